@@ -1,0 +1,27 @@
+PYTHON ?= python3
+BIN := .venv/bin
+LAYERS := domain eventstore engine tui cli
+
+.PHONY: install demo test lint
+
+install: .venv/installed
+
+.venv/installed: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --editable '.[dev]'
+	touch $@
+
+demo: install
+	$(BIN)/evaltrail demo
+
+test: install
+	$(BIN)/pytest --quiet --numprocesses auto
+
+# Type checkers can't follow an editable install's mapping, so they read the layers through links.
+lint: install
+	mkdir -p .dev/evaltrail
+	for layer in $(LAYERS); do ln -sfn ../../$$layer .dev/evaltrail/$$layer; done
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	PYTHONPATH=.dev $(BIN)/lint-imports

@@ -1,0 +1,177 @@
+"""Column types. Values are stored as entered and converted here on read, so a retype loses nothing."""
+
+import math
+import re
+from collections.abc import Callable
+from datetime import date, datetime, time
+from decimal import Decimal
+
+from evaltrail.domain.errors import Refused, unknown
+from evaltrail.domain.jsontext import Json, loads
+from evaltrail.domain.values import ModelRef, ObjectRef, ObjectSet, Value, as_text, decode, encode, quoted
+
+_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d{1,3})?", re.ASCII)
+_TRUTH = {"true": True, "yes": True, "y": True, "t": True, "1": True}
+_TRUTH |= {"false": False, "no": False, "n": False, "f": False, "0": False}
+_MAX_LIST_DEPTH = 8
+
+
+def _boolean(value: Value, _format: str | None) -> bool:
+    return _TRUTH[as_text(value).strip().lower()]
+
+
+def _number(value: Value) -> Decimal:
+    text = as_text(value).strip()
+    if len(text) > 4000 or not _NUMBER.fullmatch(text):
+        raise ValueError
+    return Decimal(text)
+
+
+def _integer(value: Value, _format: str | None) -> int:
+    if type(value) is int:
+        return value
+    number = _number(value)
+    if number != number.to_integral_value():
+        raise ValueError
+    return int(number)
+
+
+def _float(value: Value, _format: str | None) -> float:
+    number = value if type(value) is float else float(_number(value))
+    if not math.isfinite(number):
+        raise ValueError
+    return number
+
+
+def _timestamp(value: Value, format: str | None) -> datetime:
+    if isinstance(value, datetime):
+        return value
+    if isinstance(value, date):
+        return datetime.combine(value, time())
+    text = as_text(value).strip()
+    if format:
+        try:
+            return datetime.strptime(text, format)
+        except (ValueError, re.error):
+            pass  # ISO text is never ambiguous, so it is accepted whatever the format
+    return datetime.fromisoformat(text)
+
+
+def _date(value: Value, format: str | None) -> date:
+    moment = _timestamp(value, format)
+    if moment.time() != time():
+        raise ValueError
+    return moment.date()
+
+
+def _parsed(value: Value) -> Value:
+    return decode(encode(loads(value))) if isinstance(value, str) else value
+
+
+def _reference(kind: type) -> Callable[[Value, str | None], Value]:
+    def read(value: Value, _format: str | None) -> Value:
+        if kind is ModelRef and isinstance(value, str) and not value.lstrip().startswith("{"):
+            return ModelRef(value.strip())
+        if not isinstance(reference := _parsed(value), kind):
+            raise ValueError
+        return reference
+
+    return read
+
+
+_READERS: dict[str, tuple[Callable[[Value, str | None], Value], str]] = {
+    "string": (lambda value, _format: as_text(value), ""),
+    "boolean": (_boolean, "Write true or false."),
+    "integer": (_integer, "Write a whole number, such as 42."),
+    "float": (_float, "Write a number, such as 3.5."),
+    "date": (_date, "Write it as 2026-01-05, or give the column a `format` such as %d/%m/%Y."),
+    "timestamp": (_timestamp, "Write it as 2026-01-05T09:30:00Z, or give the column a `format`."),
+    "json": (lambda value, _format: value, ""),
+    "object": (_reference(ObjectRef), 'Write it as {"$object": "orders", "key": 7}.'),
+    "object_set": (_reference(ObjectSet), 'Write it as {"$objects": "items", "keys": [1, 2]}.'),
+    "model": (_reference(ModelRef), 'Write a model\'s name, or {"$model": "small", "params": {}}.'),
+}
+TYPES = (*_READERS, "list[string]", "list[integer]", "list[float]", "list[boolean]", "list[json]")
+"""The types to offer in a list. `list[T]` takes any other T as well."""
+
+
+def parse_type(text: str) -> str:
+    """A type's name in its one stored spelling."""
+    name = inner = text.lower().replace(" ", "")
+    for _ in range(_MAX_LIST_DEPTH):
+        inner = item_type(inner) or inner
+    if inner not in _READERS:
+        raise unknown("type", text, TYPES, field="type")
+    return name
+
+
+def item_type(type: str) -> str | None:
+    return type[5:-1] if type.startswith("list[") and type.endswith("]") else None
+
+
+def convert(stored: Json, type: str, format: str | None = None) -> Value:
+    """A stored value as its column's type reads it. Blank text is a missing value in every type but `string`."""
+    if isinstance(stored, str):
+        if type == "string":
+            return stored
+        if type == "json" and stored.strip():
+            try:
+                return _parsed(stored)
+            except ValueError:
+                return stored
+    return _read(decode(stored), type, format)
+
+
+def _read(value: Value, type: str, format: str | None) -> Value:
+    if value is None or (type != "string" and isinstance(value, str) and not value.strip()):
+        return None
+    inner = item_type(type)
+    reader, hint = _READERS[type] if inner is None else (None, 'Write a JSON list, such as ["a", "b"].')
+    try:
+        if reader:
+            return reader(value, format)
+        if not isinstance(items := _parsed(value), list):
+            raise ValueError
+    except (KeyError, ValueError):
+        raise Refused(f"{quoted(value)} is not a valid {type}.", hint) from None
+    return [_read(item, inner or type, format) for item in items]
+
+
+def as_entered(value: Value, type: str) -> Json:
+    """What to store for a value that came typed, not as text: the string "7" must not turn into 7 in a json column."""
+    stored = encode(value)
+    if type == "json" and isinstance(stored, str) and convert(stored, type) != stored:
+        return {"$text": stored}
+    return stored
+
+
+_INFERRED = {str: "string", bool: "boolean", int: "integer", float: "float", date: "date", datetime: "timestamp"}
+_INFERRED |= {ObjectRef: "object", ObjectSet: "object_set", ModelRef: "model"}
+_WIDER = {frozenset({"integer", "float"}): "float", frozenset({"date", "timestamp"}): "timestamp"}
+
+
+def infer_type(value: Value) -> str | None:
+    """The narrowest type of a typed value. None, and `list[]` for an empty list, leave it to other values."""
+    if value is None:
+        return None
+    if not isinstance(value, list):
+        return "json" if isinstance(value, float) and not math.isfinite(value) else _INFERRED.get(type(value), "json")
+    inner = None
+    for item in value:
+        inner = widen(inner, infer_type(item))
+    return "json" if inner == "json" or item_type(inner or "") is not None else f"list[{inner or ''}]"
+
+
+def widen(first: str | None, second: str | None) -> str | None:
+    """The type that holds values of both."""
+    if not first or not second or first == second:
+        return first or second
+    if item_type(first) is not None and item_type(second) is not None:
+        inner = widen(item_type(first), item_type(second))
+        return "json" if inner == "json" else f"list[{inner}]"
+    return _WIDER.get(frozenset({first, second}), "json")
+
+
+def settled(inferred: str | None) -> str:
+    """The column's type once every value has been seen."""
+    return "json" if inferred == "list[]" else inferred or "string"

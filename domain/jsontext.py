@@ -1,0 +1,41 @@
+"""JSON as the log stores it: UTF-8, exact integers, no NaN, bounded nesting."""
+
+import hashlib
+import json
+from typing import Any, TypeAlias
+
+from pydantic_core import from_json, to_json
+
+Json: TypeAlias = Any
+"""None, a boolean, a finite number, text, or lists and text-keyed dicts of those."""
+
+MAX_DEPTH = 100
+
+_canonical = json.JSONEncoder(sort_keys=True, ensure_ascii=False, separators=(",", ":")).encode
+
+
+def dumps(value: Json) -> str:
+    return to_json(value).decode()
+
+
+def loads(text: str | bytes) -> Json:
+    """Raises ValueError for anything that isn't strict JSON."""
+    return from_json(text, allow_inf_nan=False)
+
+
+def canonical(value: Json) -> str:
+    return _canonical(value)
+
+
+def same(first: Json, second: Json) -> bool:
+    """Equality that, unlike Python's, tells `true` from `1`."""
+    return bool(first == second) and canonical(first) == canonical(second)
+
+
+def digest(value: Json) -> str:
+    return hashlib.sha256(canonical(value).encode()).hexdigest()[:32]
+
+
+def valid_text(text: str) -> str:
+    """Replace lone surrogates, which neither SQLite nor JSON can hold."""
+    return text if text.isascii() else text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")

@@ -1,0 +1,26 @@
+"""What a pure evaluator asks of the world. It yields a request, and the engine sends the answer back in."""
+
+from dataclasses import dataclass
+from typing import TypeAlias
+
+from evaltrail.domain.values import Value
+
+
+class CallFailed(Exception):
+    """One call to a function or an endpoint went wrong. It costs that trial, and the run goes on."""
+
+    def __init__(self, message: str, trace: dict[str, Value] | None = None) -> None:
+        super().__init__(message)
+        self.trace = trace or {}
+
+
+@dataclass(frozen=True)
+class CallFunction:
+    """Answered with the function's return value; a dataclass or model comes back as a dict."""
+
+    function: str
+    python: str | None
+    arguments: dict[str, Value]
+
+
+Request: TypeAlias = CallFunction

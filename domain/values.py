@@ -1,0 +1,150 @@
+"""Typed values, and the JSON that stands for them.
+
+What JSON lacks is written with a tag: `{"$date": "2026-01-05"}`, `{"$timestamp": ...}`, `{"$float": "nan"}`, and the
+references `$object`, `$objects` and `$model`.
+"""
+
+import json
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from datetime import date, datetime, time
+from typing import Any, TypeAlias
+
+from evaltrail.domain.errors import Refused
+from evaltrail.domain.jsontext import MAX_DEPTH, Json, valid_text
+
+Value: TypeAlias = Any
+"""JSON, in which dates, timestamps and references may stand as themselves."""
+
+
+@dataclass(frozen=True, eq=False)
+class ObjectRef:
+    type: str
+    key: Json
+    properties: dict[str, Value] = field(default_factory=dict)
+
+    # Keys compare as text, because one source gives 7 where another gives "7".
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, ObjectRef) and (self.type, str(self.key)) == (other.type, str(other.key))
+
+    def __hash__(self) -> int:
+        return hash((self.type, str(self.key)))
+
+
+@dataclass(frozen=True, eq=False)
+class ObjectSet:
+    type: str
+    objects: tuple[ObjectRef, ...]
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, ObjectSet) and (self.type, set(self.objects)) == (other.type, set(other.objects))
+
+
+@dataclass(frozen=True)
+class ModelRef:
+    name: str
+    params: dict[str, Json] = field(default_factory=dict)
+
+
+def encode(value: Value, _depth: int = 0) -> Json:
+    """The JSON to store. Everything from outside passes through here, so the log never meets what it can't hold."""
+    if isinstance(value, str):
+        return valid_text(value)
+    if value is None or isinstance(value, int):
+        return value
+    if isinstance(value, float):
+        return value if math.isfinite(value) else {"$float": str(value)}
+    if _depth >= MAX_DEPTH:
+        raise Refused(f"A value is nested more than {MAX_DEPTH} levels deep.", "Flatten it, or pass it as text.")
+    if isinstance(value, dict):
+        return {valid_text(str(key)): encode(item, _depth + 1) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [encode(item, _depth + 1) for item in value]
+    if isinstance(value, date):
+        return {"$timestamp" if isinstance(value, datetime) else "$date": value.isoformat()}
+    if isinstance(value, ObjectRef | ObjectSet | ModelRef):
+        return encode(_reference(value), _depth)
+    if isinstance(value, time):
+        return value.isoformat()
+    raise Refused(f"A value of type {type(value).__name__} can't be stored.", "Use text, numbers, lists or maps.")
+
+
+def plain(value: Value) -> Json:
+    """The JSON to show or send: dates become their ISO text."""
+    if isinstance(value, dict):
+        return {key: plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [plain(item) for item in value]
+    if isinstance(value, date):
+        return value.isoformat()
+    if isinstance(value, float) and not math.isfinite(value):
+        return str(value)
+    if isinstance(value, ObjectRef | ObjectSet | ModelRef):
+        return plain(_reference(value))
+    return value
+
+
+def as_text(value: Value, indent: int | None = None) -> str:
+    """Text as itself, nothing as empty, and all else as JSON."""
+    shown = plain(value)
+    if shown is None:
+        return ""
+    return shown if isinstance(shown, str) else json.dumps(shown, ensure_ascii=False, indent=indent)
+
+
+def quoted(value: Value, limit: int = 60) -> str:
+    """A value as an error message mentions it."""
+    text = json.dumps(plain(value), ensure_ascii=False)
+    return text if len(text) <= limit else text[: limit - 1] + "…"
+
+
+def _reference(value: ObjectRef | ObjectSet | ModelRef) -> dict[str, Value]:
+    if isinstance(value, ModelRef):
+        return {"$model": value.name, "params": value.params}
+    if isinstance(value, ObjectRef):
+        return {"$object": value.type, "key": value.key} | (
+            {"properties": value.properties} if value.properties else {}
+        )
+    properties = [member.properties for member in value.objects]
+    keys = [member.key for member in value.objects]
+    return {"$objects": value.type, "keys": keys} | ({"properties": properties} if any(properties) else {})
+
+
+def _object_set(tagged: dict[str, Any]) -> ObjectSet:
+    keys = tagged["keys"]
+    if not isinstance(keys, list):
+        raise TypeError
+    members = zip(keys, tagged.get("properties") or [{}] * len(keys), strict=True)
+    return ObjectSet(tagged["$objects"], tuple(ObjectRef(tagged["$objects"], key, dict(own)) for key, own in members))
+
+
+_TAGS: dict[str, tuple[set[str], Callable[[dict[str, Any]], Value]]] = {
+    "$date": (set(), lambda tagged: date.fromisoformat(tagged["$date"])),
+    "$timestamp": (set(), lambda tagged: datetime.fromisoformat(tagged["$timestamp"])),
+    "$float": (set(), lambda tagged: float(tagged["$float"])),
+    "$text": (set(), lambda tagged: tagged["$text"]),
+    "$model": ({"params"}, lambda tagged: ModelRef(tagged["$model"], dict(tagged.get("params") or {}))),
+    "$object": (
+        {"key", "properties"},
+        lambda tagged: ObjectRef(tagged["$object"], tagged["key"], dict(tagged.get("properties") or {})),
+    ),
+    "$objects": ({"keys", "properties"}, _object_set),
+}
+
+
+def decode(stored: Json) -> Value:
+    """The value that stored JSON stands for. A map that only resembles a tag stays a map."""
+    if isinstance(stored, list):
+        return [decode(item) for item in stored]
+    if not isinstance(stored, dict):
+        return stored
+    decoded = {key: decode(item) for key, item in stored.items()}
+    for tag in _TAGS.keys() & decoded.keys():
+        companions, build = _TAGS[tag]
+        if isinstance(decoded[tag], str) and decoded.keys() - {tag} <= companions:
+            try:
+                return build(decoded)
+            except (KeyError, TypeError, ValueError):
+                break
+    return decoded

@@ -1,0 +1,1 @@
+"""Target kinds: the things under test."""

@@ -1,0 +1,54 @@
+"""What a target kind provides. A new kind is one subclass of TargetKind, listed in `registry`."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, ClassVar
+
+from evaltrail.domain.jsontext import Json
+from evaltrail.domain.kinds import Kind
+from evaltrail.domain.paths import Path, Scope
+from evaltrail.domain.suite import Target
+from evaltrail.domain.values import Value
+
+if TYPE_CHECKING:
+    from evaltrail.engine.services import Services
+
+
+@dataclass(slots=True)
+class Reply:
+    output: Json
+    """In its stored form (`values.encode`)."""
+    latency: float
+    """Seconds that the call itself took, without queueing and back-off."""
+    trace: dict[str, Json] = field(default_factory=dict)
+    """Any of `messages` (the conversation), `calls` (exact exchanges with models) and `printed`."""
+    usage: dict[str, Json] = field(default_factory=dict)
+    """Any of `input_tokens`, `output_tokens` and `cost`. What is unknown is left out."""
+    fingerprint: str | None = None
+    """A digest of the user's code, as the worker saw it."""
+
+
+class Caller(ABC):
+    """A target that is ready to be called, many times at once."""
+
+    reads: dict[str, Path]
+    """All that it takes from a case, by parameter or placeholder."""
+
+    @abstractmethod
+    async def call(self, inputs: dict[str, Value], scope: Scope) -> Reply:
+        """`inputs` holds the value of each of `reads`. Raises CallFailed or Missing."""
+
+
+class TargetKind(Kind):
+    inputs: ClassVar[dict[str, str] | None] = {}
+    """Help for each input that it takes; None where the user's code decides."""
+    required_inputs: ClassVar[tuple[str, ...]] = ()
+    calls_out: ClassVar[bool] = True
+    """False where a trial costs nothing to repeat."""
+
+    def check(self, target: Target) -> None:
+        """Refuse a combination of options and inputs that can't work. It has no effects."""
+
+    @abstractmethod
+    async def open(self, target: Target, services: "Services") -> Caller:
+        """Raises Refused where the target can't work. It makes no call."""

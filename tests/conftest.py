@@ -1,0 +1,26 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def _own_environment(monkeypatch):
+    """No test may reach a real service through the developer's keys."""
+    for name in [name for name in os.environ if name.startswith("OPENAI_")]:
+        monkeypatch.delenv(name)
+    monkeypatch.setenv("EVALTRAIL_ACTOR", "tester")
+
+
+@pytest.fixture
+def public_data():
+    folder = os.environ.get("EVALTRAIL_TEST_DATA")
+    if not folder:
+        pytest.skip("EVALTRAIL_TEST_DATA does not name the folder of public data sets")
+    return Path(folder)

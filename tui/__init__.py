@@ -1,0 +1,1 @@
+"""The Textual application. It sends commands and follows projections."""
