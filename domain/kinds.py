@@ -3,7 +3,7 @@
 import inspect
 import types
 import typing
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cache
 from typing import Annotated, Any, ClassVar, Literal
@@ -74,25 +74,35 @@ class Kind(BaseModel):
         return _parameters(cls)
 
     @classmethod
+    def reader(cls, name: str) -> Callable[[Any], Any]:
+        """Validates one parameter's value, and raises ValueError where it doesn't fit."""
+        return _adapter(cls, name).validator.validate_python
+
+    @classmethod
     def check_options(cls, options: Mapping[str, Json]) -> None:
         """Refuse an unknown option, or one that doesn't fit its field. Missing ones are not this check's matter."""
         for name, value in options.items():
             if name not in cls.parameters():
                 raise unknown(f"{cls.kind} option", name, cls.parameters(), field=f"options.{name}")
             try:
-                _adapter(cls, name).validate_python(decode(value))
+                cls.reader(name)(decode(value))
             except ValidationError as error:
                 raise Refused(f"Option {name!r}: {explain(error)}.", field=f"options.{name}") from None
 
 
-def explain(error: ValidationError) -> str:
-    """Pydantic's first complaint, as a clause."""
+def explain(error: ValueError) -> str:
+    """The complaint as a clause; of pydantic's, the first."""
+    if not isinstance(error, ValidationError):
+        return str(error)
     message = error.errors()[0]["msg"].removeprefix("Value error, ").replace("Input should", "it should")
     return (message[:1].lower() + message[1:]).rstrip(".")
 
 
 def option_values(options: Mapping[str, Json]) -> dict[str, Json]:
     """Stored options, with each `{"$file": path, "text": ...}` as its text."""
+    for name, value in options.items():
+        if is_file(value) and "text" not in value:
+            raise Refused(f"Option {name!r} names a file that has not been read.", field=f"options.{name}")
     return {name: value["text"] if is_file(value) else value for name, value in options.items()}
 
 
@@ -103,7 +113,7 @@ def is_file(option: Json) -> bool:
 @cache
 def _adapter(kind: type[Kind], name: str) -> TypeAdapter[Any]:
     field = next(field for key, field in kind.model_fields.items() if (field.alias or key) == name)
-    annotation: Any = Annotated[field.annotation, *field.metadata] if field.metadata else field.annotation  # type: ignore[name-defined]
+    annotation: Any = Annotated[field.annotation, *field.metadata] if field.metadata else field.annotation
     return TypeAdapter(annotation)
 
 

@@ -17,6 +17,8 @@ from evaltrail.domain.jsontext import MAX_DEPTH, Json, valid_text
 Value: TypeAlias = Any
 """JSON, in which dates, timestamps and references may stand as themselves."""
 
+_one_line = json.JSONEncoder(ensure_ascii=False).encode
+
 
 @dataclass(frozen=True, eq=False)
 class ObjectRef:
@@ -95,7 +97,7 @@ def as_text(value: Value, indent: int | None = None) -> str:
 
 def quoted(value: Value, limit: int = 60) -> str:
     """A value as an error message mentions it."""
-    text = json.dumps(plain(value), ensure_ascii=False)
+    text = valid_text(_one_line(value[:limit] if isinstance(value, str) else plain(value)))
     return text if len(text) <= limit else text[: limit - 1] + "…"
 
 

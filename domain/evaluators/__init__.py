@@ -1,0 +1,1 @@
+"""The kinds of evaluator. Each is one class, listed in `registry`."""

@@ -1,0 +1,54 @@
+"""What an evaluator kind is: its parameters as fields, the metrics that it gives, and how it scores."""
+
+from collections.abc import Collection, Generator, Mapping
+from dataclasses import dataclass
+from typing import Any, ClassVar, TypeAlias
+
+from pydantic import Field
+
+from evaltrail.domain.evaluation import Evaluation
+from evaltrail.domain.kinds import Kind
+from evaltrail.domain.objectives import Direction, Metric
+from evaltrail.domain.requests import Request
+from evaltrail.domain.values import Value
+
+Scored: TypeAlias = tuple[dict[str, Metric], str | None]
+"""Metrics, and the reason for them where there is one to give."""
+
+
+@dataclass(frozen=True)
+class MetricSpec:
+    name: str
+    boolean: bool = False
+    direction: Direction = "maximize"
+    low: float | None = None
+    high: float | None = None
+
+
+def actual(description: str) -> Any:
+    """The field for what is scored. It needs no mapping, because it has a default path."""
+    return Field(default=None, description=description)
+
+
+class EvaluatorKind(Kind):
+    """An instance holds one trial's values. Scoring raises Refused where they can't be scored, which is an error."""
+
+    metrics: ClassVar[tuple[MetricSpec, ...] | None] = (MetricSpec("match", boolean=True),)
+    """None where the user's code decides."""
+    default_inputs: ClassVar[Mapping[str, str]] = {"actual": "output"}
+    needs_world: ClassVar[bool] = False
+    """Whether it defines `converse` rather than `score`."""
+    paid: ClassVar[bool] = False
+    open_ended: ClassVar[bool] = False
+    """Whether it takes parameters besides its fields. They reach it as `model_extra`."""
+
+    @classmethod
+    def check_together(cls, fixed: Mapping[str, Value], mapped: Collection[str]) -> None:
+        """Refuse parameters that fit one by one, but can't work as a whole."""
+
+    def score(self) -> Scored:
+        raise NotImplementedError
+
+    def converse(self) -> Generator[Request, Value, Evaluation]:
+        """Returns metrics and notes, or a skip. Objectives are applied afterwards."""
+        raise NotImplementedError
