@@ -9,9 +9,13 @@ from evaltrail.domain.values import Value
 class CallFailed(Exception):
     """One call to a function or an endpoint went wrong. It costs that trial, and the run goes on."""
 
-    def __init__(self, message: str, trace: dict[str, Value] | None = None) -> None:
+    def __init__(
+        self, message: str, trace: dict[str, Value] | None = None, usage: dict[str, Value] | None = None
+    ) -> None:
         super().__init__(message)
         self.trace = trace or {}
+        # A reply that was cut off or refused has still been paid for.
+        self.usage = usage or {}
 
 
 @dataclass(frozen=True)

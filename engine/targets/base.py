@@ -21,7 +21,7 @@ class Reply:
     latency: float
     """Seconds that the call itself took, without queueing and back-off."""
     trace: dict[str, Json] = field(default_factory=dict)
-    """Any of `messages` (the conversation), `calls` (exact exchanges with models) and `printed`."""
+    """Any of `messages` (the conversation), `tool_calls`, `calls` (exact exchanges) and `printed`."""
     usage: dict[str, Json] = field(default_factory=dict)
     """Any of `input_tokens`, `output_tokens` and `cost`. What is unknown is left out."""
     fingerprint: str | None = None
@@ -33,6 +33,8 @@ class Caller(ABC):
 
     reads: dict[str, Path]
     """All that it takes from a case, by parameter or placeholder."""
+    fingerprint: str | None = None
+    """A digest of the user's code as it was when the target opened; None where there is no code."""
 
     @abstractmethod
     async def call(self, inputs: dict[str, Value], scope: Scope) -> Reply:

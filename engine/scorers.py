@@ -1,0 +1,73 @@
+"""Evaluators made ready for a run, with the world that the pure ones ask for."""
+
+from dataclasses import dataclass, field
+
+from evaltrail.domain.evaluation import Evaluation
+from evaltrail.domain.evaluators.python import Python
+from evaltrail.domain.evaluators.settings import Settings
+from evaltrail.domain.jsontext import Json
+from evaltrail.domain.paths import Scope
+from evaltrail.domain.requests import CallFailed, Request
+from evaltrail.domain.scoring import Scorer
+from evaltrail.domain.suite import Evaluator
+from evaltrail.domain.values import Value, decode
+from evaltrail.engine.services import Services
+
+_OUTPUT_PARAMETERS = ("actual", "output")
+
+
+@dataclass(slots=True)
+class Scored:
+    evaluation: Evaluation
+    calls: list[Json] = field(default_factory=list)
+    """For the trace. A function's call is listed only where it printed or failed."""
+    usage: dict[str, Json] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class ReadyScorer:
+    scorer: Scorer
+    fingerprint: str | None
+    """A digest of the user's code; None where there is no code."""
+    services: Services
+
+    async def score(self, scope: Scope) -> Scored:
+        """A call that fails becomes the evaluation's error; nothing is raised."""
+        scored = Scored(Evaluation())
+        conversation = self.scorer.converse(scope)
+        try:
+            request = next(conversation)
+            while True:
+                try:
+                    answer = await self._serve(request, scored)
+                except CallFailed as failure:
+                    request = conversation.throw(failure)
+                else:
+                    request = conversation.send(answer)
+        except StopIteration as end:
+            scored.evaluation = end.value
+        return scored
+
+    async def _serve(self, request: Request, scored: Scored) -> Value:
+        pool = await self.services.pool(request.function, request.python)
+        try:
+            returned = await pool.call(request.arguments)
+        except CallFailed as failure:
+            scored.calls.append({"function": request.function, "error": str(failure), **failure.trace})
+            raise
+        if returned.trace:
+            scored.calls.append({"function": request.function, **returned.trace})
+        return decode(returned.value)
+
+
+async def open_scorer(evaluator: Evaluator, target_id: str, services: Services) -> ReadyScorer:
+    """Raises Refused where the evaluator can't work on that target. It makes no call."""
+    if evaluator.kind != Python.kind:
+        return ReadyScorer(Scorer(evaluator, target_id), None, services)
+    settings = Settings.of(evaluator, target_id, {})
+    settings.check_complete()
+    pool = await services.pool(settings.options["function"], settings.options.get("python"))
+    fixed = [name for name in settings.options if name not in Python.parameters()]
+    pool.signature.check_takes(fixed, "options")
+    implied = pool.signature.implied([*settings.reads, *fixed], services.suite.columns, _OUTPUT_PARAMETERS)
+    return ReadyScorer(Scorer(evaluator, target_id, implied), pool.fingerprint, services)

@@ -1,0 +1,1 @@
+"""Users' Python, run in other processes."""

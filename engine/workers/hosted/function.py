@@ -1,0 +1,128 @@
+"""The user's function, and what becomes of each call to it: a value or an error, and what it printed."""
+
+from __future__ import annotations
+
+import inspect
+import io
+import os
+import traceback
+from collections.abc import Awaitable, Callable
+from contextvars import ContextVar
+from time import perf_counter
+from typing import Any
+
+from .project import Project
+from .wire import Unstorable, as_annotated, hints, to_wire, valid_text
+
+_MAX_TEXT = 20_000
+_UNCHANGED = (str, int, float, bool, dict, list, Any)
+_current: ContextVar[Call | None] = ContextVar("call", default=None)
+
+
+def _shortened(text: str) -> str:
+    """Cut between words, because half a key would escape scrubbing."""
+    if len(text) > _MAX_TEXT:
+        text = "".join(text[:_MAX_TEXT].rsplit(None, 1)[:-1]) + " [cut]"
+    return valid_text(text)
+
+
+class Printed(io.TextIOWrapper):
+    """Stands in for stdout and stderr, and gives each call its own prints."""
+
+    def write(self, text: str) -> int:
+        call = _current.get()
+        if call is None:
+            return super().write(text)
+        if len(call.printed) <= _MAX_TEXT:
+            call.printed += text
+        return len(text)
+
+
+class Call:
+    __slots__ = ("id", "printed", "started")
+
+    def __init__(self, id: int) -> None:
+        self.id = id
+        self.printed = ""
+        self.started = perf_counter()
+        _current.set(self)
+
+    def returned(self, value: Any) -> list[Any]:
+        seconds = perf_counter() - self.started
+        try:
+            return [self.id, to_wire(value), seconds, None, self._trace() if self.printed else None]
+        except Unstorable as what:
+            hint = "Return text, numbers, lists, maps, dates, dataclasses or pydantic models."
+            return self.failed(f"The function returned {what}, which can't be stored. {hint}")
+
+    def failed(self, error: str, stack: str | None = None) -> list[Any]:
+        trace = {**self._trace(), **({"traceback": stack} if stack else {})}
+        return [self.id, None, perf_counter() - self.started, error, trace]
+
+    def _trace(self) -> dict[str, str]:
+        return {"printed": _shortened(self.printed)} if self.printed else {}
+
+
+def described(error: BaseException, project: Project) -> tuple[str, str]:
+    """One line with the type, the message and the user's last line; and the traceback without the worker's frames."""
+    frames = error.__traceback__
+    while frames and os.path.dirname(frames.tb_frame.f_code.co_filename) == os.path.dirname(__file__):
+        frames = frames.tb_next
+    places: list[tuple[str, int | None]] = [(f.f_code.co_filename, line) for f, line in traceback.walk_tb(frames)]
+    try:
+        message = str(error)
+    except Exception:
+        message = ""
+    if isinstance(error, SyntaxError) and error.filename and project.owns(error.filename):
+        message = error.msg
+        places.append((error.filename, error.lineno))
+    own = [f" ({os.path.relpath(file)}:{line})" for file, line in places if project.owns(file)]
+    text = _shortened(type(error).__name__ + (f": {message}" if message else "")) + valid_text("".join(own[-1:]))
+    try:
+        return text, _shortened("".join(traceback.format_exception(type(error), error, frames)))
+    except Exception:  # Formatting imports modules late, and may be handed the user's in their place.
+        return text, text
+
+
+class Function:
+    def __init__(self, function: Callable[..., Any], project: Project) -> None:
+        self._function = function
+        self._project = project
+        body = function if inspect.isroutine(function) else type(function).__call__
+        self.is_async = inspect.iscoroutinefunction(function) or inspect.iscoroutinefunction(body)
+        found = inspect.signature(function).parameters.values()
+        self.required = {p.name: p.default is p.empty for p in found if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)}
+        self.takes_any = any(p.kind is p.VAR_KEYWORD for p in found)
+        self._positional = [p for p in found if p.kind is p.POSITIONAL_ONLY]
+        annotated = hints(inspect.unwrap(body)).items()
+        self._hints = [(name, hint) for name, hint in annotated if name in self.required and hint not in _UNCHANGED]
+
+    def _invoke(self, arguments: dict[str, Any]) -> Any:
+        for name, hint in self._hints:
+            if name in arguments:
+                arguments[name] = as_annotated(arguments[name], hint)
+        if not self._positional:
+            return self._function(**arguments)
+        positional = [arguments.pop(parameter.name, parameter.default) for parameter in self._positional]
+        return self._function(*positional, **arguments)
+
+    def call(self, id: int, arguments: dict[str, Any], wait: Callable[[Any], Any]) -> list[Any]:
+        """`wait` finishes an awaitable, which a plain function may return too: a decorator's wrapper often does."""
+        call = Call(id)
+        try:
+            value = self._invoke(arguments)
+            return call.returned(wait(_awaited(value)) if isinstance(value, Awaitable) else value)
+        except BaseException as error:
+            return call.failed(*described(error, self._project))
+
+    async def call_async(self, id: int, arguments: dict[str, Any], answer: Callable[[list[Any]], None]) -> None:
+        call = Call(id)
+        try:
+            result = call.returned(await self._invoke(arguments))
+        except BaseException as error:
+            result = call.failed(*described(error, self._project))
+        answer(result)
+
+
+async def _awaited(awaitable: Awaitable[Any]) -> Any:
+    return await awaitable

@@ -1,0 +1,123 @@
+"""Importing the user's function as their own Python would, and fingerprinting the code behind it."""
+
+from __future__ import annotations
+
+import ast
+import hashlib
+import importlib
+import importlib.util
+import os
+import sys
+import sysconfig
+from collections.abc import Collection, Iterator
+from importlib.machinery import SourceFileLoader
+from pathlib import Path
+from types import CodeType, ModuleType
+from typing import Any
+
+_INSTALLED = {"site-packages", "dist-packages"}
+
+
+class Project:
+    def __init__(self, preloaded: Collection[str]) -> None:
+        """`preloaded` names the modules that the interpreter had before the worker imported anything."""
+        self._preloaded = preloaded
+        self._root = Path.cwd()
+        self._folders = [self._root]
+        self._foreign = [Path(sysconfig.get_path("stdlib")), Path(__file__).parent]
+        self._sources: dict[Path, bytes] = {}
+
+    def owns(self, file: str) -> bool:
+        path = Path(file)
+        if any(folder in path.parents for folder in self._foreign):
+            return False
+        inside = [path.relative_to(folder) for folder in self._folders if folder in path.parents]
+        return any(_INSTALLED.isdisjoint(relative.parts) for relative in inside)
+
+    def load(self, place: str) -> ModuleType:
+        """`place` is a file, or a module's dotted name."""
+        self._compile_from_source()
+        if not place.endswith(".py"):
+            self._put_first(self._root)
+            return importlib.import_module(place)
+        file = Path(os.path.abspath(place))
+        top, names = file.parent, [file.stem]
+        while (top / "__init__.py").is_file() and top.name.isidentifier() and top != self._root:
+            top, names = top.parent, [top.name, *names]
+        self._folders = list(dict.fromkeys([top, file.parent, self._root]))
+        # These come after the standard library: a package's own `types.py` is not meant to replace it.
+        installed = next((at for at, entry in enumerate(sys.path) if Path(entry).name in _INSTALLED), len(sys.path))
+        sys.path[installed:installed] = map(str, self._folders[1:])
+        self._put_first(top)
+        if len(names) > 1:
+            return importlib.import_module(".".join(names))
+        taken = file.stem in sys.modules or file.stem in sys.builtin_module_names or "." in file.stem
+        name = "__target__" if taken else file.stem
+        spec = importlib.util.spec_from_file_location(name, file)
+        assert spec and spec.loader
+        module = sys.modules[name] = importlib.util.module_from_spec(spec)
+        spec.loader.exec_module(module)
+        return module
+
+    def _put_first(self, folder: Path) -> None:
+        sys.path.insert(0, str(folder))
+        # The worker keeps its references to what it imported; the names go to the user's modules.
+        own = {path.stem for path in folder.glob("*.py")} | {path.parent.name for path in folder.glob("*/__init__.py")}
+        for name in list(sys.modules):
+            top = name.partition(".")[0]
+            if top in own and top not in self._preloaded:
+                del sys.modules[name]
+
+    def _compile_from_source(self) -> None:
+        """Cached bytecode misses an edit within the same second, and the fingerprint must be of what really runs."""
+        cached = SourceFileLoader.get_code
+
+        def get_code(loader: Any, name: str) -> CodeType | None:
+            if not self.owns(loader.path):
+                return cached(loader, name)
+            source = self._sources[Path(loader.path)] = loader.get_data(loader.path)
+            return compile(source, loader.path, "exec", dont_inherit=True)
+
+        SourceFileLoader.get_code = get_code  # type: ignore[method-assign, assignment]
+
+    def fingerprint(self, module: ModuleType) -> str:
+        """Covers imports inside functions too, so that it is the same before the first call and after the last."""
+        sources = dict(self._sources)
+        waiting = list(sources)
+        while waiting:
+            file = waiting.pop()
+            for found in self._imported_by(file, sources[file]):
+                if found not in sources and found.is_file():
+                    sources[found] = found.read_bytes()
+                    waiting.append(found)
+        named = {os.path.relpath(file, self._root): source for file, source in sources.items()}
+        origin = getattr(module, "__file__", None)
+        if origin and Path(origin) not in sources and os.path.isfile(origin):
+            named[module.__name__] = Path(origin).read_bytes()
+        digest = hashlib.sha256()
+        for name, source in sorted(named.items()):
+            digest.update(os.fsencode(name) + hashlib.sha256(source).digest())
+        return digest.hexdigest()[:32]
+
+    def _imported_by(self, file: Path, source: bytes) -> Iterator[Path]:
+        """Every file that one of its import statements could mean."""
+        try:
+            tree = ast.parse(source)
+        except (SyntaxError, ValueError):
+            return  # The call that imports it will say so.
+        searched = [Path(entry) for entry in sys.path if self.owns(os.path.join(entry, "module"))]
+        for node in ast.walk(tree):
+            if isinstance(node, ast.Import):
+                starts, names = searched, [alias.name for alias in node.names]
+            elif isinstance(node, ast.ImportFrom):
+                starts = list(file.parents)[node.level - 1 : node.level] if node.level else searched
+                names = [f"{node.module or ''}.{alias.name}".lstrip(".") for alias in node.names]
+            else:
+                continue
+            for start in starts:
+                for name in names:
+                    folder = start
+                    for part in name.split("."):
+                        yield folder / f"{part}.py"
+                        folder /= part
+                        yield folder / "__init__.py"

@@ -1,0 +1,136 @@
+"""A worker's life: load one function, then answer calls until the pipe closes."""
+
+from __future__ import annotations
+
+import asyncio
+import faulthandler
+import json
+import os
+import sys
+import threading
+from collections import deque
+from collections.abc import Collection
+from queue import SimpleQueue
+from typing import Any
+
+from .function import Function, Printed, described
+from .project import Project
+from .wire import from_wire
+
+_decode = json.JSONDecoder(object_hook=from_wire).decode
+_encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
+
+
+class Pipes:
+    """Moves the protocol off the standard streams, where nothing that the user's code prints or reads can meet it."""
+
+    def __init__(self) -> None:
+        self.requests = os.fdopen(os.dup(0), "rb")
+        self._answers = os.fdopen(os.dup(1), "wb")
+        os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+        os.dup2(2, 1)
+        sys.stdout, sys.stderr = (
+            Printed(os.fdopen(fd, "wb", closefd=False), "utf-8", "backslashreplace", line_buffering=True)
+            for fd in (1, 2)
+        )
+        self._answers.write(b"\n")
+
+    def send(self, message: Any) -> None:
+        self._answers.write(_encode(message).encode() + b"\n")
+        self._answers.flush()
+
+
+class Many:
+    """Hosts calls side by side, and writes all that finished in one turn of the loop as one batch."""
+
+    def __init__(self, function: Function, pipes: Pipes, loop: asyncio.AbstractEventLoop) -> None:
+        self._function, self._pipes, self._loop = function, pipes, loop
+        self._unread = bytearray()
+        self._finished: deque[list[Any]] = deque()
+        self._flush_due = False
+        self._soon = loop.call_soon if function.is_async else loop.call_soon_threadsafe
+        self._tasks: dict[int, asyncio.Task[None]] = {}
+        self._jobs: SimpleQueue[tuple[int, dict[str, Any]]] = SimpleQueue()
+        self._threads = self._unanswered = 0
+
+    def serve(self) -> None:
+        self._loop.add_reader(self._pipes.requests, self._read)
+        self._loop.run_forever()
+
+    def _read(self) -> None:
+        data = os.read(self._pipes.requests.fileno(), 1 << 16)
+        if not data:
+            self._loop.stop()
+        self._unread += data
+        if b"\n" in data:
+            *lines, self._unread = self._unread.split(b"\n")
+            for line in lines:
+                for id, arguments in _decode(line.decode()):
+                    self._start(id, arguments)
+
+    def _start(self, id: int, arguments: dict[str, Any]) -> None:
+        self._unanswered += 1
+        if self._function.is_async:
+            self._tasks[id] = self._loop.create_task(self._function.call_async(id, arguments, self._answer))
+            return
+        self._jobs.put((id, arguments))
+        if self._threads < self._unanswered:
+            self._threads += 1
+            threading.Thread(target=self._work, daemon=True).start()
+
+    def _work(self) -> None:
+        while True:
+            self._answer(self._function.call(*self._jobs.get(), self._wait))
+
+    def _wait(self, coroutine: Any) -> Any:
+        return asyncio.run_coroutine_threadsafe(coroutine, self._loop).result()
+
+    def _answer(self, result: list[Any]) -> None:
+        self._finished.append(result)
+        if not self._flush_due:
+            self._flush_due = True
+            self._soon(self._flush)
+
+    def _flush(self) -> None:
+        self._flush_due = False  # Before draining, so that a thread that finishes meanwhile asks for another.
+        batch = [self._finished.popleft() for _ in range(len(self._finished))]
+        self._unanswered -= len(batch)
+        for result in batch:
+            self._tasks.pop(result[0], None)
+        if batch:
+            self._pipes.send(batch)
+
+
+def _load(spec: str, project: Project) -> tuple[Function | None, dict[str, Any]]:
+    place, _, name = spec.rpartition(":")
+    try:
+        found: Any = project.load(place)
+        fingerprint = project.fingerprint(found)
+        for step in name.split("."):
+            if not hasattr(found, step):
+                members = getattr(found, "__dict__", {}).items()
+                return None, {"lacks": step, "has": [key for key, item in members if callable(item) and key[0] != "_"]}
+            found = getattr(found, step)
+        if not callable(found):
+            return None, {"error": f"it is of type {type(found).__name__}, not a function"}
+        function = Function(found, project)
+    except BaseException as error:
+        return None, {"error": described(error, project)[0]}
+    return function, {"required": function.required, "takes_any": function.takes_any, "fingerprint": fingerprint}
+
+
+def main(spec: str, mode: str, preloaded: Collection[str]) -> None:
+    pipes = Pipes()
+    faulthandler.enable(all_threads=False)
+    sys.argv[:] = [spec.rpartition(":")[0]]
+    loop = asyncio.new_event_loop()
+    asyncio.set_event_loop(loop)
+    function, greeting = _load(spec, Project(preloaded))
+    pipes.send(greeting)
+    if function and mode == "many":
+        Many(function, pipes, loop).serve()
+    elif function:
+        # On the main thread, where signal handlers and objects made at import (a SQLite connection) work.
+        for line in pipes.requests:
+            for id, arguments in _decode(line.decode()):
+                pipes.send([function.call(id, arguments, loop.run_until_complete)])

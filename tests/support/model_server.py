@@ -1,0 +1,117 @@
+"""A scriptable OpenAI-compatible server on loopback. It has its own threads, so sync and async tests can use it.
+
+    with ModelServer(Response(429, headers={"Retry-After": "0"}), "hello") as server:
+        ...  # call server.url, then read server.requests
+
+Each request takes the script's next step, and the last step repeats. A step is a text (a completion that says it), a
+dict (a JSON body), a Response, or a function from the Request to one of those.
+"""
+
+import json
+import threading
+import time
+from contextlib import suppress
+from dataclasses import dataclass, field
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+
+@dataclass
+class Request:
+    path: str
+    headers: dict
+    """Names are in lower case."""
+    body: object
+    time: float
+
+    @property
+    def prompt(self):
+        return self.body["messages"][-1]["content"]
+
+
+@dataclass
+class Response:
+    status: int = 200
+    body: object = ""
+    """Text is sent as it is, and anything else as JSON."""
+    headers: dict = field(default_factory=dict)
+    delay: float = 0
+    fault: str | None = None
+    """`hang` never answers, `drip` sends a byte now and then for ever, `drop` hangs up, `cut` does so midway."""
+
+
+def completion(content, *, finish="stop", tokens=(10, 5), **message):
+    choice = {"index": 0, "finish_reason": finish, "message": {"role": "assistant", "content": content, **message}}
+    usage = {"usage": {"prompt_tokens": tokens[0], "completion_tokens": tokens[1]}} if tokens else {}
+    return {"id": "reply", "object": "chat.completion", "choices": [choice], **usage}
+
+
+def tool_call(name, **arguments):
+    return {"id": f"call-{name}", "type": "function", "function": {"name": name, "arguments": json.dumps(arguments)}}
+
+
+def error(status, message, code=None, **headers):
+    named = {name.replace("_", "-"): value for name, value in headers.items()}
+    return Response(status, {"error": {"message": message, "code": code}}, named)
+
+
+class _Handler(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+
+    def do_POST(self):
+        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        headers = {name.lower(): value for name, value in self.headers.items()}
+        response = self.server.respond(Request(self.path, headers, body, time.monotonic()))
+        self.close_connection = bool(response.fault)
+        self.server.closing.wait(None if response.fault == "hang" else response.delay)
+        if response.fault not in ("hang", "drop"):
+            self._send(response)
+
+    def _send(self, response):
+        is_text = isinstance(response.body, str)
+        data = (response.body if is_text else json.dumps(response.body)).encode()
+        self.send_response(response.status)
+        kind = "text/html" if is_text else "application/json"
+        length = 10**6 if response.fault else len(data)
+        for name, value in {"Content-Type": kind, "Content-Length": length, **response.headers}.items():
+            self.send_header(name, str(value))
+        self.end_headers()
+        self.wfile.write(data)
+        while response.fault == "drip" and not self.server.closing.wait(0.05):
+            self.wfile.write(b" ")
+
+    def handle(self):
+        with suppress(ConnectionError):
+            super().handle()
+
+    def log_message(self, *_):
+        pass
+
+
+class ModelServer(ThreadingHTTPServer):
+    request_queue_size = 512
+
+    def __init__(self, *script):
+        super().__init__(("127.0.0.1", 0), _Handler)
+        self.url = f"http://127.0.0.1:{self.server_port}/v1"
+        self.script = list(script) or [lambda request: request.prompt]
+        self.requests = []
+        self.closing = threading.Event()
+        self._lock = threading.Lock()
+
+    def respond(self, request):
+        with self._lock:
+            self.requests.append(request)
+            step = self.script.pop(0) if len(self.script) > 1 else self.script[0]
+        step = step(request) if callable(step) else step
+        step = completion(step) if isinstance(step, str) else step
+        return step if isinstance(step, Response) else Response(body=step)
+
+    def __enter__(self):
+        threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
+        return self
+
+    def __exit__(self, *_):
+        self.closing.set()
+        self.shutdown()
+        self.server_close()

@@ -1,0 +1,57 @@
+"""Opening and calling one target as the runner does, with settings written as users write them."""
+
+import asyncio
+import os
+import textwrap
+from contextlib import asynccontextmanager
+
+from evaltrail.domain.paths import Scope, bind_path
+from evaltrail.domain.suite import Column, Suite, Target
+from evaltrail.domain.templates import bind_template
+from evaltrail.engine.services import Services
+from evaltrail.engine.targets.registry import open_target
+
+COLUMNS = (Column("a" * 26, "question"), Column("b" * 26, "data", "json"))
+
+
+def write(root, files):
+    for name, text in files.items():
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).write_text(textwrap.dedent(text))
+
+
+def scope(output=None, **values):
+    return Scope({column.id: column for column in COLUMNS}, {c.id: values.get(c.name) for c in COLUMNS}, output)
+
+
+def services(root, *, connections=(), timeout=30, concurrency=10, environ=None):
+    suite = Suite("suite", "suite", columns=COLUMNS, connections=tuple(connections))
+    return Services(root, suite, timeout=timeout, concurrency=concurrency, environ={**os.environ, **(environ or {})})
+
+
+class Opened:
+    def __init__(self, caller):
+        self.caller = caller
+
+    async def __call__(self, question=None, data=None):
+        trial = scope(question=question, data=data)
+        return await self.caller.call({name: path.read(trial) for name, path in self.caller.reads.items()}, trial)
+
+    async def together(self, *questions):
+        """Each call's output, or its exception."""
+        replies = await asyncio.gather(*map(self, questions), return_exceptions=True)
+        return [reply if isinstance(reply, Exception) else reply.output for reply in replies]
+
+
+@asynccontextmanager
+async def opened(root, kind, options, inputs=None, **settings):
+    options = options | {name: bind_template(options[name], COLUMNS) for name in {"prompt", "system"} & set(options)}
+    inputs = {name: bind_path(path, COLUMNS) for name, path in (inputs or {}).items()}
+    async with services(root, **settings) as borrowed:
+        yield Opened(await open_target(Target("target", "bot", kind, options, inputs), borrowed))
+
+
+def function(root, source, inputs=None, *, options=None, **settings):
+    """The function `answer` in a new bot.py."""
+    write(root, {"bot.py": source})
+    return opened(root, "python", {"function": "bot.py:answer", **(options or {})}, inputs, **settings)
