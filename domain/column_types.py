@@ -114,16 +114,16 @@ def convert(stored: Json, type: str, format: str | None = None) -> Value:
     if isinstance(stored, str):
         if type == "string":
             return stored
-        if type == "json" and stored.strip():
+        if type == "json":
             try:
                 return _parsed(stored)
             except ValueError:
-                return stored
+                return stored if stored.strip() else None
     return _read(decode(stored), type, format)
 
 
 def _read(value: Value, type: str, format: str | None) -> Value:
-    if value is None or (type != "string" and isinstance(value, str) and not value.strip()):
+    if value is None or (type not in ("string", "json") and isinstance(value, str) and not value.strip()):
         return None
     inner = item_type(type)
     reader, hint = _READERS[type] if inner is None else (None, 'Write a JSON list, such as ["a", "b"].')

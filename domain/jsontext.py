@@ -20,7 +20,7 @@ def dumps(value: Json) -> str:
 
 def loads(text: str | bytes) -> Json:
     """Raises ValueError for anything that isn't strict JSON."""
-    return from_json(text, allow_inf_nan=False)
+    return from_json(valid_text(text) if isinstance(text, str) else text, allow_inf_nan=False)
 
 
 def canonical(value: Json) -> str:

@@ -12,7 +12,7 @@ from pydantic import BaseModel, ConfigDict, TypeAdapter, ValidationError
 
 from evaltrail.domain.errors import Refused, unknown
 from evaltrail.domain.jsontext import Json, loads
-from evaltrail.domain.values import decode
+from evaltrail.domain.values import decode, encode
 
 Shape = Literal["text", "boolean", "number", "choice", "structure", "any"]
 
@@ -53,7 +53,7 @@ class Parameter:
         if self.shape in ("text", "choice") and not structured:
             return text
         try:
-            return loads(stripped)
+            return encode(loads(stripped))
         except ValueError:
             return text
 

@@ -12,6 +12,9 @@ from evaltrail.domain.values import quoted
 Metric: TypeAlias = bool | int | float
 Direction: TypeAlias = Literal["maximize", "minimize"]
 
+MAX_METRIC = 1e150
+"""Squares of metrics are summed for their intervals, and must stay finite."""
+
 _WRITTEN = re.compile(r"([^<>=]+)(<=|>=|==?)([^<>=]+)")
 
 
@@ -29,10 +32,8 @@ class Objective:
         if stored in ("maximize", "minimize"):
             return cls(direction=stored)
         if isinstance(stored, dict) and stored and stored.keys() <= {"at_least", "at_most"}:
-            if not all(
-                type(bound) is int or (type(bound) is float and math.isfinite(bound)) for bound in stored.values()
-            ):
-                raise Refused(f"The threshold in {quoted(stored)} is not a number.")
+            if not all(type(bound) in (int, float) and abs(bound) < MAX_METRIC for bound in stored.values()):
+                raise Refused(f"The threshold in {quoted(stored)} is not a number below 1e150.")
             low, high = stored.get("at_least"), stored.get("at_most")
             if low is None or high is None:
                 return cls(at_least=low, at_most=high, direction="maximize" if high is None else "minimize")

@@ -7,6 +7,7 @@ present name when it is shown, so a rename touches no mapping.
 import json
 import re
 from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import lru_cache
 
@@ -21,7 +22,7 @@ TRACE_FIELDS = ("latency", "messages", "tool_calls", "input_tokens", "output_tok
 _STEP = re.compile(r"""\.([^.\[\]]+)|\[("(?:[^"\\]|\\.)*")\]|\['([^']*)'\]|\[(-?\d+|\*)\]""")
 _INDEX = re.compile(r"-?\d{1,9}", re.ASCII)
 _BOUND = re.compile(r"(?:(?<=\{)|case\.)@(\w+)")
-_FENCED = re.compile(r"^```[\w-]*[ \t]*\r?\n(.*?)```", re.DOTALL | re.MULTILINE)
+_FENCED = re.compile(r"```[\w-]*+(.*?)```", re.DOTALL)
 _FLAT_TYPES = ("boolean", "integer", "float", "date", "timestamp")
 
 
@@ -151,8 +152,9 @@ def json_in(text: str) -> Value:
     try:
         return decode(loads(text))
     except ValueError:
-        if fenced := _FENCED.search(text.strip()):
-            return decode(loads(fenced[1]))
+        for fenced in _FENCED.finditer(text):
+            with suppress(ValueError):
+                return decode(loads(fenced[1]))
         raise
 
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from evaltrail.domain.errors import Refused, unknown
 from evaltrail.domain.jsontext import Json
-from evaltrail.domain.paths import ROOTS, Missing, Path, Scope, bind_path, parse_path, split
+from evaltrail.domain.paths import ROOTS, Missing, Path, Scope, bind_path, parse_path, spell, split
 from evaltrail.domain.suite import Column
 from evaltrail.domain.values import Value, as_text
 
@@ -23,6 +23,12 @@ class _Piece(NamedTuple):
     name: str | None = None
 
 
+def _is_placeholder(braced: str, columns: Collection[str]) -> bool:
+    name = braced.strip()
+    of_column = name in columns or re.split(r"[.\[]", name, maxsplit=1)[0] in columns
+    return bool(of_column or _PATH_LIKE.fullmatch(name) or _NAME_LIKE.fullmatch(braced))
+
+
 def _scan(template: str, columns: Collection[str] = ()) -> list[_Piece]:
     pieces: list[_Piece] = []
     # For each open brace: where its `{{` stands in `pieces`, or None for a single one, such as JSON's.
@@ -36,7 +42,7 @@ def _scan(template: str, columns: Collection[str] = ()) -> list[_Piece]:
         if template.startswith("{{", start):
             opened.append(len(pieces))
             piece = _Piece("{{", "{{")
-        elif braced and (name.strip() in columns or _PATH_LIKE.fullmatch(name.strip()) or _NAME_LIKE.fullmatch(name)):
+        elif braced and _is_placeholder(name, columns):
             piece = _Piece(braced[0], name=name.strip())
         elif brace[0] == "{":
             opened.append(None)
@@ -57,16 +63,20 @@ def bind_template(
     """The stored form of a template. `extra` names what its caller fills in, such as `env`."""
     ids = {column.name: column.id for column in columns}
 
+    def short(path: str, column: str) -> str:
+        # A column that is always spelled with `case` is stored so too, or an export would read back as an edit.
+        return path if spell(f"{{@{ids[column]}}}", {ids[column]: column}) == f"{{{column}}}" else f"case.{path}"
+
     def bound(name: str) -> str:
         if name in ids and name not in extra and (name == "case" or name not in roots):
-            return f"@{ids[name]}"
+            return short(f"@{ids[name]}", name)
         first = split(name)[0]
         if first in extra:
             return name
         if first in roots or (first in ROOTS and first not in ids):
             return bind_path(name, columns, roots)
         if first in ids:
-            return bind_path(f"case.{name}", columns).removeprefix("case.")
+            return short(bind_path(f"case.{name}", columns).removeprefix("case."), first)
         if first == "env":
             raise Refused(f"{{{name}}} can't be used here.", "Variables work in `url`, `headers` and `base_url` alone.")
         error = unknown("column", name, ids)

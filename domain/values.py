@@ -17,6 +17,10 @@ from evaltrail.domain.jsontext import MAX_DEPTH, Json, valid_text
 Value: TypeAlias = Any
 """JSON, in which dates, timestamps and references may stand as themselves."""
 
+MAX_DIGITS = 4000
+"""Python and the JSON parser both give up on integers a little past this."""
+
+_TOO_LARGE = 10**MAX_DIGITS
 _one_line = json.JSONEncoder(ensure_ascii=False).encode
 
 
@@ -53,7 +57,11 @@ def encode(value: Value, _depth: int = 0) -> Json:
     """The JSON to store. Everything from outside passes through here, so the log never meets what it can't hold."""
     if isinstance(value, str):
         return valid_text(value)
-    if value is None or isinstance(value, int):
+    if value is None:
+        return value
+    if isinstance(value, int):
+        if abs(value) >= _TOO_LARGE:
+            raise Refused(f"An integer has more than {MAX_DIGITS:,} digits.", "Pass it as text.")
         return value
     if isinstance(value, float):
         return value if math.isfinite(value) else {"$float": str(value)}

@@ -29,7 +29,7 @@ def _check_references(resource: Any, resolver: Any) -> None:
         if isinstance(resource.contents, dict) and isinstance(reference := resource.contents.get(keyword), str):
             try:
                 resolver.lookup(reference)
-            except Unresolvable:
+            except (Unresolvable, TypeError, ValueError):  # the last two: a pointer into a number or a text
                 raise misfit(reference, "inside the schema, and remote references are never fetched") from None
     for inner in resource.subresources():
         _check_references(inner, resolver.in_subresource(inner))
@@ -92,4 +92,8 @@ class JsonSchema(EvaluatorKind):
             fault = best_match(self.validator.iter_errors(document))
         except RecursionError:
             raise Refused("The schema refers to itself without end, or the output is nested too deeply.") from None
+        except Refused:
+            raise
+        except Exception as error:  # a reference may lead anywhere, past what the schema's own check has seen
+            raise Refused(f"The schema can't be applied: {error}") from None
         return {"match": fault is None}, None if fault is None else f"at {fault.json_path}: {fault.message}"

@@ -10,11 +10,10 @@ from evaltrail.domain.evaluation import Evaluation
 from evaltrail.domain.evaluators.base import EvaluatorKind
 from evaltrail.domain.evaluators.parameters import Text, misfit, read_text
 from evaltrail.domain.jsontext import Json, valid_text
+from evaltrail.domain.objectives import MAX_METRIC
 from evaltrail.domain.requests import CallFunction, Request
 from evaltrail.domain.values import Value, as_text, quoted
 
-MAX_METRIC = 1e150
-"""Squares of metrics are summed for their intervals, and must stay finite."""
 MAX_ENTRIES = 200
 MAX_NAME = 200
 

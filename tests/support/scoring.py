@@ -1,0 +1,43 @@
+"""Evaluators scored on one output, with columns whose ids are their names."""
+
+from hypothesis import strategies as st
+
+from evaltrail.domain.column_types import as_entered
+from evaltrail.domain.paths import Scope
+from evaltrail.domain.scoring import Scorer, check_evaluator
+from evaltrail.domain.suite import Column, Evaluator
+
+JSON = st.recursive(
+    st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False, allow_infinity=False) | st.text(),
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.text(max_size=3), inner, max_size=3),
+    max_leaves=6,
+)
+
+
+def texts_of(*pieces):
+    """Texts made of a grammar's own pieces, which reach its corners far sooner than random characters do."""
+    return st.lists(st.sampled_from([*pieces, "\ud800", "\0", "é", " ", "\n"]), max_size=10).map("".join)
+
+
+def evaluator(kind, **settings):
+    return Evaluator("e", "check", kind, **settings)
+
+
+def scope(output=None, trace=None, **values):
+    columns = {name: Column(name, name, "json") for name in values}
+    return Scope(columns, {name: as_entered(value, "json") for name, value in values.items()}, output, trace or {})
+
+
+def scorer(kind, **settings):
+    check_evaluator(made := evaluator(kind, **settings))
+    return Scorer(made, "bot")
+
+
+def score(kind, output, **parameters):
+    """Scores with every parameter mapped to a column."""
+    inputs = {"actual": "output"} | {name: f"case.@{name}" for name in parameters}
+    return scorer(kind, inputs=inputs).evaluate(scope(output, **parameters))
+
+
+def result(evaluation):
+    return "unusable" if evaluation.unusable else evaluation.outcome
