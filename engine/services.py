@@ -81,7 +81,7 @@ def _secrets(suite: Suite, environ: Mapping[str, str]) -> dict[str, str]:
     settings = [[target.options for target in suite.targets], [each.base_url for each in suite.connections]]
     names = [name for text in texts_in(settings) for name in VARIABLE.findall(text)]
     names += [DEFAULT_KEY, *(each.api_key_env for each in suite.connections if each.api_key_env)]
-    secrets = {}
+    secrets: dict[str, str] = {}
     for name in names:
         if len(value := environ.get(name, "").strip()) >= _SHORTEST_SECRET:
             escaped = json.dumps(value)[1:-1]
