@@ -1,7 +1,7 @@
 """A suite's settings and a case, as values. Parts refer to columns, targets and evaluators by id, never by name."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass, field
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import asdict, dataclass, field, replace
 from typing import Literal, TypeAlias, TypeVar
 
 from evaltrail.domain.column_types import convert
@@ -16,6 +16,8 @@ class Column:
     name: str
     type: str = "string"
     format: str | None = None
+    field: str | None = None
+    """What files call it, where that isn't its name. A rename sets it, so that sources go on feeding the column."""
 
     def read(self, stored: Json) -> Value:
         return convert(stored, self.type, self.format)
@@ -90,6 +92,10 @@ SECTIONS: dict[Section, type[Part]] = {
 P = TypeVar("P", bound=Part)
 
 
+def section_of(part: Part) -> Section:
+    return next(section for section, kind in SECTIONS.items() if isinstance(part, kind))
+
+
 def named(parts: Sequence[P], name: str, noun: str) -> P:
     for part in parts:
         if part.name == name:
@@ -120,13 +126,35 @@ class Suite:
         for section in SECTIONS:
             yield from self.parts(section)
 
+    def part(self, id: str) -> Part | None:
+        return next((part for part in self.all_parts() if part.id == id), None)
+
+    def with_parts(self, section: Section, parts: Iterable[Part]) -> "Suite":
+        changed: dict[str, Json] = {section: tuple(parts)}
+        return replace(self, **changed)
+
+    def with_part(self, part: Part) -> "Suite":
+        """With the part in its old place, or last if it is new."""
+        section = section_of(part)
+        return self.with_parts(section, ({old.id: old for old in self.parts(section)} | {part.id: part}).values())
+
+    def without_part(self, id: str) -> "Suite":
+        part = self.part(id)
+        section = section_of(part) if part else "columns"
+        return self.with_parts(section, (old for old in self.parts(section) if old.id != id))
+
+    def columns_by_id(self) -> dict[str, Column]:
+        return {column.id: column for column in self.columns}
+
     def names(self) -> dict[str, str]:
         """Each part's name, by id."""
         return {part.id: part.name for part in self.all_parts()}
 
     def settings(self) -> dict[str, Json]:
         """Nested maps keyed by id, which is the shape that merges and comparisons walk."""
-        sections = {section: {part.id: settings_of(part) for part in self.parts(section)} for section in SECTIONS}
+        sections: dict[str, Json] = {
+            section: {part.id: settings_of(part) for part in self.parts(section)} for section in SECTIONS
+        }
         return {
             "name": self.name,
             "archived": self.archived,
@@ -162,3 +190,9 @@ class Case:
     must_pass: bool = False
     source: str | None = None
     """The id of the source that it comes from, which makes it read-only."""
+    key: str | None = None
+    """What identifies its row in the file that it came from."""
+
+    def settings(self) -> dict[str, Json]:
+        """What an edit can change, in the shape that merges and comparisons walk."""
+        return {"name": self.name, "values": self.values, "must_pass": self.must_pass}

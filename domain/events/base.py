@@ -1,0 +1,35 @@
+"""What all events share, and the event that begins each operation."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import ClassVar, TypeAlias
+
+from evaltrail.domain.jsontext import Json
+
+Upcast: TypeAlias = Callable[[dict[str, Json]], dict[str, Json]]
+
+
+@dataclass(frozen=True, slots=True)
+class Event:
+    """A field is permanent unless `content` or `trace` names it. One that may be null or erased defaults to None."""
+
+    event_type: ClassVar[str]
+    content: ClassVar[tuple[str, ...]] = ()
+    trace: ClassVar[tuple[str, ...]] = ()
+    upcasts: ClassVar[tuple[Upcast, ...]] = ()
+    """One step for each old version of the type, oldest first. So the present version is their count plus one."""
+
+    stream: str
+    """The id of the operation, suite, case, run or trial that it is about."""
+
+
+@dataclass(frozen=True, slots=True)
+class OperationStarted(Event):
+    event_type = "OperationStarted"
+    content = ("message",)
+
+    kind: str
+    actor: str
+    time: str
+    reverts: int | None = None
+    message: str | None = None

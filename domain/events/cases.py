@@ -1,0 +1,49 @@
+"""Changes to one case. Their stream is the case's id."""
+
+from dataclasses import dataclass
+
+from evaltrail.domain.events.base import Event
+from evaltrail.domain.jsontext import Json
+
+
+@dataclass(frozen=True, slots=True)
+class CaseEvent(Event):
+    suite: str
+
+
+@dataclass(frozen=True, slots=True)
+class CaseRevised(CaseEvent):
+    """Holds the whole case, so that any revision is read from one event."""
+
+    content = ("name", "key", "values")
+
+    name: str | None = None
+    values: dict[str, Json] | None = None
+    must_pass: bool | None = None
+    source: str | None = None
+    key: str | None = None
+
+
+class CaseAdded(CaseRevised):
+    """A removed case that is added again takes its old place."""
+
+    event_type = "CaseAdded"
+
+
+class CaseEdited(CaseRevised):
+    event_type = "CaseEdited"
+
+
+@dataclass(frozen=True, slots=True)
+class CaseRemoved(CaseEvent):
+    event_type = "CaseRemoved"
+
+
+@dataclass(frozen=True, slots=True)
+class CaseBaseRecorded(CaseEvent):
+    """What the suite file said of the case, or nothing where it no longer lists it."""
+
+    event_type = "CaseBaseRecorded"
+    content = ("base",)
+
+    base: dict[str, Json] | None = None

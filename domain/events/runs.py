@@ -1,0 +1,111 @@
+"""A run's lifecycle, in the run's stream, and its results, in one stream for each trial."""
+
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+from evaltrail.domain.evaluation import Outcome
+from evaltrail.domain.events.base import Event
+from evaltrail.domain.jsontext import Json
+from evaltrail.domain.objectives import Metric
+
+Ending: TypeAlias = Literal["completed", "stopped", "interrupted", "failed"]
+Lapse: TypeAlias = Literal["error", "skipped", "unusable"]
+"""Why an evaluator gave a trial fewer metrics than usual."""
+
+
+@dataclass(frozen=True, slots=True)
+class RunEvent(Event):
+    pass
+
+
+@dataclass(frozen=True, slots=True)
+class RunStarted(RunEvent):
+    event_type = "RunStarted"
+    content = ("tags", "file")
+
+    number: int
+    suite: str
+    position: int
+    """The suite is run as it stood here."""
+    time: str
+    targets: list[str]
+    case_count: int
+    iterations: int
+    concurrency: int
+    timeout: float
+    cases: list[str] | None = None
+    """Ids, where only some cases were chosen."""
+    commit: str | None = None
+    parent: str | None = None
+    tags: dict[str, str] | None = None
+    file: str | None = None
+    """The suite file that it was started from."""
+
+
+@dataclass(frozen=True, slots=True)
+class RunStopRequested(RunEvent):
+    event_type = "RunStopRequested"
+
+
+@dataclass(frozen=True, slots=True)
+class RunEnded(RunEvent):
+    event_type = "RunEnded"
+    content = ("reason",)
+
+    status: Ending
+    time: str
+    reason: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class RunDeleted(RunEvent):
+    event_type = "RunDeleted"
+
+
+@dataclass(frozen=True, slots=True)
+class TrialEvent(Event):
+    run: str
+    case: str
+    execution: str
+
+
+@dataclass(frozen=True, slots=True)
+class TrialExecuted(TrialEvent):
+    """One attempt at calling the target. The latest counts."""
+
+    event_type = "TrialExecuted"
+    content = ("output", "error", "inputs_digest")
+    trace = ("exchange",)
+
+    place: int
+    """The case's index in the run's order."""
+    target: str
+    iteration: int
+    attempt: int
+    erred: bool
+    must_pass: bool | None = None
+    latency: float | None = None
+    usage: dict[str, Json] | None = None
+    fingerprint: str | None = None
+    output: Json = None
+    error: str | None = None
+    inputs_digest: str | None = None
+    exchange: dict[str, Json] | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class TrialScored(TrialEvent):
+    """All that the evaluators made of one execution. Each map is by evaluator id."""
+
+    event_type = "TrialScored"
+    content = ("notes", "errors")
+    trace = ("exchanges",)
+
+    outcome: Outcome
+    metrics: dict[str, dict[str, Metric]]
+    missed: dict[str, list[str]] | None = None
+    lapses: dict[str, Lapse] | None = None
+    fingerprints: dict[str, str] | None = None
+    notes: dict[str, dict[str, str]] | None = None
+    errors: dict[str, str] | None = None
+    exchanges: dict[str, dict[str, Json]] | None = None

@@ -1,0 +1,158 @@
+"""Changes to a suite's settings. Their stream is the suite's id."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+from evaltrail.domain.events.base import Event
+from evaltrail.domain.jsontext import Json
+from evaltrail.domain.suite import Section
+
+
+@dataclass(frozen=True, slots=True)
+class SuiteEvent(Event):
+    pass
+
+
+@dataclass(frozen=True, slots=True)
+class SuiteCreated(SuiteEvent):
+    event_type = "SuiteCreated"
+    content = ("name",)
+
+    name: str
+
+
+@dataclass(frozen=True, slots=True)
+class SuiteRenamed(SuiteEvent):
+    event_type = "SuiteRenamed"
+    content = ("name",)
+
+    name: str
+
+
+@dataclass(frozen=True, slots=True)
+class SuiteArchived(SuiteEvent):
+    event_type = "SuiteArchived"
+
+
+@dataclass(frozen=True, slots=True)
+class SuiteRestored(SuiteEvent):
+    event_type = "SuiteRestored"
+
+
+@dataclass(frozen=True, slots=True)
+class ColumnAdded(SuiteEvent):
+    event_type = "ColumnAdded"
+    content = ("name", "field")
+
+    id: str
+    name: str
+    type: str
+    format: str | None = None
+    field: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class ColumnRenamed(SuiteEvent):
+    event_type = "ColumnRenamed"
+    content = ("name", "field")
+
+    id: str
+    name: str
+    field: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class ColumnRetyped(SuiteEvent):
+    event_type = "ColumnRetyped"
+
+    id: str
+    type: str
+    format: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class PartConfigured(SuiteEvent):
+    """Adds the part, or replaces all its settings."""
+
+    content = ("settings",)
+    section: ClassVar[Section]
+
+    id: str
+    settings: dict[str, Json]
+
+
+class SourceConfigured(PartConfigured):
+    event_type, section = "SourceConfigured", "sources"
+
+
+class ConnectionConfigured(PartConfigured):
+    event_type, section = "ConnectionConfigured", "connections"
+
+
+class TargetConfigured(PartConfigured):
+    event_type, section = "TargetConfigured", "targets"
+
+
+class EvaluatorConfigured(PartConfigured):
+    event_type, section = "EvaluatorConfigured", "evaluators"
+
+
+@dataclass(frozen=True, slots=True)
+class PartRemoved(SuiteEvent):
+    section: ClassVar[Section]
+
+    id: str
+
+
+class ColumnRemoved(PartRemoved):
+    event_type, section = "ColumnRemoved", "columns"
+
+
+class SourceRemoved(PartRemoved):
+    event_type, section = "SourceRemoved", "sources"
+
+
+class ConnectionRemoved(PartRemoved):
+    event_type, section = "ConnectionRemoved", "connections"
+
+
+class TargetRemoved(PartRemoved):
+    event_type, section = "TargetRemoved", "targets"
+
+
+class EvaluatorRemoved(PartRemoved):
+    event_type, section = "EvaluatorRemoved", "evaluators"
+
+
+@dataclass(frozen=True, slots=True)
+class SectionReordered(SuiteEvent):
+    event_type = "SectionReordered"
+
+    section: Section
+    ids: list[str]
+
+
+@dataclass(frozen=True, slots=True)
+class GateSet(SuiteEvent):
+    event_type = "GateSet"
+
+    metrics: dict[str, Json]
+    min_pass_rate: float | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class OutputSet(SuiteEvent):
+    event_type = "OutputSet"
+    content = ("output",)
+
+    output: dict[str, Json] | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class SuiteBaseRecorded(SuiteEvent):
+    """What the suite file said, against which the next `apply` merges."""
+
+    event_type = "SuiteBaseRecorded"
+    content = ("base",)
+
+    base: dict[str, Json] | None = None

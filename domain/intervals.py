@@ -1,0 +1,50 @@
+"""95% intervals for one rate or one mean."""
+
+import math
+from functools import lru_cache
+from typing import NamedTuple
+
+Z = 1.959963984540054
+
+
+class Interval(NamedTuple):
+    low: float
+    high: float
+
+
+def wilson(successes: float, count: int) -> Interval | None:
+    if not count:
+        return None
+    centre = (successes + Z * Z / 2) / (count + Z * Z)
+    half = Z * math.sqrt(successes * (count - successes) / count + Z * Z / 4) / (count + Z * Z)
+    return Interval(0.0 if successes == 0 else centre - half, 1.0 if successes == count else centre + half)
+
+
+def student(mean: float, variance: float, count: int) -> Interval | None:
+    """`variance` is the sample's. One value says nothing about spread, so it has no interval."""
+    if count < 2:
+        return None
+    half = t_critical(count - 1) * math.sqrt(variance / count)
+    return Interval(mean - half, mean + half)
+
+
+@lru_cache(maxsize=1024)
+def t_critical(freedom: int) -> float:
+    if freedom > 500:  # the expansion in 1/freedom is good to 1e-7 here, and the series below grows long
+        return Z + (Z**3 + Z) / (4 * freedom) + (5 * Z**5 + 16 * Z**3 + 3 * Z) / (96 * freedom**2)
+    low, high = Z, 13.0
+    while high - low > 1e-10:
+        middle = (low + high) / 2
+        low, high = (middle, high) if t_within(middle, freedom) < 0.95 else (low, middle)
+    return high
+
+
+def t_within(t: float, freedom: int) -> float:
+    """P(|T| <= t), by the finite series that whole degrees of freedom allow."""
+    angle = math.atan(abs(t) / math.sqrt(freedom))
+    cosine, odd = math.cos(angle), freedom % 2
+    term, total = cosine if odd else 1.0, 0.0
+    for power in range(odd, freedom - 1, 2):
+        total += term
+        term *= cosine * cosine * (power + 1) / (power + 2)
+    return 2 / math.pi * (angle + math.sin(angle) * total) if odd else math.sin(angle) * total

@@ -1,0 +1,128 @@
+"""One target's running totals in one run, kept case by case so that a summary never reads the trials."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from evaltrail.domain.evaluation import Outcome, worst
+from evaltrail.domain.events.runs import Lapse
+from evaltrail.domain.jsontext import Json
+from evaltrail.domain.objectives import Metric
+
+# Sums are whole multiples of 2**-100. So they are exact: neither the order in which trials finish, nor taking a case
+# out to put it back with one more iteration, changes a digit.
+_BITS = 100
+
+
+def _fixed(number: float) -> int:
+    return int(math.ldexp(number, _BITS))
+
+
+class Finished(NamedTuple):
+    """What a tally needs of a trial that has an outcome."""
+
+    outcome: Outcome
+    erred: bool
+    """Its target did."""
+    metrics: dict[str, dict[str, Metric]]
+    lapses: dict[str, Lapse]
+
+
+@dataclass(slots=True)
+class Moments:
+    count: int = 0
+    booleans: int = 0
+    total: int = 0
+    squares: int = 0
+
+    @property
+    def mean(self) -> float | None:
+        return self.total / (self.count << _BITS) if self.count else None
+
+    @property
+    def variance(self) -> float:
+        pairs = self.count * (self.count - 1)
+        return (self.count * self.squares - self.total**2) / (pairs << 2 * _BITS) if pairs else 0.0
+
+
+@dataclass(slots=True)
+class Tally:
+    executed: int = 0
+    finished: int = 0
+    """These two count trials. All below but `usage` count cases."""
+    outcomes: dict[str, int] = field(default_factory=dict)
+    target_errors: int = 0
+    must_pass_missed: int = 0
+    lapses: dict[str, dict[str, int]] = field(default_factory=dict)
+    """By evaluator id, then by lapse."""
+    metrics: dict[str, dict[str, Moments]] = field(default_factory=dict)
+    usage: dict[str, Moments] = field(default_factory=dict)
+    """Over all attempts, since each was paid for."""
+
+    @classmethod
+    def from_json(cls, stored: dict[str, Json]) -> "Tally":
+        def moments(by_name: dict[str, Json]) -> dict[str, Moments]:
+            return {name: Moments(**sums) for name, sums in by_name.items()}
+
+        metrics = {evaluator: moments(by_name) for evaluator, by_name in stored["metrics"].items()}
+        rebuilt: dict[str, Json] = {"metrics": metrics, "usage": moments(stored["usage"])}
+        return cls(**stored | rebuilt)
+
+    def spend(self, amounts: dict[str, float]) -> None:
+        for name, amount in amounts.items():
+            sums = self.usage.get(name) or self.usage.setdefault(name, Moments())
+            sums.count += 1
+            sums.total += _fixed(amount)
+
+    def spent(self, name: str) -> float | None:
+        return self.usage[name].total / (1 << _BITS) if name in self.usage else None
+
+    def count_case(self, trials: Sequence[Finished], must_pass: bool, sign: int = 1) -> None:
+        """Add a case by its finished iterations or, with a sign of -1, take it out again."""
+        if not trials:
+            return
+        outcome = trials[0].outcome if len(trials) == 1 else worst(trial.outcome for trial in trials)
+        self.finished += sign * len(trials)
+        self.outcomes[outcome] = self.outcomes.get(outcome, 0) + sign
+        self.must_pass_missed += sign * (must_pass and outcome != "passed")
+        if outcome != "passed" or len(trials) > 1 or trials[0].lapses:
+            self._count_lapses(trials, sign)
+        if len(trials) == 1:
+            for evaluator, metrics in trials[0].metrics.items():
+                for name, value in metrics.items():
+                    self._count_metric(evaluator, name, _fixed(value), isinstance(value, bool), sign)
+            return
+        for (evaluator, name), values in _by_metric(trials).items():
+            mean = sum(map(_fixed, values)) // len(values)
+            self._count_metric(evaluator, name, mean, all(isinstance(value, bool) for value in values), sign)
+
+    def _count_lapses(self, trials: Sequence[Finished], sign: int) -> None:
+        if any(trial.erred for trial in trials):
+            self.target_errors += sign
+            return
+        for evaluator in dict.fromkeys(evaluator for trial in trials for evaluator in trial.lapses):
+            seen = {trial.lapses.get(evaluator) for trial in trials}
+            lapse = "error" if "error" in seen else "unusable" if "unusable" in seen else "skipped"
+            if lapse != "skipped" or None not in seen:
+                counts = self.lapses.setdefault(evaluator, {})
+                counts[lapse] = counts.get(lapse, 0) + sign
+
+    def _count_metric(self, evaluator: str, name: str, value: int, boolean: bool, sign: int) -> None:
+        try:
+            sums = self.metrics[evaluator][name]
+        except KeyError:
+            sums = self.metrics.setdefault(evaluator, {})[name] = Moments()
+        sums.count += sign
+        sums.booleans += sign * boolean
+        sums.total += sign * value
+        sums.squares += sign * value * value
+
+
+def _by_metric(trials: Sequence[Finished]) -> dict[tuple[str, str], list[Metric]]:
+    values: dict[tuple[str, str], list[Metric]] = {}
+    for trial in trials:
+        for evaluator, metrics in trial.metrics.items():
+            for name, value in metrics.items():
+                values.setdefault((evaluator, name), []).append(value)
+    return values

@@ -1,0 +1,15 @@
+"""Small pieces of English that messages and summaries share."""
+
+from collections.abc import Sequence
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
+
+
+def listed(items: Sequence[object], limit: int = 5) -> str:
+    """`a, b and c`, or the first few and how many more there are."""
+    words = [str(item) for item in items[:limit]]
+    if len(items) > limit:
+        words.append(f"{len(items) - limit:,} more")
+    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
