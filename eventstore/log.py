@@ -1,0 +1,161 @@
+"""The log: one SQLite connection, its transactions, and the one way to append."""
+
+import sqlite3
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from evaltrail.domain.events.base import Event, OperationStarted
+from evaltrail.domain.events.registry import EVENT_TYPES
+from evaltrail.domain.jsontext import dumps
+from evaltrail.eventstore import faults, schema
+from evaltrail.eventstore.codec import GENESIS, Stored, event_columns, to_event, to_row, type_version
+from evaltrail.eventstore.projections import registry
+
+Advance: TypeAlias = Callable[[int, int], None]
+"""Told how much is done, and how much there is."""
+
+_PAGE = 500
+_INSERT = "insert into events values (?,?,?,?,?,?, cast(? as text), ?,?,?,?,?, cast(? as text), cast(? as text))"
+
+
+class Log:
+    def __init__(self, file: Path | None, *, create: bool = False) -> None:
+        """Without a file, it is empty and lives in memory."""
+        self.file = file
+        with self._explaining():
+            self.db = sqlite3.connect(
+                file or ":memory:", timeout=faults.BUSY_SECONDS, isolation_level=None, check_same_thread=False
+            )
+        try:
+            with self._explaining():
+                self._open(create or file is None)
+        except BaseException:
+            self.db.close()
+            raise
+
+    def close(self) -> None:
+        self.db.close()
+
+    def _open(self, create: bool) -> None:
+        format = self.value("pragma user_version")
+        if not create:
+            if self.value("pragma application_id") != schema.APPLICATION:
+                raise faults.not_a_log(self.file)
+            if format > schema.FORMAT:
+                raise faults.too_new(self.file, f"format {format}")
+            self._check_types()
+        self.db.execute("pragma synchronous = full")
+        self.db.execute("pragma cache_size = -16000")
+        if create:
+            self.db.execute("pragma journal_mode = wal")
+        if format < schema.FORMAT or not registry.up_to_date(self.db):
+            with self.writing():
+                schema.migrate(self.db)
+                if not registry.up_to_date(self.db):
+                    self.replay_into(self.db)
+
+    def _check_types(self) -> None:
+        """One index probe for each type, however long the log is."""
+        name = ""
+        while name := self.value("select min(type) from events where type > ?", name):
+            version = self.value("select max(type_version) from events where type = ?", name)
+            if name not in EVENT_TYPES or version > type_version(EVENT_TYPES[name]):
+                raise faults.too_new(self.file, f"it holds version {version} of the event {name!r}")
+
+    @contextmanager
+    def _explaining(self) -> Iterator[None]:
+        try:
+            yield
+        except sqlite3.Error as error:
+            raise faults.explained(error, self.file) from None
+
+    @contextmanager
+    def writing(self, *, keep: bool = True) -> Iterator[None]:
+        """Every write happens in here. With `keep` false it is a rehearsal, and is rolled back."""
+        with self._explaining():
+            # A deferred transaction that reads before it writes fails at once, whatever the busy timeout.
+            self.db.execute("begin immediate")
+            try:
+                yield
+                if keep:
+                    self.db.execute("commit")
+            finally:
+                self.db.rollback()
+
+    @contextmanager
+    def reading(self) -> Iterator[None]:
+        """Queries in here see one state."""
+        if self.db.in_transaction:
+            yield
+            return
+        with self._explaining():
+            self.db.execute("begin")
+            try:
+                yield
+            finally:
+                self.db.rollback()
+
+    def rows(self, sql: str, *parameters: object) -> list[Any]:
+        try:
+            return self.db.execute(sql, parameters).fetchall()
+        except sqlite3.Error as error:
+            raise faults.explained(error, self.file) from None
+
+    def value(self, sql: str, *parameters: object) -> Any:
+        found = self.rows(sql, *parameters)
+        return found[0][0] if found else None
+
+    def head(self) -> tuple[int, bytes]:
+        """The last event's position and hash."""
+        found = self.rows("select position, hash from events order by position desc limit 1")
+        return found[0] if found else (0, GENESIS)
+
+    def stamp(self) -> tuple[int, int]:
+        """Differs after any commit, this connection's or another's."""
+        return self.value("pragma data_version"), self.db.total_changes
+
+    def begin(self, started: OperationStarted) -> int:
+        """Starts an operation, and returns its number."""
+        number: int = self.value("select coalesce(max(number), 0) + 1 from operations")
+        self.append(number, [started])
+        return number
+
+    def append(self, operation: int, events: Sequence[Event]) -> None:
+        if not self.db.in_transaction:
+            raise RuntimeError("Events are appended inside `writing()`.")
+        position, hash = self.head()
+        latest = "select value, (select max(version) from events where stream = value) from json_each(?)"
+        versions = dict(self.rows(latest, dumps({event.stream for event in events})))
+        rows, stored = [], []
+        for event in events:
+            position += 1
+            versions[event.stream] = version = (versions[event.stream] or 0) + 1
+            rows.append(row := to_row(event, position, version, operation, hash))
+            stored.append(Stored(position, operation, event))
+            hash = row.hash
+        self.db.executemany(_INSERT, rows)
+        registry.project(self.db, stored)
+
+    def events(self, first: int, last: int) -> Iterator[list[Stored]]:
+        """Page by page, without traces."""
+        for start in range(first, last + 1, _PAGE):
+            yield self._stored("position between ? and ? order by position", start, min(start + _PAGE - 1, last))
+
+    def stream(self, id: str) -> list[Stored]:
+        return self._stored("stream = ? order by version", id)
+
+    def _stored(self, where: str, *parameters: object) -> list[Stored]:
+        found = self.rows(f"select position, operation, {event_columns()} from events where {where}", *parameters)
+        return [Stored(row[0], row[1], to_event(*row[2:])) for row in found]
+
+    def replay_into(self, db: sqlite3.Connection, advance: Advance | None = None) -> int:
+        """Makes every projection afresh, and returns the number of events."""
+        registry.recreate(db)
+        last, _ = self.head()
+        for page in self.events(1, last):
+            registry.project(db, page)
+            if advance and page:
+                advance(page[-1].position, last)
+        return last

@@ -1,0 +1,1 @@
+"""Tables derived from the events. However the events are cut into batches, the tables come out the same."""

@@ -1,0 +1,54 @@
+"""Every revision of every case, in order. A revision's values stay in its event, which is at `valid_from`."""
+
+import sqlite3
+from collections.abc import Sequence
+
+from evaltrail.domain.events.cases import CaseBaseRecorded, CaseEvent, CaseRemoved, CaseRevised
+from evaltrail.domain.jsontext import dumps
+from evaltrail.eventstore.codec import Stored
+from evaltrail.eventstore.projections.base import OPEN, Projection
+
+_VALID_TO = 3
+
+
+def _apply(db: sqlite3.Connection, batch: Sequence[Stored]) -> None:
+    changes = [(position, event) for position, _, event in batch if isinstance(event, CaseEvent)]
+    if not changes:
+        return
+    ids = dumps({event.stream for _, event in changes})
+    places = dict(db.execute("select id, place from cases where id in (select value from json_each(?))", (ids,)))
+    rows: list[list[object]] = []
+    fresh: dict[str, list[object]] = {}
+    for position, event in changes:
+        id = event.stream
+        if isinstance(event, CaseBaseRecorded):
+            db.execute("delete from case_bases where id = ?", (id,))
+            if event.base:
+                db.execute("insert into case_bases values (?, ?, ?)", (id, event.suite, position))
+        elif isinstance(event, CaseRevised | CaseRemoved):
+            if id in fresh:
+                fresh.pop(id)[_VALID_TO] = position
+            elif id in places:
+                db.execute("update cases set valid_to = ? where id = ? and valid_to = ?", (position, id, OPEN))
+            if isinstance(event, CaseRevised):
+                place = places.setdefault(id, position)
+                fresh[id] = [event.suite, place, position, OPEN, id, event.source, event.name, event.key]
+                rows.append(fresh[id])
+    db.executemany("insert into cases values (?,?,?,?,?,?,?,?)", rows)
+
+
+PROJECTION = Projection(
+    "cases",
+    1,
+    {
+        # `place` is the position at which the case was first added.
+        "cases": """(
+            suite text not null, place integer not null, valid_from integer not null, valid_to integer not null,
+            id text not null, source text, name text, key text,
+            primary key (suite, place, valid_from)
+        ) without rowid""",
+        "case_bases": "(id text primary key, suite text not null, position integer not null) without rowid",
+    },
+    ("cases_by_id on cases (id)", "cases_by_name on cases (name)"),
+    _apply,
+)

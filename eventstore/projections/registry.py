@@ -1,0 +1,34 @@
+"""Every projection, in the order in which they apply."""
+
+import sqlite3
+from collections.abc import Sequence
+
+from evaltrail.eventstore.codec import Stored
+from evaltrail.eventstore.projections import cases, operations, runs, suites, trials
+
+PROJECTIONS = (operations.PROJECTION, suites.PROJECTION, cases.PROJECTION, runs.PROJECTION, trials.PROJECTION)
+TABLES = [table for projection in PROJECTIONS for table in projection.tables]
+
+
+def project(db: sqlite3.Connection, batch: Sequence[Stored]) -> None:
+    for projection in PROJECTIONS:
+        projection.apply(db, batch)
+
+
+def up_to_date(db: sqlite3.Connection) -> bool:
+    present = {name for (name,) in db.execute("select name from sqlite_master where type = 'table'")}
+    if not present >= {"projections", *TABLES}:
+        return False
+    return dict(db.execute("select name, version from projections")) == {p.name: p.version for p in PROJECTIONS}
+
+
+def recreate(db: sqlite3.Connection) -> None:
+    for table in ("projections", *TABLES):
+        db.execute(f"drop table if exists main.{table}")
+    db.execute("create table projections (name text primary key, version integer not null)")
+    for projection in PROJECTIONS:
+        db.execute("insert into projections values (?, ?)", (projection.name, projection.version))
+        for table, definition in projection.tables.items():
+            db.execute(f"create table {table} {definition}")
+        for index in projection.indexes:
+            db.execute(f"create index {index}")

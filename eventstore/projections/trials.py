@@ -1,0 +1,130 @@
+"""One row for each trial, pointing at its latest events, and one tally for each target of a run."""
+
+import sqlite3
+from collections.abc import Sequence
+from typing import cast
+
+from evaltrail.domain.evaluation import OUTCOMES
+from evaltrail.domain.events.runs import RunStarted, TrialEvent, TrialExecuted, TrialScored
+from evaltrail.domain.jsontext import dumps, loads
+from evaltrail.domain.tally import Finished, Tally
+from evaltrail.eventstore.codec import Stored, event_columns, to_event
+from evaltrail.eventstore.projections.base import Projection
+
+UNFINISHED = len(OUTCOMES)
+"""The rank of a trial that awaits its scores. The others' is their outcome's index, so failures sort first."""
+_RANKS = {outcome: rank for rank, outcome in enumerate(OUTCOMES)}
+_BARE = event_columns(content=False)
+
+
+class _Run:
+    """One run's share of a batch. Rows are held back, so that a trial with both its events here is written once."""
+
+    def __init__(self, db: sqlite3.Connection, id: str) -> None:
+        self._db = db
+        query = f"select {_BARE} from runs join events on position = started where id = ?"
+        self._started = cast(RunStarted, to_event(*db.execute(query, (id,)).fetchone()))
+        self._targets = {target: index for index, target in enumerate(self._started.targets)}
+        self._stored = dict(db.execute("select target, tally from tallies where run = ?", (self._started.number,)))
+        self._tallies: dict[int, Tally] = {}
+        self._executions: dict[str, tuple[int, TrialExecuted]] = {}
+        self._rows: dict[str, tuple[object, ...]] = {}
+
+    def execute(self, position: int, event: TrialExecuted) -> None:
+        self._executions[event.stream] = position, event
+        tally = self._tally(event)
+        tally.executed += event.attempt == 1
+        if event.usage:
+            tally.spend(event.usage)
+        if event.attempt == 1:
+            self._hold(event, position, None, UNFINISHED)
+        else:
+            self._recount(event, position, None, UNFINISHED)
+
+    def score(self, position: int, event: TrialScored) -> None:
+        executed_at, executed = self._executions.get(event.stream) or self._execution(event.stream, position)
+        if self._started.iterations > 1 or executed.attempt > 1:
+            self._recount(executed, executed_at, position, _RANKS[event.outcome])
+        else:
+            self._hold(executed, executed_at, position, _RANKS[event.outcome])
+            self._tally(executed).count_case([_finished(event, executed.erred)], bool(executed.must_pass))
+
+    def save(self) -> None:
+        self._flush()
+        rows = [(self._started.number, target, dumps(tally)) for target, tally in self._tallies.items()]
+        self._db.executemany("insert or replace into tallies values (?, ?, ?)", rows)
+
+    def _tally(self, executed: TrialExecuted) -> Tally:
+        target = self._targets[executed.target]
+        if target not in self._tallies:
+            self._tallies[target] = Tally.from_json(loads(self._stored[target])) if target in self._stored else Tally()
+        return self._tallies[target]
+
+    def _execution(self, stream: str, before: int) -> tuple[int, TrialExecuted]:
+        position, *stored = self._db.execute(
+            f"""select position, {_BARE} from events where stream = ? and +type = 'TrialExecuted' and position < ?
+            order by version desc limit 1""",
+            (stream, before),
+        ).fetchone()
+        return position, cast(TrialExecuted, to_event(*stored))
+
+    def _hold(self, trial: TrialExecuted, executed: int, scored: int | None, rank: int) -> None:
+        key = self._started.number, trial.place, self._targets[trial.target], trial.iteration
+        self._rows[trial.stream] = *key, rank, trial.case, executed, scored, trial.erred, trial.latency
+
+    def _flush(self) -> None:
+        self._db.executemany("insert or replace into trials values (?,?,?,?,?,?,?,?,?,?)", self._rows.values())
+        self._rows.clear()
+
+    def _recount(self, trial: TrialExecuted, executed: int, scored: int | None, rank: int) -> None:
+        """A case counts as a whole, so it is taken out of the tally and put back with this trial changed."""
+        self._count_case(trial, -1)
+        self._hold(trial, executed, scored, rank)
+        self._count_case(trial, 1)
+
+    def _count_case(self, trial: TrialExecuted, sign: int) -> None:
+        self._flush()
+        found = self._db.execute(
+            f"""select erred, {_BARE} from trials join events on position = scored
+            where run = ? and place = ? and target = ?""",
+            (self._started.number, trial.place, self._targets[trial.target]),
+        )
+        iterations = [_finished(cast(TrialScored, to_event(*row[1:])), bool(row[0])) for row in found]
+        self._tally(trial).count_case(iterations, bool(trial.must_pass), sign)
+
+
+def _finished(scored: TrialScored, erred: bool) -> Finished:
+    return Finished(scored.outcome, erred, scored.metrics, scored.lapses or {})
+
+
+def _apply(db: sqlite3.Connection, batch: Sequence[Stored]) -> None:
+    runs: dict[str, _Run] = {}
+    for position, _, event in batch:
+        if isinstance(event, TrialEvent):
+            run = runs.get(event.run) or runs.setdefault(event.run, _Run(db, event.run))
+            if isinstance(event, TrialExecuted):
+                run.execute(position, event)
+            elif isinstance(event, TrialScored):
+                run.score(position, event)
+    for run in runs.values():
+        run.save()
+
+
+PROJECTION = Projection(
+    "trials",
+    1,
+    {
+        # `target` is an index into the run's targets; `executed` and `scored` are positions.
+        "trials": """(
+            run integer not null, place integer not null, target integer not null, iteration integer not null,
+            rank integer not null, case_id text not null, executed integer not null, scored integer,
+            erred integer not null, latency real,
+            primary key (run, place, target, iteration)
+        ) without rowid""",
+        "tallies": """(
+            run integer not null, target integer not null, tally text not null, primary key (run, target)
+        ) without rowid""",
+    },
+    ("trials_by_rank on trials (run, rank)",),
+    _apply,
+)

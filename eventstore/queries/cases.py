@@ -1,0 +1,124 @@
+"""A suite's cases, now or earlier."""
+
+from collections.abc import Collection, Iterator
+from typing import NamedTuple
+
+from pydantic_core import from_json
+
+from evaltrail.domain.errors import unknown
+from evaltrail.domain.events.cases import CaseRevised
+from evaltrail.domain.jsontext import Json, dumps
+from evaltrail.domain.suite import Case
+from evaltrail.eventstore.codec import event_columns, to_event
+from evaltrail.eventstore.log import Log
+from evaltrail.eventstore.projections.base import NOW, OPEN
+from evaltrail.eventstore.queries.matching import pattern
+
+ERASED_NAME = "(erased)"
+
+_PAGE = 250
+_STANDING = "valid_from <= ?2 and valid_to > ?2"
+_EVENT = event_columns()
+# Searches values, not the ids that they are stored under.
+_MATCHES = """(name like ?3 escape '\\' or exists (
+    select 1 from events, json_each(content, '$.values') where position = valid_from and value like ?3 escape '\\'))"""
+
+
+class Holder(NamedTuple):
+    """The case that has a name, or last had it."""
+
+    id: str
+    key: str | None
+    standing: bool
+
+
+def to_case(*stored: Json) -> Case:
+    event = to_event(*stored)
+    assert isinstance(event, CaseRevised)
+    name = ERASED_NAME if event.name is None else event.name
+    return Case(event.stream, event.suite, name, event.values or {}, bool(event.must_pass), event.source, event.key)
+
+
+def _select(log: Log, revisions: str, *parameters: object) -> list[Case]:
+    query = f"select {_EVENT} from ({revisions}) cross join events on position = valid_from order by place"
+    return [to_case(*row) for row in log.rows(query, *parameters)]
+
+
+def _filter(text: str) -> str:
+    return f"suite = ?1 and {_STANDING} and {_MATCHES if text else '?3 is not null'}"
+
+
+def count(log: Log, suite: str, at: int = NOW, text: str = "") -> int:
+    return int(log.value(f"select count(*) from cases where {_filter(text)}", suite, at, pattern(text)))
+
+
+def page(log: Log, suite: str, offset: int, limit: int, at: int = NOW, text: str = "") -> list[Case]:
+    revisions = f"select place, valid_from from cases where {_filter(text)} order by place limit ?4 offset ?5"
+    return _select(log, revisions, suite, at, pattern(text), limit, offset)
+
+
+def index_of(log: Log, suite: str, id: str, at: int = NOW, text: str = "") -> int | None:
+    """Where a case stands among those that `page` lists."""
+    query = f"select place from cases indexed by cases_by_id where id = ?4 and {_filter(text)}"
+    if (place := log.value(query, suite, at, pattern(text), id)) is None:
+        return None
+    query = f"select count(*) from cases where place < ?4 and {_filter(text)}"
+    return int(log.value(query, suite, at, pattern(text), place))
+
+
+def every(log: Log, suite: str, at: int = NOW, text: str = "") -> Iterator[Case]:
+    """Page by page, so neither memory nor a read transaction grows with the suite."""
+    at, after = min(at, log.head()[0]), 0
+    query = f"""select place, {_EVENT} from cases cross join events on position = valid_from
+        where {_filter(text)} and place > ?4 order by place limit {_PAGE}"""
+    while rows := log.rows(query, suite, at, pattern(text), after):
+        yield from (to_case(*row[1:]) for row in rows)
+        after = rows[-1][0]
+
+
+def _by(log: Log, column: str, suite: str, values: Collection[str], at: int) -> list[Case]:
+    revisions = f"""select place, valid_from from cases indexed by cases_by_{column}
+        where {column} in (select value from json_each(?3)) and suite = ?1 and {_STANDING}"""
+    return _select(log, revisions, suite, at, dumps(list(values))) if values else []
+
+
+def by_ids(log: Log, suite: str, ids: Collection[str], at: int = NOW) -> dict[str, Case]:
+    return {case.id: case for case in _by(log, "id", suite, ids, at)}
+
+
+def by_names(log: Log, suite: str, names: Collection[str], at: int = NOW) -> dict[str, Case]:
+    return {case.name: case for case in _by(log, "name", suite, names, at)}
+
+
+def named(log: Log, suite: str, name: str, at: int = NOW) -> Case:
+    """Raises Refused."""
+    if found := _by(log, "name", suite, [name], at):
+        return found[0]
+    names = log.rows(f"select name from cases where suite = ?1 and {_STANDING} and name is not null", suite, at)
+    raise unknown("case", name, (name for (name,) in names))
+
+
+def holders(log: Log, suite: str, names: Collection[str]) -> dict[str, Holder]:
+    """By name: the standing case, or else one that was removed while it had the name."""
+    found = log.rows(
+        f"""select name, id, key, valid_to = {OPEN} from cases as revision indexed by cases_by_name
+        where name in (select value from json_each(?)) and suite = ? and not exists (
+            select 1 from cases where suite = revision.suite and place = revision.place
+            and valid_from > revision.valid_from
+        ) order by valid_to""",
+        dumps(list(names)),
+        suite,
+    )
+    return {name: Holder(id, key, bool(standing)) for name, id, key, standing in found}
+
+
+def keyed(log: Log, suite: str, source: str | None) -> dict[str, str]:
+    """The ids of a source's cases by their keys; without a source, those of the imported cases."""
+    query = "select key, id from cases where suite = ? and valid_to = ? and source is ? and key is not null"
+    return dict(log.rows(query, suite, OPEN, source))
+
+
+def bases(log: Log, suite: str) -> dict[str, dict[str, Json]]:
+    """What the suite file last said of each of its cases, by id."""
+    query = "select id, content from case_bases join events using (position) where suite = ? and content is not null"
+    return {id: from_json(content)["base"] for id, content in log.rows(query, suite)}

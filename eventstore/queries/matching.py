@@ -1,0 +1,8 @@
+"""Users' search text in a query."""
+
+import re
+
+
+def pattern(text: str) -> str:
+    """For `like ... escape '\\'`: matches wherever the text occurs, with its own `%` and `_` as text."""
+    return "%" + re.sub(r"[\\%_]", r"\\\g<0>", text[:1000]) + "%"

@@ -1,0 +1,43 @@
+"""Suites' settings, now or earlier."""
+
+from evaltrail.domain.errors import unknown
+from evaltrail.domain.suite import Suite
+from evaltrail.eventstore.log import Log
+from evaltrail.eventstore.projections.base import NOW
+from evaltrail.eventstore.projections.suites import to_suite
+
+
+def _select(log: Log, at: int, where: str, *parameters: object) -> list[Suite]:
+    query = f"select id, settings, base from suites where valid_to > ? and +valid_from <= ? and {where}"
+    return [to_suite(*row) for row in log.rows(query, at, at, *parameters)]
+
+
+def every(log: Log, at: int = NOW) -> list[Suite]:
+    return sorted(_select(log, at, "true"), key=lambda suite: suite.name.casefold())
+
+
+def by_id(log: Log, id: str, at: int = NOW) -> Suite | None:
+    found = log.rows(
+        "select valid_from, settings, base from suites where id = ? and valid_to > ? order by valid_to limit 1", id, at
+    )
+    return to_suite(id, *found[0][1:]) if found and found[0][0] <= at else None
+
+
+def existing(log: Log, id: str, at: int = NOW) -> Suite:
+    """For an id that the log itself gave."""
+    if (suite := by_id(log, id, at)) is None:
+        raise LookupError(f"suite {id} is not in the projections at {at}")
+    return suite
+
+
+def by_name(log: Log, name: str, at: int = NOW) -> Suite | None:
+    return next(iter(_select(log, at, "name = ?", name)), None)
+
+
+def named(log: Log, name: str, at: int = NOW) -> Suite:
+    """Today's name finds a suite in the past too. Raises Refused."""
+    today = by_name(log, name)
+    suite = today if at == NOW else (today and by_id(log, today.id, at)) or by_name(log, name, at)
+    if suite is None:
+        raise unknown("suite" if at == NOW else "suite at that point", name, (each.name for each in every(log, at)))
+    return suite

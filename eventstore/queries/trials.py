@@ -1,0 +1,115 @@
+"""A run's trials."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple, cast
+
+from evaltrail.domain.evaluation import OUTCOMES, Outcome
+from evaltrail.domain.events.runs import RunStarted, TrialExecuted, TrialScored
+from evaltrail.domain.jsontext import Json
+from evaltrail.eventstore.codec import EVENT_WIDTH, event_columns, to_event
+from evaltrail.eventstore.log import Log
+from evaltrail.eventstore.queries.cases import ERASED_NAME
+from evaltrail.eventstore.queries.matching import pattern
+
+_PAGE = 250
+_KEY = "place, target, iteration"
+_CASE_NAME = "(select name from cases where id = case_id and valid_from <= ?2 and valid_to > ?2)"
+
+
+class TrialKey(NamedTuple):
+    """Names a trial within its run."""
+
+    place: int
+    target: int
+    iteration: int
+
+
+class TrialRecord(NamedTuple):
+    key: TrialKey
+    case_name: str
+    executed: TrialExecuted
+    scored: TrialScored | None
+
+
+@dataclass(frozen=True)
+class Selection:
+    run: RunStarted
+    target: str | None = None
+    outcomes: tuple[Outcome, ...] = ()
+    case: str | None = None
+    text: str = ""
+    """Found in the case's name, the output, the error or a note."""
+    failures_first: bool = False
+
+    @property
+    def order(self) -> str:
+        return f"rank, {_KEY}" if self.failures_first else _KEY
+
+    def sql(self) -> tuple[str, list[Json]]:
+        """The `from` and `where` clauses, and the first four parameters."""
+        # SQLite would walk the primary key and sort, which takes as long for one page as for all.
+        index = "indexed by trials_by_rank" if self.failures_first and not self.case and not self.text else ""
+        clauses = ["run = ?1", "case_id = ?3" if self.case else "?3 is null", "?4 is not null"]
+        if self.target:
+            clauses.append(f"target = {self.run.targets.index(self.target)}")
+        if self.outcomes:
+            clauses.append(f"rank in ({', '.join(str(OUTCOMES.index(outcome)) for outcome in self.outcomes)})")
+        if self.text:
+            clauses.append(
+                f"""({_CASE_NAME} like ?4 escape '\\' or exists (
+                select 1 from events, json_tree(content) where position in (executed, scored)
+                and key is not 'inputs_digest' and atom like ?4 escape '\\'))"""
+            )
+        parameters = [self.run.number, self.run.position, self.case, pattern(self.text)]
+        return f"from trials {index} where {' and '.join(clauses)}", parameters
+
+
+def _select(log: Log, selection: Selection, rest: str, *more: object, trace: bool = False) -> list[TrialRecord]:
+    source, parameters = selection.sql()
+    # Keys are chosen first, so that skipping to a far page reads no rows.
+    query = f"""select {_KEY}, {_CASE_NAME}, {event_columns("first", trace=trace)}, {event_columns("last", trace=trace)}
+        from (select run, {_KEY} {source} {rest}) cross join trials using (run, {_KEY})
+        cross join events as first on first.position = executed left join events as last on last.position = scored
+        order by {selection.order}"""
+    records = []
+    for place, target, iteration, name, *events in log.rows(query, *parameters, *more):
+        executed = cast(TrialExecuted, to_event(*events[:EVENT_WIDTH]))
+        scored = cast(TrialScored, to_event(*events[EVENT_WIDTH:])) if events[EVENT_WIDTH] else None
+        records.append(TrialRecord(TrialKey(place, target, iteration), name or ERASED_NAME, executed, scored))
+    return records
+
+
+def count(log: Log, selection: Selection) -> int:
+    source, parameters = selection.sql()
+    return int(log.value(f"select count(*) {source}", *parameters))
+
+
+def page(log: Log, selection: Selection, offset: int, limit: int) -> list[TrialRecord]:
+    return _select(log, selection, f"order by {selection.order} limit ?5 offset ?6", limit, offset)
+
+
+def index_of(log: Log, selection: Selection, key: TrialKey) -> int | None:
+    """Where a trial stands among those that `page` lists."""
+    source, parameters = Selection(selection.run).sql()
+    found = log.rows(f"select {selection.order} {source} and ({_KEY}) = (?5, ?6, ?7)", *parameters, *key)
+    if not found:
+        return None
+    source, parameters = selection.sql()
+    compared = f"select count(*) {source} and ({selection.order}) {{}} {tuple(found[0])}"
+    if not log.value(compared.replace("{}", "="), *parameters):
+        return None
+    return int(log.value(compared.replace("{}", "<"), *parameters))
+
+
+def every(log: Log, selection: Selection, *, trace: bool = False) -> Iterator[TrialRecord]:
+    """Page by page, in the order of the cases."""
+    after = TrialKey(-1, 0, 0)
+    rest = f"and ({_KEY}) > (?5, ?6, ?7) order by {_KEY} limit {_PAGE}"
+    while records := _select(log, selection, rest, *after, trace=trace):
+        yield from records
+        after = records[-1].key
+
+
+def one(log: Log, run: RunStarted, key: TrialKey) -> TrialRecord | None:
+    return next(iter(_select(log, Selection(run), f"and ({_KEY}) = (?5, ?6, ?7)", *key, trace=True)), None)
