@@ -1,1 +1,59 @@
-"""The Python API."""
+"""The Python API: what is exported here, `Workspace` first. All other modules are internal."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from evaltrail.domain.errors import Conflict as Conflict
+    from evaltrail.domain.errors import EvaltrailError as EvaltrailError
+    from evaltrail.domain.errors import Refused as Refused
+    from evaltrail.domain.errors import Unfinished as Unfinished
+    from evaltrail.domain.summary import MetricSummary as MetricSummary
+    from evaltrail.domain.summary import TargetSummary as TargetSummary
+    from evaltrail.engine.editor import Edit as Edit
+    from evaltrail.engine.nouns.cases import CaseView as CaseView
+    from evaltrail.engine.nouns.history import OperationView as OperationView
+    from evaltrail.engine.nouns.suites import SuiteView as SuiteView
+    from evaltrail.engine.nouns.trials import TrialFilter as TrialFilter
+    from evaltrail.engine.running.request import RunOptions as RunOptions
+    from evaltrail.engine.running.run_view import Interrupted as Interrupted
+    from evaltrail.engine.running.run_view import RunView as RunView
+    from evaltrail.engine.running.trial_view import Check as Check
+    from evaltrail.engine.running.trial_view import TrialDetail as TrialDetail
+    from evaltrail.engine.running.trial_view import TrialView as TrialView
+    from evaltrail.engine.specs import ColumnSpec as ColumnSpec
+    from evaltrail.engine.specs import ConnectionSpec as ConnectionSpec
+    from evaltrail.engine.specs import EvaluatorSpec as EvaluatorSpec
+    from evaltrail.engine.specs import GateSpec as GateSpec
+    from evaltrail.engine.specs import SourceSpec as SourceSpec
+    from evaltrail.engine.specs import TargetSpec as TargetSpec
+    from evaltrail.engine.workspace import Workspace as Workspace
+    from evaltrail.eventstore.queries.trials import TrialKey as TrialKey
+    from evaltrail.eventstore.verification import Verification as Verification
+
+# Names load on first use, so that importing one module of the engine doesn't import them all.
+_EXPORTS = {
+    "engine.workspace": "Workspace",
+    "domain.errors": "Conflict EvaltrailError Refused Unfinished",
+    "domain.summary": "MetricSummary TargetSummary",
+    "engine.editor": "Edit",
+    "engine.nouns.cases": "CaseView",
+    "engine.nouns.history": "OperationView",
+    "engine.nouns.suites": "SuiteView",
+    "engine.nouns.trials": "TrialFilter",
+    "engine.running.request": "RunOptions",
+    "engine.running.run_view": "Interrupted RunView",
+    "engine.running.trial_view": "Check TrialDetail TrialView",
+    "engine.specs": "ColumnSpec ConnectionSpec EvaluatorSpec GateSpec SourceSpec TargetSpec",
+    "eventstore.queries.trials": "TrialKey",
+    "eventstore.verification": "Verification",
+}
+_HOMES = {name: module for module, names in _EXPORTS.items() for name in names.split()}
+
+if not TYPE_CHECKING:
+    __all__ = list(_HOMES)
+
+    def __getattr__(name: str) -> object:
+        if name not in _HOMES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(import_module(f"evaltrail.{_HOMES[name]}"), name)

@@ -1,0 +1,49 @@
+"""Edits that were drafted against an earlier state. They are merged with what happened since, or refused."""
+
+from collections.abc import Callable, Mapping, Sequence
+
+from evaltrail.domain.errors import Conflict
+from evaltrail.domain.jsontext import Json
+from evaltrail.domain.merge import Clash, Merge, Place
+from evaltrail.domain.paths import spell
+from evaltrail.domain.suite import Suite
+from evaltrail.domain.suite_commands import ReplaceSuite, SuiteCommand
+from evaltrail.domain.templates import map_texts
+from evaltrail.domain.values import quoted
+from evaltrail.domain.wording import listed
+from evaltrail.engine.editor import Editor
+from evaltrail.engine.moments import position_at
+from evaltrail.eventstore.queries import suites
+
+
+def place_in_words(place: Place, names: Mapping[str, str]) -> str:
+    """Such as `evaluator 'close' objectives.distance`."""
+    section, *steps = place
+    dotted = ".".join(names.get(piece, piece) for step in steps[section != "gate" :] for piece in step.split("."))
+    owner = f"{section[:-1]} {names.get(steps[0], '')!r}" if steps and section != "gate" else f"the {section}"
+    return f"{owner} {dotted}".strip()
+
+
+def value_in_words(value: Json, names: Mapping[str, str]) -> str:
+    if value is None:
+        return "nothing"
+    return quoted(map_texts(value, lambda text: names.get(text) or spell(text, names)), 200)
+
+
+def refuse_stale(clashes: Sequence[Clash], names: Mapping[str, str]) -> None:
+    if clashes:
+        changed = [f"{place_in_words(each.place, names)} (now {value_in_words(each.ours, names)})" for each in clashes]
+        raise Conflict(f"Somebody else changed {listed(changed)} meanwhile.", "Save again to overrule that.")
+
+
+def change_draft(editor: Editor, name: str, command: Callable[[Suite], SuiteCommand], opened: int | None) -> None:
+    """`opened` is the latest operation that the draft's author had seen."""
+    ours = editor.suite(name)
+    base = (opened and suites.by_id(editor.log, ours.id, position_at(editor.log, opened))) or ours
+    if base == ours:
+        editor.change(ours, command(ours))
+        return
+    merge = Merge()
+    merged = merge.suite(base.settings(), ours.settings(), command(base).applied(base).settings())
+    refuse_stale(merge.clashes, base.names() | ours.names())
+    editor.change(ours, ReplaceSuite(Suite.from_settings(ours.id, merged, ours.base)))

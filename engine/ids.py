@@ -1,0 +1,26 @@
+"""New ids, and the time."""
+
+import os
+import time
+from datetime import UTC, datetime
+from itertools import count
+
+_counter = count(int.from_bytes(os.urandom(7)))
+
+
+def new_id() -> str:
+    """26 hex digits: the millisecond, then a counter from a random start. Ids that rise keep the indexes compact."""
+    return f"{time.time_ns() // 1_000_000:011x}{next(_counter):015x}"
+
+
+def now() -> str:
+    return stamp(datetime.now(UTC))
+
+
+def stamp(moment: datetime) -> str:
+    """As the log holds times. They sort as text."""
+    return moment.astimezone(UTC).replace(tzinfo=None).isoformat(timespec="milliseconds") + "Z"
+
+
+def to_seconds(stamped: str) -> str:
+    return stamped[:19] + "Z"

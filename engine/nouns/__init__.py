@@ -1,0 +1,1 @@
+"""The Workspace's attributes: one module for each sort of thing that users handle."""

@@ -1,0 +1,177 @@
+"""`Workspace.cases`."""
+
+from __future__ import annotations
+
+import builtins
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from os import PathLike
+
+from evaltrail.domain.column_types import infer_type, settled
+from evaltrail.domain.errors import Conflict, Refused, within
+from evaltrail.domain.jsontext import Json, valid_text
+from evaltrail.domain.merge import Merge
+from evaltrail.domain.suite import Case, Column, Suite, named
+from evaltrail.domain.suite_commands import ConfigurePart
+from evaltrail.domain.values import Value, decode, encode, plain, quoted
+from evaltrail.engine.case_values import content_key, made_up_name, settled_values
+from evaltrail.engine.drafts import refuse_stale
+from evaltrail.engine.editor import Edit, editing
+from evaltrail.engine.ids import new_id
+from evaltrail.engine.moments import At, position_at
+from evaltrail.engine.project import Project
+from evaltrail.eventstore.queries import cases, suites
+
+
+@dataclass(frozen=True)
+class CaseView:
+    id: str
+    name: str
+    values: dict[str, Value]
+    """By column, as its type reads them. Missing values are left out."""
+    must_pass: bool
+    source: str | None
+    """The name of the source that it comes from, which makes it read-only."""
+
+    @classmethod
+    def of(cls, suite: Suite, case: Case) -> CaseView:
+        read = {
+            column.name: _read(column, case.values[column.id]) for column in suite.columns if column.id in case.values
+        }
+        source = next((source.name for source in suite.sources if source.id == case.source), None)
+        return cls(
+            case.id,
+            case.name,
+            {name: value for name, value in read.items() if value is not None},
+            case.must_pass,
+            source,
+        )
+
+    def as_json(self) -> Json:
+        return {"name": self.name, "values": plain(self.values), "must_pass": self.must_pass, "source": self.source}
+
+
+def _read(column: Column, stored: Json) -> Value:
+    """A value that doesn't fit its column is an error in a run. In a list it is shown as it was entered."""
+    try:
+        return column.read(stored)
+    except Refused:
+        return decode(stored)
+
+
+class Cases:
+    """`text` keeps the cases whose name or values hold it. Values go in as text, or already typed."""
+
+    def __init__(self, project: Project) -> None:
+        self._project = project
+
+    def _suite(self, name: str, at: At) -> tuple[Suite, int]:
+        with (log := self._project.log).reading():
+            position = position_at(log, at)
+            return suites.named(log, name, position), min(position, log.head()[0])
+
+    def count(self, suite: str, *, text: str = "", at: At = None) -> int:
+        found, position = self._suite(suite, at)
+        return cases.count(self._project.log, found.id, position, text)
+
+    def page(self, suite: str, offset: int, limit: int, *, text: str = "", at: At = None) -> builtins.list[CaseView]:
+        found, position = self._suite(suite, at)
+        return [
+            CaseView.of(found, case) for case in cases.page(self._project.log, found.id, offset, limit, position, text)
+        ]
+
+    def index_of(self, suite: str, id: str, *, text: str = "", at: At = None) -> int | None:
+        """Where the case with that id stands among those that `page` lists."""
+        found, position = self._suite(suite, at)
+        return cases.index_of(self._project.log, found.id, id, position, text)
+
+    def list(self, suite: str, *, text: str = "", at: At = None) -> Iterator[CaseView]:
+        """All of them, read as they are asked for."""
+        found, position = self._suite(suite, at)
+        return (CaseView.of(found, case) for case in cases.every(self._project.log, found.id, position, text))
+
+    def get(self, suite: str, name: str, *, at: At = None) -> CaseView:
+        found, position = self._suite(suite, at)
+        return CaseView.of(found, cases.named(self._project.log, found.id, name, position))
+
+    def add(
+        self,
+        suite: str,
+        name: str | None,
+        values: Mapping[str, Value],
+        *,
+        must_pass: bool = False,
+        message: str | None = None,
+    ) -> Edit:
+        """Without a name, one is made up. A suite that has no columns yet gets those of its first case."""
+        entered = encode(dict(values))
+        with editing(self._project, "case add", message) as editor:
+            found = editor.suite(suite)
+            for column, value in () if found.columns else entered.items():
+                found = editor.change(
+                    found, ConfigurePart(Column(new_id(), column, settled(infer_type(decode(value)))))
+                )
+            name = made_up_name(entered, content_key(entered)) if name is None else valid_text(name)
+            editor.save_case(found, Case(new_id(), found.id, name, _changed(found, {}, entered), must_pass))
+        return editor.result
+
+    def edit(
+        self,
+        suite: str,
+        name: str,
+        values: Mapping[str, Value] | None = None,
+        *,
+        new_name: str | None = None,
+        must_pass: bool | None = None,
+        opened: int | None = None,
+        message: str | None = None,
+    ) -> Edit:
+        """Change only what is given; None clears a value. With `opened`, changes made since that operation are kept."""
+        with editing(self._project, "case edit", message) as editor:
+            found, position = editor.suite(suite), position_at(editor.log, opened)
+            then = suites.by_id(editor.log, found.id, position) or found
+            base = cases.named(editor.log, found.id, name, position)
+            draft = replace(
+                base,
+                name=base.name if new_name is None else valid_text(new_name),
+                values=_changed(then, base.values, encode(dict(values or {}))),
+                must_pass=base.must_pass if must_pass is None else must_pass,
+            )
+            if not (ours := cases.by_ids(editor.log, found.id, [base.id]).get(base.id)):
+                raise Conflict(f"Somebody else removed the case {quoted(name)} meanwhile.", "Add it as a new one.")
+            merge = Merge()
+            merged = merge.case(base.id, base.settings(), ours.settings(), draft.settings())
+            refuse_stale(merge.clashes, found.names() | {base.id: name})
+            editor.save_case(found, replace(ours, **merged))
+        return editor.result
+
+    def remove(self, suite: str, *names: str, message: str | None = None) -> Edit:
+        with editing(self._project, "case remove", message) as editor:
+            found = editor.suite(suite)
+            for name in dict.fromkeys(names):
+                editor.remove_case(found, cases.named(editor.log, found.id, name))
+        return editor.result
+
+    def import_file(
+        self,
+        suite: str,
+        file: str | PathLike[str],
+        *,
+        key: str | None = None,
+        dry_run: bool = False,
+        message: str | None = None,
+    ) -> Edit:
+        """Copy a file's rows in, all or none. The suite and columns are created as needed."""
+        from evaltrail.engine.tables.importing import import_file
+
+        return import_file(self._project, suite, str(file), key, dry_run, message)
+
+
+def _changed(suite: Suite, old: dict[str, Json], entered: Mapping[str, Json]) -> dict[str, Json]:
+    new = {}
+    for name, value in entered.items():
+        with within(field=f"values.{name}"):
+            column = named(suite.columns, name, "column")
+        blank = column.type != "string" and isinstance(value, str) and not value.strip()
+        new[column.id] = None if blank else value
+    return {id: value for id, value in (old | settled_values(suite, new, old)).items() if value is not None}

@@ -1,0 +1,93 @@
+"""`Workspace.columns`, `.connections`, `.targets` and `.evaluators`: a suite's named parts are all handled alike."""
+
+from __future__ import annotations
+
+import builtins
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Generic, TypeVar
+
+from evaltrail.domain.errors import Refused, within
+from evaltrail.domain.suite import Part, Section, Suite, named
+from evaltrail.domain.suite_commands import ConfigurePart, MovePart, RemovePart, SuiteCommand
+from evaltrail.engine.binding import Binder
+from evaltrail.engine.drafts import change_draft
+from evaltrail.engine.editor import Edit, Editor, editing
+from evaltrail.engine.ids import new_id
+from evaltrail.engine.moments import At, position_at
+from evaltrail.engine.project import Project
+from evaltrail.engine.specs import NamedSpec
+from evaltrail.engine.spelling import spelled
+from evaltrail.eventstore.queries import suites
+
+S = TypeVar("S", bound=NamedSpec)
+
+
+class Parts(Generic[S]):
+    """File paths in specs are relative to the project. A refusal's `field` is the setting at fault, within the spec."""
+
+    def __init__(self, project: Project, section: Section) -> None:
+        self._project = project
+        self._section = section
+        self._noun = section[:-1]
+
+    def list(self, suite: str, *, at: At = None) -> builtins.list[S]:
+        found = self._suite(suite, at)
+        return [spelled(found, part) for part in found.parts(self._section)]
+
+    def get(self, suite: str, name: str, *, at: At = None) -> S:
+        found = self._suite(suite, at)
+        spec: S = spelled(found, self._named(found, name))
+        return spec
+
+    def add(self, suite: str, spec: S, *, message: str | None = None) -> Edit:
+        with self._editing("add", spec, message) as editor:
+            found = editor.suite(suite)
+            editor.change(found, self._configure(editor, found, new_id(), spec))
+        return editor.result
+
+    def edit(self, suite: str, name: str, spec: S, *, opened: int | None = None, message: str | None = None) -> Edit:
+        """Replace all its settings, its name too. With `opened`, changes made since that operation are kept."""
+        with self._editing("edit", spec, message) as editor:
+
+            def command(found: Suite) -> SuiteCommand:
+                return self._configure(editor, found, self._named(found, name).id, spec)
+
+            change_draft(editor, suite, command, opened)
+        return editor.result
+
+    def move(self, suite: str, name: str, place: int, *, message: str | None = None) -> Edit:
+        """`place` counts from 1."""
+        with editing(self._project, f"{self._noun} move", message) as editor:
+            found = editor.suite(suite)
+            editor.change(found, MovePart(self._named(found, name), place))
+        return editor.result
+
+    def remove(self, suite: str, name: str, *, message: str | None = None) -> Edit:
+        with editing(self._project, f"{self._noun} remove", message) as editor:
+            found = editor.suite(suite)
+            editor.change(found, RemovePart(self._named(found, name).id))
+        return editor.result
+
+    def _suite(self, name: str, at: At) -> Suite:
+        with (log := self._project.log).reading():
+            return suites.named(log, name, position_at(log, at))
+
+    def _named(self, suite: Suite, name: str) -> Part:
+        return named(suite.parts(self._section), name, self._noun)
+
+    def _configure(self, editor: Editor, suite: Suite, id: str, spec: S) -> SuiteCommand:
+        binder = Binder.of(self._project.root, suite)
+        with within(f"{self._noun.capitalize()} {spec.name!r}"):
+            part = binder.with_files(binder.part(id, spec))
+        editor.warnings += binder.warnings
+        return ConfigurePart(part)
+
+    @contextmanager
+    def _editing(self, verb: str, spec: S, message: str | None) -> Iterator[Editor]:
+        try:
+            with editing(self._project, f"{self._noun} {verb}", message) as editor:
+                yield editor
+        except Refused as error:
+            error.field = error.field and error.field.removeprefix(f"{self._section}.{spec.name}.")
+            raise

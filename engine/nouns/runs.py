@@ -1,0 +1,81 @@
+"""`Workspace.runs`."""
+
+from __future__ import annotations
+
+import builtins
+import time
+from collections.abc import Callable
+from os import PathLike
+
+from evaltrail.domain.events.runs import RunDeleted, RunStopRequested
+from evaltrail.engine.editor import Edit, editing
+from evaltrail.engine.project import Project
+from evaltrail.engine.running.ownership import is_owned
+from evaltrail.engine.running.references import RunRef, find_run
+from evaltrail.engine.running.request import RunOptions
+from evaltrail.engine.running.run_view import RunView, view_run
+from evaltrail.eventstore.queries import runs, suites
+
+_STOP_PATIENCE = 15
+
+
+class Runs:
+    def __init__(self, project: Project) -> None:
+        self._project = project
+
+    def start(
+        self,
+        suite: str | PathLike[str],
+        options: RunOptions | None = None,
+        *,
+        message: str | None = None,
+        on_edit: Callable[[Edit], None] | None = None,
+        on_progress: Callable[[RunView], None] | None = None,
+    ) -> RunView:
+        """Run a suite, or a suite file, in this process, and return when it has ended.
+
+        `on_edit` is told what applying the file and syncing the sources did. Ctrl+C ends the run in good order, then
+        raises `Interrupted`.
+        """
+        from evaltrail.engine.running.starting import start_run
+
+        return start_run(self._project, str(suite), options or RunOptions.parse({}), message, on_edit, on_progress)
+
+    def spawn(self, suite: str, options: RunOptions | None = None, *, message: str | None = None) -> int:
+        """Start a run in a process that outlives this one. Returns its number once it has begun."""
+        from evaltrail.engine.running.detached import spawn_run
+
+        return spawn_run(self._project, suite, options or RunOptions.parse({}), message)
+
+    def count(self, suite: str | None = None) -> int:
+        return runs.count(self._project.log, self._suite_id(suite))
+
+    def list(self, suite: str | None = None, *, offset: int = 0, limit: int | None = None) -> builtins.list[RunView]:
+        """Newest first."""
+        found = runs.newest_first(self._project.log, self._suite_id(suite), offset, limit)
+        return [view_run(self._project, record) for record in found]
+
+    def _suite_id(self, name: str | None) -> str | None:
+        return None if name is None else suites.named(self._project.log, name).id
+
+    def get(self, run: RunRef) -> RunView:
+        return view_run(self._project, find_run(self._project.log, run))
+
+    def stop(self, run: RunRef, *, wait: bool = True, message: str | None = None) -> Edit:
+        """Calls in flight get a few seconds to finish. A run that isn't going is left as it is."""
+        id = find_run(self._project.log, run).started.stream
+        with editing(self._project, "run stop", message) as editor:
+            record = find_run(editor.log, id)
+            if not record.ended and not record.stop_requested and is_owned(self._project, id):
+                editor.append([RunStopRequested(id)])
+        deadline = time.monotonic() + _STOP_PATIENCE
+        while wait and is_owned(self._project, id) and time.monotonic() < deadline:
+            time.sleep(0.05)
+        return editor.result
+
+    def delete(self, run: RunRef, *, message: str | None = None) -> Edit:
+        """Stop it and hide it. Its events stay in the log."""
+        id = find_run(self._project.log, run).started.stream
+        with editing(self._project, "run delete", message) as editor:
+            editor.append([RunDeleted(find_run(editor.log, id).started.stream)])
+        return editor.result

@@ -1,0 +1,107 @@
+"""`Workspace.suites`."""
+
+from __future__ import annotations
+
+import builtins
+from dataclasses import dataclass
+from os import PathLike
+from typing import Any
+
+from evaltrail.domain.errors import within
+from evaltrail.domain.jsontext import valid_text
+from evaltrail.domain.suite import SECTIONS, Suite
+from evaltrail.domain.suite_commands import ArchiveSuite, RenameSuite, ReplaceSuite, SetGate, SuiteCommand
+from evaltrail.engine import specs
+from evaltrail.engine.binding import Binder
+from evaltrail.engine.drafts import change_draft
+from evaltrail.engine.editor import Edit, editing
+from evaltrail.engine.ids import new_id
+from evaltrail.engine.moments import At, position_at
+from evaltrail.engine.project import Project
+from evaltrail.engine.spelling import spelled, spelled_gate
+from evaltrail.eventstore.queries import cases, suites
+
+
+@dataclass(frozen=True)
+class SuiteView:
+    id: str
+    name: str
+    archived: bool
+    case_count: int
+    columns: list[specs.ColumnSpec]
+    sources: list[specs.SourceSpec]
+    connections: list[specs.ConnectionSpec]
+    targets: list[specs.TargetSpec]
+    evaluators: list[specs.EvaluatorSpec]
+    gate: specs.GateSpec
+
+
+class Suites:
+    def __init__(self, project: Project) -> None:
+        self._project = project
+
+    def list(self, *, archived: bool = False, at: At = None) -> builtins.list[SuiteView]:
+        """By name. With `archived`, those are listed too."""
+        with (log := self._project.log).reading():
+            position = position_at(log, at)
+            return [
+                self._view(suite, position) for suite in suites.every(log, position) if archived or not suite.archived
+            ]
+
+    def get(self, name: str, *, at: At = None) -> SuiteView:
+        with (log := self._project.log).reading():
+            position = position_at(log, at)
+            return self._view(suites.named(log, name, position), position)
+
+    def _view(self, suite: Suite, position: int) -> SuiteView:
+        parts: dict[str, Any] = {
+            section: [spelled(suite, part) for part in suite.parts(section)] for section in SECTIONS
+        }
+        count = cases.count(self._project.log, suite.id, position)
+        return SuiteView(suite.id, suite.name, suite.archived, count, gate=spelled_gate(suite), **parts)
+
+    def create(self, name: str, *, message: str | None = None) -> Edit:
+        with editing(self._project, "suite create", message) as editor:
+            editor.change(None, ReplaceSuite(Suite(new_id(), valid_text(name))))
+        return editor.result
+
+    def rename(self, name: str, new_name: str, *, message: str | None = None) -> Edit:
+        return self._change("suite rename", name, RenameSuite(valid_text(new_name)), message)
+
+    def archive(self, name: str, *, message: str | None = None) -> Edit:
+        return self._change("suite archive", name, ArchiveSuite(), message)
+
+    def restore(self, name: str, *, message: str | None = None) -> Edit:
+        return self._change("suite restore", name, ArchiveSuite(False), message)
+
+    def _change(self, kind: str, name: str, command: SuiteCommand, message: str | None) -> Edit:
+        with editing(self._project, kind, message) as editor:
+            editor.change(editor.suite(name), command)
+        return editor.result
+
+    def set_gate(
+        self, name: str, gate: specs.GateSpec, *, opened: int | None = None, message: str | None = None
+    ) -> Edit:
+        def command(suite: Suite) -> SuiteCommand:
+            with within("The gate", "gate"):
+                return SetGate(Binder.of(self._project.root, suite).gate(gate))
+
+        with editing(self._project, "suite gate", message) as editor:
+            change_draft(editor, name, command, opened)
+        return editor.result
+
+    def apply(
+        self, file: str | PathLike[str], *, force: bool = False, dry_run: bool = False, message: str | None = None
+    ) -> Edit:
+        """Bring a suite file's changes into its suite, and sync the sources, as one operation."""
+        from evaltrail.engine.suitefile.applying import apply_file
+
+        return apply_file(self._project, self._project.here / file, force, dry_run, message)
+
+    def export(self, name: str, file: str | PathLike[str], *, at: At = None) -> None:
+        """Write a suite file, as JSON or YAML by its ending. Cases that come from a source are left out."""
+        from evaltrail.engine.suitefile.exporting import export_suite
+
+        with (log := self._project.log).reading():
+            position = position_at(log, at)
+            export_suite(self._project, suites.named(log, name, position), position, self._project.here / file)

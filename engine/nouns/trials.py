@@ -1,0 +1,89 @@
+"""`Workspace.trials`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from evaltrail.domain.errors import Refused, unknown
+from evaltrail.domain.evaluation import OUTCOMES, Outcome
+from evaltrail.domain.suite import Suite, named
+from evaltrail.engine.project import Project
+from evaltrail.engine.running.references import RunRef, find_run
+from evaltrail.engine.running.trial_view import TrialDetail, TrialView, detail_trial, view_trial
+from evaltrail.engine.specs import ConnectionSpec, EvaluatorSpec, TargetSpec
+from evaltrail.eventstore.queries import cases, suites, trials
+from evaltrail.eventstore.queries.trials import Selection, TrialKey
+
+
+@dataclass(frozen=True)
+class TrialFilter:
+    target: str | None = None
+    case: str | None = None
+    outcomes: tuple[Outcome, ...] = ()
+    text: str = ""
+    """Found in the case's name, the output, an error or a note."""
+
+
+_ALL = TrialFilter()
+
+
+class Trials:
+    def __init__(self, project: Project) -> None:
+        self._project = project
+
+    def _select(self, run: RunRef, only: TrialFilter, *, failures_first: bool = True) -> tuple[Suite, Selection]:
+        log = self._project.log
+        started = find_run(log, run).started
+        suite = suites.existing(log, started.suite, started.position)
+        chosen = [target for target in suite.targets if target.id in started.targets]
+        target = None if only.target is None else named(chosen, only.target, f"target in run {started.number}").id
+        case = None if only.case is None else cases.named(log, suite.id, only.case, started.position).id
+        for outcome in only.outcomes:
+            if outcome not in OUTCOMES:
+                raise unknown("outcome", outcome, OUTCOMES)
+        return suite, Selection(started, target, only.outcomes, case, only.text, failures_first)
+
+    def list(self, run: RunRef, only: TrialFilter = _ALL) -> Iterator[TrialView]:
+        """All of them in the cases' order, read as they are asked for."""
+        suite, selection = self._select(run, only, failures_first=False)
+        names = suite.names()
+        return (view_trial(names, record) for record in trials.every(self._project.log, selection))
+
+    def count(self, run: RunRef, only: TrialFilter = _ALL) -> int:
+        return trials.count(self._project.log, self._select(run, only)[1])
+
+    def page(self, run: RunRef, offset: int, limit: int, only: TrialFilter = _ALL) -> tuple[TrialView, ...]:
+        """Failures first, then errors."""
+        suite, selection = self._select(run, only)
+        names = suite.names()
+        return tuple(view_trial(names, record) for record in trials.page(self._project.log, selection, offset, limit))
+
+    def index_of(self, run: RunRef, key: TrialKey, only: TrialFilter = _ALL) -> int | None:
+        """Where a trial stands among those that `page` lists."""
+        return trials.index_of(self._project.log, self._select(run, only)[1], key)
+
+    def get(self, run: RunRef, key: TrialKey) -> TrialDetail:
+        log, (suite, selection) = self._project.log, self._select(run, _ALL)
+        if not (record := trials.one(log, selection.run, key)):
+            raise Refused(f"Run {selection.run.number} has no such trial.")
+        id = record.executed.case
+        return detail_trial(suite, cases.by_ids(log, suite.id, [id], selection.run.position)[id], record)
+
+    def try_one(
+        self,
+        suite: str,
+        target: str | None = None,
+        case: str | None = None,
+        *,
+        draft: TargetSpec | EvaluatorSpec | ConnectionSpec | None = None,
+        replacing: str | None = None,
+        timeout: float = 120,
+    ) -> TrialDetail:
+        """Call a target on one case and score it, recording nothing. The defaults are the first that fit.
+
+        `draft` is a part that isn't saved yet; `replacing` is its saved name, if it has one.
+        """
+        from evaltrail.engine.running.trying import try_one
+
+        return try_one(self._project, suite, target, case, draft, replacing, timeout)

@@ -1,0 +1,1 @@
+"""Runs: starting one, carrying it out, and reading it."""

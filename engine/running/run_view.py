@@ -1,0 +1,92 @@
+"""A run as users see it."""
+
+from dataclasses import asdict, dataclass
+from typing import Literal, TypeAlias
+
+from evaltrail.domain.events.runs import Ending
+from evaltrail.domain.jsontext import Json
+from evaltrail.domain.summary import TargetSummary, summarize
+from evaltrail.engine.ids import to_seconds
+from evaltrail.engine.project import Project
+from evaltrail.engine.running.ownership import is_owned
+from evaltrail.eventstore.queries import runs, suites
+from evaltrail.eventstore.queries.runs import RunRecord
+
+Status: TypeAlias = Literal["running"] | Ending
+
+
+@dataclass(frozen=True)
+class RunView:
+    run: int
+    suite: str
+    status: Status
+    id: str
+    parent: int | None
+    started: str
+    finished: str | None
+    passed: bool | None
+    """The gate. None unless the run is complete, and where nothing was judged or gated and nothing erred."""
+    targets: list[TargetSummary]
+    trials: int
+    executed: int
+    scored: int
+    """These two are the stages' progress, out of `trials`."""
+    iterations: int
+    concurrency: int
+    reason: str | None
+    """Why it ended early."""
+    operation: int
+    """As `at`, this gives the suite as the run saw it."""
+    commit: str | None
+    tags: dict[str, str]
+    data_files: list[str]
+    """Its sources' files, or else the suite file that it was started from."""
+
+    def as_json(self) -> Json:
+        return asdict(self)
+
+
+class Interrupted(KeyboardInterrupt):
+    """Ctrl+C or SIGTERM ended a run. All that it had finished is kept."""
+
+    def __init__(self, run: RunView) -> None:
+        super().__init__()
+        self.run = run
+
+
+def view_run(project: Project, record: RunRecord) -> RunView:
+    log, started = project.log, record.started
+    running = record.ended is None and is_owned(project, started.stream)
+    with log.reading():
+        # Read again after the lock: the run may have ended, and let go of it, in between.
+        ended = record.ended or (runs.by_id(log, started.stream) or record).ended
+        suite = suites.existing(log, started.suite, started.position)
+        name = suites.existing(log, started.suite).name
+        tallies = runs.tallies(log, started)
+        parent = runs.by_id(log, started.parent) if started.parent else None
+    by_id = {target.id: target for target in suite.targets}
+    targets = [summarize(suite, by_id[id], tally) for id, tally in tallies.items()]
+    status: Status = ended.status if ended else "running" if running else "interrupted"
+    gates = [target.gate for target in targets if target.gate is not None]
+    files = [file for source in suite.sources if (file := source.options.get("path") or source.options.get("database"))]
+    return RunView(
+        run=started.number,
+        suite=name,
+        status=status,
+        id=started.stream,
+        parent=parent.started.number if parent else None,
+        started=to_seconds(started.time),
+        finished=to_seconds(ended.time) if ended else None,
+        passed=all(gates) if gates and status == "completed" else None,
+        targets=targets,
+        trials=started.case_count * len(started.targets) * started.iterations,
+        executed=sum(tally.executed for tally in tallies.values()),
+        scored=sum(tally.finished for tally in tallies.values()),
+        iterations=started.iterations,
+        concurrency=started.concurrency,
+        reason=ended.reason if ended else None,
+        operation=record.operation,
+        commit=started.commit,
+        tags=started.tags or {},
+        data_files=files or ([started.file] if started.file else []),
+    )

@@ -1,0 +1,150 @@
+"""A trial as users see it: in a list, and in full."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import TypeVar
+
+from evaltrail.domain.evaluation import Outcome
+from evaltrail.domain.evaluators.settings import Settings
+from evaltrail.domain.events.runs import TrialExecuted, TrialScored
+from evaltrail.domain.jsontext import Json
+from evaltrail.domain.objectives import Metric
+from evaltrail.domain.paths import Missing, Scope, parse_path
+from evaltrail.domain.scoring import objective_of, verdict
+from evaltrail.domain.suite import Case, Evaluator, Suite, Target
+from evaltrail.domain.values import Value, decode, plain
+from evaltrail.engine.nouns.cases import CaseView
+from evaltrail.eventstore.queries.trials import TrialKey, TrialRecord
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class TrialView:
+    """Metrics and notes are keyed `<evaluator>.<name>`."""
+
+    key: TrialKey
+    case: str
+    target: str
+    iteration: int
+    outcome: Outcome | None
+    """None until it is scored."""
+    output: Value
+    error: str | None
+    evaluator_errors: dict[str, str]
+    metrics: dict[str, Metric]
+    notes: dict[str, str]
+    missed: list[str]
+    latency: float | None
+    usage: dict[str, Json]
+    reason: str
+    """Why it failed or erred, in a line or so; else empty."""
+
+    def as_json(self) -> Json:
+        return {name: plain(value) for name, value in vars(self).items() if name != "key"}
+
+
+@dataclass(frozen=True)
+class Check:
+    """What one evaluator made of the trial."""
+
+    evaluator: str
+    kind: str
+    outcome: Outcome
+    skipped: bool
+    inputs: dict[str, Value]
+    """What it read from paths, and `expected` where that is fixed."""
+    metrics: dict[str, Metric]
+    objectives: dict[str, str]
+    missed: list[str]
+    notes: dict[str, str]
+    error: str | None
+    trace: dict[str, Json]
+
+
+@dataclass(frozen=True)
+class TrialDetail:
+    trial: TrialView
+    case: CaseView
+    """As the run saw it."""
+    checks: list[Check]
+    trace: dict[str, Json]
+    """The target's: any of `messages`, `tool_calls`, `calls` (exact exchanges), `printed` and `traceback`."""
+
+
+def view_trial(names: Mapping[str, str], record: TrialRecord) -> TrialView:
+    executed, scored = record.executed, record.scored
+
+    def flat(by_evaluator: Mapping[str, Mapping[str, T]] | None) -> dict[str, T]:
+        return {f"{names[id]}.{name}": value for id, own in (by_evaluator or {}).items() for name, value in own.items()}
+
+    errors = {names[id]: text for id, text in (scored.errors or {}).items()} if scored else {}
+    missed = (scored.missed or {}) if scored else {}
+    notes = (scored.notes or {}) if scored else {}
+    reasons = [
+        f"{names[id]}: {'; '.join(notes.get(id, {}).values()) or 'missed ' + ', '.join(own)}"
+        for id, own in missed.items()
+    ]
+    return TrialView(
+        key=record.key,
+        case=record.case_name,
+        target=names[executed.target],
+        iteration=executed.iteration,
+        outcome=scored.outcome if scored else None,
+        output=decode(executed.output),
+        error=executed.error or ("(erased)" if executed.erred else None),
+        evaluator_errors=errors,
+        metrics=flat(scored.metrics) if scored else {},
+        notes=flat(notes),
+        missed=[f"{names[id]}.{metric}" for id, own in missed.items() for metric in own],
+        latency=executed.latency,
+        usage=executed.usage or {},
+        reason=executed.error or " · ".join([*reasons, *(f"{name}: {text}" for name, text in errors.items())]),
+    )
+
+
+def fill_scope(scope: Scope, target: Target, executed: TrialExecuted) -> Scope:
+    """With the execution's output and trace, as evaluators read them."""
+    scope.output = decode(executed.output)
+    scope.trace = {"latency": executed.latency, **(executed.exchange or {}), **(executed.usage or {})}
+    if target.messages:
+        with suppress(Missing):  # an evaluator that reads them then says that they are missing
+            scope.trace["messages"] = parse_path(target.messages).read(scope)
+    return scope
+
+
+def detail_trial(suite: Suite, case: Case, record: TrialRecord) -> TrialDetail:
+    executed, scored = record.executed, record.scored
+    target = next(target for target in suite.targets if target.id == executed.target)
+    scope = fill_scope(Scope(suite.columns_by_id(), case.values), target, executed)
+    evaluators = [evaluator for evaluator in suite.evaluators if evaluator.scores(target.id) and not executed.erred]
+    checks = [_check(evaluator, target, scope, scored) for evaluator in evaluators] if scored else []
+    trace = (executed.exchange or {}) | (
+        {"messages": plain(scope.trace["messages"])} if "messages" in scope.trace else {}
+    )
+    return TrialDetail(view_trial(suite.names(), record), CaseView.of(suite, case), checks, trace)
+
+
+def _check(evaluator: Evaluator, target: Target, scope: Scope, scored: TrialScored) -> Check:
+    id, settings = evaluator.id, Settings.of(evaluator, target.id, {})
+    inputs = {name: value for name, value in settings.options.items() if name == "expected"}
+    for name, path in settings.reads.items():
+        with suppress(Missing):
+            inputs[name] = path.read(scope)
+    metrics, lapse = scored.metrics.get(id, {}), (scored.lapses or {}).get(id)
+    outcome, missed = verdict(evaluator, metrics, lapse == "unusable")
+    objectives = {name: objective_of(evaluator, name, isinstance(value, bool)) for name, value in metrics.items()}
+    return Check(
+        evaluator=evaluator.name,
+        kind=evaluator.kind,
+        outcome="error" if lapse == "error" and outcome != "failed" else outcome,
+        skipped=lapse == "skipped",
+        inputs=inputs,
+        metrics=metrics,
+        objectives={name: str(objective) for name, objective in objectives.items() if objective and objective.decides},
+        missed=missed,
+        notes=(scored.notes or {}).get(id, {}),
+        error=(scored.errors or {}).get(id),
+        trace=(scored.exchanges or {}).get(id, {}),
+    )

@@ -1,0 +1,118 @@
+"""A suite's parts as users write them: by name, where the log holds ids. They are the suite file's schema too."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from evaltrail.domain.errors import Refused, unknown
+from evaltrail.domain.jsontext import Json
+from evaltrail.domain.kinds import explain
+from evaltrail.domain.values import encode
+
+
+class Spec(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", strict=True, defer_build=True, allow_inf_nan=False)
+
+    @classmethod
+    def parse(cls, data: Json) -> Self:
+        """Like the constructor, but raises Refused, with the `field` at fault."""
+        if not isinstance(data, Mapping):
+            raise Refused("Expected a map of settings here.", f"Its keys are: {', '.join(cls.model_fields)}.")
+        for key in data:
+            if key not in cls.model_fields:
+                raise unknown("key", str(key), cls.model_fields, field=str(key))
+        try:
+            return cls.model_validate(encode(dict(data)))
+        except ValidationError as error:
+            first = error.errors()[0]
+            field = ".".join(map(str, first["loc"]))
+            if first["type"] == "missing":
+                raise Refused(f"{field!r} is missing.", field=field) from None
+            problem = "it is not a known key" if first["type"] == "extra_forbidden" else explain(error)
+            raise Refused(f"{field!r}: {problem}.", field=field) from None
+
+    def changed(self, **changes: Json) -> Self:
+        return self.parse(self.model_dump() | changes)
+
+    def written(self) -> dict[str, Json]:
+        """Without what is as by default."""
+        return self.model_dump(exclude_defaults=True)
+
+
+class NamedSpec(Spec):
+    name: str = Field(description="A name that is unique among its sort in the suite.")
+
+
+class ColumnSpec(NamedSpec):
+    type: str = Field("string", description="The type of its values.")
+    format: str | None = Field(None, description="How its dates are written, such as %d/%m/%Y.")
+    field: str | None = Field(None, description="What files call it, where that isn't its name.")
+
+
+class CaseSpec(Spec):
+    name: str | None = Field(None, description="Default: made up from the values.")
+    values: dict[str, Any] = Field(default_factory=dict, description="By column.")
+    must_pass: bool = Field(False, description="The gate fails unless this case passes.")
+
+
+class SourceSpec(NamedSpec):
+    path: str = Field(description="The file whose rows become cases.")
+    key: str | None = Field(None, description="The field that identifies a row, and names its case.")
+
+
+class Price(Spec):
+    input: Annotated[float, Field(ge=0)] = Field(description="USD a million input tokens.")
+    output: Annotated[float, Field(ge=0)] = Field(0.0, description="USD a million output tokens.")
+
+
+class ConnectionSpec(NamedSpec):
+    base_url: str | None = Field(None, description="An OpenAI-compatible endpoint, such as http://127.0.0.1:8080/v1.")
+    api_key_env: str | None = Field(None, description="The name of the variable that holds the key; never the key.")
+    prices: dict[str, Price] = Field(default_factory=dict, description="By model.")
+    requests_per_minute: Annotated[int, Field(gt=0)] | None = Field(None, description="The endpoint's limit.")
+    tokens_per_minute: Annotated[int, Field(gt=0)] | None = Field(None, description="The endpoint's limit.")
+
+
+class TargetSpec(NamedSpec):
+    kind: str = Field(description="What sort of thing is under test.")
+    options: dict[str, Any] = Field(default_factory=dict, description="The kind's settings.")
+    inputs: dict[str, str] = Field(default_factory=dict, description="A path for each parameter: case.question")
+    messages: str | None = Field(None, description="Where the output holds an agent's messages: output.steps")
+
+
+class Overlay(Spec):
+    inputs: dict[str, str] = Field(default_factory=dict)
+    options: dict[str, Any] = Field(default_factory=dict)
+
+
+class EvaluatorSpec(NamedSpec):
+    kind: str = Field(description="How it scores.")
+    targets: list[str] | None = Field(None, description="The targets that it scores. Default: all.")
+    when: str | None = Field(None, description="A path. The evaluator is skipped where it is null, empty or false.")
+    options: dict[str, Any] = Field(default_factory=dict, description="Parameters with a fixed value.")
+    inputs: dict[str, str] = Field(default_factory=dict, description="Parameters read from a path.")
+    per_target: dict[str, Overlay] = Field(default_factory=dict, description="Other inputs or options, by target.")
+    extract: dict[str, str] = Field(default_factory=dict, description="By input: a pattern whose group narrows it.")
+    objectives: dict[str, Any] = Field(
+        default_factory=dict, description="By metric: true, false, maximize, minimize, {at_least: x} or {at_most: x}."
+    )
+
+
+class GateSpec(Spec):
+    min_pass_rate: float | None = Field(None, description="From 0 to 1. Default: no case fails or errs.")
+    metrics: dict[str, Any] = Field(default_factory=dict, description="Thresholds for means, by evaluator.metric.")
+
+
+class SuiteSpec(Spec):
+    """A whole suite file."""
+
+    version: Literal[1] = 1
+    name: str
+    columns: list[ColumnSpec] = Field(default_factory=list)
+    cases: list[CaseSpec] = Field(default_factory=list)
+    sources: list[SourceSpec] = Field(default_factory=list)
+    connections: list[ConnectionSpec] = Field(default_factory=list)
+    targets: list[TargetSpec] = Field(default_factory=list)
+    evaluators: list[EvaluatorSpec] = Field(default_factory=list)
+    gate: GateSpec = Field(default_factory=lambda: GateSpec.parse({}))

@@ -1,0 +1,119 @@
+"""The Python API's one entry point. The CLI and the TUI do everything through it."""
+
+from __future__ import annotations
+
+import re
+from functools import cached_property
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Self
+
+from evaltrail.domain.errors import Refused
+from evaltrail.engine.project import Project
+from evaltrail.eventstore.log import Advance
+from evaltrail.eventstore.verification import Verification, verify
+
+if TYPE_CHECKING:
+    from evaltrail.engine import specs
+    from evaltrail.engine.nouns.cases import Cases
+    from evaltrail.engine.nouns.history import History
+    from evaltrail.engine.nouns.parts import Parts
+    from evaltrail.engine.nouns.runs import Runs
+    from evaltrail.engine.nouns.suites import Suites
+    from evaltrail.engine.nouns.trials import Trials
+
+
+class Workspace:
+    """A project: the nearest folder from `folder` upward that holds `.evaltrail/`, else `folder` itself.
+
+    Any thread may use it. Bad input raises `Refused`, and writes nothing. Files are named relative to `folder`.
+    """
+
+    def __init__(self, folder: str | PathLike[str] = ".", *, actor: str | None = None, search: bool = True) -> None:
+        self._project = Project(Path(folder), actor, search=search)
+        self.folder = self._project.here
+        self.root = self._project.root
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._project.close()
+
+    # Each attribute is imported on first use, so that a command pays only for what it needs.
+    @cached_property
+    def suites(self) -> Suites:
+        from evaltrail.engine.nouns.suites import Suites
+
+        return Suites(self._project)
+
+    @cached_property
+    def columns(self) -> Parts[specs.ColumnSpec]:
+        from evaltrail.engine.nouns.parts import Parts
+
+        return Parts(self._project, "columns")
+
+    @cached_property
+    def connections(self) -> Parts[specs.ConnectionSpec]:
+        from evaltrail.engine.nouns.parts import Parts
+
+        return Parts(self._project, "connections")
+
+    @cached_property
+    def targets(self) -> Parts[specs.TargetSpec]:
+        from evaltrail.engine.nouns.parts import Parts
+
+        return Parts(self._project, "targets")
+
+    @cached_property
+    def evaluators(self) -> Parts[specs.EvaluatorSpec]:
+        from evaltrail.engine.nouns.parts import Parts
+
+        return Parts(self._project, "evaluators")
+
+    @cached_property
+    def cases(self) -> Cases:
+        from evaltrail.engine.nouns.cases import Cases
+
+        return Cases(self._project)
+
+    @cached_property
+    def runs(self) -> Runs:
+        from evaltrail.engine.nouns.runs import Runs
+
+        return Runs(self._project)
+
+    @cached_property
+    def trials(self) -> Trials:
+        from evaltrail.engine.nouns.trials import Trials
+
+        return Trials(self._project)
+
+    @cached_property
+    def history(self) -> History:
+        from evaltrail.engine.nouns.history import History
+
+        return History(self._project)
+
+    def stamp(self) -> object:
+        """Differs once anybody has written. It is cheap enough to poll, always from the same thread."""
+        log = self._project.log
+        return log.file, log.stamp()
+
+    def verify(self, head: str | None = None, *, on_progress: Advance | None = None) -> Verification:
+        """Check the hash chain and the projections. `head` is an earlier head, which must still be in the chain."""
+        if head is not None and not re.fullmatch(r"[0-9a-f]{8,64}", head := head.strip().lower()):
+            raise Refused(
+                f"{head!r} is not a head.", "Give the hash that `verify` printed, or 8 or more of its digits."
+            )
+        return verify(self._project.log, head, on_progress)
+
+    def rebuild(self, *, on_progress: Advance | None = None) -> int:
+        """Make every projection again from the events, and return their number."""
+        if not self._project.file.exists():
+            return 0
+        with self._project.writing() as log:
+            return log.replay_into(log.db, on_progress)
