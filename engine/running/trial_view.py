@@ -107,7 +107,9 @@ def view_trial(names: Mapping[str, str], record: TrialRecord) -> TrialView:
 def fill_scope(scope: Scope, target: Target, executed: TrialExecuted) -> Scope:
     """With the execution's output and trace, as evaluators read them."""
     scope.output = decode(executed.output)
-    scope.trace = {"latency": executed.latency, **(executed.exchange or {}), **(executed.usage or {})}
+    scope.trace = {**(executed.exchange or {}), **(executed.usage or {})}
+    if executed.latency is not None:
+        scope.trace["latency"] = executed.latency
     if target.messages:
         with suppress(Missing):  # an evaluator that reads them then says that they are missing
             scope.trace["messages"] = parse_path(target.messages).read(scope)

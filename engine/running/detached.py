@@ -1,0 +1,70 @@
+"""A run in a process that outlives its parent. The child answers with one line: the run's number, or the refusal."""
+
+import os
+import subprocess
+import sys
+import threading
+from contextlib import suppress
+
+from evaltrail.domain.errors import EvaltrailError, Refused, Unfinished
+from evaltrail.domain.jsontext import Json, dumps, loads, valid_text
+from evaltrail.engine.project import Project
+from evaltrail.engine.running.request import RunOptions
+from evaltrail.engine.running.run_view import RunView
+
+
+def spawn_run(project: Project, suite: str, options: RunOptions, message: str | None) -> int:
+    request = {"suite": suite, "options": options.model_dump(), "message": message, "actor": project.actor}
+    # -P keeps the user's own modules, which stand in the working folder, from hiding ours.
+    child = subprocess.Popen(
+        [sys.executable, "-P", "-m", __name__, str(project.here), str(project.root)],
+        cwd=project.root,
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.DEVNULL,
+        start_new_session=True,
+    )
+    assert child.stdin and child.stdout
+    with suppress(BrokenPipeError), child.stdin:
+        child.stdin.write(dumps(request).encode())
+    with child.stdout:
+        line = child.stdout.readline()
+    threading.Thread(target=child.wait, daemon=True).start()
+    if not line:
+        raise Unfinished("The run's process ended before the run began.", "Try `evaltrail run start` to see why.")
+    answer = loads(line)
+    if "run" in answer:
+        return int(answer["run"])
+    raise (Refused if answer["refused"] else Unfinished)(answer["message"], answer["hint"], field=answer["field"])
+
+
+def _main() -> None:
+    from pathlib import Path
+
+    from evaltrail.engine.running.starting import start_run
+
+    answered = False
+
+    def answer(said: Json) -> None:
+        nonlocal answered
+        if not answered:
+            answered = True
+            with suppress(BrokenPipeError):  # the parent may have quit already
+                os.write(sys.stdout.fileno(), dumps(said).encode() + b"\n")
+
+    def began(view: RunView) -> None:
+        answer({"run": view.run})
+
+    request, (here, root) = loads(sys.stdin.buffer.read()), sys.argv[1:]
+    project = Project(Path(here), request["actor"], search=here != root)
+    try:
+        began(
+            start_run(project, request["suite"], RunOptions.parse(request["options"]), request["message"], None, began)
+        )
+    except EvaltrailError as error:
+        said = {"message": valid_text(error.message), "hint": error.hint, "field": error.field}
+        answer(said | {"refused": isinstance(error, Refused)})
+
+
+if __name__ == "__main__":
+    _main()

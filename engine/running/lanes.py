@@ -1,0 +1,142 @@
+"""A target with its evaluators, ready for trials. Each stage turns a trial into one event, and never raises."""
+
+import asyncio
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from evaltrail.domain.errors import within
+from evaltrail.domain.evaluation import Evaluation, worst
+from evaltrail.domain.events.runs import Lapse, TrialExecuted, TrialScored
+from evaltrail.domain.jsontext import Json, digest, valid_text
+from evaltrail.domain.paths import Missing, Scope
+from evaltrail.domain.requests import CallFailed
+from evaltrail.domain.suite import Case, Target
+from evaltrail.domain.values import encode
+from evaltrail.engine.ids import new_id
+from evaltrail.engine.running.trial_view import fill_scope
+from evaltrail.engine.scorers import ReadyScorer, open_scorer
+from evaltrail.engine.services import Services
+from evaltrail.engine.targets.base import Caller, Reply
+from evaltrail.engine.targets.registry import open_target, target_kind
+
+
+@dataclass(slots=True)
+class Trial:
+    run: str
+    stream: str
+    place: int
+    case: Case
+    lane: "Lane"
+    iteration: int
+    attempt: int = 1
+
+
+class Lane:
+    def __init__(self, target: Target, caller: Caller, scorers: Sequence[ReadyScorer], services: Services) -> None:
+        self.target = target
+        self.caller = caller
+        self.scorers = scorers
+        self.calls_out = target_kind(target.kind).calls_out
+        self.needs_world = any(ready.scorer.needs_world for ready in scorers)
+        self._columns = services.suite.columns_by_id()
+        self._scrub = services.scrub
+        self._ids = [ready.scorer.evaluator.id for ready in scorers]
+        self._fingerprints = {
+            id: each.fingerprint for id, each in zip(self._ids, scorers, strict=True) if each.fingerprint
+        }
+
+    async def execute(self, trial: Trial) -> TrialExecuted:
+        scope, inputs_digest, error = Scope(self._columns, trial.case.values), None, None
+        try:
+            inputs = {name: path.read(scope) for name, path in self.caller.reads.items()}
+            inputs_digest = digest(encode(inputs))
+            reply = await self.caller.call(inputs, scope)
+        except Missing as missing:
+            error, reply = f"The input can't be read: {self._scrub(str(missing)).removesuffix('.')}.", Reply(None, 0.0)
+        except CallFailed as failure:
+            error, reply = str(failure), Reply(None, 0.0, failure.trace, failure.usage, self.caller.fingerprint)
+        return TrialExecuted(
+            trial.stream,
+            trial.run,
+            trial.case.id,
+            new_id(),
+            trial.place,
+            self.target.id,
+            trial.iteration,
+            trial.attempt,
+            erred=error is not None,
+            must_pass=trial.case.must_pass or None,
+            latency=round(reply.latency, 6) if error is None and self.calls_out else None,
+            usage=reply.usage or None,
+            fingerprint=reply.fingerprint,
+            output=reply.output,
+            error=error and valid_text(error),
+            inputs_digest=inputs_digest,
+            exchange=reply.trace or None,
+        )
+
+    def score_at_once(self, case: Case, executed: TrialExecuted) -> TrialScored:
+        """Where the target erred, or no evaluator needs the world."""
+        if executed.erred:
+            return TrialScored(executed.stream, executed.run, case.id, executed.execution, "error", {})
+        scope = fill_scope(Scope(self._columns, case.values), self.target, executed)
+        return self._scored(executed, [ready.scorer.evaluate(scope) for ready in self.scorers], {})
+
+    async def score(self, case: Case, executed: TrialExecuted) -> TrialScored:
+        if executed.erred or not self.needs_world:
+            return self.score_at_once(case, executed)
+        scope = fill_scope(Scope(self._columns, case.values), self.target, executed)
+        results = [await ready.score(scope) for ready in self.scorers]
+        exchanges = {id: {"calls": each.calls} for id, each in zip(self._ids, results, strict=True) if each.calls}
+        return self._scored(executed, [each.evaluation for each in results], exchanges)
+
+    def _scored(self, executed: TrialExecuted, made: list[Evaluation], exchanges: dict[str, Json]) -> TrialScored:
+        metrics, missed, notes, errors = {}, {}, {}, {}
+        lapses: dict[str, Lapse] = {}
+        for id, each in zip(self._ids, made, strict=True):
+            if each.metrics:
+                metrics[id] = each.metrics
+            if each.missed:
+                missed[id] = each.missed
+            if each.notes:
+                notes[id] = each.notes
+            if each.error:
+                errors[id], lapses[id] = each.error, "error"
+            elif each.skipped or each.unusable:
+                lapses[id] = "skipped" if each.skipped else "unusable"
+        return TrialScored(
+            executed.stream,
+            executed.run,
+            executed.case,
+            executed.execution,
+            worst([each.outcome for each in made]),
+            metrics,
+            missed or None,
+            lapses or None,
+            self._fingerprints or None,
+            self._scrub(notes) or None,
+            self._scrub(errors) or None,
+            exchanges or None,
+        )
+
+
+async def open_lanes(targets: Sequence[Target], services: Services) -> list[Lane]:
+    """Raises Refused where a target or an evaluator can't work. It makes no call."""
+    opened = await asyncio.gather(*(_open_lane(target, services) for target in targets), return_exceptions=True)
+    lanes = []
+    for lane in opened:
+        if isinstance(lane, BaseException):
+            raise lane
+        lanes.append(lane)
+    return lanes
+
+
+async def _open_lane(target: Target, services: Services) -> Lane:
+    with within(f"Target {target.name!r}", f"targets.{target.name}"):
+        caller = await open_target(target, services)
+    scorers = []
+    for evaluator in services.suite.evaluators:
+        if evaluator.scores(target.id):
+            with within(f"Evaluator {evaluator.name!r} on target {target.name!r}", f"evaluators.{evaluator.name}"):
+                scorers.append(await open_scorer(evaluator, target.id, services))
+    return Lane(target, caller, scorers, services)

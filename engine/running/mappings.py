@@ -1,0 +1,29 @@
+"""The last check before a run: a path that leads nowhere in any case is a typing mistake, not a thousand errors."""
+
+from collections.abc import Iterable, Sequence
+
+from evaltrail.domain.errors import Refused
+from evaltrail.domain.paths import Missing, Path, Scope
+from evaltrail.domain.suite import Case, Suite
+from evaltrail.engine.running.lanes import Lane
+
+
+def check_mappings(suite: Suite, lanes: Sequence[Lane], cases: Iterable[Case]) -> None:
+    users: dict[Path, str] = {}
+    for lane in lanes:
+        users |= dict.fromkeys(lane.caller.reads.values(), f"Target {lane.target.name!r}")
+        for scorer in (ready.scorer for ready in lane.scorers if not ready.scorer.evaluator.when):
+            users |= dict.fromkeys(scorer.reads.values(), f"Evaluator {scorer.evaluator.name!r}")
+    unseen = {path: "" for path in users if path.column and path.steps}
+    columns = suite.columns_by_id()
+    for case in cases:
+        for path in list(unseen):
+            try:
+                path.read(Scope(columns, case.values))
+                del unseen[path]
+            except Missing as missing:
+                unseen[path] = unseen[path] or f"In {case.name!r}, {missing}."
+        if not unseen:
+            return
+    for path, why in unseen.items():
+        raise Refused(f"{users[path]} reads {path.spelled(columns)}, which no case has.", why)

@@ -1,0 +1,122 @@
+"""Starting a run: everything is checked first; then the file, the sources and the run's first event go in together."""
+
+import uuid
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass
+
+from evaltrail.domain.errors import Refused
+from evaltrail.domain.events.runs import RunStarted
+from evaltrail.domain.rules import SUITE_FILE_ENDINGS
+from evaltrail.domain.suite import Suite, Target, named
+from evaltrail.domain.suite_commands import check_open
+from evaltrail.engine.editor import Edit, Editor
+from evaltrail.engine.ids import new_id, now
+from evaltrail.engine.locations import rebased
+from evaltrail.engine.project import Project
+from evaltrail.engine.running.lanes import Lane, Trial, open_lanes
+from evaltrail.engine.running.mappings import check_mappings
+from evaltrail.engine.running.ownership import owning
+from evaltrail.engine.running.request import RunOptions
+from evaltrail.engine.running.run_view import RunView
+from evaltrail.engine.running.supervisor import Supervisor
+from evaltrail.engine.running.world import open_world
+from evaltrail.engine.suitefile.planning import Plan, Stale, plan_file, plan_refresh
+from evaltrail.eventstore.queries import cases, runs, suites
+
+_REPLANS = 10
+
+
+@dataclass(frozen=True)
+class _Start:
+    project: Project
+    file: str | None
+    options: RunOptions
+    message: str | None
+
+
+def start_run(
+    project: Project,
+    suite: str,
+    options: RunOptions,
+    message: str | None,
+    on_edit: Callable[[Edit], None] | None,
+    on_progress: Callable[[RunView], None] | None,
+) -> RunView:
+    is_file = suite.lower().endswith(SUITE_FILE_ENDINGS)
+    file = rebased(suite, project.here, project.root) if is_file else None
+    start = _Start(project, file, RunOptions.parse(options.model_dump()), message)
+
+    def attempt() -> RunView:
+        with ExitStack() as held:
+            with plan_file(project, project.here / suite) if is_file else _plan_stored(project, suite) as plan:
+                targets = _chosen_targets(plan.suite, options.targets)
+                world = held.enter_context(
+                    open_world(project, plan.suite, timeout=options.timeout, concurrency=options.concurrency)
+                )
+                lanes = world.submit(open_lanes(targets, world.services)).result()
+                edit, started = _begin(start, plan, lanes, held)
+            if on_edit and (edit.changed or edit.warnings):
+                on_edit(edit)
+            return Supervisor(project, started.stream, on_progress).carry_out(world, _trials(project, started, lanes))
+
+    for _ in range(_REPLANS):
+        with suppress(Stale):
+            return attempt()
+    return attempt()
+
+
+def _plan_stored(project: Project, name: str) -> Plan:
+    suite = suites.named(project.log, name)
+    check_open(suite)
+    return plan_refresh(project, suite)
+
+
+def _chosen_targets(suite: Suite, names: Sequence[str]) -> list[Target]:
+    if not suite.targets:
+        raise Refused(f"The suite {suite.name!r} has no targets.", "Add one: it is the thing under test.")
+    chosen = {named(suite.targets, name, "target").id for name in names}
+    return [target for target in suite.targets if not chosen or target.id in chosen]
+
+
+def _begin(start: _Start, plan: Plan, lanes: Sequence[Lane], held: ExitStack) -> tuple[Edit, RunStarted]:
+    project, options = start.project, start.options
+    actor, commit = project.actor, project.git("rev-parse", "--verify", "--quiet", "HEAD")
+    with project.writing() as log:
+        editor = Editor(log, "apply" if start.file else "source sync", actor, start.message)
+        suite = plan.carry_out(editor)
+        edit = editor.finish()
+        chosen = list(dict.fromkeys(cases.named(log, suite.id, name).id for name in options.cases))
+        if not (count := len(chosen) or cases.count(log, suite.id)):
+            raise Refused(f"The suite {suite.name!r} has no cases.", "Add one, or import a file.")
+        check_mappings(suite, lanes, cases.every(log, suite.id))
+        started = RunStarted(
+            str(uuid.uuid4()),
+            number=runs.next_number(log),
+            suite=suite.id,
+            position=log.head()[0],
+            time=now(),
+            targets=[lane.target.id for lane in lanes],
+            case_count=count,
+            iterations=options.iterations,
+            concurrency=options.concurrency,
+            timeout=options.timeout,
+            cases=chosen or None,
+            commit=commit,
+            tags=options.tags or None,
+            file=start.file,
+        )
+        Editor(log, "run start", actor, start.message).append([started])
+        # Taken before the commit, so that nobody ever sees the run without an owner.
+        held.enter_context(owning(project, started.stream))
+    return edit, started
+
+
+def _trials(project: Project, run: RunStarted, lanes: Sequence[Lane]) -> Iterator[Trial]:
+    """Read in the calls' thread, through that thread's connection."""
+    log = project.log
+    chosen = run.cases and cases.by_ids(log, run.suite, run.cases, run.position).values()
+    for place, case in enumerate(chosen or cases.every(log, run.suite, run.position)):
+        for lane in lanes:
+            for iteration in range(1, run.iterations + 1):
+                yield Trial(run.stream, new_id(), place, case, lane, iteration)

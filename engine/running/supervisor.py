@@ -1,0 +1,127 @@
+"""The run's one writer. It commits results in groups, reports progress, and ends the run when told to."""
+
+import signal
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future
+from contextlib import contextmanager, suppress
+
+from evaltrail.domain.errors import EvaltrailError, Unfinished
+from evaltrail.domain.events.base import Event
+from evaltrail.domain.events.runs import Ending, RunEnded
+from evaltrail.engine.ids import now
+from evaltrail.engine.project import Project
+from evaltrail.engine.running.lanes import Trial
+from evaltrail.engine.running.outbox import Outbox
+from evaltrail.engine.running.references import find_run
+from evaltrail.engine.running.run_view import Interrupted, RunView, view_run
+from evaltrail.engine.running.stages import Stages
+from evaltrail.engine.running.world import World
+from evaltrail.eventstore.faults import Locked
+from evaltrail.eventstore.queries import runs
+
+_COMMIT_SECONDS = 0.05
+_LOOK_SECONDS = 0.2
+GRACE_SECONDS = 5
+"""How long calls in flight get once a run is told to end. They have been paid for."""
+
+
+class Supervisor:
+    def __init__(self, project: Project, run: str, on_progress: Callable[[RunView], None] | None) -> None:
+        self._project = project
+        self._record = find_run(project.log, run)
+        self._run = run
+        self._on_progress = on_progress
+        self._signals = 0
+        self._ending: tuple[Ending, str] | None = None
+
+    def carry_out(self, world: World, trials: Iterator[Trial]) -> RunView:
+        outbox = Outbox(world.loop, self._record.started.concurrency)
+        stages = Stages(trials, outbox, self._record.started.concurrency)
+        with self._catching_signals():
+            work = world.submit(stages.run())
+            work.add_done_callback(lambda _: outbox.due.set())
+            try:
+                self._follow(work, stages, outbox)
+            except BaseException as error:
+                work.cancel()
+                cause = error.exceptions[0] if isinstance(error, BaseExceptionGroup) else error
+                with suppress(EvaltrailError):  # a disk that is full takes no last word either
+                    self._commit([*outbox.take()[0], RunEnded(self._run, "failed", now(), str(cause) or repr(cause))])
+                if isinstance(cause, EvaltrailError):
+                    raise Unfinished(cause.message, cause.hint) from None
+                raise
+            work.cancel()
+            self._commit(outbox.take()[0])
+            view = self._view()
+            status, reason = self._ending if self._ending and view.scored < view.trials else ("completed", None)
+            self._commit([RunEnded(self._run, status, now(), reason)])
+        if self._signals:
+            raise Interrupted(self._view())
+        return self._view()
+
+    def _follow(self, work: Future[None], stages: Stages, outbox: Outbox) -> None:
+        next_look, give_up = 0.0, float("inf")
+        while not work.done() and time.monotonic() < give_up and self._signals < 2:
+            if time.monotonic() >= next_look:
+                self._look()
+                next_look = time.monotonic() + _LOOK_SECONDS
+            if self._ending and not stages.stopping.is_set():
+                stages.stopping.set()
+                give_up = time.monotonic() + GRACE_SECONDS
+            outbox.due.wait(_COMMIT_SECONDS)
+            events, permits = outbox.take()
+            self._commit(events)
+            outbox.give_back(permits)
+        if work.done():
+            work.result()
+
+    def _look(self) -> None:
+        self._record = runs.by_id(self._project.log, self._run) or self._record
+        if self._record.stop_requested or self._record.deleted:
+            self._ending = self._ending or (
+                "stopped",
+                f"It was {'deleted' if self._record.deleted else 'told to stop'}.",
+            )
+        if self._on_progress:
+            self._on_progress(self._view())
+
+    def _view(self) -> RunView:
+        return view_run(self._project, self._record)
+
+    def _commit(self, events: Sequence[Event]) -> None:
+        """Waits for the lock as long as it takes, unless the user insists on leaving."""
+        while events:
+            try:
+                with self._project.writing() as log:
+                    log.append(self._record.operation, events)
+                return
+            except Locked:
+                if self._signals > 1:
+                    raise
+
+    @contextmanager
+    def _catching_signals(self) -> Iterator[None]:
+        """An exception could land inside a commit, so a signal only leaves a mark. A second one skips the grace."""
+
+        def mark(number: int, _frame: object) -> None:
+            self._signals += 1
+            cause = "Ctrl+C" if number == signal.SIGINT else signal.Signals(number).name
+            self._ending = self._ending or ("interrupted", f"It was interrupted by {cause}.")
+
+        caught = (
+            (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+            if threading.current_thread() is threading.main_thread()
+            else ()
+        )
+        # Under nohup, SIGHUP is ignored, and must stay so.
+        caught_now = [
+            number for number in caught if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN
+        ]
+        before = {number: signal.signal(number, mark) for number in caught_now}
+        try:
+            yield
+        finally:
+            for number, handler in before.items():
+                signal.signal(number, handler)

@@ -1,0 +1,78 @@
+"""One trial that is not recorded, for trying settings out before they are saved."""
+
+from dataclasses import replace
+
+from evaltrail.domain.errors import Refused
+from evaltrail.domain.events.runs import TrialExecuted, TrialScored
+from evaltrail.domain.suite import Case, Connection, Evaluator, Part, Suite, Target, named
+from evaltrail.domain.suite_commands import ConfigurePart
+from evaltrail.engine.binding import Binder
+from evaltrail.engine.editor import decided
+from evaltrail.engine.ids import new_id
+from evaltrail.engine.project import Project
+from evaltrail.engine.running.lanes import Trial, open_lanes
+from evaltrail.engine.running.trial_view import TrialDetail, detail_trial
+from evaltrail.engine.running.world import open_world
+from evaltrail.engine.services import Services
+from evaltrail.engine.specs import NamedSpec
+from evaltrail.engine.spelling import SPECS
+from evaltrail.eventstore.queries import cases, suites
+from evaltrail.eventstore.queries.trials import TrialKey, TrialRecord
+
+
+def try_one(
+    project: Project,
+    name: str,
+    target_name: str | None,
+    case_name: str | None,
+    draft: NamedSpec | None,
+    replacing: str | None,
+    timeout: float,
+) -> TrialDetail:
+    log = project.log
+    suite, part = suites.named(log, name), None
+    if draft:
+        suite, part = _with_draft(project, suite, draft, replacing)
+    target = named(suite.targets, target_name, "target") if target_name else _first_target(suite, part)
+    # Only what the trial uses is opened, so that a fault elsewhere in the suite doesn't stand in its way.
+    evaluators = (part,) if isinstance(part, Evaluator) else suite.evaluators
+    suite = replace(suite, evaluators=tuple(each for each in evaluators if each.scores(target.id)))
+    binder = Binder.of(project.root, suite)
+    for used in (target, *suite.evaluators):
+        suite = suite.with_part(binder.with_files(used))
+    found = [cases.named(log, suite.id, case_name)] if case_name else cases.page(log, suite.id, 0, 1)
+    if not found:
+        raise Refused(f"The suite {suite.name!r} has no case to try it on.", "Add one first.")
+    with open_world(project, suite, timeout=timeout, concurrency=1) as world:
+        executed, scored = world.submit(_trial(world.services, target.name, found[0])).result()
+    return detail_trial(suite, found[0], TrialRecord(TrialKey(0, 0, 1), found[0].name, executed, scored))
+
+
+def _with_draft(project: Project, suite: Suite, draft: NamedSpec, replacing: str | None) -> tuple[Suite, Part]:
+    section = next(section for section, spec in SPECS.items() if isinstance(draft, spec))
+    id = named(suite.parts(section), replacing, section[:-1]).id if replacing else new_id()
+    binder = Binder.of(project.root, suite)
+    part = binder.with_files(binder.part(id, draft))
+    return decided(suite, ConfigurePart(part))[0], part
+
+
+def _first_target(suite: Suite, part: Part | None) -> Target:
+    if isinstance(part, Target):
+        return part
+    for target in suite.targets:
+        if isinstance(part, Connection):
+            users: list[Target | Evaluator] = [target, *(each for each in suite.evaluators if each.scores(target.id))]
+            if any(user.options.get("connection") == part.name for user in users):
+                return target
+        elif not isinstance(part, Evaluator) or part.scores(target.id):
+            return target
+    whose = (
+        f"No target uses the connection {part.name!r}" if isinstance(part, Connection) else "There is no target to try"
+    )
+    raise Refused(f"{whose} yet.", "Add one first.")
+
+
+async def _trial(services: Services, target: str, case: Case) -> tuple[TrialExecuted, TrialScored]:
+    (lane,) = await open_lanes([named(services.suite.targets, target, "target")], services)
+    executed = await lane.execute(Trial("", new_id(), 0, case, lane, 1))
+    return executed, await lane.score(case, executed)
