@@ -1,0 +1,55 @@
+"""The command line as a user meets it: in this process for speed, or as a real one where that is the point."""
+
+import io
+import json
+import subprocess
+import sys
+from contextlib import redirect_stderr, redirect_stdout
+from dataclasses import dataclass
+
+COMMAND = [sys.executable, "-P", "-m", "evaltrail.cli"]
+
+
+@dataclass(frozen=True)
+class Result:
+    code: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        return json.loads(self.out)
+
+
+def cli(folder, *args):
+    """`evaltrail -C FOLDER ARGS...`, in this process."""
+    from evaltrail.cli.main import execute
+
+    with redirect_stdout(io.StringIO()) as out, redirect_stderr(io.StringIO()) as err:
+        code = execute(["-C", str(folder), *map(str, args)])
+    return Result(code, out.getvalue(), err.getvalue())
+
+
+def ok(folder, *args):
+    """Like `cli`, for a command that must succeed."""
+    result = cli(folder, *args)
+    assert result.code == 0, result.err or result.out
+    return result
+
+
+def start_cli(folder, *args, **popen):
+    """A real process in `folder`, with its output piped as text. Pass it to `finish`."""
+    settings = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "encoding": "utf-8"}
+    return subprocess.Popen([*COMMAND, *map(str, args)], cwd=folder, **settings | popen)
+
+
+def finish(process, timeout=60):
+    try:
+        out, err = process.communicate(timeout=timeout)
+    finally:
+        process.kill()
+    return Result(process.returncode, out or "", err or "")
+
+
+def cli_process(folder, *args, **popen):
+    return finish(start_cli(folder, *args, **popen))
