@@ -55,8 +55,10 @@ class Supervisor:
             work.cancel()
             self._commit(outbox.take()[0])
             view = self._view()
-            status, reason = self._ending if self._ending and view.scored < view.trials else ("completed", None)
-            self._commit([RunEnded(self._run, status, now(), reason)])
+            if self._ending and view.scored < view.trials:
+                self._commit([RunEnded(self._run, self._ending[0], now(), self._ending[1])])
+            else:
+                self._commit([RunEnded(self._run, "completed", now())])
         if self._signals:
             raise Interrupted(self._view())
         return self._view()

@@ -38,8 +38,9 @@ def try_one(
     evaluators = (part,) if isinstance(part, Evaluator) else suite.evaluators
     suite = replace(suite, evaluators=tuple(each for each in evaluators if each.scores(target.id)))
     binder = Binder.of(project.root, suite)
-    for used in (target, *suite.evaluators):
-        suite = suite.with_part(binder.with_files(used))
+    for used in suite.all_parts():
+        if used is target or isinstance(used, Evaluator):
+            suite = suite.with_part(binder.with_files(used))
     found = [cases.named(log, suite.id, case_name)] if case_name else cases.page(log, suite.id, 0, 1)
     if not found:
         raise Refused(f"The suite {suite.name!r} has no case to try it on.", "Add one first.")
