@@ -1,0 +1,3 @@
+from evaltrail.cli.main import main
+
+main()

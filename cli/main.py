@@ -1,0 +1,126 @@
+"""The `evaltrail` command: its table of nouns, and how it starts and ends."""
+
+import io
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer.core import TyperCommand, TyperGroup
+from typer.main import get_command, get_group
+
+from evaltrail.cli import exits, printing
+from evaltrail.cli.options import open_workspace
+from evaltrail.domain.errors import Refused
+
+# name: (module, attribute, help). The attribute is a Typer for a noun, or a function for a single command.
+COMMANDS = {
+    "demo": ("demo", "demo", "Make a sample project and run it, with no key or network."),
+    "run": ("run", "app", "Run a suite, and read the results."),
+    "apply": ("apply", "apply", "Bring a suite file's changes into its suite."),
+    "suite": ("suite", "app", "Create, show and export suites, and set their gates."),
+    "column": ("column", "app", "The typed fields that a suite's cases have."),
+    "case": ("case", "app", "The examples that a suite tests."),
+    "connection": ("connection", "app", "The endpoints at which models answer."),
+    "target": ("target", "app", "What is under test: a function, a model, or old outputs."),
+    "evaluator": ("evaluator", "app", "How outputs are scored."),
+    "history": ("history", "history", "List who changed what, newest first."),
+    "verify": ("log", "verify", "Check that the log is as it was written."),
+    "rebuild": ("log", "rebuild", "Make the log's derived tables again from its events."),
+}
+
+
+def load_command(name: str) -> Any:
+    module, attribute, summary = COMMANDS[name]
+    found = getattr(import_module(f"evaltrail.cli.{module}"), attribute)
+    if isinstance(found, typer.Typer):
+        command: Any = get_group(found)
+    else:
+        single = typer.Typer(add_completion=False, rich_markup_mode=None)
+        single.command(name)(found)
+        command = get_command(single)
+    command.name, command.help = name, command.help or summary
+    return command
+
+
+class _LazyGroup(TyperGroup):
+    """Lists its commands from the table, and imports only the one that is called."""
+
+    def __init__(self, **settings: Any) -> None:
+        super().__init__(**settings)
+        for name, (_, _, summary) in COMMANDS.items():
+            self.add_command(TyperCommand(name, help=summary, short_help=summary))
+
+    def resolve_command(self, ctx: Any, args: list[str]) -> Any:
+        if args[0] in COMMANDS:
+            self.add_command(load_command(args[0]))
+        return super().resolve_command(ctx, args)
+
+
+app = typer.Typer(cls=_LazyGroup, rich_markup_mode=None, context_settings={"help_option_names": ["-h", "--help"]})
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"evaltrail {version('evaltrail')}")
+        raise typer.Exit
+
+
+@app.callback(invoke_without_command=True, epilog="New here? Try: evaltrail demo")
+def _root(
+    ctx: typer.Context,
+    folder: Annotated[
+        Path | None, typer.Option("-C", metavar="DIR", help="Use DIR as the project, and name files from there.")
+    ] = None,
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """Evaluate LLM applications, with every change and result in one log.
+
+    With no command, it opens the full-screen interface.
+    """
+    ctx.obj = folder
+    if ctx.invoked_subcommand is None:
+        if not (sys.stdin and sys.stdin.isatty() and sys.stdout.isatty()):
+            raise Refused(
+                "The full-screen interface needs a terminal, and input or output is redirected.",
+                "`evaltrail --help` lists the commands, which work anywhere.",
+            )
+        from evaltrail.tui.app import run_tui
+
+        run_tui(open_workspace(ctx))
+
+
+def _dispatch(argv: list[str]) -> None:
+    # Not Typer's own `main`, which would turn a closed pipe into the exit code of a failed gate.
+    command = get_command(app)
+    command._main_shell_completion({}, "evaltrail")
+    with command.make_context("evaltrail", argv) as ctx:
+        command.invoke(ctx)
+
+
+def execute(argv: Sequence[str]) -> int:
+    """Carry out one command line, and return its exit code."""
+    words = list(argv)
+    options = words[: words.index("--")] if "--" in words else words
+    printing.expect_document("--json" in options)
+    return exits.code_of(lambda: _dispatch(words))
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    code = execute(sys.argv[1:])
+    try:
+        sys.stdout.flush()
+    except OSError:
+        # It has been reported. Python would try again as it exits, and complain.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    sys.exit(code)
