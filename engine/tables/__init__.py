@@ -1,0 +1,1 @@
+"""Tabular files, and how their rows become cases."""

@@ -1,0 +1,23 @@
+"""A source's cases brought in line with its rows. Only what differs is appended."""
+
+from evaltrail.domain.suite import Suite
+from evaltrail.domain.suite_commands import check_open
+from evaltrail.engine.editor import Editor
+from evaltrail.engine.tables.sources import LoadedSource
+from evaltrail.engine.tables.writing import RowWriter
+from evaltrail.eventstore.queries import cases
+
+
+class Sync:
+    """With several sources, call every `remove_gone` before any `save_rows`: a row may have moved between them."""
+
+    def __init__(self, editor: Editor, suite: Suite, loaded: LoadedSource) -> None:
+        check_open(suite)
+        self._editor, self._suite, self._loaded = editor, suite, loaded
+
+    def remove_gone(self) -> None:
+        ids = cases.keyed(self._editor.log, self._suite.id, self._loaded.source.id)
+        self._editor.drop_cases(self._suite, (id for key, id in ids.items() if key not in self._loaded.lines))
+
+    def save_rows(self) -> None:
+        RowWriter(self._editor, self._suite, self._loaded, self._loaded.source.id, self._suite.columns_by_id()).save()

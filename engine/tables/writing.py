@@ -1,0 +1,110 @@
+"""Rows saved as cases, a chunk at a time. Syncing and importing share this."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
+
+from evaltrail.domain import case_commands
+from evaltrail.domain.case_commands import CaseState, SaveCase
+from evaltrail.domain.column_types import as_entered
+from evaltrail.domain.errors import Refused, within
+from evaltrail.domain.events.cases import CaseEvent
+from evaltrail.domain.jsontext import Json
+from evaltrail.domain.rules import check_case
+from evaltrail.domain.suite import Case, Suite
+from evaltrail.engine.case_values import made_up_name, settled_values
+from evaltrail.engine.editor import Editor
+from evaltrail.engine.ids import new_id
+from evaltrail.engine.tables.sources import LoadedSource
+from evaltrail.engine.tables.spool import Row
+from evaltrail.eventstore.queries import cases
+
+
+class RowWriter:
+    """`source` is the id that the cases will carry, if any. A case that exists changes only in `overwritten` columns."""
+
+    def __init__(
+        self, editor: Editor, suite: Suite, loaded: LoadedSource, source: str | None, overwritten: Collection[str]
+    ) -> None:
+        self._editor, self._suite, self._loaded = editor, suite, loaded
+        self._source, self._overwritten = source, overwritten
+        self._feeds = loaded.feeds(suite.columns)
+
+    def save(self) -> None:
+        log, suite = self._editor.log, self._suite.id
+        self._warn_of_unread_fields()
+        ids = cases.keyed(log, suite, self._source)
+        for rows in self._loaded.rows.chunks():
+            names = {row.key: self._names(row) for row in rows if row.key not in ids}
+            holders = cases.holders(log, suite, [name for each in names.values() for name in each]) if names else {}
+            known = {row.key: ids[row.key] for row in rows if row.key in ids} | self._adopted(names, holders)
+            standing = cases.by_ids(log, suite, known.values())
+            taken = {name for name, holder in holders.items() if holder.standing}
+            events: list[CaseEvent] = []
+            for row in rows:
+                if row.key in known:
+                    old = standing[known[row.key]]
+                    events += self._decided(row, CaseState(self._suite, old), self._updated(old, row))
+                else:
+                    case = self._new(row, names[row.key], holders, taken)
+                    events += self._decided(row, CaseState(self._suite, name_taken=case.name in taken), case)
+                    taken.add(case.name)
+            self._editor.append(events)
+
+    def _warn_of_unread_fields(self) -> None:
+        for name, column in self._feeds:
+            if column.name in self._loaded.types and all(column.name != fed for fed, _ in self._feeds):
+                self._editor.warnings.append(
+                    f"In {self._loaded.shown}, the field {column.name!r} is not read: "
+                    f"the column of that name is filled from {name!r}."
+                )
+
+    def _names(self, row: Row) -> list[str]:
+        """What a new case may be called, the plainest first."""
+        prefix = self._loaded.source.name
+        if self._loaded.key:
+            return [row.key, f"{prefix}/{row.key}"]
+        name = made_up_name(row.fields, row.key)
+        # A made-up name shows few digits of the key, and in a large file some rows share those.
+        return [name, f"{prefix}/{name}", f"{prefix}/{name.rpartition('#')[0]}#{row.key}"]
+
+    def _adopted(self, names: Mapping[str, Sequence[str]], holders: Mapping[str, cases.Holder]) -> dict[str, str]:
+        """An imported row stands for the typed-in case that has its name. A source takes over nobody's case."""
+        if self._source:
+            return {}
+        found = ((key, holders.get(each[0])) for key, each in names.items())
+        return {key: holder.id for key, holder in found if holder and holder.standing and holder.key is None}
+
+    def _new(self, row: Row, names: Sequence[str], holders: Mapping[str, cases.Holder], taken: set[str]) -> Case:
+        # A row that returns gets its old id, so that runs from before and after still pair it.
+        earlier = (holder for name in reversed(names) if (holder := holders.get(name)))
+        id = next((holder.id for holder in earlier if holder.key == row.key and not holder.standing), None)
+        name = next((name for name in names if name not in taken), names[-1])
+        return Case(id or new_id(), self._suite.id, name, self._values(row), source=self._source, key=row.key)
+
+    def _updated(self, old: Case, row: Row) -> Case:
+        new = {id: value for id, value in self._values(row).items() if id in self._overwritten}
+        kept = {id: value for id, value in old.values.items() if id not in self._overwritten}
+        return replace(old, values=kept | settled_values(self._suite, new, old.values))
+
+    def _values(self, row: Row) -> dict[str, Json]:
+        values = {}
+        for name, column in self._feeds:
+            value = row.fields.get(name)
+            if isinstance(value, str) and column.type != "string":
+                if column.type == "json" and self._loaded.format.typed:
+                    value = as_entered(value, column.type)
+                elif not value.strip():
+                    continue
+            if value is not None:
+                values[column.id] = value
+        return values
+
+    def _decided(self, row: Row, state: CaseState, case: Case) -> list[CaseEvent]:
+        try:
+            if not (events := case_commands.decide(state, SaveCase(case, syncing=bool(self._source)))):
+                check_case(self._suite, case)  # its column may just have been retyped, and only here is the line known
+        except Refused as error:
+            error.field = None
+            with within(f"{self._loaded.shown}, line {row.line}"):
+                raise
+        return events
