@@ -1,0 +1,145 @@
+"""The application: it follows the log, runs writes off the UI thread, and shows errors instead of closing."""
+
+import time
+from collections.abc import Callable, Iterable
+from functools import partial
+from pathlib import Path
+from typing import Any, ClassVar, TypeVar
+
+from textual.app import App, SystemCommand
+from textual.binding import Binding, BindingType
+from textual.notifications import SeverityLevel
+from textual.screen import Screen
+from textual.worker import WorkerFailed
+
+from evaltrail.engine import Edit, EvaltrailError, Workspace
+from evaltrail.tui.guarded import Guarded
+from evaltrail.tui.help import HelpScreen, shortcuts
+from evaltrail.tui.literal import visible
+from evaltrail.tui.page import Page
+from evaltrail.tui.suites.listing import SuitesScreen
+from evaltrail.tui.themes import DARK, LIGHT, prefers_light
+
+R = TypeVar("R")
+
+_POLL = 0.2
+# A run whose process is killed writes nothing, yet its status changes.
+_RELOAD_ANYWAY = 5.0
+_ERROR_SECONDS = 10.0
+_TOAST_LENGTH = 600
+
+
+class EvaltrailApp(Guarded, App[None]):
+    TITLE = "evaltrail"
+    # A package styles its widgets by keeping a .tcss file beside them.
+    CSS_PATH: ClassVar = sorted(Path(__file__).parent.rglob("*.tcss"), key=lambda path: (len(path.parts), path))
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("question_mark", "help", "help", tooltip="List the keys"),
+        Binding("q", "quit", "quit", tooltip="Quit. Runs go on"),
+        Binding("ctrl+p", "command_palette", "commands", show=False, priority=True, tooltip="Search the commands"),
+        Binding("ctrl+t", "toggle_theme", "theme", show=False, tooltip="Switch between light and dark"),
+    ]
+
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__()
+        self.workspace = workspace
+        self._stamp = workspace.stamp()
+        self._reloaded = time.monotonic()
+        self._reported: dict[str, float] = {}
+        self.register_theme(DARK)
+        self.register_theme(LIGHT)
+        self.theme = (LIGHT if prefers_light() else DARK).name
+
+    def get_default_screen(self) -> Screen[None]:
+        return SuitesScreen()
+
+    def on_mount(self) -> None:
+        self.set_interval(_POLL, self._poll)
+
+    def _poll(self) -> None:
+        if self.workspace.stamp() != self._stamp or time.monotonic() - self._reloaded > _RELOAD_ANYWAY:
+            self.reload()
+
+    def reload(self) -> None:
+        """Brings the visible page up to date, under a dialog too. Other pages catch up when they return."""
+        self._stamp, self._reloaded = self.workspace.stamp(), time.monotonic()
+        page = next((screen for screen in reversed(self.screen_stack) if isinstance(screen, Page)), None)
+        if page and page.is_mounted:
+            page.reload()
+
+    def write(
+        self,
+        work: Callable[[], R],
+        then: Callable[[R], object] | None = None,
+        failed: Callable[[Exception], object] | None = None,
+    ) -> None:
+        """Calls `work` in a thread. Back on the UI thread, an `Edit` is announced and `then` gets the result.
+
+        An error is shown, or handed to `failed`.
+        """
+
+        def finish(result: R) -> None:
+            if isinstance(result, Edit):
+                self.notify(result.summary)
+                for warning in result.warnings:
+                    self.notify(warning, severity="warning", timeout=_ERROR_SECONDS)
+            if then:
+                then(result)
+            self.reload()
+
+        def attempt() -> None:
+            try:
+                self.call_later(finish, work())
+            except Exception as error:
+                self.call_later(failed or self.report, error)
+
+        self.run_worker(attempt, group="writes", thread=True)
+
+    def report(self, error: BaseException) -> None:
+        """Shows an error. One that recurs with every refresh is shown once at a time."""
+        if isinstance(error, WorkerFailed):
+            error = error.error
+        expected = isinstance(error, EvaltrailError)
+        text = str(error) if expected else f"{type(error).__name__}: {error}"
+        now = time.monotonic()
+        self._reported = {seen: when for seen, when in self._reported.items() if now - when < _ERROR_SECONDS}
+        if text not in self._reported:
+            self._reported[text] = now
+            self.notify(text, title="" if expected else "Unexpected error", severity="error", timeout=_ERROR_SECONDS)
+
+    def _handle_exception(self, error: Exception) -> None:
+        # Errors of timers and workers arrive here. Before there is a screen, there is nowhere to show one.
+        if self.screen_stack and self._running:
+            self.report(error)
+        else:
+            super()._handle_exception(error)
+
+    def notify(
+        self,
+        message: str,
+        *,
+        title: str = "",
+        severity: SeverityLevel = "information",
+        timeout: float | None = None,
+        markup: bool = False,
+    ) -> None:
+        """Never as markup, whatever the caller says: nearly every message quotes users' text."""
+        symbol = {"information": "", "warning": "! ", "error": "✗ "}[severity]
+        text = symbol + visible(message[:_TOAST_LENGTH]) + "…" * (len(message) > _TOAST_LENGTH)
+        super().notify(text, title=visible(title), severity=severity, timeout=timeout, markup=False)
+
+    def get_system_commands(self, screen: Screen[Any]) -> Iterable[SystemCommand]:
+        for shortcut in shortcuts(screen):
+            if not shortcut.moves and shortcut.action != "command_palette":
+                run = partial(self.run_action, shortcut.action, shortcut.node)
+                yield SystemCommand(shortcut.meaning, shortcut.keys, run)
+
+    def action_help(self) -> None:
+        self.push_screen(HelpScreen(shortcuts(self.screen)))
+
+    def action_toggle_theme(self) -> None:
+        self.theme = (LIGHT if self.current_theme.dark else DARK).name
+
+
+def run_tui(workspace: Workspace) -> None:
+    EvaltrailApp(workspace).run()

@@ -1,0 +1,64 @@
+"""The keys that work on a screen, read from its bindings for the help and the palette."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+from rich.table import Table
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.binding import ActiveBinding, Binding, BindingType
+from textual.containers import VerticalScroll
+from textual.dom import DOMNode
+from textual.screen import ModalScreen, Screen
+from textual.widgets import Static
+
+from evaltrail.tui.guarded import Guarded
+
+
+@dataclass(frozen=True)
+class Shortcut:
+    keys: str
+    meaning: str
+    action: str
+    node: DOMNode
+
+    @property
+    def moves(self) -> bool:
+        return self.action.startswith("cursor_")
+
+
+def shortcuts(screen: Screen[Any]) -> list[Shortcut]:
+    """A binding's `description` is its word in the footer. Its `tooltip` is its line here: without one it has none."""
+    by_action: dict[tuple[DOMNode, str], list[ActiveBinding]] = {}
+    for active in screen.active_bindings.values():
+        if active.binding.tooltip and isinstance(active.node, Guarded):
+            by_action.setdefault((active.node, active.binding.action), []).append(active)
+    return [
+        Shortcut(
+            " ".join(screen.app.get_key_display(active.binding) for active in same),
+            same[0].binding.tooltip,
+            action,
+            node,
+        )
+        for (node, action), same in by_action.items()
+    ]
+
+
+class HelpScreen(Guarded, ModalScreen[None]):
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("escape,question_mark,q", "dismiss", "close")]
+
+    def __init__(self, listed: list[Shortcut]) -> None:
+        super().__init__(classes="dialog-screen")
+        self._listed = sorted(listed, key=lambda shortcut: shortcut.moves)
+
+    def compose(self) -> ComposeResult:
+        grid = Table.grid(padding=(0, 2))
+        grid.add_column(justify="right", style="bold", no_wrap=True)
+        for shortcut in self._listed:
+            grid.add_row(Text(shortcut.keys), Text(shortcut.meaning))
+        with VerticalScroll(classes="dialog") as dialog:
+            dialog.border_title, dialog.border_subtitle = "Keys", "esc close"
+            yield Static(grid)
+
+    def on_click(self) -> None:
+        self.dismiss()

@@ -1,0 +1,37 @@
+"""What every full screen has: a header with its breadcrumb, a body that follows the log, and a footer."""
+
+from collections.abc import Sequence
+
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.containers import Horizontal
+from textual.screen import Screen
+from textual.widgets import Footer, Static
+
+from evaltrail.tui.guarded import Guarded
+from evaltrail.tui.literal import one_line
+
+
+class Page(Guarded, Screen[None]):
+    def compose(self) -> ComposeResult:
+        with Horizontal(id="header"):
+            yield Static(id="crumbs")
+            yield Static("● LIVE", id="mode")
+        yield from self.body()
+        yield Footer(show_command_palette=False)
+
+    def body(self) -> ComposeResult:
+        raise NotImplementedError
+
+    def reload(self) -> None:
+        """Read again all that is shown. Called whenever the page appears, and after anybody has written."""
+        raise NotImplementedError
+
+    def on_screen_resume(self) -> None:
+        self.reload()
+
+    def set_crumbs(self, crumbs: Sequence[str], note: str = "") -> None:
+        line = Text.assemble(("evaltrail", "bold"))
+        for crumb in crumbs:
+            line.append(" › ", "dim").append(one_line(crumb, 60))
+        self.query_one("#crumbs", Static).update(line.append(f"  {one_line(note)}", "dim"))

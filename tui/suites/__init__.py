@@ -1,0 +1,1 @@
+"""The list of suites, and the screen of one."""

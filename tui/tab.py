@@ -1,0 +1,42 @@
+"""The base of a suite's tabs."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from textual.containers import Vertical
+from textual.message import Message
+
+from evaltrail.engine import SuiteView, Workspace
+from evaltrail.tui.guarded import Guarded
+
+
+class Tab(Guarded, Vertical):
+    """Mounted when first shown. Before each `reload`, the screen sets `suite` to the suite as it now is.
+
+    So read `suite.name` at each use: a name that is kept goes stale when the suite is renamed.
+    """
+
+    @dataclass
+    class RunWanted(Message):
+        """Asks the screen to run these cases, by name."""
+
+        cases: Sequence[str]
+
+    def __init__(self, suite: SuiteView) -> None:
+        super().__init__()
+        self.suite = suite
+
+    @property
+    def workspace(self) -> Workspace:
+        return self.app.workspace
+
+    def reload(self) -> None:
+        """Read again all that is shown. Called whenever the tab appears, and while it shows, after any write."""
+        raise NotImplementedError
+
+    def enter(self) -> None:
+        """Take the focus, as the tab appears."""
+        for widget in self.screen.focus_chain:
+            if self in widget.ancestors:
+                self.screen.set_focus(widget)
+                return

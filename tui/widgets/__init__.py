@@ -1,0 +1,1 @@
+"""Widgets that every screen shares. None knows about suites or runs."""

@@ -1,0 +1,100 @@
+"""A form's fields: each a label, a control, and a place for its error."""
+
+from collections.abc import Collection, Sequence
+from typing import Any, ClassVar
+
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import Horizontal, Vertical
+from textual.widget import Widget
+from textual.widgets import Checkbox, Input, Select, Static, TextArea
+
+from evaltrail.tui.literal import literal, one_line, visible
+
+
+class Field(Horizontal):
+    """`key` names its value, and is what a refusal's `field` calls it."""
+
+    def __init__(self, key: str, label: str, control: Widget, hint: str = "") -> None:
+        super().__init__()
+        self.key, self.label, self.control = key, one_line(label, 60), control
+        self._hint = Static(literal(hint), classes="hint")
+        self._hint.display = bool(hint)
+        self._error = Static(classes="error")
+        self._error.display = False
+
+    def compose(self) -> ComposeResult:
+        yield Static(Text(self.label), classes="label")
+        yield Vertical(self.control, self._error, self._hint, classes="entry")
+
+    @property
+    def value(self) -> Any:
+        raise NotImplementedError
+
+    def set_error(self, message: str | None) -> None:
+        self._error.update(literal(f"✗ {message}"))
+        self._error.display = message is not None
+
+    def enter(self) -> None:
+        next(widget for widget in self.control.walk_children(Widget, with_self=True) if widget.can_focus).focus()
+
+
+class TextField(Field):
+    def __init__(self, key: str, label: str, value: str = "", *, hint: str = "", placeholder: str = "") -> None:
+        self._given, self._shown = value, one_line(value)
+        self._input = Input(self._shown, one_line(placeholder), compact=True)
+        super().__init__(key, label, self._input, hint)
+
+    @property
+    def value(self) -> str:
+        """Control characters are shown spelled out, so what wasn't touched is returned as it was given."""
+        return self._given if self._input.value == self._shown else self._input.value
+
+
+class LinesField(Field):
+    def __init__(self, key: str, label: str, value: str = "", *, hint: str = "") -> None:
+        self._given, self._shown = value, "\t".join(map(visible, value.split("\t")))
+        self._area = TextArea(self._shown, compact=True, highlight_cursor_line=False)
+        super().__init__(key, label, self._area, hint)
+
+    @property
+    def value(self) -> str:
+        return self._given if self._area.text == self._shown else self._area.text
+
+
+class ChoiceField(Field):
+    def __init__(
+        self, key: str, label: str, choices: Sequence[str], value: str | None = None, *, hint: str = ""
+    ) -> None:
+        options = [(Text(one_line(choice)), choice) for choice in choices]
+        self._select = Select(options, value=choices[0] if value is None else value, allow_blank=False, compact=True)
+        super().__init__(key, label, self._select, hint)
+
+    @property
+    def value(self) -> str:
+        return str(self._select.value)
+
+
+class _Box(Checkbox):
+    """Textual tells ticked from unticked by colour alone."""
+
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("enter", "screen.submit", show=False)]
+
+    def render(self) -> Any:
+        return Text.assemble("[x] " if self.value else "[ ] ", self.label.plain)
+
+    def get_content_width(self, *_: object) -> int:
+        return 4 + self.label.cell_length
+
+
+class ChecksField(Field):
+    def __init__(
+        self, key: str, label: str, choices: Sequence[str], value: Collection[str] = (), *, hint: str = ""
+    ) -> None:
+        self._boxes = {choice: _Box(Text(one_line(choice)), choice in value, compact=True) for choice in choices}
+        super().__init__(key, label, Vertical(*self._boxes.values(), classes="checks"), hint)
+
+    @property
+    def value(self) -> list[str]:
+        return [choice for choice, box in self._boxes.items() if box.value]

@@ -1,0 +1,111 @@
+"""The base of every dialog that asks for values and saves them."""
+
+from collections.abc import Iterable
+from typing import Any, ClassVar, TypeVar
+
+from rich.cells import cell_len
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import Horizontal, Vertical, VerticalScroll
+from textual.screen import ModalScreen
+from textual.widgets import Button, Input, Static
+
+from evaltrail.engine import EvaltrailError, Workspace
+from evaltrail.tui.guarded import Guarded
+from evaltrail.tui.literal import literal, one_line
+from evaltrail.tui.widgets.fields import Field
+
+R = TypeVar("R")
+
+_WIDEST_LABEL = 20
+
+
+class Form(Guarded, ModalScreen[R | None]):
+    """A subclass gives `fields` and `save`. The form is dismissed with what `save` returns, or None if cancelled."""
+
+    AUTO_FOCUS = "Field *"
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("ctrl+s", "submit", "save", priority=True),
+        Binding("escape", "cancel", "cancel"),
+        Binding("down", "app.focus_next", show=False),
+        Binding("up", "app.focus_previous", show=False),
+    ]
+
+    def __init__(self, title: str, verb: str = "Save") -> None:
+        super().__init__(classes="dialog-screen")
+        self._heading, self._verb = title, verb
+        self._status = Static(classes="status")
+        self._status.display = False
+        self._saving = False
+
+    @property
+    def workspace(self) -> Workspace:
+        return self.app.workspace
+
+    def fields(self) -> Iterable[Field]:
+        raise NotImplementedError
+
+    def save(self, values: dict[str, Any]) -> R:
+        """Gets the values by key. It runs off the UI thread, so it touches no widget. It may raise `Refused`."""
+        raise NotImplementedError
+
+    def compose(self) -> ComposeResult:
+        with Vertical(classes="dialog") as dialog:
+            dialog.border_title = Text(one_line(self._heading, 60))
+            yield VerticalScroll(*self.fields(), classes="fields", can_focus=False)
+            with Vertical(classes="closing"):
+                yield self._status
+                with Horizontal(classes="buttons"):
+                    yield Button(f"{self._verb} ^s", "primary", compact=True, action="screen.submit")
+                    yield Button("Cancel esc", compact=True, action="screen.cancel")
+
+    def on_mount(self) -> None:
+        widest = max((cell_len(field.label) for field in self.query(Field)), default=0)
+        for label in self.query("Field > .label"):
+            label.styles.width = min(widest, _WIDEST_LABEL) + 2
+
+    def on_input_submitted(self, event: Input.Submitted) -> None:
+        event.stop()
+        self.action_submit()
+
+    def action_submit(self) -> None:
+        if self._saving:
+            return
+        values = {field.key: field.value for field in self.query(Field)}
+        for field in self.query(Field):
+            field.set_error(None)
+        self._saving = True
+        self._say("… working")
+        self.app.write(lambda: self.save(values), self._saved, self._refused)
+
+    def action_cancel(self) -> None:
+        # A save can't be called back, and its refusal would have no draft to return to.
+        if not self._saving:
+            self.dismiss(None)
+
+    def _saved(self, result: R) -> None:
+        while self.app.screen is not self:
+            self.app.pop_screen()
+        self.dismiss(result)
+
+    def _refused(self, error: Exception) -> None:
+        self._saving = False
+        self._say("")
+        if not isinstance(error, EvaltrailError):
+            self.app.report(error)
+        elif field := self._field_at(error.field or ""):
+            field.set_error(str(error))
+            field.enter()
+            field.call_after_refresh(field.scroll_visible, animate=False)
+        else:
+            self._say(f"✗ {error}", error=True)
+
+    def _field_at(self, place: str) -> Field | None:
+        """`options.tools.0` is shown at `options.tools`, or failing that at `options`."""
+        around = [field for field in self.query(Field) if f"{place}.".startswith(f"{field.key}.")]
+        return max(around, key=lambda field: len(field.key), default=None)
+
+    def _say(self, text: str, *, error: bool = False) -> None:
+        self._status.update(literal(text))
+        self._status.set_class(error, "error").display = bool(text)

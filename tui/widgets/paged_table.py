@@ -1,0 +1,229 @@
+"""The table for every long list. It holds only the rows near those on screen."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+from typing import Any, ClassVar, Generic, TypeVar
+
+from rich.style import Style
+from rich.text import Text
+from textual import events
+from textual.binding import Binding, BindingType
+from textual.geometry import Region, Size
+from textual.message import Message
+from textual.scroll_view import ScrollView
+from textual.strip import Strip
+
+from evaltrail.tui.guarded import Guarded
+from evaltrail.tui.literal import visible
+from evaltrail.tui.widgets.listing import Listing, aligned, as_line, fit, heading
+
+T = TypeVar("T")
+
+_PAGE = 64
+_PAGES_KEPT = 8
+_GUTTER = 2
+
+
+class PagedTable(Guarded, ScrollView, Generic[T], can_focus=True):
+    """Give it a `Listing` with `show`, and again whenever that may have changed: the cursor stays on its item."""
+
+    COMPONENT_CLASSES: ClassVar[set[str]] = {"table--cursor", "table--header"}
+    ALLOW_SELECT = False
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("enter", "open", "open", key_display="enter", tooltip="Open the row"),
+        Binding("space", "mark", "mark", tooltip="Mark the row, or unmark it"),
+        Binding("down,j", "cursor_by(1)", show=False, tooltip="Next row"),
+        Binding("up,k", "cursor_by(-1)", show=False, tooltip="Previous row"),
+        Binding("pagedown", "cursor_page(1)", show=False, tooltip="Next page"),
+        Binding("pageup", "cursor_page(-1)", show=False, tooltip="Previous page"),
+        Binding("home,g", "cursor_first", show=False, tooltip="First row"),
+        Binding("end,G", "cursor_last", show=False, tooltip="Last row"),
+    ]
+
+    @dataclass
+    class Highlighted(Message):
+        """The cursor moved, or the rows were read again. `item` is None in an empty table."""
+
+        table: "PagedTable[Any]"
+        item: Any
+
+        @property
+        def control(self) -> "PagedTable[Any]":
+            return self.table
+
+    @dataclass
+    class Opened(Message):
+        table: "PagedTable[Any]"
+        item: Any
+
+        @property
+        def control(self) -> "PagedTable[Any]":
+            return self.table
+
+    def __init__(self, *, markable: bool = False, id: str | None = None) -> None:
+        super().__init__(id=id)
+        self.cursor = 0
+        self.count = 0
+        self.current: T | None = None
+        self.marked: dict[Hashable, T] = {}
+        """By key, each as it was when last seen. A filter hides marked rows without unmarking them."""
+        self._markable = markable
+        self._listing: Listing[T] = Listing.of([], [], lambda _: (), lambda _: None, "")
+        self._pages: dict[int, list[tuple[T, list[Text]]]] = {}
+        self._wanted: list[int] = []
+        self._widths: list[int] = []
+
+    def show(self, listing: Listing[T], *, keep: bool = True) -> None:
+        """Without `keep` it is another list altogether: the cursor goes to the top and the marks are dropped."""
+        place = listing.index_of(self.current_key) if keep and self.current is not None else None
+        was_empty, self.count = not self.count, listing.count()
+        if was_empty != (not self.count):
+            self.refresh_bindings()
+        if not keep or list(listing.columns) != list(self._listing.columns):
+            self._wanted = [heading(column).cell_len for column in listing.columns]
+        if not keep:
+            self.cursor, self.marked = 0, {}
+        self._listing, self._pages = listing, {}
+        self.virtual_size = Size(0, self.count + 1)
+        if place is not None and place != self.cursor and self.scroll_offset.y:
+            self._scroll(self.scroll_offset.y + place - self.cursor)
+        # A reader who has scrolled away from the cursor with the wheel is not pulled back.
+        self.move_to(self.cursor if place is None else place, reveal=place != self.cursor)
+
+    @property
+    def current_key(self) -> Hashable:
+        return None if self.current is None else self._listing.key(self.current)
+
+    def reload(self) -> None:
+        self.show(self._listing)
+
+    def select(self, key: Hashable) -> bool:
+        """Puts the cursor on the item with that key, if it is listed."""
+        if (place := self._listing.index_of(key)) is not None:
+            self.move_to(place)
+        return place is not None
+
+    def chosen(self) -> list[T]:
+        """What a key acts on: the marked items, or else the one under the cursor."""
+        return list(self.marked.values()) or ([] if self.current is None else [self.current])
+
+    def clear_marks(self) -> None:
+        self.marked = {}
+        self.move_to(self.cursor)
+
+    def move_to(self, place: int, *, reveal: bool = True) -> None:
+        self.cursor = max(0, min(place, self.count - 1))
+        row = self._row(self.cursor)
+        self.current = row[0] if row else None
+        if reveal:
+            self._reveal()
+        self.refresh()
+        self.post_message(self.Highlighted(self, self.current))
+
+    @property
+    def _rows_shown(self) -> int:
+        return max(1, self.size.height - 1)
+
+    def _reveal(self) -> None:
+        if self.size.height:
+            self._scroll(min(max(self.scroll_offset.y, self.cursor - self._rows_shown + 1), self.cursor))
+
+    def _scroll(self, top: int) -> None:
+        self.scroll_to(y=top, animate=False, immediate=True, force=True)
+
+    def _row(self, place: int) -> tuple[T, list[Text]] | None:
+        if not 0 <= place < self.count:
+            return None
+        number, within = divmod(place, _PAGE)
+        if number not in self._pages:
+            self._fetch(number)
+        rows = self._pages[number]
+        return rows[within] if within < len(rows) else None
+
+    def _fetch(self, number: int) -> None:
+        listing = self._listing
+        if len(self._pages) >= _PAGES_KEPT:
+            del self._pages[max(self._pages, key=lambda kept: abs(kept - number))]
+        rows = self._pages[number] = []
+        try:
+            for item in listing.page(number * _PAGE, _PAGE):
+                cells = [as_line(cell) for cell in listing.cells(item)]
+                # Columns only ever widen, so that they hold still while the rows scroll.
+                self._wanted = [max(width, cell.cell_len) for width, cell in zip(self._wanted, cells, strict=True)]
+                rows.append((item, cells))
+                if (key := listing.key(item)) in self.marked:
+                    self.marked[key] = item
+        except Exception as error:  # this may be in the middle of painting, which must go on
+            self.app.report(error)
+
+    def render_lines(self, crop: Region) -> list[Strip]:
+        top = self.scroll_offset.y
+        for place in range(top, top + self._rows_shown):
+            self._row(place)
+        widths = fit(self._listing.columns, self._wanted, self.scrollable_content_region.width - _GUTTER - 1)
+        if widths != self._widths:
+            self._widths = widths
+            self.refresh()
+        return super().render_lines(crop)
+
+    def render_line(self, y: int) -> Strip:
+        width, style, columns = self.scrollable_content_region.width, self.rich_style, self._listing.columns
+        place = self.scroll_offset.y + y - 1
+        if not self.count:
+            line = self._empty_line(y, width)
+        elif y == 0:
+            titles = [heading(column, room) for column, room in zip(columns, self._widths, strict=False)]
+            line = Text(" " * _GUTTER) + aligned(columns, self._widths, titles)
+            if len(titles) < len(columns):
+                line.truncate(width - 1, pad=True)
+                line.append("›", "dim")
+            style = self.get_component_rich_style("table--header")
+        elif row := self._row(place):
+            gutter = ("▌" if place == self.cursor else " ") + ("●" if self._listing.key(row[0]) in self.marked else " ")
+            line = Text(gutter) + aligned(columns, self._widths, row[1])
+            if place == self.cursor:
+                style = self.get_component_rich_style("table--cursor")
+        else:
+            line = Text()
+        return Strip(line.render(self.app.console)).adjust_cell_length(width, Style()).apply_style(style)
+
+    def _empty_line(self, y: int, width: int) -> Text:
+        lines = Text(visible(self._listing.empty)).wrap(self.app.console, max(1, width - 4), justify="center")
+        at = y - max(0, (self.size.height - len(lines)) // 3)
+        return Text("  ") + lines[at] if 0 <= at < len(lines) else Text()
+
+    def on_resize(self) -> None:
+        self._reveal()
+
+    def on_click(self, event: events.Click) -> None:
+        at = event.get_content_offset(self)
+        if at is not None and at.y > 0 and (place := self.scroll_offset.y + at.y - 1) < self.count:
+            self.move_to(place)
+            if event.chain == 2:
+                self.action_open()
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
+        return {"mark": self._markable and self.count > 0, "open": self.count > 0}.get(action, True)
+
+    def action_open(self) -> None:
+        if self.current is not None:
+            self.post_message(self.Opened(self, self.current))
+
+    def action_mark(self) -> None:
+        if self.current is not None:
+            if self.marked.pop(key := self._listing.key(self.current), None) is None:
+                self.marked[key] = self.current
+            self.move_to(self.cursor + 1)
+
+    def action_cursor_by(self, rows: int) -> None:
+        self.move_to(self.cursor + rows)
+
+    def action_cursor_page(self, pages: int) -> None:
+        self._scroll(self.scroll_offset.y + pages * self._rows_shown)
+        self.move_to(self.cursor + pages * self._rows_shown)
+
+    def action_cursor_first(self) -> None:
+        self.move_to(0)
+
+    def action_cursor_last(self) -> None:
+        self.move_to(self.count - 1)
