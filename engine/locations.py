@@ -1,12 +1,17 @@
 """File paths inside settings. They are stored relative to the project, and written relative to wherever the user is."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import TypeVar
 
-from evaltrail.domain.errors import Refused
+from evaltrail.domain.errors import Refused, Unfinished
 from evaltrail.domain.jsontext import Json
 from evaltrail.domain.kinds import is_file
+from evaltrail.engine import specs
+
+S = TypeVar("S", bound=specs.Spec)
 
 
 def rebased(path: str, start: Path, end: Path) -> str:
@@ -29,6 +34,39 @@ def rebased_options(kind: str, options: Mapping[str, Json], start: Path, end: Pa
         return rebased(value, start, end) if name == "python" and "/" in value else value
 
     return {name: moved(name, value) for name, value in options.items()}
+
+
+def rebased_spec(spec: S, start: Path, end: Path) -> S:
+    if isinstance(spec, specs.SourceSpec):
+        return spec.changed(path=rebased(spec.path, start, end))
+    if isinstance(spec, specs.EvaluatorSpec):
+        overlays = {
+            name: {"inputs": overlay.inputs, "options": rebased_options(spec.kind, overlay.options, start, end)}
+            for name, overlay in spec.per_target.items()
+        }
+        return spec.changed(options=rebased_options(spec.kind, spec.options, start, end), per_target=overlays)
+    if isinstance(spec, specs.TargetSpec):
+        return spec.changed(options=rebased_options(spec.kind, spec.options, start, end))
+    return spec
+
+
+@contextmanager
+def replacing(file: Path) -> Iterator[Path]:
+    """A path to write to. It takes the file's place only once it is whole."""
+    file = file.resolve()
+    if file.is_dir() or not file.parent.is_dir():
+        raise Refused(f"{file} is a folder." if file.is_dir() else f"There is no folder {file.parent}.")
+    draft = file.with_name(f".{os.getpid()}.{file.name[-100:]}")
+    try:
+        yield draft
+        if file.exists():
+            draft.chmod(file.stat().st_mode)
+        draft.replace(file)
+    except OSError as error:
+        raise Unfinished(f"{file} could not be written: {error.strerror}.") from None
+    finally:
+        with suppress(OSError):
+            draft.unlink()
 
 
 def read_text(file: Path, shown: str) -> str:

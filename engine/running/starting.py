@@ -2,14 +2,13 @@
 
 import uuid
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import AbstractContextManager, ExitStack
 from dataclasses import dataclass
 
 from evaltrail.domain.errors import Refused
 from evaltrail.domain.events.runs import RunStarted
 from evaltrail.domain.rules import SUITE_FILE_ENDINGS
 from evaltrail.domain.suite import Suite, Target, named
-from evaltrail.domain.suite_commands import check_open
 from evaltrail.engine.editor import Edit, Editor
 from evaltrail.engine.ids import new_id, now
 from evaltrail.engine.locations import rebased
@@ -21,10 +20,8 @@ from evaltrail.engine.running.request import RunOptions
 from evaltrail.engine.running.run_view import RunView
 from evaltrail.engine.running.supervisor import Supervisor
 from evaltrail.engine.running.world import open_world
-from evaltrail.engine.suitefile.planning import Plan, Stale, plan_file, plan_refresh
+from evaltrail.engine.suitefile.planning import Plan, plan_file, plan_refresh, replanning
 from evaltrail.eventstore.queries import cases, runs, suites
-
-_REPLANS = 10
 
 
 @dataclass(frozen=True)
@@ -60,16 +57,11 @@ def start_run(
                 on_edit(edit)
             return Supervisor(project, started.stream, on_progress).carry_out(world, _trials(project, started, lanes))
 
-    for _ in range(_REPLANS):
-        with suppress(Stale):
-            return attempt()
-    return attempt()
+    return replanning(attempt)
 
 
-def _plan_stored(project: Project, name: str) -> Plan:
-    suite = suites.named(project.log, name)
-    check_open(suite)
-    return plan_refresh(project, suite)
+def _plan_stored(project: Project, name: str) -> AbstractContextManager[Plan]:
+    return plan_refresh(project, suites.named(project.log, name))
 
 
 def _chosen_targets(suite: Suite, names: Sequence[str]) -> list[Target]:

@@ -3,11 +3,9 @@
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
-from pydantic_core import from_json
-
 from evaltrail.domain.errors import unknown
-from evaltrail.domain.events.cases import CaseRevised
-from evaltrail.domain.jsontext import Json, dumps
+from evaltrail.domain.events.cases import CaseBaseRecorded, CaseRevised
+from evaltrail.domain.jsontext import Json, dumps, valid_text
 from evaltrail.domain.suite import Case
 from evaltrail.eventstore.codec import event_columns, to_event
 from evaltrail.eventstore.log import Log
@@ -79,7 +77,7 @@ def every(log: Log, suite: str, at: int = NOW, text: str = "") -> Iterator[Case]
 def _by(log: Log, column: str, suite: str, values: Collection[str], at: int) -> list[Case]:
     revisions = f"""select place, valid_from from cases indexed by cases_by_{column}
         where {column} in (select value from json_each(?3)) and suite = ?1 and {_STANDING}"""
-    return _select(log, revisions, suite, at, dumps(list(values))) if values else []
+    return _select(log, revisions, suite, at, dumps(list(map(valid_text, values)))) if values else []
 
 
 def by_ids(log: Log, suite: str, ids: Collection[str], at: int = NOW) -> dict[str, Case]:
@@ -118,7 +116,13 @@ def keyed(log: Log, suite: str, source: str | None) -> dict[str, str]:
     return dict(log.rows(query, suite, OPEN, source))
 
 
+def own_ids(log: Log, suite: str) -> dict[str, str]:
+    """The ids of the cases that come from no source, by name."""
+    return dict(log.rows("select name, id from cases where suite = ? and valid_to = ? and source is null", suite, OPEN))
+
+
 def bases(log: Log, suite: str) -> dict[str, dict[str, Json]]:
     """What the suite file last said of each of its cases, by id."""
-    query = "select id, content from case_bases join events using (position) where suite = ? and content is not null"
-    return {id: from_json(content)["base"] for id, content in log.rows(query, suite)}
+    found = log.rows(f"select {_EVENT} from case_bases join events using (position) where suite = ?", suite)
+    events = (to_event(*row) for row in found)
+    return {event.stream: event.base for event in events if isinstance(event, CaseBaseRecorded) and event.base}

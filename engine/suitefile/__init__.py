@@ -1,0 +1,1 @@
+"""Suite files: reading one, merging it into its suite, and writing one."""

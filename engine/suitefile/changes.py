@@ -1,0 +1,93 @@
+"""What a suite file changes in its suite, what it leaves, and where the two disagree."""
+
+from collections.abc import Callable, Mapping, Sequence
+
+from evaltrail.domain.errors import Conflict
+from evaltrail.domain.merge import Clash, Merge, Place
+from evaltrail.domain.suite import Column, Source, Suite
+from evaltrail.domain.suite_commands import check_open
+from evaltrail.domain.wording import counted, listed
+from evaltrail.engine.binding import Binder
+from evaltrail.engine.drafts import place_in_words, value_in_words
+from evaltrail.engine.project import Project
+from evaltrail.engine.suitefile.document import Document
+from evaltrail.engine.suitefile.inline_cases import CaseMerge, listed_cases, undeclared_types
+from evaltrail.engine.suitefile.settings import merge_settings
+from evaltrail.engine.tables.sources import LoadedSource
+from evaltrail.eventstore.log import Log
+from evaltrail.eventstore.queries import suites
+
+_SHOWN = 10
+
+
+class FileChanges:
+    def __init__(
+        self, project: Project, document: Document, load: Callable[[Source], LoadedSource], force: bool
+    ) -> None:
+        self.document = document
+        self.stored = _suite_of(project.log, document.head.name)
+        self._force = force
+        with document.locating():
+            if self.stored:
+                check_open(self.stored)
+            inferred = _inferred(project, document, load)
+            self._settings = merge_settings(project.root, document, inferred, self.stored)
+        self.suite = self._settings.suite
+        self.warnings = self._settings.warnings
+        if self._settings.merge.clashes and not force:
+            self.merged_cases(project.log, self.suite)  # which refuses, with the cases' clashes too
+
+    def merged_cases(self, log: Log, suite: Suite) -> CaseMerge:
+        """Raises Conflict where both sides changed one thing, unless the file is to win."""
+        merge = Merge([*self._settings.merge.clashes], [*self._settings.merge.kept])
+        with self.document.locating():
+            said = listed_cases(self.document, self._settings.said, suite)
+        merged = CaseMerge(log, suite, said, merge, first=not (self.stored and self.stored.base))
+        names = self._names(suite) | merged.names
+        if merge.clashes and not self._force:
+            raise _conflict(self.document.shown, merge.clashes, names)
+        if merge.clashes:
+            self.warnings.append(f"The file overruled {_places([clash.place for clash in merge.clashes], names)}.")
+        columns = suite.columns_by_id()
+        kept = [place for place in merge.kept if place[2:3] != ("values",) or place[-1] in columns]
+        added = [f"{counted(merged.unlisted, 'case')} that it doesn't list"] if merged.unlisted else []
+        if said_kept := [*([_places(kept, names)] if kept else []), *added]:
+            self.warnings.append(f"Kept what was changed outside {self.document.shown}: {'; '.join(said_kept)}.")
+        return merged
+
+    def _names(self, suite: Suite) -> dict[str, str]:
+        stored = self.stored or suite
+        before = Suite.from_settings(suite.id, stored.base).names() if stored.base else {}
+        return before | self._settings.said.names() | stored.names() | suite.names()
+
+
+def _suite_of(log: Log, name: str) -> Suite | None:
+    """A suite that was renamed still belongs to the file that it came from."""
+    renamed = (suite for suite in suites.every(log) if suite.base and suite.base["name"] == name and not suite.archived)
+    return suites.by_name(log, name) or next(renamed, None)
+
+
+def _inferred(project: Project, document: Document, load: Callable[[Source], LoadedSource]) -> dict[str, str]:
+    inferred = undeclared_types(document)
+    declared = [Column("", spec.name, field=spec.field) for spec in document.parts["columns"]]
+    for spec in document.parts["sources"]:
+        source = Binder(project.root, [], {}, {}).part("", spec)
+        assert isinstance(source, Source)
+        inferred |= load(source).missing_columns([*declared, *(Column("", name) for name in inferred)])
+    return inferred
+
+
+def _places(places: Sequence[Place], names: Mapping[str, str]) -> str:
+    more = [f"{len(places) - _SHOWN} more"] if len(places) > _SHOWN else []
+    return listed([*(place_in_words(place, names) for place in places[:_SHOWN]), *more])
+
+
+def _conflict(file: str, clashes: Sequence[Clash], names: Mapping[str, str]) -> Conflict:
+    lines = [f"Since {file} was last applied, it and the suite have both changed {counted(len(clashes), 'thing')}:"]
+    for clash in clashes[:_SHOWN]:
+        lines.append(f"  {place_in_words(clash.place, names)}")
+        lines.append(f"    suite: {value_in_words(clash.ours, names)}")
+        lines.append(f"    file:  {value_in_words(clash.theirs, names)}")
+    if len(clashes) > _SHOWN:
+        lines.append(f"  and {len(clashes) - _SHOWN} more")
+    return Conflict("\n".join(lines), "Make them agree, or let the file win with `evaltrail apply --force`.")

@@ -1,0 +1,143 @@
+"""A suite file, read and checked as far as it can be without its suite. Refusals name its lines."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TypeVar
+
+from evaltrail.domain.errors import Refused, unknown, within
+from evaltrail.domain.jsontext import Json
+from evaltrail.domain.suite import SECTIONS, Section
+from evaltrail.engine import specs
+from evaltrail.engine.binding import kind_of
+from evaltrail.engine.locations import read_text, rebased_spec
+from evaltrail.engine.spelling import SPECS
+from evaltrail.engine.suitefile.yaml_tree import BadYaml, Map, Seq, as_typed, parse_yaml
+
+S = TypeVar("S", bound=specs.Spec)
+
+_NAMES = ("name", "key", "field", "format", "targets")
+"""Settings that are text, even where they look like numbers."""
+
+
+class Document:
+    def __init__(self, file: Path, shown: str, root: Path) -> None:
+        self.shown = shown
+        try:
+            self._tree = parse_yaml(read_text(file, shown))
+        except BadYaml as error:
+            raise Refused(f"{shown}, line {error.line}: {error.message}", error.hint) from None
+        if not isinstance(self._tree, Map):
+            hint = "A suite file is a map with at least a `name`. For rows of data, use `evaltrail case import`."
+            raise Refused(f"{shown} is {'empty' if self._tree is None else 'not a suite file'}.", hint)
+        with self.locating():
+            self._check_keys()
+            lists = {key: [] for key in self._tree if key in SECTIONS or key == "cases"}
+            self.head = _parsed(specs.SuiteSpec, self._tree, dict.fromkeys(lists))
+            self.parts: dict[Section, list[Any]] = {
+                section: [rebased_spec(spec, file.parent.resolve(), root) for spec in self._parts(section)]
+                for section in SECTIONS
+            }
+            self.cases = list(self._cases())
+
+    def mentions(self, key: str) -> bool:
+        return key in self._tree
+
+    @contextmanager
+    def locating(self) -> Iterator[None]:
+        """Puts the line of a refusal's `field` before its message."""
+        try:
+            yield
+        except Refused as error:
+            line = _line_of(self._tree, error.field or "")
+            error.message = f"{self.shown}{f', line {line}' if line else ''}: {error.message}"
+            raise
+
+    def _check_keys(self) -> None:
+        for key in self._tree:
+            if key not in specs.SuiteSpec.model_fields:
+                raise unknown("key", key, specs.SuiteSpec.model_fields, field=key)
+        if isinstance(version := self._tree.get("version"), int) and version > 1:
+            raise Refused(f"This is version {version} of the suite file.", "Upgrade evaltrail.", field="version")
+
+    def _listed(self, key: str) -> Seq:
+        items = Seq() if self._tree.get(key) is None else self._tree[key]
+        if not isinstance(items, Seq):
+            raise Refused(f"`{key}` should be a list.", "Begin each item with `- name: ...`.", field=key)
+        return items
+
+    def _parts(self, section: Section) -> Iterator[specs.NamedSpec]:
+        seen = set()
+        for field, spec in self._columns() if section == "columns" else self._named(section):
+            if spec.name in seen:
+                raise Refused(f"Two {section} are named {spec.name!r}.", "Rename one.", field=field)
+            seen.add(spec.name)
+            yield spec
+
+    def _columns(self) -> Iterator[tuple[str, specs.NamedSpec]]:
+        if not isinstance(columns := self._tree.get("columns") or Map(), Map):
+            hint = "Write it like {question: string, due: date}."
+            raise Refused("`columns` should be a map from names to types.", hint, field="columns")
+        for name, said in columns.items():
+            with within(f"Column {name!r}", f"columns.{name}"):
+                if isinstance(said, Map):
+                    spec = _parsed(specs.ColumnSpec, said, {"name": name})
+                else:
+                    spec = specs.ColumnSpec.parse({"name": name, "type": "string" if said is None else said})
+            yield f"columns.{name}", spec
+
+    def _named(self, section: Section) -> Iterator[tuple[str, specs.NamedSpec]]:
+        for index, item in enumerate(self._listed(section)):
+            with within(field=f"{section}.#{index}"):
+                spec = _parsed(SPECS[section], item)
+                if isinstance(spec, specs.TargetSpec | specs.EvaluatorSpec):
+                    spec = _with_typed_options(spec, item)
+            yield f"{section}.#{index}", spec
+
+    def _cases(self) -> Iterator[tuple[specs.CaseSpec, Map]]:
+        """Each with its values as they stand in the file, since only a column's type says how to read them."""
+        for index, item in enumerate(self._listed("cases")):
+            with within(field=f"cases.#{index}"):
+                spec = _parsed(specs.CaseSpec, item)
+            yield spec, item.get("values") or Map()
+
+
+def _parsed(spec: type[S], item: Json, overruled: dict[str, Json] | None = None) -> S:
+    """A key with nothing after it counts as left out."""
+    if not isinstance(item, Map):
+        return spec.parse(item)
+    said = {key: as_typed(item, key) if key in _NAMES else item[key] for key in item} | (overruled or {})
+    return spec.parse({key: value for key, value in said.items() if value is not None or key not in spec.model_fields})
+
+
+def _with_typed_options(spec: specs.TargetSpec | specs.EvaluatorSpec, item: Map) -> specs.NamedSpec:
+    texts = {name for name, parameter in kind_of(spec).parameters().items() if parameter.shape == "text"}
+
+    def options(holder: Map) -> dict[str, Json]:
+        given = holder.get("options") or Map()
+        for name in texts & given.keys():
+            if isinstance(given[name], Map) and list(given[name].values()) == [None]:
+                hint = "Put text that begins with { in quotes."
+                raise Refused(f"Option {name!r} reads as a map.", hint, field=f"options.{name}")
+        return {name: as_typed(given, name) if name in texts else given[name] for name in given}
+
+    changes: dict[str, Json] = {"options": options(item)}
+    if overlays := item.get("per_target"):
+        changes["per_target"] = {name: {**overlay, "options": options(overlay)} for name, overlay in overlays.items()}
+    return spec.changed(**changes)
+
+
+def _line_of(tree: Json, field: str) -> int | None:
+    """Follows the field as far as it leads. A list's items go by name or by `#index`; names may hold dots."""
+    line = None
+    while field and isinstance(tree, Map | Seq):
+        steps: dict[str, Any] = {key: key for key in tree} if isinstance(tree, Map) else {}
+        for index, item in enumerate(tree if isinstance(tree, Seq) else ()):
+            steps[f"#{index}"] = index
+            if isinstance(item, Map) and "name" in item:
+                steps[str(as_typed(item, "name"))] = index
+        if not (fitting := [step for step in steps if f"{field}.".startswith(f"{step}.")]):
+            break
+        step = max(fitting, key=len)
+        line, tree, field = tree.lines[steps[step]], tree[steps[step]], field[len(step) + 1 :]
+    return line

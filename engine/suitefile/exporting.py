@@ -1,0 +1,84 @@
+"""`suite export`."""
+
+import io
+import json
+import re
+from pathlib import Path
+from typing import Any
+
+from ruamel.yaml import YAML
+from ruamel.yaml.representer import SafeRepresenter
+
+from evaltrail.domain.errors import Refused
+from evaltrail.domain.jsontext import Json
+from evaltrail.domain.rules import SUITE_FILE_ENDINGS
+from evaltrail.domain.suite import SECTIONS, Suite
+from evaltrail.domain.values import encode, plain
+from evaltrail.engine.locations import rebased_spec, replacing
+from evaltrail.engine.nouns.cases import CaseView
+from evaltrail.engine.project import Project
+from evaltrail.engine.spelling import spelled, spelled_gate
+from evaltrail.eventstore.queries import cases
+
+_PLAIN = re.compile(r"[^\W\d_]([\w .,'?!()/\[\]-]*[\w.?!)\]])?")
+
+
+def export_suite(project: Project, suite: Suite, position: int, file: Path) -> None:
+    if not file.name.lower().endswith(SUITE_FILE_ENDINGS):
+        raise Refused(f"{file.name} is not the name of a suite file.", "End it in .yaml, .yml or .json.")
+    written = _written(project, suite, position, file.parent.resolve())
+    is_json = file.suffix.lower() == ".json"
+    with replacing(file) as draft:
+        draft.write_text(_as_json(written) if is_json else _as_yaml(written), "utf-8")
+
+
+def _written(project: Project, suite: Suite, position: int, folder: Path) -> dict[str, Json]:
+    parts: dict[str, Json] = {
+        section: [rebased_spec(spelled(suite, part), project.root, folder).written() for part in suite.parts(section)]
+        for section in SECTIONS
+    }
+    columns = {
+        each.pop("name"): each if each.keys() - {"type"} else each.get("type", "string") for each in parts["columns"]
+    }
+    own = (case for case in cases.every(project.log, suite.id, position) if case.source is None)
+    listed = [_case(suite, CaseView.of(suite, case)) for case in own]
+    # The cases come last, since there may be thousands.
+    whole = parts | {"columns": columns, "gate": spelled_gate(suite).written(), "cases": listed}
+    return {"name": suite.name} | {key: value for key, value in whole.items() if value}
+
+
+def _case(suite: Suite, case: CaseView) -> Json:
+    # Only a json column needs tags, to tell a date from its text.
+    tagged = {column.name for column in suite.columns if "json" in column.type}
+    values = {name: encode(value) if name in tagged else plain(value) for name, value in case.values.items()}
+    return {"name": case.name, "values": values} | ({"must_pass": True} if case.must_pass else {})
+
+
+def _as_json(written: Json) -> str:
+    """What YAML forbids in a file, or takes for a line end, is escaped, since the file is read as YAML."""
+    text = json.dumps(written, ensure_ascii=False, indent=2)
+    return re.sub("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]", lambda found: f"\\u{ord(found[0]):04x}", text) + "\n"
+
+
+class _Representer(SafeRepresenter):
+    def ignore_aliases(self, data: Any) -> bool:
+        return True
+
+    def represent_text(self, text: str) -> Any:
+        lines = text.split("\n")
+        block = len(lines) > 1 and lines[0][:1].strip() and all(line.isprintable() for line in lines)
+        style = "|" if block and not text.endswith("\n\n") else None if _PLAIN.fullmatch(text) else '"'
+        return self.represent_scalar("tag:yaml.org,2002:str", text, style)
+
+
+_Representer.add_representer(str, _Representer.represent_text)
+
+
+def _as_yaml(written: Json) -> str:
+    yaml, text = YAML(typ="safe", pure=True), io.StringIO()
+    yaml.Representer = _Representer
+    yaml.default_flow_style, yaml.width = False, 10**9
+    yaml.sort_base_mapping_type_on_output = False  # type: ignore[assignment]
+    yaml.indent(mapping=2, sequence=4, offset=2)
+    yaml.dump(written, text)
+    return text.getvalue()

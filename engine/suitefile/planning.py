@@ -1,0 +1,116 @@
+"""All that `apply` or a sync will do, worked out before the log is locked. Planning writes nothing."""
+
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeVar
+
+from evaltrail.domain.errors import Conflict, within
+from evaltrail.domain.jsontext import canonical
+from evaltrail.domain.suite import Column, Source, Suite, section_of
+from evaltrail.domain.suite_commands import ReplaceSuite, check_open
+from evaltrail.engine.binding import Binder
+from evaltrail.engine.editor import Editor, decided
+from evaltrail.engine.ids import new_id
+from evaltrail.engine.locations import rebased
+from evaltrail.engine.project import Project
+from evaltrail.engine.tables.sources import LoadedSource, load_source
+from evaltrail.engine.tables.syncing import Sync
+from evaltrail.eventstore.queries import suites
+
+if TYPE_CHECKING:
+    from evaltrail.engine.suitefile.changes import FileChanges
+
+T = TypeVar("T")
+_REPLANS = 10
+
+
+class Stale(Conflict):
+    """The suite's settings changed between planning and writing."""
+
+
+def replanning(attempt: Callable[[], T]) -> T:
+    for _ in range(_REPLANS):
+        with suppress(Stale):
+            return attempt()
+    return attempt()
+
+
+class _Loader:
+    """Reads each source once, however often it is asked for."""
+
+    def __init__(self, project: Project, held: ExitStack) -> None:
+        self._project = project
+        self._held = held
+        self._loaded: dict[str, LoadedSource] = {}
+
+    def __call__(self, source: Source) -> LoadedSource:
+        if (key := canonical([source.name, source.options])) not in self._loaded:
+            with within(f"Source {source.name!r}", f"sources.{source.name}"):
+                self._loaded[key] = self._held.enter_context(load_source(self._project, source))
+        self._loaded[key].source = source
+        return self._loaded[key]
+
+
+class Plan:
+    def __init__(
+        self, project: Project, stored: Suite | None, suite: Suite, load: _Loader, file: "FileChanges | None" = None
+    ) -> None:
+        self._stored = stored
+        self._file = file
+        with self._locating():
+            self._sources = [load(source) for source in suite.sources]
+            for loaded in self._sources:
+                for name, type in loaded.missing_columns(suite.columns).items():
+                    suite = suite.with_part(Column(new_id(), name, type))
+            binder = Binder.of(project.root, suite)
+            for part in suite.all_parts():
+                section = section_of(part)
+                with within(f"{section[:-1].capitalize()} {part.name!r}", f"{section}.{part.name}"):
+                    suite = suite.with_part(binder.with_files(part))
+            self.suite = decided(stored, ReplaceSuite(suite))[0]
+        self._warnings = [*binder.warnings, *(warning for loaded in self._sources for warning in loaded.warnings)]
+
+    def _locating(self) -> AbstractContextManager[None]:
+        return self._file.document.locating() if self._file else nullcontext()
+
+    def carry_out(self, editor: Editor) -> Suite:
+        log, stored = editor.log, self._stored
+        if stored != (suites.by_id(log, stored.id) if stored else suites.by_name(log, self.suite.name)):
+            raise Stale(f"The suite {self.suite.name!r} keeps changing meanwhile.", "Try again.")
+        listed = self._file and self._file.merged_cases(log, self.suite)
+        with self._locating():
+            suite = editor.change(stored, ReplaceSuite(self.suite))
+        syncs = [Sync(editor, suite, loaded) for loaded in self._sources]
+        # Removals come first, since they free names.
+        if listed:
+            listed.remove_dropped(editor)
+        for sync in syncs:
+            sync.remove_gone()
+        if listed:
+            with self._locating():
+                listed.save(editor)
+        for sync in syncs:
+            sync.save_rows()
+        editor.warnings += [*self._warnings, *(self._file.warnings if self._file else ())]
+        return suite
+
+
+@contextmanager
+def plan_refresh(project: Project, suite: Suite) -> Iterator[Plan]:
+    """Sources and prompt files are read again."""
+    check_open(suite)
+    with ExitStack() as held:
+        yield Plan(project, suite, suite, _Loader(project, held))
+
+
+@contextmanager
+def plan_file(project: Project, file: Path, *, force: bool = False) -> Iterator[Plan]:
+    from evaltrail.engine.suitefile.changes import FileChanges
+    from evaltrail.engine.suitefile.document import Document
+
+    document = Document(file, rebased(str(file), project.here, project.here), project.root)
+    with ExitStack() as held:
+        load = _Loader(project, held)
+        changes = FileChanges(project, document, load, force)
+        yield Plan(project, changes.stored, changes.suite, load, changes)

@@ -1,0 +1,117 @@
+"""A file's settings, merged into its suite's. The file knows parts by name alone, so first each is given its id."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from evaltrail.domain.errors import Refused, within
+from evaltrail.domain.jsontext import Json, same
+from evaltrail.domain.kinds import is_file
+from evaltrail.domain.merge import Merge
+from evaltrail.domain.suite import SECTIONS, Column, Part, Section, Suite, settings_of
+from evaltrail.engine.binding import Binder, map_options, with_old_names
+from evaltrail.engine.ids import new_id
+from evaltrail.engine.specs import ColumnSpec
+from evaltrail.engine.suitefile.document import Document
+
+
+@dataclass(frozen=True)
+class MergedSettings:
+    suite: Suite
+    """With the file's settings as its new base. Files that its options name are not read yet."""
+    said: Suite
+    """What the file says, alone."""
+    merge: Merge
+    warnings: list[str]
+
+
+def merge_settings(root: Path, document: Document, inferred: Mapping[str, str], stored: Suite | None) -> MergedSettings:
+    """`inferred` has the types of the columns that the file uses without declaring them."""
+    ours = _without_texts(stored) if stored else Suite(new_id(), document.head.name)
+    base = Suite.from_settings(ours.id, ours.base) if ours.base else Suite(ours.id, ours.name)
+    columns = [*document.parts["columns"], *(ColumnSpec(name=name, type=type) for name, type in inferred.items())]
+    parts = document.parts | {"columns": columns}
+
+    def said_by(*namers: Suite) -> tuple[Suite, list[str]]:
+        return _bound(root, document, parts, ours, base, namers)
+
+    # A fresh export calls parts by today's names, and an older file by those that they had when it was applied.
+    try:
+        theirs, warnings = said_by(ours, base)
+        exported = all(same(_settings(ours.part(part.id)), settings_of(part)) for part in theirs.all_parts())
+    except Refused:
+        exported = False
+    if not exported:
+        theirs, warnings = said_by(base, ours)
+
+    merge = Merge()
+    start = _starting_point(document, base, ours, theirs, inferred)
+    merged = merge.suite(start.settings(), ours.settings(), theirs.settings())
+    undeclared = {column.id for column in theirs.columns if column.name in inferred}
+    merge.kept = [place for place in merge.kept if place[-1] != "field" and undeclared.isdisjoint(place)]
+    return MergedSettings(Suite.from_settings(ours.id, merged, theirs.settings()), theirs, merge, warnings)
+
+
+def _settings(part: Part | None) -> Json:
+    return part and settings_of(part)
+
+
+def _without_texts(suite: Suite) -> Suite:
+    """A prompt file's text is no setting of the suite file, so it takes no part in the merge."""
+
+    def bare(_kind: object, options: dict[str, Json]) -> dict[str, Json]:
+        return {name: {"$file": value["$file"]} if is_file(value) else value for name, value in options.items()}
+
+    for part in suite.all_parts():
+        suite = suite.with_part(map_options(part, bare))
+    return suite
+
+
+def _ids(section: Section, names: list[str], namers: tuple[Suite, ...]) -> dict[str, str]:
+    ids: dict[str, str] = {}
+    for suite in namers:
+        for part in with_old_names(suite.columns) if section == "columns" else suite.parts(section):
+            if part.name in names and part.name not in ids and part.id not in ids.values():
+                ids[part.name] = part.id
+    return {name: ids.get(name) or new_id() for name in names}
+
+
+def _bound(
+    root: Path,
+    document: Document,
+    parts: Mapping[Section, list[Json]],
+    ours: Suite,
+    base: Suite,
+    namers: tuple[Suite, ...],
+) -> tuple[Suite, list[str]]:
+    ids = {section: _ids(section, [spec.name for spec in parts[section]], namers) for section in SECTIONS}
+
+    def unlisted(section: Section) -> dict[str, str]:
+        """The file may refer to parts that were added outside it."""
+        return {part.name: part.id for part in ours.parts(section) if base.part(part.id) is None}
+
+    binder = Binder(root, [], unlisted("targets") | ids["targets"], unlisted("evaluators") | ids["evaluators"])
+    said = Suite(ours.id, document.head.name)
+    for section in SECTIONS:
+        for spec in parts[section]:
+            with within(f"{section[:-1].capitalize()} {spec.name!r}", f"{section}.{spec.name}"):
+                said = said.with_part(binder.part(ids[section][spec.name], spec))
+        if section == "columns":
+            others = unlisted("columns").keys() - ids["columns"].keys()
+            binder.columns = with_old_names([*said.columns, *(each for each in ours.columns if each.name in others)])
+    with within("The gate", "gate"):
+        return replace(said, gate=binder.gate(document.head.gate)), binder.warnings
+
+
+def _starting_point(document: Document, base: Suite, ours: Suite, theirs: Suite, inferred: Mapping[str, str]) -> Suite:
+    """The base, filled in where the file never spoke before: it then decides what it names, and drops nothing."""
+    if ours.base is None:
+        for part in ours.all_parts():
+            base = base.with_part(part) if theirs.part(part.id) else base
+        base = replace(base, gate=ours.gate) if document.mentions("gate") else base
+    for column in theirs.columns:
+        mine, old = ours.part(column.id), base.part(column.id)
+        # A type that somebody chose outranks one that was only inferred.
+        if column.name in inferred and isinstance(mine, Column) and (ours.base is None or old != mine):
+            base = base.with_part(column)
+    return base

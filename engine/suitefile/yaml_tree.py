@@ -1,0 +1,177 @@
+"""YAML 1.2 as plain data that remembers each item's line, and how each number or boolean was typed."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from ruamel.yaml import YAML, events
+from ruamel.yaml.error import MarkedYAMLError, YAMLError
+
+from evaltrail.domain.errors import Refused
+from evaltrail.domain.jsontext import MAX_DEPTH, Json, valid_text
+from evaltrail.domain.values import MAX_DIGITS
+
+MAX_REPEATED = 200_000_000
+"""How much aliases may add to a file, in characters."""
+
+# An item costs far more than its text once it is copied, so each counts as this many characters.
+_ITEM_WEIGHT = 200
+_WORDS = {"": None, "~": None, "null": None, "true": True, "false": False}
+_WORDS |= {spelling: value for word, value in _WORDS.items() for spelling in (word.upper(), word.title())}
+# A leading zero marks a code, such as 00420, which a number would lose.
+_INTEGER = re.compile(r"[-+]?(0|[1-9][0-9]*)|0o[0-7]+|0x[0-9a-fA-F]+")
+_FLOAT = re.compile(r"[-+]?((0|[1-9][0-9]*)(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]+)?")
+_UNBOUNDED = re.compile(r"([-+]?)\.(inf|Inf|INF|nan|NaN|NAN)")
+_TEXT_TAGS = ("!", "tag:yaml.org,2002:str")
+
+
+class Map(dict[str, Json]):
+    def __init__(self) -> None:
+        self.lines: dict[Any, int] = {}
+        self.unquoted: dict[Any, str] = {}
+
+
+class Seq(list[Json]):
+    def __init__(self) -> None:
+        self.lines: dict[Any, int] = {}
+        self.unquoted: dict[Any, str] = {}
+
+
+def as_typed(holder: Map | Seq, key: Any) -> Json:
+    """The item, with `1.50` or `true` as that text, also inside lists. A null stays null."""
+    value = holder[key]
+    if isinstance(value, Seq):
+        return [as_typed(value, index) for index in range(len(value))]
+    return value if value is None else holder.unquoted.get(key, value)
+
+
+class BadYaml(Refused):
+    def __init__(self, line: int, message: str, hint: str | None = None) -> None:
+        super().__init__(message, hint)
+        self.line = line
+
+
+def parse_yaml(text: str) -> Json:
+    try:
+        return _Builder(YAML(typ="safe", pure=True).parse(text)).document()
+    except MarkedYAMLError as error:
+        mark = error.problem_mark or error.context_mark
+        problem = ", ".join(filter(None, (error.context, error.problem)))
+        hint = "Indent with spaces, not tabs." if "'\\t'" in problem else "Text that holds : # { or [ needs quotes."
+        raise BadYaml(mark.line + 1 if mark else 1, f"This is not valid YAML: {problem}.", hint) from None
+    except (YAMLError, ValueError, AssertionError, OverflowError) as error:
+        line = text.count("\n", 0, getattr(error, "position", 0)) + 1
+        raise BadYaml(line, f"This is not valid YAML: {str(error).splitlines()[0]}.") from None
+
+
+def _resolved(text: str) -> Json:
+    if text in _WORDS:
+        return _WORDS[text]
+    if len(text) >= MAX_DIGITS // 2:
+        return text
+    if _INTEGER.fullmatch(text):
+        return int(text, 0)
+    if _FLOAT.fullmatch(text):
+        return float(text)
+    return float(found[1] + found[2]) if (found := _UNBOUNDED.fullmatch(text)) else text
+
+
+class _Builder:
+    """Works from the parser's events, so that a file past a limit is refused before the rest of it is read."""
+
+    def __init__(self, stream: Iterator[Any]) -> None:
+        self._stream = stream
+        self._anchors: dict[str, tuple[Json, str | None, int, int]] = {}
+        self._size = self._repeated = self._deepest = 0
+
+    def document(self) -> Json:
+        found = []
+        for event in self._stream:
+            if isinstance(event, events.NodeEvent) and (value := self._node(event, 0)[0]) is not None:
+                found.append(value)
+                if len(found) > 1:
+                    raise BadYaml(_line(event), "A second document begins here.", "Keep one suite in a file.")
+        return found[0] if found else None
+
+    def _node(self, event: Any, depth: int) -> tuple[Json, str | None]:
+        """The value, and its text if that stood without quotes."""
+        if isinstance(event, events.AliasEvent):
+            return self._alias(event, depth)
+        if event.tag and event.tag not in _TEXT_TAGS:
+            raise BadYaml(_line(event), f"The tag {event.tag} is not supported.", "Put the text in quotes.")
+        size, deepest, self._deepest, text = self._size, self._deepest, 0, None
+        self._reach(event, depth)
+        self._size += _ITEM_WEIGHT
+        if isinstance(event, events.ScalarEvent):
+            self._size += len(event.value)
+            text = None if event.style or event.tag else event.value
+            value = valid_text(event.value) if text is None else _resolved(text)
+        else:
+            value = self._map(depth) if isinstance(event, events.MappingStartEvent) else self._seq(depth)
+        if event.anchor:
+            self._anchors[event.anchor] = value, text, self._size - size, self._deepest - depth
+        self._deepest = max(deepest, self._deepest)
+        return value, text
+
+    def _alias(self, event: Any, depth: int) -> tuple[Json, str | None]:
+        if event.anchor not in self._anchors:
+            hint = "Text that begins with * needs quotes."
+            raise BadYaml(_line(event), f"*{event.anchor} refers to nothing that stands whole above it.", hint)
+        value, text, size, height = self._anchors[event.anchor]
+        self._reach(event, depth + height)
+        self._size += size
+        self._repeated += size
+        if self._repeated > MAX_REPEATED:
+            limit = f"{MAX_REPEATED // _ITEM_WEIGHT:,} items or {MAX_REPEATED // 10**6} million characters"
+            raise BadYaml(_line(event), f"Aliases repeat more than {limit}.", "Keep so many cases in a source.")
+        return value, text
+
+    def _reach(self, event: Any, depth: int) -> None:
+        self._deepest = max(self._deepest, depth)
+        if depth > MAX_DEPTH:
+            raise BadYaml(_line(event), f"This is nested more than {MAX_DEPTH} levels deep.", "Flatten it.")
+
+    def _items(self) -> Iterator[Any]:
+        while not isinstance(event := next(self._stream), events.CollectionEndEvent):
+            yield event
+
+    def _seq(self, depth: int) -> Seq:
+        made = Seq()
+        for index, event in enumerate(self._items()):
+            value, text = self._node(event, depth + 1)
+            made.append(value)
+            _remember(made, index, _line(event), text)
+        return made
+
+    def _map(self, depth: int) -> Map:
+        made, inherited = Map(), []
+        for event in self._items():
+            key, written = self._node(event, depth + 1)
+            if isinstance(key, Map | Seq):
+                raise BadYaml(_line(event), "A map or a list stands where a key should.", "Text with { needs quotes.")
+            key = key if written is None else written
+            value, text = self._node(next(self._stream), depth + 1)
+            if written == "<<":
+                inherited += value if isinstance(value, Seq) else [value]
+                if not all(isinstance(each, Map) for each in inherited):
+                    raise BadYaml(_line(event), "`<<` takes a map, or a list of maps.")
+            elif key in made:
+                raise BadYaml(_line(event), f"The key {key!r} already stands on line {made.lines[key]}.", "Keep one.")
+            else:
+                made[key] = value
+                _remember(made, key, _line(event), text)
+        for other in inherited:
+            for key in [key for key in other if key not in made]:
+                made[key] = other[key]
+                _remember(made, key, other.lines[key], other.unquoted.get(key))
+        return made
+
+
+def _remember(holder: Map | Seq, key: Any, line: int, text: str | None) -> None:
+    holder.lines[key] = line
+    if text is not None:
+        holder.unquoted[key] = text
+
+
+def _line(event: Any) -> int:
+    return int(event.start_mark.line) + 1
