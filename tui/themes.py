@@ -1,11 +1,8 @@
-"""The two themes, and the colours of outcomes."""
+"""The two themes."""
 
 import os
 
-from rich.text import Text
 from textual.theme import Theme
-
-from evaltrail.tui.figures import SYMBOLS
 
 DARK = Theme(
     "evaltrail-dark",
@@ -32,14 +29,6 @@ LIGHT = Theme(
     error="#b9252f",
     dark=False,
 )
-
-# Textual maps these names to a light or a dark palette, as the theme is.
-OUTCOME_STYLES = {"passed": "green", "failed": "red", "error": "yellow", "unscored": "dim", "pending": "dim"}
-
-
-def badge(outcome: str, words: str = "") -> Text:
-    """An outcome's colour, never without its symbol. `words` are ours, not a user's."""
-    return Text(f"{SYMBOLS[outcome]} {words}".rstrip(), OUTCOME_STYLES[outcome])
 
 
 def prefers_light() -> bool:

@@ -29,17 +29,19 @@ class Runs:
         options: RunOptions | None = None,
         *,
         message: str | None = None,
+        force: bool = False,
         on_edit: Callable[[Edit], None] | None = None,
         on_progress: Callable[[RunView], None] | None = None,
     ) -> RunView:
         """Run a suite, or a suite file, in this process, and return when it has ended.
 
         `on_edit` is told what applying the file and syncing the sources did. Ctrl+C ends the run in good order, then
-        raises `Interrupted`.
+        raises `Interrupted`. With `force`, the file wins where it and the suite both changed one thing.
         """
         from evaltrail.engine.running.starting import start_run
 
-        return start_run(self._project, str(suite), options or RunOptions.parse({}), message, on_edit, on_progress)
+        options = options or RunOptions.parse({})
+        return start_run(self._project, str(suite), options, message, on_edit, on_progress, force=force)
 
     def spawn(self, suite: str, options: RunOptions | None = None, *, message: str | None = None) -> int:
         """Start a run in a process that outlives this one. Returns its number once it has begun."""
@@ -54,6 +56,10 @@ class Runs:
         """Newest first."""
         found = runs.newest_first(self._project.log, self._suite_id(suite), offset, limit)
         return [view_run(self._project, record) for record in found]
+
+    def endings(self, suite: str | None = None) -> dict[int, int | None]:
+        """Every run's number, newest first, with a token of its end: while that stays, so do its results."""
+        return runs.endings(self._project.log, self._suite_id(suite))
 
     def _suite_id(self, name: str | None) -> str | None:
         return None if name is None else suites.named(self._project.log, name).id

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from evaltrail.domain.errors import Refused, unknown
 from evaltrail.domain.evaluation import OUTCOMES, Outcome
+from evaltrail.domain.evaluators.registry import evaluator_kind
+from evaltrail.domain.histogram import Histogram, histogram
 from evaltrail.domain.suite import Suite, named
 from evaltrail.engine.project import Project
 from evaltrail.engine.running.references import RunRef, find_run
-from evaltrail.engine.running.trial_view import TrialDetail, TrialView, detail_trial, view_trial
+from evaltrail.engine.running.trial_view import TrialDetail, TrialView, detail_trial, trial_viewer
 from evaltrail.engine.specs import ConnectionSpec, EvaluatorSpec, TargetSpec
 from evaltrail.eventstore.queries import cases, suites, trials
 from evaltrail.eventstore.queries.trials import Selection, TrialKey
@@ -26,6 +28,7 @@ class TrialFilter:
 
 
 _ALL = TrialFilter()
+_PAGE = 1000
 
 
 class Trials:
@@ -47,8 +50,7 @@ class Trials:
     def list(self, run: RunRef, only: TrialFilter = _ALL) -> Iterator[TrialView]:
         """All of them in the cases' order, read as they are asked for."""
         suite, selection = self._select(run, only, failures_first=False)
-        names = suite.names()
-        return (view_trial(names, record) for record in trials.every(self._project.log, selection))
+        return map(trial_viewer(suite), trials.every(self._project.log, selection))
 
     def count(self, run: RunRef, only: TrialFilter = _ALL) -> int:
         return trials.count(self._project.log, self._select(run, only)[1])
@@ -56,8 +58,20 @@ class Trials:
     def page(self, run: RunRef, offset: int, limit: int, only: TrialFilter = _ALL) -> tuple[TrialView, ...]:
         """Failures first, then errors."""
         suite, selection = self._select(run, only)
-        names = suite.names()
-        return tuple(view_trial(names, record) for record in trials.page(self._project.log, selection, offset, limit))
+        return tuple(map(trial_viewer(suite), trials.page(self._project.log, selection, offset, limit)))
+
+    def failures_first(self, run: RunRef, only: TrialFilter, limit: int) -> Iterator[TrialView]:
+        """In `page`'s order, read as they are asked for."""
+        for offset in range(0, limit, _PAGE):
+            yield from self.page(run, offset, min(_PAGE, limit - offset), only)
+
+    def keys(self, run: RunRef, only: TrialFilter = _ALL) -> tuple[TrialKey, ...]:
+        """In the order of `page`. With `at`, a search for text is paid for once, and not for each page."""
+        return tuple(trials.keys(self._project.log, self._select(run, only)[1]))
+
+    def at(self, run: RunRef, keys: Sequence[TrialKey]) -> tuple[TrialView, ...]:
+        suite, selection = self._select(run, _ALL)
+        return tuple(map(trial_viewer(suite), trials.by_keys(self._project.log, selection.run, keys)))
 
     def index_of(self, run: RunRef, key: TrialKey, only: TrialFilter = _ALL) -> int | None:
         """Where a trial stands among those that `page` lists."""
@@ -69,6 +83,20 @@ class Trials:
             raise Refused(f"Run {selection.run.number} has no such trial.")
         id = record.executed.case
         return detail_trial(suite, cases.by_ids(log, suite.id, [id], selection.run.position)[id], record)
+
+    def histograms(self, run: RunRef) -> dict[str, dict[str, Histogram]]:
+        """Of the numeric metrics, by target and then `<evaluator>.<metric>`. It reads every trial's scores."""
+        log, (suite, selection) = self._project.log, self._select(run, _ALL)
+        found: dict[str, dict[str, Histogram]] = {}
+        for target in (target for target in suite.targets if target.id in selection.run.targets):
+            values: dict[str, dict[float, int]] = {}
+            for evaluator in (evaluator for evaluator in suite.evaluators if evaluator.scores(target.id)):
+                declared = evaluator_kind(evaluator.kind).metrics
+                if not declared or not all(metric.boolean for metric in declared):
+                    for metric, value, count in trials.metric_values(log, selection.run, target.id, evaluator.id):
+                        values.setdefault(f"{evaluator.name}.{metric}", {})[value] = count
+            found[target.name] = {name: histogram(counts) for name, counts in values.items()}
+        return found
 
     def try_one(
         self,

@@ -1,11 +1,14 @@
 """A trial as users see it: in a list, and in full."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import TypeVar
 
+from evaltrail.domain.errors import Refused
 from evaltrail.domain.evaluation import Outcome
+from evaltrail.domain.evaluators.patterns import extract
 from evaltrail.domain.evaluators.settings import Settings
 from evaltrail.domain.events.runs import TrialExecuted, TrialScored
 from evaltrail.domain.jsontext import Json
@@ -54,7 +57,7 @@ class Check:
     outcome: Outcome
     skipped: bool
     inputs: dict[str, Value]
-    """What it read from paths, and `expected` where that is fixed."""
+    """What it read from paths, and `expected` where that is fixed, after `extract`."""
     metrics: dict[str, Metric]
     objectives: dict[str, str]
     missed: list[str]
@@ -73,7 +76,25 @@ class TrialDetail:
     """The target's: any of `messages`, `tool_calls`, `calls` (exact exchanges), `printed` and `traceback`."""
 
 
-def view_trial(names: Mapping[str, str], record: TrialRecord) -> TrialView:
+def trial_viewer(suite: Suite) -> Callable[[TrialRecord], TrialView]:
+    return partial(_view_trial, suite.names(), {evaluator.id: evaluator for evaluator in suite.evaluators})
+
+
+def _why_missed(evaluator: Evaluator, scored: TrialScored, missed: list[str]) -> str:
+    """A note explains a missed boolean well enough, but never a threshold, which the evaluator knows nothing of."""
+    metrics, notes = scored.metrics.get(evaluator.id, {}), list((scored.notes or {}).get(evaluator.id, {}).values())
+    said = []
+    for name in missed:
+        if (value := metrics.get(name)) is None:
+            said += [] if notes else [f"{name} could not be measured"]
+        elif not isinstance(value, bool):
+            said.append(f"{name} is {value:.6g}, and should be {objective_of(evaluator, name, False)}")
+        elif value or not notes:
+            said.append(f"{name} is {str(value).lower()}, and should be {str(not value).lower()}")
+    return f"{evaluator.name}: {'; '.join([*said, *notes])}"
+
+
+def _view_trial(names: Mapping[str, str], evaluators: Mapping[str, Evaluator], record: TrialRecord) -> TrialView:
     executed, scored = record.executed, record.scored
 
     def flat(by_evaluator: Mapping[str, Mapping[str, T]] | None) -> dict[str, T]:
@@ -82,10 +103,7 @@ def view_trial(names: Mapping[str, str], record: TrialRecord) -> TrialView:
     errors = {names[id]: text for id, text in (scored.errors or {}).items()} if scored else {}
     missed = (scored.missed or {}) if scored else {}
     notes = (scored.notes or {}) if scored else {}
-    reasons = [
-        f"{names[id]}: {'; '.join(notes.get(id, {}).values()) or 'missed ' + ', '.join(own)}"
-        for id, own in missed.items()
-    ]
+    reasons = [_why_missed(evaluators[id], scored, own) for id, own in missed.items()] if scored else []
     return TrialView(
         key=record.key,
         case=record.case_name,
@@ -125,7 +143,7 @@ def detail_trial(suite: Suite, case: Case, record: TrialRecord) -> TrialDetail:
     trace = (executed.exchange or {}) | (
         {"messages": plain(scope.trace["messages"])} if "messages" in scope.trace else {}
     )
-    return TrialDetail(view_trial(suite.names(), record), CaseView.of(suite, case), checks, trace)
+    return TrialDetail(trial_viewer(suite)(record), CaseView.of(suite, case), checks, trace)
 
 
 def _check(evaluator: Evaluator, target: Target, scope: Scope, scored: TrialScored) -> Check:
@@ -134,6 +152,9 @@ def _check(evaluator: Evaluator, target: Target, scope: Scope, scored: TrialScor
     for name, path in settings.reads.items():
         with suppress(Missing):
             inputs[name] = path.read(scope)
+    for name in inputs.keys() & evaluator.extract.keys():
+        with suppress(ValueError, Refused):  # the check's note or error says so
+            inputs[name] = extract(evaluator.extract[name], inputs[name])
     metrics, lapse = scored.metrics.get(id, {}), (scored.lapses or {}).get(id)
     outcome, missed = verdict(evaluator, metrics, lapse == "unusable")
     objectives = {name: objective_of(evaluator, name, isinstance(value, bool)) for name, value in metrics.items()}

@@ -54,6 +54,11 @@ def newest_first(log: Log, suite: str | None, offset: int = 0, limit: int | None
     return _select(log, where, suite, -1 if limit is None else limit, offset)
 
 
+def endings(log: Log, suite: str | None) -> dict[int, int | None]:
+    """The position at which each run ended, by number, newest first."""
+    return dict(log.rows(f"select number, ended from runs where {_shown(suite)} order by number desc", suite))
+
+
 def tallies(log: Log, run: RunStarted) -> dict[str, Tally]:
     """By target id."""
     stored = dict(log.rows("select target, tally from tallies where run = ?", run.number))

@@ -1,6 +1,6 @@
 """A run's trials."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, cast
 
@@ -89,6 +89,15 @@ def page(log: Log, selection: Selection, offset: int, limit: int) -> list[TrialR
     return _select(log, selection, f"order by {selection.order} limit ?5 offset ?6", limit, offset)
 
 
+def keys(log: Log, selection: Selection) -> list[TrialKey]:
+    source, parameters = selection.sql()
+    return [TrialKey(*row) for row in log.rows(f"select {_KEY} {source} order by {selection.order}", *parameters)]
+
+
+def by_keys(log: Log, run: RunStarted, wanted: Sequence[TrialKey]) -> list[TrialRecord]:
+    return [record for key in wanted for record in _select(log, Selection(run), f"and ({_KEY}) = (?5, ?6, ?7)", *key)]
+
+
 def index_of(log: Log, selection: Selection, key: TrialKey) -> int | None:
     """Where a trial stands among those that `page` lists."""
     source, parameters = Selection(selection.run).sql()
@@ -113,3 +122,11 @@ def every(log: Log, selection: Selection, *, trace: bool = False) -> Iterator[Tr
 
 def one(log: Log, run: RunStarted, key: TrialKey) -> TrialRecord | None:
     return next(iter(_select(log, Selection(run), f"and ({_KEY}) = (?5, ?6, ?7)", *key, trace=True)), None)
+
+
+def metric_values(log: Log, run: RunStarted, target: str, evaluator: str) -> list[tuple[str, float, int]]:
+    """Each number that an evaluator gave: the metric's name, the value, and how many trials have it."""
+    query = """select metric.key, metric.atom, count(*)
+        from trials cross join events on position = scored, json_each(permanent, ?3) as metric
+        where run = ?1 and target = ?2 and metric.type in ('integer', 'real') group by 1, 2"""
+    return log.rows(query, run.number, run.targets.index(target), f'$.metrics."{evaluator}"')

@@ -12,6 +12,7 @@ from evaltrail.engine import SuiteView
 from evaltrail.tui.page import Page
 from evaltrail.tui.runs.start import start_run
 from evaltrail.tui.runs.status import RunStatus
+from evaltrail.tui.runs.tab import RunsTab
 from evaltrail.tui.suites.tabs import TABS
 from evaltrail.tui.tab import Tab
 
@@ -83,7 +84,8 @@ class SuiteScreen(Page):
         """Offers to run the named cases, or all, then shows the run."""
 
         async def start() -> None:
-            if await start_run(self.app, self.suite.name, cases) is not None:
+            if (number := await start_run(self.app, self.suite.name, cases)) is not None:
                 await self.action_show_tab("Runs")
+                self.query_one(RunsTab).open_run(number)
 
         self.run_worker(start())

@@ -10,7 +10,7 @@ from evaltrail.domain.wording import counted
 from evaltrail.engine import RunView, SuiteView, TargetSummary, Workspace
 from evaltrail.tui.figures import DASH, interval, local_time, percent
 from evaltrail.tui.literal import literal, one_line
-from evaltrail.tui.themes import badge
+from evaltrail.tui.runs.marks import marked
 from evaltrail.tui.widgets.browser import Preview
 from evaltrail.tui.widgets.listing import Cell, Column
 
@@ -107,11 +107,11 @@ def _bars(rates: list[float]) -> Text:
 
 def _verdict(run: RunView) -> Text:
     if run.status == "running":
-        return badge("pending", f"running {run.scored:,}/{run.trials:,}")
+        return marked("pending", f"running {run.scored:,}/{run.trials:,}")
     if run.status != "completed":
-        return badge("error", run.status)
+        return marked("error", run.status)
     outcome = {True: "passed", False: "failed", None: "unscored"}[run.passed]
-    return badge(outcome, outcome)
+    return marked(outcome, outcome)
 
 
 def _result(run: RunView | None) -> Text:

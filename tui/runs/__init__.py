@@ -1,0 +1,1 @@
+"""Runs and their trials. `marks`, `progress`, `metrics`, `summary`, `diff` and `detail` need Rich alone."""

@@ -1,0 +1,21 @@
+"""What the list of runs and a run's own screen both do to a run."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from evaltrail.engine import RunView
+
+if TYPE_CHECKING:
+    from evaltrail.tui.app import EvaltrailApp
+
+
+def stop_run(app: EvaltrailApp, run: RunView) -> None:
+    if run.status != "running":
+        app.notify(f"Run {run.run} has ended already.", severity="warning")
+        return
+
+    def ask() -> None:
+        app.workspace.runs.stop(run.run, wait=False)
+
+    app.write(ask, lambda _: app.notify(f"Stopping run {run.run}. Calls in flight get a few seconds to finish."))

@@ -1,0 +1,149 @@
+"""One trial in full: the case, the output, each check and the trace."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from itertools import islice
+
+from rich.console import Console, ConsoleOptions, RenderResult
+from rich.text import Text
+
+from evaltrail.domain.jsontext import Json
+from evaltrail.domain.values import Value, as_text
+from evaltrail.engine import Check, TrialDetail
+from evaltrail.tui.figures import duration, number
+from evaltrail.tui.literal import literal, one_line
+from evaltrail.tui.runs.diff import word_diff
+from evaltrail.tui.runs.marks import marked
+from evaltrail.tui.runs.progress import DOT
+
+# These compare the whole of two values. Against a keyword or a number, a diff of the output would be all noise.
+_DIFFED = ("string_match", "exact_match", "levenshtein", "rouge", "object_match")
+_LABEL_WIDTH = 14
+_MOST_ROWS = 60
+_Row = tuple[str, Text]
+
+
+@dataclass(frozen=True)
+class TrialPage:
+    detail: TrialDetail
+    limit: int = 4000
+    """The most characters shown of one value. What is left out is counted."""
+
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
+        trial = self.detail.trial
+        facts = [marked(trial.outcome, trial.outcome or "not scored yet"), Text(one_line(trial.target, 40))]
+        if trial.iteration > 1:
+            facts.append(Text(f"iteration {trial.iteration}"))
+        if trial.latency is not None:
+            facts.append(Text(duration(trial.latency)))
+        if self.detail.case.must_pass:
+            facts.append(Text("must pass"))
+        yield DOT.join(facts)
+        sections = [(title, _first(rows)) for title, rows in self._sections()]
+        width = min(_LABEL_WIDTH, max((Text(label).cell_len for _, rows in sections for label, _ in rows), default=0))
+        for title, rows in sections:
+            if rows or title.plain not in ("Case", "Trace"):
+                yield Text()
+                yield title
+                for label, body in rows:
+                    yield from _beside(console, label, width, body, options.max_width)
+
+    def _sections(self) -> Iterator[tuple[Text, Iterable[_Row]]]:
+        detail, trial = self.detail, self.detail.trial
+        yield Text("Case", "bold"), ((name, self._value(value)) for name, value in detail.case.values.items())
+        if trial.error:
+            yield marked("error", "The target erred"), [("", self._value(trial.error))]
+        elif isinstance(trial.output, dict) and trial.output:
+            yield Text("Output", "bold"), ((name, self._value(value)) for name, value in trial.output.items())
+        else:
+            yield Text("Output", "bold"), [("", self._value(trial.output))]
+        for check in sorted(detail.checks, key=lambda check: check.outcome not in ("failed", "error")):
+            title = marked(check.outcome, one_line(check.evaluator, 40))
+            title.stylize("bold")
+            yield title.append(f"  {check.kind}{', skipped' if check.skipped else ''}", "dim"), self._check(check)
+        usage = [("usage", Text(", ".join(f"{name} {number(value)}" for name, value in trial.usage.items())))]
+        yield Text("Trace", "bold"), [*(usage if trial.usage else []), *self._trace(detail.trace)]
+
+    def _check(self, check: Check) -> Iterator[_Row]:
+        if check.error:
+            yield "error", self._value(check.error)
+        for name, value in check.metrics.items():
+            figure = str(value).lower() if isinstance(value, bool) else number(value)
+            if name not in check.objectives:
+                yield name, Text(figure)
+                continue
+            objective = check.objectives[name].replace(">=", "≥").replace("<=", "≤")
+            said = marked("failed" if name in check.missed else "passed", figure)
+            yield name, said if objective == figure else said.append(f"  should be {objective}", "dim")
+        for name, note in check.notes.items():
+            yield name, self._value(note)
+        if check.outcome != "passed" and not check.skipped:
+            yield from self._inputs(check)
+        yield from self._trace(check.trace)
+
+    def _inputs(self, check: Check) -> Iterator[_Row]:
+        inputs = check.inputs
+        if (check.kind in _DIFFED or check.kind.endswith("_array_match")) and {"expected", "actual"} <= inputs.keys():
+            expected, actual = inputs["expected"], inputs["actual"]
+            choices = isinstance(actual, str) and isinstance(expected, list) and check.kind != "exact_match"
+            old, new = as_text(expected, 2), as_text(actual, 2)
+            if old != new and not choices:
+                legend = Text.assemble(("\n[-expected-] {+actual+}", "dim"))
+                yield "diff", word_diff(old, new, self.limit) + legend
+                return
+        for name, value in inputs.items():
+            if not (name == "actual" and value == self.detail.trial.output):
+                yield name, self._value(value)
+
+    def _trace(self, trace: Mapping[str, Json]) -> Iterator[_Row]:
+        for name, part in trace.items():
+            if name == "messages" and isinstance(part, list):
+                yield from map(self._message, part[:_MOST_ROWS])
+                if len(part) > _MOST_ROWS:
+                    yield "", Text(f"… {len(part) - _MOST_ROWS:,} more messages", "dim")
+            elif name == "calls" and isinstance(part, list):
+                for call in part:
+                    yield from ((key, self._value(value)) for key, value in call.items())
+            elif part:
+                yield name, self._value(part, keep_end=name == "traceback")
+
+    def _message(self, message: Json) -> _Row:
+        if not isinstance(message, dict):
+            return "message", self._value(message)
+        said = [self._value(value) for key, value in message.items() if key != "role" and value]
+        return str(message.get("role", "message")), Text("\n").join(said)
+
+    def _value(self, value: Value, *, keep_end: bool = False) -> Text:
+        text = "null" if value is None else as_text(value)
+        if not isinstance(value, str) and 60 < len(text) <= self.limit:
+            text = as_text(value, 2)
+        if not text:
+            return Text("(empty)", "dim")
+        # Lines cost more to lay out than characters do.
+        most_lines = self.limit // 40
+        if keep_end:
+            kept = "\n".join(text[-self.limit :].split("\n")[-most_lines:])
+        else:
+            kept = "\n".join(text[: self.limit].split("\n")[:most_lines])
+        shown = literal(kept.rstrip("\n"))
+        if not (rest := len(text) - len(kept)):
+            return shown
+        notice = Text(f"… {rest:,} more characters", "dim")
+        return Text("\n").join([notice, shown] if keep_end else [shown, notice])
+
+
+def _first(rows: Iterable[_Row]) -> list[_Row]:
+    kept = [(one_line(label, 60), body) for label, body in islice(rows, 2 * _MOST_ROWS + 1)]
+    return [*kept[:-1], ("", Text("… the rest is left out", "dim"))] if len(kept) > 2 * _MOST_ROWS else kept
+
+
+def _beside(console: Console, label: str, label_width: int, body: Text, width: int) -> Iterator[Text]:
+    """The body wraps under itself. A Rich table would do that too, at several times the cost."""
+    head = Text.assemble("  ", (label, "dim"))
+    indent = label_width + 4 if label else 2
+    if head.cell_len > label_width + 2:
+        yield head
+        head = Text()
+    head.align("left", indent)
+    lines = body.wrap(console, max(8, width - indent), overflow="fold")
+    yield Text("\n" + " " * indent, no_wrap=True, overflow="crop").join([head + lines[0], *lines[1:]])

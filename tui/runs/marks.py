@@ -1,0 +1,49 @@
+"""Outcomes, statuses and results: a symbol, a word and a colour, always together."""
+
+from rich.text import Text
+
+from evaltrail.engine import RunView
+from evaltrail.tui.figures import DASH, SYMBOLS, percent
+
+STYLES = {"passed": "green", "failed": "red", "error": "yellow", "unscored": "dim", "pending": "dim"}
+_STATUSES = {
+    "running": ("▶", "cyan"),
+    "completed": ("●", ""),
+    "stopped": ("■", "yellow"),
+    "interrupted": ("!", "yellow"),
+    "failed": ("✗", "red"),
+}
+
+
+def marked(outcome: str | None, words: str = "") -> Text:
+    """No outcome means that the trial awaits its scores."""
+    outcome = outcome or "pending"
+    return Text.assemble((f"{SYMBOLS[outcome]} {words}".rstrip(), STYLES[outcome]))
+
+
+def status(run: RunView) -> Text:
+    symbol, style = _STATUSES[run.status]
+    return Text.assemble((f"{symbol} {run.status}", style))
+
+
+def pass_rate(run: RunView) -> float | None:
+    """Over all targets."""
+    judged = sum(target.passed + target.failed + target.errors for target in run.targets)
+    return sum(target.passed for target in run.targets) / judged if judged else None
+
+
+def result(run: RunView) -> Text:
+    """The pass rate behind the gate's mark, which only a complete run has."""
+    rates = [target.pass_rate for target in run.targets if target.pass_rate is not None]
+    words = percent(pass_rate(run)) if rates else "unscored" if run.status == "completed" else DASH
+    if run.passed is None:
+        return marked("pending" if run.status == "running" else "unscored", words)
+    return marked("passed" if run.passed else "failed", words)
+
+
+def gate(run: RunView) -> Text:
+    if run.passed is not None:
+        return marked("passed", "gate holds") if run.passed else marked("failed", "gate fails")
+    if run.status == "running":
+        return marked("pending", "gate undecided")
+    return marked("unscored", "nothing was judged" if run.status == "completed" else "no verdict")

@@ -1,0 +1,129 @@
+"""One target's pass rate, metric table and gate, in as much width as there is."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+
+from rich.cells import cell_len
+from rich.console import Console, ConsoleOptions, RenderResult
+from rich.table import Table
+from rich.text import Text
+
+from evaltrail.domain.histogram import BINS, Histogram
+from evaltrail.domain.wording import counted
+from evaltrail.engine import MetricSummary, TargetSummary
+from evaltrail.tui.figures import DASH, interval, number, percent
+from evaltrail.tui.literal import literal, one_line
+from evaltrail.tui.runs.marks import marked
+from evaltrail.tui.runs.progress import DOT, bar
+
+_LEVELS = "▁▂▃▄▅▆▇█"
+_COUNTS = ("scored", "erred", "skipped")
+_FIGURES = ("mean", *_COUNTS)
+_CORE = ("metric", "mean", "95% interval")
+# Widest first. What a layout has no column for goes on a line of its own.
+_LAYOUTS = (
+    (*_CORE, "objective", *_COUNTS, "spread"),
+    (*_CORE, "objective", "spread"),
+    (*_CORE, "objective"),
+    _CORE,
+)
+
+
+@dataclass(frozen=True)
+class MetricTable:
+    target: TargetSummary
+    histograms: Mapping[str, Histogram] = field(default_factory=dict)
+    final: bool = True
+    """The gate is shown only once the run is complete."""
+
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
+        yield from heading(self.target, options.max_width)
+        if self.target.metrics:
+            yield from self._table(options.max_width)
+        if self.final and self.target.gate_failures:
+            yield hanging(marked("failed", "gate"), literal("\n".join(self.target.gate_failures)))
+
+    def _table(self, width: int) -> Iterator[Text]:
+        metrics = self.target.metrics
+        rows = [_cells(name, metric, self.histograms.get(name), width) for name, metric in metrics.items()]
+        widths = {key: max(cell_len(key), *(row[key].cell_len for row in rows)) for key in _LAYOUTS[0]}
+        columns = next((each for each in _LAYOUTS if sum(widths[key] + 2 for key in each) - 2 <= width), _CORE)
+        shared = len({_counts(metric).plain for metric in metrics.values()}) == 1
+
+        def line(cells: Mapping[str, Text]) -> Text:
+            fitted = [cells[key].copy() for key in columns]
+            for key, cell in zip(columns, fitted, strict=True):
+                cell.align("right" if key in _FIGURES else "left", widths[key])
+            return Text("  ").join(fitted)
+
+        yield line({key: Text(key, "dim") for key in columns})
+        for row, metric in zip(rows, metrics.values(), strict=True):
+            yield line(row)
+            rest = [row[key] for key in ("objective", "spread") if key not in columns and row[key].plain != DASH]
+            if "scored" not in columns and not shared:
+                rest.append(_counts(metric))
+            if metric.unusable:
+                rest.append(marked("failed", f"not measurable on {counted(metric.unusable, 'output')}"))
+            if rest := [part for part in rest if part]:
+                yield Text("  ") + DOT.join(rest)
+        if "scored" not in columns and shared:
+            yield Text.assemble(("each: " if len(rows) > 1 else "", "dim"), _counts(next(iter(metrics.values()))))
+
+
+def hanging(label: Text, body: Text) -> Table:
+    """The body wraps beside its label."""
+    grid = Table.grid(padding=(0, 2))
+    grid.add_column(no_wrap=True)
+    grid.add_column(overflow="fold")
+    grid.add_row(label, body)
+    return grid
+
+
+def spread(histogram: Histogram) -> Text:
+    most = max(histogram.counts)
+    bars = "".join(_LEVELS[(count * len(_LEVELS) - 1) // most] if count else " " for count in histogram.counts)
+    ends = number(histogram.low), number(histogram.high)
+    words = f"all {ends[0]}" if histogram.low == histogram.high else " to ".join(ends)
+    return Text.assemble((bars.ljust(BINS), "cyan"), (f" {words}", "dim"))
+
+
+def heading(target: TargetSummary, width: int) -> Iterator[Text]:
+    rate = Text.assemble((one_line(target.name, max(12, width - 36)), "bold"), "  ")
+    if target.pass_rate is None:
+        rate.append("nothing judged", "dim")
+    else:
+        rate.append(f"{percent(target.pass_rate)} passed", "bold")
+        rate.append(f" ({interval(target.low, target.high, as_percent=True)})", "dim")
+    counts = (
+        ("passed", target.passed, "passed"),
+        ("failed", target.failed, "failed"),
+        ("error", target.errors, "erred"),
+        ("unscored", target.unscored, "unscored"),
+    )
+    tally = Text("  ").join(marked(outcome, f"{count:,} {word}") for outcome, count, word in counts if count)
+    if rate.cell_len + 2 + tally.cell_len <= width:
+        yield rate + "  " + tally
+    else:
+        yield from (rate, tally)
+
+
+def _cells(name: str, metric: MetricSummary, histogram: Histogram | None, width: int) -> dict[str, Text]:
+    drawn = spread(histogram) if histogram else Text()
+    if metric.boolean and metric.mean is not None:
+        drawn = bar(metric.mean, 1, BINS)
+    objective = metric.objective.replace(">=", "≥").replace("<=", "≤")
+    return {
+        "metric": Text(one_line(name, max(12, min(40, width - 30)))),
+        "mean": Text(percent(metric.mean) if metric.boolean else number(metric.mean), "bold"),
+        "95% interval": Text(interval(metric.low, metric.high, metric.boolean)),
+        "objective": Text(objective) if metric.decides else Text(objective or DASH, "dim"),
+        "scored": Text(f"{metric.scored:,}"),
+        "erred": marked("error", f"{metric.errors:,}") if metric.errors else Text("0", "dim"),
+        "skipped": Text(f"{metric.skipped:,}", "" if metric.skipped else "dim"),
+        "spread": drawn,
+    }
+
+
+def _counts(metric: MetricSummary) -> Text:
+    erred = marked("error", f"{metric.errors:,} erred") if metric.errors else Text("0 erred", "dim")
+    return DOT.join([Text(f"{metric.scored:,} scored", "dim"), erred, Text(f"{metric.skipped:,} skipped", "dim")])

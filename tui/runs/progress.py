@@ -1,0 +1,72 @@
+"""How far a run has come."""
+
+from datetime import datetime
+
+from rich.text import Text
+
+from evaltrail.domain.wording import counted
+from evaltrail.engine import RunView
+from evaltrail.tui.figures import duration, percent
+from evaltrail.tui.runs import marks
+
+DOT = Text(" · ", "dim")
+
+
+def bar(done: float, total: float, width: int) -> Text:
+    """Full only once all is done."""
+    filled = int(done * width / total) if total else 0
+    return Text.assemble(("█" * filled, "cyan"), ("░" * (width - filled), "dim"))
+
+
+def seconds_taken(run: RunView, now: float) -> float | None:
+    """Unknown for a run whose process was killed."""
+    if not run.finished and run.status != "running":
+        return None
+    end = datetime.fromisoformat(run.finished).timestamp() if run.finished else now
+    return max(0.0, end - datetime.fromisoformat(run.started).timestamp())
+
+
+def seconds_left(run: RunView, now: float) -> float | None:
+    """At the pace so far. The start is known to a second, so the first two say too little."""
+    taken = seconds_taken(run, now)
+    if run.status != "running" or not run.scored or taken is None or taken < 2:
+        return None
+    return taken * (run.trials - run.scored) / run.scored
+
+
+def clock(seconds: float) -> str:
+    return duration(seconds) if seconds >= 60 else f"0:{int(seconds):02}"
+
+
+def standing(run: RunView, now: float) -> Text:
+    """The pass rate so far, the errors and the time left."""
+    parts = []
+    if (rate := marks.pass_rate(run)) is not None:
+        parts.append(Text(f"{percent(rate)} {'passing' if run.status == 'running' else 'passed'}"))
+    if errors := sum(target.errors for target in run.targets):
+        parts.append(marks.marked("error", counted(errors, "error")))
+    if (left := seconds_left(run, now)) is not None:
+        parts.append(Text(f"{clock(max(left, 1))} left"))
+    return DOT.join(parts)
+
+
+def stages(run: RunView, now: float, width: int) -> list[Text]:
+    total = f"{run.trials:,}"
+    length = max(4, min(40, width - 2 * len(total) - 11))
+    lines = [
+        Text.assemble((f"{name:<8}", "dim"), bar(done, run.trials, length), f" {done:>{len(total)},}/{total}")
+        for name, done in (("execute", run.executed), ("score", run.scored))
+    ]
+    return [*lines, said] if (said := standing(run, now)) else lines
+
+
+def progress_line(run: RunView, now: float, width: int) -> Text:
+    head, tail = Text(f"run {run.run}", "bold"), standing(run, now)
+    if run.status == "completed":
+        return Text.assemble(head, "  ", DOT.join(filter(None, [marks.gate(run), tail])))
+    count = f"{run.scored:,}/{run.trials:,}"
+    if run.status != "running":
+        return Text.assemble(head, "  ", DOT.join(filter(None, [marks.status(run) + f" at {count}", tail])))
+    # The room for the figures is fixed, so that the bar keeps its length as they change.
+    length = max(4, min(24, width - 58 - len(f"{run.trials:,}") * 2))
+    return Text.assemble(("▶ ", "cyan"), head, "  ", bar(run.scored, run.trials, length), f" {count}  ", tail)

@@ -1,0 +1,162 @@
+"""One run: its progress and metrics above, its trials below."""
+
+from dataclasses import replace
+from typing import ClassVar
+
+from textual import events
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.widgets import Static
+
+from evaltrail.domain.evaluation import OUTCOMES, Outcome
+from evaltrail.domain.histogram import Histogram
+from evaltrail.engine import Refused, RunView, TrialFilter, TrialKey, TrialView
+from evaltrail.tui.page import Page
+from evaltrail.tui.runs.actions import stop_run
+from evaltrail.tui.runs.background import Background
+from evaltrail.tui.runs.detail import TrialPage
+from evaltrail.tui.runs.summary import RunSummary
+from evaltrail.tui.runs.trial_listing import trial_listing
+from evaltrail.tui.widgets.browser import Browser, Preview, PreviewPane
+from evaltrail.tui.widgets.listing import Listing
+
+_OUTCOMES: list[tuple[Outcome, ...]] = [(), *((outcome,) for outcome in OUTCOMES)]
+_LIMITS = (2_000, 10_000, 50_000)
+
+
+class RunScreen(Page):
+    AUTO_FOCUS = "PagedTable"
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("o", "outcome", "outcome", tooltip="Show only the next outcome"),
+        Binding("t", "target", "target", tooltip="Show only the next target"),
+        Binding("m", "metrics", "metrics", tooltip="Show all metric tables, or return to the trials"),
+        Binding("plus", "more", "more", tooltip="Show more of this trial's long values"),
+        Binding("s", "stop", "stop", tooltip="Stop the run"),
+        Binding("escape", "back", "back", tooltip="Return to the list of runs"),
+    ]
+
+    def __init__(self, run: RunView) -> None:
+        super().__init__()
+        self.run = run
+        self._only = TrialFilter()
+        self._more: dict[TrialKey, int] = {}
+        self._summary = Static(markup=False)
+        self._pane = PreviewPane(self._summary, classes="pane", id="summary")
+        self._browser: Browser[TrialView] = Browser(self._listing, self._preview)
+        self._histograms: Background[dict[str, dict[str, Histogram]]] = Background(self, self._show_summary)
+        self._search: Background[tuple[TrialKey, ...]] = Background(self, self._browser.reload)
+        self._found: tuple[TrialKey, ...] | None = None
+
+    def body(self) -> ComposeResult:
+        yield self._pane
+        yield self._browser
+
+    def on_mount(self) -> None:
+        self.set_interval(1, self._tick)
+
+    def _tick(self) -> None:
+        """The clock goes on while a slow call keeps the log quiet."""
+        if self.run.status == "running":
+            self._show_summary()
+
+    def reload(self) -> None:
+        status = self.run.status
+        try:
+            self.run = self.app.workspace.runs.get(self.run.run)
+        except Refused as refusal:
+            if self.is_active:
+                self.notify(refusal.message, severity="warning")
+                self.app.pop_screen()
+            return
+        if status != self.run.status:
+            self.refresh_bindings()
+        self.set_crumbs([self.run.suite, f"run {self.run.run}"])
+        self._show_summary()
+        self._browser.reload()
+
+    def on_resize(self) -> None:
+        self.set_class(self.size.height < 30, "-short")
+        self._show_summary()
+
+    def on_descendant_focus(self, event: events.DescendantFocus) -> None:
+        reading = isinstance(self.focused, PreviewPane) and not self._pane.has_focus
+        self.set_class(reading, "-reading")
+        if self._pane.has_focus != self.has_class("-metrics"):
+            self.set_class(self._pane.has_focus, "-metrics")
+            self._show_summary()
+
+    def _show_summary(self) -> None:
+        run, trials, whole = self.run, self.app.workspace.trials, self.has_class("-metrics")
+        lines = 4 * (run.status != "completed") + sum(len(target.metrics) + 4 for target in run.targets)
+        fits = lines + 3 <= self.size.height * 0.55 and not self.has_class("-short")
+        histograms = None
+        if whole or fits:
+            histograms = self._histograms.get(run.run, run.scored, lambda: trials.histograms(run.run))
+        self._summary.update(RunSummary(run, histograms or {}, "all" if whole else "metrics" if fits else "rates"))
+        self._pane.border_title = f"run {run.run}"
+        self._pane.border_subtitle = "m trials" if whole else "" if fits else "m metric tables"
+
+    def _listing(self, text: str) -> Listing[TrialView]:
+        run, workspace, only = self.run, self.app.workspace, replace(self._only, text=text)
+        title = ["trials", *only.outcomes, *([only.target] if only.target else [])]
+        found = None
+        if text:
+            found = self._search.get(only, (run.executed, run.scored), lambda: workspace.trials.keys(run.run, only))
+        if text and found is None:
+            # The rows of before stay until the search is done, since an empty list would say "nothing matches".
+            title.append("searching…")
+        else:
+            self._found = found
+        self._browser.set_title(" · ".join(title))
+        return trial_listing(workspace, run, self._only, self._found)
+
+    def _preview(self, trial: TrialView) -> Preview:
+        detail = self.app.workspace.trials.get(self.run.run, trial.key)
+        return Preview(trial.case, TrialPage(detail, _LIMITS[self._more.get(trial.key, 0)]))
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
+        listing = not isinstance(self.focused, PreviewPane)
+        allowed = {
+            "stop": self.run.status == "running",
+            "outcome": listing,
+            "target": listing and len(self.run.targets) > 1,
+            "more": not listing and not self._pane.has_focus,
+        }
+        return allowed.get(action, True)
+
+    def action_outcome(self) -> None:
+        following = _OUTCOMES[(_OUTCOMES.index(self._only.outcomes) + 1) % len(_OUTCOMES)]
+        self._narrow(replace(self._only, outcomes=following))
+
+    def action_target(self) -> None:
+        names = [None, *(target.name for target in self.run.targets)]
+        self._narrow(replace(self._only, target=names[(names.index(self._only.target) + 1) % len(names)]))
+
+    def _narrow(self, only: TrialFilter) -> None:
+        self._only = only
+        self._browser.reload(keep=False)
+
+    def action_metrics(self) -> None:
+        opening = not self._pane.has_focus
+        self.remove_class("-reading")
+        self._browser.remove_class("-detail")
+        self.set_focus(self._pane if opening else self._browser.table)
+
+    def action_more(self) -> None:
+        if trial := self._browser.table.current:
+            if (step := self._more.get(trial.key, 0) + 1) == len(_LIMITS):
+                self.notify(
+                    f"That is all that a screen shows. The rest is in: evaltrail run results {self.run.run} --json"
+                )
+                return
+            self._more = {trial.key: step}
+            self._browser.reload()
+
+    def action_stop(self) -> None:
+        stop_run(self.app, self.run)
+
+    def action_back(self) -> None:
+        if self._pane.has_focus:
+            self.action_metrics()
+        else:
+            self.app.pop_screen()

@@ -1,0 +1,52 @@
+"""The form that starts a run."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Any
+
+from evaltrail.domain.values import quoted
+from evaltrail.domain.wording import counted
+from evaltrail.engine import Refused, RunOptions, RunView, SuiteView
+from evaltrail.tui.widgets.fields import ChecksField, Field, TextField
+from evaltrail.tui.widgets.form import Form
+
+if TYPE_CHECKING:
+    from evaltrail.tui.app import EvaltrailApp
+
+_NUMBERS = ("iterations", "concurrency")
+
+
+class StartForm(Form[int]):
+    def __init__(self, suite: SuiteView, cases: Sequence[str], last: RunView | None) -> None:
+        what = quoted(cases[0], 30) if len(cases) == 1 else counted(len(cases) or suite.case_count, "case")
+        super().__init__(f"Run {what} of {suite.name}", "Start")
+        self._suite, self._cases, self._last = suite, list(cases), last
+
+    def fields(self) -> Iterator[Field]:
+        if names := [target.name for target in self._suite.targets]:
+            yield ChecksField("targets", "Targets", names, names, hint="Space ticks and unticks." * (len(names) > 1))
+        # Concurrency belongs to the endpoint, so it is kept. Iterations multiply the bill, so they aren't.
+        start = RunOptions.parse({"concurrency": self._last.concurrency} if self._last else {})
+        for key in _NUMBERS:
+            hint = RunOptions.model_fields[key].description or ""
+            yield TextField(key, key.capitalize(), str(getattr(start, key)), hint=hint)
+
+    def save(self, values: dict[str, Any]) -> int:
+        if values.get("targets") == []:
+            raise Refused("No target is ticked.", "Choose at least one.", field="targets")
+        numbers = {key: _whole(key, values[key]) for key in _NUMBERS}
+        return self.workspace.runs.spawn(self._suite.name, RunOptions.parse(values | numbers | {"cases": self._cases}))
+
+
+def _whole(key: str, text: str) -> int:
+    try:
+        return int(text)
+    except ValueError:
+        raise Refused(f"{quoted(text)} is not a whole number.", field=key) from None
+
+
+async def start_run(app: EvaltrailApp, suite_name: str, cases: Sequence[str] = ()) -> int | None:
+    """Awaited in a worker. Gives the run's number once it has begun, in a process that outlives the TUI."""
+    last = next(iter(app.workspace.runs.list(suite_name, limit=1)), None)
+    return await app.push_screen_wait(StartForm(app.workspace.suites.get(suite_name), cases, last))

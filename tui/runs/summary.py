@@ -1,0 +1,60 @@
+"""A run on one page: what it was, how far it came, and each target's metrics."""
+
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+from rich.console import Console, ConsoleOptions, RenderResult
+from rich.text import Text
+
+from evaltrail.domain.histogram import Histogram
+from evaltrail.domain.wording import counted
+from evaltrail.engine import RunView
+from evaltrail.tui.figures import local_time
+from evaltrail.tui.literal import literal, one_line
+from evaltrail.tui.runs import marks
+from evaltrail.tui.runs.metrics import MetricTable, heading
+from evaltrail.tui.runs.progress import DOT, clock, seconds_taken, stages
+
+
+@dataclass(frozen=True)
+class RunSummary:
+    run: RunView
+    histograms: Mapping[str, Mapping[str, Histogram]] = field(default_factory=dict)
+    shows: Literal["rates", "metrics", "all"] = "all"
+    now: float = field(default_factory=time.time)
+
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
+        run = self.run
+        head = [marks.status(run), marks.gate(run), Text(counted(run.trials, "trial"))]
+        if (taken := seconds_taken(run, self.now)) is not None:
+            head.append(Text(clock(taken)))
+        yield DOT.join(head)
+        if run.reason:
+            yield literal(run.reason[:1000])
+        if run.status != "completed":
+            yield from stages(run, self.now, options.max_width)
+        for target in run.targets:
+            if self.shows == "rates":
+                yield from heading(target, options.max_width)
+            else:
+                yield Text()
+                yield MetricTable(target, self.histograms.get(target.name, {}), final=run.status == "completed")
+        if self.shows != "all":
+            return
+        yield Text()
+        for label, value in _facts(run).items():
+            if value:
+                yield Text.assemble((f"{label:<9}", "dim"), one_line(value, options.max_width - 9))
+
+
+def _facts(run: RunView) -> dict[str, str | None]:
+    return {
+        "started": local_time(run.started),
+        "ended": run.finished and local_time(run.finished),
+        "data": ", ".join(run.data_files),
+        "settings": f"{counted(run.iterations, 'iteration')}, {counted(run.concurrency, 'call')} at once",
+        "commit": run.commit and run.commit[:10],
+        "tags": ", ".join(f"{name}={value}" for name, value in run.tags.items()),
+    }

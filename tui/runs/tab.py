@@ -1,0 +1,141 @@
+"""The Runs tab: a suite's runs, newest first, with a summary of the one under the cursor."""
+
+from typing import Any, ClassVar
+
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+
+from evaltrail.domain.histogram import Histogram
+from evaltrail.engine import RunView, SuiteView
+from evaltrail.tui.figures import DASH, local_time
+from evaltrail.tui.runs import marks
+from evaltrail.tui.runs.actions import stop_run
+from evaltrail.tui.runs.background import Background
+from evaltrail.tui.runs.screen import RunScreen
+from evaltrail.tui.runs.summary import RunSummary
+from evaltrail.tui.tab import Tab
+from evaltrail.tui.widgets.browser import Browser, Preview
+from evaltrail.tui.widgets.fields import Field
+from evaltrail.tui.widgets.form import Form
+from evaltrail.tui.widgets.listing import Cell, Column, Listing
+
+_COLUMNS = (
+    Column("run", right=True),
+    Column("status", least=13),
+    Column("result"),
+    Column("started", least=11),
+    Column("ended", least=5),
+    Column("data file", least=6),
+)
+
+
+class RunsTab(Tab):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("s", "stop", "stop", tooltip="Stop the run"),
+        Binding("d", "delete", "delete", tooltip="Delete the run"),
+    ]
+
+    def __init__(self, suite: SuiteView) -> None:
+        super().__init__(suite)
+        self._browser: Browser[RunView] = Browser(self._listing, self._preview, title="runs", opens=True)
+        self._ended: dict[tuple[int, int], RunView] = {}
+        self._histograms: Background[dict[str, dict[str, Histogram]]] = Background(self, self.reload)
+
+    def compose(self) -> ComposeResult:
+        yield self._browser
+
+    def reload(self) -> None:
+        self._browser.reload()
+
+    def open_run(self, number: int) -> None:
+        self.reload()
+        self._browser.table.select(number)
+        self.app.push_screen(RunScreen(self.workspace.runs.get(number)))
+
+    def on_browser_opened(self, event: Browser.Opened) -> None:
+        event.stop()
+        self.open_run(event.item.run)
+
+    def _listing(self, text: str) -> Listing[RunView]:
+        runs = self.workspace.runs
+        endings = runs.endings(self.suite.name)
+
+        def view(number: int) -> RunView:
+            """A live run reloads the list five times a second, so those that have ended are read once."""
+            if (ending := endings[number]) is None:
+                return runs.get(number)
+            if (number, ending) not in self._ended:
+                self._ended[number, ending] = runs.get(number)
+            return self._ended[number, ending]
+
+        numbers = [number for number in endings if not text or text.casefold() in _searched(view(number))]
+        return Listing(
+            _COLUMNS,
+            _cells,
+            lambda run: run.run,
+            numbers.__len__,
+            lambda offset, limit: [view(number) for number in numbers[offset : offset + limit]],
+            {number: place for place, number in enumerate(numbers)}.get,
+            "No runs yet.\nPress r to start one.",
+        )
+
+    def _preview(self, run: RunView) -> Preview:
+        trials = self.workspace.trials
+        histograms = self._histograms.get(run.run, run.scored, lambda: trials.histograms(run.run))
+        return Preview(f"run {run.run}", RunSummary(run, histograms or {}))
+
+    def _chosen(self) -> RunView | None:
+        if self._browser.table.current is None:
+            self.notify("There is no run here. Press r to start one.", severity="warning")
+        return self._browser.table.current
+
+    def action_stop(self) -> None:
+        if run := self._chosen():
+            stop_run(self.app, run)
+
+    def action_delete(self) -> None:
+        if run := self._chosen():
+            self.app.push_screen(_DeleteForm(run))
+
+
+class _DeleteForm(Form[bool]):
+    """It asks, because nothing brings a run back."""
+
+    AUTO_FOCUS = "Button"
+
+    def __init__(self, run: RunView) -> None:
+        super().__init__(f"Delete run {run.run}?", "Delete")
+        self._run = run
+
+    def fields(self) -> list[Field]:
+        return []
+
+    def on_mount(self) -> None:
+        fate = "stopped and hidden" if self._run.status == "running" else "hidden"
+        self._say(f"It will be {fate} for good. Its events stay in the log.")
+
+    def save(self, values: dict[str, Any]) -> bool:
+        return self.workspace.runs.delete(self._run.run).changed
+
+
+def _cells(run: RunView) -> list[Cell]:
+    started, ended = local_time(run.started), local_time(run.finished)
+    day = len("2026-01-05 ")
+    ended = ended[day:] if ended[:day] == started[:day] else ended.partition("-")[2] or DASH
+    status = marks.status(run)
+    if run.status == "running":
+        status.append(f" {run.scored * 100 // run.trials}%")
+    return [
+        str(run.run),
+        status,
+        marks.result(run),
+        started.partition("-")[2],
+        ended,
+        ", ".join(run.data_files) or DASH,
+    ]
+
+
+def _searched(run: RunView) -> str:
+    tags = (f"{name}={value}" for name, value in run.tags.items())
+    words = [str(run.run), run.status, marks.gate(run).plain, local_time(run.started), run.commit or "", *tags]
+    return "\n".join([*words, *run.data_files, *(target.name for target in run.targets)]).casefold()
