@@ -13,7 +13,7 @@ from evaltrail.tui.figures import local_time
 
 def history(
     ctx: typer.Context,
-    suite: Annotated[str | None, typer.Argument(metavar="[SUITE]", help="Only this suite's operations.")] = None,
+    suite: Annotated[str | None, typer.Argument(metavar="SUITE", help="Only this suite's operations.")] = None,
     limit: Annotated[
         int | None, typer.Option("-n", "--limit", metavar="N", min=1, max=10**9, help="Only the latest N.")
     ] = None,

@@ -1,0 +1,142 @@
+"""`evaltrail case`."""
+
+import sys
+from itertools import islice
+from typing import Annotated
+
+import typer
+
+from evaltrail.cli.options import AsJson, At, DryRun, Message, Name, NewName, SuiteName, noun, open_workspace, pairs
+from evaltrail.cli.printing import note, print_edit, print_json, print_json_list, say
+from evaltrail.cli.tables import print_table
+from evaltrail.domain.errors import Refused
+from evaltrail.domain.values import as_text
+from evaltrail.tui.literal import literal
+
+app = noun()
+
+_ON_A_TERMINAL = 100
+
+Values = Annotated[
+    list[str] | None,
+    typer.Option("--value", metavar="COLUMN=VALUE", help="Read by the column's type; a list is JSON. Repeatable."),
+]
+
+
+@app.command()
+def add(
+    ctx: typer.Context,
+    suite: SuiteName,
+    name: Annotated[str | None, typer.Argument(metavar="NAME", help="Default: made up from the values.")] = None,
+    values: Values = None,
+    must_pass: Annotated[bool, typer.Option("--must-pass", help="The gate fails unless this case passes.")] = False,
+    message: Message = None,
+    as_json: AsJson = False,
+) -> None:
+    """Add a case. A suite with no columns gets those of its first case."""
+    if name is None and not values:
+        raise Refused("The case has neither a name nor a value.", "Give it values with --value COLUMN=VALUE.")
+    entered = pairs(values, "--value", "COLUMN=VALUE")
+    print_edit(open_workspace(ctx).cases.add(suite, name, entered, must_pass=must_pass, message=message), as_json)
+
+
+@app.command()
+def edit(
+    ctx: typer.Context,
+    suite: SuiteName,
+    name: Name,
+    values: Values = None,
+    unset: Annotated[list[str] | None, typer.Option(metavar="COLUMN", help="Clear its value. Repeatable.")] = None,
+    new_name: NewName = None,
+    must_pass: Annotated[
+        bool | None, typer.Option("--must-pass/--no-must-pass", help="Whether the gate fails unless this case passes.")
+    ] = None,
+    message: Message = None,
+    as_json: AsJson = False,
+) -> None:
+    """Change a case. Only what is given changes."""
+    changes = dict.fromkeys(unset or ()) | pairs(values, "--value", "COLUMN=VALUE")
+    cases = open_workspace(ctx).cases
+    print_edit(cases.edit(suite, name, changes, new_name=new_name, must_pass=must_pass, message=message), as_json)
+
+
+@app.command()
+def remove(
+    ctx: typer.Context,
+    suite: SuiteName,
+    names: Annotated[list[str], typer.Argument(metavar="NAME", help="The cases' names.")],
+    message: Message = None,
+    as_json: AsJson = False,
+) -> None:
+    """Remove cases, all or none. Earlier runs keep them."""
+    print_edit(open_workspace(ctx).cases.remove(suite, *names, message=message), as_json)
+
+
+@app.command("list")
+def list_(
+    ctx: typer.Context,
+    suite: SuiteName,
+    search: Annotated[str, typer.Option(metavar="TEXT", help="Only cases whose name or values hold it.")] = "",
+    limit: Annotated[
+        int | None,
+        typer.Option(
+            "-n",
+            "--limit",
+            metavar="N",
+            min=0,
+            max=sys.maxsize,
+            help=f"Only the first N; 0 is all. Default: {_ON_A_TERMINAL} on a terminal, else all.",
+        ),
+    ] = None,
+    at: At = None,
+    as_json: AsJson = False,
+) -> None:
+    """List a suite's cases, in the order in which they came."""
+    workspace = open_workspace(ctx)
+    moment = at if at is not None else workspace.history.latest() or None
+    if limit is None and not as_json and sys.stdout.isatty():
+        limit = _ON_A_TERMINAL
+    cases = islice(workspace.cases.list(suite, text=search, at=moment), limit or None)
+    if as_json:
+        print_json_list(case.as_json() for case in cases)
+        return
+    columns = workspace.columns.list(suite, at=moment)
+    rows = ([case.name, *(as_text(case.values.get(column.name)) for column in columns)] for case in cases)
+    print_table(
+        ["Case", *(column.name for column in columns)],
+        rows,
+        right=[place for place, column in enumerate(columns, 1) if column.type in ("integer", "float")],
+        empty=f"No case holds {search!r}." if search else "There are none yet. Try `evaltrail case add` or `import`.",
+    )
+    if limit and (count := workspace.cases.count(suite, text=search, at=moment)) > limit:
+        note(f"The first {limit:,} of {count:,} cases. --limit 0 lists all.", "dim")
+
+
+@app.command()
+def show(ctx: typer.Context, suite: SuiteName, name: Name, at: At = None, as_json: AsJson = False) -> None:
+    """Show all of a case's values."""
+    case = open_workspace(ctx).cases.get(suite, name, at=at)
+    if as_json:
+        print_json(case.as_json())
+        return
+    title = literal(case.name, "bold")
+    if marks := [*["must pass"] * case.must_pass, *([f"from the source {case.source}"] if case.source else [])]:
+        title.append_text(literal(f" ({', '.join(marks)})", "not bold"))
+    say(title)
+    for column, value in case.values.items():
+        say(f"\n{column}", "cyan")
+        say(as_text(value, indent=2), indent=2)
+
+
+@app.command("import")
+def import_(
+    ctx: typer.Context,
+    suite: SuiteName,
+    file: Annotated[str, typer.Argument(metavar="FILE", help="A table with a case in each row.")],
+    key: Annotated[str | None, typer.Option(metavar="COLUMN", help="The field that names each case.")] = None,
+    dry_run: DryRun = False,
+    message: Message = None,
+    as_json: AsJson = False,
+) -> None:
+    """Copy a file's rows in as cases, all or none. The suite and columns are created as needed."""
+    print_edit(open_workspace(ctx).cases.import_file(suite, file, key=key, dry_run=dry_run, message=message), as_json)

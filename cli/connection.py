@@ -1,0 +1,108 @@
+"""`evaltrail connection`."""
+
+from typing import Annotated
+
+import typer
+
+from evaltrail.cli.listings import print_list
+from evaltrail.cli.options import AsJson, At, Message, Name, NewName, SuiteName, noun, open_workspace, pairs
+from evaltrail.cli.printing import print_edit
+from evaltrail.cli.settings import Unset, given, opened_part, updated, without
+from evaltrail.domain.errors import Refused
+from evaltrail.engine import ConnectionSpec
+
+app = noun()
+
+BaseUrl = Annotated[
+    str | None, typer.Option(metavar="URL", help="An OpenAI-compatible endpoint, such as http://127.0.0.1:8080/v1.")
+]
+KeyVariable = Annotated[
+    str | None, typer.Option(metavar="VAR", help="The name of the variable that holds the key; never the key.")
+]
+Prices = Annotated[
+    list[str] | None,
+    typer.Option("--price", metavar="MODEL=IN,OUT", help="USD a million input and output tokens. Repeatable."),
+]
+Limit = Annotated[int | None, typer.Option(metavar="N", help="The endpoint's limit.")]
+
+
+@app.command()
+def add(
+    ctx: typer.Context,
+    suite: SuiteName,
+    name: Name,
+    base_url: BaseUrl = None,
+    api_key_env: KeyVariable = None,
+    prices: Prices = None,
+    requests_per_minute: Limit = None,
+    tokens_per_minute: Limit = None,
+    message: Message = None,
+    as_json: AsJson = False,
+) -> None:
+    """Add an endpoint, for chat targets to name."""
+    settings = given(
+        name=name,
+        base_url=base_url,
+        api_key_env=api_key_env,
+        prices=_prices(prices),
+        requests_per_minute=requests_per_minute,
+        tokens_per_minute=tokens_per_minute,
+    )
+    print_edit(open_workspace(ctx).connections.add(suite, ConnectionSpec.parse(settings), message=message), as_json)
+
+
+@app.command()
+def edit(
+    ctx: typer.Context,
+    suite: SuiteName,
+    name: Name,
+    base_url: BaseUrl = None,
+    api_key_env: KeyVariable = None,
+    prices: Prices = None,
+    requests_per_minute: Limit = None,
+    tokens_per_minute: Limit = None,
+    unset: Unset = None,
+    new_name: NewName = None,
+    message: Message = None,
+    as_json: AsJson = False,
+) -> None:
+    """Change a connection. Only what is given changes.
+
+    --unset takes a name such as api_key_env, prices or prices.MODEL.
+    """
+    workspace = open_workspace(ctx)
+    old, opened = opened_part(workspace, workspace.connections, suite, name)
+    settings = updated(
+        without(old.model_dump(), unset),
+        name=new_name,
+        base_url=base_url,
+        api_key_env=api_key_env,
+        prices=_prices(prices),
+        requests_per_minute=requests_per_minute,
+        tokens_per_minute=tokens_per_minute,
+    )
+    spec = ConnectionSpec.parse(settings)
+    print_edit(workspace.connections.edit(suite, name, spec, opened=opened, message=message), as_json)
+
+
+@app.command()
+def remove(ctx: typer.Context, suite: SuiteName, name: Name, message: Message = None, as_json: AsJson = False) -> None:
+    """Remove a connection that nothing uses."""
+    print_edit(open_workspace(ctx).connections.remove(suite, name, message=message), as_json)
+
+
+@app.command("list")
+def list_(ctx: typer.Context, suite: SuiteName, at: At = None, as_json: AsJson = False) -> None:
+    """List a suite's connections."""
+    print_list(open_workspace(ctx).connections.list(suite, at=at), as_json, "connection add")
+
+
+def _prices(typed: list[str] | None) -> dict[str, dict[str, float]]:
+    prices = {}
+    for model, text in pairs(typed, "--price", "MODEL=IN,OUT").items():
+        try:
+            prices[model] = dict(zip(("input", "output"), map(float, text.split(",")), strict=True))
+        except ValueError:
+            hint = f"Write it like --price {model}=0.15,0.60, in USD a million input and output tokens."
+            raise Refused(f"The price {text!r} is not two numbers.", hint) from None
+    return prices

@@ -1,0 +1,131 @@
+"""`evaltrail evaluator`."""
+
+from typing import Annotated, Any
+
+import typer
+
+from evaltrail.cli.kinds import KindName, print_kind, print_kinds
+from evaltrail.cli.listings import print_list
+from evaltrail.cli.options import AsJson, At, Message, Name, NewName, SuiteName, noun, open_workspace, pairs
+from evaltrail.cli.printing import print_edit
+from evaltrail.cli.settings import (
+    Inputs,
+    OptionFiles,
+    Options,
+    Unset,
+    changing_kind,
+    typed_inputs,
+    typed_objectives,
+    typed_options,
+    updated,
+    without,
+)
+from evaltrail.domain.errors import unknown
+from evaltrail.domain.evaluators.registry import KINDS, evaluator_kind
+from evaltrail.domain.jsontext import Json
+from evaltrail.engine import EvaluatorSpec
+
+app = noun()
+
+
+@app.command()
+def configure(
+    ctx: typer.Context,
+    suite: SuiteName,
+    name: Name,
+    kind: Annotated[str | None, typer.Option("--kind", metavar="KIND", help="How it scores. Needed at first.")] = None,
+    options: Options = None,
+    files: OptionFiles = None,
+    inputs: Inputs = None,
+    targets: Annotated[
+        list[str] | None, typer.Option("--target", metavar="TARGET", help="Score only these. Repeatable.")
+    ] = None,
+    objectives: Annotated[
+        list[str] | None,
+        typer.Option("--objective", metavar="OBJECTIVE", help="Such as match=false, 'distance<=2' or score=maximize."),
+    ] = None,
+    when: Annotated[
+        str | None, typer.Option(metavar="PATH", help="Skip cases where this is null, empty or false.")
+    ] = None,
+    extract: Annotated[
+        list[str] | None, typer.Option(metavar="PARAM=PATTERN", help="Narrow an input to the pattern's group.")
+    ] = None,
+    only_for: Annotated[
+        str | None,
+        typer.Option("--for", metavar="TARGET", help="Make --option, --input and --unset hold for this target alone."),
+    ] = None,
+    unset: Unset = None,
+    new_name: NewName = None,
+    message: Message = None,
+    as_json: AsJson = False,
+) -> None:
+    """Add an evaluator, or change one. Only what is given changes.
+
+    `evaltrail evaluator kinds KIND` lists a kind's parameters. --unset takes a name such as when, targets,
+    objectives.distance or per_target.TARGET. For example:
+
+    \b
+      evaltrail evaluator configure support close --kind levenshtein \\
+        --input expected=case.expected --objective 'distance<=2'
+    """
+    workspace = open_workspace(ctx)
+    opened = workspace.history.latest() or None
+    saved = {each.name: each for each in workspace.evaluators.list(suite, at=opened)}
+    old = saved.get(name)
+    if not (kind := kind or (old.kind if old else None)):
+        error = unknown("evaluator", name, saved)
+        error.hint = f"{error.hint} To add it, give --kind; `evaltrail evaluator kinds` lists them."
+        raise error
+    settings = old.model_dump() if old else {"name": name}
+    fixed, mapped = typed_options(workspace, evaluator_kind(kind), options, files), typed_inputs(inputs)
+    if only_for is None:
+        settings = _with_parameters(without(settings, unset), fixed, mapped)
+    else:
+        workspace.targets.get(suite, only_for, at=opened)
+        overlays = settings.get("per_target", {})
+        overlays[only_for] = _with_parameters(without(overlays.get(only_for, {}), unset), fixed, mapped)
+        settings["per_target"] = {target: own for target, own in overlays.items() if any(own.values())}
+    settings = updated(
+        settings,
+        name=new_name,
+        kind=kind,
+        targets=targets or None,
+        when=when,
+        extract=pairs(extract, "--extract", "PARAM=PATTERN"),
+        objectives=typed_objectives(objectives),
+    )
+    spec = EvaluatorSpec.parse(settings)
+    if old:
+        with changing_kind(old.kind, kind):
+            done = workspace.evaluators.edit(suite, name, spec, opened=opened, message=message)
+    else:
+        done = workspace.evaluators.add(suite, spec, message=message)
+    print_edit(done, as_json)
+
+
+@app.command()
+def remove(ctx: typer.Context, suite: SuiteName, name: Name, message: Message = None, as_json: AsJson = False) -> None:
+    """Remove an evaluator. Earlier runs keep its scores."""
+    print_edit(open_workspace(ctx).evaluators.remove(suite, name, message=message), as_json)
+
+
+@app.command("list")
+def list_(ctx: typer.Context, suite: SuiteName, at: At = None, as_json: AsJson = False) -> None:
+    """List a suite's evaluators, with their settings."""
+    print_list(open_workspace(ctx).evaluators.list(suite, at=at), as_json, "evaluator configure")
+
+
+@app.command()
+def kinds(kind: KindName = None, as_json: AsJson = False) -> None:
+    """List the kinds of evaluator, or show one's parameters."""
+    if kind is None:
+        print_kinds(KINDS.values(), "evaluator", as_json)
+    else:
+        print_kind(evaluator_kind(kind), as_json)
+
+
+def _with_parameters(settings: dict[str, Any], fixed: dict[str, Json], mapped: dict[str, str]) -> dict[str, Any]:
+    """A parameter is either fixed or mapped, so giving it as one replaces the other."""
+    options = {name: value for name, value in settings.get("options", {}).items() if name not in mapped}
+    inputs = {name: path for name, path in settings.get("inputs", {}).items() if name not in fixed}
+    return settings | {"options": options | fixed, "inputs": inputs | mapped}

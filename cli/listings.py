@@ -1,0 +1,118 @@
+"""How a suite's parts are shown, alike in each noun's `list` and in `suite show`."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any
+
+from evaltrail.cli.printing import note, print_json_list, say
+from evaltrail.cli.tables import print_fields, print_table
+from evaltrail.domain.jsontext import Json
+from evaltrail.domain.kinds import is_file
+from evaltrail.domain.objectives import Objective
+from evaltrail.domain.values import as_text
+from evaltrail.engine import ColumnSpec, ConnectionSpec, EvaluatorSpec, GateSpec, SourceSpec, TargetSpec
+from evaltrail.engine.specs import NamedSpec, Overlay
+from evaltrail.tui.figures import percent
+from evaltrail.tui.literal import literal, one_line
+
+_LONGEST_OPTION = 200
+
+Fields = Iterator[tuple[str, str]]
+
+
+def print_columns(columns: Sequence[ColumnSpec], indent: int = 0) -> None:
+    extras = {"Format": [each.format for each in columns], "In files": [each.field for each in columns]}
+    used = {header: values for header, values in extras.items() if any(values)}
+    rows = ([each.name, each.type, *(values[i] or "" for values in used.values())] for i, each in enumerate(columns))
+    print_table(["Name", "Type", *used] if used or not indent else ["", ""], rows, indent=indent)
+
+
+def print_parts(parts: Sequence[NamedSpec], indent: int = 0) -> None:
+    for part in parts:
+        title = literal(one_line(part.name), "bold")
+        if isinstance(part, TargetSpec | EvaluatorSpec):
+            title.append(f" ({part.kind})", "not bold")
+        say(title, indent=indent)
+        print_fields(_FIELDS[type(part)](part), indent=indent + 2)
+
+
+def print_list(parts: Sequence[NamedSpec], as_json: bool, adding: str) -> None:
+    """`adding` is the command that would make one."""
+    if as_json:
+        print_json_list(part.model_dump() for part in parts)
+    elif not parts:
+        note(f"There are none yet. Add one with `evaltrail {adding}`.")
+    elif columns := [part for part in parts if isinstance(part, ColumnSpec)]:
+        print_columns(columns)
+    else:
+        print_parts(parts)
+
+
+def gate_rules(gate: GateSpec) -> list[str]:
+    rate = [] if gate.min_pass_rate is None else [f"pass rate >= {percent(gate.min_pass_rate)}"]
+    means = [f"mean of {_objective(metric, objective)}" for metric, objective in gate.metrics.items()]
+    return rate + means or ["no case fails or errs"]
+
+
+def _objective(metric: str, stored: Json) -> str:
+    return f"{metric} {'' if isinstance(stored, dict) else '= '}{Objective.from_json(stored)}"
+
+
+def _labelled(label: str, lines: Sequence[str | None]) -> Fields:
+    return ((label if place == 0 else "", line) for place, line in enumerate(filter(None, lines)))
+
+
+def _options(options: Mapping[str, Json]) -> list[str]:
+    return [
+        f"{key} = the text of {value['$file']}"
+        if is_file(value)
+        else f"{key} = {one_line(as_text(value), _LONGEST_OPTION)}"
+        for key, value in options.items()
+    ]
+
+
+def _inputs(inputs: Mapping[str, str]) -> list[str]:
+    return [f"{parameter} ← {path}" for parameter, path in inputs.items()]
+
+
+def _parameters(part: TargetSpec | EvaluatorSpec | Overlay) -> Fields:
+    yield from _labelled("options", _options(part.options))
+    yield from _labelled("inputs", _inputs(part.inputs))
+
+
+def _target(target: TargetSpec) -> Fields:
+    yield from _parameters(target)
+    yield from _labelled("messages", [target.messages])
+
+
+def _evaluator(evaluator: EvaluatorSpec) -> Fields:
+    yield from _labelled("targets", [", ".join(evaluator.targets or ())])
+    yield from _labelled("when", [evaluator.when])
+    yield from _parameters(evaluator)
+    for target, own in evaluator.per_target.items():
+        yield from _labelled(f"for {target}", [line for _, line in _parameters(own)])
+    yield from _labelled("extract", _options(evaluator.extract))
+    yield from _labelled("objectives", [_objective(*each) for each in evaluator.objectives.items()])
+
+
+def _connection(connection: ConnectionSpec) -> Fields:
+    yield "base URL", connection.base_url or "OpenAI's"
+    yield from _labelled("key in", [connection.api_key_env])
+    prices = [
+        f"{model}: ${price.input:g} in, ${price.output:g} out, a million tokens"
+        for model, price in connection.prices.items()
+    ]
+    yield from _labelled("prices", prices)
+    limits = {"requests": connection.requests_per_minute, "tokens": connection.tokens_per_minute}
+    yield from _labelled("limits", [f"{limit:,} {unit} a minute" for unit, limit in limits.items() if limit])
+
+
+def _source(source: SourceSpec) -> Fields:
+    return ((key, as_text(value)) for key, value in source.written().items() if key != "name")
+
+
+_FIELDS: dict[type[NamedSpec], Callable[[Any], Fields]] = {
+    TargetSpec: _target,
+    EvaluatorSpec: _evaluator,
+    ConnectionSpec: _connection,
+    SourceSpec: _source,
+}

@@ -1,0 +1,62 @@
+"""`evaltrail verify` and `evaltrail rebuild`, which read the whole log."""
+
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import asdict
+from typing import Annotated
+
+import typer
+
+from evaltrail.cli import exits
+from evaltrail.cli.options import AsJson, open_workspace
+from evaltrail.cli.printing import console, print_json, say
+from evaltrail.domain.wording import counted
+
+
+def verify(
+    ctx: typer.Context,
+    head: Annotated[
+        str | None, typer.Option("--head", metavar="HASH", help="An earlier head, which the log must still hold.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Check the log's hash chain, and that its derived tables follow from its events. Exits with 1 if not.
+
+    Keep the head that it prints elsewhere: with --head, it also shows that nothing was cut from the log's end.
+    """
+    with _progress("Verifying") as advance:
+        found = open_workspace(ctx).verify(head, on_progress=advance)
+    if as_json:
+        print_json(asdict(found))
+    elif not found.ok:
+        say(f"✗ The log fails verification. {found.problem}", "red")
+    elif found.events:
+        say(f"✓ The log is intact: {counted(found.events, 'event')}.", "green")
+        say(f"Head: {found.head}")
+    else:
+        say("There is nothing to verify: no event has been logged here.")
+    if not found.ok:
+        raise typer.Exit(exits.FAILED)
+
+
+def rebuild(ctx: typer.Context, as_json: AsJson = False) -> None:
+    """Make the log's derived tables again from its events. No event is added or changed."""
+    with _progress("Rebuilding") as advance:
+        events = open_workspace(ctx).rebuild(on_progress=advance)
+    if as_json:
+        print_json({"events": events})
+    else:
+        say(f"Rebuilt from {counted(events, 'event')}." if events else "There is nothing to rebuild.")
+
+
+@contextmanager
+def _progress(doing: str) -> Iterator[Callable[[int, int], None] | None]:
+    if not sys.stderr.isatty():
+        yield None
+        return
+    from rich.progress import Progress
+
+    with Progress(console=console(stderr=True), transient=True) as bar:
+        task = bar.add_task(doing, total=None)
+        yield lambda done, total: bar.update(task, completed=done, total=total)

@@ -1,0 +1,150 @@
+"""`evaltrail suite`."""
+
+from typing import Annotated
+
+import typer
+
+from evaltrail.cli.listings import gate_rules, print_columns, print_parts
+from evaltrail.cli.options import AsJson, At, Message, SuiteName, noun, open_workspace
+from evaltrail.cli.printing import print_edit, print_json, print_json_list, say
+from evaltrail.cli.settings import Unset, typed_objectives, updated, without
+from evaltrail.cli.tables import print_table
+from evaltrail.domain.jsontext import Json
+from evaltrail.domain.suite import SECTIONS
+from evaltrail.domain.wording import counted
+from evaltrail.engine import GateSpec, SuiteView
+
+app = noun()
+
+
+@app.command()
+def create(ctx: typer.Context, suite: SuiteName, message: Message = None, as_json: AsJson = False) -> None:
+    """Create an empty suite."""
+    print_edit(open_workspace(ctx).suites.create(suite, message=message), as_json)
+
+
+@app.command("list")
+def list_(
+    ctx: typer.Context,
+    archived: Annotated[bool, typer.Option("--archived", "--all", help="List archived suites too.")] = False,
+    at: At = None,
+    as_json: AsJson = False,
+) -> None:
+    """List the project's suites."""
+    every = open_workspace(ctx).suites.list(archived=True, at=at)
+    suites = [each for each in every if archived or not each.archived]
+    if as_json:
+        print_json_list(map(_as_json, suites))
+        return
+    rows = (
+        [
+            _title(each),
+            f"{each.case_count:,}",
+            ", ".join(target.name for target in each.targets),
+            ", ".join(evaluator.name for evaluator in each.evaluators),
+        ]
+        for each in suites
+    )
+    empty = (
+        "Every suite is archived. --archived lists them."
+        if every
+        else "There are no suites yet. Try `evaltrail demo`, or `evaltrail apply FILE`."
+    )
+    print_table(["Suite", "Cases", "Targets", "Evaluators"], rows, right=[1], empty=empty)
+
+
+@app.command()
+def show(ctx: typer.Context, suite: SuiteName, at: At = None, as_json: AsJson = False) -> None:
+    """Show a suite's columns, targets, evaluators and gate."""
+    found = open_workspace(ctx).suites.get(suite, at=at)
+    if as_json:
+        print_json(_as_json(found))
+        return
+    say(f"{_title(found)}: {counted(found.case_count, 'case')}", "bold")
+    for section in SECTIONS:
+        if parts := getattr(found, section):
+            say(f"\n{section.capitalize()}", "bold cyan")
+            (print_columns if section == "columns" else print_parts)(parts, 2)
+    say("\nGate", "bold cyan")
+    say("\n".join(gate_rules(found.gate)), indent=2)
+
+
+@app.command()
+def rename(
+    ctx: typer.Context,
+    suite: SuiteName,
+    new_name: Annotated[str, typer.Argument(metavar="NEW_NAME", help="What to call it.")],
+    message: Message = None,
+    as_json: AsJson = False,
+) -> None:
+    """Rename a suite. Its history and runs stay with it."""
+    print_edit(open_workspace(ctx).suites.rename(suite, new_name, message=message), as_json)
+
+
+@app.command()
+def archive(ctx: typer.Context, suite: SuiteName, message: Message = None, as_json: AsJson = False) -> None:
+    """Hide a suite and make it read-only. Nothing is deleted."""
+    print_edit(open_workspace(ctx).suites.archive(suite, message=message), as_json)
+
+
+@app.command()
+def restore(ctx: typer.Context, suite: SuiteName, message: Message = None, as_json: AsJson = False) -> None:
+    """Bring an archived suite back."""
+    print_edit(open_workspace(ctx).suites.restore(suite, message=message), as_json)
+
+
+@app.command()
+def export(
+    ctx: typer.Context,
+    suite: SuiteName,
+    file: Annotated[str, typer.Option("-o", "--output", metavar="FILE", help="Ends in .yaml, .yml or .json.")],
+    at: At = None,
+    as_json: AsJson = False,
+) -> None:
+    """Write a suite as a suite file. Cases that come from a source are left out."""
+    open_workspace(ctx).suites.export(suite, file, at=at)
+    if as_json:
+        print_json({"suite": suite, "file": file})
+    else:
+        say(f"{suite}: written to {file}.")
+
+
+@app.command()
+def gate(
+    ctx: typer.Context,
+    suite: SuiteName,
+    min_pass_rate: Annotated[
+        float | None, typer.Option(metavar="RATE", help="The share of cases that must pass, from 0 to 1.")
+    ] = None,
+    metrics: Annotated[
+        list[str] | None,
+        typer.Option("--metric", metavar="THRESHOLD", help="For a mean, such as 'close.similarity>=0.85'. Repeatable."),
+    ] = None,
+    unset: Unset = None,
+    message: Message = None,
+    as_json: AsJson = False,
+) -> None:
+    """Show or change what a run must meet to exit with 0.
+
+    Only what is given changes. --unset takes min_pass_rate, metrics or one metric's name.
+    """
+    workspace = open_workspace(ctx)
+    opened = workspace.history.latest() or None
+    old = workspace.suites.get(suite, at=opened).gate
+    if min_pass_rate is not None or metrics or unset:
+        new = updated(without(old.model_dump(), unset), min_pass_rate=min_pass_rate, metrics=typed_objectives(metrics))
+        print_edit(workspace.suites.set_gate(suite, GateSpec.parse(new), opened=opened, message=message), as_json)
+    elif as_json:
+        print_json(old.model_dump())
+    else:
+        say("\n".join(gate_rules(old)))
+
+
+def _title(suite: SuiteView) -> str:
+    return f"{suite.name} (archived)" if suite.archived else suite.name
+
+
+def _as_json(suite: SuiteView) -> Json:
+    parts = {section: [part.model_dump() for part in getattr(suite, section)] for section in SECTIONS}
+    facts = {"name": suite.name, "id": suite.id, "archived": suite.archived, "cases": suite.case_count}
+    return facts | parts | {"gate": suite.gate.model_dump()}

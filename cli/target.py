@@ -1,0 +1,141 @@
+"""`evaltrail target`."""
+
+from typing import Annotated
+
+import typer
+
+from evaltrail.cli import exits
+from evaltrail.cli.kinds import KindName, print_kind, print_kinds
+from evaltrail.cli.listings import print_list
+from evaltrail.cli.options import AsJson, At, Message, Name, NewName, SuiteName, noun, open_workspace
+from evaltrail.cli.printing import print_edit, print_json
+from evaltrail.cli.settings import (
+    Inputs,
+    OptionFiles,
+    Options,
+    Unset,
+    changing_kind,
+    opened_part,
+    typed_inputs,
+    typed_options,
+    updated,
+    without,
+)
+from evaltrail.domain.values import plain
+from evaltrail.engine import TargetSpec
+from evaltrail.engine.targets.registry import KINDS, target_kind
+
+app = noun()
+
+_KIND = typer.Option("--kind", metavar="KIND", help=f"One of: {', '.join(KINDS)}.")
+Messages = Annotated[
+    str | None,
+    typer.Option("--messages", metavar="PATH", help="Where the output holds an agent's messages: output.steps"),
+]
+
+
+@app.command()
+def add(
+    ctx: typer.Context,
+    suite: SuiteName,
+    name: Name,
+    kind: Annotated[str, _KIND],
+    options: Options = None,
+    files: OptionFiles = None,
+    inputs: Inputs = None,
+    messages: Messages = None,
+    message: Message = None,
+    as_json: AsJson = False,
+) -> None:
+    """Add something to test.
+
+    `evaltrail target kinds KIND` lists a kind's options. For example:
+
+    \b
+      evaltrail target add support bot --kind python \\
+        --option function=bot.py:answer --input text=case.question
+    """
+    workspace = open_workspace(ctx)
+    typed = typed_options(workspace, target_kind(kind), options, files)
+    settings = {"name": name, "kind": kind, "options": typed, "inputs": typed_inputs(inputs), "messages": messages}
+    print_edit(workspace.targets.add(suite, TargetSpec.parse(settings), message=message), as_json)
+
+
+@app.command()
+def edit(
+    ctx: typer.Context,
+    suite: SuiteName,
+    name: Name,
+    kind: Annotated[str | None, _KIND] = None,
+    options: Options = None,
+    files: OptionFiles = None,
+    inputs: Inputs = None,
+    messages: Messages = None,
+    unset: Unset = None,
+    new_name: NewName = None,
+    message: Message = None,
+    as_json: AsJson = False,
+) -> None:
+    """Change a target. Only what is given changes.
+
+    --unset takes a name such as options.system, inputs or messages.
+    """
+    workspace = open_workspace(ctx)
+    old, opened = opened_part(workspace, workspace.targets, suite, name)
+    settings = updated(
+        without(old.model_dump(), unset),
+        name=new_name,
+        kind=kind,
+        options=typed_options(workspace, target_kind(kind or old.kind), options, files),
+        inputs=typed_inputs(inputs),
+        messages=messages,
+    )
+    with changing_kind(old.kind, kind):
+        done = workspace.targets.edit(suite, name, TargetSpec.parse(settings), opened=opened, message=message)
+    print_edit(done, as_json)
+
+
+@app.command()
+def remove(ctx: typer.Context, suite: SuiteName, name: Name, message: Message = None, as_json: AsJson = False) -> None:
+    """Remove a target. Earlier runs keep its results."""
+    print_edit(open_workspace(ctx).targets.remove(suite, name, message=message), as_json)
+
+
+@app.command("list")
+def list_(ctx: typer.Context, suite: SuiteName, at: At = None, as_json: AsJson = False) -> None:
+    """List a suite's targets, with their settings."""
+    print_list(open_workspace(ctx).targets.list(suite, at=at), as_json, "target add")
+
+
+@app.command("try")
+def try_(
+    ctx: typer.Context,
+    suite: SuiteName,
+    name: Annotated[str | None, typer.Argument(metavar="NAME", help="The target. Default: the first.")] = None,
+    case: Annotated[str | None, typer.Option("--case", metavar="NAME", help="Default: the first.")] = None,
+    timeout: Annotated[float, typer.Option(metavar="SECONDS", help="How long a call may take.")] = 120,
+    as_json: AsJson = False,
+) -> None:
+    """Call a target on one case and score it, recording nothing.
+
+    Exits with 1 if the trial fails or errs.
+    """
+    from evaltrail.cli.trial_detail import print_trial
+
+    detail = open_workspace(ctx).trials.try_one(suite, name, case, timeout=timeout)
+    if as_json:
+        more = {"values": detail.case.values, "checks": [vars(each) for each in detail.checks], "trace": detail.trace}
+        print_json(detail.trial.as_json() | plain(more))
+    else:
+        print_trial(detail)
+    if detail.trial.outcome in ("failed", "error"):
+        raise typer.Exit(exits.FAILED)
+
+
+@app.command()
+def kinds(kind: KindName = None, as_json: AsJson = False) -> None:
+    """List the kinds of target, or show one's options."""
+    if kind is None:
+        print_kinds(KINDS.values(), "target", as_json)
+    else:
+        print_kind(target_kind(kind), as_json)
