@@ -52,13 +52,18 @@ class Merge:
                 key: self._merge((*place, key), base.get(key), ours.get(key), theirs.get(key), depth - 1)
                 for key in theirs | ours
             }
-            return {key: value for key, value in merged.items() if value is not None or (key in ours and key in theirs)}
+            return {key: value for key, value in merged.items() if value is not None or _stays(key, base, ours, theirs)}
         if same(base, theirs):
             self.kept.append(place)
             return ours
         if not same(base, ours):
             self.clashes.append(Clash(place, ours, theirs))
         return theirs
+
+
+def _stays(key: str, base: Json, ours: Json, theirs: Json) -> bool:
+    """A key whose value is null differs from one that is absent, so its presence is merged too."""
+    return key in (theirs if (key in base) == (key in ours) else ours)
 
 
 def _order(base: list[str], ours: list[str], theirs: list[str]) -> list[str]:

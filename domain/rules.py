@@ -32,6 +32,8 @@ def noun(part: Part) -> str:
 def check_name(name: str, what: str, limit: int = MAX_NAME) -> None:
     if not name.strip():
         raise Refused(f"The {what} needs a name.", field="name")
+    if "\0" in name:  # no command line could name it, and SQLite's text functions stop there
+        raise Refused(f"The {what}'s name {quoted(name)} holds a null character.", "Take it out.", field="name")
     if len(name) > limit:
         raise Refused(f"The {what}'s name {quoted(name)} is longer than {limit:,} characters.", field="name")
 

@@ -58,9 +58,10 @@ class ConfigurePart(SuiteCommand):
 
 
 def _reads_files(suite: Suite) -> bool:
-    """Whether a suite file, a source or a prompt file will go on calling columns by their old names."""
+    """Whether a suite file, a source, a prompt file or a function will go on calling columns by their old names."""
     by_name = suite.base is not None or any(source.columns is None for source in suite.sources)
-    return by_name or '"$file":' in canonical(suite.settings())
+    users: list[Target | Evaluator] = [*suite.targets, *suite.evaluators]
+    return by_name or any(user.kind == "python" for user in users) or '"$file":' in canonical(suite.settings())
 
 
 def _with_connection_renamed(suite: Suite, old: str, new: str) -> Suite:

@@ -78,6 +78,9 @@ class Project:
             if keep:
                 with self._as_unfinished():
                     self.file.parent.mkdir(exist_ok=True)
+                    # SQLite would take what a deleted log left behind for the new one's latest pages.
+                    for leftover in ("-wal", "-shm"):
+                        Path(f"{self.file}{leftover}").unlink(missing_ok=True)
                     for name in (".gitignore", self.file.name):
                         (staging / name).rename(self.file.parent / name)
                     _sync(self.file.parent, self.root)

@@ -1,5 +1,6 @@
 """Events as stored bytes, and the hashes over those bytes. docs/log-format.md specifies both."""
 
+from binascii import hexlify
 from dataclasses import fields
 from hashlib import sha256
 from os import urandom
@@ -9,9 +10,11 @@ from pydantic_core import from_json, to_json
 
 from evaltrail.domain.events.base import Event
 from evaltrail.domain.events.registry import EVENT_TYPES
+from evaltrail.eventstore import faults
 
 GENESIS = bytes(32)
 """What stands before the first event in the chain."""
+SALT_BYTES = 16
 
 
 class Stored(NamedTuple):
@@ -54,16 +57,16 @@ def salted_digest(salt: bytes, part: bytes) -> bytes:
 
 
 def link(previous: bytes, envelope: tuple[object, ...], permanent: bytes, *digests: bytes | None) -> bytes:
-    """An event's hash. No piece but a digest can hold a line feed, and a digest's length is fixed."""
-    header = "{}\n{}\n{}\n{}\n{}\n{}\n".format(*envelope).encode()
-    return sha256(b"\n".join([previous + header + permanent, *[digest or b"" for digest in digests]])).digest()
+    """An event's hash, over ten lines. Digests go in as hex, so that no piece holds a line feed."""
+    header = "{}\n{}\n{}\n{}\n{}\n{}\n{}".format(previous.hex(), *envelope).encode()
+    return sha256(b"\n".join([header, permanent, *[hexlify(digest or b"") for digest in digests]])).digest()
 
 
 def _erasable(event: Event, names: tuple[str, ...]) -> tuple[bytes, bytes, bytes] | tuple[None, None, None]:
     values = {name: value for name in names if (value := getattr(event, name)) is not None}
     if not values:
         return None, None, None
-    part, salt = to_json(values), urandom(16)
+    part, salt = to_json(values), urandom(SALT_BYTES)
     return part, salt, salted_digest(salt, part)
 
 
@@ -87,11 +90,24 @@ EVENT_WIDTH = 6
 
 
 def to_event(stream: str, type: str, version: int, permanent: str, content: str | None, trace: str | None) -> Event:
-    kind, values = EVENT_TYPES[type], from_json(permanent)
-    if content:
-        values.update(from_json(content))
-    if trace:
-        values.update(from_json(trace))
-    for upcast in kind.upcasts[version - 1 :]:
-        values = upcast(values)
-    return kind(stream, **values)
+    kind = EVENT_TYPES.get(type)
+    if kind is None or version > type_version(kind):
+        raise faults.too_new("of this project", f"it holds version {version} of the event {type!r}")
+    return decode(kind, stream, version, permanent, content, trace)
+
+
+def decode(
+    kind: type[Event], stream: str, version: int, permanent: str, content: str | None, trace: str | None
+) -> Event:
+    """The event in its type's present version."""
+    try:
+        values = from_json(permanent)
+        if content:
+            values.update(from_json(content))
+        if trace:
+            values.update(from_json(trace))
+        for upcast in kind.upcasts[version - 1 :]:
+            values = upcast(values)
+        return kind(stream, **values)
+    except (ValueError, TypeError, AttributeError):
+        raise faults.damaged("of this project", f"an event of the stream {stream} can't be read") from None

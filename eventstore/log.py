@@ -24,6 +24,7 @@ class Log:
     def __init__(self, file: Path | None, *, create: bool = False) -> None:
         """Without a file, it is empty and lives in memory."""
         self.file = file
+        self._checked: int | None = None
         with self._explaining():
             self.db = sqlite3.connect(
                 file or ":memory:", timeout=faults.BUSY_SECONDS, isolation_level=None, check_same_thread=False
@@ -39,22 +40,39 @@ class Log:
         self.db.close()
 
     def _open(self, create: bool) -> None:
-        format = self.value("pragma user_version")
         if not create:
             if self.value("pragma application_id") != schema.APPLICATION:
                 raise faults.not_a_log(self.file)
-            if format > schema.FORMAT:
-                raise faults.too_new(self.file, f"format {format}")
-            self._check_types()
+            self._refuse_newer()
         self.db.execute("pragma synchronous = full")
         self.db.execute("pragma cache_size = -16000")
         if create:
             self.db.execute("pragma journal_mode = wal")
-        if format < schema.FORMAT or not registry.up_to_date(self.db):
+        if self._outdated():
             with self.writing():
-                schema.migrate(self.db)
-                if not registry.up_to_date(self.db):
-                    self.replay_into(self.db)
+                pass  # taking the lock brings it up to date
+
+    def _outdated(self) -> bool:
+        return self.value("pragma user_version") < schema.FORMAT or not registry.up_to_date(self.db)
+
+    def _catch_up(self) -> None:
+        """Under the write lock. Another release may have written since this connection last looked."""
+        if (seen := self.value("pragma data_version")) == self._checked:
+            return
+        if self.value("pragma user_version"):
+            self._refuse_newer()
+        if not self._outdated():
+            self._checked = seen
+            return
+        # Not marked as checked, since the transaction may yet be rolled back.
+        if self.value("pragma user_version") < schema.FORMAT:
+            schema.migrate(self.db)
+        self.replay_into(self.db)
+
+    def _refuse_newer(self) -> None:
+        if (format := self.value("pragma user_version")) > schema.FORMAT:
+            raise faults.too_new(self.file, f"format {format}")
+        self._check_types()
 
     def _check_types(self) -> None:
         """One index probe for each type, however long the log is."""
@@ -78,6 +96,7 @@ class Log:
             # A deferred transaction that reads before it writes fails at once, whatever the busy timeout.
             self.db.execute("begin immediate")
             try:
+                self._catch_up()
                 yield
                 if keep:
                     self.db.execute("commit")
@@ -109,7 +128,7 @@ class Log:
 
     def head(self) -> tuple[int, bytes]:
         """The last event's position and hash."""
-        found = self.rows("select position, hash from events order by position desc limit 1")
+        found = self.rows("select position, cast(hash as blob) from events order by position desc limit 1")
         return found[0] if found else (0, GENESIS)
 
     def stamp(self) -> tuple[int, int]:
@@ -155,7 +174,11 @@ class Log:
         registry.recreate(db)
         last, _ = self.head()
         for page in self.events(1, last):
-            registry.project(db, page)
+            try:
+                registry.project(db, page)
+            except (LookupError, ValueError, TypeError, sqlite3.IntegrityError) as error:
+                span = f"events {page[0].position} to {page[-1].position}"
+                raise faults.damaged(self.file, f"{span} don't follow from those before them") from error
             if advance and page:
                 advance(page[-1].position, last)
         return last

@@ -4,16 +4,12 @@ import sqlite3
 from contextlib import closing
 from dataclasses import dataclass
 
-from evaltrail.eventstore.codec import GENESIS, Row, link, salted_digest
+from evaltrail.eventstore.codec import GENESIS, SALT_BYTES, Row, link, salted_digest
 from evaltrail.eventstore.log import Advance, Log
 from evaltrail.eventstore.projections.registry import TABLES
 
-_AS_STORED = ", ".join(
-    f"cast({name} as blob)"
-    if name in ("permanent", "content", "trace") or "_salt" in name or "_digest" in name
-    else name
-    for name in Row._fields
-)
+_ENVELOPE = Row._fields.index("permanent")
+_AS_STORED = ", ".join([*Row._fields[:_ENVELOPE], *(f"cast({name} as blob)" for name in Row._fields[_ENVELOPE:])])
 
 
 @dataclass(frozen=True)
@@ -34,7 +30,7 @@ def verify(log: Log, head: str | None = None, advance: Advance | None = None) ->
         if not problem:
             problem = _check_projections(log, advance and (lambda done, total: advance(total + done, 2 * total)))
         count = log.value("select count(*) from events") if problem else last
-        return Verification(not problem, count, bytes(stored_head).hex(), problem, position)
+        return Verification(not problem, count, stored_head.hex(), problem, position)
 
 
 def _check_chain(log: Log, head: str | None, advance: Advance | None) -> tuple[int | None, str | None]:
@@ -42,7 +38,9 @@ def _check_chain(log: Log, head: str | None, advance: Advance | None) -> tuple[i
     previous, seen = GENESIS, head is None or GENESIS.hex().startswith(head)
     for expected, stored in enumerate(log.db.execute(f"select {_AS_STORED} from events order by position"), 1):
         row = Row(*stored)
-        if row.position != expected:
+        if row.position < expected:
+            return row.position, f"Event {row.position} stands before the start of the chain."
+        if row.position > expected:
             return expected, f"Event {expected} has been removed."
         if fault := _fault(row, previous):
             return expected, f"Event {expected} ({row.type}, operation {row.operation}) {fault}."
@@ -56,7 +54,7 @@ def _check_chain(log: Log, head: str | None, advance: Advance | None) -> tuple[i
 
 
 def _fault(row: Row, previous: bytes) -> str | None:
-    if link(previous, row[:6], row.permanent, row.content_digest, row.trace_digest) != row.hash:
+    if link(previous, row[:_ENVELOPE], row.permanent, row.content_digest, row.trace_digest) != row.hash:
         return "has been altered, or moved from another place"
     parts = {
         "content": (row.content, row.content_salt, row.content_digest),
@@ -65,7 +63,8 @@ def _fault(row: Row, previous: bytes) -> str | None:
     for name, (part, salt, digest) in parts.items():
         if part is None and digest is not None:
             return f"has lost its {name}"
-        if part is not None and salted_digest(salt or b"", part) != digest:
+        # Were the salt's length free, bytes could move between it and the part unnoticed.
+        if part is not None and (not salt or len(salt) != SALT_BYTES or salted_digest(salt, part) != digest):
             return f"has had its {name} altered"
     return None
 

@@ -9,7 +9,7 @@ from os import PathLike
 
 from evaltrail.domain.column_types import infer_type, settled
 from evaltrail.domain.errors import Conflict, Refused, within
-from evaltrail.domain.jsontext import Json, valid_text
+from evaltrail.domain.jsontext import Json, same, valid_text
 from evaltrail.domain.merge import Merge
 from evaltrail.domain.suite import Case, Column, Suite, named
 from evaltrail.domain.suite_commands import ConfigurePart
@@ -139,6 +139,10 @@ class Cases:
             )
             if not (ours := cases.by_ids(editor.log, found.id, [base.id]).get(base.id)):
                 raise Conflict(f"Somebody else removed the case {quoted(name)} meanwhile.", "Add it as a new one.")
+            for column in then.columns:
+                if not found.part(column.id) and not same(draft.values.get(column.id), base.values.get(column.id)):
+                    gone = f"Somebody else removed the column {column.name!r} meanwhile."
+                    raise Conflict(gone, "Leave that value out.", field=f"values.{column.name}")
             merge = Merge()
             merged = merge.case(base.id, base.settings(), ours.settings(), draft.settings())
             refuse_stale(merge.clashes, found.names() | {base.id: name})

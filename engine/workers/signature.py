@@ -29,7 +29,8 @@ class Signature:
     ) -> dict[str, Path]:
         """Paths for the parameters not `given`: the output for those in `outputs`, else the column of their name."""
         self.check_takes(given, "inputs")
-        ids = {column.name: column.id for column in columns}
+        ids = {column.field: column.id for column in columns if column.field}  # names from before a rename
+        ids |= {column.name: column.id for column in columns}
         paths = {}
         for name, required in self.required.items():
             if name in given:

@@ -43,6 +43,8 @@ class _Run:
 
     def score(self, position: int, event: TrialScored) -> None:
         executed_at, executed = self._executions.get(event.stream) or self._execution(event.stream, position)
+        if event.execution != executed.execution:
+            return  # a later attempt has replaced the execution that this scores
         if self._started.iterations > 1 or executed.attempt > 1:
             self._recount(executed, executed_at, position, _RANKS[event.outcome])
         else:

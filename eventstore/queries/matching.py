@@ -2,7 +2,9 @@
 
 import re
 
+from evaltrail.domain.jsontext import valid_text
+
 
 def pattern(text: str) -> str:
     """For `like ... escape '\\'`: matches wherever the text occurs, with its own `%` and `_` as text."""
-    return "%" + re.sub(r"[\\%_]", r"\\\g<0>", text[:1000]) + "%"
+    return "%" + re.sub(r"[\\%_]", r"\\\g<0>", valid_text(text[:1000])) + "%"

@@ -1,6 +1,7 @@
 """Suites' settings, now or earlier."""
 
 from evaltrail.domain.errors import unknown
+from evaltrail.domain.jsontext import valid_text
 from evaltrail.domain.suite import Suite
 from evaltrail.eventstore.log import Log
 from evaltrail.eventstore.projections.base import NOW
@@ -31,7 +32,7 @@ def existing(log: Log, id: str, at: int = NOW) -> Suite:
 
 
 def by_name(log: Log, name: str, at: int = NOW) -> Suite | None:
-    return next(iter(_select(log, at, "name = ?", name)), None)
+    return next(iter(_select(log, at, "name = ?", valid_text(name))), None)
 
 
 def named(log: Log, name: str, at: int = NOW) -> Suite:
