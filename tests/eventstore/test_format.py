@@ -1,0 +1,79 @@
+import re
+import sqlite3
+import subprocess
+import sys
+from contextlib import closing
+from dataclasses import MISSING, fields
+from pathlib import Path
+
+import pytest
+
+from evaltrail.domain.events.registry import EVENT_TYPES
+from evaltrail.engine import Workspace
+from evaltrail.eventstore.projections.registry import TABLES
+from support.histories import History, log_file, sql
+
+HERE = Path(__file__).parent
+PAGE = (HERE.parents[1] / "docs/log-format.md").read_text()
+
+
+@pytest.fixture
+def first_format(tmp_path):
+    workspace = Workspace(tmp_path, search=False)
+    log_file(workspace).parent.mkdir()
+    with closing(sqlite3.connect(log_file(workspace))) as db:
+        db.executescript((HERE / "format-1.sql").read_text())
+    return workspace
+
+
+def check_as_documented(workspace):
+    """Runs the page's program with the standard library alone."""
+    program = re.search(r"```python\n(.*?)```", PAGE, re.DOTALL)[1]
+    done = subprocess.run([sys.executable, "-ISc", program, log_file(workspace)], capture_output=True, text=True)
+    return (done.stdout + done.stderr).strip()
+
+
+def test_the_documented_program_arrives_at_our_head(tmp_path):
+    workspace = History(tmp_path, seed=0).take(60)
+    assert check_as_documented(workspace) == workspace.verify().head
+
+
+@pytest.mark.parametrize("change", ["operation = 1", "content = '{}'", "trace = null"])
+def test_the_documented_program_finds_what_we_find(first_format, change):
+    assert check_as_documented(first_format) == first_format.verify().head
+    [(position,)] = sql(first_format, "select min(position) from events where trace is not null")
+    sql(first_format, f"update events set {change} where position = ?", position)
+    assert check_as_documented(first_format) == f"event {position} is at fault"
+    assert first_format.verify().position == position
+
+
+def test_every_event_type_is_documented_with_each_field_in_its_part():
+    documented = {}
+    for types, *parts in re.findall(r"^\| (`[A-Z][^|]*)\|([^|]*)\|([^|]*)\|([^|]*)\|$", PAGE, re.MULTILINE):
+        documented |= dict.fromkeys(re.findall(r"\w+", types), tuple(set(re.findall(r"[\w?]+", p)) for p in parts))
+    actual = {name: (set(), set(), set()) for name in EVENT_TYPES}
+    for name, kind in EVENT_TYPES.items():
+        for field in fields(kind)[1:]:
+            part = 1 if field.name in kind.content else 2 if field.name in kind.trace else 0
+            actual[name][part].add(field.name + ("" if field.default is MISSING else "?"))
+    assert documented == actual
+
+
+def test_every_table_and_column_is_documented(first_format):
+    columns = [row[1] for row in sql(first_format, "pragma table_info(events)")]
+    assert not [name for name in [*TABLES, *columns] if f"`{name}`" not in PAGE]
+
+
+def test_a_log_of_the_first_format_opens_and_takes_more(first_format):
+    head = first_format.verify().head
+    assert sql(first_format, "select count(distinct type) from events") == [(31,)]
+    assert [case.values for case in first_format.cases.list("support", at=1)] == [
+        {"output": "30 days", "expected": "30 days"},
+        {"output": "größe", "expected": "size"},
+    ]
+    (target,) = first_format.runs.get(1).targets
+    assert (target.passed, target.failed, target.metrics["same.match"].mean) == (1, 1, 0.5)
+    assert [trial.output for trial in first_format.trials.list(1)] == ["30 days", "größe"]
+    assert all(operation.summary for operation in first_format.history.list())
+    first_format.cases.add("support", "new", {})
+    assert first_format.verify(head).ok
