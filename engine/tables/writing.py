@@ -20,7 +20,7 @@ from evaltrail.eventstore.queries import cases
 
 
 class RowWriter:
-    """`source` is the id that the cases will carry, if any. A case that exists changes only in `overwritten` columns."""
+    """`source` is the id that the cases carry, if any. A case that exists changes only in `overwritten` columns."""
 
     def __init__(
         self, editor: Editor, suite: Suite, loaded: LoadedSource, source: str | None, overwritten: Collection[str]
