@@ -1,5 +1,5 @@
 """A sample project that needs no key and no network."""
 
-from evaltrail.engine.demo.creating import create_demo
+from evaltrail.engine.demo.creating import create_demo, demo_workspace
 
-__all__ = ["create_demo"]
+__all__ = ["create_demo", "demo_workspace"]

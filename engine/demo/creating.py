@@ -6,15 +6,14 @@ from pathlib import Path
 from typing import NamedTuple
 
 from evaltrail.domain.errors import Refused, Unfinished
-from evaltrail.engine.running.request import RunOptions
 from evaltrail.engine.running.run_view import RunView
 from evaltrail.engine.workspace import Workspace
 
 SUITE = "helpdesk"
 FILES = ("suite.yaml", "questions.jsonl", "articles.jsonl", "bot.py", "checks.py")
 
-_LAST_RUN = {"demo": "after"}
-_ELSEWHERE = "Start the demo in an empty folder."
+_FIRST_MESSAGE = "Compare the two bots on 30 customer questions"
+_ELSEWHERE = "Name an empty folder: evaltrail demo FOLDER"
 
 
 class _Change(NamedTuple):
@@ -42,14 +41,25 @@ _CHANGES = (
 )
 
 
+def demo_workspace(folder: Path) -> Workspace:
+    """A project of its own, also inside another. A folder that is made for it is hidden from git."""
+    if not folder.is_dir():
+        try:
+            folder.mkdir(parents=True)
+        except OSError as error:
+            raise Refused(f"The folder {folder} can't be made: {error.strerror}.", _ELSEWHERE) from None
+        _write(folder / ".gitignore", "*\n")
+    return Workspace(folder, search=False)
+
+
 def create_demo(workspace: Workspace) -> RunView:
-    """The demo's latest run. Where the demo is there already, nothing is written."""
+    """The demo's latest run. Where the demo is there already it is left alone, and run only if it has no run."""
     root = workspace.root
     if any(suite.name == SUITE for suite in workspace.suites.list(archived=True)):
-        runs = workspace.runs.list(SUITE)
-        if any(run.tags == _LAST_RUN for run in runs):
-            return runs[0]
-        raise Refused(f"There is already a suite named {SUITE!r} here, and it is not a finished demo.", _ELSEWHERE)
+        if workspace.history.list(SUITE)[-1].message != _FIRST_MESSAGE:
+            raise Refused(f"There is already a suite named {SUITE!r} in {root}, and it is not the demo.", _ELSEWHERE)
+        runs = workspace.runs.list(SUITE, limit=1)
+        return runs[0] if runs else workspace.runs.start(SUITE)
     if taken := [name for name in FILES if os.path.lexists(root / name)]:
         raise Refused(f"The demo would overwrite {root / taken[0]}.", _ELSEWHERE)
 
@@ -58,14 +68,14 @@ def create_demo(workspace: Workspace) -> RunView:
         texts[change.file] = texts[change.file].replace(change.new, change.old)
     for name, text in texts.items():
         _write(root / name, text)
-    workspace.suites.apply(root / "suite.yaml", message="Compare the two bots on 30 customer questions")
+    workspace.suites.apply(root / "suite.yaml", message=_FIRST_MESSAGE)
     with Workspace(root, actor="ci", search=False) as nightly:
-        nightly.runs.start(SUITE, RunOptions.parse({"tags": {"demo": "before"}}), message="Nightly run")
+        nightly.runs.start(SUITE, message="Nightly run")
     for change in _CHANGES:
         texts[change.file] = texts[change.file].replace(change.old, change.new)
         _write(root / change.file, texts[change.file])
         workspace.suites.apply(root / "suite.yaml", message=change.message)
-    return workspace.runs.start(SUITE, RunOptions.parse({"tags": _LAST_RUN}), message="Is v2 ready to ship?")
+    return workspace.runs.start(SUITE, message="Is v2 ready to ship?")
 
 
 def _write(file: Path, text: str) -> None:

@@ -39,6 +39,8 @@ def start_run(
     message: str | None,
     on_edit: Callable[[Edit], None] | None,
     on_progress: Callable[[RunView], None] | None,
+    *,
+    force: bool = False,
 ) -> RunView:
     is_file = suite.lower().endswith(SUITE_FILE_ENDINGS)
     file = rebased(suite, project.here, project.root) if is_file else None
@@ -46,7 +48,10 @@ def start_run(
 
     def attempt() -> RunView:
         with ExitStack() as held:
-            with plan_file(project, project.here / suite) if is_file else _plan_stored(project, suite) as plan:
+            planning = (
+                plan_file(project, project.here / suite, force=force) if is_file else _plan_stored(project, suite)
+            )
+            with planning as plan:
                 targets = _chosen_targets(plan.suite, options.targets)
                 world = held.enter_context(
                     open_world(project, plan.suite, timeout=options.timeout, concurrency=options.concurrency)

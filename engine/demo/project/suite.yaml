@@ -14,8 +14,8 @@ targets:
     inputs: {question: case.question, tier: case.plan}
 evaluators:
   - name: fact
-    kind: contains
-    inputs: {actual: output.answer, expected: case.fact}
+    kind: keywords
+    inputs: {actual: output.answer, keywords: case.fact}
   - name: article
     kind: exact_match
     inputs: {actual: output.article, expected: case.article}

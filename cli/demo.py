@@ -1,0 +1,39 @@
+"""`evaltrail demo`."""
+
+import os
+import shlex
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from evaltrail.cli.options import AsJson
+from evaltrail.cli.printing import note, print_json
+
+
+def demo(
+    ctx: typer.Context,
+    folder: Annotated[Path, typer.Argument(metavar="[FOLDER]", help="Where to make it.")] = Path("evaltrail-demo"),
+    as_json: AsJson = False,
+) -> None:
+    """Make a sample project and run it, with no key or network. On a terminal, then open it.
+
+    Where the demo is there already, it is shown as you left it.
+    """
+    from evaltrail.cli.run_summary import print_summary
+    from evaltrail.engine.demo import create_demo, demo_workspace
+
+    with demo_workspace(Path(ctx.obj or ".") / folder) as workspace:
+        run = create_demo(workspace)
+        if as_json:
+            print_json(run.as_json())
+            return
+        place = shlex.quote(os.path.relpath(workspace.root))
+        print_summary(workspace, run, command=f"evaltrail -C {place}")
+        note(f"\nThe demo compares two versions of a help desk bot, each with faults to find. It is in {place}.")
+        note(f"Edit bot.py or suite.yaml there, then: evaltrail -C {place} run start suite.yaml")
+        if sys.stdin and sys.stdin.isatty() and sys.stdout.isatty():
+            from evaltrail.tui.app import run_tui
+
+            run_tui(workspace)

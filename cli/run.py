@@ -1,0 +1,169 @@
+"""`evaltrail run`."""
+
+from itertools import islice
+from typing import TYPE_CHECKING, Annotated, cast
+
+import typer
+
+from evaltrail.cli import exits
+from evaltrail.cli.options import AsJson, Message, noun, open_workspace, pairs
+from evaltrail.cli.printing import note, print_edit, print_json, print_json_list, say
+
+if TYPE_CHECKING:
+    from evaltrail.domain.evaluation import Outcome
+
+app = noun()
+
+Run = Annotated[str, typer.Argument(metavar="RUN", help="A number, latest or SUITE@latest.")]
+LatestRun = Annotated[str, typer.Argument(metavar="[RUN]", help="A number, latest or SUITE@latest.")]
+_LISTED_TRIALS = 50
+_MOST = 10**9
+
+
+@app.command()
+def start(
+    ctx: typer.Context,
+    suite: Annotated[str, typer.Argument(metavar="SUITE|FILE", help="A suite's name, or a suite file to apply first.")],
+    target: Annotated[list[str] | None, typer.Option(metavar="NAME", help="Only this target. Repeatable.")] = None,
+    case: Annotated[list[str] | None, typer.Option(metavar="NAME", help="Only this case. Repeatable.")] = None,
+    iterations: Annotated[int, typer.Option(metavar="N", help="Times that each case is tried.")] = 1,
+    concurrency: Annotated[int, typer.Option(metavar="N", help="Calls at once.")] = 10,
+    timeout: Annotated[float, typer.Option(metavar="SECONDS", help="How long one call may take.")] = 120,
+    tag: Annotated[list[str] | None, typer.Option(metavar="KEY=VALUE", help="A label for the run. Repeatable.")] = None,
+    force: Annotated[bool, typer.Option("--force", help="Where the file and the suite clash, the file wins.")] = False,
+    message: Message = None,
+    as_json: AsJson = False,
+) -> None:
+    """Run a suite, and print its summary.
+
+    Exits with 0 if the gate holds, 1 if it fails, 2 if the run is refused and 3 if it could not finish.
+    """
+    from evaltrail.cli.run_progress import showing_progress
+    from evaltrail.cli.run_summary import print_summary
+    from evaltrail.engine import Interrupted, RunOptions
+
+    chosen = {"targets": target or [], "cases": case or [], "tags": pairs(tag, "--tag")}
+    options = RunOptions.parse(chosen | {"iterations": iterations, "concurrency": concurrency, "timeout": timeout})
+    workspace = open_workspace(ctx)
+    try:
+        with showing_progress() as show:
+            run = workspace.runs.start(
+                suite,
+                options,
+                message=message,
+                force=force,
+                on_edit=lambda edit: print_edit(edit, stderr=True),
+                on_progress=show,
+            )
+        code = exits.UNFINISHED if run.status != "completed" else exits.FAILED if run.passed is False else exits.DONE
+    except Interrupted as interrupted:
+        run, code = interrupted.run, exits.INTERRUPTED
+    if as_json:
+        print_json(run.as_json())
+    else:
+        print_summary(workspace, run)
+    raise typer.Exit(code)
+
+
+@app.command("list")
+def list_runs(
+    ctx: typer.Context,
+    suite: Annotated[str | None, typer.Argument(metavar="[SUITE]", help="Only this suite's runs.")] = None,
+    limit: Annotated[
+        int | None, typer.Option("-n", "--limit", metavar="N", min=1, max=_MOST, help="Only the latest N.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """List runs, newest first."""
+    runs = open_workspace(ctx).runs.list(suite, limit=limit)
+    if as_json:
+        print_json_list(run.as_json() for run in runs)
+        return
+    from evaltrail.cli.run_summary import print_runs
+
+    print_runs(runs)
+
+
+@app.command()
+def show(ctx: typer.Context, run: LatestRun = "latest", as_json: AsJson = False) -> None:
+    """Print a run's summary: metrics, the gate and the first failures."""
+    workspace = open_workspace(ctx)
+    found = workspace.runs.get(run)
+    if as_json:
+        print_json(found.as_json())
+        return
+    from evaltrail.cli.run_summary import print_summary
+
+    print_summary(workspace, found)
+
+
+@app.command()
+def results(
+    ctx: typer.Context,
+    run: LatestRun = "latest",
+    target: Annotated[str | None, typer.Option(metavar="NAME", help="Only this target's trials.")] = None,
+    case: Annotated[str | None, typer.Option(metavar="NAME", help="Only this case's trials, each in full.")] = None,
+    outcome: Annotated[
+        list[str] | None, typer.Option("--outcome", metavar="OUTCOME", help="passed, failed, error or unscored.")
+    ] = None,
+    search: Annotated[str, typer.Option(metavar="TEXT", help="In the case's name, output, errors or notes.")] = "",
+    full: Annotated[bool, typer.Option("--full", help="Show each trial in full, with its trace.")] = False,
+    limit: Annotated[
+        int | None,
+        typer.Option(
+            "-n", "--limit", metavar="N", min=0, max=_MOST, help="At most N; 0 is all. Default: 50, or all in JSON."
+        ),
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """List a run's trials, failures first, or show some in full."""
+    from evaltrail.cli.trial_detail import print_trial, print_trials, trial_json
+    from evaltrail.engine import TrialFilter
+
+    workspace = open_workspace(ctx)
+    # By its id from here on, since `latest` may move meanwhile.
+    found, trials = workspace.runs.get(run), workspace.trials
+    only = TrialFilter(target, case, cast("tuple[Outcome, ...]", tuple(outcome or ())), search)
+    if as_json:
+        every = islice(trials.list(found.id, only), limit or None)
+        print_json_list(trial_json(trials.get(found.id, each.key)) if full else each.as_json() for each in every)
+        return
+    count = trials.count(found.id, only)
+    shown = min(count, _LISTED_TRIALS if limit is None else limit or count)
+    listed = trials.failures_first(found.id, only, shown)
+    if not count:
+        note(f"Run {found.run} has no {'such trials' if found.executed else 'trials'}.")
+    elif full or case is not None:
+        for place, trial in enumerate(listed):
+            if place:
+                say()
+            print_trial(trials.get(found.id, trial.key))
+    else:
+        print_trials(listed, targets=len(found.targets) > 1 and target is None, iterations=found.iterations > 1)
+    if shown < count:
+        note(f"{shown:,} of {count:,} trials. --limit 0 shows all, and --case NAME one case in full.", "dim")
+
+
+@app.command()
+def stop(ctx: typer.Context, run: Run, message: Message = None, as_json: AsJson = False) -> None:
+    """End a run that is going, and keep what it has finished."""
+    runs = open_workspace(ctx).runs
+    id = runs.get(run).id
+    edit = runs.stop(id, message=message)
+    after = runs.get(id)
+    if as_json:
+        print_json(after.as_json())
+    elif after.status == "running":
+        say(f"Run {after.run} has been told to stop, and its process has not ended yet.")
+    elif edit.changed:
+        say(f"Run {after.run} is {after.status}, with {after.scored:,} of {after.trials:,} trials kept.")
+    else:
+        say(f"Run {after.run} was not going: it is {after.status}.")
+    if after.status == "running":
+        raise typer.Exit(exits.UNFINISHED)
+
+
+@app.command()
+def delete(ctx: typer.Context, run: Run, message: Message = None, as_json: AsJson = False) -> None:
+    """Stop a run and hide it. Its events stay in the log."""
+    print_edit(open_workspace(ctx).runs.delete(run, message=message), as_json)

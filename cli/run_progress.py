@@ -1,0 +1,81 @@
+"""A run's progress, on stderr: a bar on a terminal, and a plain line now and then in a pipe."""
+
+from __future__ import annotations
+
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
+from typing import TYPE_CHECKING
+
+from evaltrail.cli.printing import console, note
+from evaltrail.domain.wording import counted
+
+if TYPE_CHECKING:
+    from evaltrail.engine import RunView
+
+_SECONDS_BETWEEN_LINES = 5
+
+
+def showing_progress() -> AbstractContextManager[Callable[[RunView], None]]:
+    """What it gives never fails for want of a reader: a closed terminal must not cost the run its results."""
+    return _bar() if sys.stderr.isatty() else _lines()
+
+
+def _trouble(run: RunView) -> str:
+    failed, erred = sum(each.failed for each in run.targets), sum(each.errors for each in run.targets)
+    return ", ".join(f"{count:,} {word}" for count, word in ((failed, "failed"), (erred, "erred")) if count)
+
+
+@contextmanager
+def _lines() -> Iterator[Callable[[RunView], None]]:
+    last: float | None = None
+
+    def show(run: RunView) -> None:
+        nonlocal last
+        if last is None:
+            line = f"Run {run.run} of {run.suite}: {counted(run.trials, 'trial')}, {run.concurrency} at a time."
+        elif time.monotonic() - last >= _SECONDS_BETWEEN_LINES:
+            done = f"{run.executed:,} executed and {run.scored:,} scored of {run.trials:,}"
+            line = f"Run {run.run}: {'; '.join(filter(None, [done, _trouble(run)]))}."
+        else:
+            return
+        last = time.monotonic()
+        with suppress(OSError):
+            note(line)
+
+    yield show
+
+
+@contextmanager
+def _bar() -> Iterator[Callable[[RunView], None]]:
+    from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn, TimeRemainingColumn
+
+    progress = Progress(
+        TextColumn("{task.description}", markup=False),
+        BarColumn(24),
+        TextColumn("{task.completed:,.0f}/{task.total:,.0f}", markup=False),
+        TimeElapsedColumn(),
+        TextColumn("left", "dim", markup=False),
+        TimeRemainingColumn(compact=True),
+        TextColumn("{task.fields[trouble]}", "red", markup=False),
+        console=console(stderr=True),
+        auto_refresh=False,
+        transient=True,
+        redirect_stdout=False,
+        redirect_stderr=False,
+    )
+
+    def show(run: RunView) -> None:
+        with suppress(OSError):
+            if not progress.task_ids:
+                progress.add_task(f"Run {run.run}", total=run.trials, trouble="")
+                progress.start()
+            progress.update(progress.task_ids[0], completed=run.scored, trouble=_trouble(run), refresh=True)
+
+    try:
+        yield show
+    finally:
+        if progress.task_ids:
+            with suppress(OSError):
+                progress.stop()

@@ -1,0 +1,159 @@
+"""A run as it is printed: a metric table and the gate for each target, then the first failures."""
+
+import shlex
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from datetime import datetime
+
+from rich.text import Text
+
+from evaltrail.cli.printing import say
+from evaltrail.cli.tables import Cell, print_table
+from evaltrail.cli.trial_detail import STYLES, trial_title
+from evaltrail.domain.values import as_text
+from evaltrail.domain.wording import counted
+from evaltrail.engine import MetricSummary, Refused, RunView, TargetSummary, TrialFilter, TrialView, Workspace
+from evaltrail.tui.figures import DASH, duration, interval, local_time, number, percent
+from evaltrail.tui.literal import literal, one_line
+
+_FAILURES = 6
+"""They are shared among the targets that have any."""
+_REASON_WIDTH = 220
+_OUTPUT_WIDTH = 66
+
+
+def print_runs(runs: Iterable[RunView]) -> None:
+    def row(run: RunView) -> list[Cell]:
+        gate = {True: Text("holds", STYLES["passed"]), False: Text("fails", STYLES["failed"]), None: Text(DASH)}
+        rates = ", ".join(f"{each.name} {percent(each.pass_rate)}" for each in run.targets)
+        return [str(run.run), run.suite, local_time(run.started), run.status, gate[run.passed], rates]
+
+    print_table(
+        ["#", "Suite", "Started", "Status", "Gate", "Pass rates"],
+        map(row, runs),
+        right=[0],
+        whole=[2, 3],
+        wrap=True,
+        empty="There are no runs yet. Start one with `evaltrail run start`.",
+    )
+
+
+def print_summary(workspace: Workspace, run: RunView, *, command: str = "evaltrail") -> None:
+    """`command` is how the reader reaches this project, for the line that says where to look next."""
+    say(
+        literal(f"Run {run.run} of {run.suite}", "bold").append_text(
+            literal(f" · {' · '.join(_facts(run))}", "not bold")
+        )
+    )
+    if run.tags:
+        say(", ".join(f"{key}={value}" for key, value in run.tags.items()), "dim")
+    for target in run.targets:
+        say()
+        _print_target(target, judged=run.status == "completed")
+    with suppress(Refused):  # it was deleted while it ran, which hides its trials
+        _print_failures(workspace, run, command)
+    say()
+    _print_verdict(run, command)
+
+
+def _facts(run: RunView) -> Iterator[str]:
+    yield counted(run.trials, "trial") if run.scored == run.trials else f"{run.scored:,} of {run.trials:,} trials"
+    if run.iterations > 1:
+        yield f"{run.iterations:,} iterations"
+    yield local_time(run.started)
+    if run.finished:
+        seconds = (datetime.fromisoformat(run.finished) - datetime.fromisoformat(run.started)).total_seconds()
+        # These times are in whole seconds.
+        if seconds > 1:
+            yield f"{seconds:.0f} s" if seconds < 60 else duration(seconds)
+
+
+def _print_target(target: TargetSummary, *, judged: bool) -> None:
+    title = literal(target.name, "bold cyan")
+    if target.pass_rate is not None:
+        bounds = interval(target.low, target.high, as_percent=True)
+        title = Text.assemble(title, (f"  {percent(target.pass_rate)} pass", "bold"), f" (95% interval {bounds})")
+    say(title)
+    counts = {"passed": target.passed, "failed": target.failed, "erred": target.errors, "unscored": target.unscored}
+    parts = ", ".join(f"{count:,} {word}" for word, count in counts.items() if count)
+    say(": ".join(filter(None, [counted(target.cases, "case"), parts])), indent=2)
+    if target.metrics:
+        print_table(
+            ["Metric", "Mean", "95% interval", "Objective", "Scored", "Erred", "Skipped"],
+            [_metric_row(name, metric) for name, metric in target.metrics.items()],
+            right=[1, 4, 5, 6],
+            whole=[2],
+            wrap=True,
+            indent=2,
+        )
+    for name, metric in target.metrics.items():
+        if metric.unusable:
+            say(f"{name} could not be measured on {counted(metric.unusable, 'output')}, which failed.", indent=2)
+    if idle := [name for name, metric in target.metrics.items() if metric.scored and not metric.decides]:
+        say(f"No threshold, so no say in a case's outcome: {', '.join(idle)}.", "dim", indent=2)
+    if judged and target.gate:
+        say("✓ The gate holds.", STYLES["passed"], indent=2)
+    elif judged and target.gate_failures:
+        say(f"✗ The gate fails: {'; '.join(target.gate_failures)}.", STYLES["failed"], indent=2)
+
+
+def _metric_row(name: str, metric: MetricSummary) -> list[Cell]:
+    return [
+        name,
+        percent(metric.mean) if metric.boolean else number(metric.mean),
+        interval(metric.low, metric.high, metric.boolean),
+        metric.objective or DASH,
+        f"{metric.scored:,}",
+        Text(f"{metric.errors:,}", STYLES["error"] if metric.errors else ""),
+        f"{metric.skipped:,}",
+    ]
+
+
+def _first_failures(workspace: Workspace, run: RunView, target: TargetSummary, room: int) -> list[TrialView]:
+    """One trial for each case, and an error among them if there is any."""
+
+    def first(only: TrialFilter) -> list[TrialView]:
+        by_case: dict[str, TrialView] = {}
+        for trial in workspace.trials.page(run.id, 0, room * min(run.iterations, 100), only):
+            by_case.setdefault(trial.case, trial)
+        return list(by_case.values())
+
+    failed = first(TrialFilter(target.name, outcomes=("failed",)))[: room - bool(target.errors)]
+    seen = {trial.case for trial in failed}
+    erred = [trial for trial in first(TrialFilter(target.name, outcomes=("error",))) if trial.case not in seen]
+    return [*failed, *erred][:room]
+
+
+def _print_failures(workspace: Workspace, run: RunView, command: str) -> None:
+    troubled = [target for target in run.targets if target.failed or target.errors]
+    room = max(_FAILURES // (len(troubled) or 1), 1)
+    trials = [trial for target in troubled for trial in _first_failures(workspace, run, target, room)]
+    if not trials:
+        return
+    total = sum(target.failed + target.errors for target in troubled)
+    say()
+    say(f"Failures ({total:,})" if len(trials) == total else f"First failures ({len(trials)} of {total:,})", "bold")
+    for trial in trials:
+        say(trial_title(trial, target=len(run.targets) > 1, iteration=run.iterations > 1), indent=2)
+        say(one_line(trial.reason, _REASON_WIDTH), indent=4)
+        if not trial.error:
+            say(f"output: {one_line(as_text(trial.output), _OUTPUT_WIDTH) or '(empty)'}", "dim", indent=4)
+    say()
+    say(f"Every trial:  {command} run results {run.run}", "dim")
+    say(f"One in full:  {command} run results {run.run} --case {shlex.quote(trials[0].case)}", "dim")
+
+
+def _print_verdict(run: RunView, command: str) -> None:
+    if run.status == "running":
+        say("The run is still going, so the gate has no verdict yet.", "bold")
+    elif run.status != "completed":
+        reason = run.reason or "Its process is gone."
+        say(f"The run did not finish, so the gate has no verdict. {reason}", f"bold {STYLES['error']}")
+    elif run.passed is None:
+        say("Nothing was judged: no objective applied to any case, so nothing passed or failed.", "bold")
+        say(f"Read the outputs:  {command} run results {run.run}", "dim")
+    elif run.passed:
+        say("Passed: the gate holds.", f"bold {STYLES['passed']}")
+    else:
+        names = ", ".join(target.name for target in run.targets if target.gate is False)
+        say(f"Failed: the gate fails for {names}.", f"bold {STYLES['failed']}")

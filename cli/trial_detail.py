@@ -1,0 +1,163 @@
+"""Trials as they are printed: a line each, or one in full."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping
+from typing import TYPE_CHECKING
+
+from rich.text import Text
+
+from evaltrail.cli.printing import say
+from evaltrail.cli.tables import Cell, print_table
+from evaltrail.domain.jsontext import Json
+from evaltrail.domain.values import Value, as_text, plain
+from evaltrail.tui.figures import SYMBOLS, duration, number
+from evaltrail.tui.literal import literal, one_line
+
+if TYPE_CHECKING:
+    from evaltrail.engine import Check, TrialDetail, TrialView
+
+STYLES = {"passed": "green", "failed": "red", "error": "yellow", "unscored": "dim", "pending": "dim"}
+_SHORT = 60
+"""A value up to this long stands beside its label."""
+_CELL = 200
+
+
+def trial_title(trial: TrialView, *, target: bool = True, iteration: bool = False) -> Text:
+    outcome = trial.outcome or "pending"
+    where = (f" · {one_line(trial.target)}" if target else "") + (
+        f" · iteration {trial.iteration}" if iteration else ""
+    )
+    return Text.assemble((SYMBOLS[outcome], STYLES[outcome]), " ", (one_line(trial.case), "bold"), where)
+
+
+def print_trials(trials: Iterable[TrialView], *, targets: bool, iterations: bool) -> None:
+    """`targets` and `iterations` say whether the trials differ in those."""
+
+    def row(trial: TrialView) -> list[Cell]:
+        outcome = trial.outcome or "pending"
+        return [
+            Text(outcome, STYLES[outcome]),
+            trial.case,
+            *([trial.target] if targets else []),
+            *([str(trial.iteration)] if iterations else []),
+            one_line(trial.reason or as_text(trial.output), _CELL),
+        ]
+
+    headers = ["Outcome", "Case", *(["Target"] if targets else []), *(["#"] if iterations else []), "Reason, or output"]
+    print_table(headers, map(row, trials), whole=[0], wrap=True)
+
+
+def trial_json(detail: TrialDetail) -> Json:
+    """The trial's usual keys, and all that `print_trial` shows."""
+    checks = [plain(vars(check)) for check in detail.checks]
+    return detail.trial.as_json() | {"values": plain(detail.case.values), "checks": checks, "trace": detail.trace}
+
+
+def print_trial(detail: TrialDetail) -> None:
+    trial = detail.trial
+    outcome = trial.outcome or "pending"
+    say(Text.assemble(trial_title(trial, iteration=trial.iteration > 1), " · ", (outcome, STYLES[outcome])))
+    if costs := list(_costs(trial)):
+        say(" · ".join(costs), "dim", indent=2)
+    _section("Case (must pass)" if detail.case.must_pass else "Case")
+    for name, value in detail.case.values.items():
+        _field(name, value, 2)
+    _section("Error" if trial.error else "Output")
+    if trial.error:
+        say(trial.error, STYLES["error"], indent=2)
+    else:
+        say(_text(trial.output, 2), indent=2)
+    if detail.checks:
+        _section("Evaluators")
+    for check in detail.checks:
+        _print_check(check, trial.output)
+    _print_trace(detail.trace, failed=bool(trial.error))
+
+
+def _section(title: str) -> None:
+    say()
+    say(title, "bold")
+
+
+def _text(value: Value, indent: int | None = None) -> str:
+    return "null" if value is None else as_text(value, indent) or "(empty)"
+
+
+def _field(label: str, value: Value, indent: int) -> None:
+    name, text = literal(f"{label}:", "dim"), _text(value)
+    if len(text) <= _SHORT and "\n" not in text:
+        say(Text.assemble(name, " ", literal(text)), indent=indent)
+    else:
+        say(name, indent=indent)
+        say(_text(value, 2), indent=indent + 2)
+
+
+def _costs(trial: TrialView) -> Iterator[str]:
+    if trial.latency is not None:
+        yield duration(trial.latency)
+    for key, way in (("input_tokens", "in"), ("output_tokens", "out")):
+        if key in trial.usage:
+            yield f"{trial.usage[key]:,} tokens {way}"
+    if "cost" in trial.usage:
+        yield f"${number(trial.usage['cost'])}"
+
+
+def _print_check(check: Check, output: Value) -> None:
+    mark = (SYMBOLS[check.outcome], STYLES[check.outcome])
+    verdict = "skipped" if check.skipped else check.outcome
+    say(Text.assemble(mark, " ", literal(check.evaluator, "bold"), f" ({check.kind}) · {verdict}"), indent=2)
+    if check.skipped:
+        return
+    for name, value in check.metrics.items():
+        shown = as_text(value) if isinstance(value, bool) else number(value)
+        wanted = f" (should be {check.objectives[name]})" if name in check.objectives else ""
+        say(f"{name} = {shown}{wanted}", STYLES["failed"] if name in check.missed else "", indent=4)
+    if check.error:
+        say(check.error, STYLES["error"], indent=4)
+    for name, value in check.inputs.items():
+        if name != "actual" or value != output:
+            _field(name, value, 4)
+    for name, text in check.notes.items():
+        _field(name, text, 4)
+    for call in check.trace.get("calls", ()):
+        for key in ("printed", "traceback"):
+            if call.get(key):
+                _field(key, call[key].rstrip(), 4)
+
+
+def _print_trace(trace: Mapping[str, Json], *, failed: bool) -> None:
+    if messages := trace.get("messages"):
+        _section("Messages")
+        for message in messages if isinstance(messages, list) else [messages]:
+            _print_message(message)
+    for key in ("printed", "traceback"):
+        if trace.get(key):
+            _section(key.capitalize())
+            say(trace[key].rstrip(), indent=2)
+    # One call that worked says nothing that the messages haven't.
+    if (calls := trace.get("calls")) and (failed or len(calls) > 1):
+        _section("Calls")
+        _field("request", calls[-1].get("request"), 2)
+        for attempt, call in enumerate(calls, 1):
+            answer = f"status {call['status']}" if call.get("status") else "no answer"
+            say(f"Attempt {attempt}: {answer}, {duration(call.get('seconds'))}", indent=2)
+            for key in ("error", "response"):
+                if call.get(key):
+                    _field(key, call[key], 4)
+
+
+def _print_message(message: Json) -> None:
+    """An agent's own messages may have any shape."""
+    if not isinstance(message, dict) or "role" not in message:
+        say(_text(message), indent=2)
+        return
+    role, calls = as_text(message["role"]), message.get("tool_calls") or []
+    if message.get("content") or not calls:
+        _field(role, message.get("content"), 2)
+    for call in calls if isinstance(calls, list) else [calls]:
+        function = call.get("function") if isinstance(call, dict) else None
+        if isinstance(function, dict):
+            _field(f"{role} calls {as_text(function.get('name'))}", function.get("arguments"), 2)
+        else:
+            _field(f"{role} calls", call, 2)

@@ -1,0 +1,55 @@
+import pytest
+
+from support.cli import cli, ok
+
+
+@pytest.fixture(scope="module")
+def demo(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("home")
+    return folder / "evaltrail-demo", ok(folder, "demo")
+
+
+def test_the_demo_shows_two_bots_with_failures_of_several_kinds_and_exits_with_0(demo):
+    folder, result = demo
+    v1, v2 = ok(folder, "run", "show", "--json").json["targets"]
+    assert (v1["gate"], v2["gate"]) == (False, True)
+    for reason in ('fact: missing ["14 days"]', "Customers may not know TOTP", "ZeroDivisionError"):
+        assert reason in result.out
+    assert max(map(len, result.out.splitlines()[:20])) <= 80
+
+
+def test_the_demo_is_a_project_of_its_own_that_git_ignores(demo):
+    folder, _ = demo
+    assert list(folder.parent.iterdir()) == [folder]
+    assert (folder / ".gitignore").read_text() == "*\n"
+
+
+def test_the_demo_has_a_history_that_ends_at_its_files(demo):
+    folder, _ = demo
+    kinds = [each["kind"] for each in ok(folder, "history", "--json").json]
+    assert kinds == ["run start", "apply", "apply", "apply", "run start", "apply"]
+    assert not ok(folder, "apply", "suite.yaml", "--json").json["changed"]
+    after, before = (run["targets"][1]["passed"] for run in ok(folder, "run", "list", "--json").json)
+    assert before < after
+
+
+def test_a_second_demo_changes_nothing(demo):
+    folder, first = demo
+    head = ok(folder, "verify", "--json").json["head"]
+    (folder / "checks.py").write_text(mine := (folder / "checks.py").read_text() + "# mine\n")
+    assert ok(folder.parent, "demo").out == first.out
+    assert ok(folder.parent, "demo", "--json").json["run"] == 2
+    assert ((folder / "checks.py").read_text(), ok(folder, "verify", "--json").json["head"]) == (mine, head)
+
+
+@pytest.mark.parametrize(("folder", "said"), [(".", "would overwrite"), ("bot.py", "can't be made")])
+def test_the_demo_overwrites_nothing(tmp_path, folder, said):
+    (tmp_path / "bot.py").write_text("mine")
+    result = cli(tmp_path, "demo", folder)
+    assert (result.code, said in result.err) == (2, True)
+    assert [(file.name, file.read_text()) for file in tmp_path.iterdir()] == [("bot.py", "mine")]
+
+
+def test_a_users_own_suite_of_that_name_is_not_taken_for_the_demo(tmp_path):
+    ok(tmp_path, "suite", "create", "helpdesk")
+    assert "it is not the demo" in cli(tmp_path, "demo", ".").err
