@@ -32,8 +32,7 @@ class Document:
             raise Refused(f"{shown} is {'empty' if self._tree is None else 'not a suite file'}.", hint)
         with self.locating():
             self._check_keys()
-            lists = {key: [] for key in self._tree if key in SECTIONS or key == "cases"}
-            self.head = _parsed(specs.SuiteSpec, self._tree, dict.fromkeys(lists))
+            self.head = _parsed(specs.SuiteSpec, self._tree, dict.fromkeys([*SECTIONS, "cases"]))
             self.parts: dict[Section, list[Any]] = {
                 section: [rebased_spec(spec, file.parent.resolve(), root) for spec in self._parts(section)]
                 for section in SECTIONS

@@ -30,7 +30,7 @@ def merge_settings(root: Path, document: Document, inferred: Mapping[str, str], 
     ours = _without_texts(stored) if stored else Suite(new_id(), document.head.name)
     base = Suite.from_settings(ours.id, ours.base) if ours.base else Suite(ours.id, ours.name)
     columns = [*document.parts["columns"], *(ColumnSpec(name=name, type=type) for name, type in inferred.items())]
-    parts = document.parts | {"columns": columns}
+    parts: dict[Section, list[Json]] = {**document.parts, "columns": columns}
 
     def said_by(*namers: Suite) -> tuple[Suite, list[str]]:
         return _bound(root, document, parts, ours, base, namers)
