@@ -39,6 +39,9 @@ class TrialPage:
         if self.detail.case.must_pass:
             facts.append(Text("must pass"))
         yield DOT.join(facts)
+        if trial.reason:
+            # The checks may be below the fold.
+            yield Text(one_line(trial.reason, 2 * options.max_width - 12))
         sections = [(title, _first(rows)) for title, rows in self._sections()]
         width = min(_LABEL_WIDTH, max((Text(label).cell_len for _, rows in sections for label, _ in rows), default=0))
         for title, rows in sections:
@@ -47,6 +50,14 @@ class TrialPage:
                 yield title
                 for label, body in rows:
                     yield from _beside(console, label, width, body, options.max_width)
+
+    def is_cut(self) -> bool:
+        """Whether a higher limit would show more."""
+
+        def shown(page: TrialPage) -> list[str]:
+            return [body.plain for _, rows in page._sections() for _, body in _first(rows)]
+
+        return shown(self) != shown(TrialPage(self.detail, self.limit + 40))
 
     def _sections(self) -> Iterator[tuple[Text, Iterable[_Row]]]:
         detail, trial = self.detail, self.detail.trial
@@ -88,8 +99,8 @@ class TrialPage:
             choices = isinstance(actual, str) and isinstance(expected, list) and check.kind != "exact_match"
             old, new = as_text(expected, 2), as_text(actual, 2)
             if old != new and not choices:
-                legend = Text.assemble(("\n[-expected-] {+actual+}", "dim"))
-                yield "diff", word_diff(old, new, self.limit) + legend
+                yield "diff", word_diff(old, new, self.limit)
+                yield "key", Text("[-only expected-] {+only in the output+}", "dim")
                 return
         for name, value in inputs.items():
             if not (name == "actual" and value == self.detail.trial.output):

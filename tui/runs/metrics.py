@@ -14,7 +14,7 @@ from evaltrail.engine import MetricSummary, TargetSummary
 from evaltrail.tui.figures import DASH, interval, number, percent
 from evaltrail.tui.literal import literal, one_line
 from evaltrail.tui.runs.marks import marked
-from evaltrail.tui.runs.progress import DOT, bar
+from evaltrail.tui.runs.progress import DOT
 
 _LEVELS = "▁▂▃▄▅▆▇█"
 _COUNTS = ("scored", "erred", "skipped")
@@ -59,7 +59,9 @@ class MetricTable:
         yield line({key: Text(key, "dim") for key in columns})
         for row, metric in zip(rows, metrics.values(), strict=True):
             yield line(row)
-            rest = [row[key] for key in ("objective", "spread") if key not in columns and row[key].plain != DASH]
+            # A boolean's bar only repeats its mean, and isn't worth a line.
+            spare = ("objective",) if metric.boolean else ("objective", "spread")
+            rest = [row[key] for key in spare if key not in columns and row[key].plain != DASH]
             if "scored" not in columns and not shared:
                 rest.append(_counts(metric))
             if metric.unusable:
@@ -110,7 +112,8 @@ def heading(target: TargetSummary, width: int) -> Iterator[Text]:
 def _cells(name: str, metric: MetricSummary, histogram: Histogram | None, width: int) -> dict[str, Text]:
     drawn = spread(histogram) if histogram else Text()
     if metric.boolean and metric.mean is not None:
-        drawn = bar(metric.mean, 1, BINS)
+        filled = int(metric.mean * BINS)
+        drawn = Text.assemble(("━" * filled, "cyan"), ("┄" * (BINS - filled), "dim"))
     objective = metric.objective.replace(">=", "≥").replace("<=", "≤")
     return {
         "metric": Text(one_line(name, max(12, min(40, width - 30)))),

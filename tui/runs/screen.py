@@ -111,8 +111,10 @@ class RunScreen(Page):
         return trial_listing(workspace, run, self._only, self._found)
 
     def _preview(self, trial: TrialView) -> Preview:
-        detail = self.app.workspace.trials.get(self.run.run, trial.key)
-        return Preview(trial.case, TrialPage(detail, _LIMITS[self._more.get(trial.key, 0)]))
+        return Preview(trial.case, self._page(trial))
+
+    def _page(self, trial: TrialView) -> TrialPage:
+        return TrialPage(self.app.workspace.trials.get(self.run.run, trial.key), _LIMITS[self._more.get(trial.key, 0)])
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
         listing = not isinstance(self.focused, PreviewPane)
@@ -143,12 +145,13 @@ class RunScreen(Page):
         self.set_focus(self._pane if opening else self._browser.table)
 
     def action_more(self) -> None:
-        if trial := self._browser.table.current:
-            if (step := self._more.get(trial.key, 0) + 1) == len(_LIMITS):
-                self.notify(
-                    f"That is all that a screen shows. The rest is in: evaltrail run results {self.run.run} --json"
-                )
-                return
+        if not (trial := self._browser.table.current):
+            return
+        if not self._page(trial).is_cut():
+            self.notify("No value of this trial is cut short.")
+        elif (step := self._more.get(trial.key, 0) + 1) == len(_LIMITS):
+            self.notify(f"A screen shows no more. The rest is in: evaltrail run results {self.run.run} --json")
+        else:
             self._more = {trial.key: step}
             self._browser.reload()
 

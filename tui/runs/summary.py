@@ -28,7 +28,7 @@ class RunSummary:
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
         run = self.run
         head = [marks.status(run), marks.gate(run), Text(counted(run.trials, "trial"))]
-        if (taken := seconds_taken(run, self.now)) is not None:
+        if taken := seconds_taken(run, self.now):
             head.append(Text(clock(taken)))
         yield DOT.join(head)
         if run.reason:
