@@ -11,6 +11,7 @@ from evaltrail.engine.editor import decided
 from evaltrail.engine.ids import new_id
 from evaltrail.engine.project import Project
 from evaltrail.engine.running.lanes import Trial, open_lanes
+from evaltrail.engine.running.request import RunOptions
 from evaltrail.engine.running.trial_view import TrialDetail, detail_trial
 from evaltrail.engine.running.world import open_world
 from evaltrail.engine.services import Services
@@ -29,6 +30,7 @@ def try_one(
     replacing: str | None,
     timeout: float,
 ) -> TrialDetail:
+    RunOptions.parse({"timeout": timeout})  # it has the same limits as in a run
     log = project.log
     suite, part = suites.named(log, name), None
     if draft:
