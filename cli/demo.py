@@ -31,8 +31,9 @@ def demo(
             return
         place = shlex.quote(os.path.relpath(workspace.root))
         print_summary(workspace, run, command=f"evaltrail -C {place}")
-        note(f"\nThe demo compares two versions of a help desk bot, each with faults to find. It is in {place}.")
-        note(f"Edit bot.py or suite.yaml there, then: evaltrail -C {place} run start suite.yaml")
+        note("\nThe demo compares two versions of a help desk bot, each with faults to find.")
+        note(f"Edit {place}/bot.py, then run it again:")
+        note(f"  evaltrail -C {place} run start suite.yaml")
         if sys.stdin and sys.stdin.isatty() and sys.stdout.isatty():
             from evaltrail.tui.app import run_tui
 

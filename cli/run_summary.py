@@ -1,7 +1,7 @@
 """A run as it is printed: a metric table and the gate for each target, then the first failures."""
 
 import shlex
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from datetime import datetime
 
@@ -20,6 +20,8 @@ _FAILURES = 6
 """They are shared among the targets that have any."""
 _REASON_WIDTH = 220
 _OUTPUT_WIDTH = 66
+_NAME_WIDTH = 20
+"""What 80 columns leave for a metric's name."""
 
 
 def print_runs(runs: Iterable[RunView]) -> None:
@@ -77,10 +79,10 @@ def _print_target(target: TargetSummary, *, judged: bool) -> None:
     counts = {"passed": target.passed, "failed": target.failed, "erred": target.errors, "unscored": target.unscored}
     parts = ", ".join(f"{count:,} {word}" for word, count in counts.items() if count)
     say(": ".join(filter(None, [counted(target.cases, "case"), parts])), indent=2)
-    if target.metrics:
+    if target.metrics and target.cases:
         print_table(
             ["Metric", "Mean", "95% interval", "Objective", "Scored", "Erred", "Skipped"],
-            [_metric_row(name, metric) for name, metric in target.metrics.items()],
+            _metric_rows(target.metrics),
             right=[1, 4, 5, 6],
             whole=[2],
             wrap=True,
@@ -90,11 +92,26 @@ def _print_target(target: TargetSummary, *, judged: bool) -> None:
         if metric.unusable:
             say(f"{name} could not be measured on {counted(metric.unusable, 'output')}, which failed.", indent=2)
     if idle := [name for name, metric in target.metrics.items() if metric.scored and not metric.decides]:
-        say(f"No threshold, so no say in a case's outcome: {', '.join(idle)}.", "dim", indent=2)
+        say(f"Without a threshold, these decide no case: {', '.join(idle)}.", "dim", indent=2)
     if judged and target.gate:
         say("✓ The gate holds.", STYLES["passed"], indent=2)
     elif judged and target.gate_failures:
         say(f"✗ The gate fails: {'; '.join(target.gate_failures)}.", STYLES["failed"], indent=2)
+
+
+def _metric_rows(metrics: Mapping[str, MetricSummary]) -> Iterator[list[Cell]]:
+    """A long name is split at its dot, so that an evaluator's name heads its metrics."""
+    crowded = {name.partition(".")[0] for name in metrics if len(name) > _NAME_WIDTH}
+    heading = None
+    for name, metric in metrics.items():
+        evaluator, dot, own = name.partition(".")
+        if evaluator not in crowded or not dot:
+            yield _metric_row(name, metric)
+            continue
+        if evaluator != heading:
+            heading = evaluator
+            yield [evaluator, *[""] * 6]
+        yield _metric_row(f"  .{own}", metric)
 
 
 def _metric_row(name: str, metric: MetricSummary) -> list[Cell]:

@@ -77,24 +77,19 @@ class TrialDetail:
 
 
 def trial_viewer(suite: Suite) -> Callable[[TrialRecord], TrialView]:
-    return partial(_view_trial, suite.names(), {evaluator.id: evaluator for evaluator in suite.evaluators})
+    return partial(_view_trial, suite.names())
 
 
-def _why_missed(evaluator: Evaluator, scored: TrialScored, missed: list[str]) -> str:
-    """A note explains a missed boolean well enough, but never a threshold, which the evaluator knows nothing of."""
-    metrics, notes = scored.metrics.get(evaluator.id, {}), list((scored.notes or {}).get(evaluator.id, {}).values())
-    said = []
-    for name in missed:
-        if (value := metrics.get(name)) is None:
-            said += [] if notes else [f"{name} could not be measured"]
-        elif not isinstance(value, bool):
-            said.append(f"{name} is {value:.6g}, and should be {objective_of(evaluator, name, False)}")
-        elif value or not notes:
-            said.append(f"{name} is {str(value).lower()}, and should be {str(not value).lower()}")
-    return f"{evaluator.name}: {'; '.join([*said, *notes])}"
+def _why_missed(scored: TrialScored, evaluator: str, missed: list[str]) -> str:
+    """A custom evaluator's notes may be about something else, so a missed threshold that they don't name is added."""
+    notes = "; ".join((scored.notes or {}).get(evaluator, {}).values())
+    metrics = scored.metrics.get(evaluator, {})
+    numbers = [name for name in missed if not isinstance(metrics.get(name, False), bool)]
+    unsaid = [name for name in numbers if f"{name} is " not in notes] if notes else missed
+    return "; ".join(filter(None, [f"missed {', '.join(unsaid)}" if unsaid else "", notes]))
 
 
-def _view_trial(names: Mapping[str, str], evaluators: Mapping[str, Evaluator], record: TrialRecord) -> TrialView:
+def _view_trial(names: Mapping[str, str], record: TrialRecord) -> TrialView:
     executed, scored = record.executed, record.scored
 
     def flat(by_evaluator: Mapping[str, Mapping[str, T]] | None) -> dict[str, T]:
@@ -103,7 +98,7 @@ def _view_trial(names: Mapping[str, str], evaluators: Mapping[str, Evaluator], r
     errors = {names[id]: text for id, text in (scored.errors or {}).items()} if scored else {}
     missed = (scored.missed or {}) if scored else {}
     notes = (scored.notes or {}) if scored else {}
-    reasons = [_why_missed(evaluators[id], scored, own) for id, own in missed.items()] if scored else []
+    reasons = [f"{names[id]}: {_why_missed(scored, id, own)}" for id, own in missed.items()] if scored else []
     return TrialView(
         key=record.key,
         case=record.case_name,

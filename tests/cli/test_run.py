@@ -148,7 +148,7 @@ def test_the_summary_says_where_nothing_was_judged(tmp_path):
     result = start(tmp_path, cases=[{"output": "a"}], evaluators=[close])
     assert result.code == 0
     assert "Nothing was judged" in result.out
-    assert "No threshold, so no say in a case's outcome: close.distance, close.similarity." in result.out
+    assert "Without a threshold, these decide no case: close.distance, close.similarity." in result.out
 
 
 def test_a_missed_threshold_is_explained_by_its_value(tmp_path):
@@ -158,7 +158,25 @@ def test_a_missed_threshold_is_explained_by_its_value(tmp_path):
         "options": {"expected": "b"},
         "objectives": {"distance": {"at_most": 2}},
     }
-    assert "e: distance is 3, and should be <= 2" in start(tmp_path, cases=[{"output": "aaa"}], evaluators=[close]).out
+    result = start(tmp_path, cases=[{"output": "aaa"}], evaluators=[close])
+    assert "e: distance is 3, and should be <= 2" in words(result.out)
+
+
+def test_a_note_about_something_else_does_not_hide_a_missed_threshold(tmp_path):
+    code = "def answer(n):\n    return n\ndef style(actual):\n    return {'words': 9, 'tone': 'Polite.'}\n"
+    style = {"name": "style", "kind": "python", "options": {"function": "bot.py:style"}}
+    result = start(
+        tmp_path, code=code, cases=[{"n": 1}], evaluators=[style | {"objectives": {"words": {"at_most": 5}}}]
+    )
+    assert "style: missed words; Polite." in words(result.out)
+
+
+def test_long_metric_names_leave_the_table_within_80_columns(tmp_path):
+    close = {"name": "close_enough_for_us", "kind": "levenshtein", "options": {"expected": "b"}}
+    lines = start(tmp_path, cases=[{"output": "a"}, {"output": "bcd"}], evaluators=[close]).out.splitlines()
+    table = lines[lines.index("  close_enough_for_us") - 1 :][:4]
+    assert [line.split()[0] for line in table] == ["Metric", "close_enough_for_us", ".distance", ".similarity"]
+    assert max(map(len, table)) <= 80
 
 
 def test_an_output_cannot_command_the_terminal(tmp_path):
