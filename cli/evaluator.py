@@ -76,7 +76,7 @@ def configure(
         error = unknown("evaluator", name, saved)
         error.hint = f"{error.hint} To add it, give --kind; `evaltrail evaluator kinds` lists them."
         raise error
-    settings = old.model_dump() if old else {"name": name}
+    settings: dict[str, Any] = old.model_dump() if old else {"name": name}
     fixed, mapped = typed_options(workspace, evaluator_kind(kind), options, files), typed_inputs(inputs)
     if only_for is None:
         settings = _with_parameters(without(settings, unset), fixed, mapped)

@@ -164,6 +164,12 @@ def test_a_closed_pipe_ends_quietly_and_is_not_a_success(tmp_path):
     assert (result.code, result.err) == (141, "")
 
 
+def test_a_command_works_with_its_stdout_closed(tmp_path):
+    result = cli_process(tmp_path, "suite", "create", "s", preexec_fn=lambda: os.close(1))
+    assert (result.code, result.err) == (0, "")
+    assert ok(tmp_path, "suite", "list", "--json").json[0]["name"] == "s"
+
+
 def test_ctrl_c_exits_with_130_and_one_json_document(tmp_path):
     (tmp_path / "bot.py").write_text("import time\ndef answer():\n    open('called', 'w')\n    time.sleep(100)\n")
     ok(tmp_path, "suite", "create", "s")
