@@ -18,10 +18,11 @@ from evaltrail.tui.help import HelpScreen, shortcuts
 from evaltrail.tui.literal import visible
 from evaltrail.tui.page import Page
 from evaltrail.tui.suites.listing import SuitesScreen
-from evaltrail.tui.themes import DARK, LIGHT, prefers_light
+from evaltrail.tui.themes import DARK, LIGHT, palette, prefers_light
 
 R = TypeVar("R")
 
+_STYLESHEETS = sorted(Path(__file__).parent.rglob("*.tcss"), key=lambda path: (len(path.parts), path))
 _POLL = 0.2
 # A run whose process is killed writes nothing, yet its status changes.
 _RELOAD_ANYWAY = 5.0
@@ -32,22 +33,24 @@ _TOAST_LENGTH = 600
 class EvaltrailApp(Guarded, App[None]):
     TITLE = "evaltrail"
     # A package styles its widgets by keeping a .tcss file beside them.
-    CSS_PATH: ClassVar = sorted(Path(__file__).parent.rglob("*.tcss"), key=lambda path: (len(path.parts), path))
+    CSS_PATH: ClassVar = [*_STYLESHEETS]
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("question_mark", "help", "help", tooltip="List the keys"),
         Binding("q", "quit", "quit", tooltip="Quit. Runs go on"),
+        Binding("ctrl+q", "quit", show=False, priority=True),
         Binding("ctrl+p", "command_palette", "commands", show=False, priority=True, tooltip="Search the commands"),
-        Binding("ctrl+t", "toggle_theme", "theme", show=False, tooltip="Switch between light and dark"),
+        Binding("ctrl+t", "toggle_theme", "theme", show=False, tooltip="Switch the theme: light or dark"),
     ]
 
     def __init__(self, workspace: Workspace) -> None:
         super().__init__()
         self.workspace = workspace
         self._stamp = workspace.stamp()
-        self._reloaded = time.monotonic()
+        self._reloaded = self._rests_until = time.monotonic()
         self._reported: dict[str, float] = {}
         self.register_theme(DARK)
         self.register_theme(LIGHT)
+        self.ansi_theme_dark, self.ansi_theme_light = palette(DARK), palette(LIGHT)
         self.theme = (LIGHT if prefers_light() else DARK).name
 
     def get_default_screen(self) -> Screen[None]:
@@ -57,8 +60,12 @@ class EvaltrailApp(Guarded, App[None]):
         self.set_interval(_POLL, self._poll)
 
     def _poll(self) -> None:
-        if self.workspace.stamp() != self._stamp or time.monotonic() - self._reloaded > _RELOAD_ANYWAY:
+        if (began := time.monotonic()) < self._rests_until:
+            return
+        if self.workspace.stamp() != self._stamp or began - self._reloaded > _RELOAD_ANYWAY:
             self.reload()
+            # However slow a page is to read, keys get most of the time.
+            self._rests_until = began + 3 * (time.monotonic() - began)
 
     def reload(self) -> None:
         """Brings the visible page up to date, under a dialog too. Other pages catch up when they return."""

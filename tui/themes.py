@@ -2,6 +2,8 @@
 
 import os
 
+from rich.terminal_theme import TerminalTheme
+from textual.color import Color
 from textual.theme import Theme
 
 DARK = Theme(
@@ -29,6 +31,14 @@ LIGHT = Theme(
     error="#b9252f",
     dark=False,
 )
+
+
+def palette(theme: Theme) -> TerminalTheme:
+    """What colour names in Rich text stand for. Textual's own red is all but black under NO_COLOR."""
+    magenta, cyan = ("#c79bf2", "#63c5cf") if theme.dark else ("#8239b3", "#0f7580")
+    colours = (theme.background, theme.error, theme.success, theme.warning, theme.primary, magenta, cyan)
+    named = [Color.parse(str(colour)).rgb for colour in (*colours, theme.foreground)]
+    return TerminalTheme(named[0], named[-1], named)
 
 
 def prefers_light() -> bool:

@@ -8,7 +8,8 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 
 from evaltrail.domain.values import Value, as_text
-from evaltrail.engine import CaseView, SuiteView
+from evaltrail.domain.wording import listed
+from evaltrail.engine import CaseView, ColumnSpec, SuiteView
 from evaltrail.tui.figures import DASH
 from evaltrail.tui.literal import literal, one_line
 from evaltrail.tui.tab import Tab
@@ -31,12 +32,19 @@ class CasesTab(Tab):
     def __init__(self, suite: SuiteView) -> None:
         super().__init__(suite)
         self.browser = Browser(self._listing, self._preview, title="cases", markable=True)
+        self._operation: int | None = None
 
     def compose(self) -> ComposeResult:
         yield self.browser
 
     def reload(self) -> None:
+        # A run writes all the time, but cases change only with a new operation. Filtering many of them is slow.
+        if (operation := self.workspace.history.latest()) == self._operation:
+            return
+        files = listed([source.path for source in self.suite.sources], 2)
+        self.browser.set_title(f"cases · linked to {files}" if files else "cases")
         self.browser.reload()
+        self._operation = operation
 
     def action_run_chosen(self) -> None:
         if chosen := self.browser.table.chosen():
@@ -46,7 +54,7 @@ class CasesTab(Tab):
 
     def _listing(self, text: str) -> Listing[CaseView]:
         cases, suite = self.workspace.cases, self.suite
-        typed = [Column(column.name, column.type, right=column.type in _NUMBERS) for column in suite.columns]
+        typed = [_column(column) for column in suite.columns]
         return Listing(
             columns=[Column("case", least=16), *typed, *([Column("origin")] if suite.sources else [])],
             cells=partial(_cells, suite),
@@ -66,6 +74,11 @@ class CasesTab(Tab):
             body.append("★ Must pass, or the gate fails.\n")
         path = next((source.path for source in self.suite.sources if source.name == case.source), case.source)
         return Preview(case.name, body.append(literal(f"From {path}." if path else "Kept in the suite.", "dim")))
+
+
+def _column(column: ColumnSpec) -> Column:
+    """A few columns that can be read beat many that can't: the preview has them all."""
+    return Column(column.name, "" if column.type == "string" else column.type, column.type in _NUMBERS, least=26)
 
 
 def _cells(suite: SuiteView, case: CaseView) -> list[Cell]:

@@ -57,5 +57,6 @@ class SuitesScreen(Page):
     def action_demo(self) -> None:
         from evaltrail.engine.demo import create_demo
 
-        self.notify("Writing the demo, and running it…")
-        self.app.write(lambda: create_demo(self.app.workspace))
+        if not any(worker.group == "writes" for worker in self.app.workers):
+            self.notify("Writing the demo, and running it…")
+            self.app.write(lambda: create_demo(self.app.workspace))

@@ -58,9 +58,11 @@ class SuiteScreen(Page):
         suites = self.app.workspace.suites.list(archived=True)
         self.suite = next((suite for suite in suites if suite.id == self.suite.id), self.suite)
         self.set_crumbs([self.suite.name], "archived" if self.suite.archived else "")
-        for part in filter(None, (self._status, self.tab)):
-            part.suite = self.suite
-            part.reload()
+        self._status.suite = self.suite
+        self._status.reload()
+        if self.tab is not None:
+            self.tab.suite = self.suite
+            self.tab.reload()
 
     async def action_show_tab(self, title: str) -> None:
         if title not in self._tabs:

@@ -17,7 +17,7 @@ from evaltrail.tui.widgets.listing import Cell, Column
 COLUMNS = (
     Column("suite", least=16),
     Column("cases", right=True),
-    Column("last result", least=22),
+    Column("last result", least=30),
     Column("trend", least=16),
     Column("last run", least=16),
 )
@@ -67,8 +67,8 @@ def cells(standing: Standing) -> list[Cell]:
     if latest:
         best = max(latest, key=lambda target: target.pass_rate or 0).name
         trend = Text.assemble(_bars(standing.rates(best)), (f" {one_line(best, 20)}" if latest[1:] else "", "dim"))
-    when = Text(local_time(last and last.started), "dim")
-    return [suite.name, f"{suite.case_count:,}", _result(last), trend, when]
+    when = Text(local_time(last.started if last else None), "dim")
+    return [suite.name, f"{suite.case_count:,}", _result(standing), trend, when]
 
 
 def preview(standing: Standing) -> Preview:
@@ -81,8 +81,8 @@ def preview(standing: Standing) -> Preview:
         rows = Table.grid(padding=(0, 2))
         for target in _judged(last):
             spread = Text(interval(target.low, target.high, as_percent=True), "dim")
-            name = Text(one_line(target.name, 16))
-            rows.add_row(name, percent(target.pass_rate), spread, _bars(standing.rates(target.name)))
+            trend = _bars(standing.rates(target.name))
+            rows.add_row(Text(one_line(target.name, 16)), percent(target.pass_rate), spread, trend)
         parts += [rows, Text()]
     for noun, named in (
         ("target", [(target.name, target.kind) for target in suite.targets]),
@@ -114,9 +114,11 @@ def _verdict(run: RunView) -> Text:
     return marked(outcome, outcome)
 
 
-def _result(run: RunView | None) -> Text:
-    if run is None:
+def _result(standing: Standing) -> Text:
+    if (run := standing.last) is None:
         return Text("not run yet", "dim")
+    if run.status == "completed" and all(whole.id != run.id for whole in standing.whole_runs):
+        return Text.assemble(_verdict(run), f"  only {counted(run.targets[0].cases, 'case')} run")
     judged = _judged(run) if run.status == "completed" else []
     rates = [f"{one_line(one.name, 20) if run.targets[1:] else ''} {percent(one.pass_rate)}".strip() for one in judged]
     return Text.assemble(_verdict(run), f"  {' · '.join(rates)}".rstrip())

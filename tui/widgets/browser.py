@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Generic, TypeVar
 
-from rich.console import RenderableType
+from rich.console import Console, ConsoleOptions, RenderableType, RenderResult
 from rich.text import Text
 from textual import events
 from textual.app import ComposeResult
@@ -15,9 +15,10 @@ from textual.timer import Timer
 from textual.widgets import Input, Static
 
 from evaltrail.tui.guarded import Guarded
-from evaltrail.tui.literal import one_line
+from evaltrail.tui.literal import literal, one_line
 from evaltrail.tui.widgets.listing import Listing
 from evaltrail.tui.widgets.paged_table import PagedTable
+from evaltrail.tui.widgets.sheet import Sheet
 
 T = TypeVar("T")
 
@@ -30,6 +31,19 @@ class Preview:
     title: str
     body: RenderableType
     """Users' text in it has been through `literal`."""
+
+
+@dataclass(frozen=True)
+class _Contained:
+    """An error while painting would keep the whole screen from being painted, its own report too."""
+
+    body: RenderableType
+
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
+        try:
+            return list(console.render(self.body, options))
+        except Exception as error:
+            return [literal(f"✗ This can't be shown. {type(error).__name__}: {error}", "red")]
 
 
 class PreviewPane(Guarded, VerticalScroll):
@@ -79,15 +93,16 @@ class Browser(Guarded, Horizontal, Generic[T]):
     ) -> None:
         super().__init__(id=id)
         self.table: PagedTable[T] = PagedTable(markable=markable)
-        self.text = ""
+        self.text = self._listed_text = ""
         self._listing, self._preview, self._opens = listing, preview, opens
         self._input = Input(placeholder="type to filter", compact=True, select_on_focus=False)
         self._bar = Horizontal(Static("/"), self._input, classes="filter")
         self._bar.display = False
         self._list = Vertical(self.table, self._bar, classes="pane list")
-        self._body = Static(markup=False)
+        self._body = Sheet()
         self._pane = PreviewPane(self._body, classes="pane preview")
         self._previewed: object = None
+        self._preview_title = ""
         self._typing: Timer | None = None
         self.set_title(title)
 
@@ -102,7 +117,8 @@ class Browser(Guarded, Horizontal, Generic[T]):
         listing = self._listing(self.text)
         if self.text:
             listing = replace(listing, empty=f"Nothing matches “{one_line(self.text, 40)}”.\nEsc clears the filter.")
-        self.table.show(listing, keep=keep)
+        self.table.show(listing, keep=keep, or_first=self.text != self._listed_text)
+        self._listed_text = self.text
 
     def on_resize(self) -> None:
         self.set_class(self.size.width < TWO_PANES, "-narrow")
@@ -122,8 +138,10 @@ class Browser(Guarded, Horizontal, Generic[T]):
         if table.current is None and self._pane.has_focus:
             self._to_list()
         preview = Preview("", "") if table.current is None else self._preview(table.current)
-        self._pane.border_title = Text(one_line(preview.title, 200))
-        self._body.update(preview.body)
+        if preview.title != self._preview_title:  # setting it repaints the whole pane
+            self._preview_title = preview.title
+            self._pane.border_title = Text(one_line(preview.title, 200))
+        self._body.update(preview.body if isinstance(preview.body, Text) else _Contained(preview.body))
         if table.current_key != self._previewed:
             self._previewed = table.current_key
             self._pane.scroll_home(animate=False)

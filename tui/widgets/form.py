@@ -65,6 +65,10 @@ class Form(Guarded, ModalScreen[R | None]):
         for label in self.query("Field > .label"):
             label.styles.width = min(widest, _WIDEST_LABEL) + 2
 
+    def on_descendant_focus(self) -> None:
+        for field in self.query(Field):
+            field.query_one(".label").set_class(field.has_focus_within, "-current")
+
     def on_input_submitted(self, event: Input.Submitted) -> None:
         event.stop()
         self.action_submit()

@@ -73,8 +73,11 @@ class PagedTable(Guarded, ScrollView, Generic[T], can_focus=True):
         self._wanted: list[int] = []
         self._widths: list[int] = []
 
-    def show(self, listing: Listing[T], *, keep: bool = True) -> None:
-        """Without `keep` it is another list altogether: the cursor goes to the top and the marks are dropped."""
+    def show(self, listing: Listing[T], *, keep: bool = True, or_first: bool = False) -> None:
+        """Without `keep` it is another list altogether: the cursor goes to the top and the marks are dropped.
+
+        If the cursor's item is gone, the cursor stays where it stood, or with `or_first` goes to the top.
+        """
         place = listing.index_of(self.current_key) if keep and self.current is not None else None
         was_empty, self.count = not self.count, listing.count()
         if was_empty != (not self.count):
@@ -83,6 +86,8 @@ class PagedTable(Guarded, ScrollView, Generic[T], can_focus=True):
             self._wanted = [heading(column).cell_len for column in listing.columns]
         if not keep:
             self.cursor, self.marked = 0, {}
+        elif place is None and or_first:
+            self.cursor = 0
         self._listing, self._pages = listing, {}
         self.virtual_size = Size(0, self.count + 1)
         if place is not None and place != self.cursor and self.scroll_offset.y:
@@ -104,8 +109,9 @@ class PagedTable(Guarded, ScrollView, Generic[T], can_focus=True):
         return place is not None
 
     def chosen(self) -> list[T]:
-        """What a key acts on: the marked items, or else the one under the cursor."""
-        return list(self.marked.values()) or ([] if self.current is None else [self.current])
+        """What a key acts on: the marked items that are listed, or else the one under the cursor."""
+        listed = [item for key, item in self.marked.items() if self._listing.index_of(key) is not None]
+        return listed or ([] if self.current is None else [self.current])
 
     def clear_marks(self) -> None:
         self.marked = {}
