@@ -1,6 +1,6 @@
 import pytest
 
-from evaltrail.engine import Workspace
+from evaltrail.engine import RunOptions, Workspace
 from support.projects import MATCH, run_suite, until, write_suite
 from support.tui import AWKWARD, AWKWARD_SHOWN, NARROW, WIDE, open_tui
 
@@ -151,9 +151,11 @@ async def test_a_refusal_shows_in_the_form_and_nothing_starts(held):
 async def test_s_stops_a_run(held):
     async with open_tui(held) as tui:
         await to_runs(tui)
-        held.runs.spawn("s")
-        await tui.sees("2/3")
+        held.runs.spawn("s", RunOptions(cases=["slow"], iterations=10_000, concurrency=1))
+        await tui.sees("0/10,000")
         await tui.press("s")
+        await tui.sees("Stopping run 1")
+        (held.root / "go").touch()
         await tui.sees("■ stopped", "It was told to stop.")
 
 

@@ -46,4 +46,4 @@ def gate(run: RunView) -> Text:
         return marked("passed", "gate holds") if run.passed else marked("failed", "gate fails")
     if run.status == "running":
         return marked("pending", "gate undecided")
-    return marked("unscored", "nothing was judged" if run.status == "completed" else "no verdict")
+    return Text("nothing was judged" if run.status == "completed" else "no verdict")

@@ -1,12 +1,13 @@
 """One run: its progress and metrics above, its trials below."""
 
+import time
 from dataclasses import replace
 from typing import ClassVar
 
 from textual import events
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
-from textual.widgets import Static
+from textual.timer import Timer
 
 from evaltrail.domain.evaluation import OUTCOMES, Outcome
 from evaltrail.domain.histogram import Histogram
@@ -19,8 +20,11 @@ from evaltrail.tui.runs.summary import RunSummary
 from evaltrail.tui.runs.trial_listing import trial_listing
 from evaltrail.tui.widgets.browser import Browser, Preview, PreviewPane
 from evaltrail.tui.widgets.listing import Listing
+from evaltrail.tui.widgets.sheet import Sheet
 
 _OUTCOMES: list[tuple[Outcome, ...]] = [(), *((outcome,) for outcome in OUTCOMES)]
+_TALL = 30
+_PACE = 0.4
 _LIMITS = (2_000, 10_000, 50_000)
 
 
@@ -39,9 +43,12 @@ class RunScreen(Page):
         super().__init__()
         self.run = run
         self._only = TrialFilter()
+        self._followed = 0.0
+        self._due: Timer | None = None
         self._more: dict[TrialKey, int] = {}
-        self._summary = Static(markup=False)
+        self._summary = Sheet()
         self._pane = PreviewPane(self._summary, classes="pane", id="summary")
+        self._pane.border_title = f"run {run.run}"
         self._browser: Browser[TrialView] = Browser(self._listing, self._preview)
         self._histograms: Background[dict[str, dict[str, Histogram]]] = Background(self, self._show_summary)
         self._search: Background[tuple[TrialKey, ...]] = Background(self, self._browser.reload)
@@ -52,15 +59,26 @@ class RunScreen(Page):
         yield self._browser
 
     def on_mount(self) -> None:
+        self._show_crumbs()
         self.set_interval(1, self._tick)
+
+    def _show_crumbs(self) -> None:
+        self.set_crumbs([self.run.suite, f"run {self.run.run}"])
 
     def _tick(self) -> None:
         """The clock goes on while a slow call keeps the log quiet."""
-        if self.run.status == "running":
+        if self.run.status == "running" and time.monotonic() - self._followed > 1:
             self._show_summary()
 
     def reload(self) -> None:
-        status = self.run.status
+        # A live run writes without pause. Following it at a set pace leaves the time between to the keys.
+        if self.run.status == "running" and (wait := self._followed + _PACE - time.monotonic()) > 0:
+            self._due = self._due or self.set_timer(wait + 0.01, self._follow)
+        elif not self._due:
+            self._follow()
+
+    def _follow(self) -> None:
+        before, self._followed, self._due = self.run, time.monotonic(), None
         try:
             self.run = self.app.workspace.runs.get(self.run.run)
         except Refused as refusal:
@@ -68,33 +86,35 @@ class RunScreen(Page):
                 self.notify(refusal.message, severity="warning")
                 self.app.pop_screen()
             return
-        if status != self.run.status:
+        if before.status != self.run.status:
             self.refresh_bindings()
-        self.set_crumbs([self.run.suite, f"run {self.run.run}"])
+        if before.suite != self.run.suite:
+            self._show_crumbs()
         self._show_summary()
         self._browser.reload()
 
     def on_resize(self) -> None:
-        self.set_class(self.size.height < 30, "-short")
         self._show_summary()
 
     def on_descendant_focus(self, event: events.DescendantFocus) -> None:
-        reading = isinstance(self.focused, PreviewPane) and not self._pane.has_focus
-        self.set_class(reading, "-reading")
-        if self._pane.has_focus != self.has_class("-metrics"):
-            self.set_class(self._pane.has_focus, "-metrics")
+        # A class on the screen would have every widget's styles worked out again.
+        self._pane.display = self._pane.has_focus or not isinstance(self.focused, PreviewPane)
+        if self._pane.has_focus != self._pane.has_class("-whole"):
+            self._pane.set_class(self._pane.has_focus, "-whole")
+            self._browser.styles.height = 0 if self._pane.has_focus else None
             self._show_summary()
 
     def _show_summary(self) -> None:
-        run, trials, whole = self.run, self.app.workspace.trials, self.has_class("-metrics")
+        run, trials, whole = self.run, self.app.workspace.trials, self._pane.has_class("-whole")
         lines = 4 * (run.status != "completed") + sum(len(target.metrics) + 4 for target in run.targets)
-        fits = lines + 3 <= self.size.height * 0.55 and not self.has_class("-short")
+        fits = lines + 3 <= self.size.height * 0.55 and self.size.height >= _TALL
         histograms = None
         if whole or fits:
             histograms = self._histograms.get(run.run, run.scored, lambda: trials.histograms(run.run))
         self._summary.update(RunSummary(run, histograms or {}, "all" if whole else "metrics" if fits else "rates"))
-        self._pane.border_title = f"run {run.run}"
-        self._pane.border_subtitle = "m trials" if whole else "" if fits else "m metric tables"
+        hint = "m trials" if whole else "" if fits else "m metric tables"
+        if hint != (self._pane.border_subtitle or ""):
+            self._pane.border_subtitle = hint
 
     def _listing(self, text: str) -> Listing[TrialView]:
         run, workspace, only = self.run, self.app.workspace, replace(self._only, text=text)
@@ -140,7 +160,7 @@ class RunScreen(Page):
 
     def action_metrics(self) -> None:
         opening = not self._pane.has_focus
-        self.remove_class("-reading")
+        self._pane.display = True
         self._browser.remove_class("-detail")
         self.set_focus(self._pane if opening else self._browser.table)
 
