@@ -6,10 +6,11 @@ from rich.text import Text
 from textual.app import ComposeResult
 from textual.containers import Horizontal
 from textual.screen import Screen
-from textual.widgets import Footer, Static
+from textual.widgets import Static
 
 from evaltrail.tui.guarded import Guarded
 from evaltrail.tui.literal import one_line
+from evaltrail.tui.widgets.key_bar import KeyBar
 
 
 class Page(Guarded, Screen[None]):
@@ -18,7 +19,7 @@ class Page(Guarded, Screen[None]):
             yield Static(id="crumbs")
             yield Static("● LIVE", id="mode")
         yield from self.body()
-        yield Footer(show_command_palette=False)
+        yield KeyBar()
 
     def body(self) -> ComposeResult:
         raise NotImplementedError

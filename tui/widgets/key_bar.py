@@ -1,0 +1,78 @@
+"""The footer: the keys that work now."""
+
+from typing import ClassVar, NamedTuple
+
+from rich.cells import cell_len
+from rich.text import Text
+from textual import events
+from textual.widget import Widget
+
+from evaltrail.tui.guarded import Guarded
+
+_HELP = "question_mark"
+
+
+class _Key(NamedTuple):
+    key: str
+    shown: str
+    word: str
+    enabled: bool
+
+    @property
+    def width(self) -> int:
+        return cell_len(f" {self.shown} {self.word} ")
+
+
+class KeyBar(Guarded, Widget):
+    """One line of text. Textual's `Footer` mounts a widget for each key, and again at every change of focus."""
+
+    ALLOW_SELECT = False
+    COMPONENT_CLASSES: ClassVar[set[str]] = {"key-bar--key"}
+    DEFAULT_CSS = """
+    KeyBar { dock: bottom; height: 1; color: $footer-description-foreground; background: $panel; }
+    KeyBar > .key-bar--key { color: $footer-key-foreground; text-style: bold; }
+    """
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._keys: list[_Key] = []
+
+    def on_mount(self) -> None:
+        self.screen.bindings_updated_signal.subscribe(self, self._read_keys)
+
+    def on_unmount(self) -> None:
+        self.screen.bindings_updated_signal.unsubscribe(self)
+
+    def _read_keys(self, _: object) -> None:
+        if not self.app.app_focus:  # the terminal's window is in the background, and no widget has the focus
+            return
+        by_action: dict[str, _Key] = {}
+        for _node, binding, enabled, _tooltip in self.screen.active_bindings.values():
+            if binding.show:
+                key = _Key(binding.key, self.app.get_key_display(binding), binding.description, enabled)
+                by_action.setdefault(binding.action, key)
+        if (keys := list(by_action.values())) != self._keys:
+            self._keys = keys
+            self.refresh()
+
+    def _fitting(self) -> list[_Key]:
+        """Whole keys give way from the right, but not the help, which lists them all."""
+        keys = list(self._keys)
+        for key in reversed(self._keys):
+            if key.key != _HELP and sum(each.width for each in keys) > self.size.width + 1:
+                keys.remove(key)
+        return keys
+
+    def render(self) -> Text:
+        line, style = Text(no_wrap=True), self.get_component_rich_style("key-bar--key")
+        for key in self._fitting():
+            line += Text.assemble((f" {key.shown} ", style), f"{key.word} ", style="" if key.enabled else "dim")
+        line.rstrip()
+        return line
+
+    def on_click(self, event: events.Click) -> None:
+        end = 0
+        for key in self._fitting():
+            if event.x < (end := end + key.width):
+                self.app.simulate_key(key.key)
+                return
