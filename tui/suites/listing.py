@@ -5,7 +5,10 @@ from typing import ClassVar
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 
+from evaltrail.engine import Edit, SuiteView
 from evaltrail.tui.page import Page
+from evaltrail.tui.suites.following import name_now, offering_undo
+from evaltrail.tui.suites.forms import ApplyForm, NameForm
 from evaltrail.tui.suites.screen import SuiteScreen
 from evaltrail.tui.suites.standing import COLUMNS, Standing, Standings, cells, preview
 from evaltrail.tui.widgets.browser import Browser
@@ -13,21 +16,34 @@ from evaltrail.tui.widgets.listing import Listing
 
 _EMPTY = """No suites here yet.
 
-Press D to write a demo project into this folder,
-or bring your own with: evaltrail apply suite.yaml"""
+Press a to create one, or i to apply a suite file.
+Press D to write a demo project into this folder."""
+_ALL_ARCHIVED = """Every suite here is archived.
+
+Press A to show them, or a to create a new one."""
 
 
 class SuitesScreen(Page):
     AUTO_FOCUS = "PagedTable"
     BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("a", "create", "new", tooltip="Create a suite"),
+        Binding("e", "rename", "rename", tooltip="Rename the suite"),
+        Binding("d", "archive", "archive", tooltip="Archive the suite"),
+        Binding("d", "restore", "restore", tooltip="Restore the archived suite"),
         Binding("r", "run", "run", tooltip="Run the suite"),
-        Binding("D", "demo", "demo", tooltip="Write a demo project into this folder"),
+        Binding("i", "apply", "apply", show=False, tooltip="Apply a suite file"),
+        Binding("A", "toggle_archived", "archived", show=False, tooltip="Show the archived suites, or hide them"),
+        Binding("D", "demo", "demo", show=False, tooltip="Write a demo project into this folder"),
     ]
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._suites: list[SuiteView] = []
+        self._shows_archived = self._on_archived = False
+        self._browser = Browser(self._listing, preview, title="suites", opens=True)
 
     def body(self) -> ComposeResult:
         self._standings = Standings(self.app.workspace)
-        self._has_suites = False
-        self._browser = Browser(self._listing, preview, title="suites", opens=True)
         yield self._browser
 
     def reload(self) -> None:
@@ -35,28 +51,95 @@ class SuitesScreen(Page):
         self._browser.reload()
 
     def _listing(self, text: str) -> Listing[Standing]:
-        suites = self.app.workspace.suites.list()
-        self._has_suites = bool(suites)
+        self._suites = self.app.workspace.suites.list(archived=True)
+        active = [suite for suite in self._suites if not suite.archived]
+        archived = [suite for suite in self._suites if suite.archived]
+        note = f" · {len(archived):,} archived, A to {'hide' if self._shows_archived else 'show'}" if archived else ""
+        self._browser.set_title(f"suites{note}")
+        suites = active + archived if self._shows_archived else active
         found = [self._standings.of(suite) for suite in suites if text.casefold() in suite.name.casefold()]
-        return Listing.of(found, COLUMNS, cells, lambda standing: standing.suite.id, _EMPTY)
+        empty = _ALL_ARCHIVED if archived else _EMPTY
+        return Listing.of(found, COLUMNS, cells, lambda standing: standing.suite.id, empty)
 
     def on_browser_opened(self, event: Browser.Opened) -> None:
         if self.is_current:
             self.app.push_screen(SuiteScreen(event.item.suite))
 
+    def on_paged_table_highlighted(self) -> None:
+        if self._on_archived != self._is_on_archived():
+            self._on_archived = not self._on_archived
+            self.refresh_bindings()
+
+    def _is_on_archived(self) -> bool:
+        standing = self._browser.table.current
+        return standing is not None and standing.suite.archived
+
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
-        return not self._has_suites if action == "demo" else True
+        return self._is_on_archived() == (action == "restore") if action in ("archive", "restore") else True
+
+    def _chosen(self, verb: str) -> SuiteView | None:
+        if standing := self._browser.table.current:
+            return standing.suite
+        self.notify(f"There is no suite to {verb}. Press a to create one.", severity="warning")
+        return None
+
+    def _select(self, edit: Edit | None) -> SuiteView | None:
+        if edit is None:
+            return None
+        self.reload()
+        if suite := next((suite for suite in self._suites if suite.name == edit.suite), None):
+            self._browser.table.select(suite.id)
+        return suite
+
+    def action_create(self) -> None:
+        def created(edit: Edit | None) -> None:
+            if suite := self._select(edit):
+                self.app.push_screen(SuiteScreen(suite))
+
+        self.app.push_screen(NameForm(), created)
+
+    def action_rename(self) -> None:
+        if suite := self._chosen("rename"):
+            self.app.push_screen(NameForm(suite))
+
+    def action_apply(self) -> None:
+        def applied(edit: Edit | None) -> None:
+            self._select(edit)
+
+        self.app.push_screen(ApplyForm(), applied)
+
+    def action_archive(self) -> None:
+        workspace = self.app.workspace
+        if suite := self._chosen("archive"):
+            self.app.write(lambda: offering_undo(workspace.suites.archive(name_now(workspace, suite))))
+
+    def action_restore(self) -> None:
+        workspace = self.app.workspace
+        if suite := self._chosen("restore"):
+            self.app.write(lambda: workspace.suites.restore(name_now(workspace, suite)))
+
+    def action_toggle_archived(self) -> None:
+        if any(suite.archived for suite in self._suites):
+            self._shows_archived = not self._shows_archived
+            self.reload()
+        else:
+            self.notify("No suite is archived.", severity="warning")
 
     async def action_run(self) -> None:
-        if standing := self._browser.table.current:
-            await self.app.push_screen(screen := SuiteScreen(standing.suite))
+        if self._is_on_archived():
+            self.notify("This suite is archived. Press d to restore it.", severity="warning")
+        elif suite := self._chosen("run"):
+            await self.app.push_screen(screen := SuiteScreen(suite))
             screen.run_cases()
-        else:
-            self.notify("There is no suite to run.", severity="warning")
 
     def action_demo(self) -> None:
         from evaltrail.engine.demo import create_demo
 
-        if not any(worker.group == "writes" for worker in self.app.workers):
+        if any(worker.group == "writes" for worker in self.app.workers):
+            return
+        if self._suites:
+            # Undo takes back no files, so a stray key must not scatter them through a real project.
+            self.notify("This folder has suites. `evaltrail demo` makes the demo in its own.", severity="warning")
+        else:
             self.notify("Writing the demo, and running it…")
             self.app.write(lambda: create_demo(self.app.workspace))

@@ -13,8 +13,11 @@ from evaltrail.tui.page import Page
 from evaltrail.tui.runs.start import start_run
 from evaltrail.tui.runs.status import RunStatus
 from evaltrail.tui.runs.tab import RunsTab
+from evaltrail.tui.suites.following import follow
 from evaltrail.tui.suites.tabs import TABS
 from evaltrail.tui.tab import Tab
+
+_ARCHIVED = "archived, so read-only"
 
 
 class TabLabel(Static):
@@ -54,10 +57,10 @@ class SuiteScreen(Page):
         await self.action_show_tab(next(iter(TABS)))
 
     def reload(self) -> None:
-        # By id, since anybody may have renamed it.
-        suites = self.app.workspace.suites.list(archived=True)
-        self.suite = next((suite for suite in suites if suite.id == self.suite.id), self.suite)
-        self.set_crumbs([self.suite.name], "archived" if self.suite.archived else "")
+        if (suite := follow(self, self.suite)) is None:
+            return
+        self.suite = suite
+        self.set_crumbs([suite.name], _ARCHIVED if suite.archived else "")
         self._status.suite = self.suite
         self._status.reload()
         if self.tab is not None:
@@ -84,6 +87,10 @@ class SuiteScreen(Page):
 
     def run_cases(self, cases: Sequence[str] = ()) -> None:
         """Offers to run the named cases, or all, then shows the run."""
+
+        if self.suite.archived:
+            self.notify("This suite is archived. Restore it among the suites: A shows it.", severity="warning")
+            return
 
         async def start() -> None:
             if (number := await start_run(self.app, self.suite.name, cases)) is not None:

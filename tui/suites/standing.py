@@ -68,6 +68,8 @@ def cells(standing: Standing) -> list[Cell]:
         best = max(latest, key=lambda target: target.pass_rate or 0).name
         trend = Text.assemble(_bars(standing.rates(best)), (f" {one_line(best, 20)}" if latest[1:] else "", "dim"))
     when = Text(local_time(last.started if last else None), "dim")
+    if suite.archived:
+        return [Text(one_line(suite.name, 200), "dim"), f"{suite.case_count:,}", Text("archived", "dim"), trend, when]
     return [suite.name, f"{suite.case_count:,}", _result(standing), trend, when]
 
 

@@ -1,0 +1,1 @@
+"""The page that edits a suite's typed columns."""

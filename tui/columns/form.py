@@ -1,0 +1,58 @@
+"""The form that adds a column or changes one."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from evaltrail.domain.column_types import TYPES
+from evaltrail.domain.errors import Conflict, Refused
+from evaltrail.engine import ColumnSpec, Edit, SuiteView
+from evaltrail.tui.suites.following import name_now
+from evaltrail.tui.widgets.fields import ChoiceField, Field, TextField
+from evaltrail.tui.widgets.form import Form
+
+
+def _has_dates(type: str) -> bool:
+    return type.replace("list[", "").rstrip("]") in ("date", "timestamp")
+
+
+class ColumnForm(Form[Edit]):
+    """`opened` is the operation at which `column` was read. After a save, `saved_name` is the column's name."""
+
+    def __init__(self, suite: SuiteView, column: ColumnSpec | None = None, opened: int | None = None) -> None:
+        super().__init__(f"Edit column {column.name}" if column else "Add a column", "Save" if column else "Add")
+        self._suite, self._column, self._opened = suite, column, opened
+        self.saved_name = ""
+
+    def fields(self) -> Iterable[Field]:
+        column = self._column or ColumnSpec(name="")
+        types = list(dict.fromkeys([*TYPES, "list[date]", "list[timestamp]", column.type]))
+        follows = "The paths and templates that use it follow." if self._column else ""
+        kept = "Values stay as entered, so changing back loses nothing." if self._column else ""
+        self._type = ChoiceField("type", "type", types, column.type, hint=kept)
+        self._format = TextField("format", "date format", column.format or "", hint="Such as %d/%m/%Y. Empty for ISO.")
+        self._format.display = _has_dates(column.type)
+        return [TextField("name", "name", column.name, hint=follows), self._type, self._format]
+
+    def on_select_changed(self) -> None:
+        self._format.display = _has_dates(self._type.value)
+
+    def save(self, values: dict[str, Any]) -> Edit:
+        old = self._column
+        name = values["name"] if old and values["name"] == old.name else values["name"].strip()
+        format = values["format"].strip() if _has_dates(values["type"]) else ""
+        entered = {"name": name, "type": values["type"], "format": format or None}
+        suite, self.saved_name = name_now(self.workspace, self._suite), name
+        if old is None:
+            return self.workspace.columns.add(suite, ColumnSpec.parse(entered))
+        # Only what was touched, so that overruling a conflict keeps the rest of the other change.
+        touched = {key: value for key, value in entered.items() if value != getattr(old, key)}
+        try:
+            spec = self.workspace.columns.get(suite, old.name, at=self._opened).changed(**touched)
+            return self.workspace.columns.edit(suite, old.name, spec, opened=self._opened)
+        except Conflict:
+            self._opened = self.workspace.history.latest()
+            raise
+        except Refused as error:
+            if (error.field or "").startswith("values."):  # a case's value doesn't fit
+                error.field = "format" if _has_dates(values["type"]) and (format or old.format) else "type"
+            raise

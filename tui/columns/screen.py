@@ -1,0 +1,122 @@
+"""A suite's typed columns, each with some of its values."""
+
+from threading import Lock
+from typing import ClassVar
+
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+
+from evaltrail.domain.errors import Refused
+from evaltrail.domain.values import as_text
+from evaltrail.engine import CaseView, ColumnSpec, Edit, SuiteView
+from evaltrail.tui.columns.form import ColumnForm
+from evaltrail.tui.figures import DASH
+from evaltrail.tui.literal import one_line
+from evaltrail.tui.page import Page
+from evaltrail.tui.suites.following import follow, name_now, offering_undo
+from evaltrail.tui.widgets.browser import Browser, Preview
+from evaltrail.tui.widgets.listing import Cell, Column, Listing
+
+_COLUMNS = (Column("column", least=24), Column("type", least=24), Column("example", least=16))
+_SAMPLE = 10
+_EMPTY = """No columns yet.
+
+Press a to add one, such as question or expected.
+Each case then holds a value for it."""
+
+
+class ColumnsPage(Page):
+    AUTO_FOCUS = "PagedTable"
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("a", "add", "add", tooltip="Add a column"),
+        Binding("e", "edit", "edit", tooltip="Change the column's name, type or date format"),
+        Binding("d", "remove", "remove", tooltip="Remove the column"),
+        Binding("J,shift+down", "move(1)", "move", key_display="J/K", tooltip="Move the column down"),
+        Binding("K,shift+up", "move(-1)", "move up", show=False, tooltip="Move the column up"),
+        Binding("escape", "dismiss", "cases", tooltip="Return to the cases"),
+    ]
+
+    def __init__(self, suite: SuiteView) -> None:
+        super().__init__()
+        self.suite = suite
+        self._sample: list[CaseView] = []
+        self._operation: int | None = None
+        self._moving = Lock()
+        self._browser = Browser(self._listing, self._preview, title="columns")
+
+    def body(self) -> ComposeResult:
+        yield self._browser
+
+    def reload(self) -> None:
+        operation = self.app.workspace.history.latest()
+        if (suite := follow(self, self.suite)) is None:
+            return
+        self.suite, self._operation = suite, operation
+        self._sample = self.app.workspace.cases.page(suite.name, 0, _SAMPLE)
+        self.set_crumbs([suite.name, "columns"], "archived" if suite.archived else "")
+        self._browser.reload()
+
+    def _listing(self, text: str) -> Listing[ColumnSpec]:
+        found = [column for column in self.suite.columns if text.casefold() in column.name.casefold()]
+        return Listing.of(found, _COLUMNS, self._cells, lambda column: column.name, _EMPTY)
+
+    def _cells(self, column: ColumnSpec) -> list[Cell]:
+        values = (as_text(case.values[column.name]) for case in self._sample if column.name in case.values)
+        return [column.name, _typed(column), Text(one_line(next(values, DASH), 200), "dim")]
+
+    def _preview(self, column: ColumnSpec) -> Preview:
+        body = Text(one_line(_typed(column)), "bold")
+        body = Text.assemble(body, (f"\nFiles call it {one_line(column.field)}." if column.field else "", "dim"), "\n")
+        for case in self._sample:
+            value = one_line(as_text(case.values[column.name]), 120) if column.name in case.values else DASH
+            body.append(f"\n{one_line(case.name, 40)}\n", "dim").append(value)
+        if (rest := self.suite.case_count - len(self._sample)) > 0:
+            body.append(f"\n\n… and {rest:,} more", "dim")
+        return Preview(column.name, body if self._sample else body.append("\nNo cases yet.", "dim"))
+
+    def _chosen(self, verb: str) -> ColumnSpec | None:
+        if (column := self._browser.table.current) is None:
+            self.notify(f"There is no column to {verb}. Press a to add one.", severity="warning")
+        return column
+
+    def _open(self, form: ColumnForm) -> None:
+        def closed(edit: Edit | None) -> None:
+            if edit:
+                self.reload()
+                self._browser.table.select(form.saved_name)
+
+        self.app.push_screen(form, closed)
+
+    def action_add(self) -> None:
+        self._open(ColumnForm(self.suite))
+
+    def action_edit(self) -> None:
+        if column := self._chosen("edit"):
+            self._open(ColumnForm(self.suite, column, self._operation))
+
+    def action_remove(self) -> None:
+        workspace, suite = self.app.workspace, self.suite
+        if column := self._chosen("remove"):
+            self.app.write(lambda: offering_undo(workspace.columns.remove(name_now(workspace, suite), column.name)))
+
+    def action_move(self, by: int) -> None:
+        workspace = self.app.workspace
+
+        def move(name: str) -> None:
+            """The row is seen to move, so nothing is announced."""
+            # Keys can come faster than the list is read again, so each move counts from the one before.
+            with self._moving:
+                suite = name_now(workspace, self.suite)
+                columns = workspace.columns.list(suite)
+                place = columns.index(workspace.columns.get(suite, name)) + 1 + by
+                if not 1 <= place <= len(columns):
+                    raise Refused(f"The column {name!r} is {'first' if by < 0 else 'last'} already.")
+                workspace.columns.move(suite, name, place)
+
+        if column := self._chosen("move"):
+            self.app.write(lambda: move(column.name))
+
+
+def _typed(column: ColumnSpec) -> str:
+    return f"{column.type} {column.format}" if column.format else column.type
