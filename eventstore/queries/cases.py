@@ -1,15 +1,16 @@
 """A suite's cases, now or earlier."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Hashable, Iterator
 from typing import NamedTuple
 
 from evaltrail.domain.errors import unknown
 from evaltrail.domain.events.cases import CaseBaseRecorded, CaseRevised
-from evaltrail.domain.jsontext import Json, dumps, valid_text
+from evaltrail.domain.jsontext import Json, dumps, loads, valid_text
 from evaltrail.domain.suite import Case
 from evaltrail.eventstore.codec import event_columns, to_event
 from evaltrail.eventstore.log import Log
 from evaltrail.eventstore.projections.base import NOW, OPEN
+from evaltrail.eventstore.queries import operations
 from evaltrail.eventstore.queries.matching import pattern
 
 ERASED_NAME = "(erased)"
@@ -20,6 +21,7 @@ _EVENT = event_columns()
 # Searches values, not the ids that they are stored under.
 _MATCHES = """(name like ?3 escape '\\' or exists (
     select 1 from events, json_each(content, '$.values') where position = valid_from and value like ?3 escape '\\'))"""
+_last_search: tuple[Hashable, list[int]] = (None, [])
 
 
 class Holder(NamedTuple):
@@ -46,20 +48,47 @@ def _filter(text: str) -> str:
     return f"suite = ?1 and {_STANDING} and {_MATCHES if text else '?3 is not null'}"
 
 
+def _search(log: Log, suite: str, at: int, text: str) -> list[int]:
+    """The revisions that hold the text, in order.
+
+    A search reads every case, and a list asks for its length, pages and places one by one, from more than one
+    thread. So the last search is kept until the next operation. The hash tells one log's history from another's.
+    """
+    global _last_search
+    with log.reading():
+        at = min(at, log.value("select coalesce(max(last), 0) from operations where suite = ?", suite))
+        key = suite, text, log.value("select hash from events where position = ?", at), operations.latest(log)
+        if (search := _last_search)[0] != key:
+            query = f"select valid_from from cases where {_filter(text)} order by place"
+            # As one value, since a thread waits for its turn in Python at every row.
+            found = log.value(f"select json_group_array(valid_from) from ({query})", suite, at, pattern(text))
+            search = _last_search = key, loads(found)
+    return search[1]
+
+
 def count(log: Log, suite: str, at: int = NOW, text: str = "") -> int:
+    if text:
+        return len(_search(log, suite, at, text))
     return int(log.value(f"select count(*) from cases where {_filter(text)}", suite, at, pattern(text)))
 
 
 def page(log: Log, suite: str, offset: int, limit: int, at: int = NOW, text: str = "") -> list[Case]:
+    if text:
+        found = _search(log, suite, at, text)[offset : offset + limit]
+        return _select(log, "select key as place, value as valid_from from json_each(?)", dumps(found))
     revisions = f"select place, valid_from from cases where {_filter(text)} order by place limit ?4 offset ?5"
     return _select(log, revisions, suite, at, pattern(text), limit, offset)
 
 
 def index_of(log: Log, suite: str, id: str, at: int = NOW, text: str = "") -> int | None:
     """Where a case stands among those that `page` lists."""
-    query = f"select place from cases indexed by cases_by_id where id = ?4 and {_filter(text)}"
-    if (place := log.value(query, suite, at, pattern(text), id)) is None:
+    query = f"select place, valid_from from cases indexed by cases_by_id where id = ?4 and {_filter(text)}"
+    if not (found := log.rows(query, suite, at, pattern(text), id)):
         return None
+    [(place, revision)] = found
+    if text:
+        matches = _search(log, suite, at, text)
+        return matches.index(revision) if revision in matches else None
     query = f"select count(*) from cases where place < ?4 and {_filter(text)}"
     return int(log.value(query, suite, at, pattern(text), place))
 

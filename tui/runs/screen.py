@@ -14,10 +14,10 @@ from evaltrail.domain.histogram import Histogram
 from evaltrail.engine import Refused, RunView, TrialFilter, TrialKey, TrialView
 from evaltrail.tui.page import Page
 from evaltrail.tui.runs.actions import stop_run
-from evaltrail.tui.runs.background import Background
 from evaltrail.tui.runs.detail import TrialPage
 from evaltrail.tui.runs.summary import RunSummary
 from evaltrail.tui.runs.trial_listing import trial_listing
+from evaltrail.tui.widgets.background import Background
 from evaltrail.tui.widgets.browser import Browser, Preview, PreviewPane
 from evaltrail.tui.widgets.listing import Listing
 from evaltrail.tui.widgets.sheet import Sheet

@@ -10,10 +10,10 @@ from evaltrail.engine import RunView, SuiteView
 from evaltrail.tui.figures import DASH, local_time
 from evaltrail.tui.runs import marks
 from evaltrail.tui.runs.actions import stop_run
-from evaltrail.tui.runs.background import Background
 from evaltrail.tui.runs.screen import RunScreen
 from evaltrail.tui.runs.summary import RunSummary
 from evaltrail.tui.tab import Tab
+from evaltrail.tui.widgets.background import Background
 from evaltrail.tui.widgets.browser import Browser, Preview
 from evaltrail.tui.widgets.fields import Field
 from evaltrail.tui.widgets.form import Form

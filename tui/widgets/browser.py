@@ -16,6 +16,7 @@ from textual.widgets import Input, Static
 
 from evaltrail.tui.guarded import Guarded
 from evaltrail.tui.literal import literal, one_line
+from evaltrail.tui.widgets.background import Background
 from evaltrail.tui.widgets.listing import Listing
 from evaltrail.tui.widgets.paged_table import PagedTable
 from evaltrail.tui.widgets.sheet import Sheet
@@ -24,6 +25,8 @@ T = TypeVar("T")
 
 TWO_PANES = 110
 _TYPING_PAUSE = 0.12
+_MANY = 2_000
+"""A list of more rows is searched off the UI thread."""
 
 
 @dataclass(frozen=True)
@@ -63,6 +66,9 @@ class Browser(Guarded, Horizontal, Generic[T]):
 
     Enter moves into the preview, which on a narrow screen takes the list's place. With `opens`, Enter posts
     `Browser.Opened` instead.
+
+    When a filter is typed on a long list, its listing's `count` is first called in a thread. A listing that keeps
+    what that found is searched without holding up the keys.
     """
 
     BINDINGS: ClassVar[list[BindingType]] = [
@@ -104,6 +110,9 @@ class Browser(Guarded, Horizontal, Generic[T]):
         self._previewed: object = None
         self._preview_title = ""
         self._typing: Timer | None = None
+        self._unfiltered = 0
+        self._asked = ""
+        self._search: Background[int] = Background(self, self._searched)
         self.set_title(title)
 
     def compose(self) -> ComposeResult:
@@ -119,6 +128,8 @@ class Browser(Guarded, Horizontal, Generic[T]):
             listing = replace(listing, empty=f"Nothing matches “{one_line(self.text, 40)}”.\nEsc clears the filter.")
         self.table.show(listing, keep=keep, or_first=self.text != self._listed_text)
         self._listed_text = self.text
+        if not self.text:
+            self._unfiltered = self.table.count
 
     def on_resize(self) -> None:
         self.set_class(self.size.width < TWO_PANES, "-narrow")
@@ -132,8 +143,7 @@ class Browser(Guarded, Horizontal, Generic[T]):
         # Of the messages that a held key piles up, only the last needs a preview.
         if event.item is not table.current:
             return
-        place = f"{table.cursor + 1:,} of {table.count:,}" if table.count else ""
-        self._list.border_subtitle = f"{len(table.marked):,} marked · {place}" if table.marked else place
+        self._show_place()
         self.set_class(table.current is None, "-empty")
         if table.current is None and self._pane.has_focus:
             self._to_list()
@@ -145,6 +155,16 @@ class Browser(Guarded, Horizontal, Generic[T]):
         if table.current_key != self._previewed:
             self._previewed = table.current_key
             self._pane.scroll_home(animate=False)
+
+    def _show_place(self) -> None:
+        table = self.table
+        parts = [
+            "searching…" * (self._asked != self.text),
+            f"{len(table.marked):,} marked" * bool(table.marked),
+            f"{table.cursor + 1:,} of {table.count:,}" * bool(table.count),
+        ]
+        if (place := " · ".join(filter(None, parts))) != (self._list.border_subtitle or ""):
+            self._list.border_subtitle = place
 
     def on_paged_table_opened(self, event: PagedTable.Opened) -> None:
         event.stop()
@@ -166,9 +186,17 @@ class Browser(Guarded, Horizontal, Generic[T]):
         self._to_list()
 
     def _apply_filter(self) -> None:
-        if (text := self._input.value.strip()) != self.text:
-            self.text = text
-            self.reload()
+        self._asked = self._input.value.strip()
+        self._searched()
+
+    def _searched(self) -> None:
+        """The rows of before stay until the search for the latest text is done."""
+        if (text := self._asked) != self.text:
+            slow = text and self._unfiltered > _MANY
+            if not slow or self._search.get(text, None, self._listing(text).count) is not None:
+                self.text = text
+                self.reload()
+        self._show_place()
 
     def _to_list(self) -> None:
         self.remove_class("-detail")

@@ -1,4 +1,4 @@
-"""Reads that go through all of a run's trials, and so stay off the UI thread."""
+"""Reads that go through all of a long list, and so stay off the UI thread."""
 
 import time
 from collections.abc import Callable, Hashable

@@ -1,0 +1,116 @@
+"""The TUI on 100,000 cases and a run of as many trials. Prints the table of docs/performance.md."""
+
+import argparse
+import re
+import subprocess
+import sys
+from collections import defaultdict
+from collections.abc import Callable
+from pathlib import Path
+from statistics import median
+
+from big_project import EVALTRAIL, KEPT, SUITE, big_project
+from markdown import milliseconds, print_table
+from processes import measure
+from terminal import Terminal
+
+_REPEATS = 7
+_PAGE_DOWN, _ENTER, _ESCAPE = "\x1b[6~", "\r", "\x1b[27u"
+_BARE = "import textual.app, sqlite_utils; from pydantic import BaseModel"
+Times = defaultdict[str, list[float]]
+
+
+def place(text: str) -> tuple[int, int]:
+    """The cursor's row and the number of rows, as the list's border gives them."""
+    found = re.search(r"([\d,]+) of ([\d,]+) ─", text)
+    return (int(found[1].replace(",", "")), int(found[2].replace(",", ""))) if found else (0, 0)
+
+
+def chosen(text: str) -> str | None:
+    """The case and iteration under the cursor, once the preview has followed it."""
+    if not (found := re.search(r"▌[^\n]*?(case-\d+)(?: +(\d+) )?", text)):
+        return None
+    case, iteration = found[1], found[2] or "1"
+    previewed = re.search(r"· iteration (\d+)", text)
+    return f"{case} {iteration}" if f"─ {case} ─" in text and iteration == (previewed[1] if previewed else "1") else None
+
+
+def tab_key(text: str, title: str) -> str:
+    return str(re.findall(rf"(\d) {title}", text)[0])
+
+
+def move(terminal: Terminal, key: str, arrived: Callable[[int], bool] = bool) -> float:
+    before = chosen(terminal.text)
+    return terminal.press(key, lambda text: chosen(text) not in (None, before) and arrived(place(text)[0]))
+
+
+def browse(terminal: Terminal, times: Times, what: str) -> None:
+    for _ in range(_REPEATS):
+        times[f"{what}: next row"].append(move(terminal, "j"))
+        times[f"{what}: next page"].append(move(terminal, _PAGE_DOWN))
+        rows = place(terminal.text)[1]
+        times[f"{what}: `G`"].append(move(terminal, "G", rows.__le__))
+        move(terminal, "g")
+
+
+def visit(folder: Path, *, live: bool) -> tuple[Times, float]:
+    """The times of each key, and the peak memory."""
+    times: Times = defaultdict(list)
+    with Terminal(EVALTRAIL, folder) as terminal:
+        terminal.until("1 of 1")
+        times["Open the suite"].append(terminal.press(_ENTER, chosen))
+        browse(terminal, times, "Cases")
+        terminal.press("/", "type to filter")
+        times["Cases: filter"].append(terminal.press("order 9999" + _ENTER, lambda text: place(text)[1] == 11))
+        terminal.press(tab_key(terminal.text, "Runs"), "data file")
+        times["Open the run"].append(terminal.press(_ENTER, lambda text: "─ trials" in text and chosen(text)))
+        browse(terminal, times, "Trials")
+        for _ in range(_REPEATS):
+            move(terminal, "j")
+            times["Open a trial"].append(terminal.press(_ENTER, "] next"))
+            terminal.press(_ESCAPE, "o outcome")
+        if ("▶ running" in terminal.text) != live:
+            raise RuntimeError(f"The run should {'' if live else 'not '}be going:\n{terminal.text}")
+        return times, terminal.quit("q").peak_mb
+
+
+def visit_live(folder: Path) -> tuple[Times, float]:
+    """The run writes as fast as it can. Its iterations make it outlast the visit."""
+    command = [*EVALTRAIL, "run", "start", SUITE, "--iterations", "10"]
+    with subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as run:
+        try:
+            with Terminal(EVALTRAIL, folder) as terminal:
+                terminal.until("1 of 1")
+                terminal.press(_ENTER, lambda text: re.search(r"▶ run 2 .* \d+,\d+/", text))
+            return visit(folder, live=True)
+        finally:
+            run.kill()
+
+
+def first_paint(folder: Path) -> float:
+    with Terminal(EVALTRAIL, folder) as terminal:
+        return terminal.until(lambda text: "1 of 1" in text and "90.0%" in text)
+
+
+def spread(times: list[float]) -> str:
+    return milliseconds(median(times)) + (f" ({milliseconds(max(times))})" if len(times) > 1 else "")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", nargs="?", type=Path, default=KEPT, help="where the project is kept between uses")
+    with big_project(parser.parse_args().folder) as folder:
+        starts = [(measure([sys.executable, "-c", _BARE]).seconds, first_paint(folder)) for _ in range(5)]
+        idle, idle_mb = visit(folder, live=False)
+        live, live_mb = visit_live(folder)
+    bare, paint = map(median, zip(*starts, strict=True))
+    rows = [
+        ["First paint", f"{milliseconds(paint)}, {paint / bare:.1f} × the bare imports' {milliseconds(bare)}", "–"],
+        *([name, spread(idle[name]), spread(live[name])] for name in idle),
+        ["Peak memory", f"{idle_mb:.0f} MB", f"{live_mb:.0f} MB"],
+    ]
+    print_table(["", "At rest", "During a live run"], rows)
+
+
+if __name__ == "__main__":
+    main()
