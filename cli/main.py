@@ -28,6 +28,8 @@ COMMANDS = {
     "target": ("target", "app", "What is under test: a function, a model, or old outputs."),
     "evaluator": ("evaluator", "app", "How outputs are scored."),
     "history": ("history", "history", "List who changed what, newest first."),
+    "undo": ("undo", "undo", "Take back your latest edit, or any other."),
+    "redo": ("undo", "redo", "Bring back the edit that you last undid."),
     "verify": ("log", "verify", "Check that the log is as it was written."),
     "rebuild": ("log", "rebuild", "Make the log's derived tables again from its events."),
 }

@@ -12,7 +12,7 @@ from evaltrail.domain.errors import Refused, within
 from evaltrail.domain.events.base import Event, OperationStarted
 from evaltrail.domain.events.cases import CaseRemoved
 from evaltrail.domain.events.suites import SuiteEvent
-from evaltrail.domain.evolve import fold
+from evaltrail.domain.evolve import changes, fold
 from evaltrail.domain.jsontext import valid_text
 from evaltrail.domain.rules import check_value
 from evaltrail.domain.suite import Case, Column, Suite
@@ -94,6 +94,11 @@ class Editor:
                     self.drop_cases(after, cases.keyed(self.log, after.id, source.id).values())
         self._suite = after
         return after
+
+    def restore(self, now: Suite, wanted: Suite) -> None:
+        """For undo, which makes its own checks and sees to the cases itself."""
+        self.append(list(changes(now, wanted)))
+        self._suite = wanted
 
     def save_case(self, suite: Suite, case: Case, *, syncing: bool = False) -> None:
         old = cases.by_ids(self.log, suite.id, [case.id]).get(case.id)

@@ -3,7 +3,7 @@
 from evaltrail.domain.narration import narrate
 from evaltrail.domain.wording import counted, listed
 from evaltrail.eventstore.log import Log
-from evaltrail.eventstore.queries import runs, suites
+from evaltrail.eventstore.queries import reversals, runs, suites
 from evaltrail.eventstore.queries.operations import Operation
 
 _DONE_TO_RUNS = {"run stop": "stopped", "run delete": "deleted"}
@@ -17,6 +17,9 @@ def summary_of(log: Log, operation: Operation) -> str:
         names = suites.existing(log, started.suite, started.position).names()
         targets = listed([names[id] for id in started.targets])
         return f"started run {started.number}: {counted(started.case_count, 'case')} on {targets}"
+    if operation.reverts is not None:
+        edit = reversals.original(log, operation)
+        return f"{'undid' if operation.kind == 'undo' else 'redid'} #{edit.number} ({summary_of(log, edit)})"
     if operation.suite is None:
         return operation.kind
     before = suites.by_id(log, operation.suite, operation.first)

@@ -79,15 +79,17 @@ class EvaltrailApp(Guarded, App[None]):
         work: Callable[[], R],
         then: Callable[[R], object] | None = None,
         failed: Callable[[Exception], object] | None = None,
+        *,
+        names_suite: bool = False,
     ) -> None:
         """Calls `work` in a thread. Back on the UI thread, an `Edit` is announced and `then` gets the result.
 
-        An error is shown, or handed to `failed`.
+        An error is shown, or handed to `failed`. `names_suite` is for an edit that may be of a suite not on screen.
         """
 
         def finish(result: R) -> None:
             if isinstance(result, Edit):
-                self.notify(result.summary)
+                self.notify(result.summary, title=(result.suite or "") if names_suite else "")
                 for warning in result.warnings:
                     self.notify(warning, severity="warning", timeout=_ERROR_SECONDS)
             if then:

@@ -5,9 +5,11 @@ from __future__ import annotations
 import builtins
 from dataclasses import dataclass
 
+from evaltrail.engine.editor import Edit
 from evaltrail.engine.ids import to_seconds
 from evaltrail.engine.narrator import summary_of
 from evaltrail.engine.project import Project
+from evaltrail.engine.undo.choosing import step, undo_numbered
 from evaltrail.eventstore.log import Log
 from evaltrail.eventstore.queries import operations, suites
 from evaltrail.eventstore.queries.operations import Operation
@@ -46,3 +48,13 @@ class History:
         with (log := self._project.log).reading():
             id = None if suite is None else suites.named(log, suite).id
             return [OperationView.of(log, found) for found in operations.newest_first(log, id, offset, limit)]
+
+    def undo(self, operation: int | None = None, *, dry_run: bool = False, message: str | None = None) -> Edit:
+        """Take back an edit: by default, the actor's latest that stands. Raises Conflict if later ones are in the way."""
+        if operation is None:
+            return step(self._project, message, dry_run, forward=False)
+        return undo_numbered(self._project, operation, message, dry_run)
+
+    def redo(self, *, dry_run: bool = False, message: str | None = None) -> Edit:
+        """Take back the actor's latest undo, unless they have made a new edit since."""
+        return step(self._project, message, dry_run, forward=True)

@@ -43,7 +43,7 @@ def _apply(db: sqlite3.Connection, batch: Sequence[Stored]) -> None:
 
 PROJECTION = Projection(
     "operations",
-    1,
+    2,
     {
         # An edit's events stand together, from `first` to `last`. A run stands where it started.
         "operations": """(
@@ -52,6 +52,10 @@ PROJECTION = Projection(
             added integer not null default 0, edited integer not null default 0, removed integer not null default 0
         )"""
     },
-    ("operations_by_suite on operations (suite)", "operations_by_run on operations (run) where run is not null"),
+    (
+        "operations_by_suite on operations (suite)",
+        "operations_by_run on operations (run) where run is not null",
+        "operations_by_reverted on operations (reverts) where reverts is not null",
+    ),
     _apply,
 )

@@ -1,0 +1,64 @@
+"""Which operation an undo or a redo reverts.
+
+An edit, its undo, the redo of that and so on form a chain: each reverts the one before. Only a chain's last link can
+be reverted, so the log alone says what stands, and there is no stack to keep.
+"""
+
+from evaltrail.domain.errors import Refused
+from evaltrail.engine.editor import Edit, Editor
+from evaltrail.engine.moments import operation_numbered
+from evaltrail.engine.project import Project
+from evaltrail.engine.undo.reversal import Reversal
+from evaltrail.eventstore.log import Log
+from evaltrail.eventstore.queries import operations, reversals
+from evaltrail.eventstore.queries.operations import Operation
+
+
+def undo_numbered(project: Project, number: int, message: str | None, dry_run: bool) -> Edit:
+    actor = project.actor
+    with project.writing(keep=not dry_run) as log:
+        return _revert(log, _last_link(log, operation_numbered(log, number)), actor, message).finish(keep=not dry_run)
+
+
+def step(project: Project, message: str | None, dry_run: bool, *, forward: bool) -> Edit:
+    """Undoes the actor's latest edit that stands or, going forward, their latest undo."""
+    actor, find = project.actor, reversals.redoable if forward else reversals.undoable
+    with project.writing(keep=not dry_run) as log:
+        before, passed = operations.latest(log) + 1, list[str]()
+        while found := find(log, actor, before):
+            editor = _revert(log, found, actor, message)
+            if editor.operation:
+                editor.warnings += passed
+                return editor.finish(keep=not dry_run)
+            # Stopping here would block the way to all earlier edits, for ever.
+            passed.append(f"Operation {found.number} was passed over: later edits have already reversed it.")
+            before = found.number
+        if forward:
+            raise Refused("There is nothing to redo.", "Redo follows an undo of your own, until your next edit.")
+        raise Refused(
+            f"There is nothing to undo: no edit by {actor} still stands.",
+            "Runs are never undone. To undo somebody else's edit, give its number to `evaltrail undo`.",
+        )
+
+
+def _last_link(log: Log, asked: Operation) -> Operation:
+    if asked.run or not asked.suite:
+        raise Refused(
+            f"Operation {asked.number} ({asked.kind}) is not an edit of a suite.",
+            "Runs are never undone. `evaltrail run delete` hides one.",
+        )
+    last, stands = asked, True
+    while later := reversals.reverter(log, last.number):
+        last, stands = later, not stands
+    if not stands:
+        raise Refused(
+            f"Operation {asked.number} has already been undone, by operation {last.number}.",
+            f"To bring it back, undo operation {last.number}.",
+        )
+    return last
+
+
+def _revert(log: Log, operation: Operation, actor: str, message: str | None) -> Editor:
+    editor = Editor(log, "redo" if operation.kind == "undo" else "undo", actor, message, operation.number)
+    Reversal(editor, operation).carry_out()
+    return editor

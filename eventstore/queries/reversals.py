@@ -1,0 +1,83 @@
+"""What undo asks of the log: which edits stand, and what they touched."""
+
+from collections.abc import Collection, Iterator
+
+from evaltrail.domain.events.cases import CaseBaseRecorded
+from evaltrail.domain.jsontext import Json, dumps
+from evaltrail.eventstore.codec import event_columns, to_event
+from evaltrail.eventstore.log import Log
+from evaltrail.eventstore.projections.base import OPEN
+from evaltrail.eventstore.queries.operations import Operation, select
+
+_PAGE = 500
+_EDIT = "suite is not null and run is null"
+_UNREVERTED = "not exists (select 1 from operations as later where later.reverts = operations.number)"
+
+
+def _latest(log: Log, where: str, *parameters: object) -> Operation | None:
+    return next(iter(select(log, f"{where} order by number desc limit 1", *parameters)), None)
+
+
+def undoable(log: Log, actor: str, before: int) -> Operation | None:
+    return _latest(log, f"actor = ? and number < ? and kind != 'undo' and {_EDIT} and {_UNREVERTED}", actor, before)
+
+
+def redoable(log: Log, actor: str, before: int) -> Operation | None:
+    """The actor's latest undo that stands, unless a new edit of theirs follows it."""
+    edit = _latest(log, f"actor = ? and reverts is null and {_EDIT}", actor)
+    where = f"actor = ? and number > ? and number < ? and kind = 'undo' and {_UNREVERTED}"
+    return _latest(log, where, actor, edit.number if edit else 0, before)
+
+
+def reverter(log: Log, number: int) -> Operation | None:
+    return _latest(log, "reverts = ?", number)
+
+
+def original(log: Log, operation: Operation) -> Operation:
+    """The edit that a chain of undos and redos began with."""
+    while operation.reverts is not None:
+        (operation,) = select(log, "number = ?", operation.reverts)
+    return operation
+
+
+def edits_after(log: Log, suite: str, number: int) -> list[Operation]:
+    return select(log, f"suite = ? and number > ? and {_EDIT} order by number", suite, number)
+
+
+def changes_after(log: Log, stream: str, number: int) -> list[Operation]:
+    """The later operations with an event about this suite's settings, or this case."""
+    where = "number in (select operation from events where stream = ? and operation > ?) order by number"
+    return select(log, where, stream, number)
+
+
+def cases_touched(log: Log, operation: Operation) -> Iterator[list[str]]:
+    """Ids, page by page. One with several events can come on several pages."""
+    query = "select stream from events where position between ? and ? and stream != ? order by position"
+    for start in range(operation.first + 1, operation.last + 1, _PAGE):
+        rows = log.rows(query, start, min(start + _PAGE - 1, operation.last), operation.suite)
+        yield list(dict.fromkeys(id for (id,) in rows))
+
+
+def case_bases(log: Log, ids: Collection[str], at: int) -> dict[str, dict[str, Json] | None]:
+    """What the suite file had last said of these cases. Those that it never listed are absent."""
+    # The plus keeps SQLite on the index of streams.
+    query = f"""select {event_columns()} from events where stream in (select value from json_each(?))
+        and +type = ? and +position <= ? order by stream, version"""
+    events = (to_event(*row) for row in log.rows(query, dumps(list(ids)), CaseBaseRecorded.event_type, at))
+    return {event.stream: event.base for event in events if isinstance(event, CaseBaseRecorded)}
+
+
+def namesakes(log: Log, suite: str, since: int, limit: int) -> list[tuple[str, str]]:
+    """The id and name of each standing case whose name another took after the position `since`."""
+    query = """select other.id, other.name from cases as revised
+        cross join cases as other indexed by cases_by_name on other.name = revised.name
+        where revised.suite = ?1 and revised.valid_to = ?2 and revised.valid_from > ?3
+        and other.suite = ?1 and other.valid_to = ?2 and other.valid_from < revised.valid_from limit ?4"""
+    return log.rows(query, suite, OPEN, since, limit)
+
+
+def orphans(log: Log, suite: str, sources: Collection[str], limit: int) -> list[tuple[str, str, str]]:
+    """The id, name and source of standing cases that come from a source other than these."""
+    query = """select id, name, source from cases where suite = ? and valid_to = ? and source is not null
+        and source not in (select value from json_each(?)) limit ?"""
+    return log.rows(query, suite, OPEN, dumps(list(sources)), limit)
