@@ -5,13 +5,15 @@ from __future__ import annotations
 import builtins
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
+from itertools import count
 from os import PathLike
 
 from evaltrail.domain.column_types import infer_type, settled
 from evaltrail.domain.errors import Conflict, Refused, within
 from evaltrail.domain.jsontext import Json, same, valid_text
 from evaltrail.domain.merge import Merge
-from evaltrail.domain.suite import Case, Column, Suite, named
+from evaltrail.domain.rules import MAX_CASE_NAME
+from evaltrail.domain.suite import Case, Column, Source, Suite, named
 from evaltrail.domain.suite_commands import ConfigurePart
 from evaltrail.domain.values import Value, decode, encode, plain, quoted
 from evaltrail.engine.case_values import content_key, made_up_name, settled_values
@@ -21,6 +23,8 @@ from evaltrail.engine.ids import new_id
 from evaltrail.engine.moments import At, position_at
 from evaltrail.engine.project import Project
 from evaltrail.eventstore.queries import cases, suites
+
+_ROWS_PREVIEWED = 3
 
 
 @dataclass(frozen=True)
@@ -49,6 +53,16 @@ class CaseView:
 
     def as_json(self) -> Json:
         return {"name": self.name, "values": plain(self.values), "must_pass": self.must_pass, "source": self.source}
+
+
+@dataclass(frozen=True)
+class ImportPreview:
+    edit: Edit
+    """The dry run's."""
+    fields: list[str]
+    new_columns: dict[str, str]
+    """Each one's type, by name."""
+    first_rows: list[dict[str, Value]]
 
 
 def _read(column: Column, stored: Json) -> Value:
@@ -101,9 +115,13 @@ class Cases:
         values: Mapping[str, Value],
         *,
         must_pass: bool = False,
+        opened: int | None = None,
         message: str | None = None,
     ) -> Edit:
-        """Without a name, one is made up. A suite that has no columns yet gets those of its first case."""
+        """Without a name, one is made up. A suite that has no columns yet gets those of its first case.
+
+        With `opened`, columns go by the names that they had at that operation.
+        """
         entered = encode(dict(values))
         with editing(self._project, "case add", message) as editor:
             found = editor.suite(suite)
@@ -112,7 +130,22 @@ class Cases:
                     found, ConfigurePart(Column(new_id(), column, settled(infer_type(decode(value)))))
                 )
             name = made_up_name(entered, content_key(entered)) if name is None else valid_text(name)
-            editor.save_case(found, Case(new_id(), found.id, name, _changed(found, {}, entered), must_pass))
+            then = suites.by_id(editor.log, found.id, position_at(editor.log, opened))
+            then = then if then and then.columns else found
+            case = Case(new_id(), found.id, name, _changed(then, {}, entered), must_pass)
+            _refuse_lost_values(then, found, {}, case.values)
+            editor.save_case(found, case)
+        return editor.result
+
+    def duplicate(self, suite: str, *names: str, message: str | None = None) -> Edit:
+        """Each copy is named after its original, and belongs to the suite even if that comes from a source."""
+        with editing(self._project, "case add", message) as editor:
+            found = editor.suite(suite)
+            for name in dict.fromkeys(names):
+                case = cases.named(editor.log, found.id, name)
+                free = next(each for each in _copy_names(name) if not cases.by_names(editor.log, found.id, [each]))
+                values = {id: value for id, value in case.values.items() if found.part(id)}
+                editor.save_case(found, Case(new_id(), found.id, free, values, case.must_pass))
         return editor.result
 
     def edit(
@@ -124,13 +157,21 @@ class Cases:
         new_name: str | None = None,
         must_pass: bool | None = None,
         opened: int | None = None,
+        overrule: int | None = None,
         message: str | None = None,
     ) -> Edit:
-        """Change only what is given; None clears a value. With `opened`, changes made since that operation are kept."""
+        """Change only what is given; None clears a value. With `opened`, changes made since that operation are kept.
+
+        One that clashes is a `Conflict`, unless it was made by the operation `overrule` or before.
+        """
         with editing(self._project, "case edit", message) as editor:
             found, position = editor.suite(suite), position_at(editor.log, opened)
             then = suites.by_id(editor.log, found.id, position) or found
             base = cases.named(editor.log, found.id, name, position)
+            if overrule:
+                base = cases.by_ids(editor.log, found.id, [base.id], position_at(editor.log, overrule)).get(
+                    base.id, base
+                )
             draft = replace(
                 base,
                 name=base.name if new_name is None else valid_text(new_name),
@@ -139,10 +180,7 @@ class Cases:
             )
             if not (ours := cases.by_ids(editor.log, found.id, [base.id]).get(base.id)):
                 raise Conflict(f"Somebody else removed the case {quoted(name)} meanwhile.", "Add it as a new one.")
-            for column in then.columns:
-                if not found.part(column.id) and not same(draft.values.get(column.id), base.values.get(column.id)):
-                    gone = f"Somebody else removed the column {column.name!r} meanwhile."
-                    raise Conflict(gone, "Leave that value out.", field=f"values.{column.name}")
+            _refuse_lost_values(then, found, base.values, draft.values)
             merge = Merge()
             merged = merge.case(base.id, base.settings(), ours.settings(), draft.settings())
             refuse_stale(merge.clashes, found.names() | {base.id: name})
@@ -169,6 +207,29 @@ class Cases:
         from evaltrail.engine.tables.importing import import_file
 
         return import_file(self._project, suite, str(file), key, dry_run, message)
+
+    def preview_import(self, suite: str, file: str | PathLike[str], *, key: str | None = None) -> ImportPreview:
+        """A dry run of `import_file` into a suite that exists, with a look at the file."""
+        from evaltrail.engine.tables.sources import LoadedSource
+
+        found, _ = self._suite(suite, None)
+        edit = self.import_file(suite, file, key=key, dry_run=True)
+        with LoadedSource(Source("", "", {"path": str(file), "key": key}), self._project.here) as loaded:
+            first = [decode(row.fields) for row in next(loaded.rows.chunks(), [])[:_ROWS_PREVIEWED]]
+            return ImportPreview(edit, [*loaded.types], loaded.missing_columns(found.columns), first)
+
+
+def _copy_names(name: str) -> Iterator[str]:
+    for number in count(1):
+        ending = " copy" if number == 1 else f" copy {number}"
+        yield name[: MAX_CASE_NAME - len(ending)] + ending
+
+
+def _refuse_lost_values(then: Suite, now: Suite, old: Mapping[str, Json], new: Mapping[str, Json]) -> None:
+    for column in then.columns:
+        if not now.part(column.id) and column.id in new and not same(new[column.id], old.get(column.id)):
+            gone = f"Somebody else removed the column {column.name!r} meanwhile."
+            raise Conflict(gone, "Leave that value out.", field=f"values.{column.name}")
 
 
 def _changed(suite: Suite, old: dict[str, Json], entered: Mapping[str, Json]) -> dict[str, Json]:

@@ -1,5 +1,6 @@
 """A suite's cases: a column for each of the suite's, and the whole of one beside them."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import ClassVar
 
@@ -7,11 +8,13 @@ from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 
-from evaltrail.domain.values import Value, as_text
+from evaltrail.domain.values import Value, as_text, quoted
 from evaltrail.domain.wording import listed
-from evaltrail.engine import CaseView, ColumnSpec, SuiteView
+from evaltrail.engine import CaseView, ColumnSpec, Edit, SuiteView
+from evaltrail.tui.columns.screen import ColumnsPage
 from evaltrail.tui.figures import DASH
 from evaltrail.tui.literal import literal, one_line
+from evaltrail.tui.suites.following import offering_undo
 from evaltrail.tui.tab import Tab
 from evaltrail.tui.widgets.browser import Browser, Preview
 from evaltrail.tui.widgets.listing import Cell, Column, Listing
@@ -20,13 +23,20 @@ _NUMBERS = ("integer", "float")
 _LONGEST_SHOWN = 10_000
 _EMPTY = """No cases yet.
 
-Add some with `evaltrail case add` or `evaltrail case import`,
-and they appear here at once."""
+Press a to add one, i to import a file,
+or c to set up the columns."""
 
 
 class CasesTab(Tab):
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("R", "run_chosen", "run case", tooltip="Run the marked cases, or this one"),
+        Binding("a", "add", "add", tooltip="Add a case"),
+        Binding("e", "edit", "edit", tooltip="Edit the case"),
+        Binding("E", "edit(True)", "$EDITOR", show=False, tooltip="Edit the case in $EDITOR"),
+        Binding("D", "duplicate", "duplicate", show=False, tooltip="Duplicate the marked cases, or this one"),
+        Binding("d", "remove", "remove", tooltip="Remove the marked cases, or this one"),
+        Binding("R", "run_chosen", "run case", show=False, tooltip="Run the marked cases, or this one"),
+        Binding("i", "import", "import", tooltip="Import cases from a file"),
+        Binding("c", "columns", "columns", show=False, tooltip="Edit the columns"),
     ]
 
     def __init__(self, suite: SuiteView) -> None:
@@ -47,10 +57,76 @@ class CasesTab(Tab):
         self._operation = operation
 
     def action_run_chosen(self) -> None:
-        if chosen := self.browser.table.chosen():
+        if chosen := self._chosen("run"):
             self.post_message(self.RunWanted([case.name for case in chosen]))
+
+    def action_add(self) -> None:
+        if self._can_change([]):
+            self._open_form(None)
+
+    def action_edit(self, in_editor: bool = False) -> None:
+        if self._chosen("edit") and (case := self.browser.table.current) and self._can_change([case]):
+            self._open_form(case.name, in_editor)
+
+    def action_duplicate(self) -> None:
+        if names := [case.name for case in self._chosen("duplicate")]:
+            self._write(partial(self.workspace.cases.duplicate, self.suite.name, *names))
+
+    def action_remove(self) -> None:
+        if (chosen := self._chosen("remove")) and self._can_change(chosen):
+            self._write(partial(self.workspace.cases.remove, self.suite.name, *(case.name for case in chosen)))
+
+    def action_import(self) -> None:
+        from evaltrail.tui.cases.import_form import ImportForm
+
+        if self._can_change([]):
+            self.app.push_screen(ImportForm(lambda: self.suite.name), self._saved)
+
+    def action_columns(self) -> None:
+        self.app.push_screen(ColumnsPage(self.suite))
+
+    def _open_form(self, name: str | None, in_editor: bool = False) -> None:
+        from evaltrail.tui.cases.form import CaseForm  # YAML is slow to import
+
+        # The table may be a moment old, and the draft must be of the very version that the form submits.
+        opened = self.workspace.history.latest()
+        suite = self.workspace.suites.get(self.suite.name, at=opened)
+        case = None if name is None else self.workspace.cases.get(suite.name, name, at=opened)
+        self.app.push_screen(CaseForm(suite, case, opened, in_editor=in_editor), self._saved)
+
+    def _chosen(self, verb: str) -> list[CaseView]:
+        if not (chosen := self.browser.table.chosen()):
+            way_out = "Esc clears the filter." if self.browser.text else "Press a to add one."
+            self.notify(f"There is no case to {verb}. {way_out}", severity="warning")
+        return chosen
+
+    def _can_change(self, cases: list[CaseView]) -> bool:
+        """Says at once what the engine would say only after a form was filled."""
+        if self.suite.archived:
+            why = f"The suite {self.suite.name!r} is archived. Restore it first."
+        elif case := next((case for case in cases if case.source), None):
+            why = f"{quoted(case.name)} is read-only: it comes from {self._path(case)}. Change it there; D copies it."
         else:
-            self.notify("There is no case to run.", severity="warning")
+            return True
+        self.notify(why, severity="warning")
+        return False
+
+    def _write(self, work: Callable[[], Edit]) -> None:
+        def done(edit: Edit) -> None:
+            self.browser.table.clear_marks()
+            self._saved(edit)
+
+        self.app.write(lambda: offering_undo(work()), done)
+
+    def _saved(self, edit: Edit | None) -> None:
+        """New cases come last, and the cursor goes to the first of them."""
+        if edit and edit.added:
+            self.reload()
+            if not self.browser.text:
+                self.browser.table.move_to(self.browser.table.count - edit.added)
+
+    def _path(self, case: CaseView) -> str | None:
+        return next((source.path for source in self.suite.sources if source.name == case.source), case.source)
 
     def _listing(self, text: str) -> Listing[CaseView]:
         cases, suite = self.workspace.cases, self.suite
@@ -72,8 +148,8 @@ class CasesTab(Tab):
             body.append(_whole(case.values.get(column.name))).append("\n\n")
         if case.must_pass:
             body.append("★ Must pass, or the gate fails.\n")
-        path = next((source.path for source in self.suite.sources if source.name == case.source), case.source)
-        return Preview(case.name, body.append(literal(f"From {path}." if path else "Kept in the suite.", "dim")))
+        origin = f"From {self._path(case)}, so read-only here." if case.source else "Kept in the suite."
+        return Preview(case.name, body.append(literal(origin, "dim")))
 
 
 def _column(column: ColumnSpec) -> Column:

@@ -1,0 +1,86 @@
+"""One case as a person edits it: each value as text, and the whole as YAML in the shape that a suite file has."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from evaltrail.domain.column_types import convert
+from evaltrail.domain.errors import Refused, unknown, within
+from evaltrail.domain.jsontext import Json, loads, same
+from evaltrail.domain.values import Value, as_text, decode, encode
+from evaltrail.engine.suitefile.exporting import _as_yaml
+from evaltrail.engine.suitefile.yaml_tree import BadYaml, Map, Seq, as_typed, parse_yaml
+
+_KEYS = ("name", "values", "must_pass")
+_ONE_LINE = 60
+_NOTE = "# Save and quit to return. null is no value. Several lines go under |-\n"
+
+
+def value_text(value: Value, type: str) -> str | None:
+    """Text that a column of this type reads back as the same value."""
+    if value is None:
+        return None
+    # Only a json column needs tags, to tell a date from its text, and quotes, to tell "7" from 7.
+    shown = encode(value) if "json" in type else value
+    if type == "json" and isinstance(shown, str) and convert(shown, type) != shown:
+        return json.dumps(shown, ensure_ascii=False)
+    return text if len(text := as_text(shown)) <= _ONE_LINE else as_text(shown, indent=2)
+
+
+@dataclass(frozen=True)
+class CaseText:
+    """`types` has each column's type, by name. The values are not checked against them before they are saved."""
+
+    types: Mapping[str, str]
+    name: str
+    values: Mapping[str, str | None]
+    must_pass: bool
+
+    def as_yaml(self) -> str:
+        values = {name: _structured(self.values.get(name), type) for name, type in self.types.items()}
+        return _NOTE + _as_yaml({"name": self.name, "values": values, "must_pass": self.must_pass})
+
+    def rewritten(self, yaml: str) -> "CaseText":
+        """As the edited YAML has it. A value that only went there and back keeps its spelling."""
+        before, after = self._parsed(self.as_yaml()), self._parsed(yaml)
+        values = {
+            name: self.values.get(name) if same(text, before.values[name]) else text
+            for name, text in after.values.items()
+        }
+        return CaseText(self.types, after.name, values, after.must_pass)
+
+    def _parsed(self, yaml: str) -> "CaseText":
+        try:
+            tree = parse_yaml(yaml)
+        except BadYaml as error:
+            with within(f"Line {error.line}"):
+                raise
+        if not isinstance(tree, Map) or not isinstance(values := tree.get("values"), Map):
+            raise Refused("The text holds no case.", "It needs `values:`, with a line for each column under it.")
+        for holder, known, what in ((tree, _KEYS, "key"), (values, self.types, "column")):
+            for key in holder:
+                if key not in known:
+                    with within(f"Line {holder.lines[key]}"):
+                        raise unknown(what, str(key), known)
+        if not isinstance(must_pass := tree.get("must_pass") or False, bool):
+            raise Refused(f"Line {tree.lines['must_pass']}: must_pass is neither true nor false.")
+        texts = {name: _text(values, name, type) for name, type in self.types.items()}
+        return CaseText(self.types, _text(tree, "name", "string") or "", texts, must_pass)
+
+
+def _structured(text: str | None, type: str) -> Json:
+    if text is None or type == "string":
+        return text
+    try:
+        return loads(text)
+    except ValueError:
+        return text
+
+
+def _text(holder: Map, key: str, type: str) -> str | None:
+    if (value := holder.get(key)) is None:
+        return None
+    if type == "string" and isinstance(value, Map | Seq):
+        hint = "Text that holds : # { or [ needs quotes."
+        raise Refused(f"Line {holder.lines[key]}: {key!r} takes text, not a list or a map.", hint)
+    return value_text(decode(as_typed(holder, key) if "string" in type else value), type)

@@ -1,0 +1,56 @@
+"""Hands a text to the user's own editor."""
+
+import os
+import shlex
+import signal
+import subprocess
+import tempfile
+from contextlib import nullcontext
+from pathlib import Path
+from typing import Any
+
+from textual.app import App
+
+from evaltrail.engine import Refused
+
+
+def edit_text(app: App[Any], text: str, file_name: str) -> str:
+    """The terminal is the editor's until it ends. The file's name tells it which syntax to colour."""
+    command = os.environ.get("VISUAL", "").strip() or os.environ.get("EDITOR", "").strip() or "vi"
+    with tempfile.TemporaryDirectory(prefix="evaltrail-") as folder:
+        file = Path(folder, file_name)
+        file.write_bytes(text.encode())
+        with nullcontext() if app.is_headless else app.suspend():
+            # An exception here would leave the app suspended.
+            failure = _run(command, file)
+        if failure:
+            raise failure
+        try:
+            saved = file.read_bytes().decode()
+        except (OSError, UnicodeError):
+            raise Refused("The editor left no UTF-8 text in the file.", "Save it as UTF-8.") from None
+    return _without_additions(saved, text)
+
+
+def _run(command: str, file: Path) -> Refused | None:
+    # Ctrl+C reaches both processes, and is meant for the editor.
+    before = signal.signal(signal.SIGINT, lambda *_: None)
+    try:
+        status = subprocess.call([*shlex.split(command), str(file)])
+    except (OSError, ValueError) as error:
+        cause = error.strerror if isinstance(error, OSError) else error
+        return Refused(f"The editor {command!r} could not start: {cause}.", "Set $VISUAL or $EDITOR to your editor.")
+    finally:
+        signal.signal(signal.SIGINT, before)
+    return Refused(f"The editor {command!r} ended with status {status}.", "The draft is as it was.") if status else None
+
+
+def _without_additions(saved: str, given: str) -> str:
+    """Editors add a last line break, and some a byte order mark or CRLF. Any of them would fail an exact match."""
+    if not given.startswith("\ufeff"):
+        saved = saved.removeprefix("\ufeff")
+    if "\r\n" not in given:
+        saved = saved.replace("\r\n", "\n")
+    if not given.endswith("\n"):
+        saved = saved.removesuffix("\r\n" if saved.endswith("\r\n") else "\n")
+    return saved

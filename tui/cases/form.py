@@ -1,0 +1,142 @@
+"""The form that adds or edits a case."""
+
+from collections.abc import Iterator
+from typing import Any, ClassVar
+
+from textual.binding import Binding, BindingType
+from textual.widgets import Checkbox, Input, Static
+
+from evaltrail.engine import CaseView, Conflict, Edit, Refused, SuiteView
+from evaltrail.engine.suitefile.case_text import CaseText, value_text
+from evaltrail.tui.cases.editor import edit_text
+from evaltrail.tui.cases.value_field import ValueField
+from evaltrail.tui.literal import one_line
+from evaltrail.tui.widgets.fields import ChecksField, Field, TextField
+from evaltrail.tui.widgets.form import Form
+
+_FIRST_COLUMNS = {"input": "string", "expected": "string"}
+_MUST_PASS = "the gate fails unless this case passes"
+_UNCHANGED = "The editor changed nothing. One that opens a window must be told to wait, as in `code --wait`."
+
+
+class _NameField(TextField):
+    def fill(self, name: str) -> None:
+        self._given, self._shown = name, one_line(name)
+        self.query_one(Input).value = self._shown
+
+
+class CaseForm(Form[Edit]):
+    """`suite` and `case` are as they were at the operation `opened`. Without a case, it adds one."""
+
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("ctrl+o", "edit_value", "value in $EDITOR", priority=True, tooltip="Edit this value in $EDITOR"),
+        Binding("ctrl+g", "edit_case", "case in $EDITOR", priority=True, tooltip="Edit the whole case in $EDITOR"),
+    ]
+
+    def __init__(self, suite: SuiteView, case: CaseView | None, opened: int, *, in_editor: bool = False) -> None:
+        super().__init__(f"Edit {case.name}" if case else f"Add a case to {suite.name}", "Save" if case else "Add")
+        self._suite, self._case, self._opened, self._in_editor = suite, case, opened, in_editor
+        types = {column.name: column.type for column in suite.columns} or _FIRST_COLUMNS
+        texts = {name: value_text(case.values.get(name), type) if case else None for name, type in types.items()}
+        self._start = CaseText(types, case.name if case else "", texts, bool(case and case.must_pass))
+        self._overrule: int | None = None
+        self._gone = False
+        self._unread: tuple[CaseText, str] | None = None
+        self._warned: CaseText | None = None
+
+    def fields(self) -> Iterator[Field]:
+        start = self._start
+        hint = "" if self._suite.columns else "The values that you fill become the suite's first columns."
+        yield _NameField("name", "Name", start.name, hint=hint, placeholder="" if self._case else "made up if empty")
+        for name, type in start.types.items():
+            yield ValueField(name, type, start.values[name])
+        yield ChecksField("must_pass", "Must pass", [_MUST_PASS], [_MUST_PASS] * start.must_pass)
+
+    def on_mount(self) -> None:
+        keys = Static("$EDITOR: ^o this value  ^g whole case", classes="editor-keys")
+        self.query_one(".buttons").mount(keys, before=0)
+        if self._in_editor:
+            self.call_after_refresh(self.action_edit_case, True)
+
+    def _drafted(self, values: dict[str, Any]) -> CaseText:
+        texts = {name: values[f"values.{name}"] for name in self._start.types}
+        return CaseText(self._start.types, values["name"], texts, bool(values["must_pass"]))
+
+    @property
+    def _draft(self) -> CaseText:
+        return self._drafted({field.key: field.value for field in self.query(Field)})
+
+    def save(self, values: dict[str, Any]) -> Edit:
+        draft, start, cases = self._drafted(values), self._start, self.workspace.cases
+        name = draft.name if draft.name == start.name else draft.name.strip()
+        # By id, since anybody may have renamed it.
+        suite = next(each.name for each in self.workspace.suites.list(archived=True) if each.id == self._suite.id)
+        if self._case is None or self._gone:
+            filled = {column: text for column, text in draft.values.items() if text is not None}
+            if not name and not filled:
+                raise Refused("The case has neither a name nor a value.", field="name")
+            return cases.add(suite, name or None, filled, must_pass=draft.must_pass, opened=self._opened)
+        latest = self.workspace.history.latest()
+        try:
+            return cases.edit(
+                suite,
+                start.name,
+                {column: text for column, text in draft.values.items() if text != start.values[column]},
+                new_name=None if name == start.name else name,
+                must_pass=None if draft.must_pass == start.must_pass else draft.must_pass,
+                opened=self._opened,
+                overrule=self._overrule,
+            )
+        except Conflict as conflict:
+            # A conflict about a removed column says nothing of other changes, so it overrules none.
+            self._overrule = self._overrule if conflict.field else latest
+            if cases.index_of(suite, self._case.id) is None:
+                self._gone, conflict.hint = True, "Save again to add it as a new one."
+            raise
+
+    def action_cancel(self) -> None:
+        if not self._saving and ((draft := self._draft) != self._start or self._unread) and draft != self._warned:
+            self._warned = draft
+            self._say("! This is not saved. Esc again discards it.")
+        else:
+            super().action_cancel()
+
+    def action_edit_value(self) -> None:
+        field = next((field for field in self.query(ValueField) if field.has_focus_within), None)
+        if field is None:
+            self._say("^o edits the value that the cursor is in: move to one. ^g edits the whole case.")
+            return
+        given = field.value or ""
+        text = self._edited(given, "value.txt" if field.type == "string" else "value.json")
+        if text is not None and text != given:
+            field.fill(text)
+
+    def action_edit_case(self, then_save: bool = False) -> None:
+        draft = self._draft
+        given = self._unread[1] if self._unread and self._unread[0] == draft else draft.as_yaml()
+        if (text := self._edited(given, "case.yaml")) is None:
+            return
+        try:
+            new = draft.rewritten(text)
+        except Refused as error:
+            self._unread = draft, text
+            self._say(f"✗ {error} ^g reopens what you wrote.", error=True)
+            return
+        self._unread = None
+        self.query_one(_NameField).fill(new.name)
+        self.query_one(Checkbox).value = new.must_pass
+        for field in self.query(ValueField):
+            field.fill(new.values[field.column])
+        if then_save and new != draft:
+            self.action_submit()
+
+    def _edited(self, given: str, file_name: str) -> str | None:
+        if self._saving:
+            return None
+        try:
+            text = edit_text(self.app, given, file_name)
+        except Refused as error:
+            self._say(f"✗ {error}", error=True)
+            return None
+        self._say(_UNCHANGED if text == given else "")
+        return text
