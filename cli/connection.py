@@ -8,8 +8,8 @@ from evaltrail.cli.listings import print_list
 from evaltrail.cli.options import AsJson, At, Message, Name, NewName, SuiteName, noun, open_workspace, pairs
 from evaltrail.cli.printing import print_edit
 from evaltrail.cli.settings import Unset, given, opened_part, updated, without
-from evaltrail.domain.errors import Refused
 from evaltrail.engine import ConnectionSpec
+from evaltrail.engine.entering import typed_price
 
 app = noun()
 
@@ -98,11 +98,4 @@ def list_(ctx: typer.Context, suite: SuiteName, at: At = None, as_json: AsJson =
 
 
 def _prices(typed: list[str] | None) -> dict[str, dict[str, float]]:
-    prices = {}
-    for model, text in pairs(typed, "--price", "MODEL=IN,OUT").items():
-        try:
-            prices[model] = dict(zip(("input", "output"), map(float, text.split(",")), strict=True))
-        except ValueError:
-            hint = f"Write it like --price {model}=0.15,0.60, in USD a million input and output tokens."
-            raise Refused(f"The price {text!r} is not two numbers.", hint) from None
-    return prices
+    return {model: typed_price(model, text) for model, text in pairs(typed, "--price", "MODEL=IN,OUT").items()}

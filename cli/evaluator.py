@@ -15,7 +15,6 @@ from evaltrail.cli.settings import (
     Unset,
     changing_kind,
     typed_inputs,
-    typed_objectives,
     typed_options,
     updated,
     without,
@@ -24,6 +23,7 @@ from evaltrail.domain.errors import unknown
 from evaltrail.domain.evaluators.registry import KINDS, evaluator_kind
 from evaltrail.domain.jsontext import Json
 from evaltrail.engine import EvaluatorSpec
+from evaltrail.engine.entering import typed_objectives
 
 app = noun()
 

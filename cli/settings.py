@@ -9,10 +9,10 @@ import typer
 from evaltrail.cli.options import pairs
 from evaltrail.domain.errors import Refused, unknown
 from evaltrail.domain.jsontext import Json
-from evaltrail.domain.kinds import Kind, Parameter
-from evaltrail.domain.objectives import parse_objective
+from evaltrail.domain.kinds import Kind
 from evaltrail.domain.wording import listed
 from evaltrail.engine import Workspace
+from evaltrail.engine.entering import parameter_of
 from evaltrail.engine.locations import rebased_options
 from evaltrail.engine.nouns.parts import Parts
 from evaltrail.engine.specs import NamedSpec
@@ -35,15 +35,12 @@ Unset = Annotated[
     typer.Option("--unset", metavar="SETTING", help="Take a setting back, by the name that a suite file gives it."),
 ]
 
-# What a user's own function takes besides its kind's fields: JSON where it is JSON, and otherwise text.
-_UNTYPED = Parameter("", "", False, None, "any", (), None, False)
-
 
 def typed_options(
     workspace: Workspace, kind: type[Kind], options: list[str] | None, files: list[str] | None
 ) -> dict[str, Json]:
     """Files are typed relative to the current folder, and stored relative to the project."""
-    typed = {key: kind.parameters().get(key, _UNTYPED).parse(text) for key, text in pairs(options, "--option").items()}
+    typed = {key: parameter_of(kind, key).parse(text) for key, text in pairs(options, "--option").items()}
     for key, file in pairs(files, "--option-file", "KEY=FILE").items():
         if key in typed:
             raise Refused(f"The option {key!r} is given both as a value and as a file.", "Give it once.")
@@ -53,19 +50,6 @@ def typed_options(
 
 def typed_inputs(inputs: list[str] | None) -> dict[str, str]:
     return pairs(inputs, "--input", "PARAM=PATH")
-
-
-def typed_objectives(texts: list[str] | None) -> dict[str, Json]:
-    """A lower and an upper bound for one metric make a range."""
-    objectives: dict[str, Json] = {}
-    for metric, objective in map(parse_objective, texts or ()):
-        earlier = objectives.get(metric, objective)
-        if isinstance(earlier, dict) and isinstance(objective, dict) and earlier.keys() != objective.keys():
-            objective = earlier | objective
-        elif earlier != objective:
-            raise Refused(f"The metric {metric!r} is given two objectives.", "Give it one, or a >= and a <=.")
-        objectives[metric] = objective
-    return objectives
 
 
 def given(**settings: Any) -> dict[str, Any]:

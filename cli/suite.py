@@ -7,12 +7,13 @@ import typer
 from evaltrail.cli.listings import gate_rules, print_columns, print_parts
 from evaltrail.cli.options import AsJson, At, Message, SuiteName, noun, open_workspace
 from evaltrail.cli.printing import print_edit, print_json, print_json_list, say
-from evaltrail.cli.settings import Unset, typed_objectives, updated, without
+from evaltrail.cli.settings import Unset, updated, without
 from evaltrail.cli.tables import print_table
 from evaltrail.domain.jsontext import Json
 from evaltrail.domain.suite import SECTIONS
 from evaltrail.domain.wording import counted
 from evaltrail.engine import GateSpec, SuiteView
+from evaltrail.engine.entering import typed_objectives
 
 app = noun()
 

@@ -1,6 +1,7 @@
 """What target and evaluator kinds share: a pydantic model that drives validation, help, forms and the reference."""
 
 import inspect
+import json
 import types
 import typing
 from collections.abc import Callable, Mapping
@@ -56,6 +57,12 @@ class Parameter:
             return encode(loads(stripped))
         except ValueError:
             return text
+
+    def spell(self, value: Json) -> str:
+        """Text for a value. It is quoted where it would otherwise be parsed as another, such as the text `7`."""
+        if isinstance(value, str) and (self.shape == "text" or self.parse(value) == value):
+            return value
+        return json.dumps(value, ensure_ascii=False)
 
 
 class Kind(BaseModel):

@@ -115,3 +115,9 @@ class Trials:
         from evaltrail.engine.running.trying import try_one
 
         return try_one(self._project, suite, target, case, draft, replacing, timeout)
+
+    def parameters_of(self, suite: str, function: str, python: str | None = None) -> dict[str, bool]:
+        """A function's parameters, and whether each lacks a default. It is imported in a worker, and not called."""
+        from evaltrail.engine.running.trying import parameters_of
+
+        return parameters_of(self._project, suite, function, python)

@@ -17,6 +17,7 @@ from evaltrail.engine.running.world import open_world
 from evaltrail.engine.services import Services
 from evaltrail.engine.specs import NamedSpec
 from evaltrail.engine.spelling import SPECS
+from evaltrail.engine.workers.signature import place_of
 from evaltrail.eventstore.queries import cases, suites
 from evaltrail.eventstore.queries.trials import TrialKey, TrialRecord
 
@@ -49,6 +50,14 @@ def try_one(
     with open_world(project, suite, timeout=timeout, concurrency=1) as world:
         executed, scored = world.submit(_trial(world.services, target.name, found[0])).result()
     return detail_trial(suite, found[0], TrialRecord(TrialKey(0, 0, 1), found[0].name, executed, scored))
+
+
+def parameters_of(project: Project, suite: str, function: str, python: str | None) -> dict[str, bool]:
+    place_of(function)
+    with open_world(
+        project, suites.named(project.log, suite), timeout=RunOptions.parse({}).timeout, concurrency=1
+    ) as world:
+        return world.submit(world.services.pool(function, python)).result().signature.required
 
 
 def _with_draft(project: Project, suite: Suite, draft: NamedSpec, replacing: str | None) -> tuple[Suite, Part]:

@@ -2,9 +2,11 @@
 
 from evaltrail.tui.cases.tab import CasesTab
 from evaltrail.tui.runs.tab import RunsTab
+from evaltrail.tui.setup.tab import SetupTab
 from evaltrail.tui.tab import Tab
 
 TABS: dict[str, type[Tab]] = {
     "Cases": CasesTab,
+    "Setup": SetupTab,
     "Runs": RunsTab,
 }

@@ -50,6 +50,9 @@ class Form(Guarded, ModalScreen[R | None]):
         """Gets the values by key. It runs off the UI thread, so it touches no widget. It may raise `Refused`."""
         raise NotImplementedError
 
+    def more_buttons(self) -> Iterable[Button]:
+        return ()
+
     def compose(self) -> ComposeResult:
         with Vertical(classes="dialog") as dialog:
             dialog.border_title = Text(one_line(self._heading, 60))
@@ -57,10 +60,14 @@ class Form(Guarded, ModalScreen[R | None]):
             with Vertical(classes="closing"):
                 yield self._status
                 with Horizontal(classes="buttons"):
+                    yield from self.more_buttons()
                     yield Button(f"{self._verb} ^s", "primary", compact=True, action="screen.submit")
                     yield Button("Cancel esc", compact=True, action="screen.cancel")
 
     def on_mount(self) -> None:
+        self._align_labels()
+
+    def _align_labels(self) -> None:
         widest = max((cell_len(field.label) for field in self.query(Field)), default=0)
         for label in self.query("Field > .label"):
             label.styles.width = min(widest, _WIDEST_LABEL) + 2
@@ -76,12 +83,16 @@ class Form(Guarded, ModalScreen[R | None]):
     def action_submit(self) -> None:
         if self._saving:
             return
-        values = {field.key: field.value for field in self.query(Field)}
-        for field in self.query(Field):
-            field.set_error(None)
+        values = self._hand_in()
         self._saving = True
         self._say("… working")
         self.app.write(lambda: self.save(values), self._saved, self._refused)
+
+    def _hand_in(self) -> dict[str, Any]:
+        self._say("")
+        for field in self.query(Field):
+            field.set_error(None)
+        return {field.key: field.value for field in self.query(Field)}
 
     def action_cancel(self) -> None:
         # A save can't be called back, and its refusal would have no draft to return to.

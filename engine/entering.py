@@ -1,0 +1,34 @@
+"""From what is typed, on a command line or in a form, to a part's settings."""
+
+from collections.abc import Iterable
+
+from evaltrail.domain.errors import Refused
+from evaltrail.domain.jsontext import Json
+from evaltrail.domain.kinds import Kind, Parameter
+from evaltrail.domain.objectives import parse_objective
+
+
+def parameter_of(kind: type[Kind], name: str) -> Parameter:
+    """What a user's own function takes besides its kind's fields is JSON where it is JSON, and otherwise text."""
+    return kind.parameters().get(name) or Parameter(name, "", False, None, "any", (), None, False)
+
+
+def typed_objectives(texts: Iterable[str] | None) -> dict[str, Json]:
+    """A lower and an upper bound for one metric make a range."""
+    objectives: dict[str, Json] = {}
+    for metric, objective in map(parse_objective, texts or ()):
+        earlier = objectives.get(metric, objective)
+        if isinstance(earlier, dict) and isinstance(objective, dict) and earlier.keys() != objective.keys():
+            objective = earlier | objective
+        elif earlier != objective:
+            raise Refused(f"The metric {metric!r} is given two objectives.", "Give it one, or a >= and a <=.")
+        objectives[metric] = objective
+    return objectives
+
+
+def typed_price(model: str, text: str) -> dict[str, float]:
+    try:
+        return dict(zip(("input", "output"), map(float, text.split(",")), strict=True))
+    except ValueError:
+        hint = f"Write it like {model}=0.15,0.60, in USD a million input and output tokens."
+        raise Refused(f"The price {text!r} is not two numbers.", hint) from None

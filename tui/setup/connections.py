@@ -1,0 +1,58 @@
+"""The form for a connection."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from evaltrail.domain.jsontext import Json
+from evaltrail.domain.values import quoted
+from evaltrail.engine import ConnectionSpec, Refused
+from evaltrail.engine.entering import typed_price
+from evaltrail.tui.setup.part_form import PartForm
+from evaltrail.tui.setup.setting import Given, Setting
+from evaltrail.tui.widgets.fields import Field
+
+
+class ConnectionForm(PartForm[ConnectionSpec]):
+    section = "connections"
+
+    def fields(self) -> Iterator[Field]:
+        saved = self.old.written() if self.old else {}
+
+        def field(key: str, label: str, about: str = "", **more: Any) -> Setting:
+            about = about or ConnectionSpec.model_fields[key].description or ""
+            return Setting((key,), label, Given.maybe(saved.get(key)), about, **more)
+
+        yield self.name_field("What targets call it.")
+        yield field("base_url", "Base URL")
+        yield field("api_key_env", "Key's variable")
+        about = "A line for each model, in USD a million input and output tokens: small=0.15,0.60"
+        yield field("prices", "Prices", about, parse=_prices, spell=spell_prices, lines=True)
+        yield field("requests_per_minute", "Requests a minute", parse=_limit, default="no limit")
+        yield field("tokens_per_minute", "Tokens a minute", parse=_limit, default="no limit")
+
+    def draft(self, values: dict[str, Any]) -> ConnectionSpec:
+        settings = {key: given.value for key, entry in values.items() if (given := entry.read())}
+        return ConnectionSpec.parse({"name": ""} | settings)
+
+
+def spell_prices(prices: Json) -> str:
+    return "\n".join(f"{model}={price['input']},{price.get('output', 0)}" for model, price in prices.items())
+
+
+def _prices(text: str) -> Json:
+    prices = {}
+    for line in filter(str.strip, text.splitlines()):
+        model, _, price = (piece.strip() for piece in line.rpartition("="))
+        if not model:
+            raise Refused(f"{quoted(line)} names no model.", "Write it like small=0.15,0.60.")
+        if model in prices:
+            raise Refused(f"The model {model!r} has two prices.", "Keep one line.")
+        prices[model] = typed_price(model, price)
+    return prices
+
+
+def _limit(text: str) -> int:
+    try:
+        return int(text)
+    except ValueError:
+        raise Refused(f"{quoted(text)} is not a whole number.", "Write it in digits alone.") from None

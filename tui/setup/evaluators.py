@@ -1,0 +1,106 @@
+"""The form for an evaluator."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from evaltrail.domain.evaluators.base import MetricSpec
+from evaltrail.domain.evaluators.registry import KINDS
+from evaltrail.domain.paths import ROOTS
+from evaltrail.engine import EvaluatorSpec, TrialDetail
+from evaltrail.engine.entering import parameter_of
+from evaltrail.engine.specs import Overlay
+from evaltrail.tui.setup.kind_form import KindForm
+from evaltrail.tui.setup.objectives import objective_field, others_field
+from evaltrail.tui.setup.part_form import Opening
+from evaltrail.tui.setup.setting import Given, Mode, Setting
+from evaltrail.tui.widgets.fields import ChecksField, Field
+
+_MAPPED: tuple[Mode, ...] = ("path", "value", "file")
+_FIXED: tuple[Mode, ...] = ("value", "path", "file")
+
+
+class EvaluatorForm(KindForm[EvaluatorSpec]):
+    section = "evaluators"
+    kinds = KINDS
+    first_kind = "string_match"
+
+    def __init__(self, opening: Opening, old: EvaluatorSpec | None) -> None:
+        super().__init__(opening, old)
+        self._start = old or EvaluatorSpec.parse({"name": "", "kind": self.kind})
+        self._returned: dict[str, MetricSpec] = {}
+
+    def kind_fields(self) -> Iterator[Field]:
+        kind, start = KINDS[self.kind], self._start
+        own = [*self.signature, *((*start.inputs, *start.options) if self.same else ())] if kind.open_ended else []
+        names = list(dict.fromkeys([*kind.parameters(), *own]))
+        yield from map(self._parameter, names)
+        yield from self._objectives()
+        if len(self.suite.targets) > 1 or start.targets:
+            targets = [target.name for target in self.suite.targets]
+            yield ChecksField("targets", "Only for", targets, start.targets or ())
+        about = EvaluatorSpec.model_fields["when"].description or ""
+        given = Given.maybe(start.when, "path")
+        yield Setting(("when",), "Only when", given, about, modes=["path"], roots=ROOTS, default="always")
+
+        def applies(name: str) -> bool:
+            return name in names or self.same is not None
+
+        for name in filter(applies, dict.fromkeys([*kind.default_inputs, *start.extract])):
+            about = f"A pattern whose group narrows {name}, such as Answer: (.*)"
+            yield Setting(("extract", name), f"Extract {name}", Given.maybe(start.extract.get(name)), about, parse=str)
+        for target in self.suite.targets:
+            overlay = start.per_target.get(target.name, Overlay())
+            offered = kind.default_inputs if len(self.suite.targets) > 1 else ()
+            for name in filter(applies, dict.fromkeys([*offered, *overlay.inputs, *overlay.options])):
+                yield self.parameter_field(
+                    ("per_target", target.name, "options", name),
+                    parameter_of(kind, name),
+                    Given.among(name, overlay.options, overlay.inputs),
+                    _MAPPED,
+                    ROOTS,
+                    label=f"{name} for {target.name}",
+                    default="as above",
+                )
+
+    def _parameter(self, name: str) -> Setting:
+        kind = KINDS[self.kind]
+        place, parameter = ("options", name), parameter_of(kind, name)
+        given = Given.among(name, self._start.options, self._start.inputs)
+        if name not in kind.parameters():
+            default = "output" if name in ("output", "actual") else self.unmapped(name)
+            return self.parameter_field(place, parameter, given, _FIXED, ROOTS, default=default)
+        if kind.open_ended:  # these choose the code that runs
+            return self.parameter_field(place, parameter, given, ["value"])
+        if not self.old and parameter.required and any(column.name == name for column in self.suite.columns):
+            given = Given("path", f"case.{name}")
+        modes = _MAPPED if name == "expected" or name in kind.default_inputs else _FIXED
+        return self.parameter_field(place, parameter, given, modes, ROOTS, default=kind.default_inputs.get(name, ""))
+
+    def _objectives(self) -> Iterator[Field]:
+        declared, saved = KINDS[self.kind].metrics, self._start.objectives
+        metrics = {metric.name: metric for metric in declared or ()}
+        if declared is None:
+            metrics = {name: MetricSpec(name) for name in (saved if self.same else ())} | self._returned
+        for name, metric in metrics.items():
+            wanted = "true or false" if metric.boolean else "such as >= 0.8 or <= 2; or only maximize or minimize"
+            about = f"What {name} must be for a trial to pass: {wanted}."
+            yield objective_field("objectives", name, f"Pass if {name}", saved, about, metric)
+        if declared is None:
+            yield others_field("Pass if", "score>=4, polite=true. Trying it lists them.")
+
+    def about(self, field: Field | None) -> str:
+        if field and field.key == "targets":
+            return "Space ticks a target. With none ticked, it scores them all, and those added later."
+        return super().about(field)
+
+    async def tried(self, detail: TrialDetail) -> None:
+        if KINDS[self.kind].metrics is None:
+            for check in detail.checks:
+                self._returned |= {name: MetricSpec(name, type(value) is bool) for name, value in check.metrics.items()}
+            await self.refit()
+
+    def draft(self, values: dict[str, Any]) -> EvaluatorSpec:
+        settings, before = self.settings(values), self._start.targets or []
+        settings["objectives"] = settings.get("objectives", {}) | settings.pop("others", {})
+        ticked = values.get("targets", [])
+        return EvaluatorSpec.parse(settings | {"targets": (before if {*ticked} == {*before} else ticked) or None})

@@ -1,0 +1,50 @@
+"""The form for the gate."""
+
+from collections.abc import Iterator
+from decimal import Decimal, DecimalException
+from typing import Any
+
+from evaltrail.domain.evaluators.registry import evaluator_kind
+from evaltrail.domain.values import quoted
+from evaltrail.engine import Edit, GateSpec, Refused
+from evaltrail.tui.setup.objectives import objective_field, others_field
+from evaltrail.tui.setup.part_form import Opening, SpecForm
+from evaltrail.tui.setup.setting import Given, Setting
+from evaltrail.tui.widgets.fields import Field
+
+
+class GateForm(SpecForm[GateSpec]):
+    def __init__(self, opening: Opening, old: GateSpec | None) -> None:
+        super().__init__("Edit the gate", opening, old)
+
+    def fields(self) -> Iterator[Field]:
+        gate = self.suite.gate
+        about = "Such as 0.95 or 95%. With nothing set here or below, no case may fail or err."
+        yield Setting(("min_pass_rate",), "Least pass rate", Given.maybe(gate.min_pass_rate), about, parse=_rate)
+        declared = {each.name: evaluator_kind(each.kind).metrics for each in self.suite.evaluators}
+        names = [f"{name}.{metric.name}" for name, metrics in declared.items() for metric in metrics or ()]
+        for name in dict.fromkeys([*names, *gate.metrics]):
+            about = f"What the mean of {name} must be, such as >= 0.85. A boolean's mean is the share that is true."
+            yield objective_field("metrics", name, name, gate.metrics, about)
+        if None in declared.values():
+            yield others_field("Other metrics", "EVALUATOR.METRIC>=4")
+
+    def draft(self, values: dict[str, Any]) -> GateSpec:
+        listed = [entry for entry in values.values() if entry.place[0] == "metrics"]
+        metrics = {entry.place[1]: given.value for entry in listed if (given := entry.read())}
+        others = values["others"].value() if "others" in values else None
+        return GateSpec.parse({"min_pass_rate": values["min_pass_rate"].value(), "metrics": metrics | (others or {})})
+
+    def store(self, draft: GateSpec) -> Edit:
+        return self.workspace.suites.set_gate(self.suite.name, draft, opened=self.opened)
+
+    def _field_at(self, place: str) -> Field | None:
+        return super()._field_at(place.removeprefix("gate."))
+
+
+def _rate(text: str) -> float:
+    number, percent, rest = text.strip().partition("%")
+    try:
+        return float(Decimal(number + percent * bool(rest)) / (100 if percent else 1))
+    except DecimalException:
+        raise Refused(f"{quoted(text)} is not a rate.", "Write it like 0.95 or 95%.") from None

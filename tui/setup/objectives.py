@@ -1,0 +1,56 @@
+"""Fields for what metrics should be."""
+
+from collections.abc import Mapping
+
+from evaltrail.domain.errors import Refused
+from evaltrail.domain.evaluators.base import MetricSpec
+from evaltrail.domain.jsontext import Json
+from evaltrail.domain.objectives import Objective
+from evaltrail.domain.values import quoted
+from evaltrail.engine.entering import typed_objectives
+from evaltrail.tui.setup.setting import Given, Setting
+
+
+def spell_objective(stored: Json) -> str:
+    return str(Objective.from_json(stored))
+
+
+def objective_field(
+    section: str, name: str, label: str, saved: Mapping[str, Json], about: str, metric: MetricSpec | None = None
+) -> Setting:
+    boolean = metric is not None and metric.boolean
+    return Setting(
+        (section, name),
+        label,
+        Given.maybe(saved.get(name)),
+        about,
+        parse=_objective,
+        spell=spell_objective,
+        default="true" if boolean else "no threshold",
+        choices=("true", "false") if boolean else (),
+    )
+
+
+def others_field(label: str, example: str) -> Setting:
+    """For the metrics of a user's function, which aren't known before it has run."""
+    about = f"For metrics that aren't listed, with commas between them: {example}"
+    return Setting(("others",), label, None, about, parse=_others)
+
+
+def _clauses(text: str) -> list[str]:
+    return [clause.strip() for clause in text.replace("≥", ">=").replace("≤", "<=").split(",") if clause.strip()]
+
+
+def _others(text: str) -> dict[str, Json]:
+    try:
+        return typed_objectives(_clauses(text))
+    except Refused as error:
+        raise Refused(error.message, error.hint) from None
+
+
+def _objective(text: str) -> Json:
+    try:
+        return typed_objectives(f"m{'' if each[0] in '<>=' else '='}{each}" for each in _clauses(text))["m"]
+    except (Refused, KeyError):
+        hint = "Write >= 0.8, <= 2, both with a comma between, true, false, maximize or minimize."
+        raise Refused(f"{quoted(text)} is not an objective.", hint) from None

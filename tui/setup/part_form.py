@@ -1,0 +1,143 @@
+"""The base of Setup's forms: fields that come and go with the draft, a list to pick from, and a trial before saving."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, ClassVar, Generic, TypeVar
+
+from textual.binding import Binding, BindingType
+from textual.widgets import Button, Static
+
+from evaltrail.domain.errors import Conflict
+from evaltrail.domain.jsontext import same
+from evaltrail.engine import Edit, EvaltrailError, SuiteView, TrialDetail
+from evaltrail.engine.nouns.parts import Parts
+from evaltrail.engine.specs import NamedSpec, Spec
+from evaltrail.tui.literal import literal
+from evaltrail.tui.setup.picker import Picker
+from evaltrail.tui.setup.seen import Seen
+from evaltrail.tui.setup.setting import Given, Mode, Setting
+from evaltrail.tui.setup.trying import Triable, TryScreen
+from evaltrail.tui.widgets.fields import Field
+from evaltrail.tui.widgets.form import Form
+
+S = TypeVar("S", bound=Spec)
+N = TypeVar("N", bound=NamedSpec)
+
+
+@dataclass(frozen=True)
+class Opening:
+    """What a form starts from."""
+
+    suite: SuiteView
+    operation: int | None
+    """The one at which `suite` was read, so that saving keeps what others changed meanwhile."""
+    seen: Seen
+
+
+class SpecForm(Form[Edit | None], Generic[S]):
+    """A subclass gives `fields`, `draft` and `store`. With no `old`, it adds."""
+
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("ctrl+o", "pick", "pick", priority=True)]
+
+    def __init__(self, title: str, opening: Opening, old: S | None) -> None:
+        super().__init__(title)
+        self.suite, self.opened, self.seen, self.old = opening.suite, opening.operation, opening.seen, old
+        self.saved: S | None = None
+        self._about = Static(classes="about")
+
+    def draft(self, values: dict[str, Any]) -> S:
+        raise NotImplementedError
+
+    def store(self, draft: S) -> Edit:
+        raise NotImplementedError
+
+    def save(self, values: dict[str, Any]) -> Edit | None:
+        if same((draft := self.draft(values)).model_dump(), self.old and self.old.model_dump()):
+            return None
+        try:
+            edit = self.store(draft)
+        except Conflict:
+            self.opened = self.workspace.history.latest()  # saving again overrules
+            raise
+        self.saved = draft
+        return edit
+
+    def on_mount(self) -> None:
+        self.query_one(".closing").mount(self._about, before=0)
+
+    def on_descendant_focus(self) -> None:
+        self._show_about()
+
+    def _show_about(self) -> None:
+        self._about.update(literal(self.about(self._current())))
+
+    def about(self, field: Field | None) -> str:
+        return field.about if isinstance(field, Setting) else ""
+
+    def _current(self) -> Field | None:
+        return next((field for field in self.query(Field) if self.focused and field in self.focused.ancestors), None)
+
+    def action_pick(self) -> None:
+        field = self._current()
+        if not isinstance(field, Setting) or not field.has_offers:
+            self.notify("This field has no list. Those marked ▾ have one.", severity="warning")
+            return
+        if not (offers := field.offers(self.seen.paths(self.workspace, self.suite, field.roots))):
+            self.notify("The suite has no column to pick yet. Add one in Cases.", severity="warning")
+            return
+
+        def take(chosen: tuple[Mode, str | None] | None) -> None:
+            if chosen:
+                field.take(*chosen)
+
+        self.app.push_screen(Picker(field.label, offers, (field.mode, field.text)), take)
+
+
+class PartForm(SpecForm[N]):
+    """For the named parts of a section."""
+
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("ctrl+r", "try", "try", priority=True)]
+    section: ClassVar[str]
+
+    def __init__(self, opening: Opening, old: N | None) -> None:
+        noun = self.section[:-1]
+        super().__init__(f"Edit {noun} {old.name}" if old else f"New {noun}", opening, old)
+
+    def name_field(self, about: str = "What results and reports call it.") -> Setting:
+        return Setting(("name",), "Name", Given.maybe(self.old and self.old.name), about)
+
+    def store(self, draft: N) -> Edit:
+        parts: Parts[N] = getattr(self.workspace, self.section)
+        if self.old is None:
+            return parts.add(self.suite.name, draft)
+        return parts.edit(self.suite.name, self.old.name, draft, opened=self.opened)
+
+    def more_buttons(self) -> Iterator[Button]:
+        yield Button("Pick ▾ ^o", compact=True, action="screen.pick").set_class(True, "pick")
+        yield Button("Try ^r", compact=True, action="screen.try")
+
+    def on_mount(self) -> None:
+        self.query_one(".pick").can_focus = False  # it acts on the field that has the focus
+
+    def action_try(self) -> None:
+        if self._saving:
+            return
+        try:
+            draft = self.draft(self._hand_in())
+        except EvaltrailError as error:
+            self._refused(error)
+            return
+
+        async def back(result: TrialDetail | Exception | None) -> None:
+            if isinstance(result, EvaltrailError):
+                result.field = result.field and result.field.removeprefix(f"{self.section}.{draft.name}.")
+            if isinstance(result, Exception):
+                self._refused(result)
+            elif result:
+                await self.tried(result)
+
+        if isinstance(draft, Triable):
+            self.app.push_screen(TryScreen(self.suite, draft, self.old and self.old.name, self.seen), back)
+
+    async def tried(self, detail: TrialDetail) -> None:
+        """A chance to offer fields for what the trial showed."""

@@ -1,0 +1,60 @@
+"""A short list to choose from."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import ClassVar, Generic, TypeVar
+
+from rich.cells import cell_len, set_cell_size
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import Vertical
+from textual.screen import ModalScreen
+from textual.widgets import OptionList
+
+from evaltrail.tui.guarded import Guarded
+from evaltrail.tui.literal import one_line
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Offer(Generic[T]):
+    label: str
+    note: str
+    value: T
+
+
+class _Offers(OptionList):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("j", "cursor_down", show=False),
+        Binding("k", "cursor_up", show=False),
+        Binding("g", "first", show=False),
+        Binding("G", "last", show=False),
+    ]
+
+
+class Picker(Guarded, ModalScreen[T | None]):
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("escape", "dismiss", "cancel")]
+
+    def __init__(self, title: str, offers: Sequence[Offer[T]], start: T | None = None) -> None:
+        super().__init__(classes="dialog-screen")
+        self._heading, self._offers = title, offers
+        self._start = next((place for place, offer in enumerate(offers) if offer.value == start), 0)
+
+    def compose(self) -> ComposeResult:
+        labels = [one_line(offer.label, 40) for offer in self._offers]
+        width = max(map(cell_len, labels))
+        lines = [
+            Text.assemble(set_cell_size(label, width + 2), (one_line(offer.note, 64 - width), "dim"))
+            for label, offer in zip(labels, self._offers, strict=True)
+        ]
+        offers = _Offers(*lines, compact=True)
+        offers.highlighted = self._start
+        with Vertical(classes="dialog") as dialog:
+            dialog.border_title = Text(one_line(self._heading, 60))
+            dialog.border_subtitle = "enter choose · esc cancel"
+            yield offers
+
+    def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
+        self.dismiss(self._offers[event.option_index].value)

@@ -1,0 +1,62 @@
+"""What Setup lists, in order. A section becomes editable by being given a form here."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from evaltrail.engine import SuiteView
+from evaltrail.tui.setup import wording
+from evaltrail.tui.setup.connections import ConnectionForm
+from evaltrail.tui.setup.evaluators import EvaluatorForm
+from evaltrail.tui.setup.gate import GateForm
+from evaltrail.tui.setup.part_form import Opening, SpecForm
+from evaltrail.tui.setup.targets import TargetForm
+
+
+@dataclass(frozen=True)
+class Section:
+    name: str
+    """As `SuiteView` and `Workspace` call it."""
+    about: str
+    line: Callable[[Any], str]
+    blocks: Callable[[SuiteView, Any], wording.Blocks]
+    form: Callable[[Opening, Any], SpecForm[Any]] | None
+
+    @property
+    def noun(self) -> str:
+        return self.name.removesuffix("s")
+
+    @property
+    def single(self) -> bool:
+        return self.name == self.noun
+
+    def parts(self, suite: SuiteView) -> Sequence[Any]:
+        found = getattr(suite, self.name)
+        return [found] if self.single else found
+
+
+SECTIONS = (
+    Section(
+        "targets",
+        "What is tested: a function, a prompt, saved answers.",
+        wording.target_line,
+        wording.target_blocks,
+        TargetForm,
+    ),
+    Section(
+        "evaluators",
+        "How an output is scored, and what passes.",
+        wording.evaluator_line,
+        wording.evaluator_blocks,
+        EvaluatorForm,
+    ),
+    Section(
+        "connections",
+        "A model endpoint, with its prices and limits.",
+        wording.connection_line,
+        wording.connection_blocks,
+        ConnectionForm,
+    ),
+    Section("sources", "A file whose rows are cases.", lambda source: source.path or "", wording.plain_blocks, None),
+    Section("gate", "What a run must reach.", wording.gate_line, wording.gate_blocks, GateForm),
+)

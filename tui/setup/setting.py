@@ -1,0 +1,156 @@
+"""The field for one setting. It is a typed value, a path or a file, and what isn't touched is saved as it was."""
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Literal, NamedTuple, TypeAlias
+
+from textual import events
+from textual.containers import Horizontal
+from textual.widgets import Input, Static, TextArea
+
+from evaltrail.domain.errors import within
+from evaltrail.domain.jsontext import Json
+from evaltrail.domain.kinds import is_file
+from evaltrail.domain.values import as_text
+from evaltrail.tui.literal import one_line, visible
+from evaltrail.tui.setup.picker import Offer
+from evaltrail.tui.widgets.fields import Field
+
+Mode: TypeAlias = Literal["value", "path", "file"]
+
+_PATH = re.compile(r"(case|output|trace)\.")
+
+
+class Given(NamedTuple):
+    mode: Mode
+    value: Json
+
+    @classmethod
+    def among(cls, name: str, options: Mapping[str, Json], inputs: Mapping[str, str]) -> "Given | None":
+        if name in inputs:
+            return cls("path", inputs[name])
+        return cls("file" if is_file(options[name]) else "value", options[name]) if name in options else None
+
+    @classmethod
+    def maybe(cls, value: Json, mode: Mode = "value") -> "Given | None":
+        return None if value is None else cls(mode, value)
+
+
+@dataclass(frozen=True)
+class Entry:
+    """What a field held when the form was handed in."""
+
+    place: tuple[str, ...]
+    mode: Mode
+    text: str
+    parse: Callable[[str], Json]
+    untouched: Given | None
+
+    def read(self) -> Given | None:
+        """None where it is left empty."""
+        if self.untouched or not self.text.strip():
+            return self.untouched
+        if self.mode == "value":
+            with within(field=".".join(self.place)):
+                return Given("value", self.parse(self.text))
+        return Given(self.mode, self.text.strip() if self.mode == "path" else {"$file": self.text.strip()})
+
+    def value(self) -> Json:
+        return given.value if (given := self.read()) else None
+
+
+class Setting(Field):
+    """`place` is where its value goes in the spec. The first of `modes` is the one that an empty field starts in."""
+
+    def __init__(
+        self,
+        place: tuple[str, ...],
+        label: str,
+        given: Given | None,
+        about: str,
+        *,
+        modes: Sequence[Mode] = ("value",),
+        parse: Callable[[str], Json] = str.strip,
+        spell: Callable[[Json], str] = as_text,
+        default: str = "",
+        choices: Sequence[str] = (),
+        roots: Sequence[str] = (),
+        lines: bool = False,
+    ) -> None:
+        self.place, self.about, self.roots = place, about, roots
+        self._given, self._modes, self._parse, self._choices = given, modes, parse, choices
+        self.mode: Mode = given.mode if given else modes[0]
+        self._mode_chosen = given is not None
+        text = "" if given is None else given.value["$file"] if given.mode == "file" else spell(given.value)
+        self._shown = "\t".join(map(visible, text.split("\t")))
+        self._box: Input | TextArea
+        if lines or "\n" in text or "\t" in text:
+            self._box = TextArea(self._shown, compact=True, highlight_cursor_line=False, placeholder=one_line(default))
+        else:
+            self._box = Input(self._shown, one_line(default), compact=True)
+        self._tag = Static(classes="tag")
+        super().__init__(".".join(place), label, Horizontal(self._box, self._tag, classes="box"))
+        self._set_mode(self.mode)
+
+    @property
+    def text(self) -> str:
+        return self._box.value if isinstance(self._box, Input) else self._box.text
+
+    @property
+    def touched(self) -> bool:
+        return self.text != self._shown or (self._given is not None and self.mode != self._given.mode)
+
+    @property
+    def value(self) -> Entry:
+        return Entry(self.place, self.mode, self.text, self._parse, None if self.touched else self._given)
+
+    @property
+    def has_offers(self) -> bool:
+        return bool(self.roots or self._choices or len(self._modes) > 1)
+
+    def offers(self, paths: Mapping[str, str]) -> list[Offer[tuple[Mode, str | None]]]:
+        """Each is a mode and a text; with no text, it is for the user to type."""
+        offers: list[Offer[tuple[Mode, str | None]]] = [Offer(each, "", ("value", each)) for each in self._choices]
+        for path, sample in paths.items():
+            mapped = "path" in self._modes
+            offers.append(Offer(path if mapped else f"{{{path}}}", sample, ("path", path)))
+        others: dict[Mode, tuple[str, str]] = {
+            "path": ("Type a path…", "read for each case"),
+            "value": ("Type a value…", "the same for every case"),
+            "file": ("Name a file…", "each run reads its text again"),
+        }
+        if len(self._modes) > 1:
+            offers += [Offer(*others[mode], (mode, None)) for mode in self._modes]
+        return offers
+
+    def take(self, mode: Mode, text: str | None) -> None:
+        if mode not in self._modes and isinstance(self._box, TextArea):  # a path, into a template
+            if self.mode != "value":
+                self.fill("value", "")
+            self._box.insert(f"{{{text}}}")
+        else:
+            self.fill(mode, self.text if text is None else text)
+
+    def fill(self, mode: Mode, text: str) -> None:
+        self._mode_chosen = True
+        self._set_mode(mode)
+        if isinstance(self._box, Input):
+            self._box.value = text
+            self._box.cursor_position = len(text)
+        else:
+            self._box.text = text
+
+    def _set_mode(self, mode: Mode) -> None:
+        self.mode = mode
+        self._tag.update(f"{mode} ▾" if self.has_offers else "")
+
+    def on_input_changed(self) -> None:
+        # Until the user says which it is, `case.…` is a path. The tag shows how it is taken.
+        if not self._mode_chosen and self._modes[0] == "value" and "path" in self._modes:
+            self._set_mode("path" if _PATH.match(self.text) else "value")
+
+    async def on_click(self, event: events.Click) -> None:
+        if event.widget is self._tag:
+            self.screen.set_focus(self._box)
+            await self.run_action("screen.pick")

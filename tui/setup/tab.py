@@ -1,0 +1,135 @@
+"""A suite's targets, evaluators, connections, sources and gate, in one list."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+
+from evaltrail.engine import Edit, SuiteView, TrialDetail
+from evaltrail.tui.setup.part_form import Opening
+from evaltrail.tui.setup.picker import Offer, Picker
+from evaltrail.tui.setup.sections import SECTIONS, Section
+from evaltrail.tui.setup.seen import Seen
+from evaltrail.tui.setup.trying import Triable, TryScreen
+from evaltrail.tui.setup.wording import page
+from evaltrail.tui.tab import Tab
+from evaltrail.tui.widgets.browser import Browser, Preview
+from evaltrail.tui.widgets.listing import Cell, Column, Listing
+
+
+@dataclass(frozen=True)
+class Row:
+    section: Section
+    part: Any
+    """None stands for a section that has none yet."""
+
+    @property
+    def name(self) -> str:
+        return getattr(self.part, "name", "")
+
+
+class SetupTab(Tab):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("a", "add", "add", tooltip="Add a target, an evaluator or a connection"),
+        Binding("e", "edit", "edit", tooltip="Edit this part of the setup"),
+        Binding("d", "remove", "remove", tooltip="Remove this part of the setup"),
+        Binding("t", "try", "try", tooltip="Try it on one case, recording nothing"),
+    ]
+
+    def __init__(self, suite: SuiteView) -> None:
+        super().__init__(suite)
+        self.browser = Browser(self._listing, self._preview, title="setup")
+        self._seen = Seen()
+        self._listed: SuiteView | None = None
+
+    def compose(self) -> ComposeResult:
+        yield self.browser
+
+    def reload(self) -> None:
+        if self.suite != self._listed:
+            self._listed = self.suite
+            self.browser.reload()
+
+    def _listing(self, text: str) -> Listing[Row]:
+        rows = [
+            Row(section, part)
+            for section in SECTIONS
+            for part in section.parts(self.suite) or ([None] if section.form else [])
+        ]
+        return Listing.of(
+            [row for row in rows if any(text.casefold() in str(cell).casefold() for cell in _cells(row))],
+            [Column("part"), Column("name", least=16), Column("settings")],
+            _cells,
+            lambda row: (row.section.name, row.name),
+        )
+
+    def _preview(self, row: Row) -> Preview:
+        if row.part is None:
+            return Preview(row.section.name, Text(f"{row.section.about}\n\nPress a to add one."))
+        return Preview(f"{row.section.noun} {row.name}".strip(), page(row.section.blocks(self.suite, row.part)))
+
+    def action_add(self) -> None:
+        row = self.browser.table.current
+        offers = [Offer(each.noun, each.about, each) for each in SECTIONS if each.form and not each.single]
+        if row and row.part is None:
+            self._open(row.section, None)
+        else:
+            picker = Picker("Add", offers, row.section if row else None)
+            self.app.push_screen(picker, lambda section: self._open(section, None) if section else None)
+
+    def action_edit(self) -> None:
+        if row := self._editable("edit"):
+            self._open(row.section, None if row.part is None else row.name)
+
+    def action_remove(self) -> None:
+        if not (row := self._editable("remove")):
+            return
+        if row.section.single or row.part is None:
+            why = "The gate can't be removed. e edits it." if row.part else f"There is no {row.section.noun} to remove."
+            self.notify(why, severity="warning")
+        else:
+            parts, suite = getattr(self.workspace, row.section.name), self.suite.name
+            self.app.write(lambda: parts.remove(suite, row.name))
+
+    def action_try(self) -> None:
+        def back(result: TrialDetail | Exception | None) -> None:
+            if isinstance(result, Exception):
+                self.app.report(result)
+
+        if (row := self.browser.table.current) and isinstance(row.part, Triable):
+            self.app.push_screen(TryScreen(self.suite, row.part, row.name, self._seen), back)
+        else:
+            self.notify("Choose a target, an evaluator or a connection to try.", severity="warning")
+
+    def _editable(self, verb: str) -> Row | None:
+        row = self.browser.table.current
+        if row and row.section.form:
+            return row
+        why = f"A {row.section.noun} is changed in the suite file." if row else f"There is nothing to {verb}."
+        self.notify(why, severity="warning")
+        return None
+
+    def _open(self, section: Section, name: str | None) -> None:
+        operation = self.workspace.history.latest() or None
+        suite = self.workspace.suites.get(self.suite.name, at=operation)
+        old = next((part for part in section.parts(suite) if Row(section, part).name == name), None)
+        if section.form is None or (old is None and name is not None):
+            self.notify(f"Somebody has just removed or renamed {name!r}.", severity="warning")
+            return
+        form = section.form(Opening(suite, operation, self._seen), old)
+
+        def select(edit: Edit | None) -> None:
+            if edit:
+                self.app.reload()
+                self.browser.table.select((section.name, Row(section, form.saved).name))
+
+        self.app.push_screen(form, select)
+
+
+def _cells(row: Row) -> list[Cell]:
+    noun = Text(row.section.noun, "dim")
+    if row.part is None:
+        return [noun, Text("none yet", "dim"), Text("a adds one", "dim")]
+    return [noun, row.name, row.section.line(row.part)]

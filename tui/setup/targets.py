@@ -1,0 +1,38 @@
+"""The form for a target."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from evaltrail.engine import TargetSpec
+from evaltrail.engine.targets.registry import KINDS
+from evaltrail.tui.setup.kind_form import KindForm
+from evaltrail.tui.setup.setting import Given, Mode, Setting
+from evaltrail.tui.widgets.fields import Field
+
+
+class TargetForm(KindForm[TargetSpec]):
+    section = "targets"
+    kinds = KINDS
+    first_kind = "python"
+
+    def kind_fields(self) -> Iterator[Field]:
+        kind, old = KINDS[self.kind], self.old
+        options, inputs = (old.options, old.inputs) if old else ({}, {})
+        for name, parameter in kind.parameters().items():
+            long = parameter.template or parameter.shape in ("structure", "any")
+            modes: tuple[Mode, ...] = ("value", "file") if long else ("value",)
+            yield self.parameter_field(("options", name), parameter, Given.among(name, options, {}), modes)
+        takes = kind.inputs
+        if takes is None:
+            names = [*self.signature, *(self.same.inputs if self.same else ())]
+            takes = dict.fromkeys(names, "A parameter of the function. Left empty, it takes the column of its name.")
+        for name, about in takes.items():
+            default = self.unmapped(name) if kind.inputs is None else "required" * (name in kind.required_inputs)
+            given = Given.maybe(inputs.get(name), "path")
+            yield Setting(("inputs", name), name, given, about, modes=["path"], roots=["case"], default=default)
+        about = TargetSpec.model_fields["messages"].description or ""
+        given = Given.maybe(old and old.messages, "path")
+        yield Setting(("messages",), "Messages", given, about, modes=["path"], roots=["output"])
+
+    def draft(self, values: dict[str, Any]) -> TargetSpec:
+        return TargetSpec.parse(self.settings(values))

@@ -1,0 +1,89 @@
+"""Tries a part, saved or not, on one case after another. Nothing is recorded."""
+
+import threading
+from collections.abc import Callable
+from functools import partial
+from typing import ClassVar, TypeAlias, TypeVar
+
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.screen import ModalScreen
+from textual.widget import Widget
+
+from evaltrail.engine import ConnectionSpec, EvaluatorSpec, SuiteView, TargetSpec, TrialDetail
+from evaltrail.tui.guarded import Guarded
+from evaltrail.tui.literal import one_line
+from evaltrail.tui.runs.detail import TrialPage
+from evaltrail.tui.setup.seen import Seen
+from evaltrail.tui.widgets.browser import PreviewPane
+from evaltrail.tui.widgets.sheet import Sheet
+
+R = TypeVar("R")
+Triable: TypeAlias = TargetSpec | EvaluatorSpec | ConnectionSpec
+
+
+def unattended(asker: Widget, work: Callable[[], R], then: Callable[[R | Exception], object]) -> None:
+    """For users' code, which may hang: quitting doesn't wait for it, and an asker that has closed gets no answer."""
+
+    def attempt() -> None:
+        try:
+            result: R | Exception = work()
+        except Exception as error:
+            result = error
+        if asker.is_running:
+            asker.call_later(then, result)
+
+    threading.Thread(target=attempt, daemon=True).start()
+
+
+class TryScreen(Guarded, ModalScreen[TrialDetail | Exception | None]):
+    """Dismissed with the last trial, or with what kept one from being made."""
+
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("escape", "back", "back"),
+        Binding("right_square_bracket", "step(1)", "next case"),
+        Binding("left_square_bracket", "step(-1)", "previous case"),
+    ]
+
+    def __init__(self, suite: SuiteView, draft: Triable, replacing: str | None, seen: Seen) -> None:
+        super().__init__(classes="dialog-screen")
+        self._suite, self._draft, self._replacing, self._seen = suite, draft, replacing, seen
+        self._sheet = Sheet()
+        self._pane = PreviewPane(self._sheet, classes="dialog")
+        self._place = 0
+        self._busy = False
+        self._detail: TrialDetail | None = None
+
+    def compose(self) -> ComposeResult:
+        self._pane.border_subtitle = Text("nothing is recorded · ] next case · [ previous · esc back")
+        yield self._pane
+
+    def on_mount(self) -> None:
+        self.action_step(0)
+
+    def action_step(self, cases: int) -> None:
+        if self._busy:
+            return
+        workspace, suite = self.app.workspace, self._suite
+        self._place = (self._place + cases) % max(1, suite.case_count)
+        case = next((case.name for case in workspace.cases.page(suite.name, self._place, 1)), None)
+        self._busy = True
+        self._pane.border_title = Text(f"Try {one_line(self._draft.name, 24)} on {one_line(case or 'a case', 36)}")
+        self._sheet.update(Text("… trying", "dim"))
+        trial = partial(workspace.trials.try_one, suite.name, case=case, draft=self._draft, replacing=self._replacing)
+        unattended(self, trial, self._show)
+
+    def _show(self, result: TrialDetail | Exception) -> None:
+        self._busy = False
+        if isinstance(result, Exception):
+            while self.is_current and self.app.screen is not self:
+                self.app.pop_screen()
+            self.dismiss(result)
+        else:
+            self._detail = result
+            self._seen.learn(result)
+            self._sheet.update(TrialPage(result))
+
+    def action_back(self) -> None:
+        self.dismiss(self._detail)

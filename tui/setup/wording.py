@@ -1,0 +1,110 @@
+"""A part in words: a line for the list, and all of it for the preview."""
+
+from collections.abc import Iterator, Mapping
+
+from rich.text import Text
+
+from evaltrail.domain.evaluators.registry import evaluator_kind
+from evaltrail.domain.jsontext import Json
+from evaltrail.domain.kinds import is_file
+from evaltrail.domain.values import as_text
+from evaltrail.engine import ConnectionSpec, EvaluatorSpec, GateSpec, SuiteView, TargetSpec
+from evaltrail.engine.binding import kind_of
+from evaltrail.engine.specs import Spec
+from evaltrail.tui.literal import literal, one_line
+from evaltrail.tui.setup.connections import spell_prices
+from evaltrail.tui.setup.objectives import spell_objective
+
+_LONGEST_SHOWN = 4000
+
+Blocks = Iterator[tuple[str, list[str]]]
+
+
+def page(blocks: Blocks) -> Text:
+    """Headings with their lines. One with no lines is left out."""
+    body = Text()
+    for heading, lines in blocks:
+        if lines:
+            body.append(one_line(heading, 60) + "\n", "bold")
+            for line in lines:
+                body.append(literal(line[:_LONGEST_SHOWN] + "…" * (len(line) > _LONGEST_SHOWN))).append("\n")
+            body.append("\n")
+    body.rstrip()
+    return body
+
+
+def _option(value: Json) -> str:
+    return f"the text of {value['$file']}" if is_file(value) else as_text(value)
+
+
+def _parameters(options: Mapping[str, Json], inputs: Mapping[str, str]) -> list[str]:
+    mapped = [f"{name} ← {path}" for name, path in inputs.items()]
+    return [*mapped, *(f"{name} = {_option(value)}" for name, value in options.items())]
+
+
+def _objectives(objectives: Mapping[str, Json]) -> list[str]:
+    return [f"{name} {spell_objective(stored)}" for name, stored in objectives.items()]
+
+
+def target_line(target: TargetSpec) -> str:
+    return " · ".join([target.kind, *map(_option, target.options.values()), *target.inputs.values()])
+
+
+def target_blocks(suite: SuiteView, target: TargetSpec) -> Blocks:
+    yield target.kind, [kind_of(target).summary()]
+    yield "Settings", _parameters(target.options, target.inputs | ({"messages": m} if (m := target.messages) else {}))
+    scorers = [each for each in suite.evaluators if target.name in (each.targets or [target.name])]
+    yield (
+        "Scored by",
+        [f"{each.name}: {evaluator_line(each)}" for each in scorers] or ["Nothing yet. a adds an evaluator."],
+    )
+
+
+def evaluator_line(evaluator: EvaluatorSpec) -> str:
+    only = [f"for {', '.join(evaluator.targets)}"] if evaluator.targets else []
+    return " · ".join([evaluator.kind, *_objectives(evaluator.objectives), *only])
+
+
+def evaluator_blocks(suite: SuiteView, evaluator: EvaluatorSpec) -> Blocks:
+    kind = evaluator_kind(evaluator.kind)
+    defaults = {name: path for name, path in kind.default_inputs.items() if name not in evaluator.options}
+    yield evaluator.kind, [kind.summary()]
+    yield "Settings", _parameters(evaluator.options, defaults | evaluator.inputs)
+    objectives = {metric.name: True for metric in kind.metrics or () if metric.boolean} | evaluator.objectives
+    unset = "No threshold is set, so its numbers decide nothing. e sets one."
+    yield "Objectives", _objectives(objectives) or [unset]
+    yield "Scores", [", ".join(evaluator.targets or ["Every target"])]
+    yield "Only when", [evaluator.when] if evaluator.when else []
+    yield "Extract", _parameters(evaluator.extract, {})
+    for target, overlay in evaluator.per_target.items():
+        yield f"For {target}", _parameters(overlay.options, overlay.inputs)
+
+
+def connection_line(connection: ConnectionSpec) -> str:
+    return connection.base_url or "the default endpoint"
+
+
+def connection_blocks(suite: SuiteView, connection: ConnectionSpec) -> Blocks:
+    settings = connection.written()
+    prices = settings.pop("prices", {})
+    yield "Settings", _parameters(settings, {})
+    yield "USD a million tokens, in and out", spell_prices(prices).splitlines()
+    parts: list[TargetSpec | EvaluatorSpec] = [*suite.targets, *suite.evaluators]
+    yield "Used by", [part.name for part in parts if part.options.get("connection") == connection.name] or ["Nothing."]
+
+
+def plain_blocks(suite: SuiteView, spec: Spec) -> Blocks:
+    yield "Settings", _parameters(spec.written(), {})
+
+
+def _demands(gate: GateSpec) -> list[str]:
+    rate = [] if gate.min_pass_rate is None else [f"pass rate >= {gate.min_pass_rate * 100:g}%"]
+    return [*rate, *_objectives(gate.metrics)] or ["no case fails or errs"]
+
+
+def gate_line(gate: GateSpec) -> str:
+    return " · ".join(_demands(gate))
+
+
+def gate_blocks(suite: SuiteView, gate: GateSpec) -> Blocks:
+    yield "A run passes if, for each target", [*_demands(gate), "every must-pass case passes"]
