@@ -6,7 +6,7 @@ from typing import Any
 from evaltrail.domain.column_types import TYPES
 from evaltrail.domain.errors import Conflict, Refused
 from evaltrail.engine import ColumnSpec, Edit, SuiteView
-from evaltrail.tui.suites.following import name_now
+from evaltrail.tui.suites.following import as_now
 from evaltrail.tui.widgets.fields import ChoiceField, Field, TextField
 from evaltrail.tui.widgets.form import Form
 
@@ -41,7 +41,7 @@ class ColumnForm(Form[Edit]):
         name = values["name"] if old and values["name"] == old.name else values["name"].strip()
         format = values["format"].strip() if _has_dates(values["type"]) else ""
         entered = {"name": name, "type": values["type"], "format": format or None}
-        suite, self.saved_name = name_now(self.workspace, self._suite), name
+        suite, self.saved_name = as_now(self.workspace, self._suite).name, name
         if old is None:
             return self.workspace.columns.add(suite, ColumnSpec.parse(entered))
         # Only what was touched, so that overruling a conflict keeps the rest of the other change.

@@ -14,7 +14,7 @@ from evaltrail.tui.columns.form import ColumnForm
 from evaltrail.tui.figures import DASH
 from evaltrail.tui.literal import one_line
 from evaltrail.tui.page import Page
-from evaltrail.tui.suites.following import follow, name_now, offering_undo
+from evaltrail.tui.suites.following import as_now, offering_undo
 from evaltrail.tui.widgets.browser import Browser, Preview
 from evaltrail.tui.widgets.listing import Cell, Column, Listing
 
@@ -49,10 +49,8 @@ class ColumnsPage(Page):
         yield self._browser
 
     def reload(self) -> None:
-        operation = self.app.workspace.history.latest()
-        if (suite := follow(self, self.suite)) is None:
-            return
-        self.suite, self._operation = suite, operation
+        self._operation = self.app.workspace.history.latest()
+        self.suite = suite = as_now(self.app.workspace, self.suite)
         self._sample = self.app.workspace.cases.page(suite.name, 0, _SAMPLE)
         self.set_crumbs([suite.name, "columns"], "archived" if suite.archived else "")
         self._browser.reload()
@@ -98,7 +96,7 @@ class ColumnsPage(Page):
     def action_remove(self) -> None:
         workspace, suite = self.app.workspace, self.suite
         if column := self._chosen("remove"):
-            self.app.write(lambda: offering_undo(workspace.columns.remove(name_now(workspace, suite), column.name)))
+            self.app.write(lambda: offering_undo(workspace.columns.remove(as_now(workspace, suite).name, column.name)))
 
     def action_move(self, by: int) -> None:
         workspace = self.app.workspace
@@ -107,7 +105,7 @@ class ColumnsPage(Page):
             """The row is seen to move, so nothing is announced."""
             # Keys can come faster than the list is read again, so each move counts from the one before.
             with self._moving:
-                suite = name_now(workspace, self.suite)
+                suite = as_now(workspace, self.suite).name
                 columns = workspace.columns.list(suite)
                 place = columns.index(workspace.columns.get(suite, name)) + 1 + by
                 if not 1 <= place <= len(columns):

@@ -12,7 +12,7 @@ from textual.widgets import Input
 from evaltrail.domain.errors import Conflict, EvaltrailError, Refused
 from evaltrail.domain.rules import SUITE_FILE_ENDINGS
 from evaltrail.engine import Edit, SuiteView
-from evaltrail.tui.suites.following import name_now
+from evaltrail.tui.suites.following import as_now
 from evaltrail.tui.widgets.fields import ChecksField, Field, TextField
 from evaltrail.tui.widgets.form import Form
 
@@ -33,7 +33,7 @@ class NameForm(Form[Edit]):
 
     def save(self, values: dict[str, Any]) -> Edit:
         suites, name = self.workspace.suites, values["name"].strip()
-        return suites.rename(name_now(self.workspace, self._suite), name) if self._suite else suites.create(name)
+        return suites.rename(as_now(self.workspace, self._suite).name, name) if self._suite else suites.create(name)
 
 
 class ApplyForm(Form[Edit]):

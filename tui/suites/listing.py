@@ -7,7 +7,7 @@ from textual.binding import Binding, BindingType
 
 from evaltrail.engine import Edit, SuiteView
 from evaltrail.tui.page import Page
-from evaltrail.tui.suites.following import name_now, offering_undo
+from evaltrail.tui.suites.following import as_now, offering_undo
 from evaltrail.tui.suites.forms import ApplyForm, NameForm
 from evaltrail.tui.suites.screen import SuiteScreen
 from evaltrail.tui.suites.standing import COLUMNS, Standing, Standings, cells, preview
@@ -111,12 +111,12 @@ class SuitesScreen(Page):
     def action_archive(self) -> None:
         workspace = self.app.workspace
         if suite := self._chosen("archive"):
-            self.app.write(lambda: offering_undo(workspace.suites.archive(name_now(workspace, suite))))
+            self.app.write(lambda: offering_undo(workspace.suites.archive(as_now(workspace, suite).name)))
 
     def action_restore(self) -> None:
         workspace = self.app.workspace
         if suite := self._chosen("restore"):
-            self.app.write(lambda: workspace.suites.restore(name_now(workspace, suite)))
+            self.app.write(lambda: workspace.suites.restore(as_now(workspace, suite).name))
 
     def action_toggle_archived(self) -> None:
         if any(suite.archived for suite in self._suites):

@@ -13,7 +13,7 @@ from evaltrail.tui.page import Page
 from evaltrail.tui.runs.start import start_run
 from evaltrail.tui.runs.status import RunStatus
 from evaltrail.tui.runs.tab import RunsTab
-from evaltrail.tui.suites.following import follow
+from evaltrail.tui.suites.following import as_now
 from evaltrail.tui.suites.tabs import TABS
 from evaltrail.tui.tab import Tab
 
@@ -57,9 +57,7 @@ class SuiteScreen(Page):
         await self.action_show_tab(next(iter(TABS)))
 
     def reload(self) -> None:
-        if (suite := follow(self, self.suite)) is None:
-            return
-        self.suite = suite
+        self.suite = suite = as_now(self.app.workspace, self.suite)
         self.set_crumbs([suite.name], _ARCHIVED if suite.archived else "")
         self._status.suite = self.suite
         self._status.reload()
