@@ -19,7 +19,7 @@ def summary_of(log: Log, operation: Operation) -> str:
         return f"started run {started.number}: {counted(started.case_count, 'case')} on {targets}"
     if operation.reverts is not None:
         edit = reversals.original(log, operation)
-        return f"{'undid' if operation.kind == 'undo' else 'redid'} #{edit.number} ({summary_of(log, edit)})"
+        return f"{'undid' if operation.kind == 'undo' else 'redid'} #{edit.number}, which {summary_of(log, edit)}"
     if operation.suite is None:
         return operation.kind
     before = suites.by_id(log, operation.suite, operation.first)

@@ -35,6 +35,8 @@ class EvaltrailApp(Guarded, App[None]):
     # A package styles its widgets by keeping a .tcss file beside them.
     CSS_PATH: ClassVar = [*_STYLESHEETS]
     BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("u", "undo", "undo", tooltip="Undo your latest edit"),
+        Binding("U", "redo", "redo", show=False, tooltip="Redo what you last undid"),
         Binding("question_mark", "help", "help", tooltip="List the keys"),
         Binding("q", "quit", "quit", tooltip="Quit. Runs go on"),
         Binding("ctrl+q", "quit", show=False, priority=True),
@@ -142,6 +144,12 @@ class EvaltrailApp(Guarded, App[None]):
             if not shortcut.moves and shortcut.action != "command_palette":
                 run = partial(self.run_action, shortcut.action, shortcut.node)
                 yield SystemCommand(shortcut.meaning, shortcut.keys, run)
+
+    def action_undo(self) -> None:
+        self.write(self.workspace.history.undo, names_suite=True)
+
+    def action_redo(self) -> None:
+        self.write(self.workspace.history.redo, names_suite=True)
 
     def action_help(self) -> None:
         self.push_screen(HelpScreen(shortcuts(self.screen)))

@@ -1,11 +1,9 @@
 """What every full screen has: a header with its breadcrumb, a body that follows the log, and a footer."""
 
 from collections.abc import Sequence
-from typing import ClassVar
 
 from rich.text import Text
 from textual.app import ComposeResult
-from textual.binding import Binding, BindingType
 from textual.containers import Horizontal
 from textual.screen import Screen
 from textual.widgets import Static
@@ -16,11 +14,6 @@ from evaltrail.tui.widgets.key_bar import KeyBar
 
 
 class Page(Guarded, Screen[None]):
-    BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("u", "undo", "undo", tooltip="Undo your latest edit"),
-        Binding("U", "redo", "redo", show=False, tooltip="Redo what you last undid"),
-    ]
-
     def compose(self) -> ComposeResult:
         with Horizontal(id="header"):
             yield Static(id="crumbs")
@@ -37,12 +30,6 @@ class Page(Guarded, Screen[None]):
 
     def on_screen_resume(self) -> None:
         self.reload()
-
-    def action_undo(self) -> None:
-        self.app.write(self.app.workspace.history.undo, names_suite=True)
-
-    def action_redo(self) -> None:
-        self.app.write(self.app.workspace.history.redo, names_suite=True)
 
     def set_crumbs(self, crumbs: Sequence[str], note: str = "") -> None:
         line = Text.assemble(("evaltrail", "bold"))

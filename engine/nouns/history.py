@@ -50,7 +50,7 @@ class History:
             return [OperationView.of(log, found) for found in operations.newest_first(log, id, offset, limit)]
 
     def undo(self, operation: int | None = None, *, dry_run: bool = False, message: str | None = None) -> Edit:
-        """Take back an edit: by default, the actor's latest that stands. Raises Conflict if later ones are in the way."""
+        """Take back an edit, by default the actor's latest. Raises Conflict if later ones forbid it."""
         if operation is None:
             return step(self._project, message, dry_run, forward=False)
         return undo_numbered(self._project, operation, message, dry_run)

@@ -65,7 +65,7 @@ class Obstacles:
         reasons = " ".join(self._reasons[:_SHOWN]) + " There is more." * (len(self._reasons) > _SHOWN)
         raise Conflict(
             f"Operation {reversals.original(self.log, self.reverted).number} can't be {verb}.{blame} {reasons}",
-            f"Undo {'those first, newest first' if len(causes) > 1 else 'that first'}, or make the change as a new edit.",
+            f"Undo {'those, newest first' if len(causes) > 1 else 'that first'}, or make the change as a new edit.",
         )
 
     def _stands(self, operation: Operation) -> bool:

@@ -39,7 +39,7 @@ def apply(workspace, **suite):
 def test_undo_passes_over_runs_and_other_actors(mine, theirs):
     make_runnable(theirs)
     mine.runs.start("s")
-    assert mine.history.undo().summary == "undid #3 (added 1 case)"
+    assert mine.history.undo().summary == "undid #3, which added 1 case"
     assert list(values(mine)) == ["right"]
     assert mine.runs.count() == 1
     with pytest.raises(Refused, match="Runs are never undone"):
@@ -49,7 +49,7 @@ def test_undo_passes_over_runs_and_other_actors(mine, theirs):
 def test_only_a_new_edit_of_ones_own_ends_redo(mine, theirs):
     mine.history.undo()
     theirs.cases.add("s", "other", {"output": "1"})
-    assert mine.history.redo().summary == "redid #3 (added 1 case)"
+    assert mine.history.redo().summary == "redid #3, which added 1 case"
     assert list(values(mine)) == ["right", "wrong", "other"]
     mine.history.undo()
     mine.cases.add("s", "new", {"output": "1"})
@@ -116,7 +116,7 @@ def test_a_type_does_not_return_to_values_that_no_longer_fit_it(mine, theirs):
 def test_a_name_that_has_been_taken_is_not_given_twice(mine, theirs):
     mine.cases.remove("s", "right")
     theirs.cases.edit("s", "wrong", new_name="right")
-    assert "operation 5 by ci (edited 1 case). Another case is now named 'right'." in refusal(mine)
+    assert 'operation 5 by ci (edited 1 case). Another case is now named "right".' in refusal(mine)
     mine.suites.rename("s", "t")
     theirs.suites.create("s")
     assert "operation 7 by ci (created suite s). Another suite is now named 's'." in refusal(mine)
@@ -167,3 +167,18 @@ def test_syncs_of_many_pages_are_undone_with_ids_and_order(mine):
     for expected in reversed(states):
         mine.history.undo()
         assert state(mine) == expected
+
+
+def test_an_import_over_an_import_is_undone_and_the_first_takes_its_suite_with_it(tmp_path):
+    workspace = Workspace(tmp_path, search=False)
+    (tmp_path / "first.csv").write_text("id,output\na,1\nb,2\n")
+    (tmp_path / "second.csv").write_text("id,output,extra\nb,3,x\nc,4,y\n")
+    workspace.cases.import_file("s", "first.csv", key="id")
+    before = state(workspace)
+    workspace.cases.import_file("s", "second.csv", key="id")
+    workspace.history.undo()
+    assert state(workspace) == before
+    workspace.history.undo()
+    assert workspace.suites.list() == []
+    workspace.history.redo()
+    assert state(workspace) == before

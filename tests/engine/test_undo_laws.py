@@ -28,12 +28,12 @@ def test_undo_walks_back_through_every_state_and_redo_forward_again(tmp_path, se
 
     end = stored(workspace)
     for number in range(latest, 0, -1):
-        assert history.undo().summary.startswith(f"undid #{number} (")
+        assert history.undo().summary.startswith(f"undid #{number}, which ")
         assert seen() == (seen(number - 1) if number > 1 else ([], []))
     with pytest.raises(Refused, match="nothing to undo"):
         history.undo()
     for number in range(1, latest + 1):
-        assert history.redo().summary.startswith(f"redid #{number} (")
+        assert history.redo().summary.startswith(f"redid #{number}, which ")
         assert seen() == seen(number)
     with pytest.raises(Refused, match="nothing to redo"):
         history.redo()
