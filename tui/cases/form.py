@@ -11,6 +11,7 @@ from evaltrail.engine.suitefile.case_text import CaseText, value_text
 from evaltrail.tui.cases.editor import edit_text
 from evaltrail.tui.cases.value_field import ValueField
 from evaltrail.tui.literal import one_line
+from evaltrail.tui.suites.following import as_now
 from evaltrail.tui.widgets.fields import ChecksField, Field, TextField
 from evaltrail.tui.widgets.form import Form
 
@@ -69,8 +70,7 @@ class CaseForm(Form[Edit]):
     def save(self, values: dict[str, Any]) -> Edit:
         draft, start, cases = self._drafted(values), self._start, self.workspace.cases
         name = draft.name if draft.name == start.name else draft.name.strip()
-        # By id, since anybody may have renamed it.
-        suite = next(each.name for each in self.workspace.suites.list(archived=True) if each.id == self._suite.id)
+        suite = as_now(self.workspace, self._suite).name
         if self._case is None or self._gone:
             filled = {column: text for column, text in draft.values.items() if text is not None}
             if not name and not filled:
