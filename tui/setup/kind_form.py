@@ -91,6 +91,13 @@ class KindForm(PartForm[K]):
     def _field_at(self, place: str) -> Field | None:
         return super()._field_at(place) or super()._field_at(place.replace("inputs.", "options.", 1))
 
+    def _refused(self, error: Exception) -> None:
+        super()._refused(error)
+        place = getattr(error, "field", None) or ""
+        if place.startswith("inputs.") and not self._field_at(place):  # the function has changed on disk
+            self._asked = None
+            self._ask_signature()
+
     def on_mount(self) -> None:
         self.call_after_refresh(self._ask_signature)
 
@@ -105,7 +112,7 @@ class KindForm(PartForm[K]):
             self._ask_signature()
 
     async def refit(self, *, anew: bool = False) -> None:
-        """Shows the fields that the draft now calls for. What was typed is kept, for a kind that is chosen again too."""
+        """Shows the fields that the draft now calls for. What was typed outlives a change of kind."""
         holder = self.query_one(".fields")
         _, before, *shown = holder.query_children(Field)
         wanted = list(self.kind_fields())

@@ -13,6 +13,7 @@ from evaltrail.domain.errors import within
 from evaltrail.domain.jsontext import Json
 from evaltrail.domain.kinds import is_file
 from evaltrail.domain.values import as_text
+from evaltrail.tui.guarded import Guarded
 from evaltrail.tui.literal import one_line, visible
 from evaltrail.tui.setup.picker import Offer
 from evaltrail.tui.widgets.fields import Field
@@ -60,7 +61,7 @@ class Entry:
         return given.value if (given := self.read()) else None
 
 
-class Setting(Field):
+class Setting(Guarded, Field):
     """`place` is where its value goes in the spec. The first of `modes` is the one that an empty field starts in."""
 
     def __init__(
@@ -79,8 +80,9 @@ class Setting(Field):
         lines: bool = False,
     ) -> None:
         self.place, self.about, self.roots = place, about, roots
-        self._given, self._modes, self._parse, self._choices = given, modes, parse, choices
+        self._given, self._parse, self._choices = given, parse, choices
         self.mode: Mode = given.mode if given else modes[0]
+        self._modes = list(dict.fromkeys([*modes, self.mode]))
         self._mode_chosen = given is not None
         text = "" if given is None else given.value["$file"] if given.mode == "file" else spell(given.value)
         self._shown = "\t".join(map(visible, text.split("\t")))
@@ -88,7 +90,7 @@ class Setting(Field):
         if lines or "\n" in text or "\t" in text:
             self._box = TextArea(self._shown, compact=True, highlight_cursor_line=False, placeholder=one_line(default))
         else:
-            self._box = Input(self._shown, one_line(default), compact=True)
+            self._box = Input(self._shown, one_line(default), compact=True, select_on_focus=False)
         self._tag = Static(classes="tag")
         super().__init__(".".join(place), label, Horizontal(self._box, self._tag, classes="box"))
         self._set_mode(self.mode)
@@ -125,12 +127,14 @@ class Setting(Field):
         return offers
 
     def take(self, mode: Mode, text: str | None) -> None:
-        if mode not in self._modes and isinstance(self._box, TextArea):  # a path, into a template
-            if self.mode != "value":
-                self.fill("value", "")
-            self._box.insert(f"{{{text}}}")
-        else:
+        if mode in self._modes:
             self.fill(mode, self.text if text is None else text)
+            return
+        # A path, for a template.
+        if self.mode != "value":
+            self.fill("value", "")
+        insert = self._box.insert if isinstance(self._box, TextArea) else self._box.insert_text_at_cursor
+        insert(f"{{{text}}}")
 
     def fill(self, mode: Mode, text: str) -> None:
         self._mode_chosen = True

@@ -1,0 +1,226 @@
+"""The Setup tab and its forms."""
+
+from contextlib import asynccontextmanager
+
+import pytest
+from textual.widgets import Select
+
+from evaltrail.domain.evaluators.registry import KINDS as EVALUATORS
+from evaltrail.engine.targets.registry import KINDS as TARGETS
+from evaltrail.tui.setup.part_form import SpecForm
+from evaltrail.tui.setup.setting import Setting
+from evaltrail.tui.setup.tab import SetupTab
+from evaltrail.tui.widgets.fields import Field
+from support.model_server import ModelServer, completion
+from support.projects import MATCH, write_suite
+from support.tui import AWKWARD, AWKWARD_SHOWN, NARROW, WIDE, open_tui
+
+CODE = """
+def answer(text, tone="dry"):
+    return {"answer": text.upper(), "docs": [{"id": 1}]}
+
+def grade(output):
+    return {"stars": 3}
+"""
+CASES = [{"question": "hi", "expected": "HI"}, {"question": "yo", "expected": "no"}]
+OLD = {"name": "old", "kind": "recorded", "inputs": {"output": "case.question"}}
+
+
+def project(folder, **suite):
+    workspace = write_suite(folder, CODE, **{"cases": CASES, "targets": [OLD]} | suite)
+    workspace.suites.apply("suite.json")
+    return workspace
+
+
+@asynccontextmanager
+async def setup(workspace, size=WIDE):
+    async with open_tui(workspace, size) as tui:
+        await tui.sees("1 of 1")
+        await tui.press("enter")
+        await tui.sees("2 Setup")
+        await tui.press("2")
+        await tui.sees("gate")
+        yield tui
+
+
+def fields(tui):
+    return {field.key: field for field in tui.app.screen.query(Field)}
+
+
+async def open_form(tui, section, name=""):
+    assert tui.app.screen.query_one(SetupTab).browser.table.select((section, name))
+    await tui.press("e")
+    await tui.sees("Save ^s")
+
+
+async def go(tui, key):
+    await tui.until(lambda: key in fields(tui) and fields(tui)[key].is_mounted)
+    fields(tui)[key].enter()
+    await tui.until(lambda: fields(tui)[key].has_focus_within)
+    return fields(tui)[key]
+
+
+async def enter(tui, key, text):
+    field = await go(tui, key)
+    field.fill(field.mode, text)
+
+
+async def choose_kind(tui, kind):
+    tui.app.screen.query_one(Select).value = kind
+    await tui.until(lambda: tui.app.screen.kind == kind)
+    await tui.pilot.pause()
+
+
+async def save(tui):
+    await tui.press("ctrl+s")
+    await tui.until(lambda: not isinstance(tui.app.screen, SpecForm))
+
+
+@pytest.mark.parametrize(("section", "kinds"), [("targets", TARGETS), ("evaluators", EVALUATORS)])
+async def test_every_kind_has_a_field_for_each_parameter_input_and_metric(tmp_path, section, kinds):
+    async with setup(project(tmp_path, targets=[])) as tui:
+        await tui.sees("a adds one")
+        await open_form(tui, section)
+        form = tui.app.screen
+        for name, kind in kinds.items():
+            form.kind = name
+            made = [field.key for field in form.kind_fields() if isinstance(field, Setting)]
+            wanted = {f"options.{each}" for each in kind.parameters()}
+            wanted |= {f"inputs.{each}" for each in getattr(kind, "inputs", None) or ()}
+            wanted |= {f"objectives.{each.name}" for each in getattr(kind, "metrics", None) or ()}
+            assert wanted <= set(made) and len(made) == len(set(made)), name
+
+
+async def test_a_function_is_mapped_from_its_signature_tried_and_then_scored_on_a_path_that_it_showed(tmp_path):
+    workspace = project(tmp_path, targets=[])
+    async with setup(workspace, NARROW) as tui:
+        await tui.press("a")
+        await tui.sees("New target")
+        await enter(tui, "options.function", "bot.py:answer")
+        await tui.press("tab")
+        await tui.sees("tone")
+        await tui.press("ctrl+r")
+        await tui.sees("✗", "Nothing feeds")
+        await tui.until(lambda: fields(tui)["inputs.text"].has_focus_within)
+        await tui.press("ctrl+o")
+        await tui.sees("case.question  hi")
+        await tui.press("enter", "ctrl+r")
+        await tui.sees("answer    HI")
+        await tui.press("]")
+        await tui.sees("answer    YO")
+        assert workspace.targets.list("s") == []
+        await tui.press("escape")
+        await save(tui)
+        assert workspace.targets.get("s", "python").inputs == {"text": "case.question"}
+
+        await open_form(tui, "evaluators")
+        await go(tui, "options.actual")
+        await tui.press("ctrl+o")
+        await tui.sees("output.answer", "output.docs.*.id")
+        await tui.press("j", "j", "j", "enter")
+        await save(tui)
+    assert workspace.evaluators.list("s")[0].inputs == {"actual": "output.answer", "expected": "case.expected"}
+    assert not workspace.runs.list()
+
+
+async def test_what_is_not_touched_is_saved_as_it_was(tmp_path):
+    (tmp_path / "system.txt").write_text("Be brief.")
+    options = {"connection": "c", "model": "7", "system": {"$file": "system.txt"}, "prompt": "a\r\n\x1b{question} "}
+    close = {
+        "name": AWKWARD.replace("\x1b", ""),
+        "kind": "levenshtein",
+        "targets": ["old", "chat"],
+        "when": "case.expected",
+        "options": {"expected": ""},
+        "extract": {"actual": " (.*)"},
+        "per_target": {"chat": {"inputs": {"expected": "case.question"}}, "old": {"options": {"actual": AWKWARD}}},
+        "objectives": {"distance": {"at_least": 0, "at_most": 2.5}, "similarity": "minimize"},
+    }
+    workspace = project(
+        tmp_path,
+        connections=[{"name": "c", "prices": {"a=b": {"input": 1}}, "tokens_per_minute": 5}],
+        targets=[{"name": "chat", "kind": "chat", "options": options | {"params": {"temperature": 0}}}, OLD],
+        evaluators=[close, MATCH | {"objectives": {"match": False}}],
+        gate={"min_pass_rate": 0, "metrics": {"same.match": {"at_least": 0.5}}},
+    )
+    before, latest = workspace.suites.get("s"), workspace.history.latest()
+    parts = [("targets", "chat"), ("evaluators", "same"), ("connections", "c"), ("gate", "")]
+    async with setup(workspace) as tui:
+        for section, name in parts:
+            await open_form(tui, section, name)
+            await save(tui)
+        assert workspace.history.latest() == latest
+        await open_form(tui, "evaluators", close["name"])
+        await tui.sees(AWKWARD_SHOWN)
+        await enter(tui, "name", "renamed")
+        await save(tui)
+    assert workspace.evaluators.get("s", "renamed") == before.evaluators[0].changed(name="renamed")
+
+
+async def test_a_refusal_shows_beside_its_field_and_what_was_typed_outlives_it_and_a_change_of_kind(tmp_path):
+    workspace = project(tmp_path)
+    async with setup(workspace, NARROW) as tui:
+        await open_form(tui, "evaluators")
+        await enter(tui, "options.expected", "case.expcted")
+        await choose_kind(tui, "levenshtein")
+        await enter(tui, "objectives.distance", "2")
+        await tui.press("ctrl+s")
+        await tui.sees("is not an objective")
+        await enter(tui, "objectives.distance", "≤ 2")
+        await tui.press("ctrl+s")
+        await tui.sees("Did you mean")
+        await tui.until(lambda: fields(tui)["options.expected"].has_focus_within)
+        await tui.press("ctrl+o")
+        await tui.sees("Type a value…")
+        await tui.press("G", "k", "enter")
+        await save(tui)
+        saved = workspace.evaluators.get("s", "levenshtein")
+        assert (saved.options, saved.objectives) == ({"expected": "case.expcted"}, {"distance": {"at_most": 2}})
+        await tui.press("d")
+        await tui.until(lambda: not workspace.evaluators.list("s"))
+
+
+async def test_trying_a_function_lists_its_metrics(tmp_path):
+    mine = {"name": "mine", "kind": "python", "options": {"function": "bot.py:grade"}}
+    workspace = project(tmp_path, evaluators=[mine])
+    async with setup(workspace) as tui:
+        await open_form(tui, "evaluators", "mine")
+        await tui.press("ctrl+r")
+        await tui.sees("stars")
+        await tui.press("escape")
+        await enter(tui, "objectives.stars", ">=4")
+        await save(tui)
+    assert workspace.evaluators.get("s", "mine").objectives == {"stars": {"at_least": 4}}
+
+
+async def test_a_connection_is_tried_as_drafted_and_keeps_what_another_changed_meanwhile(tmp_path):
+    chat = {"name": "chat", "kind": "chat", "options": {"connection": "c", "model": "m", "prompt": "{question}"}}
+    with ModelServer(completion("pong")) as server:
+        workspace = project(tmp_path, connections=[{"name": "c", "base_url": server.url}], targets=[chat])
+        async with setup(workspace) as tui:
+            await open_form(tui, "connections", "c")
+            workspace.connections.edit("s", "c", workspace.connections.get("s", "c").changed(tokens_per_minute=9))
+            await enter(tui, "prices", "m = 1, 2")
+            await tui.press("ctrl+r")
+            await tui.sees("pong", "cost")
+            await tui.press("escape")
+            await save(tui)
+    saved = workspace.connections.get("s", "c")
+    assert (saved.tokens_per_minute, saved.prices["m"].output) == (9, 2)
+
+
+async def test_the_gate_takes_a_percentage_and_a_threshold_for_each_metric(tmp_path):
+    workspace = project(tmp_path, evaluators=[MATCH])
+    async with setup(workspace) as tui:
+        await open_form(tui, "gate")
+        await enter(tui, "metrics.same.match", ">= 0.5")
+        await enter(tui, "min_pass_rate", "95")
+        await tui.press("ctrl+s")
+        await tui.sees("between 0 and 1")
+        await enter(tui, "min_pass_rate", "95%")
+        await save(tui)
+        await tui.sees("pass rate >= 95%")
+    assert workspace.suites.get("s").gate.written() == {
+        "min_pass_rate": 0.95,
+        "metrics": {"same.match": {"at_least": 0.5}},
+    }
