@@ -1,5 +1,6 @@
 """The `evaltrail` command: its table of nouns, and how it starts and ends."""
 
+import gc
 import io
 import os
 import sys
@@ -94,6 +95,8 @@ def _root(
                 "The full-screen interface needs a terminal, and input or output is redirected.",
                 "`evaltrail --help` lists the commands, which work anywhere.",
             )
+        # Textual makes objects by the thousand at each paint. At Python's default, collecting them stalls keys.
+        gc.set_threshold(25_000)
         from evaltrail.tui.app import run_tui
 
         run_tui(open_workspace(ctx))
