@@ -104,7 +104,7 @@ class PartForm(SpecForm[N]):
         super().__init__(f"Edit {noun} {old.name}" if old else f"New {noun}", opening, old)
 
     def name_field(self, about: str = "What results and reports call it.") -> Setting:
-        return Setting(("name",), "Name", Given.maybe(self.old and self.old.name), about)
+        return Setting(("name",), "Name", Given.maybe(self.old.name if self.old else None), about)
 
     def store(self, draft: N) -> Edit:
         parts: Parts[N] = getattr(self.workspace, self.section)
@@ -137,7 +137,7 @@ class PartForm(SpecForm[N]):
                 await self.tried(result)
 
         if isinstance(draft, Triable):
-            self.app.push_screen(TryScreen(self.suite, draft, self.old and self.old.name, self.seen), back)
+            self.app.push_screen(TryScreen(self.suite, draft, self.old.name if self.old else None, self.seen), back)
 
     async def tried(self, detail: TrialDetail) -> None:
         """A chance to offer fields for what the trial showed."""
