@@ -32,7 +32,14 @@ def chosen(text: str) -> str | None:
         return None
     case, iteration = found[1], found[2] or "1"
     previewed = re.search(r"· iteration (\d+)", text)
-    return f"{case} {iteration}" if f"─ {case} ─" in text and iteration == (previewed[1] if previewed else "1") else None
+    return (
+        f"{case} {iteration}" if f"─ {case} ─" in text and iteration == (previewed[1] if previewed else "1") else None
+    )
+
+
+def trial_is_open(text: str) -> bool:
+    """The summary has given way to the trial, and the footer has its keys."""
+    return "─ run " not in text and "] next" in text and bool(chosen(text))
 
 
 def tab_key(text: str, title: str) -> str:
@@ -67,8 +74,8 @@ def visit(folder: Path, *, live: bool) -> tuple[Times, float]:
         browse(terminal, times, "Trials")
         for _ in range(_REPEATS):
             move(terminal, "j")
-            times["Open a trial"].append(terminal.press(_ENTER, "] next"))
-            terminal.press(_ESCAPE, "o outcome")
+            times["Open a trial"].append(terminal.press(_ENTER, trial_is_open))
+            terminal.press(_ESCAPE, lambda text: "o outcome" in text and "─ run " in text)
         if ("▶ running" in terminal.text) != live:
             raise RuntimeError(f"The run should {'' if live else 'not '}be going:\n{terminal.text}")
         return times, terminal.quit("q").peak_mb

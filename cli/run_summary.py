@@ -9,12 +9,13 @@ from rich.text import Text
 
 from evaltrail.cli.printing import say
 from evaltrail.cli.tables import Cell, print_table
-from evaltrail.cli.trial_detail import STYLES, trial_title
+from evaltrail.cli.trial_detail import trial_title
 from evaltrail.domain.values import as_text
 from evaltrail.domain.wording import counted
 from evaltrail.engine import MetricSummary, Refused, RunView, TargetSummary, TrialFilter, TrialView, Workspace
-from evaltrail.tui.figures import DASH, duration, interval, local_time, number, percent
+from evaltrail.tui.figures import DASH, duration, interval, local_time, percent
 from evaltrail.tui.literal import literal, one_line
+from evaltrail.tui.runs.wording import STYLES, case_counts, metric_figures
 
 _FAILURES = 6
 """They are shared among the targets that have any."""
@@ -76,8 +77,7 @@ def _print_target(target: TargetSummary, *, judged: bool) -> None:
         bounds = interval(target.low, target.high, as_percent=True)
         title = Text.assemble(title, (f"  {percent(target.pass_rate)} pass", "bold"), f" (95% interval {bounds})")
     say(title)
-    counts = {"passed": target.passed, "failed": target.failed, "erred": target.errors, "unscored": target.unscored}
-    parts = ", ".join(f"{count:,} {word}" for word, count in counts.items() if count)
+    parts = ", ".join(case_counts(target).values())
     say(": ".join(filter(None, [counted(target.cases, "case"), parts])), indent=2)
     if target.metrics and target.cases:
         print_table(
@@ -115,15 +115,9 @@ def _metric_rows(metrics: Mapping[str, MetricSummary]) -> Iterator[list[Cell]]:
 
 
 def _metric_row(name: str, metric: MetricSummary) -> list[Cell]:
-    return [
-        name,
-        percent(metric.mean) if metric.boolean else number(metric.mean),
-        interval(metric.low, metric.high, metric.boolean),
-        metric.objective or DASH,
-        f"{metric.scored:,}",
-        Text(f"{metric.errors:,}", STYLES["error"] if metric.errors else ""),
-        f"{metric.skipped:,}",
-    ]
+    figures = metric_figures(metric)
+    erred = Text(figures["erred"], STYLES["error"] if metric.errors else "")
+    return [name, *(erred if column == "erred" else figure for column, figure in figures.items())]
 
 
 def _first_failures(workspace: Workspace, run: RunView, target: TargetSummary, room: int) -> list[TrialView]:

@@ -13,11 +13,11 @@ from evaltrail.domain.jsontext import Json
 from evaltrail.domain.values import Value, as_text, plain
 from evaltrail.tui.figures import SYMBOLS, duration, number
 from evaltrail.tui.literal import literal, one_line
+from evaltrail.tui.runs.wording import STYLES, measured, message_parts, other_inputs
 
 if TYPE_CHECKING:
     from evaltrail.engine import Check, TrialDetail, TrialView
 
-STYLES = {"passed": "green", "failed": "red", "error": "yellow", "unscored": "dim", "pending": "dim"}
 _SHORT = 60
 """A value up to this long stands beside its label."""
 _CELL = 200
@@ -58,8 +58,8 @@ def print_trial(detail: TrialDetail) -> None:
     trial = detail.trial
     outcome = trial.outcome or "pending"
     say(Text.assemble(trial_title(trial, iteration=trial.iteration > 1), " · ", (outcome, STYLES[outcome])))
-    if costs := list(_costs(trial)):
-        say(" · ".join(costs), "dim", indent=2)
+    if spent := " · ".join(_costs(trial)):
+        say(spent, "dim", indent=2)
     _section("Case (must pass)" if detail.case.must_pass else "Case")
     for name, value in detail.case.values.items():
         _field(name, value, 2)
@@ -110,14 +110,12 @@ def _print_check(check: Check, output: Value) -> None:
     if check.skipped:
         return
     for name, value in check.metrics.items():
-        shown = as_text(value) if isinstance(value, bool) else number(value)
         wanted = f" (should be {check.objectives[name]})" if name in check.objectives else ""
-        say(f"{name} = {shown}{wanted}", STYLES["failed"] if name in check.missed else "", indent=4)
+        say(f"{name} = {measured(value)}{wanted}", STYLES["failed"] if name in check.missed else "", indent=4)
     if check.error:
         say(check.error, STYLES["error"], indent=4)
-    for name, value in check.inputs.items():
-        if name != "actual" or value != output:
-            _field(name, value, 4)
+    for name, value in other_inputs(check, output).items():
+        _field(name, value, 4)
     for name, text in check.notes.items():
         _field(name, text, 4)
     for call in check.trace.get("calls", ()):
@@ -130,7 +128,8 @@ def _print_trace(trace: Mapping[str, Json], *, failed: bool) -> None:
     if messages := trace.get("messages"):
         _section("Messages")
         for message in messages if isinstance(messages, list) else [messages]:
-            _print_message(message)
+            for label, said in message_parts(message):
+                _field(label, said, 2)
     for key in ("printed", "traceback"):
         if trace.get(key):
             _section(key.capitalize())
@@ -145,19 +144,3 @@ def _print_trace(trace: Mapping[str, Json], *, failed: bool) -> None:
             for key in ("error", "response"):
                 if call.get(key):
                     _field(key, call[key], 4)
-
-
-def _print_message(message: Json) -> None:
-    """An agent's own messages may have any shape."""
-    if not isinstance(message, dict) or "role" not in message:
-        say(_text(message), indent=2)
-        return
-    role, calls = as_text(message["role"]), message.get("tool_calls") or []
-    if message.get("content") or not calls:
-        _field(role, message.get("content"), 2)
-    for call in calls if isinstance(calls, list) else [calls]:
-        function = call.get("function") if isinstance(call, dict) else None
-        if isinstance(function, dict):
-            _field(f"{role} calls {as_text(function.get('name'))}", function.get("arguments"), 2)
-        else:
-            _field(f"{role} calls", call, 2)

@@ -69,6 +69,11 @@ def _search(log: Log, suite: str, at: int, text: str) -> list[int]:
 def count(log: Log, suite: str, at: int = NOW, text: str = "") -> int:
     if text:
         return len(_search(log, suite, at, text))
+    # Every refresh of a suite asks for this. Operations are few, and each knows what it added and removed.
+    query = "select total(added - removed), max(last) from operations where suite = ?1 and first <= ?2"
+    [(standing, last)] = log.rows(query, suite, at)
+    if last is None or last <= at:
+        return int(standing)
     return int(log.value(f"select count(*) from cases where {_filter(text)}", suite, at, pattern(text)))
 
 
@@ -76,8 +81,13 @@ def page(log: Log, suite: str, offset: int, limit: int, at: int = NOW, text: str
     if text:
         found = _search(log, suite, at, text)[offset : offset + limit]
         return _select(log, "select key as place, value as valid_from from json_each(?)", dumps(found))
-    revisions = f"select place, valid_from from cases where {_filter(text)} order by place limit ?4 offset ?5"
-    return _select(log, revisions, suite, at, pattern(text), limit, offset)
+    revisions = f"select place, valid_from from cases where {_filter(text)} order by place {{}} limit ?4 offset ?5"
+    with log.reading():
+        # Skipping takes time, so a page is reached from the nearer end.
+        if (rest := count(log, suite, at) - offset) < offset:
+            limit = max(0, min(limit, rest))
+            return _select(log, revisions.format("desc"), suite, at, pattern(text), limit, rest - limit)
+        return _select(log, revisions.format("asc"), suite, at, pattern(text), limit, offset)
 
 
 def index_of(log: Log, suite: str, id: str, at: int = NOW, text: str = "") -> int | None:

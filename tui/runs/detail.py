@@ -13,8 +13,9 @@ from evaltrail.engine import Check, TrialDetail
 from evaltrail.tui.figures import duration, number
 from evaltrail.tui.literal import literal, one_line
 from evaltrail.tui.runs.diff import word_diff
-from evaltrail.tui.runs.marks import marked
+from evaltrail.tui.runs.marks import marked, signs
 from evaltrail.tui.runs.progress import DOT
+from evaltrail.tui.runs.wording import measured, message_parts, other_inputs
 
 # These compare the whole of two values. Against a keyword or a number, a diff of the output would be all noise.
 _DIFFED = ("string_match", "exact_match", "levenshtein", "rouge", "object_match")
@@ -79,11 +80,11 @@ class TrialPage:
         if check.error:
             yield "error", self._value(check.error)
         for name, value in check.metrics.items():
-            figure = str(value).lower() if isinstance(value, bool) else number(value)
+            figure = measured(value)
             if name not in check.objectives:
                 yield name, Text(figure)
                 continue
-            objective = check.objectives[name].replace(">=", "≥").replace("<=", "≤")
+            objective = signs(check.objectives[name])
             said = marked("failed" if name in check.missed else "passed", figure)
             yield name, said if objective == figure else said.append(f"  should be {objective}", "dim")
         for name, note in check.notes.items():
@@ -102,14 +103,14 @@ class TrialPage:
                 yield "diff", word_diff(old, new, self.limit)
                 yield "key", Text("[-only expected-] {+only in the output+}", "dim")
                 return
-        for name, value in inputs.items():
-            if not (name == "actual" and value == self.detail.trial.output):
-                yield name, self._value(value)
+        for name, value in other_inputs(check, self.detail.trial.output).items():
+            yield name, self._value(value)
 
     def _trace(self, trace: Mapping[str, Json]) -> Iterator[_Row]:
         for name, part in trace.items():
             if name == "messages" and isinstance(part, list):
-                yield from map(self._message, part[:_MOST_ROWS])
+                for message in part[:_MOST_ROWS]:
+                    yield from ((label, self._value(said)) for label, said in message_parts(message))
                 if len(part) > _MOST_ROWS:
                     yield "", Text(f"… {len(part) - _MOST_ROWS:,} more messages", "dim")
             elif name == "calls" and isinstance(part, list):
@@ -117,12 +118,6 @@ class TrialPage:
                     yield from ((key, self._value(value)) for key, value in call.items())
             elif part:
                 yield name, self._value(part, keep_end=name == "traceback")
-
-    def _message(self, message: Json) -> _Row:
-        if not isinstance(message, dict):
-            return "message", self._value(message)
-        said = [self._value(value) for key, value in message.items() if key != "role" and value]
-        return str(message.get("role", "message")), Text("\n").join(said)
 
     def _value(self, value: Value, *, keep_end: bool = False) -> Text:
         text = "null" if value is None else as_text(value)

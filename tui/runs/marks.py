@@ -4,8 +4,8 @@ from rich.text import Text
 
 from evaltrail.engine import RunView
 from evaltrail.tui.figures import DASH, SYMBOLS, percent
+from evaltrail.tui.runs.wording import STYLES
 
-STYLES = {"passed": "green", "failed": "red", "error": "yellow", "unscored": "dim", "pending": "dim"}
 _STATUSES = {
     "running": ("▶", "cyan"),
     "completed": ("●", ""),
@@ -47,3 +47,7 @@ def gate(run: RunView) -> Text:
     if run.status == "running":
         return marked("pending", "gate undecided")
     return Text("nothing was judged" if run.status == "completed" else "no verdict")
+
+
+def signs(objective: str) -> str:
+    return objective.replace(">=", "≥").replace("<=", "≤")

@@ -13,8 +13,9 @@ from evaltrail.domain.wording import counted
 from evaltrail.engine import MetricSummary, TargetSummary
 from evaltrail.tui.figures import DASH, interval, number, percent
 from evaltrail.tui.literal import literal, one_line
-from evaltrail.tui.runs.marks import marked
+from evaltrail.tui.runs.marks import marked, signs
 from evaltrail.tui.runs.progress import DOT
+from evaltrail.tui.runs.wording import case_counts, metric_figures
 
 _LEVELS = "▁▂▃▄▅▆▇█"
 _COUNTS = ("scored", "erred", "skipped")
@@ -96,13 +97,7 @@ def heading(target: TargetSummary, width: int) -> Iterator[Text]:
     else:
         rate.append(f"{percent(target.pass_rate)} passed", "bold")
         rate.append(f" ({interval(target.low, target.high, as_percent=True)})", "dim")
-    counts = (
-        ("passed", target.passed, "passed"),
-        ("failed", target.failed, "failed"),
-        ("error", target.errors, "erred"),
-        ("unscored", target.unscored, "unscored"),
-    )
-    tally = Text("  ").join(marked(outcome, f"{count:,} {word}") for outcome, count, word in counts if count)
+    tally = Text("  ").join(marked(outcome, words) for outcome, words in case_counts(target).items())
     if rate.cell_len + 2 + tally.cell_len <= width:
         yield rate + "  " + tally
     else:
@@ -114,15 +109,15 @@ def _cells(name: str, metric: MetricSummary, histogram: Histogram | None, width:
     if metric.boolean and metric.mean is not None:
         filled = int(metric.mean * BINS)
         drawn = Text.assemble(("━" * filled, "cyan"), ("┄" * (BINS - filled), "dim"))
-    objective = metric.objective.replace(">=", "≥").replace("<=", "≤")
+    figures = metric_figures(metric)
     return {
         "metric": Text(one_line(name, max(12, min(40, width - 30)))),
-        "mean": Text(percent(metric.mean) if metric.boolean else number(metric.mean), "bold"),
-        "95% interval": Text(interval(metric.low, metric.high, metric.boolean)),
-        "objective": Text(objective) if metric.decides else Text(objective or DASH, "dim"),
-        "scored": Text(f"{metric.scored:,}"),
-        "erred": marked("error", f"{metric.errors:,}") if metric.errors else Text("0", "dim"),
-        "skipped": Text(f"{metric.skipped:,}", "" if metric.skipped else "dim"),
+        "mean": Text(figures["mean"], "bold"),
+        "95% interval": Text(figures["95% interval"]),
+        "objective": Text(signs(figures["objective"]), "" if metric.decides else "dim"),
+        "scored": Text(figures["scored"]),
+        "erred": marked("error", figures["erred"]) if metric.errors else Text("0", "dim"),
+        "skipped": Text(figures["skipped"], "" if metric.skipped else "dim"),
         "spread": drawn,
     }
 

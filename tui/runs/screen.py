@@ -4,7 +4,6 @@ import time
 from dataclasses import replace
 from typing import ClassVar
 
-from textual import events
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.timer import Timer
@@ -61,6 +60,7 @@ class RunScreen(Page):
     def on_mount(self) -> None:
         self._show_crumbs()
         self.set_interval(1, self._tick)
+        self.watch(self, "focused", self._follow_focus, init=False)
 
     def _show_crumbs(self) -> None:
         self.set_crumbs([self.run.suite, f"run {self.run.run}"])
@@ -96,12 +96,14 @@ class RunScreen(Page):
     def on_resize(self) -> None:
         self._show_summary()
 
-    def on_descendant_focus(self, event: events.DescendantFocus) -> None:
+    def _follow_focus(self) -> None:
+        """Called as the focus moves, and not by a message after it, so that the screen is painted once."""
+        whole = self.focused is self._pane
         # A class on the screen would have every widget's styles worked out again.
-        self._pane.display = self._pane.has_focus or not isinstance(self.focused, PreviewPane)
-        if self._pane.has_focus != self._pane.has_class("-whole"):
-            self._pane.set_class(self._pane.has_focus, "-whole")
-            self._browser.styles.height = 0 if self._pane.has_focus else None
+        self._pane.display = whole or not isinstance(self.focused, PreviewPane)
+        if whole != self._pane.has_class("-whole"):
+            self._pane.set_class(whole, "-whole")
+            self._browser.styles.height = 0 if whole else None
             self._show_summary()
 
     def _show_summary(self) -> None:
@@ -142,7 +144,7 @@ class RunScreen(Page):
             "stop": self.run.status == "running",
             "outcome": listing,
             "target": listing and len(self.run.targets) > 1,
-            "more": not listing and not self._pane.has_focus,
+            "more": not listing and self.focused is not self._pane,
         }
         return allowed.get(action, True)
 
@@ -159,7 +161,7 @@ class RunScreen(Page):
         self._browser.reload(keep=False)
 
     def action_metrics(self) -> None:
-        opening = not self._pane.has_focus
+        opening = self.focused is not self._pane
         self._pane.display = True
         self._browser.remove_class("-detail")
         self.set_focus(self._pane if opening else self._browser.table)
@@ -179,7 +181,7 @@ class RunScreen(Page):
         stop_run(self.app, self.run)
 
     def action_back(self) -> None:
-        if self._pane.has_focus:
+        if self.focused is self._pane:
             self.action_metrics()
         else:
             self.app.pop_screen()

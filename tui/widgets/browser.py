@@ -204,10 +204,10 @@ class Browser(Guarded, Horizontal, Generic[T]):
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
         if action == "back":
-            return not self.table.has_focus or bool(self._input.value or self.table.marked)
+            return self.screen.focused is not self.table or bool(self._input.value or self.table.marked)
         if action == "filter":
             return bool(self.table.count or self.text)
-        return self._pane.has_focus if action == "step" else True
+        return self.screen.focused is self._pane if action == "step" else True
 
     def action_filter(self) -> None:
         self.remove_class("-detail")
@@ -218,9 +218,9 @@ class Browser(Guarded, Horizontal, Generic[T]):
         self.table.action_cursor_by(rows)
 
     def action_back(self) -> None:
-        if self.table.has_focus and not self._input.value:
+        if self.screen.focused is self.table and not self._input.value:
             self.table.clear_marks()
-        elif not self._pane.has_focus:
+        elif self.screen.focused is not self._pane:
             self._input.value, self._bar.display = "", False
             self._apply_filter()
         self._to_list()

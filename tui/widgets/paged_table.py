@@ -8,6 +8,7 @@ from rich.style import Style
 from rich.text import Text
 from textual import events
 from textual.binding import Binding, BindingType
+from textual.cache import LRUCache
 from textual.geometry import Region, Size
 from textual.message import Message
 from textual.scroll_view import ScrollView
@@ -21,6 +22,7 @@ T = TypeVar("T")
 
 _PAGE = 64
 _PAGES_KEPT = 8
+_LINES_KEPT = 256
 _GUTTER = 2
 
 
@@ -72,6 +74,8 @@ class PagedTable(Guarded, ScrollView, Generic[T], can_focus=True):
         self._pages: dict[int, list[tuple[T, list[Text]]]] = {}
         self._wanted: list[int] = []
         self._widths: list[int] = []
+        self._row_style = Style()
+        self._drawn: LRUCache[tuple[int, str, int, Style], Strip] = LRUCache(_LINES_KEPT)
 
     def show(self, listing: Listing[T], *, keep: bool = True, or_first: bool = False) -> None:
         """Without `keep` it is another list altogether: the cursor goes to the top and the marks are dropped.
@@ -89,6 +93,7 @@ class PagedTable(Guarded, ScrollView, Generic[T], can_focus=True):
         elif place is None and or_first:
             self.cursor = 0
         self._listing, self._pages = listing, {}
+        self._drawn.clear()
         self.virtual_size = Size(0, self.count + 1)
         if place is not None and place != self.cursor and self.scroll_offset.y:
             self._scroll(self.scroll_offset.y + place - self.cursor)
@@ -151,6 +156,7 @@ class PagedTable(Guarded, ScrollView, Generic[T], can_focus=True):
         if len(self._pages) >= _PAGES_KEPT:
             del self._pages[max(self._pages, key=lambda kept: abs(kept - number))]
         rows = self._pages[number] = []
+        self._drawn.clear()
         try:
             for item in listing.page(number * _PAGE, _PAGE):
                 cells = [as_line(cell) for cell in listing.cells(item)]
@@ -169,11 +175,13 @@ class PagedTable(Guarded, ScrollView, Generic[T], can_focus=True):
         widths = fit(self._listing.columns, self._wanted, self.scrollable_content_region.width - _GUTTER - 1)
         if widths != self._widths:
             self._widths = widths
+            self._drawn.clear()
             self.refresh()
+        self._row_style = self.rich_style  # worked out anew at each use, from all the ancestors
         return super().render_lines(crop)
 
     def render_line(self, y: int) -> Strip:
-        width, style, columns = self.scrollable_content_region.width, self.rich_style, self._listing.columns
+        width, style, columns = self.scrollable_content_region.width, self._row_style, self._listing.columns
         place = self.scroll_offset.y + y - 1
         if not self.count:
             line = self._empty_line(y, width)
@@ -186,11 +194,16 @@ class PagedTable(Guarded, ScrollView, Generic[T], can_focus=True):
             style = self.get_component_rich_style("table--header")
         elif row := self._row(place):
             gutter = ("▌" if place == self.cursor else " ") + ("●" if self._listing.key(row[0]) in self.marked else " ")
-            line = Text(gutter) + aligned(columns, self._widths, row[1])
             if place == self.cursor:
                 style = self.get_component_rich_style("table--cursor")
+            if (key := (place, gutter, width, style)) not in self._drawn:
+                self._drawn[key] = self._strip(Text(gutter) + aligned(columns, self._widths, row[1]), width, style)
+            return self._drawn[key]
         else:
             line = Text()
+        return self._strip(line, width, style)
+
+    def _strip(self, line: Text, width: int, style: Style) -> Strip:
         return Strip(line.render(self.app.console)).adjust_cell_length(width, Style()).apply_style(style)
 
     def _empty_line(self, y: int, width: int) -> Text:

@@ -19,6 +19,7 @@ class Sheet(Widget):
         super().__init__()
         self._shown: RenderableType = ""
         self._width = 0
+        self._base = Style()
         self._lines: list[Strip] = []
 
     def update(self, shown: RenderableType) -> None:
@@ -46,8 +47,12 @@ class Sheet(Widget):
             self._draw(width)
         return len(self._lines)
 
+    def render_lines(self, crop: Region) -> list[Strip]:
+        self._base = self.rich_style
+        return super().render_lines(crop)
+
     def render_line(self, y: int) -> Strip:
         if self.size.width != self._width:
             self._draw(self.size.width)
         line = self._lines[y] if y < len(self._lines) else Strip.blank(self._width, Style())
-        return line.apply_style(self.rich_style)
+        return line.apply_style(self._base)
