@@ -125,7 +125,7 @@ async def test_a_started_run_opens_and_outlives_the_tui(held):
         await to_runs(tui)
         await tui.press("r")
         await tui.sees("Iterations")
-        await tui.press("tab", "3", "enter")
+        await tui.press("tab", "2", "enter")
         await tui.sees("› run 1", "4/6")
     (held.root / "go").touch()
     until(lambda: held.runs.get(1).status != "running")
