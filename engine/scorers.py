@@ -13,7 +13,7 @@ from evaltrail.domain.suite import Evaluator
 from evaltrail.domain.values import Value, decode
 from evaltrail.engine.services import Services
 
-_OUTPUT_PARAMETERS = ("actual", "output")
+OUTPUT_PARAMETERS = ("actual", "output")
 
 
 @dataclass(slots=True)
@@ -69,5 +69,5 @@ async def open_scorer(evaluator: Evaluator, target_id: str, services: Services) 
     pool = await services.pool(settings.options["function"], settings.options.get("python"))
     fixed = [name for name in settings.options if name not in Python.parameters()]
     pool.signature.check_takes(fixed, "options")
-    implied = pool.signature.implied([*settings.reads, *fixed], services.suite.columns, _OUTPUT_PARAMETERS)
+    implied = pool.signature.implied([*settings.reads, *fixed], services.suite.columns, OUTPUT_PARAMETERS)
     return ReadyScorer(Scorer(evaluator, target_id, implied), pool.fingerprint, services)

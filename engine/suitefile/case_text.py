@@ -8,7 +8,7 @@ from evaltrail.domain.column_types import convert
 from evaltrail.domain.errors import Refused, unknown, within
 from evaltrail.domain.jsontext import Json, loads, same
 from evaltrail.domain.values import Value, as_text, decode, encode
-from evaltrail.engine.suitefile.exporting import _as_yaml
+from evaltrail.engine.suitefile.exporting import as_yaml
 from evaltrail.engine.suitefile.yaml_tree import BadYaml, Map, Seq, as_typed, parse_yaml
 
 _KEYS = ("name", "values", "must_pass")
@@ -38,7 +38,7 @@ class CaseText:
 
     def as_yaml(self) -> str:
         values = {name: _structured(self.values.get(name), type) for name, type in self.types.items()}
-        return _NOTE + _as_yaml({"name": self.name, "values": values, "must_pass": self.must_pass})
+        return _NOTE + as_yaml({"name": self.name, "values": values, "must_pass": self.must_pass})
 
     def rewritten(self, yaml: str) -> "CaseText":
         """As the edited YAML has it. A value that only went there and back keeps its spelling."""

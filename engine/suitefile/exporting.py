@@ -29,7 +29,7 @@ def export_suite(project: Project, suite: Suite, position: int, file: Path) -> N
     written = _written(project, suite, position, file.parent.resolve())
     is_json = file.suffix.lower() == ".json"
     with replacing(file) as draft:
-        draft.write_text(_as_json(written) if is_json else _as_yaml(written), "utf-8")
+        draft.write_text(_as_json(written) if is_json else as_yaml(written), "utf-8")
 
 
 def _written(project: Project, suite: Suite, position: int, folder: Path) -> dict[str, Json]:
@@ -74,7 +74,7 @@ class _Representer(SafeRepresenter):
 _Representer.add_representer(str, _Representer.represent_text)
 
 
-def _as_yaml(written: Json) -> str:
+def as_yaml(written: Json) -> str:
     yaml, text = YAML(typ="safe", pure=True), io.StringIO()
     yaml.Representer = _Representer
     yaml.default_flow_style, yaml.width = False, 10**9
