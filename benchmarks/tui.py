@@ -47,6 +47,7 @@ def tab_key(text: str, title: str) -> str:
 
 
 def move(terminal: Terminal, key: str, arrived: Callable[[int], bool] = bool) -> float:
+    terminal.until(chosen)  # a live run may have left the screen between two paints
     before = chosen(terminal.text)
     return terminal.press(key, lambda text: chosen(text) not in (None, before) and arrived(place(text)[0]))
 

@@ -84,9 +84,9 @@ def test_an_old_event_goes_through_each_later_upcast_in_turn():
 def test_projections_of_another_version_are_rebuilt_on_opening(workspace, version):
     before = projections(workspace)
     sql(workspace, "delete from cases")
-    assert Workspace(workspace.root).cases.count("s") == 0
+    assert len(list(Workspace(workspace.root).cases.list("s"))) == 0
     sql(workspace, "update projections set version = ? where name = 'cases'", version)
-    assert Workspace(workspace.root).cases.count("s") == 2
+    assert len(list(Workspace(workspace.root).cases.list("s"))) == 2
     assert projections(workspace) == before
 
 
@@ -96,7 +96,7 @@ def test_a_writer_rebuilds_projections_that_another_release_left(workspace):
     with pytest.raises(Refused, match="already exists"):
         workspace.cases.add("s", "right", {})
     workspace.cases.add("s", "third", {})
-    assert workspace.cases.count("s") == 3
+    assert len(list(workspace.cases.list("s"))) == 3
 
 
 def test_every_projection_can_be_dropped(workspace):
