@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, ClassVar, TypeVar
 
-from textual.app import App, SystemCommand
+from textual.app import SystemCommand
 from textual.binding import Binding, BindingType
 from textual.notifications import SeverityLevel
 from textual.screen import Screen
@@ -15,6 +15,7 @@ from textual.worker import WorkerFailed
 from evaltrail.engine import Edit, EvaltrailError, Workspace
 from evaltrail.tui.guarded import Guarded
 from evaltrail.tui.help import HelpScreen, shortcuts
+from evaltrail.tui.key_order import KeysInOrder
 from evaltrail.tui.literal import visible
 from evaltrail.tui.page import Page
 from evaltrail.tui.suites.listing import SuitesScreen
@@ -30,7 +31,7 @@ _ERROR_SECONDS = 10.0
 _TOAST_LENGTH = 600
 
 
-class EvaltrailApp(Guarded, App[None]):
+class EvaltrailApp(Guarded, KeysInOrder):
     TITLE = "evaltrail"
     # A package styles its widgets by keeping a .tcss file beside them.
     CSS_PATH: ClassVar = [*_STYLESHEETS]

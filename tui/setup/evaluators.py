@@ -8,6 +8,7 @@ from evaltrail.domain.evaluators.registry import KINDS
 from evaltrail.domain.paths import ROOTS
 from evaltrail.engine import EvaluatorSpec, TrialDetail
 from evaltrail.engine.entering import parameter_of
+from evaltrail.engine.scorers import OUTPUT_PARAMETERS
 from evaltrail.engine.specs import Overlay
 from evaltrail.tui.setup.kind_form import KindForm
 from evaltrail.tui.setup.objectives import objective_field, others_field
@@ -67,7 +68,7 @@ class EvaluatorForm(KindForm[EvaluatorSpec]):
         place, parameter = ("options", name), parameter_of(kind, name)
         given = Given.among(name, self._start.options, self._start.inputs)
         if name not in kind.parameters():
-            default = "output" if name in ("output", "actual") else self.unmapped(name)
+            default = "output" if name in OUTPUT_PARAMETERS else self.unmapped(name)
             return self.parameter_field(place, parameter, given, _FIXED, ROOTS, default=default)
         if kind.open_ended:  # these choose the code that runs
             return self.parameter_field(place, parameter, given, ["value"])

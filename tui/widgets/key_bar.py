@@ -9,7 +9,9 @@ from textual.widget import Widget
 
 from evaltrail.tui.guarded import Guarded
 
-_HELP = "question_mark"
+# The order in which keys give way on a narrow screen. Those not named go between the two, from the right.
+_SPARE = ("q", "space", "left_square_bracket")
+_VITAL = ("r", "u", "escape", "question_mark")
 
 
 class _Key(NamedTuple):
@@ -21,6 +23,12 @@ class _Key(NamedTuple):
     @property
     def width(self) -> int:
         return cell_len(f" {self.shown} {self.word} ")
+
+    @property
+    def need(self) -> int:
+        if self.key in _SPARE:
+            return _SPARE.index(self.key) - len(_SPARE)
+        return _VITAL.index(self.key) + 1 if self.key in _VITAL else 0
 
 
 class KeyBar(Guarded, Widget):
@@ -56,10 +64,10 @@ class KeyBar(Guarded, Widget):
             self.refresh()
 
     def _fitting(self) -> list[_Key]:
-        """Whole keys give way from the right, but not the help, which lists them all."""
+        """Whole keys give way, the least needed first. The help lists them all."""
         keys = list(self._keys)
-        for key in reversed(self._keys):
-            if key.key != _HELP and sum(each.width for each in keys) > self.size.width + 1:
+        for key in sorted(reversed(self._keys), key=lambda key: key.need):
+            if sum(each.width for each in keys) > self.size.width + 1:
                 keys.remove(key)
         return keys
 

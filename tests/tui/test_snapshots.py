@@ -1,0 +1,107 @@
+"""Every screen as text, at both sizes. `UPDATE_SNAPSHOTS=1 pytest tests/tui/test_snapshots.py` rewrites the files."""
+
+from concurrent.futures import ThreadPoolExecutor
+from datetime import datetime, timedelta
+from pathlib import Path
+from zoneinfo import ZoneInfo
+
+import pytest
+import time_machine
+
+from evaltrail.engine import Workspace
+from support.awkward_project import write_awkward, write_held
+from support.projects import run_suite, until
+from support.snapshots import assert_snapshot, walk
+from support.tui import NARROW, WIDE, open_tui
+
+FOLDER = Path(__file__).with_name("snapshots")
+# With a ZoneInfo, time_machine sets the time zone too.
+START = datetime(2026, 1, 5, 9, 30, tzinfo=ZoneInfo("UTC"))
+
+CASES = "<1 of 1> enter <1 Cases> <greeting>"
+SETUP = f"{CASES} 2 <gate>"
+RUNS = f"{CASES} 3 <data file>"
+RUN = f"{RUNS} enter <reason or output>"
+
+# A screen's name, the fixture of its project, and the route to it. No route may write: the projects are shared.
+SCREENS = {
+    "suites-empty": ("empty", "<No suites>"),
+    "suites": ("finished", "<1 of 1>"),
+    "help": ("finished", f"{CASES} ? <Keys>"),
+    "cases": ("finished", CASES),
+    "case": ("finished", f"{CASES} enter"),
+    "case-form": ("finished", f"{CASES} e <Must pass>"),
+    "import": ("finished", f"{CASES} i <Import cases>"),
+    "columns": ("finished", f"{CASES} c <list[integer]>"),
+    "setup": ("finished", SETUP),
+    "target-form": ("finished", f"{SETUP} e <case.question>"),
+    "evaluator-form": ("finished", f"{SETUP} j j j e <Only when>"),
+    "start-refused": ("finished", f"{CASES} r <Iterations> tab tab '[/]' enter <whole number>"),
+    "runs": ("finished", RUNS),
+    "run": ("finished", RUN),
+    "run-live": ("live", RUN),
+    "metrics": ("finished", f"{RUN} m"),
+    "trial-failed": ("finished", f"{RUN} enter G"),
+    "trial-error": ("finished", f"{RUN} j enter"),
+}
+
+
+def project_folder(tmp_path_factory):
+    """Its name is in the header. The `.git` keeps git from finding a repository above it."""
+    folder = tmp_path_factory.mktemp("snapshots") / "project"
+    folder.mkdir()
+    (folder / ".git").write_text("gitdir: none\n")
+    return folder
+
+
+@pytest.fixture(scope="module")
+def empty(tmp_path_factory):
+    return project_folder(tmp_path_factory)
+
+
+@pytest.fixture(scope="module")
+def finished(tmp_path_factory):
+    folder = write_awkward(project_folder(tmp_path_factory)).root
+    with time_machine.travel(START, tick=False), Workspace(folder, actor="tester", search=False) as workspace:
+        run_suite(workspace)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def live(tmp_path_factory):
+    folder = write_held(project_folder(tmp_path_factory)).root
+
+    def run():
+        with Workspace(folder, actor="tester", search=False) as own:
+            run_suite(own)
+
+    with ThreadPoolExecutor() as pool, Workspace(folder, search=False) as workspace:
+        try:
+            with time_machine.travel(START, tick=False):
+                running = pool.submit(run)
+                until(lambda: running.done() or any(run.scored == 3 for run in workspace.runs.list()))
+            yield folder
+        finally:
+            (folder / "go").touch()
+        running.result()
+
+
+def file_of(screen, size):
+    return FOLDER / f"{screen}.{size[0]}x{size[1]}.txt"
+
+
+@pytest.mark.parametrize("size", [NARROW, WIDE], ids=["80x24", "120x36"])
+@pytest.mark.parametrize("screen", SCREENS)
+async def test_a_screen_looks_as_its_snapshot(request, monkeypatch, screen, size):
+    project, route = SCREENS[screen]
+    folder = request.getfixturevalue(project)
+    monkeypatch.chdir(folder)
+    with time_machine.travel(START + timedelta(seconds=30), tick=False), Workspace(folder, search=False) as workspace:
+        async with open_tui(workspace, size) as tui:
+            await walk(tui, route)
+            await assert_snapshot(tui, file_of(screen, size))
+            assert "\x1b" not in tui.text
+
+
+def test_no_snapshot_outlives_its_screen():
+    assert set(FOLDER.iterdir()) <= {file_of(screen, size) for screen in SCREENS for size in (NARROW, WIDE)}

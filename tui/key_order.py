@@ -1,0 +1,60 @@
+"""Makes a burst of keys do what the same keys do when typed slowly."""
+
+import asyncio
+from collections import deque
+
+from textual import events
+from textual.app import App
+from textual.message_pump import MessagePump
+from textual.widgets import Input, TextArea
+
+
+class KeysInOrder(App[None]):
+    """Holds each key back until the one before it has had its effect.
+
+    Textual hands a key to the focused widget at once, but runs its binding only when it has bubbled back to the app.
+    By then the keys after a Tab have gone to the old field, and those after a Backspace are already typed.
+    """
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._held: deque[events.Event] = deque()
+        self._feeder: asyncio.Task[None] | None = None
+
+    async def on_event(self, event: events.Event) -> None:
+        if not isinstance(event, events.Key | events.Paste) or event.is_forwarded:
+            await super().on_event(event)
+        elif self._feeder and not self._feeder.done():
+            self._held.append(event)
+        else:
+            await super().on_event(event)
+            self._feeder = asyncio.create_task(self._feed(event))
+
+    async def _feed(self, last: events.Event) -> None:
+        while True:
+            # Letters for one field wait in its own queue, in order.
+            if not (self._held and self._is_typing(last) and self._is_typing(self._held[0])):
+                await self._settle()
+            if not self._held or not self.screen_stack:
+                return
+            last = self._held.popleft()
+            self.call_later(super().on_event, last)
+            await _caught_up(self)
+
+    def _is_typing(self, event: events.Event) -> bool:
+        typed = isinstance(event, events.Key) and event.is_printable
+        return typed and bool(self.screen_stack) and isinstance(self.focused, Input | TextArea)
+
+    async def _settle(self) -> None:
+        # One round each for the key, for the message that its action posts, and for the focus that this moves.
+        for _ in range(3):
+            if self.screen_stack:
+                for node in (self.focused or self.screen).ancestors_with_self:
+                    await _caught_up(node)
+
+
+async def _caught_up(node: MessagePump) -> None:
+    """Returns when `node` has handled the messages it has now, or has closed."""
+    reached = asyncio.get_running_loop().create_future()
+    if node._task and node.call_later(reached.set_result, None):
+        await asyncio.wait([reached, node._task], return_when=asyncio.FIRST_COMPLETED)
