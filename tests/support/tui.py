@@ -4,6 +4,8 @@ import asyncio
 import time
 from contextlib import asynccontextmanager
 
+from textual._context import visible_screen_stack
+
 from evaltrail.engine import EvaltrailError
 from evaltrail.tui.app import EvaltrailApp
 
@@ -18,6 +20,8 @@ class Driver:
 
     @property
     def lines(self):
+        # As Textual does before it paints. Otherwise a dialog could cache a blank where the screen behind it shows.
+        visible_screen_stack.set(self.app._background_screens)
         return [strip.text for strip in self.app.screen._compositor.render_strips()]
 
     @property
