@@ -43,7 +43,7 @@ async def test_help_and_palette_offer_the_keys_of_the_screen(tmp_path):
         await tui.press("enter")
         await tui.sees("No cases yet")
         await tui.press("?")
-        await tui.sees("2  Go to Runs", "esc  Return to the suites")
+        await tui.sees("3  Go to Runs", "esc  Return to the suites")
         await tui.press("escape", "ctrl+p", *"retu")
         await tui.sees("Return to the suites")
         await tui.loses("Go to Runs")

@@ -50,6 +50,6 @@ async def test_the_footer_keeps_the_help_when_keys_do_not_fit_and_can_be_clicked
     async with open_tui(suite_of(tmp_path, 1), (40, NARROW[1])) as tui:
         await tui.sees("1 of 1")
         await tui.press("enter")
-        await tui.until(lambda: "space mark" in tui.lines[-1] and "? help" in tui.lines[-1])
+        await tui.until(lambda: "esc suites" in tui.lines[-1] and "? help" in tui.lines[-1])
         await tui.pilot.click(offset=(tui.lines[-1].index("? help"), NARROW[1] - 1))
         await tui.sees("esc close")
