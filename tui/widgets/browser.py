@@ -133,9 +133,14 @@ class Browser(Guarded, Horizontal, Generic[T]):
 
     def on_resize(self) -> None:
         self.set_class(self.size.width < TWO_PANES, "-narrow")
+        self._show_detail(self._pane.has_focus)
+
+    def _show_detail(self, shown: bool) -> None:
+        # A class has every widget's styles worked out again, and beside its list the preview needs none.
+        self.set_class(shown and self.has_class("-narrow"), "-detail")
 
     def on_descendant_focus(self, event: events.DescendantFocus) -> None:
-        self.set_class(self._pane.has_focus, "-detail")
+        self._show_detail(self._pane.has_focus)
         self._bar.display = bool(self._input.value) or self._input.has_focus
 
     def on_paged_table_highlighted(self, event: PagedTable.Highlighted) -> None:
@@ -171,7 +176,7 @@ class Browser(Guarded, Horizontal, Generic[T]):
         if self._opens:
             self.post_message(self.Opened(self, event.item))
         else:
-            self.add_class("-detail")
+            self._show_detail(True)
             self.screen.set_focus(self._pane)
 
     def on_input_changed(self, event: Input.Changed) -> None:

@@ -47,6 +47,8 @@ class KeyBar(Guarded, Widget):
 
     def on_mount(self) -> None:
         self.screen.bindings_updated_signal.subscribe(self, self._read_keys)
+        # The signal comes only after the paint that shows the new focus.
+        self.watch(self.screen, "focused", self._read_keys, init=False)
 
     def on_unmount(self) -> None:
         self.screen.bindings_updated_signal.unsubscribe(self)

@@ -79,7 +79,9 @@ def described(error: BaseException, project: Project) -> tuple[str, str]:
     own = [f" ({os.path.relpath(file)}:{line})" for file, line in places if project.owns(file)]
     text = _shortened(type(error).__name__ + (f": {message}" if message else "")) + valid_text("".join(own[-1:]))
     try:
-        return text, _shortened("".join(traceback.format_exception(type(error), error, frames)))
+        stack = "".join(traceback.format_exception(type(error), error, frames))
+        # A log is shared, and the place of the project on this disk means nothing elsewhere.
+        return text, _shortened(stack.replace(f'File "{project.root}{os.sep}', 'File "'))
     except Exception:  # Formatting imports modules late, and may be handed the user's in their place.
         return text, text
 

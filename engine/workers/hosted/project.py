@@ -22,8 +22,8 @@ class Project:
     def __init__(self, preloaded: Collection[str]) -> None:
         """`preloaded` names the modules that the interpreter had before the worker imported anything."""
         self._preloaded = preloaded
-        self._root = Path.cwd()
-        self._folders = [self._root]
+        self.root = Path.cwd()
+        self._folders = [self.root]
         self._foreign = [Path(sysconfig.get_path("stdlib")), Path(__file__).parent]
         self._sources: dict[Path, bytes] = {}
 
@@ -38,13 +38,13 @@ class Project:
         """`place` is a file, or a module's dotted name."""
         self._compile_from_source()
         if not place.endswith(".py"):
-            self._put_first(self._root)
+            self._put_first(self.root)
             return importlib.import_module(place)
         file = Path(os.path.abspath(place))
         top, names = file.parent, [file.stem]
-        while (top / "__init__.py").is_file() and top.name.isidentifier() and top != self._root:
+        while (top / "__init__.py").is_file() and top.name.isidentifier() and top != self.root:
             top, names = top.parent, [top.name, *names]
-        self._folders = list(dict.fromkeys([top, file.parent, self._root]))
+        self._folders = list(dict.fromkeys([top, file.parent, self.root]))
         # These come after the standard library: a package's own `types.py` is not meant to replace it.
         installed = next((at for at, entry in enumerate(sys.path) if Path(entry).name in _INSTALLED), len(sys.path))
         sys.path[installed:installed] = map(str, self._folders[1:])
@@ -90,7 +90,7 @@ class Project:
                 if found not in sources and found.is_file():
                     sources[found] = found.read_bytes()
                     waiting.append(found)
-        named = {os.path.relpath(file, self._root): source for file, source in sources.items()}
+        named = {os.path.relpath(file, self.root): source for file, source in sources.items()}
         origin = getattr(module, "__file__", None)
         if origin and Path(origin) not in sources and os.path.isfile(origin):
             named[module.__name__] = Path(origin).read_bytes()
