@@ -68,7 +68,7 @@ class KeyBar(Guarded, Widget):
     def _fitting(self) -> list[_Key]:
         """Whole keys give way, the least needed first. The help lists them all."""
         keys = list(self._keys)
-        for key in sorted(self._keys[::-1], key=lambda key: key.need):
+        for key in sorted(self._keys, key=lambda key: (key.need, -self._keys.index(key))):
             if sum(each.width for each in keys) > self.size.width + 1:
                 keys.remove(key)
         return keys
