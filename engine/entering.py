@@ -6,6 +6,7 @@ from evaltrail.domain.errors import Refused
 from evaltrail.domain.jsontext import Json
 from evaltrail.domain.kinds import Kind, Parameter
 from evaltrail.domain.objectives import parse_objective
+from evaltrail.domain.values import quoted
 
 
 def parameter_of(kind: type[Kind], name: str) -> Parameter:
@@ -24,6 +25,13 @@ def typed_objectives(texts: Iterable[str] | None) -> dict[str, Json]:
             raise Refused(f"The metric {metric!r} is given two objectives.", "Give it one, or a >= and a <=.")
         objectives[metric] = objective
     return objectives
+
+
+def typed_whole(text: str, hint: str | None = None, *, field: str | None = None) -> int:
+    try:
+        return int(text)
+    except ValueError:
+        raise Refused(f"{quoted(text)} is not a whole number.", hint, field=field) from None
 
 
 def typed_price(model: str, text: str) -> dict[str, float]:

@@ -18,6 +18,11 @@ def visible(text: str) -> str:
     return _HARMFUL.sub(_escape, text.replace("\r\n", "\n")).expandtabs(4)
 
 
+def editable(text: str) -> str:
+    """As `visible`, for a text area: tabs are kept, or saving would turn them into spaces."""
+    return "\t".join(map(visible, text.split("\t")))
+
+
 def one_line(text: str, width: int | None = None) -> str:
     """Text for a cell or a title: line breaks show as `↵`, and what exceeds `width` cells ends in `…`."""
     if width is not None:

@@ -53,6 +53,11 @@ class Suites:
             position = position_at(log, at)
             return self._view(suites.named(log, name, position), position)
 
+    def by_id(self, id: str) -> SuiteView:
+        """The suite that an earlier view was of, whatever it is called by now."""
+        with (log := self._project.log).reading():
+            return self._view(suites.existing(log, id), position_at(log, None))
+
     def _view(self, suite: Suite, position: int) -> SuiteView:
         parts: dict[str, Any] = {
             section: [spelled(suite, part) for part in suite.parts(section)] for section in SECTIONS

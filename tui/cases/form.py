@@ -65,7 +65,7 @@ class CaseForm(Form[Edit]):
 
     @property
     def _draft(self) -> CaseText:
-        return self._drafted({field.key: field.value for field in self.query(Field)})
+        return self._drafted(self._values())
 
     def save(self, values: dict[str, Any]) -> Edit:
         draft, start, cases = self._drafted(values), self._start, self.workspace.cases

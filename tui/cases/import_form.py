@@ -48,12 +48,10 @@ class ImportForm(Form[Edit]):
 
     @property
     def _typed(self) -> tuple[str, str | None]:
-        return _asked({field.key: field.value for field in self.query(Field)})
+        return _asked(self._values())
 
     def on_input_changed(self, event: Input.Changed) -> None:
-        for field in self.query(Field):
-            field.set_error(None)
-        self._say("")
+        self._clear_errors()
         self._preview.update(Text("… reading" if self._typed[0] else _WAITING, "dim"))
         if self._typing:
             self._typing.stop()

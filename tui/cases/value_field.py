@@ -5,7 +5,7 @@ from typing import ClassVar
 from textual.binding import Binding, BindingType
 from textual.widgets import TextArea
 
-from evaltrail.tui.literal import visible
+from evaltrail.tui.literal import editable, visible
 from evaltrail.tui.widgets.fields import Field
 
 _LONGEST_TYPED = 20_000
@@ -55,7 +55,7 @@ class ValueField(Field):
 
     def fill(self, value: str | None) -> None:
         text = value or ""
-        self._given, self._shown = value, "\t".join(map(visible, text[:_LONGEST_TYPED].split("\t")))
+        self._given, self._shown = value, editable(text[:_LONGEST_TYPED])
         self._area.read_only = len(text) > _LONGEST_TYPED
         if self._area.read_only:
             self._shown = f"{len(text):,} characters: ^o edits them.\n{self._shown[:200]}…"

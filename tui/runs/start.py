@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from evaltrail.domain.values import quoted
 from evaltrail.domain.wording import counted
 from evaltrail.engine import Refused, RunOptions, RunView, SuiteView
+from evaltrail.engine.entering import typed_whole
 from evaltrail.tui.widgets.fields import ChecksField, Field, TextField
 from evaltrail.tui.widgets.form import Form
 
@@ -35,15 +36,8 @@ class StartForm(Form[int]):
     def save(self, values: dict[str, Any]) -> int:
         if values.get("targets") == []:
             raise Refused("No target is ticked.", "Choose at least one.", field="targets")
-        numbers = {key: _whole(key, values[key]) for key in _NUMBERS}
+        numbers = {key: typed_whole(values[key], field=key) for key in _NUMBERS}
         return self.workspace.runs.spawn(self._suite.name, RunOptions.parse(values | numbers | {"cases": self._cases}))
-
-
-def _whole(key: str, text: str) -> int:
-    try:
-        return int(text)
-    except ValueError:
-        raise Refused(f"{quoted(text)} is not a whole number.", field=key) from None
 
 
 async def start_run(app: EvaltrailApp, suite_name: str, cases: Sequence[str] = ()) -> int | None:

@@ -6,7 +6,7 @@ from typing import Any
 from evaltrail.domain.jsontext import Json
 from evaltrail.domain.values import quoted
 from evaltrail.engine import ConnectionSpec, Refused
-from evaltrail.engine.entering import typed_price
+from evaltrail.engine.entering import typed_price, typed_whole
 from evaltrail.tui.setup.part_form import PartForm
 from evaltrail.tui.setup.setting import Given, Setting
 from evaltrail.tui.widgets.fields import Field
@@ -52,7 +52,4 @@ def _prices(text: str) -> Json:
 
 
 def _limit(text: str) -> int:
-    try:
-        return int(text)
-    except ValueError:
-        raise Refused(f"{quoted(text)} is not a whole number.", "Write it in digits alone.") from None
+    return typed_whole(text, "Write it in digits alone.")

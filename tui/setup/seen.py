@@ -1,4 +1,4 @@
-"""What trials have shown that no setting tells: the paths inside an output, and a function's metrics."""
+"""What trials have shown that no setting tells: the paths inside an output."""
 
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field

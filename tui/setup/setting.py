@@ -14,7 +14,7 @@ from evaltrail.domain.jsontext import Json
 from evaltrail.domain.kinds import is_file
 from evaltrail.domain.values import as_text
 from evaltrail.tui.guarded import Guarded
-from evaltrail.tui.literal import one_line, visible
+from evaltrail.tui.literal import editable, one_line
 from evaltrail.tui.setup.picker import Offer
 from evaltrail.tui.widgets.fields import Field
 
@@ -85,7 +85,7 @@ class Setting(Guarded, Field):
         self._modes = list(dict.fromkeys([*modes, self.mode]))
         self._mode_chosen = given is not None
         text = "" if given is None else given.value["$file"] if given.mode == "file" else spell(given.value)
-        self._shown = "\t".join(map(visible, text.split("\t")))
+        self._shown = editable(text)
         self._box: Input | TextArea
         if lines or "\n" in text or "\t" in text:
             self._box = TextArea(self._shown, compact=True, highlight_cursor_line=False, placeholder=one_line(default))

@@ -7,7 +7,7 @@ from evaltrail.engine import Edit, SuiteView, Workspace
 
 def as_now(workspace: Workspace, suite: SuiteView) -> SuiteView:
     """By id, since its old name may by now be another's. A suite never leaves the log: undo only archives it."""
-    return next(each for each in workspace.suites.list(archived=True) if each.id == suite.id)
+    return workspace.suites.by_id(suite.id)
 
 
 def offering_undo(edit: Edit) -> Edit:

@@ -10,7 +10,7 @@ from textual.containers import Horizontal, Vertical
 from textual.widget import Widget
 from textual.widgets import Checkbox, Input, Select, Static, TextArea
 
-from evaltrail.tui.literal import literal, one_line, visible
+from evaltrail.tui.literal import editable, literal, one_line
 
 
 class Field(Horizontal):
@@ -54,7 +54,7 @@ class TextField(Field):
 
 class LinesField(Field):
     def __init__(self, key: str, label: str, value: str = "", *, hint: str = "") -> None:
-        self._given, self._shown = value, "\t".join(map(visible, value.split("\t")))
+        self._given, self._shown = value, editable(value)
         self._area = TextArea(self._shown, compact=True, highlight_cursor_line=False)
         super().__init__(key, label, self._area, hint)
 

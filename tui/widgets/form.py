@@ -88,11 +88,17 @@ class Form(Guarded, ModalScreen[R | None]):
         self._say("… working")
         self.app.write(lambda: self.save(values), self._saved, self._refused)
 
+    def _values(self) -> dict[str, Any]:
+        return {field.key: field.value for field in self.query(Field)}
+
     def _hand_in(self) -> dict[str, Any]:
+        self._clear_errors()
+        return self._values()
+
+    def _clear_errors(self) -> None:
         self._say("")
         for field in self.query(Field):
             field.set_error(None)
-        return {field.key: field.value for field in self.query(Field)}
 
     def action_cancel(self) -> None:
         # A save can't be called back, and its refusal would have no draft to return to.
