@@ -37,7 +37,7 @@ def rebased_options(kind: str, options: Mapping[str, Json], start: Path, end: Pa
 
 
 def rebased_spec(spec: S, start: Path, end: Path) -> S:
-    if isinstance(spec, specs.SourceSpec):
+    if isinstance(spec, specs.SourceSpec) and spec.path:
         return spec.changed(path=rebased(spec.path, start, end))
     if isinstance(spec, specs.EvaluatorSpec):
         overlays = {

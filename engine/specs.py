@@ -56,9 +56,47 @@ class CaseSpec(Spec):
     must_pass: bool = Field(False, description="The gate fails unless this case passes.")
 
 
-class SourceSpec(NamedSpec):
-    path: str = Field(description="The file whose rows become cases.")
+class TableSpec(Spec):
+    """Where rows are, and how to read them: a file, or a query on a database."""
+
+    path: str | None = Field(None, description="A file, or its URL in object storage: s3://bucket/cases.csv")
+    database: str | None = Field(None, description="A SQLite file.")
+    database_env: str | None = Field(None, description="The name of the variable that holds a SQLAlchemy URL.")
+    query: str | None = Field(None, description="The SQL that selects the rows from the database.")
     key: str | None = Field(None, description="The field that identifies a row, and names its case.")
+    rows: str | None = Field(None, description="Where the list of rows is in a JSON document: data.queries")
+    sheet: str | None = Field(None, description="A workbook's sheet, by name or number.")
+    header: Annotated[int, Field(gt=0)] | None = Field(None, description="The line that names the columns.")
+    delimiter: str | None = Field(None, description="What separates cells, such as ; or tab. Default: detected.")
+    encoding: str | None = Field(None, description="Such as utf-8 or cp1252. Default: detected.")
+
+
+class LinkSpec(TableSpec):
+    on: dict[str, str] = Field(description="The source's field, then the linked rows' field that equals it.")
+    many: bool = Field(False, description="A row links to a set of objects, not to one.")
+
+
+class FeedSpec(Spec):
+    """What fills a column."""
+
+    object: bool = Field(False, description="The row's object itself.")
+    link: str | None = Field(None, description="The linked object or set; with `field`, a property of those.")
+    field: str | None = Field(None, description="A property.")
+    value: Any = Field(None, description="The same for every row.")
+
+
+class SourceSpec(TableSpec, NamedSpec):
+    links: dict[str, LinkSpec] = Field(default_factory=dict, description="Other rows that each row refers to, by name.")
+    columns: dict[str, FeedSpec] | None = Field(None, description="Default: each field feeds the column of its name.")
+
+
+class OutputSpec(Spec):
+    """Where each run's trials are added."""
+
+    path: str | None = Field(None, description="A file: .csv, .tsv, .jsonl or .xlsx.")
+    database: str | None = Field(None, description="A SQLite file.")
+    database_env: str | None = Field(None, description="The name of the variable that holds a SQLAlchemy URL.")
+    table: str | None = Field(None, description="The table in that database.")
 
 
 class Price(Spec):

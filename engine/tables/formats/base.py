@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 
 from evaltrail.domain.errors import Refused
 from evaltrail.domain.jsontext import Json
+from evaltrail.engine.specs import TableSpec
 
 MAX_LINE = 50_000_000
 """In characters. It bounds a cell as well."""
@@ -26,6 +27,8 @@ class Reading:
 
     file: Path
     shown: str
+    table: TableSpec = field(default_factory=TableSpec)
+    """The user's word on how to read it."""
     header: list[str] = field(default_factory=list)
     """The fields that the file declares, whether or not a row has them."""
     warnings: list[str] = field(default_factory=list)
