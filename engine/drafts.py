@@ -36,14 +36,27 @@ def refuse_stale(clashes: Sequence[Clash], names: Mapping[str, str]) -> None:
         raise Conflict(f"Somebody else changed {listed(changed)} meanwhile.", "Save again to overrule that.")
 
 
-def change_draft(editor: Editor, name: str, command: Callable[[Suite], SuiteCommand], opened: int | None) -> None:
-    """`opened` is the latest operation that the draft's author had seen."""
+def change_draft(
+    editor: Editor,
+    name: str,
+    command: Callable[[Suite], SuiteCommand],
+    opened: int | None,
+    overrule: int | None = None,
+) -> None:
+    """`opened` is the latest operation that the draft's author had seen. It wins clashes with those up to `overrule`."""
     ours = editor.suite(name)
-    base = (opened and suites.by_id(editor.log, ours.id, position_at(editor.log, opened))) or ours
+
+    def after(operation: int | None) -> Suite | None:
+        return suites.by_id(editor.log, ours.id, position_at(editor.log, operation)) if operation else None
+
+    base = after(opened) or ours
     if base == ours:
         editor.change(ours, command(ours))
         return
+    draft = command(base).applied(base).settings()
+    if told := after(overrule):
+        base, draft = told, Merge().suite(base.settings(), told.settings(), draft)
     merge = Merge()
-    merged = merge.suite(base.settings(), ours.settings(), command(base).applied(base).settings())
+    merged = merge.suite(base.settings(), ours.settings(), draft)
     refuse_stale(merge.clashes, base.names() | ours.names())
     editor.change(ours, ReplaceSuite(Suite.from_settings(ours.id, merged, ours.base)))

@@ -46,14 +46,26 @@ class Parts(Generic[S]):
             editor.change(found, self._configure(editor, found, new_id(), spec))
         return editor.result
 
-    def edit(self, suite: str, name: str, spec: S, *, opened: int | None = None, message: str | None = None) -> Edit:
-        """Replace all its settings, its name too. With `opened`, changes made since that operation are kept."""
+    def edit(
+        self,
+        suite: str,
+        name: str,
+        spec: S,
+        *,
+        opened: int | None = None,
+        overrule: int | None = None,
+        message: str | None = None,
+    ) -> Edit:
+        """Replace all its settings, its name too. With `opened`, changes made since that operation are kept.
+
+        One that clashes is a `Conflict`, unless it was made by the operation `overrule` or before.
+        """
         with self._editing("edit", spec, message) as editor:
 
             def command(found: Suite) -> SuiteCommand:
                 return self._configure(editor, found, self._named(found, name).id, spec)
 
-            change_draft(editor, suite, command, opened)
+            change_draft(editor, suite, command, opened, overrule)
         return editor.result
 
     def move(self, suite: str, name: str, place: int, *, message: str | None = None) -> Edit:

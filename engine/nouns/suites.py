@@ -85,14 +85,20 @@ class Suites:
         return editor.result
 
     def set_gate(
-        self, name: str, gate: specs.GateSpec, *, opened: int | None = None, message: str | None = None
+        self,
+        name: str,
+        gate: specs.GateSpec,
+        *,
+        opened: int | None = None,
+        overrule: int | None = None,
+        message: str | None = None,
     ) -> Edit:
         def command(suite: Suite) -> SuiteCommand:
             with within("The gate", "gate"):
                 return SetGate(Binder.of(self._project.root, suite).gate(gate))
 
         with editing(self._project, "suite gate", message) as editor:
-            change_draft(editor, name, command, opened)
+            change_draft(editor, name, command, opened, overrule)
         return editor.result
 
     def apply(

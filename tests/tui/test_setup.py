@@ -209,6 +209,26 @@ async def test_a_connection_is_tried_as_drafted_and_keeps_what_another_changed_m
     assert (saved.tokens_per_minute, saved.prices["m"].output) == (9, 2)
 
 
+async def test_saving_again_overrules_only_the_clash_that_was_shown(tmp_path):
+    workspace = project(tmp_path, connections=[{"name": "c", "base_url": "http://127.0.0.1:1/v1"}])
+
+    def another_sets(**changes):
+        workspace.connections.edit("s", "c", workspace.connections.get("s", "c").changed(**changes))
+
+    async with setup(workspace) as tui:
+        await open_form(tui, "connections", "c")
+        another_sets(tokens_per_minute=9, api_key_env="THEIRS")
+        await enter(tui, "tokens_per_minute", "5")
+        await tui.press("ctrl+s")
+        await tui.sees("(now 9)")
+        another_sets(tokens_per_minute=11)
+        await tui.press("ctrl+s")
+        await tui.sees("(now 11)")
+        await save(tui)
+    saved = workspace.connections.get("s", "c")
+    assert (saved.tokens_per_minute, saved.api_key_env) == (5, "THEIRS")
+
+
 async def test_the_gate_takes_a_percentage_and_a_threshold_for_each_metric(tmp_path):
     workspace = project(tmp_path, evaluators=[MATCH])
     async with setup(workspace) as tui:

@@ -21,6 +21,7 @@ class ColumnForm(Form[Edit]):
     def __init__(self, suite: SuiteView, column: ColumnSpec | None = None, opened: int | None = None) -> None:
         super().__init__(f"Edit column {column.name}" if column else "Add a column", "Save" if column else "Add")
         self._suite, self._column, self._opened = suite, column, opened
+        self._overrule: int | None = None
         self.saved_name = ""
 
     def fields(self) -> Iterable[Field]:
@@ -44,13 +45,11 @@ class ColumnForm(Form[Edit]):
         suite, self.saved_name = as_now(self.workspace, self._suite).name, name
         if old is None:
             return self.workspace.columns.add(suite, ColumnSpec.parse(entered))
-        # Only what was touched, so that overruling a conflict keeps the rest of the other change.
-        touched = {key: value for key, value in entered.items() if value != getattr(old, key)}
         try:
-            spec = self.workspace.columns.get(suite, old.name, at=self._opened).changed(**touched)
-            return self.workspace.columns.edit(suite, old.name, spec, opened=self._opened)
+            spec = old.changed(**entered)
+            return self.workspace.columns.edit(suite, old.name, spec, opened=self._opened, overrule=self._overrule)
         except Conflict:
-            self._opened = self.workspace.history.latest()
+            self._overrule = self.workspace.history.latest()
             raise
         except Refused as error:
             if (error.field or "").startswith("values."):  # a case's value doesn't fit

@@ -42,6 +42,8 @@ class SpecForm(Form[Edit | None], Generic[S]):
     def __init__(self, title: str, opening: Opening, old: S | None) -> None:
         super().__init__(title)
         self.suite, self.opened, self.seen, self.old = opening.suite, opening.operation, opening.seen, old
+        self.overrule: int | None = None
+        """The latest operation whose clash the user has been told of."""
         self.saved: S | None = None
         self._about = Static(classes="about")
 
@@ -57,7 +59,7 @@ class SpecForm(Form[Edit | None], Generic[S]):
         try:
             edit = self.store(draft)
         except Conflict:
-            self.opened = self.workspace.history.latest()  # saving again overrules
+            self.overrule = self.workspace.history.latest()
             raise
         self.saved = draft
         return edit
@@ -110,7 +112,7 @@ class PartForm(SpecForm[N]):
         parts: Parts[N] = getattr(self.workspace, self.section)
         if self.old is None:
             return parts.add(self.suite.name, draft)
-        return parts.edit(self.suite.name, self.old.name, draft, opened=self.opened)
+        return parts.edit(self.suite.name, self.old.name, draft, opened=self.opened, overrule=self.overrule)
 
     def more_buttons(self) -> Iterator[Button]:
         yield Button("Pick ▾ ^o", compact=True, action="screen.pick").set_class(True, "pick")
