@@ -43,7 +43,7 @@ def change_draft(
     opened: int | None,
     overrule: int | None = None,
 ) -> None:
-    """`opened` is the latest operation that the draft's author had seen. It wins clashes with those up to `overrule`."""
+    """`opened` is the latest operation that its author had seen. The draft wins clashes up to `overrule`."""
     ours = editor.suite(name)
 
     def after(operation: int | None) -> Suite | None:
