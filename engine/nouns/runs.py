@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import builtins
+import os
 import time
 from collections.abc import Callable
 from os import PathLike
@@ -10,6 +11,7 @@ from os import PathLike
 from evaltrail.domain.events.runs import RunDeleted, RunStopRequested
 from evaltrail.engine.editor import Edit, editing
 from evaltrail.engine.project import Project
+from evaltrail.engine.reports.exporting import Export, export_run
 from evaltrail.engine.running.ownership import is_owned
 from evaltrail.engine.running.references import RunRef, find_run
 from evaltrail.engine.running.request import RunOptions
@@ -66,6 +68,10 @@ class Runs:
 
     def get(self, run: RunRef) -> RunView:
         return view_run(self._project, find_run(self._project.log, run))
+
+    def export(self, run: RunRef, file: str | PathLike[str]) -> Export:
+        """Write a run to a file, in the format of its ending. If that fails, an existing file stays as it was."""
+        return export_run(self._project, run, self._project.here / os.path.expanduser(file))
 
     def stop(self, run: RunRef, *, wait: bool = True, message: str | None = None) -> Edit:
         """Calls in flight get a few seconds to finish. A run that isn't going is left as it is."""

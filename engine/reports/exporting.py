@@ -1,0 +1,58 @@
+"""`run export`."""
+
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from evaltrail.domain.errors import Refused
+from evaltrail.domain.jsontext import Json
+from evaltrail.engine.locations import replacing
+from evaltrail.engine.project import Project
+from evaltrail.engine.reports.base import Report, reporting
+from evaltrail.engine.reports.registry import format_of
+from evaltrail.engine.running.references import RunRef
+from evaltrail.eventstore.queries import suites
+
+
+@dataclass(frozen=True)
+class Export:
+    run: int
+    file: str
+    format: str
+    warnings: list[str]
+    """What the file lacks."""
+
+    def as_json(self) -> Json:
+        return asdict(self)
+
+
+def export_run(project: Project, run: RunRef, file: Path) -> Export:
+    with reporting(project, run) as report:
+        refuse_own_files(report, file)
+        format = format_of(file)
+        with replacing(file) as draft:
+            left_out = format.write(report, draft)
+    view, warnings = report.run, [left_out] if left_out else []
+    if view.status != "completed":
+        state = "is still going" if view.status == "running" else "did not finish"
+        warnings.insert(0, f"Run {view.run} {state}: {view.scored:,} of its {view.trials:,} trials are scored.")
+    return Export(view.run, str(file), format.name, warnings)
+
+
+def refuse_own_files(report: Report, file: Path) -> None:
+    """Results never take the place of the log, or of a file that the suite's cases come from."""
+    project, hint = report.project, "Choose another file."
+    if file.resolve().is_relative_to(project.file.parent.resolve()):
+        raise Refused(f"{file} is in the folder of the project's log.", hint)
+    for path in _read_files(report):
+        read = project.root / Path(path).expanduser()
+        if read.resolve() == file.resolve() or (file.exists() and read.exists() and file.samefile(read)):
+            raise Refused(f"The suite {report.run.suite!r} reads its cases from {path}.", hint)
+
+
+def _read_files(report: Report) -> Iterator[str]:
+    """By the suite as the run saw it, and as it is now."""
+    yield from report.run.data_files
+    for source in (*report.suite.sources, *suites.existing(report.project.log, report.suite.id).sources):
+        for table in (source.options, *source.options.get("links", {}).values()):
+            yield from filter(None, (table.get("path"), table.get("database")))
