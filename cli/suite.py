@@ -7,13 +7,15 @@ import typer
 from evaltrail.cli.listings import gate_rules, print_columns, print_parts
 from evaltrail.cli.options import AsJson, At, Message, SuiteName, noun, open_workspace
 from evaltrail.cli.printing import print_edit, print_json, print_json_list, say
-from evaltrail.cli.settings import Unset, updated, without
+from evaltrail.cli.settings import Unset, given, updated, without
 from evaltrail.cli.tables import print_table
 from evaltrail.domain.jsontext import Json
 from evaltrail.domain.suite import SECTIONS
 from evaltrail.domain.wording import counted
-from evaltrail.engine import GateSpec, SuiteView
+from evaltrail.engine import GateSpec, OutputSpec, Refused, SuiteView
 from evaltrail.engine.entering import typed_objectives
+from evaltrail.engine.locations import rebased_spec
+from evaltrail.engine.outputs.setting import output_in_words
 
 app = noun()
 
@@ -56,7 +58,7 @@ def list_(
 
 @app.command()
 def show(ctx: typer.Context, suite: SuiteName, at: At = None, as_json: AsJson = False) -> None:
-    """Show a suite's columns, targets, evaluators and gate."""
+    """Show a suite's columns, targets, evaluators, gate and output."""
     found = open_workspace(ctx).suites.get(suite, at=at)
     if as_json:
         print_json(_as_json(found))
@@ -68,6 +70,9 @@ def show(ctx: typer.Context, suite: SuiteName, at: At = None, as_json: AsJson = 
             (print_columns if section == "columns" else print_parts)(parts, 2)
     say("\nGate", "bold cyan")
     say("\n".join(gate_rules(found.gate)), indent=2)
+    if place := output_in_words(found.output):
+        say("\nOutput", "bold cyan")
+        say(place, indent=2)
 
 
 @app.command()
@@ -141,6 +146,40 @@ def gate(
         say("\n".join(gate_rules(old)))
 
 
+@app.command()
+def output(
+    ctx: typer.Context,
+    suite: SuiteName,
+    path: Annotated[str | None, typer.Option(metavar="FILE", help="Ends in .csv, .tsv, .jsonl or .xlsx.")] = None,
+    database: Annotated[str | None, typer.Option(metavar="FILE", help="A SQLite file.")] = None,
+    database_env: Annotated[
+        str | None, typer.Option(metavar="VARIABLE", help="The variable that holds a SQLAlchemy URL.")
+    ] = None,
+    table: Annotated[str | None, typer.Option(metavar="NAME", help="The table, or a workbook's sheet.")] = None,
+    off: Annotated[bool, typer.Option("--off", help="Add trials nowhere from now on.")] = False,
+    message: Message = None,
+    as_json: AsJson = False,
+) -> None:
+    """Show or change the file or table that each run's trials are added to.
+
+    A new file or database replaces the old one. --table alone changes only the table.
+    """
+    workspace = open_workspace(ctx)
+    opened = workspace.history.latest() or None
+    old = workspace.suites.get(suite, at=opened).output
+    said = given(path=path, database=database, database_env=database_env, table=table)
+    if off and said:
+        raise Refused("--off takes no file or table.", "Give one or the other.")
+    if off or said:
+        typed = rebased_spec(OutputSpec.parse(said), workspace.folder, workspace.root)
+        new = old.changed(table=table) if said.keys() == {"table"} else typed
+        print_edit(workspace.suites.set_output(suite, new, opened=opened, message=message), as_json)
+    elif as_json:
+        print_json(old.model_dump())
+    else:
+        say(output_in_words(old) or f"{suite} has no output.")
+
+
 def _title(suite: SuiteView) -> str:
     return f"{suite.name} (archived)" if suite.archived else suite.name
 
@@ -148,4 +187,4 @@ def _title(suite: SuiteView) -> str:
 def _as_json(suite: SuiteView) -> Json:
     parts = {section: [part.model_dump() for part in getattr(suite, section)] for section in SECTIONS}
     facts = {"name": suite.name, "id": suite.id, "archived": suite.archived, "cases": suite.case_count}
-    return facts | parts | {"gate": suite.gate.model_dump()}
+    return facts | parts | {"gate": suite.gate.model_dump(), "output": suite.output.written() or None}

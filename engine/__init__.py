@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from evaltrail.engine.specs import ConnectionSpec as ConnectionSpec
     from evaltrail.engine.specs import EvaluatorSpec as EvaluatorSpec
     from evaltrail.engine.specs import GateSpec as GateSpec
+    from evaltrail.engine.specs import OutputSpec as OutputSpec
     from evaltrail.engine.specs import SourceSpec as SourceSpec
     from evaltrail.engine.specs import TargetSpec as TargetSpec
     from evaltrail.engine.workspace import Workspace as Workspace
@@ -44,7 +45,7 @@ _EXPORTS = {
     "engine.running.request": "RunOptions",
     "engine.running.run_view": "Interrupted RunView",
     "engine.running.trial_view": "Check TrialDetail TrialView",
-    "engine.specs": "ColumnSpec ConnectionSpec EvaluatorSpec GateSpec SourceSpec TargetSpec",
+    "engine.specs": "ColumnSpec ConnectionSpec EvaluatorSpec GateSpec OutputSpec SourceSpec TargetSpec",
     "eventstore.queries.trials": "TrialKey",
     "eventstore.verification": "Verification",
 }

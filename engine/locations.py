@@ -39,6 +39,9 @@ def rebased_options(kind: str, options: Mapping[str, Json], start: Path, end: Pa
 def rebased_spec(spec: S, start: Path, end: Path) -> S:
     if isinstance(spec, specs.SourceSpec) and spec.path:
         return spec.changed(path=rebased(spec.path, start, end))
+    if isinstance(spec, specs.OutputSpec):
+        files = {"path": spec.path, "database": spec.database}
+        return spec.changed(**{key: rebased(file, start, end) for key, file in files.items() if file})
     if isinstance(spec, specs.EvaluatorSpec):
         overlays = {
             name: {"inputs": overlay.inputs, "options": rebased_options(spec.kind, overlay.options, start, end)}

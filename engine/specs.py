@@ -96,7 +96,7 @@ class OutputSpec(Spec):
     path: str | None = Field(None, description="A file: .csv, .tsv, .jsonl or .xlsx.")
     database: str | None = Field(None, description="A SQLite file.")
     database_env: str | None = Field(None, description="The name of the variable that holds a SQLAlchemy URL.")
-    table: str | None = Field(None, description="The table in that database.")
+    table: str | None = Field(None, description="The table in that database, or the workbook's sheet.")
 
 
 class Price(Spec):
@@ -154,3 +154,4 @@ class SuiteSpec(Spec):
     targets: list[TargetSpec] = Field(default_factory=list)
     evaluators: list[EvaluatorSpec] = Field(default_factory=list)
     gate: GateSpec = Field(default_factory=lambda: GateSpec.parse({}))
+    output: OutputSpec = Field(default_factory=lambda: OutputSpec.parse({}))

@@ -49,6 +49,10 @@ def spelled(suite: Suite, part: Part, *, texts: bool = False) -> Any:
     return SPECS[section_of(part)].model_validate(settings)
 
 
+def spelled_output(suite: Suite) -> specs.OutputSpec:
+    return specs.OutputSpec.model_validate(suite.output or {})
+
+
 def spelled_gate(suite: Suite) -> specs.GateSpec:
     names, metrics = suite.names(), {}
     for key, objective in suite.gate.metrics.items():

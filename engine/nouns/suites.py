@@ -5,21 +5,25 @@ from __future__ import annotations
 import builtins
 from dataclasses import dataclass
 from os import PathLike
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from evaltrail.domain.errors import within
 from evaltrail.domain.jsontext import valid_text
 from evaltrail.domain.suite import SECTIONS, Suite
-from evaltrail.domain.suite_commands import ArchiveSuite, RenameSuite, ReplaceSuite, SetGate, SuiteCommand
+from evaltrail.domain.suite_commands import ArchiveSuite, RenameSuite, ReplaceSuite, SetGate, SetOutput, SuiteCommand
 from evaltrail.engine import specs
 from evaltrail.engine.binding import Binder
 from evaltrail.engine.drafts import change_draft
 from evaltrail.engine.editor import Edit, editing
 from evaltrail.engine.ids import new_id
 from evaltrail.engine.moments import At, position_at
+from evaltrail.engine.outputs.setting import stored_output
 from evaltrail.engine.project import Project
-from evaltrail.engine.spelling import spelled, spelled_gate
+from evaltrail.engine.spelling import spelled, spelled_gate, spelled_output
 from evaltrail.eventstore.queries import cases, suites
+
+if TYPE_CHECKING:
+    from evaltrail.engine.suitefile.applying import ApplyPreview
 
 
 @dataclass(frozen=True)
@@ -34,6 +38,7 @@ class SuiteView:
     targets: list[specs.TargetSpec]
     evaluators: list[specs.EvaluatorSpec]
     gate: specs.GateSpec
+    output: specs.OutputSpec
 
 
 class Suites:
@@ -63,7 +68,8 @@ class Suites:
             section: [spelled(suite, part) for part in suite.parts(section)] for section in SECTIONS
         }
         count = cases.count(self._project.log, suite.id, position)
-        return SuiteView(suite.id, suite.name, suite.archived, count, gate=spelled_gate(suite), **parts)
+        parts |= {"gate": spelled_gate(suite), "output": spelled_output(suite)}
+        return SuiteView(suite.id, suite.name, suite.archived, count, **parts)
 
     def create(self, name: str, *, message: str | None = None) -> Edit:
         with editing(self._project, "suite create", message) as editor:
@@ -101,6 +107,20 @@ class Suites:
             change_draft(editor, name, command, opened, overrule)
         return editor.result
 
+    def set_output(
+        self,
+        name: str,
+        output: specs.OutputSpec,
+        *,
+        opened: int | None = None,
+        overrule: int | None = None,
+        message: str | None = None,
+    ) -> Edit:
+        """Paths are from the project's folder. An empty spec stands for no output."""
+        with editing(self._project, "suite output", message) as editor:
+            change_draft(editor, name, lambda _: SetOutput(stored_output(output)), opened, overrule)
+        return editor.result
+
     def apply(
         self, file: str | PathLike[str], *, force: bool = False, dry_run: bool = False, message: str | None = None
     ) -> Edit:
@@ -108,6 +128,12 @@ class Suites:
         from evaltrail.engine.suitefile.applying import apply_file
 
         return apply_file(self._project, self._project.here / file, force, dry_run, message)
+
+    def preview_apply(self, file: str | PathLike[str], *, force: bool = False, full: bool = False) -> ApplyPreview:
+        """What `apply` would change. Of a great many cases the diff lists a few, unless `full`."""
+        from evaltrail.engine.suitefile.applying import preview_file
+
+        return preview_file(self._project, self._project.here / file, force, full)
 
     def export(self, name: str, file: str | PathLike[str], *, at: At = None) -> None:
         """Write a suite file, as JSON or YAML by its ending. Cases that come from a source are left out."""

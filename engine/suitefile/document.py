@@ -37,6 +37,7 @@ class Document:
                 section: [rebased_spec(spec, file.parent.resolve(), root) for spec in self._parts(section)]
                 for section in SECTIONS
             }
+            self.output = rebased_spec(self.head.output, file.parent.resolve(), root)
             self.cases = list(self._cases())
 
     def mentions(self, key: str) -> bool:

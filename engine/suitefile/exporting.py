@@ -17,7 +17,7 @@ from evaltrail.domain.values import encode, plain
 from evaltrail.engine.locations import rebased_spec, replacing
 from evaltrail.engine.nouns.cases import CaseView
 from evaltrail.engine.project import Project
-from evaltrail.engine.spelling import spelled, spelled_gate
+from evaltrail.engine.spelling import spelled, spelled_gate, spelled_output
 from evaltrail.eventstore.queries import cases
 
 _PLAIN = re.compile(r"[^\W\d_]([\w .,'?!()/\[\]-]*[\w.?!)\]])?")
@@ -42,8 +42,9 @@ def _written(project: Project, suite: Suite, position: int, folder: Path) -> dic
     }
     own = (case for case in cases.every(project.log, suite.id, position) if case.source is None)
     listed = [_case(suite, CaseView.of(suite, case)) for case in own]
+    output = rebased_spec(spelled_output(suite), project.root, folder).written()
     # The cases come last, since there may be thousands.
-    whole = parts | {"columns": columns, "gate": spelled_gate(suite).written(), "cases": listed}
+    whole = parts | {"columns": columns, "gate": spelled_gate(suite).written(), "output": output, "cases": listed}
     return {"name": suite.name} | {key: value for key, value in whole.items() if value}
 
 

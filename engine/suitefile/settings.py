@@ -11,6 +11,7 @@ from evaltrail.domain.merge import Merge
 from evaltrail.domain.suite import SECTIONS, Column, Part, Section, Suite, settings_of
 from evaltrail.engine.binding import Binder, map_options, with_old_names
 from evaltrail.engine.ids import new_id
+from evaltrail.engine.outputs.setting import stored_output
 from evaltrail.engine.specs import ColumnSpec
 from evaltrail.engine.suitefile.document import Document
 
@@ -99,6 +100,7 @@ def _bound(
         if section == "columns":
             others = unlisted("columns").keys() - ids["columns"].keys()
             binder.columns = with_old_names([*said.columns, *(each for each in ours.columns if each.name in others)])
+    said = replace(said, output=stored_output(document.output))
     with within("The gate", "gate"):
         return replace(said, gate=binder.gate(document.head.gate)), binder.warnings
 
@@ -109,6 +111,7 @@ def _starting_point(document: Document, base: Suite, ours: Suite, theirs: Suite,
         for part in ours.all_parts():
             base = base.with_part(part) if theirs.part(part.id) else base
         base = replace(base, gate=ours.gate) if document.mentions("gate") else base
+        base = replace(base, output=ours.output) if document.mentions("output") else base
     for column in theirs.columns:
         mine, old = ours.part(column.id), base.part(column.id)
         # A type that somebody chose outranks one that was only inferred.

@@ -9,6 +9,7 @@ from evaltrail.tui.setup import wording
 from evaltrail.tui.setup.connections import ConnectionForm
 from evaltrail.tui.setup.evaluators import EvaluatorForm
 from evaltrail.tui.setup.gate import GateForm
+from evaltrail.tui.setup.output import OutputForm, output_blocks, output_line
 from evaltrail.tui.setup.part_form import Opening, SpecForm
 from evaltrail.tui.setup.targets import TargetForm
 
@@ -59,4 +60,5 @@ SECTIONS = (
     ),
     Section("sources", "A file whose rows are cases.", lambda source: source.path or "", wording.plain_blocks, None),
     Section("gate", "What a run must reach.", wording.gate_line, wording.gate_blocks, GateForm),
+    Section("output", "Where each run's trials are added.", output_line, output_blocks, OutputForm),
 )

@@ -87,7 +87,8 @@ class SetupTab(Tab):
         if not (row := self._editable("remove")):
             return
         if row.section.single or row.part is None:
-            why = "The gate can't be removed. e edits it." if row.part else f"There is no {row.section.noun} to remove."
+            noun = row.section.noun
+            why = f"The {noun} can't be removed. e edits it." if row.part else f"There is no {noun} to remove."
             self.notify(why, severity="warning")
         else:
             parts, suite = getattr(self.workspace, row.section.name), self.suite.name

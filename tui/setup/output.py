@@ -1,0 +1,44 @@
+"""The form for the output, and how Setup lists it."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from evaltrail.engine import Edit, OutputSpec, SuiteView
+from evaltrail.engine.outputs.setting import SHEET, output_in_words
+from evaltrail.tui.setup.part_form import Opening, SpecForm
+from evaltrail.tui.setup.setting import Given, Setting
+from evaltrail.tui.setup.wording import Blocks
+from evaltrail.tui.widgets.fields import Field
+
+_FIELDS = {
+    "path": ("File", "A .csv, .tsv, .jsonl or .xlsx file, from the project's folder. Empty all fields for no output."),
+    "database": ("Or a SQLite file", "From the project's folder. It is created if it isn't there."),
+    "database_env": ("Or a URL's variable", "The name of the variable that holds a SQLAlchemy URL; never the URL."),
+    "table": ("Table", f"The database's table. For a workbook, its sheet: {SHEET} by default."),
+}
+
+
+class OutputForm(SpecForm[OutputSpec]):
+    def __init__(self, opening: Opening, old: OutputSpec | None) -> None:
+        super().__init__("Edit the output", opening, old)
+
+    def fields(self) -> Iterator[Field]:
+        for key, (label, about) in _FIELDS.items():
+            yield Setting((key,), label, Given.maybe(getattr(self.suite.output, key)), about)
+
+    def draft(self, values: dict[str, Any]) -> OutputSpec:
+        return OutputSpec.parse({key: values[key].value() for key in _FIELDS})
+
+    def store(self, draft: OutputSpec) -> Edit:
+        return self.workspace.suites.set_output(self.suite.name, draft, opened=self.opened, overrule=self.overrule)
+
+    def _field_at(self, place: str) -> Field | None:
+        return super()._field_at(place.removeprefix("output."))
+
+
+def output_line(output: OutputSpec) -> str:
+    return output_in_words(output) or "none"
+
+
+def output_blocks(suite: SuiteView, output: OutputSpec) -> Blocks:
+    yield "Each complete run's trials are added to", [output_in_words(output) or "No file or table. e chooses one."]
