@@ -32,6 +32,9 @@ class ReportFormat:
 
 
 FORMATS = (
+    ReportFormat("Excel", (".xlsx",), "a summary sheet and a sheet of trials", "workbook:write"),
+    ReportFormat("CSV", (".csv", ".tsv"), "a row for each trial", "delimited:write"),
+    ReportFormat("JSON Lines", (".jsonl",), "a line for each trial, with exact values", "jsonl:write"),
     ReportFormat("HTML", (".html", ".htm"), "one page with plots, for a browser", "html_page:write"),
     ReportFormat("Markdown", (".md", ".markdown"), "a summary for a pull request", "markdown:write"),
     ReportFormat("JUnit XML", (".xml",), "test results for CI", "junit:write"),
