@@ -1,23 +1,42 @@
 """`evaltrail apply`."""
 
+from dataclasses import asdict
 from typing import Annotated
 
 import typer
 
 from evaltrail.cli.options import AsJson, DryRun, Message, open_workspace
-from evaltrail.cli.printing import print_edit
+from evaltrail.cli.printing import print_edit, print_json, say, warn
+from evaltrail.domain.errors import Refused
 
 
 def apply(
     ctx: typer.Context,
     file: Annotated[str, typer.Argument(metavar="FILE", help="A suite file, in YAML or JSON.")],
     dry_run: DryRun = False,
+    full: Annotated[bool, typer.Option("--full", help="In a dry run, show every case and whole values.")] = False,
     force: Annotated[bool, typer.Option("--force", help="Let the file win where both changed one thing.")] = False,
     message: Message = None,
     as_json: AsJson = False,
 ) -> None:
     """Bring a suite file's changes into its suite, and sync its sources, as one operation.
 
-    The suite is created if need be. What was changed in it by other means stays.
+    The suite is created if need be. What was changed in it by other means stays. A dry run shows a diff.
     """
-    print_edit(open_workspace(ctx).suites.apply(file, force=force, dry_run=dry_run, message=message), as_json)
+    if full and not dry_run:
+        raise Refused("--full is for a dry run's diff.", "Add --dry-run, or leave --full out.")
+    suites = open_workspace(ctx).suites
+    if not dry_run:
+        print_edit(suites.apply(file, force=force, message=message), as_json)
+        return
+    preview = suites.preview_apply(file, force=force, full=full)
+    if as_json:
+        for warning in preview.edit.warnings:
+            warn(warning)
+        print_json(asdict(preview.edit) | {"diff": asdict(preview.diff)})
+        return
+    from evaltrail.tui.diff_text import diff_text
+
+    if shown := diff_text(preview.diff, full=full):
+        say(shown.append("\n"))
+    print_edit(preview.edit)

@@ -1,5 +1,6 @@
 """`evaltrail suite`."""
 
+import json
 from typing import Annotated
 
 import typer
@@ -113,6 +114,27 @@ def export(
         print_json({"suite": suite, "file": file})
     else:
         say(f"{suite}: written to {file}.")
+
+
+@app.command()
+def schema(
+    ctx: typer.Context,
+    file: Annotated[str | None, typer.Option("-o", "--output", metavar="FILE", help="Default: print it.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Give the suite file's JSON Schema, with which editors complete and check it."""
+    from evaltrail.engine.locations import replacing
+    from evaltrail.engine.suitefile.schema import suite_schema
+
+    if file is None:
+        print_json(suite_schema())
+        return
+    with replacing(open_workspace(ctx).folder / file) as draft:
+        draft.write_text(json.dumps(suite_schema(), indent=2) + "\n", "utf-8")
+    if as_json:
+        print_json({"file": file})
+    else:
+        say(f"The schema is written to {file}.")
 
 
 @app.command()

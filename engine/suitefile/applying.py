@@ -1,10 +1,19 @@
 """`apply`."""
 
+from dataclasses import dataclass
 from pathlib import Path
 
+from evaltrail.domain.diff import Diff
+from evaltrail.engine.diffing import diff_between
 from evaltrail.engine.editor import Edit, editing
 from evaltrail.engine.project import Project
 from evaltrail.engine.suitefile.planning import plan_file, replanning
+
+
+@dataclass(frozen=True)
+class ApplyPreview:
+    edit: Edit
+    diff: Diff
 
 
 def apply_file(project: Project, file: Path, force: bool, dry_run: bool, message: str | None) -> Edit:
@@ -15,5 +24,18 @@ def apply_file(project: Project, file: Path, force: bool, dry_run: bool, message
         ):
             plan.carry_out(editor)
         return editor.result
+
+    return replanning(attempt)
+
+
+def preview_file(project: Project, file: Path, force: bool, full: bool) -> ApplyPreview:
+    """The file is really applied, and rolled back, so the diff can't differ from what `apply` does."""
+
+    def attempt() -> ApplyPreview:
+        with plan_file(project, file, force=force) as plan, editing(project, "apply", None, dry_run=True) as editor:
+            before = editor.log.head()[0]
+            suite = plan.carry_out(editor)
+            diff = diff_between(editor.log, suite.id, before, editor.log.head()[0], full=full)
+        return ApplyPreview(editor.result, diff)
 
     return replanning(attempt)

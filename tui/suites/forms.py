@@ -1,23 +1,24 @@
 """The forms of the Suites screen."""
 
-import os
-from collections.abc import Iterable
-from itertools import islice
-from pathlib import Path
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
-from textual.suggester import SuggestFromList
-from textual.widgets import Input
+from rich.text import Text
 
 from evaltrail.domain.errors import Conflict, EvaltrailError, Refused
 from evaltrail.domain.rules import SUITE_FILE_ENDINGS
 from evaltrail.engine import Edit, SuiteView
+from evaltrail.engine.suitefile.applying import ApplyPreview
+from evaltrail.tui.diff_text import diff_text
+from evaltrail.tui.literal import literal
 from evaltrail.tui.suites.following import as_now
 from evaltrail.tui.widgets.fields import ChecksField, Field, TextField
 from evaltrail.tui.widgets.form import Form
+from evaltrail.tui.widgets.path_field import PathField
+from evaltrail.tui.widgets.previewing import PreviewingForm
 
 _FORCE = "let the file win"
-_MOST_SUGGESTED = 200
 
 
 class NameForm(Form[Edit]):
@@ -36,35 +37,77 @@ class NameForm(Form[Edit]):
         return suites.rename(as_now(self.workspace, self._suite).name, name) if self._suite else suites.create(name)
 
 
-class ApplyForm(Form[Edit]):
+class ApplyForm(PreviewingForm[Edit, ApplyPreview]):
+    waiting = "What the file would change shows here."
+
     def __init__(self) -> None:
         super().__init__("Apply a suite file", "Apply")
 
     def fields(self) -> Iterable[Field]:
-        found = (file.name for file in self.workspace.folder.glob("*") if file.suffix.lower() in SUITE_FILE_ENDINGS)
-        names = sorted(islice(found, _MOST_SUGGESTED))
-        likely = next((name for name in names if Path(name).stem == "suite"), "")
-        file = TextField("file", "file", likely, hint="YAML or JSON. Its suite is created, or brought up to date.")
-        if isinstance(file.control, Input):
-            file.control.suggester = SuggestFromList(names)
-        yield file
-        yield TextField("message", "message", placeholder="optional", hint="Why, for the history.")
-        yield ChecksField("force", "conflicts", [_FORCE], hint="Where the file and the suite both changed one thing.")
+        folder, endings = self.workspace.folder, SUITE_FILE_ENDINGS
+        likely = next((f"suite{ending}" for ending in endings if (folder / f"suite{ending}").is_file()), "")
+        yield PathField("file", "file", folder, likely, endings=endings, placeholder="YAML or JSON; → completes")
+        yield TextField("message", "message", placeholder="optional: why, for the history")
+        yield ChecksField("force", "conflicts", [_FORCE])
+
+    def _asked(self) -> dict[str, Any]:
+        return self._values() | {"message": ""}
+
+    def rehearse(self, values: dict[str, Any]) -> ApplyPreview | None:
+        if not values["file"]:
+            return None
+        with _worded_for_form(None):
+            return self.workspace.suites.preview_apply(values["file"], force=bool(values["force"]))
+
+    def describe(self, outcome: ApplyPreview, width: int) -> Text:
+        edit = outcome.edit
+        lines = [literal(f"{edit.suite} would change:" if edit.changed else f"{edit.suite}: nothing to change.", "bold")]
+        lines += [literal(f"! {warning}", "yellow") for warning in edit.warnings]
+        only_base = Text("No setting or case does: it only records what the file says." * edit.changed, "dim")
+        return Text("\n").join([*lines, diff_text(outcome.diff) or only_base])
 
     def save(self, values: dict[str, Any]) -> Edit:
-        if not (typed := values["file"].strip()):
+        if not values["file"]:
             raise Refused("Name the suite file.", field="file")
-        try:
+        with _worded_for_form("file"):
             return self.workspace.suites.apply(
-                self._path(typed), force=bool(values["force"]), message=values["message"].strip() or None
+                values["file"], force=bool(values["force"]), message=values["message"].strip() or None
             )
-        except EvaltrailError as error:
-            # Its `field` is a place in the file, not in this form.
-            error.field = "file"
-            if isinstance(error, Conflict) and "--force" in (error.hint or ""):
-                error.hint = f"Make them agree, or tick “{_FORCE}”."
-            raise
 
-    def _path(self, typed: str) -> str:
-        """A file that is dropped on a terminal comes quoted, and no shell is here to read a `~`."""
-        return typed if os.path.exists(self.workspace.folder / typed) else os.path.expanduser(typed.strip("'\""))
+
+@contextmanager
+def _worded_for_form(field: str | None) -> Iterator[None]:
+    """A refusal's own `field` is a place in the file, not in the form."""
+    try:
+        yield
+    except EvaltrailError as error:
+        error.field = field
+        if isinstance(error, Conflict) and "--force" in (error.hint or ""):
+            error.hint = f"Make them agree, or tick “{_FORCE}”."
+        raise
+
+
+class ExportForm(Form[str]):
+    """It is dismissed with the file's path."""
+
+    def __init__(self, suite: SuiteView) -> None:
+        super().__init__(f"Export {suite.name} as a suite file", "Export")
+        self._suite = suite
+        self._replacing: str | None = None
+
+    def fields(self) -> Iterable[Field]:
+        hint = "YAML or JSON. Cases that come from a source are left out."
+        likely = f"{self._suite.name.replace('/', '-')}.yaml"
+        yield PathField("file", "file", self.workspace.folder, likely, endings=SUITE_FILE_ENDINGS, hint=hint)
+
+    def save(self, values: dict[str, Any]) -> str:
+        file: str = values["file"]
+        with _worded_for_form("file"):
+            if not file:
+                raise Refused("Name the file to write.")
+            # Undo brings back no file, so this is the one write that asks.
+            if file != self._replacing and (self.workspace.folder / file).is_file():
+                self._replacing = file
+                raise Refused(f"{file} exists.", "Export again to replace it, or choose another name.")
+            self.workspace.suites.export(as_now(self.workspace, self._suite).name, file)
+        return file

@@ -8,7 +8,7 @@ from textual.binding import Binding, BindingType
 from evaltrail.engine import Edit, SuiteView
 from evaltrail.tui.page import Page
 from evaltrail.tui.suites.following import as_now, offering_undo
-from evaltrail.tui.suites.forms import ApplyForm, NameForm
+from evaltrail.tui.suites.forms import ApplyForm, ExportForm, NameForm
 from evaltrail.tui.suites.screen import SuiteScreen
 from evaltrail.tui.suites.standing import COLUMNS, Standing, Standings, cells, preview
 from evaltrail.tui.widgets.browser import Browser
@@ -32,6 +32,7 @@ class SuitesScreen(Page):
         Binding("d", "restore", "restore", tooltip="Restore the archived suite"),
         Binding("r", "run", "run", tooltip="Run the suite"),
         Binding("i", "apply", "apply", show=False, tooltip="Apply a suite file"),
+        Binding("x", "export", "export", show=False, tooltip="Export the suite as a suite file"),
         Binding("A", "toggle_archived", "archived", show=False, tooltip="Show the archived suites, or hide them"),
         Binding("D", "demo", "demo", show=False, tooltip="Write a demo project into this folder"),
     ]
@@ -107,6 +108,10 @@ class SuitesScreen(Page):
             self._select(edit)
 
         self.app.push_screen(ApplyForm(), applied)
+
+    def action_export(self) -> None:
+        if suite := self._chosen("export"):
+            self.app.push_screen(ExportForm(suite), lambda file: self.notify(f"wrote {file}") if file else None)
 
     def action_archive(self) -> None:
         workspace = self.app.workspace

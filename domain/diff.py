@@ -1,0 +1,103 @@
+"""What differs between two states of a suite or a case. States are compared by id, and described by name."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Literal, TypeAlias
+
+from evaltrail.domain.jsontext import Json, same
+from evaltrail.domain.paths import spell
+from evaltrail.domain.suite import SECTIONS, Case, Suite
+from evaltrail.domain.templates import map_texts
+from evaltrail.domain.values import decode, plain
+
+Verb: TypeAlias = Literal["added", "edited", "removed"]
+
+
+@dataclass(frozen=True)
+class Change:
+    """One setting or value. None stands for a side that has none."""
+
+    place: tuple[str, ...]
+    """Such as `("options", "prompt")`, or `("values", "question")`."""
+    old: Json
+    new: Json
+
+
+@dataclass(frozen=True)
+class Difference:
+    verb: Verb
+    noun: str
+    """suite, column, source, connection, target, evaluator, gate, output or case."""
+    name: str | None
+    """The later one. A rename is among the changes."""
+    changes: tuple[Change, ...]
+
+
+@dataclass(frozen=True)
+class Diff:
+    settings: tuple[Difference, ...] = ()
+    cases: tuple[Difference, ...] = ()
+    unlisted: dict[Verb, int] = field(default_factory=dict)
+    """How many more cases differ than `cases` holds."""
+
+
+def settings_differences(before: Suite | None, after: Suite | None) -> tuple[Difference, ...]:
+    """Both sides use the later names, so a rename is one change, however much refers to the part."""
+    old, new = (suite.settings() if suite else {} for suite in (before, after))
+    names = (before.names() if before else {}) | (after.names() if after else {})
+    pairs: list[tuple[str, Json, Json]] = [("suite", _own(old, new), _own(new, old))]
+    for section in SECTIONS:
+        were, are = old.get(section, {}), new.get(section, {})
+        pairs += [(section[:-1], were.get(id), are.get(id)) for id in are | were]
+    pairs += [(noun, old.get(noun) or {}, new.get(noun) or {}) for noun in ("gate", "output")]
+    found = (_difference(noun, _named(was, names), _named(now, names)) for noun, was, now in pairs)
+    return tuple(filter(None, found))
+
+
+def case_difference(before: Case | None, after: Case | None, suite: Suite) -> Difference | None:
+    """`suite` names the columns. Values of columns that it lacks are left out."""
+
+    def side(case: Case | None) -> Json:
+        if case is None:
+            return None
+        values = {("values", column.name): plain(decode(case.values.get(column.id))) for column in suite.columns}
+        return {("name",): case.name, **values, ("must_pass",): case.must_pass or None}
+
+    return _difference("case", side(before), side(after))
+
+
+def _own(settings: dict[str, Json], other: dict[str, Json]) -> Json:
+    """The suite's own settings. An order counts only among the parts that both sides have."""
+    if not settings:
+        return None
+    order = {section: [id for id in settings[section] if id in other.get(section, ())] for section in SECTIONS}
+    return {"name": settings["name"], "archived": settings["archived"] or None, "order": order}
+
+
+def _named(settings: Json, names: Mapping[str, str]) -> dict[tuple[str, ...], Json] | None:
+    """Each single setting by its place."""
+
+    def leaves(place: tuple[str, ...], value: Json) -> Iterator[tuple[tuple[str, ...], Json]]:
+        if isinstance(value, dict):
+            for key, item in value.items():
+                head, dot, rest = key.partition(".")
+                yield from leaves((*place, names.get(head, head) + dot + rest), item)
+        elif value != [] or place[0] != "order":
+            yield place, map_texts(value, lambda text: names.get(text) or spell(text, names))
+
+    return None if settings is None else dict(leaves((), plain(decode(settings))))
+
+
+def _difference(
+    noun: str, old: dict[tuple[str, ...], Json] | None, new: dict[tuple[str, ...], Json] | None
+) -> Difference | None:
+    were, are = old or {}, new or {}
+    verb: Verb = "added" if old is None else "removed" if new is None else "edited"
+    changes = tuple(
+        Change(place, were.get(place), are.get(place))
+        for place in are | were
+        if not same(were.get(place), are.get(place)) and (verb == "edited" or place != ("name",))
+    )
+    if (old is None) == (new is None) and not changes:
+        return None
+    return Difference(verb, noun, (were | are).get(("name",)), changes)

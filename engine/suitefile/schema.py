@@ -1,0 +1,123 @@
+"""The suite file's JSON Schema: the specs' and the kinds' own, widened to the shapes that a file may take."""
+
+from collections.abc import Mapping
+
+from evaltrail.domain.column_types import TYPES
+from evaltrail.domain.evaluators.base import EvaluatorKind
+from evaltrail.domain.evaluators.registry import KINDS as EVALUATORS
+from evaltrail.domain.jsontext import Json
+from evaltrail.domain.kinds import Kind, Parameter, Shape
+from evaltrail.engine.specs import SuiteSpec
+from evaltrail.engine.targets.base import TargetKind
+from evaltrail.engine.targets.registry import KINDS as TARGETS
+
+# Where text is due, `2026` and `true` are read as text.
+_TEXT = ["string", "number", "boolean"]
+_SHAPES: dict[Shape, list[str]] = {
+    "text": _TEXT,
+    "boolean": ["boolean"],
+    "number": ["number"],
+    "structure": ["object", "array", "string"],
+}
+_BOUNDS = {
+    "type": "object",
+    "properties": {
+        "at_least": {"type": "number", "description": "The lowest value that passes."},
+        "at_most": {"type": "number", "description": "The highest value that passes."},
+    },
+    "additionalProperties": False,
+    "minProperties": 1,
+}
+_FILE = {
+    "type": "object",
+    "properties": {"$file": {"type": "string", "description": "A file whose text this is. Each run reads it again."}},
+    "required": ["$file"],
+    "additionalProperties": False,
+}
+
+
+def suite_schema() -> dict[str, Json]:
+    """Draft 7, which editors support best."""
+    schema: dict[str, Json] = SuiteSpec.model_json_schema(ref_template="#/definitions/{model}")
+    models = schema.pop("$defs")
+    for model in (schema, *models.values()):
+        for name, setting in model["properties"].items():
+            _loosen(setting, optional=name not in model.get("required", ()))
+
+    def settings(model: str) -> dict[str, Json]:
+        found: dict[str, Json] = models[model]["properties"]
+        return found
+
+    del settings("ColumnSpec")["name"], models["ColumnSpec"]["required"]
+    settings("ColumnSpec")["type"] = _ref("Type")
+    schema["properties"]["columns"] = {
+        "description": "Each column's type, by its name. Those left out take the type of their values.",
+        "type": ["object", "null"],
+        "additionalProperties": {"anyOf": [_ref("Type"), _ref("ColumnSpec")]},
+    }
+    settings("GateSpec")["min_pass_rate"] |= {"minimum": 0, "maximum": 1}
+    settings("GateSpec")["metrics"]["additionalProperties"] = _ref("Objective")
+    settings("EvaluatorSpec")["objectives"]["additionalProperties"] = _ref("Objective")
+    for model, kinds in (("TargetSpec", TARGETS), ("EvaluatorSpec", EVALUATORS)):
+        summaries = [kind.summary() for kind in kinds.values()]
+        settings(model)["kind"] |= {"enum": list(kinds), "enumDescriptions": summaries}
+        models[model]["allOf"] = [
+            {"if": {"properties": {"kind": {"const": name}}, "required": ["kind"]}, "then": _of_kind(kind)}
+            for name, kind in kinds.items()
+        ]
+    simple = "|".join(type for type in TYPES if "[" not in type)
+    models["Type"] = {"anyOf": [{"enum": [*TYPES, None]}, {"type": "string", "pattern": rf"^(list\[)+({simple})\]+$"}]}
+    models["Objective"] = {"anyOf": [{"enum": [True, False, "maximize", "minimize"]}, _BOUNDS]}
+    head = {"$schema": "http://json-schema.org/draft-07/schema#", "title": "evaltrail suite file"}
+    return head | schema | head | {"definitions": models | {"File": _FILE}}
+
+
+def _ref(name: str) -> Json:
+    return {"$ref": f"#/definitions/{name}"}
+
+
+def _loosen(setting: dict[str, Json], *, optional: bool = False) -> None:
+    """A key with nothing after it counts as left out."""
+    setting.pop("title", None)
+    if "$ref" in setting and optional:
+        setting["anyOf"] = [{"$ref": setting.pop("$ref")}, {"type": "null"}]
+    for inner in (*setting.get("anyOf", ()), setting.get("items"), setting.get("additionalProperties")):
+        if isinstance(inner, dict):
+            _loosen(inner)
+    if type := setting.get("type"):
+        setting["type"] = [*(_TEXT if type == "string" else [type]), *["null"] * optional]
+
+
+def _keyed(properties: Mapping[str, Json], closed: bool) -> dict[str, Json]:
+    return {"properties": dict(properties), "additionalProperties": not closed}
+
+
+def _option(parameter: Parameter) -> Json:
+    described: dict[str, Json] = {"description": parameter.help}
+    if isinstance(parameter.default, str | int | float):
+        described |= {"default": parameter.default}
+    if parameter.shape == "any":
+        return described
+    own = {"enum": list(parameter.choices)} if parameter.shape == "choice" else {"type": _SHAPES[parameter.shape]}
+    others = [*[{"type": "array"}] * parameter.takes_list, *[{"type": "null"}] * (not parameter.required)]
+    return described | {"anyOf": [own, _ref("File"), *others]}
+
+
+def _of_kind(kind: type[Kind]) -> Json:
+    parameters = kind.parameters()
+    options = {name: _option(parameter) for name, parameter in parameters.items()}
+    if issubclass(kind, TargetKind):
+        needed = {
+            "options": [name for name, parameter in parameters.items() if parameter.required],
+            "inputs": list(kind.required_inputs),
+        }
+        inputs = {name: {"description": help} for name, help in (kind.inputs or {}).items()}
+        own = {"options": _keyed(options, True), "inputs": _keyed(inputs, kind.inputs is not None)}
+        for key, names in needed.items():
+            own[key] |= {"type": "object", "required": names} if names else {}
+        return {"properties": own, "required": [key for key, names in needed.items() if names]}
+    assert issubclass(kind, EvaluatorKind)
+    inputs = {name: {"description": f"A path. {parameter.help}"} for name, parameter in parameters.items()}
+    own = {"options": _keyed(options, not kind.open_ended), "inputs": _keyed(inputs, not kind.open_ended)}
+    metrics = _keyed({metric.name: _ref("Objective") for metric in kind.metrics or ()}, kind.metrics is not None)
+    return {"properties": own | {"per_target": {"additionalProperties": {"properties": own}}, "objectives": metrics}}

@@ -1,0 +1,76 @@
+"""The field for a file's path. It completes what is typed, and takes a file that is dropped on the terminal."""
+
+import asyncio
+import os
+import shlex
+from contextlib import suppress
+from pathlib import Path
+from urllib.parse import unquote
+
+from textual.suggester import Suggester
+
+from evaltrail.tui.widgets.fields import TextField
+
+
+def meant_path(typed: str, folder: Path) -> str:
+    """Terminals quote or escape a dropped file's path, or give its URL, and no shell is here to read a `~`."""
+    path = typed.strip()
+    if os.path.lexists(folder / path):
+        return path
+    if path.startswith(("'", '"')) or "\\" in path:
+        with suppress(ValueError):
+            [path] = shlex.split(path)
+    return unquote(path.removeprefix("file://")) if path.startswith("file:///") else os.path.expanduser(path)
+
+
+def completed(typed: str, folder: Path, endings: tuple[str, ...] = ()) -> str | None:
+    """Files come before folders. With `endings`, other files aren't offered."""
+    start = typed.rpartition("/")[2]
+    parent = typed.removesuffix(start)
+    try:
+        with os.scandir(folder / os.path.expanduser(parent)) as entries:
+            found = [
+                (entry.is_dir(), entry.name)
+                for entry in entries
+                if entry.name.startswith(start) and entry.name.isprintable() and (start or entry.name[0] != ".")
+                if entry.is_dir() or entry.name.lower().endswith(endings or "")
+            ]
+    except (OSError, ValueError):
+        return None
+    if not found:
+        return None
+    is_folder, name = min(found)
+    return parent + name + "/" * is_folder
+
+
+class _Completer(Suggester):
+    def __init__(self, folder: Path, endings: tuple[str, ...]) -> None:
+        super().__init__(use_cache=False, case_sensitive=True)
+        self._folder, self._endings = folder, endings
+
+    async def get_suggestion(self, value: str) -> str | None:
+        return await asyncio.to_thread(completed, value, self._folder, self._endings)
+
+
+class PathField(TextField):
+    """Paths start at `folder`."""
+
+    def __init__(
+        self,
+        key: str,
+        label: str,
+        folder: Path,
+        value: str = "",
+        *,
+        endings: tuple[str, ...] = (),
+        hint: str = "",
+        placeholder: str = "",
+    ) -> None:
+        super().__init__(key, label, value, hint=hint, placeholder=placeholder)
+        self._folder = folder
+        self._input.suggester = _Completer(folder, endings)
+
+    @property
+    def value(self) -> str:
+        typed = super().value
+        return typed if typed == self._given else meant_path(typed, self._folder)
