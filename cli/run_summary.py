@@ -10,12 +10,13 @@ from rich.text import Text
 from evaltrail.cli.printing import say
 from evaltrail.cli.tables import Cell, print_table
 from evaltrail.cli.trial_detail import trial_title
+from evaltrail.domain.figures import case_counts, metric_figures
 from evaltrail.domain.values import as_text
 from evaltrail.domain.wording import counted
 from evaltrail.engine import MetricSummary, Refused, RunView, TargetSummary, TrialFilter, TrialView, Workspace
 from evaltrail.tui.figures import DASH, duration, interval, local_time, percent
 from evaltrail.tui.literal import literal, one_line
-from evaltrail.tui.runs.wording import STYLES, case_counts, metric_figures
+from evaltrail.tui.runs.wording import STYLES
 
 _FAILURES = 6
 """They are shared among the targets that have any."""

@@ -9,11 +9,12 @@ from rich.text import Text
 
 from evaltrail.cli.printing import say
 from evaltrail.cli.tables import Cell, print_table
+from evaltrail.domain.figures import measured
 from evaltrail.domain.jsontext import Json
 from evaltrail.domain.values import Value, as_text, plain
 from evaltrail.tui.figures import SYMBOLS, duration, number
 from evaltrail.tui.literal import literal, one_line
-from evaltrail.tui.runs.wording import STYLES, measured, message_parts, other_inputs
+from evaltrail.tui.runs.wording import STYLES, message_parts, other_inputs
 
 if TYPE_CHECKING:
     from evaltrail.engine import Check, TrialDetail, TrialView

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from evaltrail.engine.nouns.history import OperationView as OperationView
     from evaltrail.engine.nouns.suites import SuiteView as SuiteView
     from evaltrail.engine.nouns.trials import TrialFilter as TrialFilter
+    from evaltrail.engine.reports.exporting import Export as Export
     from evaltrail.engine.running.request import RunOptions as RunOptions
     from evaltrail.engine.running.run_view import Interrupted as Interrupted
     from evaltrail.engine.running.run_view import RunView as RunView
@@ -24,10 +25,13 @@ if TYPE_CHECKING:
     from evaltrail.engine.specs import ColumnSpec as ColumnSpec
     from evaltrail.engine.specs import ConnectionSpec as ConnectionSpec
     from evaltrail.engine.specs import EvaluatorSpec as EvaluatorSpec
+    from evaltrail.engine.specs import FeedSpec as FeedSpec
     from evaltrail.engine.specs import GateSpec as GateSpec
+    from evaltrail.engine.specs import LinkSpec as LinkSpec
     from evaltrail.engine.specs import OutputSpec as OutputSpec
     from evaltrail.engine.specs import SourceSpec as SourceSpec
     from evaltrail.engine.specs import TargetSpec as TargetSpec
+    from evaltrail.engine.tables.preview import ImportPreview as ImportPreview
     from evaltrail.engine.workspace import Workspace as Workspace
     from evaltrail.eventstore.queries.trials import TrialKey as TrialKey
     from evaltrail.eventstore.verification import Verification as Verification
@@ -42,10 +46,12 @@ _EXPORTS = {
     "engine.nouns.history": "OperationView",
     "engine.nouns.suites": "SuiteView",
     "engine.nouns.trials": "TrialFilter",
+    "engine.reports.exporting": "Export",
     "engine.running.request": "RunOptions",
     "engine.running.run_view": "Interrupted RunView",
     "engine.running.trial_view": "Check TrialDetail TrialView",
-    "engine.specs": "ColumnSpec ConnectionSpec EvaluatorSpec GateSpec OutputSpec SourceSpec TargetSpec",
+    "engine.specs": "ColumnSpec ConnectionSpec EvaluatorSpec FeedSpec GateSpec LinkSpec OutputSpec SourceSpec TargetSpec",
+    "engine.tables.preview": "ImportPreview",
     "eventstore.queries.trials": "TrialKey",
     "eventstore.verification": "Verification",
 }

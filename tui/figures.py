@@ -1,52 +1,10 @@
-"""How numbers, times and outcomes are written, in screens and on the command line alike."""
+"""The figures that a terminal shows: those of every report, and times in the reader's own zone."""
 
-import math
 from datetime import datetime
 
-DASH = "–"
-SYMBOLS: dict[str, str] = {"passed": "✓", "failed": "✗", "error": "!", "unscored": "·", "pending": "…"}
+from evaltrail.domain.figures import DASH, SYMBOLS, duration, interval, number, percent
 
-
-def percent(rate: float | None) -> str:
-    """A rate between 0 and 1. Only none is 0% and only all is 100%, however the rest would round."""
-    if rate is None:
-        return DASH
-    if rate in (0, 1):
-        return f"{rate:.0%}"
-    if 0 < rate < 1:
-        rate = min(max(rate, 0.001), 0.999)
-    return f"{rate:.1%}"
-
-
-def number(x: float | None) -> str:
-    """Three decimals below 10, and fewer above."""
-    if x is None:
-        return DASH
-    size = abs(x)
-    if not math.isfinite(x) or size >= 1e15 or 0 < size < 0.001:
-        return f"{x:.3g}"
-    if x == int(x):
-        return f"{int(x):,}"
-    return f"{x:,.{3 if size < 10 else 2 if size < 100 else 1}f}"
-
-
-def interval(low: float | None, high: float | None, as_percent: bool = False) -> str:
-    if low is None or high is None:
-        return DASH
-    write = percent if as_percent else number
-    return f"{write(low)} to {write(high)}"
-
-
-def duration(seconds: float | None) -> str:
-    if seconds is None:
-        return DASH
-    if seconds < 0.9995:
-        return f"{seconds * 1000:.0f} ms"
-    if seconds < 59.95:
-        return f"{seconds:.1f} s"
-    minutes, rest = divmod(round(seconds), 60)
-    hours, minutes = divmod(minutes, 60)
-    return f"{hours}:{minutes:02}:{rest:02}" if hours else f"{minutes}:{rest:02}"
+__all__ = ["DASH", "SYMBOLS", "duration", "interval", "local_time", "number", "percent"]
 
 
 def local_time(stamp: str | None) -> str:

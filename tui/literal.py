@@ -1,21 +1,9 @@
 """Shows users' text as it is: never as markup, and never as commands to the terminal."""
 
-import re
-
 from rich.cells import cell_len, set_cell_size
 from rich.text import Text
 
-# Controls but tab and newline, line separators, bidi embeddings, overrides and isolates, and lone surrogates.
-_HARMFUL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
-
-
-def _escape(match: re.Match[str]) -> str:
-    return match[0].encode("unicode_escape").decode("ascii")
-
-
-def visible(text: str) -> str:
-    """Spells out the characters that a terminal would obey, such as `\\x1b`. Newlines are kept."""
-    return _HARMFUL.sub(_escape, text.replace("\r\n", "\n")).expandtabs(4)
+from evaltrail.domain.controls import visible as visible
 
 
 def editable(text: str) -> str:

@@ -51,6 +51,10 @@ class Report:
         """How many `entries` gives."""
         return trials.count(self.project.log, self._select(target, outcomes))
 
+    def seconds(self, target: str | None = None) -> float:
+        """The sum of the calls' latencies."""
+        return trials.seconds(self.project.log, self._select(target, ()))
+
     def histograms(self) -> dict[str, dict[str, Histogram]]:
         """Of the numeric metrics, by target and then metric."""
         return Trials(self.project).histograms(self.run.id)

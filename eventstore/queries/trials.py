@@ -85,6 +85,12 @@ def count(log: Log, selection: Selection) -> int:
     return int(log.value(f"select count(*) {source}", *parameters))
 
 
+def seconds(log: Log, selection: Selection) -> float:
+    """The sum of the calls' latencies."""
+    source, parameters = selection.sql()
+    return float(log.value(f"select total(latency) {source}", *parameters))
+
+
 def page(log: Log, selection: Selection, offset: int, limit: int) -> list[TrialRecord]:
     return _select(log, selection, f"order by {selection.order} limit ?5 offset ?6", limit, offset)
 

@@ -7,6 +7,7 @@ from itertools import islice
 from rich.console import Console, ConsoleOptions, RenderResult
 from rich.text import Text
 
+from evaltrail.domain.figures import measured
 from evaltrail.domain.jsontext import Json
 from evaltrail.domain.values import Value, as_text
 from evaltrail.engine import Check, TrialDetail
@@ -15,7 +16,7 @@ from evaltrail.tui.literal import literal, one_line
 from evaltrail.tui.runs.diff import word_diff
 from evaltrail.tui.runs.marks import marked, signs
 from evaltrail.tui.runs.progress import DOT
-from evaltrail.tui.runs.wording import measured, message_parts, other_inputs
+from evaltrail.tui.runs.wording import message_parts, other_inputs
 
 # These compare the whole of two values. Against a keyword or a number, a diff of the output would be all noise.
 _DIFFED = ("string_match", "exact_match", "levenshtein", "rouge", "object_match")

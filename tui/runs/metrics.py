@@ -8,6 +8,7 @@ from rich.console import Console, ConsoleOptions, RenderResult
 from rich.table import Table
 from rich.text import Text
 
+from evaltrail.domain.figures import case_counts, metric_figures
 from evaltrail.domain.histogram import BINS, Histogram
 from evaltrail.domain.wording import counted
 from evaltrail.engine import MetricSummary, TargetSummary
@@ -15,7 +16,6 @@ from evaltrail.tui.figures import DASH, interval, number, percent
 from evaltrail.tui.literal import literal, one_line
 from evaltrail.tui.runs.marks import marked, signs
 from evaltrail.tui.runs.progress import DOT
-from evaltrail.tui.runs.wording import case_counts, metric_figures
 
 _LEVELS = "▁▂▃▄▅▆▇█"
 _COUNTS = ("scored", "erred", "skipped")

@@ -7,35 +7,12 @@ from typing import TYPE_CHECKING
 
 from evaltrail.domain.jsontext import Json
 from evaltrail.domain.values import Value, as_text
-from evaltrail.tui.figures import DASH, interval, number, percent
 
 if TYPE_CHECKING:
-    from evaltrail.engine import Check, MetricSummary, TargetSummary
+    from evaltrail.engine import Check
 
 STYLES = {"passed": "green", "failed": "red", "error": "yellow", "unscored": "dim", "pending": "dim"}
 _PLACED = ("role", "content", "tool_calls", "tool_call_id")
-
-
-def metric_figures(metric: MetricSummary) -> dict[str, str]:
-    """A row of the metric table, by column."""
-    return {
-        "mean": percent(metric.mean) if metric.boolean else number(metric.mean),
-        "95% interval": interval(metric.low, metric.high, metric.boolean),
-        "objective": metric.objective or DASH,
-        "scored": f"{metric.scored:,}",
-        "erred": f"{metric.errors:,}",
-        "skipped": f"{metric.skipped:,}",
-    }
-
-
-def case_counts(target: TargetSummary) -> dict[str, str]:
-    """By outcome, for those that any case has."""
-    counts = {"passed": target.passed, "failed": target.failed, "error": target.errors, "unscored": target.unscored}
-    return {name: f"{count:,} {'erred' if name == 'error' else name}" for name, count in counts.items() if count}
-
-
-def measured(value: float) -> str:
-    return as_text(value) if isinstance(value, bool) else number(value)
 
 
 def other_inputs(check: Check, output: Value) -> dict[str, Value]:

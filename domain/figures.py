@@ -1,0 +1,78 @@
+"""How numbers, times and outcomes are written, on screens, on the command line and in exports."""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING
+
+from evaltrail.domain.values import as_text
+
+if TYPE_CHECKING:
+    from evaltrail.domain.summary import MetricSummary, TargetSummary
+
+DASH = "–"
+SYMBOLS: dict[str, str] = {"passed": "✓", "failed": "✗", "error": "!", "unscored": "·", "pending": "…"}
+
+
+def percent(rate: float | None) -> str:
+    """A rate between 0 and 1. Only none is 0% and only all is 100%, however the rest would round."""
+    if rate is None:
+        return DASH
+    if rate in (0, 1):
+        return f"{rate:.0%}"
+    if 0 < rate < 1:
+        rate = min(max(rate, 0.001), 0.999)
+    return f"{rate:.1%}"
+
+
+def number(x: float | None) -> str:
+    """Three decimals below 10, and fewer above."""
+    if x is None:
+        return DASH
+    size = abs(x)
+    if not math.isfinite(x) or size >= 1e15 or 0 < size < 0.001:
+        return f"{x:.3g}"
+    if x == int(x):
+        return f"{int(x):,}"
+    return f"{x:,.{3 if size < 10 else 2 if size < 100 else 1}f}"
+
+
+def interval(low: float | None, high: float | None, as_percent: bool = False) -> str:
+    if low is None or high is None:
+        return DASH
+    write = percent if as_percent else number
+    return f"{write(low)} to {write(high)}"
+
+
+def duration(seconds: float | None) -> str:
+    if seconds is None:
+        return DASH
+    if seconds < 0.9995:
+        return f"{seconds * 1000:.0f} ms"
+    if seconds < 59.95:
+        return f"{seconds:.1f} s"
+    minutes, rest = divmod(round(seconds), 60)
+    hours, minutes = divmod(minutes, 60)
+    return f"{hours}:{minutes:02}:{rest:02}" if hours else f"{minutes}:{rest:02}"
+
+
+def metric_figures(metric: MetricSummary) -> dict[str, str]:
+    """A row of the metric table, by column."""
+    return {
+        "mean": percent(metric.mean) if metric.boolean else number(metric.mean),
+        "95% interval": interval(metric.low, metric.high, metric.boolean),
+        "objective": metric.objective or DASH,
+        "scored": f"{metric.scored:,}",
+        "erred": f"{metric.errors:,}",
+        "skipped": f"{metric.skipped:,}",
+    }
+
+
+def case_counts(target: TargetSummary) -> dict[str, str]:
+    """By outcome, for those that any case has."""
+    counts = {"passed": target.passed, "failed": target.failed, "error": target.errors, "unscored": target.unscored}
+    return {name: f"{count:,} {'erred' if name == 'error' else name}" for name, count in counts.items() if count}
+
+
+def measured(value: float) -> str:
+    return as_text(value) if isinstance(value, bool) else number(value)
