@@ -8,6 +8,7 @@ import typer
 from evaltrail.cli import exits
 from evaltrail.cli.options import AsJson, Message, noun, open_workspace, pairs
 from evaltrail.cli.printing import note, print_edit, print_json, print_json_list, say
+from evaltrail.cli.run_export import export
 
 if TYPE_CHECKING:
     from evaltrail.domain.evaluation import Outcome
@@ -142,6 +143,9 @@ def results(
         print_trials(listed, targets=len(found.targets) > 1 and target is None, iterations=found.iterations > 1)
     if shown < count:
         note(f"{shown:,} of {count:,} trials. --limit 0 shows all, and --case NAME one case in full.", "dim")
+
+
+app.command()(export)
 
 
 @app.command()

@@ -69,9 +69,12 @@ class Runs:
     def get(self, run: RunRef) -> RunView:
         return view_run(self._project, find_run(self._project.log, run))
 
-    def export(self, run: RunRef, file: str | PathLike[str]) -> Export:
-        """Write a run to a file, in the format of its ending. If that fails, an existing file stays as it was."""
-        return export_run(self._project, run, self._project.here / os.path.expanduser(file))
+    def export(self, run: RunRef, file: str | PathLike[str], *, replace: bool = True) -> Export:
+        """Write a run to a file, in the format of its ending. If that fails, an existing file stays as it was.
+
+        Without `replace`, an existing file raises `FileExistsError`.
+        """
+        return export_run(self._project, run, self._project.here / os.path.expanduser(file), replace)
 
     def stop(self, run: RunRef, *, wait: bool = True, message: str | None = None) -> Edit:
         """Calls in flight get a few seconds to finish. A run that isn't going is left as it is."""

@@ -1,5 +1,6 @@
 """`run export`."""
 
+import os
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -26,10 +27,12 @@ class Export:
         return asdict(self)
 
 
-def export_run(project: Project, run: RunRef, file: Path) -> Export:
+def export_run(project: Project, run: RunRef, file: Path, replace: bool) -> Export:
     with reporting(project, run) as report:
         refuse_own_files(report, file)
         format = format_of(file)
+        if not replace and os.path.isfile(file):
+            raise FileExistsError(file)
         with replacing(file) as draft:
             left_out = format.write(report, draft)
     view, warnings = report.run, [left_out] if left_out else []

@@ -14,6 +14,7 @@ from evaltrail.engine import Refused, RunView, TrialFilter, TrialKey, TrialView
 from evaltrail.tui.page import Page
 from evaltrail.tui.runs.actions import stop_run
 from evaltrail.tui.runs.detail import TrialPage
+from evaltrail.tui.runs.export import ExportForm
 from evaltrail.tui.runs.summary import RunSummary
 from evaltrail.tui.runs.trial_listing import trial_listing
 from evaltrail.tui.widgets.background import Background
@@ -34,6 +35,7 @@ class RunScreen(Page):
         Binding("t", "target", "target", tooltip="Show only the next target"),
         Binding("m", "metrics", "metrics", tooltip="Show all metric tables, or return to the trials"),
         Binding("plus", "more", "more", tooltip="Show more of this trial's long values"),
+        Binding("x", "export", "export", tooltip="Write the run to a file"),
         Binding("s", "stop", "stop", tooltip="Stop the run"),
         Binding("escape", "back", "back", tooltip="Return to the list of runs"),
     ]
@@ -176,6 +178,9 @@ class RunScreen(Page):
         else:
             self._more = {trial.key: step}
             self._browser.reload()
+
+    def action_export(self) -> None:
+        self.app.push_screen(ExportForm(self.run))
 
     def action_stop(self) -> None:
         stop_run(self.app, self.run)

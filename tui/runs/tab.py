@@ -10,6 +10,7 @@ from evaltrail.engine import RunView, SuiteView
 from evaltrail.tui.figures import DASH, local_time
 from evaltrail.tui.runs import marks
 from evaltrail.tui.runs.actions import stop_run
+from evaltrail.tui.runs.export import ExportForm
 from evaltrail.tui.runs.screen import RunScreen
 from evaltrail.tui.runs.summary import RunSummary
 from evaltrail.tui.tab import Tab
@@ -31,6 +32,7 @@ _COLUMNS = (
 
 class RunsTab(Tab):
     BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("x", "export", "export", tooltip="Write the run to a file"),
         Binding("s", "stop", "stop", tooltip="Stop the run"),
         Binding("d", "delete", "delete", tooltip="Delete the run"),
     ]
@@ -88,6 +90,10 @@ class RunsTab(Tab):
         if self._browser.table.current is None:
             self.notify("There is no run here. Press r to start one.", severity="warning")
         return self._browser.table.current
+
+    def action_export(self) -> None:
+        if run := self._chosen():
+            self.app.push_screen(ExportForm(run))
 
     def action_stop(self) -> None:
         if run := self._chosen():

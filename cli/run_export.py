@@ -1,0 +1,26 @@
+"""`evaltrail run export`."""
+
+from typing import Annotated
+
+import typer
+
+from evaltrail.cli.options import AsJson, open_workspace
+from evaltrail.cli.printing import print_json, say, warn
+
+_FILE = "Its ending chooses the format: .xlsx, .csv, .jsonl, .xml (JUnit), .md or .html."
+
+
+def export(
+    ctx: typer.Context,
+    file: Annotated[str, typer.Option("-o", "--output", metavar="FILE", help=_FILE)],
+    run: Annotated[str, typer.Argument(metavar="[RUN]", help="A number, latest or SUITE@latest.")] = "latest",
+    as_json: AsJson = False,
+) -> None:
+    """Write a run's results to a file, for colleagues or CI."""
+    done = open_workspace(ctx).runs.export(run, file)
+    for warning in done.warnings:
+        warn(warning)
+    if as_json:
+        print_json(done.as_json())
+    else:
+        say(f"Run {done.run}: written to {file} as {done.format}.")

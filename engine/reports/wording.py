@@ -1,0 +1,79 @@
+"""What the formats that people read all say of a run, as plain text."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from evaltrail.domain.controls import visible
+from evaltrail.domain.evaluation import Outcome
+from evaltrail.domain.summary import TargetSummary
+from evaltrail.domain.values import Value, as_text
+from evaltrail.domain.wording import counted
+from evaltrail.engine.reports.base import Entry
+from evaltrail.engine.running.run_view import RunView
+from evaltrail.engine.running.trial_view import TrialView
+
+
+class Verdict(NamedTuple):
+    outcome: Outcome
+    word: str
+    sentence: str
+    """It holds none of the user's text."""
+
+
+def verdict_on(run: RunView) -> Verdict:
+    if run.status != "completed":
+        word = "Still going" if run.status == "running" else "Unfinished"
+        scored = f"{run.scored:,} of {counted(run.trials, 'trial')} scored"
+        state = "is going" if run.status == "running" else "failed" if run.status == "failed" else f"was {run.status}"
+        return Verdict("error", word, f"The run {state}, with {scored}, so the gate has no verdict.")
+    if run.passed is None:
+        return Verdict("unscored", "Not judged", "No objective applied to any case, so nothing passed or failed.")
+    if run.passed:
+        return Verdict("passed", "Passed", "The gate holds.")
+    failing = sum(target.gate is False for target in run.targets)
+    whose = f" for {failing:,} of {len(run.targets):,} targets" if len(run.targets) > 1 else ""
+    return Verdict("failed", "Failed", f"The gate fails{whose}.")
+
+
+def gate_of(run: RunView, target: TargetSummary) -> bool | None:
+    """Part of a run proves nothing either way."""
+    return target.gate if run.status == "completed" else None
+
+
+def facts(run: RunView) -> Iterator[tuple[str, str]]:
+    """What ran, when and on what, by label."""
+    yield "Started", run.started.replace("T", " ")[:19] + " UTC"
+    yield "Trials", f"{run.trials:,}"
+    if run.iterations > 1:
+        yield "Iterations", f"{run.iterations:,}"
+    if run.commit:
+        yield "Commit", run.commit
+    if run.data_files:
+        yield "Data", ", ".join(run.data_files)
+    if run.tags:
+        yield "Tags", ", ".join(f"{key}={value}" for key, value in run.tags.items())
+
+
+def trial_name(run: RunView, trial: TrialView) -> str:
+    return f"{trial.case} (iteration {trial.iteration})" if run.iterations > 1 else trial.case
+
+
+def excerpt(value: Value, limit: int) -> str:
+    """A value with its control characters spelled out. If it is cut, it says so."""
+    text = as_text(value, indent=2)
+    rest = f"… ({counted(len(text) - limit, 'more character')} left out)" if len(text) > limit else ""
+    return visible(text[:limit]) + rest
+
+
+def line(text: str, limit: int) -> str:
+    return visible(text[:limit]).replace("\n", "↵") + "…" * (len(text) > limit)
+
+
+def account(entry: Entry, limit: int) -> str:
+    """A trial in a few labelled lines: why it didn't pass, its output, and its case's values."""
+    trial = entry.trial
+    own = [("reason", trial.reason)] if trial.reason else []
+    output = [] if trial.error else [("output", trial.output)]
+    values = [(f"case.{name}", value) for name, value in entry.case.values.items()]
+    lines = (f"{line(label, 100)}: {excerpt(value, limit) or '(empty)'}" for label, value in [*own, *output, *values])
+    return "\n".join(each.replace("\n", "\n  ") for each in lines)
