@@ -10,11 +10,12 @@ from evaltrail.domain.errors import Refused, unknown, within
 from evaltrail.domain.jsontext import Json
 from evaltrail.domain.kinds import Kind, is_file
 from evaltrail.domain.paths import ROOTS, bind_path
-from evaltrail.domain.suite import Column, Connection, Evaluator, Gate, Part, Source, Suite, Target
+from evaltrail.domain.suite import Column, Connection, Evaluator, Gate, Part, Suite, Target
 from evaltrail.domain.templates import bind_template, doubled_names, map_texts, texts_in
 from evaltrail.domain.values import encode
 from evaltrail.engine import specs
 from evaltrail.engine.locations import read_text
+from evaltrail.engine.tables.settings import bound_source
 from evaltrail.engine.targets.registry import target_kind
 
 
@@ -64,7 +65,7 @@ class Binder:
             case specs.ColumnSpec():
                 return Column(id, spec.name, parse_type(spec.type), spec.format or None, spec.field)
             case specs.SourceSpec():
-                return Source(id, spec.name, {key: value for key, value in spec.written().items() if key != "name"})
+                return bound_source(id, spec, self.columns)
             case specs.ConnectionSpec():
                 _check_connection(spec)
                 return Connection(id, **spec.model_dump())

@@ -37,8 +37,12 @@ def rebased_options(kind: str, options: Mapping[str, Json], start: Path, end: Pa
 
 
 def rebased_spec(spec: S, start: Path, end: Path) -> S:
-    if isinstance(spec, specs.SourceSpec) and spec.path:
-        return spec.changed(path=rebased(spec.path, start, end))
+    if isinstance(spec, specs.TableSpec):
+        files: dict[str, Json] = {"path": spec.path, "database": spec.database}
+        moved: dict[str, Json] = {name: file and rebased(file, start, end) for name, file in files.items()}
+        if isinstance(spec, specs.SourceSpec):
+            moved["links"] = {name: rebased_spec(link, start, end).written() for name, link in spec.links.items()}
+        return spec.changed(**moved)
     if isinstance(spec, specs.OutputSpec):
         files = {"path": spec.path, "database": spec.database}
         return spec.changed(**{key: rebased(file, start, end) for key, file in files.items() if file})

@@ -36,7 +36,8 @@ def spelled(suite: Suite, part: Part, *, texts: bool = False) -> Any:
 
     settings = settings_of(map_options(part, options))
     if isinstance(part, Source):
-        settings = {"name": part.name, **part.options}
+        feeds = part.columns and {each.name: part.columns[each.id] for each in suite.columns if each.id in part.columns}
+        settings = {"name": part.name, **part.options, "columns": feeds}
     if isinstance(part, Target | Evaluator):
         settings["inputs"] = paths(part.inputs)
     if isinstance(part, Evaluator):

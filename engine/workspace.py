@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from evaltrail.engine.nouns.history import History
     from evaltrail.engine.nouns.parts import Parts
     from evaltrail.engine.nouns.runs import Runs
+    from evaltrail.engine.nouns.sources import Sources
     from evaltrail.engine.nouns.suites import Suites
     from evaltrail.engine.nouns.trials import Trials
 
@@ -55,6 +56,12 @@ class Workspace:
         from evaltrail.engine.nouns.parts import Parts
 
         return Parts(self._project, "columns")
+
+    @cached_property
+    def sources(self) -> Sources:
+        from evaltrail.engine.nouns.sources import Sources
+
+        return Sources(self._project)
 
     @cached_property
     def connections(self) -> Parts[specs.ConnectionSpec]:

@@ -7,13 +7,14 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from itertools import count
 from os import PathLike
+from typing import TypedDict, Unpack
 
 from evaltrail.domain.column_types import infer_type, settled
 from evaltrail.domain.errors import Conflict, Refused, within
 from evaltrail.domain.jsontext import Json, same, valid_text
 from evaltrail.domain.merge import Merge
 from evaltrail.domain.rules import MAX_CASE_NAME
-from evaltrail.domain.suite import Case, Column, Source, Suite, named
+from evaltrail.domain.suite import Case, Column, Suite, named
 from evaltrail.domain.suite_commands import ConfigurePart
 from evaltrail.domain.values import Value, decode, encode, plain, quoted
 from evaltrail.engine.case_values import content_key, made_up_name, settled_values
@@ -22,9 +23,20 @@ from evaltrail.engine.editor import Edit, editing
 from evaltrail.engine.ids import new_id
 from evaltrail.engine.moments import At, position_at
 from evaltrail.engine.project import Project
+from evaltrail.engine.tables.preview import ImportPreview as ImportPreview
 from evaltrail.eventstore.queries import cases, suites
 
-_ROWS_PREVIEWED = 3
+
+class Layout(TypedDict, total=False):
+    """How to read a file; see `TableSpec`. With a `query`, the file is a SQLite database."""
+
+    key: str | None
+    rows: str | None
+    sheet: str | None
+    header: int | None
+    delimiter: str | None
+    encoding: str | None
+    query: str | None
 
 
 @dataclass(frozen=True)
@@ -53,16 +65,6 @@ class CaseView:
 
     def as_json(self) -> Json:
         return {"name": self.name, "values": plain(self.values), "must_pass": self.must_pass, "source": self.source}
-
-
-@dataclass(frozen=True)
-class ImportPreview:
-    edit: Edit
-    """The dry run's."""
-    fields: list[str]
-    new_columns: dict[str, str]
-    """Each one's type, by name."""
-    first_rows: list[dict[str, Value]]
 
 
 def _read(column: Column, stored: Json) -> Value:
@@ -199,24 +201,20 @@ class Cases:
         suite: str,
         file: str | PathLike[str],
         *,
-        key: str | None = None,
         dry_run: bool = False,
         message: str | None = None,
+        **layout: Unpack[Layout],
     ) -> Edit:
         """Copy a file's rows in, all or none. The suite and columns are created as needed."""
         from evaltrail.engine.tables.importing import import_file
 
-        return import_file(self._project, suite, str(file), key, dry_run, message)
+        return import_file(self._project, suite, str(file), layout, dry_run, message).edit
 
-    def preview_import(self, suite: str, file: str | PathLike[str], *, key: str | None = None) -> ImportPreview:
-        """A dry run of `import_file` into a suite that exists, with a look at the file."""
-        from evaltrail.engine.tables.sources import LoadedSource
+    def preview_import(self, suite: str, file: str | PathLike[str], **layout: Unpack[Layout]) -> ImportPreview:
+        """A dry run of `import_file`, with the columns and first cases that it would bring."""
+        from evaltrail.engine.tables.importing import import_file
 
-        found, _ = self._suite(suite, None)
-        edit = self.import_file(suite, file, key=key, dry_run=True)
-        with LoadedSource(Source("", "", {"path": str(file), "key": key}), self._project.here) as loaded:
-            first = [decode(row.fields) for row in next(loaded.rows.chunks(), [])[:_ROWS_PREVIEWED]]
-            return ImportPreview(edit, [*loaded.types], loaded.missing_columns(found.columns), first)
+        return import_file(self._project, suite, str(file), layout, True, None)
 
 
 def _copy_names(name: str) -> Iterator[str]:

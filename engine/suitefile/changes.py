@@ -2,17 +2,17 @@
 
 from collections.abc import Callable, Mapping, Sequence
 
-from evaltrail.domain.errors import Conflict
+from evaltrail.domain.errors import Conflict, within
 from evaltrail.domain.merge import Clash, Merge, Place
 from evaltrail.domain.suite import Column, Source, Suite
 from evaltrail.domain.suite_commands import check_open
 from evaltrail.domain.wording import counted, listed
-from evaltrail.engine.binding import Binder
 from evaltrail.engine.drafts import place_in_words, value_in_words
 from evaltrail.engine.project import Project
 from evaltrail.engine.suitefile.document import Document
 from evaltrail.engine.suitefile.inline_cases import CaseMerge, listed_cases, undeclared_types
 from evaltrail.engine.suitefile.settings import merge_settings
+from evaltrail.engine.tables.settings import unbound_source
 from evaltrail.engine.tables.sources import LoadedSource
 from evaltrail.eventstore.log import Log
 from evaltrail.eventstore.queries import suites
@@ -30,7 +30,7 @@ class FileChanges:
         with document.locating():
             if self.stored:
                 check_open(self.stored)
-            inferred = _inferred(project, document, load)
+            inferred = _inferred(document, load)
             self._settings = merge_settings(project.root, document, inferred, self.stored)
         self.suite = self._settings.suite
         self.warnings = self._settings.warnings
@@ -67,13 +67,18 @@ def _suite_of(log: Log, name: str) -> Suite | None:
     return suites.by_name(log, name) or next(renamed, None)
 
 
-def _inferred(project: Project, document: Document, load: Callable[[Source], LoadedSource]) -> dict[str, str]:
+def _inferred(document: Document, load: Callable[[Source], LoadedSource]) -> dict[str, str]:
     inferred = undeclared_types(document)
     declared = [Column("", spec.name, field=spec.field) for spec in document.parts["columns"]]
     for spec in document.parts["sources"]:
-        source = Binder(project.root, [], {}, {}).part("", spec)
-        assert isinstance(source, Source)
-        inferred |= load(source).missing_columns([*declared, *(Column("", name) for name in inferred)])
+        known = [*declared, *(Column("", name) for name in inferred)]
+        about = f"Source {spec.name!r}", f"sources.{spec.name}"
+        with within(*about):
+            source = unbound_source(spec)
+        loaded = load(source)
+        with within(*about):
+            types = loaded.feed_types(spec.columns) if spec.columns else loaded.missing_columns(known)
+        inferred |= {name: type for name, type in types.items() if all(name != each.name for each in known)}
     return inferred
 
 

@@ -1,20 +1,19 @@
 """All that `apply` or a sync will do, worked out before the log is locked. Planning writes nothing."""
 
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
 from evaltrail.domain.errors import Conflict, within
-from evaltrail.domain.jsontext import canonical
-from evaltrail.domain.suite import Column, Source, Suite, section_of
+from evaltrail.domain.suite import Column, Suite, section_of
 from evaltrail.domain.suite_commands import ReplaceSuite, check_open
 from evaltrail.engine.binding import Binder
 from evaltrail.engine.editor import Editor, decided
 from evaltrail.engine.ids import new_id
 from evaltrail.engine.locations import rebased
 from evaltrail.engine.project import Project
-from evaltrail.engine.tables.sources import LoadedSource, load_source
+from evaltrail.engine.tables.sources import Loader
 from evaltrail.engine.tables.syncing import Sync
 from evaltrail.eventstore.queries import suites
 
@@ -36,25 +35,9 @@ def replanning(attempt: Callable[[], T]) -> T:
     return attempt()
 
 
-class _Loader:
-    """Reads each source once, however often it is asked for."""
-
-    def __init__(self, project: Project, held: ExitStack) -> None:
-        self._project = project
-        self._held = held
-        self._loaded: dict[str, LoadedSource] = {}
-
-    def __call__(self, source: Source) -> LoadedSource:
-        if (key := canonical([source.name, source.options])) not in self._loaded:
-            with within(f"Source {source.name!r}", f"sources.{source.name}"):
-                self._loaded[key] = self._held.enter_context(load_source(self._project, source))
-        self._loaded[key].source = source
-        return self._loaded[key]
-
-
 class Plan:
     def __init__(
-        self, project: Project, stored: Suite | None, suite: Suite, load: _Loader, file: "FileChanges | None" = None
+        self, project: Project, stored: Suite | None, suite: Suite, load: Loader, file: "FileChanges | None" = None
     ) -> None:
         self._stored = stored
         self._file = file
@@ -100,8 +83,8 @@ class Plan:
 def plan_refresh(project: Project, suite: Suite) -> Iterator[Plan]:
     """Sources and prompt files are read again."""
     check_open(suite)
-    with ExitStack() as held:
-        yield Plan(project, suite, suite, _Loader(project, held))
+    with Loader(project) as load:
+        yield Plan(project, suite, suite, load)
 
 
 @contextmanager
@@ -110,7 +93,6 @@ def plan_file(project: Project, file: Path, *, force: bool = False) -> Iterator[
     from evaltrail.engine.suitefile.document import Document
 
     document = Document(file, rebased(str(file), project.here, project.here), project.root)
-    with ExitStack() as held:
-        load = _Loader(project, held)
+    with Loader(project) as load:
         changes = FileChanges(project, document, load, force)
         yield Plan(project, changes.stored, changes.suite, load, changes)

@@ -1,26 +1,31 @@
 """`case import`: a file's rows copied in as ordinary cases."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import PurePath
 
 from evaltrail.domain.errors import Refused
-from evaltrail.domain.jsontext import valid_text
-from evaltrail.domain.suite import Column, Source, Suite
+from evaltrail.domain.jsontext import Json, valid_text
+from evaltrail.domain.suite import Column, Suite
 from evaltrail.domain.suite_commands import ReplaceSuite
-from evaltrail.engine.editor import Edit, editing
+from evaltrail.engine.editor import editing
 from evaltrail.engine.ids import new_id
 from evaltrail.engine.project import Project
+from evaltrail.engine.specs import SourceSpec
+from evaltrail.engine.tables.preview import ImportPreview
+from evaltrail.engine.tables.settings import unbound_source
 from evaltrail.engine.tables.sources import LoadedSource
 from evaltrail.engine.tables.writing import RowWriter
 from evaltrail.eventstore.queries import suites
 
 
 def import_file(
-    project: Project, suite_name: str, file: str, key: str | None, dry_run: bool, message: str | None
-) -> Edit:
+    project: Project, suite_name: str, file: str, settings: Mapping[str, Json], dry_run: bool, message: str | None
+) -> ImportPreview:
     """With a key, a row updates its case. Without one, a row that was imported before is left as it now is."""
-    source = Source("", valid_text(PurePath(file).stem), {"path": file, "key": key})
-    with LoadedSource(source, project.here) as loaded:
+    place = "database" if settings.get("query") else "path"
+    spec = SourceSpec.parse({"name": PurePath(file).stem, place: file, **settings})
+    with LoadedSource(unbound_source(spec), project.here, project.environ()) as loaded:
         if not loaded.lines:
             raise Refused(f"{file} has no rows.", "Check that it is the right file.", field="path")
         with editing(project, "case import", message, dry_run=dry_run) as editor:
@@ -30,5 +35,6 @@ def import_file(
             added = [Column(new_id(), *each) for each in loaded.missing_columns(suite.columns).items()]
             suite = editor.change(before, ReplaceSuite(replace(suite, columns=(*suite.columns, *added))))
             overwritten = [column for _, column in loaded.feeds(suite.columns)] if loaded.key else added
-            RowWriter(editor, suite, loaded, None, {column.id for column in overwritten}).save()
-    return editor.result
+            writer = RowWriter(editor, suite, loaded, None, {column.id for column in overwritten})
+            writer.save()
+    return writer.preview(editor.result, before.columns_by_id() if before else ())

@@ -17,20 +17,31 @@ _CHUNK_BYTES = 1 << 20
 class Row(NamedTuple):
     line: int
     key: str
-    """Unique in its file: the key field's text, or else made from the content."""
+    """The key field's text, or else made from the content."""
     fields: dict[str, Json]
 
 
 class Spool:
     def __init__(self) -> None:
+        self._size = 0
         try:
             self._file = tempfile.TemporaryFile()  # noqa: SIM115
         except OSError as error:
             raise _no_room(error) from None
 
-    def add(self, row: Row) -> None:
+    def add(self, row: Row) -> int:
+        """Its place, for `at`. All rows are added before any is read."""
+        place = self._size
         try:
-            self._file.write(to_json(tuple(row)) + b"\n")
+            self._size += self._file.write(to_json(tuple(row)) + b"\n")
+        except OSError as error:
+            raise _no_room(error) from None
+        return place
+
+    def at(self, place: int) -> Row:
+        try:
+            self._file.seek(place)
+            return Row(*from_json(self._file.readline()))
         except OSError as error:
             raise _no_room(error) from None
 

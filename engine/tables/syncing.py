@@ -14,10 +14,11 @@ class Sync:
     def __init__(self, editor: Editor, suite: Suite, loaded: LoadedSource) -> None:
         check_open(suite)
         self._editor, self._suite, self._loaded = editor, suite, loaded
+        self.writer = RowWriter(editor, suite, loaded, loaded.source.id, suite.columns_by_id())
 
     def remove_gone(self) -> None:
         ids = cases.keyed(self._editor.log, self._suite.id, self._loaded.source.id)
         self._editor.drop_cases(self._suite, (id for key, id in ids.items() if key not in self._loaded.lines))
 
     def save_rows(self) -> None:
-        RowWriter(self._editor, self._suite, self._loaded, self._loaded.source.id, self._suite.columns_by_id()).save()
+        self.writer.save()

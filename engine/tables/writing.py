@@ -12,11 +12,14 @@ from evaltrail.domain.jsontext import Json
 from evaltrail.domain.rules import check_case
 from evaltrail.domain.suite import Case, Suite
 from evaltrail.engine.case_values import made_up_name, settled_values
-from evaltrail.engine.editor import Editor
+from evaltrail.engine.editor import Edit, Editor
 from evaltrail.engine.ids import new_id
+from evaltrail.engine.tables.preview import ImportPreview
 from evaltrail.engine.tables.sources import LoadedSource
 from evaltrail.engine.tables.spool import Row
 from evaltrail.eventstore.queries import cases
+
+_ROWS_PREVIEWED = 5
 
 
 class RowWriter:
@@ -27,7 +30,8 @@ class RowWriter:
     ) -> None:
         self._editor, self._suite, self._loaded = editor, suite, loaded
         self._source, self._overwritten = source, overwritten
-        self._feeds = loaded.feeds(suite.columns)
+        self._fills = loaded.fills(suite.columns)
+        self._first: list[Case] = []
 
     def save(self) -> None:
         log, suite = self._editor.log, self._suite.id
@@ -43,16 +47,25 @@ class RowWriter:
             for row in rows:
                 if row.key in known:
                     old = standing[known[row.key]]
-                    events += self._decided(row, CaseState(self._suite, old), self._updated(old, row))
+                    case = self._updated(old, row)
+                    events += self._decided(row, CaseState(self._suite, old), case)
                 else:
                     case = self._new(row, names[row.key], holders, taken)
                     events += self._decided(row, CaseState(self._suite, name_taken=case.name in taken), case)
                     taken.add(case.name)
+                if len(self._first) < _ROWS_PREVIEWED:
+                    self._first.append(case)
             self._editor.append(events)
 
+    def preview(self, edit: Edit, old_columns: Collection[str]) -> ImportPreview:
+        """Of what `save` did. `old_columns` has the ids of those that the suite had before."""
+        filled = [column for column, _ in self._fills]
+        return ImportPreview.of(edit, len(self._loaded.lines), filled, old_columns, self._first)
+
     def _warn_of_unread_fields(self) -> None:
-        for name, column in self._feeds:
-            if column.name in self._loaded.types and all(column.name != fed for fed, _ in self._feeds):
+        feeds = self._loaded.feeds(self._suite.columns) if self._loaded.source.columns is None else []
+        for name, column in feeds:
+            if column.name in self._loaded.types and all(column.name != fed for fed, _ in feeds):
                 self._editor.warnings.append(
                     f"In {self._loaded.shown}, the field {column.name!r} is not read: "
                     f"the column of that name is filled from {name!r}."
@@ -88,10 +101,10 @@ class RowWriter:
 
     def _values(self, row: Row) -> dict[str, Json]:
         values = {}
-        for name, column in self._feeds:
-            value = row.fields.get(name)
+        for column, feed in self._fills:
+            value = feed.read(row)
             if isinstance(value, str) and column.type != "string":
-                if column.type == "json" and self._loaded.format.typed:
+                if column.type == "json" and feed.typed:
                     value = as_entered(value, column.type)
                 elif not value.strip():
                     continue
@@ -105,6 +118,6 @@ class RowWriter:
                 check_case(self._suite, case)  # its column may just have been retyped, and only here is the line known
         except Refused as error:
             error.field = None
-            with within(f"{self._loaded.shown}, line {row.line}"):
+            with within(f"{self._loaded.shown}, {self._loaded.unit} {row.line}"):
                 raise
         return events

@@ -10,7 +10,8 @@ from evaltrail.domain.errors import Refused
 from evaltrail.domain.suite import Column, Source
 from evaltrail.domain.values import decode
 from evaltrail.engine.tables.formats.base import MAX_LINE
-from evaltrail.engine.tables.sources import MAX_FIELDS, LoadedSource
+from evaltrail.engine.tables.sources import LoadedSource
+from evaltrail.engine.tables.table import MAX_FIELDS
 
 
 def load(folder, name, content=None, key=None):

@@ -1,0 +1,187 @@
+"""`Workspace.sources`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+
+from evaltrail.domain.errors import Conflict, Refused, within
+from evaltrail.domain.suite import Column, Source, Suite, named
+from evaltrail.domain.suite_commands import ConfigurePart, ReplaceSuite, SuiteCommand, check_open
+from evaltrail.engine.binding import with_old_names
+from evaltrail.engine.drafts import change_draft
+from evaltrail.engine.editor import Edit, Editor, editing
+from evaltrail.engine.ids import new_id
+from evaltrail.engine.nouns.parts import Parts
+from evaltrail.engine.project import Project
+from evaltrail.engine.specs import FeedSpec, SourceSpec
+from evaltrail.engine.spelling import spelled
+from evaltrail.engine.tables.feeds import shape_of
+from evaltrail.engine.tables.preview import ImportPreview
+from evaltrail.engine.tables.settings import bound_source, unbound_source
+from evaltrail.engine.tables.sources import Loader
+from evaltrail.engine.tables.syncing import Sync
+
+_ATTEMPTS = 10
+
+
+class _Unread(Exception):
+    """Somebody changed a source after its rows were read. They are read again, outside the lock."""
+
+    def __init__(self, source: Source) -> None:
+        self.source = source
+
+
+class Sources(Parts[SourceSpec]):
+    """Adding or editing a source also creates the columns that it needs and syncs it, all in one operation."""
+
+    def __init__(self, project: Project) -> None:
+        super().__init__(project, "sources")
+
+    def add(self, suite: str, spec: SourceSpec, *, dry_run: bool = False, message: str | None = None) -> Edit:
+        return self._save(suite, None, spec, dry_run=dry_run, message=message).edit
+
+    def edit(
+        self,
+        suite: str,
+        name: str,
+        spec: SourceSpec,
+        *,
+        opened: int | None = None,
+        overrule: int | None = None,
+        dry_run: bool = False,
+        message: str | None = None,
+    ) -> Edit:
+        return self._save(suite, name, spec, opened=opened, overrule=overrule, dry_run=dry_run, message=message).edit
+
+    def preview(self, suite: str, spec: SourceSpec, *, name: str | None = None) -> ImportPreview:
+        """A dry run of editing the source `name`, or else the one with the spec's name, or else of adding it."""
+        exists = any(source.name == spec.name for source in self._suite(suite, None).sources)
+        return self._save(suite, name or (spec.name if exists else None), spec, dry_run=True)
+
+    def feeds(self, suite: str, name: str) -> dict[str, FeedSpec]:
+        """What fills each column. For a source that lists no columns, its rows are read to see."""
+        found = self._suite(suite, None)
+        source = named(found.sources, name, "source")
+        if source.columns is not None:
+            return dict(spelled(found, source).columns)
+        with Loader(self._project) as load:
+            return {column.name: FeedSpec(field=field) for field, column in load(source).feeds(found.columns)}
+
+    def sync(self, suite: str, *names: str, dry_run: bool = False, message: str | None = None) -> Edit:
+        """Read these sources again, or all. Only what differs is recorded."""
+
+        def chosen(found: Suite) -> list[Source]:
+            check_open(found)
+            if not found.sources:
+                raise Refused(f"The suite {suite!r} has no sources.", "Add one with `evaltrail source add`.")
+            return [named(found.sources, name, "source") for name in dict.fromkeys(names)] or [*found.sources]
+
+        def write(editor: Editor, load: Loader) -> None:
+            found = editor.suite(suite)
+            _synced(editor, found, chosen(found), load)
+
+        return self._written(chosen(self._suite(suite, None)), write, "sync", dry_run, message)
+
+    def _save(
+        self,
+        suite: str,
+        name: str | None,
+        spec: SourceSpec,
+        *,
+        opened: int | None = None,
+        overrule: int | None = None,
+        dry_run: bool,
+        message: str | None = None,
+    ) -> ImportPreview:
+        before = self._suite(suite, opened)
+        check_open(self._suite(suite, None))
+        id = new_id() if name is None else named(before.sources, name, "source").id
+        syncs: list[Sync] = []
+
+        def write(editor: Editor, load: Loader) -> None:
+            ours = editor.suite(suite)
+            with _about(spec):
+                types = load(unbound).feed_types(spec.columns or {})
+            known = {column.name for each in (ours, before) for column in with_old_names(each.columns)}
+            ours = _with_columns(editor, ours, {name: type for name, type in types.items() if name not in known})
+
+            def command(found: Suite) -> SuiteCommand:
+                with _about(spec):
+                    source = bound_source(id, spec, with_old_names([*found.columns, *ours.columns]))
+                return ReplaceSuite(_retyped(found, source, spec, types).with_part(source))
+
+            change_draft(editor, suite, command, opened, overrule)
+            ours = editor.suite(suite)
+            syncs[:] = _synced(editor, ours, [source for source in ours.sources if source.id == id], load)
+            if not syncs:
+                raise Conflict(f"Somebody else removed the source {name!r} meanwhile.", "Add it as a new one.")
+
+        try:
+            with _about(spec):
+                unbound = unbound_source(spec)
+            edit = self._written([unbound], write, "add" if name is None else "edit", dry_run, message)
+        except Refused as error:
+            error.field = error.field and error.field.removeprefix(f"sources.{spec.name}.")
+            raise
+        return syncs[0].writer.preview(edit, before.columns_by_id())
+
+    def _written(
+        self,
+        sources: Sequence[Source],
+        write: Callable[[Editor, Loader], None],
+        verb: str,
+        dry_run: bool,
+        message: str | None,
+    ) -> Edit:
+        with Loader(self._project) as load:
+            for _ in range(_ATTEMPTS):
+                for source in sources:
+                    load(source)
+                try:
+                    with editing(self._project, f"source {verb}", message, dry_run=dry_run) as editor:
+                        write(editor, load)
+                except _Unread as unread:
+                    sources = [unread.source]
+                else:
+                    return editor.result
+        raise Conflict("The suite's sources keep changing meanwhile.", "Try again.")
+
+
+@contextmanager
+def _about(spec: SourceSpec) -> Iterator[None]:
+    with within(f"Source {spec.name!r}"):
+        yield
+
+
+def _with_columns(editor: Editor, suite: Suite, types: dict[str, str]) -> Suite:
+    added = [Column(new_id(), name, type) for name, type in types.items()]
+    return editor.change(suite, ReplaceSuite(replace(suite, columns=(*suite.columns, *added)))) if added else suite
+
+
+def _retyped(suite: Suite, source: Source, spec: SourceSpec, types: dict[str, str]) -> Suite:
+    """A column that took a property and now takes an object, say, changes its type with that."""
+    if not (old := suite.part(source.id)):
+        return suite
+    was: SourceSpec = spelled(suite, old)
+    for column in suite.columns:
+        if feed := (spec.columns or {}).get(column.name):
+            earlier = (was.columns or {}).get(column.name, FeedSpec(field=column.name))
+            if shape_of(earlier, was) != shape_of(feed, spec):
+                suite = ConfigurePart(replace(column, type=types[column.name], format=None)).applied(suite)
+    return suite
+
+
+def _synced(editor: Editor, suite: Suite, sources: Sequence[Source], load: Loader) -> list[Sync]:
+    for source in sources:
+        if not load.has(source):
+            raise _Unread(source)
+        suite = _with_columns(editor, suite, load(source).missing_columns(suite.columns))
+        editor.warnings += load(source).warnings
+    syncs = [Sync(editor, suite, load(source)) for source in sources]
+    for sync in syncs:
+        sync.remove_gone()
+    for sync in syncs:
+        sync.save_rows()
+    return syncs
