@@ -8,9 +8,11 @@ import typer
 
 from evaltrail.cli.options import AsJson, At, DryRun, Message, Name, NewName, SuiteName, noun, open_workspace, pairs
 from evaltrail.cli.printing import note, print_edit, print_json, print_json_list, say
+from evaltrail.cli.reading import Delimiter, Encoding, Header, Key, Query, Rows, Sheet, print_preview
 from evaltrail.cli.tables import print_table
 from evaltrail.domain.errors import Refused
 from evaltrail.domain.values import as_text
+from evaltrail.engine.nouns.cases import Layout
 from evaltrail.tui.literal import literal
 
 app = noun()
@@ -132,11 +134,25 @@ def show(ctx: typer.Context, suite: SuiteName, name: Name, at: At = None, as_jso
 def import_(
     ctx: typer.Context,
     suite: SuiteName,
-    file: Annotated[str, typer.Argument(metavar="FILE", help="A table with a case in each row.")],
-    key: Annotated[str | None, typer.Option(metavar="COLUMN", help="The field that names each case.")] = None,
+    file: Annotated[str, typer.Argument(metavar="FILE", help="A table with a case in each row, or its URL.")],
+    key: Key = None,
+    rows: Rows = None,
+    sheet: Sheet = None,
+    header: Header = None,
+    delimiter: Delimiter = None,
+    encoding: Encoding = None,
+    query: Query = None,
     dry_run: DryRun = False,
     message: Message = None,
     as_json: AsJson = False,
 ) -> None:
-    """Copy a file's rows in as cases, all or none. The suite and columns are created as needed."""
-    print_edit(open_workspace(ctx).cases.import_file(suite, file, key=key, dry_run=dry_run, message=message), as_json)
+    """Copy a file's rows in as cases, all or none. The suite and columns are created as needed.
+
+    --dry-run shows the columns, their types and the first rows. With --query, FILE is a SQLite database.
+    """
+    cases = open_workspace(ctx).cases
+    layout = Layout(key=key, rows=rows, sheet=sheet, header=header, delimiter=delimiter, encoding=encoding, query=query)
+    if dry_run:
+        print_preview(cases.preview_import(suite, file, **layout), as_json)
+    else:
+        print_edit(cases.import_file(suite, file, message=message, **layout), as_json)

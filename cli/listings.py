@@ -10,7 +10,8 @@ from evaltrail.domain.kinds import is_file
 from evaltrail.domain.objectives import Objective
 from evaltrail.domain.values import as_text
 from evaltrail.engine import ColumnSpec, ConnectionSpec, EvaluatorSpec, GateSpec, SourceSpec, TargetSpec
-from evaltrail.engine.specs import NamedSpec, Overlay
+from evaltrail.engine.specs import NamedSpec, Overlay, TableSpec
+from evaltrail.engine.tables.shorthand import spelled_feed
 from evaltrail.tui.figures import percent
 from evaltrail.tui.literal import literal, one_line
 
@@ -107,7 +108,12 @@ def _connection(connection: ConnectionSpec) -> Fields:
 
 
 def _source(source: SourceSpec) -> Fields:
-    return ((key, as_text(value)) for key, value in source.written().items() if key != "name")
+    yield from ((key, as_text(value)) for key, value in source.written().items() if key in TableSpec.model_fields)
+    for name, link in source.links.items():
+        on = ",".join(f"{ours}={theirs}" for ours, theirs in link.on.items())
+        yield from _labelled(f"link {name}", _options(link.written() | {"on": on}))
+    feeds = [f"{column} ← {spelled_feed(feed)}" for column, feed in (source.columns or {}).items()]
+    yield from _labelled("columns", feeds or ["each field fills the column of its name"])
 
 
 _FIELDS: dict[type[NamedSpec], Callable[[Any], Fields]] = {

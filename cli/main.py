@@ -25,6 +25,7 @@ COMMANDS = {
     "suite": ("suite", "app", "Create, show and export suites, and set their gates."),
     "column": ("column", "app", "The typed fields that a suite's cases have."),
     "case": ("case", "app", "The examples that a suite tests."),
+    "source": ("source", "app", "Files and queries whose rows are kept in step as cases."),
     "connection": ("connection", "app", "The endpoints at which models answer."),
     "target": ("target", "app", "What is under test: a function, a model, or old outputs."),
     "evaluator": ("evaluator", "app", "How outputs are scored."),

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from evaltrail.domain.errors import Conflict, Refused, within
 from evaltrail.domain.suite import Column, Source, Suite, named
-from evaltrail.domain.suite_commands import ConfigurePart, ReplaceSuite, SuiteCommand, check_open
+from evaltrail.domain.suite_commands import ConfigurePart, RemovePart, ReplaceSuite, SuiteCommand, check_open
 from evaltrail.engine.binding import with_old_names
 from evaltrail.engine.drafts import change_draft
 from evaltrail.engine.editor import Edit, Editor, editing
@@ -60,14 +60,28 @@ class Sources(Parts[SourceSpec]):
         exists = any(source.name == spec.name for source in self._suite(suite, None).sources)
         return self._save(suite, name or (spec.name if exists else None), spec, dry_run=True)
 
-    def feeds(self, suite: str, name: str) -> dict[str, FeedSpec]:
+    def preview_add(self, suite: str, spec: SourceSpec) -> ImportPreview:
+        """A dry run of `add`, which refuses a name that is taken."""
+        return self._save(suite, None, spec, dry_run=True)
+
+    def remove(self, suite: str, name: str, *, dry_run: bool = False, message: str | None = None) -> Edit:
+        """Its cases go with it, and its columns stay."""
+        with editing(self._project, "source remove", message, dry_run=dry_run) as editor:
+            found = editor.suite(suite)
+            editor.change(found, RemovePart(self._named(found, name).id))
+        return editor.result
+
+    def feeds(self, suite: str, source: str | SourceSpec) -> dict[str, FeedSpec]:
         """What fills each column. For a source that lists no columns, its rows are read to see."""
-        found = self._suite(suite, None)
-        source = named(found.sources, name, "source")
-        if source.columns is not None:
-            return dict(spelled(found, source).columns)
+        spec = self.get(suite, source) if isinstance(source, str) else source
+        if spec.columns is not None:
+            return dict(spec.columns)
+        columns = self._suite(suite, None).columns
         with Loader(self._project) as load:
-            return {column.name: FeedSpec(field=field) for field, column in load(source).feeds(found.columns)}
+            loaded = load(unbound_source(spec))
+            fed = {column.name: field for field, column in loaded.feeds(columns)}
+            new = {name: name for name in loaded.missing_columns(columns)}
+        return {name: FeedSpec(field=field) for name, field in (fed | new).items()}
 
     def sync(self, suite: str, *names: str, dry_run: bool = False, message: str | None = None) -> Edit:
         """Read these sources again, or all. Only what differs is recorded."""

@@ -26,7 +26,7 @@ class LoadedTable:
 
     def __init__(self, table: TableSpec, folder: Path, environ: Mapping[str, str]) -> None:
         self.table = table
-        self.shown = table.path or table.database or f"The database in {table.database_env}"
+        self.shown = table.path or table.database or f"${table.database_env}"
         self.unit = "line" if table.path else "row"
         self.key = table.key or None
         self.lines: dict[str, int] = {}

@@ -1,0 +1,38 @@
+"""What `source` and `case import` share: the options that say how to read rows, and the look at them in a dry run."""
+
+from typing import Annotated
+
+import typer
+
+from evaltrail.cli.printing import print_edit, print_json, say, warn
+from evaltrail.cli.tables import print_table
+from evaltrail.domain.values import as_text
+from evaltrail.domain.wording import counted
+from evaltrail.engine.tables.preview import ImportPreview
+
+Key = Annotated[str | None, typer.Option(metavar="COLUMN", help="The field that identifies a row and names its case.")]
+Query = Annotated[str | None, typer.Option(metavar="SQL", help="Selects the rows from a database.")]
+Rows = Annotated[str | None, typer.Option(metavar="PATH", help="Where the rows are in a JSON document: data.queries")]
+Sheet = Annotated[str | None, typer.Option(metavar="NAME", help="A workbook's sheet, by name or number.")]
+Header = Annotated[int | None, typer.Option(metavar="LINE", help="The line that names the columns.")]
+Delimiter = Annotated[str | None, typer.Option(metavar="TEXT", help="What separates cells, such as ; or tab.")]
+Encoding = Annotated[str | None, typer.Option(metavar="NAME", help="The file's encoding, such as cp1252.")]
+
+
+def print_preview(preview: ImportPreview, as_json: bool) -> None:
+    if as_json:
+        for warning in preview.edit.warnings:
+            warn(warning)
+        print_json(preview.as_json())
+        return
+    columns = ([name, type, "new" * (name in preview.new_columns)] for name, type in preview.columns.items())
+    print_table(["Column", "Type", ""], columns)
+    if shown := len(preview.first_rows):
+        say(f"\n{f'The first {shown} of ' if shown < preview.rows else ''}{counted(preview.rows, 'row')}:", "dim")
+        first = zip(preview.first_names, preview.first_rows, strict=True)
+        print_table(
+            ["Case", *preview.columns],
+            ([name, *(as_text(values.get(column)) for column in preview.columns)] for name, values in first),
+        )
+    say()
+    print_edit(preview.edit)
