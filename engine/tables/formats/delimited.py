@@ -1,72 +1,70 @@
-"""CSV: a header, then rows of text."""
+"""CSV and TSV: a header, then rows of text."""
 
 import csv
-from collections import Counter
+from collections import deque
 from collections.abc import Iterator
+from functools import partial
 
-from evaltrail.domain.values import quoted
-from evaltrail.domain.wording import counted
+from evaltrail.engine.tables.formats import grid
 from evaltrail.engine.tables.formats.base import MAX_LINE, Format, Reading, Record
+from evaltrail.engine.tables.formats.dialect import DELIMITERS, Dialect, dialect_of
 
-_QUOTING = 'Put a cell that holds a comma, a quote or a line break in quotes, and write a quote inside it as "".'
-_OTHER_SEPARATORS = {";": "semicolons", "\t": "tabs", "|": "bars"}
-
-
-def _read(reading: Reading) -> Iterator[Record]:
-    rows = _rows(reading)
-    if not (first := next(rows, None)):
-        return
-    names = _names(reading, *first)
-    reading.header = [name for name in names if name]
-    unnamed = [place for place, name in enumerate(names) if not name]
-    for line, cells in rows:
-        if len(cells) != len(names):
-            message = f"It has {counted(len(cells), 'cell')}, but the header on line {first[0]} has {len(names)}."
-            reading.problem(line, message, f"The header must be the first row. {_QUOTING}")
-            continue
-        fields = dict(zip(names, cells, strict=True))
-        if unnamed:
-            # Spreadsheets pad rows with empty columns, and pandas leaves its index without a name.
-            del fields[""]
-            fields |= {_stand_in(names, place): cells[place] for place in unnamed if cells[place].strip()}
-        yield Record(line, fields)
+MAX_CELLS_IN_ROW = 16_384
+"""As many as a spreadsheet can pad a row with."""
+_OPTIONS = ("header", "delimiter", "encoding")
 
 
-def _rows(reading: Reading) -> Iterator[tuple[int, list[str]]]:
-    """Those that hold anything, each with the line that it starts on."""
+def _read(usual: str, reading: Reading) -> Iterator[Record]:
     csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE))
-    reader, line = csv.reader(reading.lines(newline=""), strict=True), 1
+    dialect = dialect_of(reading, usual)
+    mark = DELIMITERS.get(dialect.delimiter, repr(dialect.delimiter))
+    quoting = f'Put a cell that holds a {mark}, a quote or a line break in quotes, and write a quote inside it as "".'
+    rows = grid.occupied(_rows(reading, dialect, mark, quoting))
+    yield from grid.records(reading, rows, f"{quoting} If the table was misjudged, set `header` or `delimiter`.")
+
+
+def _rows(reading: Reading, dialect: Dialect, mark: str, hint: str) -> Iterator[tuple[int, list[str]]]:
+    """Each with the line that it starts on."""
+    unquoted = dialect.delimiter == "\t" and _is_unquoted(reading, dialect)
+    if unquoted:
+        reading.warnings.append(f"{reading.shown}: its quotes don't enclose cells, so all were kept as text.")
+    reader = csv.reader(
+        _lines(reading, dialect),
+        delimiter=dialect.delimiter,
+        skipinitialspace=dialect.spaced,
+        quoting=csv.QUOTE_NONE if unquoted else csv.QUOTE_MINIMAL,
+        strict=True,
+    )
+    line = 1
     try:
         for cells in reader:
-            if any(map(str.strip, cells)):
-                yield line, cells
+            if len(cells) > MAX_CELLS_IN_ROW:
+                reading.stop(line, f"It has more than {MAX_CELLS_IN_ROW:,} cells.", "Put one row on each line.")
+            yield line, cells
             line = reader.line_num + 1
     except csv.Error as error:
         if "field limit" in str(error):
-            reading.problem(line, f"A cell is longer than {MAX_LINE:,} characters.", _QUOTING)
+            reading.stop(line, f"A cell is longer than {MAX_LINE:,} characters.", hint)
         elif "end of data" in str(error):
-            reading.problem(line, "A quote is never closed.", _QUOTING)
+            reading.stop(line, "A quote is never closed.", hint)
         else:
-            reading.problem(line, "A closing quote is not followed by a comma.", f"Separate with commas. {_QUOTING}")
+            reading.stop(line, f"A closing quote is not followed by a {mark}.", hint)
 
 
-def _names(reading: Reading, line: int, cells: list[str]) -> list[str]:
-    names = [cell.strip() for cell in cells]
-    for separator, plural in _OTHER_SEPARATORS.items():
-        if len(names) == 1 and separator in names[0]:
-            reading.problem(line, f"Its cells are separated by {plural}.", "Save the file with commas.")
-    for name, count in Counter(names).items():
-        if name and count > 1:
-            reading.problem(line, f"{count} columns are named {quoted(name)}.", "Give each its own name.")
-    reading.refuse_problems()
-    return names
+def _lines(reading: Reading, dialect: Dialect) -> Iterator[str]:
+    """What the user has ruled out is blanked, so that a stray quote there swallows nothing."""
+    first = reading.table.header or 1 + dialect.declared
+    return (line if number >= first else "\n" for number, line in enumerate(reading.lines(newline=""), 1))
 
 
-def _stand_in(names: list[str], place: int) -> str:
-    name = f"column {place + 1}"
-    while name in names:
-        name += "_"
-    return name
+def _is_unquoted(reading: Reading, dialect: Dialect) -> bool:
+    """Spreadsheets quote a TSV's cells as they do a CSV's. Most programs only join them with tabs."""
+    try:
+        deque(csv.reader(_lines(reading, dialect), delimiter="\t", strict=True), maxlen=0)
+    except csv.Error:
+        return len({line.count("\t") for line in _lines(reading, dialect) if line.strip()}) == 1
+    return False
 
 
-CSV = Format((".csv",), _read, typed=False)
+CSV = Format("CSV", (".csv",), partial(_read, ","), typed=False, options=_OPTIONS)
+TSV = Format("delimited text", (".tsv", ".tab", ".txt"), partial(_read, "\t"), typed=False, options=_OPTIONS)
