@@ -6,6 +6,7 @@ from typing import Any
 
 from ruamel.yaml import YAML, events
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
+from ruamel.yaml.scanner import Scanner
 
 from evaltrail.domain.errors import Refused
 from evaltrail.domain.jsontext import MAX_DEPTH, Json, valid_text
@@ -51,9 +52,24 @@ class BadYaml(Refused):
         self.line = line
 
 
+def _too_deep(line: int) -> BadYaml:
+    return BadYaml(line, f"This is nested more than {MAX_DEPTH} levels deep.", "Flatten it.")
+
+
+class _Scanner(Scanner):
+    """It looks ahead through open brackets, in quadratic time, before the builder sees the first of them."""
+
+    def fetch_flow_collection_start(self, TokenClass: Any, to_push: str) -> None:
+        if self.flow_level > MAX_DEPTH:
+            raise _too_deep(self.reader.line + 1)
+        super().fetch_flow_collection_start(TokenClass, to_push)
+
+
 def parse_yaml(text: str) -> Json:
+    yaml = YAML(typ="safe", pure=True)
+    yaml.Scanner = _Scanner
     try:
-        return _Builder(YAML(typ="safe", pure=True).parse(text)).document()
+        return _Builder(yaml.parse(text)).document()
     except MarkedYAMLError as error:
         mark = error.problem_mark or error.context_mark
         problem = ", ".join(filter(None, (error.context, error.problem)))
@@ -129,7 +145,7 @@ class _Builder:
     def _reach(self, event: Any, depth: int) -> None:
         self._deepest = max(self._deepest, depth)
         if depth > MAX_DEPTH:
-            raise BadYaml(_line(event), f"This is nested more than {MAX_DEPTH} levels deep.", "Flatten it.")
+            raise _too_deep(_line(event))
 
     def _items(self) -> Iterator[Any]:
         while not isinstance(event := next(self._stream), events.CollectionEndEvent):
