@@ -13,13 +13,14 @@ from evaltrail.engine import ColumnSpec
 
 app = noun()
 
-_TYPES = "string, boolean, integer, float, date, timestamp, list[TYPE], json, object, object_set or model."
+_TYPES = "string, boolean, integer, float, date, timestamp, list[TYPE], json, object, object_set, model or file."
+_FORMATS = (
+    "For dates: day-first, month-first or a pattern such as %d/%m/%y. For numbers: decimal-point or decimal-comma."
+)
 # A type is written after the name or as --type, whichever comes to mind.
 Type = Annotated[str | None, typer.Argument(metavar="TYPE", help=_TYPES)]
 TypeOption = Annotated[str | None, typer.Option("--type", metavar="TYPE", help="The same as the argument.")]
-Format = Annotated[
-    str | None, typer.Option("--format", metavar="FORMAT", help="How its dates are written, such as %d/%m/%Y.")
-]
+Format = Annotated[str | None, typer.Option("--format", metavar="FORMAT", help=_FORMATS)]
 
 
 @app.command()
@@ -64,7 +65,7 @@ def retype(
     message: Message = None,
     as_json: AsJson = False,
 ) -> None:
-    """Change a column's type, or its dates' format.
+    """Change a column's type, or the format of its dates or numbers.
 
     Every value must fit. Values are kept as they were entered, so changing back loses nothing.
     """

@@ -2,14 +2,38 @@
 
 import math
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from contextlib import suppress
 from datetime import date, datetime, time
 from decimal import Decimal
+from typing import TypeVar
 
 from evaltrail.domain.errors import Refused, unknown
 from evaltrail.domain.jsontext import Json, loads
-from evaltrail.domain.values import ModelRef, ObjectRef, ObjectSet, Value, as_text, decode, encode, quoted
+from evaltrail.domain.spellings import (
+    DECIMAL_COMMA,
+    DECIMAL_POINT,
+    MARKS,
+    ORDERS,
+    convention_in,
+    moments_in,
+    numbers_in,
+)
+from evaltrail.domain.values import (
+    FileRef,
+    ModelRef,
+    ObjectRef,
+    ObjectSet,
+    Value,
+    as_text,
+    decode,
+    encode,
+    quoted,
+    stored_paths,
+    unsettled,
+)
 
+T = TypeVar("T")
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d{1,3})?", re.ASCII)
 _TRUTH = {"true": True, "yes": True, "y": True, "t": True, "1": True}
 _TRUTH |= {"false": False, "no": False, "n": False, "f": False, "0": False}
@@ -20,24 +44,38 @@ def _boolean(value: Value, _format: str | None) -> bool:
     return _TRUTH[as_text(value).strip().lower()]
 
 
-def _number(value: Value) -> Decimal:
+class _TwoWays(ValueError):
+    pass
+
+
+def _one(readings: Mapping[str, T], convention: str | None) -> T:
+    if convention:
+        return readings[convention]
+    if len(set(readings.values())) > 1:
+        raise _TwoWays
+    [only] = set(readings.values())
+    return only
+
+
+def _number(value: Value, format: str | None) -> Decimal:
     text = as_text(value).strip()
-    if len(text) > 4000 or not _NUMBER.fullmatch(text):
-        raise ValueError
-    return Decimal(text)
+    mark = convention_in(format, MARKS) if isinstance(value, str) else DECIMAL_POINT
+    if mark != DECIMAL_COMMA and len(text) <= 4000 and _NUMBER.fullmatch(text):
+        return Decimal(text)
+    return _one(numbers_in(text), mark)
 
 
-def _integer(value: Value, _format: str | None) -> int:
+def _integer(value: Value, format: str | None) -> int:
     if type(value) is int:
         return value
-    number = _number(value)
+    number = _number(value, format)
     if number != number.to_integral_value():
         raise ValueError
     return int(number)
 
 
-def _float(value: Value, _format: str | None) -> float:
-    number = value if type(value) is float else float(_number(value))
+def _float(value: Value, format: str | None) -> float:
+    number = value if type(value) is float else float(_number(value, format))
     if not math.isfinite(number):
         raise ValueError
     return number
@@ -49,12 +87,21 @@ def _timestamp(value: Value, format: str | None) -> datetime:
     if isinstance(value, date):
         return datetime.combine(value, time())
     text = as_text(value).strip()
-    if format:
-        try:
+    if format and "%" in format:
+        with suppress(ValueError, re.error):  # what isn't ambiguous is accepted whatever the format
             return datetime.strptime(text, format)
-        except (ValueError, re.error):
-            pass  # ISO text is never ambiguous, so it is accepted whatever the format
-    return datetime.fromisoformat(text)
+    try:
+        return datetime.fromisoformat(text)
+    except ValueError:
+        return _one(moments_in(text), convention_in(format, ORDERS))
+
+
+def _file(value: Value, _format: str | None) -> FileRef:
+    tagged = value if isinstance(value, dict) else {"$file": value}
+    path, sha256 = tagged["$file"], tagged.get("sha256")
+    if not isinstance(path, str) or not isinstance(sha256, str | None) or tagged.keys() - {"$file", "sha256"}:
+        raise ValueError
+    return FileRef(path if isinstance(value, dict) else path.strip(), sha256)
 
 
 def _date(value: Value, format: str | None) -> date:
@@ -90,8 +137,9 @@ _READERS: dict[str, tuple[Callable[[Value, str | None], Value], str]] = {
     "object": (_reference(ObjectRef), 'Write it as {"$object": "orders", "key": 7}.'),
     "object_set": (_reference(ObjectSet), 'Write it as {"$objects": "items", "keys": [1, 2]}.'),
     "model": (_reference(ModelRef), 'Write a model\'s name, or {"$model": "small", "params": {}}.'),
+    "file": (_file, "Write the path of a file in the project."),
 }
-TYPES = (*_READERS, "list[string]", "list[integer]", "list[float]", "list[boolean]", "list[json]")
+TYPES = (*_READERS, "list[string]", "list[integer]", "list[float]", "list[boolean]", "list[json]", "list[file]")
 """The types to offer in a list. `list[T]` takes any other T as well."""
 
 
@@ -109,8 +157,30 @@ def item_type(type: str) -> str | None:
     return type[5:-1] if type.startswith("list[") and type.endswith("]") else None
 
 
+def check_format(format: str | None) -> str | None:
+    if format and "%" not in format and format not in (*ORDERS, *MARKS):
+        hint = f"Choose from {', '.join((*ORDERS, *MARKS))}, or write a pattern for dates, such as %d/%m/%y."
+        raise Refused(f"{quoted(format)} is not a format.", hint, field="format")
+    return format or None
+
+
+def base_type(type: str) -> str:
+    """The type itself, or that of a list's innermost items."""
+    return type.replace("list[", "").rstrip("]")
+
+
+def format_hint(type: str) -> str:
+    first, second = MARKS if base_type(type) in ("integer", "float") else ORDERS
+    return f"Give the column a `format`, {first} or {second}: in the suite file, or with `column retype --format`."
+
+
 def convert(stored: Json, type: str, format: str | None = None) -> Value:
     """A stored value as its column's type reads it. Blank text is a missing value in every type but `string`."""
+    if isinstance(stored, dict | list):
+        stored, convention = unsettled(stored)
+        format = convention or format
+        if base_type(type) == "string":
+            stored = stored_paths(stored)
     if isinstance(stored, str):
         if type == "string":
             return stored
@@ -132,7 +202,11 @@ def _read(value: Value, type: str, format: str | None) -> Value:
             return reader(value, format)
         if not isinstance(items := _parsed(value), list):
             raise ValueError
+    except _TwoWays:
+        raise Refused(f"{quoted(value)} can be read in two ways.", format_hint(type)) from None
     except (KeyError, ValueError):
+        if format and type in ("integer", "float", "date", "timestamp"):
+            hint = f"The column's format is {format}. {hint.replace('3.5', '3,5') if format == DECIMAL_COMMA else hint}"
         raise Refused(f"{quoted(value)} is not a valid {type}.", hint) from None
     return [_read(item, inner or type, format) for item in items]
 

@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
+from evaltrail.domain.content import Content, content_of
 from evaltrail.domain.errors import Refused, unknown
 from evaltrail.domain.jsontext import Json
 from evaltrail.domain.paths import ROOTS, Missing, Path, Scope, bind_path, parse_path, spell, split
@@ -114,6 +115,12 @@ class Template:
         """Raises Missing where a placeholder has no value: a prompt with a hole in it must not be sent."""
         return "".join(
             text if name is None else show(_filled(name, path, scope, extra or {})) for text, name, path in self._pieces
+        )
+
+    def content(self, scope: Scope, extra: Mapping[str, Value] | None = None) -> str | Content:
+        """Like `expand`, for a chat message: a file stays a file, in the place where it is named."""
+        return content_of(
+            *(text if name is None else _filled(name, path, scope, extra or {}) for text, name, path in self._pieces)
         )
 
 

@@ -1,7 +1,8 @@
 """Typed values, and the JSON that stands for them.
 
 What JSON lacks is written with a tag: `{"$date": "2026-01-05"}`, `{"$timestamp": ...}`, `{"$float": "nan"}`, and the
-references `$object`, `$objects` and `$model`.
+references `$object`, `$objects` and `$model`. Text that reads two ways is kept with the way that was settled:
+`{"$text": "03/04/2025", "format": "day-first"}`. `$file` is a tag only in a `file` column, so `decode` leaves it a map.
 """
 
 import json
@@ -13,6 +14,7 @@ from typing import Any, TypeAlias
 
 from evaltrail.domain.errors import Refused
 from evaltrail.domain.jsontext import MAX_DEPTH, Json, valid_text
+from evaltrail.domain.spellings import MARKS, ORDERS
 
 Value: TypeAlias = Any
 """JSON, in which dates, timestamps and references may stand as themselves."""
@@ -53,6 +55,48 @@ class ModelRef:
     params: dict[str, Json] = field(default_factory=dict)
 
 
+@dataclass(frozen=True)
+class FileRef:
+    path: str
+    """From the project's root."""
+    sha256: str | None = None
+
+
+def map_files(value: Value, change: Callable[[FileRef], Value]) -> Value:
+    if isinstance(value, list):
+        return [map_files(item, change) for item in value]
+    if isinstance(value, dict):
+        return {key: map_files(item, change) for key, item in value.items()}
+    return change(value) if isinstance(value, FileRef) else value
+
+
+def files_in(value: Value) -> list[FileRef]:
+    found: list[FileRef] = []
+    map_files(value, found.append)
+    return found
+
+
+def is_stored_file(stored: Json) -> bool:
+    """Whether a `file` or `list[file]` column has stored this."""
+    if isinstance(stored, list):
+        return any(map(is_stored_file, stored))
+    return isinstance(stored, dict) and stored.keys() == {"$file", "sha256"}
+
+
+def stored_paths(stored: Json) -> Json:
+    """The same, with each stored file as its path."""
+    if isinstance(stored, list):
+        return [stored_paths(item) for item in stored]
+    return stored["$file"] if is_stored_file(stored) else stored
+
+
+def unsettled(stored: Json) -> tuple[Json, str | None]:
+    """A value as it was entered, and the convention that it was settled under, if any."""
+    if isinstance(stored, dict) and stored.keys() == {"$text", "format"} and stored["format"] in (*ORDERS, *MARKS):
+        return stored["$text"], stored["format"]
+    return stored, None
+
+
 def encode(value: Value, _depth: int = 0) -> Json:
     """The JSON to store. Everything from outside passes through here, so the log never meets what it can't hold."""
     if isinstance(value, str):
@@ -75,13 +119,15 @@ def encode(value: Value, _depth: int = 0) -> Json:
         return {"$timestamp" if isinstance(value, datetime) else "$date": value.isoformat()}
     if isinstance(value, ObjectRef | ObjectSet | ModelRef):
         return encode(_reference(value), _depth)
+    if isinstance(value, FileRef):
+        return {"$file": valid_text(value.path)} | ({"sha256": value.sha256} if value.sha256 else {})
     if isinstance(value, time):
         return value.isoformat()
     raise Refused(f"A value of type {type(value).__name__} can't be stored.", "Use text, numbers, lists or maps.")
 
 
 def plain(value: Value) -> Json:
-    """The JSON to show or send: dates become their ISO text."""
+    """The JSON to show or send: dates become their ISO text, and files their paths."""
     if isinstance(value, dict):
         return {key: plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
@@ -92,7 +138,7 @@ def plain(value: Value) -> Json:
         return str(value)
     if isinstance(value, ObjectRef | ObjectSet | ModelRef):
         return plain(_reference(value))
-    return value
+    return value.path if isinstance(value, FileRef) else value
 
 
 def as_text(value: Value, indent: int | None = None) -> str:

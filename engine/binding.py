@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from evaltrail.domain.column_types import parse_type
+from evaltrail.domain.column_types import check_format, parse_type
 from evaltrail.domain.errors import Refused, unknown, within
 from evaltrail.domain.jsontext import Json
 from evaltrail.domain.kinds import Kind, is_file
@@ -63,7 +63,7 @@ class Binder:
         spec = spec.parse(spec.model_dump())
         match spec:
             case specs.ColumnSpec():
-                return Column(id, spec.name, parse_type(spec.type), spec.format or None, spec.field)
+                return Column(id, spec.name, parse_type(spec.type), check_format(spec.format), spec.field)
             case specs.SourceSpec():
                 return bound_source(id, spec, self.columns)
             case specs.ConnectionSpec():

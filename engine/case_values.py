@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 
+from evaltrail.domain.column_types import base_type
 from evaltrail.domain.errors import Refused
 from evaltrail.domain.jsontext import Json, digest, same
 from evaltrail.domain.suite import Column, Suite
@@ -21,6 +22,8 @@ def settled_values(suite: Suite, new: Mapping[str, Json], old: Mapping[str, Json
 
 
 def _equivalent(column: Column, first: Json, second: Json) -> bool:
+    if base_type(column.type) == "file":  # text starts at some folder, and a stored path at the project's root
+        return same(first, second)
     try:
         return same(first, second) or same(encode(column.read(first)), encode(column.read(second)))
     except Refused:

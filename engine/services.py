@@ -71,7 +71,7 @@ class Services:
             endpoint = find_endpoint(self.suite, connection, self.environ)
             from evaltrail.engine.models.client import ModelClient  # openai takes a second to import
 
-            self._clients[connection] = ModelClient(endpoint, self.timeout, self.scrub)
+            self._clients[connection] = ModelClient(endpoint, self.timeout, self.scrub, self.root)
             self._opened.push_async_callback(self._clients[connection].close)
         return self._clients[connection]
 

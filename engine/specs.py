@@ -46,7 +46,9 @@ class NamedSpec(Spec):
 
 class ColumnSpec(NamedSpec):
     type: str = Field("string", description="The type of its values.")
-    format: str | None = Field(None, description="How its dates are written, such as %d/%m/%Y.")
+    format: str | None = Field(
+        None, description="day-first, month-first, a pattern such as %d/%m/%y, decimal-point or decimal-comma."
+    )
     field: str | None = Field(None, description="What files call it, where that isn't its name.")
 
 

@@ -3,14 +3,17 @@
 import asyncio
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from time import perf_counter
 from urllib.parse import parse_qsl
 
 import httpx2
 import openai
 
+from evaltrail.domain.errors import Refused
 from evaltrail.domain.jsontext import Json, dumps
 from evaltrail.domain.requests import CallFailed
+from evaltrail.engine.models.attachments import attached, has_files, without_data
 from evaltrail.engine.models.endpoint import Endpoint
 from evaltrail.engine.models.replies import Message, Unusable, complaint, message_of, parsed, usage_of
 from evaltrail.engine.models.retry import pause
@@ -43,8 +46,9 @@ class _Sdk(openai.AsyncOpenAI):
 
 
 class ModelClient:
-    def __init__(self, endpoint: Endpoint, timeout: float, scrub: Callable[[Json], Json]) -> None:
+    def __init__(self, endpoint: Endpoint, timeout: float, scrub: Callable[[Json], Json], root: Path) -> None:
         self._endpoint = endpoint
+        self._root = root
         self._timeout = timeout
         self._scrub = scrub
         url, _, query = endpoint.base_url.partition("?")
@@ -62,18 +66,24 @@ class ModelClient:
         await self._sdk.close()
 
     async def chat(self, request: dict[str, Json]) -> tuple[Message, Answered]:
-        """Raises CallFailed unless the reply is whole."""
-        answered = await self.post("/chat/completions", request)
+        """Raises CallFailed unless the reply is whole. A message's content may be a `Content`, which holds files."""
+        traced = None
+        if has_files(request):
+            try:
+                request, traced = await asyncio.to_thread(attached, self._root, request)
+            except Refused as error:
+                raise CallFailed(str(error)) from None
+        answered = await self.post("/chat/completions", request, traced)
         try:
             return message_of(answered.body), answered
         except Unusable as unusable:
             raise answered.failure(str(unusable)) from None
 
-    async def post(self, path: str, request: dict[str, Json]) -> Answered:
+    async def post(self, path: str, request: dict[str, Json], traced: dict[str, Json] | None = None) -> Answered:
         """A successful response, scrubbed but not yet validated. One deadline covers all attempts and pauses."""
         loop = asyncio.get_running_loop()
         deadline = loop.time() + self._timeout
-        content, shown = dumps(request).encode(), self._scrub(request)
+        content, shown = dumps(request).encode(), self._scrub(traced or request)
         calls: list[Json] = []
         while True:
             call: dict[str, Json] = {"request": shown}
@@ -85,7 +95,7 @@ class ModelClient:
                 call["error"] = problem = self._scrub(response)
                 wait = pause(len(calls), None, {}, "")
             else:
-                body = self._scrub(parsed(response.text))
+                body = self._scrub(parsed(without_data(response.text) if traced else response.text))
                 call |= {"status": response.status_code, "response": body}
                 if response.is_success:
                     price = self._endpoint.prices.get(request["model"], {})

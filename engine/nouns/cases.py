@@ -16,11 +16,12 @@ from evaltrail.domain.merge import Merge
 from evaltrail.domain.rules import MAX_CASE_NAME
 from evaltrail.domain.suite import Case, Column, Suite, named
 from evaltrail.domain.suite_commands import ConfigurePart
-from evaltrail.domain.values import Value, decode, encode, plain, quoted
+from evaltrail.domain.values import Value, decode, encode, plain, quoted, unsettled
 from evaltrail.engine.case_values import content_key, made_up_name, settled_values
 from evaltrail.engine.drafts import refuse_stale
 from evaltrail.engine.editor import Edit, editing
 from evaltrail.engine.ids import new_id
+from evaltrail.engine.intake import typed_in
 from evaltrail.engine.moments import At, position_at
 from evaltrail.engine.project import Project
 from evaltrail.engine.tables.preview import ImportPreview as ImportPreview
@@ -72,7 +73,7 @@ def _read(column: Column, stored: Json) -> Value:
     try:
         return column.read(stored)
     except Refused:
-        return decode(stored)
+        return decode(unsettled(stored)[0])
 
 
 class Cases:
@@ -136,7 +137,7 @@ class Cases:
             then = then if then and then.columns else found
             case = Case(new_id(), found.id, name, _changed(then, {}, entered), must_pass)
             _refuse_lost_values(then, found, {}, case.values)
-            editor.save_case(found, case)
+            editor.save_case(found, replace(case, values=typed_in(self._project, editor.log, found, case.values, {})))
         return editor.result
 
     def duplicate(self, suite: str, *names: str, message: str | None = None) -> Edit:
@@ -183,6 +184,7 @@ class Cases:
             if not (ours := cases.by_ids(editor.log, found.id, [base.id]).get(base.id)):
                 raise Conflict(f"Somebody else removed the case {quoted(name)} meanwhile.", "Add it as a new one.")
             _refuse_lost_values(then, found, base.values, draft.values)
+            draft = replace(draft, values=typed_in(self._project, editor.log, found, draft.values, base.values))
             merge = Merge()
             merged = merge.case(base.id, base.settings(), ours.settings(), draft.settings())
             refuse_stale(merge.clashes, found.names() | {base.id: name})

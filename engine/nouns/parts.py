@@ -14,6 +14,7 @@ from evaltrail.engine.binding import Binder
 from evaltrail.engine.drafts import change_draft
 from evaltrail.engine.editor import Edit, Editor, editing
 from evaltrail.engine.ids import new_id
+from evaltrail.engine.intake import reread_cases
 from evaltrail.engine.moments import At, position_at
 from evaltrail.engine.project import Project
 from evaltrail.engine.specs import NamedSpec
@@ -65,7 +66,9 @@ class Parts(Generic[S]):
             def command(found: Suite) -> SuiteCommand:
                 return self._configure(editor, found, self._named(found, name).id, spec)
 
+            before = editor.suite(suite)
             change_draft(editor, suite, command, opened, overrule)
+            reread_cases(self._project, editor, before, editor.suite(suite), rehash=False)
         return editor.result
 
     def move(self, suite: str, name: str, place: int, *, message: str | None = None) -> Edit:

@@ -13,6 +13,7 @@ from evaltrail.engine.binding import with_old_names
 from evaltrail.engine.drafts import change_draft
 from evaltrail.engine.editor import Edit, Editor, editing
 from evaltrail.engine.ids import new_id
+from evaltrail.engine.intake import reread_cases
 from evaltrail.engine.nouns.parts import Parts
 from evaltrail.engine.project import Project
 from evaltrail.engine.specs import FeedSpec, SourceSpec
@@ -94,7 +95,7 @@ class Sources(Parts[SourceSpec]):
 
         def write(editor: Editor, load: Loader) -> None:
             found = editor.suite(suite)
-            _synced(editor, found, chosen(found), load)
+            _synced(self._project, editor, found, chosen(found), load)
 
         return self._written(chosen(self._suite(suite, None)), write, "sync", dry_run, message)
 
@@ -128,7 +129,9 @@ class Sources(Parts[SourceSpec]):
 
             change_draft(editor, suite, command, opened, overrule)
             ours = editor.suite(suite)
-            syncs[:] = _synced(editor, ours, [source for source in ours.sources if source.id == id], load)
+            syncs[:] = _synced(
+                self._project, editor, ours, [source for source in ours.sources if source.id == id], load
+            )
             if not syncs:
                 raise Conflict(f"Somebody else removed the source {name!r} meanwhile.", "Add it as a new one.")
 
@@ -187,7 +190,7 @@ def _retyped(suite: Suite, source: Source, spec: SourceSpec, types: dict[str, st
     return suite
 
 
-def _synced(editor: Editor, suite: Suite, sources: Sequence[Source], load: Loader) -> list[Sync]:
+def _synced(project: Project, editor: Editor, suite: Suite, sources: Sequence[Source], load: Loader) -> list[Sync]:
     for source in sources:
         if not load.has(source):
             raise _Unread(source)
@@ -197,5 +200,6 @@ def _synced(editor: Editor, suite: Suite, sources: Sequence[Source], load: Loade
     for sync in syncs:
         sync.remove_gone()
     for sync in syncs:
-        sync.save_rows()
+        sync.save_rows(project.root, suite)
+    reread_cases(project, editor, suite, suite, rehash=True, skip=[source.id for source in suite.sources])
     return syncs

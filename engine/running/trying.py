@@ -9,6 +9,7 @@ from evaltrail.domain.suite_commands import ConfigurePart
 from evaltrail.engine.binding import Binder
 from evaltrail.engine.editor import decided
 from evaltrail.engine.ids import new_id
+from evaltrail.engine.intake import as_files_are_now
 from evaltrail.engine.project import Project
 from evaltrail.engine.running.lanes import Trial, open_lanes
 from evaltrail.engine.running.request import RunOptions
@@ -47,6 +48,7 @@ def try_one(
     found = [cases.named(log, suite.id, case_name)] if case_name else cases.page(log, suite.id, 0, 1)
     if not found:
         raise Refused(f"The suite {suite.name!r} has no case to try it on.", "Add one first.")
+    found = [as_files_are_now(project.root, suite, found[0])]
     with open_world(project, suite, timeout=timeout, concurrency=1) as world:
         executed, scored = world.submit(_trial(world.services, target.name, found[0])).result()
     return detail_trial(suite, found[0], TrialRecord(TrialKey(0, 0, 1), found[0].name, executed, scored))

@@ -8,9 +8,10 @@ from evaltrail.domain.suite import Column, Source, Suite
 from evaltrail.domain.suite_commands import check_open
 from evaltrail.domain.wording import counted, listed
 from evaltrail.engine.drafts import place_in_words, value_in_words
+from evaltrail.engine.intake import Intake
 from evaltrail.engine.project import Project
 from evaltrail.engine.suitefile.document import Document
-from evaltrail.engine.suitefile.inline_cases import CaseMerge, listed_cases, undeclared_types
+from evaltrail.engine.suitefile.inline_cases import CaseMerge, listed_cases, taken_cases, undeclared_types
 from evaltrail.engine.suitefile.settings import merge_settings
 from evaltrail.engine.tables.settings import unbound_source
 from evaltrail.engine.tables.sources import LoadedSource
@@ -26,7 +27,7 @@ class FileChanges:
     ) -> None:
         self.document = document
         self.stored = _suite_of(project.log, document.head.name)
-        self._force = force
+        self._force, self._root = force, project.root
         with document.locating():
             if self.stored:
                 check_open(self.stored)
@@ -40,9 +41,10 @@ class FileChanges:
     def merged_cases(self, log: Log, suite: Suite) -> CaseMerge:
         """Raises Conflict where both sides changed one thing, unless the file is to win."""
         merge = Merge([*self._settings.merge.clashes], [*self._settings.merge.kept])
+        intake = Intake(log, suite, self._root, self.document.folder, before=self.stored)
         with self.document.locating():
-            said = listed_cases(self.document, self._settings.said, suite)
-        merged = CaseMerge(log, suite, said, merge, first=not (self.stored and self.stored.base))
+            said = taken_cases(log, suite, listed_cases(self.document, self._settings.said, suite), intake)
+        merged = CaseMerge(log, suite, said, merge, intake, first=not (self.stored and self.stored.base))
         names = self._names(suite) | merged.names
         if merge.clashes and not self._force:
             raise _conflict(self.document.shown, merge.clashes, names)

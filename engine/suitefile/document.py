@@ -22,7 +22,7 @@ _NAMES = ("name", "key", "field", "format", "targets")
 
 class Document:
     def __init__(self, file: Path, shown: str, root: Path) -> None:
-        self.shown = shown
+        self.shown, self.folder = shown, file.parent.resolve()
         try:
             self._tree = parse_yaml(read_text(file, shown))
         except BadYaml as error:

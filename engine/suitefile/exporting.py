@@ -13,8 +13,8 @@ from evaltrail.domain.errors import Refused
 from evaltrail.domain.jsontext import Json
 from evaltrail.domain.rules import SUITE_FILE_ENDINGS
 from evaltrail.domain.suite import SECTIONS, Suite
-from evaltrail.domain.values import encode, plain
-from evaltrail.engine.locations import rebased_spec, replacing
+from evaltrail.domain.values import encode, map_files, plain
+from evaltrail.engine.locations import rebased, rebased_spec, replacing
 from evaltrail.engine.nouns.cases import CaseView
 from evaltrail.engine.project import Project
 from evaltrail.engine.spelling import spelled, spelled_gate, spelled_output
@@ -41,17 +41,18 @@ def _written(project: Project, suite: Suite, position: int, folder: Path) -> dic
         each.pop("name"): each if each.keys() - {"type"} else each.get("type", "string") for each in parts["columns"]
     }
     own = (case for case in cases.every(project.log, suite.id, position) if case.source is None)
-    listed = [_case(suite, CaseView.of(suite, case)) for case in own]
+    listed = [_case(suite, CaseView.of(suite, case), project.root, folder) for case in own]
     output = rebased_spec(spelled_output(suite), project.root, folder).written()
     # The cases come last, since there may be thousands.
     whole = parts | {"columns": columns, "gate": spelled_gate(suite).written(), "output": output, "cases": listed}
     return {"name": suite.name} | {key: value for key, value in whole.items() if value}
 
 
-def _case(suite: Suite, case: CaseView) -> Json:
+def _case(suite: Suite, case: CaseView, root: Path, folder: Path) -> Json:
+    read = map_files(case.values, lambda file: rebased(file.path, root, folder))
     # Only a json column needs tags, to tell a date from its text.
     tagged = {column.name for column in suite.columns if "json" in column.type}
-    values = {name: encode(value) if name in tagged else plain(value) for name, value in case.values.items()}
+    values = {name: encode(value) if name in tagged else plain(value) for name, value in read.items()}
     return {"name": case.name, "values": values} | ({"must_pass": True} if case.must_pass else {})
 
 

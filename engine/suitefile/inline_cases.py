@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from evaltrail.domain.column_types import as_entered, convert, infer_type, settled, widen
+from evaltrail.domain.column_types import as_entered, base_type, convert, infer_type, settled, widen
 from evaltrail.domain.errors import Refused, within
 from evaltrail.domain.events.cases import CaseBaseRecorded
 from evaltrail.domain.jsontext import Json, same
@@ -16,6 +16,7 @@ from evaltrail.engine.binding import with_old_names
 from evaltrail.engine.case_values import content_key, made_up_name, settled_values
 from evaltrail.engine.editor import Editor
 from evaltrail.engine.ids import new_id
+from evaltrail.engine.intake import Intake, unhashed
 from evaltrail.engine.suitefile.document import Document
 from evaltrail.engine.suitefile.yaml_tree import Map, as_typed
 from evaltrail.eventstore.log import Log
@@ -54,7 +55,7 @@ def listed_cases(document: Document, said: Suite, suite: Suite) -> list[Case]:
         values = {}
         for field, value in spec.values.items():
             type = columns[ids[field]].type if ids[field] in columns else "json"
-            typed = as_typed(written, field) if type in ("string", "list[string]") else value
+            typed = as_typed(written, field) if base_type(type) in ("string", "file") else value
             values[ids[field]] = as_entered(typed, type)
         if (name := spec.name) is None:
             equals[key := content_key(spec.values)] += 1
@@ -64,6 +65,19 @@ def listed_cases(document: Document, said: Suite, suite: Suite) -> list[Case]:
         filled = {id: value for id, value in values.items() if value is not None}
         listed[name] = Case("", suite.id, name, encode(filled), spec.must_pass)
     return list(listed.values())
+
+
+def taken_cases(log: Log, suite: Suite, listed: list[Case], intake: Intake) -> list[Case]:
+    """With their paths from the project's root, and their numbers and dates settled."""
+    with within(field="cases"):
+        intake.survey((f"case {quoted(case.name)}", case.values) for case in listed)
+    standing = cases.by_names(log, suite.id, [case.name for case in listed]) if intake.settles else {}
+    taken = []
+    for index, case in enumerate(listed):
+        with within(f"Case {quoted(case.name)}", f"cases.#{index}"):
+            old = standing.get(case.name)
+            taken.append(replace(case, values=intake.without_hashes(case.values, old.values if old else None)))
+    return taken
 
 
 @dataclass(frozen=True)
@@ -79,10 +93,13 @@ class _Item:
 class CaseMerge:
     """Reads the log, and writes only when told to."""
 
-    def __init__(self, log: Log, suite: Suite, listed: list[Case], merge: Merge, *, first: bool) -> None:
-        self._suite = suite
+    def __init__(
+        self, log: Log, suite: Suite, listed: list[Case], merge: Merge, intake: Intake, *, first: bool
+    ) -> None:
+        self._suite, self._intake = suite, intake
         bases, own = cases.bases(log, suite.id), cases.own_ids(log, suite.id)
         standing = cases.by_ids(log, suite.id, [*bases, *(own[case.name] for case in listed if case.name in own)])
+        standing = {id: unhashed(suite, case) for id, case in standing.items()}
         ids = self._identify(log, listed, bases, standing)
         said = {ids[case.name]: (index, case) for index, case in enumerate(listed)}
         self.names = {id: base["name"] for id, base in bases.items()} | {id: name for name, id in ids.items()}
@@ -139,8 +156,11 @@ class CaseMerge:
         suite, recorded = self._suite, []
         for item in self._items:
             if item.merged and not (item.ours and same(item.ours.settings(), item.merged)):
+                case = replace(item.ours or Case(item.id, suite.id, "", {}), **item.merged)
+                with within(f"Case {quoted(case.name)}", item.field):
+                    case = replace(case, values=self._intake.with_hashes(case.values))
                 with within(field=item.field):
-                    editor.save_case(suite, replace(item.ours or Case(item.id, suite.id, "", {}), **item.merged))
+                    editor.save_case(suite, case)
             if not same(item.base, item.theirs):
                 recorded.append(CaseBaseRecorded(item.id, suite.id, item.theirs))
         editor.append(recorded)

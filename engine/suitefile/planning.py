@@ -11,6 +11,7 @@ from evaltrail.domain.suite_commands import ReplaceSuite, check_open
 from evaltrail.engine.binding import Binder
 from evaltrail.engine.editor import Editor, decided
 from evaltrail.engine.ids import new_id
+from evaltrail.engine.intake import reread_cases
 from evaltrail.engine.locations import rebased
 from evaltrail.engine.project import Project
 from evaltrail.engine.tables.sources import Loader
@@ -39,7 +40,7 @@ class Plan:
     def __init__(
         self, project: Project, stored: Suite | None, suite: Suite, load: Loader, file: "FileChanges | None" = None
     ) -> None:
-        self._stored = stored
+        self._project, self._stored = project, stored
         self._file = file
         with self._locating():
             self._sources = [load(source) for source in suite.sources]
@@ -74,7 +75,9 @@ class Plan:
             with self._locating():
                 listed.save(editor)
         for sync in syncs:
-            sync.save_rows()
+            sync.save_rows(self._project.root, stored)
+        synced = [loaded.source.id for loaded in self._sources]
+        reread_cases(self._project, editor, stored, suite, rehash=True, skip=synced)
         editor.warnings += [*self._warnings, *(self._file.warnings if self._file else ())]
         return suite
 

@@ -10,6 +10,7 @@ from evaltrail.domain.suite import Column, Suite
 from evaltrail.domain.suite_commands import ReplaceSuite
 from evaltrail.engine.editor import editing
 from evaltrail.engine.ids import new_id
+from evaltrail.engine.intake import Intake, table_folder
 from evaltrail.engine.project import Project
 from evaltrail.engine.specs import SourceSpec
 from evaltrail.engine.tables.preview import ImportPreview
@@ -36,5 +37,5 @@ def import_file(
             suite = editor.change(before, ReplaceSuite(replace(suite, columns=(*suite.columns, *added))))
             overwritten = [column for _, column in loaded.feeds(suite.columns)] if loaded.key else added
             writer = RowWriter(editor, suite, loaded, None, {column.id for column in overwritten})
-            writer.save()
+            writer.save(Intake(editor.log, suite, project.root, table_folder(project.here, loaded.source.options)))
     return writer.preview(editor.result, before.columns_by_id() if before else ())

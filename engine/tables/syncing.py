@@ -1,8 +1,11 @@
 """A source's cases brought in line with its rows. Only what differs is appended."""
 
+from pathlib import Path
+
 from evaltrail.domain.suite import Suite
 from evaltrail.domain.suite_commands import check_open
 from evaltrail.engine.editor import Editor
+from evaltrail.engine.intake import Intake, table_folder
 from evaltrail.engine.tables.sources import LoadedSource
 from evaltrail.engine.tables.writing import RowWriter
 from evaltrail.eventstore.queries import cases
@@ -20,5 +23,7 @@ class Sync:
         ids = cases.keyed(self._editor.log, self._suite.id, self._loaded.source.id)
         self._editor.drop_cases(self._suite, (id for key, id in ids.items() if key not in self._loaded.lines))
 
-    def save_rows(self) -> None:
-        self.writer.save()
+    def save_rows(self, root: Path, before: Suite | None) -> None:
+        source = self._loaded.source
+        folder = table_folder(root, source.options)
+        self.writer.save(Intake(self._editor.log, self._suite, root, folder, source.id, before))

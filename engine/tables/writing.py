@@ -1,6 +1,7 @@
 """Rows saved as cases, a chunk at a time. Syncing and importing share this."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 
 from evaltrail.domain import case_commands
@@ -14,6 +15,7 @@ from evaltrail.domain.suite import Case, Suite
 from evaltrail.engine.case_values import made_up_name, settled_values
 from evaltrail.engine.editor import Edit, Editor
 from evaltrail.engine.ids import new_id
+from evaltrail.engine.intake import Intake
 from evaltrail.engine.tables.preview import ImportPreview
 from evaltrail.engine.tables.sources import LoadedSource
 from evaltrail.engine.tables.spool import Row
@@ -33,8 +35,13 @@ class RowWriter:
         self._fills = loaded.fills(suite.columns)
         self._first: list[Case] = []
 
-    def save(self) -> None:
-        log, suite = self._editor.log, self._suite.id
+    def save(self, intake: Intake) -> None:
+        log, suite, loaded = self._editor.log, self._suite.id, self._loaded
+        self._intake = intake
+        with self._at(None):
+            intake.survey(
+                (f"{loaded.unit} {row.line}", self._values(row)) for rows in loaded.rows.chunks() for row in rows
+            )
         self._warn_of_unread_fields()
         ids = cases.keyed(log, suite, self._source)
         for rows in self._loaded.rows.chunks():
@@ -92,12 +99,21 @@ class RowWriter:
         earlier = (holder for name in reversed(names) if (holder := holders.get(name)))
         id = next((holder.id for holder in earlier if holder.key == row.key and not holder.standing), None)
         name = next((name for name in names if name not in taken), names[-1])
-        return Case(id or new_id(), self._suite.id, name, self._values(row), source=self._source, key=row.key)
+        return Case(
+            id or new_id(), self._suite.id, name, self._taken(row, self._values(row)), source=self._source, key=row.key
+        )
 
     def _updated(self, old: Case, row: Row) -> Case:
         new = {id: value for id, value in self._values(row).items() if id in self._overwritten}
         kept = {id: value for id, value in old.values.items() if id not in self._overwritten}
-        return replace(old, values=kept | settled_values(self._suite, new, old.values))
+        return replace(old, values=kept | settled_values(self._suite, self._taken(row, new, old), old.values))
+
+    def _taken(self, row: Row, values: dict[str, Json], old: Case | None = None) -> dict[str, Json]:
+        try:
+            return self._intake.taken(values, old.values if old else None)
+        except Refused:
+            with self._at(row):
+                raise
 
     def _values(self, row: Row) -> dict[str, Json]:
         values = {}
@@ -116,8 +132,16 @@ class RowWriter:
         try:
             if not (events := case_commands.decide(state, SaveCase(case, syncing=bool(self._source)))):
                 check_case(self._suite, case)  # its column may just have been retyped, and only here is the line known
-        except Refused as error:
-            error.field = None
-            with within(f"{self._loaded.shown}, {self._loaded.unit} {row.line}"):
+        except Refused:
+            with self._at(row):
                 raise
         return events
+
+    @contextmanager
+    def _at(self, row: Row | None) -> Iterator[None]:
+        try:
+            with within(self._loaded.shown + (f", {self._loaded.unit} {row.line}" if row else "")):
+                yield
+        except Refused as error:
+            error.field = None
+            raise

@@ -88,11 +88,11 @@ class _ChatCaller(Caller):
     async def call(self, inputs: dict[str, Value], scope: Scope) -> Reply:
         turns = self._history(inputs.get("history"), scope)
         if self._prompt:
-            turns.append({"role": "user", "content": self._prompt.expand(scope)})
+            turns.append({"role": "user", "content": self._prompt.content(scope)})
         if not turns:
             raise Missing(f"{self.reads['history'].spelled(scope.columns)} has no messages, and there is no prompt")
         if self._system:
-            turns.insert(0, {"role": "system", "content": self._system.expand(scope)})
+            turns.insert(0, {"role": "system", "content": self._system.content(scope)})
         message, answered = await self._client.chat(self._fields | {"messages": turns})
         output: Json = message.text
         if self._parses and (message.text or not message.tool_calls):

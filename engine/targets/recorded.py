@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, ClassVar
 
 from evaltrail.domain.paths import Missing, Scope, parse_path
 from evaltrail.domain.suite import Target
-from evaltrail.domain.values import Value, encode
+from evaltrail.domain.values import Value, encode, map_files
 from evaltrail.engine.targets.base import Caller, Reply, TargetKind
 
 if TYPE_CHECKING:
@@ -31,4 +31,4 @@ class _ColumnCaller(Caller):
     async def call(self, inputs: dict[str, Value], scope: Scope) -> Reply:
         if inputs["output"] is None:
             raise Missing(f"{self.reads['output'].spelled(scope.columns)} has no value")
-        return Reply(self._scrub(encode(inputs["output"])), 0.0)
+        return Reply(self._scrub(encode(map_files(inputs["output"], lambda file: file.path))), 0.0)

@@ -2,12 +2,14 @@
 
 import asyncio
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 from evaltrail.domain.errors import Refused, unknown
 from evaltrail.domain.jsontext import Json
 from evaltrail.domain.requests import CallFailed
-from evaltrail.domain.values import Value, encode
+from evaltrail.domain.values import Value, encode, files_in, map_files
+from evaltrail.engine.project_files import checked_path
 from evaltrail.engine.workers.process import Launch, Lost, Worker
 from evaltrail.engine.workers.signature import Signature
 
@@ -58,6 +60,8 @@ class Pool:
     async def call(self, arguments: dict[str, Value]) -> Returned:
         """Raises CallFailed."""
         try:
+            if files_in(arguments):
+                arguments = await asyncio.to_thread(map_files, arguments, partial(checked_path, self._launch.root))
             sent = {name: encode(value) for name, value in arguments.items()}
             if not self._shares:
                 return await self._call_alone(sent)

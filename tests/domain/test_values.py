@@ -68,7 +68,7 @@ def test_a_value_is_converted_on_read(stored, type, value):
 
 @pytest.mark.parametrize(
     ("stored", "type"),
-    [("3.5", "integer"), (True, "integer"), ("nan", "float"), ("03/04/2025", "date"), ("a, b", "list[string]")],
+    [("3.5", "integer"), (True, "integer"), ("nan", "float"), ("13/13/2025", "date"), ("a, b", "list[string]")],
 )
 def test_a_value_of_another_type_is_refused_with_a_hint(stored, type):
     with pytest.raises(Refused, match=r"is not a valid .* Write"):

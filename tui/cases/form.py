@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 from textual.binding import Binding, BindingType
 from textual.widgets import Checkbox, Input, Static
 
+from evaltrail.domain.spellings import DECIMAL_COMMA
 from evaltrail.engine import CaseView, Conflict, Edit, Refused, SuiteView
 from evaltrail.engine.suitefile.case_text import CaseText, value_text
 from evaltrail.tui.cases.editor import edit_text
@@ -39,6 +40,9 @@ class CaseForm(Form[Edit]):
         self._suite, self._case, self._opened, self._in_editor = suite, case, opened, in_editor
         types = {column.name: column.type for column in suite.columns} or _FIRST_COLUMNS
         texts = {name: value_text(case.values.get(name), type) if case else None for name, type in types.items()}
+        for column in suite.columns:
+            if column.type == "float" and column.format == DECIMAL_COMMA and (text := texts[column.name]):
+                texts[column.name] = text.replace(".", ",")
         self._start = CaseText(types, case.name if case else "", texts, bool(case and case.must_pass))
         self._overrule: int | None = None
         self._gone = False

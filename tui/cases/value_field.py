@@ -17,6 +17,7 @@ _EXAMPLES = {
     "timestamp": "such as 2026-01-05T09:30:00Z",
     "json": "any JSON, or plain text",
     "model": "a model's name",
+    "file": "its path, such as images/cat.png",
 }
 _ONE_LINE = _EXAMPLES.keys() - {"json"}
 

@@ -4,15 +4,14 @@ from collections.abc import Iterable
 from typing import Any
 
 from evaltrail.domain.column_types import TYPES
+from evaltrail.domain.conventions import conventions_of
 from evaltrail.domain.errors import Conflict, Refused
 from evaltrail.engine import ColumnSpec, Edit, SuiteView
 from evaltrail.tui.suites.following import as_now
 from evaltrail.tui.widgets.fields import ChoiceField, Field, TextField
 from evaltrail.tui.widgets.form import Form
 
-
-def _has_dates(type: str) -> bool:
-    return type.replace("list[", "").rstrip("]") in ("date", "timestamp")
+_FORMATS = "Optional. Dates: day-first, month-first or %d/%m/%y. Numbers: decimal-point or decimal-comma."
 
 
 class ColumnForm(Form[Edit]):
@@ -30,17 +29,17 @@ class ColumnForm(Form[Edit]):
         follows = "The paths and templates that use it follow." if self._column else ""
         kept = "Values stay as entered, so changing back loses nothing." if self._column else ""
         self._type = ChoiceField("type", "type", types, column.type, hint=kept)
-        self._format = TextField("format", "date format", column.format or "", hint="Such as %d/%m/%Y. Empty for ISO.")
-        self._format.display = _has_dates(column.type)
+        self._format = TextField("format", "format", column.format or "", hint=_FORMATS)
+        self._format.display = bool(conventions_of(column.type))
         return [TextField("name", "name", column.name, hint=follows), self._type, self._format]
 
     def on_select_changed(self) -> None:
-        self._format.display = _has_dates(self._type.value)
+        self._format.display = bool(conventions_of(self._type.value))
 
     def save(self, values: dict[str, Any]) -> Edit:
         old = self._column
         name = values["name"] if old and values["name"] == old.name else values["name"].strip()
-        format = values["format"].strip() if _has_dates(values["type"]) else ""
+        format = values["format"].strip() if conventions_of(values["type"]) else ""
         entered = {"name": name, "type": values["type"], "format": format or None}
         suite, self.saved_name = as_now(self.workspace, self._suite).name, name
         if old is None:
@@ -53,5 +52,6 @@ class ColumnForm(Form[Edit]):
             raise
         except Refused as error:
             if (error.field or "").startswith("values."):  # a case's value doesn't fit
-                error.field = "format" if _has_dates(values["type"]) and (format or old.format) else "type"
+                about_format = format or old.format or "column retype --format" in (error.hint or "")
+                error.field = "format" if conventions_of(values["type"]) and about_format else "type"
             raise

@@ -15,6 +15,7 @@ from decimal import Decimal
 from enum import Enum
 from functools import cache
 from numbers import Real
+from pathlib import PurePath
 from typing import Any
 from uuid import UUID
 
@@ -180,7 +181,7 @@ def as_annotated(value: Any, hint: Any) -> Any:
         return as_annotated(value, choices[0]) if len(choices) == 1 else value
     if not isinstance(kind, type):
         return value
-    if issubclass(kind, Enum):
+    if issubclass(kind, Enum) or (issubclass(kind, PurePath) and type(value) is str):
         return kind(value)
     if kind is Decimal and type(value) in (int, float):
         return Decimal(str(value))
