@@ -83,7 +83,9 @@ class Reading:
                         self.stop(number, f"It is longer than {limit:,} characters.", "Put one row on each line.")
                     if (number == 1 and "\0" in line) or (not line.isascii() and _UNDECODED.search(line)):
                         self.stop(number, wrong, ENCODING_HINT)
-                    yield line.lstrip("\ufeff") if number == 1 else line
+                    if number == 1 and (line := line.lstrip("\ufeff")).startswith("```"):
+                        self.stop(number, "It opens a Markdown code fence.", "Take out the lines that start with ```.")
+                    yield line
             except UnicodeError:
                 raise Refused(f"{self.shown}: {wrong}", ENCODING_HINT) from None
 

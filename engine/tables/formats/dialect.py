@@ -39,11 +39,12 @@ def dialect_of(reading: Reading, usual: str) -> Dialect:
     declared = _DECLARATION.fullmatch(lines[0]) if lines else None
     if declared:
         lines[0] = "\n"
+    lines = [line if number >= (reading.table.header or 0) else "\n" for number, line in enumerate(lines, 1)]
     if reading.table.delimiter:
         delimiter = _spelt(reading.table.delimiter)
     else:
         delimiter = declared[1] if declared else _detected(reading, lines, whole, usual)
-    rows = _rows(reading, lines, whole, delimiter)
+    rows = _rows(lines, whole, delimiter)
     header = lines[rows[0 if reading.table.header else find_header(rows).place].line - 1] if rows else ""
     return Dialect(delimiter, bool(declared), 0 < header.count(delimiter) == header.count(f"{delimiter} "))
 
@@ -67,16 +68,15 @@ def _sample(reading: Reading) -> tuple[list[str], bool]:
     return sample, True
 
 
-def _rows(reading: Reading, lines: list[str], whole: bool, delimiter: str) -> list[Cells]:
+def _rows(lines: list[str], whole: bool, delimiter: str) -> list[Cells]:
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=delimiter != " ")
     starts = iter(lambda: reader.line_num + 1, None)
-    found = (row for row in occupied(zip(starts, reader, strict=False)) if row.line >= (reading.table.header or 0))
-    rows = list(islice(found, SAMPLED_ROWS))
+    rows = list(islice(occupied(zip(starts, reader, strict=False)), SAMPLED_ROWS))
     return rows if whole or len(rows) < 2 else rows[:-1]
 
 
 def _detected(reading: Reading, lines: list[str], whole: bool, usual: str) -> str:
-    fits = {mark: fit for mark in DELIMITERS if (fit := _fit(reading, _rows(reading, lines, whole, mark)))}
+    fits = {mark: fit for mark in DELIMITERS if (fit := _fit(reading, _rows(lines, whole, mark)))}
     best = [mark for mark, fit in fits.items() if fit == max(fits.values())]
     if not best or (usual == "\t" and usual in best):
         return usual

@@ -14,6 +14,8 @@ from evaltrail.engine.tables.formats.base import Reading, Record
 SAMPLED_ROWS = 100
 _MAX_ABOVE = 20
 _NAME = re.compile(r"(?=.*[^\W\d])[^{\[].{0,79}(?<![.?!])|#", re.DOTALL)
+_TOTAL = re.compile(r"(grand )?total:?", re.IGNORECASE)
+_UNIT = re.compile(r"-|[(\[][^\d\"]{1,8}[)\]]")
 _IDENTIFIER = re.compile(r"[a-z_][a-z0-9_.]*")
 
 
@@ -55,7 +57,7 @@ def find_header(rows: Sequence[Cells]) -> Header:
         widest = max(1 if _is_comment(each) else len(each.filled) for each in above)
         if widest > (2 if row.after_gap else 1) or len(row.filled) <= widest or _names_a_column(above, row):
             continue
-        named = all(isinstance(cell, str) and _NAME.fullmatch(cell.strip()) for cell in row.filled)
+        named = _are_names(row)
         longest = max(len(each.cells) for each in above)
         wide = sum(len(each.filled) > widest or len(each.cells) > longest for each in body)
         borne_out = wide * 2 > len(body) or (row.after_gap and not body)
@@ -63,7 +65,22 @@ def find_header(rows: Sequence[Cells]) -> Header:
             found = Header(place)
         elif found == Header(0) and (borne_out or (named and place == 1)) and widest == 1:
             found = Header(place, sure=False)
-    return Header(1) if found == Header(0) and _titles_one_column(rows) else found
+    if found != Header(0):
+        return found
+    if _groups_columns(rows):
+        return Header(1, sure=False)
+    return Header(1 if _titles_one_column(rows) else 0)
+
+
+def _are_names(row: Cells) -> bool:
+    return all(isinstance(cell, str) and _NAME.fullmatch(cell.strip()) for cell in row.filled)
+
+
+def _groups_columns(rows: Sequence[Cells]) -> bool:
+    """Names spread thinly over a full row of names, as in a header of two rows."""
+    if len(rows) < 3 or not _are_names(rows[1]) or _are_names(rows[2]):
+        return False
+    return 1 < len(rows[0].filled) < len(rows[1].filled) - 1
 
 
 def _is_comment(row: Cells) -> bool:
@@ -101,7 +118,9 @@ def records(reading: Reading, rows: Iterator[Cells], ragged_hint: str | None = N
     named = max(place for place, name in enumerate(names, 1) if name)
     unnamed = [place for place, name in enumerate(names) if not name]
     stand_ins: dict[int, str] = {}
-    for line, cells, _ in rows:
+    first = last = None
+    for last in rows:
+        first, (line, cells, _) = first or last, last
         if not named <= len(cells) <= len(names):
             message = f"It has {counted(len(cells), 'cell')}, but the header on line {header.line} has {len(names)}."
             reading.problem(line, message, ragged_hint)
@@ -118,6 +137,19 @@ def records(reading: Reading, rows: Iterator[Cells], ragged_hint: str | None = N
     if stand_ins:
         given = listed([repr(name) for name in stand_ins.values()])
         reading.warnings.append(f"{reading.shown}: values under no name were read as {given}.")
+    if first and last:
+        _doubt(reading, first, last)
+
+
+def _doubt(reading: Reading, first: Cells, last: Cells) -> None:
+    """Spreadsheets often hold a row that is no case. It is kept, as only the user can tell."""
+    for row, kind, doubtful in (
+        (first, "units", all(_UNIT.fullmatch(str(cell).strip()) for cell in first.filled)),
+        (last, "totals", _TOTAL.fullmatch(str(last.filled[0]).strip())),
+    ):
+        if doubtful:
+            place = f"{reading.shown}, {reading.unit} {row.line}"
+            reading.warnings.append(f"{place} looks like a row of {kind}, but was read like the others.")
 
 
 def _split(reading: Reading, rows: Iterator[Cells]) -> tuple[Cells | None, Iterator[Cells]]:

@@ -133,7 +133,7 @@ class Survey:
         if _local(tag) != "c" or not (self._stored or self._formula):
             return
         if self._type == "e":
-            self.faults.setdefault(self._row, f"Cell {self._name()} holds the error {self._value}")
+            self.faults.setdefault(self._row, f"Cell {self._name()} holds an error ({self._value}).")
         elif self._formula and not self._value and not (self._stored and self._type in ("str", "inlineStr")):
             self.faults.setdefault(self._row, f"The formula in cell {self._name()} was never calculated.")
         elif self._type == "s" and self._value:

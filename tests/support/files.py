@@ -1,0 +1,36 @@
+"""A file imported into a project of its own, for tests of what is read from it."""
+
+import tempfile
+from pathlib import Path
+from typing import NamedTuple
+
+import pytest
+
+from evaltrail.domain.errors import Refused
+from evaltrail.engine import Workspace
+
+
+class Imported(NamedTuple):
+    rows: list
+    types: dict
+    warnings: str
+
+
+def saved(file, content):
+    file.write_bytes(content if isinstance(content, bytes) else content.encode())
+    return file
+
+
+def imported(file, scratch=None, **layout):
+    with Workspace(Path(tempfile.mkdtemp(dir=scratch or file.parent)), search=False) as workspace:
+        edit = workspace.cases.import_file("s", file, **layout)
+        types = {column.name: column.type for column in workspace.columns.list("s")}
+        return Imported([case.values for case in workspace.cases.list("s")], types, "\n".join(edit.warnings))
+
+
+def refusal(file, **layout):
+    with Workspace(Path(tempfile.mkdtemp(dir=file.parent)), search=False) as workspace:
+        with pytest.raises(Refused) as caught:
+            workspace.cases.import_file("s", file, **layout)
+        assert not workspace.suites.list()
+    return str(caught.value)
