@@ -9,8 +9,6 @@ from evaltrail.engine.tables.formats import grid
 from evaltrail.engine.tables.formats.base import MAX_LINE, Format, Reading, Record
 from evaltrail.engine.tables.formats.dialect import DELIMITERS, Dialect, dialect_of
 
-MAX_CELLS_IN_ROW = 16_384
-"""As many as a spreadsheet can pad a row with."""
 _OPTIONS = ("header", "delimiter", "encoding")
 
 
@@ -38,8 +36,8 @@ def _rows(reading: Reading, dialect: Dialect, mark: str, hint: str) -> Iterator[
     line = 1
     try:
         for cells in reader:
-            if len(cells) > MAX_CELLS_IN_ROW:
-                reading.stop(line, f"It has more than {MAX_CELLS_IN_ROW:,} cells.", "Put one row on each line.")
+            if len(cells) > grid.MAX_CELLS_IN_ROW:
+                reading.stop(line, f"It has more than {grid.MAX_CELLS_IN_ROW:,} cells.", "Put one row on each line.")
             yield line, cells
             line = reader.line_num + 1
     except csv.Error as error:

@@ -11,6 +11,8 @@ from evaltrail.domain.values import as_text, decode, quoted
 from evaltrail.domain.wording import counted, listed
 from evaltrail.engine.tables.formats.base import Reading, Record
 
+MAX_CELLS_IN_ROW = 16_384
+"""As many as a spreadsheet can pad a row with."""
 SAMPLED_ROWS = 100
 _MAX_ABOVE = 20
 _NAME = re.compile(r"(?=.*[^\W\d])[^{\[].{0,79}(?<![.?!])|#", re.DOTALL)

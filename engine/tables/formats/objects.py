@@ -9,7 +9,7 @@ from evaltrail.domain.errors import Refused, unknown, within
 from evaltrail.domain.jsontext import MAX_DEPTH, Json
 from evaltrail.domain.values import MAX_DIGITS, encode, quoted
 from evaltrail.domain.wording import listed
-from evaltrail.engine.tables.formats.base import Format, Reading, Record
+from evaltrail.engine.tables.formats.base import MAX_LINE, Format, Reading, Record
 
 MAX_DOCUMENT = 200_000_000
 """In bytes. A document is parsed whole."""
@@ -33,7 +33,8 @@ def _read_json(reading: Reading) -> Iterator[Record]:
 
 
 def _opening(reading: Reading) -> list[str]:
-    with closing(reading.lines(limit=MAX_DOCUMENT)) as lines:
+    limit = MAX_LINE if reading.file.stat().st_size > MAX_DOCUMENT else MAX_DOCUMENT
+    with closing(reading.lines(limit=limit)) as lines:
         return list(islice(filter(None, map(str.strip, lines)), 2))
 
 

@@ -13,6 +13,7 @@ from xml.parsers import expat
 from zipfile import ZipFile
 
 from evaltrail.domain.errors import Refused
+from evaltrail.engine.tables.formats.grid import MAX_CELLS_IN_ROW
 
 MAX_UNPACKED = 300_000_000
 """In bytes. It also bounds a sheet's text, which a workbook stores only once where it repeats."""
@@ -116,6 +117,8 @@ class Survey:
                 self._column, self._row = _column_number(place[1]), int(place[2])
             else:
                 self._column += 1
+            if self._column > MAX_CELLS_IN_ROW:
+                raise Refused(f"Row {self._row} has more than {MAX_CELLS_IN_ROW:,} cells.", _SMALLER)
             self._type, self._value, self._formula, self._stored = attributes.get("t", "n"), "", False, False
         elif tag in ("v", "is"):
             self._stored, self._in_value = True, tag == "v"
