@@ -9,6 +9,9 @@ from evaltrail.cli.tables import print_table
 from evaltrail.domain.values import as_text
 from evaltrail.domain.wording import counted
 from evaltrail.engine.tables.preview import ImportPreview
+from evaltrail.tui.literal import one_line
+
+_WIDEST = 60
 
 Key = Annotated[str | None, typer.Option(metavar="COLUMN", help="The field that identifies a row and names its case.")]
 Query = Annotated[str | None, typer.Option(metavar="SQL", help="Selects the rows from a database.")]
@@ -32,7 +35,10 @@ def print_preview(preview: ImportPreview, as_json: bool) -> None:
         first = zip(preview.first_names, preview.first_rows, strict=True)
         print_table(
             ["Case", *preview.columns],
-            ([name, *(as_text(values.get(column)) for column in preview.columns)] for name, values in first),
+            (
+                [name, *(one_line(as_text(values.get(column)), _WIDEST) for column in preview.columns)]
+                for name, values in first
+            ),
         )
     say()
     print_edit(preview.edit)

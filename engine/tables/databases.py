@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     from sqlalchemy import URL, Connection
 
 _EXAMPLE = "postgresql://user:password@host/name"
+_SECRET = re.compile("pass|pwd|secret|token|key|odbc", re.IGNORECASE)
+_CONNECT_SECONDS = 10
 
 
 def check_database(database: str | None, variable: str | None) -> None:
@@ -70,10 +72,14 @@ def connected(variable: str, environ: Mapping[str, str], root: Path) -> Iterator
     field = "database_env"
     try:
         with ExitStack() as held:
-            patient = url.get_backend_name() != "postgresql" or "connect_timeout" in url.query
-            waiting = {"connect_timeout": 10} if not patient and "psycopg" in url.get_driver_name() else {}
-            engine = create_engine(url, poolclass=NullPool, hide_parameters=True, connect_args=waiting)
-            connection = held.enter_context(engine.connect())
+            waiting = "psycopg" in url.get_driver_name() and "connect_timeout" not in url.query
+            arguments = {"connect_timeout": _CONNECT_SECONDS} if waiting else {}
+            try:
+                connection = held.enter_context(
+                    create_engine(url, poolclass=NullPool, connect_args=arguments).connect()
+                )
+            except (TypeError, ValueError) as error:  # a setting in the URL that the driver doesn't take
+                raise exc.ArgumentError(str(error)) from None
             field = "query"
             yield connection
     except ImportError as error:
@@ -86,7 +92,7 @@ def connected(variable: str, environ: Mapping[str, str], root: Path) -> Iterator
 
 
 def _masked(text: str, url: "URL") -> str:
-    given = [value for key, values in url.normalized_query.items() for value in values if len(value) > 7 or "p" in key]
+    given = [value for key, values in url.normalized_query.items() if _SECRET.search(key) for value in values]
     for secret in filter(None, [url.password, *given]):
         text = text.replace(secret, "***").replace(quote(secret, safe=""), "***")
     return text

@@ -27,7 +27,7 @@ class LoadedTable:
     def __init__(self, table: TableSpec, folder: Path, environ: Mapping[str, str]) -> None:
         self.table = table
         self.shown = table.path or table.database or f"${table.database_env}"
-        self.unit = "line" if table.path else "row"
+        self.unit = "line"
         self.key = table.key or None
         self.lines: dict[str, int] = {}
         """Where each row starts, by its key."""
@@ -80,7 +80,7 @@ class LoadedTable:
             else:
                 from evaltrail.engine.tables.querying import query_rows
 
-                reading = Reading(folder / Path(table.database or "").expanduser(), self.shown, table)
+                reading = Reading(folder / Path(table.database or "").expanduser(), self.shown, table, unit="row")
                 yield reading, held.enter_context(closing(query_rows(reading, folder, environ)))
 
     def _load(self, folder: Path, environ: Mapping[str, str]) -> None:
@@ -98,6 +98,7 @@ class LoadedTable:
         except Refused:
             self._check_fields()
             raise
+        self.unit = reading.unit
         self.types = self.types or dict.fromkeys(reading.header)
         self._check_fields()
         reading.refuse_problems()
@@ -105,7 +106,7 @@ class LoadedTable:
 
     def _keep(self, reading: Reading, row: Row) -> None:
         if row.key in self.lines:
-            message = f"The key {quoted(row.key)} is on {self.unit} {self.lines[row.key]} too."
+            message = f"The key {quoted(row.key)} is on {reading.unit} {self.lines[row.key]} too."
             reading.problem(row.line, message, "Give each row a key of its own.")
         else:
             self.lines[row.key] = row.line

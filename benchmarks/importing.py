@@ -1,0 +1,95 @@
+"""Importing and syncing many rows: time, peak memory, and what an unchanged source appends."""
+
+import argparse
+import csv
+import json
+import sys
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+from markdown import print_table
+from processes import Cost, measure
+
+from evaltrail.engine import Workspace
+
+MAX_RATIO, MAX_MB = 12, 200
+
+
+def rows(count: int) -> Iterator[dict[str, object]]:
+    for number in range(count):
+        yield {
+            "id": number,
+            "question": f"What happened to order {number}, which was placed on day {number % 365} and never came?",
+            "expected": f"Order {number} was refunded. " * 5,
+            "max_words": number % 80,
+        }
+
+
+def write(file: Path, count: int) -> None:
+    with file.open("w", encoding="utf-8", newline="") as text:
+        if file.suffix == ".jsonl":
+            text.writelines(json.dumps(row) + "\n" for row in rows(count))
+        else:
+            writer = csv.DictWriter(text, next(rows(1)))
+            writer.writeheader()
+            writer.writerows(rows(count))
+
+
+def evaltrail(folder: Path, *arguments: str) -> Cost:
+    return measure([sys.executable, "-P", "-m", "evaltrail.cli", "-C", str(folder), *arguments])
+
+
+def events(folder: Path) -> int:
+    with Workspace(folder, search=False) as workspace:
+        return workspace.verify().events
+
+
+def imported(ending: str, count: int) -> Cost:
+    with tempfile.TemporaryDirectory() as name:
+        write((folder := Path(name)) / f"rows.{ending}", count)
+        cost = evaltrail(folder, "case", "import", "s", f"rows.{ending}", "--key", "id")
+        with Workspace(folder, search=False) as workspace:
+            if (found := workspace.cases.count("s")) != count:
+                raise RuntimeError(f"{count} rows gave {found} cases")
+        return cost
+
+
+def synced_again(count: int) -> tuple[Cost, int]:
+    with tempfile.TemporaryDirectory() as name:
+        write((folder := Path(name)) / "rows.csv", count)
+        evaltrail(folder, "suite", "create", "s")
+        evaltrail(folder, "source", "add", "s", "rows", "--path", "rows.csv", "--key", "id")
+        before = events(folder)
+        return evaltrail(folder, "source", "sync", "s"), events(folder) - before
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rows", type=int, default=100_000, help="the larger size; the smaller is a tenth of it")
+    large = parser.parse_args().rows
+    # A child's peak memory starts from its parent's, so the sync, which verifies in this process, comes last.
+    costs = {ending: (imported(ending, large // 10), imported(ending, large)) for ending in ("jsonl", "csv")}
+    ratios = {ending: big.seconds / small.seconds for ending, (small, big) in costs.items()}
+    print_table(
+        ["Import", f"{large // 10:,} rows", f"{large:,} rows", "Ratio", "Peak memory"],
+        (
+            [
+                ending.upper(),
+                f"{small.seconds:.1f} s",
+                f"{big.seconds:.1f} s",
+                f"{ratios[ending]:.1f}",
+                f"{big.peak_mb:.0f} MB",
+            ]
+            for ending, (small, big) in costs.items()
+        ),
+    )
+    cost, appended = synced_again(large)
+    print(f"\nSyncing {large:,} unchanged rows: {cost.seconds:.1f} s, {appended} events appended.")
+    return int(
+        appended > 0 or max(ratios.values()) > MAX_RATIO or max(big.peak_mb for _, big in costs.values()) > MAX_MB
+    )
+
+
+if __name__ == "__main__":
+    sys.exit(main())
