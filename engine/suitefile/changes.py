@@ -71,9 +71,9 @@ def _suite_of(log: Log, name: str) -> Suite | None:
 
 def _inferred(document: Document, load: Callable[[Source], LoadedSource]) -> dict[str, str]:
     inferred = undeclared_types(document)
-    declared = [Column("", spec.name, field=spec.field) for spec in document.parts["columns"]]
+    declared = [Column(spec.name, spec.name, field=spec.field) for spec in document.parts["columns"]]
     for spec in document.parts["sources"]:
-        known = [*declared, *(Column("", name) for name in inferred)]
+        known = [*declared, *(Column(name, name) for name in inferred)]
         about = f"Source {spec.name!r}", f"sources.{spec.name}"
         with within(*about):
             source = unbound_source(spec)
