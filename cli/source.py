@@ -102,12 +102,13 @@ def edit(
     """
     workspace = open_workspace(ctx)
     old, opened = opened_part(workspace, workspace.sources, suite, name)
-    settings = old.model_dump() | given(name=new_name)
-    if old.columns is None and (columns or any(each.startswith("columns.") for each in unset or ())):
+    unfilled = [each for each in unset or () if each.startswith("columns.")]
+    settings = without(old.model_dump(), [each for each in unset or () if each not in unfilled]) | given(name=new_name)
+    if old.columns is None and (columns or unfilled):
         # The other columns must go on being filled, so what was implied is spelled out.
         unfed = _changed(workspace, settings, ctx.params, links, None)
         settings["columns"] = {each: feed.written() for each, feed in workspace.sources.feeds(suite, unfed).items()}
-    spec = _changed(workspace, without(settings, unset), ctx.params, links, columns)
+    spec = _changed(workspace, without(settings, unfilled), ctx.params, links, columns)
     if dry_run:
         print_preview(workspace.sources.preview(suite, spec, name=name), as_json)
     else:
