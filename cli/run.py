@@ -7,7 +7,7 @@ import typer
 
 from evaltrail.cli import exits
 from evaltrail.cli.options import AsJson, Message, noun, open_workspace, pairs
-from evaltrail.cli.printing import note, print_edit, print_json, print_json_list, say
+from evaltrail.cli.printing import note, print_edit, print_error, print_json, print_json_list, say
 from evaltrail.cli.run_export import export
 
 if TYPE_CHECKING:
@@ -37,7 +37,8 @@ def start(
 ) -> None:
     """Run a suite, and print its summary.
 
-    Exits with 0 if the gate holds, 1 if it fails, 2 if the run is refused and 3 if it could not finish.
+    Exits with 0 if the gate holds, 1 if it fails, 2 if the run is refused and 3 if it could not finish or
+    its trials could not be added to the suite's output.
     """
     from evaltrail.cli.run_progress import showing_progress
     from evaltrail.cli.run_summary import print_summary
@@ -56,13 +57,16 @@ def start(
                 on_edit=lambda edit: print_edit(edit, stderr=True),
                 on_progress=show,
             )
-        code = exits.UNFINISHED if run.status != "completed" else exits.FAILED if run.passed is False else exits.DONE
+        unfinished = run.status != "completed" or (run.output and run.output.error)
+        code = exits.UNFINISHED if unfinished else exits.FAILED if run.passed is False else exits.DONE
     except Interrupted as interrupted:
         run, code = interrupted.run, exits.INTERRUPTED
     if as_json:
         print_json(run.as_json())
     else:
         print_summary(workspace, run)
+    if as_json and run.output and run.output.error:
+        print_error(run.output.sentence, f"`evaltrail run output {run.run}` tries again.")
     raise typer.Exit(code)
 
 
@@ -146,6 +150,20 @@ def results(
 
 
 app.command()(export)
+
+
+@app.command()
+def output(ctx: typer.Context, run: LatestRun = "latest", message: Message = None, as_json: AsJson = False) -> None:
+    """Add a complete run's trials to its suite's output, unless they are there already."""
+    runs = open_workspace(ctx).runs
+    id = runs.get(run).id
+    added = runs.add_to_output(id, message=message)
+    after = runs.get(id)
+    assert after.output
+    if as_json:
+        print_json({"run": after.run, "place": after.output.place, "added": added})
+    else:
+        say(f"Run {after.run}'s trials {'are added to' if added else 'are already in'} {after.output.place}.")
 
 
 @app.command()

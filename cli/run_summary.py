@@ -58,6 +58,11 @@ def print_summary(workspace: Workspace, run: RunView, *, command: str = "evaltra
         _print_failures(workspace, run, command)
     say()
     _print_verdict(run, command)
+    if run.output and run.output.error:
+        say(run.output.sentence, f"bold {STYLES['error']}")
+        say(f"The run is kept. Try again:  {command} run output {run.run}", "dim")
+    elif run.output:
+        say(run.output.sentence, "dim")
 
 
 def _facts(run: RunView) -> Iterator[str]:

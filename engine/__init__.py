@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from evaltrail.engine.reports.exporting import Export as Export
     from evaltrail.engine.running.request import RunOptions as RunOptions
     from evaltrail.engine.running.run_view import Interrupted as Interrupted
+    from evaltrail.engine.running.run_view import RunOutput as RunOutput
     from evaltrail.engine.running.run_view import RunView as RunView
     from evaltrail.engine.running.trial_view import Check as Check
     from evaltrail.engine.running.trial_view import TrialDetail as TrialDetail
@@ -48,7 +49,7 @@ _EXPORTS = {
     "engine.nouns.trials": "TrialFilter",
     "engine.reports.exporting": "Export",
     "engine.running.request": "RunOptions",
-    "engine.running.run_view": "Interrupted RunView",
+    "engine.running.run_view": "Interrupted RunOutput RunView",
     "engine.running.trial_view": "Check TrialDetail TrialView",
     "engine.specs": "ColumnSpec ConnectionSpec EvaluatorSpec FeedSpec GateSpec LinkSpec OutputSpec SourceSpec TargetSpec",
     "engine.tables.preview": "ImportPreview",

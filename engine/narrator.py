@@ -6,7 +6,7 @@ from evaltrail.eventstore.log import Log
 from evaltrail.eventstore.queries import reversals, runs, suites
 from evaltrail.eventstore.queries.operations import Operation
 
-_DONE_TO_RUNS = {"run stop": "stopped", "run delete": "deleted"}
+_DONE_TO_RUNS = {"run stop": "stopped", "run delete": "deleted", "run output": "tried the output of"}
 
 
 def summary_of(log: Log, operation: Operation) -> str:

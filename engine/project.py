@@ -47,21 +47,12 @@ class Project:
     def writing(self, *, keep: bool = True) -> Iterator[Log]:
         """One transaction. With `keep` false it is rolled back."""
         if not self.file.exists():
-            with self._alone():
+            with alone_in(self.root):
                 if not self.file.exists():
                     yield from self._first_write(keep)
                     return
         with self.log.writing(keep=keep):
             yield self.log
-
-    @contextmanager
-    def _alone(self) -> Iterator[None]:
-        folder = os.open(self.root, os.O_RDONLY)
-        try:
-            fcntl.flock(folder, fcntl.LOCK_EX)
-            yield
-        finally:
-            os.close(folder)
 
     def _first_write(self, keep: bool) -> Iterator[Log]:
         """Made aside and moved into place, so that a refusal leaves nothing and nobody sees half a log."""
@@ -123,6 +114,17 @@ class Project:
         except (OSError, subprocess.TimeoutExpired):
             return None
         return done.stdout.decode(errors="replace").strip() or None if done.returncode == 0 else None
+
+
+@contextmanager
+def alone_in(folder: Path) -> Iterator[None]:
+    """Waits for any other process that has asked the same of this folder."""
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX)
+        yield
+    finally:
+        os.close(descriptor)
 
 
 def _sync(*folders: Path) -> None:

@@ -58,6 +58,17 @@ class RunEnded(RunEvent):
 
 
 @dataclass(frozen=True, slots=True)
+class RunOutputTried(RunEvent):
+    """One attempt at adding the run's trials to its suite's output. The latest counts."""
+
+    event_type = "RunOutputTried"
+    content = ("place", "error")
+
+    place: str
+    error: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
 class RunDeleted(RunEvent):
     event_type = "RunDeleted"
 

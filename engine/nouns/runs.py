@@ -74,7 +74,16 @@ class Runs:
 
         Without `replace`, an existing file raises `FileExistsError`.
         """
-        return export_run(self._project, run, self._project.here / os.path.expanduser(file), replace)
+        return export_run(self._project, run, os.fspath(file), replace)
+
+    def add_to_output(self, run: RunRef, *, message: str | None = None) -> bool:
+        """Add a complete run's trials to the output that its suite has now. False if they are there already.
+
+        A run does this itself as it ends, and `RunView.output` says how that went.
+        """
+        from evaltrail.engine.outputs.adding import add_again
+
+        return add_again(self._project, run, message)
 
     def stop(self, run: RunRef, *, wait: bool = True, message: str | None = None) -> Edit:
         """Calls in flight get a few seconds to finish. A run that isn't going is left as it is."""

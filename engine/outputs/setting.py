@@ -7,6 +7,7 @@ from evaltrail.domain.errors import Refused, within
 from evaltrail.domain.jsontext import Json
 from evaltrail.domain.wording import listed
 from evaltrail.engine.specs import OutputSpec
+from evaltrail.engine.tables.databases import check_database
 
 ENDINGS = (".csv", ".tsv", ".jsonl", ".xlsx")
 SHEET = "Trials"
@@ -47,12 +48,7 @@ def _check_file(path: str, sheet: str | None) -> None:
 
 
 def _check_table(spec: OutputSpec) -> None:
-    # Neither message repeats the value, which may hold a password.
-    hint = "Put the URL in a variable or in .env, and give that variable's name as `database_env`."
-    if spec.database and "://" in spec.database:
-        raise Refused("`database` is a URL, not a SQLite file.", hint, field="database")
-    if spec.database_env and not re.fullmatch(r"[A-Za-z_]\w{0,63}", spec.database_env, re.ASCII):
-        raise Refused("`database_env` is not the name of a variable.", hint, field="database_env")
+    check_database(spec.database, spec.database_env)
     if not spec.table:
         raise Refused("A database needs a `table`.", "Name one. It is created if it isn't there.", field="table")
 

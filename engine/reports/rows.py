@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Literal, TypeAlias
 
+from evaltrail.domain.suite import Suite
 from evaltrail.domain.values import Value, as_text
 from evaltrail.engine.nouns.trials import Trials
 from evaltrail.engine.reports.base import Entry, Report
@@ -13,6 +14,11 @@ RUN_ID = "run_id"
 Sort: TypeAlias = Literal["value", "integer", "number", "boolean"]
 """A `value` is text, or anything that a case or an output may hold."""
 
+_USAGE: dict[str, Sort] = {"input_tokens": "integer", "output_tokens": "integer", "cost": "number"}
+_OWN = (
+    *("run", "case", "target", "iteration", "outcome", "output", "error", "evaluator_errors", "latency"),
+    *(*_USAGE, "suite", "run_started", RUN_ID),
+)
 _CONTROLS = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
 
@@ -46,6 +52,12 @@ def cell_text(value: Value) -> str:
     return _CONTROLS.sub(lambda found: chr(min(0x2400 + ord(found[0]), 0xFFFD)), as_text(value))
 
 
+def known_names(suite: Suite) -> list[str]:
+    """The columns that every run of the suite has."""
+    values = [name for column in suite.columns for name in (column.name, f"case.{column.name}")]
+    return [*_OWN, *values]
+
+
 def _columns(report: Report) -> list[Column]:
     run = report.run
     first = [
@@ -56,15 +68,17 @@ def _columns(report: Report) -> list[Column]:
         Column("outcome", "value", lambda entry: entry.trial.outcome or "pending"),
     ]
     output = Column("output", "value", lambda entry: entry.trial.output)
-    last = [
+    after = [
         Column("error", "value", lambda entry: entry.trial.error),
         Column("evaluator_errors", "value", _evaluator_errors),
         Column("latency", "number", lambda entry: entry.trial.latency),
+    ]
+    last = [
         Column("suite", "value", lambda _: run.suite, of_run=True),
         Column("run_started", "value", lambda _: run.started, of_run=True),
         Column(RUN_ID, "value", lambda _: run.id, of_run=True),
     ]
-    taken = {column.name for column in (*first, output, *last)}
+    taken = set(_OWN)
 
     def unique(column: Column, prefix: str) -> Column:
         name = cell_text(column.name)
@@ -76,12 +90,12 @@ def _columns(report: Report) -> list[Column]:
     metrics, notes, usage = _seen(report)
     scores = [unique(_keyed("metrics", name, sort), "metric") for name, sort in metrics.items()]
     scores += [unique(_keyed("notes", name, "value"), "note") for name in notes]
-    spent = [unique(_keyed("usage", name, "number"), "usage") for name in usage]
+    spent = [_keyed("usage", name, sort) for name, sort in _USAGE.items() if name in usage]
     values = [unique(_case_value(column.name), "case") for column in report.suite.columns]
-    return [*first, *values, output, *scores, *last[:3], *spent, *last[3:]]
+    return [*first, *values, output, *scores, *after, *spent, *last]
 
 
-def _seen(report: Report) -> tuple[dict[str, Sort], list[str], list[str]]:
+def _seen(report: Report) -> tuple[dict[str, Sort], list[str], set[str]]:
     evaluators = {evaluator.name for evaluator in report.suite.evaluators}
     metrics: dict[str, Sort] = {
         name: "boolean" if metric.boolean else "number"
@@ -89,15 +103,15 @@ def _seen(report: Report) -> tuple[dict[str, Sort], list[str], list[str]]:
         for name, metric in target.metrics.items()
         if name not in evaluators
     }
-    notes: dict[str, object] = {}
-    usage: dict[str, None] = {}
+    notes: set[str] = set()
+    usage: set[str] = set()
     for trial in Trials(report.project).list(report.run.id):
         for name, value in trial.metrics.items():
             boolean = isinstance(value, bool) and metrics.get(name) != "number"
             metrics[name] = "boolean" if boolean else "number"
-        notes |= trial.notes
-        usage |= {name: None for name, value in trial.usage.items() if isinstance(value, int | float)}
-    return metrics, sorted(notes), list(usage)
+        notes.update(trial.notes)
+        usage.update(trial.usage)
+    return metrics, sorted(notes), usage
 
 
 def _keyed(part: str, name: str, sort: Sort) -> Column:

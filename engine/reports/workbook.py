@@ -55,9 +55,6 @@ class _Book:
             sheet.write_boolean(row, column, value, self.style(style))
         elif isinstance(value, int | float):
             sheet.write_number(row, column, value, self.style(style))
-        elif value and value.startswith("<r>") and value.endswith("</r>"):
-            # XlsxWriter takes such text for its own rich-text XML, and would copy it into the file unescaped.
-            sheet.write_rich_string(row, column, value[:1], value[1:2], value[2:], self.style(style))
         elif value:
             sheet.write_string(row, column, value, self.style(style))
 

@@ -5,14 +5,31 @@ from typing import Literal, TypeAlias
 
 from evaltrail.domain.events.runs import Ending
 from evaltrail.domain.jsontext import Json
+from evaltrail.domain.suite import Suite
 from evaltrail.domain.summary import TargetSummary, summarize
 from evaltrail.engine.ids import to_seconds
+from evaltrail.engine.outputs.setting import output_in_words
 from evaltrail.engine.project import Project
 from evaltrail.engine.running.ownership import is_owned
+from evaltrail.engine.specs import OutputSpec
 from evaltrail.eventstore.queries import runs, suites
 from evaltrail.eventstore.queries.runs import RunRecord
 
 Status: TypeAlias = Literal["running"] | Ending
+
+
+@dataclass(frozen=True)
+class RunOutput:
+    """How it stands with adding a run's trials to its suite's output."""
+
+    place: str
+    status: Literal["adding", "added", "failed"]
+    error: str | None = None
+
+    @property
+    def sentence(self) -> str:
+        verb = {"adding": "are being added", "added": "are added", "failed": "were not added"}[self.status]
+        return f"Its trials {verb} to {self.place}. {self.error or ''}".rstrip()
 
 
 @dataclass(frozen=True)
@@ -41,6 +58,8 @@ class RunView:
     tags: dict[str, str]
     data_files: list[str]
     """Its sources' files, or else the suite file that it was started from."""
+    output: RunOutput | None = None
+    """None unless the run is complete and its suite has an output."""
 
     def as_json(self) -> Json:
         return asdict(self)
@@ -56,10 +75,11 @@ class Interrupted(KeyboardInterrupt):
 
 def view_run(project: Project, record: RunRecord) -> RunView:
     log, started = project.log, record.started
-    running = record.ended is None and is_owned(project, started.stream)
+    running = record.output is None and is_owned(project, started.stream)
     with log.reading():
         # Read again after the lock: the run may have ended, and let go of it, in between.
-        ended = record.ended or (runs.by_id(log, started.stream) or record).ended
+        record = record if record.output else runs.by_id(log, started.stream) or record
+        ended = record.ended
         suite = suites.existing(log, started.suite, started.position)
         name = suites.existing(log, started.suite).name
         tallies = runs.tallies(log, started)
@@ -89,4 +109,14 @@ def view_run(project: Project, record: RunRecord) -> RunView:
         commit=started.commit,
         tags=started.tags or {},
         data_files=files or ([started.file] if started.file else []),
+        output=_output(record, suite, running) if status == "completed" else None,
     )
+
+
+def _output(record: RunRecord, suite: Suite, running: bool) -> RunOutput | None:
+    if tried := record.output:
+        return RunOutput(tried.place, "failed" if tried.error else "added", tried.error)
+    if not suite.output:
+        return None
+    place = output_in_words(OutputSpec.model_validate(suite.output))
+    return RunOutput(place, "adding") if running else RunOutput(place, "failed", "The run's process ended first.")

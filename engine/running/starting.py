@@ -12,6 +12,7 @@ from evaltrail.domain.suite import Suite, Target, named
 from evaltrail.engine.editor import Edit, Editor
 from evaltrail.engine.ids import new_id, now
 from evaltrail.engine.locations import rebased
+from evaltrail.engine.outputs.adding import check_output
 from evaltrail.engine.project import Project
 from evaltrail.engine.running.lanes import Lane, Trial, open_lanes
 from evaltrail.engine.running.mappings import check_mappings
@@ -53,6 +54,7 @@ def start_run(
             )
             with planning as plan:
                 targets = _chosen_targets(plan.suite, options.targets)
+                check_output(project, plan.suite)
                 world = held.enter_context(
                     open_world(project, plan.suite, timeout=options.timeout, concurrency=options.concurrency)
                 )

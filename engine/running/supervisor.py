@@ -11,6 +11,7 @@ from evaltrail.domain.errors import EvaltrailError, Unfinished
 from evaltrail.domain.events.base import Event
 from evaltrail.domain.events.runs import Ending, RunEnded
 from evaltrail.engine.ids import now
+from evaltrail.engine.outputs.adding import add_run
 from evaltrail.engine.project import Project
 from evaltrail.engine.running.lanes import Trial
 from evaltrail.engine.running.outbox import Outbox
@@ -19,7 +20,7 @@ from evaltrail.engine.running.run_view import Interrupted, RunView, view_run
 from evaltrail.engine.running.stages import Stages
 from evaltrail.engine.running.world import World
 from evaltrail.eventstore.faults import Locked
-from evaltrail.eventstore.queries import runs
+from evaltrail.eventstore.queries import runs, suites
 
 _COMMIT_SECONDS = 0.05
 _LOOK_SECONDS = 0.2
@@ -59,9 +60,15 @@ class Supervisor:
                 self._commit([RunEnded(self._run, self._ending[0], now(), self._ending[1])])
             else:
                 self._commit([RunEnded(self._run, "completed", now())])
+                self._add_to_output()
         if self._signals:
             raise Interrupted(self._view())
         return self._view()
+
+    def _add_to_output(self) -> None:
+        started = self._record.started
+        if (suite := suites.existing(self._project.log, started.suite, started.position)).output:
+            self._commit([add_run(self._project, self._run, suite)[0]])
 
     def _follow(self, work: Future[None], stages: Stages, outbox: Outbox) -> None:
         next_look, give_up = 0.0, float("inf")

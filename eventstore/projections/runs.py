@@ -3,11 +3,16 @@
 import sqlite3
 from collections.abc import Sequence
 
-from evaltrail.domain.events.runs import RunDeleted, RunEnded, RunEvent, RunStarted, RunStopRequested
+from evaltrail.domain.events.runs import RunDeleted, RunEnded, RunEvent, RunOutputTried, RunStarted, RunStopRequested
 from evaltrail.eventstore.codec import Stored
 from evaltrail.eventstore.projections.base import Projection
 
-_COLUMNS: dict[type, str] = {RunEnded: "ended", RunStopRequested: "stop_requested", RunDeleted: "deleted"}
+_COLUMNS: dict[type, str] = {
+    RunEnded: "ended",
+    RunStopRequested: "stop_requested",
+    RunDeleted: "deleted",
+    RunOutputTried: "output",
+}
 
 
 def _apply(db: sqlite3.Connection, batch: Sequence[Stored]) -> None:
@@ -23,11 +28,11 @@ def _apply(db: sqlite3.Connection, batch: Sequence[Stored]) -> None:
 
 PROJECTION = Projection(
     "runs",
-    1,
+    2,
     {
         "runs": """(
             number integer primary key, id text not null unique, suite text not null, operation integer not null,
-            started integer not null, ended integer, stop_requested integer, deleted integer
+            started integer not null, ended integer, stop_requested integer, deleted integer, output integer
         )"""
     },
     ("runs_by_suite on runs (suite)",),

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple, cast
 
-from evaltrail.domain.events.runs import RunEnded, RunStarted
+from evaltrail.domain.events.runs import RunEnded, RunOutputTried, RunStarted
 from evaltrail.domain.jsontext import loads
 from evaltrail.domain.tally import Tally
 from evaltrail.eventstore.codec import EVENT_WIDTH, event_columns, to_event
@@ -15,17 +15,20 @@ class RunRecord(NamedTuple):
     deleted: bool
     started: RunStarted
     ended: RunEnded | None
+    output: RunOutputTried | None
 
 
 def _select(log: Log, where: str, *parameters: object) -> list[RunRecord]:
-    query = f"""select runs.operation, stop_requested, deleted, {event_columns("first")}, {event_columns("last")}
+    query = f"""select runs.operation, stop_requested, deleted, {event_columns("first")}, {event_columns("last")},
+        {event_columns("tried")}
         from runs join events as first on first.position = started left join events as last on last.position = ended
-        where {where}"""
+        left join events as tried on tried.position = output where {where}"""
     records = []
     for operation, stop_requested, deleted, *events in log.rows(query, *parameters):
-        started, ended = events[:EVENT_WIDTH], events[EVENT_WIDTH:]
+        started, ended, tried = events[:EVENT_WIDTH], events[EVENT_WIDTH:-EVENT_WIDTH], events[-EVENT_WIDTH:]
         first, last = cast(RunStarted, to_event(*started)), cast(RunEnded, to_event(*ended)) if ended[0] else None
-        records.append(RunRecord(operation, bool(stop_requested), bool(deleted), first, last))
+        output = cast(RunOutputTried, to_event(*tried)) if tried[0] else None
+        records.append(RunRecord(operation, bool(stop_requested), bool(deleted), first, last, output))
     return records
 
 
@@ -55,8 +58,9 @@ def newest_first(log: Log, suite: str | None, offset: int = 0, limit: int | None
 
 
 def endings(log: Log, suite: str | None) -> dict[int, int | None]:
-    """The position at which each run ended, by number, newest first."""
-    return dict(log.rows(f"select number, ended from runs where {_shown(suite)} order by number desc", suite))
+    """The position at which each run ended, or its output was last tried, by number, newest first."""
+    query = f"select number, coalesce(output, ended) from runs where {_shown(suite)} order by number desc"
+    return dict(log.rows(query, suite))
 
 
 def tallies(log: Log, run: RunStarted) -> dict[str, Tally]:

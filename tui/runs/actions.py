@@ -19,3 +19,10 @@ def stop_run(app: EvaltrailApp, run: RunView) -> None:
         app.workspace.runs.stop(run.run, wait=False)
 
     app.write(ask, lambda _: app.notify(f"Stopping run {run.run}. Calls in flight get a few seconds to finish."))
+
+
+def add_to_output(app: EvaltrailApp, run: RunView) -> None:
+    def tell(added: bool) -> None:
+        app.notify(f"Run {run.run}'s trials {'are added to' if added else 'are already in'} the suite's output.")
+
+    app.write(lambda: app.workspace.runs.add_to_output(run.id), tell)

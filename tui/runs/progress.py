@@ -63,7 +63,8 @@ def stages(run: RunView, now: float, width: int) -> list[Text]:
 def progress_line(run: RunView, now: float, width: int) -> Text:
     head, tail = Text(f"run {run.run}", "bold"), standing(run, now)
     if run.status == "completed":
-        return Text.assemble(head, "  ", DOT.join(filter(None, [marks.gate(run), tail])))
+        lost = marks.marked("error", "not added to the output") if run.output and run.output.error else None
+        return Text.assemble(head, "  ", DOT.join(filter(None, [marks.gate(run), lost, tail])))
     count = f"{run.scored:,}/{run.trials:,}"
     if run.status != "running":
         return Text.assemble(head, "  ", DOT.join(filter(None, [marks.status(run) + f" at {count}", tail])))

@@ -12,7 +12,7 @@ from evaltrail.domain.evaluation import OUTCOMES, Outcome
 from evaltrail.domain.histogram import Histogram
 from evaltrail.engine import Refused, RunView, TrialFilter, TrialKey, TrialView
 from evaltrail.tui.page import Page
-from evaltrail.tui.runs.actions import stop_run
+from evaltrail.tui.runs.actions import add_to_output, stop_run
 from evaltrail.tui.runs.detail import TrialPage
 from evaltrail.tui.runs.export import ExportForm
 from evaltrail.tui.runs.summary import RunSummary
@@ -36,6 +36,7 @@ class RunScreen(Page):
         Binding("m", "metrics", "metrics", tooltip="Show all metric tables, or return to the trials"),
         Binding("plus", "more", "more", tooltip="Show more of this trial's long values"),
         Binding("x", "export", "export", tooltip="Write the run to a file"),
+        Binding("a", "output", "add to output", show=False, tooltip="Add the run's trials to the suite's output"),
         Binding("s", "stop", "stop", tooltip="Stop the run"),
         Binding("escape", "back", "back", tooltip="Return to the list of runs"),
     ]
@@ -181,6 +182,9 @@ class RunScreen(Page):
 
     def action_export(self) -> None:
         self.app.push_screen(ExportForm(self.run))
+
+    def action_output(self) -> None:
+        add_to_output(self.app, self.run)
 
     def action_stop(self) -> None:
         stop_run(self.app, self.run)

@@ -33,6 +33,8 @@ class RunSummary:
         yield DOT.join(head)
         if run.reason:
             yield literal(run.reason[:1000])
+        if run.output and run.output.error:
+            yield marks.marked("error") + literal(f" {run.output.sentence[:1000]} Press a to try again.")
         if run.status != "completed":
             yield from stages(run, self.now, options.max_width)
         for target in run.targets:
@@ -54,6 +56,7 @@ def _facts(run: RunView) -> dict[str, str | None]:
         "started": local_time(run.started),
         "ended": run.finished and local_time(run.finished),
         "data": ", ".join(run.data_files),
+        "added to": run.output.place if run.output and run.output.status == "added" else None,
         "settings": f"{counted(run.iterations, 'iteration')}, {counted(run.concurrency, 'call')} at once",
         "commit": run.commit and run.commit[:10],
         "tags": ", ".join(f"{name}={value}" for name, value in run.tags.items()),

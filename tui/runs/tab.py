@@ -9,7 +9,7 @@ from evaltrail.domain.histogram import Histogram
 from evaltrail.engine import RunView, SuiteView
 from evaltrail.tui.figures import DASH, local_time
 from evaltrail.tui.runs import marks
-from evaltrail.tui.runs.actions import stop_run
+from evaltrail.tui.runs.actions import add_to_output, stop_run
 from evaltrail.tui.runs.export import ExportForm
 from evaltrail.tui.runs.screen import RunScreen
 from evaltrail.tui.runs.summary import RunSummary
@@ -33,6 +33,7 @@ _COLUMNS = (
 class RunsTab(Tab):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("x", "export", "export", tooltip="Write the run to a file"),
+        Binding("a", "output", "add to output", show=False, tooltip="Add the run's trials to the suite's output"),
         Binding("s", "stop", "stop", tooltip="Stop the run"),
         Binding("d", "delete", "delete", tooltip="Delete the run"),
     ]
@@ -94,6 +95,10 @@ class RunsTab(Tab):
     def action_export(self) -> None:
         if run := self._chosen():
             self.app.push_screen(ExportForm(run))
+
+    def action_output(self) -> None:
+        if run := self._chosen():
+            add_to_output(self.app, run)
 
     def action_stop(self) -> None:
         if run := self._chosen():

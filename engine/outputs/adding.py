@@ -1,0 +1,134 @@
+"""Checking a suite's output before a run, and adding the run's trials to it afterwards."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Protocol
+
+from evaltrail.domain.errors import EvaltrailError, Refused, Unfinished
+from evaltrail.domain.events.runs import RunOutputTried
+from evaltrail.domain.jsontext import valid_text
+from evaltrail.domain.suite import Suite
+from evaltrail.engine.editor import editing
+from evaltrail.engine.locations import replacing
+from evaltrail.engine.outputs.setting import SHEET, output_in_words
+from evaltrail.engine.project import Project, alone_in
+from evaltrail.engine.reports.base import reporting
+from evaltrail.engine.reports.rows import Rows, known_names
+from evaltrail.engine.running.references import RunRef, find_run
+from evaltrail.engine.spelling import spelled_output
+from evaltrail.eventstore.queries import suites
+
+
+class _File(Protocol):
+    """Making one reads the file, if there is one, and refuses what can't be added to."""
+
+    runs: set[str]
+
+    def write(self, rows: Rows, draft: Path) -> None: ...
+
+
+def check_output(project: Project, suite: Suite) -> None:
+    """It writes nothing."""
+    try:
+        if suite.output:
+            _add(project, suite, None)
+    except EvaltrailError as error:
+        place = output_in_words(spelled_output(suite))
+        raise Refused(f"Trials can't be added to {place}. {error.message}", error.hint) from None
+
+
+def add_run(project: Project, run: str, suite: Suite) -> tuple[RunOutputTried, bool]:
+    """To that suite's output. Gives the event that says how it went, and whether any row was written."""
+    place = output_in_words(spelled_output(suite))
+    try:
+        with reporting(project, run) as report:
+            return RunOutputTried(run, place), _add(project, suite, Rows(report))
+    except EvaltrailError as error:
+        return RunOutputTried(run, place, valid_text(str(error))), False
+
+
+def add_again(project: Project, run: RunRef, message: str | None) -> bool:
+    record = find_run(project.log, run)
+    number, suite = record.started.number, suites.existing(project.log, record.started.suite)
+    if not suite.output:
+        raise Refused(f"The suite {suite.name!r} has no output.", "Give it one with `evaltrail suite output`.")
+    if not record.ended or record.ended.status != "completed":
+        hint = "Only a complete run is added. `evaltrail run export` writes what this one has."
+        raise Refused(f"Run {number} is not complete.", hint)
+    tried, added = add_run(project, record.started.stream, suite)
+    if added or tried != record.output:
+        with editing(project, "run output", message) as editor:
+            editor.append([tried])
+    if tried.error:
+        raise Unfinished(f"Run {number}'s trials were not added to {tried.place}. {tried.error}")
+    return added
+
+
+def _add(project: Project, suite: Suite, rows: Rows | None) -> bool:
+    """With no rows it only tries. False too where the run is there already."""
+    output = spelled_output(suite)
+    names = [column.name for column in rows.columns] if rows else known_names(suite)
+    if output.database_env and output.table:
+        from evaltrail.engine.outputs import server
+
+        return server.add(project, output.database_env, output.table, names, rows)
+    with _os_errors():
+        file = _writable(project, suite, output.path or output.database or "")
+        if output.database and output.table:
+            from evaltrail.engine.outputs import sqlite
+
+            return sqlite.add(file, output.table, names, rows)
+        if not rows:
+            _opened(file, output.table)
+            return False
+        # The folder is locked, since the file itself is replaced.
+        with alone_in(file.parent):
+            if rows.report.run.id in (old := _opened(file, output.table)).runs:
+                return False
+            with replacing(file) as draft:
+                old.write(rows, draft)
+        return True
+
+
+@contextmanager
+def _os_errors() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise Unfinished(f"{error.strerror or error}.") from None
+
+
+def _writable(project: Project, suite: Suite, path: str) -> Path:
+    def whole(path: str) -> Path:
+        return Path(os.path.realpath(project.root / os.path.expanduser(path)))
+
+    file, hint = whole(path), "Choose another file."
+    tables = [table for each in suite.sources for table in (each.options, *each.options.get("links", {}).values())]
+    if any(table.get("path") and whole(table["path"]) == file for table in tables):
+        raise Refused("The suite reads its cases from that file.", hint)
+    if file.is_relative_to(project.file.parent.resolve()):
+        raise Refused("It is in the folder of the project's log.", hint)
+    if not file.parent.is_dir():
+        raise Refused(f"There is no folder {file.parent}.", "Create it.")
+    if file.exists() and not file.is_file():
+        raise Refused("It is not a file.", hint)
+    if not os.access(file.parent, os.W_OK) or (file.exists() and not os.access(file, os.W_OK)):
+        raise Refused("It, or its folder, is read-only.", hint)
+    return file
+
+
+def _opened(file: Path, sheet: str | None) -> _File:
+    match file.suffix.lower():
+        case ".xlsx":
+            from evaltrail.engine.outputs.workbook import WorkbookFile
+
+            return WorkbookFile(file, sheet or SHEET)
+        case ".jsonl":
+            from evaltrail.engine.outputs.jsonl import JsonLinesFile
+
+            return JsonLinesFile(file)
+    from evaltrail.engine.outputs.delimited import DelimitedFile
+
+    return DelimitedFile(file)
