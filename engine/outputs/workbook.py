@@ -18,6 +18,10 @@ from evaltrail.engine.reports.rows import Rows, folded
 from evaltrail.engine.reports.sheet_cells import MAX_COLUMNS, MAX_ROWS, sheet_value
 
 _ELSEWHERE = "Add the trials to a file of their own, and refer to that from this workbook."
+# Readers take `_x0041_` for an escaped character, unless its underscore is escaped.
+_LIKE_ESCAPE = re.compile("_(?=x[0-9A-Fa-f]{4}_)")
+# openpyxl drops that escape on reading. Only control characters and the underscore are ever really escaped.
+_LOST_ESCAPE = re.compile("(?<!_x005F)_(?!x00[01]|x005F)(?=x[0-9A-Fa-f]{4}_)")
 # openpyxl drops these parts on saving, or draws them anew without all their settings.
 _LOST = {
     "xl/drawings/drawing": "charts, pictures or shapes",
@@ -75,8 +79,7 @@ class WorkbookFile:
         cell, shown = self._sheet.cell(row, place + 1), sheet_value(value)
         if not isinstance(cell, Cell):
             raise Refused(f"The cell {cell.coordinate} is merged with another.", "Unmerge it.")
-        # Readers take `_x0041_` for an escaped character, unless its underscore is escaped.
-        cell.value = re.sub("_(?=x[0-9A-Fa-f]{4}_)", "_x005F_", shown) if isinstance(shown, str) else shown
+        cell.value = _LIKE_ESCAPE.sub("_x005F_", shown) if isinstance(shown, str) else shown
         if isinstance(shown, str):
             cell.data_type = "s"  # never a formula or an error code
         return cell
@@ -97,4 +100,7 @@ def _opened(file: Path) -> Workbook:
     lost += [str(each.message).partition(" is not")[0] for each in said if "will be removed" in str(each.message)]
     if lost:
         raise Refused(f"Saving it would lose its {lost[0]}.", _ELSEWHERE)
+    for cell in (cell for sheet in book.worksheets for cell in sheet._cells.values()):  # type: ignore[attr-defined]
+        if cell.data_type == "s" and isinstance(cell.value, str) and _LOST_ESCAPE.search(cell.value):
+            cell.value, cell.data_type = _LOST_ESCAPE.sub("_x005F_", cell.value), "s"
     return book

@@ -14,14 +14,15 @@ from xlsxwriter.exceptions import FileCreateError
 
 from evaltrail.domain.errors import Refused
 from evaltrail.domain.values import Value
-from evaltrail.engine.reports.base import Report
-from evaltrail.engine.reports.rows import Rows
+from evaltrail.engine.reports.base import Entry, Report
+from evaltrail.engine.reports.rows import Column, Rows
 from evaltrail.engine.reports.sheet_cells import MAX_COLUMNS, MAX_ROWS, WIDEST, SheetValue, line_widths, sheet_value
 from evaltrail.engine.running.run_view import RunView
 
 _SAMPLE = 100
 _MOST_LINES = 8
 _LINE_HEIGHT = 15
+_TOP = {"valign": "top"}
 _GATES = {True: ("holds", "passed"), False: ("fails", "failed"), None: ("no verdict", "plain")}
 _STYLES: dict[str, dict[str, object]] = {
     "plain": {},
@@ -29,6 +30,7 @@ _STYLES: dict[str, dict[str, object]] = {
     "label": {"bold": True},
     "left": {"align": "left"},
     "right": {"align": "right"},
+    "boolean": {"num_format": '"TRUE";;"FALSE"', "align": "left"},
     "wrapped": {"text_wrap": True},
     "header": {"bold": True, "font_color": "#FFFFFF", "bg_color": "#1F3864"},
     "figures": {"bold": True, "font_color": "#FFFFFF", "bg_color": "#1F3864", "align": "right"},
@@ -37,6 +39,7 @@ _STYLES: dict[str, dict[str, object]] = {
     "time": {"num_format": 'yyyy-mm-dd hh:mm:ss "UTC"', "align": "left"},
     "passed": {"font_color": "#006100", "bg_color": "#C6EFCE"},
     "failed": {"font_color": "#9C0006", "bg_color": "#FFC7CE"},
+    "missed": {"font_color": "#9C0006", "bg_color": "#FFC7CE", "align": "left"},
     "error": {"font_color": "#7F4F00", "bg_color": "#FFEB9C"},
 }
 
@@ -47,12 +50,12 @@ Line = Sequence[tuple[Value, str]]
 class _Book:
     def __init__(self, book: Workbook) -> None:
         self.add_sheet = book.add_worksheet
-        self.style = cache(lambda name: book.add_format({"valign": "top"} | _STYLES[name]))
+        self.style = cache(lambda name, more="plain": book.add_format(_STYLES[name] | _STYLES[more] | _TOP))
 
     def put(self, sheet: Any, row: int, column: int, value: SheetValue, style: str) -> None:
         """Never through `write`, which would make formulas and links of text."""
         if isinstance(value, bool):
-            sheet.write_boolean(row, column, value, self.style(style))
+            sheet.write_boolean(row, column, value, self.style(style, "boolean"))
         elif isinstance(value, int | float):
             sheet.write_number(row, column, value, self.style(style))
         elif value:
@@ -132,35 +135,43 @@ def _metrics(run: RunView) -> Iterator[Line]:
 
 def _write_trials(book: _Book, rows: Rows) -> None:
     """Past Excel's limit of rows, they go on in further sheets."""
-    shown = [place for place, column in enumerate(rows.columns) if not column.of_run]
-    if len(shown) > MAX_COLUMNS:
-        raise Refused(f"The run has {len(shown):,} columns, and Excel holds {MAX_COLUMNS:,}.", "Export it as .jsonl.")
-    names = [rows.columns[place].name for place in shown]
-    values = ([sheet_value(row[place]) for place in shown] for row in rows)
-    sample = list(islice(values, _SAMPLE))
+    columns = [column for column in rows.columns if not column.of_run]
+    if len(columns) > MAX_COLUMNS:
+        raise Refused(f"The run has {len(columns):,} columns, and Excel holds {MAX_COLUMNS:,}.", "Export it as .jsonl.")
+    lines = ([_cell(column, entry) for column in columns] for entry in rows.report.entries())
+    sample = list(islice(lines, _SAMPLE))
     # A header needs room for its filter's button.
     widths = [
-        min(WIDEST, 2 + max([len(name) + 2, *(max(line_widths(row[place])) for row in sample)]))
-        for place, name in enumerate(names)
+        min(WIDEST, 2 + max([len(column.name) + 2, *(max(line_widths(line[place][0])) for line in sample)]))
+        for place, column in enumerate(columns)
     ]
-    every, outcome = chain(sample, values), names.index("outcome")
+    every = chain(sample, lines)
     for number in range(max(1, math.ceil(rows.report.count() / (MAX_ROWS - 1)))):
         sheet, last = book.add_sheet(f"Trials {number + 1}" if number else "Trials"), 0
         sheet.freeze_panes(1, 1)
         sheet.set_landscape()
         sheet.repeat_rows(0)
-        for place, name in enumerate(names):
+        for place, column in enumerate(columns):
             sheet.set_column(place, place, widths[place])
-            book.put(sheet, 0, place, sheet_value(name), "header")
-        for last, row in enumerate(islice(every, MAX_ROWS - 1), 1):
-            # Left alone, a row grows to fit its longest text, and one trial would fill the screen.
-            if any(_lines(value, width) > _MOST_LINES for value, width in zip(row, widths, strict=True)):
-                sheet.set_row(last, _MOST_LINES * _LINE_HEIGHT)
-            for place, value in enumerate(row):
-                style = "wrapped" if isinstance(value, str) else "plain"
-                book.put(sheet, last, place, value, str(value) if place == outcome and value in _STYLES else style)
-        sheet.autofilter(0, 0, last, len(names) - 1)
+            book.put(sheet, 0, place, sheet_value(column.name), "header")
+        for last, line in enumerate(islice(every, MAX_ROWS - 1), 1):
+            # Some readers fit no row to its text, and others would let one trial fill the screen.
+            height = max(_lines(value, width) for (value, _), width in zip(line, widths, strict=True))
+            if height > 1:
+                sheet.set_row(last, min(height, _MOST_LINES) * _LINE_HEIGHT)
+            for place, (value, style) in enumerate(line):
+                book.put(sheet, last, place, value, style)
+        sheet.autofilter(0, 0, last, len(columns) - 1)
+
+
+def _cell(column: Column, entry: Entry) -> tuple[SheetValue, str]:
+    value = sheet_value(column.read(entry))
+    if column.name == "outcome":
+        return value, str(value) if value in _STYLES else "plain"
+    if column.name in entry.trial.missed:
+        return value, "missed"
+    return value, "wrapped" if isinstance(value, str) else "left"
 
 
 def _lines(value: SheetValue, width: int) -> int:
-    return sum(line // width + 1 for line in line_widths(value)) if isinstance(value, str) else 1
+    return sum(line // (width - 1) + 1 for line in line_widths(value)) if isinstance(value, str) else 1

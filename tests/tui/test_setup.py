@@ -229,6 +229,27 @@ async def test_saving_again_overrules_only_the_clash_that_was_shown(tmp_path):
     assert (saved.tokens_per_minute, saved.api_key_env) == (5, "THEIRS")
 
 
+async def test_the_output_is_set_in_setup_and_a_run_says_when_it_was_not_added_and_tries_again(tmp_path):
+    workspace = project(tmp_path, evaluators=[MATCH])
+    async with setup(workspace) as tui:
+        await open_form(tui, "output")
+        await enter(tui, "path", "r.pdf")
+        await tui.press("ctrl+s")
+        await tui.sees("which format")
+        await enter(tui, "path", "r.jsonl")
+        await save(tui)
+        await tui.sees("r.jsonl")
+        file = tmp_path / "r.jsonl"
+        workspace.runs.start("s", on_progress=lambda _: file.write_text("broken"))
+        await tui.sees("not added to the output")
+        await tui.press("3")
+        await tui.sees("were not added to r.jsonl")
+        file.unlink()
+        await tui.press("a")
+        await tui.loses("not added to")
+    assert len(file.read_text().splitlines()) == 2
+
+
 async def test_the_gate_takes_a_percentage_and_a_threshold_for_each_metric(tmp_path):
     workspace = project(tmp_path, evaluators=[MATCH])
     async with setup(workspace) as tui:
