@@ -17,6 +17,7 @@ from evaltrail.engine.project import Project, alone_in
 from evaltrail.engine.reports.base import reporting
 from evaltrail.engine.reports.rows import Rows, known_names
 from evaltrail.engine.running.references import RunRef, find_run
+from evaltrail.engine.specs import OutputSpec
 from evaltrail.engine.spelling import spelled_output
 from evaltrail.eventstore.queries import suites
 
@@ -81,11 +82,11 @@ def _add(project: Project, suite: Suite, rows: Rows | None) -> bool:
 
             return sqlite.add(file, output.table, names, rows)
         if not rows:
-            _opened(file, output.table)
+            _opened(file, output)
             return False
         # The folder is locked, since the file itself is replaced.
         with alone_in(file.parent):
-            if rows.report.run.id in (old := _opened(file, output.table)).runs:
+            if rows.report.run.id in (old := _opened(file, output)).runs:
                 return False
             with replacing(file) as draft:
                 old.write(rows, draft)
@@ -119,12 +120,12 @@ def _writable(project: Project, suite: Suite, path: str) -> Path:
     return file
 
 
-def _opened(file: Path, sheet: str | None) -> _File:
-    match file.suffix.lower():
+def _opened(file: Path, output: OutputSpec) -> _File:
+    match Path(output.path or "").suffix.lower():  # `file` may be what a link of that name leads to
         case ".xlsx":
             from evaltrail.engine.outputs.workbook import WorkbookFile
 
-            return WorkbookFile(file, sheet or SHEET)
+            return WorkbookFile(file, output.table or SHEET)
         case ".jsonl":
             from evaltrail.engine.outputs.jsonl import JsonLinesFile
 

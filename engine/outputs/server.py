@@ -91,7 +91,7 @@ def _cast(column: sql.Column[Any], sort: Sort) -> Callable[[Value], Value]:
         if isinstance(column.type, sql.String):
             return stored if sort == "value" else as_text(value)
         if isinstance(column.type, sql.JSON):
-            return plain(value)
+            return stored if isinstance(value, str) else plain(value)
         if isinstance(column.type, sql.DateTime) and isinstance(stored, str):
             return datetime.fromisoformat(stored)
         if isinstance(column.type, sql.Boolean):

@@ -235,7 +235,7 @@ async def test_the_output_is_set_in_setup_and_a_run_says_when_it_was_not_added_a
         await open_form(tui, "output")
         await enter(tui, "path", "r.pdf")
         await tui.press("ctrl+s")
-        await tui.sees("which format")
+        await tui.sees("doesn't say which")
         await enter(tui, "path", "r.jsonl")
         await save(tui)
         await tui.sees("r.jsonl")

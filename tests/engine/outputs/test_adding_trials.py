@@ -9,7 +9,7 @@ import pytest
 from openpyxl.chart import BarChart
 from python_calamine import CalamineWorkbook
 
-from evaltrail.engine import EvaluatorSpec, OutputSpec, Refused
+from evaltrail.engine import EvaluatorSpec, OutputSpec, Refused, RunOptions
 from support.cli import cli, ok
 from support.projects import MATCH, run_suite, write_suite
 
@@ -150,6 +150,15 @@ def test_trials_are_never_added_to_the_file_that_the_cases_come_from(tmp_path):
     (tmp_path / "r.csv").write_text("output,expected\na,a\n")
     with pytest.raises(Refused, match="reads its cases from that file"):
         run_suite(suite(tmp_path, "csv", sources=[{"name": "rows", "path": "r.csv"}]))
+
+
+def test_a_run_that_did_not_finish_adds_nothing(tmp_path):
+    workspace = suite(tmp_path, "csv")
+    options = RunOptions(iterations=10_000)
+    run = workspace.runs.start("suite.json", options, on_progress=lambda run: workspace.runs.stop(run.id, wait=False))
+    assert (run.status, run.output, (tmp_path / "r.csv").exists()) == ("stopped", None, False)
+    with pytest.raises(Refused, match="not complete"):
+        workspace.runs.add_to_output(1)
 
 
 def test_a_failure_after_the_run_keeps_it_exits_with_3_and_can_be_tried_again(tmp_path):
