@@ -49,7 +49,9 @@ def settings_differences(before: Suite | None, after: Suite | None) -> tuple[Dif
     for section in SECTIONS:
         were, are = old.get(section, {}), new.get(section, {})
         if section == "sources":  # users write a source's options beside its name
-            were, are = ({id: each | {"options": None} | each["options"] for id, each in side.items()} for side in (were, are))
+            were, are = (
+                {id: each | {"options": None} | each["options"] for id, each in side.items()} for side in (were, are)
+            )
         pairs += [(section[:-1], were.get(id), are.get(id)) for id in are | were]
     pairs += [(noun, old.get(noun) or {}, new.get(noun) or {}) for noun in ("gate", "output")]
     found = (_difference(noun, _named(was, names), _named(now, names)) for noun, was, now in pairs)

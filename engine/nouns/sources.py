@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import builtins
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -16,13 +17,14 @@ from evaltrail.engine.ids import new_id
 from evaltrail.engine.intake import reread_cases
 from evaltrail.engine.nouns.parts import Parts
 from evaltrail.engine.project import Project
-from evaltrail.engine.specs import FeedSpec, SourceSpec
+from evaltrail.engine.specs import FeedSpec, SourceSpec, TableSpec
 from evaltrail.engine.spelling import spelled
 from evaltrail.engine.tables.feeds import shape_of
 from evaltrail.engine.tables.preview import ImportPreview
-from evaltrail.engine.tables.settings import bound_source, unbound_source
+from evaltrail.engine.tables.settings import bound_source, check_table, unbound_source
 from evaltrail.engine.tables.sources import Loader
 from evaltrail.engine.tables.syncing import Sync
+from evaltrail.engine.tables.table import LoadedTable
 
 _ATTEMPTS = 10
 
@@ -83,6 +85,12 @@ class Sources(Parts[SourceSpec]):
             fed = {column.name: field for field, column in loaded.feeds(columns)}
             new = {name: name for name in loaded.missing_columns(columns)}
         return {name: FeedSpec(field=field) for name, field in (fed | new).items()}
+
+    def fields(self, table: TableSpec) -> builtins.list[str]:
+        """The fields of a source's or a link's rows, which are read to see."""
+        check_table(table)
+        with LoadedTable(table, self._project.root, self._project.environ()) as loaded:
+            return [*loaded.types]
 
     def sync(self, suite: str, *names: str, dry_run: bool = False, message: str | None = None) -> Edit:
         """Read these sources again, or all. Only what differs is recorded."""

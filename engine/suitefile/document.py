@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, TypeVar
+from types import UnionType
+from typing import Any, TypeVar, Union, get_args, get_origin
 
 from evaltrail.domain.errors import Refused, unknown, within
 from evaltrail.domain.jsontext import Json
@@ -15,9 +16,6 @@ from evaltrail.engine.spelling import SPECS
 from evaltrail.engine.suitefile.yaml_tree import BadYaml, Map, Seq, as_typed, parse_yaml
 
 S = TypeVar("S", bound=specs.Spec)
-
-_NAMES = ("name", "key", "field", "format", "targets")
-"""Settings that are text, even where they look like numbers."""
 
 
 class Document:
@@ -106,8 +104,26 @@ def _parsed(spec: type[S], item: Json, overruled: dict[str, Json] | None = None)
     """A key with nothing after it counts as left out."""
     if not isinstance(item, Map):
         return spec.parse(item)
-    said = {key: as_typed(item, key) if key in _NAMES else item[key] for key in item} | (overruled or {})
-    return spec.parse({key: value for key, value in said.items() if value is not None or key not in spec.model_fields})
+    said, fields = dict(item) | (overruled or {}), spec.model_fields
+    for key in [key for key in item if key in fields and key not in (overruled or ())]:
+        with within(field=key):
+            said[key] = _read(fields[key].annotation, item, key)
+    return spec.parse({key: value for key, value in said.items() if value is not None or key not in fields})
+
+
+def _read(annotation: Any, holder: Map, key: str) -> Json:
+    """Where text is due, what looks like a number is text. Inner settings are checked as outer ones are."""
+    value = holder[key]
+    due = get_args(annotation)[0] if get_origin(annotation) in (Union, UnionType) else annotation
+    if value is None or due in (str, list[str]):
+        return as_typed(holder, key)
+    if get_origin(due) is dict and isinstance(value, Map):
+        entries = {}
+        for name in value:
+            with within(field=name):
+                entries[name] = _read(get_args(due)[1], value, name)
+        return entries
+    return _parsed(due, value).written() if isinstance(due, type) and issubclass(due, specs.Spec) else value
 
 
 def _with_typed_options(spec: specs.TargetSpec | specs.EvaluatorSpec, item: Map) -> specs.NamedSpec:
@@ -122,8 +138,10 @@ def _with_typed_options(spec: specs.TargetSpec | specs.EvaluatorSpec, item: Map)
         return {name: as_typed(given, name) if name in texts else given[name] for name in given}
 
     changes: dict[str, Json] = {"options": options(item)}
-    if overlays := item.get("per_target"):
-        changes["per_target"] = {name: {**overlay, "options": options(overlay)} for name, overlay in overlays.items()}
+    if isinstance(spec, specs.EvaluatorSpec) and (overlays := spec.per_target.items()):
+        changes["per_target"] = {
+            name: overlay.written() | {"options": options(item["per_target"][name])} for name, overlay in overlays
+        }
     return spec.changed(**changes)
 
 

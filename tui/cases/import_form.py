@@ -1,109 +1,70 @@
-"""The form that imports a file, and shows first what that would do."""
+"""The form that imports a file, or keeps it as a source, and shows first what that would do."""
 
 from collections.abc import Callable, Iterator
-from functools import partial
+from itertools import count
+from pathlib import PurePath
 from typing import Any
 
 from rich.text import Text
-from textual.timer import Timer
-from textual.widgets import Input, Static
+from textual.widget import Widget
 
-from evaltrail.domain.values import as_text
-from evaltrail.domain.wording import counted
-from evaltrail.engine import Edit, EvaltrailError, Refused
-from evaltrail.engine.nouns.cases import ImportPreview
-from evaltrail.tui.literal import literal, one_line
+from evaltrail.domain.jsontext import Json
+from evaltrail.engine import Edit, Refused, SourceSpec
+from evaltrail.engine.locations import rebased_spec
+from evaltrail.engine.tables.preview import ImportPreview
+from evaltrail.tui.cases.import_preview import preview_text
 from evaltrail.tui.suites.following import offering_undo
-from evaltrail.tui.widgets.fields import Field, TextField
-from evaltrail.tui.widgets.form import Form
-from evaltrail.tui.widgets.listing import Column, aligned, as_line, fit, heading
+from evaltrail.tui.widgets.fields import ChoiceField, TextField
+from evaltrail.tui.widgets.file_fields import FileFields, file_settings
+from evaltrail.tui.widgets.previewing import PreviewingForm
 
-_TYPING_PAUSE = 0.4
-_WAITING = "What the import would do shows here."
+_COPY = "copy the rows: the cases can be edited here"
+_LINK = "keep the file as a source: the cases follow it"
 
 
-class ImportForm(Form[Edit]):
+class ImportForm(PreviewingForm[Edit, ImportPreview]):
     """`suite` gives the suite's name as it now is."""
+
+    waiting = "What the import would do shows here."
 
     def __init__(self, suite: Callable[[], str]) -> None:
         super().__init__(f"Import cases into {suite()}", "Import")
         self._suite = suite
-        self._preview = Static(Text(_WAITING, "dim"), classes="import-preview")
-        self._typing: Timer | None = None
-        self._rehearsing = False
 
-    def fields(self) -> Iterator[Field]:
-        yield TextField("path", "File", placeholder="such as cases.csv", hint="A table with a case in each row.")
-        hint = "Names each case, so that a later import updates it."
-        yield TextField("key", "Key column", placeholder="none: names are made up", hint=hint)
+    def fields(self) -> Iterator[Widget]:
+        yield FileFields(self.workspace.folder, {})
+        yield TextField("key", "Key column", placeholder="none; one names each case, so that a changed row updates it")
+        yield ChoiceField("how", "How", [_COPY, _LINK])
 
-    def on_mount(self) -> None:
-        self.query_one(".fields").mount(self._preview)
+    def rehearse(self, values: dict[str, Any]) -> ImportPreview | None:
+        if not values["path"]:
+            return None
+        if values["how"] == _LINK:
+            return self.workspace.sources.preview(self._suite(), self._source(values))
+        return self.workspace.cases.preview_import(self._suite(), values["path"], **_settings(values))
+
+    def describe(self, outcome: ImportPreview, width: int) -> Text:
+        return preview_text(outcome, width)
 
     def save(self, values: dict[str, Any]) -> Edit:
-        path, key = _asked(values)
-        if not path:
+        if not values["path"]:
             raise Refused("Name the file to import.", field="path")
-        return offering_undo(self.workspace.cases.import_file(self._suite(), path, key=key))
+        if values["how"] == _LINK:
+            return offering_undo(self.workspace.sources.add(self._suite(), self._source(values)))
+        return offering_undo(self.workspace.cases.import_file(self._suite(), values["path"], **_settings(values)))
 
-    @property
-    def _typed(self) -> tuple[str, str | None]:
-        return _asked(self._values())
-
-    def on_input_changed(self, event: Input.Changed) -> None:
-        self._clear_errors()
-        self._preview.update(Text("… reading" if self._typed[0] else _WAITING, "dim"))
-        if self._typing:
-            self._typing.stop()
-        self._typing = self.set_timer(_TYPING_PAUSE, self._rehearse)
-
-    def _rehearse(self) -> None:
-        """One at a time, since each holds the log's lock."""
-        path, key = asked = self._typed
-        if path and not self._rehearsing and not self._saving:
-            self._rehearsing = True
-            show = partial(self._rehearsed, asked)
-            self.app.write(lambda: self.workspace.cases.preview_import(self._suite(), path, key=key), show, show)
-
-    def _rehearsed(self, asked: tuple[str, str | None], outcome: ImportPreview | Exception) -> None:
-        self._rehearsing = False
-        if self not in self.app.screen_stack:
-            return
-        if asked != self._typed:
-            self._rehearse()
-        elif isinstance(outcome, ImportPreview):
-            self._preview.update(_described(outcome, self._preview.size.width))
-        elif not isinstance(outcome, EvaltrailError):
-            self.app.report(outcome)
-        elif field := self._field_at(outcome.field or ""):
-            field.set_error(str(outcome))
-            self._preview.update(Text(_WAITING, "dim"))
-        else:
-            self._preview.update(literal(f"✗ {outcome}", "red"))
-
-    def _refused(self, error: Exception) -> None:
-        self._preview.update("")
-        super()._refused(error)
+    def _source(self, values: dict[str, Any]) -> SourceSpec:
+        """It is named after its file."""
+        workspace, stem = self.workspace, PurePath(values["path"]).stem
+        spec = SourceSpec.parse({"name": stem, "path": values["path"], **_settings(values)})
+        spec = rebased_spec(spec, workspace.folder, workspace.root)
+        others = workspace.sources.list(self._suite())
+        for other in others:
+            if (other.path, other.sheet, other.rows) == (spec.path, spec.sheet, spec.rows):
+                raise Refused(f"These rows are the source {other.name!r} already.", "Edit or sync it in Setup.")
+        names = (f"{stem}-{number}" if number > 1 else stem for number in count(1))
+        return spec.changed(name=next(name for name in names if all(other.name != name for other in others)))
 
 
-def _asked(values: dict[str, Any]) -> tuple[str, str | None]:
-    """A file that is dropped on a terminal arrives in quotes."""
-    path = values["path"].strip()
-    if len(path) > 1 and path[0] == path[-1] and path[0] in "'\"":
-        path = path[1:-1]
-    return path, values["key"].strip() or None
-
-
-def _described(preview: ImportPreview, width: int) -> Text:
-    edit = preview.edit
-    counts = f"Would add {counted(edit.added, 'case')} and update {edit.edited:,}."
-    lines = [Text(counts if edit.changed else "Would change nothing: the suite has these rows.", "bold")]
-    if preview.new_columns:
-        named = ", ".join(f"{name} ({type})" for name, type in preview.new_columns.items())
-        lines.append(Text(one_line(f"New columns: {named}", 2 * width)))
-    lines += [literal(f"! {warning}", "yellow") for warning in edit.warnings]
-    columns = [Column(name) for name in preview.fields]
-    rows = [[heading(column) for column in columns]]
-    rows += [[as_line(as_text(row.get(name))) for name in preview.fields] for row in preview.first_rows]
-    widths = fit(columns, [max(cell.cell_len for cell in cells) for cells in zip(*rows, strict=True)], width)
-    return Text("\n").join([*lines, Text(), *(aligned(columns, widths, row) for row in rows)])
+def _settings(values: dict[str, Any]) -> dict[str, Json]:
+    return file_settings(values) | {"key": values["key"].strip() or None}

@@ -51,7 +51,7 @@ class CasesTab(Tab):
         # A run writes all the time, but cases change only with a new operation. Filtering many of them is slow.
         if (operation := self.workspace.history.latest()) == self._operation:
             return
-        files = listed([source.path for source in self.suite.sources], 2)
+        files = listed([source.path or source.name for source in self.suite.sources], 2)
         self.browser.set_title(f"cases · linked to {files}" if files else "cases")
         self.browser.reload()
         self._operation = operation
@@ -126,7 +126,7 @@ class CasesTab(Tab):
                 self.browser.table.move_to(self.browser.table.count - edit.added)
 
     def _path(self, case: CaseView) -> str | None:
-        return next((source.path for source in self.suite.sources if source.name == case.source), case.source)
+        return next((each.path for each in self.suite.sources if each.name == case.source), None) or case.source
 
     def _listing(self, text: str) -> Listing[CaseView]:
         cases, suite = self.workspace.cases, self.suite

@@ -1,4 +1,4 @@
-"""What Setup lists, in order. A section becomes editable by being given a form here."""
+"""What Setup lists, in order."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -11,6 +11,8 @@ from evaltrail.tui.setup.evaluators import EvaluatorForm
 from evaltrail.tui.setup.gate import GateForm
 from evaltrail.tui.setup.output import OutputForm, output_blocks, output_line
 from evaltrail.tui.setup.part_form import Opening, SpecForm
+from evaltrail.tui.setup.sources import SourceForm
+from evaltrail.tui.setup.sources_wording import rows_line, source_blocks
 from evaltrail.tui.setup.targets import TargetForm
 
 
@@ -21,7 +23,7 @@ class Section:
     about: str
     line: Callable[[Any], str]
     blocks: Callable[[SuiteView, Any], wording.Blocks]
-    form: Callable[[Opening, Any], SpecForm[Any]] | None
+    form: Callable[[Opening, Any], SpecForm[Any]]
 
     @property
     def noun(self) -> str:
@@ -58,7 +60,7 @@ SECTIONS = (
         wording.connection_blocks,
         ConnectionForm,
     ),
-    Section("sources", "A file whose rows are cases.", lambda source: source.path or "", wording.plain_blocks, None),
+    Section("sources", "A file or a query whose rows are cases.", rows_line, source_blocks, SourceForm),
     Section("gate", "What a run must reach.", wording.gate_line, wording.gate_blocks, GateForm),
     Section("output", "Where each run's trials are added.", output_line, output_blocks, OutputForm),
 )

@@ -7,7 +7,7 @@ from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 
-from evaltrail.engine import Edit, SuiteView, TrialDetail
+from evaltrail.engine import Edit, SourceSpec, SuiteView, TrialDetail
 from evaltrail.tui.setup.part_form import Opening
 from evaltrail.tui.setup.picker import Offer, Picker
 from evaltrail.tui.setup.sections import SECTIONS, Section
@@ -32,10 +32,11 @@ class Row:
 
 class SetupTab(Tab):
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("a", "add", "add", tooltip="Add a target, an evaluator or a connection"),
+        Binding("a", "add", "add", tooltip="Add a target, an evaluator, a connection or a source"),
         Binding("e", "edit", "edit", tooltip="Edit this part of the setup"),
         Binding("d", "remove", "remove", tooltip="Remove this part of the setup"),
         Binding("t", "try", "try", tooltip="Try it on one case, recording nothing"),
+        Binding("s", "sync", "sync", show=False, tooltip="Read this source's rows again, or else every source's"),
     ]
 
     def __init__(self, suite: SuiteView) -> None:
@@ -53,11 +54,7 @@ class SetupTab(Tab):
             self.browser.reload()
 
     def _listing(self, text: str) -> Listing[Row]:
-        rows = [
-            Row(section, part)
-            for section in SECTIONS
-            for part in section.parts(self.suite) or ([None] if section.form else [])
-        ]
+        rows = [Row(section, part) for section in SECTIONS for part in section.parts(self.suite) or [None]]
         return Listing.of(
             [row for row in rows if any(text.casefold() in str(cell).casefold() for cell in _cells(row))],
             [Column("part"), Column("name", least=16), Column("settings")],
@@ -72,7 +69,7 @@ class SetupTab(Tab):
 
     def action_add(self) -> None:
         row = self.browser.table.current
-        offers = [Offer(each.noun, each.about, each) for each in SECTIONS if each.form and not each.single]
+        offers = [Offer(each.noun, each.about, each) for each in SECTIONS if not each.single]
         if row and row.part is None:
             self._open(row.section, None)
         else:
@@ -94,6 +91,14 @@ class SetupTab(Tab):
             parts, suite = getattr(self.workspace, row.section.name), self.suite.name
             self.app.write(lambda: parts.remove(suite, row.name))
 
+    def action_sync(self) -> None:
+        row, sources, suite = self.browser.table.current, self.workspace.sources, self.suite.name
+        names = [row.name] if row and isinstance(row.part, SourceSpec) else []
+        if self.suite.sources:
+            self.app.write(lambda: sources.sync(suite, *names))
+        else:
+            self.notify("The suite has no source to sync. a adds one.", severity="warning")
+
     def action_try(self) -> None:
         def back(result: TrialDetail | Exception | None) -> None:
             if isinstance(result, Exception):
@@ -105,18 +110,15 @@ class SetupTab(Tab):
             self.notify("Choose a target, an evaluator or a connection to try.", severity="warning")
 
     def _editable(self, verb: str) -> Row | None:
-        row = self.browser.table.current
-        if row and row.section.form:
-            return row
-        why = f"A {row.section.noun} is changed in the suite file." if row else f"There is nothing to {verb}."
-        self.notify(why, severity="warning")
-        return None
+        if not (row := self.browser.table.current):
+            self.notify(f"There is nothing to {verb}.", severity="warning")
+        return row
 
     def _open(self, section: Section, name: str | None) -> None:
         operation = self.workspace.history.latest() or None
         suite = self.workspace.suites.get(self.suite.name, at=operation)
         old = next((part for part in section.parts(suite) if Row(section, part).name == name), None)
-        if section.form is None or (old is None and name is not None):
+        if old is None and name is not None:
             self.notify(f"Somebody has just removed or renamed {name!r}.", severity="warning")
             return
         form = section.form(Opening(suite, operation, self._seen), old)

@@ -10,7 +10,6 @@ from evaltrail.domain.kinds import is_file
 from evaltrail.domain.values import as_text
 from evaltrail.engine import ConnectionSpec, EvaluatorSpec, GateSpec, SuiteView, TargetSpec
 from evaltrail.engine.binding import kind_of
-from evaltrail.engine.specs import Spec
 from evaltrail.tui.literal import literal, one_line
 from evaltrail.tui.setup.connections import spell_prices
 from evaltrail.tui.setup.objectives import spell_objective
@@ -91,10 +90,6 @@ def connection_blocks(suite: SuiteView, connection: ConnectionSpec) -> Blocks:
     yield "USD a million tokens, in and out", spell_prices(prices).splitlines()
     parts: list[TargetSpec | EvaluatorSpec] = [*suite.targets, *suite.evaluators]
     yield "Used by", [part.name for part in parts if part.options.get("connection") == connection.name] or ["Nothing."]
-
-
-def plain_blocks(suite: SuiteView, spec: Spec) -> Blocks:
-    yield "Settings", _parameters(spec.written(), {})
 
 
 def _demands(gate: GateSpec) -> list[str]:

@@ -61,7 +61,9 @@ class ApplyForm(PreviewingForm[Edit, ApplyPreview]):
 
     def describe(self, outcome: ApplyPreview, width: int) -> Text:
         edit = outcome.edit
-        lines = [literal(f"{edit.suite} would change:" if edit.changed else f"{edit.suite}: nothing to change.", "bold")]
+        lines = [
+            literal(f"{edit.suite} would change:" if edit.changed else f"{edit.suite}: nothing to change.", "bold")
+        ]
         lines += [literal(f"! {warning}", "yellow") for warning in edit.warnings]
         only_base = Text("No setting or case does: it only records what the file says." * edit.changed, "dim")
         return Text("\n").join([*lines, diff_text(outcome.diff) or only_base])

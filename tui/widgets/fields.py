@@ -7,8 +7,9 @@ from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Horizontal, Vertical
+from textual.suggester import Suggester
 from textual.widget import Widget
-from textual.widgets import Checkbox, Input, Select, Static, TextArea
+from textual.widgets import Button, Checkbox, Input, Select, Static, TextArea
 
 from evaltrail.tui.literal import editable, literal, one_line
 
@@ -19,8 +20,8 @@ class Field(Horizontal):
     def __init__(self, key: str, label: str, control: Widget, hint: str = "") -> None:
         super().__init__()
         self.key, self.label, self.control = key, one_line(label, 60), control
-        self._hint = Static(literal(hint), classes="hint")
-        self._hint.display = bool(hint)
+        self._hint = Static(classes="hint")
+        self.set_hint(hint)
         self._error = Static(classes="error")
         self._error.display = False
 
@@ -32,7 +33,17 @@ class Field(Horizontal):
     def value(self) -> Any:
         raise NotImplementedError
 
+    @property
+    def has_error(self) -> bool:
+        return self._error.display
+
+    def set_hint(self, hint: str) -> None:
+        self._hint.update(literal(hint))
+        self._hint.display = bool(hint)
+
     def set_error(self, message: str | None) -> None:
+        """A field that was tucked away shows again with its error."""
+        self.display = self.display or message is not None
         self._error.update(literal(f"✗ {message}"))
         self._error.display = message is not None
 
@@ -50,6 +61,9 @@ class TextField(Field):
     def value(self) -> str:
         """Control characters are shown spelled out, so what wasn't touched is returned as it was given."""
         return self._given if self._input.value == self._shown else self._input.value
+
+    def suggest(self, suggester: Suggester) -> None:
+        self._input.suggester = suggester
 
 
 class LinesField(Field):
@@ -74,6 +88,22 @@ class ChoiceField(Field):
     @property
     def value(self) -> str:
         return str(self._select.value)
+
+
+class ButtonField(Field):
+    """For what is entered in a dialog of its own."""
+
+    def __init__(self, key: str, label: str, text: str, action: str) -> None:
+        self._button = Button(compact=True, action=action)
+        self.set_text(text)
+        super().__init__(key, label, self._button)
+
+    @property
+    def value(self) -> None:
+        return None
+
+    def set_text(self, text: str) -> None:
+        self._button.label = Text(one_line(text, 40))
 
 
 class _Box(Checkbox):

@@ -9,6 +9,7 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Horizontal, Vertical, VerticalScroll
 from textual.screen import ModalScreen
+from textual.widget import Widget
 from textual.widgets import Button, Input, Static
 
 from evaltrail.engine import EvaltrailError, Workspace
@@ -43,7 +44,8 @@ class Form(Guarded, ModalScreen[R | None]):
     def workspace(self) -> Workspace:
         return self.app.workspace
 
-    def fields(self) -> Iterable[Field]:
+    def fields(self) -> Iterable[Widget]:
+        """Fields, or containers of them."""
         raise NotImplementedError
 
     def save(self, values: dict[str, Any]) -> R:

@@ -68,7 +68,7 @@ class PathField(TextField):
     ) -> None:
         super().__init__(key, label, value, hint=hint, placeholder=placeholder)
         self._folder = folder
-        self._input.suggester = _Completer(folder, endings)
+        self.suggest(_Completer(folder, endings))
 
     @property
     def value(self) -> str:

@@ -1,0 +1,210 @@
+"""The form for a source."""
+
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
+
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import Vertical, VerticalScroll
+from textual.screen import ModalScreen
+from textual.widget import Widget
+from textual.widgets import Button, Select, Static
+
+from evaltrail.domain.errors import Refused, within
+from evaltrail.domain.jsontext import Json
+from evaltrail.engine import SourceSpec
+from evaltrail.engine.specs import LinkSpec, TableSpec
+from evaltrail.tui.cases.import_preview import preview_text
+from evaltrail.tui.guarded import Guarded
+from evaltrail.tui.setup.part_form import Opening, PartForm
+from evaltrail.tui.setup.picker import Offer, Picker
+from evaltrail.tui.setup.setting import Given, Setting
+from evaltrail.tui.setup.sources_feeds import FEED_HELP, feed_offers, spell_feed, typed_feed
+from evaltrail.tui.setup.sources_tables import LinkForm, TableFields, table_settings
+from evaltrail.tui.setup.sources_wording import rows_line
+from evaltrail.tui.setup.trying import unattended
+from evaltrail.tui.widgets.fields import ButtonField, ChoiceField, Field, TextField
+from evaltrail.tui.widgets.form import Form
+
+if TYPE_CHECKING:
+    from evaltrail.engine.tables.preview import ImportPreview
+
+T = TypeVar("T")
+Fields = dict[str | None, list[str]]
+
+_BY_NAME, _CHOSEN = "each field feeds the column of its name", "choose what feeds each column"
+
+
+class SourceForm(PartForm[SourceSpec]):
+    """Rows are read only when asked for, since a half-typed query must not reach a database."""
+
+    section = "sources"
+
+    def __init__(self, opening: Opening, old: SourceSpec | None) -> None:
+        super().__init__(opening, old)
+        self._links: dict[str, LinkSpec] = dict(old.links) if old else {}
+        self._links_field = ButtonField("links", "Links", self._links_label(), "screen.links")
+        self._adder = ButtonField("add", "", "add a column…", "screen.add_column")
+        self._feeds = Vertical(classes="feeds")
+
+    def fields(self) -> Iterator[Widget]:
+        given = self.old.written() if self.old else {}
+        feeds = given.get("columns", {})
+        yield self.name_field("What cases call their origin. It is also the type of its objects.")
+        yield TableFields(self.workspace.root, given)
+        yield TextField("key", "Key", given.get("key", ""), placeholder="none: names are made up")
+        yield self._links_field
+        yield ChoiceField("columns", "Columns", [_BY_NAME, _CHOSEN], _CHOSEN if feeds else _BY_NAME)
+        settings = [self._feed(column.name, feeds.get(column.name)) for column in self.suite.columns]
+        self._feeds = Vertical(*settings, self._adder, classes="feeds")
+        self._feeds.display = bool(feeds)
+        yield self._feeds
+
+    def _feed(self, column: str, feed: Json = None) -> Setting:
+        return Setting(
+            ("columns", column),
+            f"  {column}",
+            Given.maybe(feed),
+            FEED_HELP,
+            parse=lambda text: typed_feed(text, self._links),
+            spell=lambda written: spell_feed(written, self._links),
+            default="not from this source",
+            choices=["row"],
+        )
+
+    def about(self, field: Field | None) -> str:
+        described = field and not isinstance(field, Setting) and SourceSpec.model_fields.get(field.key)
+        return described.description or "" if described else super().about(field)
+
+    def more_buttons(self) -> Iterator[Button]:
+        yield Button("Pick ▾ ^o", compact=True, action="screen.pick", classes="pick")
+        yield Button("Preview ^r", compact=True, action="screen.try")
+
+    def draft(self, values: dict[str, Any]) -> SourceSpec:
+        settings = table_settings(values, self.workspace.root) | {"name": values["name"].value() or ""}
+        if values["columns"] == _CHOSEN:
+            entries = [entry for key, entry in values.items() if key.startswith("columns.")]
+            settings["columns"] = {entry.place[1]: feed for entry in entries if (feed := entry.value())}
+        return SourceSpec.parse(settings | {"links": {name: link.written() for name, link in self._links.items()}})
+
+    def _read(self, work: Callable[[dict[str, Any]], T], then: Callable[[T], object]) -> None:
+        def arrived(found: T | Exception) -> None:
+            if self._saving or not self.is_current:
+                return
+            self._say("")
+            if isinstance(found, Exception):
+                self._refused(found)
+            else:
+                then(found)
+
+        if not self._saving:
+            values = self._hand_in()
+            self._say("… reading")
+            unattended(self, lambda: work(values), arrived)
+
+    def action_try(self) -> None:
+        sources, suite, name = self.workspace.sources, self.suite.name, self.old.name if self.old else None
+
+        def preview(values: dict[str, Any]) -> "ImportPreview":
+            draft = self.draft(values)
+            if name is None and any(source.name == draft.name for source in self.suite.sources):
+                raise Refused(f"The source {draft.name!r} already exists.", "Choose another name.", field="name")
+            return sources.preview(suite, draft, name=name)
+
+        self._read(preview, lambda found: self.app.push_screen(_PreviewScreen(found)))
+
+    def _fields(self, values: dict[str, Any]) -> Fields:
+        sources = self.workspace.sources
+        fields: Fields = {
+            None: sources.fields(TableSpec.parse(table_settings(values | {"key": ""}, self.workspace.root)))
+        }
+        for name, link in self._links.items():
+            with within(f"Link {name!r}", "links"):
+                fields[name] = sources.fields(link)
+        return fields
+
+    def action_pick(self) -> None:
+        field = self._current()
+        if not isinstance(field, Setting) or field.place[0] != "columns":
+            super().action_pick()
+            return
+
+        def offer(fields: Fields) -> None:
+            picker = Picker(field.place[1], feed_offers(fields), field.text)
+            self.app.push_screen(picker, lambda text: field.fill("value", text) if text else None)
+
+        self._read(self._fields, offer)
+
+    def on_select_changed(self, event: Select.Changed) -> None:
+        if event.value in (_BY_NAME, _CHOSEN):
+            self._feeds.display = event.value == _CHOSEN
+            if self._feeds.display and not any(field.text for field in self._feeds.query(Setting)):
+                self._read(self._fields, self._start_from)
+
+    def _start_from(self, fields: Fields) -> None:
+        """Choosing begins with what the fields would feed by themselves."""
+        columns = {
+            name.casefold(): each.name for each in self.suite.columns for name in (each.field, each.name) if name
+        }
+        for name in fields[None]:
+            self._show_feed(columns.pop(name.casefold(), name), {"field": name})
+
+    def _show_feed(self, column: str, feed: Json = None) -> Setting:
+        if not (field := next((each for each in self._feeds.query(Setting) if each.place[1] == column), None)):
+            self._feeds.mount(field := self._feed(column, feed), before=self._adder)
+            self.call_after_refresh(self._align_labels)
+        elif feed and not field.text:
+            field.fill("value", spell_feed(feed, self._links))
+        return field
+
+    def action_add_column(self) -> None:
+        self.app.push_screen(_ColumnName(), lambda name: name and self.call_after_refresh(self._show_feed(name).enter))
+
+    def _links_label(self) -> str:
+        return f"{', '.join(self._links)}…" if self._links else "add a link…"
+
+    def action_links(self) -> None:
+        def keep(links: dict[str, LinkSpec] | None) -> None:
+            if links is not None:
+                self._links = links
+                self._links_field.set_text(self._links_label())
+
+        def edit(name: str | None) -> None:
+            if name is not None:
+                self.app.push_screen(LinkForm(self._links, name or None), keep)
+
+        if self._links:
+            offers = [Offer(name, rows_line(link), name) for name, link in self._links.items()]
+            self.app.push_screen(Picker("Links", [*offers, Offer("Add a link…", "", "")]), edit)
+        else:
+            edit("")
+
+
+class _ColumnName(Form[str]):
+    def __init__(self) -> None:
+        super().__init__("New column", "Add")
+
+    def fields(self) -> Iterator[Field]:
+        yield TextField("name", "Name", hint="It is created with the source, and takes the type of what feeds it.")
+
+    def save(self, values: dict[str, Any]) -> str:
+        if not (name := str(values["name"]).strip()):
+            raise Refused("Name the column.", field="name")
+        return name
+
+
+class _PreviewScreen(Guarded, ModalScreen[None]):
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("escape", "dismiss", "back")]
+
+    def __init__(self, preview: "ImportPreview") -> None:
+        super().__init__(classes="dialog-screen source-preview")
+        self._preview = preview
+
+    def compose(self) -> ComposeResult:
+        with VerticalScroll(classes="dialog") as dialog:
+            dialog.border_title, dialog.border_subtitle = Text("Preview: nothing is saved yet"), "esc back"
+            yield Static()
+
+    def on_resize(self) -> None:
+        self.query_one(Static).update(preview_text(self._preview, self.app.size.width - 6))

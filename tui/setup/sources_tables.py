@@ -1,0 +1,109 @@
+"""Where a source's or a link's rows are, as fields; and the form for a link."""
+
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from textual.containers import Vertical
+from textual.widget import Widget
+from textual.widgets import Button, Select
+
+from evaltrail.domain.errors import Refused
+from evaltrail.domain.jsontext import Json
+from evaltrail.domain.values import quoted
+from evaltrail.engine.locations import rebased
+from evaltrail.engine.specs import LinkSpec
+from evaltrail.engine.tables.settings import check_table
+from evaltrail.tui.guarded import Guarded
+from evaltrail.tui.widgets.fields import ChecksField, ChoiceField, LinesField, TextField
+from evaltrail.tui.widgets.file_fields import FileFields, file_settings
+from evaltrail.tui.widgets.form import Form
+from evaltrail.tui.widgets.path_field import PathField
+
+_PLACES = {"a file": "path", "a query on a SQLite file": "database", "a query on another database": "database_env"}
+_MANY = "a row links to a set of them"
+
+
+class TableFields(Guarded, Vertical):
+    DEFAULT_CSS = "TableFields { height: auto; }"
+
+    def __init__(self, root: Path, given: Mapping[str, Json]) -> None:
+        place = next((words for words, key in _PLACES.items() if key in given), None)
+        self._place = ChoiceField("place", "Rows from", list(_PLACES), place)
+        variable = "the variable that holds a SQLAlchemy URL"
+        self._places = {
+            "path": FileFields(root, given),
+            "database": PathField("database", "SQLite file", root, given.get("database", "")),
+            "database_env": TextField("database_env", "Variable", given.get("database_env", ""), placeholder=variable),
+        }
+        self._query = LinesField("query", "Query", given.get("query", ""))
+        super().__init__(self._place, *self._places.values(), self._query)
+
+    def on_mount(self) -> None:
+        self._fit()
+
+    def on_select_changed(self, event: Select.Changed) -> None:
+        self._fit()
+
+    def _fit(self) -> None:
+        chosen = _PLACES[self._place.value]
+        for key, fields in self._places.items():
+            fields.display = key == chosen
+        self._query.display = chosen != "path"
+
+
+def table_settings(values: Mapping[str, Any], root: Path) -> dict[str, Json]:
+    """From the values of a form that has `TableFields` and a key."""
+    place = _PLACES[values["place"]]
+    if not (where := values[place].strip()):
+        raise Refused("Say where the rows are.", field=place)
+    settings = file_settings(values) if place == "path" else {"query": values["query"]}
+    where = where if place == "database_env" else rebased(where, root, root)
+    return settings | {place: where, "key": values["key"].strip() or None}
+
+
+def spell_join(on: Mapping[str, str]) -> str:
+    return "\n".join(f"{ours} = {theirs}" for ours, theirs in on.items())
+
+
+class LinkForm(Form[dict[str, LinkSpec]]):
+    """It changes the source's draft, and is dismissed with all of its links."""
+
+    def __init__(self, links: Mapping[str, LinkSpec], name: str | None) -> None:
+        super().__init__(f"Edit link {name}" if name else "New link", "Keep")
+        self._links, self._link = links, name
+
+    def fields(self) -> Iterator[Widget]:
+        given = self._links[self._link].written() if self._link else {}
+        yield TextField("name", "Name", self._link or "", placeholder="such as items; also the type of its objects")
+        yield TableFields(self.workspace.root, given)
+        yield TextField("key", "Key", given.get("key", ""), placeholder="the field that identifies a linked row")
+        hint = "The source's field = the linked rows' field: id = order_id"
+        yield LinesField("on", "On", spell_join(given.get("on", {})), hint=hint)
+        yield ChecksField("many", "Many", [_MANY], [_MANY] * given.get("many", False))
+
+    def more_buttons(self) -> Iterator[Button]:
+        if self._link:
+            yield Button("Remove", compact=True, action="screen.remove_link")
+
+    def action_remove_link(self) -> None:
+        self.dismiss({name: link for name, link in self._links.items() if name != self._link})
+
+    def save(self, values: dict[str, Any]) -> dict[str, LinkSpec]:
+        if not (name := values["name"].strip()) or (name in self._links and name != self._link):
+            raise Refused("Give the link a name of its own.", field="name")
+        settings = table_settings(values, self.workspace.root)
+        link = LinkSpec.parse(settings | {"on": self._join(values["on"]), "many": bool(values["many"])})
+        check_table(link)
+        return {name if old == self._link else old: each for old, each in self._links.items()} | {name: link}
+
+    def _join(self, text: str) -> dict[str, str]:
+        if self._link and text == spell_join(on := self._links[self._link].on):
+            return on
+        pairs = {}
+        for line in list(filter(str.strip, text.splitlines())) or [""]:
+            ours, _, theirs = (piece.strip() for piece in line.partition("="))
+            if not (ours and theirs):
+                raise Refused(f"{quoted(line)} doesn't name two fields.", field="on")
+            pairs[ours] = theirs
+        return pairs

@@ -1,0 +1,95 @@
+"""The fields that name a file of rows and say how to read it. Each shows only where that file can use it."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from textual import on
+from textual.containers import Vertical
+from textual.suggester import SuggestFromList
+from textual.widgets import Checkbox, Input
+
+from evaltrail.domain.errors import Refused
+from evaltrail.domain.jsontext import Json
+from evaltrail.domain.wording import listed
+from evaltrail.engine.entering import typed_whole
+from evaltrail.engine.tables.formats.registry import FORMATS
+from evaltrail.engine.tables.formats.workbook import sheet_names
+from evaltrail.tui.guarded import Guarded
+from evaltrail.tui.literal import one_line
+from evaltrail.tui.widgets.fields import ChecksField, TextField
+from evaltrail.tui.widgets.path_field import PathField
+
+_SETTINGS = {
+    "sheet": "a name or a number",
+    "rows": "where the list is, such as data.queries",
+    "header": "detected; or the number of the line that names the columns",
+    "delimiter": "detected; or such as ; or tab",
+    "encoding": "detected; or such as cp1252",
+}
+_RARE = ("header", "delimiter", "encoding")
+_BY_HAND = "set by hand what is detected"
+
+
+class FileFields(Guarded, Vertical):
+    DEFAULT_CSS = "FileFields { height: auto; }"
+
+    def __init__(self, folder: Path, given: Mapping[str, Json]) -> None:
+        self._folder = folder
+        hint = "such as cases.csv; → completes"
+        self._path = PathField("path", "File", folder, given.get("path", ""), endings=(*FORMATS,), placeholder=hint)
+        self._settings = {
+            key: TextField(key, key.capitalize(), str(given.get(key, "")), placeholder=placeholder)
+            for key, placeholder in _SETTINGS.items()
+        }
+        self._by_hand = ChecksField("by hand", "Reading", [_BY_HAND])
+        super().__init__()
+
+    def compose(self) -> Iterator[TextField | ChecksField]:
+        yield self._path
+        yield from (field for key, field in self._settings.items() if key not in _RARE)
+        yield self._by_hand
+        yield from (self._settings[key] for key in _RARE)
+
+    def _usable(self) -> tuple[str, ...]:
+        format = FORMATS.get(Path(self._path.value).suffix.lower())
+        return format.options if format else ()
+
+    def on_mount(self) -> None:
+        self._fit()
+
+    @on(Input.Changed)
+    @on(Checkbox.Changed)
+    def _fit(self) -> None:
+        """What is filled in is never hidden, since it counts."""
+        usable = self._usable()
+        self._by_hand.display = any(key in usable for key in _RARE)
+        for key, field in self._settings.items():
+            offered = key in usable and (key not in _RARE or bool(self._by_hand.value))
+            field.display = offered or bool(field.value) or field.has_focus_within or field.has_error
+
+    def on_input_changed(self, event: Input.Changed) -> None:
+        if event.input is self._path.control:
+            self._settings["sheet"].set_hint("")
+            if "sheet" in self._usable():
+                self.run_worker(partial(self._read_sheets, self._path.value), thread=True)
+
+    def _read_sheets(self, path: str) -> None:
+        with suppress(Refused):  # the preview says what is wrong with the file
+            self.call_later(self._offer_sheets, path, sheet_names(self._folder / path))
+
+    def _offer_sheets(self, path: str, names: list[str]) -> None:
+        if path == self._path.value:
+            self._settings["sheet"].set_hint(f"It has {listed(names, 12)}.")
+            self._settings["sheet"].suggest(SuggestFromList([*map(one_line, names)], case_sensitive=False))
+
+
+def file_settings(values: Mapping[str, Any]) -> dict[str, Json]:
+    """From a form's values. A delimiter may be a space."""
+    typed = {key: values[key] if key == "delimiter" else values[key].strip() for key in _SETTINGS}
+    settings: dict[str, Json] = {key: text for key, text in typed.items() if text}
+    if "header" in settings:
+        settings["header"] = typed_whole(settings["header"], "Give a line's number.", field="header")
+    return settings
