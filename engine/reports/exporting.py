@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
@@ -27,7 +28,8 @@ class Export:
         return asdict(self)
 
 
-def export_run(project: Project, run: RunRef, file: Path, replace: bool) -> Export:
+def export_run(project: Project, run: RunRef, named: str, replace: bool) -> Export:
+    file = _place(project, named)
     with reporting(project, run) as report:
         refuse_own_files(report, file)
         format = format_of(file)
@@ -40,6 +42,18 @@ def export_run(project: Project, run: RunRef, file: Path, replace: bool) -> Expo
         state = "is still going" if view.status == "running" else "did not finish"
         warnings.insert(0, f"Run {view.run} {state}: {view.scored:,} of its {view.trials:,} trials are scored.")
     return Export(view.run, str(file), format.name, warnings)
+
+
+def _place(project: Project, named: str) -> Path:
+    if "://" in named:
+        raise Refused(f"{named} is a URL, and a run is exported to a local file.", "Export it, then upload the file.")
+    file = project.here / os.path.expanduser(named)
+    try:
+        with suppress(FileNotFoundError):
+            file.stat()
+    except (OSError, ValueError) as error:
+        raise Refused(f"{named} can't be written: {getattr(error, 'strerror', None) or error}.") from None
+    return file
 
 
 def refuse_own_files(report: Report, file: Path) -> None:

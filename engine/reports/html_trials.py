@@ -11,7 +11,7 @@ from evaltrail.domain.wording import listed
 from evaltrail.engine.reports.base import Entry, Report
 from evaltrail.engine.reports.wording import excerpt, line, trial_name
 
-MOST_TRIALS = 5_000
+MOST_TRIALS = 3_000
 _MOST_CHARACTERS = 15_000_000
 _OF_EACH_OUTCOME = 250
 _VALUE_LEAST, _VALUE_MOST = 2_000, 100_000

@@ -26,7 +26,9 @@ class ExportForm(Form[Export]):
     def fields(self) -> Iterator[Field]:
         stem = re.sub(r"\W+", "-", f"{self._run.suite} run {self._run.run}")
         yield ChoiceField("format", "Format", list(_CHOICES))
-        yield TextField("file", "File", stem + FORMATS[0].endings[0], hint="From the folder that you started in.")
+        yield TextField(
+            "file", "File", stem + FORMATS[0].endings[0], hint="A path from the folder that you started in."
+        )
 
     def on_select_changed(self, event: Select.Changed) -> None:
         file, endings = self.query_one(Input), _CHOICES[str(event.value)]
