@@ -100,7 +100,7 @@ def _opened(file: Path) -> Workbook:
     lost += [str(each.message).partition(" is not")[0] for each in said if "will be removed" in str(each.message)]
     if lost:
         raise Refused(f"Saving it would lose its {lost[0]}.", _ELSEWHERE)
-    for cell in (cell for sheet in book.worksheets for cell in sheet._cells.values()):  # type: ignore[attr-defined]
+    for cell in (cell for sheet in book.worksheets for cell in sheet._cells.values()):
         if cell.data_type == "s" and isinstance(cell.value, str) and _LOST_ESCAPE.search(cell.value):
             cell.value, cell.data_type = _LOST_ESCAPE.sub("_x005F_", cell.value), "s"
     return book
