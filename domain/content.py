@@ -21,7 +21,8 @@ def content_of(*values: Value) -> str | Content:
             pieces.append(_piece(value))
     joined: list[str | FileRef] = []
     for is_text, run in groupby(pieces, lambda piece: isinstance(piece, str)):
-        joined += ["".join(map(str, run))] if is_text else run
+        alike = list(run)
+        joined += ["".join(map(str, alike))] if is_text else alike
     return Content(tuple(joined)) if any(isinstance(piece, FileRef) for piece in joined) else "".join(map(str, joined))
 
 

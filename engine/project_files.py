@@ -4,8 +4,8 @@ import hashlib
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from io import BufferedReader
 from pathlib import Path
-from typing import BinaryIO
 
 from evaltrail.domain.errors import Refused
 from evaltrail.domain.values import FileRef, quoted
@@ -50,7 +50,7 @@ def _check(file: FileRef, sha256: str | None) -> None:
 
 
 @contextmanager
-def _opened(root: Path, file: FileRef) -> Iterator[BinaryIO]:
+def _opened(root: Path, file: FileRef) -> Iterator[BufferedReader]:
     shown = _shown(file.path)
     try:
         real = (root / file.path).resolve()

@@ -74,7 +74,8 @@ def _joined(parts: list[Json]) -> Json:
     """Text alone stays one string, which every server takes. Some reject a part that is only white space."""
     if all(isinstance(part, str) for part in parts):
         return "".join(parts)
-    joined, text = [], ""
+    joined: list[Json] = []
+    text = ""
     for part in [*parts, None]:
         if isinstance(part, str):
             text += part

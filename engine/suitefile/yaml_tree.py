@@ -160,13 +160,16 @@ class _Builder:
         return made
 
     def _map(self, depth: int) -> Map:
-        made, inherited = Map(), []
+        made, inherited, text = Map(), [], None
         for event in self._items():
+            previous = text or ""
             key, written = self._node(event, depth + 1)
             if isinstance(key, Map | Seq):
                 raise BadYaml(_line(event), "A map or a list stands where a key should.", "Text with { needs quotes.")
             key = key if written is None else written
             value, text = self._node(next(self._stream), depth + 1)
+            if text == "" and previous[-1:].isdigit() and (written or "")[:1].isdigit():
+                raise BadYaml(_line(event), f"A comma ends the value before {written!r}.", "Put that value in quotes.")
             if written == "<<":
                 inherited += value if isinstance(value, Seq) else [value]
                 if not all(isinstance(each, Map) for each in inherited):

@@ -140,3 +140,9 @@ def test_a_case_typed_by_hand_follows_the_column(tmp_path):
     ok(tmp_path, "suite", "export", "s", "-o", "out.yaml")
     assert Workspace(tmp_path).suites.apply("out.yaml").edited == 0
     assert read(tmp_path) == [CHRISTMAS, APRIL_3]
+
+
+@pytest.mark.parametrize(("type", "cell"), [("float", "3,5"), ("date", "January 5, 2026")])
+def test_a_comma_between_braces_does_not_cut_a_value_short(tmp_path, type, cell):
+    with pytest.raises(Refused, match=r"line 4.*A comma ends the value.*quotes"):
+        apply(tmp_path, type, f"cases: [{{values: {{v: {cell}}}}}]")

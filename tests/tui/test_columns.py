@@ -47,7 +47,7 @@ async def test_a_retype_that_a_value_does_not_fit_keeps_the_draft_until_a_format
     async with open_tui(workspace, NARROW) as tui:
         await open_columns(tui, "day")
         await tui.press("e", *"on", "tab", "enter", *["down"] * 4, "enter")
-        await tui.sees("date format")
+        await tui.sees("day-first")
         await tui.press("ctrl+s")
         await tui.sees("is not a valid")
         workspace.suites.rename("s", AWKWARD)

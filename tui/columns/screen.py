@@ -30,7 +30,7 @@ class ColumnsPage(Page):
     AUTO_FOCUS = "PagedTable"
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("a", "add", "add", tooltip="Add a column"),
-        Binding("e", "edit", "edit", tooltip="Change the column's name, type or date format"),
+        Binding("e", "edit", "edit", tooltip="Change the column's name, type or format"),
         Binding("d", "remove", "remove", tooltip="Remove the column"),
         Binding("J,shift+down", "move(1)", "move", key_display="J/K", tooltip="Move the column down"),
         Binding("K,shift+up", "move(-1)", "move up", show=False, tooltip="Move the column up"),

@@ -38,7 +38,8 @@ TYPES = {
     "list[string]": st.lists(TEXT, max_size=3),
     "json": JSON,
 }
-CASES = st.dictionaries(TEXT.filter(str.strip), st.fixed_dictionaries({}, optional=TYPES), max_size=4)
+NAMES = TEXT.filter(lambda name: name.strip() and "\0" not in name)
+CASES = st.dictionaries(NAMES, st.fixed_dictionaries({}, optional=TYPES), max_size=4)
 
 
 def state(workspace):
