@@ -96,7 +96,7 @@ class SourceForm(PartForm[SourceSpec]):
             if isinstance(found, Exception):
                 self._refused(found)
             else:
-                then(found)
+                self.call_later(then, found)
 
         if not self._saving:
             values = self._hand_in()
@@ -142,24 +142,29 @@ class SourceForm(PartForm[SourceSpec]):
             if self._feeds.display and not any(field.text for field in self._feeds.query(Setting)):
                 self._read(self._fields, self._start_from)
 
-    def _start_from(self, fields: Fields) -> None:
+    async def _start_from(self, fields: Fields) -> None:
         """Choosing begins with what the fields would feed by themselves."""
         columns = {
             name.casefold(): each.name for each in self.suite.columns for name in (each.field, each.name) if name
         }
-        for name in fields[None]:
-            self._show_feed(columns.pop(name.casefold(), name), {"field": name})
+        await self._show_feeds({columns.pop(name.casefold(), name): {"field": name} for name in fields[None]})
 
-    def _show_feed(self, column: str, feed: Json = None) -> Setting:
-        if not (field := next((each for each in self._feeds.query(Setting) if each.place[1] == column), None)):
-            self._feeds.mount(field := self._feed(column, feed), before=self._adder)
-            self.call_after_refresh(self._align_labels)
-        elif feed and not field.text:
-            field.fill("value", spell_feed(feed, self._links))
-        return field
+    async def _show_feeds(self, feeds: dict[str, Json]) -> dict[str, Setting]:
+        shown = {field.place[1]: field for field in self._feeds.query(Setting)}
+        for column, feed in feeds.items():
+            if feed and column in shown and not shown[column].text:
+                shown[column].fill("value", spell_feed(feed, self._links))
+        added = {column: self._feed(column, feed) for column, feed in feeds.items() if column not in shown}
+        await self._feeds.mount(*added.values(), before=self._adder)
+        self._align_labels()
+        return shown | added
 
     def action_add_column(self) -> None:
-        self.app.push_screen(_ColumnName(), lambda name: name and self.call_after_refresh(self._show_feed(name).enter))
+        async def add(name: str | None) -> None:
+            if name:
+                (await self._show_feeds({name: None}))[name].enter()
+
+        self.app.push_screen(_ColumnName(), add)
 
     def _links_label(self) -> str:
         return f"{', '.join(self._links)}…" if self._links else "add a link…"

@@ -4,6 +4,8 @@ import pytest
 
 from evaltrail.engine import Refused, Workspace
 
+LINKED = "name: s\nsources:\n- name: a\n  path: a.csv\n  links:\n    items:\n      path: a.csv\n"
+
 
 def applied(folder, text, name="suite.yaml"):
     (folder / name).parent.mkdir(exist_ok=True)
@@ -104,14 +106,20 @@ targets:
         ("name: s\nevaluators:\n- name: a\n  kind: levenshtein\n  option: {}", 5, "Did you mean 'options'"),
         ("name: s\ngate:\n  min_pass_rate: 95", 3, "write 0.95"),
         ("name: s\nsources:\n- {name: a, path: gone.csv}", 3, "no file"),
+        (LINKED + "      on: {id: nope}", 8, "no field named 'nope'"),
+        (LINKED + "      on: {id: id}\n      mny: true", 9, "Did you mean 'many'"),
+        (LINKED + "      on: {id: id}\n  columns:\n    a:\n      link: item", 11, "Did you mean 'items'"),
+        ("name: s\noutput:\n  table: t\n  pth: x", 4, "Did you mean 'path'"),
+        ("name: s\noutput:\n  path: x.doc", 3, "which format"),
         ("name: s\n---\nname: t", 3, "second document"),
         ("name: !!python/name:os.system s", 1, "not supported"),
         ("name: s\ncases: &a [*a]", 2, "refers to nothing"),
-        ("name: s\ncases: " + "[" * 5000, 2, "nested more than"),
+        pytest.param("name: s\ncases: " + "[" * 100_000, 2, "nested more than", id="open brackets"),
         ("name: s\nx: \x00", 2, "not valid YAML"),
     ],
 )
 def test_a_refusal_names_the_line(tmp_path, text, line, words):
+    (tmp_path / "a.csv").write_text("id\n1\n")
     said = refusal(tmp_path, text)
     assert said.startswith(f"suite.yaml, line {line}: ")
     assert words in said
