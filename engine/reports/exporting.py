@@ -31,7 +31,7 @@ class Export:
 def export_run(project: Project, run: RunRef, named: str, replace: bool) -> Export:
     file = _place(project, named)
     with reporting(project, run) as report:
-        refuse_own_files(report, file)
+        _refuse_own_files(report, file)
         format = format_of(file)
         if not replace and os.path.isfile(file):
             raise FileExistsError(file)
@@ -56,20 +56,20 @@ def _place(project: Project, named: str) -> Path:
     return file
 
 
-def refuse_own_files(report: Report, file: Path) -> None:
-    """Results never take the place of the log, or of a file that the suite's cases come from."""
+def _refuse_own_files(report: Report, file: Path) -> None:
     project, hint = report.project, "Choose another file."
     if file.resolve().is_relative_to(project.file.parent.resolve()):
         raise Refused(f"{file} is in the folder of the project's log.", hint)
-    for path in _read_files(report):
-        read = project.root / Path(path).expanduser()
-        if read.resolve() == file.resolve() or (file.exists() and read.exists() and file.samefile(read)):
-            raise Refused(f"The suite {report.run.suite!r} reads its cases from {path}.", hint)
+    for use, path in _own_files(report):
+        own = project.root / os.path.expanduser(path)
+        if own.resolve() == file.resolve() or (file.exists() and own.exists() and file.samefile(own)):
+            raise Refused(f"The suite {report.run.suite!r} {use} {path}.", hint)
 
 
-def _read_files(report: Report) -> Iterator[str]:
-    """By the suite as the run saw it, and as it is now."""
-    yield from report.run.data_files
-    for source in (*report.suite.sources, *suites.existing(report.project.log, report.suite.id).sources):
-        for table in (source.options, *source.options.get("links", {}).values()):
-            yield from filter(None, (table.get("path"), table.get("database")))
+def _own_files(report: Report) -> Iterator[tuple[str, str]]:
+    """What the suite does with each. Its sources count as the run saw them, and as they are now."""
+    now = suites.existing(report.project.log, report.suite.id)
+    sources = [source.options for source in (*report.suite.sources, *now.sources)]
+    linked = [link for source in sources for link in source.get("links", {}).values()]
+    for use, tables in {"reads its cases from": sources + linked, "adds every run to": [now.output or {}]}.items():
+        yield from ((use, path) for table in tables if (path := table.get("path") or table.get("database")))

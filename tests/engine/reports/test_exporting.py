@@ -55,6 +55,12 @@ def test_a_file_that_can_t_take_the_export_is_refused(workspace, tmp_path, file,
     assert (tmp_path / "cases.csv").read_text() == ROWS and sorted(os.listdir(tmp_path)) == before
 
 
+def test_one_run_never_replaces_the_suite_s_output(workspace, tmp_path):
+    ok(tmp_path, "suite", "output", "s", "--path", "all.csv")
+    result = cli(tmp_path, "run", "export", "1", "-o", "all.csv")
+    assert result.code == 2 and "adds every run to all.csv" in result.err
+
+
 def test_an_export_that_runs_out_of_room_leaves_the_old_file(tmp_path):
     run_suite(write_suite(tmp_path, cases=[{"output": "x" * 90_000}] * 3))
     (tmp_path / "r.html").write_text("old")
