@@ -5,7 +5,7 @@ from support.tui import AWKWARD, AWKWARD_SHOWN, NARROW, open_tui
 
 
 def project(folder):
-    cases = [{"name": "first", "values": {"output": "a", "expected": "a", "day": "31/01/2026"}}]
+    cases = [{"name": "first", "values": {"output": "a", "expected": "a", "day": "03/01/2026"}}]
     workspace = write_suite(folder, cases=cases, evaluators=[MATCH])
     workspace.suites.apply("suite.json")
     return workspace
@@ -49,11 +49,11 @@ async def test_a_retype_that_a_value_does_not_fit_keeps_the_draft_until_a_format
         await tui.press("e", *"on", "tab", "enter", *["down"] * 4, "enter")
         await tui.sees("day-first")
         await tui.press("ctrl+s")
-        await tui.sees("is not a valid")
+        await tui.sees("no other value says which")
         workspace.suites.rename("s", AWKWARD)
         workspace.suites.create("s")
-        await tui.press("tab", *"%d/%m/%Y", "enter")
-        await tui.sees("▌ on", "2026-01-31", AWKWARD_SHOWN)
+        await tui.press(*"%d/%m/%Y", "enter")
+        await tui.sees("▌ on", "2026-01-03", AWKWARD_SHOWN)
     saved = workspace.columns.get(AWKWARD, "on")
     assert (saved.type, saved.format) == ("date", "%d/%m/%Y")
 
