@@ -42,7 +42,9 @@ async def open_suite(tui, tab, then):
     await tui.sees(then)
 
 
-@pytest.mark.parametrize("dropped", ["'{0}/a b.csv' ", '"{0}/a b.csv"', "{0}/a\\ b.csv", "file://{0}/a%20b.csv", "~/a b.csv"])
+@pytest.mark.parametrize(
+    "dropped", ["'{0}/a b.csv' ", '"{0}/a b.csv"', "{0}/a\\ b.csv", "file://{0}/a%20b.csv", "~/a b.csv"]
+)
 def test_a_dropped_path_means_the_file_however_the_terminal_spells_it(tmp_path, monkeypatch, dropped):
     monkeypatch.setenv("HOME", str(tmp_path))
     assert meant_path(dropped.format(tmp_path), tmp_path) == f"{tmp_path}/a b.csv"
@@ -110,7 +112,12 @@ async def test_an_import_offers_what_its_file_needs_and_can_keep_it_as_a_source(
         assert workspace.history.latest() == 1
         await tui.press("ctrl+s")
         await tui.loses("Import cases")
-    assert workspace.sources.get("s", "book").written() == {"name": "book", "path": "book.xlsx", "key": "id", "sheet": "New"}
+    assert workspace.sources.get("s", "book").written() == {
+        "name": "book",
+        "path": "book.xlsx",
+        "key": "id",
+        "sheet": "New",
+    }
     assert workspace.cases.get("s", "x").values == {"id": "x", "count": 7}
 
 

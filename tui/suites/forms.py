@@ -61,12 +61,10 @@ class ApplyForm(PreviewingForm[Edit, ApplyPreview]):
 
     def describe(self, outcome: ApplyPreview, width: int) -> Text:
         edit = outcome.edit
-        lines = [
-            literal(f"{edit.suite} would change:" if edit.changed else f"{edit.suite}: nothing to change.", "bold")
-        ]
+        summary = f"{edit.summary} (not applied yet)" if edit.changed else "nothing to change"
+        lines = [literal(f"{edit.suite}: {summary}.", "bold")]
         lines += [literal(f"! {warning}", "yellow") for warning in edit.warnings]
-        only_base = Text("No setting or case does: it only records what the file says." * edit.changed, "dim")
-        return Text("\n").join([*lines, diff_text(outcome.diff) or only_base])
+        return Text("\n").join([*lines, diff_text(outcome.diff)])
 
     def save(self, values: dict[str, Any]) -> Edit:
         if not values["file"]:

@@ -116,7 +116,8 @@ def test_the_demos_file_and_the_manuals_validate(validator):
     ],
 )
 def test_a_mistake_fails_the_schema_and_is_refused_with_its_line(tmp_path, workspace, validator, right, wrong):
-    assert problems(validator, text := WHOLE.replace(right, wrong, 1))
+    text = WHOLE.replace(right, wrong, 1)
+    assert problems(validator, text)
     (tmp_path / "suite.yaml").write_text(text)
     line = WHOLE[: WHOLE.index(right)].count("\n") + 1
     with pytest.raises(Refused, match=f"^suite.yaml, line {line}: "):
