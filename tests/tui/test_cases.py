@@ -153,7 +153,7 @@ async def test_an_import_is_previewed_before_anything_is_written(tmp_path):
         await tui.press(*"a.csv", "tab", "x")
         await tui.sees("no field named 'x'")
         await tui.press("backspace", "i", "d")
-        await tui.sees("Would add 1 case and update 1", "New columns: id (string)", "[/]")
+        await tui.sees("Would add 1 case and update 1", "New columns: id", "string", "[/]")
         assert workspace.history.latest() == before
         await saves(tui)
     assert [values["ask"] for values in stored(workspace).values()] == ["changed", "two", "[/]"]

@@ -32,9 +32,8 @@ class ImportForm(PreviewingForm[Edit, ImportPreview]):
         self._suite = suite
 
     def fields(self) -> Iterator[Widget]:
-        yield FileFields(self.workspace.folder, {})
-        yield TextField("key", "Key column", placeholder="none; one names each case, so that a changed row updates it")
-        yield ChoiceField("how", "How", [_COPY, _LINK])
+        key = TextField("key", "Key column", placeholder="none; one names each case, so that a changed row updates it")
+        yield FileFields(self.workspace.folder, {}, key, ChoiceField("how", "How", [_COPY, _LINK]))
 
     def rehearse(self, values: dict[str, Any]) -> ImportPreview | None:
         if not values["path"]:

@@ -19,7 +19,7 @@ from evaltrail.engine.tables.formats.registry import FORMATS
 from evaltrail.engine.tables.formats.workbook import sheet_names
 from evaltrail.tui.guarded import Guarded
 from evaltrail.tui.literal import one_line
-from evaltrail.tui.widgets.fields import ChecksField, TextField
+from evaltrail.tui.widgets.fields import ChecksField, Field, TextField
 from evaltrail.tui.widgets.path_field import PathField
 
 _SETTINGS = {
@@ -36,8 +36,9 @@ _BY_HAND = "set by hand what is detected"
 class FileFields(Guarded, Vertical):
     DEFAULT_CSS = "FileFields { height: auto; }"
 
-    def __init__(self, folder: Path, given: Mapping[str, Json]) -> None:
-        self._folder = folder
+    def __init__(self, folder: Path, given: Mapping[str, Json], *common: Field) -> None:
+        """The `common` fields stand before the settings that few files need."""
+        self._folder, self._common = folder, common
         hint = "such as cases.csv; → completes"
         self._path = PathField("path", "File", folder, given.get("path", ""), endings=(*FORMATS,), placeholder=hint)
         self._settings = {
@@ -47,9 +48,10 @@ class FileFields(Guarded, Vertical):
         self._by_hand = ChecksField("by hand", "Reading", [_BY_HAND])
         super().__init__()
 
-    def compose(self) -> Iterator[TextField | ChecksField]:
+    def compose(self) -> Iterator[Field]:
         yield self._path
         yield from (field for key, field in self._settings.items() if key not in _RARE)
+        yield from self._common
         yield self._by_hand
         yield from (self._settings[key] for key in _RARE)
 
