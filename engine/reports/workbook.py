@@ -161,6 +161,9 @@ def _write_trials(book: _Book, rows: Rows) -> None:
                 sheet.set_row(last, min(height, _MOST_LINES) * _LINE_HEIGHT)
             for place, (value, style) in enumerate(line):
                 book.put(sheet, last, place, value, style)
+            # The row before is on disk by now, and XlsxWriter would keep its height.
+            sheet.row_info.pop(last - 1, None)
+            sheet.row_sizes.pop(last - 1, None)
         sheet.autofilter(0, 0, last, len(columns) - 1)
 
 

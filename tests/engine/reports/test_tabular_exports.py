@@ -119,6 +119,7 @@ def test_the_trials_sheet_is_laid_out_for_reading(folder):
     assert trials.auto_filter.ref == trials.dimensions
     assert len({cell.fill.fgColor.rgb for cell in trials["D"][1:]}) == 3
     assert trials["E2"].alignment.wrap_text
+    assert trials.row_dimensions[list(OUTPUTS).index("long") + 2].height == 120
 
 
 def test_json_lines_hold_every_output_exactly_and_no_control_character(folder):
