@@ -6,9 +6,11 @@ LAYERS := domain eventstore engine tui cli
 
 install: .venv/installed
 
+# uv takes seconds where pip takes minutes.
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --editable '.[dev]'
+	$(BIN)/pip install --quiet uv
+	$(BIN)/uv pip install --quiet --python $(BIN)/python --editable '.[dev]'
 	touch $@
 
 demo: install
