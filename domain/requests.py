@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import TypeAlias
 
+from evaltrail.domain.jsontext import Json
 from evaltrail.domain.values import Value
 
 
@@ -27,4 +28,27 @@ class CallFunction:
     arguments: dict[str, Value]
 
 
-Request: TypeAlias = CallFunction
+@dataclass(frozen=True)
+class Chat:
+    """Answered with the reply's text."""
+
+    connection: str | None
+    model: str
+    params: dict[str, Json]
+    messages: list[dict[str, Json]]
+    """A `content` is text or, where it holds files, a `Content`."""
+    schema: dict[str, Json]
+    """What the reply should fit. Not every server can hold a model to it, so the messages must ask for it too."""
+
+
+@dataclass(frozen=True)
+class Embed:
+    """Answered with one vector for each text."""
+
+    connection: str | None
+    model: str
+    params: dict[str, Json]
+    texts: list[str]
+
+
+Request: TypeAlias = CallFunction | Chat | Embed

@@ -39,6 +39,9 @@ class EvaluatorKind(Kind):
     needs_world: ClassVar[bool] = False
     """Whether it defines `converse` rather than `score`."""
     paid: ClassVar[bool] = False
+    """Whether it calls a model. It then has the fixed parameters `connection` and `model`."""
+    prompt_version: ClassVar[int | None] = None
+    """Raised with any change to what the model is told, since scores from before and after don't compare."""
     open_ended: ClassVar[bool] = False
     """Whether it takes parameters besides its fields. They reach it as `model_extra`."""
 
