@@ -29,8 +29,8 @@ class _Fit(NamedTuple):
 
     agreement: float
     sure: bool
-    no_stray_quotes: bool
     height: int
+    no_stray_quotes: bool
 
 
 def dialect_of(reading: Reading, usual: str) -> Dialect:
@@ -95,4 +95,4 @@ def _fit(reading: Reading, rows: list[Cells]) -> _Fit | None:
     agreement = sum(len(row.cells) == len(header.cells) for row in body) / len(body) if body else float(not place)
     if len(header.cells) < 2 or (not sure and agreement <= 0.5):
         return None
-    return _Fit(agreement, sure, not any('"' in cell for cell in header.cells), -header.line)
+    return _Fit(agreement, sure, -header.line, not any('"' in cell for cell in header.cells))

@@ -188,3 +188,8 @@ def test_csv_spectrum_gives_its_published_cases(public_data, tmp_path):
 def test_truthfulqa_has_817_cases_and_starts_with_type(public_data, tmp_path):
     rows, types, warnings = imported(public_data / "truthfulqa" / "TruthfulQA.csv", tmp_path)
     assert (len(rows), next(iter(types)), warnings) == (817, "Type", "")
+
+
+def test_a_quote_in_the_header_does_not_hand_the_table_to_a_mark_inside_its_cells(tmp_path):
+    rows, _, warnings = imported(saved(tmp_path / "a.csv", 'q,"5"""\na,x;y\nb,p;q\n'))
+    assert (rows, warnings) == ([{"q": "a", '5"': "x;y"}, {"q": "b", '5"': "p;q"}], "")
