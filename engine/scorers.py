@@ -7,8 +7,9 @@ from evaltrail.domain.evaluators.python import Python
 from evaltrail.domain.evaluators.settings import Settings
 from evaltrail.domain.jsontext import Json
 from evaltrail.domain.paths import Scope
-from evaltrail.domain.requests import CallFailed, Request
+from evaltrail.domain.requests import CallFailed, CallFunction, Chat, Embed
 from evaltrail.domain.scoring import Scorer
+from evaltrail.domain.spending import summed
 from evaltrail.domain.suite import Evaluator
 from evaltrail.domain.values import Value, decode
 from evaltrail.engine.services import Services
@@ -21,7 +22,14 @@ class Scored:
     evaluation: Evaluation
     calls: list[Json] = field(default_factory=list)
     """For the trace. A function's call is listed only where it printed or failed."""
-    usage: dict[str, Json] = field(default_factory=dict)
+    asked: bool = False
+    """Whether it turned to a model."""
+    replies: list[dict[str, Json]] = field(default_factory=list)
+    """The usage of each reply, also of those that were of no use."""
+
+    @property
+    def usage(self) -> dict[str, Json]:
+        return summed(self.replies)
 
 
 @dataclass(frozen=True)
@@ -39,7 +47,10 @@ class ReadyScorer:
             request = next(conversation)
             while True:
                 try:
-                    answer = await self._serve(request, scored)
+                    if isinstance(request, CallFunction):
+                        answer = await self._call(request, scored)
+                    else:
+                        answer = await self._ask(request, scored)
                 except CallFailed as failure:
                     request = conversation.throw(failure)
                 else:
@@ -48,7 +59,21 @@ class ReadyScorer:
             scored.evaluation = end.value
         return scored
 
-    async def _serve(self, request: Request, scored: Scored) -> Value:
+    async def _ask(self, request: Chat | Embed, scored: Scored) -> Value:
+        client, scored.asked = self.services.client(request.connection), True
+        try:
+            answer, answered = await (client.ask(request) if isinstance(request, Chat) else client.embed(request))
+        except CallFailed as failure:
+            calls: Json = failure.trace.get("calls", [])
+            scored.calls += calls
+            if calls and 200 <= calls[-1].get("status", 0) < 300:
+                scored.replies.append(failure.usage)
+            raise
+        scored.calls += answered.calls
+        scored.replies.append(answered.usage)
+        return answer
+
+    async def _call(self, request: CallFunction, scored: Scored) -> Value:
         pool = await self.services.pool(request.function, request.python)
         try:
             returned = await pool.call(request.arguments)
@@ -63,7 +88,10 @@ class ReadyScorer:
 async def open_scorer(evaluator: Evaluator, target_id: str, services: Services) -> ReadyScorer:
     """Raises Refused where the evaluator can't work on that target. It makes no call."""
     if evaluator.kind != Python.kind:
-        return ReadyScorer(Scorer(evaluator, target_id), None, services)
+        scorer = Scorer(evaluator, target_id)
+        if scorer.paid:
+            services.client(scorer.options.get("connection"))
+        return ReadyScorer(scorer, None, services)
     settings = Settings.of(evaluator, target_id, {})
     settings.check_complete()
     pool = await services.pool(settings.options["function"], settings.options.get("python"))

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from time import perf_counter
 from urllib.parse import parse_qsl
@@ -12,13 +12,16 @@ import openai
 
 from evaltrail.domain.errors import Refused
 from evaltrail.domain.jsontext import Json, dumps
-from evaltrail.domain.requests import CallFailed
+from evaltrail.domain.requests import CallFailed, Chat, Embed
 from evaltrail.engine.models.attachments import attached, has_files, without_data
 from evaltrail.engine.models.endpoint import Endpoint
+from evaltrail.engine.models.formats import formats, rejects_format
 from evaltrail.engine.models.replies import Message, Unusable, complaint, message_of, parsed, usage_of
 from evaltrail.engine.models.retry import pause
+from evaltrail.engine.models.vectors import vectors_of, without_vectors
 
 _CONNECT_SECONDS = 10
+_EMBEDDINGS = "/embeddings"
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,6 +54,8 @@ class ModelClient:
         self._root = root
         self._timeout = timeout
         self._scrub = scrub
+        self._rejected: dict[str, int] = {}
+        """By model, how many of the `formats` it doesn't take."""
         url, _, query = endpoint.base_url.partition("?")
         self._sdk = _Sdk(
             base_url=url,
@@ -67,17 +72,47 @@ class ModelClient:
 
     async def chat(self, request: dict[str, Json]) -> tuple[Message, Answered]:
         """Raises CallFailed unless the reply is whole. A message's content may be a `Content`, which holds files."""
+        return _read(await self._complete(request))
+
+    async def ask(self, chat: Chat) -> tuple[str, Answered]:
+        """The text of a whole reply, asked for in the strictest format that the server takes. Raises CallFailed."""
+        request = _given(chat.params) | {"model": chat.model, "messages": chat.messages}
+        choices = [{}] if "response_format" in chat.params else formats(chat.schema)
+        calls: list[Json] = []
+        choice = 0
+        while True:
+            choice = min(max(choice, self._rejected.get(chat.model, 0)), len(choices) - 1)
+            try:
+                answered = await self._complete(request | choices[choice])
+                break
+            except CallFailed as failure:
+                attempts: Json = failure.trace.get("calls", [])
+                calls += attempts
+                if not (choices[choice] and attempts and rejects_format(attempts[-1])):
+                    raise CallFailed(str(failure), {"calls": calls}) from None
+                choice += 1
+        # Only now is it sure that the format was at fault: an error about something else may quote the request.
+        self._rejected[chat.model] = max(choice, self._rejected.get(chat.model, 0))
+        message, answered = _read(replace(answered, calls=calls + answered.calls))
+        return message.text, answered
+
+    async def embed(self, embed: Embed) -> tuple[list[list[float]], Answered]:
+        """One vector for each text, all of one length. Raises CallFailed."""
+        answered = await self.post(_EMBEDDINGS, _given(embed.params) | {"model": embed.model, "input": embed.texts})
+        answered.calls[-1]["response"] = without_vectors(answered.body)
+        try:
+            return vectors_of(answered.body, len(embed.texts)), answered
+        except Unusable as unusable:
+            raise answered.failure(str(unusable)) from None
+
+    async def _complete(self, request: dict[str, Json]) -> Answered:
         traced = None
         if has_files(request):
             try:
                 request, traced = await asyncio.to_thread(attached, self._root, request)
             except Refused as error:
                 raise CallFailed(str(error)) from None
-        answered = await self.post("/chat/completions", request, traced)
-        try:
-            return message_of(answered.body), answered
-        except Unusable as unusable:
-            raise answered.failure(str(unusable)) from None
+        return await self.post("/chat/completions", request, traced)
 
     async def post(self, path: str, request: dict[str, Json], traced: dict[str, Json] | None = None) -> Answered:
         """A successful response, scrubbed but not yet validated. One deadline covers all attempts and pauses."""
@@ -99,7 +134,7 @@ class ModelClient:
                 call |= {"status": response.status_code, "response": body}
                 if response.is_success:
                     price = self._endpoint.prices.get(request["model"], {})
-                    return Answered(body, call["seconds"], calls, usage_of(body, price))
+                    return Answered(body, call["seconds"], calls, usage_of(body, price, writes=path != _EMBEDDINGS))
                 problem = f"answered {response.status_code}: {complaint(body)}"
                 wait = pause(len(calls), response.status_code, response.headers, response.text)
             if wait is None or loop.time() + wait >= deadline:
@@ -125,3 +160,14 @@ class ModelClient:
             name = self._endpoint.key_name
             return f" Check the key in {name}." if name else " No key was sent: name its variable in `api_key_env`."
         return " Check the base URL and the model's name." if call.get("status") in (301, 302, 307, 308, 404) else ""
+
+
+def _read(answered: Answered) -> tuple[Message, Answered]:
+    try:
+        return message_of(answered.body), answered
+    except Unusable as unusable:
+        raise answered.failure(str(unusable)) from None
+
+
+def _given(params: dict[str, Json]) -> dict[str, Json]:
+    return {name: value for name, value in params.items() if value is not None}

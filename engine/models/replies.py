@@ -41,12 +41,12 @@ def complaint(body: Json) -> str:
     return quoted(" ".join(body.split()) if isinstance(body, str) else body, 400)
 
 
-def usage_of(body: Json, price: Mapping[str, float]) -> dict[str, Json]:
-    """Tokens as the server counted them, and their cost. What is unknown is left out."""
+def usage_of(body: Json, price: Mapping[str, float], *, writes: bool = True) -> dict[str, Json]:
+    """Tokens as the server counted them, and their cost. What is unknown is left out. An embedding `writes` none."""
     counted = body.get("usage") if isinstance(body, dict) else None
     if not isinstance(counted, dict):
         return {}
-    sides = {"input": counted.get("prompt_tokens"), "output": counted.get("completion_tokens")}
+    sides = {"input": counted.get("prompt_tokens")} | ({"output": counted.get("completion_tokens")} if writes else {})
     tokens = {side: count for side, count in sides.items() if type(count) is int and 0 <= count < 2**53}
     usage: dict[str, Json] = {f"{side}_tokens": count for side, count in tokens.items()}
     if all(side in tokens and side in price for side in sides):

@@ -45,6 +45,11 @@ def completion(content, *, finish="stop", tokens=(10, 5), **message):
     return {"id": "reply", "object": "chat.completion", "choices": [choice], **usage}
 
 
+def embeddings(*vectors, tokens=8):
+    data = [{"object": "embedding", "index": index, "embedding": vector} for index, vector in enumerate(vectors)]
+    return {"object": "list", "data": data, "usage": {"prompt_tokens": tokens, "total_tokens": tokens}}
+
+
 def tool_call(name, **arguments):
     return {"id": f"call-{name}", "type": "function", "function": {"name": name, "arguments": json.dumps(arguments)}}
 
