@@ -19,6 +19,7 @@ app = noun()
 
 _ON_A_TERMINAL = 100
 
+Names = Annotated[list[str], typer.Argument(metavar="NAME", help="The cases' names.")]
 Values = Annotated[
     list[str] | None,
     typer.Option("--value", metavar="COLUMN=VALUE", help="Read by the column's type; a list is JSON. Repeatable."),
@@ -66,12 +67,20 @@ def edit(
 def remove(
     ctx: typer.Context,
     suite: SuiteName,
-    names: Annotated[list[str], typer.Argument(metavar="NAME", help="The cases' names.")],
+    names: Names,
     message: Message = None,
     as_json: AsJson = False,
 ) -> None:
     """Remove cases, all or none. Earlier runs keep them."""
     print_edit(open_workspace(ctx).cases.remove(suite, *names, message=message), as_json)
+
+
+@app.command()
+def duplicate(
+    ctx: typer.Context, suite: SuiteName, names: Names, message: Message = None, as_json: AsJson = False
+) -> None:
+    """Copy cases. Each copy is named after its original, and can be edited even if that comes from a source."""
+    print_edit(open_workspace(ctx).cases.duplicate(suite, *names, message=message), as_json)
 
 
 @app.command("list")

@@ -4,9 +4,10 @@ from typing import Annotated
 
 import typer
 
+from evaltrail.cli.exits import FAILED, UNFINISHED
 from evaltrail.cli.listings import print_list
 from evaltrail.cli.options import AsJson, At, Message, Name, NewName, SuiteName, noun, open_workspace, pairs
-from evaltrail.cli.printing import print_edit
+from evaltrail.cli.printing import print_edit, print_json, say
 from evaltrail.cli.settings import Unset, given, opened_part, updated, without
 from evaltrail.engine import ConnectionSpec
 from evaltrail.engine.entering import typed_price
@@ -39,7 +40,7 @@ def add(
     message: Message = None,
     as_json: AsJson = False,
 ) -> None:
-    """Add an endpoint, for chat targets to name."""
+    """Add an endpoint, for chat targets and judges to name."""
     settings = given(
         name=name,
         base_url=base_url,
@@ -95,6 +96,29 @@ def remove(ctx: typer.Context, suite: SuiteName, name: Name, message: Message = 
 def list_(ctx: typer.Context, suite: SuiteName, at: At = None, as_json: AsJson = False) -> None:
     """List a suite's connections."""
     print_list(open_workspace(ctx).connections.list(suite, at=at), as_json, "connection add")
+
+
+@app.command()
+def test(
+    ctx: typer.Context,
+    suite: SuiteName,
+    name: Name,
+    model: Annotated[
+        str | None, typer.Option("--model", metavar="MODEL", help="Default: the first that the suite uses on it.")
+    ] = None,
+    embedding: Annotated[
+        bool | None, typer.Option("--embedding/--chat", help="Default: what the suite or the model's name implies.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Say whether the endpoint, the key and a model work, from one small request."""
+    report = open_workspace(ctx).connections.test(suite, name, model=model, embedding=embedding)
+    if as_json:
+        print_json(report.as_json())
+    else:
+        say(f"{'✓' if report.works else '✗'} {report}")
+    if not report.works:
+        raise typer.Exit(UNFINISHED if report.problem in ("unreachable", "unavailable") else FAILED)
 
 
 def _prices(typed: list[str] | None) -> dict[str, dict[str, float]]:

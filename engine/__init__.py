@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from evaltrail.domain.summary import TargetSummary as TargetSummary
     from evaltrail.engine.editor import Edit as Edit
     from evaltrail.engine.nouns.cases import CaseView as CaseView
+    from evaltrail.engine.nouns.connections import ConnectionReport as ConnectionReport
     from evaltrail.engine.nouns.history import OperationView as OperationView
     from evaltrail.engine.nouns.suites import SuiteView as SuiteView
     from evaltrail.engine.nouns.trials import TrialFilter as TrialFilter
@@ -44,6 +45,7 @@ _EXPORTS = {
     "domain.summary": "MetricSummary TargetSummary",
     "engine.editor": "Edit",
     "engine.nouns.cases": "CaseView",
+    "engine.nouns.connections": "ConnectionReport",
     "engine.nouns.history": "OperationView",
     "engine.nouns.suites": "SuiteView",
     "engine.nouns.trials": "TrialFilter",

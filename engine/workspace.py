@@ -16,6 +16,7 @@ from evaltrail.eventstore.verification import Verification, verify
 if TYPE_CHECKING:
     from evaltrail.engine import specs
     from evaltrail.engine.nouns.cases import Cases
+    from evaltrail.engine.nouns.connections import Connections
     from evaltrail.engine.nouns.history import History
     from evaltrail.engine.nouns.parts import Parts
     from evaltrail.engine.nouns.runs import Runs
@@ -64,10 +65,10 @@ class Workspace:
         return Sources(self._project)
 
     @cached_property
-    def connections(self) -> Parts[specs.ConnectionSpec]:
-        from evaltrail.engine.nouns.parts import Parts
+    def connections(self) -> Connections:
+        from evaltrail.engine.nouns.connections import Connections
 
-        return Parts(self._project, "connections")
+        return Connections(self._project)
 
     @cached_property
     def targets(self) -> Parts[specs.TargetSpec]:

@@ -11,6 +11,7 @@ from evaltrail.domain.suite import Connection, Suite, named
 DEFAULT_KEY = "OPENAI_API_KEY"
 VARIABLE = re.compile(r"\{\s*env\.(\w+)\s*\}")
 
+_CALL = re.compile(r"/(chat/completions|embeddings)$")
 _OPENAI_URL = "https://api.openai.com/v1"
 _OPENAI_HEADERS = {"OpenAI-Organization": "OPENAI_ORG_ID", "OpenAI-Project": "OPENAI_PROJECT_ID"}
 
@@ -22,7 +23,7 @@ class Endpoint:
     base_url: str = field(repr=False)
     key: str | None = field(repr=False)
     key_name: str | None
-    headers: dict[str, str]
+    headers: dict[str, str] = field(repr=False)
     prices: dict[str, dict[str, float]]
 
 
@@ -55,6 +56,11 @@ def _filled(connection: Connection, label: str, environ: Mapping[str, str]) -> E
     key = variable(key_name) if key_name else None
     if key and not (key.isascii() and key.isprintable()):
         raise Refused(f"{label}: {key_name} holds a character that no key has.", "Copy the key again.")
+    address, mark, query = url.partition("?")
+    if key and "/openai/deployments/" in address:
+        headers["api-key"] = key  # Azure's dated API documents `Authorization` for Entra tokens alone.
+    # Consoles show the whole URL of a call, and users paste that.
+    url = _CALL.sub("", address.rstrip("/")) + mark + query
     return Endpoint(label, url, key, key_name, headers, connection.prices)
 
 

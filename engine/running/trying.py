@@ -36,7 +36,7 @@ def try_one(
     log = project.log
     suite, part = suites.named(log, name), None
     if draft:
-        suite, part = _with_draft(project, suite, draft, replacing)
+        suite, part = with_draft(project, suite, draft, replacing)
     target = named(suite.targets, target_name, "target") if target_name else _first_target(suite, part)
     # Only what the trial uses is opened, so that a fault elsewhere in the suite doesn't stand in its way.
     evaluators = (part,) if isinstance(part, Evaluator) else suite.evaluators
@@ -62,7 +62,7 @@ def parameters_of(project: Project, suite: str, function: str, python: str | Non
         return world.submit(world.services.pool(function, python)).result().signature.required
 
 
-def _with_draft(project: Project, suite: Suite, draft: NamedSpec, replacing: str | None) -> tuple[Suite, Part]:
+def with_draft(project: Project, suite: Suite, draft: NamedSpec, replacing: str | None) -> tuple[Suite, Part]:
     section = next(section for section, spec in SPECS.items() if isinstance(draft, spec))
     id = named(suite.parts(section), replacing, section[:-1]).id if replacing else new_id()
     binder = Binder.of(project.root, suite)

@@ -1,18 +1,25 @@
 """The form for a connection."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, ClassVar
+
+from textual.binding import Binding, BindingType
+from textual.widgets import Button
 
 from evaltrail.domain.jsontext import Json
 from evaltrail.domain.values import quoted
-from evaltrail.engine import ConnectionSpec, Refused
+from evaltrail.engine import ConnectionSpec, EvaltrailError, Refused
 from evaltrail.engine.entering import typed_price, typed_whole
+from evaltrail.tui.setup.connection_testing import ConnectionTestForm
 from evaltrail.tui.setup.part_form import PartForm
 from evaltrail.tui.setup.setting import Given, Setting
 from evaltrail.tui.widgets.fields import Field
 
 
 class ConnectionForm(PartForm[ConnectionSpec]):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("ctrl+t", "test", "test", priority=True, tooltip="Test whether the endpoint, key and model work")
+    ]
     section = "connections"
 
     def fields(self) -> Iterator[Field]:
@@ -22,7 +29,7 @@ class ConnectionForm(PartForm[ConnectionSpec]):
             about = about or ConnectionSpec.model_fields[key].description or ""
             return Setting((key,), label, Given.maybe(saved.get(key)), about, **more)
 
-        yield self.name_field("What targets call it.")
+        yield self.name_field("What targets and judges call it.")
         yield field("base_url", "Base URL")
         yield field("api_key_env", "Key's variable")
         about = "A line for each model, in USD a million input and output tokens: small=0.15,0.60"
@@ -33,6 +40,20 @@ class ConnectionForm(PartForm[ConnectionSpec]):
     def draft(self, values: dict[str, Any]) -> ConnectionSpec:
         settings = {key: given.value for key, entry in values.items() if (given := entry.read())}
         return ConnectionSpec.parse({"name": ""} | settings)
+
+    def more_buttons(self) -> Iterator[Button]:
+        yield from super().more_buttons()
+        yield Button("Test ^t", compact=True, action="screen.test")
+
+    def action_test(self) -> None:
+        if self._saving:
+            return
+        try:
+            draft = self.draft(self._hand_in())
+        except EvaltrailError as error:
+            self._refused(error)
+        else:
+            self.app.push_screen(ConnectionTestForm(self.suite.name, self.old.name if self.old else None, draft))
 
 
 def spell_prices(prices: Json) -> str:

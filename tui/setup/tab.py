@@ -7,7 +7,8 @@ from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 
-from evaltrail.engine import Edit, SourceSpec, SuiteView, TrialDetail
+from evaltrail.engine import ConnectionSpec, Edit, SourceSpec, SuiteView, TrialDetail
+from evaltrail.tui.setup.connection_testing import ConnectionTestForm
 from evaltrail.tui.setup.part_form import Opening
 from evaltrail.tui.setup.picker import Offer, Picker
 from evaltrail.tui.setup.sections import SECTIONS, Section
@@ -36,6 +37,7 @@ class SetupTab(Tab):
         Binding("e", "edit", "edit", tooltip="Edit this part of the setup"),
         Binding("d", "remove", "remove", tooltip="Remove this part of the setup"),
         Binding("t", "try", "try", tooltip="Try it on one case, recording nothing"),
+        Binding("T", "test", "test", show=False, tooltip="Test whether this connection's endpoint, key and model work"),
         Binding("s", "sync", "sync", show=False, tooltip="Read this source's rows again, or else every source's"),
     ]
 
@@ -108,6 +110,12 @@ class SetupTab(Tab):
             self.app.push_screen(TryScreen(self.suite, row.part, row.name, self._seen), back)
         else:
             self.notify("Choose a target, an evaluator or a connection to try.", severity="warning")
+
+    def action_test(self) -> None:
+        if (row := self.browser.table.current) and isinstance(row.part, ConnectionSpec):
+            self.app.push_screen(ConnectionTestForm(self.suite.name, row.name, row.part))
+        else:
+            self.notify("Choose a connection to test.", severity="warning")
 
     def _editable(self, verb: str) -> Row | None:
         if not (row := self.browser.table.current):

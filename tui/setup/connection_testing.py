@@ -1,0 +1,49 @@
+"""The dialog that tests a connection, saved or not."""
+
+from collections.abc import Iterator
+from functools import partial
+
+from evaltrail.engine import ConnectionReport, ConnectionSpec
+from evaltrail.tui.setup.trying import unattended
+from evaltrail.tui.widgets.fields import ChoiceField, Field, TextField
+from evaltrail.tui.widgets.form import Form
+
+_EMBEDDING = {"what the suite or its name implies": None, "chat": False, "embeddings": True}
+
+
+class ConnectionTestForm(Form[None]):
+    """It stays open, for another model to be tried. `saved` is the name that the suite knows the connection by."""
+
+    def __init__(self, suite: str, saved: str | None, draft: ConnectionSpec) -> None:
+        super().__init__(f"Test connection {draft.name}", "Test")
+        self._suite, self._saved_as, self._draft = suite, saved, draft
+        self._testing = False
+
+    def fields(self) -> Iterator[Field]:
+        models = self.workspace.connections.models(self._suite, self._saved_as) if self._saved_as else []
+        hint = f"The suite also uses {', '.join(models[1:])}." if models[1:] else ""
+        yield TextField("model", "Model", models[0] if models else "", hint=hint, placeholder="as the service names it")
+        yield ChoiceField("use", "Test it for", list(_EMBEDDING))
+
+    def on_mount(self) -> None:
+        if self._values()["model"]:
+            self.action_submit()
+
+    def action_submit(self) -> None:
+        if self._testing:
+            return
+        values = self._hand_in()
+        if not values["model"].strip():
+            self.query_one(TextField).set_error("Name the model to test.")
+            return
+        self._testing = True
+        self._say("… testing")
+        settings = {"model": values["model"], "embedding": _EMBEDDING[values["use"]], "draft": self._draft}
+        unattended(self, partial(self.workspace.connections.test, self._suite, self._saved_as, **settings), self._show)
+
+    def _show(self, result: ConnectionReport | Exception) -> None:
+        self._testing = False
+        if isinstance(result, Exception):
+            self._refused(result)
+        else:
+            self._say(f"{'✓' if result.works else '✗'} {result}", error=not result.works)
