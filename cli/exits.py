@@ -4,11 +4,15 @@ import os
 import sys
 from collections.abc import Callable
 from contextlib import suppress
+from typing import TYPE_CHECKING
 
 import typer
 
 from evaltrail.cli import printing
 from evaltrail.domain.errors import EvaltrailError, Refused
+
+if TYPE_CHECKING:
+    from evaltrail.engine import RunView
 
 DONE = 0
 FAILED = 1
@@ -18,6 +22,12 @@ UNFINISHED = 3
 INTERRUPTED = 130
 PIPE_CLOSED = 141
 """What a shell reports for any program whose reader has left. It isn't 0, which would hide a failed gate."""
+
+
+def of_run(run: "RunView") -> int:
+    if run.status != "completed" or (run.output and run.output.error):
+        return UNFINISHED
+    return FAILED if run.passed is False else DONE
 
 
 def code_of(command: Callable[[], None]) -> int:

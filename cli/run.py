@@ -57,8 +57,7 @@ def start(
                 on_edit=lambda edit: print_edit(edit, stderr=True),
                 on_progress=show,
             )
-        unfinished = run.status != "completed" or (run.output and run.output.error)
-        code = exits.UNFINISHED if unfinished else exits.FAILED if run.passed is False else exits.DONE
+        code = exits.of_run(run)
     except Interrupted as interrupted:
         run, code = interrupted.run, exits.INTERRUPTED
     if as_json:

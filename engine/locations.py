@@ -57,12 +57,17 @@ def rebased_spec(spec: S, start: Path, end: Path) -> S:
     return spec
 
 
-@contextmanager
-def replacing(file: Path) -> Iterator[Path]:
-    """A path to write to. It takes the file's place only once it is whole."""
+def writable_place(file: Path) -> Path:
     file = file.resolve()
     if file.is_dir() or not file.parent.is_dir():
         raise Refused(f"{file} is a folder." if file.is_dir() else f"There is no folder {file.parent}.")
+    return file
+
+
+@contextmanager
+def replacing(file: Path) -> Iterator[Path]:
+    """A path to write to. It takes the file's place only once it is whole."""
+    file = writable_place(file)
     draft = file.with_name(f".{os.getpid()}.{file.name[-100:]}")
     try:
         yield draft

@@ -5,12 +5,14 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from tempfile import TemporaryFile
 
 from evaltrail.domain.errors import Refused
 from evaltrail.domain.jsontext import Json
-from evaltrail.engine.locations import replacing
+from evaltrail.domain.suite import Suite
+from evaltrail.engine.locations import replacing, writable_place
 from evaltrail.engine.project import Project
-from evaltrail.engine.reports.base import Report, reporting
+from evaltrail.engine.reports.base import reporting
 from evaltrail.engine.reports.registry import format_of
 from evaltrail.engine.running.references import RunRef
 from evaltrail.eventstore.queries import suites
@@ -29,9 +31,9 @@ class Export:
 
 
 def export_run(project: Project, run: RunRef, named: str, replace: bool) -> Export:
-    file = _place(project, named)
+    file = place_of(project, named)
     with reporting(project, run) as report:
-        _refuse_own_files(report, file)
+        _refuse_own_files(project, report.suite, suites.existing(project.log, report.suite.id), file)
         format = format_of(file)
         if not replace and os.path.isfile(file):
             raise FileExistsError(file)
@@ -44,7 +46,18 @@ def export_run(project: Project, run: RunRef, named: str, replace: bool) -> Expo
     return Export(view.run, str(file), format.name, warnings)
 
 
-def _place(project: Project, named: str) -> Path:
+def check_export(project: Project, suite: Suite, named: str) -> None:
+    """Refuse, before a run of the suite is paid for, a file that it could not be exported to."""
+    file = place_of(project, named)
+    _refuse_own_files(project, suite, suite, file)
+    format_of(file)
+    try:
+        TemporaryFile(dir=writable_place(file).parent).close()
+    except OSError as error:
+        raise Refused(f"{named} can't be written: {error.strerror}.", "Choose another folder.") from None
+
+
+def place_of(project: Project, named: str) -> Path:
     if "://" in named:
         raise Refused(f"{named} is a URL, and a run is exported to a local file.", "Export it, then upload the file.")
     file = project.here / os.path.expanduser(named)
@@ -56,20 +69,19 @@ def _place(project: Project, named: str) -> Path:
     return file
 
 
-def _refuse_own_files(report: Report, file: Path) -> None:
-    project, hint = report.project, "Choose another file."
+def _refuse_own_files(project: Project, pinned: Suite, now: Suite, file: Path) -> None:
+    hint = "Choose another file."
     if file.resolve().is_relative_to(project.file.parent.resolve()):
         raise Refused(f"{file} is in the folder of the project's log.", hint)
-    for use, path in _own_files(report):
+    for use, path in _own_files(pinned, now):
         own = project.root / os.path.expanduser(path)
         if own.resolve() == file.resolve() or (file.exists() and own.exists() and file.samefile(own)):
-            raise Refused(f"The suite {report.run.suite!r} {use} {path}.", hint)
+            raise Refused(f"The suite {now.name!r} {use} {path}.", hint)
 
 
-def _own_files(report: Report) -> Iterator[tuple[str, str]]:
+def _own_files(pinned: Suite, now: Suite) -> Iterator[tuple[str, str]]:
     """What the suite does with each. Its sources count as the run saw them, and as they are now."""
-    now = suites.existing(report.project.log, report.suite.id)
-    sources = [source.options for source in (*report.suite.sources, *now.sources)]
+    sources = [source.options for source in (*pinned.sources, *now.sources)]
     linked = [link for source in sources for link in source.get("links", {}).values()]
     for use, tables in {"reads its cases from": sources + linked, "adds every run to": [now.output or {}]}.items():
         yield from ((use, path) for table in tables if (path := table.get("path") or table.get("database")))

@@ -4,7 +4,9 @@ import os
 import subprocess
 import sys
 import threading
+from collections.abc import Callable
 from contextlib import suppress
+from pathlib import Path
 
 from evaltrail.domain.errors import EvaltrailError, Refused, Unfinished
 from evaltrail.domain.jsontext import Json, dumps, loads, valid_text
@@ -14,10 +16,14 @@ from evaltrail.engine.running.run_view import RunView
 
 
 def spawn_run(project: Project, suite: str, options: RunOptions, message: str | None) -> int:
-    request = {"suite": suite, "options": options.model_dump(), "message": message, "actor": project.actor}
+    return spawn(project, __name__, {"suite": suite, "options": options.model_dump(), "message": message})
+
+
+def spawn(project: Project, module: str, request: Json) -> int:
+    """As a program, the module calls `answer_parent`."""
     # -P keeps the user's own modules, which stand in the working folder, from hiding ours.
     child = subprocess.Popen(
-        [sys.executable, "-P", "-m", __name__, str(project.here), str(project.root)],
+        [sys.executable, "-P", "-m", module, str(project.here), str(project.root)],
         cwd=project.root,
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
@@ -26,7 +32,7 @@ def spawn_run(project: Project, suite: str, options: RunOptions, message: str | 
     )
     assert child.stdin and child.stdout
     with suppress(BrokenPipeError), child.stdin:
-        child.stdin.write(dumps(request).encode())
+        child.stdin.write(dumps(request | {"actor": project.actor}).encode())
     with child.stdout:
         line = child.stdout.readline()
     threading.Thread(target=child.wait, daemon=True).start()
@@ -38,11 +44,13 @@ def spawn_run(project: Project, suite: str, options: RunOptions, message: str | 
     raise (Refused if answer["refused"] else Unfinished)(answer["message"], answer["hint"], field=answer["field"])
 
 
-def _main() -> None:
-    from pathlib import Path
-
+def _carry_out(project: Project, request: Json, began: Callable[[RunView], None]) -> RunView:
     from evaltrail.engine.running.starting import start_run
 
+    return start_run(project, request["suite"], RunOptions.parse(request["options"]), request["message"], None, began)
+
+
+def answer_parent(carry_out: Callable[[Project, Json, Callable[[RunView], None]], RunView]) -> None:
     answered = False
 
     def answer(said: Json) -> None:
@@ -58,13 +66,11 @@ def _main() -> None:
     request, (here, root) = loads(sys.stdin.buffer.read()), sys.argv[1:]
     project = Project(Path(here), request["actor"], search=here != root)
     try:
-        began(
-            start_run(project, request["suite"], RunOptions.parse(request["options"]), request["message"], None, began)
-        )
+        began(carry_out(project, request, began))
     except EvaltrailError as error:
         said = {"message": valid_text(error.message), "hint": error.hint, "field": error.field}
         answer(said | {"refused": isinstance(error, Refused)})
 
 
 if __name__ == "__main__":
-    _main()
+    answer_parent(_carry_out)

@@ -31,6 +31,8 @@ class _Start:
     file: str | None
     options: RunOptions
     message: str | None
+    kind: str
+    """Of the operation that brings the suite up to date."""
 
 
 def start_run(
@@ -42,17 +44,20 @@ def start_run(
     on_progress: Callable[[RunView], None] | None,
     *,
     force: bool = False,
+    planner: Callable[[], AbstractContextManager[Plan]] | None = None,
 ) -> RunView:
+    """`planner` makes the suite itself, and `suite` is then empty."""
     is_file = suite.lower().endswith(SUITE_FILE_ENDINGS)
     file = rebased(suite, project.here, project.root) if is_file else None
-    start = _Start(project, file, RunOptions.parse(options.model_dump()), message)
+    kind = "apply" if is_file or planner else "source sync"
+    start = _Start(project, file, RunOptions.parse(options.model_dump()), message, kind)
+
+    def planning() -> AbstractContextManager[Plan]:
+        return plan_file(project, project.here / suite, force=force) if is_file else _plan_stored(project, suite)
 
     def attempt() -> RunView:
         with ExitStack() as held:
-            planning = (
-                plan_file(project, project.here / suite, force=force) if is_file else _plan_stored(project, suite)
-            )
-            with planning as plan:
+            with (planner or planning)() as plan:
                 targets = _chosen_targets(plan.suite, options.targets)
                 check_output(project, plan.suite)
                 world = held.enter_context(
@@ -82,7 +87,7 @@ def _begin(start: _Start, plan: Plan, lanes: Sequence[Lane], held: ExitStack) ->
     project, options = start.project, start.options
     actor, commit = project.actor, project.git("rev-parse", "--verify", "--quiet", "HEAD")
     with project.writing() as log:
-        editor = Editor(log, "apply" if start.file else "source sync", actor, start.message)
+        editor = Editor(log, start.kind, actor, start.message)
         suite = plan.carry_out(editor)
         edit = editor.finish()
         chosen = list(dict.fromkeys(cases.named(log, suite.id, name).id for name in options.cases))
