@@ -2,6 +2,7 @@
 
 import inspect
 import json
+import re
 import types
 import typing
 from collections.abc import Callable, Mapping
@@ -19,11 +20,30 @@ Shape = Literal["text", "boolean", "number", "choice", "structure", "any"]
 
 
 @dataclass(frozen=True)
+class Sample:
+    name: str
+    about: str
+    text: str
+
+
+@dataclass(frozen=True)
 class Templated:
     """Marks a field whose strings are templates: `Annotated[str, Templated()]`."""
 
     roots: tuple[str, ...] = ("case",)
     extra: tuple[str, ...] = ()
+    samples: tuple[Sample, ...] = ()
+
+    def sample(self, name: str) -> Sample:
+        samples = {sample.name: sample for sample in self.samples}
+        if name not in samples:
+            raise unknown("sample", name, samples)
+        return samples[name]
+
+    def written_out(self, text: str) -> str:
+        """`sample:NAME` stands for that sample's text."""
+        named = self.samples and re.fullmatch(r"sample:\s*(\S*)", text.strip())
+        return self.sample(named[1]).text if named else text
 
 
 @dataclass(frozen=True)
@@ -31,6 +51,7 @@ class Entered:
     """Says how a field is typed in, where its annotation doesn't: `Annotated[Any, Entered("number")]`."""
 
     shape: Shape
+    lines: bool = False
 
 
 @dataclass(frozen=True)
@@ -44,6 +65,8 @@ class Parameter:
     template: Templated | None
     takes_list: bool
     """Text may also be a list of texts."""
+    lines: bool = False
+    """Text that often runs to several lines."""
 
     def parse(self, text: str) -> Json:
         """The value that typed text stands for. What doesn't fit is left for validation to name."""
@@ -157,5 +180,6 @@ def _parameters(kind: type[Kind]) -> dict[str, Parameter]:
             choices=choices,
             template=next((member for member in found if isinstance(member, Templated)), None),
             takes_list=list in origins,
+            lines=any(isinstance(member, Entered) and member.lines for member in found),
         )
     return parameters

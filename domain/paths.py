@@ -21,7 +21,7 @@ TRACE_FIELDS = ("latency", "messages", "tool_calls", "input_tokens", "output_tok
 
 _STEP = re.compile(r"""\.([^.\[\]]+)|\[("(?:[^"\\]|\\.)*")\]|\['([^']*)'\]|\[(-?\d+|\*)\]""")
 _INDEX = re.compile(r"-?\d{1,9}", re.ASCII)
-_BOUND = re.compile(r"(?:(?<=\{)|case\.)@(\w+)")
+_BOUND = re.compile(r"(?:(?<=\{)|(?<=\{)data\.|case\.)@(\w+)")
 _FENCED = re.compile(r"```[\w-]*+(.*?)```", re.DOTALL)
 _FLAT_TYPES = ("boolean", "integer", "float", "date", "timestamp")
 
@@ -137,7 +137,7 @@ def spell(bound: str, names: Mapping[str, str]) -> str:
             return found[0]
         step = _step_text(names[found[1]])
         bare = found[0].startswith("@") and step.startswith(".") and step[1:] not in (*ROOTS, "env")
-        return step[1:] if bare else "case" + step
+        return step[1:] if bare else (found[0].partition(".@")[0] if ".@" in found[0] else "case") + step
 
     return _BOUND.sub(name, bound)
 

@@ -6,6 +6,7 @@ from types import MappingProxyType
 from evaltrail.domain.errors import Refused, unknown, within
 from evaltrail.domain.evaluation import Evaluation, Outcome
 from evaltrail.domain.evaluators.base import EvaluatorKind
+from evaltrail.domain.evaluators.parameters import read_present
 from evaltrail.domain.evaluators.patterns import extract
 from evaltrail.domain.evaluators.registry import evaluator_kind
 from evaltrail.domain.evaluators.settings import Settings
@@ -74,6 +75,7 @@ class Scorer:
         fields = {field.alias or key: key for key, field in kind.model_fields.items()}
         self._fixed = {fields.get(name, name): value for name, value in settings.fixed.items()}
         self._fields = frozenset(fields.values())
+        self._has_extra = kind.open_ended or not self.reads.keys() <= fields.keys()
         steps = [
             (name, fields.get(name, name), path, evaluator.extract.get(name), self._reader(name))
             for name, path in self.reads.items()
@@ -118,7 +120,9 @@ class Scorer:
         return made
 
     def _reader(self, name: str) -> Callable[[Value], Value]:
-        return self._kind.reader(name) if name in self._kind.parameters() else lambda value: value
+        if name in self._kind.parameters():
+            return self._kind.reader(name)
+        return (lambda value: value) if self._kind.open_ended else _read_placeholder
 
     def _fill(self, scope: Scope, inputs: dict[str, Value]) -> EvaluatorKind | Evaluation:
         """The kind, holding this trial's values; or the Evaluation, where they already settle it."""
@@ -137,7 +141,7 @@ class Scorer:
                 return self._misread(name, path, f"{path.spelled(scope.columns)}: {explain(error)}", inputs)
         # Every value is validated by now, and even `model_construct` costs more than most kinds' scoring.
         filled = object.__new__(self._kind)
-        if self._kind.open_ended:
+        if self._has_extra:
             extra = {name: values.pop(name) for name in list(values) if name not in self._fields}
             _set(filled, "__pydantic_extra__", extra)
         _set(filled, "__dict__", values)
@@ -145,7 +149,8 @@ class Scorer:
 
     def _misread(self, name: str, path: Path, why: str, inputs: dict[str, Value]) -> Evaluation:
         if not _is_output(name, path):
-            return _erred(Refused(f"Can't read {name!r} from {why.removesuffix('.')}."), inputs)
+            what = "fill the template" if name == str(path) else f"read {name!r}"
+            return _erred(Refused(f"Can't {what} from {why.removesuffix('.')}."), inputs)
         metrics: dict[str, Metric] = {key: False for key, metric in self._objectives.declared.items() if metric.boolean}
         outcome, missed, _ = self._objectives.apply(metrics, True)
         return Evaluation(outcome, metrics, {"reason": _bounded(why)}, missed, unusable=True, inputs=inputs)
@@ -156,6 +161,13 @@ class Scorer:
             return f"{name} is {shown}, and should be {self._objectives.of(name, isinstance(value, bool))}"
 
         return "; ".join(clause(name, metrics[name]) for name in missed)
+
+
+def _read_placeholder(value: Value) -> Value:
+    # A prompt with a hole in it must not be sent.
+    if isinstance(value, str) and not value.strip():
+        raise ValueError("it is empty")
+    return read_present(value)
 
 
 def _is_output(name: str, path: Path) -> bool:

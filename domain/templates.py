@@ -65,6 +65,8 @@ def bind_template(
     ids = {column.name: column.id for column in columns}
 
     def short(path: str, column: str) -> str:
+        if "data" in extra:  # a bare name could be renamed to one of the extras, and then read back as that
+            return f"case.{path}"
         # A column that is always spelled with `case` is stored so too, or an export would read back as an edit.
         return path if spell(f"{{@{ids[column]}}}", {ids[column]: column}) == f"{{{column}}}" else f"case.{path}"
 
@@ -72,6 +74,8 @@ def bind_template(
         if name in ids and name not in extra and (name == "case" or name not in roots):
             return short(f"@{ids[name]}", name)
         first = split(name)[0]
+        if first == "data" and first in extra and name != first:  # another word for `case`
+            return first + bind_path("case" + name.removeprefix(first), columns).removeprefix("case")
         if first in extra:
             return name
         if first in roots or (first in ROOTS and first not in ids):
@@ -98,29 +102,29 @@ class Template:
     """A stored template, ready to expand."""
 
     def __init__(self, bound: str) -> None:
-        self._pieces = [(piece.text, piece.name, _path(piece.name)) for piece in _scan(bound) if piece.written]
+        self.pieces = [(piece.text, piece.name, _path(piece.name)) for piece in _scan(bound) if piece.written]
 
     @property
     def paths(self) -> list[Path]:
-        return [path for _, _, path in self._pieces if path]
+        return [path for _, _, path in self.pieces if path]
 
     @property
     def extras(self) -> list[str]:
         """The placeholders that are not paths, such as `env.TOKEN`."""
-        return [name for _, name, path in self._pieces if name and not path]
+        return [name for _, name, path in self.pieces if name and not path]
 
     def expand(
         self, scope: Scope, extra: Mapping[str, Value] | None = None, show: Callable[[Value], str] = as_text
     ) -> str:
         """Raises Missing where a placeholder has no value: a prompt with a hole in it must not be sent."""
         return "".join(
-            text if name is None else show(_filled(name, path, scope, extra or {})) for text, name, path in self._pieces
+            text if name is None else show(_filled(name, path, scope, extra or {})) for text, name, path in self.pieces
         )
 
     def content(self, scope: Scope, extra: Mapping[str, Value] | None = None) -> str | Content:
         """Like `expand`, for a chat message: a file stays a file, in the place where it is named."""
         return content_of(
-            *(text if name is None else _filled(name, path, scope, extra or {}) for text, name, path in self._pieces)
+            *(text if name is None else _filled(name, path, scope, extra or {}) for text, name, path in self.pieces)
         )
 
 
@@ -134,6 +138,8 @@ def _path(name: str | None) -> Path | None:
         return None
     if name.startswith("@"):
         return parse_path(f"case.{name}")
+    if name.startswith("data.@"):
+        return parse_path("case" + name.removeprefix("data"))
     return parse_path(name) if split(name)[0] in ROOTS else None
 
 

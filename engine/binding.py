@@ -117,13 +117,23 @@ class Binder:
             spec.name,
             spec.kind,
             options=self._options(kind, spec.options),
-            inputs=self._inputs(spec.inputs, ROOTS),
+            inputs=self._inputs(spec.inputs, ROOTS) | self._default_columns(spec),
             targets=spec.targets and [self._target(name, "targets") for name in dict.fromkeys(spec.targets)],
             when=self._path(spec.when, "when", ROOTS),
             per_target=overlays,
             extract=spec.extract,
             objectives=spec.objectives,
         )
+
+    def _default_columns(self, spec: specs.EvaluatorSpec) -> dict[str, str]:
+        """Stored like any mapping, so that it outlives a rename of the column."""
+        ids = {column.name.strip().casefold(): column.id for column in reversed(self.columns)}
+        found = {}
+        for name, columns in getattr(kind_of(spec), "default_columns", {}).items():
+            id = next((ids[column] for column in columns if column in ids), None)
+            if id and name not in spec.inputs and spec.options.get(name) is None:
+                found[name] = f"case.@{id}"
+        return found
 
     def _target(self, name: str, field: str) -> str:
         if name not in self.targets:
@@ -156,6 +166,7 @@ class Binder:
             self.warnings.append(
                 f"In {name!r}, {{{{{doubled}}}}} is sent as the text {{{doubled}}}. For its value, write single braces."
             )
+        value = map_texts(value, template.written_out)
         return map_texts(value, lambda text: bind_template(text, self.columns, template.roots, template.extra))
 
 

@@ -36,6 +36,10 @@ class EvaluatorKind(Kind):
     metrics: ClassVar[tuple[MetricSpec, ...] | None] = (MetricSpec("match", boolean=True),)
     """None where the user's code decides."""
     default_inputs: ClassVar[Mapping[str, str]] = {"actual": "output"}
+    default_columns: ClassVar[Mapping[str, tuple[str, ...]]] = {}
+    """A parameter that isn't given is mapped, as the evaluator is saved, to the first of these columns that exists."""
+    unmappable: ClassVar[tuple[str, ...]] = ()
+    """Parameters that data must not choose."""
     needs_world: ClassVar[bool] = False
     """Whether it defines `converse` rather than `score`."""
     paid: ClassVar[bool] = False
@@ -44,6 +48,11 @@ class EvaluatorKind(Kind):
     """Raised with any change to what the model is told, since scores from before and after don't compare."""
     open_ended: ClassVar[bool] = False
     """Whether it takes parameters besides its fields. They reach it as `model_extra`."""
+
+    @classmethod
+    def unread(cls, fixed: Mapping[str, Value]) -> Collection[str]:
+        """Parameters that these options have no use for, so that a trial may lack them."""
+        return ()
 
     @classmethod
     def check_together(cls, fixed: Mapping[str, Value], mapped: Collection[str]) -> None:

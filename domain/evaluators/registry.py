@@ -3,6 +3,7 @@
 from evaltrail.domain.errors import unknown
 from evaltrail.domain.evaluators import json_schema, matches, python, ranges, retrieval, rouge, texts, tool_calls
 from evaltrail.domain.evaluators.base import EvaluatorKind
+from evaltrail.domain.evaluators.judges import condition, custom, rag, scales, similarity
 
 _ALL: tuple[type[EvaluatorKind], ...] = (
     matches.BooleanMatch,
@@ -29,6 +30,16 @@ _ALL: tuple[type[EvaluatorKind], ...] = (
     tool_calls.ToolCalls,
     retrieval.Retrieval,
     python.Python,
+    condition.Judge,
+    scales.AnswerRelevance,
+    scales.AnswerCorrectness,
+    scales.InstructionFollowing,
+    scales.Faithfulness,
+    scales.Safety,
+    scales.Trajectory,
+    custom.CustomJudge,
+    similarity.SemanticSimilarity,
+    rag.Rag,
 )
 KINDS: dict[str, type[EvaluatorKind]] = {kind.kind: kind for kind in _ALL}
 

@@ -11,6 +11,7 @@ from evaltrail.domain.jsontext import Json
 from evaltrail.domain.kinds import explain, option_values
 from evaltrail.domain.paths import Path, parse_path
 from evaltrail.domain.suite import Evaluator
+from evaltrail.domain.templates import parse_template
 from evaltrail.domain.values import Value, decode
 
 
@@ -22,6 +23,7 @@ class Settings:
     fixed: dict[str, Value]
     """Validated, with the defaults of all that is neither given nor mapped."""
     reads: dict[str, Path]
+    """By parameter. What a template reads goes by its stored path."""
 
     @classmethod
     def of(cls, evaluator: Evaluator, target: str | None, implied: Mapping[str, Path]) -> "Settings":
@@ -29,6 +31,10 @@ class Settings:
         kind = evaluator_kind(evaluator.kind)
         inputs, stored = _overlaid(evaluator, target)
         _check_names(kind, {"options": stored, "inputs": inputs, "extract": evaluator.extract})
+        for name in kind.unmappable:
+            if name in inputs:
+                message = f"{name!r} can't be mapped: data must not choose who judges, or how."
+                raise Refused(message, "Give it as an option.", field=f"inputs.{name}")
         for name, pattern in evaluator.extract.items():
             try:
                 read_pattern(pattern)
@@ -47,14 +53,21 @@ class Settings:
                 unquoted = isinstance(value, int | float) and "is not text" in explain(error)
                 hint = "Put it in quotes." if unquoted else None
                 raise Refused(f"Option {name!r}: {explain(error)}.", hint, field=f"options.{name}") from None
+        for name in kind.unread(fixed):
+            reads.pop(name, None)
+            fixed.setdefault(name, None)
+        for name, parameter in kind.parameters().items():
+            if parameter.template and name in fixed:
+                reads |= {str(path): path for path in parse_template(fixed[name]).paths}
         return cls(kind, options, fixed, reads)
 
     def check_complete(self) -> None:
         for name, parameter in self.kind.parameters().items():
             if name not in self.fixed and name not in self.reads:
-                section = "inputs" if name == "expected" else "options"
+                section = "inputs" if name in ("expected", "question", "contexts") else "options"
                 message = f"The {self.kind.kind} evaluator needs {name!r}."
-                hint = f"{parameter.help} Give it as an option" + ("." if self.kind.open_ended else " or an input.")
+                fixed_only = self.kind.open_ended or name in self.kind.unmappable
+                hint = f"{parameter.help} Give it as an option" + ("." if fixed_only else " or an input.")
                 raise Refused(message, hint, field=f"{section}.{name}")
         self.kind.check_together(self.fixed, self.reads)
 
