@@ -11,11 +11,14 @@ if TYPE_CHECKING:
     from evaltrail.domain.summary import MetricSummary as MetricSummary
     from evaltrail.domain.summary import TargetSummary as TargetSummary
     from evaltrail.engine.editor import Edit as Edit
+    from evaltrail.engine.naming import NameSuggestion as NameSuggestion
     from evaltrail.engine.nouns.cases import CaseView as CaseView
     from evaltrail.engine.nouns.connections import ConnectionReport as ConnectionReport
     from evaltrail.engine.nouns.history import OperationView as OperationView
     from evaltrail.engine.nouns.suites import SuiteView as SuiteView
     from evaltrail.engine.nouns.trials import TrialFilter as TrialFilter
+    from evaltrail.engine.rag.request import RagOptions as RagOptions
+    from evaltrail.engine.rag.request import RagResult as RagResult
     from evaltrail.engine.reports.exporting import Export as Export
     from evaltrail.engine.running.request import RunOptions as RunOptions
     from evaltrail.engine.running.run_view import Interrupted as Interrupted
@@ -44,11 +47,13 @@ _EXPORTS = {
     "domain.errors": "Conflict EvaltrailError Refused Unfinished",
     "domain.summary": "MetricSummary TargetSummary",
     "engine.editor": "Edit",
+    "engine.naming": "NameSuggestion",
     "engine.nouns.cases": "CaseView",
     "engine.nouns.connections": "ConnectionReport",
     "engine.nouns.history": "OperationView",
     "engine.nouns.suites": "SuiteView",
     "engine.nouns.trials": "TrialFilter",
+    "engine.rag.request": "RagOptions RagResult",
     "engine.reports.exporting": "Export",
     "engine.running.request": "RunOptions",
     "engine.running.run_view": "Interrupted RunOutput RunView",

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from evaltrail.engine.nouns.connections import Connections
     from evaltrail.engine.nouns.history import History
     from evaltrail.engine.nouns.parts import Parts
+    from evaltrail.engine.nouns.rag import Rag
     from evaltrail.engine.nouns.runs import Runs
     from evaltrail.engine.nouns.sources import Sources
     from evaltrail.engine.nouns.suites import Suites
@@ -99,6 +100,12 @@ class Workspace:
         from evaltrail.engine.nouns.trials import Trials
 
         return Trials(self._project)
+
+    @cached_property
+    def rag(self) -> Rag:
+        from evaltrail.engine.nouns.rag import Rag
+
+        return Rag(self._project)
 
     @cached_property
     def history(self) -> History:

@@ -54,6 +54,9 @@ class Spool:
         except OSError as error:
             raise _no_room(error) from None
 
+    def every(self) -> Iterator[Row]:
+        return (row for rows in self.chunks() for row in rows)
+
     def close(self) -> None:
         with suppress(OSError):  # closing flushes, which fails again on a full disk
             self._file.close()

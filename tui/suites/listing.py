@@ -17,6 +17,7 @@ from evaltrail.tui.widgets.listing import Listing
 _EMPTY = """No suites here yet.
 
 Press a to create one, or i to apply a suite file.
+Press R to judge a table of RAG answers.
 Press D to write a demo project into this folder."""
 _ALL_ARCHIVED = """Every suite here is archived.
 
@@ -32,6 +33,7 @@ class SuitesScreen(Page):
         Binding("d", "restore", "restore", tooltip="Restore the archived suite"),
         Binding("r", "run", "run", tooltip="Run the suite"),
         Binding("i", "apply", "apply", show=False, tooltip="Apply a suite file"),
+        Binding("R", "rag", "RAG", show=False, tooltip="Judge a table of RAG answers"),
         Binding("x", "export", "export", show=False, tooltip="Export the suite as a suite file"),
         Binding("A", "toggle_archived", "archived", show=False, tooltip="Show the archived suites, or hide them"),
         Binding("D", "demo", "demo", show=False, tooltip="Write a demo project into this folder"),
@@ -136,6 +138,19 @@ class SuitesScreen(Page):
         elif suite := self._chosen("run"):
             await self.app.push_screen(screen := SuiteScreen(suite))
             screen.run_cases()
+
+    def action_rag(self) -> None:
+        from evaltrail.tui.suites.rag_form import RagForm
+
+        async def started(number: int | None) -> None:
+            if number is not None:
+                workspace = self.app.workspace
+                suite = workspace.suites.get(workspace.runs.get(number).suite)
+                await self.app.push_screen(screen := SuiteScreen(suite))
+                await screen.show_run(number)
+                self.notify("The report is written when the run ends.")
+
+        self.app.push_screen(RagForm(), started)
 
     def action_demo(self) -> None:
         from evaltrail.engine.demo import create_demo

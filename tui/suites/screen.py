@@ -92,7 +92,10 @@ class SuiteScreen(Page):
 
         async def start() -> None:
             if (number := await start_run(self.app, self.suite.name, cases)) is not None:
-                await self.action_show_tab("Runs")
-                self.query_one(RunsTab).open_run(number)
+                await self.show_run(number)
 
         self.run_worker(start())
+
+    async def show_run(self, number: int) -> None:
+        await self.action_show_tab("Runs")
+        self.query_one(RunsTab).open_run(number)

@@ -1,0 +1,89 @@
+"""`evaltrail rag`."""
+
+import shlex
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from evaltrail.cli import exits
+from evaltrail.cli.options import AsJson, Message, open_workspace, pairs
+from evaltrail.cli.printing import print_edit, print_error, print_json, say, warn
+from evaltrail.domain.errors import Refused
+
+_USAGE = "Write `evaltrail rag FILE --model MODEL`, or `evaltrail rag --template FILE.xlsx` for a blank table."
+
+
+def rag(
+    ctx: typer.Context,
+    file: Annotated[str | None, typer.Argument(metavar="[FILE]", help="An Excel or CSV table.")] = None,
+    model: Annotated[str | None, typer.Option("--model", metavar="MODEL", help="The model that judges.")] = None,
+    base_url: Annotated[
+        str | None, typer.Option(metavar="URL", help="An OpenAI-compatible endpoint. Default: OpenAI's variables.")
+    ] = None,
+    api_key_env: Annotated[str | None, typer.Option(metavar="VAR", help="The variable that holds the key.")] = None,
+    name: Annotated[
+        str | None, typer.Option("--name", metavar="NAME", help="The suite's name. Default: the file's.")
+    ] = None,
+    report: Annotated[
+        str | None, typer.Option("-o", "--output", metavar="FILE", help="The report. Default: NAME-run-NUMBER.xlsx")
+    ] = None,
+    template: Annotated[str | None, typer.Option(metavar="FILE.xlsx", help="Only write a blank table.")] = None,
+    sheet: Annotated[str | None, typer.Option(metavar="NAME|N", help="Default: the one with the columns.")] = None,
+    header: Annotated[int | None, typer.Option(metavar="N", help="The line that names the columns.")] = None,
+    delimiter: Annotated[str | None, typer.Option(metavar="TEXT", help="Such as ; or tab. Default: detected.")] = None,
+    encoding: Annotated[str | None, typer.Option(metavar="NAME", help="Such as cp1252. Default: detected.")] = None,
+    concurrency: Annotated[int, typer.Option(metavar="N", help="Calls at once.")] = 10,
+    timeout: Annotated[float, typer.Option(metavar="SECONDS", help="How long one call may take.")] = 120,
+    tag: Annotated[list[str] | None, typer.Option(metavar="KEY=VALUE", help="A label for the run. Repeatable.")] = None,
+    message: Message = None,
+    as_json: AsJson = False,
+) -> None:
+    """Judge a table of RAG answers, and write an Excel report.
+
+    The table has the columns question, standard_answer (optional), recall_docs (one text, or a JSON list of texts)
+    and model_answer. It becomes an ordinary suite and run, and the exit codes are those of `run start`.
+    """
+    if template is not None:
+        if file is not None or report is not None:
+            raise Refused("--template writes a blank table, and takes no other file.", _USAGE)
+        written = open_workspace(ctx).rag.template(template)
+        if as_json:
+            print_json({"template": written})
+        else:
+            say(f"Wrote {template}. Fill it in, then:  evaltrail rag {shlex.quote(template)} --model MODEL")
+        return
+    if file is None or model is None:
+        raise Refused("No table is named." if file is None else "--model is missing.", _USAGE)
+
+    from evaltrail.cli.run_progress import showing_progress
+    from evaltrail.cli.run_summary import print_summary
+    from evaltrail.engine import Interrupted, RagOptions, RagResult, RunOptions
+
+    reading = {"sheet": sheet, "header": header, "delimiter": delimiter, "encoding": encoding}
+    run = RunOptions.parse({"concurrency": concurrency, "timeout": timeout, "tags": pairs(tag, "--tag")})
+    options = RagOptions.parse(
+        {"model": model, "base_url": base_url, "api_key_env": api_key_env, "name": name, "report": report}
+        | {"reading": {key: value for key, value in reading.items() if value is not None}, "run": run.model_dump()}
+    )
+    workspace = open_workspace(ctx)
+    try:
+        with showing_progress() as show:
+            result = workspace.rag.evaluate(
+                file, options, message=message, on_edit=lambda edit: print_edit(edit, stderr=True), on_progress=show
+            )
+        code = exits.of_run(result.run) if result.report else exits.UNFINISHED
+    except Interrupted as interrupted:
+        result, code = RagResult(interrupted.run, None, "The run was interrupted."), exits.INTERRUPTED
+    if as_json:
+        print_json(result.as_json())
+    else:
+        print_summary(workspace, result.run)
+    if result.report is None:
+        hint = f"`evaltrail run export {result.run.run} -o FILE.xlsx` writes what the run has."
+        print_error(f"No report was written. {result.report_error}", hint)
+    else:
+        for warning in result.report.warnings:
+            warn(warning)
+        say(f"Report: {report or Path(result.report.file).name}", "bold", stderr=as_json)
+    raise typer.Exit(code)

@@ -1,0 +1,43 @@
+"""`Workspace.rag`."""
+
+import os
+from collections.abc import Callable
+from os import PathLike
+
+from evaltrail.engine.editor import Edit
+from evaltrail.engine.project import Project
+from evaltrail.engine.rag.evaluating import evaluate_table, spawn_table
+from evaltrail.engine.rag.request import RagOptions, RagResult
+from evaltrail.engine.reports.exporting import place_of
+from evaltrail.engine.running.run_view import RunView
+
+
+class Rag:
+    def __init__(self, project: Project) -> None:
+        self._project = project
+
+    def evaluate(
+        self,
+        file: str | PathLike[str],
+        options: RagOptions,
+        *,
+        message: str | None = None,
+        on_edit: Callable[[Edit], None] | None = None,
+        on_progress: Callable[[RunView], None] | None = None,
+    ) -> RagResult:
+        """Make a suite of a table, run it in this process, and write the report.
+
+        As with `runs.start`, Ctrl+C raises `Interrupted`. No report is written then.
+        """
+        return evaluate_table(self._project, os.fspath(file), options, message, on_edit, on_progress)
+
+    def spawn(self, file: str | PathLike[str], options: RagOptions, *, message: str | None = None) -> int:
+        """Likewise, in a process that outlives this one. Returns the run's number once it has begun."""
+        return spawn_table(self._project, os.fspath(file), options, message)
+
+    def template(self, file: str | PathLike[str]) -> str:
+        """Write a blank table, never over a file. Returns its whole path."""
+        from evaltrail.engine.rag.template import write_template
+
+        write_template(place := place_of(self._project, os.fspath(file)))
+        return str(place)

@@ -1,0 +1,68 @@
+"""The form of `evaltrail rag`."""
+
+from collections.abc import Iterable
+from typing import Any, ClassVar
+
+from textual.binding import Binding, BindingType
+from textual.widget import Widget
+from textual.widgets import Button
+
+from evaltrail.domain.errors import within
+from evaltrail.engine import RagOptions, Refused, RunOptions
+from evaltrail.engine.entering import typed_whole
+from evaltrail.tui.widgets.fields import TextField
+from evaltrail.tui.widgets.file_fields import FileFields, file_settings
+from evaltrail.tui.widgets.form import Form
+from evaltrail.tui.widgets.path_field import PathField
+
+_COLUMNS = "question, standard_answer (optional), recall_docs, model_answer"
+_OPTIONAL = ("base_url", "api_key_env", "name", "report")
+_TEMPLATE = "rag-template.xlsx"
+
+
+class RagForm(Form[int]):
+    """It is dismissed with the run's number. The run's own process writes the report, so quitting loses nothing."""
+
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("ctrl+b", "template", "blank table", priority=True, tooltip="Write a blank table to fill in")
+    ]
+
+    def __init__(self) -> None:
+        super().__init__("Judge a table of RAG answers", "Start")
+
+    def fields(self) -> Iterable[Widget]:
+        folder = self.workspace.folder
+        yield FileFields(
+            folder,
+            {},
+            TextField("model", "Model", placeholder="the judge, such as gpt-4o-mini"),
+            TextField("base_url", "Base URL", placeholder="optional; default: OpenAI's variables"),
+            TextField("api_key_env", "Key variable", placeholder="optional: its name, never the key"),
+            TextField("name", "Suite", placeholder="optional; default: the file's name"),
+            PathField("report", "Report", folder, endings=(".xlsx",), placeholder="default: SUITE-run-NUMBER.xlsx"),
+            TextField("concurrency", "Concurrency", str(RunOptions.parse({}).concurrency)),
+        )
+
+    def on_mount(self) -> None:
+        self.query_one(PathField).set_hint(_COLUMNS)
+
+    def more_buttons(self) -> Iterable[Button]:
+        yield Button("Blank table ^b", compact=True, action="screen.template")
+
+    def action_template(self) -> None:
+        """Under the name in the File field, if there is one."""
+        file = self._hand_in()["path"] or _TEMPLATE
+
+        def write() -> str:
+            with within(field="path"):
+                return self.workspace.rag.template(file)
+
+        self.app.write(write, lambda _: self._say(f"Wrote {file}. Fill it in, save it, and start."), self._refused)
+
+    def save(self, values: dict[str, Any]) -> int:
+        if not values["path"]:
+            raise Refused("Name the table.", field="path")
+        run = RunOptions.parse({"concurrency": typed_whole(values["concurrency"], field="concurrency")})
+        given = {key: values[key].strip() or None for key in _OPTIONAL}
+        options = given | {"model": values["model"], "reading": file_settings(values), "run": run.model_dump()}
+        return self.workspace.rag.spawn(values["path"], RagOptions.parse(options))
