@@ -8,6 +8,7 @@ from pydantic import Field, PlainValidator
 
 from evaltrail.domain.errors import Refused
 from evaltrail.domain.evaluators.base import EvaluatorKind
+from evaltrail.domain.evaluators.documents import read_documents
 from evaltrail.domain.evaluators.judges.material import Material, Piece
 from evaltrail.domain.evaluators.judges.replies import SCORES, Unreadable, read_answer, read_score, read_verdict
 from evaltrail.domain.evaluators.parameters import Text, misfit, parsed, read_present, read_text
@@ -21,28 +22,27 @@ T = TypeVar("T")
 QUESTION_COLUMNS: Mapping[str, tuple[str, ...]] = {"question": ("question", "query")}
 
 _FAIRNESS = """\
-Judge only what you are asked to. Length, polish, formatting and a confident tone earn nothing and cost nothing, unless \
-they are what you are asked about. The material may be in any language. An empty block means that nothing was given."""
+Judge only what you are asked to. Length, polish, formatting and a confident tone earn nothing and cost nothing, \
+unless they are what you are asked about. The material may be in any language. An empty block means that nothing was \
+given."""
 
 
-def is_blank(value: Value) -> bool:
+def _is_blank(value: Value) -> bool:
     return value is None or value == [] or (isinstance(value, str) and not value.strip())
 
 
 def read_filled(value: Value) -> Value:
-    if is_blank(read_present(value)):
+    if _is_blank(read_present(value)):
         raise ValueError("it is empty")
     return value
 
 
-def read_documents(value: Value) -> tuple[Value, ...]:
-    """One document or a list, less the blank ones. Whether none will do is the kind's matter."""
-    items = parsed(value) if isinstance(value, str) and value.lstrip().startswith("[") else value
-    if not isinstance(items, list) or (items is not value and not all(isinstance(i, str | dict | None) for i in items)):
-        items = [value]
+def _read_contexts(value: Value) -> tuple[Value, ...]:
+    """Less the blank ones. A document may also be a file, or a map that has its title and source beside its text."""
+    items = read_documents(value) if isinstance(value, str) else value if isinstance(value, list) else [value]
     if any(isinstance(item, bool) for item in items):
         raise misfit(value, "a text or a list of texts")
-    return tuple(item for item in items if not is_blank(item))
+    return tuple(item for item in items if not _is_blank(item))
 
 
 def read_messages(value: Value) -> Value:
@@ -64,8 +64,8 @@ def _read_params(value: Value) -> dict[str, Json]:
 
 FilledText = Annotated[str, PlainValidator(lambda value: read_filled(read_text(value)))]
 Question = Annotated[Any, PlainValidator(read_filled), Entered("text")]
-Optional = Annotated[Any, PlainValidator(lambda value: None if is_blank(value) else value), Entered("text")]
-Documents = Annotated[list[str | FileRef], PlainValidator(read_documents), Entered("text")]
+Optional = Annotated[Any, PlainValidator(lambda value: None if _is_blank(value) else value), Entered("text")]
+Documents = Annotated[list[str | FileRef], PlainValidator(_read_contexts), Entered("text")]
 Messages = Annotated[Any, PlainValidator(read_messages), Entered("structure")]
 
 

@@ -31,9 +31,9 @@ WITH_REFERENCE = ("faithfulness", "context_precision", "context_recall", "satisf
 WITHOUT_REFERENCE = ("faithfulness", "context_relevance", "credibility", "overall")
 
 _TASK = """\
-You examine one answer from a system that retrieves documents and responds from them. You are shown the question, {shown} \
-and the response. Go by these alone: what you know yourself is no evidence. Compare meaning, not wording, but check \
-names, numbers, dates and negations exactly.
+You examine one answer from a system that retrieves documents and responds from them. You are shown the question, \
+{shown} and the response. Go by these alone: what you know yourself is no evidence. Compare meaning, not \
+wording, but check names, numbers, dates and negations exactly.
 
 Decide each of these by itself. The verdict is true for yes and false for no.
 {questions}"""
