@@ -10,7 +10,7 @@ from rich.text import Text
 from evaltrail.cli.printing import say
 from evaltrail.cli.tables import Cell, print_table
 from evaltrail.cli.trial_detail import trial_title
-from evaltrail.domain.figures import case_counts, metric_figures
+from evaltrail.domain.figures import case_counts, metric_figures, spending_of
 from evaltrail.domain.values import as_text
 from evaltrail.domain.wording import counted
 from evaltrail.engine import MetricSummary, Refused, RunView, TargetSummary, TrialFilter, TrialView, Workspace
@@ -99,6 +99,8 @@ def _print_target(target: TargetSummary, *, judged: bool) -> None:
             say(f"{name} could not be measured on {counted(metric.unusable, 'output')}, which failed.", indent=2)
     if idle := [name for name, metric in target.metrics.items() if metric.scored and not metric.decides]:
         say(f"Without a threshold, these decide no case: {', '.join(idle)}.", "dim", indent=2)
+    for who, spent in spending_of(target).items():
+        say(f"{who.capitalize()}: {spent}", indent=2)
     if judged and target.gate:
         say("✓ The gate holds.", STYLES["passed"], indent=2)
     elif judged and target.gate_failures:

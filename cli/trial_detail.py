@@ -9,12 +9,14 @@ from rich.text import Text
 
 from evaltrail.cli.printing import say
 from evaltrail.cli.tables import Cell, print_table
-from evaltrail.domain.figures import measured
+from evaltrail.domain.figures import measured, spent
 from evaltrail.domain.jsontext import Json
+from evaltrail.domain.spending import Spending
 from evaltrail.domain.values import Value, as_text, plain
-from evaltrail.tui.figures import SYMBOLS, duration, number
+from evaltrail.tui.figures import SYMBOLS, duration
 from evaltrail.tui.literal import literal, one_line
-from evaltrail.tui.runs.wording import STYLES, message_parts, other_inputs
+from evaltrail.tui.runs.conversations import conversation_in, exchange_steps, steps
+from evaltrail.tui.runs.wording import STYLES, about_exchange, exchange_of, other_inputs
 
 if TYPE_CHECKING:
     from evaltrail.engine import Check, TrialDetail, TrialView
@@ -59,14 +61,15 @@ def print_trial(detail: TrialDetail) -> None:
     trial = detail.trial
     outcome = trial.outcome or "pending"
     say(Text.assemble(trial_title(trial, iteration=trial.iteration > 1), " · ", (outcome, STYLES[outcome])))
-    if spent := " · ".join(_costs(trial)):
-        say(spent, "dim", indent=2)
+    if costs := " · ".join(_costs(trial)):
+        say(costs, "dim", indent=2)
     _section("Case (must pass)" if detail.case.must_pass else "Case")
-    for name, value in detail.case.values.items():
-        _field(name, value, 2)
+    _values(detail.case.values, 2)
     _section("Error" if trial.error else "Output")
     if trial.error:
         say(trial.error, STYLES["error"], indent=2)
+    elif messages := conversation_in(trial.output):
+        _fields(steps(messages), 2)
     else:
         say(_text(trial.output, 2), indent=2)
     if detail.checks:
@@ -74,6 +77,12 @@ def print_trial(detail: TrialDetail) -> None:
     for check in detail.checks:
         _print_check(check, trial.output)
     _print_trace(detail.trace, failed=bool(trial.error))
+    for check in detail.checks:
+        if calls := exchange_of(check):
+            _section(f"Exchange of {one_line(check.evaluator)}")
+            if about := about_exchange(check):
+                say(about, "dim", indent=2)
+            _fields(exchange_steps(calls), 2)
 
 
 def _section(title: str) -> None:
@@ -94,14 +103,26 @@ def _field(label: str, value: Value, indent: int) -> None:
         say(_text(value, 2), indent=indent + 2)
 
 
+def _fields(fields: Iterable[tuple[str, Value]], indent: int) -> None:
+    for label, value in fields:
+        _field(label, value, indent)
+
+
+def _values(values: Mapping[str, Value], indent: int) -> None:
+    for name, value in values.items():
+        if messages := conversation_in(value):
+            say(f"{name}:", "dim", indent=indent)
+            _fields(steps(messages), indent + 2)
+        else:
+            _field(name, value, indent)
+
+
 def _costs(trial: TrialView) -> Iterator[str]:
     if trial.latency is not None:
         yield duration(trial.latency)
-    for key, way in (("input_tokens", "in"), ("output_tokens", "out")):
-        if key in trial.usage:
-            yield f"{trial.usage[key]:,} tokens {way}"
-    if "cost" in trial.usage:
-        yield f"${number(trial.usage['cost'])}"
+    for who, usage in (("target", trial.usage), ("judges", trial.judge_usage)):
+        if spending := Spending.of(usage):
+            yield f"{who}: {spent(spending)}"
 
 
 def _print_check(check: Check, output: Value) -> None:
@@ -115,10 +136,9 @@ def _print_check(check: Check, output: Value) -> None:
         say(f"{name} = {measured(value)}{wanted}", STYLES["failed"] if name in check.missed else "", indent=4)
     if check.error:
         say(check.error, STYLES["error"], indent=4)
-    for name, value in other_inputs(check, output).items():
-        _field(name, value, 4)
-    for name, text in check.notes.items():
-        _field(name, text, 4)
+    if not exchange_of(check):  # which holds all that a judge read
+        _values(other_inputs(check, output), 4)
+    _fields(check.notes.items(), 4)
     for call in check.trace.get("calls", ()):
         for key in ("printed", "traceback"):
             if call.get(key):
@@ -128,9 +148,7 @@ def _print_check(check: Check, output: Value) -> None:
 def _print_trace(trace: Mapping[str, Json], *, failed: bool) -> None:
     if messages := trace.get("messages"):
         _section("Messages")
-        for message in messages if isinstance(messages, list) else [messages]:
-            for label, said in message_parts(message):
-                _field(label, said, 2)
+        _fields(steps(messages if isinstance(messages, list) else conversation_in(messages) or [messages]), 2)
     for key in ("printed", "traceback"):
         if trace.get(key):
             _section(key.capitalize())

@@ -6,8 +6,10 @@ import math
 from typing import TYPE_CHECKING
 
 from evaltrail.domain.values import as_text
+from evaltrail.domain.wording import counted
 
 if TYPE_CHECKING:
+    from evaltrail.domain.spending import Spending
     from evaltrail.domain.summary import MetricSummary, TargetSummary
 
 DASH = "–"
@@ -72,6 +74,26 @@ def case_counts(target: TargetSummary) -> dict[str, str]:
     """By outcome, for those that any case has."""
     counts = {"passed": target.passed, "failed": target.failed, "error": target.errors, "unscored": target.unscored}
     return {name: f"{count:,} {'erred' if name == 'error' else name}" for name, count in counts.items() if count}
+
+
+def dollars(cost: float) -> str:
+    """Cents, or three digits of less than a dollar."""
+    decimals = 2 - math.floor(math.log10(cost)) if 0 < cost < 1 else 2
+    whole, _, fraction = f"{cost:,.{decimals}f}".partition(".")
+    return f"${whole}.{fraction.rstrip('0'):0<2}"
+
+
+def spent(spending: Spending) -> str:
+    sides = {"in": spending.input_tokens, "out": spending.output_tokens}
+    tokens = [f"{counted(count, 'token')} {side}" for side, count in sides.items() if count is not None]
+    cost = "cost unknown" if spending.cost is None else dollars(spending.cost)
+    return ", ".join([*(tokens or ["tokens unknown"]), cost])
+
+
+def spending_of(target: TargetSummary) -> dict[str, str]:
+    """By who spent it, for those that did."""
+    both = {"target": target.usage, "judges": target.judge_usage}
+    return {who: spent(spending) for who, spending in both.items() if spending}
 
 
 def measured(value: float) -> str:

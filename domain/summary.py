@@ -8,6 +8,7 @@ from evaltrail.domain.evaluators.registry import evaluator_kind
 from evaltrail.domain.intervals import student, wilson
 from evaltrail.domain.objectives import Objective
 from evaltrail.domain.scoring import objective_of
+from evaltrail.domain.spending import Spending
 from evaltrail.domain.suite import Evaluator, Suite, Target
 from evaltrail.domain.tally import Moments, Tally
 from evaltrail.domain.wording import counted
@@ -45,6 +46,9 @@ class TargetSummary:
     gate: bool | None = None
     """None where nothing was judged or gated, and nothing erred."""
     gate_failures: tuple[str, ...] = ()
+    usage: Spending | None = None
+    judge_usage: Spending | None = None
+    """What the target's own calls took, and what judging its outputs did. None where no model answered."""
 
 
 def summarize(suite: Suite, target: Target, tally: Tally) -> TargetSummary:
@@ -61,7 +65,10 @@ def summarize(suite: Suite, target: Target, tally: Tally) -> TargetSummary:
         for metric, stored in _gated(suite, evaluator).items()
     }
     failures = tuple(_gate_failures(suite, summary, gated, tally.must_pass_missed))
-    return replace(summary, gate=not failures if failures or judged or gated else None, gate_failures=failures)
+    gate = not failures if failures or judged or gated else None
+    return replace(
+        summary, gate=gate, gate_failures=failures, usage=tally.spent(), judge_usage=tally.spent(judging=True)
+    )
 
 
 def _gated(suite: Suite, evaluator: Evaluator) -> dict[str, object]:

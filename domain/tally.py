@@ -9,6 +9,7 @@ from evaltrail.domain.evaluation import Outcome, worst
 from evaltrail.domain.events.runs import Lapse
 from evaltrail.domain.jsontext import Json
 from evaltrail.domain.objectives import Metric
+from evaltrail.domain.spending import Spending
 
 # Sums are whole multiples of 2**-100. So they are exact: neither the order in which trials finish, nor taking a case
 # out to put it back with one more iteration, changes a digit.
@@ -50,7 +51,7 @@ class Moments:
 class Tally:
     executed: int = 0
     finished: int = 0
-    """These two count trials. All below but `usage` count cases."""
+    """These two count trials. All below but the usages count cases."""
     outcomes: dict[str, int] = field(default_factory=dict)
     target_errors: int = 0
     must_pass_missed: int = 0
@@ -59,6 +60,7 @@ class Tally:
     metrics: dict[str, dict[str, Moments]] = field(default_factory=dict)
     usage: dict[str, Moments] = field(default_factory=dict)
     """Over all attempts, since each was paid for."""
+    judge_usage: dict[str, Moments] = field(default_factory=dict)
 
     @classmethod
     def from_json(cls, stored: dict[str, Json]) -> "Tally":
@@ -66,17 +68,24 @@ class Tally:
             return {name: Moments(**sums) for name, sums in by_name.items()}
 
         metrics = {evaluator: moments(by_name) for evaluator, by_name in stored["metrics"].items()}
-        rebuilt: dict[str, Json] = {"metrics": metrics, "usage": moments(stored["usage"])}
-        return cls(**stored | rebuilt)
+        rebuilt: dict[str, Json] = {name: moments(stored[name]) for name in ("usage", "judge_usage")}
+        return cls(**stored | rebuilt | {"metrics": metrics})
 
-    def spend(self, amounts: dict[str, float]) -> None:
+    def spend(self, amounts: dict[str, float], *, judging: bool = False) -> None:
+        usage = self.judge_usage if judging else self.usage
         for name, amount in amounts.items():
-            sums = self.usage.get(name) or self.usage.setdefault(name, Moments())
+            sums = usage.get(name) or usage.setdefault(name, Moments())
             sums.count += 1
             sums.total += _fixed(amount)
 
-    def spent(self, name: str) -> float | None:
-        return self.usage[name].total / (1 << _BITS) if name in self.usage else None
+    def spent(self, *, judging: bool = False) -> Spending | None:
+        if not (usage := self.judge_usage if judging else self.usage):
+            return None
+        events = max(sums.count for sums in usage.values())
+        totals: dict[str, float] = {name: sums.total >> _BITS for name, sums in usage.items() if name != "cost"}
+        if "cost" in usage and usage["cost"].count == events:
+            totals["cost"] = usage["cost"].total / (1 << _BITS)
+        return Spending.of({"replies": events} | totals)
 
     def count_case(self, trials: Sequence[Finished], must_pass: bool, sign: int = 1) -> None:
         """Add a case by its finished iterations or, with a sign of -1, take it out again."""

@@ -4,14 +4,15 @@ from dataclasses import dataclass, field
 
 from evaltrail.domain.evaluation import Evaluation
 from evaltrail.domain.evaluators.python import Python
+from evaltrail.domain.evaluators.registry import evaluator_kind
 from evaltrail.domain.evaluators.settings import Settings
-from evaltrail.domain.jsontext import Json
+from evaltrail.domain.jsontext import Json, digest
 from evaltrail.domain.paths import Scope
 from evaltrail.domain.requests import CallFailed, CallFunction, Chat, Embed
 from evaltrail.domain.scoring import Scorer
 from evaltrail.domain.spending import summed
 from evaltrail.domain.suite import Evaluator
-from evaltrail.domain.values import Value, decode
+from evaltrail.domain.values import Value, decode, encode
 from evaltrail.engine.services import Services
 
 OUTPUT_PARAMETERS = ("actual", "output")
@@ -38,6 +39,17 @@ class ReadyScorer:
     fingerprint: str | None
     """A digest of the user's code; None where there is no code."""
     services: Services
+
+    @property
+    def prompt_version(self) -> int | None:
+        return evaluator_kind(self.scorer.evaluator.kind).prompt_version
+
+    def inputs_digest(self, evaluation: Evaluation) -> str:
+        """Of all that a judge's reply depends on. The evaluator's name and objectives are no part of that."""
+        evaluator, options = self.scorer.evaluator, self.scorer.options
+        urls = [each.base_url for each in self.services.suite.connections if each.name == options.get("connection")]
+        settings = [evaluator.kind, self.prompt_version, urls, encode(options), evaluator.extract]
+        return digest([*settings, {name: encode(value) for name, value in evaluation.inputs.items()}])
 
     async def score(self, scope: Scope) -> Scored:
         """A call that fails becomes the evaluation's error; nothing is raised."""

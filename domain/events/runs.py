@@ -105,6 +105,26 @@ class TrialExecuted(TrialEvent):
 
 
 @dataclass(frozen=True, slots=True)
+class TrialJudged(TrialEvent):
+    """What one evaluator that asked a model made of one execution. It comes before the trial's `TrialScored`."""
+
+    event_type = "TrialJudged"
+    content = ("notes", "error", "inputs_digest")
+    trace = ("calls",)
+
+    evaluator: str
+    metrics: dict[str, Metric]
+    lapse: Lapse | None = None
+    usage: dict[str, Json] | None = None
+    prompt_version: int | None = None
+    notes: dict[str, str] | None = None
+    error: str | None = None
+    inputs_digest: str | None = None
+    """Of its settings, its prompt's version and all that it read."""
+    calls: list[Json] | None = None
+
+
+@dataclass(frozen=True, slots=True)
 class TrialScored(TrialEvent):
     """All that the evaluators made of one execution. Each map is by evaluator id."""
 
@@ -120,3 +140,5 @@ class TrialScored(TrialEvent):
     notes: dict[str, dict[str, str]] | None = None
     errors: dict[str, str] | None = None
     exchanges: dict[str, dict[str, Json]] | None = None
+    judges: list[str] | None = None
+    """The evaluators whose notes, errors and exchanges are in a `TrialJudged`, and not here."""

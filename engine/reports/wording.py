@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from evaltrail.domain.controls import visible
 from evaltrail.domain.evaluation import Outcome
+from evaltrail.domain.figures import spending_of
 from evaltrail.domain.summary import TargetSummary
 from evaltrail.domain.values import Value, as_text
 from evaltrail.domain.wording import counted
@@ -52,6 +53,16 @@ def facts(run: RunView) -> Iterator[tuple[str, str]]:
         yield "Data", ", ".join(run.data_files)
     if run.tags:
         yield "Tags", ", ".join(f"{key}={value}" for key, value in run.tags.items())
+    yield from spending(run)
+
+
+def spending(run: RunView) -> Iterator[tuple[str, str]]:
+    """Tokens and cost, the judges' apart from the targets'."""
+    by_target = {target.name: spending_of(target) for target in run.targets}
+    for who, label in (("target", "Target usage"), ("judges", "Judge usage")):
+        named = {name: spent[who] for name, spent in by_target.items() if who in spent}
+        if named:
+            yield label, "; ".join(f"{name}: {spent}" if len(by_target) > 1 else spent for name, spent in named.items())
 
 
 def trial_name(run: RunView, trial: TrialView) -> str:

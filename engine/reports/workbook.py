@@ -17,6 +17,7 @@ from evaltrail.domain.values import Value
 from evaltrail.engine.reports.base import Entry, Report
 from evaltrail.engine.reports.rows import Column, Rows
 from evaltrail.engine.reports.sheet_cells import MAX_COLUMNS, MAX_ROWS, WIDEST, SheetValue, line_widths, sheet_value
+from evaltrail.engine.reports.wording import spending
 from evaltrail.engine.running.run_view import RunView
 
 _SAMPLE = 100
@@ -105,6 +106,7 @@ def _facts(run: RunView) -> Iterator[Line]:
         ("Iterations", run.iterations, "left"),
         ("Commit", run.commit, "plain"),
         ("Tags", ", ".join(f"{name}={value}" for name, value in run.tags.items()), "plain"),
+        *((label, spent, "plain") for label, spent in spending(run)),
         ("Run id", run.id, "plain"),
     ]
     yield from ([(label, "label"), (value, style)] for label, value, style in facts if value)

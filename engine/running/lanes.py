@@ -1,12 +1,13 @@
-"""A target with its evaluators, ready for trials. Each stage turns a trial into one event, and never raises."""
+"""A target with its evaluators, ready for trials. Each step turns a trial into one event, and never raises."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from evaltrail.domain.errors import within
 from evaltrail.domain.evaluation import Evaluation, worst
-from evaltrail.domain.events.runs import Lapse, TrialExecuted, TrialScored
+from evaltrail.domain.events.runs import Lapse, TrialExecuted, TrialJudged, TrialScored
+from evaltrail.domain.exchanges import packed
 from evaltrail.domain.jsontext import Json, digest, valid_text
 from evaltrail.domain.paths import Missing, Scope
 from evaltrail.domain.requests import CallFailed
@@ -14,7 +15,7 @@ from evaltrail.domain.suite import Case, Target
 from evaltrail.domain.values import encode
 from evaltrail.engine.ids import new_id
 from evaltrail.engine.running.trial_view import fill_scope
-from evaltrail.engine.scorers import ReadyScorer, open_scorer
+from evaltrail.engine.scorers import ReadyScorer, Scored, open_scorer
 from evaltrail.engine.services import Services
 from evaltrail.engine.targets.base import Caller, Reply
 from evaltrail.engine.targets.registry import open_target, target_kind
@@ -38,6 +39,8 @@ class Lane:
         self.scorers = scorers
         self.calls_out = target_kind(target.kind).calls_out
         self.needs_world = any(ready.scorer.needs_world for ready in scorers)
+        self.judges = [ready for ready in scorers if ready.scorer.paid]
+        self.calls_functions = any(ready.scorer.needs_world and not ready.scorer.paid for ready in scorers)
         self._columns = services.suite.columns_by_id()
         self._scrub = services.scrub
         self._ids = [ready.scorer.evaluator.id for ready in scorers]
@@ -82,15 +85,43 @@ class Lane:
         scope = fill_scope(Scope(self._columns, case.values), self.target, executed)
         return self._scored(executed, [ready.scorer.evaluate(scope) for ready in self.scorers], {})
 
-    async def score(self, case: Case, executed: TrialExecuted) -> TrialScored:
+    async def judge(self, judge: ReadyScorer, case: Case, executed: TrialExecuted) -> tuple[Scored, TrialJudged | None]:
+        """There is no event where it was settled without asking a model."""
+        scored = await judge.score(fill_scope(Scope(self._columns, case.values), self.target, executed))
+        if not scored.asked:
+            return scored, None
+        made = scored.evaluation
+        return scored, TrialJudged(
+            executed.stream,
+            executed.run,
+            executed.case,
+            executed.execution,
+            judge.scorer.evaluator.id,
+            made.metrics,
+            lapse=_lapse(made),
+            usage=scored.usage or None,
+            prompt_version=judge.prompt_version,
+            notes=self._scrub(made.notes) or None,
+            error=self._scrub(made.error),
+            inputs_digest=judge.inputs_digest(made),
+            calls=packed(scored.calls) or None,
+        )
+
+    async def score(self, case: Case, executed: TrialExecuted, judged: Mapping[str, Scored]) -> TrialScored:
+        """`judged` holds what each of the `judges` made of it, by evaluator id."""
         if executed.erred or not self.needs_world:
             return self.score_at_once(case, executed)
         scope = fill_scope(Scope(self._columns, case.values), self.target, executed)
-        results = [await ready.score(scope) for ready in self.scorers]
-        exchanges = {id: {"calls": each.calls} for id, each in zip(self._ids, results, strict=True) if each.calls}
-        return self._scored(executed, [each.evaluation for each in results], exchanges)
+        results = {
+            id: judged.get(id) or await ready.score(scope) for id, ready in zip(self._ids, self.scorers, strict=True)
+        }
+        exchanges = {id: {"calls": each.calls} for id, each in results.items() if each.calls and not each.asked}
+        judges = [id for id, each in judged.items() if each.asked]
+        return self._scored(executed, [each.evaluation for each in results.values()], exchanges, judges)
 
-    def _scored(self, executed: TrialExecuted, made: list[Evaluation], exchanges: dict[str, Json]) -> TrialScored:
+    def _scored(
+        self, executed: TrialExecuted, made: list[Evaluation], exchanges: dict[str, Json], judges: Sequence[str] = ()
+    ) -> TrialScored:
         metrics, missed, notes, errors = {}, {}, {}, {}
         lapses: dict[str, Lapse] = {}
         for id, each in zip(self._ids, made, strict=True):
@@ -98,12 +129,12 @@ class Lane:
                 metrics[id] = each.metrics
             if each.missed:
                 missed[id] = each.missed
-            if each.notes:
+            if each.notes and id not in judges:
                 notes[id] = each.notes
-            if each.error:
-                errors[id], lapses[id] = each.error, "error"
-            elif each.skipped or each.unusable:
-                lapses[id] = "skipped" if each.skipped else "unusable"
+            if each.error and id not in judges:
+                errors[id] = each.error
+            if lapse := _lapse(each):
+                lapses[id] = lapse
         return TrialScored(
             executed.stream,
             executed.run,
@@ -117,7 +148,12 @@ class Lane:
             self._scrub(notes) or None,
             self._scrub(errors) or None,
             exchanges or None,
+            list(judges) if judges else None,
         )
+
+
+def _lapse(made: Evaluation) -> Lapse | None:
+    return "error" if made.error else "skipped" if made.skipped else "unusable" if made.unusable else None
 
 
 async def open_lanes(targets: Sequence[Target], services: Services) -> list[Lane]:

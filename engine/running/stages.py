@@ -16,7 +16,7 @@ class Stages:
         self._concurrency = concurrency
         self._to_score: asyncio.Queue[tuple[Trial, TrialExecuted]] = asyncio.Queue(concurrency)
         self.stopping = threading.Event()
-        """Once it is set, no new trial begins."""
+        """Once it is set, no new trial begins, and no judge is asked."""
 
     async def run(self) -> None:
         async with asyncio.TaskGroup() as group:
@@ -43,6 +43,17 @@ class Stages:
     async def _score(self) -> None:
         while True:
             trial, executed = await self._to_score.get()
-            await self._outbox.admit(True)
-            self._outbox.put(True, await trial.lane.score(trial.case, executed))
+            await self._score_one(trial, executed)
             self._to_score.task_done()
+
+    async def _score_one(self, trial: Trial, executed: TrialExecuted) -> None:
+        lane, judged = trial.lane, {}
+        for judge in lane.judges:
+            await self._outbox.admit(True)
+            if self.stopping.is_set():
+                self._outbox.put(True)
+                return
+            judged[judge.scorer.evaluator.id], event = await lane.judge(judge, trial.case, executed)
+            self._outbox.put(True, *filter(None, [event]))
+        await self._outbox.admit(lane.calls_functions)
+        self._outbox.put(lane.calls_functions, await lane.score(trial.case, executed, judged))

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import TypeVar
 
@@ -10,11 +10,13 @@ from evaltrail.domain.errors import Refused
 from evaltrail.domain.evaluation import Outcome
 from evaltrail.domain.evaluators.patterns import extract
 from evaltrail.domain.evaluators.settings import Settings
-from evaltrail.domain.events.runs import TrialExecuted, TrialScored
+from evaltrail.domain.events.runs import TrialExecuted, TrialJudged, TrialScored
+from evaltrail.domain.exchanges import unpacked
 from evaltrail.domain.jsontext import Json
 from evaltrail.domain.objectives import Metric
 from evaltrail.domain.paths import Missing, Scope, parse_path
 from evaltrail.domain.scoring import objective_of, verdict
+from evaltrail.domain.spending import summed
 from evaltrail.domain.suite import Case, Evaluator, Suite, Target
 from evaltrail.domain.values import Value, decode, plain
 from evaltrail.engine.nouns.cases import CaseView
@@ -43,6 +45,8 @@ class TrialView:
     usage: dict[str, Json]
     reason: str
     """Why it failed or erred, in a line or so; else empty."""
+    judge_usage: dict[str, Json] = field(default_factory=dict)
+    """Of all its judges together. `usage` is the target's alone."""
 
     def as_json(self) -> Json:
         return {name: plain(value) for name, value in vars(self).items() if name != "key"}
@@ -64,6 +68,9 @@ class Check:
     notes: dict[str, str]
     error: str | None
     trace: dict[str, Json]
+    usage: dict[str, Json] = field(default_factory=dict)
+    prompt_version: int | None = None
+    """These two are a judge's."""
 
 
 @dataclass(frozen=True)
@@ -114,6 +121,7 @@ def _view_trial(names: Mapping[str, str], record: TrialRecord) -> TrialView:
         latency=executed.latency,
         usage=executed.usage or {},
         reason=executed.error or " · ".join([*reasons, *(f"{name}: {text}" for name, text in errors.items())]),
+        judge_usage=summed([each.usage for each in record.judged if each.usage]) if record.judged else {},
     )
 
 
@@ -134,19 +142,22 @@ def detail_trial(suite: Suite, case: Case, record: TrialRecord) -> TrialDetail:
     target = next(target for target in suite.targets if target.id == executed.target)
     scope = fill_scope(Scope(suite.columns_by_id(), case.values), target, executed)
     evaluators = [evaluator for evaluator in suite.evaluators if evaluator.scores(target.id) and not executed.erred]
-    checks = [_check(evaluator, target, scope, scored) for evaluator in evaluators] if scored else []
+    judged = {event.evaluator: event for event in record.judged}
+    checks = [_check(each, target, scope, scored, judged.get(each.id)) for each in evaluators] if scored else []
     trace = (executed.exchange or {}) | (
         {"messages": plain(scope.trace["messages"])} if "messages" in scope.trace else {}
     )
     return TrialDetail(trial_viewer(suite)(record), CaseView.of(suite, case), checks, trace)
 
 
-def _check(evaluator: Evaluator, target: Target, scope: Scope, scored: TrialScored) -> Check:
+def _check(
+    evaluator: Evaluator, target: Target, scope: Scope, scored: TrialScored, judged: TrialJudged | None
+) -> Check:
     id, settings = evaluator.id, Settings.of(evaluator, target.id, {})
     inputs = {name: value for name, value in settings.options.items() if name == "expected"}
     for name, path in settings.reads.items():
         with suppress(Missing):
-            inputs[name] = path.read(scope)
+            inputs[path.spelled(scope.columns) if name == str(path) and path.column else name] = path.read(scope)
     for name in inputs.keys() & evaluator.extract.keys():
         with suppress(ValueError, Refused):  # the check's note or error says so
             inputs[name] = extract(evaluator.extract[name], inputs[name])
@@ -164,5 +175,7 @@ def _check(evaluator: Evaluator, target: Target, scope: Scope, scored: TrialScor
         missed=missed,
         notes=(scored.notes or {}).get(id, {}),
         error=(scored.errors or {}).get(id),
-        trace=(scored.exchanges or {}).get(id, {}),
+        trace={"calls": unpacked(judged.calls)} if judged and judged.calls else (scored.exchanges or {}).get(id, {}),
+        usage=(judged.usage if judged else None) or {},
+        prompt_version=judged.prompt_version if judged else None,
     )

@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 from evaltrail.domain.errors import Refused
-from evaltrail.domain.events.runs import TrialExecuted, TrialScored
 from evaltrail.domain.suite import Case, Connection, Evaluator, Part, Suite, Target, named
 from evaltrail.domain.suite_commands import ConfigurePart
 from evaltrail.engine.binding import Binder
@@ -50,8 +49,8 @@ def try_one(
         raise Refused(f"The suite {suite.name!r} has no case to try it on.", "Add one first.")
     found = [as_files_are_now(project.root, suite, found[0])]
     with open_world(project, suite, timeout=timeout, concurrency=1) as world:
-        executed, scored = world.submit(_trial(world.services, target.name, found[0])).result()
-    return detail_trial(suite, found[0], TrialRecord(TrialKey(0, 0, 1), found[0].name, executed, scored))
+        record = world.submit(_trial(world.services, target.name, found[0])).result()
+    return detail_trial(suite, found[0], record)
 
 
 def parameters_of(project: Project, suite: str, function: str, python: str | None) -> dict[str, bool]:
@@ -86,7 +85,11 @@ def _first_target(suite: Suite, part: Part | None) -> Target:
     raise Refused(f"{whose} yet.", "Add one first.")
 
 
-async def _trial(services: Services, target: str, case: Case) -> tuple[TrialExecuted, TrialScored]:
+async def _trial(services: Services, target: str, case: Case) -> TrialRecord:
     (lane,) = await open_lanes([named(services.suite.targets, target, "target")], services)
     executed = await lane.execute(Trial("", new_id(), 0, case, lane, 1))
-    return executed, await lane.score(case, executed)
+    judges = [] if executed.erred else lane.judges
+    judged = {judge.scorer.evaluator.id: await lane.judge(judge, case, executed) for judge in judges}
+    scored = await lane.score(case, executed, {id: made for id, (made, _) in judged.items()})
+    record = TrialRecord(TrialKey(0, 0, 1), case.name, executed, scored)
+    return record.with_judged([event for _, event in judged.values() if event])

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import cast
 
 from evaltrail.domain.evaluation import OUTCOMES
-from evaltrail.domain.events.runs import RunStarted, TrialEvent, TrialExecuted, TrialScored
+from evaltrail.domain.events.runs import RunStarted, TrialEvent, TrialExecuted, TrialJudged, TrialScored
 from evaltrail.domain.jsontext import dumps, loads
 from evaltrail.domain.tally import Finished, Tally
 from evaltrail.eventstore.codec import Stored, event_columns, to_event
@@ -40,6 +40,11 @@ class _Run:
             self._hold(event, position, None, UNFINISHED)
         else:
             self._recount(event, position, None, UNFINISHED)
+
+    def judge(self, position: int, event: TrialJudged) -> None:
+        if event.usage:
+            _, executed = self._executions.get(event.stream) or self._execution(event.stream, position)
+            self._tally(executed).spend(event.usage, judging=True)
 
     def score(self, position: int, event: TrialScored) -> None:
         executed_at, executed = self._executions.get(event.stream) or self._execution(event.stream, position)
@@ -108,13 +113,15 @@ def _apply(db: sqlite3.Connection, batch: Sequence[Stored]) -> None:
                 run.execute(position, event)
             elif isinstance(event, TrialScored):
                 run.score(position, event)
+            elif isinstance(event, TrialJudged):
+                run.judge(position, event)
     for run in runs.values():
         run.save()
 
 
 PROJECTION = Projection(
     "trials",
-    1,
+    2,
     {
         # `target` is an index into the run's targets; `executed` and `scored` are positions.
         "trials": """(

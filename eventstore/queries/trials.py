@@ -1,12 +1,12 @@
 """A run's trials."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple, cast
 
 from evaltrail.domain.evaluation import OUTCOMES, Outcome
-from evaltrail.domain.events.runs import RunStarted, TrialExecuted, TrialScored
-from evaltrail.domain.jsontext import Json
+from evaltrail.domain.events.runs import RunStarted, TrialExecuted, TrialJudged, TrialScored
+from evaltrail.domain.jsontext import Json, dumps
 from evaltrail.eventstore.codec import EVENT_WIDTH, event_columns, to_event
 from evaltrail.eventstore.log import Log
 from evaltrail.eventstore.queries.cases import ERASED_NAME
@@ -15,6 +15,11 @@ from evaltrail.eventstore.queries.matching import pattern
 _PAGE = 250
 _KEY = "place, target, iteration"
 _CASE_NAME = "(select name from cases where id = case_id and valid_from <= ?2 and valid_to > ?2)"
+_SAYS = "key is not 'inputs_digest' and atom like ?4 escape '\\'"
+_JUDGE_SAYS = f"""exists (
+    select 1 from events as last cross join events as judged using (stream), json_tree(judged.content)
+    where last.position = scored and json_extract(last.permanent, '$.judges') is not null
+    and judged.position > executed and +judged.type = 'TrialJudged' and {_SAYS})"""
 
 
 class TrialKey(NamedTuple):
@@ -30,6 +35,16 @@ class TrialRecord(NamedTuple):
     case_name: str
     executed: TrialExecuted
     scored: TrialScored | None
+    judged: tuple[TrialJudged, ...] = ()
+
+    def with_judged(self, events: Sequence[TrialJudged]) -> "TrialRecord":
+        """Its judges' notes and errors then stand in `scored`, beside the other evaluators'."""
+        judged = {event.evaluator: event for event in events if event.execution == self.executed.execution}
+        if not judged or not (scored := self.scored):
+            return self
+        notes = (scored.notes or {}) | {id: event.notes for id, event in judged.items() if event.notes}
+        errors = (scored.errors or {}) | {id: event.error for id, event in judged.items() if event.error}
+        return self._replace(scored=replace(scored, notes=notes, errors=errors), judged=tuple(judged.values()))
 
 
 @dataclass(frozen=True)
@@ -59,7 +74,7 @@ class Selection:
             clauses.append(
                 f"""({_CASE_NAME} like ?4 escape '\\' or exists (
                 select 1 from events, json_tree(content) where position in (executed, scored)
-                and key is not 'inputs_digest' and atom like ?4 escape '\\'))"""
+                and {_SAYS}) or {_JUDGE_SAYS})"""
             )
         parameters = [self.run.number, self.run.position, self.case, pattern(self.text)]
         return f"from trials {index} where {' and '.join(clauses)}", parameters
@@ -77,7 +92,18 @@ def _select(log: Log, selection: Selection, rest: str, *more: object, trace: boo
         executed = cast(TrialExecuted, to_event(*events[:EVENT_WIDTH]))
         scored = cast(TrialScored, to_event(*events[EVENT_WIDTH:])) if events[EVENT_WIDTH] else None
         records.append(TrialRecord(TrialKey(place, target, iteration), name or ERASED_NAME, executed, scored))
-    return records
+    return _with_judged(log, records, trace)
+
+
+def _with_judged(log: Log, records: list[TrialRecord], trace: bool) -> list[TrialRecord]:
+    if not (streams := [record.scored.stream for record in records if record.scored and record.scored.judges]):
+        return records
+    query = f"""select {event_columns(trace=trace)} from json_each(?) as wanted cross join events
+        on stream = wanted.value where +events.type = 'TrialJudged' order by position"""
+    by_stream: dict[str, list[TrialJudged]] = {}
+    for row in log.rows(query, dumps(streams)):
+        by_stream.setdefault(row[0], []).append(cast(TrialJudged, to_event(*row)))
+    return [record.with_judged(by_stream.get(record.executed.stream, ())) for record in records]
 
 
 def count(log: Log, selection: Selection) -> int:

@@ -151,7 +151,7 @@ def test_what_a_deleted_log_left_behind_does_not_spoil_the_next(workspace):
 
 def test_only_a_trials_latest_attempt_counts(tmp_path):
     def executed(attempt):
-        return TrialExecuted("trial", "run", "case", f"e{attempt}", 0, "bot", 1, attempt, False, usage={"calls": 1})
+        return TrialExecuted("trial", "run", "case", f"e{attempt}", 0, "bot", 1, attempt, False, usage={"cost": 1})
 
     def scored(attempt, outcome):
         return TrialScored("trial", "run", "case", f"e{attempt}", outcome, {"same": {"match": outcome == "passed"}})
@@ -165,5 +165,5 @@ def test_only_a_trials_latest_attempt_counts(tmp_path):
                 log.append(operation, [event])
         tally = runs.tallies(log, started)["bot"]
         assert (tally.executed, tally.finished, tally.outcomes) == (1, 1, {"failed": 0, "passed": 1})
-        assert (tally.metrics["same"]["match"].mean, tally.spent("calls")) == (1, 3)
+        assert (tally.metrics["same"]["match"].mean, tally.spent().cost) == (1, 3)
         assert verify(log).ok

@@ -7,16 +7,19 @@ from itertools import islice
 from rich.console import Console, ConsoleOptions, RenderResult
 from rich.text import Text
 
-from evaltrail.domain.figures import measured
+from evaltrail.domain.figures import measured, spent
 from evaltrail.domain.jsontext import Json
+from evaltrail.domain.spending import Spending
 from evaltrail.domain.values import Value, as_text
+from evaltrail.domain.wording import counted
 from evaltrail.engine import Check, TrialDetail
-from evaltrail.tui.figures import duration, number
+from evaltrail.tui.figures import duration
 from evaltrail.tui.literal import literal, one_line
+from evaltrail.tui.runs.conversations import Step, conversation_in, exchange_steps, steps
 from evaltrail.tui.runs.diff import word_diff
 from evaltrail.tui.runs.marks import marked, signs
 from evaltrail.tui.runs.progress import DOT
-from evaltrail.tui.runs.wording import message_parts, other_inputs
+from evaltrail.tui.runs.wording import about_exchange, exchange_of, other_inputs
 
 # These compare the whole of two values. Against a keyword or a number, a diff of the output would be all noise.
 _DIFFED = ("string_match", "exact_match", "levenshtein", "rouge", "object_match")
@@ -63,19 +66,40 @@ class TrialPage:
 
     def _sections(self) -> Iterator[tuple[Text, Iterable[_Row]]]:
         detail, trial = self.detail, self.detail.trial
-        yield Text("Case", "bold"), ((name, self._value(value)) for name, value in detail.case.values.items())
+        yield Text("Case", "bold"), self._values(detail.case.values)
         if trial.error:
             yield marked("error", "The target erred"), [("", self._value(trial.error))]
         elif isinstance(trial.output, dict) and trial.output:
-            yield Text("Output", "bold"), ((name, self._value(value)) for name, value in trial.output.items())
+            yield Text("Output", "bold"), self._values(trial.output)
         else:
-            yield Text("Output", "bold"), [("", self._value(trial.output))]
+            yield Text("Output", "bold"), self._values({"": trial.output})
         for check in sorted(detail.checks, key=lambda check: check.outcome not in ("failed", "error")):
             title = marked(check.outcome, one_line(check.evaluator, 40))
             title.stylize("bold")
             yield title.append(f"  {check.kind}{', skipped' if check.skipped else ''}", "dim"), self._check(check)
-        usage = [("usage", Text(", ".join(f"{name} {number(value)}" for name, value in trial.usage.items())))]
-        yield Text("Trace", "bold"), [*(usage if trial.usage else []), *self._trace(detail.trace)]
+        usage = [("usage", Text(spent(spending)))] if (spending := Spending.of(trial.usage)) else []
+        yield Text("Trace", "bold"), [*usage, *self._trace(detail.trace)]
+        for check in detail.checks:
+            if calls := exchange_of(check):
+                title = Text(f"Exchange of {one_line(check.evaluator, 40)}", "bold")
+                about = [("", Text(words, "dim"))] if (words := about_exchange(check)) else []
+                yield title, [*about, *self._steps(exchange_steps(calls))]
+
+    def _steps(self, labelled: Iterable[Step]) -> Iterator[_Row]:
+        return ((label, self._value(said)) for label, said in labelled)
+
+    def _messages(self, messages: list[Json]) -> Iterator[_Row]:
+        yield from self._steps(steps(messages[:_MOST_ROWS]))
+        if len(messages) > _MOST_ROWS:
+            yield "", Text(f"… {len(messages) - _MOST_ROWS:,} more messages", "dim")
+
+    def _values(self, values: Mapping[str, Value]) -> Iterator[_Row]:
+        for name, value in values.items():
+            if messages := conversation_in(value):
+                yield from [(name, Text(counted(len(messages), "message"), "dim"))] if name else []
+                yield from ((f"  {label}" if name else label, body) for label, body in self._messages(messages))
+            else:
+                yield name, self._value(value)
 
     def _check(self, check: Check) -> Iterator[_Row]:
         if check.error:
@@ -90,6 +114,8 @@ class TrialPage:
             yield name, said if objective == figure else said.append(f"  should be {objective}", "dim")
         for name, note in check.notes.items():
             yield name, self._value(note)
+        if exchange_of(check):
+            return  # it has a section of its own, which holds all that the judge read
         if check.outcome != "passed" and not check.skipped:
             yield from self._inputs(check)
         yield from self._trace(check.trace)
@@ -104,16 +130,12 @@ class TrialPage:
                 yield "diff", word_diff(old, new, self.limit)
                 yield "key", Text("[-only expected-] {+only in the output+}", "dim")
                 return
-        for name, value in other_inputs(check, self.detail.trial.output).items():
-            yield name, self._value(value)
+        yield from self._values(other_inputs(check, self.detail.trial.output))
 
     def _trace(self, trace: Mapping[str, Json]) -> Iterator[_Row]:
         for name, part in trace.items():
-            if name == "messages" and isinstance(part, list):
-                for message in part[:_MOST_ROWS]:
-                    yield from ((label, self._value(said)) for label, said in message_parts(message))
-                if len(part) > _MOST_ROWS:
-                    yield "", Text(f"… {len(part) - _MOST_ROWS:,} more messages", "dim")
+            if name == "messages" and (messages := part if isinstance(part, list) else conversation_in(part)):
+                yield from self._messages(messages)
             elif name == "calls" and isinstance(part, list):
                 for call in part:
                     yield from ((key, self._value(value)) for key, value in call.items())

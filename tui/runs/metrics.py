@@ -8,7 +8,7 @@ from rich.console import Console, ConsoleOptions, RenderResult
 from rich.table import Table
 from rich.text import Text
 
-from evaltrail.domain.figures import case_counts, metric_figures
+from evaltrail.domain.figures import case_counts, metric_figures, spending_of
 from evaltrail.domain.histogram import BINS, Histogram
 from evaltrail.domain.wording import counted
 from evaltrail.engine import MetricSummary, TargetSummary
@@ -41,6 +41,8 @@ class MetricTable:
         yield from heading(self.target, options.max_width)
         if self.target.metrics:
             yield from self._table(options.max_width)
+        for who, spent in spending_of(self.target).items():
+            yield hanging(Text(who, "dim"), Text(spent))
         if self.final and self.target.gate_failures:
             yield hanging(marked("failed", "gate"), literal("\n".join(self.target.gate_failures)))
 
