@@ -7,40 +7,30 @@ from collections.abc import Iterable
 from contextlib import suppress
 
 from evaltrail.domain.errors import Refused
-from evaltrail.domain.evaluators.parameters import misfit, parsed
-from evaltrail.domain.values import Value, quoted
+from evaltrail.domain.values import Value, as_text, quoted
 from evaltrail.domain.wording import listed
 
 # A text may well begin with `[1]` or `[Source: FAQ]`. One that begins like this was meant as a list.
-_MEANT_AS_LIST = re.compile(r"""\[\s*(?:["'“”‘’{]|\\"|\w+\(\w+=)""")  # noqa: RUF001
+_MEANT_AS_LIST = re.compile(r"""\[\s*(?:["'“”‘’{\[]|\\"|\w+\(\w+=)""")  # noqa: RUF001
 _ESCAPE = r"""\\[\\'"nrtxuU]"""
 _QUOTED = rf"""(?:'(?:[^'\\\n]|{_ESCAPE})*+'|"(?:[^"\\\n]|{_ESCAPE})*+")"""
 # The commas are insisted on: Python would join `['a' 'b']` into one text.
 _PYTHON_LIST = re.compile(rf"\[\s*+{_QUOTED}(?:\s*+,\s*+{_QUOTED})*+\s*+,?\s*+\]")
 
 
-def is_blank(value: Value) -> bool:
-    return value is None or value == [] or (isinstance(value, str) and not value.strip())
-
-
-def read_documents(value: Value) -> tuple[Value, ...]:
-    """One document or a list, less the blank ones. Whether none will do is the kind's matter."""
+def read_documents(value: Value) -> list[str]:
+    """One text, a list of them, or none. The list may be written out as JSON, or as Python prints it."""
     items = _items_in(value) if isinstance(value, str) else value
-    if not isinstance(items, list) or (items is not value and not all(isinstance(i, str | dict | None) for i in items)):
-        items = [value]
-    if any(isinstance(item, bool) for item in items):
-        raise misfit(value, "a text or a list of texts")
-    return tuple(item for item in items if not is_blank(item))
+    if isinstance(items, dict) or (isinstance(items, list) and not all(isinstance(item, str) for item in items)):
+        raise ValueError(f"{quoted(value)} is not a text or a list of texts")
+    return [text for text in (items if isinstance(items, list) else [as_text(items)]) if text.strip()]
 
 
 def _items_in(text: str) -> Value:
-    """A list may be written out as JSON, or as Python prints it."""
     if not (bare := text.strip()).startswith("["):
         return text
     with suppress(ValueError, RecursionError):
-        # Not strict, since a line break that is typed into a cell is not escaped.
-        if isinstance(items := parsed(json.dumps(json.loads(bare, strict=False))), list):
-            return items
+        return json.loads(bare, strict=False)  # a line break typed into a cell is not escaped
     if _PYTHON_LIST.fullmatch(bare):
         with suppress(ValueError, SyntaxError):
             return ast.literal_eval(bare)
@@ -54,7 +44,7 @@ def check_references(rows: Iterable[tuple[str, Value]]) -> None:
     having: list[str] = []
     lacking: list[str] = []
     for place, reference in rows:
-        (lacking if is_blank(reference) else having).append(place)
+        (having if as_text(reference).strip() else lacking).append(place)
     if having and lacking:
         raise Refused(
             f"Rows with and without a reference are mixed. With one: {listed(having)}. Without: {listed(lacking)}.",
