@@ -1,6 +1,7 @@
 """From an evaluator's settings and one trial's values to an Evaluation."""
 
-from collections.abc import Callable, Generator, Mapping
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
+from contextlib import suppress
 from types import MappingProxyType
 
 from evaltrail.domain.errors import Refused, unknown, within
@@ -82,6 +83,19 @@ class Scorer:
         ]
         # Expectations come first, so that a bad output doesn't hide a broken case.
         self._steps = sorted(steps, key=lambda step: _is_output(step[0], step[2]))
+
+    def check_cases(self, cases: Callable[[], Iterable[tuple[str, Scope]]]) -> None:
+        """Lets the kind refuse the cases as a whole. It sees none that `when` skips, or whose value can't be read."""
+        when = self._when if self._when and self._when.root == "case" else None
+
+        def values_of(name: str) -> Iterator[tuple[str, Value]]:
+            if (path := self.reads.get(name)) and path.root == "case":
+                for place, scope in cases():
+                    with suppress(Missing, Refused):
+                        if when is None or _applies(when, scope):
+                            yield place, path.read(scope)
+
+        self._kind.check_cases(values_of)
 
     def evaluate(self, scope: Scope) -> Evaluation:
         inputs: dict[str, Value] = {}

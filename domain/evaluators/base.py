@@ -1,6 +1,6 @@
 """What an evaluator kind is: its parameters as fields, the metrics that it gives, and how it scores."""
 
-from collections.abc import Collection, Generator, Mapping
+from collections.abc import Callable, Collection, Generator, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar, TypeAlias
 
@@ -57,6 +57,10 @@ class EvaluatorKind(Kind):
     @classmethod
     def check_together(cls, fixed: Mapping[str, Value], mapped: Collection[str]) -> None:
         """Refuse parameters that fit one by one, but can't work as a whole."""
+
+    @classmethod
+    def check_cases(cls, values_of: Callable[[str], Iterable[tuple[str, Value]]]) -> None:
+        """Before a run, refuse cases that can't be scored together. It may ask for an input's value in each case."""
 
     def score(self) -> Scored:
         raise NotImplementedError

@@ -11,7 +11,7 @@ from evaltrail.domain.values import Value, as_text, quoted
 from evaltrail.domain.wording import listed
 
 # A text may well begin with `[1]` or `[Source: FAQ]`. One that begins like this was meant as a list.
-_MEANT_AS_LIST = re.compile(r"""\[\s*(?:["'“”‘’{\[]|\\"|\w+\(\w+=)""")  # noqa: RUF001
+_MEANT_AS_LIST = re.compile(r"""\[\s*(?:["'“”‘’{]|\\"|\w+\(\w+=)""")  # noqa: RUF001
 _ESCAPE = r"""\\[\\'"nrtxuU]"""
 _QUOTED = rf"""(?:'(?:[^'\\\n]|{_ESCAPE})*+'|"(?:[^"\\\n]|{_ESCAPE})*+")"""
 # The commas are insisted on: Python would join `['a' 'b']` into one text.
@@ -44,7 +44,7 @@ def check_references(rows: Iterable[tuple[str, Value]]) -> None:
     having: list[str] = []
     lacking: list[str] = []
     for place, reference in rows:
-        (having if as_text(reference).strip() else lacking).append(place)
+        (having if reference != [] and as_text(reference).strip() else lacking).append(place)
     if having and lacking:
         raise Refused(
             f"Rows with and without a reference are mixed. With one: {listed(having)}. Without: {listed(lacking)}.",

@@ -1,14 +1,24 @@
-"""The last check before a run: a path that leads nowhere in any case is a typing mistake, not a thousand errors."""
+"""The last checks before a run, which look at what targets and evaluators would read from the cases."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
-from evaltrail.domain.errors import Refused
+from evaltrail.domain.errors import Refused, within
 from evaltrail.domain.paths import Missing, Path, Scope
 from evaltrail.domain.suite import Case, Suite
+from evaltrail.domain.values import quoted
 from evaltrail.engine.running.lanes import Lane
 
 
-def check_mappings(suite: Suite, lanes: Sequence[Lane], cases: Iterable[Case]) -> None:
+def check_mappings(suite: Suite, lanes: Sequence[Lane], cases: Callable[[], Iterable[Case]]) -> None:
+    _check_paths(suite, lanes, cases())
+    columns = suite.columns_by_id()
+    for scorer in (ready.scorer for lane in lanes for ready in lane.scorers):
+        with within(f"Evaluator {scorer.evaluator.name!r}"):
+            scorer.check_cases(lambda: ((f"case {quoted(case.name)}", Scope(columns, case.values)) for case in cases()))
+
+
+def _check_paths(suite: Suite, lanes: Sequence[Lane], cases: Iterable[Case]) -> None:
+    """A path that leads nowhere in any case is a typing mistake, not a thousand errors."""
     users: dict[Path, str] = {}
     for lane in lanes:
         users |= dict.fromkeys(lane.caller.reads.values(), f"Target {lane.target.name!r}")

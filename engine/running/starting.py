@@ -93,7 +93,7 @@ def _begin(start: _Start, plan: Plan, lanes: Sequence[Lane], held: ExitStack) ->
         chosen = list(dict.fromkeys(cases.named(log, suite.id, name).id for name in options.cases))
         if not (count := len(chosen) or cases.count(log, suite.id)):
             raise Refused(f"The suite {suite.name!r} has no cases.", "Add one, or import a file.")
-        check_mappings(suite, lanes, cases.every(log, suite.id))
+        check_mappings(suite, lanes, lambda: cases.every(log, suite.id))
         started = RunStarted(
             str(uuid.uuid4()),
             number=runs.next_number(log),

@@ -1,6 +1,6 @@
 """The kind that judges retrieval and answer together. A model answers yes or no, and the metrics follow by code."""
 
-from collections.abc import Generator, Mapping
+from collections.abc import Callable, Generator, Iterable, Mapping
 from functools import partial
 from statistics import fmean
 
@@ -8,6 +8,7 @@ from pydantic import Field
 
 from evaltrail.domain.evaluation import Evaluation
 from evaltrail.domain.evaluators.base import MetricSpec, actual
+from evaltrail.domain.evaluators.documents import check_references
 from evaltrail.domain.evaluators.judges.base import (
     QUESTION_COLUMNS,
     VERDICT,
@@ -116,6 +117,10 @@ class Rag(ModelKind):
     question: Question = question()
     contexts: Documents = Field(description="The retrieved documents: a text or a list of texts. It may be empty.")
     reference: Optional = Field(default=None, description="An answer known to be right, in every case or in none.")
+
+    @classmethod
+    def check_cases(cls, values_of: Callable[[str], Iterable[tuple[str, Value]]]) -> None:
+        check_references(values_of("reference"))
 
     def converse(self) -> Generator[Request, Value, Evaluation]:
         behind, derive = (_WITHOUT, _without_reference) if self.reference is None else (_WITH, _with_reference)
