@@ -1,6 +1,7 @@
 """`evaltrail case`."""
 
 import sys
+from dataclasses import asdict
 from itertools import islice
 from typing import Annotated
 
@@ -81,6 +82,36 @@ def duplicate(
 ) -> None:
     """Copy cases. Each copy is named after its original, and can be edited even if that comes from a source."""
     print_edit(open_workspace(ctx).cases.duplicate(suite, *names, message=message), as_json)
+
+
+@app.command("suggest-name")
+def suggest_name(
+    ctx: typer.Context,
+    suite: SuiteName,
+    name: Name,
+    connection: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Default: the first on which the suite uses a chat model.")
+    ] = None,
+    model: Annotated[
+        str | None, typer.Option("--model", metavar="MODEL", help="Default: the one that the suite uses there.")
+    ] = None,
+    from_content: Annotated[bool, typer.Option("--from-content", help="Call no model.")] = False,
+    apply: Annotated[bool, typer.Option("--apply", help="Rename the case.")] = False,
+    message: Message = None,
+    as_json: AsJson = False,
+) -> None:
+    """Have a model propose a descriptive name. With no connection, it is made from the content."""
+    workspace = open_workspace(ctx)
+    cases, opened = workspace.cases, workspace.history.latest() or None
+    found = cases.suggest_name(suite, name, connection=connection, model=model, from_content=from_content)
+    renamed = cases.edit(suite, name, new_name=found.name, opened=opened, message=message) if apply else None
+    if as_json:
+        print_json(found.as_json() | {"edit": asdict(renamed) if renamed else None})
+        return
+    say(found.name)
+    note(found.how, "dim")
+    if renamed:
+        print_edit(renamed, stderr=True)
 
 
 @app.command("list")

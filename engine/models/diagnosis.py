@@ -11,6 +11,8 @@ Problem: TypeAlias = Literal["unreachable", "unavailable", "not_an_api", "key", 
 # Gemini answers a bad key with 400, and Anthropic an empty account.
 _KEY = re.compile(r"api[ _-]?key|authorization header")
 _QUOTA = re.compile(r"insufficient_quota|billing|credit balance")
+# A limit that passes within a minute may mention billing too.
+_RATE = re.compile(r"rate_limit_exceeded|perminute")
 _NO_MODEL = re.compile(r"not[ _]?found|not exist|unknown|invalid model|not a valid model|no such|have access")
 _CUT_OFF = "output limit was reached"
 
@@ -25,7 +27,7 @@ def problem_in(status: int, body: Json, embedding: bool) -> Problem | None:
         return None
     if status == 401:
         return "key"
-    if status == 402 or (from_api and _QUOTA.search(whole) and "perminute" not in whole):
+    if status == 402 or (from_api and _QUOTA.search(whole) and not _RATE.search(whole)):
         return "quota"
     if status in (408, 429) or (status >= 500 and status != 501):
         return "unavailable"

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from itertools import count
 from os import PathLike
-from typing import TypedDict, Unpack
+from typing import TYPE_CHECKING, TypedDict, Unpack
 
 from evaltrail.domain.column_types import infer_type, settled
 from evaltrail.domain.errors import Conflict, Refused, within
@@ -26,6 +26,9 @@ from evaltrail.engine.moments import At, position_at
 from evaltrail.engine.project import Project
 from evaltrail.engine.tables.preview import ImportPreview as ImportPreview
 from evaltrail.eventstore.queries import cases, suites
+
+if TYPE_CHECKING:
+    from evaltrail.engine.naming import NameSuggestion
 
 
 class Layout(TypedDict, total=False):
@@ -150,6 +153,22 @@ class Cases:
                 values = {id: value for id, value in case.values.items() if found.part(id)}
                 editor.save_case(found, Case(new_id(), found.id, free, values, case.must_pass))
         return editor.result
+
+    def suggest_name(
+        self,
+        suite: str,
+        name: str | None,
+        *,
+        draft: Mapping[str, Value] | None = None,
+        connection: str | None = None,
+        model: str | None = None,
+        from_content: bool = False,
+    ) -> NameSuggestion:
+        """One that no other case has. It writes nothing. `draft` stands in for the saved values, if there are any."""
+        from evaltrail.engine.naming import suggest_name
+
+        values = self.get(suite, name or "").values if draft is None else draft
+        return suggest_name(self._project, self._suite(suite, None)[0], name, values, connection, model, from_content)
 
     def edit(
         self,

@@ -1,17 +1,19 @@
 """The form that adds or edits a case."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import Any, ClassVar
 
 from textual.binding import Binding, BindingType
 from textual.widgets import Checkbox, Input, Static
 
 from evaltrail.domain.spellings import DECIMAL_COMMA
-from evaltrail.engine import CaseView, Conflict, Edit, Refused, SuiteView
+from evaltrail.engine import CaseView, Conflict, Edit, NameSuggestion, Refused, SuiteView
 from evaltrail.engine.suitefile.case_text import CaseText, value_text
 from evaltrail.tui.cases.editor import edit_text
 from evaltrail.tui.cases.value_field import ValueField
 from evaltrail.tui.literal import one_line
+from evaltrail.tui.setup.trying import unattended
 from evaltrail.tui.suites.following import as_now
 from evaltrail.tui.widgets.fields import ChecksField, Field, TextField
 from evaltrail.tui.widgets.form import Form
@@ -33,9 +35,12 @@ class CaseForm(Form[Edit]):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("ctrl+o", "edit_value", "value in $EDITOR", priority=True, tooltip="Edit this value in $EDITOR"),
         Binding("ctrl+g", "edit_case", "case in $EDITOR", priority=True, tooltip="Edit the whole case in $EDITOR"),
+        Binding("ctrl+n", "suggest_name", "suggest name", priority=True, tooltip="Suggest a name from the values"),
     ]
 
-    def __init__(self, suite: SuiteView, case: CaseView | None, opened: int, *, in_editor: bool = False) -> None:
+    def __init__(
+        self, suite: SuiteView, case: CaseView | None, opened: int, *, in_editor: bool = False, naming: bool = False
+    ) -> None:
         super().__init__(f"Edit {case.name}" if case else f"Add a case to {suite.name}", "Save" if case else "Add")
         self._suite, self._case, self._opened, self._in_editor = suite, case, opened, in_editor
         types = {column.name: column.type for column in suite.columns} or _FIRST_COLUMNS
@@ -46,6 +51,7 @@ class CaseForm(Form[Edit]):
         self._start = CaseText(types, case.name if case else "", texts, bool(case and case.must_pass))
         self._overrule: int | None = None
         self._gone = False
+        self._starts_naming, self._naming = naming, False
         self._unread: tuple[CaseText, str] | None = None
         self._warned: CaseText | None = None
 
@@ -58,10 +64,12 @@ class CaseForm(Form[Edit]):
         yield ChecksField("must_pass", "Must pass", [_MUST_PASS], [_MUST_PASS] * start.must_pass)
 
     def on_mount(self) -> None:
-        keys = Static("$EDITOR: ^o this value  ^g whole case", classes="editor-keys")
+        keys = Static("^n suggest name  $EDITOR: ^o value  ^g case", classes="editor-keys")
         self.query_one(".buttons").mount(keys, before=0)
         if self._in_editor:
             self.call_after_refresh(self.action_edit_case, True)
+        if self._starts_naming:
+            self.call_after_refresh(self.action_suggest_name)
 
     def _drafted(self, values: dict[str, Any]) -> CaseText:
         texts = {name: values[f"values.{name}"] for name in self._start.types}
@@ -104,6 +112,31 @@ class CaseForm(Form[Edit]):
             self._say("! This is not saved. Esc again discards it.")
         else:
             super().action_cancel()
+
+    def action_suggest_name(self) -> None:
+        if self._saving or self._naming:
+            return
+        draft, workspace, own_name = self._drafted(self._hand_in()), self.workspace, self._case and self._case.name
+
+        def suggest() -> NameSuggestion:
+            return workspace.cases.suggest_name(as_now(workspace, self._suite).name, own_name, draft=draft.values)
+
+        self._naming = True
+        self._say("… finding a name")
+        unattended(self, suggest, partial(self._suggested, draft.name))
+
+    def _suggested(self, name_then: str, result: NameSuggestion | Exception) -> None:
+        self._naming = False
+        field = self.query_one(_NameField)
+        if self._saving:
+            return
+        if isinstance(result, Exception):
+            self._refused(result)
+        elif field.value != name_then:
+            self._say(f"The name that you typed stays. The suggestion was: {result.name}")
+        else:
+            field.fill(result.name)
+            self._say(result.how)
 
     def action_edit_value(self) -> None:
         field = next((field for field in self.query(ValueField) if field.has_focus_within), None)

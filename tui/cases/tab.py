@@ -31,7 +31,8 @@ class CasesTab(Tab):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("a", "add", "add", tooltip="Add a case"),
         Binding("e", "edit", "edit", tooltip="Edit the case"),
-        Binding("E", "edit(True)", "$EDITOR", show=False, tooltip="Edit the case in $EDITOR"),
+        Binding("E", "edit('editor')", "$EDITOR", show=False, tooltip="Edit the case in $EDITOR"),
+        Binding("n", "edit('name')", "suggest name", show=False, tooltip="Suggest a descriptive name for the case"),
         Binding("D", "duplicate", "duplicate", show=False, tooltip="Duplicate the marked cases, or this one"),
         Binding("d", "remove", "remove", tooltip="Remove the marked cases, or this one"),
         Binding("R", "run_chosen", "run case", show=False, tooltip="Run the marked cases, or this one"),
@@ -64,9 +65,9 @@ class CasesTab(Tab):
         if self._can_change([]):
             self._open_form(None)
 
-    def action_edit(self, in_editor: bool = False) -> None:
+    def action_edit(self, start: str = "") -> None:
         if self._chosen("edit") and (case := self.browser.table.current) and self._can_change([case]):
-            self._open_form(case.name, in_editor)
+            self._open_form(case.name, start)
 
     def action_duplicate(self) -> None:
         if names := [case.name for case in self._chosen("duplicate")]:
@@ -85,14 +86,16 @@ class CasesTab(Tab):
     def action_columns(self) -> None:
         self.app.push_screen(ColumnsPage(self.suite))
 
-    def _open_form(self, name: str | None, in_editor: bool = False) -> None:
+    def _open_form(self, name: str | None, start: str = "") -> None:
         from evaltrail.tui.cases.form import CaseForm  # YAML is slow to import
 
         # The table may be a moment old, and the draft must be of the very version that the form submits.
         opened = self.workspace.history.latest()
         suite = self.workspace.suites.get(self.suite.name, at=opened)
         case = None if name is None else self.workspace.cases.get(suite.name, name, at=opened)
-        self.app.push_screen(CaseForm(suite, case, opened, in_editor=in_editor), self._saved)
+        self.app.push_screen(
+            CaseForm(suite, case, opened, in_editor=start == "editor", naming=start == "name"), self._saved
+        )
 
     def _chosen(self, verb: str) -> list[CaseView]:
         if not (chosen := self.browser.table.chosen()):
