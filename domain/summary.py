@@ -79,8 +79,9 @@ def _gated(suite: Suite, evaluator: Evaluator) -> dict[str, object]:
 def _metrics(suite: Suite, evaluator: Evaluator, tally: Tally) -> Iterator[tuple[str, MetricSummary]]:
     declared = {spec.name: spec for spec in evaluator_kind(evaluator.kind).metrics or ()}
     seen, lapses = tally.metrics.get(evaluator.id, {}), tally.lapses.get(evaluator.id, {})
+    given = [name for name, spec in declared.items() if spec.always or name in seen]
     # User code that never gave a metric still gets a row, under the evaluator's name, so that its errors show.
-    for name in dict.fromkeys([*declared, *seen, *evaluator.objectives, *_gated(suite, evaluator)]) or [""]:
+    for name in dict.fromkeys([*given, *seen, *evaluator.objectives, *_gated(suite, evaluator)]) or [""]:
         sums = seen.get(name, Moments())
         spec = declared.get(name) or MetricSpec(name, boolean=0 < sums.count == sums.booleans)
         objective = objective_of(evaluator, name, spec.boolean)

@@ -23,6 +23,8 @@ class MetricSpec:
     direction: Direction = "maximize"
     low: float | None = None
     high: float | None = None
+    always: bool = True
+    """Otherwise it applies only to some data sets, and a summary lists it only where a trial has it."""
 
 
 def actual(description: str) -> Any:

@@ -111,7 +111,10 @@ class Rag(ModelKind):
 
     kind = "rag"
     prompt_version = 1
-    metrics = tuple(MetricSpec(name, low=0, high=1) for name in (*(_WITH | _WITHOUT), "overall"))
+    metrics = tuple(
+        MetricSpec(name, low=0, high=1, always=(name in _WITH) == (name in _WITHOUT))
+        for name in (*(_WITH | _WITHOUT), "overall")
+    )
     default_columns = QUESTION_COLUMNS
     actual: Present = actual("The answer.")
     question: Question = question()
