@@ -1,5 +1,6 @@
 """`evaltrail evaluator`."""
 
+from dataclasses import asdict
 from typing import Annotated, Any
 
 import typer
@@ -7,7 +8,7 @@ import typer
 from evaltrail.cli.kinds import KindName, print_kind, print_kinds
 from evaltrail.cli.listings import print_list
 from evaltrail.cli.options import AsJson, At, Message, Name, NewName, SuiteName, noun, open_workspace, pairs
-from evaltrail.cli.printing import print_edit
+from evaltrail.cli.printing import note, print_edit, print_json
 from evaltrail.cli.settings import (
     Inputs,
     OptionFiles,
@@ -19,7 +20,9 @@ from evaltrail.cli.settings import (
     updated,
     without,
 )
+from evaltrail.cli.tables import print_table
 from evaltrail.domain.errors import unknown
+from evaltrail.domain.evaluators.judges.custom import TEMPLATE
 from evaltrail.domain.evaluators.registry import KINDS, evaluator_kind
 from evaltrail.domain.jsontext import Json
 from evaltrail.engine import EvaluatorSpec
@@ -122,6 +125,23 @@ def kinds(kind: KindName = None, as_json: AsJson = False) -> None:
         print_kinds(KINDS.values(), "evaluator", as_json)
     else:
         print_kind(evaluator_kind(kind), as_json)
+
+
+@app.command()
+def samples(
+    name: Annotated[str | None, typer.Argument(metavar="SAMPLE", help="Print this one's text.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """List the sample templates for custom_judge, or print one."""
+    if name is not None:
+        sample = TEMPLATE.sample(name)
+        print_json(asdict(sample)) if as_json else typer.echo(sample.text)
+    elif as_json:
+        print_json([asdict(sample) for sample in TEMPLATE.samples])
+    else:
+        rows = ([sample.name, sample.about] for sample in TEMPLATE.samples)
+        print_table(["Sample", "What it asks"], rows, whole=[0], wrap=True)
+        note("\nUse one with --kind custom_judge --option template=sample:NAME.", "dim")
 
 
 def _with_parameters(settings: dict[str, Any], fixed: dict[str, Json], mapped: dict[str, str]) -> dict[str, Any]:

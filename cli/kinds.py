@@ -61,6 +61,9 @@ def _described(kind: type[Kind]) -> Json:
         ]
         described["inputs"] = None if kind.inputs is None else inputs
     if issubclass(kind, EvaluatorKind):
+        for each in parameters:
+            each["required"] &= each["name"] not in kind.default_columns
+            each["help"] += " It can't be mapped." * (each["name"] in kind.unmappable)
         described["metrics"] = kind.metrics and [
             {
                 "name": metric.name,

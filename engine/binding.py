@@ -127,12 +127,14 @@ class Binder:
 
     def _default_columns(self, spec: specs.EvaluatorSpec) -> dict[str, str]:
         """Stored like any mapping, so that it outlives a rename of the column."""
-        ids = {column.name.strip().casefold(): column.id for column in reversed(self.columns)}
+        from evaltrail.domain.evaluators.registry import evaluator_kind
+        from evaltrail.domain.evaluators.settings import default_column
+
         found = {}
-        for name, columns in getattr(kind_of(spec), "default_columns", {}).items():
-            id = next((ids[column] for column in columns if column in ids), None)
-            if id and name not in spec.inputs and spec.options.get(name) is None:
-                found[name] = f"case.@{id}"
+        for name, names in evaluator_kind(spec.kind).default_columns.items():
+            given = name in spec.inputs or spec.options.get(name) is not None
+            if not given and (column := default_column(names, self.columns)):
+                found[name] = f"case.@{column.id}"
         return found
 
     def _target(self, name: str, field: str) -> str:

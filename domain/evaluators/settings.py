@@ -1,7 +1,8 @@
 """An evaluator's parameters as they stand for one target: which are fixed, and which are read from where."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Protocol, TypeVar
 
 from evaltrail.domain.errors import Refused, unknown
 from evaltrail.domain.evaluators.base import EvaluatorKind
@@ -13,6 +14,21 @@ from evaltrail.domain.paths import Path, parse_path
 from evaltrail.domain.suite import Evaluator
 from evaltrail.domain.templates import parse_template
 from evaltrail.domain.values import Value, decode
+
+MAPPED_AS_A_RULE = ("expected", "question", "contexts", "reference")
+
+
+class _Named(Protocol):
+    @property
+    def name(self) -> str: ...
+
+
+C = TypeVar("C", bound=_Named)
+
+
+def default_column(names: Sequence[str], columns: Sequence[C]) -> C | None:
+    """The column with the first of these names, in any letter case."""
+    return next((column for name in names for column in columns if column.name.strip().casefold() == name), None)
 
 
 @dataclass(frozen=True)
@@ -64,7 +80,7 @@ class Settings:
     def check_complete(self) -> None:
         for name, parameter in self.kind.parameters().items():
             if name not in self.fixed and name not in self.reads:
-                section = "inputs" if name in ("expected", "question", "contexts") else "options"
+                section = "inputs" if name in MAPPED_AS_A_RULE else "options"
                 message = f"The {self.kind.kind} evaluator needs {name!r}."
                 fixed_only = self.kind.open_ended or name in self.kind.unmappable
                 hint = f"{parameter.help} Give it as an option" + ("." if fixed_only else " or an input.")

@@ -265,3 +265,22 @@ async def test_the_gate_takes_a_percentage_and_a_threshold_for_each_metric(tmp_p
         "min_pass_rate": 0.95,
         "metrics": {"same.match": {"at_least": 0.5}},
     }
+
+
+async def test_a_judge_s_connection_and_sample_are_picked_from_lists(tmp_path):
+    workspace = project(tmp_path, connections=[{"name": "local", "base_url": "http://127.0.0.1:9/v1"}])
+    async with setup(workspace) as tui:
+        await open_form(tui, "evaluators")
+        await choose_kind(tui, "custom_judge")
+        await enter(tui, "options.model", "small")
+        for key, first in (("options.connection", "local"), ("options.template", "sample:rule_per_case")):
+            await go(tui, key)
+            await tui.press("ctrl+o")
+            await tui.sees("enter choose", first)
+            await tui.press("down", "enter")
+            await tui.until(lambda: isinstance(tui.app.screen, SpecForm))
+        await tui.sees("Rate the tone")
+        await save(tui)
+    [saved] = workspace.evaluators.list("s")
+    assert (saved.options["connection"], saved.inputs) == ("local", {"question": "case.question"})
+    assert "\n{response}\n" in saved.options["template"]

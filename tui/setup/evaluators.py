@@ -5,6 +5,7 @@ from typing import Any
 
 from evaltrail.domain.evaluators.base import MetricSpec
 from evaltrail.domain.evaluators.registry import KINDS
+from evaltrail.domain.evaluators.settings import MAPPED_AS_A_RULE, default_column
 from evaltrail.domain.paths import ROOTS
 from evaltrail.engine import EvaluatorSpec, TrialDetail
 from evaltrail.engine.entering import parameter_of
@@ -72,9 +73,15 @@ class EvaluatorForm(KindForm[EvaluatorSpec]):
             return self.parameter_field(place, parameter, given, _FIXED, ROOTS, default=default)
         if kind.open_ended:  # these choose the code that runs
             return self.parameter_field(place, parameter, given, ["value"])
+        if name in kind.unmappable:
+            return self.parameter_field(place, parameter, given, ["value", "file"] if parameter.template else ["value"])
+        if name in kind.default_columns:
+            column = default_column(kind.default_columns[name], self.suite.columns)
+            default = f"case.{column.name}" if column else ""
+            return self.parameter_field(place, parameter, given, _MAPPED, ROOTS, default=default)
         if not self.old and parameter.required and any(column.name == name for column in self.suite.columns):
             given = Given("path", f"case.{name}")
-        modes = _MAPPED if name == "expected" or name in kind.default_inputs else _FIXED
+        modes = _MAPPED if name in MAPPED_AS_A_RULE or name in kind.default_inputs else _FIXED
         return self.parameter_field(place, parameter, given, modes, ROOTS, default=kind.default_inputs.get(name, ""))
 
     def _objectives(self) -> Iterator[Field]:

@@ -60,6 +60,7 @@ class KindForm(PartForm[K]):
         choices = ("true", "false") if parameter.shape == "boolean" else parameter.choices
         if parameter.name == "connection":
             choices = tuple(connection.name for connection in self.suite.connections)
+        extra = parameter.template.extra if parameter.template else ()
         return Setting(
             place,
             label or parameter.name,
@@ -71,7 +72,9 @@ class KindForm(PartForm[K]):
             default=default or ("required" if parameter.required else as_text(parameter.default)),
             choices=choices,
             roots=roots or (parameter.template.roots if parameter.template else ()),
-            lines=parameter.template is not None and parameter.shape == "text",
+            lines=parameter.lines or (parameter.template is not None and parameter.shape == "text"),
+            samples=parameter.template.samples if parameter.template else (),
+            placeholders=[name for name in extra if name not in ("env", "data")],
         )
 
     def settings(self, values: dict[str, Any]) -> dict[str, Json]:

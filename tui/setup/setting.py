@@ -11,7 +11,7 @@ from textual.widgets import Input, Static, TextArea
 
 from evaltrail.domain.errors import within
 from evaltrail.domain.jsontext import Json
-from evaltrail.domain.kinds import is_file
+from evaltrail.domain.kinds import Sample, is_file
 from evaltrail.domain.values import as_text
 from evaltrail.tui.guarded import Guarded
 from evaltrail.tui.literal import editable, one_line
@@ -78,9 +78,12 @@ class Setting(Guarded, Field):
         choices: Sequence[str] = (),
         roots: Sequence[str] = (),
         lines: bool = False,
+        samples: Sequence[Sample] = (),
+        placeholders: Sequence[str] = (),
     ) -> None:
         self.place, self.about, self.roots = place, about, roots
         self._given, self._parse, self._choices = given, parse, choices
+        self._samples, self._placeholders = samples, placeholders
         self.mode: Mode = given.mode if given else modes[0]
         self._modes = list(dict.fromkeys([*modes, self.mode]))
         self._mode_chosen = given is not None
@@ -114,6 +117,9 @@ class Setting(Guarded, Field):
     def offers(self, paths: Mapping[str, str]) -> list[Offer[tuple[Mode, str | None]]]:
         """Each is a mode and a text; with no text, it is for the user to type."""
         offers: list[Offer[tuple[Mode, str | None]]] = [Offer(each, "", ("value", each)) for each in self._choices]
+        if not self.text.strip():  # a sample would replace what is written
+            offers += [Offer(f"sample:{each.name}", each.about, ("value", each.text)) for each in self._samples]
+        offers += [Offer(f"{{{name}}}", "", ("path", name)) for name in self._placeholders]
         for path, sample in paths.items():
             mapped = "path" in self._modes
             offers.append(Offer(path if mapped else f"{{{path}}}", sample, ("path", path)))

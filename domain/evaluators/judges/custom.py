@@ -28,6 +28,7 @@ them otherwise, the scores mean:
 If the rubric uses another scale, give 1 for its worst and 5 for its best."""
 
 _PARAMETERS = {"query": "question", "messages": "messages", "response": "actual"}
+TEMPLATE = Templated(ROOTS, (*_PARAMETERS, "data"), SAMPLES)
 
 
 def _placeholders(template: str) -> list[str]:
@@ -45,7 +46,7 @@ class CustomJudge(Scale):
     prompt_version = 1
     default_inputs: ClassVar[Mapping[str, str]] = WITH_MESSAGES
     unmappable = (*Scale.unmappable, "template")
-    template: Annotated[FilledText, Templated(ROOTS, (*_PARAMETERS, "data"), SAMPLES)] = Field(
+    template: Annotated[FilledText, TEMPLATE] = Field(
         description="What to rate, and what each score from 1 to 5 means; or sample:NAME."
     )
     question: Question = Field(default=None, description="Fills {query}. Default: the column named question or query.")
