@@ -1,7 +1,7 @@
 """A judge's calls as the log keeps them. A call that is made again refers to what the one before it sent."""
 
 from collections.abc import Sequence
-from os.path import commonprefix
+from itertools import takewhile
 
 from evaltrail.domain.jsontext import Json
 
@@ -13,7 +13,8 @@ def what_is_new(earlier: Sequence[Json], messages: Sequence[Json]) -> tuple[int,
         same += 1
     match earlier[same:], messages[same:]:
         case [{"content": str(old)}, *_], [{"content": str(new)} as message, *later]:
-            characters = commonprefix([old, new]).rfind("\n") + 1
+            lines = zip(old.split("\n")[:-1], new.split("\n")[:-1], strict=False)
+            characters = sum(len(line) + 1 for line, _ in takewhile(lambda pair: pair[0] == pair[1], lines))
             return same, characters, [message | {"content": new[characters:]}, *later]
     return same, 0, list(messages[same:])
 

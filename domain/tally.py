@@ -69,7 +69,8 @@ class Tally:
 
         metrics = {evaluator: moments(by_name) for evaluator, by_name in stored["metrics"].items()}
         rebuilt: dict[str, Json] = {name: moments(stored[name]) for name in ("usage", "judge_usage")}
-        return cls(**stored | rebuilt | {"metrics": metrics})
+        rebuilt["metrics"] = metrics
+        return cls(**stored | rebuilt)
 
     def spend(self, amounts: dict[str, float], *, judging: bool = False) -> None:
         usage = self.judge_usage if judging else self.usage

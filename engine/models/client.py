@@ -77,11 +77,11 @@ class ModelClient:
     async def ask(self, chat: Chat) -> tuple[str, Answered]:
         """The text of a whole reply, asked for in the strictest format that the server takes. Raises CallFailed."""
         request = _given(chat.params) | {"model": chat.model, "messages": chat.messages}
-        choices = [{}] if "response_format" in chat.params else formats(chat.schema)
+        choices = formats(chat.schema)
         calls: list[Json] = []
         choice = 0
         while True:
-            choice = min(max(choice, self._rejected.get(chat.model, 0)), len(choices) - 1)
+            choice = max(choice, self._rejected.get(chat.model, 0))
             try:
                 answered = await self._complete(request | choices[choice])
                 break

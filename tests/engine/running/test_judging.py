@@ -176,6 +176,17 @@ def test_no_more_than_twice_the_concurrency_in_judges_is_uncommitted(tmp_path):
     assert made[0] <= 2 and run.targets[0].passed == 3
 
 
+def test_no_further_judge_is_asked_after_a_stop(tmp_path):
+    def reply(_):
+        workspace.runs.stop(1, wait=False)
+        return Response(body=completion(YES), delay=0.7)
+
+    with ModelServer(reply) as server:
+        workspace = project(tmp_path, server, 3, evaluators=[judge(), judge("second")])
+        run = run_suite(workspace, concurrency=1)
+    assert (run.status, len(server.requests), len(events(tmp_path, "TrialJudged"))) == ("stopped", 1, 1)
+
+
 def test_text_is_stored_once_and_read_back_as_it_was_sent(tmp_path):
     with ModelServer(error(429, "wait", Retry_After="0"), "Hmm.", YES) as server:
         workspace = project(tmp_path, server)
