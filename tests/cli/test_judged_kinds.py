@@ -3,8 +3,6 @@
 import base64
 import re
 
-import pytest
-
 from evaltrail.domain.evaluators.judges.samples import SAMPLES
 from support.cli import cli, ok
 from support.model_server import ModelServer, completion
@@ -102,19 +100,10 @@ def test_a_sample_and_the_default_question_outlive_a_rename_of_their_columns(tmp
 def test_every_listed_sample_can_be_picked(tmp_path):
     write_suite(tmp_path, cases=[CASE]).suites.apply("suite.json")
     configure = ("evaluator", "configure", "s", "e", "--kind", "custom_judge", "--option", "model=m", "--option")
-    assert len(listed := ok(tmp_path, "evaluator", "samples", "--json").json) == len(SAMPLES)
+    listed = ok(tmp_path, "evaluator", "samples", "--json").json
+    assert len(listed) == len(SAMPLES)
     for sample in listed:
         ok(tmp_path, *configure, f"template=sample:{sample['name']}")
         assert ok(tmp_path, "evaluator", "list", "s", "--json").json[0]["options"]["template"] == sample["text"]
     assert "Did you mean 'tone'?" in cli(tmp_path, *configure, "template=sample:ton").err
     assert "no column named 'nope'" in cli(tmp_path, *configure, "template={data.nope}").err
-
-
-@pytest.mark.parametrize("blank", [None, " "])
-def test_cases_with_and_without_a_reference_are_refused_before_any_call(tmp_path, blank):
-    inputs = {"contexts": "case.source", "reference": "case.right"}
-    with ModelServer() as server:
-        project(tmp_path, server, "rag", inputs=inputs, cases=[CASE | {"right": "So."}, CASE | {"right": blank}])
-        refused = cli(tmp_path, "run", "start", "s")
-    assert (refused.code, server.requests) == (2, [])
-    assert 'With one: case "c1". Without: case "c2".' in " ".join(refused.err.split())

@@ -1,4 +1,4 @@
-"""Templates for `custom_judge` to start from. An evaluator keeps its own copy, so a change here alters no suite."""
+"""Templates for `custom_judge` to start from. An evaluator stores its own copy of the text."""
 
 from evaltrail.domain.kinds import Sample
 
