@@ -142,6 +142,7 @@ class Sources(Parts[SourceSpec]):
             )
             if not syncs:
                 raise Conflict(f"Somebody else removed the source {name!r} meanwhile.", "Add it as a new one.")
+            syncs[0].writer.warn()
 
         try:
             with _about(spec):
@@ -203,7 +204,6 @@ def _synced(project: Project, editor: Editor, suite: Suite, sources: Sequence[So
         if not load.has(source):
             raise _Unread(source)
         suite = _with_columns(editor, suite, load(source).missing_columns(suite.columns))
-        editor.warnings += load(source).warnings
     syncs = [Sync(editor, suite, load(source)) for source in sources]
     for sync in syncs:
         sync.remove_gone()

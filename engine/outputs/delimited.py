@@ -2,7 +2,6 @@
 
 import codecs
 import csv
-import re
 from collections.abc import Iterable, Iterator
 from itertools import islice
 from pathlib import Path
@@ -11,14 +10,12 @@ from typing import TextIO
 from evaltrail.domain.errors import Refused
 from evaltrail.engine.outputs.columns import TITLE_ROWS, header_place, id_place, placed
 from evaltrail.engine.reports.delimited import ENCODING, inert, separator_of
-from evaltrail.engine.reports.rows import RUN_ID, Rows
+from evaltrail.engine.reports.rows import Rows
 from evaltrail.engine.specs import TableSpec
 from evaltrail.engine.tables.formats.base import Reading
 from evaltrail.engine.tables.formats.dialect import dialect_of
 
 _NOT_UNICODE = "It is not UTF-8 text, so it can't hold every output."
-# A file that has been added to says what its separator is, whatever its cells hold.
-_BESIDE_ID = re.compile(rf'^"?{RUN_ID}"?([,;\t|])|([,;\t|])"?{RUN_ID}"?(?:\2|$)', re.IGNORECASE | re.MULTILINE)
 _MARKS = {codecs.BOM_UTF8: ENCODING, codecs.BOM_UTF16_LE: "utf-16", codecs.BOM_UTF16_BE: "utf-16"}
 
 
@@ -42,9 +39,6 @@ class DelimitedFile:
     def _separator_of(self, file: Path) -> str:
         if not self._file:
             return separator_of(file)
-        with file.open(encoding=self._encoding, errors="replace") as stream:
-            if ours := _BESIDE_ID.search("".join(islice(stream, TITLE_ROWS))):
-                return ours[1] or ours[2]
         try:
             return dialect_of(Reading(file, "it", TableSpec(encoding=self._encoding)), separator_of(file)).delimiter
         except Refused as error:

@@ -53,7 +53,7 @@ class Plan:
                 with within(f"{section[:-1].capitalize()} {part.name!r}", f"{section}.{part.name}"):
                     suite = suite.with_part(binder.with_files(part))
             self.suite = decided(stored, ReplaceSuite(suite))[0]
-        self._warnings = [*binder.warnings, *(warning for loaded in self._sources for warning in loaded.warnings)]
+        self._warnings = binder.warnings
 
     def _locating(self) -> AbstractContextManager[None]:
         return self._file.document.locating() if self._file else nullcontext()

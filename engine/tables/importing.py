@@ -30,7 +30,6 @@ def import_file(
         if not loaded.lines:
             raise Refused(f"{file} has no rows.", "Check that it is the right file.", field="path")
         with editing(project, "case import", message, dry_run=dry_run) as editor:
-            editor.warnings += loaded.warnings
             before = suites.by_name(editor.log, name := valid_text(suite_name))
             suite = before or Suite(new_id(), name)
             added = [Column(new_id(), *each) for each in loaded.missing_columns(suite.columns).items()]
@@ -38,4 +37,5 @@ def import_file(
             overwritten = [column for _, column in loaded.feeds(suite.columns)] if loaded.key else added
             writer = RowWriter(editor, suite, loaded, None, {column.id for column in overwritten})
             writer.save(Intake(editor.log, suite, project.root, table_folder(project.here, loaded.source.options)))
+            writer.warn()
     return writer.preview(editor.result, before.columns_by_id() if before else ())

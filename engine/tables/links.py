@@ -33,9 +33,10 @@ class Link(LoadedTable):
 
     def check(self, source: LoadedTable) -> list[str]:
         """Warnings of rows that link to nothing, or to one object twice. Two where one is meant are refused."""
-        dangling, doubled = [], []
+        dangling, doubled, linked = [], [], False
         for row in (row for rows in source.rows.chunks() for row in rows):
             found = len(self._places.get(join := self._join(row), ()))
+            linked |= bool(found)
             if not found and any(join):
                 dangling.append(f"{source.unit} {row.line} ({self._said(join)})")
             elif found > 1 and not self.many:
@@ -47,6 +48,8 @@ class Link(LoadedTable):
                 )
             elif found > 1 and self.key and len({each.key for each in self.of(row)}) < found:
                 doubled.append(f"{source.unit} {row.line} ({self._said(join)})")
+        if self.many and linked:  # an empty set is ordinary, unless every set is
+            dangling = []
         said = {
             f"finds nothing in {self.shown}, and is left empty,": dangling,
             f"finds one key more than once in {self.shown}, and holds each,": doubled,

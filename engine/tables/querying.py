@@ -1,17 +1,13 @@
 """The rows of a query. It only ever reads."""
 
-from base64 import b64encode
 from collections import Counter
 from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
-from datetime import date
-from decimal import Decimal
 from pathlib import Path
 
-from pydantic_core import to_jsonable_python
-
 from evaltrail.domain.errors import Refused
-from evaltrail.domain.values import Value, encode, quoted
+from evaltrail.domain.values import quoted
 from evaltrail.engine.tables.databases import connected, reading_sqlite, url_in
+from evaltrail.engine.tables.formats import native
 from evaltrail.engine.tables.formats.base import Reading, Record
 
 
@@ -40,24 +36,4 @@ def _records(reading: Reading, names: list[str], rows: Iterable[Sequence[object]
             message = f"The query has {count} columns named {quoted(name)}."
             raise Refused(message, "Give each its own name with AS.", field="query")
     reading.header = names
-    for number, row in enumerate(rows, 1):
-        try:
-            yield Record(number, encode({name: _value(cell) for name, cell in zip(names, row, strict=True)}))
-        except Refused as error:
-            reading.problem(number, error.message, error.hint)
-
-
-def _value(cell: object) -> Value:
-    if cell is None or isinstance(cell, str | int | float | date | dict):
-        return cell
-    if isinstance(cell, list | tuple):
-        return [_value(item) for item in cell]
-    if isinstance(cell, bytes | memoryview):
-        return b64encode(cell).decode()
-    if isinstance(cell, Decimal):
-        if not cell.is_finite():
-            return float(cell)
-        if int(cell.as_tuple().exponent) >= 0:
-            return int(cell)
-        return float(cell) if Decimal(repr(float(cell))) == cell else str(cell)  # no digit is lost
-    return to_jsonable_python(cell, fallback=str)
+    yield from native.records(reading, (dict(zip(names, row, strict=True)) for row in rows))

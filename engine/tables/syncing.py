@@ -17,13 +17,18 @@ class Sync:
     def __init__(self, editor: Editor, suite: Suite, loaded: LoadedSource) -> None:
         check_open(suite)
         self._editor, self._suite, self._loaded = editor, suite, loaded
+        self._gone: list[str] = []
         self.writer = RowWriter(editor, suite, loaded, loaded.source.id, suite.columns_by_id())
 
     def remove_gone(self) -> None:
         ids = cases.keyed(self._editor.log, self._suite.id, self._loaded.source.id)
-        self._editor.drop_cases(self._suite, (id for key, id in ids.items() if key not in self._loaded.lines))
+        self._gone = [id for key, id in ids.items() if key not in self._loaded.lines]
+        self._editor.drop_cases(self._suite, self._gone)
 
     def save_rows(self, root: Path, before: Suite | None) -> None:
         source = self._loaded.source
         folder = table_folder(root, source.options)
         self.writer.save(Intake(self._editor.log, self._suite, root, folder, source.id, before))
+        # An unchanged source has been warned of before, and warnings that come with every run go unread.
+        if self.writer.changed or self._gone or not self._loaded.lines or not before or source not in before.sources:
+            self.writer.warn()

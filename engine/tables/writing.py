@@ -34,6 +34,7 @@ class RowWriter:
         self._source, self._overwritten = source, overwritten
         self._fills = loaded.fills(suite.columns)
         self._first: list[Case] = []
+        self.changed = False
 
     def save(self, intake: Intake) -> None:
         log, suite, loaded = self._editor.log, self._suite.id, self._loaded
@@ -42,7 +43,6 @@ class RowWriter:
             intake.survey(
                 (f"{loaded.unit} {row.line}", self._values(row)) for rows in loaded.rows.chunks() for row in rows
             )
-        self._warn_of_unread_fields()
         ids = cases.keyed(log, suite, self._source)
         for rows in self._loaded.rows.chunks():
             names = {row.key: self._names(row) for row in rows if row.key not in ids}
@@ -63,13 +63,16 @@ class RowWriter:
                 if len(self._first) < _ROWS_PREVIEWED:
                     self._first.append(case)
             self._editor.append(events)
+            self.changed |= bool(events)
 
     def preview(self, edit: Edit, old_columns: Collection[str]) -> ImportPreview:
         """Of what `save` did. `old_columns` has the ids of those that the suite had before."""
         filled = [column for column, _ in self._fills]
         return ImportPreview.of(edit, len(self._loaded.lines), filled, old_columns, self._first)
 
-    def _warn_of_unread_fields(self) -> None:
+    def warn(self) -> None:
+        """Of what was guessed or passed over in reading the rows."""
+        self._editor.warnings += self._loaded.warnings
         feeds = self._loaded.feeds(self._suite.columns) if self._loaded.source.columns is None else []
         for name, column in feeds:
             if column.name in self._loaded.types and all(column.name != fed for fed, _ in feeds):

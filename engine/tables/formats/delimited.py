@@ -1,15 +1,22 @@
 """CSV and TSV: a header, then rows of text."""
 
 import csv
+import re
 from collections import deque
 from collections.abc import Iterator
 from functools import partial
+from typing import Literal
 
 from evaltrail.engine.tables.formats import grid
 from evaltrail.engine.tables.formats.base import MAX_LINE, Format, Reading, Record
 from evaltrail.engine.tables.formats.dialect import DELIMITERS, Dialect, dialect_of
 
 _OPTIONS = ("header", "delimiter", "encoding")
+
+
+class _Misquoted(Exception):
+    def __init__(self, line: int, cause: str) -> None:
+        self.line, self.cause = line, cause
 
 
 def _read(usual: str, reading: Reading) -> Iterator[Record]:
@@ -26,27 +33,43 @@ def _rows(reading: Reading, dialect: Dialect, mark: str, hint: str) -> Iterator[
     unquoted = dialect.delimiter == "\t" and _is_unquoted(reading, dialect)
     if unquoted:
         reading.warnings.append(f"{reading.shown}: its quotes don't enclose cells, so all were kept as text.")
+    try:
+        yield from _split(reading, dialect, unquoted)
+    except _Misquoted as error:
+        if "field limit" in error.cause:
+            reading.stop(error.line, f"A cell is longer than {MAX_LINE:,} characters.", hint)
+        elif "end of data" in error.cause:
+            reading.stop(error.line, "A quote is never closed.", hint)
+        else:
+            reading.stop(error.line, f"A closing quote is not followed by a {mark}.", hint)
+
+
+def _split(reading: Reading, dialect: Dialect, unquoted: bool) -> Iterator[tuple[int, list[str]]]:
+    line, most, mark = 1, grid.MAX_CELLS_IN_ROW, re.escape(dialect.delimiter)
+    crowded = re.compile(f'(?:(?:(?:"[^"]*+")++|[^"{mark}]*+){mark}){{{most}}}')
+
+    def refuse() -> None:
+        reading.stop(line, f"It has more than {most:,} cells.", "Put one row on each line.")
+
+    def watched() -> Iterator[str]:
+        """`csv` builds a whole row before its cells can be counted."""
+        for number, text in enumerate(_lines(reading, dialect), 1):
+            if len(text) > most and number == line and crowded.match(text):
+                refuse()
+            yield text
+
+    quoting: Literal[0, 3] = csv.QUOTE_NONE if unquoted else csv.QUOTE_MINIMAL
     reader = csv.reader(
-        _lines(reading, dialect),
-        delimiter=dialect.delimiter,
-        skipinitialspace=dialect.spaced,
-        quoting=csv.QUOTE_NONE if unquoted else csv.QUOTE_MINIMAL,
-        strict=True,
+        watched(), delimiter=dialect.delimiter, skipinitialspace=dialect.spaced, quoting=quoting, strict=True
     )
-    line = 1
     try:
         for cells in reader:
-            if len(cells) > grid.MAX_CELLS_IN_ROW:
-                reading.stop(line, f"It has more than {grid.MAX_CELLS_IN_ROW:,} cells.", "Put one row on each line.")
+            if len(cells) > most:
+                refuse()
             yield line, cells
             line = reader.line_num + 1
     except csv.Error as error:
-        if "field limit" in str(error):
-            reading.stop(line, f"A cell is longer than {MAX_LINE:,} characters.", hint)
-        elif "end of data" in str(error):
-            reading.stop(line, "A quote is never closed.", hint)
-        else:
-            reading.stop(line, f"A closing quote is not followed by a {mark}.", hint)
+        raise _Misquoted(line, str(error)) from None
 
 
 def _lines(reading: Reading, dialect: Dialect) -> Iterator[str]:
@@ -58,8 +81,8 @@ def _lines(reading: Reading, dialect: Dialect) -> Iterator[str]:
 def _is_unquoted(reading: Reading, dialect: Dialect) -> bool:
     """Spreadsheets quote a TSV's cells as they do a CSV's. Most programs only join them with tabs."""
     try:
-        deque(csv.reader(_lines(reading, dialect), delimiter="\t", strict=True), maxlen=0)
-    except csv.Error:
+        deque(_split(reading, dialect, unquoted=False), maxlen=0)
+    except _Misquoted:
         return len({line.count("\t") for line in _lines(reading, dialect) if line.strip()}) == 1
     return False
 

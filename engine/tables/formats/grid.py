@@ -1,6 +1,7 @@
 """Rows of cells, from a text file or a sheet: which of them is the header, and what its columns are called."""
 
 import re
+from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
 from typing import NamedTuple
@@ -15,8 +16,9 @@ MAX_CELLS_IN_ROW = 16_384
 """As many as a spreadsheet can pad a row with."""
 SAMPLED_ROWS = 100
 _MAX_ABOVE = 20
+_FOOT_ROWS = 3
 _NAME = re.compile(r"(?=.*[^\W\d])[^{\[].{0,79}(?<![.?!])|#", re.DOTALL)
-_TOTAL = re.compile(r"(grand )?total:?", re.IGNORECASE)
+_TOTAL = re.compile(r"(grand |sub-?)?totals?:?|sum:?", re.IGNORECASE)
 _UNIT = re.compile(r"-|[(\[][^\d\"]{1,8}[)\]]")
 _IDENTIFIER = re.compile(r"[a-z_][a-z0-9_.]*")
 
@@ -120,9 +122,10 @@ def records(reading: Reading, rows: Iterator[Cells], ragged_hint: str | None = N
     named = max(place for place, name in enumerate(names, 1) if name)
     unnamed = [place for place, name in enumerate(names) if not name]
     stand_ins: dict[int, str] = {}
-    first = last = None
-    for last in rows:
-        first, (line, cells, _) = first or last, last
+    first, foot = None, deque[Cells](maxlen=_FOOT_ROWS)
+    for row in rows:
+        first, (line, cells, _) = first or row, row
+        foot.append(row)
         if not named <= len(cells) <= len(names):
             message = f"It has {counted(len(cells), 'cell')}, but the header on line {header.line} has {len(names)}."
             reading.problem(line, message, ragged_hint)
@@ -139,19 +142,26 @@ def records(reading: Reading, rows: Iterator[Cells], ragged_hint: str | None = N
     if stand_ins:
         given = listed([repr(name) for name in stand_ins.values()])
         reading.warnings.append(f"{reading.shown}: values under no name were read as {given}.")
-    if first and last:
-        _doubt(reading, first, last)
+    if first:
+        _doubt(reading, first, foot)
 
 
-def _doubt(reading: Reading, first: Cells, last: Cells) -> None:
+def _doubt(reading: Reading, first: Cells, foot: Iterable[Cells]) -> None:
     """Spreadsheets often hold a row that is no case. It is kept, as only the user can tell."""
     for row, kind, doubtful in (
         (first, "units", all(_UNIT.fullmatch(str(cell).strip()) for cell in first.filled)),
-        (last, "totals", _TOTAL.fullmatch(str(last.filled[0]).strip())),
+        *((row, "totals", _is_total(row)) for row in foot),
     ):
         if doubtful:
             place = f"{reading.shown}, {reading.unit} {row.line}"
             reading.warnings.append(f"{place} looks like a row of {kind}, but was read like the others.")
+
+
+def _is_total(row: Cells) -> bool:
+    """Its label comes first, or is its only word."""
+    texts = [str(cell).strip() for cell in row.filled]
+    words = [text for text in texts if any(map(str.isalpha, text))]
+    return bool(words and _TOTAL.fullmatch(words[0]) and (words[0] == texts[0] or len(words) == 1))
 
 
 def _split(reading: Reading, rows: Iterator[Cells]) -> tuple[Cells | None, Iterator[Cells]]:

@@ -1,15 +1,12 @@
 """Parquet, a batch of rows at a time."""
 
 from collections.abc import Iterator
-from datetime import timedelta
-from decimal import Decimal
 from typing import Any, BinaryIO
-from uuid import UUID
 
-from evaltrail.domain.errors import Refused, within
-from evaltrail.domain.jsontext import Json
-from evaltrail.domain.values import Value, encode
+from evaltrail.domain.errors import Refused
+from evaltrail.domain.values import Value
 from evaltrail.engine.extras import needing
+from evaltrail.engine.tables.formats import native
 from evaltrail.engine.tables.formats.base import MAX_LINE, Format, Reading, Record
 
 _BATCH_ROWS = 256
@@ -22,11 +19,7 @@ def _read(reading: Reading) -> Iterator[Record]:
     reading.unit = "row"
     with reading.file.open("rb") as stream:
         try:
-            for number, row in enumerate(_rows(reading, stream), 1):
-                try:
-                    yield Record(number, {name: _field(name, value) for name, value in row.items()})
-                except Refused as error:
-                    reading.problem(number, error.message, error.hint)
+            yield from native.records(reading, _rows(reading, stream))
         except (pyarrow.ArrowException, OSError, ValueError, KeyError, OverflowError) as error:
             cause = str(error).partition("\n")[0].rstrip(". ")
             raise Refused(f"{reading.shown} can't be read as Parquet: {cause}.", "Write the file again.") from None
@@ -57,30 +50,6 @@ def _in_microseconds(column: Any) -> Any:
     if pyarrow.types.is_timestamp(column.type):
         return column.cast(pyarrow.timestamp("us", column.type.tz), safe=column.type.unit != "ns")
     return column
-
-
-def _field(name: str, value: Value) -> Json:
-    with within(f"Field {name!r}"):
-        return encode(_storable(value))
-
-
-def _storable(value: Value) -> Value:
-    if isinstance(value, bytes):
-        try:
-            value = value.decode()
-        except UnicodeError:
-            raise Refused("It holds bytes that are not text.", "Leave that column out of the file.") from None
-    if isinstance(value, str) and len(value) > MAX_LINE:
-        raise Refused(f"It is longer than {MAX_LINE:,} characters.", "Shorten it.")
-    if isinstance(value, dict):
-        return {key: _storable(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_storable(item) for item in value]
-    if isinstance(value, Decimal):
-        if value.as_tuple().exponent == 0:
-            return int(value)
-        return float(value) if Decimal(repr(float(value))) == value else str(value)
-    return str(value) if isinstance(value, timedelta | UUID) else value
 
 
 PARQUET = Format("Parquet", (".parquet",), _read, typed=True)

@@ -1,9 +1,9 @@
 """Excel workbooks: one sheet's cells, with their types."""
 
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from datetime import timedelta
+from datetime import time, timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING
 from xml.parsers.expat import ExpatError
@@ -16,7 +16,7 @@ from evaltrail.domain.wording import listed
 from evaltrail.engine.locations import unreadable
 from evaltrail.engine.tables.formats import grid
 from evaltrail.engine.tables.formats.base import MAX_LINE, Format, Reading, Record
-from evaltrail.engine.tables.formats.xlsx_survey import Archive
+from evaltrail.engine.tables.formats.xlsx_survey import Archive, cell_name
 
 if TYPE_CHECKING:
     from python_calamine import CalamineSheet, CalamineWorkbook
@@ -39,16 +39,15 @@ def _read(reading: Reading) -> Iterator[Record]:
     with _opened(reading.file, reading.shown) as (archive, workbook):
         if (name := _chosen(archive, workbook, reading.table.sheet)) is None:
             return
-        faults = archive.survey(name).faults
+        survey = archive.survey(name, reading.table.header or 0)
         # Calamine gives up on the errors that it doesn't know, such as #SPILL!, without saying where.
-        sheet = None if any(row >= (reading.table.header or 0) for row in faults) else workbook.get_sheet_by_name(name)
+        sheet = None if survey.faults else workbook.get_sheet_by_name(name)
     if sheet is None:
-        for row, fault in faults.items():
-            if row >= (reading.table.header or 0):
-                reading.problem(row, fault, _RESAVE)
+        for row, fault in survey.faults.items():
+            reading.problem(row, fault, _RESAVE)
         reading.refuse_problems()
     else:
-        yield from grid.records(reading, grid.occupied(_rows(reading, sheet)))
+        yield from grid.records(reading, grid.occupied(_rows(reading, sheet, survey.negatives.values())))
 
 
 @contextmanager
@@ -90,7 +89,9 @@ def _chosen(archive: Archive, workbook: "CalamineWorkbook", wanted: str | None) 
     raise unknown("sheet", wanted, names, field="sheet")
 
 
-def _rows(reading: Reading, sheet: "CalamineSheet") -> Iterator[tuple[int, list[Json]]]:
+def _rows(
+    reading: Reading, sheet: "CalamineSheet", negatives: Iterable[tuple[int, int]]
+) -> Iterator[tuple[int, list[Json]]]:
     if sheet.start is None:
         return
     # Calamine gives the empty rows above the table, but not the empty columns to its left.
@@ -99,7 +100,14 @@ def _rows(reading: Reading, sheet: "CalamineSheet") -> Iterator[tuple[int, list[
         (top + 1, column - left): bottom + 1 for (top, column), (bottom, _) in sheet.merged_cell_ranges or ()
     }
     merged: dict[int, tuple[int, Json]] = {}
-    for number, values in enumerate(sheet.iter_rows(), 1):
+    suspects: dict[int, list[int]] = {}
+    for row, column in negatives:
+        suspects.setdefault(row, []).append(column)
+    for number, values in _numbered(reading, sheet):
+        for column in suspects.get(number, ()):
+            if isinstance(values[column - 1 - left], time):
+                message = f"Cell {cell_name(number, column)} holds a date before 1900, or a negative time of day."
+                reading.stop(number, message, "Enter such values as text, or format them as numbers.")
         cells = [_stored(value) for value in values]
         if any(isinstance(cell, str) and len(cell) > MAX_LINE for cell in cells):
             reading.stop(number, f"A cell is longer than {MAX_LINE:,} characters.", "Shorten it.")
@@ -111,6 +119,17 @@ def _rows(reading: Reading, sheet: "CalamineSheet") -> Iterator[tuple[int, list[
                 elif place in merged and number <= merged[place][0]:
                     cells[place] = merged[place][1]
         yield number, cells
+
+
+def _numbered(reading: Reading, sheet: "CalamineSheet") -> Iterator[tuple[int, list[Value]]]:
+    number = 0
+    try:
+        for number, values in enumerate(sheet.iter_rows(), 1):
+            yield number, values
+    except OverflowError:
+        reading.stop(
+            number + 1, "A cell is formatted as a duration, but is too large for one.", "Format it as a number."
+        )
 
 
 def _stored(value: Value) -> Json:

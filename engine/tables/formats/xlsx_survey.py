@@ -1,7 +1,7 @@
 """A look at a workbook's XML before calamine loads it.
 
 Calamine builds a sheet's whole rectangle in memory, and aborts the process if that fails. It also gives an error, or a
-formula that was never calculated, as an empty cell.
+formula that was never calculated, as an empty cell, and a date before 1900 as a time of day.
 """
 
 import posixpath
@@ -20,6 +20,8 @@ MAX_UNPACKED = 300_000_000
 MAX_CELLS = 10_000_000
 _SMALLER = "Save the sheet as CSV, which can be of any size."
 _REFERENCE = re.compile(r"([A-Za-z]{1,3})(\d+)")
+# Formatting whole rows leaves millions of these. The last of a stretch stays, as the next cell may count on from it.
+_BLANKS = re.compile(rb'(?:<c r="\w+" s="\d+"(?: t="n")? ?(?:/>|></c>)(?=<c r="[A-Z]{1,3}\d+"))++')
 
 Attributes = dict[str, str]
 
@@ -36,8 +38,8 @@ class Archive:
                 while stream.read(1 << 20):
                     pass
 
-    def survey(self, sheet: str) -> "Survey":
-        survey = Survey(self._text_sizes)
+    def survey(self, sheet: str, first_row: int) -> "Survey":
+        survey = Survey(self._text_sizes, first_row)
         self._parse(self._sheet_parts[sheet], survey.start, survey.text, survey.end)
         return survey
 
@@ -96,18 +98,23 @@ class Archive:
         parser.buffer_text = True
         parser.StartElementHandler, parser.CharacterDataHandler, parser.EndElementHandler = start, text, end
         with self._zipped.open(self._parts[part.lower()]) as stream:
-            parser.ParseFile(stream)
+            while block := stream.read(1 << 16):
+                parser.Parse(_BLANKS.sub(b"", block))
+        parser.Parse(b"", True)
 
 
 class Survey:
-    """Follows one sheet's elements. Rows and columns count from 1."""
+    """Follows one sheet's elements. Rows and columns count from 1, and nothing above `first_row` is a fault."""
 
-    def __init__(self, text_sizes: "array[int]") -> None:
+    def __init__(self, text_sizes: "array[int]", first_row: int) -> None:
         self.faults: dict[int, str] = {}
         """By row, a sentence on its first cell that has no usable value."""
+        self.negatives: dict[str, tuple[int, int]] = {}
+        """For each style, the row and column of its first negative number. The style may make that a date."""
+        self._first_row = first_row
         self._text_sizes, self._text_size = text_sizes, 0
         self._row = self._column = self._last_row = self._last_column = 0
-        self._type = self._value = ""
+        self._type = self._value = self._style = ""
         self._formula = self._stored = self._in_value = False
 
     def start(self, tag: str, attributes: Attributes) -> None:
@@ -120,6 +127,7 @@ class Survey:
             if self._column > MAX_CELLS_IN_ROW:
                 raise Refused(f"Row {self._row} has more than {MAX_CELLS_IN_ROW:,} cells.", _SMALLER)
             self._type, self._value, self._formula, self._stored = attributes.get("t", "n"), "", False, False
+            self._style = attributes.get("s", "")
         elif tag in ("v", "is"):
             self._stored, self._in_value = True, tag == "v"
         elif tag == "f":
@@ -136,9 +144,11 @@ class Survey:
         if _local(tag) != "c" or not (self._stored or self._formula):
             return
         if self._type == "e":
-            self.faults.setdefault(self._row, f"Cell {self._name()} holds an error ({self._value}).")
+            self._fault(f"Cell {self._name()} holds an error ({self._value}).")
         elif self._formula and not self._value and not (self._stored and self._type in ("str", "inlineStr")):
-            self.faults.setdefault(self._row, f"The formula in cell {self._name()} was never calculated.")
+            self._fault(f"The formula in cell {self._name()} was never calculated.")
+        elif self._type == "n" and self._value.startswith("-") and self._row >= self._first_row:
+            self.negatives.setdefault(self._style, (self._row, self._column))
         elif self._type == "s" and self._value:
             self._text_size += self._text_sizes[int(self._value)]
             if self._text_size > MAX_UNPACKED:
@@ -149,12 +159,20 @@ class Survey:
                 message = f"With cell {self._name()}, the sheet spans more than {MAX_CELLS:,} cells."
                 raise Refused(message, f"Clear what lies outside the table. Or {_SMALLER[0].lower()}{_SMALLER[1:]}")
 
+    def _fault(self, sentence: str) -> None:
+        if self._row >= self._first_row:
+            self.faults.setdefault(self._row, sentence)
+
     def _name(self) -> str:
-        letters, number = "", self._column
-        while number:
-            number, letter = divmod(number - 1, 26)
-            letters = chr(ord("A") + letter) + letters
-        return f"{letters}{self._row}"
+        return cell_name(self._row, self._column)
+
+
+def cell_name(row: int, column: int) -> str:
+    letters = ""
+    while column:
+        column, letter = divmod(column - 1, 26)
+        letters = chr(ord("A") + letter) + letters
+    return f"{letters}{row}"
 
 
 def _local(name: str) -> str:

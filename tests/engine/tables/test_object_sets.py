@@ -79,6 +79,14 @@ def test_a_change_in_a_linked_row_edits_only_the_cases_that_link_to_it(workspace
     assert (edit.added, edit.edited, edit.removed, values(workspace, "2")["titles"]) == (0, 1, 0, ["Adze"])
 
 
+@pytest.mark.parametrize(("order", "warned"), [("1", False), ("001", True)])
+def test_an_empty_set_is_warned_of_only_where_all_are_empty(workspace, order, warned):
+    (workspace.folder / "items.csv").write_text(f"sku,order_id,title\na,{order},Axe\n")
+    warnings = workspace.sources.add("s", orders()).warnings
+    assert any("nothing in items.csv" in warning for warning in warnings) == warned
+    assert values(workspace, "2")["titles"] == []
+
+
 def test_dangling_and_doubled_links_are_said(workspace):
     lines(workspace.folder / "people.jsonl", {"id": "007"})
     (workspace.folder / "items.csv").write_text("sku,order_id,title\na,1,Axe\na,1,Axe\nb,2,Bat\n")

@@ -104,3 +104,11 @@ def test_an_emptied_source_loses_its_cases_with_a_warning(workspace):
     synced(workspace, a="id\n1\n")
     edit = synced(workspace, a="id\n")
     assert (counts(edit), edit.warnings) == ((0, 0, 1), ("a.csv has no rows.",))
+
+
+def test_how_a_file_was_read_is_said_only_when_its_cases_change(workspace):
+    assert "for the header" in synced(workspace, a="My cases\nid,q\n1,a\n2,b\n").warnings[0]
+    assert synced(workspace, a="My cases\nid,q\n1,a\n2,b\n").warnings == workspace.sources.sync("s").warnings == ()
+    assert "for the header" in synced(workspace, a="My cases\nid,q\n1,a\n").warnings[0]
+    synced(workspace, a="id,q\n")
+    assert workspace.sources.sync("s").warnings == ("a.csv has no rows.",)

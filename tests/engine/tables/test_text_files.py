@@ -93,6 +93,21 @@ def test_rows_of_units_and_totals_are_kept_with_a_warning(tmp_path):
     assert "line 2 looks like a row of units" in warnings and "line 4 looks like a row of totals" in warnings
 
 
+@pytest.mark.parametrize(
+    ("foot", "doubted"), [("2,Sum:", True), ("Totals,2\nSource: us,", True), ("What comes last?,Total", False)]
+)
+def test_a_row_of_totals_may_have_its_label_anywhere_and_notes_below(tmp_path, foot, doubted):
+    warnings = imported(saved(tmp_path / "a.csv", f"a,b\n1,1\n1,1\n{foot}")).warnings
+    assert ("line 4 looks like a row of totals" in warnings) == doubted
+
+
+def test_delimiters_inside_quotes_do_not_count_as_cells(tmp_path):
+    marks = "," * 20_000
+    cell = f"{marks}\n{marks}"
+    assert imported(saved(tmp_path / "a.csv", f'q,a\n"{cell}",x\n')).rows == [{"q": cell, "a": "x"}]
+    assert "line 3: It has more than 16,384 cells" in refusal(saved(tmp_path / "a.csv", f'q,a\nx,y\n"x"{marks}\n'))
+
+
 def test_the_first_accent_may_come_late(tmp_path):
     content = f"q,a\n{'plain ' * 50_000},x\ncafé,y\n".encode("cp1252")
     assert imported(saved(tmp_path / "a.csv", content)).rows[1]["q"] == "café"

@@ -1,3 +1,5 @@
+import sqlite3
+from contextlib import closing
 from datetime import UTC, date, datetime
 from decimal import Decimal
 from zipfile import ZIP_DEFLATED, ZipFile
@@ -66,6 +68,33 @@ def test_a_cell_merged_downwards_belongs_to_each_row(tmp_path):
     assert [row.get("topic") for row in imported(file).rows] == ["tax", "tax", None]
 
 
+@pytest.mark.parametrize(
+    ("number", "shown_as", "said"),
+    [
+        (-18135, "yyyy-mm-dd", "row 3: Cell C3 holds a date before 1900"),
+        (-0.25, "hh:mm", "row 3: Cell C3 holds a date before 1900, or a negative time"),
+        (1735000000, "[h]:mm", "row 3: A cell is formatted as a duration"),
+        (-0.25, "[h]:mm", None),
+    ],
+)
+def test_a_number_that_its_date_format_cannot_show_is_refused(tmp_path, number, shown_as, said):
+    with xlsxwriter.Workbook(file := tmp_path / "a.xlsx") as book:
+        sheet = book.add_worksheet()
+        sheet.write_row("B2", ["n", "when"])
+        sheet.write("B3", -5)
+        sheet.write("C3", number, book.add_format({"num_format": shown_as}))
+    if said:
+        assert said in refusal(file)
+    else:
+        assert imported(file).rows == [{"n": -5, "when": "-6:00:00"}]
+
+
+def test_a_cell_without_a_name_counts_on_from_the_formatted_blanks_before_it(tmp_path):
+    cells = b'<c r="C2" s="0"/><c r="D2" s="0"/><c t="e"><v>#N/A</v></c></row></sheetData>'
+    file = rewritten(workbook(tmp_path, a=TABLE), "xl/worksheets/sheet1.xml", b"</row></sheetData>", cells)
+    assert "Cell E2 holds an error" in refusal(file)
+
+
 def test_a_formula_gives_its_result_but_an_error_or_no_result_is_never_an_empty_cell(tmp_path):
     def giving(value):
         return workbook(tmp_path, lambda sheet: sheet.write_formula("B2", "=C9", None, value), a=TABLE)
@@ -126,7 +155,19 @@ def test_parquet_values_keep_their_types(tmp_path):
 
 
 def test_parquet_rows_are_counted_across_batches_and_groups(tmp_path):
-    assert "row 601: Field 'raw': It holds bytes" in refusal(parquet(tmp_path, raw=[b"x"] * 600 + [b"\xff"]))
+    assert 'row 601: The key "0" is on row 1 too' in refusal(parquet(tmp_path, id=[*range(600), 0]), key="id")
+
+
+def test_bytes_are_text_where_they_can_be_and_else_base64_in_parquet_and_databases_alike(tmp_path):
+    cells = ["é".encode(), b"\xff", b"\0\1"]
+    with closing(sqlite3.connect(tmp_path / "a.db")) as database, database:
+        database.execute("create table t as select column1 raw from (values (?), (?), (?))", cells)
+    for rows, _, warnings in (
+        imported(parquet(tmp_path, raw=cells)),
+        imported(tmp_path / "a.db", query="select * from t"),
+    ):
+        assert [row["raw"] for row in rows] == ["é", "/w==", "AAE="]
+        assert "read as Base64 in 'raw', first in row 2" in warnings
 
 
 @pytest.mark.parametrize("content", ["", "q,a\nx,y\n"])
