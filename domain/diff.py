@@ -8,7 +8,7 @@ from evaltrail.domain.jsontext import Json, same
 from evaltrail.domain.paths import spell
 from evaltrail.domain.suite import SECTIONS, Case, Suite
 from evaltrail.domain.templates import map_texts
-from evaltrail.domain.values import decode, plain
+from evaltrail.domain.values import decode, plain, unsettled
 
 Verb: TypeAlias = Literal["added", "edited", "removed"]
 
@@ -61,13 +61,25 @@ def settings_differences(before: Suite | None, after: Suite | None) -> tuple[Dif
 def case_difference(before: Case | None, after: Case | None, suite: Suite) -> Difference | None:
     """`suite` names the columns. Values of columns that it lacks are left out."""
 
-    def side(case: Case | None) -> Json:
+    def side(case: Case | None, other: Case | None) -> Json:
         if case is None:
             return None
-        values = {("values", column.name): plain(decode(case.values.get(column.id))) for column in suite.columns}
+        theirs = other.values if other else {}
+        values = {
+            ("values", each.name): plain(decode(as_compared(case.values.get(each.id), theirs.get(each.id))))
+            for each in suite.columns
+        }
         return {("name",): case.name, **values, ("must_pass",): case.must_pass or None}
 
-    return _difference("case", side(before), side(after))
+    return _difference("case", side(before, after), side(after, before))
+
+
+def as_compared(stored: Json, other: Json) -> Json:
+    """A settled number or date as it was written. How it reads is said only where nothing else differs."""
+    written, convention = unsettled(stored)
+    if convention and stored != other and written == unsettled(other)[0]:
+        return f"{written} ({convention})"
+    return written
 
 
 def _own(settings: dict[str, Json], other: dict[str, Json]) -> Json:

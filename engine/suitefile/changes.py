@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 
+from evaltrail.domain.diff import as_compared
 from evaltrail.domain.errors import Conflict, within
 from evaltrail.domain.merge import Clash, Merge, Place
 from evaltrail.domain.suite import Column, Source, Suite
@@ -93,8 +94,8 @@ def _conflict(file: str, clashes: Sequence[Clash], names: Mapping[str, str]) -> 
     lines = [f"Since {file} was last applied, it and the suite have both changed {counted(len(clashes), 'thing')}:"]
     for clash in clashes[:_SHOWN]:
         lines.append(f"  {place_in_words(clash.place, names)}")
-        lines.append(f"    suite: {value_in_words(clash.ours, names)}")
-        lines.append(f"    file:  {value_in_words(clash.theirs, names)}")
+        lines.append(f"    suite: {value_in_words(as_compared(clash.ours, clash.theirs), names)}")
+        lines.append(f"    file:  {value_in_words(as_compared(clash.theirs, clash.ours), names)}")
     if len(clashes) > _SHOWN:
         lines.append(f"  and {len(clashes) - _SHOWN} more")
     return Conflict("\n".join(lines), "Make them agree, or let the file win with `evaltrail apply --force`.")

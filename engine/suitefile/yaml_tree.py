@@ -6,11 +6,11 @@ from typing import Any
 
 from ruamel.yaml import YAML, events
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
-from ruamel.yaml.scanner import Scanner
 
 from evaltrail.domain.errors import Refused
 from evaltrail.domain.jsontext import MAX_DEPTH, Json, valid_text
 from evaltrail.domain.values import MAX_DIGITS
+from evaltrail.engine.suitefile.yaml_runs import RunReader, RunScanner
 
 MAX_REPEATED = 200_000_000
 """How much aliases may add to a file, in characters."""
@@ -56,7 +56,7 @@ def _too_deep(line: int) -> BadYaml:
     return BadYaml(line, f"This is nested more than {MAX_DEPTH} levels deep.", "Flatten it.")
 
 
-class _Scanner(Scanner):
+class _Scanner(RunScanner):
     """It looks ahead through open brackets, in quadratic time, before the builder sees the first of them."""
 
     def fetch_flow_collection_start(self, TokenClass: Any, to_push: str) -> None:
@@ -67,7 +67,7 @@ class _Scanner(Scanner):
 
 def parse_yaml(text: str) -> Json:
     yaml = YAML(typ="safe", pure=True)
-    yaml.Scanner = _Scanner
+    yaml.Reader, yaml.Scanner = RunReader, _Scanner
     try:
         return _Builder(yaml.parse(text)).document()
     except MarkedYAMLError as error:

@@ -92,3 +92,17 @@ def test_a_change_that_only_the_type_makes_is_visible():
 
 def test_lines_of_a_value_cannot_command_the_terminal():
     assert "+ \\x1b]0;x\\x07\\r" in shown("a\nb", "a\n\x1b]0;x\x07\r")
+
+
+def test_a_date_that_its_column_settled_shows_as_it_was_written(tmp_path):
+    def written(*dates):
+        return write_suite(tmp_path, columns={"due": "date"}, cases=[{"due": due} for due in dates], targets=[])
+
+    workspace = written("03/04/2025", "25/12/2025")
+    assert "    due: 03/04/2025" in ok(tmp_path, "apply", "suite.json", "--dry-run").out.splitlines()
+    workspace.suites.apply("suite.json")
+    written("05/04/2025", "25/12/2025")
+    assert 'due: "03/04/2025" → "05/04/2025"' in ok(tmp_path, "apply", "suite.json", "--dry-run").out
+    ok(tmp_path, "case", "edit", "s", "c1", "--value", "due=06/04/2025")
+    refused = cli(tmp_path, "apply", "suite.json").err
+    assert "suite: " in refused and "$text" not in refused
