@@ -1,0 +1,26 @@
+from support.model_server import ModelServer
+from support.rag import HEADER, agreeable, write_table
+from support.tui import NARROW, open_tui
+from textual.widgets import Input
+
+from evaltrail.engine import Workspace
+from evaltrail.tui.widgets.fields import Field
+
+
+async def test_a_blank_table_is_filled_in_judged_and_reported(tmp_path):
+    with ModelServer(agreeable) as judge, Workspace(tmp_path) as workspace:
+        async with open_tui(workspace, NARROW) as tui:
+            await tui.press("R")
+            await tui.sees("Judge a table of RAG answers", "Blank table")
+            fields = {field.key: field for field in tui.app.screen.query(Field)}
+            for key, text in {"path": "faq.xlsx", "model": "small", "base_url": judge.url}.items():
+                fields[key].query_one(Input).value = text
+            await tui.press("ctrl+b")
+            await tui.sees("Wrote faq.xlsx")
+            await tui.press("ctrl+s")
+            await tui.sees("faq.xlsx has no questions")
+            assert fields["path"].has_error
+            write_table(tmp_path / "faq.xlsx", HEADER, ["Why?", None, "Because.", "Because."])
+            await tui.press("ctrl+s")
+            await tui.sees("faq › run 1", "completed")  # noqa: RUF001
+            await tui.until((tmp_path / "faq-run-1.xlsx").exists)
