@@ -17,7 +17,8 @@ from evaltrail.engine.running.world import open_world
 from evaltrail.engine.services import Services
 from evaltrail.eventstore.queries import cases
 
-_TIMEOUT = 60
+_TIMEOUT = 180
+"""A local server may have to load its model first."""
 _WAY_OUT = "`case suggest-name --from-content` needs no model."
 
 

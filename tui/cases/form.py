@@ -116,7 +116,8 @@ class CaseForm(Form[Edit]):
     def action_suggest_name(self) -> None:
         if self._saving or self._naming:
             return
-        draft, workspace, own_name = self._drafted(self._hand_in()), self.workspace, self._case and self._case.name
+        draft, workspace = self._drafted(self._hand_in()), self.workspace
+        own_name = self._case.name if self._case else None
 
         def suggest() -> NameSuggestion:
             return workspace.cases.suggest_name(as_now(workspace, self._suite).name, own_name, draft=draft.values)
