@@ -80,7 +80,7 @@ def rag(
     else:
         print_summary(workspace, result.run)
     if result.report is None:
-        hint = f"`evaltrail run export {result.run.run} -o FILE.xlsx` writes what the run has."
+        hint = f"Unless the run is deleted, `evaltrail run export {result.run.run} -o FILE.xlsx` writes what it has."
         print_error(f"No report was written. {result.report_error}", hint)
     else:
         for warning in result.report.warnings:

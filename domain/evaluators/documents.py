@@ -11,7 +11,7 @@ from evaltrail.domain.values import Value, as_text, quoted
 from evaltrail.domain.wording import listed
 
 # A text may well begin with `[1]` or `[Source: FAQ]`. One that begins like this was meant as a list.
-_MEANT_AS_LIST = re.compile(r"""\[\s*(?:["'“”‘’{]|\\"|\w+\(\w+=)""")  # noqa: RUF001
+_MEANT_AS_LIST = re.compile(r"""\[\s*(?:["'“”‘’{]|\\"|\w+\(\w+=)""")
 _ESCAPE = r"""\\[\\'"nrtxuU]"""
 _QUOTED = rf"""(?:'(?:[^'\\\n]|{_ESCAPE})*+'|"(?:[^"\\\n]|{_ESCAPE})*+")"""
 # The commas are insisted on: Python would join `['a' 'b']` into one text.

@@ -4,11 +4,11 @@ import json
 
 import openpyxl
 import pytest
+
+from evaltrail.domain.evaluators.registry import evaluator_kind
 from support.cli import cli, ok
 from support.model_server import ModelServer
 from support.rag import HEADER, agreeable, write_table
-
-from evaltrail.domain.evaluators.registry import evaluator_kind
 
 ROWS = [["Capital of France?", "Paris", "Paris is the capital.", "Paris"], ["Six times seven?", 42, None, 42]]
 

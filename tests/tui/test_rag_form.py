@@ -1,10 +1,10 @@
-from support.model_server import ModelServer
-from support.rag import HEADER, agreeable, write_table
-from support.tui import NARROW, open_tui
 from textual.widgets import Input
 
 from evaltrail.engine import Workspace
 from evaltrail.tui.widgets.fields import Field
+from support.model_server import ModelServer
+from support.rag import HEADER, agreeable, write_table
+from support.tui import NARROW, open_tui
 
 
 async def test_a_blank_table_is_filled_in_judged_and_reported(tmp_path):
@@ -22,5 +22,5 @@ async def test_a_blank_table_is_filled_in_judged_and_reported(tmp_path):
             assert fields["path"].has_error
             write_table(tmp_path / "faq.xlsx", HEADER, ["Why?", None, "Because.", "Because."])
             await tui.press("ctrl+s")
-            await tui.sees("faq › run 1", "completed")  # noqa: RUF001
+            await tui.sees("faq › run 1", "completed")
             await tui.until((tmp_path / "faq-run-1.xlsx").exists)
