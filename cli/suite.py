@@ -1,6 +1,5 @@
 """`evaltrail suite`."""
 
-import json
 from typing import Annotated
 
 import typer
@@ -123,14 +122,12 @@ def schema(
     as_json: AsJson = False,
 ) -> None:
     """Give the suite file's JSON Schema, with which editors complete and check it."""
-    from evaltrail.engine.locations import replacing
-    from evaltrail.engine.suitefile.schema import suite_schema
+    from evaltrail.engine.suitefile.schema import suite_schema, write_schema
 
     if file is None:
         print_json(suite_schema())
         return
-    with replacing(open_workspace(ctx).folder / file) as draft:
-        draft.write_text(json.dumps(suite_schema(), indent=2) + "\n", "utf-8")
+    write_schema(open_workspace(ctx).folder / file)
     if as_json:
         print_json({"file": file})
     else:

@@ -33,7 +33,7 @@ class Export:
 def export_run(project: Project, run: RunRef, named: str, replace: bool) -> Export:
     file = place_of(project, named)
     with reporting(project, run) as report:
-        _refuse_own_files(project, report.suite, suites.existing(project.log, report.suite.id), file)
+        refuse_own_files(project, report.suite, suites.existing(project.log, report.suite.id), file)
         format = format_of(file)
         if not replace and os.path.isfile(file):
             raise FileExistsError(file)
@@ -49,7 +49,7 @@ def export_run(project: Project, run: RunRef, named: str, replace: bool) -> Expo
 def check_export(project: Project, suite: Suite, named: str) -> None:
     """Refuse, before a run of the suite is paid for, a file that it could not be exported to."""
     file = place_of(project, named)
-    _refuse_own_files(project, suite, suite, file)
+    refuse_own_files(project, suite, suite, file)
     format_of(file)
     try:
         TemporaryFile(dir=writable_place(file).parent).close()
@@ -69,7 +69,7 @@ def place_of(project: Project, named: str) -> Path:
     return file
 
 
-def _refuse_own_files(project: Project, pinned: Suite, now: Suite, file: Path) -> None:
+def refuse_own_files(project: Project, pinned: Suite, now: Suite, file: Path) -> None:
     hint = "Choose another file."
     if file.resolve().is_relative_to(project.file.parent.resolve()):
         raise Refused(f"{file} is in the folder of the project's log.", hint)

@@ -18,14 +18,17 @@ from evaltrail.engine.locations import rebased, rebased_spec, replacing
 from evaltrail.engine.nouns.cases import CaseView
 from evaltrail.engine.project import Project
 from evaltrail.engine.spelling import spelled, spelled_gate, spelled_output
-from evaltrail.eventstore.queries import cases
+from evaltrail.eventstore.queries import cases, suites
 
 _PLAIN = re.compile(r"[^\W\d_]([\w .,'?!()/\[\]-]*[\w.?!)\]])?")
 
 
 def export_suite(project: Project, suite: Suite, position: int, file: Path) -> None:
+    from evaltrail.engine.reports.exporting import refuse_own_files
+
     if not file.name.lower().endswith(SUITE_FILE_ENDINGS):
         raise Refused(f"{file.name} is not the name of a suite file.", "End it in .yaml, .yml or .json.")
+    refuse_own_files(project, suite, suites.existing(project.log, suite.id), file)
     written = _written(project, suite, position, file.parent.resolve())
     is_json = file.suffix.lower() == ".json"
     with replacing(file) as draft:

@@ -1,12 +1,17 @@
 """The suite file's JSON Schema: the specs' and the kinds' own, widened to the shapes that a file may take."""
 
+import json
+import re
 from collections.abc import Mapping
+from pathlib import Path
 
 from evaltrail.domain.column_types import TYPES
+from evaltrail.domain.errors import Refused
 from evaltrail.domain.evaluators.base import EvaluatorKind
 from evaltrail.domain.evaluators.registry import KINDS as EVALUATORS
 from evaltrail.domain.jsontext import Json
 from evaltrail.domain.kinds import Kind, Parameter, Shape
+from evaltrail.engine.locations import read_text, replacing
 from evaltrail.engine.specs import SuiteSpec
 from evaltrail.engine.targets.base import TargetKind
 from evaltrail.engine.targets.registry import KINDS as TARGETS
@@ -70,6 +75,17 @@ def suite_schema() -> dict[str, Json]:
     models["Objective"] = {"anyOf": [{"enum": [True, False, "maximize", "minimize"]}, _BOUNDS]}
     head = {"$schema": "http://json-schema.org/draft-07/schema#", "title": "evaltrail suite file"}
     return head | schema | head | {"definitions": models | {"File": _FILE}}
+
+
+def write_schema(file: Path) -> None:
+    """It replaces only an earlier schema, as the suite file's own name is easily given by mistake."""
+    with replacing(file) as draft:
+        old = read_text(file, file.name) if file.is_file() else ""
+        if old.strip() and not re.match(r'\s*{\s*"\$schema": "https?://json-schema.org/', old):
+            raise Refused(
+                f"{file.name} holds something other than a schema.", "Choose a name such as suite.schema.json."
+            )
+        draft.write_text(json.dumps(suite_schema(), indent=2) + "\n", "utf-8")
 
 
 def _ref(name: str) -> Json:

@@ -103,6 +103,10 @@ class LoadedTable:
         self._check_fields()
         reading.refuse_problems()
         self.warnings += reading.warnings if self.lines else [f"{self.shown} has no rows."]
+        spellings: dict[str, str] = {}
+        for name in self.types:
+            if (first := spellings.setdefault(name.strip().casefold(), name)) != name:
+                self.warnings.append(f"{self.shown}: {first!r} and {name!r} were read as two fields.")
 
     def _keep(self, reading: Reading, row: Row) -> None:
         if row.key in self.lines:

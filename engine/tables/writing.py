@@ -34,6 +34,8 @@ class RowWriter:
         self._source, self._overwritten = source, overwritten
         self._fills = loaded.fills(suite.columns)
         self._first: list[Case] = []
+        self._held: set[str] = set()
+        """The ids of the columns in which updated cases had a value."""
         self.changed = False
 
     def save(self, intake: Intake) -> None:
@@ -54,6 +56,7 @@ class RowWriter:
             for row in rows:
                 if row.key in known:
                     old = standing[known[row.key]]
+                    self._held.update(old.values)
                     case = self._updated(old, row)
                     events += self._decided(row, CaseState(self._suite, old), case)
                 else:
@@ -79,6 +82,13 @@ class RowWriter:
                 self._editor.warnings.append(
                     f"In {self._loaded.shown}, the field {column.name!r} is not read: "
                     f"the column of that name is filled from {name!r}."
+                )
+        filled = {column.id for column, _ in self._fills}
+        for column in self._suite.columns:
+            if self._source and feeds and column.id in self._held and column.id not in filled:
+                self._editor.warnings.append(
+                    f"{self._loaded.shown} no longer has a field for the column {column.name!r}, "
+                    "so its cases now have no value there."
                 )
 
     def _names(self, row: Row) -> list[str]:

@@ -19,6 +19,7 @@ _MAX_ABOVE = 20
 _FOOT_ROWS = 3
 _NAME = re.compile(r"(?=.*[^\W\d])[^{\[].{0,79}(?<![.?!])|#", re.DOTALL)
 _TOTAL = re.compile(r"(grand |sub-?)?totals?:?|sum:?", re.IGNORECASE)
+_VALUE = re.compile(r"-?\d[\d.,:/ T-]*|.{80,}|.* .* .*[.?!]|.*[。？]", re.DOTALL)
 _UNIT = re.compile(r"-|[(\[][^\d\"]{1,8}[)\]]")
 _IDENTIFIER = re.compile(r"[a-z_][a-z0-9_.]*")
 
@@ -119,6 +120,11 @@ def records(reading: Reading, rows: Iterator[Cells], ragged_hint: str | None = N
         return
     names = [as_text(decode(cell)).strip() for cell in header.cells]
     reading.declare(header.line, names)
+    if not reading.table.header and (value := _value_among(header)):
+        reading.warnings.append(
+            f"{reading.shown}: took {reading.unit} {header.line} for the header, though {quoted(value)} looks like a "
+            "value. If it is one, add a row of names above it. If not, set `header`."
+        )
     named = max(place for place, name in enumerate(names, 1) if name)
     unnamed = [place for place, name in enumerate(names) if not name]
     stand_ins: dict[int, str] = {}
@@ -144,6 +150,12 @@ def records(reading: Reading, rows: Iterator[Cells], ragged_hint: str | None = N
         reading.warnings.append(f"{reading.shown}: values under no name were read as {given}.")
     if first:
         _doubt(reading, first, foot)
+
+
+def _value_among(header: Cells) -> str | None:
+    """A file without a header would lose its first row to the names."""
+    names = (as_text(decode(cell)).strip() for cell in header.filled)
+    return next((name for name in names if _VALUE.fullmatch(name)), None)
 
 
 def _doubt(reading: Reading, first: Cells, foot: Iterable[Cells]) -> None:

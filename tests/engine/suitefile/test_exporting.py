@@ -106,3 +106,13 @@ def test_an_export_to_an_unfit_place_is_refused(tmp_path, file, words):
     workspace.suites.create("s")
     with pytest.raises(Refused, match=words):
         workspace.suites.export("s", file)
+
+
+def test_a_suite_is_not_exported_over_the_file_that_holds_its_cases(tmp_path):
+    (tmp_path / "rows.json").write_text('[{"q": "x"}]')
+    (tmp_path / "s.yaml").write_text("{name: s, sources: [{name: a, path: rows.json}]}")
+    with Workspace(tmp_path, search=False) as workspace:
+        workspace.suites.apply("s.yaml")
+        with pytest.raises(Refused, match="reads its cases from"):
+            workspace.suites.export("s", "rows.json")
+    assert (tmp_path / "rows.json").read_text() == '[{"q": "x"}]'

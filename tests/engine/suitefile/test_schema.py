@@ -11,7 +11,7 @@ from ruamel.yaml import YAML
 from evaltrail.domain.evaluators.registry import KINDS
 from evaltrail.engine import Refused, Workspace, demo
 from evaltrail.engine.suitefile.schema import suite_schema
-from support.cli import ok
+from support.cli import cli, ok
 
 WHOLE = """
 version: 1
@@ -122,3 +122,11 @@ def test_a_mistake_fails_the_schema_and_is_refused_with_its_line(tmp_path, works
     line = WHOLE[: WHOLE.index(right)].count("\n") + 1
     with pytest.raises(Refused, match=f"^suite.yaml, line {line}: "):
         workspace.suites.apply("suite.yaml")
+
+
+def test_the_schema_replaces_an_earlier_one_and_never_a_suite_file(tmp_path):
+    for _ in range(2):
+        ok(tmp_path, "suite", "schema", "-o", "schema.json")
+    (tmp_path / "suite.json").write_text('{"name": "s"}')
+    assert "something other than a schema" in cli(tmp_path, "suite", "schema", "-o", "suite.json").err
+    assert (tmp_path / "suite.json").read_text() == '{"name": "s"}'

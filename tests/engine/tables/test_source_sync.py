@@ -112,3 +112,10 @@ def test_how_a_file_was_read_is_said_only_when_its_cases_change(workspace):
     assert "for the header" in synced(workspace, a="My cases\nid,q\n1,a\n").warnings[0]
     synced(workspace, a="id,q\n")
     assert workspace.sources.sync("s").warnings == ("a.csv has no rows.",)
+
+
+def test_a_field_that_is_gone_does_not_empty_its_column_silently(workspace):
+    synced(workspace, a="id,q\n1,a\n")
+    (workspace.folder / "a.csv").write_text("id,question\n1,a\n")
+    (warning,) = workspace.sources.sync("s").warnings
+    assert "a.csv no longer has a field for the column 'q'" in warning

@@ -108,6 +108,17 @@ def test_delimiters_inside_quotes_do_not_count_as_cells(tmp_path):
     assert "line 3: It has more than 16,384 cells" in refusal(saved(tmp_path / "a.csv", f'q,a\nx,y\n"x"{marks}\n'))
 
 
+@pytest.mark.parametrize("first", ["Where is Paris?,France", "1,apple", "pear,2025-01-01"])
+def test_a_first_row_of_values_is_not_taken_for_names_silently(tmp_path, first):
+    file = saved(tmp_path / "a.csv", f"{first}\nx,y\n")
+    assert "took line 1 for the header, though" in imported(file).warnings
+    assert imported(file, header=1).warnings == ""
+
+
+def test_fields_that_differ_only_in_letter_case_are_pointed_out(tmp_path):
+    assert "'q' and 'Q' were read as two" in imported(saved(tmp_path / "a.jsonl", '{"q": 1}\n{"Q": 2}')).warnings
+
+
 def test_the_first_accent_may_come_late(tmp_path):
     content = f"q,a\n{'plain ' * 50_000},x\ncafé,y\n".encode("cp1252")
     assert imported(saved(tmp_path / "a.csv", content)).rows[1]["q"] == "café"
