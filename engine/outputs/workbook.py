@@ -22,6 +22,7 @@ _ELSEWHERE = "Add the trials to a file of their own, and refer to that from this
 _LIKE_ESCAPE = re.compile("_(?=x[0-9A-Fa-f]{4}_)")
 # openpyxl drops that escape on reading. Only control characters and the underscore are ever really escaped.
 _LOST_ESCAPE = re.compile("(?<!_x005F)_(?!x00[01]|x005F)(?=x[0-9A-Fa-f]{4}_)")
+_EMPTY_XML = re.compile(rb"(<\?[^>]*>)?\s*<[^>]*(/>|>\s*</[^>]*>)\s*")
 # openpyxl drops these parts on saving, or draws them anew without all their settings.
 _LOST = {
     "xl/drawings/drawing": "charts, pictures or shapes",
@@ -85,10 +86,18 @@ class WorkbookFile:
         return cell
 
 
+def _is_empty_drawing(archive: ZipFile, part: str) -> bool:
+    """LibreOffice saves one with a sheet that has a filter."""
+    if not part.startswith("xl/drawings/drawing"):
+        return False
+    with archive.open(part) as stream:
+        return bool(_EMPTY_XML.fullmatch(stream.read(10_000)))
+
+
 def _opened(file: Path) -> Workbook:
     try:
         with ZipFile(file) as archive:
-            parts = archive.namelist()
+            parts = [part for part in archive.namelist() if not _is_empty_drawing(archive, part)]
         with warnings.catch_warnings(record=True) as said:
             warnings.simplefilter("always")
             book = load_workbook(file, rich_text=True)

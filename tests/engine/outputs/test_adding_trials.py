@@ -3,6 +3,7 @@ import json
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from zipfile import ZipFile
 
 import openpyxl
 import pytest
@@ -113,6 +114,14 @@ def test_a_workbook_keeps_its_other_sheets_and_its_own_columns(tmp_path):
     run_suite(suite(tmp_path, "xlsx"))
     assert [(row["mine"], row["Case"]) for row in rows(tmp_path, "xlsx", "trials")] == [("note", "old"), ("", "c1")]
     assert openpyxl.load_workbook(tmp_path / "r.xlsx")["Sheet"]["A1"].value == "=COUNTA(trials!A:A)"
+
+
+def test_the_empty_drawing_that_libreoffice_saves_is_no_loss(tmp_path):
+    openpyxl.Workbook().save(tmp_path / "r.xlsx")
+    with ZipFile(tmp_path / "r.xlsx", "a") as archive:
+        archive.writestr("xl/drawings/drawing1.xml", '<?xml version="1.0"?>\n<xdr:wsDr xmlns:xdr="x"></xdr:wsDr>')
+    run_suite(suite(tmp_path, "xlsx"))
+    assert [row["case"] for row in rows(tmp_path, "xlsx", "Trials")] == ["c1"]
 
 
 def with_chart(file):
