@@ -112,4 +112,6 @@ def _opened(file: Path) -> Workbook:
     for cell in (cell for sheet in book.worksheets for cell in sheet._cells.values()):
         if cell.data_type == "s" and isinstance(cell.value, str) and _LOST_ESCAPE.search(cell.value):
             cell.value, cell.data_type = _LOST_ESCAPE.sub("_x005F_", cell.value), "s"
+        elif cell.data_type == "f" and cell.value in ("=TRUE()", "=FALSE()"):
+            cell.value = cell.value == "=TRUE()"  # LibreOffice saves booleans so, and a formula would lose its value
     return book

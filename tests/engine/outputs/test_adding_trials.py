@@ -116,12 +116,15 @@ def test_a_workbook_keeps_its_other_sheets_and_its_own_columns(tmp_path):
     assert openpyxl.load_workbook(tmp_path / "r.xlsx")["Sheet"]["A1"].value == "=COUNTA(trials!A:A)"
 
 
-def test_the_empty_drawing_that_libreoffice_saves_is_no_loss(tmp_path):
-    openpyxl.Workbook().save(tmp_path / "r.xlsx")
+def test_a_workbook_as_libreoffice_saves_it_is_added_to_and_keeps_its_booleans(tmp_path):
+    book = openpyxl.Workbook()
+    book.active.append(["=TRUE()", "=FALSE()"])
+    book.save(tmp_path / "r.xlsx")
     with ZipFile(tmp_path / "r.xlsx", "a") as archive:
         archive.writestr("xl/drawings/drawing1.xml", '<?xml version="1.0"?>\n<xdr:wsDr xmlns:xdr="x"></xdr:wsDr>')
     run_suite(suite(tmp_path, "xlsx"))
     assert [row["case"] for row in rows(tmp_path, "xlsx", "Trials")] == ["c1"]
+    assert CalamineWorkbook.from_path(tmp_path / "r.xlsx").get_sheet_by_index(0).to_python() == [[True, False]]
 
 
 def with_chart(file):
