@@ -69,6 +69,24 @@ class RunOutputTried(RunEvent):
 
 
 @dataclass(frozen=True, slots=True)
+class RunCopied(RunEvent):
+    """Where a run was made. It ends a bundle, and in a project's log it marks the run as imported."""
+
+    event_type = "RunCopied"
+    content = ("message",)
+
+    log: str
+    """The hash of the origin's first event, which tells one log from another."""
+    head: str
+    """The origin's head when the run left it."""
+    number: int
+    """The run's number there."""
+    actor: str
+    message: str | None = None
+    """These two are of the operation that started it."""
+
+
+@dataclass(frozen=True, slots=True)
 class RunDeleted(RunEvent):
     event_type = "RunDeleted"
 

@@ -3,7 +3,15 @@
 import sqlite3
 from collections.abc import Sequence
 
-from evaltrail.domain.events.runs import RunDeleted, RunEnded, RunEvent, RunOutputTried, RunStarted, RunStopRequested
+from evaltrail.domain.events.runs import (
+    RunCopied,
+    RunDeleted,
+    RunEnded,
+    RunEvent,
+    RunOutputTried,
+    RunStarted,
+    RunStopRequested,
+)
 from evaltrail.eventstore.codec import Stored
 from evaltrail.eventstore.projections.base import Projection
 
@@ -11,6 +19,7 @@ _COLUMNS: dict[type, str] = {
     RunEnded: "ended",
     RunStopRequested: "stop_requested",
     RunDeleted: "deleted",
+    RunCopied: "copied",
     RunOutputTried: "output",
 }
 
@@ -28,11 +37,12 @@ def _apply(db: sqlite3.Connection, batch: Sequence[Stored]) -> None:
 
 PROJECTION = Projection(
     "runs",
-    2,
+    3,
     {
         "runs": """(
             number integer primary key, id text not null unique, suite text not null, operation integer not null,
-            started integer not null, ended integer, stop_requested integer, deleted integer, output integer
+            started integer not null, ended integer, stop_requested integer, deleted integer, output integer,
+            copied integer
         )"""
     },
     ("runs_by_suite on runs (suite)",),
