@@ -27,7 +27,7 @@ async def test_a_new_suite_opens_and_can_be_renamed_archived_and_restored(tmp_pa
 async def test_a_suite_file_is_applied_with_its_message_and_wins_a_conflict_only_when_told_to(tmp_path):
     workspace = write_suite(tmp_path, cases=CASES, evaluators=[MATCH])
     async with open_tui(workspace, NARROW) as tui:
-        await tui.press("i", "end", "x", "tab", *"why", "enter")
+        await tui.press("i", "end", "x", "tab", "tab", *"why", "enter")
         await tui.sees("✗", "suite.jsonx", "why")
         await tui.press("end", "backspace", "enter")
         await tui.sees("▌ s", "not run yet")

@@ -37,6 +37,7 @@ class CaseForm(Form[Edit]):
         Binding("ctrl+g", "edit_case", "case in $EDITOR", priority=True, tooltip="Edit the whole case in $EDITOR"),
         Binding("ctrl+n", "suggest_name", "suggest name", priority=True, tooltip="Suggest a name from the values"),
     ]
+    asks_why = True
 
     def __init__(
         self, suite: SuiteView, case: CaseView | None, opened: int, *, in_editor: bool = False, naming: bool = False
@@ -87,7 +88,9 @@ class CaseForm(Form[Edit]):
             filled = {column: text for column, text in draft.values.items() if text is not None}
             if not name and not filled:
                 raise Refused("The case has neither a name nor a value.", field="name")
-            return cases.add(suite, name or None, filled, must_pass=draft.must_pass, opened=self._opened)
+            return cases.add(
+                suite, name or None, filled, must_pass=draft.must_pass, opened=self._opened, message=self.message
+            )
         latest = self.workspace.history.latest()
         try:
             return cases.edit(
@@ -98,6 +101,7 @@ class CaseForm(Form[Edit]):
                 must_pass=None if draft.must_pass == start.must_pass else draft.must_pass,
                 opened=self._opened,
                 overrule=self._overrule,
+                message=self.message,
             )
         except Conflict as conflict:
             # A conflict about a removed column says nothing of other changes, so it overrules none.

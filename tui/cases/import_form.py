@@ -26,6 +26,7 @@ class ImportForm(PreviewingForm[Edit, ImportPreview]):
     """`suite` gives the suite's name as it now is."""
 
     waiting = "What the import would do shows here."
+    asks_why = True
 
     def __init__(self, suite: Callable[[], str]) -> None:
         super().__init__(f"Import cases into {suite()}", "Import")
@@ -49,8 +50,11 @@ class ImportForm(PreviewingForm[Edit, ImportPreview]):
         if not values["path"]:
             raise Refused("Name the file to import.", field="path")
         if values["how"] == _LINK:
-            return offering_undo(self.workspace.sources.add(self._suite(), self._source(values)))
-        return offering_undo(self.workspace.cases.import_file(self._suite(), values["path"], **_settings(values)))
+            return offering_undo(self.workspace.sources.add(self._suite(), self._source(values), message=self.message))
+        cases = self.workspace.cases
+        return offering_undo(
+            cases.import_file(self._suite(), values["path"], message=self.message, **_settings(values))
+        )
 
     def _source(self, values: dict[str, Any]) -> SourceSpec:
         """It is named after its file."""

@@ -17,6 +17,8 @@ _FORMATS = "Optional. Dates: day-first, month-first or %d/%m/%y. Numbers: decima
 class ColumnForm(Form[Edit]):
     """`opened` is the operation at which `column` was read. After a save, `saved_name` is the column's name."""
 
+    asks_why = True
+
     def __init__(self, suite: SuiteView, column: ColumnSpec | None = None, opened: int | None = None) -> None:
         super().__init__(f"Edit column {column.name}" if column else "Add a column", "Save" if column else "Add")
         self._suite, self._column, self._opened = suite, column, opened
@@ -43,10 +45,12 @@ class ColumnForm(Form[Edit]):
         entered = {"name": name, "type": values["type"], "format": format or None}
         suite, self.saved_name = as_now(self.workspace, self._suite).name, name
         if old is None:
-            return self.workspace.columns.add(suite, ColumnSpec.parse(entered))
+            return self.workspace.columns.add(suite, ColumnSpec.parse(entered), message=self.message)
         try:
             spec = old.changed(**entered)
-            return self.workspace.columns.edit(suite, old.name, spec, opened=self._opened, overrule=self._overrule)
+            return self.workspace.columns.edit(
+                suite, old.name, spec, opened=self._opened, overrule=self._overrule, message=self.message
+            )
         except Conflict:
             self._overrule = self.workspace.history.latest()
             raise

@@ -36,7 +36,9 @@ class GateForm(SpecForm[GateSpec]):
         return GateSpec.parse({"min_pass_rate": values["min_pass_rate"].value(), "metrics": metrics | (others or {})})
 
     def store(self, draft: GateSpec) -> Edit:
-        return self.workspace.suites.set_gate(self.suite.name, draft, opened=self.opened, overrule=self.overrule)
+        return self.workspace.suites.set_gate(
+            self.suite.name, draft, opened=self.opened, overrule=self.overrule, message=self.message
+        )
 
     def _field_at(self, place: str) -> Field | None:
         return super()._field_at(place.removeprefix("gate."))

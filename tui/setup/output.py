@@ -30,7 +30,9 @@ class OutputForm(SpecForm[OutputSpec]):
         return OutputSpec.parse({key: values[key].value() for key in _FIELDS})
 
     def store(self, draft: OutputSpec) -> Edit:
-        return self.workspace.suites.set_output(self.suite.name, draft, opened=self.opened, overrule=self.overrule)
+        return self.workspace.suites.set_output(
+            self.suite.name, draft, opened=self.opened, overrule=self.overrule, message=self.message
+        )
 
     def _field_at(self, place: str) -> Field | None:
         return super()._field_at(place.removeprefix("output."))

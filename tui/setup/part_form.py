@@ -38,6 +38,7 @@ class SpecForm(Form[Edit | None], Generic[S]):
     """A subclass gives `fields`, `draft` and `store`. With no `old`, it adds."""
 
     BINDINGS: ClassVar[list[BindingType]] = [Binding("ctrl+o", "pick", "pick", priority=True)]
+    asks_why = True
 
     def __init__(self, title: str, opening: Opening, old: S | None) -> None:
         super().__init__(title)
@@ -111,8 +112,10 @@ class PartForm(SpecForm[N]):
     def store(self, draft: N) -> Edit:
         parts: Parts[N] = getattr(self.workspace, self.section)
         if self.old is None:
-            return parts.add(self.suite.name, draft)
-        return parts.edit(self.suite.name, self.old.name, draft, opened=self.opened, overrule=self.overrule)
+            return parts.add(self.suite.name, draft, message=self.message)
+        return parts.edit(
+            self.suite.name, self.old.name, draft, opened=self.opened, overrule=self.overrule, message=self.message
+        )
 
     def more_buttons(self) -> Iterator[Button]:
         yield Button("Pick ▾ ^o", compact=True, action="screen.pick").set_class(True, "pick")

@@ -24,6 +24,8 @@ _FORCE = "let the file win"
 class NameForm(Form[Edit]):
     """Creates a suite, or renames the one that is given."""
 
+    asks_why = True
+
     def __init__(self, suite: SuiteView | None = None) -> None:
         super().__init__(f"Rename {suite.name}" if suite else "New suite", "Rename" if suite else "Create")
         self._suite = suite
@@ -34,11 +36,14 @@ class NameForm(Form[Edit]):
 
     def save(self, values: dict[str, Any]) -> Edit:
         suites, name = self.workspace.suites, values["name"].strip()
-        return suites.rename(as_now(self.workspace, self._suite).name, name) if self._suite else suites.create(name)
+        if self._suite:
+            return suites.rename(as_now(self.workspace, self._suite).name, name, message=self.message)
+        return suites.create(name, message=self.message)
 
 
 class ApplyForm(PreviewingForm[Edit, ApplyPreview]):
     waiting = "What the file would change shows here."
+    asks_why = True
 
     def __init__(self) -> None:
         super().__init__("Apply a suite file", "Apply")
@@ -47,11 +52,7 @@ class ApplyForm(PreviewingForm[Edit, ApplyPreview]):
         folder, endings = self.workspace.folder, SUITE_FILE_ENDINGS
         likely = next((f"suite{ending}" for ending in endings if (folder / f"suite{ending}").is_file()), "")
         yield PathField("file", "file", folder, likely, endings=endings, placeholder="YAML or JSON; → completes")
-        yield TextField("message", "message", placeholder="optional: why, for the history")
         yield ChecksField("force", "conflicts", [_FORCE])
-
-    def _asked(self) -> dict[str, Any]:
-        return self._values() | {"message": ""}
 
     def rehearse(self, values: dict[str, Any]) -> ApplyPreview | None:
         if not values["file"]:
@@ -70,9 +71,7 @@ class ApplyForm(PreviewingForm[Edit, ApplyPreview]):
         if not values["file"]:
             raise Refused("Name the suite file.", field="file")
         with _worded_for_form("file"):
-            return self.workspace.suites.apply(
-                values["file"], force=bool(values["force"]), message=values["message"].strip() or None
-            )
+            return self.workspace.suites.apply(values["file"], force=bool(values["force"]), message=self.message)
 
 
 @contextmanager

@@ -22,10 +22,23 @@ R = TypeVar("R")
 _WIDEST_LABEL = 20
 
 
+class _Why(Horizontal):
+    """No `Field`, since it is no part of the draft: it changes no preview, and no form finds it among its values."""
+
+    def __init__(self) -> None:
+        self.input = Input(placeholder="optional: a message for the history", compact=True)
+        super().__init__(Static("Why"), self.input, classes="why")
+
+    def on_input_changed(self, event: Input.Changed) -> None:
+        event.stop()
+
+
 class Form(Guarded, ModalScreen[R | None]):
     """A subclass gives `fields` and `save`. The form is dismissed with what `save` returns, or None if cancelled."""
 
     AUTO_FOCUS = "Field *"
+    asks_why: ClassVar[bool] = False
+    """For a form that edits a suite. Its `save` hands `message` on."""
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("ctrl+s", "submit", "save", priority=True),
         Binding("escape", "cancel", "cancel"),
@@ -39,6 +52,8 @@ class Form(Guarded, ModalScreen[R | None]):
         self._status = Static(classes="status")
         self._status.display = False
         self._saving = False
+        self._why = _Why()
+        self.message: str | None = None
 
     @property
     def workspace(self) -> Workspace:
@@ -60,6 +75,8 @@ class Form(Guarded, ModalScreen[R | None]):
             dialog.border_title = Text(one_line(self._heading, 60))
             yield VerticalScroll(*self.fields(), classes="fields", can_focus=False)
             with Vertical(classes="closing"):
+                if self.asks_why:
+                    yield self._why
                 yield self._status
                 with Horizontal(classes="buttons"):
                     yield from self.more_buttons()
@@ -71,7 +88,7 @@ class Form(Guarded, ModalScreen[R | None]):
 
     def _align_labels(self) -> None:
         widest = max((cell_len(field.label) for field in self.query(Field)), default=0)
-        for label in self.query("Field > .label"):
+        for label in self.query("Field > .label, .why > Static"):
             label.styles.width = min(widest, _WIDEST_LABEL) + 2
 
     def on_descendant_focus(self) -> None:
@@ -86,7 +103,7 @@ class Form(Guarded, ModalScreen[R | None]):
         if self._saving:
             return
         values = self._hand_in()
-        self._saving = True
+        self._saving, self.message = True, self._why.input.value.strip() or None
         self._say("… working")
         self.app.write(lambda: self.save(values), self._saved, self._refused)
 

@@ -60,14 +60,11 @@ class PreviewingForm(Form[R], Generic[R, P]):
             self._typing.stop()
         self._typing = self.set_timer(_TYPING_PAUSE, self._rehearse)
 
-    def _asked(self) -> dict[str, Any]:
-        return self._values()
-
     def _rehearse(self) -> None:
         """One at a time, since each holds the log's lock."""
         if not self._rehearsing and not self._saving:
             self._rehearsing = True
-            show = partial(self._rehearsed, asked := self._asked())
+            show = partial(self._rehearsed, asked := self._values())
             self.app.write(lambda: self.rehearse(asked), show, show)
 
     def _rehearsed(self, asked: dict[str, Any], outcome: P | Exception | None) -> None:
@@ -75,7 +72,7 @@ class PreviewingForm(Form[R], Generic[R, P]):
         if self not in self.app.screen_stack:
             return
         self._pane.scroll_home(animate=False)
-        if asked != self._asked():
+        if asked != self._values():
             self._rehearse()
         elif outcome is None:
             self._preview.update(Text(self.waiting, "dim"))
