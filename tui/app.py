@@ -1,24 +1,28 @@
 """The application: it follows the log, runs writes off the UI thread, and shows errors instead of closing."""
 
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from pathlib import Path
 from typing import Any, ClassVar, TypeVar
 
+from textual.actions import ActionParseResult
 from textual.app import SystemCommand
 from textual.binding import Binding, BindingType
+from textual.dom import DOMNode
 from textual.notifications import SeverityLevel
+from textual.reactive import var
 from textual.screen import Screen
 from textual.worker import WorkerFailed
 
-from evaltrail.engine import Edit, EvaltrailError, Workspace
+from evaltrail.engine import Edit, EvaltrailError, Refused, Workspace
 from evaltrail.tui.guarded import Guarded
 from evaltrail.tui.help import HelpScreen, shortcuts
 from evaltrail.tui.key_order import KeysInOrder
 from evaltrail.tui.literal import visible
 from evaltrail.tui.page import Page
 from evaltrail.tui.suites.listing import SuitesScreen
+from evaltrail.tui.tab import Tab
 from evaltrail.tui.themes import DARK, LIGHT, palette, prefers_light
 
 R = TypeVar("R")
@@ -29,6 +33,7 @@ _POLL = 0.2
 _RELOAD_ANYWAY = 5.0
 _ERROR_SECONDS = 10.0
 _TOAST_LENGTH = 600
+_READ_ONLY = "This is the past, which is read-only. Esc returns to the present."
 
 
 class EvaltrailApp(Guarded, KeysInOrder):
@@ -44,6 +49,8 @@ class EvaltrailApp(Guarded, KeysInOrder):
         Binding("ctrl+p", "command_palette", "commands", show=False, priority=True, tooltip="Search the commands"),
         Binding("ctrl+t", "toggle_theme", "theme", show=False, tooltip="Switch the theme: light or dark"),
     ]
+    upkeep = var("")
+    """How far the log's verifying, rebuilding or copying has got. Every header shows it."""
 
     def __init__(self, workspace: Workspace) -> None:
         super().__init__()
@@ -77,6 +84,27 @@ class EvaltrailApp(Guarded, KeysInOrder):
         if page and page.is_mounted:
             page.reload()
 
+    @property
+    def in_past(self) -> bool:
+        return any(isinstance(screen, Page) and screen.at is not None for screen in self.screen_stack)
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
+        return not (action in ("undo", "redo") and self.in_past)
+
+    async def run_action(
+        self,
+        action: str | ActionParseResult,
+        default_namespace: DOMNode | None = None,
+        namespaces: Mapping[str, DOMNode] | None = None,
+    ) -> bool:
+        """The past leaves the keys that write out of the footer and the help. Pressed even so, they say why."""
+        if isinstance(action, str) and self.in_past:
+            name, node = action.partition("(")[0], default_namespace
+            if node.withholds(name) if isinstance(node, Tab) else not self.check_action(name, ()):
+                self.notify(_READ_ONLY, severity="warning")
+                return True
+        return await super().run_action(action, default_namespace, namespaces)
+
     def write(
         self,
         work: Callable[[], R],
@@ -88,7 +116,11 @@ class EvaltrailApp(Guarded, KeysInOrder):
         """Calls `work` in a thread. Back on the UI thread, an `Edit` is announced and `then` gets the result.
 
         An error is shown, or handed to `failed`. `names_suite` is for an edit that may be of a suite not on screen.
+        In the past, `work` is not called.
         """
+        if self.in_past:
+            self.call_later(failed or self.report, Refused(_READ_ONLY))
+            return
 
         def finish(result: R) -> None:
             if isinstance(result, Edit):

@@ -14,10 +14,14 @@ from evaltrail.tui.widgets.key_bar import KeyBar
 
 
 class Page(Guarded, Screen[None]):
+    at: int | None = None
+    """The operation after which it shows the suite, if that is the past. While such a page is open, nothing writes."""
+
     def compose(self) -> ComposeResult:
         with Horizontal(id="header"):
             yield Static(id="crumbs")
-            yield Static("● LIVE", id="mode")
+            yield Static(id="task")
+            yield Static("● LIVE" if self.at is None else "◷ PAST", id="mode")
         yield from self.body()
         yield KeyBar()
 
@@ -27,6 +31,13 @@ class Page(Guarded, Screen[None]):
     def reload(self) -> None:
         """Read again all that is shown. Called whenever the page appears, and after anybody has written."""
         raise NotImplementedError
+
+    def on_mount(self) -> None:
+        self.set_class(self.at is not None, "-past")
+        self.watch(self.app, "upkeep", self._show_task)
+
+    def _show_task(self, text: str) -> None:
+        self.query_one("#task", Static).update(text)
 
     def on_screen_resume(self) -> None:
         self.reload()

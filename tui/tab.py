@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import ClassVar
 
 from textual.containers import Vertical
 from textual.message import Message
@@ -16,6 +17,9 @@ class Tab(Guarded, Vertical):
     So read `suite.name` at each use: a name that is kept goes stale when the suite is renamed.
     """
 
+    reads: ClassVar[frozenset[str]] = frozenset()
+    """The actions that work in the past too. Any other is refused there."""
+
     @dataclass
     class RunWanted(Message):
         """Asks the screen to run these cases, by name."""
@@ -25,6 +29,8 @@ class Tab(Guarded, Vertical):
     def __init__(self, suite: SuiteView) -> None:
         super().__init__()
         self.suite = suite
+        self.at: int | None = None
+        """In the past, the operation after which `suite` was read."""
 
     @property
     def workspace(self) -> Workspace:
@@ -33,6 +39,12 @@ class Tab(Guarded, Vertical):
     def reload(self) -> None:
         """Read again all that is shown. Called whenever the tab appears, and while it shows, after any write."""
         raise NotImplementedError
+
+    def withholds(self, action: str) -> bool:
+        return self.at is not None and action not in self.reads
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
+        return not self.withholds(action)
 
     def enter(self) -> None:
         """Take the focus, as the tab appears."""

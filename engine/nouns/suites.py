@@ -58,10 +58,11 @@ class Suites:
             position = position_at(log, at)
             return self._view(suites.named(log, name, position), position)
 
-    def by_id(self, id: str) -> SuiteView:
+    def by_id(self, id: str, *, at: At = None) -> SuiteView:
         """The suite that an earlier view was of, whatever it is called by now."""
         with (log := self._project.log).reading():
-            return self._view(suites.existing(log, id), position_at(log, None))
+            position = position_at(log, at)
+            return self._view(suites.existing(log, id, position), position)
 
     def _view(self, suite: Suite, position: int) -> SuiteView:
         parts: dict[str, Any] = {

@@ -37,7 +37,7 @@ async def test_a_suite_file_is_applied_with_its_message_and_wins_a_conflict_only
         await tui.press("i", "enter")
         await tui.sees("Make them agree")
         assert workspace.cases.get("s", "first").values["expected"] == "ours"
-        await tui.press("tab", "tab", "space", "enter")
+        await tui.press("tab", "space", "enter")
         await tui.loses("Apply a suite file")
     assert workspace.cases.get("s", "first").values["expected"] == "b"
 

@@ -50,7 +50,7 @@ class CasesTab(Tab):
 
     def reload(self) -> None:
         # A run writes all the time, but cases change only with a new operation. Filtering many of them is slow.
-        if (operation := self.workspace.history.latest()) == self._operation:
+        if (operation := self.at or self.workspace.history.latest()) == self._operation:
             return
         files = listed([source.path or source.name for source in self.suite.sources], 2)
         self.browser.set_title(f"cases · linked to {files}" if files else "cases")
@@ -138,10 +138,10 @@ class CasesTab(Tab):
             columns=[Column("case", least=16), *typed, *([Column("origin")] if suite.sources else [])],
             cells=partial(_cells, suite),
             key=lambda case: case.id,
-            count=partial(cases.count, suite.name, text=text),
-            page=partial(cases.page, suite.name, text=text),
-            index_of=partial(cases.index_of, suite.name, text=text),
-            empty=_EMPTY,
+            count=partial(cases.count, suite.name, text=text, at=self.at),
+            page=partial(cases.page, suite.name, text=text, at=self.at),
+            index_of=partial(cases.index_of, suite.name, text=text, at=self.at),
+            empty=_EMPTY if self.at is None else "The suite had no cases then.",
         )
 
     def _preview(self, case: CaseView) -> Preview:

@@ -1,6 +1,7 @@
 """A suite's targets, evaluators, connections, sources and gate, in one list."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, ClassVar
 
 from rich.text import Text
@@ -57,16 +58,18 @@ class SetupTab(Tab):
 
     def _listing(self, text: str) -> Listing[Row]:
         rows = [Row(section, part) for section in SECTIONS for part in section.parts(self.suite) or [None]]
+        cells = partial(_cells, adds=self.at is None)
         return Listing.of(
-            [row for row in rows if any(text.casefold() in str(cell).casefold() for cell in _cells(row))],
+            [row for row in rows if any(text.casefold() in str(cell).casefold() for cell in cells(row))],
             [Column("part"), Column("name", least=16), Column("settings")],
-            _cells,
+            cells,
             lambda row: (row.section.name, row.name),
         )
 
     def _preview(self, row: Row) -> Preview:
         if row.part is None:
-            return Preview(row.section.name, Text(f"{row.section.about}\n\nPress a to add one."))
+            advice = "Press a to add one." if self.at is None else "The suite had none then."
+            return Preview(row.section.name, Text(f"{row.section.about}\n\n{advice}"))
         return Preview(f"{row.section.noun} {row.name}".strip(), page(row.section.blocks(self.suite, row.part)))
 
     def action_add(self) -> None:
@@ -139,8 +142,8 @@ class SetupTab(Tab):
         self.app.push_screen(form, select)
 
 
-def _cells(row: Row) -> list[Cell]:
+def _cells(row: Row, *, adds: bool) -> list[Cell]:
     noun = Text(row.section.noun, "dim")
     if row.part is None:
-        return [noun, Text("none yet", "dim"), Text("a adds one", "dim")]
+        return [noun, Text("none yet", "dim"), Text("a adds one" * adds, "dim")]
     return [noun, row.name, row.section.line(row.part)]

@@ -1,12 +1,12 @@
-"""A suite's tabs, in the order of their number keys. A new tab needs only a line here."""
+"""A suite's tabs, with their number keys. A new tab needs only a line here."""
 
 from evaltrail.tui.cases.tab import CasesTab
 from evaltrail.tui.runs.tab import RunsTab
 from evaltrail.tui.setup.tab import SetupTab
-from evaltrail.tui.tab import Tab
+from evaltrail.tui.suites.tabbed import Numbered
 
-TABS: dict[str, type[Tab]] = {
-    "Cases": CasesTab,
-    "Setup": SetupTab,
-    "Runs": RunsTab,
+TABS = {
+    "Cases": Numbered(1, CasesTab),
+    "Setup": Numbered(2, SetupTab),
+    "Runs": Numbered(3, RunsTab),
 }

@@ -1,0 +1,1 @@
+"""A suite's history: its operations, its past, and who changed what."""

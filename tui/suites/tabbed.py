@@ -1,0 +1,73 @@
+"""The base of a page that shows a suite in numbered tabs."""
+
+from collections.abc import Mapping
+from typing import ClassVar, NamedTuple
+
+from textual.app import ComposeResult
+from textual.binding import Binding
+from textual.containers import Container, Horizontal
+from textual.widgets import Static
+
+from evaltrail.engine import SuiteView
+from evaltrail.tui.page import Page
+from evaltrail.tui.tab import Tab
+
+
+class Numbered(NamedTuple):
+    key: int
+    tab: type[Tab]
+
+
+def tab_keys(tabs: Mapping[str, Numbered]) -> list[Binding]:
+    return [
+        Binding(str(each.key), f"show_tab({title!r})", title, show=False, tooltip=f"Go to {title}")
+        for title, each in tabs.items()
+    ]
+
+
+class TabLabel(Static):
+    ALLOW_SELECT = False
+
+    def __init__(self, number: int, title: str) -> None:
+        super().__init__(f"{number} {title}", name=title)
+
+    async def on_click(self) -> None:
+        await self.run_action(f"screen.show_tab({self.name!r})")
+
+
+class TabbedPage(Page):
+    """A subclass gives `tabs` and binds their `tab_keys`. Its `reload` sets `suite` before it calls this one."""
+
+    AUTO_FOCUS = ""
+    tabs: ClassVar[Mapping[str, Numbered]]
+
+    def __init__(self, suite: SuiteView, first: str = "Cases") -> None:
+        super().__init__()
+        self.suite = suite
+        self.tab: Tab | None = None
+        self._first = first
+        self._tabs: dict[str, Tab] = {}
+
+    def body(self) -> ComposeResult:
+        yield Horizontal(*(TabLabel(each.key, title) for title, each in self.tabs.items()), id="tabs")
+        yield Container(id="tab-bodies")
+
+    async def on_mount(self) -> None:
+        await self.action_show_tab(self._first)
+
+    def reload(self) -> None:
+        if self.tab is not None:
+            self.tab.suite, self.tab.at = self.suite, self.at
+            self.tab.reload()
+
+    async def action_show_tab(self, title: str) -> None:
+        if title not in self._tabs:
+            self._tabs[title] = self.tabs[title].tab(self.suite)
+            await self.query_one("#tab-bodies").mount(self._tabs[title])
+        self.tab = self._tabs[title]
+        for tab in self._tabs.values():
+            tab.display = tab is self.tab
+        for label in self.query(TabLabel):
+            label.set_class(label.name == title, "-active")
+        self.reload()
+        self.tab.enter()
