@@ -11,13 +11,14 @@ from evaltrail.domain.templates import map_texts
 from evaltrail.domain.values import decode, plain, unsettled
 
 Verb: TypeAlias = Literal["added", "edited", "removed"]
+Place: TypeAlias = tuple[str, ...]
 
 
 @dataclass(frozen=True)
 class Change:
     """One setting or value. None stands for a side that has none."""
 
-    place: tuple[str, ...]
+    place: Place
     """Such as `("options", "prompt")`, or `("values", "question")`."""
     old: Json
     new: Json
@@ -47,11 +48,9 @@ def settings_differences(before: Suite | None, after: Suite | None) -> tuple[Dif
     names = (before.names() if before else {}) | (after.names() if after else {})
     pairs: list[tuple[str, Json, Json]] = [("suite", _own(old, new), _own(new, old))]
     for section in SECTIONS:
-        were, are = old.get(section, {}), new.get(section, {})
-        if section == "sources":  # users write a source's options beside its name
-            were, are = (
-                {id: each | {"options": None} | each["options"] for id, each in side.items()} for side in (were, are)
-            )
+        were, are = (
+            {id: as_written(section, part) for id, part in side.get(section, {}).items()} for side in (old, new)
+        )
         pairs += [(section[:-1], were.get(id), are.get(id)) for id in are | were]
     pairs += [(noun, old.get(noun) or {}, new.get(noun) or {}) for noun in ("gate", "output")]
     found = (_difference(noun, _named(was, names), _named(now, names)) for noun, was, now in pairs)
@@ -90,23 +89,40 @@ def _own(settings: dict[str, Json], other: dict[str, Json]) -> Json:
     return {"name": settings["name"], "archived": settings["archived"] or None, "order": order}
 
 
-def _named(settings: Json, names: Mapping[str, str]) -> dict[tuple[str, ...], Json] | None:
-    """Each single setting by its place."""
-
-    def leaves(place: tuple[str, ...], value: Json) -> Iterator[tuple[tuple[str, ...], Json]]:
-        if isinstance(value, dict):
-            for key, item in value.items():
-                head, dot, rest = key.partition(".")
-                yield from leaves((*place, names.get(head, head) + dot + rest), item)
-        elif value != [] or place[0] != "order":
-            yield place, map_texts(value, lambda text: names.get(text) or spell(text, names))
-
-    return None if settings is None else dict(leaves((), plain(decode(settings))))
+def leaves(value: Json, place: Place = ()) -> Iterator[tuple[Place, Json]]:
+    """Each single setting, with its place."""
+    if isinstance(value, dict):
+        for key, item in value.items():
+            yield from leaves(item, (*place, key))
+    else:
+        yield place, value
 
 
-def _difference(
-    noun: str, old: dict[tuple[str, ...], Json] | None, new: dict[tuple[str, ...], Json] | None
-) -> Difference | None:
+def named_place(place: Place, names: Mapping[str, str]) -> Place:
+    keys = (key.partition(".") for key in place)
+    return tuple(names.get(head, head) + dot + rest for head, dot, rest in keys)
+
+
+def named_value(value: Json, names: Mapping[str, str]) -> Json:
+    return map_texts(value, lambda text: names.get(text) or spell(text, names))
+
+
+def as_written(section: str, part: dict[str, Json]) -> dict[str, Json]:
+    """Users write a source's options beside its name."""
+    return part | {"options": None} | part["options"] if section == "sources" else part
+
+
+def _named(settings: Json, names: Mapping[str, str]) -> dict[Place, Json] | None:
+    if settings is None:
+        return None
+    return {
+        named_place(place, names): named_value(value, names)
+        for place, value in leaves(plain(decode(settings)))
+        if value != [] or place[0] != "order"
+    }
+
+
+def _difference(noun: str, old: dict[Place, Json] | None, new: dict[Place, Json] | None) -> Difference | None:
     were, are = old or {}, new or {}
     verb: Verb = "added" if old is None else "removed" if new is None else "edited"
     changes = tuple(

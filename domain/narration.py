@@ -10,10 +10,10 @@ from evaltrail.domain.wording import counted, listed
 _NAMED_AT_MOST = 3
 
 
-def narrate(before: Suite | None, after: Suite, added: int, edited: int, removed: int) -> str:
-    """The counts are of cases."""
+def narrate(before: Suite | None, after: Suite | None, added: int, edited: int, removed: int) -> str:
+    """The counts are of cases. Where only they changed, neither state is needed."""
     groups: dict[tuple[str, str], list[str]] = {}
-    for verb, noun, name in _steps(before, after):
+    for verb, noun, name in _steps(before, after) if after else ():
         groups.setdefault((verb, noun), []).append(name)
     clauses = [_clause(verb, noun, names) for (verb, noun), names in groups.items()]
     counts = (("added", added), ("edited", edited), ("removed", removed))

@@ -4,16 +4,23 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from evaltrail.domain.diff import Change as Change
+    from evaltrail.domain.diff import Diff as Diff
+    from evaltrail.domain.diff import Difference as Difference
     from evaltrail.domain.errors import Conflict as Conflict
     from evaltrail.domain.errors import EvaltrailError as EvaltrailError
     from evaltrail.domain.errors import Refused as Refused
     from evaltrail.domain.errors import Unfinished as Unfinished
     from evaltrail.domain.summary import MetricSummary as MetricSummary
     from evaltrail.domain.summary import TargetSummary as TargetSummary
+    from evaltrail.engine.backup import Backup as Backup
+    from evaltrail.engine.blaming import Blame as Blame
     from evaltrail.engine.editor import Edit as Edit
     from evaltrail.engine.naming import NameSuggestion as NameSuggestion
     from evaltrail.engine.nouns.cases import CaseView as CaseView
     from evaltrail.engine.nouns.connections import ConnectionReport as ConnectionReport
+    from evaltrail.engine.nouns.history import OperationDetail as OperationDetail
+    from evaltrail.engine.nouns.history import OperationFilter as OperationFilter
     from evaltrail.engine.nouns.history import OperationView as OperationView
     from evaltrail.engine.nouns.suites import SuiteView as SuiteView
     from evaltrail.engine.nouns.trials import TrialFilter as TrialFilter
@@ -44,13 +51,16 @@ if TYPE_CHECKING:
 # Names load on first use, so that importing one module of the engine doesn't import them all.
 _EXPORTS = {
     "engine.workspace": "Workspace",
+    "domain.diff": "Change Diff Difference",
     "domain.errors": "Conflict EvaltrailError Refused Unfinished",
     "domain.summary": "MetricSummary TargetSummary",
+    "engine.backup": "Backup",
+    "engine.blaming": "Blame",
     "engine.editor": "Edit",
     "engine.naming": "NameSuggestion",
     "engine.nouns.cases": "CaseView",
     "engine.nouns.connections": "ConnectionReport",
-    "engine.nouns.history": "OperationView",
+    "engine.nouns.history": "OperationDetail OperationFilter OperationView",
     "engine.nouns.suites": "SuiteView",
     "engine.nouns.trials": "TrialFilter",
     "engine.rag.request": "RagOptions RagResult",
@@ -58,7 +68,9 @@ _EXPORTS = {
     "engine.running.request": "RunOptions",
     "engine.running.run_view": "Interrupted RunOutput RunView",
     "engine.running.trial_view": "Check TrialDetail TrialView",
-    "engine.specs": "ColumnSpec ConnectionSpec EvaluatorSpec FeedSpec GateSpec LinkSpec OutputSpec SourceSpec TargetSpec",
+    "engine.specs": (
+        "ColumnSpec ConnectionSpec EvaluatorSpec FeedSpec GateSpec LinkSpec OutputSpec SourceSpec TargetSpec"
+    ),
     "engine.tables.preview": "ImportPreview",
     "eventstore.queries.trials": "TrialKey",
     "eventstore.verification": "Verification",

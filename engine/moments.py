@@ -1,5 +1,6 @@
 """Points in a project's past."""
 
+import re
 from datetime import date, datetime, time
 from typing import TypeAlias
 
@@ -24,10 +25,20 @@ def operation_numbered(log: Log, number: int) -> Operation:
 def position_at(log: Log, at: At) -> int:
     if at is None:
         return NOW
-    if isinstance(at, int) or (isinstance(at, str) and at.isascii() and at.isdigit() and len(at) < 20):
-        return operation_numbered(log, int(at)).last
+    if isinstance(at, str) and (number := re.fullmatch(r"\s*#?([0-9]{1,19})\s*", at)):
+        at = int(number[1])
+    if isinstance(at, int):
+        return operation_numbered(log, at).last
     found = operations.last_by(log, stamped(at))
     return found.last if found else 0
+
+
+def bound(moment: str | datetime | None, *, starts: bool) -> str | None:
+    """One end of a span of time."""
+    try:
+        return None if moment is None else stamped(moment, day_starts=starts)
+    except Refused:
+        raise Refused(f"{moment!r} is not a time.", "Write one such as 2026-01-05 or 2026-01-05T09:30:00Z.") from None
 
 
 def stamped(moment: str | datetime, *, day_starts: bool = False) -> str:

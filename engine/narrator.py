@@ -1,27 +1,44 @@
 """Any operation in a few words."""
 
+from collections.abc import Callable
+
 from evaltrail.domain.narration import narrate
 from evaltrail.domain.wording import counted, listed
 from evaltrail.eventstore.log import Log
-from evaltrail.eventstore.queries import reversals, runs, suites
+from evaltrail.eventstore.queries import reversals, runs, settings, suites
 from evaltrail.eventstore.queries.operations import Operation
+from evaltrail.eventstore.queries.runs import RunRecord
 
 _DONE_TO_RUNS = {"run stop": "stopped", "run delete": "deleted", "run output": "tried the output of"}
+"""By kind: the verb for what an operation did to one run that was already there."""
+
+_WORDING: dict[str, Callable[[Log, Operation], str]] = {}
+"""By kind: the summary of an operation that is neither an edit, nor a run's start, nor among those verbs."""
 
 
 def summary_of(log: Log, operation: Operation) -> str:
+    """Where there are no words for an operation, it goes by its kind, which is the command that made it."""
+    if wording := _WORDING.get(operation.kind):
+        return wording(log, operation)
     if run := operation.run and runs.by_id(log, operation.run):
-        started = run.started
-        if operation.number != run.operation:
-            return f"{_DONE_TO_RUNS[operation.kind]} run {started.number}"
-        names = suites.existing(log, started.suite, started.position).names()
-        targets = listed([names[id] for id in started.targets])
-        return f"started run {started.number}: {counted(started.case_count, 'case')} on {targets}"
+        return _of_run(log, operation, run)
     if operation.reverts is not None:
         edit = reversals.original(log, operation)
         return f"{'undid' if operation.kind == 'undo' else 'redid'} #{edit.number}, which {summary_of(log, edit)}"
     if operation.suite is None:
         return operation.kind
-    before = suites.by_id(log, operation.suite, operation.first)
-    after = suites.existing(log, operation.suite, operation.last)
-    return narrate(before, after, operation.added, operation.edited, operation.removed)
+    counts = operation.added, operation.edited, operation.removed
+    if not settings.changed_between(log, operation.first, operation.last):
+        return narrate(None, None, *counts)
+    before, after = (suites.by_id(log, operation.suite, at) for at in (operation.first, operation.last))
+    return narrate(before, after, *counts)
+
+
+def _of_run(log: Log, operation: Operation, run: RunRecord) -> str:
+    started = run.started
+    if operation.number != run.operation:
+        return f"{_DONE_TO_RUNS.get(operation.kind, f'{operation.kind}:')} run {started.number}"
+    suite = suites.by_id(log, started.suite, started.position)
+    names = suite.names() if suite else {}
+    targets = listed([names.get(id, "a target") for id in started.targets])
+    return f"started run {started.number}: {counted(started.case_count, 'case')} on {targets}"

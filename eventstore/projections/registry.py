@@ -4,9 +4,17 @@ import sqlite3
 from collections.abc import Sequence
 
 from evaltrail.eventstore.codec import Stored
-from evaltrail.eventstore.projections import cases, operations, runs, suites, trials
+from evaltrail.eventstore.projections import cases, erasures, operations, runs, settings, suites, trials
 
-PROJECTIONS = (operations.PROJECTION, suites.PROJECTION, cases.PROJECTION, runs.PROJECTION, trials.PROJECTION)
+PROJECTIONS = (
+    operations.PROJECTION,
+    suites.PROJECTION,
+    settings.PROJECTION,
+    cases.PROJECTION,
+    runs.PROJECTION,
+    trials.PROJECTION,
+    erasures.PROJECTION,
+)
 TABLES = [table for projection in PROJECTIONS for table in projection.tables]
 
 

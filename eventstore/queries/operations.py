@@ -1,8 +1,12 @@
 """The history of operations."""
 
+from collections.abc import Collection
 from typing import NamedTuple
 
+from evaltrail.domain.events.cases import CaseBaseRecorded
+from evaltrail.domain.jsontext import dumps, loads
 from evaltrail.eventstore.log import Log
+from evaltrail.eventstore.queries.matching import pattern
 
 
 class Operation(NamedTuple):
@@ -38,6 +42,37 @@ def last_by(log: Log, time: str) -> Operation | None:
     return next(iter(select(log, "time <= ? order by number desc limit 1", time)), None)
 
 
-def newest_first(log: Log, suite: str | None, offset: int, limit: int | None) -> list[Operation]:
-    where = "suite = ?" if suite else "? is null"
-    return select(log, f"{where} order by number desc limit ? offset ?", suite, -1 if limit is None else limit, offset)
+def holding(log: Log, position: int) -> Operation:
+    """The operation that wrote an event."""
+    return select(log, "number = (select operation from events where position = ?)", position)[0]
+
+
+def numbers(
+    log: Log,
+    *,
+    suite: str | None = None,
+    cases: Collection[str] | None = None,
+    actor: str | None = None,
+    since: str | None = None,
+    until: str | None = None,
+) -> list[int]:
+    """Newest first. `cases` are ids, and `actor` is any part of a name."""
+    # What a suite file says of a case is recorded in its stream too, and changes nothing in it.
+    touching = f"""number in (select operation from events where stream in (select value from json_each(?))
+        and +type != '{CaseBaseRecorded.event_type}')"""
+    tests = {
+        "suite = ?": suite,
+        touching: None if cases is None else dumps(list(cases)),
+        "actor like ? escape '\\'": actor and pattern(actor),
+        "time >= ?": since,
+        "time <= ?": until,
+    }
+    given = {test: value for test, value in tests.items() if value}
+    query = f"select number from operations where {' and '.join(given) or 'true'} order by number desc"
+    found: list[int] = loads(log.value(f"select json_group_array(number) from ({query})", *given.values()))
+    return found
+
+
+def by_numbers(log: Log, wanted: Collection[int]) -> list[Operation]:
+    """Newest first."""
+    return select(log, "number in (select value from json_each(?)) order by number desc", dumps(list(wanted)))

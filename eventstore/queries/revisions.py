@@ -1,12 +1,72 @@
-"""Which cases stand differently at two positions."""
+"""Cases' revisions: which stand differently at two positions, and what became of one case."""
 
+from collections.abc import Iterator
+
+from evaltrail.domain.events.cases import CaseAdded, CaseEdited, CaseEvent, CaseRemoved
+from evaltrail.domain.jsontext import dumps, valid_text
+from evaltrail.domain.suite import Case
+from evaltrail.eventstore.codec import event_columns, type_version
 from evaltrail.eventstore.log import Log
+from evaltrail.eventstore.projections.base import NOW
+from evaltrail.eventstore.queries.cases import to_case
+
+_FEW = 10_000
+"""Up to this many changes, finding each case beats reading through the suite."""
+_PAGE = 200
+
+
+def _of_type(event: type[CaseEvent]) -> str:
+    """Naming the versions lets the index of types give a range of positions."""
+    versions = ", ".join(map(str, range(1, type_version(event) + 1)))
+    return f"events indexed by events_by_type where type = '{event.event_type}' and type_version in ({versions})"
 
 
 def differing(log: Log, suite: str, before: int, after: int) -> list[tuple[str, bool, bool]]:
     """In the suite's order: the id of each case that was revised between them, and whether it stands at each."""
-    query = """select id, max(was), max(now) from (
-            select place, id, valid_from <= ?2 and valid_to > ?2 as was, valid_from <= ?3 and valid_to > ?3 as now
-            from cases where suite = ?1
+    between = " union all ".join(
+        f"select stream from {_of_type(event)} and position > min(?1, ?2) and position <= max(?1, ?2)"
+        for event in (CaseAdded, CaseEdited, CaseRemoved)
+    )
+    few = log.value(f"select count(*) from ({between} limit {_FEW})", before, after) < _FEW
+    revisions = f"cases indexed by cases_by_id where id in ({between}) and" if few else "cases where"
+    query = f"""select id, max(was), max(now) from (
+            select place, id, valid_from <= ?1 and valid_to > ?1 as was, valid_from <= ?2 and valid_to > ?2 as now
+            from {revisions} suite = ?3
         ) where was != now group by place order by place"""
-    return [(id, bool(was), bool(now)) for id, was, now in log.rows(query, suite, before, after)]
+    return [(id, bool(was), bool(now)) for id, was, now in log.rows(query, before, after, suite)]
+
+
+def steps(
+    log: Log, event: type[CaseEvent], first: int, last: int, offset: int, limit: int
+) -> list[tuple[Case | None, Case | None]]:
+    """A page of the events of one type between two positions, each as its case before and after."""
+    page = f"select position from {_of_type(event)} and position between ? and ? limit ? offset ?"
+    positions = [position for (position,) in log.rows(page, first, last, limit, offset)]
+
+    def side(end: str) -> dict[int, Case]:
+        query = f"""select step.position, {event_columns("revision")} from json_each(?)
+            cross join events as step on step.position = json_each.value
+            cross join cases indexed by cases_by_id on cases.id = step.stream and {end} = step.position
+            cross join events as revision on revision.position = valid_from"""
+        return {row[0]: to_case(*row[1:]) for row in log.rows(query, dumps(positions))}
+
+    were, are = side("valid_to"), side("valid_from")
+    return [(were.get(position), are.get(position)) for position in positions]
+
+
+def last_named(log: Log, suite: str | None, name: str, at: int = NOW) -> list[str]:
+    """The id of the case that has the name, or else had it last; without a suite, one for each suite."""
+    query = """select id, max(valid_to) from cases indexed by cases_by_name
+        where name = ?1 and valid_from <= ?2 and (?3 is null or suite = ?3) group by suite"""
+    return [id for id, _ in log.rows(query, valid_text(name), at, suite)]
+
+
+def backwards(log: Log, id: str, at: int) -> Iterator[tuple[int, int, Case]]:
+    """A case's revisions up to a position, newest first, each with the positions from and to which it held."""
+    query = f"""select valid_from, valid_to, {event_columns()} from (
+            select valid_from, valid_to from cases indexed by cases_by_id where id = ? and valid_from <= ?
+            order by suite desc, place desc, valid_from desc limit {_PAGE}
+        ) cross join events on position = valid_from order by valid_from desc"""
+    while rows := log.rows(query, id, at):
+        yield from ((row[0], row[1], to_case(*row[2:])) for row in rows)
+        at = rows[-1][0] - 1

@@ -1,5 +1,6 @@
 """Suites' settings, now or earlier."""
 
+from evaltrail.domain.copies import SEPARATOR
 from evaltrail.domain.errors import unknown
 from evaltrail.domain.jsontext import valid_text
 from evaltrail.domain.suite import Suite
@@ -7,9 +8,14 @@ from evaltrail.eventstore.log import Log
 from evaltrail.eventstore.projections.base import NOW
 from evaltrail.eventstore.projections.suites import to_suite
 
+IS_COPY = f"instr(id, '{SEPARATOR}')"
+
 
 def _select(log: Log, at: int, where: str, *parameters: object) -> list[Suite]:
-    query = f"select id, settings, base from suites where valid_to > ? and +valid_from <= ? and {where}"
+    """Never the copy that an imported run owns. Only its id finds that."""
+    query = (
+        f"select id, settings, base from suites where valid_to > ? and +valid_from <= ? and not {IS_COPY} and {where}"
+    )
     return [to_suite(*row) for row in log.rows(query, at, at, *parameters)]
 
 
@@ -31,6 +37,20 @@ def existing(log: Log, id: str, at: int = NOW) -> Suite:
     return suite
 
 
+def name_of(log: Log, id: str) -> str | None:
+    """Today's."""
+    name: str | None = log.value("select name from suites where id = ? and valid_to > ?", id, NOW)
+    return name
+
+
+def ever_named(log: Log, name: str) -> Suite:
+    """The suite that has the name, or else had it last, as it is now. Raises Refused."""
+    if suite := by_name(log, name):
+        return suite
+    id = log.value("select id from suites where name = ? order by valid_to desc limit 1", valid_text(name))
+    return existing(log, id) if id else named(log, name)
+
+
 def by_name(log: Log, name: str, at: int = NOW) -> Suite | None:
     return next(iter(_select(log, at, "name = ?", valid_text(name))), None)
 
@@ -42,3 +62,9 @@ def named(log: Log, name: str, at: int = NOW) -> Suite:
     if suite is None:
         raise unknown("suite" if at == NOW else "suite at that point", name, (each.name for each in every(log, at)))
     return suite
+
+
+def id_for_runs(log: Log, name: str) -> str:
+    """The suite of that name, or failing that an imported run's copy of one. Raises Refused."""
+    query = f"select id from suites where valid_to > ? and name = ? order by {IS_COPY} limit 1"
+    return log.value(query, NOW, valid_text(name)) or named(log, name).id
