@@ -1,4 +1,4 @@
-"""`evaltrail verify` and `evaltrail rebuild`, which read the whole log."""
+"""`evaltrail verify`, `rebuild` and `backup`, which read the whole log."""
 
 import sys
 from collections.abc import Callable, Iterator
@@ -48,6 +48,24 @@ def rebuild(ctx: typer.Context, as_json: AsJson = False) -> None:
         print_json({"events": events})
     else:
         say(f"Rebuilt from {counted(events, 'event')}." if events else "There is nothing to rebuild.")
+
+
+def backup(
+    ctx: typer.Context,
+    file: Annotated[str, typer.Argument(metavar="FILE", help="Where to write the copy. An older file is replaced.")],
+    as_json: AsJson = False,
+) -> None:
+    """Copy the log to one file, even while a run is writing.
+
+    To restore it, move .evaltrail/ away, make that folder anew, and copy the file to .evaltrail/log.db.
+    """
+    with _progress("Copying") as advance:
+        made = open_workspace(ctx).backup(file, on_progress=advance)
+    if as_json:
+        print_json(asdict(made) | {"file": str(made.file)})
+    else:
+        say(f"Backed up {counted(made.events, 'event')} to {file}.")
+        say(f"Head: {made.head}")
 
 
 @contextmanager

@@ -34,6 +34,7 @@ COMMANDS = {
     "undo": ("undo", "undo", "Take back your latest edit, or any other."),
     "redo": ("undo", "redo", "Bring back the edit that you last undid."),
     "verify": ("log", "verify", "Check that the log is as it was written."),
+    "backup": ("log", "backup", "Copy the log to one file, even while a run is writing."),
     "rebuild": ("log", "rebuild", "Make the log's derived tables again from its events."),
 }
 

@@ -15,6 +15,7 @@ from evaltrail.eventstore.verification import Verification, verify
 
 if TYPE_CHECKING:
     from evaltrail.engine import specs
+    from evaltrail.engine.backup import Backup
     from evaltrail.engine.nouns.cases import Cases
     from evaltrail.engine.nouns.connections import Connections
     from evaltrail.engine.nouns.history import History
@@ -125,6 +126,12 @@ class Workspace:
                 f"{head!r} is not a head.", "Give the hash that `verify` printed, or 8 or more of its digits."
             )
         return verify(self._project.log, head, on_progress)
+
+    def backup(self, file: str | PathLike[str], *, on_progress: Advance | None = None) -> Backup:
+        """Copy the log as it stands to one file, while others go on writing. A failure leaves `file` as it was."""
+        from evaltrail.engine.backup import back_up
+
+        return back_up(self._project, Path(file), on_progress)
 
     def rebuild(self, *, on_progress: Advance | None = None) -> int:
         """Make every projection again from the events, and return their number."""

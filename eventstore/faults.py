@@ -1,6 +1,7 @@
 """SQLite's errors, as sentences."""
 
 import sqlite3
+from typing import Literal
 
 from evaltrail.domain.errors import EvaltrailError, Refused, Unfinished
 
@@ -38,3 +39,9 @@ def damaged(file: object, how: str) -> EvaltrailError:
 
 def too_new(file: object, what: str) -> EvaltrailError:
     return Refused(f"The log {file} was written by a newer release ({what}).", "To open it, upgrade evaltrail.")
+
+
+def flaw(db: sqlite3.Connection, check: Literal["quick_check", "integrity_check"]) -> str | None:
+    """The first that SQLite finds in the file's pages. The slower check also compares indexes with their tables."""
+    (found,) = db.execute(f"pragma main.{check}(1)").fetchone()
+    return None if found == "ok" else str(found).splitlines()[-1]

@@ -1,0 +1,31 @@
+"""A copy of the log as it stood at one moment."""
+
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+from evaltrail.domain.errors import Unfinished
+from evaltrail.eventstore import faults
+from evaltrail.eventstore.log import Advance, Log
+
+_PAGES_A_STEP = 1024
+
+
+def copy(log: Log, file: Path, shown: Path, advance: Advance | None = None) -> tuple[int, bytes]:
+    """Writes a new file, and returns the position and hash of its last event."""
+    with log.reading():
+        # This read pins a snapshot. Without one, SQLite starts the copy again after every commit of another process.
+        head = log.head()
+        try:
+            with closing(sqlite3.connect(file, isolation_level=None)) as target:
+                target.execute("pragma journal_mode = off")
+                report = advance and (lambda _, left, total: advance(total - left, total))
+                log.db.backup(target, pages=_PAGES_A_STEP, progress=report)
+                # Pages are copied unread, and a damaged copy must not take the place of a sound one.
+                flaw = faults.flaw(target, "quick_check")
+        except sqlite3.OperationalError as error:
+            hint = "Check its folder's permissions and the disk's free space."
+            raise Unfinished(f"{shown} could not be written: {error}.", hint) from None
+    if flaw:
+        raise faults.damaged(log.file, flaw)
+    return head
