@@ -5,6 +5,7 @@ from contextlib import closing
 from dataclasses import dataclass
 
 from evaltrail.eventstore.codec import GENESIS, SALT_BYTES, Row, link, salted_digest
+from evaltrail.eventstore.licences import Licences
 from evaltrail.eventstore.log import Advance, Log
 from evaltrail.eventstore.projections.registry import TABLES
 
@@ -35,6 +36,7 @@ def verify(log: Log, head: str | None = None, advance: Advance | None = None) ->
 
 def _check_chain(log: Log, head: str | None, advance: Advance | None) -> tuple[int | None, str | None]:
     last, _ = log.head()
+    licences = Licences(log)
     previous, seen = GENESIS, head is None or GENESIS.hex().startswith(head)
     for expected, stored in enumerate(log.db.execute(f"select {_AS_STORED} from events order by position"), 1):
         row = Row(*stored)
@@ -42,7 +44,7 @@ def _check_chain(log: Log, head: str | None, advance: Advance | None) -> tuple[i
             return row.position, f"Event {row.position} stands before the start of the chain."
         if row.position > expected:
             return expected, f"Event {expected} has been removed."
-        if fault := _fault(row, previous):
+        if fault := _fault(row, previous, licences):
             return expected, f"Event {expected} ({row.type}, operation {row.operation}) {fault}."
         previous = row.hash
         seen = seen or previous.hex().startswith(head or "")
@@ -53,7 +55,7 @@ def _check_chain(log: Log, head: str | None, advance: Advance | None) -> tuple[i
     return None, None
 
 
-def _fault(row: Row, previous: bytes) -> str | None:
+def _fault(row: Row, previous: bytes, licences: Licences) -> str | None:
     if link(previous, row[:_ENVELOPE], row.permanent, row.content_digest, row.trace_digest) != row.hash:
         return "has been altered, or moved from another place"
     parts = {
@@ -61,7 +63,7 @@ def _fault(row: Row, previous: bytes) -> str | None:
         "trace": (row.trace, row.trace_salt, row.trace_digest),
     }
     for name, (part, salt, digest) in parts.items():
-        if part is None and digest is not None:
+        if part is None and digest is not None and not licences.cover(row, name):
             return f"has lost its {name}"
         # Were the salt's length free, bytes could move between it and the part unnoticed.
         if part is not None and (not salt or len(salt) != SALT_BYTES or salted_digest(salt, part) != digest):

@@ -47,3 +47,16 @@ class CaseBaseRecorded(CaseEvent):
     content = ("base",)
 
     base: dict[str, Json] | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class CaseRedacted(CaseEvent):
+    """Licenses the loss of the content and trace of every earlier event about the case, and bars any later one."""
+
+    event_type = "CaseRedacted"
+
+    marks: list[str]
+    """Salted digests of every key, name and set of values that it had, by which it is known under another id."""
+    source: str | None = None
+    quotes: list[int] | None = None
+    """The positions of other events, such as an operation's start, whose content went with it."""

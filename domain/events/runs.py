@@ -92,6 +92,17 @@ class RunDeleted(RunEvent):
 
 
 @dataclass(frozen=True, slots=True)
+class RunPruned(RunEvent):
+    """Licenses the loss of its earlier trial events' traces and, with `outputs`, of their content."""
+
+    event_type = "RunPruned"
+
+    outputs: bool
+    spared: list[str] | None = None
+    """The ids of the executions that lost nothing, because something refers to them."""
+
+
+@dataclass(frozen=True, slots=True)
 class TrialEvent(Event):
     run: str
     case: str

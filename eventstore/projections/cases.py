@@ -3,7 +3,7 @@
 import sqlite3
 from collections.abc import Sequence
 
-from evaltrail.domain.events.cases import CaseBaseRecorded, CaseEvent, CaseRemoved, CaseRevised
+from evaltrail.domain.events.cases import CaseBaseRecorded, CaseEvent, CaseRedacted, CaseRemoved, CaseRevised
 from evaltrail.domain.jsontext import dumps
 from evaltrail.eventstore.codec import Stored
 from evaltrail.eventstore.projections.base import OPEN, Projection
@@ -35,11 +35,15 @@ def _apply(db: sqlite3.Connection, batch: Sequence[Stored]) -> None:
                 fresh[id] = [event.suite, place, position, OPEN, id, event.source, event.name, event.key]
                 rows.append(fresh[id])
     db.executemany("insert into cases values (?,?,?,?,?,?,?,?)", rows)
+    # Replay meets these revisions without their content, and must come to the same rows.
+    redacted = [(event.stream,) for _, event in changes if isinstance(event, CaseRedacted)]
+    db.executemany("update cases set name = null, key = null where id = ?", redacted)
+    db.executemany("delete from case_bases where id = ?", redacted)
 
 
 PROJECTION = Projection(
     "cases",
-    1,
+    2,
     {
         # `place` is the position at which the case was first added.
         "cases": """(

@@ -7,7 +7,6 @@ from evaltrail.domain.events.runs import (
     RunCopied,
     RunDeleted,
     RunEnded,
-    RunEvent,
     RunOutputTried,
     RunStarted,
     RunStopRequested,
@@ -31,7 +30,7 @@ def _apply(db: sqlite3.Connection, batch: Sequence[Stored]) -> None:
                 "insert into runs (number, id, suite, operation, started) values (?,?,?,?,?)",
                 (event.number, event.stream, event.suite, operation, position),
             )
-        elif isinstance(event, RunEvent):
+        elif type(event) in _COLUMNS:
             db.execute(f"update runs set {_COLUMNS[type(event)]} = ? where id = ?", (position, event.stream))
 
 
