@@ -1,39 +1,152 @@
-"""`evaltrail history`."""
+"""`evaltrail history`, `show`, `diff` and `blame`."""
 
 from dataclasses import asdict
 from typing import Annotated
 
 import typer
 
-from evaltrail.cli.options import AsJson, open_workspace
-from evaltrail.cli.printing import print_json_list
-from evaltrail.cli.tables import print_table
-from evaltrail.tui.figures import local_time
+from evaltrail.cli.history_text import print_blame, print_detail, print_heading, print_operations
+from evaltrail.cli.options import AsJson, At, SuiteName, open_workspace
+from evaltrail.cli.printing import note, print_json, print_json_list, say
+from evaltrail.domain.errors import Refused
+from evaltrail.engine import OperationFilter
+from evaltrail.engine.moments import number_in
+from evaltrail.tui.diff_text import diff_text
+
+Full = Annotated[bool, typer.Option("--full", help="Show long values whole.")]
+_LISTED = 30
+_PAGE = 20
+_MOST = 10**9
 
 
 def history(
     ctx: typer.Context,
-    suite: Annotated[str | None, typer.Argument(metavar="SUITE", help="Only this suite's operations.")] = None,
+    suite: Annotated[str | None, typer.Argument(metavar="[SUITE]", help="Only this suite's operations.")] = None,
+    case: Annotated[str | None, typer.Option(metavar="NAME", help="Only changes to this case, with diffs.")] = None,
+    actor: Annotated[str | None, typer.Option(metavar="NAME", help="Only actors whose name holds this.")] = None,
+    since: Annotated[str | None, typer.Option(metavar="TIME", help="From this day or time on.")] = None,
+    until: Annotated[str | None, typer.Option(metavar="TIME", help="Up to and including this day or time.")] = None,
+    search: Annotated[str, typer.Option(metavar="TEXT", help="In the summary, message or actor.")] = "",
     limit: Annotated[
-        int | None, typer.Option("-n", "--limit", metavar="N", min=1, max=10**9, help="Only the latest N.")
+        int | None,
+        typer.Option(
+            "-n",
+            "--limit",
+            metavar="N",
+            min=0,
+            max=_MOST,
+            help=f"Only the latest N; 0 is all. Default: {_LISTED}, or all in JSON.",
+        ),
     ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """List who changed what, newest first. An operation's number can be given to --at."""
-    operations = open_workspace(ctx).history.list(suite, limit=limit)
+    """List who changed what, newest first. `show` opens an operation, and --at takes its number."""
+    past, only = open_workspace(ctx).history, OperationFilter(case, actor, since, until, search)
+    limit = _LISTED if limit is None and not as_json else limit or None
+    operations = past.list(suite, only, limit=limit)
     if as_json:
-        print_json_list(map(asdict, operations))
+        print_json_list(
+            asdict(each) | ({} if case is None else {"diff": asdict(past.show(each.operation, case=case).diff)})
+            for each in operations
+        )
         return
-    several = len({each.suite for each in operations}) > 1
-    rows = (
-        [
-            str(each.operation),
-            local_time(each.time),
-            each.actor,
-            *([each.suite or ""] if several else []),
-            f"{each.summary}: “{each.message}”" if each.message else each.summary,
-        ]
-        for each in operations
-    )
-    headers = ["#", "When", "Who", *(["Suite"] if several else []), "What"]
-    print_table(headers, rows, right=[0], whole=[1], wrap=True, empty="Nothing has happened here yet.")
+    if not operations:
+        note("Nothing has happened here yet." if only == OperationFilter() else "No operation matches.")
+    elif case is None:
+        print_operations(operations)
+    else:
+        several = len({each.suite for each in operations}) > 1
+        for place, each in enumerate(operations):
+            print_heading(each, each.suite if several else None, first=not place)
+            say(diff_text(past.show(each.operation, case=case).diff) or each.summary, indent=2)
+    if len(operations) == limit and (count := past.count(suite, only)) > limit:
+        note(f"The latest {limit:,} of {count:,} operations. --limit 0 lists all.", "dim")
+
+
+def show(
+    ctx: typer.Context,
+    operation: Annotated[str, typer.Argument(metavar="OPERATION", help="Its number, from `evaltrail history`.")],
+    page: Annotated[int, typer.Option(metavar="N", min=1, max=_MOST, help="Which page of its cases.")] = 1,
+    limit: Annotated[
+        int | None,
+        typer.Option(
+            "-n",
+            "--limit",
+            metavar="N",
+            min=0,
+            max=_MOST,
+            help=f"Cases on a page; 0 is all. Default: {_PAGE}, or all in JSON.",
+        ),
+    ] = None,
+    case: Annotated[str | None, typer.Option(metavar="NAME", help="Only what it did to this case.")] = None,
+    full: Full = False,
+    as_json: AsJson = False,
+) -> None:
+    """Show what one operation did: who, when and why, then its diff, or what it ran."""
+    if (number := number_in(operation)) is None:
+        hint = (
+            "`evaltrail history` lists them. For a suite, a case or a run, try `suite show`, `case show` or `run show`."
+        )
+        raise Refused(f"{operation[:60]!r} is not an operation's number.", hint)
+    size = (_PAGE if limit is None and (page > 1 or not as_json) else limit) or _MOST
+    detail = open_workspace(ctx).history.show(number, offset=(page - 1) * size, limit=size, case=case)
+    pages = max(1, -(-detail.case_count // size))
+    if page > pages:
+        raise Refused(f"Operation {number} has no page {page:,}.", f"Its last is {pages:,}.")
+    if as_json:
+        print_json(
+            asdict(detail.operation) | {key: value for key, value in asdict(detail).items() if key != "operation"}
+        )
+        return
+    print_detail(detail, settings=page == 1, full=full)
+    if case is not None and not detail.case_count:
+        note(f"It did not change the case {case!r}.")
+    if pages > 1:
+        first = (page - 1) * size + 1
+        more = f" --page {page + 1} shows the next, and --limit 0 all." if page < pages else ""
+        note(f"Cases {first:,} to {first + len(detail.diff.cases) - 1:,} of {detail.case_count:,}.{more}", "dim")
+
+
+def diff(
+    ctx: typer.Context,
+    suite: SuiteName,
+    first: Annotated[str, typer.Argument(metavar="OPERATION", help="From just after this operation or time.")],
+    second: Annotated[
+        str | None, typer.Argument(metavar="[OPERATION]", help="To just after this one. Default: now.")
+    ] = None,
+    full: Annotated[bool, typer.Option("--full", help="Show every case, and long values whole.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Show how a suite differs between two points in its history."""
+    found = open_workspace(ctx).history.diff(suite, first, second, full=full or as_json)
+    if as_json:
+        print_json(asdict(found))
+    elif shown := diff_text(found, full=full):
+        say(shown)
+        if found.unlisted:
+            note("--full lists every case.", "dim")
+    else:
+        note("The suite is the same at both points.")
+
+
+def blame(
+    ctx: typer.Context,
+    suite: SuiteName,
+    case: Annotated[str | None, typer.Argument(metavar="[CASE]", help="This case's values, not the settings.")] = None,
+    search: Annotated[
+        str, typer.Option(metavar="WORDS", help="Only where the part's and the setting's names hold every word.")
+    ] = "",
+    full: Full = False,
+    at: At = None,
+    as_json: AsJson = False,
+) -> None:
+    """Say who last changed each setting of a suite, or each value of a case: when, why, and from what."""
+    words = search.casefold().split()
+    every = open_workspace(ctx).history.blame(suite, case, at=at)
+    found = [each for each in every if all(word in f"{each.owner} {each.label}".casefold() for word in words)]
+    if as_json:
+        print_json_list(map(asdict, found))
+    elif found:
+        print_blame(found, full=full)
+    else:
+        note(f"Nothing there is named like {search!r}.")

@@ -22,11 +22,17 @@ def operation_numbered(log: Log, number: int) -> Operation:
     raise Refused(f"There is no operation {number}.", f"The latest is {latest}." if latest else "There are none yet.")
 
 
+def number_in(text: str) -> int | None:
+    """An operation's number, with or without the `#` that the history gives it."""
+    found = re.fullmatch(r"\s*#?([0-9]{1,19})\s*", text)
+    return int(found[1]) if found else None
+
+
 def position_at(log: Log, at: At) -> int:
     if at is None:
         return NOW
-    if isinstance(at, str) and (number := re.fullmatch(r"\s*#?([0-9]{1,19})\s*", at)):
-        at = int(number[1])
+    if isinstance(at, str) and (number := number_in(at)) is not None:
+        at = number
     if isinstance(at, int):
         return operation_numbered(log, at).last
     found = operations.last_by(log, stamped(at))

@@ -66,6 +66,7 @@ class OperationDetail:
     reverted_by: int | None
     run: RunView | None
     """The run that it started, or did something to."""
+    run_deleted: bool = False
 
 
 _EVERY = OperationFilter()
@@ -135,7 +136,8 @@ class History:
             from evaltrail.engine.running.run_view import view_run
 
             run = view_run(self._project, record)
-        return OperationDetail(view, diff, count, reverter.number if reverter else None, run)
+        deleted = bool(record and record.deleted)
+        return OperationDetail(view, diff, count, reverter.number if reverter else None, run, deleted)
 
     def diff(self, suite: str, first: At, second: At = None, *, full: bool = False) -> Diff:
         """From the state just after one operation or time to that after another, which may be the earlier.
