@@ -81,7 +81,8 @@ class EvaltrailApp(Guarded, KeysInOrder):
         """Brings the visible page up to date, under a dialog too. Other pages catch up when they return."""
         self._stamp, self._reloaded = self.workspace.stamp(), time.monotonic()
         page = next((screen for screen in reversed(self.screen_stack) if isinstance(screen, Page)), None)
-        if page and page.is_mounted:
+        # On quitting, a page loses its widgets before the timers stop.
+        if page and page.is_mounted and self.is_running:
             page.reload()
 
     @property
