@@ -18,10 +18,12 @@ from textual.worker import WorkerFailed
 from evaltrail.engine import Edit, EvaltrailError, Refused, Workspace
 from evaltrail.tui.guarded import Guarded
 from evaltrail.tui.help import HelpScreen, shortcuts
+from evaltrail.tui.history.upkeep import COMMANDS
 from evaltrail.tui.key_order import KeysInOrder
 from evaltrail.tui.literal import visible
 from evaltrail.tui.page import Page
 from evaltrail.tui.suites.listing import SuitesScreen
+from evaltrail.tui.suites.screen import SuiteScreen
 from evaltrail.tui.tab import Tab
 from evaltrail.tui.themes import DARK, LIGHT, palette, prefers_light
 
@@ -102,9 +104,18 @@ class EvaltrailApp(Guarded, KeysInOrder):
         if isinstance(action, str) and self.in_past:
             name, node = action.partition("(")[0], default_namespace
             if node.withholds(name) if isinstance(node, Tab) else not self.check_action(name, ()):
-                self.notify(_READ_ONLY, severity="warning")
+                self.action_refuse_in_past()
                 return True
         return await super().run_action(action, default_namespace, namespaces)
+
+    def action_refuse_in_past(self) -> None:
+        self.notify(_READ_ONLY, severity="warning")
+
+    async def show_operation(self, number: int) -> None:
+        """Leaves the pages that lie over a suite's, for its history."""
+        while not isinstance(screen := self.screen, SuiteScreen):
+            await self.pop_screen()
+        await screen.show_operation(number)
 
     def write(
         self,
@@ -174,10 +185,13 @@ class EvaltrailApp(Guarded, KeysInOrder):
         super().notify(text, title=visible(title), severity=severity, timeout=timeout, markup=False)
 
     def get_system_commands(self, screen: Screen[Any]) -> Iterable[SystemCommand]:
-        for shortcut in shortcuts(screen):
+        for shortcut in (bound := shortcuts(screen)):
             if not shortcut.moves and shortcut.action != "command_palette":
                 run = partial(self.run_action, shortcut.action, shortcut.node)
                 yield SystemCommand(shortcut.meaning, shortcut.keys, run)
+        for meaning, command in COMMANDS.items():
+            if isinstance(screen, Page) and not self.in_past and all(each.meaning != meaning for each in bound):
+                yield SystemCommand(meaning, "", partial(command, self))
 
     def action_undo(self) -> None:
         self.write(self.workspace.history.undo, names_suite=True)

@@ -13,6 +13,7 @@ from evaltrail.domain.wording import listed
 from evaltrail.engine import CaseView, ColumnSpec, Edit, SuiteView
 from evaltrail.tui.columns.screen import ColumnsPage
 from evaltrail.tui.figures import DASH
+from evaltrail.tui.history.blame import BlamePage
 from evaltrail.tui.literal import literal, one_line
 from evaltrail.tui.suites.following import offering_undo
 from evaltrail.tui.tab import Tab
@@ -28,6 +29,7 @@ or c to set up the columns."""
 
 
 class CasesTab(Tab):
+    reads = frozenset({"blame"})
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("a", "add", "add", tooltip="Add a case"),
         Binding("e", "edit", "edit", tooltip="Edit the case"),
@@ -38,24 +40,25 @@ class CasesTab(Tab):
         Binding("R", "run_chosen", "run case", show=False, tooltip="Run the marked cases, or this one"),
         Binding("i", "import", "import", tooltip="Import cases from a file"),
         Binding("c", "columns", "columns", show=False, tooltip="Edit the columns"),
+        Binding("b", "blame", "blame", show=False, tooltip="Show who last changed each value, when and why"),
     ]
 
     def __init__(self, suite: SuiteView) -> None:
         super().__init__(suite)
         self.browser = Browser(self._listing, self._preview, title="cases", markable=True)
-        self._operation: int | None = None
+        self._shown: tuple[int | None, int] | None = None
 
     def compose(self) -> ComposeResult:
         yield self.browser
 
     def reload(self) -> None:
         # A run writes all the time, but cases change only with a new operation. Filtering many of them is slow.
-        if (operation := self.at or self.workspace.history.latest()) == self._operation:
+        if (shown := (self.at, self.workspace.history.latest())) == self._shown:
             return
         files = listed([source.path or source.name for source in self.suite.sources], 2)
         self.browser.set_title(f"cases · linked to {files}" if files else "cases")
         self.browser.reload()
-        self._operation = operation
+        self._shown = shown
 
     def action_run_chosen(self) -> None:
         if chosen := self._chosen("run"):
@@ -83,6 +86,10 @@ class CasesTab(Tab):
         if self._can_change([]):
             self.app.push_screen(ImportForm(lambda: self.suite.name), self._saved)
 
+    def action_blame(self) -> None:
+        if self._chosen("blame") and (case := self.browser.table.current):
+            self.app.push_screen(BlamePage(self.suite, "case", case.name, self.at))
+
     def action_columns(self) -> None:
         self.app.push_screen(ColumnsPage(self.suite))
 
@@ -99,7 +106,7 @@ class CasesTab(Tab):
 
     def _chosen(self, verb: str) -> list[CaseView]:
         if not (chosen := self.browser.table.chosen()):
-            way_out = "Esc clears the filter." if self.browser.text else "Press a to add one."
+            way_out = "Esc clears the filter." if self.browser.text else "Press a to add one." * (self.at is None)
             self.notify(f"There is no case to {verb}. {way_out}", severity="warning")
         return chosen
 

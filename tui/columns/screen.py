@@ -12,6 +12,7 @@ from evaltrail.domain.values import as_text
 from evaltrail.engine import CaseView, ColumnSpec, Edit, SuiteView
 from evaltrail.tui.columns.form import ColumnForm
 from evaltrail.tui.figures import DASH
+from evaltrail.tui.history.blame import BlamePage
 from evaltrail.tui.literal import one_line
 from evaltrail.tui.page import Page
 from evaltrail.tui.suites.following import as_now, offering_undo
@@ -34,6 +35,7 @@ class ColumnsPage(Page):
         Binding("d", "remove", "remove", tooltip="Remove the column"),
         Binding("J,shift+down", "move(1)", "move", key_display="J/K", tooltip="Move the column down"),
         Binding("K,shift+up", "move(-1)", "move up", show=False, tooltip="Move the column up"),
+        Binding("b", "blame", "blame", show=False, tooltip="Show who last changed the column, when and why"),
         Binding("escape", "dismiss", "cases", tooltip="Return to the cases"),
     ]
 
@@ -97,6 +99,10 @@ class ColumnsPage(Page):
         workspace, suite = self.app.workspace, self.suite
         if column := self._chosen("remove"):
             self.app.write(lambda: offering_undo(workspace.columns.remove(as_now(workspace, suite).name, column.name)))
+
+    def action_blame(self) -> None:
+        if column := self._chosen("blame"):
+            self.app.push_screen(BlamePage(self.suite, "column", column.name))
 
     def action_move(self, by: int) -> None:
         workspace = self.app.workspace

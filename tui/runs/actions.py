@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from evaltrail.engine import RunView
+from evaltrail.tui.history.past import PastPage
 
 if TYPE_CHECKING:
     from evaltrail.tui.app import EvaltrailApp
@@ -26,3 +27,7 @@ def add_to_output(app: EvaltrailApp, run: RunView) -> None:
         app.notify(f"Run {run.run}'s trials {'are added to' if added else 'are already in'} the suite's output.")
 
     app.write(lambda: app.workspace.runs.add_to_output(run.id), tell)
+
+
+def view_suite(app: EvaltrailApp, run: RunView) -> None:
+    app.push_screen(PastPage(app.workspace.suites.get(run.suite), run.operation))

@@ -12,7 +12,7 @@ from evaltrail.domain.evaluation import OUTCOMES, Outcome
 from evaltrail.domain.histogram import Histogram
 from evaltrail.engine import Refused, RunView, TrialFilter, TrialKey, TrialView
 from evaltrail.tui.page import Page
-from evaltrail.tui.runs.actions import add_to_output, stop_run
+from evaltrail.tui.runs.actions import add_to_output, stop_run, view_suite
 from evaltrail.tui.runs.detail import TrialPage
 from evaltrail.tui.runs.export import ExportForm
 from evaltrail.tui.runs.summary import RunSummary
@@ -38,6 +38,7 @@ class RunScreen(Page):
         Binding("x", "export", "export", tooltip="Write the run to a file"),
         Binding("a", "output", "add to output", show=False, tooltip="Add the run's trials to the suite's output"),
         Binding("s", "stop", "stop", tooltip="Stop the run"),
+        Binding("v", "view", "view suite", show=False, tooltip="View the suite as it stood for this run"),
         Binding("escape", "back", "back", tooltip="Return to the list of runs"),
     ]
 
@@ -179,6 +180,9 @@ class RunScreen(Page):
         else:
             self._more = {trial.key: step}
             self._browser.reload()
+
+    def action_view(self) -> None:
+        view_suite(self.app, self.run)
 
     def action_export(self) -> None:
         self.app.push_screen(ExportForm(self.run))

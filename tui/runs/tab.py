@@ -9,7 +9,7 @@ from evaltrail.domain.histogram import Histogram
 from evaltrail.engine import RunView, SuiteView
 from evaltrail.tui.figures import DASH, local_time
 from evaltrail.tui.runs import marks
-from evaltrail.tui.runs.actions import add_to_output, stop_run
+from evaltrail.tui.runs.actions import add_to_output, stop_run, view_suite
 from evaltrail.tui.runs.export import ExportForm
 from evaltrail.tui.runs.screen import RunScreen
 from evaltrail.tui.runs.summary import RunSummary
@@ -34,6 +34,7 @@ class RunsTab(Tab):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("x", "export", "export", tooltip="Write the run to a file"),
         Binding("a", "output", "add to output", show=False, tooltip="Add the run's trials to the suite's output"),
+        Binding("v", "view", "view suite", show=False, tooltip="View the suite as it stood for this run"),
         Binding("s", "stop", "stop", tooltip="Stop the run"),
         Binding("d", "delete", "delete", tooltip="Delete the run"),
     ]
@@ -91,6 +92,10 @@ class RunsTab(Tab):
         if self._browser.table.current is None:
             self.notify("There is no run here. Press r to start one.", severity="warning")
         return self._browser.table.current
+
+    def action_view(self) -> None:
+        if run := self._chosen():
+            view_suite(self.app, run)
 
     def action_export(self) -> None:
         if run := self._chosen():

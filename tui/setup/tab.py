@@ -9,6 +9,7 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 
 from evaltrail.engine import ConnectionSpec, Edit, SourceSpec, SuiteView, TrialDetail
+from evaltrail.tui.history.blame import BlamePage
 from evaltrail.tui.setup.connection_testing import ConnectionTestForm
 from evaltrail.tui.setup.part_form import Opening
 from evaltrail.tui.setup.picker import Offer, Picker
@@ -33,6 +34,7 @@ class Row:
 
 
 class SetupTab(Tab):
+    reads = frozenset({"blame"})
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("a", "add", "add", tooltip="Add a target, an evaluator, a connection or a source"),
         Binding("e", "edit", "edit", tooltip="Edit this part of the setup"),
@@ -40,6 +42,7 @@ class SetupTab(Tab):
         Binding("t", "try", "try", tooltip="Try it on one case, recording nothing"),
         Binding("T", "test", "test", show=False, tooltip="Test whether this connection's endpoint, key and model work"),
         Binding("s", "sync", "sync", show=False, tooltip="Read this source's rows again, or else every source's"),
+        Binding("b", "blame", "blame", tooltip="Show who last changed each setting, when and why"),
     ]
 
     def __init__(self, suite: SuiteView) -> None:
@@ -95,6 +98,12 @@ class SetupTab(Tab):
         else:
             parts, suite = getattr(self.workspace, row.section.name), self.suite.name
             self.app.write(lambda: parts.remove(suite, row.name))
+
+    def action_blame(self) -> None:
+        if (row := self.browser.table.current) and row.part is not None:
+            self.app.push_screen(BlamePage(self.suite, row.section.noun, row.name or None, self.at))
+        else:
+            self.notify("Choose a part of the setup to see who changed it.", severity="warning")
 
     def action_sync(self) -> None:
         row, sources, suite = self.browser.table.current, self.workspace.sources, self.suite.name

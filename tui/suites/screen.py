@@ -7,6 +7,7 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 
 from evaltrail.engine import SuiteView
+from evaltrail.tui.history.tab import HistoryTab
 from evaltrail.tui.runs.start import start_run
 from evaltrail.tui.runs.status import RunStatus
 from evaltrail.tui.runs.tab import RunsTab
@@ -59,6 +60,11 @@ class SuiteScreen(TabbedPage):
                 await self.show_run(number)
 
         self.run_worker(start())
+
+    async def show_operation(self, number: int) -> None:
+        await self.action_show_tab("History")
+        # Only once it has a size does the tab know whether the diff has room beside the list.
+        self.call_after_refresh(self.query_one(HistoryTab).show_operation, number)
 
     async def show_run(self, number: int) -> None:
         await self.action_show_tab("Runs")

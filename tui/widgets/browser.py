@@ -95,13 +95,14 @@ class Browser(Guarded, Horizontal, Generic[T]):
         title: str = "",
         markable: bool = False,
         opens: bool = False,
+        placeholder: str = "type to filter",
         id: str | None = None,
     ) -> None:
         super().__init__(id=id)
         self.table: PagedTable[T] = PagedTable(markable=markable)
         self.text = self._listed_text = ""
         self._listing, self._preview, self._opens = listing, preview, opens
-        self._input = Input(placeholder="type to filter", compact=True, select_on_focus=False)
+        self._input = Input(placeholder=placeholder, compact=True, select_on_focus=False)
         self._bar = Horizontal(Static("/"), self._input, classes="filter")
         self._bar.display = False
         self._list = Vertical(self.table, self._bar, classes="pane list")
@@ -176,8 +177,15 @@ class Browser(Guarded, Horizontal, Generic[T]):
         if self._opens:
             self.post_message(self.Opened(self, event.item))
         else:
-            self._show_detail(True)
-            self.screen.set_focus(self._pane)
+            self.enter_preview()
+
+    def enter_preview(self) -> None:
+        self._show_detail(True)
+        self.screen.set_focus(self._pane)
+
+    def clear_filter(self) -> None:
+        self._input.value, self._bar.display = "", False
+        self._apply_filter()
 
     def on_input_changed(self, event: Input.Changed) -> None:
         event.stop()
@@ -226,7 +234,6 @@ class Browser(Guarded, Horizontal, Generic[T]):
         if self.screen.focused is self.table and not self._input.value:
             self.table.clear_marks()
         elif self.screen.focused is not self._pane:
-            self._input.value, self._bar.display = "", False
-            self._apply_filter()
+            self.clear_filter()
         self._to_list()
         self.refresh_bindings()

@@ -1,0 +1,82 @@
+"""Who last changed each value of a case, or each setting of a part, when and why."""
+
+from typing import ClassVar
+
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+
+from evaltrail.domain.values import as_text
+from evaltrail.engine import Blame, Change, Difference, Refused, SuiteView
+from evaltrail.tui.diff_text import difference_lines
+from evaltrail.tui.figures import DASH
+from evaltrail.tui.history.wording import short_time, signature
+from evaltrail.tui.page import Page
+from evaltrail.tui.widgets.browser import Browser, Preview
+from evaltrail.tui.widgets.listing import Cell, Column, Listing
+
+_COLUMNS = (
+    Column("what", least=16),
+    Column("value", least=8),
+    Column("who", least=6),
+    Column("when", least=11),
+    Column("why"),
+)
+
+
+class BlamePage(Page):
+    """`noun` and `name` are as in a `Blame`."""
+
+    AUTO_FOCUS = "PagedTable"
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("o", "operation", "operation", tooltip="Go to the operation that made this change"),
+        Binding("escape", "dismiss", "back", tooltip="Return to the suite"),
+    ]
+
+    def __init__(self, suite: SuiteView, noun: str, name: str | None, at: int | None = None) -> None:
+        super().__init__()
+        self.at = at
+        self._suite, self._noun, self._owner_name = suite, noun, name
+        self._latest: int | None = None
+        self._found: list[Blame] = []
+        self._empty = ""
+        self._browser = Browser(self._listing, _preview, title="last changes")
+
+    def body(self) -> ComposeResult:
+        yield self._browser
+
+    def reload(self) -> None:
+        workspace, noun, name = self.app.workspace, self._noun, self._owner_name
+        if (latest := workspace.history.latest()) == self._latest:
+            return
+        self._latest, suite = latest, workspace.suites.by_id(self._suite.id, at=self.at).name
+        try:
+            found = workspace.history.blame(suite, name if noun == "case" else None, at=self.at)
+            self._empty = f"Nobody has set anything in the {noun}."
+        except Refused as refusal:
+            found, self._empty = [], refusal.message
+        self._found = [each for each in found if noun == "case" or (each.noun, each.name) == (noun, name)]
+        self.set_crumbs([suite, f"{noun} {name or ''}".rstrip(), "blame"], f"after #{self.at}" if self.at else "")
+        self._browser.reload()
+
+    def _listing(self, text: str) -> Listing[Blame]:
+        rows = [each for each in self._found if any(text.casefold() in str(cell).casefold() for cell in _cells(each))]
+        return Listing.of(rows, _COLUMNS, _cells, lambda each: each.place, self._empty)
+
+    def action_operation(self) -> None:
+        if blame := self._browser.table.current:
+            self.app.call_later(self.app.show_operation, blame.operation)
+        else:
+            self.notify("There is no change to go to.", severity="warning")
+
+
+def _cells(blame: Blame) -> list[Cell]:
+    value = Text(DASH, "dim") if blame.value is None else as_text(blame.value)
+    return [blame.label, value, blame.actor, short_time(blame.time), blame.message or ""]
+
+
+def _preview(blame: Blame) -> Preview:
+    change = Change(blame.place, blame.before, blame.value)
+    _, *lines = difference_lines(Difference("edited", blame.noun, blame.name, (change,)))
+    heading = Text.assemble((f"Last changed in #{blame.operation}\n", "bold"), signature(blame), "\n")
+    return Preview(blame.label, Text("\n").join([heading, *lines, Text("\no goes to that operation.", "dim")]))

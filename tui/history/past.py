@@ -1,0 +1,94 @@
+"""A suite as it stood after an operation: its cases and its setup, read-only under a banner."""
+
+from typing import ClassVar
+
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import Horizontal
+from textual.widgets import Static
+
+from evaltrail.engine import SuiteView
+from evaltrail.tui.cases.tab import CasesTab
+from evaltrail.tui.figures import local_time
+from evaltrail.tui.history.playback import Playback
+from evaltrail.tui.history.wording import summary_line
+from evaltrail.tui.literal import one_line
+from evaltrail.tui.setup.tab import SetupTab
+from evaltrail.tui.suites.tabbed import Numbered, TabbedPage, tab_keys
+
+_TABS = {"Cases": Numbered(1, CasesTab), "Setup": Numbered(2, SetupTab)}
+
+
+class PastPage(TabbedPage):
+    """`suite` is as it now is."""
+
+    at: int
+    tabs = _TABS
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("less_than_sign", "step(-1)", "earlier", tooltip="Step to the operation before"),
+        Binding("greater_than_sign", "step(1)", "later", tooltip="Step to the operation after"),
+        Binding("p", "play", "play", tooltip="Play the later operations back, or pause"),
+        Binding("o", "operation", "operation", tooltip="Go to this operation in the history"),
+        Binding("escape", "dismiss", "present", tooltip="Return to the present"),
+        Binding("r", "app.refuse_in_past", show=False),
+        *tab_keys(_TABS),
+    ]
+
+    def __init__(self, suite: SuiteView, operation: int, first: str = "Cases") -> None:
+        super().__init__(suite, first)
+        self.at = operation
+        self._shown: tuple[int, int] | None = None
+        self._playback = Playback(self, self._play_on, self._show_keys)
+        self._moment, self._keys = Static(id="moment"), Static(id="moment-keys")
+
+    def body(self) -> ComposeResult:
+        yield Horizontal(self._moment, self._keys, id="banner")
+        yield from super().body()
+
+    def reload(self) -> None:
+        workspace = self.app.workspace
+        if (shown := (self.at, workspace.history.latest())) != self._shown:
+            self.suite, self._shown = workspace.suites.by_id(self.suite.id, at=self.at), shown
+            self.set_crumbs([self.suite.name], "archived then" if self.suite.archived else "")
+            operation = workspace.history.show(self.at, limit=0).operation
+            when = f"Read-only: as it stood after #{self.at} · {local_time(operation.time)}\n"
+            self._moment.update(
+                Text.assemble((when, "bold"), one_line(operation.actor, 20), " ", summary_line(operation))
+            )
+            self._show_keys()
+        super().reload()
+
+    def _show_keys(self) -> None:
+        self._keys.update(f"{'▶ playing · p pause' if self._playback.playing else '< > step · p play'}\nesc returns")
+
+    def _neighbour(self, later: int) -> int | None:
+        history, name = self.app.workspace.history, self.app.workspace.suites.by_id(self.suite.id).name
+        if (place := history.index_of(self.at, name)) is None or place < later:
+            return None
+        return next((each.operation for each in history.list(name, offset=place - later, limit=1)), None)
+
+    def _step(self, later: int) -> bool:
+        if operation := self._neighbour(later):
+            self.at = operation
+            self.reload()
+        return operation is not None
+
+    def _play_on(self) -> bool:
+        return self._step(1) and self._neighbour(1) is not None
+
+    def action_step(self, later: int) -> None:
+        self._playback.pause()
+        if not self._step(later):
+            self.notify(f"This is the suite's {'latest' if later > 0 else 'first'} operation.", severity="warning")
+
+    def action_play(self) -> None:
+        if self._playback.playing:
+            self._playback.pause()
+        elif self._neighbour(1):
+            self._playback.start()
+        else:
+            self.notify("This is the suite's latest operation. < steps back.", severity="warning")
+
+    def action_operation(self) -> None:
+        self.app.call_later(self.app.show_operation, self.at)

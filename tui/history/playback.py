@@ -1,0 +1,34 @@
+"""Steps forward through time by itself."""
+
+from collections.abc import Callable
+
+from textual.timer import Timer
+from textual.widget import Widget
+
+_PACE = 1.0
+
+
+class Playback:
+    """`step` shows the next operation, and says whether there is another. `changed` is called at each start and pause."""
+
+    def __init__(self, owner: Widget, step: Callable[[], bool], changed: Callable[[], object]) -> None:
+        self._owner, self._step, self._changed = owner, step, changed
+        self._timer: Timer | None = None
+
+    @property
+    def playing(self) -> bool:
+        return self._timer is not None
+
+    def start(self) -> None:
+        self._timer = self._timer or self._owner.set_interval(_PACE, self._tick)
+        self._changed()
+
+    def pause(self) -> None:
+        if self._timer:
+            self._timer.stop()
+            self._timer = None
+            self._changed()
+
+    def _tick(self) -> None:
+        if not (self._owner.display and self._owner.screen.is_active and self._step()):
+            self.pause()

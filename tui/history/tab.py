@@ -1,0 +1,169 @@
+"""The History tab: a suite's operations, newest first, with the diff of the one under the cursor."""
+
+import re
+from dataclasses import replace
+from functools import partial
+from typing import ClassVar
+
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+
+from evaltrail.engine import Edit, OperationFilter, OperationView, Refused, SuiteView
+from evaltrail.tui.history import upkeep
+from evaltrail.tui.history.changed_cases import ChangedCasesPage
+from evaltrail.tui.history.past import PastPage
+from evaltrail.tui.history.playback import Playback
+from evaltrail.tui.history.wording import operation_text, short_time, summary_line
+from evaltrail.tui.runs.screen import RunScreen
+from evaltrail.tui.tab import Tab
+from evaltrail.tui.widgets.browser import Browser, Preview
+from evaltrail.tui.widgets.listing import Cell, Column, Listing
+
+_COLUMNS = (Column("#", right=True), Column("when", least=11), Column("who", least=6), Column("what", least=34))
+_TERM = re.compile(r'(?<!\S)(case|actor|since|until):(?:"([^"]*)"?|(\S*))')
+
+
+class HistoryTab(Tab):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("v", "view", "view past", tooltip="View the suite as it stood after this operation"),
+        Binding("o", "open", "open", show=False, tooltip="Open the operation's run, or list its cases"),
+        Binding("p", "play", "play", tooltip="Play the operations back from this one, or pause"),
+        Binding("less_than_sign", "step(-1)", "earlier", show=False, tooltip="Step to the operation before"),
+        Binding("greater_than_sign", "step(1)", "later", show=False, tooltip="Step to the operation after"),
+        Binding("z", "revert", "revert", tooltip="Revert this operation, keeping those after it"),
+        Binding("V", "verify", "verify", show=False, tooltip=upkeep.VERIFY),
+        Binding("B", "back_up", "back up", show=False, tooltip=upkeep.BACK_UP),
+    ]
+
+    def __init__(self, suite: SuiteView) -> None:
+        super().__init__(suite)
+        self.browser = Browser(
+            self._listing, self._preview, placeholder="words, case:NAME, actor:NAME, since:DATE, until:DATE"
+        )
+        self._latest: int | None = None
+        self._only = OperationFilter()
+        self._problem = ""
+        self._playback = Playback(self, self._play_on, self._show_title)
+
+    def compose(self) -> ComposeResult:
+        yield self.browser
+
+    def reload(self) -> None:
+        table = self.browser.table
+        if (latest := self.workspace.history.latest()) != self._latest:
+            self.browser.reload()
+            self._latest = latest
+        elif table.current and table.current.kind.startswith("run"):  # a run goes on within its operation
+            table.move_to(table.cursor, reveal=False)
+
+    def show_operation(self, number: int) -> None:
+        self.browser.clear_filter()
+        self.browser.table.select(number)
+        self.browser.enter_preview()
+
+    def _listing(self, text: str) -> Listing[OperationView]:
+        history, name, only = self.workspace.history, self.suite.name, _filter(text)
+        try:
+            if (terms := replace(only, text="")) != OperationFilter():
+                history.count(name, terms)
+        except Refused as refusal:  # a name or a date may be half typed
+            self._problem = refusal.message
+            listing: Listing[OperationView] = Listing.of([], _COLUMNS, _cells, _number)
+        else:
+            self._only, self._problem = only, ""
+            listing = Listing(
+                _COLUMNS,
+                _cells,
+                _number,
+                partial(history.count, name, only),
+                lambda offset, limit: history.list(name, only, offset=offset, limit=limit),
+                lambda number: history.index_of(number, name, only),
+            )
+        self._show_title()
+        return listing
+
+    def _show_title(self) -> None:
+        state = f"✗ {self._problem}" if self._problem else "▶ playing, p pauses" * self._playback.playing
+        self.browser.set_title(f"history · {state}" if state else "history")
+
+    def _preview(self, operation: OperationView) -> Preview:
+        detail = self.workspace.history.show(operation.operation, case=self._only.case)
+        return Preview(f"#{operation.operation} {operation.kind}", operation_text(detail))
+
+    def _chosen(self) -> OperationView | None:
+        self._playback.pause()
+        if self.browser.table.current is None:
+            self.notify("No operation is listed. Esc clears the filter.", severity="warning")
+        return self.browser.table.current
+
+    def action_view(self) -> None:
+        if operation := self._chosen():
+            diff = self.workspace.history.show(operation.operation, limit=1).diff
+            of_setup = not diff.cases and any(each.noun not in ("suite", "column") for each in diff.settings)
+            page = PastPage(self.suite, operation.operation, "Setup" if of_setup else "Cases")
+            self.app.push_screen(page, lambda _: self._select(page.at))
+
+    def _select(self, number: int) -> None:
+        self.browser.table.select(number)
+
+    def action_open(self) -> None:
+        if not (operation := self._chosen()):
+            return
+        detail = self.workspace.history.show(operation.operation, limit=0)
+        if detail.run_deleted:
+            self.notify("That run has been deleted.", severity="warning")
+        elif detail.run:
+            self.app.push_screen(RunScreen(detail.run))
+        elif detail.case_count:
+            self.app.push_screen(ChangedCasesPage(detail))
+        else:
+            self.notify("This operation has neither cases nor a run. v shows the suite it left.", severity="warning")
+
+    def action_step(self, later: int) -> None:
+        if self._chosen():
+            self.browser.table.action_cursor_by(-later)
+
+    def action_play(self) -> None:
+        table = self.browser.table
+        if self._playback.playing:
+            self._playback.pause()
+        elif self._chosen():
+            table.move_to(table.cursor or table.count - 1)  # from the newest, it starts over
+            self.browser.enter_preview()
+            self._playback.start()
+
+    def _play_on(self) -> bool:
+        self.browser.table.action_cursor_by(-1)
+        return self.browser.table.cursor > 0
+
+    def action_revert(self) -> None:
+        if not (operation := self._chosen()):
+            return
+
+        def revert() -> Edit:
+            edit = self.workspace.history.undo(operation.operation)
+            way_back = "u to undo" if operation.kind == "undo" else "U to redo"
+            return replace(edit, summary=f"{edit.summary} · {way_back}") if edit.changed else edit
+
+        self.app.write(revert)
+
+    def action_verify(self) -> None:
+        upkeep.verify(self.app)
+
+    def action_back_up(self) -> None:
+        upkeep.back_up(self.app)
+
+
+def _filter(text: str) -> OperationFilter:
+    terms = {name: quoted or bare or None for name, quoted, bare in _TERM.findall(text)}
+    words = " ".join(_TERM.sub("", text).split())
+    return OperationFilter(terms.get("case"), terms.get("actor"), terms.get("since"), terms.get("until"), words)
+
+
+def _number(operation: OperationView) -> int:
+    return operation.operation
+
+
+def _cells(operation: OperationView) -> list[Cell]:
+    return [Text(str(operation.operation), "dim"), short_time(operation.time), operation.actor, summary_line(operation)]

@@ -1,0 +1,112 @@
+"""Verifying, rebuilding and backing up the log. Each goes on in the background, with its progress in the header."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from datetime import date
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+from textual.worker import get_current_worker
+
+from evaltrail.domain.wording import counted
+from evaltrail.engine import Refused, Unfinished
+from evaltrail.tui.runs.progress import bar
+from evaltrail.tui.widgets.fields import Field, TextField
+from evaltrail.tui.widgets.form import Form
+from evaltrail.tui.widgets.path_field import PathField
+
+if TYPE_CHECKING:
+    from evaltrail.tui.app import EvaltrailApp
+
+Advance: TypeAlias = Callable[[int, int], None]
+
+VERIFY = "Verify the log's hash chain and tables"
+REBUILD = "Rebuild the log's tables from its events"
+BACK_UP = "Back up the log to a file"
+_LONG_ENOUGH_TO_COPY = 30.0
+
+
+class _VerifyForm(Form[str]):
+    def __init__(self) -> None:
+        super().__init__("Verify the log", "Verify")
+
+    def fields(self) -> Iterable[Field]:
+        hint = "A head that you kept elsewhere also proves that the log was neither cut short nor written anew."
+        yield TextField("head", "Earlier head", placeholder="optional", hint=hint)
+
+    def save(self, values: dict[str, Any]) -> str:
+        return str(values["head"].strip())
+
+
+class _BackupForm(Form[str]):
+    def __init__(self) -> None:
+        super().__init__("Back up the log", "Back up")
+        self._replacing: str | None = None
+
+    def fields(self) -> Iterable[Field]:
+        hint = "One file with every suite, run and operation. Runs may go on meanwhile."
+        yield PathField("file", "File", self.workspace.folder, f"evaltrail-{date.today()}.db", hint=hint)
+
+    def save(self, values: dict[str, Any]) -> str:
+        if not (file := str(values["file"])):
+            raise Refused("Name the file to write.", field="file")
+        if file != self._replacing and (self.workspace.folder / file).is_file():
+            self._replacing = file
+            raise Refused(f"{file} exists.", "Back up again to replace it.", field="file")
+        return file
+
+
+def verify(app: EvaltrailApp) -> None:
+    def work(head: str, advance: Advance) -> str:
+        found = app.workspace.verify(head or None, on_progress=advance)
+        if not found.ok:
+            raise Unfinished(f"The log does not verify. {found.problem}")
+        return f"The log verifies: {counted(found.events, 'event')}{', through that head' * bool(head)}.\n{_head(found.head)}"
+
+    app.push_screen(
+        _VerifyForm(), lambda head: None if head is None else _carry_out(app, "verifying", lambda on: work(head, on))
+    )
+
+
+def rebuild(app: EvaltrailApp) -> None:
+    _carry_out(app, "rebuilding", lambda on: f"Rebuilt from {counted(app.workspace.rebuild(on_progress=on), 'event')}.")
+
+
+def back_up(app: EvaltrailApp) -> None:
+    def work(file: str, advance: Advance) -> str:
+        made = app.workspace.backup(file, on_progress=advance)
+        return f"Backed up {counted(made.events, 'event')} to {file}.\n{_head(made.head)}"
+
+    app.push_screen(_BackupForm(), lambda file: _carry_out(app, "copying", lambda on: work(file, on)) if file else None)
+
+
+COMMANDS = {VERIFY: verify, REBUILD: rebuild, BACK_UP: back_up}
+
+
+def _head(head: str) -> str:
+    return f"Head: {head[:32]}"
+
+
+def _carry_out(app: EvaltrailApp, doing: str, work: Callable[[Advance], str]) -> None:
+    if app.upkeep:
+        app.notify(f"One at a time: evaltrail is still {app.upkeep.split()[0]} the log.", severity="warning")
+        return
+
+    def show(done: int, total: int) -> None:
+        app.upkeep = f"{doing} {bar(done, total, 10).plain} {done * 100 // max(total, 1)}%"
+
+    def advance(done: int, total: int) -> None:
+        # Quitting would otherwise wait for all of a long log. What is given up leaves nothing behind.
+        if get_current_worker().is_cancelled:
+            raise Unfinished("It was stopped.")
+        app.call_later(show, done, total)
+
+    def ended(outcome: str | Exception) -> None:
+        app.upkeep = ""
+        if isinstance(outcome, Exception):
+            app.report(outcome)
+        else:
+            app.notify(outcome, timeout=_LONG_ENOUGH_TO_COPY)
+
+    show(0, 1)
+    app.write(lambda: work(advance), ended, ended)
