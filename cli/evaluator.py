@@ -115,7 +115,7 @@ def remove(ctx: typer.Context, suite: SuiteName, name: Name, message: Message = 
 @app.command("list")
 def list_(ctx: typer.Context, suite: SuiteName, at: At = None, as_json: AsJson = False) -> None:
     """List a suite's evaluators, with their settings."""
-    print_list(open_workspace(ctx).evaluators.list(suite, at=at), as_json, "evaluator configure")
+    print_list(open_workspace(ctx).evaluators.list(suite, at=at, texts=at is not None), as_json, "evaluator configure")
 
 
 @app.command()

@@ -1,6 +1,5 @@
 """Operations and blame as they are printed."""
 
-import shlex
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
@@ -61,13 +60,13 @@ def _run_fields(detail: OperationDetail) -> Iterator[tuple[str, str]]:
     gate = {True: ", and the gate holds", False: ", and the gate fails", None: ""}[run.passed]
     yield f"Run {run.run}", f"{run.status}, with {run.scored:,} of {run.trials:,} trials{gate}"
     yield "Pass rates", ", ".join(f"{each.name} {percent(each.pass_rate)}" for each in run.targets)
+    if run.imported:
+        yield "Imported", run.imported.words
     if run.commit:
         yield "Commit", run.commit
     if run.tags:
         yield "Tags", ", ".join(f"{key}={value}" for key, value in run.tags.items())
-    if detail.run_deleted:
-        yield "Settings", f"evaltrail suite show {shlex.quote(run.suite)} --at {run.operation}"
-    else:
+    if not detail.run_deleted:
         yield "Results", f"evaltrail run show {run.run}"
         yield "Settings", f"evaltrail run show {run.run} --settings"
 

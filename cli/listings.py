@@ -65,6 +65,7 @@ def _labelled(label: str, lines: Sequence[str | None]) -> Fields:
 def _options(options: Mapping[str, Json]) -> list[str]:
     return [
         f"{key} = the text of {value['$file']}"
+        + (f", then: {one_line(as_text(value['text']), _LONGEST_OPTION)}" if "text" in value else "")
         if is_file(value)
         else f"{key} = {one_line(as_text(value), _LONGEST_OPTION)}"
         for key, value in options.items()

@@ -9,6 +9,7 @@ from evaltrail.cli import exits
 from evaltrail.cli.options import AsJson, Message, noun, open_workspace, pairs
 from evaltrail.cli.printing import note, print_edit, print_error, print_json, print_json_list, say
 from evaltrail.cli.run_export import export
+from evaltrail.cli.run_import import import_bundle
 
 if TYPE_CHECKING:
     from evaltrail.domain.evaluation import Outcome
@@ -89,9 +90,22 @@ def list_runs(
 
 
 @app.command()
-def show(ctx: typer.Context, run: LatestRun = "latest", as_json: AsJson = False) -> None:
+def show(
+    ctx: typer.Context,
+    run: LatestRun = "latest",
+    settings: Annotated[bool, typer.Option("--settings", help="Show its suite as the run saw it instead.")] = False,
+    file: Annotated[
+        str | None, typer.Option("-o", "--output", metavar="FILE", help="With --settings: write a suite file.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
     """Print a run's summary: metrics, the gate and the first failures."""
     workspace = open_workspace(ctx)
+    if settings or file is not None:
+        from evaltrail.cli.run_settings import show_settings
+
+        show_settings(workspace, run, settings, file, as_json)
+        return
     found = workspace.runs.get(run)
     if as_json:
         print_json(found.as_json())
@@ -149,6 +163,7 @@ def results(
 
 
 app.command()(export)
+app.command("import")(import_bundle)
 
 
 @app.command()

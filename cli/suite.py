@@ -59,7 +59,10 @@ def list_(
 @app.command()
 def show(ctx: typer.Context, suite: SuiteName, at: At = None, as_json: AsJson = False) -> None:
     """Show a suite's columns, targets, evaluators, gate and output."""
-    found = open_workspace(ctx).suites.get(suite, at=at)
+    print_suite(open_workspace(ctx).suites.get(suite, at=at, texts=at is not None), as_json)
+
+
+def print_suite(found: SuiteView, as_json: bool) -> None:
     if as_json:
         print_json(_as_json(found))
         return
@@ -146,6 +149,7 @@ def gate(
         typer.Option("--metric", metavar="THRESHOLD", help="For a mean, such as 'close.similarity>=0.85'. Repeatable."),
     ] = None,
     unset: Unset = None,
+    at: At = None,
     message: Message = None,
     as_json: AsJson = False,
 ) -> None:
@@ -155,8 +159,9 @@ def gate(
     """
     workspace = open_workspace(ctx)
     opened = workspace.history.latest() or None
-    old = workspace.suites.get(suite, at=opened).gate
+    old = workspace.suites.get(suite, at=opened if at is None else at).gate
     if min_pass_rate is not None or metrics or unset:
+        _refuse_past(at)
         new = updated(without(old.model_dump(), unset), min_pass_rate=min_pass_rate, metrics=typed_objectives(metrics))
         print_edit(workspace.suites.set_gate(suite, GateSpec.parse(new), opened=opened, message=message), as_json)
     elif as_json:
@@ -176,6 +181,7 @@ def output(
     ] = None,
     table: Annotated[str | None, typer.Option(metavar="NAME", help="The table, or a workbook's sheet.")] = None,
     off: Annotated[bool, typer.Option("--off", help="Add trials nowhere from now on.")] = False,
+    at: At = None,
     message: Message = None,
     as_json: AsJson = False,
 ) -> None:
@@ -185,11 +191,12 @@ def output(
     """
     workspace = open_workspace(ctx)
     opened = workspace.history.latest() or None
-    old = workspace.suites.get(suite, at=opened).output
+    old = workspace.suites.get(suite, at=opened if at is None else at).output
     said = given(path=path, database=database, database_env=database_env, table=table)
     if off and said:
         raise Refused("--off takes no file or table.", "Give one or the other.")
     if off or said:
+        _refuse_past(at)
         typed = rebased_spec(OutputSpec.parse(said), workspace.folder, workspace.root)
         new = old.changed(table=table) if said.keys() == {"table"} else typed
         print_edit(workspace.suites.set_output(suite, new, opened=opened, message=message), as_json)
@@ -197,6 +204,11 @@ def output(
         print_json(old.model_dump())
     else:
         say(output_in_words(old) or f"{suite} has no output.")
+
+
+def _refuse_past(at: str | None) -> None:
+    if at is not None:
+        raise Refused("The past can't be changed.", "Leave --at out, or take an edit back with `evaltrail undo`.")
 
 
 def _title(suite: SuiteView) -> str:

@@ -104,7 +104,7 @@ def remove(ctx: typer.Context, suite: SuiteName, name: Name, message: Message = 
 @app.command("list")
 def list_(ctx: typer.Context, suite: SuiteName, at: At = None, as_json: AsJson = False) -> None:
     """List a suite's targets, with their settings."""
-    print_list(open_workspace(ctx).targets.list(suite, at=at), as_json, "target add")
+    print_list(open_workspace(ctx).targets.list(suite, at=at, texts=at is not None), as_json, "target add")
 
 
 @app.command("try")

@@ -125,7 +125,8 @@ class History:
         with (log := self._project.log).reading():
             found = operation_numbered(log, operation)
             if case is None:
-                diff, count = diff_of(log, found, offset, limit), found.added + found.edited + found.removed
+                diff = diff_of(log, found, offset, limit)
+                count = 0 if found.run else found.added + found.edited + found.removed
             else:
                 diff = diff_of_case(log, found, _cases_named(log, found.suite, case))
                 count = len(diff.cases)

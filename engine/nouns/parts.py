@@ -32,9 +32,10 @@ class Parts(Generic[S]):
         self._section = section
         self._noun = section[:-1]
 
-    def list(self, suite: str, *, at: At = None) -> builtins.list[S]:
+    def list(self, suite: str, *, at: At = None, texts: bool = False) -> builtins.list[S]:
+        """With `texts`, an option that names a file also has the `text` that had last been read from it."""
         found = self._suite(suite, at)
-        return [spelled(found, part) for part in found.parts(self._section)]
+        return [spelled(found, part, texts=texts) for part in found.parts(self._section)]
 
     def get(self, suite: str, name: str, *, at: At = None) -> S:
         found = self._suite(suite, at)

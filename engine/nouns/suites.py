@@ -19,6 +19,7 @@ from evaltrail.engine.ids import new_id
 from evaltrail.engine.moments import At, position_at
 from evaltrail.engine.outputs.setting import stored_output
 from evaltrail.engine.project import Project
+from evaltrail.engine.running.references import RunRef, find_run
 from evaltrail.engine.spelling import spelled, spelled_gate, spelled_output
 from evaltrail.eventstore.queries import cases, suites
 
@@ -53,10 +54,17 @@ class Suites:
                 self._view(suite, position) for suite in suites.every(log, position) if archived or not suite.archived
             ]
 
-    def get(self, name: str, *, at: At = None) -> SuiteView:
+    def get(self, name: str, *, at: At = None, texts: bool = False) -> SuiteView:
+        """With `texts`, an option that names a file also has the `text` that had last been read from it."""
         with (log := self._project.log).reading():
             position = position_at(log, at)
-            return self._view(suites.named(log, name, position), position)
+            return self._view(suites.named(log, name, position), position, texts)
+
+    def of_run(self, run: RunRef) -> SuiteView:
+        """The suite as the run saw it, with the texts of its files."""
+        with (log := self._project.log).reading():
+            started = find_run(log, run).started
+            return self._view(suites.existing(log, started.suite, started.position), started.position, texts=True)
 
     def by_id(self, id: str, *, at: At = None) -> SuiteView:
         """The suite that an earlier view was of, whatever it is called by now."""
@@ -64,9 +72,9 @@ class Suites:
             position = position_at(log, at)
             return self._view(suites.existing(log, id, position), position)
 
-    def _view(self, suite: Suite, position: int) -> SuiteView:
+    def _view(self, suite: Suite, position: int, texts: bool = False) -> SuiteView:
         parts: dict[str, Any] = {
-            section: [spelled(suite, part) for part in suite.parts(section)] for section in SECTIONS
+            section: [spelled(suite, part, texts=texts) for part in suite.parts(section)] for section in SECTIONS
         }
         count = cases.count(self._project.log, suite.id, position)
         parts |= {"gate": spelled_gate(suite), "output": spelled_output(suite)}
@@ -143,3 +151,12 @@ class Suites:
         with (log := self._project.log).reading():
             position = position_at(log, at)
             export_suite(self._project, suites.named(log, name, position), position, self._project.here / file)
+
+    def export_of_run(self, run: RunRef, file: str | PathLike[str]) -> None:
+        """Write a suite file of the suite as the run saw it."""
+        from evaltrail.engine.suitefile.exporting import export_suite
+
+        with (log := self._project.log).reading():
+            started = find_run(log, run).started
+            suite = suites.existing(log, started.suite, started.position)
+            export_suite(self._project, suite, started.position, self._project.here / file)

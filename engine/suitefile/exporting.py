@@ -11,13 +11,16 @@ from ruamel.yaml.representer import SafeRepresenter
 
 from evaltrail.domain.errors import Refused
 from evaltrail.domain.jsontext import Json
+from evaltrail.domain.kinds import option_values
 from evaltrail.domain.rules import SUITE_FILE_ENDINGS
-from evaltrail.domain.suite import SECTIONS, Suite
+from evaltrail.domain.suite import SECTIONS, Part, Suite
 from evaltrail.domain.values import encode, map_files, plain
+from evaltrail.engine.binding import Binder, map_options
 from evaltrail.engine.locations import rebased, rebased_spec, replacing
 from evaltrail.engine.nouns.cases import CaseView
 from evaltrail.engine.project import Project
 from evaltrail.engine.spelling import spelled, spelled_gate, spelled_output
+from evaltrail.eventstore.projections.base import NOW
 from evaltrail.eventstore.queries import cases, suites
 
 _PLAIN = re.compile(r"[^\W\d_]([\w .,'?!()/\[\]-]*[\w.?!)\]])?")
@@ -29,10 +32,28 @@ def export_suite(project: Project, suite: Suite, position: int, file: Path) -> N
     if not file.name.lower().endswith(SUITE_FILE_ENDINGS):
         raise Refused(f"{file.name} is not the name of a suite file.", "End it in .yaml, .yml or .json.")
     refuse_own_files(project, suite, suites.existing(project.log, suite.id), file)
+    if position != NOW:
+        suite = _with_past_texts(project.root, suite)
     written = _written(project, suite, position, file.parent.resolve())
     is_json = file.suffix.lower() == ".json"
     with replacing(file) as draft:
         draft.write_text(_as_json(written) if is_json else as_yaml(written), "utf-8")
+
+
+def _with_past_texts(root: Path, suite: Suite) -> Suite:
+    """A file that has changed or gone since can't stand for an option's text, so the text takes its place."""
+    binder = Binder.of(root, suite)
+
+    def holds(part: Part) -> bool:
+        try:
+            return binder.with_files(part) == part
+        except Refused:
+            return False
+
+    for part in list(suite.all_parts()):
+        if not holds(part):
+            suite = suite.with_part(map_options(part, lambda _, options: option_values(options)))
+    return suite
 
 
 def _written(project: Project, suite: Suite, position: int, folder: Path) -> dict[str, Json]:

@@ -18,18 +18,20 @@ def stored(workspace):
 
 @pytest.mark.parametrize("seed", range(6))
 def test_undo_walks_back_through_every_state_and_redo_forward_again(tmp_path, seed):
-    workspace = History(tmp_path, seed, runs=False).take(60)
+    workspace = History(tmp_path, seed, runs=False, files=seed > 1).take(60)
     history, latest = workspace.history, workspace.history.latest()
     events = sql(workspace, "select * from events")
 
     def seen(at=None):
         standing = [suite for suite in workspace.suites.list(archived=True, at=at) if "(undone #" not in suite.name]
-        return standing, [list(workspace.cases.list(suite.name, at=at)) for suite in standing]
+        # As text, since NaN equals nothing.
+        return repr([(suite, list(workspace.cases.list(suite.name, at=at))) for suite in standing])
 
     end = stored(workspace)
+    assert seed < 2 or {each.kind for each in history.list()} & {"source add", "suite output", "apply"}
     for number in range(latest, 0, -1):
         assert history.undo().summary.startswith(f"undid #{number}, which ")
-        assert seen() == (seen(number - 1) if number > 1 else ([], []))
+        assert seen() == (seen(number - 1) if number > 1 else "[]")
     with pytest.raises(Refused, match="nothing to undo"):
         history.undo()
     for number in range(1, latest + 1):
@@ -43,7 +45,7 @@ def test_undo_walks_back_through_every_state_and_redo_forward_again(tmp_path, se
 
 @pytest.mark.parametrize("seed", range(6))
 def test_any_older_edit_is_undone_and_redone_exactly_or_refused_with_its_causes(tmp_path, seed):
-    steps, chance = History(tmp_path, seed, runs=False), random.Random(seed)
+    steps, chance = History(tmp_path, seed, runs=False, files=seed > 1), random.Random(seed)
     workspace = steps.take(30)
     undone = 0
     for _ in range(40):

@@ -1,5 +1,6 @@
 """Random histories of real edits and runs, for laws that must hold of any log."""
 
+import json
 import random
 import sqlite3
 from collections import Counter
@@ -11,8 +12,10 @@ from evaltrail.engine import (
     ConnectionSpec,
     EvaluatorSpec,
     GateSpec,
+    OutputSpec,
     Refused,
     RunOptions,
+    SourceSpec,
     TargetSpec,
     Workspace,
 )
@@ -62,13 +65,17 @@ def make_runnable(workspace, name="s"):
 
 
 class History:
-    """The same seed takes the same steps. Many are refused, as a user's would be."""
+    """The same seed takes the same steps. Many are refused, as a user's would be.
 
-    def __init__(self, folder, seed, *, runs=True):
+    With `files`, it also takes the steps that read or name files.
+    """
+
+    def __init__(self, folder, seed, *, runs=True, files=False):
         self.workspace = make_runnable(small_suite(folder))
         self._random = random.Random(seed)
         self._steps = [self.suite, self.column, self.column, self.case, self.case, self.case, self.case]
         self._steps += [self.target, self.evaluator, self.connection, self.gate, *([self.run] if runs else [])]
+        self._steps += [self.source, self.output, self.prompt, self.file, self.suite_file] if files else []
         if runs:  # so that even a seed whose later runs are all refused has one
             self.workspace.runs.start("s")
 
@@ -168,6 +175,51 @@ class History:
                 cases.edit(suite.name, name, new_name=self._pick(_NAMES))
             case "remove":
                 cases.remove(suite.name, name)
+
+    def _write(self, name, text):
+        (self.workspace.root / name).write_text(text)
+        return name
+
+    def _rows(self, name):
+        rows = (f"{name}{key},{self._pick('12')}\n" for key in self._random.sample(range(5), 3))
+        return self._write(f"{name}.csv", "id,output\n" + "".join(rows))
+
+    def source(self, suite):
+        sources, path = self.workspace.sources, self._rows("row")
+        match self._pick(["sync", "sync", "rename", "remove", "import"] if suite.sources else ["add", "add", "import"]):
+            case "add":
+                sources.add(suite.name, SourceSpec(name=self._pick(_NAMES), path=path, key="id"))
+            case "sync":
+                sources.sync(suite.name)
+            case "rename":
+                sources.edit(suite.name, suite.sources[0].name, suite.sources[0].changed(name=self._pick(_NAMES)))
+            case "remove":
+                sources.remove(suite.name, suite.sources[0].name)
+            case "import":
+                self.workspace.cases.import_file(suite.name, self._rows("copy"), key="id")
+
+    def output(self, suite):
+        self.workspace.suites.set_output(suite.name, OutputSpec(path=self._pick([None, "out.csv", "out.jsonl"])))
+
+    def prompt(self, suite):
+        """Never run, since it would need a model."""
+        file = self._write("prompt.txt", self._pick(["Be brief.", "Be kind.\nBe brief."]))
+        spec = TargetSpec(name="chat", kind="chat", options={"model": "m", "prompt": {"$file": file}})
+        if any(target.name == "chat" for target in suite.targets):
+            self.workspace.targets.edit(suite.name, "chat", spec)
+        else:
+            self.workspace.targets.add(suite.name, spec)
+
+    def file(self, suite):
+        if not any(column.name == "scan" for column in suite.columns):
+            self.workspace.columns.add(suite.name, ColumnSpec(name="scan", type="file"))
+        name, file = self._name(list(self.workspace.cases.list(suite.name))), self._write("scan.txt", self._pick("ab"))
+        self.workspace.cases.edit(suite.name, name, {"scan": file})
+
+    def suite_file(self, suite):
+        cases = [{"name": name, "values": {"output": self._pick("12")}} for name in self._random.sample("pqr", 2)]
+        written = {"name": suite.name, "cases": cases, "gate": {"min_pass_rate": self._pick([0.25, 0.75])}}
+        self.workspace.suites.apply(self._write("suite.json", json.dumps(written)), force=True)
 
     def run(self, suite):
         runs = self.workspace.runs
