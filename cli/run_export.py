@@ -7,7 +7,7 @@ import typer
 from evaltrail.cli.options import AsJson, open_workspace
 from evaltrail.cli.printing import print_json, say, warn
 
-_FILE = "Its ending chooses the format: .xlsx, .csv, .jsonl, .xml (JUnit), .md or .html."
+_FILE = "Its ending chooses the format: .xlsx, .csv, .jsonl, .xml (JUnit), .md, .html or .evaltrail (a bundle)."
 
 
 def export(

@@ -30,7 +30,8 @@ def print_runs(runs: Iterable[RunView]) -> None:
     def row(run: RunView) -> list[Cell]:
         gate = {True: Text("holds", STYLES["passed"]), False: Text("fails", STYLES["failed"]), None: Text(DASH)}
         rates = ", ".join(f"{each.name} {percent(each.pass_rate)}" for each in run.targets)
-        return [str(run.run), run.suite, local_time(run.started), run.status, gate[run.passed], rates]
+        suite = f"{run.suite} (imported)" if run.imported else run.suite
+        return [str(run.run), suite, local_time(run.started), run.status, gate[run.passed], rates]
 
     print_table(
         ["#", "Suite", "Started", "Status", "Gate", "Pass rates"],
@@ -49,6 +50,8 @@ def print_summary(workspace: Workspace, run: RunView, *, command: str = "evaltra
             literal(f" · {' · '.join(_facts(run))}", "not bold")
         )
     )
+    if run.imported:
+        say(f"Imported: {one_line(run.imported.words, _REASON_WIDTH)}", "dim")
     if run.tags:
         say(", ".join(f"{key}={value}" for key, value in run.tags.items()), "dim")
     for target in run.targets:

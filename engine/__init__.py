@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from evaltrail.domain.summary import TargetSummary as TargetSummary
     from evaltrail.engine.backup import Backup as Backup
     from evaltrail.engine.blaming import Blame as Blame
+    from evaltrail.engine.bundles.importing import Import as Import
     from evaltrail.engine.editor import Edit as Edit
     from evaltrail.engine.naming import NameSuggestion as NameSuggestion
     from evaltrail.engine.nouns.cases import CaseView as CaseView
@@ -29,6 +30,7 @@ if TYPE_CHECKING:
     from evaltrail.engine.reports.exporting import Export as Export
     from evaltrail.engine.running.request import RunOptions as RunOptions
     from evaltrail.engine.running.run_view import Interrupted as Interrupted
+    from evaltrail.engine.running.run_view import RunOrigin as RunOrigin
     from evaltrail.engine.running.run_view import RunOutput as RunOutput
     from evaltrail.engine.running.run_view import RunView as RunView
     from evaltrail.engine.running.trial_view import Check as Check
@@ -64,9 +66,10 @@ _EXPORTS = {
     "engine.nouns.suites": "SuiteView",
     "engine.nouns.trials": "TrialFilter",
     "engine.rag.request": "RagOptions RagResult",
+    "engine.bundles.importing": "Import",
     "engine.reports.exporting": "Export",
     "engine.running.request": "RunOptions",
-    "engine.running.run_view": "Interrupted RunOutput RunView",
+    "engine.running.run_view": "Interrupted RunOrigin RunOutput RunView",
     "engine.running.trial_view": "Check TrialDetail TrialView",
     "engine.specs": (
         "ColumnSpec ConnectionSpec EvaluatorSpec FeedSpec GateSpec LinkSpec OutputSpec SourceSpec TargetSpec"

@@ -39,6 +39,8 @@ def _of_run(log: Log, operation: Operation, run: RunRecord) -> str:
     if operation.number != run.operation:
         return f"{_DONE_TO_RUNS.get(operation.kind, f'{operation.kind}:')} run {started.number}"
     suite = suites.by_id(log, started.suite, started.position)
+    if run.copied and suite:
+        return f"imported run {started.number} of {suite.name}, which {run.copied.actor} ran"
     names = suite.names() if suite else {}
     targets = listed([names.get(id, "a target") for id in started.targets])
     return f"started run {started.number}: {counted(started.case_count, 'case')} on {targets}"

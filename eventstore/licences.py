@@ -13,7 +13,7 @@ from evaltrail.domain.jsontext import loads
 from evaltrail.eventstore.codec import Row
 from evaltrail.eventstore.log import Log
 
-QUOTING_TYPES = ("OperationStarted", "RunEnded", "RunOutputTried")
+QUOTING_TYPES = ("OperationStarted", "RunEnded", "RunOutputTried", "RunCopied")
 """The events that are about no case, but whose content may be erased for quoting one."""
 _RUNS_REMEMBERED = 16
 # The plus keeps SQLite on the index of streams.

@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 from evaltrail.domain.events.base import Event, OperationStarted
 from evaltrail.domain.events.registry import EVENT_TYPES
 from evaltrail.domain.jsontext import dumps
-from evaltrail.eventstore import faults, schema
+from evaltrail.eventstore import faults, opening, schema
 from evaltrail.eventstore.codec import GENESIS, Stored, event_columns, to_event, to_row, type_version
 from evaltrail.eventstore.projections import registry
 
@@ -17,38 +17,48 @@ Advance: TypeAlias = Callable[[int, int], None]
 """Told how much is done, and how much there is."""
 
 _PAGE = 500
-_INSERT = "insert into events values (?,?,?,?,?,?, cast(? as text), ?,?,?,?,?, cast(? as text), cast(? as text))"
+INSERT = "insert into events values (?,?,?,?,?,?, cast(? as text), ?,?,?,?,?, cast(? as text), cast(? as text))"
 
 
 class Log:
-    def __init__(self, file: Path | None, *, create: bool = False) -> None:
-        """Without a file, it is empty and lives in memory."""
+    def __init__(self, file: Path | None, *, create: bool = False, as_found: bool = False) -> None:
+        """Without a file, it is empty and lives in memory. `as_found` is for reading rows that may be no events."""
         self.file = file
         self._checked: int | None = None
+        self.mode: opening.Mode = "mode=rwc" if create or not file else opening.mode_for(file)
+        self._look = opening.look(file) if file and self.mode == "immutable=1" else None
         with self._explaining():
-            self.db = sqlite3.connect(
-                file or ":memory:", timeout=faults.BUSY_SECONDS, isolation_level=None, check_same_thread=False
-            )
+            if file and not create:
+                opening.refuse_if_cut(file)
+            self.db = opening.connect(file, self.mode)
         try:
             with self._explaining():
-                self._open(create or file is None)
+                self._open(create or file is None, as_found)
         except BaseException:
-            self.db.close()
+            opening.close_untouched(self.db, file)
             raise
 
     def close(self) -> None:
         self.db.close()
 
-    def _open(self, create: bool) -> None:
+    def overtaken(self) -> bool:
+        """Whether this read-only log has changed. Its connection holds no lock, so it must then be opened anew."""
+        return bool(self.file and self._look and opening.look(self.file) != self._look)
+
+    def _open(self, create: bool, as_found: bool) -> None:
         if not create:
             if self.value("pragma application_id") != schema.APPLICATION:
                 raise faults.not_a_log(self.file)
+            if as_found and self.value("pragma user_version") == schema.FORMAT:
+                return
             self._refuse_newer()
         self.db.execute("pragma synchronous = full")
         self.db.execute("pragma cache_size = -16000")
         if create:
             self.db.execute("pragma journal_mode = wal")
         if self._outdated():
+            if self.mode in ("mode=ro", "immutable=1"):
+                raise faults.outdated_and_read_only(self.file)
             with self.writing():
                 pass  # taking the lock brings it up to date
 
@@ -79,6 +89,8 @@ class Log:
         name = ""
         while name := self.value("select min(type) from events where type > ?", name):
             version = self.value("select max(type_version) from events where type = ?", name)
+            if not isinstance(name, str) or not isinstance(version, int):
+                raise faults.damaged(self.file, "an event's type can't be read")
             if name not in EVENT_TYPES or version > type_version(EVENT_TYPES[name]):
                 raise faults.too_new(self.file, f"it holds version {version} of the event {name!r}")
 
@@ -131,9 +143,9 @@ class Log:
         found = self.rows("select position, cast(hash as blob) from events order by position desc limit 1")
         return found[0] if found else (0, GENESIS)
 
-    def stamp(self) -> tuple[int, int]:
+    def stamp(self) -> object:
         """Differs after any commit, this connection's or another's."""
-        return self.value("pragma data_version"), self.db.total_changes
+        return self.value("pragma data_version"), self.db.total_changes, self._look
 
     def begin(self, started: OperationStarted) -> int:
         """Starts an operation, and returns its number."""
@@ -154,7 +166,7 @@ class Log:
             rows.append(row := to_row(event, position, version, operation, hash))
             stored.append(Stored(position, operation, event))
             hash = row.hash
-        self.db.executemany(_INSERT, rows)
+        self.db.executemany(INSERT, rows)
         registry.project(self.db, stored)
 
     def events(self, first: int, last: int) -> Iterator[list[Stored]]:

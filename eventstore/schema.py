@@ -27,6 +27,7 @@ _STEPS = {
         "create index events_by_type on events (type, type_version)",
     ),
 }
+EVENTS_TABLE = _STEPS["0001_events"][0]
 
 
 def migrate(connection: sqlite3.Connection) -> None:

@@ -1,16 +1,20 @@
 """Proof that the events are as they were written, and that the projections follow from them."""
 
 import sqlite3
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
+from itertools import zip_longest
+from pathlib import Path
 
+from evaltrail.eventstore import faults, opening
 from evaltrail.eventstore.codec import GENESIS, SALT_BYTES, Row, link, salted_digest
 from evaltrail.eventstore.licences import Licences
 from evaltrail.eventstore.log import Advance, Log
 from evaltrail.eventstore.projections.registry import TABLES
 
 _ENVELOPE = Row._fields.index("permanent")
-_AS_STORED = ", ".join([*Row._fields[:_ENVELOPE], *(f"cast({name} as blob)" for name in Row._fields[_ENVELOPE:])])
+AS_STORED = ", ".join([*Row._fields[:_ENVELOPE], *(f"cast({name} as blob)" for name in Row._fields[_ENVELOPE:])])
 
 
 @dataclass(frozen=True)
@@ -25,37 +29,73 @@ class Verification:
 
 def verify(log: Log, head: str | None = None, advance: Advance | None = None) -> Verification:
     """`head` is a hash, or the start of one, that the chain must pass through."""
-    with log.reading():
+    with log.reading(), _any_text(log):
         last, stored_head = log.head()
-        position, problem = _check_chain(log, head, advance and (lambda done, total: advance(done, 2 * total)))
+        position, problem = _check_chain(log, head, advance and (lambda done, total: advance(done, 4 * total)))
+        if not problem and _last_projected(log) > last:
+            position = last + 1
+            problem = f"Event {position} and any after it have been removed: the derived tables still refer to them."
         if not problem:
-            problem = _check_projections(log, advance and (lambda done, total: advance(total + done, 2 * total)))
+            # Replaying takes about three times as long as hashing.
+            problem = _check_projections(log, advance and (lambda done, total: advance(total + 3 * done, 4 * total)))
+        if not problem and (flaw := faults.flaw(log.db, "integrity_check")):
+            problem = f"The file is damaged, though every event is intact: {flaw}."
         count = log.value("select count(*) from events") if problem else last
-        return Verification(not problem, count, stored_head.hex(), problem, position)
+    if log.overtaken():
+        raise faults.overtaken(log.file)
+    return Verification(not problem, count, stored_head.hex(), problem, position)
 
 
-def _check_chain(log: Log, head: str | None, advance: Advance | None) -> tuple[int | None, str | None]:
+def verify_unreadable(file: Path, advance: Advance | None = None) -> Verification | None:
+    """The first event at fault in a log that won't open, if any is: an altered type looks like a newer release's."""
+    log = Log(file, as_found=True)
+    try:
+        with log.reading(), _any_text(log):
+            position, problem = _check_chain(log, None, advance, strangers=True)
+            count = log.value("select count(*) from events")
+            return Verification(False, count, log.head()[1].hex(), problem, position) if problem else None
+    finally:
+        opening.close_untouched(log.db, file)
+
+
+@contextmanager
+def _any_text(log: Log) -> Iterator[None]:
+    """Bytes that are not UTF-8 are one more alteration to name, and no reason to stop."""
+    log.db.text_factory = lambda stored: stored.decode(errors="backslashreplace")
+    try:
+        yield
+    finally:
+        log.db.text_factory = str
+
+
+def _check_chain(
+    log: Log, head: str | None, advance: Advance | None, *, strangers: bool = False
+) -> tuple[int | None, str | None]:
+    """With `strangers`, a part may be missing: an event that this release doesn't know could account for it."""
     last, _ = log.head()
-    licences = Licences(log)
+    licences = None if strangers else Licences(log)
     previous, seen = GENESIS, head is None or GENESIS.hex().startswith(head)
-    for expected, stored in enumerate(log.db.execute(f"select {_AS_STORED} from events order by position"), 1):
+    for expected, stored in enumerate(log.db.execute(f"select {AS_STORED} from events order by position"), 1):
         row = Row(*stored)
         if row.position < expected:
             return row.position, f"Event {row.position} stands before the start of the chain."
         if row.position > expected:
             return expected, f"Event {expected} has been removed."
-        if fault := _fault(row, previous, licences):
+        if fault := row_fault(row, previous, licences):
             return expected, f"Event {expected} ({row.type}, operation {row.operation}) {fault}."
         previous = row.hash
         seen = seen or previous.hex().startswith(head or "")
         if advance and not expected % 2000:
             advance(expected, last)
     if not seen:
-        return None, f"The log never had the head {head}: events were cut from its end, or it was written anew."
+        return (
+            None,
+            f"The log never had the head {head}: events after {last} were cut from its end, or it was written anew.",
+        )
     return None, None
 
 
-def _fault(row: Row, previous: bytes, licences: Licences) -> str | None:
+def _fault(row: Row, previous: bytes, licences: Licences | None) -> str | None:
     if link(previous, row[:_ENVELOPE], row.permanent, row.content_digest, row.trace_digest) != row.hash:
         return "has been altered, or moved from another place"
     parts = {
@@ -63,7 +103,10 @@ def _fault(row: Row, previous: bytes, licences: Licences) -> str | None:
         "trace": (row.trace, row.trace_salt, row.trace_digest),
     }
     for name, (part, salt, digest) in parts.items():
-        if part is None and digest is not None and not licences.cover(row, name):
+        # Neither an empty digest nor a salt without a part would show in the hash.
+        if digest == b"" or (part is None and digest is None and salt is not None):
+            return f"has had its {name} altered"
+        if part is None and digest is not None and licences and not (licences and licences.cover(row, name)):
             return f"has lost its {name}"
         # Were the salt's length free, bytes could move between it and the part unnoticed.
         if part is not None and (not salt or len(salt) != SALT_BYTES or salted_digest(salt, part) != digest):
@@ -71,18 +114,34 @@ def _fault(row: Row, previous: bytes, licences: Licences) -> str | None:
     return None
 
 
+def _last_projected(log: Log) -> int:
+    """Shows a careless cut for what it is. Rebuilding would cover it up."""
+    latest = """select max(last) as position from operations union all select max(ended) from runs
+        union all select max(coalesce(scored, executed)) from trials"""
+    with suppress(sqlite3.OperationalError):  # a table that has lost a column is named by the next check
+        return int(log.value(f"select coalesce(max(position), 0) from ({latest}) where typeof(position) = 'integer'"))
+    return 0
+
+
 def _check_projections(log: Log, advance: Advance | None) -> str | None:
     if log.file is None:
         return None
     # An empty name gives a database in a temporary file, so memory doesn't grow with the log.
-    with closing(sqlite3.connect("", isolation_level=None)) as scratch:
-        scratch.execute("attach ? as live", (str(log.file),))
+    with closing(sqlite3.connect("", uri=True, isolation_level=None)) as scratch:
+        scratch.execute("attach ? as live", (opening.address(log.file, log.mode),))
         scratch.execute("begin")
         log.replay_into(scratch, advance)
         for table in TABLES:
-            keys = sorted((row[5], row[1]) for row in scratch.execute(f"pragma main.table_info({table})") if row[5])
-            query = f"select * from main.{table} order by {', '.join(name for _, name in keys)}"
-            live = log.db.execute(query)
-            if any(row != live.fetchone() for row in scratch.execute(query)) or live.fetchone():
+            if not _agree(scratch, log.db, table):
                 return f"The table {table!r} disagrees with the events. `evaltrail rebuild` makes it again from them."
     return None
+
+
+def _agree(replayed: sqlite3.Connection, live: sqlite3.Connection, table: str) -> bool:
+    describe = f"pragma main.table_info({table})"
+    if (columns := replayed.execute(describe).fetchall()) != live.execute(describe).fetchall():
+        return False
+    keys = sorted((column[5], column[1]) for column in columns if column[5])
+    query = f"select * from main.{table} order by {', '.join(name for _, name in keys)}"
+    with closing(replayed.execute(query)) as ours, closing(live.execute(query)) as theirs:
+        return all(row == other for row, other in zip_longest(ours, theirs))

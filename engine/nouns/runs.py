@@ -7,6 +7,7 @@ import os
 import time
 from collections.abc import Callable
 from os import PathLike
+from typing import TYPE_CHECKING
 
 from evaltrail.domain.events.runs import RunDeleted, RunStopRequested
 from evaltrail.engine.editor import Edit, editing
@@ -17,6 +18,9 @@ from evaltrail.engine.running.references import RunRef, find_run
 from evaltrail.engine.running.request import RunOptions
 from evaltrail.engine.running.run_view import RunView, view_run
 from evaltrail.eventstore.queries import runs, suites
+
+if TYPE_CHECKING:
+    from evaltrail.engine.bundles.importing import Import
 
 _STOP_PATIENCE = 15
 
@@ -59,12 +63,12 @@ class Runs:
         found = runs.newest_first(self._project.log, self._suite_id(suite), offset, limit)
         return [view_run(self._project, record) for record in found]
 
-    def endings(self, suite: str | None = None) -> dict[int, int | None]:
+    def endings(self, suite: str | None = None, *, imported: bool = False) -> dict[int, int | None]:
         """Every run's number, newest first, with a token of its end: while that stays, so do its results."""
-        return runs.endings(self._project.log, self._suite_id(suite))
+        return runs.endings(self._project.log, self._suite_id(suite), imported=imported)
 
     def _suite_id(self, name: str | None) -> str | None:
-        return None if name is None else suites.named(self._project.log, name).id
+        return None if name is None else suites.id_for_runs(self._project.log, name)
 
     def get(self, run: RunRef) -> RunView:
         return view_run(self._project, find_run(self._project.log, run))
@@ -75,6 +79,12 @@ class Runs:
         Without `replace`, an existing file raises `FileExistsError`.
         """
         return export_run(self._project, run, os.fspath(file), replace)
+
+    def import_bundle(self, file: str | PathLike[str], *, message: str | None = None) -> Import:
+        """Verify a `.evaltrail` file and add its run, unless that is here already. No suite changes."""
+        from evaltrail.engine.bundles.importing import import_run
+
+        return import_run(self._project, os.fspath(file), message)
 
     def add_to_output(self, run: RunRef, *, message: str | None = None) -> bool:
         """Add a complete run's trials to the output that its suite has now. False if they are there already.

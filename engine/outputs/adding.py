@@ -53,6 +53,8 @@ def add_run(project: Project, run: str, suite: Suite) -> tuple[RunOutputTried, b
 def add_again(project: Project, run: RunRef, message: str | None) -> bool:
     record = find_run(project.log, run)
     number, suite = record.started.number, suites.existing(project.log, record.started.suite)
+    if record.copied:
+        raise Refused(f"Run {number} was imported, so it is added to no output.", "`evaltrail run export` writes it.")
     if not suite.output:
         raise Refused(f"The suite {suite.name!r} has no output.", "Give it one with `evaltrail suite output`.")
     if not record.ended or record.ended.status != "completed":

@@ -33,7 +33,10 @@ class Export:
 def export_run(project: Project, run: RunRef, named: str, replace: bool) -> Export:
     file = place_of(project, named)
     with reporting(project, run) as report:
-        refuse_own_files(project, report.suite, suites.existing(project.log, report.suite.id), file)
+        log, pinned = project.log, report.suite
+        if report.run.imported:  # the paths in its suite are another project's
+            pinned = suites.by_name(log, pinned.name) or Suite("", pinned.name)
+        refuse_own_files(project, pinned, suites.by_id(log, pinned.id) or pinned, file)
         format = format_of(file)
         if not replace and os.path.isfile(file):
             raise FileExistsError(file)

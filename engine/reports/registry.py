@@ -38,6 +38,7 @@ FORMATS = (
     ReportFormat("HTML", (".html", ".htm"), "one page with plots, for a browser", "html_page:write"),
     ReportFormat("Markdown", (".md", ".markdown"), "a summary for a pull request", "markdown:write"),
     ReportFormat("JUnit XML", (".xml",), "test results for CI", "junit:write"),
+    ReportFormat("Bundle", (".evaltrail",), "the whole run, to import into another project", "bundle:write"),
 )
 
 

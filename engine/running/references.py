@@ -14,9 +14,10 @@ RunRef: TypeAlias = int | str
 def find_run(log: Log, run: RunRef) -> RunRecord:
     text = str(run).strip()
     if text == "latest" or text.endswith("@latest"):
-        suite = None if text == "latest" else suites.named(log, text.removesuffix("@latest"))
-        if not (found := runs.newest_first(log, suite.id if suite else None, limit=1)):
-            whose = f"The suite {suite.name!r}" if suite else "This project"
+        name = text.removesuffix("@latest")
+        suite = None if text == "latest" else suites.id_for_runs(log, name)
+        if not (found := runs.newest_first(log, suite, limit=1)):
+            whose = f"The suite {name!r}" if suite else "This project"
             raise Refused(f"{whose} has no runs yet.", "Start one with `evaltrail run start`.")
         return found[0]
     numbered = text.isascii() and text.isdigit() and len(text) < 20

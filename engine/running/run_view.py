@@ -33,6 +33,26 @@ class RunOutput:
 
 
 @dataclass(frozen=True)
+class RunOrigin:
+    """Where an imported run was made, as its bundle says."""
+
+    actor: str
+    message: str | None
+    run: int
+    """Its number there."""
+    log: str
+    """The same for every run of one log."""
+    head: str
+    """That log's head when the run was exported."""
+    every_case: bool
+    """False where only some of its suite's cases were chosen."""
+
+    @property
+    def words(self) -> str:
+        return f"run {self.run} in its own project, by {self.actor}" + (f": {self.message}" if self.message else "")
+
+
+@dataclass(frozen=True)
 class RunView:
     run: int
     suite: str
@@ -60,6 +80,7 @@ class RunView:
     """Its sources' files, or else the suite file that it was started from."""
     output: RunOutput | None = None
     """None unless the run is complete and its suite has an output."""
+    imported: RunOrigin | None = None
 
     def as_json(self) -> Json:
         return asdict(self)
@@ -75,7 +96,7 @@ class Interrupted(KeyboardInterrupt):
 
 def view_run(project: Project, record: RunRecord) -> RunView:
     log, started = project.log, record.started
-    running = record.output is None and is_owned(project, started.stream)
+    running = not record.output and not record.copied and is_owned(project, started.stream)
     with log.reading():
         # Read again after the lock: the run may have ended, and let go of it, in between.
         record = record if record.output else runs.by_id(log, started.stream) or record
@@ -110,7 +131,14 @@ def view_run(project: Project, record: RunRecord) -> RunView:
         tags=started.tags or {},
         data_files=files or ([started.file] if started.file else []),
         output=_output(record, suite, running) if status == "completed" else None,
+        imported=_origin(record),
     )
+
+
+def _origin(record: RunRecord) -> RunOrigin | None:
+    if not (copied := record.copied):
+        return None
+    return RunOrigin(copied.actor, copied.message, copied.number, copied.log, copied.head, not record.started.cases)
 
 
 def _output(record: RunRecord, suite: Suite, running: bool) -> RunOutput | None:

@@ -1,12 +1,14 @@
 """Runs and their tallies."""
 
-from typing import NamedTuple, cast
+from typing import Any, NamedTuple
 
-from evaltrail.domain.events.runs import RunEnded, RunOutputTried, RunStarted
+from evaltrail.domain.events.runs import RunCopied, RunEnded, RunOutputTried, RunStarted
 from evaltrail.domain.jsontext import loads
 from evaltrail.domain.tally import Tally
 from evaltrail.eventstore.codec import EVENT_WIDTH, event_columns, to_event
 from evaltrail.eventstore.log import Log
+from evaltrail.eventstore.projections.base import OPEN
+from evaltrail.eventstore.queries.suites import IS_COPY
 
 
 class RunRecord(NamedTuple):
@@ -16,19 +18,22 @@ class RunRecord(NamedTuple):
     started: RunStarted
     ended: RunEnded | None
     output: RunOutputTried | None
+    copied: RunCopied | None
+    """Only an imported run has one."""
+
+
+_EVENTS = ("started", "ended", "output", "copied")
 
 
 def _select(log: Log, where: str, *parameters: object) -> list[RunRecord]:
-    query = f"""select runs.operation, stop_requested, deleted, {event_columns("first")}, {event_columns("last")},
-        {event_columns("tried")}
-        from runs join events as first on first.position = started left join events as last on last.position = ended
-        left join events as tried on tried.position = output where {where}"""
+    columns = ", ".join(event_columns(f"{name}_event") for name in _EVENTS)
+    joins = " ".join(f"left join events as {name}_event on {name}_event.position = {name}" for name in _EVENTS)
+    query = f"select runs.operation, stop_requested, deleted, {columns} from runs {joins} where {where}"
     records = []
-    for operation, stop_requested, deleted, *events in log.rows(query, *parameters):
-        started, ended, tried = events[:EVENT_WIDTH], events[EVENT_WIDTH:-EVENT_WIDTH], events[-EVENT_WIDTH:]
-        first, last = cast(RunStarted, to_event(*started)), cast(RunEnded, to_event(*ended)) if ended[0] else None
-        output = cast(RunOutputTried, to_event(*tried)) if tried[0] else None
-        records.append(RunRecord(operation, bool(stop_requested), bool(deleted), first, last, output))
+    for operation, stop_requested, deleted, *stored in log.rows(query, *parameters):
+        starts = range(0, len(stored), EVENT_WIDTH)
+        events: list[Any] = [stored[start] and to_event(*stored[start : start + EVENT_WIDTH]) for start in starts]
+        records.append(RunRecord(operation, bool(stop_requested), bool(deleted), *events))
     return records
 
 
@@ -45,7 +50,11 @@ def by_id(log: Log, id: str) -> RunRecord | None:
 
 
 def _shown(suite: str | None) -> str:
-    return f"deleted is null and {'suite = ?' if suite else '? is null'}"
+    """A suite's runs are its own, and the imported runs of a suite of its name."""
+    namesakes = f"""suite in (
+        select id from suites join (select id as asked, name from suites where id = ? and valid_to = {OPEN}) using (name)
+        where valid_to = {OPEN} and (id = asked or {IS_COPY}))"""
+    return f"deleted is null and {namesakes if suite else '? is null'}"
 
 
 def count(log: Log, suite: str | None) -> int:
@@ -57,9 +66,10 @@ def newest_first(log: Log, suite: str | None, offset: int = 0, limit: int | None
     return _select(log, where, suite, -1 if limit is None else limit, offset)
 
 
-def endings(log: Log, suite: str | None) -> dict[int, int | None]:
+def endings(log: Log, suite: str | None, *, imported: bool = False) -> dict[int, int | None]:
     """The position at which each run ended, or its output was last tried, by number, newest first."""
-    query = f"select number, coalesce(output, ended) from runs where {_shown(suite)} order by number desc"
+    where = _shown(suite) + (" and copied is not null" if imported else "")
+    query = f"select number, coalesce(output, copied, ended) from runs where {where} order by number desc"
     return dict(log.rows(query, suite))
 
 

@@ -30,6 +30,8 @@ class RunSummary:
         head = [marks.status(run), marks.gate(run), Text(counted(run.trials, "trial"))]
         if taken := seconds_taken(run, self.now):
             head.append(Text(clock(taken)))
+        if run.imported:
+            head.append(Text("imported", "magenta"))
         yield DOT.join(head)
         if run.reason:
             yield literal(run.reason[:1000])
@@ -58,6 +60,7 @@ def _facts(run: RunView) -> dict[str, str | None]:
         "data": ", ".join(run.data_files),
         "added to": run.output.place if run.output and run.output.status == "added" else None,
         "settings": f"{counted(run.iterations, 'iteration')}, {counted(run.concurrency, 'call')} at once",
+        "origin": run.imported and run.imported.words,
         "commit": run.commit and run.commit[:10],
         "tags": ", ".join(f"{name}={value}" for name, value in run.tags.items()),
     }

@@ -2,15 +2,19 @@
 
 from typing import Any, ClassVar
 
+from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
+from textual.containers import Vertical
 
 from evaltrail.domain.histogram import Histogram
-from evaltrail.engine import RunView, SuiteView
+from evaltrail.engine import Import, RunView
 from evaltrail.tui.figures import DASH, local_time
+from evaltrail.tui.guarded import Guarded
 from evaltrail.tui.runs import marks
 from evaltrail.tui.runs.actions import add_to_output, stop_run, view_suite
 from evaltrail.tui.runs.export import ExportForm
+from evaltrail.tui.runs.importing import ImportForm
 from evaltrail.tui.runs.screen import RunScreen
 from evaltrail.tui.runs.summary import RunSummary
 from evaltrail.tui.tab import Tab
@@ -30,39 +34,50 @@ _COLUMNS = (
 )
 
 
-class RunsTab(Tab):
+class RunList(Guarded, Vertical):
+    """Runs and all that is done to them. A subclass says which runs."""
+
+    columns: ClassVar[tuple[Column, ...]] = _COLUMNS
+    empty = "No runs yet.\nPress r to start one."
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("x", "export", "export", tooltip="Write the run to a file"),
+        Binding("i", "import", "import", tooltip="Import a run from a bundle"),
         Binding("a", "output", "add to output", show=False, tooltip="Add the run's trials to the suite's output"),
         Binding("v", "view", "view suite", show=False, tooltip="View the suite as it stood for this run"),
         Binding("s", "stop", "stop", tooltip="Stop the run"),
         Binding("d", "delete", "delete", tooltip="Delete the run"),
     ]
 
-    def __init__(self, suite: SuiteView) -> None:
-        super().__init__(suite)
+    def __init__(self) -> None:
+        super().__init__(classes="runs")
         self._browser: Browser[RunView] = Browser(self._listing, self._preview, title="runs", opens=True)
         self._ended: dict[tuple[int, int], RunView] = {}
-        self._histograms: Background[dict[str, dict[str, Histogram]]] = Background(self, self.reload)
+        self._histograms: Background[dict[str, dict[str, Histogram]]] = Background(self, self.show_runs)
 
     def compose(self) -> ComposeResult:
         yield self._browser
 
-    def reload(self) -> None:
+    def endings(self) -> dict[int, int | None]:
+        raise NotImplementedError
+
+    def cells(self, run: RunView) -> list[Cell]:
+        return _cells(run)
+
+    def show_runs(self) -> None:
         self._browser.reload()
 
     def open_run(self, number: int) -> None:
-        self.reload()
+        self.show_runs()
         self._browser.table.select(number)
-        self.app.push_screen(RunScreen(self.workspace.runs.get(number)))
+        self.app.push_screen(RunScreen(self.app.workspace.runs.get(number)))
 
     def on_browser_opened(self, event: Browser.Opened) -> None:
         event.stop()
         self.open_run(event.item.run)
 
     def _listing(self, text: str) -> Listing[RunView]:
-        runs = self.workspace.runs
-        endings = runs.endings(self.suite.name)
+        runs = self.app.workspace.runs
+        endings = self.endings()
 
         def view(number: int) -> RunView:
             """A live run reloads the list five times a second, so those that have ended are read once."""
@@ -74,23 +89,23 @@ class RunsTab(Tab):
 
         numbers = [number for number in endings if not text or text.casefold() in _searched(view(number))]
         return Listing(
-            _COLUMNS,
-            _cells,
+            self.columns,
+            self.cells,
             lambda run: run.run,
             numbers.__len__,
             lambda offset, limit: [view(number) for number in numbers[offset : offset + limit]],
             {number: place for place, number in enumerate(numbers)}.get,
-            "No runs yet.\nPress r to start one.",
+            self.empty,
         )
 
     def _preview(self, run: RunView) -> Preview:
-        trials = self.workspace.trials
+        trials = self.app.workspace.trials
         histograms = self._histograms.get(run.run, run.scored, lambda: trials.histograms(run.run))
         return Preview(f"run {run.run}", RunSummary(run, histograms or {}))
 
     def _chosen(self) -> RunView | None:
         if self._browser.table.current is None:
-            self.notify("There is no run here. Press r to start one.", severity="warning")
+            self.notify(f"There is no run here. {self.empty.splitlines()[-1]}", severity="warning")
         return self._browser.table.current
 
     def action_view(self) -> None:
@@ -100,6 +115,16 @@ class RunsTab(Tab):
     def action_export(self) -> None:
         if run := self._chosen():
             self.app.push_screen(ExportForm(run))
+
+    def action_import(self) -> None:
+        def imported(done: Import | None) -> None:
+            if done and done.run in self.endings():
+                self.show_runs()
+                self._browser.table.select(done.run)
+            elif done and done.changed:  # it is of another suite
+                self.open_run(done.run)
+
+        self.app.push_screen(ImportForm(), imported)
 
     def action_output(self) -> None:
         if run := self._chosen():
@@ -112,6 +137,14 @@ class RunsTab(Tab):
     def action_delete(self) -> None:
         if run := self._chosen():
             self.app.push_screen(_DeleteForm(run))
+
+
+class RunsTab(Tab, RunList):
+    def endings(self) -> dict[int, int | None]:
+        return self.workspace.runs.endings(self.suite.name)
+
+    def reload(self) -> None:
+        self.show_runs()
 
 
 class _DeleteForm(Form[bool]):
@@ -147,11 +180,12 @@ def _cells(run: RunView) -> list[Cell]:
         marks.result(run),
         started.partition("-")[2],
         ended,
-        ", ".join(run.data_files) or DASH,
+        Text("imported", "magenta") if run.imported else ", ".join(run.data_files) or DASH,
     ]
 
 
 def _searched(run: RunView) -> str:
     tags = (f"{name}={value}" for name, value in run.tags.items())
     words = [str(run.run), run.status, marks.gate(run).plain, local_time(run.started), run.commit or "", *tags]
+    words += ["imported", run.suite, run.imported.actor] if run.imported else []
     return "\n".join([*words, *run.data_files, *(target.name for target in run.targets)]).casefold()

@@ -5,6 +5,7 @@ from typing import ClassVar
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 
+from evaltrail.domain.wording import counted
 from evaltrail.engine import Edit, SuiteView
 from evaltrail.tui.page import Page
 from evaltrail.tui.suites.following import as_now, offering_undo
@@ -17,7 +18,7 @@ from evaltrail.tui.widgets.listing import Listing
 _EMPTY = """No suites here yet.
 
 Press a to create one, or i to apply a suite file.
-Press R to judge a table of RAG answers.
+Press R to judge a table of RAG answers, or I for imported runs.
 Press D to write a demo project into this folder."""
 _ALL_ARCHIVED = """Every suite here is archived.
 
@@ -34,6 +35,7 @@ class SuitesScreen(Page):
         Binding("r", "run", "run", tooltip="Run the suite"),
         Binding("i", "apply", "apply", show=False, tooltip="Apply a suite file"),
         Binding("R", "rag", "RAG", show=False, tooltip="Judge a table of RAG answers"),
+        Binding("I", "imported", "imported runs", show=False, tooltip="List imported runs, or import one"),
         Binding("x", "export", "export", show=False, tooltip="Export the suite as a suite file"),
         Binding("A", "toggle_archived", "archived", show=False, tooltip="Show the archived suites, or hide them"),
         Binding("D", "demo", "demo", show=False, tooltip="Write a demo project into this folder"),
@@ -58,6 +60,8 @@ class SuitesScreen(Page):
         active = [suite for suite in self._suites if not suite.archived]
         archived = [suite for suite in self._suites if suite.archived]
         note = f" · {len(archived):,} archived, A to {'hide' if self._shows_archived else 'show'}" if archived else ""
+        if imported := len(self.app.workspace.runs.endings(imported=True)):
+            note += f" · {counted(imported, 'imported run')}, I to list"
         self._browser.set_title(f"suites{note}")
         suites = active + archived if self._shows_archived else active
         found = [self._standings.of(suite) for suite in suites if text.casefold() in suite.name.casefold()]
@@ -151,6 +155,11 @@ class SuitesScreen(Page):
                 self.notify("The report is written when the run ends.")
 
         self.app.push_screen(RagForm(), started)
+
+    def action_imported(self) -> None:
+        from evaltrail.tui.runs.imported import ImportedRunsScreen
+
+        self.app.push_screen(ImportedRunsScreen())
 
     def action_demo(self) -> None:
         from evaltrail.engine.demo import create_demo

@@ -56,6 +56,8 @@ class Standings:
         return Standing(suite, recent[0] if recent else None, self._kept[suite.id][1])
 
     def _is_whole(self, suite: SuiteView, run: RunView) -> bool:
+        if run.imported:
+            return run.status == "completed" and run.imported.every_case
         then = self._workspace.suites.list(archived=True, at=run.operation) if run.status == "completed" else []
         return any(one.id == suite.id and all(t.cases == one.case_count for t in run.targets) for one in then)
 

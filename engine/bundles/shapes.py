@@ -1,0 +1,69 @@
+"""A bundle's rows as events whose fields have the types that they declare. A log's own events are never asked that."""
+
+from collections.abc import Iterator
+from dataclasses import fields
+from functools import cache
+from typing import Any, get_type_hints
+
+from pydantic import ConfigDict, TypeAdapter, ValidationError
+
+from evaltrail.domain.events.base import Event
+from evaltrail.domain.events.registry import EVENT_TYPES
+from evaltrail.domain.jsontext import loads
+from evaltrail.domain.suite import SECTIONS, Suite
+from evaltrail.domain.values import quoted
+from evaltrail.eventstore.bundle_file import BundleFile, damaged, too_new
+from evaltrail.eventstore.codec import Row, type_version
+
+_EXACT = ConfigDict(strict=True, allow_inf_nan=False)
+
+
+class Misfit(Exception):
+    """What is wrong with an event, as the end of a sentence that starts with it."""
+
+
+def events_of(bundle: BundleFile) -> Iterator[tuple[Row, Event]]:
+    for row in bundle.rows():
+        kind = EVENT_TYPES.get(row.type)
+        if kind is None or row.type_version > type_version(kind):
+            raise too_new(bundle.shown, f"it holds version {row.type_version} of the event {quoted(row.type)}")
+        try:
+            yield row, _event(kind, row)
+        except Misfit as misfit:
+            raise at_fault(bundle, row, misfit) from None
+
+
+def at_fault(bundle: BundleFile, row: Row, misfit: Misfit) -> Exception:
+    return damaged(bundle.shown, f"event {row.position} ({row.type}) {misfit}")
+
+
+def _event(kind: type[Event], row: Row) -> Event:
+    try:
+        values = loads(row.permanent) | loads(row.content or b"{}") | loads(row.trace or b"{}")
+        for upcast in kind.upcasts[max(row.type_version, 1) - 1 :]:
+            values = upcast(values)
+        event = kind(row.stream, **values)
+    except (ValueError, TypeError, LookupError, AttributeError):
+        raise Misfit("is not JSON with the fields of its type") from None
+    _check_fields(event)
+    return event
+
+
+def check_parts(suite: Suite) -> None:
+    for section in SECTIONS:
+        for part in suite.parts(section):
+            _check_fields(part)
+
+
+def _check_fields(instance: Any) -> None:
+    names, adapter = _declared(type(instance))  # type: ignore[arg-type]
+    try:
+        adapter.validate_python(tuple(getattr(instance, name) for name in names))
+    except ValidationError as error:
+        raise Misfit(f"has a wrong kind of value for {names[int(error.errors()[0]['loc'][0])]!r}") from None
+
+
+@cache
+def _declared(kind: Any) -> tuple[list[str], TypeAdapter[Any]]:
+    names, hints = [field.name for field in fields(kind)], get_type_hints(kind)
+    return names, TypeAdapter(tuple.__class_getitem__(tuple(hints[name] for name in names)), config=_EXACT)

@@ -1,0 +1,48 @@
+"""The events that a bundle copies. They come one by one, inside the caller's read transaction."""
+
+from collections.abc import Iterator
+from typing import cast
+
+from evaltrail.domain.events.base import Event
+from evaltrail.domain.events.cases import CaseRedacted, CaseRevised
+from evaltrail.domain.events.runs import RunStarted
+from evaltrail.eventstore.codec import event_columns, to_event
+from evaltrail.eventstore.log import Log
+
+
+def identity(log: Log) -> str:
+    """The first event's hash."""
+    return str(log.value("select lower(hex(hash)) from events where position = 1"))
+
+
+def has_stream(log: Log, id: str) -> bool:
+    return bool(log.value("select 1 from events where stream = ?", id))
+
+
+def pinned_cases(log: Log, run: RunStarted) -> Iterator[CaseRevised]:
+    """In the run's order."""
+    query = f"""select {event_columns()} from cases cross join events on position = valid_from
+        where suite = ?1 and valid_from <= ?2 and valid_to > ?2 order by place"""
+    chosen = set(run.cases or ())
+    for row in log.db.execute(query, (run.suite, run.position)):
+        if not chosen or row[0] in chosen:
+            yield cast(CaseRevised, to_event(*row))
+
+
+def trial_events(log: Log, run: RunStarted) -> Iterator[Event]:
+    """All that is in its trials' streams, of whatever type, trial by trial."""
+    streams = """select stream from trials cross join events on position = executed
+        where run = ? order by place, target, iteration"""
+    for stream in log.db.execute(streams, (run.number,)):
+        query = f"select {event_columns(trace=True)} from events where stream = ? order by version"
+        yield from (to_event(*row) for row in log.db.execute(query, stream))
+
+
+def redactions(log: Log) -> Iterator[CaseRedacted]:
+    for row in log.db.execute(f"select {event_columns()} from events where type = 'CaseRedacted'"):
+        yield cast(CaseRedacted, to_event(*row))
+
+
+def ever_named(log: Log, name: str) -> set[str]:
+    """The ids of the suites, and imported runs' copies of suites, that have had this name."""
+    return {id for (id,) in log.rows("select id from suites where name = ?", name)}

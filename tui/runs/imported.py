@@ -1,0 +1,49 @@
+"""Every imported run, whether or not this project has a suite of its name."""
+
+from typing import ClassVar
+
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+
+from evaltrail.engine import RunView
+from evaltrail.tui.figures import local_time
+from evaltrail.tui.page import Page
+from evaltrail.tui.runs import marks
+from evaltrail.tui.runs.tab import RunList
+from evaltrail.tui.widgets.listing import Cell, Column
+
+
+class _ImportedRuns(RunList):
+    columns = (
+        Column("run", right=True),
+        Column("suite", least=10),
+        Column("status", least=13),
+        Column("result"),
+        Column("started", least=11),
+        Column("by", least=6),
+    )
+    empty = "No run has been imported.\nPress i to import a .evaltrail bundle."
+
+    def endings(self) -> dict[int, int | None]:
+        return self.app.workspace.runs.endings(imported=True)
+
+    def cells(self, run: RunView) -> list[Cell]:
+        started, actor = local_time(run.started).partition("-")[2], run.imported.actor if run.imported else ""
+        return [str(run.run), run.suite, marks.status(run), marks.result(run), started, actor]
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
+        return action not in ("stop", "output")
+
+
+class ImportedRunsScreen(Page):
+    AUTO_FOCUS = "PagedTable"
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("escape", "app.pop_screen", "back", tooltip="Return to the suites")
+    ]
+
+    def body(self) -> ComposeResult:
+        yield _ImportedRuns()
+
+    def reload(self) -> None:
+        self.set_crumbs(["imported runs"])
+        self.query_one(RunList).show_runs()
