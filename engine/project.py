@@ -33,6 +33,8 @@ class Project:
     def log(self) -> Log:
         """This thread's connection. Until the first write it is to an empty log in memory."""
         log: Log | None = getattr(self._threads, "log", None)
+        if log and log.overtaken() and not log.db.in_transaction:
+            log = self._threads.log = None  # not closed, since a list may still be reading from it
         if log is None or (log.file is None and self.file.exists()):
             self.close()
             log = self._threads.log = Log(self.file if self.file.exists() else None)
@@ -44,14 +46,14 @@ class Project:
             log.close()
 
     @contextmanager
-    def writing(self, *, keep: bool = True) -> Iterator[Log]:
+    def writing(self, *, keep: bool = True, sweep: bool = True) -> Iterator[Log]:
         """One transaction. With `keep` false it is rolled back."""
         if not self.file.exists():
             with alone_in(self.root):
                 if not self.file.exists():
                     yield from self._first_write(keep)
                     return
-        with self.log.writing(keep=keep):
+        with self.log.writing(keep=keep, sweep=sweep):
             yield self.log
 
     def _first_write(self, keep: bool) -> Iterator[Log]:

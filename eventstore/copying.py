@@ -26,6 +26,8 @@ def copy(log: Log, file: Path, shown: Path, advance: Advance | None = None) -> t
         except sqlite3.OperationalError as error:
             hint = "Check its folder's permissions and the disk's free space."
             raise Unfinished(f"{shown} could not be written: {error}.", hint) from None
+    if log.overtaken():
+        raise faults.overtaken(log.file)
     if flaw:
         raise faults.damaged(log.file, flaw)
     return head

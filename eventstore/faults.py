@@ -12,6 +12,10 @@ class Locked(Unfinished):
     """Another process held the write lock for too long."""
 
 
+class Unreadable(Refused):
+    """The log is damaged, or seems to be from a newer release."""
+
+
 def explained(error: sqlite3.Error, file: object) -> Exception:
     code = getattr(error, "sqlite_errorcode", 0) & 0xFF
     if code in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED):
@@ -19,11 +23,14 @@ def explained(error: sqlite3.Error, file: object) -> Exception:
     if code in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR):
         return Unfinished(f"The log {file} could not be written or read: {error}.", "Check the disk's free space.")
     if code in (sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_PERM):
-        return Refused(f"The log {file} is read-only, or can't be opened.", "Check its permissions and its folder's.")
+        state = "is read-only" if code == sqlite3.SQLITE_READONLY else "can't be opened"
+        return Refused(f"The log {file} {state}.", "It was left untouched. Check its permissions and its folder's.")
     if code == sqlite3.SQLITE_NOTADB:
         return not_a_log(file)
-    if code == sqlite3.SQLITE_CORRUPT:
+    if code == sqlite3.SQLITE_CORRUPT or str(error) == "no such table: events":
         return damaged(file, str(error))
+    if str(error).startswith("Could not decode to UTF-8"):  # the rest of the message quotes the text
+        return damaged(file, "it holds text that is not UTF-8")
     return error
 
 
@@ -32,13 +39,24 @@ def not_a_log(file: object) -> EvaltrailError:
 
 
 def damaged(file: object, how: str) -> EvaltrailError:
-    return Refused(
+    return Unreadable(
         f"The log {file} is damaged or cut short: {how}.", "It was left untouched. Restore it from a backup."
     )
 
 
 def too_new(file: object, what: str) -> EvaltrailError:
-    return Refused(f"The log {file} was written by a newer release ({what}).", "To open it, upgrade evaltrail.")
+    return Unreadable(f"The log {file} was written by a newer release ({what}).", "To open it, upgrade evaltrail.")
+
+
+def outdated_and_read_only(file: object) -> EvaltrailError:
+    return Refused(
+        f"The log {file} is read-only, and this release must make its derived tables again to read it.",
+        "It was left untouched. Copy the project to where you can write.",
+    )
+
+
+def overtaken(file: object) -> EvaltrailError:
+    return Unfinished(f"The log {file}, which is read-only to you, changed while it was read.", "Try again.")
 
 
 def flaw(db: sqlite3.Connection, check: Literal["quick_check", "integrity_check"]) -> str | None:

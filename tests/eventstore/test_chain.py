@@ -1,7 +1,10 @@
+import sqlite3
+from contextlib import closing
+
 import pytest
 
 from evaltrail.engine import Refused, Workspace
-from support.histories import small_suite, sql, state
+from support.histories import log_file, make_runnable, small_suite, sql, state
 
 CASE = 6  # the position at which the case `right` is added
 
@@ -25,7 +28,16 @@ def test_an_untouched_log_verifies(workspace):
         ("stream = 'other'", "altered"),
         ("version = 9", "altered"),
         ("type = 'CaseEdited'", "altered"),
+        ("type = 'CaseTeleported'", "altered"),
+        ("stream = cast(x'ff' as text)", "altered"),
         ("type_version = 0", "altered"),
+        ("type_version = 2", "altered"),
+        ("type_version = 'one'", "altered"),
+        ("type = x'ff'", "altered"),
+        ("content_digest = zeroblob(32)", "altered"),
+        ("trace_digest = zeroblob(32)", "altered"),
+        ("trace_digest = x''", "trace altered"),
+        ("trace_salt = zeroblob(16)", "trace altered"),
         ("operation = 1", "altered"),
         ("permanent = permanent || ' '", "altered"),
         ("hash = 'text'", "altered"),
@@ -74,10 +86,41 @@ def test_an_event_put_before_the_first_is_found(workspace):
 def test_only_a_head_kept_elsewhere_shows_a_cut_that_was_covered_up(workspace):
     head = workspace.verify().head
     sql(workspace, "delete from events where operation = 3")
-    assert "disagrees with the events" in workspace.verify().problem
+    assert workspace.verify().problem.startswith("Event 7 and any after it have been removed")
     workspace.rebuild()
     assert workspace.verify().ok
     assert "never had the head" in workspace.verify(head).problem
+
+
+def test_an_index_that_disagrees_with_its_table_is_found(workspace):
+    workspace.close()
+    with closing(sqlite3.connect(log_file(workspace))) as db:
+        db.executescript("""pragma writable_schema = on;
+            update sqlite_master set sql = replace(sql, '(name)', '(id)') where name = 'cases_by_name'""")
+    assert "cases_by_name" in workspace.verify().problem
+    workspace.rebuild()
+    assert workspace.verify().ok
+
+
+def test_an_altered_event_is_named_even_where_it_keeps_the_log_from_opening(workspace):
+    workspace.close()
+    sql(workspace, "update events set permanent = '[' where position = ?", CASE)
+    sql(workspace, "update projections set version = 0")
+    assert workspace.verify().position == CASE
+
+
+def test_what_others_write_meanwhile_is_no_fault(workspace):
+    make_runnable(workspace).runs.start("s")
+    before, calls = workspace.verify(), []
+
+    def write(*_):
+        calls.append(other.cases.edit("s", "right", {"output": str(len(calls) + 2)}))
+        other.runs.start("s")
+        other.rebuild()
+
+    with Workspace(workspace.root) as other:
+        assert workspace.verify(on_progress=write) == before
+    assert calls
 
 
 def test_an_earlier_head_stays_in_the_chain(workspace):
@@ -91,7 +134,13 @@ def test_an_earlier_head_stays_in_the_chain(workspace):
 
 @pytest.mark.parametrize(
     "change",
-    ["update cases set name = 'x'", "delete from operations where number = 3", "insert into tallies values (1, 0, '')"],
+    [
+        "update cases set name = 'x'",
+        "delete from operations where number = 3",
+        "insert into tallies values (1, 0, '')",
+        "alter table trials rename column scored to x",
+        "update operations set actor = cast(x'ff' as text)",
+    ],
 )
 def test_a_changed_projection_is_found_and_rebuilt(workspace, change):
     before = state(workspace)

@@ -41,7 +41,7 @@ def test_a_newer_log_is_refused_and_untouched(workspace, change):
     sql(workspace, change)
     sql(workspace, "update projections set version = 99")
     before = log_file(workspace).read_bytes()
-    for use in (workspace.suites.list, workspace.verify, workspace.rebuild, lambda: workspace.suites.create("t")):
+    for use in (workspace.suites.list, workspace.rebuild, lambda: workspace.suites.create("t")):
         with pytest.raises(Refused, match="upgrade evaltrail"):
             use()
     assert log_file(workspace).read_bytes() == before

@@ -1,0 +1,88 @@
+"""Connecting to a log's file without harming one that is damaged, newer or read-only.
+
+Only SQLite opens the file: closing any other descriptor of it would drop all of this process's locks.
+"""
+
+import os
+import sqlite3
+import time
+from contextlib import closing, suppress
+from pathlib import Path
+from typing import Literal, TypeAlias
+
+from evaltrail.eventstore import faults
+
+Mode: TypeAlias = Literal["mode=rwc", "mode=rw", "mode=ro", "immutable=1"]
+
+_CHECKPOINT_SECONDS = 1.0
+
+
+def mode_for(file: Path) -> Mode:
+    if all(os.access(each, os.W_OK, effective_ids=True) for each in (file, file.resolve().parent)):
+        return "mode=rw"
+    # Even to read, SQLite would make two files beside the log, and leave them there as read-only as it is.
+    return "mode=ro" if _size(_beside(file, "wal")) or _beside(file, "shm").exists() else "immutable=1"
+
+
+def address(file: Path, mode: Mode) -> str:
+    return f"{file.absolute().as_uri()}?{mode}"
+
+
+def connect(file: Path | None, mode: Mode) -> sqlite3.Connection:
+    name = address(file, mode) if file else ":memory:"
+    return sqlite3.connect(name, uri=True, timeout=faults.BUSY_SECONDS, isolation_level=None, check_same_thread=False)
+
+
+def look(file: Path) -> object:
+    """Differs once the file is written, replaced or made writable, none of which an immutable connection notices."""
+    with suppress(FileNotFoundError):
+        found = file.stat()
+        return found.st_ino, found.st_size, found.st_mtime_ns, mode_for(file)
+    return None
+
+
+def refuse_if_cut(file: Path) -> None:
+    """SQLite reads a partial last page as zeros, and would write its `-wal` file into what is left, or delete it."""
+    if not _size(file):
+        raise faults.damaged(file, "the file is empty")
+    deadline = time.monotonic() + _CHECKPOINT_SECONDS
+    # A sound log is short for a moment too, while another process moves pages into it from the `-wal` file.
+    while (before := look(file)) and _is_short(file):
+        if not _size(_beside(file, "wal")) and look(file) == before:
+            raise faults.damaged(file, f"it ends too early, after {_size(file):,} bytes")
+        if time.monotonic() > deadline:
+            with closing(connect(file, "mode=ro")) as db:
+                if flaw := faults.flaw(db, "quick_check"):
+                    raise faults.damaged(file, flaw)
+            return
+        time.sleep(0.02)
+
+
+def close_untouched(db: sqlite3.Connection, file: Path | None) -> None:
+    """The last connection to close writes the `-wal` file into the log, unless that connection is read-only."""
+    with closing(db), suppress(sqlite3.Error):
+        if file and _size(_beside(file, "wal")):
+            with closing(connect(file, "mode=ro")) as last:
+                last.execute("pragma user_version")
+                db.close()
+
+
+def _is_short(file: Path) -> bool:
+    with closing(connect(file, "immutable=1")) as db:
+        try:
+            db.execute("pragma user_version")
+        except sqlite3.DatabaseError as error:
+            if error.sqlite_errorcode == sqlite3.SQLITE_CORRUPT:
+                return True
+            raise
+        return bool(_size(file) % db.execute("pragma page_size").fetchone()[0])
+
+
+def _beside(file: Path, ending: str) -> Path:
+    return Path(f"{file.resolve()}-{ending}")
+
+
+def _size(file: Path) -> int:
+    with suppress(FileNotFoundError):
+        return file.stat().st_size
+    return 0
