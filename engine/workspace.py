@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING, Self
 
 from evaltrail.domain.errors import Refused
 from evaltrail.engine.project import Project
+from evaltrail.eventstore.faults import Unreadable
 from evaltrail.eventstore.log import Advance
-from evaltrail.eventstore.verification import Verification, verify
+from evaltrail.eventstore.verification import Verification, verify, verify_unreadable
 
 if TYPE_CHECKING:
     from evaltrail.engine import specs
@@ -125,7 +126,13 @@ class Workspace:
             raise Refused(
                 f"{head!r} is not a head.", "Give the hash that `verify` printed, or 8 or more of its digits."
             )
-        return verify(self._project.log, head, on_progress)
+        try:
+            log = self._project.log
+        except Unreadable:
+            if found := verify_unreadable(self._project.file, on_progress):
+                return found
+            raise
+        return verify(log, head, on_progress)
 
     def backup(self, file: str | PathLike[str], *, on_progress: Advance | None = None) -> Backup:
         """Copy the log as it stands to one file, while others go on writing. A failure leaves `file` as it was."""

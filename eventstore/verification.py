@@ -1,7 +1,7 @@
 """Proof that the events are as they were written, and that the projections follow from them."""
 
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from itertools import zip_longest
@@ -73,7 +73,7 @@ def _check_chain(
 ) -> tuple[int | None, str | None]:
     """With `strangers`, a part may be missing: an event that this release doesn't know could account for it."""
     last, _ = log.head()
-    licences = None if strangers else Licences(log)
+    licensed = (lambda row, part: True) if strangers else Licences(log).cover
     previous, seen = GENESIS, head is None or GENESIS.hex().startswith(head)
     for expected, stored in enumerate(log.db.execute(f"select {AS_STORED} from events order by position"), 1):
         row = Row(*stored)
@@ -81,21 +81,20 @@ def _check_chain(
             return row.position, f"Event {row.position} stands before the start of the chain."
         if row.position > expected:
             return expected, f"Event {expected} has been removed."
-        if fault := row_fault(row, previous, licences):
+        if fault := row_fault(row, previous, licensed):
             return expected, f"Event {expected} ({row.type}, operation {row.operation}) {fault}."
         previous = row.hash
         seen = seen or previous.hex().startswith(head or "")
         if advance and not expected % 2000:
             advance(expected, last)
     if not seen:
-        return (
-            None,
-            f"The log never had the head {head}: events after {last} were cut from its end, or it was written anew.",
-        )
+        causes = f"what followed event {last} was cut from its end, or it was written anew"
+        return None, f"The log never had the head {head}: {causes}."
     return None, None
 
 
-def _fault(row: Row, previous: bytes, licences: Licences | None) -> str | None:
+def row_fault(row: Row, previous: bytes, licensed: Callable[[Row, str], bool] | None = None) -> str | None:
+    """`licensed` says whether a row may lack its `content` or `trace`. Without it, none may."""
     if link(previous, row[:_ENVELOPE], row.permanent, row.content_digest, row.trace_digest) != row.hash:
         return "has been altered, or moved from another place"
     parts = {
@@ -106,7 +105,7 @@ def _fault(row: Row, previous: bytes, licences: Licences | None) -> str | None:
         # Neither an empty digest nor a salt without a part would show in the hash.
         if digest == b"" or (part is None and digest is None and salt is not None):
             return f"has had its {name} altered"
-        if part is None and digest is not None and licences and not (licences and licences.cover(row, name)):
+        if part is None and digest is not None and not (licensed and licensed(row, name)):
             return f"has lost its {name}"
         # Were the salt's length free, bytes could move between it and the part unnoticed.
         if part is not None and (not salt or len(salt) != SALT_BYTES or salted_digest(salt, part) != digest):
