@@ -13,8 +13,8 @@ from evaltrail.domain.errors import Refused
 from evaltrail.domain.events.base import Event, OperationStarted
 from evaltrail.domain.events.runs import RunCopied, RunStarted
 from evaltrail.domain.jsontext import Json
-from evaltrail.engine.bundles.checking import Contents
 from evaltrail.domain.wording import counted
+from evaltrail.engine.bundles.checking import Contents
 from evaltrail.engine.bundles.redactions import Screening
 from evaltrail.engine.bundles.renaming import renamed
 from evaltrail.engine.bundles.shapes import events_of
