@@ -21,8 +21,6 @@ _TABS = {"Cases": Numbered(1, CasesTab), "Setup": Numbered(2, SetupTab)}
 
 
 class PastPage(TabbedPage):
-    """`suite` is as it now is."""
-
     at: int
     tabs = _TABS
     BINDINGS: ClassVar[list[BindingType]] = [

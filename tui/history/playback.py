@@ -9,7 +9,7 @@ _PACE = 1.0
 
 
 class Playback:
-    """`step` shows the next operation, and says whether there is another. `changed` is called at each start and pause."""
+    """`step` shows the next operation, and says whether there is another. `changed` hears of each start and pause."""
 
     def __init__(self, owner: Widget, step: Callable[[], bool], changed: Callable[[], object]) -> None:
         self._owner, self._step, self._changed = owner, step, changed

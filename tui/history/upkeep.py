@@ -61,7 +61,8 @@ def verify(app: EvaltrailApp) -> None:
         found = app.workspace.verify(head or None, on_progress=advance)
         if not found.ok:
             raise Unfinished(f"The log does not verify. {found.problem}")
-        return f"The log verifies: {counted(found.events, 'event')}{', through that head' * bool(head)}.\n{_head(found.head)}"
+        through = ", and it passes through that head" * bool(head)
+        return f"The log verifies: {counted(found.events, 'event')}{through}.\n{_head(found.head)}"
 
     app.push_screen(
         _VerifyForm(), lambda head: None if head is None else _carry_out(app, "verifying", lambda on: work(head, on))

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from evaltrail.engine import RunView
+from evaltrail.tui.history.imported import ImportedSetupPage
 from evaltrail.tui.history.past import PastPage
 
 if TYPE_CHECKING:
@@ -30,4 +31,5 @@ def add_to_output(app: EvaltrailApp, run: RunView) -> None:
 
 
 def view_suite(app: EvaltrailApp, run: RunView) -> None:
-    app.push_screen(PastPage(app.workspace.suites.get(run.suite), run.operation))
+    suite = app.workspace.suites.of_run(run.id)
+    app.push_screen(ImportedSetupPage(suite, run) if run.imported else PastPage(suite, run.operation))

@@ -1,0 +1,38 @@
+"""The setup that an imported run was made with. It came in the bundle, and is no part of this project's history."""
+
+from typing import ClassVar
+
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import Horizontal
+from textual.widgets import Static
+
+from evaltrail.engine import RunView, SuiteView
+from evaltrail.tui.literal import one_line
+from evaltrail.tui.setup.tab import SetupTab
+from evaltrail.tui.suites.tabbed import Numbered, TabbedPage
+
+
+class _CopiedSetup(SetupTab):
+    def action_blame(self) -> None:
+        self.notify("A bundle holds no history. Ask in the project that the run was made in.", severity="warning")
+
+
+class ImportedSetupPage(TabbedPage):
+    tabs: ClassVar = {"Setup": Numbered(2, _CopiedSetup)}
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("escape", "dismiss", "back", tooltip="Return to the run")]
+
+    def __init__(self, suite: SuiteView, run: RunView) -> None:
+        super().__init__(suite, "Setup")
+        self.at, self._run = run.operation, run
+
+    def body(self) -> ComposeResult:
+        origin = one_line(self._run.imported.words) if self._run.imported else ""
+        moment = Text.assemble((f"Read-only: the setup that came with run {self._run.run}\n", "bold"), origin)
+        yield Horizontal(Static(moment, id="moment"), Static("esc returns", id="moment-keys"), id="banner")
+        yield from super().body()
+
+    def reload(self) -> None:
+        self.set_crumbs([self.suite.name, f"run {self._run.run}"])
+        super().reload()
