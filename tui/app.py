@@ -59,6 +59,7 @@ class EvaltrailApp(Guarded, KeysInOrder):
         self.workspace = workspace
         self._stamp = workspace.stamp()
         self._reloaded = self._rests_until = time.monotonic()
+        self.rebuilds = 0
         self._reported: dict[str, float] = {}
         self.register_theme(DARK)
         self.register_theme(LIGHT)
@@ -86,6 +87,10 @@ class EvaltrailApp(Guarded, KeysInOrder):
         # On quitting, a page loses its widgets before the timers stop.
         if page and page.is_mounted and self.is_running:
             page.reload()
+
+    def edition(self) -> tuple[int, int]:
+        """While this stays, so do all cases and operations: what a run writes changes neither."""
+        return self.workspace.history.latest(), self.rebuilds
 
     @property
     def in_past(self) -> bool:

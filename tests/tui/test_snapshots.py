@@ -21,6 +21,7 @@ START = datetime(2026, 1, 5, 9, 30, tzinfo=ZoneInfo("UTC"))
 CASES = "<1 of 1> enter <1 Cases> <greeting>"
 SETUP = f"{CASES} 2 <gate>"
 RUNS = f"{CASES} 3 <data file>"
+HISTORY = f"{CASES} 5 <started run 1>"
 RUN = f"{RUNS} enter <reason or output>"
 
 # A screen's name, the fixture of its project, and the route to it. No route may write: the projects are shared.
@@ -43,6 +44,11 @@ SCREENS = {
     "metrics": ("finished", f"{RUN} m"),
     "trial-failed": ("finished", f"{RUN} enter G"),
     "trial-error": ("finished", f"{RUN} j enter"),
+    "history": ("finished", f"{HISTORY} j"),
+    "operation": ("finished", f"{HISTORY} j enter"),
+    "changed-cases": ("finished", f"{HISTORY} j o <values>"),
+    "past": ("finished", f"{HISTORY} j v <as it stood> <greeting>"),
+    "blame": ("finished", f"{SETUP} b <last changes>"),
 }
 
 

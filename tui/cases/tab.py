@@ -37,6 +37,7 @@ class CasesTab(Tab):
         Binding("n", "edit('name')", "suggest name", show=False, tooltip="Suggest a descriptive name for the case"),
         Binding("D", "duplicate", "duplicate", show=False, tooltip="Duplicate the marked cases, or this one"),
         Binding("d", "remove", "remove", tooltip="Remove the marked cases, or this one"),
+        Binding("X", "redact", "redact", show=False, tooltip="Erase the marked cases, or this one, from all history"),
         Binding("R", "run_chosen", "run case", show=False, tooltip="Run the marked cases, or this one"),
         Binding("i", "import", "import", tooltip="Import cases from a file"),
         Binding("c", "columns", "columns", show=False, tooltip="Edit the columns"),
@@ -46,14 +47,14 @@ class CasesTab(Tab):
     def __init__(self, suite: SuiteView) -> None:
         super().__init__(suite)
         self.browser = Browser(self._listing, self._preview, title="cases", markable=True)
-        self._shown: tuple[int | None, int] | None = None
+        self._shown: object = None
 
     def compose(self) -> ComposeResult:
         yield self.browser
 
     def reload(self) -> None:
         # A run writes all the time, but cases change only with a new operation. Filtering many of them is slow.
-        if (shown := (self.at, self.workspace.history.latest())) == self._shown:
+        if (shown := (self.at, self.app.edition())) == self._shown:
             return
         files = listed([source.path or source.name for source in self.suite.sources], 2)
         self.browser.set_title(f"cases · linked to {files}" if files else "cases")
@@ -79,6 +80,12 @@ class CasesTab(Tab):
     def action_remove(self) -> None:
         if (chosen := self._chosen("remove")) and self._can_change(chosen):
             self._write(partial(self.workspace.cases.remove, self.suite.name, *(case.name for case in chosen)))
+
+    def action_redact(self) -> None:
+        from evaltrail.tui.erasure import RedactForm
+
+        if names := [case.name for case in self._chosen("redact")]:
+            self.app.push_screen(RedactForm(self.suite.name, names))
 
     def action_import(self) -> None:
         from evaltrail.tui.cases.import_form import ImportForm

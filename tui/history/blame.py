@@ -37,7 +37,7 @@ class BlamePage(Page):
         super().__init__()
         self.at = at
         self._suite, self._noun, self._owner_name = suite, noun, name
-        self._latest: int | None = None
+        self._edition: object = None
         self._found: list[Blame] = []
         self._empty = ""
         self._browser = Browser(self._listing, _preview, title="last changes")
@@ -47,9 +47,9 @@ class BlamePage(Page):
 
     def reload(self) -> None:
         workspace, noun, name = self.app.workspace, self._noun, self._owner_name
-        if (latest := workspace.history.latest()) == self._latest:
+        if (edition := self.app.edition()) == self._edition:
             return
-        self._latest, suite = latest, workspace.suites.by_id(self._suite.id, at=self.at).name
+        self._edition, suite = edition, workspace.suites.by_id(self._suite.id, at=self.at).name
         try:
             found = workspace.history.blame(suite, name if noun == "case" else None, at=self.at)
             self._empty = f"Nobody has set anything in the {noun}."

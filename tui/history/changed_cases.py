@@ -31,7 +31,7 @@ class ChangedCasesPage(Page):
         super().__init__()
         self._operation, self._count = detail.operation, detail.case_count
         self._history = self.app.workspace.history
-        self._latest: int | None = None
+        self._edition: object = None
         self._found = lru_cache(maxsize=2)(self._search)
         self._browser = Browser(self._listing, _preview, title=detail.operation.summary)
 
@@ -40,8 +40,8 @@ class ChangedCasesPage(Page):
 
     def reload(self) -> None:
         # An operation never changes, but a later one may erase its cases' text.
-        if (latest := self._history.latest()) != self._latest:
-            self._latest = latest
+        if (edition := self.app.edition()) != self._edition:
+            self._edition = edition
             self._found.cache_clear()
             self.set_crumbs([self._operation.suite or "", "history", f"#{self._operation.operation}"])
             self._browser.reload()

@@ -36,7 +36,7 @@ class PastPage(TabbedPage):
     def __init__(self, suite: SuiteView, operation: int, first: str = "Cases") -> None:
         super().__init__(suite, first)
         self.at = operation
-        self._shown: tuple[int, int] | None = None
+        self._shown: object = None
         self._playback = Playback(self, self._play_on, self._show_keys)
         self._moment, self._keys = Static(id="moment"), Static(id="moment-keys")
 
@@ -46,7 +46,7 @@ class PastPage(TabbedPage):
 
     def reload(self) -> None:
         workspace = self.app.workspace
-        if (shown := (self.at, workspace.history.latest())) != self._shown:
+        if (shown := (self.at, self.app.edition())) != self._shown:
             self.suite, self._shown = workspace.suites.by_id(self.suite.id, at=self.at), shown
             self.set_crumbs([self.suite.name], "archived then" if self.suite.archived else "")
             operation = workspace.history.show(self.at, limit=0).operation

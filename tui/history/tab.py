@@ -41,7 +41,7 @@ class HistoryTab(Tab):
         self.browser = Browser(
             self._listing, self._preview, placeholder="words, case:NAME, actor:NAME, since:DATE, until:DATE"
         )
-        self._latest: int | None = None
+        self._edition: object = None
         self._only = OperationFilter()
         self._problem = ""
         self._playback = Playback(self, self._play_on, self._show_title)
@@ -51,9 +51,9 @@ class HistoryTab(Tab):
 
     def reload(self) -> None:
         table = self.browser.table
-        if (latest := self.workspace.history.latest()) != self._latest:
+        if (edition := self.app.edition()) != self._edition:
             self.browser.reload()
-            self._latest = latest
+            self._edition = edition
         elif table.current and table.current.kind.startswith("run"):  # a run goes on within its operation
             table.move_to(table.cursor, reveal=False)
 

@@ -70,7 +70,12 @@ def verify(app: EvaltrailApp) -> None:
 
 
 def rebuild(app: EvaltrailApp) -> None:
-    _carry_out(app, "rebuilding", lambda on: f"Rebuilt from {counted(app.workspace.rebuild(on_progress=on), 'event')}.")
+    def work(advance: Advance) -> str:
+        events = app.workspace.rebuild(on_progress=advance)
+        app.rebuilds += 1
+        return f"Rebuilt from {counted(events, 'event')}."
+
+    _carry_out(app, "rebuilding", work)
 
 
 def back_up(app: EvaltrailApp) -> None:
