@@ -36,6 +36,7 @@ COMMANDS = {
     "blame": ("history", "blame", "Say who last changed each setting, or each value of a case."),
     "undo": ("undo", "undo", "Take back your latest edit, or any other."),
     "redo": ("undo", "redo", "Bring back the edit that you last undid."),
+    "redact": ("erasure", "redact", "Erase cases' text from the whole log, for good."),
     "verify": ("log", "verify", "Check that the log is as it was written."),
     "backup": ("log", "backup", "Copy the log to one file, even while a run is writing."),
     "rebuild": ("log", "rebuild", "Make the log's derived tables again from its events."),

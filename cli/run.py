@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, cast
 import typer
 
 from evaltrail.cli import exits
+from evaltrail.cli.erasure import prune
 from evaltrail.cli.options import AsJson, Message, noun, open_workspace, pairs
 from evaltrail.cli.printing import note, print_edit, print_error, print_json, print_json_list, say
 from evaltrail.cli.run_export import export
@@ -163,6 +164,7 @@ def results(
 
 
 app.command()(export)
+app.command()(prune)
 app.command("import")(import_bundle)
 
 

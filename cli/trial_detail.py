@@ -54,7 +54,8 @@ def print_trials(trials: Iterable[TrialView], *, targets: bool, iterations: bool
 def trial_json(detail: TrialDetail) -> Json:
     """The trial's usual keys, and all that `print_trial` shows."""
     checks = [plain(vars(check)) for check in detail.checks]
-    return detail.trial.as_json() | {"values": plain(detail.case.values), "checks": checks, "trace": detail.trace}
+    more = {"values": plain(detail.case.values), "checks": checks, "trace": detail.trace, "erasure": detail.erasure}
+    return detail.trial.as_json() | more
 
 
 def print_trial(detail: TrialDetail) -> None:
@@ -63,6 +64,8 @@ def print_trial(detail: TrialDetail) -> None:
     say(Text.assemble(trial_title(trial, iteration=trial.iteration > 1), " · ", (outcome, STYLES[outcome])))
     if costs := " · ".join(_costs(trial)):
         say(costs, "dim", indent=2)
+    if detail.erasure:
+        say(detail.erasure, indent=2)
     _section("Case (must pass)" if detail.case.must_pass else "Case")
     _values(detail.case.values, 2)
     _section("Error" if trial.error else "Output")

@@ -7,6 +7,17 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
+def runs_in_words(numbers: Sequence[int]) -> str:
+    return f"run{'s' * (len(numbers) > 1)} {listed(numbers)}"
+
+
+def byte_size(count: int) -> str:
+    for unit, size in (("GB", 10**9), ("MB", 10**6), ("kB", 10**3)):
+        if count >= size:
+            return f"{count / size:,.1f} {unit}"
+    return counted(count, "byte")
+
+
 def listed(items: Sequence[object], limit: int = 5) -> str:
     """`a, b and c`, or the first few and how many more there are."""
     words = [str(item) for item in items[:limit]]

@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from evaltrail.engine.blaming import Blame as Blame
     from evaltrail.engine.bundles.importing import Import as Import
     from evaltrail.engine.editor import Edit as Edit
+    from evaltrail.engine.erasure.pruning import Pruning as Pruning
+    from evaltrail.engine.erasure.redacting import Redaction as Redaction
     from evaltrail.engine.naming import NameSuggestion as NameSuggestion
     from evaltrail.engine.nouns.cases import CaseView as CaseView
     from evaltrail.engine.nouns.connections import ConnectionReport as ConnectionReport
@@ -59,6 +61,8 @@ _EXPORTS = {
     "engine.backup": "Backup",
     "engine.blaming": "Blame",
     "engine.editor": "Edit",
+    "engine.erasure.pruning": "Pruning",
+    "engine.erasure.redacting": "Redaction",
     "engine.naming": "NameSuggestion",
     "engine.nouns.cases": "CaseView",
     "engine.nouns.connections": "ConnectionReport",

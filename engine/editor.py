@@ -17,6 +17,7 @@ from evaltrail.domain.jsontext import valid_text
 from evaltrail.domain.rules import check_value
 from evaltrail.domain.suite import Case, Column, Suite
 from evaltrail.domain.suite_commands import SuiteCommand
+from evaltrail.domain.wording import counted
 from evaltrail.engine.ids import new_id, now
 from evaltrail.engine.narrator import summary_of
 from evaltrail.engine.project import Project
@@ -71,11 +72,18 @@ class Editor:
         self._started = OperationStarted(new_id(), kind, actor, now(), reverts, valid_text(message or "") or None)
         self._suite: Suite | None = None
         self._unchecked: set[str] = set()
+        self._withheld: set[str] = set()
 
     def append(self, events: Sequence[Event]) -> None:
-        if events:
+        # Asked first, so that a sync whose only news is a redacted row begins no operation.
+        admitted = self.log.admitted([event for event in events if event.stream not in self._withheld])
+        if len(admitted) < len(events):
+            self._withheld |= {event.stream for event in events} - {event.stream for event in admitted}
+            if self._started.kind == "case add":
+                raise Refused("A case with this name, or with just these values, was redacted.", "It can't come back.")
+        if admitted:
             self.operation = self.operation or self.log.begin(self._started)
-            self.log.append(self.operation, events)
+            self.log.append(self.operation, admitted)
 
     def suite(self, name: str) -> Suite:
         self._suite = suites.named(self.log, name)
@@ -121,6 +129,9 @@ class Editor:
             for case in cases.every(self.log, suite.id):
                 for column in retyped:
                     check_value(column, case)
+        if self._withheld:
+            left_out = counted(len(self._withheld), "redacted case")
+            self.warnings.append(f"Left out {left_out}. The text is still in the file or database that was read.")
         name, warnings = suite.name if suite else None, tuple(dict.fromkeys(self.warnings))
         if done := self.operation and operations.by_number(self.log, self.operation):
             counts = done.added, done.edited, done.removed

@@ -3,16 +3,26 @@
 from collections.abc import Callable
 
 from evaltrail.domain.narration import narrate
-from evaltrail.domain.wording import counted, listed
+from evaltrail.domain.wording import counted, listed, runs_in_words
 from evaltrail.eventstore.log import Log
-from evaltrail.eventstore.queries import reversals, runs, settings, suites
+from evaltrail.eventstore.queries import prunings, redactions, reversals, runs, settings, suites
 from evaltrail.eventstore.queries.operations import Operation
 from evaltrail.eventstore.queries.runs import RunRecord
 
 _DONE_TO_RUNS = {"run stop": "stopped", "run delete": "deleted", "run output": "tried the output of"}
 """By kind: the verb for what an operation did to one run that was already there."""
 
-_WORDING: dict[str, Callable[[Log, Operation], str]] = {}
+
+def _redacted(log: Log, operation: Operation) -> str:
+    return f"redacted {counted(redactions.redacted_between(log, operation.first, operation.last), 'case')}"
+
+
+def _pruned(log: Log, operation: Operation) -> str:
+    numbers, outputs = zip(*prunings.pruned_by(log, operation.number), strict=True)
+    return f"pruned the traces{' and outputs' * any(outputs)} of {runs_in_words(numbers)}"
+
+
+_WORDING: dict[str, Callable[[Log, Operation], str]] = {"redact": _redacted, "run prune": _pruned}
 """By kind: the summary of an operation that is neither an edit, nor a run's start, nor among those verbs."""
 
 

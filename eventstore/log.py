@@ -9,7 +9,8 @@ from typing import Any, TypeAlias
 from evaltrail.domain.events.base import Event, OperationStarted
 from evaltrail.domain.events.registry import EVENT_TYPES
 from evaltrail.domain.jsontext import dumps
-from evaltrail.eventstore import faults, opening, schema
+from evaltrail.eventstore import faults, opening, schema, sweeping
+from evaltrail.eventstore.admission import admitted
 from evaltrail.eventstore.codec import GENESIS, Stored, event_columns, to_event, to_row, type_version
 from evaltrail.eventstore.projections import registry
 
@@ -25,6 +26,7 @@ class Log:
         """Without a file, it is empty and lives in memory. `as_found` is for reading rows that may be no events."""
         self.file = file
         self._checked: int | None = None
+        self._sweep_failed = False
         self.mode: opening.Mode = "mode=rwc" if create or not file else opening.mode_for(file)
         self._look = opening.look(file) if file and self.mode == "immutable=1" else None
         with self._explaining():
@@ -102,8 +104,11 @@ class Log:
             raise faults.explained(error, self.file) from None
 
     @contextmanager
-    def writing(self, *, keep: bool = True) -> Iterator[None]:
-        """Every write happens in here. With `keep` false it is a rehearsal, and is rolled back."""
+    def writing(self, *, keep: bool = True, sweep: bool = True) -> Iterator[None]:
+        """Every write happens in here. With `keep` false it is a rehearsal, and is rolled back.
+
+        Afterwards an erasure that was interrupted is finished, unless the caller will `sweep` for itself.
+        """
         with self._explaining():
             # A deferred transaction that reads before it writes fails at once, whatever the busy timeout.
             self.db.execute("begin immediate")
@@ -114,6 +119,17 @@ class Log:
                     self.db.execute("commit")
             finally:
                 self.db.rollback()
+        if keep and sweep and self.file and not self._sweep_failed and sweeping.is_owed(self.db):
+            try:
+                sweeping.sweep(self.db, self.file, wait=False)
+            except sqlite3.Error:
+                # The write itself is done. On a full disk, a run must not try again with every commit.
+                self._sweep_failed = True
+
+    def sweep(self) -> bool:
+        """Gets erased text out of the files. False where a reader holds that up."""
+        with self._explaining():
+            return not self.file or sweeping.sweep(self.db, self.file, wait=True)
 
     @contextmanager
     def reading(self) -> Iterator[None]:
@@ -153,9 +169,14 @@ class Log:
         self.append(number, [started])
         return number
 
+    def admitted(self, events: Sequence[Event]) -> Sequence[Event]:
+        """As `append` would store them: without the text of redacted cases."""
+        return admitted(self.db, events)
+
     def append(self, operation: int, events: Sequence[Event]) -> None:
         if not self.db.in_transaction:
             raise RuntimeError("Events are appended inside `writing()`.")
+        events = self.admitted(events)
         position, hash = self.head()
         latest = "select value, (select max(version) from events where stream = value) from json_each(?)"
         versions = dict(self.rows(latest, dumps({event.stream for event in events})))

@@ -64,7 +64,8 @@ class RunOutputTried(RunEvent):
     event_type = "RunOutputTried"
     content = ("place", "error")
 
-    place: str
+    place: str | None = None
+    """None only where it was erased, with an error that quoted a case."""
     error: str | None = None
 
 

@@ -28,6 +28,7 @@ from evaltrail.engine.tables.preview import ImportPreview as ImportPreview
 from evaltrail.eventstore.queries import cases, suites
 
 if TYPE_CHECKING:
+    from evaltrail.engine.erasure.redacting import Redaction
     from evaltrail.engine.naming import NameSuggestion
 
 
@@ -216,6 +217,12 @@ class Cases:
             for name in dict.fromkeys(names):
                 editor.remove_case(found, cases.named(editor.log, found.id, name))
         return editor.result
+
+    def redact(self, suite: str, *names: str, dry_run: bool = False, message: str | None = None) -> Redaction:
+        """Erase their text from the whole log, for good. Removed cases count too. Check the result's `unfinished`."""
+        from evaltrail.engine.erasure.redacting import redact
+
+        return redact(self._project, suite, names, message, dry_run)
 
     def import_file(
         self,

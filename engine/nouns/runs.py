@@ -6,11 +6,13 @@ import builtins
 import os
 import time
 from collections.abc import Callable
+from datetime import datetime
 from os import PathLike
 from typing import TYPE_CHECKING
 
 from evaltrail.domain.events.runs import RunDeleted, RunStopRequested
 from evaltrail.engine.editor import Edit, editing
+from evaltrail.engine.erasure.pruning import Choice, Pruning, prune
 from evaltrail.engine.project import Project
 from evaltrail.engine.reports.exporting import Export, export_run
 from evaltrail.engine.running.ownership import is_owned
@@ -106,6 +108,22 @@ class Runs:
         while wait and is_owned(self._project, id) and time.monotonic() < deadline:
             time.sleep(0.05)
         return editor.result
+
+    def prune(
+        self,
+        *runs: RunRef,
+        keep: int | None = None,
+        before: str | datetime | None = None,
+        suite: str | None = None,
+        outputs: bool = False,
+        dry_run: bool = False,
+        message: str | None = None,
+    ) -> Pruning:
+        """Erase the traces of the runs that meet every condition given. `keep` leaves each suite's newest alone.
+
+        With `outputs`, their outputs, errors and notes go too. Check the result's `unfinished`.
+        """
+        return prune(self._project, Choice(runs, suite, keep, before), outputs, message, dry_run)
 
     def delete(self, run: RunRef, *, message: str | None = None) -> Edit:
         """Stop it and hide it. Its events stay in the log."""

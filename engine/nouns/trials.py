@@ -14,7 +14,7 @@ from evaltrail.engine.project import Project
 from evaltrail.engine.running.references import RunRef, find_run
 from evaltrail.engine.running.trial_view import TrialDetail, TrialView, detail_trial, trial_viewer
 from evaltrail.engine.specs import ConnectionSpec, EvaluatorSpec, TargetSpec
-from evaltrail.eventstore.queries import cases, suites, trials
+from evaltrail.eventstore.queries import cases, prunings, suites, trials
 from evaltrail.eventstore.queries.trials import Selection, TrialKey
 
 
@@ -82,7 +82,8 @@ class Trials:
         if not (record := trials.one(log, selection.run, key)):
             raise Refused(f"Run {selection.run.number} has no such trial.")
         id = record.executed.case
-        return detail_trial(suite, cases.by_ids(log, suite.id, [id], selection.run.position)[id], record)
+        case = cases.by_ids(log, suite.id, [id], selection.run.position)[id]
+        return detail_trial(suite, case, record, lost_trace=prunings.lost_trace(log, record.executed.stream))
 
     def histograms(self, run: RunRef) -> dict[str, dict[str, Histogram]]:
         """Of the numeric metrics, by target and then `<evaluator>.<metric>`. It reads every trial's scores."""

@@ -11,7 +11,7 @@ RunRef: TypeAlias = int | str
 """A number, `latest`, `SUITE@latest`, or a run's id."""
 
 
-def find_run(log: Log, run: RunRef) -> RunRecord:
+def find_run(log: Log, run: RunRef, *, deleted: bool = False) -> RunRecord:
     text = str(run).strip()
     if text == "latest" or text.endswith("@latest"):
         name = text.removesuffix("@latest")
@@ -24,6 +24,6 @@ def find_run(log: Log, run: RunRef) -> RunRecord:
     record = runs.by_number(log, int(text)) if numbered else runs.by_id(log, text)
     if record is None:
         raise Refused(f"There is no run {text!r}.", "Give a number from `evaltrail run list`, latest or SUITE@latest.")
-    if record.deleted:
+    if record.deleted and not deleted:
         raise Refused(f"Run {record.started.number} has been deleted.")
     return record

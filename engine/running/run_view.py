@@ -3,6 +3,7 @@
 from dataclasses import asdict, dataclass
 from typing import Literal, TypeAlias
 
+from evaltrail.domain.erasure import ERASED
 from evaltrail.domain.events.runs import Ending
 from evaltrail.domain.jsontext import Json
 from evaltrail.domain.suite import Suite
@@ -125,7 +126,7 @@ def view_run(project: Project, record: RunRecord) -> RunView:
         scored=sum(tally.finished for tally in tallies.values()),
         iterations=started.iterations,
         concurrency=started.concurrency,
-        reason=ended.reason if ended else None,
+        reason=ended.reason or (ERASED if status == "failed" else None) if ended else None,
         operation=record.operation,
         commit=started.commit,
         tags=started.tags or {},
@@ -143,6 +144,8 @@ def _origin(record: RunRecord) -> RunOrigin | None:
 
 def _output(record: RunRecord, suite: Suite, running: bool) -> RunOutput | None:
     if tried := record.output:
+        if tried.place is None:
+            return RunOutput(ERASED, "failed", ERASED)
         return RunOutput(tried.place, "failed" if tried.error else "added", tried.error)
     if not suite.output:
         return None

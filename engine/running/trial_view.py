@@ -2,10 +2,11 @@
 
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import TypeVar
+from typing import Literal, TypeVar
 
+from evaltrail.domain.erasure import ERASED, PRUNED
 from evaltrail.domain.errors import Refused
 from evaltrail.domain.evaluation import Outcome
 from evaltrail.domain.evaluators.patterns import extract
@@ -23,6 +24,11 @@ from evaltrail.engine.nouns.cases import CaseView
 from evaltrail.eventstore.queries.trials import TrialKey, TrialRecord
 
 T = TypeVar("T")
+_ERASURES = {
+    "redacted": "The case was redacted: only its scores are left.",
+    "pruned": "The output, notes and traces were pruned.",
+    None: "The traces were pruned.",
+}
 
 
 @dataclass(frozen=True)
@@ -47,6 +53,8 @@ class TrialView:
     """Why it failed or erred, in a line or so; else empty."""
     judge_usage: dict[str, Json] = field(default_factory=dict)
     """Of all its judges together. `usage` is the target's alone."""
+    erased: Literal["redacted", "pruned"] | None = None
+    """Why its text is gone. Its output or error then reads `(erased)` or `(pruned)`."""
 
     def as_json(self) -> Json:
         return {name: plain(value) for name, value in vars(self).items() if name != "key"}
@@ -81,6 +89,8 @@ class TrialDetail:
     checks: list[Check]
     trace: dict[str, Json]
     """The target's: any of `messages`, `tool_calls`, `calls` (exact exchanges), `printed` and `traceback`."""
+    erasure: str | None = None
+    """A sentence, where some of it was redacted or pruned."""
 
 
 def trial_viewer(suite: Suite) -> Callable[[TrialRecord], TrialView]:
@@ -103,6 +113,12 @@ def _view_trial(names: Mapping[str, str], record: TrialRecord) -> TrialView:
         return {f"{names[id]}.{name}": value for id, own in (by_evaluator or {}).items() for name, value in own.items()}
 
     errors = {names[id]: text for id, text in (scored.errors or {}).items()} if scored else {}
+    # An execution that has its content has at least one of these.
+    gone = executed.inputs_digest is None and executed.error is None and executed.output is None
+    stand_in = ERASED if record.case_name == ERASED else PRUNED
+    if gone and scored:
+        errors = {names[id]: stand_in for id, lapse in (scored.lapses or {}).items() if lapse == "error"}
+    error = executed.error or (stand_in if executed.erred else None)
     missed = (scored.missed or {}) if scored else {}
     notes = (scored.notes or {}) if scored else {}
     reasons = [f"{names[id]}: {_why_missed(scored, id, own)}" for id, own in missed.items()] if scored else []
@@ -112,16 +128,17 @@ def _view_trial(names: Mapping[str, str], record: TrialRecord) -> TrialView:
         target=names[executed.target],
         iteration=executed.iteration,
         outcome=scored.outcome if scored else None,
-        output=decode(executed.output),
-        error=executed.error or ("(erased)" if executed.erred else None),
+        output=stand_in if gone and not error else decode(executed.output),
+        error=error,
         evaluator_errors=errors,
         metrics=flat(scored.metrics) if scored else {},
         notes=flat(notes),
         missed=[f"{names[id]}.{metric}" for id, own in missed.items() for metric in own],
         latency=executed.latency,
         usage=executed.usage or {},
-        reason=executed.error or " · ".join([*reasons, *(f"{name}: {text}" for name, text in errors.items())]),
+        reason=error or " · ".join([*reasons, *(f"{name}: {text}" for name, text in errors.items())]),
         judge_usage=summed([each.usage for each in record.judged if each.usage]) if record.judged else {},
+        erased=None if not gone else "redacted" if stand_in == ERASED else "pruned",
     )
 
 
@@ -137,7 +154,7 @@ def fill_scope(scope: Scope, target: Target, executed: TrialExecuted) -> Scope:
     return scope
 
 
-def detail_trial(suite: Suite, case: Case, record: TrialRecord) -> TrialDetail:
+def detail_trial(suite: Suite, case: Case, record: TrialRecord, *, lost_trace: bool = False) -> TrialDetail:
     executed, scored = record.executed, record.scored
     target = next(target for target in suite.targets if target.id == executed.target)
     scope = fill_scope(Scope(suite.columns_by_id(), case.values), target, executed)
@@ -147,7 +164,11 @@ def detail_trial(suite: Suite, case: Case, record: TrialRecord) -> TrialDetail:
     trace = (executed.exchange or {}) | (
         {"messages": plain(scope.trace["messages"])} if "messages" in scope.trace else {}
     )
-    return TrialDetail(trial_viewer(suite)(record), CaseView.of(suite, case), checks, trace)
+    trial = trial_viewer(suite)(record)
+    if trial.erased:
+        checks = [replace(check, inputs={}, error=trial.evaluator_errors.get(check.evaluator)) for check in checks]
+    erasure = _ERASURES[trial.erased] if trial.erased or lost_trace else None
+    return TrialDetail(trial, CaseView.of(suite, case), checks, trace, erasure)
 
 
 def _check(

@@ -42,6 +42,8 @@ def step(project: Project, message: str | None, dry_run: bool, *, forward: bool)
 
 
 def _last_link(log: Log, asked: Operation) -> Operation:
+    if asked.kind in ("redact", "run prune"):
+        raise Refused(f"Operation {asked.number} ({asked.kind}) can't be undone: what it erased is gone for good.")
     if asked.run or not asked.suite:
         raise Refused(
             f"Operation {asked.number} ({asked.kind}) is not an edit of a suite.",

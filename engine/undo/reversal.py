@@ -14,7 +14,7 @@ from evaltrail.domain.values import quoted
 from evaltrail.engine.drafts import place_in_words
 from evaltrail.engine.editor import Editor, decided
 from evaltrail.engine.undo.obstacles import ENOUGH, Obstacles
-from evaltrail.eventstore.queries import cases, reversals, suites
+from evaltrail.eventstore.queries import cases, redactions, reversals, suites
 from evaltrail.eventstore.queries.operations import Operation
 
 
@@ -42,11 +42,17 @@ class Reversal:
         suite = self._merged_suite(self._before)
         self._obstacles.refuse()
         self._editor.restore(self._now, suite)
-        for ids in reversals.cases_touched(self._log, self._operation):
+        for ids in self._touched(self._operation):
             self._editor.append([*self._case_events(suite, ids), *self._base_events(ids)])
         self._obstacles.refuse()
         self._check_cases(suite)
         self._obstacles.refuse()
+
+    def _touched(self, operation: Operation) -> Iterator[list[str]]:
+        for ids in reversals.cases_touched(self._log, operation):
+            if (redacted := redactions.among(self._log, ids)) and operation == self._operation:
+                self._editor.warnings.append("Cases that have been redacted since stay erased.")
+            yield [id for id in ids if id not in redacted]
 
     def _set_aside(self, number: int) -> None:
         """A suite never leaves the log, since its runs need it. It is archived, and gives up its name."""
@@ -159,7 +165,7 @@ class Reversal:
     def _cases_changed_since(self) -> Iterator[tuple[str, Case | None, Case | None]]:
         """Each as the operation left it, and as it was when this reversal began."""
         for later in reversals.edits_after(self._log, self._id, self._operation.number):
-            for ids in reversals.cases_touched(self._log, later) if later.last <= self._start else ():
+            for ids in self._touched(later) if later.last <= self._start else ():
                 thens = cases.by_ids(self._log, self._id, ids, self._operation.last)
                 nows = cases.by_ids(self._log, self._id, ids, self._start)
                 for id in ids:

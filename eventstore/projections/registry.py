@@ -4,7 +4,7 @@ import sqlite3
 from collections.abc import Sequence
 
 from evaltrail.eventstore.codec import Stored
-from evaltrail.eventstore.projections import cases, erasures, operations, runs, settings, suites, trials
+from evaltrail.eventstore.projections import cases, erasures, operations, references, runs, settings, suites, trials
 
 PROJECTIONS = (
     operations.PROJECTION,
@@ -14,6 +14,7 @@ PROJECTIONS = (
     runs.PROJECTION,
     trials.PROJECTION,
     erasures.PROJECTION,
+    references.PROJECTION,
 )
 TABLES = [table for projection in PROJECTIONS for table in projection.tables]
 

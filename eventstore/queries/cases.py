@@ -3,6 +3,7 @@
 from collections.abc import Collection, Hashable, Iterator
 from typing import NamedTuple
 
+from evaltrail.domain.erasure import ERASED
 from evaltrail.domain.errors import unknown
 from evaltrail.domain.events.cases import CaseBaseRecorded, CaseRevised
 from evaltrail.domain.jsontext import Json, dumps, loads, valid_text
@@ -13,7 +14,7 @@ from evaltrail.eventstore.projections.base import NOW, OPEN
 from evaltrail.eventstore.queries import operations
 from evaltrail.eventstore.queries.matching import pattern
 
-ERASED_NAME = "(erased)"
+ERASED_NAME = ERASED
 
 _PAGE = 250
 _STANDING = "valid_from <= ?2 and valid_to > ?2"
@@ -133,6 +134,13 @@ def named(log: Log, suite: str, name: str, at: int = NOW) -> Case:
         return found[0]
     names = log.rows(f"select name from cases where suite = ?1 and {_STANDING} and name is not null", suite, at)
     raise unknown("case", name, (name for (name,) in names))
+
+
+def last_known(log: Log, id: str) -> str:
+    """A case of any suite, standing or not, as `SUITE: 'NAME'`."""
+    query = f"""select suites.name, cases.name from cases join suites on suites.id = suite and suites.valid_to = {OPEN}
+        where cases.id = ? order by cases.valid_from desc limit 1"""
+    return next((f"{suite}: {name!r}" for suite, name in log.rows(query, id)), "one in a suite file")
 
 
 def holders(log: Log, suite: str, names: Collection[str]) -> dict[str, Holder]:

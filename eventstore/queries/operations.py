@@ -3,6 +3,7 @@
 from collections.abc import Collection
 from typing import NamedTuple
 
+from evaltrail.domain.erasure import ERASED
 from evaltrail.domain.events.cases import CaseBaseRecorded
 from evaltrail.domain.jsontext import dumps, loads
 from evaltrail.eventstore.log import Log
@@ -26,7 +27,8 @@ class Operation(NamedTuple):
 
 
 def select(log: Log, where: str, *parameters: object) -> list[Operation]:
-    query = "select operations.*, json_extract(content, '$.message') from operations join events on position = first"
+    message = f"iif(content is null and content_digest is not null, '{ERASED}', json_extract(content, '$.message'))"
+    query = f"select operations.*, {message} from operations join events on position = first"
     return [Operation(*row) for row in log.rows(f"{query} where {where}", *parameters)]
 
 

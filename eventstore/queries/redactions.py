@@ -1,10 +1,15 @@
 """Is this case redacted, by its id, or by what it says?"""
 
 from collections.abc import Collection, Mapping
+from typing import cast
 
+from evaltrail.domain.copies import origin_id
 from evaltrail.domain.erasure import marks_of
+from evaltrail.domain.events.cases import CaseEvent, CaseRedacted
 from evaltrail.domain.jsontext import Json, dumps
 from evaltrail.eventstore.log import Log
+from evaltrail.eventstore.projections.base import OPEN
+from evaltrail.eventstore.queries.suites import IS_COPY
 
 
 def among(log: Log, ids: Collection[str]) -> set[str]:
@@ -19,3 +24,44 @@ def recognises(
     """Whether a case that was redacted from the suite with this id had the name, the key, or just these values."""
     query = "select 1 from redaction_marks where mark in (select value from json_each(?)) limit 1"
     return bool(log.value(query, dumps(marks_of(suite, name, key, values))))
+
+
+def called(log: Log, suites: Collection[str], name: str) -> list[str]:
+    """The cases of these suites that have the name, or had it when removed. Failing those, any that ever had it."""
+    query = """select id,
+        max(not exists (select 1 from cases where id = revision.id and valid_from > revision.valid_from))
+        from cases as revision indexed by cases_by_name
+        where name = ? and suite in (select value from json_each(?)) group by id"""
+    found = log.rows(query, name, dumps(list(suites)))
+    return [id for id, last in found if last] or [id for id, _ in found]
+
+
+def suites_called(log: Log, name: str, local: str | None) -> list[str]:
+    """The copies that imported runs own of a suite: by its name, or by its id."""
+    query = f"select id from suites where valid_to = {OPEN} and {IS_COPY} and (name = ? or id like '%/' || ?)"
+    return [id for (id,) in log.rows(query, name, local)]
+
+
+def histories(log: Log, ids: Collection[str]) -> dict[str, list[CaseEvent]]:
+    """The events of each of these cases that is in the log, and has not been redacted."""
+    found = {id: [cast(CaseEvent, stored.event) for stored in log.stream(id)] for id in ids}
+    return {id: events for id, events in found.items() if events and not isinstance(events[-1], CaseRedacted)}
+
+
+def only_about(log: Log, ids: Collection[str]) -> dict[int, int]:
+    """The operations with a message that changed nothing but these cases, by the message's position."""
+    query = """select first, number from operations cross join events on position = first
+        where content is not null and run is null and (number, last - first) in (
+            select operation, count(*) from events where stream in (select value from json_each(?)) group by 1)"""
+    return dict(log.rows(query, dumps(list(ids))))
+
+
+def trial_count(log: Log, ids: Collection[str]) -> int:
+    query = "select count(*) from trials where case_id in (select value from json_each(?))"
+    return int(log.value(query, dumps(list(ids))))
+
+
+def redacted_between(log: Log, first: int, last: int) -> int:
+    """How many cases. One that bundles brought copies of counts once."""
+    query = "select case_id from redactions where position between ? and ?"
+    return len({origin_id(id) for (id,) in log.rows(query, first, last)})

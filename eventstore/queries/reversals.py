@@ -10,7 +10,7 @@ from evaltrail.eventstore.projections.base import OPEN
 from evaltrail.eventstore.queries.operations import Operation, select
 
 _PAGE = 500
-_EDIT = "suite is not null and run is null"
+_EDIT = "suite is not null and run is null and kind != 'redact'"
 _UNREVERTED = "not exists (select 1 from operations as later where later.reverts = operations.number)"
 
 

@@ -44,6 +44,8 @@ class TrialPage:
         if self.detail.case.must_pass:
             facts.append(Text("must pass"))
         yield DOT.join(facts)
+        if self.detail.erasure:
+            yield Text(self.detail.erasure, "italic")
         if trial.reason:
             # The checks may be below the fold.
             yield Text(one_line(trial.reason, 2 * options.max_width - 12))

@@ -9,6 +9,7 @@ from textual.containers import Vertical
 
 from evaltrail.domain.histogram import Histogram
 from evaltrail.engine import Import, RunView
+from evaltrail.tui.erasure import PruneForm
 from evaltrail.tui.figures import DASH, local_time
 from evaltrail.tui.guarded import Guarded
 from evaltrail.tui.runs import marks
@@ -45,6 +46,7 @@ class RunList(Guarded, Vertical):
         Binding("a", "output", "add to output", show=False, tooltip="Add the run's trials to the suite's output"),
         Binding("v", "view", "view suite", show=False, tooltip="View the suite as it stood for this run"),
         Binding("s", "stop", "stop", tooltip="Stop the run"),
+        Binding("X", "prune", "prune", show=False, tooltip="Erase old runs' traces, to give their space back"),
         Binding("d", "delete", "delete", tooltip="Delete the run"),
     ]
 
@@ -133,6 +135,10 @@ class RunList(Guarded, Vertical):
     def action_stop(self) -> None:
         if run := self._chosen():
             stop_run(self.app, run)
+
+    def action_prune(self) -> None:
+        if run := self._chosen():
+            self.app.push_screen(PruneForm(run))
 
     def action_delete(self) -> None:
         if run := self._chosen():

@@ -1,0 +1,113 @@
+"""`run prune`."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass
+from datetime import datetime
+from pathlib import Path
+
+from evaltrail.domain.errors import Refused
+from evaltrail.domain.events.runs import RunPruned
+from evaltrail.domain.jsontext import Json
+from evaltrail.domain.wording import byte_size, counted, runs_in_words
+from evaltrail.engine.editor import Editor
+from evaltrail.engine.erasure.sweeping import sweep
+from evaltrail.engine.moments import bound
+from evaltrail.engine.project import Project
+from evaltrail.engine.running.ownership import is_owned
+from evaltrail.engine.running.references import RunRef, find_run
+from evaltrail.eventstore import erasing
+from evaltrail.eventstore.log import Log
+from evaltrail.eventstore.queries import prunings, runs, suites
+from evaltrail.eventstore.queries.runs import RunRecord
+
+
+@dataclass(frozen=True)
+class Choice:
+    """A run must meet every condition that is given."""
+
+    runs: Sequence[RunRef]
+    suite: str | None
+    keep: int | None
+    before: str | datetime | None
+
+
+@dataclass(frozen=True)
+class Pruning:
+    operation: int | None
+    """None in a dry run, and where there was nothing to take."""
+    runs: list[int]
+    outputs: bool
+    erased: int
+    """Bytes of text."""
+    freed: int | None
+    """Bytes by which the log's files shrank. None in a dry run, and while it is unfinished."""
+    spared: int
+    """Executions that a kept run or a label refers to."""
+    live: list[int]
+    """The runs that were passed over because they are going."""
+    unfinished: str | None
+
+    def as_json(self) -> Json:
+        return asdict(self)
+
+    def sentences(self) -> Iterator[str]:
+        what = f"{'traces, outputs, errors and notes' if self.outputs else 'traces'} of {runs_in_words(self.runs)}"
+        if not self.runs:
+            yield "There is nothing to prune."
+        elif not self.operation:
+            yield f"Would erase the {what}: {byte_size(self.erased)}."
+        else:
+            yield f"Erased the {what}: {byte_size(self.erased)} (operation {self.operation})."
+        if self.freed:
+            yield f"The log is {byte_size(self.freed)} smaller."
+        if self.spared:
+            yield f"Spared: {counted(self.spared, 'execution')} that a kept run or a label refers to."
+        if self.live:
+            yield f"Passed over, since still going: {runs_in_words(self.live)}."
+
+
+def prune(project: Project, choice: Choice, outputs: bool, message: str | None, dry_run: bool) -> Pruning:
+    if not (choice.runs or choice.suite or choice.before) and choice.keep is None:
+        raise Refused("Say which runs to prune.", "Give their numbers, --keep N, --before TIME or --suite NAME.")
+    if choice.keep is not None and choice.keep < 0:
+        raise Refused(f"{choice.keep} runs can't be kept.", "Give 0 or more.", field="keep")
+    actor, size = project.actor, _size(project.file)
+    with project.writing(keep=not dry_run and project.file.exists(), sweep=False) as log:
+        editor = Editor(log, "run prune", actor, message)
+        chosen = {run.started.stream: run.started.number for run in _chosen(log, choice)}
+        live = sorted(chosen.pop(id) for id in list(chosen) if is_owned(project, id))
+        numbers, erased, spared = [], 0, 0
+        for id, number in sorted(chosen.items(), key=lambda item: item[1]):
+            event = RunPruned(id, outputs, prunings.referred_to(log, id, chosen, outputs) or None)
+            spared += len(event.spared or ())
+            if held := erasing.prunable(log, event):
+                numbers.append(number)
+                erased += held
+                if not dry_run:
+                    editor.append([event])
+                    erasing.erase_run(log, event)
+    unfinished = None if dry_run else sweep(project)
+    freed = None if dry_run or unfinished else max(0, size - _size(project.file))
+    return Pruning(editor.operation, numbers, outputs, erased, freed, spared, live, unfinished)
+
+
+def _chosen(log: Log, choice: Choice) -> Iterator[RunRecord]:
+    named = {find_run(log, run, deleted=True).started.stream for run in choice.runs}
+    suite = choice.suite and suites.name_of(log, suites.id_for_runs(log, choice.suite))
+    before = bound(choice.before, starts=True)
+    newer: Counter[str | None] = Counter()
+    for id in prunings.run_ids(log):
+        run = runs.by_id(log, id)
+        assert run
+        # By name, so that imported runs count among their suite's.
+        name = suites.name_of(log, run.started.suite)
+        kept = not run.deleted and newer[name] < (choice.keep or 0)
+        newer[name] += not run.deleted
+        recent = before is not None and run.started.time >= before
+        if not (kept or recent) and (not suite or name == suite) and (not named or id in named):
+            yield run
+
+
+def _size(log: Path) -> int:
+    return sum(file.stat().st_size for file in (log, Path(f"{log}-wal")) if file.exists())

@@ -1,0 +1,160 @@
+"""`redact`."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass, replace
+
+from evaltrail.domain.copies import copy_id, is_copy, origin_id
+from evaltrail.domain.erasure import marks_of
+from evaltrail.domain.errors import Refused
+from evaltrail.domain.events.cases import CaseBaseRecorded, CaseEvent, CaseRedacted, CaseRemoved, CaseRevised
+from evaltrail.domain.jsontext import Json, valid_text
+from evaltrail.domain.wording import counted, listed
+from evaltrail.engine.editor import Editor, chunks
+from evaltrail.engine.erasure.quotes import Quotes, texts_in
+from evaltrail.engine.erasure.sweeping import sweep
+from evaltrail.engine.project import Project
+from evaltrail.eventstore import erasing
+from evaltrail.eventstore.log import Log
+from evaltrail.eventstore.queries import cases, redactions, suites
+
+
+@dataclass(frozen=True)
+class Redaction:
+    operation: int | None
+    """None in a dry run, and where every case had been redacted before."""
+    suite: str
+    cases: int
+    trials: int
+    messages: list[int]
+    """The operations whose message, or whose run's reason or error, goes too."""
+    files: list[str]
+    """Those beside the log in which the text is overwritten."""
+    also_in: list[str]
+    """Other places in the log that have the same text. They are left as they are."""
+    out_of_reach: list[str]
+    unfinished: str | None = None
+    """Why text is still in the files under `.evaltrail/`, if it is."""
+
+    def as_json(self) -> Json:
+        return asdict(self)
+
+    def sentences(self) -> Iterator[str]:
+        what = f"the text of {counted(self.cases, 'case')} and {counted(self.trials, 'trial')}"
+        if not self.cases:
+            yield f"{self.suite}: already redacted."
+        elif self.operation:
+            yield f"{self.suite}: erased {what} (operation {self.operation})."
+        else:
+            yield f"{self.suite}: would erase {what}."
+        if self.messages:
+            yield f"With it: what was said of it in operation{'s' * (len(self.messages) > 1)} {listed(self.messages)}."
+        if self.files:
+            yield f"With it: its text in {listed(self.files)}."
+        yield from (f"Some of the same text stays in {place}." for place in self.also_in)
+        yield f"Out of reach: {'; '.join(self.out_of_reach)}."
+
+
+def redact(project: Project, suite: str, names: Sequence[str], message: str | None, dry_run: bool) -> Redaction:
+    actor = project.actor
+    with project.writing(keep=not dry_run, sweep=False) as log:
+        asked = _Asked(log, valid_text(suite), [valid_text(name) for name in names])
+        done = _redact(project, Editor(log, "redact", actor, message), asked, message, dry_run)
+    return done if dry_run else replace(done, unfinished=sweep(project) or done.unfinished)
+
+
+class _Asked:
+    """The cases that some names stand for: the suite's own, and their copies in imported runs."""
+
+    def __init__(self, log: Log, name: str, names: Sequence[str]) -> None:
+        self._log, self.name = log, name
+        self.suite = suites.by_name(log, name)
+        self._local = [self.suite.id] if self.suite else []
+        self._copies = redactions.suites_called(log, name, self.suite.id if self.suite else None)
+        if not self.suite and not self._copies:
+            suites.named(log, name)
+        origins = {origin_id(id) for each in dict.fromkeys(names) for id in self._called(each)}
+        owners = [copy.removesuffix(copy_id("", origin_id(copy))) for copy in self._copies]
+        # The suite's own come last, since an operation is filed under the suite of its last event.
+        ids = [copy_id(run, id) for run in owners for id in sorted(origins)] + sorted(origins)
+        self.histories = redactions.histories(log, ids)
+
+    def _called(self, name: str) -> list[str]:
+        log = self._log
+        own, copies = (redactions.called(log, each, name) for each in (self._local, self._copies))
+        # Where a copy is of another case of this log, the name has since passed on.
+        others = redactions.histories(log, {origin_id(id) for id in copies}) if own else {}
+        if found := own + [id for id in copies if origin_id(id) not in others]:
+            return found
+        if any(redactions.recognises(log, id, name) for id in self._local + self._copies):
+            return []
+        return [cases.named(log, (self._local + self._copies)[0], name).id]
+
+    def events(self, quotes: list[int]) -> Iterator[CaseEvent]:
+        for id, history in self.histories.items():
+            suite = history[0].suite
+            changes = [event for event in history if not isinstance(event, CaseBaseRecorded)]
+            if changes and not isinstance(changes[-1], CaseRemoved) and not is_copy(id):
+                yield CaseRemoved(id, suite)
+            # A case that only a bundle brought is barred from the project's own suite too.
+            salts = {suite, *self._local}
+            marks = {mark for said in _revisions(history) for salt in salts for mark in marks_of(salt, *said)}
+            source = next((event.source for event in reversed(changes) if isinstance(event, CaseRevised)), None)
+            yield CaseRedacted(id, suite, sorted(marks), source, quotes or None)
+            quotes = []
+
+
+def _revisions(history: list[CaseEvent]) -> Iterator[tuple[str | None, str | None, dict[str, Json] | None]]:
+    """Each name, key and set of values."""
+    for event in history:
+        if isinstance(event, CaseRevised):
+            yield event.name, event.key, event.values
+        elif isinstance(event, CaseBaseRecorded) and event.base:
+            yield event.base["name"], None, event.base["values"]
+
+
+def _redact(project: Project, editor: Editor, asked: _Asked, message: str | None, dry_run: bool) -> Redaction:
+    log, ids, beyond = editor.log, list(asked.histories), list(_out_of_reach(asked))
+    if not ids:
+        return Redaction(None, asked.name, 0, 0, [], [], [], beyond)
+    said = [each for history in asked.histories.values() for each in _revisions(history)]
+    quotes = Quotes(set(texts_in([list(each) for each in said])), {name for name, _, _ in said if name})
+    if message and quotes.quoted_by(valid_text(message)):
+        raise Refused("The message quotes the case, and would stay in the history.", "Say why in other words.")
+    found = quotes.in_log(log, ids)
+    messages = found.own | redactions.only_about(log, ids)
+    # The files come first: once the log has lost the text, nothing could find it in them.
+    blanked, left = quotes.blank_files(project.file, write=not dry_run)
+    if not dry_run:
+        for chunk in chunks(asked.events(sorted(messages))):
+            editor.append(chunk)
+        erasing.erase_cases(log, ids, messages)
+    databases = listed([file.relative_to(project.root) for file in left])
+    return Redaction(
+        editor.operation,
+        asked.name,
+        len({origin_id(id) for id in ids}),
+        redactions.trial_count(log, ids),
+        sorted(set(messages.values())),
+        [str(file.relative_to(project.root)) for file in blanked],
+        found.others,
+        beyond,
+        f"The text is still in {counted(len(left), 'other database')}: {databases}. Delete what you don't need."
+        if left
+        else None,
+    )
+
+
+def _out_of_reach(asked: _Asked) -> Iterator[str]:
+    yield "exports, outputs, backups and bundles that were already made"
+    events = [event for history in asked.histories.values() for event in history]
+    revisions = [event for event in events if isinstance(event, CaseRevised)]
+    used = {event.source for event in revisions}
+    sources = [source for source in asked.suite.sources if source.id in used] if asked.suite else []
+    for source in sources:
+        place = source.options.get("path") or source.options.get("database") or "its database"
+        yield f"the source {source.name!r} ({place})"
+    if any(event.key and event.source not in {source.id for source in sources} for event in revisions):
+        yield "the file that it came from"
+    if any(isinstance(event, CaseBaseRecorded) for event in events):
+        yield "the suite file, and its history in git"
+    yield "files that its values name, and what targets and judges were sent"

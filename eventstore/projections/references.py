@@ -1,0 +1,39 @@
+"""Who refers to which execution. `run prune` spares those of a referrer that is kept.
+
+An event type that refers to executions gets a branch in `_apply`. A referrer that is no run is always kept.
+"""
+
+import sqlite3
+from collections.abc import Sequence
+
+from evaltrail.domain.events.runs import RunStarted
+from evaltrail.eventstore.codec import Stored
+from evaltrail.eventstore.projections.base import Projection
+
+# A child rests on all that its parent had executed by then, and on all that the parent rests on.
+_INHERIT = """insert or ignore into execution_references
+    select runs.id, json_extract(attempt.permanent, '$.execution'), ?1
+    from runs cross join trials on trials.run = runs.number cross join events as latest on latest.position = executed
+    cross join events as attempt on attempt.stream = latest.stream
+    where runs.id = ?2 and +attempt.type = 'TrialExecuted' and +attempt.position < ?3
+    union all select run, execution, ?1 from execution_references where referrer = ?2"""
+
+
+def _apply(db: sqlite3.Connection, batch: Sequence[Stored]) -> None:
+    for position, _, event in batch:
+        if isinstance(event, RunStarted) and event.parent:
+            db.execute(_INHERIT, (event.stream, event.parent, position))
+
+
+PROJECTION = Projection(
+    "references",
+    1,
+    {
+        # `run` made the execution. `referrer` is the stream of the event that refers to it.
+        "execution_references": """(
+            run text not null, execution text not null, referrer text not null, primary key (run, execution, referrer)
+        ) without rowid"""
+    },
+    ("references_by_referrer on execution_references (referrer)",),
+    _apply,
+)

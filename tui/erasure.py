@@ -1,0 +1,94 @@
+"""The forms that ask before text is erased for good."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, ClassVar
+
+from textual.widget import Widget
+from textual.widgets import Button, Static
+
+from evaltrail.domain.values import quoted
+from evaltrail.domain.wording import counted
+from evaltrail.engine import Pruning, Redaction, RunView
+from evaltrail.tui.literal import literal
+from evaltrail.tui.widgets.fields import ChoiceField
+from evaltrail.tui.widgets.form import Form
+
+_WHAT = {"traces": False, "traces, outputs, errors and notes": True}
+
+
+class _Erasing(Form[Redaction | Pruning]):
+    """Submitting first shows what would go, and again erases just that. The outcome stays until it is closed."""
+
+    asks_why = True
+    AUTO_FOCUS = "Field *, Input"
+    warning: ClassVar[str]
+
+    def __init__(self, title: str, verb: str) -> None:
+        super().__init__(title, verb)
+        self._shown: dict[str, Any] | None = None
+        self._done: Redaction | Pruning | None = None
+        self._erased = False
+
+    def fields(self) -> Iterator[Widget]:
+        yield Static(literal(f"{self.warning} You will see what goes before anything does."))
+
+    def erase(self, values: dict[str, Any], dry_run: bool) -> Redaction | Pruning:
+        raise NotImplementedError
+
+    def save(self, values: dict[str, Any]) -> Redaction | Pruning:
+        confirmed = values == self._shown
+        result = self.erase(values, not confirmed)
+        self._shown, self._erased = values, confirmed
+        return result
+
+    def action_submit(self) -> None:
+        if self._done:
+            self.dismiss(self._done)
+        else:
+            super().action_submit()
+
+    def _saved(self, result: Redaction | Pruning) -> None:
+        self._saving = False
+        lines = [*result.sentences(), *filter(None, [result.unfinished])]
+        if self._erased:
+            self._done = result
+            self.query(".fields, .why").set(display=False)
+            go, close = self.query(Button)
+            go.display, close.label = False, "Close esc"
+        else:
+            lines.append(f"{self._verb} again to go ahead. It can't be undone.")
+        self._say("\n".join(lines), error=bool(result.unfinished))
+
+
+class RedactForm(_Erasing):
+    warning = "Names, values, outputs, notes and traces are erased from every revision and run. Scores stay."
+
+    def __init__(self, suite: str, names: Sequence[str]) -> None:
+        super().__init__(
+            f"Redact {quoted(names[0], 40) if len(names) == 1 else counted(len(names), 'case')}?", "Redact"
+        )
+        self._suite, self._names = suite, names
+
+    def erase(self, values: dict[str, Any], dry_run: bool) -> Redaction:
+        return self.workspace.cases.redact(self._suite, *self._names, dry_run=dry_run, message=self.message)
+
+
+class PruneForm(_Erasing):
+    warning = "Pruning gives space back. Scores stay."
+
+    def __init__(self, run: RunView) -> None:
+        super().__init__(f"Prune runs of {run.suite}?", "Prune")
+        self._run = run
+        self._which = {f"run {run.run}": False, f"run {run.run} and all before it": True}
+
+    def fields(self) -> Iterator[Widget]:
+        yield from super().fields()
+        yield ChoiceField("which", "Runs", list(self._which))
+        yield ChoiceField("what", "Erase", list(_WHAT))
+
+    def erase(self, values: dict[str, Any], dry_run: bool) -> Pruning:
+        runs, last = self.workspace.runs, self._run.run
+        chosen = (
+            [each for each in runs.endings(self._run.suite) if each <= last] if self._which[values["which"]] else []
+        )
+        return runs.prune(*chosen or [last], outputs=_WHAT[values["what"]], dry_run=dry_run, message=self.message)
