@@ -1,4 +1,4 @@
-"""A bundle's file: an events table with a chain of its own. One that is read comes from anywhere, so nothing is assumed."""
+"""A bundle's file: an events table with a chain of its own. Nothing is assumed of one that is read."""
 
 import sqlite3
 from collections.abc import Iterable, Iterator

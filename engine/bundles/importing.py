@@ -79,25 +79,26 @@ def import_run(project: Project, named: str, message: str | None) -> Import:
 
 def _copy(bundle: BundleFile, contents: Contents, editor: Editor) -> None:
     log, rename = editor.log, partial(copy_id, contents.run.stream)
-    screening = Screening(log, contents)
+    screening = Screening(log, contents.redacted)
     batch: list[Event] = []
     size, head = 0, b""
-    for row, event in events_of(bundle):
-        head = row.hash
+    for row, found in events_of(bundle):
+        event, head = renamed(found, rename), row.hash
         if isinstance(event, RunStarted) or len(batch) >= CHUNK or size >= _BATCH_BYTES:
             editor.append(batch)
             batch, size = [], 0
         if isinstance(event, RunStarted):
             event = replace(event, number=runs.next_number(log), position=log.head()[0])
-        if isinstance(event, RunCopied):
-            batch += (renamed(licence, rename) for licence in screening.withheld.values())
+            screening.take_stock(event)
+        elif isinstance(event, RunCopied):
+            batch += screening.licences
         if not isinstance(event, OperationStarted):
-            batch.append(renamed(screening.screened(event), rename))
+            batch.append(screening.screened(event))
             size += len(row.permanent) + len(row.content or b"") + len(row.trace or b"")
     if head != contents.head:
         raise Refused(f"{bundle.shown} changed while it was read.", "Nothing was imported. Try again.")
     editor.append(batch)
-    if count := len(screening.withheld):
+    if count := len(screening.licences):
         editor.warnings.append(f"The text of {counted(count, 'case')} is left out, having been redacted here.")
 
 

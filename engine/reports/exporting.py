@@ -7,6 +7,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from tempfile import TemporaryFile
 
+from evaltrail.domain.copies import is_copy
 from evaltrail.domain.errors import Refused
 from evaltrail.domain.jsontext import Json
 from evaltrail.domain.suite import Suite
@@ -33,10 +34,7 @@ class Export:
 def export_run(project: Project, run: RunRef, named: str, replace: bool) -> Export:
     file = place_of(project, named)
     with reporting(project, run) as report:
-        log, pinned = project.log, report.suite
-        if report.run.imported:  # the paths in its suite are another project's
-            pinned = suites.by_name(log, pinned.name) or Suite("", pinned.name)
-        refuse_own_files(project, pinned, suites.by_id(log, pinned.id) or pinned, file)
+        refuse_own_files(project, report.suite, suites.existing(project.log, report.suite.id), file)
         format = format_of(file)
         if not replace and os.path.isfile(file):
             raise FileExistsError(file)
@@ -74,6 +72,8 @@ def place_of(project: Project, named: str) -> Path:
 
 def refuse_own_files(project: Project, pinned: Suite, now: Suite, file: Path) -> None:
     hint = "Choose another file."
+    if is_copy(pinned.id):  # its paths are another project's
+        pinned = now = suites.by_name(project.log, pinned.name) or Suite("", pinned.name)
     if file.resolve().is_relative_to(project.file.parent.resolve()):
         raise Refused(f"{file} is in the folder of the project's log.", hint)
     for use, path in _own_files(pinned, now):

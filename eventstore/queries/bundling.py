@@ -41,8 +41,3 @@ def trial_events(log: Log, run: RunStarted) -> Iterator[Event]:
 def redactions(log: Log) -> Iterator[CaseRedacted]:
     for row in log.db.execute(f"select {event_columns()} from events where type = 'CaseRedacted'"):
         yield cast(CaseRedacted, to_event(*row))
-
-
-def ever_named(log: Log, name: str) -> set[str]:
-    """The ids of the suites, and imported runs' copies of suites, that have had this name."""
-    return {id for (id,) in log.rows("select id from suites where name = ?", name)}

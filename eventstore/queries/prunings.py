@@ -28,4 +28,10 @@ def pruned_by(log: Log, operation: int) -> list[tuple[int, bool]]:
 
 def lost_trace(log: Log, trial: str) -> bool:
     query = "select 1 from events where stream = ? and trace_digest is not null and trace_salt is null"
-    return bool(log.value(query, trial))
+    # A trace that was pruned before it was bundled leaves no digest. Its licence came in the same import.
+    bundled = """select 1 from events as trial cross join events as pruned
+        on pruned.stream = json_extract(trial.permanent, '$.run')
+        where trial.stream = ? and +pruned.type = 'RunPruned' and pruned.operation = trial.operation
+        and json_extract(trial.permanent, '$.execution') not in (
+            select value from json_each(pruned.permanent, '$.spared'))"""
+    return bool(log.value(query, trial) or log.value(bundled, trial))

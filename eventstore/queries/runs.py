@@ -52,8 +52,8 @@ def by_id(log: Log, id: str) -> RunRecord | None:
 def _shown(suite: str | None) -> str:
     """A suite's runs are its own, and the imported runs of a suite of its name."""
     namesakes = f"""suite in (
-        select id from suites join (select id as asked, name from suites where id = ? and valid_to = {OPEN}) using (name)
-        where valid_to = {OPEN} and (id = asked or {IS_COPY}))"""
+        select id from suites join (select id as asked, name from suites where id = ? and valid_to = {OPEN})
+        using (name) where valid_to = {OPEN} and (id = asked or {IS_COPY}))"""
     return f"deleted is null and {namesakes if suite else '? is null'}"
 
 
