@@ -13,7 +13,7 @@ T = TypeVar("T")
 
 def owners(settings: dict[str, Json]) -> dict[Place, Json]:
     """The settings of the suite itself, each part, the gate and the output. A place begins with one of these keys."""
-    parts = {
+    parts: dict[Place, Json] = {
         (section, id): as_written(section, settings[section][id])
         for section in SECTIONS
         for id in dict.fromkeys([*settings["order"][section], *settings[section]])
@@ -39,13 +39,14 @@ def values_in(case: Case | None) -> dict[Place, Json]:
     """As stored."""
     if case is None:
         return {}
-    values = {("values", id): value for id, value in case.values.items()}
+    values: dict[Place, Json] = {("values", id): value for id, value in case.values.items()}
     return {("name",): case.name, **values, ("must_pass",): case.must_pass}
 
 
 def last_changes(places: Iterable[Place], steps: Iterable[tuple[T, Case | None, Case]]) -> dict[Place, tuple[T, Json]]:
     """From a case's steps, newest first: the one that last changed each place, and what it held before."""
-    open, found = list(places), {}
+    open = list(places)
+    found: dict[Place, tuple[T, Json]] = {}
     for step, before, after in steps:
         were, are = values_in(before), values_in(after)
         found |= {place: (step, were.get(place)) for place in open if not same(were.get(place), are.get(place))}

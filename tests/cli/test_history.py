@@ -133,6 +133,15 @@ def test_every_read_gives_the_past_under_either_name_of_a_suite_since_archived(t
     assert "completed, with 2 of 2 trials, and the gate fails" in ok(tmp_path, "show", 6).out
 
 
+def test_an_erased_case_keeps_its_place_in_the_history_without_its_text(tmp_path):
+    small_suite(tmp_path).cases.edit("s", "wrong", {"output": "private"})
+    ok(tmp_path, "redact", "s", "wrong", "--yes")
+    shown = [ok(tmp_path, "show", number).out.splitlines()[-1] for number in (3, 4, 5)]
+    assert shown == [f"{mark} case (erased)" for mark in "+~-"]
+    assert ok(tmp_path, "diff", "s", 2, 4).out == "+ case (erased)\n"
+    assert cli(tmp_path, "blame", "s", "wrong", "--at", 4).code == 2
+
+
 @pytest.mark.parametrize(
     ("words", "reason"),
     [
