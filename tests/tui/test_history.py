@@ -30,7 +30,7 @@ async def test_the_past_shows_the_suite_as_it_stood_and_lets_nothing_write(works
     async with open_tui(workspace, NARROW) as tui:
         await walk(tui, f"{OPEN} 3 <data file> v <as it stood after #2> <thirty days> <PAST>")
         assert "u undo" not in tui.text and "a add" not in tui.text
-        for key in "aeEDdRiuUr2edst":
+        for key in "edUr2s":
             tui.app.clear_notifications()
             await tui.press(key)
             assert key == "2" or "read-only" in next(iter(tui.app._notifications)).message, key
@@ -54,7 +54,7 @@ async def test_an_operation_shows_its_diff_and_is_reverted_unless_a_later_one_co
         await walk(tui, "> z <undid #4>")
         assert workspace.cases.get("support", "c1").values["expected"] == "two weeks"
         tui.app.clear_notifications()
-        await walk(tui, "<Reverted by #6> / 'case:c3' <✗> backspace '1 actor:an' <of 2> escape <of 6>")
+        await walk(tui, "<Reverted by #6> / 'case:c' <history · ✗> 1 <of 4> escape <of 6>")
         await walk(tui, "G p <playing> p > <5 of 6> o <reason or output>")
 
 
@@ -69,11 +69,11 @@ async def test_a_large_import_is_one_row_that_opens_into_its_cases(workspace, tm
 async def test_blame_gives_the_why_that_a_form_was_given_and_leads_to_the_operation(workspace):
     async with open_tui(workspace, NARROW) as tui:
         await walk(
-            tui, f"{OPEN} 2 <gate> G k e <Least pass rate> ctrl+u '.5' shift+tab shift+tab shift+tab 'flaky' enter"
+            tui, f"{OPEN} 2 <gate> G k e <Least pass rate> ctrl+u '.5' shift+tab shift+tab shift+tab 'odd' enter"
         )
         await tui.loses("Least pass rate")
         assert workspace.suites.get("support").gate == GateSpec(min_pass_rate=0.5)
-        await walk(tui, "b <last changes> <flaky> o <#6 suite gate> <0.95 → 0.5>")
+        await walk(tui, "b <last changes> <odd> o <#6 suite gate> <0.95 → 0.5>")
 
 
 async def test_the_log_is_verified_rebuilt_and_backed_up(workspace, tmp_path):
@@ -81,7 +81,7 @@ async def test_the_log_is_verified_rebuilt_and_backed_up(workspace, tmp_path):
         db.execute("update operations set actor = 'Eve' where number = 3")
     async with open_tui(workspace) as tui:
         await walk(tui, f"{OPEN} 5 <Eve> V <Earlier head> enter <does not verify>")
-        await walk(tui, "ctrl+p 'rebuild' <from its events> enter <Rebuilt from>")
+        await walk(tui, "ctrl+p 'rebu' <from its events> enter <Rebuilt from>")
         await tui.loses("Eve")
         await walk(tui, "V <Earlier head> enter <The log verifies> B <Back up the log> 'b.db' enter <Backed up>")
     with closing(sqlite3.connect(tmp_path / "b.db")) as copy:

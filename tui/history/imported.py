@@ -24,7 +24,7 @@ class ImportedSetupPage(TabbedPage):
     BINDINGS: ClassVar[list[BindingType]] = [Binding("escape", "dismiss", "back", tooltip="Return to the run")]
 
     def __init__(self, suite: SuiteView, run: RunView) -> None:
-        super().__init__(suite, "Setup")
+        super().__init__(suite)
         self.at, self._run = run.operation, run
 
     def body(self) -> ComposeResult:

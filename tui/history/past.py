@@ -1,5 +1,6 @@
 """A suite as it stood after an operation: its cases and its setup, read-only under a banner."""
 
+from contextlib import suppress
 from typing import ClassVar
 
 from rich.text import Text
@@ -8,12 +9,13 @@ from textual.binding import Binding, BindingType
 from textual.containers import Horizontal
 from textual.widgets import Static
 
-from evaltrail.engine import SuiteView
+from evaltrail.engine import Refused, SuiteView
 from evaltrail.tui.cases.tab import CasesTab
 from evaltrail.tui.figures import local_time
 from evaltrail.tui.history.playback import Playback
 from evaltrail.tui.history.wording import summary_line
 from evaltrail.tui.literal import one_line
+from evaltrail.tui.setup.sections import SECTIONS
 from evaltrail.tui.setup.tab import SetupTab
 from evaltrail.tui.suites.tabbed import Numbered, TabbedPage, tab_keys
 
@@ -33,8 +35,8 @@ class PastPage(TabbedPage):
         *tab_keys(_TABS),
     ]
 
-    def __init__(self, suite: SuiteView, operation: int, first: str = "Cases") -> None:
-        super().__init__(suite, first)
+    def __init__(self, suite: SuiteView, operation: int) -> None:
+        super().__init__(suite)
         self.at = operation
         self._shown: object = None
         self._playback = Playback(self, self._play_on, self._show_keys)
@@ -57,6 +59,24 @@ class PastPage(TabbedPage):
             self._show_keys()
         super().reload()
 
+    async def begin(self) -> None:
+        await self._point_at_change()
+
+    async def _point_at_change(self) -> None:
+        """Puts the cursor on the first thing that the operation changed. A step by hand leaves it where it is."""
+        workspace = self.app.workspace
+        diff = workspace.history.show(self.at, limit=1).diff
+        sections = {section.noun: section.name for section in SECTIONS}
+        part = None if diff.cases else next((each for each in diff.settings if each.noun in sections), None)
+        if part or diff.cases or self.tab is None:
+            await self.action_show_tab("Setup" if part else "Cases")
+        if part:
+            self.query_one(SetupTab).browser.table.select((sections[part.noun], part.name or ""))
+        for case in diff.cases:
+            with suppress(Refused):  # it was removed, or its name has been erased
+                id = workspace.cases.get(self.suite.name, case.name or "", at=self.at).id
+                self.query_one(CasesTab).browser.table.select(id)
+
     def _show_keys(self) -> None:
         self._keys.update(f"{'▶ playing · p pause' if self._playback.playing else '< > step · p play'}\nesc returns")
 
@@ -73,7 +93,9 @@ class PastPage(TabbedPage):
         return operation is not None
 
     def _play_on(self) -> bool:
-        return self._step(1) and self._neighbour(1) is not None
+        if self._step(1):
+            self.call_later(self._point_at_change)
+        return self._neighbour(1) is not None
 
     def action_step(self, later: int) -> None:
         self._playback.pause()

@@ -26,12 +26,12 @@ _TERM = re.compile(r'(?<!\S)(case|actor|since|until):(?:"([^"]*)"?|(\S*))')
 
 class HistoryTab(Tab):
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("v", "view", "view past", tooltip="View the suite as it stood after this operation"),
+        Binding("v", "view", "past", tooltip="View the suite as it stood after this operation"),
         Binding("o", "open", "open", show=False, tooltip="Open the operation's run, or list its cases"),
+        Binding("z", "revert", "revert", tooltip="Revert this operation, keeping those after it"),
         Binding("p", "play", "play", tooltip="Play the operations back from this one, or pause"),
         Binding("less_than_sign", "step(-1)", "earlier", show=False, tooltip="Step to the operation before"),
         Binding("greater_than_sign", "step(1)", "later", show=False, tooltip="Step to the operation after"),
-        Binding("z", "revert", "revert", tooltip="Revert this operation, keeping those after it"),
         Binding("V", "verify", "verify", show=False, tooltip=upkeep.VERIFY),
         Binding("B", "back_up", "back up", show=False, tooltip=upkeep.BACK_UP),
     ]
@@ -43,8 +43,7 @@ class HistoryTab(Tab):
         )
         self._edition: object = None
         self._only = OperationFilter()
-        self._problem = ""
-        self._playback = Playback(self, self._play_on, self._show_title)
+        self._playback = Playback(self, self._play_on, self._show_again)
 
     def compose(self) -> ComposeResult:
         yield self.browser
@@ -55,12 +54,19 @@ class HistoryTab(Tab):
             self.browser.reload()
             self._edition = edition
         elif table.current and table.current.kind.startswith("run"):  # a run goes on within its operation
-            table.move_to(table.cursor, reveal=False)
+            self._show_again()
+
+    def _show_again(self) -> None:
+        self.browser.table.move_to(self.browser.table.cursor, reveal=False)
 
     def show_operation(self, number: int) -> None:
         self.browser.clear_filter()
         self.browser.table.select(number)
-        self.browser.enter_preview()
+        self._show_diff()
+
+    def _show_diff(self) -> None:
+        if self.browser.has_class("-narrow"):
+            self.browser.enter_preview()
 
     def _listing(self, text: str) -> Listing[OperationView]:
         history, name, only = self.workspace.history, self.suite.name, _filter(text)
@@ -68,10 +74,11 @@ class HistoryTab(Tab):
             if (terms := replace(only, text="")) != OperationFilter():
                 history.count(name, terms)
         except Refused as refusal:  # a name or a date may be half typed
-            self._problem = refusal.message
+            self.browser.set_title(f"history · ✗ {refusal.message}")
             listing: Listing[OperationView] = Listing.of([], _COLUMNS, _cells, _number)
         else:
-            self._only, self._problem = only, ""
+            self._only = only
+            self.browser.set_title("history")
             listing = Listing(
                 _COLUMNS,
                 _cells,
@@ -80,16 +87,12 @@ class HistoryTab(Tab):
                 lambda offset, limit: history.list(name, only, offset=offset, limit=limit),
                 lambda number: history.index_of(number, name, only),
             )
-        self._show_title()
         return listing
-
-    def _show_title(self) -> None:
-        state = f"✗ {self._problem}" if self._problem else "▶ playing, p pauses" * self._playback.playing
-        self.browser.set_title(f"history · {state}" if state else "history")
 
     def _preview(self, operation: OperationView) -> Preview:
         detail = self.workspace.history.show(operation.operation, case=self._only.case)
-        return Preview(f"#{operation.operation} {operation.kind}", operation_text(detail))
+        playing = " · ▶ playing, p pauses" * self._playback.playing
+        return Preview(f"#{operation.operation} {operation.kind}{playing}", operation_text(detail))
 
     def _chosen(self) -> OperationView | None:
         self._playback.pause()
@@ -99,9 +102,7 @@ class HistoryTab(Tab):
 
     def action_view(self) -> None:
         if operation := self._chosen():
-            diff = self.workspace.history.show(operation.operation, limit=1).diff
-            of_setup = not diff.cases and any(each.noun not in ("suite", "column") for each in diff.settings)
-            page = PastPage(self.suite, operation.operation, "Setup" if of_setup else "Cases")
+            page = PastPage(self.suite, operation.operation)
             self.app.push_screen(page, lambda _: self._select(page.at))
 
     def _select(self, number: int) -> None:
@@ -130,7 +131,7 @@ class HistoryTab(Tab):
             self._playback.pause()
         elif self._chosen():
             table.move_to(table.cursor or table.count - 1)  # from the newest, it starts over
-            self.browser.enter_preview()
+            self._show_diff()
             self._playback.start()
 
     def _play_on(self) -> bool:

@@ -41,11 +41,10 @@ class TabbedPage(Page):
     AUTO_FOCUS = ""
     tabs: ClassVar[Mapping[str, Numbered]]
 
-    def __init__(self, suite: SuiteView, first: str = "Cases") -> None:
+    def __init__(self, suite: SuiteView) -> None:
         super().__init__()
         self.suite = suite
         self.tab: Tab | None = None
-        self._first = first
         self._tabs: dict[str, Tab] = {}
 
     def body(self) -> ComposeResult:
@@ -53,7 +52,10 @@ class TabbedPage(Page):
         yield Container(id="tab-bodies")
 
     async def on_mount(self) -> None:
-        await self.action_show_tab(self._first)
+        await self.begin()
+
+    async def begin(self) -> None:
+        await self.action_show_tab(next(iter(self.tabs)))
 
     def reload(self) -> None:
         if self.tab is not None:
