@@ -5,23 +5,25 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+from evaltrail.domain.copies import is_copy, origin_id
 from evaltrail.domain.erasure import marks_of, values_mark
 from evaltrail.domain.events.base import Event
 from evaltrail.domain.events.cases import CaseBaseRecorded, CaseEvent, CaseRedacted, CaseRevised
 from evaltrail.domain.events.runs import RunEnded, TrialEvent
+from evaltrail.domain.events.suites import SuiteCreated
 from evaltrail.domain.jsontext import dumps
 from evaltrail.eventstore.projections.base import OPEN
 
 
 def admitted(db: sqlite3.Connection, events: Sequence[Event]) -> Sequence[Event]:
-    """A redacted case's own events are left out. Its trials go in without their text."""
+    """A redacted case's own events are left out. Its trials, and a bundle's copy of it, go in without their text."""
     if not db.execute("select 1 from redactions").fetchone():
         return events
     gate = _Gate(db, events)
     return [kept for event in events if (kept := gate.passed(event))]
 
 
-def _bare(event: Event) -> Event:
+def bare(event: Event) -> Event:
     nothing: dict[str, Any] = dict.fromkeys((*event.content, *event.trace))
     return replace(event, **nothing)
 
@@ -36,17 +38,21 @@ class _Gate:
         ids = {_case_of(event) for event in events if isinstance(event, CaseEvent | TrialEvent)}
         query = "select id, name is null from cases where id in (select value from json_each(?))"
         self._erased: dict[str, bool] = dict(db.execute(query, (dumps(ids),)))
+        self._created = {event.stream: event.name for event in events if isinstance(event, SuiteCreated)}
+        self._salts: dict[str, list[str]] = {}
 
     def passed(self, event: Event) -> Event | None:
         if isinstance(event, TrialEvent):
-            return _bare(event) if self._erased.get(event.case) else event
+            return bare(event) if self._erased.get(event.case) else event
         if isinstance(event, RunEnded):
-            return _bare(event) if event.status == "failed" and self._overtaken(event.stream) else event
+            return bare(event) if event.status == "failed" and self._overtaken(event.stream) else event
         if not isinstance(event, CaseEvent) or isinstance(event, CaseRedacted):
             return event
         if event.stream not in self._erased:
             self._erased[event.stream] = self._returns(event)
-        return None if self._erased[event.stream] else event
+        if not self._erased[event.stream]:
+            return event
+        return bare(event) if is_copy(event.stream) else None
 
     def _overtaken(self, run: str) -> bool:
         """A failure's reason may quote a case that the run read before it was redacted."""
@@ -63,11 +69,21 @@ class _Gate:
             return False
         query = """select mark, source from redaction_marks join redactions using (case_id)
             where mark in (select value from json_each(?))"""
-        found = self._db.execute(query, (dumps(marks_of(event.suite, name, key, values)),)).fetchall()
         return any(
-            mark == values_mark(event.suite, values) or not self._two_sources(event.suite, source, earlier)
-            for mark, earlier in found
+            mark == values_mark(salt, values) or not self._two_sources(event.suite, source, earlier)
+            for salt in self._salts_of(event.suite)
+            for mark, earlier in self._db.execute(query, (dumps(marks_of(salt, name, key, values)),)).fetchall()
         )
+
+    def _salts_of(self, suite: str) -> list[str]:
+        """The suites whose redactions hold for this one. A bundle from another log knows it only by its name."""
+        if suite not in self._salts:
+            query = f"""select id from suites where valid_to = {OPEN}
+                and (id = ?3 or name = coalesce(?1, (select name from suites where id = ?2 and valid_to = {OPEN})))
+                and (not instr(id, '/') or exists (select 1 from redactions where suite = id))"""
+            found = self._db.execute(query, (self._created.get(suite), suite, origin_id(suite)))
+            self._salts[suite] = [id for (id,) in found]
+        return self._salts[suite]
 
     def _two_sources(self, suite: str, source: str | None, earlier: str | None) -> bool:
         """Row 7 of one source is not row 7 of another, while the suite has both."""

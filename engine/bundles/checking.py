@@ -9,7 +9,7 @@ from evaltrail.domain.events.cases import CaseAdded, CaseRedacted
 from evaltrail.domain.events.runs import RunCopied, RunEnded, RunPruned, RunStarted, TrialEvent, TrialExecuted
 from evaltrail.domain.evolve import evolve
 from evaltrail.domain.suite import Suite
-from evaltrail.engine.bundles.shapes import Misfit, at_fault, check_parts, events_of
+from evaltrail.engine.bundles.shapes import Misfit, at_fault, check_fields, events_of
 from evaltrail.eventstore.bundle_file import BundleFile, damaged
 
 MAX_PARTS = 2_000
@@ -71,6 +71,7 @@ class Contents:
         return self._run
 
     def _take(self, event: Event) -> None:
+        check_fields(event)
         step = next((step for step, kinds in enumerate(_ORDER) if isinstance(event, kinds)), -1)
         _need(step >= max(self._step + isinstance(event, _ONCE), 0), "has no place there in a bundle")
         self._step = step
@@ -117,7 +118,8 @@ class Contents:
     def _take_start(self, run: RunStarted) -> None:
         _need(_RUN_ID.fullmatch(run.stream), "has a malformed id")
         self._begin(run.stream)
-        check_parts(self.suite)
+        for part in self.suite.all_parts():
+            check_fields(part)
         targets = {target.id for target in self.suite.targets}.intersection(run.targets)
         _need(run.suite == self.suite.id, "is of another suite")
         _need(0 < len(targets) == len(run.targets), "names other targets than the suite has")

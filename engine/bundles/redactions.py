@@ -1,11 +1,10 @@
 """Keeps a bundle from bringing back a case that was redacted here."""
 
-from dataclasses import replace
-
 from evaltrail.domain.copies import origin_id
 from evaltrail.domain.events.base import Event
 from evaltrail.domain.events.cases import CaseRedacted
 from evaltrail.domain.events.runs import RunCopied, RunEnded, RunStarted, TrialEvent
+from evaltrail.eventstore.admission import bare
 from evaltrail.eventstore.log import Log
 from evaltrail.eventstore.queries import bundling
 
@@ -29,5 +28,5 @@ class Screening:
         case = event.case if isinstance(event, TrialEvent) else event.stream
         may_quote = bool(self.licences) and isinstance(event, RunEnded | RunCopied)
         if may_quote or origin_id(case) in self._ids:
-            return replace(event, **dict.fromkeys((*event.content, *event.trace)))
+            return bare(event)
         return event

@@ -1,8 +1,9 @@
-"""A bundle's rows as events whose fields have the types that they declare. A log's own events are never asked that."""
+"""A bundle's rows as events, and whether their fields have the declared types, which a log's own are never asked."""
 
 from collections.abc import Iterator
 from dataclasses import fields
 from functools import cache
+from types import GenericAlias
 from typing import Any, get_type_hints
 
 from pydantic import ConfigDict, TypeAdapter, ValidationError
@@ -10,7 +11,6 @@ from pydantic import ConfigDict, TypeAdapter, ValidationError
 from evaltrail.domain.events.base import Event
 from evaltrail.domain.events.registry import EVENT_TYPES
 from evaltrail.domain.jsontext import loads
-from evaltrail.domain.suite import SECTIONS, Suite
 from evaltrail.domain.values import quoted
 from evaltrail.eventstore.bundle_file import BundleFile, damaged, too_new
 from evaltrail.eventstore.codec import Row, type_version
@@ -45,17 +45,10 @@ def _event(kind: type[Event], row: Row) -> Event:
         event = kind(row.stream, **values)
     except (ValueError, TypeError, LookupError, AttributeError):
         raise Misfit("is not JSON with the fields of its type") from None
-    _check_fields(event)
     return event
 
 
-def check_parts(suite: Suite) -> None:
-    for section in SECTIONS:
-        for part in suite.parts(section):
-            _check_fields(part)
-
-
-def _check_fields(instance: Any) -> None:
+def check_fields(instance: Any) -> None:
     names, adapter = _declared(type(instance))  # type: ignore[arg-type]
     try:
         adapter.validate_python(tuple(getattr(instance, name) for name in names))
@@ -66,4 +59,5 @@ def _check_fields(instance: Any) -> None:
 @cache
 def _declared(kind: Any) -> tuple[list[str], TypeAdapter[Any]]:
     names, hints = [field.name for field in fields(kind)], get_type_hints(kind)
-    return names, TypeAdapter(tuple.__class_getitem__(tuple(hints[name] for name in names)), config=_EXACT)
+    shape: Any = GenericAlias(tuple, tuple(hints[name] for name in names))
+    return names, TypeAdapter(shape, config=_EXACT)

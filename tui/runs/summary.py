@@ -60,7 +60,7 @@ def _facts(run: RunView) -> dict[str, str | None]:
         "data": ", ".join(run.data_files),
         "added to": run.output.place if run.output and run.output.status == "added" else None,
         "settings": f"{counted(run.iterations, 'iteration')}, {counted(run.concurrency, 'call')} at once",
-        "origin": run.imported and run.imported.words,
+        "origin": run.imported.words if run.imported else None,
         "commit": run.commit and run.commit[:10],
         "tags": ", ".join(f"{name}={value}" for name, value in run.tags.items()),
     }

@@ -164,12 +164,14 @@ def test_no_file_that_a_bundle_names_is_opened(tmp_path):
 
 
 def test_a_run_that_is_going_is_refused_and_the_old_file_stays(tmp_path):
-    workspace, refusals = with_suite(tmp_path / "origin"), []
+    code = "import os, time\ndef answer():\n    while not os.path.exists('go'):\n        time.sleep(0.01)"
+    workspace, refusals = with_suite(tmp_path / "origin", code=code), []
     (file := tmp_path / "x.evaltrail").write_text("old")
 
     def export(run):
         if run.status == "running":
             refusals.append(cli(workspace.root, "run", "export", "-o", file))
+            (workspace.root / "go").touch()
 
     workspace.runs.start("suite.json", on_progress=export)
     assert refusals[0].code == 2 and "still going" in refusals[0].err
