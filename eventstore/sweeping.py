@@ -10,7 +10,7 @@ from pathlib import Path
 
 from evaltrail.eventstore.faults import BUSY_SECONDS
 
-PATIENCE_SECONDS = 5
+PATIENCE_SECONDS = 3
 
 
 def owe(db: sqlite3.Connection) -> None:

@@ -28,9 +28,10 @@ class _Erasing(Form[Redaction | Pruning]):
         self._shown: dict[str, Any] | None = None
         self._done: Redaction | Pruning | None = None
         self._erased = False
+        self._account = Static(literal(f"{self.warning} You will see what goes before anything does."))
 
     def fields(self) -> Iterator[Widget]:
-        yield Static(literal(f"{self.warning} You will see what goes before anything does."))
+        yield self._account
 
     def erase(self, values: dict[str, Any], dry_run: bool) -> Redaction | Pruning:
         raise NotImplementedError
@@ -49,15 +50,15 @@ class _Erasing(Form[Redaction | Pruning]):
 
     def _saved(self, result: Redaction | Pruning) -> None:
         self._saving = False
-        lines = [*result.sentences(), *filter(None, [result.unfinished])]
+        self._account.update(literal("\n".join(result.sentences())))
         if self._erased:
             self._done = result
-            self.query(".fields, .why").set(display=False)
+            self.query("Field, .why").set(display=False)
             go, close = self.query(Button)
             go.display, close.label = False, "Close esc"
+            self._say(result.unfinished or "", error=True)
         else:
-            lines.append(f"{self._verb} again to go ahead. It can't be undone.")
-        self._say("\n".join(lines), error=bool(result.unfinished))
+            self._say(f"{self._verb} again to go ahead. It can't be undone.")
 
 
 class RedactForm(_Erasing):

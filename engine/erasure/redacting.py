@@ -95,9 +95,7 @@ class _Asked:
             changes = [event for event in history if not isinstance(event, CaseBaseRecorded)]
             if changes and not isinstance(changes[-1], CaseRemoved) and not is_copy(id):
                 yield CaseRemoved(id, suite)
-            # A case that only a bundle brought is barred from the project's own suite too.
-            salts = {suite, *self._local}
-            marks = {mark for said in _revisions(history) for salt in salts for mark in marks_of(salt, *said)}
+            marks = {mark for said in _revisions(history) for mark in marks_of(suite, *said)}
             source = next((event.source for event in reversed(changes) if isinstance(event, CaseRevised)), None)
             yield CaseRedacted(id, suite, sorted(marks), source, quotes or None)
             quotes = []

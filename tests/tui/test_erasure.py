@@ -1,0 +1,26 @@
+from support.erasure import project, secret, stored
+from support.tui import NARROW, open_tui
+
+
+async def test_x_shows_what_would_go_and_erases_only_when_asked_again(tmp_path):
+    with project(tmp_path, cases=2) as workspace:
+        async with open_tui(workspace, NARROW) as tui:
+            await tui.sees("1 of 1")
+            await tui.press("enter")
+            await tui.sees(secret(0))
+            await tui.press("X", "enter")
+            await tui.sees("would erase the text of 1 case and 1 trial", "Redact again")
+            assert workspace.cases.count("s") == 2
+            await tui.press("enter")
+            await tui.sees("s: erased the text of 1 case", "Out of reach")
+            assert secret(0).encode() not in stored(tmp_path)
+            await tui.press("escape", "3")
+            await tui.sees("completed")
+            await tui.press("X", "ctrl+s")
+            await tui.sees("Would erase the traces of run 1")
+            await tui.press("ctrl+s")
+            await tui.sees("Erased the traces of run 1")
+            await tui.press("escape", "enter")
+            await tui.sees("The case was redacted")
+            await tui.press("j")
+            await tui.sees("The traces were pruned")
