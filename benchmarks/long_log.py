@@ -9,6 +9,7 @@ import statistics
 import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
@@ -25,7 +26,7 @@ _CASE = "case-000007"
 
 
 def build(folder: Path, events: int) -> None:
-    """Through the Python API, as users would. A tenth of the events add cases, a tenth revise them, and most are runs'."""
+    """Through the Python API. A tenth of the events add cases, a tenth revise them, and runs write most of the rest."""
     cases, chance = events // 10, random.Random(0)
     write_files(folder, cases)
     rows = folder / "cases.jsonl"
@@ -58,7 +59,7 @@ def _close(distance: int) -> EvaluatorSpec:
     return EvaluatorSpec.model_validate(settings | {"objectives": {"distance": {"at_most": distance}}})
 
 
-def copy_of(keep_in: Path, events: int, scratch: Path) -> Path:
+def kept_log(keep_in: Path, events: int, scratch: Path) -> Path:
     kept, folder = keep_in / f"{events}-events", scratch / str(events)
     if not kept.exists():
         print(f"Building {kept}", file=sys.stderr)
@@ -67,14 +68,12 @@ def copy_of(keep_in: Path, events: int, scratch: Path) -> Path:
         folder.rename(kept)
     # Projections that a newer version must rebuild are rebuilt here, once, and not while the clock runs.
     subprocess.run([*EVALTRAIL, "-C", kept, "suite", "list"], stdout=subprocess.DEVNULL, check=True)
-    shutil.copytree(kept, folder)
-    os.sync()
-    return folder
+    return kept
 
 
 def commands(folder: Path, repeat: int) -> Iterator[tuple[str, list[str]]]:
-    yield "`history --limit 50`", ["history", "--limit", "50"]
-    yield "`history --case`", ["history", SUITE, "--case", _CASE, "--limit", "50"]
+    yield "`history`", ["history"]
+    yield "`history --case`", ["history", SUITE, "--case", _CASE]
     yield "`blame` of the suite", ["blame", SUITE]
     yield "`blame` of a case", ["blame", SUITE, _CASE]
     yield "One edit of a case", ["case", "edit", SUITE, _CASE, "--value", f"expected=Edit {repeat}"]
@@ -139,6 +138,21 @@ def time_commands(long: Path, short: Path, repeats: int, only: Callable[[str], b
     return all(statistics.median(beyond) < MAX_SECONDS for beyond, _, _ in times.values())
 
 
+def time_deep_pages(folder: Path, repeats: int) -> bool:
+    """The TUI can ask for any page, and the middle one is furthest from both ends. Each call opens the log anew."""
+    times: dict[str, list[float]] = {}
+    for name, at in _moments(folder) * repeats:
+        with Workspace(folder, search=False) as workspace:
+            cases = workspace.cases
+            began = time.perf_counter()
+            if len(cases.page(SUITE, cases.count(SUITE, at=at) // 2, 50, at=at)) != 50:
+                raise RuntimeError(f"The middle page at operation {at} is not full.")
+            times.setdefault(name, []).append(time.perf_counter() - began)
+    rows = ([f"The middle page of cases, {name} `at`", _cell(each)] for name, each in times.items())
+    print_table(["Median (slowest)", "Python API"], rows)
+    return all(statistics.median(each) < MAX_SECONDS for each in times.values())
+
+
 def time_streams(folder: Path, only: Callable[[str], bool]) -> bool:
     streams = [each for each in (["verify"], ["rebuild"], ["backup", "copy.db"]) if only(each[0])]
     costs = {each[0]: measure([*EVALTRAIL, "-C", str(folder), *each]) for each in streams}
@@ -162,19 +176,21 @@ def main() -> None:
         subprocess.run([sys.executable, *sys.argv, "--build"], check=True)
     given.keep_in.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=given.keep_in) as scratch:
-        long, short = (copy_of(given.keep_in, events, Path(scratch)) for events in (given.events, _FEWEST_EVENTS))
+        kept = [kept_log(given.keep_in, events, Path(scratch)) for events in (given.events, _FEWEST_EVENTS)]
         if given.build:
             return
+        long, short = (shutil.copytree(each, Path(scratch) / each.name) for each in kept)
+        os.sync()
         with Workspace(long, search=False) as workspace:
-            size = (long / ".evaltrail" / "log.db").stat().st_size
-            print(
-                f"{workspace.cases.count(SUITE):,} cases, {workspace.history.latest():,} operations, {size / 1e6:,.0f} MB\n"
-            )
+            counts = f"{workspace.cases.count(SUITE):,} cases, {workspace.history.latest():,} operations"
+        print(f"{counts}, {(long / '.evaltrail' / 'log.db').stat().st_size / 1e6:,.0f} MB\n")
 
         def only(name: str) -> bool:
             return any(word in name for word in given.only)
 
         quick = time_commands(long, short, given.repeats, only)
+        print()
+        quick &= time_deep_pages(long, given.repeats)
         print()
         small = time_streams(long, only)
     if not (quick and small):

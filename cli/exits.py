@@ -52,7 +52,10 @@ def code_of(command: Callable[[], None]) -> int:
         if isinstance(error, OSError):
             place = f": {error.filename}" if error.filename else ""
             return _report(UNFINISHED, f"{error.strerror or error}{place}.", "All that was committed is kept.")
-        hint = "Please report it. With EVALTRAIL_DEBUG=1 the command shows where it happened."
+        hint = (
+            "Please report it, unless `evaltrail verify` finds the log damaged. "
+            "With EVALTRAIL_DEBUG=1 the command shows where it happened."
+        )
         return _report(UNFINISHED, f"A fault in evaltrail: {type(error).__name__}: {error}", hint)
     return DONE
 

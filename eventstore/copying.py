@@ -13,13 +13,17 @@ _PAGES_A_STEP = 1024
 
 def copy(log: Log, file: Path, shown: Path, advance: Advance | None = None) -> tuple[int, bytes]:
     """Writes a new file, and returns the position and hash of its last event."""
+
+    def report(_: int, left: int, total: int) -> None:
+        if advance:
+            advance(total - left, total)
+
     with log.reading():
         # This read pins a snapshot. Without one, SQLite starts the copy again after every commit of another process.
         head = log.head()
         try:
             with closing(sqlite3.connect(file, isolation_level=None)) as target:
                 target.execute("pragma journal_mode = off")
-                report = advance and (lambda _, left, total: advance(total - left, total))
                 log.db.backup(target, pages=_PAGES_A_STEP, progress=report)
                 # Pages are copied unread, and a damaged copy must not take the place of a sound one.
                 flaw = faults.flaw(target, "quick_check")

@@ -263,3 +263,10 @@ def test_a_kill_in_the_middle_of_a_rebuild_leaves_the_log_as_it_was(workspace):
     assert stored(workspace)["log.db-wal"]
     assert (workspace.verify(), projections(workspace)) == before
     ok(workspace.root, "rebuild")
+
+
+def test_a_read_that_trips_over_a_damaged_table_points_to_verify(workspace, monkeypatch):
+    monkeypatch.delenv("EVALTRAIL_DEBUG", raising=False)
+    sql(workspace, "update suites set settings = '{'")
+    assert "`evaltrail verify`" in cli(workspace.root, "suite", "list").err
+    assert "`evaltrail rebuild`" in cli(workspace.root, "verify").out
