@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from rich.text import Text
+from textual import events, on
 from textual.app import ComposeResult
 from textual.containers import Horizontal
 from textual.screen import Screen
@@ -32,7 +33,8 @@ class Page(Guarded, Screen[None]):
         """Read again all that is shown. Called whenever the page appears, and after anybody has written."""
         raise NotImplementedError
 
-    def on_mount(self) -> None:
+    @on(events.Mount)
+    def _set_header(self) -> None:
         self.set_class(self.at is not None, "-past")
         self.watch(self.app, "upkeep", self._show_task)
 

@@ -11,6 +11,7 @@ from evaltrail.engine import Blame, Change, Difference, Refused, SuiteView
 from evaltrail.tui.diff_text import difference_lines
 from evaltrail.tui.figures import DASH
 from evaltrail.tui.history.wording import short_time, signature
+from evaltrail.tui.literal import one_line
 from evaltrail.tui.page import Page
 from evaltrail.tui.widgets.browser import Browser, Preview
 from evaltrail.tui.widgets.listing import Cell, Column, Listing
@@ -72,7 +73,7 @@ class BlamePage(Page):
 
 def _cells(blame: Blame) -> list[Cell]:
     value = Text(DASH, "dim") if blame.value is None else as_text(blame.value)
-    return [blame.label, value, blame.actor, short_time(blame.time), blame.message or ""]
+    return [blame.label, value, one_line(blame.actor, 14), short_time(blame.time), blame.message or ""]
 
 
 def _preview(blame: Blame) -> Preview:

@@ -15,6 +15,7 @@ from evaltrail.tui.history.changed_cases import ChangedCasesPage
 from evaltrail.tui.history.past import PastPage
 from evaltrail.tui.history.playback import Playback
 from evaltrail.tui.history.wording import operation_text, short_time, summary_line
+from evaltrail.tui.literal import one_line
 from evaltrail.tui.runs.screen import RunScreen
 from evaltrail.tui.tab import Tab
 from evaltrail.tui.widgets.browser import Browser, Preview
@@ -167,4 +168,5 @@ def _number(operation: OperationView) -> int:
 
 
 def _cells(operation: OperationView) -> list[Cell]:
-    return [Text(str(operation.operation), "dim"), short_time(operation.time), operation.actor, summary_line(operation)]
+    number, who = Text(str(operation.operation), "dim"), one_line(operation.actor, 14)
+    return [number, short_time(operation.time), who, summary_line(operation)]
