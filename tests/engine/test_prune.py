@@ -4,13 +4,13 @@ from contextlib import closing
 from dataclasses import replace
 
 import pytest
-from support.cli import cli, ok
-from support.erasure import case, project, stored
 
 from evaltrail.domain.events.base import OperationStarted
 from evaltrail.engine import Workspace
 from evaltrail.eventstore.log import Log
 from evaltrail.eventstore.queries import runs
+from support.cli import cli, ok
+from support.erasure import case, project, stored
 
 
 @pytest.fixture(scope="module")
@@ -66,7 +66,9 @@ def test_a_run_must_meet_every_condition_and_a_deleted_one_is_not_kept(workspace
     assert workspace.runs.prune(before="2000-01-01").runs == []
 
 
-@pytest.mark.parametrize("options", ["--yes", "1", "9 --yes", "--keep -1 --yes", "--before soon --yes", "--suite x --yes"])
+@pytest.mark.parametrize(
+    "options", ["--yes", "1", "9 --yes", "--keep -1 --yes", "--before soon --yes", "--suite x --yes"]
+)
 def test_without_a_sound_choice_and_a_yes_nothing_goes(workspace, options):
     head = workspace.verify().head
     assert cli(workspace.root, "run", "prune", *options.split()).code == 2 and workspace.verify().head == head

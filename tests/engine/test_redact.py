@@ -5,11 +5,14 @@ import threading
 from contextlib import closing
 
 import pytest
+
+from evaltrail.domain.events.runs import RunEnded, RunOutputTried
+from evaltrail.engine import Refused, Workspace
+from evaltrail.eventstore.log import Log
 from support.cli import cli, ok, start_cli
 from support.erasure import case, project, secret, stored
+from support.model_server import ModelServer
 from support.projects import MATCH, run_suite, until, write_suite
-
-from evaltrail.engine import Refused, Workspace
 
 ONE, THREE = case(1)["name"], case(3)["name"]
 
@@ -134,6 +137,21 @@ def test_what_is_not_the_cases_own_is_named_and_left(tmp_path):
     result = cli(tmp_path, "redact", "s", "c1", "--yes", "--json")
     assert result.json["also_in"] == ["1 other case, now or earlier: s: 'c1 copy'", "what was said of operation 2"]
     assert result.code == 3 and ".evaltrail/copy.db" in result.err
+
+
+def test_a_judges_exchange_a_runs_reason_and_its_outputs_error_go_too(tmp_path):
+    with ModelServer(json.dumps({"reason": f"It says {secret(1)}.", "verdict": True})) as server:
+        judge = {"name": "j", "kind": "judge", "options": {"connection": "c", "model": "m", "condition": "Polite."}}
+        connections = [{"name": "c", "base_url": server.url}]
+        workspace = write_suite(tmp_path, cases=[{"output": secret(1)}], connections=connections, evaluators=[judge])
+        run = run_suite(workspace)
+    with closing(Log(tmp_path / ".evaltrail/log.db")) as log, log.writing():
+        log.append(2, [RunOutputTried(run.id, "out.csv", "The case 'c1' doesn't fit.")])
+        log.append(2, [RunEnded(run.id, "failed", run.finished, f"It choked on {secret(1)}.")])
+    assert workspace.cases.redact("s", "c1").messages == [2]
+    assert not re.search(rb"secret-|doesn't fit", stored(tmp_path)) and workspace.verify().ok
+    assert (workspace.runs.get(1).reason, workspace.runs.get(1).targets) == ("(erased)", run.targets)
+    assert workspace.trials.get(1, next(workspace.trials.list(1)).key).checks[0].outcome == "passed"
 
 
 def test_a_live_run_writes_none_of_it(tmp_path):

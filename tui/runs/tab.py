@@ -54,6 +54,7 @@ class RunList(Guarded, Vertical):
         super().__init__(classes="runs")
         self._browser: Browser[RunView] = Browser(self._listing, self._preview, title="runs", opens=True)
         self._ended: dict[tuple[int, int], RunView] = {}
+        self._edition: object = None
         self._histograms: Background[dict[str, dict[str, Histogram]]] = Background(self, self.show_runs)
 
     def compose(self) -> ComposeResult:
@@ -80,6 +81,8 @@ class RunList(Guarded, Vertical):
     def _listing(self, text: str) -> Listing[RunView]:
         runs = self.app.workspace.runs
         endings = self.endings()
+        if (edition := self.app.edition()) != self._edition:  # a redaction may have erased a run's reason
+            self._edition, self._ended = edition, {}
 
         def view(number: int) -> RunView:
             """A live run reloads the list five times a second, so those that have ended are read once."""
