@@ -117,7 +117,7 @@ async def test_x_exports_from_the_list_and_the_run_and_asks_before_replacing(wor
         await tui.sees("completed")
         await tui.press("x")
         await tui.sees("s-run-1.xlsx")
-        await tui.press("enter", "end", "enter")
+        await tui.press("enter", "end", "up", "enter")
         await tui.sees("s-run-1.xml")
         await tui.press("ctrl+s")
         await tui.loses("Export run 1")
