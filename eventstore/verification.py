@@ -31,16 +31,18 @@ def verify(log: Log, head: str | None = None, advance: Advance | None = None) ->
     """`head` is a hash, or the start of one, that the chain must pass through."""
     with log.reading(), _any_text(log):
         last, stored_head = log.head()
-        position, problem = _check_chain(log, head, advance and (lambda done, total: advance(done, 4 * total)))
+        position, problem = _check_chain(log, head, advance and (lambda done, total: advance(done, 5 * total)))
         if not problem and _last_projected(log) > last:
             position = last + 1
             problem = f"Event {position} and any after it have been removed: the derived tables still refer to them."
         if not problem:
-            # Replaying takes about three times as long as hashing.
-            problem = _check_projections(log, advance and (lambda done, total: advance(total + 3 * done, 4 * total)))
+            # Of the bar, a fifth is for hashing, three are for replaying, and the last is for SQLite's own check.
+            problem = _check_projections(log, advance and (lambda done, total: advance(total + 3 * done, 5 * total)))
         if not problem and (flaw := faults.flaw(log.db, "integrity_check")):
             problem = f"The file is damaged, though every event is intact: {flaw}."
         count = log.value("select count(*) from events") if problem else last
+    if advance and last:
+        advance(5 * last, 5 * last)
     if log.overtaken():
         raise faults.overtaken(log.file)
     return Verification(not problem, count, stored_head.hex(), problem, position)

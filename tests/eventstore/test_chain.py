@@ -120,7 +120,7 @@ def test_what_others_write_meanwhile_is_no_fault(workspace):
 
     with Workspace(workspace.root) as other:
         assert workspace.verify(on_progress=write) == before
-    assert calls
+    assert len(calls) > 1
 
 
 def test_an_earlier_head_stays_in_the_chain(workspace):
