@@ -202,7 +202,7 @@ async def test_a_connection_is_tried_as_drafted_and_keeps_what_another_changed_m
             workspace.connections.edit("s", "c", workspace.connections.get("s", "c").changed(tokens_per_minute=9))
             await enter(tui, "prices", "m = 1, 2")
             await tui.press("ctrl+r")
-            await tui.sees("pong", "cost")
+            await tui.sees("pong", "$0.00002")
             await tui.press("escape")
             await save(tui)
     saved = workspace.connections.get("s", "c")

@@ -18,7 +18,7 @@ from evaltrail.tui.history.wording import operation_text, short_time, summary_li
 from evaltrail.tui.literal import one_line
 from evaltrail.tui.runs.screen import RunScreen
 from evaltrail.tui.tab import Tab
-from evaltrail.tui.widgets.browser import Browser, Preview
+from evaltrail.tui.widgets.browser import TWO_PANES, Browser, Preview
 from evaltrail.tui.widgets.listing import Cell, Column, Listing
 
 _COLUMNS = (Column("#", right=True), Column("when", least=11), Column("who", least=6), Column("what", least=34))
@@ -66,7 +66,7 @@ class HistoryTab(Tab):
         self._show_diff()
 
     def _show_diff(self) -> None:
-        if self.browser.has_class("-narrow"):
+        if self.app.size.width < TWO_PANES:
             self.browser.enter_preview()
 
     def _listing(self, text: str) -> Listing[OperationView]:

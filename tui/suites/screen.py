@@ -63,8 +63,7 @@ class SuiteScreen(TabbedPage):
 
     async def show_operation(self, number: int) -> None:
         await self.action_show_tab("History")
-        # Only once it has a size does the tab know whether the diff has room beside the list.
-        self.call_after_refresh(self.query_one(HistoryTab).show_operation, number)
+        self.query_one(HistoryTab).show_operation(number)
 
     async def show_run(self, number: int) -> None:
         await self.action_show_tab("Runs")
