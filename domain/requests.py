@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import TypeAlias
 
+from evaltrail.domain.errors import Unfinished
 from evaltrail.domain.jsontext import Json
 from evaltrail.domain.values import Value
 
@@ -17,6 +18,10 @@ class CallFailed(Exception):
         self.trace = trace or {}
         # A reply that was cut off or refused has still been paid for.
         self.usage = usage or {}
+
+
+class Halt(Unfinished):
+    """No further call can be made until somebody acts. The run ends resumably, and the trial is left to be done."""
 
 
 @dataclass(frozen=True)
