@@ -30,6 +30,12 @@ class Trial:
     lane: "Lane"
     iteration: int
     attempt: int = 1
+    executed: TrialExecuted | None = None
+    """Where it arrives with its execution, the target isn't called."""
+    judged: tuple[TrialJudged, ...] = ()
+    """Of that execution. These judges aren't asked."""
+    unlogged: tuple[TrialExecuted | TrialJudged, ...] = ()
+    """Those of `executed` and `judged` that the log lacks, the execution first. They are written with the trial."""
 
 
 class Lane:

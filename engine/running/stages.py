@@ -3,20 +3,42 @@
 import asyncio
 import threading
 from collections.abc import Iterator
+from typing import Protocol
 
-from evaltrail.domain.events.runs import TrialExecuted
+from evaltrail.domain.evaluation import Evaluation
+from evaltrail.domain.events.runs import TrialExecuted, TrialJudged
+from evaltrail.domain.requests import Halt
+from evaltrail.domain.scoring import verdict
+from evaltrail.domain.suite import Evaluator
 from evaltrail.engine.running.lanes import Trial
 from evaltrail.engine.running.outbox import Outbox
+from evaltrail.engine.scorers import Scored
+
+
+class Staging(Protocol):
+    """Whatever turns trials into events in the outbox. It is made from the trials, the outbox and the concurrency."""
+
+    stopping: threading.Event
+    """Once it is set, no new trial begins, no judge is asked, and `run` returns when the calls in flight have."""
+
+    async def run(self) -> None:
+        """On the world's loop. A `Halt` from here stops the run resumably; anything else fails it."""
 
 
 class Stages:
+    """Does what each trial still lacks, in this process.
+
+    A `Halt` from executing, judging or scoring leaves that step undone. No new call begins, those in flight finish
+    and are kept, and `run` then raises the first `Halt`.
+    """
+
     def __init__(self, trials: Iterator[Trial], outbox: Outbox, concurrency: int) -> None:
         self._trials = trials
         self._outbox = outbox
         self._concurrency = concurrency
         self._to_score: asyncio.Queue[tuple[Trial, TrialExecuted]] = asyncio.Queue(concurrency)
+        self._halt: Halt | None = None
         self.stopping = threading.Event()
-        """Once it is set, no new trial begins, and no judge is asked."""
 
     async def run(self) -> None:
         async with asyncio.TaskGroup() as group:
@@ -25,19 +47,33 @@ class Stages:
             await self._to_score.join()
             for scorer in scorers:
                 scorer.cancel()
+        if self._halt:
+            raise self._halt
+
+    def _halted(self, halt: Halt, call: bool) -> None:
+        self._halt = self._halt or halt
+        self.stopping.set()
+        self._outbox.put(call)
 
     async def _execute(self) -> None:
         for trial in self._trials:
-            lane = trial.lane
-            await self._outbox.admit(lane.calls_out)
+            lane, executed, events = trial.lane, trial.executed, trial.unlogged
+            call = lane.calls_out and not executed
+            await self._outbox.admit(call)
             if self.stopping.is_set():
-                self._outbox.put(lane.calls_out)
+                self._outbox.put(call)
                 return
-            executed = await lane.execute(trial)
+            if not executed:
+                try:
+                    executed = await lane.execute(trial)
+                except Halt as halt:
+                    self._halted(halt, call)
+                    return
+                events = (executed,)
             if executed.erred or not lane.needs_world:
-                self._outbox.put(lane.calls_out, executed, lane.score_at_once(trial.case, executed))
+                self._outbox.put(call, *events, lane.score_at_once(trial.case, executed))
             else:
-                self._outbox.put(lane.calls_out, executed)
+                self._outbox.put(call, *events)
                 await self._to_score.put((trial, executed))
 
     async def _score(self) -> None:
@@ -48,12 +84,38 @@ class Stages:
 
     async def _score_one(self, trial: Trial, executed: TrialExecuted) -> None:
         lane, judged = trial.lane, {}
+        done = {event.evaluator: event for event in trial.judged}
         for judge in lane.judges:
+            evaluator = judge.scorer.evaluator
+            if evaluator.id in done:
+                judged[evaluator.id] = _recalled(evaluator, done[evaluator.id])
+                continue
             await self._outbox.admit(True)
             if self.stopping.is_set():
                 self._outbox.put(True)
                 return
-            judged[judge.scorer.evaluator.id], event = await lane.judge(judge, trial.case, executed)
+            try:
+                judged[evaluator.id], event = await lane.judge(judge, trial.case, executed)
+            except Halt as halt:
+                return self._halted(halt, True)
             self._outbox.put(True, *filter(None, [event]))
         await self._outbox.admit(lane.calls_functions)
-        self._outbox.put(lane.calls_functions, await lane.score(trial.case, executed, judged))
+        try:
+            self._outbox.put(lane.calls_functions, await lane.score(trial.case, executed, judged))
+        except Halt as halt:
+            self._halted(halt, lane.calls_functions)
+
+
+def _recalled(evaluator: Evaluator, event: TrialJudged) -> Scored:
+    """What a judge gave, under this evaluator's objectives. Its notes and error stay in its own event."""
+    unusable, erred = event.lapse == "unusable", event.lapse == "error"
+    outcome, missed = verdict(evaluator, event.metrics, unusable)
+    made = Evaluation(
+        "error" if erred and outcome != "failed" else outcome,
+        event.metrics,
+        missed=missed,
+        error=(event.error or "The call failed.") if erred else None,
+        skipped=event.lapse == "skipped",
+        unusable=unusable,
+    )
+    return Scored(made, asked=True)

@@ -1,5 +1,6 @@
 """The run's one writer. It commits results in groups, reports progress, and ends the run when told to."""
 
+import math
 import signal
 import threading
 import time
@@ -10,6 +11,7 @@ from contextlib import contextmanager, suppress
 from evaltrail.domain.errors import EvaltrailError, Unfinished
 from evaltrail.domain.events.base import Event
 from evaltrail.domain.events.runs import Ending, RunEnded
+from evaltrail.domain.requests import Halt
 from evaltrail.engine.ids import now
 from evaltrail.engine.outputs.adding import add_run
 from evaltrail.engine.project import Project
@@ -17,7 +19,7 @@ from evaltrail.engine.running.lanes import Trial
 from evaltrail.engine.running.outbox import Outbox
 from evaltrail.engine.running.references import find_run
 from evaltrail.engine.running.run_view import Interrupted, RunView, view_run
-from evaltrail.engine.running.stages import Stages
+from evaltrail.engine.running.stages import Stages, Staging
 from evaltrail.engine.running.world import World
 from evaltrail.eventstore.faults import Locked
 from evaltrail.eventstore.queries import runs, suites
@@ -37,9 +39,12 @@ class Supervisor:
         self._signals = 0
         self._ending: tuple[Ending, str] | None = None
 
-    def carry_out(self, world: World, trials: Iterator[Trial]) -> RunView:
-        outbox = Outbox(world.loop, self._record.started.concurrency)
-        stages = Stages(trials, outbox, self._record.started.concurrency)
+    def carry_out(
+        self, world: World, trials: Iterator[Trial], staging: Callable[[Iterator[Trial], Outbox, int], Staging] = Stages
+    ) -> RunView:
+        """`staging` makes what does the work. After a `Halt` from it the run is `stopped`, for the reason given."""
+        outbox = Outbox(world.loop, world.services.concurrency)
+        stages = staging(trials, outbox, world.services.concurrency)
         with self._catching_signals():
             work = world.submit(stages.run())
             work.add_done_callback(lambda _: outbox.due.set())
@@ -70,13 +75,13 @@ class Supervisor:
         if (suite := suites.existing(self._project.log, started.suite, started.position)).output:
             self._commit([add_run(self._project, self._run, suite)[0]])
 
-    def _follow(self, work: Future[None], stages: Stages, outbox: Outbox) -> None:
-        next_look, give_up = 0.0, float("inf")
+    def _follow(self, work: Future[None], stages: Staging, outbox: Outbox) -> None:
+        next_look, give_up = 0.0, math.inf
         while not work.done() and time.monotonic() < give_up and self._signals < 2:
             if time.monotonic() >= next_look:
                 self._look()
                 next_look = time.monotonic() + _LOOK_SECONDS
-            if self._ending and not stages.stopping.is_set():
+            if self._ending and give_up == math.inf:
                 stages.stopping.set()
                 give_up = time.monotonic() + GRACE_SECONDS
             outbox.due.wait(_COMMIT_SECONDS)
@@ -84,7 +89,10 @@ class Supervisor:
             self._commit(events)
             outbox.give_back(permits)
         if work.done():
-            work.result()
+            try:
+                work.result()
+            except Halt as halt:
+                self._ending = self._ending or ("stopped", " ".join(filter(None, [halt.message, halt.hint])))
 
     def _look(self) -> None:
         self._record = runs.by_id(self._project.log, self._run) or self._record
