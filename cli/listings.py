@@ -7,6 +7,7 @@ from evaltrail.cli.printing import note, print_json_list, say
 from evaltrail.cli.tables import print_fields, print_table
 from evaltrail.domain.jsontext import Json
 from evaltrail.domain.kinds import is_file
+from evaltrail.domain.measures import gated_as
 from evaltrail.domain.objectives import Objective
 from evaltrail.domain.values import as_text
 from evaltrail.engine import ColumnSpec, ConnectionSpec, EvaluatorSpec, GateSpec, SourceSpec, TargetSpec
@@ -50,7 +51,7 @@ def print_list(parts: Sequence[NamedSpec], as_json: bool, adding: str) -> None:
 
 def gate_rules(gate: GateSpec) -> list[str]:
     rate = [] if gate.min_pass_rate is None else [f"pass rate >= {percent(gate.min_pass_rate)}"]
-    means = [f"mean of {_objective(metric, objective)}" for metric, objective in gate.metrics.items()]
+    means = [_objective(gated_as(metric), objective) for metric, objective in gate.metrics.items()]
     return rate + means or ["no case fails or errs"]
 
 

@@ -9,6 +9,7 @@ from evaltrail.domain.values import as_text
 from evaltrail.domain.wording import counted
 
 if TYPE_CHECKING:
+    from evaltrail.domain.latencies import Latency
     from evaltrail.domain.spending import Spending
     from evaltrail.domain.summary import MetricSummary, TargetSummary
 
@@ -86,14 +87,25 @@ def dollars(cost: float) -> str:
 def spent(spending: Spending) -> str:
     sides = {"in": spending.input_tokens, "out": spending.output_tokens}
     tokens = [f"{counted(count, 'token')} {side}" for side, count in sides.items() if count is not None]
+    if tokens and spending.uncounted:
+        tokens = [f"at least {side}" for side in tokens]
     cost = "cost unknown" if spending.cost is None else dollars(spending.cost)
+    if spending.cost_at_least is not None:
+        rest = dollars(spending.cost_at_least)
+        cost += f" for {spending.unpriced:,} of {spending.replies:,} replies, {rest} for the rest"
     return ", ".join([*(tokens or ["tokens unknown"]), cost])
 
 
+def percentiles(latency: Latency) -> str:
+    times = {"p50": latency.p50, "p95": latency.p95, "p99": latency.p99}
+    return ", ".join(f"{name} {duration(time) if time >= 0.001 else '<1 ms'}" for name, time in times.items())
+
+
 def spending_of(target: TargetSummary) -> dict[str, str]:
-    """By who spent it, for those that did."""
+    """The target's time, then tokens and money by who spent them. What there is none of is left out."""
     both = {"target": target.usage, "judges": target.judge_usage}
-    return {who: spent(spending) for who, spending in both.items() if spending}
+    time = {"latency": percentiles(target.latency)} if target.latency else {}
+    return time | {who: spent(spending) for who, spending in both.items() if spending}
 
 
 def measured(value: float) -> str:

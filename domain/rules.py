@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from evaltrail.domain.errors import Refused, unknown, within
 from evaltrail.domain.jsontext import canonical, same
+from evaltrail.domain.measures import MEASURES
 from evaltrail.domain.objectives import Objective
 from evaltrail.domain.paths import columns_in
 from evaltrail.domain.suite import (
@@ -118,6 +119,15 @@ def _check_gate(before: Suite | None, suite: Suite) -> None:
         from evaltrail.domain.scoring import metric_names
 
         id, _, metric = key.partition(".")
+        if key in MEASURES:
+            with within(field=f"metrics.{key}"):
+                if any(each.name == id and metric_names(each) is None for each in suite.evaluators):
+                    raise Refused(
+                        f"{key} could be the target's own, or the evaluator's.", f"Rename the evaluator {id!r}."
+                    )
+                if Objective.from_json(stored).equals is not None or not Objective.from_json(stored).decides:
+                    raise Refused(f"{key} needs a threshold.", "Give it at_most or at_least.")
+            continue
         evaluator = suite.part(id)
         if not isinstance(evaluator, Evaluator):
             name = before.names().get(id, id) if before else id

@@ -22,6 +22,14 @@ from evaltrail.domain.values import ObjectSet, Value
 
 MAX_NOTE = 4000
 
+# That nobody counted says nothing about the output, so it is an error and no failure.
+_UNMEASURED = {
+    "trace.latency": "The latency is unknown: the target made no call.",
+    "trace.cost": "The cost is unknown: the model has no price on its connection, or the reply states no usage.",
+    "trace.input_tokens": "The input tokens are unknown: the reply does not count them.",
+    "trace.output_tokens": "The output tokens are unknown: the reply does not count them.",
+}
+
 _set = object.__setattr__
 
 
@@ -162,6 +170,8 @@ class Scorer:
         return filled
 
     def _misread(self, name: str, path: Path, why: str, inputs: dict[str, Value]) -> Evaluation:
+        if unmeasured := _UNMEASURED.get(str(path)):
+            return _erred(Refused(unmeasured), inputs)
         if not _is_output(name, path):
             what = "fill the template" if name == str(path) else f"read {name!r}"
             return _erred(Refused(f"Can't {what} from {why.removesuffix('.')}."), inputs)

@@ -14,6 +14,16 @@ class Spending:
     """As far as the servers counted them."""
     cost: float | None
     """In US dollars. None unless that of every reply is known."""
+    uncounted: int = 0
+    """Replies with no count of tokens."""
+    unpriced: int = 0
+    """Replies of unknown cost."""
+    cost_at_least: float | None = None
+    """What the others cost, where only some are unpriced."""
+
+    @property
+    def known_cost(self) -> float:
+        return self.cost or self.cost_at_least or 0.0
 
     @classmethod
     def of(cls, usage: Mapping[str, Json]) -> "Spending | None":
@@ -21,6 +31,20 @@ class Spending:
         if not usage:
             return None
         return cls(usage.get("replies", 1), usage.get("input_tokens"), usage.get("output_tokens"), usage.get("cost"))
+
+
+_SPELLINGS = {"input_tokens": "prompt_tokens", "output_tokens": "completion_tokens"}
+
+
+def reported(output: Json) -> dict[str, Json]:
+    """The usage that an application states under `usage` in its output. What is no count or amount stays unknown."""
+    if not isinstance(output, dict) or not isinstance(stated := output.get("usage"), dict):
+        return {}
+    counts = {name: stated.get(name, stated.get(other)) for name, other in _SPELLINGS.items()}
+    usage: dict[str, Json] = {name: n for name, n in counts.items() if type(n) is int and 0 <= n < 2**53}
+    if type(cost := stated.get("cost")) in (int, float) and 0 <= cost < 2**53:  # type: ignore[operator]
+        usage["cost"] = cost
+    return usage
 
 
 def summed(usages: Sequence[Mapping[str, Json]]) -> dict[str, Json]:

@@ -6,6 +6,8 @@ from dataclasses import dataclass, replace
 from evaltrail.domain.evaluators.base import MetricSpec
 from evaltrail.domain.evaluators.registry import evaluator_kind
 from evaltrail.domain.intervals import student, wilson
+from evaltrail.domain.latencies import Latency
+from evaltrail.domain.measures import MEASURES
 from evaltrail.domain.objectives import Objective
 from evaltrail.domain.scoring import objective_of
 from evaltrail.domain.spending import Spending
@@ -49,6 +51,8 @@ class TargetSummary:
     usage: Spending | None = None
     judge_usage: Spending | None = None
     """What the target's own calls took, and what judging its outputs did. None where no model answered."""
+    latency: Latency | None = None
+    """Of the calls that it answered. None where it made none."""
 
 
 def summarize(suite: Suite, target: Target, tally: Tally) -> TargetSummary:
@@ -64,11 +68,35 @@ def summarize(suite: Suite, target: Target, tally: Tally) -> TargetSummary:
         for evaluator in evaluators
         for metric, stored in _gated(suite, evaluator).items()
     }
-    failures = tuple(_gate_failures(suite, summary, gated, tally.must_pass_missed))
-    gate = not failures if failures or judged or gated else None
-    return replace(
-        summary, gate=gate, gate_failures=failures, usage=tally.spent(), judge_usage=tally.spent(judging=True)
+    usage, judge_usage = tally.spent(billed=target.kind == "chat"), tally.spent(judging=True)
+    summary = replace(summary, usage=usage, judge_usage=judge_usage, latency=tally.latencies.summary())
+    limits = {name: Objective.from_json(stored) for name, stored in suite.gate.metrics.items() if name in MEASURES}
+    failures = (
+        *_gate_failures(suite, summary, gated, tally.must_pass_missed),
+        *_measure_failures(summary, limits, tally.target_errors),
     )
+    gate = not failures if failures or judged or gated or limits else None
+    return replace(summary, gate=gate, gate_failures=failures)
+
+
+def _measure(summary: TargetSummary, name: str) -> float | None:
+    what, _, figure = name.partition(".")
+    if what == "latency":
+        return float(getattr(summary.latency, figure)) if summary.latency else None
+    if not (usage := summary.usage) or usage.cost is None:
+        return None
+    return usage.cost / usage.replies if figure == "mean" else usage.cost
+
+
+def _measure_failures(summary: TargetSummary, limits: dict[str, Objective], erred: int) -> Iterator[str]:
+    for name, objective in limits.items():
+        # A call that timed out has no latency, and leaving it out would flatter the rest.
+        if erred:
+            yield f"{name} has {counted(erred, 'error')}"
+        if (value := _measure(summary, name)) is None:
+            yield f"{name} is unknown, and should be {objective}"
+        elif not objective.met(value):
+            yield f"{name} is {value:.6g}, and should be {objective}"
 
 
 def _gated(suite: Suite, evaluator: Evaluator) -> dict[str, object]:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from evaltrail.domain.evaluation import Outcome, worst
 from evaltrail.domain.events.runs import Lapse
 from evaltrail.domain.jsontext import Json
+from evaltrail.domain.latencies import Latencies
 from evaltrail.domain.objectives import Metric
 from evaltrail.domain.spending import Spending
 
@@ -51,7 +52,7 @@ class Moments:
 class Tally:
     executed: int = 0
     finished: int = 0
-    """These two count trials. All below but the usages count cases."""
+    """These two count trials. All below but the usages and latencies count cases."""
     outcomes: dict[str, int] = field(default_factory=dict)
     target_errors: int = 0
     must_pass_missed: int = 0
@@ -61,6 +62,10 @@ class Tally:
     usage: dict[str, Moments] = field(default_factory=dict)
     """Over all attempts, since each was paid for."""
     judge_usage: dict[str, Moments] = field(default_factory=dict)
+    """A sum's `count` is of the replies that it covers."""
+    silent: int = 0
+    """Calls that the target answered without a word of their usage."""
+    latencies: Latencies = field(default_factory=Latencies)
 
     @classmethod
     def from_json(cls, stored: dict[str, Json]) -> "Tally":
@@ -69,24 +74,42 @@ class Tally:
 
         metrics = {evaluator: moments(by_name) for evaluator, by_name in stored["metrics"].items()}
         rebuilt: dict[str, Json] = {name: moments(stored[name]) for name in ("usage", "judge_usage")}
-        rebuilt["metrics"] = metrics
+        rebuilt |= {"metrics": metrics, "latencies": Latencies(**stored["latencies"])}
         return cls(**stored | rebuilt)
 
+    def count_call(self, latency: float | None, usage: dict[str, float] | None) -> None:
+        """One of the target's. It has a latency only if it was answered."""
+        if latency is not None:
+            self.latencies.add(latency)
+            self.silent += not usage
+        if usage:
+            self.spend(usage)
+
     def spend(self, amounts: dict[str, float], *, judging: bool = False) -> None:
-        usage = self.judge_usage if judging else self.usage
-        for name, amount in amounts.items():
+        usage, replies = self.judge_usage if judging else self.usage, int(amounts.get("replies", 1))
+        for name, amount in (amounts | {"replies": replies}).items():
             sums = usage.get(name) or usage.setdefault(name, Moments())
-            sums.count += 1
+            sums.count += replies
             sums.total += _fixed(amount)
 
-    def spent(self, *, judging: bool = False) -> Spending | None:
-        if not (usage := self.judge_usage if judging else self.usage):
+    def spent(self, *, judging: bool = False, billed: bool = False) -> Spending | None:
+        """A target that is `billed` has spent something, even if no reply says what."""
+        usage, silent = (self.judge_usage, 0) if judging else (self.usage, self.silent)
+        if not usage and not (billed and silent):
             return None
-        events = max(sums.count for sums in usage.values())
-        totals: dict[str, float] = {name: sums.total >> _BITS for name, sums in usage.items() if name != "cost"}
-        if "cost" in usage and usage["cost"].count == events:
-            totals["cost"] = usage["cost"].total / (1 << _BITS)
-        return Spending.of({"replies": events} | totals)
+        names = "replies", "input_tokens", "output_tokens", "cost"
+        stated, read, written, cost = (usage.get(name, Moments()) for name in names)
+        replies, dollars = stated.count + silent, cost.total / (1 << _BITS) if cost.count else None
+        unpriced = replies - cost.count
+        return Spending(
+            replies,
+            read.total >> _BITS if read.count else None,
+            written.total >> _BITS if written.count else None,
+            cost=None if unpriced else dollars,
+            uncounted=replies - max(read.count, written.count),
+            unpriced=unpriced,
+            cost_at_least=dollars if unpriced else None,
+        )
 
     def count_case(self, trials: Sequence[Finished], must_pass: bool, sign: int = 1) -> None:
         """Add a case by its finished iterations or, with a sign of -1, take it out again."""

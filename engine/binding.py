@@ -9,6 +9,7 @@ from evaltrail.domain.column_types import check_format, parse_type
 from evaltrail.domain.errors import Refused, unknown, within
 from evaltrail.domain.jsontext import Json
 from evaltrail.domain.kinds import Kind, is_file
+from evaltrail.domain.measures import MEASURES
 from evaltrail.domain.paths import ROOTS, bind_path
 from evaltrail.domain.suite import Column, Connection, Evaluator, Gate, Part, Suite, Target
 from evaltrail.domain.templates import bind_template, doubled_names, map_texts, texts_in
@@ -95,8 +96,13 @@ class Binder:
     def gate(self, spec: specs.GateSpec) -> Gate:
         metrics = {}
         for key, objective in encode(spec.metrics).items():
+            if key in MEASURES:
+                metrics[key] = objective
+                continue
             # An evaluator's name may hold dots, and so may a metric's.
             owners = [name for name in self.evaluators if key.startswith(f"{name}.")]
+            if not owners and key.partition(".")[0] in ("latency", "cost"):
+                raise unknown("metric", key, MEASURES, field=f"metrics.{key}")
             if not owners:
                 error = unknown("evaluator", key.rpartition(".")[0] or key, self.evaluators, field=f"metrics.{key}")
                 raise Refused(error.message, f"{error.hint} Write EVALUATOR.METRIC.", field=error.field)

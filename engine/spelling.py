@@ -58,5 +58,5 @@ def spelled_gate(suite: Suite) -> specs.GateSpec:
     names, metrics = suite.names(), {}
     for key, objective in suite.gate.metrics.items():
         id, _, metric = key.partition(".")
-        metrics[f"{names[id]}.{metric}"] = objective
+        metrics[f"{names.get(id, id)}.{metric}"] = objective
     return specs.GateSpec(min_pass_rate=suite.gate.min_pass_rate, metrics=metrics)

@@ -1,7 +1,17 @@
 """Every evaluator kind, by name."""
 
 from evaltrail.domain.errors import unknown
-from evaltrail.domain.evaluators import json_schema, matches, python, ranges, retrieval, rouge, texts, tool_calls
+from evaltrail.domain.evaluators import (
+    expense,
+    json_schema,
+    matches,
+    python,
+    ranges,
+    retrieval,
+    rouge,
+    texts,
+    tool_calls,
+)
 from evaltrail.domain.evaluators.base import EvaluatorKind
 from evaltrail.domain.evaluators.judges import condition, custom, rag, scales, similarity
 
@@ -29,6 +39,8 @@ _ALL: tuple[type[EvaluatorKind], ...] = (
     json_schema.JsonSchema,
     tool_calls.ToolCalls,
     retrieval.Retrieval,
+    expense.Latency,
+    expense.Cost,
     python.Python,
     condition.Judge,
     scales.AnswerRelevance,

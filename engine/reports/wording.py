@@ -57,9 +57,9 @@ def facts(run: RunView) -> Iterator[tuple[str, str]]:
 
 
 def spending(run: RunView) -> Iterator[tuple[str, str]]:
-    """Tokens and cost, the judges' apart from the targets'."""
+    """Latency, tokens and cost, the judges' apart from the targets'."""
     by_target = {target.name: spending_of(target) for target in run.targets}
-    for who, label in (("target", "Target usage"), ("judges", "Judge usage")):
+    for who, label in (("latency", "Latency"), ("target", "Target usage"), ("judges", "Judge usage")):
         named = {name: spent[who] for name, spent in by_target.items() if who in spent}
         if named:
             yield label, "; ".join(f"{name}: {spent}" if len(by_target) > 1 else spent for name, spent in named.items())

@@ -34,8 +34,7 @@ class _Run:
         self._executions[event.stream] = position, event
         tally = self._tally(event)
         tally.executed += event.attempt == 1
-        if event.usage:
-            tally.spend(event.usage)
+        tally.count_call(event.latency, event.usage)
         if event.attempt == 1:
             self._hold(event, position, None, UNFINISHED)
         else:
@@ -121,7 +120,7 @@ def _apply(db: sqlite3.Connection, batch: Sequence[Stored]) -> None:
 
 PROJECTION = Projection(
     "trials",
-    2,
+    3,
     {
         # `target` is an index into the run's targets; `executed` and `scored` are positions.
         "trials": """(

@@ -42,7 +42,7 @@ class MetricTable:
         if self.target.metrics:
             yield from self._table(options.max_width)
         for who, spent in spending_of(self.target).items():
-            yield hanging(Text(who, "dim"), Text(spent))
+            yield hanging(Text(f"{who:<7}", "dim"), Text(spent))
         if self.final and self.target.gate_failures:
             yield hanging(marked("failed", "gate"), literal("\n".join(self.target.gate_failures)))
 

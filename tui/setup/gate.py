@@ -5,6 +5,7 @@ from decimal import Decimal, DecimalException
 from typing import Any
 
 from evaltrail.domain.evaluators.registry import evaluator_kind
+from evaltrail.domain.measures import MEASURES
 from evaltrail.domain.values import quoted
 from evaltrail.engine import Edit, GateSpec, Refused
 from evaltrail.tui.setup.objectives import objective_field, others_field
@@ -23,8 +24,10 @@ class GateForm(SpecForm[GateSpec]):
         yield Setting(("min_pass_rate",), "Least pass rate", Given.maybe(gate.min_pass_rate), about, parse=_rate)
         declared = {each.name: evaluator_kind(each.kind).metrics for each in self.suite.evaluators}
         names = [f"{name}.{metric.name}" for name, metrics in declared.items() for metric in metrics or ()]
-        for name in dict.fromkeys([*names, *gate.metrics]):
+        for name in dict.fromkeys([*names, *gate.metrics, *MEASURES]):
             about = f"What the mean of {name} must be, such as >= 0.85. A boolean's mean is the share that is true."
+            if name in MEASURES:
+                about = f"A limit on {MEASURES[name]}, such as <= 2."
             yield objective_field("metrics", name, name, gate.metrics, about)
         if None in declared.values():
             yield others_field("Other metrics", "EVALUATOR.METRIC>=4")

@@ -1,0 +1,48 @@
+"""How long a target's calls took, kept in a few hundred numbers however many calls there are."""
+
+import math
+from dataclasses import dataclass, field
+
+_BANDS_PER_LOG = 1 / math.log(1.02)
+
+
+@dataclass(frozen=True)
+class Latency:
+    """In seconds. A percentile is some call's own time: never below the nearest-rank value, and at most 2% above."""
+
+    calls: int
+    mean: float
+    p50: float
+    p95: float
+    p99: float
+    max: float
+
+
+@dataclass(slots=True)
+class Latencies:
+    """Whole microseconds, so that the order of the calls changes no digit."""
+
+    total: int = 0
+    bands: dict[str, list[int]] = field(default_factory=dict)
+    """For each band of times 2% wide: how many calls fell in it, and the longest of them."""
+
+    def add(self, seconds: float) -> None:
+        time = round(seconds * 1e6)
+        self.total += time
+        key = str(int(math.log(time) * _BANDS_PER_LOG) if time > 0 else -1)
+        if band := self.bands.get(key):
+            band[0] += 1
+            band[1] = max(band[1], time)
+        else:
+            self.bands[key] = [1, time]
+
+    def summary(self) -> Latency | None:
+        bands = sorted((longest, count) for count, longest in self.bands.values())
+        if not (calls := sum(count for _, count in bands)):
+            return None
+
+        def percentile(percent: int) -> float:
+            seen = 0
+            return next(longest for longest, count in bands if (seen := seen + count) * 100 >= percent * calls) / 1e6
+
+        return Latency(calls, self.total / calls / 1e6, *map(percentile, (50, 95, 99, 100)))
