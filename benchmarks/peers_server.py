@@ -1,0 +1,44 @@
+"""A chat endpoint on loopback that answers in 200 ms with the prompt in capitals. It prints its port."""
+
+import asyncio
+import json
+import re
+from contextlib import closing, suppress
+
+DELAY = 0.2
+_LENGTH = re.compile(rb"content-length: *(\d+)", re.IGNORECASE)
+
+
+def _reply(request: bytes) -> bytes:
+    asked = json.loads(request)
+    message = {"role": "assistant", "content": asked["messages"][-1]["content"].upper()}
+    body = json.dumps(
+        {
+            "id": "chatcmpl-1",
+            "object": "chat.completion",
+            "created": 0,
+            "model": asked["model"],
+            "choices": [{"index": 0, "message": message, "finish_reason": "stop"}],
+            "usage": {"prompt_tokens": 20, "completion_tokens": 20, "total_tokens": 40},
+        }
+    ).encode()
+    return b"HTTP/1.1 200 OK\r\ncontent-type: application/json\r\ncontent-length: %d\r\n\r\n%b" % (len(body), body)
+
+
+# Not a web framework, whose time on the same cores would count against both sides.
+async def _converse(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+    with closing(writer), suppress(asyncio.IncompleteReadError, ConnectionError):
+        while length := _LENGTH.search(await reader.readuntil(b"\r\n\r\n")):
+            reply = _reply(await reader.readexactly(int(length[1])))
+            await asyncio.sleep(DELAY)
+            writer.write(reply)
+
+
+async def _serve() -> None:
+    server = await asyncio.start_server(_converse, "127.0.0.1", 0, backlog=1024)
+    print(server.sockets[0].getsockname()[1], flush=True)
+    await server.serve_forever()
+
+
+if __name__ == "__main__":
+    asyncio.run(_serve())
