@@ -135,6 +135,23 @@ class Scorer:
         except (CallFailed, Refused, ArithmeticError, RecursionError, ValueError) as error:
             return _erred(error, inputs)
         made.inputs = inputs
+        return self._decided(made)
+
+    def read(self, scope: Scope) -> dict[str, Value] | None:
+        """The inputs that `converse` would work on. None where they settle it before any request."""
+        inputs: dict[str, Value] = {}
+        with suppress(Refused, ArithmeticError, RecursionError, ValueError):
+            if not isinstance(self._fill(scope, inputs), Evaluation):
+                return inputs
+        return None
+
+    def settle(self, metrics: dict[str, Metric], notes: Mapping[str, str]) -> Evaluation:
+        """An earlier result of `converse` under these objectives. A note on a missed one is written anew."""
+        starts = tuple(_found(name, value) for name, value in metrics.items())
+        kept = {name: note for name, note in notes.items() if name != "reason" or not note.startswith(starts)}
+        return self._decided(Evaluation(metrics=metrics, notes=kept))
+
+    def _decided(self, made: Evaluation) -> Evaluation:
         made.outcome, made.missed, made.error = self._objectives.apply(made.metrics, False)
         if made.missed and not made.notes and "reason" not in made.metrics:
             made.notes = {"reason": self._shortfall(made.metrics, made.missed)}
@@ -181,10 +198,14 @@ class Scorer:
 
     def _shortfall(self, metrics: Mapping[str, Metric], missed: list[str]) -> str:
         def clause(name: str, value: Metric) -> str:
-            shown = str(value).lower() if isinstance(value, int) else f"{value:.6g}"
-            return f"{name} is {shown}, and should be {self._objectives.of(name, isinstance(value, bool))}"
+            return f"{_found(name, value)}{self._objectives.of(name, isinstance(value, bool))}"
 
         return "; ".join(clause(name, metrics[name]) for name in missed)
+
+
+def _found(name: str, value: Metric) -> str:
+    shown = str(value).lower() if isinstance(value, int) else f"{value:.6g}"
+    return f"{name} is {shown}, and should be "
 
 
 def _read_placeholder(value: Value) -> Value:

@@ -1,6 +1,8 @@
 """Evaluators made ready for a run, with the world that the pure ones ask for."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from evaltrail.domain.evaluation import Evaluation
 from evaltrail.domain.evaluators.python import Python
@@ -13,6 +15,7 @@ from evaltrail.domain.scoring import Scorer
 from evaltrail.domain.spending import summed
 from evaltrail.domain.suite import Evaluator
 from evaltrail.domain.values import Value, decode, encode
+from evaltrail.engine.recipes import settings_of
 from evaltrail.engine.services import Services
 
 OUTPUT_PARAMETERS = ("actual", "output")
@@ -44,12 +47,16 @@ class ReadyScorer:
     def prompt_version(self) -> int | None:
         return evaluator_kind(self.scorer.evaluator.kind).prompt_version
 
-    def inputs_digest(self, evaluation: Evaluation) -> str:
+    @cached_property
+    def _settings(self) -> str:
+        evaluator = self.scorer.evaluator
+        options = {name: encode(value) for name, value in self.scorer.options.items()}
+        settings = settings_of(evaluator_kind(evaluator.kind), options, self.services)
+        return digest([settings, self.prompt_version, evaluator.extract])
+
+    def inputs_digest(self, inputs: Mapping[str, Value]) -> str:
         """Of all that a judge's reply depends on. The evaluator's name and objectives are no part of that."""
-        evaluator, options = self.scorer.evaluator, self.scorer.options
-        urls = [each.base_url for each in self.services.suite.connections if each.name == options.get("connection")]
-        settings = [evaluator.kind, self.prompt_version, urls, encode(options), evaluator.extract]
-        return digest([*settings, {name: encode(value) for name, value in evaluation.inputs.items()}])
+        return digest([self._settings, {name: encode(value) for name, value in inputs.items()}])
 
     async def score(self, scope: Scope) -> Scored:
         """A call that fails becomes the evaluation's error; nothing is raised."""

@@ -1,6 +1,6 @@
 """A run's lifecycle, in the run's stream, and its results, in one stream for each trial."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
 
 from evaltrail.domain.evaluation import Outcome
@@ -40,6 +40,14 @@ class RunStarted(RunEvent):
     tags: dict[str, str] | None = None
     file: str | None = None
     """The suite file that it was started from."""
+    reads: dict[str, dict[str, str]] | None = None
+    """By target id, the path of each input, so that inputs can be compared without opening the target."""
+    reuse: bool | None = None
+    """Whether it takes what earlier runs have. With a `parent`, that is only judges' scores."""
+    left_out: dict[str, int] | None = None
+    """How many of the parent's cases it lacks, by cause."""
+    heirs: dict[str, str] | None = None
+    """For each case that the parent didn't have, the removed case with the same inputs whose outputs it takes."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -108,6 +116,8 @@ class TrialEvent(Event):
     run: str
     case: str
     execution: str
+    lenders: list[str] | None = field(default=None, kw_only=True)
+    """The other cases whose trials its text was copied from, or rests on. Redacting one of them erases it."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -132,6 +142,14 @@ class TrialExecuted(TrialEvent):
     error: str | None = None
     inputs_digest: str | None = None
     exchange: dict[str, Json] | None = None
+    recipe: str | None = None
+    """A digest of the target's settings and code."""
+    origin: str | None = None
+    """Where it is a copy: the execution that called the target."""
+    origin_usage: dict[str, Json] | None = None
+    """What that one took. A copy has no `usage`, since nothing was paid for it."""
+    traceless: bool | None = None
+    """It was copied after the trace had been pruned."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -152,6 +170,8 @@ class TrialJudged(TrialEvent):
     inputs_digest: str | None = None
     """Of its settings, its prompt's version and all that it read."""
     calls: list[Json] | None = None
+    origin: str | None = None
+    """Where it is a copy: the execution for which the judge was asked."""
 
 
 @dataclass(frozen=True, slots=True)

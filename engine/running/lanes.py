@@ -1,7 +1,7 @@
 """A target with its evaluators, ready for trials. Each step turns a trial into one event, and never raises."""
 
 import asyncio
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 from evaltrail.domain.errors import within
@@ -9,11 +9,12 @@ from evaltrail.domain.evaluation import Evaluation, worst
 from evaltrail.domain.events.runs import Lapse, TrialExecuted, TrialJudged, TrialScored
 from evaltrail.domain.exchanges import packed
 from evaltrail.domain.jsontext import Json, digest, valid_text
-from evaltrail.domain.paths import Missing, Scope
+from evaltrail.domain.paths import Missing, Path, Scope, parse_path
 from evaltrail.domain.requests import CallFailed
 from evaltrail.domain.suite import Case, Target
 from evaltrail.domain.values import encode
 from evaltrail.engine.ids import new_id
+from evaltrail.engine.recipes import target_recipe
 from evaltrail.engine.running.trial_view import fill_scope
 from evaltrail.engine.scorers import ReadyScorer, Scored, open_scorer
 from evaltrail.engine.services import Services
@@ -39,7 +40,19 @@ class Trial:
 
 
 class Lane:
-    def __init__(self, target: Target, caller: Caller, scorers: Sequence[ReadyScorer], services: Services) -> None:
+    def __init__(
+        self,
+        target: Target,
+        caller: Caller,
+        scorers: Sequence[ReadyScorer],
+        services: Services,
+        recipe: str | None = None,
+    ) -> None:
+        """Without a `recipe`, its outputs are never reused."""
+        self.recipe = recipe
+        self.recall: Callable[[ReadyScorer, Scope, TrialExecuted], TrialJudged | None] | None = None
+        """Finds a judge's earlier score, in a run that reuses."""
+        self.reads_trace = any(_reads_trace(ready, target) for ready in scorers)
         self.target = target
         self.caller = caller
         self.scorers = scorers
@@ -53,6 +66,13 @@ class Lane:
         self._fingerprints = {
             id: each.fingerprint for id, each in zip(self._ids, scorers, strict=True) if each.fingerprint
         }
+
+    def inputs_digest(self, case: Case) -> str | None:
+        """As `execute` would log it."""
+        return digest_inputs(self.caller.reads, Scope(self._columns, case.values))
+
+    def scope(self, case: Case, executed: TrialExecuted) -> Scope:
+        return fill_scope(Scope(self._columns, case.values), self.target, executed)
 
     async def execute(self, trial: Trial) -> TrialExecuted:
         scope, inputs_digest, error = Scope(self._columns, trial.case.values), None, None
@@ -82,6 +102,7 @@ class Lane:
             error=error and valid_text(error),
             inputs_digest=inputs_digest,
             exchange=reply.trace or None,
+            recipe=self.recipe,
         )
 
     def score_at_once(self, case: Case, executed: TrialExecuted) -> TrialScored:
@@ -93,7 +114,12 @@ class Lane:
 
     async def judge(self, judge: ReadyScorer, case: Case, executed: TrialExecuted) -> tuple[Scored, TrialJudged | None]:
         """There is no event where it was settled without asking a model."""
-        scored = await judge.score(fill_scope(Scope(self._columns, case.values), self.target, executed))
+        scope = self.scope(case, executed)
+        if self.recall and (earlier := self.recall(judge, scope, executed)):
+            made = judge.scorer.settle(earlier.metrics, {})
+            made.skipped, made.unusable = earlier.lapse == "skipped", earlier.lapse == "unusable"
+            return Scored(made, asked=True), earlier
+        scored = await judge.score(scope)
         if not scored.asked:
             return scored, None
         made = scored.evaluation
@@ -104,20 +130,21 @@ class Lane:
             executed.execution,
             judge.scorer.evaluator.id,
             made.metrics,
-            lapse=_lapse(made),
+            lapse=lapse_of(made),
             usage=scored.usage or None,
             prompt_version=judge.prompt_version,
             notes=self._scrub(made.notes) or None,
             error=self._scrub(made.error),
-            inputs_digest=judge.inputs_digest(made),
+            inputs_digest=judge.inputs_digest(made.inputs),
             calls=packed(scored.calls) or None,
+            lenders=executed.lenders,
         )
 
     async def score(self, case: Case, executed: TrialExecuted, judged: Mapping[str, Scored]) -> TrialScored:
         """`judged` holds what each of the `judges` made of it, by evaluator id."""
         if executed.erred or not self.needs_world:
             return self.score_at_once(case, executed)
-        scope = fill_scope(Scope(self._columns, case.values), self.target, executed)
+        scope = self.scope(case, executed)
         results = {
             id: judged.get(id) or await ready.score(scope) for id, ready in zip(self._ids, self.scorers, strict=True)
         }
@@ -139,7 +166,7 @@ class Lane:
                 notes[id] = each.notes
             if each.error and id not in judges:
                 errors[id] = each.error
-            if lapse := _lapse(each):
+            if lapse := lapse_of(each):
                 lapses[id] = lapse
         return TrialScored(
             executed.stream,
@@ -155,10 +182,27 @@ class Lane:
             self._scrub(errors) or None,
             exchanges or None,
             list(judges) if judges else None,
+            lenders=executed.lenders,
         )
 
 
-def _lapse(made: Evaluation) -> Lapse | None:
+def digest_inputs(reads: Mapping[str, Path], scope: Scope) -> str | None:
+    """None where one can't be read."""
+    try:
+        return digest(encode({name: path.read(scope) for name, path in reads.items()}))
+    except Missing:
+        return None
+
+
+def _reads_trace(ready: ReadyScorer, target: Target) -> bool:
+    """Whether it reads the part that `run prune` erases. Latency and usage stay."""
+    when = ready.scorer.evaluator.when
+    paths = [*ready.scorer.reads.values(), *([parse_path(when)] if when else [])]
+    erasable = [(), ("tool_calls",), *([] if target.messages else [("messages",)])]
+    return any(path.root == "trace" and path.steps[:1] in erasable for path in paths)
+
+
+def lapse_of(made: Evaluation) -> Lapse | None:
     return "error" if made.error else "skipped" if made.skipped else "unusable" if made.unusable else None
 
 
@@ -176,9 +220,14 @@ async def open_lanes(targets: Sequence[Target], services: Services) -> list[Lane
 async def _open_lane(target: Target, services: Services) -> Lane:
     with within(f"Target {target.name!r}", f"targets.{target.name}"):
         caller = await open_target(target, services)
+    recipe = target_recipe(target, caller.fingerprint, services) if target_kind(target.kind).calls_out else None
+    return Lane(target, caller, await open_scorers(target, services), services, recipe)
+
+
+async def open_scorers(target: Target, services: Services) -> list[ReadyScorer]:
     scorers = []
     for evaluator in services.suite.evaluators:
         if evaluator.scores(target.id):
             with within(f"Evaluator {evaluator.name!r} on target {target.name!r}", f"evaluators.{evaluator.name}"):
                 scorers.append(await open_scorer(evaluator, target.id, services))
-    return Lane(target, caller, scorers, services)
+    return scorers

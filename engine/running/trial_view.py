@@ -145,7 +145,7 @@ def _view_trial(names: Mapping[str, str], record: TrialRecord) -> TrialView:
 def fill_scope(scope: Scope, target: Target, executed: TrialExecuted) -> Scope:
     """With the execution's output and trace, as evaluators read them."""
     scope.output = decode(executed.output)
-    scope.trace = {**(executed.exchange or {}), **(executed.usage or {})}
+    scope.trace = {**(executed.exchange or {}), **(executed.usage or executed.origin_usage or {})}
     if executed.latency is not None:
         scope.trace["latency"] = executed.latency
     if target.messages:

@@ -1,0 +1,120 @@
+"""Earlier outputs and judges' scores, found by digest.
+
+The log keeps no index of digests, which every run would have to write. A run that reuses makes its own as it starts,
+in a temporary file, from the runs that can have something for it.
+"""
+
+import sqlite3
+import weakref
+from collections.abc import Collection, Iterable, Iterator
+from typing import NamedTuple, cast
+
+from evaltrail.domain.events.runs import RunStarted, TrialExecuted, TrialJudged
+from evaltrail.eventstore import faults
+from evaltrail.eventstore.codec import event_columns, to_event
+from evaltrail.eventstore.log import Log
+
+_LENDING = "suite = ?1 and started <= ?2 and deleted is null and copied is null"
+_DIGEST = "json_extract(content, '$.inputs_digest')"
+TRACELESS = """(trace_digest is not null and trace_salt is null or json_extract(permanent, '$.traceless') is not null)"""
+"""Whether an execution's trace was pruned, here or where it came from."""
+
+
+class DigestIndex:
+    """Positions in the log by key. Where a key has several, each has an owner, and the asker's own comes first."""
+
+    def __init__(self, rows: Iterable[tuple[str, str, int]]) -> None:
+        # It is made in one thread and then read in another.
+        self._db = sqlite3.connect("", check_same_thread=False)
+        weakref.finalize(self, self._db.close)
+        try:
+            self._db.execute("create table found (key, owner, position, primary key (key, owner)) without rowid")
+            self._db.executemany(
+                "insert into found values (?1, ?2, ?3) on conflict do update set position = max(position, ?3)", rows
+            )
+        except sqlite3.Error as error:
+            raise faults.explained(error, None) from None
+
+    def position(self, key: str, owner: str) -> int | None:
+        query = """select coalesce((select position from found where key = ?1 and owner = ?2),
+            (select position from found where key = ?1 order by owner desc limit 1))"""
+        return cast("int | None", self._db.execute(query, (key, owner)).fetchone()[0])
+
+
+def output_key(recipe: str, iteration: int, inputs_digest: str, traced: bool) -> str:
+    return f"{recipe} {iteration} {inputs_digest} {int(traced)}"
+
+
+def index_outputs(
+    log: Log, suite: str, at: int, wanted: Collection[tuple[str, str | None, bool]], iterations: int
+) -> DigestIndex:
+    """`wanted` holds each target's recipe, its fingerprint, and whether its evaluators read the trace."""
+    # One trial of each target tells whether a run is worth reading.
+    probe = f"""select number, target, (
+            select json_extract(permanent, '$.recipe') from trials cross join events on position = executed
+            where trials.run = number and trials.target = tallies.target limit 1)
+        from runs cross join tallies on run = number where {_LENDING}"""
+    query = f"""select {_DIGEST}, iteration, case_id, position from trials cross join events on position = executed
+        where run = ?1 and target = ?2 and iteration <= ?3 and not erred and content is not null
+        and json_extract(permanent, '$.recipe') = ?4 and json_extract(permanent, '$.fingerprint') is ?5
+        and not (?6 and {TRACELESS})"""
+    return DigestIndex(
+        (output_key(recipe, iteration, digest, traced), case, position)
+        for run, target, made_by in log.rows(probe, suite, at)
+        for recipe, fingerprint, traced in wanted
+        if recipe == made_by
+        for digest, iteration, case, position in log.db.execute(
+            query, (run, target, iterations, recipe, fingerprint, traced)
+        )
+    )
+
+
+def index_judgements(log: Log, suite: str, at: int) -> DigestIndex:
+    """By their digests. The owner is the first execution that had the judged output."""
+    query = f"""select {_DIGEST}, (
+            select coalesce(json_extract(permanent, '$.origin'), json_extract(permanent, '$.execution'))
+            from events where stream = judged.stream and version < judged.version and +type = 'TrialExecuted'
+            order by version desc limit 1), position
+        from events as judged where type = 'TrialJudged' and {_DIGEST} is not null
+        and json_extract(permanent, '$.lapse') is not 'error'
+        and json_extract(permanent, '$.run') in (select id from runs where {_LENDING})"""
+    return DigestIndex(log.db.execute(query, (suite, at)))
+
+
+class Held(NamedTuple):
+    """What a run has of one trial."""
+
+    case: str
+    target: int
+    inputs_digest: str | None
+    erased: bool
+    traceless: bool
+
+
+def held_by(log: Log, run: RunStarted) -> Iterator[Held]:
+    """Case by case. An error has no use for its trace."""
+    query = f"""select case_id, target, {_DIGEST}, content is null, not erred and {TRACELESS}
+        from trials cross join events on position = executed where run = ? order by place, target, iteration"""
+    return map(Held._make, log.db.execute(query, (run.number,)))
+
+
+def index_run(log: Log, run: RunStarted) -> DigestIndex:
+    """Its executions, by `trial_key`."""
+    rows = log.db.execute("select case_id, target, iteration, executed from trials where run = ?", (run.number,))
+    return DigestIndex((trial_key(case, run.targets[target], iteration), "", at) for case, target, iteration, at in rows)
+
+
+def trial_key(case: str, target: str, iteration: int) -> str:
+    return f"{case} {target} {iteration}"
+
+
+def execution_at(log: Log, position: int) -> tuple[TrialExecuted, bool]:
+    """With whether its trace was pruned."""
+    query = f"select {TRACELESS}, {event_columns(trace=True)} from events where position = ?"
+    traceless, *stored = log.rows(query, position)[0]
+    return cast(TrialExecuted, to_event(*stored)), bool(traceless)
+
+
+def judgement_at(log: Log, position: int) -> TrialJudged:
+    query = f"select {event_columns(trace=True)} from events where position = ?"
+    return cast(TrialJudged, to_event(*log.rows(query, position)[0]))
