@@ -10,7 +10,7 @@ from rich.text import Text
 from evaltrail.cli.printing import say
 from evaltrail.cli.tables import Cell, print_table
 from evaltrail.cli.trial_detail import trial_title
-from evaltrail.domain.figures import case_counts, metric_figures, spending_of
+from evaltrail.domain.figures import case_counts, left_out_in_words, metric_figures, spending_of
 from evaltrail.domain.values import as_text
 from evaltrail.domain.wording import counted
 from evaltrail.engine import MetricSummary, Refused, RunView, TargetSummary, TrialFilter, TrialView, Workspace
@@ -52,6 +52,10 @@ def print_summary(workspace: Workspace, run: RunView, *, command: str = "evaltra
     )
     if run.imported:
         say(f"Imported: {one_line(run.imported.words, _REASON_WIDTH)}", "dim")
+    if run.parent:
+        say(f"The outputs of run {run.parent}, rescored.", "dim")
+    if run.left_out:
+        say(f"Left out: {left_out_in_words(run.left_out)}.", STYLES["error"])
     if run.tags:
         say(", ".join(f"{key}={value}" for key, value in run.tags.items()), "dim")
     for target in run.targets:
@@ -73,7 +77,9 @@ def _facts(run: RunView) -> Iterator[str]:
     if run.iterations > 1:
         yield f"{run.iterations:,} iterations"
     yield local_time(run.started)
-    if run.finished:
+    if run.resumed:
+        yield "resumed"
+    elif run.finished:
         seconds = (datetime.fromisoformat(run.finished) - datetime.fromisoformat(run.started)).total_seconds()
         # These times are in whole seconds.
         if seconds > 1:
@@ -171,6 +177,8 @@ def _print_verdict(run: RunView, command: str) -> None:
     elif run.status != "completed":
         reason = run.reason or "Its process is gone."
         say(f"The run did not finish, so the gate has no verdict. {reason}", f"bold {STYLES['error']}")
+        if run.resumable:
+            say(f"Go on with it:  {command} run resume {run.run}", "dim")
     elif run.passed is None:
         say("Nothing was judged: no objective applied to any case, so nothing passed or failed.", "bold")
         say(f"Read the outputs:  {command} run results {run.run}", "dim")

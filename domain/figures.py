@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 from evaltrail.domain.values import as_text
@@ -105,7 +106,18 @@ def spending_of(target: TargetSummary) -> dict[str, str]:
     """The target's time, then tokens and money by who spent them. What there is none of is left out."""
     both = {"target": target.usage, "judges": target.judge_usage}
     time = {"latency": percentiles(target.latency)} if target.latency else {}
-    return time | {who: spent(spending) for who, spending in both.items() if spending}
+    counts = {"output": target.reused, "judge's score": target.reused_scores}
+    taken = " and ".join(counted(count, noun) for noun, count in counts.items() if count).replace(
+        "'s scores", "s' scores"
+    )
+    reused = {"reused": f"{taken}, at no cost"} if taken else {}
+    return time | {who: spent(spending) for who, spending in both.items() if spending} | reused
+
+
+def left_out_in_words(left_out: Mapping[str, int]) -> str:
+    """The cases that a run which rescores has no use for, by cause."""
+    causes = {"changed": "with changed inputs", "removed": "no longer in the suite", "erased": "with erased results"}
+    return ", ".join(f"{counted(count, 'case')} {causes.get(cause, 'not run')}" for cause, count in left_out.items())
 
 
 def measured(value: float) -> str:

@@ -53,6 +53,9 @@ class TargetSummary:
     """What the target's own calls took, and what judging its outputs did. None where no model answered."""
     latency: Latency | None = None
     """Of the calls that it answered. None where it made none."""
+    reused: int = 0
+    reused_scores: int = 0
+    """Outputs, and judges' scores, that came from earlier runs. The usages leave them out; the latency doesn't."""
 
 
 def summarize(suite: Suite, target: Target, tally: Tally) -> TargetSummary:
@@ -73,10 +76,10 @@ def summarize(suite: Suite, target: Target, tally: Tally) -> TargetSummary:
     limits = {name: Objective.from_json(stored) for name, stored in suite.gate.metrics.items() if name in MEASURES}
     failures = (
         *_gate_failures(suite, summary, gated, tally.must_pass_missed),
-        *_measure_failures(summary, limits, tally.target_errors),
+        *_measure_failures(replace(summary, usage=tally.unreused().spent()), limits, tally.target_errors),
     )
     gate = not failures if failures or judged or gated or limits else None
-    return replace(summary, gate=gate, gate_failures=failures)
+    return replace(summary, gate=gate, gate_failures=failures, reused=tally.reused, reused_scores=tally.reused_scores)
 
 
 def _measure(summary: TargetSummary, name: str) -> float | None:

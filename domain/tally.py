@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from evaltrail.domain.evaluation import Outcome, worst
@@ -66,6 +66,12 @@ class Tally:
     silent: int = 0
     """Calls that the target answered without a word of their usage."""
     latencies: Latencies = field(default_factory=Latencies)
+    reused: int = 0
+    reused_scores: int = 0
+    """Executions, and judges' scores, that were copied from earlier runs."""
+    reused_usage: dict[str, Moments] = field(default_factory=dict)
+    reused_silent: int = 0
+    """What those executions took when they were made."""
 
     @classmethod
     def from_json(cls, stored: dict[str, Json]) -> "Tally":
@@ -73,7 +79,7 @@ class Tally:
             return {name: Moments(**sums) for name, sums in by_name.items()}
 
         metrics = {evaluator: moments(by_name) for evaluator, by_name in stored["metrics"].items()}
-        rebuilt: dict[str, Json] = {name: moments(stored[name]) for name in ("usage", "judge_usage")}
+        rebuilt: dict[str, Json] = {name: moments(stored[name]) for name in ("usage", "judge_usage", "reused_usage")}
         rebuilt |= {"metrics": metrics, "latencies": Latencies(**stored["latencies"])}
         return cls(**stored | rebuilt)
 
@@ -84,6 +90,20 @@ class Tally:
             self.silent += not usage
         if usage:
             self.spend(usage)
+
+    def count_copy(self, latency: float | None, usage: dict[str, float] | None) -> None:
+        """As `count_call`, for one that an earlier run paid for."""
+        aside = Tally(usage=self.reused_usage, latencies=self.latencies)
+        aside.count_call(latency, usage)
+        self.reused_silent += aside.silent
+
+    def unreused(self) -> "Tally":
+        """With the target's usage as it would be had nothing been reused, which is what objectives are about."""
+        usage = {}
+        for name in self.usage.keys() | self.reused_usage.keys():
+            paid, spared = self.usage.get(name, Moments()), self.reused_usage.get(name, Moments())
+            usage[name] = Moments(count=paid.count + spared.count, total=paid.total + spared.total)
+        return replace(self, usage=usage, silent=self.silent + self.reused_silent)
 
     def spend(self, amounts: dict[str, float], *, judging: bool = False) -> None:
         usage, replies = self.judge_usage if judging else self.usage, int(amounts.get("replies", 1))

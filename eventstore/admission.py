@@ -12,6 +12,7 @@ from evaltrail.domain.events.cases import CaseBaseRecorded, CaseEvent, CaseRedac
 from evaltrail.domain.events.runs import RunEnded, TrialEvent
 from evaltrail.domain.events.suites import SuiteCreated
 from evaltrail.domain.jsontext import dumps
+from evaltrail.eventstore.lending import lender_redacted
 from evaltrail.eventstore.projections.base import OPEN
 
 
@@ -43,7 +44,8 @@ class _Gate:
 
     def passed(self, event: Event) -> Event | None:
         if isinstance(event, TrialEvent):
-            return bare(event) if self._erased.get(event.case) else event
+            lent = event.lenders and lender_redacted(self._db, event.lenders)
+            return bare(event) if lent or self._erased.get(event.case) else event
         if isinstance(event, RunEnded):
             return bare(event) if event.status == "failed" and self._overtaken(event.stream) else event
         if not isinstance(event, CaseEvent) or isinstance(event, CaseRedacted):

@@ -6,11 +6,12 @@ from typing import NamedTuple
 from evaltrail.domain.events.runs import RunPruned
 from evaltrail.domain.jsontext import dumps
 from evaltrail.eventstore import sweeping
+from evaltrail.eventstore.lending import LENT_BY
 from evaltrail.eventstore.log import Log
 
 _AMONG = "in (select value from json_each(?1))"
 _TRIAL_STREAMS = "select stream from trials cross join events on position = executed"
-_OF_CASES = f"(stream {_AMONG} or stream in ({_TRIAL_STREAMS} where case_id {_AMONG}))"
+_OF_CASES = f"(stream {_AMONG} or stream in ({_TRIAL_STREAMS} where case_id {_AMONG}) or {LENT_BY})"
 _OF_RUN = f"""stream in ({_TRIAL_STREAMS} where run = (select number from runs where id = ?2))
     and json_extract(permanent, '$.execution') not {_AMONG}"""
 

@@ -11,6 +11,7 @@ from evaltrail.domain.events.registry import EVENT_TYPES
 from evaltrail.domain.events.runs import TrialEvent
 from evaltrail.domain.jsontext import loads
 from evaltrail.eventstore.codec import Row
+from evaltrail.eventstore.lending import lender_redacted
 from evaltrail.eventstore.log import Log
 
 QUOTING_TYPES = ("OperationStarted", "RunEnded", "RunOutputTried", "RunCopied")
@@ -44,6 +45,8 @@ class Licences:
             and fields["execution"] not in each.spared
             for each in self._prunings(fields["run"])
         ):
+            return True
+        if (lenders := fields.get("lenders")) and lender_redacted(self._log.db, lenders, row.position):
             return True
         case = row.stream if issubclass(kind, CaseEvent) else fields.get("case")
         return bool(self._log.value(f"select 1 {_IN_STREAM} and +position > ?", case, "CaseRedacted", row.position))

@@ -12,7 +12,7 @@ from evaltrail.domain.jsontext import Json, digest, valid_text
 from evaltrail.domain.paths import Missing, Path, Scope, parse_path
 from evaltrail.domain.requests import CallFailed
 from evaltrail.domain.suite import Case, Target
-from evaltrail.domain.values import encode
+from evaltrail.domain.values import Value, encode
 from evaltrail.engine.ids import new_id
 from evaltrail.engine.recipes import target_recipe
 from evaltrail.engine.running.trial_view import fill_scope
@@ -217,14 +217,29 @@ async def open_lanes(targets: Sequence[Target], services: Services) -> list[Lane
     return lanes
 
 
+class _Unopened(Caller):
+    """Stands for a target in a run whose trials all arrive with their executions."""
+
+    def __init__(self) -> None:
+        self.reads = {}
+
+    async def call(self, inputs: dict[str, Value], scope: Scope) -> Reply:
+        raise CallFailed("A run that rescores calls no target.")
+
+
+async def open_scoring_lanes(targets: Sequence[Target], services: Services) -> list[Lane]:
+    """Only the evaluators are opened, so the targets need neither their code nor their keys."""
+    return [Lane(target, _Unopened(), await _open_scorers(target, services), services) for target in targets]
+
+
 async def _open_lane(target: Target, services: Services) -> Lane:
     with within(f"Target {target.name!r}", f"targets.{target.name}"):
         caller = await open_target(target, services)
     recipe = target_recipe(target, caller.fingerprint, services) if target_kind(target.kind).calls_out else None
-    return Lane(target, caller, await open_scorers(target, services), services, recipe)
+    return Lane(target, caller, await _open_scorers(target, services), services, recipe)
 
 
-async def open_scorers(target: Target, services: Services) -> list[ReadyScorer]:
+async def _open_scorers(target: Target, services: Services) -> list[ReadyScorer]:
     scorers = []
     for evaluator in services.suite.evaluators:
         if evaluator.scores(target.id):

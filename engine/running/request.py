@@ -6,12 +6,29 @@ from pydantic import Field
 
 from evaltrail.engine.specs import Spec
 
+Concurrency = Annotated[int, Field(ge=1, le=4096)]
+Timeout = Annotated[float, Field(gt=0, le=1_000_000)]
+
+
+class ResumeOptions(Spec):
+    errors: bool = Field(False, description="Also retry the errors of targets and evaluators.")
+    concurrency: Concurrency | None = Field(None, description="Calls at once. Default: as before.")
+    timeout: Timeout | None = Field(None, description="Seconds that a call may take. Default: as before.")
+
 
 class RunOptions(Spec):
     targets: list[str] = Field(default_factory=list, description="The targets to run. Default: all.")
     cases: list[str] = Field(default_factory=list, description="The cases to run. Default: all.")
     iterations: Annotated[int, Field(ge=1, le=10_000)] = Field(1, description="Times that each case is tried.")
-    concurrency: Annotated[int, Field(ge=1, le=4096)] = Field(10, description="Calls at once.")
-    timeout: Annotated[float, Field(gt=0, le=1_000_000)] = Field(120.0, description="Seconds that a call may take.")
+    concurrency: Concurrency = Field(10, description="Calls at once.")
+    timeout: Timeout = Field(120.0, description="Seconds that a call may take.")
     reuse: bool = Field(False, description="Take earlier outputs and judges' scores where nothing has changed.")
     tags: dict[str, str] = Field(default_factory=dict, description="Labels to find the run by.")
+
+
+class RescoreOptions(Spec):
+    targets: list[str] = Field(default_factory=list, description="The targets to rescore. Default: all.")
+    rejudge: bool = Field(False, description="Ask the judges again, even where nothing changed.")
+    concurrency: Annotated[int, Field(ge=1, le=4096)] | None = Field(None, description="Default: as before.")
+    timeout: Annotated[float, Field(gt=0, le=1_000_000)] | None = Field(None, description="Default: as before.")
+    tags: dict[str, str] = Field(default_factory=dict, description="Labels, beside those of the earlier run.")

@@ -1,6 +1,6 @@
 """A run as users see it."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Literal, TypeAlias
 
 from evaltrail.domain.erasure import ERASED
@@ -82,6 +82,20 @@ class RunView:
     output: RunOutput | None = None
     """None unless the run is complete and its suite has an output."""
     imported: RunOrigin | None = None
+    reuse: bool = False
+    left_out: dict[str, int] = field(default_factory=dict)
+    """How many of its parent's cases it lacks, by cause: `changed`, `removed`, `erased` or `unfinished`."""
+    resumed: str | None = None
+    """When it was last resumed."""
+    kept: int = 0
+    """The trials that were scored by then."""
+    resumable: bool = False
+    """It ended early, and is neither imported nor deleted."""
+
+    @property
+    def has_errors(self) -> bool:
+        """Of a target, or of an evaluator, even in a case that failed."""
+        return any(each.errors or any(metric.errors for metric in each.metrics.values()) for each in self.targets)
 
     def as_json(self) -> Json:
         return asdict(self)
@@ -106,6 +120,8 @@ def view_run(project: Project, record: RunRecord) -> RunView:
         name = suites.existing(log, started.suite).name
         tallies = runs.tallies(log, started)
         parent = runs.by_id(log, started.parent) if started.parent else None
+    if record.resumed and not (running or ended or record.copied):  # it may have been resumed in between, too
+        running = is_owned(project, started.stream)
     by_id = {target.id: target for target in suite.targets}
     targets = [summarize(suite, by_id[id], tally) for id, tally in tallies.items()]
     status: Status = ended.status if ended else "running" if running else "interrupted"
@@ -125,7 +141,7 @@ def view_run(project: Project, record: RunRecord) -> RunView:
         executed=sum(tally.executed for tally in tallies.values()),
         scored=sum(tally.finished for tally in tallies.values()),
         iterations=started.iterations,
-        concurrency=started.concurrency,
+        concurrency=(record.resumed or started).concurrency,
         reason=ended.reason or (ERASED if status == "failed" else None) if ended else None,
         operation=record.operation,
         commit=started.commit,
@@ -133,6 +149,11 @@ def view_run(project: Project, record: RunRecord) -> RunView:
         data_files=files or ([started.file] if started.file else []),
         output=_output(record, suite, running) if status == "completed" else None,
         imported=_origin(record),
+        reuse=bool(started.reuse),
+        left_out=started.left_out or {},
+        resumed=to_seconds(record.resumed.time) if record.resumed else None,
+        resumable=status not in ("running", "completed") and not (record.copied or record.deleted),
+        kept=record.resumed.scored if record.resumed else 0,
     )
 
 

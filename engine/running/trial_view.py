@@ -55,6 +55,11 @@ class TrialView:
     """Of all its judges together. `usage` is the target's alone."""
     erased: Literal["redacted", "pruned"] | None = None
     """Why its text is gone. Its output or error then reads `(erased)` or `(pruned)`."""
+    execution: str = ""
+    origin: str | None = None
+    """Where its output was taken from an earlier run: the id of the execution that called the target."""
+    reused_scores: list[str] = field(default_factory=list)
+    """The judges whose scores were."""
 
     def as_json(self) -> Json:
         return {name: plain(value) for name, value in vars(self).items() if name != "key"}
@@ -78,7 +83,8 @@ class Check:
     trace: dict[str, Json]
     usage: dict[str, Json] = field(default_factory=dict)
     prompt_version: int | None = None
-    """These two are a judge's."""
+    reused: bool = False
+    """These three are a judge's."""
 
 
 @dataclass(frozen=True)
@@ -115,7 +121,7 @@ def _view_trial(names: Mapping[str, str], record: TrialRecord) -> TrialView:
     errors = {names[id]: text for id, text in (scored.errors or {}).items()} if scored else {}
     # An execution that has its content has at least one of these.
     gone = executed.inputs_digest is None and executed.error is None and executed.output is None
-    stand_in = ERASED if record.case_name == ERASED else PRUNED
+    stand_in = ERASED if record.case_name == ERASED or record.lender_redacted else PRUNED
     if gone and scored:
         errors = {names[id]: stand_in for id, lapse in (scored.lapses or {}).items() if lapse == "error"}
     error = executed.error or (stand_in if executed.erred else None)
@@ -139,6 +145,9 @@ def _view_trial(names: Mapping[str, str], record: TrialRecord) -> TrialView:
         reason=error or " · ".join([*reasons, *(f"{name}: {text}" for name, text in errors.items())]),
         judge_usage=summed([each.usage for each in record.judged if each.usage]) if record.judged else {},
         erased=None if not gone else "redacted" if stand_in == ERASED else "pruned",
+        execution=executed.execution,
+        origin=executed.origin,
+        reused_scores=[names[each.evaluator] for each in record.judged if each.origin],
     )
 
 
@@ -167,7 +176,7 @@ def detail_trial(suite: Suite, case: Case, record: TrialRecord, *, lost_trace: b
     trial = trial_viewer(suite)(record)
     if trial.erased:
         checks = [replace(check, inputs={}, error=trial.evaluator_errors.get(check.evaluator)) for check in checks]
-    erasure = _ERASURES[trial.erased] if trial.erased or lost_trace else None
+    erasure = _ERASURES[trial.erased] if trial.erased or lost_trace or executed.traceless else None
     return TrialDetail(trial, CaseView.of(suite, case), checks, trace, erasure)
 
 
@@ -199,4 +208,5 @@ def _check(
         trace={"calls": unpacked(judged.calls)} if judged and judged.calls else (scored.exchanges or {}).get(id, {}),
         usage=(judged.usage if judged else None) or {},
         prompt_version=judged.prompt_version if judged else None,
+        reused=bool(judged and judged.origin),
     )

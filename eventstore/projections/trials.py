@@ -9,6 +9,7 @@ from evaltrail.domain.events.runs import RunStarted, TrialEvent, TrialExecuted, 
 from evaltrail.domain.jsontext import dumps, loads
 from evaltrail.domain.tally import Finished, Tally
 from evaltrail.eventstore.codec import Stored, event_columns, to_event
+from evaltrail.eventstore.inserting import insert_rows
 from evaltrail.eventstore.projections.base import Projection
 
 UNFINISHED = len(OUTCOMES)
@@ -34,22 +35,27 @@ class _Run:
         self._executions[event.stream] = position, event
         tally = self._tally(event)
         tally.executed += event.attempt == 1
-        tally.count_call(event.latency, event.usage)
+        if event.origin:
+            tally.reused += not event.erred
+            tally.count_copy(event.latency, event.origin_usage)
+        else:
+            tally.count_call(event.latency, event.usage)
         if event.attempt == 1:
             self._hold(event, position, None, UNFINISHED)
         else:
             self._recount(event, position, None, UNFINISHED)
 
     def judge(self, position: int, event: TrialJudged) -> None:
+        _, executed = self._executions.get(event.stream) or self._execution(event.stream, position)
+        self._tally(executed).reused_scores += bool(event.origin)
         if event.usage:
-            _, executed = self._executions.get(event.stream) or self._execution(event.stream, position)
             self._tally(executed).spend(event.usage, judging=True)
 
     def score(self, position: int, event: TrialScored) -> None:
         executed_at, executed = self._executions.get(event.stream) or self._execution(event.stream, position)
         if event.execution != executed.execution:
             return  # a later attempt has replaced the execution that this scores
-        if self._started.iterations > 1 or executed.attempt > 1:
+        if self._started.iterations > 1 or executed.attempt > 1 or self._is_scored(executed):
             self._recount(executed, executed_at, position, _RANKS[event.outcome])
         else:
             self._hold(executed, executed_at, position, _RANKS[event.outcome])
@@ -74,12 +80,20 @@ class _Run:
         ).fetchone()
         return position, cast(TrialExecuted, to_event(*stored))
 
+    def _is_scored(self, trial: TrialExecuted) -> bool:
+        """An execution is scored again when an evaluator's error is retried."""
+        if row := self._rows.get(trial.stream):
+            return row[4] != UNFINISHED
+        query = "select scored from trials where (run, place, target, iteration) = (?, ?, ?, ?)"
+        key = self._started.number, trial.place, self._targets[trial.target], trial.iteration
+        return self._db.execute(query, key).fetchone()[0] is not None
+
     def _hold(self, trial: TrialExecuted, executed: int, scored: int | None, rank: int) -> None:
         key = self._started.number, trial.place, self._targets[trial.target], trial.iteration
         self._rows[trial.stream] = *key, rank, trial.case, executed, scored, trial.erred, trial.latency
 
     def _flush(self) -> None:
-        self._db.executemany("insert or replace into trials values (?,?,?,?,?,?,?,?,?,?)", self._rows.values())
+        insert_rows(self._db, "insert or replace into trials values (?,?,?,?,?,?,?,?,?,?)", list(self._rows.values()))
         self._rows.clear()
 
     def _recount(self, trial: TrialExecuted, executed: int, scored: int | None, rank: int) -> None:
@@ -120,7 +134,7 @@ def _apply(db: sqlite3.Connection, batch: Sequence[Stored]) -> None:
 
 PROJECTION = Projection(
     "trials",
-    3,
+    4,
     {
         # `target` is an index into the run's targets; `executed` and `scored` are positions.
         "trials": """(

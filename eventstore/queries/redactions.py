@@ -7,6 +7,7 @@ from evaltrail.domain.copies import origin_id
 from evaltrail.domain.erasure import marks_of
 from evaltrail.domain.events.cases import CaseEvent, CaseRedacted
 from evaltrail.domain.jsontext import Json, dumps
+from evaltrail.eventstore.lending import LENT_BY
 from evaltrail.eventstore.log import Log
 from evaltrail.eventstore.projections.base import OPEN
 from evaltrail.eventstore.queries.suites import IS_COPY
@@ -57,7 +58,9 @@ def only_about(log: Log, ids: Collection[str]) -> dict[int, int]:
 
 
 def trial_count(log: Log, ids: Collection[str]) -> int:
-    query = "select count(*) from trials where case_id in (select value from json_each(?))"
+    """Theirs, and those that took an output from them."""
+    query = f"""select count(*) from trials cross join events on position = executed
+        where case_id in (select value from json_each(?1)) or {LENT_BY}"""
     return int(log.value(query, dumps(list(ids))))
 
 

@@ -8,6 +8,7 @@ from evaltrail.domain.evaluation import OUTCOMES, Outcome
 from evaltrail.domain.events.runs import RunStarted, TrialExecuted, TrialJudged, TrialScored
 from evaltrail.domain.jsontext import Json, dumps
 from evaltrail.eventstore.codec import EVENT_WIDTH, event_columns, to_event
+from evaltrail.eventstore.lending import lender_redacted
 from evaltrail.eventstore.log import Log
 from evaltrail.eventstore.queries.cases import ERASED_NAME
 from evaltrail.eventstore.queries.matching import pattern
@@ -36,6 +37,8 @@ class TrialRecord(NamedTuple):
     executed: TrialExecuted
     scored: TrialScored | None
     judged: tuple[TrialJudged, ...] = ()
+    lender_redacted: bool = False
+    """Its text went with that of a case that it was taken from."""
 
     def with_judged(self, events: Sequence[TrialJudged]) -> "TrialRecord":
         """Its judges' notes and errors then stand in `scored`, beside the other evaluators'."""
@@ -91,7 +94,8 @@ def _select(log: Log, selection: Selection, rest: str, *more: object, trace: boo
     for place, target, iteration, name, *events in log.rows(query, *parameters, *more):
         executed = cast(TrialExecuted, to_event(*events[:EVENT_WIDTH]))
         scored = cast(TrialScored, to_event(*events[EVENT_WIDTH:])) if events[EVENT_WIDTH] else None
-        records.append(TrialRecord(TrialKey(place, target, iteration), name or ERASED_NAME, executed, scored))
+        lost = bool(executed.lenders and not executed.inputs_digest and lender_redacted(log.db, executed.lenders))
+        records.append(TrialRecord(TrialKey(place, target, iteration), name or ERASED_NAME, executed, scored, (), lost))
     return _with_judged(log, records, trace)
 
 

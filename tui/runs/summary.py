@@ -8,6 +8,7 @@ from typing import Literal
 from rich.console import Console, ConsoleOptions, RenderResult
 from rich.text import Text
 
+from evaltrail.domain.figures import left_out_in_words
 from evaltrail.domain.histogram import Histogram
 from evaltrail.domain.wording import counted
 from evaltrail.engine import RunView
@@ -32,9 +33,15 @@ class RunSummary:
             head.append(Text(clock(taken)))
         if run.imported:
             head.append(Text("imported", "magenta"))
+        if run.parent:
+            head.append(Text(f"rescores run {run.parent}"))
         yield DOT.join(head)
+        if run.left_out:
+            yield Text(f"Left out: {left_out_in_words(run.left_out)}.", "yellow")
         if run.reason:
             yield literal(run.reason[:1000])
+        if run.resumable:
+            yield Text("Press c to resume it.", "dim")
         if run.output and run.output.error:
             yield marks.marked("error") + literal(f" {run.output.sentence[:1000]} Press a to try again.")
         if run.status != "completed":

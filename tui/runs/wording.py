@@ -28,4 +28,4 @@ def exchange_of(check: Check) -> list[Json]:
 def about_exchange(check: Check) -> str:
     version = f"prompt version {check.prompt_version}" if check.prompt_version else None
     spending = Spending.of(check.usage)
-    return " · ".join(filter(None, [version, spent(spending) if spending else None]))
+    return " · ".join(filter(None, [version, spent(spending) if spending else None, "reused" * check.reused]))
