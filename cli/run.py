@@ -11,6 +11,8 @@ from evaltrail.cli.options import AsJson, Message, noun, open_workspace, pairs
 from evaltrail.cli.printing import note, print_edit, print_error, print_json, print_json_list, say
 from evaltrail.cli.run_export import export
 from evaltrail.cli.run_import import import_bundle
+from evaltrail.cli.run_rescore import rescore
+from evaltrail.cli.run_resume import resume
 
 if TYPE_CHECKING:
     from evaltrail.domain.evaluation import Outcome
@@ -33,6 +35,14 @@ def start(
     concurrency: Annotated[int, typer.Option(metavar="N", help="Calls at once.")] = 10,
     timeout: Annotated[float, typer.Option(metavar="SECONDS", help="How long one call may take.")] = 120,
     tag: Annotated[list[str] | None, typer.Option(metavar="KEY=VALUE", help="A label for the run. Repeatable.")] = None,
+    cluster: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Make the calls on this Dask cluster.")] = None,
+    max_cost: Annotated[
+        str, typer.Option(metavar="USD", show_default=False, help="Stop, resumably, once it has cost this much.")
+    ] = "",
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only check it, and count and price its calls.")] = False,
+    reuse: Annotated[
+        bool, typer.Option("--reuse", help="Take earlier outputs and judges' scores where nothing has changed.")
+    ] = False,
     force: Annotated[bool, typer.Option("--force", help="Where the file and the suite clash, the file wins.")] = False,
     message: Message = None,
     as_json: AsJson = False,
@@ -45,10 +55,18 @@ def start(
     from evaltrail.cli.run_progress import showing_progress
     from evaltrail.cli.run_summary import print_summary
     from evaltrail.engine import Interrupted, RunOptions
+    from evaltrail.engine.entering import typed_limit
 
-    chosen = {"targets": target or [], "cases": case or [], "tags": pairs(tag, "--tag")}
-    options = RunOptions.parse(chosen | {"iterations": iterations, "concurrency": concurrency, "timeout": timeout})
+    chosen: dict[str, object] = {"targets": target or [], "cases": case or [], "reuse": reuse, "tags": pairs(tag, "--tag")}
+    chosen |= {"cluster": cluster}
+    limit = {"max_cost": typed_limit(max_cost)}
+    options = RunOptions.parse(chosen | limit | {"iterations": iterations, "concurrency": concurrency, "timeout": timeout})
     workspace = open_workspace(ctx)
+    if dry_run:
+        from evaltrail.cli.run_estimate import print_estimate
+
+        print_estimate(workspace.runs.estimate(suite, options, force=force), as_json)
+        return
     try:
         with showing_progress() as show:
             run = workspace.runs.start(
@@ -163,6 +181,8 @@ def results(
         note(f"{shown:,} of {count:,} trials. --limit 0 shows all, and --case NAME one case in full.", "dim")
 
 
+app.command()(resume)
+app.command()(rescore)
 app.command()(export)
 app.command()(prune)
 app.command("import")(import_bundle)

@@ -123,6 +123,8 @@ def _values(values: Mapping[str, Value], indent: int) -> None:
 def _costs(trial: TrialView) -> Iterator[str]:
     if trial.latency is not None:
         yield duration(trial.latency)
+    if trial.origin:
+        yield "reused"
     for who, usage in (("target", trial.usage), ("judges", trial.judge_usage)):
         if spending := Spending.of(usage):
             yield f"{who}: {spent(spending)}"

@@ -30,6 +30,10 @@ if TYPE_CHECKING:
     from evaltrail.engine.rag.request import RagOptions as RagOptions
     from evaltrail.engine.rag.request import RagResult as RagResult
     from evaltrail.engine.reports.exporting import Export as Export
+    from evaltrail.engine.running.estimate import Estimate as Estimate
+    from evaltrail.engine.running.estimate import Forecast as Forecast
+    from evaltrail.engine.running.request import RescoreOptions as RescoreOptions
+    from evaltrail.engine.running.request import ResumeOptions as ResumeOptions
     from evaltrail.engine.running.request import RunOptions as RunOptions
     from evaltrail.engine.running.run_view import Interrupted as Interrupted
     from evaltrail.engine.running.run_view import RunOrigin as RunOrigin
@@ -72,7 +76,8 @@ _EXPORTS = {
     "engine.rag.request": "RagOptions RagResult",
     "engine.bundles.importing": "Import",
     "engine.reports.exporting": "Export",
-    "engine.running.request": "RunOptions",
+    "engine.running.estimate": "Estimate Forecast",
+    "engine.running.request": "RescoreOptions ResumeOptions RunOptions",
     "engine.running.run_view": "Interrupted RunOrigin RunOutput RunView",
     "engine.running.trial_view": "Check TrialDetail TrialView",
     "engine.specs": (

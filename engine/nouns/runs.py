@@ -17,12 +17,13 @@ from evaltrail.engine.project import Project
 from evaltrail.engine.reports.exporting import Export, export_run
 from evaltrail.engine.running.ownership import is_owned
 from evaltrail.engine.running.references import RunRef, find_run
-from evaltrail.engine.running.request import RunOptions
+from evaltrail.engine.running.request import RescoreOptions, ResumeOptions, RunOptions
 from evaltrail.engine.running.run_view import RunView, view_run
 from evaltrail.eventstore.queries import runs, suites
 
 if TYPE_CHECKING:
     from evaltrail.engine.bundles.importing import Import
+    from evaltrail.engine.running.estimate import Estimate
 
 _STOP_PATIENCE = 15
 
@@ -51,11 +52,57 @@ class Runs:
         options = options or RunOptions.parse({})
         return start_run(self._project, str(suite), options, message, on_edit, on_progress, force=force)
 
+    def estimate(self, suite: str | PathLike[str], options: RunOptions | None = None, *, force: bool = False) -> Estimate:
+        """Check all that `start` would, and count and price its calls. Nothing is written or called."""
+        from evaltrail.engine.running.estimating import estimate_run
+
+        return estimate_run(self._project, str(suite), options or RunOptions.parse({}), force=force)
+
     def spawn(self, suite: str, options: RunOptions | None = None, *, message: str | None = None) -> int:
         """Start a run in a process that outlives this one. Returns its number once it has begun."""
         from evaltrail.engine.running.detached import spawn_run
 
         return spawn_run(self._project, suite, options or RunOptions.parse({}), message)
+
+    def resume(
+        self,
+        run: RunRef,
+        options: ResumeOptions | None = None,
+        *,
+        message: str | None = None,
+        on_progress: Callable[[RunView], None] | None = None,
+    ) -> RunView:
+        """Do what a run still lacks, in this process. It ends as `start` does. A complete run stays as it is."""
+        from evaltrail.engine.running.resuming import resume_run
+
+        return resume_run(self._project, run, options or ResumeOptions.parse({}), message, on_progress)
+
+    def spawn_resume(self, run: RunRef, options: ResumeOptions | None = None, *, message: str | None = None) -> int:
+        """Resume a run in a process that outlives this one. Returns its number once it is going."""
+        from evaltrail.engine.running.detached import spawn_resume
+
+        return spawn_resume(self._project, str(run), options or ResumeOptions.parse({}), message)
+
+    def rescore(
+        self,
+        run: RunRef,
+        options: RescoreOptions | None = None,
+        *,
+        message: str | None = None,
+        on_edit: Callable[[Edit], None] | None = None,
+        on_progress: Callable[[RunView], None] | None = None,
+    ) -> RunView:
+        """Score a run's outputs under today's evaluators and expectations, as a new run. It ends as `start` does."""
+        from evaltrail.engine.running.rescoring import rescore_run
+
+        return rescore_run(self._project, run, options or RescoreOptions.parse({}), message, on_edit, on_progress)
+
+    def spawn_rescore(self, run: RunRef, options: RescoreOptions | None = None, *, message: str | None = None) -> int:
+        """Rescore a run in a process that outlives this one. Returns the new run's number once it has begun."""
+        from evaltrail.engine.running.detached import spawn
+
+        request = {"run": str(run), "options": (options or RescoreOptions.parse({})).model_dump(), "message": message}
+        return spawn(self._project, "evaltrail.engine.running.rescoring", request)
 
     def count(self, suite: str | None = None) -> int:
         return runs.count(self._project.log, self._suite_id(suite))

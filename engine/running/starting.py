@@ -14,14 +14,18 @@ from evaltrail.engine.ids import new_id, now
 from evaltrail.engine.locations import rebased
 from evaltrail.engine.outputs.adding import check_output
 from evaltrail.engine.project import Project
-from evaltrail.engine.running.lanes import Lane, Trial, open_lanes
+from evaltrail.engine.running.budget import check_priced
+from evaltrail.engine.running.lanes import Lane, Trial
 from evaltrail.engine.running.mappings import check_mappings
 from evaltrail.engine.running.ownership import owning
+from evaltrail.engine.running.placing import placed_lanes
 from evaltrail.engine.running.request import RunOptions
+from evaltrail.engine.running.reusing import borrowing
 from evaltrail.engine.running.run_view import RunView
 from evaltrail.engine.running.supervisor import Supervisor
 from evaltrail.engine.running.world import open_world
 from evaltrail.engine.suitefile.planning import Plan, plan_file, plan_refresh, replanning
+from evaltrail.eventstore.log import Log
 from evaltrail.eventstore.queries import cases, runs, suites
 
 
@@ -53,27 +57,47 @@ def start_run(
     start = _Start(project, file, RunOptions.parse(options.model_dump()), message, kind)
 
     def planning() -> AbstractContextManager[Plan]:
-        return plan_file(project, project.here / suite, force=force) if is_file else _plan_stored(project, suite)
+        return plan_run(project, suite, force)
 
     def attempt() -> RunView:
         with ExitStack() as held:
             with (planner or planning)() as plan:
-                targets = _chosen_targets(plan.suite, options.targets)
-                check_output(project, plan.suite)
+                targets = checked_targets(project, plan.suite, options)
                 world = held.enter_context(
                     open_world(project, plan.suite, timeout=options.timeout, concurrency=options.concurrency)
                 )
-                lanes = world.submit(open_lanes(targets, world.services)).result()
+                lanes = held.enter_context(placed_lanes(project, world, targets, options.cluster))
                 edit, started = _begin(start, plan, lanes, held)
             if on_edit and (edit.changed or edit.warnings):
                 on_edit(edit)
-            return Supervisor(project, started.stream, on_progress).carry_out(world, _trials(project, started, lanes))
+            trials = borrowing(project, started, lanes, planned_trials(project, started, lanes))
+            return Supervisor(project, started.stream, on_progress).carry_out(world, trials)
 
     return replanning(attempt)
 
 
-def _plan_stored(project: Project, name: str) -> AbstractContextManager[Plan]:
-    return plan_refresh(project, suites.named(project.log, name))
+def plan_run(project: Project, suite: str, force: bool) -> AbstractContextManager[Plan]:
+    """`suite` is a name or a file."""
+    if suite.lower().endswith(SUITE_FILE_ENDINGS):
+        return plan_file(project, project.here / suite, force=force)
+    return plan_refresh(project, suites.named(project.log, suite))
+
+
+def checked_targets(project: Project, suite: Suite, options: RunOptions) -> list[Target]:
+    targets = _chosen_targets(suite, options.targets)
+    check_output(project, suite)
+    if options.max_cost is not None:
+        check_priced(suite, targets)
+    return targets
+
+
+def checked_cases(log: Log, suite: Suite, lanes: Sequence[Lane], options: RunOptions) -> tuple[list[str], int]:
+    """The ids of the cases chosen, if any are, and how many the run has."""
+    chosen = list(dict.fromkeys(cases.named(log, suite.id, name).id for name in options.cases))
+    if not (count := len(chosen) or cases.count(log, suite.id)):
+        raise Refused(f"The suite {suite.name!r} has no cases.", "Add one, or import a file.")
+    check_mappings(suite, lanes, lambda: cases.every(log, suite.id))
+    return chosen, count
 
 
 def _chosen_targets(suite: Suite, names: Sequence[str]) -> list[Target]:
@@ -90,10 +114,7 @@ def _begin(start: _Start, plan: Plan, lanes: Sequence[Lane], held: ExitStack) ->
         editor = Editor(log, start.kind, actor, start.message)
         suite = plan.carry_out(editor)
         edit = editor.finish()
-        chosen = list(dict.fromkeys(cases.named(log, suite.id, name).id for name in options.cases))
-        if not (count := len(chosen) or cases.count(log, suite.id)):
-            raise Refused(f"The suite {suite.name!r} has no cases.", "Add one, or import a file.")
-        check_mappings(suite, lanes, lambda: cases.every(log, suite.id))
+        chosen, count = checked_cases(log, suite, lanes, options)
         started = RunStarted(
             str(uuid.uuid4()),
             number=runs.next_number(log),
@@ -109,6 +130,9 @@ def _begin(start: _Start, plan: Plan, lanes: Sequence[Lane], held: ExitStack) ->
             commit=commit,
             tags=options.tags or None,
             file=start.file,
+            reads={lane.target.id: {name: str(at) for name, at in lane.caller.reads.items()} for lane in lanes},
+            reuse=options.reuse or None,
+            max_cost=options.max_cost,
         )
         Editor(log, "run start", actor, start.message).append([started])
         # Taken before the commit, so that nobody ever sees the run without an owner.
@@ -116,8 +140,8 @@ def _begin(start: _Start, plan: Plan, lanes: Sequence[Lane], held: ExitStack) ->
     return edit, started
 
 
-def _trials(project: Project, run: RunStarted, lanes: Sequence[Lane]) -> Iterator[Trial]:
-    """Read in the calls' thread, through that thread's connection."""
+def planned_trials(project: Project, run: RunStarted, lanes: Sequence[Lane]) -> Iterator[Trial]:
+    """In the run's order. Read in the calls' thread, through that thread's connection."""
     log = project.log
     chosen = run.cases and cases.by_ids(log, run.suite, run.cases, run.position).values()
     for place, case in enumerate(chosen or cases.every(log, run.suite, run.position)):

@@ -16,7 +16,9 @@ from evaltrail.eventstore.log import Log
 
 _LENDING = "suite = ?1 and started <= ?2 and deleted is null and copied is null"
 _DIGEST = "json_extract(content, '$.inputs_digest')"
-TRACELESS = """(trace_digest is not null and trace_salt is null or json_extract(permanent, '$.traceless') is not null)"""
+TRACELESS = (
+    """(trace_digest is not null and trace_salt is null or json_extract(permanent, '$.traceless') is not null)"""
+)
 """Whether an execution's trace was pruned, here or where it came from."""
 
 
@@ -101,7 +103,9 @@ def held_by(log: Log, run: RunStarted) -> Iterator[Held]:
 def index_run(log: Log, run: RunStarted) -> DigestIndex:
     """Its executions, by `trial_key`."""
     rows = log.db.execute("select case_id, target, iteration, executed from trials where run = ?", (run.number,))
-    return DigestIndex((trial_key(case, run.targets[target], iteration), "", at) for case, target, iteration, at in rows)
+    return DigestIndex(
+        (trial_key(case, run.targets[target], iteration), "", at) for case, target, iteration, at in rows
+    )
 
 
 def trial_key(case: str, target: str, iteration: int) -> str:

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from evaltrail.engine import RunView
 from evaltrail.tui.history.imported import ImportedSetupPage
 from evaltrail.tui.history.past import PastPage
+from evaltrail.tui.runs.rescore import RescoreForm
+from evaltrail.tui.runs.resume import ResumeForm
 
 if TYPE_CHECKING:
     from evaltrail.tui.app import EvaltrailApp
@@ -21,6 +24,25 @@ def stop_run(app: EvaltrailApp, run: RunView) -> None:
         app.workspace.runs.stop(run.run, wait=False)
 
     app.write(ask, lambda _: app.notify(f"Stopping run {run.run}. Calls in flight get a few seconds to finish."))
+
+
+def resume_run(app: EvaltrailApp, run: RunView) -> None:
+    if run.status == "running" or run.imported:
+        why = "was imported, so it can't be resumed here" if run.imported else "is still going"
+        app.notify(f"Run {run.run} {why}.", severity="warning")
+    elif run.status == "completed" and not run.has_errors:
+        app.notify(f"Run {run.run} is complete, and has no errors to retry.", severity="warning")
+    else:
+        app.push_screen(ResumeForm(run))
+
+
+def rescore_run(app: EvaltrailApp, run: RunView, show: Callable[[int], object]) -> None:
+    """`show` is given the new run's number."""
+    if run.status == "running" or run.imported:
+        why = "was imported, so it can't be rescored here" if run.imported else "is still going"
+        app.notify(f"Run {run.run} {why}.", severity="warning")
+    else:
+        app.push_screen(RescoreForm(run), lambda number: show(number) if number else None)
 
 
 def add_to_output(app: EvaltrailApp, run: RunView) -> None:

@@ -41,6 +41,8 @@ class TrialPage:
             facts.append(Text(f"iteration {trial.iteration}"))
         if trial.latency is not None:
             facts.append(Text(duration(trial.latency)))
+        if trial.origin:
+            facts.append(Text("reused"))
         if self.detail.case.must_pass:
             facts.append(Text("must pass"))
         yield DOT.join(facts)

@@ -12,7 +12,7 @@ from evaltrail.domain.evaluation import OUTCOMES, Outcome
 from evaltrail.domain.histogram import Histogram
 from evaltrail.engine import Refused, RunView, TrialFilter, TrialKey, TrialView
 from evaltrail.tui.page import Page
-from evaltrail.tui.runs.actions import add_to_output, stop_run, view_suite
+from evaltrail.tui.runs.actions import add_to_output, rescore_run, resume_run, stop_run, view_suite
 from evaltrail.tui.runs.detail import TrialPage
 from evaltrail.tui.runs.export import ExportForm
 from evaltrail.tui.runs.summary import RunSummary
@@ -38,6 +38,8 @@ class RunScreen(Page):
         Binding("x", "export", "export", tooltip="Write the run to a file"),
         Binding("a", "output", "add to output", show=False, tooltip="Add the run's trials to the suite's output"),
         Binding("s", "stop", "stop", tooltip="Stop the run"),
+        Binding("R", "rescore", "rescore", show=False, tooltip="Score the run's outputs under today's evaluators"),
+        Binding("c", "resume", "resume", tooltip="Resume the run, or retry its errors"),
         Binding("v", "view", "view suite", show=False, tooltip="View the suite as it stood for this run"),
         Binding("escape", "back", "back", tooltip="Return to the list of runs"),
     ]
@@ -146,6 +148,9 @@ class RunScreen(Page):
         listing = not isinstance(self.focused, PreviewPane)
         allowed = {
             "stop": self.run.status == "running",
+            "resume": self.run.status != "running"
+            and not self.run.imported
+            and (self.run.resumable or self.run.has_errors),
             "outcome": listing,
             "target": listing and len(self.run.targets) > 1,
             "more": not listing and self.focused is not self._pane,
@@ -189,6 +194,13 @@ class RunScreen(Page):
 
     def action_output(self) -> None:
         add_to_output(self.app, self.run)
+
+    def action_rescore(self) -> None:
+        app = self.app
+        rescore_run(app, self.run, lambda number: app.switch_screen(RunScreen(app.workspace.runs.get(number))))
+
+    def action_resume(self) -> None:
+        resume_run(self.app, self.run)
 
     def action_stop(self) -> None:
         stop_run(self.app, self.run)

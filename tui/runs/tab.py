@@ -13,7 +13,7 @@ from evaltrail.tui.erasure import PruneForm
 from evaltrail.tui.figures import DASH, local_time
 from evaltrail.tui.guarded import Guarded
 from evaltrail.tui.runs import marks
-from evaltrail.tui.runs.actions import add_to_output, stop_run, view_suite
+from evaltrail.tui.runs.actions import add_to_output, rescore_run, resume_run, stop_run, view_suite
 from evaltrail.tui.runs.export import ExportForm
 from evaltrail.tui.runs.importing import ImportForm
 from evaltrail.tui.runs.screen import RunScreen
@@ -46,6 +46,8 @@ class RunList(Guarded, Vertical):
         Binding("a", "output", "add to output", show=False, tooltip="Add the run's trials to the suite's output"),
         Binding("v", "view", "view suite", show=False, tooltip="View the suite as it stood for this run"),
         Binding("s", "stop", "stop", tooltip="Stop the run"),
+        Binding("R", "rescore", "rescore", show=False, tooltip="Score the run's outputs under today's evaluators"),
+        Binding("c", "resume", "resume", show=False, tooltip="Resume the run, or retry its errors"),
         Binding("X", "prune", "prune", show=False, tooltip="Erase old runs' traces, to give their space back"),
         Binding("d", "delete", "delete", tooltip="Delete the run"),
     ]
@@ -134,6 +136,14 @@ class RunList(Guarded, Vertical):
     def action_output(self) -> None:
         if run := self._chosen():
             add_to_output(self.app, run)
+
+    def action_rescore(self) -> None:
+        if run := self._chosen():
+            rescore_run(self.app, run, self.open_run)
+
+    def action_resume(self) -> None:
+        if run := self._chosen():
+            resume_run(self.app, run)
 
     def action_stop(self) -> None:
         if run := self._chosen():

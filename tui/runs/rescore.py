@@ -1,0 +1,31 @@
+"""The form that rescores a run."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from textual.widget import Widget
+
+from evaltrail.engine import RescoreOptions, RunView
+from evaltrail.engine.entering import typed_whole
+from evaltrail.tui.widgets.fields import ChoiceField, TextField
+from evaltrail.tui.widgets.form import Form
+
+_REJUDGE = {"where something changed": False, "about every output": True}
+
+
+class RescoreForm(Form[int]):
+    def __init__(self, run: RunView) -> None:
+        super().__init__(f"Rescore run {run.run}", "Rescore")
+        self._run = run
+
+    def fields(self) -> Iterator[Widget]:
+        yield ChoiceField("rejudge", "Ask judges", list(_REJUDGE), next(iter(_REJUDGE)))
+        yield TextField("concurrency", "Concurrency", str(self._run.concurrency), hint="Calls at once.")
+
+    def on_mount(self) -> None:
+        self._say("A new run scores its outputs under today's evaluators and expectations. No target is called.")
+
+    def save(self, values: dict[str, Any]) -> int:
+        concurrency = typed_whole(values["concurrency"], field="concurrency")
+        options = RescoreOptions.parse({"rejudge": _REJUDGE[values["rejudge"]], "concurrency": concurrency})
+        return self.workspace.runs.spawn_rescore(self._run.id, options)
