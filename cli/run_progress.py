@@ -27,6 +27,10 @@ def _trouble(run: RunView) -> str:
     return ", ".join(f"{count:,} {word}" for count, word in ((failed, "failed"), (erred, "erred")) if count)
 
 
+def _cost(run: RunView) -> str:
+    return run.spent and f"cost {run.spent}"
+
+
 @contextmanager
 def _lines() -> Iterator[Callable[[RunView], None]]:
     last: float | None = None
@@ -35,9 +39,10 @@ def _lines() -> Iterator[Callable[[RunView], None]]:
         nonlocal last
         if last is None:
             line = f"Run {run.run} of {run.suite}: {counted(run.trials, 'trial')}, {run.concurrency} at a time."
+            line += f" Resuming after {run.kept:,}." if run.resumed else ""
         elif time.monotonic() - last >= _SECONDS_BETWEEN_LINES:
             done = f"{run.executed:,} executed and {run.scored:,} scored of {run.trials:,}"
-            line = f"Run {run.run}: {'; '.join(filter(None, [done, _trouble(run)]))}."
+            line = f"Run {run.run}: {'; '.join(filter(None, [done, _trouble(run), _cost(run)]))}."
         else:
             return
         last = time.monotonic()
@@ -58,6 +63,7 @@ def _bar() -> Iterator[Callable[[RunView], None]]:
         TimeElapsedColumn(),
         TextColumn("left", "dim", markup=False),
         TimeRemainingColumn(compact=True),
+        TextColumn("{task.fields[cost]}", markup=False),
         TextColumn("{task.fields[trouble]}", "red", markup=False),
         console=console(stderr=True),
         auto_refresh=False,
@@ -69,9 +75,9 @@ def _bar() -> Iterator[Callable[[RunView], None]]:
     def show(run: RunView) -> None:
         with suppress(OSError):
             if not progress.task_ids:
-                progress.add_task(f"Run {run.run}", total=run.trials, trouble="")
+                progress.add_task(f"Run {run.run}", total=run.trials, completed=run.scored, trouble="", cost="")
                 progress.start()
-            progress.update(progress.task_ids[0], completed=run.scored, trouble=_trouble(run), refresh=True)
+            progress.update(progress.task_ids[0], completed=run.scored, trouble=_trouble(run), cost=_cost(run), refresh=True)
 
     try:
         yield show

@@ -10,7 +10,7 @@ from rich.text import Text
 from evaltrail.cli.printing import say
 from evaltrail.cli.tables import Cell, print_table
 from evaltrail.cli.trial_detail import trial_title
-from evaltrail.domain.figures import case_counts, left_out_in_words, metric_figures, spending_of
+from evaltrail.domain.figures import case_counts, left_out_in_words, metric_figures, spending_of, total_cost
 from evaltrail.domain.values import as_text
 from evaltrail.domain.wording import counted
 from evaltrail.engine import MetricSummary, Refused, RunView, TargetSummary, TrialFilter, TrialView, Workspace
@@ -30,6 +30,7 @@ def print_runs(runs: Iterable[RunView]) -> None:
     def row(run: RunView) -> list[Cell]:
         gate = {True: Text("holds", STYLES["passed"]), False: Text("fails", STYLES["failed"]), None: Text(DASH)}
         rates = ", ".join(f"{each.name} {percent(each.pass_rate)}" for each in run.targets)
+        rates += f" · cost {cost}" if (cost := total_cost(run.targets)) else ""
         suite = f"{run.suite} (imported)" if run.imported else run.suite
         return [str(run.run), suite, local_time(run.started), run.status, gate[run.passed], rates]
 
@@ -56,6 +57,8 @@ def print_summary(workspace: Workspace, run: RunView, *, command: str = "evaltra
         say(f"The outputs of run {run.parent}, rescored.", "dim")
     if run.left_out:
         say(f"Left out: {left_out_in_words(run.left_out)}.", STYLES["error"])
+    if run.spent:
+        say(f"Cost: {run.spent}")
     if run.tags:
         say(", ".join(f"{key}={value}" for key, value in run.tags.items()), "dim")
     for target in run.targets:

@@ -9,7 +9,12 @@ from evaltrail.eventstore.queries import prunings, redactions, reversals, runs, 
 from evaltrail.eventstore.queries.operations import Operation
 from evaltrail.eventstore.queries.runs import RunRecord
 
-_DONE_TO_RUNS = {"run stop": "stopped", "run delete": "deleted", "run output": "tried the output of"}
+_DONE_TO_RUNS = {
+    "run stop": "stopped",
+    "run resume": "resumed",
+    "run delete": "deleted",
+    "run output": "tried the output of",
+}
 """By kind: the verb for what an operation did to one run that was already there."""
 
 

@@ -48,11 +48,29 @@ class RunStarted(RunEvent):
     """How many of the parent's cases it lacks, by cause."""
     heirs: dict[str, str] | None = None
     """For each case that the parent didn't have, the removed case with the same inputs whose outputs it takes."""
+    max_cost: float | None = None
 
 
 @dataclass(frozen=True, slots=True)
 class RunStopRequested(RunEvent):
     event_type = "RunStopRequested"
+
+
+@dataclass(frozen=True, slots=True)
+class RunResumed(RunEvent):
+    """The run goes on. Its earlier end, stop request and output no longer count."""
+
+    event_type = "RunResumed"
+
+    time: str
+    scored: int
+    """Trials, by then."""
+    concurrency: int
+    timeout: float
+    errors: bool | None = None
+    """The errors so far are retried, also by later resumes, until the run completes."""
+    max_cost: float | None = None
+    """The limit from here on, for all that the run spends."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -6,7 +6,15 @@ from datetime import datetime
 from evaltrail.domain.events import suites
 from evaltrail.domain.events.base import Event, OperationStarted
 from evaltrail.domain.events.cases import CaseAdded, CaseRedacted
-from evaltrail.domain.events.runs import RunCopied, RunEnded, RunPruned, RunStarted, TrialEvent, TrialExecuted
+from evaltrail.domain.events.runs import (
+    RunCopied,
+    RunEnded,
+    RunPruned,
+    RunResumed,
+    RunStarted,
+    TrialEvent,
+    TrialExecuted,
+)
 from evaltrail.domain.evolve import evolve
 from evaltrail.domain.suite import Suite
 from evaltrail.engine.bundles.shapes import Misfit, at_fault, check_fields, events_of
@@ -26,12 +34,13 @@ _ORDER: tuple[tuple[type[Event], ...], ...] = (
     (CaseAdded,),
     (RunStarted,),
     (TrialEvent,),
+    (RunResumed,),
     (RunEnded,),
     (RunPruned,),
     (CaseRedacted,),
     (RunCopied,),
 )
-_ONCE = OperationStarted, suites.SuiteCreated, RunStarted, RunEnded, RunCopied
+_ONCE = OperationStarted, suites.SuiteCreated, RunStarted, RunResumed, RunEnded, RunCopied
 
 
 class Contents:
@@ -93,7 +102,7 @@ class Contents:
             self.redacted.add(event.stream)
         elif not isinstance(event, OperationStarted):
             _need(event.stream == self.run.stream, "is of another run")
-        if isinstance(event, RunStarted | RunEnded):
+        if isinstance(event, RunStarted | RunResumed | RunEnded):
             _need(_is_time(event.time), "has no valid time")
         if isinstance(event, RunCopied):
             _need(_HASH.fullmatch(event.log) and _HASH.fullmatch(event.head), "has no valid hash")

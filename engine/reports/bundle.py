@@ -45,8 +45,7 @@ def _events(report: Report) -> Iterator[Event]:
     origin = record.copied or _origin(log, record)
     yield replace(started, number=origin.number, position=len(opening) + started.case_count)
     yield from bundling.trial_events(log, started)
-    if record.ended:
-        yield record.ended
+    yield from filter(None, (record.resumed, record.ended))
     yield from (stored.event for stored in log.stream(started.stream) if isinstance(stored.event, RunPruned))
     yield from licences
     yield origin

@@ -11,12 +11,16 @@ from pathlib import Path
 from evaltrail.domain.errors import EvaltrailError, Refused, Unfinished
 from evaltrail.domain.jsontext import Json, dumps, loads, valid_text
 from evaltrail.engine.project import Project
-from evaltrail.engine.running.request import RunOptions
+from evaltrail.engine.running.request import ResumeOptions, RunOptions
 from evaltrail.engine.running.run_view import RunView
 
 
 def spawn_run(project: Project, suite: str, options: RunOptions, message: str | None) -> int:
     return spawn(project, __name__, {"suite": suite, "options": options.model_dump(), "message": message})
+
+
+def spawn_resume(project: Project, run: str, options: ResumeOptions, message: str | None) -> int:
+    return spawn(project, __name__, {"run": run, "options": options.model_dump(), "message": message})
 
 
 def spawn(project: Project, module: str, request: Json) -> int:
@@ -45,8 +49,11 @@ def spawn(project: Project, module: str, request: Json) -> int:
 
 
 def _carry_out(project: Project, request: Json, began: Callable[[RunView], None]) -> RunView:
+    from evaltrail.engine.running.resuming import resume_run
     from evaltrail.engine.running.starting import start_run
 
+    if "run" in request:
+        return resume_run(project, request["run"], ResumeOptions.parse(request["options"]), request["message"], began)
     return start_run(project, request["suite"], RunOptions.parse(request["options"]), request["message"], None, began)
 
 

@@ -8,12 +8,14 @@ from evaltrail.engine.specs import Spec
 
 Concurrency = Annotated[int, Field(ge=1, le=4096)]
 Timeout = Annotated[float, Field(gt=0, le=1_000_000)]
+_CLUSTER = "The address of a Dask scheduler whose workers make the calls. Default: this machine makes them."
 
 
 class ResumeOptions(Spec):
     errors: bool = Field(False, description="Also retry the errors of targets and evaluators.")
     concurrency: Concurrency | None = Field(None, description="Calls at once. Default: as before.")
     timeout: Timeout | None = Field(None, description="Seconds that a call may take. Default: as before.")
+    cluster: str | None = Field(None, description=_CLUSTER)
 
 
 class RunOptions(Spec):
@@ -24,6 +26,7 @@ class RunOptions(Spec):
     timeout: Timeout = Field(120.0, description="Seconds that a call may take.")
     reuse: bool = Field(False, description="Take earlier outputs and judges' scores where nothing has changed.")
     tags: dict[str, str] = Field(default_factory=dict, description="Labels to find the run by.")
+    cluster: str | None = Field(None, description=_CLUSTER)
 
 
 class RescoreOptions(Spec):

@@ -5,6 +5,7 @@ from typing import Literal, TypeAlias
 
 from evaltrail.domain.erasure import ERASED
 from evaltrail.domain.events.runs import Ending
+from evaltrail.domain.figures import total_cost
 from evaltrail.domain.jsontext import Json
 from evaltrail.domain.suite import Suite
 from evaltrail.domain.summary import TargetSummary, summarize
@@ -91,6 +92,12 @@ class RunView:
     """The trials that were scored by then."""
     resumable: bool = False
     """It ended early, and is neither imported nor deleted."""
+    max_cost: float | None = None
+
+    @property
+    def spent(self) -> str:
+        """By all its targets and judges, and against its limit. Empty where neither is to be told."""
+        return total_cost(self.targets, self.max_cost)
 
     @property
     def has_errors(self) -> bool:
@@ -153,6 +160,7 @@ def view_run(project: Project, record: RunRecord) -> RunView:
         left_out=started.left_out or {},
         resumed=to_seconds(record.resumed.time) if record.resumed else None,
         resumable=status not in ("running", "completed") and not (record.copied or record.deleted),
+        max_cost=(record.resumed or started).max_cost,
         kept=record.resumed.scored if record.resumed else 0,
     )
 

@@ -97,7 +97,8 @@ class Stages:
             try:
                 judged[evaluator.id], event = await lane.judge(judge, trial.case, executed)
             except Halt as halt:
-                return self._halted(halt, True)
+                self._halted(halt, True)
+                return
             self._outbox.put(True, *filter(None, [event]))
         await self._outbox.admit(lane.calls_functions)
         try:

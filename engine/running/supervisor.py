@@ -15,6 +15,7 @@ from evaltrail.domain.requests import Halt
 from evaltrail.engine.ids import now
 from evaltrail.engine.outputs.adding import add_run
 from evaltrail.engine.project import Project
+from evaltrail.engine.running.budget import Budget
 from evaltrail.engine.running.lanes import Trial
 from evaltrail.engine.running.outbox import Outbox
 from evaltrail.engine.running.references import find_run
@@ -31,10 +32,15 @@ GRACE_SECONDS = 5
 
 
 class Supervisor:
-    def __init__(self, project: Project, run: str, on_progress: Callable[[RunView], None] | None) -> None:
+    def __init__(
+        self, project: Project, run: str, on_progress: Callable[[RunView], None] | None, operation: int | None = None
+    ) -> None:
+        """Results are of the `operation`, which by default is the one that started the run."""
         self._project = project
         self._record = find_run(project.log, run)
         self._run = run
+        self._operation = operation or self._record.operation
+        self._unsaved: list[Event] = []
         self._on_progress = on_progress
         self._signals = 0
         self._ending: tuple[Ending, str] | None = None
@@ -45,23 +51,29 @@ class Supervisor:
         """`staging` makes what does the work. After a `Halt` from it the run is `stopped`, for the reason given."""
         outbox = Outbox(world.loop, world.services.concurrency)
         stages = staging(trials, outbox, world.services.concurrency)
-        with self._catching_signals():
+        budget = self._budget(world, stages, outbox)
+        with self._catching_signals(), self._naming_the_way_on():
             work = world.submit(stages.run())
             work.add_done_callback(lambda _: outbox.due.set())
             try:
                 self._follow(work, stages, outbox)
             except BaseException as error:
+                stages.stopping.set()
                 work.cancel()
                 cause = error.exceptions[0] if isinstance(error, BaseExceptionGroup) else error
-                with suppress(EvaltrailError):  # a disk that is full takes no last word either
-                    self._commit([*outbox.take()[0], RunEnded(self._run, "failed", now(), str(cause) or repr(cause))])
+                with suppress(EvaltrailError):  # a disk that is full takes nothing more
+                    self._save(outbox)
+                with suppress(EvaltrailError):
+                    self._commit([RunEnded(self._run, "failed", now(), str(cause) or repr(cause))])
                 if isinstance(cause, EvaltrailError):
                     raise Unfinished(cause.message, cause.hint) from None
                 raise
             work.cancel()
-            self._commit(outbox.take()[0])
+            self._save(outbox)
             view = self._view()
-            if self._ending and view.scored < view.trials:
+            if budget and budget.reason:
+                self._ending = self._ending or ("stopped", budget.reason)
+            if self._ending and (view.scored < view.trials or self._record.retrying):
                 self._commit([RunEnded(self._run, self._ending[0], now(), self._ending[1])])
             else:
                 self._commit([RunEnded(self._run, "completed", now())])
@@ -69,6 +81,13 @@ class Supervisor:
         if self._signals:
             raise Interrupted(self._view())
         return self._view()
+
+    def _budget(self, world: World, stages: Staging, outbox: Outbox) -> Budget | None:
+        if (view := self._view()).max_cost is None:
+            return None
+        budget = Budget(view.max_cost, world.services.suite, view.run, view.targets, stages.stopping.set)
+        outbox.watcher = budget.count
+        return budget
 
     def _add_to_output(self) -> None:
         started = self._record.started
@@ -85,9 +104,7 @@ class Supervisor:
                 stages.stopping.set()
                 give_up = time.monotonic() + GRACE_SECONDS
             outbox.due.wait(_COMMIT_SECONDS)
-            events, permits = outbox.take()
-            self._commit(events)
-            outbox.give_back(permits)
+            self._save(outbox)
         if work.done():
             try:
                 work.result()
@@ -107,16 +124,32 @@ class Supervisor:
     def _view(self) -> RunView:
         return view_run(self._project, self._record)
 
+    def _save(self, outbox: Outbox) -> None:
+        """Events that a commit failed on stay first in line, so that no score is ever stored without its execution."""
+        events, permits = outbox.take()
+        self._unsaved += events
+        self._commit(self._unsaved)
+        self._unsaved = []
+        outbox.give_back(permits)
+
     def _commit(self, events: Sequence[Event]) -> None:
         """Waits for the lock as long as it takes, unless the user insists on leaving."""
         while events:
             try:
                 with self._project.writing() as log:
-                    log.append(self._record.operation, events)
+                    log.append(self._operation, events)
                 return
             except Locked:
                 if self._signals > 1:
                     raise
+
+    @contextmanager
+    def _naming_the_way_on(self) -> Iterator[None]:
+        try:
+            yield
+        except Unfinished as error:
+            way_on = f"`evaltrail run resume {self._record.started.number}` goes on from what is kept."
+            raise Unfinished(error.message, f"{error.hint or ''} {way_on}".lstrip()) from None
 
     @contextmanager
     def _catching_signals(self) -> Iterator[None]:

@@ -8,6 +8,7 @@ from evaltrail.domain.events.runs import (
     RunDeleted,
     RunEnded,
     RunOutputTried,
+    RunResumed,
     RunStarted,
     RunStopRequested,
 )
@@ -30,20 +31,29 @@ def _apply(db: sqlite3.Connection, batch: Sequence[Stored]) -> None:
                 "insert into runs (number, id, suite, operation, started) values (?,?,?,?,?)",
                 (event.number, event.stream, event.suite, operation, position),
             )
+        elif isinstance(event, RunResumed):
+            db.execute(
+                """update runs set resumed = ?1, retrying = iif(?2, ?1, retrying), ended = null, stop_requested = null,
+                output = null where id = ?3""",
+                (position, event.errors, event.stream),
+            )
         elif type(event) in _COLUMNS:
             db.execute(f"update runs set {_COLUMNS[type(event)]} = ? where id = ?", (position, event.stream))
+            if isinstance(event, RunEnded) and event.status == "completed":
+                db.execute("update runs set retrying = null where id = ?", (event.stream,))
 
 
 PROJECTION = Projection(
     "runs",
-    3,
+    4,
     {
         "runs": """(
             number integer primary key, id text not null unique, suite text not null, operation integer not null,
             started integer not null, ended integer, stop_requested integer, deleted integer, output integer,
-            copied integer
+            copied integer, resumed integer, retrying integer
         )"""
     },
     ("runs_by_suite on runs (suite)",),
     _apply,
+    (RunStarted, RunResumed, *_COLUMNS),
 )

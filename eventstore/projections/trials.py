@@ -49,7 +49,7 @@ class _Run:
         _, executed = self._executions.get(event.stream) or self._execution(event.stream, position)
         self._tally(executed).reused_scores += bool(event.origin)
         if event.usage:
-            self._tally(executed).spend(event.usage, judging=True)
+            self._tally(executed).count_judging(event.evaluator, event.usage)
 
     def score(self, position: int, event: TrialScored) -> None:
         executed_at, executed = self._executions.get(event.stream) or self._execution(event.stream, position)
@@ -134,7 +134,7 @@ def _apply(db: sqlite3.Connection, batch: Sequence[Stored]) -> None:
 
 PROJECTION = Projection(
     "trials",
-    4,
+    5,
     {
         # `target` is an index into the run's targets; `executed` and `scored` are positions.
         "trials": """(

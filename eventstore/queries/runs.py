@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from evaltrail.domain.events.runs import RunCopied, RunEnded, RunOutputTried, RunStarted
+from evaltrail.domain.events.runs import RunCopied, RunEnded, RunOutputTried, RunResumed, RunStarted
 from evaltrail.domain.jsontext import loads
 from evaltrail.domain.tally import Tally
 from evaltrail.eventstore.codec import EVENT_WIDTH, event_columns, to_event
@@ -15,25 +15,29 @@ class RunRecord(NamedTuple):
     operation: int
     stop_requested: bool
     deleted: bool
+    retrying: int | None
+    """While its errors are being retried: the position before which they count."""
     started: RunStarted
     ended: RunEnded | None
     output: RunOutputTried | None
     copied: RunCopied | None
     """Only an imported run has one."""
+    resumed: RunResumed | None
+    """The latest."""
 
 
-_EVENTS = ("started", "ended", "output", "copied")
+_EVENTS = ("started", "ended", "output", "copied", "resumed")
 
 
 def _select(log: Log, where: str, *parameters: object) -> list[RunRecord]:
     columns = ", ".join(event_columns(f"{name}_event") for name in _EVENTS)
     joins = " ".join(f"left join events as {name}_event on {name}_event.position = {name}" for name in _EVENTS)
-    query = f"select runs.operation, stop_requested, deleted, {columns} from runs {joins} where {where}"
+    query = f"select runs.operation, stop_requested, deleted, retrying, {columns} from runs {joins} where {where}"
     records = []
-    for operation, stop_requested, deleted, *stored in log.rows(query, *parameters):
+    for operation, stop_requested, deleted, retrying, *stored in log.rows(query, *parameters):
         starts = range(0, len(stored), EVENT_WIDTH)
         events: list[Any] = [stored[start] and to_event(*stored[start : start + EVENT_WIDTH]) for start in starts]
-        records.append(RunRecord(operation, bool(stop_requested), bool(deleted), *events))
+        records.append(RunRecord(operation, bool(stop_requested), bool(deleted), retrying, *events))
     return records
 
 

@@ -19,19 +19,19 @@ def bar(done: float, total: float, width: int) -> Text:
 
 
 def seconds_taken(run: RunView, now: float) -> float | None:
-    """Unknown for a run whose process was killed."""
+    """Since it started or was last resumed. Unknown for a run whose process was killed."""
     if not run.finished and run.status != "running":
         return None
     end = datetime.fromisoformat(run.finished).timestamp() if run.finished else now
-    return max(0.0, end - datetime.fromisoformat(run.started).timestamp())
+    return max(0.0, end - datetime.fromisoformat(run.resumed or run.started).timestamp())
 
 
 def seconds_left(run: RunView, now: float) -> float | None:
     """At the pace so far. The start is known to a second, so the first two say too little."""
     taken = seconds_taken(run, now)
-    if run.status != "running" or not run.scored or taken is None or taken < 2:
+    if run.status != "running" or run.scored <= run.kept or taken is None or taken < 2:
         return None
-    return taken * (run.trials - run.scored) / run.scored
+    return taken * (run.trials - run.scored) / (run.scored - run.kept)
 
 
 def clock(seconds: float) -> str:

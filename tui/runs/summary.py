@@ -29,8 +29,12 @@ class RunSummary:
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
         run = self.run
         head = [marks.status(run), marks.gate(run), Text(counted(run.trials, "trial"))]
-        if taken := seconds_taken(run, self.now):
+        if run.resumed:
+            head.append(Text("resumed"))
+        elif taken := seconds_taken(run, self.now):
             head.append(Text(clock(taken)))
+        if run.spent:
+            head.append(Text(f"cost {run.spent}"))
         if run.imported:
             head.append(Text("imported", "magenta"))
         if run.parent:

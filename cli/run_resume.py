@@ -1,0 +1,58 @@
+"""`evaltrail run resume`."""
+
+from typing import Annotated
+
+import typer
+
+from evaltrail.cli import exits
+from evaltrail.cli.options import AsJson, Message, open_workspace
+from evaltrail.cli.printing import note, print_error, print_json
+
+
+def resume(
+    ctx: typer.Context,
+    run: Annotated[str, typer.Argument(metavar="RUN", help="A number, latest or SUITE@latest.")],
+    errors: Annotated[bool, typer.Option("--errors", help="Also retry its errors, even if it is complete.")] = False,
+    concurrency: Annotated[int | None, typer.Option(metavar="N", help="Calls at once. Default: as before.")] = None,
+    timeout: Annotated[
+        float | None, typer.Option(metavar="SECONDS", help="How long one call may take. Default: as before.")
+    ] = None,
+    cluster: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Make the calls on this Dask cluster.")] = None,
+    max_cost: Annotated[
+        str | None, typer.Option(metavar="USD", help="A new limit, with what was spent, or none. Default: as before.")
+    ] = None,
+    message: Message = None,
+    as_json: AsJson = False,
+) -> None:
+    """Finish a run that ended early, without repeating what it has done.
+
+    Exits as `run start` does.
+    """
+    from evaltrail.cli.run_progress import showing_progress
+    from evaltrail.cli.run_summary import print_summary
+    from evaltrail.engine import Interrupted, ResumeOptions
+    from evaltrail.engine.entering import typed_limit
+
+    limit = typed_limit(max_cost or "")
+    money = {"max_cost": limit, "no_max_cost": bool(max_cost) and limit is None}
+    options = ResumeOptions.parse(money | {"errors": errors, "concurrency": concurrency, "timeout": timeout, "cluster": cluster})
+    workspace = open_workspace(ctx)
+    before = workspace.runs.get(run)
+    try:
+        with showing_progress() as show:
+            after = workspace.runs.resume(before.id, options, message=message, on_progress=show)
+        code = exits.of_run(after)
+    except Interrupted as interrupted:
+        after, code = interrupted.run, exits.INTERRUPTED
+    if after == before:
+        left = "has no errors to retry" if errors else "has nothing to resume. --errors retries any errors"
+        note(f"Run {after.run} is complete, and {left}.")
+    elif before.output and before.output.status == "added":
+        note(f"The rows in {before.output.place} stay as they were. `evaltrail run export` writes the new results.")
+    if as_json:
+        print_json(after.as_json())
+    else:
+        print_summary(workspace, after)
+    if as_json and after.output and after.output.error:
+        print_error(after.output.sentence, f"`evaltrail run output {after.run}` tries again.")
+    raise typer.Exit(code)

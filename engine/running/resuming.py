@@ -1,0 +1,139 @@
+"""Resuming a run: the same run goes on, on its pinned suite, with only what each trial still lacks."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import replace
+
+from evaltrail.domain.erasure import ERASED
+from evaltrail.domain.errors import Refused
+from evaltrail.domain.events.runs import RunResumed, RunStarted, TrialExecuted
+from evaltrail.engine.editor import Editor, editing
+from evaltrail.engine.ids import new_id, now
+from evaltrail.engine.outputs.adding import add_run
+from evaltrail.engine.project import Project
+from evaltrail.engine.running.budget import check_left, check_priced
+from evaltrail.engine.running.lanes import Lane, Trial
+from evaltrail.engine.running.ownership import is_owned, owning
+from evaltrail.engine.running.placing import placed_lanes
+from evaltrail.engine.running.references import RunRef, find_run
+from evaltrail.engine.running.request import ResumeOptions
+from evaltrail.engine.running.reusing import borrowing
+from evaltrail.engine.running.run_view import RunView, view_run
+from evaltrail.engine.running.starting import planned_trials
+from evaltrail.engine.running.supervisor import Supervisor
+from evaltrail.engine.running.world import open_world
+from evaltrail.eventstore.log import Log
+from evaltrail.eventstore.queries import resuming, runs, suites
+from evaltrail.eventstore.queries.resuming import Execution
+from evaltrail.eventstore.queries.runs import RunRecord
+
+
+def resume_run(
+    project: Project,
+    run: RunRef,
+    options: ResumeOptions,
+    message: str | None,
+    on_progress: Callable[[RunView], None] | None,
+) -> RunView:
+    options = ResumeOptions.parse(options.model_dump())
+    record = _resumable(project, run)
+    started, last = record.started, record.resumed or record.started
+    if _is_complete(record) and not (options.errors and resuming.has_errors(project.log, started)):
+        return _as_it_is(project, record, message)
+    suite = suites.existing(project.log, started.suite, started.position)
+    targets = [next(target for target in suite.targets if target.id == id) for id in started.targets]
+    concurrency, timeout = options.concurrency or last.concurrency, options.timeout or last.timeout
+    limit = None if options.no_max_cost else options.max_cost or last.max_cost
+    if limit is not None:
+        check_priced(suite, targets, pinned=True)
+        check_left(started.number, view_run(project, record).targets, limit)
+    actor = project.actor
+    with ExitStack() as held:
+        world = held.enter_context(open_world(project, suite, timeout=timeout, concurrency=concurrency))
+        lanes = held.enter_context(placed_lanes(project, world, targets, options.cluster))
+        # A run changes hands only under the log's write lock, so of two resumes at once, one is refused.
+        with project.writing() as log:
+            _resumable(project, started.stream)
+            _check_code(log, started, lanes)
+            scored = sum(tally.finished for tally in runs.tallies(log, started).values())
+            editor = Editor(log, "run resume", actor, message)
+            editor.append([RunResumed(started.stream, now(), scored, concurrency, timeout, options.errors or None, limit)])
+            held.enter_context(owning(project, started.stream))
+        trials = borrowing(project, started, lanes, _remaining(project, find_run(project.log, started.stream), lanes))
+        return Supervisor(project, started.stream, on_progress, editor.operation).carry_out(world, trials)
+
+
+def _resumable(project: Project, run: RunRef) -> RunRecord:
+    record = find_run(project.log, run)
+    number = record.started.number
+    if record.copied:
+        raise Refused(f"Run {number} was imported, so it can't be resumed here.", "Resume it where it was made.")
+    if is_owned(project, record.started.stream):
+        raise Refused(f"Run {number} is still going.", f"`evaltrail run show {number}` says how far it has come.")
+    return record
+
+
+def _is_complete(record: RunRecord) -> bool:
+    return bool(record.ended and record.ended.status == "completed")
+
+
+def _as_it_is(project: Project, record: RunRecord, message: str | None) -> RunView:
+    """Only its output can be left to do: a process may die between the run's end and that."""
+    started = record.started
+    suite = suites.existing(project.log, started.suite, started.position)
+    if suite.output and (not record.output or record.output.error):
+        tried, _ = add_run(project, started.stream, suite)
+        if tried != record.output:
+            with editing(project, "run output", message) as editor:
+                editor.append([tried])
+    return view_run(project, find_run(project.log, started.stream))
+
+
+def _check_code(log: Log, run: RunStarted, lanes: Sequence[Lane]) -> None:
+    for lane in lanes:
+        if (code := lane.caller.fingerprint) and resuming.fingerprint(log, run, lane.target.id) not in (None, code):
+            raise Refused(
+                f"The code of the target {lane.target.name!r} has changed since run {run.number} called it.",
+                "One run tests one version. Put the code back, or start a new run.",
+            )
+
+
+def _remaining(project: Project, record: RunRecord, lanes: Sequence[Lane]) -> Iterator[Trial]:
+    """Walks the run's plan beside what the log has of it. Both are in one order, and read in the calls' thread."""
+    log, started, retrying = project.log, record.started, record.retrying or 0
+    standings = resuming.standings(log, started, retrying)
+    standing = next(standings, None)
+    for trial in planned_trials(project, started, lanes):
+        key = trial.place, started.targets.index(trial.lane.target.id), trial.iteration
+        while standing and standing.key < key:
+            standing = next(standings, None)
+        if not standing or standing.key != key:
+            yield _to_execute(trial)
+        elif standing.to_retry or not standing.scored:
+            yield from _continued(trial, resuming.execution(log, standing.executed, retrying), standing.scored)
+
+
+def _continued(trial: Trial, found: Execution, scored: bool) -> Iterator[Trial]:
+    """A trial that has its scores keeps them where a retry would need what was erased."""
+    executed = found.executed
+    trial = replace(trial, stream=executed.stream, attempt=executed.attempt)
+    lost = _is_redacted(trial) or found.lost_content or (found.lost_trace and trial.lane.reads_trace)
+    if not (executed.erred or lost):
+        yield replace(trial, executed=executed, judged=found.judged)
+    elif not scored or (executed.erred and not _is_redacted(trial)):
+        yield _to_execute(replace(trial, attempt=executed.attempt + 1))
+
+
+def _is_redacted(trial: Trial) -> bool:
+    return trial.case.name == ERASED and not trial.case.values
+
+
+def _to_execute(trial: Trial) -> Trial:
+    """A redacted case has nothing left to call with, so its trial is an error."""
+    if not _is_redacted(trial):
+        return trial
+    where = trial.place, trial.lane.target.id, trial.iteration, trial.attempt
+    executed = TrialExecuted(
+        trial.stream, trial.run, trial.case.id, new_id(), *where, erred=True, must_pass=trial.case.must_pass or None
+    )
+    return replace(trial, executed=executed, unlogged=(executed,))

@@ -1,0 +1,67 @@
+"""How far each trial of a run has come."""
+
+from collections.abc import Iterator
+from typing import NamedTuple, cast
+
+from evaltrail.domain.events.runs import RunStarted, TrialExecuted, TrialJudged
+from evaltrail.eventstore.codec import event_columns, to_event
+from evaltrail.eventstore.log import Log
+from evaltrail.eventstore.queries.trials import TrialKey
+
+_PAGE = 1000
+# Only a trial that failed or erred, which are the first two ranks, can hold an evaluator's error.
+_ERRED_BEFORE = """coalesce(scored < ?2 and (erred or rank < 2 and exists (
+    select 1 from events, json_each(permanent, '$.lapses') where position = scored and atom = 'error')), 0)"""
+
+
+class Standing(NamedTuple):
+    key: TrialKey
+    executed: int
+    """A position."""
+    scored: bool
+    to_retry: bool
+
+
+def standings(log: Log, run: RunStarted, retrying: int) -> Iterator[Standing]:
+    """Page by page, in the run's order. The errors of targets and evaluators before `retrying` are to be retried."""
+    query = f"""select place, target, iteration, executed, scored, {_ERRED_BEFORE} from trials
+        where run = ?1 and (place, target, iteration) > (?3, ?4, ?5) order by place, target, iteration limit {_PAGE}"""
+    after = -1, 0, 0
+    while rows := log.rows(query, run.number, retrying, *after):
+        yield from (Standing(TrialKey(*row[:3]), row[3], bool(row[4]), bool(row[5])) for row in rows)
+        after = rows[-1][:3]
+
+
+def has_errors(log: Log, run: RunStarted) -> bool:
+    return bool(log.value(f"select 1 from trials where run = ?1 and {_ERRED_BEFORE}", run.number, log.head()[0] + 1))
+
+
+class Execution(NamedTuple):
+    executed: TrialExecuted
+    judged: tuple[TrialJudged, ...]
+    lost_content: bool
+    lost_trace: bool
+
+
+def execution(log: Log, position: int, retrying: int) -> Execution:
+    """With each judge's latest word on it, unless that is an error from before `retrying`."""
+    query = f"""select content is null and content_digest is not null, trace is null and trace_digest is not null,
+        {event_columns(trace=True)} from events where position = ?"""
+    [(lost_content, lost_trace, *stored)] = log.rows(query, position)
+    executed = cast(TrialExecuted, to_event(*stored))
+    query = f"""select position, {event_columns()} from events
+        where stream = ? and +type = 'TrialJudged' and +position > ? order by version"""
+    judged = {}
+    for at, *stored in log.rows(query, executed.stream, position):
+        event = cast(TrialJudged, to_event(*stored))
+        if event.lapse != "error" or at > retrying:
+            judged[event.evaluator] = event
+    return Execution(executed, tuple(judged.values()), bool(lost_content), bool(lost_trace))
+
+
+def fingerprint(log: Log, run: RunStarted, target: str) -> str | None:
+    """Of the code behind the target's first trials."""
+    query = """select json_extract(permanent, '$.fingerprint') as code
+        from trials cross join events on position = executed
+        where run = ? and target = ? and code is not null order by place limit 1"""
+    return cast("str | None", log.value(query, run.number, run.targets.index(target)))

@@ -1,0 +1,33 @@
+"""The form that resumes a run."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from textual.widget import Widget
+
+from evaltrail.engine import ResumeOptions, RunView
+from evaltrail.engine.entering import typed_limit, typed_whole
+from evaltrail.tui.runs.billing import limit_field
+from evaltrail.tui.widgets.fields import ChoiceField, TextField
+from evaltrail.tui.widgets.form import Form
+
+_ERRORS = {"keep": False, "retry": True}
+
+
+class ResumeForm(Form[int]):
+    def __init__(self, run: RunView) -> None:
+        super().__init__(f"Resume run {run.run}, at {run.scored:,} of {run.trials:,} trials", "Resume")
+        self._run = run
+
+    def fields(self) -> Iterator[Widget]:
+        first = "retry" if self._run.status == "completed" else "keep"
+        yield ChoiceField("errors", "Errors", list(_ERRORS), first, hint="Of targets and of evaluators.")
+        yield TextField("concurrency", "Concurrency", str(self._run.concurrency), hint="Calls at once.")
+        yield limit_field(self._run.max_cost)
+
+    def save(self, values: dict[str, Any]) -> int:
+        concurrency = typed_whole(values["concurrency"], field="concurrency")
+        limit = typed_limit(values["max_cost"])
+        money = {"max_cost": limit, "no_max_cost": limit is None}
+        options = ResumeOptions.parse(money | {"errors": _ERRORS[values["errors"]], "concurrency": concurrency})
+        return self.workspace.runs.spawn_resume(self._run.id, options)
