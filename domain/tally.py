@@ -15,6 +15,7 @@ from evaltrail.domain.spending import Spending
 # Sums are whole multiples of 2**-100. So they are exact: neither the order in which trials finish, nor taking a case
 # out to put it back with one more iteration, changes a digit.
 _BITS = 100
+_ONE = 1 << _BITS
 
 
 def _fixed(number: float) -> int:
@@ -63,6 +64,8 @@ class Tally:
     """Over all attempts, since each was paid for."""
     judge_usage: dict[str, Moments] = field(default_factory=dict)
     """A sum's `count` is of the replies that it covers."""
+    judgings: dict[str, list[int]] = field(default_factory=dict)
+    """By evaluator id: the trials for which its tokens were counted, and those read and written."""
     silent: int = 0
     """Calls that the target answered without a word of their usage."""
     latencies: Latencies = field(default_factory=Latencies)
@@ -96,6 +99,12 @@ class Tally:
         aside = Tally(usage=self.reused_usage, latencies=self.latencies)
         aside.count_call(latency, usage)
         self.reused_silent += aside.silent
+
+    def count_judging(self, evaluator: str, usage: dict[str, float]) -> None:
+        self.spend(usage, judging=True)
+        if "input_tokens" in usage:
+            more = 1, int(usage["input_tokens"]), int(usage.get("output_tokens", 0))
+            self.judgings[evaluator] = [sum(pair) for pair in zip(self.judgings.get(evaluator, (0, 0, 0)), more, strict=True)]
 
     def unreused(self) -> "Tally":
         """With the target's usage as it would be had nothing been reused, which is what objectives are about."""
@@ -139,12 +148,13 @@ class Tally:
         self.finished += sign * len(trials)
         self.outcomes[outcome] = self.outcomes.get(outcome, 0) + sign
         self.must_pass_missed += sign * (must_pass and outcome != "passed")
-        if outcome != "passed" or len(trials) > 1 or trials[0].lapses:
+        if len(trials) > 1 or trials[0].erred or trials[0].lapses:
             self._count_lapses(trials, sign)
         if len(trials) == 1:
             for evaluator, metrics in trials[0].metrics.items():
                 for name, value in metrics.items():
-                    self._count_metric(evaluator, name, _fixed(value), isinstance(value, bool), sign)
+                    boolean = type(value) is bool
+                    self._count_metric(evaluator, name, (_ONE if value else 0) if boolean else _fixed(value), boolean, sign)
             return
         for (evaluator, name), values in _by_metric(trials).items():
             mean = sum(map(_fixed, values)) // len(values)

@@ -90,7 +90,7 @@ class _Run:
 
     def _hold(self, trial: TrialExecuted, executed: int, scored: int | None, rank: int) -> None:
         key = self._started.number, trial.place, self._targets[trial.target], trial.iteration
-        self._rows[trial.stream] = *key, rank, trial.case, executed, scored, trial.erred, trial.latency
+        self._rows[trial.stream] = *key, rank, trial.case, executed, scored, int(trial.erred), trial.latency
 
     def _flush(self) -> None:
         insert_rows(self._db, "insert or replace into trials values (?,?,?,?,?,?,?,?,?,?)", list(self._rows.values()))
