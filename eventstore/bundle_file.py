@@ -8,8 +8,7 @@ from pathlib import Path
 from evaltrail.domain.errors import Refused, Unfinished
 from evaltrail.domain.events.base import Event
 from evaltrail.eventstore import schema
-from evaltrail.eventstore.codec import GENESIS, Row, to_row
-from evaltrail.eventstore.log import INSERT
+from evaltrail.eventstore.codec import GENESIS, INSERT, Row, new_salts, to_row
 from evaltrail.eventstore.verification import AS_STORED, row_fault
 
 APPLICATION = int.from_bytes(b"evtb")
@@ -39,10 +38,11 @@ def write_bundle(file: Path, events: Iterable[Event]) -> None:
             db.execute(f"pragma user_version = {FORMAT}")
             db.execute(schema.EVENTS_TABLE)
             hash = GENESIS
+            salts = new_salts()
             for position, event in enumerate(events, 1):
                 (version,) = db.execute("select count(*) + 1 from events where stream = ?", (event.stream,)).fetchone()
-                db.execute(INSERT, row := to_row(event, position, version, 1, hash))
-                hash = row.hash
+                row, hash = to_row(event, position, version, 1, hash, salts)
+                db.execute(INSERT, row)
             db.execute("commit")
     except sqlite3.Error as error:
         raise Unfinished(f"The bundle could not be written: {error}.", "Check the folder and its free space.") from None

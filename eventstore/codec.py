@@ -1,12 +1,13 @@
 """Events as stored bytes, and the hashes over those bytes. docs/log-format.md specifies both."""
 
-from binascii import hexlify
+from collections.abc import Callable, Iterator
 from dataclasses import fields
+from functools import cache, partial
 from hashlib import sha256
 from os import urandom
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
-from pydantic_core import from_json, to_json
+from pydantic_core import SchemaSerializer, core_schema, from_json
 
 from evaltrail.domain.events.base import Event
 from evaltrail.domain.events.registry import EVENT_TYPES
@@ -15,6 +16,13 @@ from evaltrail.eventstore import faults
 GENESIS = bytes(32)
 """What stands before the first event in the chain."""
 SALT_BYTES = 16
+# sqlite3 takes ten times as long to bind None or bytes as text or a bytearray. So what is empty stands for null.
+# With `or fail`, SQLite keeps no journal for undoing the one statement: the whole transaction is rolled back anyway.
+INSERT = """insert or fail into events values (?,?,?,?,?,?,?,
+    nullif(?, x''), nullif(?, x''), nullif(?, x''), nullif(?, x''), ?, nullif(?, ''), nullif(?, ''))"""
+_NO_FIELDS = b"{}"
+_NO_PART = "", bytearray(), bytearray()
+_Bytes: TypeAlias = bytes | bytearray
 
 
 class Stored(NamedTuple):
@@ -46,38 +54,63 @@ def type_version(kind: type[Event]) -> int:
     return len(kind.upcasts) + 1
 
 
-_PERMANENT = {
-    kind: tuple(field.name for field in fields(kind) if field.name not in ("stream", *kind.content, *kind.trace))
-    for kind in EVENT_TYPES.values()
-}
+def _writer(kind: type[Event], names: tuple[str, ...]) -> Callable[[Event], bytes]:
+    """Gives these fields of an event as a JSON object, without those that are null."""
+    if not names:
+        return lambda _: _NO_FIELDS
+    each = [core_schema.dataclass_field(name, core_schema.any_schema()) for name in names]
+    schema = core_schema.dataclass_schema(kind, core_schema.dataclass_args_schema("", each), list(names), slots=True)
+    return partial(SchemaSerializer(schema).to_json, exclude_none=True)
 
 
-def salted_digest(salt: bytes, part: bytes) -> bytes:
+@cache
+def _writers(kind: type[Event]) -> list[Callable[[Event], bytes]]:
+    erasable = (*kind.content, *kind.trace)
+    permanent = tuple(field.name for field in fields(kind) if field.name not in ("stream", *erasable))
+    return [_writer(kind, names) for names in (permanent, kind.content, kind.trace)]
+
+
+def new_salts() -> Iterator[bytearray]:
+    """Drawn by the block, since each draw is a call to the system."""
+    while block := bytearray(urandom(256 * SALT_BYTES)):
+        for start in range(0, len(block), SALT_BYTES):
+            yield block[start : start + SALT_BYTES]
+
+
+def salted_digest(salt: _Bytes, part: bytes) -> bytes:
     return sha256(salt + part).digest()
 
 
-def link(previous: bytes, envelope: tuple[object, ...], permanent: bytes, *digests: bytes | None) -> bytes:
-    """An event's hash, over ten lines. Digests go in as hex, so that no piece holds a line feed."""
-    header = "{}\n{}\n{}\n{}\n{}\n{}\n{}".format(previous.hex(), *envelope).encode()
-    return sha256(b"\n".join([header, permanent, *[hexlify(digest or b"") for digest in digests]])).digest()
+def link(
+    previous: bytes, envelope: tuple[object, ...], permanent: bytes, content: _Bytes | None, trace: _Bytes | None
+) -> bytes:
+    """An event's hash, over ten lines. The parts' digests go in as hex, so that no piece holds a line feed."""
+    position, stream, version, type, type_version, operation = envelope
+    header = f"{previous.hex()}\n{position}\n{stream}\n{version}\n{type}\n{type_version}\n{operation}\n"
+    digests = f"\n{content.hex() if content else ''}\n{trace.hex() if trace else ''}"
+    return sha256(header.encode() + permanent + digests.encode()).digest()
 
 
-def _erasable(event: Event, names: tuple[str, ...]) -> tuple[bytes, bytes, bytes] | tuple[None, None, None]:
-    values = {name: value for name in names if (value := getattr(event, name)) is not None}
-    if not values:
-        return None, None, None
-    part, salt = to_json(values), urandom(SALT_BYTES)
-    return part, salt, salted_digest(salt, part)
-
-
-def to_row(event: Event, position: int, version: int, operation: int, previous: bytes) -> Row:
+def to_row(
+    event: Event, position: int, version: int, operation: int, previous: bytes, salts: Iterator[bytearray]
+) -> tuple[tuple[object, ...], bytes]:
+    """The parameters for `INSERT`, and the event's hash."""
     kind = type(event)
+    write_permanent, write_content, write_trace = _writers(kind)
     envelope = position, event.stream, version, kind.event_type, type_version(kind), operation
-    permanent = to_json({name: value for name in _PERMANENT[kind] if (value := getattr(event, name)) is not None})
-    content, content_salt, content_digest = _erasable(event, kind.content)
-    trace, trace_salt, trace_digest = _erasable(event, kind.trace)
+    permanent = write_permanent(event)
+    content, content_salt, content_digest = _erasable(write_content(event), salts)
+    trace, trace_salt, trace_digest = _erasable(write_trace(event), salts)
     hash = link(previous, envelope, permanent, content_digest, trace_digest)
-    return Row(*envelope, permanent, content_salt, content_digest, trace_salt, trace_digest, hash, content, trace)
+    rest = permanent.decode(), content_salt, content_digest, trace_salt, trace_digest, bytearray(hash), content, trace
+    return envelope + rest, hash
+
+
+def _erasable(part: bytes, salts: Iterator[bytearray]) -> tuple[str, bytearray, bytearray]:
+    if part == _NO_FIELDS:
+        return _NO_PART
+    salt = next(salts)
+    return part.decode(), salt, bytearray(salted_digest(salt, part))
 
 
 def event_columns(table: str = "events", *, content: bool = True, trace: bool = False) -> str:

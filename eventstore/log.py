@@ -8,17 +8,19 @@ from typing import Any, TypeAlias
 
 from evaltrail.domain.events.base import Event, OperationStarted
 from evaltrail.domain.events.registry import EVENT_TYPES
-from evaltrail.domain.jsontext import dumps
+from evaltrail.domain.jsontext import dumps, loads
 from evaltrail.eventstore import faults, opening, schema, sweeping
 from evaltrail.eventstore.admission import admitted
-from evaltrail.eventstore.codec import GENESIS, Stored, event_columns, to_event, to_row, type_version
+from evaltrail.eventstore.codec import GENESIS, INSERT, Stored, event_columns, new_salts, to_event, to_row, type_version
+from evaltrail.eventstore.inserting import insert_rows
 from evaltrail.eventstore.projections import registry
 
 Advance: TypeAlias = Callable[[int, int], None]
 """Told how much is done, and how much there is."""
 
 _PAGE = 500
-INSERT = "insert into events values (?,?,?,?,?,?, cast(? as text), ?,?,?,?,?, cast(? as text), cast(? as text))"
+_VERSIONS = """select json_group_object(value, (select max(version) from events where stream = value))
+    from json_each(?)"""
 
 
 class Log:
@@ -178,17 +180,15 @@ class Log:
             raise RuntimeError("Events are appended inside `writing()`.")
         events = self.admitted(events)
         position, hash = self.head()
-        latest = "select value, (select max(version) from events where stream = value) from json_each(?)"
-        versions = dict(self.rows(latest, dumps({event.stream for event in events})))
-        rows, stored = [], []
+        versions = loads(self.value(_VERSIONS, dumps({event.stream for event in events})))
+        first, rows, salts = position + 1, [], new_salts()
         for event in events:
             position += 1
             versions[event.stream] = version = (versions[event.stream] or 0) + 1
-            rows.append(row := to_row(event, position, version, operation, hash))
-            stored.append(Stored(position, operation, event))
-            hash = row.hash
-        self.db.executemany(INSERT, rows)
-        registry.project(self.db, stored)
+            row, hash = to_row(event, position, version, operation, hash, salts)
+            rows.append(row)
+        insert_rows(self.db, INSERT, rows)
+        registry.project(self.db, [Stored(at, operation, event) for at, event in enumerate(events, first)])
 
     def events(self, first: int, last: int) -> Iterator[list[Stored]]:
         """Page by page, without traces."""

@@ -4,6 +4,7 @@ import sqlite3
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+from evaltrail.domain.events.base import Event
 from evaltrail.eventstore.codec import Stored
 
 OPEN = 2**62
@@ -20,3 +21,5 @@ class Projection:
     tables: dict[str, str]
     indexes: tuple[str, ...]
     apply: Callable[[sqlite3.Connection, Sequence[Stored]], None]
+    reads: tuple[type[Event], ...] = (Event,)
+    """A batch that holds none of these is not applied."""

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from evaltrail.domain.events.cases import CaseBaseRecorded, CaseEvent, CaseRedacted, CaseRemoved, CaseRevised
 from evaltrail.domain.jsontext import dumps
 from evaltrail.eventstore.codec import Stored
+from evaltrail.eventstore.inserting import insert_rows
 from evaltrail.eventstore.projections.base import OPEN, Projection
 
 _VALID_TO = 3
@@ -25,7 +26,7 @@ def _apply(db: sqlite3.Connection, batch: Sequence[Stored]) -> None:
             db.execute("delete from case_bases where id = ?", (id,))
             if event.base:
                 db.execute("insert into case_bases values (?, ?, ?)", (id, event.suite, position))
-        elif isinstance(event, CaseRevised | CaseRemoved):
+        elif isinstance(event, (CaseRevised, CaseRemoved)):
             if id in fresh:
                 fresh.pop(id)[_VALID_TO] = position
             elif id in places:
@@ -34,7 +35,7 @@ def _apply(db: sqlite3.Connection, batch: Sequence[Stored]) -> None:
                 place = places.setdefault(id, position)
                 fresh[id] = [event.suite, place, position, OPEN, id, event.source, event.name, event.key]
                 rows.append(fresh[id])
-    db.executemany("insert into cases values (?,?,?,?,?,?,?,?)", rows)
+    insert_rows(db, "insert or fail into cases values (?,?,?,?,?,?,?,?)", rows)
     # Replay meets these revisions without their content, and must come to the same rows.
     redacted = [(event.stream,) for _, event in changes if isinstance(event, CaseRedacted)]
     db.executemany("update cases set name = null, key = null where id = ?", redacted)
@@ -55,4 +56,5 @@ PROJECTION = Projection(
     },
     ("cases_by_id on cases (id)", "cases_by_name on cases (name)"),
     _apply,
+    (CaseEvent,),
 )

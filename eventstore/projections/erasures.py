@@ -38,4 +38,5 @@ PROJECTION = Projection(
     },
     ("redactions_by_suite on redactions (suite, position)",),
     _apply,
+    (CaseRedacted, RunPruned),
 )

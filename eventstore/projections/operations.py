@@ -23,7 +23,7 @@ def _apply(db: sqlite3.Connection, batch: Sequence[Stored]) -> None:
                     "insert into operations (number, kind, actor, time, reverts, first, last) values (?,?,?,?,?,?,?)",
                     (number, event.kind, event.actor, event.time, event.reverts, position, position),
                 )
-            elif isinstance(event, SuiteEvent | CaseEvent):
+            elif isinstance(event, (CaseEvent, SuiteEvent)):
                 suite, last = event.suite if isinstance(event, CaseEvent) else event.stream, position
                 counts[type(event)] += 1
             elif isinstance(event, RunEvent):
@@ -58,4 +58,5 @@ PROJECTION = Projection(
         "operations_by_reverted on operations (reverts) where reverts is not null",
     ),
     _apply,
+    (OperationStarted, SuiteEvent, CaseEvent, RunEvent),
 )

@@ -20,8 +20,10 @@ TABLES = [table for projection in PROJECTIONS for table in projection.tables]
 
 
 def project(db: sqlite3.Connection, batch: Sequence[Stored]) -> None:
+    kinds = {type(stored.event) for stored in batch}
     for projection in PROJECTIONS:
-        projection.apply(db, batch)
+        if any(issubclass(kind, projection.reads) for kind in kinds):
+            projection.apply(db, batch)
 
 
 def up_to_date(db: sqlite3.Connection) -> bool:

@@ -34,4 +34,5 @@ PROJECTION = Projection(
     },
     ("settings_by_revision on settings (revision)",),
     _apply,
+    (SuiteEvent,),
 )

@@ -47,4 +47,5 @@ PROJECTION = Projection(
     },
     ("suites_by_id on suites (id, valid_to)", "suites_by_end on suites (valid_to, name)"),
     _apply,
+    (SuiteEvent,),
 )
