@@ -48,7 +48,7 @@ class ReadyScorer:
         return evaluator_kind(self.scorer.evaluator.kind).prompt_version
 
     @cached_property
-    def _settings(self) -> str:
+    def recipe(self) -> str:
         evaluator = self.scorer.evaluator
         options = {name: encode(value) for name, value in self.scorer.options.items()}
         settings = settings_of(evaluator_kind(evaluator.kind), options, self.services)
@@ -56,7 +56,7 @@ class ReadyScorer:
 
     def inputs_digest(self, inputs: Mapping[str, Value]) -> str:
         """Of all that a judge's reply depends on. The evaluator's name and objectives are no part of that."""
-        return digest([self._settings, {name: encode(value) for name, value in inputs.items()}])
+        return digest([self.recipe, {name: encode(value) for name, value in inputs.items()}])
 
     async def score(self, scope: Scope) -> Scored:
         """A call that fails becomes the evaluation's error; nothing is raised."""
