@@ -80,6 +80,8 @@ class Crew:
             except Gone:
                 if asked and not again:
                     raise
+            except Halt as halt:
+                raise Halt(f"On the worker {link.address}: {halt.message}", halt.hint) from None
             finally:
                 link.load -= 1
 
@@ -99,11 +101,14 @@ class Crew:
         logging.getLogger("distributed").setLevel(logging.CRITICAL + 1)
         warnings.simplefilter("ignore", VersionMismatchWarning)
         hint = "Give the address that `dask scheduler` prints, such as tcp://HOST:8786."
+        if not self._address.strip():
+            raise Refused("The cluster's address is empty.", hint, field="cluster")
         try:
             self._client = Client(  # type: ignore[no-untyped-call, unused-ignore]
                 self._address, asynchronous=True, set_as_default=False, timeout=_CONNECT_SECONDS, name="evaltrail"
             )
-            await self._client
+            # Dask's own timeout doesn't cover a port that takes the connection and then says nothing.
+            await asyncio.wait_for(self._client, 2 * _CONNECT_SECONDS)
         except OSError:
             raise Refused(f"No Dask scheduler answers at {self._address}.", hint, field="cluster") from None
         except Exception as error:
@@ -137,6 +142,10 @@ class Crew:
                     hint = "Give every worker the same packages, and the same addresses in its variables."
                     raise Refused("A target or an evaluator has other code or another address than elsewhere.", hint)
             link.ready = not link.lost
+        except Refused as error:
+            if error.hint and ".env" in error.hint:
+                error.hint = "Set it in that worker's environment: no variable is sent from here."
+            raise
         except Gone as gone:
             link.lose(str(gone))
             self._last_trouble = f"The worker {link.address} was lost: {gone}."

@@ -48,7 +48,7 @@ class _RemoteScorer(ReadyScorer):
     crew: Crew = field(kw_only=True)
 
     @property
-    def _settings(self) -> str:
+    def recipe(self) -> str:
         return self.opened.recipe or ""
 
     async def score(self, scope: Scope) -> Scored:

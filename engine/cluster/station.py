@@ -134,7 +134,7 @@ class Station:
         return [
             [Opened(lane.caller.reads, lane.caller.fingerprint, lane.recipe)]
             + [
-                Opened(dict(each.scorer.reads), each.fingerprint, each._settings if each.scorer.paid else None)
+                Opened(dict(each.scorer.reads), each.fingerprint, each.recipe if each.scorer.paid else None)
                 for each in lane.scorers
             ]
             for lane in self._lanes.values()
