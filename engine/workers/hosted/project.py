@@ -18,6 +18,14 @@ from typing import Any
 _INSTALLED = {"site-packages", "dist-packages"}
 
 
+def _named_in_call(node: ast.AST) -> str | None:
+    """The module in `import_module("name")` or `__import__("name")`."""
+    if not isinstance(node, ast.Call) or not node.args or not isinstance(first := node.args[0], ast.Constant):
+        return None
+    called = getattr(node.func, "attr", None) or getattr(node.func, "id", None)
+    return first.value if called in ("import_module", "__import__") and isinstance(first.value, str) else None
+
+
 class Project:
     def __init__(self, preloaded: Collection[str]) -> None:
         """`preloaded` names the modules that the interpreter had before the worker imported anything."""
@@ -112,6 +120,8 @@ class Project:
             elif isinstance(node, ast.ImportFrom):
                 starts = list(file.parents)[node.level - 1 : node.level] if node.level else searched
                 names = [f"{node.module or ''}.{alias.name}".lstrip(".") for alias in node.names]
+            elif named := _named_in_call(node):
+                starts, names = searched, [named]
             else:
                 continue
             for start in starts:
