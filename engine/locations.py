@@ -26,6 +26,8 @@ def rebased_options(kind: str, options: Mapping[str, Json], start: Path, end: Pa
     def moved(name: str, value: Json) -> Json:
         if is_file(value) and isinstance(value["$file"], str):
             return value | {"$file": rebased(value["$file"], start, end)}
+        if kind == "command" and name == "argv" and isinstance(value, list) and start != end:
+            return [_rebased_argument(item, start, end, program=not place) for place, item in enumerate(value)]
         if kind != "python" or not isinstance(value, str):
             return value
         place, _, function = value.rpartition(":")
@@ -34,6 +36,17 @@ def rebased_options(kind: str, options: Mapping[str, Json], start: Path, end: Pa
         return rebased(value, start, end) if name == "python" and "/" in value else value
 
     return {name: moved(name, value) for name, value in options.items()}
+
+
+def _rebased_argument(argument: Json, start: Path, end: Path, *, program: bool) -> Json:
+    """Only the disk can tell whether an argument is a path. A program without a slash is looked for on PATH."""
+    if not isinstance(argument, str) or (program and "/" not in argument):
+        return argument
+    flag, equals, path = argument.partition("=") if argument.startswith("-") else ("", "", argument)
+    if not os.path.isfile(start / path):
+        return argument
+    path = rebased(path, start, end)
+    return flag + equals + (f"./{path}" if program and "/" not in path else path)
 
 
 def rebased_spec(spec: S, start: Path, end: Path) -> S:

@@ -79,6 +79,7 @@ def _chosen(suite: Suite, connection: str | None, model: str | None) -> tuple[st
 
 def _asked(project: Project, suite: Suite, chat: Chat) -> str:
     async def ask(services: Services) -> str:
+        services.halts = False
         for _ in range(2):
             text, _answered = await services.client(chat.connection).ask(chat)
             if name := _name_in(text):

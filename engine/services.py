@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from contextlib import AsyncExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
@@ -30,6 +30,8 @@ class Services:
         self.timeout = timeout
         self.concurrency = concurrency
         self.environ = environ
+        self.halts = True
+        """Outside a run it is set to False before anything opens, and what would be a Halt is then a CallFailed."""
         self._secrets = _secrets(suite, environ)
         self._secret = re.compile("|".join(map(re.escape, sorted(self._secrets, key=len, reverse=True))))
         self._pools: dict[tuple[str, str | None, bool], Pool] = {}
@@ -41,6 +43,9 @@ class Services:
 
     async def __aexit__(self, *_: object) -> None:
         await self._opened.aclose()
+
+    def at_end(self, close: Callable[[], Awaitable[object]]) -> None:
+        self._opened.push_async_callback(close)
 
     def scrub(self, value: Json) -> Json:
         """The same JSON, with `[$NAME]` wherever the value of a secret variable stood."""
@@ -71,7 +76,7 @@ class Services:
             endpoint = find_endpoint(self.suite, connection, self.environ)
             from evaltrail.engine.models.client import ModelClient  # openai takes a second to import
 
-            self._clients[connection] = ModelClient(endpoint, self.timeout, self.scrub, self.root)
+            self._clients[connection] = ModelClient(endpoint, self.timeout, self.scrub, self.root, halts=self.halts)
             self._opened.push_async_callback(self._clients[connection].close)
         return self._clients[connection]
 

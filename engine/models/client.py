@@ -2,9 +2,9 @@
 
 import asyncio
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from time import perf_counter
 from urllib.parse import parse_qsl
 
 import httpx2
@@ -14,27 +14,37 @@ from evaltrail.domain.errors import Refused
 from evaltrail.domain.jsontext import Json, dumps
 from evaltrail.domain.requests import CallFailed, Chat, Embed
 from evaltrail.engine.models.attachments import attached, has_files, without_data
+from evaltrail.engine.models.diagnosis import is_bad_key
 from evaltrail.engine.models.endpoint import Endpoint
 from evaltrail.engine.models.formats import formats, rejects_format
-from evaltrail.engine.models.replies import Message, Unusable, complaint, message_of, parsed, usage_of
-from evaltrail.engine.models.retry import pause
+from evaltrail.engine.models.replies import Message, Unusable, message_of, parsed, usage_of
+from evaltrail.engine.models.silences import silence_of
+from evaltrail.engine.models.throttle import Throttle
+from evaltrail.engine.models.traffic import CONNECT_SECONDS, Answered, Response, Silence, Traffic, attempt
 from evaltrail.engine.models.vectors import vectors_of, without_vectors
 
-_CONNECT_SECONDS = 10
 _EMBEDDINGS = "/embeddings"
+_BYTES_A_TOKEN = 4
+_MISPLACED = (301, 302, 307, 308, 404)
 
 
-@dataclass(frozen=True, slots=True)
-class Answered:
-    body: Json
-    seconds: float
-    """Of the attempt that succeeded."""
-    calls: list[Json]
-    """Every attempt: `request`, `seconds`, and either `status` and `response`, or `error`."""
-    usage: dict[str, Json]
+class _ModelTraffic(Traffic):
+    def __init__(self, endpoint: Endpoint, timeout: float, *, halts: bool) -> None:
+        throttle = Throttle(endpoint.requests_per_minute, endpoint.tokens_per_minute)
+        super().__init__(endpoint.label, throttle, timeout, halts=halts)
+        self._key_name = endpoint.key_name
 
-    def failure(self, message: str) -> CallFailed:
-        return CallFailed(message, {"calls": self.calls}, self.usage)
+    def rejects_key(self, response: Response) -> bool:
+        return is_bad_key(response.status, response.body)
+
+    def is_out_of_order(self, status: int) -> bool:
+        return status in _MISPLACED or super().is_out_of_order(status)
+
+    def hint(self, response: Response) -> str:
+        if self.rejects_key(response):
+            name = self._key_name
+            return f"Check the key in {name}." if name else "No key was sent: name its variable in `api_key_env`."
+        return "Check the base URL and the model's name." if response.status in _MISPLACED else ""
 
 
 class _Sdk(openai.AsyncOpenAI):
@@ -49,7 +59,10 @@ class _Sdk(openai.AsyncOpenAI):
 
 
 class ModelClient:
-    def __init__(self, endpoint: Endpoint, timeout: float, scrub: Callable[[Json], Json], root: Path) -> None:
+    def __init__(
+        self, endpoint: Endpoint, timeout: float, scrub: Callable[[Json], Json], root: Path, *, halts: bool
+    ) -> None:
+        self._traffic = _ModelTraffic(endpoint, timeout, halts=halts)
         self._endpoint = endpoint
         self._root = root
         self._timeout = timeout
@@ -62,8 +75,9 @@ class ModelClient:
             default_query=dict(parse_qsl(query)),
             api_key=endpoint.key or "none",  # Without one, it sends OPENAI_API_KEY.
             max_retries=0,
-            timeout=openai.Timeout(None, connect=_CONNECT_SECONDS),
-            http_client=openai.DefaultAioHttpClient(follow_redirects=False),
+            timeout=openai.Timeout(None, connect=CONNECT_SECONDS),
+            # To aiohttp 0 is no limit, and None is 100. A wait for a socket would count as latency.
+            http_client=openai.DefaultAioHttpClient(follow_redirects=False, limits=httpx2.Limits(max_connections=0)),
         )
         self._sdk.own_headers = endpoint.headers
 
@@ -115,51 +129,28 @@ class ModelClient:
         return await self.post("/chat/completions", request, traced)
 
     async def post(self, path: str, request: dict[str, Json], traced: dict[str, Json] | None = None) -> Answered:
-        """A successful response, scrubbed but not yet validated. One deadline covers all attempts and pauses."""
-        loop = asyncio.get_running_loop()
-        deadline = loop.time() + self._timeout
-        content, shown = dumps(request).encode(), self._scrub(traced or request)
-        calls: list[Json] = []
-        while True:
-            call: dict[str, Json] = {"request": shown}
-            calls.append(call)
-            started = perf_counter()
-            response = await self._attempt(path, content, deadline)
-            call["seconds"] = perf_counter() - started
-            if isinstance(response, str):
-                call["error"] = problem = self._scrub(response)
-                wait = pause(len(calls), None, {}, "")
-            else:
-                body = self._scrub(parsed(without_data(response.text) if traced else response.text))
-                call |= {"status": response.status_code, "response": body}
-                if response.is_success:
-                    price = self._endpoint.prices.get(request["model"], {})
-                    return Answered(body, call["seconds"], calls, usage_of(body, price, writes=path != _EMBEDDINGS))
-                problem = f"answered {response.status_code}: {complaint(body)}"
-                wait = pause(len(calls), response.status_code, response.headers, response.text)
-            if wait is None or loop.time() + wait >= deadline:
-                tries = f" ({len(calls)} attempts)" if len(calls) > 1 else ""
-                raise CallFailed(f"{self._endpoint.label} {problem}{tries}.{self._hint(call)}", {"calls": calls})
-            await asyncio.sleep(wait)
+        """A successful response, scrubbed but not yet validated. Raises CallFailed or Halt."""
+        content = dumps(request).encode()
+        send = partial(self._send, path, content, holds_files=bool(traced))
+        size = len(dumps(traced) if traced else content) // _BYTES_A_TOKEN
+        answered = await self._traffic.call(send, self._scrub(traced or request), size)
+        price = self._endpoint.prices.get(request["model"], {})
+        answered.usage.update(usage_of(answered.body, price, writes=path != _EMBEDDINGS))
+        return answered
 
-    async def _attempt(self, path: str, content: bytes, deadline: float) -> httpx2.Response | str:
-        """The response, or why there is none."""
+    async def once(self, path: str, request: dict[str, Json]) -> Response | Silence:
+        """Whatever comes of one request. It waits for no limit, and is not tried again."""
+        return await attempt(partial(self._send, path, dumps(request).encode()), self._timeout, self._timeout)
+
+    async def _send(self, path: str, content: bytes, *, holds_files: bool = False) -> Response | Silence:
         try:
-            # The package's timeout is per read, so a server that drips would never reach it.
-            async with asyncio.timeout_at(deadline):
-                return await self._sdk.post(path, content=content, cast_to=httpx2.Response)
+            response = await self._sdk.post(path, content=content, cast_to=httpx2.Response)
         except openai.APIStatusError as error:
-            return error.response
-        except TimeoutError:
-            return f"timed out after {self._timeout:g} s"
+            response = error.response
         except (openai.APIConnectionError, httpx2.HTTPError) as error:
-            return f"could not be reached: {str(error.__cause__ or '') or error}".rstrip(".")
-
-    def _hint(self, call: dict[str, Json]) -> str:
-        if call.get("status") in (401, 403):
-            name = self._endpoint.key_name
-            return f" Check the key in {name}." if name else " No key was sent: name its variable in `api_key_env`."
-        return " Check the base URL and the model's name." if call.get("status") in (301, 302, 307, 308, 404) else ""
+            return silence_of(error, self._scrub)
+        text = without_data(response.text) if holds_files else response.text
+        return Response(response.status_code, response.headers, self._scrub(parsed(text)))
 
 
 def _read(answered: Answered) -> tuple[Message, Answered]:

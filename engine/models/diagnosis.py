@@ -16,6 +16,35 @@ _RATE = re.compile(r"rate_limit_exceeded|perminute")
 _NO_MODEL = re.compile(r"not[ _]?found|not exist|unknown|invalid model|not a valid model|no such|have access")
 _CUT_OFF = "output limit was reached"
 
+# These end a run, so they match a service's own codes and first words alone: its message may go on to quote a prompt.
+_SPENT_CODES = ("insufficient_quota", "billing_hard_limit_reached", "billing_not_active")
+_SPENT = re.compile(r"\W*your credit balance is too low", re.IGNORECASE)
+_BAD_KEY = re.compile(
+    r"\W*(your |the )?(api[ _-]?key (is |has )?(not valid|invalid|expired)|(invalid|incorrect|missing) api[ _-]?key)",
+    re.IGNORECASE,
+)
+
+
+def is_spent(status: int, body: Json) -> bool:
+    """An exhausted quota mostly comes as a 429, though no wait mends it."""
+    return status == 402 or _has_code(body, _SPENT_CODES) or bool(_SPENT.match(complaint(body)))
+
+
+def is_bad_key(status: int, body: Json) -> bool:
+    """A 403 alone is not enough: content filters answer with it too."""
+    worded = _has_code(body, ("invalid_api_key",)) or bool(_BAD_KEY.match(complaint(body)))
+    return status == 401 or (status in (400, 403) and worded)
+
+
+def is_too_large(body: Json) -> bool:
+    """OpenAI's 429 for one request that takes more tokens than a whole minute allows."""
+    return "request too large" in complaint(body)[:30].lower()
+
+
+def _has_code(body: Json, codes: tuple[str, ...]) -> bool:
+    error = body.get("error", body) if isinstance(body, dict) else None
+    return error.get("code") in codes or error.get("type") in codes if isinstance(error, dict) else error in codes
+
 
 def problem_in(status: int, body: Json, embedding: bool) -> Problem | None:
     """None where the model answered, even if the token limit cut it off."""

@@ -1,15 +1,14 @@
 """One small request that shows whether an endpoint, its key and a model work."""
 
-import asyncio
 from dataclasses import dataclass
 from time import perf_counter
 
-from evaltrail.domain.jsontext import Json, dumps
 from evaltrail.domain.values import quoted
 from evaltrail.engine.models.client import ModelClient
 from evaltrail.engine.models.diagnosis import Problem, problem_in
 from evaltrail.engine.models.endpoint import Endpoint, find_endpoint
-from evaltrail.engine.models.replies import complaint, parsed
+from evaltrail.engine.models.replies import complaint
+from evaltrail.engine.models.traffic import Response, Silence
 from evaltrail.engine.services import Services
 
 _MOST_TOKENS = 16
@@ -23,28 +22,16 @@ class Finding:
     seconds: float
 
 
-class _Probe(ModelClient):
-    async def once(self, path: str, request: dict[str, Json]) -> tuple[int | None, Json]:
-        """The status and the body, or None and why there are none. Nothing is tried again."""
-        deadline = asyncio.get_running_loop().time() + self._timeout
-        response = await self._attempt(path, dumps(request).encode(), deadline)
-        if isinstance(response, str):
-            return None, self._scrub(response)
-        return response.status_code, self._scrub(parsed(response.text))
-
-
 async def probe(services: Services, connection: str, model: str, embedding: bool) -> Finding:
     endpoint = find_endpoint(services.suite, connection, services.environ)
-    client = _Probe(endpoint, services.timeout, services.scrub, services.root)
+    client = services.client(connection)
     started = perf_counter()
-    try:
-        status, body = await (_embed if embedding else _chat)(client, model)
-    finally:
-        await client.close()
+    result = await (_embed if embedding else _chat)(client, model)
     seconds = perf_counter() - started
-    if status is None:
+    if isinstance(result, Silence):
         hint = "Check the base URL, and that the server is running."
-        return Finding("unreachable", f"{endpoint.label} {' '.join(body.split())}.", hint, seconds)
+        return Finding("unreachable", f"{endpoint.label} {result.problem}.", hint, seconds)
+    status, body = result.status, result.body
     if problem := problem_in(status, body, embedding):
         fault, hint = _wording(problem, endpoint, model)
         said = "a web page" if isinstance(body, str) and body.lstrip().startswith("<") else complaint(body)
@@ -59,17 +46,17 @@ async def probe(services: Services, connection: str, model: str, embedding: bool
     return Finding(None, message, None, seconds)
 
 
-async def _embed(client: _Probe, model: str) -> tuple[int | None, Json]:
+async def _embed(client: ModelClient, model: str) -> Response | Silence:
     return await client.once("/embeddings", {"model": model, "input": ["test"]})
 
 
-async def _chat(client: _Probe, model: str) -> tuple[int | None, Json]:
+async def _chat(client: ModelClient, model: str) -> Response | Silence:
     request = {"model": model, "messages": [{"role": "user", "content": "Say OK."}]}
-    status, body = await client.once("/chat/completions", request | {"max_tokens": _MOST_TOKENS})
+    result = await client.once("/chat/completions", request | {"max_tokens": _MOST_TOKENS})
     # OpenAI's reasoning models take only the newer name, which some other servers ignore.
-    if status == 400 and "max_completion_tokens" in str(body):
+    if isinstance(result, Response) and result.status == 400 and "max_completion_tokens" in str(result.body):
         return await client.once("/chat/completions", request | {"max_completion_tokens": _MOST_TOKENS})
-    return status, body
+    return result
 
 
 def _wording(problem: Problem, endpoint: Endpoint, model: str) -> tuple[str, str]:

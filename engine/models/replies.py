@@ -54,6 +54,11 @@ def usage_of(body: Json, price: Mapping[str, float], *, writes: bool = True) -> 
     return usage
 
 
+def tokens_in(body: Json) -> int | None:
+    """All that a call took of a limit on tokens, where the server says."""
+    return sum(usage.values()) if (usage := usage_of(body, {})) else None
+
+
 def message_of(body: Json) -> Message:
     match body:
         case {"choices": [{"message": dict(message)} as choice, *_]}:

@@ -86,6 +86,7 @@ def _first_target(suite: Suite, part: Part | None) -> Target:
 
 
 async def _trial(services: Services, target: str, case: Case) -> TrialRecord:
+    services.halts = False
     (lane,) = await open_lanes([named(services.suite.targets, target, "target")], services)
     executed = await lane.execute(Trial("", new_id(), 0, case, lane, 1))
     judges = [] if executed.erred else lane.judges

@@ -13,6 +13,9 @@ from evaltrail.domain.values import Value
 if TYPE_CHECKING:
     from evaltrail.engine.services import Services
 
+MAX_OUTPUT_MB = 10
+"""Of an `http` target's reply, and of a command's stdout."""
+
 
 @dataclass(slots=True)
 class Reply:

@@ -3,30 +3,20 @@
 from contextlib import suppress
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar
 
-from pydantic import BeforeValidator, Field
+from pydantic import Field
 
 from evaltrail.domain.errors import Refused
-from evaltrail.domain.jsontext import Json, loads
+from evaltrail.domain.jsontext import Json
 from evaltrail.domain.kinds import Templated
 from evaltrail.domain.paths import Missing, Scope, json_in, parse_path
 from evaltrail.domain.suite import Target
 from evaltrail.domain.templates import parse_template
 from evaltrail.domain.values import Value, encode, plain, quoted
 from evaltrail.engine.targets.base import Caller, Reply, TargetKind
+from evaltrail.engine.targets.structures import Structure
 
 if TYPE_CHECKING:
     from evaltrail.engine.services import Services
-
-
-def _from_text(value: Json) -> Json:
-    """A structure that is kept in a file arrives as its text."""
-    try:
-        return loads(value) if isinstance(value, str) else value
-    except ValueError as error:
-        raise ValueError(f"it is not JSON ({error})") from None
-
-
-_Structure = BeforeValidator(_from_text)
 
 
 class Chat(TargetKind):
@@ -39,13 +29,13 @@ class Chat(TargetKind):
     model: str = Field(min_length=1, description="The model's name, as the endpoint knows it.")
     prompt: Annotated[str | None, Templated()] = Field(None, description="The user's message: Answer {question}")
     system: Annotated[str | None, Templated()] = Field(None, description="The system message, also a template.")
-    params: Annotated[dict[str, Any] | None, _Structure] = Field(
+    params: Annotated[dict[str, Any] | None, Structure] = Field(
         None, description='More fields for the request, such as {"temperature": 0}.'
     )
-    tools: Annotated[list[dict[str, Any]] | None, _Structure] = Field(
+    tools: Annotated[list[dict[str, Any]] | None, Structure] = Field(
         None, description="Tools that the model may call, in OpenAI's form. They are not run."
     )
-    json_schema: Annotated[dict[str, Any] | None, _Structure] = Field(
+    json_schema: Annotated[dict[str, Any] | None, Structure] = Field(
         None, description="A JSON Schema for the reply. The output is then the parsed JSON."
     )
 

@@ -7,13 +7,15 @@ from evaltrail.domain.kinds import option_values
 from evaltrail.domain.suite import Target
 from evaltrail.engine.targets.base import Caller, TargetKind
 from evaltrail.engine.targets.chat import Chat
+from evaltrail.engine.targets.command import Command
+from evaltrail.engine.targets.http import Http
 from evaltrail.engine.targets.python import Python
 from evaltrail.engine.targets.recorded import Recorded
 
 if TYPE_CHECKING:
     from evaltrail.engine.services import Services
 
-KINDS: dict[str, type[TargetKind]] = {kind.kind: kind for kind in (Python, Chat, Recorded)}
+KINDS: dict[str, type[TargetKind]] = {kind.kind: kind for kind in (Python, Chat, Http, Command, Recorded)}
 
 
 def target_kind(name: str) -> type[TargetKind]:

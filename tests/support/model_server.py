@@ -21,7 +21,9 @@ class Request:
     headers: dict
     """Names are in lower case."""
     body: object
+    """Parsed where it was sent as JSON, else text."""
     time: float
+    method: str = "POST"
 
     @property
     def prompt(self):
@@ -64,13 +66,16 @@ class _Handler(BaseHTTPRequestHandler):
     disable_nagle_algorithm = True
 
     def do_POST(self):
-        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        body = self.rfile.read(int(self.headers.get("Content-Length", 0))).decode()
+        body = json.loads(body) if "json" in self.headers.get("Content-Type", "") else body
         headers = {name.lower(): value for name, value in self.headers.items()}
-        response = self.server.respond(Request(self.path, headers, body, time.monotonic()))
+        response = self.server.respond(Request(self.path, headers, body, time.monotonic(), self.command))
         self.close_connection = bool(response.fault)
         self.server.closing.wait(None if response.fault == "hang" else response.delay)
         if response.fault not in ("hang", "drop"):
             self._send(response)
+
+    do_GET = do_PUT = do_PATCH = do_DELETE = do_POST
 
     def _send(self, response):
         is_text = isinstance(response.body, str)

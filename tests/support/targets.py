@@ -4,12 +4,13 @@ import asyncio
 import os
 import textwrap
 from contextlib import asynccontextmanager
+from functools import partial
 
 from evaltrail.domain.paths import Scope, bind_path
 from evaltrail.domain.suite import Column, Suite, Target
-from evaltrail.domain.templates import bind_template
+from evaltrail.domain.templates import bind_template, map_texts
 from evaltrail.engine.services import Services
-from evaltrail.engine.targets.registry import open_target
+from evaltrail.engine.targets.registry import open_target, target_kind
 
 COLUMNS = (Column("a" * 26, "question"), Column("b" * 26, "data", "json"))
 
@@ -45,7 +46,10 @@ class Opened:
 
 @asynccontextmanager
 async def opened(root, kind, options, inputs=None, **settings):
-    options = options | {name: bind_template(options[name], COLUMNS) for name in {"prompt", "system"} & set(options)}
+    for name, parameter in target_kind(kind).parameters().items():
+        if name in options and (marked := parameter.template):
+            bind = partial(bind_template, columns=COLUMNS, extra=marked.extra)
+            options = options | {name: map_texts(options[name], bind)}
     inputs = {name: bind_path(path, COLUMNS) for name, path in (inputs or {}).items()}
     async with services(root, **settings) as borrowed:
         yield Opened(await open_target(Target("target", "bot", kind, options, inputs), borrowed))

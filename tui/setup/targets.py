@@ -23,11 +23,14 @@ class TargetForm(KindForm[TargetSpec]):
             modes: tuple[Mode, ...] = ("value", "file") if long else ("value",)
             yield self.parameter_field(("options", name), parameter, Given.among(name, options, {}), modes)
         takes = kind.inputs
-        if takes is None:
+        if self.kind == "command":
+            names = [*(self.same.inputs if self.same else ()), *(column.name for column in self.suite.columns)]
+            takes = dict.fromkeys(names, "A key of the JSON on stdin. Left empty, it is not sent.")
+        elif takes is None:
             names = [*self.signature, *(self.same.inputs if self.same else ())]
             takes = dict.fromkeys(names, "A parameter of the function. Left empty, it takes the column of its name.")
         for name, about in takes.items():
-            default = self.unmapped(name) if kind.inputs is None else "required" * (name in kind.required_inputs)
+            default = self.unmapped(name) if self.kind == "python" else "required" * (name in kind.required_inputs)
             given = Given.maybe(inputs.get(name), "path")
             yield Setting(("inputs", name), name, given, about, modes=["path"], roots=["case"], default=default)
         about = TargetSpec.model_fields["messages"].description or ""

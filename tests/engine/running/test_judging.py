@@ -127,7 +127,7 @@ def test_a_key_goes_to_its_connection_alone_and_never_into_the_log(tmp_path, mon
     key = "sk-judge-secret"
     monkeypatch.setenv("JUDGE_KEY", key)
     monkeypatch.setenv("OPENAI_API_KEY", "sk-default-secret")
-    echoes = error(401, f"Wrong key {key}"), json.dumps({"reason": f"Thanks for {key}", "verdict": True})
+    echoes = error(400, f"Wrong key {key}"), json.dumps({"reason": f"Thanks for {key}", "verdict": True})
     with ModelServer(*echoes) as keyed, ModelServer(YES) as other:
         connections = [
             {"name": "c", "base_url": keyed.url, "api_key_env": "JUDGE_KEY"},
@@ -260,7 +260,7 @@ async def test_the_start_form_says_how_many_calls_it_would_pay_for(tmp_path):
         workspace.suites.apply("suite.json")
         async with open_tui(workspace) as tui:
             tui.app.run_worker(start_run(tui.app, "s"))
-            await tui.sees("about 6 model calls by judges")
+            await tui.sees("6 calls, for about $")
             await tui.press("tab", "end", "0")
-            await tui.sees("about 60 model calls")
+            await tui.sees("60 calls, for about $")
     assert not server.requests

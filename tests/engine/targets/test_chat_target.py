@@ -88,9 +88,9 @@ async def test_under_a_schema_the_output_is_parsed_or_an_error(chat, server):
         (completion("", finish="content_filter"), "content filter"),
         (completion(None, tool_calls=[{}]), "no name"),
         (error(400, "bad field"), "400.*bad field"),
-        (error(401, "who?"), "401.*api_key_env"),
-        (error(429, "pay up", "insufficient_quota"), "429.*pay up"),
-        (error(429, "slow down", retry_after=3600), "slow down"),
+        (error(403, "Flagged: what is an invalid API key?"), "403.*Flagged"),
+        (error(400, "Too long: why insufficient_quota, if billing is on?"), "400.*Too long"),
+        (error(429, "Request too large for small on tokens per min", "rate_limit_exceeded"), "429.*too large"),
         (Response(307, headers={"Location": "/elsewhere"}), "307.*base URL"),
     ],
 )
@@ -151,7 +151,7 @@ async def test_without_a_connection_openais_variables_are_used(chat, server):
 
 async def test_secrets_are_sent_but_never_returned(chat, server):
     environ = {"KEY": "sk-local\n", "TENANT": "tenant-7"}
-    script = ("it is sk-local", error(401, "sk-local of tenant-7 is wrong"))
+    script = ("it is sk-local", error(400, "sk-local of tenant-7 is wrong"))
     async with chat(*script, url=server.url + "?tenant={env.TENANT}", key="KEY", environ=environ) as call:
         reply = await call("is it sk-local?")
         [failure] = await call.together("q")

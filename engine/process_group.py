@@ -1,0 +1,24 @@
+"""A process group that can't outlive us."""
+
+import os
+import signal
+import subprocess
+from contextlib import suppress
+
+# The guard leads the group, and kills it when its stdin closes, as it does however we end. A thread inside a member
+# couldn't: C code that spins never lets it run.
+_GUARD = ("/bin/sh", "-c", "read _; kill -9 0")
+
+
+class ProcessGroup:
+    def __init__(self) -> None:
+        """Raises OSError. A process joins it by starting with `process_group=id`."""
+        self._guard = subprocess.Popen(_GUARD, stdin=subprocess.PIPE, process_group=0)
+        self.id = self._guard.pid
+
+    def kill(self) -> None:
+        # Once the guard is reaped, its id may be another's.
+        if self._guard.returncode is None:
+            with suppress(ProcessLookupError, PermissionError):
+                os.killpg(self.id, signal.SIGKILL)
+            self._guard.communicate()
