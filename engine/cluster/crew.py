@@ -22,6 +22,8 @@ from evaltrail.engine.cluster.station import PACKED, Method, Opened, Terms
 _CONNECT_SECONDS = 5
 _VERSION_SECONDS = 30
 _LOOK_SECONDS = 0.25
+_MOST_LOSSES = 5
+"""A call that brings down every worker that makes it must not be paid for without end."""
 _RESUME = "Resume the run once the cluster is back."
 PATIENCE_SECONDS = 10
 """How long a run waits while the cluster has no worker for it."""
@@ -68,7 +70,7 @@ class Crew:
 
     async def ask(self, method: Method, *arguments: object, files: Sequence[FileRef], again: bool = True) -> Any:
         """Where a worker is lost the step goes to another, or, without `again`, Gone is raised. Raises Halt."""
-        while True:
+        for _ in range(_MOST_LOSSES):
             link, asked = await self._least_busy(), False
             link.load += 1
             try:
@@ -77,13 +79,15 @@ class Crew:
                         await link.copy(self._root, file.path)
                 asked = not link.lost
                 return await link.ask(method, *arguments)
-            except Gone:
+            except Gone as gone:
                 if asked and not again:
                     raise
+                why = str(gone)
             except Halt as halt:
                 raise Halt(f"On the worker {link.address}: {halt.message}", halt.hint) from None
             finally:
                 link.load -= 1
+        raise Halt(f"One call lost its worker {_MOST_LOSSES} times. The last time, {why}.", "See the workers' logs.")
 
     async def dismiss(self) -> None:
         for task in list(self._tasks):
