@@ -57,10 +57,14 @@ def start(
     from evaltrail.engine import Interrupted, RunOptions
     from evaltrail.engine.entering import typed_limit
 
-    chosen: dict[str, object] = {"targets": target or [], "cases": case or [], "reuse": reuse, "tags": pairs(tag, "--tag")}
-    chosen |= {"cluster": cluster}
-    limit = {"max_cost": typed_limit(max_cost)}
-    options = RunOptions.parse(chosen | limit | {"iterations": iterations, "concurrency": concurrency, "timeout": timeout})
+    chosen: dict[str, object] = {
+        "targets": target or [],
+        "cases": case or [],
+        "reuse": reuse,
+        "tags": pairs(tag, "--tag"),
+    }
+    chosen |= {"cluster": cluster, "max_cost": typed_limit(max_cost)}
+    options = RunOptions.parse(chosen | {"iterations": iterations, "concurrency": concurrency, "timeout": timeout})
     workspace = open_workspace(ctx)
     if dry_run:
         from evaltrail.cli.run_estimate import print_estimate

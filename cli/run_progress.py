@@ -77,7 +77,9 @@ def _bar() -> Iterator[Callable[[RunView], None]]:
             if not progress.task_ids:
                 progress.add_task(f"Run {run.run}", total=run.trials, completed=run.scored, trouble="", cost="")
                 progress.start()
-            progress.update(progress.task_ids[0], completed=run.scored, trouble=_trouble(run), cost=_cost(run), refresh=True)
+            progress.update(
+                progress.task_ids[0], completed=run.scored, trouble=_trouble(run), cost=_cost(run), refresh=True
+            )
 
     try:
         yield show

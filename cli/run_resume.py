@@ -35,7 +35,9 @@ def resume(
 
     limit = typed_limit(max_cost or "")
     money = {"max_cost": limit, "no_max_cost": bool(max_cost) and limit is None}
-    options = ResumeOptions.parse(money | {"errors": errors, "concurrency": concurrency, "timeout": timeout, "cluster": cluster})
+    options = ResumeOptions.parse(
+        money | {"errors": errors, "concurrency": concurrency, "timeout": timeout, "cluster": cluster}
+    )
     workspace = open_workspace(ctx)
     before = workspace.runs.get(run)
     try:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from evaltrail.domain.values import as_text
@@ -107,11 +107,24 @@ def spending_of(target: TargetSummary) -> dict[str, str]:
     both = {"target": target.usage, "judges": target.judge_usage}
     time = {"latency": percentiles(target.latency)} if target.latency else {}
     counts = {"output": target.reused, "judge's score": target.reused_scores}
-    taken = " and ".join(counted(count, noun) for noun, count in counts.items() if count).replace(
-        "'s scores", "s' scores"
-    )
+    taken = " and ".join(counted(count, noun) for noun, count in counts.items() if count)
+    taken = taken.replace("'s scores", "s' scores")
     reused = {"reused": f"{taken}, at no cost"} if taken else {}
     return time | {who: spent(spending) for who, spending in both.items() if spending} | reused
+
+
+def total_cost(targets: Sequence[TargetSummary], limit: float | None = None) -> str:
+    """Of targets and judges together. Empty where there is neither usage nor a limit."""
+    usages = [each for target in targets for each in (target.usage, target.judge_usage) if each]
+    if not usages and limit is None:
+        return ""
+    known = sum(each.known_cost for each in usages)
+    silent = any(each.latency and each.latency.calls > each.reused and not each.usage for each in targets)
+    if silent or any(each.cost is None for each in usages):
+        cost = f"at least {dollars(known)}" if known else "unknown"
+    else:
+        cost = dollars(known)
+    return cost if limit is None else f"{cost} (limit {dollars(limit)})"
 
 
 def left_out_in_words(left_out: Mapping[str, int]) -> str:

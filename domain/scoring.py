@@ -137,6 +137,12 @@ class Scorer:
         made.inputs = inputs
         return self._decided(made)
 
+    def may_apply(self, scope: Scope) -> bool:
+        """Before there is an output: false where the case alone has it skipped."""
+        with suppress(Refused):
+            return not self._when or self._when.root != "case" or _applies(self._when, scope)
+        return False
+
     def read(self, scope: Scope) -> dict[str, Value] | None:
         """The inputs that `converse` would work on. None where they settle it before any request."""
         inputs: dict[str, Value] = {}

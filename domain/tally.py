@@ -104,7 +104,9 @@ class Tally:
         self.spend(usage, judging=True)
         if "input_tokens" in usage:
             more = 1, int(usage["input_tokens"]), int(usage.get("output_tokens", 0))
-            self.judgings[evaluator] = [sum(pair) for pair in zip(self.judgings.get(evaluator, (0, 0, 0)), more, strict=True)]
+            self.judgings[evaluator] = [
+                sum(pair) for pair in zip(self.judgings.get(evaluator, (0, 0, 0)), more, strict=True)
+            ]
 
     def unreused(self) -> "Tally":
         """With the target's usage as it would be had nothing been reused, which is what objectives are about."""
@@ -154,7 +156,9 @@ class Tally:
             for evaluator, metrics in trials[0].metrics.items():
                 for name, value in metrics.items():
                     boolean = type(value) is bool
-                    self._count_metric(evaluator, name, (_ONE if value else 0) if boolean else _fixed(value), boolean, sign)
+                    self._count_metric(
+                        evaluator, name, (_ONE if value else 0) if boolean else _fixed(value), boolean, sign
+                    )
             return
         for (evaluator, name), values in _by_metric(trials).items():
             mean = sum(map(_fixed, values)) // len(values)

@@ -1,6 +1,7 @@
 """From what is typed, on a command line or in a form, to a part's settings."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 
 from evaltrail.domain.errors import Refused
 from evaltrail.domain.jsontext import Json
@@ -32,6 +33,18 @@ def typed_whole(text: str, hint: str | None = None, *, field: str | None = None)
         return int(text)
     except ValueError:
         raise Refused(f"{quoted(text)} is not a whole number.", hint, field=field) from None
+
+
+def typed_limit(text: str) -> float | None:
+    """US dollars, with or without their sign. Nothing, or `none`, is no limit."""
+    if text.strip().lower() in ("", "none"):
+        return None
+    with suppress(ValueError):
+        if 0 < (amount := float(text.strip().strip("$"))) <= 1e12:
+            return amount
+    raise Refused(
+        f"{quoted(text)} is not an amount of US dollars above 0.", "Write it like 5 or 0.50.", field="max_cost"
+    )
 
 
 def typed_price(model: str, text: str) -> dict[str, float]:

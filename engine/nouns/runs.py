@@ -52,7 +52,9 @@ class Runs:
         options = options or RunOptions.parse({})
         return start_run(self._project, str(suite), options, message, on_edit, on_progress, force=force)
 
-    def estimate(self, suite: str | PathLike[str], options: RunOptions | None = None, *, force: bool = False) -> Estimate:
+    def estimate(
+        self, suite: str | PathLike[str], options: RunOptions | None = None, *, force: bool = False
+    ) -> Estimate:
         """Check all that `start` would, and count and price its calls. Nothing is written or called."""
         from evaltrail.engine.running.estimating import estimate_run
 

@@ -58,6 +58,8 @@ def facts(run: RunView) -> Iterator[tuple[str, str]]:
 
 def spending(run: RunView) -> Iterator[tuple[str, str]]:
     """Latency, tokens and cost, the judges' apart from the targets'."""
+    if run.spent:
+        yield "Cost", run.spent
     by_target = {target.name: spending_of(target) for target in run.targets}
     for who, label in (("latency", "Latency"), ("target", "Target usage"), ("judges", "Judge usage")):
         named = {name: spent[who] for name, spent in by_target.items() if who in spent}

@@ -11,6 +11,7 @@ from evaltrail.domain.exchanges import packed
 from evaltrail.domain.jsontext import Json, digest, valid_text
 from evaltrail.domain.paths import Missing, Path, Scope, parse_path
 from evaltrail.domain.requests import CallFailed
+from evaltrail.domain.spending import reported
 from evaltrail.domain.suite import Case, Target
 from evaltrail.domain.values import Value, encode
 from evaltrail.engine.ids import new_id
@@ -96,7 +97,7 @@ class Lane:
             erred=error is not None,
             must_pass=trial.case.must_pass or None,
             latency=round(reply.latency, 6) if error is None and self.calls_out else None,
-            usage=reply.usage or None,
+            usage=self._usage(reply, erred=error is not None) or None,
             fingerprint=reply.fingerprint,
             output=reply.output,
             error=error and valid_text(error),
@@ -104,6 +105,15 @@ class Lane:
             exchange=reply.trace or None,
             recipe=self.recipe,
         )
+
+    def _usage(self, reply: Reply, *, erred: bool) -> dict[str, Json]:
+        if reply.usage or not self.calls_out:
+            return reply.usage
+        if self.target.kind != "chat":
+            return reported(reply.output)
+        # A model's reply that is of no use has been paid for all the same, at a cost that is unknown.
+        calls = reply.trace.get("calls")
+        return {"replies": 1} if erred and calls and 200 <= calls[-1].get("status", 0) < 300 else {}
 
     def score_at_once(self, case: Case, executed: TrialExecuted) -> TrialScored:
         """Where the target erred, or no evaluator needs the world."""

@@ -3,6 +3,7 @@
 import asyncio
 import threading
 from collections import deque
+from collections.abc import Callable, Sequence
 
 from evaltrail.domain.events.base import Event
 
@@ -10,28 +11,59 @@ _FREE_TRIALS = 600
 """How far work that costs nothing to repeat may run ahead of the log."""
 
 
+class _Permits:
+    """First come, first served. asyncio's semaphore walks through its waiters at every step."""
+
+    def __init__(self, loop: asyncio.AbstractEventLoop, count: int) -> None:
+        self.free = count
+        self._loop = loop
+        self._waiters: deque[asyncio.Future[None]] = deque()
+
+    def wait(self) -> asyncio.Future[None]:
+        self._waiters.append(turn := self._loop.create_future())
+        return turn
+
+    def release(self) -> None:
+        while self._waiters:
+            if not (turn := self._waiters.popleft()).cancelled():
+                return turn.set_result(None)
+        self.free += 1
+
+
 class Outbox:
     """Each piece of work takes a permit before it starts, which comes back once its events are committed."""
 
     def __init__(self, loop: asyncio.AbstractEventLoop, concurrency: int) -> None:
         self._loop = loop
-        self._permits = {True: asyncio.Semaphore(2 * concurrency), False: asyncio.Semaphore(_FREE_TRIALS)}
+        self._permits = {True: _Permits(loop, 2 * concurrency), False: _Permits(loop, _FREE_TRIALS)}
         self._enough = {True: concurrency, False: _FREE_TRIALS // 2}
         self._waiting: dict[bool, int] = {True: 0, False: 0}
         self._held: deque[tuple[bool, tuple[Event, ...]]] = deque()
         self.due = threading.Event()
         """Set when waiting for the next regular commit would hold up the calls."""
+        self.watcher: Callable[[Sequence[Event]], None] | None = None
+        """Sees each result as it is put, in the calls' thread."""
 
     async def admit(self, call: bool) -> None:
-        if self._permits[call].locked():
-            self.due.set()
-        await self._permits[call].acquire()
+        permits = self._permits[call]
+        if permits.free:
+            permits.free -= 1
+            return
+        if self._held:
+            self._hurry()
+        await permits.wait()
 
     def put(self, call: bool, *events: Event) -> None:
+        if self.watcher:
+            self.watcher(events)
         self._held.append((call, events))
         self._waiting[call] += 1
-        if self._waiting[call] >= self._enough[call] or self._permits[call].locked():
+        if self._waiting[call] >= self._enough[call] or not self._permits[call].free:
             self._waiting[call] = 0
+            self._hurry()
+
+    def _hurry(self) -> None:
+        if not self.due.is_set():
             self.due.set()
 
     def take(self) -> tuple[list[Event], list[bool]]:

@@ -7,6 +7,7 @@ from pydantic import Field
 from evaltrail.engine.specs import Spec
 
 Concurrency = Annotated[int, Field(ge=1, le=4096)]
+Dollars = Annotated[float, Field(gt=0, le=1e12)]
 Timeout = Annotated[float, Field(gt=0, le=1_000_000)]
 _CLUSTER = "The address of a Dask scheduler whose workers make the calls. Default: this machine makes them."
 
@@ -15,6 +16,8 @@ class ResumeOptions(Spec):
     errors: bool = Field(False, description="Also retry the errors of targets and evaluators.")
     concurrency: Concurrency | None = Field(None, description="Calls at once. Default: as before.")
     timeout: Timeout | None = Field(None, description="Seconds that a call may take. Default: as before.")
+    max_cost: Dollars | None = Field(None, description="For the whole run, with what it has spent. Default: as before.")
+    no_max_cost: bool = Field(False, description="Go on without a limit on the cost.")
     cluster: str | None = Field(None, description=_CLUSTER)
 
 
@@ -25,6 +28,7 @@ class RunOptions(Spec):
     concurrency: Concurrency = Field(10, description="Calls at once.")
     timeout: Timeout = Field(120.0, description="Seconds that a call may take.")
     reuse: bool = Field(False, description="Take earlier outputs and judges' scores where nothing has changed.")
+    max_cost: Dollars | None = Field(None, description="What targets and judges may cost together.")
     tags: dict[str, str] = Field(default_factory=dict, description="Labels to find the run by.")
     cluster: str | None = Field(None, description=_CLUSTER)
 

@@ -12,7 +12,7 @@ from evaltrail.engine.ids import new_id, now
 from evaltrail.engine.outputs.adding import add_run
 from evaltrail.engine.project import Project
 from evaltrail.engine.running.budget import check_left, check_priced
-from evaltrail.engine.running.lanes import Lane, Trial
+from evaltrail.engine.running.lanes import Lane, Trial, open_scoring_lanes
 from evaltrail.engine.running.ownership import is_owned, owning
 from evaltrail.engine.running.placing import placed_lanes
 from evaltrail.engine.running.references import RunRef, find_run
@@ -50,14 +50,21 @@ def resume_run(
     actor = project.actor
     with ExitStack() as held:
         world = held.enter_context(open_world(project, suite, timeout=timeout, concurrency=concurrency))
-        lanes = held.enter_context(placed_lanes(project, world, targets, options.cluster))
+        if started.parent and options.cluster is not None:
+            raise Refused(f"Run {started.number} is a rescoring, which runs on this machine alone.", field="cluster")
+        if started.parent:
+            lanes = world.submit(open_scoring_lanes(targets, world.services)).result()
+        else:
+            lanes = held.enter_context(placed_lanes(project, world, targets, options.cluster))
         # A run changes hands only under the log's write lock, so of two resumes at once, one is refused.
         with project.writing() as log:
             _resumable(project, started.stream)
             _check_code(log, started, lanes)
             scored = sum(tally.finished for tally in runs.tallies(log, started).values())
             editor = Editor(log, "run resume", actor, message)
-            editor.append([RunResumed(started.stream, now(), scored, concurrency, timeout, options.errors or None, limit)])
+            editor.append(
+                [RunResumed(started.stream, now(), scored, concurrency, timeout, options.errors or None, limit)]
+            )
             held.enter_context(owning(project, started.stream))
         trials = borrowing(project, started, lanes, _remaining(project, find_run(project.log, started.stream), lanes))
         return Supervisor(project, started.stream, on_progress, editor.operation).carry_out(world, trials)

@@ -1,19 +1,23 @@
-"""What the start form says of a run's calls to models, before any is made."""
-
-from collections.abc import Collection
+"""What the forms that start and resume a run say of money, and ask about it."""
 
 from evaltrail.domain.evaluators.registry import evaluator_kind
-from evaltrail.domain.wording import counted
-from evaltrail.engine import SuiteView
+from evaltrail.engine import Estimate, RunView, SuiteView
+from evaltrail.tui.widgets.fields import TextField
 
 
-def model_calls(suite: SuiteView, targets: Collection[str], trials_each: int) -> str:
-    """Empty where the run calls no model itself. What users' own code calls is not known here."""
-    chats = sum(target.kind == "chat" for target in suite.targets if target.name in targets)
-    judges = [evaluator for evaluator in suite.evaluators if evaluator_kind(evaluator.kind).paid]
-    judged = sum(target in (judge.targets or targets) for judge in judges for target in targets)
-    counts = {"by targets": chats * trials_each, "by judges": judged * trials_each}
-    if not (total := sum(counts.values())):
-        return ""
-    shares = [f"{count:,} {who}" if count < total else who for who, count in counts.items() if count]
-    return f"This may cost money: about {counted(total, 'model call')}{',' * (len(shares) > 1)} {' and '.join(shares)}."
+def may_cost(suite: SuiteView, last: RunView | None) -> bool:
+    """Whether it calls a model, or an application that has stated its usage."""
+    return (
+        any(target.kind == "chat" for target in suite.targets)
+        or any(evaluator_kind(evaluator.kind).paid for evaluator in suite.evaluators)
+        or bool(last and any(target.usage for target in last.targets))
+    )
+
+
+def bill(estimate: Estimate) -> str:
+    return "\n".join([estimate.sentence, *estimate.notes()])
+
+
+def limit_field(limit: float | None = None) -> TextField:
+    hint = "US dollars for targets and judges together. Empty: no limit."
+    return TextField("max_cost", "Max cost", "" if limit is None else f"{limit:g}", hint=hint)

@@ -4,17 +4,20 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from textual import on
 from textual.widget import Widget
-from textual.widgets import Checkbox, Input, Static
+from textual.widgets import Checkbox, Input, Select, Static
 
 from evaltrail.domain.values import quoted
 from evaltrail.domain.wording import counted
-from evaltrail.engine import Refused, RunOptions, RunView, SuiteView
-from evaltrail.engine.entering import typed_whole
-from evaltrail.tui.runs.billing import model_calls
+from evaltrail.engine import Estimate, EvaltrailError, Refused, RunOptions, RunView, SuiteView, Workspace
+from evaltrail.engine.entering import typed_limit, typed_whole
+from evaltrail.tui.runs.billing import bill, limit_field, may_cost
+from evaltrail.tui.widgets.background import Background
 from evaltrail.tui.widgets.fields import ChecksField, TextField
 from evaltrail.tui.widgets.form import Form
 
@@ -30,7 +33,8 @@ class StartForm(Form[int]):
         super().__init__(f"Run {what} of {suite.name}", "Start")
         self._suite, self._cases, self._last = suite, list(cases), last
         self._bill = Static(classes="bill", markup=False)
-        self._bill.display = False
+        self._bill.display = self._may_cost = may_cost(suite, last)
+        self._estimates = Background[Estimate | str](self, self._estimate)
 
     def fields(self) -> Iterator[Widget]:
         if names := [target.name for target in self._suite.targets]:
@@ -40,6 +44,8 @@ class StartForm(Form[int]):
         for key in _NUMBERS:
             hint = RunOptions.model_fields[key].description or ""
             yield TextField(key, key.capitalize(), str(getattr(start, key)), hint=hint)
+        if self._may_cost:
+            yield limit_field()
         yield self._bill
 
     def on_mount(self) -> None:
@@ -47,19 +53,34 @@ class StartForm(Form[int]):
 
     @on(Input.Changed)
     @on(Checkbox.Changed)
+    @on(Select.Changed)
     def _estimate(self) -> None:
-        values = self._values()
+        if not self._may_cost:
+            return
         with suppress(Refused):  # a number that is half typed leaves the last estimate standing
-            iterations = RunOptions.parse({"iterations": typed_whole(values["iterations"], field="")}).iterations
-            trials = iterations * (len(self._cases) or self._suite.case_count)
-            self._bill.update(said := model_calls(self._suite, values.get("targets", ()), trials))
-            self._bill.display = bool(said)
+            options = self._options(self._values())
+            # These alone change the count, and an estimate reads every source.
+            asked = RunOptions.parse(options.model_dump(include={"targets", "cases", "iterations", "reuse"}))
+            found = self._estimates.get(asked.model_dump_json(), None, partial(self._dry_run, self.workspace, asked))
+            if isinstance(found, Estimate):
+                found = bill(replace(found, max_cost=options.max_cost))
+            self._bill.update(found or "Estimating the cost…")
 
-    def save(self, values: dict[str, Any]) -> int:
+    def _dry_run(self, workspace: Workspace, options: RunOptions) -> Estimate | str:
+        try:
+            return workspace.runs.estimate(self._suite.name, options)
+        except EvaltrailError as error:
+            return f"There is no estimate. {error.message[:300]}"
+
+    def _options(self, values: dict[str, Any]) -> RunOptions:
         if values.get("targets") == []:
             raise Refused("No target is ticked.", "Choose at least one.", field="targets")
         numbers = {key: typed_whole(values[key], field=key) for key in _NUMBERS}
-        return self.workspace.runs.spawn(self._suite.name, RunOptions.parse(values | numbers | {"cases": self._cases}))
+        rest = {"cases": self._cases, "max_cost": typed_limit(values.get("max_cost", ""))}
+        return RunOptions.parse(values | numbers | rest)
+
+    def save(self, values: dict[str, Any]) -> int:
+        return self.workspace.runs.spawn(self._suite.name, self._options(values))
 
 
 async def start_run(app: EvaltrailApp, suite_name: str, cases: Sequence[str] = ()) -> int | None:

@@ -1,0 +1,111 @@
+"""A dry run: all the checks of a run, in a transaction that is rolled back, and a count of its calls."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import nullcontext
+from typing import cast
+
+from evaltrail.domain.events.runs import TrialExecuted
+from evaltrail.domain.paths import Scope
+from evaltrail.domain.suite import Case, Suite
+from evaltrail.engine.editor import Editor
+from evaltrail.engine.project import Project
+from evaltrail.engine.running.estimate import Estimate, Forecast
+from evaltrail.engine.running.forecasting import Count, Earlier, Forecaster
+from evaltrail.engine.running.lanes import Lane, Trial, open_lanes
+from evaltrail.engine.running.request import RunOptions
+from evaltrail.engine.running.reusing import Reuse, open_reuse
+from evaltrail.engine.running.starting import checked_cases, checked_targets, plan_run
+from evaltrail.engine.running.world import open_world
+from evaltrail.engine.suitefile.planning import replanning
+from evaltrail.eventstore.log import Log
+from evaltrail.eventstore.queries import cases, runs, suites
+
+_SAMPLE = 200
+"""Cases whose prompts are measured, spread evenly over the suite."""
+_EARLIER_RUNS = 20
+
+
+def estimate_run(project: Project, suite: str, options: RunOptions, *, force: bool = False) -> Estimate:
+    options = RunOptions.parse(options.model_dump())
+
+    def attempt() -> Estimate:
+        with plan_run(project, suite, force) as plan:
+            targets = checked_targets(project, plan.suite, options)
+            with open_world(project, plan.suite, timeout=options.timeout, concurrency=1) as world:
+                lanes = world.submit(open_lanes(targets, world.services)).result()
+                with project.writing(keep=False) as log:
+                    editor = Editor(log, "apply", project.actor, None)
+                    applied = plan.carry_out(editor)
+                    editor.finish()
+                    return _estimate(project, applied, lanes, options)
+
+    return replanning(attempt)
+
+
+def _estimate(project: Project, suite: Suite, lanes: Sequence[Lane], options: RunOptions) -> Estimate:
+    log = project.log
+    chosen, total = checked_cases(log, suite, lanes, options)
+    sample: list[Case] = []
+    calls: Counter[tuple[str, str | None, bool]] = Counter()
+    reusing = (
+        open_reuse(project, suite.id, log.head()[0], lanes, options.iterations) if options.reuse else nullcontext()
+    )
+    columns, step = suite.columns_by_id(), -(-total // _SAMPLE)
+    with reusing as reuse:
+        for place, case in enumerate(
+            cases.by_ids(log, suite.id, chosen).values() if chosen else cases.every(log, suite.id)
+        ):
+            if place % step == 0:
+                sample.append(case)
+            for lane in lanes:
+                for iteration in range(1, options.iterations + 1) if reuse else (1,):
+                    trial = Trial("", "", place, case, lane, iteration)
+                    for judge, reused in _calls(trial, Scope(columns, case.values), reuse):
+                        calls[lane.target.id, judge, reused] += 1 if reuse else options.iterations
+    earlier = list(_earlier(log, suite))
+    forecasts = [each for lane in lanes for each in _forecasts(Forecaster(suite, lane, sample, earlier), lane, calls)]
+    return Estimate(suite.name, total, total * len(lanes) * options.iterations, forecasts, options.max_cost)
+
+
+def _calls(trial: Trial, scope: Scope, reuse: Reuse | None) -> Iterator[tuple[str | None, bool]]:
+    """The judge's id, or None for the target, and whether the call would be saved."""
+    lane = trial.lane
+    if not lane.calls_out and lane.judges:
+        trial.executed = _recorded(trial)
+    if reuse:
+        reuse.fill(trial)
+    if lane.calls_out:
+        yield None, trial.executed is not None
+    judged = {event.evaluator for event in trial.judged}
+    for scorer in (judge.scorer for judge in lane.judges):
+        if trial.executed:
+            asks = not trial.executed.erred and scorer.read(lane.scope(trial.case, trial.executed)) is not None
+        else:
+            asks = scorer.may_apply(scope)
+        if asks:
+            yield scorer.evaluator.id, scorer.evaluator.id in judged
+
+
+def _recorded(trial: Trial) -> TrialExecuted:
+    """A target that calls nothing never waits, so its execution ends at the first step, with no event loop."""
+    try:
+        trial.lane.execute(trial).send(None)
+    except StopIteration as done:
+        return cast(TrialExecuted, done.value)
+    raise AssertionError("A target that makes no call has waited.")
+
+
+def _forecasts(forecaster: Forecaster, lane: Lane, calls: Counter[tuple[str, str | None, bool]]) -> Iterable[Forecast]:
+    def count(judge: str | None) -> Count:
+        return Count(calls[lane.target.id, judge, False], calls[lane.target.id, judge, True])
+
+    if lane.calls_out:
+        yield forecaster.of_target(count(None))
+    for judge in lane.judges:
+        yield forecaster.of_judge(judge.scorer, count(judge.scorer.evaluator.id))
+
+
+def _earlier(log: Log, suite: Suite) -> Iterator[Earlier]:
+    for started in (record.started for record in runs.newest_first(log, suite.id, limit=_EARLIER_RUNS)):
+        yield Earlier(started.number, suites.existing(log, started.suite, started.position), runs.tallies(log, started))
