@@ -19,6 +19,10 @@ def rescore(
     timeout: Annotated[
         float | None, typer.Option(metavar="SECONDS", help="How long one call may take. Default: as before.")
     ] = None,
+    max_cost: Annotated[
+        str,
+        typer.Option(metavar="USD", show_default=False, help="Stop, resumably, once the judges have cost this much."),
+    ] = "",
     tag: Annotated[list[str] | None, typer.Option(metavar="KEY=VALUE", help="A label for the run. Repeatable.")] = None,
     message: Message = None,
     as_json: AsJson = False,
@@ -32,8 +36,14 @@ def rescore(
     from evaltrail.cli.run_progress import showing_progress
     from evaltrail.cli.run_summary import print_summary
     from evaltrail.engine import Interrupted, RescoreOptions
+    from evaltrail.engine.entering import typed_limit
 
-    chosen = {"targets": target or [], "rejudge": rejudge, "tags": pairs(tag, "--tag")}
+    chosen = {
+        "targets": target or [],
+        "rejudge": rejudge,
+        "max_cost": typed_limit(max_cost),
+        "tags": pairs(tag, "--tag"),
+    }
     options = RescoreOptions.parse(chosen | {"concurrency": concurrency, "timeout": timeout})
     workspace = open_workspace(ctx)
     try:

@@ -58,4 +58,6 @@ def _of_run(log: Log, operation: Operation, run: RunRecord) -> str:
         return f"imported run {started.number} of {suite.name}, which {run.copied.actor} ran"
     names = suite.names() if suite else {}
     targets = listed([names.get(id, "a target") for id in started.targets])
-    return f"started run {started.number}: {counted(started.case_count, 'case')} on {targets}"
+    parent = runs.by_id(log, started.parent) if started.parent else None
+    did = f"rescored run {parent.started.number} as" if parent else "started"
+    return f"{did} run {started.number}: {counted(started.case_count, 'case')} on {targets}"

@@ -13,11 +13,11 @@ from evaltrail.domain.summary import TargetSummary
 from evaltrail.engine.models.uses import ModelUse, target_uses
 
 
-def check_priced(suite: Suite, targets: Iterable[Target], *, pinned: bool = False) -> None:
+def check_priced(suite: Suite, targets: Iterable[Target], *, pinned: bool = False, rescoring: bool = False) -> None:
     """A limit can't be kept where a model's price is unknown. The suite of a run that has begun is `pinned`."""
     for target in targets:
         for use in target_uses(suite, target):
-            if use.price(suite) is None:
+            if use.price(suite) is None and not (rescoring and use.by_target):
                 hint = "A run keeps the prices that it began with." if pinned else _how_to_price(suite, use)
                 raise Refused(f"The cost can't be limited: {use.unpriced}.", hint, field="max_cost")
 

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import nullcontext
 from typing import cast
 
 from evaltrail.domain.events.runs import TrialExecuted
@@ -48,21 +47,18 @@ def _estimate(project: Project, suite: Suite, lanes: Sequence[Lane], options: Ru
     chosen, total = checked_cases(log, suite, lanes, options)
     sample: list[Case] = []
     calls: Counter[tuple[str, str | None, bool]] = Counter()
-    reusing = (
-        open_reuse(project, suite.id, log.head()[0], lanes, options.iterations) if options.reuse else nullcontext()
-    )
+    reuse = open_reuse(project, suite.id, log.head()[0], lanes, options.iterations) if options.reuse else None
     columns, step = suite.columns_by_id(), -(-total // _SAMPLE)
-    with reusing as reuse:
-        for place, case in enumerate(
-            cases.by_ids(log, suite.id, chosen).values() if chosen else cases.every(log, suite.id)
-        ):
-            if place % step == 0:
-                sample.append(case)
-            for lane in lanes:
-                for iteration in range(1, options.iterations + 1) if reuse else (1,):
-                    trial = Trial("", "", place, case, lane, iteration)
-                    for judge, reused in _calls(trial, Scope(columns, case.values), reuse):
-                        calls[lane.target.id, judge, reused] += 1 if reuse else options.iterations
+    for place, case in enumerate(
+        cases.by_ids(log, suite.id, chosen).values() if chosen else cases.every(log, suite.id)
+    ):
+        if place % step == 0:
+            sample.append(case)
+        for lane in lanes:
+            for iteration in range(1, options.iterations + 1) if reuse else (1,):
+                trial = Trial("", "", place, case, lane, iteration)
+                for judge, reused in _calls(trial, Scope(columns, case.values), reuse):
+                    calls[lane.target.id, judge, reused] += 1 if reuse else options.iterations
     earlier = list(_earlier(log, suite))
     forecasts = [each for lane in lanes for each in _forecasts(Forecaster(suite, lane, sample, earlier), lane, calls)]
     return Estimate(suite.name, total, total * len(lanes) * options.iterations, forecasts, options.max_cost)

@@ -36,6 +36,7 @@ class RunOptions(Spec):
 class RescoreOptions(Spec):
     targets: list[str] = Field(default_factory=list, description="The targets to rescore. Default: all.")
     rejudge: bool = Field(False, description="Ask the judges again, even where nothing changed.")
-    concurrency: Annotated[int, Field(ge=1, le=4096)] | None = Field(None, description="Default: as before.")
-    timeout: Annotated[float, Field(gt=0, le=1_000_000)] | None = Field(None, description="Default: as before.")
+    concurrency: Concurrency | None = Field(None, description="Calls at once. Default: as before.")
+    timeout: Timeout | None = Field(None, description="Seconds that a call may take. Default: as before.")
+    max_cost: Dollars | None = Field(None, description="What the judges may cost.")
     tags: dict[str, str] = Field(default_factory=dict, description="Labels, beside those of the earlier run.")

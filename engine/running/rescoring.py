@@ -13,6 +13,7 @@ from evaltrail.engine.editor import Edit, Editor
 from evaltrail.engine.ids import now
 from evaltrail.engine.outputs.adding import check_output
 from evaltrail.engine.project import Project
+from evaltrail.engine.running.budget import check_priced
 from evaltrail.engine.running.carrying_over import carry_over
 from evaltrail.engine.running.detached import answer_parent
 from evaltrail.engine.running.lanes import Lane, open_scoring_lanes
@@ -45,6 +46,8 @@ def rescore_run(
             with plan_refresh(project, suites.existing(project.log, parent.suite)) as plan:
                 targets = _targets(plan.suite, parent, options.targets)
                 check_output(project, plan.suite)
+                if options.max_cost is not None:
+                    check_priced(plan.suite, targets, rescoring=True)
                 world = held.enter_context(open_world(project, plan.suite, timeout=timeout, concurrency=concurrency))
                 lanes = world.submit(open_scoring_lanes(targets, world.services)).result()
                 edit, started = _begin(project, parent, options, message, plan, lanes, held)
@@ -116,6 +119,7 @@ def _begin(
             tags=((parent.tags or {}) | options.tags) or None,
             file=parent.file,
             reads={lane.target.id: (parent.reads or {})[lane.target.id] for lane in lanes},
+            max_cost=options.max_cost,
             reuse=not options.rejudge or None,
             left_out=dict(kept.left_out) or None,
             heirs=kept.heirs or None,

@@ -45,7 +45,7 @@ def resume_run(
     concurrency, timeout = options.concurrency or last.concurrency, options.timeout or last.timeout
     limit = None if options.no_max_cost else options.max_cost or last.max_cost
     if limit is not None:
-        check_priced(suite, targets, pinned=True)
+        check_priced(suite, targets, pinned=True, rescoring=bool(started.parent))
         check_left(started.number, view_run(project, record).targets, limit)
     actor = project.actor
     with ExitStack() as held:

@@ -17,8 +17,9 @@ from evaltrail.domain.wording import counted
 from evaltrail.engine import Estimate, EvaltrailError, Refused, RunOptions, RunView, SuiteView, Workspace
 from evaltrail.engine.entering import typed_limit, typed_whole
 from evaltrail.tui.runs.billing import bill, limit_field, may_cost
+from evaltrail.tui.runs.cluster import cluster_field
 from evaltrail.tui.widgets.background import Background
-from evaltrail.tui.widgets.fields import ChecksField, TextField
+from evaltrail.tui.widgets.fields import ChecksField, ChoiceField, TextField
 from evaltrail.tui.widgets.form import Form
 
 if TYPE_CHECKING:
@@ -44,8 +45,11 @@ class StartForm(Form[int]):
         for key in _NUMBERS:
             hint = RunOptions.model_fields[key].description or ""
             yield TextField(key, key.capitalize(), str(getattr(start, key)), hint=hint)
+        if self._last:
+            yield ChoiceField("reuse", "Reuse", ["no", "yes"], "no", hint="Earlier results, where nothing has changed.")
         if self._may_cost:
             yield limit_field()
+        yield cluster_field()
         yield self._bill
 
     def on_mount(self) -> None:
@@ -77,7 +81,7 @@ class StartForm(Form[int]):
             raise Refused("No target is ticked.", "Choose at least one.", field="targets")
         numbers = {key: typed_whole(values[key], field=key) for key in _NUMBERS}
         rest = {"cases": self._cases, "max_cost": typed_limit(values.get("max_cost", ""))}
-        return RunOptions.parse(values | numbers | rest)
+        return RunOptions.parse(values | numbers | rest | {"cluster": values["cluster"].strip() or None})
 
     def save(self, values: dict[str, Any]) -> int:
         return self.workspace.runs.spawn(self._suite.name, self._options(values))
