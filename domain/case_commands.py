@@ -1,18 +1,18 @@
 """Commands on one case."""
 
-from dataclasses import dataclass
 from typing import TypeAlias
 
 from evaltrail.domain.errors import Refused
 from evaltrail.domain.events.cases import CaseAdded, CaseEdited, CaseEvent, CaseRemoved
 from evaltrail.domain.jsontext import same
+from evaltrail.domain.records import record
 from evaltrail.domain.rules import check_case
 from evaltrail.domain.suite import Case, Suite
 from evaltrail.domain.suite_commands import check_open
 from evaltrail.domain.values import quoted
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class CaseState:
     suite: Suite
     case: Case | None = None
@@ -21,7 +21,7 @@ class CaseState:
     """Another case has the name that the command asks for."""
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class SaveCase:
     """Adds the case, or edits the one with its id."""
 
@@ -29,7 +29,7 @@ class SaveCase:
     syncing: bool = False
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class RemoveCase:
     syncing: bool = False
 
@@ -49,7 +49,9 @@ def decide(state: CaseState, command: CaseCommand) -> list[CaseEvent]:
     if isinstance(command, RemoveCase):
         return [CaseRemoved(old.id, suite.id)] if old else []
     case = command.case
-    if old and (old.source, old.key) == (case.source, case.key) and same(old.settings(), case.settings()):
+    if case is old or (
+        old and (old.source, old.key) == (case.source, case.key) and same(old.settings(), case.settings())
+    ):
         return []
     if state.name_taken:
         raise Refused(f"The case {quoted(case.name)} already exists.", "Choose another name.", field="name")

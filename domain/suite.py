@@ -7,6 +7,7 @@ from typing import Literal, TypeAlias, TypeVar
 from evaltrail.domain.column_types import convert
 from evaltrail.domain.errors import unknown
 from evaltrail.domain.jsontext import Json
+from evaltrail.domain.records import record
 from evaltrail.domain.values import Value
 
 
@@ -180,7 +181,7 @@ def settings_of(part: Part) -> dict[str, Json]:
     return {key: value for key, value in asdict(part).items() if key != "id"}
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Case:
     id: str
     suite: str

@@ -1,15 +1,15 @@
 """What all events share, and the event that begins each operation."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import ClassVar, TypeAlias
 
 from evaltrail.domain.jsontext import Json
+from evaltrail.domain.records import record
 
 Upcast: TypeAlias = Callable[[dict[str, Json]], dict[str, Json]]
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Event:
     """A field is permanent unless `content` or `trace` names it. One that may be null or erased defaults to None."""
 
@@ -23,7 +23,7 @@ class Event:
     """The id of the operation, suite, case, run or trial that it is about."""
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class OperationStarted(Event):
     event_type = "OperationStarted"
     content = ("message",)

@@ -1,17 +1,17 @@
 """Changes to one case. Their stream is the case's id."""
 
-from dataclasses import dataclass
 
 from evaltrail.domain.events.base import Event
 from evaltrail.domain.jsontext import Json
+from evaltrail.domain.records import record
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class CaseEvent(Event):
     suite: str
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class CaseRevised(CaseEvent):
     """Holds the whole case, so that any revision is read from one event."""
 
@@ -34,12 +34,12 @@ class CaseEdited(CaseRevised):
     event_type = "CaseEdited"
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class CaseRemoved(CaseEvent):
     event_type = "CaseRemoved"
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class CaseBaseRecorded(CaseEvent):
     """What the suite file said of the case, or nothing where it no longer lists it."""
 
@@ -49,7 +49,7 @@ class CaseBaseRecorded(CaseEvent):
     base: dict[str, Json] | None = None
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class CaseRedacted(CaseEvent):
     """Licenses the loss of the content and trace of every earlier event about the case, and bars any later one."""
 

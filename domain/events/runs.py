@@ -1,24 +1,25 @@
 """A run's lifecycle, in the run's stream, and its results, in one stream for each trial."""
 
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Literal, TypeAlias
 
 from evaltrail.domain.evaluation import Outcome
 from evaltrail.domain.events.base import Event
 from evaltrail.domain.jsontext import Json
 from evaltrail.domain.objectives import Metric
+from evaltrail.domain.records import record
 
 Ending: TypeAlias = Literal["completed", "stopped", "interrupted", "failed"]
 Lapse: TypeAlias = Literal["error", "skipped", "unusable"]
 """Why an evaluator gave a trial fewer metrics than usual."""
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class RunEvent(Event):
     pass
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class RunStarted(RunEvent):
     event_type = "RunStarted"
     content = ("tags", "file")
@@ -51,12 +52,12 @@ class RunStarted(RunEvent):
     max_cost: float | None = None
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class RunStopRequested(RunEvent):
     event_type = "RunStopRequested"
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class RunResumed(RunEvent):
     """The run goes on. Its earlier end, stop request and output no longer count."""
 
@@ -73,7 +74,7 @@ class RunResumed(RunEvent):
     """The limit from here on, for all that the run spends."""
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class RunEnded(RunEvent):
     event_type = "RunEnded"
     content = ("reason",)
@@ -83,7 +84,7 @@ class RunEnded(RunEvent):
     reason: str | None = None
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class RunOutputTried(RunEvent):
     """One attempt at adding the run's trials to its suite's output. The latest counts."""
 
@@ -95,7 +96,7 @@ class RunOutputTried(RunEvent):
     error: str | None = None
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class RunCopied(RunEvent):
     """Where a run was made. It ends a bundle, and in a project's log it marks the run as imported."""
 
@@ -113,12 +114,12 @@ class RunCopied(RunEvent):
     """These two are of the operation that started it."""
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class RunDeleted(RunEvent):
     event_type = "RunDeleted"
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class RunPruned(RunEvent):
     """Licenses the loss of its earlier trial events' traces and, with `outputs`, of their content."""
 
@@ -129,7 +130,7 @@ class RunPruned(RunEvent):
     """The ids of the executions that lost nothing, because something refers to them."""
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class TrialEvent(Event):
     run: str
     case: str
@@ -138,7 +139,7 @@ class TrialEvent(Event):
     """The other cases whose trials its text was copied from, or rests on. Redacting one of them erases it."""
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class TrialExecuted(TrialEvent):
     """One attempt at calling the target. The latest counts."""
 
@@ -170,7 +171,7 @@ class TrialExecuted(TrialEvent):
     """It was copied after the trace had been pruned."""
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class TrialJudged(TrialEvent):
     """What one evaluator that asked a model made of one execution. It comes before the trial's `TrialScored`."""
 
@@ -192,7 +193,7 @@ class TrialJudged(TrialEvent):
     """Where it is a copy: the execution for which the judge was asked."""
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class TrialScored(TrialEvent):
     """All that the evaluators made of one execution. Each map is by evaluator id."""
 
