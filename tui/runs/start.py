@@ -80,7 +80,11 @@ class StartForm(Form[int]):
         if values.get("targets") == []:
             raise Refused("No target is ticked.", "Choose at least one.", field="targets")
         numbers = {key: typed_whole(values[key], field=key) for key in _NUMBERS}
-        rest = {"cases": self._cases, "max_cost": typed_limit(values.get("max_cost", ""))}
+        rest = {
+            "cases": self._cases,
+            "reuse": values.get("reuse") == "yes",
+            "max_cost": typed_limit(values.get("max_cost", "")),
+        }
         return RunOptions.parse(values | numbers | rest | {"cluster": values["cluster"].strip() or None})
 
     def save(self, values: dict[str, Any]) -> int:

@@ -1,11 +1,11 @@
 from itertools import count
 
 import pytest
+
+from evaltrail.engine import Refused, RescoreOptions, RunOptions, Workspace
 from support.cli import cli, ok
 from support.model_server import ModelServer, error
 from support.projects import MATCH, run_suite, write_suite
-
-from evaltrail.engine import Refused, RescoreOptions, RunOptions, Workspace
 
 VERDICT = '{"reason": "Quite so, all in all.", "verdict": true}'
 BOT = """
