@@ -99,11 +99,8 @@ class Crew:
 
     async def _connect(self) -> None:
         from distributed import Client
-        from distributed.versions import VersionMismatchWarning
 
-        # Whatever goes wrong is told in our own words, once.
-        logging.getLogger("distributed").setLevel(logging.CRITICAL + 1)
-        warnings.simplefilter("ignore", VersionMismatchWarning)
+        _quieten_dask()
         hint = "Give the address that `dask scheduler` prints, such as tcp://HOST:8786."
         if not self._address.strip():
             raise Refused("The cluster's address is empty.", hint, field="cluster")
@@ -216,6 +213,22 @@ class Crew:
         # Workers that are equally busy take turns.
         self._links[link.address] = self._links.pop(link.address)
         return link
+
+
+def _quieten_dask() -> None:
+    """Whatever goes wrong is told in our own words, once."""
+    from distributed.client import AllExit
+    from distributed.versions import VersionMismatchWarning
+
+    def report(loop: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
+        # Dask leaves this one behind when the wait for a result is cancelled.
+        if not isinstance(context.get("exception"), AllExit):
+            loop.default_exception_handler(context)
+
+    asyncio.get_running_loop().set_exception_handler(report)
+    for name in ("distributed", "distributed.client"):
+        logging.getLogger(name).setLevel(logging.CRITICAL + 1)
+    warnings.simplefilter("ignore", VersionMismatchWarning)
 
 
 def _limits(suite: Suite) -> list[int]:

@@ -8,6 +8,7 @@ from textual.widget import Widget
 from evaltrail.engine import ResumeOptions, RunView
 from evaltrail.engine.entering import typed_limit, typed_whole
 from evaltrail.tui.runs.billing import limit_field
+from evaltrail.tui.runs.cluster import cluster_field
 from evaltrail.tui.widgets.fields import ChoiceField, TextField
 from evaltrail.tui.widgets.form import Form
 
@@ -24,10 +25,12 @@ class ResumeForm(Form[int]):
         yield ChoiceField("errors", "Errors", list(_ERRORS), first, hint="Of targets and of evaluators.")
         yield TextField("concurrency", "Concurrency", str(self._run.concurrency), hint="Calls at once.")
         yield limit_field(self._run.max_cost)
+        yield cluster_field()
 
     def save(self, values: dict[str, Any]) -> int:
         concurrency = typed_whole(values["concurrency"], field="concurrency")
         limit = typed_limit(values["max_cost"])
         money = {"max_cost": limit, "no_max_cost": limit is None}
-        options = ResumeOptions.parse(money | {"errors": _ERRORS[values["errors"]], "concurrency": concurrency})
+        rest = {"errors": _ERRORS[values["errors"]], "cluster": values["cluster"].strip() or None}
+        options = ResumeOptions.parse(money | rest | {"concurrency": concurrency})
         return self.workspace.runs.spawn_resume(self._run.id, options)
