@@ -181,7 +181,8 @@ def _print_verdict(run: RunView, command: str) -> None:
         reason = run.reason or "Its process is gone."
         say(f"The run did not finish, so the gate has no verdict. {reason}", f"bold {STYLES['error']}")
         if run.resumable:
-            say(f"Go on with it:  {command} run resume {run.run}", "dim")
+            limit = "" if run.max_cost is None else " [--max-cost USD]"
+            say(f"Go on with it:  {command} run resume {run.run}{limit}", "dim")
     elif run.passed is None:
         say("Nothing was judged: no objective applied to any case, so nothing passed or failed.", "bold")
         say(f"Read the outputs:  {command} run results {run.run}", "dim")

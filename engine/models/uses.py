@@ -13,8 +13,8 @@ _EMBEDDING_KIND = "semantic_similarity"
 
 @dataclass(frozen=True)
 class ModelUse:
-    connection: str | None
-    """None stands for OpenAI's usual variables."""
+    connection: str
+    """Empty stands for OpenAI's usual variables."""
     model: str
     embedding: bool
     by_target: bool
@@ -33,7 +33,7 @@ def use_of(kind: str, options: Mapping[str, Json], *, by_target: bool) -> ModelU
     if not (kind == "chat" if by_target else evaluator_kind(kind).paid) or "model" not in options:
         return None
     values = option_values(dict(options))
-    return ModelUse(values.get("connection"), values["model"], kind == _EMBEDDING_KIND, by_target)
+    return ModelUse(values.get("connection") or "", values["model"], kind == _EMBEDDING_KIND, by_target)
 
 
 def target_uses(suite: Suite, target: Target) -> list[ModelUse]:

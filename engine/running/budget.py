@@ -29,13 +29,13 @@ def _how_to_price(suite: Suite, use: ModelUse) -> str:
     return f"`{command}` sets it, in US dollars a million tokens."
 
 
-def spent_by(targets: Iterable[TargetSummary]) -> float:
+def _spent_by(targets: Iterable[TargetSummary]) -> float:
     """As far as it is known."""
     return sum(each.known_cost for target in targets for each in (target.usage, target.judge_usage) if each)
 
 
 def check_left(run: int, targets: Iterable[TargetSummary], limit: float) -> None:
-    if _reached(spent := spent_by(targets), limit):
+    if _reached(spent := _spent_by(targets), limit):
         hint = "Give a higher one with --max-cost: what was spent counts."
         raise Refused(
             f"Run {run} has spent {dollars(spent)}, and its limit is {dollars(limit)}.", hint, field="max_cost"
@@ -53,7 +53,7 @@ class Budget:
         self, limit: float, suite: Suite, run: int, targets: Sequence[TargetSummary], stop: Callable[[], None]
     ) -> None:
         self._stop = stop
-        self._limit, self._spent, self._run = limit, spent_by(targets), run
+        self._limit, self._spent, self._run = limit, _spent_by(targets), run
         self._names = suite.names()
         summaries = {target.name: target for target in targets}
         ours = [target for target in suite.targets if target.name in summaries]
@@ -77,13 +77,12 @@ class Budget:
             self._stop()
 
     def _add(self, event: TrialExecuted | TrialJudged, payer: str) -> None:
-        resume = f"evaltrail run resume {self._run} --max-cost"
         if (cost := (event.usage or {}).get("cost")) is None:
             self.reason = self.reason or (
                 f"A reply to {self._names[payer]!r} states no usage that can be priced, so the limit of "
-                f"{dollars(self._limit)} can't be kept. `{resume} none` goes on without one."
+                f"{dollars(self._limit)} can't be kept. `evaltrail run resume {self._run} --max-cost none` goes on without one."
             )
             return
         self._spent += cost
         if _reached(self._spent, self._limit):
-            self.reason = self.reason or f"It reached its limit of {dollars(self._limit)}. `{resume} USD` raises that."
+            self.reason = self.reason or f"It reached its limit of {dollars(self._limit)}, which a resume can raise."

@@ -95,7 +95,7 @@ class Forecaster:
         for earlier in self._earlier:
             usage = earlier.tallies[self._target.id].usage
             sums = [usage.get(name) for name in ("input_tokens", "output_tokens", "cost")]
-            read, written, cost = (each and each.mean for each in sums)
+            read, written, cost = (each.mean if each else None for each in sums)
             if cost is not None or (read is not None and written is not None):
                 yield _Mean(read, written, cost, earlier.run, of=max(each.count for each in sums if each))
 
@@ -107,8 +107,8 @@ class Forecaster:
 
     def _reply_tokens(self) -> int:
         params = option_values(self._target.options).get("params")
-        names = ("max_tokens", "max_completion_tokens") if isinstance(params, dict) else ()
-        return min([_REPLY_TOKENS, *(params[name] for name in names if type(params.get(name)) is int)])
+        limits = map(params.get, ("max_tokens", "max_completion_tokens")) if isinstance(params, dict) else ()
+        return min([_REPLY_TOKENS, *(limit for limit in limits if type(limit) is int)])
 
     def _prompts(self) -> Iterator[list[Json]]:
         options, history = option_values(self._target.options), self._lane.caller.reads.get("history")

@@ -28,6 +28,10 @@ def project(folder, server, count=4, model="m", **suite):
     return write_suite(folder, **defaults | suite)
 
 
+def greet(request):
+    return YES if "response_format" in request.body else "Hello"
+
+
 def estimate(workspace, **options):
     return workspace.runs.estimate("suite.json", RunOptions(**options))
 
@@ -114,7 +118,7 @@ def test_a_dry_run_of_a_new_file_writes_and_calls_nothing(tmp_path):
 
 
 def test_an_estimate_goes_by_earlier_usage_and_leaves_out_what_is_reused(tmp_path):
-    with ModelServer(YES) as server:
+    with ModelServer(greet) as server:
         workspace = project(tmp_path, server, evaluators=[JUDGE])
         run_suite(workspace)
         project(tmp_path, server, 5, evaluators=[JUDGE])
@@ -136,7 +140,7 @@ def test_a_model_without_a_price_has_no_estimate_and_takes_no_limit(tmp_path):
 
 
 def test_a_limit_stops_targets_and_judges_and_a_higher_one_finishes_the_run(tmp_path):
-    with ModelServer(YES) as server:
+    with ModelServer(greet) as server:
         workspace = project(tmp_path, server, 20, evaluators=[JUDGE])
         stopped = cli(tmp_path, "run", "start", "suite.json", "--max-cost", "$0.20", "--concurrency", "2")
         assert stopped.code == 3 and 10 <= len(server.requests) <= 13
