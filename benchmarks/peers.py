@@ -111,7 +111,7 @@ def both(row: Row, peer: str) -> tuple[Taken, Taken]:
         start = ["-C", name, "run", "start", "suite.yaml", "--concurrency", concurrency, "--json"]
         ours, summary = timed([EVALTRAIL, *start], folder)
         theirs, counts = timed([peer, str(HERE / "peers_pydantic.py"), concurrency, *filter(None, [url])], folder)
-    if not (passes := passes_in(summary)) == json.loads(counts) or passes["cases"] != row.cases:
+    if (passes := passes_in(summary)) != json.loads(counts) or passes["cases"] != row.cases:
         sys.exit(f"{row.work}: the results differ.\nevaltrail: {passes}\npeer: {counts}")
     return ours, theirs
 

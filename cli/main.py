@@ -102,8 +102,6 @@ def _root(
                 "The full-screen interface needs a terminal, and input or output is redirected.",
                 "`evaltrail --help` lists the commands, which work anywhere.",
             )
-        # Textual makes objects by the thousand at each paint. At Python's default, collecting them stalls keys.
-        gc.set_threshold(25_000)
         from evaltrail.tui.app import run_tui
 
         run_tui(open_workspace(ctx))
@@ -126,6 +124,8 @@ def execute(argv: Sequence[str]) -> int:
 
 
 def main() -> None:
+    # Imports, runs and Textual's paints all make objects by the thousand. At Python's default it collects far too often.
+    gc.set_threshold(25_000)
     for name in ("stdout", "stderr"):
         if (stream := getattr(sys, name)) is None:  # closed, as by `>&-`
             setattr(sys, name, io.StringIO())
@@ -137,4 +137,5 @@ def main() -> None:
     except OSError:
         # It has been reported. Python would try again as it exits, and complain.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    gc.freeze()  # or Python goes through every object once more as it exits
     sys.exit(code)

@@ -38,6 +38,8 @@ _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d{1,3})?", re.ASCII)
 _TRUTH = {"true": True, "yes": True, "y": True, "t": True, "1": True}
 _TRUTH |= {"false": False, "no": False, "n": False, "f": False, "0": False}
 _MAX_LIST_DEPTH = 8
+EXACT_TYPES: dict[type, str] = {str: "string", bool: "boolean", int: "integer"}
+"""Stored values of these classes are of that column type as they stand."""
 
 
 def _boolean(value: Value, _format: str | None) -> bool:
@@ -176,6 +178,8 @@ def format_hint(type: str) -> str:
 
 def convert(stored: Json, type: str, format: str | None = None) -> Value:
     """A stored value as its column's type reads it. Blank text is a missing value in every type but `string`."""
+    if EXACT_TYPES.get(stored.__class__) == type:
+        return stored
     if isinstance(stored, dict | list):
         stored, convention = unsettled(stored)
         format = convention or format

@@ -29,10 +29,17 @@ def canonical(value: Json) -> str:
 
 def same(first: Json, second: Json) -> bool:
     """Equality that, unlike Python's, tells `true` from `1`."""
-    return bool(first == second) and canonical(first) == canonical(second)
+    if first != second:
+        return False
+    if type(first) is dict and type(second) is dict:
+        return all(type(item) is str or same(item, second[key]) for key, item in first.items())
+    return type(first) is type(second) is int or canonical(first) == canonical(second)
 
 
 def digest(value: Json) -> str:
+    # The quick writer spells text as the canonical one does, though not every number.
+    if type(value) is dict and all(type(item) is str for item in value.values()):
+        return hashlib.sha256(to_json(dict(sorted(value.items())))).hexdigest()[:32]
     return hashlib.sha256(canonical(value).encode()).hexdigest()[:32]
 
 

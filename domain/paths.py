@@ -42,10 +42,13 @@ class Scope:
     trace: dict[str, Value] = field(default_factory=dict)
 
     def value(self, column: str) -> Value:
+        stored, of = self.values.get(column), self.columns[column]
+        if type(stored) is str and of.type == "string":
+            return stored
         try:
-            return self.columns[column].read(self.values.get(column))
+            return of.read(stored)
         except Refused as error:
-            raise Missing(f"column {self.columns[column].name!r}: {error.message}") from None
+            raise Missing(f"column {of.name!r}: {error.message}") from None
 
 
 @dataclass(frozen=True, slots=True)

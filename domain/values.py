@@ -23,6 +23,7 @@ MAX_DIGITS = 4000
 """Python and the JSON parser both give up on integers a little past this."""
 
 _TOO_LARGE = 10**MAX_DIGITS
+_SCALARS = frozenset({str, int, bool, type(None)})
 _one_line = json.JSONEncoder(ensure_ascii=False).encode
 
 
@@ -71,9 +72,10 @@ def map_files(value: Value, change: Callable[[FileRef], Value]) -> Value:
 
 
 def files_in(value: Value) -> list[FileRef]:
-    found: list[FileRef] = []
-    map_files(value, found.append)
-    return found
+    if isinstance(value, (list, dict)):
+        items = value.values() if isinstance(value, dict) else value
+        return [file for item in items if type(item) is not str for file in files_in(item)]
+    return [value] if isinstance(value, FileRef) else []
 
 
 def is_stored_file(stored: Json) -> bool:
@@ -112,7 +114,13 @@ def encode(value: Value, _depth: int = 0) -> Json:
     if _depth >= MAX_DEPTH:
         raise Refused(f"A value is nested more than {MAX_DEPTH} levels deep.", "Flatten it, or pass it as text.")
     if isinstance(value, dict):
-        return {valid_text(str(key)): encode(item, _depth + 1) for key, item in value.items()}
+        # Most names and values are ASCII text, for which a call would cost more than the work.
+        return {
+            key if type(key) is str and key.isascii() else valid_text(str(key)): (
+                item if type(item) is str and item.isascii() else encode(item, _depth + 1)
+            )
+            for key, item in value.items()
+        }
     if isinstance(value, list | tuple):
         return [encode(item, _depth + 1) for item in value]
     if isinstance(value, date):
@@ -128,6 +136,8 @@ def encode(value: Value, _depth: int = 0) -> Json:
 
 def plain(value: Value) -> Json:
     """The JSON to show or send: dates become their ISO text, and files their paths."""
+    if type(value) in _SCALARS:
+        return value
     if isinstance(value, dict):
         return {key: plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
@@ -146,12 +156,17 @@ def as_text(value: Value, indent: int | None = None) -> str:
     shown = plain(value)
     if shown is None:
         return ""
+    if type(shown) is int:
+        return str(shown)
     return shown if isinstance(shown, str) else json.dumps(shown, ensure_ascii=False, indent=indent)
 
 
 def quoted(value: Value, limit: int = 60) -> str:
     """A value as an error message mentions it."""
-    text = valid_text(_one_line(value[:limit] if isinstance(value, str) else plain(value)))
+    if type(value) is int:
+        text = str(value)
+    else:
+        text = valid_text(_one_line(value[:limit] if isinstance(value, str) else plain(value)))
     return text if len(text) <= limit else text[: limit - 1] + "…"
 
 

@@ -95,7 +95,12 @@ class Intake:
 
     def taken(self, values: Values, old: Values | None = None) -> dict[str, Json]:
         """What to store. `old` is what the case holds now. Raises Refused."""
+        if not self._files and not (self._open and self._may_read_two_ways(values)):
+            return dict(values)
         return self.with_hashes(self.without_hashes(values, old))
+
+    def _may_read_two_ways(self, values: Values) -> bool:
+        return any(isinstance(values.get(id), (str, list)) for id in self._batch)
 
     def without_hashes(self, values: Values, old: Values | None = None) -> dict[str, Json]:
         taken = with_files(self._files, values, self._located)

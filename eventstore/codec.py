@@ -60,7 +60,7 @@ def _writer(kind: type[Event], names: tuple[str, ...]) -> Callable[[Event], byte
         return lambda _: _NO_FIELDS
     each = [core_schema.dataclass_field(name, core_schema.any_schema()) for name in names]
     schema = core_schema.dataclass_schema(kind, core_schema.dataclass_args_schema("", each), list(names), slots=True)
-    return partial(SchemaSerializer(schema).to_json, exclude_none=True)
+    return partial(SchemaSerializer(schema, {"ser_json_inf_nan": "constants"}).to_json, exclude_none=True)
 
 
 @cache

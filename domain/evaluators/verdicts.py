@@ -49,6 +49,8 @@ class Objectives:
             return "failed", list(self._deciding or self.declared), None
         if not metrics:
             return "unscored", [], None
+        if len(metrics) == 1 and not self._explicit and type(match := metrics.get("match")) is bool:
+            return ("passed", [], None) if match else ("failed", ["match"], None)
         missed, decided, fault = [], False, None
         for name, value in metrics.items():
             if isinstance(value, bool) and name not in self._explicit:

@@ -6,7 +6,7 @@ from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import Self
 
-from evaltrail.domain.column_types import infer_type, widen
+from evaltrail.domain.column_types import EXACT_TYPES, infer_type, widen
 from evaltrail.domain.errors import Refused, unknown, within
 from evaltrail.domain.jsontext import Json
 from evaltrail.domain.values import as_text, decode, quoted
@@ -119,10 +119,13 @@ class LoadedTable:
     def _note_fields(self, reading: Reading, record: Record) -> None:
         types = self.types
         for name, value in record.fields.items():
+            known = types.get(name)
+            if known and known == EXACT_TYPES.get(type(value)):
+                continue
             if name not in types and not name.strip():
                 reading.problem(record.line, "A field has no name.", "Name it, or take it out.")
-            elif (type := types.get(name)) != "json" and not (type == "string" and isinstance(value, str)):
-                types[name] = widen(type, infer_type(decode(value)))
+            elif known != "json":
+                types[name] = widen(known, infer_type(decode(value)))
         if len(types) > MAX_FIELDS:
             message = f"By now the file has more than {MAX_FIELDS:,} different fields."
             reading.problem(record.line, message, "Gather them in one field, as a map.")

@@ -7,9 +7,10 @@ from dataclasses import replace
 from evaltrail.domain import case_commands
 from evaltrail.domain.case_commands import CaseState, SaveCase
 from evaltrail.domain.column_types import as_entered
+from evaltrail.domain.conventions import is_open
 from evaltrail.domain.errors import Refused, within
 from evaltrail.domain.events.cases import CaseEvent
-from evaltrail.domain.jsontext import Json
+from evaltrail.domain.jsontext import Json, same
 from evaltrail.domain.rules import check_case
 from evaltrail.domain.suite import Case, Suite
 from evaltrail.engine.case_values import made_up_name, settled_values
@@ -41,10 +42,10 @@ class RowWriter:
     def save(self, intake: Intake) -> None:
         log, suite, loaded = self._editor.log, self._suite.id, self._loaded
         self._intake = intake
-        with self._at(None):
-            intake.survey(
-                (f"{loaded.unit} {row.line}", self._values(row)) for rows in loaded.rows.chunks() for row in rows
-            )
+        # Numbers that come as numbers say nothing of how text is read, and so need no pass over the rows.
+        if any(is_open(column) and feed.type not in ("integer", "float") for column, feed in self._fills):
+            with self._at(None):
+                intake.survey((f"{loaded.unit} {row.line}", self._values(row)) for row in loaded.rows.every())
         ids = cases.keyed(log, suite, self._source)
         for rows in self._loaded.rows.chunks():
             names = {row.key: self._names(row) for row in rows if row.key not in ids}
@@ -108,18 +109,23 @@ class RowWriter:
         return {key: holder.id for key, holder in found if holder and holder.standing and holder.key is None}
 
     def _new(self, row: Row, names: Sequence[str], holders: Mapping[str, cases.Holder], taken: set[str]) -> Case:
-        # A row that returns gets its old id, so that runs from before and after still pair it.
-        earlier = (holder for name in reversed(names) if (holder := holders.get(name)))
-        id = next((holder.id for holder in earlier if holder.key == row.key and not holder.standing), None)
-        name = next((name for name in names if name not in taken), names[-1])
-        return Case(
-            id or new_id(), self._suite.id, name, self._taken(row, self._values(row)), source=self._source, key=row.key
-        )
+        id, name = None, names[0]
+        if holders:
+            # A row that returns gets its old id, so that runs from before and after still pair it.
+            earlier = (holder for name in reversed(names) if (holder := holders.get(name)))
+            id = next((holder.id for holder in earlier if holder.key == row.key and not holder.standing), None)
+        if name in taken:
+            name = next((name for name in names if name not in taken), names[-1])
+        values = self._taken(row, self._values(row))
+        return Case(id or new_id(), self._suite.id, name, values, False, self._source, row.key)
 
     def _updated(self, old: Case, row: Row) -> Case:
         new = {id: value for id, value in self._values(row).items() if id in self._overwritten}
         kept = {id: value for id, value in old.values.items() if id not in self._overwritten}
-        return replace(old, values=kept | settled_values(self._suite, self._taken(row, new, old), old.values))
+        taken = self._taken(row, new, old)
+        if same(kept | taken, old.values):
+            return old
+        return replace(old, values=kept | settled_values(self._suite, taken, old.values))
 
     def _taken(self, row: Row, values: dict[str, Json], old: Case | None = None) -> dict[str, Json]:
         try:

@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator
 from contextlib import closing
 from itertools import islice
+from typing import cast
 
 from evaltrail.domain.errors import Refused, unknown, within
 from evaltrail.domain.jsontext import MAX_DEPTH, Json
@@ -143,7 +144,7 @@ def _fields(parsed: Json, hint: str) -> dict[str, Json]:
     fields = encode(parsed)
     if not isinstance(parsed, dict):
         raise Refused(f"{quoted(parsed)} is not an object.", hint)
-    return dict(fields)
+    return cast(dict[str, Json], fields)
 
 
 JSON = Format("JSON", (".json",), _read_json, typed=True, options=("rows", "encoding"))
