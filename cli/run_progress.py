@@ -39,7 +39,7 @@ def _lines() -> Iterator[Callable[[RunView], None]]:
         nonlocal last
         if last is None:
             line = f"Run {run.run} of {run.suite}: {counted(run.trials, 'trial')}, {run.concurrency} at a time."
-            line += f" Resuming after {run.kept:,}." if run.resumed else ""
+            line += f" Resumed, with {run.kept:,} scored." if run.resumed else ""
         elif time.monotonic() - last >= _SECONDS_BETWEEN_LINES:
             done = f"{run.executed:,} executed and {run.scored:,} scored of {run.trials:,}"
             line = f"Run {run.run}: {'; '.join(filter(None, [done, _trouble(run), _cost(run)]))}."

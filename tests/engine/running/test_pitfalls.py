@@ -3,7 +3,7 @@
 import pytest
 
 from evaltrail.engine import Refused
-from support.model_server import ModelServer
+from support.model_server import ModelServer, Response
 from support.projects import run_suite, write_suite
 
 
@@ -80,3 +80,13 @@ def test_zero_is_a_threshold(tmp_path):
     evaluator = {"kind": "rouge", "options": {"expected": "b"}, "objectives": {"f_measure": {"at_least": 0}}}
     trial = only_trial(tmp_path, {"output": "a"}, evaluator)
     assert (trial.outcome, trial.metrics["e.f_measure"]) == ("passed", 0)
+
+
+@pytest.mark.parametrize("fault", ["hang", "drip"])
+def test_a_last_call_that_never_ends_is_one_timeout_beside_nine_results(tmp_path, fault):
+    with ModelServer(lambda request: Response(fault=fault) if request.prompt == "9" else "ok") as server:
+        workspace = chat_suite(tmp_path, server, "{n}", [{"n": n} for n in range(10)])
+        assert run_suite(workspace, timeout=1).status == "completed"
+    *answered, last = workspace.trials.list(1)
+    assert [trial.output for trial in answered] == ["ok"] * 9
+    assert (last.outcome, "1 s" in last.error) == ("error", True)

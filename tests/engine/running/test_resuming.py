@@ -252,6 +252,6 @@ async def test_the_tui_resumes_a_run_and_retries_its_errors(tmp_path):
         await tui.press("c")
         await tui.sees("Resume run 1", "retry")
         await tui.press("ctrl+s")
-        await tui.sees("resumed", "100.0%")
+        await tui.sees("resumed", "gate holds")
     assert until(lambda: workspace.runs.get(1).passed)
     assert calls(tmp_path) == Counter([0, 1, 1])
