@@ -124,7 +124,7 @@ def execute(argv: Sequence[str]) -> int:
 
 
 def main() -> None:
-    # Imports, runs and Textual's paints all make objects by the thousand. At Python's default it collects far too often.
+    # Imports, runs and Textual's paints make objects by the thousand. Python's default collects far too often.
     gc.set_threshold(25_000)
     for name in ("stdout", "stderr"):
         if (stream := getattr(sys, name)) is None:  # closed, as by `>&-`

@@ -10,7 +10,7 @@ _counter = count(int.from_bytes(os.urandom(7)))
 
 def new_id() -> str:
     """26 hex digits: the millisecond, then a counter from a random start. Ids that rise keep the indexes compact."""
-    return f"{time.time_ns() // 1_000_000:011x}{next(_counter):015x}"
+    return (time.time_ns() // 1_000_000 << 60 | next(_counter)).to_bytes(13).hex()
 
 
 def now() -> str:

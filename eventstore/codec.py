@@ -23,6 +23,7 @@ INSERT = """insert or fail into events values (?,?,?,?,?,?,?,
 _NO_FIELDS = b"{}"
 _NO_PART = "", bytearray(), bytearray()
 _Bytes: TypeAlias = bytes | bytearray
+_Writer: TypeAlias = Callable[[Event], bytes]
 
 
 class Stored(NamedTuple):
@@ -54,7 +55,7 @@ def type_version(kind: type[Event]) -> int:
     return len(kind.upcasts) + 1
 
 
-def _writer(kind: type[Event], names: tuple[str, ...]) -> Callable[[Event], bytes]:
+def _writer(kind: type[Event], names: tuple[str, ...]) -> _Writer:
     """Gives these fields of an event as a JSON object, without those that are null."""
     if not names:
         return lambda _: _NO_FIELDS
@@ -64,10 +65,12 @@ def _writer(kind: type[Event], names: tuple[str, ...]) -> Callable[[Event], byte
 
 
 @cache
-def _writers(kind: type[Event]) -> list[Callable[[Event], bytes]]:
+def _shape(kind: type[Event]) -> tuple[str, int, _Writer, _Writer, _Writer]:
+    """Its name and version, then a writer for each of its three parts."""
     erasable = (*kind.content, *kind.trace)
     permanent = tuple(field.name for field in fields(kind) if field.name not in ("stream", *erasable))
-    return [_writer(kind, names) for names in (permanent, kind.content, kind.trace)]
+    parts = _writer(kind, permanent), _writer(kind, kind.content), _writer(kind, kind.trace)
+    return kind.event_type, type_version(kind), *parts
 
 
 def new_salts() -> Iterator[bytearray]:
@@ -95,9 +98,8 @@ def to_row(
     event: Event, position: int, version: int, operation: int, previous: bytes, salts: Iterator[bytearray]
 ) -> tuple[tuple[object, ...], bytes]:
     """The parameters for `INSERT`, and the event's hash."""
-    kind = type(event)
-    write_permanent, write_content, write_trace = _writers(kind)
-    envelope = position, event.stream, version, kind.event_type, type_version(kind), operation
+    name, present, write_permanent, write_content, write_trace = _shape(type(event))
+    envelope = position, event.stream, version, name, present, operation
     permanent = write_permanent(event)
     content, content_salt, content_digest = _erasable(write_content(event), salts)
     trace, trace_salt, trace_digest = _erasable(write_trace(event), salts)

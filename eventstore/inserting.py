@@ -1,6 +1,6 @@
 """Many rows in few statements.
 
-`executemany` lets go of Python's lock at every row. Beside a run's busy thread, getting it back costs more than the row.
+`executemany` lets go of Python's lock at every row. Beside a busy thread, getting it back costs more than the row.
 """
 
 import sqlite3

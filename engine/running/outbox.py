@@ -26,7 +26,8 @@ class _Permits:
     def release(self) -> None:
         while self._waiters:
             if not (turn := self._waiters.popleft()).cancelled():
-                return turn.set_result(None)
+                turn.set_result(None)
+                return
         self.free += 1
 
 
