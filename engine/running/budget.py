@@ -80,7 +80,8 @@ class Budget:
         if (cost := (event.usage or {}).get("cost")) is None:
             self.reason = self.reason or (
                 f"A reply to {self._names[payer]!r} states no usage that can be priced, so the limit of "
-                f"{dollars(self._limit)} can't be kept. `evaltrail run resume {self._run} --max-cost none` goes on without one."
+                f"{dollars(self._limit)} can't be kept. "
+                f"`evaltrail run resume {self._run} --max-cost none` goes on without one."
             )
             return
         self._spent += cost

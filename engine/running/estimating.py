@@ -49,9 +49,8 @@ def _estimate(project: Project, suite: Suite, lanes: Sequence[Lane], options: Ru
     calls: Counter[tuple[str, str | None, bool]] = Counter()
     reuse = open_reuse(project, suite.id, log.head()[0], lanes, options.iterations) if options.reuse else None
     columns, step = suite.columns_by_id(), -(-total // _SAMPLE)
-    for place, case in enumerate(
-        cases.by_ids(log, suite.id, chosen).values() if chosen else cases.every(log, suite.id)
-    ):
+    every = cases.by_ids(log, suite.id, chosen).values() if chosen else cases.every(log, suite.id)
+    for place, case in enumerate(every):
         if place % step == 0:
             sample.append(case)
         for lane in lanes:

@@ -1,7 +1,7 @@
 """What the forms that start and resume a run say of money, and ask about it."""
 
 from evaltrail.domain.evaluators.registry import evaluator_kind
-from evaltrail.engine import Estimate, RunView, SuiteView
+from evaltrail.engine import RunView, SuiteView
 from evaltrail.tui.widgets.fields import TextField
 
 
@@ -14,10 +14,6 @@ def may_cost(suite: SuiteView, last: RunView | None) -> bool:
     )
 
 
-def bill(estimate: Estimate) -> str:
-    return "\n".join([estimate.sentence, *estimate.notes()])
-
-
 def limit_field(limit: float | None = None) -> TextField:
-    hint = "US dollars for targets and judges together. Empty: no limit."
+    hint = "USD, targets and judges together. Empty: no limit."
     return TextField("max_cost", "Max cost", "" if limit is None else f"{limit:g}", hint=hint)

@@ -16,7 +16,7 @@ from evaltrail.domain.values import quoted
 from evaltrail.domain.wording import counted
 from evaltrail.engine import Estimate, EvaltrailError, Refused, RunOptions, RunView, SuiteView, Workspace
 from evaltrail.engine.entering import typed_limit, typed_whole
-from evaltrail.tui.runs.billing import bill, limit_field, may_cost
+from evaltrail.tui.runs.billing import limit_field, may_cost
 from evaltrail.tui.runs.cluster import cluster_field
 from evaltrail.tui.widgets.background import Background
 from evaltrail.tui.widgets.fields import ChecksField, ChoiceField, TextField
@@ -34,7 +34,8 @@ class StartForm(Form[int]):
         super().__init__(f"Run {what} of {suite.name}", "Start")
         self._suite, self._cases, self._last = suite, list(cases), last
         self._bill = Static(classes="bill", markup=False)
-        self._bill.display = self._may_cost = may_cost(suite, last)
+        self._basis = Static(classes="basis", markup=False)
+        self._bill.display = self._basis.display = self._may_cost = may_cost(suite, last)
         self._estimates = Background[Estimate | str](self, self._estimate)
 
     def fields(self) -> Iterator[Widget]:
@@ -50,9 +51,11 @@ class StartForm(Form[int]):
         if self._may_cost:
             yield limit_field()
         yield cluster_field()
-        yield self._bill
+        yield self._basis
 
     def on_mount(self) -> None:
+        # Beside the button, since on a small screen the fields scroll.
+        self.query_one(".closing").mount(self._bill, before=0)
         self._estimate()
 
     @on(Input.Changed)
@@ -66,8 +69,9 @@ class StartForm(Form[int]):
             # These alone change the count, and an estimate reads every source.
             asked = RunOptions.parse(options.model_dump(include={"targets", "cases", "iterations", "reuse"}))
             found = self._estimates.get(asked.model_dump_json(), None, partial(self._dry_run, self.workspace, asked))
+            self._basis.update("\n".join(found.notes()) if isinstance(found, Estimate) else "")
             if isinstance(found, Estimate):
-                found = bill(replace(found, max_cost=options.max_cost))
+                found = replace(found, max_cost=options.max_cost).sentence
             self._bill.update(found or "Estimating the cost…")
 
     def _dry_run(self, workspace: Workspace, options: RunOptions) -> Estimate | str:
