@@ -8,8 +8,9 @@ import typer
 from evaltrail.cli import exits
 from evaltrail.cli.erasure import prune
 from evaltrail.cli.options import AsJson, Message, noun, open_workspace, pairs
-from evaltrail.cli.printing import note, print_edit, print_error, print_json, print_json_list, say
+from evaltrail.cli.printing import note, print_edit, print_json, print_json_list, say
 from evaltrail.cli.run_export import export
+from evaltrail.cli.run_following import conclude, follow
 from evaltrail.cli.run_import import import_bundle
 from evaltrail.cli.run_rescore import rescore
 from evaltrail.cli.run_resume import resume
@@ -52,9 +53,7 @@ def start(
     Exits with 0 if the gate holds, 1 if it fails, 2 if the run is refused and 3 if it could not finish or
     its trials could not be added to the suite's output.
     """
-    from evaltrail.cli.run_progress import showing_progress
-    from evaltrail.cli.run_summary import print_summary
-    from evaltrail.engine import Interrupted, RunOptions
+    from evaltrail.engine import RunOptions
     from evaltrail.engine.entering import typed_limit
 
     chosen: dict[str, object] = {
@@ -71,26 +70,17 @@ def start(
 
         print_estimate(workspace.runs.estimate(suite, options, force=force), as_json)
         return
-    try:
-        with showing_progress() as show:
-            run = workspace.runs.start(
-                suite,
-                options,
-                message=message,
-                force=force,
-                on_edit=lambda edit: print_edit(edit, stderr=True),
-                on_progress=show,
-            )
-        code = exits.of_run(run)
-    except Interrupted as interrupted:
-        run, code = interrupted.run, exits.INTERRUPTED
-    if as_json:
-        print_json(run.as_json())
-    else:
-        print_summary(workspace, run)
-    if as_json and run.output and run.output.error:
-        print_error(run.output.sentence, f"`evaltrail run output {run.run}` tries again.")
-    raise typer.Exit(code)
+    run, code = follow(
+        lambda show: workspace.runs.start(
+            suite,
+            options,
+            message=message,
+            force=force,
+            on_edit=lambda edit: print_edit(edit, stderr=True),
+            on_progress=show,
+        )
+    )
+    conclude(workspace, run, code, as_json)
 
 
 @app.command("list")

@@ -6,6 +6,7 @@ import typer
 
 from evaltrail.cli.options import AsJson, Message, open_workspace, pairs
 from evaltrail.cli.printing import print_edit
+from evaltrail.cli.run_following import conclude, follow
 
 
 def rescore(
@@ -31,11 +32,7 @@ def rescore(
 
     Exits as `run start` does.
     """
-    from evaltrail.cli import exits
-    from evaltrail.cli.printing import print_error, print_json
-    from evaltrail.cli.run_progress import showing_progress
-    from evaltrail.cli.run_summary import print_summary
-    from evaltrail.engine import Interrupted, RescoreOptions
+    from evaltrail.engine import RescoreOptions
     from evaltrail.engine.entering import typed_limit
 
     chosen = {
@@ -46,18 +43,9 @@ def rescore(
     }
     options = RescoreOptions.parse(chosen | {"concurrency": concurrency, "timeout": timeout})
     workspace = open_workspace(ctx)
-    try:
-        with showing_progress() as show:
-            made = workspace.runs.rescore(
-                run, options, message=message, on_edit=lambda edit: print_edit(edit, stderr=True), on_progress=show
-            )
-        code = exits.of_run(made)
-    except Interrupted as interrupted:
-        made, code = interrupted.run, exits.INTERRUPTED
-    if as_json:
-        print_json(made.as_json())
-    else:
-        print_summary(workspace, made)
-    if as_json and made.output and made.output.error:
-        print_error(made.output.sentence, f"`evaltrail run output {made.run}` tries again.")
-    raise typer.Exit(code)
+    made, code = follow(
+        lambda show: workspace.runs.rescore(
+            run, options, message=message, on_edit=lambda edit: print_edit(edit, stderr=True), on_progress=show
+        )
+    )
+    conclude(workspace, made, code, as_json)

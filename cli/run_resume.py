@@ -4,9 +4,9 @@ from typing import Annotated
 
 import typer
 
-from evaltrail.cli import exits
 from evaltrail.cli.options import AsJson, Message, open_workspace
-from evaltrail.cli.printing import note, print_error, print_json
+from evaltrail.cli.printing import note
+from evaltrail.cli.run_following import conclude, follow
 
 
 def resume(
@@ -28,9 +28,7 @@ def resume(
 
     Exits as `run start` does.
     """
-    from evaltrail.cli.run_progress import showing_progress
-    from evaltrail.cli.run_summary import print_summary
-    from evaltrail.engine import Interrupted, ResumeOptions
+    from evaltrail.engine import ResumeOptions
     from evaltrail.engine.entering import typed_limit
 
     limit = typed_limit(max_cost or "")
@@ -40,21 +38,10 @@ def resume(
     )
     workspace = open_workspace(ctx)
     before = workspace.runs.get(run)
-    try:
-        with showing_progress() as show:
-            after = workspace.runs.resume(before.id, options, message=message, on_progress=show)
-        code = exits.of_run(after)
-    except Interrupted as interrupted:
-        after, code = interrupted.run, exits.INTERRUPTED
+    after, code = follow(lambda show: workspace.runs.resume(before.id, options, message=message, on_progress=show))
     if after == before:
         left = "has no errors to retry" if errors else "has nothing to resume. --errors retries any errors"
         note(f"Run {after.run} is complete, and {left}.")
     elif before.output and before.output.status == "added":
         note(f"The rows in {before.output.place} stay as they were. `evaltrail run export` writes the new results.")
-    if as_json:
-        print_json(after.as_json())
-    else:
-        print_summary(workspace, after)
-    if as_json and after.output and after.output.error:
-        print_error(after.output.sentence, f"`evaltrail run output {after.run}` tries again.")
-    raise typer.Exit(code)
+    conclude(workspace, after, code, as_json)

@@ -36,7 +36,7 @@ def resume_run(app: EvaltrailApp, run: RunView) -> None:
         app.push_screen(ResumeForm(run))
 
 
-def rescore_run(app: EvaltrailApp, run: RunView, show: Callable[[int], object]) -> None:
+def rescore_run(app: EvaltrailApp, run: RunView, show: Callable[[int], None]) -> None:
     """`show` is given the new run's number."""
     if run.status == "running" or run.imported:
         why = "was imported, so it can't be rescored here" if run.imported else "is still going"

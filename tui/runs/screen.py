@@ -196,8 +196,10 @@ class RunScreen(Page):
         add_to_output(self.app, self.run)
 
     def action_rescore(self) -> None:
-        app = self.app
-        rescore_run(app, self.run, lambda number: app.switch_screen(RunScreen(app.workspace.runs.get(number))))
+        def show(number: int) -> None:
+            self.app.switch_screen(RunScreen(self.app.workspace.runs.get(number)))
+
+        rescore_run(self.app, self.run, show)
 
     def action_resume(self) -> None:
         resume_run(self.app, self.run)

@@ -1,0 +1,39 @@
+"""What the commands that carry out a run share: its progress, its summary and its exit code."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, NoReturn
+
+import typer
+
+from evaltrail.cli import exits
+from evaltrail.cli.printing import print_error, print_json
+
+if TYPE_CHECKING:
+    from evaltrail.engine import RunView, Workspace
+
+
+def follow(carry_out: Callable[[Callable[[RunView], None]], RunView]) -> tuple[RunView, int]:
+    """`carry_out` is given what shows the progress. Returns the run as it ended, and the exit code."""
+    from evaltrail.cli.run_progress import showing_progress
+    from evaltrail.engine import Interrupted
+
+    try:
+        with showing_progress() as show:
+            run = carry_out(show)
+        return run, exits.of_run(run)
+    except Interrupted as interrupted:
+        return interrupted.run, exits.INTERRUPTED
+
+
+def conclude(workspace: Workspace, run: RunView, code: int, as_json: bool) -> NoReturn:
+    from evaltrail.cli.run_summary import print_summary
+
+    if as_json:
+        print_json(run.as_json())
+    else:
+        print_summary(workspace, run)
+    if as_json and run.output and run.output.error:
+        print_error(run.output.sentence, f"`evaltrail run output {run.run}` tries again.")
+    raise typer.Exit(code)
