@@ -105,7 +105,7 @@ class Crew:
         if not self._address.strip():
             raise Refused("The cluster's address is empty.", hint, field="cluster")
         try:
-            self._client = Client(  # type: ignore[no-untyped-call, unused-ignore]
+            self._client = Client(  # type: ignore[no-untyped-call]
                 self._address, asynchronous=True, set_as_default=False, timeout=_CONNECT_SECONDS, name="evaltrail"
             )
             # Dask's own timeout doesn't cover a port that takes the connection and then says nothing.

@@ -166,5 +166,6 @@ def serve(message: bytes) -> bytes:
         Station(name, *arguments)
         return pickle.dumps(None)
     if order != "hand":
-        secede()  # it will wait, and the worker may have no other thread
+        # It will wait, and the worker may have no other thread.
+        secede()  # type: ignore[no-untyped-call]
     return pickle.dumps(getattr(_stations[name], order)(*arguments))
