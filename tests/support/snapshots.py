@@ -10,6 +10,8 @@ import pytest
 _STEP = re.compile(r"<([^>]+)>|'([^']+)'|(\S+)")
 # A function is timed in a process of its own, which the tests' stopped clock doesn't reach.
 _LATENCY = re.compile(r"\b(\d+ ms|\d+\.\d s)\b(.*?)(?=  | ?│|$)")
+_PERCENTILES = re.compile(r"p50 .*? p99 \S+ m?s *")
+_NO_TIME = "p50 0 ms, p95 0 ms, p99 0 ms"
 _LOOKS_TO_WRITE, _LOOKS_TO_FAIL = 25, 250
 
 
@@ -28,7 +30,8 @@ def steady_text(tui):
     def zero(match):
         return f"0 ms{match[2]}{' ' * (len(match[1]) - len('0 ms'))}"
 
-    return "".join(_LATENCY.sub(zero, line).rstrip() + "\n" for line in tui.lines)
+    lines = (_PERCENTILES.sub(lambda match: _NO_TIME.ljust(len(match[0])), line) for line in tui.lines)
+    return "".join(_LATENCY.sub(zero, line).rstrip() + "\n" for line in lines)
 
 
 async def at_rest(tui, looks, wanted=None):
