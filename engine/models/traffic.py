@@ -102,7 +102,7 @@ class Traffic(ABC):
                     raise Halt(*self._halt)
                 at_start, started = self._answers, perf_counter()
                 result = await attempt(send, left, self._timeout)
-                seconds = perf_counter() - started
+                seconds = round(perf_counter() - started, 6)
                 calls.append({"request": request, "seconds": seconds} | _traced(result))
                 self._note(result, this, at_start)
                 if isinstance(result, Response) and 200 <= result.status < 300:

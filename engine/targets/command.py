@@ -10,10 +10,10 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, ClassVar
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
 from evaltrail.domain.errors import Refused
-from evaltrail.domain.jsontext import digest, dumps
+from evaltrail.domain.jsontext import Json, digest, dumps
 from evaltrail.domain.kinds import Templated
 from evaltrail.domain.paths import Missing, Scope, parse_path
 from evaltrail.domain.requests import CallFailed
@@ -32,13 +32,19 @@ _KEPT_IN_TRACE = 20_000
 _KEPT_IN_ERROR = 400
 
 
+def _listed(argv: Json) -> Json:
+    if isinstance(argv, str) and not argv.lstrip().startswith("["):
+        raise ValueError('it should be a list, such as ["node", "bot.js"], since no shell splits it')
+    return argv
+
+
 class Command(TargetKind):
     """Runs a program, with no shell, and gives it the inputs as JSON on stdin. The output is its stdout."""
 
     kind = "command"
     inputs: ClassVar[dict[str, str] | None] = None
 
-    argv: Annotated[list[str], Texts, Templated()] = Field(
+    argv: Annotated[list[str], Texts, BeforeValidator(_listed), Templated()] = Field(
         description='The program and its arguments, each a template: ["node", "bot.js", "{question}"].'
     )
 

@@ -23,6 +23,7 @@ CHAT = {"model": "small", "prompt": "Hello"}
         ("chat", CHAT | {"tools": "[broken"}, {}, "options.tools"),
         ("chat", CHAT | {"params": {"stream": True}}, {}, "options.params.stream"),
         ("chat", CHAT, {"histroy": "case"}, "inputs.histroy"),
+        ("command", {"argv": "node bot.js"}, {}, "options.argv"),
         ("recorded", {}, {}, "inputs.output"),
     ],
 )
