@@ -65,12 +65,13 @@ def _writer(kind: type[Event], names: tuple[str, ...]) -> _Writer:
 
 
 @cache
-def _shape(kind: type[Event]) -> tuple[str, int, _Writer, _Writer, _Writer]:
-    """Its name and version, then a writer for each of its three parts."""
+def _shape(name: str) -> tuple[int, _Writer, _Writer, _Writer]:
+    """A type's version, then a writer for each of its three parts."""
+    kind = EVENT_TYPES[name]
     erasable = (*kind.content, *kind.trace)
     permanent = tuple(field.name for field in fields(kind) if field.name not in ("stream", *erasable))
     parts = _writer(kind, permanent), _writer(kind, kind.content), _writer(kind, kind.trace)
-    return kind.event_type, type_version(kind), *parts
+    return type_version(kind), *parts
 
 
 def new_salts() -> Iterator[bytearray]:
@@ -98,8 +99,8 @@ def to_row(
     event: Event, position: int, version: int, operation: int, previous: bytes, salts: Iterator[bytearray]
 ) -> tuple[tuple[object, ...], bytes]:
     """The parameters for `INSERT`, and the event's hash."""
-    name, present, write_permanent, write_content, write_trace = _shape(type(event))
-    envelope = position, event.stream, version, name, present, operation
+    present, write_permanent, write_content, write_trace = _shape(event.event_type)
+    envelope = position, event.stream, version, event.event_type, present, operation
     permanent = write_permanent(event)
     content, content_salt, content_digest = _erasable(write_content(event), salts)
     trace, trace_salt, trace_digest = _erasable(write_trace(event), salts)
