@@ -117,6 +117,7 @@ def both(row: Row, peer: str) -> tuple[Taken, Taken]:
 
 
 def compare(row: Row, peer: str, rounds: int) -> tuple[list[str], bool]:
+    print(f"{row.work}…", file=sys.stderr)
     both(row._replace(cases=min(row.cases, 20)), peer)  # so that neither side is timed compiling its bytecode
     sides = zip(*(both(row, peer) for _ in range(rounds if row.cases else 7 * rounds)), strict=True)
     ours, theirs = (Taken(*map(median, zip(*side, strict=True))) for side in sides)

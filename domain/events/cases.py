@@ -1,6 +1,5 @@
 """Changes to one case. Their stream is the case's id."""
 
-
 from evaltrail.domain.events.base import Event
 from evaltrail.domain.jsontext import Json
 from evaltrail.domain.records import record
