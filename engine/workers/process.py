@@ -1,16 +1,14 @@
 """One worker process, seen from outside: its start, its calls and their deadlines, and its end."""
 
 import asyncio
-import os
 import signal
-import subprocess
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import cast
 
 from evaltrail.domain.jsontext import Json, dumps, loads
+from evaltrail.engine.process_group import ProcessGroup
 
 # `-c` puts the project first on the path, where its `json.py` would be taken for the standard library's.
 _BOOT = """\
@@ -22,9 +20,6 @@ package.__path__ = [sys.argv[1]]
 from _evaltrail_worker.serve import main
 main(sys.argv[2], sys.argv[3], preloaded)
 """
-# The guard leads the worker's process group, and kills it when its stdin closes, as it does however we end. A thread
-# inside the worker couldn't: C code that spins never lets it run.
-_GUARD = ("/bin/sh", "-c", "read _; kill -9 0")
 _GRACE = 1.0
 _KEPT_STDERR = 8192
 
@@ -57,7 +52,7 @@ class Worker(asyncio.SubprocessProtocol):
         self._loop = asyncio.get_running_loop()
         self.ended: asyncio.Future[None] = self._loop.create_future()
         self._greeted: asyncio.Future[None] = self._loop.create_future()
-        self._guard: subprocess.Popen[bytes] | None = None
+        self._group: ProcessGroup | None = None
         self._transport: asyncio.SubprocessTransport | None = None
         # By id, and so by deadline: the answer, the deadline, and whether the call found others running.
         self._pending: dict[int, tuple[asyncio.Future[list[Json]], float, bool]] = {}
@@ -71,13 +66,13 @@ class Worker(asyncio.SubprocessProtocol):
         launch = self._launch
         hosted = str(Path(__file__).with_name("hosted"))
         try:
-            self._guard = subprocess.Popen(_GUARD, stdin=subprocess.PIPE, process_group=0)
+            self._group = ProcessGroup()
             await self._loop.subprocess_exec(
                 lambda: self,
                 *(launch.interpreter, "-c", _BOOT, hosted, launch.function, "many" if many else "one"),
                 cwd=launch.root,
                 env=launch.environ,
-                process_group=self._guard.pid,
+                process_group=self._group.id,
             )
             await asyncio.wait([self._greeted, self.ended], timeout=patience, return_when=asyncio.FIRST_COMPLETED)
         except OSError as error:
@@ -115,11 +110,9 @@ class Worker(asyncio.SubprocessProtocol):
 
     def kill(self) -> None:
         self.usable = False
-        if guard := self._guard:
-            self._guard = None
-            with suppress(ProcessLookupError, PermissionError):
-                os.killpg(guard.pid, signal.SIGKILL)
-            guard.communicate()
+        if group := self._group:
+            self._group = None
+            group.kill()
         if self._transport is None and not self.ended.done():
             self.ended.set_result(None)
 
@@ -162,7 +155,7 @@ class Worker(asyncio.SubprocessProtocol):
                 self._answer(loads(bytes(line)))
             elif line.startswith((b'{"required":', b'{"error":', b'{"lacks":')):
                 self.greeting = loads(bytes(line))
-                self.usable = self._guard is not None
+                self.usable = self._group is not None
                 self._greeted.set_result(None)
 
     def _answer(self, batch: list[list[Json]]) -> None:
