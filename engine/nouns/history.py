@@ -18,7 +18,7 @@ from evaltrail.engine.narrator import summary_of
 from evaltrail.engine.project import Project
 from evaltrail.engine.undo.choosing import step, undo_numbered
 from evaltrail.eventstore.log import Log
-from evaltrail.eventstore.queries import cases, operations, reversals, revisions, runs, suites
+from evaltrail.eventstore.queries import cases, operations, redactions, reversals, revisions, runs, suites
 from evaltrail.eventstore.queries.operations import Operation
 
 if TYPE_CHECKING:
@@ -84,7 +84,7 @@ class History:
     def list(
         self, suite: str | None = None, only: OperationFilter = _EVERY, *, offset: int = 0, limit: int | None = None
     ) -> builtins.list[OperationView]:
-        """Newest first."""
+        """Newest first. A suite's include those on the imported runs of a suite of its name."""
         with (log := self._project.log).reading():
             page = self._numbers(log, suite, only)[offset:][:limit]
             return [OperationView.of(log, found) for found in operations.by_numbers(log, page)]
@@ -99,11 +99,17 @@ class History:
             numbers = self._numbers(log, suite, only)
         return numbers.index(operation) if operation in numbers else None
 
+    def existed(self, suite_id: str, operation: int) -> bool:
+        """Whether the suite was there just after an operation. A run of its name may have been imported before."""
+        with (log := self._project.log).reading():
+            return suites.by_id(log, suite_id, position_at(log, operation)) is not None
+
     def _numbers(self, log: Log, suite: str | None, only: OperationFilter) -> builtins.list[int]:
-        id = None if suite is None else suites.ever_named(log, suite).id
+        own = None if suite is None else suites.ever_named(log, suite)
+        id = own.id if own else None
         numbers = operations.numbers(
             log,
-            suite=id,
+            suites=[own.id, *redactions.suites_called(log, own.name, None)] if own else [],
             cases=None if only.case is None else _cases_named(log, id, only.case),
             actor=only.actor,
             since=bound(only.since, starts=True),

@@ -177,6 +177,8 @@ def detail_trial(suite: Suite, case: Case, record: TrialRecord, *, lost_trace: b
     if trial.erased:
         checks = [replace(check, inputs={}, error=trial.evaluator_errors.get(check.evaluator)) for check in checks]
     erasure = _ERASURES[trial.erased] if trial.erased or lost_trace or executed.traceless else None
+    if trial.erased == "redacted" and case.name != ERASED:
+        erasure = "It reused results of another case, which was redacted: only its scores are left."
     return TrialDetail(trial, CaseView.of(suite, case), checks, trace, erasure)
 
 

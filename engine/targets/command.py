@@ -13,10 +13,11 @@ from typing import TYPE_CHECKING, Annotated, ClassVar
 from pydantic import BeforeValidator, Field
 
 from evaltrail.domain.errors import Refused
-from evaltrail.domain.jsontext import Json, digest, dumps
+from evaltrail.domain.jsontext import Json, digest, dumps, loads
 from evaltrail.domain.kinds import Templated
 from evaltrail.domain.paths import Missing, Scope, parse_path
 from evaltrail.domain.requests import CallFailed
+from evaltrail.domain.spending import reported
 from evaltrail.domain.suite import Target
 from evaltrail.domain.templates import parse_template
 from evaltrail.domain.values import Value, files_in, map_files, plain, quoted
@@ -114,11 +115,18 @@ class _CommandCaller(Caller):
         stdout = "" if execution.oversized else services.scrub(execution.stdout.decode(errors="replace"))
         if not (problem := _problem(execution, services.timeout)):
             # As in a shell's $(...), the line break that ends the last line is no part of the output.
-            return Reply(stdout.removesuffix("\n"), execution.seconds, trace, {}, fingerprint)
+            return Reply(stdout.removesuffix("\n"), execution.seconds, trace, _stated_usage(stdout), fingerprint)
         said = " ".join(stderr.split())
         said = said if len(said) <= _KEPT_IN_ERROR else "…" + said[-_KEPT_IN_ERROR:]
         trace = trace or ({"printed": stdout[-_KEPT_IN_TRACE:]} if stdout else {})
         raise CallFailed(f"The command {problem}: {said}" if said else f"The command {problem}.", trace)
+
+
+def _stated_usage(stdout: str) -> dict[str, Json]:
+    try:
+        return reported(loads(stdout))
+    except ValueError:
+        return {}
 
 
 def _problem(execution: Execution, timeout: float) -> str | None:

@@ -30,7 +30,8 @@ def up_to_date(db: sqlite3.Connection) -> bool:
     present = {name for (name,) in db.execute("select name from sqlite_master where type = 'table'")}
     if not present >= {"projections", *TABLES}:
         return False
-    return dict(db.execute("select name, version from projections")) == {p.name: p.version for p in PROJECTIONS}
+    # Not by their names, so that this table too is made again if its columns are damaged.
+    return set(db.execute("select * from projections")) == {(p.name, p.version) for p in PROJECTIONS}
 
 
 def recreate(db: sqlite3.Connection) -> None:

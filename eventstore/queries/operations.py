@@ -1,6 +1,6 @@
 """The history of operations."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from evaltrail.domain.erasure import ERASED
@@ -52,18 +52,20 @@ def holding(log: Log, position: int) -> Operation:
 def numbers(
     log: Log,
     *,
-    suite: str | None = None,
+    suites: Sequence[str] = (),
     cases: Collection[str] | None = None,
     actor: str | None = None,
     since: str | None = None,
     until: str | None = None,
 ) -> list[int]:
-    """Newest first. `cases` are ids, and `actor` is any part of a name."""
+    """Newest first. `suites` and `cases` are ids, and `actor` is any part of a name."""
     # What a suite file says of a case is recorded in its stream too, and changes nothing in it.
     touching = f"""number in (select operation from events where stream in (select value from json_each(?))
         and +type != '{CaseBaseRecorded.event_type}')"""
     tests = {
-        "suite = ?": suite,
+        # For one suite, the index gives the order too.
+        "suite = ?": suites[0] if len(suites) == 1 else None,
+        "suite in (select value from json_each(?))": dumps(list(suites)) if len(suites) > 1 else None,
         touching: None if cases is None else dumps(list(cases)),
         "actor like ? escape '\\'": actor and pattern(actor),
         "time >= ?": since,

@@ -84,7 +84,8 @@ class PastPage(TabbedPage):
         history, name = self.app.workspace.history, self.app.workspace.suites.by_id(self.suite.id).name
         if (place := history.index_of(self.at, name)) is None or place < later:
             return None
-        return next((each.operation for each in history.list(name, offset=place - later, limit=1)), None)
+        beside = history.list(name, offset=place - later, limit=1)
+        return next((each.operation for each in beside if history.existed(self.suite.id, each.operation)), None)
 
     def _step(self, later: int) -> bool:
         if operation := self._neighbour(later):

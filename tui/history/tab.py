@@ -102,9 +102,13 @@ class HistoryTab(Tab):
         return self.browser.table.current
 
     def action_view(self) -> None:
-        if operation := self._chosen():
+        if not (operation := self._chosen()):
+            return
+        if self.workspace.history.existed(self.suite.id, operation.operation):
             page = PastPage(self.suite, operation.operation)
             self.app.push_screen(page, lambda _: self._select(page.at))
+        else:
+            self.notify("This run was imported before the suite was made. Enter opens the run.", severity="warning")
 
     def _select(self, number: int) -> None:
         self.browser.table.select(number)
