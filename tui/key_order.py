@@ -56,5 +56,6 @@ class KeysInOrder(App[None]):
 async def _caught_up(node: MessagePump) -> None:
     """Returns when `node` has handled the messages it has now, or has closed."""
     reached = asyncio.get_running_loop().create_future()
-    if node._task and node.call_later(reached.set_result, None):
+    # Textual reads a callback's signature, which for a built-in method takes longer than handling the key.
+    if node._task and node.call_later(lambda: reached.set_result(None)):
         await asyncio.wait([reached, node._task], return_when=asyncio.FIRST_COMPLETED)

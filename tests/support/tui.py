@@ -4,7 +4,12 @@ import asyncio
 import time
 from contextlib import asynccontextmanager
 
+from textual import events
 from textual._context import visible_screen_stack
+from textual._wait import wait_for_idle
+from textual.css.stylesheet import Stylesheet
+from textual.keys import _character_to_key
+from textual.widgets import Input, TextArea
 
 from evaltrail.engine import EvaltrailError
 from evaltrail.tui.app import EvaltrailApp
@@ -12,6 +17,22 @@ from evaltrail.tui.app import EvaltrailApp
 NARROW, WIDE = (80, 24), (120, 36)
 AWKWARD = "[/] list[int] \x1b[31mred 日本語"
 AWKWARD_SHOWN = "[/] list[int] \\x1b[31mred 日本語"
+
+_KEY_CHARACTERS = {"space": " ", "enter": "\r", "tab": "\t"}
+_PARSED = {}
+_parse_rules = Stylesheet._parse_rules
+
+
+def _parse_once(sheet, css, *args, **options):
+    """Each app would parse the same styles again, and its widgets' too."""
+    key = css, args, tuple(options.items()), tuple(sheet._variables.items())
+    if key not in _PARSED:
+        _PARSED[key] = _parse_rules(sheet, css, *args, **options)
+    return _PARSED[key]
+
+
+Stylesheet._parse_rules = _parse_once
+Input.cursor_blink._default = TextArea.cursor_blink._default = False
 
 
 class Driver:
@@ -29,7 +50,37 @@ class Driver:
         return "\n".join(self.lines)
 
     async def press(self, *keys):
-        await self.pilot.press(*keys)
+        """Each key has its effect before the next, but letters for a text field come in one burst, as a typist's do."""
+        for key, following in zip(keys, [*keys[1:], ""], strict=False):
+            typed = len(key) == 1
+            name = _character_to_key(key) if typed and not key.isalnum() else key
+            event = events.Key(name, key if typed else _KEY_CHARACTERS.get(key))
+            event.set_sender(self.app)
+            self.app.post_message(event)
+            if not (typed and len(following) == 1 and isinstance(self.app.focused, Input | TextArea)):
+                await self.settle()
+
+    async def settle(self):
+        """Until no message or frame is due. The pilot's own way is to sleep until the process looks idle."""
+        app, calm, deadline = self.app, 0, time.monotonic() + 2
+        while calm < 3 and app.is_running and app.screen_stack:
+            if app._held or (app._feeder and not app._feeder.done()):
+                calm = 0
+                await asyncio.wait([app._feeder], timeout=0.1)
+            elif time.monotonic() > deadline:
+                return
+            elif any(node.message_queue_size for node in (app, *app._registry)):
+                calm = 0
+                await self.pilot._wait_for_screen()
+            elif app.screen._layout_required or app.screen._dirty_widgets or app.screen._callbacks:
+                calm = 0
+                with app.screen._context():
+                    app.screen._on_timer_update()
+            else:
+                calm += 1
+            await asyncio.sleep(0 if calm else 0.001)
+        if any(worker.is_running for worker in app.workers):
+            await wait_for_idle(0)
 
     async def until(self, condition, seconds=60):
         deadline = time.monotonic() + seconds
@@ -38,10 +89,21 @@ class Driver:
             await asyncio.sleep(0.02)
 
     async def sees(self, *texts):
-        await self.until(lambda: all(text in self.text for text in texts))
+        await self._shows(lambda screen: all(text in screen for text in texts))
 
     async def loses(self, text):
-        await self.until(lambda: text not in self.text)
+        await self._shows(lambda screen: text not in screen)
+
+    async def _shows(self, condition):
+        """Reading the screen is slow, so it is read again only when it has been painted again."""
+        read = None
+
+        def look():
+            nonlocal read
+            fresh, read = read != self.app.frames, self.app.frames
+            return fresh and condition(self.text)
+
+        await self.until(look)
 
 
 @asynccontextmanager
@@ -50,12 +112,19 @@ async def open_tui(workspace, size=WIDE, *, errors=False):
     unexpected = []
 
     class Watched(EvaltrailApp):
+        frames = 0
+
+        def _display(self, screen, renderable):
+            self.frames += 1
+            super()._display(screen, renderable)
+
         def report(self, error):
             if not isinstance(getattr(error, "error", error), EvaltrailError):
                 unexpected.append(error)
             super().report(error)
 
     app = Watched(workspace)
+    app.animation_level = "none"
     try:
         async with app.run_test(size=size, notifications=True) as pilot:
             yield Driver(app, pilot)

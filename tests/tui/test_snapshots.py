@@ -19,36 +19,55 @@ FOLDER = Path(__file__).with_name("snapshots")
 START = datetime(2026, 1, 5, 9, 30, tzinfo=ZoneInfo("UTC"))
 
 CASES = "<1 of 1> enter <1 Cases> <greeting>"
-SETUP = f"{CASES} 2 <gate>"
-RUNS = f"{CASES} 3 <data file>"
-HISTORY = f"{CASES} 5 <started run 1>"
-RUN = f"{RUNS} enter <reason or output>"
+RUNS = "3 <data file>"
+RUN = "enter <reason or output>"
 
-# A screen's name, the fixture of its project, and the route to it. No route may write: the projects are shared.
-SCREENS = {
-    "suites-empty": ("empty", "<No suites>"),
-    "suites": ("finished", "<1 of 1>"),
-    "help": ("finished", f"{CASES} ? <Keys>"),
-    "cases": ("finished", CASES),
-    "case": ("finished", f"{CASES} enter"),
-    "case-form": ("finished", f"{CASES} e <Must pass>"),
-    "import": ("finished", f"{CASES} i <Import cases>"),
-    "columns": ("finished", f"{CASES} c <list[integer]>"),
-    "setup": ("finished", SETUP),
-    "target-form": ("finished", f"{SETUP} e <case.question>"),
-    "evaluator-form": ("finished", f"{SETUP} j j j e <Only when>"),
-    "start-refused": ("finished", f"{CASES} r <Iterations> tab tab '[/]' enter <whole number>"),
-    "runs": ("finished", RUNS),
-    "run": ("finished", RUN),
-    "run-live": ("live", RUN),
-    "metrics": ("finished", f"{RUN} m"),
-    "trial-failed": ("finished", f"{RUN} enter G"),
-    "trial-error": ("finished", f"{RUN} j enter"),
-    "history": ("finished", f"{HISTORY} j"),
-    "operation": ("finished", f"{HISTORY} j enter"),
-    "changed-cases": ("finished", f"{HISTORY} j o <values>"),
-    "past": ("finished", f"{HISTORY} j v <as it stood> <greeting>"),
-    "blame": ("finished", f"{SETUP} b <last changes>"),
+# A tour is the fixture of its project, then each screen's name and the route to it from the screen before.
+# No route may write: the projects are shared.
+TOURS = {
+    "empty": ("empty", {"suites-empty": "<No suites>"}),
+    "live": ("live", {"run-live": f"{CASES} {RUNS} {RUN}"}),
+    "cases": (
+        "finished",
+        {
+            "suites": "<1 of 1>",
+            "cases": CASES,
+            "help": "? <Keys>",
+            "case-form": "escape e <Must pass>",
+            "import": "escape i <Import cases>",
+            "columns": "escape c <list[integer]>",
+            "case": "escape <greeting> enter",
+        },
+    ),
+    "setup": (
+        "finished",
+        {
+            "start-refused": f"{CASES} r <Iterations> tab tab '[/]' enter <whole number>",
+            "setup": "escape 2 <gate>",
+            "blame": "b <last changes>",
+            "target-form": "escape e <case.question>",
+            "evaluator-form": "escape j j j e <Only when>",
+        },
+    ),
+    "runs": (
+        "finished",
+        {
+            "runs": f"{CASES} {RUNS}",
+            "run": RUN,
+            "metrics": "m",
+            "trial-error": "escape j enter",
+            "trial-failed": "escape k enter G",
+        },
+    ),
+    "history": (
+        "finished",
+        {
+            "history": f"{CASES} 5 <started run 1> j",
+            "changed-cases": "o <values>",
+            "past": "escape v <as it stood> <greeting>",
+            "operation": "escape <started run 1> enter",
+        },
+    ),
 }
 
 
@@ -97,17 +116,19 @@ def file_of(screen, size):
 
 
 @pytest.mark.parametrize("size", [NARROW, WIDE], ids=["80x24", "120x36"])
-@pytest.mark.parametrize("screen", SCREENS)
-async def test_a_screen_looks_as_its_snapshot(request, monkeypatch, screen, size):
-    project, route = SCREENS[screen]
+@pytest.mark.parametrize("tour", TOURS)
+async def test_each_screen_looks_as_its_snapshot(request, monkeypatch, tour, size):
+    project, routes = TOURS[tour]
     folder = request.getfixturevalue(project)
     monkeypatch.chdir(folder)
     with time_machine.travel(START + timedelta(seconds=30), tick=False), Workspace(folder, search=False) as workspace:
         async with open_tui(workspace, size) as tui:
-            await walk(tui, route)
-            await assert_snapshot(tui, file_of(screen, size))
-            assert "\x1b" not in tui.text
+            for screen, route in routes.items():
+                await walk(tui, route)
+                await assert_snapshot(tui, file_of(screen, size))
+                assert "\x1b" not in tui.text
 
 
 def test_no_snapshot_outlives_its_screen():
-    assert set(FOLDER.iterdir()) <= {file_of(screen, size) for screen in SCREENS for size in (NARROW, WIDE)}
+    screens = [screen for _, routes in TOURS.values() for screen in routes]
+    assert set(FOLDER.iterdir()) <= {file_of(screen, size) for screen in screens for size in (NARROW, WIDE)}

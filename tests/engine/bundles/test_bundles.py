@@ -285,7 +285,6 @@ def followed(kind, make):
         (changed(TrialExecuted, latency=float("nan")), "is not JSON"),
         (changed(TrialExecuted, usage={"replies": "many"}), "don't fit"),
         (changed(TrialScored, metrics={"other": {"match": True}}), "don't fit"),
-        (followed(TrialScored, lambda event: event), "don't fit"),
         (lambda event: [] if isinstance(event, TrialScored) else [event], "don't fit"),
         (followed(SuiteCreated, lambda event: OutputSet(event.stream, {"path": "x.csv"})), "no place"),
         (followed(RunEnded, lambda event: RunDeleted(event.stream)), "no place"),
@@ -294,6 +293,28 @@ def followed(kind, make):
 def test_a_sound_chain_of_unsound_events_is_refused(sample, here, change, said):
     write_bundle(sample, [new for event in events_in(sample) for new in change(event)])
     assert said in refusal(here, sample)
+
+
+@pytest.mark.parametrize("kind", [TrialScored, TrialExecuted])
+@pytest.mark.parametrize("iterations", [1, 2])
+@pytest.mark.parametrize("late", [False, True])
+def test_an_import_never_counts_a_trial_twice(tmp_path, here, kind, iterations, late):
+    """Retrying an evaluator's error scores an execution again, so a second score beside the first replaces it."""
+    origin = with_suite(tmp_path / "origin")
+    run = run_suite(origin, iterations=iterations)
+    bundle = Path(origin.runs.export(1, tmp_path / "x.evaltrail").file)
+    events = list(events_in(bundle))
+    first = next(place for place, event in enumerate(events) if isinstance(event, kind))
+    end = next(place for place, event in enumerate(events) if isinstance(event, RunEnded))
+    events.insert(end if late else first + 1, events[first])
+    write_bundle(bundle, events)
+    if late or kind is TrialExecuted:
+        assert f"({kind.__name__})" in refusal(here, bundle)
+    else:
+        ok(here.root, "run", "import", bundle)
+        imported = here.runs.get(1)
+        assert (imported.scored, imported.targets) == (2 * iterations, run.targets)
+        assert len(list(here.trials.list(1))) == 2 * iterations
 
 
 async def test_the_tui_imports_a_run_and_reaches_it_without_a_suite(sample, here):

@@ -165,8 +165,8 @@ def test_trials_are_never_added_to_the_file_that_the_cases_come_from(tmp_path):
 
 
 def test_a_run_that_did_not_finish_adds_nothing(tmp_path):
-    workspace = suite(tmp_path, "csv")
-    options = RunOptions(iterations=10_000)
+    workspace = suite(tmp_path, "csv", code="import time\ndef answer(output):\n    time.sleep(0.05)\n    return output")
+    options = RunOptions(iterations=1_000)
     run = workspace.runs.start("suite.json", options, on_progress=lambda run: workspace.runs.stop(run.id, wait=False))
     assert (run.status, run.output, (tmp_path / "r.csv").exists()) == ("stopped", None, False)
     with pytest.raises(Refused, match="not complete"):

@@ -1,3 +1,4 @@
+import shutil
 from datetime import date
 
 import pytest
@@ -48,18 +49,25 @@ def state(workspace):
     return suite.columns, suite.targets, suite.evaluators, suite.gate, listed
 
 
-@settings(max_examples=40)
-@given(CASES, st.sampled_from(["out.yaml", "out.json"]))
-def test_export_then_apply_changes_nothing(tmp_path_factory, listed, file):
+@pytest.fixture(scope="module")
+def without_cases(tmp_path_factory):
     with Workspace(tmp_path_factory.mktemp("here"), search=False) as here:
         here.suites.create("s")
         for type in TYPES:
             here.columns.add("s", ColumnSpec(name=type, type=type))
-        for name, values in listed.items():
-            here.cases.add("s", name, values, must_pass=len(values) == 2)
         here.targets.add("s", TargetSpec(name="t", kind="chat", options={"model": "3.5", "prompt": "{string} {{x}}"}))
         here.evaluators.add("s", EvaluatorSpec(name="e", kind="levenshtein", targets=["t"], options={"expected": "no"}))
         here.suites.set_gate("s", GateSpec(min_pass_rate=0.5, metrics={"e.distance": {"at_most": 1}}))
+    return here.root
+
+
+@settings(max_examples=40)
+@given(CASES, st.sampled_from(["out.yaml", "out.json"]))
+def test_export_then_apply_changes_nothing(tmp_path_factory, without_cases, listed, file):
+    folder = shutil.copytree(without_cases, tmp_path_factory.mktemp("here"), dirs_exist_ok=True)
+    with Workspace(folder, search=False) as here:
+        for name, values in listed.items():
+            here.cases.add("s", name, values, must_pass=len(values) == 2)
         before = state(here)
         here.suites.export("s", file)
         edit = here.suites.apply(file)
