@@ -4,7 +4,8 @@ import asyncio
 import time
 from contextlib import asynccontextmanager
 
-from textual import events
+from textual import events, screen
+from textual._compositor import Compositor
 from textual._context import visible_screen_stack
 from textual._wait import wait_for_idle
 from textual.css.stylesheet import Stylesheet
@@ -20,7 +21,7 @@ AWKWARD_SHOWN = "[/] list[int] \\x1b[31mred 日本語"
 
 _KEY_CHARACTERS = {"space": " ", "enter": "\r", "tab": "\t"}
 _PARSED = {}
-_parse_rules = Stylesheet._parse_rules
+_parse_rules, _paint = Stylesheet._parse_rules, Compositor.render_update
 
 
 def _parse_once(sheet, css, *args, **options):
@@ -31,7 +32,14 @@ def _parse_once(sheet, css, *args, **options):
     return _PARSED[key]
 
 
+def _paint_on_request(compositor, full=False, *args, **options):
+    """No terminal takes the frames, so a screen is painted only after a key, to be read, or for a picture."""
+    return _paint(compositor, full, *args, **options) if full else None
+
+
 Stylesheet._parse_rules = _parse_once
+Compositor.render_update = _paint_on_request
+screen.UPDATE_PERIOD = 1 / 15
 Input.cursor_blink._default = TextArea.cursor_blink._default = False
 
 
@@ -79,6 +87,8 @@ class Driver:
             else:
                 calm += 1
             await asyncio.sleep(0 if calm else 0.001)
+        if app.is_running and app.screen_stack:
+            _paint(app.screen._compositor, screen_stack=app._background_screens)
         if any(worker.is_running for worker in app.workers):
             await wait_for_idle(0)
 
@@ -89,13 +99,13 @@ class Driver:
             await asyncio.sleep(0.02)
 
     async def sees(self, *texts):
-        await self._shows(lambda screen: all(text in screen for text in texts))
+        await self._shows(lambda shown: all(text in shown for text in texts))
 
     async def loses(self, text):
-        await self._shows(lambda screen: text not in screen)
+        await self._shows(lambda shown: text not in shown)
 
     async def _shows(self, condition):
-        """Reading the screen is slow, so it is read again only when it has been painted again."""
+        """Reading the screen is slow, so it is read again only when a new frame is due."""
         read = None
 
         def look():
@@ -114,9 +124,9 @@ async def open_tui(workspace, size=WIDE, *, errors=False):
     class Watched(EvaltrailApp):
         frames = 0
 
-        def _display(self, screen, renderable):
+        def _display(self, *frame):
             self.frames += 1
-            super()._display(screen, renderable)
+            super()._display(*frame)
 
         def report(self, error):
             if not isinstance(getattr(error, "error", error), EvaltrailError):
