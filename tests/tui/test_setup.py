@@ -230,7 +230,9 @@ async def test_saving_again_overrules_only_the_clash_that_was_shown(tmp_path):
 
 
 async def test_the_output_is_set_in_setup_and_a_run_says_when_it_was_not_added_and_tries_again(tmp_path):
-    workspace = project(tmp_path, evaluators=[MATCH])
+    (tmp_path / "spoil.py").write_text("def answer():\n    open('r.jsonl', 'w').write('broken')\n    return 'no'")
+    spoiler = {"name": "spoiler", "kind": "python", "options": {"function": "spoil.py:answer"}}
+    workspace = project(tmp_path, targets=[spoiler], evaluators=[MATCH])
     async with setup(workspace) as tui:
         await open_form(tui, "output")
         await enter(tui, "path", "r.pdf")
@@ -240,7 +242,7 @@ async def test_the_output_is_set_in_setup_and_a_run_says_when_it_was_not_added_a
         await save(tui)
         await tui.sees("r.jsonl")
         file = tmp_path / "r.jsonl"
-        workspace.runs.start("s", on_progress=lambda _: file.write_text("broken"))
+        workspace.runs.start("s")
         await tui.sees("not added to the output")
         await tui.press("3")
         await tui.sees("were not added to r.jsonl")
