@@ -95,7 +95,8 @@ class Supervisor:
             self._commit([add_run(self._project, self._run, suite)[0]])
 
     def _follow(self, work: Future[None], stages: Staging, outbox: Outbox) -> None:
-        next_look, give_up = 0.0, math.inf
+        self._look()  # even a run that is over by now reports its progress once
+        next_look, give_up = time.monotonic() + _LOOK_SECONDS, math.inf
         while not work.done() and time.monotonic() < give_up and self._signals < 2:
             if time.monotonic() >= next_look:
                 self._look()
