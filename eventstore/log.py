@@ -175,7 +175,8 @@ class Log:
         """As `append` would store them: without the text of redacted cases."""
         return admitted(self.db, events)
 
-    def append(self, operation: int, events: Sequence[Event]) -> None:
+    def append(self, operation: int, events: Sequence[Event]) -> int:
+        """Returns the position of the log's head."""
         if not self.db.in_transaction:
             raise RuntimeError("Events are appended inside `writing()`.")
         events = self.admitted(events)
@@ -189,6 +190,7 @@ class Log:
             rows.append(row)
         insert_rows(self.db, INSERT, rows)
         registry.project(self.db, [Stored(at, operation, event) for at, event in enumerate(events, first)])
+        return position
 
     def events(self, first: int, last: int) -> Iterator[list[Stored]]:
         """Page by page, without traces."""

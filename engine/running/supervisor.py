@@ -6,7 +6,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 
 from evaltrail.domain.errors import EvaltrailError, Unfinished
 from evaltrail.domain.events.base import Event
@@ -20,6 +20,7 @@ from evaltrail.engine.running.lanes import Trial
 from evaltrail.engine.running.outbox import Outbox
 from evaltrail.engine.running.references import find_run
 from evaltrail.engine.running.run_view import Interrupted, RunView, view_run
+from evaltrail.engine.running.scribe import Scribe
 from evaltrail.engine.running.stages import Stages, Staging
 from evaltrail.engine.running.world import World
 from evaltrail.eventstore.faults import Locked
@@ -27,6 +28,8 @@ from evaltrail.eventstore.queries import runs, suites
 
 _COMMIT_SECONDS = 0.05
 _LOOK_SECONDS = 0.2
+_SCRIBE_AFTER_SECONDS = 0.1
+"""Of processor time spent on commits. A run that needs less is over before a scribe could start."""
 GRACE_SECONDS = 5
 """How long calls in flight get once a run is told to end. They have been paid for."""
 
@@ -41,6 +44,9 @@ class Supervisor:
         self._run = run
         self._operation = operation or self._record.operation
         self._unsaved: list[Event] = []
+        self._scribe: Scribe | None = None
+        self._until_scribe = _SCRIBE_AFTER_SECONDS
+        self._held = ExitStack()
         self._on_progress = on_progress
         self._signals = 0
         self._ending: tuple[Ending, str] | None = None
@@ -52,7 +58,7 @@ class Supervisor:
         outbox = Outbox(world.loop, world.services.concurrency)
         stages = staging(trials, outbox, world.services.concurrency)
         budget = self._budget(world, stages, outbox)
-        with self._catching_signals(), self._naming_the_way_on():
+        with self._catching_signals(), self._naming_the_way_on(), self._held:
             work = world.submit(stages.run())
             work.add_done_callback(lambda _: outbox.due.set())
             try:
@@ -129,9 +135,19 @@ class Supervisor:
         """Events that a commit failed on stay first in line, so that no score is ever stored without its execution."""
         events, permits = outbox.take()
         self._unsaved += events
-        self._commit(self._unsaved)
+        if self._unsaved and not (self._scribe and self._scribe.commit(self._unsaved)):
+            began = time.thread_time()
+            self._commit(self._unsaved)
+            self._weigh_scribe(time.thread_time() - began)
         self._unsaved = []
         outbox.give_back(permits)
+
+    def _weigh_scribe(self, spent: float) -> None:
+        self._until_scribe -= spent
+        if self._until_scribe < 0:
+            self._until_scribe = math.inf
+            with suppress(OSError):  # the run is only slower without one
+                self._scribe = self._held.enter_context(closing(Scribe(self._project.log, self._run, self._operation)))
 
     def _commit(self, events: Sequence[Event]) -> None:
         """Waits for the lock as long as it takes, unless the user insists on leaving."""

@@ -65,3 +65,12 @@ def fingerprint(log: Log, run: RunStarted, target: str) -> str | None:
         from trials cross join events on position = executed
         where run = ? and target = ? and code is not null order by place limit 1"""
     return cast("str | None", log.value(query, run.number, run.targets.index(target)))
+
+
+def resumed_since(log: Log, run: str, position: int) -> bool:
+    query = "select 1 from events where stream = ? and +type = 'RunResumed' and +position > ?"
+    return bool(log.rows(query, run, position))
+
+
+def appended_since(log: Log, operation: int, position: int) -> bool:
+    return bool(log.rows("select 1 from events where position > ? and operation = ? limit 1", position, operation))
