@@ -65,7 +65,7 @@ class Project:
                 staging.mkdir()
                 (staging / ".gitignore").write_text("*\n")
             self.close()
-            with closing(Log(staging / self.file.name, create=True)) as log, log.writing(keep=keep):
+            with closing(Log(staging / self.file.name, create=True)) as log, log.unseen(), log.writing(keep=keep):
                 self._threads.log = log
                 yield log
             if keep:

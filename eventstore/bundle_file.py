@@ -3,12 +3,14 @@
 import sqlite3
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
+from itertools import islice
 from pathlib import Path
 
 from evaltrail.domain.errors import Refused, Unfinished
 from evaltrail.domain.events.base import Event
 from evaltrail.eventstore import schema
-from evaltrail.eventstore.codec import GENESIS, INSERT, Row, new_salts, to_row
+from evaltrail.eventstore.codec import GENESIS, Row
+from evaltrail.eventstore.inserting import append_rows
 from evaltrail.eventstore.verification import AS_STORED, row_fault
 
 APPLICATION = int.from_bytes(b"evtb")
@@ -16,6 +18,7 @@ FORMAT = 1
 MAX_EVENTS = 10_000_000
 MAX_EVENT_BYTES = 100_000_000
 
+_WRITTEN_AT_ONCE = 100
 _ENVELOPE_TYPES = int, str, int, str, int, int, bytes
 
 
@@ -37,12 +40,9 @@ def write_bundle(file: Path, events: Iterable[Event]) -> None:
             db.execute(f"pragma application_id = {APPLICATION}")
             db.execute(f"pragma user_version = {FORMAT}")
             db.execute(schema.EVENTS_TABLE)
-            hash = GENESIS
-            salts = new_salts()
-            for position, event in enumerate(events, 1):
-                (version,) = db.execute("select count(*) + 1 from events where stream = ?", (event.stream,)).fetchone()
-                row, hash = to_row(event, position, version, 1, hash, salts)
-                db.execute(INSERT, row)
+            rest = iter(events)
+            while page := list(islice(rest, _WRITTEN_AT_ONCE)):
+                append_rows(db, 1, page)
             db.execute("commit")
     except sqlite3.Error as error:
         raise Unfinished(f"The bundle could not be written: {error}.", "Check the folder and its free space.") from None

@@ -1,9 +1,10 @@
 """Events as stored bytes, and the hashes over those bytes. docs/log-format.md specifies both."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Sequence
 from dataclasses import fields
 from functools import cache, partial
 from hashlib import sha256
+from itertools import count
 from os import urandom
 from typing import NamedTuple, TypeAlias
 
@@ -74,13 +75,6 @@ def _shape(name: str) -> tuple[int, _Writer, _Writer, _Writer]:
     return type_version(kind), *parts
 
 
-def new_salts() -> Iterator[bytearray]:
-    """Drawn by the block, since each draw is a call to the system."""
-    while block := bytearray(urandom(256 * SALT_BYTES)):
-        for start in range(0, len(block), SALT_BYTES):
-            yield block[start : start + SALT_BYTES]
-
-
 def salted_digest(salt: _Bytes, part: bytes) -> bytes:
     return sha256(salt + part).digest()
 
@@ -95,25 +89,38 @@ def link(
     return sha256(header.encode() + permanent + digests.encode()).digest()
 
 
-def to_row(
-    event: Event, position: int, version: int, operation: int, previous: bytes, salts: Iterator[bytearray]
-) -> tuple[tuple[object, ...], bytes]:
-    """The parameters for `INSERT`, and the event's hash."""
-    present, write_permanent, write_content, write_trace = _shape(event.event_type)
-    envelope = position, event.stream, version, event.event_type, present, operation
-    permanent = write_permanent(event)
-    content, content_salt, content_digest = _erasable(write_content(event), salts)
-    trace, trace_salt, trace_digest = _erasable(write_trace(event), salts)
-    hash = link(previous, envelope, permanent, content_digest, trace_digest)
-    rest = permanent.decode(), content_salt, content_digest, trace_salt, trace_digest, bytearray(hash), content, trace
-    return envelope + rest, hash
+def to_rows(
+    events: Sequence[Event], versions: dict[str, int | None], operation: int, head: tuple[int, bytes]
+) -> list[tuple[object, ...]]:
+    """The parameters for `INSERT`. `versions` has each stream's last, and is counted on.
+
+    Step by step over all the events, since Python runs a short loop far faster than a long one.
+    """
+    shapes = [_shape(event.event_type) for event in events]
+    written = [(shape[1](event), shape[2](event), shape[3](event)) for event, shape in zip(events, shapes, strict=True)]
+    salts = bytearray(urandom(2 * SALT_BYTES * len(events)))
+    contents = _erasable([parts[1] for parts in written], salts)
+    traces = _erasable([parts[2] for parts in written], salts[SALT_BYTES * len(events) :])
+    (position, hash), rows = head, []
+    for event, shape, parts, content, trace in zip(events, shapes, written, contents, traces, strict=True):
+        position += 1
+        stream = event.stream
+        versions[stream] = version = (versions[stream] or 0) + 1
+        envelope = position, stream, version, event.event_type, shape[0], operation
+        hash = link(hash, envelope, parts[0], content[2], trace[2])
+        rest = parts[0].decode(), content[1], content[2], trace[1], trace[2], bytearray(hash), content[0], trace[0]
+        rows.append(envelope + rest)
+    return rows
 
 
-def _erasable(part: bytes, salts: Iterator[bytearray]) -> tuple[str, bytearray, bytearray]:
-    if part == _NO_FIELDS:
-        return _NO_PART
-    salt = next(salts)
-    return part.decode(), salt, bytearray(salted_digest(salt, part))
+def _erasable(parts: list[bytes], salts: bytearray) -> list[tuple[str, bytearray, bytearray]]:
+    """Each part's text, salt and digest."""
+    return [
+        _NO_PART
+        if part == _NO_FIELDS
+        else (part.decode(), salt := salts[at : at + SALT_BYTES], bytearray(salted_digest(salt, part)))
+        for at, part in zip(count(0, SALT_BYTES), parts)
+    ]
 
 
 def event_columns(table: str = "events", *, content: bool = True, trace: bool = False) -> str:

@@ -7,7 +7,22 @@ import sqlite3
 from collections.abc import Sequence
 from itertools import chain
 
+from evaltrail.domain.events.base import Event
+from evaltrail.domain.jsontext import dumps, loads
+from evaltrail.eventstore.codec import GENESIS, INSERT, to_rows
+
+HEAD = "select position, cast(hash as blob) from events order by position desc limit 1"
+_VERSIONS = """select json_group_object(value, (select max(version) from events where stream = value))
+    from json_each(?)"""
 _MOST = 128
+
+
+def append_rows(db: sqlite3.Connection, operation: int, events: Sequence[Event]) -> int:
+    """Adds to the chain, and to no projection. Returns the first event's position."""
+    head = db.execute(HEAD).fetchone() or (0, GENESIS)
+    (versions,) = db.execute(_VERSIONS, (dumps({event.stream for event in events}),)).fetchone()
+    insert_rows(db, INSERT, to_rows(events, loads(versions), operation, head))
+    return head[0] + 1
 
 
 def insert_rows(db: sqlite3.Connection, insert: str, rows: Sequence[Sequence[object]]) -> None:

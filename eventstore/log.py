@@ -8,19 +8,16 @@ from typing import Any, TypeAlias
 
 from evaltrail.domain.events.base import Event, OperationStarted
 from evaltrail.domain.events.registry import EVENT_TYPES
-from evaltrail.domain.jsontext import dumps, loads
 from evaltrail.eventstore import faults, opening, schema, sweeping
 from evaltrail.eventstore.admission import admitted
-from evaltrail.eventstore.codec import GENESIS, INSERT, Stored, event_columns, new_salts, to_event, to_row, type_version
-from evaltrail.eventstore.inserting import insert_rows
+from evaltrail.eventstore.codec import GENESIS, Stored, event_columns, to_event, type_version
+from evaltrail.eventstore.inserting import HEAD, append_rows
 from evaltrail.eventstore.projections import registry
 
 Advance: TypeAlias = Callable[[int, int], None]
 """Told how much is done, and how much there is."""
 
 _PAGE = 500
-_VERSIONS = """select json_group_object(value, (select max(version) from events where stream = value))
-    from json_each(?)"""
 
 
 class Log:
@@ -44,6 +41,13 @@ class Log:
 
     def close(self) -> None:
         self.db.close()
+
+    @contextmanager
+    def unseen(self) -> Iterator[None]:
+        """For a new file that nobody else opens, and that is thrown away on failure. Its pages are written once."""
+        self.value("pragma journal_mode = memory")
+        yield
+        self.value("pragma journal_mode = wal")
 
     def overtaken(self) -> bool:
         """Whether this read-only log has changed. Its connection holds no lock, so it must then be opened anew."""
@@ -158,7 +162,7 @@ class Log:
 
     def head(self) -> tuple[int, bytes]:
         """The last event's position and hash."""
-        found = self.rows("select position, cast(hash as blob) from events order by position desc limit 1")
+        found = self.rows(HEAD)
         return found[0] if found else (0, GENESIS)
 
     def stamp(self) -> object:
@@ -180,17 +184,9 @@ class Log:
         if not self.db.in_transaction:
             raise RuntimeError("Events are appended inside `writing()`.")
         events = self.admitted(events)
-        position, hash = self.head()
-        versions = loads(self.value(_VERSIONS, dumps({event.stream for event in events})))
-        first, rows, salts = position + 1, [], new_salts()
-        for event in events:
-            position += 1
-            versions[event.stream] = version = (versions[event.stream] or 0) + 1
-            row, hash = to_row(event, position, version, operation, hash, salts)
-            rows.append(row)
-        insert_rows(self.db, INSERT, rows)
+        first = append_rows(self.db, operation, events)
         registry.project(self.db, [Stored(at, operation, event) for at, event in enumerate(events, first)])
-        return position
+        return first + len(events) - 1
 
     def events(self, first: int, last: int) -> Iterator[list[Stored]]:
         """Page by page, without traces."""

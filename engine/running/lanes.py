@@ -115,12 +115,20 @@ class Lane:
         calls = reply.trace.get("calls")
         return {"replies": 1} if erred and calls and 200 <= calls[-1].get("status", 0) < 300 else {}
 
-    def score_at_once(self, case: Case, executed: TrialExecuted) -> TrialScored:
-        """Where the target erred, or no evaluator needs the world."""
-        if executed.erred:
-            return TrialScored(executed.stream, executed.run, case.id, executed.execution, "error", {})
-        scope = fill_scope(Scope(self._columns, case.values), self.target, executed)
-        return self._scored(executed, [ready.scorer.evaluate(scope) for ready in self.scorers], {})
+    def score_at_once(self, trials: Sequence[tuple[Case, TrialExecuted]]) -> list[TrialScored]:
+        """Where the target erred, or no evaluator needs the world.
+
+        Step by step over all the trials: Python runs a short loop far faster than a long one, which leaves its caches.
+        """
+        scopes = [self.scope(case, executed) for case, executed in trials if not executed.erred]
+        columns = [map(ready.scorer.evaluate, scopes) for ready in self.scorers]
+        rows = zip(*map(list, columns), strict=True)
+        return [
+            TrialScored(executed.stream, executed.run, executed.case, executed.execution, "error", {})
+            if executed.erred
+            else self._scored(executed, next(rows, ()), {})
+            for _, executed in trials
+        ]
 
     async def judge(self, judge: ReadyScorer, case: Case, executed: TrialExecuted) -> tuple[Scored, TrialJudged | None]:
         """There is no event where it was settled without asking a model."""
@@ -153,7 +161,7 @@ class Lane:
     async def score(self, case: Case, executed: TrialExecuted, judged: Mapping[str, Scored]) -> TrialScored:
         """`judged` holds what each of the `judges` made of it, by evaluator id."""
         if executed.erred or not self.needs_world:
-            return self.score_at_once(case, executed)
+            return self.score_at_once([(case, executed)])[0]
         scope = self.scope(case, executed)
         results = {
             id: judged.get(id) or await ready.score(scope) for id, ready in zip(self._ids, self.scorers, strict=True)
@@ -163,7 +171,11 @@ class Lane:
         return self._scored(executed, [each.evaluation for each in results.values()], exchanges, judges)
 
     def _scored(
-        self, executed: TrialExecuted, made: list[Evaluation], exchanges: dict[str, Json], judges: Sequence[str] = ()
+        self,
+        executed: TrialExecuted,
+        made: Sequence[Evaluation],
+        exchanges: dict[str, Json],
+        judges: Sequence[str] = (),
     ) -> TrialScored:
         metrics, missed, notes, errors = {}, {}, {}, {}
         lapses: dict[str, Lapse] = {}

@@ -4,11 +4,13 @@ It only makes a run faster. Whatever goes wrong in it, it ends, and the run comm
 """
 
 import marshal
-import select
 import subprocess
 import sys
-from collections.abc import Sequence
+import threading
+from collections import deque
+from collections.abc import Callable, Sequence
 from contextlib import suppress
+from typing import NamedTuple
 
 from evaltrail.domain.events.base import Event
 from evaltrail.engine.process_group import ProcessGroup
@@ -16,13 +18,24 @@ from evaltrail.engine.running import scribing
 from evaltrail.eventstore.log import Log
 from evaltrail.eventstore.queries import resuming
 
+_AHEAD = 2
+"""Batches at once: it finds the next one waiting, and while it is slower than the calls, batches grow."""
+
+
+class Batch(NamedTuple):
+    events: Sequence[Event]
+    on_commit: Callable[[], None]
+
 
 class Scribe:
     def __init__(self, log: Log, run: str, operation: int) -> None:
         """Raises OSError."""
         self._log, self._operation = log, operation
-        self._committed: int | None = None
-        """The log's head when the last batch was known to be in it. None until the process is ready."""
+        self._head = 0
+        """A position after which the operation's events are those of the unanswered batches."""
+        self._unanswered: deque[Batch] = deque()
+        self._answered = threading.Condition()
+        self.ready = self.ended = False
         self._group = ProcessGroup()
         try:
             # -P keeps the user's own modules, which stand in the working folder, from hiding ours.
@@ -38,36 +51,43 @@ class Scribe:
             raise
         assert self._process.stdin and self._process.stdout
         self._batches, self._answers = self._process.stdin, self._process.stdout
-        self.pid = self._process.pid
+        self._listener = threading.Thread(target=self._listen, name="evaltrail scribe", daemon=True)
+        self._listener.start()
 
-    def commit(self, events: Sequence[Event]) -> bool:
-        """Whether they are in the log. They are not while it is starting, nor once it has ended."""
-        if self._answers.closed or not self._is_ready():
-            return False
-        assert self._committed is not None
-        try:
-            batch = marshal.dumps(scribing.packed(events))
-            self._batches.write(len(batch).to_bytes(scribing.SIZE_BYTES) + batch)
+    def has_room(self, patience: float) -> bool:
+        with self._answered:
+            return self._answered.wait_for(lambda: len(self._unanswered) < _AHEAD, patience)
+
+    def hand(self, batch: Batch) -> None:
+        """Once it is `ready`. From here on, nobody else appends to the operation until `dismiss`."""
+        self._head = self._head or self._log.head()[0]
+        packed = marshal.dumps(scribing.packed(batch.events))
+        self._unanswered.append(batch)
+        with suppress(BrokenPipeError):
+            self._batches.write(len(packed).to_bytes(scribing.SIZE_BYTES) + packed)
             self._batches.flush()
-            self._committed = int(self._answers.readline())
-        except (OSError, ValueError):
-            self.close()
-            # It may have ended between its commit and its answer.
-            return resuming.appended_since(self._log, self._operation, self._committed)
-        return True
 
-    def close(self) -> None:
+    def dismiss(self) -> list[Batch]:
+        """Ends it at once, and returns the batches that are not in the log."""
         self._group.kill()
         self._process.wait()
-        self._answers.close()
+        self._listener.join()
         with suppress(BrokenPipeError):
             self._batches.close()
+        # It may have ended between a commit and its answer.
+        landed = resuming.appended_since(self._log, self._operation, self._head) if self._unanswered else 0
+        while landed:
+            batch = self._unanswered.popleft()
+            landed -= len(batch.events)
+            batch.on_commit()
+        return list(self._unanswered)
 
-    def _is_ready(self) -> bool:
-        if self._committed is None:
-            answers = select.poll()
-            answers.register(self._answers)
-            if answers.poll(0):
-                self._answers.readline()
-                self._committed = self._log.head()[0]
-        return self._committed is not None
+    def _listen(self) -> None:
+        with self._answers:
+            self.ready = bool(self._answers.readline())
+            for line in self._answers:
+                with self._answered:
+                    self._head = int(line)
+                    self._unanswered.popleft().on_commit()
+                    self._answered.notify()
+        self.ended = True

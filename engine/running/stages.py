@@ -2,15 +2,16 @@
 
 import asyncio
 import threading
-from collections.abc import Iterator
-from typing import Protocol
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple, Protocol
 
 from evaltrail.domain.evaluation import Evaluation
+from evaltrail.domain.events.base import Event
 from evaltrail.domain.events.runs import TrialExecuted, TrialJudged
 from evaltrail.domain.requests import Halt
 from evaltrail.domain.scoring import verdict
-from evaltrail.domain.suite import Evaluator
-from evaltrail.engine.running.lanes import Trial
+from evaltrail.domain.suite import Case, Evaluator
+from evaltrail.engine.running.lanes import Lane, Trial
 from evaltrail.engine.running.outbox import Outbox
 from evaltrail.engine.scorers import Scored
 
@@ -25,6 +26,13 @@ class Staging(Protocol):
         """On the world's loop. A `Halt` from here stops the run resumably; anything else fails it."""
 
 
+class _Finished(NamedTuple):
+    case: Case
+    executed: TrialExecuted
+    call: bool
+    events: Sequence[Event]
+
+
 class Stages:
     """Does what each trial still lacks, in this process.
 
@@ -37,11 +45,13 @@ class Stages:
         self._outbox = outbox
         self._concurrency = concurrency
         self._to_score: asyncio.Queue[tuple[Trial, TrialExecuted]] = asyncio.Queue(concurrency)
+        self._finished: dict[Lane, list[_Finished]] = {}
         self._halt: Halt | None = None
         self.stopping = threading.Event()
 
     async def run(self) -> None:
         async with asyncio.TaskGroup() as group:
+            self._group = group
             scorers = [group.create_task(self._score()) for _ in range(self._concurrency)]
             await asyncio.wait([group.create_task(self._execute()) for _ in range(self._concurrency)])
             await self._to_score.join()
@@ -71,10 +81,27 @@ class Stages:
                     return
                 events = (executed,)
             if executed.erred or not lane.needs_world:
-                self._outbox.put(call, *events, lane.score_at_once(trial.case, executed))
+                self._score_soon(trial, executed, call, events)
             else:
                 self._outbox.put(call, *events)
                 await self._to_score.put((trial, executed))
+
+    def _score_soon(self, trial: Trial, executed: TrialExecuted, call: bool, events: Sequence[Event]) -> None:
+        """With all that finish in this turn of the loop. A budget must see each cost before the next call begins."""
+        if not self._finished and not self._outbox.watcher:
+            self._group.create_task(self._score_finished())
+        self._finished.setdefault(trial.lane, []).append(_Finished(trial.case, executed, call, events))
+        if self._outbox.watcher:
+            self._put_finished()
+
+    async def _score_finished(self) -> None:
+        self._put_finished()
+
+    def _put_finished(self) -> None:
+        finished, self._finished = self._finished, {}
+        for lane, trials in finished.items():
+            for trial, scored in zip(trials, lane.score_at_once([trial[:2] for trial in trials]), strict=True):
+                self._outbox.put(trial.call, *trial.events, scored)
 
     async def _score(self) -> None:
         while True:

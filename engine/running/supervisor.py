@@ -1,35 +1,30 @@
-"""The run's one writer. It commits results in groups, reports progress, and ends the run when told to."""
+"""Sees a run through: has its results committed, reports its progress, and ends it when told to."""
 
 import math
 import signal
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import contextmanager, suppress
 
 from evaltrail.domain.errors import EvaltrailError, Unfinished
-from evaltrail.domain.events.base import Event
 from evaltrail.domain.events.runs import Ending, RunEnded
 from evaltrail.domain.requests import Halt
 from evaltrail.engine.ids import now
 from evaltrail.engine.outputs.adding import add_run
 from evaltrail.engine.project import Project
 from evaltrail.engine.running.budget import Budget
+from evaltrail.engine.running.committing import COMMIT_SECONDS, Committer
 from evaltrail.engine.running.lanes import Trial
 from evaltrail.engine.running.outbox import Outbox
 from evaltrail.engine.running.references import find_run
 from evaltrail.engine.running.run_view import Interrupted, RunView, view_run
-from evaltrail.engine.running.scribe import Scribe
 from evaltrail.engine.running.stages import Stages, Staging
 from evaltrail.engine.running.world import World
-from evaltrail.eventstore.faults import Locked
 from evaltrail.eventstore.queries import runs, suites
 
-_COMMIT_SECONDS = 0.05
 _LOOK_SECONDS = 0.2
-_SCRIBE_AFTER_SECONDS = 0.1
-"""Of processor time spent on commits. A run that needs less is over before a scribe could start."""
 GRACE_SECONDS = 5
 """How long calls in flight get once a run is told to end. They have been paid for."""
 
@@ -42,11 +37,7 @@ class Supervisor:
         self._project = project
         self._record = find_run(project.log, run)
         self._run = run
-        self._operation = operation or self._record.operation
-        self._unsaved: list[Event] = []
-        self._scribe: Scribe | None = None
-        self._until_scribe = _SCRIBE_AFTER_SECONDS
-        self._held = ExitStack()
+        self._committer = Committer(project, run, operation or self._record.operation, lambda: self._signals > 1)
         self._on_progress = on_progress
         self._signals = 0
         self._ending: tuple[Ending, str] | None = None
@@ -58,7 +49,7 @@ class Supervisor:
         outbox = Outbox(world.loop, world.services.concurrency)
         stages = staging(trials, outbox, world.services.concurrency)
         budget = self._budget(world, stages, outbox)
-        with self._catching_signals(), self._naming_the_way_on(), self._held:
+        with self._catching_signals(), self._naming_the_way_on():
             work = world.submit(stages.run())
             work.add_done_callback(lambda _: outbox.due.set())
             try:
@@ -68,21 +59,21 @@ class Supervisor:
                 work.cancel()
                 cause = error.exceptions[0] if isinstance(error, BaseExceptionGroup) else error
                 with suppress(EvaltrailError):  # a disk that is full takes nothing more
-                    self._save(outbox)
+                    self._committer.finish(outbox)
                 with suppress(EvaltrailError):
-                    self._commit([RunEnded(self._run, "failed", now(), str(cause) or repr(cause))])
+                    self._committer.commit([RunEnded(self._run, "failed", now(), str(cause) or repr(cause))])
                 if isinstance(cause, EvaltrailError):
                     raise Unfinished(cause.message, cause.hint) from None
                 raise
             work.cancel()
-            self._save(outbox)
+            self._committer.finish(outbox)
             view = self._view()
             if budget and budget.reason:
                 self._ending = self._ending or ("stopped", budget.reason)
             if self._ending and (view.scored < view.trials or self._record.retrying):
-                self._commit([RunEnded(self._run, self._ending[0], now(), self._ending[1])])
+                self._committer.commit([RunEnded(self._run, self._ending[0], now(), self._ending[1])])
             else:
-                self._commit([RunEnded(self._run, "completed", now())])
+                self._committer.commit([RunEnded(self._run, "completed", now())])
                 self._add_to_output()
         if self._signals:
             raise Interrupted(self._view())
@@ -98,7 +89,7 @@ class Supervisor:
     def _add_to_output(self) -> None:
         started = self._record.started
         if (suite := suites.existing(self._project.log, started.suite, started.position)).output:
-            self._commit([add_run(self._project, self._run, suite)[0]])
+            self._committer.commit([add_run(self._project, self._run, suite)[0]])
 
     def _follow(self, work: Future[None], stages: Staging, outbox: Outbox) -> None:
         self._look()  # even a run that is over by now reports its progress once
@@ -110,8 +101,8 @@ class Supervisor:
             if self._ending and give_up == math.inf:
                 stages.stopping.set()
                 give_up = time.monotonic() + GRACE_SECONDS
-            outbox.due.wait(_COMMIT_SECONDS)
-            self._save(outbox)
+            outbox.due.wait(COMMIT_SECONDS)
+            self._committer.keep_up(outbox)
         if work.done():
             try:
                 work.result()
@@ -130,35 +121,6 @@ class Supervisor:
 
     def _view(self) -> RunView:
         return view_run(self._project, self._record)
-
-    def _save(self, outbox: Outbox) -> None:
-        """Events that a commit failed on stay first in line, so that no score is ever stored without its execution."""
-        events, permits = outbox.take()
-        self._unsaved += events
-        if self._unsaved and not (self._scribe and self._scribe.commit(self._unsaved)):
-            began = time.thread_time()
-            self._commit(self._unsaved)
-            self._weigh_scribe(time.thread_time() - began)
-        self._unsaved = []
-        outbox.give_back(permits)
-
-    def _weigh_scribe(self, spent: float) -> None:
-        self._until_scribe -= spent
-        if self._until_scribe < 0:
-            self._until_scribe = math.inf
-            with suppress(OSError):  # the run is only slower without one
-                self._scribe = self._held.enter_context(closing(Scribe(self._project.log, self._run, self._operation)))
-
-    def _commit(self, events: Sequence[Event]) -> None:
-        """Waits for the lock as long as it takes, unless the user insists on leaving."""
-        while events:
-            try:
-                with self._project.writing() as log:
-                    log.append(self._operation, events)
-                return
-            except Locked:
-                if self._signals > 1:
-                    raise
 
     @contextmanager
     def _naming_the_way_on(self) -> Iterator[None]:

@@ -50,7 +50,7 @@ class Spool:
         try:
             self._file.seek(0)
             while lines := self._file.readlines(_CHUNK_BYTES):
-                yield from chunks(Row(*from_json(line)) for line in lines)
+                yield from chunks(map(Row._make, map(from_json, lines)))
         except OSError as error:
             raise _no_room(error) from None
 

@@ -36,4 +36,5 @@ PROJECTION = Projection(
     },
     ("references_by_referrer on execution_references (referrer)",),
     _apply,
+    (RunStarted,),
 )

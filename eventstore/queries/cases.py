@@ -110,7 +110,7 @@ def every(log: Log, suite: str, at: int = NOW, text: str = "") -> Iterator[Case]
     query = f"""select place, {_EVENT} from cases cross join events on position = valid_from
         where {_filter(text)} and place > ?4 order by place limit {_PAGE}"""
     while rows := log.rows(query, suite, at, pattern(text), after):
-        yield from (to_case(*row[1:]) for row in rows)
+        yield from [to_case(*row[1:]) for row in rows]
         after = rows[-1][0]
 
 

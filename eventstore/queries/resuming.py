@@ -72,5 +72,5 @@ def resumed_since(log: Log, run: str, position: int) -> bool:
     return bool(log.rows(query, run, position))
 
 
-def appended_since(log: Log, operation: int, position: int) -> bool:
-    return bool(log.rows("select 1 from events where position > ? and operation = ? limit 1", position, operation))
+def appended_since(log: Log, operation: int, position: int) -> int:
+    return int(log.value("select count(*) from events where position > ? and operation = ?", position, operation))

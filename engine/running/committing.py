@@ -1,0 +1,77 @@
+"""A run's results go from its outbox into the log, in order and each once."""
+
+import math
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import partial
+
+from evaltrail.domain.events.base import Event
+from evaltrail.engine.project import Project
+from evaltrail.engine.running.outbox import Outbox
+from evaltrail.engine.running.scribe import Batch, Scribe
+from evaltrail.eventstore.faults import Locked
+
+COMMIT_SECONDS = 0.05
+_SCRIBE_AFTER_SECONDS = 0.05
+"""Of processor time spent on commits. A run that needs less is over before a scribe could start."""
+
+
+class Committer:
+    def __init__(self, project: Project, run: str, operation: int, gives_up: Callable[[], bool]) -> None:
+        """It waits for the log's lock as long as it takes, unless the user `gives_up`."""
+        self._project, self._run, self._operation, self._gives_up = project, run, operation, gives_up
+        self._unsaved: list[Batch] = []
+        """Those that a commit failed on stay first in line, so that no score is ever stored without its execution."""
+        self._scribe: Scribe | None = None
+        self._until_scribe = _SCRIBE_AFTER_SECONDS
+
+    def keep_up(self, outbox: Outbox) -> None:
+        """What the outbox holds is committed, or will be in a moment."""
+        if (scribe := self._scribe) and scribe.ready and not scribe.ended:
+            if scribe.has_room(COMMIT_SECONDS) and (batch := _taken(outbox)):
+                scribe.hand(batch)
+            return
+        if scribe and scribe.ended:
+            self._dismiss_scribe()
+        began = time.thread_time()
+        self._save(outbox)
+        self._until_scribe -= time.thread_time() - began
+        if self._until_scribe < 0:
+            self._until_scribe = math.inf
+            with suppress(OSError):  # the run is only slower without one
+                self._scribe = Scribe(self._project.log, self._run, self._operation)
+
+    def finish(self, outbox: Outbox) -> None:
+        """All that the outbox has held is in the log when this returns."""
+        self._dismiss_scribe()
+        self._save(outbox)
+
+    def commit(self, events: Sequence[Event]) -> None:
+        while events:
+            try:
+                with self._project.writing() as log:
+                    log.append(self._operation, events)
+                return
+            except Locked:
+                if self._gives_up():
+                    raise
+
+    def _dismiss_scribe(self) -> None:
+        if self._scribe:
+            self._unsaved, self._scribe = self._scribe.dismiss() + self._unsaved, None
+
+    def _save(self, outbox: Outbox) -> None:
+        self._unsaved += filter(None, [_taken(outbox)])
+        self.commit([event for batch in self._unsaved for event in batch.events])
+        saved, self._unsaved = self._unsaved, []
+        for batch in saved:
+            batch.on_commit()
+
+
+def _taken(outbox: Outbox) -> Batch | None:
+    events, permits = outbox.take()
+    if events:
+        return Batch(events, partial(outbox.give_back, permits))
+    outbox.give_back(permits)
+    return None
