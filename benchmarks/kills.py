@@ -1,6 +1,6 @@
 """Kills runs at seeded moments, verifies the log after each kill, and counts what the target was asked twice.
 
-    python benchmarks/kills.py [--kills 200] [--seed 1]
+    python benchmarks/kills.py [--kills 200] [--seed 1] [--cases 300]
 
 Exits with 1 if any guarantee is broken.
 """
@@ -27,7 +27,7 @@ from markdown import print_table
 from evaltrail.cli.main import execute
 from evaltrail.engine import Workspace
 
-CASES, CONCURRENCY, KILLS_A_RUN = 300, 8, 10
+CONCURRENCY, KILLS_A_RUN = 8, 10
 SIGNALS = [signal.SIGKILL] * 8 + [signal.SIGTERM, signal.SIGINT]
 _EARLY = 0.2
 """The share of kills that are timed from the process's start, so as to fall while it takes the run over."""
@@ -83,14 +83,14 @@ def _command(folder: Path, arguments: list[str]) -> None:
 class Ordeal:
     """One run, in a project of its own."""
 
-    def __init__(self, folder: Path) -> None:
-        self._folder = folder
+    def __init__(self, folder: Path, cases: int) -> None:
+        self._folder, self._cases = folder, cases
         (folder / "bot.py").write_text(TARGET)
         (folder / "calls").touch()
         (folder / "alive").touch()
         suite = {
             "name": "s",
-            "cases": [{"name": str(n), "values": {"n": n, "expected": str(n)}} for n in range(CASES)],
+            "cases": [{"name": str(n), "values": {"n": n, "expected": str(n)}} for n in range(cases)],
             "targets": [{"name": "bot", "kind": "python", "options": {"function": "bot.py:answer"}}],
             # A Python evaluator puts a trial's scores in a later commit than its output, so kills fall between them.
             "evaluators": [
@@ -111,7 +111,7 @@ class Ordeal:
         if early and self._startup:
             time.sleep(self._startup * (0.3 + 0.7 * moment))
         else:
-            wanted = before + 1 + int(moment * CASES / KILLS_A_RUN)
+            wanted = before + 1 + int(moment * self._cases / KILLS_A_RUN)
             while (made := len(self._calls())) < wanted and process.is_alive():
                 if time.monotonic() > began + _PATIENCE:
                     process.kill()
@@ -139,7 +139,7 @@ class Ordeal:
         passed = {int(trial.case) for trial in trials if trial.outcome == "passed"}
         found.runs += 1
         found.unverified += not self._workspace.verify().ok
-        found.missing += CASES - len(passed & calls.keys())
+        found.missing += self._cases - len(passed & calls.keys())
         found.doubled += sum(self._stored(type, "count(*) - count(distinct {})") for type in ("Executed", "Scored"))
         found.repeated += calls.total() - len(calls)
 
@@ -178,12 +178,13 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--kills", type=int, default=200)
     parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--cases", type=int, default=300, help="in each run; thousands bring in its scribe")
     arguments = parser.parse_args()
     _FORKS.set_forkserver_preload([f"evaltrail.{name}" for name in _PRELOADED])
     chance, found = random.Random(arguments.seed), Findings()
     while left := arguments.kills - found.kills.total():
         with tempfile.TemporaryDirectory() as folder:
-            ordeal = Ordeal(Path(folder))
+            ordeal = Ordeal(Path(folder), arguments.cases)
             for _ in range(min(left, KILLS_A_RUN)):
                 if not ordeal.kill(chance, found):
                     break
@@ -192,7 +193,7 @@ def main() -> int:
     rows = {
         "Kills": ", ".join(f"{count} {name}" for name, count in found.kills.most_common()),
         "Of those, before the process's first call": found.before_a_call,
-        "Trials": f"{found.runs * CASES:,}",
+        "Trials": f"{found.runs * arguments.cases:,}",
         "Logs that failed `verify`": found.unverified,
         "Trials missing": found.missing,
         "Trials doubled": found.doubled,

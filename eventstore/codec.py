@@ -91,7 +91,7 @@ def link(
 
 def to_rows(
     events: Sequence[Event], versions: dict[str, int | None], operation: int, head: tuple[int, bytes]
-) -> list[tuple[object, ...]]:
+) -> Sequence[Sequence[object]]:
     """The parameters for `INSERT`. `versions` has each stream's last, and is counted on.
 
     Step by step over all the events, since Python runs a short loop far faster than a long one.

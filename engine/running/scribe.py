@@ -1,9 +1,9 @@
 """A process that commits a long run's results, so that calls and commits each have a core.
 
-It only makes a run faster. Whatever goes wrong in it, it ends, and the run commits for itself and meets the fault there.
+It only makes a run faster. On any fault it ends; the run then commits for itself, and meets the fault there.
 """
 
-import marshal
+import pickle
 import subprocess
 import sys
 import threading
@@ -61,10 +61,9 @@ class Scribe:
     def hand(self, batch: Batch) -> None:
         """Once it is `ready`. From here on, nobody else appends to the operation until `dismiss`."""
         self._head = self._head or self._log.head()[0]
-        packed = marshal.dumps(scribing.packed(batch.events))
         self._unanswered.append(batch)
         with suppress(BrokenPipeError):
-            self._batches.write(len(packed).to_bytes(scribing.SIZE_BYTES) + packed)
+            self._batches.write(pickle.dumps(scribing.packed(batch.events)))
             self._batches.flush()
 
     def dismiss(self) -> list[Batch]:

@@ -1,8 +1,8 @@
 """The scribe's own side: batches of trials' events come on stdin, and each commit is answered with the log's head."""
 
 import gc
-import marshal
 import os
+import pickle
 import sys
 from collections.abc import Sequence
 from dataclasses import fields
@@ -14,8 +14,6 @@ from evaltrail.domain.events.base import Event
 from evaltrail.domain.events.runs import TrialExecuted, TrialJudged, TrialScored
 from evaltrail.eventstore.log import Log
 from evaltrail.eventstore.queries import resuming
-
-SIZE_BYTES = 8
 
 _Packed: TypeAlias = list[tuple[str, list[str] | None, tuple[Any, ...]]]
 _KINDS = {kind.event_type: kind for kind in (TrialExecuted, TrialJudged, TrialScored)}
@@ -36,8 +34,8 @@ def _unpacked(batch: _Packed) -> list[Event]:
 
 def _serve(log: Log, run: str, operation: int, began: int) -> None:
     os.write(sys.stdout.fileno(), b"ready\n")
-    while size := int.from_bytes(sys.stdin.buffer.read(SIZE_BYTES)):
-        events = _unpacked(marshal.loads(sys.stdin.buffer.read(size)))
+    while True:  # until it is killed, or its stdin ends
+        events = _unpacked(pickle.load(sys.stdin.buffer))
         with log.writing():
             # It dies a moment after the run's process, and by then another may have taken these trials on.
             if resuming.resumed_since(log, run, began):
