@@ -75,11 +75,12 @@ class Scribe:
             self._batches.close()
         # It may have ended between a commit and its answer.
         landed = resuming.appended_since(self._log, self._operation, self._head) if self._unanswered else 0
+        left, self._unanswered = self._unanswered, deque()
         while landed:
-            batch = self._unanswered.popleft()
+            batch = left.popleft()
             landed -= len(batch.events)
             batch.on_commit()
-        return list(self._unanswered)
+        return list(left)
 
     def _listen(self) -> None:
         with self._answers:
