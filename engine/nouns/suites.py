@@ -64,7 +64,7 @@ class Suites:
         """The suite as the run saw it, with the texts of its files."""
         with (log := self._project.log).reading():
             started = find_run(log, run).started
-            return self._view(suites.existing(log, started.suite, started.position), started.position, texts=True)
+            return self._view(suites.of_run(log, started), started.position, texts=True)
 
     def by_id(self, id: str, *, at: At = None) -> SuiteView:
         """The suite that an earlier view was of, whatever it is called by now."""
@@ -158,5 +158,5 @@ class Suites:
 
         with (log := self._project.log).reading():
             started = find_run(log, run).started
-            suite = suites.existing(log, started.suite, started.position)
+            suite = suites.of_run(log, started)
             export_suite(self._project, suite, started.position, self._project.here / file)

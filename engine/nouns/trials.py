@@ -38,7 +38,7 @@ class Trials:
     def _select(self, run: RunRef, only: TrialFilter, *, failures_first: bool = True) -> tuple[Suite, Selection]:
         log = self._project.log
         started = find_run(log, run).started
-        suite = suites.existing(log, started.suite, started.position)
+        suite = suites.of_run(log, started)
         chosen = [target for target in suite.targets if target.id in started.targets]
         target = None if only.target is None else named(chosen, only.target, f"target in run {started.number}").id
         case = None if only.case is None else cases.named(log, suite.id, only.case, started.position).id

@@ -78,4 +78,4 @@ def reporting(project: Project, run: RunRef) -> Iterator[Report]:
         view, started = view_run(project, record), record.started
         if going and record.ended is None:
             view = replace(view, status="running")
-        yield Report(project, started, view, suites.existing(log, started.suite, started.position))
+        yield Report(project, started, view, suites.of_run(log, started))

@@ -103,4 +103,4 @@ def _forecasts(forecaster: Forecaster, lane: Lane, calls: Counter[tuple[str, str
 
 def _earlier(log: Log, suite: Suite) -> Iterator[Earlier]:
     for started in (record.started for record in runs.newest_first(log, suite.id, limit=_EARLIER_RUNS)):
-        yield Earlier(started.number, suites.existing(log, started.suite, started.position), runs.tallies(log, started))
+        yield Earlier(started.number, suites.of_run(log, started), runs.tallies(log, started))

@@ -40,7 +40,7 @@ def resume_run(
     started, last = record.started, record.resumed or record.started
     if _is_complete(record) and not (options.errors and resuming.has_errors(project.log, started)):
         return _as_it_is(project, record, message)
-    suite = suites.existing(project.log, started.suite, started.position)
+    suite = suites.of_run(project.log, started)
     targets = [next(target for target in suite.targets if target.id == id) for id in started.targets]
     concurrency, timeout = options.concurrency or last.concurrency, options.timeout or last.timeout
     limit = None if options.no_max_cost else options.max_cost or last.max_cost
@@ -87,7 +87,7 @@ def _is_complete(record: RunRecord) -> bool:
 def _as_it_is(project: Project, record: RunRecord, message: str | None) -> RunView:
     """Only its output can be left to do: a process may die between the run's end and that."""
     started = record.started
-    suite = suites.existing(project.log, started.suite, started.position)
+    suite = suites.of_run(project.log, started)
     if suite.output and (not record.output or record.output.error):
         tried, _ = add_run(project, started.stream, suite)
         if tried != record.output:

@@ -123,7 +123,7 @@ def view_run(project: Project, record: RunRecord) -> RunView:
         # Read again after the lock: the run may have ended, and let go of it, in between.
         record = record if record.output else runs.by_id(log, started.stream) or record
         ended = record.ended
-        suite = suites.existing(log, started.suite, started.position)
+        suite = suites.of_run(log, started)
         name = suites.existing(log, started.suite).name
         tallies = runs.tallies(log, started)
         parent = runs.by_id(log, started.parent) if started.parent else None

@@ -88,7 +88,7 @@ class Supervisor:
 
     def _add_to_output(self) -> None:
         started = self._record.started
-        if (suite := suites.existing(self._project.log, started.suite, started.position)).output:
+        if (suite := suites.of_run(self._project.log, started)).output:
             self._committer.commit([add_run(self._project, self._run, suite)[0]])
 
     def _follow(self, work: Future[None], stages: Staging, outbox: Outbox) -> None:

@@ -2,6 +2,7 @@
 
 from evaltrail.domain.copies import SEPARATOR
 from evaltrail.domain.errors import unknown
+from evaltrail.domain.events.runs import RunStarted
 from evaltrail.domain.jsontext import valid_text
 from evaltrail.domain.suite import Suite
 from evaltrail.eventstore.log import Log
@@ -35,6 +36,11 @@ def existing(log: Log, id: str, at: int = NOW) -> Suite:
     if (suite := by_id(log, id, at)) is None:
         raise LookupError(f"suite {id} is not in the projections at {at}")
     return suite
+
+
+def of_run(log: Log, run: RunStarted) -> Suite:
+    """As the run pinned it."""
+    return existing(log, run.suite, run.position)
 
 
 def name_of(log: Log, id: str) -> str | None:
