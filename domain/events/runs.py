@@ -22,7 +22,7 @@ class RunEvent(Event):
 @record
 class RunStarted(RunEvent):
     event_type = "RunStarted"
-    content = ("tags", "file")
+    content = ("tags", "file", "variants", "baseline_targets")
 
     number: int
     suite: str
@@ -50,6 +50,12 @@ class RunStarted(RunEvent):
     heirs: dict[str, str] | None = None
     """For each case that the parent didn't have, the removed case with the same inputs whose outputs it takes."""
     max_cost: float | None = None
+    variants: dict[str, dict[str, Json]] | None = None
+    """Targets of this run alone, by id: each one's `name`, the target that it is `of`, and the options that it `sets`."""
+    baseline: str | None = None
+    """The id of the run that it must not be worse than."""
+    baseline_targets: dict[str, str] | None = None
+    """By target id, the name of its counterpart in the baseline."""
 
 
 @record
@@ -82,6 +88,8 @@ class RunEnded(RunEvent):
     status: Ending
     time: str
     reason: str | None = None
+    verdicts: dict[str, dict[str, Json]] | None = None
+    """By target id, how a complete run stood against its baseline. Nothing that befalls the baseline changes them."""
 
 
 @record

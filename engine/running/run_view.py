@@ -1,8 +1,9 @@
 """A run as users see it."""
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Literal, TypeAlias
 
+from evaltrail.domain.baselines import Baseline, BaselineVerdict
 from evaltrail.domain.erasure import ERASED
 from evaltrail.domain.events.runs import Ending
 from evaltrail.domain.figures import total_cost
@@ -14,6 +15,7 @@ from evaltrail.engine.outputs.setting import output_in_words
 from evaltrail.engine.project import Project
 from evaltrail.engine.running.ownership import is_owned
 from evaltrail.engine.specs import OutputSpec
+from evaltrail.eventstore.log import Log
 from evaltrail.eventstore.queries import runs, suites
 from evaltrail.eventstore.queries.runs import RunRecord
 
@@ -93,6 +95,7 @@ class RunView:
     resumable: bool = False
     """It ended early, and is neither imported nor deleted."""
     max_cost: float | None = None
+    baseline: Baseline | None = None
 
     @property
     def spent(self) -> str:
@@ -127,10 +130,11 @@ def view_run(project: Project, record: RunRecord) -> RunView:
         name = suites.existing(log, started.suite).name
         tallies = runs.tallies(log, started)
         parent = runs.by_id(log, started.parent) if started.parent else None
+        baseline = _baseline(log, record, suite)
     if record.resumed and not (running or ended or record.copied):  # it may have been resumed in between, too
         running = is_owned(project, started.stream)
     by_id = {target.id: target for target in suite.targets}
-    targets = [summarize(suite, by_id[id], tally) for id, tally in tallies.items()]
+    targets = [_gated(summarize(suite, by_id[id], tally), baseline) for id, tally in tallies.items()]
     status: Status = ended.status if ended else "running" if running else "interrupted"
     gates = [target.gate for target in targets if target.gate is not None]
     files = [file for source in suite.sources if (file := source.options.get("path") or source.options.get("database"))]
@@ -162,7 +166,28 @@ def view_run(project: Project, record: RunRecord) -> RunView:
         resumable=status not in ("running", "completed") and not (record.copied or record.deleted),
         max_cost=(record.resumed or started).max_cost,
         kept=record.resumed.scored if record.resumed else 0,
+        baseline=baseline,
     )
+
+
+def _baseline(log: Log, record: RunRecord, suite: Suite) -> Baseline | None:
+    if not (id := record.started.baseline):
+        return None
+    found, names = runs.by_id(log, id), suite.names()
+    verdicts = (record.ended and record.ended.verdicts) or {}
+    return Baseline(
+        id,
+        found.started.number if found and not found.deleted else None,
+        {names[target]: theirs for target, theirs in (record.started.baseline_targets or {}).items()},
+        {names[target]: BaselineVerdict(**stored) for target, stored in verdicts.items()},
+    )
+
+
+def _gated(target: TargetSummary, baseline: Baseline | None) -> TargetSummary:
+    if not baseline or not (verdict := baseline.verdicts.get(target.name)):
+        return target
+    failures = (*target.gate_failures, *[verdict.words] * verdict.fails)
+    return replace(target, gate=not failures, gate_failures=failures)
 
 
 def _origin(record: RunRecord) -> RunOrigin | None:
