@@ -11,6 +11,10 @@ if TYPE_CHECKING:
     from evaltrail.domain.errors import EvaltrailError as EvaltrailError
     from evaltrail.domain.errors import Refused as Refused
     from evaltrail.domain.errors import Unfinished as Unfinished
+    from evaltrail.domain.explaining.explanation import Cause as Cause
+    from evaltrail.domain.explaining.explanation import CitedOperation as CitedOperation
+    from evaltrail.domain.explaining.explanation import Explanation as Explanation
+    from evaltrail.domain.explaining.explanation import MovedCase as MovedCase
     from evaltrail.domain.summary import MetricSummary as MetricSummary
     from evaltrail.domain.summary import TargetSummary as TargetSummary
     from evaltrail.engine.backup import Backup as Backup
@@ -61,6 +65,7 @@ _EXPORTS = {
     "engine.workspace": "Workspace",
     "domain.diff": "Change Diff Difference",
     "domain.errors": "Conflict EvaltrailError Refused Unfinished",
+    "domain.explaining.explanation": "Cause CitedOperation Explanation MovedCase",
     "domain.summary": "MetricSummary TargetSummary",
     "engine.backup": "Backup",
     "engine.blaming": "Blame",

@@ -1,0 +1,111 @@
+"""The change in a pass rate, split into causes that sum to it."""
+
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, field
+from fractions import Fraction
+from typing import Literal, TypeAlias, get_args
+
+from evaltrail.domain.evaluation import Outcome
+from evaltrail.domain.jsontext import Json
+
+CauseName: TypeAlias = Literal[
+    "cases_removed",
+    "objectives",
+    "evaluators",
+    "case_edits",
+    "target",
+    "variation",
+    "unattributed",
+    "cases_added",
+    "iterations",
+]
+CAUSES: tuple[CauseName, ...] = get_args(CauseName)
+
+
+@dataclass(frozen=True)
+class CitedOperation:
+    operation: int
+    time: str
+    actor: str
+    message: str | None
+    summary: str
+
+
+@dataclass(frozen=True)
+class MovedCase:
+    """Its outcome on either side of one step. None where it isn't there."""
+
+    case: str
+    before: Outcome | None
+    after: Outcome | None
+
+
+@dataclass(frozen=True)
+class Cause:
+    cause: CauseName
+    share: Fraction
+    """Its part of the change in the pass rate, exactly."""
+    what: str
+    """To follow "from": `a looser threshold on 'close'`."""
+    case_count: int
+    """The cases that it added, removed or gave another outcome."""
+    operations: tuple[CitedOperation, ...] = ()
+    """Oldest first."""
+    notes: tuple[str, ...] = ()
+    """Sentences: why it has no operation, or why stored data can't tell more."""
+    commands: tuple[str, ...] = ()
+    """What would settle it, to be run in this order."""
+    lister: Callable[[int, int | None], list[MovedCase]] = field(default=lambda *_: [], repr=False, compare=False)
+
+    @property
+    def effect(self) -> float:
+        return float(self.share)
+
+    def cases(self, offset: int = 0, limit: int | None = None) -> list[MovedCase]:
+        """Those that no longer pass come first. Names are read from the log, so the workspace must be open."""
+        return self.lister(offset, limit)
+
+    def as_json(self, limit: int | None = None) -> Json:
+        return {
+            "cause": self.cause,
+            "effect": self.effect,
+            "operations": [each.operation for each in self.operations],
+            "what": self.what,
+            "history": [asdict(each) for each in self.operations],
+            "case_count": self.case_count,
+            "cases": [{"case": each.case, "before": each.before, "after": each.after} for each in self.cases(0, limit)],
+            "notes": list(self.notes),
+            "commands": list(self.commands),
+        }
+
+
+@dataclass(frozen=True)
+class Explanation:
+    runs: tuple[int, int]
+    targets: tuple[str, str]
+    rates: tuple[Fraction | None, Fraction | None]
+    """Each run's whole pass rate. None where nothing was judged."""
+    causes: tuple[Cause, ...]
+    """In the order of `CAUSES`. One that neither moved a case nor changed anything is left out."""
+    notes: tuple[str, ...] = ()
+    """Sentences about the runs as a whole."""
+
+    @property
+    def share(self) -> Fraction | None:
+        first, second = self.rates
+        return None if first is None or second is None else second - first
+
+    @property
+    def change(self) -> float | None:
+        return None if (share := self.share) is None else float(share)
+
+    def as_json(self, limit: int | None = None) -> Json:
+        """With at most `limit` cases of each cause."""
+        return {
+            "targets": list(self.targets),
+            "change": self.change,
+            "causes": [cause.as_json(limit) for cause in self.causes],
+            "runs": list(self.runs),
+            "pass_rates": [None if rate is None else float(rate) for rate in self.rates],
+            "notes": list(self.notes),
+        }

@@ -1,0 +1,82 @@
+"""An explanation's sentences, as the CLI, the TUI and the exports show them. All is plain text, with users' words in it."""
+
+import math
+from collections.abc import Sequence
+from fractions import Fraction
+
+from evaltrail.domain.explaining.explanation import Cause, CitedOperation, Explanation, MovedCase
+from evaltrail.domain.wording import counted, listed
+
+_MOST_DIGITS = 3
+_MESSAGE = 60
+
+
+def heading(explanation: Explanation) -> str:
+    """`bot: 60% in run 1, 70% in run 2`."""
+    (first, second), runs, digits = explanation.targets, explanation.runs, _digits(explanation)
+    was, now = (
+        "no pass rate" if rate is None else f"{float(rate * 100):.{digits}f}%" for rate in explanation.rates
+    )
+    if first == second:
+        return f"{first}: {was} in run {runs[0]}, {now} in run {runs[1]}"
+    return f"{first}: {was} in run {runs[0]}; {second}: {now} in run {runs[1]}"
+
+
+def sentence(explanation: Explanation) -> str:
+    """`+10 points: +22 from a looser threshold on 'close' (operation 12, 'too strict'), −12 from ...`."""
+    if explanation.share is None:
+        return "There is no change to explain: a run in which nothing was judged has no pass rate."
+    total, *effects = points(explanation)
+    clauses = [
+        f"{effect} from {cause.what}{_cited(cause.operations)}"
+        for effect, cause in zip(effects, explanation.causes, strict=True)
+        if cause.share or cause.case_count
+    ]
+    if not clauses:
+        return "No change: every case has the same outcome."
+    return f"{total} point{'s' * (total[1:] != '1')}: {', '.join(clauses)}."
+
+
+def points(explanation: Explanation) -> list[str]:
+    """The change in percentage points, then each cause's effect, rounded so that they add up to it as shown."""
+    digits = _digits(explanation)
+    exact = [cause.share * 100 * 10**digits for cause in explanation.causes]
+    total, shown = round(sum(exact)), [math.floor(each) for each in exact]
+    by_remainder = sorted(range(len(exact)), key=lambda index: shown[index] - exact[index])
+    for index in by_remainder[: total - sum(shown)]:
+        shown[index] += 1
+    return [f"{'−' if each < 0 else '+' * (each > 0)}{abs(each) / 10**digits:.{digits}f}" for each in (total, *shown)]
+
+
+def cause_line(cause: Cause) -> str:
+    """To stand beside its points: `a looser threshold on 'close': 3 cases`."""
+    return f"{cause.what}: {counted(cause.case_count, 'case') if cause.case_count else 'no case moved'}"
+
+
+def operation_line(operation: CitedOperation) -> str:
+    """`operation 12, by ci at 2026-01-05T09:30:00Z: edited evaluator close, 'too strict'`."""
+    message = f", '{operation.message}'" if operation.message else ""
+    return f"operation {operation.operation}, by {operation.actor} at {operation.time}: {operation.summary}{message}"
+
+
+def case_line(moved: MovedCase) -> str:
+    """`refund (failed → passed)`, or `refund (failed)` for one that was added or removed."""
+    return f"{moved.case} ({' → '.join(filter(None, (moved.before, moved.after)))})"
+
+
+def _digits(explanation: Explanation) -> int:
+    """None where all are whole points; else one, or as many as keep the smallest effect from showing as 0."""
+    shares = [abs(cause.share) * 100 for cause in explanation.causes if cause.share]
+    rates = [rate * 100 for rate in explanation.rates if rate]
+    if all(each.denominator == 1 for each in (*shares, *rates)):
+        return 0
+    least = min(shares, default=Fraction(1))
+    return next((digits for digits in range(1, _MOST_DIGITS) if least * 10**digits >= 1), _MOST_DIGITS)
+
+
+def _cited(operations: Sequence[CitedOperation]) -> str:
+    if len(operations) != 1:
+        return f" (operations {listed([each.operation for each in operations], 3)})" if operations else ""
+    message = " ".join((operations[0].message or "").split())
+    message = message if len(message) <= _MESSAGE else message[: _MESSAGE - 1] + "…"
+    return f" (operation {operations[0].operation}" + (f", '{message}')" if message else ")")
