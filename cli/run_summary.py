@@ -184,10 +184,7 @@ def _print_verdict(run: RunView, command: str) -> None:
             limit = "" if run.max_cost is None else " [--max-cost USD]"
             say(f"Go on with it:  {command} run resume {run.run}{limit}", "dim")
     elif run.passed is None:
-        if any(target.judge_usage or target.reused_scores for target in run.targets):
-            say("The judges' scores have no thresholds, so nothing passed or failed.", "bold")
-        else:
-            say("Nothing was judged: no objective applied to any case, so nothing passed or failed.", "bold")
+        say(run.unscored_sentence, "bold")
         say(f"Read the outputs:  {command} run results {run.run}", "dim")
     elif run.passed:
         say("Passed: the gate holds.", f"bold {STYLES['passed']}")

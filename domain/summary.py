@@ -152,7 +152,7 @@ def _gate_failures(suite: Suite, summary: TargetSummary, gated: dict[str, Object
         if summary.errors:
             yield f"{counted(summary.errors, 'case')} erred"
     elif least is not None and summary.pass_rate is None:
-        yield f"nothing was judged, and the pass rate should be at least {least * 100:g}%"
+        yield f"no case passed or failed, and the pass rate should be at least {least * 100:g}%"
     elif least is not None and summary.pass_rate is not None and not Objective(at_least=least).met(summary.pass_rate):
         yield f"the pass rate is {summary.pass_rate * 100:.4g}%, and should be at least {least * 100:g}%"
     if missed:

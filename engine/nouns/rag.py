@@ -31,9 +31,19 @@ class Rag:
         """
         return evaluate_table(self._project, os.fspath(file), options, message, on_edit, on_progress)
 
-    def spawn(self, file: str | PathLike[str], options: RagOptions, *, message: str | None = None) -> int:
-        """Likewise, in a process that outlives this one. Returns the run's number once it has begun."""
-        return spawn_table(self._project, os.fspath(file), options, message)
+    def spawn(
+        self,
+        file: str | PathLike[str],
+        options: RagOptions,
+        *,
+        message: str | None = None,
+        on_report: Callable[[str | None, str | None], object] | None = None,
+    ) -> int:
+        """Likewise, in a process that outlives this one. Returns the run's number once it has begun.
+
+        At the end, in another thread, `on_report` gets the report's path and None, or None and why there is no report.
+        """
+        return spawn_table(self._project, os.fspath(file), options, message, on_report)
 
     def template(self, file: str | PathLike[str]) -> str:
         """Write a blank table, never over a file. Returns its whole path."""

@@ -6,13 +6,13 @@ from contextlib import contextmanager
 from itertools import count
 
 from evaltrail.domain.errors import EvaltrailError, within
-from evaltrail.domain.jsontext import Json
+from evaltrail.domain.jsontext import Json, valid_text
 from evaltrail.engine.editor import Edit
 from evaltrail.engine.project import Project
 from evaltrail.engine.rag.planning import plan_table
 from evaltrail.engine.rag.request import RagOptions, RagResult
 from evaltrail.engine.reports.exporting import check_export, export_run
-from evaltrail.engine.running.detached import answer_parent, spawn
+from evaltrail.engine.running.detached import answer_parent, spawn, tell_parent
 from evaltrail.engine.running.run_view import RunView
 from evaltrail.engine.running.starting import start_run
 from evaltrail.engine.suitefile.planning import Plan
@@ -51,13 +51,27 @@ def _free_name(project: Project, suite: str, run: int) -> str:
     return next(name for name in names if not (project.here / name).exists())
 
 
-def spawn_table(project: Project, file: str, options: RagOptions, message: str | None) -> int:
-    return spawn(project, __name__, {"file": file, "options": options.model_dump(), "message": message})
+def spawn_table(
+    project: Project,
+    file: str,
+    options: RagOptions,
+    message: str | None,
+    on_report: Callable[[str | None, str | None], object] | None,
+) -> int:
+    def afterwards(said: Json) -> None:
+        if on_report:
+            on_report(*(said or (None, "The run's process ended first.")))
+
+    return spawn(project, __name__, {"file": file, "options": options.model_dump(), "message": message}, afterwards)
 
 
 def _carry_out(project: Project, request: Json, began: Callable[[RunView], None]) -> RunView:
     options = RagOptions.parse(request["options"])
-    return evaluate_table(project, request["file"], options, request["message"], None, began).run
+    result = evaluate_table(project, request["file"], options, request["message"], None, began)
+    began(result.run)
+    said = result.report and result.report.file, result.report_error
+    tell_parent([text and valid_text(text) for text in said])
+    return result.run
 
 
 if __name__ == "__main__":

@@ -96,5 +96,5 @@ def _gates(report: Report) -> Iterator[Element]:
             if fails:
                 _mark(test, "failure", "; ".join(target.gate_failures), visible("\n".join(target.gate_failures)))
             elif target.gate is None:
-                _mark(test, "skipped", "Nothing was judged.", "")
+                _mark(test, "skipped", "No case passed or failed.", "")
             yield test

@@ -28,7 +28,7 @@ def verdict_on(run: RunView) -> Verdict:
         state = "is going" if run.status == "running" else "failed" if run.status == "failed" else f"was {run.status}"
         return Verdict("error", word, f"The run {state}, with {scored}, so the gate has no verdict.")
     if run.passed is None:
-        return Verdict("unscored", "Not judged", "No objective applied to any case, so nothing passed or failed.")
+        return Verdict("unscored", "Unscored", run.unscored_sentence)
     if run.passed:
         return Verdict("passed", "Passed", "The gate holds.")
     failing = sum(target.gate is False for target in run.targets)

@@ -23,8 +23,11 @@ def spawn_resume(project: Project, run: str, options: ResumeOptions, message: st
     return spawn(project, __name__, {"run": run, "options": options.model_dump(), "message": message})
 
 
-def spawn(project: Project, module: str, request: Json) -> int:
-    """As a program, the module calls `answer_parent`."""
+def spawn(project: Project, module: str, request: Json, afterwards: Callable[[Json], object] | None = None) -> int:
+    """As a program, the module calls `answer_parent`.
+
+    In another thread, `afterwards` gets what the child goes on to `tell_parent`, or None if it ends without a word.
+    """
     # -P keeps the user's own modules, which stand in the working folder, from hiding ours.
     child = subprocess.Popen(
         [sys.executable, "-P", "-m", module, str(project.here), str(project.root)],
@@ -37,12 +40,18 @@ def spawn(project: Project, module: str, request: Json) -> int:
     assert child.stdin and child.stdout
     with suppress(BrokenPipeError), child.stdin:
         child.stdin.write(dumps(request | {"actor": project.actor}).encode())
-    with child.stdout:
-        line = child.stdout.readline()
-    threading.Thread(target=child.wait, daemon=True).start()
-    if not line:
+    lines = child.stdout
+    answer = loads(lines.readline() or b"{}")
+
+    def see_out() -> None:
+        with lines:
+            if afterwards and "run" in answer:
+                afterwards(loads(lines.readline() or b"null"))
+        child.wait()
+
+    threading.Thread(target=see_out, daemon=True).start()
+    if not answer:
         raise Unfinished("The run's process ended before the run began.", "Try `evaltrail run start` to see why.")
-    answer = loads(line)
     if "run" in answer:
         return int(answer["run"])
     raise (Refused if answer["refused"] else Unfinished)(answer["message"], answer["hint"], field=answer["field"])
@@ -57,6 +66,11 @@ def _carry_out(project: Project, request: Json, began: Callable[[RunView], None]
     return start_run(project, request["suite"], RunOptions.parse(request["options"]), request["message"], None, began)
 
 
+def tell_parent(said: Json) -> None:
+    with suppress(BrokenPipeError):  # the parent may have quit already
+        os.write(sys.stdout.fileno(), dumps(said).encode() + b"\n")
+
+
 def answer_parent(carry_out: Callable[[Project, Json, Callable[[RunView], None]], RunView]) -> None:
     answered = False
 
@@ -64,8 +78,7 @@ def answer_parent(carry_out: Callable[[Project, Json, Callable[[RunView], None]]
         nonlocal answered
         if not answered:
             answered = True
-            with suppress(BrokenPipeError):  # the parent may have quit already
-                os.write(sys.stdout.fileno(), dumps(said).encode() + b"\n")
+            tell_parent(said)
 
     def began(view: RunView) -> None:
         answer({"run": view.run})

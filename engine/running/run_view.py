@@ -103,6 +103,16 @@ class RunView:
         return total_cost(self.targets, self.max_cost)
 
     @property
+    def why_unscored(self) -> str:
+        """A clause for a run in which nothing passed or failed."""
+        scored = any(metric.scored for target in self.targets for metric in target.metrics.values())
+        return "the scores have no thresholds" if scored else "nothing was judged"
+
+    @property
+    def unscored_sentence(self) -> str:
+        return f"{self.why_unscored.capitalize()}, so nothing passed or failed."
+
+    @property
     def has_errors(self) -> bool:
         """Of a target, or of an evaluator, even in a case that failed."""
         return any(each.errors or any(metric.errors for metric in each.metrics.values()) for each in self.targets)

@@ -10,6 +10,7 @@ from evaltrail.domain.jsontext import Json, dumps
 from evaltrail.eventstore.codec import EVENT_WIDTH, event_columns, to_event
 from evaltrail.eventstore.lending import lender_redacted
 from evaltrail.eventstore.log import Log
+from evaltrail.eventstore.queries import runs
 from evaltrail.eventstore.queries.cases import ERASED_NAME
 from evaltrail.eventstore.queries.matching import pattern
 
@@ -64,6 +65,11 @@ class Selection:
     def order(self) -> str:
         return f"rank, {_KEY}" if self.failures_first else _KEY
 
+    @property
+    def is_tallied(self) -> bool:
+        """Its count is known without reading the trials."""
+        return not (self.outcomes or self.case or self.text)
+
     def sql(self) -> tuple[str, list[Json]]:
         """The `from` and `where` clauses, and the first four parameters."""
         # SQLite would walk the primary key and sort, which takes as long for one page as for all.
@@ -111,6 +117,9 @@ def _with_judged(log: Log, records: list[TrialRecord], trace: bool) -> list[Tria
 
 
 def count(log: Log, selection: Selection) -> int:
+    if selection.is_tallied:
+        tallies = runs.tallies(log, selection.run)
+        return sum(tally.executed for target, tally in tallies.items() if selection.target in (None, target))
     source, parameters = selection.sql()
     return int(log.value(f"select count(*) {source}", *parameters))
 
@@ -122,7 +131,13 @@ def seconds(log: Log, selection: Selection) -> float:
 
 
 def page(log: Log, selection: Selection, offset: int, limit: int) -> list[TrialRecord]:
-    return _select(log, selection, f"order by {selection.order} limit ?5 offset ?6", limit, offset)
+    order = selection.order
+    with log.reading():
+        # Skipping takes time, so a page is reached from the nearer end.
+        if offset and selection.is_tallied and (rest := count(log, selection) - offset) < offset:
+            limit = max(0, min(limit, rest))
+            order, offset = order.replace(",", " desc,") + " desc", rest - limit
+        return _select(log, selection, f"order by {order} limit ?5 offset ?6", limit, offset)
 
 
 def keys(log: Log, selection: Selection) -> list[TrialKey]:
@@ -144,6 +159,11 @@ def index_of(log: Log, selection: Selection, key: TrialKey) -> int | None:
     compared = f"select count(*) {source} and ({selection.order}) {{}} {tuple(found[0])}"
     if not log.value(compared.replace("{}", "="), *parameters):
         return None
+    if selection.is_tallied:
+        after = f"select count(*) from (select 1 {source} and ({selection.order}) > {tuple(found[0])} limit {_PAGE})"
+        with log.reading():
+            if (later := int(log.value(after, *parameters))) < _PAGE:
+                return count(log, selection) - 1 - later
     return int(log.value(compared.replace("{}", "<"), *parameters))
 
 

@@ -72,6 +72,9 @@ def test_a_judges_scores_without_a_threshold_are_not_called_unjudged(tmp_path):
         project(tmp_path, evaluators=[judge], connections=[{"name": "c", "base_url": server.url}])
         for options in ([], ["--reuse"]):
             assert "scores have no thresholds" in ok(tmp_path, "run", "start", "suite.json", *options).out
+    for name in ("run.md", "run.html"):
+        ok(tmp_path, "run", "export", "-o", tmp_path / name)
+        assert "scores have no thresholds" in (tmp_path / name).read_text("utf-8")
 
 
 async def test_the_past_does_not_reach_an_import_from_before_the_suite(tmp_path):

@@ -143,11 +143,11 @@ def test_a_gate_that_holds_exits_with_zero_and_a_deleted_run_is_hidden(tmp_path)
     assert ok(tmp_path, "run", "list", "--json").json == []
 
 
-def test_the_summary_says_where_nothing_was_judged(tmp_path):
+def test_the_summary_says_where_scores_have_no_thresholds(tmp_path):
     close = {"name": "close", "kind": "levenshtein", "options": {"expected": "b"}}
     result = start(tmp_path, cases=[{"output": "a"}], evaluators=[close])
     assert result.code == 0
-    assert "Nothing was judged" in result.out
+    assert "The scores have no thresholds, so nothing passed or failed." in result.out
     assert "Without a threshold, these decide no case: close.distance, close.similarity." in result.out
 
 

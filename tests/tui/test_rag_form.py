@@ -24,3 +24,20 @@ async def test_a_blank_table_is_filled_in_judged_and_reported(tmp_path):
             await tui.press("ctrl+s")
             await tui.sees("faq › run 1", "completed")
             await tui.until((tmp_path / "faq-run-1.xlsx").exists)
+            await tui.sees("Wrote the report")
+
+
+async def test_a_report_that_cannot_be_written_in_the_end_is_told(tmp_path):
+    def spoiling(*request):
+        (tmp_path / "out.xlsx").mkdir(exist_ok=True)
+        return agreeable(*request)
+
+    write_table(tmp_path / "faq.xlsx", HEADER, ["Why?", None, "Because.", "Because."])
+    with ModelServer(spoiling) as judge, Workspace(tmp_path) as workspace:
+        async with open_tui(workspace, NARROW) as tui:
+            await tui.press("R")
+            fields = {field.key: field for field in tui.app.screen.query(Field)}
+            for key, text in {"path": "faq.xlsx", "model": "m", "base_url": judge.url, "report": "out.xlsx"}.items():
+                fields[key].query_one(Input).value = text
+            await tui.press("ctrl+s")
+            await tui.sees("No report was written", "out.xlsx")

@@ -46,7 +46,7 @@ def gate(run: RunView) -> Text:
         return marked("passed", "gate holds") if run.passed else marked("failed", "gate fails")
     if run.status == "running":
         return marked("pending", "gate undecided")
-    return Text("nothing was judged" if run.status == "completed" else "no verdict")
+    return Text(run.why_unscored if run.status == "completed" else "no verdict")
 
 
 def signs(objective: str) -> str:

@@ -23,6 +23,9 @@ from evaltrail.tui.widgets.form import Form
 S = TypeVar("S", bound=Spec)
 N = TypeVar("N", bound=NamedSpec)
 
+_AROUND_FIELDS = 12
+"""The rest of the dialog, and two lines above and below it: the header and the tabs stay in sight."""
+
 
 @dataclass(frozen=True)
 class Opening:
@@ -66,7 +69,10 @@ class SpecForm(Form[Edit | None], Generic[S]):
         return edit
 
     def on_mount(self) -> None:
-        self.query_one(".closing").mount(self._about, before=0)
+        self.query_one(".closing").mount(self._about, after=self._why)
+
+    def on_resize(self) -> None:
+        self.query_one(".fields").styles.max_height = max(4, self.size.height - _AROUND_FIELDS)
 
     def on_descendant_focus(self) -> None:
         self._show_about()

@@ -1,8 +1,11 @@
 """The form of `evaltrail rag`."""
 
 from collections.abc import Iterable
+from functools import partial
+from pathlib import Path
 from typing import Any, ClassVar
 
+from textual.app import App
 from textual.binding import Binding, BindingType
 from textual.widget import Widget
 from textual.widgets import Button
@@ -18,6 +21,7 @@ from evaltrail.tui.widgets.path_field import PathField
 _COLUMNS = "question, standard_answer (optional), recall_docs, model_answer"
 _OPTIONAL = ("base_url", "api_key_env", "name", "report")
 _TEMPLATE = "rag-template.xlsx"
+_UNTIL_READ = 60.0
 
 
 class RagForm(Form[int]):
@@ -65,4 +69,15 @@ class RagForm(Form[int]):
         run = RunOptions.parse({"concurrency": typed_whole(values["concurrency"], field="concurrency")})
         given = {key: values[key].strip() or None for key in _OPTIONAL}
         options = given | {"model": values["model"], "reading": file_settings(values), "run": run.model_dump()}
-        return self.workspace.rag.spawn(values["path"], RagOptions.parse(options))
+        return self.workspace.rag.spawn(values["path"], RagOptions.parse(options), on_report=partial(_tell, self.app))
+
+
+def _tell(app: App[None], file: str | None, error: str | None) -> None:
+    """Long after the form has closed. Textual lets any thread notify."""
+    if not app.is_running:
+        return
+    if file:
+        app.notify(f"Wrote the report, {Path(file).name}.")
+    else:
+        said = f"No report was written. {error} The run is kept: x on its page exports it."
+        app.notify(said, severity="error", timeout=_UNTIL_READ)

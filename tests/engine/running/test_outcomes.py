@@ -36,6 +36,8 @@ def test_trials_are_listed_failures_first_and_can_be_filtered(tmp_path):
     page = workspace.trials.page("latest", 0, 10)
     assert [trial.case for trial in page] == ["c3", "c2", "c1"]
     assert [workspace.trials.index_of(1, trial.key) for trial in page] == [0, 1, 2]
+    for offset, limit in [(offset, limit) for offset in range(5) for limit in (1, 2)]:
+        assert workspace.trials.page(1, offset, limit) == page[offset : offset + limit]
     for only, names in [
         (TrialFilter(outcomes=("error", "passed")), ["c2", "c1"]),
         (TrialFilter(text="such WORD"), ["c2"]),
