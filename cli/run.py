@@ -10,7 +10,7 @@ from evaltrail.cli.erasure import prune
 from evaltrail.cli.options import AsJson, Message, noun, open_workspace, pairs
 from evaltrail.cli.printing import note, print_edit, print_json, print_json_list, say
 from evaltrail.cli.run_export import export
-from evaltrail.cli.run_following import conclude, follow
+from evaltrail.cli.run_following import Baseline, conclude, follow
 from evaltrail.cli.run_import import import_bundle
 from evaltrail.cli.run_rescore import rescore
 from evaltrail.cli.run_resume import resume
@@ -44,6 +44,11 @@ def start(
     reuse: Annotated[
         bool, typer.Option("--reuse", help="Take earlier outputs and judges' scores where nothing has changed.")
     ] = False,
+    vary: Annotated[
+        list[str] | None,
+        typer.Option(metavar="OPTION=A,B", help="Run a variant of each target for each value. Repeatable: a grid."),
+    ] = None,
+    baseline: Baseline = None,
     force: Annotated[bool, typer.Option("--force", help="Where the file and the suite clash, the file wins.")] = False,
     message: Message = None,
     as_json: AsJson = False,
@@ -62,7 +67,7 @@ def start(
         "reuse": reuse,
         "tags": pairs(tag, "--tag"),
     }
-    chosen |= {"cluster": cluster, "max_cost": typed_limit(max_cost)}
+    chosen |= {"cluster": cluster, "max_cost": typed_limit(max_cost), "vary": vary or [], "baseline": baseline}
     options = RunOptions.parse(chosen | {"iterations": iterations, "concurrency": concurrency, "timeout": timeout})
     workspace = open_workspace(ctx)
     if dry_run:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, NoReturn
+from typing import TYPE_CHECKING, Annotated, NoReturn
 
 import typer
 
@@ -12,6 +12,11 @@ from evaltrail.cli.printing import print_error, print_json
 
 if TYPE_CHECKING:
     from evaltrail.engine import RunView, Workspace
+
+Baseline = Annotated[
+    str | None,
+    typer.Option(metavar="RUN[:TARGET]", help="Fail the gate if worse than this run, or than a .evaltrail file's."),
+]
 
 
 def follow(carry_out: Callable[[Callable[[RunView], None]], RunView]) -> tuple[RunView, int]:

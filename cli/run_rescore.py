@@ -6,7 +6,7 @@ import typer
 
 from evaltrail.cli.options import AsJson, Message, open_workspace, pairs
 from evaltrail.cli.printing import print_edit
-from evaltrail.cli.run_following import conclude, follow
+from evaltrail.cli.run_following import Baseline, conclude, follow
 
 
 def rescore(
@@ -25,6 +25,7 @@ def rescore(
         typer.Option(metavar="USD", show_default=False, help="Stop, resumably, once the judges have cost this much."),
     ] = "",
     tag: Annotated[list[str] | None, typer.Option(metavar="KEY=VALUE", help="A label for the run. Repeatable.")] = None,
+    baseline: Baseline = None,
     message: Message = None,
     as_json: AsJson = False,
 ) -> None:
@@ -38,6 +39,7 @@ def rescore(
     chosen = {
         "targets": target or [],
         "rejudge": rejudge,
+        "baseline": baseline,
         "max_cost": typed_limit(max_cost),
         "tags": pairs(tag, "--tag"),
     }

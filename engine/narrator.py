@@ -56,7 +56,7 @@ def _of_run(log: Log, operation: Operation, run: RunRecord) -> str:
     suite = suites.by_id(log, started.suite, started.position)
     if run.copied and suite:
         return f"imported run {started.number} of {suite.name}, which {run.copied.actor} ran"
-    names = suite.names() if suite else {}
+    names = suites.of_run(log, started).names() if suite else {}
     targets = listed([names.get(id, "a target") for id in started.targets])
     parent = runs.by_id(log, started.parent) if started.parent else None
     did = f"rescored run {parent.started.number} as" if parent else "started"

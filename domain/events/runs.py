@@ -51,7 +51,7 @@ class RunStarted(RunEvent):
     """For each case that the parent didn't have, the removed case with the same inputs whose outputs it takes."""
     max_cost: float | None = None
     variants: dict[str, dict[str, Json]] | None = None
-    """Targets of this run alone, by id: each one's `name`, the target that it is `of`, and the options that it `sets`."""
+    """Targets of this run alone, in the form of `variants.Variants`."""
     baseline: str | None = None
     """The id of the run that it must not be worse than."""
     baseline_targets: dict[str, str] | None = None

@@ -134,6 +134,8 @@ class Contents:
         _need(0 < len(targets) == len(run.targets), "names other targets than the suite has")
         _need(0 < run.case_count == len(self.places), "counts other cases than the bundle holds")
         _need(run.cases is None or set(run.cases) == self.places.keys(), "names other cases than the bundle holds")
+        _need(not run.variants, "has variants, which a bundle holds as targets")
+        _need(targets.issuperset(run.baseline_targets or ()), "has a baseline for other targets than its own")
         _need(0 < run.iterations < 2**31, "has an impossible number of iterations")
         self._run = run
 

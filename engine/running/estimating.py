@@ -7,6 +7,7 @@ from typing import cast
 from evaltrail.domain.events.runs import TrialExecuted
 from evaltrail.domain.paths import Scope
 from evaltrail.domain.suite import Case, Suite
+from evaltrail.domain.variants import with_variants
 from evaltrail.engine.editor import Editor
 from evaltrail.engine.project import Project
 from evaltrail.engine.running.estimate import Estimate, Forecast
@@ -30,12 +31,12 @@ def estimate_run(project: Project, suite: str, options: RunOptions, *, force: bo
 
     def attempt() -> Estimate:
         with plan_run(project, suite, force) as plan:
-            targets = checked_targets(project, plan.suite, options)
-            with open_world(project, plan.suite, timeout=options.timeout, concurrency=1) as world:
-                lanes = world.submit(open_lanes(targets, world.services)).result()
+            choice = checked_targets(project, plan.suite, options)
+            with open_world(project, choice.suite, timeout=options.timeout, concurrency=1) as world:
+                lanes = world.submit(open_lanes(choice.targets, world.services)).result()
                 with project.writing(keep=False) as log:
                     editor = Editor(log, "apply", project.actor, None)
-                    applied = plan.carry_out(editor)
+                    applied = with_variants(plan.carry_out(editor), choice.variants)
                     editor.finish()
                     return _estimate(project, applied, lanes, options)
 

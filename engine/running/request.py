@@ -9,6 +9,7 @@ from evaltrail.engine.specs import Spec
 Concurrency = Annotated[int, Field(ge=1, le=4096)]
 Dollars = Annotated[float, Field(gt=0, le=1e12)]
 Timeout = Annotated[float, Field(gt=0, le=1_000_000)]
+_BASELINE = "RUN, RUN:TARGET or a .evaltrail file. The gate fails if this run is worse."
 _CLUSTER = "The address of a Dask scheduler whose workers make the calls. Default: this machine makes them."
 
 
@@ -31,6 +32,8 @@ class RunOptions(Spec):
     max_cost: Dollars | None = Field(None, description="What targets and judges may cost together.")
     tags: dict[str, str] = Field(default_factory=dict, description="Labels to find the run by.")
     cluster: str | None = Field(None, description=_CLUSTER)
+    vary: list[str] = Field(default_factory=list, description="Each OPTION=A,B. Every combination runs as a target.")
+    baseline: str | None = Field(None, description=_BASELINE)
 
 
 class RescoreOptions(Spec):
@@ -40,3 +43,4 @@ class RescoreOptions(Spec):
     timeout: Timeout | None = Field(None, description="Seconds that a call may take. Default: as before.")
     max_cost: Dollars | None = Field(None, description="What the judges may cost.")
     tags: dict[str, str] = Field(default_factory=dict, description="Labels, beside those of the earlier run.")
+    baseline: str | None = Field(None, description=_BASELINE)

@@ -1,42 +1,42 @@
 """Starting a run: everything is checked first; then the file, the sources and the run's first event go in together."""
 
-import uuid
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack
-from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
 
 from evaltrail.domain.errors import Refused
 from evaltrail.domain.events.runs import RunStarted
+from evaltrail.domain.jsontext import Json
 from evaltrail.domain.rules import SUITE_FILE_ENDINGS
 from evaltrail.domain.suite import Suite, Target, named
-from evaltrail.engine.editor import Edit, Editor
-from evaltrail.engine.ids import new_id, now
+from evaltrail.domain.variants import with_variants
+from evaltrail.engine.editor import Edit
+from evaltrail.engine.ids import new_id
 from evaltrail.engine.locations import rebased
 from evaltrail.engine.outputs.adding import check_output
 from evaltrail.engine.project import Project
+from evaltrail.engine.running.beginning import Beginning
 from evaltrail.engine.running.budget import check_priced
 from evaltrail.engine.running.lanes import Lane, Trial
 from evaltrail.engine.running.mappings import check_mappings
-from evaltrail.engine.running.ownership import owning
 from evaltrail.engine.running.placing import placed_lanes
 from evaltrail.engine.running.request import RunOptions
 from evaltrail.engine.running.reusing import borrowing
 from evaltrail.engine.running.run_view import RunView
 from evaltrail.engine.running.supervisor import Supervisor
+from evaltrail.engine.running.varying import grid, varied
 from evaltrail.engine.running.world import open_world
 from evaltrail.engine.suitefile.planning import Plan, plan_file, plan_refresh, replanning
 from evaltrail.eventstore.log import Log
-from evaltrail.eventstore.queries import cases, runs, suites
+from evaltrail.eventstore.queries import cases, suites
 
 
-@dataclass(frozen=True)
-class _Start:
-    project: Project
-    file: str | None
-    options: RunOptions
-    message: str | None
-    kind: str
-    """Of the operation that brings the suite up to date."""
+class Choice(NamedTuple):
+    suite: Suite
+    """As the run will see it."""
+    targets: list[Target]
+    variants: dict[str, dict[str, Json]] | None
 
 
 def start_run(
@@ -53,21 +53,37 @@ def start_run(
     """`planner` makes the suite itself, and `suite` is then empty."""
     is_file = suite.lower().endswith(SUITE_FILE_ENDINGS)
     file = rebased(suite, project.here, project.root) if is_file else None
-    kind = "apply" if is_file or planner else "source sync"
-    start = _Start(project, file, RunOptions.parse(options.model_dump()), message, kind)
+    options = RunOptions.parse(options.model_dump())
+    beginning = Beginning(project, "apply" if is_file or planner else "source sync", "run start", message)
 
     def planning() -> AbstractContextManager[Plan]:
         return plan_run(project, suite, force)
 
     def attempt() -> RunView:
+        def describe(applied: Suite, begun: partial[RunStarted]) -> RunStarted:
+            chosen, count = checked_cases(project.log, with_variants(applied, choice.variants), lanes, options)
+            return begun(
+                case_count=count,
+                iterations=options.iterations,
+                concurrency=options.concurrency,
+                timeout=options.timeout,
+                cases=chosen or None,
+                tags=options.tags or None,
+                file=file,
+                reads={lane.target.id: {name: str(at) for name, at in lane.caller.reads.items()} for lane in lanes},
+                reuse=options.reuse or None,
+                max_cost=options.max_cost,
+                variants=choice.variants,
+            )
+
         with ExitStack() as held:
             with (planner or planning)() as plan:
-                targets = checked_targets(project, plan.suite, options)
+                choice = checked_targets(project, plan.suite, options)
                 world = held.enter_context(
-                    open_world(project, plan.suite, timeout=options.timeout, concurrency=options.concurrency)
+                    open_world(project, choice.suite, timeout=options.timeout, concurrency=options.concurrency)
                 )
-                lanes = held.enter_context(placed_lanes(project, world, targets, options.cluster))
-                edit, started = _begin(start, plan, lanes, held)
+                lanes = held.enter_context(placed_lanes(project, world, choice.targets, options.cluster))
+                edit, started = beginning.begin(plan, lanes, held, describe)
             if on_edit and (edit.changed or edit.warnings):
                 on_edit(edit)
             trials = borrowing(project, started, lanes, planned_trials(project, started, lanes))
@@ -83,12 +99,15 @@ def plan_run(project: Project, suite: str, force: bool) -> AbstractContextManage
     return plan_refresh(project, suites.named(project.log, suite))
 
 
-def checked_targets(project: Project, suite: Suite, options: RunOptions) -> list[Target]:
-    targets = _chosen_targets(suite, options.targets)
+def checked_targets(project: Project, suite: Suite, options: RunOptions) -> Choice:
+    chosen = _chosen_targets(suite, options.targets)
+    variants = grid(project.root, suite, chosen, options.vary) or None
+    suite, ids = varied(suite, variants), {*(target.id for target in chosen), *(variants or ())}
+    targets = [target for target in suite.targets if target.id in ids]
     check_output(project, suite)
     if options.max_cost is not None:
         check_priced(suite, targets)
-    return targets
+    return Choice(suite, targets, variants)
 
 
 def checked_cases(log: Log, suite: Suite, lanes: Sequence[Lane], options: RunOptions) -> tuple[list[str], int]:
@@ -105,39 +124,6 @@ def _chosen_targets(suite: Suite, names: Sequence[str]) -> list[Target]:
         raise Refused(f"The suite {suite.name!r} has no targets.", "Add one: it is the thing under test.")
     chosen = {named(suite.targets, name, "target").id for name in names}
     return [target for target in suite.targets if not chosen or target.id in chosen]
-
-
-def _begin(start: _Start, plan: Plan, lanes: Sequence[Lane], held: ExitStack) -> tuple[Edit, RunStarted]:
-    project, options = start.project, start.options
-    actor, commit = project.actor, project.git("rev-parse", "--verify", "--quiet", "HEAD")
-    with project.writing() as log:
-        editor = Editor(log, start.kind, actor, start.message)
-        suite = plan.carry_out(editor)
-        edit = editor.finish()
-        chosen, count = checked_cases(log, suite, lanes, options)
-        started = RunStarted(
-            str(uuid.uuid4()),
-            number=runs.next_number(log),
-            suite=suite.id,
-            position=log.head()[0],
-            time=now(),
-            targets=[lane.target.id for lane in lanes],
-            case_count=count,
-            iterations=options.iterations,
-            concurrency=options.concurrency,
-            timeout=options.timeout,
-            cases=chosen or None,
-            commit=commit,
-            tags=options.tags or None,
-            file=start.file,
-            reads={lane.target.id: {name: str(at) for name, at in lane.caller.reads.items()} for lane in lanes},
-            reuse=options.reuse or None,
-            max_cost=options.max_cost,
-        )
-        Editor(log, "run start", actor, start.message).append([started])
-        # Taken before the commit, so that nobody ever sees the run without an owner.
-        held.enter_context(owning(project, started.stream))
-    return edit, started
 
 
 def planned_trials(project: Project, run: RunStarted, lanes: Sequence[Lane]) -> Iterator[Trial]:

@@ -5,6 +5,7 @@ from evaltrail.domain.errors import unknown
 from evaltrail.domain.events.runs import RunStarted
 from evaltrail.domain.jsontext import valid_text
 from evaltrail.domain.suite import Suite
+from evaltrail.domain.variants import with_variants
 from evaltrail.eventstore.log import Log
 from evaltrail.eventstore.projections.base import NOW
 from evaltrail.eventstore.projections.suites import to_suite
@@ -39,8 +40,8 @@ def existing(log: Log, id: str, at: int = NOW) -> Suite:
 
 
 def of_run(log: Log, run: RunStarted) -> Suite:
-    """As the run pinned it."""
-    return existing(log, run.suite, run.position)
+    """As the run pinned it, with the run's variants in place of the targets that it varied."""
+    return with_variants(existing(log, run.suite, run.position), run.variants)
 
 
 def name_of(log: Log, id: str) -> str | None:
