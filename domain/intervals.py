@@ -48,3 +48,18 @@ def t_within(t: float, freedom: int) -> float:
         total += term
         term *= cosine * cosine * (power + 1) / (power + 2)
     return 2 / math.pi * (angle + math.sin(angle) * total) if odd else math.sin(angle) * total
+
+
+def t_beyond(t: float, freedom: int) -> float:
+    """P(|T| > t): a two-sided p-value."""
+    if (rest := 1 - t_within(t, freedom)) > 1e-4:
+        return rest
+    # Subtracting from 1 leaves few digits of a small tail, so it is summed itself, as an incomplete beta function.
+    half, x = freedom / 2, freedom / (freedom + t * t)
+    term, total, index = 1.0, 0.0, 0
+    while term > 1e-16:
+        total += term
+        term *= x * (half + index + 0.5) / (half + index + 1)
+        index += 1
+    scale = math.lgamma(half + 0.5) - math.lgamma(half + 1) - math.lgamma(0.5)
+    return math.exp(scale + half * math.log(x)) * math.sqrt(1 - x) * total

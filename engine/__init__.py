@@ -20,6 +20,9 @@ if TYPE_CHECKING:
     from evaltrail.engine.backup import Backup as Backup
     from evaltrail.engine.blaming import Blame as Blame
     from evaltrail.engine.bundles.importing import Import as Import
+    from evaltrail.engine.comparing.changes import ComparedCase as ComparedCase
+    from evaltrail.engine.comparing.comparison import Comparison as Comparison
+    from evaltrail.engine.comparing.metrics import MetricComparison as MetricComparison
     from evaltrail.engine.editor import Edit as Edit
     from evaltrail.engine.erasure.pruning import Pruning as Pruning
     from evaltrail.engine.erasure.redacting import Redaction as Redaction
@@ -69,6 +72,9 @@ _EXPORTS = {
     "domain.summary": "MetricSummary TargetSummary",
     "engine.backup": "Backup",
     "engine.blaming": "Blame",
+    "engine.comparing.changes": "ComparedCase",
+    "engine.comparing.comparison": "Comparison",
+    "engine.comparing.metrics": "MetricComparison",
     "engine.editor": "Edit",
     "engine.erasure.pruning": "Pruning",
     "engine.erasure.redacting": "Redaction",

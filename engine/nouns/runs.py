@@ -23,6 +23,9 @@ from evaltrail.eventstore.queries import runs, suites
 
 if TYPE_CHECKING:
     from evaltrail.engine.bundles.importing import Import
+    from evaltrail.engine.comparing.changes import CaseChange, ComparedCase
+    from evaltrail.engine.comparing.comparison import Comparison
+    from evaltrail.engine.comparing.sides import SideRef
     from evaltrail.engine.running.estimate import Estimate
 
 _STOP_PATIENCE = 15
@@ -123,6 +126,18 @@ class Runs:
 
     def get(self, run: RunRef) -> RunView:
         return view_run(self._project, find_run(self._project.log, run))
+
+    def compare(self, first: SideRef, second: SideRef) -> builtins.list[Comparison]:
+        """Each is `RUN`, `RUN:TARGET` or `(run, target)`. One for each target in common, or for the two named."""
+        from evaltrail.engine.comparing.comparison import compare
+
+        return compare(self._project.log, first, second)
+
+    def compared_cases(
+        self, comparison: Comparison, offset: int, limit: int, only: CaseChange | None = None
+    ) -> tuple[ComparedCase, ...]:
+        """Regressed first, then improved, flaky and the rest. `comparison.cases.count(only)` is how many there are."""
+        return comparison.cases.page(self._project.log, offset, limit, only)
 
     def export(self, run: RunRef, file: str | PathLike[str], *, replace: bool = True) -> Export:
         """Write a run to a file, in the format of its ending. If that fails, an existing file stays as it was.

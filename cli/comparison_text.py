@@ -1,0 +1,121 @@
+"""A comparison as it is printed: the verdict, the metrics, then the cases that changed."""
+
+import os
+import sys
+from collections.abc import Iterator
+from itertools import zip_longest
+
+from rich.text import Text
+
+from evaltrail.cli.printing import console, say
+from evaltrail.cli.tables import Cell, print_table
+from evaltrail.domain.figures import SYMBOLS
+from evaltrail.domain.jsontext import Json
+from evaltrail.domain.values import as_text
+from evaltrail.engine import ComparedCase, Comparison, TrialView, Workspace
+from evaltrail.engine.comparing import wording
+from evaltrail.engine.comparing.changes import CaseChange
+from evaltrail.tui.literal import literal, one_line
+from evaltrail.tui.runs.wording import STYLES
+
+VERDICT_STYLES = {"better": STYLES["passed"], "worse": STYLES["failed"]}
+_LISTED: tuple[CaseChange, ...] = ("regressed", "improved", "flaky")
+_PAGE = 250
+_PIPE_WIDTH = 120
+_INDENT = 4
+_RULE = " │ "
+_OUTPUT_LINES = 6
+_REASON_LINES = 3
+
+
+def _cases(workspace: Workspace, comparison: Comparison, change: CaseChange, limit: int) -> Iterator[ComparedCase]:
+    count = comparison.cases.count(change)
+    shown = min(limit or count, count)
+    for offset in range(0, shown, _PAGE):
+        yield from workspace.runs.compared_cases(comparison, offset, min(_PAGE, shown - offset), change)
+
+
+def comparison_json(workspace: Workspace, comparison: Comparison, limit: int | None) -> Json:
+    if limit is None:
+        return comparison.as_json()
+    cases = [
+        vars(case) | {"first": case.first and case.first.as_json(), "second": case.second and case.second.as_json()}
+        for change in _LISTED
+        for case in _cases(workspace, comparison, change, limit)
+        if case.change == change
+    ]
+    return comparison.as_json() | {"cases": cases}
+
+
+def print_comparison(workspace: Workspace, comparison: Comparison, limit: int) -> None:
+    say(wording.title(comparison), "bold cyan")
+    say(wording.headline(comparison), f"bold {VERDICT_STYLES.get(comparison.verdict, '')}")
+    for sentence in wording.evidence(comparison):
+        say(sentence, indent=2)
+    for sentence in wording.caveats(comparison):
+        say(sentence, STYLES["error"], indent=2)
+    if comparison.metrics:
+        say()
+        _print_metrics(comparison)
+    for change in _LISTED:
+        if not (count := comparison.cases.count(change)):
+            continue
+        say()
+        some = f"first {limit:,} of " if 0 < limit < count else ""
+        say(f"{change.capitalize()} ({some}{count:,})", "bold")
+        for case in _cases(workspace, comparison, change, limit):
+            say(_case_title(comparison, case), indent=2)
+            if change == "regressed" and case.first and case.second:
+                _print_side_by_side(wording.side_names(comparison), case.first, case.second)
+    if limit and any(comparison.cases.count(change) > limit for change in _LISTED):
+        say()
+        say("--limit 0 lists them all.", "dim")
+
+
+def _print_metrics(comparison: Comparison) -> None:
+    def row(name: str) -> list[Cell]:
+        metric = comparison.metrics[name]
+        cells = wording.metric_figures(metric)
+        means = f"{cells['first']} → {cells['second']}"
+        verdict = Text(metric.verdict, VERDICT_STYLES.get(metric.verdict, ""))
+        return [name, verdict, means, cells["change"], cells["95% interval"], cells["p"], cells["cases"]]
+
+    headers = ["Metric", "Verdict", "Mean", "Change", "95% interval", "p", "Cases"]
+    print_table(headers, map(row, comparison.metrics), right=[3, 5, 6], whole=[1], wrap=True, indent=2)
+
+
+def _case_title(comparison: Comparison, case: ComparedCase) -> Text:
+    title = Text(one_line(case.case), "bold")
+    if max(comparison.iterations) > 1:
+        marks = " → ".join(map(wording.outcome_marks, (case.first_outcomes, case.second_outcomes)))
+        title.append(f"  {marks}", "not bold")
+    return title
+
+
+def _print_side_by_side(names: tuple[str, str], first: TrialView, second: TrialView) -> None:
+    terminal = console()
+    width = max(((terminal.width if sys.stdout.isatty() else _PIPE_WIDTH) - _INDENT - len(_RULE)) // 2, 10)
+    outputs = ["" if trial.error else as_text(trial.output) or "(empty)" for trial in (first, second)]
+    # Two long outputs that begin alike are shown from just before they part.
+    alike = len(os.path.commonprefix(outputs))
+    if alike > width * (_OUTPUT_LINES // 2) and outputs[0] != outputs[1]:
+        outputs = [f"…{output[alike - width :]}" for output in outputs]
+
+    def lines(text: str, most: int, style: str = "") -> list[Text]:
+        if len(text) > (room := width * most * 4):
+            text = f"{text[: room // 2]}\n{text[-room // 2 :]}"
+        wrapped = list(literal(text, style).wrap(terminal, width)) if text else []
+        # The end is kept, since that is where an answer tends to be.
+        return wrapped if len(wrapped) <= most else [*wrapped[: most // 2], Text("…", "dim"), *wrapped[-(most // 2) :]]
+
+    columns = []
+    for name, trial, output in zip(names, (first, second), outputs, strict=True):
+        outcome = trial.outcome or "pending"
+        heading = Text(one_line(f"{SYMBOLS[outcome]} {name}", width), STYLES[outcome])
+        columns.append([heading, *lines(output, _OUTPUT_LINES), *lines(trial.reason, _REASON_LINES, STYLES[outcome])])
+    for left, right in zip_longest(*columns, fillvalue=Text()):
+        padded = left.copy()
+        padded.align("left", width)
+        line = Text.assemble(padded, (_RULE, "dim"), right)
+        line.rstrip()
+        say(line, indent=_INDENT)

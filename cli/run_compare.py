@@ -1,0 +1,45 @@
+"""`evaltrail run compare`."""
+
+from typing import Annotated
+
+import typer
+
+from evaltrail.cli.options import AsJson, open_workspace
+from evaltrail.cli.printing import print_json, say
+
+_SIDE = "RUN[:TARGET]"
+_LISTED_CASES = 5
+
+
+def compare(
+    ctx: typer.Context,
+    first: Annotated[str, typer.Argument(metavar=_SIDE, help="The side to compare against.")],
+    second: Annotated[str, typer.Argument(metavar=_SIDE, help="The side that is better, or worse.")],
+    limit: Annotated[
+        int | None,
+        typer.Option(
+            "-n",
+            "--limit",
+            metavar="N",
+            min=0,
+            help="List N cases of each kind; 0 is all. Default: 5, or none in JSON.",
+        ),
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Say whether two runs, or two targets, really differ.
+
+    Cases are paired, and regressions listed first. A run is a number, latest or SUITE@latest. Exits with 0 whatever
+    the verdict.
+    """
+    from evaltrail.cli.comparison_text import comparison_json, print_comparison
+
+    workspace = open_workspace(ctx)
+    comparisons = workspace.runs.compare(first, second)
+    if as_json:
+        print_json([comparison_json(workspace, each, limit) for each in comparisons])
+        return
+    for place, comparison in enumerate(comparisons):
+        if place:
+            say()
+        print_comparison(workspace, comparison, _LISTED_CASES if limit is None else limit)

@@ -1,0 +1,1 @@
+"""Two runs, or two targets, set side by side case by case."""

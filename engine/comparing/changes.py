@@ -1,0 +1,102 @@
+"""A comparison's cases, sorted by what became of them, and read a page at a time."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Literal, TypeAlias, get_args
+
+from evaltrail.domain.errors import unknown
+from evaltrail.domain.evaluation import Outcome, worst
+from evaltrail.engine.comparing.pairing import Outcomes, Pairing, Results, shared
+from evaltrail.engine.comparing.sides import Side
+from evaltrail.engine.running.trial_view import TrialView, trial_viewer
+from evaltrail.eventstore.log import Log
+from evaltrail.eventstore.queries import trials
+from evaltrail.eventstore.queries.trials import TrialKey
+
+CaseChange: TypeAlias = Literal[
+    "regressed", "improved", "flaky", "erred", "unchanged", "unscored", "only_first", "only_second"
+]
+CASE_CHANGES: tuple[CaseChange, ...] = get_args(CaseChange)
+"""In the order in which cases are listed. A case has the first that fits."""
+_Indexes: TypeAlias = tuple[int | None, int | None]
+
+
+@dataclass(frozen=True)
+class ComparedCase:
+    case: str
+    change: CaseChange
+    flaky: bool
+    """A case that regressed or improved may be flaky too."""
+    first: TrialView | None
+    second: TrialView | None
+    """The trial that gave the case its outcome on that side. None on the side that lacks the case."""
+    first_outcomes: Outcomes
+    second_outcomes: Outcomes
+    """Of every iteration, shared or not."""
+
+
+def is_flaky(outcomes: Outcomes) -> bool:
+    return "passed" in outcomes and ("failed" in outcomes or "error" in outcomes)
+
+
+@lru_cache(maxsize=4096)
+def change_of(first: Outcomes, second: Outcomes) -> CaseChange:
+    old, new, _ = shared(first, second)
+    if "unscored" not in (old, new) and (old == "passed") != (new == "passed"):
+        return "regressed" if old == "passed" else "improved"
+    if is_flaky(first) or is_flaky(second):
+        return "flaky"
+    return "erred" if "error" in (old, new) else "unscored" if "unscored" in (old, new) else "unchanged"
+
+
+class CaseListing:
+    """It holds no text, so a page shows what has been erased since as erased."""
+
+    def __init__(self, first: Side, second: Side, pairing: Pairing) -> None:
+        self.sides, self.pairing = (first, second), pairing
+        olds, news = pairing.first.outcomes, pairing.second.outcomes
+        groups: dict[CaseChange, list[_Indexes]] = {change: [] for change in CASE_CHANGES}
+        for pair in pairing.pairs:
+            groups[change_of(olds[pair[0]], news[pair[1]])].append(pair)
+        groups["only_first"] = [(index, None) for index in pairing.only_first]
+        groups["only_second"] = [(None, index) for index in pairing.only_second]
+        self.counts = {change: len(group) for change, group in groups.items()}
+        """How many cases each change has in the whole list."""
+        self._all = [pair for group in groups.values() for pair in group]
+        if max(first.run.iterations, second.run.iterations) > 1:
+            groups["flaky"] = [(a, b) for a, b in pairing.pairs if is_flaky(olds[a]) or is_flaky(news[b])]
+        self._groups = groups
+
+    def _chosen(self, only: CaseChange | None) -> list[_Indexes]:
+        if only is not None and only not in CASE_CHANGES:
+            raise unknown("change", only, CASE_CHANGES)
+        return self._all if only is None else self._groups[only]
+
+    def count(self, only: CaseChange | None = None) -> int:
+        """Asked for alone, `flaky` takes in the flaky cases that regressed or improved."""
+        return len(self._chosen(only))
+
+    def page(self, log: Log, offset: int, limit: int, only: CaseChange | None = None) -> tuple[ComparedCase, ...]:
+        with log.reading():
+            return tuple(self._case(log, *pair) for pair in self._chosen(only)[offset : offset + limit])
+
+    def _case(self, log: Log, a: int | None, b: int | None) -> ComparedCase:
+        olds = () if a is None else self.pairing.first.outcomes[a]
+        news = () if b is None else self.pairing.second.outcomes[b]
+        counted = shared(olds or news, news or olds).iterations
+        # Where it can, each side shows the iteration in which the other went wrong.
+        counted = tuple(sorted(counted, key=lambda at: all(side[at - 1] == "passed" for side in (olds, news) if side)))
+        old = None if a is None else _deciding(log, self.sides[0], self.pairing.first, a, counted)
+        new = None if b is None else _deciding(log, self.sides[1], self.pairing.second, b, counted)
+        change = change_of(olds, news) if old and new else "only_first" if old else "only_second"
+        shown = new or old
+        assert shown
+        return ComparedCase(shown.case, change, is_flaky(olds) or is_flaky(news), old, new, olds, news)
+
+
+def _deciding(log: Log, side: Side, results: Results, index: int, iterations: tuple[int, ...]) -> TrialView:
+    outcomes: dict[Outcome, int] = {}
+    for at in iterations:
+        outcomes.setdefault(results.outcomes[index][at - 1] or "unscored", at)
+    key = TrialKey(results.places[index], side.run.targets.index(side.target.id), outcomes[worst(outcomes)])
+    return trial_viewer(side.suite)(trials.by_keys(log, side.run, [key])[0])
