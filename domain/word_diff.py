@@ -1,0 +1,40 @@
+"""Where two texts differ, word by word."""
+
+import re
+from typing import NamedTuple
+
+from rapidfuzz.distance import LCSseq, Prefix
+
+_LEAD = 200
+# Japanese and Chinese have no spaces, so each of their characters is a word.
+_UNSPACED = "\u3040-\u30ff\u3400-\u9fff"
+_WORD = re.compile(rf"[^\W{_UNSPACED}]+|\s+|.", re.DOTALL)
+
+
+class WordDiff(NamedTuple):
+    skipped: int
+    """The equal characters before those that are compared."""
+    stretches: list[tuple[str, str]]
+    """Each as it was and as it is. Where the two are the same, nothing changed."""
+    rests: tuple[int, int]
+    """The characters of each text after those that are compared."""
+
+
+def diff_words(first: str, second: str, window: int) -> WordDiff:
+    """It compares `window` characters, from a little before the first difference."""
+    start = 0
+    if max(len(first), len(second)) > window and first != second:
+        start = max(0, Prefix.similarity(first, second) - min(_LEAD, window // 4))
+    old, new = (_WORD.findall(text[start : start + window]) for text in (first, second))
+    stretches, removed, added = [], "", ""
+    steps = LCSseq.opcodes(old, new)
+    for index, step in enumerate(steps):
+        was, now = "".join(old[step.src_start : step.src_end]), "".join(new[step.dest_start : step.dest_end])
+        # A space that two changed words share would cut one changed phrase into confetti.
+        if step.tag != "equal" or (was == " " and 0 < index < len(steps) - 1):
+            removed, added = removed + was, added + now
+        else:
+            stretches += [(removed, added), (was, now)]
+            removed = added = ""
+    rests = max(0, len(first) - start - window), max(0, len(second) - start - window)
+    return WordDiff(start, [each for each in [*stretches, (removed, added)] if any(each)], rests)
