@@ -45,7 +45,7 @@ class Settings:
     def of(cls, evaluator: Evaluator, target: str | None, implied: Mapping[str, Path]) -> "Settings":
         """Refuses a parameter that doesn't fit. `check_complete` looks at them as a whole."""
         kind = evaluator_kind(evaluator.kind)
-        inputs, stored = _overlaid(evaluator, target)
+        inputs, stored = overlaid(evaluator, target)
         _check_names(kind, {"options": stored, "inputs": inputs, "extract": evaluator.extract})
         for name in kind.unmappable:
             if name in inputs:
@@ -88,7 +88,7 @@ class Settings:
         self.kind.check_together(self.fixed, self.reads)
 
 
-def _overlaid(evaluator: Evaluator, target: str | None) -> tuple[dict[str, str], dict[str, Json]]:
+def overlaid(evaluator: Evaluator, target: str | None) -> tuple[dict[str, str], dict[str, Json]]:
     """A target's own input also overrules the evaluator's option of that name, and the other way round."""
     overlay = evaluator.per_target.get(target, {}) if target else {}
     for key in overlay:

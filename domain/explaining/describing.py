@@ -1,0 +1,67 @@
+"""What changed, in words that follow "from"."""
+
+from collections.abc import Sequence
+
+from evaltrail.domain.diff import Place
+from evaltrail.domain.explaining.bearing import Bearing
+from evaltrail.domain.jsontext import Json
+from evaltrail.domain.objectives import Objective
+from evaltrail.domain.wording import listed
+
+_MOST = 3
+
+
+def objectives_in_words(places: Sequence[Place], before: Bearing, after: Bearing) -> str:
+    return listed([f"{_objective(before.get(at), after.get(at))} on {at[1]}.{at[2]}" for at in places], _MOST)
+
+
+def objective_notes(places: Sequence[Place], before: Bearing, after: Bearing) -> list[str]:
+    def shown(stored: Json) -> str:
+        return "unset" if stored is None else str(Objective.from_json(stored))
+
+    return [
+        f"The objective on {at[1]}.{at[2]} was {shown(before.get(at))}, and is {shown(after.get(at))}." for at in places
+    ]
+
+
+def evaluators_in_words(places: Sequence[Place], before: Bearing, after: Bearing) -> str:
+    def one(name: str) -> str:
+        if ("evaluators", name, "kind") not in before:
+            return f"the new evaluator {name!r}"
+        if ("evaluators", name, "kind") not in after:
+            return f"the removed evaluator {name!r}"
+        own = [at[2:] if at[0] == "evaluators" else ("objectives",) for at in places if at[1] == name]
+        return f"the changed {_settings(own)} of evaluator {name!r}"
+
+    return listed([one(name) for name in dict.fromkeys(at[1] for at in places)], _MOST)
+
+
+def target_in_words(places: Sequence[Place], other: tuple[str, str] | None) -> str:
+    """`other` has the two names, where they are two targets rather than one that was edited."""
+    settings = _settings([at[1:] for at in places])
+    if other:
+        return f"target {other[1]!r} in place of {other[0]!r}"
+    return f"the target's new {settings}" if settings else "a changed target"
+
+
+def _settings(places: Sequence[Place]) -> str:
+    if ("kind",) in places:
+        return "kind"
+    names = (".".join(at[1:]) if at[0] == "options" else at[0] for at in places)
+    return listed(list(dict.fromkeys(names)), _MOST)
+
+
+def _objective(before: Json, after: Json) -> str:
+    old, new = (Objective() if stored is None else Objective.from_json(stored) for stored in (before, after))
+    if old.equals is not None or new.equals is not None or not (old.decides or new.decides):
+        return "a changed objective"
+    if old.decides != new.decides:
+        return "a new threshold" if new.decides else "a dropped threshold"
+    if _admits(old, new) == _admits(new, old):
+        return "a changed threshold"
+    return "a looser threshold" if _admits(new, old) else "a stricter threshold"
+
+
+def _admits(wide: Objective, narrow: Objective) -> bool:
+    low = wide.at_least is None or (narrow.at_least is not None and wide.at_least <= narrow.at_least)
+    return low and (wide.at_most is None or (narrow.at_most is not None and wide.at_most >= narrow.at_most))
