@@ -37,6 +37,13 @@ if TYPE_CHECKING:
     from evaltrail.engine.rag.request import RagOptions as RagOptions
     from evaltrail.engine.rag.request import RagResult as RagResult
     from evaltrail.engine.reports.exporting import Export as Export
+    from evaltrail.engine.reviews.views import Agreement as Agreement
+    from evaltrail.engine.reviews.views import CorrectedRate as CorrectedRate
+    from evaltrail.engine.reviews.views import Disagreement as Disagreement
+    from evaltrail.engine.reviews.views import EvaluatorAgreement as EvaluatorAgreement
+    from evaltrail.engine.reviews.views import LabelImport as LabelImport
+    from evaltrail.engine.reviews.views import Queue as Queue
+    from evaltrail.engine.reviews.views import Sample as Sample
     from evaltrail.engine.running.estimate import Estimate as Estimate
     from evaltrail.engine.running.estimate import Forecast as Forecast
     from evaltrail.engine.running.request import RescoreOptions as RescoreOptions
@@ -47,6 +54,7 @@ if TYPE_CHECKING:
     from evaltrail.engine.running.run_view import RunOutput as RunOutput
     from evaltrail.engine.running.run_view import RunView as RunView
     from evaltrail.engine.running.trial_view import Check as Check
+    from evaltrail.engine.running.trial_view import Label as Label
     from evaltrail.engine.running.trial_view import TrialDetail as TrialDetail
     from evaltrail.engine.running.trial_view import TrialView as TrialView
     from evaltrail.engine.specs import ColumnSpec as ColumnSpec
@@ -90,7 +98,8 @@ _EXPORTS = {
     "engine.running.estimate": "Estimate Forecast",
     "engine.running.request": "RescoreOptions ResumeOptions RunOptions",
     "engine.running.run_view": "Interrupted RunOrigin RunOutput RunView",
-    "engine.running.trial_view": "Check TrialDetail TrialView",
+    "engine.running.trial_view": "Check Label TrialDetail TrialView",
+    "engine.reviews.views": "Agreement CorrectedRate Disagreement EvaluatorAgreement LabelImport Queue Sample",
     "engine.specs": (
         "ColumnSpec ConnectionSpec EvaluatorSpec FeedSpec GateSpec LinkSpec OutputSpec SourceSpec TargetSpec"
     ),

@@ -89,6 +89,10 @@ class Editor:
         self._suite = suites.named(self.log, name)
         return self._suite
 
+    def about(self, suite: Suite) -> None:
+        """Names the suite in the result of an operation that doesn't change it."""
+        self._suite = suite
+
     def change(self, before: Suite | None, command: SuiteCommand) -> Suite:
         after, events = decided(before, command)
         if (holder := suites.by_name(self.log, after.name)) and holder.id != after.id:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from evaltrail.domain.narration import narrate
 from evaltrail.domain.wording import counted, listed, runs_in_words
 from evaltrail.eventstore.log import Log
-from evaltrail.eventstore.queries import prunings, redactions, reversals, runs, settings, suites
+from evaltrail.eventstore.queries import labels, prunings, redactions, reversals, reviews, runs, settings, suites
 from evaltrail.eventstore.queries.operations import Operation
 from evaltrail.eventstore.queries.runs import RunRecord
 
@@ -27,7 +27,34 @@ def _pruned(log: Log, operation: Operation) -> str:
     return f"pruned the traces{' and outputs' * any(outputs)} of {runs_in_words(numbers)}"
 
 
-_WORDING: dict[str, Callable[[Log, Operation], str]] = {"redact": _redacted, "run prune": _pruned}
+def _run_number(log: Log, operation: Operation) -> int:
+    run = runs.by_id(log, operation.run or "")
+    assert run
+    return run.started.number
+
+
+def _labelled(log: Log, operation: Operation) -> str:
+    counts, run = labels.counts(log, operation.number), _run_number(log, operation)
+    if None in counts:
+        return f"took back {counted(counts[None], 'label')} in run {run}"
+    verdicts = [f"{counts[each]:,} {each}" if len(counts) > 1 else each for each in ("pass", "fail") if each in counts]
+    return f"labelled {counted(sum(counts.values()), 'trial')} of run {run}: {listed(verdicts)}"
+
+
+def _sampled(log: Log, operation: Operation) -> str:
+    draws = dict(reviews.draws(log, operation.run or ""))
+    drawn, run = draws[operation.number], _run_number(log, operation)
+    if operation.number > min(draws):
+        return f"enlarged the sample of run {run} to {counted(drawn.size, 'case')}"
+    return f"drew a sample of {counted(drawn.size, 'case')} from run {run}, with seed {drawn.seed}"
+
+
+_WORDING: dict[str, Callable[[Log, Operation], str]] = {
+    "redact": _redacted,
+    "run prune": _pruned,
+    "review sample": _sampled,
+    **dict.fromkeys(labels.KINDS, _labelled),
+}
 """By kind: the summary of an operation that is neither an edit, nor a run's start, nor among those verbs."""
 
 
@@ -35,11 +62,11 @@ def summary_of(log: Log, operation: Operation) -> str:
     """Where there are no words for an operation, it goes by its kind, which is the command that made it."""
     if wording := _WORDING.get(operation.kind):
         return wording(log, operation)
-    if run := operation.run and runs.by_id(log, operation.run):
-        return _of_run(log, operation, run)
     if operation.reverts is not None:
         edit = reversals.original(log, operation)
         return f"{'undid' if operation.kind == 'undo' else 'redid'} #{edit.number}, which {summary_of(log, edit)}"
+    if run := operation.run and runs.by_id(log, operation.run):
+        return _of_run(log, operation, run)
     if operation.suite is None:
         return operation.kind
     counts = operation.added, operation.edited, operation.removed

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from evaltrail.engine.nouns.history import History
     from evaltrail.engine.nouns.parts import Parts
     from evaltrail.engine.nouns.rag import Rag
+    from evaltrail.engine.nouns.reviews import Reviews
     from evaltrail.engine.nouns.runs import Runs
     from evaltrail.engine.nouns.sources import Sources
     from evaltrail.engine.nouns.suites import Suites
@@ -102,6 +103,12 @@ class Workspace:
         from evaltrail.engine.nouns.trials import Trials
 
         return Trials(self._project)
+
+    @cached_property
+    def reviews(self) -> Reviews:
+        from evaltrail.engine.nouns.reviews import Reviews
+
+        return Reviews(self._project)
 
     @cached_property
     def rag(self) -> Rag:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 from functools import partial
 from typing import Literal, TypeVar
 
@@ -11,6 +11,7 @@ from evaltrail.domain.errors import Refused
 from evaltrail.domain.evaluation import Outcome
 from evaltrail.domain.evaluators.patterns import extract
 from evaltrail.domain.evaluators.settings import Settings
+from evaltrail.domain.events.reviews import Verdict
 from evaltrail.domain.events.runs import TrialExecuted, TrialJudged, TrialScored
 from evaltrail.domain.exchanges import unpacked
 from evaltrail.domain.jsontext import Json
@@ -20,7 +21,9 @@ from evaltrail.domain.scoring import objective_of, verdict
 from evaltrail.domain.spending import summed
 from evaltrail.domain.suite import Case, Evaluator, Suite, Target
 from evaltrail.domain.values import Value, decode, plain
+from evaltrail.engine.ids import to_seconds
 from evaltrail.engine.nouns.cases import CaseView
+from evaltrail.eventstore.queries.labels import LabelRecord
 from evaltrail.eventstore.queries.trials import TrialKey, TrialRecord
 
 T = TypeVar("T")
@@ -29,6 +32,19 @@ _ERASURES = {
     "pruned": "The output, notes and traces were pruned.",
     None: "The traces were pruned.",
 }
+
+
+@dataclass(frozen=True)
+class Label:
+    """A person's verdict on an output."""
+
+    verdict: Verdict
+    reason: str | None
+    actor: str
+    time: str
+    operation: int
+    run: int
+    """The run in which it was given, which may be another with the same execution."""
 
 
 @dataclass(frozen=True)
@@ -60,9 +76,11 @@ class TrialView:
     """Where its output was taken from an earlier run: the id of the execution that called the target."""
     reused_scores: list[str] = field(default_factory=list)
     """The judges whose scores were."""
+    label: Label | None = None
 
     def as_json(self) -> Json:
-        return {name: plain(value) for name, value in vars(self).items() if name != "key"}
+        fields = vars(self) | {"label": self.label and asdict(self.label)}
+        return {name: plain(value) for name, value in fields.items() if name != "key"}
 
 
 @dataclass(frozen=True)
@@ -148,7 +166,14 @@ def _view_trial(names: Mapping[str, str], record: TrialRecord) -> TrialView:
         execution=executed.execution,
         origin=executed.origin,
         reused_scores=[names[each.evaluator] for each in record.judged if each.origin],
+        label=record.label and _label(record.label),
     )
+
+
+def _label(record: LabelRecord) -> Label | None:
+    if record.outdated or not (event := record.event).verdict:
+        return None
+    return Label(event.verdict, event.reason, event.actor, to_seconds(record.time), record.operation, record.run)
 
 
 def fill_scope(scope: Scope, target: Target, executed: TrialExecuted) -> Scope:

@@ -7,6 +7,7 @@ from itertools import groupby
 
 from evaltrail.domain.events.base import OperationStarted
 from evaltrail.domain.events.cases import CaseAdded, CaseEdited, CaseEvent, CaseRemoved
+from evaltrail.domain.events.reviews import TrialLabelled
 from evaltrail.domain.events.runs import RunEvent, RunStarted
 from evaltrail.domain.events.suites import SuiteEvent
 from evaltrail.eventstore.codec import Stored
@@ -33,6 +34,12 @@ def _apply(db: sqlite3.Connection, batch: Sequence[Stored]) -> None:
                     where number = ?3 and run is null""",
                     (event.stream, event.suite if isinstance(event, RunStarted) else None, number),
                 )
+            elif isinstance(event, TrialLabelled):
+                db.execute(
+                    """update operations set run = ?1, suite = (select suite from operations where run = ?1)
+                    where number = ?2 and run is null""",
+                    (event.run, number),
+                )
         if suite:
             db.execute(
                 """update operations set suite = ?, last = ?, added = added + ?, edited = edited + ?,
@@ -43,7 +50,7 @@ def _apply(db: sqlite3.Connection, batch: Sequence[Stored]) -> None:
 
 PROJECTION = Projection(
     "operations",
-    2,
+    3,
     {
         # An edit's events stand together, from `first` to `last`. A run stands where it started.
         "operations": """(
@@ -58,5 +65,5 @@ PROJECTION = Projection(
         "operations_by_reverted on operations (reverts) where reverts is not null",
     ),
     _apply,
-    (OperationStarted, SuiteEvent, CaseEvent, RunEvent),
+    (OperationStarted, SuiteEvent, CaseEvent, RunEvent, TrialLabelled),
 )

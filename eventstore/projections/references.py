@@ -6,7 +6,9 @@ An event type that refers to executions gets a branch in `_apply`. A referrer th
 import sqlite3
 from collections.abc import Sequence
 
+from evaltrail.domain.events.reviews import SampleDrawn, TrialLabelled
 from evaltrail.domain.events.runs import RunStarted
+from evaltrail.domain.jsontext import dumps
 from evaltrail.eventstore.codec import Stored
 from evaltrail.eventstore.projections.base import Projection
 
@@ -17,24 +19,33 @@ _INHERIT = """insert or ignore into execution_references
     cross join events as attempt on attempt.stream = latest.stream
     where runs.id = ?2 and +attempt.type = 'TrialExecuted' and +attempt.position < ?3
     union all select run, execution, ?1 from execution_references where referrer = ?2"""
+_SAMPLE = """insert or ignore into execution_references
+    select ?1, json_extract(permanent, '$.execution'), latest.stream
+    from trials cross join events as latest on latest.position = executed
+    where run = (select number from runs where id = ?1) and place in (select value from json_each(?2))"""
 
 
 def _apply(db: sqlite3.Connection, batch: Sequence[Stored]) -> None:
     for position, _, event in batch:
         if isinstance(event, RunStarted) and event.parent:
             db.execute(_INHERIT, (event.stream, event.parent, position))
+        elif isinstance(event, TrialLabelled):
+            row = event.run, event.execution, event.stream
+            db.execute("insert or ignore into execution_references values (?, ?, ?)", row)
+        elif isinstance(event, SampleDrawn):
+            db.execute(_SAMPLE, (event.stream, dumps(event.places)))
 
 
 PROJECTION = Projection(
     "references",
-    1,
+    2,
     {
-        # `run` made the execution. `referrer` is the stream of the event that refers to it.
+        # `run` made the execution. `referrer` is the run that refers to it or, for a review, its own trial.
         "execution_references": """(
             run text not null, execution text not null, referrer text not null, primary key (run, execution, referrer)
         ) without rowid"""
     },
     ("references_by_referrer on execution_references (referrer)",),
     _apply,
-    (RunStarted,),
+    (RunStarted, TrialLabelled, SampleDrawn),
 )

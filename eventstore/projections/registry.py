@@ -4,7 +4,17 @@ import sqlite3
 from collections.abc import Sequence
 
 from evaltrail.eventstore.codec import Stored
-from evaltrail.eventstore.projections import cases, erasures, operations, references, runs, settings, suites, trials
+from evaltrail.eventstore.projections import (
+    cases,
+    erasures,
+    labels,
+    operations,
+    references,
+    runs,
+    settings,
+    suites,
+    trials,
+)
 
 PROJECTIONS = (
     operations.PROJECTION,
@@ -15,6 +25,7 @@ PROJECTIONS = (
     trials.PROJECTION,
     erasures.PROJECTION,
     references.PROJECTION,
+    labels.PROJECTION,
 )
 TABLES = [table for projection in PROJECTIONS for table in projection.tables]
 

@@ -30,11 +30,12 @@ def pinned_cases(log: Log, run: RunStarted) -> Iterator[CaseRevised]:
 
 
 def trial_events(log: Log, run: RunStarted) -> Iterator[Event]:
-    """All that is in its trials' streams, of whatever type, trial by trial."""
+    """All that is in its trials' streams but labels, trial by trial."""
     streams = """select stream from trials cross join events on position = executed
         where run = ? order by place, target, iteration"""
     for stream in log.db.execute(streams, (run.number,)):
-        query = f"select {event_columns(trace=True)} from events where stream = ? order by version"
+        query = f"""select {event_columns(trace=True)} from events
+            where stream = ? and +type != 'TrialLabelled' order by version"""
         yield from (to_event(*row) for row in log.db.execute(query, stream))
 
 

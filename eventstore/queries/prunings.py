@@ -26,6 +26,10 @@ def pruned_by(log: Log, operation: int) -> list[tuple[int, bool]]:
     return log.rows(query, operation)
 
 
+def lost_outputs(log: Log, run: str) -> bool:
+    return bool(log.value("select outputs from prunings where run = ?", run))
+
+
 def lost_trace(log: Log, trial: str) -> bool:
     query = "select 1 from events where stream = ? and trace_digest is not null and trace_salt is null"
     # A trace that was pruned before it was bundled leaves no digest. Its licence came in the same import.

@@ -11,7 +11,9 @@ from evaltrail.eventstore.codec import EVENT_WIDTH, event_columns, to_event
 from evaltrail.eventstore.lending import lender_redacted
 from evaltrail.eventstore.log import Log
 from evaltrail.eventstore.queries import runs
+from evaltrail.eventstore.queries import labels
 from evaltrail.eventstore.queries.cases import ERASED_NAME
+from evaltrail.eventstore.queries.labels import LabelRecord
 from evaltrail.eventstore.queries.matching import pattern
 
 _PAGE = 250
@@ -40,6 +42,7 @@ class TrialRecord(NamedTuple):
     judged: tuple[TrialJudged, ...] = ()
     lender_redacted: bool = False
     """Its text went with that of a case that it was taken from."""
+    label: LabelRecord | None = None
 
     def with_judged(self, events: Sequence[TrialJudged]) -> "TrialRecord":
         """Its judges' notes and errors then stand in `scored`, beside the other evaluators'."""
@@ -102,6 +105,9 @@ def _select(log: Log, selection: Selection, rest: str, *more: object, trace: boo
         scored = cast(TrialScored, to_event(*events[EVENT_WIDTH:])) if events[EVENT_WIDTH] else None
         lost = bool(executed.lenders and not executed.inputs_digest and lender_redacted(log.db, executed.lenders))
         records.append(TrialRecord(TrialKey(place, target, iteration), name or ERASED_NAME, executed, scored, (), lost))
+    if labels.exist(log):
+        found = labels.latest(log, selection.run, [record.executed for record in records])
+        records = [each._replace(label=label) if label else each for each, label in zip(records, found, strict=True)]
     return _with_judged(log, records, trace)
 
 
@@ -146,7 +152,10 @@ def keys(log: Log, selection: Selection) -> list[TrialKey]:
 
 
 def by_keys(log: Log, run: RunStarted, wanted: Sequence[TrialKey]) -> list[TrialRecord]:
-    return [record for key in wanted for record in _select(log, Selection(run), f"and ({_KEY}) = (?5, ?6, ?7)", *key)]
+    parts = ", ".join(f"json_extract(value, '$[{index}]')" for index in range(3))
+    among = f"and ({_KEY}) in (select {parts} from json_each(?5))"
+    found = {record.key: record for record in _select(log, Selection(run), among, dumps([list(key) for key in wanted]))}
+    return [found[key] for key in wanted if key in found]
 
 
 def index_of(log: Log, selection: Selection, key: TrialKey) -> int | None:

@@ -1,0 +1,1 @@
+"""Labels, the random sample, and how far evaluators agree with them."""

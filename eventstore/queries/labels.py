@@ -1,0 +1,80 @@
+"""Which label counts for an execution."""
+
+from collections.abc import Sequence
+from functools import cache, partial
+from typing import NamedTuple, cast
+
+from evaltrail.domain.events.reviews import TrialLabelled
+from evaltrail.domain.events.runs import RunStarted, TrialExecuted
+from evaltrail.domain.jsontext import dumps, same
+from evaltrail.eventstore.codec import event_columns, to_event
+from evaltrail.eventstore.log import Log
+from evaltrail.eventstore.projections.base import NOW
+from evaltrail.eventstore.queries import cases, runs, suites
+
+KINDS = ("review label", "review unlabel", "review import")
+"""Of the operations that write labels."""
+
+
+class LabelRecord(NamedTuple):
+    event: TrialLabelled
+    operation: int
+    time: str
+    run: int
+    """The number of the run in which it was given."""
+    outdated: bool = False
+    """The case had other values then, so it doesn't count."""
+
+
+def exist(log: Log) -> bool:
+    return bool(log.value("select 1 from labels limit 1"))
+
+
+def _select(log: Log, where: str, *parameters: object) -> list[LabelRecord]:
+    query = f"""select labels.operation, operations.time, runs.number, {event_columns()} from labels
+        cross join events using (position) cross join operations on operations.number = labels.operation
+        cross join runs on runs.id = json_extract(permanent, '$.run') where {where}"""
+    return [LabelRecord(cast(TrialLabelled, to_event(*row[3:])), *row[:3]) for row in log.rows(query, *parameters)]
+
+
+def written_by(log: Log, operation: int) -> list[LabelRecord]:
+    return _select(log, "labels.operation = ? order by position", operation)
+
+
+def counts(log: Log, operation: int) -> dict[str | None, int]:
+    """By verdict, of what an operation wrote."""
+    query = """select json_extract(permanent, '$.verdict'), count(*) from labels cross join events using (position)
+        where labels.operation = ? group by 1"""
+    return dict(log.rows(query, operation))
+
+
+def latest(
+    log: Log, run: RunStarted, about: Sequence[TrialExecuted | TrialLabelled], at: int = NOW
+) -> list[LabelRecord | None]:
+    """For each of these executions of the run: the last word on it, which may be one that takes a label back."""
+    wanted = [each.origin or each.execution for each in about]
+    where = "execution in (select value from json_each(?)) and position <= ? order by position desc"
+    said: dict[str, list[LabelRecord]] = {}
+    for record in _select(log, where, dumps(wanted), at):
+        said.setdefault(record.event.origin or record.event.execution, []).append(record)
+    pinned = cache(partial(_pinned, log))
+
+    def fits(label: TrialLabelled, case: str) -> bool:
+        if (label.run, label.case) == (run.stream, case):
+            return True
+        (then, columns_then), (now, columns_now) = pinned(label.run), pinned(run.stream)
+        before = cases.by_ids(log, then.suite, [label.case], then.position)[label.case]
+        after = cases.by_ids(log, now.suite, [case], now.position)[case]
+        return all(same(before.values.get(id), after.values.get(id)) for id in columns_then & columns_now)
+
+    def last_word(records: list[LabelRecord], case: str) -> LabelRecord | None:
+        fitting = next((record for record in records if fits(record.event, case)), None)
+        return fitting or (records[0]._replace(outdated=True) if records else None)
+
+    return [last_word(said.get(id, []), each.case) for id, each in zip(wanted, about, strict=True)]
+
+
+def _pinned(log: Log, run: str) -> tuple[RunStarted, set[str]]:
+    record = runs.by_id(log, run)
+    assert record
+    return record.started, {column.id for column in suites.of_run(log, record.started).columns}
