@@ -13,6 +13,7 @@ from evaltrail.domain.figures import measured, spent
 from evaltrail.domain.jsontext import Json
 from evaltrail.domain.spending import Spending
 from evaltrail.domain.values import Value, as_text, plain
+from evaltrail.engine.reviews.wording import about_label
 from evaltrail.tui.figures import SYMBOLS, duration
 from evaltrail.tui.literal import literal, one_line
 from evaltrail.tui.runs.conversations import conversation_in, exchange_steps, steps
@@ -40,7 +41,7 @@ def print_trials(trials: Iterable[TrialView], *, targets: bool, iterations: bool
     def row(trial: TrialView) -> list[Cell]:
         outcome = trial.outcome or "pending"
         return [
-            Text(outcome, STYLES[outcome]),
+            Text.assemble((outcome, STYLES[outcome]), f" (label: {trial.label.verdict})" if trial.label else ""),
             trial.case,
             *([trial.target] if targets else []),
             *([str(trial.iteration)] if iterations else []),
@@ -64,6 +65,8 @@ def print_trial(detail: TrialDetail) -> None:
     say(Text.assemble(trial_title(trial, iteration=trial.iteration > 1), " · ", (outcome, STYLES[outcome])))
     if costs := " · ".join(_costs(trial)):
         say(costs, "dim", indent=2)
+    if trial.label:
+        say(f"Labelled {about_label(trial.label)}", indent=2)
     if detail.erasure:
         say(detail.erasure, indent=2)
     _section("Case (must pass)" if detail.case.must_pass else "Case")

@@ -17,7 +17,7 @@ def undo(
     message: Message = None,
     as_json: AsJson = False,
 ) -> None:
-    """Take back an edit of a suite, as a new operation. Repeat it to go further back. Runs are never undone."""
+    """Take back an edit or a label, as a new operation. Repeat it to go further back. Runs are never undone."""
     print_edit(open_workspace(ctx).history.undo(operation, dry_run=dry_run, message=message), as_json)
 
 

@@ -8,9 +8,10 @@ from evaltrail.domain.errors import Refused
 from evaltrail.engine.editor import Edit, Editor
 from evaltrail.engine.moments import operation_numbered
 from evaltrail.engine.project import Project
+from evaltrail.engine.undo.relabelling import relabel
 from evaltrail.engine.undo.reversal import Reversal
 from evaltrail.eventstore.log import Log
-from evaltrail.eventstore.queries import operations, reversals
+from evaltrail.eventstore.queries import labels, operations, reversals
 from evaltrail.eventstore.queries.operations import Operation
 
 
@@ -44,7 +45,9 @@ def step(project: Project, message: str | None, dry_run: bool, *, forward: bool)
 def _last_link(log: Log, asked: Operation) -> Operation:
     if asked.kind in ("redact", "run prune"):
         raise Refused(f"Operation {asked.number} ({asked.kind}) can't be undone: what it erased is gone for good.")
-    if asked.run or not asked.suite:
+    if asked.kind == "review sample":
+        raise Refused(f"Operation {asked.number} drew a sample, which stays: another draw could be chosen to please.")
+    if (asked.run and asked.kind not in (*labels.KINDS, "undo", "redo")) or not asked.suite:
         raise Refused(
             f"Operation {asked.number} ({asked.kind}) is not an edit of a suite.",
             "Runs are never undone. `evaltrail run delete` hides one.",
@@ -62,5 +65,8 @@ def _last_link(log: Log, asked: Operation) -> Operation:
 
 def _revert(log: Log, operation: Operation, actor: str, message: str | None) -> Editor:
     editor = Editor(log, "redo" if operation.kind == "undo" else "undo", actor, message, operation.number)
-    Reversal(editor, operation).carry_out()
+    if operation.run:
+        relabel(editor, operation)
+    else:
+        Reversal(editor, operation).carry_out()
     return editor

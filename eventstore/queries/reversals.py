@@ -7,10 +7,12 @@ from evaltrail.domain.jsontext import Json, dumps
 from evaltrail.eventstore.codec import event_columns, to_event
 from evaltrail.eventstore.log import Log
 from evaltrail.eventstore.projections.base import OPEN
+from evaltrail.eventstore.queries import labels
 from evaltrail.eventstore.queries.operations import Operation, select
 
 _PAGE = 500
 _EDIT = "suite is not null and run is null and kind != 'redact'"
+_REVERSIBLE = f"({_EDIT} or reverts is not null or kind in {labels.KINDS})"
 _UNREVERTED = "not exists (select 1 from operations as later where later.reverts = operations.number)"
 
 
@@ -19,12 +21,13 @@ def _latest(log: Log, where: str, *parameters: object) -> Operation | None:
 
 
 def undoable(log: Log, actor: str, before: int) -> Operation | None:
-    return _latest(log, f"actor = ? and number < ? and kind != 'undo' and {_EDIT} and {_UNREVERTED}", actor, before)
+    where = f"actor = ? and number < ? and kind != 'undo' and {_REVERSIBLE} and {_UNREVERTED}"
+    return _latest(log, where, actor, before)
 
 
 def redoable(log: Log, actor: str, before: int) -> Operation | None:
     """The actor's latest undo that stands, unless a new edit of theirs follows it."""
-    edit = _latest(log, f"actor = ? and reverts is null and {_EDIT}", actor)
+    edit = _latest(log, f"actor = ? and reverts is null and {_REVERSIBLE}", actor)
     where = f"actor = ? and number > ? and number < ? and kind = 'undo' and {_UNREVERTED}"
     return _latest(log, where, actor, edit.number if edit else 0, before)
 

@@ -10,8 +10,7 @@ from evaltrail.domain.jsontext import Json, dumps
 from evaltrail.eventstore.codec import EVENT_WIDTH, event_columns, to_event
 from evaltrail.eventstore.lending import lender_redacted
 from evaltrail.eventstore.log import Log
-from evaltrail.eventstore.queries import runs
-from evaltrail.eventstore.queries import labels
+from evaltrail.eventstore.queries import labels, runs
 from evaltrail.eventstore.queries.cases import ERASED_NAME
 from evaltrail.eventstore.queries.labels import LabelRecord
 from evaltrail.eventstore.queries.matching import pattern

@@ -1,0 +1,156 @@
+"""`evaltrail review`."""
+
+from dataclasses import asdict
+from typing import Annotated
+
+import typer
+
+from evaltrail.cli.options import AsJson, DryRun, Message, noun, open_workspace
+from evaltrail.cli.printing import note, print_edit, print_json, print_json_list, say, warn
+from evaltrail.cli.reading import Delimiter, Encoding, Header, Rows, Sheet
+from evaltrail.cli.review_text import print_agreement, print_labels
+from evaltrail.cli.run import LatestRun, Run
+from evaltrail.domain.errors import Refused
+from evaltrail.engine.reviews import wording
+
+app = noun()
+
+Case = Annotated[str, typer.Argument(metavar="CASE", help="The case's name, as the run knew it.")]
+Target = Annotated[str | None, typer.Option(metavar="NAME", help="Needed where the run has several.")]
+Iteration = Annotated[int | None, typer.Option(metavar="N", help="Needed where the run has several.")]
+OnlyTarget = Annotated[str | None, typer.Option(metavar="NAME", help="Only this target's trials.")]
+
+
+@app.command()
+def sample(
+    ctx: typer.Context,
+    run: LatestRun = "latest",
+    size: Annotated[int | None, typer.Option(metavar="N", help="How many cases. Default: 50, or all.")] = None,
+    seed: Annotated[int | None, typer.Option(metavar="N", help="Repeats a draw. Default: a random one.")] = None,
+    message: Message = None,
+    as_json: AsJson = False,
+) -> None:
+    """Draw cases at random to be labelled. A run has one sample, which a larger --size adds to."""
+    queue = open_workspace(ctx).reviews.draw(run, size, seed=seed, message=message)
+    if as_json:
+        print_json(queue.as_json())
+        return
+    say(f"The sample is {wording.about_sample(queue.sample)}: {wording.progress(queue)}.")
+    if queue.waiting:
+        note(f"`evaltrail review list {queue.run} --waiting` lists the rest, and the TUI has a queue of them.", "dim")
+
+
+@app.command()
+def label(
+    ctx: typer.Context,
+    run: Run,
+    case: Case,
+    verdict: Annotated[str, typer.Argument(metavar="pass|fail", help="Whether the output is good.")],
+    reason: Annotated[str | None, typer.Option(metavar="TEXT", help="Why. It is shown with the label.")] = None,
+    target: Target = None,
+    iteration: Iteration = None,
+    message: Message = None,
+    as_json: AsJson = False,
+) -> None:
+    """Record your verdict on a trial's output. Its scores stay as they are."""
+    workspace = open_workspace(ctx)
+    id, reviews = workspace.runs.get(run).id, workspace.reviews
+    print_edit(reviews.label(id, reviews.find(id, case, target, iteration), verdict, reason, message=message), as_json)
+
+
+@app.command()
+def unlabel(
+    ctx: typer.Context,
+    run: Run,
+    case: Case,
+    target: Target = None,
+    iteration: Iteration = None,
+    message: Message = None,
+    as_json: AsJson = False,
+) -> None:
+    """Take a trial's label back."""
+    workspace = open_workspace(ctx)
+    id, reviews = workspace.runs.get(run).id, workspace.reviews
+    print_edit(reviews.unlabel(id, reviews.find(id, case, target, iteration), message=message), as_json)
+
+
+@app.command("import")
+def import_(
+    ctx: typer.Context,
+    file: Annotated[str, typer.Argument(metavar="FILE", help="A table with the columns case and label.")],
+    run: Annotated[str | None, typer.Option("--run", metavar="RUN", help="Default: the one that FILE names.")] = None,
+    label_column: Annotated[str | None, typer.Option(metavar="NAME", help="Default: label, or verdict.")] = None,
+    reason_column: Annotated[str | None, typer.Option(metavar="NAME", help="Default: reason.")] = None,
+    rows: Rows = None,
+    sheet: Sheet = None,
+    header: Header = None,
+    delimiter: Delimiter = None,
+    encoding: Encoding = None,
+    dry_run: DryRun = False,
+    message: Message = None,
+    as_json: AsJson = False,
+) -> None:
+    """Take labels from a table, all or none. A run's export with a column of labels added will do."""
+    done = open_workspace(ctx).reviews.import_file(
+        file,
+        run,
+        label_column=label_column,
+        reason_column=reason_column,
+        dry_run=dry_run,
+        message=message,
+        rows=rows,
+        sheet=sheet,
+        header=header,
+        delimiter=delimiter,
+        encoding=encoding,
+    )
+    for warning in done.warnings:
+        warn(warning)
+    if as_json:
+        print_json(asdict(done))
+    else:
+        say(wording.about_import(done))
+
+
+@app.command("list")
+def list_(
+    ctx: typer.Context,
+    run: LatestRun = "latest",
+    target: OnlyTarget = None,
+    waiting: Annotated[bool, typer.Option("--waiting", help="List the sample's trials that lack a label.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """List a run's labels, or the trials that wait for one."""
+    workspace = open_workspace(ctx)
+    found = workspace.runs.get(run)
+    queue = workspace.reviews.queue(found.id, target)
+    if not waiting:
+        trials = workspace.reviews.list(found.id, target)
+    elif queue:
+        trials = workspace.trials.at(found.id, queue.waiting)
+    else:
+        raise Refused(f"Run {found.run} has no sample.", f"Draw one with `evaltrail review sample {found.run}`.")
+    if as_json:
+        print_json_list(trial.as_json() for trial in trials)
+        return
+    print_labels(found, trials, waiting=waiting)
+    if queue:
+        note(f"The sample has {wording.progress(queue)}.", "dim")
+
+
+@app.command()
+def agreement(
+    ctx: typer.Context,
+    run: LatestRun = "latest",
+    target: OnlyTarget = None,
+    full: Annotated[bool, typer.Option("--full", help="List every disagreement, not the first 10.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Set each evaluator against the labels, and correct the pass rate for their bias."""
+    workspace = open_workspace(ctx)
+    found = workspace.runs.get(run)
+    measured = workspace.reviews.agreement(found.id, target)
+    if as_json:
+        print_json(measured.as_json())
+    else:
+        print_agreement(found, measured, full=full)
