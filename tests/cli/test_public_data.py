@@ -24,6 +24,9 @@ def test_gsm8k_passes_exactly_the_solutions_that_its_authors_marked_correct(publ
     assert [trial["outcome"] == "passed" for trial in trials] == [
         row[name]["is_correct"] for row in rows for name in names
     ]
+    [compared] = ok(folder, "run", "compare", "1:6b-verification", "1:175b-finetuning", "--json").json
+    assert [compared[key] for key in ("paired", "regressed", "improved", "verdict")] == [1319, 209, 152, "worse"]
+    assert compared["p_value"] == pytest.approx(0.00315, abs=5e-6)
 
 
 def test_scitldr_gives_the_means_of_the_reference_rouge(public_data, tmp_path):
