@@ -11,7 +11,7 @@ from evaltrail.cli.options import AsJson, Message, noun, open_workspace, pairs
 from evaltrail.cli.printing import note, print_edit, print_json, print_json_list, say
 from evaltrail.cli.run_compare import compare
 from evaltrail.cli.run_export import export
-from evaltrail.cli.run_following import Baseline, conclude, follow
+from evaltrail.cli.run_following import Baseline, conclude, follow, run_json
 from evaltrail.cli.run_import import import_bundle
 from evaltrail.cli.run_rescore import rescore
 from evaltrail.cli.run_resume import resume
@@ -127,7 +127,7 @@ def show(
         return
     found = workspace.runs.get(run)
     if as_json:
-        print_json(found.as_json())
+        print_json(run_json(workspace, found))
         return
     from evaltrail.cli.run_summary import print_summary
 

@@ -11,6 +11,7 @@ from evaltrail.cli import exits
 from evaltrail.cli.printing import print_error, print_json
 
 if TYPE_CHECKING:
+    from evaltrail.domain.jsontext import Json
     from evaltrail.engine import RunView, Workspace
 
 Baseline = Annotated[
@@ -32,11 +33,16 @@ def follow(carry_out: Callable[[Callable[[RunView], None]], RunView]) -> tuple[R
         return interrupted.run, exits.INTERRUPTED
 
 
+def run_json(workspace: Workspace, run: RunView) -> Json:
+    ranking = workspace.runs.rank(run)
+    return run.as_json() | {"ranking": ranking and ranking.as_json()}
+
+
 def conclude(workspace: Workspace, run: RunView, code: int, as_json: bool) -> NoReturn:
     from evaltrail.cli.run_summary import print_summary
 
     if as_json:
-        print_json(run.as_json())
+        print_json(run_json(workspace, run))
     else:
         print_summary(workspace, run)
     if as_json and run.output and run.output.error:

@@ -13,7 +13,19 @@ from evaltrail.cli.trial_detail import trial_title
 from evaltrail.domain.figures import case_counts, left_out_in_words, metric_figures, spending_of, total_cost
 from evaltrail.domain.values import as_text
 from evaltrail.domain.wording import counted
-from evaltrail.engine import MetricSummary, Refused, RunView, TargetSummary, TrialFilter, TrialView, Workspace
+from evaltrail.engine import (
+    Baseline,
+    MetricSummary,
+    Ranking,
+    Refused,
+    RunView,
+    TargetSummary,
+    TrialFilter,
+    TrialView,
+    Workspace,
+)
+from evaltrail.engine.comparing.baseline_wording import against_baseline
+from evaltrail.engine.comparing.ranking_table import FIGURES, ranking_columns, ranking_note, ranking_title
 from evaltrail.tui.figures import DASH, duration, interval, local_time, percent
 from evaltrail.tui.literal import literal, one_line
 from evaltrail.tui.runs.wording import STYLES
@@ -66,6 +78,10 @@ def print_summary(workspace: Workspace, run: RunView, *, command: str = "evaltra
         _print_target(target, judged=run.status == "completed")
     with suppress(Refused):  # it was deleted while it ran, which hides its trials
         _print_failures(workspace, run, command)
+    if ranking := workspace.runs.rank(run):
+        _print_ranking(ranking)
+    if run.baseline:
+        _print_baseline(run, run.baseline, command)
     say()
     _print_verdict(run, command)
     if run.output and run.output.error:
@@ -172,6 +188,28 @@ def _print_failures(workspace: Workspace, run: RunView, command: str) -> None:
     say()
     say(f"Every trial:  {command} run results {run.run}", "dim")
     say(f"One in full:  {command} run results {run.run} --case {shlex.quote(trials[0].case)}", "dim")
+
+
+def _print_ranking(ranking: Ranking) -> None:
+    columns = ranking_columns(ranking)
+    say()
+    say(ranking_title(ranking), "bold")
+    if len(columns) > 1:
+        right = [index for index, heading in enumerate(columns) if heading in FIGURES]
+        whole = [index for index, heading in enumerate(columns) if heading != "Target"]
+        print_table(list(columns), zip(*columns.values(), strict=True), right=right, whole=whole, wrap=True, indent=2)
+    say(ranking_note(ranking), indent=2)
+
+
+def _print_baseline(run: RunView, baseline: Baseline, command: str) -> None:
+    say()
+    say(f"Baseline: {baseline.title}", "bold")
+    for target, counterpart, words in against_baseline(baseline, run.targets):
+        say(f"{target}{f' against {counterpart}' if counterpart else ''}: {words}.", indent=2)
+    if baseline.run and baseline.verdicts:
+        target = max(baseline.verdicts, key=lambda name: baseline.verdicts[name].regressed)
+        sides = shlex.join([f"{baseline.run}:{baseline.targets[target]}", f"{run.run}:{target}"])
+        say(f"Case by case:  {command} run compare {sides}", "dim", indent=2)
 
 
 def _print_verdict(run: RunView, command: str) -> None:

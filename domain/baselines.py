@@ -3,8 +3,6 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from evaltrail.domain.wording import counted
-
 
 @dataclass(frozen=True)
 class BaselineVerdict:
@@ -23,16 +21,6 @@ class BaselineVerdict:
     def fails(self) -> bool:
         """A comparison of nothing must not pass for one that found nothing."""
         return self.verdict == "worse" or not self.paired
-
-    @property
-    def words(self) -> str:
-        """They hold none of the user's text."""
-        if not self.paired or self.p_value is None:
-            return "no case passed or failed in both it and the baseline"
-        found = "inconclusive against" if self.verdict == "inconclusive" else f"{self.verdict} than"
-        chance = "p < 0.0001" if self.p_value < 0.0001 else f"p = {self.p_value:.3g}"
-        moved = f"{self.regressed:,} regressed and {self.improved:,} improved of {counted(self.paired, 'paired case')}"
-        return f"{found} the baseline ({moved}, {chance})"
 
 
 @dataclass(frozen=True)

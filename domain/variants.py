@@ -8,7 +8,7 @@ from evaltrail.domain.jsontext import Json
 from evaltrail.domain.suite import Evaluator, Suite, Target
 
 Variants: TypeAlias = Mapping[str, Mapping[str, Json]]
-"""By id: its `name`, the id of the target that it is `of`, and the `options` that replace that target's."""
+"""By id: its `name`, the target that it varies (`of`, an id, and `of_name`), and the `options` that differ."""
 
 
 def with_variants(suite: Suite, variants: Variants | None) -> Suite:

@@ -4,6 +4,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from evaltrail.domain.baselines import Baseline as Baseline
+    from evaltrail.domain.baselines import BaselineVerdict as BaselineVerdict
     from evaltrail.domain.diff import Change as Change
     from evaltrail.domain.diff import Diff as Diff
     from evaltrail.domain.diff import Difference as Difference
@@ -15,6 +17,8 @@ if TYPE_CHECKING:
     from evaltrail.domain.explaining.explanation import CitedOperation as CitedOperation
     from evaltrail.domain.explaining.explanation import Explanation as Explanation
     from evaltrail.domain.explaining.explanation import MovedCase as MovedCase
+    from evaltrail.domain.ranking import Ranking as Ranking
+    from evaltrail.domain.ranking import Standing as Standing
     from evaltrail.domain.summary import MetricSummary as MetricSummary
     from evaltrail.domain.summary import TargetSummary as TargetSummary
     from evaltrail.engine.backup import Backup as Backup
@@ -74,9 +78,11 @@ if TYPE_CHECKING:
 # Names load on first use, so that importing one module of the engine doesn't import them all.
 _EXPORTS = {
     "engine.workspace": "Workspace",
+    "domain.baselines": "Baseline BaselineVerdict",
     "domain.diff": "Change Diff Difference",
     "domain.errors": "Conflict EvaltrailError Refused Unfinished",
     "domain.explaining.explanation": "Cause CitedOperation Explanation MovedCase",
+    "domain.ranking": "Ranking Standing",
     "domain.summary": "MetricSummary TargetSummary",
     "engine.backup": "Backup",
     "engine.blaming": "Blame",

@@ -3,6 +3,7 @@
 import re
 from datetime import datetime
 
+from evaltrail.domain.baselines import BaselineVerdict
 from evaltrail.domain.events import suites
 from evaltrail.domain.events.base import Event, OperationStarted
 from evaltrail.domain.events.cases import CaseAdded, CaseRedacted
@@ -104,6 +105,8 @@ class Contents:
             _need(event.stream == self.run.stream, "is of another run")
         if isinstance(event, RunStarted | RunResumed | RunEnded):
             _need(_is_time(event.time), "has no valid time")
+        if isinstance(event, RunEnded):
+            self._take_verdicts(event)
         if isinstance(event, RunCopied):
             _need(_HASH.fullmatch(event.log) and _HASH.fullmatch(event.head), "has no valid hash")
 
@@ -138,6 +141,15 @@ class Contents:
         _need(targets.issuperset(run.baseline_targets or ()), "has a baseline for other targets than its own")
         _need(0 < run.iterations < 2**31, "has an impossible number of iterations")
         self._run = run
+
+    def _take_verdicts(self, ended: RunEnded) -> None:
+        due = (self.run.baseline_targets or {}) if ended.status == "completed" else {}
+        _need((ended.verdicts or {}).keys() == due.keys(), "has other verdicts than its baseline calls for")
+        try:
+            for stored in (ended.verdicts or {}).values():
+                check_fields(BaselineVerdict(**stored))
+        except TypeError:
+            raise Misfit("has a malformed verdict") from None
 
     def _take_result(self, event: TrialEvent) -> None:
         """Of a type that it doesn't know, it asks only what all of a trial's events share."""

@@ -45,7 +45,8 @@ class Import:
         return asdict(self)
 
 
-def import_run(project: Project, named: str, message: str | None) -> Import:
+@contextmanager
+def verified(project: Project, named: str) -> Iterator[tuple[BundleFile, Contents]]:
     file = project.here / os.path.expanduser(named)
     try:
         if not stat.S_ISREG(file.stat().st_mode):
@@ -53,8 +54,12 @@ def import_run(project: Project, named: str, message: str | None) -> Import:
     except (OSError, ValueError) as error:
         raise unreadable(named, error) from None
     with opened_bundle(file, named) as bundle:
-        # Before the write lock is taken, so that a bad file keeps nobody waiting.
-        contents = Contents(bundle)
+        yield bundle, Contents(bundle)
+
+
+def import_run(project: Project, named: str, message: str | None) -> Import:
+    # Before the write lock is taken, so that a bad file keeps nobody waiting.
+    with verified(project, named) as (bundle, contents):
         id = contents.run.stream
         with editing(project, "run import", message) as editor:
             if not runs.by_id(editor.log, id):

@@ -22,6 +22,7 @@ from evaltrail.engine.running.run_view import RunView, view_run
 from evaltrail.eventstore.queries import runs, suites
 
 if TYPE_CHECKING:
+    from evaltrail.domain.ranking import Ranking
     from evaltrail.engine.bundles.importing import Import
     from evaltrail.engine.comparing.changes import CaseChange, ComparedCase
     from evaltrail.engine.comparing.comparison import Comparison
@@ -138,6 +139,12 @@ class Runs:
     ) -> tuple[ComparedCase, ...]:
         """Regressed first, then improved, flaky and the rest. `comparison.cases.count(only)` is how many there are."""
         return comparison.cases.page(self._project.log, offset, limit, only)
+
+    def rank(self, run: RunRef | RunView) -> Ranking | None:
+        """A complete run's targets, best first, each tested against the leader. None unless it has several."""
+        from evaltrail.engine.comparing.ranks import rank_run
+
+        return rank_run(self._project.log, run if isinstance(run, RunView) else self.get(run))
 
     def export(self, run: RunRef, file: str | PathLike[str], *, replace: bool = True) -> Export:
         """Write a run to a file, in the format of its ending. If that fails, an existing file stays as it was.

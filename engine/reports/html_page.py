@@ -10,11 +10,13 @@ from markupsafe import Markup
 from evaltrail.domain import figures
 from evaltrail.domain.controls import visible
 from evaltrail.domain.wording import counted
+from evaltrail.engine.comparing import ranking_table
+from evaltrail.engine.comparing.ranks import rank_run
 from evaltrail.engine.reports.base import Report
 from evaltrail.engine.reports.html_trials import WORDS, list_trials
-from evaltrail.engine.reports.wording import facts, gate_of, verdict_on
+from evaltrail.engine.reports.wording import baseline_notes, facts, gate_of, verdict_on
 
-SECTIONS = ("verdict", "rates", "metrics", "trials")
+SECTIONS = ("verdict", "rates", "ranking", "metrics", "trials")
 """Each is a template."""
 _FOLDER = Path(__file__).with_name("page")
 
@@ -39,6 +41,9 @@ def write(report: Report, file: Path) -> str | None:
         run=report.run,
         verdict=verdict_on(report.run),
         least=report.suite.gate.min_pass_rate,
+        baseline_notes=baseline_notes,
+        ranking=rank_run(report.project.log, report.run),
+        ranking_table=ranking_table,
         histograms=report.histograms(),
         listing=listing,
     )

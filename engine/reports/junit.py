@@ -88,7 +88,7 @@ def _gates(report: Report) -> Iterator[Element]:
         _mark(test, "error", sentence, visible(run.reason or sentence))
         yield test
         return
-    stated = gate.min_pass_rate is not None or bool(gate.metrics)
+    stated = gate.min_pass_rate is not None or bool(gate.metrics) or bool(run.baseline)
     for target in run.targets:
         fails = gate_of(run, target) is False
         if stated or (fails and not target.failed and not target.errors):

@@ -8,9 +8,11 @@ from typing import NamedTuple
 
 from evaltrail.domain.figures import DASH, interval, metric_figures, percent
 from evaltrail.domain.wording import counted, listed
+from evaltrail.engine.comparing.ranking_table import FIGURES, ranking_columns, ranking_note
+from evaltrail.engine.comparing.ranks import rank_run
 from evaltrail.engine.reports.base import Entry, Report
 from evaltrail.engine.reports.markdown_text import code, folded, html_code, table, with_code
-from evaltrail.engine.reports.wording import account, excerpt, facts, gate_of, trial_name, verdict_on
+from evaltrail.engine.reports.wording import account, baseline_notes, excerpt, facts, gate_of, trial_name, verdict_on
 
 ROOM = 60_000
 """In bytes. GitHub takes 65,536 characters, and whoever posts the comment may add some."""
@@ -54,6 +56,8 @@ def _verdict(report: Report) -> Iterator[Block]:
         if gate_of(run, target) is False:
             why = "; ".join(with_code(failure, target.metrics) for failure in target.gate_failures)
             yield Block(f"- {code(target.name)}: {why}.", "gate failure")
+    for name, words in baseline_notes(run):
+        yield Block(f"- {code(name)}: {words}.", "baseline verdict")
 
 
 def _targets(report: Report) -> Iterator[Block]:
@@ -70,6 +74,17 @@ def _targets(report: Report) -> Iterator[Block]:
     )
     yield Block(table(headings, rows, right=(2, 4, 5, 6, 7)), "target table")
     yield Block(" · ".join(f"{label}: {code(value)}" for label, value in facts(report.run)))
+
+
+def _ranking(report: Report) -> Iterator[Block]:
+    if not (ranking := rank_run(report.project.log, report.run)):
+        return
+    columns = ranking_columns(ranking)
+    columns["Target"] = list(map(code, columns["Target"]))
+    right = [index for index, heading in enumerate(columns) if heading in FIGURES]
+    title = f"### Ranking by {code(ranking.metric)}" if ranking.metric else "### Ranking"
+    rows = table(list(columns), zip(*columns.values(), strict=True), right)
+    yield Block("\n\n".join([title, rows, ranking_note(ranking)]), "ranking")
 
 
 def _metrics(report: Report) -> Iterator[Block]:
@@ -111,5 +126,5 @@ def _failures(report: Report) -> Iterator[Block]:
     yield Block("", noun, total - len(first))
 
 
-SECTIONS: tuple[Callable[[Report], Iterator[Block]], ...] = (_verdict, _targets, _metrics, _failures)
+SECTIONS: tuple[Callable[[Report], Iterator[Block]], ...] = (_verdict, _targets, _ranking, _metrics, _failures)
 """In the order of the page, which is also that of their claim to its room."""

@@ -9,6 +9,7 @@ from evaltrail.domain.figures import spending_of
 from evaltrail.domain.summary import TargetSummary
 from evaltrail.domain.values import Value, as_text
 from evaltrail.domain.wording import counted
+from evaltrail.engine.comparing.baseline_wording import against_baseline
 from evaltrail.engine.reports.base import Entry
 from evaltrail.engine.running.run_view import RunView
 from evaltrail.engine.running.trial_view import TrialView
@@ -41,12 +42,22 @@ def gate_of(run: RunView, target: TargetSummary) -> bool | None:
     return target.gate if run.status == "completed" else None
 
 
+def baseline_notes(run: RunView) -> Iterator[tuple[str, str]]:
+    """By target, what there is to say of the baseline besides the gate's failures."""
+    failures = {target.name: target.gate_failures for target in run.targets}
+    for name, _, words in against_baseline(run.baseline, run.targets) if run.baseline else ():
+        if words not in failures[name]:
+            yield name, words
+
+
 def facts(run: RunView) -> Iterator[tuple[str, str]]:
     """What ran, when and on what, by label."""
     yield "Started", run.started.replace("T", " ")[:19] + " UTC"
     yield "Trials", f"{run.trials:,}"
     if run.iterations > 1:
         yield "Iterations", f"{run.iterations:,}"
+    if run.baseline:
+        yield "Baseline", run.baseline.title
     if run.commit:
         yield "Commit", run.commit
     if run.data_files:

@@ -10,6 +10,7 @@ from evaltrail.domain.suite import Case, Suite
 from evaltrail.domain.variants import with_variants
 from evaltrail.engine.editor import Editor
 from evaltrail.engine.project import Project
+from evaltrail.engine.running.baselines import Counterparts, counterparts, rehearsed
 from evaltrail.engine.running.estimate import Estimate, Forecast
 from evaltrail.engine.running.forecasting import Count, Earlier, Forecaster
 from evaltrail.engine.running.lanes import Lane, Trial, open_lanes
@@ -32,20 +33,25 @@ def estimate_run(project: Project, suite: str, options: RunOptions, *, force: bo
     def attempt() -> Estimate:
         with plan_run(project, suite, force) as plan:
             choice = checked_targets(project, plan.suite, options)
+            baseline = rehearsed(project, options.baseline, choice.targets, choice.variants or {})
+            against = counterparts(project.log, baseline, choice.suite, choice.targets, choice.variants or {})
             with open_world(project, choice.suite, timeout=options.timeout, concurrency=1) as world:
                 lanes = world.submit(open_lanes(choice.targets, world.services)).result()
                 with project.writing(keep=False) as log:
                     editor = Editor(log, "apply", project.actor, None)
                     applied = with_variants(plan.carry_out(editor), choice.variants)
                     editor.finish()
-                    return _estimate(project, applied, lanes, options)
+                    return _estimate(project, applied, lanes, options, against)
 
     return replanning(attempt)
 
 
-def _estimate(project: Project, suite: Suite, lanes: Sequence[Lane], options: RunOptions) -> Estimate:
+def _estimate(
+    project: Project, suite: Suite, lanes: Sequence[Lane], options: RunOptions, against: Counterparts
+) -> Estimate:
     log = project.log
     chosen, total = checked_cases(log, suite, lanes, options)
+    against.check_cases(log, suite, chosen)
     sample: list[Case] = []
     calls: Counter[tuple[str, str | None, bool]] = Counter()
     reuse = open_reuse(project, suite.id, log.head()[0], lanes, options.iterations) if options.reuse else None

@@ -13,6 +13,7 @@ from evaltrail.domain.variants import with_variants
 from evaltrail.engine.editor import Edit
 from evaltrail.engine.outputs.adding import check_output
 from evaltrail.engine.project import Project
+from evaltrail.engine.running.baselines import counterparts, fetched
 from evaltrail.engine.running.beginning import Beginning
 from evaltrail.engine.running.budget import check_priced
 from evaltrail.engine.running.carrying_over import carry_over
@@ -44,6 +45,7 @@ def rescore_run(
     concurrency, timeout = options.concurrency or parent.concurrency, options.timeout or parent.timeout
 
     beginning = Beginning(project, "source sync", "run rescore", message)
+    baseline = fetched(project, options.baseline)
 
     def attempt() -> RunView:
         def describe(synced: Suite, begun: partial[RunStarted]) -> RunStarted:
@@ -55,6 +57,7 @@ def rescore_run(
                     "Start a new run. With --reuse it calls a target only where it must.",
                 )
             check_mappings(suite, lanes, lambda: cases.every(log, suite.id))
+            against.check_cases(log, suite, kept.cases)
             return begun(
                 case_count=len(kept.cases),
                 iterations=parent.iterations,
@@ -70,6 +73,7 @@ def rescore_run(
                 left_out=dict(kept.left_out) or None,
                 heirs=kept.heirs or None,
                 variants=parent.variants,
+                **against.recorded,
             )
 
         with ExitStack() as held:
@@ -79,6 +83,7 @@ def rescore_run(
                 check_output(project, suite)
                 if options.max_cost is not None:
                     check_priced(suite, targets, rescoring=True)
+                against = counterparts(project.log, baseline, suite, targets, parent.variants or {})
                 world = held.enter_context(open_world(project, suite, timeout=timeout, concurrency=concurrency))
                 lanes = world.submit(open_scoring_lanes(targets, world.services)).result()
                 edit, started = beginning.begin(plan, lanes, held, describe)

@@ -10,6 +10,7 @@ from evaltrail.domain.figures import total_cost
 from evaltrail.domain.jsontext import Json
 from evaltrail.domain.suite import Suite
 from evaltrail.domain.summary import TargetSummary, summarize
+from evaltrail.engine.comparing.baseline_wording import verdict_in_words
 from evaltrail.engine.ids import to_seconds
 from evaltrail.engine.outputs.setting import output_in_words
 from evaltrail.engine.project import Project
@@ -196,7 +197,7 @@ def _baseline(log: Log, record: RunRecord, suite: Suite) -> Baseline | None:
 def _gated(target: TargetSummary, baseline: Baseline | None) -> TargetSummary:
     if not baseline or not (verdict := baseline.verdicts.get(target.name)):
         return target
-    failures = (*target.gate_failures, *[verdict.words] * verdict.fails)
+    failures = (*target.gate_failures, *[verdict_in_words(verdict)] * verdict.fails)
     return replace(target, gate=not failures, gate_failures=failures)
 
 

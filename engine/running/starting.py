@@ -16,6 +16,7 @@ from evaltrail.engine.ids import new_id
 from evaltrail.engine.locations import rebased
 from evaltrail.engine.outputs.adding import check_output
 from evaltrail.engine.project import Project
+from evaltrail.engine.running.baselines import counterparts, fetched
 from evaltrail.engine.running.beginning import Beginning
 from evaltrail.engine.running.budget import check_priced
 from evaltrail.engine.running.lanes import Lane, Trial
@@ -55,6 +56,7 @@ def start_run(
     file = rebased(suite, project.here, project.root) if is_file else None
     options = RunOptions.parse(options.model_dump())
     beginning = Beginning(project, "apply" if is_file or planner else "source sync", "run start", message)
+    baseline = fetched(project, options.baseline)
 
     def planning() -> AbstractContextManager[Plan]:
         return plan_run(project, suite, force)
@@ -62,6 +64,7 @@ def start_run(
     def attempt() -> RunView:
         def describe(applied: Suite, begun: partial[RunStarted]) -> RunStarted:
             chosen, count = checked_cases(project.log, with_variants(applied, choice.variants), lanes, options)
+            against.check_cases(project.log, applied, chosen)
             return begun(
                 case_count=count,
                 iterations=options.iterations,
@@ -74,11 +77,13 @@ def start_run(
                 reuse=options.reuse or None,
                 max_cost=options.max_cost,
                 variants=choice.variants,
+                **against.recorded,
             )
 
         with ExitStack() as held:
             with (planner or planning)() as plan:
                 choice = checked_targets(project, plan.suite, options)
+                against = counterparts(project.log, baseline, choice.suite, choice.targets, choice.variants or {})
                 world = held.enter_context(
                     open_world(project, choice.suite, timeout=options.timeout, concurrency=options.concurrency)
                 )

@@ -14,6 +14,7 @@ from evaltrail.domain.requests import Halt
 from evaltrail.engine.ids import now
 from evaltrail.engine.outputs.adding import add_run
 from evaltrail.engine.project import Project
+from evaltrail.engine.running.baselines import verdicts_of
 from evaltrail.engine.running.budget import Budget
 from evaltrail.engine.running.committing import COMMIT_SECONDS, Committer
 from evaltrail.engine.running.lanes import Trial
@@ -73,7 +74,8 @@ class Supervisor:
             if self._ending and (view.scored < view.trials or self._record.retrying):
                 self._committer.commit([RunEnded(self._run, self._ending[0], now(), self._ending[1])])
             else:
-                self._committer.commit([RunEnded(self._run, "completed", now())])
+                verdicts = verdicts_of(self._project.log, self._record.started)
+                self._committer.commit([RunEnded(self._run, "completed", now(), verdicts=verdicts)])
                 self._add_to_output()
         if self._signals:
             raise Interrupted(self._view())

@@ -122,7 +122,10 @@ def _variants(binder: Binder, suite: Suite, target: Target, axes: Sequence[_Axis
             check_target(with_options(target, options))
         settings = ",".join(f"{key}={_label(value)}" for key, value in zip(keys, values, strict=True))
         name = _cut(f"{target.name}/{settings}", MAX_NAME)
-        yield digest([target.id, chosen])[: len(target.id)], {"name": name, "of": target.id, "options": options}
+        yield (
+            digest([target.id, chosen])[: len(target.id)],
+            {"name": name, "of": target.id, "of_name": target.name, "options": options},
+        )
 
 
 def _put(held: Json, path: Sequence[str], value: Json, option: str) -> Json:

@@ -2,6 +2,7 @@
 
 import time
 from dataclasses import replace
+from functools import partial
 from typing import ClassVar
 
 from textual.app import ComposeResult
@@ -10,7 +11,7 @@ from textual.timer import Timer
 
 from evaltrail.domain.evaluation import OUTCOMES, Outcome
 from evaltrail.domain.histogram import Histogram
-from evaltrail.engine import Refused, RunView, TrialFilter, TrialKey, TrialView
+from evaltrail.engine import Ranking, Refused, RunView, TrialFilter, TrialKey, TrialView
 from evaltrail.tui.page import Page
 from evaltrail.tui.runs.actions import add_to_output, rescore_run, resume_run, stop_run, view_suite
 from evaltrail.tui.runs.detail import TrialPage
@@ -56,6 +57,7 @@ class RunScreen(Page):
         self._pane.border_title = f"run {run.run}"
         self._browser: Browser[TrialView] = Browser(self._listing, self._preview)
         self._histograms: Background[dict[str, dict[str, Histogram]]] = Background(self, self._show_summary)
+        self._rankings: Background[Ranking | None] = Background(self, self._show_summary)
         self._search: Background[tuple[TrialKey, ...]] = Background(self, self._browser.reload)
         self._found: tuple[TrialKey, ...] | None = None
 
@@ -115,11 +117,16 @@ class RunScreen(Page):
     def _show_summary(self) -> None:
         run, trials, whole = self.run, self.app.workspace.trials, self._pane.has_class("-whole")
         lines = 4 * (run.status != "completed") + sum(len(target.metrics) + 4 for target in run.targets)
+        lines += (len(run.targets) + 2) * ((len(run.targets) > 1) + bool(run.baseline))
         fits = lines + 3 <= self.size.height * 0.55 and self.size.height >= _TALL
         histograms = None
         if whole or fits:
             histograms = self._histograms.get(run.run, run.scored, lambda: trials.histograms(run.run))
-        self._summary.update(RunSummary(run, histograms or {}, "all" if whole else "metrics" if fits else "rates"))
+        summary = RunSummary(run, histograms or {}, "all" if whole else "metrics" if fits else "rates")
+        if run.status == "completed" and len(run.targets) > 1:
+            ranking = self._rankings.get(run.run, run.finished, partial(self.app.workspace.runs.rank, run))
+            summary = replace(summary, ranking=ranking)
+        self._summary.update(summary)
         hint = "m trials" if whole else "" if fits else "m metric tables"
         if hint != (self._pane.border_subtitle or ""):
             self._pane.border_subtitle = hint

@@ -10,16 +10,17 @@ from typing import TYPE_CHECKING, Any
 
 from textual import on
 from textual.widget import Widget
-from textual.widgets import Checkbox, Input, Select, Static
+from textual.widgets import Checkbox, Input, Select, Static, TextArea
 
 from evaltrail.domain.values import quoted
 from evaltrail.domain.wording import counted
 from evaltrail.engine import Estimate, EvaltrailError, Refused, RunOptions, RunView, SuiteView, Workspace
 from evaltrail.engine.entering import typed_limit, typed_whole
+from evaltrail.tui.runs.baseline import baseline_field
 from evaltrail.tui.runs.billing import limit_field, may_cost
 from evaltrail.tui.runs.cluster import cluster_field
 from evaltrail.tui.widgets.background import Background
-from evaltrail.tui.widgets.fields import ChecksField, ChoiceField, TextField
+from evaltrail.tui.widgets.fields import ChecksField, ChoiceField, LinesField, TextField
 from evaltrail.tui.widgets.form import Form
 
 if TYPE_CHECKING:
@@ -50,6 +51,8 @@ class StartForm(Form[int]):
             yield ChoiceField("reuse", "Reuse", ["no", "yes"], "no", hint="Earlier results, where nothing has changed.")
         if self._may_cost:
             yield limit_field()
+        yield LinesField("vary", "Vary", hint="One OPTION=A,B on each line, as in model=a,b.")
+        yield baseline_field()
         yield cluster_field()
         yield self._basis
 
@@ -61,13 +64,14 @@ class StartForm(Form[int]):
     @on(Input.Changed)
     @on(Checkbox.Changed)
     @on(Select.Changed)
+    @on(TextArea.Changed)
     def _estimate(self) -> None:
         if not self._may_cost:
             return
         with suppress(Refused):  # a number that is half typed leaves the last estimate standing
             options = self._options(self._values())
             # These alone change the count, and an estimate reads every source.
-            asked = RunOptions.parse(options.model_dump(include={"targets", "cases", "iterations", "reuse"}))
+            asked = RunOptions.parse(options.model_dump(include={"targets", "cases", "iterations", "reuse", "vary"}))
             found = self._estimates.get(asked.model_dump_json(), None, partial(self._dry_run, self.workspace, asked))
             self._basis.update("\n".join(found.notes()) if isinstance(found, Estimate) else "")
             if isinstance(found, Estimate):
@@ -86,6 +90,8 @@ class StartForm(Form[int]):
         numbers = {key: typed_whole(values[key], field=key) for key in _NUMBERS}
         rest = {
             "cases": self._cases,
+            "vary": [line for line in values["vary"].splitlines() if line.strip()],
+            "baseline": values["baseline"].strip() or None,
             "reuse": values.get("reuse") == "yes",
             "max_cost": typed_limit(values.get("max_cost", "")),
         }

@@ -1,7 +1,7 @@
 """A run on one page: what it was, how far it came, and each target's metrics."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -11,12 +11,14 @@ from rich.text import Text
 from evaltrail.domain.figures import left_out_in_words
 from evaltrail.domain.histogram import Histogram
 from evaltrail.domain.wording import counted
-from evaltrail.engine import RunView
+from evaltrail.engine import Baseline, Ranking, RunView
+from evaltrail.engine.comparing.baseline_wording import against_baseline
 from evaltrail.tui.figures import local_time
 from evaltrail.tui.literal import literal, one_line
 from evaltrail.tui.runs import marks
 from evaltrail.tui.runs.metrics import MetricTable, heading
 from evaltrail.tui.runs.progress import DOT, clock, seconds_taken, stages
+from evaltrail.tui.runs.ranking import RankingTable
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,7 @@ class RunSummary:
     histograms: Mapping[str, Mapping[str, Histogram]] = field(default_factory=dict)
     shows: Literal["rates", "metrics", "all"] = "all"
     now: float = field(default_factory=time.time)
+    ranking: Ranking | None = None
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
         run = self.run
@@ -50,7 +53,13 @@ class RunSummary:
             yield marks.marked("error") + literal(f" {run.output.sentence[:1000]} Press a to try again.")
         if run.status != "completed":
             yield from stages(run, self.now, options.max_width)
-        for target in run.targets:
+        if run.baseline:
+            yield from _baseline(run, run.baseline)
+        ranked = self.ranking and self.ranking.pairs
+        if self.ranking and (ranked or self.shows == "all" or self.ranking.metric):
+            yield RankingTable(self.ranking)
+        # A ranking has the pass rates, but says nothing of errors.
+        for target in [each for each in run.targets if each.errors or not ranked or self.shows != "rates"]:
             if self.shows == "rates":
                 yield from heading(target, options.max_width)
             else:
@@ -62,6 +71,14 @@ class RunSummary:
         for label, value in _facts(run).items():
             if value:
                 yield Text.assemble((f"{label:<9}", "dim"), one_line(value, options.max_width - 9))
+
+
+def _baseline(run: RunView, baseline: Baseline) -> Iterator[Text]:
+    yield Text(f"Baseline: {baseline.title}", "dim")
+    for target, counterpart, words in against_baseline(baseline, run.targets):
+        verdict = baseline.verdicts.get(target)
+        mark = marks.marked("unscored" if not verdict else "failed" if verdict.fails else "passed")
+        yield mark + literal(f" {target}{f' against {counterpart}' if counterpart else ''}: {words}")
 
 
 def _facts(run: RunView) -> dict[str, str | None]:

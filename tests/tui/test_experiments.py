@@ -1,0 +1,39 @@
+"""A grid and a baseline, from the start form to the run's screen."""
+
+from support.model_server import ModelServer
+from support.projects import MATCH, run_suite, write_suite
+from support.tui import NARROW, open_tui
+
+from evaltrail.tui.runs.screen import RunScreen
+from evaltrail.tui.runs.start import StartForm
+from evaltrail.tui.widgets.fields import Field
+
+
+async def test_the_form_starts_a_gated_grid_and_the_screen_ranks_it(tmp_path):
+    with ModelServer(lambda request: "a" if request.body["model"] == "good" else "b") as server:
+        target = {
+            "name": "bot",
+            "kind": "chat",
+            "options": {"connection": "c", "model": "good", "prompt": "{expected}"},
+        }
+        workspace = write_suite(
+            tmp_path,
+            cases=[{"expected": "a"}] * 8,
+            targets=[target],
+            connections=[{"name": "c", "base_url": server.url}],
+            evaluators=[MATCH],
+        )
+        first = run_suite(workspace)
+        async with open_tui(workspace, NARROW) as tui:
+            await tui.app.push_screen(form := StartForm(workspace.suites.get("s"), [], first))
+            fields = {field.key: field for field in form.query(Field)}
+            for key, text in (("vary", "model=bad,good"), ("baseline", "latest")):
+                fields[key].enter()
+                await tui.settle()
+                await tui.press(*text)
+            await tui.press("ctrl+s")
+            await tui.until(lambda: workspace.runs.count() == 2 and workspace.runs.get(2).finished)
+            await tui.app.push_screen(RunScreen(workspace.runs.get(2)))
+            await tui.sees("bot/model=bad against bot: worse than the baseline", "The leader beats every other target")
+            print(tui.text)
+            assert any(line.strip("│ ").startswith("1  bot/model=good") and "leader" in line for line in tui.lines)

@@ -1,0 +1,45 @@
+"""A run's targets in order, in as much width as there is."""
+
+from dataclasses import dataclass
+
+from rich.cells import cell_len
+from rich.console import Console, ConsoleOptions, RenderResult
+from rich.table import Table
+from rich.text import Text
+
+from evaltrail.engine import Ranking
+from evaltrail.engine.comparing.ranking_table import FIGURES, ranking_columns, ranking_note, ranking_title
+from evaltrail.tui.literal import literal, one_line
+
+_STYLES = {"leader": "bold green", "worse": "red"}
+_SPARE = ("Adjusted p", "95% interval")
+"""In the order in which they give way to the names."""
+_NAME_WIDTH = 24
+
+
+@dataclass(frozen=True)
+class RankingTable:
+    ranking: Ranking
+
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
+        columns = ranking_columns(self.ranking)
+        widths = {heading: max(map(cell_len, [heading, *cells])) + 2 for heading, cells in columns.items()}
+        widths["Target"] = min(widths["Target"], _NAME_WIDTH)
+        for heading in _SPARE:
+            if sum(widths[each] for each in columns) > options.max_width:
+                columns.pop(heading, None)
+        if self.ranking.metric:
+            yield literal(ranking_title(self.ranking), "bold")
+        table = Table(box=None, padding=(0, 1), pad_edge=False, header_style="dim")
+        for heading in columns:
+            table.add_column(
+                heading.lower(),
+                justify="right" if heading in FIGURES else "left",
+                no_wrap=heading != "Target",
+                overflow="fold",
+            )
+        for row in zip(*columns.values(), strict=True):
+            cells = zip(columns, row, strict=True)
+            table.add_row(*(Text(one_line(cell), _STYLES.get(cell, "") * (key == "Verdict")) for key, cell in cells))
+        yield table
+        yield Text(ranking_note(self.ranking), "dim")
