@@ -204,8 +204,8 @@ def _print_ranking(ranking: Ranking) -> None:
 def _print_baseline(run: RunView, baseline: Baseline, command: str) -> None:
     say()
     say(f"Baseline: {baseline.title}", "bold")
-    for target, counterpart, words in against_baseline(baseline, run.targets):
-        say(f"{target}{f' against {counterpart}' if counterpart else ''}: {words}.", indent=2)
+    for _, title, words in against_baseline(baseline, run.targets):
+        say(f"{title}: {words}.", indent=2)
     if baseline.run and baseline.verdicts:
         target = max(baseline.verdicts, key=lambda name: baseline.verdicts[name].regressed)
         sides = shlex.join([f"{baseline.run}:{baseline.targets[target]}", f"{run.run}:{target}"])

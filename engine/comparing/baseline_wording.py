@@ -11,8 +11,8 @@ from evaltrail.engine.comparing.wording import p_in_words
 
 class Against(NamedTuple):
     target: str
-    counterpart: str | None
-    """Only where it has another name."""
+    title: str
+    """With its counterpart in the baseline, where that has another name."""
     words: str
 
 
@@ -29,6 +29,6 @@ def against_baseline(baseline: Baseline, targets: Sequence[TargetSummary]) -> It
     """For each target that has a verdict, or never will."""
     for name in (target.name for target in targets):
         if (theirs := baseline.targets.get(name)) is None:
-            yield Against(name, None, "not compared, since the baseline has no such target")
+            yield Against(name, name, "not compared, since the baseline has no such target")
         elif verdict := baseline.verdicts.get(name):
-            yield Against(name, None if theirs == name else theirs, verdict_in_words(verdict))
+            yield Against(name, name if theirs == name else f"{theirs} → {name}", verdict_in_words(verdict))

@@ -1,12 +1,11 @@
 """A grid and a baseline, from the start form to the run's screen."""
 
-from support.model_server import ModelServer
-from support.projects import MATCH, run_suite, write_suite
-from support.tui import NARROW, open_tui
-
 from evaltrail.tui.runs.screen import RunScreen
 from evaltrail.tui.runs.start import StartForm
 from evaltrail.tui.widgets.fields import Field
+from support.model_server import ModelServer
+from support.projects import MATCH, run_suite, write_suite
+from support.tui import NARROW, open_tui
 
 
 async def test_the_form_starts_a_gated_grid_and_the_screen_ranks_it(tmp_path):
@@ -34,6 +33,7 @@ async def test_the_form_starts_a_gated_grid_and_the_screen_ranks_it(tmp_path):
             await tui.press("ctrl+s")
             await tui.until(lambda: workspace.runs.count() == 2 and workspace.runs.get(2).finished)
             await tui.app.push_screen(RunScreen(workspace.runs.get(2)))
-            await tui.sees("bot/model=bad against bot: worse than the baseline", "The leader beats every other target")
-            print(tui.text)
+            await tui.sees(
+                "run 1 · 1 worse · 1 inconclusive", "bot → bot/model=bad: worse", "The leader beats every other target"
+            )
             assert any(line.strip("│ ").startswith("1  bot/model=good") and "leader" in line for line in tui.lines)

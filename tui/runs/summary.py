@@ -1,6 +1,7 @@
 """A run on one page: what it was, how far it came, and each target's metrics."""
 
 import time
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Literal
@@ -53,11 +54,11 @@ class RunSummary:
             yield marks.marked("error") + literal(f" {run.output.sentence[:1000]} Press a to try again.")
         if run.status != "completed":
             yield from stages(run, self.now, options.max_width)
-        if run.baseline:
-            yield from _baseline(run, run.baseline)
         ranked = self.ranking and self.ranking.pairs
         if self.ranking and (ranked or self.shows == "all" or self.ranking.metric):
             yield RankingTable(self.ranking)
+        if run.baseline:
+            yield from _baseline(run, run.baseline, whole=self.shows != "rates")
         # A ranking has the pass rates, but says nothing of errors.
         for target in [each for each in run.targets if each.errors or not ranked or self.shows != "rates"]:
             if self.shows == "rates":
@@ -73,12 +74,20 @@ class RunSummary:
                 yield Text.assemble((f"{label:<9}", "dim"), one_line(value, options.max_width - 9))
 
 
-def _baseline(run: RunView, baseline: Baseline) -> Iterator[Text]:
-    yield Text(f"Baseline: {baseline.title}", "dim")
-    for target, counterpart, words in against_baseline(baseline, run.targets):
+def _baseline(run: RunView, baseline: Baseline, *, whole: bool) -> Iterator[Text]:
+    """Where room is short, several targets get a count, and only the first that fails gets a line."""
+    lines = {each.target: each for each in against_baseline(baseline, run.targets)}
+    counts = ""
+    if not whole and len(lines) > 1:
+        found = {name: baseline.verdicts.get(name) for name in lines}
+        verdicts = Counter(each.verdict if each and each.paired else "not compared" for each in found.values())
+        counts = "".join(f" · {count} {verdict}" for verdict, count in verdicts.items())
+        lines = {name: lines[name] for name in [name for name, each in found.items() if each and each.fails][:1]}
+    yield Text(f"Baseline: {baseline.title}{counts}")
+    for target, title, words in lines.values():
         verdict = baseline.verdicts.get(target)
         mark = marks.marked("unscored" if not verdict else "failed" if verdict.fails else "passed")
-        yield mark + literal(f" {target}{f' against {counterpart}' if counterpart else ''}: {words}")
+        yield mark + literal(f" {title}: {words}")
 
 
 def _facts(run: RunView) -> dict[str, str | None]:

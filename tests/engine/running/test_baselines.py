@@ -1,11 +1,11 @@
 """`--baseline`: a worse run fails the gate, for good."""
 
 import pytest
+
+from evaltrail.engine import Refused, RescoreOptions, RunOptions, Workspace
 from support.cli import cli, ok
 from support.model_server import ModelServer
 from support.projects import MATCH, run_suite, write_suite
-
-from evaltrail.engine import Refused, RescoreOptions, RunOptions, Workspace
 
 WORSE = "worse than the baseline (8 regressed and 0 improved of 20 paired cases, p = 0.00781)"
 

@@ -3,11 +3,11 @@
 import random
 
 import pytest
-from support.cli import cli, ok
-from support.projects import MATCH, run_suite, write_suite
 
 from evaltrail.domain.ranking import Entrant, holm, rank
 from evaltrail.domain.summary import TargetSummary
+from support.cli import cli, ok
+from support.projects import MATCH, run_suite, write_suite
 
 WRONG = {"poor": 12, "best": 0, "close": 6}
 

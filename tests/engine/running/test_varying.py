@@ -1,11 +1,11 @@
 """`--vary`: variants are targets of one run, and all that works on targets works on them."""
 
 import pytest
+
+from evaltrail.engine import Refused, RunOptions, Workspace
 from support.cli import cli, ok
 from support.model_server import ModelServer
 from support.projects import MATCH, run_suite, write_suite
-
-from evaltrail.engine import Refused, RunOptions, Workspace
 
 PRICES = {"good": {"input": 10, "output": 10}, "bad": {"input": 1, "output": 1}}
 CASES = [{"q": f"q{n}", "expected": f"q{n}", "output": "x"} for n in range(8)]
