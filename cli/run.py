@@ -10,6 +10,7 @@ from evaltrail.cli.erasure import prune
 from evaltrail.cli.options import AsJson, Message, noun, open_workspace, pairs
 from evaltrail.cli.printing import note, print_edit, print_json, print_json_list, say
 from evaltrail.cli.run_compare import compare
+from evaltrail.cli.run_explain import explain
 from evaltrail.cli.run_export import export
 from evaltrail.cli.run_following import Baseline, conclude, follow, run_json
 from evaltrail.cli.run_import import import_bundle
@@ -184,6 +185,7 @@ def results(
 app.command()(resume)
 app.command()(rescore)
 app.command()(compare)
+app.command()(explain)
 app.command()(export)
 app.command()(prune)
 app.command("import")(import_bundle)

@@ -78,7 +78,9 @@ def causes_of(before: Bearing, after: Bearing, measured: Mapping[str, Collection
     return causes
 
 
-def with_new_objectives(evaluator: Evaluator, name: str, after: Bearing, causes: Mapping[Place, CauseName]) -> Evaluator:
+def with_new_objectives(
+    evaluator: Evaluator, name: str, after: Bearing, causes: Mapping[Place, CauseName]
+) -> Evaluator:
     """One of the first run's evaluators, as it stands after the step `objectives`."""
     changed = {at[2]: after.get(at) for at, cause in causes.items() if cause == "objectives" and at[1] == name}
     objectives = {metric: stored for metric, stored in (evaluator.objectives | changed).items() if stored is not None}

@@ -4,7 +4,9 @@ from collections.abc import Mapping, Sequence
 from typing import Literal, NamedTuple, TypeAlias
 
 from evaltrail.domain.evaluation import Outcome, worst
+from evaltrail.domain.evaluators.verdicts import Objectives
 from evaltrail.domain.explaining.walk import Passage, known_worst
+from evaltrail.domain.jsontext import loads
 
 Question: TypeAlias = tuple[int, Literal["first", "second"]]
 """What would this one of the second run's evaluators say of the first run's output, given this run's case?"""
@@ -37,6 +39,22 @@ class Facts(NamedTuple):
     same_output: bool
     same_trace: bool
     """These two are false where it can't be told."""
+
+
+def says(evaluators: Sequence[tuple[str, Objectives]], scores: str | None) -> tuple[Outcome, ...]:
+    """Each one's outcome, by its id, from a trial's metrics and lapses as JSON. None stands for a target that erred."""
+    if scores is None:
+        return ("error",) * len(evaluators)
+    metrics, lapses = loads(scores)
+    said: list[Outcome] = []
+    for id, objectives in evaluators:
+        lapse = lapses and lapses.get(id)
+        # Metrics beside an error mean that an objective didn't fit them, and another one may.
+        if lapse == "error" and id not in metrics:
+            said.append("error")
+        else:
+            said.append(objectives.apply(metrics.get(id, {}), lapse == "unusable")[0])
+    return tuple(said)
 
 
 def questions(readers: Sequence[Reader], facts: Facts) -> tuple[Question, ...]:

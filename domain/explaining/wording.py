@@ -14,9 +14,7 @@ _MESSAGE = 60
 def heading(explanation: Explanation) -> str:
     """`bot: 60% in run 1, 70% in run 2`."""
     (first, second), runs, digits = explanation.targets, explanation.runs, _digits(explanation)
-    was, now = (
-        "no pass rate" if rate is None else f"{float(rate * 100):.{digits}f}%" for rate in explanation.rates
-    )
+    was, now = ("no pass rate" if rate is None else f"{float(rate * 100):.{digits}f}%" for rate in explanation.rates)
     if first == second:
         return f"{first}: {was} in run {runs[0]}, {now} in run {runs[1]}"
     return f"{first}: {was} in run {runs[0]}; {second}: {now} in run {runs[1]}"

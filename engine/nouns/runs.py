@@ -22,6 +22,7 @@ from evaltrail.engine.running.run_view import RunView, view_run
 from evaltrail.eventstore.queries import runs, suites
 
 if TYPE_CHECKING:
+    from evaltrail.domain.explaining.explanation import Explanation
     from evaltrail.domain.ranking import Ranking
     from evaltrail.engine.bundles.importing import Import
     from evaltrail.engine.comparing.changes import CaseChange, ComparedCase
@@ -145,6 +146,12 @@ class Runs:
         from evaltrail.engine.comparing.ranks import rank_run
 
         return rank_run(self._project.log, run if isinstance(run, RunView) else self.get(run))
+
+    def explain(self, first: SideRef, second: SideRef) -> builtins.list[Explanation]:
+        """Why the pass rate moved, for the sides that `compare` pairs. No model and no user's code is called."""
+        from evaltrail.engine.explaining.explainer import explain
+
+        return explain(self._project, first, second)
 
     def export(self, run: RunRef, file: str | PathLike[str], *, replace: bool = True) -> Export:
         """Write a run to a file, in the format of its ending. If that fails, an existing file stays as it was.

@@ -1,0 +1,75 @@
+"""`evaltrail run explain`."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from evaltrail.cli.options import AsJson, open_workspace
+from evaltrail.cli.printing import print_json, say
+
+if TYPE_CHECKING:
+    from evaltrail.engine import Cause, Explanation
+
+_LISTED = 5
+
+
+def explain(
+    ctx: typer.Context,
+    first: Annotated[str, typer.Argument(metavar="RUN[:TARGET]", help="Where the pass rate moved from.")],
+    second: Annotated[str, typer.Argument(metavar="RUN[:TARGET]", help="Where it moved to.")],
+    limit: Annotated[
+        int,
+        typer.Option("-n", "--limit", metavar="N", min=0, help="List N cases and operations of each cause; 0 is all."),
+    ] = _LISTED,
+    as_json: AsJson = False,
+) -> None:
+    """Split the change in pass rate into its causes, and name who made each.
+
+    The causes sum to the change exactly. No model and none of your code is called.
+    """
+    explanations = open_workspace(ctx).runs.explain(first, second)
+    if as_json:
+        print_json([each.as_json(limit or None) for each in explanations])
+        return
+    for place, explanation in enumerate(explanations):
+        if place:
+            say()
+        _print(explanation, limit or None)
+
+
+def _print(explanation: Explanation, limit: int | None) -> None:
+    from evaltrail.domain.explaining import wording
+
+    say(wording.heading(explanation), "bold")
+    say(wording.sentence(explanation))
+    for note in explanation.notes:
+        say(note, "dim")
+    _, *effects = wording.points(explanation)
+    width = max(map(len, effects), default=0)
+    for effect, cause in zip(effects, explanation.causes, strict=True):
+        say()
+        colour = "green" if cause.share > 0 else "red" if cause.share < 0 else ""
+        say(f"{effect:>{width}}  {wording.cause_line(cause)}", f"bold {colour}".strip())
+        _print_cause(cause, limit, width + 2)
+
+
+def _print_cause(cause: Cause, limit: int | None, indent: int) -> None:
+    from evaltrail.domain.explaining import wording
+
+    operations, cases = cause.operations[:limit], cause.cases(0, limit)
+    for operation in operations:
+        say(wording.operation_line(operation), indent=indent)
+    if more := len(cause.operations) - len(operations):
+        say(f"and {more:,} more", "dim", indent=indent)
+    for note in cause.notes:
+        say(note, indent=indent)
+    for case in cases:
+        say(wording.case_line(case), "dim", indent=indent)
+    if (more := cause.case_count - len(cases)) > 0:
+        say(f"and {more:,} more; -n 0 lists all", "dim", indent=indent)
+    if cause.commands:
+        say("To settle it:", indent=indent)
+    for command in cause.commands:
+        say(command, "cyan", indent=indent + 2)

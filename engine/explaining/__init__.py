@@ -1,0 +1,1 @@
+"""`run explain`: what the log holds about two runs, gathered for the walk between them."""
