@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 from typing import Any, ClassVar, TypeVar
@@ -60,6 +61,8 @@ class EvaltrailApp(Guarded, KeysInOrder):
         self._stamp = workspace.stamp()
         self._reloaded = self._rests_until = time.monotonic()
         self.rebuilds = 0
+        self.in_order = ThreadPoolExecutor(1)
+        """For work that must keep the order of its keys, and be done even if the next key quits."""
         self._reported: dict[str, float] = {}
         self.register_theme(DARK)
         self.register_theme(LIGHT)
@@ -71,6 +74,9 @@ class EvaltrailApp(Guarded, KeysInOrder):
 
     def on_mount(self) -> None:
         self.set_interval(_POLL, self._poll)
+
+    def on_unmount(self) -> None:
+        self.in_order.shutdown()
 
     def _poll(self) -> None:
         if (began := time.monotonic()) < self._rests_until:
@@ -129,6 +135,7 @@ class EvaltrailApp(Guarded, KeysInOrder):
         failed: Callable[[Exception], object] | None = None,
         *,
         names_suite: bool = False,
+        in_order: bool = False,
     ) -> None:
         """Calls `work` in a thread. Back on the UI thread, an `Edit` is announced and `then` gets the result.
 
@@ -138,6 +145,8 @@ class EvaltrailApp(Guarded, KeysInOrder):
         if self.in_past:
             self.call_later(failed or self.report, Refused(_READ_ONLY))
             return
+        if in_order:
+            work = self.in_order.submit(work).result
 
         def finish(result: R) -> None:
             if isinstance(result, Edit):
@@ -199,10 +208,10 @@ class EvaltrailApp(Guarded, KeysInOrder):
                 yield SystemCommand(meaning, "", partial(command, self))
 
     def action_undo(self) -> None:
-        self.write(self.workspace.history.undo, names_suite=True)
+        self.write(self.workspace.history.undo, names_suite=True, in_order=True)
 
     def action_redo(self) -> None:
-        self.write(self.workspace.history.redo, names_suite=True)
+        self.write(self.workspace.history.redo, names_suite=True, in_order=True)
 
     def action_help(self) -> None:
         self.push_screen(HelpScreen(shortcuts(self.screen)))

@@ -20,13 +20,18 @@ class KeysInOrder(App[None]):
         super().__init__()
         self._held: deque[events.Event] = deque()
         self._feeder: asyncio.Task[None] | None = None
+        self.pressed_at = 0.0
+        """When the key or click now being handled was made, which may be well before its turn."""
 
     async def on_event(self, event: events.Event) -> None:
+        if isinstance(event, events.MouseDown):
+            self.pressed_at = event.time
         if not isinstance(event, events.Key | events.Paste) or event.is_forwarded:
             await super().on_event(event)
         elif self._feeder and not self._feeder.done():
             self._held.append(event)
         else:
+            self.pressed_at = event.time
             await super().on_event(event)
             self._feeder = asyncio.create_task(self._feed(event))
 
@@ -38,6 +43,7 @@ class KeysInOrder(App[None]):
             if not self._held or not self.screen_stack:
                 return
             last = self._held.popleft()
+            self.pressed_at = last.time
             self.call_later(super().on_event, last)
             await _caught_up(self)
 

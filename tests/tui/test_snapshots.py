@@ -59,6 +59,15 @@ TOURS = {
             "trial-failed": "escape k enter G",
         },
     ),
+    "review": (
+        "reviewed",
+        {
+            "review-queue": f"{CASES} {RUNS} {RUN} L <scores hidden>",
+            "review-reason": "F <Reason>",
+            "agreement": "escape A <Agrees with>",
+            "labels-import": "i <Label column>",
+        },
+    ),
     "history": (
         "finished",
         {
@@ -89,6 +98,17 @@ def finished(tmp_path_factory):
     folder = write_awkward(project_folder(tmp_path_factory)).root
     with time_machine.travel(START, tick=False), Workspace(folder, actor="tester", search=False) as workspace:
         run_suite(workspace)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def reviewed(tmp_path_factory):
+    folder = write_awkward(project_folder(tmp_path_factory)).root
+    with time_machine.travel(START, tick=False), Workspace(folder, actor="tester", search=False) as workspace:
+        run_suite(workspace)
+        keys = workspace.reviews.draw(1, 3, seed=1).keys
+        workspace.reviews.label(1, keys[0], "fail", "Too curt [/]")
+        workspace.reviews.label(1, keys[1], "pass")
     return folder
 
 

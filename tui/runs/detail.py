@@ -17,7 +17,7 @@ from evaltrail.tui.figures import duration
 from evaltrail.tui.literal import literal, one_line
 from evaltrail.tui.runs.conversations import Step, conversation_in, exchange_steps, steps
 from evaltrail.tui.runs.diff import word_diff
-from evaltrail.tui.runs.marks import marked, signs
+from evaltrail.tui.runs.marks import label_mark, marked, signs
 from evaltrail.tui.runs.progress import DOT
 from evaltrail.tui.runs.wording import about_exchange, exchange_of, other_inputs
 
@@ -33,10 +33,14 @@ class TrialPage:
     detail: TrialDetail
     limit: int = 4000
     """The most characters shown of one value. What is left out is counted."""
+    blind: bool = False
+    """It leaves out all that the evaluators said."""
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
         trial = self.detail.trial
         facts = [marked(trial.outcome, trial.outcome or "not scored yet"), Text(one_line(trial.target, 40))]
+        if self.blind:
+            facts[0] = Text("scores hidden until labelled", "dim")
         if trial.iteration > 1:
             facts.append(Text(f"iteration {trial.iteration}"))
         if trial.latency is not None:
@@ -46,9 +50,12 @@ class TrialPage:
         if self.detail.case.must_pass:
             facts.append(Text("must pass"))
         yield DOT.join(facts)
+        if label := trial.label:
+            by = Text.assemble(label_mark(label), (f" by {one_line(label.actor, 40)}", "dim"))
+            yield by.append(": ").append(self._value(label.reason)) if label.reason else by
         if self.detail.erasure:
             yield Text(self.detail.erasure, "italic")
-        if trial.reason:
+        if trial.reason and not self.blind:
             # The checks may be below the fold.
             yield Text(one_line(trial.reason, 2 * options.max_width - 12))
         sections = [(title, _first(rows)) for title, rows in self._sections()]
@@ -57,8 +64,8 @@ class TrialPage:
             if rows or title.plain not in ("Case", "Trace"):
                 yield Text()
                 yield title
-                for label, body in rows:
-                    yield from _beside(console, label, width, body, options.max_width)
+                for name, body in rows:
+                    yield from _beside(console, name, width, body, options.max_width)
 
     def is_cut(self) -> bool:
         """Whether a higher limit would show more."""
@@ -70,6 +77,7 @@ class TrialPage:
 
     def _sections(self) -> Iterator[tuple[Text, Iterable[_Row]]]:
         detail, trial = self.detail, self.detail.trial
+        checks = [] if self.blind else detail.checks
         yield Text("Case", "bold"), self._values(detail.case.values)
         if trial.error:
             yield marked("error", "The target erred"), [("", self._value(trial.error))]
@@ -77,13 +85,13 @@ class TrialPage:
             yield Text("Output", "bold"), self._values(trial.output)
         else:
             yield Text("Output", "bold"), self._values({"": trial.output})
-        for check in sorted(detail.checks, key=lambda check: check.outcome not in ("failed", "error")):
+        for check in sorted(checks, key=lambda check: check.outcome not in ("failed", "error")):
             title = marked(check.outcome, one_line(check.evaluator, 40))
             title.stylize("bold")
             yield title.append(f"  {check.kind}{', skipped' if check.skipped else ''}", "dim"), self._check(check)
         usage = [("usage", Text(spent(spending)))] if (spending := Spending.of(trial.usage)) else []
         yield Text("Trace", "bold"), [*usage, *self._trace(detail.trace)]
-        for check in detail.checks:
+        for check in checks:
             if calls := exchange_of(check):
                 title = Text(f"Exchange of {one_line(check.evaluator, 40)}", "bold")
                 about = [("", Text(words, "dim"))] if (words := about_exchange(check)) else []

@@ -2,7 +2,7 @@
 
 from rich.text import Text
 
-from evaltrail.engine import RunView
+from evaltrail.engine import Label, RunView
 from evaltrail.tui.figures import DASH, SYMBOLS, percent
 from evaltrail.tui.runs.wording import STYLES
 
@@ -19,6 +19,11 @@ def marked(outcome: str | None, words: str = "") -> Text:
     """No outcome means that the trial awaits its scores."""
     outcome = outcome or "pending"
     return Text.assemble((f"{SYMBOLS[outcome]} {words}".rstrip(), STYLES[outcome]))
+
+
+def label_mark(label: Label | None) -> Text:
+    """Unlike any outcome's, since it stands beside one."""
+    return Text.assemble((f"◆ labelled {label.verdict}", "magenta")) if label else Text()
 
 
 def status(run: RunView) -> Text:

@@ -12,7 +12,9 @@ from textual.timer import Timer
 from evaltrail.domain.evaluation import OUTCOMES, Outcome
 from evaltrail.domain.histogram import Histogram
 from evaltrail.engine import Ranking, Refused, RunView, TrialFilter, TrialKey, TrialView
-from evaltrail.tui.page import Page
+from evaltrail.tui.review.forms import LabelsForm
+from evaltrail.tui.review.labelling import LabellingPage, label_keys
+from evaltrail.tui.review.queue import open_queue
 from evaltrail.tui.runs.actions import add_to_output, rescore_run, resume_run, stop_run, view_suite
 from evaltrail.tui.runs.detail import TrialPage
 from evaltrail.tui.runs.export import ExportForm
@@ -29,13 +31,16 @@ _PACE = 0.4
 _LIMITS = (2_000, 10_000, 50_000)
 
 
-class RunScreen(Page):
+class RunScreen(LabellingPage):
     AUTO_FOCUS = "PagedTable"
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("o", "outcome", "outcome", tooltip="Show only the next outcome"),
         Binding("t", "target", "target", tooltip="Show only the next target"),
         Binding("m", "metrics", "metrics", tooltip="Show all metric tables, or return to the trials"),
         Binding("plus", "more", "more", tooltip="Show more of this trial's long values"),
+        Binding("L", "review", "review", tooltip="Label a random sample, one trial at a time"),
+        *label_keys(show=False),
+        Binding("i", "import", "import labels", show=False, tooltip="Import labels from a file"),
         Binding("x", "export", "export", tooltip="Write the run to a file"),
         Binding("a", "output", "add to output", show=False, tooltip="Add the run's trials to the suite's output"),
         Binding("s", "stop", "stop", tooltip="Stop the run"),
@@ -46,8 +51,7 @@ class RunScreen(Page):
     ]
 
     def __init__(self, run: RunView) -> None:
-        super().__init__()
-        self.run = run
+        super().__init__(run)
         self._only = TrialFilter()
         self._followed = 0.0
         self._due: Timer | None = None
@@ -60,6 +64,10 @@ class RunScreen(Page):
         self._rankings: Background[Ranking | None] = Background(self, self._show_summary)
         self._search: Background[tuple[TrialKey, ...]] = Background(self, self._browser.reload)
         self._found: tuple[TrialKey, ...] | None = None
+
+    @property
+    def trial(self) -> TrialView | None:
+        return None if self.focused is self._pane else self._browser.table.current
 
     def body(self) -> ComposeResult:
         yield self._pane
@@ -146,6 +154,7 @@ class RunScreen(Page):
         return trial_listing(workspace, run, self._only, self._found)
 
     def _preview(self, trial: TrialView) -> Preview:
+        self.sight.show(trial.key)
         return Preview(trial.case, self._page(trial))
 
     def _page(self, trial: TrialView) -> TrialPage:
@@ -192,6 +201,12 @@ class RunScreen(Page):
         else:
             self._more = {trial.key: step}
             self._browser.reload()
+
+    async def action_review(self) -> None:
+        await open_queue(self.app, self.run)
+
+    def action_import(self) -> None:
+        self.app.push_screen(LabelsForm(self.run))
 
     def action_view(self) -> None:
         view_suite(self.app, self.run)

@@ -7,8 +7,8 @@ from rich.text import Text
 from evaltrail.domain.values import as_text
 from evaltrail.engine import RunView, TrialFilter, TrialKey, TrialView, Workspace
 from evaltrail.tui.literal import one_line
-from evaltrail.tui.runs.marks import marked
-from evaltrail.tui.widgets.listing import Cell, Column, Listing
+from evaltrail.tui.runs.marks import label_mark, marked
+from evaltrail.tui.widgets.listing import Cell, Column, Listing, as_line
 
 
 def trial_listing(
@@ -25,6 +25,8 @@ def trial_listing(
 
     def cells(trial: TrialView) -> list[Cell]:
         said = trial.reason or Text(one_line(as_text(trial.output), 200), "dim")
+        if trial.label:
+            said = Text.assemble(label_mark(trial.label), "  ", as_line(said))
         name = Text.assemble(marked(trial.outcome), " ", one_line(trial.case, 40))
         return [name, *[trial.target] * several, *[str(trial.iteration)] * repeated, said]
 

@@ -1,0 +1,1 @@
+"""Reviewing a run: labels, the queue and the agreement."""

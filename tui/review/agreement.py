@@ -1,0 +1,121 @@
+"""Each evaluator against the labels: its matrix, its disagreements, and the corrected pass rate."""
+
+from typing import ClassVar, NamedTuple
+
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+
+from evaltrail.engine import Agreement, Disagreement, EvaluatorAgreement, RunView
+from evaltrail.engine.reviews import wording
+from evaltrail.tui.literal import literal, one_line
+from evaltrail.tui.page import Page
+from evaltrail.tui.review.forms import LabelsForm
+from evaltrail.tui.runs.detail import TrialPage
+from evaltrail.tui.runs.marks import label_mark, marked
+from evaltrail.tui.widgets.background import Background
+from evaltrail.tui.widgets.browser import TWO_PANES, Browser, Preview, PreviewPane
+from evaltrail.tui.widgets.listing import Cell, Column, Listing
+from evaltrail.tui.widgets.sheet import Sheet
+
+_COLUMNS = [Column("evaluator, and where it disagrees", least=20), Column("", least=30)]
+_NO_LABELS = "No trial has a label yet.\nOn the run's page, L reviews a random sample. i imports labels."
+
+
+class _Row(NamedTuple):
+    evaluator: EvaluatorAgreement
+    disagreement: Disagreement | None = None
+
+    def key(self) -> object:
+        return self.evaluator.name, self.disagreement and self.disagreement.trial.key
+
+
+def _matrix(found: EvaluatorAgreement) -> Text:
+    _, passes, fails = wording.MATRIX_HEADERS
+    lines = [Text(f"{'':8}{passes}  {fails}", "dim")]
+    for said, left, right in wording.matrix_rows(found):
+        lines.append(Text.assemble((f"{said:8}", "dim"), f"{left:>{len(passes)}}  {right:>{len(fails)}}"))
+    return Text("\n").join([*lines, Text(wording.about_evaluator(found))])
+
+
+class AgreementScreen(Page):
+    AUTO_FOCUS = "PagedTable"
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("i", "import", "import labels", tooltip="Import labels from a file"),
+        Binding("escape", "dismiss", "back", tooltip="Go back"),
+    ]
+
+    def __init__(self, run: RunView) -> None:
+        super().__init__()
+        self.run = run
+        self._agreement: Agreement | None = None
+        self._summary = Sheet()
+        self._pane = PreviewPane(self._summary, classes="pane", id="summary")
+        self._browser: Browser[_Row] = Browser(self._listing, self._preview, title="evaluators against labels")
+        self._read: Background[Agreement] = Background(self, self.reload)
+
+    def body(self) -> ComposeResult:
+        yield self._pane
+        yield self._browser
+
+    def on_mount(self) -> None:
+        self.set_crumbs([self.run.suite, f"run {self.run.run}", "agreement"])
+        self.watch(self, "focused", self._follow_focus, init=False)
+
+    def _follow_focus(self) -> None:
+        self._pane.display = self.focused is self._pane or not isinstance(self.focused, PreviewPane)
+
+    def on_resize(self) -> None:
+        self._show_summary()
+
+    def reload(self) -> None:
+        workspace, run = self.app.workspace, self.run.id
+        self._agreement = self._read.get(run, workspace.stamp(), lambda: workspace.reviews.agreement(run))
+        self._browser.reload()
+        self._show_summary()
+
+    def _show_summary(self) -> None:
+        if not (agreement := self._agreement):
+            return
+        lines, row = [], self._browser.table.current
+        # A narrow screen has no preview beside the list, so the matrix stands here.
+        if row and self.size.width < TWO_PANES:
+            self._pane.border_title = Text(one_line(wording.title(row.evaluator), 60))
+            lines.append(_matrix(row.evaluator))
+        else:
+            self._pane.border_title = "pass rate"
+        for rate in agreement.rates:
+            lines.append(Text.assemble((one_line(rate.target, 40), "bold"), "  ", wording.about_rate(rate)))
+        lines.append(literal(" ".join(wording.overview(agreement)), "dim"))
+        self._summary.update(Text("\n").join(lines))
+
+    def _listing(self, text: str) -> Listing[_Row]:
+        rows, agreement = [], self._agreement
+        if agreement and agreement.labelled:
+            # With one evaluator, the outcome would repeat it.
+            for found in [agreement.outcome] * (len(agreement.evaluators) != 1) + agreement.evaluators:
+                rows += [_Row(found), *(_Row(found, each) for each in found.disagreements)]
+        if text:
+            rows = [row for row in rows if text.casefold() in " ".join(map(str, self._cells(row))).casefold()]
+        return Listing.of(rows, _COLUMNS, self._cells, _Row.key, _NO_LABELS if agreement else "Reading…")
+
+    def _cells(self, row: _Row) -> list[Cell]:
+        if not row.disagreement:
+            return [Text(one_line(wording.title(row.evaluator), 40), "bold"), wording.about_evaluator(row.evaluator)]
+        trial, said = row.disagreement.trial, row.disagreement.said
+        where = [trial.case, *[trial.target] * (len(self.run.targets) > 1)]
+        where += [f"#{trial.iteration}"] * (self.run.iterations > 1)
+        verdicts = Text.assemble(marked(said, said), ", ", label_mark(trial.label))
+        if trial.label and trial.label.reason:
+            verdicts.append(f": {one_line(trial.label.reason, 120)}")
+        return ["  " + " · ".join(one_line(part, 30) for part in where), verdicts]
+
+    def _preview(self, row: _Row) -> Preview:
+        self._show_summary()
+        if not row.disagreement:
+            return Preview(wording.title(row.evaluator), _matrix(row.evaluator))
+        trial = row.disagreement.trial
+        return Preview(trial.case, TrialPage(self.app.workspace.trials.get(self.run.id, trial.key)))
+
+    def action_import(self) -> None:
+        self.app.push_screen(LabelsForm(self.run))

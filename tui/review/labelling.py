@@ -1,0 +1,100 @@
+"""The keys that label a trial, on a run's page and in the queue alike."""
+
+from functools import partial
+
+from textual.binding import Binding
+
+from evaltrail.domain.events.reviews import Verdict
+from evaltrail.engine import RunView, TrialView
+from evaltrail.tui.page import Page
+from evaltrail.tui.review.agreement import AgreementScreen
+from evaltrail.tui.review.forms import ReasonForm
+from evaltrail.tui.review.sight import Sight
+
+TOO_QUICK = "Not labelled: that key came before this trial could be read."
+
+
+def label_keys(*, show: bool) -> list[Binding]:
+    return [
+        Binding("p", "label('pass')", "pass", show=show, tooltip="Label the trial: pass"),
+        Binding("f", "label('fail')", "fail", show=show, tooltip="Label the trial: fail"),
+        Binding("P", "reason('pass')", "pass, why", show=False, tooltip="Label the trial: pass, with a reason"),
+        Binding("F", "reason('fail')", "fail, why", show=show, tooltip="Label the trial: fail, with a reason"),
+        Binding("d", "label(None)", "unlabel", show=False, tooltip="Remove the trial's label"),
+        Binding("A", "agreement", "agreement", show=False, tooltip="Show how the evaluators agree with the labels"),
+    ]
+
+
+class LabellingPage(Page):
+    """A subclass gives `trial`, and tells `sight` which trial it shows."""
+
+    def __init__(self, run: RunView) -> None:
+        super().__init__()
+        self.run = run
+        self.sight = Sight(self)
+        self.unsaved = 0
+        self._warned = False
+
+    @property
+    def trial(self) -> TrialView | None:
+        raise NotImplementedError
+
+    def labelled(self, trial: TrialView, verdict: Verdict | None) -> None:
+        """Called at once. The label may still be on its way to the log."""
+
+    def not_saved(self, trial: TrialView) -> None:
+        """Called after the error is shown."""
+
+    def too_quick(self) -> None:
+        if not self._warned:  # a key that is held down would fill the screen
+            self._warned = True
+            self.notify(TOO_QUICK, severity="warning", timeout=2)
+            self.set_timer(2, partial(setattr, self, "_warned", False))
+
+    def _to_label(self) -> TrialView | None:
+        if self.app.in_past:
+            self.app.action_refuse_in_past()
+        elif not (trial := self.trial):
+            self.notify("There is no trial here to label.", severity="warning")
+        elif trial.error:
+            self.notify("The target erred on this trial, so there is no output to label.", severity="warning")
+        else:
+            return trial
+        return None
+
+    def action_label(self, verdict: Verdict | None) -> None:
+        if not (trial := self._to_label()):
+            return
+        if not self.sight.admits(trial.key):
+            self.too_quick()
+            return
+        if not (verdict or trial.label or self.unsaved):
+            self.notify("This trial has no label.", severity="warning")
+            return
+        app, reviews, run = self.app, self.app.workspace.reviews, self.run.id
+
+        def write() -> None:
+            if verdict:
+                reviews.label(run, trial.key, verdict)
+            else:
+                reviews.unlabel(run, trial.key)
+
+        def ended(error: Exception | None) -> None:
+            self.unsaved -= 1
+            if error:
+                app.notify(f"The label of {trial.case[:60]} was not saved. {error}", severity="error", timeout=20)
+                if self in app.screen_stack:
+                    self.not_saved(trial)
+
+        self.unsaved += 1
+        app.write(write, ended, ended, in_order=True)
+        self.labelled(trial, verdict)
+
+    def action_reason(self, verdict: Verdict) -> None:
+        """The form opens however early the key came: otherwise the reason's letters would be taken for keys."""
+        if trial := self._to_label():
+            form = ReasonForm(self.run, trial, verdict, partial(self.sight.admits, trial.key))
+            self.app.push_screen(form, lambda saved: self.labelled(trial, verdict) if saved else None)
+
+    def action_agreement(self) -> None:
+        self.app.push_screen(AgreementScreen(self.run))

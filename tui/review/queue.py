@@ -1,0 +1,174 @@
+"""The review queue: a random sample, one trial at a time, with the evaluators' verdict hidden until it is labelled."""
+
+from __future__ import annotations
+
+import asyncio
+from typing import TYPE_CHECKING, ClassVar
+
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.widgets import Static
+
+from evaltrail.domain.events.reviews import Verdict
+from evaltrail.engine import Queue, Refused, RunView, TrialKey, TrialView
+from evaltrail.engine.reviews import wording
+from evaltrail.tui.literal import one_line
+from evaltrail.tui.review.forms import SampleForm
+from evaltrail.tui.review.labelling import TOO_QUICK, LabellingPage, label_keys
+from evaltrail.tui.runs.detail import TrialPage
+from evaltrail.tui.widgets.background import Background
+from evaltrail.tui.widgets.browser import PreviewPane
+from evaltrail.tui.widgets.sheet import Sheet
+
+if TYPE_CHECKING:
+    from evaltrail.tui.app import EvaltrailApp
+
+_BAR = 16
+# A verdict is on the whole output, so far more is shown than in a preview.
+_LIMIT = 50_000
+
+
+class QueueScreen(LabellingPage):
+    AUTO_FOCUS = "PreviewPane"
+    BINDINGS: ClassVar[list[BindingType]] = [
+        *label_keys(show=True),
+        Binding("left_square_bracket", "step(-1)", "previous", tooltip="Go back a trial, to see or correct its label"),
+        Binding("right_square_bracket", "step(1)", "next", tooltip="Go on without a label"),
+        Binding("a", "enlarge", "enlarge", show=False, tooltip="Add cases to the sample"),
+        Binding("escape", "dismiss", "leave", tooltip="Leave the queue. It can be taken up again"),
+    ]
+
+    def __init__(self, run: RunView, queue: Queue) -> None:
+        super().__init__(run)
+        self._queue, self._waiting = queue, set(queue.waiting)
+        self._key = next(iter(queue.waiting), None)
+        """None is the place after the last trial."""
+        self._trial: TrialView | None = None
+        self._note = Text()
+        self._shown: object = None
+        self._progress, self._sheet = Static(id="review-progress"), Sheet()
+        self._pane = PreviewPane(self._sheet, classes="pane")
+        self._read: Background[tuple[object, Queue | None]] = Background(self, self.reload)
+
+    @property
+    def trial(self) -> TrialView | None:
+        return self._trial
+
+    def body(self) -> ComposeResult:
+        yield self._progress
+        yield self._pane
+
+    def on_mount(self) -> None:
+        self.set_crumbs([self.run.suite, f"run {self.run.run}", "review"])
+
+    def reload(self) -> None:
+        edition, reviews = self.app.edition(), self.app.workspace.reviews
+        read_at, queue = self._read.get(self.run.id, edition, lambda: (edition, reviews.queue(self.run.id))) or (
+            0,
+            None,
+        )
+        # An older reading would ask again for the labels given since.
+        if queue and read_at == edition and not self.unsaved:
+            self._queue, self._waiting = queue, set(queue.waiting)
+            if self._key and self._key not in queue.keys:
+                self._key = next(iter(queue.waiting), None)
+        self._show()
+
+    def _show(self) -> None:
+        key, keys = self._key, self._queue.keys
+        self._show_progress()
+        if (shown := (key, self.app.edition(), len(self._waiting))) == self._shown:
+            return
+        self._shown, self._trial = shown, None
+        if key is None:
+            self._pane.border_title, self._pane.border_subtitle = "the end of the queue", ""
+            self._sheet.update(self._ending())
+        else:
+            try:
+                detail = self.app.workspace.trials.get(self.run.id, key)
+            except Refused:  # the run was deleted, which its own page says
+                if self.is_active:
+                    self.app.pop_screen()
+                return
+            self._trial = detail.trial
+            self._pane.border_title = Text(one_line(detail.trial.case, 200))
+            self._pane.border_subtitle = f"{keys.index(key) + 1:,} of {len(keys):,}"
+            self._sheet.update(TrialPage(detail, _LIMIT, blind=not detail.trial.label))
+        self.sight.show(key)
+
+    def _show_progress(self) -> None:
+        total = len(self._queue.keys)
+        done = total - len(self._waiting)
+        filled = _BAR * done // max(total, 1)
+        line = Text.assemble(("█" * filled, "cyan"), ("░" * (_BAR - filled), "dim"), f" {done:,} of {total:,} labelled")
+        self._progress.update(Text("\n").join([line, self._note]))
+
+    def _ending(self) -> Text:
+        if self._waiting:
+            head, keys = f"Still to label: {len(self._waiting):,}.", "] goes to the first of them."
+        elif self._queue.keys:
+            head, keys = "The whole sample is labelled.", "A shows the agreement and the corrected pass rate."
+        else:
+            head, keys = "No trial of the sample has an output to label.", ""
+        about = f"The sample is {wording.about_sample(self._queue.sample)}."
+        return Text.assemble("\n", (head, "bold"), f"\n{keys}\n[ goes back, and a adds cases.\n\n", (about, "dim"))
+
+    def _go(self, key: TrialKey | None, note: Text | None = None) -> None:
+        self._key, self._note = key, note or Text()
+        self._show()
+        self._pane.scroll_home(animate=False)
+
+    def _next_waiting(self, after: int) -> TrialKey | None:
+        return next((key for key in self._queue.keys[after + 1 :] if key in self._waiting), None)
+
+    def labelled(self, trial: TrialView, verdict: Verdict | None) -> None:
+        if verdict is None:
+            self._waiting.add(trial.key)
+            self._go(trial.key, Text("The label is removed.", "dim"))
+        elif trial.key in self._queue.keys:
+            self._waiting.discard(trial.key)
+            note = Text(f"Labelled {one_line(trial.case, 36)} {verdict}. [ goes back.", "dim")
+            self._go(self._next_waiting(self._queue.keys.index(trial.key)), note)
+
+    def not_saved(self, trial: TrialView) -> None:
+        if not trial.label:
+            self._waiting.add(trial.key)
+        self._go(trial.key, Text("✗ The label of this trial was not saved.", "red"))
+
+    def too_quick(self) -> None:
+        self._note = Text(f"! {TOO_QUICK}", "yellow")
+        self._show_progress()
+
+    def action_step(self, by: int) -> None:
+        keys = self._queue.keys
+        place = (len(keys) if self._key is None else keys.index(self._key)) + by
+        if place < 0:
+            self.notify("This is the start of the queue.", severity="warning")
+        elif place > len(keys):
+            self._go(self._next_waiting(-1))
+        else:
+            self._go(keys[place] if place < len(keys) else None)
+
+    def action_enlarge(self) -> None:
+        def drawn(queue: Queue | None) -> None:
+            if queue:
+                self._queue, self._waiting = queue, set(queue.waiting)
+                self._go(self._next_waiting(-1))
+
+        self.app.push_screen(SampleForm(self.run, self._queue.sample), drawn)
+
+
+async def open_queue(app: EvaltrailApp, run: RunView) -> None:
+    """At the first trial that has no label. A run without a sample is asked for one."""
+
+    def show(queue: Queue | None) -> None:
+        if queue:
+            app.push_screen(QueueScreen(run, queue))
+
+    if queue := await asyncio.wrap_future(app.in_order.submit(app.workspace.reviews.queue, run.id)):
+        show(queue)
+    elif run.status != "completed":
+        app.notify(f"Run {run.run} is not complete, so it has no sample to give.", severity="warning")
+    else:
+        app.push_screen(SampleForm(run), show)
