@@ -7,6 +7,7 @@ from evaltrail.domain.baselines import BaselineVerdict
 from evaltrail.domain.events import suites
 from evaltrail.domain.events.base import Event, OperationStarted
 from evaltrail.domain.events.cases import CaseAdded, CaseRedacted
+from evaltrail.domain.events.reviews import TrialLabelled
 from evaltrail.domain.events.runs import (
     RunCopied,
     RunEnded,
@@ -155,6 +156,7 @@ class Contents:
         """Of a type that it doesn't know, it asks only what all of a trial's events share."""
         run, trial = self.run, self._trial
         _need(event.run == run.stream, "is of another run")
+        _need(not isinstance(event, TrialLabelled), "is a label, which no bundle holds")
         if isinstance(event, TrialExecuted):
             chosen = event.target in run.targets and 0 < event.iteration <= run.iterations
             _need(chosen and self.places.get(event.case) == event.place, "is of no trial of this run")

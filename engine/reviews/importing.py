@@ -1,5 +1,6 @@
 """`review import`: a table's labels, all of them or none."""
 
+import os
 import re
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
@@ -20,10 +21,13 @@ from evaltrail.engine.reviews.views import LabelImport
 from evaltrail.engine.running.references import RunRef, find_run
 from evaltrail.engine.specs import TableSpec
 from evaltrail.engine.tables.formats.base import Reading
+from evaltrail.engine.tables.formats.workbook import sheet_names, value_beside
 from evaltrail.engine.tables.spool import Row
 from evaltrail.engine.tables.table import LoadedTable, spelt
 from evaltrail.eventstore.log import Log
 from evaltrail.eventstore.queries import runs, suites, trials
+
+_OWN_RUN = "Import it into the run that it was exported from. Rescorings share that run's labels."
 
 
 @dataclass(frozen=True)
@@ -47,11 +51,13 @@ def import_labels(
     message: str | None,
 ) -> LabelImport:
     """`columns` are those of the labels and of the reasons, where the user named them."""
-    actor = project.actor
+    actor, of_workbook = project.actor, _run_of_workbook(project.here / file)
+    if of_workbook and not settings.get("sheet"):
+        settings = {**settings, "sheet": "Trials"}
     with LoadedTable(TableSpec.parse({"path": file, **settings}), project.here, project.environ()) as table:
         if not table.lines:
             raise Refused(f"{file} has no rows.", "Check that it is the right file.", field="path")
-        started = _run_of(project.log, table, run)
+        started = _run_of(project.log, table, run, of_workbook)
         sheet = _Sheet(project.log, table, started, *columns)
         entries = sheet.entries()
     with project.writing(keep=not dry_run) as log:
@@ -74,11 +80,21 @@ def import_labels(
     )
 
 
-def _run_of(log: Log, table: LoadedTable, asked: RunRef | None) -> RunStarted:
+def _run_of_workbook(file: Path) -> str | None:
+    """An exported workbook has its run's id on another sheet than the trials."""
+    if file.suffix.lower() != ".xlsx" or not os.path.isfile(file) or not {"Summary", "Trials"} <= {*sheet_names(file)}:
+        return None
+    return value_beside(file, "Summary", "Run id")
+
+
+def _run_of(log: Log, table: LoadedTable, asked: RunRef | None, of_workbook: str | None) -> RunStarted:
     """An export says which run it is of. Nothing else is guessed, since a label is about one output."""
     if asked is not None:
-        return find_run(log, asked).started
-    ids = {_cell(row, RUN_ID) for row in table.rows.every()} - {""}
+        started = find_run(log, asked).started
+        if of_workbook not in (None, started.stream):
+            raise Refused(f"{table.shown} is not of run {started.number}.", _OWN_RUN, field="run")
+        return started
+    ids = {of_workbook} if of_workbook else {_cell(row, RUN_ID) for row in table.rows.every()} - {""}
     if len(ids) != 1:
         what = "has rows of several runs" if ids else "doesn't say which run its labels are for"
         raise Refused(f"{table.shown} {what}.", "Give the run, as in --run 3 or --run latest.", field="run")
@@ -141,8 +157,7 @@ class _Sheet:
 
     def _trial(self, row: Row, case: str) -> tuple[str, int, int]:
         if _cell(row, RUN_ID) not in ("", self._run.stream):
-            hint = "Import it into the run that it was exported from. Rescorings share that run's labels."
-            raise Refused(f"The row is not of run {self._run.number}.", hint)
+            raise Refused(f"The row is not of run {self._run.number}.", _OWN_RUN)
         whole = re.fullmatch(r"([0-9]{1,9})(\.0+)?", iteration := _cell(row, self._iteration))
         if iteration and not whole:
             raise Refused(f"{quoted(iteration)} is not an iteration.", "Write a whole number.")

@@ -50,10 +50,14 @@ def histories(log: Log, ids: Collection[str]) -> dict[str, list[CaseEvent]]:
 
 
 def only_about(log: Log, ids: Collection[str]) -> dict[int, int]:
-    """The operations with a message that changed nothing but these cases, by the message's position."""
+    """The operations with a message that changed or labelled nothing but these cases, by the message's position."""
     query = """select first, number from operations cross join events on position = first
         where content is not null and run is null and (number, last - first) in (
-            select operation, count(*) from events where stream in (select value from json_each(?)) group by 1)"""
+            select operation, count(*) from events where stream in (select value from json_each(?1)) group by 1)
+        union select first, number from operations cross join events on position = first
+        where content is not null and number in (
+            select labels.operation from labels cross join events using (position) group by 1
+            having min(json_extract(permanent, '$.case') in (select value from json_each(?1))))"""
     return dict(log.rows(query, dumps(list(ids))))
 
 

@@ -34,6 +34,13 @@ def sheet_names(file: Path) -> list[str]:
         raise unreadable(file.name, error) from None
 
 
+def value_beside(file: Path, sheet: str, label: str) -> str | None:
+    """The cell to the right of a label in a sheet's first column."""
+    with _opened(file, file.name) as (archive, workbook):
+        rows = () if archive.survey(sheet, 0).faults else workbook.get_sheet_by_name(sheet).iter_rows()
+        return next((str(row[1]) for row in rows if len(row) > 1 and row[0] == label), None)
+
+
 def _read(reading: Reading) -> Iterator[Record]:
     reading.unit = "row"
     with _opened(reading.file, reading.shown) as (archive, workbook):
