@@ -65,10 +65,10 @@ def mean_shift(differences: Sequence[float]) -> Shift:
         return Shift(None, None, None, 1.0)
     mean = math.fsum(differences) / count
     spread = math.dist(differences, [mean] * count) / math.sqrt(max(count - 1, 1))
-    low, high = student(mean, spread * spread, count) or (None, None)
     if spread <= abs(mean) * 1e-9:
-        # Every case moved alike, which would make t infinite even for two cases. Only their signs are evidence.
-        return Shift(mean, low, high, mcnemar(count, 0) if mean else 1.0)
+        # Every case moved alike, which would give even two cases an interval of no width. Only the signs are evidence.
+        return Shift(mean, None, None, mcnemar(count, 0) if mean else 1.0)
+    low, high = student(mean, spread * spread, count) or (None, None)
     return Shift(mean, low, high, t_beyond(mean / spread * math.sqrt(count), count - 1))
 
 
