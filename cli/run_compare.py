@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from evaltrail.cli.options import AsJson, open_workspace
-from evaltrail.cli.printing import print_json, say
+from evaltrail.cli.printing import print_json, say, warn
 
 _SIDE = "RUN[:TARGET]"
 _LISTED_CASES = 5
@@ -25,6 +25,10 @@ def compare(
             help="List N cases of each kind; 0 is all. Default: 5, or none in JSON.",
         ),
     ] = None,
+    file: Annotated[
+        str | None,
+        typer.Option("-o", "--output", metavar="FILE", help="Write it, with its explanation, to a .md or .html file."),
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Say whether two runs, or two targets, really differ.
@@ -35,9 +39,15 @@ def compare(
     from evaltrail.cli.comparison_text import comparison_json, print_comparison
 
     workspace = open_workspace(ctx)
-    comparisons = workspace.runs.compare(first, second)
+    written = None if file is None else workspace.runs.export_comparison(first, second, file)
+    comparisons = written.comparisons if written else workspace.runs.compare(first, second)
+    for warning in written.warnings if written else ():
+        warn(warning)
     if as_json:
         print_json([comparison_json(workspace, each, limit) for each in comparisons])
+        return
+    if written:
+        say(f"The comparison is written to {file} as {written.format}.")
         return
     for place, comparison in enumerate(comparisons):
         if place:

@@ -8,16 +8,18 @@ from evaltrail.cli.options import AsJson, open_workspace
 from evaltrail.cli.printing import print_json, say, warn
 
 _FILE = "Its ending chooses the format: .xlsx, .csv, .jsonl, .xml (JUnit), .md, .html or .evaltrail (a bundle)."
+_BASELINE = "In .md and .html, compare it with this run. Default: the run's own baseline, if it has one."
 
 
 def export(
     ctx: typer.Context,
     file: Annotated[str, typer.Option("-o", "--output", metavar="FILE", help=_FILE)],
     run: Annotated[str, typer.Argument(metavar="[RUN]", help="A number, latest or SUITE@latest.")] = "latest",
+    baseline: Annotated[str | None, typer.Option("--baseline", metavar="RUN", help=_BASELINE)] = None,
     as_json: AsJson = False,
 ) -> None:
     """Write a run's results to a file, for colleagues or CI."""
-    done = open_workspace(ctx).runs.export(run, file)
+    done = open_workspace(ctx).runs.export(run, file, baseline=baseline)
     for warning in done.warnings:
         warn(warning)
     if as_json:

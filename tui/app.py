@@ -16,7 +16,7 @@ from textual.reactive import var
 from textual.screen import Screen
 from textual.worker import WorkerFailed
 
-from evaltrail.engine import Edit, EvaltrailError, Refused, Workspace
+from evaltrail.engine import Edit, EvaltrailError, Refused, RunView, Workspace
 from evaltrail.tui.guarded import Guarded
 from evaltrail.tui.help import HelpScreen, shortcuts
 from evaltrail.tui.history.upkeep import COMMANDS
@@ -127,6 +127,14 @@ class EvaltrailApp(Guarded, KeysInOrder):
         while not isinstance(screen := self.screen, SuiteScreen):
             await self.pop_screen()
         await screen.show_operation(number)
+
+    async def compare_run(self, run: RunView) -> None:
+        """In the suite that is open, or else in the run's own."""
+        if not any(isinstance(screen, SuiteScreen) for screen in self.screen_stack):
+            await self.push_screen(SuiteScreen(self.workspace.suites.get(run.suite)))
+        while not isinstance(screen := self.screen, SuiteScreen):
+            await self.pop_screen()
+        await screen.compare_run(run)
 
     def write(
         self,

@@ -1,5 +1,6 @@
 """A comparison's cases, sorted by what became of them, and read a page at a time."""
 
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Literal, TypeAlias, get_args
@@ -10,7 +11,7 @@ from evaltrail.engine.comparing.pairing import Outcomes, Pairing, Results, share
 from evaltrail.engine.comparing.sides import Side
 from evaltrail.engine.running.trial_view import TrialView, trial_viewer
 from evaltrail.eventstore.log import Log
-from evaltrail.eventstore.queries import trials
+from evaltrail.eventstore.queries import comparing, trials
 from evaltrail.eventstore.queries.trials import TrialKey
 
 CaseChange: TypeAlias = Literal[
@@ -79,6 +80,25 @@ class CaseListing:
     def page(self, log: Log, offset: int, limit: int, only: CaseChange | None = None) -> tuple[ComparedCase, ...]:
         with log.reading():
             return tuple(self._case(log, *pair) for pair in self._chosen(only)[offset : offset + limit])
+
+    def at(self, log: Log, places: Sequence[int]) -> tuple[ComparedCase, ...]:
+        """By their places in the whole list."""
+        with log.reading():
+            return tuple(self._case(log, *self._all[place]) for place in places)
+
+    def find(self, log: Log, text: str, among: Collection[str] | None) -> list[int]:
+        """The places of the cases whose name holds `text`, or whose change it names. `among` are names."""
+        olds, news = (comparing.case_names(log, side.run) for side in self.sides)
+        first, second, text = self.pairing.first.ids, self.pairing.second.ids, text.casefold()
+        changed = {pair for change, group in self._groups.items() if change == text for pair in group}
+        places = []
+        for place, (a, b) in enumerate(self._all):
+            old, new = "" if a is None else olds.get(first[a], ""), "" if b is None else news.get(second[b], "")
+            if (among is None or old in among or new in among) and (
+                text in (new or old).casefold() or (a, b) in changed
+            ):
+                places.append(place)
+        return places
 
     def _case(self, log: Log, a: int | None, b: int | None) -> ComparedCase:
         olds = () if a is None else self.pairing.first.outcomes[a]

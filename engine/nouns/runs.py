@@ -5,7 +5,7 @@ from __future__ import annotations
 import builtins
 import os
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Sequence
 from datetime import datetime
 from os import PathLike
 from typing import TYPE_CHECKING
@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from evaltrail.engine.comparing.changes import CaseChange, ComparedCase
     from evaltrail.engine.comparing.comparison import Comparison
     from evaltrail.engine.comparing.sides import SideRef
+    from evaltrail.engine.reports.comparison_file import ComparisonExport
     from evaltrail.engine.running.estimate import Estimate
 
 _STOP_PATIENCE = 15
@@ -153,12 +154,32 @@ class Runs:
 
         return explain(self._project, first, second)
 
-    def export(self, run: RunRef, file: str | PathLike[str], *, replace: bool = True) -> Export:
+    def find_compared(
+        self, comparison: Comparison, text: str = "", among: Collection[str] | None = None
+    ) -> builtins.list[int]:
+        """The places of the cases whose name holds `text`, or whose change it names. `among` are case names."""
+        return comparison.cases.find(self._project.log, text, among)
+
+    def compared_at(self, comparison: Comparison, places: Sequence[int]) -> tuple[ComparedCase, ...]:
+        return comparison.cases.at(self._project.log, places)
+
+    def export_comparison(
+        self, first: SideRef, second: SideRef, file: str | PathLike[str], *, replace: bool = True
+    ) -> ComparisonExport:
+        """Write what `compare` and `explain` find to a Markdown or HTML file, as `export` writes a run."""
+        from evaltrail.engine.reports.comparison_file import export_comparison
+
+        return export_comparison(self._project, first, second, os.fspath(file), replace)
+
+    def export(
+        self, run: RunRef, file: str | PathLike[str], *, replace: bool = True, baseline: RunRef | None = None
+    ) -> Export:
         """Write a run to a file, in the format of its ending. If that fails, an existing file stays as it was.
 
-        Without `replace`, an existing file raises `FileExistsError`.
+        Without `replace`, an existing file raises `FileExistsError`. Markdown and HTML compare the run with
+        `baseline`, or else with its own.
         """
-        return export_run(self._project, run, os.fspath(file), replace)
+        return export_run(self._project, run, os.fspath(file), replace, baseline)
 
     def import_bundle(self, file: str | PathLike[str], *, message: str | None = None) -> Import:
         """Verify a `.evaltrail` file and add its run, unless that is here already. No suite changes."""

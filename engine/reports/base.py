@@ -37,6 +37,8 @@ class Report:
     """The summary, with the run's `data_files`."""
     suite: Suite
     """As the run pinned it."""
+    baseline: RunRef | None = None
+    """What to compare it with, in place of its own baseline."""
 
     def entries(self, target: str | None = None, outcomes: tuple[Outcome, ...] = ()) -> Iterator[Entry]:
         """The executed trials in the cases' order, read as they are asked for. Each call starts afresh."""
@@ -64,7 +66,7 @@ class Report:
 
 
 @contextmanager
-def reporting(project: Project, run: RunRef) -> Iterator[Report]:
+def reporting(project: Project, run: RunRef, baseline: RunRef | None = None) -> Iterator[Report]:
     """One read transaction, so the summary and every pass over the trials agree while the run goes on.
 
     This thread can't write to the log meanwhile.
@@ -78,4 +80,4 @@ def reporting(project: Project, run: RunRef) -> Iterator[Report]:
         view, started = view_run(project, record), record.started
         if going and record.ended is None:
             view = replace(view, status="running")
-        yield Report(project, started, view, suites.of_run(log, started))
+        yield Report(project, started, view, suites.of_run(log, started), baseline)

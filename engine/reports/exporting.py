@@ -14,7 +14,7 @@ from evaltrail.domain.suite import Suite
 from evaltrail.engine.locations import replacing, writable_place
 from evaltrail.engine.project import Project
 from evaltrail.engine.reports.base import reporting
-from evaltrail.engine.reports.registry import format_of
+from evaltrail.engine.reports.registry import COMPARING, format_of
 from evaltrail.engine.running.references import RunRef
 from evaltrail.eventstore.queries import suites
 
@@ -31,11 +31,13 @@ class Export:
         return asdict(self)
 
 
-def export_run(project: Project, run: RunRef, named: str, replace: bool) -> Export:
+def export_run(project: Project, run: RunRef, named: str, replace: bool, baseline: RunRef | None = None) -> Export:
     file = place_of(project, named)
-    with reporting(project, run) as report:
+    with reporting(project, run, baseline) as report:
         refuse_own_files(project, report.suite, suites.existing(project.log, report.suite.id), file)
         format = format_of(file)
+        if baseline is not None and format not in COMPARING:
+            raise Refused(f"{format.name} has no place for a comparison with a baseline.", "Export to .md or .html.")
         if not replace and os.path.isfile(file):
             raise FileExistsError(file)
         with replacing(file) as draft:

@@ -1,17 +1,18 @@
 """Markdown that fits in a comment on a pull request."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain, islice, zip_longest
 from pathlib import Path
-from typing import NamedTuple
 
 from evaltrail.domain.figures import DASH, interval, metric_figures, percent
 from evaltrail.domain.wording import counted, listed
 from evaltrail.engine.comparing.ranking_table import FIGURES, ranking_columns, ranking_note
 from evaltrail.engine.comparing.ranks import rank_run
 from evaltrail.engine.reports.base import Entry, Report
-from evaltrail.engine.reports.markdown_text import code, folded, html_code, table, with_code
+from evaltrail.engine.reports.compared import Compared, against_baseline
+from evaltrail.engine.reports.markdown_comparison import comparison_blocks
+from evaltrail.engine.reports.markdown_text import Block, code, folded, html_code, table, with_code
 from evaltrail.engine.reports.wording import account, baseline_notes, excerpt, facts, gate_of, trial_name, verdict_on
 
 ROOM = 60_000
@@ -23,18 +24,18 @@ _MARKS = {"passed": "✅", "failed": "❌", "error": "⚠️", "unscored": "➖"
 _GATES = {True: "✅ holds", False: "❌ fails", None: DASH}
 
 
-class Block(NamedTuple):
-    """Shown whole or not at all. One without text stands for things that are left out from the start."""
-
-    text: str
-    noun: str = ""
-    """What the closing note calls it, if it is left out."""
-    times: int = 1
-
-
 def write(report: Report, file: Path) -> str | None:
+    blocks = chain.from_iterable(section(report) for section in SECTIONS)
+    return _fit(blocks, file, f"`evaltrail run export {report.run.run} -o run.html` shows more.")
+
+
+def write_comparison(found: Sequence[Compared], file: Path) -> str | None:
+    return _fit(comparison_blocks(found, 2), file, "`evaltrail run compare` shows more with `-o FILE.html`.")
+
+
+def _fit(blocks: Iterable[Block], file: Path, more: str) -> str | None:
     shown, left_out, room = [], Counter[str](), ROOM
-    for block in chain.from_iterable(section(report) for section in SECTIONS):
+    for block in blocks:
         if block.text and (size := len(block.text.encode()) + 2) <= room:
             shown.append(block.text)
             room -= size
@@ -43,7 +44,7 @@ def write(report: Report, file: Path) -> str | None:
     note = None
     if left_out:
         note = f"Left out to fit a comment: {listed([counted(count, noun) for noun, count in left_out.items()])}."
-        shown.append(f"_{note}_ `evaltrail run export {report.run.run} -o run.html` shows more.")
+        shown.append(f"_{note}_ {more}")
     file.write_text("\n\n".join(shown) + "\n", "utf-8")
     return note
 
@@ -87,6 +88,10 @@ def _ranking(report: Report) -> Iterator[Block]:
     yield Block("\n\n".join([title, rows, ranking_note(ranking)]), "ranking")
 
 
+def _comparisons(report: Report) -> Iterator[Block]:
+    return comparison_blocks(against_baseline(report), 3)
+
+
 def _metrics(report: Report) -> Iterator[Block]:
     headings = ["Metric", "Mean", "95% interval", "Objective", "Scored", "Erred", "Skipped"]
     for target in report.run.targets:
@@ -126,5 +131,12 @@ def _failures(report: Report) -> Iterator[Block]:
     yield Block("", noun, total - len(first))
 
 
-SECTIONS: tuple[Callable[[Report], Iterator[Block]], ...] = (_verdict, _targets, _ranking, _metrics, _failures)
+SECTIONS: tuple[Callable[[Report], Iterator[Block]], ...] = (
+    _verdict,
+    _targets,
+    _ranking,
+    _comparisons,
+    _metrics,
+    _failures,
+)
 """In the order of the page, which is also that of their claim to its room."""

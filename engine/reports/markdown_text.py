@@ -4,11 +4,21 @@ import html
 import re
 from collections.abc import Collection, Iterable, Sequence
 from textwrap import indent
+from typing import NamedTuple
 
 from evaltrail.engine.reports.wording import line
 
 # GitHub takes at most 80 backticks for a delimiter, and a span needs one more than it holds in a row.
 _LONG_RUN = re.compile("`{40,}")
+
+
+class Block(NamedTuple):
+    """Shown whole or not at all. One without text stands for things that are left out from the start."""
+
+    text: str
+    noun: str = ""
+    """What the closing note calls it, if it is left out."""
+    times: int = 1
 
 
 def code(text: str, limit: int = 200) -> str:

@@ -40,6 +40,8 @@ FORMATS = (
     ReportFormat("JUnit XML", (".xml",), "test results for CI", "junit:write"),
     ReportFormat("Bundle", (".evaltrail",), "the whole run, to import into another project", "bundle:write"),
 )
+COMPARING = tuple(format for format in FORMATS if format.name in ("HTML", "Markdown"))
+"""Those that can hold a comparison."""
 
 
 def format_of(file: Path) -> ReportFormat:

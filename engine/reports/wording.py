@@ -5,7 +5,9 @@ from typing import NamedTuple
 
 from evaltrail.domain.controls import visible
 from evaltrail.domain.evaluation import Outcome
-from evaltrail.domain.figures import spending_of
+from evaltrail.domain.explaining.explanation import Explanation
+from evaltrail.domain.explaining.wording import points, sentence
+from evaltrail.domain.figures import percent, spending_of
 from evaltrail.domain.summary import TargetSummary
 from evaltrail.domain.values import Value, as_text
 from evaltrail.domain.wording import counted
@@ -50,9 +52,21 @@ def baseline_notes(run: RunView) -> Iterator[tuple[str, str]]:
             yield name, words
 
 
+def utc_time(stamp: str) -> str:
+    return stamp.replace("T", " ")[:19] + " UTC"
+
+
+def whole_change(explanation: Explanation) -> str:
+    """It stands above the causes, and holds none of the user's text."""
+    if explanation.share is None or not explanation.causes:
+        return sentence(explanation)
+    rates = " → ".join(percent(float(rate or 0)) for rate in explanation.rates)
+    return f"Over all of each side's cases, the pass rate went {rates}: {points(explanation)[0]} points."
+
+
 def facts(run: RunView) -> Iterator[tuple[str, str]]:
     """What ran, when and on what, by label."""
-    yield "Started", run.started.replace("T", " ")[:19] + " UTC"
+    yield "Started", utc_time(run.started)
     yield "Trials", f"{run.trials:,}"
     if run.iterations > 1:
         yield "Iterations", f"{run.iterations:,}"

@@ -1,4 +1,4 @@
-"""A suite as it stood after an operation: its cases and its setup, read-only under a banner."""
+"""A suite as it stood after an operation: its cases, setup and comparison, read-only under a banner."""
 
 from contextlib import suppress
 from typing import ClassVar
@@ -11,6 +11,7 @@ from textual.widgets import Static
 
 from evaltrail.engine import Refused, SuiteView
 from evaltrail.tui.cases.tab import CasesTab
+from evaltrail.tui.compare.tab import CompareTab
 from evaltrail.tui.figures import local_time
 from evaltrail.tui.history.playback import Playback
 from evaltrail.tui.history.wording import summary_line
@@ -19,7 +20,7 @@ from evaltrail.tui.setup.sections import SECTIONS
 from evaltrail.tui.setup.tab import SetupTab
 from evaltrail.tui.suites.tabbed import Numbered, TabbedPage, tab_keys
 
-_TABS = {"Cases": Numbered(1, CasesTab), "Setup": Numbered(2, SetupTab)}
+_TABS = {"Cases": Numbered(1, CasesTab), "Setup": Numbered(2, SetupTab), "Compare": Numbered(4, CompareTab)}
 
 
 class PastPage(TabbedPage):

@@ -1,60 +1,89 @@
-"""The form that writes a run to a file."""
+"""The form that writes a run to a file, and its base."""
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from textual.widgets import Input, Select
 
-from evaltrail.engine import Export, Refused, RunView
-from evaltrail.engine.reports.registry import FORMATS
+from evaltrail.engine import Refused, RunView
+from evaltrail.engine.reports.registry import COMPARING, FORMATS, ReportFormat
 from evaltrail.tui.widgets.fields import ChoiceField, Field, TextField
 from evaltrail.tui.widgets.form import Form
 
-_CHOICES = {f"{format.name}: {format.purpose}": format.endings for format in FORMATS}
+_Written = tuple[str, list[str]]
+"""A sentence that says so, and warnings."""
 
 
-class ExportForm(Form[Export]):
+class FileForm(Form[_Written]):
     """The file's ending decides. Choosing a format changes it, and typing one changes the choice."""
 
-    def __init__(self, run: RunView) -> None:
-        super().__init__(f"Export run {run.run} of {run.suite}", "Export")
-        self._run = run
+    def __init__(self, title: str, stem: str, formats: Sequence[ReportFormat]) -> None:
+        super().__init__(title, "Export")
+        self._choices = {f"{format.name}: {format.purpose}": format.endings for format in formats}
+        name = re.sub(r"\W+", "-", stem) + formats[0].endings[0]
+        self._file = TextField("file", "File", name, hint="A path from the folder that you started in.")
         self._warned_of: str | None = None
 
+    def write(self, file: str, replace: bool, values: dict[str, Any]) -> _Written:
+        raise NotImplementedError
+
     def fields(self) -> Iterator[Field]:
-        stem = re.sub(r"\W+", "-", f"{self._run.suite} run {self._run.run}")
-        yield ChoiceField("format", "Format", list(_CHOICES))
-        yield TextField(
-            "file", "File", stem + FORMATS[0].endings[0], hint="A path from the folder that you started in."
-        )
+        yield ChoiceField("format", "Format", list(self._choices))
+        yield self._file
 
     def on_select_changed(self, event: Select.Changed) -> None:
-        file, endings = self.query_one(Input), _CHOICES[str(event.value)]
+        file, endings = self._file.query_one(Input), self._choices[str(event.value)]
         stem, ending = os.path.splitext(file.value)
         if ending.lower() not in endings:
             file.value = stem + endings[0]
 
     def on_input_changed(self, event: Input.Changed) -> None:
         select = self.query_one(Select)
-        for choice, endings in _CHOICES.items():
-            if event.value.lower().endswith(endings):
+        for choice, endings in self._choices.items():
+            if self._file.value.lower().endswith(endings):
                 with select.prevent(Select.Changed):
                     select.value = choice
 
-    def save(self, values: dict[str, Any]) -> Export:
+    def save(self, values: dict[str, Any]) -> _Written:
         file = values["file"].strip()
         try:
-            return self.workspace.runs.export(self._run.id, file, replace=file == self._warned_of)
+            return self.write(file, file == self._warned_of, values)
         except FileExistsError:
             self._warned_of = file
             raise Refused(f"{file} exists already.", "Export again to replace it.", field="file") from None
         except Refused as refusal:
-            refusal.field = "file"
+            refusal.field = "baseline" if refusal.field == "baseline" else "file"
             raise
 
-    def _saved(self, result: Export) -> None:
-        message = " ".join([f"Run {result.run} is written to {result.file}.", *result.warnings])
-        self.app.notify(message, severity="warning" if result.warnings else "information")
+    def _saved(self, result: _Written) -> None:
+        sentence, warnings = result
+        self.app.notify(" ".join([sentence, *warnings]), severity="warning" if warnings else "information")
         super()._saved(result)
+
+
+class ExportForm(FileForm):
+    def __init__(self, run: RunView) -> None:
+        super().__init__(f"Export run {run.run} of {run.suite}", f"{run.suite} run {run.run}", FORMATS)
+        self._run = run
+        own = f"its own, {run.baseline.title}" if run.baseline else "none"
+        hint = "A run to compare it with, as RUN or RUN:TARGET."
+        self._baseline = TextField("baseline", "Baseline", placeholder=own, hint=hint)
+        self._baseline.display = False
+
+    def fields(self) -> Iterator[Field]:
+        yield from super().fields()
+        yield self._baseline
+
+    def on_input_changed(self, event: Input.Changed) -> None:
+        self._baseline.display = _compares(self._file.value)
+
+    def write(self, file: str, replace: bool, values: dict[str, Any]) -> _Written:
+        baseline = values["baseline"].strip() if _compares(file) else ""
+        done = self.workspace.runs.export(self._run.id, file, replace=replace, baseline=baseline or None)
+        return f"Run {done.run} is written to {done.file}.", done.warnings
+
+
+def _compares(file: str) -> bool:
+    return any(file.strip().lower().endswith(format.endings) for format in COMPARING)

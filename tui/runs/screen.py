@@ -41,6 +41,7 @@ class RunScreen(LabellingPage):
         Binding("L", "review", "review", tooltip="Label a random sample, one trial at a time"),
         *label_keys(show=False),
         Binding("i", "import", "import labels", show=False, tooltip="Import labels from a file"),
+        Binding("C", "compare", "compare", tooltip="Compare the run with its baseline, or the run before"),
         Binding("x", "export", "export", tooltip="Write the run to a file"),
         Binding("a", "output", "add to output", show=False, tooltip="Add the run's trials to the suite's output"),
         Binding("s", "stop", "stop", tooltip="Stop the run"),
@@ -210,6 +211,9 @@ class RunScreen(LabellingPage):
 
     def action_view(self) -> None:
         view_suite(self.app, self.run)
+
+    def action_compare(self) -> None:
+        self.app.call_later(self.app.compare_run, self.run)
 
     def action_export(self) -> None:
         self.app.push_screen(ExportForm(self.run))

@@ -41,6 +41,7 @@ class RunList(Guarded, Vertical):
     columns: ClassVar[tuple[Column, ...]] = _COLUMNS
     empty = "No runs yet.\nPress r to start one."
     BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("C", "compare", "compare", tooltip="Compare the run with its baseline, or the run before"),
         Binding("x", "export", "export", tooltip="Write the run to a file"),
         Binding("i", "import", "import", tooltip="Import a run from a bundle"),
         Binding("a", "output", "add to output", show=False, tooltip="Add the run's trials to the suite's output"),
@@ -118,6 +119,10 @@ class RunList(Guarded, Vertical):
     def action_view(self) -> None:
         if run := self._chosen():
             view_suite(self.app, run)
+
+    def action_compare(self) -> None:
+        if run := self._chosen():
+            self.app.call_later(self.app.compare_run, run)
 
     def action_export(self) -> None:
         if run := self._chosen():

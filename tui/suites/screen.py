@@ -6,7 +6,8 @@ from typing import ClassVar
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 
-from evaltrail.engine import SuiteView
+from evaltrail.engine import RunView, SuiteView
+from evaltrail.tui.compare.tab import CompareTab
 from evaltrail.tui.history.tab import HistoryTab
 from evaltrail.tui.runs.start import start_run
 from evaltrail.tui.runs.status import RunStatus
@@ -64,6 +65,10 @@ class SuiteScreen(TabbedPage):
     async def show_operation(self, number: int) -> None:
         await self.action_show_tab("History")
         self.query_one(HistoryTab).show_operation(number)
+
+    async def compare_run(self, run: RunView) -> None:
+        await self.action_show_tab("Compare")
+        self.query_one(CompareTab).show_run(run)
 
     async def show_run(self, number: int) -> None:
         await self.action_show_tab("Runs")

@@ -6,6 +6,7 @@ document.addEventListener("DOMContentLoaded", () => {
   const STEP = 100;
   const [filters, search, outcome, target, count, more] = ["filters", "search", "outcome", "target", "count", "more"]
     .map((id) => document.getElementById(id));
+  if (!filters) return; // a comparison by itself lists no trials
   const trials = [...document.querySelectorAll(".trial")];
   if (!trials.length) return;
   const texts = new Map();

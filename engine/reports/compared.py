@@ -1,0 +1,84 @@
+"""What a report says of two sides: the comparison, its explanation, and the first regressions."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from evaltrail.domain.errors import Refused
+from evaltrail.domain.explaining.explanation import Cause, Explanation
+from evaltrail.domain.explaining.wording import points
+from evaltrail.engine.comparing.changes import ComparedCase
+from evaltrail.engine.comparing.comparison import Comparison
+from evaltrail.engine.comparing.side_by_side import Row, Span, output_rows, value_rows
+from evaltrail.engine.comparing.sides import SideRef
+from evaltrail.engine.nouns.runs import Runs
+from evaltrail.engine.nouns.trials import Trials
+from evaltrail.engine.project import Project
+from evaltrail.engine.reports.base import Report
+from evaltrail.engine.reports.wording import excerpt
+
+_LEAST_REGRESSIONS = 3
+
+
+class Regression(NamedTuple):
+    case: ComparedCase
+    rows: list[Row]
+    """The case's values, the outputs, and the reason for not passing."""
+
+
+@dataclass(frozen=True)
+class Compared:
+    project: Project
+    comparison: Comparison
+    explanation: Explanation | None
+    refusal: str = ""
+    """Why there is no explanation."""
+
+    @property
+    def causes(self) -> list[tuple[str, Cause]]:
+        """Each with its points, as they are shown."""
+        if not self.explanation or not self.explanation.causes:
+            return []
+        return list(zip(points(self.explanation)[1:], self.explanation.causes, strict=True))
+
+    def regressions(self, most: int, limit: int) -> Iterator[Regression]:
+        """`limit` is in characters, for each value."""
+        trials = Trials(self.project)
+        for case in Runs(self.project).compared_cases(self.comparison, 0, most, "regressed"):
+            assert case.first and case.second
+            sides = zip(self.comparison.runs, (case.first, case.second), strict=True)
+            old, new = (trials.get(run, trial.key).case.values for run, trial in sides)
+            own = [row._replace(label=f"case.{row.label}") for row in value_rows(old, new, limit)]
+            reason = Row("reason", [], [Span(excerpt(case.second.reason, limit))])
+            yield Regression(case, [*own, *output_rows(case.first, case.second, limit), reason])
+
+
+def share_of(regressions: int, among: Sequence[Compared]) -> int:
+    """How many regressions each may list."""
+    return max(_LEAST_REGRESSIONS, regressions // max(1, sum(bool(each.comparison.regressed) for each in among)))
+
+
+def compared(project: Project, first: SideRef, second: SideRef) -> list[Compared]:
+    runs, found = Runs(project), []
+    for comparison in runs.compare(first, second):
+        old, new = zip(comparison.runs, comparison.targets, strict=True)
+        try:
+            found.append(Compared(project, comparison, runs.explain(old, new)[0]))
+        except Refused as refusal:
+            found.append(Compared(project, comparison, None, refusal.message))
+    return found
+
+
+def against_baseline(report: Report) -> list[Compared]:
+    """The one that the report was asked for, or else the run's own, if this project has it."""
+    project, run = report.project, report.run
+    if report.baseline is not None:
+        try:
+            return compared(project, report.baseline, run.id)
+        except Refused as refusal:
+            refusal.field = "baseline"
+            raise
+    if not run.baseline or run.baseline.run is None:
+        return []
+    pairs = (((run.baseline.id, theirs), (run.id, ours)) for ours, theirs in run.baseline.targets.items())
+    return [each for pair in pairs for each in compared(project, *pair)]

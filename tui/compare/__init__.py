@@ -1,0 +1,1 @@
+"""The Compare tab: whether a score really moved, and why."""

@@ -1,0 +1,138 @@
+"""One case on both sides: what moved it, then its values, outputs and scores side by side."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import zip_longest
+
+from rich.console import Console, ConsoleOptions, RenderResult
+from rich.text import Text
+
+from evaltrail.domain.figures import DASH, measured
+from evaltrail.domain.values import Value
+from evaltrail.engine import ComparedCase, TrialView
+from evaltrail.engine.comparing.side_by_side import Row, Span, output_rows, value_rows
+from evaltrail.engine.comparing.wording import outcome_marks
+from evaltrail.engine.reports.wording import excerpt
+from evaltrail.tui.compare import marks
+from evaltrail.tui.literal import literal, one_line
+from evaltrail.tui.runs.marks import marked
+from evaltrail.tui.runs.wording import STYLES
+
+LIMITS = (1_500, 8_000, 30_000)
+_RULE = " │ "
+_LABEL = 14
+
+
+@dataclass(frozen=True)
+class CasePage:
+    case: ComparedCase
+    names: tuple[str, str]
+    values: Sequence[Mapping[str, Value]]
+    """The case's own, as each side saw them."""
+    causes: Sequence[str]
+    limit: int
+
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
+        case, trials = self.case, (self.case.first, self.case.second)
+        head = marks.marked(case.change)
+        head.stylize("bold")
+        head.append(", and flaky" * (case.flaky and case.change != "flaky"), "yellow")
+        yield head + literal(f" · {', then '.join(self.causes)}" if self.causes else "")
+        own = value_rows(self.values[0], self.values[1], self.limit)
+        outputs = output_rows(*trials, self.limit)
+        scores = list(self._scores())
+        labels = [row.label for row in (*own, *outputs)] + [label for label, _, _ in scores]
+        most = min(_LABEL, options.max_width // 5)
+        grid = _Grid(console, min(most, max((Text(label).cell_len for label in labels), default=0)), options.max_width)
+        lone = None in trials
+        for row in own:
+            if row.same or lone:
+                yield from grid.across(row.label, _text(row.first or row.second, ""))
+        yield Text()
+        yield from grid.beside("", *map(self._heading, (0, 1)))
+        yield grid.rule()
+        for row in own:
+            if not row.same and not lone:
+                yield from grid.beside(f"case.{row.label}", *self._sides(row))
+        for row in outputs:
+            old, new = self._sides(row)
+            yield from grid.beside(row.label, old, Text("the same", "dim italic") if row.same else new)
+        if scores:
+            yield grid.rule()
+        for score in scores:
+            yield from grid.beside(*score)
+
+    def _heading(self, side: int) -> Text:
+        trial = (self.case.first, self.case.second)[side]
+        outcomes = (self.case.first_outcomes, self.case.second_outcomes)[side]
+        name = Text.assemble((one_line(self.names[side], 40), "bold"), "  ")
+        if trial is None:
+            return name.append("not here", "dim")
+        name.append(marked(trial.outcome, trial.outcome or "pending"))
+        if len(outcomes) > 1:
+            name.append(f"\niteration {trial.iteration} of {one_line(outcome_marks(outcomes), 20)}", "dim")
+        return name
+
+    def _sides(self, row: Row) -> tuple[Text, Text]:
+        """Words that differ take their side's outcome's colour. The underline shows without colour."""
+        old, new = (
+            STYLES[trial.outcome or "pending"] if trial else "" for trial in (self.case.first, self.case.second)
+        )
+        return _text(row.first, old), _text(row.second, new)
+
+    def _scores(self) -> Iterator[tuple[str, Text, Text]]:
+        trials = self.case.first, self.case.second
+        old, new = (_reason(trial, self.limit) for trial in trials)
+        if old or new:
+            yield "reason", old, new
+        for name in {name: None for trial in trials if trial for name in trial.metrics}:
+            old, new = (_score(trial, name) for trial in trials)
+            if old.plain == new.plain and not old.spans:
+                old.style = new.style = "dim"
+            yield name, old, new
+
+
+def _reason(trial: TrialView | None, limit: int) -> Text:
+    return Text(excerpt(trial.reason, limit // 3), STYLES[trial.outcome or "pending"]) if trial else Text()
+
+
+def _score(trial: TrialView | None, name: str) -> Text:
+    if trial is None or name not in trial.metrics:
+        return Text(DASH, "dim")
+    figure = measured(trial.metrics[name])
+    return marked("failed", figure) if name in trial.missed else Text(figure)
+
+
+def _text(spans: list[Span], colour: str) -> Text:
+    styles = {"plain": "", "changed": f"bold underline {colour}", "note": "dim"}
+    return Text.assemble(*((span.text, styles[span.kind]) for span in spans))
+
+
+class _Grid:
+    """A label and two equal columns. A Rich table would do this too, at several times the cost."""
+
+    def __init__(self, console: Console, label: int, width: int) -> None:
+        self._console, self._label = console, label + 2
+        self._column = max(6, (width - self._label - len(_RULE)) // 2)
+
+    def rule(self) -> Text:
+        return Text(" " * self._label + "─" * self._column + "─┼─" + "─" * self._column, "dim")
+
+    def across(self, label: str, body: Text) -> Iterator[Text]:
+        return self._labelled(label, self._wrapped(body, 2 * self._column + len(_RULE)))
+
+    def beside(self, label: str, first: Text, second: Text) -> Iterator[Text]:
+        columns = (self._wrapped(body, self._column) for body in (first, second))
+        lines = [
+            Text.assemble(left, " " * (self._column - left.cell_len), (_RULE, "dim"), right)
+            for left, right in zip_longest(*columns, fillvalue=Text())
+        ]
+        return self._labelled(label, lines)
+
+    def _wrapped(self, body: Text, width: int) -> list[Text]:
+        return list(body.wrap(self._console, width, overflow="fold"))
+
+    def _labelled(self, label: str, lines: list[Text]) -> Iterator[Text]:
+        heads = self._wrapped(Text(one_line(label, 60), "dim"), max(1, self._label - 2))
+        for head, line in zip_longest(heads, lines, fillvalue=Text()):
+            yield Text.assemble(head, " " * (self._label - head.cell_len), line, no_wrap=True, overflow="crop")

@@ -1,0 +1,135 @@
+"""Why did it move? The causes at a glance, as a list, and one of them in full."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from rich.console import Console, ConsoleOptions, RenderResult
+from rich.text import Text
+
+from evaltrail.domain.explaining import wording
+from evaltrail.domain.wording import counted
+from evaltrail.engine import Cause, CitedOperation, Explanation
+from evaltrail.tui.compare.marks import signed
+from evaltrail.tui.compare.reading import Why
+from evaltrail.tui.figures import DASH, local_time
+from evaltrail.tui.history.wording import short_time
+from evaltrail.tui.literal import literal, one_line
+from evaltrail.tui.runs.marks import marked
+from evaltrail.tui.widgets.browser import Preview
+from evaltrail.tui.widgets.listing import Cell, Column, Listing
+
+_COLUMNS = (
+    Column("points", right=True),
+    Column("cause", least=30),
+    Column("cases", right=True),
+    Column("operation", least=20),
+)
+_BAR = 6
+_NAMED_CASES = 12
+_WORKING = "Working out why…"
+
+
+class CauseRow(NamedTuple):
+    """A cause has a row for each of its operations, so that each can be gone to."""
+
+    place: int
+    cause: Cause
+    points: str
+    operation: CitedOperation | None
+
+
+@dataclass(frozen=True)
+class WhySheet:
+    """The largest causes, in as many lines as there are."""
+
+    why: Why | None
+    lines: int
+
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
+        if not self.why or not (explanation := self.why.explanation) or not explanation.causes:
+            yield literal(_absence(self.why), "dim")
+            return
+        figures = wording.points(explanation)[1:]
+        ranked = sorted(zip(figures, explanation.causes, strict=True), key=lambda each: -abs(each[1].share))
+        shown = ranked if len(ranked) <= self.lines else ranked[: self.lines - 1]
+        spare, most, room = self.lines - len(ranked), abs(ranked[0][1].share), max(map(len, figures))
+        for figure, cause in shown:
+            length = max(1, round(abs(cause.share) / most * _BAR)) if cause.share else 0
+            bar = ("■" * length).ljust(_BAR), "green" if cause.share > 0 else "red"
+            line = Text.assemble(signed(figure), " ", bar, " ", one_line(cause.what, 200))
+            line.pad_left(room - len(figure))
+            lines = [line]
+            if cause.operations and spare > 0:
+                spare -= 1
+                lines.append(Text(" " * (room + _BAR + 2)) + _cited(cause))
+            elif cause.operations:
+                line.append("  ").append(_cited(cause))
+            for line in lines:
+                line.truncate(options.max_width, overflow="ellipsis")
+                yield line
+        if rest := len(ranked) - len(shown):
+            yield Text(f"… and {counted(rest, 'smaller cause')}", "dim")
+
+
+def _absence(why: Why | None) -> str:
+    if why is None:
+        return _WORKING
+    return wording.sentence(why.explanation) if why.explanation else why.refusal
+
+
+def _cited(cause: Cause) -> Text:
+    """The latest, since it is the one that stands."""
+    others = f" +{len(cause.operations) - 1}" * (len(cause.operations) > 1)
+    return _signed_by(cause.operations[-1], others)
+
+
+def _signed_by(operation: CitedOperation, others: str = "") -> Text:
+    why = f" “{one_line(operation.message, 100)}”" if operation.message else ""
+    who = one_line(operation.actor, 14)
+    return Text.assemble((f"#{operation.operation}{others} ", "dim"), (who, "cyan"), (why, "italic dim"))
+
+
+def cause_listing(why: Why | None, text: str) -> Listing[CauseRow]:
+    rows = []
+    if why and why.explanation:
+        figures = wording.points(why.explanation)[1:]
+        for place, (figure, cause) in enumerate(zip(figures, why.explanation.causes, strict=True)):
+            rows += [CauseRow(place, cause, figure, operation) for operation in cause.operations or [None]]
+    rows = [row for row in rows if text.casefold() in _searched(row)]
+    return Listing.of(rows, _COLUMNS, _cells, lambda row: (row.place, row.operation), _absence(why))
+
+
+def _searched(row: CauseRow) -> str:
+    return f"{row.cause.what} {wording.operation_line(row.operation) if row.operation else ''}".casefold()
+
+
+def _cells(row: CauseRow) -> list[Cell]:
+    cause, operation = row.cause, row.operation
+    if operation is None:
+        return [signed(row.points), cause.what, f"{cause.case_count:,}", Text(DASH, "dim")]
+    cited = Text.assemble(short_time(operation.time), " ", _signed_by(operation))
+    if operation != cause.operations[0]:
+        return ["", Text("  and", "dim"), "", cited]
+    return [signed(row.points), cause.what, f"{cause.case_count:,}", cited]
+
+
+def cause_preview(row: CauseRow, explanation: Explanation) -> Preview:
+    cause = row.cause
+    blocks = [Text.assemble(signed(row.points), " points from ", literal(cause.what, "bold"))]
+    if operation := row.operation:
+        signature = (one_line(operation.actor, 100), "cyan"), (f" · {local_time(operation.time)}", "dim")
+        lines = [literal(f"#{operation.operation} {operation.summary}"), Text.assemble(*signature)]
+        lines += [literal(f"“{operation.message}”", "italic")] if operation.message else []
+        blocks.append(Text("\n").join(lines))
+    blocks += [literal(note) for note in cause.notes]
+    if cause.commands:
+        blocks.append(Text("\n").join([Text("To settle it:"), *(literal(each, "cyan") for each in cause.commands)]))
+    lines = []
+    for moved in cause.cases(0, _NAMED_CASES):
+        outcomes = (marked(each) if each else Text(DASH, "dim") for each in (moved.before, moved.after))
+        lines.append(Text(" → ").join(outcomes).append(f"  {one_line(moved.case, 60)}"))
+    if (rest := cause.case_count - len(lines)) > 0:
+        lines.append(Text(f"… and {rest:,} more", "dim"))
+    blocks.append(Text("\n").join(lines) or Text("It moved no case.", "dim"))
+    whole = [f"{wording.heading(explanation)}.", *explanation.notes]
+    return Preview(cause.cause.replace("_", " "), Text("\n\n").join([*blocks, literal("\n".join(whole), "dim")]))

@@ -1,0 +1,19 @@
+"""The form that writes a comparison to a file."""
+
+from typing import Any
+
+from evaltrail.engine.reports.registry import COMPARING
+from evaltrail.tui.compare.sides import Sides
+from evaltrail.tui.runs.export import FileForm
+
+
+class ComparisonForm(FileForm):
+    def __init__(self, suite: str, sides: Sides) -> None:
+        first, second = sides
+        stem = f"{first.run} vs {second.run}" if first.run != second.run else f"{first.target} vs {second.target}"
+        super().__init__("Export the comparison", f"{suite} {stem}", COMPARING)
+        self._sides = sides
+
+    def write(self, file: str, replace: bool, values: dict[str, Any]) -> tuple[str, list[str]]:
+        done = self.workspace.runs.export_comparison(*self._sides, file, replace=replace)
+        return f"The comparison is written to {done.file}.", done.warnings

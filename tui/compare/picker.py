@@ -1,0 +1,100 @@
+"""The page on which one side of a comparison is picked: a row for each target of each run."""
+
+from collections.abc import Callable
+from typing import ClassVar, NamedTuple
+
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+
+from evaltrail.engine import RunView, TargetSummary
+from evaltrail.tui.compare.sides import Side, Sides, runs_among
+from evaltrail.tui.figures import percent
+from evaltrail.tui.history.wording import short_time
+from evaltrail.tui.literal import one_line
+from evaltrail.tui.page import Page
+from evaltrail.tui.runs import marks
+from evaltrail.tui.runs.metrics import MetricTable
+from evaltrail.tui.widgets.background import Background
+from evaltrail.tui.widgets.browser import Browser, Preview
+from evaltrail.tui.widgets.listing import Cell, Column, Listing
+
+PLACES = ("first", "second")
+_COLUMNS = (
+    Column("run", right=True),
+    Column("target", least=12),
+    Column("passed", right=True),
+    Column("now", least=6),
+    Column("started", least=11),
+    Column("about"),
+)
+
+
+class _Choice(NamedTuple):
+    run: RunView
+    target: TargetSummary
+    about: str
+
+    @property
+    def side(self) -> Side:
+        return Side(self.run.run, self.target.name)
+
+
+class SidePicker(Page):
+    AUTO_FOCUS = "PagedTable"
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("escape", "dismiss", "back", tooltip="Keep the side as it is")]
+
+    def __init__(self, suite: str, at: int | None, sides: Sides, place: int, picked: Callable[[Side], None]) -> None:
+        super().__init__()
+        self.at = at
+        self._suite, self._sides, self._place, self._picked = suite, sides, place, picked
+        self._choices: list[_Choice] | None = None
+        self._reading: Background[list[_Choice]] = Background(self, self.reload)
+        self._browser = Browser(self._listing, _preview, title=f"Enter picks the {PLACES[place]} side", opens=True)
+
+    def body(self) -> ComposeResult:
+        yield self._browser
+
+    def reload(self) -> None:
+        self.set_crumbs([self._suite, "compare", f"{PLACES[self._place]} side"])
+        opening = self._choices is None
+        self._choices = self._reading.get(None, self.app.edition(), self._read)
+        self._browser.reload()
+        if opening:
+            self._browser.table.select(self._sides[self._place])
+
+    def _read(self) -> list[_Choice]:
+        workspace, choices = self.app.workspace, []
+        numbers = workspace.runs.endings(self._suite) | workspace.runs.endings(imported=True)
+        for run in runs_among(workspace, numbers, self.at):
+            about = [
+                marks.status(run).plain if run.status != "completed" else "",
+                f"imported from {run.suite}" if run.imported else "",
+                workspace.history.show(run.operation, limit=0).operation.message or "",
+                *(f"{name}={value}" for name, value in run.tags.items()),
+            ]
+            choices += [_Choice(run, target, " · ".join(filter(None, about))) for target in run.targets]
+        return choices
+
+    def _listing(self, text: str) -> Listing[_Choice]:
+        wanted = text.casefold()
+        rows = [
+            each
+            for each in self._choices or ()
+            if wanted in f"{each.side.run} {each.side.target} {each.about}".casefold()
+        ]
+        return Listing.of(rows, _COLUMNS, self._cells, lambda each: each.side, "Reading the runs…")
+
+    def _cells(self, choice: _Choice) -> list[Cell]:
+        place = Text(PLACES[self._sides.index(choice.side)], "cyan") if choice.side in self._sides else ""
+        name, rate = one_line(choice.target.name, 40), percent(choice.target.pass_rate)
+        return [str(choice.run.run), name, rate, place, short_time(choice.run.started), choice.about]
+
+    def on_browser_opened(self, event: Browser.Opened) -> None:
+        event.stop()
+        self._picked(event.item.side)
+        self.dismiss()
+
+
+def _preview(choice: _Choice) -> Preview:
+    return Preview(f"run {choice.run.run}", MetricTable(choice.target, final=choice.run.status == "completed"))

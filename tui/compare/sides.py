@@ -1,0 +1,73 @@
+"""Which two sides the tab shows, where the user hasn't picked both."""
+
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from typing import NamedTuple
+
+from evaltrail.engine import RunView, Workspace
+
+_LOOKED_AT = 30
+
+
+class Side(NamedTuple):
+    run: int
+    target: str
+
+
+Sides = tuple[Side, Side]
+
+
+def runs_among(workspace: Workspace, numbers: Iterable[int], at: int | None) -> Iterator[RunView]:
+    """Those that had begun by the operation `at`."""
+    return (run for run in map(workspace.runs.get, numbers) if at is None or run.operation <= at)
+
+
+def latest_sides(workspace: Workspace, suite: str, at: int | None) -> Sides | None:
+    """A run made here goes before one that was imported later, which is likelier to be its baseline."""
+    complete = _complete(workspace, workspace.runs.endings(suite), at)
+    run = min(complete, key=lambda run: bool(run.imported), default=None)
+    return sides_for(workspace, run, complete) if run else None
+
+
+def sides_of_run(workspace: Workspace, suite: str, run: RunView) -> Sides | None:
+    nearest = sorted(workspace.runs.endings(suite), key=lambda number: (number > run.run, abs(number - run.run)))
+    return sides_for(workspace, run, _complete(workspace, nearest, None))
+
+
+def _complete(workspace: Workspace, numbers: Iterable[int], at: int | None) -> list[RunView]:
+    return list(islice((run for run in runs_among(workspace, numbers, at) if run.status == "completed"), _LOOKED_AT))
+
+
+def sides_for(workspace: Workspace, run: RunView, others: list[RunView]) -> Sides | None:
+    """Against its baseline, or else the first of the others with a target in common, or else its own first target."""
+    others = [other for other in others if other.run != run.run]
+    baseline = [workspace.runs.get(run.baseline.run)] if run.baseline and run.baseline.run else []
+    for other in [*baseline, *others]:
+        later = other.run > run.run and not other.imported and other not in baseline
+        first, second = (run, other) if later else (other, run)
+        if pairs := pairs_of(first, second):
+            return max(pairs, key=lambda pair: abs(_rate(second, pair[1]) - _rate(first, pair[0])))
+    if pairs := pairs_of(run, run):
+        return pairs[0]
+    if not others:
+        return None
+    older, newer = sorted((run, others[0]), key=lambda each: (not each.imported, each.run))
+    return Side(older.run, older.targets[0].name), Side(newer.run, newer.targets[0].name)
+
+
+def pairs_of(first: RunView, second: RunView, against: str | None = None) -> list[Sides]:
+    """Each target in common. Within one run, each target with `against`, or with the first."""
+    names = [target.name for target in first.targets]
+    if first.run == second.run:
+        against = against or names[0]
+        return [(Side(first.run, against), Side(first.run, name)) for name in names if name != against]
+    theirs = second.baseline.targets if second.baseline and second.baseline.run == first.run else {}
+    return [
+        (Side(first.run, name), Side(second.run, target.name))
+        for target in second.targets
+        if (name := theirs.get(target.name, target.name)) in names
+    ]
+
+
+def _rate(run: RunView, side: Side) -> float:
+    return next(target.pass_rate or 0 for target in run.targets if target.name == side.target)

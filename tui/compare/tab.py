@@ -1,0 +1,247 @@
+"""The Compare tab: two sides, the verdict on them, why the score moved, and the cases."""
+
+from typing import ClassVar, Literal
+
+from rich.console import Group
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import Horizontal, Vertical
+
+from evaltrail.engine import Comparison, RunView, SuiteView
+from evaltrail.engine.comparing import wording
+from evaltrail.tui.compare.cases import ComparedCases
+from evaltrail.tui.compare.causes import CauseRow, WhySheet, cause_listing, cause_preview
+from evaltrail.tui.compare.export import ComparisonForm
+from evaltrail.tui.compare.picker import SidePicker
+from evaltrail.tui.compare.reading import Why, read_comparison, read_why
+from evaltrail.tui.compare.sides import Side, Sides, latest_sides, pairs_of, sides_of_run
+from evaltrail.tui.compare.verdict import MetricSheet, VerdictSheet
+from evaltrail.tui.literal import one_line
+from evaltrail.tui.tab import Tab
+from evaltrail.tui.widgets.background import Background
+from evaltrail.tui.widgets.browser import TWO_PANES, Browser, Preview, PreviewPane
+from evaltrail.tui.widgets.sheet import Sheet
+
+_View = Literal["cases", "causes", "metrics"]
+_EMPTY = "Comparing takes two complete runs, or one of two targets.\nPress r to run the suite."
+_EMPTY_THEN = "There was nothing to compare yet.\nPress > to step on."
+_TALL = 26
+_ROWS_BESIDE_METRICS = 27
+
+
+class CompareTab(Tab):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("o", "operation", "operation", tooltip="Go to the cause's operation in the history"),
+        Binding("c", "moved", "its cases", tooltip="List the cases that this cause moved"),
+        Binding("w", "view('causes')", "why", tooltip="List why the score moved, or return to the cases"),
+        Binding("n", "regression(1)", "regression", tooltip="Go to the next regression"),
+        Binding("N", "regression(-1)", "previous", show=False, tooltip="Go to the previous regression"),
+        Binding("f", "pick(0)", "first", tooltip="Pick the first side: a run and a target"),
+        Binding("s", "pick(1)", "second", tooltip="Pick the second side"),
+        Binding("m", "view('metrics')", "metrics", tooltip="Show the metrics and all caveats, or return to the cases"),
+        Binding("t", "target", "target", tooltip="Compare the next target"),
+        Binding("S", "swap", "swap", tooltip="Swap the two sides"),
+        Binding("x", "export", "export", tooltip="Write the comparison to a file"),
+        Binding("plus", "more", "more", show=False, tooltip="Show more of this case's long values"),
+        Binding("escape", "back", "all cases", tooltip="Return to all the cases"),
+    ]
+    reads = frozenset({"operation", "moved", "view", "regression", "pick", "target", "swap", "more", "back"})
+
+    def __init__(self, suite: SuiteView) -> None:
+        super().__init__(suite)
+        self._sides: Sides | None = None
+        self._picked = False
+        """Until the user picks, the sides follow the latest runs."""
+        self._runs: list[RunView] = []
+        self._state: object = None
+        self._view: _View = "cases"
+        self._comparing: Background[Comparison | str] = Background(self, self._show)
+        self._explaining: Background[Why] = Background(self, self._show)
+        self._cases = ComparedCases(self, self.workspace)
+        self._causes: Browser[CauseRow] = Browser(
+            lambda text: cause_listing(self._cases.why, text), self._preview_cause, title="causes", id="causes"
+        )
+        self._verdict, self._why, self._metrics = Sheet(), Sheet(), Sheet()
+        self._verdict_pane = Vertical(self._verdict, classes="pane", id="verdict")
+        self._why_pane = Vertical(self._why, classes="pane", id="why")
+        self._top = Horizontal(self._verdict_pane, self._why_pane, id="top")
+        self._metric_pane = PreviewPane(self._metrics, classes="pane", id="metrics")
+        self._why_pane.border_title, self._metric_pane.border_title = "why it moved", "metrics"
+
+    def compose(self) -> ComposeResult:
+        yield from (self._top, self._metric_pane, self._cases.browser, self._causes)
+
+    def on_mount(self) -> None:
+        self.watch(self.screen, "focused", self._arrange, init=False)
+
+    def on_resize(self) -> None:
+        self._arrange()
+
+    def enter(self) -> None:
+        widgets = {"cases": self._cases.browser.table, "causes": self._causes.table, "metrics": self._metric_pane}
+        self._arrange()
+        self.screen.set_focus(widgets[self._view])
+
+    def show_run(self, run: RunView) -> None:
+        if sides := sides_of_run(self.workspace, self.suite.name, run):
+            self._set_sides(sides)
+        else:
+            self.notify(f"There is nothing to compare run {run.run} with. r runs the suite again.", severity="warning")
+
+    def reload(self) -> None:
+        runs = self.workspace.runs
+        endings = runs.endings(self.suite.name) | runs.endings(imported=True)
+        if (state := (endings, self.app.edition(), self.at)) != self._state:
+            self._state = state
+            gone = any(run.run not in endings or run.operation > (self.at or run.operation) for run in self._runs)
+            self._picked = self._picked and not gone
+            if not self._picked:
+                self._sides = latest_sides(self.workspace, self.suite.name, self.at)
+            self._runs = []
+        self._show()
+
+    def _set_sides(self, sides: Sides) -> None:
+        self._sides, self._picked, self._runs = sides, True, []
+        self._show()
+
+    def _show(self) -> None:
+        sides, cases, workspace = self._sides, self._cases, self.workspace
+        found: Comparison | str | None = _EMPTY if self.at is None else _EMPTY_THEN
+        why = None
+        if sides:
+            if not self._runs or any(run.status == "running" for run in self._runs):
+                self._runs = [workspace.runs.get(side.run) for side in sides]
+            version = self.app.edition(), *((run.scored, run.finished) for run in self._runs)
+            found = self._comparing.get(sides, version, lambda: read_comparison(workspace, sides))
+            if isinstance(found, Comparison):
+                why = self._explaining.get(sides, version, lambda: read_why(workspace, sides))
+        comparison = found if isinstance(found, Comparison) else None
+        empty = found if isinstance(found, str) else "Comparing…"
+        if comparison is cases.comparison and why is cases.why and empty == cases.empty:
+            return
+        if why is not cases.why and _names(why) != _names(cases.why):
+            cases.cause = None
+        keep = _same_sides(comparison, cases.comparison)
+        cases.comparison, cases.why, cases.empty = comparison, why, empty
+        cases.browser.reload(keep=keep)
+        self._causes.reload(keep=keep)
+        if comparison is None and self._view != "cases":
+            self._open("cases")
+        self._arrange()
+        self.refresh_bindings()
+
+    def _arrange(self) -> None:
+        """The less room there is, the more is left to `w` and `m`."""
+        comparison, view, (width, height) = self._cases.comparison, self._view, self.size
+        wide, tall = width >= TWO_PANES, height >= _TALL
+        reading = isinstance(self.screen.focused, PreviewPane) and view != "metrics"
+        self._top.display = comparison is not None and not reading
+        self._why_pane.display = wide
+        self._cases.browser.display, self._causes.display = view == "cases", view == "causes"
+        beside = comparison is not None and 0 < len(comparison.metrics) <= height - _ROWS_BESIDE_METRICS
+        self._metric_pane.display = view == "metrics" or (beside and view == "cases" and not reading)
+        self._metric_pane.can_focus = view == "metrics"
+        self._metric_pane.set_class(view == "metrics", "-whole")
+        if comparison is None:
+            return
+        verdict, why = VerdictSheet(comparison, drawn=wide or tall), WhySheet(self._cases.why, 6 if wide or tall else 3)
+        self._verdict.update(verdict if wide or view != "cases" else Group(verdict, *[Text()] * tall, why))
+        self._why.update(why)
+        self._metrics.update(MetricSheet(comparison, whole=view == "metrics"))
+        title = wording.title(comparison).removeprefix(f"{self.suite.name} · ")
+        self._verdict_pane.border_title = Text(one_line(title, 200), "bold")
+        pairs = self._pairs()
+        place = f"target {pairs.index(self._sides) + 1} of {len(pairs)} · t next" if self._sides in pairs else ""
+        self._verdict_pane.border_subtitle = place if len(pairs) > 1 else ""
+
+    def _pairs(self) -> list[Sides]:
+        return pairs_of(self._runs[0], self._runs[1], self._sides[0].target) if self._sides and self._runs else []
+
+    def _preview_cause(self, row: CauseRow) -> Preview:
+        why = self._cases.why
+        return cause_preview(row, why.explanation) if why and why.explanation else Preview("", "")
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
+        if self.withholds(action) or self._sides is None:
+            return False
+        allowed = {
+            "operation": self._view == "causes",
+            "moved": self._view == "causes",
+            "regression": self._view == "cases",
+            "more": self._view == "cases",
+            "back": self._view != "cases" or self._cases.cause is not None,
+            "view": self._cases.comparison is not None,
+            "target": any(pair != self._sides for pair in self._pairs()),
+        }
+        return allowed.get(action, True)
+
+    def _open(self, view: _View) -> None:
+        self._view = view
+        for browser in (self._cases.browser, self._causes):
+            browser.remove_class("-detail")
+        if self.display:
+            self.enter()
+        self.refresh_bindings()
+
+    def action_view(self, view: _View) -> None:
+        self._open("cases" if view == self._view else view)
+
+    def action_back(self) -> None:
+        if self._view == "cases":
+            self._cases.cause = None
+            self._cases.browser.reload()
+        self._open("cases")
+
+    def action_moved(self) -> None:
+        if not (row := self._causes.table.current) or not row.cause.case_count:
+            self.notify("There is no case that it moved.", severity="warning")
+            return
+        self._cases.cause = row.place
+        self._cases.browser.clear_filter()
+        self._cases.browser.reload(keep=False)
+        self._open("cases")
+
+    def action_operation(self) -> None:
+        if (row := self._causes.table.current) and row.operation:
+            self.app.call_later(self.app.show_operation, row.operation.operation)
+        else:
+            self.notify("No operation is behind this cause.", severity="warning")
+
+    def action_regression(self, step: int) -> None:
+        if not self._cases.step_regression(step):
+            self.notify("No case listed here regressed.")
+
+    def action_more(self) -> None:
+        if not self._cases.show_more():
+            self.notify("A screen shows no more. The rest is in: evaltrail run results RUN --json")
+
+    def action_pick(self, place: int) -> None:
+        if not (sides := self._sides):
+            return
+
+        def picked(side: Side) -> None:
+            other = sides[place] if side == sides[1 - place] else sides[1 - place]
+            self._set_sides((other, side) if place else (side, other))
+
+        self.app.push_screen(SidePicker(self.suite.name, self.at, sides, place, picked))
+
+    def action_swap(self) -> None:
+        if self._sides:
+            self._set_sides((self._sides[1], self._sides[0]))
+
+    def action_target(self) -> None:
+        pairs = self._pairs()
+        self._set_sides(pairs[(pairs.index(self._sides) + 1) % len(pairs) if self._sides in pairs else 0])
+
+    def action_export(self) -> None:
+        if self._sides:
+            self.app.push_screen(ComparisonForm(self.suite.name, self._sides))
+
+
+def _names(why: Why | None) -> list[str]:
+    return [cause.what for cause in why.explanation.causes] if why and why.explanation else []
+
+
+def _same_sides(one: Comparison | None, other: Comparison | None) -> bool:
+    return one is not None and other is not None and (one.runs, one.targets) == (other.runs, other.targets)

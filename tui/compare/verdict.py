@@ -1,0 +1,127 @@
+"""Is it real? The verdict with its evidence, and the metrics."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from rich.cells import cell_len
+from rich.console import Console, ConsoleOptions, RenderResult
+from rich.text import Text
+
+from evaltrail.engine import Comparison
+from evaltrail.engine.comparing import wording
+from evaltrail.tui.compare.marks import marked, signed, style_of
+from evaltrail.tui.figures import percent
+from evaltrail.tui.literal import literal, one_line
+from evaltrail.tui.runs.progress import DOT
+
+_RIGHT = ("first", "second", "change", "p", "cases")
+# Widest first.
+_LAYOUTS = (
+    ("metric", "first", "second", "change", "95% interval", "p", "verdict", "cases"),
+    ("metric", "first", "second", "change", "95% interval", "p", "verdict"),
+    ("metric", "first", "second", "change", "95% interval", "verdict"),
+    ("metric", "first", "second", "change", "verdict"),
+)
+
+
+@dataclass(frozen=True)
+class VerdictSheet:
+    comparison: Comparison
+    drawn: bool = False
+    """Whether there is room to draw the interval."""
+
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
+        comparison, width = self.comparison, options.max_width
+        word, _, rest = wording.headline(comparison).partition(":")
+        mark = marked(comparison.verdict, word)
+        mark.stylize("bold")
+        yield Text.assemble(mark, literal(f":{rest}"))
+        if comparison.paired:
+            rates = Text.assemble((" → ".join(map(percent, comparison.pass_rates)), "bold"), "  ")
+            rates.append(signed(wording.points(comparison.delta))).append(" points")
+            bounds = f"{wording.points(comparison.low)} to {wording.points(comparison.high)}"
+            yield from _flowed([rates, Text(f"95% interval {bounds}", "dim")], width)
+            if self.drawn:
+                yield _drawn_interval(comparison, width)
+        if comparison.cases_needed:
+            yield Text(f"About {comparison.cases_needed:,} cases in all would settle it.", "dim")
+        yield from _flowed(list(_counts(comparison)), width)
+
+
+def _flowed(parts: list[Text], width: int) -> Iterator[Text]:
+    """A line breaks between parts, and never inside one."""
+    line = parts[0]
+    for part in parts[1:]:
+        if (longer := DOT.join([line, part])).cell_len > width:
+            yield line
+            longer = part
+        line = longer
+    yield line
+
+
+def _counts(comparison: Comparison) -> Iterator[Text]:
+    yield Text(f"{comparison.paired:,} paired")
+    for change, count in (("regressed", comparison.regressed), ("improved", comparison.improved)):
+        yield marked(change, f"{count:,} {change}") if count else Text(f"0 {change}", "dim")
+    errors = " → ".join(f"{count:,}" for count in comparison.errors) if any(comparison.errors) else "0"
+    for words in (f"{sum(comparison.unpaired):,} unpaired", f"{errors} erred", f"{comparison.flaky:,} flaky"):
+        yield Text(words, "dim" if words[0] == "0" and "→" not in words else "yellow")
+    if comparison.unscored:
+        yield Text(f"{comparison.unscored:,} unscored", "yellow")
+    if any(comparison.unfinished):
+        yield Text(f"{sum(comparison.unfinished):,} not scored yet", "yellow")
+    if len(set(comparison.iterations)) > 1:
+        yield Text("iterations differ", "yellow")
+
+
+def _drawn_interval(comparison: Comparison, width: int) -> Text:
+    """The interval on a line whose middle is no change."""
+    low, delta, high = (each or 0 for each in (comparison.low, comparison.delta, comparison.high))
+    half = max(4, min(24, (width - len("worse  better")) // 2 - 1))
+    scale = (half - 1) / (max(abs(low), abs(high)) or 1)
+    start, dot, end = (round(each * scale) for each in (low, delta, high))
+    line = Text.assemble(("worse ", "dim"))
+    for place in range(-half, half + 1):
+        if start <= place <= end:
+            line.append("●" if place == dot else "┿" if place == 0 else "━", style_of(comparison.verdict))
+        else:
+            line.append("┼" if place == 0 else "┄", "dim")
+    return line.append(" better", "dim")
+
+
+@dataclass(frozen=True)
+class MetricSheet:
+    comparison: Comparison
+    whole: bool = False
+    """With all that is said of the evidence."""
+
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
+        comparison = self.comparison
+        if comparison.metrics:
+            yield from self._table(options.max_width)
+        else:
+            yield Text("The two sides have no metric in common.", "dim")
+        if self.whole:
+            yield Text()
+            yield from map(literal, wording.evidence(comparison))
+            yield from (literal(f"! {caveat}", "yellow") for caveat in wording.caveats(comparison))
+
+    def _table(self, width: int) -> Iterator[Text]:
+        headings = {key: Text(key, "dim") for key in _LAYOUTS[0]}
+        for key, name in zip(("first", "second"), wording.side_names(self.comparison), strict=True):
+            headings[key] = Text(one_line(name) if cell_len(name) <= 12 else key, "dim")
+        rows = [headings]
+        for name, metric in self.comparison.metrics.items():
+            row = {key: Text(figure) for key, figure in wording.metric_figures(metric).items()}
+            row["metric"], row["verdict"] = Text(one_line(name, max(12, min(40, width - 52)))), marked(metric.verdict)
+            row["verdict" if metric.verdict == "inconclusive" else "change"].stylize(
+                "dim" if metric.verdict == "inconclusive" else f"bold {style_of(metric.verdict)}"
+            )
+            rows.append(row)
+        widths = {key: max(row[key].cell_len for row in rows) for key in headings}
+        fitting = (each for each in _LAYOUTS if sum(widths[key] + 2 for key in each) - 2 <= width)
+        columns = next(fitting, _LAYOUTS[-1])
+        for row in rows:
+            for key in columns:
+                row[key].align("right" if key in _RIGHT else "left", widths[key])
+            yield Text("  ").join(row[key] for key in columns)
