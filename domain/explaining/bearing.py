@@ -88,7 +88,7 @@ def with_new_objectives(
 
 
 def lasting(start: Json, steps: Iterable[tuple[T, Json]]) -> list[T]:
-    """Of the steps that one value took, those that led to its last. A detour, such as an edit and its undo, drops out."""
+    """The steps that led a value to its last. A detour, such as an edit and its undo, drops out."""
     values: list[Json] = [start]
     taken: list[T] = []
     for step, value in steps:

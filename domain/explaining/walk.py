@@ -1,4 +1,4 @@
-"""From the first run's pass rate to the second's, one cause at a time. Rates are fractions, so the steps sum exactly."""
+"""From the first run's pass rate to the second's, one cause at a time. Rates are fractions, so it sums exactly."""
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
@@ -55,7 +55,7 @@ def known_worst(outcomes: Iterable[Outcome | None]) -> Outcome | None:
 
 @lru_cache(maxsize=4096)
 def moves(journey: Journey) -> tuple[Move, ...]:
-    """Steps that can't be told apart make one `unattributed` move, even to the same outcome: they may have cancelled."""
+    """Steps that can't be told apart make one move, even to the same outcome: they may have cancelled out."""
     first, second, shared = journey
     if first is None or second is None:
         return (Move("cases_added" if first is None else "cases_removed", first, second),)

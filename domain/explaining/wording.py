@@ -1,4 +1,4 @@
-"""An explanation's sentences, as the CLI, the TUI and the exports show them. All is plain text, with users' words in it."""
+"""An explanation's sentences, as the CLI, the TUI and the exports show them. They are plain text."""
 
 import math
 from collections.abc import Sequence

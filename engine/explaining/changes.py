@@ -37,7 +37,8 @@ class Changes:
         self.before, self.after = bearing_of(log, first, names), bearing_of(log, second, names)
         # A judge that was never asked, or a target that always erred, leaves the code unknown, which is no change.
         for place in self.before.keys() ^ self.after.keys():
-            if place[2:] == ("code",):
+            kind = (*place[:2], "kind")
+            if place[2:] == ("code",) and self.before.get(kind) == self.after.get(kind):
                 (self.before if place in self.before else self.after).pop(place)
         self.before |= target_bearing(self.makers[0].suite, first.target.id, names)
         self.after |= target_bearing(self.makers[1].suite, second.target.id, names)
@@ -97,7 +98,8 @@ def bearing_of(log: Log, side: Side, names: Mapping[str, str]) -> Bearing:
 
 def scores_alike(one: Bearing, other: Bearing, evaluator: str) -> bool:
     """Whether an evaluator gives the same metrics under both."""
-    return all(place[:2] != ("evaluators", evaluator) for place in differing(one, other))
+    own = (place for place in differing(one, other) if place[:2] == ("evaluators", evaluator))
+    return all(place[2:] == ("code",) and not (place in one and place in other) for place in own)
 
 
 def made_by(log: Log, side: Side) -> Side:

@@ -142,10 +142,10 @@ class _Explainer:
         names = self._sides[0].target.name, self._sides[1].target.name
         if first.target.id != second.target.id and names[0] != names[1]:
             return describing.target_in_words(places, names), []
-        if any(old[1] != new[1] and None not in (old[1], new[1]) for old, new in self._makers):
-            # Another function or command has another fingerprint too.
-            if all(place[2:] not in (("function",), ("command",)) for place in places):
-                return describing.target_in_words([*places, ("target", "code")], None), [_code_note(first, second)]
+        recoded = any(old[1] != new[1] and None not in (old[1], new[1]) for old, new in self._makers)
+        # Another function or command has another fingerprint too.
+        if recoded and all(place[2:] not in (("function",), ("command",)) for place in places):
+            return describing.target_in_words([*places, ("target", "code")], None), [_code_note(first, second)]
         note = "Its settings are the same. The address that it called or the columns that it read are not."
         return describing.target_in_words(places, None), [] if places or numbers else [note]
 

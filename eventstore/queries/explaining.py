@@ -1,9 +1,9 @@
-"""The few fields of many trials that explaining a change needs. No event is decoded, so equal results are equal text."""
+"""The few fields of many trials that explaining a change needs. No event is decoded."""
 
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
-from evaltrail.domain.events.cases import CaseAdded, CaseEdited, CaseRemoved
+from evaltrail.domain.events.cases import CaseAdded, CaseRemoved
 from evaltrail.domain.events.runs import RunStarted, TrialJudged
 from evaltrail.domain.jsontext import Json, dumps, loads
 from evaltrail.domain.suite import Suite
@@ -106,8 +106,7 @@ def membership_operations(log: Log, ids: Sequence[str], after: int, until: int) 
 
 def case_revisions(log: Log, ids: Sequence[str], after: int, until: int) -> list[tuple[str, int, str | None]]:
     """Case by case, oldest first, from the revision that stood at `after`: the id, the operation, and the values."""
-    query = f"""select cases.id, operation, json_extract(content, '$.values') from json_each(?1)
+    query = """select cases.id, operation, json_extract(content, '$.values') from json_each(?1)
         cross join cases indexed by cases_by_id on cases.id = json_each.value and valid_from <= ?3 and valid_to > ?2
-        cross join events on position = valid_from and +type in ('{CaseAdded.event_type}', '{CaseEdited.event_type}')
-        order by cases.id, valid_from"""
+        cross join events on position = valid_from order by cases.id, valid_from"""
     return log.rows(query, dumps(ids), after, until)
