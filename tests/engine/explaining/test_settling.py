@@ -1,0 +1,105 @@
+"""What stored results can't tell apart is unattributed, and its commands really settle it."""
+
+import json
+import re
+
+import pytest
+from support.explaining import cause, change, ladder, run, settle, why
+from support.model_server import ModelServer
+
+
+def verdict(request):
+    """Passes an output with at most as many x's and y's as its condition allows."""
+    sent = request.prompt
+    allowed, output = re.search(r"at most (\d)", sent)[1], re.search(r"\ba([xy]+)\b", sent)
+    return json.dumps({"reason": "counted", "verdict": not output or len(output[1]) <= int(allowed)})
+
+
+def judging(most):
+    return {"connection": "local", "model": "m", "condition": f"It has at most {most} flaws."}
+
+
+@pytest.fixture
+def judged(tmp_path):
+    with ModelServer(verdict) as server:
+        judge = {"name": "judge", "kind": "judge", "options": judging(0)}
+        workspace = ladder(tmp_path, evaluators=[judge], connections=[{"name": "local", "base_url": server.url}])
+        workspace.cases.edit("s", "c4", {"other": "ayyyy"})
+        run(workspace)
+        yield workspace, server
+
+
+def change_both(workspace):
+    operations = [
+        change(workspace.evaluators, "judge", options=judging(2)),
+        change(workspace.targets, "bot", inputs={"output": "case.other"}),
+    ]
+    run(workspace)
+    return operations
+
+
+def test_a_changed_judge_owns_what_it_says_of_the_same_outputs(judged):
+    workspace, _ = judged
+    edited = change(workspace.evaluators, "judge", options=judging(2))
+    run(workspace)
+    assert why(workspace) == {"evaluators": (40, [edited], ["c1", "c2"])}
+
+
+def test_a_judge_that_changes_its_mind_is_variation_even_under_a_new_target(judged):
+    workspace, server = judged
+    workspace.cases.edit("s", "c0", {"other": "a"})
+    retargeted = change(workspace.targets, "bot", inputs={"output": "case.other"})
+    server.script = ['{"reason": "no", "verdict": false}']
+    run(workspace)
+    assert why(workspace) == {"target": (0, [retargeted], []), "variation": (-20, [], ["c0"])}
+
+
+def test_a_changed_judge_and_changed_outputs_are_settled_by_a_rescoring(judged):
+    workspace, server = judged
+    operations, asked = change_both(workspace), len(server.requests)
+    assert why(workspace)["unattributed"] == (20, operations, ["c0", "c1", "c2", "c3", "c4"])
+    assert len(server.requests) == asked
+    assert cause(workspace, "unattributed").commands == ("evaltrail run rescore 1", "evaltrail run explain 1 2")
+    assert settle(workspace) == [{"evaluators": 40, "target": -20}]
+
+
+def test_a_rescoring_under_another_judge_settles_nothing(judged):
+    workspace, _ = judged
+    change_both(workspace)
+    change(workspace.evaluators, "judge", options=judging(4))
+    workspace.runs.rescore(1)
+    assert why(workspace)["unattributed"][0] == 20
+    assert settle(workspace) == [{"target": 0}]
+
+
+def test_backwards_it_is_settled_the_other_way_round(judged):
+    workspace, _ = judged
+    change_both(workspace)
+    assert settle(workspace, 2, 1) == [{"evaluators": 40, "target": -20}]
+
+
+def test_pruned_outputs_are_settled_from_the_second_run(judged):
+    workspace, _ = judged
+    change_both(workspace)
+    workspace.runs.prune(1, outputs=True)
+    assert settle(workspace) == [{"target": -20}, {"evaluators": 40}]
+    assert workspace.evaluators.get("s", "judge").options == judging(2)
+
+
+def test_an_edited_input_under_a_new_target_is_settled_by_a_run_in_between(tmp_path):
+    workspace = ladder(tmp_path)
+    run(workspace)
+    workspace.cases.edit("s", "c2", {"output": "a", "other": "a"})
+    change(workspace.targets, "bot", inputs={"output": "case.other"})
+    run(workspace)
+    assert why(workspace)["unattributed"][::2] == (20, ["c2"])
+    assert settle(workspace) == [{"target": 0}, {"case_edits": 20}]
+
+
+def test_steps_with_no_pass_rate_between_them_are_unattributed(tmp_path):
+    workspace = ladder(tmp_path)
+    run(workspace)
+    removed = workspace.cases.remove("s", *(f"c{n}" for n in range(5))).operation
+    added = workspace.cases.add("s", "new", {"expected": "a", "output": "a"}).operation
+    run(workspace)
+    assert why(workspace) == {"unattributed": (60, [removed, added], ["c0", "c1", "c2", "c3", "c4", "new"])}
