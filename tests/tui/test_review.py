@@ -68,14 +68,16 @@ async def test_the_queue_hides_scores_moves_on_is_corrected_resumed_and_summed_u
 
 
 async def test_keys_typed_ahead_label_nothing_unseen_and_quitting_loses_no_label(workspace):
-    first, second, *_ = workspace.reviews.draw(1, 4).keys
+    first = workspace.reviews.draw(1, 4).keys[0]
     async with open_tui(workspace, NARROW) as tui:
         await open_run(tui)
         await walk(tui, "L <scores hidden>")
         await read_then(tui, *"pppf", "F", "x", "enter")
         await walk(tui, "<Not labelled yet> escape <Not labelled: that key> <1 of 4 labelled>")
+        assert labels(workspace) == {first: ("pass", None)}
+        await walk(tui, "u <label was taken back> <0 of 4 labelled>")
         await read_then(tui, "f", "q")
-    assert labels(workspace) == {first: ("pass", None), second: ("fail", None)}
+    assert labels(workspace) == {first: ("fail", None)}
 
 
 async def test_labels_that_wait_for_another_writer_keep_their_order(workspace):

@@ -18,7 +18,7 @@ from evaltrail.tui.widgets.browser import TWO_PANES, Browser, Preview, PreviewPa
 from evaltrail.tui.widgets.listing import Cell, Column, Listing
 from evaltrail.tui.widgets.sheet import Sheet
 
-_COLUMNS = [Column("evaluator, and where it disagrees", least=20), Column("", least=30)]
+_COLUMNS = [Column("evaluator", least=16), Column("agreement, and each disagreement", least=32)]
 _NO_LABELS = "No trial has a label yet.\nOn the run's page, L reviews a random sample. i imports labels."
 
 
@@ -36,6 +36,12 @@ def _matrix(found: EvaluatorAgreement) -> Text:
     for said, left, right in wording.matrix_rows(found):
         lines.append(Text.assemble((f"{said:8}", "dim"), f"{left:>{len(passes)}}  {right:>{len(fails)}}"))
     return Text("\n").join([*lines, Text(wording.about_evaluator(found))])
+
+
+def _briefly(found: EvaluatorAgreement) -> str:
+    table = found.confusion
+    kappa = "undefined" if table.kappa is None else f"{table.kappa:.2f}"
+    return f"kappa {kappa} · agrees with {table.agreed:,} of {table.total:,}"
 
 
 class AgreementScreen(Page):
@@ -101,7 +107,7 @@ class AgreementScreen(Page):
 
     def _cells(self, row: _Row) -> list[Cell]:
         if not row.disagreement:
-            return [Text(one_line(wording.title(row.evaluator), 40), "bold"), wording.about_evaluator(row.evaluator)]
+            return [Text(one_line(wording.title(row.evaluator), 40), "bold"), _briefly(row.evaluator)]
         trial, said = row.disagreement.trial, row.disagreement.said
         where = [trial.case, *[trial.target] * (len(self.run.targets) > 1)]
         where += [f"#{trial.iteration}"] * (self.run.iterations > 1)

@@ -45,6 +45,8 @@ class QueueScreen(LabellingPage):
         self._key = next(iter(queue.waiting), None)
         """None is the place after the last trial."""
         self._trial: TrialView | None = None
+        self._given: set[TrialKey] = set()
+        """The labels given here. If one is undone, the queue returns to its trial."""
         self._note = Text()
         self._shown: object = None
         self._progress, self._sheet = Static(id="review-progress"), Sheet()
@@ -73,6 +75,9 @@ class QueueScreen(LabellingPage):
             self._queue, self._waiting = queue, set(queue.waiting)
             if self._key and self._key not in queue.keys:
                 self._key = next(iter(queue.waiting), None)
+            if undone := next((key for key in queue.waiting if key in self._given), None):
+                self._given -= self._waiting
+                self._go(undone, Text("This trial's label was taken back.", "dim"))
         self._show()
 
     def _show(self) -> None:
@@ -125,13 +130,16 @@ class QueueScreen(LabellingPage):
     def labelled(self, trial: TrialView, verdict: Verdict | None) -> None:
         if verdict is None:
             self._waiting.add(trial.key)
+            self._given.discard(trial.key)
             self._go(trial.key, Text("The label is removed.", "dim"))
         elif trial.key in self._queue.keys:
             self._waiting.discard(trial.key)
+            self._given.add(trial.key)
             note = Text(f"Labelled {one_line(trial.case, 36)} {verdict}. [ goes back.", "dim")
             self._go(self._next_waiting(self._queue.keys.index(trial.key)), note)
 
     def not_saved(self, trial: TrialView) -> None:
+        self._given.discard(trial.key)
         if not trial.label:
             self._waiting.add(trial.key)
         self._go(trial.key, Text("✗ The label of this trial was not saved.", "red"))
