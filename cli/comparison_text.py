@@ -1,6 +1,5 @@
 """A comparison as it is printed: the verdict, the metrics, then the cases that changed."""
 
-import os
 import sys
 from collections.abc import Iterator
 from itertools import zip_longest
@@ -97,8 +96,8 @@ def _print_side_by_side(names: tuple[str, str], first: TrialView, second: TrialV
     width = max(((terminal.width if sys.stdout.isatty() else _PIPE_WIDTH) - _INDENT - len(_RULE)) // 2, 10)
     outputs = ["" if trial.error else as_text(trial.output) or "(empty)" for trial in (first, second)]
     # Two long outputs that begin alike are shown from just before they part.
-    alike = len(os.path.commonprefix(outputs))
-    if alike > width * (_OUTPUT_LINES // 2) and outputs[0] != outputs[1]:
+    alike = next((at for at, (old, new) in enumerate(zip_longest(*outputs)) if old != new), 0)
+    if alike > width * (_OUTPUT_LINES // 2):
         outputs = [f"…{output[alike - width :]}" for output in outputs]
 
     def lines(text: str, most: int, style: str = "") -> list[Text]:

@@ -1,6 +1,7 @@
 """Each metric that two sides share, compared over the cases that have it on both."""
 
 import math
+import operator
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import accumulate
@@ -78,9 +79,10 @@ def _columns(log: Log, side: Side, results: Results, keys: Sequence[tuple[str, s
     step = max(_TRIALS_AT_ONCE // side.run.iterations, 1)
     for start in range(0, len(results.places) if keys else 0, step):
         places = results.places[start : start + step]
-        trials = comparing.metrics(log, side.run, side.target.id, places[0], places[-1])
+        distinct, trials = comparing.metrics(log, side.run, side.target.id, places[0], places[-1])
         for column, (evaluator, name) in zip(columns, keys, strict=True):
-            column += [metrics.get(evaluator, _NONE).get(name) for metrics in trials]
+            values = [metrics.get(evaluator, _NONE).get(name) for metrics in distinct]
+            column += [values[index] for index in trials]
     return columns
 
 
@@ -113,7 +115,7 @@ def _averaged(cases: list[list[tuple[int, int]]], before: _Column, after: _Colum
 
 
 def _compared(olds: list[float], news: list[float], boolean: bool, direction: Direction | None) -> MetricComparison:
-    differences = [new - old for old, new in zip(olds, news, strict=True)]
+    differences = list(map(operator.sub, news, olds))
     shift = share_shift(differences) if boolean else mean_shift(differences)
     verdict = verdict_of(shift.delta, shift.p_value, direction or "maximize")
     return MetricComparison(
