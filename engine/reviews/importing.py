@@ -1,8 +1,8 @@
 """`review import`: a table's labels, all of them or none."""
 
 import os
-import re
 from collections.abc import Collection, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -158,7 +158,12 @@ class _Sheet:
     def _trial(self, row: Row, case: str) -> tuple[str, int, int]:
         if _cell(row, RUN_ID) not in ("", self._run.stream):
             raise Refused(f"The row is not of run {self._run.number}.", _OWN_RUN)
-        whole = re.fullmatch(r"([0-9]{1,9})(\.0+)?", iteration := _cell(row, self._iteration))
-        if iteration and not whole:
-            raise Refused(f"{quoted(iteration)} is not an iteration.", "Write a whole number.")
-        return self._finder.trial(case, _cell(row, self._target) or None, int(whole[1]) if whole else None)
+        iteration = _cell(row, self._iteration)
+        return self._finder.trial(case, _cell(row, self._target) or None, _whole(iteration) if iteration else None)
+
+
+def _whole(text: str) -> int:
+    with suppress(ValueError):
+        if (number := float(text)).is_integer():
+            return int(number)
+    raise Refused(f"{quoted(text)} is not an iteration.", "Write a whole number.")

@@ -52,9 +52,9 @@ def test_a_label_follows_its_execution_while_the_case_says_the_same(tmp_path):
     workspace = project(tmp_path)
     label(workspace, "c1", "fail")
     label(workspace, "c7", "fail")
-    edit(workspace, "c7", "expected=answer 7")
+    edit(workspace, "c7", "--value", "expected=answer 7")
     ok(tmp_path, "column", "add", "s", "topic", "--type", "string")
-    edit(workspace, "c1", "topic=billing")
+    edit(workspace, "c1", "--value", "topic=billing")
     workspace.runs.rescore(1)
     assert labels(workspace, 2) == {"c1": ("fail", None)}
     assert "Not counted: 1 label given when the case had other values" in ok(tmp_path, "review", "agreement", 2).out
