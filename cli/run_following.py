@@ -35,7 +35,7 @@ def follow(carry_out: Callable[[Callable[[RunView], None]], RunView]) -> tuple[R
 
 def run_json(workspace: Workspace, run: RunView) -> Json:
     ranking = workspace.runs.rank(run)
-    return run.as_json() | {"ranking": ranking and ranking.as_json()}
+    return run.as_json() | ({"ranking": ranking.as_json()} if ranking else {})
 
 
 def conclude(workspace: Workspace, run: RunView, code: int, as_json: bool) -> NoReturn:
