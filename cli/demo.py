@@ -32,6 +32,8 @@ def demo(
         place = shlex.quote(os.path.relpath(workspace.root))
         print_summary(workspace, run, command=f"evaltrail -C {place}")
         note("\nThe demo compares two versions of a help desk bot, each with faults to find.")
+        note("v2 improved on its first run. To see why, press 4 in the suite, or:")
+        note(f"  evaltrail -C {place} run explain 1:v2 2:v2")
         note(f"Edit {place}/bot.py, then run it again:")
         note(f"  evaltrail -C {place} run start suite.yaml")
         if sys.stdin and sys.stdin.isatty() and sys.stdout.isatty():

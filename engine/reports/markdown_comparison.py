@@ -38,8 +38,8 @@ def _coded(comparison: Comparison) -> Comparison:
 
 def _verdict(comparison: Comparison, level: str) -> Iterator[Block]:
     heading = f"{level} {_MARKS[comparison.verdict]} {comparison.verdict.capitalize()}: {wording.title(comparison)}"
-    said = wording.headline(comparison).partition(": ")[2]
-    said = f"**{said[0].upper()}{said[1:]}**"
+    _, _, rest = wording.headline(comparison).partition(": ")
+    said = rest[0].upper() + rest[1:]
     lines = [f"- {line}" for line in wording.evidence(comparison)]
     lines += [f"- ⚠️ {line}" for line in wording.caveats(comparison)]
     yield Block("\n\n".join(filter(None, [heading, said, "\n".join(lines)])), "comparison")

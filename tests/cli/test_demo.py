@@ -33,6 +33,16 @@ def test_the_demo_has_a_history_that_ends_at_its_files(demo):
     assert before < after
 
 
+def test_the_demos_runs_have_a_real_gain_with_three_causes_and_a_regression(demo):
+    folder, _ = demo
+    [compared], [explained] = (
+        ok(folder, "run", verb, "1:v2", "2:v2", "--json").json for verb in ("compare", "explain")
+    )
+    assert (compared["verdict"], compared["regressed"], compared["improved"]) == ("better", 1, 8)
+    causes = {each["cause"]: each["operations"] for each in explained["causes"]}
+    assert causes == {"objectives": [4], "case_edits": [3], "target": [5]}
+
+
 def test_a_second_demo_changes_nothing(demo):
     folder, first = demo
     head = ok(folder, "verify", "--json").json["head"]

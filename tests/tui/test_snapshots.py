@@ -68,6 +68,17 @@ TOURS = {
             "labels-import": "i <Label column>",
         },
     ),
+    "compare": (
+        "finished",
+        {
+            "compare": f"{CASES} 4 <paired> <■>",
+            "compare-case": "enter",
+            "compare-causes": "escape w <points>",
+            "compare-metrics": "m <Pass rate>",
+            "compare-picker": "escape f <second>",
+            "compare-export": "escape x <Export the comparison>",
+        },
+    ),
     "history": (
         "finished",
         {

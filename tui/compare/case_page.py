@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import zip_longest
 
+from rich.cells import cell_len
 from rich.console import Console, ConsoleOptions, RenderResult
 from rich.text import Text
 
@@ -20,7 +21,8 @@ from evaltrail.tui.runs.wording import STYLES
 
 LIMITS = (1_500, 8_000, 30_000)
 _RULE = " │ "
-_LABEL = 14
+_LABEL = 16
+_LEAD = 300
 
 
 @dataclass(frozen=True)
@@ -42,12 +44,14 @@ class CasePage:
         outputs = output_rows(*trials, self.limit)
         scores = list(self._scores())
         labels = [row.label for row in (*own, *outputs)] + [label for label, _, _ in scores]
-        most = min(_LABEL, options.max_width // 5)
-        grid = _Grid(console, min(most, max((Text(label).cell_len for label in labels), default=0)), options.max_width)
+        most = min(_LABEL, options.max_width // 4)
+        grid = _Grid(console, min(most, max((cell_len(label) for label in labels), default=0)), options.max_width)
         lone = None in trials
-        for row in own:
-            if row.same or lone:
-                yield from grid.across(row.label, _text(row.first or row.second, ""))
+        common = [row for row in own if row.same or lone]
+        # The first value tends to be the question. The rest would push the outputs below the fold.
+        above = common[:1] if common and len(_text(common[0].first or common[0].second, "")) <= _LEAD else []
+        for row in above:
+            yield from grid.across(row.label, _text(row.first or row.second, ""))
         yield Text()
         yield from grid.beside("", *map(self._heading, (0, 1)))
         yield grid.rule()
@@ -55,12 +59,18 @@ class CasePage:
             if not row.same and not lone:
                 yield from grid.beside(f"case.{row.label}", *self._sides(row))
         for row in outputs:
-            old, new = self._sides(row)
-            yield from grid.beside(row.label, old, Text("the same", "dim italic") if row.same else new)
+            if row.same:
+                yield from grid.across(row.label, Text.assemble(("both: ", "dim"), _text(row.first, "")))
+            else:
+                yield from grid.beside(row.label, *self._sides(row))
         if scores:
             yield grid.rule()
         for score in scores:
             yield from grid.beside(*score)
+        if below := common[len(above) :]:
+            yield Text("\nCase", "bold")
+        for row in below:
+            yield from grid.across(row.label, _text(row.first or row.second, ""))
 
     def _heading(self, side: int) -> Text:
         trial = (self.case.first, self.case.second)[side]
@@ -133,6 +143,7 @@ class _Grid:
         return list(body.wrap(self._console, width, overflow="fold"))
 
     def _labelled(self, label: str, lines: list[Text]) -> Iterator[Text]:
-        heads = self._wrapped(Text(one_line(label, 60), "dim"), max(1, self._label - 2))
+        label, room = one_line(label, 60), max(1, self._label - 2)
+        heads = self._wrapped(Text(label.replace(".", ".\n", 1) if cell_len(label) > room else label, "dim"), room)
         for head, line in zip_longest(heads, lines, fillvalue=Text()):
             yield Text.assemble(head, " " * (self._label - head.cell_len), line, no_wrap=True, overflow="crop")

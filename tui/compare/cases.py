@@ -7,10 +7,11 @@ from typing import NamedTuple
 from rich.text import Text
 from textual.widget import Widget
 
-from evaltrail.engine import ComparedCase, Comparison, Workspace
+from evaltrail.engine import Cause, ComparedCase, Comparison, Workspace
 from evaltrail.engine.comparing.wording import side_names
 from evaltrail.tui.compare import marks
 from evaltrail.tui.compare.case_page import LIMITS, CasePage
+from evaltrail.tui.compare.causes import kind_of
 from evaltrail.tui.compare.reading import Why
 from evaltrail.tui.figures import DASH
 from evaltrail.tui.literal import one_line
@@ -19,7 +20,7 @@ from evaltrail.tui.widgets.background import Background
 from evaltrail.tui.widgets.browser import Browser, Preview
 from evaltrail.tui.widgets.listing import Cell, Column, Listing
 
-_COLUMNS = (Column("  case", least=18), Column("", least=5), Column("why", least=12))
+_COLUMNS = (Column("  case", least=18), Column("", least=5), Column("why", least=8))
 
 
 class CaseRow(NamedTuple):
@@ -45,7 +46,8 @@ class ComparedCases:
 
     def _listing(self, text: str) -> Listing[CaseRow]:
         comparison, runs, why, cause = self.comparison, self._workspace.runs, self.why, self.cause
-        title, empty, places = ["cases"], self.empty, self._places
+        title, empty = "cases", self.empty
+        places: Sequence[int]
         if comparison is None:
             places = ()
         elif not text and cause is None:
@@ -54,15 +56,16 @@ class ComparedCases:
 
             def search() -> list[int]:
                 moves = why.moves.items() if why else ()
-                moved = {name for name, own in moves if any(index == cause for index, _ in own)}
+                moved = {name for name, own in moves if cause in own}
                 return runs.find_compared(comparison, text, None if cause is None else moved)
 
             found = self._search.get((comparison.cases, text, cause), why is None, search)
             places, empty = ((), "Searching…") if found is None else (found, "It moved none of these cases.")
+            title += " · searching…" * (found is None)
             if why and why.explanation and cause is not None:
-                title = [f"moved by {why.explanation.causes[cause].what}"]
+                title = f"moved by {why.explanation.causes[cause].what}"
         self._places = places
-        self.browser.set_title(" · ".join(title))
+        self.browser.set_title(title)
 
         def page(offset: int, limit: int) -> list[CaseRow]:
             chosen = places[offset : offset + limit]
@@ -73,17 +76,17 @@ class ComparedCases:
 
         return Listing(_COLUMNS, self._cells, lambda row: row.place, places.__len__, page, index_of, empty)
 
-    def _causes(self, case: ComparedCase) -> list[str]:
+    def _causes(self, case: ComparedCase) -> list[Cause]:
         if not self.why or not (explanation := self.why.explanation):
             return []
-        return [explanation.causes[index].what for index, _ in self.why.moves.get(case.case, ())]
+        return [explanation.causes[index] for index in self.why.moves.get(case.case, ())]
 
     def _cells(self, row: CaseRow) -> list[Cell]:
         case = row.case
         outcomes = (marked(trial.outcome) if trial else Text(DASH, "dim") for trial in (case.first, case.second))
         name = Text.assemble(marks.marked(case.change, ""), " ", one_line(case.case, 40))
-        why = ", ".join(self._causes(case)) or ("flaky" if case.flaky else "")
-        return [name, Text(" → ", "dim").join(outcomes), Text(one_line(why, 100), "dim")]
+        why = ", ".join(map(kind_of, self._causes(case))) or ("flaky" if case.flaky else "")
+        return [name, Text.assemble((" → ", "dim")).join(outcomes), Text(one_line(why, 100), "dim")]
 
     def _preview(self, row: CaseRow) -> Preview:
         comparison, case = self.comparison, row.case
@@ -94,7 +97,8 @@ class ComparedCases:
             for run, trial in zip(comparison.runs, (case.first, case.second), strict=True)
         ]
         limit = LIMITS[self._more.get(row.place, 0)]
-        return Preview(case.case, CasePage(case, side_names(comparison), values, self._causes(case), limit))
+        causes = [cause.what for cause in self._causes(case)]
+        return Preview(case.case, CasePage(case, side_names(comparison), values, causes, limit))
 
     def show_more(self) -> bool:
         """False where a screen shows no more."""

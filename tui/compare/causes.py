@@ -22,7 +22,8 @@ _COLUMNS = (
     Column("points", right=True),
     Column("cause", least=30),
     Column("cases", right=True),
-    Column("operation", least=20),
+    Column("operation", least=9),
+    Column("when", least=11),
 )
 _BAR = 6
 _NAMED_CASES = 12
@@ -71,6 +72,10 @@ class WhySheet:
             yield Text(f"… and {counted(rest, 'smaller cause')}", "dim")
 
 
+def kind_of(cause: Cause) -> str:
+    return cause.cause.replace("_", " ")
+
+
 def _absence(why: Why | None) -> str:
     if why is None:
         return _WORKING
@@ -79,14 +84,15 @@ def _absence(why: Why | None) -> str:
 
 def _cited(cause: Cause) -> Text:
     """The latest, since it is the one that stands."""
-    others = f" +{len(cause.operations) - 1}" * (len(cause.operations) > 1)
-    return _signed_by(cause.operations[-1], others)
+    *earlier, latest = cause.operations
+    why = f" “{one_line(latest.message, 100)}”" if latest.message else ""
+    return Text.assemble(
+        _signed_by(latest), (why, "italic dim"), (f" and {len(earlier):,} more" * bool(earlier), "dim")
+    )
 
 
-def _signed_by(operation: CitedOperation, others: str = "") -> Text:
-    why = f" “{one_line(operation.message, 100)}”" if operation.message else ""
-    who = one_line(operation.actor, 14)
-    return Text.assemble((f"#{operation.operation}{others} ", "dim"), (who, "cyan"), (why, "italic dim"))
+def _signed_by(operation: CitedOperation) -> Text:
+    return Text.assemble((f"#{operation.operation} ", "dim"), (one_line(operation.actor, 14), "cyan"))
 
 
 def cause_listing(why: Why | None, text: str) -> Listing[CauseRow]:
@@ -106,11 +112,11 @@ def _searched(row: CauseRow) -> str:
 def _cells(row: CauseRow) -> list[Cell]:
     cause, operation = row.cause, row.operation
     if operation is None:
-        return [signed(row.points), cause.what, f"{cause.case_count:,}", Text(DASH, "dim")]
-    cited = Text.assemble(short_time(operation.time), " ", _signed_by(operation))
+        return [signed(row.points), cause.what, f"{cause.case_count:,}", Text(DASH, "dim"), ""]
+    cited = _signed_by(operation), short_time(operation.time)
     if operation != cause.operations[0]:
-        return ["", Text("  and", "dim"), "", cited]
-    return [signed(row.points), cause.what, f"{cause.case_count:,}", cited]
+        return ["", Text("  and", "dim"), "", *cited]
+    return [signed(row.points), cause.what, f"{cause.case_count:,}", *cited]
 
 
 def cause_preview(row: CauseRow, explanation: Explanation) -> Preview:
@@ -132,4 +138,4 @@ def cause_preview(row: CauseRow, explanation: Explanation) -> Preview:
         lines.append(Text(f"… and {rest:,} more", "dim"))
     blocks.append(Text("\n").join(lines) or Text("It moved no case.", "dim"))
     whole = [f"{wording.heading(explanation)}.", *explanation.notes]
-    return Preview(cause.cause.replace("_", " "), Text("\n\n").join([*blocks, literal("\n".join(whole), "dim")]))
+    return Preview(kind_of(cause), Text("\n\n").join([*blocks, literal("\n".join(whole), "dim")]))

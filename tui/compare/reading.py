@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from evaltrail.engine import Comparison, EvaltrailError, Explanation, MovedCase, Workspace
+from evaltrail.engine import Comparison, EvaltrailError, Explanation, Workspace
 from evaltrail.tui.compare.sides import Sides
 
 
@@ -10,7 +10,7 @@ from evaltrail.tui.compare.sides import Sides
 class Why:
     explanation: Explanation | None = None
     refusal: str = ""
-    moves: dict[str, list[tuple[int, MovedCase]]] = field(default_factory=dict)
+    moves: dict[str, list[int]] = field(default_factory=dict)
     """By case name, each cause that moved it, as its index."""
 
 
@@ -27,7 +27,7 @@ def read_why(workspace: Workspace, sides: Sides) -> Why:
         why = Why(explanation := workspace.runs.explain(*sides)[0])
         for index, cause in enumerate(explanation.causes):
             for moved in cause.cases():
-                why.moves.setdefault(moved.case, []).append((index, moved))
+                why.moves.setdefault(moved.case, []).append(index)
     except EvaltrailError as error:
         return Why(refusal=str(error))
     return why

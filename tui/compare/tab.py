@@ -26,6 +26,7 @@ from evaltrail.tui.widgets.sheet import Sheet
 _View = Literal["cases", "causes", "metrics"]
 _EMPTY = "Comparing takes two complete runs, or one of two targets.\nPress r to run the suite."
 _EMPTY_THEN = "There was nothing to compare yet.\nPress > to step on."
+_CAUSES = "causes · c lists its cases · o goes to its operation"
 _TALL = 26
 _ROWS_BESIDE_METRICS = 27
 
@@ -37,11 +38,11 @@ class CompareTab(Tab):
         Binding("w", "view('causes')", "why", tooltip="List why the score moved, or return to the cases"),
         Binding("n", "regression(1)", "regression", tooltip="Go to the next regression"),
         Binding("N", "regression(-1)", "previous", show=False, tooltip="Go to the previous regression"),
-        Binding("f", "pick(0)", "first", tooltip="Pick the first side: a run and a target"),
-        Binding("s", "pick(1)", "second", tooltip="Pick the second side"),
+        Binding("f", "pick(0)", "first", show=False, tooltip="Pick the first side: a run and a target"),
+        Binding("s", "pick(1)", "second", show=False, tooltip="Pick the second side"),
         Binding("m", "view('metrics')", "metrics", tooltip="Show the metrics and all caveats, or return to the cases"),
-        Binding("t", "target", "target", tooltip="Compare the next target"),
-        Binding("S", "swap", "swap", tooltip="Swap the two sides"),
+        Binding("t", "target", "target", show=False, tooltip="Compare the next target"),
+        Binding("S", "swap", "swap", show=False, tooltip="Swap the two sides"),
         Binding("x", "export", "export", tooltip="Write the comparison to a file"),
         Binding("plus", "more", "more", show=False, tooltip="Show more of this case's long values"),
         Binding("escape", "back", "all cases", tooltip="Return to all the cases"),
@@ -60,7 +61,7 @@ class CompareTab(Tab):
         self._explaining: Background[Why] = Background(self, self._show)
         self._cases = ComparedCases(self, self.workspace)
         self._causes: Browser[CauseRow] = Browser(
-            lambda text: cause_listing(self._cases.why, text), self._preview_cause, title="causes", id="causes"
+            lambda text: cause_listing(self._cases.why, text), self._preview_cause, title=_CAUSES, id="causes"
         )
         self._verdict, self._why, self._metrics = Sheet(), Sheet(), Sheet()
         self._verdict_pane = Vertical(self._verdict, classes="pane", id="verdict")
@@ -79,9 +80,9 @@ class CompareTab(Tab):
         self._arrange()
 
     def enter(self) -> None:
-        widgets = {"cases": self._cases.browser.table, "causes": self._causes.table, "metrics": self._metric_pane}
+        table = self._cases.browser.table if self._view == "cases" else self._causes.table
         self._arrange()
-        self.screen.set_focus(widgets[self._view])
+        self.screen.set_focus(self._metric_pane if self._view == "metrics" else table)
 
     def show_run(self, run: RunView) -> None:
         if sides := sides_of_run(self.workspace, self.suite.name, run):
@@ -133,6 +134,8 @@ class CompareTab(Tab):
 
     def _arrange(self) -> None:
         """The less room there is, the more is left to `w` and `m`."""
+        if not self.display:
+            return
         comparison, view, (width, height) = self._cases.comparison, self._view, self.size
         wide, tall = width >= TWO_PANES, height >= _TALL
         reading = isinstance(self.screen.focused, PreviewPane) and view != "metrics"
@@ -146,14 +149,20 @@ class CompareTab(Tab):
         if comparison is None:
             return
         verdict, why = VerdictSheet(comparison, drawn=wide or tall), WhySheet(self._cases.why, 6 if wide or tall else 3)
-        self._verdict.update(verdict if wide or view != "cases" else Group(verdict, *[Text()] * tall, why))
+        self._verdict.update(verdict if wide or view == "metrics" else Group(verdict, *[Text()] * tall, why))
         self._why.update(why)
+        # The two panes end on one line.
+        room = self.app.console_options.update(width=width // 2 - 4, height=None)
+        lines = max(len(self.app.console.render_lines(sheet, room)) for sheet in (verdict, why)) if wide else 0
+        self._verdict_pane.styles.height = self._why_pane.styles.height = lines + 2 if wide else None
         self._metrics.update(MetricSheet(comparison, whole=view == "metrics"))
         title = wording.title(comparison).removeprefix(f"{self.suite.name} · ")
         self._verdict_pane.border_title = Text(one_line(title, 200), "bold")
         pairs = self._pairs()
-        place = f"target {pairs.index(self._sides) + 1} of {len(pairs)} · t next" if self._sides in pairs else ""
-        self._verdict_pane.border_subtitle = place if len(pairs) > 1 else ""
+        keys = ["f s pick sides", "S swap"]
+        if self._sides in pairs and len(pairs) > 1:
+            keys.append(f"t target {pairs.index(self._sides) + 1} of {len(pairs)}")
+        self._verdict_pane.border_subtitle = " · ".join(keys)
 
     def _pairs(self) -> list[Sides]:
         return pairs_of(self._runs[0], self._runs[1], self._sides[0].target) if self._sides and self._runs else []

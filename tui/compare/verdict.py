@@ -12,7 +12,6 @@ from evaltrail.engine.comparing import wording
 from evaltrail.tui.compare.marks import marked, signed, style_of
 from evaltrail.tui.figures import percent
 from evaltrail.tui.literal import literal, one_line
-from evaltrail.tui.runs.progress import DOT
 
 _RIGHT = ("first", "second", "change", "p", "cases")
 # Widest first.
@@ -45,27 +44,36 @@ class VerdictSheet:
                 yield _drawn_interval(comparison, width)
         if comparison.cases_needed:
             yield Text(f"About {comparison.cases_needed:,} cases in all would settle it.", "dim")
-        yield from _flowed(list(_counts(comparison)), width)
+        changes, doubts = list(_changes(comparison)), list(_doubts(comparison))
+        together = list(_flowed([*changes, *doubts], width))
+        yield from together if len(together) == 1 else (*_flowed(changes, width), *_flowed(doubts, width))
 
 
 def _flowed(parts: list[Text], width: int) -> Iterator[Text]:
     """A line breaks between parts, and never inside one."""
     line = parts[0]
     for part in parts[1:]:
-        if (longer := DOT.join([line, part])).cell_len > width:
+        if (longer := Text.assemble(line, (" · ", "dim"), part)).cell_len > width:
             yield line
             longer = part
         line = longer
     yield line
 
 
-def _counts(comparison: Comparison) -> Iterator[Text]:
+def _changes(comparison: Comparison) -> Iterator[Text]:
     yield Text(f"{comparison.paired:,} paired")
     for change, count in (("regressed", comparison.regressed), ("improved", comparison.improved)):
         yield marked(change, f"{count:,} {change}") if count else Text(f"0 {change}", "dim")
-    errors = " → ".join(f"{count:,}" for count in comparison.errors) if any(comparison.errors) else "0"
-    for words in (f"{sum(comparison.unpaired):,} unpaired", f"{errors} erred", f"{comparison.flaky:,} flaky"):
-        yield Text(words, "dim" if words[0] == "0" and "→" not in words else "yellow")
+
+
+def _doubts(comparison: Comparison) -> Iterator[Text]:
+    for word, counts in (
+        ("unpaired", [sum(comparison.unpaired)]),
+        ("erred", comparison.errors),
+        ("flaky", [comparison.flaky]),
+    ):
+        figures = " → ".join(f"{count:,}" for count in counts)
+        yield Text(f"{figures} {word}", "yellow") if any(counts) else Text(f"0 {word}", "dim")
     if comparison.unscored:
         yield Text(f"{comparison.unscored:,} unscored", "yellow")
     if any(comparison.unfinished):
@@ -79,7 +87,8 @@ def _drawn_interval(comparison: Comparison, width: int) -> Text:
     low, delta, high = (each or 0 for each in (comparison.low, comparison.delta, comparison.high))
     half = max(4, min(24, (width - len("worse  better")) // 2 - 1))
     scale = (half - 1) / (max(abs(low), abs(high)) or 1)
-    start, dot, end = (round(each * scale) for each in (low, delta, high))
+    # Rounding must not put an end on the middle.
+    start, dot, end = (round(each * scale) or (each > 0) - (each < 0) for each in (low, delta, high))
     line = Text.assemble(("worse ", "dim"))
     for place in range(-half, half + 1):
         if start <= place <= end:
