@@ -48,6 +48,7 @@ class CasePage:
         grid = _Grid(console, min(most, max((cell_len(label) for label in labels), default=0)), options.max_width)
         lone = None in trials
         common = [row for row in own if row.same or lone]
+        common.sort(key=lambda row: _text(row.first or row.second, "").plain == case.case)  # its key says nothing new
         # The first value tends to be the question. The rest would push the outputs below the fold.
         above = common[:1] if common and len(_text(common[0].first or common[0].second, "")) <= _LEAD else []
         for row in above:

@@ -53,15 +53,15 @@ class WhySheet:
         figures = wording.points(explanation)[1:]
         ranked = sorted(zip(figures, explanation.causes, strict=True), key=lambda each: -abs(each[1].share))
         shown = ranked if len(ranked) <= self.lines else ranked[: self.lines - 1]
-        spare, most, room = self.lines - len(ranked), abs(ranked[0][1].share), max(map(len, figures))
+        spacious = len(ranked) + sum(bool(cause.operations) for _, cause in ranked) <= self.lines
+        most, room = abs(ranked[0][1].share), max(map(len, figures))
         for figure, cause in shown:
             length = max(1, round(abs(cause.share) / most * _BAR)) if cause.share else 0
             bar = ("■" * length).ljust(_BAR), "green" if cause.share > 0 else "red"
             line = Text.assemble(signed(figure), " ", bar, " ", one_line(cause.what, 200))
             line.pad_left(room - len(figure))
             lines = [line]
-            if cause.operations and spare > 0:
-                spare -= 1
+            if cause.operations and spacious:
                 lines.append(Text(" " * (room + _BAR + 2)) + _cited(cause))
             elif cause.operations:
                 line.append("  ").append(_cited(cause))
