@@ -5,10 +5,12 @@ from dataclasses import replace
 from typing import TypeAlias, TypeVar
 
 from evaltrail.domain.diff import Place, leaves, named_value
+from evaltrail.domain.evaluation import OUTCOMES, Outcome
 from evaltrail.domain.evaluators.settings import overlaid
 from evaltrail.domain.explaining.explanation import CauseName
 from evaltrail.domain.jsontext import Json, same
 from evaltrail.domain.kinds import is_file
+from evaltrail.domain.objectives import Objective
 from evaltrail.domain.suite import SECTIONS, Evaluator, Suite, Target
 
 Bearing: TypeAlias = dict[Place, Json]
@@ -85,6 +87,23 @@ def with_new_objectives(
     changed = {at[2]: after.get(at) for at, cause in causes.items() if cause == "objectives" and at[1] == name}
     objectives = {metric: stored for metric, stored in (evaluator.objectives | changed).items() if stored is not None}
     return replace(evaluator, objectives=objectives)
+
+
+def admits(wide: Objective, narrow: Objective) -> bool:
+    """Whether every number within one's thresholds is within the other's."""
+    low = wide.at_least is None or (narrow.at_least is not None and wide.at_least <= narrow.at_least)
+    return low and (wide.at_most is None or (narrow.at_most is not None and wide.at_most >= narrow.at_most))
+
+
+def unmoved_outcomes(places: Iterable[Place], before: Bearing, after: Bearing) -> set[Outcome]:
+    """What these changed objectives leave as it is: a pass where all are looser, a failure where all are stricter."""
+    unmoved = set(OUTCOMES)
+    for place in places:
+        old, new = (Objective.from_json(side[place]) if place in side else Objective() for side in (before, after))
+        if not all(each.decides and each.equals is None for each in (old, new)):
+            return set()
+        unmoved &= {"passed"} if admits(new, old) else {"failed"} if admits(old, new) else set()
+    return unmoved
 
 
 def lasting(start: Json, steps: Iterable[tuple[T, Json]]) -> list[T]:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from evaltrail.domain.diff import Place
-from evaltrail.domain.explaining.bearing import Bearing
+from evaltrail.domain.explaining.bearing import Bearing, admits
 from evaltrail.domain.jsontext import Json
 from evaltrail.domain.objectives import Objective
 from evaltrail.domain.wording import listed
@@ -57,11 +57,6 @@ def _objective(before: Json, after: Json) -> str:
         return "a changed objective"
     if old.decides != new.decides:
         return "a new threshold" if new.decides else "a dropped threshold"
-    if _admits(old, new) == _admits(new, old):
+    if admits(old, new) == admits(new, old):
         return "a changed threshold"
-    return "a looser threshold" if _admits(new, old) else "a stricter threshold"
-
-
-def _admits(wide: Objective, narrow: Objective) -> bool:
-    low = wide.at_least is None or (narrow.at_least is not None and wide.at_least <= narrow.at_least)
-    return low and (wide.at_most is None or (narrow.at_most is not None and wide.at_most >= narrow.at_most))
+    return "a looser threshold" if admits(new, old) else "a stricter threshold"

@@ -47,8 +47,11 @@ def points(explanation: Explanation) -> list[str]:
 
 
 def cause_line(cause: Cause) -> str:
-    """To stand beside its points: `a looser threshold on 'close': 3 cases`."""
-    return f"{cause.what}: {counted(cause.case_count, 'case') if cause.case_count else 'no case moved'}"
+    """To stand beside its points: `a looser threshold on close.distance: 3 cases moved`."""
+    if cause.cause in ("cases_removed", "cases_added"):
+        return cause.what
+    cases = counted(cause.case_count, "case") if cause.case_count else "no case"
+    return f"{cause.what}: {cases}{' moved' * (cause.cause != 'unattributed')}"
 
 
 def operation_line(operation: CitedOperation) -> str:
@@ -63,13 +66,13 @@ def case_line(moved: MovedCase) -> str:
 
 
 def _digits(explanation: Explanation) -> int:
-    """None where all are whole points; else one, or as many as keep the smallest effect from showing as 0."""
+    """None where all are whole points; else one, or as many as keep the largest effect from showing as 0."""
     shares = [abs(cause.share) * 100 for cause in explanation.causes if cause.share]
     rates = [rate * 100 for rate in explanation.rates if rate]
     if all(each.denominator == 1 for each in (*shares, *rates)):
         return 0
-    least = min(shares, default=Fraction(1))
-    return next((digits for digits in range(1, _MOST_DIGITS) if least * 10**digits >= 1), _MOST_DIGITS)
+    most = max(shares, default=Fraction(1))
+    return next((digits for digits in range(1, _MOST_DIGITS) if most * 10**digits >= 1), _MOST_DIGITS)
 
 
 def _cited(operations: Sequence[CitedOperation]) -> str:

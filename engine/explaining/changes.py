@@ -58,6 +58,11 @@ class Changes:
         self.causes = {at: cause for at, cause in self.causes.items() if at[0] != "columns" or at[1] in self.columns}
         self.retyped = frozenset(place[1] for place in self.places("case_edits"))
         self.retargeted = cache(self._retargeted)
+        self.sampled = (
+            explaining.maker(log, first.run, first.target.id),
+            explaining.maker(log, second.run, second.target.id),
+        )
+        """The maker of one execution on each side."""
 
     def places(self, cause: CauseName) -> list[Place]:
         return [place for place, its in self.causes.items() if its == cause]

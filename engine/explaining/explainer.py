@@ -45,8 +45,7 @@ class _Explainer:
         for journey, pairs in journeys.items():
             for move in moves(journey):
                 self._moved[move.cause].append((move, pairs))
-        old, new = (explaining.maker(self._log, side.run, side.target.id) for side in self._sides)
-        makers = self._tracing.makers | {(old, new)}
+        makers = self._tracing.makers | {self._changes.sampled}
         self._makers = [(loads(old), loads(new)) for old, new in makers if self._changes.retargeted(old, new)]
         """The recipes and fingerprints of executions whose target differs."""
 

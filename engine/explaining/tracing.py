@@ -6,8 +6,10 @@ from functools import cache, lru_cache, partial
 from typing import Literal, TypeAlias
 
 from evaltrail.domain.evaluation import Outcome, worst
+from evaltrail.domain.evaluators.registry import evaluator_kind
 from evaltrail.domain.evaluators.verdicts import Objectives
 from evaltrail.domain.events.runs import RunStarted
+from evaltrail.domain.explaining.bearing import unmoved_outcomes
 from evaltrail.domain.explaining.passages import Facts, Question, passage, questions, says
 from evaltrail.domain.explaining.walk import Journey, Passage
 from evaltrail.domain.jsontext import loads, same
@@ -45,6 +47,10 @@ class Tracing:
             self.revised = {each[0] for each in revisions.differing(log, first.suite.id, *between)}
         self._were, self._are = _saying(changes.interim), _saying(second.evaluators)
         self._questions, self._passage = cache(partial(questions, changes.readers)), cache(self._answered)
+        self._unmoved = {None, *unmoved_outcomes(changes.places("objectives"), changes.before, changes.after)}
+        # A built-in evaluator never changes its mind, so under a changed target another outcome is the target's doing.
+        steady = not any(evaluator_kind(each.kind).needs_world for each in second.evaluators)
+        self._all_by_target = steady and changes.retargeted(*changes.sampled)
         for index in pairing.only_first:
             self.journeys[Journey(_whole(pairing.first.outcomes[index]), None)].append((index, ABSENT))
         for index in pairing.only_second:
@@ -62,24 +68,29 @@ class Tracing:
         return self._log, of.run, of.target.id, [places[pair[side]] for pair in pairs]
 
     def _trace(self, pairs: Sequence[Pair]) -> None:
-        changes, old, new = self._changes, self.pairing.first, self.pairing.second
-        values = self._find_edits(pairs)
-        if changes.places("evaluators"):
-            self._look_into(pairs, explaining.scores(*self._at(0, pairs)), values)
-            return
-        scores = explaining.scores(*self._at(0, pairs)) if changes.places("objectives") else None
-        open = []
-        for pair in pairs:
-            were = interim = old.outcomes[pair[0]]
-            if scores is not None:
-                place = old.places[pair[0]]
-                interim = tuple([was and _worst(self._were(scores[place, at]), was) for at, was in enumerate(were, 1)])
-            if pair not in self.edited and (journey := _settled(were, interim, new.outcomes[pair[1]])):
-                self.journeys[journey].append(pair)
-            else:
-                open.append(pair)
+        old, new = self.pairing.first.outcomes, self.pairing.second.outcomes
+        values, open = self._find_edits(pairs), pairs
+        if not self._changes.places("evaluators"):
+            interim, open = self._under_new_objectives(pairs), []
+            for pair in pairs:
+                were = old[pair[0]]
+                journey = _settled(were, interim.get(pair, were), new[pair[1]], self._all_by_target)
+                if journey and pair not in self.edited:
+                    self.journeys[journey].append(pair)
+                else:
+                    open.append(pair)
         if open:
-            self._look_into(open, scores or explaining.scores(*self._at(0, open)), values)
+            self._look_into(open, values)
+
+    def _under_new_objectives(self, pairs: Sequence[Pair]) -> dict[Pair, Outcomes]:
+        """The first run's outcomes, of the cases where they may differ."""
+        old, found = self.pairing.first, {}
+        pairs = [pair for pair in pairs if not self._unmoved.issuperset(old.outcomes[pair[0]])]
+        scores = explaining.scores(*self._at(0, pairs)) if pairs else {}
+        for pair in pairs:
+            place, were = old.places[pair[0]], enumerate(old.outcomes[pair[0]], 1)
+            found[pair] = tuple([was and _worst(self._were(scores[place, at])) for at, was in were])
+        return found
 
     def _values(self, pairs: Sequence[Pair]) -> dict[Pair, _Values]:
         ids = self.ids(1, pairs)
@@ -110,12 +121,10 @@ class Tracing:
                 self.edited[pair] = _shared_set(edited | retyped)
         return values
 
-    def _look_into(
-        self, pairs: Sequence[Pair], old_scores: dict[explaining.Key, str | None], values: dict[Pair, _Values]
-    ) -> None:
+    def _look_into(self, pairs: Sequence[Pair], values: dict[Pair, _Values]) -> None:
         changes, old, new, none = self._changes, self.pairing.first, self.pairing.second, frozenset[str]()
         olds, news = (explaining.executions(*self._at(side, pairs)) for side in (0, 1))
-        new_scores = explaining.scores(*self._at(1, pairs))
+        old_scores, new_scores = (explaining.scores(*self._at(side, pairs)) for side in (0, 1))
         for pair in pairs:
             were, are, edited = old.outcomes[pair[0]], new.outcomes[pair[1]], self.edited.get(pair, none)
             passages = []
@@ -165,10 +174,7 @@ def _saying(evaluators: Sequence[Evaluator]) -> _Says:
     return lru_cache(maxsize=4096)(partial(says, [(each.id, Objectives(each)) for each in evaluators]))
 
 
-@lru_cache(maxsize=4096)
-def _worst(said: tuple[Outcome, ...], stored: Outcome) -> Outcome:
-    """With no evaluator, only the stored outcome tells whether the target erred."""
-    return worst(said) if said else stored
+_worst = lru_cache(maxsize=4096)(worst)
 
 
 @lru_cache(maxsize=4096)
@@ -183,9 +189,10 @@ def _shared_set(columns: frozenset[str]) -> frozenset[str]:
 
 
 @lru_cache(maxsize=4096)
-def _settled(were: Outcomes, interim: Outcomes, are: Outcomes) -> Journey | None:
-    """Where the new objectives alone lead to the second run's outcomes."""
+def _settled(were: Outcomes, interim: Outcomes, are: Outcomes, all_by_target: bool) -> Journey | None:
+    """Of a case that wasn't edited, under the same evaluators. None where it takes the trials to tell."""
     trials = [(was, then, now) for was, then, now in zip(were, interim, are, strict=False) if was and then and now]
-    if any(then != now for _, then, now in trials):
+    if not all_by_target and any(then != now for _, then, now in trials):
         return None
-    return Journey(_whole(were), _whole(are), tuple(Passage(was, *[now] * 5) for was, _, now in trials))
+    passages = (Passage(was, then, then, then, now, now) for was, then, now in trials)
+    return Journey(_whole(were), _whole(are), tuple(passages))

@@ -3,7 +3,6 @@
 import shlex
 
 from evaltrail.engine import RunOptions
-
 from support.cli import cli
 from support.projects import write_suite
 

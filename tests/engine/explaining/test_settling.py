@@ -4,6 +4,7 @@ import json
 import re
 
 import pytest
+
 from support.explaining import cause, change, ladder, run, settle, why
 from support.model_server import ModelServer
 
