@@ -44,7 +44,7 @@ class Facts(NamedTuple):
 def says(evaluators: Sequence[tuple[str, Objectives]], scores: str | None) -> tuple[Outcome, ...]:
     """Each one's outcome, by its id, from a trial's metrics and lapses as JSON. None stands for a target that erred."""
     if scores is None:
-        return ("error",) * len(evaluators)
+        return tuple("error" for _ in evaluators)
     metrics, lapses = loads(scores)
     said: list[Outcome] = []
     for id, objectives in evaluators:

@@ -62,7 +62,9 @@ class _Explainer:
             "case_edits": self._tracing.edited,
             "target": self._makers,
         }
-        present = [cause for cause in CAUSES if cause != "unattributed" and (self._moved[cause] or changed.get(cause))]
+        present: list[CauseName] = [
+            cause for cause in CAUSES if cause != "unattributed" and (self._moved[cause] or changed.get(cause))
+        ]
         made_by = {
             cause: operations_of(self._log, self._changes, self._tracing, cause, self._cases(cause))
             for cause in present

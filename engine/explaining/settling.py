@@ -63,7 +63,7 @@ class Settling:
         how = "A run in between, with only some of the changes, would have one: make it, and explain each half."
         return Remedy((why, how), (self._start(), *self._halves(self._second)))
 
-    def _halfway(self, why: str, what: str, causes: Collection[CauseName], command: str, like: Side) -> Remedy:
+    def _halfway(self, why: str, what: str, causes: tuple[CauseName, ...], command: str, like: Side) -> Remedy:
         """A run in between, made with some of the changes taken back."""
         numbers = {number for cause in causes for number in self._made_by.get(cause, ())}
         others = {number for cause, own in self._made_by.items() if cause not in causes for number in own}
