@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 LAYERS := domain eventstore engine tui cli
 
-.PHONY: install demo test lint
+.PHONY: install demo docs test lint
 
 install: .venv/installed
 
@@ -15,6 +15,9 @@ install: .venv/installed
 
 demo: install
 	$(BIN)/evaltrail demo
+
+docs: install
+	$(BIN)/python scripts/reference.py
 
 test: install
 	$(BIN)/pytest --quiet --numprocesses auto

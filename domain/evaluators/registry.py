@@ -1,62 +1,31 @@
-"""Every evaluator kind, by name."""
+"""Every evaluator kind, by name. A class in this package that sets `kind` is one: it is listed nowhere."""
 
+from collections.abc import Iterator
+from importlib import import_module
+from pkgutil import walk_packages
+
+from evaltrail.domain import evaluators
 from evaltrail.domain.errors import unknown
-from evaltrail.domain.evaluators import (
-    expense,
-    json_schema,
-    matches,
-    python,
-    ranges,
-    retrieval,
-    rouge,
-    texts,
-    tool_calls,
-)
 from evaltrail.domain.evaluators.base import EvaluatorKind
-from evaltrail.domain.evaluators.judges import condition, custom, rag, scales, similarity
 
-_ALL: tuple[type[EvaluatorKind], ...] = (
-    matches.BooleanMatch,
-    matches.StringMatch,
-    matches.NumberMatch,
-    matches.DatetimeMatch,
-    matches.BooleanArrayMatch,
-    matches.NumberArrayMatch,
-    matches.StringArrayMatch,
-    matches.ExactMatch,
-    matches.ObjectMatch,
-    matches.ObjectSetContains,
-    ranges.ObjectSetSize,
-    ranges.IntegerRange,
-    ranges.FloatRange,
-    ranges.DatetimeRange,
-    ranges.StringLength,
-    texts.RegexMatch,
-    texts.Keywords,
-    texts.Levenshtein,
-    rouge.Rouge,
-    texts.LastNumber,
-    json_schema.JsonSchema,
-    tool_calls.ToolCalls,
-    retrieval.Retrieval,
-    expense.Latency,
-    expense.Cost,
-    python.Python,
-    condition.Judge,
-    scales.AnswerRelevance,
-    scales.AnswerCorrectness,
-    scales.InstructionFollowing,
-    scales.Faithfulness,
-    scales.Safety,
-    scales.Trajectory,
-    custom.CustomJudge,
-    similarity.SemanticSimilarity,
-    rag.Rag,
-)
-KINDS: dict[str, type[EvaluatorKind]] = {kind.kind: kind for kind in _ALL}
+KINDS: dict[str, type[EvaluatorKind]] = {}
+"""In alphabetical order, with those that call a model last."""
 
 
 def evaluator_kind(name: str) -> type[EvaluatorKind]:
     if name not in KINDS:
         raise unknown("evaluator kind", name, KINDS, field="kind")
     return KINDS[name]
+
+
+def _defined() -> Iterator[type[EvaluatorKind]]:
+    for module in walk_packages(evaluators.__path__, f"{evaluators.__name__}."):
+        for found in list(vars(import_module(module.name)).values()):
+            if isinstance(found, type) and issubclass(found, EvaluatorKind) and "kind" in vars(found):
+                yield found
+
+
+# Last, because some of the package's modules import the names above.
+for _kind in sorted(_defined(), key=lambda kind: (kind.paid, kind.kind)):
+    if KINDS.setdefault(_kind.kind, _kind) is not _kind:
+        raise TypeError(f"{_kind} and {KINDS[_kind.kind]} are both the evaluator kind {_kind.kind!r}")

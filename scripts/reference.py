@@ -1,0 +1,139 @@
+"""Writes the manual's generated pages: commands, kinds and limits. `make docs` runs it."""
+
+import inspect
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from limits import LIMITS
+from typer.main import get_command
+
+from evaltrail.cli.kinds import sections_of
+from evaltrail.cli.main import COMMANDS, app, load_command
+from evaltrail.domain.evaluators.registry import KINDS as EVALUATORS
+from evaltrail.domain.kinds import Kind
+from evaltrail.engine.reports.registry import FORMATS as EXPORTS
+from evaltrail.engine.tables.formats.registry import FORMATS as TABLES
+from evaltrail.engine.targets.registry import KINDS as TARGETS
+
+DOCS = Path(__file__).parent.parent / "docs"
+_NOTICE = "<!-- Written by `make docs` from the code. Change the code, not this page. -->"
+
+
+def every_command() -> Iterator[tuple[str, Any]]:
+    for name in COMMANDS:
+        command = load_command(name)
+        for verb, leaf in getattr(command, "commands", {"": command}).items():
+            if not leaf.hidden:
+                yield f"{name} {verb}".strip(), leaf
+
+
+def _prose(text: str | None) -> str:
+    """Help is plain text but for its backticks, so what Markdown would act on is escaped outside them."""
+    pieces = " ".join(inspect.cleandoc(text or "").split()).split("`")
+    pieces[::2] = [re.sub(r"([\\*<$]|(?<!\w)_|\](?=\())", r"\\\1", piece) for piece in pieces[::2]]
+    return "`".join(pieces)
+
+
+def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    lines = ["| " + " | ".join(cell.replace("|", "\\|") for cell in row) + " |" for row in (header, *rows)]
+    return "\n".join([lines[0], "|---" * len(header) + "|", *lines[1:]])
+
+
+def _codes(words: Iterable[str]) -> str:
+    return ", ".join(f"`{word}`" for word in words)
+
+
+def _spelled(parameter: Any) -> str:
+    value = parameter.metavar or parameter.name.upper()
+    if parameter.param_type_name == "argument":
+        value = value.strip("[].")
+        return (value if parameter.required else f"[{value}]") + "..." * (parameter.nargs == -1)
+    return ", ".join([*parameter.opts, *parameter.secondary_opts]) + ("" if parameter.is_flag else f" {value}")
+
+
+def _parameters(parameters: Iterable[Any]) -> Iterator[str]:
+    rows = []
+    for each in parameters:
+        meaning = _prose(each.help)
+        if each.required and each.param_type_name == "option":
+            meaning = f"Required. {meaning}"
+        if each.default and "default" not in meaning.lower():
+            meaning += f" Default: {each.default}."
+        if not each.hidden:
+            rows.append([f"`{_spelled(each)}`", meaning])
+    if rows:
+        yield _table(["Takes", "Meaning"], rows)
+
+
+def commands() -> Iterator[str]:
+    found = dict(every_command())
+    yield "# Commands"
+    yield "Every command also takes `--json` and `--help`. [The command line](cli.md) says what else they share."
+    yield _table(["Command", "For"], ([f"[{name}](#{name})", _prose(entry[-1])] for name, entry in COMMANDS.items()))
+    yield "These go before the command:"
+    yield from _parameters(get_command(app).params)
+    for noun in COMMANDS:
+        yield f"## {noun}"
+        for name, command in found.items():
+            if name.split()[0] == noun:
+                if name != noun:
+                    yield f"### {name}"
+                arguments = [_spelled(each) for each in command.params if each.param_type_name == "argument"]
+                yield f"`{' '.join(['evaltrail', name, *arguments])}`"
+                yield _prose(command.help)
+                yield from _parameters(each for each in command.params if "--json" not in each.opts)
+
+
+def _kinds(noun: str, kinds: dict[str, type[Kind]]) -> Iterator[str]:
+    yield ", ".join(f"[{name}](#{name}-{noun})" for name in kinds)
+    for name, kind in kinds.items():
+        yield f"### `{name}` {noun}"
+        yield _prose(kind.summary())
+        for title, rows in sections_of(kind).items():
+            header = [title.partition(" (")[0], "Type", "Aim" if title == "Metrics" else "Meaning"]
+            yield _table(header, ([f"`{name}`", shape, _prose(meaning)] for name, shape, meaning in rows))
+
+
+def kinds() -> Iterator[str]:
+    yield "# Kinds and formats"
+    yield "## Targets"
+    yield "[Targets](targets.md) says how each is called."
+    yield from _kinds("target", {**TARGETS})
+    yield "## Evaluators"
+    yield "A parameter is [an option or an input](evaluators.md#inputs-and-options). See also [judges](judges.md)."
+    yield from _kinds("evaluator", {**EVALUATORS})
+    yield "## Formats that are read"
+    yield "[Files](files.md) says how. A column's type interprets a value that is text."
+    yield _table(
+        ["Endings", "Options", "Values"],
+        (
+            [_codes(each.endings), _codes(each.options) or "none", "keep their types" if each.typed else "text"]
+            for each in dict.fromkeys(TABLES.values())
+        ),
+    )
+    yield "## Formats that are written"
+    yield "[Exports](exports.md) describes each."
+    yield _table(["Format", "Endings", "Holds"], ([each.name, _codes(each.endings), each.purpose] for each in EXPORTS))
+
+
+def limits() -> Iterator[str]:
+    yield "# Limits"
+    yield (
+        "No limit is set on the number of suites, cases or runs; [performance](performance.md) has what was measured. "
+        "CSV, TSV, JSON Lines and Parquet are streamed, while a JSON document and a sheet are read whole."
+    )
+    for title, rows in LIMITS.items():
+        yield f"## {title}"
+        yield _table(["What", "At most", "Beyond that"], ([row.what, row.spelled(), row.beyond] for row in rows))
+
+
+def pages() -> dict[str, str]:
+    return {f"{page.__name__}.md": "\n\n".join([_NOTICE, *page()]) + "\n" for page in (commands, kinds, limits)}
+
+
+if __name__ == "__main__":
+    for file, text in pages().items():
+        (DOCS / file).write_text(text, "utf-8")
+        print(f"Wrote docs/{file}")
