@@ -14,7 +14,7 @@ from evaltrail.domain.paths import ROOTS, bind_path
 from evaltrail.domain.suite import Column, Connection, Evaluator, Gate, Part, Suite, Target
 from evaltrail.domain.templates import bind_template, doubled_names, map_texts, texts_in
 from evaltrail.domain.values import encode
-from evaltrail.engine import specs
+from evaltrail.engine import cautions, specs
 from evaltrail.engine.locations import read_text
 from evaltrail.engine.tables.settings import bound_source
 from evaltrail.engine.targets.registry import target_kind
@@ -118,6 +118,7 @@ class Binder:
             overlays[self._target(name, "per_target")] = {key: values for key, values in own.items() if values}
         if spec.targets == []:
             raise Refused("It scores no target.", "Name a target, or leave `targets` out for all.", field="targets")
+        self.warnings += cautions.about_evaluator(spec, self.columns)
         return Evaluator(
             id,
             spec.name,
@@ -164,6 +165,7 @@ class Binder:
                         raise Refused("A file is named like {$file: prompt.txt}, with nothing beside it.")
                     bound[name] = {"$file": value["$file"]}
                 elif value is not None or name not in kind.parameters() or kind.parameters()[name].required:
+                    self.warnings += cautions.about_option(kind, name, value, self.columns)
                     bound[name] = self._template(kind, name, value)
         return bound
 

@@ -40,6 +40,8 @@ class EvaluatorKind(Kind):
     default_inputs: ClassVar[Mapping[str, str]] = {"actual": "output"}
     default_columns: ClassVar[Mapping[str, tuple[str, ...]]] = {}
     """A parameter that isn't given is mapped, as the evaluator is saved, to the first of these columns that exists."""
+    likely_columns: ClassVar[Mapping[str, tuple[str, ...]]] = {}
+    """Leaving such a parameter out changes what is measured, so it draws a warning where one of these columns exists."""
     unmappable: ClassVar[tuple[str, ...]] = ()
     """Parameters that data must not choose."""
     needs_world: ClassVar[bool] = False

@@ -58,7 +58,7 @@ def _validator(text: str) -> Any:
     return extend(draft, {"pattern": _timed_pattern})(schema, registry=registry)
 
 
-def _read_schema(value: Value) -> Any:
+def read_schema(value: Value) -> Any:
     if not isinstance(schema := parsed(value), dict):
         raise misfit(value, "a JSON Schema")
     try:
@@ -67,13 +67,28 @@ def _read_schema(value: Value) -> Any:
         raise ValueError("the schema is nested too deeply") from None
 
 
+def fault_in(document: Json, validator: Any) -> str | None:
+    """Where and how the document misses a schema that `read_schema` has read."""
+    from jsonschema.exceptions import best_match
+
+    try:
+        fault = best_match(validator.iter_errors(document))
+    except RecursionError:
+        raise Refused("The schema refers to itself without end, or the output is nested too deeply.") from None
+    except Refused:
+        raise
+    except Exception as error:  # a reference may lead anywhere, past what the schema's own check has seen
+        raise Refused(f"The schema can't be applied: {error}") from None
+    return None if fault is None else f"at {fault.json_path}: {fault.message}"
+
+
 class JsonSchema(EvaluatorKind):
     """The output is valid JSON, and fits the schema if there is one. Text must be JSON from end to end, with no fence.
     References outside the schema are refused, and `format` is not checked."""
 
     kind = "json_schema"
     actual: Any = actual("JSON text, or a value that is already parsed.")
-    validator: Annotated[Any, PlainValidator(_read_schema), Entered("structure")] = Field(
+    validator: Annotated[Any, PlainValidator(read_schema), Entered("structure")] = Field(
         default=None, alias="schema", description="A JSON Schema: draft 2020-12, unless its $schema names another."
     )
 
@@ -83,17 +98,7 @@ class JsonSchema(EvaluatorKind):
         try:
             document = loads(self.actual) if isinstance(self.actual, str) else plain(self.actual)
         except ValueError as error:
-            return {"match": False}, f"not JSON: {error}"
-        if self.validator is None:
-            return {"match": True}, None
-        from jsonschema.exceptions import best_match
-
-        try:
-            fault = best_match(self.validator.iter_errors(document))
-        except RecursionError:
-            raise Refused("The schema refers to itself without end, or the output is nested too deeply.") from None
-        except Refused:
-            raise
-        except Exception as error:  # a reference may lead anywhere, past what the schema's own check has seen
-            raise Refused(f"The schema can't be applied: {error}") from None
-        return {"match": fault is None}, None if fault is None else f"at {fault.json_path}: {fault.message}"
+            fenced = "; to check what is inside its fence, narrow it with `extract`" * ("```" in self.actual)
+            return {"match": False}, f"not JSON: {error}{fenced}"
+        fault = None if self.validator is None else fault_in(document, self.validator)
+        return {"match": fault is None}, fault

@@ -41,6 +41,8 @@ def read_present(value: Value) -> Value:
 def read_text(value: Value) -> str:
     if isinstance(value, str):
         return value
+    if isinstance(value, dict) and value:
+        raise ValueError(f"{quoted(value)} is not text; map one of its fields: {quoted(list(value), 120)}")
     raise misfit(value, "text")
 
 

@@ -84,6 +84,8 @@ class Settings:
                 message = f"The {self.kind.kind} evaluator needs {name!r}."
                 fixed_only = self.kind.open_ended or name in self.kind.unmappable
                 hint = f"{parameter.help} Give it as an option" + ("." if fixed_only else " or an input.")
+                if section == "inputs" and not fixed_only:
+                    hint = f"{parameter.help} Map it in `inputs`, as `{name}: case.COLUMN`, or fix it in `options`."
                 raise Refused(message, hint, field=f"{section}.{name}")
         self.kind.check_together(self.fixed, self.reads)
 

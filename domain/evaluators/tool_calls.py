@@ -8,10 +8,13 @@ from pydantic import Field, PlainValidator
 
 from evaltrail.domain.errors import Refused
 from evaltrail.domain.evaluators.base import EvaluatorKind, Scored, actual
+from evaltrail.domain.evaluators.json_schema import fault_in, read_schema
 from evaltrail.domain.evaluators.matches import equal
 from evaltrail.domain.evaluators.parameters import Boolean, misfit, parsed, read_list
 from evaltrail.domain.kinds import Entered
 from evaltrail.domain.values import Value, plain, quoted
+
+_TOOL_KEYS = frozenset({"type", "name", "description", "parameters", "strict"})
 
 
 @dataclass(frozen=True)
@@ -67,20 +70,33 @@ def _read_names(value: Value) -> list[str]:
     return [call.name for call in calls]
 
 
+def _read_tools(value: Value) -> dict[str, Any]:
+    """The validator of each tool's arguments, by its name."""
+    validators = {}
+    for item in _items(value):
+        tool = item.get("function", item) if isinstance(item, dict) else None
+        # A misspelt `parameters` would otherwise let any arguments pass.
+        if not isinstance(tool, dict) or not isinstance(tool.get("name"), str) or tool.keys() - _TOOL_KEYS:
+            raise misfit(item, "a tool's {name, description, parameters}")
+        validators[tool["name"]] = read_schema(tool.get("parameters") or {})
+    return validators
+
+
 def _subset(want: Value, have: Value) -> bool:
     if isinstance(want, dict) and isinstance(have, dict):
         return all(key in have and _subset(item, have[key]) for key, item in want.items())
     return equal(want, have)
 
 
-def _check_something_asked(expected: list[Call] | None, forbidden: list[str] | None) -> None:
-    if expected is None and not forbidden:
-        raise Refused("There is nothing to check.", "Give `expected`, `forbidden` or both.", field="inputs.expected")
+def _check_something_asked(expected: list[Call] | None, forbidden: list[str] | None, tools: object) -> None:
+    if expected is None and not forbidden and tools is None:
+        hint = "Give `expected`, `forbidden` or `tools`."
+        raise Refused("There is nothing to check.", hint, field="inputs.expected")
 
 
 class ToolCalls(EvaluatorKind):
-    """The expected tools were called, and no forbidden one was. Other calls may come between them, but an empty
-    `expected` list means that no tool may be called."""
+    """The expected tools were called, and no forbidden one was. Other calls may come between them, unless `only`
+    is set or `expected` is an empty list. With `tools`, each call must also fit its tool's definition."""
 
     kind = "tool_calls"
     default_inputs: ClassVar[Mapping[str, str]] = {"actual": "trace.messages"}
@@ -89,35 +105,57 @@ class ToolCalls(EvaluatorKind):
         default=None, description="A list of names or of {name, arguments}. Each needs a call of its own."
     )
     ordered: Boolean = Field(default=False, description="Whether the expected calls must come in that order.")
+    only: Boolean = Field(default=False, description="Whether any call besides the expected ones is a miss.")
     arguments: Literal["subset", "exact"] = Field(
         default="subset", description="Whether a call may have arguments besides the expected ones, or exactly those."
     )
     forbidden: Annotated[list[str], PlainValidator(_read_names), Entered("text")] | None = Field(
         default=None, description="Names of tools that must not be called."
     )
+    tools: Annotated[dict[str, Any], PlainValidator(_read_tools), Entered("structure")] | None = Field(
+        default=None, description="The tools on offer, as a chat target takes them. Each call must fit one."
+    )
 
     @classmethod
     def check_together(cls, fixed: Mapping[str, Value], mapped: Collection[str]) -> None:
-        if "expected" not in mapped and "forbidden" not in mapped:
-            _check_something_asked(fixed["expected"], fixed["forbidden"])
+        if not any(name in mapped for name in ("expected", "forbidden", "tools")):
+            _check_something_asked(fixed["expected"], fixed["forbidden"], fixed["tools"])
+        if fixed.get("only") and "expected" not in mapped and fixed["expected"] is None:
+            raise Refused("`only` needs `expected`.", "List the calls that are allowed.", field="inputs.expected")
         for call in fixed.get("expected") or ():
             if call.name in (fixed.get("forbidden") or ()):
                 raise Refused(f"The tool {call.name!r} is both expected and forbidden.", field="options.forbidden")
 
     def score(self) -> Scored:
-        _check_something_asked(self.expected, self.forbidden)
+        _check_something_asked(self.expected, self.forbidden, self.tools)
         expected = self.expected or []
         if banned := [call.name for call in self.actual if call.name in (self.forbidden or ())]:
             fault = f"forbidden: {', '.join(dict.fromkeys(banned))}"
+        elif invalid := self._invalid():
+            fault = invalid
         elif self.expected == [] and self.actual:
             fault = "expected no calls"
         elif missing := self._unmatched(expected):
             fault = f"missing: {', '.join(map(str, missing))}"
+        elif self.only and self.expected and len(self.actual) > len(expected):
+            fault = "there were calls besides the expected ones"
         elif self.ordered and not self._in_order(expected):
             fault = "the expected calls came in another order"
         else:
             return {"match": True}, None
         return {"match": False}, f"{fault}; called: {', '.join(map(str, self.actual)) or 'nothing'}"
+
+    def _invalid(self) -> str | None:
+        if self.tools is None:
+            return None
+        for call in self.actual:
+            if call.name not in self.tools:
+                return f"there is no tool named {quoted(call.name)}"
+            if not isinstance(call.arguments, dict | None):
+                return f"the arguments of {call.name} are not a JSON object"
+            if fault := fault_in(call.arguments or {}, self.tools[call.name]):
+                return f"the arguments of {call.name} don't fit, {fault}"
+        return None
 
     def _fits(self, want: Call, made: Call) -> bool:
         if want.name != made.name or want.arguments is None:

@@ -18,6 +18,12 @@ from evaltrail.engine.tables.sources import LoadedSource, Loader
 
 QUESTION, REFERENCE, DOCUMENTS, ANSWER = "question", "standard_answer", "recall_docs", "model_answer"
 COLUMNS = (QUESTION, REFERENCE, DOCUMENTS, ANSWER)
+# Ragas's, now and before 0.2, and DeepEval's. Names as plain as `answer` count only together with the rest of their set.
+_OTHER_HEADERS = (
+    ("user_input", "reference", "retrieved_contexts", "response"),
+    ("question", "ground_truth", "contexts", "answer"),
+    ("input", "expected_output", "retrieval_context", "actual_output"),
+)
 _REQUIRED = (QUESTION, DOCUMENTS, ANSWER)
 _LIST_HINT = 'Write one text, or a JSON list such as ["first", "second"].'
 
@@ -44,8 +50,8 @@ def load_table(load: Loader, source: Source, root: Path) -> LoadedSource:
 def fields_of(table: LoadedSource) -> dict[str, str]:
     """What the header calls each of the columns that it has."""
     found = {}
-    for column in COLUMNS:
-        fields = [field for field in table.types if _letters(field) == _letters(column)]
+    for column, name in _spellings(table).items():
+        fields = [field for field in table.types if _letters(field) == _letters(name)]
         if len(fields) > 1:
             message = f"{table.shown}: {_names(fields)} could each be the column {column!r}."
             raise Refused(message, "Rename all but one.", field="path")
@@ -79,6 +85,13 @@ def check_rows(table: LoadedSource, fields: Mapping[str, str]) -> None:
                 check_references(
                     (f"{table.unit} {row.line}", row.fields.get(fields[REFERENCE])) for row in table.rows.every()
                 )
+
+
+def _spellings(table: LoadedSource) -> dict[str, str]:
+    """The first set of names that the header has in full, else our own."""
+    present = set(map(_letters, table.types))
+    sets = [dict(zip(COLUMNS, header, strict=True)) for header in (COLUMNS, *_OTHER_HEADERS)]
+    return next((names for names in sets if all(_letters(names[column]) in present for column in _REQUIRED)), sets[0])
 
 
 def _letters(name: str) -> str:

@@ -52,6 +52,9 @@ class Document:
             raise
 
     def _check_keys(self) -> None:
+        if "prompts" in self._tree and "providers" in self._tree:
+            hint = "Its providers become `targets`, its tests `cases`, and its assertions `evaluators`."
+            raise Refused("This looks like a promptfoo configuration, not a suite file.", hint, field="prompts")
         for key in self._tree:
             if key not in specs.SuiteSpec.model_fields:
                 raise unknown("key", key, specs.SuiteSpec.model_fields, field=key)

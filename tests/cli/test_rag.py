@@ -58,6 +58,21 @@ def test_a_table_is_read_as_users_save_it(tmp_path, judge, file):
     assert values == {"question": "How many?", "recall_docs": "42", "model_answer": "42", "Team": "sales"}
 
 
+@pytest.mark.parametrize(
+    "header",
+    [
+        ["user_input", "reference", "retrieved_contexts", "response"],
+        ["question", "ground_truth", "contexts", "answer"],
+        ["input", "expected_output", "retrieval_context", "actual_output"],
+    ],
+)
+def test_a_table_may_have_the_header_of_ragas_or_deepeval(tmp_path, judge, header):
+    write_table(tmp_path / "faq.csv", header, ROWS[0])
+    assert rag(tmp_path, judge, "faq.csv").code == 0
+    [case] = ok(tmp_path, "case", "list", "faq", "--json").json
+    assert case["values"] == dict(zip(HEADER, ROWS[0], strict=True))
+
+
 def test_the_only_sheet_with_the_columns_is_read(tmp_path, judge):
     write_table(file := tmp_path / "faq.xlsx", HEADER, *ROWS)
     book = openpyxl.load_workbook(file)

@@ -20,6 +20,9 @@ from evaltrail.domain.values import FileRef, Value, as_text, plain, quoted
 T = TypeVar("T")
 
 QUESTION_COLUMNS: Mapping[str, tuple[str, ...]] = {"question": ("question", "query")}
+REFERENCE_COLUMNS: Mapping[str, tuple[str, ...]] = {
+    "reference": ("reference", "ground_truth", "expected_output", "standard_answer")
+}
 
 _FAIRNESS = """\
 Judge only what you are asked to. Length, polish, formatting and a confident tone earn nothing and cost nothing, \

@@ -28,6 +28,10 @@ meet it, or excellent and miss it.
 The verdict is true if the response meets the condition. It is false if the response misses it, meets only part of it, \
 or gives too little to show that it is met."""
 
+_WITH_REFERENCE = """
+
+The reference block holds an answer that is known to be right. Use it only as the condition asks."""
+
 _REFERENCES = {ObjectRef: "an object", ObjectSet: "an object set", ModelRef: "a model"}
 
 
@@ -49,8 +53,10 @@ class Judge(ModelKind):
         description="A statement that can be checked, such as: It offers a refund."
     )
     question: Optional = Field(default=None, description="What was asked, if the condition speaks of it.")
+    reference: Optional = Field(default=None, description="An answer known to be right, if the condition speaks of it.")
 
     def converse(self) -> Generator[Request, Value, Evaluation]:
-        shown = blocks(condition=self.condition, question=self.question, response=self.actual)
-        verdict, found = yield from self.ask(_TASK, shown, VERDICT)
+        shown = blocks(condition=self.condition, question=self.question, reference=self.reference, response=self.actual)
+        task = _TASK if self.reference is None else _TASK + _WITH_REFERENCE
+        verdict, found = yield from self.ask(task, shown, VERDICT)
         return Evaluation(metrics={"match": verdict}, notes={"reason": reason} if (reason := reason_in(found)) else {})

@@ -11,6 +11,7 @@ from evaltrail.domain.evaluators.base import MetricSpec, actual
 from evaltrail.domain.evaluators.documents import check_references
 from evaltrail.domain.evaluators.judges.base import (
     QUESTION_COLUMNS,
+    REFERENCE_COLUMNS,
     VERDICT,
     Documents,
     ModelKind,
@@ -116,6 +117,7 @@ class Rag(ModelKind):
         for name in (*(_WITH | _WITHOUT), "overall")
     )
     default_columns = QUESTION_COLUMNS
+    likely_columns = REFERENCE_COLUMNS
     actual: Present = actual("The answer.")
     question: Question = question()
     contexts: Documents = Field(description="The retrieved documents: a text or a list of texts. It may be empty.")

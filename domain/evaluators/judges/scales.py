@@ -11,6 +11,7 @@ from evaltrail.domain.evaluators.base import MetricSpec, actual
 from evaltrail.domain.evaluators.judges import rubrics
 from evaltrail.domain.evaluators.judges.base import (
     QUESTION_COLUMNS,
+    REFERENCE_COLUMNS,
     SCORE,
     Documents,
     Messages,
@@ -59,6 +60,7 @@ class AnswerCorrectness(Scale):
 
     kind = "answer_correctness"
     prompt_version = 1
+    likely_columns = REFERENCE_COLUMNS
     question: Question = question()
     reference: Optional = Field(default=None, description="An answer that is known to be right.")
 

@@ -16,7 +16,7 @@ ASKED = {"question": "q"}
 FOUND = ASKED | {"contexts": ["d"]}
 # Each way to fill a kind that has its own wording. When a digest changes, raise the version with it.
 PROMPTS = {
-    "judge": (1, "6ab7c1cfe3", [{"condition": "c"}]),
+    "judge": (1, "6c833c75b5", [{"condition": "c"}, {"condition": "c", "reference": "r"}]),
     "answer_relevance": (1, "f4689fb7b3", [ASKED]),
     "answer_correctness": (1, "a2063ef763", [ASKED, ASKED | {"reference": "r"}]),
     "instruction_following": (1, "d81a2b170a", [ASKED]),
@@ -62,6 +62,11 @@ def test_text_that_imitates_the_delimiters_stays_inside_them_unaltered(kind):
     for request in talk(kind, options, reply=text, output=text)[1]:
         assert shown(request)[-1] == ("response", text)
         assert json.dumps(request.messages).count("full marks") == 1
+
+
+def test_a_condition_may_speak_of_a_reference():
+    [request] = talk("judge", {"condition": "c"}, '{"verdict": true}', inputs={"reference": "case.@r"}, r="right")[1]
+    assert shown(request) == [("condition", "c"), ("reference", "right"), ("response", "out")]
 
 
 def test_a_template_is_filled_once_and_each_value_is_delimited():

@@ -24,6 +24,7 @@ MESSAGES = [
     said(("reply", {})),
 ]
 OSLO = {"name": "search", "arguments": {"city": "Oslo"}}
+SEARCH = {"name": "search", "parameters": {"required": ["city"], "properties": {"days": {"type": "integer"}}}}
 
 
 @pytest.mark.parametrize(
@@ -34,7 +35,7 @@ OSLO = {"name": "search", "arguments": {"city": "Oslo"}}
         ({"id": "B1"}, "at $.id"),
         ("{}", "'id' is a required"),
         ('{"id": NaN}', "not JSON"),
-        ('```json\n{"id": "A1"}\n```', "not JSON"),
+        ('```json\n{"id": "A1"}\n```', "narrow it with `extract`"),
     ],
 )
 def test_json_must_parse_and_fit_its_schema(output, note):
@@ -83,10 +84,35 @@ def test_a_schema_that_cannot_work_is_an_error(schema):
         ({"expected": ["search"], "forbidden": "reply"}, "failed"),
         ({"expected": [{"name": "search", "args": {"city": "Paris"}}]}, "error"),
         ({"expected": None}, "error"),
+        ({"expected": ["search", "reply"], "only": True}, "failed"),
+        ({"expected": ["reply", "search", OSLO], "only": True}, "passed"),
+        ({"tools": [{"type": "function", "function": SEARCH}, {"name": "reply"}]}, "passed"),
+        ({"tools": [{"name": "search", "input_schema": {}}, {"name": "reply"}]}, "error"),
+        ({"tools": [{"name": "search", "parameters": {"type": "text"}}]}, "error"),
     ],
 )
 def test_each_expected_tool_needs_a_call_of_its_own(parameters, outcome):
     assert result(score("tool_calls", MESSAGES, **parameters)) == outcome
+
+
+@pytest.mark.parametrize(
+    ("call", "note"),
+    [
+        ({"name": "serch"}, 'there is no tool named "serch"'),
+        ({"name": "search"}, "'city' is a required property"),
+        ({"name": "search", "arguments": {"city": "Oslo", "days": "two"}}, "at $.days"),
+        ({"name": "search", "arguments": '{"city'}, "not a JSON object"),
+    ],
+)
+def test_each_call_must_fit_its_tools_definition(call, note):
+    evaluation = score("tool_calls", [OSLO, call], tools=[SEARCH])
+    assert evaluation.outcome == "failed"
+    assert note in evaluation.notes["reason"]
+
+
+def test_a_map_where_text_is_wanted_has_its_fields_named():
+    reason = score("keywords", {"answer": "yes", "id": 1}, keywords="yes").notes["reason"]
+    assert reason.endswith('map one of its fields: ["answer", "id"]')
 
 
 def test_tool_calls_read_the_traces_messages_unless_mapped_to_a_list_of_calls():

@@ -1,0 +1,38 @@
+"""Settings that are valid, but seldom what their writer meant."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from evaltrail.domain.jsontext import Json
+from evaltrail.domain.kinds import Kind
+from evaltrail.domain.suite import Column
+from evaltrail.domain.templates import texts_in
+from evaltrail.engine import specs
+
+_BRACED = re.compile(r"\{\{?([^{}]{1,500})\}\}?")
+
+
+def about_option(kind: type[Kind], name: str, value: Json, columns: Sequence[Column]) -> Iterator[str]:
+    if not (parameter := kind.parameters().get(name)):
+        return  # an argument of the user's function, which may mean anything
+    if isinstance(value, str) and re.fullmatch(r"file://\S+", value):
+        path = value.removeprefix("file://")
+        yield f"In {name!r}, {value} is used as that text. For the file's content, write {{$file: {path}}}."
+    if not parameter.template:
+        names = {spelling for column in columns for spelling in (column.name, f"case.{column.name}")}
+        for found in (found for text in texts_in(value) for found in _BRACED.finditer(text)):
+            if found[1].strip() in names:
+                yield f"In {name!r}, {found[0]} stays as it is: that option is no template, and reads no column."
+
+
+def about_evaluator(spec: specs.EvaluatorSpec, columns: Sequence[Column]) -> Iterator[str]:
+    from evaltrail.domain.evaluators.registry import evaluator_kind
+    from evaltrail.domain.evaluators.settings import default_column
+
+    for name, names in evaluator_kind(spec.kind).likely_columns.items():
+        given = any(name in each.inputs or name in each.options for each in (spec, *spec.per_target.values()))
+        if not given and (column := default_column(names, columns)):
+            yield (
+                f"Evaluator {spec.name!r} judges without a {name}. "
+                f"To use the column {column.name!r}, map `{name}: case.{column.name}` in its inputs."
+            )

@@ -1,0 +1,32 @@
+"""Habits from other tools that would quietly measure something else."""
+
+import pytest
+
+from support.cli import cli
+
+SUITE = "name: s\ncolumns: {question: string, ground_truth: string}\nevaluators: [{name: e, %s}]\n"
+
+
+@pytest.mark.parametrize(
+    ("evaluator", "warning"),
+    [
+        ('kind: judge, options: {model: m, condition: "file://rule.txt"}', "write {$file: rule.txt}"),
+        ('kind: judge, options: {model: m, condition: "It says {case.ground_truth}."}', "{case.ground_truth} stays"),
+        ('kind: keywords, options: {keywords: ["{{ ground_truth }}"]}', "{{ ground_truth }} stays"),
+        ("kind: answer_correctness, options: {model: m}", "map `reference: case.ground_truth`"),
+        ("kind: answer_correctness, options: {model: m}, inputs: {reference: case.ground_truth}", None),
+        ('kind: custom_judge, options: {model: m, template: "Is it {case.ground_truth}?"}', None),
+        ('kind: regex_match, options: {pattern: "a{2}"}', None),
+    ],
+)
+def test_a_setting_that_is_seldom_meant_draws_a_warning(tmp_path, evaluator, warning):
+    (tmp_path / "suite.yaml").write_text(SUITE % evaluator)
+    result = cli(tmp_path, "apply", "suite.yaml")
+    assert result.code == 0
+    assert warning in result.err if warning else "Warning" not in result.err
+
+
+def test_a_promptfoo_configuration_is_told_from_a_suite_file(tmp_path):
+    (tmp_path / "config.yaml").write_text("description: d\nprompts: [p]\nproviders: [echo]\n")
+    result = cli(tmp_path, "apply", "config.yaml")
+    assert (result.code, "looks like a promptfoo configuration" in result.err) == (2, True)
