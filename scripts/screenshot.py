@@ -1,4 +1,4 @@
-"""Takes the README's picture: a run of the demo, with a failed trial beside it.
+"""Takes the README's picture: the Compare tab on the demo.
 
 Usage: python scripts/screenshot.py [FILE.png]. The font Fira Code must be installed.
 """
@@ -14,11 +14,11 @@ from textual.pilot import Pilot
 
 from evaltrail.engine.demo import create_demo, demo_workspace
 from evaltrail.tui.app import EvaltrailApp
-from evaltrail.tui.runs.screen import RunScreen
+from evaltrail.tui.suites.screen import SuiteScreen
 from evaltrail.tui.themes import DARK
 
 PICTURE = Path(__file__).parent.parent / "docs" / "screenshot.png"
-SIZE = (120, 42)
+SIZE = (130, 36)
 
 
 async def at_rest(pilot: Pilot[None]) -> str:
@@ -29,18 +29,20 @@ async def at_rest(pilot: Pilot[None]) -> str:
     return picture
 
 
-async def photograph(app: EvaltrailApp, screen: RunScreen) -> str:
+async def photograph(app: EvaltrailApp, screen: SuiteScreen) -> str:
     app.theme = DARK.name
     async with app.run_test(size=SIZE) as pilot:
         await app.push_screen(screen)
+        await screen.action_show_tab("Compare")
         return await at_rest(pilot)
 
 
 def main(file: Path) -> None:
     os.environ.pop("NO_COLOR", None)
+    os.environ["EVALTRAIL_ACTOR"] = "you"
     with tempfile.TemporaryDirectory() as folder, demo_workspace(Path(folder)) as workspace:
-        run = create_demo(workspace)
-        picture = asyncio.run(photograph(EvaltrailApp(workspace), RunScreen(run)))
+        suite = workspace.suites.get(create_demo(workspace).suite)
+        picture = asyncio.run(photograph(EvaltrailApp(workspace), SuiteScreen(suite)))
     file.write_bytes(bytes(svg_to_bytes(svg_string=picture)))
     print(f"Wrote {file}")
 
