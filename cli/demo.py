@@ -8,13 +8,14 @@ from typing import Annotated
 
 import typer
 
-from evaltrail.cli.options import AsJson
+from evaltrail.cli.options import AsJson, Message
 from evaltrail.cli.printing import note, print_json
 
 
 def demo(
     ctx: typer.Context,
     folder: Annotated[Path, typer.Argument(metavar="[FOLDER]", help="Where to make it.")] = Path("evaltrail-demo"),
+    message: Message = None,
     as_json: AsJson = False,
 ) -> None:
     """Make a sample project and run it, with no key or network. On a terminal, then open it.
@@ -25,7 +26,7 @@ def demo(
     from evaltrail.engine.demo import create_demo, demo_workspace
 
     with demo_workspace(Path(ctx.obj or ".") / folder) as workspace:
-        run = create_demo(workspace)
+        run = create_demo(workspace, message)
         if as_json:
             print_json(run.as_json())
             return

@@ -38,10 +38,11 @@ def history(
             help=f"Only the latest N; 0 is all. Default: {_LISTED}, or all in JSON.",
         ),
     ] = None,
+    at: At = None,
     as_json: AsJson = False,
 ) -> None:
     """List who changed what, newest first. `show` opens an operation, and --at takes its number."""
-    past, only = open_workspace(ctx).history, OperationFilter(case, actor, since, until, search)
+    past, only = open_workspace(ctx).history, OperationFilter(case, actor, since, until, search, at)
     limit = _LISTED if limit is None and not as_json else limit or None
     operations = past.list(suite, only, limit=limit)
     if as_json:

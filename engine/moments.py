@@ -31,12 +31,15 @@ def number_in(text: str) -> int | None:
 def position_at(log: Log, at: At) -> int:
     if at is None:
         return NOW
+    found = operation_at(log, at)
+    return found.last if found else 0
+
+
+def operation_at(log: Log, at: int | str | datetime) -> Operation | None:
+    """None for a time before the first."""
     if isinstance(at, str) and (number := number_in(at)) is not None:
         at = number
-    if isinstance(at, int):
-        return operation_numbered(log, at).last
-    found = operations.last_by(log, stamped(at))
-    return found.last if found else 0
+    return operation_numbered(log, at) if isinstance(at, int) else operations.last_by(log, stamped(at))
 
 
 def bound(moment: str | datetime | None, *, starts: bool) -> str | None:

@@ -52,14 +52,14 @@ def demo_workspace(folder: Path) -> Workspace:
     return Workspace(folder, search=False)
 
 
-def create_demo(workspace: Workspace) -> RunView:
+def create_demo(workspace: Workspace, message: str | None = None) -> RunView:
     """The demo's latest run. Where the demo is there already it is left alone, and run only if it has no run."""
     root = workspace.root
     if any(suite.name == SUITE for suite in workspace.suites.list(archived=True)):
         if workspace.history.list(SUITE)[-1].message != _FIRST_MESSAGE:
             raise Refused(f"There is already a suite named {SUITE!r} in {root}, and it is not the demo.", _ELSEWHERE)
         runs = workspace.runs.list(SUITE, limit=1)
-        return runs[0] if runs else workspace.runs.start(SUITE)
+        return runs[0] if runs else workspace.runs.start(SUITE, message=message)
     if taken := [name for name in FILES if os.path.lexists(root / name)]:
         raise Refused(f"The demo would overwrite {root / taken[0]}.", _ELSEWHERE)
 
@@ -75,7 +75,7 @@ def create_demo(workspace: Workspace) -> RunView:
         texts[change.file] = texts[change.file].replace(change.old, change.new)
         _write(root / change.file, texts[change.file])
         workspace.suites.apply(root / "suite.yaml", message=change.message)
-    return workspace.runs.start(SUITE, message="Is v2 ready to ship?")
+    return workspace.runs.start(SUITE, message=message or "Is v2 ready to ship?")
 
 
 def _write(file: Path, text: str) -> None:

@@ -13,7 +13,7 @@ from evaltrail.engine.blaming import Blame, blame_case, blame_settings
 from evaltrail.engine.diffing import diff_between, diff_of, diff_of_case
 from evaltrail.engine.editor import Edit, chunks
 from evaltrail.engine.ids import to_seconds
-from evaltrail.engine.moments import At, bound, operation_numbered, position_at
+from evaltrail.engine.moments import At, bound, operation_at, operation_numbered, position_at
 from evaltrail.engine.narrator import summary_of
 from evaltrail.engine.project import Project
 from evaltrail.engine.undo.choosing import step, undo_numbered
@@ -36,6 +36,8 @@ class OperationFilter:
     """Both ends count. A date stands for its whole day."""
     text: str = ""
     """In the summary, the message or the actor."""
+    at: At = None
+    """The history as it stood just after that operation, or at that time."""
 
 
 @dataclass(frozen=True)
@@ -115,6 +117,9 @@ class History:
             since=bound(only.since, starts=True),
             until=bound(only.until, starts=False),
         )
+        if only.at is not None:
+            last = operation_at(log, only.at)
+            numbers = [number for number in numbers if last and number <= last.number]
         if not (text := only.text.casefold()):
             return numbers
         found = (each for chunk in chunks(numbers) for each in operations.by_numbers(log, chunk))

@@ -6,7 +6,7 @@ from support.cli import cli, ok
 @pytest.fixture(scope="module")
 def demo(tmp_path_factory):
     folder = tmp_path_factory.mktemp("home")
-    return folder / "evaltrail-demo", ok(folder, "demo")
+    return folder / "evaltrail-demo", ok(folder, "demo", "-m", "A first look")
 
 
 def test_the_demo_shows_two_bots_with_failures_of_several_kinds_and_exits_with_0(demo):
@@ -26,6 +26,7 @@ def test_the_demo_is_a_project_of_its_own_that_git_ignores(demo):
 
 def test_the_demo_has_a_history_that_ends_at_its_files(demo):
     folder, _ = demo
+    assert ok(folder, "history", "--json").json[0]["message"] == "A first look"
     kinds = [each["kind"] for each in ok(folder, "history", "--json").json]
     assert kinds == ["run start", "apply", "apply", "apply", "run start", "apply"]
     assert not ok(folder, "apply", "suite.yaml", "--json").json["changed"]

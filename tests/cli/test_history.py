@@ -72,6 +72,7 @@ def test_history_is_filtered_by_actor_time_and_text_and_says_what_it_left_out(tm
     time = workspace.history.list()[0].time
     assert numbers(tmp_path, "--actor", "nightly", "--since", time, "--until", time) == [4]
     assert numbers(tmp_path, "--until", "2001-01-01") == numbers(tmp_path, "--since", "2999-01-01") == []
+    assert (numbers(tmp_path, "--at", "2"), numbers(tmp_path, "--at", "2001-01-01")) == ([2, 1], [])
     assert numbers(tmp_path, "--search", "FIRST") == [2]
     for count in range(30):
         workspace.cases.edit("s", "right", {"output": f"n{count}"})
