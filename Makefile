@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 LAYERS := domain eventstore engine tui cli
 
-.PHONY: install demo docs test lint
+.PHONY: install demo docs test lint release-check
 
 install: .venv/installed
 
@@ -30,3 +30,6 @@ lint: install
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	PYTHONPATH=.dev $(BIN)/lint-imports
+
+release-check: install
+	$(BIN)/python scripts/release_check.py

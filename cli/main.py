@@ -67,7 +67,11 @@ class _LazyGroup(TyperGroup):
 
     def resolve_command(self, ctx: Any, args: list[str]) -> Any:
         if args[0] in COMMANDS:
-            self.add_command(load_command(args[0]))
+            self.add_command(command := load_command(args[0]))
+            if ctx.resilient_parsing:  # a shell is asking what comes next
+                from evaltrail.cli.completion import offer_names
+
+                offer_names(command, (args[0],))
         return super().resolve_command(ctx, args)
 
 

@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from evaltrail.domain.agreement import Confusion as Confusion
     from evaltrail.domain.baselines import Baseline as Baseline
     from evaltrail.domain.baselines import BaselineVerdict as BaselineVerdict
     from evaltrail.domain.diff import Change as Change
@@ -13,33 +14,57 @@ if TYPE_CHECKING:
     from evaltrail.domain.errors import EvaltrailError as EvaltrailError
     from evaltrail.domain.errors import Refused as Refused
     from evaltrail.domain.errors import Unfinished as Unfinished
+    from evaltrail.domain.evaluation import Outcome as Outcome
     from evaltrail.domain.explaining.explanation import Cause as Cause
     from evaltrail.domain.explaining.explanation import CitedOperation as CitedOperation
     from evaltrail.domain.explaining.explanation import Explanation as Explanation
     from evaltrail.domain.explaining.explanation import MovedCase as MovedCase
+    from evaltrail.domain.histogram import Histogram as Histogram
+    from evaltrail.domain.jsontext import Json as Json
+    from evaltrail.domain.latencies import Latency as Latency
     from evaltrail.domain.ranking import Ranking as Ranking
     from evaltrail.domain.ranking import Standing as Standing
+    from evaltrail.domain.spending import Spending as Spending
     from evaltrail.domain.summary import MetricSummary as MetricSummary
     from evaltrail.domain.summary import TargetSummary as TargetSummary
+    from evaltrail.domain.values import Value as Value
     from evaltrail.engine.backup import Backup as Backup
     from evaltrail.engine.blaming import Blame as Blame
     from evaltrail.engine.bundles.importing import Import as Import
+    from evaltrail.engine.comparing.changes import CaseChange as CaseChange
+    from evaltrail.engine.comparing.changes import CaseListing as CaseListing
     from evaltrail.engine.comparing.changes import ComparedCase as ComparedCase
     from evaltrail.engine.comparing.comparison import Comparison as Comparison
     from evaltrail.engine.comparing.metrics import MetricComparison as MetricComparison
+    from evaltrail.engine.comparing.sides import SideRef as SideRef
     from evaltrail.engine.editor import Edit as Edit
     from evaltrail.engine.erasure.pruning import Pruning as Pruning
     from evaltrail.engine.erasure.redacting import Redaction as Redaction
+    from evaltrail.engine.moments import At as At
     from evaltrail.engine.naming import NameSuggestion as NameSuggestion
+    from evaltrail.engine.nouns.cases import Cases as Cases
     from evaltrail.engine.nouns.cases import CaseView as CaseView
+    from evaltrail.engine.nouns.cases import Layout as Layout
     from evaltrail.engine.nouns.connections import ConnectionReport as ConnectionReport
+    from evaltrail.engine.nouns.connections import Connections as Connections
+    from evaltrail.engine.nouns.evaluators import Evaluators as Evaluators
+    from evaltrail.engine.nouns.history import History as History
     from evaltrail.engine.nouns.history import OperationDetail as OperationDetail
     from evaltrail.engine.nouns.history import OperationFilter as OperationFilter
     from evaltrail.engine.nouns.history import OperationView as OperationView
+    from evaltrail.engine.nouns.parts import Parts as Parts
+    from evaltrail.engine.nouns.rag import Rag as Rag
+    from evaltrail.engine.nouns.reviews import Reviews as Reviews
+    from evaltrail.engine.nouns.runs import Runs as Runs
+    from evaltrail.engine.nouns.sources import Sources as Sources
+    from evaltrail.engine.nouns.suites import Suites as Suites
     from evaltrail.engine.nouns.suites import SuiteView as SuiteView
+    from evaltrail.engine.nouns.targets import Targets as Targets
     from evaltrail.engine.nouns.trials import TrialFilter as TrialFilter
+    from evaltrail.engine.nouns.trials import Trials as Trials
     from evaltrail.engine.rag.request import RagOptions as RagOptions
     from evaltrail.engine.rag.request import RagResult as RagResult
+    from evaltrail.engine.reports.comparison_file import ComparisonExport as ComparisonExport
     from evaltrail.engine.reports.exporting import Export as Export
     from evaltrail.engine.reviews.views import Agreement as Agreement
     from evaltrail.engine.reviews.views import CorrectedRate as CorrectedRate
@@ -50,6 +75,7 @@ if TYPE_CHECKING:
     from evaltrail.engine.reviews.views import Sample as Sample
     from evaltrail.engine.running.estimate import Estimate as Estimate
     from evaltrail.engine.running.estimate import Forecast as Forecast
+    from evaltrail.engine.running.references import RunRef as RunRef
     from evaltrail.engine.running.request import RescoreOptions as RescoreOptions
     from evaltrail.engine.running.request import ResumeOptions as ResumeOptions
     from evaltrail.engine.running.request import RunOptions as RunOptions
@@ -68,48 +94,74 @@ if TYPE_CHECKING:
     from evaltrail.engine.specs import GateSpec as GateSpec
     from evaltrail.engine.specs import LinkSpec as LinkSpec
     from evaltrail.engine.specs import OutputSpec as OutputSpec
+    from evaltrail.engine.specs import Overlay as Overlay
+    from evaltrail.engine.specs import Price as Price
     from evaltrail.engine.specs import SourceSpec as SourceSpec
+    from evaltrail.engine.specs import TableSpec as TableSpec
     from evaltrail.engine.specs import TargetSpec as TargetSpec
+    from evaltrail.engine.suitefile.applying import ApplyPreview as ApplyPreview
     from evaltrail.engine.tables.preview import ImportPreview as ImportPreview
     from evaltrail.engine.workspace import Workspace as Workspace
+    from evaltrail.eventstore.log import Advance as Advance
     from evaltrail.eventstore.queries.trials import TrialKey as TrialKey
     from evaltrail.eventstore.verification import Verification as Verification
 
 # Names load on first use, so that importing one module of the engine doesn't import them all.
 _EXPORTS = {
-    "engine.workspace": "Workspace",
+    "domain.agreement": "Confusion",
     "domain.baselines": "Baseline BaselineVerdict",
     "domain.diff": "Change Diff Difference",
     "domain.errors": "Conflict EvaltrailError Refused Unfinished",
+    "domain.evaluation": "Outcome",
     "domain.explaining.explanation": "Cause CitedOperation Explanation MovedCase",
+    "domain.histogram": "Histogram",
+    "domain.jsontext": "Json",
+    "domain.latencies": "Latency",
     "domain.ranking": "Ranking Standing",
+    "domain.spending": "Spending",
     "domain.summary": "MetricSummary TargetSummary",
+    "domain.values": "Value",
     "engine.backup": "Backup",
     "engine.blaming": "Blame",
-    "engine.comparing.changes": "ComparedCase",
+    "engine.bundles.importing": "Import",
+    "engine.comparing.changes": "CaseChange CaseListing ComparedCase",
     "engine.comparing.comparison": "Comparison",
     "engine.comparing.metrics": "MetricComparison",
+    "engine.comparing.sides": "SideRef",
     "engine.editor": "Edit",
     "engine.erasure.pruning": "Pruning",
     "engine.erasure.redacting": "Redaction",
+    "engine.moments": "At",
     "engine.naming": "NameSuggestion",
-    "engine.nouns.cases": "CaseView",
-    "engine.nouns.connections": "ConnectionReport",
-    "engine.nouns.history": "OperationDetail OperationFilter OperationView",
-    "engine.nouns.suites": "SuiteView",
-    "engine.nouns.trials": "TrialFilter",
+    "engine.nouns.cases": "CaseView Cases Layout",
+    "engine.nouns.connections": "ConnectionReport Connections",
+    "engine.nouns.evaluators": "Evaluators",
+    "engine.nouns.history": "History OperationDetail OperationFilter OperationView",
+    "engine.nouns.parts": "Parts",
+    "engine.nouns.rag": "Rag",
+    "engine.nouns.reviews": "Reviews",
+    "engine.nouns.runs": "Runs",
+    "engine.nouns.sources": "Sources",
+    "engine.nouns.suites": "SuiteView Suites",
+    "engine.nouns.targets": "Targets",
+    "engine.nouns.trials": "TrialFilter Trials",
     "engine.rag.request": "RagOptions RagResult",
-    "engine.bundles.importing": "Import",
+    "engine.reports.comparison_file": "ComparisonExport",
     "engine.reports.exporting": "Export",
+    "engine.reviews.views": "Agreement CorrectedRate Disagreement EvaluatorAgreement LabelImport Queue Sample",
     "engine.running.estimate": "Estimate Forecast",
+    "engine.running.references": "RunRef",
     "engine.running.request": "RescoreOptions ResumeOptions RunOptions",
     "engine.running.run_view": "Interrupted RunOrigin RunOutput RunView",
     "engine.running.trial_view": "Check Label TrialDetail TrialView",
-    "engine.reviews.views": "Agreement CorrectedRate Disagreement EvaluatorAgreement LabelImport Queue Sample",
     "engine.specs": (
-        "ColumnSpec ConnectionSpec EvaluatorSpec FeedSpec GateSpec LinkSpec OutputSpec SourceSpec TargetSpec"
+        "ColumnSpec ConnectionSpec EvaluatorSpec FeedSpec GateSpec LinkSpec "
+        "OutputSpec Overlay Price SourceSpec TableSpec TargetSpec"
     ),
+    "engine.suitefile.applying": "ApplyPreview",
     "engine.tables.preview": "ImportPreview",
+    "engine.workspace": "Workspace",
+    "eventstore.log": "Advance",
     "eventstore.queries.trials": "TrialKey",
     "eventstore.verification": "Verification",
 }
@@ -117,6 +169,9 @@ _HOMES = {name: module for module, names in _EXPORTS.items() for name in names.s
 
 if not TYPE_CHECKING:
     __all__ = list(_HOMES)
+
+    def __dir__() -> list[str]:
+        return __all__
 
     def __getattr__(name: str) -> object:
         if name not in _HOMES:

@@ -45,80 +45,88 @@ class NamedSpec(Spec):
 
 
 class ColumnSpec(NamedSpec):
-    type: str = Field("string", description="The type of its values.")
+    type: str = Field(default="string", description="The type of its values.")
     format: str | None = Field(
-        None, description="day-first, month-first, a pattern such as %d/%m/%y, decimal-point or decimal-comma."
+        default=None, description="day-first, month-first, a pattern such as %d/%m/%y, decimal-point or decimal-comma."
     )
-    field: str | None = Field(None, description="What files call it, where that isn't its name.")
+    field: str | None = Field(default=None, description="What files call it, where that isn't its name.")
 
 
 class CaseSpec(Spec):
-    name: str | None = Field(None, description="Default: made up from the values.")
+    name: str | None = Field(default=None, description="Default: made up from the values.")
     values: dict[str, Any] = Field(default_factory=dict, description="By column.")
-    must_pass: bool = Field(False, description="The gate fails unless this case passes.")
+    must_pass: bool = Field(default=False, description="The gate fails unless this case passes.")
 
 
 class TableSpec(Spec):
     """Where rows are, and how to read them: a file, or a query on a database."""
 
-    path: str | None = Field(None, description="A file, or its URL in object storage: s3://bucket/cases.csv")
-    database: str | None = Field(None, description="A SQLite file.")
-    database_env: str | None = Field(None, description="The name of the variable that holds a SQLAlchemy URL.")
-    query: str | None = Field(None, description="The SQL that selects the rows from the database.")
-    key: str | None = Field(None, description="The field that identifies a row, and names its case.")
-    rows: str | None = Field(None, description="Where the list of rows is in a JSON document: data.queries")
-    sheet: str | None = Field(None, description="A workbook's sheet, by name or number.")
-    header: Annotated[int, Field(gt=0)] | None = Field(None, description="The line that names the columns.")
-    delimiter: str | None = Field(None, description="What separates cells, such as ; or tab. Default: detected.")
-    encoding: str | None = Field(None, description="Such as utf-8 or cp1252. Default: detected.")
+    path: str | None = Field(default=None, description="A file, or its URL in object storage: s3://bucket/cases.csv")
+    database: str | None = Field(default=None, description="A SQLite file.")
+    database_env: str | None = Field(default=None, description="The name of the variable that holds a SQLAlchemy URL.")
+    query: str | None = Field(default=None, description="The SQL that selects the rows from the database.")
+    key: str | None = Field(default=None, description="The field that identifies a row, and names its case.")
+    rows: str | None = Field(default=None, description="Where the list of rows is in a JSON document: data.queries")
+    sheet: str | None = Field(default=None, description="A workbook's sheet, by name or number.")
+    header: Annotated[int, Field(gt=0)] | None = Field(default=None, description="The line that names the columns.")
+    delimiter: str | None = Field(
+        default=None, description="What separates cells, such as ; or tab. Default: detected."
+    )
+    encoding: str | None = Field(default=None, description="Such as utf-8 or cp1252. Default: detected.")
 
 
 class LinkSpec(TableSpec):
     on: dict[str, str] = Field(description="The source's field, then the linked rows' field that equals it.")
-    many: bool = Field(False, description="A row links to a set of objects, not to one.")
+    many: bool = Field(default=False, description="A row links to a set of objects, not to one.")
 
 
 class FeedSpec(Spec):
     """What fills a column."""
 
-    object: bool = Field(False, description="The row's object itself.")
-    link: str | None = Field(None, description="The linked object or set; with `field`, a property of those.")
-    field: str | None = Field(None, description="A property.")
-    value: Any = Field(None, description="The same for every row.")
+    object: bool = Field(default=False, description="The row's object itself.")
+    link: str | None = Field(default=None, description="The linked object or set; with `field`, a property of those.")
+    field: str | None = Field(default=None, description="A property.")
+    value: Any = Field(default=None, description="The same for every row.")
 
 
 class SourceSpec(TableSpec, NamedSpec):
     links: dict[str, LinkSpec] = Field(default_factory=dict, description="Other rows that each row refers to, by name.")
-    columns: dict[str, FeedSpec] | None = Field(None, description="Default: each field feeds the column of its name.")
+    columns: dict[str, FeedSpec] | None = Field(
+        default=None, description="Default: each field feeds the column of its name."
+    )
 
 
 class OutputSpec(Spec):
     """Where each run's trials are added."""
 
-    path: str | None = Field(None, description="A file: .csv, .tsv, .jsonl or .xlsx.")
-    database: str | None = Field(None, description="A SQLite file.")
-    database_env: str | None = Field(None, description="The name of the variable that holds a SQLAlchemy URL.")
-    table: str | None = Field(None, description="The table in that database, or the workbook's sheet.")
+    path: str | None = Field(default=None, description="A file: .csv, .tsv, .jsonl or .xlsx.")
+    database: str | None = Field(default=None, description="A SQLite file.")
+    database_env: str | None = Field(default=None, description="The name of the variable that holds a SQLAlchemy URL.")
+    table: str | None = Field(default=None, description="The table in that database, or the workbook's sheet.")
 
 
 class Price(Spec):
     input: Annotated[float, Field(ge=0)] = Field(description="USD a million input tokens.")
-    output: Annotated[float, Field(ge=0)] = Field(0.0, description="USD a million output tokens.")
+    output: Annotated[float, Field(ge=0)] = Field(default=0.0, description="USD a million output tokens.")
 
 
 class ConnectionSpec(NamedSpec):
-    base_url: str | None = Field(None, description="An OpenAI-compatible endpoint, such as http://127.0.0.1:8080/v1.")
-    api_key_env: str | None = Field(None, description="The name of the variable that holds the key; never the key.")
+    base_url: str | None = Field(
+        default=None, description="An OpenAI-compatible endpoint, such as http://127.0.0.1:8080/v1."
+    )
+    api_key_env: str | None = Field(
+        default=None, description="The name of the variable that holds the key; never the key."
+    )
     prices: dict[str, Price] = Field(default_factory=dict, description="By model.")
-    requests_per_minute: Annotated[int, Field(gt=0)] | None = Field(None, description="The endpoint's limit.")
-    tokens_per_minute: Annotated[int, Field(gt=0)] | None = Field(None, description="The endpoint's limit.")
+    requests_per_minute: Annotated[int, Field(gt=0)] | None = Field(default=None, description="The endpoint's limit.")
+    tokens_per_minute: Annotated[int, Field(gt=0)] | None = Field(default=None, description="The endpoint's limit.")
 
 
 class TargetSpec(NamedSpec):
     kind: str = Field(description="What sort of thing is under test.")
     options: dict[str, Any] = Field(default_factory=dict, description="The kind's settings.")
     inputs: dict[str, str] = Field(default_factory=dict, description="A path for each parameter: case.question")
-    messages: str | None = Field(None, description="Where the output holds an agent's messages: output.steps")
+    messages: str | None = Field(default=None, description="Where the output holds an agent's messages: output.steps")
 
 
 class Overlay(Spec):
@@ -128,8 +136,10 @@ class Overlay(Spec):
 
 class EvaluatorSpec(NamedSpec):
     kind: str = Field(description="How it scores.")
-    targets: list[str] | None = Field(None, description="The targets that it scores. Default: all.")
-    when: str | None = Field(None, description="A path. The evaluator is skipped where it is null, empty or false.")
+    targets: list[str] | None = Field(default=None, description="The targets that it scores. Default: all.")
+    when: str | None = Field(
+        default=None, description="A path. The evaluator is skipped where it is null, empty or false."
+    )
     options: dict[str, Any] = Field(default_factory=dict, description="Parameters with a fixed value.")
     inputs: dict[str, str] = Field(default_factory=dict, description="Parameters read from a path.")
     per_target: dict[str, Overlay] = Field(default_factory=dict, description="Other inputs or options, by target.")
@@ -140,7 +150,7 @@ class EvaluatorSpec(NamedSpec):
 
 
 class GateSpec(Spec):
-    min_pass_rate: float | None = Field(None, description="From 0 to 1. Default: no case fails or errs.")
+    min_pass_rate: float | None = Field(default=None, description="From 0 to 1. Default: no case fails or errs.")
     metrics: dict[str, Any] = Field(default_factory=dict, description="Thresholds for means, by evaluator.metric.")
 
 

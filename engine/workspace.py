@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from evaltrail.engine.backup import Backup
     from evaltrail.engine.nouns.cases import Cases
     from evaltrail.engine.nouns.connections import Connections
+    from evaltrail.engine.nouns.evaluators import Evaluators
     from evaltrail.engine.nouns.history import History
     from evaltrail.engine.nouns.parts import Parts
     from evaltrail.engine.nouns.rag import Rag
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
     from evaltrail.engine.nouns.runs import Runs
     from evaltrail.engine.nouns.sources import Sources
     from evaltrail.engine.nouns.suites import Suites
+    from evaltrail.engine.nouns.targets import Targets
     from evaltrail.engine.nouns.trials import Trials
 
 
@@ -75,16 +77,16 @@ class Workspace:
         return Connections(self._project)
 
     @cached_property
-    def targets(self) -> Parts[specs.TargetSpec]:
-        from evaltrail.engine.nouns.parts import Parts
+    def targets(self) -> Targets:
+        from evaltrail.engine.nouns.targets import Targets
 
-        return Parts(self._project, "targets")
+        return Targets(self._project)
 
     @cached_property
-    def evaluators(self) -> Parts[specs.EvaluatorSpec]:
-        from evaltrail.engine.nouns.parts import Parts
+    def evaluators(self) -> Evaluators:
+        from evaltrail.engine.nouns.evaluators import Evaluators
 
-        return Parts(self._project, "evaluators")
+        return Evaluators(self._project)
 
     @cached_property
     def cases(self) -> Cases:

@@ -55,7 +55,7 @@ class Cause:
     """Sentences: why it has no operation, or why stored data can't tell more."""
     commands: tuple[str, ...] = ()
     """What would settle it, to be run in this order."""
-    lister: Callable[[int, int | None], list[MovedCase]] = field(default=lambda *_: [], repr=False, compare=False)
+    _lister: Callable[[int, int | None], list[MovedCase]] = field(default=lambda *_: [], repr=False, compare=False)
 
     @property
     def effect(self) -> float:
@@ -63,7 +63,7 @@ class Cause:
 
     def cases(self, offset: int = 0, limit: int | None = None) -> list[MovedCase]:
         """Those that no longer pass come first. Names are read from the log, so the workspace must be open."""
-        return self.lister(offset, limit)
+        return self._lister(offset, limit)
 
     def as_json(self, limit: int | None = None) -> Json:
         return {

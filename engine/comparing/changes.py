@@ -51,10 +51,10 @@ def change_of(first: Outcomes, second: Outcomes) -> CaseChange:
 
 
 class CaseListing:
-    """It holds no text, so a page shows what has been erased since as erased."""
+    """Counts a comparison's cases; `Runs` reads them. It holds no text, so what is erased since shows as erased."""
 
     def __init__(self, first: Side, second: Side, pairing: Pairing) -> None:
-        self.sides, self.pairing = (first, second), pairing
+        self._sides, self._pairing = (first, second), pairing
         olds, news = pairing.first.outcomes, pairing.second.outcomes
         groups: dict[CaseChange, list[_Indexes]] = {change: [] for change in CASE_CHANGES}
         for pair in pairing.pairs:
@@ -77,19 +77,19 @@ class CaseListing:
         """Asked for alone, `flaky` takes in the flaky cases that regressed or improved."""
         return len(self._chosen(only))
 
-    def page(self, log: Log, offset: int, limit: int, only: CaseChange | None = None) -> tuple[ComparedCase, ...]:
+    def _page(self, log: Log, offset: int, limit: int, only: CaseChange | None = None) -> tuple[ComparedCase, ...]:
         with log.reading():
             return tuple(self._case(log, *pair) for pair in self._chosen(only)[offset : offset + limit])
 
-    def at(self, log: Log, places: Sequence[int]) -> tuple[ComparedCase, ...]:
+    def _at(self, log: Log, places: Sequence[int]) -> tuple[ComparedCase, ...]:
         """By their places in the whole list."""
         with log.reading():
             return tuple(self._case(log, *self._all[place]) for place in places)
 
-    def find(self, log: Log, text: str, among: Collection[str] | None) -> list[int]:
+    def _find(self, log: Log, text: str, among: Collection[str] | None) -> list[int]:
         """The places of the cases whose name holds `text`, or whose change it names. `among` are names."""
-        olds, news = (comparing.case_names(log, side.run) for side in self.sides)
-        first, second, text = self.pairing.first.ids, self.pairing.second.ids, text.casefold()
+        olds, news = (comparing.case_names(log, side.run) for side in self._sides)
+        first, second, text = self._pairing.first.ids, self._pairing.second.ids, text.casefold()
         changed = {pair for change, group in self._groups.items() if change == text for pair in group}
         places = []
         for place, (a, b) in enumerate(self._all):
@@ -101,13 +101,13 @@ class CaseListing:
         return places
 
     def _case(self, log: Log, a: int | None, b: int | None) -> ComparedCase:
-        olds = () if a is None else self.pairing.first.outcomes[a]
-        news = () if b is None else self.pairing.second.outcomes[b]
+        olds = () if a is None else self._pairing.first.outcomes[a]
+        news = () if b is None else self._pairing.second.outcomes[b]
         counted = shared(olds or news, news or olds).iterations
         # Where it can, each side shows the iteration in which the other went wrong.
         counted = tuple(sorted(counted, key=lambda at: all(side[at - 1] == "passed" for side in (olds, news) if side)))
-        old = None if a is None else _deciding(log, self.sides[0], self.pairing.first, a, counted)
-        new = None if b is None else _deciding(log, self.sides[1], self.pairing.second, b, counted)
+        old = None if a is None else _deciding(log, self._sides[0], self._pairing.first, a, counted)
+        new = None if b is None else _deciding(log, self._sides[1], self._pairing.second, b, counted)
         change = change_of(olds, news) if old and new else "only_first" if old else "only_second"
         shown = new or old
         assert shown

@@ -140,7 +140,7 @@ class Runs:
         self, comparison: Comparison, offset: int, limit: int, only: CaseChange | None = None
     ) -> tuple[ComparedCase, ...]:
         """Regressed first, then improved, flaky and the rest. `comparison.cases.count(only)` is how many there are."""
-        return comparison.cases.page(self._project.log, offset, limit, only)
+        return comparison.cases._page(self._project.log, offset, limit, only)
 
     def rank(self, run: RunRef | RunView) -> Ranking | None:
         """A complete run's targets, best first, each tested against the leader. None unless it has several."""
@@ -158,10 +158,10 @@ class Runs:
         self, comparison: Comparison, text: str = "", among: Collection[str] | None = None
     ) -> builtins.list[int]:
         """The places of the cases whose name holds `text`, or whose change it names. `among` are case names."""
-        return comparison.cases.find(self._project.log, text, among)
+        return comparison.cases._find(self._project.log, text, among)
 
     def compared_at(self, comparison: Comparison, places: Sequence[int]) -> tuple[ComparedCase, ...]:
-        return comparison.cases.at(self._project.log, places)
+        return comparison.cases._at(self._project.log, places)
 
     def export_comparison(
         self, first: SideRef, second: SideRef, file: str | PathLike[str], *, replace: bool = True

@@ -8,7 +8,7 @@ from os import PathLike
 from typing import TYPE_CHECKING, Any
 
 from evaltrail.domain.errors import within
-from evaltrail.domain.jsontext import valid_text
+from evaltrail.domain.jsontext import Json, valid_text
 from evaltrail.domain.suite import SECTIONS, Suite
 from evaltrail.domain.suite_commands import ArchiveSuite, RenameSuite, ReplaceSuite, SetGate, SetOutput, SuiteCommand
 from evaltrail.engine import specs
@@ -143,6 +143,12 @@ class Suites:
         from evaltrail.engine.suitefile.applying import preview_file
 
         return preview_file(self._project, self._project.here / file, force, full)
+
+    def schema(self) -> dict[str, Json]:
+        """The JSON Schema of a suite file."""
+        from evaltrail.engine.suitefile.schema import suite_schema
+
+        return suite_schema()
 
     def export(self, name: str, file: str | PathLike[str], *, at: At = None) -> None:
         """Write a suite file, as JSON or YAML by its ending. Cases that come from a source are left out."""

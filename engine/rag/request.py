@@ -13,10 +13,14 @@ from evaltrail.engine.specs import Spec
 
 class RagOptions(Spec):
     model: str = Field(description="The model that judges.")
-    base_url: str | None = Field(None, description="An OpenAI-compatible endpoint. Default: OpenAI's usual variables.")
-    api_key_env: str | None = Field(None, description="The name of the variable that holds the key; never the key.")
-    name: str | None = Field(None, description="The suite's name. Default: the file's.")
-    report: str | None = Field(None, description="The file to write. Default: NAME-run-NUMBER.xlsx")
+    base_url: str | None = Field(
+        default=None, description="An OpenAI-compatible endpoint. Default: OpenAI's usual variables."
+    )
+    api_key_env: str | None = Field(
+        default=None, description="The name of the variable that holds the key; never the key."
+    )
+    name: str | None = Field(default=None, description="The suite's name. Default: the file's.")
+    report: str | None = Field(default=None, description="The file to write. Default: NAME-run-NUMBER.xlsx")
     reading: dict[str, str | int] = Field(
         default_factory=dict, description="How to read the file: sheet, rows, header, delimiter or encoding."
     )

@@ -32,7 +32,7 @@ def export_comparison(project: Project, first: SideRef, second: SideRef, named: 
     format = _format_of(file)
     with project.log.reading():
         found = compared(project, first, second)
-        for side in found[0].comparison.cases.sides:
+        for side in found[0].comparison.cases._sides:
             refuse_own_files(project, side.suite, suites.existing(project.log, side.suite.id), file)
         if not replace and os.path.isfile(file):
             raise FileExistsError(file)

@@ -14,33 +14,35 @@ _CLUSTER = "The address of a Dask scheduler whose workers make the calls. Defaul
 
 
 class ResumeOptions(Spec):
-    errors: bool = Field(False, description="Also retry the errors of targets and evaluators.")
-    concurrency: Concurrency | None = Field(None, description="Calls at once. Default: as before.")
-    timeout: Timeout | None = Field(None, description="Seconds that a call may take. Default: as before.")
-    max_cost: Dollars | None = Field(None, description="For the whole run, with what it has spent. Default: as before.")
-    no_max_cost: bool = Field(False, description="Go on without a limit on the cost.")
-    cluster: str | None = Field(None, description=_CLUSTER)
+    errors: bool = Field(default=False, description="Also retry the errors of targets and evaluators.")
+    concurrency: Concurrency | None = Field(default=None, description="Calls at once. Default: as before.")
+    timeout: Timeout | None = Field(default=None, description="Seconds that a call may take. Default: as before.")
+    max_cost: Dollars | None = Field(
+        default=None, description="For the whole run, with what it has spent. Default: as before."
+    )
+    no_max_cost: bool = Field(default=False, description="Go on without a limit on the cost.")
+    cluster: str | None = Field(default=None, description=_CLUSTER)
 
 
 class RunOptions(Spec):
     targets: list[str] = Field(default_factory=list, description="The targets to run. Default: all.")
     cases: list[str] = Field(default_factory=list, description="The cases to run. Default: all.")
-    iterations: Annotated[int, Field(ge=1, le=10_000)] = Field(1, description="Times that each case is tried.")
-    concurrency: Concurrency = Field(10, description="Calls at once.")
-    timeout: Timeout = Field(120.0, description="Seconds that a call may take.")
-    reuse: bool = Field(False, description="Take earlier outputs and judges' scores where nothing has changed.")
-    max_cost: Dollars | None = Field(None, description="What targets and judges may cost together.")
+    iterations: Annotated[int, Field(ge=1, le=10_000)] = Field(default=1, description="Times that each case is tried.")
+    concurrency: Concurrency = Field(default=10, description="Calls at once.")
+    timeout: Timeout = Field(default=120.0, description="Seconds that a call may take.")
+    reuse: bool = Field(default=False, description="Take earlier outputs and judges' scores where nothing has changed.")
+    max_cost: Dollars | None = Field(default=None, description="What targets and judges may cost together.")
     tags: dict[str, str] = Field(default_factory=dict, description="Labels to find the run by.")
-    cluster: str | None = Field(None, description=_CLUSTER)
+    cluster: str | None = Field(default=None, description=_CLUSTER)
     vary: list[str] = Field(default_factory=list, description="Each OPTION=A,B. Every combination runs as a target.")
-    baseline: str | None = Field(None, description=_BASELINE)
+    baseline: str | None = Field(default=None, description=_BASELINE)
 
 
 class RescoreOptions(Spec):
     targets: list[str] = Field(default_factory=list, description="The targets to rescore. Default: all.")
-    rejudge: bool = Field(False, description="Ask the judges again, even where nothing changed.")
-    concurrency: Concurrency | None = Field(None, description="Calls at once. Default: as before.")
-    timeout: Timeout | None = Field(None, description="Seconds that a call may take. Default: as before.")
-    max_cost: Dollars | None = Field(None, description="What the judges may cost.")
+    rejudge: bool = Field(default=False, description="Ask the judges again, even where nothing changed.")
+    concurrency: Concurrency | None = Field(default=None, description="Calls at once. Default: as before.")
+    timeout: Timeout | None = Field(default=None, description="Seconds that a call may take. Default: as before.")
+    max_cost: Dollars | None = Field(default=None, description="What the judges may cost.")
     tags: dict[str, str] = Field(default_factory=dict, description="Labels, beside those of the earlier run.")
-    baseline: str | None = Field(None, description=_BASELINE)
+    baseline: str | None = Field(default=None, description=_BASELINE)
