@@ -41,7 +41,7 @@ class EvaluatorKind(Kind):
     default_columns: ClassVar[Mapping[str, tuple[str, ...]]] = {}
     """A parameter that isn't given is mapped, as the evaluator is saved, to the first of these columns that exists."""
     likely_columns: ClassVar[Mapping[str, tuple[str, ...]]] = {}
-    """Leaving such a parameter out changes what is measured, so it draws a warning where one of these columns exists."""
+    """Leaving such a parameter out changes what is measured, so it draws a warning beside one of these columns."""
     unmappable: ClassVar[tuple[str, ...]] = ()
     """Parameters that data must not choose."""
     needs_world: ClassVar[bool] = False

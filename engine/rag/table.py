@@ -18,7 +18,7 @@ from evaltrail.engine.tables.sources import LoadedSource, Loader
 
 QUESTION, REFERENCE, DOCUMENTS, ANSWER = "question", "standard_answer", "recall_docs", "model_answer"
 COLUMNS = (QUESTION, REFERENCE, DOCUMENTS, ANSWER)
-# Ragas's, now and before 0.2, and DeepEval's. Names as plain as `answer` count only together with the rest of their set.
+# Ragas's, now and before 0.2, and DeepEval's. Names as plain as `answer` count only with the rest of their set.
 _OTHER_HEADERS = (
     ("user_input", "reference", "retrieved_contexts", "response"),
     ("question", "ground_truth", "contexts", "answer"),
