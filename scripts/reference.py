@@ -4,6 +4,7 @@ import inspect
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
+from textwrap import dedent
 from typing import Any
 
 from limits import LIMITS
@@ -36,6 +37,13 @@ def _prose(text: str | None) -> str:
     return "`".join(pieces)
 
 
+def _paragraphs(text: str) -> Iterator[str]:
+    for paragraph in inspect.cleandoc(text).split("\n\n"):
+        # Click's mark for a paragraph that keeps its lines, which here is always an example.
+        before, mark, example = paragraph.partition("\b\n")
+        yield from filter(None, [_prose(before), mark and f"```sh\n{dedent(example)}\n```"])
+
+
 def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     lines = ["| " + " | ".join(cell.replace("|", "\\|") for cell in row) + " |" for row in (header, *rows)]
     return "\n".join([lines[0], "|---" * len(header) + "|", *lines[1:]])
@@ -48,7 +56,8 @@ def _codes(words: Iterable[str]) -> str:
 def _spelled(parameter: Any) -> str:
     value = parameter.metavar or parameter.name.upper()
     if parameter.param_type_name == "argument":
-        value = value.strip("[].")
+        value = value.removesuffix("...")
+        value = value[1:-1] if value.startswith("[") else value
         return (value if parameter.required else f"[{value}]") + "..." * (parameter.nargs == -1)
     return ", ".join([*parameter.opts, *parameter.secondary_opts]) + ("" if parameter.is_flag else f" {value}")
 
@@ -82,7 +91,7 @@ def commands() -> Iterator[str]:
                     yield f"### {name}"
                 arguments = [_spelled(each) for each in command.params if each.param_type_name == "argument"]
                 yield f"`{' '.join(['evaltrail', name, *arguments])}`"
-                yield _prose(command.help)
+                yield from _paragraphs(command.help)
                 yield from _parameters(each for each in command.params if "--json" not in each.opts)
 
 

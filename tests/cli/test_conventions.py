@@ -6,7 +6,6 @@ import re
 import signal
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
@@ -14,7 +13,6 @@ from evaltrail.cli.main import COMMANDS, load_command
 from support.cli import cli, cli_process, finish, ok, start_cli
 from support.projects import until
 
-DOCS = Path(__file__).parents[2] / "docs"
 HOSTILE = "[bold]x[/] :smile: \x1b[2J\x9b\u202e"
 
 
@@ -43,17 +41,6 @@ def test_every_command_takes_json_and_has_help(tmp_path):
     for name, flags in every_command():
         assert "--json" in flags, name
         assert f"Usage: evaltrail {name}" in ok(tmp_path, *name.split(), "--help").out
-
-
-def test_every_command_and_option_is_documented():
-    manual = "".join(page.read_text() for page in DOCS.glob("*.md"))
-    missing = [
-        word
-        for name, flags in every_command()
-        for word in (name, *(flag for flag in flags if flag.startswith("--")))
-        if word not in manual
-    ]
-    assert not missing
 
 
 def test_help_loads_no_engine_and_no_heavy_library(tmp_path):

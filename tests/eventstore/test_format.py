@@ -11,6 +11,7 @@ import pytest
 from evaltrail.domain.events.registry import EVENT_TYPES
 from evaltrail.engine import Workspace
 from evaltrail.eventstore.projections.registry import TABLES
+from support import erasure
 from support.histories import History, log_file, sql
 
 HERE = Path(__file__).parent
@@ -45,6 +46,17 @@ def test_the_documented_program_finds_what_we_find(first_format, change):
     sql(first_format, f"update events set {change} where position = ?", position)
     assert check_as_documented(first_format) == f"event {position} is at fault"
     assert first_format.verify().position == position
+
+
+def test_the_documented_program_accepts_what_was_erased_and_no_other_loss(tmp_path):
+    workspace = erasure.project(tmp_path, runs=2)
+    workspace.cases.redact("s", erasure.case(0)["name"])
+    workspace.runs.prune(1, outputs=True)
+    workspace.runs.prune(2)
+    assert check_as_documented(workspace) == workspace.verify().head
+    [(position,)] = sql(workspace, "select max(position) from events where type = 'TrialExecuted' and content not null")
+    sql(workspace, "update events set content = null, content_salt = null where position = ?", position)
+    assert check_as_documented(workspace) == f"event {position} is at fault"
 
 
 def test_every_event_type_is_documented_with_each_field_in_its_part():
