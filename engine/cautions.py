@@ -29,9 +29,9 @@ def about_evaluator(spec: specs.EvaluatorSpec, columns: Sequence[Column]) -> Ite
     from evaltrail.domain.evaluators.registry import evaluator_kind
     from evaltrail.domain.evaluators.settings import default_column
 
+    given = {*spec.inputs, *spec.options}.union(*({*own.inputs, *own.options} for own in spec.per_target.values()))
     for name, names in evaluator_kind(spec.kind).likely_columns.items():
-        given = any(name in each.inputs or name in each.options for each in (spec, *spec.per_target.values()))
-        if not given and (column := default_column(names, columns)):
+        if name not in given and (column := default_column(names, columns)):
             yield (
                 f"Evaluator {spec.name!r} judges without a {name}. "
                 f"To use the column {column.name!r}, map `{name}: case.{column.name}` in its inputs."

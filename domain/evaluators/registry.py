@@ -14,7 +14,9 @@ KINDS: dict[str, type[EvaluatorKind]] = {}
 
 def evaluator_kind(name: str) -> type[EvaluatorKind]:
     if name not in KINDS:
-        raise unknown("evaluator kind", name, KINDS, field="kind")
+        error = unknown("evaluator kind", name, KINDS, field="kind")
+        error.hint = f"{error.hint} `evaltrail evaluator kinds` describes them all."
+        raise error
     return KINDS[name]
 
 

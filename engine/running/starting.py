@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -11,6 +12,7 @@ from evaltrail.domain.jsontext import Json
 from evaltrail.domain.rules import SUITE_FILE_ENDINGS
 from evaltrail.domain.suite import Suite, Target, named
 from evaltrail.domain.variants import with_variants
+from evaltrail.engine.binding import Binder
 from evaltrail.engine.editor import Edit
 from evaltrail.engine.ids import new_id
 from evaltrail.engine.locations import rebased
@@ -38,6 +40,8 @@ class Choice(NamedTuple):
     """As the run will see it."""
     targets: list[Target]
     variants: dict[str, dict[str, Json]] | None
+    warnings: tuple[str, ...]
+    """About the variants' options."""
 
 
 def start_run(
@@ -89,6 +93,7 @@ def start_run(
                 )
                 lanes = held.enter_context(placed_lanes(project, world, choice.targets, options.cluster))
                 edit, started = beginning.begin(plan, lanes, held, describe)
+            edit = replace(edit, warnings=tuple(dict.fromkeys((*edit.warnings, *choice.warnings))))
             if on_edit and (edit.changed or edit.warnings):
                 on_edit(edit)
             trials = borrowing(project, started, lanes, planned_trials(project, started, lanes))
@@ -106,13 +111,14 @@ def plan_run(project: Project, suite: str, force: bool) -> AbstractContextManage
 
 def checked_targets(project: Project, suite: Suite, options: RunOptions) -> Choice:
     chosen = _chosen_targets(suite, options.targets)
-    variants = grid(project.root, suite, chosen, options.vary) or None
+    binder = Binder.of(project.root, suite)
+    variants = grid(binder, suite, chosen, options.vary) or None
     suite, ids = varied(suite, variants), {*(target.id for target in chosen), *(variants or ())}
     targets = [target for target in suite.targets if target.id in ids]
     check_output(project, suite)
     if options.max_cost is not None:
         check_priced(suite, targets)
-    return Choice(suite, targets, variants)
+    return Choice(suite, targets, variants, tuple(binder.warnings))
 
 
 def checked_cases(log: Log, suite: Suite, lanes: Sequence[Lane], options: RunOptions) -> tuple[list[str], int]:

@@ -6,7 +6,6 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import combinations, product
-from pathlib import Path
 
 from evaltrail.domain.controls import visible
 from evaltrail.domain.errors import Refused, unknown, within
@@ -49,7 +48,7 @@ class _Axis:
         return values
 
 
-def grid(root: Path, suite: Suite, targets: Sequence[Target], typed: Sequence[str]) -> dict[str, dict[str, Json]]:
+def grid(binder: Binder, suite: Suite, targets: Sequence[Target], typed: Sequence[str]) -> dict[str, dict[str, Json]]:
     """Each target varies in the options that its kind has. One that has none of them stays as it is."""
     with within(field="vary"):
         axes = [_axis(text) for text in typed]
@@ -58,7 +57,6 @@ def grid(root: Path, suite: Suite, targets: Sequence[Target], typed: Sequence[st
         if (size := sum(math.prod(len(axis.values) for axis in own) for _, own in fitting)) > MAX_VARIANTS:
             hint = "Give fewer values, or choose fewer targets."
             raise Refused(f"The grid has {size:,} variants, and a run takes {MAX_VARIANTS} at most.", hint)
-        binder = Binder.of(root, suite)
         return {id: variant for target, own in fitting for id, variant in _variants(binder, suite, target, own)}
 
 

@@ -3,6 +3,7 @@
 import pytest
 
 from support.cli import cli
+from support.model_server import ModelServer
 
 SUITE = "name: s\ncolumns: {question: string, ground_truth: string}\nevaluators: [{name: e, %s}]\n"
 
@@ -24,6 +25,16 @@ def test_a_setting_that_is_seldom_meant_draws_a_warning(tmp_path, evaluator, war
     result = cli(tmp_path, "apply", "suite.yaml")
     assert result.code == 0
     assert warning in result.err if warning else "Warning" not in result.err
+
+
+def test_a_variant_draws_the_warnings_that_a_target_would(tmp_path):
+    with ModelServer("ok") as server:
+        (tmp_path / "suite.yaml").write_text(
+            f"name: s\ncases: [{{values: {{city: Oslo}}}}]\nconnections: [{{name: c, base_url: '{server.url}'}}]\n"
+            "targets: [{name: t, kind: chat, options: {connection: c, model: m, prompt: p}}]\n"
+        )
+        result = cli(tmp_path, "run", "start", "suite.yaml", "--vary", "prompt=In {{city}},At {{city}}")
+    assert (result.code, result.err.count("{{city}} is sent as the text")) == (0, 1)
 
 
 def test_a_promptfoo_configuration_is_told_from_a_suite_file(tmp_path):
