@@ -15,6 +15,7 @@ from evaltrail.engine.kind_descriptions import described
 KindName = Annotated[str | None, typer.Argument(metavar="KIND", help="Show this kind's parameters.")]
 
 _SHAPES = {"structure": "JSON", "any": "JSON or text"}
+_ANY_INPUT = "Any that your code reads. A function's parameter defaults to the column of its name."
 
 
 def print_kinds(kinds: Iterable[type[Kind]], noun: str, as_json: bool) -> None:
@@ -45,7 +46,7 @@ def sections_of(kind: type[Kind]) -> dict[str, list[list[str]]]:
         "Options (--option)" if "inputs" in found else "Parameters (--option or --input)": [
             [each["name"], _shape(each), _help(each)] for each in found["parameters"]
         ],
-        "Inputs (--input)": [["(any)", "path", "Each parameter of your function. Default: the column of its name."]]
+        "Inputs (--input)": [["(any)", "path", _ANY_INPUT]]
         if inputs is None
         else [[each["name"], "path", _help(each)] for each in inputs],
         "Metrics": [[each["name"], each["type"], each["aim"]] for each in found.get("metrics") or ()],

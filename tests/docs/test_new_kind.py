@@ -8,7 +8,7 @@ from support.manual import ROOT, blocks
 
 # In a process of its own, where the page's file is one more module of the package and nothing else differs.
 TRIAL = """
-import json, sys
+import asyncio, json, sys
 from evaltrail.domain import evaluators
 evaluators.__path__.append(sys.argv[1])
 
@@ -29,14 +29,17 @@ refusal = cli(*configure, "limit=-1")
 ok(*configure, "limit=2")
 run = cli(".", "run", "start", "s")
 suite = Workspace(".").suites.get("s")
-with App()._context():  # widgets need an app, but not one that runs
-    form = EvaluatorForm(Opening(suite, None, Seen()), suite.evaluators[0])
-    fields = {field.key: field.about for field in form.kind_fields()}
+
+async def form_fields():
+    async with App().run_test():  # widgets can be made only inside an app
+        form = EvaluatorForm(Opening(suite, None, Seen()), suite.evaluators[0])
+        return {field.key: field.about for field in form.kind_fields()}
+
 print(json.dumps({
     "refusal": [refusal.code, refusal.err],
     "help": ok(".", "evaluator", "kinds", "word_limit").out,
     "schema": ok(".", "suite", "schema").out,
-    "fields": fields,
+    "fields": asyncio.run(form_fields()),
     "reference": "\\n".join(reference.kinds()),
     "run": [run.code, run.out],
 }))

@@ -66,7 +66,8 @@ def test_every_link_leads_to_a_file_and_a_heading():
 
 def test_the_readme_lists_every_page():
     readme, *others = PAGES
-    assert not {page.resolve() for page in others} - {file for file, _ in links(readme)}
+    listed = {file for file, _ in links(readme)}
+    assert not [page.name for page in others if page.resolve() not in listed]
 
 
 def test_the_readmes_figures_are_those_of_the_page_on_performance():
