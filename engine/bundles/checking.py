@@ -29,10 +29,10 @@ _ID = re.compile(r"[0-9A-Za-z_-]{1,64}")
 _RUN_ID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _HASH = re.compile(r"[0-9a-f]{64}")
 _TIME = re.compile(r"[12]\d{3}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{3}Z")
-_ORDER: tuple[tuple[type[Event], ...], ...] = (
+ORDER: tuple[tuple[type[Event], ...], ...] = (
     (OperationStarted,),
     (suites.SuiteCreated,),
-    (suites.SuiteArchived, suites.ColumnAdded, suites.PartConfigured, suites.GateSet),
+    (suites.ColumnAdded, suites.PartConfigured, suites.GateSet),
     (CaseAdded,),
     (RunStarted,),
     (TrialEvent,),
@@ -83,7 +83,7 @@ class Contents:
 
     def _take(self, event: Event) -> None:
         check_fields(event)
-        step = next((step for step, kinds in enumerate(_ORDER) if isinstance(event, kinds)), -1)
+        step = next((step for step, kinds in enumerate(ORDER) if isinstance(event, kinds)), -1)
         _need(step >= max(self._step + isinstance(event, _ONCE), 0), "has no place there in a bundle")
         self._step = step
         if isinstance(event, suites.SuiteEvent):

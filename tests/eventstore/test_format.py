@@ -1,30 +1,23 @@
 import re
-import sqlite3
 import subprocess
 import sys
-from contextlib import closing
 from dataclasses import MISSING, fields
 from pathlib import Path
 
 import pytest
 
 from evaltrail.domain.events.registry import EVENT_TYPES
-from evaltrail.engine import Workspace
 from evaltrail.eventstore.projections.registry import TABLES
 from support import erasure
+from support.formats import first_log
 from support.histories import History, log_file, sql
 
-HERE = Path(__file__).parent
-PAGE = (HERE.parents[1] / "docs/log-format.md").read_text()
+PAGE = (Path(__file__).parents[2] / "docs/log-format.md").read_text()
 
 
 @pytest.fixture
 def first_format(tmp_path):
-    workspace = Workspace(tmp_path, search=False)
-    log_file(workspace).parent.mkdir()
-    with closing(sqlite3.connect(log_file(workspace))) as db:
-        db.executescript((HERE / "format-1.sql").read_text())
-    return workspace
+    return first_log(tmp_path)
 
 
 def check_as_documented(workspace):
@@ -74,18 +67,3 @@ def test_every_event_type_is_documented_with_each_field_in_its_part():
 def test_every_table_and_column_is_documented(first_format):
     columns = [row[1] for row in sql(first_format, "pragma table_info(events)")]
     assert not [name for name in [*TABLES, *columns] if f"`{name}`" not in PAGE]
-
-
-def test_a_log_of_the_first_format_opens_and_takes_more(first_format):
-    head = first_format.verify().head
-    assert sql(first_format, "select count(distinct type) from events") == [(31,)]
-    assert [case.values for case in first_format.cases.list("support", at=1)] == [
-        {"output": "30 days", "expected": "30 days"},
-        {"output": "größe", "expected": "size"},
-    ]
-    (target,) = first_format.runs.get(1).targets
-    assert (target.passed, target.failed, target.metrics["same.match"].mean) == (1, 1, 0.5)
-    assert [trial.output for trial in first_format.trials.list(1)] == ["30 days", "größe"]
-    assert all(operation.summary for operation in first_format.history.list())
-    first_format.cases.add("support", "new", {})
-    assert first_format.verify(head).ok

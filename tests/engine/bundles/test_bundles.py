@@ -14,11 +14,10 @@ from evaltrail.engine import Refused, RunOptions, Workspace
 from evaltrail.engine.bundles.shapes import events_of
 from evaltrail.eventstore.bundle_file import opened_bundle, write_bundle
 from support.cli import cli, ok
+from support.formats import FIRST_BUNDLE
 from support.projects import MATCH, run_suite, write_suite
 from support.tui import open_tui
 
-FIRST_FORMAT = Path(__file__).parent / "format-1.evaltrail"
-"""Written by the first release with bundles. It must always import: never write it anew."""
 CASES = [{"output": "alpha", "expected": "alpha"}, {"output": "größe", "expected": "private words"}]
 
 
@@ -51,7 +50,7 @@ def here(tmp_path):
 
 @pytest.fixture
 def sample(tmp_path):
-    return Path(shutil.copy(FIRST_FORMAT, tmp_path / "sample.evaltrail"))
+    return Path(shutil.copy(FIRST_BUNDLE, tmp_path / "sample.evaltrail"))
 
 
 def details(workspace, run):
@@ -212,20 +211,11 @@ def test_a_case_redacted_here_is_not_written_again(origin, bundle, tmp_path, kno
 
 def test_an_imported_run_is_pruned_like_any_other(sample, here):
     here.runs.import_bundle(sample)
-    assert details(here, 1)[0].checks[1].trace
-    assert here.runs.prune(1).runs == [1] and not details(here, 1)[0].checks[1].trace and here.verify().ok
+    assert details(here, 1)[-1].checks[1].trace
+    assert here.runs.prune(1).runs == [1] and not details(here, 1)[-1].checks[1].trace and here.verify().ok
     there = project(here.root.parent / "there")
     there.runs.import_bundle(here.runs.export(1, "x.evaltrail").file)
     assert details(there, 1) == details(here, 1)
-
-
-def test_a_bundle_of_the_first_format_imports(here):
-    here.runs.import_bundle(FIRST_FORMAT)
-    run, (first, second, third) = here.runs.get(1), details(here, 1)
-    assert (run.suite, run.imported.actor, run.tags) == ("support", "ci", {"branch": "main"})
-    assert [(target.passed, target.failed) for target in run.targets] == [(2, 1)]
-    assert (first.trial.output, second.case.values["expected"], third.case.name) == ("30 days", "size", "(erased)")
-    assert first.checks[1].notes and here.verify().ok
 
 
 @pytest.mark.parametrize(

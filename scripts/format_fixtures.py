@@ -1,0 +1,166 @@
+"""Makes a log and a bundle of the current format, with every event type, by the commands that a user would type.
+
+Usage: PYTHONPATH=tests python scripts/format_fixtures.py NAME
+
+They go to tests/formats/NAME/, which must not exist: what a release wrote is never made again.
+"""
+
+import os
+import shlex
+import shutil
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from evaltrail.engine import Workspace
+from support.cli import cli
+from support.formats import FORMATS
+from support.model_server import ModelServer, Request
+
+SUITE = """
+name: support
+cases:
+  - {name: refund, values: {question: "How long do I have?", expected: 30 days}, must_pass: true}
+  - {name: translation, values: {question: "What is Größe in English?", expected: size}}
+  - {name: colour, values: {question: "What colour is the logo?", expected: red}}
+  - {name: private, values: {question: "Where did my parcel go?", expected: 12 Private Lane}}
+sources: [{name: tickets, path: tickets.csv, key: id}]
+connections: [{name: local, base_url: "{env.MODEL_URL}", prices: {small: {input: 1, output: 2}}}]
+targets:
+  - {name: bot, kind: chat, options: {connection: local, model: small, prompt: {$file: prompt.txt}}}
+evaluators:
+  - {name: same, kind: string_match, inputs: {expected: case.expected}}
+  - {name: polite, kind: judge, options: {connection: local, model: small, condition: It is polite.}}
+  - {name: length, kind: python, options: {function: "checks.py:length"}}
+gate: {min_pass_rate: 0.8, metrics: {polite.match: {at_least: 0.5}}}
+output: {path: results.csv}
+"""
+TYPED = """
+name: typed
+columns: {day: date, moment: timestamp, share: float, tags: "list[string]", any: json, order: object, model: model,
+          items: object_set, page: file}
+cases:
+  - name: every tag
+    values: {day: 2026-01-05, moment: "2026-01-05T09:30:00Z", share: 0.5, tags: [a, b], any: "7", page: prompt.txt,
+             order: {$object: orders, key: 7}, items: {$objects: items, keys: [1, 2]}, model: {$model: small}}
+  - {name: settles the order, values: {day: 25/12/2025}}
+  - {name: two ways, values: {day: 03/04/2025}}
+"""
+FILES = {
+    "suite.yaml": SUITE,
+    "typed.yaml": TYPED,
+    "prompt.txt": "{question}",
+    "tickets.csv": "id,question,expected\nt1,Are you open?,yes\n",
+    "checks.py": "def length(output):\n    return len(output)\n",
+}
+ANSWERS = {
+    "How long do I have?": "30 days",
+    "What is Größe in English?": "größe",
+    "What colour is the logo?": "blue",
+    "Where did my parcel go?": "12 Private Lane",
+    "Are you open?": "yes",
+}
+# A line that starts with a number is expected to exit with it.
+NIGHTLY = """
+3 run start suite.yaml --concurrency 1 --tag branch=main -m Nightly
+run prune 1 --yes
+1 run resume 1
+redact support private --yes
+run export 1 -o run.evaltrail
+"""
+RUNS = """
+3 run start suite.yaml --concurrency 1 -m "The first run"
+1 run resume 1
+case edit support colour --value expected=blue -m "The logo is blue"
+target edit support bot --option model=large -m "A larger model"
+run start support --baseline 1
+run start support --reuse --vary model=small,large
+run rescore 1
+run start support --case refund --iterations 2
+run prune 5 --outputs --yes
+run delete 5
+review sample 1 --size 3 --seed 1
+review label 1 refund pass
+review label 1 translation pass --reason "The word is right"
+review label 1 colour fail
+review unlabel 1 colour
+run import ../nightly/run.evaltrail
+redact support private --yes -m "On request"
+"""
+EDITS = """
+apply typed.yaml
+column add typed number
+column rename typed number count
+column retype typed count integer
+column move typed count 1
+column remove typed count
+case add typed passing --value share=1
+case remove typed passing
+undo
+redo
+source add typed rows --path tickets.csv --key id
+source remove typed rows
+connection add typed spare --base-url {env.MODEL_URL}
+connection remove typed spare
+target add typed old --kind recorded --input output=case.any
+evaluator configure typed seven --kind string_match --option expected=7
+evaluator remove typed seven
+target remove typed old
+suite rename typed types
+suite archive types
+suite restore types
+backup log.db
+"""
+
+
+class Model:
+    """Answers for the target and the judge, and has a project's first run stopped at its third case."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder, self.stopped = folder, False
+
+    def __call__(self, request: Request) -> str:
+        if "colour" in request.prompt and not self.stopped:
+            self.stopped = True
+            with Workspace(self.folder, search=False) as workspace:
+                workspace.runs.stop(1, wait=False)
+            time.sleep(1.5)  # for the run to notice
+        answer = ANSWERS.get(request.prompt, '{"reason": "It is civil.", "verdict": true}')
+        return "size" if (answer, request.body["model"]) == ("größe", "large") else answer
+
+
+def play(folder: Path, commands: str) -> None:
+    folder.mkdir()
+    for name, text in FILES.items():
+        (folder / name).write_text(text, "utf-8")
+    with ModelServer(Model(folder)) as server:
+        os.environ["MODEL_URL"] = server.url
+        for words in filter(None, map(shlex.split, commands.splitlines())):
+            expected = int(words.pop(0)) if words[0].isdigit() else 0
+            if (result := cli(folder, *words)).code != expected:
+                sys.exit(f"`{shlex.join(words)}` exited with {result.code}, not {expected}.\n{result.err}")
+
+
+def main() -> None:
+    if len(sys.argv) != 2:
+        sys.exit(__doc__)
+    if (fixtures := FORMATS / sys.argv[1]).exists():
+        sys.exit(f"{fixtures} exists, and fixtures are never made again. Choose a new name.")
+    os.environ["EVALTRAIL_ACTOR"] = "ci"
+    with tempfile.TemporaryDirectory() as scratch:
+        play(nightly := Path(scratch, "nightly"), NIGHTLY)
+        play(project := Path(scratch, "project"), RUNS + EDITS)
+        made = nightly / "run.evaltrail", project / "log.db"
+        for file in made:
+            if own := [
+                place for place in (scratch, sys.prefix, Path.home()) if os.fsencode(place) in file.read_bytes()
+            ]:
+                sys.exit(f"{file.name} names {own[0]}.")
+        fixtures.mkdir(parents=True)
+        for file in made:
+            shutil.copyfile(file, fixtures / file.name)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,15 @@
+"""The stored logs and bundles of each format. SQLite may write to a log that it opens, so tests open copies."""
+
+import shutil
+from pathlib import Path
+
+from evaltrail.engine import Workspace
+
+FORMATS = Path(__file__).parents[1] / "formats"
+FIRST_BUNDLE = FORMATS / "1" / "run.evaltrail"
+
+
+def first_log(folder):
+    (folder / ".evaltrail").mkdir()
+    shutil.copy(FORMATS / "1" / "log.db", folder / ".evaltrail")
+    return Workspace(folder, search=False)
