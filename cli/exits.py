@@ -65,7 +65,12 @@ def _report_usage(error: typer.TyperException) -> int:
     if message.startswith("Usage:"):  # a noun without a verb
         print(message, file=sys.stderr)
         return REFUSED
-    return _report(REFUSED, message, f"See `{ctx.command_path if ctx else 'evaltrail'} --help`.")
+    hint = f"See `{ctx.command_path if ctx else 'evaltrail'} --help`."
+    if ctx and ctx.parent and message.startswith("No such command"):
+        hint = f"Choose from: {', '.join(ctx.command.list_commands(ctx))}. {hint}"
+    elif ctx and message.startswith("No such option") and any("--option" in each.opts for each in ctx.command.params):
+        hint = f"A kind's own settings are written like --option model=NAME. {hint}"
+    return _report(REFUSED, message, hint)
 
 
 def _report(code: int, message: str, hint: str | None) -> int:

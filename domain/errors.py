@@ -3,15 +3,24 @@
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
+_LISTED = 50
+"""Enough for every kind of evaluator."""
+
 
 class EvaltrailError(Exception):
-    """`field` is the dotted place of the setting at fault (`options.model`), for forms and for files' lines."""
+    """`field` is the dotted place of the setting at fault (`options.model`), for forms and for files' lines.
 
-    def __init__(self, message: str, hint: str | None = None, *, field: str | None = None) -> None:
+    `tui_hint` stands in for a hint that names a command or an option, where the TUI has a key or a field for it.
+    """
+
+    def __init__(
+        self, message: str, hint: str | None = None, *, field: str | None = None, tui_hint: str | None = None
+    ) -> None:
         super().__init__(message)
         self.message = message
         self.hint = hint
         self.field = field
+        self.tui_hint = tui_hint
 
     def __str__(self) -> str:
         return f"{self.message} {self.hint}" if self.hint else self.message
@@ -49,7 +58,7 @@ def unknown(what: str, name: str, known: Iterable[str], *, field: str | None = N
     if closest := process.extractOne(name[:200], names, scorer=fuzz.ratio, processor=str.casefold, score_cutoff=60):
         hint = f"Did you mean {closest[0]!r}?"
     elif names:
-        hint = f"Choose from: {', '.join(names[:30])}{', ...' if len(names) > 30 else ''}."
+        hint = f"Choose from: {', '.join(names[:_LISTED])}{' and more' if len(names) > _LISTED else ''}."
     else:
         hint = "There are none yet."
     return Refused(f"There is no {what} named {name!r}.", hint, field=field)

@@ -50,7 +50,9 @@ def check_suite(before: Suite | None, after: Suite) -> None:
             with within(field=f"{section}.{part.name}"):
                 if part.name in seen:
                     raise Refused(
-                        f"The {noun(part)} {part.name!r} already exists.", "Choose another name.", field="name"
+                        f"The {noun(part)} {part.name!r} already exists.",
+                        "Edit that one, or choose another name.",
+                        field="name",
                     )
                 seen.add(part.name)
                 if old is None or not same(settings_of(old), settings_of(part)):
@@ -96,7 +98,11 @@ def _check_references(before: Suite | None, suite: Suite, part: Part) -> None:
                     f"The connection {name!r} is used by {user}.", f"Change or remove that {noun(part)} first."
                 )
             with within(user[0].upper() + user[1:]):
-                raise unknown("connection", name, connections, field="options.connection")
+                error = unknown("connection", name, connections, field="options.connection")
+                if not connections:
+                    error.hint = "Add it first, with `evaltrail connection add` or under `connections` in a suite file."
+                    error.tui_hint = "Save without it, add the connection in Setup, then name it here."
+                raise error
 
 
 def _ids_used(part: Part) -> Iterator[str]:

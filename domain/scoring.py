@@ -197,7 +197,9 @@ class Scorer:
             return _erred(Refused(unmeasured), inputs)
         if not _is_output(name, path):
             what = "fill the template" if name == str(path) else f"read {name!r}"
-            return _erred(Refused(f"Can't {what} from {why.removesuffix('.')}."), inputs)
+            empty = path.root == "case" and why.endswith("has no value")
+            hint = "Fill it in, or skip such cases with `when`." if empty else None
+            return _erred(Refused(f"Can't {what} from {why.removesuffix('.')}.", hint), inputs)
         metrics: dict[str, Metric] = {key: False for key, metric in self._objectives.declared.items() if metric.boolean}
         outcome, missed, _ = self._objectives.apply(metrics, True)
         return Evaluation(outcome, metrics, {"reason": _bounded(why)}, missed, unusable=True, inputs=inputs)

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from evaltrail.domain.jsontext import Json
 from evaltrail.domain.kinds import Kind
-from evaltrail.domain.suite import Column
+from evaltrail.domain.suite import Column, Evaluator, Part, Suite, Target
 from evaltrail.domain.templates import texts_in
 from evaltrail.engine import specs
 
@@ -20,9 +20,23 @@ def about_option(kind: type[Kind], name: str, value: Json, columns: Sequence[Col
         yield f"In {name!r}, {value} is used as that text. For the file's content, write {{$file: {path}}}."
     if not parameter.template:
         names = {spelling for column in columns for spelling in (column.name, f"case.{column.name}")}
+        if isinstance(value, str) and value in (f"case.{column.name}" for column in columns):
+            yield f"In {name!r}, {value} is used as that text. To read from there, give it as an input, not an option."
         for found in (found for text in texts_in(value) for found in _BRACED.finditer(text)):
             if found[1].strip() in names:
                 yield f"In {name!r}, {found[0]} stays as it is: that option is no template, and reads no column."
+
+
+def about_connection(suite: Suite, part: Part) -> Iterator[str]:
+    """Forgetting to name the suite's connection would send the cases to another service."""
+    if suite.connections and isinstance(part, Target | Evaluator):
+        from evaltrail.engine.models.uses import use_of
+
+        if (use := use_of(part.kind, part.options, by_target=isinstance(part, Target))) and not use.connection:
+            yield (
+                f"{part.name!r} names no connection, so it calls OpenAI, or OPENAI_BASE_URL. "
+                f"To use {suite.connections[0].name!r}, give it as the option `connection`."
+            )
 
 
 def about_evaluator(spec: specs.EvaluatorSpec, columns: Sequence[Column]) -> Iterator[str]:

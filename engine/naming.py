@@ -20,6 +20,7 @@ from evaltrail.eventstore.queries import cases
 _TIMEOUT = 180
 """A local server may have to load its model first."""
 _WAY_OUT = "`case suggest-name --from-content` needs no model."
+_BY_HAND = "Try again, or type a name."
 
 
 @dataclass(frozen=True)
@@ -84,13 +85,15 @@ def _asked(project: Project, suite: Suite, chat: Chat) -> str:
             text, _answered = await services.client(chat.connection).ask(chat)
             if name := _name_in(text):
                 return name
-        raise Unfinished(f"{quoted(chat.model)} replied twice without a name: {quoted(text, 200)}.", _WAY_OUT)
+        raise Unfinished(
+            f"{quoted(chat.model)} replied twice without a name: {quoted(text, 200)}.", _WAY_OUT, tui_hint=_BY_HAND
+        )
 
     with open_world(project, suite, timeout=_TIMEOUT, concurrency=1) as world:
         try:
             return world.submit(ask(world.services)).result()
         except CallFailed as failure:
-            raise Unfinished(str(failure), _WAY_OUT) from None
+            raise Unfinished(str(failure), _WAY_OUT, tui_hint=_BY_HAND) from None
 
 
 def _name_in(reply: str) -> str:

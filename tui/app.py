@@ -23,6 +23,7 @@ from evaltrail.tui.history.upkeep import COMMANDS
 from evaltrail.tui.key_order import KeysInOrder
 from evaltrail.tui.literal import visible
 from evaltrail.tui.page import Page
+from evaltrail.tui.refusals import worded
 from evaltrail.tui.suites.listing import SuitesScreen
 from evaltrail.tui.suites.screen import SuiteScreen
 from evaltrail.tui.tab import Tab
@@ -178,7 +179,7 @@ class EvaltrailApp(Guarded, KeysInOrder):
         if isinstance(error, WorkerFailed):
             error = error.error
         expected = isinstance(error, EvaltrailError)
-        text = str(error) if expected else f"{type(error).__name__}: {error}"
+        text = worded(error) if expected else f"{type(error).__name__}: {error}"
         now = time.monotonic()
         self._reported = {seen: when for seen, when in self._reported.items() if now - when < _ERROR_SECONDS}
         if text not in self._reported:

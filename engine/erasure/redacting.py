@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass, replace
 
 from evaltrail.domain.copies import copy_id, is_copy, origin_id
 from evaltrail.domain.erasure import marks_of
-from evaltrail.domain.errors import Refused
+from evaltrail.domain.errors import Refused, unknown
 from evaltrail.domain.events.cases import CaseBaseRecorded, CaseEvent, CaseRedacted, CaseRemoved, CaseRevised
 from evaltrail.domain.jsontext import Json, valid_text
 from evaltrail.domain.wording import counted, listed
@@ -87,7 +87,8 @@ class _Asked:
             return found
         if any(redactions.recognises(log, id, name) for id in self._local + self._copies):
             return []
-        return [cases.named(log, (self._local + self._copies)[0], name).id]
+        # What can't be undone takes the whole name.
+        raise unknown("case", name, cases.names(log, (self._local + self._copies)[0]))
 
     def events(self, quotes: list[int]) -> Iterator[CaseEvent]:
         for id, history in self.histories.items():

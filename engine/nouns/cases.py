@@ -150,7 +150,7 @@ class Cases:
             found = editor.suite(suite)
             for name in dict.fromkeys(names):
                 case = cases.named(editor.log, found.id, name)
-                free = next(each for each in _copy_names(name) if not cases.by_names(editor.log, found.id, [each]))
+                free = next(each for each in _copy_names(case.name) if not cases.by_names(editor.log, found.id, [each]))
                 values = {id: value for id, value in case.values.items() if found.part(id)}
                 editor.save_case(found, Case(new_id(), found.id, free, values, case.must_pass))
         return editor.result

@@ -10,6 +10,7 @@ from typing import Generic, TypeVar
 from evaltrail.domain.errors import Refused, within
 from evaltrail.domain.suite import Part, Section, Suite, named
 from evaltrail.domain.suite_commands import ConfigurePart, MovePart, RemovePart, SuiteCommand
+from evaltrail.engine import cautions
 from evaltrail.engine.binding import Binder
 from evaltrail.engine.drafts import change_draft
 from evaltrail.engine.editor import Edit, Editor, editing
@@ -96,7 +97,7 @@ class Parts(Generic[S]):
         binder = Binder.of(self._project.root, suite)
         with within(f"{self._noun.capitalize()} {spec.name!r}"):
             part = binder.with_files(binder.part(id, spec))
-        editor.warnings += binder.warnings
+        editor.warnings += [*binder.warnings, *cautions.about_connection(suite, part)]
         return ConfigurePart(part)
 
     @contextmanager

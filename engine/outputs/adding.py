@@ -54,12 +54,24 @@ def add_again(project: Project, run: RunRef, message: str | None) -> bool:
     record = find_run(project.log, run)
     number, suite = record.started.number, suites.existing(project.log, record.started.suite)
     if record.copied:
-        raise Refused(f"Run {number} was imported, so it is added to no output.", "`evaltrail run export` writes it.")
+        raise Refused(
+            f"Run {number} was imported, so it is added to no output.",
+            "`evaltrail run export` writes it.",
+            tui_hint="x exports it.",
+        )
     if not suite.output:
-        raise Refused(f"The suite {suite.name!r} has no output.", "Give it one with `evaltrail suite output`.")
+        raise Refused(
+            f"The suite {suite.name!r} has no output.",
+            "Give it one with `evaltrail suite output`.",
+            tui_hint="Give it one in Setup.",
+        )
     if not record.ended or record.ended.status != "completed":
         hint = "Only a complete run is added. `evaltrail run export` writes what this one has."
-        raise Refused(f"Run {number} is not complete.", hint)
+        raise Refused(
+            f"Run {number} is not complete.",
+            hint,
+            tui_hint="Only a complete run is added. x exports what this one has.",
+        )
     tried, added = add_run(project, record.started.stream, suite)
     if added or tried != record.output:
         with editing(project, "run output", message) as editor:

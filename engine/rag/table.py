@@ -61,7 +61,8 @@ def fields_of(table: LoadedSource) -> dict[str, str]:
         has = f"Its header has {_names(table.types)}." if table.types else "It is empty."
         hint = f"It needs {_names(_REQUIRED)}; `evaltrail rag --template FILE.xlsx` writes a blank table."
         lacks = f"no column{'s' * (len(missing) > 1)} {_names(missing)}"
-        raise Refused(f"{table.shown} has {lacks}. {has}", hint, field="path")
+        tui_hint = f"It needs {_names(_REQUIRED)}; Ctrl+B writes a blank table."
+        raise Refused(f"{table.shown} has {lacks}. {has}", hint, field="path", tui_hint=tui_hint)
     return found
 
 

@@ -24,7 +24,11 @@ def write(report: Report, file: Path) -> None:
     if report.run.status == "running":
         # A run is imported only once, so the rest of it could never follow.
         hint = f"Wait for its end, or end it with `evaltrail run stop {report.run.run}`."
-        raise Refused(f"Run {report.run.run} is still going, and a bundle holds a run that has ended.", hint)
+        raise Refused(
+            f"Run {report.run.run} is still going, and a bundle holds a run that has ended.",
+            hint,
+            tui_hint="Wait for its end, or press s to stop it.",
+        )
     write_bundle(file, (renamed(event, origin_id) for event in _events(report)))
 
 

@@ -86,7 +86,11 @@ def counterparts(
         sides = [side for side, _ in resolve_sides(log, ref, ref)]
         first, number = sides[0], sides[0].run.number
         if not (ended := first.record.ended) or ended.status != "completed":
-            raise Refused(f"Run {number} is not complete.", "Choose one that is, from `evaltrail run list`.")
+            raise Refused(
+                f"Run {number} is not complete.",
+                "Choose one that is, from `evaltrail run list`.",
+                tui_hint="Choose one that is, from Runs.",
+            )
         if ref[1] if isinstance(ref, tuple) else len(sides) == 1 and str(ref).endswith(f":{first.target.name}"):
             found = {target.id: first for target in targets}
         else:

@@ -19,7 +19,13 @@ def check_priced(suite: Suite, targets: Iterable[Target], *, pinned: bool = Fals
         for use in target_uses(suite, target):
             if use.price(suite) is None and not (rescoring and use.by_target):
                 hint = "A run keeps the prices that it began with." if pinned else _how_to_price(suite, use)
-                raise Refused(f"The cost can't be limited: {use.unpriced}.", hint, field="max_cost")
+                tui_hint = f"Set it in Setup, among the prices of the connection {use.connection!r}."
+                raise Refused(
+                    f"The cost can't be limited: {use.unpriced}.",
+                    hint,
+                    field="max_cost",
+                    tui_hint=tui_hint if use.connection and not pinned else None,
+                )
 
 
 def _how_to_price(suite: Suite, use: ModelUse) -> str:
@@ -38,7 +44,10 @@ def check_left(run: int, targets: Iterable[TargetSummary], limit: float) -> None
     if _reached(spent := _spent_by(targets), limit):
         hint = "Give a higher one with --max-cost: what was spent counts."
         raise Refused(
-            f"Run {run} has spent {dollars(spent)}, and its limit is {dollars(limit)}.", hint, field="max_cost"
+            f"Run {run} has spent {dollars(spent)}, and its limit is {dollars(limit)}.",
+            hint,
+            field="max_cost",
+            tui_hint="Give a higher one: what was spent counts.",
         )
 
 

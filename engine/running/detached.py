@@ -54,7 +54,8 @@ def spawn(project: Project, module: str, request: Json, afterwards: Callable[[Js
         raise Unfinished("The run's process ended before the run began.", "Try `evaltrail run start` to see why.")
     if "run" in answer:
         return int(answer["run"])
-    raise (Refused if answer["refused"] else Unfinished)(answer["message"], answer["hint"], field=answer["field"])
+    kind = Refused if answer["refused"] else Unfinished
+    raise kind(answer["message"], answer["hint"], field=answer["field"], tui_hint=answer["tui_hint"])
 
 
 def _carry_out(project: Project, request: Json, began: Callable[[RunView], None]) -> RunView:
@@ -89,7 +90,7 @@ def answer_parent(carry_out: Callable[[Project, Json, Callable[[RunView], None]]
         began(carry_out(project, request, began))
     except EvaltrailError as error:
         said = {"message": valid_text(error.message), "hint": error.hint, "field": error.field}
-        answer(said | {"refused": isinstance(error, Refused)})
+        answer(said | {"tui_hint": error.tui_hint, "refused": isinstance(error, Refused)})
 
 
 if __name__ == "__main__":

@@ -55,6 +55,7 @@ def rescore_run(
                 raise Refused(
                     f"Run {parent.number} has no case left to rescore: {left_out_in_words(kept.left_out)}.",
                     "Start a new run. With --reuse it calls a target only where it must.",
+                    tui_hint="Start a new run. With Reuse it calls a target only where it must.",
                 )
             check_mappings(suite, lanes, lambda: cases.every(log, suite.id))
             against.check_cases(log, suite, kept.cases)
@@ -101,7 +102,11 @@ def _parent(project: Project, run: RunRef) -> RunStarted:
     if record.copied:
         raise Refused(f"Run {number} was imported, so it can't be rescored here.", "Rescore it where it was made.")
     if is_owned(project, record.started.stream):
-        raise Refused(f"Run {number} is still going.", f"Wait for its end, or use `evaltrail run stop {number}`.")
+        raise Refused(
+            f"Run {number} is still going.",
+            f"Wait for its end, or use `evaltrail run stop {number}`.",
+            tui_hint="Wait for its end, or press s to stop it.",
+        )
     if record.started.reads is None:
         raise Refused(f"Run {number} doesn't say what its targets read, so it can't be rescored.", "Start a new run.")
     return record.started

@@ -76,7 +76,11 @@ def _resumable(project: Project, run: RunRef) -> RunRecord:
     if record.copied:
         raise Refused(f"Run {number} was imported, so it can't be resumed here.", "Resume it where it was made.")
     if is_owned(project, record.started.stream):
-        raise Refused(f"Run {number} is still going.", f"`evaltrail run show {number}` says how far it has come.")
+        raise Refused(
+            f"Run {number} is still going.",
+            f"`evaltrail run show {number}` says how far it has come.",
+            tui_hint="Its page shows how far it has come.",
+        )
     return record
 
 

@@ -30,6 +30,7 @@ from evaltrail.engine.running.run_view import RunView
 from evaltrail.engine.running.supervisor import Supervisor
 from evaltrail.engine.running.varying import grid, varied
 from evaltrail.engine.running.world import open_world
+from evaltrail.engine.suitefile.document import refuse_table
 from evaltrail.engine.suitefile.planning import Plan, plan_file, plan_refresh, replanning
 from evaltrail.eventstore.log import Log
 from evaltrail.eventstore.queries import cases, suites
@@ -106,6 +107,8 @@ def plan_run(project: Project, suite: str, force: bool) -> AbstractContextManage
     """`suite` is a name or a file."""
     if suite.lower().endswith(SUITE_FILE_ENDINGS):
         return plan_file(project, project.here / suite, force=force)
+    if not suites.by_name(project.log, suite):
+        refuse_table(suite)
     return plan_refresh(project, suites.named(project.log, suite))
 
 
@@ -132,7 +135,8 @@ def checked_cases(log: Log, suite: Suite, lanes: Sequence[Lane], options: RunOpt
 
 def _chosen_targets(suite: Suite, names: Sequence[str]) -> list[Target]:
     if not suite.targets:
-        raise Refused(f"The suite {suite.name!r} has no targets.", "Add one: it is the thing under test.")
+        hint = "Add the prompt or function to test with `evaltrail target add`, or under `targets` in a suite file."
+        raise Refused(f"The suite {suite.name!r} has no targets.", hint, tui_hint="Add one in Setup.")
     chosen = {named(suite.targets, name, "target").id for name in names}
     return [target for target in suite.targets if not chosen or target.id in chosen]
 

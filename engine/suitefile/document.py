@@ -1,5 +1,6 @@
 """A suite file, read and checked as far as it can be without its suite. Refusals name its lines."""
 
+import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,20 +15,36 @@ from evaltrail.engine.binding import kind_of
 from evaltrail.engine.locations import read_text, rebased_spec
 from evaltrail.engine.spelling import SPECS
 from evaltrail.engine.suitefile.yaml_tree import BadYaml, Map, Seq, as_typed, parse_yaml
+from evaltrail.engine.tables.formats.registry import FORMATS
 
 S = TypeVar("S", bound=specs.Spec)
 
 
+def refuse_table(shown: str) -> None:
+    """For a file that is given in a suite's place. One of JSON may be either."""
+    if Path(shown).suffix.lower() in FORMATS.keys() - {".json"}:
+        raise _not_a_suite(shown, "a table, not a suite file")
+
+
+def _not_a_suite(shown: str, what: str, start: str = "") -> Refused:
+    return Refused(
+        f"{shown} is {what}.",
+        f"{start}To make rows into cases, use `evaltrail case import SUITE {shlex.quote(shown)}`.",
+        tui_hint=f"{start}To make rows into cases, create a suite with a, then press i in it.",
+    )
+
+
 class Document:
     def __init__(self, file: Path, shown: str, root: Path) -> None:
+        refuse_table(shown)
         self.shown, self.folder = shown, file.parent.resolve()
         try:
             self._tree = parse_yaml(read_text(file, shown))
         except BadYaml as error:
             raise Refused(f"{shown}, line {error.line}: {error.message}", error.hint) from None
         if not isinstance(self._tree, Map):
-            hint = "A suite file is a map with at least a `name`. For rows of data, use `evaltrail case import`."
-            raise Refused(f"{shown} is {'empty' if self._tree is None else 'not a suite file'}.", hint)
+            what = "empty" if self._tree is None else "not a suite file"
+            raise _not_a_suite(shown, what, "A suite file is a map with at least a `name`. ")
         with self.locating():
             self._check_keys()
             self.head = _parsed(specs.SuiteSpec, self._tree, dict.fromkeys([*SECTIONS, "cases"]))

@@ -33,6 +33,8 @@ class LoadedTable:
         """Where each row starts, by its key."""
         self.types: dict[str, str | None] = {}
         """By field, in the file's order."""
+        self.mixed: dict[str, int] = {}
+        """The fields that hold both text and numbers, each with the first row that shows it."""
         self.typed = True
         """Whether values have types of their own, or are all text."""
         self.warnings: list[str] = []
@@ -125,7 +127,9 @@ class LoadedTable:
             if name not in types and not name.strip():
                 reading.problem(record.line, "A field has no name.", "Name it, or take it out.")
             elif known != "json":
-                types[name] = widen(known, infer_type(decode(value)))
+                types[name] = widen(known, found := infer_type(decode(value)))
+                if {known, found} in ({"string", "integer"}, {"string", "float"}):
+                    self.mixed[name] = record.line
         if len(types) > MAX_FIELDS:
             message = f"By now the file has more than {MAX_FIELDS:,} different fields."
             reading.problem(record.line, message, "Gather them in one field, as a map.")

@@ -84,6 +84,11 @@ class RowWriter:
                     f"In {self._loaded.shown}, the field {column.name!r} is not read: "
                     f"the column of that name is filled from {name!r}."
                 )
+            if column.type == "json" and name in self._loaded.mixed:
+                self._editor.warnings.append(
+                    f"{self._loaded.shown}, {self._loaded.unit} {self._loaded.mixed[name]}: {name!r} has both text and "
+                    "numbers, so its type is json. For evaluators that compare text, retype the column as string."
+                )
         filled = {column.id for column, _ in self._fills}
         for column in self._suite.columns:
             if self._source and feeds and column.id in self._held and column.id not in filled:

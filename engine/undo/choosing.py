@@ -39,6 +39,7 @@ def step(project: Project, message: str | None, dry_run: bool, *, forward: bool)
         raise Refused(
             f"There is nothing to undo: no edit by {actor} still stands.",
             "Runs are never undone. To undo somebody else's edit, give its number to `evaltrail undo`.",
+            tui_hint="Runs are never undone. To undo somebody else's edit, press z on it in History.",
         )
 
 
@@ -51,6 +52,7 @@ def _last_link(log: Log, asked: Operation) -> Operation:
         raise Refused(
             f"Operation {asked.number} ({asked.kind}) is not an edit of a suite.",
             "Runs are never undone. `evaltrail run delete` hides one.",
+            tui_hint="Runs are never undone. In Runs, d deletes one.",
         )
     last, stands = asked, True
     while later := reversals.reverter(log, last.number):

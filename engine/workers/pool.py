@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 from typing import NamedTuple
 
 from evaltrail.domain.errors import Refused, unknown
@@ -146,4 +147,7 @@ class Pool:
         hint = None
         if said["error"].startswith("ModuleNotFoundError"):
             hint = f"It ran under {self._launch.interpreter}; the option `python` chooses another interpreter."
+            for marker in sorted(self._launch.root.glob("*/pyvenv.cfg")):
+                if marker.parent / "bin/python" != Path(self._launch.interpreter):
+                    hint += f" The project has the environment {marker.parent.name!r}."
         raise Refused(f"{function} can't be loaded: {self._scrub(said['error'])}.", hint, field=field)

@@ -70,7 +70,8 @@ def find_interpreter(root: FilePath, python: str | None, environ: Mapping[str, s
     """Links stay unresolved: a virtual environment's python is one."""
     if python is None:
         return shutil.which(root / ".venv/bin/python") or sys.executable
-    found = shutil.which(root / os.path.expanduser(python)) or shutil.which(python, path=environ.get("PATH"))
+    given = root / os.path.expanduser(python)
+    found = shutil.which(given) or shutil.which(given / "bin/python") or shutil.which(python, path=environ.get("PATH"))
     if not found:
         hint = "Give a path from the project's folder, such as .venv/bin/python, or a program on the PATH."
         raise Refused(f"There is no interpreter at {python!r}.", hint, field="options.python")

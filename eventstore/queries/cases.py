@@ -1,5 +1,6 @@
 """A suite's cases, now or earlier."""
 
+import re
 from collections.abc import Collection, Hashable, Iterator
 from typing import NamedTuple
 
@@ -129,11 +130,19 @@ def by_names(log: Log, suite: str, names: Collection[str], at: int = NOW) -> dic
 
 
 def named(log: Log, suite: str, name: str, at: int = NOW) -> Case:
-    """Raises Refused."""
+    """A made-up name needs its `#` and digits only where others begin alike. Raises Refused."""
     if found := _by(log, "name", suite, [name], at):
         return found[0]
-    names = log.rows(f"select name from cases where suite = ?1 and {_STANDING} and name is not null", suite, at)
-    raise unknown("case", name, (name for (name,) in names))
+    known = names(log, suite, at)
+    made_up = re.compile(re.escape(name) + r" #[0-9a-f]{6}(-\d+)?")
+    if len(meant := list(filter(made_up.fullmatch, known))) == 1:
+        return _by(log, "name", suite, meant, at)[0]
+    raise unknown("case", name, meant or known)
+
+
+def names(log: Log, suite: str, at: int = NOW) -> list[str]:
+    query = f"select name from cases where suite = ?1 and {_STANDING} and name is not null"
+    return [name for (name,) in log.rows(query, suite, at)]
 
 
 def last_known(log: Log, id: str) -> str:

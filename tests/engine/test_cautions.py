@@ -14,6 +14,7 @@ SUITE = "name: s\ncolumns: {question: string, ground_truth: string}\nevaluators:
         ('kind: judge, options: {model: m, condition: "file://rule.txt"}', "write {$file: rule.txt}"),
         ('kind: judge, options: {model: m, condition: "It says {case.ground_truth}."}', "{case.ground_truth} stays"),
         ('kind: keywords, options: {keywords: ["{{ ground_truth }}"]}', "{{ ground_truth }} stays"),
+        ("kind: keywords, options: {keywords: case.ground_truth}", "give it as an input"),
         ("kind: answer_correctness, options: {model: m}", "map `reference: case.ground_truth`"),
         ("kind: answer_correctness, options: {model: m}, inputs: {reference: case.ground_truth}", None),
         ('kind: custom_judge, options: {model: m, template: "Is it {case.ground_truth}?"}', None),

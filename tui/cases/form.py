@@ -13,6 +13,7 @@ from evaltrail.engine.suitefile.case_text import CaseText, value_text
 from evaltrail.tui.cases.editor import edit_text
 from evaltrail.tui.cases.value_field import ValueField
 from evaltrail.tui.literal import one_line
+from evaltrail.tui.refusals import worded
 from evaltrail.tui.setup.trying import unattended
 from evaltrail.tui.suites.following import as_now
 from evaltrail.tui.widgets.fields import ChecksField, Field, TextField
@@ -178,7 +179,7 @@ class CaseForm(Form[Edit]):
         try:
             text = edit_text(self.app, given, file_name)
         except Refused as error:
-            self._say(f"✗ {error}", error=True)
+            self._say(f"✗ {worded(error)}", error=True)
             return None
         self._say(_UNCHANGED if text == given else "")
         return text

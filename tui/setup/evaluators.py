@@ -47,12 +47,14 @@ class EvaluatorForm(KindForm[EvaluatorSpec]):
         def applies(name: str) -> bool:
             return name in names or self.same is not None
 
-        for name in filter(applies, dict.fromkeys([*kind.default_inputs, *start.extract])):
+        # What is compared with the output may need narrowing too, and may lie elsewhere for each target.
+        mapped = [name for name in names if name in kind.default_inputs or name in start.inputs]
+        for name in filter(applies, dict.fromkeys([*kind.default_inputs, *mapped, *start.extract])):
             about = f"A pattern whose group narrows {name}, such as Answer: (.*)"
             yield Setting(("extract", name), f"Extract {name}", Given.maybe(start.extract.get(name)), about, parse=str)
         for target in self.suite.targets:
             overlay = start.per_target.get(target.name, Overlay())
-            offered = kind.default_inputs if len(self.suite.targets) > 1 else ()
+            offered = [*kind.default_inputs, *mapped] if len(self.suite.targets) > 1 else ()
             for name in filter(applies, dict.fromkeys([*offered, *overlay.inputs, *overlay.options])):
                 yield self.parameter_field(
                     ("per_target", target.name, "options", name),

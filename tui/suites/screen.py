@@ -55,6 +55,9 @@ class SuiteScreen(TabbedPage):
         if self.suite.archived:
             self.notify("This suite is archived. Restore it among the suites: A shows it.", severity="warning")
             return
+        if not self.app.workspace.suites.get(self.suite.name).targets:
+            self.notify("There is nothing to test yet. Press 2 for Setup, and a to add a target.", severity="warning")
+            return
 
         async def start() -> None:
             if (number := await start_run(self.app, self.suite.name, cases)) is not None:

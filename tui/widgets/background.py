@@ -7,6 +7,7 @@ from typing import Generic, TypeVar
 from textual.widget import Widget
 
 from evaltrail.engine import EvaltrailError
+from evaltrail.tui.refusals import worded
 
 T = TypeVar("T")
 
@@ -54,7 +55,7 @@ class Background(Generic[T]):
         self._owner.set_timer(rest + 0.01, self._start)
         if isinstance(found, EvaltrailError):
             self._found = subject, version, None
-            self._owner.notify(str(found), severity="error")
+            self._owner.notify(worded(found), severity="error")
         else:
             self._found = subject, version, found
             self._arrived()

@@ -15,6 +15,7 @@ from textual.widgets import Button, Input, Static
 from evaltrail.engine import EvaltrailError, Workspace
 from evaltrail.tui.guarded import Guarded
 from evaltrail.tui.literal import literal, one_line
+from evaltrail.tui.refusals import worded
 from evaltrail.tui.widgets.fields import Field
 
 R = TypeVar("R")
@@ -135,11 +136,11 @@ class Form(Guarded, ModalScreen[R | None]):
         if not isinstance(error, EvaltrailError):
             self.app.report(error)
         elif field := self._field_at(error.field or ""):
-            field.set_error(str(error))
+            field.set_error(worded(error))
             field.enter()
             field.call_after_refresh(field.scroll_visible, animate=False)
         else:
-            self._say(f"✗ {error}", error=True)
+            self._say(f"✗ {worded(error)}", error=True)
 
     def _field_at(self, place: str) -> Field | None:
         """`options.tools.0` is shown at `options.tools`, or failing that at `options`."""

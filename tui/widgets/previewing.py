@@ -12,6 +12,7 @@ from textual.widgets import Checkbox, Input, Select, Static
 
 from evaltrail.engine import EvaltrailError
 from evaltrail.tui.literal import literal
+from evaltrail.tui.refusals import worded
 from evaltrail.tui.widgets.form import Form
 
 R = TypeVar("R")
@@ -81,10 +82,10 @@ class PreviewingForm(Form[R], Generic[R, P]):
         elif not isinstance(outcome, EvaltrailError):
             self.app.report(outcome)
         elif field := self._field_at(outcome.field or ""):
-            field.set_error(str(outcome))
+            field.set_error(worded(outcome))
             self._preview.update(Text(self.waiting, "dim"))
         else:
-            self._preview.update(literal(f"✗ {outcome}", "red"))
+            self._preview.update(literal(f"✗ {worded(outcome)}", "red"))
 
     def _refused(self, error: Exception) -> None:
         if self._typing:

@@ -125,6 +125,12 @@ async def test_the_projects_own_environment_is_the_default_interpreter(tmp_path)
         assert (await call()).output == str(tmp_path / ".venv")
     async with function(tmp_path, source, options={"python": sys.executable}) as call:
         assert (await call()).output == sys.prefix
+    (tmp_path / ".venv").rename(tmp_path / "env")
+    async with function(tmp_path, source, options={"python": "env"}) as call:
+        assert (await call()).output == str(tmp_path / "env")
+    with pytest.raises(Refused, match="The project has the environment 'env'"):
+        async with function(tmp_path, "import absent_package"):
+            pass
 
 
 async def test_the_fingerprint_follows_the_project_modules_that_the_function_imports(tmp_path):
