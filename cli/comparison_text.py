@@ -1,5 +1,6 @@
 """A comparison as it is printed: the verdict, the metrics, then the cases that changed."""
 
+import shlex
 import sys
 from collections.abc import Iterator
 from itertools import zip_longest
@@ -53,7 +54,7 @@ def print_comparison(workspace: Workspace, comparison: Comparison, limit: int) -
         say(sentence, indent=2)
     for sentence in wording.caveats(comparison):
         say(sentence, STYLES["error"], indent=2)
-    if comparison.metrics:
+    if any(metric.paired for metric in comparison.metrics.values()):
         say()
         _print_metrics(comparison)
     for change in _LISTED:
@@ -66,9 +67,14 @@ def print_comparison(workspace: Workspace, comparison: Comparison, limit: int) -
             say(_case_title(comparison, case), indent=2)
             if change == "regressed" and case.first and case.second:
                 _print_side_by_side(wording.side_names(comparison), case.first, case.second)
-    if limit and any(comparison.cases.count(change) > limit for change in _LISTED):
+    hints = ["--limit 0 lists them all."] * any(0 < limit < comparison.cases.count(change) for change in _LISTED)
+    if comparison.regressed or comparison.improved or any(comparison.unpaired):
+        sides = (f"{run}:{target}" for run, target in zip(comparison.runs, comparison.targets, strict=True))
+        hints.append(f"Why it moved:  evaltrail run explain {shlex.join(sides)}")
+    if hints:
         say()
-        say("--limit 0 lists them all.", "dim")
+    for hint in hints:
+        say(hint, "dim")
 
 
 def _print_metrics(comparison: Comparison) -> None:

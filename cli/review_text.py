@@ -44,7 +44,7 @@ def print_labels(run: RunView, trials: Sequence[TrialView], *, waiting: bool) ->
 def print_agreement(run: RunView, agreement: Agreement, *, full: bool) -> None:
     for sentence in wording.overview(agreement):
         say(sentence)
-    for found in (agreement.outcome, *agreement.evaluators) if agreement.labelled else ():
+    for found in wording.shown(agreement) if agreement.labelled else ():
         _print_evaluator(run, found, full)
     for rate in agreement.rates:
         say()

@@ -57,18 +57,19 @@ def _print(explanation: Explanation, limit: int | None) -> None:
 
 def _print_cause(cause: Cause, limit: int | None, indent: int) -> None:
     from evaltrail.domain.explaining import wording
+    from evaltrail.tui.figures import local_time
 
     operations, cases = cause.operations[:limit], cause.cases(0, limit)
     for operation in operations:
-        say(wording.operation_line(operation), indent=indent)
+        say(wording.operation_line(operation, local_time(operation.time)), indent=indent)
     if more := len(cause.operations) - len(operations):
         say(f"and {more:,} more", "dim", indent=indent)
-    for note in cause.notes:
-        say(note, indent=indent)
     for case in cases:
         say(wording.case_line(case), "dim", indent=indent)
     if (more := cause.case_count - len(cases)) > 0:
         say(f"and {more:,} more; -n 0 lists all", "dim", indent=indent)
+    for note in cause.notes:
+        say(note, indent=indent)
     if cause.commands:
         say("To settle it:", indent=indent)
     for command in cause.commands:

@@ -81,7 +81,7 @@ def print_summary(workspace: Workspace, run: RunView, *, command: str = "evaltra
     if ranking := workspace.runs.rank(run):
         _print_ranking(ranking)
     if run.baseline:
-        _print_baseline(run, run.baseline, command)
+        _print_baseline(workspace, run, run.baseline, command)
     say()
     _print_verdict(run, command)
     if run.output and run.output.error:
@@ -201,15 +201,17 @@ def _print_ranking(ranking: Ranking) -> None:
     say(ranking_note(ranking), indent=2)
 
 
-def _print_baseline(run: RunView, baseline: Baseline, command: str) -> None:
+def _print_baseline(workspace: Workspace, run: RunView, baseline: Baseline, command: str) -> None:
     say()
-    say(f"Baseline: {baseline.title}", "bold")
+    imported = baseline.run and workspace.runs.get(baseline.run).imported
+    say(f"Baseline: {baseline.title}{', imported from a bundle' if imported else ''}", "bold")
     for _, title, words in against_baseline(baseline, run.targets):
         say(f"{title}: {words}.", indent=2)
     if baseline.run and baseline.verdicts:
         target = max(baseline.verdicts, key=lambda name: baseline.verdicts[name].regressed)
         sides = shlex.join([f"{baseline.run}:{baseline.targets[target]}", f"{run.run}:{target}"])
         say(f"Case by case:  {command} run compare {sides}", "dim", indent=2)
+        say(f"Why it moved:  {command} run explain {sides}", "dim", indent=2)
 
 
 def _print_verdict(run: RunView, command: str) -> None:

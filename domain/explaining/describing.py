@@ -1,6 +1,6 @@
 """What changed, in words that follow "from"."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from evaltrail.domain.diff import Place
 from evaltrail.domain.explaining.bearing import Bearing, admits
@@ -34,6 +34,12 @@ def evaluators_in_words(places: Sequence[Place], before: Bearing, after: Bearing
         return f"the changed {_settings(own)} of evaluator {name!r}"
 
     return listed([one(name) for name in dict.fromkeys(at[1] for at in places)], _MOST)
+
+
+def edits_in_words(columns: Collection[str], retyped: Collection[str]) -> str:
+    """`columns` has all those that differ, the retyped ones among them."""
+    kinds = ("the new type of", set(retyped)), ("edits to", set(columns).difference(retyped))
+    return " and ".join(f"{words} {listed(list(map(repr, sorted(own))), _MOST)}" for words, own in kinds if own)
 
 
 def target_in_words(places: Sequence[Place], other: tuple[str, str] | None) -> str:

@@ -25,13 +25,11 @@ def sentence(explanation: Explanation) -> str:
     if explanation.share is None:
         return "There is no change to explain: a run in which nothing was judged has no pass rate."
     total, *effects = points(explanation)
-    clauses = [
-        f"{effect} from {cause.what}{_cited(cause.operations)}"
-        for effect, cause in zip(effects, explanation.causes, strict=True)
-        if cause.share or cause.case_count
-    ]
-    if not clauses:
+    felt = [each for each in zip(effects, explanation.causes, strict=True) if each[1].share or each[1].case_count]
+    if not felt:
         return "No change: every case has the same outcome."
+    alone = len(felt) == 1 and explanation.share
+    clauses = [f"{'all' if alone else effect} from {cause.what}{_cited(cause.operations)}" for effect, cause in felt]
     return f"{total} point{'s' * (total[1:] != '1')}: {', '.join(clauses)}."
 
 
@@ -51,13 +49,13 @@ def cause_line(cause: Cause) -> str:
     if cause.cause in ("cases_removed", "cases_added"):
         return cause.what
     cases = counted(cause.case_count, "case") if cause.case_count else "no case"
-    return f"{cause.what}: {cases}{' moved' * (cause.cause != 'unattributed')}"
+    return f"{cause.what}: {cases}{' in doubt' if cause.cause == 'unattributed' else ' moved'}"
 
 
-def operation_line(operation: CitedOperation) -> str:
-    """`operation 12, by ci at 2026-01-05T09:30:00Z: edited evaluator close, 'too strict'`."""
+def operation_line(operation: CitedOperation, when: str) -> str:
+    """`operation 12, by ci at 2026-01-05 09:30: edited evaluator close, 'too strict'`."""
     message = f", '{operation.message}'" if operation.message else ""
-    return f"operation {operation.operation}, by {operation.actor} at {operation.time}: {operation.summary}{message}"
+    return f"operation {operation.operation}, by {operation.actor} at {when}: {operation.summary}{message}"
 
 
 def case_line(moved: MovedCase) -> str:

@@ -3,6 +3,7 @@
 import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import product
 from typing import NamedTuple, TypeAlias, TypeVar
 
 from evaltrail.domain.errors import Refused
@@ -61,17 +62,24 @@ def common_sides(first: Sequence[Side], second: Sequence[Side]) -> list[tuple[Si
 
 
 def resolve_sides(log: Log, first: SideRef, second: SideRef) -> list[tuple[Side, Side]]:
-    """One pair for each target in common, or for the two named. Raises Refused where there is none."""
+    """A pair for the two named, for each target in common, or else for each variant and the target that it varies."""
     old, new = _choose(log, first), _choose(log, second)
     if old.named and new.named:
         return [(old.sides[0], new.sides[0])]
     if pairs := common_sides(old.sides, new.sides):
+        return pairs
+    if pairs := [pair for pair in product(old.sides, new.sides) if _varies(*pair) or _varies(*reversed(pair))]:
         return pairs
     if (old.named or new.named) and len(old.sides) == len(new.sides) == 1:
         return [(old.sides[0], new.sides[0])]
     has = [f"run {sides[0].run.number} has {listed([side.target.name for side in sides])}" for sides, _ in (old, new)]
     example = " ".join(shlex.quote(f"{sides[0].run.number}:{sides[0].target.name}") for sides, _ in (old, new))
     raise Refused(f"There is no target in common: {has[0]}, and {has[1]}.", f"Name one of each, as in {example}.")
+
+
+def _varies(side: Side, origin: Side) -> bool:
+    variant = (side.run.variants or {}).get(side.target.id)
+    return variant is not None and (origin.target.id == variant["of"] or origin.target.name == variant["of_name"])
 
 
 def _choose(log: Log, ref: SideRef) -> _Choice:

@@ -10,7 +10,7 @@ from evaltrail.domain.explaining import describing
 from evaltrail.domain.explaining.explanation import CAUSES, Cause, CauseName, Explanation, MovedCase
 from evaltrail.domain.explaining.walk import Move, moves, walk
 from evaltrail.domain.jsontext import loads
-from evaltrail.domain.wording import counted, listed
+from evaltrail.domain.wording import counted
 from evaltrail.engine.comparing.sides import Side, SideRef, resolve_sides
 from evaltrail.engine.explaining.changes import Changes
 from evaltrail.engine.explaining.citing import cited, operations_of
@@ -75,7 +75,10 @@ class _Explainer:
             if cause not in self._walk.merged
         }
         if self._walk.merged or self._moved["unattributed"]:
-            found["unattributed"] = self._unattributed(made_by)
+            # Shown by itself, such a change would seem to have done nothing.
+            idle = [cause for cause in self._tangled() if cause in found and not self._moved[cause]]
+            folded = [note for cause in idle for note in found.pop(cause).notes]
+            found["unattributed"] = self._unattributed(made_by, folded)
         return (found[cause] for cause in CAUSES if cause in found)
 
     def _cases(self, cause: CauseName) -> list[Pair]:
@@ -88,18 +91,23 @@ class _Explainer:
         lister = partial(self._list, moved)
         return Cause(cause, share, words[0], count, cited(self._log, numbers), tuple(words[1]), tuple(commands), lister)
 
-    def _unattributed(self, made_by: dict[CauseName, set[int]]) -> Cause:
-        merged, tangled = self._walk.merged, self._cases("unattributed")
-        steps: list[CauseName] = ["evaluators", "case_edits", "target"] if tangled else []
-        if edited := [pair for pair in tangled if pair in self._tracing.edited]:
+    def _tangled(self) -> list[CauseName]:
+        """The steps at which some case's outcome may have got lost."""
+        pairs = self._cases("unattributed")
+        steps: list[CauseName] = ["evaluators", "case_edits", "target"] if pairs else []
+        return [step for step in steps if step != "case_edits" or any(pair in self._tracing.edited for pair in pairs)]
+
+    def _unattributed(self, made_by: dict[CauseName, set[int]], folded: Sequence[str]) -> Cause:
+        merged, steps = self._walk.merged, self._tangled()
+        if edited := [pair for pair in self._cases("unattributed") if pair in self._tracing.edited]:
             made_by["case_edits"] = operations_of(self._log, self._changes, self._tracing, "case_edits", edited)
-        elif steps:
-            steps.remove("case_edits")
         settling = Settling(self._log, self._changes, made_by)
-        remedy = settling.undefined() if merged else settling.remedy(self._tracing.gaps)
+        remedy = settling.undefined(merged) if merged else settling.remedy(self._tracing.gaps)
+        among = [self._words(cause, own)[0] for cause, own in made_by.items() if cause in (*steps, *merged)]
+        notes = [*[f"The changes: {'; '.join(among)}."] * bool(among), *dict.fromkeys(folded)]
         numbers = {number for cause in (*steps, *merged) for number in made_by.get(cause, ())}
         moved = [each for cause in CAUSES if cause in merged or cause == "unattributed" for each in self._moved[cause]]
-        words = "changes that stored results can't tell apart", list(remedy.notes)
+        words = "changes that stored results can't tell apart", [*notes, *remedy.notes]
         return self._cause("unattributed", moved, numbers, words, remedy.commands)
 
     def _words(self, cause: CauseName, numbers: set[int]) -> _Words:
@@ -113,8 +121,10 @@ class _Explainer:
         if cause == "target":
             return self._target_words(numbers)
         if cause == "case_edits":
-            columns = listed([repr(name) for name in sorted(set().union(*set(self._tracing.edited.values())))], 3)
-            return f"edits to {columns} in {counted(len(self._tracing.edited), 'case')}", []
+            edited = self._tracing.edited
+            what = describing.edits_in_words(set().union(*set(edited.values())), changes.retyped)
+            unmoved = len(edited) > len(self._cases(cause)) and not changes.retyped
+            return what, [f"In all, {counted(len(edited), 'case')} had such an edit."] if unmoved else []
         if cause == "variation":
             note = "Nothing that is recorded differs for these cases. `run compare` says whether that is beyond chance."
             return "variation between runs", [note]
@@ -185,7 +195,7 @@ class _Explainer:
 def _code_note(first: Side, second: Side) -> str:
     old, new = first.run.commit, second.run.commit
     if not (old and new):
-        return "Its code changed, which no operation records."
+        return "No operation records a change to code."
     if old == new:
-        return f"Its code changed, with both runs at git commit {old[:10]}: the edit was not committed."
-    return f"Its code changed between git commits {old[:10]} and {new[:10]}."
+        return f"The code changed, with both runs at git commit {old[:10]}: the edit was not committed."
+    return f"The code changed between git commits {old[:10]} and {new[:10]}."

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from evaltrail.domain.explaining.bearing import differing, scoring_bearing
 from evaltrail.domain.explaining.explanation import CauseName
+from evaltrail.domain.kinds import is_file
 from evaltrail.engine.comparing.sides import Side
 from evaltrail.engine.explaining.changes import Changes
 from evaltrail.engine.explaining.tracing import Gap
@@ -43,8 +44,8 @@ class Settling:
             )
             return self._halfway(why, "the cases' edits", ("case_edits",), _rescore(self._first), self._first)
         why = (
-            f"Both their outputs and their scoring changed, and it takes a model or your code to score the outputs of "
-            f"run {first} as run {second} would."
+            f"Their scoring changed along with their outputs or traces, and it takes a model or your code to score "
+            f"those of run {first} as run {second} would."
         )
         if self._stands(self._second):
             return Remedy((why,), (_rescore(self._first), self._explain(self._first, first, self._second, second)))
@@ -52,15 +53,16 @@ class Settling:
             how = f"The suite now scores as run {first} did, so this settles it the other way round."
             return Remedy((why, how), (_rescore(self._second), self._explain(self._second, second, self._first, first)))
         if self._second.record.copied or self._first.suite.id != self._second.suite.id:
-            how = f"Give the suite the evaluators and expectations of run {second} first."
+            how = f"First give the suite the evaluators and expectations of run {second}."
             return Remedy((why, how), (_rescore(self._first), self._explain(self._first, first, self._second, second)))
         how = "The suite has changed again since. Scoring both runs as it is today leaves what the outputs did."
         both = self._explain(self._first, self._next, self._second, self._next + 1)
         return Remedy((why, how), (_rescore(self._first), _rescore(self._second), both))
 
-    def undefined(self) -> Remedy:
+    def undefined(self, merged: Collection[CauseName]) -> Remedy:
         why = "Part of the way from one run to the other no case is judged, so those steps have no pass rate."
-        how = "A run in between, with only some of the changes, would have one: make it, and explain each half."
+        lost = "cases" if "cases_removed" in merged else "evaluators and objectives"
+        how = f"First give the suite the {lost} of both runs, so that a run in between has one."
         return Remedy((why, how), (self._start(), *self._halves(self._second)))
 
     def _halfway(self, why: str, what: str, causes: tuple[CauseName, ...], command: str, like: Side) -> Remedy:
@@ -68,12 +70,18 @@ class Settling:
         numbers = {number for cause in causes for number in self._made_by.get(cause, ())}
         others = {number for cause, own in self._made_by.items() if cause not in causes for number in own}
         found = operations.by_numbers(self._log, numbers)
-        # A run would read its sources and files again, and so redo what they did.
-        undoable = found and numbers.isdisjoint(others) and all(each.kind != "source sync" for each in found)
+        # A run reads sources, files and code anew, whatever was undone in the log.
+        suite = self._second.suite
+        files = any(is_file(value) for each in suite.evaluators for value in each.options.values())
+        reread = {"source sync", *["apply"] * bool(suite.sources or files)}
+        recoded = any(place[2:] == ("code",) for cause in causes for place in self._changes.places(cause))
+        undoable = (
+            found and numbers.isdisjoint(others) and not recoded and reread.isdisjoint(each.kind for each in found)
+        )
         if undoable and self._first.run.position < self._second.run.position and self._stands(self._second):
             undo, redo = [f"evaltrail undo {each.number}" for each in found], ["evaltrail redo"] * len(found)
             return Remedy((why,), (*undo, command, *redo, *self._halves(like)))
-        how = f"Take back {what} first, and keep all else as it was in run {self._second.run.number}."
+        how = f"First take back {what} where they were made, and keep all else as in run {self._second.run.number}."
         return Remedy((why, how), (command, *self._halves(like)))
 
     def _halves(self, like: Side) -> tuple[str, str]:

@@ -10,7 +10,7 @@ from evaltrail.engine.comparing import wording
 from evaltrail.engine.comparing.comparison import Comparison
 from evaltrail.engine.comparing.side_by_side import Row, Span
 from evaltrail.engine.reports.compared import Compared, share_of
-from evaltrail.engine.reports.markdown_text import Block, code, html_code, table
+from evaltrail.engine.reports.markdown_text import Block, code, html_code, prose, table
 from evaltrail.engine.reports.wording import utc_time, whole_change
 
 _REGRESSIONS = 20
@@ -50,12 +50,12 @@ def _causes(found: Compared) -> Iterator[Block]:
         yield Block(f"The change can't be explained: {code(found.refusal, 500)}", "explanation")
         return
     rows = [
-        [f"**{figure}**", code(cause.what), f"{cause.case_count:,}", _cited(cause)] for figure, cause in found.causes
+        [f"**{figure}**", prose(cause.what), f"{cause.case_count:,}", _cited(cause)] for figure, cause in found.causes
     ]
     parts = [f"**Why it moved.** {whole_change(found.explanation)}"]
     parts += [table(["Points", "Cause", "Cases", "Operations"], rows, right=(0, 2))] if rows else []
     notes = [*found.explanation.notes, *(note for _, cause in found.causes for note in cause.notes)]
-    lines = [f"- {code(note, 500)}" for note in dict.fromkeys(notes)]
+    lines = [f"- {prose(note, 500)}" for note in dict.fromkeys(notes)]
     lines += [
         f"- To settle it: {', then '.join(code(command, 500) for command in cause.commands)}"
         for _, cause in found.causes

@@ -28,6 +28,13 @@ def code(text: str, limit: int = 200) -> str:
     return f"{ticks}{padding}{shown}{padding}{ticks}"
 
 
+def prose(text: str, limit: int = 200) -> str:
+    """A sentence of ours that may quote the user. It is set as code unless nothing in it can be markup or a link."""
+    return (
+        text if len(text) <= limit and re.fullmatch(r"(?:[A-Za-z0-9 ']|[,.:;](?= |\Z))+", text) else code(text, limit)
+    )
+
+
 def with_code(sentence: str, names: Collection[str]) -> str:
     """One of our sentences, in which any of the user's `names` may stand."""
     if not (found := sorted((name for name in names if name in sentence), key=len, reverse=True)):

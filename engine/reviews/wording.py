@@ -34,6 +34,11 @@ def progress(queue: Queue) -> str:
     return f"{queue.labelled:,} of {counted(len(queue.keys), 'trial')} labelled"
 
 
+def shown(agreement: Agreement) -> list[EvaluatorAgreement]:
+    """With one evaluator, the outcome would repeat it."""
+    return [agreement.outcome] * (len(agreement.evaluators) != 1) + agreement.evaluators
+
+
 def title(found: EvaluatorAgreement) -> str:
     return found.name or "The outcome"
 

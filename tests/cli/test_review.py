@@ -57,7 +57,9 @@ def test_a_label_follows_its_execution_while_the_case_says_the_same(tmp_path):
     edit(workspace, "c1", "--value", "topic=billing")
     workspace.runs.rescore(1)
     assert labels(workspace, 2) == {"c1": ("fail", None)}
-    assert "Not counted: 1 label given when the case had other values" in ok(tmp_path, "review", "agreement", 2).out
+    shown = ok(tmp_path, "review", "agreement", 2).out
+    assert "Not counted: 1 label given when the case had other values" in shown
+    assert ok(tmp_path, "review", "agreement", 1).out.count("Labelled pass") == 1
     label(workspace, "c7", "pass", run=2)
     label(workspace, "c1", "pass", run=2)
     assert labels(workspace, 1) == {"c1": ("pass", None), "c7": ("fail", None)}

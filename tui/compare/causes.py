@@ -25,6 +25,8 @@ _COLUMNS = (
     Column("operation", least=9),
     Column("when", least=11),
 )
+# A run may lack a case that nobody removed: it wasn't chosen, or isn't scored yet.
+_KINDS = {"cases_removed": "only in first", "cases_added": "only in second"}
 _BAR = 6
 _NAMED_CASES = 12
 _WORKING = "Working out why…"
@@ -73,7 +75,7 @@ class WhySheet:
 
 
 def kind_of(cause: Cause) -> str:
-    return cause.cause.replace("_", " ")
+    return _KINDS.get(cause.cause) or cause.cause.replace("_", " ")
 
 
 def _absence(why: Why | None) -> str:
@@ -106,7 +108,8 @@ def cause_listing(why: Why | None, text: str) -> Listing[CauseRow]:
 
 
 def _searched(row: CauseRow) -> str:
-    return f"{row.cause.what} {wording.operation_line(row.operation) if row.operation else ''}".casefold()
+    cited = wording.operation_line(row.operation, local_time(row.operation.time)) if row.operation else ""
+    return f"{row.cause.what} {cited}".casefold()
 
 
 def _cells(row: CauseRow) -> list[Cell]:

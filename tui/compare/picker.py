@@ -22,7 +22,7 @@ from evaltrail.tui.widgets.listing import Cell, Column, Listing
 PLACES = ("first", "second")
 _COLUMNS = (
     Column("run", right=True),
-    Column("target", least=12),
+    Column("target", least=28),
     Column("passed", right=True),
     Column("now", least=6),
     Column("started", least=11),

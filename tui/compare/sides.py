@@ -56,17 +56,20 @@ def sides_for(workspace: Workspace, run: RunView, others: list[RunView]) -> Side
 
 
 def pairs_of(first: RunView, second: RunView, against: str | None = None) -> list[Sides]:
-    """Each target in common. Within one run, each target with `against`, or with the first."""
+    """Each target in common. Within one run, or with none in common, each target with `against`."""
     names = [target.name for target in first.targets]
     if first.run == second.run:
         against = against or names[0]
         return [(Side(first.run, against), Side(first.run, name)) for name in names if name != against]
     theirs = second.baseline.targets if second.baseline and second.baseline.run == first.run else {}
-    return [
+    common = [
         (Side(first.run, name), Side(second.run, target.name))
         for target in second.targets
         if (name := theirs.get(target.name, target.name)) in names
     ]
+    if common or against is None:
+        return common
+    return [(Side(first.run, against), Side(second.run, target.name)) for target in second.targets]
 
 
 def _rate(run: RunView, side: Side) -> float:

@@ -117,8 +117,8 @@ class MetricSheet:
 
     def _table(self, width: int) -> Iterator[Text]:
         headings = {key: Text(key, "dim") for key in _LAYOUTS[0]}
-        for key, name in zip(("first", "second"), wording.side_names(self.comparison), strict=True):
-            headings[key] = Text(one_line(name) if cell_len(name) <= 12 else key, "dim")
+        if max(map(cell_len, names := wording.side_names(self.comparison))) <= 12:
+            headings["first"], headings["second"] = (Text(one_line(name), "dim") for name in names)
         rows = [headings]
         for name, metric in self.comparison.metrics.items():
             row = {key: Text(figure) for key, figure in wording.metric_figures(metric).items()}

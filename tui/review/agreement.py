@@ -98,8 +98,7 @@ class AgreementScreen(Page):
     def _listing(self, text: str) -> Listing[_Row]:
         rows, agreement = [], self._agreement
         if agreement and agreement.labelled:
-            # With one evaluator, the outcome would repeat it.
-            for found in [agreement.outcome] * (len(agreement.evaluators) != 1) + agreement.evaluators:
+            for found in wording.shown(agreement):
                 rows += [_Row(found), *(_Row(found, each) for each in found.disagreements)]
         if text:
             rows = [row for row in rows if text.casefold() in " ".join(map(str, self._cells(row))).casefold()]

@@ -83,7 +83,8 @@ def _baseline(run: RunView, baseline: Baseline, *, whole: bool) -> Iterator[Text
         verdicts = Counter(each.verdict if each and each.paired else "not compared" for each in found.values())
         counts = "".join(f" · {count} {verdict}" for verdict, count in verdicts.items())
         lines = {name: lines[name] for name in [name for name, each in found.items() if each and each.fails][:1]}
-    yield Text(f"Baseline: {baseline.title}{counts}")
+    key = " · C compares" * bool(baseline.run and baseline.verdicts)
+    yield Text.assemble(f"Baseline: {baseline.title}{counts}", (key, "dim"))
     for target, title, words in lines.values():
         verdict = baseline.verdicts.get(target)
         mark = marks.marked("unscored" if not verdict else "failed" if verdict.fails else "passed")

@@ -237,3 +237,23 @@ def test_effects_sum_to_the_change_after_any_history(tmp_path, seed):
             if {each.name for each in first.targets} & {each.name for each in second.targets}:
                 check_sums(workspace, first, second)
     assert views
+
+
+def test_a_retyped_column_is_not_called_an_edit_and_a_lone_cause_owns_it_all(tmp_path):
+    workspace = ladder(tmp_path, cases=[{"expected": "1.50", "output": "1.50"}], evaluators=[close(0)])
+    run(workspace)
+    ok(tmp_path, "column", "retype", "s", "expected", "float")
+    run(workspace)
+    assert (
+        "\n−100 points: all from the new type of 'expected' (operation 3).\n"
+        in ok(tmp_path, "run", "explain", 1, 2).out
+    )
+
+
+def test_a_grid_is_explained_against_the_target_that_it_varies(tmp_path):
+    code = "def answer(output): return output\ndef flip(other): return other\n"
+    workspace = ladder(tmp_path, code)
+    run(workspace)
+    run(workspace, vary=["function=bot.py:answer,bot.py:flip"])
+    assert [each.targets[0] for each in workspace.runs.explain(1, 2)] == ["bot", "bot"]
+    assert [each.targets[1] for each in workspace.runs.compare(2, 1)] == ["bot", "bot"]

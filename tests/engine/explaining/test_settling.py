@@ -58,7 +58,9 @@ def test_a_judge_that_changes_its_mind_is_variation_even_under_a_new_target(judg
 def test_a_changed_judge_and_changed_outputs_are_settled_by_a_rescoring(judged):
     workspace, server = judged
     operations, asked = change_both(workspace), len(server.requests)
-    assert why(workspace)["unattributed"] == (20, operations, ["c0", "c1", "c2", "c3", "c4"])
+    assert why(workspace) == {"unattributed": (20, operations, ["c0", "c1", "c2", "c3", "c4"])}
+    named = "The changes: the changed condition of evaluator 'judge'; the target's new inputs."
+    assert cause(workspace, "unattributed").notes[0] == named
     assert len(server.requests) == asked
     assert cause(workspace, "unattributed").commands == ("evaltrail run rescore 1", "evaltrail run explain 1 2")
     assert settle(workspace) == [{"evaluators": 40, "target": -20}]
@@ -104,3 +106,22 @@ def test_steps_with_no_pass_rate_between_them_are_unattributed(tmp_path):
     added = workspace.cases.add("s", "new", {"expected": "a", "output": "a"}).operation
     run(workspace)
     assert why(workspace) == {"unattributed": (60, [removed, added], ["c0", "c1", "c2", "c3", "c4", "new"])}
+    assert cause(workspace, "unattributed").notes[-1].startswith("First give the suite the cases of both runs")
+    workspace.history.undo(removed)
+    assert settle(workspace) == [{"cases_added": 10}, {"cases_removed": 50}]
+
+
+def test_no_undo_is_offered_for_an_edit_that_a_run_would_read_from_its_source_again(tmp_path):
+    def apply(row):
+        (tmp_path / "rows.csv").write_text(f"id,expected,output,other\n{row}\n")
+        return ladder(tmp_path, cases=[], sources=[{"name": "r", "path": "rows.csv", "key": "id"}])
+
+    run(apply("k,a,axx,axxx"))
+    workspace = apply("k,a,ax,a")
+    change(workspace.targets, "bot", inputs={"output": "case.other"})
+    run(workspace)
+    unattributed = cause(workspace, "unattributed")
+    assert unattributed.notes[-1].startswith("First take back the cases' edits")
+    assert unattributed.commands[0] == "evaltrail run start s"
+    apply("k,a,axx,axxx")
+    assert settle(workspace) == [{"target": 0}, {"case_edits": 100}]

@@ -29,6 +29,7 @@ def test_markdown_holds_the_verdict_causes_metrics_and_regressions_and_counts_wh
     assert "25 regressed and 1 improved" in text
     assert re.search(r"\*\*\+3\.7\*\* \| `a looser threshold.* \| 1 \| 3, by .*`too strict`", text)
     assert re.search(r"\*\*−92\.6\*\* \| .* \| 25 \| 4, by .*`try @new`", text)
+    assert "| the target's new inputs |" in text
     assert "| `close.distance` |" in text
     assert "within <del>30</del> days" in text
     assert text.count("<details>") == 20
