@@ -1,4 +1,4 @@
-"""What Tab offers for arguments and options. It is loaded only when a shell asks."""
+"""What Tab offers for arguments and options. It is loaded only for completion."""
 
 import re
 from collections.abc import Callable, Iterable
@@ -6,6 +6,8 @@ from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, get_args
+
+from typer import _completion_shared as scripts
 
 from evaltrail.domain.errors import EvaltrailError
 
@@ -16,6 +18,12 @@ _MOST = 200
 # Typer's scripts put what is offered on the command line unquoted, and zsh's evaluates it.
 _NEEDS_NO_QUOTES = re.compile(r"\w[\w.@/+-]*")
 _PARTS = ("column", "source", "connection", "target", "evaluator")
+
+
+def mend_zsh_script() -> None:
+    """zsh runs Typer's script at the first Tab, when it only defines its function. So that Tab would do nothing."""
+    call = "[[ $funcstack[1] != _%(prog_name)s ]] || %(complete_func)s"
+    scripts._completion_scripts["zsh"] = scripts.COMPLETION_SCRIPT_ZSH + call
 
 
 def offer_names(command: Any, path: tuple[str, ...]) -> None:

@@ -116,6 +116,10 @@ def _dispatch(argv: list[str]) -> None:
     # Not Typer's own `main`, which would turn a closed pipe into the exit code of a failed gate.
     command = get_command(app)
     command._main_shell_completion({}, "evaltrail")
+    if {"--install-completion", "--show-completion"} & {*argv}:
+        from evaltrail.cli.completion import mend_zsh_script
+
+        mend_zsh_script()
     with command.make_context("evaltrail", argv) as ctx:
         command.invoke(ctx)
 
