@@ -222,7 +222,7 @@ def _print_verdict(run: RunView, command: str) -> None:
         say(f"The run did not finish, so the gate has no verdict. {reason}", f"bold {STYLES['error']}")
         if run.resumable:
             limit = "" if run.max_cost is None else " [--max-cost USD]"
-            say(f"Go on with it:  {command} run resume {run.run}{limit}", "dim")
+            say(f"Go on with it, under the settings that it began with:  {command} run resume {run.run}{limit}", "dim")
     elif run.passed is None:
         say(run.unscored_sentence, "bold")
         say(f"Read the outputs:  {command} run results {run.run}", "dim")

@@ -173,7 +173,8 @@ def base_type(type: str) -> str:
 
 def format_hint(type: str) -> str:
     first, second = MARKS if base_type(type) in ("integer", "float") else ORDERS
-    return f"Give the column a `format`, {first} or {second}: in the suite file, or with `column retype --format`."
+    places = "in its form, in the suite file, or with `column retype --format`"
+    return f"Give the column a `format`, {first} or {second}: {places}."
 
 
 def convert(stored: Json, type: str, format: str | None = None) -> Value:

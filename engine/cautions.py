@@ -44,6 +44,13 @@ def about_evaluator(spec: specs.EvaluatorSpec, columns: Sequence[Column]) -> Ite
     from evaltrail.domain.evaluators.settings import default_column
 
     given = {*spec.inputs, *spec.options}.union(*({*own.inputs, *own.options} for own in spec.per_target.values()))
+    if "actual" in evaluator_kind(spec.kind).default_inputs.keys() - given and spec.inputs.get(
+        "contexts", ""
+    ).startswith("output."):
+        yield (
+            f"Evaluator {spec.name!r} takes the whole output for the answer, documents and all. "
+            "Map the input `actual` to the answer alone, such as output.answer."
+        )
     for name, names in evaluator_kind(spec.kind).likely_columns.items():
         if name not in given and (column := default_column(names, columns)):
             yield (

@@ -15,7 +15,7 @@ from evaltrail.domain.jsontext import Json, dumps
 from evaltrail.domain.requests import CallFailed, Chat, Embed
 from evaltrail.engine.models.attachments import attached, has_files, without_data
 from evaltrail.engine.models.diagnosis import is_bad_key
-from evaltrail.engine.models.endpoint import Endpoint
+from evaltrail.engine.models.endpoint import DEFAULT_LABEL, Endpoint
 from evaltrail.engine.models.formats import formats, rejects_format
 from evaltrail.engine.models.replies import Message, Unusable, message_of, parsed, usage_of
 from evaltrail.engine.models.silences import silence_of
@@ -33,6 +33,8 @@ class _ModelTraffic(Traffic):
         throttle = Throttle(endpoint.requests_per_minute, endpoint.tokens_per_minute)
         super().__init__(endpoint.label, throttle, timeout, halts=halts)
         self._key_name = endpoint.key_name
+        default = endpoint.label == DEFAULT_LABEL
+        self._how_to_send = "set OPENAI_API_KEY" if default else "name its variable in `api_key_env`"
 
     def rejects_key(self, response: Response) -> bool:
         return is_bad_key(response.status, response.body)
@@ -43,7 +45,7 @@ class _ModelTraffic(Traffic):
     def hint(self, response: Response) -> str:
         if self.rejects_key(response):
             name = self._key_name
-            return f"Check the key in {name}." if name else "No key was sent: name its variable in `api_key_env`."
+            return f"Check the key in {name}." if name else f"No key was sent: {self._how_to_send}."
         return "Check the base URL and the model's name." if response.status in _MISPLACED else ""
 
 

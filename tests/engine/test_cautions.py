@@ -15,6 +15,8 @@ SUITE = "name: s\ncolumns: {question: string, ground_truth: string}\nevaluators:
         ('kind: judge, options: {model: m, condition: "It says {case.ground_truth}."}', "{case.ground_truth} stays"),
         ('kind: keywords, options: {keywords: ["{{ ground_truth }}"]}', "{{ ground_truth }} stays"),
         ("kind: keywords, options: {keywords: case.ground_truth}", "give it as an input"),
+        ("kind: faithfulness, options: {model: m}, inputs: {contexts: output.docs}", "takes the whole output"),
+        ("kind: faithfulness, options: {model: m}, inputs: {contexts: output.docs, actual: output.text}", None),
         ("kind: answer_correctness, options: {model: m}", "map `reference: case.ground_truth`"),
         ("kind: answer_correctness, options: {model: m}, inputs: {reference: case.ground_truth}", None),
         ('kind: custom_judge, options: {model: m, template: "Is it {case.ground_truth}?"}', None),

@@ -23,7 +23,7 @@ from evaltrail.tui.runs.wording import about_exchange, exchange_of, other_inputs
 
 # These compare the whole of two values. Against a keyword or a number, a diff of the output would be all noise.
 _DIFFED = ("string_match", "exact_match", "levenshtein", "rouge", "object_match")
-_LABEL_WIDTH = 14
+_LABEL_WIDTH = 18
 _MOST_ROWS = 60
 _Row = tuple[str, Text]
 

@@ -49,7 +49,7 @@ class RunSummary:
         if run.reason:
             yield literal(run.reason[:1000])
         if run.resumable:
-            yield Text("Press c to resume it.", "dim")
+            yield Text("Press c to resume it, under the settings that it began with.", "dim")
         if run.output and run.output.error:
             yield marks.marked("error") + literal(f" {run.output.sentence[:1000]} Press a to try again.")
         if run.status != "completed":

@@ -92,7 +92,9 @@ class Faithfulness(Scale):
 
     def prompt(self) -> tuple[rubrics.Rubric, Sequence[Piece]]:
         if not self.contexts:
-            raise Refused("There is no context to be faithful to.", "`contexts` is empty or blank.")
+            raise Refused(
+                "There is no context to be faithful to.", "`contexts` is empty or blank; `when` can skip such cases."
+            )
         return rubrics.FAITHFULNESS, blocks(question=self.question, document=self.contexts, response=self.actual)
 
 
