@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 
 from evaltrail.domain.errors import Refused, unknown, within
-from evaltrail.domain.jsontext import MAX_DEPTH, Json, loads
+from evaltrail.domain.jsontext import MAX_DEPTH, Json, loads, valid_text
 from evaltrail.domain.suite import Column, named
 from evaltrail.domain.values import ModelRef, ObjectRef, ObjectSet, Value, decode, quoted
 
@@ -114,7 +114,7 @@ def parse_path(bound: str) -> Path:
 
 def bind_path(text: str, columns: Sequence[Column], roots: Collection[str] = ROOTS) -> str:
     """The stored form of a path that a user wrote. One that can't work is refused."""
-    root, *steps = split(text)
+    root, *steps = split(valid_text(text))
     if root not in roots:
         meant = any(column.name == root for column in columns)
         hint = (

@@ -8,6 +8,8 @@ from hypothesis import HealthCheck, settings
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
+# For a longer search than CI has time for: pytest --hypothesis-profile thorough
+settings.register_profile("thorough", settings.get_profile("seeded"), max_examples=4_000)
 settings.load_profile("seeded")
 
 

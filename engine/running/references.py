@@ -3,6 +3,7 @@
 from typing import TypeAlias
 
 from evaltrail.domain.errors import Refused
+from evaltrail.domain.jsontext import valid_text
 from evaltrail.eventstore.log import Log
 from evaltrail.eventstore.queries import runs, suites
 from evaltrail.eventstore.queries.runs import RunRecord
@@ -12,7 +13,7 @@ RunRef: TypeAlias = int | str
 
 
 def find_run(log: Log, run: RunRef, *, deleted: bool = False) -> RunRecord:
-    text = str(run).strip()
+    text = valid_text(str(run)).strip()
     if text == "latest" or text.endswith("@latest"):
         name = text.removesuffix("@latest")
         suite = None if text == "latest" else suites.id_for_runs(log, name)

@@ -7,6 +7,7 @@ from typing import Self
 
 from evaltrail.domain.errors import within
 from evaltrail.domain.jsontext import canonical
+from evaltrail.domain.rules import MAX_CASE_NAME, check_name
 from evaltrail.domain.suite import Column, Source
 from evaltrail.engine.project import Project
 from evaltrail.engine.specs import FeedSpec, SourceSpec
@@ -61,7 +62,11 @@ class LoadedSource(LoadedTable):
         if self.source.columns is not None:
             return {}
         known = {name for name, _ in self.feeds(columns)} | {column.name for column in columns}
-        return self.feed_types({name: FeedSpec(field=name) for name in self.types if name not in known})
+        missing = [name for name in self.types if name not in known]
+        with within(self.shown):
+            for name in missing:
+                check_name(name, "column", MAX_CASE_NAME)
+        return self.feed_types({name: FeedSpec(field=name) for name in missing})
 
     def _feed(self, column: str, spec: FeedSpec) -> Feed:
         with within(f"Column {column!r}", f"columns.{column}"):

@@ -1,7 +1,7 @@
 from contextlib import suppress
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from evaltrail.domain.errors import Refused
@@ -80,6 +80,7 @@ def test_a_renamed_column_is_spelled_so_that_it_binds_again(name):
 
 @settings(max_examples=300)
 @given(texts_of(*PIECES).map("output".__add__) | texts_of(*PIECES))
+@example("output.\ud800 .case")
 def test_any_text_is_a_path_that_survives_spelling_or_is_refused(text):
     try:
         bound = bind_path(text, COLUMNS)
@@ -125,6 +126,7 @@ def test_a_column_in_doubled_braces_is_pointed_out():
 
 @settings(max_examples=300)
 @given(texts_of(*PIECES, "{{", "}}", "{question}", "{a.b}", "{case.", "{source."))
+@example("{source.@\ud800}")
 def test_any_text_is_a_template_that_survives_spelling_or_is_refused(text):
     try:
         bound = bind_template(text, COLUMNS)

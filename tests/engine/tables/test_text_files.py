@@ -154,6 +154,7 @@ BROKEN = [
     ("a.csv", "a,b\n1,2,3\n4,5,6\n7,8,9", {}, "line 3: It has 3 cells"),
     ("a.csv", ("q,a\né,x\n" + PLAIN * 900).encode() + b"caf\xe9,y", {}, "line 903: It is not UTF-8"),
     ("a.csv", "," * 20_000, {}, "more than 16,384 cells"),
+    ("a.json", '[{"\\u0000": 1}]', {}, "a.json: The column's name"),
     ("a.csv", BODY, {"header": 9}, "no names on line 9"),
     ("a.csv", BODY, {"encoding": "zip"}, "no encoding named 'zip'"),
     ("a.csv", BODY, {"delimiter": "::"}, "can't separate cells"),
