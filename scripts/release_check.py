@@ -31,7 +31,8 @@ PROJECT = {
 } | {
     f"{name}.yaml": f"name: {name}\nsources: [{{name: rows, path: {name}.csv}}]\n"
     "targets: [{name: bot, kind: python, options: {function: 'cli.py:answer'}}]\n"
-    "evaluators: [{name: same, kind: exact_match, inputs: {expected: case.expected}}]\n"
+    "evaluators: [{name: same, kind: exact_match, inputs: {expected: case.expected}},\n"
+    "  {name: near, kind: rouge, options: {expected: answers, variant: rougeLsum, stem: true}}]\n"
     for name in ("big", "small")
 }
 # Each is refused before it connects.

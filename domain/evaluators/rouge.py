@@ -3,10 +3,9 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Callable
-from functools import cache, lru_cache, partial
-from itertools import pairwise
-from types import SimpleNamespace
+from collections.abc import Callable, Iterator
+from functools import cache, lru_cache
+from itertools import chain, pairwise
 from typing import Any, Literal
 
 from pydantic import Field
@@ -55,6 +54,39 @@ def _common_subsequence(have: list[str], want: list[str]) -> int:
     return LCSseq.similarity(*([ids.setdefault(word, len(ids)) for word in words] for words in (have, want)))
 
 
+def _lines(text: str, stem: bool) -> list[list[str]]:
+    return [words for line in text.split("\n") if (words := _tokens(line, stem))]
+
+
+def _common_by_line(have: list[list[str]], want: list[list[str]]) -> int:
+    """A reference's word counts if any line's subsequence takes it, but no more often than the output has it."""
+    taken = Counter(line[at] for line in want for at in {at for other in have for at in _aligned(other, line)})
+    return (taken & Counter(chain.from_iterable(have))).total()
+
+
+def _aligned(have: list[str], want: list[str]) -> Iterator[int]:
+    """The places in `want` of a longest common subsequence.
+
+    Which of several is taken changes the score. rapidfuzz takes another than rouge-score, which would bring
+    NumPy along, so this walks back from the ends, and at a tie gives up the reference's word.
+    """
+    lengths = [[0] * (len(have) + 1)]
+    for wanted in want:
+        row = [0]
+        for word, (diagonal, above) in zip(have, pairwise(lengths[-1]), strict=True):
+            row.append(diagonal + 1 if word == wanted else max(above, row[-1]))
+        lengths.append(row)
+    down, across = len(want), len(have)
+    while lengths[down][across]:
+        if want[down - 1] == have[across - 1]:
+            down, across = down - 1, across - 1
+            yield down
+        elif lengths[down - 1][across] == lengths[down][across]:
+            down -= 1
+        else:
+            across -= 1
+
+
 class Rouge(EvaluatorKind):
     """How far the output's words overlap with a reference's. Scripts that are written without spaces, such as Chinese,
     Japanese and Thai, are compared by character. On ASCII text the scores equal those of rouge-score."""
@@ -84,13 +116,8 @@ class Rouge(EvaluatorKind):
         elif self.variant == "rougeL":
             common = _common_subsequence(have, want)
         else:
-            from rouge_score.rouge_scorer import RougeScorer
-
-            # The result depends on which of several longest subsequences is taken, so the library has to choose.
             check_comparable(*sizes, MAX_SUMMARY_PAIRS, "words")
-            tokenizer = SimpleNamespace(tokenize=partial(_tokens, stem=self.stem))
-            scores = RougeScorer(["rougeLsum"], tokenizer=tokenizer).score(reference, self.actual)
-            common = round(scores["rougeLsum"].recall * len(want))
+            common = _common_by_line(_lines(self.actual, self.stem), _lines(reference, self.stem))
         precision, recall = (common / max(size, 1) for size in sizes)
         f_measure = 2 * precision * recall / (precision + recall) if common else 0.0
         return {"precision": precision, "recall": recall, "f_measure": f_measure}
