@@ -94,6 +94,8 @@ def _choose(log: Log, ref: SideRef) -> _Choice:
             return _Choice([side for side in sides if side.target is chosen], True)
         except Refused as refusal:
             refusals.append(refusal)
+    if str(ref).partition(":")[0].lower().endswith(".evaltrail"):
+        raise Refused(f"{ref} is a bundle, not a run.", "Import it with `evaltrail run import`, and give its number.")
     raise refusals[0]
 
 

@@ -198,4 +198,4 @@ def _code_note(first: Side, second: Side) -> str:
         return "No operation records a change to code."
     if old == new:
         return f"The code changed, with both runs at git commit {old[:10]}: the edit was not committed."
-    return f"The code changed between git commits {old[:10]} and {new[:10]}."
+    return f"The code changed, and the runs were made at git commits {old[:10]} and {new[:10]}."

@@ -52,7 +52,10 @@ class WhySheet:
         if not self.why or not (explanation := self.why.explanation) or not explanation.causes:
             yield literal(_absence(self.why), "dim")
             return
-        figures = wording.points(explanation)[1:]
+        total, *figures = wording.points(explanation)
+        # The verdict is on the paired cases, so these would not sum to its figure.
+        if any(cause.cause in (*_KINDS, "iterations") for cause in explanation.causes):
+            yield Text(f"{total} points over all of each side's cases:", "dim")
         ranked = sorted(zip(figures, explanation.causes, strict=True), key=lambda each: -abs(each[1].share))
         shown = ranked if len(ranked) <= self.lines else ranked[: self.lines - 1]
         spacious = len(ranked) + sum(bool(cause.operations) for _, cause in ranked) <= self.lines

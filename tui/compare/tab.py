@@ -28,6 +28,7 @@ _EMPTY = "Comparing takes two complete runs, or one of two targets.\nPress r to 
 _EMPTY_THEN = "There was nothing to compare yet.\nPress > to step on."
 _CAUSES = "causes · c lists its cases · o goes to its operation"
 _TALL = 26
+_METRICS_FOR_WHY = 5
 _ROWS_BESIDE_METRICS = 27
 
 
@@ -149,7 +150,10 @@ class CompareTab(Tab):
         if comparison is None:
             return
         verdict, why = VerdictSheet(comparison, drawn=wide or tall), WhySheet(self._cases.why, 6 if wide or tall else 3)
-        self._verdict.update(verdict if wide or view == "metrics" else Group(verdict, *[Text()] * tall, why))
+        # With no pass rate there is nothing to explain, and the metrics are all the news.
+        unrated = comparison.unscored and not comparison.paired and not beside
+        below = MetricSheet(comparison) if unrated and len(comparison.metrics) <= _METRICS_FOR_WHY else why
+        self._verdict.update(verdict if wide or view == "metrics" else Group(verdict, *[Text()] * tall, below))
         self._why.update(why)
         # The two panes end on one line.
         room = self.app.console_options.update(width=width // 2 - 4, height=None)

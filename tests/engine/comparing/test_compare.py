@@ -202,6 +202,7 @@ def test_sides_that_cannot_be_found_or_paired_are_refused_with_the_way_out(tmp_p
         (1, 2, "no target in common.* '1:old bot' 2:new"),
         (1, "2:neww", "no target in run 2 named 'neww'. Did you mean 'new'"),
         ("9:new", 2, "no run '9'"),
+        ("main.evaltrail:new", 2, "a bundle, not a run"),
         ("u@latest:new", 2, "no suite named 'u'"),
     ]:
         with pytest.raises(Refused, match=words):
