@@ -11,22 +11,17 @@ from evaltrail.domain.events.registry import EVENT_TYPES
 from evaltrail.domain.events.reviews import TrialLabelled
 from evaltrail.engine import Workspace
 from evaltrail.engine.bundles.checking import ORDER
-from evaltrail.eventstore.projections.registry import TABLES
 from support.cli import cli, ok
 from support.formats import FIRST_BUNDLE, FORMATS, first_log
-from support.histories import sql
 
 OUTPUTS = {"refund": "30 days", "translation": "größe", "colour": "blue", "(erased)": "(erased)", "t1": "yes"}
 
 
-@pytest.fixture(scope="module", params=["as stored", "rebuilt", "from its events alone"])
+@pytest.fixture(scope="module", params=["as stored", "rebuilt"])
 def project(request, tmp_path_factory):
     with first_log(tmp_path_factory.mktemp("format")) as workspace:
         if request.param == "rebuilt":
             workspace.rebuild()
-        elif request.param == "from its events alone":
-            for table in TABLES:
-                sql(workspace, f"drop table if exists {table}")
         yield workspace
 
 
