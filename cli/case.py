@@ -7,7 +7,19 @@ from typing import Annotated
 
 import typer
 
-from evaltrail.cli.options import AsJson, At, DryRun, Message, Name, NewName, SuiteName, noun, open_workspace, pairs
+from evaltrail.cli.options import (
+    AsJson,
+    At,
+    DryRun,
+    Message,
+    Name,
+    NewName,
+    SuiteName,
+    limit_option,
+    noun,
+    open_workspace,
+    pairs,
+)
 from evaltrail.cli.printing import note, print_edit, print_json, print_json_list, say
 from evaltrail.cli.reading import Delimiter, Encoding, Header, Key, Query, Rows, Sheet, print_preview
 from evaltrail.cli.tables import print_table
@@ -120,15 +132,7 @@ def list_(
     suite: SuiteName,
     search: Annotated[str, typer.Option(metavar="TEXT", help="Only cases whose name or values hold it.")] = "",
     limit: Annotated[
-        int | None,
-        typer.Option(
-            "-n",
-            "--limit",
-            metavar="N",
-            min=0,
-            max=sys.maxsize,
-            help=f"Only the first N; 0 is all. Default: {_ON_A_TERMINAL} on a terminal, else all.",
-        ),
+        int | None, limit_option(f"Only the first N; 0 is all. Default: {_ON_A_TERMINAL} on a terminal, else all.")
     ] = None,
     at: At = None,
     as_json: AsJson = False,

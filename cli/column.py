@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from evaltrail.cli.listings import print_list
-from evaltrail.cli.options import AsJson, At, Message, Name, SuiteName, noun, open_workspace
+from evaltrail.cli.options import AsJson, At, Message, Name, NewNameArgument, SuiteName, noun, open_workspace
 from evaltrail.cli.printing import print_edit
 from evaltrail.cli.settings import given, opened_part
 from evaltrail.domain.errors import Refused
@@ -44,7 +44,7 @@ def rename(
     ctx: typer.Context,
     suite: SuiteName,
     name: Name,
-    new_name: Annotated[str, typer.Argument(metavar="NEW_NAME", help="What to call it.")],
+    new_name: NewNameArgument,
     message: Message = None,
     as_json: AsJson = False,
 ) -> None:

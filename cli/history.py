@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from evaltrail.cli.history_text import print_blame, print_detail, print_heading, print_operations
-from evaltrail.cli.options import AsJson, At, SuiteName, open_workspace
+from evaltrail.cli.options import MAX_COUNT, AsJson, At, SuiteName, limit_option, open_workspace
 from evaltrail.cli.printing import note, print_json, print_json_list, say
 from evaltrail.domain.errors import Refused
 from evaltrail.engine import OperationFilter
@@ -16,7 +16,6 @@ from evaltrail.tui.diff_text import diff_text
 Full = Annotated[bool, typer.Option("--full", help="Show long values whole.")]
 _LISTED = 30
 _PAGE = 20
-_MOST = 10**9
 
 
 def history(
@@ -28,15 +27,7 @@ def history(
     until: Annotated[str | None, typer.Option(metavar="TIME", help="Up to and including this day or time.")] = None,
     search: Annotated[str, typer.Option(metavar="TEXT", help="In the summary, message or actor.")] = "",
     limit: Annotated[
-        int | None,
-        typer.Option(
-            "-n",
-            "--limit",
-            metavar="N",
-            min=0,
-            max=_MOST,
-            help=f"Only the latest N; 0 is all. Default: {_LISTED}, or all in JSON.",
-        ),
+        int | None, limit_option(f"Only the latest N; 0 is all. Default: {_LISTED}, or all in JSON.")
     ] = None,
     at: At = None,
     as_json: AsJson = False,
@@ -67,18 +58,8 @@ def history(
 def show(
     ctx: typer.Context,
     operation: Annotated[str, typer.Argument(metavar="OPERATION", help="Its number, from `evaltrail history`.")],
-    page: Annotated[int, typer.Option(metavar="N", min=1, max=_MOST, help="Which page of its cases.")] = 1,
-    limit: Annotated[
-        int | None,
-        typer.Option(
-            "-n",
-            "--limit",
-            metavar="N",
-            min=0,
-            max=_MOST,
-            help=f"Cases on a page; 0 is all. Default: {_PAGE}, or all in JSON.",
-        ),
-    ] = None,
+    page: Annotated[int, typer.Option(metavar="N", min=1, max=MAX_COUNT, help="Which page of its cases.")] = 1,
+    limit: Annotated[int | None, limit_option(f"Cases on a page; 0 is all. Default: {_PAGE}, or all in JSON.")] = None,
     case: Annotated[str | None, typer.Option(metavar="NAME", help="Only what it did to this case.")] = None,
     full: Full = False,
     as_json: AsJson = False,
@@ -89,7 +70,7 @@ def show(
             "`evaltrail history` lists them. For a suite, a case or a run, try `suite show`, `case show` or `run show`."
         )
         raise Refused(f"{operation[:60]!r} is not an operation's number.", hint)
-    size = (_PAGE if limit is None and (page > 1 or not as_json) else limit) or _MOST
+    size = (_PAGE if limit is None and (page > 1 or not as_json) else limit) or MAX_COUNT
     detail = open_workspace(ctx).history.show(number, offset=(page - 1) * size, limit=size, case=case)
     pages = max(1, -(-detail.case_count // size))
     if page > pages:

@@ -8,9 +8,10 @@ from rich.text import Text
 from evaltrail.cli.printing import say
 from evaltrail.cli.tables import print_fields, print_table
 from evaltrail.domain.diff import Change, Difference
+from evaltrail.domain.figures import percent
 from evaltrail.engine import Blame, OperationDetail, OperationView
 from evaltrail.tui.diff_text import difference_lines
-from evaltrail.tui.figures import local_time, percent
+from evaltrail.tui.figures import local_time
 from evaltrail.tui.literal import one_line
 
 

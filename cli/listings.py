@@ -5,6 +5,7 @@ from typing import Any
 
 from evaltrail.cli.printing import note, print_json_list, say
 from evaltrail.cli.tables import print_fields, print_table
+from evaltrail.domain.figures import percent
 from evaltrail.domain.jsontext import Json
 from evaltrail.domain.kinds import is_file
 from evaltrail.domain.measures import gated_as
@@ -13,7 +14,6 @@ from evaltrail.domain.values import as_text
 from evaltrail.engine import ColumnSpec, ConnectionSpec, EvaluatorSpec, GateSpec, SourceSpec, TargetSpec
 from evaltrail.engine.specs import NamedSpec, Overlay, TableSpec
 from evaltrail.engine.tables.shorthand import spelled_feed
-from evaltrail.tui.figures import percent
 from evaltrail.tui.literal import literal, one_line
 
 _LONGEST_OPTION = 200

@@ -1,7 +1,7 @@
 """The arguments and options that commands share, and the project that they act on."""
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -9,6 +9,9 @@ from evaltrail.domain.errors import Refused
 
 if TYPE_CHECKING:
     from evaltrail.engine import Workspace
+
+MAX_COUNT = 10**9
+"""The bound of a page's number and size, so that their product fits SQLite's integers."""
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
 Message = Annotated[str | None, typer.Option("-m", "--message", metavar="TEXT", help="Why, for the history.")]
@@ -19,6 +22,14 @@ DryRun = Annotated[bool, typer.Option("--dry-run", help="Say what would change, 
 SuiteName = Annotated[str, typer.Argument(metavar="SUITE", help="The suite's name.")]
 Name = Annotated[str, typer.Argument(metavar="NAME", help="Its name within the suite.")]
 NewName = Annotated[str | None, typer.Option("--name", metavar="NAME", help="Rename it.")]
+NewNameArgument = Annotated[str, typer.Argument(metavar="NEW_NAME", help="What to call it.")]
+Run = Annotated[str, typer.Argument(metavar="RUN", help="A number, latest or SUITE@latest.")]
+LatestRun = Annotated[str, typer.Argument(metavar="[RUN]", help="A number, latest or SUITE@latest.")]
+
+
+def limit_option(help: str) -> Any:
+    """`-n`, where 0 is all. What it counts, and its default, differ by command."""
+    return typer.Option("-n", "--limit", metavar="N", min=0, max=MAX_COUNT, help=help)
 
 
 def noun(help: str | None = None) -> typer.Typer:

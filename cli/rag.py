@@ -9,6 +9,7 @@ import typer
 from evaltrail.cli import exits
 from evaltrail.cli.options import AsJson, Message, open_workspace, pairs
 from evaltrail.cli.printing import print_edit, print_error, print_json, say, warn
+from evaltrail.cli.run_following import Concurrency, Tags, Timeout
 from evaltrail.domain.errors import Refused
 
 _USAGE = "Write `evaltrail rag FILE --model MODEL`, or `evaltrail rag --template FILE.xlsx` for a blank table."
@@ -33,9 +34,9 @@ def rag(
     header: Annotated[int | None, typer.Option(metavar="N", help="The line that names the columns.")] = None,
     delimiter: Annotated[str | None, typer.Option(metavar="TEXT", help="Such as ; or tab. Default: detected.")] = None,
     encoding: Annotated[str | None, typer.Option(metavar="NAME", help="Such as cp1252. Default: detected.")] = None,
-    concurrency: Annotated[int, typer.Option(metavar="N", help="Calls at once.")] = 10,
-    timeout: Annotated[float, typer.Option(metavar="SECONDS", help="How long one call may take.")] = 120,
-    tag: Annotated[list[str] | None, typer.Option(metavar="KEY=VALUE", help="A label for the run. Repeatable.")] = None,
+    concurrency: Concurrency = 10,
+    timeout: Timeout = 120,
+    tag: Tags = None,
     message: Message = None,
     as_json: AsJson = False,
 ) -> None:

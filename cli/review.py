@@ -5,11 +5,10 @@ from typing import Annotated
 
 import typer
 
-from evaltrail.cli.options import AsJson, DryRun, Message, noun, open_workspace
+from evaltrail.cli.options import AsJson, DryRun, LatestRun, Message, Run, noun, open_workspace
 from evaltrail.cli.printing import note, print_edit, print_json, print_json_list, say, warn
 from evaltrail.cli.reading import Delimiter, Encoding, Header, Rows, Sheet
 from evaltrail.cli.review_text import print_agreement, print_labels
-from evaltrail.cli.run import LatestRun, Run
 from evaltrail.domain.errors import Refused
 from evaltrail.engine.reviews import wording
 

@@ -7,12 +7,22 @@ import typer
 
 from evaltrail.cli import exits
 from evaltrail.cli.erasure import prune
-from evaltrail.cli.options import AsJson, Message, noun, open_workspace, pairs
+from evaltrail.cli.options import AsJson, LatestRun, Message, Run, limit_option, noun, open_workspace, pairs
 from evaltrail.cli.printing import note, print_edit, print_json, print_json_list, say
 from evaltrail.cli.run_compare import compare
 from evaltrail.cli.run_explain import explain
 from evaltrail.cli.run_export import export
-from evaltrail.cli.run_following import Baseline, conclude, follow, run_json
+from evaltrail.cli.run_following import (
+    Baseline,
+    Cluster,
+    Concurrency,
+    Tags,
+    Targets,
+    Timeout,
+    conclude,
+    follow,
+    run_json,
+)
 from evaltrail.cli.run_import import import_bundle
 from evaltrail.cli.run_rescore import rescore
 from evaltrail.cli.run_resume import resume
@@ -22,23 +32,20 @@ if TYPE_CHECKING:
 
 app = noun()
 
-Run = Annotated[str, typer.Argument(metavar="RUN", help="A number, latest or SUITE@latest.")]
-LatestRun = Annotated[str, typer.Argument(metavar="[RUN]", help="A number, latest or SUITE@latest.")]
 _LISTED_TRIALS = 50
-_MOST = 10**9
 
 
 @app.command()
 def start(
     ctx: typer.Context,
     suite: Annotated[str, typer.Argument(metavar="SUITE|FILE", help="A suite's name, or a suite file to apply first.")],
-    target: Annotated[list[str] | None, typer.Option(metavar="NAME", help="Only this target. Repeatable.")] = None,
+    target: Targets = None,
     case: Annotated[list[str] | None, typer.Option(metavar="NAME", help="Only this case. Repeatable.")] = None,
     iterations: Annotated[int, typer.Option(metavar="N", help="Times that each case is tried.")] = 1,
-    concurrency: Annotated[int, typer.Option(metavar="N", help="Calls at once.")] = 10,
-    timeout: Annotated[float, typer.Option(metavar="SECONDS", help="How long one call may take.")] = 120,
-    tag: Annotated[list[str] | None, typer.Option(metavar="KEY=VALUE", help="A label for the run. Repeatable.")] = None,
-    cluster: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Make the calls on this Dask cluster.")] = None,
+    concurrency: Concurrency = 10,
+    timeout: Timeout = 120,
+    tag: Tags = None,
+    cluster: Cluster = None,
     max_cost: Annotated[
         str, typer.Option(metavar="USD", show_default=False, help="Stop, resumably, once it has cost this much.")
     ] = "",
@@ -94,13 +101,11 @@ def start(
 def list_runs(
     ctx: typer.Context,
     suite: Annotated[str | None, typer.Argument(metavar="[SUITE]", help="Only this suite's runs.")] = None,
-    limit: Annotated[
-        int | None, typer.Option("-n", "--limit", metavar="N", min=1, max=_MOST, help="Only the latest N.")
-    ] = None,
+    limit: Annotated[int | None, limit_option("Only the latest N; 0 is all.")] = None,
     as_json: AsJson = False,
 ) -> None:
     """List runs, newest first."""
-    runs = open_workspace(ctx).runs.list(suite, limit=limit)
+    runs = open_workspace(ctx).runs.list(suite, limit=limit or None)
     if as_json:
         print_json_list(run.as_json() for run in runs)
         return
@@ -147,10 +152,7 @@ def results(
     search: Annotated[str, typer.Option(metavar="TEXT", help="In the case's name, output, errors or notes.")] = "",
     full: Annotated[bool, typer.Option("--full", help="Show each trial in full, with its trace.")] = False,
     limit: Annotated[
-        int | None,
-        typer.Option(
-            "-n", "--limit", metavar="N", min=0, max=_MOST, help="At most N; 0 is all. Default: 50, or all in JSON."
-        ),
+        int | None, limit_option(f"At most N; 0 is all. Default: {_LISTED_TRIALS}, or all in JSON.")
     ] = None,
     as_json: AsJson = False,
 ) -> None:

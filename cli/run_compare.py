@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from evaltrail.cli.options import AsJson, open_workspace
+from evaltrail.cli.options import AsJson, limit_option, open_workspace
 from evaltrail.cli.printing import print_json, say, warn
 
 _SIDE = "RUN[:TARGET]"
@@ -16,14 +16,7 @@ def compare(
     first: Annotated[str, typer.Argument(metavar=_SIDE, help="The side to compare against.")],
     second: Annotated[str, typer.Argument(metavar=_SIDE, help="The side that is better, or worse.")],
     limit: Annotated[
-        int | None,
-        typer.Option(
-            "-n",
-            "--limit",
-            metavar="N",
-            min=0,
-            help="List N cases of each kind; 0 is all. Default: 5, or none in JSON.",
-        ),
+        int | None, limit_option("List N cases of each kind; 0 is all. Default: 5, or none in JSON.")
     ] = None,
     file: Annotated[
         str | None,

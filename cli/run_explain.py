@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from evaltrail.cli.options import AsJson, open_workspace
+from evaltrail.cli.options import AsJson, limit_option, open_workspace
 from evaltrail.cli.printing import print_json, say
 
 if TYPE_CHECKING:
@@ -19,10 +19,7 @@ def explain(
     ctx: typer.Context,
     first: Annotated[str, typer.Argument(metavar="RUN[:TARGET]", help="Where the pass rate moved from.")],
     second: Annotated[str, typer.Argument(metavar="RUN[:TARGET]", help="Where it moved to.")],
-    limit: Annotated[
-        int,
-        typer.Option("-n", "--limit", metavar="N", min=0, help="List N cases and operations of each cause; 0 is all."),
-    ] = _LISTED,
+    limit: Annotated[int, limit_option("List N cases and operations of each cause; 0 is all.")] = _LISTED,
     as_json: AsJson = False,
 ) -> None:
     """Split the change in pass rate into its causes, and name who made each.

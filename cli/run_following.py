@@ -1,4 +1,4 @@
-"""What the commands that carry out a run share: its progress, its summary and its exit code."""
+"""What the commands that carry out a run share: their options, its progress, its summary and its exit code."""
 
 from __future__ import annotations
 
@@ -14,6 +14,15 @@ if TYPE_CHECKING:
     from evaltrail.domain.jsontext import Json
     from evaltrail.engine import RunView, Workspace
 
+Targets = Annotated[list[str] | None, typer.Option(metavar="NAME", help="Only this target. Repeatable.")]
+Tags = Annotated[list[str] | None, typer.Option(metavar="KEY=VALUE", help="A label for the run. Repeatable.")]
+Cluster = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Make the calls on this Dask cluster.")]
+Concurrency = Annotated[int, typer.Option(metavar="N", help="Calls at once.")]
+Timeout = Annotated[float, typer.Option(metavar="SECONDS", help="How long one call may take.")]
+NewConcurrency = Annotated[int | None, typer.Option(metavar="N", help="Calls at once. Default: as before.")]
+NewTimeout = Annotated[
+    float | None, typer.Option(metavar="SECONDS", help="How long one call may take. Default: as before.")
+]
 Baseline = Annotated[
     str | None,
     typer.Option(metavar="RUN[:TARGET]", help="Fail the gate if worse than this run, or than a .evaltrail file's."),

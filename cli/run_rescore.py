@@ -4,27 +4,25 @@ from typing import Annotated
 
 import typer
 
-from evaltrail.cli.options import AsJson, Message, open_workspace, pairs
+from evaltrail.cli.options import AsJson, Message, Run, open_workspace, pairs
 from evaltrail.cli.printing import print_edit
-from evaltrail.cli.run_following import Baseline, conclude, follow
+from evaltrail.cli.run_following import Baseline, NewConcurrency, NewTimeout, Tags, Targets, conclude, follow
 
 
 def rescore(
     ctx: typer.Context,
-    run: Annotated[str, typer.Argument(metavar="RUN", help="A number, latest or SUITE@latest.")],
-    target: Annotated[list[str] | None, typer.Option(metavar="NAME", help="Only this target. Repeatable.")] = None,
+    run: Run,
+    target: Targets = None,
     rejudge: Annotated[
         bool, typer.Option("--rejudge", help="Ask the judges again, even where nothing changed.")
     ] = False,
-    concurrency: Annotated[int | None, typer.Option(metavar="N", help="Calls at once. Default: as before.")] = None,
-    timeout: Annotated[
-        float | None, typer.Option(metavar="SECONDS", help="How long one call may take. Default: as before.")
-    ] = None,
+    concurrency: NewConcurrency = None,
+    timeout: NewTimeout = None,
     max_cost: Annotated[
         str,
         typer.Option(metavar="USD", show_default=False, help="Stop, resumably, once the judges have cost this much."),
     ] = "",
-    tag: Annotated[list[str] | None, typer.Option(metavar="KEY=VALUE", help="A label for the run. Repeatable.")] = None,
+    tag: Tags = None,
     baseline: Baseline = None,
     message: Message = None,
     as_json: AsJson = False,

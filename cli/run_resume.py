@@ -4,20 +4,18 @@ from typing import Annotated
 
 import typer
 
-from evaltrail.cli.options import AsJson, Message, open_workspace
+from evaltrail.cli.options import AsJson, Message, Run, open_workspace
 from evaltrail.cli.printing import note
-from evaltrail.cli.run_following import conclude, follow
+from evaltrail.cli.run_following import Cluster, NewConcurrency, NewTimeout, conclude, follow
 
 
 def resume(
     ctx: typer.Context,
-    run: Annotated[str, typer.Argument(metavar="RUN", help="A number, latest or SUITE@latest.")],
+    run: Run,
     errors: Annotated[bool, typer.Option("--errors", help="Also retry its errors, even if it is complete.")] = False,
-    concurrency: Annotated[int | None, typer.Option(metavar="N", help="Calls at once. Default: as before.")] = None,
-    timeout: Annotated[
-        float | None, typer.Option(metavar="SECONDS", help="How long one call may take. Default: as before.")
-    ] = None,
-    cluster: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Make the calls on this Dask cluster.")] = None,
+    concurrency: NewConcurrency = None,
+    timeout: NewTimeout = None,
+    cluster: Cluster = None,
     max_cost: Annotated[
         str | None, typer.Option(metavar="USD", help="A new limit, with what was spent, or none. Default: as before.")
     ] = None,

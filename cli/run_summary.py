@@ -10,7 +10,17 @@ from rich.text import Text
 from evaltrail.cli.printing import say
 from evaltrail.cli.tables import Cell, print_table
 from evaltrail.cli.trial_detail import trial_title
-from evaltrail.domain.figures import case_counts, left_out_in_words, metric_figures, spending_of, total_cost
+from evaltrail.domain.figures import (
+    DASH,
+    case_counts,
+    duration,
+    interval,
+    left_out_in_words,
+    metric_figures,
+    percent,
+    spending_of,
+    total_cost,
+)
 from evaltrail.domain.values import as_text
 from evaltrail.domain.wording import counted
 from evaltrail.engine import (
@@ -26,7 +36,7 @@ from evaltrail.engine import (
 )
 from evaltrail.engine.comparing.baseline_wording import against_baseline
 from evaltrail.engine.comparing.ranking_table import FIGURES, ranking_columns, ranking_note, ranking_title
-from evaltrail.tui.figures import DASH, duration, interval, local_time, percent
+from evaltrail.tui.figures import local_time
 from evaltrail.tui.literal import literal, one_line
 from evaltrail.tui.runs.wording import STYLES
 

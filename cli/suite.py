@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from evaltrail.cli.listings import gate_rules, print_columns, print_parts
-from evaltrail.cli.options import AsJson, At, Message, SuiteName, noun, open_workspace
+from evaltrail.cli.options import AsJson, At, Message, NewNameArgument, SuiteName, noun, open_workspace
 from evaltrail.cli.printing import print_edit, print_json, print_json_list, say
 from evaltrail.cli.settings import Unset, given, updated, without
 from evaltrail.cli.tables import print_table
@@ -82,7 +82,7 @@ def print_suite(found: SuiteView, as_json: bool) -> None:
 def rename(
     ctx: typer.Context,
     suite: SuiteName,
-    new_name: Annotated[str, typer.Argument(metavar="NEW_NAME", help="What to call it.")],
+    new_name: NewNameArgument,
     message: Message = None,
     as_json: AsJson = False,
 ) -> None:
