@@ -16,12 +16,12 @@ from textual.reactive import var
 from textual.screen import Screen
 from textual.worker import WorkerFailed
 
+from evaltrail.domain.controls import visible
 from evaltrail.engine import Edit, EvaltrailError, Refused, RunView, Workspace
 from evaltrail.tui.guarded import Guarded
 from evaltrail.tui.help import HelpScreen, shortcuts
 from evaltrail.tui.history.upkeep import COMMANDS
 from evaltrail.tui.key_order import KeysInOrder
-from evaltrail.tui.literal import visible
 from evaltrail.tui.page import Page
 from evaltrail.tui.refusals import worded
 from evaltrail.tui.suites.listing import SuitesScreen

@@ -8,11 +8,11 @@ from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 
+from evaltrail.domain.figures import DASH
 from evaltrail.domain.values import Value, as_text, quoted
 from evaltrail.domain.wording import listed
 from evaltrail.engine import CaseView, ColumnSpec, Edit, SuiteView
 from evaltrail.tui.columns.screen import ColumnsPage
-from evaltrail.tui.figures import DASH
 from evaltrail.tui.history.blame import BlamePage
 from evaltrail.tui.literal import literal, one_line
 from evaltrail.tui.suites.following import offering_undo

@@ -5,7 +5,8 @@ from typing import ClassVar
 from textual.binding import Binding, BindingType
 from textual.widgets import TextArea
 
-from evaltrail.tui.literal import editable, visible
+from evaltrail.domain.controls import visible
+from evaltrail.tui.literal import editable
 from evaltrail.tui.widgets.fields import Field
 
 _LONGEST_TYPED = 20_000

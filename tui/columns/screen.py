@@ -8,10 +8,10 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 
 from evaltrail.domain.errors import Refused
+from evaltrail.domain.figures import DASH
 from evaltrail.domain.values import as_text
 from evaltrail.engine import CaseView, ColumnSpec, Edit, SuiteView
 from evaltrail.tui.columns.form import ColumnForm
-from evaltrail.tui.figures import DASH
 from evaltrail.tui.history.blame import BlamePage
 from evaltrail.tui.literal import one_line
 from evaltrail.tui.page import Page

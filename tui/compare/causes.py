@@ -7,11 +7,12 @@ from rich.console import Console, ConsoleOptions, RenderResult
 from rich.text import Text
 
 from evaltrail.domain.explaining import wording
+from evaltrail.domain.figures import DASH
 from evaltrail.domain.wording import counted
 from evaltrail.engine import Cause, CitedOperation, Explanation
 from evaltrail.tui.compare.marks import signed
 from evaltrail.tui.compare.reading import Why
-from evaltrail.tui.figures import DASH, local_time
+from evaltrail.tui.figures import local_time
 from evaltrail.tui.history.wording import short_time
 from evaltrail.tui.literal import literal, one_line
 from evaltrail.tui.runs.marks import marked

@@ -7,9 +7,9 @@ from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 
+from evaltrail.domain.figures import percent
 from evaltrail.engine import RunView, TargetSummary
 from evaltrail.tui.compare.sides import Side, Sides, runs_among
-from evaltrail.tui.figures import percent
 from evaltrail.tui.history.wording import short_time
 from evaltrail.tui.literal import one_line
 from evaltrail.tui.page import Page

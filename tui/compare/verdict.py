@@ -7,10 +7,10 @@ from rich.cells import cell_len
 from rich.console import Console, ConsoleOptions, RenderResult
 from rich.text import Text
 
+from evaltrail.domain.figures import percent
 from evaltrail.engine import Comparison
 from evaltrail.engine.comparing import wording
 from evaltrail.tui.compare.marks import marked, signed, style_of
-from evaltrail.tui.figures import percent
 from evaltrail.tui.literal import literal, one_line
 
 _RIGHT = ("first", "second", "change", "p", "cases")

@@ -6,10 +6,10 @@ from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 
+from evaltrail.domain.figures import DASH
 from evaltrail.domain.values import as_text
 from evaltrail.engine import Blame, Change, Difference, Refused, SuiteView
 from evaltrail.tui.diff_text import difference_lines
-from evaltrail.tui.figures import DASH
 from evaltrail.tui.history.wording import short_time, signature
 from evaltrail.tui.literal import one_line
 from evaltrail.tui.page import Page

@@ -7,13 +7,12 @@ from itertools import islice
 from rich.console import Console, ConsoleOptions, RenderResult
 from rich.text import Text
 
-from evaltrail.domain.figures import measured, spent
+from evaltrail.domain.figures import duration, measured, spent
 from evaltrail.domain.jsontext import Json
 from evaltrail.domain.spending import Spending
 from evaltrail.domain.values import Value, as_text
 from evaltrail.domain.wording import counted
 from evaltrail.engine import Check, TrialDetail
-from evaltrail.tui.figures import duration
 from evaltrail.tui.literal import literal, one_line
 from evaltrail.tui.runs.conversations import Step, conversation_in, exchange_steps, steps
 from evaltrail.tui.runs.diff import word_diff

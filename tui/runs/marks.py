@@ -2,8 +2,8 @@
 
 from rich.text import Text
 
+from evaltrail.domain.figures import DASH, SYMBOLS, percent
 from evaltrail.engine import Label, RunView
-from evaltrail.tui.figures import DASH, SYMBOLS, percent
 from evaltrail.tui.runs.wording import STYLES
 
 _STATUSES = {

@@ -8,11 +8,10 @@ from rich.console import Console, ConsoleOptions, RenderResult
 from rich.table import Table
 from rich.text import Text
 
-from evaltrail.domain.figures import case_counts, metric_figures, spending_of
+from evaltrail.domain.figures import DASH, case_counts, interval, metric_figures, number, percent, spending_of
 from evaltrail.domain.histogram import BINS, Histogram
 from evaltrail.domain.wording import counted
 from evaltrail.engine import MetricSummary, TargetSummary
-from evaltrail.tui.figures import DASH, interval, number, percent
 from evaltrail.tui.literal import literal, one_line
 from evaltrail.tui.runs.marks import marked, signs
 from evaltrail.tui.runs.progress import DOT

@@ -4,9 +4,9 @@ from datetime import datetime
 
 from rich.text import Text
 
+from evaltrail.domain.figures import duration, percent
 from evaltrail.domain.wording import counted
 from evaltrail.engine import RunView
-from evaltrail.tui.figures import duration, percent
 from evaltrail.tui.runs import marks
 
 DOT = Text(" · ", "dim")

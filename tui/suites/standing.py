@@ -6,9 +6,10 @@ from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
+from evaltrail.domain.figures import DASH, interval, percent
 from evaltrail.domain.wording import counted
 from evaltrail.engine import RunView, SuiteView, TargetSummary, Workspace
-from evaltrail.tui.figures import DASH, interval, local_time, percent
+from evaltrail.tui.figures import local_time
 from evaltrail.tui.literal import literal, one_line
 from evaltrail.tui.runs.marks import marked
 from evaltrail.tui.widgets.browser import Preview

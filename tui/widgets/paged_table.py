@@ -14,8 +14,8 @@ from textual.message import Message
 from textual.scroll_view import ScrollView
 from textual.strip import Strip
 
+from evaltrail.domain.controls import visible
 from evaltrail.tui.guarded import Guarded
-from evaltrail.tui.literal import visible
 from evaltrail.tui.widgets.listing import Listing, aligned, as_line, fit, heading
 
 T = TypeVar("T")
