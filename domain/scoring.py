@@ -199,6 +199,8 @@ class Scorer:
             what = "fill the template" if name == str(path) else f"read {name!r}"
             empty = path.root == "case" and why.endswith("has no value")
             hint = "Fill it in, or skip such cases with `when`." if empty else None
+            if not path.steps and type(inputs.get(name)) in (int, float) and "is not text" in why:
+                hint = "Retype the column as string."
             return _erred(Refused(f"Can't {what} from {why.removesuffix('.')}.", hint), inputs)
         metrics: dict[str, Metric] = {key: False for key, metric in self._objectives.declared.items() if metric.boolean}
         outcome, missed, _ = self._objectives.apply(metrics, True)

@@ -118,7 +118,7 @@ def read_texts(value: Value) -> list[str]:
     return texts
 
 
-def _read_filled_texts(value: Value) -> list[str]:
+def read_filled_texts(value: Value) -> list[str]:
     texts = read_texts(value)
     if not all(text.strip() for text in texts):
         raise ValueError("it is empty" if len(texts) == 1 else f"{quoted(texts)} holds an empty text")
@@ -142,7 +142,7 @@ def _read_object_set(value: Value) -> ObjectSet:
 
 Present = Annotated[Any, PlainValidator(read_present)]
 Text = Annotated[str, PlainValidator(read_text)]
-FilledTexts = Annotated[list[str], PlainValidator(_read_filled_texts), Entered("text")]
+FilledTexts = Annotated[list[str], PlainValidator(read_filled_texts), Entered("text")]
 Boolean = Annotated[bool, PlainValidator(read_boolean)]
 Number = Annotated[float, PlainValidator(read_number)]
 Integer = Annotated[int, PlainValidator(read_integer)]

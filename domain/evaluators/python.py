@@ -9,7 +9,7 @@ from evaltrail.domain.errors import Refused
 from evaltrail.domain.evaluation import Evaluation
 from evaltrail.domain.evaluators.base import EvaluatorKind
 from evaltrail.domain.evaluators.parameters import Text, misfit, read_text
-from evaltrail.domain.jsontext import Json, valid_text
+from evaltrail.domain.jsontext import valid_text
 from evaltrail.domain.objectives import MAX_METRIC
 from evaltrail.domain.requests import CallFunction, Request
 from evaltrail.domain.values import Value, as_text, quoted
@@ -63,11 +63,9 @@ class Python(EvaluatorKind):
     function: Annotated[str, PlainValidator(_read_function)] = Field(
         description="file.py:name or module:name, sync or async."
     )
-    python: Text | None = Field(default=None, description="The interpreter. Default: the project's .venv, else ours.")
-
-    @classmethod
-    def check_options(cls, options: Mapping[str, Json]) -> None:
-        super().check_options({name: value for name, value in options.items() if name in cls.parameters()})
+    python: Text | None = Field(
+        default=None, description="The interpreter. Default: the project's .venv, else evaltrail's."
+    )
 
     @classmethod
     def check_together(cls, fixed: Mapping[str, Value], mapped: Collection[str]) -> None:

@@ -1,5 +1,6 @@
 """Kinds that look inside a text."""
 
+import math
 import re
 from decimal import Decimal
 from typing import Annotated, Literal
@@ -8,7 +9,7 @@ from pydantic import Field, PlainValidator
 
 from evaltrail.domain.errors import Refused
 from evaltrail.domain.evaluators.base import EvaluatorKind, MetricSpec, Scored, actual
-from evaltrail.domain.evaluators.parameters import Boolean, FilledTexts, Text, at_least, read_number
+from evaltrail.domain.evaluators.parameters import Boolean, Text, at_least, parsed, read_filled_texts, read_number
 from evaltrail.domain.evaluators.patterns import find, read_pattern
 from evaltrail.domain.kinds import Entered
 from evaltrail.domain.values import Value, quoted
@@ -42,6 +43,22 @@ def _read_last_number(value: Value) -> Decimal:
     return Decimal(("-" if sign else "") + digits.replace(",", "") + exponent)
 
 
+def _in_digits(value: Value) -> Value:
+    """A number as an answer would write it: a float column holds 30 as 30.0."""
+    if type(value) is float and math.isfinite(value):
+        return f"{Decimal(str(value)):f}".removesuffix(".0")
+    return str(value) if type(value) is int else value
+
+
+def _read_keywords(value: Value) -> list[str]:
+    # Text such as `[1]` is more likely a citation to look for than a list of one number.
+    if isinstance(value, str) and value.lstrip().startswith("[") and isinstance(items := parsed(value), list):
+        words = [_in_digits(item) for item in items]
+        if len(words) > 1 and all(isinstance(word, str) for word in words):
+            value = words
+    return read_filled_texts([_in_digits(item) for item in value] if isinstance(value, list) else _in_digits(value))
+
+
 _LastNumber = Annotated[Decimal, PlainValidator(_read_last_number), Entered("text")]
 
 
@@ -66,7 +83,9 @@ class Keywords(EvaluatorKind):
 
     kind = "keywords"
     actual: Text = actual("The text to search.")
-    keywords: FilledTexts = Field(description="A list of words or phrases, or a single one.")
+    keywords: Annotated[list[str], PlainValidator(_read_keywords), Entered("text")] = Field(
+        description="A list of words, phrases or numbers, or a single one. A number is sought as its plain digits."
+    )
     require: Literal["all", "any", "none"] = Field(default="all", description="How many of them must be there.")
     case_sensitive: Boolean = Field(default=True, description="Whether upper and lower case differ.")
 

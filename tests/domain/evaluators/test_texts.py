@@ -60,6 +60,17 @@ def test_keywords_note_what_decided_and_are_never_empty(parameters, outcome, not
     assert (evaluation.outcome, evaluation.notes.get("reason")) == (outcome, note)
 
 
+@pytest.mark.parametrize("keywords", [30, 30.0, 2.5, 1e-7, [30, "days"], "[30, 2.5]", '["days", 30]', "[1]"])
+def test_a_number_among_keywords_is_sought_as_its_digits(keywords):
+    assert score("keywords", "In 30 days, at 2.5 or 0.0000001 [1]", keywords=keywords).outcome == "passed"
+    assert score("keywords", "In 3 days, at 1", keywords=keywords).outcome == "failed"
+
+
+def test_a_number_is_no_text_elsewhere_and_a_boolean_no_keyword():
+    assert score("string_match", "30", expected=30).error.endswith("Retype the column as string.")
+    assert score("keywords", "True true 1", keywords=True).outcome == "error"
+
+
 def test_a_pattern_matches_anywhere_unless_it_is_full():
     assert score("regex_match", "id 42", pattern=r"\d+").outcome == "passed"
     assert score("regex_match", "id 42", pattern=r"\d+", full=True).outcome == "failed"
