@@ -1,14 +1,15 @@
 """How a run stood against its baseline when it completed."""
 
 from dataclasses import dataclass
-from typing import Literal
+
+from evaltrail.domain.paired import Verdict
 
 
 @dataclass(frozen=True)
 class BaselineVerdict:
     """Of one target. `delta` is its pass rate less the baseline's, over the paired cases."""
 
-    verdict: Literal["better", "worse", "inconclusive"]
+    verdict: Verdict
     paired: int
     regressed: int
     improved: int

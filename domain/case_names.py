@@ -8,7 +8,7 @@ from itertools import accumulate
 
 from evaltrail.domain.controls import visible
 from evaltrail.domain.jsontext import valid_text
-from evaltrail.domain.requests import Chat
+from evaltrail.domain.requests import Chat, object_schema
 
 _MOST_SENT = 4_000
 _MOST_COLUMNS = 20
@@ -18,12 +18,7 @@ _WIDEST_PROPOSED = 80
 _INPUT_COLUMNS = ("question", "query", "input", "prompt")
 _WRAPPERS = ('""', "''", "``", "**", "“”", "«»", "「」")
 _SENTENCE_END = re.compile(r"(?<=[.?!])\s|(?<=[。\uff1f\uff01])")
-_SCHEMA = {
-    "type": "object",
-    "properties": {"name": {"type": "string"}},
-    "required": ["name"],
-    "additionalProperties": False,
-}
+_SCHEMA = object_schema(name={"type": "string"})
 _INSTRUCTIONS = """\
 You name the test cases of an application. The user's message is one case: a JSON object of its values, by column. \
 Long values are cut short.

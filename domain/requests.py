@@ -46,6 +46,11 @@ class Chat:
     """What the reply should fit. Not every server can hold a model to it, so the messages must ask for it too."""
 
 
+def object_schema(**properties: Json) -> dict[str, Json]:
+    """In the form that OpenAI's strict mode wants. Models write the fields in this order."""
+    return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
+
+
 @dataclass(frozen=True)
 class Embed:
     """Answered with one vector for each text."""

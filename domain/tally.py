@@ -130,7 +130,7 @@ class Tally:
             return None
         names = "replies", "input_tokens", "output_tokens", "cost"
         stated, read, written, cost = (usage.get(name, Moments()) for name in names)
-        replies, dollars = stated.count + silent, cost.total / (1 << _BITS) if cost.count else None
+        replies, dollars = stated.count + silent, cost.total / _ONE if cost.count else None
         unpriced = replies - cost.count
         return Spending(
             replies,

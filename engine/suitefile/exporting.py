@@ -10,6 +10,7 @@ from ruamel.yaml import YAML
 from ruamel.yaml.representer import SafeRepresenter
 
 from evaltrail.domain.copies import is_copy
+from evaltrail.domain.erasure import ERASED
 from evaltrail.domain.errors import Refused
 from evaltrail.domain.jsontext import Json
 from evaltrail.domain.kinds import option_values
@@ -67,7 +68,7 @@ def _written(project: Project, suite: Suite, position: int, folder: Path) -> dic
         each.pop("name"): each if each.keys() - {"type"} else each.get("type", "string") for each in parts["columns"]
     }
     own = (case for case in cases.every(project.log, suite.id, position) if case.source is None)
-    own = (case for case in own if case.name != cases.ERASED_NAME or case.values)
+    own = (case for case in own if case.name != ERASED or case.values)
     listed = [_case(suite, CaseView.of(suite, case), project.root, folder) for case in own]
     output = rebased_spec(spelled_output(suite), project.root, folder).written()
     # The cases come last, since there may be thousands.

@@ -15,8 +15,6 @@ from evaltrail.eventstore.projections.base import NOW, OPEN
 from evaltrail.eventstore.queries import operations
 from evaltrail.eventstore.queries.matching import pattern
 
-ERASED_NAME = ERASED
-
 _PAGE = 250
 _STANDING = "valid_from <= ?2 and valid_to > ?2"
 _EVENT = event_columns()
@@ -37,7 +35,7 @@ class Holder(NamedTuple):
 def to_case(*stored: Json) -> Case:
     event = to_event(*stored)
     assert isinstance(event, CaseRevised)
-    name = ERASED_NAME if event.name is None else event.name
+    name = ERASED if event.name is None else event.name
     return Case(event.stream, event.suite, name, event.values or {}, bool(event.must_pass), event.source, event.key)
 
 

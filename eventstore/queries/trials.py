@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple, cast
 
+from evaltrail.domain.erasure import ERASED
 from evaltrail.domain.evaluation import OUTCOMES, Outcome
 from evaltrail.domain.events.runs import RunStarted, TrialExecuted, TrialJudged, TrialScored
 from evaltrail.domain.jsontext import Json, dumps
@@ -11,7 +12,6 @@ from evaltrail.eventstore.codec import EVENT_WIDTH, event_columns, to_event
 from evaltrail.eventstore.lending import lender_redacted
 from evaltrail.eventstore.log import Log
 from evaltrail.eventstore.queries import labels, runs
-from evaltrail.eventstore.queries.cases import ERASED_NAME
 from evaltrail.eventstore.queries.labels import LabelRecord
 from evaltrail.eventstore.queries.matching import pattern
 
@@ -103,7 +103,7 @@ def _select(log: Log, selection: Selection, rest: str, *more: object, trace: boo
         executed = cast(TrialExecuted, to_event(*events[:EVENT_WIDTH]))
         scored = cast(TrialScored, to_event(*events[EVENT_WIDTH:])) if events[EVENT_WIDTH] else None
         lost = bool(executed.lenders and not executed.inputs_digest and lender_redacted(log.db, executed.lenders))
-        records.append(TrialRecord(TrialKey(place, target, iteration), name or ERASED_NAME, executed, scored, (), lost))
+        records.append(TrialRecord(TrialKey(place, target, iteration), name or ERASED, executed, scored, (), lost))
     if labels.exist(log):
         found = labels.latest(log, selection.run, [record.executed for record in records])
         records = [each._replace(label=label) if label else each for each, label in zip(records, found, strict=True)]

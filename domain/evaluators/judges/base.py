@@ -14,7 +14,7 @@ from evaltrail.domain.evaluators.judges.replies import SCORES, Unreadable, read_
 from evaltrail.domain.evaluators.parameters import Text, misfit, parsed, read_present, read_text
 from evaltrail.domain.jsontext import Json
 from evaltrail.domain.kinds import Entered
-from evaltrail.domain.requests import Chat, Request
+from evaltrail.domain.requests import Chat, Request, object_schema
 from evaltrail.domain.values import FileRef, Value, as_text, plain, quoted
 
 T = TypeVar("T")
@@ -74,11 +74,6 @@ Messages = Annotated[Any, PlainValidator(read_messages), Entered("structure")]
 
 def question(description: str = "What was asked.") -> Any:
     return Field(description=f"{description} Default: the column named question or query.")
-
-
-def object_schema(**properties: Json) -> dict[str, Json]:
-    """In the form that OpenAI's strict mode wants. Models write the fields in this order."""
-    return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
 
 
 def reason_in(found: Mapping[str, Json]) -> str:

@@ -18,7 +18,6 @@ from evaltrail.domain.evaluators.judges.base import (
     Optional,
     Question,
     ReplyFormat,
-    object_schema,
     question,
     reason_in,
 )
@@ -26,11 +25,8 @@ from evaltrail.domain.evaluators.judges.material import blocks
 from evaltrail.domain.evaluators.judges.replies import Unreadable, read_verdict
 from evaltrail.domain.evaluators.parameters import Present
 from evaltrail.domain.jsontext import Json
-from evaltrail.domain.requests import Request
+from evaltrail.domain.requests import Request, object_schema
 from evaltrail.domain.values import Value
-
-WITH_REFERENCE = ("faithfulness", "context_precision", "context_recall", "satisfaction", "overall")
-WITHOUT_REFERENCE = ("faithfulness", "context_relevance", "credibility", "overall")
 
 _TASK = """\
 You examine one answer from a system that retrieves documents and responds from them. You are shown the question, \
