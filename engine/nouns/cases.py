@@ -9,13 +9,13 @@ from itertools import count
 from os import PathLike
 from typing import TYPE_CHECKING, TypedDict, Unpack
 
-from evaltrail.domain.column_types import infer_type, settled
 from evaltrail.domain.errors import Conflict, Refused, within
 from evaltrail.domain.jsontext import Json, same, valid_text
 from evaltrail.domain.merge import Merge
 from evaltrail.domain.rules import MAX_CASE_NAME
 from evaltrail.domain.suite import Case, Column, Suite, named
 from evaltrail.domain.suite_commands import ConfigurePart
+from evaltrail.domain.type_inference import infer_type, settled
 from evaltrail.domain.values import Value, decode, encode, plain, quoted, unsettled
 from evaltrail.engine.case_values import content_key, made_up_name, settled_values
 from evaltrail.engine.drafts import refuse_stale

@@ -5,12 +5,13 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from evaltrail.domain.column_types import as_entered, base_type, convert, infer_type, settled, widen
+from evaltrail.domain.column_types import as_entered, base_type, convert
 from evaltrail.domain.errors import Refused, within
 from evaltrail.domain.events.cases import CaseBaseRecorded
 from evaltrail.domain.jsontext import Json, same
 from evaltrail.domain.merge import Merge
 from evaltrail.domain.suite import Case, Suite
+from evaltrail.domain.type_inference import infer_type, settled, widen
 from evaltrail.domain.values import decode, encode, quoted
 from evaltrail.engine.binding import with_old_names
 from evaltrail.engine.case_values import content_key, made_up_name, settled_values

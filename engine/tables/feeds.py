@@ -3,9 +3,10 @@
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
-from evaltrail.domain.column_types import infer_type, item_type, settled
+from evaltrail.domain.column_types import item_type
 from evaltrail.domain.errors import within
 from evaltrail.domain.jsontext import Json
+from evaltrail.domain.type_inference import infer_type, settled
 from evaltrail.domain.values import ObjectRef, ObjectSet, decode, encode
 from evaltrail.engine.specs import FeedSpec, SourceSpec
 from evaltrail.engine.tables.links import Link

@@ -6,9 +6,10 @@ from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import Self
 
-from evaltrail.domain.column_types import EXACT_TYPES, infer_type, widen
+from evaltrail.domain.column_types import EXACT_TYPES
 from evaltrail.domain.errors import Refused, unknown, within
 from evaltrail.domain.jsontext import Json
+from evaltrail.domain.type_inference import infer_type, widen
 from evaltrail.domain.values import as_text, decode, quoted
 from evaltrail.engine.case_values import content_key
 from evaltrail.engine.locations import unreadable

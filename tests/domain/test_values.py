@@ -6,9 +6,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from evaltrail.domain.column_types import TYPES, as_entered, convert, infer_type, parse_type, settled, widen
+from evaltrail.domain.column_types import TYPES, as_entered, convert, parse_type
 from evaltrail.domain.errors import Refused
 from evaltrail.domain.jsontext import dumps, loads, same
+from evaltrail.domain.type_inference import infer_type, settled, widen
 from evaltrail.domain.values import ModelRef, ObjectRef, ObjectSet, decode, encode
 from support.scoring import JSON, texts_of
 
