@@ -1,12 +1,10 @@
 """Three-way merges of suites and cases. They serve `apply`, an editor's stale draft, and `undo`."""
 
 from dataclasses import dataclass, field
-from typing import TypeAlias
 
+from evaltrail.domain.diff import Place
 from evaltrail.domain.jsontext import Json, same
 from evaltrail.domain.suite import SECTIONS
-
-Place: TypeAlias = tuple[str, ...]
 
 # How far down two changes still count as separate: each option, input, objective and value is one thing.
 _DEPTHS = dict.fromkeys(SECTIONS, 3) | {"gate": 2}

@@ -2,9 +2,10 @@
 
 from collections.abc import Callable, Mapping, Sequence
 
+from evaltrail.domain.diff import Place
 from evaltrail.domain.errors import Conflict
 from evaltrail.domain.jsontext import Json
-from evaltrail.domain.merge import Clash, Merge, Place
+from evaltrail.domain.merge import Clash, Merge
 from evaltrail.domain.paths import spell
 from evaltrail.domain.suite import Suite
 from evaltrail.domain.suite_commands import ReplaceSuite, SuiteCommand

@@ -2,9 +2,9 @@
 
 from collections.abc import Callable, Mapping, Sequence
 
-from evaltrail.domain.diff import as_compared
+from evaltrail.domain.diff import Place, as_compared
 from evaltrail.domain.errors import Conflict, within
-from evaltrail.domain.merge import Clash, Merge, Place
+from evaltrail.domain.merge import Clash, Merge
 from evaltrail.domain.suite import Column, Source, Suite
 from evaltrail.domain.suite_commands import check_open
 from evaltrail.domain.wording import counted, listed

@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass, field
 
+from evaltrail.domain.diff import Place
 from evaltrail.domain.errors import Conflict
 from evaltrail.domain.jsontext import Json, same
-from evaltrail.domain.merge import Place
 from evaltrail.domain.wording import listed
 from evaltrail.engine.narrator import summary_of
 from evaltrail.eventstore.log import Log

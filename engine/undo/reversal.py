@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+from evaltrail.domain.diff import Place
 from evaltrail.domain.errors import Refused
 from evaltrail.domain.events.cases import CaseAdded, CaseBaseRecorded, CaseEdited, CaseEvent, CaseRemoved
 from evaltrail.domain.jsontext import Json, same
-from evaltrail.domain.merge import Merge, Place, reordered
+from evaltrail.domain.merge import Merge, reordered
 from evaltrail.domain.rules import MAX_NAME, check_value
 from evaltrail.domain.suite import SECTIONS, Case, Column, Suite
 from evaltrail.domain.suite_commands import ReplaceSuite, check_open
