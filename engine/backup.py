@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from evaltrail.domain.errors import Refused
-from evaltrail.engine.locations import replacing, writable_place
+from evaltrail.engine.file_access import place_to_write, replacing, writable_place
 from evaltrail.engine.project import FOLDER, Project
 from evaltrail.eventstore.copying import copy
 from evaltrail.eventstore.log import Advance
@@ -18,10 +18,10 @@ class Backup:
     bytes: int
 
 
-def back_up(project: Project, file: Path, advance: Advance | None) -> Backup:
+def back_up(project: Project, named: str, advance: Advance | None) -> Backup:
     if not project.file.exists():
         raise Refused(f"There is nothing to back up: no event has been logged in {project.root}.")
-    file = writable_place(project.here / file.expanduser())
+    file = writable_place(place_to_write(project.here, named))
     _refuse_place(project, file)
     with replacing(file) as draft:
         events, head = copy(project.log, draft, file, advance)

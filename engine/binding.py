@@ -1,5 +1,6 @@
 """From a part as users write it to the part as it is stored: names become ids, and prompt files are read."""
 
+import os
 import re
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -15,7 +16,7 @@ from evaltrail.domain.suite import Column, Connection, Evaluator, Gate, Part, Su
 from evaltrail.domain.templates import bind_template, doubled_names, map_texts, texts_in
 from evaltrail.domain.values import encode
 from evaltrail.engine import cautions, specs
-from evaltrail.engine.locations import read_text
+from evaltrail.engine.file_access import read_text
 from evaltrail.engine.tables.settings import bound_source
 from evaltrail.engine.targets.registry import target_kind
 
@@ -86,7 +87,7 @@ class Binder:
             for name, value in options.items():
                 if is_file(value):
                     with within(field=f"options.{name}"):
-                        text = read_text(self.root / value["$file"], value["$file"])
+                        text = read_text(self.root / os.path.expanduser(value["$file"]), value["$file"])
                     with within(value["$file"], f"options.{name}"):
                         filled[name] = value | {"text": self._template(kind, name, encode(text))}
             return filled
@@ -182,7 +183,7 @@ class Binder:
 
 def _check_connection(spec: specs.ConnectionSpec) -> None:
     # Neither message repeats the value, which may be the very key.
-    if spec.api_key_env and not re.fullmatch(r"[A-Za-z_]\w{0,63}", spec.api_key_env, re.ASCII):
+    if spec.api_key_env and not specs.names_a_variable(spec.api_key_env):
         hint = "Give a name such as MY_KEY, and put the key in that variable or in .env."
         raise Refused("`api_key_env` is not the name of a variable.", hint, field="api_key_env")
     if spec.base_url and not re.match(r"\s*(https?://|\{\s*env\.)", spec.base_url, re.IGNORECASE):

@@ -6,7 +6,7 @@ from itertools import islice
 from evaltrail.domain.diff import Diff, Difference, Verb, case_difference, settings_differences
 from evaltrail.domain.events.cases import CaseAdded, CaseEdited, CaseEvent, CaseRemoved
 from evaltrail.domain.suite import Suite
-from evaltrail.engine.editor import chunks
+from evaltrail.engine.chunking import chunks
 from evaltrail.eventstore.log import Log
 from evaltrail.eventstore.queries import cases, revisions, suites
 from evaltrail.eventstore.queries.operations import Operation

@@ -3,8 +3,6 @@
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from itertools import islice
-from typing import TypeVar
 
 from evaltrail.domain import case_commands, suite_commands
 from evaltrail.domain.case_commands import CaseState, RemoveCase, SaveCase
@@ -18,15 +16,13 @@ from evaltrail.domain.rules import check_value
 from evaltrail.domain.suite import Case, Column, Suite
 from evaltrail.domain.suite_commands import SuiteCommand
 from evaltrail.domain.wording import counted
+from evaltrail.engine.chunking import chunks
 from evaltrail.engine.ids import new_id, now
 from evaltrail.engine.narrator import summary_of
 from evaltrail.engine.project import Project
 from evaltrail.engine.targets.registry import check_target
 from evaltrail.eventstore.log import Log
 from evaltrail.eventstore.queries import cases, operations, suites
-
-T = TypeVar("T")
-CHUNK = 500
 
 
 @dataclass(frozen=True)
@@ -42,12 +38,6 @@ class Edit:
     removed: int = 0
     """These three count cases."""
     warnings: tuple[str, ...] = ()
-
-
-def chunks(items: Iterable[T]) -> Iterator[list[T]]:
-    iterator = iter(items)
-    while chunk := list(islice(iterator, CHUNK)):
-        yield chunk
 
 
 def decided(suite: Suite | None, command: SuiteCommand) -> tuple[Suite, list[SuiteEvent]]:

@@ -1,12 +1,10 @@
 """File paths inside settings. They are stored relative to the project, and written relative to wherever the user is."""
 
 import os
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Mapping
 from pathlib import Path
 from typing import TypeVar
 
-from evaltrail.domain.errors import Refused, Unfinished
 from evaltrail.domain.jsontext import Json
 from evaltrail.domain.kinds import is_file
 from evaltrail.engine import specs
@@ -68,42 +66,3 @@ def rebased_spec(spec: S, start: Path, end: Path) -> S:
     if isinstance(spec, specs.TargetSpec):
         return spec.changed(options=rebased_options(spec.kind, spec.options, start, end))
     return spec
-
-
-def writable_place(file: Path) -> Path:
-    file = file.resolve()
-    if file.is_dir() or not file.parent.is_dir():
-        raise Refused(f"{file} is a folder." if file.is_dir() else f"There is no folder {file.parent}.")
-    return file
-
-
-@contextmanager
-def replacing(file: Path) -> Iterator[Path]:
-    """A path to write to. It takes the file's place only once it is whole."""
-    file = writable_place(file)
-    draft = file.with_name(f".{os.getpid()}.{file.name[-100:]}")
-    try:
-        yield draft
-        if file.exists():
-            draft.chmod(file.stat().st_mode)
-        draft.replace(file)
-    except OSError as error:
-        raise Unfinished(f"{file} could not be written: {error.strerror}.") from None
-    finally:
-        with suppress(OSError):
-            draft.unlink()
-
-
-def read_text(file: Path, shown: str) -> str:
-    try:
-        return file.expanduser().read_text("utf-8-sig")
-    except UnicodeError:
-        raise Refused(f"{shown} is not UTF-8 text.", "Save it as UTF-8.") from None
-    except (OSError, ValueError) as error:
-        raise unreadable(shown, error) from None
-
-
-def unreadable(shown: str, error: Exception) -> Refused:
-    if isinstance(error, FileNotFoundError):
-        return Refused(f"There is no file {shown}.", "Check its path.")
-    return Refused(f"{shown} can't be read: {getattr(error, 'strerror', None) or error}.")

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from evaltrail.domain.errors import Refused
 from evaltrail.domain.values import FileRef, quoted
-from evaltrail.engine.locations import unreadable
+from evaltrail.engine.file_access import unreadable
 
 MAX_FILE_MB = 500
 

@@ -1,5 +1,6 @@
 """A suite's parts as users write them: by name, where the log holds ids. They are the suite file's schema too."""
 
+import re
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self
 
@@ -9,6 +10,14 @@ from evaltrail.domain.errors import Refused, unknown
 from evaltrail.domain.jsontext import Json
 from evaltrail.domain.kinds import explain
 from evaltrail.domain.values import encode
+
+PLACES = ("path", "database", "database_env")
+"""The settings that say where rows are, or where they go."""
+FILE_SETTINGS = ("rows", "sheet", "header", "delimiter", "encoding")
+
+
+def names_a_variable(text: str) -> bool:
+    return bool(re.fullmatch(r"[A-Za-z_]\w{0,63}", text, re.ASCII))
 
 
 class Spec(BaseModel):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from functools import cached_property
-from os import PathLike
+from os import PathLike, fspath
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
@@ -147,7 +147,7 @@ class Workspace:
         """Copy the log as it stands to one file, while others go on writing. A failure leaves `file` as it was."""
         from evaltrail.engine.backup import back_up
 
-        return back_up(self._project, Path(file), on_progress)
+        return back_up(self._project, fspath(file), on_progress)
 
     def rebuild(self, *, on_progress: Advance | None = None) -> int:
         """Make every projection again from the events, and return their number."""

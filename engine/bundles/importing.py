@@ -18,8 +18,9 @@ from evaltrail.engine.bundles.checking import Contents
 from evaltrail.engine.bundles.redactions import Screening
 from evaltrail.engine.bundles.renaming import renamed
 from evaltrail.engine.bundles.shapes import events_of
-from evaltrail.engine.editor import CHUNK, Editor, editing
-from evaltrail.engine.locations import unreadable
+from evaltrail.engine.chunking import CHUNK
+from evaltrail.engine.editor import Editor, editing
+from evaltrail.engine.file_access import unreadable
 from evaltrail.engine.nouns.trials import Trials
 from evaltrail.engine.project import Project
 from evaltrail.engine.reports.base import reporting

@@ -9,7 +9,7 @@ from typing import IO
 
 from evaltrail.domain.errors import Refused
 from evaltrail.domain.suite import Suite, Target
-from evaltrail.engine.locations import unreadable
+from evaltrail.engine.file_access import unreadable
 from evaltrail.engine.project import Project
 
 MAX_PROJECT_MB = 200

@@ -9,7 +9,8 @@ from evaltrail.domain.errors import Refused, unknown
 from evaltrail.domain.events.cases import CaseBaseRecorded, CaseEvent, CaseRedacted, CaseRemoved, CaseRevised
 from evaltrail.domain.jsontext import Json, valid_text
 from evaltrail.domain.wording import counted, listed
-from evaltrail.engine.editor import Editor, chunks
+from evaltrail.engine.chunking import chunks
+from evaltrail.engine.editor import Editor
 from evaltrail.engine.erasure.quotes import Quotes, texts_in
 from evaltrail.engine.erasure.sweeping import sweep
 from evaltrail.engine.project import Project

@@ -8,8 +8,8 @@ from evaltrail.domain.explaining.bearing import Bearing, lasting, scoring_bearin
 from evaltrail.domain.explaining.explanation import CauseName, CitedOperation
 from evaltrail.domain.jsontext import loads
 from evaltrail.domain.suite import Suite
+from evaltrail.engine.chunking import chunks
 from evaltrail.engine.comparing.sides import Side
-from evaltrail.engine.editor import chunks
 from evaltrail.engine.explaining.changes import Changes
 from evaltrail.engine.explaining.tracing import Pair, Tracing
 from evaltrail.engine.ids import to_seconds

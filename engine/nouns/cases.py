@@ -24,7 +24,7 @@ from evaltrail.engine.ids import new_id
 from evaltrail.engine.intake import typed_in
 from evaltrail.engine.moments import At, position_at
 from evaltrail.engine.project import Project
-from evaltrail.engine.tables.preview import ImportPreview as ImportPreview
+from evaltrail.engine.tables.preview import ImportPreview
 from evaltrail.eventstore.queries import cases, suites
 
 if TYPE_CHECKING:

@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING
 from evaltrail.domain.diff import Diff
 from evaltrail.domain.errors import Refused
 from evaltrail.engine.blaming import Blame, blame_case, blame_settings
+from evaltrail.engine.chunking import chunks
 from evaltrail.engine.diffing import diff_between, diff_of, diff_of_case
-from evaltrail.engine.editor import Edit, chunks
+from evaltrail.engine.editor import Edit
 from evaltrail.engine.ids import to_seconds
 from evaltrail.engine.moments import At, bound, operation_at, operation_numbered, position_at
 from evaltrail.engine.narrator import summary_of

@@ -5,10 +5,10 @@ from collections.abc import Callable
 from os import PathLike
 
 from evaltrail.engine.editor import Edit
+from evaltrail.engine.file_access import place_to_write
 from evaltrail.engine.project import Project
 from evaltrail.engine.rag.evaluating import evaluate_table, spawn_table
 from evaltrail.engine.rag.request import RagOptions, RagResult
-from evaltrail.engine.reports.exporting import place_of
 from evaltrail.engine.running.run_view import RunView
 
 
@@ -49,5 +49,5 @@ class Rag:
         """Write a blank table, never over a file. Returns its whole path."""
         from evaltrail.engine.rag.template import write_template
 
-        write_template(place := place_of(self._project, os.fspath(file)))
+        write_template(place := place_to_write(self._project.here, os.fspath(file)))
         return str(place)

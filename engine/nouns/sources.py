@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import builtins
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import replace
 
 from evaltrail.domain.errors import Conflict, Refused, within
@@ -179,10 +179,8 @@ class Sources(Parts[SourceSpec]):
         raise Conflict("The suite's sources keep changing meanwhile.", "Try again.")
 
 
-@contextmanager
-def _about(spec: SourceSpec) -> Iterator[None]:
-    with within(f"Source {spec.name!r}"):
-        yield
+def _about(spec: SourceSpec) -> AbstractContextManager[None]:
+    return within(f"Source {spec.name!r}")
 
 
 def _with_columns(editor: Editor, suite: Suite, types: dict[str, str]) -> Suite:

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import builtins
 from dataclasses import dataclass
-from os import PathLike
+from os import PathLike, fspath
+from os.path import expanduser
 from typing import TYPE_CHECKING, Any
 
 from evaltrail.domain.errors import within
@@ -136,13 +137,13 @@ class Suites:
         """Bring a suite file's changes into its suite, and sync the sources, as one operation."""
         from evaltrail.engine.suitefile.applying import apply_file
 
-        return apply_file(self._project, self._project.here / file, force, dry_run, message)
+        return apply_file(self._project, self._project.here / expanduser(file), force, dry_run, message)
 
     def preview_apply(self, file: str | PathLike[str], *, force: bool = False, full: bool = False) -> ApplyPreview:
         """What `apply` would change. Of a great many cases the diff lists a few, unless `full`."""
         from evaltrail.engine.suitefile.applying import preview_file
 
-        return preview_file(self._project, self._project.here / file, force, full)
+        return preview_file(self._project, self._project.here / expanduser(file), force, full)
 
     def schema(self) -> dict[str, Json]:
         """The JSON Schema of a suite file."""
@@ -156,7 +157,7 @@ class Suites:
 
         with (log := self._project.log).reading():
             position = position_at(log, at)
-            export_suite(self._project, suites.named(log, name, position), position, self._project.here / file)
+            export_suite(self._project, suites.named(log, name, position), position, fspath(file))
 
     def export_of_run(self, run: RunRef, file: str | PathLike[str]) -> None:
         """Write a suite file of the suite as the run saw it."""
@@ -165,4 +166,4 @@ class Suites:
         with (log := self._project.log).reading():
             started = find_run(log, run).started
             suite = suites.of_run(log, started)
-            export_suite(self._project, suite, started.position, self._project.here / file)
+            export_suite(self._project, suite, started.position, fspath(file))

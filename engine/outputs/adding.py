@@ -11,7 +11,7 @@ from evaltrail.domain.events.runs import RunOutputTried
 from evaltrail.domain.jsontext import valid_text
 from evaltrail.domain.suite import Suite
 from evaltrail.engine.editor import editing
-from evaltrail.engine.locations import replacing
+from evaltrail.engine.file_access import replacing
 from evaltrail.engine.outputs.setting import SHEET, output_in_words
 from evaltrail.engine.project import Project, alone_in
 from evaltrail.engine.reports.base import reporting

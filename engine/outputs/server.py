@@ -4,11 +4,11 @@ from collections.abc import Callable, Sequence
 from datetime import datetime
 from decimal import Decimal
 from hashlib import sha256
-from itertools import islice
 from typing import Any
 
 from evaltrail.domain.errors import Refused
 from evaltrail.domain.values import Value, as_text, plain, quoted
+from evaltrail.engine.chunking import chunks
 from evaltrail.engine.extras import needing
 from evaltrail.engine.outputs.columns import check_required, placed, sql_value
 from evaltrail.engine.project import Project
@@ -20,7 +20,6 @@ with needing("sql", "A database other than a SQLite file"):
     from sqlalchemy.schema import CreateColumn
 
 _TYPES: dict[Sort, Any] = {"value": sql.Text, "integer": sql.BigInteger, "number": sql.Double, "boolean": sql.Integer}
-_CHUNK = 500
 
 
 def add(project: Project, variable: str, table: str, names: Sequence[str], rows: Rows | None) -> bool:
@@ -41,7 +40,7 @@ def add(project: Project, variable: str, table: str, names: Sequence[str], rows:
             return False
         casts = [_cast(column, sort) for column, sort in zip(columns, sorts.values(), strict=True)]
         keyed = ({each.key: cast(value) for each, cast, value in zip(columns, casts, row, strict=True)} for row in rows)
-        while chunk := list(islice(keyed, _CHUNK)):
+        for chunk in chunks(keyed):
             db.execute(whole.insert(), chunk)
         db.commit()
         return True

@@ -6,12 +6,11 @@ from pathlib import PurePath
 from evaltrail.domain.errors import Refused, within
 from evaltrail.domain.jsontext import Json
 from evaltrail.domain.wording import listed
-from evaltrail.engine.specs import OutputSpec
+from evaltrail.engine.specs import PLACES, OutputSpec
 from evaltrail.engine.tables.databases import check_database
 
 ENDINGS = (".csv", ".tsv", ".jsonl", ".xlsx")
 SHEET = "Trials"
-_PLACES = ("path", "database", "database_env")
 
 
 def stored_output(spec: OutputSpec) -> dict[str, Json] | None:
@@ -21,7 +20,7 @@ def stored_output(spec: OutputSpec) -> dict[str, Json] | None:
         for key, value in said.items():
             if not value.strip() or "\0" in value:
                 raise Refused(f"`{key}` is empty or holds a null character.", field=key)
-        places = [key for key in _PLACES if key in said]
+        places = [key for key in PLACES if key in said]
         if len(places) > 1:
             raise Refused(f"It names {listed([f'`{key}`' for key in places])}.", "Keep one.", field=places[-1])
         if said and not places:

@@ -26,10 +26,10 @@ from evaltrail.engine.rag.table import (
     fields_of,
     load_table,
 )
-from evaltrail.engine.specs import ConnectionSpec, EvaluatorSpec, NamedSpec, SourceSpec, TargetSpec
+from evaltrail.engine.specs import FILE_SETTINGS, ConnectionSpec, EvaluatorSpec, NamedSpec, SourceSpec, TargetSpec
 from evaltrail.engine.spelling import spelled
 from evaltrail.engine.suitefile.planning import Plan
-from evaltrail.engine.tables.settings import FILE_SETTINGS, unbound_source
+from evaltrail.engine.tables.settings import unbound_source
 from evaltrail.engine.tables.sources import LoadedSource, Loader
 from evaltrail.eventstore.queries import suites
 

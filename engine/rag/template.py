@@ -6,7 +6,7 @@ from pathlib import Path
 from xlsxwriter import Workbook
 
 from evaltrail.domain.errors import Refused
-from evaltrail.engine.locations import replacing
+from evaltrail.engine.file_access import replacing
 from evaltrail.engine.rag.table import ANSWER, DOCUMENTS, QUESTION, REFERENCE
 from evaltrail.engine.reports.sheet_cells import MAX_ROWS
 

@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from itertools import islice
 from typing import NamedTuple
 
 from evaltrail.domain.evaluation import Outcome
 from evaltrail.domain.events.runs import RunStarted
 from evaltrail.domain.histogram import Histogram
 from evaltrail.domain.suite import Suite, named
+from evaltrail.engine.chunking import chunks
 from evaltrail.engine.nouns.cases import CaseView
 from evaltrail.engine.nouns.trials import Trials
 from evaltrail.engine.project import Project
@@ -44,7 +44,7 @@ class Report:
         """The executed trials in the cases' order, read as they are asked for. Each call starts afresh."""
         log, view = self.project.log, trial_viewer(self.suite)
         records = trials.every(log, self._select(target, outcomes))
-        while chunk := list(islice(records, _CHUNK)):
+        for chunk in chunks(records, _CHUNK):
             found = cases.by_ids(log, self.suite.id, {each.executed.case for each in chunk}, self.started.position)
             viewed = {id: CaseView.of(self.suite, case) for id, case in found.items()}
             yield from (Entry(view(each), viewed[each.executed.case]) for each in chunk)

@@ -7,11 +7,11 @@ from pathlib import Path
 from evaltrail.domain.errors import Refused
 from evaltrail.engine.comparing.comparison import Comparison
 from evaltrail.engine.comparing.sides import SideRef
-from evaltrail.engine.locations import replacing
+from evaltrail.engine.file_access import place_to_write, replacing
 from evaltrail.engine.project import Project
 from evaltrail.engine.reports import html_page, markdown
 from evaltrail.engine.reports.compared import compared
-from evaltrail.engine.reports.exporting import place_of, refuse_own_files
+from evaltrail.engine.reports.exporting import refuse_own_files
 from evaltrail.engine.reports.registry import COMPARING
 from evaltrail.eventstore.queries import suites
 
@@ -28,7 +28,7 @@ class ComparisonExport:
 
 
 def export_comparison(project: Project, first: SideRef, second: SideRef, named: str, replace: bool) -> ComparisonExport:
-    file = place_of(project, named)
+    file = place_to_write(project.here, named)
     format = _format_of(file)
     with project.log.reading():
         found = compared(project, first, second)

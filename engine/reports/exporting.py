@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from tempfile import TemporaryFile
@@ -11,7 +10,7 @@ from evaltrail.domain.copies import is_copy
 from evaltrail.domain.errors import Refused
 from evaltrail.domain.jsontext import Json
 from evaltrail.domain.suite import Suite
-from evaltrail.engine.locations import replacing, writable_place
+from evaltrail.engine.file_access import place_to_write, replacing, writable_place
 from evaltrail.engine.project import Project
 from evaltrail.engine.reports.base import reporting
 from evaltrail.engine.reports.registry import COMPARING, format_of
@@ -32,7 +31,7 @@ class Export:
 
 
 def export_run(project: Project, run: RunRef, named: str, replace: bool, baseline: RunRef | None = None) -> Export:
-    file = place_of(project, named)
+    file = place_to_write(project.here, named)
     with reporting(project, run, baseline) as report:
         refuse_own_files(project, report.suite, suites.existing(project.log, report.suite.id), file)
         format = format_of(file)
@@ -51,25 +50,13 @@ def export_run(project: Project, run: RunRef, named: str, replace: bool, baselin
 
 def check_export(project: Project, suite: Suite, named: str) -> None:
     """Refuse, before a run of the suite is paid for, a file that it could not be exported to."""
-    file = place_of(project, named)
+    file = place_to_write(project.here, named)
     refuse_own_files(project, suite, suite, file)
     format_of(file)
     try:
         TemporaryFile(dir=writable_place(file).parent).close()
     except OSError as error:
         raise Refused(f"{named} can't be written: {error.strerror}.", "Choose another folder.") from None
-
-
-def place_of(project: Project, named: str) -> Path:
-    if "://" in named:
-        raise Refused(f"{named} is a URL, and a run is exported to a local file.", "Export it, then upload the file.")
-    file = project.here / os.path.expanduser(named)
-    try:
-        with suppress(FileNotFoundError):
-            file.stat()
-    except (OSError, ValueError) as error:
-        raise Refused(f"{named} can't be written: {getattr(error, 'strerror', None) or error}.") from None
-    return file
 
 
 def refuse_own_files(project: Project, pinned: Suite, now: Suite, file: Path) -> None:

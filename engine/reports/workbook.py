@@ -17,7 +17,7 @@ from evaltrail.domain.values import Value
 from evaltrail.engine.reports.base import Entry, Report
 from evaltrail.engine.reports.rows import Column, Rows
 from evaltrail.engine.reports.sheet_cells import MAX_COLUMNS, MAX_ROWS, WIDEST, SheetValue, line_widths, sheet_value
-from evaltrail.engine.reports.wording import spending
+from evaltrail.engine.reports.wording import gate_of, spending
 from evaltrail.engine.running.run_view import RunView
 
 _SAMPLE = 100
@@ -122,7 +122,7 @@ def _rates(run: RunView) -> Iterator[Line]:
     for each in run.targets:
         rates = [(rate, "percent") for rate in (each.pass_rate, each.low, each.high)]
         counts = [(count, "plain") for count in (each.cases, each.passed, each.failed, each.errors, each.unscored)]
-        yield [(each.name, "plain"), _GATES[each.gate if final else None], *rates, *counts]
+        yield [(each.name, "plain"), _GATES[gate_of(run, each)], *rates, *counts]
         yield from ([(None, "plain"), (failure, "plain")] for failure in each.gate_failures if final)
 
 

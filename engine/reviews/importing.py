@@ -12,7 +12,8 @@ from evaltrail.domain.events.runs import RunStarted
 from evaltrail.domain.jsontext import Json
 from evaltrail.domain.values import as_text, decode, quoted
 from evaltrail.domain.wording import listed
-from evaltrail.engine.editor import Editor, chunks
+from evaltrail.engine.chunking import chunks
+from evaltrail.engine.editor import Editor
 from evaltrail.engine.project import Project
 from evaltrail.engine.reports.delimited import inert
 from evaltrail.engine.reports.rows import RUN_ID, cell_text, folded

@@ -8,8 +8,8 @@ from evaltrail.domain.column_types import convert
 from evaltrail.domain.errors import Refused, unknown, within
 from evaltrail.domain.jsontext import Json, loads, same
 from evaltrail.domain.values import Value, as_text, decode, encode
-from evaltrail.engine.suitefile.exporting import as_yaml
 from evaltrail.engine.suitefile.yaml_tree import BadYaml, Map, Seq, as_typed, parse_yaml
+from evaltrail.engine.suitefile.yaml_writing import as_yaml
 
 _KEYS = ("name", "values", "must_pass")
 _ONE_LINE = 60

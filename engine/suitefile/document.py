@@ -12,7 +12,8 @@ from evaltrail.domain.jsontext import Json
 from evaltrail.domain.suite import SECTIONS, Section
 from evaltrail.engine import specs
 from evaltrail.engine.binding import kind_of
-from evaltrail.engine.locations import read_text, rebased_spec
+from evaltrail.engine.file_access import read_text
+from evaltrail.engine.locations import rebased_spec
 from evaltrail.engine.spelling import SPECS
 from evaltrail.engine.suitefile.yaml_tree import BadYaml, Map, Seq, as_typed, parse_yaml
 from evaltrail.engine.tables.formats.registry import FORMATS

@@ -1,13 +1,8 @@
 """`suite export`."""
 
-import io
 import json
 import re
 from pathlib import Path
-from typing import Any
-
-from ruamel.yaml import YAML
-from ruamel.yaml.representer import SafeRepresenter
 
 from evaltrail.domain.copies import is_copy
 from evaltrail.domain.erasure import ERASED
@@ -18,19 +13,20 @@ from evaltrail.domain.rules import SUITE_FILE_ENDINGS
 from evaltrail.domain.suite import SECTIONS, Part, Suite
 from evaltrail.domain.values import encode, map_files, plain
 from evaltrail.engine.binding import Binder, map_options
-from evaltrail.engine.locations import rebased, rebased_spec, replacing
+from evaltrail.engine.file_access import place_to_write, replacing
+from evaltrail.engine.locations import rebased, rebased_spec
 from evaltrail.engine.nouns.cases import CaseView
 from evaltrail.engine.project import Project
 from evaltrail.engine.spelling import spelled, spelled_gate, spelled_output
+from evaltrail.engine.suitefile.yaml_writing import as_yaml
 from evaltrail.eventstore.projections.base import NOW
 from evaltrail.eventstore.queries import cases, suites
 
-_PLAIN = re.compile(r"[^\W\d_]([\w .,'?!()/\[\]-]*[\w.?!)\]])?")
 
-
-def export_suite(project: Project, suite: Suite, position: int, file: Path) -> None:
+def export_suite(project: Project, suite: Suite, position: int, named: str) -> None:
     from evaltrail.engine.reports.exporting import refuse_own_files
 
+    file = place_to_write(project.here, named)
     if not file.name.lower().endswith(SUITE_FILE_ENDINGS):
         raise Refused(f"{file.name} is not the name of a suite file.", "End it in .yaml, .yml or .json.")
     refuse_own_files(project, suite, suites.existing(project.log, suite.id), file)
@@ -88,27 +84,3 @@ def _as_json(written: Json) -> str:
     """What YAML forbids in a file, or takes for a line end, is escaped, since the file is read as YAML."""
     text = json.dumps(written, ensure_ascii=False, indent=2)
     return re.sub("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]", lambda found: f"\\u{ord(found[0]):04x}", text) + "\n"
-
-
-class _Representer(SafeRepresenter):
-    def ignore_aliases(self, data: Any) -> bool:
-        return True
-
-    def represent_text(self, text: str) -> Any:
-        lines = text.split("\n")
-        block = len(lines) > 1 and lines[0][:1].strip() and all(line.isprintable() for line in lines)
-        style = "|" if block and not text.endswith("\n\n") else None if _PLAIN.fullmatch(text) else '"'
-        return self.represent_scalar("tag:yaml.org,2002:str", text, style)
-
-
-_Representer.add_representer(str, _Representer.represent_text)
-
-
-def as_yaml(written: Json) -> str:
-    yaml, text = YAML(typ="safe", pure=True), io.StringIO()
-    yaml.Representer = _Representer
-    yaml.default_flow_style, yaml.width = False, 10**9
-    yaml.sort_base_mapping_type_on_output = False  # type: ignore[assignment]
-    yaml.indent(mapping=2, sequence=4, offset=2)
-    yaml.dump(written, text)
-    return text.getvalue()

@@ -11,7 +11,7 @@ from evaltrail.domain.evaluators.base import EvaluatorKind
 from evaltrail.domain.evaluators.registry import KINDS as EVALUATORS
 from evaltrail.domain.jsontext import Json
 from evaltrail.domain.kinds import Kind, Parameter, Shape
-from evaltrail.engine.locations import read_text, replacing
+from evaltrail.engine.file_access import read_text, replacing
 from evaltrail.engine.specs import SuiteSpec
 from evaltrail.engine.targets.base import TargetKind
 from evaltrail.engine.targets.registry import KINDS as TARGETS

@@ -10,6 +10,7 @@ from urllib.parse import quote
 
 from evaltrail.domain.errors import Refused
 from evaltrail.engine.extras import needing
+from evaltrail.engine.specs import names_a_variable
 
 if TYPE_CHECKING:
     from sqlalchemy import URL, Connection
@@ -24,7 +25,7 @@ def check_database(database: str | None, variable: str | None) -> None:
     hint = "Put the URL in a variable or in .env, and give that variable's name as `database_env`."
     if database and "://" in database:
         raise Refused("`database` is a SQLite file, not a URL.", hint, field="database")
-    if variable and not re.fullmatch(r"[A-Za-z_]\w{0,63}", variable, re.ASCII):
+    if variable and not names_a_variable(variable):
         raise Refused("`database_env` is not the name of a variable.", hint, field="database_env")
 
 

@@ -34,7 +34,7 @@ class Link(LoadedTable):
     def check(self, source: LoadedTable) -> list[str]:
         """Warnings of rows that link to nothing, or to one object twice. Two where one is meant are refused."""
         dangling, doubled, linked = [], [], False
-        for row in (row for rows in source.rows.chunks() for row in rows):
+        for row in source.rows.every():
             found = len(self._places.get(join := self._join(row), ()))
             linked |= bool(found)
             if not found and any(join):

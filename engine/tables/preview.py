@@ -38,10 +38,6 @@ class ImportPreview:
             ],
         )
 
-    @property
-    def fields(self) -> list[str]:
-        return [*self.columns]
-
     def as_json(self) -> Json:
         first = zip(self.first_names, self.first_rows, strict=True)
         return asdict(self.edit) | {

@@ -5,12 +5,9 @@ from collections.abc import Sequence
 from evaltrail.domain.errors import Refused, unknown, within
 from evaltrail.domain.suite import Column, Source, named
 from evaltrail.domain.wording import listed
-from evaltrail.engine.specs import FeedSpec, SourceSpec, TableSpec
+from evaltrail.engine.specs import FILE_SETTINGS, PLACES, FeedSpec, SourceSpec, TableSpec
 from evaltrail.engine.tables.databases import check_database
 from evaltrail.engine.tables.remote import check_url
-
-PLACES = ("path", "database", "database_env")
-FILE_SETTINGS = ("rows", "sheet", "header", "delimiter", "encoding")
 
 
 def bound_source(id: str, spec: SourceSpec, columns: Sequence[Column]) -> Source:

@@ -9,7 +9,7 @@ from pydantic_core import from_json, to_json
 
 from evaltrail.domain.errors import Unfinished
 from evaltrail.domain.jsontext import Json
-from evaltrail.engine.editor import chunks
+from evaltrail.engine.chunking import chunks
 
 _CHUNK_BYTES = 1 << 20
 

@@ -12,7 +12,7 @@ from evaltrail.domain.jsontext import Json
 from evaltrail.domain.type_inference import infer_type, widen
 from evaltrail.domain.values import as_text, decode, quoted
 from evaltrail.engine.case_values import content_key
-from evaltrail.engine.locations import unreadable
+from evaltrail.engine.file_access import unreadable
 from evaltrail.engine.specs import TableSpec
 from evaltrail.engine.tables.formats.base import Reading, Record
 from evaltrail.engine.tables.formats.registry import format_of

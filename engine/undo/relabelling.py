@@ -3,7 +3,8 @@
 from dataclasses import replace
 
 from evaltrail.domain.errors import Conflict
-from evaltrail.engine.editor import Editor, chunks
+from evaltrail.engine.chunking import chunks
+from evaltrail.engine.editor import Editor
 from evaltrail.eventstore.queries import labels, runs, suites
 from evaltrail.eventstore.queries.labels import LabelRecord
 from evaltrail.eventstore.queries.operations import Operation

@@ -11,13 +11,12 @@ from typing import Literal, NamedTuple
 from evaltrail.domain.errors import Refused
 from evaltrail.domain.jsontext import Json
 from evaltrail.domain.values import quoted
-from evaltrail.engine.specs import TableSpec
+from evaltrail.engine.specs import FILE_SETTINGS, TableSpec
 from evaltrail.engine.tables.formats.text import ENCODING_HINT, detected_encoding, named_encoding
 
 MAX_LINE = 50_000_000
 """In characters. It bounds a cell as well."""
 _MAX_PROBLEMS = 5
-_OPTIONS = ("rows", "sheet", "header", "delimiter", "encoding")
 _UNDECODED = re.compile("[\udc80-\udcff]")
 _BEYOND_ASCII = re.compile(r"[!-~]{0,15}[^\x00-\x7f].{0,15}")
 
@@ -106,7 +105,7 @@ class Format:
     """The settings of a table that apply to it."""
 
     def read(self, reading: Reading) -> Iterator[Record]:
-        for option in _OPTIONS:
+        for option in FILE_SETTINGS:
             if option not in self.options and getattr(reading.table, option) not in (None, ""):
                 message = f"`{option}` does not apply to {reading.shown}, which is {self.name}."
                 raise Refused(message, "Leave it out.", field=option)

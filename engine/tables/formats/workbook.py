@@ -13,7 +13,7 @@ from evaltrail.domain.errors import Refused, unknown, within
 from evaltrail.domain.jsontext import Json
 from evaltrail.domain.values import Value, encode
 from evaltrail.domain.wording import listed
-from evaltrail.engine.locations import unreadable
+from evaltrail.engine.file_access import unreadable
 from evaltrail.engine.tables.formats import grid
 from evaltrail.engine.tables.formats.base import MAX_LINE, Format, Reading, Record
 from evaltrail.engine.tables.formats.xlsx_survey import Archive, cell_name

@@ -168,11 +168,9 @@ class Survey:
 
 
 def cell_name(row: int, column: int) -> str:
-    letters = ""
-    while column:
-        column, letter = divmod(column - 1, 26)
-        letters = chr(ord("A") + letter) + letters
-    return f"{letters}{row}"
+    from xlsxwriter.utility import xl_col_to_name
+
+    return f"{xl_col_to_name(column - 1)}{row}"
 
 
 def _local(name: str) -> str:

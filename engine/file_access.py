@@ -1,0 +1,60 @@
+"""Reading and writing the files that users name. What goes wrong becomes a sentence."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from evaltrail.domain.errors import Refused, Unfinished
+
+
+def place_to_write(folder: Path, named: str) -> Path:
+    """Where a name that the user gave leads from `folder`."""
+    if "://" in named:
+        raise Refused(f"{named} is a URL, and only a local file can be written.", "Write the file, then upload it.")
+    file = folder / os.path.expanduser(named)
+    try:
+        with suppress(FileNotFoundError):
+            file.stat()
+    except (OSError, ValueError) as error:
+        raise Refused(f"{named} can't be written: {getattr(error, 'strerror', None) or error}.") from None
+    return file
+
+
+def writable_place(file: Path) -> Path:
+    file = file.resolve()
+    if file.is_dir() or not file.parent.is_dir():
+        raise Refused(f"{file} is a folder." if file.is_dir() else f"There is no folder {file.parent}.")
+    return file
+
+
+@contextmanager
+def replacing(file: Path) -> Iterator[Path]:
+    """A path to write to. It takes the file's place only once it is whole."""
+    file = writable_place(file)
+    draft = file.with_name(f".{os.getpid()}.{file.name[-100:]}")
+    try:
+        yield draft
+        if file.exists():
+            draft.chmod(file.stat().st_mode)
+        draft.replace(file)
+    except OSError as error:
+        raise Unfinished(f"{file} could not be written: {error.strerror}.") from None
+    finally:
+        with suppress(OSError):
+            draft.unlink()
+
+
+def read_text(file: Path, shown: str) -> str:
+    try:
+        return file.read_text("utf-8-sig")
+    except UnicodeError:
+        raise Refused(f"{shown} is not UTF-8 text.", "Save it as UTF-8.") from None
+    except (OSError, ValueError) as error:
+        raise unreadable(shown, error) from None
+
+
+def unreadable(shown: str, error: Exception) -> Refused:
+    if isinstance(error, FileNotFoundError):
+        return Refused(f"There is no file {shown}.", "Check its path.")
+    return Refused(f"{shown} can't be read: {getattr(error, 'strerror', None) or error}.")
