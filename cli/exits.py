@@ -2,13 +2,14 @@
 
 import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
 import typer
 
 from evaltrail.cli import printing
+from evaltrail.cli.usage import usage_hint
 from evaltrail.domain.errors import EvaltrailError, Refused
 
 if TYPE_CHECKING:
@@ -30,7 +31,7 @@ def of_run(run: "RunView") -> int:
     return FAILED if run.passed is False else DONE
 
 
-def code_of(command: Callable[[], None]) -> int:
+def code_of(command: Callable[[], None], words: Sequence[str]) -> int:
     try:
         try:
             command()
@@ -41,7 +42,7 @@ def code_of(command: Callable[[], None]) -> int:
     except EvaltrailError as error:
         return _report(REFUSED if isinstance(error, Refused) else UNFINISHED, error.message, error.hint)
     except typer.TyperException as error:
-        return _report_usage(error)
+        return _report_usage(error, words)
     except (KeyboardInterrupt, typer.Abort):
         return _report(INTERRUPTED, "Interrupted.", "All that was committed is kept.")
     except BrokenPipeError:
@@ -60,17 +61,12 @@ def code_of(command: Callable[[], None]) -> int:
     return DONE
 
 
-def _report_usage(error: typer.TyperException) -> int:
-    ctx, message = getattr(error, "ctx", None), error.format_message()
+def _report_usage(error: typer.TyperException, words: Sequence[str]) -> int:
+    message = error.format_message()
     if message.startswith("Usage:"):  # a noun without a verb
         print(message, file=sys.stderr)
         return REFUSED
-    hint = f"See `{ctx.command_path if ctx else 'evaltrail'} --help`."
-    if ctx and ctx.parent and message.startswith("No such command"):
-        hint = f"Choose from: {', '.join(ctx.command.list_commands(ctx))}. {hint}"
-    elif ctx and message.startswith("No such option") and any("--option" in each.opts for each in ctx.command.params):
-        hint = f"A kind's own settings are written like --option model=NAME. {hint}"
-    return _report(REFUSED, message, hint)
+    return _report(REFUSED, message, usage_hint(error, words))
 
 
 def _report(code: int, message: str, hint: str | None) -> int:

@@ -129,7 +129,7 @@ def execute(argv: Sequence[str]) -> int:
     words = list(argv)
     options = words[: words.index("--")] if "--" in words else words
     printing.expect_document("--json" in options)
-    return exits.code_of(lambda: _dispatch(words))
+    return exits.code_of(lambda: _dispatch(list(words)), words)
 
 
 def main() -> None:

@@ -7,7 +7,7 @@ import typer
 
 from evaltrail.cli import exits
 from evaltrail.cli.erasure import prune
-from evaltrail.cli.options import AsJson, LatestRun, Message, Run, limit_option, noun, open_workspace, pairs
+from evaltrail.cli.options import AsJson, At, LatestRun, Message, Run, limit_option, noun, open_workspace, pairs
 from evaltrail.cli.printing import note, print_edit, print_json, print_json_list, say
 from evaltrail.cli.run_compare import compare
 from evaltrail.cli.run_explain import explain
@@ -102,16 +102,17 @@ def list_runs(
     ctx: typer.Context,
     suite: Annotated[str | None, typer.Argument(metavar="[SUITE]", help="Only this suite's runs.")] = None,
     limit: Annotated[int | None, limit_option("Only the latest N; 0 is all.")] = None,
+    at: At = None,
     as_json: AsJson = False,
 ) -> None:
-    """List runs, newest first."""
-    runs = open_workspace(ctx).runs.list(suite, limit=limit or None)
+    """List runs, newest first. With --at, those that had begun by then, as they stand now."""
+    runs = open_workspace(ctx).runs.list(suite, limit=limit or None, at=at)
     if as_json:
         print_json_list(run.as_json() for run in runs)
         return
     from evaltrail.cli.run_summary import print_runs
 
-    print_runs(runs)
+    print_runs(runs, past=at is not None)
 
 
 @app.command()

@@ -6,15 +6,16 @@ import typer
 
 from evaltrail.cli.options import AsJson, limit_option, open_workspace
 from evaltrail.cli.printing import print_json, say, warn
+from evaltrail.cli.run_sides import First, Second, chosen_sides
+from evaltrail.domain.errors import Refused
 
-_SIDE = "RUN[:TARGET]"
 _LISTED_CASES = 5
 
 
 def compare(
     ctx: typer.Context,
-    first: Annotated[str, typer.Argument(metavar=_SIDE, help="The side to compare against.")],
-    second: Annotated[str, typer.Argument(metavar=_SIDE, help="The side that is better, or worse.")],
+    first: First = "latest",
+    second: Second = None,
     limit: Annotated[
         int | None, limit_option("List N cases of each kind; 0 is all. Default: 5, or none in JSON.")
     ] = None,
@@ -32,8 +33,11 @@ def compare(
     from evaltrail.cli.comparison_text import comparison_json, print_comparison
 
     workspace = open_workspace(ctx)
-    written = None if file is None else workspace.runs.export_comparison(first, second, file)
-    comparisons = written.comparisons if written else workspace.runs.compare(first, second)
+    pairs = chosen_sides(workspace, first, second)
+    if file is not None and len(pairs) > 1:
+        raise Refused("Several targets were set against the baseline, each on its own.", "Name one, as RUN:TARGET.")
+    written = None if file is None else workspace.runs.export_comparison(*pairs[0], file)
+    comparisons = written.comparisons if written else [each for pair in pairs for each in workspace.runs.compare(*pair)]
     for warning in written.warnings if written else ():
         warn(warning)
     if as_json:

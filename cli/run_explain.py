@@ -8,6 +8,7 @@ import typer
 
 from evaltrail.cli.options import AsJson, limit_option, open_workspace
 from evaltrail.cli.printing import print_json, say
+from evaltrail.cli.run_sides import First, Second, chosen_sides
 
 if TYPE_CHECKING:
     from evaltrail.engine import Cause, Explanation
@@ -17,8 +18,8 @@ _LISTED = 5
 
 def explain(
     ctx: typer.Context,
-    first: Annotated[str, typer.Argument(metavar="RUN[:TARGET]", help="Where the pass rate moved from.")],
-    second: Annotated[str, typer.Argument(metavar="RUN[:TARGET]", help="Where it moved to.")],
+    first: First = "latest",
+    second: Second = None,
     limit: Annotated[int, limit_option("List N cases and operations of each cause; 0 is all.")] = _LISTED,
     as_json: AsJson = False,
 ) -> None:
@@ -26,7 +27,8 @@ def explain(
 
     The causes sum to the change exactly. No model and none of your code is called.
     """
-    explanations = open_workspace(ctx).runs.explain(first, second)
+    workspace = open_workspace(ctx)
+    explanations = [each for pair in chosen_sides(workspace, first, second) for each in workspace.runs.explain(*pair)]
     if as_json:
         print_json([each.as_json(limit or None) for each in explanations])
         return

@@ -48,7 +48,7 @@ _NAME_WIDTH = 20
 """What 80 columns leave for a metric's name."""
 
 
-def print_runs(runs: Iterable[RunView]) -> None:
+def print_runs(runs: Iterable[RunView], *, past: bool) -> None:
     def row(run: RunView) -> list[Cell]:
         gate = {True: Text("holds", STYLES["passed"]), False: Text("fails", STYLES["failed"]), None: Text(DASH)}
         rates = ", ".join(f"{each.name} {percent(each.pass_rate)}" for each in run.targets)
@@ -62,7 +62,7 @@ def print_runs(runs: Iterable[RunView]) -> None:
         right=[0],
         whole=[2, 3],
         wrap=True,
-        empty="There are no runs yet. Start one with `evaltrail run start`.",
+        empty="No run had begun by then." if past else "There are no runs yet. Start one with `evaltrail run start`.",
     )
 
 

@@ -63,7 +63,7 @@ def common_sides(first: Sequence[Side], second: Sequence[Side]) -> list[tuple[Si
 
 def resolve_sides(log: Log, first: SideRef, second: SideRef) -> list[tuple[Side, Side]]:
     """A pair for the two named, for each target in common, or else for each variant and the target that it varies."""
-    old, new = _choose(log, first), _choose(log, second)
+    old, new = choose(log, first), choose(log, second)
     if old.named and new.named:
         return [(old.sides[0], new.sides[0])]
     if pairs := common_sides(old.sides, new.sides):
@@ -82,7 +82,7 @@ def _varies(side: Side, origin: Side) -> bool:
     return variant is not None and (origin.target.id == variant["of"] or origin.target.name == variant["of_name"])
 
 
-def _choose(log: Log, ref: SideRef) -> _Choice:
+def choose(log: Log, ref: SideRef) -> _Choice:
     """Names may hold colons, so each is tried as the one that ends the run's part."""
     refusals = []
     for run, target in [ref] if isinstance(ref, tuple) else _readings(str(ref)):

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING
 from evaltrail.domain.events.runs import RunDeleted, RunStopRequested
 from evaltrail.engine.editor import Edit, editing
 from evaltrail.engine.erasure.pruning import Choice, Pruning, prune
+from evaltrail.engine.moments import At, position_at
 from evaltrail.engine.project import Project
 from evaltrail.engine.reports.exporting import Export, export_run
 from evaltrail.engine.running.ownership import is_owned
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
     from evaltrail.engine.bundles.importing import Import
     from evaltrail.engine.comparing.changes import CaseChange, ComparedCase
     from evaltrail.engine.comparing.comparison import Comparison
+    from evaltrail.engine.comparing.default_sides import RunAndTarget
     from evaltrail.engine.comparing.sides import SideRef
     from evaltrail.engine.reports.comparison_file import ComparisonExport
     from evaltrail.engine.running.estimate import Estimate
@@ -115,9 +117,12 @@ class Runs:
     def count(self, suite: str | None = None) -> int:
         return runs.count(self._project.log, self._suite_id(suite))
 
-    def list(self, suite: str | None = None, *, offset: int = 0, limit: int | None = None) -> builtins.list[RunView]:
-        """Newest first."""
-        found = runs.newest_first(self._project.log, self._suite_id(suite), offset, limit)
+    def list(
+        self, suite: str | None = None, *, offset: int = 0, limit: int | None = None, at: At = None
+    ) -> builtins.list[RunView]:
+        """Newest first. With `at`, those that had begun by then, as they stand now."""
+        log = self._project.log
+        found = runs.newest_first(log, self._suite_id(suite), offset, limit, position_at(log, at))
         return [view_run(self._project, record) for record in found]
 
     def endings(self, suite: str | None = None, *, imported: bool = False) -> dict[int, int | None]:
@@ -135,6 +140,15 @@ class Runs:
         from evaltrail.engine.comparing.comparison import compare
 
         return compare(self._project.log, first, second)
+
+    def default_sides(self, side: SideRef = "latest") -> builtins.list[tuple[RunAndTarget, RunAndTarget]]:
+        """Arguments for `compare` or `explain`: its baseline, or else its suite's complete run before it, then `side`.
+
+        There are several pairs only where the baseline's targets have other names.
+        """
+        from evaltrail.engine.comparing.default_sides import default_sides
+
+        return default_sides(self._project, side)
 
     def compared_cases(
         self, comparison: Comparison, offset: int, limit: int, only: CaseChange | None = None

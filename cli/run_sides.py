@@ -1,0 +1,33 @@
+"""The two sides of `run compare` and `run explain`, of which one or both may be left out."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from evaltrail.cli.printing import note
+
+if TYPE_CHECKING:
+    from evaltrail.engine import Workspace
+    from evaltrail.engine.comparing.sides import SideRef
+
+_SIDE = "[RUN[:TARGET]]"
+_FIRST = (
+    "The side to compare against. Alone, it is set against its baseline, or else its suite's run before it. "
+    "Default: latest, alone."
+)
+First = Annotated[str, typer.Argument(metavar=_SIDE, show_default=False, help=_FIRST)]
+Second = Annotated[str | None, typer.Argument(metavar=_SIDE, help="The side that is better, or worse.")]
+
+
+def chosen_sides(workspace: Workspace, first: str, second: str | None) -> list[tuple[SideRef, SideRef]]:
+    """Where they aren't both given, it says which were taken."""
+    if second is not None:
+        return [(first, second)]
+    pairs = workspace.runs.default_sides(first)
+    (old, _), (new, _) = pairs[0]
+    baseline = workspace.runs.get(new).baseline
+    what = "its baseline" if baseline and baseline.run == old else "the last comparable run before it"
+    note(f"Run {new} is set against run {old}, {what}.", "dim")
+    return [*pairs]
