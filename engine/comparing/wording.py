@@ -73,7 +73,9 @@ def headline(comparison: Comparison) -> str:
     if comparison.verdict == "inconclusive":
         if not comparison.regressed + comparison.improved:
             return "Inconclusive: no case regressed or improved."
-        return f"Inconclusive: chance alone could explain the changes ({p_in_words(comparison.p_value)})."
+        said = f"Inconclusive: chance alone could explain the changes ({p_in_words(comparison.p_value)})."
+        one_sided = (comparison.low or 0) > 0 or (comparison.high or 0) < 0
+        return f"{said} The interval leaves out 0, but the p-value alone decides." if one_sided else said
     more = "more" if comparison.verdict == "better" else "fewer"
     p = p_in_words(comparison.p_value)
     return f"{comparison.verdict.capitalize()}: {second} passes {more} cases than {first}, beyond chance ({p})."

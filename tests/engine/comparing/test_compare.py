@@ -208,3 +208,13 @@ def test_sides_that_cannot_be_found_or_paired_are_refused_with_the_way_out(tmp_p
         with pytest.raises(Refused, match=words):
             runs.compare(first, second)
     assert runs.compare("1:old bot", 2)[0].targets == ("old bot", "new")
+
+
+@pytest.mark.parametrize(("changed", "said"), [(5, True), (2, False)])
+def test_an_inconclusive_verdict_beside_an_interval_without_zero_says_which_decides(tmp_path, changed, said):
+    for output in "ny":
+        ran(tmp_path, {f"c{index}": output for index in range(changed)})
+    for sides in ((1, 2), (2, 1)):
+        headline = ok(tmp_path, "run", "compare", *sides).out
+        assert "Inconclusive: chance alone" in headline
+        assert ("The interval leaves out 0, but the p-value alone decides." in headline) == said
