@@ -41,6 +41,12 @@ class Compared:
             return []
         return list(zip(points(self.explanation)[1:], self.explanation.causes, strict=True))
 
+    @property
+    def commits(self) -> tuple[str, str] | None:
+        """The git commit that each side ran at, if either has one."""
+        old, new = (Runs(self.project).get(run).commit for run in self.comparison.runs)
+        return (old or "none", new or "none") if old or new else None
+
     def regressions(self, most: int, limit: int) -> Iterator[Regression]:
         """`limit` is in characters, for each value."""
         trials = Trials(self.project)

@@ -22,7 +22,7 @@ _MARKS = {"better": "🟢", "worse": "🔴", "inconclusive": "⚪", "changed": "
 def comparison_blocks(found: Sequence[Compared], level: int) -> Iterator[Block]:
     """Regressions come last, so that one target's don't crowd out another's verdict."""
     for each in found:
-        yield from _verdict(_coded(each.comparison), "#" * level)
+        yield from _verdict(each, "#" * level)
         yield from _causes(each)
         yield from _metrics(_coded(each.comparison))
     for each in found:
@@ -36,11 +36,14 @@ def _coded(comparison: Comparison) -> Comparison:
     return replace(comparison, targets=(code(old), code(new)), suites=(code(was), code(now)), unpaired_metrics=lone)
 
 
-def _verdict(comparison: Comparison, level: str) -> Iterator[Block]:
+def _verdict(found: Compared, level: str) -> Iterator[Block]:
+    comparison = _coded(found.comparison)
     heading = f"{level} {_MARKS[comparison.verdict]} {comparison.verdict.capitalize()}: {wording.title(comparison)}"
     _, _, rest = wording.headline(comparison).partition(": ")
     said = rest[0].upper() + rest[1:]
     lines = [f"- {line}" for line in wording.evidence(comparison)]
+    if commits := found.commits:
+        lines.append(f"- Git commits: {' → '.join(map(code, commits))}.")
     lines += [f"- ⚠️ {line}" for line in wording.caveats(comparison)]
     yield Block("\n\n".join(filter(None, [heading, said, "\n".join(lines)])), "comparison")
 

@@ -86,8 +86,7 @@ def _inferred(document: Document, load: Callable[[Source], LoadedSource]) -> dic
 
 
 def _places(places: Sequence[Place], names: Mapping[str, str]) -> str:
-    more = [f"{len(places) - _SHOWN} more"] if len(places) > _SHOWN else []
-    return listed([*(place_in_words(place, names) for place in places[:_SHOWN]), *more])
+    return listed([place_in_words(place, names) for place in places], _SHOWN)
 
 
 def _conflict(file: str, clashes: Sequence[Clash], names: Mapping[str, str]) -> Conflict:

@@ -1,11 +1,12 @@
 import re
+import subprocess
 
 import pytest
 from markdown_it import MarkdownIt
 
 from evaltrail.engine.comparing.side_by_side import Span, value_rows
 from support.cli import cli, ok
-from support.compared_project import write_two_runs
+from support.compared_project import write_two_runs, write_version
 from support.projects import run_suite
 
 TARGET = "@bot, <b>"
@@ -63,6 +64,22 @@ def test_a_runs_report_compares_it_with_its_own_baseline_or_the_one_named(folder
     assert "run 1 → run 3" in report(3)
     named = report(3, "--baseline", 2)
     assert ("run 2 → run 3" in named, "run 1 → run 3" in named) == (True, False)
+
+
+def test_a_report_names_the_git_commit_of_its_baseline(tmp_path):
+    def git(*arguments):
+        settings = ["-c", "user.name=a", "-c", "user.email=a@example.com", "-c", "commit.gpgsign=false"]
+        return subprocess.check_output(["git", *settings, *arguments], cwd=tmp_path, text=True).strip()
+
+    git("init", "-q")
+    commits = []
+    with write_version(tmp_path, "old", 0) as workspace:
+        for options in ({}, {"baseline": "1"}):
+            git("commit", "-q", "--allow-empty", "-m", "next")
+            commits.append(git("rev-parse", "HEAD"))
+            run_suite(workspace, **options)
+    assert "Git commits: `{}` → `{}`.".format(*commits) in written(tmp_path, tmp_path / "r.md", "export", 2)[0]
+    assert "Git commits: {} → {}.".format(*commits) in written(tmp_path, tmp_path / "r.html", "export", 2)[0]
 
 
 @pytest.mark.parametrize(

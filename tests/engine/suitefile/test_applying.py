@@ -160,3 +160,26 @@ def test_a_retype_that_a_case_outside_the_file_does_not_fit_is_refused(workspace
     with pytest.raises(Refused, match="mine"):
         apply(workspace, FILE.replace("n: integer", "n: boolean").replace("n: 2", "n: 0"))
     assert json.dumps(values(workspace)["b"]["n"]) == "2"
+
+
+def test_a_warning_counts_the_kept_changes_that_it_does_not_list(workspace):
+    file = workspace.root / "many.yaml"
+    file.write_text("name: many\ncases:\n" + "".join(f"- {{name: c{n}, values: {{q: old}}}}\n" for n in range(13)))
+    workspace.suites.apply(file)
+    for number in range(13):
+        workspace.cases.edit("many", f"c{number}", {"q": "new"})
+    [warning] = workspace.suites.apply(file).warnings
+    assert (warning.count("case 'c"), warning.endswith(" and 3 more.")) == (10, True)
+
+
+def test_a_tilde_leads_home_in_the_name_of_a_suite_file_and_of_a_prompt_file(workspace, tmp_path, monkeypatch):
+    (home := tmp_path / "home").mkdir()
+    monkeypatch.setenv("HOME", str(home))
+    (home / "prompt.txt").write_text("Hello")
+    (home / "in.yaml").write_text(
+        "name: away\ntargets:\n- {name: t, kind: chat, options: {model: m, prompt: {$file: ~/prompt.txt}}}"
+    )
+    workspace.suites.apply("~/in.yaml")
+    assert workspace.targets.list("away", texts=True)[0].options["prompt"]["text"] == "Hello"
+    workspace.suites.export("away", "~/out.yaml")
+    assert "~/prompt.txt" in (home / "out.yaml").read_text()
