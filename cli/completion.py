@@ -37,7 +37,7 @@ def offer_names(command: Any, path: tuple[str, ...]) -> None:
 
 def _sort_of(parameter: Any, path: tuple[str, ...]) -> str | None:
     """By its placeholder in the help, or by its flag or its noun where that is only `NAME`."""
-    shown, flag, noun = (parameter.metavar or "").strip("[]."), parameter.opts[-1], path[0]
+    shown, flag, noun = parameter.metavar or "", parameter.opts[-1], path[0]
     if shown == "KIND":
         return f"{noun} kind"
     if shown == "NAME" and flag.startswith("--"):

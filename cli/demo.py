@@ -14,7 +14,7 @@ from evaltrail.cli.printing import note, print_json
 
 def demo(
     ctx: typer.Context,
-    folder: Annotated[Path, typer.Argument(metavar="[FOLDER]", help="Where to make it.")] = Path("evaltrail-demo"),
+    folder: Annotated[Path, typer.Argument(metavar="FOLDER", help="Where to make it.")] = Path("evaltrail-demo"),
     message: Message = None,
     as_json: AsJson = False,
 ) -> None:

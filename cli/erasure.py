@@ -18,7 +18,7 @@ Yes = Annotated[bool, typer.Option("--yes", help="Go ahead. It can't be undone."
 def redact(
     ctx: typer.Context,
     suite: SuiteName,
-    cases: Annotated[list[str], typer.Argument(metavar="CASE...", help="Their names. Removed cases count too.")],
+    cases: Annotated[list[str], typer.Argument(metavar="CASE", help="Their names. Removed cases count too.")],
     yes: Yes = False,
     dry_run: DryRun = False,
     message: Message = None,
@@ -34,7 +34,7 @@ def redact(
 
 def prune(
     ctx: typer.Context,
-    runs: Annotated[list[str] | None, typer.Argument(metavar="[RUN]...", help="Only these runs.")] = None,
+    runs: Annotated[list[str] | None, typer.Argument(metavar="RUN", help="Only these runs.")] = None,
     keep: Annotated[int | None, typer.Option(metavar="N", help="Leave each suite's newest N runs alone.")] = None,
     before: Annotated[str | None, typer.Option(metavar="TIME", help="Only runs that started before then.")] = None,
     suite: Annotated[str | None, typer.Option(metavar="NAME", help="Only this suite's runs.")] = None,

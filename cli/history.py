@@ -20,7 +20,7 @@ _PAGE = 20
 
 def history(
     ctx: typer.Context,
-    suite: Annotated[str | None, typer.Argument(metavar="[SUITE]", help="Only this suite's operations.")] = None,
+    suite: Annotated[str | None, typer.Argument(metavar="SUITE", help="Only this suite's operations.")] = None,
     case: Annotated[str | None, typer.Option(metavar="NAME", help="Only changes to this case, with diffs.")] = None,
     actor: Annotated[str | None, typer.Option(metavar="NAME", help="Only actors whose name holds this.")] = None,
     since: Annotated[str | None, typer.Option(metavar="TIME", help="From this day or time on.")] = None,
@@ -94,7 +94,7 @@ def diff(
     suite: SuiteName,
     first: Annotated[str, typer.Argument(metavar="OPERATION", help="From just after this operation or time.")],
     second: Annotated[
-        str | None, typer.Argument(metavar="[OPERATION]", help="To just after this one. Default: now.")
+        str | None, typer.Argument(metavar="OPERATION", help="To just after this one. Default: now.")
     ] = None,
     full: Annotated[bool, typer.Option("--full", help="Show every case, and long values whole.")] = False,
     as_json: AsJson = False,
@@ -114,7 +114,7 @@ def diff(
 def blame(
     ctx: typer.Context,
     suite: SuiteName,
-    case: Annotated[str | None, typer.Argument(metavar="[CASE]", help="This case's values, not the settings.")] = None,
+    case: Annotated[str | None, typer.Argument(metavar="CASE", help="This case's values, not the settings.")] = None,
     search: Annotated[
         str, typer.Option(metavar="WORDS", help="Only where the part's and the setting's names hold every word.")
     ] = "",

@@ -24,7 +24,6 @@ Name = Annotated[str, typer.Argument(metavar="NAME", help="Its name within the s
 NewName = Annotated[str | None, typer.Option("--name", metavar="NAME", help="Rename it.")]
 NewNameArgument = Annotated[str, typer.Argument(metavar="NEW_NAME", help="What to call it.")]
 Run = Annotated[str, typer.Argument(metavar="RUN", help="A number, latest or SUITE@latest.")]
-LatestRun = Annotated[str, typer.Argument(metavar="[RUN]", help="A number, latest or SUITE@latest.")]
 
 
 def limit_option(help: str) -> Any:

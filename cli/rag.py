@@ -17,7 +17,7 @@ _USAGE = "Write `evaltrail rag FILE --model MODEL`, or `evaltrail rag --template
 
 def rag(
     ctx: typer.Context,
-    file: Annotated[str | None, typer.Argument(metavar="[FILE]", help="An Excel or CSV table.")] = None,
+    file: Annotated[str | None, typer.Argument(metavar="FILE", help="An Excel or CSV table.")] = None,
     model: Annotated[str | None, typer.Option("--model", metavar="MODEL", help="The model that judges.")] = None,
     base_url: Annotated[
         str | None, typer.Option(metavar="URL", help="An OpenAI-compatible endpoint. Default: OpenAI's variables.")

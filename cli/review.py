@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from evaltrail.cli.options import AsJson, DryRun, LatestRun, Message, Run, noun, open_workspace
+from evaltrail.cli.options import AsJson, DryRun, Message, Run, noun, open_workspace
 from evaltrail.cli.printing import note, print_edit, print_json, print_json_list, say, warn
 from evaltrail.cli.reading import Delimiter, Encoding, Header, Rows, Sheet
 from evaltrail.cli.review_text import print_agreement, print_labels
@@ -23,7 +23,7 @@ OnlyTarget = Annotated[str | None, typer.Option(metavar="NAME", help="Only this 
 @app.command()
 def sample(
     ctx: typer.Context,
-    run: LatestRun = "latest",
+    run: Run = "latest",
     size: Annotated[int | None, typer.Option(metavar="N", help="How many cases. Default: 50, or all.")] = None,
     seed: Annotated[int | None, typer.Option(metavar="N", help="Repeats a draw. Default: a random one.")] = None,
     message: Message = None,
@@ -114,7 +114,7 @@ def import_(
 @app.command("list")
 def list_(
     ctx: typer.Context,
-    run: LatestRun = "latest",
+    run: Run = "latest",
     target: OnlyTarget = None,
     waiting: Annotated[bool, typer.Option("--waiting", help="List the sample's trials that lack a label.")] = False,
     as_json: AsJson = False,
@@ -140,7 +140,7 @@ def list_(
 @app.command()
 def agreement(
     ctx: typer.Context,
-    run: LatestRun = "latest",
+    run: Run = "latest",
     target: OnlyTarget = None,
     full: Annotated[bool, typer.Option("--full", help="List every disagreement, not the first 10.")] = False,
     as_json: AsJson = False,

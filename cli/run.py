@@ -7,7 +7,7 @@ import typer
 
 from evaltrail.cli import exits
 from evaltrail.cli.erasure import prune
-from evaltrail.cli.options import AsJson, At, LatestRun, Message, Run, limit_option, noun, open_workspace, pairs
+from evaltrail.cli.options import AsJson, At, Message, Run, limit_option, noun, open_workspace, pairs
 from evaltrail.cli.printing import note, print_edit, print_json, print_json_list, say
 from evaltrail.cli.run_compare import compare
 from evaltrail.cli.run_explain import explain
@@ -100,7 +100,7 @@ def start(
 @app.command("list")
 def list_runs(
     ctx: typer.Context,
-    suite: Annotated[str | None, typer.Argument(metavar="[SUITE]", help="Only this suite's runs.")] = None,
+    suite: Annotated[str | None, typer.Argument(metavar="SUITE", help="Only this suite's runs.")] = None,
     limit: Annotated[int | None, limit_option("Only the latest N; 0 is all.")] = None,
     at: At = None,
     as_json: AsJson = False,
@@ -118,7 +118,7 @@ def list_runs(
 @app.command()
 def show(
     ctx: typer.Context,
-    run: LatestRun = "latest",
+    run: Run = "latest",
     settings: Annotated[bool, typer.Option("--settings", help="Show its suite as the run saw it instead.")] = False,
     file: Annotated[
         str | None, typer.Option("-o", "--output", metavar="FILE", help="With --settings: write a suite file.")
@@ -144,7 +144,7 @@ def show(
 @app.command()
 def results(
     ctx: typer.Context,
-    run: LatestRun = "latest",
+    run: Run = "latest",
     target: Annotated[str | None, typer.Option(metavar="NAME", help="Only this target's trials.")] = None,
     case: Annotated[str | None, typer.Option(metavar="NAME", help="Only this case's trials, each in full.")] = None,
     outcome: Annotated[
@@ -195,7 +195,7 @@ app.command("import")(import_bundle)
 
 
 @app.command()
-def output(ctx: typer.Context, run: LatestRun = "latest", message: Message = None, as_json: AsJson = False) -> None:
+def output(ctx: typer.Context, run: Run = "latest", message: Message = None, as_json: AsJson = False) -> None:
     """Add a complete run's trials to its suite's output, unless they are there already."""
     runs = open_workspace(ctx).runs
     id = runs.get(run).id

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from evaltrail.cli.options import AsJson, LatestRun, open_workspace
+from evaltrail.cli.options import AsJson, Run, open_workspace
 from evaltrail.cli.printing import print_json, say, warn
 
 _FILE = "Its ending chooses the format: .xlsx, .csv, .jsonl, .xml (JUnit), .md, .html or .evaltrail (a bundle)."
@@ -14,7 +14,7 @@ _BASELINE = "In .md and .html, compare it with this run. Default: the run's own 
 def export(
     ctx: typer.Context,
     file: Annotated[str, typer.Option("-o", "--output", metavar="FILE", help=_FILE)],
-    run: LatestRun = "latest",
+    run: Run = "latest",
     baseline: Annotated[str | None, typer.Option("--baseline", metavar="RUN", help=_BASELINE)] = None,
     as_json: AsJson = False,
 ) -> None:

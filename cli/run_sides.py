@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from evaltrail.engine import Workspace
     from evaltrail.engine.comparing.sides import SideRef
 
-_SIDE = "[RUN[:TARGET]]"
+_SIDE = "RUN[:TARGET]"
 _FIRST = (
     "The side to compare against. Alone, it is set against its baseline, or else its suite's run before it. "
     "Default: latest, alone."

@@ -11,7 +11,7 @@ from evaltrail.cli.printing import print_edit
 def undo(
     ctx: typer.Context,
     operation: Annotated[
-        int | None, typer.Argument(metavar="[OPERATION]", help="Its number in `history`. Default: your latest edit.")
+        int | None, typer.Argument(metavar="OPERATION", help="Its number in `history`. Default: your latest edit.")
     ] = None,
     dry_run: DryRun = False,
     message: Message = None,

@@ -56,8 +56,6 @@ def _codes(words: Iterable[str]) -> str:
 def _spelled(parameter: Any) -> str:
     value = parameter.metavar or parameter.name.upper()
     if parameter.param_type_name == "argument":
-        value = value.removesuffix("...")
-        value = value[1:-1] if value.startswith("[") else value
         return (value if parameter.required else f"[{value}]") + "..." * (parameter.nargs == -1)
     return ", ".join([*parameter.opts, *parameter.secondary_opts]) + ("" if parameter.is_flag else f" {value}")
 

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 from evaltrail.domain.events.runs import RunDeleted, RunStopRequested
 from evaltrail.engine.editor import Edit, editing
 from evaltrail.engine.erasure.pruning import Choice, Pruning, prune
-from evaltrail.engine.moments import At, position_at
+from evaltrail.engine.moments import At, operation_at
 from evaltrail.engine.project import Project
 from evaltrail.engine.reports.exporting import Export, export_run
 from evaltrail.engine.running.ownership import is_owned
@@ -122,7 +122,8 @@ class Runs:
     ) -> builtins.list[RunView]:
         """Newest first. With `at`, those that had begun by then, as they stand now."""
         log = self._project.log
-        found = runs.newest_first(log, self._suite_id(suite), offset, limit, position_at(log, at))
+        begun_by = None if at is None else operation.number if (operation := operation_at(log, at)) else 0
+        found = runs.newest_first(log, self._suite_id(suite), offset, limit, begun_by)
         return [view_run(self._project, record) for record in found]
 
     def endings(self, suite: str | None = None, *, imported: bool = False) -> dict[int, int | None]:

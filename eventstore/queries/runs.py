@@ -7,7 +7,7 @@ from evaltrail.domain.jsontext import loads
 from evaltrail.domain.tally import Tally
 from evaltrail.eventstore.codec import EVENT_WIDTH, event_columns, to_event
 from evaltrail.eventstore.log import Log
-from evaltrail.eventstore.projections.base import NOW, OPEN
+from evaltrail.eventstore.projections.base import OPEN
 from evaltrail.eventstore.queries.suites import IS_COPY
 
 
@@ -66,10 +66,11 @@ def count(log: Log, suite: str | None) -> int:
 
 
 def newest_first(
-    log: Log, suite: str | None, offset: int = 0, limit: int | None = None, at: int = NOW
+    log: Log, suite: str | None, offset: int = 0, limit: int | None = None, begun_by: int | None = None
 ) -> list[RunRecord]:
-    where = f"{_shown(suite)} and started <= ? order by number desc limit ? offset ?"
-    return _select(log, where, suite, at, -1 if limit is None else limit, offset)
+    """`begun_by` is an operation's number."""
+    where = f"{_shown(suite)} and runs.operation <= coalesce(?, runs.operation) order by number desc limit ? offset ?"
+    return _select(log, where, suite, begun_by, -1 if limit is None else limit, offset)
 
 
 def endings(log: Log, suite: str | None, *, imported: bool = False) -> dict[int, int | None]:

@@ -40,7 +40,9 @@ def imported_by(folder, *commands):
 def test_every_command_takes_json_and_has_help(tmp_path):
     for name, flags in every_command():
         assert "--json" in flags, name
-        assert f"Usage: evaltrail {name}" in ok(tmp_path, *name.split(), "--help").out
+        usage = ok(tmp_path, *name.split(), "--help").out.partition("\n\n")[0]
+        assert f"Usage: evaltrail {name}" in usage
+        assert not re.search(r"\[\[|\.\.\.[]}]", usage), "Typer adds the brackets and dots itself"
 
 
 def test_help_loads_no_engine_and_no_heavy_library(tmp_path):
