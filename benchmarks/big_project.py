@@ -39,6 +39,19 @@ def write_files(folder: Path, cases: int) -> None:
     (folder / "suite.json").write_text(json.dumps(suite), encoding="utf-8")
 
 
+def run_suite(folder: Path) -> None:
+    command = [*EVALTRAIL, "-C", str(folder), "run", "start", "suite.json", "--json"]
+    ran = subprocess.run(command, capture_output=True, text=True, check=False)
+    # The gate fails by design, which exits with 1 as a crash does.
+    if ran.returncode != 1 or not ran.stdout:
+        raise RuntimeError(f"The run exited with {ran.returncode}: {ran.stderr}")
+
+
+def refresh_projections(folder: Path) -> None:
+    """Those that a newer version must rebuild are rebuilt here, once, and not while the clock runs."""
+    subprocess.run([*EVALTRAIL, "-C", folder, "suite", "list"], stdout=subprocess.DEVNULL, check=True)
+
+
 @contextmanager
 def big_project(keep_in: Path = KEPT, cases: int = 100_000) -> Iterator[Path]:
     """A copy of the project, which the caller may change."""
@@ -50,14 +63,9 @@ def big_project(keep_in: Path = KEPT, cases: int = 100_000) -> Iterator[Path]:
             print(f"Building {kept}", file=sys.stderr)
             folder.mkdir()
             write_files(folder, cases)
-            command = [*EVALTRAIL, "run", "start", "suite.json", "--json"]
-            built = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
-            # The gate fails by design, which exits with 1 as a crash does.
-            if built.returncode != 1 or not built.stdout:
-                raise RuntimeError(f"The run exited with {built.returncode}: {built.stderr}")
+            run_suite(folder)
             folder.rename(kept)
-        # Projections that a newer version must rebuild are rebuilt here, once, and not while the clock runs.
-        subprocess.run([*EVALTRAIL, "suite", "list"], cwd=kept, stdout=subprocess.DEVNULL, check=True)
+        refresh_projections(kept)
         shutil.copytree(kept, folder)
         os.sync()
         yield folder

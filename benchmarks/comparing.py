@@ -8,7 +8,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from big_project import EVALTRAIL, KEPT, write_files
+from big_project import EVALTRAIL, KEPT, run_suite, write_files
 from markdown import print_table
 from processes import measure
 
@@ -45,11 +45,7 @@ def two_runs(cases: int) -> Path:
             (folder := Path(scratch) / "project").mkdir()
             for second in (False, True):
                 write_version(folder, cases, second)
-                command = [*EVALTRAIL, "-C", str(folder), "run", "start", "suite.json", "--json"]
-                ran = subprocess.run(command, capture_output=True, text=True, check=False)
-                # The gate fails by design, which exits with 1 as a crash does.
-                if ran.returncode != 1 or not ran.stdout:
-                    raise RuntimeError(f"The run exited with {ran.returncode}: {ran.stderr}")
+                run_suite(folder)
             folder.rename(kept)
     return kept
 

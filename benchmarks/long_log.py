@@ -13,7 +13,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
-from big_project import EVALTRAIL, KEPT, SUITE, write_files
+from big_project import EVALTRAIL, KEPT, SUITE, refresh_projections, write_files
 from markdown import milliseconds, print_table
 from processes import measure
 
@@ -66,8 +66,7 @@ def kept_log(keep_in: Path, events: int, scratch: Path) -> Path:
         folder.mkdir()
         build(folder, events)
         folder.rename(kept)
-    # Projections that a newer version must rebuild are rebuilt here, once, and not while the clock runs.
-    subprocess.run([*EVALTRAIL, "-C", kept, "suite", "list"], stdout=subprocess.DEVNULL, check=True)
+    refresh_projections(kept)
     return kept
 
 

@@ -16,12 +16,12 @@ from statistics import median
 from typing import NamedTuple
 
 import psutil
+from big_project import EVALTRAIL, KEPT
 from markdown import print_table
 from peers_jobs import passes_in, write_job
 
 PEER = "pydantic-evals==2.82.0"
 HERE = Path(__file__).resolve().parent
-EVALTRAIL = str(Path(sys.executable).with_name("evaltrail"))
 MAX_MB = 250
 
 
@@ -106,10 +106,10 @@ def both(row: Row, peer: str) -> tuple[Taken, Taken]:
     with tempfile.TemporaryDirectory() as name, server() if row.calls_server else nullcontext() as url:
         folder, concurrency = Path(name), str(row.concurrency)
         if not row.cases:
-            return timed([EVALTRAIL, "--help"], folder)[0], timed([sys.executable, "-c", "import typer"], folder)[0]
+            return timed([*EVALTRAIL, "--help"], folder)[0], timed([sys.executable, "-c", "import typer"], folder)[0]
         write_job(folder, row.cases, url)
         start = ["-C", name, "run", "start", "suite.yaml", "--concurrency", concurrency, "--json"]
-        ours, summary = timed([EVALTRAIL, *start], folder)
+        ours, summary = timed([*EVALTRAIL, *start], folder)
         theirs, counts = timed([peer, str(HERE / "peers_pydantic.py"), concurrency, *filter(None, [url])], folder)
     if (passes := passes_in(summary)) != json.loads(counts) or passes["cases"] != row.cases:
         sys.exit(f"{row.work}: the results differ.\nevaltrail: {passes}\npeer: {counts}")
@@ -133,7 +133,7 @@ def main() -> int:
     parser.add_argument("rows", nargs="*", metavar="ROW", help=f"any of {', '.join(ROWS)}; by default all")
     parser.add_argument("--rounds", type=int, default=3, help="times that each side runs; medians are printed")
     parser.add_argument("--concurrency", type=int, help="for both sides, in the rows that call no server")
-    home = Path(tempfile.gettempdir(), "evaltrail-benchmarks/peer")
+    home = KEPT / "peer"
     parser.add_argument("--peer", type=Path, default=home, help="where the peer's virtual environment is kept")
     asked = parser.parse_args()
     if strange := set(asked.rows) - ROWS.keys():
