@@ -110,14 +110,14 @@ class Log:
             raise faults.explained(error, self.file) from None
 
     @contextmanager
-    def writing(self, *, keep: bool = True, sweep: bool = True) -> Iterator[None]:
+    def writing(self, *, keep: bool = True, sweep: bool = True, patience: float | None = None) -> Iterator[None]:
         """Every write happens in here. With `keep` false it is a rehearsal, and is rolled back.
 
         Afterwards an erasure that was interrupted is finished, unless the caller will `sweep` for itself.
+        `patience` is the seconds to wait for another writer, where the usual wait is too long.
         """
         with self._explaining():
-            # A deferred transaction that reads before it writes fails at once, whatever the busy timeout.
-            self.db.execute("begin immediate")
+            self._lock(patience)
             try:
                 self._catch_up()
                 yield
@@ -131,6 +131,16 @@ class Log:
             except sqlite3.Error:
                 # The write itself is done. On a full disk, a run must not try again with every commit.
                 self._sweep_failed = True
+
+    def _lock(self, patience: float | None) -> None:
+        if patience is not None:
+            self.db.execute(f"pragma busy_timeout = {round(1000 * patience)}")
+        try:
+            # A deferred transaction that reads before it writes fails at once, whatever the busy timeout.
+            self.db.execute("begin immediate")
+        finally:
+            if patience is not None:
+                self.db.execute(f"pragma busy_timeout = {1000 * faults.BUSY_SECONDS}")
 
     def sweep(self) -> bool:
         """Gets erased text out of the files. False where a reader holds that up."""

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
 
+from evaltrail.domain.errors import Unfinished
 from evaltrail.domain.events.base import Event
 from evaltrail.engine.project import Project
 from evaltrail.engine.running.outbox import Outbox
@@ -15,6 +16,8 @@ from evaltrail.eventstore.faults import Locked
 COMMIT_SECONDS = 0.05
 _SCRIBE_AFTER_SECONDS = 0.05
 """Of processor time spent on commits. A run that needs less is over before a scribe could start."""
+_LAST_WAIT_SECONDS = 1
+"""For the log's lock, once the user has given up. An ordinary write is over by then."""
 
 
 class Committer:
@@ -25,9 +28,11 @@ class Committer:
         """Those that a commit failed on stay first in line, so that no score is ever stored without its execution."""
         self._scribe: Scribe | None = None
         self._until_scribe = _SCRIBE_AFTER_SECONDS
+        self._waits_until = math.inf
 
     def keep_up(self, outbox: Outbox) -> None:
         """What the outbox holds is committed, or will be in a moment."""
+        self._check_log()
         if (scribe := self._scribe) and scribe.ready and not scribe.ended:
             if scribe.has_room(COMMIT_SECONDS) and (batch := _taken(outbox)):
                 scribe.hand(batch)
@@ -49,13 +54,26 @@ class Committer:
 
     def commit(self, events: Sequence[Event]) -> None:
         while events:
+            self._check_log()
+            log = self._project.log
             try:
-                with self._project.writing() as log:
+                # In short waits: no signal is handled inside SQLite, and two that arrive there count as one.
+                with log.writing(patience=COMMIT_SECONDS):
                     log.append(self._operation, events)
+                self._waits_until = math.inf
                 return
             except Locked:
                 if self._gives_up():
-                    raise
+                    self._waits_until = min(self._waits_until, time.monotonic() + _LAST_WAIT_SECONDS)
+                if time.monotonic() > self._waits_until:
+                    raise Unfinished(
+                        f"The log {log.file} is locked by another process, so the run's last steps are not in it."
+                    ) from None
+
+    def _check_log(self) -> None:
+        """SQLite would go on writing to a deleted file, and the calls would be paid for in vain."""
+        if not self._project.file.exists():
+            raise Unfinished(f"The log {self._project.file} was deleted or moved while the run was going.")
 
     def _dismiss_scribe(self) -> None:
         if self._scribe:

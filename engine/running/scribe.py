@@ -60,7 +60,8 @@ class Scribe:
 
     def hand(self, batch: Batch) -> None:
         """Once it is `ready`. From here on, nobody else appends to the operation until `dismiss`."""
-        self._head = self._head or self._log.head()[0]
+        if not self._head:  # afterwards it is the listener's to write
+            self._head = self._log.head()[0]
         self._unanswered.append(batch)
         with suppress(BrokenPipeError):
             self._batches.write(pickle.dumps(scribing.packed(batch.events)))
@@ -83,11 +84,14 @@ class Scribe:
         return list(left)
 
     def _listen(self) -> None:
-        with self._answers:
-            self.ready = bool(self._answers.readline())
+        try:
+            # Whatever Python runs as it starts, such as a sitecustomize, may have printed first.
+            self.ready = any(line.endswith(scribing.READY) for line in self._answers)
             for line in self._answers:
                 with self._answered:
                     self._head = int(line)
                     self._unanswered.popleft().on_commit()
                     self._answered.notify()
-        self.ended = True
+        finally:
+            self._answers.close()
+            self.ended = True

@@ -129,6 +129,8 @@ class Supervisor:
         try:
             yield
         except Unfinished as error:
+            if not self._project.file.exists():
+                raise
             way_on = f"`evaltrail run resume {self._record.started.number}` goes on from what is kept."
             raise Unfinished(error.message, f"{error.hint or ''} {way_on}".lstrip()) from None
 

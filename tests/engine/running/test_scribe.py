@@ -1,11 +1,13 @@
-from contextlib import closing, suppress
+import shutil
+import signal
+from contextlib import ExitStack, closing, suppress
 from dataclasses import replace
 
 import psutil
 import pytest
 
 from evaltrail.domain.events.runs import RunResumed, TrialExecuted, TrialJudged, TrialScored
-from evaltrail.engine import RunOptions
+from evaltrail.engine import RunOptions, Unfinished
 from evaltrail.engine.running.scribe import Batch, Scribe
 from evaltrail.eventstore.log import Log
 from support.projects import MATCH, run_suite, until, write_suite
@@ -87,3 +89,23 @@ def test_a_long_run_takes_on_a_scribe_and_stores_every_trial_once_though_it_is_k
     run = workspace.runs.start("suite.json", RunOptions(concurrency=4, timeout=30), on_progress=kill)
     assert not hold.exists()
     assert (run.status, run.executed, run.targets[0].passed, scribes()) == ("completed", 3000, 3000, [])
+
+
+def test_a_second_ctrl_c_ends_the_wait_for_a_locked_log_and_the_run_can_be_resumed(tmp_path):
+    workspace = write_suite(tmp_path, cases=[{"output": "a"}])
+    with ExitStack() as held, pytest.raises(Unfinished, match="is locked by another process"):
+
+        def lock(_):
+            held.enter_context(held.enter_context(closing(Log(tmp_path / ".evaltrail/log.db"))).writing())
+            signal.raise_signal(signal.SIGINT)
+            signal.raise_signal(signal.SIGINT)
+
+        workspace.runs.start("suite.json", on_progress=lock)
+    assert workspace.runs.resume(1).scored == 1
+
+
+def test_a_run_whose_log_is_deleted_says_so_and_makes_no_new_one(tmp_path):
+    workspace = write_suite(tmp_path, cases=[{"output": "a"}])
+    with pytest.raises(Unfinished, match="was deleted or moved") as raised:
+        workspace.runs.start("suite.json", on_progress=lambda _: shutil.rmtree(tmp_path / ".evaltrail"))
+    assert (raised.value.hint, (tmp_path / ".evaltrail").exists()) == (None, False)
