@@ -1,6 +1,6 @@
 """What `run start --dry-run` prints."""
 
-from evaltrail.cli.printing import print_json, say
+from evaltrail.cli.printing import print_json, say, warn
 from evaltrail.cli.tables import Cell, print_table
 from evaltrail.domain.figures import dollars
 from evaltrail.domain.wording import counted
@@ -8,6 +8,8 @@ from evaltrail.engine import Estimate, Forecast
 
 
 def print_estimate(estimate: Estimate, as_json: bool) -> None:
+    for warning in estimate.warnings:
+        warn(warning)
     if as_json:
         print_json(estimate.as_json())
         return

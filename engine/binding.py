@@ -20,8 +20,11 @@ from evaltrail.engine.file_access import read_text
 from evaltrail.engine.tables.settings import bound_source
 from evaltrail.engine.targets.registry import target_kind
 
+_Owner = Target | Evaluator | specs.TargetSpec | specs.EvaluatorSpec
+"""What has options."""
 
-def kind_of(part: Target | Evaluator | specs.TargetSpec | specs.EvaluatorSpec) -> type[Kind]:
+
+def kind_of(part: _Owner) -> type[Kind]:
     if isinstance(part, Target | specs.TargetSpec):
         return target_kind(part.kind)
     from evaltrail.domain.evaluators.registry import evaluator_kind
@@ -74,7 +77,7 @@ class Binder:
             case specs.TargetSpec():
                 messages = self._path(spec.messages, "messages", ("output",))
                 inputs = self._inputs(spec.inputs, ("case",))
-                return Target(id, spec.name, spec.kind, self._options(kind_of(spec), spec.options), inputs, messages)
+                return Target(id, spec.name, spec.kind, self._options(spec, spec.options), inputs, messages)
             case specs.EvaluatorSpec():
                 return self._evaluator(id, spec)
         raise TypeError(spec)
@@ -82,14 +85,15 @@ class Binder:
     def with_files(self, part: Part) -> Part:
         """With the present text of each file that its options name."""
 
-        def read(kind: type[Kind], options: dict[str, Json]) -> dict[str, Json]:
+        def read(_: type[Kind], options: dict[str, Json]) -> dict[str, Json]:
+            assert isinstance(part, Target | Evaluator)
             filled = dict(options)
             for name, value in options.items():
                 if is_file(value):
                     with within(field=f"options.{name}"):
                         text = read_text(self.root / os.path.expanduser(value["$file"]), value["$file"])
                     with within(value["$file"], f"options.{name}"):
-                        filled[name] = value | {"text": self._template(kind, name, encode(text))}
+                        filled[name] = value | {"text": self._template(part, name, encode(text))}
             return filled
 
         return map_options(part, read)
@@ -112,10 +116,10 @@ class Binder:
         return Gate(spec.min_pass_rate, metrics)
 
     def _evaluator(self, id: str, spec: specs.EvaluatorSpec) -> Evaluator:
-        kind, overlays = kind_of(spec), {}
+        overlays = {}
         for name, overlay in spec.per_target.items():
             with within(field=f"per_target.{name}"):
-                own = {"inputs": self._inputs(overlay.inputs, ROOTS), "options": self._options(kind, overlay.options)}
+                own = {"inputs": self._inputs(overlay.inputs, ROOTS), "options": self._options(spec, overlay.options)}
             overlays[self._target(name, "per_target")] = {key: values for key, values in own.items() if values}
         if spec.targets == []:
             raise Refused("It scores no target.", "Name a target, or leave `targets` out for all.", field="targets")
@@ -124,7 +128,7 @@ class Binder:
             id,
             spec.name,
             spec.kind,
-            options=self._options(kind, spec.options),
+            options=self._options(spec, spec.options),
             inputs=self._inputs(spec.inputs, ROOTS) | self._default_columns(spec),
             targets=spec.targets and [self._target(name, "targets") for name in dict.fromkeys(spec.targets)],
             when=self._path(spec.when, "when", ROOTS),
@@ -157,8 +161,8 @@ class Binder:
     def _inputs(self, inputs: Mapping[str, str], roots: Collection[str]) -> dict[str, Json]:
         return {name: self._path(path or " ", f"inputs.{name}", roots) for name, path in inputs.items()}
 
-    def _options(self, kind: type[Kind], options: Mapping[str, Json]) -> dict[str, Json]:
-        bound = {}
+    def _options(self, owner: _Owner, options: Mapping[str, Json]) -> dict[str, Json]:
+        kind, bound = kind_of(owner), {}
         for name, value in options.items():
             with within(field=f"options.{name}"):
                 if is_file(value):
@@ -166,17 +170,22 @@ class Binder:
                         raise Refused("A file is named like {$file: prompt.txt}, with nothing beside it.")
                     bound[name] = {"$file": value["$file"]}
                 elif value is not None or name not in kind.parameters() or kind.parameters()[name].required:
-                    self.warnings += cautions.about_option(kind, name, value, self.columns)
-                    bound[name] = self._template(kind, name, value)
+                    for caution in cautions.about_option(kind, name, value, self.columns):
+                        self._warn(owner, name, caution)
+                    bound[name] = self._template(owner, name, value)
         return bound
 
-    def _template(self, kind: type[Kind], name: str, value: Json) -> Json:
+    def _warn(self, owner: _Owner, option: str, caution: str) -> None:
+        noun = "target" if isinstance(owner, Target | specs.TargetSpec) else "evaluator"
+        self.warnings.append(f"In {option!r} of the {noun} {owner.name!r}, {caution}")
+
+    def _template(self, owner: _Owner, name: str, value: Json) -> Json:
+        kind = kind_of(owner)
         if not (template := name in kind.parameters() and kind.parameters()[name].template):
             return value
         for doubled in (found for text in texts_in(value) for found in doubled_names(text, self.columns)):
-            self.warnings.append(
-                f"In {name!r}, {{{{{doubled}}}}} is sent as the text {{{doubled}}}. For its value, write single braces."
-            )
+            caution = f"{{{{{doubled}}}}} is sent as the text {{{doubled}}}. For its value, write single braces."
+            self._warn(owner, name, caution)
         value = map_texts(value, template.written_out)
         return map_texts(value, lambda text: bind_template(text, self.columns, template.roots, template.extra))
 

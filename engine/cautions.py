@@ -13,18 +13,19 @@ _BRACED = re.compile(r"\{\{?([^{}]{1,500})\}\}?")
 
 
 def about_option(kind: type[Kind], name: str, value: Json, columns: Sequence[Column]) -> Iterator[str]:
+    """Each goes on from the option's place."""
     if not (parameter := kind.parameters().get(name)):
         return  # an argument of the user's function, which may mean anything
     if isinstance(value, str) and re.fullmatch(r"file://\S+", value):
         path = value.removeprefix("file://")
-        yield f"In {name!r}, {value} is used as that text. For the file's content, write {{$file: {path}}}."
+        yield f"{value} is used as that text. For the file's content, write {{$file: {path}}}."
     if not parameter.template:
         names = {spelling for column in columns for spelling in (column.name, f"case.{column.name}")}
         if isinstance(value, str) and value in (f"case.{column.name}" for column in columns):
-            yield f"In {name!r}, {value} is used as that text. To read from there, give it as an input, not an option."
+            yield f"{value} is used as that text. To read from there, give it as an input, not an option."
         for found in (found for text in texts_in(value) for found in _BRACED.finditer(text)):
             if found[1].strip() in names:
-                yield f"In {name!r}, {found[0]} stays as it is: that option is no template, and reads no column."
+                yield f"{found[0]} stays as it is: that option is no template, and reads no column."
 
 
 def about_connection(suite: Suite, part: Part) -> Iterator[str]:

@@ -37,6 +37,8 @@ class Estimate:
     trials: int
     forecasts: list[Forecast]
     max_cost: float | None = None
+    warnings: tuple[str, ...] = ()
+    """Those that the run would begin with."""
 
     @property
     def calls(self) -> int:

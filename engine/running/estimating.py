@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from typing import cast
 
 from evaltrail.domain.events.runs import TrialExecuted
@@ -40,8 +41,8 @@ def estimate_run(project: Project, suite: str, options: RunOptions, *, force: bo
                 with project.writing(keep=False) as log:
                     editor = Editor(log, "apply", project.actor, None)
                     applied = with_variants(plan.carry_out(editor), choice.variants)
-                    editor.finish()
-                    return _estimate(project, applied, lanes, options, against)
+                    warnings = tuple(dict.fromkeys((*editor.finish().warnings, *choice.warnings)))
+                    return replace(_estimate(project, applied, lanes, options, against), warnings=warnings)
 
     return replanning(attempt)
 

@@ -30,14 +30,15 @@ def test_a_setting_that_is_seldom_meant_draws_a_warning(tmp_path, evaluator, war
     assert warning in result.err if warning else "Warning" not in result.err
 
 
-def test_a_variant_draws_the_warnings_that_a_target_would(tmp_path):
+@pytest.mark.parametrize("flags", [[], ["--dry-run"]])
+def test_a_variant_draws_the_warnings_that_a_target_would(tmp_path, flags):
     with ModelServer("ok") as server:
         (tmp_path / "suite.yaml").write_text(
             f"name: s\ncases: [{{values: {{city: Oslo}}}}]\nconnections: [{{name: c, base_url: '{server.url}'}}]\n"
             "targets: [{name: t, kind: chat, options: {connection: c, model: m, prompt: p}}]\n"
         )
-        result = cli(tmp_path, "run", "start", "suite.yaml", "--vary", "prompt=In {{city}},At {{city}}")
-    assert (result.code, result.err.count("{{city}} is sent as the text")) == (0, 1)
+        result = cli(tmp_path, "run", "start", "suite.yaml", "--vary", "prompt=In {{city}},At {{city}}", *flags)
+    assert (result.code, result.err.count("In 'prompt' of the target 't', {{city}} is sent")) == (0, 1)
 
 
 def test_a_promptfoo_configuration_is_told_from_a_suite_file(tmp_path):

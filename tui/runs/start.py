@@ -73,7 +73,7 @@ class StartForm(Form[int]):
             # These alone change the count, and an estimate reads every source.
             asked = RunOptions.parse(options.model_dump(include={"targets", "cases", "iterations", "reuse", "vary"}))
             found = self._estimates.get(asked.model_dump_json(), None, partial(self._dry_run, self.workspace, asked))
-            self._basis.update("\n".join(found.notes()) if isinstance(found, Estimate) else "")
+            self._basis.update("\n".join([*found.warnings, *found.notes()]) if isinstance(found, Estimate) else "")
             if isinstance(found, Estimate):
                 found = replace(found, max_cost=options.max_cost).sentence
             self._bill.update(found or "Estimating the cost…")
