@@ -1,7 +1,7 @@
 """The application: it follows the log, runs writes off the UI thread, and shows errors instead of closing."""
 
 import time
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
@@ -17,6 +17,7 @@ from textual.screen import Screen
 from textual.worker import WorkerFailed
 
 from evaltrail.domain.controls import visible
+from evaltrail.domain.wording import counted
 from evaltrail.engine import Edit, EvaltrailError, Refused, RunView, Workspace
 from evaltrail.tui.guarded import Guarded
 from evaltrail.tui.help import HelpScreen, shortcuts
@@ -159,9 +160,7 @@ class EvaltrailApp(Guarded, KeysInOrder):
 
         def finish(result: R) -> None:
             if isinstance(result, Edit):
-                self.notify(result.summary, title=(result.suite or "") if names_suite else "")
-                for warning in result.warnings:
-                    self.notify(warning, severity="warning", timeout=_ERROR_SECONDS)
+                self.announce(result.summary, result.warnings, title=(result.suite or "") if names_suite else "")
             if then:
                 then(result)
             self.reload()
@@ -173,6 +172,13 @@ class EvaltrailApp(Guarded, KeysInOrder):
                 self.call_later(failed or self.report, error)
 
         self.run_worker(attempt, group="writes", thread=True)
+
+    def announce(self, summary: str, warnings: Sequence[str], *, title: str = "") -> None:
+        """The warnings share one toast, since a toast for each would cover a small screen."""
+        self.notify(summary, title=title)
+        if warnings:
+            count = counted(len(warnings), "warning") if warnings[1:] else ""
+            self.notify("\n! ".join(warnings), title=count, severity="warning", timeout=_ERROR_SECONDS)
 
     def report(self, error: BaseException) -> None:
         """Shows an error. One that recurs with every refresh is shown once at a time."""

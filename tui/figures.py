@@ -1,10 +1,8 @@
-"""The figures that a terminal shows: those of every report, and times in the reader's own zone."""
+"""Times as a terminal shows them: in the reader's own zone."""
 
 from datetime import datetime
 
-from evaltrail.domain.figures import DASH, SYMBOLS, duration, interval, number, percent
-
-__all__ = ["DASH", "SYMBOLS", "duration", "interval", "local_time", "number", "percent"]
+from evaltrail.domain.figures import DASH
 
 
 def local_time(stamp: str | None) -> str:

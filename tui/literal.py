@@ -3,7 +3,7 @@
 from rich.cells import cell_len, set_cell_size
 from rich.text import Text
 
-from evaltrail.domain.controls import visible as visible
+from evaltrail.domain.controls import visible
 
 
 def editable(text: str) -> str:

@@ -1,6 +1,7 @@
 """What every full screen has: a header with its breadcrumb, a body that follows the log, and a footer."""
 
 from collections.abc import Sequence
+from typing import ClassVar
 
 from rich.text import Text
 from textual import events, on
@@ -17,6 +18,8 @@ from evaltrail.tui.widgets.key_bar import KeyBar
 class Page(Guarded, Screen[None]):
     at: int | None = None
     """The operation after which it shows the suite, if that is the past. While such a page is open, nothing writes."""
+    spare_keys: ClassVar[tuple[str, ...]] = ()
+    """The keys that a narrow footer leaves out before the page's others, in that order."""
 
     def compose(self) -> ComposeResult:
         with Horizontal(id="header"):
@@ -24,7 +27,7 @@ class Page(Guarded, Screen[None]):
             yield Static(id="task")
             yield Static("● LIVE" if self.at is None else "◷ PAST", id="mode")
         yield from self.body()
-        yield KeyBar()
+        yield KeyBar(self.spare_keys)
 
     def body(self) -> ComposeResult:
         raise NotImplementedError

@@ -1,6 +1,7 @@
 import pytest
 
 from evaltrail.engine import Workspace
+from evaltrail.tui.widgets.browser import Browser
 from support.compared_project import write_two_runs, write_version
 from support.projects import run_suite
 from support.snapshots import walk
@@ -35,6 +36,10 @@ async def test_a_cause_leads_to_its_cases_and_to_its_operation(workspace):
         await walk(tui, "w <looser> c <moved by a looser> <1 of 1>")
         assert "typo" in current(tui)
         await walk(tui, "escape <3 of 4> / 'improved' enter <1 of 1> escape <of 4> w j o <history> <#4 apply>")
+        browser = tui.app.screen.query_one("#cases", Browser)
+        browser.text = "typ"
+        browser.reload()
+        assert browser.table._listing.empty == "Searching…"
 
 
 async def test_sides_are_picked_swapped_and_exported_on_a_small_screen(workspace, tmp_path):

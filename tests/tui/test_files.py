@@ -97,7 +97,7 @@ async def test_an_import_offers_what_its_file_needs_and_can_keep_it_as_a_source(
         for name, count in (("Old", 1), ("New", 7)):
             sheet = book.add_worksheet(name)
             sheet.write_row(0, 0, ["id", "count"])
-            sheet.write_row(1, 0, ["x", count])
+            sheet.write_row(1, 0, ["x", count, "unnamed"])
     workspace = project(tmp_path)
     async with open_tui(workspace, NARROW) as tui:
         await open_suite(tui, "1", "c1")
@@ -108,17 +108,18 @@ async def test_an_import_offers_what_its_file_needs_and_can_keep_it_as_a_source(
         await tui.sees("It has Old and New.")
         assert "Header" not in tui.text
         fill(tui, sheet="New", key="id", how="keep the file as a source: the cases follow it")
-        await tui.sees("Would add 1 case", "integer")
+        await tui.sees("Would add 1 case", "integer", "under no name")
         assert workspace.history.latest() == 1
         await tui.press("ctrl+s")
         await tui.loses("Import cases")
+        assert [toast.severity for toast in tui.app._notifications] == ["information"]
     assert workspace.sources.get("s", "book").written() == {
         "name": "book",
         "path": "book.xlsx",
         "key": "id",
         "sheet": "New",
     }
-    assert workspace.cases.get("s", "x").values == {"id": "x", "count": 7}
+    assert workspace.cases.get("s", "x").values == {"id": "x", "count": 7, "column 3": "unnamed"}
 
 
 async def test_a_source_with_a_query_a_link_and_chosen_columns_is_added_synced_and_removed(tmp_path):

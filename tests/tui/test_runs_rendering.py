@@ -1,6 +1,7 @@
 import io
 from dataclasses import replace
 from datetime import datetime
+from types import SimpleNamespace
 
 import pytest
 from rich.cells import cell_len
@@ -11,6 +12,7 @@ from evaltrail.tui.runs.detail import TrialPage
 from evaltrail.tui.runs.diff import word_diff
 from evaltrail.tui.runs.progress import progress_line
 from evaltrail.tui.runs.summary import RunSummary
+from evaltrail.tui.runs.target_names import short_names
 from support.projects import MATCH, run_suite, write_suite
 
 CLOSE = {"name": "close", "kind": "levenshtein", "inputs": {"expected": "case.expected"}}
@@ -98,3 +100,17 @@ def test_a_huge_output_is_cut_and_the_rest_is_counted(tmp_path):
     page = TrialPage(first_trial(workspace), 1000)
     assert page.is_cut()
     assert "… 999,000 more characters" in shown(page) and len(shown(page)) < 5000
+
+
+@pytest.mark.parametrize(
+    "wanted",
+    [
+        {"a/n=1": "a/n=1", "a/n=2": "a/n=2"},
+        {"bot/model=x/y,temperature=0": "0", "bot/model=x/y,temperature=1": "1"},
+        {"plain": "plain", "bot/temperature=0": "bot,0", "bot/temperature=1": "bot,1"},
+        {"bot/model=a-long-name-1": "a-long-name-1", "bot/model=a-long-name-2": "a-long-name-2"},
+        {"one long name": "one long…"},
+    ],
+)
+def test_targets_can_be_told_apart_by_their_short_names(wanted):
+    assert short_names(SimpleNamespace(targets=[SimpleNamespace(name=name) for name in wanted]), 10) == wanted

@@ -46,7 +46,7 @@ class ComparedCases:
 
     def _listing(self, text: str) -> Listing[CaseRow]:
         comparison, runs, why, cause = self.comparison, self._workspace.runs, self.why, self.cause
-        title, empty = "cases", self.empty
+        title, empty, pending = "cases", self.empty, comparison is None
         places: Sequence[int]
         if comparison is None:
             places = ()
@@ -61,7 +61,8 @@ class ComparedCases:
 
             found = self._search.get((comparison.cases, text, cause), why is None, search)
             places, empty = ((), "Searching…") if found is None else (found, "It moved none of these cases.")
-            title += " · searching…" * (found is None)
+            pending = found is None
+            title += " · searching…" * pending
             if why and why.explanation and cause is not None:
                 title = f"moved by {why.explanation.causes[cause].what}"
         self._places = places
@@ -74,7 +75,7 @@ class ComparedCases:
         def index_of(place: int) -> int | None:
             return places.index(place) if place in places else None
 
-        return Listing(_COLUMNS, self._cells, lambda row: row.place, places.__len__, page, index_of, empty)
+        return Listing(_COLUMNS, self._cells, lambda row: row.place, places.__len__, page, index_of, empty, pending)
 
     def _causes(self, case: ComparedCase) -> list[Cause]:
         if not self.why or not (explanation := self.why.explanation):

@@ -1,6 +1,7 @@
 """The page on which one side of a comparison is picked: a row for each target of each run."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import ClassVar, NamedTuple
 
 from rich.text import Text
@@ -11,10 +12,10 @@ from evaltrail.domain.figures import percent
 from evaltrail.engine import RunView, TargetSummary
 from evaltrail.tui.compare.sides import Side, Sides, runs_among
 from evaltrail.tui.history.wording import short_time
-from evaltrail.tui.literal import one_line
 from evaltrail.tui.page import Page
 from evaltrail.tui.runs import marks
 from evaltrail.tui.runs.metrics import MetricTable
+from evaltrail.tui.runs.target_names import short_names
 from evaltrail.tui.widgets.background import Background
 from evaltrail.tui.widgets.browser import Browser, Preview
 from evaltrail.tui.widgets.listing import Cell, Column, Listing
@@ -83,11 +84,12 @@ class SidePicker(Page):
             for each in self._choices or ()
             if wanted in f"{each.side.run} {each.side.target} {each.about}".casefold()
         ]
-        return Listing.of(rows, _COLUMNS, self._cells, lambda each: each.side, "Reading the runs…")
+        listing = Listing.of(rows, _COLUMNS, self._cells, lambda each: each.side, "Reading the runs…")
+        return replace(listing, pending=self._choices is None)
 
     def _cells(self, choice: _Choice) -> list[Cell]:
         place = Text(PLACES[self._sides.index(choice.side)], "cyan") if choice.side in self._sides else ""
-        name, rate = one_line(choice.target.name, 40), percent(choice.target.pass_rate)
+        name, rate = short_names(choice.run, 40)[choice.target.name], percent(choice.target.pass_rate)
         return [str(choice.run.run), name, rate, place, short_time(choice.run.started), choice.about]
 
     def on_browser_opened(self, event: Browser.Opened) -> None:

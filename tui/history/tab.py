@@ -108,7 +108,7 @@ class HistoryTab(Tab):
             page = PastPage(self.suite, operation.operation)
             self.app.push_screen(page, lambda _: self._select(page.at))
         else:
-            self.notify("This run was imported before the suite was made. Enter opens the run.", severity="warning")
+            self.notify("This run was imported before the suite was made. o opens the run.", severity="warning")
 
     def _select(self, number: int) -> None:
         self.browser.table.select(number)

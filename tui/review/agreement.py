@@ -91,7 +91,7 @@ class AgreementScreen(Page):
         else:
             self._pane.border_title = "pass rate"
         for rate in agreement.rates:
-            lines.append(Text.assemble((one_line(rate.target, 40), "bold"), "  ", wording.about_rate(rate)))
+            lines.append(Text.assemble((one_line(rate.target), "bold"), "  ", wording.about_rate(rate)))
         lines.append(literal(" ".join(wording.overview(agreement)), "dim"))
         self._summary.update(Text("\n").join(lines))
 

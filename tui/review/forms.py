@@ -109,6 +109,5 @@ class LabelsForm(PreviewingForm[LabelImport, LabelImport]):
         return self._import(values, dry_run=False)
 
     def _saved(self, result: LabelImport) -> None:
-        said = " ".join([about_import(result), *result.warnings])
-        self.app.notify(said, severity="warning" if result.warnings else "information")
+        self.app.announce(about_import(result), self.unread(result.warnings))
         super()._saved(result)

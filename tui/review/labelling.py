@@ -7,6 +7,7 @@ from textual.binding import Binding
 from evaltrail.domain.events.reviews import Verdict
 from evaltrail.engine import RunView, TrialView
 from evaltrail.tui.page import Page
+from evaltrail.tui.refusals import worded
 from evaltrail.tui.review.agreement import AgreementScreen
 from evaltrail.tui.review.forms import ReasonForm
 from evaltrail.tui.review.sight import Sight
@@ -82,7 +83,8 @@ class LabellingPage(Page):
         def ended(error: Exception | None) -> None:
             self.unsaved -= 1
             if error:
-                app.notify(f"The label of {trial.case[:60]} was not saved. {error}", severity="error", timeout=20)
+                said = f"The label of {trial.case[:60]} was not saved. {worded(error)}"
+                app.notify(said, severity="error", timeout=20)
                 if self in app.screen_stack:
                     self.not_saved(trial)
 

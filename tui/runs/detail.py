@@ -37,7 +37,7 @@ class TrialPage:
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
         trial = self.detail.trial
-        facts = [marked(trial.outcome, trial.outcome or "not scored yet"), Text(one_line(trial.target, 40))]
+        facts = [marked(trial.outcome, trial.outcome or "not scored yet"), Text(one_line(trial.target))]
         if self.blind:
             facts[0] = Text("scores hidden until labelled", "dim")
         if trial.iteration > 1:

@@ -11,6 +11,7 @@ from evaltrail.engine import Refused, RunView
 from evaltrail.engine.reports.registry import COMPARING, FORMATS, ReportFormat
 from evaltrail.tui.widgets.fields import ChoiceField, Field, TextField
 from evaltrail.tui.widgets.form import Form
+from evaltrail.tui.widgets.path_field import PathField
 
 _Written = tuple[str, list[str]]
 """A sentence that says so, and warnings."""
@@ -22,8 +23,7 @@ class FileForm(Form[_Written]):
     def __init__(self, title: str, stem: str, formats: Sequence[ReportFormat]) -> None:
         super().__init__(title, "Export")
         self._choices = {f"{format.name}: {format.purpose}": format.endings for format in formats}
-        name = re.sub(r"\W+", "-", stem) + formats[0].endings[0]
-        self._file = TextField("file", "File", name, hint="A path from the folder that you started in.")
+        self._likely = re.sub(r"\W+", "-", stem) + formats[0].endings[0]
         self._warned_of: str | None = None
 
     def write(self, file: str, replace: bool, values: dict[str, Any]) -> _Written:
@@ -31,6 +31,9 @@ class FileForm(Form[_Written]):
 
     def fields(self) -> Iterator[Field]:
         yield ChoiceField("format", "Format", list(self._choices))
+        hint = "A path from the folder that you started in."
+        endings = tuple(ending for each in self._choices.values() for ending in each)
+        self._file = PathField("file", "File", self.workspace.folder, self._likely, endings=endings, hint=hint)
         yield self._file
 
     def on_select_changed(self, event: Select.Changed) -> None:
@@ -47,7 +50,7 @@ class FileForm(Form[_Written]):
                     select.value = choice
 
     def save(self, values: dict[str, Any]) -> _Written:
-        file = values["file"].strip()
+        file = values["file"]
         try:
             return self.write(file, file == self._warned_of, values)
         except FileExistsError:
@@ -58,8 +61,7 @@ class FileForm(Form[_Written]):
             raise
 
     def _saved(self, result: _Written) -> None:
-        sentence, warnings = result
-        self.app.notify(" ".join([sentence, *warnings]), severity="warning" if warnings else "information")
+        self.app.announce(*result)
         super()._saved(result)
 
 
@@ -86,4 +88,4 @@ class ExportForm(FileForm):
 
 
 def _compares(file: str) -> bool:
-    return any(file.strip().lower().endswith(format.endings) for format in COMPARING)
+    return any(file.lower().endswith(format.endings) for format in COMPARING)

@@ -29,6 +29,5 @@ class ImportForm(Form[Import]):
             raise
 
     def _saved(self, result: Import) -> None:
-        plain = result.changed and not result.warnings
-        self.app.notify(" ".join([result.summary, *result.warnings]), severity="information" if plain else "warning")
+        self.app.announce(result.summary, result.warnings)
         super()._saved(result)

@@ -92,7 +92,11 @@ def spread(histogram: Histogram) -> Text:
 
 
 def heading(target: TargetSummary, width: int) -> Iterator[Text]:
-    rate = Text.assemble((one_line(target.name, max(12, width - 36)), "bold"), "  ")
+    name = one_line(target.name)
+    rate = Text.assemble((name, "bold"), "  ")
+    if cell_len(name) > max(12, width - 36):  # cut short, variants would look alike
+        yield Text(name, "bold", overflow="fold")
+        rate = Text()
     if target.pass_rate is None:
         rate.append("nothing judged", "dim")
     else:

@@ -50,6 +50,8 @@ class RunScreen(LabellingPage):
         Binding("v", "view", "view suite", show=False, tooltip="View the suite as it stood for this run"),
         Binding("escape", "back", "back", tooltip="Return to the list of runs"),
     ]
+    # Undo takes back nothing of a run, and the summary's border names `m`.
+    spare_keys = ("u", "m", "L", "t", "slash")
 
     def __init__(self, run: RunView) -> None:
         super().__init__(run)

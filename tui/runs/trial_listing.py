@@ -8,6 +8,7 @@ from evaltrail.domain.values import as_text
 from evaltrail.engine import RunView, TrialFilter, TrialKey, TrialView, Workspace
 from evaltrail.tui.literal import one_line
 from evaltrail.tui.runs.marks import label_mark, marked
+from evaltrail.tui.runs.target_names import short_names
 from evaltrail.tui.widgets.listing import Cell, Column, Listing, as_line
 
 
@@ -16,6 +17,7 @@ def trial_listing(
 ) -> Listing[TrialView]:
     """With `found`, the result of a search, it lists just those."""
     trials, several, repeated = workspace.trials, len(run.targets) > 1, run.iterations > 1
+    targets = short_names(run, 20)
     columns = [
         Column("  case", least=18),
         *[Column("target", least=8)] * several,
@@ -28,7 +30,7 @@ def trial_listing(
         if trial.label:
             said = Text.assemble(label_mark(trial.label), "  ", as_line(said))
         name = Text.assemble(marked(trial.outcome), " ", one_line(trial.case, 40))
-        return [name, *[trial.target] * several, *[str(trial.iteration)] * repeated, said]
+        return [name, *[targets[trial.target]] * several, *[str(trial.iteration)] * repeated, said]
 
     def key(trial: TrialView) -> TrialKey:
         return trial.key

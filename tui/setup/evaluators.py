@@ -51,7 +51,8 @@ class EvaluatorForm(KindForm[EvaluatorSpec]):
         mapped = [name for name in names if name in kind.default_inputs or name in start.inputs]
         for name in filter(applies, dict.fromkeys([*kind.default_inputs, *mapped, *start.extract])):
             about = f"A pattern whose group narrows {name}, such as Answer: (.*)"
-            yield Setting(("extract", name), f"Extract {name}", Given.maybe(start.extract.get(name)), about, parse=str)
+            given = Given.maybe(start.extract.get(name))
+            yield Setting(("extract", name), f"Extract {name}", given, about, parse=str, default="all of it")
         for target in self.suite.targets:
             overlay = start.per_target.get(target.name, Overlay())
             offered = [*kind.default_inputs, *mapped] if len(self.suite.targets) > 1 else ()

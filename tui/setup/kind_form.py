@@ -10,6 +10,7 @@ from evaltrail.domain.jsontext import Json
 from evaltrail.domain.kinds import Kind, Parameter
 from evaltrail.domain.values import as_text
 from evaltrail.engine import EvaluatorSpec, TargetSpec
+from evaltrail.tui.refusals import worded
 from evaltrail.tui.setup.part_form import Opening, PartForm
 from evaltrail.tui.setup.setting import Entry, Given, Mode, Setting
 from evaltrail.tui.setup.trying import unattended
@@ -148,7 +149,7 @@ class KindForm(PartForm[K]):
     async def _take_signature(self, asked: tuple[str, str | None], found: dict[str, bool] | Exception) -> None:
         if asked != self._asked or not (field := self._field_at("options.function")):
             return
-        field.set_error(str(found) if isinstance(found, Exception) else None)
+        field.set_error(worded(found) if isinstance(found, Exception) else None)
         if not isinstance(found, Exception):
             self.signature = found
             await self.refit()

@@ -12,6 +12,7 @@ from evaltrail.engine import RunView, SuiteView, TargetSummary, Workspace
 from evaltrail.tui.figures import local_time
 from evaltrail.tui.literal import literal, one_line
 from evaltrail.tui.runs.marks import marked
+from evaltrail.tui.runs.target_names import short_names
 from evaltrail.tui.widgets.browser import Preview
 from evaltrail.tui.widgets.listing import Cell, Column
 
@@ -23,6 +24,7 @@ COLUMNS = (
     Column("last run", least=16),
 )
 _RECENT = 10
+_NAME_WIDTH = 20
 _BARS = "▁▂▃▄▅▆▇█"
 
 
@@ -69,7 +71,8 @@ def cells(standing: Standing) -> list[Cell]:
     trend = Text(DASH, "dim")
     if latest:
         best = max(latest, key=lambda target: target.pass_rate or 0).name
-        trend = Text.assemble(_bars(standing.rates(best)), (f" {one_line(best, 20)}" if latest[1:] else "", "dim"))
+        name = short_names(standing.whole_runs[-1], _NAME_WIDTH)[best]
+        trend = Text.assemble(_bars(standing.rates(best)), (f" {name}" if latest[1:] else "", "dim"))
     when = Text(local_time(last.started if last else None), "dim")
     if suite.archived:
         return [Text(one_line(suite.name, 200), "dim"), f"{suite.case_count:,}", Text("archived", "dim"), trend, when]
@@ -83,12 +86,11 @@ def preview(standing: Standing) -> Preview:
         parts += [
             Text.assemble((f"run {last.run}  ", "bold"), _verdict(last), (f"  {local_time(last.started)}", "dim"))
         ]
-        rows = Table.grid(padding=(0, 2))
         for target in _judged(last):
-            spread = Text(interval(target.low, target.high, as_percent=True), "dim")
-            trend = _bars(standing.rates(target.name))
-            rows.add_row(Text(one_line(target.name, 16)), percent(target.pass_rate), spread, trend)
-        parts += [rows, Text()]
+            spread = f"  {interval(target.low, target.high, as_percent=True)}  ", "dim"
+            figures = Text.assemble(f"{percent(target.pass_rate):>7}", spread, _bars(standing.rates(target.name)))
+            parts += [Text(one_line(target.name), overflow="fold"), figures]
+        parts.append(Text())
     for noun, named in (
         ("target", [(target.name, target.kind) for target in suite.targets]),
         ("evaluator", [(evaluator.name, evaluator.kind) for evaluator in suite.evaluators]),
@@ -125,5 +127,6 @@ def _result(standing: Standing) -> Text:
     if run.status == "completed" and all(whole.id != run.id for whole in standing.whole_runs):
         return Text.assemble(_verdict(run), f"  only {counted(run.targets[0].cases, 'case')} run")
     judged = _judged(run) if run.status == "completed" else []
-    rates = [f"{one_line(one.name, 20) if run.targets[1:] else ''} {percent(one.pass_rate)}".strip() for one in judged]
+    names = short_names(run, _NAME_WIDTH)
+    rates = [f"{names[one.name] if run.targets[1:] else ''} {percent(one.pass_rate)}".strip() for one in judged]
     return Text.assemble(_verdict(run), f"  {' · '.join(rates)}".rstrip())

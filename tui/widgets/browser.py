@@ -125,7 +125,7 @@ class Browser(Guarded, Horizontal, Generic[T]):
 
     def reload(self, *, keep: bool = True) -> None:
         listing = self._listing(self.text)
-        if self.text:
+        if self.text and not listing.pending:
             listing = replace(listing, empty=f"Nothing matches “{one_line(self.text, 40)}”.\nEsc clears the filter.")
         self.table.show(listing, keep=keep, or_first=self.text != self._listed_text)
         self._listed_text = self.text

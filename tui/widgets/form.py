@@ -1,6 +1,7 @@
 """The base of every dialog that asks for values and saves them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import Any, ClassVar, TypeVar
 
 from rich.cells import cell_len
@@ -12,7 +13,7 @@ from textual.screen import ModalScreen
 from textual.widget import Widget
 from textual.widgets import Button, Input, Static
 
-from evaltrail.engine import EvaltrailError, Workspace
+from evaltrail.engine import Edit, EvaltrailError, Workspace
 from evaltrail.tui.guarded import Guarded
 from evaltrail.tui.literal import literal, one_line
 from evaltrail.tui.refusals import worded
@@ -68,6 +69,10 @@ class Form(Guarded, ModalScreen[R | None]):
         """Gets the values by key. It runs off the UI thread, so it touches no widget. It may raise `Refused`."""
         raise NotImplementedError
 
+    def unread(self, warnings: Sequence[str]) -> tuple[str, ...]:
+        """Those that the form has not shown already."""
+        return tuple(warnings)
+
     def more_buttons(self) -> Iterable[Button]:
         return ()
 
@@ -106,7 +111,12 @@ class Form(Guarded, ModalScreen[R | None]):
         values = self._hand_in()
         self._saving, self.message = True, self._why.input.value.strip() or None
         self._say("… working")
-        self.app.write(lambda: self.save(values), self._saved, self._refused)
+
+        def work() -> Any:
+            result: object = self.save(values)
+            return replace(result, warnings=self.unread(result.warnings)) if isinstance(result, Edit) else result
+
+        self.app.write(work, self._saved, self._refused)
 
     def _values(self) -> dict[str, Any]:
         return {field.key: field.value for field in self.query(Field)}

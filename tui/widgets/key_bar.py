@@ -1,5 +1,6 @@
 """The footer: the keys that work now."""
 
+from collections.abc import Sequence
 from typing import ClassVar, NamedTuple
 
 from rich.cells import cell_len
@@ -24,12 +25,6 @@ class _Key(NamedTuple):
     def width(self) -> int:
         return cell_len(f" {self.shown} {self.word} ")
 
-    @property
-    def need(self) -> int:
-        if self.key in _SPARE:
-            return _SPARE.index(self.key) - len(_SPARE)
-        return _VITAL.index(self.key) + 1 if self.key in _VITAL else 0
-
 
 class KeyBar(Guarded, Widget):
     """One line of text. Textual's `Footer` mounts a widget for each key, and again at every change of focus."""
@@ -41,8 +36,9 @@ class KeyBar(Guarded, Widget):
     KeyBar > .key-bar--key { color: $footer-key-foreground; text-style: bold; }
     """
 
-    def __init__(self) -> None:
+    def __init__(self, spare: Sequence[str] = ()) -> None:
         super().__init__()
+        self._spare = (*_SPARE, *spare)
         self._keys: list[_Key] = []
 
     def on_mount(self) -> None:
@@ -65,10 +61,15 @@ class KeyBar(Guarded, Widget):
             self._keys = keys
             self.refresh()
 
+    def _need(self, key: str) -> int:
+        if key in self._spare:
+            return self._spare.index(key) - len(self._spare)
+        return _VITAL.index(key) + 1 if key in _VITAL else 0
+
     def _fitting(self) -> list[_Key]:
         """Whole keys give way, the least needed first. The help lists them all."""
         keys = list(self._keys)
-        for key in sorted(self._keys, key=lambda key: (key.need, -self._keys.index(key))):
+        for key in sorted(self._keys, key=lambda key: (self._need(key.key), -self._keys.index(key))):
             if sum(each.width for each in keys) > self.size.width + 1:
                 keys.remove(key)
         return keys

@@ -41,6 +41,8 @@ class Listing(Generic[T]):
     """Takes a key."""
     empty: str = "Nothing here yet."
     """Shown in place of no rows. It names the key that fills the list."""
+    pending: bool = False
+    """Its rows are still being read, so having none says nothing of a filter."""
 
     @staticmethod
     def of(

@@ -1,5 +1,6 @@
 """A form that shows what saving would do, whenever typing pauses."""
 
+from collections.abc import Sequence
 from functools import partial
 from typing import Any, ClassVar, Generic, TypeVar
 
@@ -10,6 +11,7 @@ from textual.containers import VerticalScroll
 from textual.timer import Timer
 from textual.widgets import Checkbox, Input, Select, Static
 
+from evaltrail.domain.controls import visible
 from evaltrail.engine import EvaltrailError
 from evaltrail.tui.literal import literal
 from evaltrail.tui.refusals import worded
@@ -37,6 +39,7 @@ class PreviewingForm(Form[R], Generic[R, P]):
         self._pane = VerticalScroll(self._preview, classes="rehearsal", can_focus=False)
         self._typing: Timer | None = None
         self._rehearsing = False
+        self._described = ""
 
     def rehearse(self, values: dict[str, Any]) -> P | None:
         """Like `save`, but it writes nothing. None where there is nothing to show yet."""
@@ -44,6 +47,9 @@ class PreviewingForm(Form[R], Generic[R, P]):
 
     def describe(self, outcome: P, width: int) -> Text:
         raise NotImplementedError
+
+    def unread(self, warnings: Sequence[str]) -> tuple[str, ...]:
+        return tuple(warning for warning in warnings if visible(warning) not in self._described)
 
     def on_mount(self) -> None:
         self.query_one(".dialog").mount(self._pane, after=self.query_one(".fields"))
@@ -56,6 +62,7 @@ class PreviewingForm(Form[R], Generic[R, P]):
     @on(Select.Changed)
     def _changed(self) -> None:
         self._clear_errors()
+        self._described = ""
         self._preview.update(Text("… reading", "dim"))
         if self._typing:
             self._typing.stop()
@@ -78,7 +85,10 @@ class PreviewingForm(Form[R], Generic[R, P]):
         elif outcome is None:
             self._preview.update(Text(self.waiting, "dim"))
         elif not isinstance(outcome, Exception):
-            self._preview.update(self.describe(outcome, self._pane.size.width - 2))
+            described = self.describe(outcome, self._pane.size.width - 2)
+            self._preview.update(described)
+            if not self._saving:  # the form is about to close, before this can be read
+                self._described = described.plain
         elif not isinstance(outcome, EvaltrailError):
             self.app.report(outcome)
         elif field := self._field_at(outcome.field or ""):

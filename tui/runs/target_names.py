@@ -1,0 +1,22 @@
+"""The names of a run's targets where room is short. Those of variants are long, and differ only near their ends."""
+
+import re
+from itertools import zip_longest
+
+from rich.cells import cell_len
+
+from evaltrail.engine import RunView
+from evaltrail.tui.literal import one_line
+
+_OPTION = re.compile(r"[/,][\w.-]+=")
+
+
+def short_names(run: RunView, width: int) -> dict[str, str]:
+    """By name. A variant that doesn't fit goes by the values that set it apart. None is cut to look like another."""
+    names = [target.name for target in run.targets]
+    if all(cell_len(name) <= width for name in names):
+        return {name: one_line(name) for name in names}
+    differing = [part for part in zip_longest(*map(_OPTION.split, names), fillvalue="") if len(set(part)) > 1]
+    values = [",".join(filter(None, own)) for own in zip(*differing, strict=True)]
+    cut = ([one_line(name, most) for name in spelled] for most in (width, None) for spelled in (values, names))
+    return dict(zip(names, next((each for each in cut if len({*each} - {""}) == len(names)), names), strict=True))
