@@ -6,8 +6,23 @@ import subprocess
 import sys
 from contextlib import redirect_stderr, redirect_stdout
 from dataclasses import dataclass
+from functools import cache
+
+import typer.main
 
 COMMAND = [sys.executable, "-P", "-m", "evaltrail.cli"]
+
+_parameters_of = cache(typer.main._get_params_name_from_function)
+
+
+def _parameters_once(callback):
+    """Each call would read every verb's signature again, and build a validator for each of its own options."""
+    parameters, context = _parameters_of(callback)
+    return list(parameters), context
+
+
+typer.main._get_params_name_from_function = _parameters_once
+typer.main.get_params_from_function = cache(typer.main.get_params_from_function)
 
 
 @dataclass(frozen=True)
