@@ -1,5 +1,6 @@
 """Each evaluator against the labels: its matrix, its disagreements, and the corrected pass rate."""
 
+from dataclasses import replace
 from typing import ClassVar, NamedTuple
 
 from rich.text import Text
@@ -13,6 +14,7 @@ from evaltrail.tui.page import Page
 from evaltrail.tui.review.forms import LabelsForm
 from evaltrail.tui.runs.detail import TrialPage
 from evaltrail.tui.runs.marks import label_mark, marked
+from evaltrail.tui.runs.target_names import short_names
 from evaltrail.tui.widgets.background import Background
 from evaltrail.tui.widgets.browser import TWO_PANES, Browser, Preview, PreviewPane
 from evaltrail.tui.widgets.listing import Cell, Column, Listing
@@ -53,7 +55,7 @@ class AgreementScreen(Page):
 
     def __init__(self, run: RunView) -> None:
         super().__init__()
-        self.run = run
+        self.run, self._targets = run, short_names(run, 30)
         self._agreement: Agreement | None = None
         self._summary = Sheet()
         self._pane = PreviewPane(self._summary, classes="pane", id="summary")
@@ -102,18 +104,19 @@ class AgreementScreen(Page):
                 rows += [_Row(found), *(_Row(found, each) for each in found.disagreements)]
         if text:
             rows = [row for row in rows if text.casefold() in " ".join(map(str, self._cells(row))).casefold()]
-        return Listing.of(rows, _COLUMNS, self._cells, _Row.key, _NO_LABELS if agreement else "Reading…")
+        listing = Listing.of(rows, _COLUMNS, self._cells, _Row.key, _NO_LABELS if agreement else "Reading…")
+        return replace(listing, pending=agreement is None)
 
     def _cells(self, row: _Row) -> list[Cell]:
         if not row.disagreement:
             return [Text(one_line(wording.title(row.evaluator), 40), "bold"), _briefly(row.evaluator)]
         trial, said = row.disagreement.trial, row.disagreement.said
-        where = [trial.case, *[trial.target] * (len(self.run.targets) > 1)]
+        where = [one_line(trial.case, 30), *[self._targets[trial.target]] * (len(self.run.targets) > 1)]
         where += [f"#{trial.iteration}"] * (self.run.iterations > 1)
         verdicts = Text.assemble(marked(said, said), ", ", label_mark(trial.label))
         if trial.label and trial.label.reason:
             verdicts.append(f": {one_line(trial.label.reason, 120)}")
-        return ["  " + " · ".join(one_line(part, 30) for part in where), verdicts]
+        return ["  " + " · ".join(where), verdicts]
 
     def _preview(self, row: _Row) -> Preview:
         self._show_summary()

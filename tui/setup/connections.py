@@ -8,7 +8,7 @@ from textual.widgets import Button
 
 from evaltrail.domain.jsontext import Json
 from evaltrail.domain.values import quoted
-from evaltrail.engine import ConnectionSpec, EvaltrailError, Refused
+from evaltrail.engine import ConnectionSpec, Refused
 from evaltrail.engine.entering import typed_price, typed_whole
 from evaltrail.tui.setup.connection_testing import ConnectionTestForm
 from evaltrail.tui.setup.part_form import PartForm
@@ -46,13 +46,7 @@ class ConnectionForm(PartForm[ConnectionSpec]):
         yield Button("Test ^t", compact=True, action="screen.test")
 
     def action_test(self) -> None:
-        if self._saving:
-            return
-        try:
-            draft = self.draft(self._hand_in())
-        except EvaltrailError as error:
-            self._refused(error)
-        else:
+        if draft := self.checked_draft():
             self.app.push_screen(ConnectionTestForm(self.suite.name, self.old.name if self.old else None, draft))
 
 

@@ -130,13 +130,18 @@ class PartForm(SpecForm[N]):
     def on_mount(self) -> None:
         self.query_one(".pick").can_focus = False  # it acts on the field that has the focus
 
-    def action_try(self) -> None:
+    def checked_draft(self) -> N | None:
+        """None while it is being saved, or where it is refused, which the form then shows."""
         if self._saving:
-            return
+            return None
         try:
-            draft = self.draft(self._hand_in())
+            return self.draft(self._hand_in())
         except EvaltrailError as error:
             self._refused(error)
+            return None
+
+    def action_try(self) -> None:
+        if (draft := self.checked_draft()) is None:
             return
 
         async def back(result: TrialDetail | Exception | None) -> None:
