@@ -8,9 +8,8 @@ from evaltrail.domain.paired import Verdict, cases_to_settle, rate_shift, verdic
 from evaltrail.engine.comparing.changes import CaseListing
 from evaltrail.engine.comparing.metrics import MetricComparison, compare_metrics
 from evaltrail.engine.comparing.pairing import pair_cases, shared
-from evaltrail.engine.comparing.sides import Side, SideRef, common_sides, resolve_sides, sides_of
+from evaltrail.engine.comparing.sides import Side, SideRef, resolve_sides
 from evaltrail.eventstore.log import Log
-from evaltrail.eventstore.queries.runs import RunRecord
 
 
 @dataclass(frozen=True)
@@ -57,12 +56,6 @@ class Comparison:
 def compare(log: Log, first: SideRef, second: SideRef) -> list[Comparison]:
     with log.reading():
         return [compare_sides(log, *pair) for pair in resolve_sides(log, first, second)]
-
-
-def compare_records(log: Log, first: RunRecord, second: RunRecord) -> list[Comparison]:
-    """One for each target in common, which may be none."""
-    with log.reading():
-        return [compare_sides(log, *pair) for pair in common_sides(sides_of(log, first), sides_of(log, second))]
 
 
 def compare_sides(log: Log, first: Side, second: Side, *, metrics: bool = True) -> Comparison:
