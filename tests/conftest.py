@@ -12,6 +12,9 @@ settings.register_profile(
 settings.register_profile("thorough", settings.get_profile("seeded"), max_examples=4_000)
 settings.load_profile("seeded")
 
+# In each process that imports NumPy, its pool of threads would spin for a while.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
 
 def pytest_configure():
     """Every commit to a log waits for the disk, so temporary folders go in memory if it has room and runs programs."""
