@@ -1,4 +1,4 @@
-"""Our statistics against scipy's and statsmodels'. They are slow to import, so only these tests do."""
+"""Our statistics against scipy's. It is slow to import, so only these tests do."""
 
 import random
 
@@ -8,22 +8,23 @@ from evaltrail.domain.intervals import t_beyond, t_critical, wilson
 from evaltrail.domain.paired import mcnemar, mean_shift
 
 
-def test_mcnemars_p_is_that_of_statsmodels_from_one_changed_case_to_a_hundred_thousand():
-    from statsmodels.stats.contingency_tables import mcnemar as reference
+def test_mcnemars_p_is_that_of_scipys_binomial_test_from_one_changed_case_to_a_hundred_thousand():
+    from scipy.stats import binomtest
 
     small = [(regressed, improved) for regressed in range(12) for improved in range(12)]
     large = [(209, 152), (90, 110), (90, 111), (0, 900), (50_000, 49_998), (50_310, 49_690), (47_000, 53_000)]
     for regressed, improved in small + large:
-        expected = reference([[0, regressed], [improved, 0]], exact=True).pvalue
+        expected = binomtest(regressed, regressed + improved).pvalue if regressed + improved else 1
         assert mcnemar(regressed, improved) == pytest.approx(expected, rel=1e-8, abs=0)
     assert mcnemar(0, 100_000) == 0
 
 
-def test_wilsons_interval_is_that_of_statsmodels():
-    from statsmodels.stats.proportion import proportion_confint
+def test_wilsons_interval_is_scipys():
+    from scipy.stats import binomtest
 
     for passed, count in [(0, 10), (10, 10), (9, 10), (1, 1), (515, 1319), (99_999, 100_000)]:
-        assert wilson(passed, count) == pytest.approx(proportion_confint(passed, count, method="wilson"), abs=1e-12)
+        expected = binomtest(passed, count).proportion_ci(method="wilson")
+        assert wilson(passed, count) == pytest.approx(tuple(expected), abs=1e-12)
 
 
 @pytest.mark.parametrize("freedom", [1, 2, 9, 50, 501, 99_999])

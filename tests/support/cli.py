@@ -2,18 +2,15 @@
 
 import io
 import json
-import os
 import subprocess
 import sys
 from contextlib import redirect_stderr, redirect_stdout
 from dataclasses import dataclass
 from functools import cache
-from pathlib import Path
 
 import typer.main
 
 COMMAND = [sys.executable, "-P", "-m", "evaltrail.cli"]
-_ABSENT = str(Path(__file__).with_name("absent"))
 
 _parameters_of = cache(typer.main._get_params_name_from_function)
 
@@ -58,9 +55,7 @@ def ok(folder, *args):
 def start_cli(folder, *args, **popen):
     """A real process in `folder`, with its output piped as text. Pass it to `finish`."""
     settings = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "encoding": "utf-8"}
-    env = dict(popen.pop("env", os.environ))
-    env["PYTHONPATH"] = os.pathsep.join(filter(None, [env.get("PYTHONPATH"), _ABSENT]))
-    return subprocess.Popen([*COMMAND, *map(str, args)], cwd=folder, env=env, **settings | popen)
+    return subprocess.Popen([*COMMAND, *map(str, args)], cwd=folder, **settings | popen)
 
 
 def finish(process, timeout=60):
