@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from contextlib import AbstractContextManager
 from functools import cached_property
 from os import PathLike, fspath
 from pathlib import Path
@@ -128,6 +129,10 @@ class Workspace:
         """Differs once anybody has written. It is cheap enough to poll, always from the same thread."""
         log = self._project.log
         return log.file, log.stamp()
+
+    def reading(self) -> AbstractContextManager[None]:
+        """This thread's reads in the block all see one state, whatever others write. It must not write there."""
+        return self._project.log.reading()
 
     def verify(self, head: str | None = None, *, on_progress: Advance | None = None) -> Verification:
         """Check the hash chain and the projections. `head` is an earlier head, which must still be in the chain."""

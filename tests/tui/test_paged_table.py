@@ -70,3 +70,28 @@ async def test_cells_are_literal_and_wide_characters_align(tmp_path):
         await tui.sees(AWKWARD_SHOWN, "[b]text", "two↵lines")
         ends = [cell_len(line.partition("|")[0]) for line in tui.lines if "|" in line]
         assert len(ends) == 4 and len(set(ends)) == 1
+
+
+async def test_the_cursor_stays_on_its_item_when_another_process_writes_during_a_refresh(tmp_path):
+    workspace, other = Workspace(tmp_path, search=False), Workspace(tmp_path, search=False)
+    workspace.suites.create("s")
+    for name in "abc":
+        workspace.cases.add("s", name, {"q": name})
+    doomed = []
+
+    def names():
+        return [case.name for case in workspace.cases.page("s", 0, 10)]
+
+    def index_of(name):
+        place = names().index(name)
+        if doomed:
+            other.cases.remove("s", doomed.pop())
+        return place
+
+    listing = Listing([Column("n")], lambda name: [name], str, lambda: len(names()), lambda *_: names(), index_of)
+    async with open_tui(workspace, NARROW) as tui:
+        await tui.app.push_screen(page := TablePage(listing))
+        await tui.press("j")
+        doomed.append("a")
+        page.reload()
+        assert (page.table.current, names()) == ("b", ["b", "c"])

@@ -82,6 +82,11 @@ class PagedTable(Guarded, ScrollView, Generic[T], can_focus=True):
 
         If the cursor's item is gone, the cursor stays where it stood, or with `or_first` goes to the top.
         """
+        # A live run adds rows above the cursor between finding its item's place and fetching that place.
+        with self.app.workspace.reading():
+            self._show(listing, keep, or_first)
+
+    def _show(self, listing: Listing[T], keep: bool, or_first: bool) -> None:
         place = listing.index_of(self.current_key) if keep and self.current is not None else None
         was_empty, self.count = not self.count, listing.count()
         if was_empty != (not self.count):
