@@ -2,7 +2,7 @@
 
 import sqlite3
 from collections.abc import Sequence
-from typing import cast
+from typing import TypeAlias, cast
 
 from evaltrail.domain.evaluation import OUTCOMES
 from evaltrail.domain.events.runs import RunStarted, TrialEvent, TrialExecuted, TrialJudged, TrialScored
@@ -16,6 +16,7 @@ UNFINISHED = len(OUTCOMES)
 """The rank of a trial that awaits its scores. The others' is their outcome's index, so failures sort first."""
 _RANKS = {outcome: rank for rank, outcome in enumerate(OUTCOMES)}
 _BARE = event_columns(content=False)
+_Iterations: TypeAlias = dict[int, Finished | None]
 
 
 class _Run:
@@ -30,6 +31,7 @@ class _Run:
         self._tallies: dict[int, Tally] = {}
         self._executions: dict[str, tuple[int, TrialExecuted]] = {}
         self._rows: dict[str, tuple[object, ...]] = {}
+        self._cases: dict[tuple[int, str], _Iterations] = {}
 
     def execute(self, position: int, event: TrialExecuted) -> None:
         self._executions[event.stream] = position, event
@@ -40,10 +42,9 @@ class _Run:
             tally.count_copy(event.latency, event.origin_usage)
         else:
             tally.count_call(event.latency, event.usage)
-        if event.attempt == 1:
-            self._hold(event, position, None, UNFINISHED)
-        else:
-            self._recount(event, position, None, UNFINISHED)
+        if event.attempt > 1:
+            self._recount(event, None)
+        self._hold(event, position, None, UNFINISHED)
 
     def judge(self, position: int, event: TrialJudged) -> None:
         _, executed = self._executions.get(event.stream) or self._execution(event.stream, position)
@@ -55,11 +56,12 @@ class _Run:
         executed_at, executed = self._executions.get(event.stream) or self._execution(event.stream, position)
         if event.execution != executed.execution:
             return  # a later attempt has replaced the execution that this scores
+        finished = _finished(event, executed.erred)
         if self._started.iterations > 1 or executed.attempt > 1 or self._is_scored(executed):
-            self._recount(executed, executed_at, position, _RANKS[event.outcome])
+            self._recount(executed, finished)
         else:
-            self._hold(executed, executed_at, position, _RANKS[event.outcome])
-            self._tally(executed).count_case([_finished(event, executed.erred)], bool(executed.must_pass))
+            self._tally(executed).count_case([finished], bool(executed.must_pass))
+        self._hold(executed, executed_at, position, _RANKS[event.outcome])
 
     def save(self) -> None:
         self._flush()
@@ -96,21 +98,34 @@ class _Run:
         insert_rows(self._db, "insert or replace into trials values (?,?,?,?,?,?,?,?,?,?)", list(self._rows.values()))
         self._rows.clear()
 
-    def _recount(self, trial: TrialExecuted, executed: int, scored: int | None, rank: int) -> None:
+    def _recount(self, trial: TrialExecuted, finished: Finished | None) -> None:
         """A case counts as a whole, so it is taken out of the tally and put back with this trial changed."""
-        self._count_case(trial, -1)
-        self._hold(trial, executed, scored, rank)
-        self._count_case(trial, 1)
+        tally, iterations = self._tally(trial), self._iterations(trial)
+        tally.count_case(_in_order(iterations), bool(trial.must_pass), -1)
+        iterations[trial.iteration] = finished
+        tally.count_case(_in_order(iterations), bool(trial.must_pass))
 
-    def _count_case(self, trial: TrialExecuted, sign: int) -> None:
-        self._flush()
-        found = self._db.execute(
-            f"""select erred, {_BARE} from trials join events on position = scored
-            where run = ? and place = ? and target = ?""",
-            (self._started.number, trial.place, self._targets[trial.target]),
-        )
-        iterations = [_finished(cast(TrialScored, to_event(*row[1:])), bool(row[0])) for row in found]
-        self._tally(trial).count_case(iterations, bool(trial.must_pass), sign)
+    def _iterations(self, trial: TrialExecuted) -> _Iterations:
+        """Of the trial's case on its target. They are read once for the batch, and then kept up by `_recount`."""
+        case = trial.place, trial.target
+        if case not in self._cases:
+            if self._started.iterations == 1:  # only then can a held row have been counted
+                self._flush()
+            found = self._db.execute(
+                f"""select iteration, erred, {_BARE} from trials join events on position = scored
+                where run = ? and place = ? and target = ?""",
+                (self._started.number, trial.place, self._targets[trial.target]),
+            )
+            self._cases[case] = {
+                iteration: _finished(cast(TrialScored, to_event(*scored)), bool(erred))
+                for iteration, erred, *scored in found
+            }
+        return self._cases[case]
+
+
+def _in_order(iterations: _Iterations) -> list[Finished]:
+    """So that the tally's keys stand in one order, however the events were batched."""
+    return list(filter(None, map(iterations.get, sorted(iterations))))
 
 
 def _finished(scored: TrialScored, erred: bool) -> Finished:
