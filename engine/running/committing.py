@@ -4,13 +4,12 @@ import math
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from functools import partial
 
 from evaltrail.domain.errors import Unfinished
 from evaltrail.domain.events.base import Event
 from evaltrail.engine.project import Project
-from evaltrail.engine.running.outbox import Outbox
-from evaltrail.engine.running.scribe import Batch, Scribe
+from evaltrail.engine.running.outbox import Batch, Outbox
+from evaltrail.engine.running.scribe import Scribe
 from evaltrail.eventstore.faults import Locked
 
 COMMIT_SECONDS = 0.05
@@ -34,8 +33,7 @@ class Committer:
         """What the outbox holds is committed, or will be in a moment."""
         self._check_log()
         if (scribe := self._scribe) and scribe.ready and not scribe.ended:
-            if scribe.has_room(COMMIT_SECONDS) and (batch := _taken(outbox)):
-                scribe.hand(batch)
+            scribe.prompt()
             return
         if scribe and scribe.ended:
             self._dismiss_scribe()
@@ -45,7 +43,7 @@ class Committer:
         if self._until_scribe < 0:
             self._until_scribe = math.inf
             with suppress(OSError):  # the run is only slower without one
-                self._scribe = Scribe(self._project.log, self._run, self._operation)
+                self._scribe = Scribe(self._project.log, self._run, self._operation, outbox)
 
     def finish(self, outbox: Outbox) -> None:
         """All that the outbox has held is in the log when this returns."""
@@ -80,16 +78,8 @@ class Committer:
             self._unsaved, self._scribe = self._scribe.dismiss() + self._unsaved, None
 
     def _save(self, outbox: Outbox) -> None:
-        self._unsaved += filter(None, [_taken(outbox)])
+        self._unsaved.append(outbox.take())
         self.commit([event for batch in self._unsaved for event in batch.events])
         saved, self._unsaved = self._unsaved, []
         for batch in saved:
-            batch.on_commit()
-
-
-def _taken(outbox: Outbox) -> Batch | None:
-    events, permits = outbox.take()
-    if events:
-        return Batch(events, partial(outbox.give_back, permits))
-    outbox.give_back(permits)
-    return None
+            outbox.loop.call_soon_threadsafe(outbox.committed, batch)

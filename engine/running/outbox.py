@@ -1,14 +1,20 @@
-"""Results on their way from the calls' thread to the writer's. It bounds how much can be lost in a crash."""
+"""Results on their way from the calls to the log's writer. It bounds how much can be lost in a crash."""
 
 import asyncio
 import threading
 from collections import deque
 from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 from evaltrail.domain.events.base import Event
 
 _FREE_TRIALS = 600
 """How far work that costs nothing to repeat may run ahead of the log."""
+
+
+class Batch(NamedTuple):
+    events: Sequence[Event]
+    permits: Sequence[bool]
 
 
 class _Permits:
@@ -35,13 +41,15 @@ class Outbox:
     """Each piece of work takes a permit before it starts, which comes back once its events are committed."""
 
     def __init__(self, loop: asyncio.AbstractEventLoop, concurrency: int) -> None:
-        self._loop = loop
+        self.loop = loop
         self._permits = {True: _Permits(loop, 2 * concurrency), False: _Permits(loop, _FREE_TRIALS)}
         self._enough = {True: concurrency, False: _FREE_TRIALS // 2}
         self._waiting: dict[bool, int] = {True: 0, False: 0}
         self._held: deque[tuple[bool, tuple[Event, ...]]] = deque()
         self.due = threading.Event()
         """Set when waiting for the next regular commit would hold up the calls."""
+        self.courier: Callable[[], None] | None = None
+        """Is called in the calls' thread, in place of setting `due`."""
         self.watcher: Callable[[Sequence[Event]], None] | None = None
         """Sees each result as it is put, in the calls' thread."""
 
@@ -64,18 +72,18 @@ class Outbox:
             self._hurry()
 
     def _hurry(self) -> None:
-        if not self.due.is_set():
+        if self.courier:
+            self.courier()
+        elif not self.due.is_set():
             self.due.set()
 
-    def take(self) -> tuple[list[Event], list[bool]]:
-        """For the writer: the events so far, and the permits to `give_back` once they are committed."""
+    def take(self) -> Batch:
+        """For the writer, in any thread: all that was put so far."""
         self.due.clear()
         taken = [self._held.popleft() for _ in range(len(self._held))]
-        return [event for _, events in taken for event in events], [call for call, _ in taken]
+        return Batch([event for _, events in taken for event in events], [call for call, _ in taken])
 
-    def give_back(self, permits: list[bool]) -> None:
-        def release() -> None:
-            for call in permits:
-                self._permits[call].release()
-
-        self._loop.call_soon_threadsafe(release)
+    def committed(self, batch: Batch) -> None:
+        """In the calls' thread."""
+        for call in batch.permits:
+            self._permits[call].release()

@@ -15,10 +15,10 @@ from evaltrail.domain.events.runs import TrialExecuted, TrialJudged, TrialScored
 from evaltrail.eventstore.log import Log
 from evaltrail.eventstore.queries import resuming
 
-READY = b"ready\n"
+READY = b"ready"
 _Packed: TypeAlias = list[tuple[str, list[str] | None, tuple[Any, ...]]]
 _PATIENCE_SECONDS = 5
-"""For the log's lock. While it waits, its pipe may fill, and the run then can't answer Ctrl+C."""
+"""For the log's lock. After that the run waits for itself, where a second Ctrl+C can end the wait."""
 _KINDS = {kind.event_type: kind for kind in (TrialExecuted, TrialJudged, TrialScored)}
 _PACKERS = {
     name: attrgetter(*(field.name for field in fields(kind) if not field.kw_only)) for name, kind in _KINDS.items()
@@ -36,7 +36,7 @@ def _unpacked(batch: _Packed) -> list[Event]:
 
 
 def _serve(log: Log, run: str, operation: int, began: int) -> None:
-    os.write(sys.stdout.fileno(), READY)
+    os.write(sys.stdout.fileno(), READY + b"\n")
     while True:  # until it is killed, or its stdin ends
         events = _unpacked(pickle.load(sys.stdin.buffer))
         with log.writing(patience=_PATIENCE_SECONDS):

@@ -1,5 +1,7 @@
+import asyncio
 import shutil
 import signal
+import threading
 from contextlib import ExitStack, closing, suppress
 from dataclasses import replace
 
@@ -8,7 +10,8 @@ import pytest
 
 from evaltrail.domain.events.runs import RunResumed, TrialExecuted, TrialJudged, TrialScored
 from evaltrail.engine import RunOptions, Unfinished
-from evaltrail.engine.running.scribe import Batch, Scribe
+from evaltrail.engine.running.outbox import Outbox
+from evaltrail.engine.running.scribe import Scribe
 from evaltrail.eventstore.log import Log
 from support.projects import MATCH, run_suite, until, write_suite
 
@@ -29,51 +32,90 @@ def scribes():
     return found
 
 
+class Handing:
+    """A ready scribe with its outbox, for further attempts at a run's one trial. Two calls may be uncommitted."""
+
+    def __init__(self, log, loop):
+        [first] = [each for page in log.events(1, log.head()[0]) for each in page if type(each.event) is TrialExecuted]
+        self.log, self.first, self.loop, self.outbox = log, first, loop, Outbox(loop, 1)
+        self.scribe = Scribe(log, first.event.run, first.operation, self.outbox)
+        until(lambda: self.scribe.ready)
+        self.scribe.prompt()
+
+    def attempt(self, n, output=None):
+        return replace(self.first.event, attempt=n, execution=f"e{n}", output=output or {"é": [n, 0.5, None]})
+
+    def call(self, *events):
+        async def made():
+            await self.outbox.admit(True)
+            self.outbox.put(True, *events)
+
+        return asyncio.run_coroutine_threadsafe(made(), self.loop)
+
+    def put(self, *events):
+        self.call(*events).result(20)
+
+    def left(self):
+        return [batch.events for batch in self.scribe.dismiss()]
+
+
 @pytest.fixture
 def handing(tmp_path):
-    """A ready scribe, its log, and a maker of further attempts at the run's one trial."""
     run_suite(write_suite(tmp_path, cases=[{"output": "a"}]))
-    with closing(Log(tmp_path / ".evaltrail/log.db")) as log:
-        [first] = [each for page in log.events(1, log.head()[0]) for each in page if type(each.event) is TrialExecuted]
-        scribe = Scribe(log, first.event.run, first.operation)
-        until(lambda: scribe.ready)
-        yield scribe, log, lambda n: replace(first.event, attempt=n, execution=f"e{n}", output={"é": [n, 0.5, None]})
-        scribe.dismiss()
+    with closing(asyncio.new_event_loop()) as loop, closing(Log(tmp_path / ".evaltrail/log.db")) as log:
+        (thread := threading.Thread(target=loop.run_forever, daemon=True)).start()
+        yield (made := Handing(log, loop))
+        made.scribe.dismiss()
+        loop.call_soon_threadsafe(loop.stop)
+        thread.join()
 
 
 def test_the_scribe_stores_events_as_they_were_and_what_it_did_not_store_comes_back(handing):
-    scribe, log, attempt = handing
-    executed, committed = attempt(2), []
+    executed = handing.attempt(2)
     ids = executed.stream, executed.run, executed.case, executed.execution
     events = [executed, TrialJudged(*ids, "j", {"m": 1}, lenders=["x"]), TrialScored(*ids, "passed", {"j": {"m": 1}})]
-    scribe.hand(Batch(events, lambda: committed.append(1)))
-    until(lambda: committed)
-    assert [stored.event for stored in log.stream(executed.stream)[2:]] == events
+    handing.put(*events)
+    until(lambda: [stored.event for stored in handing.log.stream(executed.stream)[2:]] == events)
 
-    with log.writing():
-        scribe.hand(waiting := Batch([attempt(3)], lambda: committed.append(2)))
-        assert scribe.dismiss() == [waiting]
-    assert committed == [1]
+    with handing.log.writing():
+        handing.put(handing.attempt(3))
+        assert handing.left() == [[handing.attempt(3)]]
+
+
+def test_calls_wait_for_the_scribes_commits_and_a_full_pipe_does_not_hold_up_their_loop(handing):
+    head = handing.log.head()[0]
+    (scribe := scribes()[0]).suspend()
+    handing.put(handing.attempt(2, "a" * 1_000_000))
+    handing.put(handing.attempt(3))
+    third = handing.call(handing.attempt(4))
+    asyncio.run_coroutine_threadsafe(asyncio.sleep(0.05), handing.loop).result(20)
+    assert not third.done()
+    scribe.resume()
+    until(lambda: handing.log.head()[0] == head + 3)
 
 
 def test_a_batch_that_landed_without_an_answer_does_not_come_back(handing):
-    scribe, log, attempt = handing
-    committed = []
     scribes()[0].suspend()
-    scribe.hand(landed := Batch([attempt(2), attempt(3)], lambda: committed.append(1)))
-    scribe.hand(lost := Batch([attempt(4)], lambda: committed.append(2)))
-    with log.writing():
-        log.append(log.stream(attempt(2).stream)[0].operation, landed.events)
-    assert (scribe.dismiss(), committed) == ([lost], [1])
+    handing.put(*(landed := [handing.attempt(2), handing.attempt(3)]))
+    handing.put(handing.attempt(4))
+    with handing.log.writing():
+        handing.log.append(handing.first.operation, landed)
+    assert handing.left() == [[handing.attempt(4)]]
+    handing.put(handing.attempt(5))  # with the permit of the batch that landed
+
+
+def test_a_batch_that_cannot_be_sent_ends_the_scribe_and_comes_back(handing):
+    handing.put(strange := handing.attempt(2, threading.Lock()))
+    until(lambda: handing.scribe.ended)
+    assert handing.left() == [[strange]]
 
 
 def test_the_scribe_stores_nothing_once_another_process_has_resumed_the_run(handing):
-    scribe, log, attempt = handing
-    with log.writing():
-        head = log.append(1, [RunResumed(attempt(2).run, "2026-01-05T09:30:00.000Z", 0, 1, 1.0)])
-    scribe.hand(Batch([attempt(2)], list))
-    until(lambda: scribe.ended)
-    assert log.head()[0] == head
+    with handing.log.writing():
+        head = handing.log.append(1, [RunResumed(handing.first.event.run, "2026-01-05T09:30:00.000Z", 0, 1, 1.0)])
+    handing.put(handing.attempt(2))
+    until(lambda: handing.scribe.ended)
+    assert handing.log.head()[0] == head
 
 
 def test_a_long_run_takes_on_a_scribe_and_stores_every_trial_once_though_it_is_killed(tmp_path):
