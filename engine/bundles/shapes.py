@@ -6,11 +6,12 @@ from functools import cache
 from types import GenericAlias
 from typing import Any, get_type_hints
 
+import msgspec
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 
 from evaltrail.domain.events.base import Event
 from evaltrail.domain.events.registry import EVENT_TYPES
-from evaltrail.domain.jsontext import loads
+from evaltrail.domain.jsontext import Json, loads
 from evaltrail.domain.values import quoted
 from evaltrail.eventstore.bundle_file import BundleFile, damaged, too_new
 from evaltrail.eventstore.codec import Row, type_version
@@ -39,13 +40,19 @@ def at_fault(bundle: BundleFile, row: Row, misfit: Misfit) -> Exception:
 
 def _event(kind: type[Event], row: Row) -> Event:
     try:
-        values = loads(row.permanent) | loads(row.content or b"{}") | loads(row.trace or b"{}")
+        values = _fields(row.permanent) | _fields(row.content or b"{}") | _fields(row.trace or b"{}")
         for upcast in kind.upcasts[max(row.type_version, 1) - 1 :]:
             values = upcast(values)
         event = kind(row.stream, **values)
     except (ValueError, TypeError, LookupError, AttributeError):
         raise Misfit("is not JSON with the fields of its type") from None
     return event
+
+
+def _fields(part: bytes) -> Json:
+    """`loads` bounds the nesting, but takes 1e999 for infinity, which the log would store as null."""
+    loads(part)
+    return msgspec.json.decode(part)
 
 
 def check_fields(instance: Any) -> None:

@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
+from msgspec import Raw
 
 from evaltrail.domain.events.cases import CaseAdded, CaseRedacted
 from evaltrail.domain.events.runs import RunDeleted, RunEnded, RunStarted, TrialExecuted, TrialScored
@@ -272,7 +273,8 @@ def followed(kind, make):
         (changed(TargetConfigured, settings={"name": 1, "kind": "recorded"}), "wrong kind of value for 'name'"),
         (changed(TrialExecuted, run="other"), "of another run"),
         (changed(TrialExecuted, iteration=5), "of no trial"),
-        (changed(TrialExecuted, latency=float("nan")), "is not JSON"),
+        (changed(TrialExecuted, latency=Raw(b"NaN")), "is not JSON"),
+        (changed(TrialExecuted, output=Raw(b"[1e999]")), "is not JSON"),
         (changed(TrialExecuted, usage={"replies": "many"}), "don't fit"),
         (changed(TrialScored, metrics={"other": {"match": True}}), "don't fit"),
         (lambda event: [] if isinstance(event, TrialScored) else [event], "don't fit"),
