@@ -5,9 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
+import msgspec
+
 from evaltrail.domain.evaluation import Outcome, worst
 from evaltrail.domain.events.runs import Lapse
-from evaltrail.domain.jsontext import Json
 from evaltrail.domain.latencies import Latencies
 from evaltrail.domain.objectives import Metric
 from evaltrail.domain.spending import Spending
@@ -77,14 +78,11 @@ class Tally:
     """What those executions took when they were made."""
 
     @classmethod
-    def from_json(cls, stored: dict[str, Json]) -> "Tally":
-        def moments(by_name: dict[str, Json]) -> dict[str, Moments]:
-            return {name: Moments(**sums) for name, sums in by_name.items()}
+    def from_text(cls, stored: str) -> "Tally":
+        return msgspec.json.decode(stored, type=cls)
 
-        metrics = {evaluator: moments(by_name) for evaluator, by_name in stored["metrics"].items()}
-        rebuilt: dict[str, Json] = {name: moments(stored[name]) for name in ("usage", "judge_usage", "reused_usage")}
-        rebuilt |= {"metrics": metrics, "latencies": Latencies(**stored["latencies"])}
-        return cls(**stored | rebuilt)
+    def to_text(self) -> str:
+        return msgspec.json.encode(self).decode()
 
     def count_call(self, latency: float | None, usage: dict[str, float] | None) -> None:
         """One of the target's. It has a latency only if it was answered."""

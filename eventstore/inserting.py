@@ -14,7 +14,8 @@ from evaltrail.eventstore.codec import GENESIS, INSERT, to_rows
 HEAD = "select position, cast(hash as blob) from events order by position desc limit 1"
 _VERSIONS = """select json_group_object(value, (select max(version) from events where stream = value))
     from json_each(?)"""
-_MOST = 128
+_MOST = 16
+"""Rows in a statement. With 128, its program no longer stays in the processor's cache, and a row takes half more."""
 
 
 def append_rows(db: sqlite3.Connection, operation: int, events: Sequence[Event]) -> int:

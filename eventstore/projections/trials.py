@@ -6,7 +6,6 @@ from typing import TypeAlias, cast
 
 from evaltrail.domain.evaluation import OUTCOMES
 from evaltrail.domain.events.runs import RunStarted, TrialEvent, TrialExecuted, TrialJudged, TrialScored
-from evaltrail.domain.jsontext import dumps, loads
 from evaltrail.domain.tally import Finished, Tally
 from evaltrail.eventstore.codec import Stored, event_columns, to_event
 from evaltrail.eventstore.inserting import insert_rows
@@ -65,13 +64,13 @@ class _Run:
 
     def save(self) -> None:
         self._flush()
-        rows = [(self._started.number, target, dumps(tally)) for target, tally in self._tallies.items()]
+        rows = [(self._started.number, target, tally.to_text()) for target, tally in self._tallies.items()]
         self._db.executemany("insert or replace into tallies values (?, ?, ?)", rows)
 
     def _tally(self, executed: TrialExecuted) -> Tally:
         target = self._targets[executed.target]
         if target not in self._tallies:
-            self._tallies[target] = Tally.from_json(loads(self._stored[target])) if target in self._stored else Tally()
+            self._tallies[target] = Tally.from_text(self._stored[target]) if target in self._stored else Tally()
         return self._tallies[target]
 
     def _execution(self, stream: str, before: int) -> tuple[int, TrialExecuted]:

@@ -3,7 +3,6 @@
 from typing import Any, NamedTuple
 
 from evaltrail.domain.events.runs import RunCopied, RunEnded, RunOutputTried, RunResumed, RunStarted
-from evaltrail.domain.jsontext import loads
 from evaltrail.domain.tally import Tally
 from evaltrail.eventstore.codec import EVENT_WIDTH, event_columns, to_event
 from evaltrail.eventstore.log import Log
@@ -84,6 +83,6 @@ def tallies(log: Log, run: RunStarted) -> dict[str, Tally]:
     """By target id."""
     stored = dict(log.rows("select target, tally from tallies where run = ?", run.number))
     return {
-        target: Tally.from_json(loads(stored[index])) if index in stored else Tally()
+        target: Tally.from_text(stored[index]) if index in stored else Tally()
         for index, target in enumerate(run.targets)
     }

@@ -5,7 +5,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from evaltrail.domain.intervals import Z, student, t_critical, wilson
-from evaltrail.domain.jsontext import dumps, loads
 from evaltrail.domain.suite import Evaluator, Gate, Suite, Target
 from evaltrail.domain.summary import summarize
 from evaltrail.domain.tally import Finished, Tally
@@ -30,7 +29,7 @@ def summary(*cases, rate=None, metrics=None, must_pass=False):
     for case in cases:
         tally.count_case(case if isinstance(case, list) else [case], must_pass)
     suite = Suite("s", "s", targets=(BOT,), evaluators=EVALUATORS, gate=Gate(rate, metrics or {}))
-    return summarize(suite, BOT, Tally.from_json(loads(dumps(tally))))
+    return summarize(suite, BOT, Tally.from_text(tally.to_text()))
 
 
 @given(st.integers(1, 10**6), st.floats(0, 1))
