@@ -16,7 +16,7 @@ from statistics import median
 from typing import NamedTuple
 
 import psutil
-from big_project import EVALTRAIL, KEPT
+from big_project import KEPT
 from markdown import print_table
 from peers_jobs import passes_in, write_job
 
@@ -49,16 +49,21 @@ class Taken(NamedTuple):
     mb: float
 
 
-def peer_python(folder: Path) -> str:
-    """It gets the same openai as evaltrail has, and no logfire, so it sends no telemetry."""
-    python = str(folder / "bin/python")
-    if not (done := folder / PEER).exists():
+class Sides(NamedTuple):
+    """The `bin` folders of two virtual environments."""
+
+    ours: Path
+    theirs: Path
+
+
+def installed(folder: Path, *requirements: str) -> Path:
+    """Without this project's tools: sqlite-utils, for one, imports numpy and pandas wherever it finds them."""
+    if not folder.exists():
         subprocess.run([sys.executable, "-m", "venv", folder], check=True)
-        subprocess.run(
-            [python, "-m", "pip", "install", "-q", PEER, f"openai[aiohttp]=={version('openai')}"], check=True
-        )
-        done.touch()
-    return python
+    # Both sides get the same openai. The peer gets no logfire, so it sends no telemetry.
+    wanted = [*requirements, f"openai[aiohttp]=={version('openai')}"]
+    subprocess.run([folder / "bin/python", "-m", "pip", "install", "-q", *wanted], check=True)
+    return folder / "bin"
 
 
 @contextmanager
@@ -101,26 +106,27 @@ def timed(command: Sequence[str], folder: Path) -> tuple[Taken, str]:
         return Taken(wall, usage.ru_utime + usage.ru_stime, peak / 1e6), out.read()
 
 
-def both(row: Row, peer: str) -> tuple[Taken, Taken]:
+def both(row: Row, sides: Sides) -> tuple[Taken, Taken]:
     """Ours, then theirs, in a new project."""
+    evaltrail, python, peer = str(sides.ours / "evaltrail"), str(sides.ours / "python"), str(sides.theirs / "python")
     with tempfile.TemporaryDirectory() as name, server() if row.calls_server else nullcontext() as url:
         folder, concurrency = Path(name), str(row.concurrency)
         if not row.cases:
-            return timed([*EVALTRAIL, "--help"], folder)[0], timed([sys.executable, "-c", "import typer"], folder)[0]
+            return timed([evaltrail, "--help"], folder)[0], timed([python, "-c", "import typer"], folder)[0]
         write_job(folder, row.cases, url)
         start = ["-C", name, "run", "start", "suite.yaml", "--concurrency", concurrency, "--json"]
-        ours, summary = timed([*EVALTRAIL, *start], folder)
+        ours, summary = timed([evaltrail, *start], folder)
         theirs, counts = timed([peer, str(HERE / "peers_pydantic.py"), concurrency, *filter(None, [url])], folder)
     if (passes := passes_in(summary)) != json.loads(counts) or passes["cases"] != row.cases:
         sys.exit(f"{row.work}: the results differ.\nevaltrail: {passes}\npeer: {counts}")
     return ours, theirs
 
 
-def compare(row: Row, peer: str, rounds: int) -> tuple[list[str], bool]:
+def compare(row: Row, sides: Sides, rounds: int) -> tuple[list[str], bool]:
     print(f"{row.work}…", file=sys.stderr)
-    both(row._replace(cases=min(row.cases, 20)), peer)  # so that neither side is timed compiling its bytecode
-    sides = zip(*(both(row, peer) for _ in range(rounds if row.cases else 7 * rounds)), strict=True)
-    ours, theirs = (Taken(*map(median, zip(*side, strict=True))) for side in sides)
+    both(row._replace(cases=min(row.cases, 20)), sides)  # so that neither side is timed compiling its bytecode
+    taken = zip(*(both(row, sides) for _ in range(rounds if row.cases else 7 * rounds)), strict=True)
+    ours, theirs = (Taken(*map(median, zip(*side, strict=True))) for side in taken)
     met = theirs.wall / ours.wall >= row.goal and ours.mb < MAX_MB
     cells = [f"{side.wall:.2f} s ({side.cpu:.2f})" for side in (ours, theirs)]
     ratio = f"{theirs.wall / ours.wall:.2f} ({theirs.cpu / ours.cpu:.2f})"
@@ -133,16 +139,16 @@ def main() -> int:
     parser.add_argument("rows", nargs="*", metavar="ROW", help=f"any of {', '.join(ROWS)}; by default all")
     parser.add_argument("--rounds", type=int, default=3, help="times that each side runs; medians are printed")
     parser.add_argument("--concurrency", type=int, help="for both sides, in the rows that call no server")
-    home = KEPT / "peer"
-    parser.add_argument("--peer", type=Path, default=home, help="where the peer's virtual environment is kept")
+    parser.add_argument("--keep", type=Path, default=KEPT, help="where both sides' virtual environments are kept")
     asked = parser.parse_args()
     if strange := set(asked.rows) - ROWS.keys():
         parser.error(f"there is no row {min(strange)}")
     rows = [ROWS[name] for name in asked.rows or ROWS]
     if asked.concurrency:
         rows = [row if row.calls_server else row._replace(concurrency=asked.concurrency) for row in rows]
-    peer = peer_python(asked.peer.absolute()) if any(row.cases for row in rows) else ""
-    results = [compare(row, peer, asked.rounds) for row in rows]
+    kept = asked.keep.absolute()
+    sides = Sides(installed(kept / "ours", "--editable", str(HERE.parent)), installed(kept / "peer", PEER))
+    results = [compare(row, sides, asked.rounds) for row in rows]
     headers = ["Work", "evaltrail: wall (CPU)", "Peer: wall (CPU)", "Times its speed", "Goal", "Memory: ours, its"]
     print_table(headers, (cells for cells, _ in results))
     return int(not all(met for _, met in results))
