@@ -4,7 +4,6 @@ import fcntl
 import getpass
 import os
 import shutil
-import subprocess
 import threading
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -13,6 +12,7 @@ from pathlib import Path
 
 from evaltrail.domain.errors import Refused, Unfinished
 from evaltrail.domain.jsontext import valid_text
+from evaltrail.engine.git import run_git
 from evaltrail.eventstore.log import Log
 
 FOLDER = ".evaltrail"
@@ -109,13 +109,7 @@ class Project:
             return f"user {os.getuid()}"
 
     def git(self, *arguments: str) -> str | None:
-        try:
-            done = subprocess.run(
-                ["git", *arguments], cwd=self.root, stdin=subprocess.DEVNULL, capture_output=True, timeout=10
-            )
-        except (OSError, subprocess.TimeoutExpired):
-            return None
-        return done.stdout.decode(errors="replace").strip() or None if done.returncode == 0 else None
+        return (run_git(self.root, *arguments) or "").strip() or None
 
 
 @contextmanager

@@ -5,6 +5,7 @@ from typing import Literal, TypeAlias
 
 from evaltrail.domain.evaluation import Outcome
 from evaltrail.domain.events.base import Event
+from evaltrail.domain.events.upcasts import fields_added
 from evaltrail.domain.jsontext import Json
 from evaltrail.domain.objectives import Metric
 from evaltrail.domain.records import record
@@ -22,7 +23,8 @@ class RunEvent(Event):
 @record
 class RunStarted(RunEvent):
     event_type = "RunStarted"
-    content = ("tags", "file", "variants", "baseline_targets")
+    content = ("tags", "file", "variants", "baseline_targets", "uncommitted", "suite_files", "evaluator_files")
+    upcasts = (fields_added,)
 
     number: int
     suite: str
@@ -56,6 +58,20 @@ class RunStarted(RunEvent):
     """The id of the run that it must not be worse than."""
     baseline_targets: dict[str, str] | None = None
     """By target id, the name of its counterpart in the baseline."""
+    accept_changes: bool | None = None
+    """True if the baseline gate judges by this run's rules and cases alone."""
+    passed_over: list[int] | None = None
+    """The numbers of the newer runs that `--baseline latest` skipped because they left out cases."""
+    definitions: dict[str, str] | None = None
+    """By the id of each Python target, a digest of its function and the definitions that the function uses."""
+    evaluator_reads: dict[str, dict[str, dict[str, str]]] | None = None
+    """By target id and then by the id of each Python evaluator, the path of each parameter."""
+    evaluator_files: dict[str, list[str]] | None = None
+    """By the id of each Python evaluator, the files that hold its definitions. The function's own file is first."""
+    suite_files: list[str] | None = None
+    """The suite files that had been applied to the suite."""
+    uncommitted: dict[str, str] | None = None
+    """The git blob id of each tracked file that differed from `commit`, by its path in the repository."""
 
 
 @record
@@ -83,13 +99,16 @@ class RunResumed(RunEvent):
 @record
 class RunEnded(RunEvent):
     event_type = "RunEnded"
-    content = ("reason",)
+    content = ("reason", "unmet")
+    upcasts = (fields_added,)
 
     status: Ending
     time: str
     reason: str | None = None
     verdicts: dict[str, dict[str, Json]] | None = None
     """By target id, how a complete run stood against its baseline. Nothing that befalls the baseline changes them."""
+    unmet: dict[str, list[str]] | None = None
+    """By target id, a clause for each condition of the baseline's gate that the run did not meet."""
 
 
 @record
@@ -154,6 +173,7 @@ class TrialExecuted(TrialEvent):
     event_type = "TrialExecuted"
     content = ("output", "error", "inputs_digest")
     trace = ("exchange",)
+    upcasts = (fields_added,)
 
     place: int
     """The case's index in the run's order."""
@@ -177,6 +197,8 @@ class TrialExecuted(TrialEvent):
     """What that one took. A copy has no `usage`, since nothing was paid for it."""
     traceless: bool | None = None
     """It was copied after the trace had been pruned."""
+    outage: bool | None = None
+    """True if the error is one of infrastructure, such as a timeout or a 503, and says nothing about the target."""
 
 
 @record

@@ -1,0 +1,21 @@
+"""Runs git in a project's folder."""
+
+import subprocess
+from pathlib import Path
+
+_TIMEOUT_SECONDS = 10
+
+
+def run_git(folder: Path, *arguments: str, stdin: str = "") -> str | None:
+    """Return what git printed, or None if git is missing, fails or takes too long."""
+    try:
+        done = subprocess.run(
+            ["git", "--literal-pathspecs", "--no-optional-locks", *arguments],
+            cwd=folder,
+            input=stdin.encode(errors="replace"),
+            capture_output=True,
+            timeout=_TIMEOUT_SECONDS,
+        )
+    except (OSError, ValueError, subprocess.TimeoutExpired):
+        return None
+    return done.stdout.decode(errors="replace") if done.returncode == 0 else None
