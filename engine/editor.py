@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from evaltrail.domain import case_commands, suite_commands
 from evaltrail.domain.case_commands import CaseState, RemoveCase, SaveCase
@@ -74,6 +74,10 @@ class Editor:
         if admitted:
             self.operation = self.operation or self.log.begin(self._started)
             self.log.append(self.operation, admitted)
+
+    def applies(self, suite_file: str) -> None:
+        """Record the path of the suite file that the operation applies. Call this before the first event."""
+        self._started = replace(self._started, suite_file=valid_text(suite_file))
 
     def suite(self, name: str) -> Suite:
         self._suite = suites.named(self.log, name)

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import ClassVar, TypeAlias
 
+from evaltrail.domain.events.upcasts import fields_added
 from evaltrail.domain.jsontext import Json
 from evaltrail.domain.records import record
 
@@ -26,10 +27,13 @@ class Event:
 @record
 class OperationStarted(Event):
     event_type = "OperationStarted"
-    content = ("message",)
+    content = ("message", "suite_file")
+    upcasts = (fields_added,)
 
     kind: str
     actor: str
     time: str
     reverts: int | None = None
     message: str | None = None
+    suite_file: str | None = None
+    """The suite file that the operation applied, as a path from the project's root."""

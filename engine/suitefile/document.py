@@ -1,5 +1,6 @@
 """A suite file, read and checked as far as it can be without its suite. Refusals name its lines."""
 
+import os
 import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -39,6 +40,8 @@ class Document:
     def __init__(self, file: Path, shown: str, root: Path) -> None:
         refuse_table(shown)
         self.shown, self.folder = shown, file.parent.resolve()
+        self.path = os.path.relpath(self.folder / file.name, root)
+        """The file's path from the project's root."""
         try:
             self._tree = parse_yaml(read_text(file, shown))
         except BadYaml as error:

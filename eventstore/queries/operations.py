@@ -80,3 +80,10 @@ def numbers(
 def by_numbers(log: Log, wanted: Collection[int]) -> list[Operation]:
     """Newest first."""
     return select(log, "number in (select value from json_each(?)) order by number desc", dumps(list(wanted)))
+
+
+def suite_files(log: Log, suite_id: str) -> list[str]:
+    """Return the distinct paths, from the project's root, of the suite files that were applied to this suite."""
+    query = """select distinct json_extract(content, '$.suite_file') as file from operations
+        join events on position = first where suite = ? and kind = 'apply' and file is not null order by file"""
+    return [file for (file,) in log.rows(query, suite_id)]
