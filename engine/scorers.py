@@ -1,6 +1,6 @@
 """Evaluators made ready for a run, with the world that the pure ones ask for."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -13,7 +13,7 @@ from evaltrail.domain.paths import Scope
 from evaltrail.domain.requests import CallFailed, CallFunction, Chat, Embed
 from evaltrail.domain.scoring import Scorer
 from evaltrail.domain.spending import summed
-from evaltrail.domain.suite import Evaluator
+from evaltrail.domain.suite import Column, Evaluator
 from evaltrail.domain.values import Value, decode, encode
 from evaltrail.engine.recipes import settings_of
 from evaltrail.engine.services import Services
@@ -42,6 +42,10 @@ class ReadyScorer:
     fingerprint: str | None
     """A digest of the user's code; None where there is no code."""
     services: Services
+    definitions: str | None = None
+    """A digest of a Python function and of the project's definitions that it uses."""
+    definition_files: Sequence[str] = ()
+    """The files that hold those, as paths from the project's root."""
 
     @property
     def prompt_version(self) -> int | None:
@@ -104,8 +108,13 @@ class ReadyScorer:
         return decode(returned.value)
 
 
-async def open_scorer(evaluator: Evaluator, target_id: str, services: Services) -> ReadyScorer:
-    """Raises Refused where the evaluator can't work on that target. It makes no call."""
+async def open_scorer(
+    evaluator: Evaluator, target_id: str, services: Services, *, columns: Sequence[Column] | None = None
+) -> ReadyScorer:
+    """Raises Refused where the evaluator can't work on that target. It makes no call.
+
+    A function's parameters are matched by name with `columns`, which default to the suite's.
+    """
     if evaluator.kind != Python.kind:
         scorer = Scorer(evaluator, target_id)
         if scorer.paid:
@@ -116,5 +125,7 @@ async def open_scorer(evaluator: Evaluator, target_id: str, services: Services) 
     pool = await services.pool(settings.options["function"], settings.options.get("python"))
     fixed = [name for name in settings.options if name not in Python.parameters()]
     pool.signature.check_takes(fixed, "options")
-    implied = pool.signature.implied([*settings.reads, *fixed], services.suite.columns, OUTPUT_PARAMETERS)
-    return ReadyScorer(Scorer(evaluator, target_id, implied), pool.fingerprint, services)
+    columns = services.suite.columns if columns is None else columns
+    implied = pool.signature.implied([*settings.reads, *fixed], columns, OUTPUT_PARAMETERS)
+    scorer = Scorer(evaluator, target_id, implied)
+    return ReadyScorer(scorer, pool.fingerprint, services, pool.definitions, pool.definition_files)

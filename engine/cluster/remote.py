@@ -28,6 +28,8 @@ class _RemoteCaller(Caller):
     def __init__(self, target: Target, opened: Opened, crew: Crew) -> None:
         self.reads = opened.reads
         self.fingerprint = opened.fingerprint
+        self.definitions = opened.definitions
+        self.definition_files = opened.definition_files
         self._target = target.id
         self._again = not target.options.get("isolated")
         self._crew = crew
@@ -93,4 +95,5 @@ def _scorer(evaluator: Evaluator, opened: Opened, target: str, crew: Crew, servi
     scorer = Scorer(evaluator, target, {name: path for name, path in opened.reads.items() if name not in mapped})
     if not scorer.needs_world:  # it takes less time than the way to a worker
         return ReadyScorer(scorer, None, services)
-    return _RemoteScorer(scorer, opened.fingerprint, services, target=target, opened=opened, crew=crew)
+    code = opened.definitions, opened.definition_files
+    return _RemoteScorer(scorer, opened.fingerprint, services, *code, target=target, opened=opened, crew=crew)

@@ -22,7 +22,7 @@ from evaltrail.engine.cluster.shipping import unpack
 from evaltrail.engine.project import Project
 from evaltrail.engine.running.lanes import Lane, open_lanes
 from evaltrail.engine.running.world import open_world
-from evaltrail.engine.scorers import Scored
+from evaltrail.engine.scorers import ReadyScorer, Scored
 from evaltrail.engine.targets.base import Reply
 
 LEASE_SECONDS = 30
@@ -61,6 +61,18 @@ class Opened(NamedTuple):
     fingerprint: str | None
     recipe: str | None
     """It covers addresses, which come from the worker's variables."""
+    definitions: str | None
+    definition_files: Sequence[str]
+
+
+def _opened_target(lane: Lane) -> Opened:
+    caller = lane.caller
+    return Opened(caller.reads, caller.fingerprint, lane.recipe, caller.definitions, caller.definition_files)
+
+
+def _opened_evaluator(ready: ReadyScorer) -> Opened:
+    recipe = ready.recipe if ready.scorer.paid else None
+    return Opened(dict(ready.scorer.reads), ready.fingerprint, recipe, ready.definitions, ready.definition_files)
 
 
 class Station:
@@ -131,14 +143,7 @@ class Station:
         if (packed := self._root / PACKED).exists():
             await asyncio.to_thread(unpack, packed, self._root)
         self._lanes = {lane.target.id: lane for lane in await open_lanes(targets, self._world.services)}
-        return [
-            [Opened(lane.caller.reads, lane.caller.fingerprint, lane.recipe)]
-            + [
-                Opened(dict(each.scorer.reads), each.fingerprint, each.recipe if each.scorer.paid else None)
-                for each in lane.scorers
-            ]
-            for lane in self._lanes.values()
-        ]
+        return [[_opened_target(lane), *map(_opened_evaluator, lane.scorers)] for lane in self._lanes.values()]
 
     async def _call(self, target: str, inputs: dict[str, Value], values: dict[str, Json]) -> Reply:
         return await self._lanes[target].caller.call(inputs, paths.Scope(self._columns, values))

@@ -8,6 +8,7 @@ from evaltrail.domain.errors import within
 from evaltrail.domain.evaluation import Evaluation, worst
 from evaltrail.domain.events.runs import Lapse, TrialExecuted, TrialJudged, TrialScored
 from evaltrail.domain.exchanges import packed
+from evaltrail.domain.fingerprints import joined
 from evaltrail.domain.jsontext import Json, digest, valid_text
 from evaltrail.domain.paths import Missing, Path, Scope, parse_path
 from evaltrail.domain.requests import CallFailed
@@ -65,7 +66,9 @@ class Lane:
         self._scrub = services.scrub
         self._ids = [ready.scorer.evaluator.id for ready in scorers]
         self._fingerprints = {
-            id: each.fingerprint for id, each in zip(self._ids, scorers, strict=True) if each.fingerprint
+            id: joined(each.fingerprint, each.definitions)
+            for id, each in zip(self._ids, scorers, strict=True)
+            if each.fingerprint
         }
 
     def inputs_digest(self, case: Case) -> str | None:

@@ -1,6 +1,7 @@
 """What a target kind provides. A new kind is one subclass of TargetKind, listed in `registry`."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, ClassVar
 
@@ -38,6 +39,10 @@ class Caller(ABC):
     """All that it takes from a case, by parameter or placeholder."""
     fingerprint: str | None = None
     """A digest of the user's code as it was when the target opened; None where there is no code."""
+    definitions: str | None = None
+    """A digest of a Python function and of the project's definitions that it uses."""
+    definition_files: Sequence[str] = ()
+    """The files that hold the target's code, as paths from the project's root."""
 
     @abstractmethod
     async def call(self, inputs: dict[str, Value], scope: Scope) -> Reply:

@@ -87,6 +87,7 @@ class _CommandCaller(Caller):
         self._running: set[Execution] = set()
         self._code = _Code(services.root, [each.expand(Scope({}, {})) for each in self._argv if not each.paths])
         self.fingerprint = self._code.fingerprint()
+        self.definition_files = self._code.names
 
     async def close(self) -> None:
         await asyncio.gather(*(execution.end() for execution in self._running))
@@ -147,6 +148,7 @@ class _Code:
         files = {(root / name).resolve() for name in names if os.path.isfile(root / name)}
         root = root.resolve()
         self._files = {str(file.relative_to(root)): file for file in files if file.is_relative_to(root)}
+        self.names = sorted(self._files)
         self._hashes: dict[tuple[str, int, int], str] = {}
 
     def fingerprint(self) -> str | None:

@@ -39,6 +39,8 @@ class _FunctionCaller(Caller):
         self._pool = pool
         self.reads = reads
         self.fingerprint = pool.fingerprint
+        self.definitions = pool.definitions
+        self.definition_files = pool.definition_files
 
     async def call(self, inputs: dict[str, Value], scope: Scope) -> Reply:
         value, seconds, trace, fingerprint = await self._pool.call(inputs)

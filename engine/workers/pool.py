@@ -29,6 +29,10 @@ class Returned(NamedTuple):
 class Pool:
     signature: Signature
     fingerprint: str
+    definitions: str
+    """A digest of the function and of the project's definitions that it uses."""
+    definition_files: list[str]
+    """The files that hold those, as paths from the project's root. The function's own file comes first."""
 
     def __init__(self, launch: Launch, scrub: Callable[[Json], Json], *, concurrency: int, isolated: bool) -> None:
         self._launch = launch
@@ -52,6 +56,8 @@ class Pool:
             worker = await self._start(many=self._shares)
             self.signature = Signature(self._launch.function, worker.greeting["required"], worker.greeting["takes_any"])
             self.fingerprint = worker.greeting["fingerprint"]
+            self.definitions = worker.greeting["definitions"]
+            self.definition_files = worker.greeting["definition_files"]
             self.opened = True
             if self._shares:
                 self._shared = worker

@@ -116,7 +116,8 @@ def _load(spec: str, project: Project) -> tuple[Function | None, dict[str, Any]]
         function = Function(found, project)
     except BaseException as error:
         return None, {"error": described(error, project)[0]}
-    return function, {"required": function.required, "takes_any": function.takes_any, "fingerprint": fingerprint}
+    code = {"fingerprint": fingerprint, "definitions": fingerprint[:16], "definition_files": [place]}
+    return function, {"required": function.required, "takes_any": function.takes_any, **code}
 
 
 def main(spec: str, mode: str, preloaded: Collection[str]) -> None:
