@@ -1,8 +1,25 @@
 """The steps that turn the fields of an old version of an event type into those of the next version."""
 
 from evaltrail.domain.jsontext import Json
+from evaltrail.domain.requests import is_outage
 
 
 def fields_added(values: dict[str, Json]) -> dict[str, Json]:
     """For a version that only added fields that may be absent."""
     return values
+
+
+def outage_derived(values: dict[str, Json]) -> dict[str, Json]:
+    """For version 1 of `TrialExecuted`. It tells an outage from the last attempt of a `chat` or `http` call.
+
+    Where the trace has been erased or is not read, `outage` stays unknown.
+    """
+    match values:
+        case {"erred": True, "exchange": {"calls": [*_, {"status": int(status)} as last]}}:
+            outage = is_outage(status, last.get("response"))
+        case {"erred": True, "exchange": {"calls": [*_, {"error": str(problem)}]}}:
+            # Version 1 kept only this text. These words began it where a reply came, but was too large or unreadable.
+            outage = not problem.startswith("sent a reply ")
+        case _:
+            outage = False
+    return values | {"outage": True} if outage else values

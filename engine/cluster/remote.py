@@ -39,7 +39,7 @@ class _RemoteCaller(Caller):
         try:
             reply: Reply = await self._crew.ask("call", *step, files=files_in(inputs), again=self._again)
         except Gone:
-            raise CallFailed("Its Dask worker was lost, and an isolated call is never repeated.") from None
+            raise CallFailed("Its Dask worker was lost, and an isolated call is never repeated.", outage=True) from None
         return reply
 
 

@@ -105,7 +105,7 @@ class ModelClient:
                 attempts: Json = failure.trace.get("calls", [])
                 calls += attempts
                 if not (choices[choice] and attempts and rejects_format(attempts[-1])):
-                    raise CallFailed(str(failure), {"calls": calls}) from None
+                    raise CallFailed(str(failure), {"calls": calls}, outage=failure.outage) from None
                 choice += 1
         # Only now is it sure that the format was at fault: an error about something else may quote the request.
         self._rejected[chat.model] = max(choice, self._rejected.get(chat.model, 0))

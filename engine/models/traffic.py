@@ -9,7 +9,7 @@ from time import perf_counter
 from typing import Literal, TypeAlias
 
 from evaltrail.domain.jsontext import Json
-from evaltrail.domain.requests import CallFailed, Halt
+from evaltrail.domain.requests import CallFailed, Halt, is_outage
 from evaltrail.engine.models import retry
 from evaltrail.engine.models.diagnosis import is_spent, is_too_large
 from evaltrail.engine.models.replies import complaint, tokens_in
@@ -53,7 +53,7 @@ class Answered:
     usage: dict[str, Json] = field(default_factory=dict)
 
     def failure(self, message: str) -> CallFailed:
-        return CallFailed(message, {"calls": self.calls}, self.usage)
+        return CallFailed(message, {"calls": self.calls}, self.usage, outage=is_outage(200, self.body))
 
 
 async def attempt(send: Send, seconds: float, timeout: float) -> Response | Silence:
@@ -146,9 +146,11 @@ class Traffic(ABC):
 
     def _check_lasting(self, response: Response, calls: list[Json]) -> None:
         if is_spent(response.status, response.body):
-            raise self._lasting(f"has no quota left ({_said(response)})", "Check the account's billing.", calls)
+            raise self._lasting(
+                f"has no quota left ({_said(response)})", "Check the account's billing.", response, calls
+            )
         if self.rejects_key(response):
-            raise self._lasting(f"denies access ({_said(response)})", self.hint(response), calls)
+            raise self._lasting(f"denies access ({_said(response)})", self.hint(response), response, calls)
 
     def _after_limit(self, response: Response, calls: list[Json], limits: int, *, alone: bool) -> float:
         """Seconds to wait. They are spent queueing for a limit, so the deadline doesn't count them."""
@@ -158,7 +160,8 @@ class Traffic(ABC):
         if now + wait - self._limited_since > _LONGEST_LIMIT + 1 or (exhausted and alone):
             problem = f"has a limit that doesn't lift within {_LONGEST_LIMIT} s"
             problem = "answers every request with a rate limit" if exhausted else problem
-            raise self._lasting(f"{problem} ({_said(response)})", "Wait for it to lift, or have it raised.", calls)
+            hint = "Wait for it to lift, or have it raised."
+            raise self._lasting(f"{problem} ({_said(response)})", hint, response, calls)
         if exhausted:
             raise self._failure(response, calls)
         return wait
@@ -166,7 +169,7 @@ class Traffic(ABC):
     def _given_up(self, result: Response | Silence, calls: list[Json], call: object, *, alone: bool) -> Exception:
         hint = "Check its URL, and that the server is running."
         if isinstance(result, Silence) and result.cause == "unreachable" and alone:
-            return self._lasting(f"{result.problem}{_tries(calls)}", hint, calls)
+            return self._lasting(f"{result.problem}{_tries(calls)}", hint, result, calls)
         # Failures come sooner than answers do, so they must also outnumber the calls that may yet be answered.
         if call in self._failing and len(self._failing) >= max(_FEWEST_FOR_OUTAGE, self._throttle.active):
             if isinstance(result, Response):
@@ -174,21 +177,26 @@ class Traffic(ABC):
             elif result.cause == "timeout":
                 hint = "Check the server. If it is only slow, it needs a longer timeout."
             problem = f"failed {len(self._failing)} calls in a row, and last {_problem(result)}"
-            return self._lasting(problem, hint, calls)
+            return self._lasting(problem, hint, result, calls)
         return self._failure(result, calls)
 
     def _failure(self, result: Response | Silence, calls: list[Json]) -> CallFailed:
         hint = self.hint(result) if isinstance(result, Response) else ""
-        return CallFailed(f"{self._label} {_problem(result)}{_tries(calls)}. {hint}".rstrip(), {"calls": calls})
+        message = f"{self._label} {_problem(result)}{_tries(calls)}. {hint}".rstrip()
+        return CallFailed(message, {"calls": calls}, outage=_is_outage(result))
 
-    def _lasting(self, problem: str, hint: str, calls: list[Json]) -> Exception:
+    def _lasting(self, problem: str, hint: str, last: Response | Silence, calls: list[Json]) -> Exception:
         """For a fault that every call would meet. From now on, none is sent."""
         if not self._halts:
-            return CallFailed(f"{self._label} {problem}. {hint}", {"calls": calls})
+            return CallFailed(f"{self._label} {problem}. {hint}", {"calls": calls}, outage=_is_outage(last))
         self._halt = self._halt or (f"{self._label} {problem}.", hint)
         self._halted.set()
         self._throttle.open()
         return Halt(*self._halt)
+
+
+def _is_outage(result: Response | Silence) -> bool:
+    return result.cause != "unreadable" if isinstance(result, Silence) else is_outage(result.status, result.body)
 
 
 def _traced(result: Response | Silence) -> dict[str, Json]:

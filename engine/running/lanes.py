@@ -79,7 +79,7 @@ class Lane:
         return fill_scope(Scope(self._columns, case.values), self.target, executed)
 
     async def execute(self, trial: Trial) -> TrialExecuted:
-        scope, inputs_digest, error = Scope(self._columns, trial.case.values), None, None
+        scope, inputs_digest, error, outage = Scope(self._columns, trial.case.values), None, None, False
         try:
             inputs = {name: path.read(scope) for name, path in self.caller.reads.items()}
             inputs_digest = digest(encode(inputs))
@@ -88,6 +88,7 @@ class Lane:
             error, reply = f"The input can't be read: {self._scrub(str(missing)).removesuffix('.')}.", Reply(None, 0.0)
         except CallFailed as failure:
             error, reply = str(failure), Reply(None, 0.0, failure.trace, failure.usage, self.caller.fingerprint)
+            outage = failure.outage
         return TrialExecuted(
             trial.stream,
             trial.run,
@@ -107,6 +108,7 @@ class Lane:
             inputs_digest=inputs_digest,
             exchange=reply.trace or None,
             recipe=self.recipe,
+            outage=outage or None,
         )
 
     def _usage(self, reply: Reply, *, erred: bool) -> dict[str, Json]:

@@ -120,7 +120,8 @@ class _CommandCaller(Caller):
         said = " ".join(stderr.split())
         said = said if len(said) <= _KEPT_IN_ERROR else "…" + said[-_KEPT_IN_ERROR:]
         trace = trace or ({"printed": stdout[-_KEPT_IN_TRACE:]} if stdout else {})
-        raise CallFailed(f"The command {problem}: {said}" if said else f"The command {problem}.", trace)
+        message = f"The command {problem}: {said}" if said else f"The command {problem}."
+        raise CallFailed(message, trace, outage=execution.code is None and not execution.oversized)
 
 
 def _stated_usage(stdout: str) -> dict[str, Json]:

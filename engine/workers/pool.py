@@ -81,7 +81,7 @@ class Pool:
             return await self._call_alone(sent)
         except Lost as lost:
             trace = {"printed": lost.stderr} if lost.stderr else {}
-            raise CallFailed(f"{self._launch.function} {lost}.", self._scrub(trace)) from None
+            raise CallFailed(f"{self._launch.function} {lost}.", self._scrub(trace), outage=lost.timed_out) from None
         except Refused as error:
             raise CallFailed(str(error)) from None
 
@@ -125,9 +125,9 @@ class Pool:
                 self._idle.pop().stop()
 
     def _returned(self, result: list[Json], worker: Worker) -> Returned:
-        _, value, seconds, error, trace = result
+        _, value, seconds, error, trace, outage = result
         if error is not None:
-            raise CallFailed(self._scrub(error), self._scrub(trace))
+            raise CallFailed(self._scrub(error), self._scrub(trace), outage=outage)
         return Returned(
             self._scrub(value), seconds, self._scrub(trace) if trace else {}, worker.greeting["fingerprint"]
         )
@@ -140,7 +140,8 @@ class Pool:
         self._workers.add(worker)
         worker.ended.add_done_callback(lambda _: self._workers.discard(worker))
         try:
-            await worker.start(many=many, patience=max(self._launch.timeout, _MIN_IMPORT_SECONDS))
+            patience = max(self._launch.timeout, _MIN_IMPORT_SECONDS)
+            await worker.start(many=many, first=not self.opened, patience=patience)
         except Lost as lost:
             hint = f"It last printed: {lost.stderr.splitlines()[-1].strip()}" if lost.stderr else None
             raise Refused(f"{function} {lost}.", self._scrub(hint), field=field) from None

@@ -18,7 +18,7 @@ sys.path[:] = filter(None, sys.path)
 package = sys.modules["_evaltrail_worker"] = type(sys)("_evaltrail_worker")
 package.__path__ = [sys.argv[1]]
 from _evaltrail_worker.serve import main
-main(sys.argv[2], sys.argv[3], preloaded)
+main(*sys.argv[2:], preloaded)
 """
 _GRACE = 1.0
 _KEPT_STDERR = 8192
@@ -36,11 +36,12 @@ class Launch:
 class Lost(Exception):
     """A call or a start got no answer. The text completes "The function ..."."""
 
-    def __init__(self, what: str, *, shared: bool = False, stderr: str = "") -> None:
+    def __init__(self, what: str, *, shared: bool = False, stderr: str = "", timed_out: bool = False) -> None:
         super().__init__(what)
         self.shared = shared
         """Another call was in the process meanwhile, and may be the one at fault."""
         self.stderr = stderr
+        self.timed_out = timed_out
 
 
 class Worker(asyncio.SubprocessProtocol):
@@ -62,7 +63,7 @@ class Worker(asyncio.SubprocessProtocol):
         self._stderr = b""
         self._timer: asyncio.TimerHandle | None = None
 
-    async def start(self, *, many: bool, patience: float) -> None:
+    async def start(self, *, many: bool, first: bool, patience: float) -> None:
         launch = self._launch
         hosted = str(Path(__file__).with_name("hosted"))
         try:
@@ -70,6 +71,7 @@ class Worker(asyncio.SubprocessProtocol):
             await self._loop.subprocess_exec(
                 lambda: self,
                 *(launch.interpreter, "-c", _BOOT, hosted, launch.function, "many" if many else "one"),
+                "first" if first else "later",
                 cwd=launch.root,
                 env=launch.environ,
                 process_group=self._group.id,
@@ -129,14 +131,15 @@ class Worker(asyncio.SubprocessProtocol):
                 self._timer = self._loop.call_at(deadline, self._expire)
                 return
             self.usable = False
-            self._lose(id, f"timed out after {self._launch.timeout:g} s")
+            self._lose(id, f"timed out after {self._launch.timeout:g} s", timed_out=True)
             if not self._pending:
                 self.kill()
 
-    def _lose(self, id: int, what: str, stderr: str = "") -> None:
+    def _lose(self, id: int, what: str, stderr: str = "", *, timed_out: bool = False) -> None:
         answer, _, found_others = self._pending.pop(id)
         if not answer.done():
-            answer.set_exception(Lost(what, shared=found_others or id != self._last_id, stderr=stderr))
+            shared = found_others or id != self._last_id
+            answer.set_exception(Lost(what, shared=shared, stderr=stderr, timed_out=timed_out))
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self._transport = cast(asyncio.SubprocessTransport, transport)

@@ -4,5 +4,5 @@ It is loaded under a private name, so imports between its modules are relative.
 
 The protocol is lines of JSON. After a line break, which sets aside whatever start-up printed, the worker says once
 what it loaded. From then on each line is a batch: `[id, arguments]` items go in, and `[id, value, seconds, error,
-trace]` items come out.
+trace, outage]` items come out.
 """

@@ -11,6 +11,7 @@ from contextvars import ContextVar
 from time import perf_counter
 from typing import Any
 
+from .outages import is_outage
 from .project import Project
 from .wire import Unstorable, as_annotated, hints, to_wire, valid_text
 
@@ -50,14 +51,14 @@ class Call:
     def returned(self, value: Any) -> list[Any]:
         seconds = perf_counter() - self.started
         try:
-            return [self.id, to_wire(value), seconds, None, self._trace() if self.printed else None]
+            return [self.id, to_wire(value), seconds, None, self._trace() if self.printed else None, False]
         except Unstorable as what:
             hint = "Return text, numbers, lists, maps, dates, dataclasses or pydantic models."
             return self.failed(f"The function returned {what}, which can't be stored. {hint}")
 
-    def failed(self, error: str, stack: str | None = None) -> list[Any]:
+    def failed(self, error: str, stack: str | None = None, *, outage: bool = False) -> list[Any]:
         trace = {**self._trace(), **({"traceback": stack} if stack else {})}
-        return [self.id, None, perf_counter() - self.started, error, trace]
+        return [self.id, None, perf_counter() - self.started, error, trace, outage]
 
     def _trace(self) -> dict[str, str]:
         return {"printed": _shortened(self.printed)} if self.printed else {}
@@ -115,14 +116,14 @@ class Function:
             value = self._invoke(arguments)
             return call.returned(wait(_awaited(value)) if isinstance(value, Awaitable) else value)
         except BaseException as error:
-            return call.failed(*described(error, self._project))
+            return call.failed(*described(error, self._project), outage=is_outage(error))
 
     async def call_async(self, id: int, arguments: dict[str, Any], answer: Callable[[list[Any]], None]) -> None:
         call = Call(id)
         try:
             result = call.returned(await self._invoke(arguments))
         except BaseException as error:
-            result = call.failed(*described(error, self._project))
+            result = call.failed(*described(error, self._project), outage=is_outage(error))
         answer(result)
 
 

@@ -10,6 +10,7 @@ import os
 import sys
 import sysconfig
 from collections.abc import Collection, Iterator
+from functools import cached_property
 from importlib.machinery import SourceFileLoader
 from pathlib import Path
 from types import CodeType, ModuleType
@@ -33,7 +34,20 @@ class Project:
         self.root = Path.cwd()
         self._folders = [self.root]
         self._foreign = [Path(sysconfig.get_path("stdlib")), Path(__file__).parent]
-        self._sources: dict[Path, bytes] = {}
+        self.loaded: dict[Path, bytes] = {}
+        """The source of each of the project's modules that has run."""
+        self.sources: dict[Path, bytes] = {}
+        """Those, and the modules that they may import later. `fingerprint` finds them."""
+        self.imported: set[Path] = set()
+        """The `sources` that an import in one of them names."""
+
+    @cached_property
+    def standard_modules(self) -> set[str]:
+        """Python 3.9 has no `sys.stdlib_module_names`, so the library's folder is listed too."""
+        library = self._foreign[0]
+        files = [*library.glob("*"), *library.glob("lib-dynload/*")]
+        listed = getattr(sys, "stdlib_module_names", sys.builtin_module_names)
+        return {*listed, *(file.name.partition(".")[0] for file in files)}
 
     def owns(self, file: str) -> bool:
         path = Path(file)
@@ -83,21 +97,27 @@ class Project:
         def get_code(loader: Any, name: str) -> CodeType | None:
             if not self.owns(loader.path):
                 return cached(loader, name)
-            source = self._sources[Path(loader.path)] = loader.get_data(loader.path)
+            source = self.loaded[Path(loader.path)] = loader.get_data(loader.path)
             return compile(source, loader.path, "exec", dont_inherit=True)
 
         SourceFileLoader.get_code = get_code  # type: ignore[method-assign, assignment]
 
     def fingerprint(self, module: ModuleType) -> str:
         """Covers imports inside functions too, so that it is the same before the first call and after the last."""
-        sources = dict(self._sources)
+        sources = self.sources = dict(self.loaded)
         waiting = list(sources)
+        searched = [Path(entry) for entry in sys.path if self.owns(os.path.join(entry, "module"))]
+        tried: set[tuple[Path, str]] = set()
         while waiting:
             file = waiting.pop()
-            for found in self._imported_by(file, sources[file]):
+            imports = set(_imports_in(file, sources[file], searched)) - tried
+            tried |= imports
+            for found in _files_meant(imports):
                 if found not in sources and found.is_file():
                     sources[found] = found.read_bytes()
                     waiting.append(found)
+                if found in sources:
+                    self.imported.add(found)
         named = {os.path.relpath(file, self.root): source for file, source in sources.items()}
         origin = getattr(module, "__file__", None)
         if origin and Path(origin) not in sources and os.path.isfile(origin):
@@ -107,27 +127,42 @@ class Project:
             digest.update(os.fsencode(name) + hashlib.sha256(source).digest())
         return digest.hexdigest()[:32]
 
-    def _imported_by(self, file: Path, source: bytes) -> Iterator[Path]:
-        """Every file that one of its import statements could mean."""
-        try:
-            tree = ast.parse(source)
-        except (SyntaxError, ValueError):
-            return  # The call that imports it will say so.
-        searched = [Path(entry) for entry in sys.path if self.owns(os.path.join(entry, "module"))]
-        for node in ast.walk(tree):
-            if isinstance(node, ast.Import):
-                starts, names = searched, [alias.name for alias in node.names]
-            elif isinstance(node, ast.ImportFrom):
-                starts = list(file.parents)[node.level - 1 : node.level] if node.level else searched
-                names = [f"{node.module or ''}.{alias.name}".lstrip(".") for alias in node.names]
-            elif named := _named_in_call(node):
-                starts, names = searched, [named]
-            else:
-                continue
-            for start in starts:
-                for name in names:
-                    folder = start
-                    for part in name.split("."):
-                        yield folder / f"{part}.py"
-                        folder /= part
-                        yield folder / "__init__.py"
+
+def _imports_in(file: Path, source: bytes, searched: list[Path]) -> Iterator[tuple[Path, str]]:
+    """Each dotted name that the file imports, with each folder that the name could start from."""
+    try:
+        tree = ast.parse(source)
+    except (SyntaxError, ValueError):
+        return  # The call that imports it will say so.
+    # Most nodes are in expressions, and few files import through a call. A name may be spelled in other characters.
+    calls = b"import_module" in source or b"__import__" in source or not source.isascii()
+    for node in ast.walk(tree) if calls else _statements_in(tree):
+        if isinstance(node, ast.Import):
+            starts, names = searched, [alias.name for alias in node.names]
+        elif isinstance(node, ast.ImportFrom):
+            starts = list(file.parents)[node.level - 1 : node.level] if node.level else searched
+            names = [f"{node.module or ''}.{alias.name}".lstrip(".") for alias in node.names]
+        elif named := _named_in_call(node):
+            starts, names = searched, [named]
+        else:
+            continue
+        yield from ((start, name) for start in starts for name in names)
+
+
+def _statements_in(tree: ast.AST) -> Iterator[ast.AST]:
+    waiting = [tree]
+    while waiting:
+        yield (node := waiting.pop())
+        for block in ("body", "orelse", "finalbody", "handlers", "cases"):
+            waiting += getattr(node, block, ())
+
+
+def _files_meant(imports: Collection[tuple[Path, str]]) -> Iterator[Path]:
+    """Every file that one of these imports could mean."""
+    for folder, name in imports:
+        for part in name.split("."):
+            yield folder / f"{part}.py"
+            folder /= part
+            if not folder.is_dir():
+                break
+            yield folder / "__init__.py"

@@ -13,6 +13,7 @@ from collections.abc import Collection
 from queue import SimpleQueue
 from typing import Any
 
+from .definitions import definitions_of
 from .function import Function, Printed, described
 from .project import Project
 from .wire import from_wire
@@ -101,11 +102,12 @@ class Many:
             self._pipes.send(batch)
 
 
-def _load(spec: str, project: Project) -> tuple[Function | None, dict[str, Any]]:
+def _load(spec: str, project: Project, first: bool) -> tuple[Function | None, dict[str, Any]]:
     place, _, name = spec.rpartition(":")
     try:
-        found: Any = project.load(place)
-        fingerprint = project.fingerprint(found)
+        module = project.load(place)
+        fingerprint = project.fingerprint(module)
+        found: Any = module
         for step in name.split("."):
             if not hasattr(found, step):
                 members = getattr(found, "__dict__", {}).items()
@@ -116,17 +118,20 @@ def _load(spec: str, project: Project) -> tuple[Function | None, dict[str, Any]]
         function = Function(found, project)
     except BaseException as error:
         return None, {"error": described(error, project)[0]}
-    code = {"fingerprint": fingerprint, "definitions": fingerprint[:16], "definition_files": [place]}
-    return function, {"required": function.required, "takes_any": function.takes_any, **code}
+    greeting = {"required": function.required, "takes_any": function.takes_any, "fingerprint": fingerprint}
+    if first:
+        greeting["definitions"], greeting["definition_files"] = definitions_of(module, name, project, fingerprint)
+    return function, greeting
 
 
-def main(spec: str, mode: str, preloaded: Collection[str]) -> None:
+def main(spec: str, mode: str, rank: str, preloaded: Collection[str]) -> None:
+    """Only a pool's first worker analyses the definitions, since an isolated function starts one for each call."""
     pipes = Pipes()
     faulthandler.enable(all_threads=False)
     sys.argv[:] = [spec.rpartition(":")[0]]
     loop = asyncio.new_event_loop()
     asyncio.set_event_loop(loop)
-    function, greeting = _load(spec, Project(preloaded))
+    function, greeting = _load(spec, Project(preloaded), rank == "first")
     pipes.send(greeting)
     if function and mode == "many":
         Many(function, pipes, loop).serve()

@@ -148,6 +148,25 @@ def test_a_worker_that_is_killed_midway_loses_and_doubles_no_trial(cluster, tmp_
     ok(tmp_path, "verify")
 
 
+def test_outages_and_digests_of_definitions_come_back_from_the_workers(cluster, tmp_path):
+    code = """
+        def answer(n):
+            if n:
+                raise TimeoutError if n == 1 else KeyError
+        def check():
+            return True
+    """
+    check = {"name": "fine", "kind": "python", "options": {"function": "bot.py:check"}}
+    workspace = write_suite(tmp_path, code, cases=[{"n": n} for n in range(3)], evaluators=[check])
+    remote, local = run_suite(workspace, cluster=cluster.address), run_suite(workspace)
+    query = """select json_extract(permanent, ?1) as found from events
+        where json_extract(permanent, '$.run') = ?2 and found is not null"""
+    rows = workspace._project.log.rows
+    assert rows(query, "$.outage", remote.id) == [(1,)]
+    ((fingerprints,),) = rows(query, "$.fingerprints", remote.id)
+    assert "." in fingerprints and rows(query, "$.fingerprints", local.id) == [(fingerprints,)]
+
+
 async def test_the_start_form_runs_on_a_cluster(cluster, tmp_path):
     workspace = gated(tmp_path, 2, gate=9)
     workspace.suites.apply("suite.json")
