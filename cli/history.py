@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from evaltrail.cli.history_text import print_blame, print_detail, print_heading, print_operations
+from evaltrail.cli.history_text import print_blame, print_detail, print_git_note, print_heading, print_operations
 from evaltrail.cli.options import MAX_COUNT, AsJson, At, SuiteName, limit_option, open_workspace
 from evaltrail.cli.printing import note, print_json, print_json_list, say
 from evaltrail.domain.errors import Refused
@@ -22,10 +22,10 @@ def history(
     ctx: typer.Context,
     suite: Annotated[str | None, typer.Argument(metavar="SUITE", help="Only this suite's operations.")] = None,
     case: Annotated[str | None, typer.Option(metavar="NAME", help="Only changes to this case, with diffs.")] = None,
-    actor: Annotated[str | None, typer.Option(metavar="NAME", help="Only actors whose name holds this.")] = None,
+    actor: Annotated[str | None, typer.Option(metavar="NAME", help="In the name of the actor or git author.")] = None,
     since: Annotated[str | None, typer.Option(metavar="TIME", help="From this day or time on.")] = None,
     until: Annotated[str | None, typer.Option(metavar="TIME", help="Up to and including this day or time.")] = None,
-    search: Annotated[str, typer.Option(metavar="TEXT", help="In the summary, message or actor.")] = "",
+    search: Annotated[str, typer.Option(metavar="TEXT", help="In the summary, message, actor or commits.")] = "",
     limit: Annotated[
         int | None, limit_option(f"Only the latest N; 0 is all. Default: {_LISTED}, or all in JSON.")
     ] = None,
@@ -51,6 +51,7 @@ def history(
         for place, each in enumerate(operations):
             print_heading(each, each.suite if several else None, first=not place)
             say(diff_text(past.show(each.operation, case=case).diff) or each.summary, indent=2)
+    print_git_note(operations)
     if len(operations) == limit and (count := past.count(suite, only)) > limit:
         note(f"The latest {limit:,} of {count:,} operations. --limit 0 lists all.", "dim")
 

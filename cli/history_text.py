@@ -5,10 +5,12 @@ from itertools import groupby
 
 from rich.text import Text
 
-from evaltrail.cli.printing import say
+from evaltrail.cli.printing import note, say
 from evaltrail.cli.tables import print_fields, print_table
+from evaltrail.domain.commits import NO_GIT, authors, commit_line, who
 from evaltrail.domain.diff import Change, Difference
 from evaltrail.domain.figures import percent
+from evaltrail.domain.wording import counted
 from evaltrail.engine import Blame, OperationDetail, OperationView
 from evaltrail.tui.diff_text import difference_lines
 from evaltrail.tui.figures import local_time
@@ -21,34 +23,57 @@ def print_operations(operations: Sequence[OperationView]) -> None:
         [
             str(each.operation),
             local_time(each.time),
-            each.actor,
+            authors(each.commits) or each.actor,
             *([each.suite or ""] if several else []),
-            f"{each.summary}: “{each.message}”" if each.message else each.summary,
+            _what(each),
         ]
         for each in operations
     )
     print_table(["#", "When", "Who", *(["Suite"] if several else []), "What"], rows, right=[0], whole=[1], wrap=True)
 
 
+def _what(operation: OperationView) -> str:
+    what = f"{operation.summary}: “{operation.message}”" if operation.message else operation.summary
+    if not (commits := operation.commits):
+        return what
+    source = (
+        f"commit {commits[0].hash} “{commits[0].subject}”" if len(commits) == 1 else counted(len(commits), "commit")
+    )
+    # Without its notes, the row would seem to credit all of the operation to these commits.
+    return " ".join([f"{what} ({source}, applied by {operation.actor})", *operation.git_notes])
+
+
+def print_git_note(operations: Sequence[OperationView]) -> None:
+    """Print one line under a list, about the latest operation for which git named no commit."""
+    if noted := next((each for each in operations if each.git_notes and not each.commits), None):
+        text = noted.git_notes[0]
+        note(text if text == NO_GIT else f"#{noted.operation}: {text}", "dim")
+
+
 def print_heading(by: OperationView | Blame, suite: str | None = None, *, first: bool) -> None:
-    facts = [local_time(by.time), by.actor, *([suite] if suite else []), *([f"“{by.message}”"] if by.message else [])]
+    facts = [local_time(by.time), who(by.actor, by.commits), *([suite] if suite else [])]
+    facts += [f"“{by.message}”"] if by.message else []
     if not first:
         say()
     say(Text.assemble((f"#{by.operation}", "bold cyan"), " · ", one_line(" · ".join(facts))))
+    for commit in by.commits:
+        say(commit_line(commit), "yellow", indent=2)
 
 
 def print_detail(detail: OperationDetail, *, settings: bool, full: bool) -> None:
     operation = detail.operation
     say(f"#{operation.operation} {operation.summary}", "bold")
     fields = {
-        "Who": operation.actor,
+        "Who": who(operation.actor, operation.commits),
         "When": local_time(operation.time),
         "Why": operation.message,
         "Suite": operation.suite,
         "Command": operation.kind,
         "Taken back": detail.reverted_by and f"by #{detail.reverted_by}",
     }
-    print_fields([*((label, text) for label, text in fields.items() if text), *_run_fields(detail)])
+    git = [*map(commit_line, operation.commits), *operation.git_notes]
+    git_fields = [("" if place else "Git", line) for place, line in enumerate(git)]
+    print_fields([*((label, text) for label, text in fields.items() if text), *git_fields, *_run_fields(detail)])
     if differences := [*(detail.diff.settings if settings else ()), *detail.diff.cases]:
         say()
     for difference in differences:
@@ -73,13 +98,27 @@ def _run_fields(detail: OperationDetail) -> Iterator[tuple[str, str]]:
 
 
 def print_blame(found: Sequence[Blame], *, full: bool) -> None:
-    """Under the operation that last changed them, newest first."""
-    ordered = sorted(found, key=lambda each: -each.operation)
-    for _, group in groupby(ordered, lambda each: each.operation):
-        lines = list(group)
-        print_heading(lines[0], first=lines[0] is ordered[0])
+    """Under the operation and the commits that last changed them, newest first."""
+    groups: dict[object, list[Blame]] = {}
+    for each in found:
+        groups.setdefault((each.operation, each.commits, each.git_notes), []).append(each)
+    # What no commit holds yet is newer than any commit.
+    ordered = sorted(
+        groups.values(), key=lambda own: (own[0].operation, not own[0].commits, _time(own[0])), reverse=True
+    )
+    for lines in ordered:
+        print_heading(lines[0], first=lines is ordered[0])
+        for text in lines[0].git_notes:
+            if text != NO_GIT:
+                say(text, "dim", indent=2)
         for _, owned in groupby(lines, lambda each: each.owner):
             say(Text("\n").join(difference_lines(_difference(list(owned)), full=full)), indent=2)
+    if any(NO_GIT in each.git_notes for each in found):
+        note(NO_GIT, "dim")
+
+
+def _time(blame: Blame) -> str:
+    return max((commit.time for commit in blame.commits), default="")
 
 
 def _difference(lines: Sequence[Blame]) -> Difference:

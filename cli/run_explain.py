@@ -11,7 +11,7 @@ from evaltrail.cli.printing import print_json, say
 from evaltrail.cli.run_sides import First, Second, chosen_sides
 
 if TYPE_CHECKING:
-    from evaltrail.engine import Cause, Explanation
+    from evaltrail.engine import Cause, Commit, Explanation
 
 _LISTED = 5
 
@@ -20,7 +20,7 @@ def explain(
     ctx: typer.Context,
     first: First = "latest",
     second: Second = None,
-    limit: Annotated[int, limit_option("List N cases and operations of each cause; 0 is all.")] = _LISTED,
+    limit: Annotated[int, limit_option("List N cases, operations and commits of each cause; 0 is all.")] = _LISTED,
     as_json: AsJson = False,
 ) -> None:
     """Split the change in pass rate into its causes, and name who made each.
@@ -61,8 +61,10 @@ def _print_cause(cause: Cause, limit: int | None, indent: int) -> None:
     operations, cases = cause.operations[:limit], cause.cases(0, limit)
     for operation in operations:
         say(wording.operation_line(operation, local_time(operation.time)), indent=indent)
+        _print_commits(operation.commits, limit, indent + 2)
     if more := len(cause.operations) - len(operations):
         say(f"and {more:,} more", "dim", indent=indent)
+    _print_commits(cause.commits_between, limit, indent)
     for case in cases:
         say(wording.case_line(case), "dim", indent=indent)
     if (more := cause.case_count - len(cases)) > 0:
@@ -73,3 +75,12 @@ def _print_cause(cause: Cause, limit: int | None, indent: int) -> None:
         say("To settle it:", indent=indent)
     for command in cause.commands:
         say(command, "cyan", indent=indent + 2)
+
+
+def _print_commits(commits: tuple[Commit, ...], limit: int | None, indent: int) -> None:
+    from evaltrail.domain.commits import commit_line
+
+    for commit in commits[:limit]:
+        say(commit_line(commit), indent=indent)
+    if more := len(commits) - len(commits[:limit]):
+        say(f"and {more:,} more", "dim", indent=indent)

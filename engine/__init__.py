@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from evaltrail.domain.agreement import Confusion as Confusion
     from evaltrail.domain.baselines import Baseline as Baseline
     from evaltrail.domain.baselines import BaselineVerdict as BaselineVerdict
+    from evaltrail.domain.commits import Commit as Commit
     from evaltrail.domain.diff import Change as Change
     from evaltrail.domain.diff import Diff as Diff
     from evaltrail.domain.diff import Difference as Difference
@@ -110,6 +111,7 @@ if TYPE_CHECKING:
 _EXPORTS = {
     "domain.agreement": "Confusion",
     "domain.baselines": "Baseline BaselineVerdict",
+    "domain.commits": "Commit",
     "domain.diff": "Change Diff Difference",
     "domain.errors": "Conflict EvaltrailError Refused Unfinished",
     "domain.evaluation": "Outcome",

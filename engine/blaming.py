@@ -2,17 +2,18 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from itertools import chain, pairwise
 
 from evaltrail.domain.blame import last_changes, owners, settings_in, values_in
+from evaltrail.domain.commits import Commit, Credit
 from evaltrail.domain.diff import Place, as_compared, named_place, named_value
 from evaltrail.domain.jsontext import Json
 from evaltrail.domain.suite import Case, Suite
 from evaltrail.domain.values import decode, plain
 from evaltrail.engine.ids import to_seconds
 from evaltrail.eventstore.log import Log
-from evaltrail.eventstore.queries import operations, revisions, settings
+from evaltrail.eventstore.queries import commits, operations, revisions, settings
 from evaltrail.eventstore.queries.operations import Operation
 
 
@@ -31,6 +32,10 @@ class Blame:
     time: str
     actor: str
     message: str | None
+    commits: tuple[Commit, ...] = ()
+    """The git commits that made this change, if `actor` only applied it from a file. The latest is first."""
+    git_notes: tuple[str, ...] = ()
+    """Sentences that say why a change from a file has no commit, or several."""
 
     @property
     def owner(self) -> str:
@@ -41,8 +46,12 @@ class Blame:
         return ".".join(self.place[1:] if self.noun == "case" and self.place[0] == "values" else self.place)
 
 
-def _by(operation: Operation) -> tuple[int, str, str, str | None]:
-    return operation.number, to_seconds(operation.time), operation.actor, operation.message
+def _by(
+    operation: Operation, credit: Credit, value: Json
+) -> tuple[int, str, str, str | None, tuple[Commit, ...], tuple[str, ...]]:
+    # Several commits may each have written a part of a text, but a number is all the work of the last.
+    made_by = credit.commits if isinstance(value, str | list | dict) else credit.latest
+    return operation.number, to_seconds(operation.time), operation.actor, operation.message, made_by, credit.notes
 
 
 def blame_settings(log: Log, suite: Suite, at: int) -> Iterator[Blame]:
@@ -57,7 +66,7 @@ def blame_settings(log: Log, suite: Suite, at: int) -> Iterator[Blame]:
     changed: dict[Place, dict[Place, int]] = {}
     for place, revision in settings.last_changed(log, suite.id, at).items():
         changed.setdefault(place[:2], {})[place[2:]] = revision
-    today = suite.names()
+    today, credits = suite.names(), cache(partial(commits.credits_of, log))
     for owner, part in owners(suite.settings()).items():
         section, id = owner
         noun, name = (section[:-1], today[id]) if id else (section, suite.name if section == "suite" else None)
@@ -66,7 +75,8 @@ def blame_settings(log: Log, suite: Suite, at: int) -> Iterator[Blame]:
             operation, were, old_names = earlier(revised[place])
             names, before = old_names | today, settings_in(were.get(owner)).get(place)
             sides = (named_value(side, names) for side in (values.get(place), before))
-            yield Blame(noun, name, named_place(place, names), next(sides), next(sides), *_by(operation))
+            by = _by(operation, credits(operation).of_setting((*owner, *place)), values.get(place))
+            yield Blame(noun, name, named_place(place, names), next(sides), next(sides), *by)
 
 
 def blame_case(log: Log, suite: Suite, case: Case, at: int) -> Iterator[Blame]:
@@ -78,10 +88,13 @@ def blame_case(log: Log, suite: Suite, case: Case, at: int) -> Iterator[Blame]:
 
     values, names = values_in(case), suite.names()
     places: list[Place] = [("name",), *(("values", column.id) for column in suite.columns), ("must_pass",)]
-    changes = last_changes(places, steps())
+    changes, credits = last_changes(places, steps()), cache(partial(commits.credits_of, log))
+    sources = commits.case_sources(log, [case.id])
     for place in places:
         if place in changes:
             (position, before), value = changes[place], values.get(place)
             value, before = (plain(decode(as_compared(*pair))) for pair in ((value, before), (before, value)))
-            by = _by(operations.holding(log, position))
+            operation = operations.holding(log, position)
+            source = sources.get((case.id, operation.number))
+            by = _by(operation, credits(operation).of_case(case.id, source, place), value)
             yield Blame("case", case.name, named_place(place, names), value, before, *by)

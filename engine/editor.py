@@ -11,11 +11,12 @@ from evaltrail.domain.events.base import Event, OperationStarted
 from evaltrail.domain.events.cases import CaseRemoved
 from evaltrail.domain.events.suites import SuiteEvent
 from evaltrail.domain.evolve import changes, fold
-from evaltrail.domain.jsontext import valid_text
+from evaltrail.domain.jsontext import canonical, valid_text
 from evaltrail.domain.rules import check_value
 from evaltrail.domain.suite import Case, Column, Suite
 from evaltrail.domain.suite_commands import SuiteCommand
 from evaltrail.domain.wording import counted
+from evaltrail.engine.authorship.files_read import FilesRead
 from evaltrail.engine.chunking import chunks
 from evaltrail.engine.ids import new_id, now
 from evaltrail.engine.narrator import summary_of
@@ -58,9 +59,11 @@ class Editor:
         self.log = log
         self.operation: int | None = None
         self.warnings: list[str] = []
+        self.files = FilesRead()
         self.result = Edit(None, None, "changed nothing", False)
         self._started = OperationStarted(new_id(), kind, actor, now(), reverts, valid_text(message or "") or None)
         self._suite: Suite | None = None
+        self._reads_texts = False
         self._unchecked: set[str] = set()
         self._withheld: set[str] = set()
 
@@ -93,6 +96,7 @@ class Editor:
             hint = "It is archived: restore it, or choose another name." if holder.archived else "Choose another name."
             raise Refused(f"The suite {after.name!r} already exists.", hint, field="name")
         self.append(events)
+        self._reads_texts |= bool(events) and '"$file":' in canonical(after.settings())
         if before:
             self._unchecked |= {column.id for column in after.columns if _reads_anew(before, column)}
             for source in before.sources:
@@ -138,6 +142,15 @@ class Editor:
             self.result = Edit(None, name, "changed nothing", False, warnings=warnings)
         return self.result
 
+    def record_commits(self, project: Project) -> None:
+        """Record the git commits behind the changes that came from files. Call this last, while the files are open."""
+        if self.operation and (self.files.document or self.files.tables or self._reads_texts):
+            from evaltrail.engine.authorship.recording import commits_recorded
+
+            done = operations.by_number(self.log, self.operation)
+            if done and (event := commits_recorded(project, self.log, done, self._started.stream, self.files)):
+                self.log.append(self.operation, [event])
+
 
 def _reads_anew(before: Suite, column: Column) -> bool:
     old = before.part(column.id)
@@ -156,3 +169,5 @@ def editing(
         editor = Editor(log, kind, actor, message, reverts)
         yield editor
         editor.finish(keep=not dry_run)
+        if not dry_run:
+            editor.record_commits(project)

@@ -8,6 +8,12 @@ _TIMEOUT_SECONDS = 10
 
 def run_git(folder: Path, *arguments: str, stdin: str = "") -> str | None:
     """Return what git printed, or None if git is missing, fails or takes too long."""
+    printed = git_bytes(folder, *arguments, stdin=stdin)
+    return None if printed is None else printed.decode(errors="replace")
+
+
+def git_bytes(folder: Path, *arguments: str, stdin: str = "") -> bytes | None:
+    """Like `run_git`, for output that may not be text."""
     try:
         done = subprocess.run(
             ["git", "--literal-pathspecs", "--no-optional-locks", *arguments],
@@ -18,4 +24,4 @@ def run_git(folder: Path, *arguments: str, stdin: str = "") -> str | None:
         )
     except (OSError, ValueError, subprocess.TimeoutExpired):
         return None
-    return done.stdout.decode(errors="replace") if done.returncode == 0 else None
+    return done.stdout if done.returncode == 0 else None

@@ -14,7 +14,7 @@ from evaltrail.eventstore.codec import Row
 from evaltrail.eventstore.lending import lender_redacted
 from evaltrail.eventstore.log import Log
 
-QUOTING_TYPES = ("OperationStarted", "RunEnded", "RunOutputTried", "RunCopied")
+QUOTING_TYPES = ("OperationStarted", "CommitsRecorded", "RunEnded", "RunOutputTried", "RunCopied")
 """The events that are about no case, but whose content may be erased for quoting one."""
 _RUNS_REMEMBERED = 16
 # The plus keeps SQLite on the index of streams.

@@ -37,3 +37,19 @@ class OperationStarted(Event):
     message: str | None = None
     suite_file: str | None = None
     """The suite file that the operation applied, as a path from the project's root."""
+
+
+@record
+class CommitsRecorded(Event):
+    """Which git commits made the changes that an operation applied from files. It is the operation's last event."""
+
+    event_type = "CommitsRecorded"
+    content = ("commits", "credits")
+
+    head: str
+    """The commit that was checked out."""
+    parts: list[str]
+    """The ids of the parts whose files were looked up in git. The suite's id stands for its suite file."""
+    commits: list[dict[str, str]] | None = None
+    credits: list[dict[str, Json]] | None = None
+    """See `domain/credits.py`."""

@@ -23,7 +23,7 @@ class RunEvent(Event):
 @record
 class RunStarted(RunEvent):
     event_type = "RunStarted"
-    content = ("tags", "file", "variants", "baseline_targets", "uncommitted", "suite_files", "evaluator_files")
+    content = ("tags", "file", "variants", "baseline_targets", "uncommitted", "suite_files", "evaluator_files", "target_files")
     upcasts = (fields_added,)
 
     number: int
@@ -68,6 +68,8 @@ class RunStarted(RunEvent):
     """By target id and then by the id of each Python evaluator, the path of each parameter."""
     evaluator_files: dict[str, list[str]] | None = None
     """By the id of each Python evaluator, the files that hold its definitions. The function's own file is first."""
+    target_files: dict[str, list[str]] | None = None
+    """By the id of each target that has code, the files that hold it."""
     suite_files: list[str] | None = None
     """The suite files that had been applied to the suite."""
     uncommitted: dict[str, str] | None = None

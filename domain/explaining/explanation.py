@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass, field
 from fractions import Fraction
 from typing import Literal, TypeAlias, get_args
 
+from evaltrail.domain.commits import Commit, newest_first
 from evaltrail.domain.evaluation import Outcome
 from evaltrail.domain.jsontext import Json
 
@@ -29,6 +30,8 @@ class CitedOperation:
     actor: str
     message: str | None
     summary: str
+    commits: tuple[Commit, ...] = ()
+    """The git commits that made this cause's changes, if `actor` only applied them from files. Newest first."""
 
 
 @dataclass(frozen=True)
@@ -56,6 +59,14 @@ class Cause:
     commands: tuple[str, ...] = ()
     """What would settle it, to be run in this order."""
     _lister: Callable[[int, int | None], list[MovedCase]] = field(default=lambda *_: [], repr=False, compare=False)
+    commits_between: tuple[Commit, ...] = ()
+    """The git commits between the runs that no operation applied: changes to code, or since an imported run."""
+
+    @property
+    def commits(self) -> tuple[Commit, ...]:
+        """Those of its operations and those between the runs, newest first."""
+        applied = (commit for each in reversed(self.operations) for commit in each.commits)
+        return newest_first([*self.commits_between, *applied])
 
     @property
     def effect(self) -> float:
@@ -71,7 +82,8 @@ class Cause:
             "effect": self.effect,
             "operations": [each.operation for each in self.operations],
             "what": self.what,
-            "history": [asdict(each) for each in self.operations],
+            "history": [asdict(each) | {"commits": list(map(asdict, each.commits))} for each in self.operations],
+            "commits": [asdict(each) for each in self.commits],
             "case_count": self.case_count,
             "cases": [{"case": each.case, "before": each.before, "after": each.after} for each in self.cases(0, limit)],
             "notes": list(self.notes),

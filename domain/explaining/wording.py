@@ -1,9 +1,9 @@
 """An explanation's sentences, as the CLI, the TUI and the exports show them. They are plain text."""
 
 import math
-from collections.abc import Sequence
 from fractions import Fraction
 
+from evaltrail.domain.commits import authors
 from evaltrail.domain.explaining.explanation import Cause, CitedOperation, Explanation, MovedCase
 from evaltrail.domain.wording import counted, listed
 
@@ -29,7 +29,7 @@ def sentence(explanation: Explanation) -> str:
     if not felt:
         return "No change: every case has the same outcome."
     alone = len(felt) == 1 and explanation.share
-    clauses = [f"{'all' if alone else effect} from {cause.what}{_cited(cause.operations)}" for effect, cause in felt]
+    clauses = [f"{'all' if alone else effect} from {cause.what}{_cited(cause)}" for effect, cause in felt]
     return f"{total} point{'s' * (total[1:] != '1')}: {', '.join(clauses)}."
 
 
@@ -55,7 +55,8 @@ def cause_line(cause: Cause) -> str:
 def operation_line(operation: CitedOperation, when: str) -> str:
     """`operation 12, by ci at 2026-01-05 09:30: edited evaluator close, 'too strict'`."""
     message = f", '{operation.message}'" if operation.message else ""
-    return f"operation {operation.operation}, by {operation.actor} at {when}: {operation.summary}{message}"
+    by = "applied by" if operation.commits else "by"
+    return f"operation {operation.operation}, {by} {operation.actor} at {when}: {operation.summary}{message}"
 
 
 def case_line(moved: MovedCase) -> str:
@@ -73,9 +74,15 @@ def _digits(explanation: Explanation) -> int:
     return next((digits for digits in range(1, _MOST_DIGITS) if most * 10**digits >= 1), _MOST_DIGITS)
 
 
-def _cited(operations: Sequence[CitedOperation]) -> str:
-    if len(operations) != 1:
-        return f" (operations {listed([each.operation for each in operations], 3)})" if operations else ""
-    message = " ".join((operations[0].message or "").split())
-    message = message if len(message) <= _MESSAGE else message[: _MESSAGE - 1] + "…"
-    return f" (operation {operations[0].operation}" + (f", '{message}')" if message else ")")
+def _cited(cause: Cause) -> str:
+    """Return ` (operation 4, commit 1a2b3c4 by author-a, 'too strict')`, or as much of that as there is."""
+    operations, commits, parts = cause.operations, cause.commits, []
+    if operations:
+        parts.append(f"operation{'s' * (len(operations) > 1)} {listed([each.operation for each in operations], 3)}")
+    if commits:
+        named = f"commit {commits[0].hash}" if len(commits) == 1 else counted(len(commits), "commit")
+        parts.append(f"{named} by {authors(commits)}")
+    reasons = [each.subject for each in commits] + [each.message or "" for each in operations if not each.commits]
+    if len(reasons) == 1 and (reason := " ".join(reasons[0].split())):
+        parts.append(f"'{reason if len(reason) <= _MESSAGE else reason[: _MESSAGE - 1] + '…'}'")
+    return f" ({', '.join(parts)})" if parts else ""

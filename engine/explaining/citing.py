@@ -1,9 +1,12 @@
-"""The operations that made what differs between two runs of one suite."""
+"""The operations that made what differs between two runs of one suite, and the git commits that they applied."""
 
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import cache
 from itertools import groupby
 
-from evaltrail.domain.diff import Place
+from evaltrail.domain.commits import Credit, combined, newest_first
+from evaltrail.domain.credits import Credits
+from evaltrail.domain.diff import Place, named_place
 from evaltrail.domain.explaining.bearing import Bearing, lasting, scoring_bearing, target_bearing
 from evaltrail.domain.explaining.explanation import CauseName, CitedOperation
 from evaltrail.domain.jsontext import loads
@@ -11,46 +14,58 @@ from evaltrail.domain.suite import Suite
 from evaltrail.engine.chunking import chunks
 from evaltrail.engine.comparing.sides import Side
 from evaltrail.engine.explaining.changes import Changes
+from evaltrail.engine.explaining.setting_places import setting_places, stored_target
 from evaltrail.engine.explaining.tracing import Pair, Tracing
 from evaltrail.engine.ids import to_seconds
 from evaltrail.engine.narrator import summary_of
 from evaltrail.eventstore.log import Log
-from evaltrail.eventstore.queries import explaining, operations, suites
+from evaltrail.eventstore.queries import commits, explaining, operations, suites
+
+_Step = tuple[int, Credit]
+"""An operation's number, and the credit for one change that it made."""
 
 
-def cited(log: Log, numbers: Collection[int]) -> tuple[CitedOperation, ...]:
+def cited(log: Log, credits: Mapping[int, Credit]) -> tuple[CitedOperation, ...]:
     return tuple(
-        CitedOperation(each.number, to_seconds(each.time), each.actor, each.message, summary_of(log, each))
-        for each in reversed(operations.by_numbers(log, numbers))
+        CitedOperation(
+            each.number,
+            to_seconds(each.time),
+            each.actor,
+            each.message,
+            summary_of(log, each),
+            newest_first(credits[each.number].commits),
+        )
+        for each in reversed(operations.by_numbers(log, credits.keys()))
     )
 
 
-def operations_of(log: Log, changes: Changes, tracing: Tracing, cause: CauseName, cases: Sequence[Pair]) -> set[int]:
-    """`cases` are those that the cause moved."""
+def by_operation(steps: Iterable[_Step]) -> dict[int, Credit]:
+    found: dict[int, list[Credit]] = {}
+    for number, credit in dict.fromkeys(steps):
+        found.setdefault(number, []).append(credit)
+    return {number: combined(own) for number, own in found.items()}
+
+
+def operations_of(
+    log: Log, changes: Changes, tracing: Tracing, cause: CauseName, cases: Sequence[Pair]
+) -> dict[int, Credit]:
+    """Return each operation with the credit for this cause's changes alone. `cases` are those that the cause moved."""
     if tracing.revised is None:
-        return set()
-    sides, names = (changes.first, changes.second), changes.names
+        return {}
+    search, sides, names = _Search(log, changes), (changes.first, changes.second), changes.names
     if cause in ("cases_removed", "cases_added"):
         ids = [id for id in tracing.ids(cause == "cases_added", cases) if id in tracing.revised]
-        return {
-            number for chunk in chunks(ids) for number in explaining.membership_operations(log, chunk, *_span(sides))
-        }
-    target = _stored_target(changes.makers[1] if cause == "target" else changes.second)
+        return by_operation(search.membership(ids))
+    target, places = stored_target(changes.makers[1] if cause == "target" else changes.second), changes.places(cause)
     if cause == "target":
-        if target != _stored_target(changes.makers[0]):
-            return set()
-        return _set_by(log, changes.makers, changes.places(cause), lambda suite: target_bearing(suite, target, names))
-    found = _set_by(log, sides, changes.places(cause), lambda suite: scoring_bearing(suite, target, names))
+        if target != stored_target(changes.makers[0]):
+            return {}
+        return by_operation(search.settings(changes.makers, places, lambda suite: target_bearing(suite, target, names)))
+    found = by_operation(search.settings(sides, places, lambda suite: scoring_bearing(suite, target, names)))
     if cause == "case_edits":
         edited = [pair for pair in cases if pair in tracing.edited] or list(tracing.edited)
-        found.update(_edited_by(log, changes, tracing.ids(1, edited)))
+        found = by_operation([*found.items(), *by_operation(search.edits(tracing.ids(1, edited))).items()])
     return found
-
-
-def _stored_target(side: Side) -> str:
-    """A variant is in no revision of the suite, but the target that it varies is."""
-    variant = (side.run.variants or {}).get(side.target.id)
-    return str(variant["of"]) if variant else side.target.id
 
 
 def _span(sides: Iterable[Side]) -> tuple[int, int]:
@@ -58,27 +73,52 @@ def _span(sides: Iterable[Side]) -> tuple[int, int]:
     return after, until
 
 
-def _set_by(log: Log, sides: Sequence[Side], places: Sequence[Place], read: Callable[[Suite], Bearing]) -> set[int]:
-    if not places:
-        return set()
-    suite, (after, until) = sides[0].suite.id, _span(sides)
-    start = read(suites.existing(log, suite, after))
-    steps = [(number, read(revision)) for number, revision in explaining.suite_revisions(log, suite, after, until)]
-    return {
-        number
-        for place in places
-        for number in lasting(start.get(place), ((number, bearing.get(place)) for number, bearing in steps))
-    }
+class _Search:
+    def __init__(self, log: Log, changes: Changes) -> None:
+        self._log, self._changes = log, changes
+        self._span = _span((changes.first, changes.second))
+        self._credits = cache(self._read_credits)
 
+    def _read_credits(self, number: int) -> Credits:
+        operation = operations.by_number(self._log, number)
+        assert operation
+        return commits.credits_of(self._log, operation)
 
-def _edited_by(log: Log, changes: Changes, ids: Sequence[str]) -> Iterable[int]:
-    columns, span = [id for _, id in changes.columns.values()], _span((changes.first, changes.second))
-    for chunk in chunks(ids):
-        for _, group in groupby(explaining.case_revisions(log, chunk, *span), lambda row: row[0]):
-            (_, _, start), *steps = group
-            if start is None or len(steps) == 1:  # of a redacted case, any edit may be the one
-                yield from (number for _, number, _ in steps)
-                continue
-            were, revised = loads(start), [(number, loads(values or "{}")) for _, number, values in steps]
-            for column in columns:
-                yield from lasting(were.get(column), ((number, values.get(column)) for number, values in revised))
+    def settings(
+        self, sides: Sequence[Side], places: Sequence[Place], read: Callable[[Suite], Bearing]
+    ) -> Iterator[_Step]:
+        if not places:
+            return
+        log, names, suite, (after, until) = self._log, self._changes.names, sides[0].suite.id, _span(sides)
+        start = read(suites.existing(log, suite, after))
+        steps = [(number, read(revision)) for number, revision in explaining.suite_revisions(log, suite, after, until)]
+        for place in places:
+            wanted = {each for side in sides for each in setting_places(place, side, names)}
+            for number in lasting(start.get(place), ((number, bearing.get(place)) for number, bearing in steps)):
+                credits = self._credits(number)
+                own = [
+                    at
+                    for at in credits.settings()
+                    if any(named_place(at, names)[: len(each)] == each for each in wanted)
+                ]
+                yield number, combined(map(credits.of_setting, own or [()]))
+
+    def membership(self, ids: Sequence[str]) -> Iterator[_Step]:
+        for chunk in chunks(ids):
+            sources = commits.case_sources(self._log, chunk)
+            for id, number in explaining.membership_operations(self._log, chunk, *self._span):
+                yield number, self._credits(number).of_case(id, sources.get((id, number)), ("name",))
+
+    def edits(self, ids: Sequence[str]) -> Iterator[_Step]:
+        columns = [id for _, id in self._changes.columns.values()]
+        for chunk in chunks(ids):
+            sources = commits.case_sources(self._log, chunk)
+            for id, group in groupby(explaining.case_revisions(self._log, chunk, *self._span), lambda row: row[0]):
+                (_, _, start), *steps = group
+                if start is None:  # of a redacted case, any edit may be the one
+                    yield from ((number, Credit()) for _, number, _ in steps)
+                    continue
+                were, revised = loads(start), [(number, loads(values or "{}")) for _, number, values in steps]
+                for column in columns:
+                    for number in lasting(were.get(column), ((number, each.get(column)) for number, each in revised)):
+                        yield number, self._credits(number).of_case(id, sources.get((id, number)), ("values", column))

@@ -1,10 +1,11 @@
 """From the cases' journeys to causes, each with its operations and its words."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from fractions import Fraction
 from functools import partial
 from itertools import chain, islice
 
+from evaltrail.domain.commits import NO_GIT, Credit, combined, newest_first
 from evaltrail.domain.erasure import ERASED
 from evaltrail.domain.explaining import describing
 from evaltrail.domain.explaining.explanation import CAUSES, Cause, CauseName, Explanation, MovedCase
@@ -13,7 +14,8 @@ from evaltrail.domain.jsontext import loads
 from evaltrail.domain.wording import counted
 from evaltrail.engine.comparing.sides import Side, SideRef, resolve_sides
 from evaltrail.engine.explaining.changes import Changes
-from evaltrail.engine.explaining.citing import cited, operations_of
+from evaltrail.engine.explaining.citing import by_operation, cited, operations_of
+from evaltrail.engine.explaining.commits_between import CommitsBetween, code_files
 from evaltrail.engine.explaining.settling import Settling
 from evaltrail.engine.explaining.tracing import ABSENT, Pair, Tracing
 from evaltrail.engine.project import Project
@@ -22,6 +24,8 @@ from evaltrail.eventstore.queries import explaining, runs
 _Moved = list[tuple[Move, list[Pair]]]
 _Words = tuple[str, list[str]]
 """What changed, and notes on it."""
+_Made = dict[int, Credit]
+"""A cause's operations by number, each with the git commits that it applied for that cause."""
 
 
 def explain(project: Project, first: SideRef, second: SideRef) -> list[Explanation]:
@@ -48,6 +52,13 @@ class _Explainer:
         makers = self._tracing.makers | {self._changes.sampled}
         self._makers = [(loads(old), loads(new)) for old, new in makers if self._changes.retargeted(old, new)]
         """The recipes and fingerprints of executions whose target differs."""
+        self._scoring_commits = CommitsBetween(project, self._changes, self._sides)
+        # A rescoring has a commit of its own, but its outputs are from the commit of the run that called the target.
+        rescored = any(side.run.parent for side in self._sides)
+        self._target_commits = (
+            CommitsBetween(project, self._changes, self._changes.makers) if rescored else self._scoring_commits
+        )
+        self._applied_outside_git = False
 
     def explanation(self) -> Explanation:
         first, second = self._sides
@@ -70,7 +81,13 @@ class _Explainer:
             for cause in present
         }
         found = {
-            cause: self._cause(cause, self._moved[cause], made_by[cause], self._words(cause, made_by[cause]))
+            cause: self._cause(
+                cause,
+                self._moved[cause],
+                made_by[cause],
+                self._between(cause, self._cases(cause)),
+                self._words(cause, made_by[cause]),
+            )
             for cause in present
             if cause not in self._walk.merged
         }
@@ -85,11 +102,60 @@ class _Explainer:
         return [pair for _, pairs in self._moved[cause] for pair in pairs]
 
     def _cause(
-        self, cause: CauseName, moved: _Moved, numbers: set[int], words: _Words, commands: Sequence[str] = ()
+        self, cause: CauseName, moved: _Moved, made: _Made, between: Credit, words: _Words, commands: Sequence[str] = ()
     ) -> Cause:
         share, count = self._walk.shares.get(cause, Fraction()), len(set(chain(*(pairs for _, pairs in moved))))
-        lister = partial(self._list, moved)
-        return Cause(cause, share, words[0], count, cited(self._log, numbers), tuple(words[1]), tuple(commands), lister)
+        git_notes = combined([*made.values(), between]).notes
+        self._applied_outside_git |= NO_GIT in git_notes
+        notes = tuple(dict.fromkeys([*words[1], *(note for note in git_notes if note != NO_GIT)]))
+        operations, lister = cited(self._log, made), partial(self._list, moved)
+        return Cause(
+            cause, share, words[0], count, operations, notes, tuple(commands), lister, newest_first(between.commits)
+        )
+
+    def _between(self, cause: CauseName, pairs: Sequence[Pair]) -> Credit:
+        """Return the commits behind those of a cause's changes that no operation in this log made."""
+        changes, tracing, found = self._changes, self._tracing, []
+        sides = changes.makers if cause == "target" else self._sides
+        commits = self._target_commits if cause == "target" else self._scoring_commits
+        if cause == "target" and self._other_target():
+            return Credit()
+        if cause == "target" and self._recoded():
+            found.append(commits.of_code([file for side in sides for file in code_files(side.run, side.target)]))
+        if cause == "evaluators" and (names := self._recoded_evaluators()):
+            own = [(side.run, each) for side in sides for each in side.evaluators if changes.names[each.id] in names]
+            found.append(commits.of_code([file for each in own for file in code_files(*each)]))
+        if any(side.record.copied for side in sides):
+            found.append(commits.of_settings([place for place in changes.places(cause) if place[2:] != ("code",)]))
+            if cause in ("cases_removed", "cases_added"):
+                side = int(cause == "cases_added")
+                found.append(commits.of_cases(sides[side], tracing.ids(side, pairs)))
+            elif cause == "case_edits":
+                edited: dict[frozenset[str], list[Pair]] = {}
+                for pair in [pair for pair in pairs if pair in tracing.edited] or tracing.edited:
+                    edited.setdefault(tracing.edited[pair], []).append(pair)
+                found += [commits.of_cases(sides[1], tracing.ids(1, own), columns) for columns, own in edited.items()]
+        return combined(found)
+
+    def _other_target(self) -> bool:
+        """True if the sides are two targets, and not one target that was edited."""
+        first, second = self._changes.makers
+        return first.target.id != second.target.id and self._sides[0].target.name != self._sides[1].target.name
+
+    def _recoded(self) -> bool:
+        recoded = any(old[1] != new[1] and None not in (old[1], new[1]) for old, new in self._makers)
+        # Another function or command has another fingerprint too.
+        return recoded and all(
+            place[2:] not in (("function",), ("command",)) for place in self._changes.places("target")
+        )
+
+    def _recoded_evaluators(self) -> set[str]:
+        """Return the names of the Python evaluators that both runs have, with different code."""
+        changes = self._changes
+        code = (place for place in changes.places("evaluators") if place[2:] == ("code",))
+        return {
+            at[1] for at in code if isinstance(changes.before.get(at), str) and isinstance(changes.after.get(at), str)
+        }
 
     def _tangled(self) -> list[CauseName]:
         """The steps at which some case's outcome may have got lost."""
@@ -97,7 +163,7 @@ class _Explainer:
         steps: list[CauseName] = ["evaluators", "case_edits", "target"] if pairs else []
         return [step for step in steps if step != "case_edits" or any(pair in self._tracing.edited for pair in pairs)]
 
-    def _unattributed(self, made_by: dict[CauseName, set[int]], folded: Sequence[str]) -> Cause:
+    def _unattributed(self, made_by: dict[CauseName, _Made], folded: Sequence[str]) -> Cause:
         merged, steps = self._walk.merged, self._tangled()
         if edited := [pair for pair in self._cases("unattributed") if pair in self._tracing.edited]:
             made_by["case_edits"] = operations_of(self._log, self._changes, self._tracing, "case_edits", edited)
@@ -105,12 +171,16 @@ class _Explainer:
         remedy = settling.undefined(merged) if merged else settling.remedy(self._tracing.gaps)
         among = [self._words(cause, own)[0] for cause, own in made_by.items() if cause in (*steps, *merged)]
         notes = [*[f"The changes: {'; '.join(among)}."] * bool(among), *dict.fromkeys(folded)]
-        numbers = {number for cause in (*steps, *merged) for number in made_by.get(cause, ())}
+        tangled = [cause for cause in made_by if cause in (*steps, *merged)]
+        made = by_operation(each for cause in tangled for each in made_by[cause].items())
+        between = combined(
+            self._between(cause, edited if cause == "case_edits" else self._cases(cause)) for cause in tangled
+        )
         moved = [each for cause in CAUSES if cause in merged or cause == "unattributed" for each in self._moved[cause]]
         words = "changes that stored results can't tell apart", [*notes, *remedy.notes]
-        return self._cause("unattributed", moved, numbers, words, remedy.commands)
+        return self._cause("unattributed", moved, made, between, words, remedy.commands)
 
-    def _words(self, cause: CauseName, numbers: set[int]) -> _Words:
+    def _words(self, cause: CauseName, numbers: Collection[int]) -> _Words:
         changes, (first, second) = self._changes, self._sides
         settings = changes.places(cause), changes.before, changes.after
         if cause == "objectives":
@@ -148,14 +218,11 @@ class _Explainer:
         note = f"In the suite for both runs, but {why} in run {lacking.number}: {counted(kept, 'case')}."
         return f"{counted(len(ids), 'case')} that run {lacking.number} lacks", [note] if kept else []
 
-    def _target_words(self, numbers: set[int]) -> _Words:
+    def _target_words(self, numbers: Collection[int]) -> _Words:
         (first, second), places = self._changes.makers, self._changes.places("target")
-        names = self._sides[0].target.name, self._sides[1].target.name
-        if first.target.id != second.target.id and names[0] != names[1]:
-            return describing.target_in_words(places, names), []
-        recoded = any(old[1] != new[1] and None not in (old[1], new[1]) for old, new in self._makers)
-        # Another function or command has another fingerprint too.
-        if recoded and all(place[2:] not in (("function",), ("command",)) for place in places):
+        if self._other_target():
+            return describing.target_in_words(places, (self._sides[0].target.name, self._sides[1].target.name)), []
+        if self._recoded():
             return describing.target_in_words([*places, ("target", "code")], None), [_code_note(first, second)]
         note = "Its settings are the same. The address that it called or the columns that it read are not."
         return describing.target_in_words(places, None), [] if places or numbers else [note]
@@ -174,10 +241,13 @@ class _Explainer:
                 yield "The runs are of two suites, so no operation leads from one to the other."
         elif first.run.position > second.run.position:
             yield f"Run {second.run.number} is the older, so each effect is that of taking its operations back."
+        git_notes = [*self._scoring_commits.notes, *self._target_commits.notes]
+        yield from git_notes or [NO_GIT] * self._applied_outside_git
 
     def _list(self, moved: _Moved, offset: int, limit: int | None) -> list[MovedCase]:
         def order(each: tuple[Move, list[Pair]]) -> tuple[bool, bool, Pair]:
-            (_, before, after), pairs = each
+            move, pairs = each
+            before, after = move.before, move.after
             return before == after, after == "passed" or (after is None and before != "passed"), pairs[0]
 
         listing = ((move, pair) for move, pairs in sorted(moved, key=order) for pair in pairs)

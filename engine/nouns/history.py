@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import TYPE_CHECKING
 
+from evaltrail.domain.commits import Commit, newest_first
 from evaltrail.domain.diff import Diff
 from evaltrail.domain.errors import Refused
 from evaltrail.engine.blaming import Blame, blame_case, blame_settings
@@ -19,7 +20,7 @@ from evaltrail.engine.narrator import summary_of
 from evaltrail.engine.project import Project
 from evaltrail.engine.undo.choosing import step, undo_numbered
 from evaltrail.eventstore.log import Log
-from evaltrail.eventstore.queries import cases, operations, redactions, reversals, revisions, runs, suites
+from evaltrail.eventstore.queries import cases, commits, operations, redactions, reversals, revisions, runs, suites
 from evaltrail.eventstore.queries.operations import Operation
 
 if TYPE_CHECKING:
@@ -31,12 +32,12 @@ class OperationFilter:
     case: str | None = None
     """The case that has this name, or else had it last. It is followed through renames and removal."""
     actor: str | None = None
-    """Any part of the actor's name, in any letter case."""
+    """Any part of the name of the actor or of a commit's author, in any letter case."""
     since: str | datetime | None = None
     until: str | datetime | None = None
     """Both ends count. A date stands for its whole day."""
     text: str = ""
-    """In the summary, the message or the actor."""
+    """In the summary, the message or the actor, or in a commit's hash, author or subject."""
     at: At = None
     """The history as it stood just after that operation, or at that time."""
 
@@ -51,12 +52,18 @@ class OperationView:
     kind: str
     suite: str | None
     reverts: int | None
+    commits: tuple[Commit, ...] = ()
+    """The git commits whose changes it applied from files. `actor` is who ran it."""
+    git_notes: tuple[str, ...] = ()
+    """Sentences that say why some change from a file has no commit, or several."""
 
     @classmethod
     def of(cls, log: Log, found: Operation) -> OperationView:
         name = suites.name_of(log, found.suite) if found.suite else None
         time, summary = to_seconds(found.time), summary_of(log, found)
-        return cls(found.number, time, found.actor, found.message, summary, found.kind, name, found.reverts)
+        credit = commits.credits_of(log, found).of_operation()
+        git = newest_first(credit.commits), credit.notes
+        return cls(found.number, time, found.actor, found.message, summary, found.kind, name, found.reverts, *git)
 
 
 @dataclass(frozen=True)
@@ -130,7 +137,9 @@ class History:
         # A search is typed letter by letter, and deriving summaries is most of its work.
         if (key := (found.number, found.time)) not in self._summaries:
             self._summaries[key] = summary_of(log, found)
-        return f"{self._summaries[key]}\n{found.message or ''}\n{found.actor}"
+        credited = commits.credits_of(log, found).of_operation().commits
+        lines = (f"{each.hash} {each.author} {each.subject}" for each in credited)
+        return "\n".join([self._summaries[key], found.message or "", found.actor, *lines])
 
     def show(self, operation: int, *, offset: int = 0, limit: int = 20, case: str | None = None) -> OperationDetail:
         """What an operation did. `offset` and `limit` page through its cases. With `case`, only that is in the diff."""

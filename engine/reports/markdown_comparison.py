@@ -4,6 +4,7 @@ import html
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from evaltrail.domain.commits import Commit
 from evaltrail.domain.explaining.explanation import Cause, CitedOperation
 from evaltrail.domain.figures import DASH
 from evaltrail.engine.comparing import wording
@@ -16,6 +17,7 @@ from evaltrail.engine.reports.wording import utc_time, whole_change
 _REGRESSIONS = 20
 _VALUE = 500
 _OPERATIONS = 3
+_COMMITS = 3
 _MARKS = {"better": "🟢", "worse": "🔴", "inconclusive": "⚪", "changed": "🔵"}
 
 
@@ -70,12 +72,19 @@ def _causes(found: Compared) -> Iterator[Block]:
 def _cited(cause: Cause) -> str:
     def line(operation: CitedOperation) -> str:
         # With a # before it, the number would link to an issue.
-        who = f"{operation.operation}, by {code(operation.actor, 60)} at {utc_time(operation.time)}"
-        return f"{who}: {code(operation.message or operation.summary)}"
+        start = f"Operation {operation.operation}, applied by" if operation.commits else f"{operation.operation}, by"
+        who = f"{start} {code(operation.actor, 60)} at {utc_time(operation.time)}"
+        return "<br>".join([*_commits(operation.commits), f"{who}: {code(operation.message or operation.summary)}"])
 
     earlier = len(cause.operations) - _OPERATIONS
     lines = [*[f"{earlier:,} earlier, and"] * (earlier > 0), *map(line, cause.operations[-_OPERATIONS:])]
-    return "<br>".join(lines) or DASH
+    return "<br>".join([*lines, *_commits(cause.commits_between)]) or DASH
+
+
+def _commits(commits: Sequence[Commit]) -> list[str]:
+    # GitHub links a bare hash to its commit.
+    lines = [f"Commit {each.hash}, by {code(each.author, 60)}: {code(each.subject)}" for each in commits[:_COMMITS]]
+    return [*lines, f"and {len(commits) - _COMMITS:,} more"] if len(commits) > _COMMITS else lines
 
 
 def _metrics(comparison: Comparison) -> Iterator[Block]:

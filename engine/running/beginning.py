@@ -35,10 +35,12 @@ class Beginning:
         """`describe` completes the event from the suite as it is by then. If it refuses, nothing is written."""
         project = self.project
         actor, commit = project.actor, project.git("rev-parse", "--verify", "--quiet", "HEAD")
+        code = {lane.target.id: list(lane.caller.definition_files) for lane in lanes}
         with project.writing() as log:
             editor = Editor(log, self.edit_kind, actor, self.message)
             suite = plan.carry_out(editor)
             edit = editor.finish()
+            editor.record_commits(project)
             begun = partial(
                 RunStarted,
                 str(uuid.uuid4()),
@@ -48,6 +50,7 @@ class Beginning:
                 time=now(),
                 targets=[lane.target.id for lane in lanes],
                 commit=commit,
+                target_files={id: files for id, files in code.items() if files} or None,
             )
             started = describe(suite, begun)
             Editor(log, self.kind, actor, self.message).append([started])

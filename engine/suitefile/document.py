@@ -37,13 +37,14 @@ def _not_a_suite(shown: str, what: str, start: str = "") -> Refused:
 
 
 class Document:
-    def __init__(self, file: Path, shown: str, root: Path) -> None:
+    def __init__(self, file: Path, shown: str, root: Path, text: str | None = None) -> None:
+        """With `text`, that is read in place of what the file holds now."""
         refuse_table(shown)
         self.shown, self.folder = shown, file.parent.resolve()
         self.path = os.path.relpath(self.folder / file.name, root)
         """The file's path from the project's root."""
         try:
-            self._tree = parse_yaml(read_text(file, shown))
+            self._tree = parse_yaml(read_text(file, shown) if text is None else text)
         except BadYaml as error:
             raise Refused(f"{shown}, line {error.line}: {error.message}", error.hint) from None
         if not isinstance(self._tree, Map):

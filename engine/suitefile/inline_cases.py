@@ -47,20 +47,26 @@ def _moment(written: Map, name: str) -> str | None:
     return None
 
 
+def case_names(document: Document) -> Iterator[str]:
+    """Yield each case's name. If the file gives none, it is made up from the values."""
+    equals: Counter[str] = Counter()
+    for spec, _ in document.cases:
+        if (name := spec.name) is None:
+            equals[key := content_key(spec.values)] += 1
+            name = made_up_name(spec.values, key if equals[key] == 1 else f"{key}-{equals[key]}")
+        yield name
+
+
 def listed_cases(document: Document, said: Suite, suite: Suite) -> list[Case]:
     """They have no ids yet. `said` has the file's names for the columns, and `suite` the types that count."""
     ids, columns = {column.name: column.id for column in with_old_names(said.columns)}, suite.columns_by_id()
     listed: dict[str, Case] = {}
-    equals: Counter[str] = Counter()
-    for index, (spec, written) in enumerate(document.cases):
+    for index, (name, (spec, written)) in enumerate(zip(case_names(document), document.cases, strict=True)):
         values = {}
         for field, value in spec.values.items():
             type = columns[ids[field]].type if ids[field] in columns else "json"
             typed = as_typed(written, field) if base_type(type) in ("string", "file") else value
             values[ids[field]] = as_entered(typed, type)
-        if (name := spec.name) is None:
-            equals[key := content_key(spec.values)] += 1
-            name = made_up_name(spec.values, key if equals[key] == 1 else f"{key}-{equals[key]}")
         if name in listed:
             raise Refused(f"Two cases are named {quoted(name)}.", "Rename one.", field=f"cases.#{index}")
         filled = {id: value for id, value in values.items() if value is not None}

@@ -62,9 +62,10 @@ class Plan:
         log, stored = editor.log, self._stored
         if stored != (suites.by_id(log, stored.id) if stored else suites.by_name(log, self.suite.name)):
             raise Stale(f"The suite {self.suite.name!r} keeps changing meanwhile.", "Try again.")
-        if self._file:
-            editor.applies(self._file.document.path)
         listed = self._file and self._file.merged_cases(log, self.suite)
+        if self._file and listed:
+            editor.applies(self._file.document.path)
+            editor.files.document, editor.files.case_names = self._file.document, listed.names
         with self._locating():
             suite = editor.change(stored, ReplaceSuite(self.suite))
         syncs = [Sync(editor, suite, loaded) for loaded in self._sources]

@@ -42,6 +42,7 @@ class RowWriter:
     def save(self, intake: Intake) -> None:
         log, suite, loaded = self._editor.log, self._suite.id, self._loaded
         self._intake = intake
+        self._editor.files.tables[self._source] = loaded
         # Numbers that come as numbers say nothing of how text is read, and so need no pass over the rows.
         if any(is_open(column) and feed.type not in ("integer", "float") for column, feed in self._fills):
             with self._at(None):

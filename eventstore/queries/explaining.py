@@ -96,12 +96,12 @@ def suite_revisions(log: Log, suite: str, after: int, until: int) -> list[tuple[
     return [(number, to_suite(suite, settings, "null")) for number, settings in log.rows(query, suite, after, until)]
 
 
-def membership_operations(log: Log, ids: Sequence[str], after: int, until: int) -> list[int]:
-    """Those that last added or removed each of these cases."""
-    query = f"""select distinct (select operation from events where stream = json_each.value and +position > ?2
+def membership_operations(log: Log, ids: Sequence[str], after: int, until: int) -> list[tuple[str, int]]:
+    """Each of these cases, with the operation that last added or removed it."""
+    query = f"""select json_each.value, (select operation from events where stream = json_each.value and +position > ?2
         and +position <= ?3 and +type in ('{CaseAdded.event_type}', '{CaseRemoved.event_type}')
         order by version desc limit 1) from json_each(?1)"""
-    return [number for (number,) in log.rows(query, dumps(ids), after, until) if number]
+    return [(id, number) for id, number in log.rows(query, dumps(ids), after, until) if number]
 
 
 def case_revisions(log: Log, ids: Sequence[str], after: int, until: int) -> list[tuple[str, int, str | None]]:

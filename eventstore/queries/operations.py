@@ -4,10 +4,15 @@ from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from evaltrail.domain.erasure import ERASED
+from evaltrail.domain.events.base import CommitsRecorded
 from evaltrail.domain.events.cases import CaseBaseRecorded
 from evaltrail.domain.jsontext import dumps, loads
 from evaltrail.eventstore.log import Log
 from evaltrail.eventstore.queries.matching import pattern
+
+COMMITS_RECORDED = f"""events as started cross join events as recorded on started.position = operations.first
+    and recorded.stream = started.stream and +recorded.type = '{CommitsRecorded.event_type}'"""
+"""To be joined to `operations`. The plus keeps SQLite on the index of streams."""
 
 
 class Operation(NamedTuple):
@@ -58,16 +63,18 @@ def numbers(
     since: str | None = None,
     until: str | None = None,
 ) -> list[int]:
-    """Newest first. `suites` and `cases` are ids, and `actor` is any part of a name."""
+    """Newest first. `suites` and `cases` are ids, and `actor` is any part of an actor's or a commit author's name."""
     # What a suite file says of a case is recorded in its stream too, and changes nothing in it.
     touching = f"""number in (select operation from events where stream in (select value from json_each(?))
         and +type != '{CaseBaseRecorded.event_type}')"""
+    named = f"""exists (select 1 from (select actor as name union all select json_extract(value, '$.author')
+        from {COMMITS_RECORDED} cross join json_each(recorded.content, '$.commits')) where name like ? escape '\\')"""
     tests = {
         # For one suite, the index gives the order too.
         "suite = ?": suites[0] if len(suites) == 1 else None,
         "suite in (select value from json_each(?))": dumps(list(suites)) if len(suites) > 1 else None,
         touching: None if cases is None else dumps(list(cases)),
-        "actor like ? escape '\\'": actor and pattern(actor),
+        named: actor and pattern(actor),
         "time >= ?": since,
         "time <= ?": until,
     }

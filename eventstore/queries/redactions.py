@@ -10,6 +10,7 @@ from evaltrail.domain.jsontext import Json, dumps
 from evaltrail.eventstore.lending import LENT_BY
 from evaltrail.eventstore.log import Log
 from evaltrail.eventstore.projections.base import OPEN
+from evaltrail.eventstore.queries import commits
 from evaltrail.eventstore.queries.suites import IS_COPY
 
 
@@ -50,15 +51,18 @@ def histories(log: Log, ids: Collection[str]) -> dict[str, list[CaseEvent]]:
 
 
 def only_about(log: Log, ids: Collection[str]) -> dict[int, int]:
-    """The operations with a message that changed or labelled nothing but these cases, by the message's position."""
-    query = """select first, number from operations cross join events on position = first
-        where content is not null and run is null and (number, last - first) in (
+    """The operations that changed or labelled nothing but these cases, by the position of their message or commits."""
+    query = """select first, number, json_extract(content, '$.message') is not null
+        from operations cross join events on position = first
+        where run is null and (number, last - first) in (
             select operation, count(*) from events where stream in (select value from json_each(?1)) group by 1)
-        union select first, number from operations cross join events on position = first
+        union select first, number, true from operations cross join events on position = first
         where content is not null and number in (
             select labels.operation from labels cross join events using (position) group by 1
             having min(json_extract(permanent, '$.case') in (select value from json_each(?1))))"""
-    return dict(log.rows(query, dumps(list(ids))))
+    found = log.rows(query, dumps(list(ids)))
+    messages = {position: number for position, number, has_message in found if has_message}
+    return messages | commits.positions(log, [number for _, number, _ in found])
 
 
 def trial_count(log: Log, ids: Collection[str]) -> int:

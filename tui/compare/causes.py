@@ -6,6 +6,7 @@ from typing import NamedTuple
 from rich.console import Console, ConsoleOptions, RenderResult
 from rich.text import Text
 
+from evaltrail.domain.commits import authors, commit_line
 from evaltrail.domain.explaining import wording
 from evaltrail.domain.figures import DASH
 from evaltrail.domain.wording import counted
@@ -13,7 +14,7 @@ from evaltrail.engine import Cause, CitedOperation, Explanation
 from evaltrail.tui.compare.marks import signed
 from evaltrail.tui.compare.reading import Why
 from evaltrail.tui.figures import local_time
-from evaltrail.tui.history.wording import short_time
+from evaltrail.tui.history.wording import author_of, commit_lines, reason, short_time, signature
 from evaltrail.tui.literal import literal, one_line
 from evaltrail.tui.runs.marks import marked
 from evaltrail.tui.widgets.browser import Preview
@@ -59,7 +60,7 @@ class WhySheet:
             yield Text(f"{total} points over all of each side's cases:", "dim")
         ranked = sorted(zip(figures, explanation.causes, strict=True), key=lambda each: -abs(each[1].share))
         shown = ranked if len(ranked) <= self.lines else ranked[: self.lines - 1]
-        spacious = len(ranked) + sum(bool(cause.operations) for _, cause in ranked) <= self.lines
+        spacious = len(ranked) + sum(bool(cause.operations or cause.commits) for _, cause in ranked) <= self.lines
         most, room = abs(ranked[0][1].share), max(map(len, figures))
         for figure, cause in shown:
             length = max(1, round(abs(cause.share) / most * _BAR)) if cause.share else 0
@@ -67,10 +68,10 @@ class WhySheet:
             line = Text.assemble(signed(figure), " ", bar, " ", one_line(cause.what, 200))
             line.pad_left(room - len(figure))
             lines = [line]
-            if cause.operations and spacious:
-                lines.append(Text(" " * (room + _BAR + 2)) + _cited(cause))
-            elif cause.operations:
-                line.append("  ").append(_cited(cause))
+            if (cited := _cited(cause)) and spacious:
+                lines.append(Text(" " * (room + _BAR + 2)) + cited)
+            elif cited:
+                line.append("  ").append(cited)
             for line in lines:
                 line.truncate(options.max_width, overflow="ellipsis")
                 yield line
@@ -90,15 +91,22 @@ def _absence(why: Why | None) -> str:
 
 def _cited(cause: Cause) -> Text:
     """The latest, since it is the one that stands."""
-    *earlier, latest = cause.operations
-    why = f" “{one_line(latest.message, 100)}”" if latest.message else ""
-    return Text.assemble(
-        _signed_by(latest), (why, "italic dim"), (f" and {len(earlier):,} more" * bool(earlier), "dim")
-    )
+    if cause.operations:
+        latest = cause.operations[-1]
+        signed_by, why = _signed_by(latest), reason(latest)
+        more = len(cause.operations) - 1 + len(cause.commits_between)
+    elif cause.commits:
+        commit, more = cause.commits[0], len(cause.commits) - 1
+        signed_by = Text.assemble((f"{commit.hash} ", "dim"), (one_line(commit.author, 14), "cyan"))
+        why = commit.subject
+    else:
+        return Text()
+    quoted = f" “{one_line(why, 100)}”" if why else ""
+    return Text.assemble(signed_by, (quoted, "italic dim"), (f" and {more:,} more" * bool(more), "dim"))
 
 
 def _signed_by(operation: CitedOperation) -> Text:
-    return Text.assemble((f"#{operation.operation} ", "dim"), (one_line(operation.actor, 14), "cyan"))
+    return Text.assemble((f"#{operation.operation} ", "dim"), (one_line(author_of(operation), 14), "cyan"))
 
 
 def cause_listing(why: Why | None, text: str) -> Listing[CauseRow]:
@@ -113,11 +121,15 @@ def cause_listing(why: Why | None, text: str) -> Listing[CauseRow]:
 
 def _searched(row: CauseRow) -> str:
     cited = wording.operation_line(row.operation, local_time(row.operation.time)) if row.operation else ""
-    return f"{row.cause.what} {cited}".casefold()
+    commits = *(row.operation.commits if row.operation else ()), *row.cause.commits_between
+    return " ".join([row.cause.what, cited, *map(commit_line, commits)]).casefold()
 
 
 def _cells(row: CauseRow) -> list[Cell]:
     cause, operation = row.cause, row.operation
+    if operation is None and (commits := cause.commits):
+        by = Text(one_line(authors(commits), 17), "cyan")
+        return [signed(row.points), cause.what, f"{cause.case_count:,}", by, short_time(commits[0].time)]
     if operation is None:
         return [signed(row.points), cause.what, f"{cause.case_count:,}", Text(DASH, "dim"), ""]
     cited = _signed_by(operation), short_time(operation.time)
@@ -130,10 +142,9 @@ def cause_preview(row: CauseRow, explanation: Explanation) -> Preview:
     cause = row.cause
     blocks = [Text.assemble(signed(row.points), " points from ", literal(cause.what, "bold"))]
     if operation := row.operation:
-        signature = (one_line(operation.actor, 100), "cyan"), (f" · {local_time(operation.time)}", "dim")
-        lines = [literal(f"#{operation.operation} {operation.summary}"), Text.assemble(*signature)]
-        lines += [literal(f"“{operation.message}”", "italic")] if operation.message else []
-        blocks.append(Text("\n").join(lines))
+        blocks.append(Text("\n").join([literal(f"#{operation.operation} {operation.summary}"), signature(operation)]))
+    if cause.commits_between:
+        blocks.append(Text("\n").join([Text("Commits between the runs:"), *commit_lines(cause.commits_between)]))
     blocks += [literal(note) for note in cause.notes]
     if cause.commands:
         blocks.append(Text("\n").join([Text("To settle it:"), *(literal(each, "cyan") for each in cause.commands)]))

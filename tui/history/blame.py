@@ -10,7 +10,7 @@ from evaltrail.domain.figures import DASH
 from evaltrail.domain.values import as_text
 from evaltrail.engine import Blame, Change, Difference, Refused, SuiteView
 from evaltrail.tui.diff_text import difference_lines
-from evaltrail.tui.history.wording import short_time, signature
+from evaltrail.tui.history.wording import author_of, reason, short_time, signature
 from evaltrail.tui.literal import one_line
 from evaltrail.tui.page import Page
 from evaltrail.tui.widgets.browser import Browser, Preview
@@ -73,7 +73,7 @@ class BlamePage(Page):
 
 def _cells(blame: Blame) -> list[Cell]:
     value = Text(DASH, "dim") if blame.value is None else as_text(blame.value)
-    return [blame.label, value, one_line(blame.actor, 14), short_time(blame.time), blame.message or ""]
+    return [blame.label, value, one_line(author_of(blame), 14), short_time(blame.time), reason(blame)]
 
 
 def _preview(blame: Blame) -> Preview:

@@ -14,7 +14,7 @@ from evaltrail.tui.cases.tab import CasesTab
 from evaltrail.tui.compare.tab import CompareTab
 from evaltrail.tui.figures import local_time
 from evaltrail.tui.history.playback import Playback
-from evaltrail.tui.history.wording import summary_line
+from evaltrail.tui.history.wording import author_of, summary_line
 from evaltrail.tui.literal import one_line
 from evaltrail.tui.setup.sections import SECTIONS
 from evaltrail.tui.setup.tab import SetupTab
@@ -55,7 +55,7 @@ class PastPage(TabbedPage):
             operation = workspace.history.show(self.at, limit=0).operation
             when = f"Read-only: as it stood after #{self.at} · {local_time(operation.time)}\n"
             self._moment.update(
-                Text.assemble((when, "bold"), one_line(operation.actor, 20), " ", summary_line(operation))
+                Text.assemble((when, "bold"), one_line(author_of(operation), 20), " ", summary_line(operation))
             )
             self._show_keys()
         super().reload()

@@ -14,7 +14,7 @@ from evaltrail.tui.history import upkeep
 from evaltrail.tui.history.changed_cases import ChangedCasesPage
 from evaltrail.tui.history.past import PastPage
 from evaltrail.tui.history.playback import Playback
-from evaltrail.tui.history.wording import operation_text, short_time, summary_line
+from evaltrail.tui.history.wording import author_of, operation_text, short_time, summary_line
 from evaltrail.tui.literal import one_line
 from evaltrail.tui.runs.screen import RunScreen
 from evaltrail.tui.tab import Tab
@@ -172,5 +172,5 @@ def _number(operation: OperationView) -> int:
 
 
 def _cells(operation: OperationView) -> list[Cell]:
-    number, who = Text(str(operation.operation), "dim"), one_line(operation.actor, 14)
+    number, who = Text(str(operation.operation), "dim"), one_line(author_of(operation), 14)
     return [number, short_time(operation.time), who, summary_line(operation)]

@@ -1,9 +1,12 @@
 """An operation as the screens tell of it."""
 
+from collections.abc import Sequence
+
 from rich.text import Text
 
+from evaltrail.domain.commits import NO_GIT, authors, who
 from evaltrail.domain.wording import counted
-from evaltrail.engine import Blame, OperationDetail, OperationView
+from evaltrail.engine import Blame, CitedOperation, Commit, OperationDetail, OperationView
 from evaltrail.tui.diff_text import diff_text
 from evaltrail.tui.figures import local_time
 from evaltrail.tui.literal import literal, one_line
@@ -15,14 +18,42 @@ def short_time(stamp: str) -> Text:
 
 
 def summary_line(operation: OperationView) -> Text:
-    why = f" “{one_line(operation.message, 100)}”" if operation.message else ""
+    why = f" “{one_line(said, 100)}”" if (said := reason(operation)) else ""
     return Text.assemble(one_line(operation.summary, 100), (why, "italic"))
 
 
-def signature(of: OperationView | Blame) -> Text:
+def author_of(change: OperationView | Blame | CitedOperation) -> str:
+    """Return the authors of its commits, or else whoever ran it."""
+    return authors(change.commits) or change.actor
+
+
+def reason(change: OperationView | Blame | CitedOperation) -> str:
+    """Return the subject of its only commit, or else its own message."""
+    return change.commits[0].subject if len(change.commits) == 1 else change.message or ""
+
+
+def commit_lines(commits: Sequence[Commit]) -> list[Text]:
+    return [
+        Text.assemble(
+            (each.hash, "yellow"),
+            " ",
+            (one_line(each.author, 100), "cyan"),
+            " ",
+            literal(f"“{each.subject}”", "italic"),
+        )
+        for each in commits
+    ]
+
+
+def signature(of: OperationView | Blame | CitedOperation) -> Text:
     """Who, when and why."""
-    text = Text.assemble((one_line(of.actor, 100), "cyan"), (f" · {local_time(of.time)}", "dim"))
-    return Text.assemble(text, "\n", literal(f"“{of.message}”", "italic")) if of.message else text
+    lines = [Text.assemble((one_line(who(of.actor, of.commits), 200), "cyan"), (f" · {local_time(of.time)}", "dim"))]
+    lines += [literal(f"“{of.message}”", "italic")] if of.message else []
+    notes = () if isinstance(of, CitedOperation) else of.git_notes
+    if isinstance(of, OperationView):
+        # In a project without git this would stand under most operations. Blame says it, where the author matters.
+        notes = tuple(note for note in notes if note != NO_GIT)
+    return Text("\n").join([*lines, *commit_lines(of.commits), *(literal(note, "dim") for note in notes)])
 
 
 def operation_text(detail: OperationDetail) -> Text:
