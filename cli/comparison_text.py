@@ -19,7 +19,7 @@ from evaltrail.tui.literal import literal, one_line
 from evaltrail.tui.runs.wording import STYLES
 
 VERDICT_STYLES = {"better": STYLES["passed"], "worse": STYLES["failed"]}
-_LISTED: tuple[CaseChange, ...] = ("regressed", "improved", "flaky")
+_LISTED: tuple[CaseChange, ...] = ("regressed", "would_regress", "improved", "flaky")
 _PAGE = 250
 _PIPE_WIDTH = 120
 _INDENT = 4
@@ -62,13 +62,16 @@ def print_comparison(workspace: Workspace, comparison: Comparison, limit: int) -
             continue
         say()
         some = f"first {limit:,} of " if 0 < limit < count else ""
-        say(f"{change.capitalize()} ({some}{count:,})", "bold")
+        as_scored = " as scored" * (change in ("regressed", "improved") and wording.differs_as_scored(comparison))
+        say(f"{wording.CHANGE_WORDS[change].capitalize()}{as_scored} ({some}{count:,})", "bold")
         for case in _cases(workspace, comparison, change, limit):
             say(_case_title(comparison, case), indent=2)
-            if change == "regressed" and case.first and case.second:
+            if change == case.change and (what_if := wording.what_if(comparison, case)):
+                say(what_if, STYLES["error"], indent=_INDENT)
+            if change in ("regressed", "would_regress") and case.first and case.second:
                 _print_side_by_side(wording.side_names(comparison), case.first, case.second)
     hints = ["--limit 0 lists them all."] * any(0 < limit < comparison.cases.count(change) for change in _LISTED)
-    if comparison.regressed or comparison.improved or any(comparison.unpaired):
+    if comparison.regressions or comparison.improved or any(comparison.unpaired):
         sides = (f"{run}:{target}" for run, target in zip(comparison.runs, comparison.targets, strict=True))
         hints.append(f"Why it moved:  evaltrail run explain {shlex.join(sides)}")
     if hints:

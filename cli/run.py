@@ -13,6 +13,7 @@ from evaltrail.cli.run_compare import compare
 from evaltrail.cli.run_explain import explain
 from evaltrail.cli.run_export import export
 from evaltrail.cli.run_following import (
+    AcceptChanges,
     Baseline,
     Cluster,
     Concurrency,
@@ -58,6 +59,7 @@ def start(
         typer.Option(metavar="OPTION=A,B", help="Run a variant of each target for each value. Repeatable: a grid."),
     ] = None,
     baseline: Baseline = None,
+    accept_changes: AcceptChanges = False,
     force: Annotated[bool, typer.Option("--force", help="Where the file and the suite clash, the file wins.")] = False,
     message: Message = None,
     as_json: AsJson = False,
@@ -74,6 +76,7 @@ def start(
         "targets": target or [],
         "cases": case or [],
         "reuse": reuse,
+        "accept_changes": accept_changes,
         "tags": pairs(tag, "--tag"),
     }
     chosen |= {"cluster": cluster, "max_cost": typed_limit(max_cost), "vary": vary or [], "baseline": baseline}

@@ -27,6 +27,9 @@ Baseline = Annotated[
     str | None,
     typer.Option(metavar="RUN[:TARGET]", help="Fail the gate if worse than this run, or than a .evaltrail file's."),
 ]
+AcceptChanges = Annotated[
+    bool, typer.Option("--accept-changes", help="Judge against the baseline by this run's rules and cases alone.")
+]
 
 
 def follow(carry_out: Callable[[Callable[[RunView], None]], RunView]) -> tuple[RunView, int]:

@@ -6,7 +6,16 @@ import typer
 
 from evaltrail.cli.options import AsJson, Message, Run, open_workspace, pairs
 from evaltrail.cli.printing import print_edit
-from evaltrail.cli.run_following import Baseline, NewConcurrency, NewTimeout, Tags, Targets, conclude, follow
+from evaltrail.cli.run_following import (
+    AcceptChanges,
+    Baseline,
+    NewConcurrency,
+    NewTimeout,
+    Tags,
+    Targets,
+    conclude,
+    follow,
+)
 
 
 def rescore(
@@ -24,6 +33,7 @@ def rescore(
     ] = "",
     tag: Tags = None,
     baseline: Baseline = None,
+    accept_changes: AcceptChanges = False,
     message: Message = None,
     as_json: AsJson = False,
 ) -> None:
@@ -38,6 +48,7 @@ def rescore(
         "targets": target or [],
         "rejudge": rejudge,
         "baseline": baseline,
+        "accept_changes": accept_changes,
         "max_cost": typed_limit(max_cost),
         "tags": pairs(tag, "--tag"),
     }

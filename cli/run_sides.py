@@ -30,4 +30,8 @@ def chosen_sides(workspace: Workspace, first: str, second: str | None) -> list[t
     baseline = workspace.runs.get(new).baseline
     what = "its baseline" if baseline and baseline.run == old else "the last comparable run before it"
     note(f"Run {new} is set against run {old}, {what}.", "dim")
+    if not (baseline and baseline.run == old) and (passed_over := workspace.runs.passed_over(new, since=old)):
+        from evaltrail.engine.comparing.baseline_wording import passed_over_in_words
+
+        note(passed_over_in_words(passed_over), "dim")
     return [*pairs]

@@ -34,8 +34,9 @@ from evaltrail.engine import (
     TrialView,
     Workspace,
 )
-from evaltrail.engine.comparing.baseline_wording import against_baseline
+from evaltrail.engine.comparing.baseline_wording import against_baseline, baseline_remarks
 from evaltrail.engine.comparing.ranking_table import FIGURES, ranking_columns, ranking_note, ranking_title
+from evaltrail.engine.comparing.verdict_wording import sentence
 from evaltrail.tui.figures import local_time
 from evaltrail.tui.literal import literal, one_line
 from evaltrail.tui.runs.wording import STYLES
@@ -54,6 +55,7 @@ def print_runs(runs: Iterable[RunView], *, past: bool) -> None:
         rates = ", ".join(f"{each.name} {percent(each.pass_rate)}" for each in run.targets)
         rates += f" · cost {cost}" if (cost := total_cost(run.targets)) else ""
         suite = f"{run.suite} (imported)" if run.imported else run.suite
+        rates += " · changes accepted" * run.accepts_changes
         return [str(run.run), suite, local_time(run.started), run.status, gate[run.passed], rates]
 
     print_table(
@@ -215,8 +217,12 @@ def _print_baseline(workspace: Workspace, run: RunView, baseline: Baseline, comm
     say()
     imported = baseline.run and workspace.runs.get(baseline.run).imported
     say(f"Baseline: {baseline.title}{', imported from a bundle' if imported else ''}", "bold")
-    for _, title, words in against_baseline(baseline, run.targets):
+    for remark in baseline_remarks(baseline):
+        say(remark, STYLES["error"], indent=2)
+    for _, title, words, notes in against_baseline(run):
         say(f"{title}: {words}.", indent=2)
+        for note in notes:
+            say(sentence(note), indent=4)
     if baseline.run and baseline.verdicts:
         target = max(baseline.verdicts, key=lambda name: baseline.verdicts[name].regressed)
         sides = shlex.join([f"{baseline.run}:{baseline.targets[target]}", f"{run.run}:{target}"])
@@ -237,7 +243,7 @@ def _print_verdict(run: RunView, command: str) -> None:
         say(run.unscored_sentence, "bold")
         say(f"Read the outputs:  {command} run results {run.run}", "dim")
     elif run.passed:
-        say("Passed: the gate holds.", f"bold {STYLES['passed']}")
+        say(f"Passed: the gate holds{', with changes accepted' * run.accepts_changes}.", f"bold {STYLES['passed']}")
     else:
         names = ", ".join(target.name for target in run.targets if target.gate is False)
         say(f"Failed: the gate fails for {names}.", f"bold {STYLES['failed']}")

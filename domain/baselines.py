@@ -2,12 +2,16 @@
 
 from dataclasses import dataclass
 
+import msgspec
+
+from evaltrail.domain.jsontext import Json
 from evaltrail.domain.paired import Verdict
+from evaltrail.domain.verdicts import Grounds
 
 
 @dataclass(frozen=True)
-class BaselineVerdict:
-    """Of one target. `delta` is its pass rate less the baseline's, over the paired cases."""
+class BaselineVerdict(Grounds):
+    """Of one target. `delta` is its pass rate less the baseline's, over the paired cases as each run scored them."""
 
     verdict: Verdict
     paired: int
@@ -17,11 +21,18 @@ class BaselineVerdict:
     low: float | None = None
     high: float | None = None
     p_value: float | None = None
+    unmet: int = 0
+    """How many conditions of the baseline's gate the baseline met and this run did not."""
+
+    @classmethod
+    def from_json(cls, stored: Json) -> "BaselineVerdict":
+        """Raises ValueError if a field is missing or has the wrong type."""
+        return msgspec.convert(stored, cls)
 
     @property
     def fails(self) -> bool:
         """A comparison of nothing must not pass for one that found nothing."""
-        return self.verdict == "worse" or not self.paired
+        return self.verdict == "worse" or not self.paired or bool(self.doubts)
 
 
 @dataclass(frozen=True)
@@ -33,6 +44,10 @@ class Baseline:
     """By the name of each target that is compared, that of its counterpart in the baseline."""
     verdicts: dict[str, BaselineVerdict]
     """By target name. Empty until the run is complete."""
+    accept_changes: bool = False
+    """True if the run is judged by its own rules and cases alone."""
+    passed_over: tuple[int, ...] = ()
+    """The newer runs that `latest` skipped because they left out cases which this run has."""
 
     @property
     def title(self) -> str:

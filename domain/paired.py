@@ -88,6 +88,10 @@ def verdict_of(delta: float | None, p_value: float, direction: Direction = "maxi
     return "better" if (delta > 0) == (direction == "maximize") else "worse"
 
 
+def count_verdict(regressed: int, improved: int) -> Verdict:
+    return verdict_of(improved - regressed, mcnemar(regressed, improved))
+
+
 def cases_to_settle(regressed: int, improved: int, paired: int) -> int | None:
     """How many cases in all would give a verdict four times in five, if cases went on changing at these rates.
 

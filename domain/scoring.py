@@ -100,7 +100,7 @@ class Scorer:
             if (path := self.reads.get(name)) and path.root == "case":
                 for place, scope in cases():
                     with suppress(Missing, Refused):
-                        if when is None or _applies(when, scope):
+                        if when is None or applies(when, scope):
                             yield place, path.read(scope)
 
         self._kind.check_cases(values_of)
@@ -140,7 +140,7 @@ class Scorer:
     def may_apply(self, scope: Scope) -> bool:
         """Before there is an output: false where the case alone has it skipped."""
         with suppress(Refused):
-            return not self._when or self._when.root != "case" or _applies(self._when, scope)
+            return not self._when or self._when.root != "case" or applies(self._when, scope)
         return False
 
     def read(self, scope: Scope) -> dict[str, Value] | None:
@@ -171,7 +171,7 @@ class Scorer:
 
     def _fill(self, scope: Scope, inputs: dict[str, Value]) -> EvaluatorKind | Evaluation:
         """The kind, holding this trial's values; or the Evaluation, where they already settle it."""
-        if self._when and not _applies(self._when, scope):
+        if self._when and not applies(self._when, scope):
             return Evaluation(skipped=True)
         values = self._fixed.copy()
         for name, key, path, pattern, read in self._steps:
@@ -229,7 +229,8 @@ def _is_output(name: str, path: Path) -> bool:
     return name == "actual" or path.root != "case"
 
 
-def _applies(when: Path, scope: Scope) -> bool:
+def applies(when: Path, scope: Scope) -> bool:
+    """Whether an evaluator with this `when` scores the trial. Raises Refused if the column can't be read."""
     try:
         if when.column:
             scope.value(when.column)

@@ -133,6 +133,12 @@ def parse_template(bound: str) -> Template:
     return Template(bound)
 
 
+def with_paths(bound: str, new: Mapping[Path, Path]) -> str:
+    """A stored template in which some paths are replaced by others."""
+    pieces = ((piece.written, _path(piece.name)) for piece in _scan(bound))
+    return "".join(f"{{{new[path]}}}" if path and path in new else written for written, path in pieces)
+
+
 def _path(name: str | None) -> Path | None:
     if name is None:
         return None

@@ -29,6 +29,8 @@ if TYPE_CHECKING:
     from evaltrail.domain.summary import MetricSummary as MetricSummary
     from evaltrail.domain.summary import TargetSummary as TargetSummary
     from evaltrail.domain.values import Value as Value
+    from evaltrail.domain.verdicts import RateComparison as RateComparison
+    from evaltrail.domain.verdicts import SameRules as SameRules
     from evaltrail.engine.backup import Backup as Backup
     from evaltrail.engine.blaming import Blame as Blame
     from evaltrail.engine.bundles.importing import Import as Import
@@ -123,6 +125,7 @@ _EXPORTS = {
     "domain.spending": "Spending",
     "domain.summary": "MetricSummary TargetSummary",
     "domain.values": "Value",
+    "domain.verdicts": "RateComparison SameRules",
     "engine.backup": "Backup",
     "engine.blaming": "Blame",
     "engine.bundles.importing": "Import",

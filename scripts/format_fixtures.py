@@ -16,6 +16,7 @@ from pathlib import Path
 from evaltrail.engine import Workspace
 from support.cli import cli
 from support.formats import FORMATS
+from support.git import commit, git
 from support.model_server import ModelServer, Request
 
 SUITE = """
@@ -26,7 +27,8 @@ cases:
   - {name: colour, values: {question: "What colour is the logo?", expected: red}}
   - {name: private, values: {question: "Where did my parcel go?", expected: 12 Private Lane}}
 sources: [{name: tickets, path: tickets.csv, key: id}]
-connections: [{name: local, base_url: "{env.MODEL_URL}", prices: {small: {input: 1, output: 2}}}]
+connections:
+  - {name: local, base_url: "{env.MODEL_URL}", prices: {small: {input: 1, output: 2}, large: {input: 2, output: 4}}}
 targets:
   - {name: bot, kind: chat, options: {connection: local, model: small, prompt: {$file: prompt.txt}}}
 evaluators:
@@ -66,8 +68,12 @@ NIGHTLY = """
 3 run start suite.yaml --concurrency 1 --tag branch=main -m Nightly
 run prune 1 --yes
 1 run resume 1
+evaluator configure support polite --option "condition=It is civil."
+target edit support bot --option model=large
+case edit support colour --value expected=blue
+run start support --baseline 1 --accept-changes
 redact support private --yes
-run export 1 -o run.evaltrail
+run export 2 -o run.evaltrail
 """
 RUNS = """
 3 run start suite.yaml --concurrency 1 -m "The first run"
@@ -85,6 +91,11 @@ review label 1 refund pass
 review label 1 translation pass --reason "The word is right"
 review label 1 colour fail
 review unlabel 1 colour
+evaluator configure support polite --option "condition=It is civil."
+target edit support bot --option model=small
+suite gate support --min-pass-rate 0.5
+case edit support colour --value expected=green
+run start support --baseline 2
 run import ../nightly/run.evaltrail
 redact support private --yes -m "On request"
 """
@@ -134,6 +145,8 @@ def play(folder: Path, commands: str) -> None:
     folder.mkdir()
     for name, text in FILES.items():
         (folder / name).write_text(text, "utf-8")
+    git(folder, "init")
+    commit(folder, "author-a", "Add the suites")
     with ModelServer(Model(folder)) as server:
         os.environ["MODEL_URL"] = server.url
         for words in filter(None, map(shlex.split, commands.splitlines())):

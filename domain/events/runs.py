@@ -5,7 +5,7 @@ from typing import Literal, TypeAlias
 
 from evaltrail.domain.evaluation import Outcome
 from evaltrail.domain.events.base import Event
-from evaltrail.domain.events.upcasts import fields_added
+from evaltrail.domain.events.upcasts import fields_added, outage_derived
 from evaltrail.domain.jsontext import Json
 from evaltrail.domain.objectives import Metric
 from evaltrail.domain.records import record
@@ -13,6 +13,7 @@ from evaltrail.domain.records import record
 Ending: TypeAlias = Literal["completed", "stopped", "interrupted", "failed"]
 Lapse: TypeAlias = Literal["error", "skipped", "unusable"]
 """Why an evaluator gave a trial fewer metrics than usual."""
+Owner: TypeAlias = Literal["baseline", "run"]
 
 
 @record
@@ -23,7 +24,16 @@ class RunEvent(Event):
 @record
 class RunStarted(RunEvent):
     event_type = "RunStarted"
-    content = ("tags", "file", "variants", "baseline_targets", "uncommitted", "suite_files", "evaluator_files", "target_files")
+    content = (
+        "tags",
+        "file",
+        "variants",
+        "baseline_targets",
+        "uncommitted",
+        "suite_files",
+        "evaluator_files",
+        "target_files",
+    )
     upcasts = (fields_added,)
 
     number: int
@@ -175,7 +185,7 @@ class TrialExecuted(TrialEvent):
     event_type = "TrialExecuted"
     content = ("output", "error", "inputs_digest")
     trace = ("exchange",)
-    upcasts = (fields_added,)
+    upcasts = (outage_derived,)
 
     place: int
     """The case's index in the run's order."""
@@ -243,3 +253,32 @@ class TrialScored(TrialEvent):
     exchanges: dict[str, dict[str, Json]] | None = None
     judges: list[str] | None = None
     """The evaluators whose notes, errors and exchanges are in a `TrialJudged`, and not here."""
+
+
+@record
+class TrialCrossScored(TrialEvent):
+    """What a judge or a Python evaluator gave one output so that the run and its baseline are compared fairly.
+
+    It stands in the stream of the run's own trial, and changes neither run's outcomes.
+    """
+
+    event_type = "TrialCrossScored"
+    content = ("notes", "error")
+    trace = ("calls",)
+
+    against: str
+    """The id of the baseline's execution that the trial is paired with."""
+    rules: Owner
+    """Whose evaluator and expected values were used."""
+    output: Owner
+    """Whose output was scored."""
+    evaluator: str
+    metrics: dict[str, Metric]
+    lapse: Lapse | None = None
+    usage: dict[str, Json] | None = None
+    prompt_version: int | None = None
+    asked: bool | None = None
+    """True if it turned to a model."""
+    notes: dict[str, str] | None = None
+    error: str | None = None
+    calls: list[Json] | None = None

@@ -41,7 +41,7 @@ def scoring_bearing(suite: Suite, target: str, names: Mapping[str, str]) -> Bear
         own = {"kind": evaluator.kind, "inputs": inputs, "when": evaluator.when, "extract": evaluator.extract}
         if isinstance(part, Target) and any(path.startswith("trace.messages") for path in inputs.values()):
             own["messages"] = part.messages
-        found |= _placed(("evaluators", name), own | {"options": _options(suite, options)}, names)
+        found |= _placed(("evaluators", name), own | {"options": resolved_options(suite, options)}, names)
         found |= {("objectives", name, metric): stored for metric, stored in evaluator.objectives.items()}
     for column in suite.columns:
         found["columns", names.get(column.id, column.name)] = [column.type, column.format]
@@ -51,7 +51,7 @@ def scoring_bearing(suite: Suite, target: str, names: Mapping[str, str]) -> Bear
 def target_bearing(suite: Suite, target: str, names: Mapping[str, str]) -> Bearing:
     if not isinstance(part := suite.part(target), Target):
         return {}
-    own = {"kind": part.kind, "inputs": part.inputs, "options": _options(suite, part.options)}
+    own = {"kind": part.kind, "inputs": part.inputs, "options": resolved_options(suite, part.options)}
     return _placed(("target",), own, names)
 
 
@@ -120,7 +120,7 @@ def lasting(start: Json, steps: Iterable[tuple[T, Json]]) -> list[T]:
     return taken
 
 
-def _options(suite: Suite, options: Mapping[str, Json]) -> dict[str, Json]:
+def resolved_options(suite: Suite, options: Mapping[str, Json]) -> dict[str, Json]:
     """With a file's text in place of the file, and the address that is called in place of a connection's name."""
     read = {name: value.get("text") if is_file(value) else value for name, value in options.items()}
     urls = (each.base_url for each in suite.connections if each.name == read.get("connection"))

@@ -41,6 +41,8 @@ class MovedCase:
     case: str
     before: Outcome | None
     after: Outcome | None
+    what_if: bool = False
+    """True if another cause moved it too, so that one of these is not its outcome in that run."""
 
 
 @dataclass(frozen=True)
@@ -61,6 +63,8 @@ class Cause:
     _lister: Callable[[int, int | None], list[MovedCase]] = field(default=lambda *_: [], repr=False, compare=False)
     commits_between: tuple[Commit, ...] = ()
     """The git commits between the runs that no operation applied: changes to code, or since an imported run."""
+    effect_under_second: float | None = None
+    """The effect of the target or of variation under the second run's rules, where that is known and differs."""
 
     @property
     def commits(self) -> tuple[Commit, ...]:
@@ -85,7 +89,8 @@ class Cause:
             "history": [asdict(each) | {"commits": list(map(asdict, each.commits))} for each in self.operations],
             "commits": [asdict(each) for each in self.commits],
             "case_count": self.case_count,
-            "cases": [{"case": each.case, "before": each.before, "after": each.after} for each in self.cases(0, limit)],
+            "cases": [asdict(each) for each in self.cases(0, limit)],
+            "effect_under_second": self.effect_under_second,
             "notes": list(self.notes),
             "commands": list(self.commands),
         }

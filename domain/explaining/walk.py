@@ -11,6 +11,15 @@ from evaltrail.domain.evaluation import Outcome, worst
 from evaltrail.domain.explaining.explanation import CAUSES, CauseName
 
 _STEPS: tuple[CauseName, ...] = "objectives", "evaluators", "case_edits", "target", "variation"
+OUTPUT_CAUSES: tuple[CauseName, ...] = "target", "variation"
+_RULE_CAUSES = _STEPS[:3]
+_BEFORE_TARGET, _REVERSED, _AFTER_TARGET = range(3)
+_ORDER: tuple[tuple[CauseName, int], ...] = (
+    *((cause, _BEFORE_TARGET) for cause in CAUSES[:-2]),
+    *((cause, _REVERSED) for cause in reversed(_RULE_CAUSES)),
+    *((cause, _AFTER_TARGET) for cause in _RULE_CAUSES),
+    *((cause, _BEFORE_TARGET) for cause in CAUSES[-2:]),
+)
 
 
 class Passage(NamedTuple):
@@ -36,6 +45,40 @@ class Move(NamedTuple):
     cause: CauseName
     before: Outcome | None
     after: Outcome | None
+    phase: int = _BEFORE_TARGET
+    """A change of the rules can come before the target's step or after it. Every other cause has one place."""
+
+
+class Route(NamedTuple):
+    """One case's outcome in each run that has it, and the moves that lead from the one to the other."""
+
+    first: Outcome | None
+    second: Outcome | None
+    moves: tuple[Move, ...]
+
+    @property
+    def is_paired(self) -> bool:
+        return self.first is not None and self.second is not None
+
+    def has(self, *causes: CauseName) -> bool:
+        return any(move.cause in causes for move in self.moves)
+
+    def is_what_if(self, move: Move) -> bool:
+        """Whether the move begins or ends at an outcome that the case did not have in that run."""
+        return (move.before, move.after) != (self.first, self.second)
+
+    def reversed(self, renamed: Mapping[CauseName, CauseName]) -> "Route":
+        """The same way back, on which the rules change after the target. `renamed` gives some causes other names."""
+        back = (Move(renamed.get(cause, cause), after, before) for cause, before, after, _ in self.moves[::-1])
+        return Route(self.second, self.first, _with_phase(back, _REVERSED))
+
+    def rules_last(self) -> "Route":
+        """For a case that the target did not move, so that the target's step meets the first run's outcomes."""
+        return self._replace(moves=_with_phase(self.moves, _AFTER_TARGET))
+
+
+def _with_phase(moves: Iterable[Move], phase: int) -> tuple[Move, ...]:
+    return tuple(move._replace(phase=phase) if move.cause in _RULE_CAUSES else move for move in moves)
 
 
 @dataclass(frozen=True)
@@ -51,6 +94,10 @@ def known_worst(outcomes: Iterable[Outcome | None]) -> Outcome | None:
     """One failure settles it, whatever is unknown."""
     seen = set(outcomes)
     return None if None in seen and "failed" not in seen else worst(filter(None, seen))
+
+
+def route_of(journey: Journey) -> Route:
+    return Route(journey.first, journey.second, moves(journey))
 
 
 @lru_cache(maxsize=4096)
@@ -73,22 +120,22 @@ def moves(journey: Journey) -> tuple[Move, ...]:
     return tuple(found)
 
 
-def walk(journeys: Mapping[Journey, int]) -> Walk:
-    """Each journey comes with the number of cases that made it."""
+def walk(routes: Mapping[Route, int]) -> Walk:
+    """Each route comes with the number of cases that took it."""
     standing: Counter[Outcome | None] = Counter()
-    steps: dict[CauseName, Counter[Outcome | None]] = {}
-    for journey, count in journeys.items():
-        standing[journey.first] += count
-        for cause, before, after in moves(journey):
-            step = steps.setdefault(cause, Counter())
+    steps: dict[tuple[CauseName, int], Counter[Outcome | None]] = {}
+    for route, count in routes.items():
+        standing[route.first] += count
+        for cause, before, after, phase in route.moves:
+            step = steps.setdefault((cause, phase), Counter())
             step[before] -= count
             step[after] += count
     start = rate = _rate(standing)
     shares: dict[CauseName, Fraction] = {}
     merged: set[CauseName] = set()
     adrift = False
-    for cause in filter(steps.__contains__, CAUSES):
-        standing.update(steps[cause])
+    for cause, phase in filter(steps.__contains__, _ORDER):
+        standing.update(steps[cause, phase])
         reached = _rate(standing)
         if undefined := adrift or reached is None:
             merged.add(cause)

@@ -26,6 +26,7 @@ def sentence(explanation: Explanation) -> str:
         return "There is no change to explain: a run in which nothing was judged has no pass rate."
     total, *effects = points(explanation)
     felt = [each for each in zip(effects, explanation.causes, strict=True) if each[1].share or each[1].case_count]
+    felt.sort(key=lambda each: each[1].cause != "target")
     if not felt:
         return "No change: every case has the same outcome."
     alone = len(felt) == 1 and explanation.share
@@ -61,7 +62,7 @@ def operation_line(operation: CitedOperation, when: str) -> str:
 
 def case_line(moved: MovedCase) -> str:
     """`refund (failed → passed)`, or `refund (failed)` for one that was added or removed."""
-    return f"{moved.case} ({' → '.join(filter(None, (moved.before, moved.after)))})"
+    return f"{moved.case} ({'what-if: ' * moved.what_if}{' → '.join(filter(None, (moved.before, moved.after)))})"
 
 
 def _digits(explanation: Explanation) -> int:

@@ -148,8 +148,9 @@ class Contents:
         _need((ended.verdicts or {}).keys() == due.keys(), "has other verdicts than its baseline calls for")
         try:
             for stored in (ended.verdicts or {}).values():
-                check_fields(BaselineVerdict(**stored))
-        except TypeError:
+                BaselineVerdict(**stored)  # Unlike `from_json`, this refuses a field that it doesn't know.
+                BaselineVerdict.from_json(stored)
+        except (TypeError, ValueError):
             raise Misfit("has a malformed verdict") from None
 
     def _take_result(self, event: TrialEvent) -> None:

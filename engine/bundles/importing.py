@@ -63,12 +63,7 @@ def import_run(project: Project, named: str, message: str | None) -> Import:
     with verified(project, named) as (bundle, contents):
         id = contents.run.stream
         with editing(project, "run import", message) as editor:
-            if not runs.by_id(editor.log, id):
-                if bundling.has_stream(editor.log, id):
-                    raise damaged(named, "its run has the id of something else in this project")
-                with _refusing_nonsense(named):
-                    _copy(bundle, contents, editor)
-                    _read_back(project, id)
+            _add(project, editor, bundle, contents)
     record = runs.by_id(project.log, id)
     assert record
     run, edit = view_run(project, record), editor.result
@@ -81,6 +76,23 @@ def import_run(project: Project, named: str, message: str | None) -> Import:
     unfinished = f"The run did not finish: {run.scored:,} of its {run.trials:,} trials are scored."
     warnings = [*edit.warnings, *([unfinished] if edit.changed and run.status != "completed" else [])]
     return Import(run.run, run.suite, edit.changed, edit.operation, summary, warnings)
+
+
+def import_within(project: Project, editor: Editor, named: str) -> str:
+    """Import a bundle in the caller's transaction, and return its run's id."""
+    with verified(project, named) as (bundle, contents):
+        _add(project, editor, bundle, contents)
+        return contents.run.stream
+
+
+def _add(project: Project, editor: Editor, bundle: BundleFile, contents: Contents) -> None:
+    id = contents.run.stream
+    if not runs.by_id(editor.log, id):
+        if bundling.has_stream(editor.log, id):
+            raise damaged(bundle.shown, "its run has the id of something else in this project")
+        with _refusing_nonsense(bundle.shown):
+            _copy(bundle, contents, editor)
+            _read_back(project, id)
 
 
 def _copy(bundle: BundleFile, contents: Contents, editor: Editor) -> None:

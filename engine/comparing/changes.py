@@ -1,6 +1,6 @@
 """A comparison's cases, sorted by what became of them, and read a page at a time."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Literal, TypeAlias, get_args
@@ -15,11 +15,15 @@ from evaltrail.eventstore.queries import comparing, trials
 from evaltrail.eventstore.queries.trials import TrialKey
 
 CaseChange: TypeAlias = Literal[
-    "regressed", "improved", "flaky", "erred", "unchanged", "unscored", "only_first", "only_second"
+    "regressed", "would_regress", "improved", "flaky", "erred", "unchanged", "unscored", "only_first", "only_second"
 ]
 CASE_CHANGES: tuple[CaseChange, ...] = get_args(CaseChange)
-"""In the order in which cases are listed. A case has the first that fits."""
+"""In the order in which cases are listed. A case has the first that fits.
+
+A case that `would_regress` did not regress as scored, but does when both outputs are scored by the same rules.
+"""
 _Indexes: TypeAlias = tuple[int | None, int | None]
+_OWNERS: tuple[Literal["first"], Literal["second"]] = "first", "second"
 
 
 @dataclass(frozen=True)
@@ -34,6 +38,8 @@ class ComparedCase:
     first_outcomes: Outcomes
     second_outcomes: Outcomes
     """Of every iteration, shared or not."""
+    regresses_under: Literal["first", "second"] | None = None
+    """Whose rules make it regress when they score both outputs. None if it regresses under neither's."""
 
 
 def is_flaky(outcomes: Outcomes) -> bool:
@@ -53,12 +59,13 @@ def change_of(first: Outcomes, second: Outcomes) -> CaseChange:
 class CaseListing:
     """Counts a comparison's cases; `Runs` reads them. It holds no text, so what is erased since shows as erased."""
 
-    def __init__(self, first: Side, second: Side, pairing: Pairing) -> None:
-        self._sides, self._pairing = (first, second), pairing
+    def __init__(self, first: Side, second: Side, pairing: Pairing, regressions: Mapping[tuple[int, int], int]) -> None:
+        """`regressions` has the pairs that regress under the first side's rules (0), or else the second's (1)."""
+        self._sides, self._pairing, self._regressions = (first, second), pairing, regressions
         olds, news = pairing.first.outcomes, pairing.second.outcomes
         groups: dict[CaseChange, list[_Indexes]] = {change: [] for change in CASE_CHANGES}
         for pair in pairing.pairs:
-            groups[change_of(olds[pair[0]], news[pair[1]])].append(pair)
+            groups[self._change(*pair)].append(pair)
         groups["only_first"] = [(index, None) for index in pairing.only_first]
         groups["only_second"] = [(None, index) for index in pairing.only_second]
         self.counts = {change: len(group) for change, group in groups.items()}
@@ -67,6 +74,10 @@ class CaseListing:
         if max(first.run.iterations, second.run.iterations) > 1:
             groups["flaky"] = [(a, b) for a, b in pairing.pairs if is_flaky(olds[a]) or is_flaky(news[b])]
         self._groups = groups
+
+    def _change(self, a: int, b: int) -> CaseChange:
+        change = change_of(self._pairing.first.outcomes[a], self._pairing.second.outcomes[b])
+        return "would_regress" if change not in ("regressed", "improved") and (a, b) in self._regressions else change
 
     def _chosen(self, only: CaseChange | None) -> list[_Indexes]:
         if only is not None and only not in CASE_CHANGES:
@@ -108,10 +119,12 @@ class CaseListing:
         counted = tuple(sorted(counted, key=lambda at: all(side[at - 1] == "passed" for side in (olds, news) if side)))
         old = None if a is None else _deciding(log, self._sides[0], self._pairing.first, a, counted)
         new = None if b is None else _deciding(log, self._sides[1], self._pairing.second, b, counted)
-        change = change_of(olds, news) if old and new else "only_first" if old else "only_second"
+        change: CaseChange = "only_second" if a is None else "only_first" if b is None else self._change(a, b)
+        owner = None if a is None or b is None else self._regressions.get((a, b))
         shown = new or old
         assert shown
-        return ComparedCase(shown.case, change, is_flaky(olds) or is_flaky(news), old, new, olds, news)
+        flaky, under = is_flaky(olds) or is_flaky(news), None if owner is None else _OWNERS[owner]
+        return ComparedCase(shown.case, change, flaky, old, new, olds, news, under)
 
 
 def _deciding(log: Log, side: Side, results: Results, index: int, iterations: tuple[int, ...]) -> TrialView:

@@ -1,20 +1,30 @@
 """Whether the difference between two sides is real."""
 
 from collections import Counter
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field, fields, replace
+
+import msgspec
 
 from evaltrail.domain.jsontext import Json
-from evaltrail.domain.paired import Verdict, cases_to_settle, rate_shift, verdict_of
+from evaltrail.domain.paired import SIGNIFICANCE, Verdict, cases_to_settle, rate_shift
+from evaltrail.domain.verdicts import Grounds
 from evaltrail.engine.comparing.changes import CaseListing
+from evaltrail.engine.comparing.judging import Judging
 from evaltrail.engine.comparing.metrics import MetricComparison, compare_metrics
 from evaltrail.engine.comparing.pairing import pair_cases, shared
 from evaltrail.engine.comparing.sides import Side, SideRef, resolve_sides
-from evaltrail.eventstore.log import Log
+from evaltrail.engine.comparing.verdict_wording import doubt_in_words
+from evaltrail.engine.project import Project
+
+_GROUNDS = {each.name for each in fields(Grounds)}
 
 
 @dataclass(frozen=True)
-class Comparison:
-    """Counts are of cases, a pair of values is the first side's and the second's, and `delta` is second minus first."""
+class Comparison(Grounds):
+    """Counts are of cases, a pair of values is the first side's and the second's, and `delta` is second minus first.
+
+    The figures here are as each run scored its own outputs. The verdict is about the target, and rests on `basis`.
+    """
 
     targets: tuple[str, str]
     paired: int
@@ -46,28 +56,53 @@ class Comparison:
     unpaired_metrics: list[str]
     cases: CaseListing = field(repr=False, compare=False)
     """`Workspace.runs.compared_cases` reads them."""
+    accept_changes: bool = False
+    """True if the second run was gated on the first with `--accept-changes`. This verdict takes no notice of that."""
+
+    @property
+    def reason(self) -> str | None:
+        """Why the verdict is `inconclusive`, where that is not simply chance."""
+        return doubt_in_words(self)
+
+    @property
+    def regressions(self) -> int:
+        """The cases that regressed as scored or under the same rules. They head the list of cases."""
+        return self.regressed + self.cases.count("would_regress")
 
     def as_json(self) -> Json:
-        shown = {name: list(value) if isinstance(value, tuple) else value for name, value in vars(self).items()}
-        del shown["cases"]
-        return shown | {"metrics": {name: asdict(metric) for name, metric in self.metrics.items()}}
+        shown = {each.name: getattr(self, each.name) for each in fields(self) if each.name != "cases"}
+        shown = dict(sorted(shown.items(), key=lambda item: item[0] in _GROUNDS))
+        return msgspec.json.decode(msgspec.json.encode(shown | {"reason": self.reason}))
 
 
-def compare(log: Log, first: SideRef, second: SideRef) -> list[Comparison]:
-    with log.reading():
-        return [compare_sides(log, *pair) for pair in resolve_sides(log, first, second)]
+def compare(project: Project, first: SideRef, second: SideRef) -> list[Comparison]:
+    with project.log.reading():
+        return [_compare_sides(project, *pair) for pair in resolve_sides(project.log, first, second)]
 
 
-def compare_sides(log: Log, first: Side, second: Side, *, metrics: bool = True) -> Comparison:
-    """Without `metrics` it reads no events, and takes a fraction of the time."""
-    with log.reading():
-        pairing = pair_cases(log, first, second)
-        compared, lone = compare_metrics(log, first, second, pairing) if metrics else ({}, [])
+def _compare_sides(project: Project, first: Side, second: Side) -> Comparison:
+    judging = Judging(project, pair_cases(project.log, first, second))
+    grounds = judging.grounds()
+    metrics, lone = compare_metrics(project.log, first, second, judging.matching.pairing)
+    remeasured = {rule.own.evaluator.name for rule in judging.scoring.remeasured if rule.owner == 1}
+    for name, metric in metrics.items():
+        if "biased" in grounds.doubts:
+            metrics[name] = replace(metric, verdict="inconclusive")
+        elif metric.verdict != "inconclusive" and any(name.startswith(f"{each}.") for each in remeasured):
+            metrics[name] = replace(metric, verdict="changed")
+    return comparison_of(judging, grounds, metrics, lone)
+
+
+def comparison_of(
+    judging: Judging, grounds: Grounds, metrics: dict[str, MetricComparison], unpaired_metrics: list[str]
+) -> Comparison:
+    pairing, (first, second), basis = judging.matching.pairing, judging.scoring.sides, grounds.basis
+    assert basis
     olds, news = pairing.first.outcomes, pairing.second.outcomes
     table: Counter[tuple[str, str]] = Counter()
     for (old, new), count in Counter((olds[a], news[b]) for a, b in pairing.pairs).items():
         table[shared(old, new)[:2]] += count
-    cases = CaseListing(first, second, pairing)
+    cases = CaseListing(first, second, pairing, judging.regressions)
     regressed, improved, kept = cases.count("regressed"), cases.count("improved"), table["passed", "passed"]
     paired = sum(count for outcomes, count in table.items() if "unscored" not in outcomes)
     old_errors, new_errors = (sum(n for outcomes, n in table.items() if outcomes[side] == "error") for side in (0, 1))
@@ -75,16 +110,15 @@ def compare_sides(log: Log, first: Side, second: Side, *, metrics: bool = True) 
         side.run.case_count * side.run.iterations - sum(n * (len(each) - each.count(None)) for each, n in seen.items())
         for side, seen in ((first, Counter(olds)), (second, Counter(news)))
     )
-    shift = rate_shift(regressed, improved, paired)
-    verdict = verdict_of(shift.delta, shift.p_value)
+    by_chance = basis.p_value >= SIGNIFICANCE and not grounds.doubts
     return Comparison(
         targets=(first.target.name, second.target.name),
         paired=paired,
         regressed=regressed,
         improved=improved,
-        **vars(shift),
-        verdict=verdict,
-        cases_needed=cases_to_settle(regressed, improved, paired) if verdict == "inconclusive" else None,
+        **vars(rate_shift(regressed, improved, paired)),
+        verdict=basis.verdict,
+        cases_needed=cases_to_settle(basis.regressed, basis.improved, basis.paired) if by_chance else None,
         runs=(first.run.number, second.run.number),
         suites=(first.suite.name, second.suite.name),
         pass_rates=((kept + regressed) / paired, (kept + improved) / paired) if paired else (None, None),
@@ -94,7 +128,9 @@ def compare_sides(log: Log, first: Side, second: Side, *, metrics: bool = True) 
         flaky=cases.count("flaky"),
         iterations=(first.run.iterations, second.run.iterations),
         unfinished=(old_missing, new_missing),
-        metrics=compared,
-        unpaired_metrics=lone,
+        metrics=metrics,
+        unpaired_metrics=unpaired_metrics,
         cases=cases,
+        accept_changes=bool(second.run.accept_changes) and second.run.baseline == first.run.stream,
+        **vars(grounds),
     )

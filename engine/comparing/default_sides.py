@@ -3,6 +3,7 @@
 import shlex
 
 from evaltrail.domain.errors import Refused
+from evaltrail.engine.comparing.narrower_runs import is_narrower
 from evaltrail.engine.comparing.sides import Side, SideRef, choose, common_sides, sides_of
 from evaltrail.engine.project import Project
 from evaltrail.engine.running.references import find_run
@@ -28,11 +29,19 @@ def default_sides(project: Project, ref: SideRef) -> list[tuple[RunAndTarget, Ru
 
 def _run_before(project: Project, sides: list[Side]) -> int:
     log, run = project.log, sides[0].run
+    narrower = []
     for number in runs.endings(log, run.suite):
         if number < run.number:
             record = find_run(log, number)
             if common_sides(sides_of(log, record), sides) and view_run(project, record).status == "completed":
-                return number
+                if not is_narrower(log, record, run):
+                    return number
+                narrower.append(number)
+    if narrower:
+        raise Refused(
+            f"Every earlier run left out cases that run {run.number} has.",
+            f"To compare with one all the same, name both sides, as in {narrower[0]} {run.number}.",
+        )
     own = [f"{run.number}:{side.target.name}" for side in sides_of(log, sides[0].record)]
     raise Refused(
         f"Run {run.number} has no baseline here, and its suite has no earlier complete run with a target in common.",

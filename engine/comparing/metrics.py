@@ -34,7 +34,7 @@ class MetricComparison:
     high: float | None
     p_value: float
     verdict: Verdict | Literal["changed"]
-    """`changed` where the difference is real, and the metric has no direction to read it in."""
+    """`changed` where the difference is real, but the metric has no direction, or the sides measured it differently."""
     direction: Direction | None
     boolean: bool
 

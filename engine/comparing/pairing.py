@@ -2,9 +2,11 @@
 
 from dataclasses import dataclass
 from functools import lru_cache
+from operator import itemgetter
 from typing import NamedTuple, TypeAlias
 
 from evaltrail.domain.evaluation import OUTCOMES, Outcome, worst
+from evaltrail.engine.comparing.case_values import CaseValues
 from evaltrail.engine.comparing.sides import Side
 from evaltrail.eventstore.log import Log
 from evaltrail.eventstore.queries import comparing
@@ -33,6 +35,11 @@ class Pairing:
     """In the second's order. Each has an iteration that both sides scored."""
     only_first: list[int]
     only_second: list[int]
+    values: CaseValues
+
+    def swapped(self) -> "Pairing":
+        pairs = sorted(((b, a) for a, b in self.pairs), key=itemgetter(1))
+        return Pairing(self.second, self.first, pairs, self.only_second, self.only_first, self.values.swapped())
 
 
 class Shared(NamedTuple):
@@ -67,23 +74,33 @@ def results_of(log: Log, side: Side) -> Results:
 
 
 def pair_cases(log: Log, first: Side, second: Side) -> Pairing:
-    """By id. Between two suites, or with an imported run, the cases that are left then pair by name."""
     with log.reading():
-        old, new = results_of(log, first), results_of(log, second)
-        left = dict(zip(old.ids, range(len(old.ids)), strict=True))
-        partners = [left.pop(id, None) for id in new.ids]
-        if left and None in partners and first.suite.id != second.suite.id:
-            names = comparing.case_names(log, first.run)
-            by_name = {names[id]: index for id, index in left.items() if id in names}
-            names = comparing.case_names(log, second.run)
-            partners = [
-                by_name.get(names[id]) if partner is None and id in names else partner
-                for id, partner in zip(new.ids, partners, strict=True)
-            ]
+        return pair_results(log, CaseValues(log, first, second), results_of(log, first), results_of(log, second))
+
+
+def pair_results(log: Log, values: CaseValues, old: Results, new: Results) -> Pairing:
+    """By id. Between two suites the cases that are left pair by name. Then removed and added ones pair by inputs."""
+    first, second = values.sides
+    left = dict(zip(old.ids, range(len(old.ids)), strict=True))
+    partners = [left.pop(id, None) for id in new.ids]
+    if left and None in partners and first.suite.id != second.suite.id:
+        names = comparing.case_names(log, first.run)
+        by_name = {names[id]: index for id, index in left.items() if id in names}
+        names = comparing.case_names(log, second.run)
+        partners = [
+            by_name.get(names[id]) if partner is None and id in names else partner
+            for id, partner in zip(new.ids, partners, strict=True)
+        ]
     pairs = [(partner, index) for index, partner in enumerate(partners) if partner is not None]
+    if len(pairs) < min(len(old.ids), len(new.ids)):
+        removed, added = (
+            values.absent(side, {index: results.ids[index] for index in _unpaired(results, pairs, side)})
+            for side, results in enumerate((old, new))
+        )
+        pairs = sorted([*pairs, *values.pair_by_inputs(removed, added)], key=itemgetter(1))
     if first.run.iterations > 1 or second.run.iterations > 1:
         pairs = [(a, b) for a, b in pairs if shared(old.outcomes[a], new.outcomes[b]).iterations]
-    return Pairing(old, new, pairs, _unpaired(old, pairs, 0), _unpaired(new, pairs, 1))
+    return Pairing(old, new, pairs, _unpaired(old, pairs, 0), _unpaired(new, pairs, 1), values)
 
 
 def _unpaired(results: Results, pairs: list[tuple[int, int]], side: int) -> list[int]:

@@ -1,21 +1,22 @@
 """From `RUN[:TARGET]` twice to the pairs of sides that are compared."""
 
 import shlex
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import product
 from typing import NamedTuple, TypeAlias, TypeVar
 
+from evaltrail.domain.copies import copy_id
 from evaltrail.domain.errors import Refused
 from evaltrail.domain.events.runs import RunStarted
-from evaltrail.domain.suite import Evaluator, Suite, Target, named
+from evaltrail.domain.suite import Column, Evaluator, Source, Suite, Target, named
 from evaltrail.domain.wording import listed
 from evaltrail.engine.running.references import RunRef, find_run
 from evaltrail.eventstore.log import Log
-from evaltrail.eventstore.queries import suites
+from evaltrail.eventstore.queries import runs, suites
 from evaltrail.eventstore.queries.runs import RunRecord
 
-P = TypeVar("P", Target, Evaluator)
+P = TypeVar("P", Target, Evaluator, Column, Source)
 SideRef: TypeAlias = RunRef | tuple[RunRef, str | None]
 """`RUN`, `RUN:TARGET`, or the two apart."""
 
@@ -37,6 +38,15 @@ class Side:
     def evaluators(self) -> list[Evaluator]:
         return [evaluator for evaluator in self.suite.evaluators if evaluator.scores(self.target.id)]
 
+    @property
+    def reads(self) -> dict[str, str]:
+        """The path of each of the target's inputs."""
+        return (self.run.reads or {}).get(self.target.id, self.target.inputs)
+
+    def stored_ids(self, ids: Iterable[str]) -> list[str]:
+        """The ids that cases have in this log, from those that they have in the log where the run was made."""
+        return [copy_id(self.run.stream, id) for id in ids] if self.record.copied else list(ids)
+
 
 class _Choice(NamedTuple):
     sides: list[Side]
@@ -46,6 +56,15 @@ class _Choice(NamedTuple):
 def sides_of(log: Log, record: RunRecord) -> list[Side]:
     suite = suites.of_run(log, record.started)
     return [Side(record, suite, target) for target in suite.targets if target.id in record.started.targets]
+
+
+def made_by(log: Log, side: Side) -> Side:
+    """The run that called the target. A rescoring pins later settings of it, which its outputs know nothing of."""
+    while side.run.parent and (parent := runs.by_id(log, side.run.parent)):
+        if not (found := [each for each in sides_of(log, parent) if each.target.id == side.target.id]):
+            break
+        side = found[0]
+    return side
 
 
 def pair_parts(first: Sequence[P], second: Sequence[P]) -> list[tuple[P, P]]:

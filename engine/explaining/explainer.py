@@ -1,6 +1,7 @@
 """From the cases' journeys to causes, each with its operations and its words."""
 
 from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
 from fractions import Fraction
 from functools import partial
 from itertools import chain, islice
@@ -9,19 +10,21 @@ from evaltrail.domain.commits import NO_GIT, Credit, combined, newest_first
 from evaltrail.domain.erasure import ERASED
 from evaltrail.domain.explaining import describing
 from evaltrail.domain.explaining.explanation import CAUSES, Cause, CauseName, Explanation, MovedCase
-from evaltrail.domain.explaining.walk import Move, moves, walk
+from evaltrail.domain.explaining.walk import walk
 from evaltrail.domain.jsontext import loads
 from evaltrail.domain.wording import counted
 from evaltrail.engine.comparing.sides import Side, SideRef, resolve_sides
 from evaltrail.engine.explaining.changes import Changes
 from evaltrail.engine.explaining.citing import by_operation, cited, operations_of
 from evaltrail.engine.explaining.commits_between import CommitsBetween, code_files
+from evaltrail.engine.explaining.routing import Routing
 from evaltrail.engine.explaining.settling import Settling
 from evaltrail.engine.explaining.tracing import ABSENT, Pair, Tracing
 from evaltrail.engine.project import Project
 from evaltrail.eventstore.queries import explaining, runs
 
-_Moved = list[tuple[Move, list[Pair]]]
+_Moved = list[tuple[MovedCase, list[Pair]]]
+"""Each move, still without a name, and the cases that made it."""
 _Words = tuple[str, list[str]]
 """What changed, and notes on it."""
 _Made = dict[int, Credit]
@@ -43,13 +46,13 @@ class _Explainer:
         self._project, self._log, self._sides = project, project.log, (first, second)
         self._changes = Changes(self._log, first, second)
         self._tracing = Tracing(self._log, self._changes)
-        journeys = self._tracing.journeys
-        self._walk = walk({journey: len(pairs) for journey, pairs in journeys.items()})
+        self._routing = routing = Routing(self._log, self._changes, self._tracing)
+        self._walk = walk({route: len(pairs) for route, pairs in routing.routes.items()})
         self._moved: dict[CauseName, _Moved] = {cause: [] for cause in CAUSES}
-        for journey, pairs in journeys.items():
-            for move in moves(journey):
-                self._moved[move.cause].append((move, pairs))
-        makers = self._tracing.makers | {self._changes.sampled}
+        for route, pairs in routing.routes.items():
+            for move in route.moves:
+                self._moved[move.cause].append((MovedCase("", move.before, move.after, route.is_what_if(move)), pairs))
+        makers = routing.makers | {self._changes.sampled}
         self._makers = [(loads(old), loads(new)) for old, new in makers if self._changes.retargeted(old, new)]
         """The recipes and fingerprints of executions whose target differs."""
         self._scoring_commits = CommitsBetween(project, self._changes, self._sides)
@@ -96,7 +99,7 @@ class _Explainer:
             idle = [cause for cause in self._tangled() if cause in found and not self._moved[cause]]
             folded = [note for cause in idle for note in found.pop(cause).notes]
             found["unattributed"] = self._unattributed(made_by, folded)
-        return (found[cause] for cause in CAUSES if cause in found)
+        return (self._routing.with_rules_named(found[cause]) for cause in CAUSES if cause in found)
 
     def _cases(self, cause: CauseName) -> list[Pair]:
         return [pair for _, pairs in self._moved[cause] for pair in pairs]
@@ -245,7 +248,7 @@ class _Explainer:
         yield from git_notes or [NO_GIT] * self._applied_outside_git
 
     def _list(self, moved: _Moved, offset: int, limit: int | None) -> list[MovedCase]:
-        def order(each: tuple[Move, list[Pair]]) -> tuple[bool, bool, Pair]:
+        def order(each: tuple[MovedCase, list[Pair]]) -> tuple[bool, bool, Pair]:
             move, pairs = each
             before, after = move.before, move.after
             return before == after, after == "passed" or (after is None and before != "passed"), pairs[0]
@@ -259,7 +262,7 @@ class _Explainer:
             # Asked for anew, since the caller may be another thread.
             found = explaining.case_names(self._project.log, self._sides[side].run, ids)
             names |= zip(pairs, map(found.get, ids), strict=True)
-        return [MovedCase(names[pair] or ERASED, move.before, move.after) for move, pair in page]
+        return [replace(move, case=names[pair] or ERASED) for move, pair in page]
 
 
 def _code_note(first: Side, second: Side) -> str:

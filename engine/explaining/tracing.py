@@ -14,11 +14,11 @@ from evaltrail.domain.explaining.passages import Facts, Question, passage, quest
 from evaltrail.domain.explaining.walk import Journey, Passage
 from evaltrail.domain.jsontext import loads, same
 from evaltrail.domain.suite import Evaluator
-from evaltrail.engine.comparing.pairing import Outcomes, pair_cases, shared
+from evaltrail.engine.comparing.pairing import Outcomes, Pairing, pair_cases, shared
 from evaltrail.engine.explaining.answering import Answerer, Asked
-from evaltrail.engine.explaining.changes import Changes, stored_ids
+from evaltrail.engine.explaining.changes import Changes
 from evaltrail.eventstore.log import Log
-from evaltrail.eventstore.queries import explaining, revisions
+from evaltrail.eventstore.queries import explaining
 
 Pair: TypeAlias = tuple[int, int]
 """A case's index in each side's results, or `ABSENT`."""
@@ -31,20 +31,17 @@ _Values: TypeAlias = tuple[str | None, str | None]
 
 
 class Tracing:
-    def __init__(self, log: Log, changes: Changes) -> None:
+    def __init__(self, log: Log, changes: Changes, pairing: Pairing | None = None) -> None:
         self._log, self._changes, self._answerer = log, changes, Answerer(log, changes)
         first, second = self._sides = changes.first, changes.second
-        self.pairing = pairing = pair_cases(log, first, second)
+        self.pairing = pairing = pairing or pair_cases(log, first, second)
         self.journeys: defaultdict[Journey, list[Pair]] = defaultdict(list)
         self.edited: dict[Pair, frozenset[str]] = {}
         self.gaps: set[Gap] = set()
         self.makers: set[tuple[str, str]] = set()
         """Of the pairs of executions that were read."""
-        self.revised: set[str] | None = None
+        self.revised = pairing.values.revised
         """The ids of the cases that were added, removed or edited in between. None where the suites are two."""
-        if first.suite.id == second.suite.id:
-            between = first.run.position, second.run.position
-            self.revised = {each[0] for each in revisions.differing(log, first.suite.id, *between)}
         self._were, self._are = _saying(changes.interim), _saying(second.evaluators)
         self._questions, self._passage = cache(partial(questions, changes.readers)), cache(self._answered)
         self._unmoved = {None, *unmoved_outcomes(changes.places("objectives"), changes.before, changes.after)}
@@ -61,7 +58,7 @@ class Tracing:
 
     def ids(self, side: int, pairs: Sequence[Pair]) -> list[str]:
         ids = (self.pairing.second if side else self.pairing.first).ids
-        return stored_ids(self._sides[side], (ids[pair[side]] for pair in pairs))
+        return self._sides[side].stored_ids(ids[pair[side]] for pair in pairs)
 
     def _at(self, side: int, pairs: Sequence[Pair]) -> tuple[Log, RunStarted, str, list[int]]:
         places, of = (self.pairing.second if side else self.pairing.first).places, self._sides[side]
@@ -149,7 +146,7 @@ class Tracing:
                 if asked := self._questions(facts):
                     if pair not in values:
                         values |= self._values(pairs)
-                    trial = Asked(old.ids[pair[0]], at, was, values[pair], edited)
+                    trial = Asked(old.ids[pair[0]], at, was, now, values[pair], edited)
                     answers = tuple([self._answerer.answer(trial, question) for question in asked])
                 passages.append(found := self._passage(facts, answers))
                 if None in found:

@@ -140,7 +140,7 @@ class Runs:
         """Each is `RUN`, `RUN:TARGET` or `(run, target)`. One for each target in common, or for the two named."""
         from evaltrail.engine.comparing.comparison import compare
 
-        return compare(self._project.log, first, second)
+        return compare(self._project, first, second)
 
     def default_sides(self, side: SideRef = "latest") -> builtins.list[tuple[RunAndTarget, RunAndTarget]]:
         """Arguments for `compare` or `explain`: its baseline, or else its suite's complete run before it, then `side`.
@@ -150,6 +150,12 @@ class Runs:
         from evaltrail.engine.comparing.default_sides import default_sides
 
         return default_sides(self._project, side)
+
+    def passed_over(self, run: RunRef, since: int = 0) -> builtins.list[int]:
+        """The runs between `since` and this one that left out cases which it has, and so are no default side."""
+        from evaltrail.engine.comparing.narrower_runs import narrower_runs
+
+        return narrower_runs(self._project.log, find_run(self._project.log, run).started, since)
 
     def compared_cases(
         self, comparison: Comparison, offset: int, limit: int, only: CaseChange | None = None

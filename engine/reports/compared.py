@@ -11,6 +11,7 @@ from evaltrail.engine.comparing.changes import ComparedCase
 from evaltrail.engine.comparing.comparison import Comparison
 from evaltrail.engine.comparing.side_by_side import Row, Span, output_rows, value_rows
 from evaltrail.engine.comparing.sides import SideRef
+from evaltrail.engine.comparing.wording import what_if
 from evaltrail.engine.nouns.runs import Runs
 from evaltrail.engine.nouns.trials import Trials
 from evaltrail.engine.project import Project
@@ -50,18 +51,21 @@ class Compared:
     def regressions(self, most: int, limit: int) -> Iterator[Regression]:
         """`limit` is in characters, for each value."""
         trials = Trials(self.project)
-        for case in Runs(self.project).compared_cases(self.comparison, 0, most, "regressed"):
+        for case in Runs(self.project).compared_cases(self.comparison, 0, min(most, self.comparison.regressions)):
             assert case.first and case.second
             sides = zip(self.comparison.runs, (case.first, case.second), strict=True)
             old, new = (trials.get(run, trial.key).case.values for run, trial in sides)
             own = [row._replace(label=f"case.{row.label}") for row in value_rows(old, new, limit)]
             reason = Row("reason", [], [Span(excerpt(case.second.reason, limit))])
-            yield Regression(case, [*own, *output_rows(case.first, case.second, limit), reason])
+            note = what_if(self.comparison, case)
+            notes = [Row("note", [Span(note, "note")], [Span(note, "note")], same=True)] if note else []
+            rows = [*own, *output_rows(case.first, case.second, limit), *[reason] * bool(case.second.reason), *notes]
+            yield Regression(case, rows)
 
 
 def share_of(regressions: int, among: Sequence[Compared]) -> int:
     """How many regressions each may list."""
-    return max(_LEAST_REGRESSIONS, regressions // max(1, sum(bool(each.comparison.regressed) for each in among)))
+    return max(_LEAST_REGRESSIONS, regressions // max(1, sum(bool(each.comparison.regressions) for each in among)))
 
 
 def compared(project: Project, first: SideRef, second: SideRef) -> list[Compared]:

@@ -16,7 +16,7 @@ class Section(NamedTuple):
 
     @property
     def unlisted(self) -> int:
-        return self.found.comparison.regressed - len(self.regressions)
+        return self.found.comparison.regressions - len(self.regressions)
 
 
 def sections_of(found: Sequence[Compared]) -> list[Section]:

@@ -8,8 +8,9 @@ from xml.sax.saxutils import quoteattr
 
 from evaltrail.domain.controls import visible
 from evaltrail.domain.figures import measured
+from evaltrail.engine.comparing.baseline_wording import baseline_remarks
 from evaltrail.engine.reports.base import Entry, Report
-from evaltrail.engine.reports.wording import account, facts, gate_of, line, trial_name, verdict_on
+from evaltrail.engine.reports.wording import account, baseline_notes, facts, gate_of, line, trial_name, verdict_on
 
 _VALUE = 4_000
 _MESSAGE = 500
@@ -97,4 +98,7 @@ def _gates(report: Report) -> Iterator[Element]:
                 _mark(test, "failure", "; ".join(target.gate_failures), visible("\n".join(target.gate_failures)))
             elif target.gate is None:
                 _mark(test, "skipped", "No case passed or failed.", "")
+            if run.baseline:
+                notes = (note for name, note in baseline_notes(run) if name == target.name)
+                SubElement(test, "system-out").text = "\n".join([*baseline_remarks(run.baseline), *notes])
             yield test

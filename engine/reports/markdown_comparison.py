@@ -99,15 +99,18 @@ def _metrics(comparison: Comparison) -> Iterator[Block]:
 
 def _regressions(found: Compared, most: int, level: str) -> Iterator[Block]:
     comparison = found.comparison
-    if not comparison.regressed:
+    if not comparison.regressions:
         return
-    yield Block(f"{level} Regressions ({comparison.regressed:,}): {wording.title(_coded(comparison))}")
+    yield Block(f"{level} Regressions ({comparison.regressions:,}): {wording.title(_coded(comparison))}")
     head = "".join(f"<th>{html_code(name)}</th>" for name in wording.side_names(comparison))
     for case, rows in found.regressions(most, _VALUE):
-        summary = f"{html_code(case.case)}: {html_code(case.second.reason if case.second else '', 80)}"
+        why = html_code(case.second.reason if case.second else "", 80)
+        summary = (
+            f"{html_code(case.case)}: {'what-if, under the same rules' if case.change == 'would_regress' else why}"
+        )
         body = f"<table><tr><th></th>{head}</tr>{''.join(map(_row, rows))}</table>"
         yield Block(f"<details><summary>{summary}</summary>\n{body}\n</details>", "regression")
-    yield Block("", "regression", max(0, comparison.regressed - most))
+    yield Block("", "regression", max(0, comparison.regressions - most))
 
 
 def _row(row: Row) -> str:

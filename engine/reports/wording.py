@@ -11,7 +11,7 @@ from evaltrail.domain.figures import percent, spending_of
 from evaltrail.domain.summary import TargetSummary
 from evaltrail.domain.values import Value, as_text
 from evaltrail.domain.wording import counted
-from evaltrail.engine.comparing.baseline_wording import against_baseline
+from evaltrail.engine.comparing.baseline_wording import against_baseline, baseline_remarks
 from evaltrail.engine.reports.base import Entry
 from evaltrail.engine.running.run_view import RunView
 from evaltrail.engine.running.trial_view import TrialView
@@ -32,11 +32,12 @@ def verdict_on(run: RunView) -> Verdict:
         return Verdict("error", word, f"The run {state}, with {scored}, so the gate has no verdict.")
     if run.passed is None:
         return Verdict("unscored", "Unscored", run.unscored_sentence)
+    remarks = "".join(f" {each}" for each in baseline_remarks(run.baseline)) if run.baseline else ""
     if run.passed:
-        return Verdict("passed", "Passed", "The gate holds.")
+        return Verdict("passed", "Passed", f"The gate holds.{remarks}")
     failing = sum(target.gate is False for target in run.targets)
     whose = f" for {failing:,} of {len(run.targets):,} targets" if len(run.targets) > 1 else ""
-    return Verdict("failed", "Failed", f"The gate fails{whose}.")
+    return Verdict("failed", "Failed", f"The gate fails{whose}.{remarks}")
 
 
 def gate_of(run: RunView, target: TargetSummary) -> bool | None:
@@ -47,9 +48,8 @@ def gate_of(run: RunView, target: TargetSummary) -> bool | None:
 def baseline_notes(run: RunView) -> Iterator[tuple[str, str]]:
     """By target, what there is to say of the baseline besides the gate's failures."""
     failures = {target.name: target.gate_failures for target in run.targets}
-    for name, _, words in against_baseline(run.baseline, run.targets) if run.baseline else ():
-        if words not in failures[name]:
-            yield name, words
+    for name, _, words, notes in against_baseline(run):
+        yield from ((name, each) for each in (words, *notes) if each not in failures[name])
 
 
 def utc_time(stamp: str) -> str:
@@ -71,7 +71,7 @@ def facts(run: RunView) -> Iterator[tuple[str, str]]:
     if run.iterations > 1:
         yield "Iterations", f"{run.iterations:,}"
     if run.baseline:
-        yield "Baseline", run.baseline.title
+        yield "Baseline", run.baseline.title + ", with changes accepted" * run.accepts_changes
     if run.commit:
         yield "Commit", run.commit
     if run.data_files:

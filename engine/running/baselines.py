@@ -1,88 +1,48 @@
-"""`--baseline`: what a run is held against is settled before any call, and the verdicts as it completes."""
+"""`--baseline`: what a run is held against is settled before any call."""
 
 import re
 import shlex
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
-from evaltrail.domain.baselines import BaselineVerdict
 from evaltrail.domain.errors import Refused, within
 from evaltrail.domain.events.runs import RunStarted
-from evaltrail.domain.jsontext import Json
-from evaltrail.domain.suite import Suite, Target, named
+from evaltrail.domain.suite import Target
 from evaltrail.domain.variants import Variants
 from evaltrail.domain.wording import listed
-from evaltrail.engine.comparing.comparison import compare_sides
+from evaltrail.engine.comparing.case_values import CaseValues
+from evaltrail.engine.comparing.narrower_runs import chosen_cases, is_narrower
+from evaltrail.engine.comparing.pairing import Outcomes, Pairing, Results, pair_results, results_of
 from evaltrail.engine.comparing.sides import Side, SideRef, pair_parts, resolve_sides, sides_of
+from evaltrail.engine.editor import Editor
 from evaltrail.engine.project import Project
 from evaltrail.eventstore.log import Log
-from evaltrail.eventstore.queries import cases, comparing, runs, suites
+from evaltrail.eventstore.queries import runs
+from evaltrail.eventstore.queries.runs import RunRecord
 
 _BUNDLE = re.compile(r"(.+?\.evaltrail)(?::(.+))?", re.IGNORECASE | re.DOTALL)
 
 
-@dataclass(frozen=True)
-class Counterparts:
-    """By target id, the side that it is held against. Without a baseline there are none."""
-
-    sides: Mapping[str, Side]
-
-    @property
-    def recorded(self) -> dict[str, Json]:
-        """For `RunStarted`."""
-        names = {id: side.target.name for id, side in self.sides.items()}
-        return {"baseline": side.run.stream, "baseline_targets": names} if (side := self._any) else {}
-
-    @property
-    def _any(self) -> Side | None:
-        return next(iter(self.sides.values()), None)
-
-    def check_cases(self, log: Log, suite: Suite, chosen: Sequence[str]) -> None:
-        """Refuse where no case could pair: by id or, with another suite's run, by name."""
-        if not (side := self._any):
-            return
-        ids = set(comparing.case_ids(log, side.run, side.target.id))
-        known = comparing.case_names(log, side.run) if side.suite.id != suite.id else {}
-        names = {name for id, name in known.items() if id in ids}
-        ours = cases.by_ids(log, suite.id, chosen).values() if chosen else cases.every(log, suite.id)
-        if not any(case.id in ids or case.name in names for case in ours):
-            message = f"The baseline, run {side.run.number} of {side.suite.name!r}, has none of this run's cases."
-            raise Refused(message, "Choose a run of the same cases.", field="baseline")
-
-
-def fetched(project: Project, baseline: str | None) -> SideRef | None:
-    """A bundle is imported, and its run stands for it."""
+def fetched(project: Project, baseline: str | None, rehearsal: Editor | None = None) -> SideRef | None:
+    """A bundle is imported, and its run stands for it. A dry run gives the editor whose writes it rolls back."""
     if baseline is None or not (bundle := _BUNDLE.fullmatch(baseline.strip())):
         return baseline
-    from evaltrail.engine.bundles.importing import import_run
+    from evaltrail.engine.bundles.importing import import_run, import_within
 
     with within("The baseline", "baseline"):
-        return import_run(project, bundle[1], None).run, bundle[2]
+        run = import_within(project, rehearsal, bundle[1]) if rehearsal else import_run(project, bundle[1], None).run
+    return run, bundle[2]
 
 
-def rehearsed(project: Project, baseline: str | None, targets: Sequence[Target], variants: Variants) -> SideRef | None:
-    """As `fetched`, for a dry run. A bundle and its targets are checked here, and nothing is left to look up."""
-    if baseline is None or not (bundle := _BUNDLE.fullmatch(baseline.strip())):
-        return baseline
-    from evaltrail.engine.bundles.importing import verified
-
-    with within("The baseline", "baseline"), verified(project, bundle[1]) as (_, contents):
-        theirs = [target for target in contents.suite.targets if target.id in contents.run.targets]
-        if bundle[2]:
-            named(theirs, bundle[2], "target")
-        else:
-            _paired(bundle[1], theirs, targets, variants)
-    return None
-
-
-def counterparts(
-    log: Log, baseline: SideRef | None, suite: Suite, targets: Sequence[Target], variants: Variants
-) -> Counterparts:
-    """A target that is named is everyone's counterpart."""
+def with_baseline(log: Log, run: RunStarted, baseline: SideRef | None, *, accept_changes: bool) -> RunStarted:
+    """Add the baseline to a run that is about to begin. A target that is named is everyone's counterpart."""
     if baseline is None:
-        return Counterparts({})
+        if accept_changes:
+            raise Refused("There is no baseline to accept changes against.", "Name a baseline.", field="accept_changes")
+        return run
+    ours = sides_of(log, _unstarted(run))
     with within("The baseline", "baseline"):
-        ref = _within_suite(log, suite, baseline)
+        ref, passed_over = _within_suite(log, ours[0], baseline)
         sides = [side for side, _ in resolve_sides(log, ref, ref)]
         first, number = sides[0], sides[0].run.number
         if not (ended := first.record.ended) or ended.status != "completed":
@@ -92,29 +52,74 @@ def counterparts(
                 tui_hint="Choose one that is, from Runs.",
             )
         if ref[1] if isinstance(ref, tuple) else len(sides) == 1 and str(ref).endswith(f":{first.target.name}"):
-            found = {target.id: first for target in targets}
+            found = {side.target.id: first.target for side in ours}
         else:
-            by_id = {side.target.id: side for side in sides}
-            pairs = _paired(str(number), [side.target for side in sides], targets, variants)
-            found = {id: by_id[theirs.id] for id, theirs in pairs.items()}
+            theirs, targets = ([side.target for side in each] for each in (sides, ours))
+            found = _paired(str(number), theirs, targets, run.variants or {})
+            found = found if accept_changes else _renamed(sides, ours, found) | found
         tallies = runs.tallies(log, first.run)
-        for side in found.values():
-            if not any(count for outcome, count in tallies[side.target.id].outcomes.items() if outcome != "unscored"):
-                message = f"No case passed or failed for {side.target.name!r} in run {number}."
+        for target in found.values():
+            if not any(count for outcome, count in tallies[target.id].outcomes.items() if outcome != "unscored"):
+                message = f"No case passed or failed for {target.name!r} in run {number}."
                 raise Refused(message, "The gate compares pass rates. Give a metric a threshold, and rescore that run.")
-    return Counterparts(found)
+    run = replace(
+        run,
+        baseline=first.run.stream,
+        baseline_targets={id: found[id].name for id in run.targets if id in found},
+        accept_changes=accept_changes or None,
+        passed_over=passed_over or None,
+    )
+    if not planned_pairing(log, *next(baseline_sides(log, run))).pairs:
+        message = f"The baseline, run {number} of {first.suite.name!r}, has none of this run's cases."
+        raise Refused(message, "Choose a run of the same cases.", field="baseline")
+    return run
 
 
-def _within_suite(log: Log, suite: Suite, baseline: SideRef) -> SideRef:
-    """`latest` is this suite's, since another suite's run would share nothing with it."""
+def baseline_sides(log: Log, run: RunStarted) -> Iterator[tuple[Side, Side]]:
+    """Yield each counterpart with the run's own side. A baseline that was deleted meanwhile still has its trials."""
+    if baseline := run.baseline and runs.by_id(log, run.baseline):
+        theirs = {side.target.name: side for side in sides_of(log, baseline)}
+        for side in sides_of(log, runs.by_id(log, run.stream) or _unstarted(run)):
+            if name := (run.baseline_targets or {}).get(side.target.id):
+                yield theirs[name], side
+
+
+def planned_pairing(log: Log, baseline: Side, side: Side) -> Pairing:
+    """How the cases would pair if a run that has not begun were complete."""
+    ids = list(chosen_cases(log, side.run))
+    outcomes: Outcomes = tuple("unscored" for _ in range(side.run.iterations))
+    planned = Results(list(range(len(ids))), ids, [outcomes] * len(ids))
+    return pair_results(log, CaseValues(log, baseline, side), results_of(log, baseline), planned)
+
+
+def _unstarted(run: RunStarted) -> RunRecord:
+    return RunRecord(0, False, False, None, run, None, None, None, None)
+
+
+def _within_suite(log: Log, ours: Side, baseline: SideRef) -> tuple[SideRef, list[int]]:
+    """`latest` is this suite's newest run that left out none of our cases. Also returns the runs passed over."""
     run, _, target = baseline.strip().partition(":") if isinstance(baseline, str) else ("", "", "")
-    if run != "latest":
-        return baseline
-    try:
-        id = suite.id if suites.by_id(log, suite.id) else suites.id_for_runs(log, suite.name)
-        return runs.newest_first(log, id, limit=1)[0].started.stream, target or None
-    except (Refused, IndexError):
-        raise Refused(f"The suite {suite.name!r} has no runs yet.", "Run it once without a baseline.") from None
+    if run not in ("latest", f"{ours.suite.name}@latest"):
+        return baseline, []
+    passed_over: list[int] = []
+    for number in runs.endings(log, ours.suite.id):
+        if (record := runs.by_number(log, number)) and not is_narrower(log, record, ours.run):
+            return (record.started.stream, target or None), passed_over
+        passed_over.append(number)
+    if passed_over:
+        hint = f"Run all the cases without a baseline, or name a run by its number, such as {passed_over[0]}."
+        raise Refused(f"Every run of {ours.suite.name!r} left out cases that this run has.", hint)
+    raise Refused(f"The suite {ours.suite.name!r} has no runs yet.", "Run it once without a baseline.")
+
+
+def _renamed(theirs: Sequence[Side], ours: Sequence[Side], found: dict[str, Target]) -> dict[str, Target]:
+    """A new target is held against one that the suite has lost, since a rename in a file looks just like that."""
+    olds, news = theirs[0].suite.targets, ours[0].suite.targets
+    kept = {part.id for pair in pair_parts(olds, news) for part in pair} | {target.id for target in found.values()}
+    varied = {variant["of_name"] for variant in (ours[0].run.variants or {}).values()}
+    lost = [side.target for side in theirs if side.target.id not in kept and side.target.name not in varied]
+    new = [side.target for side in ours if side.target.id not in kept] if lost else []
+    return {target.id: max(lost, key=lambda old: old.options == target.options) for target in new}
 
 
 def _paired(run: str, theirs: Sequence[Target], ours: Sequence[Target], variants: Variants) -> dict[str, Target]:
@@ -130,18 +135,3 @@ def _paired(run: str, theirs: Sequence[Target], ours: Sequence[Target], variants
         hint = f"Name the one to compare with, as in {shlex.quote(f'{run}:{theirs[0].name}')}."
         raise Refused(f"There is no target in common: it has {has[0]}, and this run has {has[1]}.", hint)
     return found
-
-
-def verdicts_of(log: Log, run: RunStarted) -> dict[str, dict[str, Json]] | None:
-    """By target id. A baseline that was deleted meanwhile still has its trials."""
-    if not run.baseline:
-        return None
-    with log.reading():
-        old, new = runs.by_id(log, run.baseline), runs.by_id(log, run.stream)
-        assert old and new and run.baseline_targets
-        theirs, verdicts = {side.target.name: side for side in sides_of(log, old)}, {}
-        for side in sides_of(log, new):
-            if name := run.baseline_targets.get(side.target.id):
-                found = compare_sides(log, theirs[name], side, metrics=False)
-                verdicts[side.target.id] = {each.name: getattr(found, each.name) for each in fields(BaselineVerdict)}
-    return verdicts

@@ -5,7 +5,7 @@ from shlex import quote
 
 from evaltrail.domain.errors import Refused
 from evaltrail.domain.events.base import Event
-from evaltrail.domain.events.runs import TrialExecuted, TrialJudged
+from evaltrail.domain.events.runs import TrialCrossScored, TrialExecuted, TrialJudged
 from evaltrail.domain.figures import dollars
 from evaltrail.domain.objectives import Objective
 from evaltrail.domain.suite import Suite, Target
@@ -80,15 +80,16 @@ class Budget:
                     self._billed.add(event.target)
                 if event.usage or (event.latency is not None and event.target in self._billed):
                     self._add(event, event.target)
-            elif isinstance(event, TrialJudged) and event.usage:
+            elif isinstance(event, TrialJudged | TrialCrossScored) and event.usage:
                 self._add(event, event.evaluator)
         if self.reason:
             self._stop()
 
-    def _add(self, event: TrialExecuted | TrialJudged, payer: str) -> None:
+    def _add(self, event: TrialExecuted | TrialJudged | TrialCrossScored, payer: str) -> None:
         if (cost := (event.usage or {}).get("cost")) is None:
+            who = repr(self._names[payer]) if payer in self._names else "a judge of the baseline"
             self.reason = self.reason or (
-                f"A reply to {self._names[payer]!r} states no usage that can be priced, so the limit of "
+                f"A reply to {who} states no usage that can be priced, so the limit of "
                 f"{dollars(self._limit)} can't be kept. "
                 f"`evaltrail run resume {self._run} --max-cost none` goes on without one."
             )

@@ -24,9 +24,15 @@ class Forecast:
     basis: Literal["earlier run", "prompt length"] | None
     note: str
     """What the figures rest on, or why there are none."""
+    for_baseline: Literal["own judge", "baseline's judge"] | None = None
+    """Set if the calls serve the comparison with the baseline. They are then the most that may be needed."""
 
     @property
     def who(self) -> str:
+        if self.for_baseline == "own judge":
+            return f"{self.judge} on the baseline of {self.target}"
+        if self.for_baseline:
+            return f"the baseline's {self.judge} on {self.target}"
         return f"{self.judge} on {self.target}" if self.judge else self.target
 
 

@@ -5,18 +5,21 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import cast
 
-from evaltrail.domain.events.runs import TrialExecuted
+from evaltrail.domain.events.runs import RunStarted, TrialExecuted
 from evaltrail.domain.paths import Scope
 from evaltrail.domain.suite import Case, Suite
 from evaltrail.domain.variants import with_variants
 from evaltrail.engine.editor import Editor
+from evaltrail.engine.ids import new_id, now
 from evaltrail.engine.project import Project
-from evaltrail.engine.running.baselines import Counterparts, counterparts, rehearsed
+from evaltrail.engine.running.baseline_estimate import baseline_forecasts
+from evaltrail.engine.running.baselines import fetched, with_baseline
 from evaltrail.engine.running.estimate import Estimate, Forecast
 from evaltrail.engine.running.forecasting import Count, Earlier, Forecaster
 from evaltrail.engine.running.lanes import Lane, Trial, open_lanes
 from evaltrail.engine.running.request import RunOptions
 from evaltrail.engine.running.reusing import Reuse, open_reuse
+from evaltrail.engine.running.run_code import target_reads, with_code
 from evaltrail.engine.running.starting import checked_cases, checked_targets, plan_run
 from evaltrail.engine.running.world import open_world
 from evaltrail.engine.suitefile.planning import replanning
@@ -34,25 +37,41 @@ def estimate_run(project: Project, suite: str, options: RunOptions, *, force: bo
     def attempt() -> Estimate:
         with plan_run(project, suite, force) as plan:
             choice = checked_targets(project, plan.suite, options)
-            baseline = rehearsed(project, options.baseline, choice.targets, choice.variants or {})
-            against = counterparts(project.log, baseline, choice.suite, choice.targets, choice.variants or {})
             with open_world(project, choice.suite, timeout=options.timeout, concurrency=1) as world:
                 lanes = world.submit(open_lanes(choice.targets, world.services)).result()
                 with project.writing(keep=False) as log:
+                    baseline = fetched(project, options.baseline, Editor(log, "run import", project.actor, None))
                     editor = Editor(log, "apply", project.actor, None)
                     applied = with_variants(plan.carry_out(editor), choice.variants)
                     warnings = tuple(dict.fromkeys((*editor.finish().warnings, *choice.warnings)))
-                    return replace(_estimate(project, applied, lanes, options, against), warnings=warnings)
+                    run = _planned_run(project, applied, lanes, options)
+                    run = replace(with_code(project, run, lanes, {}), variants=choice.variants)
+                    run = with_baseline(log, run, baseline, accept_changes=options.accept_changes)
+                    return replace(_estimate(project, applied, lanes, options, run), warnings=warnings)
 
     return replanning(attempt)
 
 
-def _estimate(
-    project: Project, suite: Suite, lanes: Sequence[Lane], options: RunOptions, against: Counterparts
-) -> Estimate:
-    log = project.log
-    chosen, total = checked_cases(log, suite, lanes, options)
-    against.check_cases(log, suite, chosen)
+def _planned_run(project: Project, suite: Suite, lanes: Sequence[Lane], options: RunOptions) -> RunStarted:
+    chosen, count = checked_cases(project.log, suite, lanes, options)
+    return RunStarted(
+        new_id(),
+        number=runs.next_number(project.log),
+        suite=suite.id,
+        position=project.log.head()[0],
+        time=now(),
+        targets=[lane.target.id for lane in lanes],
+        case_count=count,
+        iterations=options.iterations,
+        concurrency=options.concurrency,
+        timeout=options.timeout,
+        cases=chosen or None,
+        reads=target_reads(lanes),
+    )
+
+
+def _estimate(project: Project, suite: Suite, lanes: Sequence[Lane], options: RunOptions, run: RunStarted) -> Estimate:
+    log, chosen, total = project.log, run.cases, run.case_count
     sample: list[Case] = []
     calls: Counter[tuple[str, str | None, bool]] = Counter()
     reuse = open_reuse(project, suite.id, log.head()[0], lanes, options.iterations) if options.reuse else None
@@ -67,7 +86,9 @@ def _estimate(
                 for judge, reused in _calls(trial, Scope(columns, case.values), reuse):
                     calls[lane.target.id, judge, reused] += 1 if reuse else options.iterations
     earlier = list(_earlier(log, suite))
-    forecasts = [each for lane in lanes for each in _forecasts(Forecaster(suite, lane, sample, earlier), lane, calls)]
+    forecasters = {lane.target.id: Forecaster(suite, lane, sample, earlier) for lane in lanes}
+    forecasts = [each for lane in lanes for each in _forecasts(forecasters[lane.target.id], lane, calls)]
+    forecasts += baseline_forecasts(project, run, forecasters)
     return Estimate(suite.name, total, total * len(lanes) * options.iterations, forecasts, options.max_cost)
 
 

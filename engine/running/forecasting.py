@@ -71,10 +71,11 @@ class Forecaster:
             mean = _by_length(self._prompts(), self._reply_tokens())
         return self._forecast(None, count, use, mean or _Mean(None, None, note="no earlier run says what it spends"))
 
-    def of_judge(self, scorer: Scorer, count: Count) -> Forecast:
+    def of_judge(self, scorer: Scorer, count: Count, cases: Sequence[Scope] | None = None) -> Forecast:
+        """A baseline's judge comes with a sample of its own `cases`."""
         use = use_of(scorer.evaluator.kind, scorer.options, by_target=False)
         written = 0 if use and use.embedding else _VERDICT_TOKENS
-        mean = _best(self._judge_means(scorer.evaluator.id)) or _by_length(self._judge_prompts(scorer), written)
+        mean = _best(self._judge_means(scorer.evaluator.id)) or _by_length(self._judge_prompts(scorer, cases), written)
         return self._forecast(scorer.evaluator.name, count, use, mean)
 
     def _forecast(self, judge: str | None, count: Count, use: ModelUse | None, mean: _Mean) -> Forecast:
@@ -119,12 +120,12 @@ class Forecaster:
                 turns = [as_text(history.read(scope))] if history else []
                 yield [*fixed, *turns, *(template.content(scope) for template in templates)]
 
-    def _judge_prompts(self, scorer: Scorer) -> Iterator[list[Json]]:
+    def _judge_prompts(self, scorer: Scorer, cases: Sequence[Scope] | None) -> Iterator[list[Json]]:
         """What it would send first. An output that doesn't exist yet is stood in for by text of the assumed length."""
         mean = _best(self._target_means())
         filler = "x" * _BYTES_A_TOKEN * round(mean.written if mean and mean.written else self._reply_tokens())
-        recorded = None if self._lane.calls_out else self._lane.caller.reads.get("output")
-        for scope in self._scopes:
+        recorded = None if self._lane.calls_out or cases else self._lane.caller.reads.get("output")
+        for scope in cases or self._scopes:
             with suppress(Missing):
                 output = recorded.read(scope) if recorded else filler
                 match next(scorer.converse(Scope(scope.columns, scope.values, output)), None):

@@ -10,6 +10,7 @@ Concurrency = Annotated[int, Field(ge=1, le=4096)]
 Dollars = Annotated[float, Field(gt=0, le=1e12)]
 Timeout = Annotated[float, Field(gt=0, le=1_000_000)]
 _BASELINE = "RUN, RUN:TARGET or a .evaltrail file. The gate fails if this run is worse."
+_ACCEPT_CHANGES = "Judge against the baseline by this run's rules and cases alone."
 _CLUSTER = "The address of a Dask scheduler whose workers make the calls. Default: this machine makes them."
 
 
@@ -36,6 +37,7 @@ class RunOptions(Spec):
     cluster: str | None = Field(default=None, description=_CLUSTER)
     vary: list[str] = Field(default_factory=list, description="Each OPTION=A,B. Every combination runs as a target.")
     baseline: str | None = Field(default=None, description=_BASELINE)
+    accept_changes: bool = Field(default=False, description=_ACCEPT_CHANGES)
 
 
 class RescoreOptions(Spec):
@@ -46,3 +48,4 @@ class RescoreOptions(Spec):
     max_cost: Dollars | None = Field(default=None, description="What the judges may cost.")
     tags: dict[str, str] = Field(default_factory=dict, description="Labels, beside those of the earlier run.")
     baseline: str | None = Field(default=None, description=_BASELINE)
+    accept_changes: bool = Field(default=False, description=_ACCEPT_CHANGES)

@@ -13,7 +13,7 @@ from evaltrail.domain.variants import with_variants
 from evaltrail.engine.editor import Edit
 from evaltrail.engine.outputs.adding import check_output
 from evaltrail.engine.project import Project
-from evaltrail.engine.running.baselines import counterparts, fetched
+from evaltrail.engine.running.baselines import fetched, with_baseline
 from evaltrail.engine.running.beginning import Beginning
 from evaltrail.engine.running.budget import check_priced
 from evaltrail.engine.running.carrying_over import carry_over
@@ -24,12 +24,14 @@ from evaltrail.engine.running.ownership import is_owned
 from evaltrail.engine.running.references import RunRef, find_run
 from evaltrail.engine.running.request import RescoreOptions
 from evaltrail.engine.running.reusing import borrowing
+from evaltrail.engine.running.run_code import with_code
 from evaltrail.engine.running.run_view import RunView
 from evaltrail.engine.running.starting import planned_trials
 from evaltrail.engine.running.supervisor import Supervisor
 from evaltrail.engine.running.varying import varied
 from evaltrail.engine.running.world import open_world
 from evaltrail.engine.suitefile.planning import plan_refresh, replanning
+from evaltrail.engine.worktree import uncommitted_files
 from evaltrail.eventstore.queries import cases, suites
 
 
@@ -46,6 +48,7 @@ def rescore_run(
 
     beginning = Beginning(project, "source sync", "run rescore", message)
     baseline = fetched(project, options.baseline)
+    uncommitted = uncommitted_files(project.root)
 
     def attempt() -> RunView:
         def describe(synced: Suite, begun: partial[RunStarted]) -> RunStarted:
@@ -58,8 +61,7 @@ def rescore_run(
                     tui_hint="Start a new run. With Reuse it calls a target only where it must.",
                 )
             check_mappings(suite, lanes, lambda: cases.every(log, suite.id))
-            against.check_cases(log, suite, kept.cases)
-            return begun(
+            run = begun(
                 case_count=len(kept.cases),
                 iterations=parent.iterations,
                 concurrency=concurrency,
@@ -74,8 +76,9 @@ def rescore_run(
                 left_out=dict(kept.left_out) or None,
                 heirs=kept.heirs or None,
                 variants=parent.variants,
-                **against.recorded,
             )
+            run = with_code(project, run, lanes, uncommitted)
+            return with_baseline(log, run, baseline, accept_changes=options.accept_changes)
 
         with ExitStack() as held:
             with plan_refresh(project, suites.existing(project.log, parent.suite)) as plan:
@@ -84,7 +87,6 @@ def rescore_run(
                 check_output(project, suite)
                 if options.max_cost is not None:
                     check_priced(suite, targets, rescoring=True)
-                against = counterparts(project.log, baseline, suite, targets, parent.variants or {})
                 world = held.enter_context(open_world(project, suite, timeout=timeout, concurrency=concurrency))
                 lanes = world.submit(open_scoring_lanes(targets, world.services)).result()
                 edit, started = beginning.begin(plan, lanes, held, describe)

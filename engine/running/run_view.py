@@ -10,6 +10,7 @@ from evaltrail.domain.figures import total_cost
 from evaltrail.domain.jsontext import Json
 from evaltrail.domain.suite import Suite
 from evaltrail.domain.summary import TargetSummary, summarize
+from evaltrail.domain.wording import counted
 from evaltrail.engine.comparing.baseline_wording import verdict_in_words
 from evaltrail.engine.ids import to_seconds
 from evaltrail.engine.outputs.setting import output_in_words
@@ -99,6 +100,11 @@ class RunView:
     baseline: Baseline | None = None
 
     @property
+    def accepts_changes(self) -> bool:
+        """True if it was started with `--accept-changes`."""
+        return bool(self.baseline and self.baseline.accept_changes)
+
+    @property
     def spent(self) -> str:
         """By all its targets and judges, and against its limit. Empty where neither is to be told."""
         return total_cost(self.targets, self.max_cost)
@@ -145,7 +151,8 @@ def view_run(project: Project, record: RunRecord) -> RunView:
     if record.resumed and not (running or ended or record.copied):  # it may have been resumed in between, too
         running = is_owned(project, started.stream)
     by_id = {target.id: target for target in suite.targets}
-    targets = [_gated(summarize(suite, by_id[id], tally), baseline) for id, tally in tallies.items()]
+    unmet = (ended and ended.unmet) or {}
+    targets = [_gated(summarize(suite, by_id[id], tally), baseline, unmet.get(id)) for id, tally in tallies.items()]
     status: Status = ended.status if ended else "running" if running else "interrupted"
     gates = [target.gate for target in targets if target.gate is not None]
     files = [file for source in suite.sources if (file := source.options.get("path") or source.options.get("database"))]
@@ -190,14 +197,19 @@ def _baseline(log: Log, record: RunRecord, suite: Suite) -> Baseline | None:
         id,
         found.started.number if found and not found.deleted else None,
         {names[target]: theirs for target, theirs in (record.started.baseline_targets or {}).items()},
-        {names[target]: BaselineVerdict(**stored) for target, stored in verdicts.items()},
+        {names[target]: BaselineVerdict.from_json(stored) for target, stored in verdicts.items()},
+        bool(record.started.accept_changes),
+        () if record.copied else tuple(record.started.passed_over or ()),
     )
 
 
-def _gated(target: TargetSummary, baseline: Baseline | None) -> TargetSummary:
+def _gated(target: TargetSummary, baseline: Baseline | None, unmet: list[str] | None) -> TargetSummary:
     if not baseline or not (verdict := baseline.verdicts.get(target.name)):
         return target
-    failures = (*target.gate_failures, *[verdict_in_words(verdict)] * verdict.fails)
+    if verdict.unmet and not unmet:  # The clauses were erased, but their count is permanent.
+        unmet = [f"it misses {counted(verdict.unmet, 'condition')} of the baseline's gate"]
+    words = verdict_in_words(verdict, accepted=baseline.accept_changes)
+    failures = (*target.gate_failures, *[words] * verdict.fails, *(unmet or ()))
     return replace(target, gate=not failures, gate_failures=failures)
 
 

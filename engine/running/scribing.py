@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from evaltrail.domain.events.base import Event
-from evaltrail.domain.events.runs import TrialExecuted, TrialJudged, TrialScored
+from evaltrail.domain.events.runs import TrialCrossScored, TrialExecuted, TrialJudged, TrialScored
 from evaltrail.eventstore.log import Log
 from evaltrail.eventstore.queries import resuming
 
@@ -19,7 +19,7 @@ READY = b"ready"
 _Packed: TypeAlias = list[tuple[str, list[str] | None, tuple[Any, ...]]]
 _PATIENCE_SECONDS = 5
 """For the log's lock. After that the run waits for itself, where a second Ctrl+C can end the wait."""
-_KINDS = {kind.event_type: kind for kind in (TrialExecuted, TrialJudged, TrialScored)}
+_KINDS = {kind.event_type: kind for kind in (TrialExecuted, TrialJudged, TrialScored, TrialCrossScored)}
 _PACKERS = {
     name: attrgetter(*(field.name for field in fields(kind) if not field.kw_only)) for name, kind in _KINDS.items()
 }

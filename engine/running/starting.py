@@ -18,7 +18,7 @@ from evaltrail.engine.ids import new_id
 from evaltrail.engine.locations import rebased
 from evaltrail.engine.outputs.adding import check_output
 from evaltrail.engine.project import Project
-from evaltrail.engine.running.baselines import counterparts, fetched
+from evaltrail.engine.running.baselines import fetched, with_baseline
 from evaltrail.engine.running.beginning import Beginning
 from evaltrail.engine.running.budget import check_priced
 from evaltrail.engine.running.lanes import Lane, Trial
@@ -26,12 +26,14 @@ from evaltrail.engine.running.mappings import check_mappings
 from evaltrail.engine.running.placing import placed_lanes
 from evaltrail.engine.running.request import RunOptions
 from evaltrail.engine.running.reusing import borrowing
+from evaltrail.engine.running.run_code import target_reads, with_code
 from evaltrail.engine.running.run_view import RunView
 from evaltrail.engine.running.supervisor import Supervisor
 from evaltrail.engine.running.varying import grid, varied
 from evaltrail.engine.running.world import open_world
 from evaltrail.engine.suitefile.document import refuse_table
 from evaltrail.engine.suitefile.planning import Plan, plan_file, plan_refresh, replanning
+from evaltrail.engine.worktree import uncommitted_files
 from evaltrail.eventstore.log import Log
 from evaltrail.eventstore.queries import cases, suites
 
@@ -62,6 +64,7 @@ def start_run(
     options = RunOptions.parse(options.model_dump())
     beginning = Beginning(project, "apply" if is_file or planner else "source sync", "run start", message)
     baseline = fetched(project, options.baseline)
+    uncommitted = uncommitted_files(project.root)
 
     def planning() -> AbstractContextManager[Plan]:
         return plan_run(project, suite, force)
@@ -69,8 +72,7 @@ def start_run(
     def attempt() -> RunView:
         def describe(applied: Suite, begun: partial[RunStarted]) -> RunStarted:
             chosen, count = checked_cases(project.log, with_variants(applied, choice.variants), lanes, options)
-            against.check_cases(project.log, applied, chosen)
-            return begun(
+            run = begun(
                 case_count=count,
                 iterations=options.iterations,
                 concurrency=options.concurrency,
@@ -78,17 +80,17 @@ def start_run(
                 cases=chosen or None,
                 tags=options.tags or None,
                 file=file,
-                reads={lane.target.id: {name: str(at) for name, at in lane.caller.reads.items()} for lane in lanes},
+                reads=target_reads(lanes),
                 reuse=options.reuse or None,
                 max_cost=options.max_cost,
                 variants=choice.variants,
-                **against.recorded,
             )
+            run = with_code(project, run, lanes, uncommitted)
+            return with_baseline(project.log, run, baseline, accept_changes=options.accept_changes)
 
         with ExitStack() as held:
             with (planner or planning)() as plan:
                 choice = checked_targets(project, plan.suite, options)
-                against = counterparts(project.log, baseline, choice.suite, choice.targets, choice.variants or {})
                 world = held.enter_context(
                     open_world(project, choice.suite, timeout=options.timeout, concurrency=options.concurrency)
                 )

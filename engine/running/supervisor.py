@@ -14,7 +14,8 @@ from evaltrail.domain.requests import Halt
 from evaltrail.engine.ids import now
 from evaltrail.engine.outputs.adding import add_run
 from evaltrail.engine.project import Project
-from evaltrail.engine.running.baselines import verdicts_of
+from evaltrail.engine.running.baseline_scoring import BaselineScoring
+from evaltrail.engine.running.baseline_verdicts import completion
 from evaltrail.engine.running.budget import Budget
 from evaltrail.engine.running.committing import COMMIT_SECONDS, Committer
 from evaltrail.engine.running.lanes import Trial
@@ -48,43 +49,57 @@ class Supervisor:
     ) -> RunView:
         """`staging` makes what does the work. After a `Halt` from it the run is `stopped`, for the reason given."""
         outbox = Outbox(world.loop, world.services.concurrency)
-        stages = staging(trials, outbox, world.services.concurrency)
-        budget = self._budget(world, stages, outbox)
+        self._stages = staging(trials, outbox, world.services.concurrency)
+        budget = self._budget(world, outbox)
         with self._catching_signals(), self._naming_the_way_on():
-            work = world.submit(stages.run())
-            work.add_done_callback(lambda _: outbox.due.set())
-            try:
-                self._follow(work, stages, outbox)
-            except BaseException as error:
-                stages.stopping.set()
-                work.cancel()
-                cause = error.exceptions[0] if isinstance(error, BaseExceptionGroup) else error
-                with suppress(EvaltrailError):  # a disk that is full takes nothing more
-                    self._committer.finish(outbox)
-                with suppress(EvaltrailError):
-                    self._committer.commit([RunEnded(self._run, "failed", now(), str(cause) or repr(cause))])
-                if isinstance(cause, EvaltrailError):
-                    raise Unfinished(cause.message, cause.hint) from None
-                raise
-            work.cancel()
-            self._committer.finish(outbox)
-            view = self._view()
+            self._see_through(world, outbox)
+            view, started = self._view(), self._record.started
+            unfinished = view.scored < view.trials or bool(self._record.retrying)
+            cut_short = bool(self._ending or (budget and budget.reason))
+            if started.baseline and not (cut_short and unfinished):
+                self._stages = scoring = BaselineScoring(self._project, started, world.services, outbox)
+                if cut_short:
+                    scoring.stopping.set()
+                self._see_through(world, outbox)
+                unfinished = not scoring.finished
             if budget and budget.reason:
                 self._ending = self._ending or ("stopped", budget.reason)
-            if self._ending and (view.scored < view.trials or self._record.retrying):
+            if self._ending and unfinished:
                 self._committer.commit([RunEnded(self._run, self._ending[0], now(), self._ending[1])])
             else:
-                verdicts = verdicts_of(self._project.log, self._record.started)
-                self._committer.commit([RunEnded(self._run, "completed", now(), verdicts=verdicts)])
+                self._committer.commit([completion(self._project, started)])
                 self._add_to_output()
         if self._signals:
             raise Interrupted(self._view())
         return self._view()
 
-    def _budget(self, world: World, stages: Staging, outbox: Outbox) -> Budget | None:
+    def _see_through(self, world: World, outbox: Outbox) -> None:
+        """Run the present stages until they end or are given up, and commit all that they produced."""
+        stages = self._stages
+        work = world.submit(stages.run())
+        work.add_done_callback(lambda _: outbox.due.set())
+        try:
+            self._follow(work, stages, outbox)
+        except BaseException as error:
+            stages.stopping.set()
+            work.cancel()
+            cause = error.exceptions[0] if isinstance(error, BaseExceptionGroup) else error
+            with suppress(EvaltrailError):  # a disk that is full takes nothing more
+                self._committer.finish(outbox)
+            with suppress(EvaltrailError):
+                self._committer.commit([RunEnded(self._run, "failed", now(), str(cause) or repr(cause))])
+            if isinstance(cause, EvaltrailError):
+                raise Unfinished(cause.message, cause.hint) from None
+            raise
+        work.cancel()
+        self._committer.finish(outbox)
+
+    def _budget(self, world: World, outbox: Outbox) -> Budget | None:
         if (view := self._view()).max_cost is None:
             return None
-        budget = Budget(view.max_cost, world.services.suite, view.run, view.targets, stages.stopping.set)
+        budget = Budget(
+            view.max_cost, world.services.suite, view.run, view.targets, lambda: self._stages.stopping.set()
+        )
         outbox.watcher = budget.count
         return budget
 

@@ -5,7 +5,14 @@ from collections.abc import Sequence
 from typing import TypeAlias, cast
 
 from evaltrail.domain.evaluation import OUTCOMES
-from evaltrail.domain.events.runs import RunStarted, TrialEvent, TrialExecuted, TrialJudged, TrialScored
+from evaltrail.domain.events.runs import (
+    RunStarted,
+    TrialCrossScored,
+    TrialEvent,
+    TrialExecuted,
+    TrialJudged,
+    TrialScored,
+)
 from evaltrail.domain.tally import Finished, Tally
 from evaltrail.eventstore.codec import Stored, event_columns, to_event
 from evaltrail.eventstore.inserting import insert_rows
@@ -50,6 +57,11 @@ class _Run:
         self._tally(executed).reused_scores += bool(event.origin)
         if event.usage:
             self._tally(executed).count_judging(event.evaluator, event.usage)
+
+    def cross_score(self, position: int, event: TrialCrossScored) -> None:
+        if event.usage:
+            _, executed = self._executions.get(event.stream) or self._execution(event.stream, position)
+            self._tally(executed).spend(event.usage, judging=True)
 
     def score(self, position: int, event: TrialScored) -> None:
         executed_at, executed = self._executions.get(event.stream) or self._execution(event.stream, position)
@@ -142,6 +154,8 @@ def _apply(db: sqlite3.Connection, batch: Sequence[Stored]) -> None:
                 run.score(position, event)
             elif isinstance(event, TrialJudged):
                 run.judge(position, event)
+            elif isinstance(event, TrialCrossScored):
+                run.cross_score(position, event)
     for run in runs.values():
         run.save()
 

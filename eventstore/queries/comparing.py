@@ -1,8 +1,11 @@
 """All that one target got in one run, as narrow rows. No event is decoded."""
 
+from collections.abc import Sequence
+from typing import NamedTuple
+
 from evaltrail.domain.copies import SEPARATOR, copy_id
-from evaltrail.domain.events.runs import RunStarted
-from evaltrail.domain.jsontext import Json, loads
+from evaltrail.domain.events.runs import RunStarted, TrialCrossScored
+from evaltrail.domain.jsontext import Json, dumps, loads
 from evaltrail.eventstore.log import Log
 
 # With the plus, SQLite sees that the primary key is in this order already, and sorts nothing.
@@ -40,3 +43,68 @@ def metrics(log: Log, run: RunStarted, target: str, first: int, last: int) -> tu
     texts = log.value(query, run.number, run.targets.index(target), first, last).split("\n")
     distinct = {text: index for index, text in enumerate(dict.fromkeys(texts))}
     return loads(f"[{','.join(distinct)}]"), list(map(distinct.__getitem__, texts))
+
+
+class StoredTrial(NamedTuple):
+    position: int
+    """Of its execution."""
+    stream: str
+    execution: str
+    origin: str
+    """The execution that called the target."""
+    must_pass: bool
+    scores: str | None
+    """JSON: its metrics, lapses, fingerprints and judges. None if the target erred."""
+    output: str | None
+    """JSON: its output and error. None if they were erased or not asked for."""
+
+
+def stored_trials(
+    log: Log, run: RunStarted, target: str, places: Sequence[int], *, outputs: bool
+) -> dict[tuple[int, int], StoredTrial]:
+    """The scored trials at these places, by place and iteration."""
+    output = "json_extract(first.content, '$.output', '$.error')" if outputs else "null"
+    query = f"""select place, iteration, executed, first.stream, json_extract(first.permanent, '$.execution'),
+            coalesce(json_extract(first.permanent, '$.origin'), json_extract(first.permanent, '$.execution')),
+            json_extract(first.permanent, '$.must_pass') is 1,
+            iif(erred, null, json_extract(last.permanent, '$.metrics', '$.lapses', '$.fingerprints', '$.judges')),
+            {output}
+        from json_each(?3) cross join trials on run = ?1 and place = json_each.value and target = ?2
+        cross join events as first on first.position = executed cross join events as last on last.position = scored"""
+    found = log.rows(query, run.number, run.targets.index(target), dumps(places))
+    return {row[:2]: tuple.__new__(StoredTrial, row[2:]) for row in found}
+
+
+def fingerprints(log: Log, run: RunStarted, target: str) -> list[dict[str, str]]:
+    """The distinct versions of the Python evaluators' code. A resume may have used another one than the start."""
+    query = f"""select distinct json_extract(permanent, '$.fingerprints')
+        from trials cross join events on position = scored where {_SCORED}"""
+    return [loads(text) for (text,) in log.rows(query, run.number, run.targets.index(target)) if text]
+
+
+def must_pass_places(log: Log, run: RunStarted, target: str) -> list[int]:
+    query = f"""select distinct place from trials cross join events on position = executed
+        where {_SCORED} and json_extract(permanent, '$.must_pass')"""
+    return [place for (place,) in log.rows(query, run.number, run.targets.index(target))]
+
+
+def sample_executions(log: Log, run: RunStarted, target: str, limit: int) -> list[int]:
+    """The positions of the first executions that have an output."""
+    query = f"""select executed from trials cross join events on position = executed
+        where {_SCORED} and not erred and content is not null {_ORDER} limit ?3"""
+    return [position for (position,) in log.rows(query, run.number, run.targets.index(target), limit)]
+
+
+def cross_scores(log: Log, streams: Sequence[str]) -> list[Json]:
+    """The permanent fields of each `TrialCrossScored` in these trials' streams, oldest first."""
+    query = f"""select permanent from json_each(?) cross join events on stream = json_each.value
+        where +events.type = '{TrialCrossScored.event_type}' order by position"""
+    return [loads(fields) for (fields,) in log.rows(query, dumps(streams))]
+
+
+def case_sources(log: Log, run: RunStarted, ids: Sequence[str]) -> dict[str, str | None]:
+    """The id of the source of each of these cases, as the run saw it. A case that its suite lacked has no entry."""
+    query = """select cases.id, json_extract(permanent, '$.source') from json_each(?1)
+        cross join cases indexed by cases_by_id on cases.id = json_each.value and valid_from <= ?2 and valid_to > ?2
+        cross join events on position = valid_from"""
+    return dict(log.rows(query, dumps(ids), run.position))

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from evaltrail.domain.events.cases import CaseAdded, CaseRemoved
 from evaltrail.domain.events.runs import RunStarted, TrialJudged
-from evaltrail.domain.jsontext import Json, dumps, loads
+from evaltrail.domain.jsontext import dumps
 from evaltrail.domain.suite import Suite
 from evaltrail.eventstore.log import Log
 from evaltrail.eventstore.projections.suites import to_suite
@@ -28,12 +28,15 @@ class Execution(NamedTuple):
     output: str | None
     """JSON: its output and error. None where they were erased."""
     inputs_digest: str | None
+    stream: str
+    id: str
 
 
 def executions(log: Log, run: RunStarted, target: str, places: Sequence[int]) -> dict[Key, Execution]:
     query = f"""select place, iteration, executed, erred, {_MAKER},
             coalesce(json_extract(permanent, '$.origin'), json_extract(permanent, '$.execution')),
-            json_extract(content, '$.output', '$.error'), json_extract(content, '$.inputs_digest')
+            json_extract(content, '$.output', '$.error'), json_extract(content, '$.inputs_digest'),
+            stream, json_extract(permanent, '$.execution')
         from {_AT_PLACES} cross join events on position = executed"""
     found = log.rows(query, run.number, run.targets.index(target), dumps(places))
     return {row[:2]: tuple.__new__(Execution, row[2:]) for row in found}
@@ -55,17 +58,14 @@ def maker(log: Log, run: RunStarted, target: str) -> str:
     return next(filter(None, found), "[null,null]")
 
 
-def evaluator_code(log: Log, run: RunStarted, target: str, judges: Collection[str]) -> dict[str, Json]:
-    """By id: the fingerprint of each Python evaluator, and the version of the prompt of each of these judges."""
-    trials, at = "run = ?1 and target = ?2 and not erred", (run.number, run.targets.index(target))
-    query = f"""select json_extract(permanent, '$.fingerprints') from trials cross join events on position = scored
-        where {trials} limit 1"""
-    code: dict[str, Json] = loads(log.value(query, *at) or "{}")
+def prompt_versions(log: Log, run: RunStarted, target: str, judges: Collection[str]) -> dict[str, int]:
+    """By evaluator id, the version of our prompt with which each of these judges was asked, if it ever was."""
     query = f"""select json_extract(judged.permanent, '$.prompt_version')
         from trials cross join events as last on last.position = scored cross join events as judged using (stream)
-        where {trials} and +judged.type = '{TrialJudged.event_type}'
+        where run = ?1 and target = ?2 and not erred and +judged.type = '{TrialJudged.event_type}'
         and json_extract(judged.permanent, '$.evaluator') = ?3 limit 1"""
-    return code | {judge: version for judge in judges if (version := log.value(query, *at, judge)) is not None}
+    at = run.number, run.targets.index(target)
+    return {judge: version for judge in judges if (version := log.value(query, *at, judge)) is not None}
 
 
 def case_values(log: Log, run: RunStarted, ids: Sequence[str]) -> dict[str, str | None]:

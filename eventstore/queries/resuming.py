@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple, cast
 
-from evaltrail.domain.events.runs import RunStarted, TrialExecuted, TrialJudged
+from evaltrail.domain.events.runs import RunStarted, TrialCrossScored, TrialExecuted, TrialJudged
 from evaltrail.eventstore.codec import event_columns, to_event
 from evaltrail.eventstore.log import Log
 from evaltrail.eventstore.queries.trials import TrialKey
@@ -33,7 +33,16 @@ def standings(log: Log, run: RunStarted, retrying: int) -> Iterator[Standing]:
 
 
 def has_errors(log: Log, run: RunStarted) -> bool:
-    return bool(log.value(f"select 1 from trials where run = ?1 and {_ERRED_BEFORE}", run.number, log.head()[0] + 1))
+    if log.value(f"select 1 from trials where run = ?1 and {_ERRED_BEFORE}", run.number, log.head()[0] + 1):
+        return True
+    # A judge gave no answer for the comparison with the baseline, and has not been asked since.
+    query = f"""select 1 from (
+            select max(position), json_extract(permanent, '$.lapse') as lapse,
+                json_extract(permanent, '$.asked') as asked
+            from events where type = '{TrialCrossScored.event_type}' and json_extract(permanent, '$.run') = ?
+            group by stream, json_extract(permanent, '$.rules', '$.output', '$.evaluator')
+        ) where lapse = 'error' and asked"""
+    return bool(run.baseline and log.value(query, run.stream))
 
 
 class Execution(NamedTuple):

@@ -34,12 +34,13 @@ def test_the_demo_has_a_history_that_ends_at_its_files(demo):
     assert before < after
 
 
-def test_the_demos_runs_have_a_real_gain_with_three_causes_and_a_regression(demo):
+def test_the_demos_runs_have_a_gain_that_is_mostly_an_easier_test(demo):
     folder, _ = demo
     [compared], [explained] = (
         ok(folder, "run", verb, "1:v2", "2:v2", "--json").json for verb in ("compare", "explain")
     )
-    assert (compared["verdict"], compared["regressed"], compared["improved"]) == ("better", 1, 8)
+    assert (compared["verdict"], compared["regressed"], compared["improved"]) == ("inconclusive", 1, 8)
+    assert [(each["regressed"], each["improved"]) for each in compared["same_rules"].values()] == [(1, 3), (1, 3)]
     causes = {each["cause"]: each["operations"] for each in explained["causes"]}
     assert causes == {"objectives": [4], "case_edits": [3], "target": [5]}
 

@@ -33,6 +33,7 @@ class CasePage:
     """The case's own, as each side saw them."""
     causes: Sequence[str]
     limit: int
+    what_if: str | None = None
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
         case, trials = self.case, (self.case.first, self.case.second)
@@ -40,6 +41,8 @@ class CasePage:
         head.stylize("bold")
         head.append(", and flaky" * (case.flaky and case.change != "flaky"), "yellow")
         yield head + literal(f" · {', then '.join(self.causes)}" if self.causes else "")
+        if self.what_if:
+            yield literal(self.what_if, "yellow")
         own = value_rows(self.values[0], self.values[1], self.limit)
         outputs = output_rows(*trials, self.limit)
         scores = list(self._scores())

@@ -9,7 +9,7 @@ from textual.widget import Widget
 
 from evaltrail.domain.figures import DASH
 from evaltrail.engine import Cause, ComparedCase, Comparison, Workspace
-from evaltrail.engine.comparing.wording import side_names
+from evaltrail.engine.comparing.wording import side_names, what_if
 from evaltrail.tui.compare import marks
 from evaltrail.tui.compare.case_page import LIMITS, CasePage
 from evaltrail.tui.compare.causes import kind_of
@@ -99,7 +99,9 @@ class ComparedCases:
         ]
         limit = LIMITS[self._more.get(row.place, 0)]
         causes = [cause.what for cause in self._causes(case)]
-        return Preview(case.case, CasePage(case, side_names(comparison), values, causes, limit))
+        return Preview(
+            case.case, CasePage(case, side_names(comparison), values, causes, limit, what_if(comparison, case))
+        )
 
     def show_more(self) -> bool:
         """False where a screen shows no more."""
@@ -112,7 +114,7 @@ class ComparedCases:
 
     def step_regression(self, step: int) -> bool:
         """They head the list, and the step wraps around them. False where none is listed."""
-        count = bisect_left(self._places, self.comparison.regressed) if self.comparison else 0
+        count = bisect_left(self._places, self.comparison.regressions) if self.comparison else 0
         if count:
             cursor = self.browser.table.cursor
             self.browser.table.move_to((cursor + step) % count if cursor < count else 0 if step > 0 else count - 1)

@@ -152,6 +152,7 @@ def cause_preview(row: CauseRow, explanation: Explanation) -> Preview:
     for moved in cause.cases(0, _NAMED_CASES):
         outcomes = (marked(each) if each else Text(DASH, "dim") for each in (moved.before, moved.after))
         lines.append(Text(" → ").join(outcomes).append(f"  {one_line(moved.case, 60)}"))
+        lines[-1].append("  what-if" * moved.what_if, "dim")
     if (rest := cause.case_count - len(lines)) > 0:
         lines.append(Text(f"… and {rest:,} more", "dim"))
     blocks.append(Text("\n").join(lines) or Text("It moved no case.", "dim"))

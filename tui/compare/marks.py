@@ -11,6 +11,7 @@ _MARKS = {
     "changed": ("◆", "cyan"),
     "improved": ("▲", "green"),
     "regressed": ("▼", "red"),
+    "would_regress": ("▽", "red"),
     "flaky": ("~", "yellow"),
     "erred": ("!", "yellow"),
     "unchanged": ("=", "dim"),

@@ -39,8 +39,13 @@ def _complete(workspace: Workspace, numbers: Iterable[int], at: int | None) -> l
 
 
 def sides_for(workspace: Workspace, run: RunView, others: list[RunView]) -> Sides | None:
-    """Against its baseline, or else the first of the others with a target in common, or else its own first target."""
-    others = [other for other in others if other.run != run.run]
+    """Against its baseline, or else the first of the others with a target in common, or else its own first target.
+
+    An earlier run that left out cases which this one has is passed over.
+    """
+    oldest = min((other.run for other in others), default=run.run)
+    skipped = {run.run, *workspace.runs.passed_over(run.run, since=oldest - 1)}
+    others = [other for other in others if other.run not in skipped]
     baseline = [workspace.runs.get(run.baseline.run)] if run.baseline and run.baseline.run else []
     for other in [*baseline, *others]:
         later = other.run > run.run and not other.imported and other not in baseline

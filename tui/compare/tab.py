@@ -56,6 +56,8 @@ class CompareTab(Tab):
         self._picked = False
         """Until the user picks, the sides follow the latest runs."""
         self._runs: list[RunView] = []
+        self._passed_over: list[int] = []
+        """The runs between the two sides that left out cases."""
         self._state: object = None
         self._view: _View = "cases"
         self._comparing: Background[Comparison | str] = Background(self, self._show)
@@ -114,6 +116,7 @@ class CompareTab(Tab):
         if sides:
             if not self._runs or any(run.status == "running" for run in self._runs):
                 self._runs = [workspace.runs.get(side.run) for side in sides]
+                self._passed_over = workspace.runs.passed_over(sides[1].run, since=sides[0].run)
             version = self.app.edition(), *((run.scored, run.finished) for run in self._runs)
             found = self._comparing.get(sides, version, lambda: read_comparison(workspace, sides))
             if isinstance(found, Comparison):
@@ -149,7 +152,8 @@ class CompareTab(Tab):
         self._metric_pane.set_class(view == "metrics", "-whole")
         if comparison is None:
             return
-        verdict, why = VerdictSheet(comparison, drawn=wide or tall), WhySheet(self._cases.why, 6 if wide or tall else 3)
+        verdict = VerdictSheet(comparison, drawn=wide or tall, passed_over=self._passed_over)
+        why = WhySheet(self._cases.why, 6 if wide or tall else 3)
         # With no pass rate there is nothing to explain, and the metrics are all the news.
         unrated = comparison.unscored and not comparison.paired and not beside
         below = MetricSheet(comparison) if unrated and len(comparison.metrics) <= _METRICS_FOR_WHY else why

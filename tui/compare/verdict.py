@@ -1,6 +1,6 @@
 """Is it real? The verdict with its evidence, and the metrics."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from rich.cells import cell_len
@@ -8,8 +8,10 @@ from rich.console import Console, ConsoleOptions, RenderResult
 from rich.text import Text
 
 from evaltrail.domain.figures import percent
-from evaltrail.engine import Comparison
+from evaltrail.domain.wording import counted
+from evaltrail.engine import Comparison, RateComparison
 from evaltrail.engine.comparing import wording
+from evaltrail.engine.comparing.baseline_wording import passed_over_in_words
 from evaltrail.tui.compare.marks import marked, signed, style_of
 from evaltrail.tui.literal import literal, one_line
 
@@ -28,6 +30,7 @@ class VerdictSheet:
     comparison: Comparison
     drawn: bool = False
     """Whether there is room to draw the interval."""
+    passed_over: Sequence[int] = ()
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
         comparison, width = self.comparison, options.max_width
@@ -35,18 +38,33 @@ class VerdictSheet:
         mark = marked(comparison.verdict, word)
         mark.stylize("bold")
         yield Text.assemble(mark, literal(f":{rest}"))
-        if comparison.paired:
-            rates = Text.assemble((" → ".join(map(percent, comparison.pass_rates)), "bold"), "  ")
-            rates.append(signed(wording.points(comparison.delta))).append(" points")
-            bounds = f"{wording.points(comparison.low)} to {wording.points(comparison.high)}"
-            yield from _flowed([rates, Text(f"95% interval {bounds}", "dim")], width)
+        (_, basis), *others = wording.rule_sets(comparison)
+        if basis.paired:
+            bounds = f"{wording.points(basis.low)} to {wording.points(basis.high)}"
+            yield from _flowed([_rates(basis, "bold"), Text(f"95% interval {bounds}", "dim")], width)
             if self.drawn:
-                yield _drawn_interval(comparison, width)
+                yield _drawn_interval(basis, width)
         if comparison.cases_needed:
             yield Text(f"About {comparison.cases_needed:,} cases in all would settle it.", "dim")
-        changes, doubts = list(_changes(comparison)), list(_doubts(comparison))
+        changes, doubts = list(_changes(basis)), list(_doubts(comparison))
+        beside = [Text.assemble((f"{one_line(label, 60)}: ", "dim"), _rates(rates)) for label, rates in others]
+        if wording.differs_as_scored(comparison):
+            beside.append(Text.assemble(("as scored: ", "dim"), _rates(comparison)))
         together = list(_flowed([*changes, *doubts], width))
         yield from together if len(together) == 1 else (*_flowed(changes, width), *_flowed(doubts, width))
+        yield from _flowed(beside, width) if beside else ()
+        for run, outages in zip(comparison.runs, comparison.outages, strict=True):
+            if outages:
+                yield Text(f"{counted(outages, 'case')} hit an outage: evaltrail run resume {run} --errors", "yellow")
+        if self.passed_over:
+            yield Text(passed_over_in_words(self.passed_over), "dim")
+
+
+def _rates(rates: RateComparison | Comparison, style: str = "") -> Text:
+    if not rates.paired:
+        return Text("no case compared", "dim")
+    change = signed(wording.points(rates.delta))
+    return Text.assemble((" → ".join(map(percent, rates.pass_rates)), style), "  ", change, " points")
 
 
 def _flowed(parts: list[Text], width: int) -> Iterator[Text]:
@@ -60,13 +78,23 @@ def _flowed(parts: list[Text], width: int) -> Iterator[Text]:
     yield line
 
 
-def _changes(comparison: Comparison) -> Iterator[Text]:
+def _changes(comparison: RateComparison) -> Iterator[Text]:
     yield Text(f"{comparison.paired:,} paired")
     for change, count in (("regressed", comparison.regressed), ("improved", comparison.improved)):
         yield marked(change, f"{count:,} {change}") if count else Text(f"0 {change}", "dim")
 
 
 def _doubts(comparison: Comparison) -> Iterator[Text]:
+    unscored = max(rates.unchecked for _, rates in wording.rule_sets(comparison))
+    for word, count in (
+        ("removed", comparison.removed),
+        ("added", comparison.added),
+        ("unchecked", comparison.unchecked or unscored),
+    ):
+        if count:
+            yield Text(f"{count:,} {word}", "yellow")
+    if comparison.accept_changes:
+        yield Text("the gate accepted the changes", "yellow")
     for word, counts in (
         ("unpaired", [sum(comparison.unpaired)]),
         ("erred", comparison.errors),
@@ -82,7 +110,7 @@ def _doubts(comparison: Comparison) -> Iterator[Text]:
         yield Text("iterations differ", "yellow")
 
 
-def _drawn_interval(comparison: Comparison, width: int) -> Text:
+def _drawn_interval(comparison: RateComparison, width: int) -> Text:
     """The interval on a line whose middle is no change."""
     low, delta, high = (each or 0 for each in (comparison.low, comparison.delta, comparison.high))
     half = max(4, min(24, (width - len("worse  better")) // 2 - 1))

@@ -1,7 +1,18 @@
-"""The field that gates a run against an earlier one."""
+"""The fields that gate a run against an earlier one."""
 
-from evaltrail.tui.widgets.fields import TextField
+from collections.abc import Iterator
+from typing import Any
+
+from textual.widget import Widget
+
+from evaltrail.tui.widgets.fields import ChoiceField, TextField
 
 
-def baseline_field() -> TextField:
-    return TextField("baseline", "Baseline", hint="latest, RUN[:TARGET] or a .evaltrail file.", placeholder="none")
+def baseline_fields() -> Iterator[Widget]:
+    yield TextField("baseline", "Baseline", hint="latest, RUN[:TARGET] or a .evaltrail file.", placeholder="none")
+    hint = "Judge against the baseline by the new rules and cases alone."
+    yield ChoiceField("accept_changes", "Accept changes", ["no", "yes"], "no", hint=hint)
+
+
+def baseline_options(values: dict[str, Any]) -> dict[str, Any]:
+    return {"baseline": values["baseline"].strip() or None, "accept_changes": values["accept_changes"] == "yes"}

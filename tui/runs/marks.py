@@ -48,7 +48,8 @@ def result(run: RunView) -> Text:
 
 def gate(run: RunView) -> Text:
     if run.passed is not None:
-        return marked("passed", "gate holds") if run.passed else marked("failed", "gate fails")
+        accepted = ", changes accepted" * run.accepts_changes
+        return marked("passed", f"gate holds{accepted}") if run.passed else marked("failed", f"gate fails{accepted}")
     if run.status == "running":
         return marked("pending", "gate undecided")
     return Text(run.why_unscored if run.status == "completed" else "no verdict")

@@ -7,7 +7,7 @@ from textual.widget import Widget
 
 from evaltrail.engine import RescoreOptions, RunView
 from evaltrail.engine.entering import typed_limit, typed_whole
-from evaltrail.tui.runs.baseline import baseline_field
+from evaltrail.tui.runs.baseline import baseline_fields, baseline_options
 from evaltrail.tui.runs.billing import limit_field
 from evaltrail.tui.widgets.fields import ChoiceField, TextField
 from evaltrail.tui.widgets.form import Form
@@ -24,7 +24,7 @@ class RescoreForm(Form[int]):
         yield ChoiceField("rejudge", "Ask judges", list(_REJUDGE), next(iter(_REJUDGE)))
         yield TextField("concurrency", "Concurrency", str(self._run.concurrency), hint="Calls at once.")
         yield limit_field()
-        yield baseline_field()
+        yield from baseline_fields()
 
     def on_mount(self) -> None:
         self._say("A new run scores its outputs under today's evaluators and expectations. No target is called.")
@@ -32,7 +32,5 @@ class RescoreForm(Form[int]):
     def save(self, values: dict[str, Any]) -> int:
         concurrency = typed_whole(values["concurrency"], field="concurrency")
         chosen = {"rejudge": _REJUDGE[values["rejudge"]], "max_cost": typed_limit(values["max_cost"])}
-        options = RescoreOptions.parse(
-            chosen | {"concurrency": concurrency, "baseline": values["baseline"].strip() or None}
-        )
+        options = RescoreOptions.parse(chosen | {"concurrency": concurrency} | baseline_options(values))
         return self.workspace.runs.spawn_rescore(self._run.id, options)

@@ -12,6 +12,7 @@ from textual.timer import Timer
 from evaltrail.domain.evaluation import OUTCOMES, Outcome
 from evaltrail.domain.histogram import Histogram
 from evaltrail.engine import Ranking, Refused, RunView, TrialFilter, TrialKey, TrialView
+from evaltrail.engine.comparing.baseline_wording import against_baseline
 from evaltrail.tui.review.forms import LabelsForm
 from evaltrail.tui.review.labelling import LabellingPage, label_keys
 from evaltrail.tui.review.queue import open_queue
@@ -129,6 +130,7 @@ class RunScreen(LabellingPage):
         run, trials, whole = self.run, self.app.workspace.trials, self._pane.has_class("-whole")
         lines = 4 * (run.status != "completed") + sum(len(target.metrics) + 4 for target in run.targets)
         lines += (len(run.targets) + 2) * ((len(run.targets) > 1) + bool(run.baseline))
+        lines += sum(len(each.notes) for each in against_baseline(run))
         fits = lines + 3 <= self.size.height * 0.55 and self.size.height >= _TALL
         histograms = None
         if whole or fits:

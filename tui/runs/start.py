@@ -16,7 +16,7 @@ from evaltrail.domain.values import quoted
 from evaltrail.domain.wording import counted
 from evaltrail.engine import Estimate, EvaltrailError, Refused, RunOptions, RunView, SuiteView, Workspace
 from evaltrail.engine.entering import typed_limit, typed_whole
-from evaltrail.tui.runs.baseline import baseline_field
+from evaltrail.tui.runs.baseline import baseline_fields, baseline_options
 from evaltrail.tui.runs.billing import limit_field, may_cost
 from evaltrail.tui.runs.cluster import cluster_field
 from evaltrail.tui.widgets.background import Background
@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from evaltrail.tui.app import EvaltrailApp
 
 _NUMBERS = ("iterations", "concurrency")
+_COUNTED = {"targets", "cases", "iterations", "reuse", "vary", "baseline", "accept_changes"}
 
 
 class StartForm(Form[int]):
@@ -52,7 +53,7 @@ class StartForm(Form[int]):
         if self._may_cost:
             yield limit_field()
         yield LinesField("vary", "Vary", hint="One OPTION=A,B on each line, as in model=a,b.")
-        yield baseline_field()
+        yield from baseline_fields()
         yield cluster_field()
         yield self._basis
 
@@ -71,7 +72,7 @@ class StartForm(Form[int]):
         with suppress(Refused):  # a number that is half typed leaves the last estimate standing
             options = self._options(self._values())
             # These alone change the count, and an estimate reads every source.
-            asked = RunOptions.parse(options.model_dump(include={"targets", "cases", "iterations", "reuse", "vary"}))
+            asked = RunOptions.parse(options.model_dump(include=_COUNTED))
             found = self._estimates.get(asked.model_dump_json(), None, partial(self._dry_run, self.workspace, asked))
             self._basis.update("\n".join([*found.warnings, *found.notes()]) if isinstance(found, Estimate) else "")
             if isinstance(found, Estimate):
@@ -91,7 +92,7 @@ class StartForm(Form[int]):
         rest = {
             "cases": self._cases,
             "vary": [line for line in values["vary"].splitlines() if line.strip()],
-            "baseline": values["baseline"].strip() or None,
+            **baseline_options(values),
             "reuse": values.get("reuse") == "yes",
             "max_cost": typed_limit(values.get("max_cost", "")),
         }

@@ -11,9 +11,10 @@ from rich.text import Text
 
 from evaltrail.domain.figures import left_out_in_words
 from evaltrail.domain.histogram import Histogram
-from evaltrail.domain.wording import counted
+from evaltrail.domain.wording import counted, runs_in_words
 from evaltrail.engine import Baseline, Ranking, RunView
-from evaltrail.engine.comparing.baseline_wording import against_baseline
+from evaltrail.engine.comparing.baseline_wording import against_baseline, baseline_remarks
+from evaltrail.engine.comparing.verdict_wording import membership, sentence
 from evaltrail.tui.figures import local_time
 from evaltrail.tui.literal import literal, one_line
 from evaltrail.tui.runs import marks
@@ -76,19 +77,26 @@ class RunSummary:
 
 def _baseline(run: RunView, baseline: Baseline, *, whole: bool) -> Iterator[Text]:
     """Where room is short, several targets get a count, and only the first that fails gets a line."""
-    lines = {each.target: each for each in against_baseline(baseline, run.targets)}
+    lines = {each.target: each for each in against_baseline(run)}
     counts = ""
     if not whole and len(lines) > 1:
         found = {name: baseline.verdicts.get(name) for name in lines}
         verdicts = Counter(each.verdict if each and each.paired else "not compared" for each in found.values())
         counts = "".join(f" · {count} {verdict}" for verdict, count in verdicts.items())
         lines = {name: lines[name] for name in [name for name, each in found.items() if each and each.fails][:1]}
+    if not whole and baseline.passed_over:
+        counts += f" · passed over {runs_in_words(sorted(baseline.passed_over))}"
     key = " · C compares" * bool(baseline.run and baseline.verdicts)
     yield Text.assemble(f"Baseline: {baseline.title}{counts}", (key, "dim"))
-    for target, title, words in lines.values():
+    if whole:
+        yield from (Text(remark, "yellow") for remark in baseline_remarks(baseline))
+    for target, title, words, notes in lines.values():
         verdict = baseline.verdicts.get(target)
-        mark = marks.marked("unscored" if not verdict else "failed" if verdict.fails else "passed")
-        yield mark + literal(f" {title}: {words}")
+        mark = marks.marked("unscored" if not verdict else "failed" if verdict.fails or verdict.unmet else "passed")
+        changes = verdict and not whole and membership(verdict)
+        yield mark + literal(f" {title}: {words}{f'; {changes}' if changes else ''}")
+        if whole:
+            yield from (literal(f"  {sentence(note)}", "dim") for note in notes)
 
 
 def _facts(run: RunView) -> dict[str, str | None]:

@@ -1,0 +1,255 @@
+"""Scores both sides' outputs under each side's rules, from stored scores and built-in evaluators alone."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple, TypeAlias
+
+from evaltrail.domain.errors import Refused
+from evaltrail.domain.fingerprints import same_code
+from evaltrail.domain.paths import Scope
+from evaltrail.domain.verdicts import CaseResults, Result, combined
+from evaltrail.engine.chunking import chunks
+from evaltrail.engine.comparing.case_matching import CaseMatching, Pair
+from evaltrail.engine.comparing.pairing import shared
+from evaltrail.engine.comparing.rule_pairs import AppliedRule, applied_rules
+from evaltrail.engine.comparing.rules import Rule, values_at
+from evaltrail.engine.comparing.scores import CrossScores, Rescorings, Score, cross_scores, stored_score, with_output
+from evaltrail.eventstore.log import Log
+from evaltrail.eventstore.queries import comparing, reusable
+from evaltrail.eventstore.queries.comparing import StoredTrial
+
+Scores: TypeAlias = tuple[Score | None, Score | None]
+"""One rule's score of the first side's output and of the second's. None where there is none."""
+_TrialResults: TypeAlias = tuple[tuple[Result, Result], tuple[Result, Result]]
+_TRIALS_AT_ONCE = 1000
+_REMEMBERED = 4096
+_NO_SAY = Score({})
+_SKIPPED = Score({}, "skipped")
+
+
+@dataclass(slots=True)
+class PairedTrial:
+    """One iteration of one case on both sides. A side is 0 for the first and 1 for the second."""
+
+    pair: Pair
+    iteration: int
+    stored: tuple[StoredTrial, StoredTrial]
+    edited: bool
+    cases: tuple[Scope | None, Scope | None] = (None, None)
+    """The case's values. They are None if it was redacted, or if no rule needs them."""
+    crossed: CrossScores = field(default_factory=dict)
+
+
+class RuleResults(NamedTuple):
+    """A case's results under the first side's rules, and under the second's."""
+
+    first: CaseResults
+    second: CaseResults
+
+
+class CrossScoring:
+    def __init__(self, log: Log, matching: CaseMatching) -> None:
+        self._log, self.matching, self.sides = log, matching, matching.values.sides
+        self.rules = applied_rules(log, self.sides, matching.values.columns)
+        every = [*self.rules[0], *self.rules[1]]
+        self._same_metrics = all(each.twin and each.twin.prompt_version == each.own.prompt_version for each in every)
+        """True if, of a case that was not edited, both sides measured the same in the same way."""
+        self._same_rules = self._same_metrics and all(
+            each.twin and each.twin.has_objectives_of(each.own) for each in every
+        )
+        self._rescorings = [Rescorings(log, side) for side in self.sides]
+        self._remembered: dict[tuple[str | None, str | None], _TrialResults] = {}
+        self.differing: set[AppliedRule] = set()
+        """The rules that `results` has so far seen to differ from the other side's."""
+        self.remeasured: set[AppliedRule] = set()
+        """Those of them whose metrics may differ, and not only their objectives."""
+
+    def results(self) -> Iterator[tuple[Pair, RuleResults]]:
+        """For every pair of cases, in no particular order. Trials are read only where outcomes leave a question."""
+        olds, news = self.matching.pairing.first.outcomes, self.matching.pairing.second.outcomes
+        open = []
+        for pair in self.matching.pairs:
+            were, are = olds[pair[0]], news[pair[1]]
+            if not self._same_rules or pair in self.matching.edited or "error" in were or "error" in are:
+                open.append(pair)
+            else:
+                counted = shared(were, are).iterations
+                old, new = (tuple(side[at - 1] or "unscored" for at in counted) for side in (were, are))
+                yield pair, RuleResults((old, new), (old, new))
+        for pair, trials in self.trials(open):
+            first, second = (tuple(zip(*each, strict=True)) for each in zip(*map(self._results, trials), strict=True))
+            yield pair, RuleResults((first[0], first[1]), (second[0], second[1]))
+
+    def needing_scores(self) -> list[Pair]:
+        """The pairs of which one side's output may lack a score under the other side's rules."""
+        pairs = self.matching.pairs
+        return [pair for pair in pairs if pair in self.matching.edited] if self._same_metrics else pairs
+
+    def trials(self, pairs: Sequence[Pair]) -> Iterator[tuple[Pair, list[PairedTrial]]]:
+        """Each pair with the iterations that both sides scored."""
+        iterations = max(side.run.iterations for side in self.sides)
+        for chunk in chunks(pairs, max(_TRIALS_AT_ONCE // iterations, 1)):
+            detailed = [pair for pair in chunk if not self._same_metrics or pair in self.matching.edited]
+            found = self._read(
+                [pair for pair in chunk if self._same_metrics and pair not in self.matching.edited], False
+            )
+            found |= self._read(detailed, True)
+            if detailed:
+                self._add_details({pair: found[pair] for pair in detailed})
+            yield from ((pair, found[pair]) for pair in chunk)
+
+    def _read(self, pairs: Sequence[Pair], outputs: bool) -> dict[Pair, list[PairedTrial]]:
+        old, new = results = self.matching.pairing.first, self.matching.pairing.second
+        olds, news = (
+            comparing.stored_trials(
+                self._log, side.run, side.target.id, [own.places[pair[index]] for pair in pairs], outputs=outputs
+            )
+            for index, (side, own) in enumerate(zip(self.sides, results, strict=True))
+        )
+        return {
+            (a, b): [
+                PairedTrial(
+                    (a, b), at, (olds[old.places[a], at], news[new.places[b], at]), (a, b) in self.matching.edited
+                )
+                for at in shared(old.outcomes[a], new.outcomes[b]).iterations
+            ]
+            for a, b in pairs
+        }
+
+    def _add_details(self, found: dict[Pair, list[PairedTrial]]) -> None:
+        for own, cases in zip(found.values(), self.matching.scopes(list(found)), strict=True):
+            for trial in own:
+                trial.cases = cases
+        trials = [trial for own in found.values() for trial in own]
+        crossed = cross_scores(
+            self._log, self.sides, [trial.stored[side].stream for trial in trials for side in (0, 1)]
+        )
+        for trial in trials if crossed else ():
+            trial.crossed = crossed.get((trial.stored[0].execution, trial.stored[1].execution), {})
+
+    def _results(self, trial: PairedTrial) -> _TrialResults:
+        key = trial.stored[0].scores, trial.stored[1].scores
+        # Where both sides measured the same, the results follow from the two scores, which many trials share.
+        repeatable = self._same_metrics and not trial.edited and None not in key
+        if repeatable and (found := self._remembered.get(key)):
+            return found
+        first, second = (
+            self.results_under(trial, rules, [self.scores(trial, rule) for rule in rules]) for rules in self.rules
+        )
+        if repeatable and len(self._remembered) < _REMEMBERED:
+            self._remembered[key] = first, second
+        return first, second
+
+    def results_under(
+        self, trial: PairedTrial, rules: Sequence[AppliedRule], scores: Sequence[Scores]
+    ) -> tuple[Result, Result]:
+        """Of the first side's output and of the second's, from each rule's scores."""
+
+        def result(side: int) -> Result:
+            if trial.stored[side].scores is None:
+                return "outage" if reusable.execution_at(self._log, trial.stored[side].position)[0].outage else "error"
+            given = ((rule.own, both[side]) for rule, both in zip(rules, scores, strict=True))
+            return combined(score.result(rule) if score else "unknown" for rule, score in given)
+
+        return result(0), result(1)
+
+    def scores(self, trial: PairedTrial, rule: AppliedRule) -> Scores:
+        """Two scores of a judge are always by the same version of our prompt."""
+        found = self.candidates(trial, rule)
+        versions = {score.prompt_version for score in found[0]} & {score.prompt_version for score in found[1]}
+        if found[0] and found[1]:
+            newest = max(score.prompt_version or 0 for score in (*found[0], *found[1])) or None
+            version = max(versions, key=lambda each: each or 0, default=newest)
+            found = [[score for score in own if score.prompt_version == version] for own in found]
+        first, second = (own[0] if own else None for own in found)
+        lacking = any(trial.stored[side].scores is not None and not found[side] for side in (0, 1))
+        return (_NO_SAY, _NO_SAY) if lacking and not rule.own.matters else (first, second)
+
+    def candidates(self, trial: PairedTrial, rule: AppliedRule) -> list[list[Score]]:
+        """For each side's output, the scores that the rule is known to give it. The run's own comes first."""
+        own, other, case = rule.owner, 1 - rule.owner, trial.cases[rule.owner]
+        twin = self.twin(trial, rule)
+        if not twin and case and rule.own.expected(case) is None:
+            return [[_SKIPPED], [_SKIPPED]]
+        if not twin or not twin.has_objectives_of(rule.own):
+            self.differing.add(rule)
+        if not twin or twin.prompt_version != rule.own.prompt_version:
+            self.remeasured.add(rule)
+        found: list[list[Score]] = [[], []]
+        found[own] += filter(None, [stored_score(trial.stored[own], rule.own)])
+        found[other] += filter(None, [stored_score(trial.stored[other], twin)] if twin else [])
+        if twin and twin.prompt_version == rule.own.prompt_version:
+            return found
+        if self._same_output(trial, rule):
+            return [found[0] + found[1], found[1] + found[0]]
+        for side in (0, 1):
+            if trial.stored[side].scores is not None and (rule.own.kind.needs_world or not found[side]):
+                found[side] += self._further_scores(trial, rule, twin, side)
+        return found
+
+    def twin(self, trial: PairedTrial, rule: AppliedRule) -> Rule | None:
+        """The other side's rule that measured the same of this case, by the same code."""
+        if rule.twin and not trial.edited:
+            return rule.twin
+        ours, theirs = trial.cases[rule.owner], trial.cases[1 - rule.owner]
+        for other in rule.equals if ours and theirs else ():
+            assert ours and theirs
+            unseen_edit = trial.edited and other.reads_unknown_columns and rule.own.reads_unknown_columns
+            same_values = not unseen_edit and other.expected(theirs) == rule.moved.expected(ours)
+            if same_values and _same_code(trial, rule, other):
+                return other
+        return None
+
+    def scope(self, trial: PairedTrial, rule: AppliedRule, side: int) -> Scope | None:
+        """The rule's own case values with one side's output. None if something that it reads was erased."""
+        case, stored = trial.cases[rule.owner], trial.stored[side]
+        return case and with_output(
+            self._log, case, self.sides[side], stored.position, stored.output, rule.reading(side)
+        )
+
+    def lenders(self, trial: PairedTrial) -> set[str]:
+        """The ids of the other cases that either output was copied from."""
+        executions = (reusable.execution_at(self._log, stored.position)[0] for stored in trial.stored)
+        return {id for executed in executions for id in executed.lenders or ()}
+
+    def _same_output(self, trial: PairedTrial, rule: AppliedRule) -> bool:
+        """Whether the two outputs are equal in all that the rule reads."""
+        old, new = trial.stored
+        if old.scores is None or new.scores is None:
+            return False
+        equal = old.origin == new.origin or (old.output and old.output == new.output and not rule.own.reads_trace)
+        if equal and rule.moved is rule.own:
+            return True
+        if not rule.own.kind.needs_world or rule.own.reads_unknown_columns:
+            return False  # A built-in evaluator is simply applied.
+        if rule.own.evaluator.extract != rule.moved.evaluator.extract:
+            return False
+        read = [
+            values_at(iter(rule.reading(side).output_paths.values()), scope)
+            for side in (0, 1)
+            if (scope := self.scope(trial, rule, side))
+        ]
+        return len(read) == 2 and read[0] == read[1]
+
+    def _further_scores(self, trial: PairedTrial, rule: AppliedRule, twin: Rule | None, side: int) -> Iterator[Score]:
+        reading, case = rule.reading(side), trial.cases[rule.owner]
+        if not reading.kind.needs_world:
+            if reading.scorer and (scope := self.scope(trial, rule, side)):
+                try:
+                    yield Score.of(reading.scorer.evaluate(scope))
+                except (KeyError, Refused):  # A bundle's path may name a column that its suite lacks.
+                    return
+            return
+        yield from trial.crossed.get((rule.owner, side, reading.id), ())
+        if twin:
+            yield from trial.crossed.get((1 - rule.owner, side, twin.id), ())
+        if case:
+            id = (self.matching.pairing.second if side else self.matching.pairing.first).ids[trial.pair[side]]
+            yield from self._rescorings[side].scores(reading, case, id, trial.iteration, trial.stored[side].origin)
+
+
+def _same_code(trial: PairedTrial, rule: AppliedRule, other: Rule) -> bool:
+    ours, theirs = stored_score(trial.stored[rule.owner], rule.own), stored_score(trial.stored[1 - rule.owner], other)
+    if ours and theirs and ours.fingerprint and theirs.fingerprint:
+        return same_code(ours.fingerprint, theirs.fingerprint)
+    return rule.own.has_only_code_of(other)

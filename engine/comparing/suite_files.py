@@ -1,0 +1,39 @@
+"""The files that make up a run's test, as paths from the project's root."""
+
+from collections.abc import Iterator
+
+from evaltrail.domain.jsontext import Json
+from evaltrail.domain.kinds import is_file
+from evaltrail.domain.suite import Source
+from evaltrail.engine.comparing.sides import Side
+from evaltrail.eventstore.log import Log
+from evaltrail.eventstore.queries import cases
+
+
+def source_files(source: Source) -> list[str]:
+    return [file for table in (source.options, *source.options.get("links", {}).values()) for file in _files_of(table)]
+
+
+def files_of_test(log: Log, side: Side) -> Iterator[str]:
+    """Yield its suite files, sources and output, its evaluators' `$file` options, and its cases' files."""
+    suite, run = side.suite, side.run
+    yield from filter(None, [run.file, *(run.suite_files or ())])
+    yield from (file for source in suite.sources for file in source_files(source))
+    yield from _files_of(suite.output or {})
+    for evaluator in suite.evaluators:
+        for options in (evaluator.options, *(each.get("options", {}) for each in evaluator.per_target.values())):
+            yield from _named_files(list(options.values()))
+    if columns := [column.id for column in suite.columns if "file" in column.type]:
+        for case in cases.every(log, suite.id, run.position):
+            yield from _named_files([case.values.get(id) for id in columns])
+
+
+def _files_of(table: dict[str, Json]) -> list[str]:
+    return [file for file in (table.get("path"), table.get("database")) if isinstance(file, str)]
+
+
+def _named_files(value: Json) -> Iterator[str]:
+    if is_file(value):
+        yield str(value["$file"])
+    elif isinstance(value, list):
+        yield from (file for item in value for file in _named_files(item))
