@@ -71,7 +71,7 @@ run prune 1 --yes
 evaluator configure support polite --option "condition=It is civil."
 target edit support bot --option model=large
 case edit support colour --value expected=blue
-run start support --baseline 1 --accept-changes
+run start support --baseline 1
 redact support private --yes
 run export 2 -o run.evaltrail
 """
@@ -95,7 +95,7 @@ evaluator configure support polite --option "condition=It is civil."
 target edit support bot --option model=small
 suite gate support --min-pass-rate 0.5
 case edit support colour --value expected=green
-run start support --baseline 2
+run start support --baseline 2 --accept-changes
 run import ../nightly/run.evaltrail
 redact support private --yes -m "On request"
 """

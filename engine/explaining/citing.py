@@ -64,7 +64,10 @@ def operations_of(
     found = by_operation(search.settings(sides, places, lambda suite: scoring_bearing(suite, target, names)))
     if cause == "case_edits":
         edited = [pair for pair in cases if pair in tracing.edited] or list(tracing.edited)
-        found = by_operation([*found.items(), *by_operation(search.edits(tracing.ids(1, edited))).items()])
+        olds, news = tracing.ids(0, edited), tracing.ids(1, edited)
+        # Editing a row that has no key replaces its case, which then pairs by its inputs.
+        replaced = [new for old, new in zip(olds, news, strict=True) if old != new]
+        found = by_operation([*found.items(), *search.edits(news), *search.membership(replaced)])
     return found
 
 

@@ -1,6 +1,7 @@
 """A project whose bot and test can each be edited, as in a pull request, and then gated on an earlier run."""
 
 import json
+import shutil
 from copy import deepcopy
 
 from support.cli import cli, ok
@@ -32,6 +33,12 @@ class Repo:
         self.returns, self.more_code = "ANSWERS.get(question, RIGHT)", ""
         defaults = {"name": "s", "cases": list(map(case, range(cases))), "targets": [PYTHON_BOT], "evaluators": [SAME]}
         self.suite = deepcopy(defaults | {"gate": {"min_pass_rate": 0}} | suite)
+
+    def copy(self, folder):
+        shutil.copytree(self.folder, folder, dirs_exist_ok=True)
+        other = deepcopy(self)
+        other.folder = folder
+        return other
 
     def say(self, answer, numbers):
         self.answers |= {f"q{number}": answer for number in numbers}

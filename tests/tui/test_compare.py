@@ -29,7 +29,7 @@ def current(tui):
 async def test_a_cause_leads_to_its_cases_and_to_its_operation(workspace):
     async with open_tui(workspace) as tui:
         await walk(tui, f"{SUITE} 4 <run 1 → run 2> <too strict>")
-        await tui.sees("Inconclusive", "75.0% → 50.0%", "2 regressed", "1 improved", "0 unpaired", "close.distance")
+        await tui.sees("Inconclusive", "as scored: 75.0% → 50.0%", "2 regressed", "0 unpaired", "close.distance")
         for key, case in (("n", "late 1"), ("n", "late 0"), ("G", "steady"), ("N", "late 1")):
             await tui.press(key)
             assert case in current(tui)
@@ -47,7 +47,7 @@ async def test_sides_are_picked_swapped_and_exported_on_a_small_screen(workspace
         await walk(tui, f"{SUITE} 3 <data file> C <run 1 → run 2> <late 0> enter <✓ passed> <ninety>")
         assert any("within 30 days" in line and "│ within ninety" in line for line in tui.lines)
         assert "\x1b" not in tui.text
-        await walk(tui, "escape S <run 2 → run 1> <1 regressed> f <75.0%> j enter <run 1 → run 2>")
+        await walk(tui, "escape S <run 2 → run 1> <2 improved> f <75.0%> j enter <run 1 → run 2>")
         await walk(tui, f"x <Export the comparison> tab '{tmp_path}/c.md' enter <is written>")
     assert "2 regressed and 1 improved" in (tmp_path / "c.md").read_text("utf-8")
 

@@ -37,25 +37,28 @@ def test_many_edits_are_split_in_order_and_read_as_a_sentence(workspace):
     run(workspace)
     assert list(why(workspace).items()) == [
         ("cases_removed", (-15, [removed], ["c0"])),
-        ("objectives", (50, [loosened], ["c2", "c3"])),
+        ("objectives", (50, [loosened], ["c1", "c2"])),
         ("case_edits", (-25, [edited], ["c2"])),
-        ("target", (25, [retargeted], ["c4"])),
+        ("target", (25, [retargeted], ["c1", "c3", "c4"])),
         ("cases_added", (-15, [added], ["new"])),
     ]
     shown = ok(workspace.root, "run", "explain", 1, 2).out
-    assert shown.startswith("bot: 40% in run 1, 60% in run 2\n+20 points: −15 from 1 removed case (operation 3), ")
+    assert shown.startswith("bot: 40% in run 1, 60% in run 2\n+20 points: +25 from the target's new inputs")
+    assert "(operation 6), −15 from 1 removed case (operation 3), " in shown
     assert "+50 from a looser threshold on close.distance (operation 4, 'too strict')" in shown
     [item] = ok(workspace.root, "run", "explain", 1, 2, "--json").json
     assert (item["targets"], item["change"]) == (["bot", "bot"], 0.2)
     assert item["causes"][1].items() >= {"cause": "objectives", "effect": 0.5, "operations": [loosened]}.items()
 
 
-def test_a_built_in_evaluator_is_applied_to_the_old_outputs(workspace):
+def test_a_built_in_evaluator_is_applied_to_the_other_run_s_outputs(workspace):
     added = workspace.evaluators.add("s", EvaluatorSpec.parse(LENGTH)).operation
     retargeted = change(workspace.targets, "bot", inputs={"output": "case.other"})
     run(workspace)
-    assert why(workspace) == {"evaluators": (-20, [added], ["c1"]), "target": (0, [retargeted], ["c0", "c4"])}
-    assert [each.case for each in cause(workspace, "target").cases()] == ["c0", "c4"]
+    moved = ["c0", "c1", "c3", "c4"]
+    assert why(workspace) == {"evaluators": (-20, [added], ["c3"]), "target": (0, [retargeted], moved)}
+    listed = cause(workspace, "target").cases()
+    assert [(each.case, each.what_if) for each in listed] == [(name, name == "c3") for name in moved]
 
 
 def test_an_objective_on_a_metric_that_the_first_run_lacks_goes_with_its_evaluator(workspace):

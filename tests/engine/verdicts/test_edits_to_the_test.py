@@ -88,11 +88,21 @@ EDITS = [
 ]
 
 
+@pytest.fixture(scope="module")
+def baselines(tmp_path_factory):
+    """Projects after their first run, by the cases that the bot gets wrong."""
+    found = {}
+    for wrong in (BROKEN, ()):
+        found[wrong] = repo = Repo(tmp_path_factory.mktemp("baseline"))
+        repo.say("wrong", wrong)
+        repo.run()
+    return found
+
+
 @pytest.mark.parametrize("bundled", [False, True])
 @pytest.mark.parametrize("edit", EDITS)
-def test_an_edit_to_the_test_does_not_hide_a_worse_bot(tmp_path, edit, bundled):
-    repo = Repo(tmp_path)
-    repo.run()
+def test_an_edit_to_the_test_does_not_hide_a_worse_bot(baselines, tmp_path, edit, bundled):
+    repo = baselines[()].copy(tmp_path)
     baseline = repo.as_ci(tmp_path / "ci") if bundled else 1
     repo.say("wrong", BROKEN)
     edit(repo)
@@ -102,10 +112,8 @@ def test_an_edit_to_the_test_does_not_hide_a_worse_bot(tmp_path, edit, bundled):
 
 @pytest.mark.parametrize("edit", [each for each in EDITS if each is not easier_questions_in_a_renamed_column])
 @pytest.mark.parametrize("wrong", [BROKEN, ()])
-def test_an_edit_to_the_test_alone_gives_no_verdict_and_passes(tmp_path, edit, wrong):
-    repo = Repo(tmp_path)
-    repo.say("wrong", wrong)
-    repo.run()
+def test_an_edit_to_the_test_alone_gives_no_verdict_and_passes(baselines, tmp_path, edit, wrong):
+    repo = baselines[wrong].copy(tmp_path)
     edit(repo)
     code, verdict, _ = repo.gate()
     assert (code, verdict["verdict"], verdict["unchecked"]) == (0, "inconclusive", 0)
@@ -324,6 +332,7 @@ class TestMissingCases:
         repo.files["rows.csv"] = self.rows(range(20)).replace(RIGHT, "wrong", 8)
         assert [repo.gate()[1][key] for key in ("verdict", "paired", "removed")] == ["worse", 20, 0]
         assert repo.causes() == {"target": -40, "case_edits": 40}
+        assert repo.ask("run", "explain")[0]["causes"][0]["operations"] == [3]
 
     def test_cases_that_were_not_chosen_are_unpaired(self, tmp_path):
         repo = Repo(tmp_path)

@@ -1,5 +1,9 @@
-"""Random edits to a bot and its test together, checked against a scoring that shares no code with evaltrail."""
+"""Random edits to a bot and its test together, checked against a scoring that shares no code with evaltrail.
 
+For a longer search than CI has time for, set VERDICT_SEEDS.
+"""
+
+import os
 import random
 from copy import deepcopy
 
@@ -67,7 +71,7 @@ def edit_the_test(repo, rng, hurt):
             each["name"] = f"r{each['name']}"
 
 
-@pytest.mark.parametrize("seed", range(60))
+@pytest.mark.parametrize("seed", range(int(os.environ.get("VERDICT_SEEDS", 30))))
 def test_no_edit_to_the_test_changes_what_is_said_of_the_target(tmp_path, seed):
     rng = random.Random(seed)
     repo = Repo(tmp_path, CASES, evaluators=[close(rng.randrange(2))])
