@@ -36,8 +36,8 @@ def uncommitted_files(root: Path) -> dict[str, str]:
     return found | {_TOO_MANY: _NO_BLOB} if unread else found
 
 
-def changed_files(root: Path, first: Tree, second: Tree) -> set[Path] | None:
-    """The absolute paths of the tracked files that differ. None if this clone lacks one of the commits."""
+def changed_files(root: Path, first: Tree, second: Tree) -> dict[Path, bool] | None:
+    """Whether each tracked file that differs is new, by its absolute path. None if this clone lacks a commit."""
     if not (top := _top(root)) or not all(_COMMIT.fullmatch(tree.commit) for tree in (first, second)):
         return None
     diff = "" if first.commit == second.commit else run_git(root, *_RAW_DIFF, first.commit, second.commit, "--")
@@ -46,7 +46,11 @@ def changed_files(root: Path, first: Tree, second: Tree) -> set[Path] | None:
     entries = list(_entries(diff))
     olds = {path: old for path, old, _ in entries} | dict(first.uncommitted)
     news = {path: new for path, _, new in entries} | dict(second.uncommitted)
-    return {top / path for path in olds | news if olds.get(path) != news.get(path) or path == _TOO_MANY}
+    changed = [path for path in olds | news if olds.get(path) != news.get(path) or path == _TOO_MANY]
+    unsure = [path for path in changed if path not in olds and path != _TOO_MANY]
+    committed = (run_git(top, "ls-tree", "-z", "--name-only", first.commit, "--", *unsure) or "") if unsure else ""
+    olds |= dict.fromkeys(set(unsure).difference(committed.split("\x00")), _NO_BLOB)
+    return {top / path: olds.get(path) == _NO_BLOB for path in changed}
 
 
 def is_tracked(root: Path, commits: Collection[str], files: Iterable[str]) -> bool:

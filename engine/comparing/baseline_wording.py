@@ -35,7 +35,8 @@ def verdict_in_words(verdict: BaselineVerdict, *, accepted: bool = False) -> str
     found = "inconclusive against" if verdict.verdict == "inconclusive" else f"{verdict.verdict} than"
     if doubt := verdict_wording.doubt_in_words(verdict):
         return f"{found} the baseline: {doubt}" + (f" ({_counts(rates)})" if rates.paired else "")
-    return " ".join(filter(None, [found, "the baseline", label, f"({_figures(rates)})"]))
+    both = "under the rules of both runs" if label and verdict.verdict == "better" and not accepted else label
+    return f"{found} the baseline ({_figures(rates)})" + (f", {both}" if label else "")
 
 
 def _rule_sets(verdict: BaselineVerdict, accepted: bool) -> list[verdict_wording.Labelled]:

@@ -1,6 +1,7 @@
 """Scores both sides' outputs under each side's rules, from stored scores and built-in evaluators alone."""
 
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, TypeAlias
 
@@ -20,9 +21,8 @@ from evaltrail.eventstore.queries.comparing import StoredTrial
 
 Scores: TypeAlias = tuple[Score | None, Score | None]
 """One rule's score of the first side's output and of the second's. None where there is none."""
-_TrialResults: TypeAlias = tuple[tuple[Result, Result], tuple[Result, Result]]
 _TRIALS_AT_ONCE = 1000
-_REMEMBERED = 4096
+_GROUPED_AT_ONCE = 10_000
 _NO_SAY = Score({})
 _SKIPPED = Score({}, "skipped")
 
@@ -58,27 +58,41 @@ class CrossScoring:
             each.twin and each.twin.has_objectives_of(each.own) for each in every
         )
         self._rescorings = [Rescorings(log, side) for side in self.sides]
-        self._remembered: dict[tuple[str | None, str | None], _TrialResults] = {}
         self.differing: set[AppliedRule] = set()
         """The rules that `results` has so far seen to differ from the other side's."""
         self.remeasured: set[AppliedRule] = set()
         """Those of them whose metrics may differ, and not only their objectives."""
 
-    def results(self) -> Iterator[tuple[Pair, RuleResults]]:
-        """For every pair of cases, in no particular order. Trials are read only where outcomes leave a question."""
-        olds, news = self.matching.pairing.first.outcomes, self.matching.pairing.second.outcomes
-        open = []
-        for pair in self.matching.pairs:
-            were, are = olds[pair[0]], news[pair[1]]
-            if not self._same_rules or pair in self.matching.edited or "error" in were or "error" in are:
-                open.append(pair)
-            else:
-                counted = shared(were, are).iterations
-                old, new = (tuple(side[at - 1] or "unscored" for at in counted) for side in (were, are))
-                yield pair, RuleResults((old, new), (old, new))
-        for pair, trials in self.trials(open):
-            first, second = (tuple(zip(*each, strict=True)) for each in zip(*map(self._results, trials), strict=True))
-            yield pair, RuleResults((first[0], first[1]), (second[0], second[1]))
+    def results(self) -> Iterator[tuple[RuleResults, list[Pair]]]:
+        """Yield every pair of cases, in groups that have the same results."""
+        for chunk in chunks(self.matching.pairs, _GROUPED_AT_ONCE):
+            groups = {pairs[0]: pairs for pairs in self._alike(chunk)}
+            for pair, trials in self.trials(list(groups)):
+                first, second = (self._case_results(trials, rules) for rules in self.rules)
+                yield RuleResults(first, second), groups[pair]
+
+    def _alike(self, pairs: Sequence[Pair]) -> Iterable[list[Pair]]:
+        """Group the pairs whose stored outcomes and scores settle their results, so that only one of each is read."""
+        if not self._same_metrics:
+            return [[pair] for pair in pairs]
+        old, new = results = self.matching.pairing.first, self.matching.pairing.second
+        were, are = (
+            [""] * len(pairs)
+            if self._same_rules
+            else comparing.case_scores(self._log, side.run, side.target.id, [own.places[pair[at]] for pair in pairs])
+            for at, (side, own) in enumerate(zip(self.sides, results, strict=True))
+        )
+        groups: defaultdict[Hashable, list[Pair]] = defaultdict(list)
+        for pair, was, now in zip(pairs, were, are, strict=True):
+            before, after = old.outcomes[pair[0]], new.outcomes[pair[1]]
+            # An error may be an outage, which only its own trial can tell.
+            alone = "error" in before or "error" in after or pair in self.matching.edited
+            groups[pair if alone else (before, after, was, now)].append(pair)
+        return groups.values()
+
+    def _case_results(self, trials: Sequence[PairedTrial], rules: Sequence[AppliedRule]) -> CaseResults:
+        found = [self.results_under(trial, rules, [self.scores(trial, rule) for rule in rules]) for trial in trials]
+        return tuple(old for old, _ in found), tuple(new for _, new in found)
 
     def needing_scores(self) -> list[Pair]:
         """The pairs of which one side's output may lack a score under the other side's rules."""
@@ -126,19 +140,6 @@ class CrossScoring:
         )
         for trial in trials if crossed else ():
             trial.crossed = crossed.get((trial.stored[0].execution, trial.stored[1].execution), {})
-
-    def _results(self, trial: PairedTrial) -> _TrialResults:
-        key = trial.stored[0].scores, trial.stored[1].scores
-        # Where both sides measured the same, the results follow from the two scores, which many trials share.
-        repeatable = self._same_metrics and not trial.edited and None not in key
-        if repeatable and (found := self._remembered.get(key)):
-            return found
-        first, second = (
-            self.results_under(trial, rules, [self.scores(trial, rule) for rule in rules]) for rules in self.rules
-        )
-        if repeatable and len(self._remembered) < _REMEMBERED:
-            self._remembered[key] = first, second
-        return first, second
 
     def results_under(
         self, trial: PairedTrial, rules: Sequence[AppliedRule], scores: Sequence[Scores]

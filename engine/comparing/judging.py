@@ -27,12 +27,10 @@ class Judging:
         self._table: Counter[RuleResults] = Counter()
         self.regressions: dict[Pair, int] = {}
         """The cases that regressed under the first side's rules (0), or else under the second's (1)."""
-        for pair, results in self.scoring.results():
-            self._table[results] += 1
-            if shift_of(results.first).best < 0:
-                self.regressions[pair] = 0
-            elif shift_of(results.second).best < 0:
-                self.regressions[pair] = 1
+        for results, pairs in self.scoring.results():
+            self._table[results] += len(pairs)
+            if owners := [owner for owner in (0, 1) if shift_of(results[owner]).best < 0]:
+                self.regressions |= dict.fromkeys(pairs, owners[0])
 
     @cached_property
     def target_change(self) -> TargetChange | None:

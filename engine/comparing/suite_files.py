@@ -1,4 +1,4 @@
-"""The files that make up a run's test, as paths from the project's root."""
+"""The files that a run's suite names for its test, as paths from the project's root."""
 
 from collections.abc import Iterator
 
@@ -15,9 +15,8 @@ def source_files(source: Source) -> list[str]:
 
 
 def files_of_test(log: Log, side: Side) -> Iterator[str]:
-    """Yield its suite files, sources and output, its evaluators' `$file` options, and its cases' files."""
+    """Yield its sources and output, its evaluators' `$file` options, and its cases' files."""
     suite, run = side.suite, side.run
-    yield from filter(None, [run.file, *(run.suite_files or ())])
     yield from (file for source in suite.sources for file in source_files(source))
     yield from _files_of(suite.output or {})
     for evaluator in suite.evaluators:

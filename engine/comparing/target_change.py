@@ -35,11 +35,14 @@ def target_change(project: Project, scoring: CrossScoring) -> TargetChange | Non
     trees = (Tree(side.run.commit or "", side.run.uncommitted or {}) for side in (first, second))
     if (changed := changed_files(project.root, *trees)) is None:
         return "unknown"
-    changed = {file for file in changed if file.suffix != _BUNDLE_ENDING}
+    outside = {file for file in changed if file.suffix != _BUNDLE_ENDING}
     for side, rules in zip(scoring.sides, scoring.rules, strict=True):
-        for file in (*files_of_test(log, side), *_code_files(side, rules)) if changed else ():
-            changed.discard(absolute(project.root, file))
-    return "files" if changed else None
+        outside -= {absolute(project.root, file) for file in (side.run.file, *(side.run.suite_files or ())) if file}
+        for file in (*files_of_test(log, side), *_code_files(side, rules)) if outside else ():
+            # A file of the application does not become the test's because the new test names it.
+            if (path := absolute(project.root, file)) in outside and (side is scoring.sides[0] or changed[path]):
+                outside.remove(path)
+    return "files" if outside else None
 
 
 def _settings_differ(first: Side, second: Side, matching: CaseMatching) -> bool:

@@ -74,9 +74,10 @@ def outage_clauses(grounds: Grounds, names: tuple[str, str], runs: tuple[int | N
     """`runs` has the number of each side's run, or None where it can't be resumed here."""
     for side, (count, name, run) in enumerate(zip(grounds.outages, names, runs, strict=True)):
         if count:
-            effect = "that count as no regression" if side else "that count as no improvement"
+            effect = "regressions" if side else "improvements"
             retry = f"; `evaltrail run resume {run} --errors` retries them" if run else ""
-            yield f"{name} had infrastructure errors in {counted(count, 'case')}, errors {effect}{retry}"
+            cases = counted(count, "case")
+            yield f"{name} had infrastructure errors in {cases}, which are not counted as {effect}{retry}"
 
 
 def sentence(clause: str) -> str:

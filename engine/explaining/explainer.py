@@ -10,7 +10,7 @@ from evaltrail.domain.commits import NO_GIT, Credit, combined, newest_first
 from evaltrail.domain.erasure import ERASED
 from evaltrail.domain.explaining import describing
 from evaltrail.domain.explaining.explanation import CAUSES, Cause, CauseName, Explanation, MovedCase
-from evaltrail.domain.explaining.walk import walk
+from evaltrail.domain.explaining.walk import OUTPUT_CAUSES, walk
 from evaltrail.domain.jsontext import loads
 from evaltrail.domain.wording import counted
 from evaltrail.engine.comparing.sides import Side, SideRef, resolve_sides
@@ -111,6 +111,9 @@ class _Explainer:
         git_notes = combined([*made.values(), between]).notes
         self._applied_outside_git |= NO_GIT in git_notes
         notes = tuple(dict.fromkeys([*words[1], *(note for note in git_notes if note != NO_GIT)]))
+        if cause in OUTPUT_CAUSES and (erred := sum(len(pairs) for move, pairs in moved if move.after == "error")):
+            retry = f"evaltrail run resume {self._sides[1].run.number} --errors"
+            notes += (f"Errors moved {counted(erred, 'case')}. If an outage caused them, `{retry}` retries them.",)
         operations, lister = cited(self._log, made), partial(self._list, moved)
         return Cause(
             cause, share, words[0], count, operations, notes, tuple(commands), lister, newest_first(between.commits)

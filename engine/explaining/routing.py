@@ -27,10 +27,13 @@ class Routing:
         """By cause, the cases whose move stored results give only under the second side's rules."""
         expected_edited = any(not columns <= changes.inputs for columns in set(forward.edited.values()))
         self._rules_differ = bool(changes.places("objectives") or changes.places("evaluators") or expected_edited)
-        backward = self._backward(log, forward) if self._rules_differ else {}
+        backward, indexes = self._backward(log, forward) if self._rules_differ else ([], {})
         for route, pairs in self._forward:
+            groups: defaultdict[int | None, list[Pair]] = defaultdict(list)
             for pair in pairs:
-                self.routes[self._chosen(route, backward.get(pair))].append(pair)
+                groups[indexes.get(pair)].append(pair)
+            for index, own in groups.items():
+                self.routes[self._chosen(route, None if index is None else backward[index], len(own))] += own
 
     def with_rules_named(self, cause: Cause) -> Cause:
         """Say under whose rules the target's share, or variation's, was measured, and what it is under the other's."""
@@ -57,8 +60,11 @@ class Routing:
             return None
         return found.shares.get(cause, Fraction())
 
-    def _backward(self, log: Log, forward: Tracing) -> dict[Pair, Route]:
-        """Without the cases whose inputs were edited, since there the edit owns the output that follows."""
+    def _backward(self, log: Log, forward: Tracing) -> tuple[list[Route], dict[Pair, int]]:
+        """Return the routes that tracing backwards gives, and the index of each case's route among them.
+
+        A case whose inputs were edited has none, since there the edit owns the output that follows.
+        """
         changes = Changes(log, self._changes.second, self._changes.first)
         tracing = Tracing(log, changes, forward.pairing.swapped())
         self.makers |= {(new, old) for old, new in tracing.makers}
@@ -66,19 +72,14 @@ class Routing:
         ours = self._changes
         renamed: dict[CauseName, CauseName] = {} if ours.places("objectives") else {"objectives": "evaluators"}
         renamed |= {} if ours.places("evaluators") else {"evaluators": "objectives"}
-        found, none = {}, frozenset[str]()
-        for journey, pairs in tracing.journeys.items():
-            route = route_of(journey).reversed(renamed)
-            for b, a in pairs:
-                edits = (
-                    forward.edited.get((a, b), none) & ours.inputs,
-                    tracing.edited.get((b, a), none) & changes.inputs,
-                )
-                if not any(edits):
-                    found[a, b] = route
-        return found
+        indexes = {(a, b): index for index, pairs in enumerate(tracing.journeys.values()) for b, a in pairs}
+        edited = [pair for pair, columns in forward.edited.items() if columns & ours.inputs]
+        edited += [(a, b) for (b, a), columns in tracing.edited.items() if columns & changes.inputs]
+        for pair in edited:
+            indexes.pop(pair, None)
+        return [route_of(journey).reversed(renamed) for journey in tracing.journeys], indexes
 
-    def _chosen(self, forward: Route, backward: Route | None) -> Route:
+    def _chosen(self, forward: Route, backward: Route | None, cases: int) -> Route:
         if backward is None or not forward.is_paired:
             return forward
         by_output = any(route.has(*OUTPUT_CAUSES) for route in (forward, backward))
@@ -87,6 +88,6 @@ class Routing:
         if forward.has("unattributed"):
             return forward
         if backward.has("unattributed"):
-            self._fallbacks.update(move.cause for move in forward.moves)
+            self._fallbacks.update({move.cause: cases for move in forward.moves})
             return forward
         return forward.rules_last()

@@ -75,6 +75,15 @@ def stored_trials(
     return {row[:2]: tuple.__new__(StoredTrial, row[2:]) for row in found}
 
 
+def case_scores(log: Log, run: RunStarted, target: str, places: Sequence[int]) -> list[str]:
+    """For the case at each place, a text that is equal for two cases if their trials' metrics and lapses are."""
+    query = """select group_concat((
+            select group_concat(json_extract(permanent, '$.metrics', '$.lapses')) from trials cross join events
+            on position = scored where run = ?1 and place = json_each.value and target = ?2
+        ), char(10)) from json_each(?3)"""
+    return str(log.value(query, run.number, run.targets.index(target), dumps(places))).split("\n")
+
+
 def fingerprints(log: Log, run: RunStarted, target: str) -> list[dict[str, str]]:
     """The distinct versions of the Python evaluators' code. A resume may have used another one than the start."""
     query = f"""select distinct json_extract(permanent, '$.fingerprints')

@@ -301,6 +301,20 @@ class TestMissingCases:
         repo.files["knowledge.txt"] = "old"
         assert repo.gate(baseline=bundle)[0] == 0
 
+    @pytest.mark.parametrize(("file", "code"), [("knowledge.txt", 1), ("pattern.txt", 0)])
+    @pytest.mark.parametrize("save", ["commit", "add"])
+    def test_a_file_that_the_new_test_names_is_its_own_only_if_it_is_new(self, tmp_path, file, code, save):
+        repo = Repo(tmp_path)
+        repo.files["knowledge.txt"] = "old"
+        repo.commit()
+        repo.run()
+        repo.drop(BROKEN)
+        repo.files[file] = ".+"
+        repo.suite["evaluators"].append({"name": "x", "kind": "regex_match", "options": {"pattern": {"$file": file}}})
+        repo.write()
+        repo.commit() if save == "commit" else git(tmp_path, "add", "--all")
+        assert repo.gate()[0] == code
+
     def test_a_shallow_clone_cannot_show_that_only_the_test_changed(self, tmp_path):
         repo = Repo(tmp_path / "main")
         repo.commit()
