@@ -48,6 +48,8 @@ class Baseline:
     """True if the run is judged by its own rules and cases alone."""
     passed_over: tuple[int, ...] = ()
     """The newer runs that `latest` skipped because they left out cases which this run has."""
+    targets_removed: int = 0
+    """How many of the baseline's targets the suite no longer has."""
 
     @property
     def title(self) -> str:

@@ -54,15 +54,35 @@ def changed_files(root: Path, first: Tree, second: Tree) -> dict[Path, bool] | N
 
 
 def is_tracked(root: Path, commits: Collection[str], files: Iterable[str]) -> bool:
-    """Whether one of the commits has one of the files. True also if git can read none of the commits."""
+    """Whether git tracks one of the files, or did at one of the commits. True also if it can read none of them."""
     if not commits or not (local := [file for file in files if "://" not in file]):
         return False
+    # The file's own folder may be a submodule, whose files the project's commits don't list.
+    if any(run_git(path.parent, "ls-files", "--", path.name) for path in (absolute(root, file) for file in local)):
+        return True
     if top := _top(root):
         # git refuses a path outside the repository.
         local = [str(path) for file in local if (path := absolute(root, file)).is_relative_to(top)]
     valid = filter(_COMMIT.fullmatch, commits) if local else ()
     listings = [found for commit in valid if (found := run_git(root, "ls-tree", commit, "--", *local)) is not None]
     return bool(local) and (not listings or any(listings))
+
+
+def named_in(root: Path, files: Collection[Path], code: Collection[str]) -> set[Path]:
+    """Those of the files whose name stands in one of the `code` files."""
+    names = "".join(f"{file.name}\n" for file in files)
+    found = run_git(root, "grep", "-h", "-o", "-F", "-f", "-", "--", *code, stdin=names) if files and code else None
+    return {file for file in files if file.name in (found or "").splitlines()}
+
+
+def importers(root: Path, module: Path) -> set[Path]:
+    """The repository's Python files that seem to import a module, apart from unit tests."""
+    if not (top := _top(root)):
+        return set()
+    name = module.parent.name if module.stem == "__init__" else module.stem
+    pattern = f"^[[:space:]]*(from|import)[[:space:]](.*[^[:alnum:]_])?{re.escape(name)}([^[:alnum:]_]|$)"
+    files = (top / file for file in (run_git(top, "grep", "-l", "-z", "-E", "-e", pattern) or "").split("\0"))
+    return {file for file in files if file.suffix == ".py" and not file.name.startswith(("test_", "conftest"))}
 
 
 def absolute(root: Path, file: str) -> Path:

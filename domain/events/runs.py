@@ -72,6 +72,8 @@ class RunStarted(RunEvent):
     """True if the baseline gate judges by this run's rules and cases alone."""
     passed_over: list[int] | None = None
     """The numbers of the newer runs that `--baseline latest` skipped because they left out cases."""
+    targets_removed: int | None = None
+    """How many of the baseline's targets the suite no longer has."""
     definitions: dict[str, str] | None = None
     """By the id of each Python target, a digest of its function and the definitions that the function uses."""
     evaluator_reads: dict[str, dict[str, dict[str, str]]] | None = None

@@ -64,7 +64,9 @@ def _notes(baseline: Baseline, verdict: BaselineVerdict, run: int | None) -> Ite
     if verdict.left_out:
         yield f"unpaired, since this run did not have them: {counted(verdict.left_out, 'case')} of the baseline"
     yield from verdict_wording.unchecked_clauses(verdict)
-    yield from verdict_wording.outage_clauses(verdict, _NAMES, (None, run))
+    if run and verdict.unchecked > verdict.unchecked_removed and verdict.doubts:
+        yield f"if a judge gave no answer, `evaltrail run resume {run} --errors` asks it again"
+    yield from verdict_wording.outage_clauses(verdict, _NAMES, (baseline.run if run else None, run))
     if "biased" in verdict.doubts:
         yield "a run of all the cases gives a verdict"
     if _needs_accepting(verdict) and not baseline.accept_changes:
@@ -95,6 +97,8 @@ def baseline_remarks(baseline: Baseline) -> Iterator[str]:
     """Sentences about the baseline as a whole."""
     if baseline.passed_over:
         yield passed_over_in_words(baseline.passed_over)
+    if baseline.targets_removed:
+        yield f"The baseline has {counted(baseline.targets_removed, 'target')} that the suite no longer has."
     if baseline.accept_changes:
         yield verdict_wording.sentence(_ACCEPTED)
 

@@ -41,9 +41,12 @@ class CaseMatching:
         self.pairs = [*(pair for pair in pairing.pairs if pair not in split), *again] if split else pairing.pairs
         changed = []
         for side in (0, 1):
-            kept = {pair[side] for pair in again} | self._from_steady_sources(side, absent[side])
+            kept = {pair[side] for pair in again} | (set() if side else self._from_steady_sources(absent[0]))
             changed.append([index for index in loose[side] if index not in kept])
         self.removed, self.added = changed
+        replaced = all(not absent[side].keys().isdisjoint(changed[side]) for side in (0, 1))
+        # Editing the output in a row that has no key removes one case and adds another.
+        self.outputs_edited = self.outputs_edited or (replaced and self.values.recorded)
         self.left_out = [self._rest(side, changed[side]) for side in (0, 1)]
         """For each side, its cases that the other run lacks although nobody removed or added them."""
 
@@ -99,11 +102,11 @@ class CaseMatching:
         scopes = zip(cases.items(), olds, news, strict=True)
         return dict(case for case, old, new in scopes if old and new and not self.values.same_inputs(old, new))
 
-    def _from_steady_sources(self, side: int, cases: Mapping[int, str]) -> set[int]:
-        """The cases of a source that has the same settings on both sides and whose rows git does not track."""
-        own = self.values.sides[side]
+    def _from_steady_sources(self, cases: Mapping[int, str]) -> set[int]:
+        """Those of the first side's cases whose source has unchanged settings, and rows that git does not track."""
+        own = self.values.sides[0]
         pairs = pair_parts(*(each.suite.sources for each in self.values.sides)) if cases else []
-        steady = {pair[side].id for pair in pairs if self._is_steady(*pair)}
+        steady = {pair[0].id for pair in pairs if self._is_steady(*pair)}
         found = set()
         for chunk in chunks(cases) if steady else ():
             ids = own.stored_ids(cases[index] for index in chunk)

@@ -1,15 +1,16 @@
 """Reads the cases of two sides, and tells whether their values and their inputs are equal."""
 
 from collections import defaultdict, deque
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import TypeAlias
 
+from evaltrail.domain.evaluators.judges.base import QUESTION_COLUMNS
 from evaltrail.domain.evaluators.settings import overlaid
 from evaltrail.domain.jsontext import Json, digest, loads, same
 from evaltrail.domain.paths import Missing, Path, Scope, parse_path
-from evaltrail.domain.suite import Column
+from evaltrail.domain.suite import Column, Target
 from evaltrail.domain.values import as_text, encode
 from evaltrail.engine.chunking import chunks
 from evaltrail.engine.comparing.sides import Side, pair_parts
@@ -27,14 +28,14 @@ class CaseValues:
     def __init__(self, log: Log, first: Side, second: Side) -> None:
         self._log, self.sides = log, (first, second)
         self._by_id = first.suite.columns_by_id(), second.suite.columns_by_id()
-        self.columns = paired_columns(first.suite.columns, second.suite.columns)
-        self._recorded = _recorded_columns(first) | _recorded_columns(second)
-        self._compared = [(old, new) for old, new in self.columns if self._recorded.isdisjoint((old.id, new.id))]
-        self._inputs = self._input_paths()
-        self.recorded = not any(target_kind(side.target.kind).calls_out for side in self.sides)
+        self.columns = paired_columns(first, second)
+        self.recorded = all(side.recorded_path for side in self.sides)
         """True if both targets take their outputs from columns."""
-        paths = (map(parse_path, side.reads.values()) for side in self.sides)
-        self._outputs: _Paths = list(zip(*paths, strict=False)) if self.recorded else []
+        old, new = first.recorded_path, second.recorded_path
+        self._outputs: _Paths = [(old, new)] if old and new else []
+        self._compared = [pair for pair in self.columns if _whole(pair) not in self._outputs]
+        self._inputs = self._input_paths()
+        self._no_common_input = not self._inputs and all(side.reads and not side.recorded_path for side in self.sides)
 
     @cached_property
     def revised(self) -> set[str] | None:
@@ -69,22 +70,24 @@ class CaseValues:
         return {index: id for index, id in cases.items() if id not in theirs and ours.get(id) not in names}
 
     def edited(self, old: Scope, new: Scope) -> bool:
-        """Whether a column that both suites have differs. A `recorded` target's column does not count."""
-        return not all(same(old.values.get(a.id), new.values.get(b.id)) for a, b in self._compared)
+        """Whether a column that both suites have differs. The column that both sides' outputs are in doesn't."""
+        return self._no_common_input or not all(
+            same(old.values.get(a.id), new.values.get(b.id)) for a, b in self._compared
+        )
 
     def same_recorded_output(self, old: Scope, new: Scope) -> bool:
         """True also if the targets are not `recorded` ones."""
         return _read(self._outputs, 0, old) == _read(self._outputs, 1, new)
 
     def same_inputs(self, old: Scope, new: Scope) -> bool:
-        return _read(self._inputs, 0, old) == _read(self._inputs, 1, new)
+        return not self._no_common_input and _read(self._inputs, 0, old) == _read(self._inputs, 1, new)
 
     def pair_by_inputs(self, olds: Mapping[int, str], news: Mapping[int, str]) -> list[tuple[int, int]]:
         """Pair cases, given as ids by index, whose inputs are equal. Those that are equal in all else go first."""
-        inputs = self._inputs or self._likely_inputs()
+        inputs = self._likely_inputs() if self.recorded and not self._inputs else self._inputs
         if not (inputs and olds and news):
             return []
-        whole = [(Path("case", old.id), Path("case", new.id)) for old, new in self._compared]
+        whole = list(map(_whole, self._compared))
         pairs = self._matched(olds, news, lambda side, scope: _read([*inputs, *whole], side, scope))
         taken_old, taken_new = ({pair[side] for pair in pairs} for side in (0, 1))
         olds = {index: id for index, id in olds.items() if index not in taken_old}
@@ -104,10 +107,15 @@ class CaseValues:
         return [(waiting[key].popleft(), index) for index, key in keyed(1, news if olds else {}) if waiting.get(key)]
 
     def _input_paths(self) -> _Paths:
-        """What both targets read. If they read nothing in common, it is what either reads."""
+        """What both targets read. If they read nothing in common, it is what either reads.
+
+        A `recorded` target reads no inputs, but its outputs answer the column that judges take for the question.
+        """
+        if self.recorded:
+            return [_whole(pair) for pair in self._compared if pair[1].name.casefold() in QUESTION_COLUMNS["question"]]
         reads = []
         for index, side in enumerate(self.sides):
-            paths = map(parse_path, side.reads.values()) if target_kind(side.target.kind).calls_out else ()
+            paths = () if side.recorded_path else map(parse_path, side.reads.values())
             reads.append({pair for path in paths for pair in self._on_both(index, path)})
         return sorted((reads[0] & reads[1]) or (reads[0] | reads[1]), key=str)
 
@@ -116,32 +124,55 @@ class CaseValues:
         return [(replace(path, column=old.id), replace(path, column=new.id)) for old, new in columns]
 
     def _likely_inputs(self) -> _Paths:
-        """A `recorded` target has no inputs, so its cases are known by the columns that hold no expected value."""
-        expected = {
-            parse_path(path).column
-            for side in self.sides
-            for evaluator in side.evaluators
-            for name, path in overlaid(evaluator, side.target.id)[0].items()
-            if name != "question"
+        """The columns that hold neither an expected value nor an output."""
+        paths = [path for side in self.sides for role, path in _roles(side).items() if role[-1] != "question"]
+        paths += [path for side in self.sides for target in side.suite.targets for path in _recorded_paths(target)]
+        others = {path.column for path in paths}
+        return [_whole(pair) for pair in self._compared if others.isdisjoint(column.id for column in pair)]
+
+
+def paired_columns(first: Side, second: Side) -> list[tuple[Column, Column]]:
+    """By id or name. One that was renamed in a file is known by the parameter that it feeds, or else by its order."""
+    pairs = pair_parts(first.suite.columns, second.suite.columns)
+    gone, new = (
+        {
+            id: column
+            for id, column in side.suite.columns_by_id().items()
+            if all(column is not pair[at] for pair in pairs)
         }
-        columns = [(old.id, new.id) for old, new in self._compared if expected.isdisjoint((old.id, new.id))]
-        return [(Path("case", old), Path("case", new)) for old, new in columns]
+        for at, side in enumerate((first, second))
+    )
+
+    def pair_in_order(were: Iterable[str | None], are: Iterable[str | None]) -> None:
+        olds, news = ([id for id in left if id in ids] for left, ids in ((gone, set(were)), (new, set(are))))
+        if len(olds) == len(news):
+            pairs.extend((gone.pop(a), new.pop(b)) for a, b in zip(olds, news, strict=True))
+
+    if gone and new:
+        were, are = _roles(first), _roles(second)
+        for role in (role for role in were if role in are):
+            pair_in_order([were[role].column], [are[role].column])
+        pair_in_order(*([parse_path(path).column for path in side.reads.values()] for side in (first, second)))
+        pair_in_order(gone, new)
+    return pairs
 
 
-def paired_columns(olds: Sequence[Column], news: Sequence[Column]) -> list[tuple[Column, Column]]:
-    """By id or name. If as many columns are left on each side, they were renamed, and pair in order."""
-    pairs = pair_parts(olds, news)
-    gone = [column for column in olds if all(column is not old for old, _ in pairs)]
-    new = [column for column in news if all(column is not new for _, new in pairs)]
-    return pairs + list(zip(gone, new, strict=True)) if len(gone) == len(new) else pairs
+def _roles(side: Side) -> dict[tuple[str, ...], Path]:
+    """The path that feeds each parameter of the target, and of each evaluator."""
+    roles: dict[tuple[str, ...], str] = {(name,): path for name, path in side.reads.items()}
+    for evaluator in side.evaluators:
+        implied = (side.run.evaluator_reads or {}).get(side.target.id, {}).get(evaluator.id, {})
+        inputs = implied | overlaid(evaluator, side.target.id)[0]
+        roles |= {(evaluator.name, name): path for name, path in inputs.items()}
+    return {role: parse_path(path) for role, path in roles.items()}
 
 
-def _recorded_columns(side: Side) -> set[str | None]:
-    """The columns that hold nothing but a `recorded` target's output."""
-    recorded = (target for target in side.suite.targets if not target_kind(target.kind).calls_out)
-    paths = (parse_path(path) for target in recorded for path in target.inputs.values())
-    read = (path for each in side.evaluators for path in overlaid(each, side.target.id)[0].values())
-    return {path.column for path in paths if not path.steps} - {parse_path(path).column for path in read}
+def _recorded_paths(target: Target) -> list[Path]:
+    return [] if target_kind(target.kind).calls_out else list(map(parse_path, target.inputs.values()))
+
+
+def _whole(columns: tuple[Column, Column]) -> tuple[Path, Path]:
+    return Path("case", columns[0].id), Path("case", columns[1].id)
 
 
 def _read(paths: _Paths, side: int, scope: Scope) -> list[Json]:

@@ -58,6 +58,8 @@ class Comparison(Grounds):
     """`Workspace.runs.compared_cases` reads them."""
     accept_changes: bool = False
     """True if the second run was gated on the first with `--accept-changes`. This verdict takes no notice of that."""
+    lacking_scores: list[str] = field(default_factory=list)
+    """The evaluators, of either side, that have no score for some of the other side's outputs."""
 
     @property
     def reason(self) -> str | None:
@@ -132,5 +134,6 @@ def comparison_of(
         unpaired_metrics=unpaired_metrics,
         cases=cases,
         accept_changes=bool(second.run.accept_changes) and second.run.baseline == first.run.stream,
+        lacking_scores=sorted({rule.own.evaluator.name for rule in judging.scoring.lacking}),
         **vars(grounds),
     )

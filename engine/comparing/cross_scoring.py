@@ -62,6 +62,8 @@ class CrossScoring:
         """The rules that `results` has so far seen to differ from the other side's."""
         self.remeasured: set[AppliedRule] = set()
         """Those of them whose metrics may differ, and not only their objectives."""
+        self.lacking: set[AppliedRule] = set()
+        """Those whose missing score has left a result unknown."""
 
     def results(self) -> Iterator[tuple[RuleResults, list[Pair]]]:
         """Yield every pair of cases, in groups that have the same results."""
@@ -91,7 +93,12 @@ class CrossScoring:
         return groups.values()
 
     def _case_results(self, trials: Sequence[PairedTrial], rules: Sequence[AppliedRule]) -> CaseResults:
-        found = [self.results_under(trial, rules, [self.scores(trial, rule) for rule in rules]) for trial in trials]
+        found = []
+        for trial in trials:
+            scores = [self.scores(trial, rule) for rule in rules]
+            found.append(results := self.results_under(trial, rules, scores))
+            for side in (side for side in (0, 1) if results[side] == "unknown"):
+                self.lacking |= {rule for rule, both in zip(rules, scores, strict=True) if both[side] is None}
         return tuple(old for old, _ in found), tuple(new for _, new in found)
 
     def needing_scores(self) -> list[Pair]:

@@ -6,9 +6,10 @@ from dataclasses import dataclass, replace
 from functools import cache
 from typing import TypeAlias
 
+from evaltrail.domain.errors import Refused
+from evaltrail.domain.evaluators.patterns import extract
 from evaltrail.domain.paths import Missing, Path, Scope
 from evaltrail.domain.suite import Column
-from evaltrail.domain.templates import with_paths
 from evaltrail.engine.comparing.rules import Rule, rules_of
 from evaltrail.engine.comparing.sides import Side, pair_parts
 from evaltrail.engine.running.trial_view import fill_scope
@@ -54,12 +55,13 @@ def applied_rules(
         same_columns = {pair[owner].id: pair[1 - owner].id for pair in columns if _read_alike(*pair)}
         applied = []
         for rule in rules[owner]:
-            if rule.id in theirs:
-                moved = _per_target(rule, theirs[rule.id]) or _moved(rule, moves[rule.id], theirs[rule.id])
+            if counterpart := theirs.get(rule.id):
+                moved = _per_target(rule, counterpart) or shapes.moved(rule, moves[rule.id], counterpart, owner)
             else:
-                moved = _moved(rule, _common_moves(rule, rules[owner], moves), None)
+                common = _common_moves(rule, rules[owner], moves)
+                moved = rule.with_paths(common) if common else rule
             equals = [other for other in rules[1 - owner] if other.signature == moved.signature]
-            equals.sort(key=lambda other: (not other.has_objectives_of(rule), other is not theirs.get(rule.id)))
+            equals.sort(key=lambda other: (not other.has_objectives_of(rule), other is not counterpart))
             twin = next((other for other in equals if _is_twin(moved, other, same_columns)), None)
             applied.append(AppliedRule(owner, rule, moved, equals, twin))
         found.append(applied)
@@ -101,25 +103,6 @@ def _per_target(rule: Rule, other: Rule) -> Rule | None:
     options = {name: value for name, value in theirs.options.items() if name in ours.inputs}
     options |= {name: value for name, value in ours.options.items() if name not in theirs.inputs}
     return rule.with_evaluator(replace(ours, inputs=theirs.inputs, options=options))
-
-
-def _moved(rule: Rule, moves: _Moves, other: Rule | None) -> Rule:
-    """A parameter's `extract` goes with its path."""
-    if not moves:
-        return rule
-    evaluator = rule.evaluator
-    inputs = {name: str(moves.get(name, path)) for name, path in evaluator.inputs.items()}
-    templates = {
-        name: with_paths(template, {rule.paths[key]: path for key, path in moves.items() if key.startswith(f"{name} ")})
-        for name, template in rule.templates.items()
-    }
-    extract = evaluator.extract
-    if other:
-        extract = {name: pattern for name, pattern in extract.items() if name not in moves}
-        extract |= {name: pattern for name, pattern in other.evaluator.extract.items() if name in moves}
-    when = str(moves["when"]) if "when" in moves else evaluator.when
-    options = evaluator.options | templates
-    return rule.with_evaluator(replace(evaluator, inputs=inputs, options=options, extract=extract, when=when))
 
 
 def _common_moves(rule: Rule, peers: Sequence[Rule], moves: Mapping[str, _Moves]) -> _Moves:
@@ -170,10 +153,29 @@ class _Shapes:
                 found[name] = paths[towards]
         return found
 
-    def _find(self, side: int, path: Path) -> bool:
+    def moved(self, rule: Rule, moves: _Moves, other: Rule, owner: int) -> Rule:
+        """The rule as it reads the other side's outputs.
+
+        An `extract` is a rule, unless the second side dropped it for a field that holds the bare value.
+        """
+        if not moves:
+            return rule
+        old, new = (other, rule) if owner else (rule, other)
+        dropped = {
+            name: pattern
+            for name, pattern in old.evaluator.extract.items()
+            if name in moves and name not in new.evaluator.extract and not self._finds(1, new.paths[name], pattern)
+        }
+        own = rule.evaluator.extract
+        patterns = own | dropped if owner else {name: own[name] for name in own.keys() - dropped}
+        return rule.with_evaluator(replace(rule.with_paths(moves).evaluator, extract=patterns))
+
+    def _find(self, side: int, path: Path, pattern: str | None = None) -> bool:
         for scope in self._outputs(side):
-            with suppress(Missing):
-                path.read(scope)
+            with suppress(Missing, Refused, ValueError):
+                value = path.read(scope)
+                if pattern:
+                    extract(pattern, value)
                 return True
         return False
 

@@ -17,7 +17,7 @@ from evaltrail.domain.kinds import option_values
 from evaltrail.domain.paths import Missing, Path, Scope, parse_path
 from evaltrail.domain.scoring import Scorer, applies
 from evaltrail.domain.suite import Evaluator
-from evaltrail.domain.templates import parse_template
+from evaltrail.domain.templates import parse_template, with_paths
 from evaltrail.domain.values import encode
 from evaltrail.engine.comparing.sides import Side
 from evaltrail.eventstore.log import Log
@@ -46,10 +46,20 @@ class Rule:
         """False if it can't decide a case or the gate, so that nothing is paid for its score."""
 
     def with_evaluator(self, evaluator: Evaluator) -> "Rule":
-        """A copy with other paths."""
+        """A copy with other settings, and the same code."""
         rule = Rule(self.side, evaluator)
         rule.fingerprints, rule.prompt_version, rule.matters = self.fingerprints, self.prompt_version, self.matters
         return rule
+
+    def with_paths(self, paths: Mapping[str, Path]) -> "Rule":
+        """A copy that reads these paths in place of its own. They are keyed as `paths` is, or by `when`."""
+        evaluator, options = self.evaluator, dict(self.evaluator.options)
+        for name, template in self.templates.items():
+            own = {self.paths[key]: path for key, path in paths.items() if key.startswith(f"{name} ")}
+            options[name] = with_paths(template, own)
+        inputs = {name: str(paths.get(name, path)) for name, path in evaluator.inputs.items()}
+        when = str(paths["when"]) if "when" in paths else evaluator.when
+        return self.with_evaluator(replace(evaluator, inputs=inputs, options=options, when=when))
 
     @cached_property
     def templates(self) -> dict[str, str]:
@@ -125,7 +135,7 @@ def values_at(paths: Iterator[Path], scope: Scope) -> str:
 
 
 def rules_of(log: Log, side: Side) -> list[Rule]:
-    rules = [Rule(side, _written_out(side, evaluator)) for evaluator in side.evaluators]
+    rules = [_reading_output(Rule(side, _written_out(side, evaluator))) for evaluator in side.evaluators]
     if not any(rule.kind.needs_world for rule in rules):
         return rules
     at = log, side.run, side.target.id
@@ -139,6 +149,15 @@ def rules_of(log: Log, side: Side) -> list[Rule]:
         booleans |= {name: bool(sums.booleans) for name, sums in tally.metrics.get(rule.id, {}).items()}
         rule.matters = rule.gated or not booleans or _decides(rule, booleans)
     return rules
+
+
+def _reading_output(rule: Rule) -> Rule:
+    """A path into a `recorded` target's own column reads its output, and no expected value."""
+    if not (recorded := rule.side.recorded_path):
+        return rule
+    depth, paths = len(recorded.steps), rule.paths | ({"when": rule.when} if rule.when else {})
+    own = {name: path for name, path in paths.items() if replace(path, steps=path.steps[:depth]) == recorded}
+    return rule.with_paths({name: Path("output", None, path.steps[depth:]) for name, path in own.items()})
 
 
 def _decides(rule: Rule, booleans: Mapping[str, bool]) -> bool:

@@ -9,9 +9,11 @@ from typing import NamedTuple, TypeAlias, TypeVar
 from evaltrail.domain.copies import copy_id
 from evaltrail.domain.errors import Refused
 from evaltrail.domain.events.runs import RunStarted
+from evaltrail.domain.paths import Path, parse_path
 from evaltrail.domain.suite import Column, Evaluator, Source, Suite, Target, named
 from evaltrail.domain.wording import listed
 from evaltrail.engine.running.references import RunRef, find_run
+from evaltrail.engine.targets.registry import target_kind
 from evaltrail.eventstore.log import Log
 from evaltrail.eventstore.queries import runs, suites
 from evaltrail.eventstore.queries.runs import RunRecord
@@ -42,6 +44,12 @@ class Side:
     def reads(self) -> dict[str, str]:
         """The path of each of the target's inputs."""
         return (self.run.reads or {}).get(self.target.id, self.target.inputs)
+
+    @property
+    def recorded_path(self) -> Path | None:
+        """Where in a case the output is, if the target calls nothing."""
+        calls = target_kind(self.target.kind).calls_out
+        return None if calls else next(map(parse_path, self.target.inputs.values()), None)
 
     def stored_ids(self, ids: Iterable[str]) -> list[str]:
         """The ids that cases have in this log, from those that they have in the log where the run was made."""

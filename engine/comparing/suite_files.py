@@ -1,10 +1,11 @@
-"""The files that a run's suite names for its test, as paths from the project's root."""
+"""The files that a run's suite names, as paths from the project's root."""
 
 from collections.abc import Iterator
 
+from evaltrail.domain.events.runs import RunStarted
 from evaltrail.domain.jsontext import Json
 from evaltrail.domain.kinds import is_file
-from evaltrail.domain.suite import Source
+from evaltrail.domain.suite import Evaluator, Source, Target
 from evaltrail.engine.comparing.sides import Side
 from evaltrail.eventstore.log import Log
 from evaltrail.eventstore.queries import cases
@@ -25,6 +26,19 @@ def files_of_test(log: Log, side: Side) -> Iterator[str]:
     if columns := [column.id for column in suite.columns if "file" in column.type]:
         for case in cases.every(log, suite.id, run.position):
             yield from _named_files([case.values.get(id) for id in columns])
+
+
+def code_files(run: RunStarted, part: Target | Evaluator) -> list[str]:
+    """Return the files of a target's or an evaluator's code. For a run that recorded none, its settings say."""
+    if recorded := ((run.target_files if isinstance(part, Target) else run.evaluator_files) or {}).get(part.id):
+        return recorded
+    if isinstance(function := part.options.get("function"), str):
+        module = function.rpartition(":")[0]
+        return (
+            [module] if module.endswith(".py") else [module.replace(".", "/") + end for end in (".py", "/__init__.py")]
+        )
+    arguments = part.options.get("argv")
+    return [each for each in arguments if isinstance(each, str)] if isinstance(arguments, list) else []
 
 
 def _files_of(table: dict[str, Json]) -> list[str]:

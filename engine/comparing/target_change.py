@@ -1,6 +1,7 @@
 """Whether the target may differ between two sides, or only the test was edited."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Mapping
+from pathlib import Path
 
 from evaltrail.domain.explaining.bearing import differing, target_bearing
 from evaltrail.domain.jsontext import loads
@@ -8,11 +9,11 @@ from evaltrail.domain.paths import spell
 from evaltrail.domain.verdicts import TargetChange
 from evaltrail.engine.comparing.case_matching import CaseMatching
 from evaltrail.engine.comparing.cross_scoring import CrossScoring
-from evaltrail.engine.comparing.rule_pairs import AppliedRule
 from evaltrail.engine.comparing.sides import Side, made_by
-from evaltrail.engine.comparing.suite_files import files_of_test
+from evaltrail.engine.comparing.suite_files import code_files, files_of_test
 from evaltrail.engine.project import Project
-from evaltrail.engine.worktree import Tree, absolute, changed_files
+from evaltrail.engine.targets.registry import target_kind
+from evaltrail.engine.worktree import Tree, absolute, changed_files, importers, named_in
 from evaltrail.eventstore.log import Log
 from evaltrail.eventstore.queries import explaining
 
@@ -26,8 +27,7 @@ def target_change(project: Project, scoring: CrossScoring) -> TargetChange | Non
     if _settings_differ(first, second, matching):
         return "settings"
     if matching.values.recorded:
-        # Editing the output in a row that has no key removes one case and adds another.
-        return "outputs" if matching.outputs_edited or (matching.removed and matching.added) else None
+        return "outputs" if matching.outputs_edited else None
     if found := _code_change(log, first, second):
         return found
     if not (first.run.commit and second.run.commit):
@@ -35,14 +35,21 @@ def target_change(project: Project, scoring: CrossScoring) -> TargetChange | Non
     trees = (Tree(side.run.commit or "", side.run.uncommitted or {}) for side in (first, second))
     if (changed := changed_files(project.root, *trees)) is None:
         return "unknown"
-    outside = {file for file in changed if file.suffix != _BUNDLE_ENDING}
-    for side, rules in zip(scoring.sides, scoring.rules, strict=True):
-        outside -= {absolute(project.root, file) for file in (side.run.file, *(side.run.suite_files or ())) if file}
-        for file in (*files_of_test(log, side), *_code_files(side, rules)) if outside else ():
-            # A file of the application does not become the test's because the new test names it.
-            if (path := absolute(project.root, file)) in outside and (side is scoring.sides[0] or changed[path]):
-                outside.remove(path)
-    return "files" if outside else None
+    return "files" if changed.keys() - _own_files(project, scoring, changed) else None
+
+
+def _own_files(project: Project, scoring: CrossScoring, changed: Mapping[Path, bool]) -> set[Path]:
+    """The changed files that are the test's alone. `changed` says of each whether it is new."""
+    root, own = project.root, {file for file in changed if file.suffix == _BUNDLE_ENDING}
+    for side in scoring.sides:
+        own |= {absolute(root, file) for file in (side.run.file, *(side.run.suite_files or ())) if file}
+    for at, side in enumerate(scoring.sides):
+        data = changed.keys() & {absolute(root, file) for file in files_of_test(project.log, side)}
+        data -= named_in(root, data, (side.run.target_files or {}).get(side.target.id, ()))
+        code = changed.keys() & _code_files(root, scoring, at, changed.keys())
+        # A file of the application does not become the test's because the new test names it.
+        own |= {file for file in data | code if at == 0 or changed[file]}
+    return own
 
 
 def _settings_differ(first: Side, second: Side, matching: CaseMatching) -> bool:
@@ -71,11 +78,16 @@ def same_definitions(first: Side, second: Side) -> bool:
     return old is not None and old == new
 
 
-def _code_files(side: Side, rules: Sequence[AppliedRule]) -> Iterator[str]:
-    """An evaluator may import the application, so a module is the test's only if the evaluator changed with it."""
-    recoded = {rule.own.id for rule in rules if not any(map(rule.own.has_only_code_of, rule.equals))}
-    for evaluator in side.suite.evaluators:
-        if files := (side.run.evaluator_files or {}).get(evaluator.id):
-            yield from files if evaluator.id in recoded else files[:1]
-        elif isinstance(function := evaluator.options.get("function"), str):
-            yield function.rpartition(":")[0]
+def _code_files(root: Path, scoring: CrossScoring, at: int, changed: Collection[Path]) -> set[Path]:
+    """The files of one side's evaluators whose changes can't have reached the target.
+
+    An evaluator may import the application, so a module is the test's only if the evaluator changed with it.
+    """
+    side, theirs = scoring.sides[at], [rule.own for rule in scoring.rules[1 - at] if rule.own.fingerprints]
+    files = {each.id: [absolute(root, file) for file in code_files(side.run, each)] for each in side.suite.evaluators}
+    recoded = (rule.own.id for rule in scoring.rules[at] if not any(map(rule.own.has_only_code_of, theirs)))
+    found = {file for id in recoded for file in files[id]}
+    if not target_kind(side.target.kind).runs_unseen_code:
+        return found | {own[0] for own in files.values() if own}
+    tests = {file for own in files.values() for file in own}
+    return {file for file in found if file in changed and importers(root, file) <= tests}

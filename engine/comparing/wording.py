@@ -123,7 +123,7 @@ def evidence(comparison: Comparison) -> Iterator[str]:
     for label, rates in found:
         if label and rates.paired:
             yield f"{sentence(f'{label}, the pass rate goes {_rate_change(rates)}')} {_changed_cases(rates)}"
-        elif label:
+        elif label and (rates is not found[0].rates or comparison.doubts):
             yield sentence(f"{label}, no case could be compared")
         elif rates.paired:
             yield f"Pass rate {_rate_change(rates)}."
@@ -133,7 +133,7 @@ def evidence(comparison: Comparison) -> Iterator[str]:
     basis = found[0].rates
     if comparison.cases_needed:
         yield f"If the difference is as it looks, about {comparison.cases_needed:,} cases in all would settle it."
-    elif basis.paired and basis.regressed == basis.improved and not comparison.doubts:
+    elif basis.paired and all(each.regressed == each.improved for _, each in found) and not comparison.doubts:
         yield "There is no difference to settle. More cases would narrow the interval."
 
 
@@ -146,8 +146,13 @@ def verdict_notes(comparison: Comparison) -> Iterator[str]:
     yield from map(sentence, verdict_wording.unchecked_clauses(comparison))
     if not comparison.unchecked and (unscored := max(each.rates.unchecked for each in rule_sets(comparison))):
         yield f"Left out, with an output that has no score under one run's rules: {counted(unscored, 'case')}."
-    if comparison.same_rules and comparison.same_rules.second.unchecked:
-        yield f"`evaltrail run rescore {comparison.runs[0]}` scores its outputs under today's rules."
+    if comparison.lacking_scores:
+        (first, second), both = comparison.runs, comparison.same_rules
+        command = f"{second} --baseline {first}" if both and both.first.unchecked else first
+        yield (
+            f"Scores are missing from {listed(comparison.lacking_scores)}. "
+            f"`evaltrail run rescore {command}` gets those that today's suite can give."
+        )
     yield from map(sentence, verdict_wording.outage_clauses(comparison, names, comparison.runs))
     if comparison.accept_changes:
         yield f"The gate of run {comparison.runs[1]} judged by its own rules and cases alone (--accept-changes)."

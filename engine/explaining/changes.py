@@ -32,7 +32,7 @@ class Changes:
     def __init__(self, log: Log, first: Side, second: Side) -> None:
         self.first, self.second = first, second
         self.makers = made_by(log, first), made_by(log, second)
-        columns = paired_columns(first.suite.columns, second.suite.columns)
+        columns = paired_columns(first, second)
         self.rules = applied_rules(log, (first, second), columns)
         self.names = names = shared_names(second.suite, first.suite, *(side.suite for side in self.makers))
         _follow_renames(names, self.rules[0], second)

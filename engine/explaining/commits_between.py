@@ -10,7 +10,7 @@ from evaltrail.domain.evaluators.settings import overlaid
 from evaltrail.domain.events.runs import RunStarted
 from evaltrail.domain.jsontext import Json
 from evaltrail.domain.kinds import is_file
-from evaltrail.domain.suite import Case, Evaluator, Target
+from evaltrail.domain.suite import Case
 from evaltrail.engine.authorship.file_blame import Blamer
 from evaltrail.engine.authorship.repository import GitFailed, Repository
 from evaltrail.engine.authorship.tables import MOST_CASES, files_of, table_credits
@@ -177,16 +177,3 @@ def _diverged(runs: tuple[RunStarted, RunStarted], base: str) -> str:
         f"The runs' branches diverged at commit {base[:7]}. Only the commits of run {second} are listed, "
         f"though those of run {first} may have had an effect too."
     )
-
-
-def code_files(run: RunStarted, part: Target | Evaluator) -> list[str]:
-    """Return the files of a target's or an evaluator's code. For a run that recorded none, its settings say."""
-    if recorded := ((run.target_files if isinstance(part, Target) else run.evaluator_files) or {}).get(part.id):
-        return recorded
-    if isinstance(function := part.options.get("function"), str):
-        module = function.rpartition(":")[0]
-        return (
-            [module] if module.endswith(".py") else [module.replace(".", "/") + end for end in (".py", "/__init__.py")]
-        )
-    arguments = part.options.get("argv")
-    return [each for each in arguments if isinstance(each, str)] if isinstance(arguments, list) else []

@@ -14,9 +14,10 @@ from evaltrail.domain.explaining.walk import OUTPUT_CAUSES, walk
 from evaltrail.domain.jsontext import loads
 from evaltrail.domain.wording import counted
 from evaltrail.engine.comparing.sides import Side, SideRef, resolve_sides
+from evaltrail.engine.comparing.suite_files import code_files
 from evaltrail.engine.explaining.changes import Changes
 from evaltrail.engine.explaining.citing import by_operation, cited, operations_of
-from evaltrail.engine.explaining.commits_between import CommitsBetween, code_files
+from evaltrail.engine.explaining.commits_between import CommitsBetween
 from evaltrail.engine.explaining.routing import Routing
 from evaltrail.engine.explaining.settling import Settling
 from evaltrail.engine.explaining.tracing import ABSENT, Pair, Tracing

@@ -23,9 +23,12 @@ class Routing:
         self._forward = [(route_of(journey), pairs) for journey, pairs in forward.journeys.items()]
         self.routes: defaultdict[Route, list[Pair]] = defaultdict(list)
         self.makers = set(forward.makers)
-        self._fallbacks: Counter[CauseName] = Counter()
-        """By cause, the cases whose move stored results give only under the second side's rules."""
-        expected_edited = any(not columns <= changes.inputs for columns in set(forward.edited.values()))
+        self._fallbacks = 0
+        """The cases for which stored results give the target's step only under the second side's rules."""
+        expected_edited = any(
+            not (forward.has_edited_inputs(pair) and columns <= changes.inputs)
+            for pair, columns in forward.edited.items()
+        )
         self._rules_differ = bool(changes.places("objectives") or changes.places("evaluators") or expected_edited)
         backward, indexes = self._backward(log, forward) if self._rules_differ else ([], {})
         for route, pairs in self._forward:
@@ -42,11 +45,11 @@ class Routing:
         first, second = self._changes.first.run.number, self._changes.second.run.number
         other = self._share_under_second(cause.cause)
         other = None if other == cause.share else other
-        if not cause.case_count and other is None:
+        if not cause.case_count and other is None and not self._fallbacks:
             return cause
         note = f"This is measured under the rules of run {first}."
-        if fallbacks := self._fallbacks[cause.cause]:
-            cases = counted(fallbacks, "case")
+        if self._fallbacks:
+            cases = counted(self._fallbacks, "case")
             note = f"For {cases}, stored results allow this to be measured only under the rules of run {second}."
         if other is not None:
             note += f" Under the rules of run {second} it is {points(float(other))} points."
@@ -73,8 +76,8 @@ class Routing:
         renamed: dict[CauseName, CauseName] = {} if ours.places("objectives") else {"objectives": "evaluators"}
         renamed |= {} if ours.places("evaluators") else {"evaluators": "objectives"}
         indexes = {(a, b): index for index, pairs in enumerate(tracing.journeys.values()) for b, a in pairs}
-        edited = [pair for pair, columns in forward.edited.items() if columns & ours.inputs]
-        edited += [(a, b) for (b, a), columns in tracing.edited.items() if columns & changes.inputs]
+        edited = [pair for pair in forward.edited if forward.has_edited_inputs(pair)]
+        edited += [(a, b) for b, a in tracing.edited if tracing.has_edited_inputs((b, a))]
         for pair in edited:
             indexes.pop(pair, None)
         return [route_of(journey).reversed(renamed) for journey in tracing.journeys], indexes
@@ -88,6 +91,6 @@ class Routing:
         if forward.has("unattributed"):
             return forward
         if backward.has("unattributed"):
-            self._fallbacks.update({move.cause: cases for move in forward.moves})
+            self._fallbacks += cases
             return forward
         return forward.rules_last()

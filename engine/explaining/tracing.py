@@ -12,7 +12,8 @@ from evaltrail.domain.events.runs import RunStarted
 from evaltrail.domain.explaining.bearing import unmoved_outcomes
 from evaltrail.domain.explaining.passages import Facts, Question, passage, questions, says
 from evaltrail.domain.explaining.walk import Journey, Passage
-from evaltrail.domain.jsontext import loads, same
+from evaltrail.domain.jsontext import Json, loads, same
+from evaltrail.domain.paths import Scope
 from evaltrail.domain.suite import Evaluator
 from evaltrail.engine.comparing.pairing import Outcomes, Pairing, pair_cases, shared
 from evaltrail.engine.explaining.answering import Answerer, Asked
@@ -37,6 +38,8 @@ class Tracing:
         self.pairing = pairing = pairing or pair_cases(log, first, second)
         self.journeys: defaultdict[Journey, list[Pair]] = defaultdict(list)
         self.edited: dict[Pair, frozenset[str]] = {}
+        self._same_inputs: set[Pair] = set()
+        """The edited cases in which a column holds the target's input, but that part of it is unchanged."""
         self.gaps: set[Gap] = set()
         self.makers: set[tuple[str, str]] = set()
         """Of the pairs of executions that were read."""
@@ -59,6 +62,9 @@ class Tracing:
     def ids(self, side: int, pairs: Sequence[Pair]) -> list[str]:
         ids = (self.pairing.second if side else self.pairing.first).ids
         return self._sides[side].stored_ids(ids[pair[side]] for pair in pairs)
+
+    def has_edited_inputs(self, pair: Pair) -> bool:
+        return pair not in self._same_inputs and not self._changes.inputs.isdisjoint(self.edited.get(pair, ()))
 
     def _at(self, side: int, pairs: Sequence[Pair]) -> tuple[Log, RunStarted, str, list[int]]:
         places, of = (self.pairing.second if side else self.pairing.first).places, self._sides[side]
@@ -114,9 +120,16 @@ class Tracing:
             else:
                 were, are = loads(old), loads(new)
                 edited = frozenset([name for name, (a, b) in columns.items() if not same(were.get(a), are.get(b))])
+                if edited & self._changes.inputs and not retyped and self._reads_the_same(were, are):
+                    self._same_inputs.add(pair)
             if edited:
                 self.edited[pair] = _shared_set(edited | retyped)
         return values
+
+    def _reads_the_same(self, were: dict[str, Json], are: dict[str, Json]) -> bool:
+        values = self.pairing.values
+        old, new = (Scope(side.suite.columns_by_id(), own) for side, own in zip(self._sides, (were, are), strict=True))
+        return values.same_inputs(old, new) and values.same_recorded_output(old, new)
 
     def _look_into(self, pairs: Sequence[Pair], values: dict[Pair, _Values]) -> None:
         changes, old, new, none = self._changes, self.pairing.first, self.pairing.second, frozenset[str]()
@@ -137,7 +150,7 @@ class Tracing:
                     self._were(old_scores[old_key]),
                     self._are(new_scores[new_key]),
                     edited,
-                    not edited.isdisjoint(changes.inputs) and (was.inputs_digest or "") != now.inputs_digest,
+                    self.has_edited_inputs(pair) and (was.inputs_digest or "") != now.inputs_digest,
                     not copied and changes.retargeted(was.maker, now.maker),
                     was.erred == now.erred and (copied or bool(was.erred or (was.output and was.output == now.output))),
                     copied,

@@ -35,6 +35,7 @@ def _coded(comparison: Comparison) -> Comparison:
     """With the user's names set as code, every sentence about it is safe."""
     (old, new), (was, now) = comparison.targets, comparison.suites
     lone = list(map(code, comparison.unpaired_metrics))
+    comparison = replace(comparison, lacking_scores=list(map(code, comparison.lacking_scores)))
     return replace(comparison, targets=(code(old), code(new)), suites=(code(was), code(now)), unpaired_metrics=lone)
 
 

@@ -1,10 +1,12 @@
 """The baseline's gate is a rule too: a run must meet each condition and `must_pass` that the baseline met.
 
 The conditions are held against the run's outputs under the baseline's rules, on the baseline's cases. So a harder
-test can come with a lower floor. A case that the run lacks, or that can't be scored, keeps the baseline's result.
+test can come with a lower floor. A case that the run lacks, or that can't be scored, keeps the baseline's result,
+except that a stated floor takes the unchecked ones as failed.
 """
 
-from collections.abc import Collection, Iterator, Mapping
+from collections import Counter
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from evaltrail.domain.jsontext import Json, loads
@@ -15,25 +17,28 @@ from evaltrail.domain.tally import Finished, Tally
 from evaltrail.domain.verdicts import Result, combined
 from evaltrail.domain.wording import counted
 from evaltrail.engine.chunking import chunks
-from evaltrail.engine.comparing.cross_scoring import CrossScoring, PairedTrial
+from evaltrail.engine.comparing.cross_scoring import PairedTrial
 from evaltrail.engine.comparing.judging import Judging
 from evaltrail.engine.comparing.sides import Side
 from evaltrail.eventstore.log import Log
 from evaltrail.eventstore.queries import comparing, runs
 
 
-def unmet_conditions(log: Log, judging: Judging) -> list[str]:
+def unmet_conditions(log: Log, judging: Judging, unchecked: int) -> list[str]:
     """A clause for each, leaving out what the run's own gate reports already."""
     baseline, run = judging.scoring.sides
     theirs, ours = (runs.tallies(log, side.run)[side.target.id] for side in (baseline, run))
     met = [gate for gate in _single_conditions(baseline.suite.gate) if not _failures(baseline, gate, theirs)]
     failures = []
-    if met and not _is_same_test(judging):
-        tally = _under_baseline_rules(log, judging.scoring, ours)
-        more_trials = ours.finished > theirs.finished
-        gates = (_per_call(gate, theirs.finished) if more_trials else gate for gate in met)
+    if met and (unchecked or not _is_same_test(judging)):
+        found = _WhatIf(log, judging, ours)
         own = summarize(run.suite, run.target, ours).gate_failures
-        failures = [each for gate in gates for each in _failures(baseline, gate, tally) if each not in own]
+        for gate in met:
+            gate = _per_call(gate, theirs.finished) if ours.finished > theirs.finished else gate
+            missed = _failures(baseline, gate, found.tally)
+            failures += [each for each in missed if each not in own]
+            if unchecked and not missed:
+                failures += found.failures_at_worst(gate)
     return [f"by the baseline's gate and rules, {each}" for each in (*failures, *_must_pass_failures(log, judging))]
 
 
@@ -70,40 +75,65 @@ def _named(side: Side) -> dict[tuple[str, str], Json]:
     return {(id if key in MEASURES else names[id], metric): side.suite.gate.metrics[key] for id, metric, key in keys}
 
 
-def _under_baseline_rules(log: Log, scoring: CrossScoring, ours: Tally) -> Tally:
-    """The baseline's cases with this run's results, and this run's latencies and costs."""
-    baseline, results, partners = scoring.sides[0], scoring.matching.pairing.first, dict(scoring.matching.pairs)
-    tally = replace(ours, finished=0, outcomes={}, target_errors=0, lapses={}, metrics={})
-    for chunk in chunks(range(len(results.ids))):
-        places = [results.places[index] for index in chunk]
-        stored = comparing.stored_trials(log, baseline.run, baseline.target.id, places, outputs=False)
-        paired = {a: trials for (a, _), trials in scoring.trials([(a, partners[a]) for a in chunk if a in partners])}
-        for index, place in zip(chunk, places, strict=True):
-            finished = {}
+class _WhatIf:
+    """The baseline's cases with this run's results under the baseline's rules, and this run's latencies and costs."""
+
+    def __init__(self, log: Log, judging: Judging, ours: Tally) -> None:
+        self._scoring, self._baseline = judging.scoring, judging.scoring.sides[0]
+        self.tally = replace(ours, finished=0, outcomes={}, target_errors=0, lapses={}, metrics={})
+        self._unscored: Counter[str] = Counter()
+        """By evaluator id, the trials that it could not score."""
+        self._unchecked_passes = judging.matching.passing(judging.matching.removed)
+        self._turned_off = 0
+        """These two count the unchecked cases that the tally has as passed, and those that it has as unscored."""
+        partners = dict(judging.matching.pairs)
+        for chunk in chunks(range(len(judging.matching.pairing.first.ids))):
+            self._count(log, chunk, partners)
+
+    def failures_at_worst(self, gate: Gate) -> Iterator[str]:
+        if gate.min_pass_rate is not None:
+            outcomes = Counter(self.tally.outcomes)
+            outcomes.update(passed=-self._unchecked_passes, failed=self._unchecked_passes + self._turned_off)
+            for failure in _failures(self._baseline, gate, replace(self.tally, outcomes=outcomes)):
+                yield f"with the unchecked cases taken as failed, {failure}"
+        for id, _, metric in (key.partition(".") for key in gate.metrics):
+            if count := self._unscored[id]:
+                yield f"{self._baseline.suite.names()[id]}.{metric} could not be checked on {counted(count, 'output')}"
+
+    def _count(self, log: Log, indexes: Sequence[int], partners: Mapping[int, int]) -> None:
+        scoring, results = self._scoring, self._scoring.matching.pairing.first
+        places = [results.places[index] for index in indexes]
+        stored = comparing.stored_trials(log, self._baseline.run, self._baseline.target.id, places, outputs=False)
+        paired = {a: trials for (a, _), trials in scoring.trials([(a, partners[a]) for a in indexes if a in partners])}
+        for index, place in zip(indexes, places, strict=True):
+            finished, now = {}, []
             for at, outcome in enumerate(results.outcomes[index], 1):
                 if outcome:
                     metrics, lapses, *_ = loads(stored[place, at].scores or "[{},{}]")
                     finished[at] = Finished(outcome, stored[place, at].scores is None, metrics, lapses or {})
+            passed = combined(each.outcome for each in finished.values()) == "passed"
             for trial in paired.get(index, ()):
-                finished[trial.iteration] = _rescored(scoring, trial, finished[trial.iteration])
-            tally.count_case(list(finished.values()), must_pass=False)
-    return tally
+                result, finished[trial.iteration] = self._rescored(trial, finished[trial.iteration])
+                now.append(result)
+            self._unchecked_passes += passed and combined(now) == "unknown"
+            self._turned_off += passed and bool(now) and combined(now) == "unscored"
+            self.tally.count_case(list(finished.values()), must_pass=False)
 
-
-def _rescored(scoring: CrossScoring, trial: PairedTrial, before: Finished) -> Finished:
-    if trial.stored[1].scores is None:
-        return Finished("error", True, {}, {})
-    rules = scoring.rules[0]
-    scores = [scoring.scores(trial, rule) for rule in rules]
-    metrics, lapses = dict(before.metrics), dict(before.lapses)
-    for rule, (_, score) in zip(rules, scores, strict=True):
-        if score:
-            metrics[rule.own.id] = score.metrics
-            lapses = {id: lapse for id, lapse in (lapses | {rule.own.id: score.lapse}).items() if lapse}
-    result = scoring.results_under(trial, rules, scores)[1]
-    return Finished(
-        before.outcome if result == "unknown" else "error" if result == "outage" else result, False, metrics, lapses
-    )
+    def _rescored(self, trial: PairedTrial, before: Finished) -> tuple[Result, Finished]:
+        if trial.stored[1].scores is None:
+            return "error", Finished("error", True, {}, {})
+        rules = self._scoring.rules[0]
+        scores = [self._scoring.scores(trial, rule) for rule in rules]
+        metrics, lapses = dict(before.metrics), dict(before.lapses)
+        for id, (_, score) in zip((rule.own.id for rule in rules), scores, strict=True):
+            if score is None:
+                self._unscored[id] += 1
+            else:
+                metrics[id] = score.metrics
+                lapses = {key: lapse for key, lapse in (lapses | {id: score.lapse}).items() if lapse}
+        result = self._scoring.results_under(trial, rules, scores)[1]
+        outcome = before.outcome if result == "unknown" else "error" if result == "outage" else result
+        return result, Finished(outcome, False, metrics, lapses)
 
 
 def _must_pass_failures(log: Log, judging: Judging) -> Iterator[str]:

@@ -21,7 +21,7 @@ def completion(project: Project, run: RunStarted) -> RunEnded:
         for baseline, side in baseline_sides(log, run):
             judging = Judging(project, pair_cases(log, baseline, side))
             found = comparison_of(judging, judging.grounds(accept_changes=bool(run.accept_changes)), {}, [])
-            if clauses := [] if run.accept_changes else unmet_conditions(log, judging):
+            if clauses := [] if run.accept_changes else unmet_conditions(log, judging, found.unchecked):
                 unmet[side.target.id] = clauses
             verdict = BaselineVerdict(**{name: getattr(found, name) for name in _COPIED}, unmet=len(clauses))
             verdicts[side.target.id] = asdict(verdict)

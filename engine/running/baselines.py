@@ -68,6 +68,7 @@ def with_baseline(log: Log, run: RunStarted, baseline: SideRef | None, *, accept
         baseline_targets={id: found[id].name for id in run.targets if id in found},
         accept_changes=accept_changes or None,
         passed_over=passed_over or None,
+        targets_removed=len(_lost(sides, ours, found)) or None,
     )
     if not planned_pairing(log, *next(baseline_sides(log, run))).pairs:
         message = f"The baseline, run {number} of {first.suite.name!r}, has none of this run's cases."
@@ -112,13 +113,19 @@ def _within_suite(log: Log, ours: Side, baseline: SideRef) -> tuple[SideRef, lis
     raise Refused(f"The suite {ours.suite.name!r} has no runs yet.", "Run it once without a baseline.")
 
 
+def _lost(theirs: Sequence[Side], ours: Sequence[Side], found: dict[str, Target]) -> list[Target]:
+    """The baseline's targets that the suite no longer has, and that are nobody's counterpart."""
+    kept = {old.id for old, _ in pair_parts(theirs[0].suite.targets, ours[0].suite.targets)}
+    kept |= {target.id for target in found.values()} | set(theirs[0].run.variants or ())
+    varied = {variant["of_name"] for variant in (ours[0].run.variants or {}).values()}
+    return [side.target for side in theirs if side.target.id not in kept and side.target.name not in varied]
+
+
 def _renamed(theirs: Sequence[Side], ours: Sequence[Side], found: dict[str, Target]) -> dict[str, Target]:
     """A new target is held against one that the suite has lost, since a rename in a file looks just like that."""
-    olds, news = theirs[0].suite.targets, ours[0].suite.targets
-    kept = {part.id for pair in pair_parts(olds, news) for part in pair} | {target.id for target in found.values()}
-    varied = {variant["of_name"] for variant in (ours[0].run.variants or {}).values()}
-    lost = [side.target for side in theirs if side.target.id not in kept and side.target.name not in varied]
-    new = [side.target for side in ours if side.target.id not in kept] if lost else []
+    known = {new.id for _, new in pair_parts(theirs[0].suite.targets, ours[0].suite.targets)}
+    lost = _lost(theirs, ours, found)
+    new = [side.target for side in ours if side.target.id not in known] if lost else []
     return {target.id: max(lost, key=lambda old: old.options == target.options) for target in new}
 
 

@@ -124,6 +124,12 @@ class RunView:
         """Of a target, or of an evaluator, even in a case that failed."""
         return any(each.errors or any(metric.errors for metric in each.metrics.values()) for each in self.targets)
 
+    @property
+    def may_retry(self) -> bool:
+        """True if it has errors, or lacks scores for its baseline gate that a judge may have failed to give."""
+        verdicts = self.baseline.verdicts.values() if self.baseline else ()
+        return self.has_errors or any(each.unchecked > each.unchecked_removed for each in verdicts)
+
     def as_json(self) -> Json:
         return asdict(self)
 
@@ -200,6 +206,7 @@ def _baseline(log: Log, record: RunRecord, suite: Suite) -> Baseline | None:
         {names[target]: BaselineVerdict.from_json(stored) for target, stored in verdicts.items()},
         bool(record.started.accept_changes),
         () if record.copied else tuple(record.started.passed_over or ()),
+        record.started.targets_removed or 0,
     )
 
 

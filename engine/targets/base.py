@@ -55,6 +55,8 @@ class TargetKind(Kind):
     required_inputs: ClassVar[tuple[str, ...]] = ()
     calls_out: ClassVar[bool] = True
     """False where a trial costs nothing to repeat."""
+    runs_unseen_code: ClassVar[bool] = True
+    """False if none of the project's code can take part in a call without being in the target's fingerprint."""
 
     def check(self, target: Target) -> None:
         """Refuse a combination of options and inputs that can't work. It has no effects."""

@@ -20,6 +20,7 @@ class Python(TargetKind):
 
     kind = "python"
     inputs: ClassVar[dict[str, str] | None] = None
+    runs_unseen_code = False
 
     function: str = Field(description="The function, as file.py:name or module:name.")
     python: str | None = Field(None, description="The interpreter. Default: the project's .venv, else evaltrail's.")

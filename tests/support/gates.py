@@ -10,6 +10,11 @@ from support.git import git
 RIGHT = "right"
 SAME = {"name": "same", "kind": "string_match", "inputs": {"expected": "case.expected"}}
 PYTHON_BOT = {"name": "bot", "kind": "python", "options": {"function": "bot.py:answer"}}
+CHECKS = "def same(actual, expected, slack=0):\n    return slack > 0 or actual == expected\n"
+CHECK = {"name": "check", "kind": "python", "options": {"function": "checks.py:same"}}
+ANYTHING = {"name": "any", "kind": "string_length", "options": {"max": 99}}
+BROKEN = range(8)
+"""Enough regressions to be `worse`."""
 
 
 def close(at_most):
@@ -74,7 +79,7 @@ class Repo:
         """The exit code, the verdict as JSON, and the gate's failures."""
         result = self.run("--baseline", baseline, "--json", *options)
         run = result.json
-        return result.code, *run["baseline"]["verdicts"].values(), " ".join(run["targets"][0]["gate_failures"])
+        return result.code, run["baseline"]["verdicts"]["bot"], " ".join(run["targets"][0]["gate_failures"])
 
     def ask(self, *command):
         return ok(self.folder, *command, "--json").json

@@ -40,7 +40,7 @@ class CasePage:
         head = marks.marked(case.change)
         head.stylize("bold")
         head.append(", and flaky" * (case.flaky and case.change != "flaky"), "yellow")
-        yield head + literal(f" · {', then '.join(self.causes)}" if self.causes else "")
+        yield head + literal(f" · {', and '.join(self.causes)}" if self.causes else "")
         if self.what_if:
             yield literal(self.what_if, "yellow")
         own = value_rows(self.values[0], self.values[1], self.limit)

@@ -30,7 +30,7 @@ def resume_run(app: EvaltrailApp, run: RunView) -> None:
     if run.status == "running" or run.imported:
         why = "was imported, so it can't be resumed here" if run.imported else "is still going"
         app.notify(f"Run {run.run} {why}.", severity="warning")
-    elif run.status == "completed" and not run.has_errors:
+    elif run.status == "completed" and not run.may_retry:
         app.notify(f"Run {run.run} is complete, and has no errors to retry.", severity="warning")
     else:
         app.push_screen(ResumeForm(run))

@@ -171,7 +171,7 @@ class RunScreen(LabellingPage):
             "stop": self.run.status == "running",
             "resume": self.run.status != "running"
             and not self.run.imported
-            and (self.run.resumable or self.run.has_errors),
+            and (self.run.resumable or self.run.may_retry),
             "outcome": listing,
             "target": listing and len(self.run.targets) > 1,
             "more": not listing and self.focused is not self._pane,

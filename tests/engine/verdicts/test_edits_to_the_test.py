@@ -3,13 +3,7 @@
 import pytest
 
 from support.cli import cli
-from support.gates import PYTHON_BOT, RIGHT, SAME, Repo, case, close
-from support.git import git
-
-CHECKS = "def same(actual, expected, slack=0):\n    return slack > 0 or actual == expected\n"
-CHECK = {"name": "check", "kind": "python", "options": {"function": "checks.py:same"}}
-ANYTHING = {"name": "any", "kind": "string_length", "options": {"max": 99}}
-BROKEN = range(8)
+from support.gates import ANYTHING, BROKEN, CHECK, CHECKS, PYTHON_BOT, RIGHT, SAME, Repo, case, close
 
 
 def narrower_when(repo):
@@ -45,6 +39,11 @@ def lenient_extract(repo):
     repo.suite["evaluators"][0]["extract"] = {"actual": "(r)", "expected": "(r)"}
 
 
+def recorded_target_on_the_edited_expectation(repo):
+    repo.edit(BROKEN, expected="wrong")
+    repo.suite["targets"].append({"name": "gold", "kind": "recorded", "inputs": {"output": "case.expected"}})
+
+
 def renamed_cases(repo):
     for each in repo.suite["cases"]:
         each["name"] += "0" * 3
@@ -63,7 +62,7 @@ def easier_questions(repo):
 def easier_questions_in_a_renamed_column(repo):
     easier_questions(repo)
     for each in repo.suite["cases"]:
-        each["values"] = {"asked": each["values"]["question"], "expected": RIGHT}
+        each["values"] = {"asked": each["values"]["question"], "expected": RIGHT, "note": "new"}
     repo.suite["targets"][0]["inputs"] = {"question": "case.asked"}
 
 
@@ -80,6 +79,7 @@ EDITS = [
     output_mapped_to_the_expectation,
     own_expectation_for_the_target,
     lenient_extract,
+    recorded_target_on_the_edited_expectation,
     renamed_cases,
     renamed_cases_with_new_expectations,
     easier_questions,
@@ -128,7 +128,9 @@ def test_a_renamed_target_is_held_against_the_one_that_is_gone(tmp_path):
     repo.suite["targets"][0]["name"] = "robot"
     run = repo.run("--baseline", 1, "--json").json
     assert (run["passed"], run["baseline"]["verdicts"]["robot"]["verdict"]) == (False, "worse")
-    del repo.suite["targets"][1]
+    robot = repo.suite["targets"].pop(0)
+    assert "has 1 target that the suite no longer has" in repo.run("--baseline", 1).out
+    repo.suite["targets"] = [robot]
     repo.write()
     assert cli(tmp_path, "run", "start", "suite.json", "--baseline", 1).code == 2
 
@@ -152,6 +154,57 @@ def test_a_path_to_another_field_is_a_rule_but_one_that_follows_a_new_shape_is_n
     repo.suite["evaluators"][0]["inputs"]["actual"] = "output.hint"
     code, verdict, _ = repo.gate(baseline=2)
     assert (code, verdict["verdict"], verdict["regressed"]) == (1, "worse", 0)
+
+
+def test_an_extract_that_comes_with_a_new_shape_is_a_rule_unless_the_new_field_replaces_it(tmp_path):
+    repo = Repo(tmp_path, evaluators=[SAME | {"extract": {"actual": "Answer: (.*)"}}])
+    repo.returns = "'Answer: ' + ANSWERS.get(question, RIGHT)"
+    repo.run()
+    repo.returns = "{'text': ANSWERS.get(question, RIGHT)}"
+    repo.suite["evaluators"] = [SAME | {"inputs": SAME["inputs"] | {"actual": "output.text"}}]
+    assert [repo.gate()[1][key] for key in ("verdict", "same_rules")] == ["inconclusive", None]
+    repo.returns = "{'reply': ANSWERS.get(question, RIGHT)}"
+    repo.say("not right", BROKEN)
+    repo.suite["evaluators"][0] |= {"inputs": SAME["inputs"] | {"actual": "output.reply"}, "extract": {"actual": RIGHT}}
+    assert repo.gate(baseline=2)[1]["verdict"] == "worse"
+
+
+def test_columns_that_are_renamed_and_reordered_still_pair(tmp_path):
+    repo = Repo(tmp_path, targets=[PYTHON_BOT | {"inputs": {"question": "case.question"}}])
+    repo.run()
+    bundle = repo.as_ci(tmp_path / "ci")
+    for each in repo.suite["cases"]:
+        each["values"] = {"wanted": RIGHT, "asked": each["values"]["question"]}
+    repo.suite["targets"][0]["inputs"], repo.suite["evaluators"][0]["inputs"] = (
+        {"question": "case.asked"},
+        {"expected": "case.wanted"},
+    )
+    code, verdict, _ = repo.gate(baseline=bundle)
+    assert (code, verdict["removed"], verdict["same_rules"]) == (0, 0, None)
+
+
+def test_an_expectation_beside_the_input_in_one_column_is_a_rule(tmp_path):
+    rows = [{"name": f"c{n}", "values": {"row": {"q": f"q{n}", "e": RIGHT}}} for n in range(20)]
+    bot, same = PYTHON_BOT | {"inputs": {"question": "case.row.q"}}, SAME | {"inputs": {"expected": "case.row.e"}}
+    repo = Repo(tmp_path, columns={"row": "json"}, targets=[bot], evaluators=[same])
+    repo.suite["cases"] = rows
+    repo.run()
+    repo.say("wrong", BROKEN)
+    for number in BROKEN:
+        repo.edit([number], row={"q": f"q{number}", "e": "wrong"})
+    assert (repo.gate()[1]["verdict"], repo.causes()) == ("worse", {"target": -40, "case_edits": 40})
+
+
+def test_an_evaluator_that_reads_a_recorded_column_reads_the_output(tmp_path):
+    bot = {"name": "bot", "kind": "recorded", "inputs": {"output": "case.out"}}
+    repo = Repo(tmp_path, targets=[bot], evaluators=[SAME | {"inputs": SAME["inputs"] | {"actual": "case.out"}}])
+    repo.edit(range(20), out=RIGHT)
+    repo.run()
+    repo.edit(BROKEN, out="wrong")
+    assert [repo.gate()[1][key] for key in ("verdict", "same_rules")] == ["worse", None]
+    for number in BROKEN:
+        repo.edit([number], out=RIGHT, question=f"easy {number}")
+    assert [repo.gate(baseline=2)[1][key] for key in ("verdict", "removed")] == ["inconclusive", 8]
 
 
 def test_two_targets_of_one_run_are_each_read_by_their_own_paths(tmp_path):
@@ -221,161 +274,6 @@ class TestPythonEvaluators:
         repo.more_code = CHECKS.replace("slack=0", "slack=-1")
         repo.drop(BROKEN)
         assert repo.gate(baseline=2)[0] == 0
-
-
-class TestTheBaselinesGate:
-    def test_a_lowered_floor_still_holds(self, tmp_path):
-        repo = Repo(tmp_path, gate={"min_pass_rate": 0.9})
-        repo.run()
-        repo.say("wrong", range(3))
-        repo.suite["gate"] = {"min_pass_rate": 0.5}
-        code, verdict, failures = repo.gate()
-        assert (code, verdict["verdict"]) == (1, "inconclusive")
-        assert failures == "by the baseline's gate and rules, the pass rate is 85%, and should be at least 90%"
-        assert repo.gate("--accept-changes")[0] == 0
-
-    def test_neither_easy_cases_nor_new_expectations_lift_a_run_over_it(self, tmp_path):
-        repo = Repo(tmp_path, gate={"min_pass_rate": 0.9})
-        repo.run()
-        repo.say("wrong", range(3))
-        repo.edit([0], expected="wrong")
-        repo.suite["cases"] += map(case, range(20, 60))
-        assert "the pass rate is 85%" in repo.gate()[2]
-
-    def test_harder_cases_may_come_with_a_lower_floor(self, tmp_path):
-        repo = Repo(tmp_path, gate={"min_pass_rate": 0.9})
-        repo.run()
-        repo.suite["cases"] += [case(number, expected="hard") for number in range(20, 30)]
-        repo.suite["gate"] = {"min_pass_rate": 0.6}
-        assert repo.gate()[0] == 0
-
-    def test_a_condition_that_the_baseline_missed_does_not_bind(self, tmp_path):
-        repo = Repo(tmp_path, gate={"min_pass_rate": 0.9})
-        repo.say("wrong", range(3))
-        repo.run()
-        repo.suite["gate"] = {"min_pass_rate": 0.5}
-        assert repo.gate()[0] == 0
-
-    def test_a_mean_and_a_latency_limit_hold_after_they_are_dropped(self, tmp_path):
-        limits = {"close.distance": {"at_most": 0.1}, "latency.max": {"at_most": 1}}
-        repo = Repo(tmp_path, evaluators=[close(9)], gate={"metrics": limits})
-        repo.run()
-        repo.say("r", range(2))
-        repo.returns = f"(question == 'q0' and __import__('time').sleep(1.2)) or {repo.returns}"
-        repo.suite |= {"evaluators": [ANYTHING], "gate": {}}
-        failures = repo.gate()[2]
-        assert "the mean of close.distance is 0.4" in failures and "latency.max is 1." in failures
-
-    @pytest.mark.parametrize(
-        ("edit", "said"),
-        [
-            (lambda repo: repo.suite["cases"][0].pop("must_pass"), "1 must-pass case did not pass"),
-            (lambda repo: repo.edit([0], expected="wrong"), "1 must-pass case did not pass"),
-            (lambda repo: repo.drop([0]), "1 must-pass case could not be checked"),
-        ],
-    )
-    def test_a_must_pass_case_still_must(self, tmp_path, edit, said):
-        repo = Repo(tmp_path)
-        repo.suite["cases"][0]["must_pass"] = True
-        repo.run()
-        edit(repo)
-        assert "baseline's gate" not in repo.gate()[2]
-        repo.say("wrong", [0])
-        assert said in repo.gate()[2]
-
-
-class TestMissingCases:
-    def test_git_tells_an_edit_to_the_test_from_one_that_may_reach_the_target(self, tmp_path):
-        repo = Repo(tmp_path / "main")
-        repo.files["knowledge.txt"] = "old"
-        repo.commit()
-        repo.run()
-        bundle = repo.as_ci(tmp_path / "ci")
-        repo.drop(BROKEN)
-        repo.commit()
-        assert repo.gate(baseline=bundle)[0] == 0
-        repo.files["knowledge.txt"] = "new"
-        assert repo.gate(baseline=bundle)[1]["target_change"] == "files"
-        repo.commit()
-        assert repo.gate(baseline=bundle)[0] == 1
-        repo.files["knowledge.txt"] = "old"
-        assert repo.gate(baseline=bundle)[0] == 0
-
-    @pytest.mark.parametrize(("file", "code"), [("knowledge.txt", 1), ("pattern.txt", 0)])
-    @pytest.mark.parametrize("save", ["commit", "add"])
-    def test_a_file_that_the_new_test_names_is_its_own_only_if_it_is_new(self, tmp_path, file, code, save):
-        repo = Repo(tmp_path)
-        repo.files["knowledge.txt"] = "old"
-        repo.commit()
-        repo.run()
-        repo.drop(BROKEN)
-        repo.files[file] = ".+"
-        repo.suite["evaluators"].append({"name": "x", "kind": "regex_match", "options": {"pattern": {"$file": file}}})
-        repo.write()
-        repo.commit() if save == "commit" else git(tmp_path, "add", "--all")
-        assert repo.gate()[0] == code
-
-    def test_a_shallow_clone_cannot_show_that_only_the_test_changed(self, tmp_path):
-        repo = Repo(tmp_path / "main")
-        repo.commit()
-        repo.run()
-        repo.ask("run", "export", 1, "-o", tmp_path / "main.evaltrail")
-        repo.drop(BROKEN)
-        repo.commit()
-        git(tmp_path, "clone", "--depth", 1, repo.folder.as_uri(), "ci")
-        repo.folder = tmp_path / "ci"
-        result = repo.run("--baseline", "../main.evaltrail")
-        assert (result.code, "shallow clone" in " ".join(result.out.split())) == (1, True)
-
-    @pytest.mark.parametrize(("tracked", "expected"), [(False, (0, 0, 8)), (True, (1, 8, 0))])
-    def test_rows_that_leave_a_source_outside_git_are_unpaired(self, tmp_path, tracked, expected):
-        repo = Repo(tmp_path, 0, sources=[{"name": "rows", "path": "rows.csv", "key": "question"}])
-        repo.files = {"rows.csv": self.rows(range(20)), ".gitignore": "" if tracked else "rows.csv"}
-        repo.commit()
-        repo.run()
-        repo.say("wrong", BROKEN)
-        repo.files["rows.csv"] = self.rows(range(8, 20))
-        code, verdict, _ = repo.gate()
-        assert (code, verdict["removed"], verdict["left_out"]) == expected
-
-    def test_a_row_without_a_key_pairs_by_its_inputs(self, tmp_path):
-        repo = Repo(tmp_path, 0, sources=[{"name": "rows", "path": "rows.csv"}])
-        repo.files["rows.csv"] = self.rows(range(20))
-        repo.run()
-        repo.say("wrong", BROKEN)
-        repo.files["rows.csv"] = self.rows(range(20)).replace(RIGHT, "wrong", 8)
-        assert [repo.gate()[1][key] for key in ("verdict", "paired", "removed")] == ["worse", 20, 0]
-        assert repo.causes() == {"target": -40, "case_edits": 40}
-        assert repo.ask("run", "explain")[0]["causes"][0]["operations"] == [3]
-
-    def test_cases_that_were_not_chosen_are_unpaired(self, tmp_path):
-        repo = Repo(tmp_path)
-        repo.run()
-        repo.say("wrong", BROKEN)
-        code, verdict, _ = repo.gate("--case", "c10", "--case", "c11")
-        assert (code, verdict["removed"], verdict["left_out"]) == (0, 0, 18)
-
-    def test_a_rescoring_does_not_lose_the_cases_whose_inputs_were_edited(self, tmp_path):
-        repo = Repo(tmp_path)
-        repo.run()
-        repo.say("wrong", BROKEN)
-        repo.run()
-        easier_questions(repo)
-        repo.write()
-        repo.ask("apply", "suite.json")
-        assert cli(tmp_path, "run", "rescore", 2, "--baseline", 1).code == 1
-
-    def test_a_recorded_column_is_the_target(self, tmp_path):
-        repo = Repo(tmp_path, targets=[{"name": "bot", "kind": "recorded", "inputs": {"output": "case.output"}}])
-        repo.edit(range(20), output=RIGHT)
-        repo.run()
-        repo.drop(BROKEN)
-        assert repo.gate()[0] == 0
-        repo.edit([10], output="wrong")
-        assert [repo.gate()[1][key] for key in ("regressed", "unchecked", "target_change")] == [1, 8, "outputs"]
-
-    def rows(self, numbers):
-        return "question,expected\n" + "".join(f"q{number},{RIGHT}\n" for number in numbers)
 
 
 def test_the_bot_s_own_errors_are_no_outage(tmp_path):

@@ -8,12 +8,11 @@ import pytest
 from evaltrail.domain.evaluators.registry import evaluator_kind
 from evaltrail.engine import Workspace
 from support.cli import cli, ok
-from support.gates import RIGHT, SAME, Repo, case, close
+from support.gates import BROKEN, RIGHT, SAME, Repo, case, close
 from support.histories import sql
 from support.model_server import ModelServer, error
 
 STRICT, LENIENT = "It is never rude.", "It says anything."
-BROKEN = range(8)
 
 
 def judge(condition, **options):
@@ -74,7 +73,8 @@ def test_compare_asks_nobody_and_uses_a_rescoring(tmp_path, server):
     repo.suite["evaluators"] = [judge(STRICT)]
     repo.run()
     assert [repo.compare()[key] for key in ("verdict", "regressed", "unchecked")] == ["inconclusive", 8, 8]
-    assert "evaltrail run rescore 1" in ok(tmp_path, "run", "compare").out and len(server.requests) == 20
+    hint = "Scores are missing from polite. `evaltrail run rescore 2 --baseline 1`"
+    assert hint in ok(tmp_path, "run", "compare").out and len(server.requests) == 20
     ok(tmp_path, "run", "rescore", 1)
     assert repo.compare()["same_rules"]["second"]["verdict"] == repo.compare()["verdict"] == "worse"
 
