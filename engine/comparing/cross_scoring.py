@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
 from typing import NamedTuple, TypeAlias
 
 from evaltrail.domain.errors import Refused
@@ -11,33 +10,18 @@ from evaltrail.domain.paths import Scope
 from evaltrail.domain.verdicts import CaseResults, Result, combined
 from evaltrail.engine.chunking import chunks
 from evaltrail.engine.comparing.case_matching import CaseMatching, Pair
-from evaltrail.engine.comparing.pairing import shared
+from evaltrail.engine.comparing.paired_trials import PairedTrial, paired_trials
 from evaltrail.engine.comparing.rule_pairs import AppliedRule, applied_rules
 from evaltrail.engine.comparing.rules import Rule, values_at
-from evaltrail.engine.comparing.scores import CrossScores, Rescorings, Score, cross_scores, stored_score, with_output
+from evaltrail.engine.comparing.scores import Rescorings, Score, stored_score, with_output
 from evaltrail.eventstore.log import Log
 from evaltrail.eventstore.queries import comparing, reusable
-from evaltrail.eventstore.queries.comparing import StoredTrial
 
 Scores: TypeAlias = tuple[Score | None, Score | None]
 """One rule's score of the first side's output and of the second's. None where there is none."""
-_TRIALS_AT_ONCE = 1000
 _GROUPED_AT_ONCE = 10_000
 _NO_SAY = Score({})
 _SKIPPED = Score({}, "skipped")
-
-
-@dataclass(slots=True)
-class PairedTrial:
-    """One iteration of one case on both sides. A side is 0 for the first and 1 for the second."""
-
-    pair: Pair
-    iteration: int
-    stored: tuple[StoredTrial, StoredTrial]
-    edited: bool
-    cases: tuple[Scope | None, Scope | None] = (None, None)
-    """The case's values. They are None if it was redacted, or if no rule needs them."""
-    crossed: CrossScores = field(default_factory=dict)
 
 
 class RuleResults(NamedTuple):
@@ -52,7 +36,12 @@ class CrossScoring:
         self._log, self.matching, self.sides = log, matching, matching.values.sides
         self.rules = applied_rules(log, self.sides, matching.values.columns)
         every = [*self.rules[0], *self.rules[1]]
-        self._same_metrics = all(each.twin and each.twin.prompt_version == each.own.prompt_version for each in every)
+        measured = {each for each in every if each.twin and each.twin.prompt_version == each.own.prompt_version}
+        self._measured = [[each for each in rules if each in measured] for rules in self.rules]
+        self._unmeasured = [[each for each in rules if each not in measured] for rules in self.rules]
+        """Each side's rules, by whether the other side's run stored the same measurement of its own outputs."""
+        self._by_scores: dict[Hashable, tuple[Result, Result]] = {}
+        self._same_metrics = not any(self._unmeasured)
         """True if, of a case that was not edited, both sides measured the same in the same way."""
         self._same_rules = self._same_metrics and all(
             each.twin and each.twin.has_objectives_of(each.own) for each in every
@@ -63,14 +52,14 @@ class CrossScoring:
         self.remeasured: set[AppliedRule] = set()
         """Those of them whose metrics may differ, and not only their objectives."""
         self.lacking: set[AppliedRule] = set()
-        """Those whose missing score has left a result unknown."""
+        """Those that had no score for some output."""
 
     def results(self) -> Iterator[tuple[RuleResults, list[Pair]]]:
         """Yield every pair of cases, in groups that have the same results."""
         for chunk in chunks(self.matching.pairs, _GROUPED_AT_ONCE):
             groups = {pairs[0]: pairs for pairs in self._alike(chunk)}
             for pair, trials in self.trials(list(groups)):
-                first, second = (self._case_results(trials, rules) for rules in self.rules)
+                first, second = (self._case_results(trials, owner) for owner in (0, 1))
                 yield RuleResults(first, second), groups[pair]
 
     def _alike(self, pairs: Sequence[Pair]) -> Iterable[list[Pair]]:
@@ -92,14 +81,31 @@ class CrossScoring:
             groups[pair if alone else (before, after, was, now)].append(pair)
         return groups.values()
 
-    def _case_results(self, trials: Sequence[PairedTrial], rules: Sequence[AppliedRule]) -> CaseResults:
-        found = []
-        for trial in trials:
-            scores = [self.scores(trial, rule) for rule in rules]
-            found.append(results := self.results_under(trial, rules, scores))
-            for side in (side for side in (0, 1) if results[side] == "unknown"):
-                self.lacking |= {rule for rule, both in zip(rules, scores, strict=True) if both[side] is None}
+    def _case_results(self, trials: Sequence[PairedTrial], owner: int) -> CaseResults:
+        found = [self._trial_results(trial, owner) for trial in trials]
         return tuple(old for old, _ in found), tuple(new for _, new in found)
+
+    def _trial_results(self, trial: PairedTrial, owner: int) -> tuple[Result, Result]:
+        key = owner, trial.stored[0].scores, trial.stored[1].scores
+        if trial.edited or None in key:
+            return self._apply(trial, self.rules[owner])
+        # What the rules that both sides measured say follows from the stored scores, which many trials share.
+        if not (known := self._by_scores.get(key)):
+            if len(self._by_scores) > _GROUPED_AT_ONCE:
+                self._by_scores.clear()
+            known = self._by_scores[key] = self._apply(trial, self._measured[owner])
+        if not self._unmeasured[owner]:
+            return known
+        old, new = self._apply(trial, self._unmeasured[owner])
+        return combined((old, known[0])), combined((new, known[1]))
+
+    def _apply(self, trial: PairedTrial, rules: Sequence[AppliedRule]) -> tuple[Result, Result]:
+        scores = [self.scores(trial, rule) for rule in rules]
+        results = self.results_under(trial, rules, scores)
+        for side in (0, 1):
+            if results[side] == "unknown":
+                self.lacking |= {rule for rule, both in zip(rules, scores, strict=True) if both[side] is None}
+        return results
 
     def needing_scores(self) -> list[Pair]:
         """The pairs of which one side's output may lack a score under the other side's rules."""
@@ -108,45 +114,7 @@ class CrossScoring:
 
     def trials(self, pairs: Sequence[Pair]) -> Iterator[tuple[Pair, list[PairedTrial]]]:
         """Each pair with the iterations that both sides scored."""
-        iterations = max(side.run.iterations for side in self.sides)
-        for chunk in chunks(pairs, max(_TRIALS_AT_ONCE // iterations, 1)):
-            detailed = [pair for pair in chunk if not self._same_metrics or pair in self.matching.edited]
-            found = self._read(
-                [pair for pair in chunk if self._same_metrics and pair not in self.matching.edited], False
-            )
-            found |= self._read(detailed, True)
-            if detailed:
-                self._add_details({pair: found[pair] for pair in detailed})
-            yield from ((pair, found[pair]) for pair in chunk)
-
-    def _read(self, pairs: Sequence[Pair], outputs: bool) -> dict[Pair, list[PairedTrial]]:
-        old, new = results = self.matching.pairing.first, self.matching.pairing.second
-        olds, news = (
-            comparing.stored_trials(
-                self._log, side.run, side.target.id, [own.places[pair[index]] for pair in pairs], outputs=outputs
-            )
-            for index, (side, own) in enumerate(zip(self.sides, results, strict=True))
-        )
-        return {
-            (a, b): [
-                PairedTrial(
-                    (a, b), at, (olds[old.places[a], at], news[new.places[b], at]), (a, b) in self.matching.edited
-                )
-                for at in shared(old.outcomes[a], new.outcomes[b]).iterations
-            ]
-            for a, b in pairs
-        }
-
-    def _add_details(self, found: dict[Pair, list[PairedTrial]]) -> None:
-        for own, cases in zip(found.values(), self.matching.scopes(list(found)), strict=True):
-            for trial in own:
-                trial.cases = cases
-        trials = [trial for own in found.values() for trial in own]
-        crossed = cross_scores(
-            self._log, self.sides, [trial.stored[side].stream for trial in trials for side in (0, 1)]
-        )
-        for trial in trials if crossed else ():
-            trial.crossed = crossed.get((trial.stored[0].execution, trial.stored[1].execution), {})
+        return paired_trials(self._log, self.matching, pairs, all_in_full=not self._same_metrics)
 
     def results_under(
         self, trial: PairedTrial, rules: Sequence[AppliedRule], scores: Sequence[Scores]

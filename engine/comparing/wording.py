@@ -144,9 +144,10 @@ def verdict_notes(comparison: Comparison) -> Iterator[str]:
         edited = comparison.removed > comparison.unpaired[0]
         yield sentence(changes) + " A case whose inputs were edited counts as both." * edited
     yield from map(sentence, verdict_wording.unchecked_clauses(comparison))
-    if not comparison.unchecked and (unscored := max(each.rates.unchecked for each in rule_sets(comparison))):
+    unscored = max(each.rates.unchecked for each in rule_sets(comparison))
+    if unscored and not comparison.unchecked:
         yield f"Left out, with an output that has no score under one run's rules: {counted(unscored, 'case')}."
-    if comparison.lacking_scores:
+    if unscored and comparison.lacking_scores:
         (first, second), both = comparison.runs, comparison.same_rules
         command = f"{second} --baseline {first}" if both and both.first.unchecked else first
         yield (

@@ -9,7 +9,8 @@ from evaltrail.domain.errors import Refused
 from evaltrail.domain.events.runs import RunStarted
 from evaltrail.domain.scoring import Scorer
 from evaltrail.engine.comparing.case_matching import CaseMatching
-from evaltrail.engine.comparing.cross_scoring import CrossScoring, PairedTrial
+from evaltrail.engine.comparing.cross_scoring import CrossScoring
+from evaltrail.engine.comparing.paired_trials import PairedTrial
 from evaltrail.engine.comparing.rule_pairs import AppliedRule
 from evaltrail.engine.project import Project
 from evaltrail.engine.running.baseline_evaluators import runnable

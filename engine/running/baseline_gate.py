@@ -17,8 +17,8 @@ from evaltrail.domain.tally import Finished, Tally
 from evaltrail.domain.verdicts import Result, combined
 from evaltrail.domain.wording import counted
 from evaltrail.engine.chunking import chunks
-from evaltrail.engine.comparing.cross_scoring import PairedTrial
 from evaltrail.engine.comparing.judging import Judging
+from evaltrail.engine.comparing.paired_trials import PairedTrial
 from evaltrail.engine.comparing.sides import Side
 from evaltrail.eventstore.log import Log
 from evaltrail.eventstore.queries import comparing, runs

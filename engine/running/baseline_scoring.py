@@ -13,7 +13,8 @@ from evaltrail.domain.fingerprints import joined, same_code
 from evaltrail.domain.paths import Scope
 from evaltrail.domain.requests import Halt
 from evaltrail.engine.comparing.case_matching import CaseMatching
-from evaltrail.engine.comparing.cross_scoring import CrossScoring, PairedTrial
+from evaltrail.engine.comparing.cross_scoring import CrossScoring
+from evaltrail.engine.comparing.paired_trials import PairedTrial
 from evaltrail.engine.comparing.pairing import pair_cases
 from evaltrail.engine.comparing.rule_pairs import AppliedRule
 from evaltrail.engine.comparing.rules import Rule
