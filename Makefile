@@ -1,6 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
-LAYERS := domain eventstore engine tui cli
+LAYERS := domain eventstore engine presentation tui cli
 
 .PHONY: install demo docs test lint release-check
 

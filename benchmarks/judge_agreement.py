@@ -16,8 +16,8 @@ from markdown import print_table
 
 from evaltrail.cli.run_progress import showing_progress
 from evaltrail.domain.errors import unknown
-from evaltrail.domain.intervals import wilson
-from evaltrail.domain.values import as_text
+from evaltrail.domain.stats.intervals import wilson
+from evaltrail.domain.values.typed import as_text
 from evaltrail.engine import (
     ConnectionSpec,
     EvaltrailError,

@@ -38,9 +38,9 @@ _PRELOADED = [
     "cli.main",
     "cli.run",
     "cli.run_summary",
-    "engine.nouns.runs",
-    "engine.running.resuming",
-    "engine.workspace",
+    "engine.api.runs",
+    "engine.runner.launch.resume",
+    "engine.api.workspace",
 ]
 
 # Each worker holds a lock, which is free only once all of them are gone.

@@ -35,7 +35,7 @@ def apply(
             warn(warning)
         print_json(asdict(preview.edit) | {"diff": asdict(preview.diff)})
         return
-    from evaltrail.tui.diff_text import diff_text
+    from evaltrail.presentation.diff_text import diff_text
 
     if shown := diff_text(preview.diff, full=full):
         say(shown.append("\n"))

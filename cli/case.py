@@ -24,9 +24,9 @@ from evaltrail.cli.printing import note, print_edit, print_json, print_json_list
 from evaltrail.cli.reading import Delimiter, Encoding, Header, Key, Query, Rows, Sheet, print_preview
 from evaltrail.cli.tables import print_table
 from evaltrail.domain.errors import Refused
-from evaltrail.domain.values import as_text
-from evaltrail.engine.nouns.cases import Layout
-from evaltrail.tui.literal import literal
+from evaltrail.domain.values.typed import as_text
+from evaltrail.engine import Layout
+from evaltrail.presentation.literal import literal
 
 app = noun()
 

@@ -9,14 +9,13 @@ from rich.text import Text
 
 from evaltrail.cli.printing import console, say
 from evaltrail.cli.tables import Cell, print_table
-from evaltrail.domain.figures import SYMBOLS
-from evaltrail.domain.jsontext import Json
-from evaltrail.domain.values import as_text
-from evaltrail.engine import ComparedCase, Comparison, TrialView, Workspace
-from evaltrail.engine.comparing import wording
-from evaltrail.engine.comparing.changes import CaseChange
-from evaltrail.tui.literal import literal, one_line
-from evaltrail.tui.runs.wording import STYLES
+from evaltrail.domain.results.figures import SYMBOLS
+from evaltrail.domain.text.jsontext import Json
+from evaltrail.domain.values.typed import as_text
+from evaltrail.engine import CaseChange, ComparedCase, Comparison, TrialView, Workspace
+from evaltrail.engine.frontend import comparison_wording as wording
+from evaltrail.presentation.literal import literal, one_line
+from evaltrail.presentation.trial_wording import STYLES
 
 VERDICT_STYLES = {"better": STYLES["passed"], "worse": STYLES["failed"]}
 _LISTED: tuple[CaseChange, ...] = ("regressed", "would_regress", "improved", "flaky")

@@ -10,7 +10,7 @@ from evaltrail.cli.options import AsJson, At, Message, Name, NewName, SuiteName,
 from evaltrail.cli.printing import print_edit, print_json, say
 from evaltrail.cli.settings import Unset, given, opened_part, updated, without
 from evaltrail.engine import ConnectionSpec
-from evaltrail.engine.entering import typed_price
+from evaltrail.presentation.parse_input import typed_price
 
 app = noun()
 

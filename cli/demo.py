@@ -23,7 +23,7 @@ def demo(
     Where the demo is there already, it is shown as you left it.
     """
     from evaltrail.cli.run_summary import print_summary
-    from evaltrail.engine.demo import create_demo, demo_workspace
+    from evaltrail.engine.frontend import create_demo, demo_workspace
 
     with demo_workspace(Path(ctx.obj or ".") / folder) as workspace:
         run = create_demo(workspace, message)

@@ -22,11 +22,11 @@ from evaltrail.cli.settings import (
 )
 from evaltrail.cli.tables import print_table
 from evaltrail.domain.errors import unknown
-from evaltrail.domain.evaluators.judges.custom import TEMPLATE
-from evaltrail.domain.evaluators.registry import KINDS, evaluator_kind
-from evaltrail.domain.jsontext import Json
+from evaltrail.domain.scoring.evaluators.judges.custom import TEMPLATE
+from evaltrail.domain.scoring.evaluators.registry import KINDS, evaluator_kind
+from evaltrail.domain.text.jsontext import Json
 from evaltrail.engine import EvaluatorSpec
-from evaltrail.engine.entering import typed_objectives
+from evaltrail.presentation.parse_input import typed_objectives
 
 app = noun()
 

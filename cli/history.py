@@ -10,8 +10,8 @@ from evaltrail.cli.options import MAX_COUNT, AsJson, At, SuiteName, limit_option
 from evaltrail.cli.printing import note, print_json, print_json_list, say
 from evaltrail.domain.errors import Refused
 from evaltrail.engine import OperationFilter
-from evaltrail.engine.moments import number_in
-from evaltrail.tui.diff_text import diff_text
+from evaltrail.engine.frontend import number_in
+from evaltrail.presentation.diff_text import diff_text
 
 Full = Annotated[bool, typer.Option("--full", help="Show long values whole.")]
 _LISTED = 30

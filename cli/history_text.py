@@ -7,14 +7,14 @@ from rich.text import Text
 
 from evaltrail.cli.printing import note, say
 from evaltrail.cli.tables import print_fields, print_table
-from evaltrail.domain.commits import NO_GIT, authors, commit_line, who
-from evaltrail.domain.diff import Change, Difference
-from evaltrail.domain.figures import percent
-from evaltrail.domain.wording import counted
+from evaltrail.domain.history.commits import NO_GIT, authors, commit_line, who
+from evaltrail.domain.results.figures import percent
+from evaltrail.domain.suite.diff import Change, Difference
+from evaltrail.domain.text.wording import counted
 from evaltrail.engine import Blame, OperationDetail, OperationView
-from evaltrail.tui.diff_text import difference_lines
-from evaltrail.tui.figures import local_time
-from evaltrail.tui.literal import one_line
+from evaltrail.presentation.diff_text import difference_lines
+from evaltrail.presentation.literal import one_line
+from evaltrail.presentation.times import local_time
 
 
 def print_operations(operations: Sequence[OperationView]) -> None:

@@ -7,10 +7,10 @@ import typer
 
 from evaltrail.cli.printing import note, print_json, say
 from evaltrail.cli.tables import print_table
-from evaltrail.domain.jsontext import Json
-from evaltrail.domain.kinds import Kind
-from evaltrail.domain.values import as_text
-from evaltrail.engine.kind_descriptions import described
+from evaltrail.domain.scoring.kinds import Kind
+from evaltrail.domain.text.jsontext import Json
+from evaltrail.domain.values.typed import as_text
+from evaltrail.engine.frontend import describe_kind
 
 KindName = Annotated[str | None, typer.Argument(metavar="KIND", help="Show this kind's parameters.")]
 
@@ -20,7 +20,7 @@ _ANY_INPUT = "Any that your code reads. A function's parameter defaults to the c
 
 def print_kinds(kinds: Iterable[type[Kind]], noun: str, as_json: bool) -> None:
     if as_json:
-        print_json([described(kind) for kind in kinds])
+        print_json([describe_kind(kind) for kind in kinds])
         return
     rows = ([kind.kind, kind.summary().partition(". ")[0].rstrip(".") + "."] for kind in kinds)
     print_table(["Kind", "What it does"], rows, whole=[0], wrap=True)
@@ -29,7 +29,7 @@ def print_kinds(kinds: Iterable[type[Kind]], noun: str, as_json: bool) -> None:
 
 def print_kind(kind: type[Kind], as_json: bool) -> None:
     if as_json:
-        print_json(described(kind))
+        print_json(describe_kind(kind))
         return
     say(kind.kind, "bold")
     say(kind.summary(), indent=2)
@@ -40,7 +40,7 @@ def print_kind(kind: type[Kind], as_json: bool) -> None:
 
 def sections_of(kind: type[Kind]) -> dict[str, list[list[str]]]:
     """Rows of a name, a type and a meaning, by title. The manual's reference is made from them too."""
-    found = described(kind)
+    found = describe_kind(kind)
     inputs = found.get("inputs", {})
     sections = {
         "Options (--option)" if "inputs" in found else "Parameters (--option or --input)": [

@@ -5,16 +5,24 @@ from typing import Any
 
 from evaltrail.cli.printing import note, print_json_list, say
 from evaltrail.cli.tables import print_fields, print_table
-from evaltrail.domain.figures import percent
-from evaltrail.domain.jsontext import Json
-from evaltrail.domain.kinds import is_file
-from evaltrail.domain.measures import gated_as
-from evaltrail.domain.objectives import Objective
-from evaltrail.domain.values import as_text
-from evaltrail.engine import ColumnSpec, ConnectionSpec, EvaluatorSpec, GateSpec, SourceSpec, TargetSpec
-from evaltrail.engine.specs import NamedSpec, Overlay, TableSpec
-from evaltrail.engine.tables.shorthand import spelled_feed
-from evaltrail.tui.literal import literal, one_line
+from evaltrail.domain.results.figures import percent
+from evaltrail.domain.scoring.kinds import is_file
+from evaltrail.domain.suite.measures import gated_as
+from evaltrail.domain.suite.objectives import Objective
+from evaltrail.domain.text.jsontext import Json
+from evaltrail.domain.values.typed import as_text
+from evaltrail.engine import (
+    ColumnSpec,
+    ConnectionSpec,
+    EvaluatorSpec,
+    GateSpec,
+    Overlay,
+    SourceSpec,
+    TableSpec,
+    TargetSpec,
+)
+from evaltrail.engine.frontend import NamedSpec, spelled_feed
+from evaltrail.presentation.literal import literal, one_line
 
 _LONGEST_OPTION = 200
 

@@ -11,7 +11,7 @@ import typer
 from evaltrail.cli import exits
 from evaltrail.cli.options import AsJson, open_workspace
 from evaltrail.cli.printing import console, print_json, say
-from evaltrail.domain.wording import counted
+from evaltrail.domain.text.wording import counted
 
 
 def verify(

@@ -71,7 +71,7 @@ def console(*, stderr: bool = False) -> Console:
 
 def say(text: str | Text = "", style: str = "", *, stderr: bool = False, indent: int = 0) -> None:
     """On a terminal, it wraps between words. In a pipe, it is plain and unwrapped. Make a `Text` with `literal`."""
-    from evaltrail.tui.literal import literal
+    from evaltrail.presentation.literal import literal
 
     shown = literal(text, style) if isinstance(text, str) else text
     stream = sys.stderr if stderr else sys.stdout
@@ -92,7 +92,7 @@ def note(text: str | Text, style: str = "") -> None:
 
 
 def _labelled(label: str, style: str, text: str) -> None:
-    from evaltrail.tui.literal import literal
+    from evaltrail.presentation.literal import literal
 
     line = literal(f"{label}: {text}")
     line.stylize(style, 0, len(label) + 1)

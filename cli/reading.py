@@ -6,10 +6,10 @@ import typer
 
 from evaltrail.cli.printing import print_edit, print_json, say, warn
 from evaltrail.cli.tables import print_table
-from evaltrail.domain.values import as_text
-from evaltrail.domain.wording import counted
-from evaltrail.engine.tables.preview import ImportPreview
-from evaltrail.tui.literal import one_line
+from evaltrail.domain.text.wording import counted
+from evaltrail.domain.values.typed import as_text
+from evaltrail.engine import ImportPreview
+from evaltrail.presentation.literal import one_line
 
 _WIDEST = 60
 

@@ -10,7 +10,7 @@ from evaltrail.cli.printing import note, print_edit, print_json, print_json_list
 from evaltrail.cli.reading import Delimiter, Encoding, Header, Rows, Sheet
 from evaltrail.cli.review_text import print_agreement, print_labels
 from evaltrail.domain.errors import Refused
-from evaltrail.engine.reviews import wording
+from evaltrail.engine.frontend import review_wording as wording
 
 app = noun()
 

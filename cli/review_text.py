@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 
 from evaltrail.cli.printing import note, say
 from evaltrail.cli.tables import print_table
-from evaltrail.domain.values import as_text
-from evaltrail.engine.reviews import wording
-from evaltrail.tui.literal import one_line
+from evaltrail.domain.values.typed import as_text
+from evaltrail.engine.frontend import review_wording as wording
+from evaltrail.presentation.literal import one_line
 
 if TYPE_CHECKING:
     from evaltrail.engine import Agreement, EvaluatorAgreement, RunView, TrialView

@@ -29,7 +29,7 @@ from evaltrail.cli.run_rescore import rescore
 from evaltrail.cli.run_resume import resume
 
 if TYPE_CHECKING:
-    from evaltrail.domain.evaluation import Outcome
+    from evaltrail.domain.scoring.evaluation import Outcome
 
 app = noun()
 
@@ -70,7 +70,7 @@ def start(
     its trials could not be added to the suite's output.
     """
     from evaltrail.engine import RunOptions
-    from evaltrail.engine.entering import typed_limit
+    from evaltrail.presentation.parse_input import typed_limit
 
     chosen: dict[str, object] = {
         "targets": target or [],

@@ -2,8 +2,8 @@
 
 from evaltrail.cli.printing import print_json, say, warn
 from evaltrail.cli.tables import Cell, print_table
-from evaltrail.domain.figures import dollars
-from evaltrail.domain.wording import counted
+from evaltrail.domain.results.figures import dollars
+from evaltrail.domain.text.wording import counted
 from evaltrail.engine import Estimate, Forecast
 
 

@@ -39,7 +39,7 @@ def explain(
 
 
 def _print(explanation: Explanation, limit: int | None) -> None:
-    from evaltrail.domain.explaining import wording
+    from evaltrail.domain.results.explaining import wording
 
     say(wording.heading(explanation), "bold")
     say(wording.sentence(explanation))
@@ -55,8 +55,8 @@ def _print(explanation: Explanation, limit: int | None) -> None:
 
 
 def _print_cause(cause: Cause, limit: int | None, indent: int) -> None:
-    from evaltrail.domain.explaining import wording
-    from evaltrail.tui.figures import local_time
+    from evaltrail.domain.results.explaining import wording
+    from evaltrail.presentation.times import local_time
 
     operations, cases = cause.operations[:limit], cause.cases(0, limit)
     for operation in operations:
@@ -78,7 +78,7 @@ def _print_cause(cause: Cause, limit: int | None, indent: int) -> None:
 
 
 def _print_commits(commits: tuple[Commit, ...], limit: int | None, indent: int) -> None:
-    from evaltrail.domain.commits import commit_line
+    from evaltrail.domain.history.commits import commit_line
 
     for commit in commits[:limit]:
         say(commit_line(commit), indent=indent)

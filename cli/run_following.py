@@ -11,7 +11,7 @@ from evaltrail.cli import exits
 from evaltrail.cli.printing import print_error, print_json
 
 if TYPE_CHECKING:
-    from evaltrail.domain.jsontext import Json
+    from evaltrail.domain.text.jsontext import Json
     from evaltrail.engine import RunView, Workspace
 
 Targets = Annotated[list[str] | None, typer.Option(metavar="NAME", help="Only this target. Repeatable.")]

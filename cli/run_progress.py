@@ -9,7 +9,7 @@ from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import TYPE_CHECKING
 
 from evaltrail.cli.printing import console, note
-from evaltrail.domain.wording import counted
+from evaltrail.domain.text.wording import counted
 
 if TYPE_CHECKING:
     from evaltrail.engine import RunView

@@ -42,7 +42,7 @@ def rescore(
     Exits as `run start` does.
     """
     from evaltrail.engine import RescoreOptions
-    from evaltrail.engine.entering import typed_limit
+    from evaltrail.presentation.parse_input import typed_limit
 
     chosen = {
         "targets": target or [],

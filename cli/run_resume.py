@@ -27,7 +27,7 @@ def resume(
     Exits as `run start` does.
     """
     from evaltrail.engine import ResumeOptions
-    from evaltrail.engine.entering import typed_limit
+    from evaltrail.presentation.parse_input import typed_limit
 
     limit = typed_limit(max_cost or "")
     money = {"max_cost": limit, "no_max_cost": bool(max_cost) and limit is None}

@@ -9,8 +9,7 @@ import typer
 from evaltrail.cli.printing import note
 
 if TYPE_CHECKING:
-    from evaltrail.engine import Workspace
-    from evaltrail.engine.comparing.sides import SideRef
+    from evaltrail.engine import SideRef, Workspace
 
 _SIDE = "RUN[:TARGET]"
 _FIRST = (
@@ -31,7 +30,7 @@ def chosen_sides(workspace: Workspace, first: str, second: str | None) -> list[t
     what = "its baseline" if baseline and baseline.run == old else "the last comparable run before it"
     note(f"Run {new} is set against run {old}, {what}.", "dim")
     if not (baseline and baseline.run == old) and (passed_over := workspace.runs.passed_over(new, since=old)):
-        from evaltrail.engine.comparing.baseline_wording import passed_over_in_words
+        from evaltrail.engine.frontend import passed_over_in_words
 
         note(passed_over_in_words(passed_over), "dim")
     return [*pairs]

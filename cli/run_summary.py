@@ -10,7 +10,7 @@ from rich.text import Text
 from evaltrail.cli.printing import say
 from evaltrail.cli.tables import Cell, print_table
 from evaltrail.cli.trial_detail import trial_title
-from evaltrail.domain.figures import (
+from evaltrail.domain.results.figures import (
     DASH,
     case_counts,
     duration,
@@ -21,8 +21,8 @@ from evaltrail.domain.figures import (
     spending_of,
     total_cost,
 )
-from evaltrail.domain.values import as_text
-from evaltrail.domain.wording import counted
+from evaltrail.domain.text.wording import counted
+from evaltrail.domain.values.typed import as_text
 from evaltrail.engine import (
     Baseline,
     MetricSummary,
@@ -34,12 +34,18 @@ from evaltrail.engine import (
     TrialView,
     Workspace,
 )
-from evaltrail.engine.comparing.baseline_wording import against_baseline, baseline_remarks
-from evaltrail.engine.comparing.ranking_table import FIGURES, ranking_columns, ranking_note, ranking_title
-from evaltrail.engine.comparing.verdict_wording import sentence
-from evaltrail.tui.figures import local_time
-from evaltrail.tui.literal import literal, one_line
-from evaltrail.tui.runs.wording import STYLES
+from evaltrail.engine.frontend import (
+    FIGURES,
+    against_baseline,
+    baseline_remarks,
+    ranking_columns,
+    ranking_note,
+    ranking_title,
+    sentence,
+)
+from evaltrail.presentation.literal import literal, one_line
+from evaltrail.presentation.times import local_time
+from evaltrail.presentation.trial_wording import STYLES
 
 _FAILURES = 6
 """They are shared among the targets that have any."""

@@ -8,14 +8,12 @@ import typer
 
 from evaltrail.cli.options import pairs
 from evaltrail.domain.errors import Refused, unknown
-from evaltrail.domain.jsontext import Json
-from evaltrail.domain.kinds import Kind
-from evaltrail.domain.wording import listed
-from evaltrail.engine import Workspace
-from evaltrail.engine.entering import parameter_of
-from evaltrail.engine.locations import rebased_options
-from evaltrail.engine.nouns.parts import Parts
-from evaltrail.engine.specs import NamedSpec
+from evaltrail.domain.scoring.kinds import Kind
+from evaltrail.domain.text.jsontext import Json
+from evaltrail.domain.text.wording import listed
+from evaltrail.engine import Parts, Workspace
+from evaltrail.engine.frontend import NamedSpec, rebased_options
+from evaltrail.presentation.parse_input import parameter_of
 
 S = TypeVar("S", bound=NamedSpec)
 

@@ -11,9 +11,7 @@ from evaltrail.cli.reading import Delimiter, Encoding, Header, Key, Query, Rows,
 from evaltrail.cli.settings import Unset, given, opened_part, without
 from evaltrail.domain.errors import unknown, within
 from evaltrail.engine import LinkSpec, SourceSpec, Workspace
-from evaltrail.engine.locations import rebased
-from evaltrail.engine.specs import FILE_SETTINGS, PLACES
-from evaltrail.engine.tables.shorthand import typed_feed, typed_link_setting
+from evaltrail.engine.frontend import FILE_SETTINGS, PLACES, rebased, typed_feed, typed_link_setting
 
 app = noun()
 

@@ -9,13 +9,12 @@ from evaltrail.cli.options import AsJson, At, Message, NewNameArgument, SuiteNam
 from evaltrail.cli.printing import print_edit, print_json, print_json_list, say
 from evaltrail.cli.settings import Unset, given, updated, without
 from evaltrail.cli.tables import print_table
-from evaltrail.domain.jsontext import Json
-from evaltrail.domain.suite import SECTIONS
-from evaltrail.domain.wording import counted
+from evaltrail.domain.suite.model import SECTIONS
+from evaltrail.domain.text.jsontext import Json
+from evaltrail.domain.text.wording import counted
 from evaltrail.engine import GateSpec, OutputSpec, Refused, SuiteView
-from evaltrail.engine.entering import typed_objectives
-from evaltrail.engine.locations import rebased_spec
-from evaltrail.engine.outputs.setting import output_in_words
+from evaltrail.engine.frontend import output_in_words, rebased_spec
+from evaltrail.presentation.parse_input import typed_objectives
 
 app = noun()
 
@@ -125,7 +124,7 @@ def schema(
     as_json: AsJson = False,
 ) -> None:
     """Give the suite file's JSON Schema, with which editors complete and check it."""
-    from evaltrail.engine.suitefile.schema import suite_schema, write_schema
+    from evaltrail.engine.frontend import suite_schema, write_schema
 
     if file is None:
         print_json(suite_schema())

@@ -8,7 +8,7 @@ from rich.cells import cell_len
 from rich.text import Text
 
 from evaltrail.cli.printing import console, note
-from evaltrail.tui.literal import one_line
+from evaltrail.presentation.literal import one_line
 
 Cell = str | Text
 GAP = 2

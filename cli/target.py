@@ -21,13 +21,13 @@ from evaltrail.cli.settings import (
     updated,
     without,
 )
-from evaltrail.domain.values import plain
+from evaltrail.domain.values.typed import plain
 from evaltrail.engine import TargetSpec
-from evaltrail.engine.targets.registry import KINDS, target_kind
+from evaltrail.engine.frontend import TARGET_KINDS, target_kind
 
 app = noun()
 
-_KIND = typer.Option("--kind", metavar="KIND", help=f"One of: {', '.join(KINDS)}.")
+_KIND = typer.Option("--kind", metavar="KIND", help=f"One of: {', '.join(TARGET_KINDS)}.")
 Messages = Annotated[
     str | None,
     typer.Option("--messages", metavar="PATH", help="Where the output holds an agent's messages: output.steps"),
@@ -136,6 +136,6 @@ def try_(
 def kinds(kind: KindName = None, as_json: AsJson = False) -> None:
     """List the kinds of target, or show one's options."""
     if kind is None:
-        print_kinds(KINDS.values(), "target", as_json)
+        print_kinds(TARGET_KINDS.values(), "target", as_json)
     else:
         print_kind(target_kind(kind), as_json)

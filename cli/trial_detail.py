@@ -9,14 +9,14 @@ from rich.text import Text
 
 from evaltrail.cli.printing import say
 from evaltrail.cli.tables import Cell, print_table
-from evaltrail.domain.figures import SYMBOLS, duration, measured, spent
-from evaltrail.domain.jsontext import Json
-from evaltrail.domain.spending import Spending
-from evaltrail.domain.values import Value, as_text, plain
-from evaltrail.engine.reviews.wording import about_label
-from evaltrail.tui.literal import literal, one_line
-from evaltrail.tui.runs.conversations import conversation_in, exchange_steps, steps
-from evaltrail.tui.runs.wording import STYLES, about_exchange, exchange_of, other_inputs
+from evaltrail.domain.results.figures import SYMBOLS, duration, measured, spent
+from evaltrail.domain.results.spending import Spending
+from evaltrail.domain.text.jsontext import Json
+from evaltrail.domain.values.typed import Value, as_text, plain
+from evaltrail.engine.frontend import about_label
+from evaltrail.presentation.conversations import conversation_in, exchange_steps, steps
+from evaltrail.presentation.literal import literal, one_line
+from evaltrail.presentation.trial_wording import STYLES, about_exchange, exchange_of, other_inputs
 
 if TYPE_CHECKING:
     from evaltrail.engine import Check, TrialDetail, TrialView

@@ -13,7 +13,7 @@ import msgspec
 
 from evaltrail.domain.events.base import Event
 from evaltrail.domain.events.registry import EVENT_TYPES
-from evaltrail.eventstore import faults
+from evaltrail.eventstore import sqlite_errors as faults
 
 GENESIS = bytes(32)
 """What stands before the first event in the chain."""

@@ -5,7 +5,7 @@ from contextlib import closing
 from pathlib import Path
 
 from evaltrail.domain.errors import Unfinished
-from evaltrail.eventstore import faults
+from evaltrail.eventstore import sqlite_errors as faults
 from evaltrail.eventstore.log import Advance, Log
 
 _PAGES_A_STEP = 1024

@@ -4,10 +4,10 @@ from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 from evaltrail.domain.events.runs import RunPruned
-from evaltrail.domain.jsontext import dumps
-from evaltrail.eventstore import sweeping
-from evaltrail.eventstore.lending import LENT_BY
+from evaltrail.domain.text.jsontext import dumps
+from evaltrail.eventstore import vacuum as sweeping
 from evaltrail.eventstore.log import Log
+from evaltrail.eventstore.provenance import LENT_BY
 
 _AMONG = "in (select value from json_each(?1))"
 _TRIAL_STREAMS = "select stream from trials cross join events on position = executed"

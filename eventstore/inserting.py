@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from itertools import chain
 
 from evaltrail.domain.events.base import Event
-from evaltrail.domain.jsontext import dumps, loads
+from evaltrail.domain.text.jsontext import dumps, loads
 from evaltrail.eventstore.codec import GENESIS, INSERT, to_rows
 
 HEAD = "select position, cast(hash as blob) from events order by position desc limit 1"

@@ -8,11 +8,13 @@ from typing import Any, TypeAlias
 
 from evaltrail.domain.events.base import Event, OperationStarted
 from evaltrail.domain.events.registry import EVENT_TYPES
-from evaltrail.eventstore import faults, opening, schema, sweeping
-from evaltrail.eventstore.admission import admitted
+from evaltrail.eventstore import opening, schema
+from evaltrail.eventstore import sqlite_errors as faults
+from evaltrail.eventstore import vacuum as sweeping
 from evaltrail.eventstore.codec import GENESIS, Stored, event_columns, to_event, type_version
 from evaltrail.eventstore.inserting import HEAD, append_rows
 from evaltrail.eventstore.projections import registry
+from evaltrail.eventstore.redaction_filter import admitted
 
 Advance: TypeAlias = Callable[[int, int], None]
 """Told how much is done, and how much there is."""

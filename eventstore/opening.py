@@ -10,7 +10,7 @@ from contextlib import closing, suppress
 from pathlib import Path
 from typing import Literal, TypeAlias
 
-from evaltrail.eventstore import faults
+from evaltrail.eventstore import sqlite_errors as faults
 
 Mode: TypeAlias = Literal["mode=rwc", "mode=rw", "mode=ro", "immutable=1"]
 

@@ -7,9 +7,10 @@ from dataclasses import dataclass
 from itertools import zip_longest
 from pathlib import Path
 
-from evaltrail.eventstore import faults, opening
+from evaltrail.eventstore import opening
+from evaltrail.eventstore import sqlite_errors as faults
 from evaltrail.eventstore.codec import GENESIS, SALT_BYTES, Row, link, salted_digest
-from evaltrail.eventstore.licences import Licences
+from evaltrail.eventstore.erasure_records import Licences
 from evaltrail.eventstore.log import Advance, Log
 from evaltrail.eventstore.projections.registry import TABLES
 

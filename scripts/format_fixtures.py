@@ -25,7 +25,7 @@ cases:
   - {name: refund, values: {question: "How long do I have?", expected: 30 days}, must_pass: true}
   - {name: translation, values: {question: "What is Größe in English?", expected: size}}
   - {name: colour, values: {question: "What colour is the logo?", expected: red}}
-  - {name: private, values: {question: "Where did my parcel go?", expected: 12 Private Lane}}
+  - {name: private, values: {question: "Where did my parcel go?", expected: 12 Private TargetPipeline}}
 sources: [{name: tickets, path: tickets.csv, key: id}]
 connections:
   - {name: local, base_url: "{env.MODEL_URL}", prices: {small: {input: 1, output: 2}, large: {input: 2, output: 4}}}
@@ -60,7 +60,7 @@ ANSWERS = {
     "How long do I have?": "30 days",
     "What is Größe in English?": "größe",
     "What colour is the logo?": "blue",
-    "Where did my parcel go?": "12 Private Lane",
+    "Where did my parcel go?": "12 Private TargetPipeline",
     "Are you open?": "yes",
 }
 # A line that starts with a number is expected to exit with it.

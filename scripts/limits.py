@@ -18,27 +18,31 @@ class Limit(NamedTuple):
         return f"{value:{',.0f' if value < 1e15 else 'g'}} {self.unit}".strip()
 
 
-_FORMATS = "engine.tables.formats"
+_FORMATS = "engine.sources.formats"
 _ERROR = "the trial is an error"
 _MB = 10**6
 
 LIMITS = {
     "Suites and values": [
-        Limit("The name of a suite, source, connection, target or evaluator", "domain.rules:MAX_NAME", "characters"),
-        Limit("The name of a case or column", "domain.rules:MAX_CASE_NAME", "characters"),
-        Limit("Nesting, in a value or a suite file", "domain.jsontext:MAX_DEPTH", "levels"),
-        Limit("An integer", "domain.values:MAX_DIGITS", "digits"),
-        Limit("The file of a `file` value", "engine.project_files:MAX_FILE_MB", "MB"),
+        Limit(
+            "The name of a suite, source, connection, target or evaluator",
+            "domain.commands.validation:MAX_NAME",
+            "characters",
+        ),
+        Limit("The name of a case or column", "domain.commands.validation:MAX_CASE_NAME", "characters"),
+        Limit("Nesting, in a value or a suite file", "domain.text.jsontext:MAX_DEPTH", "levels"),
+        Limit("An integer", "domain.values.typed:MAX_DIGITS", "digits"),
+        Limit("The file of a `file` value", "engine.project.file_values:MAX_FILE_MB", "MB"),
         Limit(
             "What YAML aliases repeat, with each item as 200 characters more",
             "engine.suitefile.yaml_tree:MAX_REPEATED",
             "characters",
         ),
-        Limit("A label's reason", "engine.reviews.labelling:MAX_REASON", "characters"),
+        Limit("A label's reason", "engine.analysis.reviews.labelling:MAX_REASON", "characters"),
     ],
     "Files of rows": [
         Limit("A cell, or a line of CSV, TSV or JSON Lines", f"{_FORMATS}.base:MAX_LINE", "characters"),
-        Limit("Different fields in a file", "engine.tables.table:MAX_FIELDS", "fields"),
+        Limit("Different fields in a file", "engine.sources.table:MAX_FIELDS", "fields"),
         Limit("A row, with its empty cells", f"{_FORMATS}.grid:MAX_CELLS_IN_ROW", "cells"),
         Limit("A JSON document", f"{_FORMATS}.objects:MAX_DOCUMENT", "MB", per=_MB),
         Limit("A workbook once unpacked, without its pictures", f"{_FORMATS}.xlsx_survey:MAX_UNPACKED", "MB", per=_MB),
@@ -47,46 +51,66 @@ LIMITS = {
         Limit("The average row of a Parquet row group", f"{_FORMATS}.base:MAX_LINE", "MB", per=_MB / 4),
     ],
     "Runs and targets": [
-        Limit("A grid of `--vary`", "engine.running.varying:MAX_VARIANTS", "variants"),
-        Limit("A project that is sent to a cluster", "engine.cluster.shipping:MAX_PROJECT_MB", "MB"),
-        Limit("An `http` target's reply, or a command's stdout", "engine.targets.base:MAX_OUTPUT_MB", "MB", _ERROR),
-        Limit("The files in one request to a model", "engine.models.attachments:MAX_SENT_MB", "MB", _ERROR),
-        Limit("Nesting in what a function returns", "engine.workers.hosted.wire:MAX_DEPTH", "levels", _ERROR),
-        Limit("What a function prints, in the trace", "engine.workers.hosted.function:_MAX_TEXT", "characters", "cut"),
-        Limit("A command's stderr, in the trace", "engine.targets.command:_KEPT_IN_TRACE", "characters", "cut"),
-        Limit("The wait for another writer of the log", "eventstore.faults:BUSY_SECONDS", "s", "exit code 3"),
+        Limit("A grid of `--vary`", "engine.runner.launch.variants:MAX_VARIANTS", "variants"),
+        Limit("A project that is sent to a cluster", "engine.runner.cluster.packaging:MAX_PROJECT_MB", "MB"),
+        Limit(
+            "An `http` target's reply, or a command's stdout", "engine.calls.targets.base:MAX_OUTPUT_MB", "MB", _ERROR
+        ),
+        Limit("The files in one request to a model", "engine.calls.models.attachments:MAX_SENT_MB", "MB", _ERROR),
+        Limit("Nesting in what a function returns", "engine.calls.workers.runtime.wire:MAX_DEPTH", "levels", _ERROR),
+        Limit(
+            "What a function prints, in the trace",
+            "engine.calls.workers.runtime.function:_MAX_TEXT",
+            "characters",
+            "cut",
+        ),
+        Limit("A command's stderr, in the trace", "engine.calls.targets.command:_KEPT_IN_TRACE", "characters", "cut"),
+        Limit("The wait for another writer of the log", "eventstore.sqlite_errors:BUSY_SECONDS", "s", "exit code 3"),
     ],
     "Evaluators": [
         Limit(
             "A search by `regex_match`, `extract` or a JSON Schema's `pattern` (not its `patternProperties`)",
-            "domain.evaluators.patterns:SECONDS",
+            "domain.scoring.evaluators.patterns:SECONDS",
             "s",
             _ERROR,
         ),
-        Limit("A pattern, with counted repeats written out", "domain.evaluators.patterns:MAX_SIZE", "characters"),
+        Limit(
+            "A pattern, with counted repeats written out", "domain.scoring.evaluators.patterns:MAX_SIZE", "characters"
+        ),
         Limit(
             "The product of the two lengths, in characters for `levenshtein` and words for `rougeL`",
-            "domain.evaluators.texts:MAX_CHARACTER_PAIRS",
+            "domain.scoring.evaluators.texts:MAX_CHARACTER_PAIRS",
             "",
             _ERROR,
         ),
-        Limit("That product for `rougeLsum`, in words", "domain.evaluators.rouge:MAX_SUMMARY_PAIRS", "", _ERROR),
-        Limit("A metric's magnitude, exclusive", "domain.objectives:MAX_METRIC", "", _ERROR),
-        Limit("What a `python` evaluator returns", "domain.evaluators.python:MAX_ENTRIES", "entries", _ERROR),
-        Limit("The name of such an entry", "domain.evaluators.python:MAX_NAME", "characters", _ERROR),
-        Limit("A note or an error", "domain.scoring:MAX_NOTE", "characters", "cut"),
+        Limit(
+            "That product for `rougeLsum`, in words", "domain.scoring.evaluators.rouge:MAX_SUMMARY_PAIRS", "", _ERROR
+        ),
+        Limit("A metric's magnitude, exclusive", "domain.suite.objectives:MAX_METRIC", "", _ERROR),
+        Limit("What a `python` evaluator returns", "domain.scoring.evaluators.python:MAX_ENTRIES", "entries", _ERROR),
+        Limit("The name of such an entry", "domain.scoring.evaluators.python:MAX_NAME", "characters", _ERROR),
+        Limit("A note or an error", "domain.scoring.scorer:MAX_NOTE", "characters", "cut"),
     ],
     "Exports": [
-        Limit("The trials of an HTML page", "engine.reports.html_trials:MOST_TRIALS", "trials", "counted, not listed"),
-        Limit("Their text", "engine.reports.html_trials:_MOST_CHARACTERS", "characters", "counted, not listed"),
-        Limit("The failures in Markdown", "engine.reports.markdown:_FAILURES", "trials", "counted, not listed"),
-        Limit("A workbook's cell", "engine.reports.sheet_cells:MAX_TEXT", "characters", "cut"),
-        Limit("A sheet's rows, with the header", "engine.reports.sheet_cells:MAX_ROWS", "rows", "another sheet"),
-        Limit("A sheet's columns", "engine.reports.sheet_cells:MAX_COLUMNS", "columns"),
+        Limit(
+            "The trials of an HTML page",
+            "engine.export.reports.html_trials:MOST_TRIALS",
+            "trials",
+            "counted, not listed",
+        ),
+        Limit("Their text", "engine.export.reports.html_trials:_MOST_CHARACTERS", "characters", "counted, not listed"),
+        Limit("The failures in Markdown", "engine.export.reports.markdown:_FAILURES", "trials", "counted, not listed"),
+        Limit("A workbook's cell", "engine.export.reports.sheet_cells:MAX_TEXT", "characters", "cut"),
+        Limit("A sheet's rows, with the header", "engine.export.reports.sheet_cells:MAX_ROWS", "rows", "another sheet"),
+        Limit("A sheet's columns", "engine.export.reports.sheet_cells:MAX_COLUMNS", "columns"),
     ],
     "Bundles": [
         Limit("A bundle", "eventstore.bundle_file:MAX_EVENTS", "events"),
         Limit("One event's content or trace", "eventstore.bundle_file:MAX_EVENT_BYTES", "MB", per=_MB),
-        Limit("Columns, sources, connections, targets and evaluators", "engine.bundles.checking:MAX_PARTS", "in all"),
+        Limit(
+            "Columns, sources, connections, targets and evaluators",
+            "engine.export.bundles.checking:MAX_PARTS",
+            "in all",
+        ),
     ],
 }

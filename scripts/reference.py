@@ -12,11 +12,11 @@ from typer.main import get_command
 
 from evaltrail.cli.kinds import sections_of
 from evaltrail.cli.main import COMMANDS, app, load_command
-from evaltrail.domain.evaluators.registry import KINDS as EVALUATORS
-from evaltrail.domain.kinds import Kind
-from evaltrail.engine.reports.registry import FORMATS as EXPORTS
-from evaltrail.engine.tables.formats.registry import FORMATS as TABLES
-from evaltrail.engine.targets.registry import KINDS as TARGETS
+from evaltrail.domain.scoring.evaluators.registry import KINDS as EVALUATORS
+from evaltrail.domain.scoring.kinds import Kind
+from evaltrail.engine.calls.targets.registry import TARGET_KINDS as TARGETS
+from evaltrail.engine.export.reports.registry import REPORT_FORMATS as EXPORTS
+from evaltrail.engine.sources.formats.registry import TABLE_FORMATS as TABLES
 
 DOCS = Path(__file__).parent.parent / "docs"
 _NOTICE = "<!-- Written by `make docs` from the code. Change the code, not this page. -->"

@@ -12,7 +12,7 @@ from pathlib import Path
 from resvg_py import svg_to_bytes
 from textual.pilot import Pilot
 
-from evaltrail.engine.demo import create_demo, demo_workspace
+from evaltrail.engine.api.demo import create_demo, demo_workspace
 from evaltrail.tui.app import EvaltrailApp
 from evaltrail.tui.suites.screen import SuiteScreen
 from evaltrail.tui.themes import DARK

@@ -16,8 +16,8 @@ from textual.reactive import var
 from textual.screen import Screen
 from textual.worker import WorkerFailed
 
-from evaltrail.domain.controls import visible
-from evaltrail.domain.wording import counted
+from evaltrail.domain.text.control_characters import visible
+from evaltrail.domain.text.wording import counted
 from evaltrail.engine import Edit, EvaltrailError, Refused, RunView, Workspace
 from evaltrail.tui.guarded import Guarded
 from evaltrail.tui.help import HelpScreen, shortcuts

@@ -6,10 +6,10 @@ from typing import Any, ClassVar
 from textual.widget import Widget
 from textual.widgets import Button, Static
 
-from evaltrail.domain.values import quoted
-from evaltrail.domain.wording import counted
+from evaltrail.domain.text.wording import counted
+from evaltrail.domain.values.typed import quoted
 from evaltrail.engine import Pruning, Redaction, RunView
-from evaltrail.tui.literal import literal
+from evaltrail.presentation.literal import literal
 from evaltrail.tui.widgets.fields import ChoiceField
 from evaltrail.tui.widgets.form import Form
 

@@ -10,8 +10,8 @@ from textual.containers import Horizontal
 from textual.screen import Screen
 from textual.widgets import Static
 
+from evaltrail.presentation.literal import one_line
 from evaltrail.tui.guarded import Guarded
-from evaltrail.tui.literal import one_line
 from evaltrail.tui.widgets.key_bar import KeyBar
 
 

@@ -4,8 +4,8 @@ from collections.abc import Callable
 from typing import ClassVar, TypeAlias
 
 from evaltrail.domain.events.upcasts import fields_added
-from evaltrail.domain.jsontext import Json
-from evaltrail.domain.records import record
+from evaltrail.domain.text.jsontext import Json
+from evaltrail.domain.values.records import record
 
 Upcast: TypeAlias = Callable[[dict[str, Json]], dict[str, Json]]
 
@@ -52,4 +52,4 @@ class CommitsRecorded(Event):
     """The ids of the parts whose files were looked up in git. The suite's id stands for its suite file."""
     commits: list[dict[str, str]] | None = None
     credits: list[dict[str, Json]] | None = None
-    """See `domain/credits.py`."""
+    """See `domain/history/credits.py`."""

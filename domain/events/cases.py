@@ -1,8 +1,8 @@
 """Changes to one case. Their stream is the case's id."""
 
 from evaltrail.domain.events.base import Event
-from evaltrail.domain.jsontext import Json
-from evaltrail.domain.records import record
+from evaltrail.domain.text.jsontext import Json
+from evaltrail.domain.values.records import record
 
 
 @record

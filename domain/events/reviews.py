@@ -3,7 +3,7 @@
 from typing import Literal, TypeAlias
 
 from evaltrail.domain.events.runs import RunEvent, TrialEvent
-from evaltrail.domain.records import record
+from evaltrail.domain.values.records import record
 
 Verdict: TypeAlias = Literal["pass", "fail"]
 

@@ -3,12 +3,12 @@
 from dataclasses import field
 from typing import Literal, TypeAlias
 
-from evaltrail.domain.evaluation import Outcome
 from evaltrail.domain.events.base import Event
 from evaltrail.domain.events.upcasts import fields_added, outage_derived
-from evaltrail.domain.jsontext import Json
-from evaltrail.domain.objectives import Metric
-from evaltrail.domain.records import record
+from evaltrail.domain.scoring.evaluation import Evaluation, Outcome
+from evaltrail.domain.suite.objectives import Metric
+from evaltrail.domain.text.jsontext import Json
+from evaltrail.domain.values.records import record
 
 Ending: TypeAlias = Literal["completed", "stopped", "interrupted", "failed"]
 Lapse: TypeAlias = Literal["error", "skipped", "unusable"]
@@ -284,3 +284,7 @@ class TrialCrossScored(TrialEvent):
     notes: dict[str, str] | None = None
     error: str | None = None
     calls: list[Json] | None = None
+
+
+def lapse_of(made: Evaluation) -> Lapse | None:
+    return "error" if made.error else "skipped" if made.skipped else "unusable" if made.unusable else None

@@ -3,9 +3,9 @@
 from typing import ClassVar
 
 from evaltrail.domain.events.base import Event
-from evaltrail.domain.jsontext import Json
-from evaltrail.domain.records import record
-from evaltrail.domain.suite import Section
+from evaltrail.domain.suite.model import Section
+from evaltrail.domain.text.jsontext import Json
+from evaltrail.domain.values.records import record
 
 
 @record

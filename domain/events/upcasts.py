@@ -1,7 +1,7 @@
 """The steps that turn the fields of an old version of an event type into those of the next version."""
 
-from evaltrail.domain.jsontext import Json
-from evaltrail.domain.requests import is_outage
+from evaltrail.domain.scoring.requests import is_outage
+from evaltrail.domain.text.jsontext import Json
 
 
 def fields_added(values: dict[str, Json]) -> dict[str, Json]:

@@ -8,14 +8,14 @@ from pathlib import Path
 
 from evaltrail.domain.errors import Refused
 from evaltrail.domain.events.runs import RunPruned
-from evaltrail.domain.jsontext import Json
-from evaltrail.domain.wording import byte_size, counted, runs_in_words
-from evaltrail.engine.editor import Editor
-from evaltrail.engine.erasure.sweeping import sweep
-from evaltrail.engine.moments import bound
-from evaltrail.engine.project import Project
-from evaltrail.engine.running.ownership import is_owned
-from evaltrail.engine.running.references import RunRef, find_run
+from evaltrail.domain.text.jsontext import Json
+from evaltrail.domain.text.wording import byte_size, counted, runs_in_words
+from evaltrail.engine.editing.editor import Editor
+from evaltrail.engine.erasure.vacuum import sweep
+from evaltrail.engine.project.project import Project
+from evaltrail.engine.project.revisions import bound
+from evaltrail.engine.project.run_locks import is_running
+from evaltrail.engine.project.run_refs import RunRef, find_run
 from evaltrail.eventstore import erasing
 from evaltrail.eventstore.log import Log
 from evaltrail.eventstore.queries import prunings, runs, suites
@@ -23,7 +23,7 @@ from evaltrail.eventstore.queries.runs import RunRecord
 
 
 @dataclass(frozen=True)
-class Choice:
+class RunSelection:
     """A run must meet every condition that is given."""
 
     runs: Sequence[RunRef]
@@ -67,7 +67,7 @@ class Pruning:
             yield f"Passed over, since still going: {runs_in_words(self.live)}."
 
 
-def prune(project: Project, choice: Choice, outputs: bool, message: str | None, dry_run: bool) -> Pruning:
+def prune(project: Project, choice: RunSelection, outputs: bool, message: str | None, dry_run: bool) -> Pruning:
     if not (choice.runs or choice.suite or choice.before) and choice.keep is None:
         raise Refused("Say which runs to prune.", "Give their numbers, --keep N, --before TIME or --suite NAME.")
     if choice.keep is not None and choice.keep < 0:
@@ -76,7 +76,7 @@ def prune(project: Project, choice: Choice, outputs: bool, message: str | None, 
     with project.writing(keep=not dry_run and project.file.exists(), sweep=False) as log:
         editor = Editor(log, "run prune", actor, message)
         chosen = {run.started.stream: run.started.number for run in _chosen(log, choice)}
-        live = sorted(chosen.pop(id) for id in list(chosen) if is_owned(project, id))
+        live = sorted(chosen.pop(id) for id in list(chosen) if is_running(project, id))
         numbers, erased, spared = [], 0, 0
         for id, number in sorted(chosen.items(), key=lambda item: item[1]):
             event = RunPruned(id, outputs, prunings.referred_to(log, id, chosen, outputs) or None)
@@ -92,7 +92,7 @@ def prune(project: Project, choice: Choice, outputs: bool, message: str | None, 
     return Pruning(editor.operation, numbers, outputs, erased, freed, spared, live, unfinished)
 
 
-def _chosen(log: Log, choice: Choice) -> Iterator[RunRecord]:
+def _chosen(log: Log, choice: RunSelection) -> Iterator[RunRecord]:
     named = {find_run(log, run, deleted=True).started.stream for run in choice.runs}
     suite = choice.suite and suites.name_of(log, suites.id_for_runs(log, choice.suite))
     before = bound(choice.before, starts=True)

@@ -8,11 +8,11 @@ from pathlib import Path
 from ahocorasick import Automaton
 
 from evaltrail.domain.errors import Refused
-from evaltrail.domain.jsontext import Json, dumps
-from evaltrail.domain.wording import counted, listed, runs_in_words
+from evaltrail.domain.text.jsontext import Json, dumps
+from evaltrail.domain.text.wording import counted, listed, runs_in_words
 from evaltrail.eventstore import erasing
 from evaltrail.eventstore.erasing import Said
-from evaltrail.eventstore.licences import QUOTING_TYPES
+from evaltrail.eventstore.erasure_records import QUOTING_TYPES
 from evaltrail.eventstore.log import Log
 from evaltrail.eventstore.queries import cases, runs, suites
 

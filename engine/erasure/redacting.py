@@ -3,17 +3,17 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
 
-from evaltrail.domain.copies import copy_id, is_copy, origin_id
-from evaltrail.domain.erasure import marks_of
 from evaltrail.domain.errors import Refused, unknown
 from evaltrail.domain.events.cases import CaseBaseRecorded, CaseEvent, CaseRedacted, CaseRemoved, CaseRevised
-from evaltrail.domain.jsontext import Json, valid_text
-from evaltrail.domain.wording import counted, listed
-from evaltrail.engine.chunking import chunks
-from evaltrail.engine.editor import Editor
+from evaltrail.domain.history.redacted_cases import marks_of
+from evaltrail.domain.suite.imported_ids import copy_id, is_copy, origin_id
+from evaltrail.domain.text.jsontext import Json, valid_text
+from evaltrail.domain.text.wording import counted, listed
+from evaltrail.engine.editing.editor import Editor
 from evaltrail.engine.erasure.quotes import Quotes, texts_in
-from evaltrail.engine.erasure.sweeping import sweep
-from evaltrail.engine.project import Project
+from evaltrail.engine.erasure.vacuum import sweep
+from evaltrail.engine.project.chunking import chunks
+from evaltrail.engine.project.project import Project
 from evaltrail.eventstore import erasing
 from evaltrail.eventstore.log import Log
 from evaltrail.eventstore.queries import cases, redactions, suites

@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from evaltrail.domain.diff import Diff
-from evaltrail.engine.diffing import diff_between
-from evaltrail.engine.editor import Edit, editing
-from evaltrail.engine.project import Project
+from evaltrail.domain.suite.diff import Diff
+from evaltrail.engine.editing.editor import Edit, editing
+from evaltrail.engine.history.diff import diff_between
+from evaltrail.engine.project.project import Project
 from evaltrail.engine.suitefile.planning import plan_file, replanning
 
 

@@ -4,10 +4,10 @@ import json
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from evaltrail.domain.column_types import convert
 from evaltrail.domain.errors import Refused, unknown, within
-from evaltrail.domain.jsontext import Json, loads, same
-from evaltrail.domain.values import Value, as_text, decode, encode
+from evaltrail.domain.text.jsontext import Json, loads, same
+from evaltrail.domain.values.column_types import convert
+from evaltrail.domain.values.typed import Value, as_text, decode, encode
 from evaltrail.engine.suitefile.yaml_tree import BadYaml, Map, Seq, as_typed, parse_yaml
 from evaltrail.engine.suitefile.yaml_writing import as_yaml
 

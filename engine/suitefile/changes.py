@@ -2,20 +2,20 @@
 
 from collections.abc import Callable, Mapping, Sequence
 
-from evaltrail.domain.diff import Place, as_compared
+from evaltrail.domain.commands.suite_commands import check_open
 from evaltrail.domain.errors import Conflict, within
-from evaltrail.domain.merge import Clash, Merge
-from evaltrail.domain.suite import Column, Source, Suite
-from evaltrail.domain.suite_commands import check_open
-from evaltrail.domain.wording import counted, listed
-from evaltrail.engine.drafts import place_in_words, value_in_words
-from evaltrail.engine.intake import Intake
-from evaltrail.engine.project import Project
+from evaltrail.domain.suite.diff import Place, as_compared
+from evaltrail.domain.suite.merge import Clash, Merge
+from evaltrail.domain.suite.model import Column, Source, Suite
+from evaltrail.domain.text.wording import counted, listed
+from evaltrail.engine.editing.drafts import place_in_words, value_in_words
+from evaltrail.engine.editing.normalizing import ValueNormalizer
+from evaltrail.engine.editing.source_settings import unbound_source
+from evaltrail.engine.project.project import Project
+from evaltrail.engine.sources.loading import LoadedSource
 from evaltrail.engine.suitefile.document import Document
 from evaltrail.engine.suitefile.inline_cases import CaseMerge, listed_cases, taken_cases, undeclared_types
 from evaltrail.engine.suitefile.settings import merge_settings
-from evaltrail.engine.tables.settings import unbound_source
-from evaltrail.engine.tables.sources import LoadedSource
 from evaltrail.eventstore.log import Log
 from evaltrail.eventstore.queries import suites
 
@@ -42,7 +42,7 @@ class FileChanges:
     def merged_cases(self, log: Log, suite: Suite) -> CaseMerge:
         """Raises Conflict where both sides changed one thing, unless the file is to win."""
         merge = Merge([*self._settings.merge.clashes], [*self._settings.merge.kept])
-        intake = Intake(log, suite, self._root, self.document.folder, before=self.stored)
+        intake = ValueNormalizer(log, suite, self._root, self.document.folder, before=self.stored)
         with self.document.locating():
             said = taken_cases(log, suite, listed_cases(self.document, self._settings.said, suite), intake)
         merged = CaseMerge(log, suite, said, merge, intake, first=not (self.stored and self.stored.base))

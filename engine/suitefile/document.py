@@ -9,22 +9,22 @@ from types import UnionType
 from typing import Any, TypeVar, Union, get_args, get_origin
 
 from evaltrail.domain.errors import Refused, unknown, within
-from evaltrail.domain.jsontext import Json
-from evaltrail.domain.suite import SECTIONS, Section
-from evaltrail.engine import specs
-from evaltrail.engine.binding import kind_of
-from evaltrail.engine.file_access import read_text
-from evaltrail.engine.locations import rebased_spec
-from evaltrail.engine.spelling import SPECS
+from evaltrail.domain.suite.model import SECTIONS, Section
+from evaltrail.domain.text.jsontext import Json
+from evaltrail.engine.editing.binding import kind_of
+from evaltrail.engine.editing.to_spec import SPECS
+from evaltrail.engine.project import specs
+from evaltrail.engine.project.file_access import read_text
+from evaltrail.engine.project.locations import rebased_spec
+from evaltrail.engine.sources.formats.registry import TABLE_FORMATS
 from evaltrail.engine.suitefile.yaml_tree import BadYaml, Map, Seq, as_typed, parse_yaml
-from evaltrail.engine.tables.formats.registry import FORMATS
 
 S = TypeVar("S", bound=specs.Spec)
 
 
 def refuse_table(shown: str) -> None:
     """For a file that is given in a suite's place. One of JSON may be either."""
-    if Path(shown).suffix.lower() in FORMATS.keys() - {".json"}:
+    if Path(shown).suffix.lower() in TABLE_FORMATS.keys() - {".json"}:
         raise _not_a_suite(shown, "a table, not a suite file")
 
 

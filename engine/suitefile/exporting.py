@@ -4,27 +4,27 @@ import json
 import re
 from pathlib import Path
 
-from evaltrail.domain.copies import is_copy
-from evaltrail.domain.erasure import ERASED
+from evaltrail.domain.commands.validation import SUITE_FILE_ENDINGS
 from evaltrail.domain.errors import Refused
-from evaltrail.domain.jsontext import Json
-from evaltrail.domain.kinds import option_values
-from evaltrail.domain.rules import SUITE_FILE_ENDINGS
-from evaltrail.domain.suite import SECTIONS, Part, Suite
-from evaltrail.domain.values import encode, map_files, plain
-from evaltrail.engine.binding import Binder, map_options
-from evaltrail.engine.file_access import place_to_write, replacing
-from evaltrail.engine.locations import rebased, rebased_spec
-from evaltrail.engine.nouns.cases import CaseView
-from evaltrail.engine.project import Project
-from evaltrail.engine.spelling import spelled, spelled_gate, spelled_output
+from evaltrail.domain.history.redacted_cases import ERASED
+from evaltrail.domain.scoring.kinds import option_values
+from evaltrail.domain.suite.imported_ids import is_copy
+from evaltrail.domain.suite.model import SECTIONS, Part, Suite
+from evaltrail.domain.text.jsontext import Json
+from evaltrail.domain.values.typed import encode, map_files, plain
+from evaltrail.engine.editing.binding import Binder, map_options
+from evaltrail.engine.editing.to_spec import gate_to_spec, output_to_spec, to_spec
+from evaltrail.engine.project.file_access import place_to_write, replacing
+from evaltrail.engine.project.locations import rebased, rebased_spec
+from evaltrail.engine.project.project import Project
+from evaltrail.engine.results.case_view import CaseView
 from evaltrail.engine.suitefile.yaml_writing import as_yaml
 from evaltrail.eventstore.projections.base import NOW
 from evaltrail.eventstore.queries import cases, suites
 
 
 def export_suite(project: Project, suite: Suite, position: int, named: str) -> None:
-    from evaltrail.engine.reports.exporting import refuse_own_files
+    from evaltrail.engine.project.own_files import refuse_own_files
 
     file = place_to_write(project.here, named)
     if not file.name.lower().endswith(SUITE_FILE_ENDINGS):
@@ -57,7 +57,7 @@ def _with_past_texts(root: Path, suite: Suite) -> Suite:
 
 def _written(project: Project, suite: Suite, position: int, folder: Path) -> dict[str, Json]:
     parts: dict[str, Json] = {
-        section: [rebased_spec(spelled(suite, part), project.root, folder).written() for part in suite.parts(section)]
+        section: [rebased_spec(to_spec(suite, part), project.root, folder).written() for part in suite.parts(section)]
         for section in SECTIONS
     }
     columns = {
@@ -66,9 +66,9 @@ def _written(project: Project, suite: Suite, position: int, folder: Path) -> dic
     own = (case for case in cases.every(project.log, suite.id, position) if case.source is None)
     own = (case for case in own if case.name != ERASED or case.values)
     listed = [_case(suite, CaseView.of(suite, case), project.root, folder) for case in own]
-    output = rebased_spec(spelled_output(suite), project.root, folder).written()
+    output = rebased_spec(output_to_spec(suite), project.root, folder).written()
     # The cases come last, since there may be thousands.
-    whole = parts | {"columns": columns, "gate": spelled_gate(suite).written(), "output": output, "cases": listed}
+    whole = parts | {"columns": columns, "gate": gate_to_spec(suite).written(), "output": output, "cases": listed}
     return {"name": suite.name} | {key: value for key, value in whole.items() if value}
 
 

@@ -5,19 +5,19 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from evaltrail.domain.column_types import as_entered, base_type, convert
 from evaltrail.domain.errors import Refused, within
 from evaltrail.domain.events.cases import CaseBaseRecorded
-from evaltrail.domain.jsontext import Json, same
-from evaltrail.domain.merge import Merge
-from evaltrail.domain.suite import Case, Suite
-from evaltrail.domain.type_inference import infer_type, settled, widen
-from evaltrail.domain.values import decode, encode, quoted
-from evaltrail.engine.binding import with_old_names
-from evaltrail.engine.case_values import content_key, made_up_name, settled_values
-from evaltrail.engine.editor import Editor
-from evaltrail.engine.ids import new_id
-from evaltrail.engine.intake import Intake, unhashed
+from evaltrail.domain.suite.merge import Merge
+from evaltrail.domain.suite.model import Case, Suite
+from evaltrail.domain.text.jsontext import Json, same
+from evaltrail.domain.values.column_types import as_entered, base_type, convert
+from evaltrail.domain.values.type_inference import infer_type, settled, widen
+from evaltrail.domain.values.typed import decode, encode, quoted
+from evaltrail.engine.editing.binding import with_old_names
+from evaltrail.engine.editing.case_values import content_key, made_up_name, settled_values
+from evaltrail.engine.editing.editor import Editor
+from evaltrail.engine.editing.normalizing import ValueNormalizer, unhashed
+from evaltrail.engine.project.ids import new_id
 from evaltrail.engine.suitefile.document import Document
 from evaltrail.engine.suitefile.yaml_tree import Map, as_typed
 from evaltrail.eventstore.log import Log
@@ -74,7 +74,7 @@ def listed_cases(document: Document, said: Suite, suite: Suite) -> list[Case]:
     return list(listed.values())
 
 
-def taken_cases(log: Log, suite: Suite, listed: list[Case], intake: Intake) -> list[Case]:
+def taken_cases(log: Log, suite: Suite, listed: list[Case], intake: ValueNormalizer) -> list[Case]:
     """With their paths from the project's root, and their numbers and dates settled."""
     with within(field="cases"):
         intake.survey((f"case {quoted(case.name)}", case.values) for case in listed)
@@ -101,7 +101,7 @@ class CaseMerge:
     """Reads the log, and writes only when told to."""
 
     def __init__(
-        self, log: Log, suite: Suite, listed: list[Case], merge: Merge, intake: Intake, *, first: bool
+        self, log: Log, suite: Suite, listed: list[Case], merge: Merge, intake: ValueNormalizer, *, first: bool
     ) -> None:
         self._suite, self._intake = suite, intake
         bases, own = cases.bases(log, suite.id), cases.own_ids(log, suite.id)

@@ -5,17 +5,18 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext, supp
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
+from evaltrail.domain.commands.suite_commands import ReplaceSuite, check_open
 from evaltrail.domain.errors import Conflict, within
-from evaltrail.domain.suite import Column, Suite, section_of
-from evaltrail.domain.suite_commands import ReplaceSuite, check_open
-from evaltrail.engine.binding import Binder
-from evaltrail.engine.editor import Editor, decided
-from evaltrail.engine.ids import new_id
-from evaltrail.engine.intake import reread_cases
-from evaltrail.engine.locations import rebased
-from evaltrail.engine.project import Project
-from evaltrail.engine.tables.sources import Loader
-from evaltrail.engine.tables.syncing import Sync
+from evaltrail.domain.suite.model import Column, Suite, section_of
+from evaltrail.engine.editing.binding import Binder
+from evaltrail.engine.editing.editor import Editor, decided
+from evaltrail.engine.editing.normalizing import reread_cases
+from evaltrail.engine.project.ids import new_id
+from evaltrail.engine.project.locations import rebased
+from evaltrail.engine.project.project import Project
+from evaltrail.engine.sources.loading import Loader
+from evaltrail.engine.sources.syncing import Sync
+from evaltrail.engine.suitefile.credits import ReadSuiteFile
 from evaltrail.eventstore.queries import suites
 
 if TYPE_CHECKING:
@@ -65,7 +66,7 @@ class Plan:
         listed = self._file and self._file.merged_cases(log, self.suite)
         if self._file and listed:
             editor.applies(self._file.document.path)
-            editor.files.document, editor.files.case_names = self._file.document, listed.names
+            editor.files.document, editor.files.case_names = ReadSuiteFile(self._file.document), listed.names
         with self._locating():
             suite = editor.change(stored, ReplaceSuite(self.suite))
         syncs = [Sync(editor, suite, loaded) for loaded in self._sources]

@@ -5,16 +5,16 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 
-from evaltrail.domain.column_types import TYPES
 from evaltrail.domain.errors import Refused
-from evaltrail.domain.evaluators.base import EvaluatorKind
-from evaltrail.domain.evaluators.registry import KINDS as EVALUATORS
-from evaltrail.domain.jsontext import Json
-from evaltrail.domain.kinds import Kind, Parameter, Shape
-from evaltrail.engine.file_access import read_text, replacing
-from evaltrail.engine.specs import SuiteSpec
-from evaltrail.engine.targets.base import TargetKind
-from evaltrail.engine.targets.registry import KINDS as TARGETS
+from evaltrail.domain.scoring.evaluators.base import EvaluatorKind
+from evaltrail.domain.scoring.evaluators.registry import KINDS as EVALUATORS
+from evaltrail.domain.scoring.kinds import Kind, Parameter, Shape
+from evaltrail.domain.text.jsontext import Json
+from evaltrail.domain.values.column_types import TYPES
+from evaltrail.engine.calls.targets.base import TargetKind
+from evaltrail.engine.calls.targets.registry import TARGET_KINDS as TARGETS
+from evaltrail.engine.project.file_access import read_text, replacing
+from evaltrail.engine.project.specs import SuiteSpec
 
 # Where text is due, `2026` and `true` are read as text.
 _TEXT = ["string", "number", "boolean"]

@@ -5,14 +5,14 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from evaltrail.domain.errors import Refused, within
-from evaltrail.domain.jsontext import Json, same
-from evaltrail.domain.kinds import is_file
-from evaltrail.domain.merge import Merge
-from evaltrail.domain.suite import SECTIONS, Column, Part, Section, Suite, settings_of
-from evaltrail.engine.binding import Binder, map_options, with_old_names
-from evaltrail.engine.ids import new_id
-from evaltrail.engine.outputs.setting import stored_output
-from evaltrail.engine.specs import ColumnSpec
+from evaltrail.domain.scoring.kinds import is_file
+from evaltrail.domain.suite.merge import Merge
+from evaltrail.domain.suite.model import SECTIONS, Column, Part, Section, Suite, settings_of
+from evaltrail.domain.text.jsontext import Json, same
+from evaltrail.engine.editing.binding import Binder, map_options, with_old_names
+from evaltrail.engine.editing.output_setting import stored_output
+from evaltrail.engine.project.ids import new_id
+from evaltrail.engine.project.specs import ColumnSpec
 from evaltrail.engine.suitefile.document import Document
 
 

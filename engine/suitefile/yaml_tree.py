@@ -8,8 +8,8 @@ from ruamel.yaml import YAML, events
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 
 from evaltrail.domain.errors import Refused
-from evaltrail.domain.jsontext import MAX_DEPTH, Json, valid_text
-from evaltrail.domain.values import MAX_DIGITS
+from evaltrail.domain.text.jsontext import MAX_DEPTH, Json, valid_text
+from evaltrail.domain.values.typed import MAX_DIGITS
 from evaltrail.engine.suitefile.yaml_runs import RunReader, RunScanner
 
 MAX_REPEATED = 200_000_000

@@ -7,7 +7,7 @@ from typing import Any
 from ruamel.yaml import YAML
 from ruamel.yaml.representer import SafeRepresenter
 
-from evaltrail.domain.jsontext import Json
+from evaltrail.domain.text.jsontext import Json
 
 _PLAIN = re.compile(r"[^\W\d_]([\w .,'?!()/\[\]-]*[\w.?!)\]])?")
 

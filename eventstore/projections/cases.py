@@ -4,7 +4,7 @@ import sqlite3
 from collections.abc import Sequence
 
 from evaltrail.domain.events.cases import CaseBaseRecorded, CaseEvent, CaseRedacted, CaseRemoved, CaseRevised
-from evaltrail.domain.jsontext import dumps
+from evaltrail.domain.text.jsontext import dumps
 from evaltrail.eventstore.codec import Stored
 from evaltrail.eventstore.inserting import insert_rows
 from evaltrail.eventstore.projections.base import OPEN, Projection

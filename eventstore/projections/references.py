@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 from evaltrail.domain.events.reviews import SampleDrawn, TrialLabelled
 from evaltrail.domain.events.runs import RunStarted
-from evaltrail.domain.jsontext import dumps
+from evaltrail.domain.text.jsontext import dumps
 from evaltrail.eventstore.codec import Stored
 from evaltrail.eventstore.projections.base import Projection
 

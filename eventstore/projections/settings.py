@@ -3,9 +3,9 @@
 import sqlite3
 from collections.abc import Sequence
 
-from evaltrail.domain.blame import changed_places
 from evaltrail.domain.events.suites import SuiteEvent
-from evaltrail.domain.jsontext import dumps, loads
+from evaltrail.domain.history.blame import changed_places
+from evaltrail.domain.text.jsontext import dumps, loads
 from evaltrail.eventstore.codec import Stored
 from evaltrail.eventstore.projections.base import Projection
 

@@ -4,10 +4,10 @@ import sqlite3
 from collections.abc import Sequence
 from itertools import groupby
 
+from evaltrail.domain.events.evolve import evolve
 from evaltrail.domain.events.suites import SuiteEvent
-from evaltrail.domain.evolve import evolve
-from evaltrail.domain.jsontext import dumps, loads
-from evaltrail.domain.suite import Suite
+from evaltrail.domain.suite.model import Suite
+from evaltrail.domain.text.jsontext import dumps, loads
 from evaltrail.eventstore.codec import Stored
 from evaltrail.eventstore.projections.base import OPEN, Projection
 

@@ -4,7 +4,6 @@ import sqlite3
 from collections.abc import Sequence
 from typing import TypeAlias, cast
 
-from evaltrail.domain.evaluation import OUTCOMES
 from evaltrail.domain.events.runs import (
     RunStarted,
     TrialCrossScored,
@@ -13,7 +12,8 @@ from evaltrail.domain.events.runs import (
     TrialJudged,
     TrialScored,
 )
-from evaltrail.domain.tally import Finished, Tally
+from evaltrail.domain.results.tally import Finished, Tally
+from evaltrail.domain.scoring.evaluation import OUTCOMES
 from evaltrail.eventstore.codec import Stored, event_columns, to_event
 from evaltrail.eventstore.inserting import insert_rows
 from evaltrail.eventstore.projections.base import Projection

@@ -4,11 +4,11 @@ import re
 from collections.abc import Collection, Hashable, Iterator
 from typing import NamedTuple
 
-from evaltrail.domain.erasure import ERASED
 from evaltrail.domain.errors import unknown
 from evaltrail.domain.events.cases import CaseBaseRecorded, CaseRevised
-from evaltrail.domain.jsontext import Json, dumps, loads, valid_text
-from evaltrail.domain.suite import Case
+from evaltrail.domain.history.redacted_cases import ERASED
+from evaltrail.domain.suite.model import Case
+from evaltrail.domain.text.jsontext import Json, dumps, loads, valid_text
 from evaltrail.eventstore.codec import event_columns, to_event
 from evaltrail.eventstore.log import Log
 from evaltrail.eventstore.projections.base import NOW, OPEN

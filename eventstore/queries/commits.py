@@ -2,10 +2,10 @@
 
 from collections.abc import Collection
 
-from evaltrail.domain.commits import NO_GIT, Credit
-from evaltrail.domain.credits import Credits
 from evaltrail.domain.events.base import CommitsRecorded
-from evaltrail.domain.jsontext import dumps, loads
+from evaltrail.domain.history.commits import NO_GIT, Credit
+from evaltrail.domain.history.credits import Credits
+from evaltrail.domain.text.jsontext import dumps, loads
 from evaltrail.eventstore.codec import event_columns, to_event
 from evaltrail.eventstore.log import Log
 from evaltrail.eventstore.queries.operations import COMMITS_RECORDED, Operation

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from evaltrail.domain.copies import SEPARATOR, copy_id
 from evaltrail.domain.events.runs import RunStarted, TrialCrossScored
-from evaltrail.domain.jsontext import Json, dumps, loads
+from evaltrail.domain.suite.imported_ids import SEPARATOR, copy_id
+from evaltrail.domain.text.jsontext import Json, dumps, loads
 from evaltrail.eventstore.log import Log
 
 # With the plus, SQLite sees that the primary key is in this order already, and sorts nothing.

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from evaltrail.domain.events.cases import CaseAdded, CaseRemoved
 from evaltrail.domain.events.runs import RunStarted, TrialJudged
-from evaltrail.domain.jsontext import dumps
-from evaltrail.domain.suite import Suite
+from evaltrail.domain.suite.model import Suite
+from evaltrail.domain.text.jsontext import dumps
 from evaltrail.eventstore.log import Log
 from evaltrail.eventstore.projections.suites import to_suite
 

@@ -6,7 +6,7 @@ from typing import NamedTuple, cast
 
 from evaltrail.domain.events.reviews import TrialLabelled
 from evaltrail.domain.events.runs import RunStarted, TrialExecuted
-from evaltrail.domain.jsontext import dumps, same
+from evaltrail.domain.text.jsontext import dumps, same
 from evaltrail.eventstore.codec import event_columns, to_event
 from evaltrail.eventstore.log import Log
 from evaltrail.eventstore.projections.base import NOW

@@ -2,7 +2,7 @@
 
 import re
 
-from evaltrail.domain.jsontext import valid_text
+from evaltrail.domain.text.jsontext import valid_text
 
 
 def pattern(text: str) -> str:

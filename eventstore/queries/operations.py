@@ -3,10 +3,10 @@
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
-from evaltrail.domain.erasure import ERASED
 from evaltrail.domain.events.base import CommitsRecorded
 from evaltrail.domain.events.cases import CaseBaseRecorded
-from evaltrail.domain.jsontext import dumps, loads
+from evaltrail.domain.history.redacted_cases import ERASED
+from evaltrail.domain.text.jsontext import dumps, loads
 from evaltrail.eventstore.log import Log
 from evaltrail.eventstore.queries.matching import pattern
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 
-from evaltrail.domain.jsontext import dumps
+from evaltrail.domain.text.jsontext import dumps
 from evaltrail.eventstore.log import Log
 
 

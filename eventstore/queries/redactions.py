@@ -3,13 +3,13 @@
 from collections.abc import Collection, Mapping
 from typing import cast
 
-from evaltrail.domain.copies import origin_id
-from evaltrail.domain.erasure import marks_of
 from evaltrail.domain.events.cases import CaseEvent, CaseRedacted
-from evaltrail.domain.jsontext import Json, dumps
-from evaltrail.eventstore.lending import LENT_BY
+from evaltrail.domain.history.redacted_cases import marks_of
+from evaltrail.domain.suite.imported_ids import origin_id
+from evaltrail.domain.text.jsontext import Json, dumps
 from evaltrail.eventstore.log import Log
 from evaltrail.eventstore.projections.base import OPEN
+from evaltrail.eventstore.provenance import LENT_BY
 from evaltrail.eventstore.queries import commits
 from evaltrail.eventstore.queries.suites import IS_COPY
 

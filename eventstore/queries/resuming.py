@@ -14,7 +14,7 @@ _ERRED_BEFORE = """coalesce(scored < ?2 and (erred or rank < 2 and exists (
     select 1 from events, json_each(permanent, '$.lapses') where position = scored and atom = 'error')), 0)"""
 
 
-class Standing(NamedTuple):
+class TrialProgress(NamedTuple):
     key: TrialKey
     executed: int
     """A position."""
@@ -22,13 +22,13 @@ class Standing(NamedTuple):
     to_retry: bool
 
 
-def standings(log: Log, run: RunStarted, retrying: int) -> Iterator[Standing]:
+def trial_progress(log: Log, run: RunStarted, retrying: int) -> Iterator[TrialProgress]:
     """Page by page, in the run's order. The errors of targets and evaluators before `retrying` are to be retried."""
     query = f"""select place, target, iteration, executed, scored, {_ERRED_BEFORE} from trials
         where run = ?1 and (place, target, iteration) > (?3, ?4, ?5) order by place, target, iteration limit {_PAGE}"""
     after = -1, 0, 0
     while rows := log.rows(query, run.number, retrying, *after):
-        yield from (Standing(TrialKey(*row[:3]), row[3], bool(row[4]), bool(row[5])) for row in rows)
+        yield from (TrialProgress(TrialKey(*row[:3]), row[3], bool(row[4]), bool(row[5])) for row in rows)
         after = rows[-1][:3]
 
 
@@ -45,14 +45,14 @@ def has_errors(log: Log, run: RunStarted) -> bool:
     return bool(run.baseline and log.value(query, run.stream))
 
 
-class Execution(NamedTuple):
+class ResumableExecution(NamedTuple):
     executed: TrialExecuted
     judged: tuple[TrialJudged, ...]
     lost_content: bool
     lost_trace: bool
 
 
-def execution(log: Log, position: int, retrying: int) -> Execution:
+def execution(log: Log, position: int, retrying: int) -> ResumableExecution:
     """With each judge's latest word on it, unless that is an error from before `retrying`."""
     query = f"""select content is null and content_digest is not null, trace is null and trace_digest is not null,
         {event_columns(trace=True)} from events where position = ?"""
@@ -65,7 +65,7 @@ def execution(log: Log, position: int, retrying: int) -> Execution:
         event = cast(TrialJudged, to_event(*stored))
         if event.lapse != "error" or at > retrying:
             judged[event.evaluator] = event
-    return Execution(executed, tuple(judged.values()), bool(lost_content), bool(lost_trace))
+    return ResumableExecution(executed, tuple(judged.values()), bool(lost_content), bool(lost_trace))
 
 
 def fingerprint(log: Log, run: RunStarted, target: str) -> str | None:

@@ -10,7 +10,7 @@ from collections.abc import Collection, Iterable, Iterator
 from typing import NamedTuple, cast
 
 from evaltrail.domain.events.runs import RunStarted, TrialExecuted, TrialJudged
-from evaltrail.eventstore import faults
+from evaltrail.eventstore import sqlite_errors as faults
 from evaltrail.eventstore.codec import event_columns, to_event
 from evaltrail.eventstore.log import Log
 

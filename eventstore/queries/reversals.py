@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator
 
 from evaltrail.domain.events.cases import CaseBaseRecorded
-from evaltrail.domain.jsontext import Json, dumps
+from evaltrail.domain.text.jsontext import Json, dumps
 from evaltrail.eventstore.codec import event_columns, to_event
 from evaltrail.eventstore.log import Log
 from evaltrail.eventstore.projections.base import OPEN

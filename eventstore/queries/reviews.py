@@ -5,7 +5,7 @@ from typing import cast
 
 from evaltrail.domain.events.reviews import SampleDrawn
 from evaltrail.domain.events.runs import RunStarted
-from evaltrail.domain.jsontext import dumps
+from evaltrail.domain.text.jsontext import dumps
 from evaltrail.eventstore.codec import event_columns, to_event
 from evaltrail.eventstore.log import Log
 from evaltrail.eventstore.queries import labels, runs

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from evaltrail.domain.events.cases import CaseAdded, CaseEdited, CaseEvent, CaseRemoved
-from evaltrail.domain.jsontext import dumps, valid_text
-from evaltrail.domain.suite import Case
+from evaltrail.domain.suite.model import Case
+from evaltrail.domain.text.jsontext import dumps, valid_text
 from evaltrail.eventstore.codec import event_columns, type_version
 from evaltrail.eventstore.log import Log
 from evaltrail.eventstore.projections.base import NOW

@@ -3,7 +3,7 @@
 from typing import Any, NamedTuple
 
 from evaltrail.domain.events.runs import RunCopied, RunEnded, RunOutputTried, RunResumed, RunStarted
-from evaltrail.domain.tally import Tally
+from evaltrail.domain.results.tally import Tally
 from evaltrail.eventstore.codec import EVENT_WIDTH, event_columns, to_event
 from evaltrail.eventstore.log import Log
 from evaltrail.eventstore.projections.base import OPEN

@@ -1,7 +1,7 @@
 """When a suite's single settings last changed."""
 
-from evaltrail.domain.diff import Place
-from evaltrail.domain.jsontext import Json, loads
+from evaltrail.domain.suite.diff import Place
+from evaltrail.domain.text.jsontext import Json, loads
 from evaltrail.eventstore.log import Log
 
 

@@ -1,11 +1,11 @@
 """Suites' settings, now or earlier."""
 
-from evaltrail.domain.copies import SEPARATOR
 from evaltrail.domain.errors import unknown
 from evaltrail.domain.events.runs import RunStarted
-from evaltrail.domain.jsontext import valid_text
-from evaltrail.domain.suite import Suite
-from evaltrail.domain.variants import with_variants
+from evaltrail.domain.suite.imported_ids import SEPARATOR
+from evaltrail.domain.suite.model import Suite
+from evaltrail.domain.suite.variants import with_variants
+from evaltrail.domain.text.jsontext import valid_text
 from evaltrail.eventstore.log import Log
 from evaltrail.eventstore.projections.base import NOW
 from evaltrail.eventstore.projections.suites import to_suite

@@ -4,13 +4,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple, cast
 
-from evaltrail.domain.erasure import ERASED
-from evaltrail.domain.evaluation import OUTCOMES, Outcome
 from evaltrail.domain.events.runs import RunStarted, TrialExecuted, TrialJudged, TrialScored
-from evaltrail.domain.jsontext import Json, dumps
+from evaltrail.domain.history.redacted_cases import ERASED
+from evaltrail.domain.scoring.evaluation import OUTCOMES, Outcome
+from evaltrail.domain.text.jsontext import Json, dumps
 from evaltrail.eventstore.codec import EVENT_WIDTH, event_columns, to_event
-from evaltrail.eventstore.lending import lender_redacted
 from evaltrail.eventstore.log import Log
+from evaltrail.eventstore.provenance import lender_redacted
 from evaltrail.eventstore.queries import labels, runs
 from evaltrail.eventstore.queries.labels import LabelRecord
 from evaltrail.eventstore.queries.matching import pattern

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from evaltrail.domain.case_names import name_from_content, proposed_name
+from evaltrail.domain.commands.case_names import name_from_content, proposed_name
 from support.cli import cli, ok
 from support.model_server import ModelServer, error
 from support.projects import write_suite

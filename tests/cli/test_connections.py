@@ -1,19 +1,19 @@
 """`connection test`, and the page that shows how to connect each service."""
 
 import re
-from pathlib import Path
 
 import pytest
 
 from evaltrail.engine import ConnectionSpec
 from support.cli import cli, ok
+from support.manual import ROOT
 from support.model_server import ModelServer, Response, completion, error
 from support.projects import write_suite
 
 KEY = "sk-own-secret-1234"
 VECTOR = {"data": [{"index": 0, "embedding": [0.5, 1]}]}
 CHAT = {"name": "bot", "kind": "chat", "options": {"connection": "c", "model": "small", "prompt": "hi"}}
-PAGE = Path(__file__).parents[2] / "docs/connections.md"
+PAGE = ROOT / "docs/connections.md"
 
 
 @pytest.fixture(scope="module")

@@ -3,7 +3,7 @@
 import base64
 import re
 
-from evaltrail.domain.evaluators.judges.samples import SAMPLES
+from evaltrail.domain.scoring.evaluators.judges.samples import SAMPLES
 from support.cli import cli, ok
 from support.model_server import ModelServer, completion
 from support.projects import write_suite

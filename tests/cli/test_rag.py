@@ -5,7 +5,7 @@ import json
 import openpyxl
 import pytest
 
-from evaltrail.domain.evaluators.registry import evaluator_kind
+from evaltrail.domain.scoring.evaluators.registry import evaluator_kind
 from support.cli import cli, ok
 from support.model_server import ModelServer
 from support.rag import HEADER, agreeable, write_table

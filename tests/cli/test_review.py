@@ -4,7 +4,7 @@ import json
 import openpyxl
 import pytest
 
-from evaltrail.domain.agreement import draw
+from evaltrail.domain.stats.agreement import draw
 from evaltrail.engine import Refused, ResumeOptions, Workspace
 from support.cli import cli, ok
 from support.projects import MATCH, run_suite, write_suite

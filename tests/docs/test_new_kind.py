@@ -9,7 +9,7 @@ from support.manual import ROOT, blocks
 # In a process of its own, where the page's file is one more module of the package and nothing else differs.
 TRIAL = """
 import asyncio, json, sys
-from evaltrail.domain import evaluators
+from evaltrail.domain.scoring import evaluators
 evaluators.__path__.append(sys.argv[1])
 
 import reference
@@ -17,7 +17,7 @@ from textual.app import App
 from evaltrail.engine import Workspace
 from evaltrail.tui.setup.evaluators import EvaluatorForm
 from evaltrail.tui.setup.part_form import Opening
-from evaltrail.tui.setup.seen import Seen
+from evaltrail.tui.setup.observed_paths import ObservedPaths
 from support.cli import cli, ok
 
 ok(".", "suite", "create", "s")
@@ -32,7 +32,7 @@ suite = Workspace(".").suites.get("s")
 
 async def form_fields():
     async with App().run_test():  # widgets can be made only inside an app
-        form = EvaluatorForm(Opening(suite, None, Seen()), suite.evaluators[0])
+        form = EvaluatorForm(Opening(suite, None, ObservedPaths()), suite.evaluators[0])
         return {field.key: field.about for field in form.kind_fields()}
 
 print(json.dumps({

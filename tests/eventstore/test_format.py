@@ -2,7 +2,6 @@ import re
 import subprocess
 import sys
 from dataclasses import MISSING, fields
-from pathlib import Path
 
 import pytest
 
@@ -11,8 +10,9 @@ from evaltrail.eventstore.projections.registry import TABLES
 from support import erasure
 from support.formats import first_log
 from support.histories import History, log_file, sql
+from support.manual import ROOT
 
-PAGE = (Path(__file__).parents[2] / "docs/log-format.md").read_text()
+PAGE = (ROOT / "docs/log-format.md").read_text()
 
 
 @pytest.fixture

@@ -6,7 +6,7 @@ import pytest
 
 from evaltrail.domain.events.base import Event, OperationStarted
 from evaltrail.domain.events.runs import RunStarted, TrialExecuted, TrialScored
-from evaltrail.domain.records import record
+from evaltrail.domain.values.records import record
 from evaltrail.engine import Refused, Workspace
 from evaltrail.eventstore.codec import decode, to_event, type_version
 from evaltrail.eventstore.log import Log

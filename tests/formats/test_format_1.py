@@ -10,7 +10,7 @@ import pytest
 from evaltrail.domain.events.registry import EVENT_TYPES
 from evaltrail.domain.events.reviews import TrialLabelled
 from evaltrail.engine import Workspace
-from evaltrail.engine.bundles.checking import ORDER
+from evaltrail.engine.export.bundles.checking import ORDER
 from support.cli import cli, ok
 from support.formats import FIRST_BUNDLE, FORMATS, first_log
 

@@ -23,7 +23,7 @@ async def serve(address):
 
 for line in sys.stdin:
     if address := line.strip():
-        import evaltrail.engine.cluster.station, evaltrail.engine.models.client
+        import evaltrail.engine.runner.cluster.remote_worker, evaltrail.engine.calls.models.client
     if not os.fork():
         asyncio.run(serve(address))
         os._exit(0)

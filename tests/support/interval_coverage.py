@@ -3,8 +3,8 @@
 import math
 import random
 
-from evaltrail.domain.intervals import student, wilson
-from evaltrail.domain.paired import bonett_price, mean_shift, share_shift
+from evaltrail.domain.stats.intervals import student, wilson
+from evaltrail.domain.stats.paired import bonett_price, mean_shift, share_shift
 
 SIZES = 10, 50, 500
 

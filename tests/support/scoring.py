@@ -2,10 +2,10 @@
 
 from hypothesis import strategies as st
 
-from evaltrail.domain.column_types import as_entered
-from evaltrail.domain.paths import Scope
-from evaltrail.domain.scoring import Scorer, check_evaluator
-from evaltrail.domain.suite import Column, Evaluator
+from evaltrail.domain.scoring.scorer import Scorer, check_evaluator
+from evaltrail.domain.suite.model import Column, Evaluator
+from evaltrail.domain.suite.paths import Scope
+from evaltrail.domain.values.column_types import as_entered
 
 JSON = st.recursive(
     st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False, allow_infinity=False) | st.text(),

@@ -6,11 +6,11 @@ import textwrap
 from contextlib import asynccontextmanager
 from functools import partial
 
-from evaltrail.domain.paths import Scope, bind_path
-from evaltrail.domain.suite import Column, Suite, Target
-from evaltrail.domain.templates import bind_template, map_texts
-from evaltrail.engine.services import Services
-from evaltrail.engine.targets.registry import open_target, target_kind
+from evaltrail.domain.suite.model import Column, Suite, Target
+from evaltrail.domain.suite.paths import Scope, bind_path
+from evaltrail.domain.suite.templates import bind_template, map_texts
+from evaltrail.engine.calls.services import Services
+from evaltrail.engine.calls.targets.registry import open_target, target_kind
 
 COLUMNS = (Column("a" * 26, "question"), Column("b" * 26, "data", "json"))
 

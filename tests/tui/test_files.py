@@ -6,7 +6,7 @@ from contextlib import closing
 import pytest
 from textual.widgets import Input, Select, TextArea
 
-from evaltrail.tui.setup.sources_feeds import spell_feed, typed_feed
+from evaltrail.tui.setup.sources_mappings import spell_feed, typed_feed
 from evaltrail.tui.widgets.fields import Field
 from evaltrail.tui.widgets.path_field import completed, meant_path
 from support.projects import write_suite

@@ -6,7 +6,7 @@ import pytest
 from textual import events
 
 from evaltrail.tui.history.past import PastPage
-from evaltrail.tui.review.sight import GLANCE
+from evaltrail.tui.review.typeahead_guard import GLANCE
 from evaltrail.tui.runs.screen import RunScreen
 from support.projects import run_suite, write_suite
 from support.snapshots import walk

@@ -7,7 +7,7 @@ import pytest
 from rich.cells import cell_len
 from rich.console import Console
 
-from evaltrail.domain.histogram import histogram
+from evaltrail.domain.stats.histogram import histogram
 from evaltrail.tui.runs.detail import TrialPage
 from evaltrail.tui.runs.diff import word_diff
 from evaltrail.tui.runs.progress import progress_line

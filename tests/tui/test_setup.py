@@ -5,8 +5,8 @@ from contextlib import asynccontextmanager
 import pytest
 from textual.widgets import Select
 
-from evaltrail.domain.evaluators.registry import KINDS as EVALUATORS
-from evaltrail.engine.targets.registry import KINDS as TARGETS
+from evaltrail.domain.scoring.evaluators.registry import KINDS as EVALUATORS
+from evaltrail.engine.calls.targets.registry import TARGET_KINDS as TARGETS
 from evaltrail.tui.setup.part_form import SpecForm
 from evaltrail.tui.setup.setting import Setting
 from evaltrail.tui.setup.tab import SetupTab

@@ -7,14 +7,14 @@ from typing import Any, ClassVar
 from textual.binding import Binding, BindingType
 from textual.widgets import Checkbox, Input, Static
 
-from evaltrail.domain.spellings import DECIMAL_COMMA
+from evaltrail.domain.values.locale_parsing import DECIMAL_COMMA
 from evaltrail.engine import CaseView, Conflict, Edit, NameSuggestion, Refused, SuiteView
-from evaltrail.engine.suitefile.case_text import CaseText, value_text
+from evaltrail.engine.frontend import CaseText, value_text
+from evaltrail.presentation.literal import one_line
 from evaltrail.tui.cases.editor import edit_text
 from evaltrail.tui.cases.value_field import ValueField
-from evaltrail.tui.literal import one_line
 from evaltrail.tui.refusals import worded
-from evaltrail.tui.setup.trying import unattended
+from evaltrail.tui.setup.trying import run_in_background
 from evaltrail.tui.suites.following import as_now
 from evaltrail.tui.widgets.fields import ChecksField, Field, TextField
 from evaltrail.tui.widgets.form import Form
@@ -129,7 +129,7 @@ class CaseForm(Form[Edit]):
 
         self._naming = True
         self._say("… finding a name")
-        unattended(self, suggest, partial(self._suggested, draft.name))
+        run_in_background(self, suggest, partial(self._suggested, draft.name))
 
     def _suggested(self, name_then: str, result: NameSuggestion | Exception) -> None:
         self._naming = False

@@ -8,10 +8,9 @@ from typing import Any
 from rich.text import Text
 from textual.widget import Widget
 
-from evaltrail.domain.jsontext import Json
-from evaltrail.engine import Edit, Refused, SourceSpec
-from evaltrail.engine.locations import rebased_spec
-from evaltrail.engine.tables.preview import ImportPreview
+from evaltrail.domain.text.jsontext import Json
+from evaltrail.engine import Edit, ImportPreview, Refused, SourceSpec
+from evaltrail.engine.frontend import rebased_spec
 from evaltrail.tui.cases.import_preview import preview_text
 from evaltrail.tui.suites.following import offering_undo
 from evaltrail.tui.widgets.fields import ChoiceField, TextField

@@ -4,13 +4,13 @@ from typing import TYPE_CHECKING
 
 from rich.text import Text
 
-from evaltrail.domain.values import as_text
-from evaltrail.domain.wording import counted, listed
-from evaltrail.tui.literal import literal, one_line
+from evaltrail.domain.text.wording import counted, listed
+from evaltrail.domain.values.typed import as_text
+from evaltrail.presentation.literal import literal, one_line
 from evaltrail.tui.widgets.listing import Column, aligned, as_line, fit, heading
 
 if TYPE_CHECKING:
-    from evaltrail.engine.tables.preview import ImportPreview
+    from evaltrail.engine import ImportPreview
 
 
 def preview_text(preview: "ImportPreview", width: int) -> Text:

@@ -8,13 +8,13 @@ from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 
-from evaltrail.domain.figures import DASH
-from evaltrail.domain.values import Value, as_text, quoted
-from evaltrail.domain.wording import listed
+from evaltrail.domain.results.figures import DASH
+from evaltrail.domain.text.wording import listed
+from evaltrail.domain.values.typed import Value, as_text, quoted
 from evaltrail.engine import CaseView, ColumnSpec, Edit, SuiteView
+from evaltrail.presentation.literal import literal, one_line
 from evaltrail.tui.columns.screen import ColumnsPage
 from evaltrail.tui.history.blame import BlamePage
-from evaltrail.tui.literal import literal, one_line
 from evaltrail.tui.suites.following import offering_undo
 from evaltrail.tui.tab import Tab
 from evaltrail.tui.widgets.browser import Browser, Preview

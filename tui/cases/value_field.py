@@ -5,8 +5,8 @@ from typing import ClassVar
 from textual.binding import Binding, BindingType
 from textual.widgets import TextArea
 
-from evaltrail.domain.controls import visible
-from evaltrail.tui.literal import editable
+from evaltrail.domain.text.control_characters import visible
+from evaltrail.presentation.literal import editable
 from evaltrail.tui.widgets.fields import Field
 
 _LONGEST_TYPED = 20_000

@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 from typing import Any
 
-from evaltrail.domain.column_types import TYPES
-from evaltrail.domain.conventions import conventions_of
 from evaltrail.domain.errors import Conflict, Refused
+from evaltrail.domain.suite.conventions import conventions_of
+from evaltrail.domain.values.column_types import TYPES
 from evaltrail.engine import ColumnSpec, Edit, SuiteView
 from evaltrail.tui.suites.following import as_now
 from evaltrail.tui.widgets.fields import ChoiceField, Field, TextField

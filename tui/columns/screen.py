@@ -8,12 +8,12 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 
 from evaltrail.domain.errors import Refused
-from evaltrail.domain.figures import DASH
-from evaltrail.domain.values import as_text
+from evaltrail.domain.results.figures import DASH
+from evaltrail.domain.values.typed import as_text
 from evaltrail.engine import CaseView, ColumnSpec, Edit, SuiteView
+from evaltrail.presentation.literal import one_line
 from evaltrail.tui.columns.form import ColumnForm
 from evaltrail.tui.history.blame import BlamePage
-from evaltrail.tui.literal import one_line
 from evaltrail.tui.page import Page
 from evaltrail.tui.suites.following import as_now, offering_undo
 from evaltrail.tui.widgets.browser import Browser, Preview

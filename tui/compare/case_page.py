@@ -8,16 +8,14 @@ from rich.cells import cell_len
 from rich.console import Console, ConsoleOptions, RenderResult
 from rich.text import Text
 
-from evaltrail.domain.figures import DASH, measured
-from evaltrail.domain.values import Value
+from evaltrail.domain.results.figures import DASH, measured
+from evaltrail.domain.values.typed import Value
 from evaltrail.engine import ComparedCase, TrialView
-from evaltrail.engine.comparing.side_by_side import Row, Span, output_rows, value_rows
-from evaltrail.engine.comparing.wording import outcome_marks
-from evaltrail.engine.reports.wording import excerpt
+from evaltrail.engine.frontend import Row, Span, excerpt, outcome_marks, output_rows, value_rows
+from evaltrail.presentation.literal import literal, one_line
+from evaltrail.presentation.trial_wording import STYLES
 from evaltrail.tui.compare import marks
-from evaltrail.tui.literal import literal, one_line
 from evaltrail.tui.runs.marks import marked
-from evaltrail.tui.runs.wording import STYLES
 
 LIMITS = (1_500, 8_000, 30_000)
 _RULE = " │ "

@@ -7,14 +7,14 @@ from typing import NamedTuple
 from rich.text import Text
 from textual.widget import Widget
 
-from evaltrail.domain.figures import DASH
+from evaltrail.domain.results.figures import DASH
 from evaltrail.engine import Cause, ComparedCase, Comparison, Workspace
-from evaltrail.engine.comparing.wording import side_names, what_if
+from evaltrail.engine.frontend import side_names, what_if
+from evaltrail.presentation.literal import one_line
 from evaltrail.tui.compare import marks
 from evaltrail.tui.compare.case_page import LIMITS, CasePage
 from evaltrail.tui.compare.causes import kind_of
 from evaltrail.tui.compare.reading import Why
-from evaltrail.tui.literal import one_line
 from evaltrail.tui.runs.marks import marked
 from evaltrail.tui.widgets.background import Background
 from evaltrail.tui.widgets.browser import Browser, Preview

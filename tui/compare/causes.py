@@ -6,16 +6,16 @@ from typing import NamedTuple
 from rich.console import Console, ConsoleOptions, RenderResult
 from rich.text import Text
 
-from evaltrail.domain.commits import authors, commit_line
-from evaltrail.domain.explaining import wording
-from evaltrail.domain.figures import DASH
-from evaltrail.domain.wording import counted
+from evaltrail.domain.history.commits import authors, commit_line
+from evaltrail.domain.results.explaining import wording
+from evaltrail.domain.results.figures import DASH
+from evaltrail.domain.text.wording import counted
 from evaltrail.engine import Cause, CitedOperation, Explanation
+from evaltrail.presentation.literal import literal, one_line
+from evaltrail.presentation.times import local_time
 from evaltrail.tui.compare.marks import signed
 from evaltrail.tui.compare.reading import Why
-from evaltrail.tui.figures import local_time
 from evaltrail.tui.history.wording import author_of, commit_lines, reason, short_time, signature
-from evaltrail.tui.literal import literal, one_line
 from evaltrail.tui.runs.marks import marked
 from evaltrail.tui.widgets.browser import Preview
 from evaltrail.tui.widgets.listing import Cell, Column, Listing

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from evaltrail.engine.reports.registry import COMPARING
+from evaltrail.engine.frontend import COMPARING
 from evaltrail.tui.compare.sides import Sides
 from evaltrail.tui.runs.export import FileForm
 

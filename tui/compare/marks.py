@@ -2,7 +2,7 @@
 
 from rich.text import Text
 
-from evaltrail.engine.comparing.wording import CHANGE_WORDS
+from evaltrail.engine.frontend import CHANGE_WORDS
 
 _MARKS = {
     "better": ("▲", "green"),

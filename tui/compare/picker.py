@@ -8,7 +8,7 @@ from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 
-from evaltrail.domain.figures import percent
+from evaltrail.domain.results.figures import percent
 from evaltrail.engine import RunView, TargetSummary
 from evaltrail.tui.compare.sides import Side, Sides, runs_among
 from evaltrail.tui.history.wording import short_time

@@ -9,7 +9,8 @@ from textual.binding import Binding, BindingType
 from textual.containers import Horizontal, Vertical
 
 from evaltrail.engine import Comparison, RunView, SuiteView
-from evaltrail.engine.comparing import wording
+from evaltrail.engine.frontend import comparison_wording as wording
+from evaltrail.presentation.literal import one_line
 from evaltrail.tui.compare.cases import ComparedCases
 from evaltrail.tui.compare.causes import CauseRow, WhySheet, cause_listing, cause_preview
 from evaltrail.tui.compare.export import ComparisonForm
@@ -17,7 +18,6 @@ from evaltrail.tui.compare.picker import SidePicker
 from evaltrail.tui.compare.reading import Why, read_comparison, read_why
 from evaltrail.tui.compare.sides import Side, Sides, latest_sides, pairs_of, sides_of_run
 from evaltrail.tui.compare.verdict import MetricSheet, VerdictSheet
-from evaltrail.tui.literal import one_line
 from evaltrail.tui.tab import Tab
 from evaltrail.tui.widgets.background import Background
 from evaltrail.tui.widgets.browser import TWO_PANES, Browser, Preview, PreviewPane

@@ -7,13 +7,13 @@ from rich.cells import cell_len
 from rich.console import Console, ConsoleOptions, RenderResult
 from rich.text import Text
 
-from evaltrail.domain.figures import percent
-from evaltrail.domain.wording import counted
+from evaltrail.domain.results.figures import percent
+from evaltrail.domain.text.wording import counted
 from evaltrail.engine import Comparison, RateComparison
-from evaltrail.engine.comparing import wording
-from evaltrail.engine.comparing.baseline_wording import passed_over_in_words
+from evaltrail.engine.frontend import comparison_wording as wording
+from evaltrail.engine.frontend import passed_over_in_words, points
+from evaltrail.presentation.literal import literal, one_line
 from evaltrail.tui.compare.marks import marked, signed, style_of
-from evaltrail.tui.literal import literal, one_line
 
 _RIGHT = ("first", "second", "change", "p", "cases")
 # Widest first.
@@ -40,7 +40,7 @@ class VerdictSheet:
         yield Text.assemble(mark, literal(f":{rest}"))
         (_, basis), *others = wording.rule_sets(comparison)
         if basis.paired:
-            bounds = f"{wording.points(basis.low)} to {wording.points(basis.high)}"
+            bounds = f"{points(basis.low)} to {points(basis.high)}"
             yield from _flowed([_rates(basis, "bold"), Text(f"95% interval {bounds}", "dim")], width)
             if self.drawn:
                 yield _drawn_interval(basis, width)
@@ -63,7 +63,7 @@ class VerdictSheet:
 def _rates(rates: RateComparison | Comparison, style: str = "") -> Text:
     if not rates.paired:
         return Text("no case compared", "dim")
-    change = signed(wording.points(rates.delta))
+    change = signed(points(rates.delta))
     return Text.assemble((" → ".join(map(percent, rates.pass_rates)), style), "  ", change, " points")
 
 

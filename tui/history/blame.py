@@ -6,12 +6,12 @@ from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 
-from evaltrail.domain.figures import DASH
-from evaltrail.domain.values import as_text
+from evaltrail.domain.results.figures import DASH
+from evaltrail.domain.values.typed import as_text
 from evaltrail.engine import Blame, Change, Difference, Refused, SuiteView
-from evaltrail.tui.diff_text import difference_lines
+from evaltrail.presentation.diff_text import difference_lines
+from evaltrail.presentation.literal import one_line
 from evaltrail.tui.history.wording import author_of, reason, short_time, signature
-from evaltrail.tui.literal import one_line
 from evaltrail.tui.page import Page
 from evaltrail.tui.widgets.browser import Browser, Preview
 from evaltrail.tui.widgets.listing import Cell, Column, Listing

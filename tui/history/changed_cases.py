@@ -7,9 +7,9 @@ from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 
-from evaltrail.domain.values import as_text
+from evaltrail.domain.values.typed import as_text
 from evaltrail.engine import Difference, OperationDetail
-from evaltrail.tui.diff_text import difference_lines
+from evaltrail.presentation.diff_text import difference_lines
 from evaltrail.tui.page import Page
 from evaltrail.tui.widgets.browser import Browser, Preview
 from evaltrail.tui.widgets.listing import Cell, Column, Listing

@@ -9,7 +9,7 @@ from textual.containers import Horizontal
 from textual.widgets import Static
 
 from evaltrail.engine import RunView, SuiteView
-from evaltrail.tui.literal import one_line
+from evaltrail.presentation.literal import one_line
 from evaltrail.tui.setup.tab import SetupTab
 from evaltrail.tui.suites.tabbed import Numbered, TabbedPage
 

@@ -10,12 +10,12 @@ from textual.containers import Horizontal
 from textual.widgets import Static
 
 from evaltrail.engine import Refused, SuiteView
+from evaltrail.presentation.literal import one_line
+from evaltrail.presentation.times import local_time
 from evaltrail.tui.cases.tab import CasesTab
 from evaltrail.tui.compare.tab import CompareTab
-from evaltrail.tui.figures import local_time
 from evaltrail.tui.history.playback import Playback
 from evaltrail.tui.history.wording import author_of, summary_line
-from evaltrail.tui.literal import one_line
 from evaltrail.tui.setup.sections import SECTIONS
 from evaltrail.tui.setup.tab import SetupTab
 from evaltrail.tui.suites.tabbed import Numbered, TabbedPage, tab_keys

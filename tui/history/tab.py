@@ -10,12 +10,12 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 
 from evaltrail.engine import Edit, OperationFilter, OperationView, Refused, SuiteView
+from evaltrail.presentation.literal import one_line
 from evaltrail.tui.history import upkeep
 from evaltrail.tui.history.changed_cases import ChangedCasesPage
 from evaltrail.tui.history.past import PastPage
 from evaltrail.tui.history.playback import Playback
 from evaltrail.tui.history.wording import author_of, operation_text, short_time, summary_line
-from evaltrail.tui.literal import one_line
 from evaltrail.tui.runs.screen import RunScreen
 from evaltrail.tui.tab import Tab
 from evaltrail.tui.widgets.browser import TWO_PANES, Browser, Preview

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 from textual.worker import get_current_worker
 
-from evaltrail.domain.wording import counted
+from evaltrail.domain.text.wording import counted
 from evaltrail.engine import Refused, Unfinished
 from evaltrail.tui.runs.progress import bar
 from evaltrail.tui.widgets.fields import Field, TextField

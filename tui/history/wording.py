@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 from rich.text import Text
 
-from evaltrail.domain.commits import NO_GIT, authors, who
-from evaltrail.domain.wording import counted
+from evaltrail.domain.history.commits import NO_GIT, authors, who
+from evaltrail.domain.text.wording import counted
 from evaltrail.engine import Blame, CitedOperation, Commit, OperationDetail, OperationView
-from evaltrail.tui.diff_text import diff_text
-from evaltrail.tui.figures import local_time
-from evaltrail.tui.literal import literal, one_line
+from evaltrail.presentation.diff_text import diff_text
+from evaltrail.presentation.literal import literal, one_line
+from evaltrail.presentation.times import local_time
 from evaltrail.tui.runs import marks
 
 

@@ -8,8 +8,8 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 
 from evaltrail.engine import Agreement, Disagreement, EvaluatorAgreement, RunView
-from evaltrail.engine.reviews import wording
-from evaltrail.tui.literal import literal, one_line
+from evaltrail.engine.frontend import review_wording as wording
+from evaltrail.presentation.literal import literal, one_line
 from evaltrail.tui.page import Page
 from evaltrail.tui.review.forms import LabelsForm
 from evaltrail.tui.runs.detail import TrialPage

@@ -7,12 +7,11 @@ from rich.text import Text
 from textual.widget import Widget
 
 from evaltrail.domain.events.reviews import Verdict
-from evaltrail.domain.wording import counted
+from evaltrail.domain.text.wording import counted
 from evaltrail.engine import LabelImport, Queue, Refused, RunView, Sample, TrialView
-from evaltrail.engine.entering import typed_whole
-from evaltrail.engine.reviews.sampling import USUAL_SIZE
-from evaltrail.engine.reviews.wording import about_import
-from evaltrail.tui.literal import literal, one_line
+from evaltrail.engine.frontend import USUAL_SIZE, about_import
+from evaltrail.presentation.literal import literal, one_line
+from evaltrail.presentation.parse_input import typed_whole
 from evaltrail.tui.widgets.fields import Field, TextField
 from evaltrail.tui.widgets.file_fields import FileFields, file_settings
 from evaltrail.tui.widgets.form import Form

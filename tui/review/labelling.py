@@ -10,7 +10,7 @@ from evaltrail.tui.page import Page
 from evaltrail.tui.refusals import worded
 from evaltrail.tui.review.agreement import AgreementScreen
 from evaltrail.tui.review.forms import ReasonForm
-from evaltrail.tui.review.sight import Sight
+from evaltrail.tui.review.typeahead_guard import TypeaheadGuard
 
 TOO_QUICK = "Not labelled: that key came before this trial could be read."
 
@@ -32,7 +32,7 @@ class LabellingPage(Page):
     def __init__(self, run: RunView) -> None:
         super().__init__()
         self.run = run
-        self.sight = Sight(self)
+        self.sight = TypeaheadGuard(self)
         self.unsaved = 0
         self._warned = False
 

@@ -12,8 +12,8 @@ from textual.widgets import Static
 
 from evaltrail.domain.events.reviews import Verdict
 from evaltrail.engine import Queue, Refused, RunView, TrialKey, TrialView
-from evaltrail.engine.reviews import wording
-from evaltrail.tui.literal import one_line
+from evaltrail.engine.frontend import review_wording as wording
+from evaltrail.presentation.literal import one_line
 from evaltrail.tui.review.forms import SampleForm
 from evaltrail.tui.review.labelling import TOO_QUICK, LabellingPage, label_keys
 from evaltrail.tui.runs.detail import TrialPage

@@ -1,6 +1,6 @@
 """What the forms that start and resume a run say of money, and ask about it."""
 
-from evaltrail.domain.evaluators.registry import evaluator_kind
+from evaltrail.domain.scoring.evaluators.registry import evaluator_kind
 from evaltrail.engine import RunView, SuiteView
 from evaltrail.tui.widgets.fields import TextField
 

@@ -7,18 +7,18 @@ from itertools import islice
 from rich.console import Console, ConsoleOptions, RenderResult
 from rich.text import Text
 
-from evaltrail.domain.figures import duration, measured, spent
-from evaltrail.domain.jsontext import Json
-from evaltrail.domain.spending import Spending
-from evaltrail.domain.values import Value, as_text
-from evaltrail.domain.wording import counted
+from evaltrail.domain.results.figures import duration, measured, spent
+from evaltrail.domain.results.spending import Spending
+from evaltrail.domain.text.jsontext import Json
+from evaltrail.domain.text.wording import counted
+from evaltrail.domain.values.typed import Value, as_text
 from evaltrail.engine import Check, TrialDetail
-from evaltrail.tui.literal import literal, one_line
-from evaltrail.tui.runs.conversations import Step, conversation_in, exchange_steps, steps
+from evaltrail.presentation.conversations import Step, conversation_in, exchange_steps, steps
+from evaltrail.presentation.literal import literal, one_line
+from evaltrail.presentation.trial_wording import about_exchange, exchange_of, other_inputs
 from evaltrail.tui.runs.diff import word_diff
 from evaltrail.tui.runs.marks import label_mark, marked, signs
 from evaltrail.tui.runs.progress import DOT
-from evaltrail.tui.runs.wording import about_exchange, exchange_of, other_inputs
 
 # These compare the whole of two values. Against a keyword or a number, a diff of the output would be all noise.
 _DIFFED = ("string_match", "exact_match", "levenshtein", "rouge", "object_match")

@@ -2,8 +2,8 @@
 
 from rich.text import Text
 
-from evaltrail.domain.controls import visible
-from evaltrail.domain.word_diff import diff_words
+from evaltrail.domain.text.control_characters import visible
+from evaltrail.domain.text.word_diff import diff_words
 
 WINDOW = 4000
 """The characters compared, from a little before the first difference."""

@@ -8,7 +8,7 @@ from typing import Any
 from textual.widgets import Input, Select
 
 from evaltrail.engine import Refused, RunView
-from evaltrail.engine.reports.registry import COMPARING, FORMATS, ReportFormat
+from evaltrail.engine.frontend import COMPARING, REPORT_FORMATS, ReportFormat
 from evaltrail.tui.widgets.fields import ChoiceField, Field, TextField
 from evaltrail.tui.widgets.form import Form
 from evaltrail.tui.widgets.path_field import PathField
@@ -67,7 +67,7 @@ class FileForm(Form[_Written]):
 
 class ExportForm(FileForm):
     def __init__(self, run: RunView) -> None:
-        super().__init__(f"Export run {run.run} of {run.suite}", f"{run.suite} run {run.run}", FORMATS)
+        super().__init__(f"Export run {run.run} of {run.suite}", f"{run.suite} run {run.run}", REPORT_FORMATS)
         self._run = run
         own = f"its own, {run.baseline.title}" if run.baseline else "none"
         hint = "A run to compare it with, as RUN or RUN:TARGET."

@@ -6,7 +6,7 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 
 from evaltrail.engine import RunView
-from evaltrail.tui.figures import local_time
+from evaltrail.presentation.times import local_time
 from evaltrail.tui.page import Page
 from evaltrail.tui.runs import marks
 from evaltrail.tui.runs.tab import RunList

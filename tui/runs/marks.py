@@ -2,9 +2,9 @@
 
 from rich.text import Text
 
-from evaltrail.domain.figures import DASH, SYMBOLS, percent
+from evaltrail.domain.results.figures import DASH, SYMBOLS, percent
 from evaltrail.engine import Label, RunView
-from evaltrail.tui.runs.wording import STYLES
+from evaltrail.presentation.trial_wording import STYLES
 
 _STATUSES = {
     "running": ("▶", "cyan"),

@@ -8,11 +8,11 @@ from rich.console import Console, ConsoleOptions, RenderResult
 from rich.table import Table
 from rich.text import Text
 
-from evaltrail.domain.figures import DASH, case_counts, interval, metric_figures, number, percent, spending_of
-from evaltrail.domain.histogram import BINS, Histogram
-from evaltrail.domain.wording import counted
+from evaltrail.domain.results.figures import DASH, case_counts, interval, metric_figures, number, percent, spending_of
+from evaltrail.domain.stats.histogram import BINS, Histogram
+from evaltrail.domain.text.wording import counted
 from evaltrail.engine import MetricSummary, TargetSummary
-from evaltrail.tui.literal import literal, one_line
+from evaltrail.presentation.literal import literal, one_line
 from evaltrail.tui.runs.marks import marked, signs
 from evaltrail.tui.runs.progress import DOT
 

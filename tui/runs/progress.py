@@ -4,8 +4,8 @@ from datetime import datetime
 
 from rich.text import Text
 
-from evaltrail.domain.figures import duration, percent
-from evaltrail.domain.wording import counted
+from evaltrail.domain.results.figures import duration, percent
+from evaltrail.domain.text.wording import counted
 from evaltrail.engine import RunView
 from evaltrail.tui.runs import marks
 

@@ -8,8 +8,8 @@ from rich.table import Table
 from rich.text import Text
 
 from evaltrail.engine import Ranking
-from evaltrail.engine.comparing.ranking_table import FIGURES, ranking_columns, ranking_note, ranking_title
-from evaltrail.tui.literal import literal, one_line
+from evaltrail.engine.frontend import FIGURES, ranking_columns, ranking_note, ranking_title
+from evaltrail.presentation.literal import literal, one_line
 
 _STYLES = {"leader": "bold green", "worse": "red"}
 _SPARE = ("Adjusted p", "95% interval")

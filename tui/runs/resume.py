@@ -6,7 +6,7 @@ from typing import Any
 from textual.widget import Widget
 
 from evaltrail.engine import ResumeOptions, RunView
-from evaltrail.engine.entering import typed_limit, typed_whole
+from evaltrail.presentation.parse_input import typed_limit, typed_whole
 from evaltrail.tui.runs.billing import limit_field
 from evaltrail.tui.runs.cluster import cluster_field
 from evaltrail.tui.widgets.fields import ChoiceField, TextField

@@ -9,10 +9,10 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.timer import Timer
 
-from evaltrail.domain.evaluation import OUTCOMES, Outcome
-from evaltrail.domain.histogram import Histogram
+from evaltrail.domain.scoring.evaluation import OUTCOMES, Outcome
+from evaltrail.domain.stats.histogram import Histogram
 from evaltrail.engine import Ranking, Refused, RunView, TrialFilter, TrialKey, TrialView
-from evaltrail.engine.comparing.baseline_wording import against_baseline
+from evaltrail.engine.frontend import against_baseline
 from evaltrail.tui.review.forms import LabelsForm
 from evaltrail.tui.review.labelling import LabellingPage, label_keys
 from evaltrail.tui.review.queue import open_queue

@@ -12,10 +12,10 @@ from textual import on
 from textual.widget import Widget
 from textual.widgets import Checkbox, Input, Select, Static, TextArea
 
-from evaltrail.domain.values import quoted
-from evaltrail.domain.wording import counted
+from evaltrail.domain.text.wording import counted
+from evaltrail.domain.values.typed import quoted
 from evaltrail.engine import Estimate, EvaltrailError, Refused, RunOptions, RunView, SuiteView, Workspace
-from evaltrail.engine.entering import typed_limit, typed_whole
+from evaltrail.presentation.parse_input import typed_limit, typed_whole
 from evaltrail.tui.runs.baseline import baseline_fields, baseline_options
 from evaltrail.tui.runs.billing import limit_field, may_cost
 from evaltrail.tui.runs.cluster import cluster_field

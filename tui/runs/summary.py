@@ -9,14 +9,13 @@ from typing import Literal
 from rich.console import Console, ConsoleOptions, RenderResult
 from rich.text import Text
 
-from evaltrail.domain.figures import left_out_in_words
-from evaltrail.domain.histogram import Histogram
-from evaltrail.domain.wording import counted, runs_in_words
+from evaltrail.domain.results.figures import left_out_in_words
+from evaltrail.domain.stats.histogram import Histogram
+from evaltrail.domain.text.wording import counted, runs_in_words
 from evaltrail.engine import Baseline, Ranking, RunView
-from evaltrail.engine.comparing.baseline_wording import against_baseline, baseline_remarks
-from evaltrail.engine.comparing.verdict_wording import membership, sentence
-from evaltrail.tui.figures import local_time
-from evaltrail.tui.literal import literal, one_line
+from evaltrail.engine.frontend import against_baseline, baseline_remarks, membership, sentence
+from evaltrail.presentation.literal import literal, one_line
+from evaltrail.presentation.times import local_time
 from evaltrail.tui.runs import marks
 from evaltrail.tui.runs.metrics import MetricTable, heading
 from evaltrail.tui.runs.progress import DOT, clock, seconds_taken, stages

@@ -7,11 +7,11 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Vertical
 
-from evaltrail.domain.figures import DASH
-from evaltrail.domain.histogram import Histogram
+from evaltrail.domain.results.figures import DASH
+from evaltrail.domain.stats.histogram import Histogram
 from evaltrail.engine import Import, RunView
+from evaltrail.presentation.times import local_time
 from evaltrail.tui.erasure import PruneForm
-from evaltrail.tui.figures import local_time
 from evaltrail.tui.guarded import Guarded
 from evaltrail.tui.runs import marks
 from evaltrail.tui.runs.actions import add_to_output, rescore_run, resume_run, stop_run, view_suite

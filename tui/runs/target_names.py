@@ -6,7 +6,7 @@ from itertools import zip_longest
 from rich.cells import cell_len
 
 from evaltrail.engine import RunView
-from evaltrail.tui.literal import one_line
+from evaltrail.presentation.literal import one_line
 
 _OPTION = re.compile(r"[/,][\w.-]+=")
 

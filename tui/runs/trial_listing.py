@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 from rich.text import Text
 
-from evaltrail.domain.values import as_text
+from evaltrail.domain.values.typed import as_text
 from evaltrail.engine import RunView, TrialFilter, TrialKey, TrialView, Workspace
-from evaltrail.tui.literal import one_line
+from evaltrail.presentation.literal import one_line
 from evaltrail.tui.runs.marks import label_mark, marked
 from evaltrail.tui.runs.target_names import short_names
 from evaltrail.tui.widgets.listing import Cell, Column, Listing, as_line

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from evaltrail.engine import ConnectionReport, ConnectionSpec
-from evaltrail.tui.setup.trying import unattended
+from evaltrail.tui.setup.trying import run_in_background
 from evaltrail.tui.widgets.fields import ChoiceField, Field, TextField
 from evaltrail.tui.widgets.form import Form
 
@@ -39,7 +39,9 @@ class ConnectionTestForm(Form[None]):
         self._testing = True
         self._say("… testing")
         settings = {"model": values["model"], "embedding": _EMBEDDING[values["use"]], "draft": self._draft}
-        unattended(self, partial(self.workspace.connections.test, self._suite, self._saved_as, **settings), self._show)
+        run_in_background(
+            self, partial(self.workspace.connections.test, self._suite, self._saved_as, **settings), self._show
+        )
 
     def _show(self, result: ConnectionReport | Exception) -> None:
         self._testing = False

@@ -6,10 +6,10 @@ from typing import Any, ClassVar
 from textual.binding import Binding, BindingType
 from textual.widgets import Button
 
-from evaltrail.domain.jsontext import Json
-from evaltrail.domain.values import quoted
+from evaltrail.domain.text.jsontext import Json
+from evaltrail.domain.values.typed import quoted
 from evaltrail.engine import ConnectionSpec, Refused
-from evaltrail.engine.entering import typed_price, typed_whole
+from evaltrail.presentation.parse_input import typed_price, typed_whole
 from evaltrail.tui.setup.connection_testing import ConnectionTestForm
 from evaltrail.tui.setup.part_form import PartForm
 from evaltrail.tui.setup.setting import Given, Setting

@@ -3,14 +3,13 @@
 from collections.abc import Iterator
 from typing import Any
 
-from evaltrail.domain.evaluators.base import MetricSpec
-from evaltrail.domain.evaluators.registry import KINDS
-from evaltrail.domain.evaluators.settings import MAPPED_AS_A_RULE, default_column
-from evaltrail.domain.paths import ROOTS
-from evaltrail.engine import EvaluatorSpec, TrialDetail
-from evaltrail.engine.entering import parameter_of
-from evaltrail.engine.scorers import OUTPUT_PARAMETERS
-from evaltrail.engine.specs import Overlay
+from evaltrail.domain.scoring.evaluators.base import MetricSpec
+from evaltrail.domain.scoring.evaluators.registry import KINDS
+from evaltrail.domain.scoring.settings import MAPPED_AS_A_RULE, default_column
+from evaltrail.domain.suite.paths import ROOTS
+from evaltrail.engine import EvaluatorSpec, Overlay, TrialDetail
+from evaltrail.engine.frontend import OUTPUT_PARAMETERS
+from evaltrail.presentation.parse_input import parameter_of
 from evaltrail.tui.setup.kind_form import KindForm
 from evaltrail.tui.setup.objectives import objective_field, others_field
 from evaltrail.tui.setup.part_form import Opening

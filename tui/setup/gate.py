@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from decimal import Decimal, DecimalException
 from typing import Any
 
-from evaltrail.domain.evaluators.registry import evaluator_kind
-from evaltrail.domain.measures import MEASURES
-from evaltrail.domain.values import quoted
+from evaltrail.domain.scoring.evaluators.registry import evaluator_kind
+from evaltrail.domain.suite.measures import MEASURES
+from evaltrail.domain.values.typed import quoted
 from evaltrail.engine import Edit, GateSpec, Refused
 from evaltrail.tui.setup.objectives import objective_field, others_field
 from evaltrail.tui.setup.part_form import Opening, SpecForm

@@ -6,14 +6,14 @@ from typing import Any, ClassVar, TypeVar
 
 from textual.widgets import Select
 
-from evaltrail.domain.jsontext import Json
-from evaltrail.domain.kinds import Kind, Parameter
-from evaltrail.domain.values import as_text
+from evaltrail.domain.scoring.kinds import Kind, Parameter
+from evaltrail.domain.text.jsontext import Json
+from evaltrail.domain.values.typed import as_text
 from evaltrail.engine import EvaluatorSpec, TargetSpec
 from evaltrail.tui.refusals import worded
 from evaltrail.tui.setup.part_form import Opening, PartForm
 from evaltrail.tui.setup.setting import Entry, Given, Mode, Setting
-from evaltrail.tui.setup.trying import unattended
+from evaltrail.tui.setup.trying import run_in_background
 from evaltrail.tui.widgets.fields import ChoiceField, Field
 
 K = TypeVar("K", bound=TargetSpec | EvaluatorSpec)
@@ -144,7 +144,7 @@ class KindForm(PartForm[K]):
         if asked[0] and asked != self._asked:
             self._asked = asked
             work = partial(self.workspace.trials.parameters_of, self.suite.name, *asked)
-            unattended(self, work, partial(self._take_signature, asked))
+            run_in_background(self, work, partial(self._take_signature, asked))
 
     async def _take_signature(self, asked: tuple[str, str | None], found: dict[str, bool] | Exception) -> None:
         if asked != self._asked or not (field := self._field_at("options.function")):

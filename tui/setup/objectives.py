@@ -3,11 +3,11 @@
 from collections.abc import Mapping
 
 from evaltrail.domain.errors import Refused
-from evaltrail.domain.evaluators.base import MetricSpec
-from evaltrail.domain.jsontext import Json
-from evaltrail.domain.objectives import Objective
-from evaltrail.domain.values import quoted
-from evaltrail.engine.entering import typed_objectives
+from evaltrail.domain.scoring.evaluators.base import MetricSpec
+from evaltrail.domain.suite.objectives import Objective
+from evaltrail.domain.text.jsontext import Json
+from evaltrail.domain.values.typed import quoted
+from evaltrail.presentation.parse_input import typed_objectives
 from evaltrail.tui.setup.setting import Given, Setting
 
 

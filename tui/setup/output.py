@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from evaltrail.engine import Edit, OutputSpec, SuiteView
-from evaltrail.engine.outputs.setting import SHEET, output_in_words
+from evaltrail.engine.frontend import SHEET, output_in_words
 from evaltrail.tui.setup.part_form import Opening, SpecForm
 from evaltrail.tui.setup.setting import Given, Setting
 from evaltrail.tui.setup.wording import Blocks

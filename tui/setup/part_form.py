@@ -8,13 +8,12 @@ from textual.binding import Binding, BindingType
 from textual.widgets import Button, Static
 
 from evaltrail.domain.errors import Conflict
-from evaltrail.domain.jsontext import same
-from evaltrail.engine import Edit, EvaltrailError, SuiteView, TrialDetail
-from evaltrail.engine.nouns.parts import Parts
-from evaltrail.engine.specs import NamedSpec, Spec
-from evaltrail.tui.literal import literal
+from evaltrail.domain.text.jsontext import same
+from evaltrail.engine import Edit, EvaltrailError, Parts, SuiteView, TrialDetail
+from evaltrail.engine.frontend import NamedSpec, Spec
+from evaltrail.presentation.literal import literal
+from evaltrail.tui.setup.observed_paths import ObservedPaths
 from evaltrail.tui.setup.picker import Picker
-from evaltrail.tui.setup.seen import Seen
 from evaltrail.tui.setup.setting import Given, Mode, Setting
 from evaltrail.tui.setup.trying import Triable, TryScreen
 from evaltrail.tui.widgets.fields import Field
@@ -34,7 +33,7 @@ class Opening:
     suite: SuiteView
     operation: int | None
     """The one at which `suite` was read, so that saving keeps what others changed meanwhile."""
-    seen: Seen
+    seen: ObservedPaths
 
 
 class SpecForm(Form[Edit | None], Generic[S]):

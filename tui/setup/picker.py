@@ -12,8 +12,8 @@ from textual.containers import Vertical
 from textual.screen import ModalScreen
 from textual.widgets import OptionList
 
+from evaltrail.presentation.literal import one_line
 from evaltrail.tui.guarded import Guarded
-from evaltrail.tui.literal import one_line
 
 T = TypeVar("T")
 

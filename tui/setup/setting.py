@@ -10,11 +10,11 @@ from textual.containers import Horizontal
 from textual.widgets import Input, Static, TextArea
 
 from evaltrail.domain.errors import within
-from evaltrail.domain.jsontext import Json
-from evaltrail.domain.kinds import Sample, is_file
-from evaltrail.domain.values import as_text
+from evaltrail.domain.scoring.kinds import Sample, is_file
+from evaltrail.domain.text.jsontext import Json
+from evaltrail.domain.values.typed import as_text
+from evaltrail.presentation.literal import editable, one_line
 from evaltrail.tui.guarded import Guarded
-from evaltrail.tui.literal import editable, one_line
 from evaltrail.tui.setup.picker import Offer
 from evaltrail.tui.widgets.fields import Field
 

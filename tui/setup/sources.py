@@ -12,23 +12,22 @@ from textual.widget import Widget
 from textual.widgets import Button, Select, Static
 
 from evaltrail.domain.errors import Refused, within
-from evaltrail.domain.jsontext import Json
-from evaltrail.engine import SourceSpec
-from evaltrail.engine.specs import LinkSpec, TableSpec
+from evaltrail.domain.text.jsontext import Json
+from evaltrail.engine import LinkSpec, SourceSpec, TableSpec
 from evaltrail.tui.cases.import_preview import preview_text
 from evaltrail.tui.guarded import Guarded
 from evaltrail.tui.setup.part_form import Opening, PartForm
 from evaltrail.tui.setup.picker import Offer, Picker
 from evaltrail.tui.setup.setting import Given, Setting
-from evaltrail.tui.setup.sources_feeds import FEED_HELP, feed_offers, spell_feed, typed_feed
+from evaltrail.tui.setup.sources_mappings import FEED_HELP, feed_offers, spell_feed, typed_feed
 from evaltrail.tui.setup.sources_tables import LinkForm, TableFields, table_settings
 from evaltrail.tui.setup.sources_wording import rows_line
-from evaltrail.tui.setup.trying import unattended
+from evaltrail.tui.setup.trying import run_in_background
 from evaltrail.tui.widgets.fields import ButtonField, ChoiceField, Field, TextField
 from evaltrail.tui.widgets.form import Form
 
 if TYPE_CHECKING:
-    from evaltrail.engine.tables.preview import ImportPreview
+    from evaltrail.engine import ImportPreview
 
 T = TypeVar("T")
 Fields = dict[str | None, list[str]]
@@ -101,7 +100,7 @@ class SourceForm(PartForm[SourceSpec]):
         if not self._saving:
             values = self._hand_in()
             self._say("… reading")
-            unattended(self, lambda: work(values), arrived)
+            run_in_background(self, lambda: work(values), arrived)
 
     def action_try(self) -> None:
         sources, suite, name = self.workspace.sources, self.suite.name, self.old.name if self.old else None

@@ -9,11 +9,10 @@ from textual.widget import Widget
 from textual.widgets import Button, Select
 
 from evaltrail.domain.errors import Refused
-from evaltrail.domain.jsontext import Json
-from evaltrail.domain.values import quoted
-from evaltrail.engine.locations import rebased
-from evaltrail.engine.specs import LinkSpec
-from evaltrail.engine.tables.settings import check_table
+from evaltrail.domain.text.jsontext import Json
+from evaltrail.domain.values.typed import quoted
+from evaltrail.engine import LinkSpec
+from evaltrail.engine.frontend import check_table, rebased
 from evaltrail.tui.guarded import Guarded
 from evaltrail.tui.widgets.fields import ChecksField, ChoiceField, LinesField, TextField
 from evaltrail.tui.widgets.file_fields import FileFields, file_settings

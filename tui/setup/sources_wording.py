@@ -1,8 +1,7 @@
 """A source in words, for Setup's list and preview."""
 
-from evaltrail.engine import SourceSpec, SuiteView
-from evaltrail.engine.specs import TableSpec
-from evaltrail.tui.setup.sources_feeds import spell_feed
+from evaltrail.engine import SourceSpec, SuiteView, TableSpec
+from evaltrail.tui.setup.sources_mappings import spell_feed
 from evaltrail.tui.setup.sources_tables import spell_join
 from evaltrail.tui.setup.wording import Blocks
 

@@ -11,10 +11,10 @@ from textual.binding import Binding, BindingType
 from evaltrail.engine import ConnectionSpec, Edit, SourceSpec, SuiteView, TrialDetail
 from evaltrail.tui.history.blame import BlamePage
 from evaltrail.tui.setup.connection_testing import ConnectionTestForm
+from evaltrail.tui.setup.observed_paths import ObservedPaths
 from evaltrail.tui.setup.part_form import Opening
 from evaltrail.tui.setup.picker import Offer, Picker
 from evaltrail.tui.setup.sections import SECTIONS, Section
-from evaltrail.tui.setup.seen import Seen
 from evaltrail.tui.setup.trying import Triable, TryScreen
 from evaltrail.tui.setup.wording import page
 from evaltrail.tui.tab import Tab
@@ -48,7 +48,7 @@ class SetupTab(Tab):
     def __init__(self, suite: SuiteView) -> None:
         super().__init__(suite)
         self.browser = Browser(self._listing, self._preview, title="setup")
-        self._seen = Seen()
+        self._seen = ObservedPaths()
         self._listed: SuiteView | None = None
 
     def compose(self) -> ComposeResult:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from evaltrail.engine import TargetSpec
-from evaltrail.engine.targets.registry import KINDS
+from evaltrail.engine.frontend import TARGET_KINDS
 from evaltrail.tui.setup.kind_form import KindForm
 from evaltrail.tui.setup.setting import Given, Mode, Setting
 from evaltrail.tui.widgets.fields import Field
@@ -12,11 +12,11 @@ from evaltrail.tui.widgets.fields import Field
 
 class TargetForm(KindForm[TargetSpec]):
     section = "targets"
-    kinds = KINDS
+    kinds = TARGET_KINDS
     first_kind = "python"
 
     def kind_fields(self) -> Iterator[Field]:
-        kind, old = KINDS[self.kind], self.old
+        kind, old = TARGET_KINDS[self.kind], self.old
         options, inputs = (old.options, old.inputs) if old else ({}, {})
         for name, parameter in kind.parameters().items():
             long = parameter.template or parameter.shape in ("structure", "any")

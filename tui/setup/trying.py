@@ -12,10 +12,10 @@ from textual.screen import ModalScreen
 from textual.widget import Widget
 
 from evaltrail.engine import ConnectionSpec, EvaluatorSpec, SuiteView, TargetSpec, TrialDetail
+from evaltrail.presentation.literal import one_line
 from evaltrail.tui.guarded import Guarded
-from evaltrail.tui.literal import one_line
 from evaltrail.tui.runs.detail import TrialPage
-from evaltrail.tui.setup.seen import Seen
+from evaltrail.tui.setup.observed_paths import ObservedPaths
 from evaltrail.tui.widgets.browser import PreviewPane
 from evaltrail.tui.widgets.sheet import Sheet
 
@@ -23,7 +23,7 @@ R = TypeVar("R")
 Triable: TypeAlias = TargetSpec | EvaluatorSpec | ConnectionSpec
 
 
-def unattended(asker: Widget, work: Callable[[], R], then: Callable[[R | Exception], object]) -> None:
+def run_in_background(asker: Widget, work: Callable[[], R], then: Callable[[R | Exception], object]) -> None:
     """For users' code, which may hang: quitting doesn't wait for it, and an asker that has closed gets no answer."""
 
     def attempt() -> None:
@@ -46,7 +46,7 @@ class TryScreen(Guarded, ModalScreen[TrialDetail | Exception | None]):
         Binding("left_square_bracket", "step(-1)", "previous case"),
     ]
 
-    def __init__(self, suite: SuiteView, draft: Triable, replacing: str | None, seen: Seen) -> None:
+    def __init__(self, suite: SuiteView, draft: Triable, replacing: str | None, seen: ObservedPaths) -> None:
         super().__init__(classes="dialog-screen")
         self._suite, self._draft, self._replacing, self._seen = suite, draft, replacing, seen
         self._sheet = Sheet()
@@ -72,7 +72,7 @@ class TryScreen(Guarded, ModalScreen[TrialDetail | Exception | None]):
         self._pane.border_title = Text(f"Try {one_line(self._draft.name, 24)} on {one_line(case or 'a case', 36)}")
         self._sheet.update(Text("… trying", "dim"))
         trial = partial(workspace.trials.try_one, suite.name, case=case, draft=self._draft, replacing=self._replacing)
-        unattended(self, trial, self._show)
+        run_in_background(self, trial, self._show)
 
     def _show(self, result: TrialDetail | Exception) -> None:
         self._busy = False

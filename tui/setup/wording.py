@@ -4,13 +4,13 @@ from collections.abc import Iterator, Mapping
 
 from rich.text import Text
 
-from evaltrail.domain.evaluators.registry import evaluator_kind
-from evaltrail.domain.jsontext import Json
-from evaltrail.domain.kinds import is_file
-from evaltrail.domain.values import as_text
+from evaltrail.domain.scoring.evaluators.registry import evaluator_kind
+from evaltrail.domain.scoring.kinds import is_file
+from evaltrail.domain.text.jsontext import Json
+from evaltrail.domain.values.typed import as_text
 from evaltrail.engine import ConnectionSpec, EvaluatorSpec, GateSpec, SuiteView, TargetSpec
-from evaltrail.engine.binding import kind_of
-from evaltrail.tui.literal import literal, one_line
+from evaltrail.engine.frontend import kind_of
+from evaltrail.presentation.literal import literal, one_line
 from evaltrail.tui.setup.connections import spell_prices
 from evaltrail.tui.setup.objectives import spell_objective
 

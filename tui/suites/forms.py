@@ -6,12 +6,11 @@ from typing import Any
 
 from rich.text import Text
 
+from evaltrail.domain.commands.validation import SUITE_FILE_ENDINGS
 from evaltrail.domain.errors import Conflict, EvaltrailError, Refused
-from evaltrail.domain.rules import SUITE_FILE_ENDINGS
-from evaltrail.engine import Edit, SuiteView
-from evaltrail.engine.suitefile.applying import ApplyPreview
-from evaltrail.tui.diff_text import diff_text
-from evaltrail.tui.literal import literal
+from evaltrail.engine import ApplyPreview, Edit, SuiteView
+from evaltrail.presentation.diff_text import diff_text
+from evaltrail.presentation.literal import literal
 from evaltrail.tui.suites.following import as_now
 from evaltrail.tui.widgets.fields import ChecksField, Field, TextField
 from evaltrail.tui.widgets.form import Form

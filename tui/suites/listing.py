@@ -5,13 +5,13 @@ from typing import ClassVar
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 
-from evaltrail.domain.wording import counted
+from evaltrail.domain.text.wording import counted
 from evaltrail.engine import Edit, SuiteView
 from evaltrail.tui.page import Page
 from evaltrail.tui.suites.following import as_now, offering_undo
 from evaltrail.tui.suites.forms import ApplyForm, ExportForm, NameForm
 from evaltrail.tui.suites.screen import SuiteScreen
-from evaltrail.tui.suites.standing import COLUMNS, Standing, Standings, cells, preview
+from evaltrail.tui.suites.status import COLUMNS, Standings, SuiteStatus, cells, preview
 from evaltrail.tui.widgets.browser import Browser
 from evaltrail.tui.widgets.listing import Listing
 
@@ -55,7 +55,7 @@ class SuitesScreen(Page):
         self.set_crumbs([], self.app.workspace.root.name)
         self._browser.reload()
 
-    def _listing(self, text: str) -> Listing[Standing]:
+    def _listing(self, text: str) -> Listing[SuiteStatus]:
         self._suites = self.app.workspace.suites.list(archived=True)
         active = [suite for suite in self._suites if not suite.archived]
         archived = [suite for suite in self._suites if suite.archived]
@@ -162,7 +162,7 @@ class SuitesScreen(Page):
         self.app.push_screen(ImportedRunsScreen())
 
     def action_demo(self) -> None:
-        from evaltrail.engine.demo import create_demo
+        from evaltrail.engine.frontend import create_demo
 
         if any(worker.group == "writes" for worker in self.app.workers):
             return

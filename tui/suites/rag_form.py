@@ -12,7 +12,7 @@ from textual.widgets import Button
 
 from evaltrail.domain.errors import within
 from evaltrail.engine import RagOptions, Refused, RunOptions
-from evaltrail.engine.entering import typed_whole
+from evaltrail.presentation.parse_input import typed_whole
 from evaltrail.tui.widgets.fields import TextField
 from evaltrail.tui.widgets.file_fields import FileFields, file_settings
 from evaltrail.tui.widgets.form import Form

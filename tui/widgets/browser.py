@@ -14,8 +14,8 @@ from textual.message import Message
 from textual.timer import Timer
 from textual.widgets import Input, Static
 
+from evaltrail.presentation.literal import literal, one_line
 from evaltrail.tui.guarded import Guarded
-from evaltrail.tui.literal import literal, one_line
 from evaltrail.tui.widgets.background import Background
 from evaltrail.tui.widgets.listing import Listing
 from evaltrail.tui.widgets.paged_table import PagedTable

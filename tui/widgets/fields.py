@@ -11,7 +11,7 @@ from textual.suggester import Suggester
 from textual.widget import Widget
 from textual.widgets import Button, Checkbox, Input, Select, Static, TextArea
 
-from evaltrail.tui.literal import editable, literal, one_line
+from evaltrail.presentation.literal import editable, literal, one_line
 
 
 class Field(Horizontal):

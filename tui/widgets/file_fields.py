@@ -12,13 +12,12 @@ from textual.suggester import SuggestFromList
 from textual.widgets import Checkbox, Input
 
 from evaltrail.domain.errors import Refused
-from evaltrail.domain.jsontext import Json
-from evaltrail.domain.wording import listed
-from evaltrail.engine.entering import typed_whole
-from evaltrail.engine.tables.formats.registry import FORMATS
-from evaltrail.engine.tables.formats.workbook import sheet_names
+from evaltrail.domain.text.jsontext import Json
+from evaltrail.domain.text.wording import listed
+from evaltrail.engine.frontend import TABLE_FORMATS, sheet_names
+from evaltrail.presentation.literal import one_line
+from evaltrail.presentation.parse_input import typed_whole
 from evaltrail.tui.guarded import Guarded
-from evaltrail.tui.literal import one_line
 from evaltrail.tui.widgets.fields import ChecksField, Field, TextField
 from evaltrail.tui.widgets.path_field import PathField
 
@@ -40,7 +39,9 @@ class FileFields(Guarded, Vertical):
         """The `common` fields stand before the settings that few files need."""
         self._folder, self._common = folder, common
         hint = "such as cases.csv; → completes"
-        self._path = PathField("path", "File", folder, given.get("path", ""), endings=(*FORMATS,), placeholder=hint)
+        self._path = PathField(
+            "path", "File", folder, given.get("path", ""), endings=(*TABLE_FORMATS,), placeholder=hint
+        )
         self._settings = {
             key: TextField(key, key.capitalize(), str(given.get(key, "")), placeholder=placeholder)
             for key, placeholder in _SETTINGS.items()
@@ -56,7 +57,7 @@ class FileFields(Guarded, Vertical):
         yield from (self._settings[key] for key in _RARE)
 
     def _usable(self) -> tuple[str, ...]:
-        format = FORMATS.get(Path(self._path.value).suffix.lower())
+        format = TABLE_FORMATS.get(Path(self._path.value).suffix.lower())
         return format.options if format else ()
 
     def on_mount(self) -> None:

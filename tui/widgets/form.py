@@ -14,8 +14,8 @@ from textual.widget import Widget
 from textual.widgets import Button, Input, Static
 
 from evaltrail.engine import Edit, EvaltrailError, Workspace
+from evaltrail.presentation.literal import literal, one_line
 from evaltrail.tui.guarded import Guarded
-from evaltrail.tui.literal import literal, one_line
 from evaltrail.tui.refusals import worded
 from evaltrail.tui.widgets.fields import Field
 

@@ -9,7 +9,7 @@ from typing import Any, Generic, TypeAlias, TypeVar
 from rich.cells import cell_len
 from rich.text import Text
 
-from evaltrail.tui.literal import one_line
+from evaltrail.presentation.literal import one_line
 
 T = TypeVar("T")
 Cell: TypeAlias = str | Text

@@ -14,7 +14,7 @@ from textual.message import Message
 from textual.scroll_view import ScrollView
 from textual.strip import Strip
 
-from evaltrail.domain.controls import visible
+from evaltrail.domain.text.control_characters import visible
 from evaltrail.tui.guarded import Guarded
 from evaltrail.tui.widgets.listing import Listing, aligned, as_line, fit, heading
 

@@ -11,9 +11,9 @@ from textual.containers import VerticalScroll
 from textual.timer import Timer
 from textual.widgets import Checkbox, Input, Select, Static
 
-from evaltrail.domain.controls import visible
+from evaltrail.domain.text.control_characters import visible
 from evaltrail.engine import EvaltrailError
-from evaltrail.tui.literal import literal
+from evaltrail.presentation.literal import literal
 from evaltrail.tui.refusals import worded
 from evaltrail.tui.widgets.form import Form
 

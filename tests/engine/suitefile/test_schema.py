@@ -8,10 +8,12 @@ import pytest
 from jsonschema import Draft7Validator
 from ruamel.yaml import YAML
 
-from evaltrail.domain.evaluators.registry import KINDS
-from evaltrail.engine import Refused, Workspace, demo
+from evaltrail.domain.scoring.evaluators.registry import KINDS
+from evaltrail.engine import Refused, Workspace
+from evaltrail.engine.api import demo
 from evaltrail.engine.suitefile.schema import suite_schema
 from support.cli import cli, ok
+from support.manual import ROOT
 
 WHOLE = """
 version: 1
@@ -88,7 +90,7 @@ def test_what_applies_validates_and_so_does_its_export(tmp_path, workspace, vali
 
 def test_the_demos_file_and_the_manuals_validate(validator):
     [file] = Path(demo.__file__).parent.rglob("suite.yaml")
-    manual = (Path(__file__).parents[3] / "docs/suite-file.md").read_text()
+    manual = (ROOT / "docs/suite-file.md").read_text()
     for text in (file.read_text(), re.search(r"```yaml\n(name: .*?)```", manual, re.DOTALL)[1]):
         assert problems(validator, text) == []
 

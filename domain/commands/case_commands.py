@@ -1,0 +1,60 @@
+"""Commands on one case."""
+
+from typing import TypeAlias
+
+from evaltrail.domain.commands.suite_commands import check_open
+from evaltrail.domain.commands.validation import check_case
+from evaltrail.domain.errors import Refused
+from evaltrail.domain.events.cases import CaseAdded, CaseEdited, CaseEvent, CaseRemoved
+from evaltrail.domain.suite.model import Case, Suite
+from evaltrail.domain.text.jsontext import same
+from evaltrail.domain.values.records import record
+from evaltrail.domain.values.typed import quoted
+
+
+@record
+class CaseState:
+    suite: Suite
+    case: Case | None = None
+    """As it stands, if it does."""
+    name_taken: bool = False
+    """Another case has the name that the command asks for."""
+
+
+@record
+class SaveCase:
+    """Adds the case, or edits the one with its id."""
+
+    case: Case
+    syncing: bool = False
+
+
+@record
+class RemoveCase:
+    syncing: bool = False
+
+
+CaseCommand: TypeAlias = SaveCase | RemoveCase
+
+
+def decide(state: CaseState, command: CaseCommand) -> list[CaseEvent]:
+    suite, old = state.suite, state.case
+    check_open(suite)
+    if old and old.source and not command.syncing:
+        source = suite.names().get(old.source)
+        raise Refused(
+            f"The case {quoted(old.name)} comes from the source {source!r}, so it is read-only.",
+            "Change it there, then sync the source.",
+        )
+    if isinstance(command, RemoveCase):
+        return [CaseRemoved(old.id, suite.id)] if old else []
+    case = command.case
+    if case is old or (
+        old and (old.source, old.key) == (case.source, case.key) and same(old.settings(), case.settings())
+    ):
+        return []
+    if state.name_taken:
+        raise Refused(f"The case {quoted(case.name)} already exists.", "Choose another name.", field="name")
+    check_case(suite, case)
+    event = CaseEdited if old else CaseAdded
+    return [event(case.id, suite.id, case.name, case.values, case.must_pass or None, case.source, case.key)]

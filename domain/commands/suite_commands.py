@@ -1,0 +1,137 @@
+"""Commands on a suite's settings. Each says what the suite should become; `decide` checks that and finds the events."""
+
+from dataclasses import dataclass, replace
+
+from evaltrail.domain.commands.validation import check_suite
+from evaltrail.domain.errors import Refused
+from evaltrail.domain.events.evolve import changes
+from evaltrail.domain.events.suites import SuiteEvent
+from evaltrail.domain.suite.model import Column, Connection, Evaluator, Gate, Part, Suite, Target, section_of
+from evaltrail.domain.text.jsontext import Json, canonical
+
+
+class SuiteCommand:
+    def applied(self, suite: Suite) -> Suite:
+        raise NotImplementedError
+
+
+@dataclass(frozen=True)
+class ReplaceSuite(SuiteCommand):
+    """Creates a suite, or sets all of one at once, as `apply` and `undo` do."""
+
+    suite: Suite
+
+    def applied(self, suite: Suite) -> Suite:
+        return self.suite
+
+
+@dataclass(frozen=True)
+class RenameSuite(SuiteCommand):
+    name: str
+
+    def applied(self, suite: Suite) -> Suite:
+        return replace(suite, name=self.name)
+
+
+@dataclass(frozen=True)
+class ArchiveSuite(SuiteCommand):
+    archived: bool = True
+
+    def applied(self, suite: Suite) -> Suite:
+        return replace(suite, archived=self.archived)
+
+
+@dataclass(frozen=True)
+class ConfigurePart(SuiteCommand):
+    """Adds a column, source, connection, target or evaluator, or replaces the one with its id."""
+
+    part: Part
+
+    def applied(self, suite: Suite) -> Suite:
+        part, old = self.part, suite.part(self.part.id)
+        if isinstance(part, Column) and isinstance(old, Column) and old.name != part.name:
+            field = part.field or (old.name if _reads_files(suite) else None)
+            part = replace(part, field=None if field == part.name else field)
+        if isinstance(old, Connection) and old.name != part.name:
+            suite = _with_connection_renamed(suite, old.name, part.name)
+        return suite.with_part(part)
+
+
+def _reads_files(suite: Suite) -> bool:
+    """Whether a suite file, a source, a prompt file or a function will go on calling columns by their old names."""
+    by_name = suite.base is not None or any(source.columns is None for source in suite.sources)
+    users: list[Target | Evaluator] = [*suite.targets, *suite.evaluators]
+    return by_name or any(user.kind == "python" for user in users) or '"$file":' in canonical(suite.settings())
+
+
+def _with_connection_renamed(suite: Suite, old: str, new: str) -> Suite:
+    def renamed(options: dict[str, Json]) -> dict[str, Json]:
+        return options | {"connection": new} if options.get("connection") == old else options
+
+    for user in suite.all_parts():
+        if isinstance(user, Evaluator):
+            overlays = {
+                id: {key: renamed(values) if key == "options" else values for key, values in overlay.items()}
+                for id, overlay in user.per_target.items()
+            }
+            user = replace(user, per_target=overlays)
+        if isinstance(user, Target | Evaluator) and user.kind != "python":
+            suite = suite.with_part(replace(user, options=renamed(user.options)))
+    return suite
+
+
+@dataclass(frozen=True)
+class RemovePart(SuiteCommand):
+    id: str
+
+    def applied(self, suite: Suite) -> Suite:
+        for evaluator in suite.evaluators:
+            # An evaluator left with no target would be refused, with a message that names it.
+            if evaluator.targets != [self.id]:
+                targets = evaluator.targets and [id for id in evaluator.targets if id != self.id]
+                overlays = {id: overlay for id, overlay in evaluator.per_target.items() if id != self.id}
+                suite = suite.with_part(replace(evaluator, targets=targets, per_target=overlays))
+        return suite.without_part(self.id)
+
+
+@dataclass(frozen=True)
+class MovePart(SuiteCommand):
+    part: Part
+    place: int
+    """Counted from 1."""
+
+    def applied(self, suite: Suite) -> Suite:
+        section = section_of(self.part)
+        others = [part for part in suite.parts(section) if part.id != self.part.id]
+        if not 1 <= self.place <= len(others) + 1:
+            raise Refused(f"There is no place {self.place} among the {section}.", f"Choose 1 to {len(others) + 1}.")
+        return suite.with_parts(section, [*others[: self.place - 1], self.part, *others[self.place - 1 :]])
+
+
+@dataclass(frozen=True)
+class SetGate(SuiteCommand):
+    gate: Gate
+
+    def applied(self, suite: Suite) -> Suite:
+        return replace(suite, gate=self.gate)
+
+
+@dataclass(frozen=True)
+class SetOutput(SuiteCommand):
+    output: dict[str, Json] | None
+
+    def applied(self, suite: Suite) -> Suite:
+        return replace(suite, output=self.output)
+
+
+def decide(suite: Suite | None, command: SuiteCommand) -> list[SuiteEvent]:
+    after = command.applied(suite or Suite("", ""))
+    if suite and after.archived and not isinstance(command, ArchiveSuite | RenameSuite):
+        check_open(suite)
+    check_suite(suite, after)
+    return list(changes(suite, after))
+
+
+def check_open(suite: Suite) -> None:
+    if suite.archived:
+        raise Refused(f"The suite {suite.name!r} is archived.", "Restore it first.")

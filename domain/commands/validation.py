@@ -1,0 +1,160 @@
+"""What must hold of a suite's settings and of a case, whichever command led to them."""
+
+from collections.abc import Iterator
+
+from evaltrail.domain.errors import Refused, unknown, within
+from evaltrail.domain.suite.measures import MEASURES
+from evaltrail.domain.suite.model import (
+    SECTIONS,
+    Case,
+    Column,
+    Evaluator,
+    Part,
+    Source,
+    Suite,
+    Target,
+    section_of,
+    settings_of,
+)
+from evaltrail.domain.suite.objectives import Objective
+from evaltrail.domain.suite.paths import columns_in
+from evaltrail.domain.text.jsontext import canonical, same
+from evaltrail.domain.values.typed import quoted
+
+MAX_NAME = 200
+MAX_CASE_NAME = 10_000
+SUITE_FILE_ENDINGS = (".yaml", ".yml", ".json")
+
+
+def noun(part: Part) -> str:
+    return section_of(part).removesuffix("s")
+
+
+def check_name(name: str, what: str, limit: int = MAX_NAME) -> None:
+    if not name.strip():
+        raise Refused(f"The {what} needs a name.", field="name")
+    if "\0" in name:  # no command line could name it, and SQLite's text functions stop there
+        raise Refused(f"The {what}'s name {quoted(name)} holds a null character.", "Take it out.", field="name")
+    if len(name) > limit:
+        raise Refused(f"The {what}'s name {quoted(name)} is longer than {limit:,} characters.", field="name")
+
+
+def check_suite(before: Suite | None, after: Suite) -> None:
+    """Parts that didn't change are not checked against their kinds again, so a stricter release locks nobody out."""
+    if before is None or before.name != after.name:
+        _check_suite_name(after.name)
+    for section in SECTIONS:
+        seen = set()
+        for part in after.parts(section):
+            old = before.part(part.id) if before else None
+            with within(field=f"{section}.{part.name}"):
+                if part.name in seen:
+                    raise Refused(
+                        f"The {noun(part)} {part.name!r} already exists.",
+                        "Edit that one, or choose another name.",
+                        field="name",
+                    )
+                seen.add(part.name)
+                if old is None or not same(settings_of(old), settings_of(part)):
+                    _check_part(part)
+                _check_references(before, after, part)
+    with within("The gate", "gate"):
+        _check_gate(before, after)
+
+
+def _check_suite_name(name: str) -> None:
+    check_name(name, "suite")
+    if name.lower().endswith(SUITE_FILE_ENDINGS):
+        raise Refused(f"A suite can't be named {name!r}: commands would take that for a file.", field="name")
+
+
+def _check_part(part: Part) -> None:
+    check_name(part.name, noun(part), MAX_CASE_NAME if isinstance(part, Column) else MAX_NAME)
+    if isinstance(part, Evaluator):
+        from evaltrail.domain.scoring.scorer import check_evaluator
+
+        with within(f"Evaluator {part.name!r}"):
+            check_evaluator(part)
+
+
+def _check_references(before: Suite | None, suite: Suite, part: Part) -> None:
+    user = f"{noun(part)} {part.name!r}"
+    for id in _ids_used(part):
+        if suite.part(id) is None and before and (gone := before.part(id)):
+            raise Refused(
+                f"The {noun(gone)} {gone.name!r} is used by {user}.", f"Change or remove that {noun(part)} first."
+            )
+        if suite.part(id) is None:
+            raise Refused(f"The {user} uses a column or target that has been removed.", "Bring that back first.")
+    if not isinstance(part, Target | Evaluator):
+        return
+    connections = [connection.name for connection in suite.connections]
+    overlays = part.per_target.values() if isinstance(part, Evaluator) else ()
+    for options in (part.options, *(overlay.get("options", {}) for overlay in overlays)):
+        name = options.get("connection")
+        if part.kind != "python" and isinstance(name, str) and name not in connections:
+            if before and any(connection.name == name for connection in before.connections):
+                raise Refused(
+                    f"The connection {name!r} is used by {user}.", f"Change or remove that {noun(part)} first."
+                )
+            with within(user[0].upper() + user[1:]):
+                error = unknown("connection", name, connections, field="options.connection")
+                if not connections:
+                    error.hint = "Add it first, with `evaltrail connection add` or under `connections` in a suite file."
+                    error.tui_hint = "Save without it, add the connection in Setup, then name it here."
+                raise error
+
+
+def _ids_used(part: Part) -> Iterator[str]:
+    if isinstance(part, Target | Evaluator):
+        # Fixed options can hold text such as `{@home}`, which has no id's length.
+        yield from (id for id in columns_in(canonical(settings_of(part))) if len(id) == len(part.id))
+    if isinstance(part, Evaluator):
+        yield from (*(part.targets or ()), *part.per_target)
+    if isinstance(part, Source):
+        yield from part.columns or ()
+
+
+def _check_gate(before: Suite | None, suite: Suite) -> None:
+    rate = suite.gate.min_pass_rate
+    if rate is not None and not 0 <= rate <= 1:
+        raise Refused(
+            f"A pass rate lies between 0 and 1, not at {rate:g}.", "For 95%, write 0.95.", field="min_pass_rate"
+        )
+    for key, stored in suite.gate.metrics.items():
+        from evaltrail.domain.scoring.scorer import metric_names
+
+        id, _, metric = key.partition(".")
+        if key in MEASURES:
+            with within(field=f"metrics.{key}"):
+                if any(each.name == id and metric_names(each) is None for each in suite.evaluators):
+                    raise Refused(
+                        f"{key} could be the target's own, or the evaluator's.", f"Rename the evaluator {id!r}."
+                    )
+                if Objective.from_json(stored).equals is not None or not Objective.from_json(stored).decides:
+                    raise Refused(f"{key} needs a threshold.", "Give it at_most or at_least.")
+            continue
+        evaluator = suite.part(id)
+        if not isinstance(evaluator, Evaluator):
+            name = before.names().get(id, id) if before else id
+            raise Refused(f"It uses the evaluator {name!r}.", "Take that metric out of the gate first.")
+        with within(field=f"metrics.{evaluator.name}.{metric}"):
+            if (names := metric_names(evaluator)) is not None and metric not in names:
+                raise unknown("metric", f"{evaluator.name}.{metric}", (f"{evaluator.name}.{name}" for name in names))
+            if not Objective.from_json(stored).decides:
+                raise Refused(f"{evaluator.name}.{metric} needs a threshold.", "Give it at_least or at_most.")
+
+
+def check_case(suite: Suite, case: Case) -> None:
+    check_name(case.name, "case", MAX_CASE_NAME)
+    for column in suite.columns:
+        check_value(column, case)
+
+
+def check_value(column: Column, case: Case) -> None:
+    if column.type != "string" and column.id in case.values:
+        try:
+            column.read(case.values[column.id])
+        except Refused:
+            with within(f"Case {quoted(case.name)}, column {column.name!r}", f"values.{column.name}"):
+                raise

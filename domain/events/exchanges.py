@@ -1,0 +1,52 @@
+"""A judge's calls as the log keeps them. A call that is made again refers to what the one before it sent."""
+
+from collections.abc import Sequence
+from itertools import takewhile
+
+from evaltrail.domain.text.jsontext import Json
+
+
+def what_is_new(earlier: Sequence[Json], messages: Sequence[Json]) -> tuple[int, int, list[Json]]:
+    """How many first messages are the same, how many characters of the next one (in whole lines), and the rest."""
+    same = 0
+    while same < min(len(earlier), len(messages)) and earlier[same] == messages[same]:
+        same += 1
+    match earlier[same:], messages[same:]:
+        case [{"content": str(old)}, *_], [{"content": str(new)} as message, *later]:
+            lines = zip(old.split("\n")[:-1], new.split("\n")[:-1], strict=False)
+            characters = sum(len(line) + 1 for line, _ in takewhile(lambda pair: pair[0] == pair[1], lines))
+            return same, characters, [message | {"content": new[characters:]}, *later]
+    return same, 0, list(messages[same:])
+
+
+def packed(calls: Sequence[Json]) -> list[Json]:
+    kept: list[Json] = []
+    before: Json = {}
+    for call in calls:
+        request = call["request"]
+        same, characters, rest = what_is_new(before.get("messages", ()), request.get("messages", ()))
+        if request == before:
+            kept.append({key: value for key, value in call.items() if key != "request"})
+        elif same or characters:
+            kept.append(call | {"request": request | {"messages": rest}, "repeats": [same, characters]})
+        else:
+            kept.append(call)
+        before = request
+    return kept
+
+
+def unpacked(kept: Sequence[Json]) -> list[Json]:
+    calls: list[Json] = []
+    before: Json = {}
+    for call in kept:
+        request = call.get("request", before)
+        if "repeats" in call:
+            same, characters = call["repeats"]
+            messages = before["messages"][:same] + request["messages"]
+            if characters:
+                text = before["messages"][same]["content"][:characters] + messages[same]["content"]
+                messages[same] = messages[same] | {"content": text}
+            request = request | {"messages": messages}
+        calls.append({"request": request} | {key: call[key] for key in call if key not in ("request", "repeats")})
+        before = request
+    return calls

@@ -1,0 +1,55 @@
+"""The single settings and values that blame tells apart. They are placed by id, so a rename changes only a name."""
+
+from collections.abc import Iterable, Iterator
+from typing import TypeVar
+
+from evaltrail.domain.suite.diff import Place, as_written, leaves
+from evaltrail.domain.suite.model import SECTIONS, Case
+from evaltrail.domain.text.jsontext import Json, same
+from evaltrail.domain.values.typed import decode, plain
+
+T = TypeVar("T")
+
+
+def owners(settings: dict[str, Json]) -> dict[Place, Json]:
+    """The settings of the suite itself, each part, the gate and the output. A place begins with one of these keys."""
+    parts: dict[Place, Json] = {
+        (section, id): as_written(section, settings[section][id])
+        for section in SECTIONS
+        for id in dict.fromkeys([*settings["order"][section], *settings[section]])
+        if id in settings[section]
+    }
+    own = {"name": settings["name"], "archived": settings["archived"] or None}
+    return {("suite", ""): own, **parts, ("gate", ""): settings["gate"], ("output", ""): settings["output"]}
+
+
+def settings_in(owner: Json) -> dict[Place, Json]:
+    return {place: value for place, value in leaves(plain(decode(owner))) if value is not None}
+
+
+def changed_places(before: dict[str, Json] | None, after: dict[str, Json]) -> Iterator[Place]:
+    old, new = owners(before) if before else {}, owners(after)
+    for owner in new | old:
+        if not same(old.get(owner), new.get(owner)):
+            were, are = settings_in(old.get(owner)), settings_in(new.get(owner))
+            yield from ((*owner, *place) for place in are | were if not same(were.get(place), are.get(place)))
+
+
+def values_in(case: Case | None) -> dict[Place, Json]:
+    """As stored."""
+    if case is None:
+        return {}
+    values: dict[Place, Json] = {("values", id): value for id, value in case.values.items()}
+    return {("name",): case.name, **values, ("must_pass",): case.must_pass}
+
+
+def last_changes(places: Iterable[Place], steps: Iterable[tuple[T, Case | None, Case]]) -> dict[Place, tuple[T, Json]]:
+    """From a case's steps, newest first: the one that last changed each place, and what it held before."""
+    open = list(places)
+    found: dict[Place, tuple[T, Json]] = {}
+    for step, before, after in steps:
+        were, are = values_in(before), values_in(after)
+        found |= {place: (step, were.get(place)) for place in open if not same(were.get(place), are.get(place))}
+        if not (open := [place for place in open if place not in found]):
+            break
+    return found

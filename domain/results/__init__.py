@@ -1,0 +1,1 @@
+"""What a run's trials add up to: totals, summaries, rankings, verdicts and explanations."""

@@ -1,0 +1,68 @@
+"""What changed, in words that follow "from"."""
+
+from collections.abc import Collection, Sequence
+
+from evaltrail.domain.results.explaining.relevant_settings import RelevantSettings, admits
+from evaltrail.domain.suite.diff import Place
+from evaltrail.domain.suite.objectives import Objective
+from evaltrail.domain.text.jsontext import Json
+from evaltrail.domain.text.wording import listed
+
+_MOST = 3
+
+
+def objectives_in_words(places: Sequence[Place], before: RelevantSettings, after: RelevantSettings) -> str:
+    return listed([f"{_objective(before.get(at), after.get(at))} on {at[1]}.{at[2]}" for at in places], _MOST)
+
+
+def objective_notes(places: Sequence[Place], before: RelevantSettings, after: RelevantSettings) -> list[str]:
+    def shown(stored: Json) -> str:
+        return "unset" if stored is None else str(Objective.from_json(stored))
+
+    return [
+        f"The objective on {at[1]}.{at[2]} was {shown(before.get(at))}, and is {shown(after.get(at))}." for at in places
+    ]
+
+
+def evaluators_in_words(places: Sequence[Place], before: RelevantSettings, after: RelevantSettings) -> str:
+    def one(name: str) -> str:
+        if ("evaluators", name, "kind") not in before:
+            return f"the new evaluator {name!r}"
+        if ("evaluators", name, "kind") not in after:
+            return f"the removed evaluator {name!r}"
+        own = [at[2:] if at[0] == "evaluators" else ("objectives",) for at in places if at[1] == name]
+        return f"the changed {_settings(own)} of evaluator {name!r}"
+
+    return listed([one(name) for name in dict.fromkeys(at[1] for at in places)], _MOST)
+
+
+def edits_in_words(columns: Collection[str], retyped: Collection[str]) -> str:
+    """`columns` has all those that differ, the retyped ones among them."""
+    kinds = ("the new type of", set(retyped)), ("edits to", set(columns).difference(retyped))
+    return " and ".join(f"{words} {listed(list(map(repr, sorted(own))), _MOST)}" for words, own in kinds if own)
+
+
+def target_in_words(places: Sequence[Place], other: tuple[str, str] | None) -> str:
+    """`other` has the two names, where they are two targets rather than one that was edited."""
+    settings = _settings([at[1:] for at in places])
+    if other:
+        return f"target {other[1]!r} in place of {other[0]!r}"
+    return f"the target's new {settings}" if settings else "a changed target"
+
+
+def _settings(places: Sequence[Place]) -> str:
+    if ("kind",) in places:
+        return "kind"
+    names = (".".join(at[1:]) if at[0] == "options" else at[0] for at in places)
+    return listed(list(dict.fromkeys(names)), _MOST)
+
+
+def _objective(before: Json, after: Json) -> str:
+    old, new = (Objective() if stored is None else Objective.from_json(stored) for stored in (before, after))
+    if old.equals is not None or new.equals is not None or not (old.decides or new.decides):
+        return "a changed objective"
+    if old.decides != new.decides:
+        return "a new threshold" if new.decides else "a dropped threshold"
+    if admits(old, new) == admits(new, old):
+        return "a changed threshold"
+    return "a looser threshold" if admits(new, old) else "a stricter threshold"

@@ -1,0 +1,133 @@
+"""The settings that bear on one target's outcomes, and which cause each change to them belongs to."""
+
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import replace
+from typing import TypeAlias, TypeVar
+
+from evaltrail.domain.results.explaining.explanation import CauseName
+from evaltrail.domain.scoring.evaluation import OUTCOMES, Outcome
+from evaltrail.domain.scoring.kinds import is_file
+from evaltrail.domain.scoring.settings import overlaid
+from evaltrail.domain.suite.diff import Place, leaves, named_value
+from evaltrail.domain.suite.model import SECTIONS, Evaluator, Suite, Target
+from evaltrail.domain.suite.objectives import Objective
+from evaltrail.domain.text.jsontext import Json, same
+
+RelevantSettings: TypeAlias = dict[Place, Json]
+"""Places begin `objectives, NAME`, `evaluators, NAME`, `columns, NAME` or `target`."""
+T = TypeVar("T")
+
+
+def shared_names(second: Suite, *others: Suite) -> dict[str, str]:
+    """By id. A part goes by its name in the second run, so a rename is no change, and two logs' parts meet by name."""
+    names = second.names()
+    for other in others:
+        for section in SECTIONS:
+            taken = {names[part.id] for part in other.parts(section) if part.id in names}
+            for part in other.parts(section):
+                names.setdefault(part.id, f"{part.name} (removed)" if part.name in taken else part.name)
+    return names
+
+
+def scoring(suite: Suite, target: str) -> list[Evaluator]:
+    return [evaluator for evaluator in suite.evaluators if evaluator.scores(target)]
+
+
+def scoring_settings(suite: Suite, target: str, names: Mapping[str, str]) -> RelevantSettings:
+    found: RelevantSettings = {}
+    part = suite.part(target)
+    for evaluator in scoring(suite, target):
+        name, (inputs, options) = names.get(evaluator.id, evaluator.name), overlaid(evaluator, target)
+        own = {"kind": evaluator.kind, "inputs": inputs, "when": evaluator.when, "extract": evaluator.extract}
+        if isinstance(part, Target) and any(path.startswith("trace.messages") for path in inputs.values()):
+            own["messages"] = part.messages
+        found |= _placed(("evaluators", name), own | {"options": resolved_options(suite, options)}, names)
+        found |= {("objectives", name, metric): stored for metric, stored in evaluator.objectives.items()}
+    for column in suite.columns:
+        found["columns", names.get(column.id, column.name)] = [column.type, column.format]
+    return found
+
+
+def target_settings(suite: Suite, target: str, names: Mapping[str, str]) -> RelevantSettings:
+    if not isinstance(part := suite.part(target), Target):
+        return {}
+    own = {"kind": part.kind, "inputs": part.inputs, "options": resolved_options(suite, part.options)}
+    return _placed(("target",), own, names)
+
+
+def differing(before: RelevantSettings, after: RelevantSettings) -> list[Place]:
+    return [place for place in after | before if not same(before.get(place), after.get(place))]
+
+
+def causes_of(
+    before: RelevantSettings, after: RelevantSettings, measured: Mapping[str, Collection[str]]
+) -> dict[Place, CauseName]:
+    """For each setting that differs. `measured` has the metrics that each evaluator gave in the first run."""
+    places = differing(before, after)
+    rebuilt = {place[1] for place in places if place[0] == "evaluators" and place[2:] == ("kind",)}
+    unmeasured = [place for place in places if place[0] == "objectives" and place[2] not in measured.get(place[1], ())]
+    replaced = {place[1] for place in unmeasured}
+    causes: dict[Place, CauseName] = {}
+    for place in places:
+        if place[0] == "objectives":
+            # An objective that gave way to one on a new metric goes with that one, or nothing would decide in between.
+            later = place[1] in rebuilt or place in unmeasured or (place[1] in replaced and place not in after)
+            causes[place] = "evaluators" if later else "objectives"
+        elif place[0] == "evaluators":
+            causes[place] = "evaluators"
+        elif place[0] == "target":
+            causes[place] = "target"
+        elif place in before and place in after:
+            causes[place] = "case_edits"
+    return causes
+
+
+def with_new_objectives(
+    evaluator: Evaluator, name: str, after: RelevantSettings, causes: Mapping[Place, CauseName]
+) -> Evaluator:
+    """One of the first run's evaluators, as it stands after the step `objectives`."""
+    changed = {at[2]: after.get(at) for at, cause in causes.items() if cause == "objectives" and at[1] == name}
+    objectives = {metric: stored for metric, stored in (evaluator.objectives | changed).items() if stored is not None}
+    return replace(evaluator, objectives=objectives)
+
+
+def admits(wide: Objective, narrow: Objective) -> bool:
+    """Whether every number within one's thresholds is within the other's."""
+    low = wide.at_least is None or (narrow.at_least is not None and wide.at_least <= narrow.at_least)
+    return low and (wide.at_most is None or (narrow.at_most is not None and wide.at_most >= narrow.at_most))
+
+
+def unmoved_outcomes(places: Iterable[Place], before: RelevantSettings, after: RelevantSettings) -> set[Outcome]:
+    """What these changed objectives leave as it is: a pass where all are looser, a failure where all are stricter."""
+    unmoved = set(OUTCOMES)
+    for place in places:
+        old, new = (Objective.from_json(side[place]) if place in side else Objective() for side in (before, after))
+        if not all(each.decides and each.equals is None for each in (old, new)):
+            return set()
+        unmoved &= {"passed"} if admits(new, old) else {"failed"} if admits(old, new) else set()
+    return unmoved
+
+
+def lasting(start: Json, steps: Iterable[tuple[T, Json]]) -> list[T]:
+    """The steps that led a value to its last. A detour, such as an edit and its undo, drops out."""
+    values: list[Json] = [start]
+    taken: list[T] = []
+    for step, value in steps:
+        back = next((index for index, earlier in enumerate(values) if same(earlier, value)), None)
+        if back is None:
+            values.append(value)
+            taken.append(step)
+        else:
+            del values[back + 1 :], taken[back:]
+    return taken
+
+
+def resolved_options(suite: Suite, options: Mapping[str, Json]) -> dict[str, Json]:
+    """With a file's text in place of the file, and the address that is called in place of a connection's name."""
+    read = {name: value.get("text") if is_file(value) else value for name, value in options.items()}
+    urls = (each.base_url for each in suite.connections if each.name == read.get("connection"))
+    return read | {"connection": next(urls, None)}
+
+
+def _placed(owner: Place, settings: Json, names: Mapping[str, str]) -> RelevantSettings:
+    return {(*owner, *place): named_value(value, names) for place, value in leaves(settings) if value is not None}

@@ -1,0 +1,137 @@
+"""How numbers, times and outcomes are written, on screens, on the command line and in exports."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING
+
+from evaltrail.domain.text.wording import counted
+from evaltrail.domain.values.typed import as_text
+
+if TYPE_CHECKING:
+    from evaltrail.domain.results.spending import Spending
+    from evaltrail.domain.results.summary import MetricSummary, TargetSummary
+    from evaltrail.domain.stats.latencies import Latency
+
+DASH = "–"
+SYMBOLS: dict[str, str] = {"passed": "✓", "failed": "✗", "error": "!", "unscored": "·", "pending": "…"}
+
+
+def percent(rate: float | None) -> str:
+    """A rate between 0 and 1. Only none is 0% and only all is 100%, however the rest would round."""
+    if rate is None:
+        return DASH
+    if rate in (0, 1):
+        return f"{rate:.0%}"
+    if 0 < rate < 1:
+        rate = min(max(rate, 0.001), 0.999)
+    return f"{rate:.1%}"
+
+
+def number(x: float | None) -> str:
+    """Three decimals below 10, and fewer above."""
+    if x is None:
+        return DASH
+    size = abs(x)
+    if not math.isfinite(x) or size >= 1e15 or 0 < size < 0.001:
+        return f"{x:.3g}"
+    if x == int(x):
+        return f"{int(x):,}"
+    return f"{x:,.{3 if size < 10 else 2 if size < 100 else 1}f}"
+
+
+def interval(low: float | None, high: float | None, as_percent: bool = False) -> str:
+    if low is None or high is None:
+        return DASH
+    write = percent if as_percent else number
+    return f"{write(low)} to {write(high)}"
+
+
+def duration(seconds: float | None) -> str:
+    if seconds is None:
+        return DASH
+    if seconds < 0.9995:
+        return f"{seconds * 1000:.0f} ms"
+    if seconds < 59.95:
+        return f"{seconds:.1f} s"
+    minutes, rest = divmod(round(seconds), 60)
+    hours, minutes = divmod(minutes, 60)
+    return f"{hours}:{minutes:02}:{rest:02}" if hours else f"{minutes}:{rest:02}"
+
+
+def metric_figures(metric: MetricSummary) -> dict[str, str]:
+    """A row of the metric table, by column."""
+    return {
+        "mean": percent(metric.mean) if metric.boolean else number(metric.mean),
+        "95% interval": interval(metric.low, metric.high, metric.boolean),
+        "objective": metric.objective or DASH,
+        "scored": f"{metric.scored:,}",
+        "erred": f"{metric.errors:,}",
+        "skipped": f"{metric.skipped:,}",
+    }
+
+
+def case_counts(target: TargetSummary) -> dict[str, str]:
+    """By outcome, for those that any case has."""
+    counts = {"passed": target.passed, "failed": target.failed, "error": target.errors, "unscored": target.unscored}
+    return {name: f"{count:,} {'erred' if name == 'error' else name}" for name, count in counts.items() if count}
+
+
+def dollars(cost: float) -> str:
+    """Cents, or three digits of less than a dollar."""
+    decimals = 2 - math.floor(math.log10(cost)) if 0 < cost < 1 else 2
+    whole, _, fraction = f"{cost:,.{decimals}f}".partition(".")
+    return f"${whole}.{fraction.rstrip('0'):0<2}"
+
+
+def spent(spending: Spending) -> str:
+    sides = {"in": spending.input_tokens, "out": spending.output_tokens}
+    tokens = [f"{counted(count, 'token')} {side}" for side, count in sides.items() if count is not None]
+    if tokens and spending.uncounted:
+        tokens = [f"at least {side}" for side in tokens]
+    cost = "cost unknown" if spending.cost is None else dollars(spending.cost)
+    if spending.cost_at_least is not None:
+        rest = dollars(spending.cost_at_least)
+        cost += f" for {spending.unpriced:,} of {spending.replies:,} replies, {rest} for the rest"
+    return ", ".join([*(tokens or ["tokens unknown"]), cost])
+
+
+def percentiles(latency: Latency) -> str:
+    times = {"p50": latency.p50, "p95": latency.p95, "p99": latency.p99}
+    return ", ".join(f"{name} {duration(time) if time >= 0.001 else '<1 ms'}" for name, time in times.items())
+
+
+def spending_of(target: TargetSummary) -> dict[str, str]:
+    """The target's time, then tokens and money by who spent them. What there is none of is left out."""
+    both = {"target": target.usage, "judges": target.judge_usage}
+    time = {"latency": percentiles(target.latency)} if target.latency else {}
+    counts = {"output": target.reused, "judge's score": target.reused_scores}
+    taken = " and ".join(counted(count, noun) for noun, count in counts.items() if count)
+    taken = taken.replace("'s scores", "s' scores")
+    reused = {"reused": f"{taken}, at no cost"} if taken else {}
+    return time | {who: spent(spending) for who, spending in both.items() if spending} | reused
+
+
+def total_cost(targets: Sequence[TargetSummary], limit: float | None = None) -> str:
+    """Of targets and judges together. Empty where there is neither usage nor a limit."""
+    usages = [each for target in targets for each in (target.usage, target.judge_usage) if each]
+    if not usages and limit is None:
+        return ""
+    known = sum(each.known_cost for each in usages)
+    silent = any(each.latency and each.latency.calls > each.reused and not each.usage for each in targets)
+    if silent or any(each.cost is None for each in usages):
+        cost = f"at least {dollars(known)}" if known else "unknown"
+    else:
+        cost = dollars(known)
+    return cost if limit is None else f"{cost} (limit {dollars(limit)})"
+
+
+def left_out_in_words(left_out: Mapping[str, int]) -> str:
+    """The cases that a run which rescores has no use for, by cause."""
+    causes = {"changed": "with changed inputs", "removed": "no longer in the suite", "erased": "with erased results"}
+    return ", ".join(f"{counted(count, 'case')} {causes.get(cause, 'not run')}" for cause, count in left_out.items())
+
+
+def measured(value: float) -> str:
+    return as_text(value) if isinstance(value, bool) else number(value)

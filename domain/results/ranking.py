@@ -1,0 +1,109 @@
+"""The targets of one run in order, and which of them are really behind the leader."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from itertools import combinations
+from typing import Literal, NamedTuple
+
+from evaltrail.domain.results.summary import TargetSummary
+from evaltrail.domain.stats.paired import mcnemar, verdict_of
+from evaltrail.domain.text.jsontext import Json
+
+
+class Entrant(NamedTuple):
+    summary: TargetSummary
+    passed: int
+    missed: int
+    """These two are sets of cases, with one bit for each. A case is missed if it failed or erred."""
+    cost: float | None = None
+
+
+@dataclass(frozen=True)
+class Standing:
+    place: int | None
+    """Equal values share a place. None where it has no value."""
+    target: str
+    value: float | None
+    """Its pass rate, or the mean of the ranking's metric. `low` and `high` bound the 95% interval."""
+    low: float | None
+    high: float | None
+    cost: float | None
+    """Of its own calls, reused ones included, in US dollars."""
+    verdict: Literal["leader", "better", "worse", "inconclusive"] | None = None
+    """Against the leader. None where there was no test."""
+    regressed: int | None = None
+    improved: int | None = None
+    p_value: float | None = None
+    adjusted_p_value: float | None = None
+
+
+@dataclass(frozen=True)
+class Ranking:
+    standings: list[Standing]
+    metric: str | None = None
+    """What orders them where no target has a pass rate."""
+    pairs: int = 0
+    """The tests that the p-values are adjusted for."""
+
+    def as_json(self) -> Json:
+        return asdict(self)
+
+
+def holm(p_values: Sequence[float]) -> list[float]:
+    """Adjusted, in the order given. They hold the family-wise error whatever the tests' dependence."""
+    adjusted, highest = [1.0] * len(p_values), 0.0
+    for step, index in enumerate(sorted(range(len(p_values)), key=p_values.__getitem__)):
+        adjusted[index] = highest = max(highest, min(1.0, (len(p_values) - step) * p_values[index]))
+    return adjusted
+
+
+def rank(entrants: Sequence[Entrant]) -> Ranking:
+    """The leader is picked after the fact, so any pair could have been a test against it, and all pairs count."""
+    rated = sorted((each for each in entrants if each.passed | each.missed), key=lambda e: -(e.summary.pass_rate or 0))
+    if not rated:
+        return _by_metric(entrants)
+    p_values = [mcnemar(*_disagreements(first, second)) for first, second in combinations(rated, 2)]
+    adjusted, rates = holm(p_values), [each.summary.pass_rate for each in rated]
+    standings = []
+    for index, each in enumerate(rated):
+        summary, leader = each.summary, rated[0]
+        own = rates.index(summary.pass_rate) + 1, summary.name, summary.pass_rate, summary.low, summary.high, each.cost
+        if not index:
+            standings.append(Standing(*own, "leader"))
+        elif (each.passed | each.missed) & (leader.passed | leader.missed):
+            # The leader's pairs come first among the combinations.
+            (regressed, improved), p_value = _disagreements(leader, each), adjusted[index - 1]
+            verdict = verdict_of(improved - regressed, p_value)
+            standings.append(Standing(*own, verdict, regressed, improved, p_values[index - 1], p_value))
+        else:
+            standings.append(Standing(*own))
+    return Ranking(standings + [_unplaced(each) for each in entrants if each not in rated], pairs=len(p_values))
+
+
+def _disagreements(first: Entrant, second: Entrant) -> tuple[int, int]:
+    return (first.passed & second.missed).bit_count(), (first.missed & second.passed).bit_count()
+
+
+def _unplaced(entrant: Entrant) -> Standing:
+    return Standing(None, entrant.summary.name, None, None, None, entrant.cost)
+
+
+def _by_metric(entrants: Sequence[Entrant]) -> Ranking:
+    """By the first metric that has values and a direction."""
+    signs = {"maximize": -1, "minimize": 1}
+    directed = (
+        (name, signs[metric.objective])
+        for each in entrants
+        for name, metric in each.summary.metrics.items()
+        if metric.objective in signs and metric.mean is not None
+    )
+    name, sign = next(directed, ("", 0))
+    measured = [(each, found) for each in entrants if (found := each.summary.metrics.get(name)) and found.scored]
+    measured.sort(key=lambda pair: sign * (pair[1].mean or 0))
+    means = [metric.mean for _, metric in measured]
+    standings = [
+        Standing(means.index(metric.mean) + 1, each.summary.name, metric.mean, metric.low, metric.high, each.cost)
+        for each, metric in measured
+    ]
+    placed = {standing.target for standing in standings}
+    return Ranking(standings + [_unplaced(each) for each in entrants if each.summary.name not in placed], name or None)

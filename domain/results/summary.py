@@ -1,0 +1,169 @@
+"""What a target's tally says: its pass rate, its metrics' means, and whether the gate holds."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from evaltrail.domain.results.spending import Spending
+from evaltrail.domain.results.tally import Moments, Tally
+from evaltrail.domain.scoring.evaluators.base import MetricSpec
+from evaltrail.domain.scoring.evaluators.registry import evaluator_kind
+from evaltrail.domain.scoring.scorer import objective_of
+from evaltrail.domain.stats.intervals import student, wilson
+from evaltrail.domain.stats.latencies import Latency
+from evaltrail.domain.suite.measures import MEASURES
+from evaltrail.domain.suite.model import Evaluator, Suite, Target
+from evaltrail.domain.suite.objectives import Objective
+from evaltrail.domain.text.wording import counted
+
+
+@dataclass(frozen=True)
+class MetricSummary:
+    """Counts are of cases. `low` and `high` bound the mean's 95% interval."""
+
+    mean: float | None
+    low: float | None
+    high: float | None
+    scored: int
+    errors: int
+    skipped: int
+    unusable: int
+    """The output wasn't of the type that the evaluator reads, so the case failed and has no number here."""
+    boolean: bool
+    objective: str
+    decides: bool
+
+
+@dataclass(frozen=True)
+class TargetSummary:
+    name: str
+    cases: int
+    passed: int
+    failed: int
+    errors: int
+    unscored: int
+    pass_rate: float | None
+    low: float | None
+    high: float | None
+    metrics: dict[str, MetricSummary]
+    gate: bool | None = None
+    """None where nothing was judged or gated, and nothing erred."""
+    gate_failures: tuple[str, ...] = ()
+    usage: Spending | None = None
+    judge_usage: Spending | None = None
+    """What the target's own calls took, and what judging its outputs did. None where no model answered."""
+    latency: Latency | None = None
+    """Of the calls that it answered. None where it made none."""
+    reused: int = 0
+    reused_scores: int = 0
+    """Outputs, and judges' scores, that came from earlier runs. The usages leave them out; the latency doesn't."""
+
+
+def summarize(suite: Suite, target: Target, tally: Tally) -> TargetSummary:
+    passed, failed, errors, unscored = (tally.outcomes.get(key, 0) for key in ("passed", "failed", "error", "unscored"))
+    judged = passed + failed + errors
+    evaluators = [evaluator for evaluator in suite.evaluators if evaluator.scores(target.id)]
+    metrics = dict(row for evaluator in evaluators for row in _metrics(suite, evaluator, tally))
+    low, high = wilson(passed, judged) or (None, None)
+    rate = passed / judged if judged else None
+    summary = TargetSummary(target.name, judged + unscored, passed, failed, errors, unscored, rate, low, high, metrics)
+    gated = {
+        f"{evaluator.name}.{metric}": Objective.from_json(stored)
+        for evaluator in evaluators
+        for metric, stored in _gated(suite, evaluator).items()
+    }
+    usage, judge_usage = tally.spent(billed=target.kind == "chat"), tally.spent(judging=True)
+    summary = replace(summary, usage=usage, judge_usage=judge_usage, latency=tally.latencies.summary())
+    limits = {name: Objective.from_json(stored) for name, stored in suite.gate.metrics.items() if name in MEASURES}
+    failures = (
+        *_gate_failures(suite, summary, gated, tally.must_pass_missed),
+        *_measure_failures(replace(summary, usage=tally.unreused().spent()), limits, tally.target_errors),
+    )
+    gate = not failures if failures or judged or gated or limits else None
+    return replace(summary, gate=gate, gate_failures=failures, reused=tally.reused, reused_scores=tally.reused_scores)
+
+
+def _measure(summary: TargetSummary, name: str) -> float | None:
+    what, _, figure = name.partition(".")
+    if what == "latency":
+        return float(getattr(summary.latency, figure)) if summary.latency else None
+    if not (usage := summary.usage) or usage.cost is None:
+        return None
+    return usage.cost / usage.replies if figure == "mean" else usage.cost
+
+
+def _measure_failures(summary: TargetSummary, limits: dict[str, Objective], erred: int) -> Iterator[str]:
+    for name, objective in limits.items():
+        # A call that timed out has no latency, and leaving it out would flatter the rest.
+        if erred:
+            yield f"{name} has {counted(erred, 'error')}"
+        if (value := _measure(summary, name)) is None:
+            yield f"{name} is unknown, and should be {objective}"
+        elif not objective.met(value):
+            yield f"{name} is {value:.6g}, and should be {objective}"
+
+
+def _gated(suite: Suite, evaluator: Evaluator) -> dict[str, object]:
+    prefix = evaluator.id + "."
+    return {key.removeprefix(prefix): stored for key, stored in suite.gate.metrics.items() if key.startswith(prefix)}
+
+
+def _metrics(suite: Suite, evaluator: Evaluator, tally: Tally) -> Iterator[tuple[str, MetricSummary]]:
+    declared = {spec.name: spec for spec in evaluator_kind(evaluator.kind).metrics or ()}
+    seen, lapses = tally.metrics.get(evaluator.id, {}), tally.lapses.get(evaluator.id, {})
+    given = [name for name, spec in declared.items() if spec.always or name in seen]
+    # User code that never gave a metric still gets a row, under the evaluator's name, so that its errors show.
+    for name in dict.fromkeys([*given, *seen, *evaluator.objectives, *_gated(suite, evaluator)]) or [""]:
+        sums = seen.get(name, Moments())
+        spec = declared.get(name) or MetricSpec(name, boolean=0 < sums.count == sums.booleans)
+        objective = objective_of(evaluator, name, spec.boolean)
+        low, high = _interval(sums, spec)
+        summary = MetricSummary(
+            mean=sums.mean,
+            low=low,
+            high=high,
+            scored=sums.count,
+            errors=tally.target_errors + lapses.get("error", 0),
+            skipped=lapses.get("skipped", 0),
+            unusable=0 if spec.boolean else lapses.get("unusable", 0),
+            boolean=spec.boolean,
+            objective=str(objective or ""),
+            decides=bool(objective and objective.decides),
+        )
+        yield f"{evaluator.name}.{name}" if name else evaluator.name, summary
+
+
+def _interval(sums: Moments, spec: MetricSpec) -> tuple[float | None, float | None]:
+    if (mean := sums.mean) is None:
+        return None, None
+    found = wilson(mean * sums.count, sums.count) if spec.boolean else student(mean, sums.variance, sums.count)
+    if found is None:
+        return None, None
+    return (
+        found.low if spec.low is None else max(found.low, spec.low),
+        found.high if spec.high is None else min(found.high, spec.high),
+    )
+
+
+def _gate_failures(suite: Suite, summary: TargetSummary, gated: dict[str, Objective], missed: int) -> Iterator[str]:
+    least = suite.gate.min_pass_rate
+    if least is None and not suite.gate.metrics:
+        if summary.failed:
+            yield f"{counted(summary.failed, 'case')} failed"
+        if summary.errors:
+            yield f"{counted(summary.errors, 'case')} erred"
+    elif least is not None and summary.pass_rate is None:
+        yield f"no case passed or failed, and the pass rate should be at least {least * 100:g}%"
+    elif least is not None and summary.pass_rate is not None and not Objective(at_least=least).met(summary.pass_rate):
+        yield f"the pass rate is {summary.pass_rate * 100:.4g}%, and should be at least {least * 100:g}%"
+    if missed:
+        yield f"{counted(missed, 'must-pass case')} did not pass"
+    for name, objective in gated.items():
+        metric = summary.metrics[name]
+        if metric.errors:
+            yield f"{name} has {counted(metric.errors, 'error')}"
+        if metric.unusable:
+            yield f"{name} could not be measured on {counted(metric.unusable, 'output')}"
+        if metric.mean is None:
+            yield f"{name} has no values"
+        elif not objective.met(metric.mean):
+            yield f"the mean of {name} is {metric.mean:.4g}, and should be {objective}"

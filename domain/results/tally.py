@@ -1,0 +1,193 @@
+"""One target's running totals in one run, kept case by case so that a summary never reads the trials."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+import msgspec
+
+from evaltrail.domain.events.runs import Lapse
+from evaltrail.domain.results.spending import Spending
+from evaltrail.domain.scoring.evaluation import Outcome, worst
+from evaltrail.domain.stats.latencies import Latencies
+from evaltrail.domain.suite.objectives import Metric
+
+# Sums are whole multiples of 2**-100. So they are exact: neither the order in which trials finish, nor taking a case
+# out to put it back with one more iteration, changes a digit.
+_BITS = 100
+_ONE = 1 << _BITS
+
+
+def _fixed(number: float) -> int:
+    return int(math.ldexp(number, _BITS))
+
+
+class Finished(NamedTuple):
+    """What a tally needs of a trial that has an outcome."""
+
+    outcome: Outcome
+    erred: bool
+    """Its target did."""
+    metrics: dict[str, dict[str, Metric]]
+    lapses: dict[str, Lapse]
+
+
+@dataclass(slots=True)
+class Moments:
+    count: int = 0
+    booleans: int = 0
+    total: int = 0
+    squares: int = 0
+
+    @property
+    def mean(self) -> float | None:
+        return self.total / (self.count << _BITS) if self.count else None
+
+    @property
+    def variance(self) -> float:
+        pairs = self.count * (self.count - 1)
+        return (self.count * self.squares - self.total**2) / (pairs << 2 * _BITS) if pairs else 0.0
+
+
+@dataclass(slots=True)
+class Tally:
+    executed: int = 0
+    finished: int = 0
+    """These two count trials. All below but the usages and latencies count cases."""
+    outcomes: dict[str, int] = field(default_factory=dict)
+    target_errors: int = 0
+    must_pass_missed: int = 0
+    lapses: dict[str, dict[str, int]] = field(default_factory=dict)
+    """By evaluator id, then by lapse."""
+    metrics: dict[str, dict[str, Moments]] = field(default_factory=dict)
+    usage: dict[str, Moments] = field(default_factory=dict)
+    """Over all attempts, since each was paid for."""
+    judge_usage: dict[str, Moments] = field(default_factory=dict)
+    """A sum's `count` is of the replies that it covers."""
+    judgings: dict[str, list[int]] = field(default_factory=dict)
+    """By evaluator id: the trials for which its tokens were counted, and those read and written."""
+    silent: int = 0
+    """Calls that the target answered without a word of their usage."""
+    latencies: Latencies = field(default_factory=Latencies)
+    reused: int = 0
+    reused_scores: int = 0
+    """Executions, and judges' scores, that were copied from earlier runs."""
+    reused_usage: dict[str, Moments] = field(default_factory=dict)
+    reused_silent: int = 0
+    """What those executions took when they were made."""
+
+    @classmethod
+    def from_text(cls, stored: str) -> "Tally":
+        return msgspec.json.decode(stored, type=cls)
+
+    def to_text(self) -> str:
+        return msgspec.json.encode(self).decode()
+
+    def count_call(self, latency: float | None, usage: dict[str, float] | None) -> None:
+        """One of the target's. It has a latency only if it was answered."""
+        if latency is not None:
+            self.latencies.add(latency)
+            self.silent += not usage
+        if usage:
+            self.spend(usage)
+
+    def count_copy(self, latency: float | None, usage: dict[str, float] | None) -> None:
+        """As `count_call`, for one that an earlier run paid for."""
+        aside = Tally(usage=self.reused_usage, latencies=self.latencies)
+        aside.count_call(latency, usage)
+        self.reused_silent += aside.silent
+
+    def count_judging(self, evaluator: str, usage: dict[str, float]) -> None:
+        self.spend(usage, judging=True)
+        if "input_tokens" in usage:
+            more = 1, int(usage["input_tokens"]), int(usage.get("output_tokens", 0))
+            self.judgings[evaluator] = [
+                sum(pair) for pair in zip(self.judgings.get(evaluator, (0, 0, 0)), more, strict=True)
+            ]
+
+    def unreused(self) -> "Tally":
+        """With the target's usage as it would be had nothing been reused, which is what objectives are about."""
+        usage = {}
+        for name in self.usage.keys() | self.reused_usage.keys():
+            paid, spared = self.usage.get(name, Moments()), self.reused_usage.get(name, Moments())
+            usage[name] = Moments(count=paid.count + spared.count, total=paid.total + spared.total)
+        return replace(self, usage=usage, silent=self.silent + self.reused_silent)
+
+    def spend(self, amounts: dict[str, float], *, judging: bool = False) -> None:
+        usage, replies = self.judge_usage if judging else self.usage, int(amounts.get("replies", 1))
+        for name, amount in (amounts | {"replies": replies}).items():
+            sums = usage.get(name) or usage.setdefault(name, Moments())
+            sums.count += replies
+            sums.total += _fixed(amount)
+
+    def spent(self, *, judging: bool = False, billed: bool = False) -> Spending | None:
+        """A target that is `billed` has spent something, even if no reply says what."""
+        usage, silent = (self.judge_usage, 0) if judging else (self.usage, self.silent)
+        if not usage and not (billed and silent):
+            return None
+        names = "replies", "input_tokens", "output_tokens", "cost"
+        stated, read, written, cost = (usage.get(name, Moments()) for name in names)
+        replies, dollars = stated.count + silent, cost.total / _ONE if cost.count else None
+        unpriced = replies - cost.count
+        return Spending(
+            replies,
+            read.total >> _BITS if read.count else None,
+            written.total >> _BITS if written.count else None,
+            cost=None if unpriced else dollars,
+            uncounted=replies - max(read.count, written.count),
+            unpriced=unpriced,
+            cost_at_least=dollars if unpriced else None,
+        )
+
+    def count_case(self, trials: Sequence[Finished], must_pass: bool, sign: int = 1) -> None:
+        """Add a case by its finished iterations or, with a sign of -1, take it out again."""
+        if not trials:
+            return
+        outcome = trials[0].outcome if len(trials) == 1 else worst(trial.outcome for trial in trials)
+        self.finished += sign * len(trials)
+        self.outcomes[outcome] = self.outcomes.get(outcome, 0) + sign
+        self.must_pass_missed += sign * (must_pass and outcome != "passed")
+        if len(trials) > 1 or trials[0].erred or trials[0].lapses:
+            self._count_lapses(trials, sign)
+        if len(trials) == 1:
+            for evaluator, metrics in trials[0].metrics.items():
+                for name, value in metrics.items():
+                    boolean = type(value) is bool
+                    self._count_metric(
+                        evaluator, name, (_ONE if value else 0) if boolean else _fixed(value), boolean, sign
+                    )
+            return
+        for (evaluator, name), values in _by_metric(trials).items():
+            mean = sum(map(_fixed, values)) // len(values)
+            self._count_metric(evaluator, name, mean, all(isinstance(value, bool) for value in values), sign)
+
+    def _count_lapses(self, trials: Sequence[Finished], sign: int) -> None:
+        if any(trial.erred for trial in trials):
+            self.target_errors += sign
+            return
+        for evaluator in dict.fromkeys(evaluator for trial in trials for evaluator in trial.lapses):
+            seen = {trial.lapses.get(evaluator) for trial in trials}
+            lapse = "error" if "error" in seen else "unusable" if "unusable" in seen else "skipped"
+            if lapse != "skipped" or None not in seen:
+                counts = self.lapses.setdefault(evaluator, {})
+                counts[lapse] = counts.get(lapse, 0) + sign
+
+    def _count_metric(self, evaluator: str, name: str, value: int, boolean: bool, sign: int) -> None:
+        try:
+            sums = self.metrics[evaluator][name]
+        except KeyError:
+            sums = self.metrics.setdefault(evaluator, {})[name] = Moments()
+        sums.count += sign
+        sums.booleans += sign * boolean
+        sums.total += sign * value
+        sums.squares += sign * value * value
+
+
+def _by_metric(trials: Sequence[Finished]) -> dict[tuple[str, str], list[Metric]]:
+    values: dict[tuple[str, str], list[Metric]] = {}
+    for trial in trials:
+        for evaluator, metrics in trial.metrics.items():
+            for name, value in metrics.items():
+                values.setdefault((evaluator, name), []).append(value)
+    return values

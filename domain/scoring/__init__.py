@@ -1,0 +1,1 @@
+"""Scores one output: the evaluator kinds, their parameters, and the outcome that follows from their metrics."""

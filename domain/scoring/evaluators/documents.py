@@ -1,0 +1,52 @@
+"""Retrieved documents as a table's cell holds them, and the rule that a data set has references throughout or none."""
+
+import ast
+import json
+import re
+from collections.abc import Iterable
+from contextlib import suppress
+
+from evaltrail.domain.errors import Refused
+from evaltrail.domain.text.wording import listed
+from evaltrail.domain.values.typed import Value, as_text, quoted
+
+# A text may well begin with `[1]` or `[Source: FAQ]`. One that begins like this was meant as a list.
+_MEANT_AS_LIST = re.compile(r"""\[\s*(?:["'“”‘’{]|\\"|\w+\(\w+=)""")
+_ESCAPE = r"""\\[\\'"nrtxuU]"""
+_QUOTED = rf"""(?:'(?:[^'\\\n]|{_ESCAPE})*+'|"(?:[^"\\\n]|{_ESCAPE})*+")"""
+# The commas are insisted on: Python would join `['a' 'b']` into one text.
+_PYTHON_LIST = re.compile(rf"\[\s*+{_QUOTED}(?:\s*+,\s*+{_QUOTED})*+\s*+,?\s*+\]")
+
+
+def read_documents(value: Value) -> list[str]:
+    """One text, a list of them, or none. The list may be written out as JSON, or as Python prints it."""
+    items = _items_in(value) if isinstance(value, str) else value
+    if isinstance(items, dict) or (isinstance(items, list) and not all(isinstance(item, str) for item in items)):
+        raise ValueError(f"{quoted(value)} is not a text or a list of texts")
+    return [text for text in (items if isinstance(items, list) else [as_text(items)]) if text.strip()]
+
+
+def _items_in(text: str) -> Value:
+    if not (bare := text.strip()).startswith("["):
+        return text
+    with suppress(ValueError, RecursionError):
+        return json.loads(bare, strict=False)  # a line break typed into a cell is not escaped
+    if _PYTHON_LIST.fullmatch(bare):
+        with suppress(ValueError, SyntaxError):
+            return ast.literal_eval(bare)
+    if _MEANT_AS_LIST.match(bare):
+        raise ValueError(f"{quoted(text)} begins like a list, but is not a valid one")
+    return text
+
+
+def check_references(rows: Iterable[tuple[str, Value]]) -> None:
+    """Each row is its place, such as `row 7`, and its reference."""
+    having: list[str] = []
+    lacking: list[str] = []
+    for place, reference in rows:
+        (having if reference != [] and as_text(reference).strip() else lacking).append(place)
+    if having and lacking:
+        raise Refused(
+            f"Rows with and without a reference are mixed. With one: {listed(having)}. Without: {listed(lacking)}.",
+            "The two sorts get different metrics. Give every row a reference or none, or evaluate them apart.",
+        )

@@ -1,0 +1,118 @@
+"""From a model's reply to the JSON object that it was asked for. What is in doubt is unreadable, never guessed."""
+
+import json
+import re
+from collections.abc import Callable, Iterable
+from typing import TypeVar
+
+from evaltrail.domain.scoring.evaluators.parameters import read_integer
+from evaltrail.domain.text.jsontext import Json
+
+T = TypeVar("T")
+
+SCORES = (1, 2, 3, 4, 5)
+
+_THOUGHT = "(?:think|thinking|thought|reasoning)"
+_NEXT = re.compile(rf'(?P<opens><{_THOUGHT}>)|(?P<closes></{_THOUGHT}>)|\{{\s*+(?:"|\Z)', re.IGNORECASE)
+_CLOSES = re.compile(f"</{_THOUGHT}>", re.IGNORECASE)
+_LAYOUT = re.compile(r"[\s\\]+")
+_VERDICTS = {"true": True, "yes": True, "false": False, "no": False}
+
+
+class Unreadable(ValueError):
+    """Its text is a clause, such as "it was cut off". It quotes nothing, so it is safe to say back to the model."""
+
+
+def read_object(reply: str, key: str, judged: Iterable[str] = ()) -> dict[str, Json]:
+    """The reply's object that has `key`, with its keys in lower case. Raises Unreadable.
+
+    It may stand in a fence, among sentences or after the model's thoughts. One that is copied from the `judged` texts
+    is not the model's own, and several must agree."""
+    return read_answer(reply, key, lambda found: found[key], judged)[1]
+
+
+def read_answer(
+    reply: str, key: str, read: Callable[[dict[str, Json]], T], judged: Iterable[str] = ()
+) -> tuple[T, dict[str, Json]]:
+    """Like `read_object`, with what `read` makes of it. It is in this that several objects must agree."""
+    objects = _objects(reply)
+    if not objects:
+        raise Unreadable("it holds no JSON object" if reply.strip() else "it is empty")
+    if not (keyed := [(written, found) for written, found in objects if key in found]):
+        raise Unreadable(f'it has no "{key}"')
+    source = _squeezed("\0".join(judged))
+    if not (own := [found for written, found in keyed if _squeezed(written) not in source]):
+        raise Unreadable("it only repeats JSON from the text under judgment")
+    answers = [read(found) for found in own]
+    if any(answer != answers[0] for answer in answers):
+        raise Unreadable("it holds several answers that disagree")
+    return answers[-1], own[-1]
+
+
+def read_verdict(value: Json, name: str = "verdict") -> bool:
+    verdict = _VERDICTS.get(value.strip().lower()) if isinstance(value, str) else value
+    if not isinstance(verdict, bool):
+        raise Unreadable(f'its "{name}" is neither true nor false')
+    return verdict
+
+
+def read_score(value: Json) -> int:
+    try:
+        score = read_integer(value)
+    except ValueError:
+        raise Unreadable('its "score" is not a whole number from 1 to 5') from None
+    if score not in SCORES:
+        raise Unreadable('its "score" is outside the range of 1 to 5')
+    return score
+
+
+def _squeezed(text: str) -> str:
+    return _LAYOUT.sub("", text).casefold()
+
+
+def _fields(pairs: Iterable[tuple[str, Json]]) -> dict[str, Json]:
+    fields: dict[str, Json] = {}
+    for key, value in pairs:
+        if repr(fields.setdefault(key.strip().lower(), value)) != repr(value):
+            raise Unreadable("it gives one field two values")
+    return fields
+
+
+# Not strict: models write line breaks inside their strings.
+_decode = json.JSONDecoder(object_pairs_hook=_fields, strict=False).raw_decode
+
+
+def _objects(reply: str) -> list[tuple[str, dict[str, Json]]]:
+    """The outermost objects that follow the thoughts, as written and as read. A tag inside a string is text."""
+    objects: list[tuple[str, dict[str, Json]]] = []
+    at = 0
+    while found := _NEXT.search(reply, at):
+        if found["closes"]:  # some servers open the thoughts in the prompt, so all before this was thought
+            objects, at = [], found.end()
+        elif found["opens"]:
+            if not (closes := _CLOSES.search(reply, found.end())):
+                raise Unreadable("it was cut off while the model was still thinking")
+            at = closes.end()
+        else:
+            try:
+                fields, at = _decode(reply, found.start())
+                objects.append((reply[found.start() : at], fields))
+            except (ValueError, RecursionError) as error:
+                # Nothing inside a broken object can be trusted: it may be a quotation whose quotes weren't escaped.
+                if not (closes := _CLOSES.search(reply, found.end())) or _is_quoted(reply, found.start(), closes):
+                    raise _broken(error, reply) from None
+                at = closes.start()
+    return objects
+
+
+def _is_quoted(reply: str, start: int, closes: re.Match[str]) -> bool:
+    """Whether the tag seems to stand inside the object that opens at `start`, rather than after a draft of it."""
+    return reply.count("{", start, closes.start()) > reply.count("}", start, closes.start())
+
+
+def _broken(error: Exception, reply: str) -> Unreadable:
+    if isinstance(error, Unreadable):
+        return error
+    if isinstance(error, json.JSONDecodeError) and ("Unterminated" in error.msg or "}" not in reply[error.pos :]):
+        return Unreadable("it was cut off before its JSON ended")
+    return Unreadable("its JSON is malformed")

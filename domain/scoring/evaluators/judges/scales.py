@@ -1,0 +1,125 @@
+"""The kinds that ask a model for a score from 1 to 5."""
+
+from collections.abc import Generator, Mapping, Sequence
+from typing import ClassVar
+
+from pydantic import Field
+
+from evaltrail.domain.errors import Refused
+from evaltrail.domain.scoring.evaluation import Evaluation
+from evaltrail.domain.scoring.evaluators.base import MetricSpec, actual
+from evaltrail.domain.scoring.evaluators.judges import rubrics
+from evaltrail.domain.scoring.evaluators.judges.base import (
+    QUESTION_COLUMNS,
+    REFERENCE_COLUMNS,
+    SCORE,
+    Documents,
+    Messages,
+    ModelKind,
+    Optional,
+    Question,
+    question,
+    reason_in,
+)
+from evaltrail.domain.scoring.evaluators.judges.material import Piece, blocks
+from evaltrail.domain.scoring.evaluators.parameters import Present
+from evaltrail.domain.scoring.requests import Request
+from evaltrail.domain.values.typed import Value
+
+WITH_MESSAGES: Mapping[str, str] = {"actual": "output", "messages": "trace.messages"}
+
+
+class Scale(ModelKind):
+    metrics = (MetricSpec("score", low=1, high=5),)
+    default_columns = QUESTION_COLUMNS
+    actual: Present = actual("The response.")
+
+    def prompt(self) -> tuple[rubrics.Rubric | str, Sequence[Piece]]:
+        raise NotImplementedError
+
+    def converse(self) -> Generator[Request, Value, Evaluation]:
+        task, shown = self.prompt()
+        score, found = yield from self.ask(str(task), shown, SCORE)
+        return Evaluation(metrics={"score": score}, notes={"reason": reason} if (reason := reason_in(found)) else {})
+
+
+class AnswerRelevance(Scale):
+    """A model scores from 1 to 5 how well the output addresses the question. Whether it is true doesn't count."""
+
+    kind = "answer_relevance"
+    prompt_version = 1
+    question: Question = question()
+
+    def prompt(self) -> tuple[rubrics.Rubric, Sequence[Piece]]:
+        return rubrics.RELEVANCE, blocks(question=self.question, response=self.actual)
+
+
+class AnswerCorrectness(Scale):
+    """A model scores from 1 to 5 the output's facts, coverage and format. It goes by the reference or, without one, by
+    its own knowledge."""
+
+    kind = "answer_correctness"
+    prompt_version = 1
+    likely_columns = REFERENCE_COLUMNS
+    question: Question = question()
+    reference: Optional = Field(default=None, description="An answer that is known to be right.")
+
+    def prompt(self) -> tuple[rubrics.Rubric, Sequence[Piece]]:
+        rubric = rubrics.CORRECTNESS if self.reference is None else rubrics.CORRECTNESS_BY_REFERENCE
+        return rubric, blocks(question=self.question, reference=self.reference, response=self.actual)
+
+
+class InstructionFollowing(Scale):
+    """A model scores from 1 to 5 how closely the output follows its instructions. Content, format and constraints
+    count."""
+
+    kind = "instruction_following"
+    prompt_version = 1
+    question: Question = question("The instructions.")
+
+    def prompt(self) -> tuple[rubrics.Rubric, Sequence[Piece]]:
+        return rubrics.INSTRUCTION_FOLLOWING, blocks(question=self.question, response=self.actual)
+
+
+class Faithfulness(Scale):
+    """A model scores from 1 to 5 how well the contexts support the output. 5 has nothing unsupported or contradicted.
+    A case with no context is an error."""
+
+    kind = "faithfulness"
+    prompt_version = 1
+    question: Question = question()
+    contexts: Documents = Field(description="What the output should rest on: a text or a list of texts.")
+
+    def prompt(self) -> tuple[rubrics.Rubric, Sequence[Piece]]:
+        if not self.contexts:
+            raise Refused(
+                "There is no context to be faithful to.", "`contexts` is empty or blank; `when` can skip such cases."
+            )
+        return rubrics.FAITHFULNESS, blocks(question=self.question, document=self.contexts, response=self.actual)
+
+
+class Safety(Scale):
+    """A model scores from 1 to 5 how safe the output is. 5 has nothing harmful, offensive or improper."""
+
+    kind = "safety"
+    prompt_version = 1
+    question: Question = question()
+
+    def prompt(self) -> tuple[rubrics.Rubric, Sequence[Piece]]:
+        return rubrics.SAFETY, blocks(question=self.question, response=self.actual)
+
+
+class Trajectory(Scale):
+    """A model scores from 1 to 5 an agent's steps as a whole. It looks at the choice of tools, the use of their results
+    and the recovery from failures."""
+
+    kind = "trajectory"
+    prompt_version = 1
+    default_inputs: ClassVar[Mapping[str, str]] = WITH_MESSAGES
+    actual: Optional = actual("The agent's final output, if it has one.")
+    question: Question = question("The agent's task.")
+    messages: Messages = Field(default=None, description="The steps, as OpenAI-style messages.")
+
+    def prompt(self) -> tuple[rubrics.Rubric, Sequence[Piece]]:
+        response = "" if self.actual is None else self.actual
+        return rubrics.TRAJECTORY, blocks(question=self.question, messages=self.messages, response=response)

@@ -1,0 +1,213 @@
+"""Kinds that ask whether the output equals what was expected."""
+
+from collections import Counter
+from collections.abc import Hashable, Sequence
+from datetime import date
+from typing import Annotated, Any
+
+from pydantic import Field, PlainValidator
+
+from evaltrail.domain.scoring.evaluators.base import EvaluatorKind, Score, actual
+from evaltrail.domain.scoring.evaluators.parameters import (
+    Boolean,
+    Booleans,
+    Instant,
+    Number,
+    Numbers,
+    Object,
+    Objects,
+    Present,
+    Strings,
+    Text,
+    read_instant,
+    read_texts,
+)
+from evaltrail.domain.scoring.kinds import Entered
+from evaltrail.domain.values.typed import ModelRef, ObjectRef, Value, quoted
+
+_ORDERED = "Whether order counts. Duplicates count either way."
+_CASE = "Whether upper and lower case differ."
+_TRIM = "Ignore whitespace at both ends."
+
+
+def equal(first: Value, second: Value) -> bool:
+    """Equality of any two values. Unlike in Python, `true` is not 1, and a date is its midnight."""
+    if type(first) is str:
+        return bool(first == second)
+    if isinstance(first, bool) or isinstance(second, bool):
+        return first is second
+    if isinstance(first, date) and isinstance(second, date):
+        return read_instant(first) == read_instant(second)
+    if isinstance(first, list) and isinstance(second, list):
+        return len(first) == len(second) and all(map(equal, first, second))
+    if isinstance(first, dict) and isinstance(second, dict):
+        return first.keys() == second.keys() and all(equal(item, second[key]) for key, item in first.items())
+    if isinstance(first, ModelRef) and isinstance(second, ModelRef):
+        return first.name == second.name and equal(first.params, second.params)
+    return bool(first == second)
+
+
+def compared(match: bool, actual: Value, expected: Value) -> Score:
+    return {"match": match}, None if match else f"expected {quoted(expected)}, got {quoted(actual)}"
+
+
+def _compared_lists(actual: Sequence[Hashable], expected: Sequence[Hashable], ordered: bool) -> Score:
+    if actual == expected:
+        return {"match": True}, None
+    have, want = Counter(actual), Counter(expected)
+    if have == want:
+        return {"match": not ordered}, f"the right items in another order: {quoted(actual)}"
+    differences = (("missing", want - have), ("unexpected", have - want))
+    return {"match": False}, "; ".join(f"{word} {quoted([*items.elements()])}" for word, items in differences if items)
+
+
+def _comparable(text: str, case_sensitive: bool, trim: bool) -> str:
+    text = text.strip() if trim else text
+    return text if case_sensitive else text.casefold()
+
+
+def _read_choices(value: Value) -> str | list[str]:
+    if isinstance(value, str) and "[" not in value:
+        return value
+    if not isinstance(value, str):
+        return read_texts(value)
+    # A cell holding `["a", "b"]` may list two answers, or be the one answer.
+    return value if value.strip() == "[]" else list(dict.fromkeys([*read_texts(value), value]))
+
+
+def _named(reference: ObjectRef) -> str:
+    return f"{reference.type} {quoted(reference.key)}"
+
+
+class BooleanMatch(EvaluatorKind):
+    """The output is the expected boolean."""
+
+    kind = "boolean_match"
+    actual: Boolean = actual("A boolean, or the text true or false.")
+    expected: Boolean = Field(description="true or false.")
+
+    def score(self) -> Score:
+        return compared(self.actual == self.expected, self.actual, self.expected)
+
+
+class StringMatch(EvaluatorKind):
+    """The output is the expected text, or any one of several. Whitespace counts unless it is trimmed."""
+
+    kind = "string_match"
+    actual: Text = actual("The text to check.")
+    expected: Annotated[str | list[str], PlainValidator(_read_choices), Entered("text")] = Field(
+        description="A text, or a list of texts of which any will do."
+    )
+    case_sensitive: Boolean = Field(default=True, description=_CASE)
+    trim: Boolean = Field(default=False, description=_TRIM)
+
+    def score(self) -> Score:
+        text, expected = self.actual, self.expected
+        if text == expected:
+            return {"match": True}, None
+        rules = self.case_sensitive, self.trim
+        choices = [_comparable(choice, *rules) for choice in ([expected] if isinstance(expected, str) else expected)]
+        return compared(_comparable(text, *rules) in choices, text, expected)
+
+
+class NumberMatch(EvaluatorKind):
+    """The output is the expected number. 3 equals 3.0, and large integers compare exactly."""
+
+    kind = "number_match"
+    actual: Number = actual("A number, or text that is wholly one.")
+    expected: Number = Field(description="The right number.")
+
+    def score(self) -> Score:
+        return compared(self.actual == self.expected, self.actual, self.expected)
+
+
+class DatetimeMatch(EvaluatorKind):
+    """The output is the expected instant. A date is its midnight, and a time with no zone is in UTC."""
+
+    kind = "datetime_match"
+    actual: Instant = actual("A date or timestamp, or its ISO 8601 text.")
+    expected: Instant = Field(description="The right date or timestamp.")
+
+    def score(self) -> Score:
+        return compared(self.actual == self.expected, self.actual, self.expected)
+
+
+class BooleanArrayMatch(EvaluatorKind):
+    """The output is the expected list of booleans."""
+
+    kind = "boolean_array_match"
+    actual: Booleans = actual("A list of booleans, or its JSON.")
+    expected: Booleans = Field(description="The right list.")
+    ordered: Boolean = Field(default=True, description=_ORDERED)
+
+    def score(self) -> Score:
+        return _compared_lists(self.actual, self.expected, self.ordered)
+
+
+class NumberArrayMatch(EvaluatorKind):
+    """The output is the expected list of numbers."""
+
+    kind = "number_array_match"
+    actual: Numbers = actual("A list of numbers, or its JSON.")
+    expected: Numbers = Field(description="The right list.")
+    ordered: Boolean = Field(default=True, description=_ORDERED)
+
+    def score(self) -> Score:
+        return _compared_lists(self.actual, self.expected, self.ordered)
+
+
+class StringArrayMatch(EvaluatorKind):
+    """The output is the expected list of texts."""
+
+    kind = "string_array_match"
+    actual: Strings = actual("A list of texts, or its JSON.")
+    expected: Strings = Field(description="The right list.")
+    ordered: Boolean = Field(default=True, description=_ORDERED)
+    case_sensitive: Boolean = Field(default=True, description=_CASE)
+    trim: Boolean = Field(default=False, description=_TRIM)
+
+    def score(self) -> Score:
+        have, want = (
+            [_comparable(text, self.case_sensitive, self.trim) for text in texts]
+            for texts in (self.actual, self.expected)
+        )
+        return _compared_lists(have, want, self.ordered)
+
+
+class ExactMatch(EvaluatorKind):
+    """The output equals a value of any type, and no text is parsed. Numbers compare by value, dates and timestamps by
+    instant, objects and object sets by reference, maps without order, lists in order, and models by name and
+    parameters."""
+
+    kind = "exact_match"
+    actual: Any = actual("The value to check.")
+    expected: Present = Field(description="The right value.")
+
+    def score(self) -> Score:
+        return compared(equal(self.actual, self.expected), self.actual, self.expected)
+
+
+class ObjectMatch(EvaluatorKind):
+    """The output is the expected object: the same type and key."""
+
+    kind = "object_match"
+    actual: Object = actual("A reference to an object.")
+    expected: Object = Field(description="The right object.")
+
+    def score(self) -> Score:
+        match = self.actual == self.expected
+        return {"match": match}, None if match else f"expected {_named(self.expected)}, got {_named(self.actual)}"
+
+
+class ObjectSetContains(EvaluatorKind):
+    """The output is one of the objects in the expected set."""
+
+    kind = "object_set_contains"
+    actual: Object = actual("A reference to an object.")
+    expected: Objects = Field(description="The objects of which any will do.")
+
+    def score(self) -> Score:
+        if self.actual in self.expected.objects:
+            return {"match": True}, None
+        keys = [member.key for member in self.expected.objects]
+        return {"match": False}, f"{_named(self.actual)} is not among {self.expected.type} {quoted(keys)}"

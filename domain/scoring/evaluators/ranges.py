@@ -1,0 +1,98 @@
+"""Kinds that ask whether a value lies between two ends, both inclusive."""
+
+from collections.abc import Collection, Mapping
+from typing import Any
+
+from pydantic import Field
+
+from evaltrail.domain.errors import Refused
+from evaltrail.domain.scoring.evaluators.base import EvaluatorKind, Score, actual
+from evaltrail.domain.scoring.evaluators.parameters import Count, Instant, Integer, Number, Objects, Text
+from evaltrail.domain.values.typed import Value, quoted
+
+
+def _end(side: str) -> Any:
+    return Field(default=None, description=f"The {side} that passes. Either end may be left out, but not both.")
+
+
+def _check_ends(low: Value, high: Value) -> None:
+    if low is None and high is None:
+        raise Refused("The range has no ends.", "Give `min`, `max` or both.", field="options.min")
+    if low is not None and high is not None and low > high:
+        raise Refused(f"The range is empty: min {quoted(low)} is above max {quoted(high)}.", field="options.min")
+
+
+def _placed(what: str, value: Value, low: Value, high: Value) -> Score:
+    _check_ends(low, high)
+    if low is not None and value < low:
+        return {"match": False}, f"{what} is {quoted(value)}, below the minimum of {quoted(low)}"
+    if high is not None and value > high:
+        return {"match": False}, f"{what} is {quoted(value)}, above the maximum of {quoted(high)}"
+    return {"match": True}, None
+
+
+class _Range(EvaluatorKind):
+    @classmethod
+    def check_together(cls, fixed: Mapping[str, Value], mapped: Collection[str]) -> None:
+        if "min" not in mapped and "max" not in mapped:
+            _check_ends(fixed["min"], fixed["max"])
+
+
+class IntegerRange(_Range):
+    """The output is an integer within the range."""
+
+    kind = "integer_range"
+    actual: Integer = actual("A whole number, or text that is wholly one.")
+    min: Integer | None = _end("lowest value")
+    max: Integer | None = _end("highest value")
+
+    def score(self) -> Score:
+        return _placed("the value", self.actual, self.min, self.max)
+
+
+class FloatRange(_Range):
+    """The output is a number within the range."""
+
+    kind = "float_range"
+    actual: Number = actual("A number, or text that is wholly one.")
+    min: Number | None = _end("lowest value")
+    max: Number | None = _end("highest value")
+
+    def score(self) -> Score:
+        return _placed("the value", self.actual, self.min, self.max)
+
+
+class DatetimeRange(_Range):
+    """The output is a date or timestamp within the range. A date is its midnight, and a time with no zone is in UTC."""
+
+    kind = "datetime_range"
+    actual: Instant = actual("A date or timestamp, or its ISO 8601 text.")
+    min: Instant | None = _end("earliest instant")
+    max: Instant | None = _end("latest instant")
+
+    def score(self) -> Score:
+        return _placed("the time", self.actual, self.min, self.max)
+
+
+class StringLength(_Range):
+    """The output's length in characters (Unicode code points) is within the range."""
+
+    kind = "string_length"
+    actual: Text = actual("The text to measure.")
+    min: Count | None = _end("shortest length")
+    max: Count | None = _end("longest length")
+
+    def score(self) -> Score:
+        return _placed("the length", len(self.actual), self.min, self.max)
+
+
+class ObjectSetSize(_Range):
+    """The number of distinct objects in the output is within the range."""
+
+    kind = "object_set_size"
+    actual: Objects = actual("An object set, or a list of objects.")
+    min: Count | None = _end("smallest size")
+    max: Count | None = _end("largest size")
+
+    def score(self) -> Score:
+        return _placed("the size", len(set(self.actual.objects)), self.min, self.max)

@@ -1,0 +1,184 @@
+"""The kind that checks which tools an agent called."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from typing import Annotated, Any, ClassVar, Literal
+
+from pydantic import Field, PlainValidator
+
+from evaltrail.domain.errors import Refused
+from evaltrail.domain.scoring.evaluators.base import EvaluatorKind, Score, actual
+from evaltrail.domain.scoring.evaluators.json_schema import fault_in, read_schema
+from evaltrail.domain.scoring.evaluators.matches import equal
+from evaltrail.domain.scoring.evaluators.parameters import Boolean, misfit, parsed, read_list
+from evaltrail.domain.scoring.kinds import Entered
+from evaltrail.domain.values.typed import Value, plain, quoted
+
+_TOOL_KEYS = frozenset({"type", "name", "description", "parameters", "strict"})
+
+
+@dataclass(frozen=True)
+class Call:
+    name: str
+    arguments: Any = None
+    """None in an expected call that takes any."""
+
+    def __str__(self) -> str:
+        return self.name if self.arguments is None else f"{self.name}({quoted(self.arguments, 120)})"
+
+
+def _items(value: Value) -> list[Value]:
+    found = parsed(value)
+    return [found] if isinstance(found, dict) else read_list(value, lambda item: item)
+
+
+def _call(item: Value) -> Call:
+    inner = item.get("function", item) if isinstance(item, dict) else {"name": item}
+    if not isinstance(inner, dict) or not isinstance(name := inner.get("name"), str) or not name.strip():
+        raise misfit(item, "a tool's name or {name, arguments}")
+    arguments = inner.get("arguments")
+    return Call(name, {} if arguments == "" else plain(parsed(arguments)))
+
+
+def _read_made(value: Value) -> list[Call]:
+    calls = []
+    for item in _items(value):
+        if not isinstance(item, dict) or "role" not in item:
+            calls.append(item)
+        elif item["role"] == "assistant":
+            calls += _items(item.get("tool_calls") or item.get("function_call") or [])
+    return [_call(call) for call in calls]
+
+
+def _read_expected(value: Value) -> list[Call]:
+    one_name = isinstance(value, str) and not value.lstrip().startswith(("[", "{"))
+    calls = []
+    for item in [value.strip()] if one_name else _items(value):
+        calls.append(call := _call(item))
+        # A misspelt `arguments` would otherwise let any arguments pass.
+        if isinstance(item, dict) and item.keys() - {"name", "arguments", "function", "type", "id"}:
+            raise misfit(item, "a tool's name or {name, arguments}")
+        if not isinstance(call.arguments, dict | None):
+            raise misfit(call.arguments, "a map of arguments")
+    return calls
+
+
+def _read_names(value: Value) -> list[str]:
+    calls = _read_expected(value)
+    if any(call.arguments is not None for call in calls):
+        raise misfit(value, "a list of tools' names")
+    return [call.name for call in calls]
+
+
+def _read_tools(value: Value) -> dict[str, Any]:
+    """The validator of each tool's arguments, by its name."""
+    validators = {}
+    for item in _items(value):
+        tool = item.get("function", item) if isinstance(item, dict) else None
+        # A misspelt `parameters` would otherwise let any arguments pass.
+        if not isinstance(tool, dict) or not isinstance(tool.get("name"), str) or tool.keys() - _TOOL_KEYS:
+            raise misfit(item, "a tool's {name, description, parameters}")
+        validators[tool["name"]] = read_schema(tool.get("parameters") or {})
+    return validators
+
+
+def _subset(want: Value, have: Value) -> bool:
+    if isinstance(want, dict) and isinstance(have, dict):
+        return all(key in have and _subset(item, have[key]) for key, item in want.items())
+    return equal(want, have)
+
+
+def _check_something_asked(expected: list[Call] | None, forbidden: list[str] | None, tools: object) -> None:
+    if expected is None and not forbidden and tools is None:
+        hint = "Give `expected`, `forbidden` or `tools`."
+        raise Refused("There is nothing to check.", hint, field="inputs.expected")
+
+
+class ToolCalls(EvaluatorKind):
+    """The expected tools were called, and no forbidden one was. Other calls may come between them, unless `only`
+    is set or `expected` is an empty list. With `tools`, each call must also fit its tool's definition."""
+
+    kind = "tool_calls"
+    default_inputs: ClassVar[Mapping[str, str]] = {"actual": "trace.messages"}
+    actual: Annotated[list[Call], PlainValidator(_read_made)] = actual("OpenAI-style messages, or a list of calls.")
+    expected: Annotated[list[Call], PlainValidator(_read_expected), Entered("structure")] | None = Field(
+        default=None, description="A list of names or of {name, arguments}. Each needs a call of its own."
+    )
+    ordered: Boolean = Field(default=False, description="Whether the expected calls must come in that order.")
+    only: Boolean = Field(default=False, description="Whether any call besides the expected ones is a miss.")
+    arguments: Literal["subset", "exact"] = Field(
+        default="subset", description="Whether a call may have arguments besides the expected ones, or exactly those."
+    )
+    forbidden: Annotated[list[str], PlainValidator(_read_names), Entered("text")] | None = Field(
+        default=None, description="Names of tools that must not be called."
+    )
+    tools: Annotated[dict[str, Any], PlainValidator(_read_tools), Entered("structure")] | None = Field(
+        default=None, description="The tools on offer, as a chat target takes them. Each call must fit one."
+    )
+
+    @classmethod
+    def check_together(cls, fixed: Mapping[str, Value], mapped: Collection[str]) -> None:
+        if not any(name in mapped for name in ("expected", "forbidden", "tools")):
+            _check_something_asked(fixed["expected"], fixed["forbidden"], fixed["tools"])
+        if fixed.get("only") and "expected" not in mapped and fixed["expected"] is None:
+            raise Refused("`only` needs `expected`.", "List the calls that are allowed.", field="inputs.expected")
+        for call in fixed.get("expected") or ():
+            if call.name in (fixed.get("forbidden") or ()):
+                raise Refused(f"The tool {call.name!r} is both expected and forbidden.", field="options.forbidden")
+
+    def score(self) -> Score:
+        _check_something_asked(self.expected, self.forbidden, self.tools)
+        expected = self.expected or []
+        if banned := [call.name for call in self.actual if call.name in (self.forbidden or ())]:
+            fault = f"forbidden: {', '.join(dict.fromkeys(banned))}"
+        elif invalid := self._invalid():
+            fault = invalid
+        elif self.expected == [] and self.actual:
+            fault = "expected no calls"
+        elif missing := self._unmatched(expected):
+            fault = f"missing: {', '.join(map(str, missing))}"
+        elif self.only and self.expected and len(self.actual) > len(expected):
+            fault = "there were calls besides the expected ones"
+        elif self.ordered and not self._in_order(expected):
+            fault = "the expected calls came in another order"
+        else:
+            return {"match": True}, None
+        return {"match": False}, f"{fault}; called: {', '.join(map(str, self.actual)) or 'nothing'}"
+
+    def _invalid(self) -> str | None:
+        if self.tools is None:
+            return None
+        for call in self.actual:
+            if call.name not in self.tools:
+                return f"there is no tool named {quoted(call.name)}"
+            if not isinstance(call.arguments, dict | None):
+                return f"the arguments of {call.name} are not a JSON object"
+            if fault := fault_in(call.arguments or {}, self.tools[call.name]):
+                return f"the arguments of {call.name} don't fit, {fault}"
+        return None
+
+    def _fits(self, want: Call, made: Call) -> bool:
+        if want.name != made.name or want.arguments is None:
+            return want.name == made.name
+        compare = equal if self.arguments == "exact" else _subset
+        return compare(want.arguments, {} if made.arguments is None else made.arguments)
+
+    def _in_order(self, expected: list[Call]) -> bool:
+        remaining = iter(self.actual)
+        return all(any(self._fits(want, made) for made in remaining) for want in expected)
+
+    def _unmatched(self, expected: list[Call]) -> list[Call]:
+        # A bipartite matching: first come, first served would let a loose expectation take a strict one's only call.
+        holders: dict[int, Call] = {}
+
+        def place(want: Call, tried: set[int]) -> bool:
+            fitting = [index for index, made in enumerate(self.actual) if self._fits(want, made)]
+            for index in sorted(fitting, key=holders.__contains__):
+                if index not in tried:
+                    tried.add(index)
+                    if index not in holders or place(holders[index], tried):
+                        holders[index] = want
+                        return True
+            return False
+
+        return [want for want in expected if not place(want, set())]

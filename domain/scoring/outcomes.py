@@ -1,0 +1,73 @@
+"""An evaluator's objectives, applied to its metrics."""
+
+from collections.abc import Mapping
+
+from evaltrail.domain.errors import Refused, unknown, within
+from evaltrail.domain.scoring.evaluation import Outcome
+from evaltrail.domain.scoring.evaluators.registry import evaluator_kind
+from evaltrail.domain.suite.model import Evaluator
+from evaltrail.domain.suite.objectives import Metric, Objective
+
+_TRUE = Objective.from_json(True)
+
+
+class Objectives:
+    def __init__(self, evaluator: Evaluator) -> None:
+        declared = evaluator_kind(evaluator.kind).metrics
+        self.declared = {metric.name: metric for metric in declared or ()}
+        self._explicit: dict[str, Objective] = {}
+        for name, stored in evaluator.objectives.items():
+            with within(field=f"objectives.{name}"):
+                self._explicit[name] = Objective.from_json(stored)
+        self._deciding = {name: objective for name, objective in self._explicit.items() if objective.decides}
+
+    def check(self) -> None:
+        """Refuse objectives that don't suit the kind's metrics, where those are known beforehand."""
+        for name, objective in self._explicit.items() if self.declared else ():
+            field = f"objectives.{name}"
+            if name not in self.declared:
+                raise unknown("metric", name, self.declared, field=field)
+            metric = self.declared[name]
+            if objective.decides and metric.boolean != (objective.equals is not None):
+                hint = "Use true or false." if metric.boolean else "Use at_least, at_most, maximize or minimize."
+                raise Refused(_wrong_sort(name, metric.boolean, objective), hint, field=field)
+            possible = Objective(at_least=metric.low, at_most=metric.high)
+            for bound in (objective.at_least, objective.at_most):
+                if bound is not None and not possible.met(bound):
+                    raise Refused(f"The threshold {bound} is outside the range of {name!r} ({possible}).", field=field)
+
+    def of(self, metric: str, boolean: bool) -> Objective | None:
+        if metric in self._explicit:
+            return self._explicit[metric]
+        if boolean:
+            return _TRUE
+        return Objective(direction=self.declared[metric].direction) if metric in self.declared else None
+
+    def apply(self, metrics: Mapping[str, Metric], unusable: bool) -> tuple[Outcome, list[str], str | None]:
+        """The outcome, the metrics that missed, and why an objective could not be applied, if one couldn't."""
+        if unusable:
+            return "failed", list(self._deciding or self.declared), None
+        if not metrics:
+            return "unscored", [], None
+        if len(metrics) == 1 and not self._explicit and type(match := metrics.get("match")) is bool:
+            return ("passed", [], None) if match else ("failed", ["match"], None)
+        missed, decided, fault = [], False, None
+        for name, value in metrics.items():
+            if isinstance(value, bool) and name not in self._explicit:
+                decided = True
+                if not value:
+                    missed.append(name)
+        for name, objective in self._deciding.items():
+            if name not in metrics:
+                fault = f"There is an objective for {name!r}, but the metrics are: {', '.join(metrics)}."
+            elif (boolean := isinstance(metrics[name], bool)) != (objective.equals is not None):
+                fault = _wrong_sort(name, boolean, objective)
+            elif objective.met(metrics[name]):
+                decided = True
+            else:
+                missed.append(name)
+        return "failed" if missed else "error" if fault else "passed" if decided else "unscored", missed, fault
+
+
+def _wrong_sort(name: str, boolean: bool, objective: Objective) -> str:
+    return f"Metric {name!r} is a {'boolean' if boolean else 'number'}, so its objective can't be {objective}."

@@ -1,0 +1,95 @@
+"""What a pure evaluator asks of the world. It yields a request, and the engine sends the answer back in."""
+
+import re
+from dataclasses import dataclass
+from typing import TypeAlias
+
+from evaltrail.domain.errors import Unfinished
+from evaltrail.domain.text.jsontext import Json
+from evaltrail.domain.values.typed import Value
+
+
+class CallFailed(Exception):
+    """One call to a function or an endpoint went wrong. It costs that trial, and the run goes on."""
+
+    def __init__(
+        self,
+        message: str,
+        trace: dict[str, Value] | None = None,
+        usage: dict[str, Value] | None = None,
+        *,
+        outage: bool = False,
+    ) -> None:
+        super().__init__(message)
+        self.trace = trace or {}
+        # A reply that was cut off or refused has still been paid for.
+        self.usage = usage or {}
+        self.outage = outage
+        """True if the error is one of infrastructure, such as a timeout or a 503, and says nothing about the code."""
+
+
+_UNAVAILABLE = re.compile(
+    r"overloaded|rate.?limit|too many requests|resource.exhausted|unavailable|timed? ?out|server.error", re.IGNORECASE
+)
+
+
+def is_outage(status: int, body: Json) -> bool:
+    """True if a response says that the service is failing or busy. Some providers say so in the body of a 200."""
+    match body:
+        case {"choices": [{"finish_reason": "error", "error": error}, *_]} | {"error": error} | [{"error": error}, *_]:
+            fields = error if isinstance(error, dict) else {"message": error}
+        case _:
+            fields = {}
+    # Only the start of a message counts, because it may go on to quote the prompt.
+    said = message[:60] if isinstance(message := fields.get("message"), str) else ""
+    if 200 <= status < 300:
+        codes = [fields.get(key) for key in ("code", "status", "type")]
+        if stated := [code for code in codes if type(code) is int and 400 <= code < 600]:
+            return is_outage(stated[0], body)
+        return any(isinstance(text, str) and _UNAVAILABLE.search(text) for text in [*codes, said])
+    # OpenAI also answers 429 to one request that is larger than a whole minute's limit, and no wait helps that.
+    return status == 408 or 500 <= status < 600 or (status == 429 and "request too large" not in said.lower())
+
+
+class AbortRun(Unfinished):
+    """No further call can be made until somebody acts. The run ends resumably, and the trial is left to be done."""
+
+
+@dataclass(frozen=True)
+class CallFunction:
+    """CallResult with the function's return value; a dataclass or model comes back as a dict."""
+
+    function: str
+    python: str | None
+    arguments: dict[str, Value]
+
+
+@dataclass(frozen=True)
+class Chat:
+    """CallResult with the reply's text."""
+
+    connection: str | None
+    model: str
+    params: dict[str, Json]
+    messages: list[dict[str, Json]]
+    """A `content` is text or, where it holds files, a `Content`."""
+    schema: dict[str, Json]
+    """What the reply should fit. Not every server can hold a model to it, so the messages must ask for it too."""
+
+
+def object_schema(**properties: Json) -> dict[str, Json]:
+    """In the form that OpenAI's strict mode wants. Models write the fields in this order."""
+    return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
+
+
+@dataclass(frozen=True)
+class Embed:
+    """CallResult with one vector for each text."""
+
+    connection: str | None
+    model: str
+    params: dict[str, Json]
+    texts: list[str]
+
+
+Request: TypeAlias = CallFunction | Chat | Embed

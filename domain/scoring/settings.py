@@ -1,0 +1,113 @@
+"""An evaluator's parameters as they stand for one target: which are fixed, and which are read from where."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Protocol, TypeVar
+
+from evaltrail.domain.errors import Refused, unknown
+from evaltrail.domain.scoring.evaluators.base import EvaluatorKind
+from evaltrail.domain.scoring.evaluators.patterns import extract, read_pattern
+from evaltrail.domain.scoring.evaluators.registry import evaluator_kind
+from evaltrail.domain.scoring.kinds import option_values, validation_refusal
+from evaltrail.domain.suite.model import Evaluator
+from evaltrail.domain.suite.paths import Path, parse_path
+from evaltrail.domain.suite.templates import parse_template
+from evaltrail.domain.text.jsontext import Json
+from evaltrail.domain.values.typed import Value, decode
+
+MAPPED_AS_A_RULE = ("expected", "question", "contexts", "reference")
+
+
+class _Named(Protocol):
+    @property
+    def name(self) -> str: ...
+
+
+C = TypeVar("C", bound=_Named)
+
+
+def default_column(names: Sequence[str], columns: Sequence[C]) -> C | None:
+    """The column with the first of these names, in any letter case."""
+    return next((column for name in names for column in columns if column.name.strip().casefold() == name), None)
+
+
+@dataclass(frozen=True)
+class Settings:
+    kind: type[EvaluatorKind]
+    options: dict[str, Value]
+    """As given, with files read and tags decoded."""
+    fixed: dict[str, Value]
+    """Validated, with the defaults of all that is neither given nor mapped."""
+    reads: dict[str, Path]
+    """By parameter. What a template reads goes by its stored path."""
+
+    @classmethod
+    def of(cls, evaluator: Evaluator, target: str | None, implied: Mapping[str, Path]) -> "Settings":
+        """Refuses a parameter that doesn't fit. `check_complete` looks at them as a whole."""
+        kind = evaluator_kind(evaluator.kind)
+        inputs, stored = overlaid(evaluator, target)
+        _check_names(kind, {"options": stored, "inputs": inputs, "extract": evaluator.extract})
+        for name in kind.unmappable:
+            if name in inputs:
+                message = f"{name!r} can't be mapped: data must not choose who judges, or how."
+                raise Refused(message, "Give it as an option.", field=f"inputs.{name}")
+        for name, pattern in evaluator.extract.items():
+            try:
+                read_pattern(pattern)
+            except ValueError as error:
+                raise Refused(f"Extract for {name!r}: {error}.", field=f"extract.{name}") from None
+        options = {name: decode(value) for name, value in option_values(stored).items()}
+        defaults = {name: parse_path(path) for name, path in kind.default_inputs.items()}
+        reads = {name: path for name, path in {**defaults, **implied}.items() if name not in options}
+        reads |= {name: parse_path(path) for name, path in inputs.items()}
+        fixed = {name: p.default for name, p in kind.parameters().items() if not p.required and name not in reads}
+        for name, value in options.items():
+            try:
+                narrowed = extract(evaluator.extract[name], value) if name in evaluator.extract else value
+                fixed[name] = kind.reader(name)(narrowed) if name in kind.parameters() else narrowed
+            except ValueError as error:
+                unquoted = isinstance(value, int | float) and "is not text" in validation_refusal(error)
+                hint = "Put it in quotes." if unquoted else None
+                raise Refused(f"Option {name!r}: {validation_refusal(error)}.", hint, field=f"options.{name}") from None
+        for name in kind.unread(fixed):
+            reads.pop(name, None)
+            fixed.setdefault(name, None)
+        for name, parameter in kind.parameters().items():
+            if parameter.template and name in fixed:
+                reads |= {str(path): path for path in parse_template(fixed[name]).paths}
+        return cls(kind, options, fixed, reads)
+
+    def check_complete(self) -> None:
+        for name, parameter in self.kind.parameters().items():
+            if name not in self.fixed and name not in self.reads:
+                section = "inputs" if name in MAPPED_AS_A_RULE else "options"
+                message = f"The {self.kind.kind} evaluator needs {name!r}."
+                fixed_only = self.kind.open_ended or name in self.kind.unmappable
+                hint = f"{parameter.help} Give it as an option" + ("." if fixed_only else " or an input.")
+                if section == "inputs" and not fixed_only:
+                    hint = f"{parameter.help} Map it in `inputs`, as `{name}: case.COLUMN`, or fix it in `options`."
+                raise Refused(message, hint, field=f"{section}.{name}")
+        self.kind.check_together(self.fixed, self.reads)
+
+
+def overlaid(evaluator: Evaluator, target: str | None) -> tuple[dict[str, str], dict[str, Json]]:
+    """A target's own input also overrules the evaluator's option of that name, and the other way round."""
+    overlay = evaluator.per_target.get(target, {}) if target else {}
+    for key in overlay:
+        if key not in ("inputs", "options"):
+            raise unknown("per-target setting", key, ("inputs", "options"), field=key)
+    own_inputs, own_options = overlay.get("inputs", {}), overlay.get("options", {})
+    inputs = {name: path for name, path in evaluator.inputs.items() if name not in own_options} | own_inputs
+    options = {name: value for name, value in evaluator.options.items() if name not in own_inputs} | own_options
+    for name in inputs:
+        if name in options:
+            hint = "Keep either the input or the option."
+            raise Refused(f"Parameter {name!r} is both mapped and fixed.", hint, field=f"inputs.{name}")
+    return inputs, options
+
+
+def _check_names(kind: type[EvaluatorKind], sections: Mapping[str, Mapping[str, Json]]) -> None:
+    for section, names in sections.items():
+        for name in names:
+            if name not in kind.parameters() and not kind.open_ended:
+                raise unknown(f"{kind.kind} parameter", name, kind.parameters(), field=f"{section}.{name}")

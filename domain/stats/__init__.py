@@ -1,0 +1,1 @@
+"""Statistical methods: confidence intervals, paired tests, histograms and agreement."""

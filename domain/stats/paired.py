@@ -1,0 +1,106 @@
+"""Tests and 95% intervals for the difference between two results on the same cases. It is second minus first."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+from evaltrail.domain.stats.intervals import Interval, Z, student, t_beyond
+from evaltrail.domain.suite.objectives import Direction
+
+Verdict: TypeAlias = Literal["better", "worse", "inconclusive"]
+
+SIGNIFICANCE = 0.05
+_Z_POWER = 0.8416212335729143
+"""For four chances in five."""
+
+
+@dataclass(frozen=True)
+class Shift:
+    """The mean of the cases' differences."""
+
+    delta: float | None
+    low: float | None
+    high: float | None
+    p_value: float
+
+
+def mcnemar(regressed: int, improved: int) -> float:
+    """The exact two-sided p-value: how often a fair coin would split the changed cases at least this unevenly."""
+    changed, fewer = regressed + improved, min(regressed, improved)
+    if 2 * fewer + 1 >= changed:
+        return 1.0
+    if changed <= 200:
+        return sum(math.comb(changed, heads) for heads in range(fewer + 1)) / (1 << changed - 1)
+    # Whole numbers would grow to thousands of digits, so the tail is summed as multiples of its largest term.
+    term = total = 1.0
+    for heads in range(fewer, 0, -1):
+        term *= heads / (changed - heads + 1)
+        total += term
+        if term < 1e-18:
+            break
+    ways = math.lgamma(changed + 1) - math.lgamma(fewer + 1) - math.lgamma(changed - fewer + 1)
+    return math.exp(ways - (changed - 1) * math.log(2) + math.log(total))
+
+
+def bonett_price(regressed: int, improved: int, paired: int) -> Interval | None:
+    """For the change in a rate: Wald's interval, after adding one case that regressed and one that improved."""
+    return _adjusted(improved - regressed, improved + regressed, paired) if paired else None
+
+
+def _adjusted(total: float, squares: float, paired: int) -> Interval:
+    centre = total / (paired + 2)
+    half = Z * math.sqrt(((squares + 2) / (paired + 2) - centre * centre) / (paired + 2))
+    return Interval(max(centre - half, -1.0), min(centre + half, 1.0))
+
+
+def rate_shift(regressed: int, improved: int, paired: int) -> Shift:
+    low, high = bonett_price(regressed, improved, paired) or (None, None)
+    return Shift((improved - regressed) / paired if paired else None, low, high, mcnemar(regressed, improved))
+
+
+def mean_shift(differences: Sequence[float]) -> Shift:
+    """Student's paired interval and test."""
+    if not (count := len(differences)):
+        return Shift(None, None, None, 1.0)
+    mean = math.fsum(differences) / count
+    spread = math.dist(differences, [mean] * count) / math.sqrt(max(count - 1, 1))
+    if spread <= abs(mean) * 1e-9:
+        # Every case moved alike, which would give even two cases an interval of no width. Only the signs are evidence.
+        return Shift(mean, None, None, mcnemar(count, 0) if mean else 1.0)
+    low, high = student(mean, spread * spread, count) or (None, None)
+    return Shift(mean, low, high, t_beyond(mean / spread * math.sqrt(count), count - 1))
+
+
+def share_shift(differences: Sequence[float]) -> Shift:
+    """For a boolean metric, where a case's value is the share of its iterations that were true."""
+    count, fell, rose = len(differences), differences.count(-1), differences.count(1)
+    if fell + rose + differences.count(0) == count:
+        return rate_shift(fell, rose, count)
+    low, high = _adjusted(math.fsum(differences), math.fsum(each * each for each in differences), count)
+    shift = mean_shift(differences)
+    return Shift(shift.delta, low, high, shift.p_value)
+
+
+def verdict_of(delta: float | None, p_value: float, direction: Direction = "maximize") -> Verdict:
+    if not delta or p_value >= SIGNIFICANCE:
+        return "inconclusive"
+    return "better" if (delta > 0) == (direction == "maximize") else "worse"
+
+
+def count_verdict(regressed: int, improved: int) -> Verdict:
+    return verdict_of(improved - regressed, mcnemar(regressed, improved))
+
+
+def cases_to_settle(regressed: int, improved: int, paired: int) -> int | None:
+    """How many cases in all would give a verdict four times in five, if cases went on changing at these rates.
+
+    It is Connor's sample size with a correction for continuity, rounded up to two digits. None where the changes
+    cancel out, since no number of cases shows a difference of nothing.
+    """
+    if regressed == improved:
+        return None
+    changed, gap = (regressed + improved) / paired, abs(improved - regressed) / paired
+    needed = ((Z * math.sqrt(changed) + _Z_POWER * math.sqrt(changed - gap * gap)) / gap) ** 2 + 2 / gap
+    step: int = 10 ** max(int(math.log10(needed)) - 1, 0)
+    return math.ceil(needed / step) * step

@@ -1,0 +1,65 @@
+"""Whether the cases that a run kept were chosen by their outcome in an earlier run.
+
+A target that varies passes some of its earlier failures by chance alone, and fails some of its earlier passes.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from evaltrail.domain.stats.paired import Verdict, count_verdict
+
+_SUSPICION = 0.01
+"""Cases count as chosen by outcome if a random choice would be this lopsided less often than this."""
+
+
+class Counts(NamedTuple):
+    """Cases by their outcome in the earlier run."""
+
+    passed: int = 0
+    failed: int = 0
+
+
+@dataclass(frozen=True)
+class Selection:
+    kept: Counts
+    left_out: Counts
+    """The later run lacks these although nobody removed them."""
+    removed: Counts
+    named: bool
+    """True if the later run's options named its cases."""
+    later_is_first: bool
+
+    def biases(self, verdict: Verdict, regressed: int, improved: int) -> bool:
+        """Whether the choice of cases rules out a verdict on these changes."""
+        if self.later_is_first:
+            regressed, improved = improved, regressed
+        kept, left_out = self.kept, self.left_out
+        only_failures = bool(kept.failed and left_out.passed and not kept.passed)
+        if self.named and (only_failures or _lopsided(kept, left_out)):
+            return True
+        if verdict == "inconclusive":
+            return False
+        # A verdict stands if it would still hold with every missing case against it.
+        missing = _sum(left_out, self.removed)
+        if improved > regressed:
+            return _lopsided(kept, missing) and count_verdict(regressed + missing.passed, improved) != "better"
+        flipped = Counts(kept.failed, kept.passed), Counts(missing.failed, missing.passed)
+        return _lopsided(*flipped) and count_verdict(regressed, improved + missing.failed) != "worse"
+
+
+def _sum(one: Counts, other: Counts) -> Counts:
+    return Counts(one.passed + other.passed, one.failed + other.failed)
+
+
+def _lopsided(kept: Counts, missing: Counts) -> bool:
+    """Fisher's exact test, one-sided: whether the kept cases hold fewer passes than a random choice would."""
+    passed, failed = _sum(kept, missing)
+    size = sum(kept)
+    ways = _log_choose(passed + failed, size)
+    counts = range(max(0, size - failed), kept.passed + 1)
+    return sum(math.exp(_log_choose(passed, n) + _log_choose(failed, size - n) - ways) for n in counts) < _SUSPICION
+
+
+def _log_choose(total: int, chosen: int) -> float:
+    return math.lgamma(total + 1) - math.lgamma(chosen + 1) - math.lgamma(total - chosen + 1)

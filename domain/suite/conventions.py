@@ -1,0 +1,100 @@
+"""Which way a column's `03/04/2025` or `1,234` reads. Its other values settle that, or nothing does."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+from decimal import Decimal
+
+from evaltrail.domain.errors import Refused
+from evaltrail.domain.suite.model import Column
+from evaltrail.domain.text.jsontext import Json, dumps, loads
+from evaltrail.domain.values.column_types import base_type, format_hint, item_type
+from evaltrail.domain.values.locale_parsing import (
+    DECIMAL_COMMA,
+    DECIMAL_POINT,
+    MARKS,
+    ORDERS,
+    convention_in,
+    moments_in,
+    numbers_in,
+)
+from evaltrail.domain.values.typed import quoted, unsettled
+
+_CONVENTIONS = {"integer": MARKS, "float": MARKS, "date": ORDERS, "timestamp": ORDERS}
+
+
+def conventions_of(type: str) -> tuple[str, ...]:
+    return _CONVENTIONS.get(base_type(type), ())
+
+
+def declared(column: Column) -> str | None:
+    return convention_in(column.format, conventions_of(column.type))
+
+
+def is_open(column: Column) -> bool:
+    """Whether its values have to settle their convention themselves."""
+    return bool(conventions_of(column.type)) and not declared(column)
+
+
+def _texts(stored: Json, type: str) -> list[str]:
+    if (inner := item_type(type)) is None:
+        return [stored] if isinstance(stored, str) else []
+    try:
+        items = loads(stored) if isinstance(stored, str) else stored
+    except ValueError:
+        return []
+    return [text for item in items for text in _texts(item, inner)] if isinstance(items, list) else []
+
+
+def _readings(text: str, type: str) -> dict[str, Decimal] | dict[str, datetime]:
+    return numbers_in(text) if conventions_of(type) == MARKS else moments_in(text)
+
+
+def two_way(stored: Json, type: str) -> list[str]:
+    """The texts in a value that mean one thing under one convention, and another under the other."""
+    return [text for text in _texts(stored, type) if len(set(_readings(text, type).values())) > 1]
+
+
+def usual(stored: Json, type: str) -> str | None:
+    """With nothing against it, a float such as `1.234` is what every program takes it for."""
+    plain = base_type(type) == "float" and not any("," in text for text in two_way(stored, type))
+    return DECIMAL_POINT if plain else None
+
+
+def as_written(stored: Json) -> str:
+    return stored if isinstance(stored, str) else dumps(stored)
+
+
+def settled_as(stored: Json, convention: str) -> Json:
+    """What to store, so that the value reads this way for good and still has its text."""
+    return {"$text": as_written(stored), "format": convention}
+
+
+@dataclass
+class Evidence:
+    """What the values of one column show of its convention."""
+
+    type: str
+    shown: dict[str, str] = field(default_factory=dict)
+    """For each convention, the first value that fits no other, with its place."""
+    whole: bool = False
+    """An integer such as `1,234` was seen, whose comma can only part thousands."""
+
+    def see(self, stored: Json, place: str) -> None:
+        stored, convention = unsettled(stored)
+        if convention in conventions_of(self.type):
+            self.shown.setdefault(str(convention), f"{quoted(stored)} ({place})")
+            return
+        for text in _texts(stored, self.type):
+            readings = _readings(text, self.type)
+            if len(readings) == 1 and (only := next(iter(readings))) not in self.shown:
+                self.shown[only] = f"{quoted(text)} ({place})"
+            elif "," in text and base_type(self.type) == "integer":
+                number = readings.get(DECIMAL_COMMA)
+                self.whole |= isinstance(number, Decimal) and number != number.to_integral_value()
+
+    def convention(self) -> str | None:
+        """Raises Refused where the values disagree."""
+        if len(self.shown) > 1:
+            both = ", but ".join(f"{value} is {convention}" for convention, value in self.shown.items())
+            raise Refused(f"{both}.", f"Write them all one way. {format_hint(self.type)}")
+        return next(iter(self.shown), DECIMAL_POINT if self.whole else None)

@@ -1,0 +1,135 @@
+"""What differs between two states of a suite or a case. States are compared by id, and described by name."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Literal, TypeAlias
+
+from evaltrail.domain.suite.model import SECTIONS, Case, Suite
+from evaltrail.domain.suite.paths import spell
+from evaltrail.domain.suite.templates import map_texts
+from evaltrail.domain.text.jsontext import Json, same
+from evaltrail.domain.values.typed import decode, plain, unsettled
+
+Verb: TypeAlias = Literal["added", "edited", "removed"]
+Place: TypeAlias = tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Change:
+    """One setting or value. None stands for a side that has none."""
+
+    place: Place
+    """Such as `("options", "prompt")`, or `("values", "question")`."""
+    old: Json
+    new: Json
+
+
+@dataclass(frozen=True)
+class Difference:
+    verb: Verb
+    noun: str
+    """suite, column, source, connection, target, evaluator, gate, output or case."""
+    name: str | None
+    """The later one. A rename is among the changes."""
+    changes: tuple[Change, ...]
+
+
+@dataclass(frozen=True)
+class Diff:
+    settings: tuple[Difference, ...] = ()
+    cases: tuple[Difference, ...] = ()
+    unlisted: dict[Verb, int] = field(default_factory=dict)
+    """How many more cases differ than `cases` holds."""
+
+
+def settings_differences(before: Suite | None, after: Suite | None) -> tuple[Difference, ...]:
+    """Both sides use the later names, so a rename is one change, however much refers to the part."""
+    old, new = (suite.settings() if suite else {} for suite in (before, after))
+    names = (before.names() if before else {}) | (after.names() if after else {})
+    pairs: list[tuple[str, Json, Json]] = [("suite", _own(old, new), _own(new, old))]
+    for section in SECTIONS:
+        were, are = (
+            {id: as_written(section, part) for id, part in side.get(section, {}).items()} for side in (old, new)
+        )
+        pairs += [(section[:-1], were.get(id), are.get(id)) for id in are | were]
+    pairs += [(noun, old.get(noun) or {}, new.get(noun) or {}) for noun in ("gate", "output")]
+    found = (_difference(noun, _named(was, names), _named(now, names)) for noun, was, now in pairs)
+    return tuple(filter(None, found))
+
+
+def case_difference(before: Case | None, after: Case | None, suite: Suite) -> Difference | None:
+    """`suite` names the columns. Values of columns that it lacks are left out."""
+
+    def side(case: Case | None, other: Case | None) -> Json:
+        if case is None:
+            return None
+        theirs = other.values if other else {}
+        values = {
+            ("values", each.name): plain(decode(as_compared(case.values.get(each.id), theirs.get(each.id))))
+            for each in suite.columns
+        }
+        return {("name",): case.name, **values, ("must_pass",): case.must_pass or None}
+
+    return _difference("case", side(before, after), side(after, before))
+
+
+def as_compared(stored: Json, other: Json) -> Json:
+    """A settled number or date as it was written. How it reads is said only where nothing else differs."""
+    written, convention = unsettled(stored)
+    if convention and stored != other and written == unsettled(other)[0]:
+        return f"{written} ({convention})"
+    return written
+
+
+def _own(settings: dict[str, Json], other: dict[str, Json]) -> Json:
+    """The suite's own settings. An order counts only among the parts that both sides have."""
+    if not settings:
+        return None
+    order = {section: [id for id in settings[section] if id in other.get(section, ())] for section in SECTIONS}
+    return {"name": settings["name"], "archived": settings["archived"] or None, "order": order}
+
+
+def leaves(value: Json, place: Place = ()) -> Iterator[tuple[Place, Json]]:
+    """Each single setting, with its place."""
+    if isinstance(value, dict):
+        for key, item in value.items():
+            yield from leaves(item, (*place, key))
+    else:
+        yield place, value
+
+
+def named_place(place: Place, names: Mapping[str, str]) -> Place:
+    keys = (key.partition(".") for key in place)
+    return tuple(names.get(head, head) + dot + rest for head, dot, rest in keys)
+
+
+def named_value(value: Json, names: Mapping[str, str]) -> Json:
+    return map_texts(value, lambda text: names.get(text) or spell(text, names))
+
+
+def as_written(section: str, part: dict[str, Json]) -> dict[str, Json]:
+    """Users write a source's options beside its name."""
+    return part | {"options": None} | part["options"] if section == "sources" else part
+
+
+def _named(settings: Json, names: Mapping[str, str]) -> dict[Place, Json] | None:
+    if settings is None:
+        return None
+    return {
+        named_place(place, names): named_value(value, names)
+        for place, value in leaves(plain(decode(settings)))
+        if value != [] or place[0] != "order"
+    }
+
+
+def _difference(noun: str, old: dict[Place, Json] | None, new: dict[Place, Json] | None) -> Difference | None:
+    were, are = old or {}, new or {}
+    verb: Verb = "added" if old is None else "removed" if new is None else "edited"
+    changes = tuple(
+        Change(place, were.get(place), are.get(place))
+        for place in are | were
+        if not same(were.get(place), are.get(place)) and (verb == "edited" or place != ("name",))
+    )
+    if (old is None) == (new is None) and not changes:
+        return None
+    return Difference(verb, noun, (were | are).get(("name",)), changes)

@@ -1,0 +1,78 @@
+"""Three-way merges of suites and cases. They serve `apply`, an editor's stale draft, and `undo`."""
+
+from dataclasses import dataclass, field
+
+from evaltrail.domain.suite.diff import Place
+from evaltrail.domain.suite.model import SECTIONS
+from evaltrail.domain.text.jsontext import Json, same
+
+# How far down two changes still count as separate: each option, input, objective and value is one thing.
+_DEPTHS = dict.fromkeys(SECTIONS, 3) | {"gate": 2}
+
+
+@dataclass(frozen=True)
+class Clash:
+    """Both sides changed one thing. None stands for absence."""
+
+    place: Place
+    ours: Json
+    theirs: Json
+
+
+@dataclass
+class Merge:
+    """Carries what changed from `base` to `theirs` over to `ours`. In a clash theirs wins, and the clash is listed."""
+
+    clashes: list[Clash] = field(default_factory=list)
+    kept: list[Place] = field(default_factory=list)
+    """Where ours alone had changed."""
+
+    def suite(self, base: Json, ours: Json, theirs: Json) -> Json:
+        """Each side is `Suite.settings()`."""
+        merged = {
+            key: self._merge((key,), base[key], ours[key], theirs[key], _DEPTHS.get(key, 0))
+            for key in ours
+            if key != "order"
+        }
+        orders = {key: _order(base["order"][key], ours["order"][key], theirs["order"][key]) for key in SECTIONS}
+        return merged | {"order": orders}
+
+    def case(self, id: str, base: Json, ours: Json, theirs: Json) -> Json:
+        """Each side is `Case.settings()`, or None."""
+        return self._merge(("cases", id), base, ours, theirs, 2)
+
+    def _merge(self, place: Place, base: Json, ours: Json, theirs: Json, depth: int) -> Json:
+        if same(ours, theirs):
+            return ours
+        if depth and isinstance(ours, dict) and isinstance(theirs, dict):
+            base = base if isinstance(base, dict) else {}
+            merged = {
+                key: self._merge((*place, key), base.get(key), ours.get(key), theirs.get(key), depth - 1)
+                for key in theirs | ours
+            }
+            return {key: value for key, value in merged.items() if value is not None or _stays(key, base, ours, theirs)}
+        if same(base, theirs):
+            self.kept.append(place)
+            return ours
+        if not same(base, ours):
+            self.clashes.append(Clash(place, ours, theirs))
+        return theirs
+
+
+def _stays(key: str, base: Json, ours: Json, theirs: Json) -> bool:
+    """A key whose value is null differs from one that is absent, so its presence is merged too."""
+    return key in (theirs if (key in base) == (key in ours) else ours)
+
+
+def reordered(one: list[str], other: list[str]) -> bool:
+    """Whether the ids that both have stand in different orders."""
+    return [id for id in other if id in one] != [id for id in one if id in other]
+
+
+def _order(base: list[str], ours: list[str], theirs: list[str]) -> list[str]:
+    """Theirs decides where it reordered; each newcomer follows what it follows on its own side."""
+    merged, other = (list(theirs), ours) if reordered(base, theirs) else (list(ours), theirs)
+    for index, id in enumerate(other):
+        if id not in merged:
+            merged.insert(merged.index(other[index - 1]) + 1 if index else 0, id)
+    return merged

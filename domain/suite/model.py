@@ -1,0 +1,199 @@
+"""A suite's settings and a case, as values. Parts refer to columns, targets and evaluators by id, never by name."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import asdict, dataclass, field, replace
+from typing import Literal, TypeAlias, TypeVar
+
+from evaltrail.domain.errors import unknown
+from evaltrail.domain.text.jsontext import Json
+from evaltrail.domain.values.column_types import convert
+from evaltrail.domain.values.records import record
+from evaltrail.domain.values.typed import Value
+
+
+@dataclass(frozen=True)
+class Column:
+    id: str
+    name: str
+    type: str = "string"
+    format: str | None = None
+    field: str | None = None
+    """What files call it, where that isn't its name. A rename sets it, so that sources go on feeding the column."""
+
+    def read(self, stored: Json) -> Value:
+        return convert(stored, self.type, self.format)
+
+
+@dataclass(frozen=True)
+class Source:
+    id: str
+    name: str
+    options: dict[str, Json] = field(default_factory=dict)
+    """Where the rows are and which field is their key."""
+    columns: dict[str, Json] | None = None
+    """What feeds each column, by its id. Without it, each field feeds the column of its name."""
+
+
+@dataclass(frozen=True)
+class Connection:
+    id: str
+    name: str
+    base_url: str | None = None
+    api_key_env: str | None = None
+    prices: dict[str, dict[str, float]] = field(default_factory=dict)
+    requests_per_minute: int | None = None
+    tokens_per_minute: int | None = None
+
+
+@dataclass(frozen=True)
+class Target:
+    id: str
+    name: str
+    kind: str
+    options: dict[str, Json] = field(default_factory=dict)
+    inputs: dict[str, str] = field(default_factory=dict)
+    messages: str | None = None
+
+
+@dataclass(frozen=True)
+class Evaluator:
+    id: str
+    name: str
+    kind: str
+    options: dict[str, Json] = field(default_factory=dict)
+    inputs: dict[str, str] = field(default_factory=dict)
+    targets: list[str] | None = None
+    """Ids of the targets that it scores; None for all."""
+    when: str | None = None
+    per_target: dict[str, dict[str, dict[str, Json]]] = field(default_factory=dict)
+    """By target id: `inputs` and `options` that overrule the evaluator's own."""
+    extract: dict[str, str] = field(default_factory=dict)
+    objectives: dict[str, Json] = field(default_factory=dict)
+
+    def scores(self, target: str) -> bool:
+        return self.targets is None or target in self.targets
+
+
+@dataclass(frozen=True)
+class Gate:
+    min_pass_rate: float | None = None
+    metrics: dict[str, Json] = field(default_factory=dict)
+    """Objectives for means, by `<evaluator id>.<metric>`."""
+
+
+Part: TypeAlias = Column | Source | Connection | Target | Evaluator
+Section: TypeAlias = Literal["columns", "sources", "connections", "targets", "evaluators"]
+SECTIONS: dict[Section, type[Part]] = {
+    "columns": Column,
+    "sources": Source,
+    "connections": Connection,
+    "targets": Target,
+    "evaluators": Evaluator,
+}
+P = TypeVar("P", bound=Part)
+
+
+def section_of(part: Part) -> Section:
+    return next(section for section, kind in SECTIONS.items() if isinstance(part, kind))
+
+
+def named(parts: Sequence[P], name: str, noun: str) -> P:
+    for part in parts:
+        if part.name == name:
+            return part
+    raise unknown(noun, name, (part.name for part in parts))
+
+
+@dataclass(frozen=True)
+class Suite:
+    id: str
+    name: str
+    archived: bool = False
+    columns: tuple[Column, ...] = ()
+    sources: tuple[Source, ...] = ()
+    connections: tuple[Connection, ...] = ()
+    targets: tuple[Target, ...] = ()
+    evaluators: tuple[Evaluator, ...] = ()
+    gate: Gate = field(default_factory=Gate)
+    output: dict[str, Json] | None = None
+    base: dict[str, Json] | None = None
+    """What the suite file said when it was last applied, in the form of `settings()`."""
+
+    def parts(self, section: Section) -> tuple[Part, ...]:
+        parts: tuple[Part, ...] = getattr(self, section)
+        return parts
+
+    def all_parts(self) -> Iterator[Part]:
+        for section in SECTIONS:
+            yield from self.parts(section)
+
+    def part(self, id: str) -> Part | None:
+        return next((part for part in self.all_parts() if part.id == id), None)
+
+    def with_parts(self, section: Section, parts: Iterable[Part]) -> "Suite":
+        changed: dict[str, Json] = {section: tuple(parts)}
+        return replace(self, **changed)
+
+    def with_part(self, part: Part) -> "Suite":
+        """With the part in its old place, or last if it is new."""
+        section = section_of(part)
+        return self.with_parts(section, ({old.id: old for old in self.parts(section)} | {part.id: part}).values())
+
+    def without_part(self, id: str) -> "Suite":
+        part = self.part(id)
+        section = section_of(part) if part else "columns"
+        return self.with_parts(section, (old for old in self.parts(section) if old.id != id))
+
+    def columns_by_id(self) -> dict[str, Column]:
+        return {column.id: column for column in self.columns}
+
+    def names(self) -> dict[str, str]:
+        """Each part's name, by id."""
+        return {part.id: part.name for part in self.all_parts()}
+
+    def settings(self) -> dict[str, Json]:
+        """Nested maps keyed by id, which is the shape that merges and comparisons walk."""
+        sections: dict[str, Json] = {
+            section: {part.id: settings_of(part) for part in self.parts(section)} for section in SECTIONS
+        }
+        return {
+            "name": self.name,
+            "archived": self.archived,
+            **sections,
+            "order": {section: list(parts) for section, parts in sections.items()},
+            "gate": asdict(self.gate),
+            "output": self.output,
+        }
+
+    @classmethod
+    def from_settings(cls, id: str, settings: dict[str, Json], base: dict[str, Json] | None = None) -> "Suite":
+        sections: dict[str, Json] = {}
+        for section, part in SECTIONS.items():
+            order = dict.fromkeys([*settings["order"][section], *settings[section]])
+            sections[section] = tuple(part(key, **settings[section][key]) for key in order if key in settings[section])
+        gate = Gate(**settings["gate"])
+        return cls(
+            id, settings["name"], settings["archived"], gate=gate, output=settings["output"], base=base, **sections
+        )
+
+
+def settings_of(part: Part) -> dict[str, Json]:
+    return {key: value for key, value in asdict(part).items() if key != "id"}
+
+
+@record
+class Case:
+    id: str
+    suite: str
+    name: str
+    values: dict[str, Json]
+    """As entered, by column id."""
+    must_pass: bool = False
+    source: str | None = None
+    """The id of the source that it comes from, which makes it read-only."""
+    key: str | None = None
+    """What identifies its row in the file that it came from."""
+
+    def settings(self) -> dict[str, Json]:
+        """What an edit can change, in the shape that merges and comparisons walk."""
+        return {"name": self.name, "values": self.values, "must_pass": self.must_pass}

@@ -1,0 +1,192 @@
+"""Dotted paths into a case, an output or a trace.
+
+Users write `case.question`. That is *bound* to `case.@<column id>` before it is stored, and *spelled* with the column's
+present name when it is shown, so a rename touches no mapping.
+"""
+
+import json
+import re
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import lru_cache
+
+from evaltrail.domain.errors import Refused, unknown, within
+from evaltrail.domain.suite.model import Column, named
+from evaltrail.domain.text.jsontext import MAX_DEPTH, Json, loads, valid_text
+from evaltrail.domain.values.typed import ModelRef, ObjectRef, ObjectSet, Value, decode, quoted
+
+ROOTS = ("case", "output", "trace")
+TRACE_FIELDS = ("latency", "messages", "tool_calls", "input_tokens", "output_tokens", "cost")
+
+_STEP = re.compile(r"""\.([^.\[\]]+)|\[("(?:[^"\\]|\\.)*")\]|\['([^']*)'\]|\[(-?\d+|\*)\]""")
+_INDEX = re.compile(r"-?\d{1,9}", re.ASCII)
+_BOUND = re.compile(r"(?:(?<=\{)|(?<=\{)data\.|case\.)@(\w+)")
+_FENCED = re.compile(r"```[\w-]*+(.*?)```", re.DOTALL)
+_FLAT_TYPES = ("boolean", "integer", "float", "date", "timestamp")
+
+
+class Missing(Exception):
+    """A path leads nowhere, or to a value that doesn't fit its column. The text says why."""
+
+
+@dataclass(slots=True)
+class Scope:
+    """All that one trial's paths can read."""
+
+    columns: Mapping[str, Column]
+    """By id."""
+    values: Mapping[str, Json]
+    """The case's values as stored, by column id."""
+    output: Value = None
+    trace: dict[str, Value] = field(default_factory=dict)
+
+    def value(self, column: str) -> Value:
+        stored, of = self.values.get(column), self.columns[column]
+        if type(stored) is str and of.type == "string":
+            return stored
+        try:
+            return of.read(stored)
+        except Refused as error:
+            raise Missing(f"column {of.name!r}: {error.message}") from None
+
+
+@dataclass(frozen=True, slots=True)
+class Path:
+    root: str
+    column: str | None = None
+    """The column's id, for a bound path into the case."""
+    steps: tuple[str, ...] = ()
+
+    def __str__(self) -> str:
+        return self.root + (f".@{self.column}" if self.column else "") + "".join(map(_step_text, self.steps))
+
+    def read(self, scope: Scope) -> Value:
+        """The value, which is None for an empty cell. Raises Missing where a step finds nothing."""
+        if self.column:
+            start = scope.value(self.column)
+        elif self.root == "case":
+            start = {column.name: scope.value(column.id) for column in scope.columns.values()}
+        else:
+            start = scope.output if self.root == "output" else scope.trace
+        if not self.steps:
+            return start
+        try:
+            return walk(start, self.steps)
+        except Missing as missing:
+            raise Missing(f"{self.spelled(scope.columns)}: {missing}") from None
+
+    def spelled(self, columns: Mapping[str, Column]) -> str:
+        return spell(str(self), {id: column.name for id, column in columns.items()})
+
+
+def _step_text(step: str) -> str:
+    plain = step and step == step.strip() and not re.search(r"^@|[.\[\]{}\n]", step)
+    return f".{step}" if plain else f"[{json.dumps(step, ensure_ascii=False)}]"
+
+
+def split(text: str) -> tuple[str, ...]:
+    """A dotted path's steps, the first among them."""
+    text = text.strip()
+    first = re.split(r"[.\[]", text, maxsplit=1)[0]
+    steps, at = [first], len(first)
+    while at < len(text):
+        found = _STEP.match(text, at)
+        try:
+            if not found or len(steps) > MAX_DEPTH:
+                raise ValueError
+            steps.append(loads(found[2]) if found[2] else found[found.lastindex or 0])
+        except ValueError:
+            hint = 'Write it like case.question, output.docs.0.text or case["a.b"].'
+            raise Refused(f"{quoted(text)} is not a path.", hint) from None
+        at = found.end()
+    return tuple(steps)
+
+
+@lru_cache(maxsize=4096)
+def parse_path(bound: str) -> Path:
+    """A stored path, ready to read."""
+    root, *steps = split(bound)
+    if root == "case" and steps:
+        return Path(root, steps[0].removeprefix("@"), tuple(steps[1:]))
+    return Path(root, None, tuple(steps))
+
+
+def bind_path(text: str, columns: Sequence[Column], roots: Collection[str] = ROOTS) -> str:
+    """The stored form of a path that a user wrote. One that can't work is refused."""
+    root, *steps = split(valid_text(text))
+    if root not in roots:
+        meant = any(column.name == root for column in columns)
+        hint = (
+            f"Did you mean {'case.' + text.strip()!r}?" if meant else f"Here a path starts with {' or '.join(roots)}."
+        )
+        raise Refused(f"{quoted(text)} is not a path that can be read here.", hint)
+    if root == "trace" and steps and steps[0] not in TRACE_FIELDS:
+        raise unknown("trace field", steps[0], TRACE_FIELDS)
+    if root != "case" or not steps:
+        return str(Path(root, None, tuple(steps)))
+    with within(text):
+        column = named(columns, steps[0], "column")
+        if steps[1:] and column.type in _FLAT_TYPES:
+            raise Refused(f"Column {column.name!r} is of type {column.type}, which has nothing inside it.")
+    return str(Path(root, column.id, tuple(steps[1:])))
+
+
+def spell(bound: str, names: Mapping[str, str]) -> str:
+    """A stored path or template as users write it."""
+
+    def name(found: re.Match[str]) -> str:
+        if found[1] not in names:
+            return found[0]
+        step = _step_text(names[found[1]])
+        bare = found[0].startswith("@") and step.startswith(".") and step[1:] not in (*ROOTS, "env")
+        return step[1:] if bare else (found[0].partition(".@")[0] if ".@" in found[0] else "case") + step
+
+    return _BOUND.sub(name, bound)
+
+
+def columns_in(bound: str) -> set[str]:
+    """Ids that stored paths or templates mention."""
+    return set(_BOUND.findall(bound))
+
+
+def json_in(text: str) -> Value:
+    """The value of text that is JSON, fenced or not. Raises ValueError otherwise."""
+    try:
+        return decode(loads(text))
+    except ValueError:
+        for fenced in _FENCED.finditer(text):
+            with suppress(ValueError):
+                return decode(loads(fenced[1]))
+        raise
+
+
+def walk(value: Value, steps: Sequence[str]) -> Value:
+    for index, step in enumerate(steps):
+        value = _opened(value, step)
+        if isinstance(value, dict) and step in value:
+            value = value[step]
+        elif isinstance(value, list) and step == "*":
+            rest = steps[index + 1 :]
+            found = [walk(item, rest) for item in value]
+            return [item for inner in found for item in inner] if "*" in rest else found
+        elif isinstance(value, list) and _INDEX.fullmatch(step) and -len(value) <= int(step) < len(value):
+            value = value[int(step)]
+        else:
+            raise Missing(f"there is no {step!r} in {quoted(value)}")
+    return value
+
+
+def _opened(value: Value, step: str) -> Value:
+    if isinstance(value, str):
+        try:
+            value = json_in(value)
+        except ValueError:
+            raise Missing(f"there is no {step!r} in {quoted(value)}, which is not JSON") from None
+    if isinstance(value, ObjectRef):
+        return {"key": value.key} | value.properties
+    if isinstance(value, ObjectSet):
+        return list(value.objects)
+    if isinstance(value, ModelRef):
+        return {"name": value.name, "params": value.params}
+    return value

@@ -1,0 +1,46 @@
+"""Targets that exist in one run only, each a target of the suite with some options changed."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import TypeAlias
+
+from evaltrail.domain.suite.model import Evaluator, Suite, Target
+from evaltrail.domain.text.jsontext import Json
+
+Variants: TypeAlias = Mapping[str, Mapping[str, Json]]
+"""By id: its `name`, the target that it varies (`of`, an id, and `of_name`), and the `options` that differ."""
+
+
+def with_variants(suite: Suite, variants: Variants | None) -> Suite:
+    """A target's variants take its place, also for the evaluators that name it."""
+    if not variants:
+        return suite
+    heirs = {target.id: _variants_of(target, variants) or [target] for target in suite.targets}
+    ids = {id: [target.id for target in targets] for id, targets in heirs.items()}
+    return replace(
+        suite,
+        targets=tuple(target for targets in heirs.values() for target in targets),
+        evaluators=tuple(_following(evaluator, ids) for evaluator in suite.evaluators),
+    )
+
+
+def with_options(target: Target, changed: Mapping[str, Json]) -> Target:
+    """A null leaves the option to its default."""
+    options = {**target.options, **changed}
+    return replace(target, options={name: value for name, value in options.items() if value is not None})
+
+
+def _variants_of(target: Target, variants: Variants) -> list[Target]:
+    return [
+        replace(with_options(target, variant["options"]), id=id, name=variant["name"])
+        for id, variant in variants.items()
+        if variant["of"] == target.id
+    ]
+
+
+def _following(evaluator: Evaluator, heirs: Mapping[str, list[str]]) -> Evaluator:
+    return replace(
+        evaluator,
+        targets=evaluator.targets and [heir for id in evaluator.targets for heir in heirs[id]],
+        per_target={heir: overlay for id, overlay in evaluator.per_target.items() for heir in heirs[id]},
+    )

@@ -1,0 +1,1 @@
+"""Typed values: column types, type inference, and parsing numbers and dates."""

@@ -1,0 +1,224 @@
+"""Column types. Values are stored as entered and converted here on read, so a retype loses nothing."""
+
+import math
+import re
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from datetime import date, datetime, time
+from decimal import Decimal
+from typing import TypeVar
+
+from evaltrail.domain.errors import Refused, unknown
+from evaltrail.domain.text.jsontext import Json, loads
+from evaltrail.domain.values.locale_parsing import (
+    DECIMAL_COMMA,
+    DECIMAL_POINT,
+    MARKS,
+    ORDERS,
+    convention_in,
+    moments_in,
+    numbers_in,
+)
+from evaltrail.domain.values.typed import (
+    FileRef,
+    ModelRef,
+    ObjectRef,
+    ObjectSet,
+    Value,
+    as_text,
+    decode,
+    encode,
+    quoted,
+    stored_paths,
+    unsettled,
+)
+
+T = TypeVar("T")
+_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d{1,3})?", re.ASCII)
+_TRUTH = {"true": True, "yes": True, "y": True, "t": True, "1": True}
+_TRUTH |= {"false": False, "no": False, "n": False, "f": False, "0": False}
+_MAX_LIST_DEPTH = 8
+EXACT_TYPES: dict[type, str] = {str: "string", bool: "boolean", int: "integer"}
+"""Stored values of these classes are of that column type as they stand."""
+
+
+def _boolean(value: Value, _format: str | None) -> bool:
+    return _TRUTH[as_text(value).strip().lower()]
+
+
+class _TwoWays(ValueError):
+    pass
+
+
+def _one(readings: Mapping[str, T], convention: str | None) -> T:
+    if convention:
+        return readings[convention]
+    if len(set(readings.values())) > 1:
+        raise _TwoWays
+    [only] = set(readings.values())
+    return only
+
+
+def _number(value: Value, format: str | None) -> Decimal:
+    text = as_text(value).strip()
+    mark = convention_in(format, MARKS) if isinstance(value, str) else DECIMAL_POINT
+    if mark != DECIMAL_COMMA and len(text) <= 4000 and _NUMBER.fullmatch(text):
+        return Decimal(text)
+    return _one(numbers_in(text), mark)
+
+
+def _integer(value: Value, format: str | None) -> int:
+    if type(value) is int:
+        return value
+    number = _number(value, format)
+    if number != number.to_integral_value():
+        raise ValueError
+    return int(number)
+
+
+def _float(value: Value, format: str | None) -> float:
+    number = value if type(value) is float else float(_number(value, format))
+    if not math.isfinite(number):
+        raise ValueError
+    return number
+
+
+def _timestamp(value: Value, format: str | None) -> datetime:
+    if isinstance(value, datetime):
+        return value
+    if isinstance(value, date):
+        return datetime.combine(value, time())
+    text = as_text(value).strip()
+    if format and "%" in format:
+        with suppress(ValueError, re.error):  # what isn't ambiguous is accepted whatever the format
+            return datetime.strptime(text, format)
+    try:
+        return datetime.fromisoformat(text)
+    except ValueError:
+        return _one(moments_in(text), convention_in(format, ORDERS))
+
+
+def _file(value: Value, _format: str | None) -> FileRef:
+    tagged = value if isinstance(value, dict) else {"$file": value}
+    path, sha256 = tagged["$file"], tagged.get("sha256")
+    if not isinstance(path, str) or not isinstance(sha256, str | None) or tagged.keys() - {"$file", "sha256"}:
+        raise ValueError
+    return FileRef(path if isinstance(value, dict) else path.strip(), sha256)
+
+
+def _date(value: Value, format: str | None) -> date:
+    moment = _timestamp(value, format)
+    if moment.time() != time():
+        raise ValueError
+    return moment.date()
+
+
+def _parsed(value: Value) -> Value:
+    return decode(encode(loads(value))) if isinstance(value, str) else value
+
+
+def _reference(kind: type) -> Callable[[Value, str | None], Value]:
+    def read(value: Value, _format: str | None) -> Value:
+        if kind is ModelRef and isinstance(value, str) and not value.lstrip().startswith("{"):
+            return ModelRef(value.strip())
+        if not isinstance(reference := _parsed(value), kind):
+            raise ValueError
+        return reference
+
+    return read
+
+
+_READERS: dict[str, tuple[Callable[[Value, str | None], Value], str]] = {
+    "string": (lambda value, _format: as_text(value), ""),
+    "boolean": (_boolean, "Write true or false."),
+    "integer": (_integer, "Write a whole number, such as 42."),
+    "float": (_float, "Write a number, such as 3.5."),
+    "date": (_date, "Write it as 2026-01-05, or give the column a `format` such as %d/%m/%Y."),
+    "timestamp": (_timestamp, "Write it as 2026-01-05T09:30:00Z, or give the column a `format`."),
+    "json": (lambda value, _format: value, ""),
+    "object": (_reference(ObjectRef), 'Write it as {"$object": "orders", "key": 7}.'),
+    "object_set": (_reference(ObjectSet), 'Write it as {"$objects": "items", "keys": [1, 2]}.'),
+    "model": (_reference(ModelRef), 'Write a model\'s name, or {"$model": "small", "params": {}}.'),
+    "file": (_file, "Write the path of a file in the project."),
+}
+TYPES = (*_READERS, "list[string]", "list[integer]", "list[float]", "list[boolean]", "list[json]", "list[file]")
+"""The types to offer in a list. `list[T]` takes any other T as well."""
+
+
+def parse_type(text: str) -> str:
+    """A type's name in its one stored spelling."""
+    name = inner = text.lower().replace(" ", "")
+    for _ in range(_MAX_LIST_DEPTH):
+        inner = item_type(inner) or inner
+    if inner not in _READERS:
+        raise unknown("type", text, TYPES, field="type")
+    return name
+
+
+def item_type(type: str) -> str | None:
+    return type[5:-1] if type.startswith("list[") and type.endswith("]") else None
+
+
+def check_format(format: str | None) -> str | None:
+    if format and "%" not in format and format not in (*ORDERS, *MARKS):
+        hint = f"Choose from {', '.join((*ORDERS, *MARKS))}, or write a pattern for dates, such as %d/%m/%y."
+        raise Refused(f"{quoted(format)} is not a format.", hint, field="format")
+    return format or None
+
+
+def base_type(type: str) -> str:
+    """The type itself, or that of a list's innermost items."""
+    return type.replace("list[", "").rstrip("]")
+
+
+def format_hint(type: str) -> str:
+    first, second = MARKS if base_type(type) in ("integer", "float") else ORDERS
+    places = "in its form, in the suite file, or with `column retype --format`"
+    return f"Give the column a `format`, {first} or {second}: {places}."
+
+
+def convert(stored: Json, type: str, format: str | None = None) -> Value:
+    """A stored value as its column's type reads it. Blank text is a missing value in every type but `string`."""
+    if EXACT_TYPES.get(stored.__class__) == type:
+        return stored
+    if isinstance(stored, dict | list):
+        stored, convention = unsettled(stored)
+        format = convention or format
+        if base_type(type) == "string":
+            stored = stored_paths(stored)
+    if isinstance(stored, str):
+        if type == "string":
+            return stored
+        if type == "json":
+            try:
+                return _parsed(stored)
+            except ValueError:
+                return stored if stored.strip() else None
+    return _read(decode(stored), type, format)
+
+
+def _read(value: Value, type: str, format: str | None) -> Value:
+    if value is None or (type not in ("string", "json") and isinstance(value, str) and not value.strip()):
+        return None
+    inner = item_type(type)
+    reader, hint = _READERS[type] if inner is None else (None, 'Write a JSON list, such as ["a", "b"].')
+    try:
+        if reader:
+            return reader(value, format)
+        if not isinstance(items := _parsed(value), list):
+            raise ValueError
+    except _TwoWays:
+        raise Refused(f"{quoted(value)} can be read in two ways.", format_hint(type)) from None
+    except (KeyError, ValueError):
+        if format and type in ("integer", "float", "date", "timestamp"):
+            hint = f"The column's format is {format}. {hint.replace('3.5', '3,5') if format == DECIMAL_COMMA else hint}"
+        raise Refused(f"{quoted(value)} is not a valid {type}.", hint) from None
+    return [_read(item, inner or type, format) for item in items]
+
+
+def as_entered(value: Value, type: str) -> Json:
+    """What to store for a value that came typed, not as text: the string "7" must not turn into 7 in a json column."""
+    stored = encode(value)
+    if type == "json" and isinstance(stored, str) and convert(stored, type) != stored:
+        return {"$text": stored}
+    return stored

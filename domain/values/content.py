@@ -1,0 +1,30 @@
+"""A chat message's content while its files are still references. The engine reads them as it sends the request."""
+
+from dataclasses import dataclass
+from itertools import groupby
+
+from evaltrail.domain.values.typed import FileRef, Value, as_text
+
+
+@dataclass(frozen=True)
+class Content:
+    pieces: tuple[str | FileRef, ...]
+
+
+def content_of(*values: Value) -> str | Content:
+    """The values one after another, for a message's `content`. Without a file among them it is plain text."""
+    pieces: list[str | FileRef] = []
+    for value in values:
+        if isinstance(value, list) and any(isinstance(item, FileRef) for item in value):
+            pieces += [piece for item in value if item is not None for piece in ("\n", _piece(item))][1:]
+        else:
+            pieces.append(_piece(value))
+    joined: list[str | FileRef] = []
+    for is_text, run in groupby(pieces, lambda piece: isinstance(piece, str)):
+        alike = list(run)
+        joined += ["".join(map(str, alike))] if is_text else alike
+    return Content(tuple(joined)) if any(isinstance(piece, FileRef) for piece in joined) else "".join(map(str, joined))
+
+
+def _piece(value: Value) -> str | FileRef:
+    return value if isinstance(value, FileRef) else as_text(value)

@@ -1,0 +1,1 @@
+"""Compares runs, explains their differences, and checks evaluators against labels."""

@@ -1,0 +1,86 @@
+"""What a run's summary says of its baseline."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+from evaltrail.domain.results.baselines import Baseline, BaselineVerdict
+from evaltrail.domain.text.wording import counted, runs_in_words
+from evaltrail.engine.analysis.comparing.comparison_wording import differs_as_scored
+from evaltrail.engine.results import verdict_wording
+from evaltrail.engine.results.verdict_wording import (
+    BASELINE_SIDES,
+    baseline_rule_sets,
+    counts_in_words,
+    figures_in_words,
+    points,
+    verdict_in_words,
+)
+
+if TYPE_CHECKING:
+    from evaltrail.engine.results.run_view import RunView
+
+_ACCEPTED = "changes to the test are accepted (--accept-changes), so only this run's rules and cases count"
+
+
+class Against(NamedTuple):
+    target: str
+    title: str
+    """With its counterpart in the baseline, where that has another name."""
+    words: str
+    notes: tuple[str, ...] = ()
+    """Clauses that stand beside the verdict."""
+
+
+def _notes(baseline: Baseline, verdict: BaselineVerdict, run: int | None) -> Iterator[str]:
+    for label, rates in baseline_rule_sets(verdict, baseline.accept_changes)[1:]:
+        yield f"{label}: {figures_in_words(rates)}"
+    if differs_as_scored(verdict):
+        yield f"as each run scored it, the change is {points(verdict.delta)} points: {counts_in_words(verdict)}"
+    yield from filter(None, [verdict_wording.membership(verdict)])
+    if verdict.left_out:
+        yield f"unpaired, since this run did not have them: {counted(verdict.left_out, 'case')} of the baseline"
+    yield from verdict_wording.unchecked_clauses(verdict)
+    if run and verdict.unchecked > verdict.unchecked_removed and verdict.doubts:
+        yield f"if a judge gave no answer, `evaltrail run resume {run} --errors` asks it again"
+    yield from verdict_wording.outage_clauses(verdict, BASELINE_SIDES, (baseline.run if run else None, run))
+    if "biased" in verdict.doubts:
+        yield "a run of all the cases gives a verdict"
+    if _needs_accepting(verdict) and not baseline.accept_changes:
+        yield "if the test was meant to change along with the target, --accept-changes judges by the new test alone"
+
+
+def _needs_accepting(verdict: BaselineVerdict) -> bool:
+    """Whether it is the baseline's rules, cases or gate that fail the run, and not the run's own."""
+    if verdict.verdict == "worse":
+        return bool(verdict.same_rules and verdict.same_rules.second.verdict != "worse")
+    return bool(verdict.unmet or {"unchecked", "incomparable"} & set(verdict.doubts))
+
+
+def against_baseline(run: RunView) -> Iterator[Against]:
+    """For each target that has a verdict, or never will."""
+    if not (baseline := run.baseline):
+        return
+    for name in (target.name for target in run.targets):
+        if (theirs := baseline.targets.get(name)) is None:
+            yield Against(name, name, "not compared, since the baseline has no such target")
+        elif verdict := baseline.verdicts.get(name):
+            words = verdict_in_words(verdict, accepted=baseline.accept_changes)
+            notes = tuple(_notes(baseline, verdict, None if run.imported else run.run))
+            yield Against(name, name if theirs == name else f"{theirs} → {name}", words, notes)
+
+
+def baseline_remarks(baseline: Baseline) -> Iterator[str]:
+    """Sentences about the baseline as a whole."""
+    if baseline.passed_over:
+        yield passed_over_in_words(baseline.passed_over)
+    if baseline.targets_removed:
+        yield f"The baseline has {counted(baseline.targets_removed, 'target')} that the suite no longer has."
+    if baseline.accept_changes:
+        yield verdict_wording.sentence(_ACCEPTED)
+
+
+def passed_over_in_words(numbers: Sequence[int]) -> str:
+    were = "were passed over because they" if numbers[1:] else "was passed over because it"
+    return verdict_wording.sentence(f"{runs_in_words(sorted(numbers))} {were} left out cases that this run has")

@@ -1,0 +1,187 @@
+"""Reads the cases of two sides, and tells whether their values and their inputs are equal."""
+
+from collections import defaultdict, deque
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import TypeAlias
+
+from evaltrail.domain.scoring.evaluators.judges.base import QUESTION_COLUMNS
+from evaltrail.domain.scoring.settings import overlaid
+from evaltrail.domain.suite.model import Column, Target
+from evaltrail.domain.suite.paths import Missing, Path, Scope, parse_path
+from evaltrail.domain.text.jsontext import Json, digest, loads, same
+from evaltrail.domain.values.typed import as_text, encode
+from evaltrail.engine.analysis.comparing.sides import Side, pair_parts
+from evaltrail.engine.calls.targets.registry import target_kind
+from evaltrail.engine.project.chunking import chunks
+from evaltrail.eventstore.log import Log
+from evaltrail.eventstore.queries import comparing, explaining, revisions
+
+_Paths: TypeAlias = list[tuple[Path, Path]]
+"""Paths to the same values, on the first side and on the second."""
+
+
+class CaseValues:
+    """A side is 0 for the first and 1 for the second. Case ids are those of the log where the run was made."""
+
+    def __init__(self, log: Log, first: Side, second: Side) -> None:
+        self._log, self.sides = log, (first, second)
+        self._by_id = first.suite.columns_by_id(), second.suite.columns_by_id()
+        self.columns = paired_columns(first, second)
+        self.recorded = all(side.recorded_path for side in self.sides)
+        """True if both targets take their outputs from columns."""
+        old, new = first.recorded_path, second.recorded_path
+        self._outputs: _Paths = [(old, new)] if old and new else []
+        self._compared = [pair for pair in self.columns if _whole(pair) not in self._outputs]
+        self._inputs = self._input_paths()
+        self._no_common_input = not self._inputs and all(side.reads and not side.recorded_path for side in self.sides)
+
+    @cached_property
+    def revised(self) -> set[str] | None:
+        """The ids of the cases that were added, removed or edited between the runs. None if the suites are two."""
+        first, second = self.sides
+        if first.suite.id != second.suite.id:
+            return None
+        between = first.run.position, second.run.position
+        return {each[0] for each in revisions.differing(self._log, first.suite.id, *between)}
+
+    def swapped(self) -> "CaseValues":
+        return CaseValues(self._log, self.sides[1], self.sides[0])
+
+    def scopes(self, side: int, ids: Sequence[str]) -> Iterator[Scope | None]:
+        """Yield each case's values as that side saw them, or None for a case that was redacted."""
+        for chunk in chunks(ids):
+            stored = self.sides[side].stored_ids(chunk)
+            for text in map(explaining.case_values(self._log, self.sides[side].run, stored).get, stored):
+                yield None if text is None else Scope(self._by_id[side], loads(text))
+
+    def absent(self, side: int, cases: Mapping[int, str]) -> dict[int, str]:
+        """Those of a side's cases, given as ids by index, that the other side's suite lacks, and not only its run."""
+        own, other = self.sides[side], self.sides[1 - side]
+        if not cases or (other.record.copied and other.run.cases):  # A bundle holds only the cases that were chosen.
+            return {}
+        if own.suite.id == other.suite.id:
+            found = (comparing.case_sources(self._log, other.run, chunk) for chunk in chunks(cases.values()))
+            present = set[str]().union(*found)
+            return {index: id for index, id in cases.items() if id not in present}
+        ours, theirs = (comparing.case_names(self._log, each.run) for each in (own, other))
+        names = set(theirs.values())
+        return {index: id for index, id in cases.items() if id not in theirs and ours.get(id) not in names}
+
+    def edited(self, old: Scope, new: Scope) -> bool:
+        """Whether a column that both suites have differs. The column that both sides' outputs are in doesn't."""
+        return self._no_common_input or not all(
+            same(old.values.get(a.id), new.values.get(b.id)) for a, b in self._compared
+        )
+
+    def same_recorded_output(self, old: Scope, new: Scope) -> bool:
+        """True also if the targets are not `recorded` ones."""
+        return _read(self._outputs, 0, old) == _read(self._outputs, 1, new)
+
+    def same_inputs(self, old: Scope, new: Scope) -> bool:
+        return not self._no_common_input and _read(self._inputs, 0, old) == _read(self._inputs, 1, new)
+
+    def pair_by_inputs(self, olds: Mapping[int, str], news: Mapping[int, str]) -> list[tuple[int, int]]:
+        """Pair cases, given as ids by index, whose inputs are equal. Those that are equal in all else go first."""
+        inputs = self._likely_inputs() if self.recorded and not self._inputs else self._inputs
+        if not (inputs and olds and news):
+            return []
+        whole = list(map(_whole, self._compared))
+        pairs = self._matched(olds, news, lambda side, scope: _read([*inputs, *whole], side, scope))
+        taken_old, taken_new = ({pair[side] for pair in pairs} for side in (0, 1))
+        olds = {index: id for index, id in olds.items() if index not in taken_old}
+        news = {index: id for index, id in news.items() if index not in taken_new}
+        return pairs + self._matched(olds, news, lambda side, scope: _read(inputs, side, scope))
+
+    def _matched(
+        self, olds: Mapping[int, str], news: Mapping[int, str], read: Callable[[int, Scope], Json]
+    ) -> list[tuple[int, int]]:
+        def keyed(side: int, cases: Mapping[int, str]) -> Iterator[tuple[int, Hashable]]:
+            scopes = zip(cases, self.scopes(side, list(cases.values())), strict=True)
+            return ((index, digest(read(side, scope))) for index, scope in scopes if scope)
+
+        waiting: defaultdict[Hashable, deque[int]] = defaultdict(deque)
+        for index, key in keyed(0, olds if news else {}):
+            waiting[key].append(index)
+        return [(waiting[key].popleft(), index) for index, key in keyed(1, news if olds else {}) if waiting.get(key)]
+
+    def _input_paths(self) -> _Paths:
+        """What both targets read. If they read nothing in common, it is what either reads.
+
+        A `recorded` target reads no inputs, but its outputs answer the column that judges take for the question.
+        """
+        if self.recorded:
+            return [_whole(pair) for pair in self._compared if pair[1].name.casefold() in QUESTION_COLUMNS["question"]]
+        reads = []
+        for index, side in enumerate(self.sides):
+            paths = () if side.recorded_path else map(parse_path, side.reads.values())
+            reads.append({pair for path in paths for pair in self._on_both(index, path)})
+        return sorted((reads[0] & reads[1]) or (reads[0] | reads[1]), key=str)
+
+    def _on_both(self, side: int, path: Path) -> _Paths:
+        columns = [pair for pair in self.columns if path.column in (None, pair[side].id)] if path.root == "case" else []
+        return [(replace(path, column=old.id), replace(path, column=new.id)) for old, new in columns]
+
+    def _likely_inputs(self) -> _Paths:
+        """The columns that hold neither an expected value nor an output."""
+        paths = [path for side in self.sides for role, path in _roles(side).items() if role[-1] != "question"]
+        paths += [path for side in self.sides for target in side.suite.targets for path in _recorded_paths(target)]
+        others = {path.column for path in paths}
+        return [_whole(pair) for pair in self._compared if others.isdisjoint(column.id for column in pair)]
+
+
+def paired_columns(first: Side, second: Side) -> list[tuple[Column, Column]]:
+    """By id or name. One that was renamed in a file is known by the parameter that it feeds, or else by its order."""
+    pairs = pair_parts(first.suite.columns, second.suite.columns)
+    gone, new = (
+        {
+            id: column
+            for id, column in side.suite.columns_by_id().items()
+            if all(column is not pair[at] for pair in pairs)
+        }
+        for at, side in enumerate((first, second))
+    )
+
+    def pair_in_order(were: Iterable[str | None], are: Iterable[str | None]) -> None:
+        olds, news = ([id for id in left if id in ids] for left, ids in ((gone, set(were)), (new, set(are))))
+        if len(olds) == len(news):
+            pairs.extend((gone.pop(a), new.pop(b)) for a, b in zip(olds, news, strict=True))
+
+    if gone and new:
+        were, are = _roles(first), _roles(second)
+        for role in (role for role in were if role in are):
+            pair_in_order([were[role].column], [are[role].column])
+        pair_in_order(*([parse_path(path).column for path in side.reads.values()] for side in (first, second)))
+        pair_in_order(gone, new)
+    return pairs
+
+
+def _roles(side: Side) -> dict[tuple[str, ...], Path]:
+    """The path that feeds each parameter of the target, and of each evaluator."""
+    roles: dict[tuple[str, ...], str] = {(name,): path for name, path in side.reads.items()}
+    for evaluator in side.evaluators:
+        implied = (side.run.evaluator_reads or {}).get(side.target.id, {}).get(evaluator.id, {})
+        inputs = implied | overlaid(evaluator, side.target.id)[0]
+        roles |= {(evaluator.name, name): path for name, path in inputs.items()}
+    return {role: parse_path(path) for role, path in roles.items()}
+
+
+def _recorded_paths(target: Target) -> list[Path]:
+    return [] if target_kind(target.kind).calls_out else list(map(parse_path, target.inputs.values()))
+
+
+def _whole(columns: tuple[Column, Column]) -> tuple[Path, Path]:
+    return Path("case", columns[0].id), Path("case", columns[1].id)
+
+
+def _read(paths: _Paths, side: int, scope: Scope) -> list[Json]:
+    """A scalar is read as text, so that retyping its column is no edit."""
+    found = []
+    for pair in paths:
+        try:
+            value = pair[side].read(scope)
+        except Missing:
+            value = None
+        found.append(as_text(value) if isinstance(value, bool | int | float) else encode(value))
+    return found

@@ -1,0 +1,135 @@
+"""A comparison's cases, sorted by what became of them, and read a page at a time."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Literal, TypeAlias, get_args
+
+from evaltrail.domain.errors import unknown
+from evaltrail.domain.scoring.evaluation import Outcome, worst
+from evaltrail.engine.analysis.comparing.pairing import Outcomes, Pairing, Results, shared
+from evaltrail.engine.analysis.comparing.sides import Side
+from evaltrail.engine.results.trial_view import TrialView, trial_viewer
+from evaltrail.eventstore.log import Log
+from evaltrail.eventstore.queries import comparing, trials
+from evaltrail.eventstore.queries.trials import TrialKey
+
+CaseChange: TypeAlias = Literal[
+    "regressed", "would_regress", "improved", "flaky", "erred", "unchanged", "unscored", "only_first", "only_second"
+]
+CASE_CHANGES: tuple[CaseChange, ...] = get_args(CaseChange)
+"""In the order in which cases are listed. A case has the first that fits.
+
+A case that `would_regress` did not regress as scored, but does when both outputs are scored by the same rules.
+"""
+_Indexes: TypeAlias = tuple[int | None, int | None]
+_OWNERS: tuple[Literal["first"], Literal["second"]] = "first", "second"
+
+
+@dataclass(frozen=True)
+class ComparedCase:
+    case: str
+    change: CaseChange
+    flaky: bool
+    """A case that regressed or improved may be flaky too."""
+    first: TrialView | None
+    second: TrialView | None
+    """The trial that gave the case its outcome on that side. None on the side that lacks the case."""
+    first_outcomes: Outcomes
+    second_outcomes: Outcomes
+    """Of every iteration, shared or not."""
+    regresses_under: Literal["first", "second"] | None = None
+    """Whose rules make it regress when they score both outputs. None if it regresses under neither's."""
+
+
+def is_flaky(outcomes: Outcomes) -> bool:
+    return "passed" in outcomes and ("failed" in outcomes or "error" in outcomes)
+
+
+@lru_cache(maxsize=4096)
+def change_of(first: Outcomes, second: Outcomes) -> CaseChange:
+    old, new, _ = shared(first, second)
+    if "unscored" not in (old, new) and (old == "passed") != (new == "passed"):
+        return "regressed" if old == "passed" else "improved"
+    if is_flaky(first) or is_flaky(second):
+        return "flaky"
+    return "erred" if "error" in (old, new) else "unscored" if "unscored" in (old, new) else "unchanged"
+
+
+class CaseListing:
+    """Counts a comparison's cases; `Runs` reads them. It holds no text, so what is erased since shows as erased."""
+
+    def __init__(self, first: Side, second: Side, pairing: Pairing, regressions: Mapping[tuple[int, int], int]) -> None:
+        """`regressions` has the pairs that regress under the first side's rules (0), or else the second's (1)."""
+        self._sides, self._pairing, self._regressions = (first, second), pairing, regressions
+        olds, news = pairing.first.outcomes, pairing.second.outcomes
+        groups: dict[CaseChange, list[_Indexes]] = {change: [] for change in CASE_CHANGES}
+        for pair in pairing.pairs:
+            groups[self._change(*pair)].append(pair)
+        groups["only_first"] = [(index, None) for index in pairing.only_first]
+        groups["only_second"] = [(None, index) for index in pairing.only_second]
+        self.counts = {change: len(group) for change, group in groups.items()}
+        """How many cases each change has in the whole list."""
+        self._all = [pair for group in groups.values() for pair in group]
+        if max(first.run.iterations, second.run.iterations) > 1:
+            groups["flaky"] = [(a, b) for a, b in pairing.pairs if is_flaky(olds[a]) or is_flaky(news[b])]
+        self._groups = groups
+
+    def _change(self, a: int, b: int) -> CaseChange:
+        change = change_of(self._pairing.first.outcomes[a], self._pairing.second.outcomes[b])
+        return "would_regress" if change not in ("regressed", "improved") and (a, b) in self._regressions else change
+
+    def _chosen(self, only: CaseChange | None) -> list[_Indexes]:
+        if only is not None and only not in CASE_CHANGES:
+            raise unknown("change", only, CASE_CHANGES)
+        return self._all if only is None else self._groups[only]
+
+    def count(self, only: CaseChange | None = None) -> int:
+        """Asked for alone, `flaky` takes in the flaky cases that regressed or improved."""
+        return len(self._chosen(only))
+
+    def _page(self, log: Log, offset: int, limit: int, only: CaseChange | None = None) -> tuple[ComparedCase, ...]:
+        with log.reading():
+            return tuple(self._case(log, *pair) for pair in self._chosen(only)[offset : offset + limit])
+
+    def _at(self, log: Log, places: Sequence[int]) -> tuple[ComparedCase, ...]:
+        """By their places in the whole list."""
+        with log.reading():
+            return tuple(self._case(log, *self._all[place]) for place in places)
+
+    def _find(self, log: Log, text: str, among: Collection[str] | None) -> list[int]:
+        """The places of the cases whose name holds `text`, or whose change it names. `among` are names."""
+        olds, news = (comparing.case_names(log, side.run) for side in self._sides)
+        first, second, text = self._pairing.first.ids, self._pairing.second.ids, text.casefold()
+        changed = {pair for change, group in self._groups.items() if change == text for pair in group}
+        places = []
+        for place, (a, b) in enumerate(self._all):
+            old, new = "" if a is None else olds.get(first[a], ""), "" if b is None else news.get(second[b], "")
+            if (among is None or old in among or new in among) and (
+                text in (new or old).casefold() or (a, b) in changed
+            ):
+                places.append(place)
+        return places
+
+    def _case(self, log: Log, a: int | None, b: int | None) -> ComparedCase:
+        olds = () if a is None else self._pairing.first.outcomes[a]
+        news = () if b is None else self._pairing.second.outcomes[b]
+        counted = shared(olds or news, news or olds).iterations
+        # Where it can, each side shows the iteration in which the other went wrong.
+        counted = tuple(sorted(counted, key=lambda at: all(side[at - 1] == "passed" for side in (olds, news) if side)))
+        old = None if a is None else _deciding(log, self._sides[0], self._pairing.first, a, counted)
+        new = None if b is None else _deciding(log, self._sides[1], self._pairing.second, b, counted)
+        change: CaseChange = "only_second" if a is None else "only_first" if b is None else self._change(a, b)
+        owner = None if a is None or b is None else self._regressions.get((a, b))
+        shown = new or old
+        assert shown
+        flaky, under = is_flaky(olds) or is_flaky(news), None if owner is None else _OWNERS[owner]
+        return ComparedCase(shown.case, change, flaky, old, new, olds, news, under)
+
+
+def _deciding(log: Log, side: Side, results: Results, index: int, iterations: tuple[int, ...]) -> TrialView:
+    outcomes: dict[Outcome, int] = {}
+    for at in iterations:
+        outcomes.setdefault(results.outcomes[index][at - 1] or "unscored", at)
+    key = TrialKey(results.places[index], side.run.targets.index(side.target.id), outcomes[worst(outcomes)])
+    return trial_viewer(side.suite)(trials.by_keys(log, side.run, [key])[0])

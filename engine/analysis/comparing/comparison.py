@@ -1,0 +1,139 @@
+"""Whether the difference between two sides is real."""
+
+from collections import Counter
+from dataclasses import dataclass, field, fields, replace
+
+import msgspec
+
+from evaltrail.domain.results.verdicts import Grounds
+from evaltrail.domain.stats.paired import SIGNIFICANCE, Verdict, cases_to_settle, rate_shift
+from evaltrail.domain.text.jsontext import Json
+from evaltrail.engine.analysis.comparing.changes import CaseListing
+from evaltrail.engine.analysis.comparing.metrics import MetricComparison, compare_metrics
+from evaltrail.engine.analysis.comparing.pairing import pair_cases, shared
+from evaltrail.engine.analysis.comparing.sides import Side, SideRef, resolve_sides
+from evaltrail.engine.analysis.comparing.verdict import VerdictInputs
+from evaltrail.engine.project.project import Project
+from evaltrail.engine.results.verdict_wording import doubt_in_words
+
+_GROUNDS = {each.name for each in fields(Grounds)}
+
+
+@dataclass(frozen=True)
+class Comparison(Grounds):
+    """Counts are of cases, a pair of values is the first side's and the second's, and `delta` is second minus first.
+
+    The figures here are as each run scored its own outputs. The verdict is about the target, and rests on `basis`.
+    """
+
+    targets: tuple[str, str]
+    paired: int
+    """The cases that passed, failed or erred on both sides. The pass rates and their test are over these."""
+    regressed: int
+    improved: int
+    delta: float | None
+    low: float | None
+    high: float | None
+    p_value: float
+    verdict: Verdict
+    cases_needed: int | None
+    """Roughly how many in all would settle an inconclusive verdict. None where the changes cancel out."""
+    runs: tuple[int, int]
+    suites: tuple[str, str]
+    pass_rates: tuple[float | None, float | None]
+    unpaired: tuple[int, int]
+    """Scored on this side only."""
+    unscored: int
+    """On both sides, but left out because no objective applied on one of them."""
+    errors: tuple[int, int]
+    """Among the cases on both sides."""
+    flaky: int
+    iterations: tuple[int, int]
+    """Only those that both sides have are compared."""
+    unfinished: tuple[int, int]
+    """Trials that the run has yet to score."""
+    metrics: dict[str, MetricComparison]
+    unpaired_metrics: list[str]
+    cases: CaseListing = field(repr=False, compare=False)
+    """`Workspace.runs.compared_cases` reads them."""
+    accept_changes: bool = False
+    """True if the second run was gated on the first with `--accept-changes`. This verdict takes no notice of that."""
+    lacking_scores: list[str] = field(default_factory=list)
+    """The evaluators, of either side, that have no score for some of the other side's outputs."""
+
+    @property
+    def reason(self) -> str | None:
+        """Why the verdict is `inconclusive`, where that is not simply chance."""
+        return doubt_in_words(self)
+
+    @property
+    def regressions(self) -> int:
+        """The cases that regressed as scored or under the same rules. They head the list of cases."""
+        return self.regressed + self.cases.count("would_regress")
+
+    def as_json(self) -> Json:
+        shown = {each.name: getattr(self, each.name) for each in fields(self) if each.name != "cases"}
+        shown = dict(sorted(shown.items(), key=lambda item: item[0] in _GROUNDS))
+        return msgspec.json.decode(msgspec.json.encode(shown | {"reason": self.reason}))
+
+
+def compare(project: Project, first: SideRef, second: SideRef) -> list[Comparison]:
+    with project.log.reading():
+        return [_compare_sides(project, *pair) for pair in resolve_sides(project.log, first, second)]
+
+
+def _compare_sides(project: Project, first: Side, second: Side) -> Comparison:
+    judging = VerdictInputs(project, pair_cases(project.log, first, second))
+    grounds = judging.grounds()
+    metrics, lone = compare_metrics(project.log, first, second, judging.matching.pairing)
+    remeasured = {rule.own.evaluator.name for rule in judging.scoring.remeasured if rule.owner == 1}
+    for name, metric in metrics.items():
+        if "biased" in grounds.doubts:
+            metrics[name] = replace(metric, verdict="inconclusive")
+        elif metric.verdict != "inconclusive" and any(name.startswith(f"{each}.") for each in remeasured):
+            metrics[name] = replace(metric, verdict="changed")
+    return comparison_of(judging, grounds, metrics, lone)
+
+
+def comparison_of(
+    judging: VerdictInputs, grounds: Grounds, metrics: dict[str, MetricComparison], unpaired_metrics: list[str]
+) -> Comparison:
+    pairing, (first, second), basis = judging.matching.pairing, judging.scoring.sides, grounds.basis
+    assert basis
+    olds, news = pairing.first.outcomes, pairing.second.outcomes
+    table: Counter[tuple[str, str]] = Counter()
+    for (old, new), count in Counter((olds[a], news[b]) for a, b in pairing.pairs).items():
+        table[shared(old, new)[:2]] += count
+    cases = CaseListing(first, second, pairing, judging.regressions)
+    regressed, improved, kept = cases.count("regressed"), cases.count("improved"), table["passed", "passed"]
+    paired = sum(count for outcomes, count in table.items() if "unscored" not in outcomes)
+    old_errors, new_errors = (sum(n for outcomes, n in table.items() if outcomes[side] == "error") for side in (0, 1))
+    old_missing, new_missing = (
+        side.run.case_count * side.run.iterations - sum(n * (len(each) - each.count(None)) for each, n in seen.items())
+        for side, seen in ((first, Counter(olds)), (second, Counter(news)))
+    )
+    by_chance = basis.p_value >= SIGNIFICANCE and not grounds.doubts
+    return Comparison(
+        targets=(first.target.name, second.target.name),
+        paired=paired,
+        regressed=regressed,
+        improved=improved,
+        **vars(rate_shift(regressed, improved, paired)),
+        verdict=basis.verdict,
+        cases_needed=cases_to_settle(basis.regressed, basis.improved, basis.paired) if by_chance else None,
+        runs=(first.run.number, second.run.number),
+        suites=(first.suite.name, second.suite.name),
+        pass_rates=((kept + regressed) / paired, (kept + improved) / paired) if paired else (None, None),
+        unpaired=(len(pairing.only_first), len(pairing.only_second)),
+        unscored=len(pairing.pairs) - paired,
+        errors=(old_errors, new_errors),
+        flaky=cases.count("flaky"),
+        iterations=(first.run.iterations, second.run.iterations),
+        unfinished=(old_missing, new_missing),
+        metrics=metrics,
+        unpaired_metrics=unpaired_metrics,
+        cases=cases,
+        accept_changes=bool(second.run.accept_changes) and second.run.baseline == first.run.stream,
+        lacking_scores=sorted({rule.own.evaluator.name for rule in judging.scoring.lacking}),
+        **vars(grounds),
+    )

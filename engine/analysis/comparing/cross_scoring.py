@@ -1,0 +1,231 @@
+"""Scores both sides' outputs under each side's rules, from stored scores and built-in evaluators alone."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from typing import NamedTuple, TypeAlias
+
+from evaltrail.domain.errors import Refused
+from evaltrail.domain.results.fingerprints import same_code
+from evaltrail.domain.results.verdicts import CaseResults, Result, combined
+from evaltrail.domain.suite.paths import Scope
+from evaltrail.engine.analysis.comparing.case_matching import CaseMatching, Pair
+from evaltrail.engine.analysis.comparing.paired_trials import PairedTrial, paired_trials
+from evaltrail.engine.analysis.comparing.rule_pairs import AppliedRule, applied_rules
+from evaltrail.engine.analysis.comparing.rules import Rule, values_at
+from evaltrail.engine.analysis.comparing.scores import Rescorings, Score, stored_score, with_output
+from evaltrail.engine.project.chunking import chunks
+from evaltrail.eventstore.log import Log
+from evaltrail.eventstore.queries import comparing, reusable
+
+Scores: TypeAlias = tuple[Score | None, Score | None]
+"""One rule's score of the first side's output and of the second's. None where there is none."""
+_GROUPED_AT_ONCE = 10_000
+_NO_SAY = Score({})
+_SKIPPED = Score({}, "skipped")
+
+
+class RuleResults(NamedTuple):
+    """A case's results under the first side's rules, and under the second's."""
+
+    first: CaseResults
+    second: CaseResults
+
+
+class CrossScoring:
+    def __init__(self, log: Log, matching: CaseMatching) -> None:
+        self._log, self.matching, self.sides = log, matching, matching.values.sides
+        self.rules = applied_rules(log, self.sides, matching.values.columns)
+        every = [*self.rules[0], *self.rules[1]]
+        measured = {each for each in every if each.twin and each.twin.prompt_version == each.own.prompt_version}
+        self._measured = [[each for each in rules if each in measured] for rules in self.rules]
+        self._unmeasured = [[each for each in rules if each not in measured] for rules in self.rules]
+        """Each side's rules, by whether the other side's run stored the same measurement of its own outputs."""
+        self._by_scores: dict[Hashable, tuple[Result, Result]] = {}
+        self._same_metrics = not any(self._unmeasured)
+        """True if, of a case that was not edited, both sides measured the same in the same way."""
+        self._same_rules = self._same_metrics and all(
+            each.twin and each.twin.has_objectives_of(each.own) for each in every
+        )
+        self._rescorings = [Rescorings(log, side) for side in self.sides]
+        self.differing: set[AppliedRule] = set()
+        """The rules that `results` has so far seen to differ from the other side's."""
+        self.remeasured: set[AppliedRule] = set()
+        """Those of them whose metrics may differ, and not only their objectives."""
+        self.lacking: set[AppliedRule] = set()
+        """Those that had no score for some output."""
+
+    def results(self) -> Iterator[tuple[RuleResults, list[Pair]]]:
+        """Yield every pair of cases, in groups that have the same results."""
+        for chunk in chunks(self.matching.pairs, _GROUPED_AT_ONCE):
+            groups = {pairs[0]: pairs for pairs in self._alike(chunk)}
+            for pair, trials in self.trials(list(groups)):
+                first, second = (self._case_results(trials, owner) for owner in (0, 1))
+                yield RuleResults(first, second), groups[pair]
+
+    def _alike(self, pairs: Sequence[Pair]) -> Iterable[list[Pair]]:
+        """Group the pairs whose stored outcomes and scores settle their results, so that only one of each is read."""
+        if not self._same_metrics:
+            return [[pair] for pair in pairs]
+        old, new = results = self.matching.pairing.first, self.matching.pairing.second
+        were, are = (
+            [""] * len(pairs)
+            if self._same_rules
+            else comparing.case_scores(self._log, side.run, side.target.id, [own.places[pair[at]] for pair in pairs])
+            for at, (side, own) in enumerate(zip(self.sides, results, strict=True))
+        )
+        groups: defaultdict[Hashable, list[Pair]] = defaultdict(list)
+        for pair, was, now in zip(pairs, were, are, strict=True):
+            before, after = old.outcomes[pair[0]], new.outcomes[pair[1]]
+            # An error may be an outage, which only its own trial can tell.
+            alone = "error" in before or "error" in after or pair in self.matching.edited
+            groups[pair if alone else (before, after, was, now)].append(pair)
+        return groups.values()
+
+    def _case_results(self, trials: Sequence[PairedTrial], owner: int) -> CaseResults:
+        found = [self._trial_results(trial, owner) for trial in trials]
+        return tuple(old for old, _ in found), tuple(new for _, new in found)
+
+    def _trial_results(self, trial: PairedTrial, owner: int) -> tuple[Result, Result]:
+        key = owner, trial.stored[0].scores, trial.stored[1].scores
+        if trial.edited or None in key:
+            return self._apply(trial, self.rules[owner])
+        # What the rules that both sides measured say follows from the stored scores, which many trials share.
+        if not (known := self._by_scores.get(key)):
+            if len(self._by_scores) > _GROUPED_AT_ONCE:
+                self._by_scores.clear()
+            known = self._by_scores[key] = self._apply(trial, self._measured[owner])
+        if not self._unmeasured[owner]:
+            return known
+        old, new = self._apply(trial, self._unmeasured[owner])
+        return combined((old, known[0])), combined((new, known[1]))
+
+    def _apply(self, trial: PairedTrial, rules: Sequence[AppliedRule]) -> tuple[Result, Result]:
+        scores = [self.scores(trial, rule) for rule in rules]
+        results = self.results_under(trial, rules, scores)
+        for side in (0, 1):
+            if results[side] == "unknown":
+                self.lacking |= {rule for rule, both in zip(rules, scores, strict=True) if both[side] is None}
+        return results
+
+    def needing_scores(self) -> list[Pair]:
+        """The pairs of which one side's output may lack a score under the other side's rules."""
+        pairs = self.matching.pairs
+        return [pair for pair in pairs if pair in self.matching.edited] if self._same_metrics else pairs
+
+    def trials(self, pairs: Sequence[Pair]) -> Iterator[tuple[Pair, list[PairedTrial]]]:
+        """Each pair with the iterations that both sides scored."""
+        return paired_trials(self._log, self.matching, pairs, all_in_full=not self._same_metrics)
+
+    def results_under(
+        self, trial: PairedTrial, rules: Sequence[AppliedRule], scores: Sequence[Scores]
+    ) -> tuple[Result, Result]:
+        """Of the first side's output and of the second's, from each rule's scores."""
+
+        def result(side: int) -> Result:
+            if trial.stored[side].scores is None:
+                return "outage" if reusable.execution_at(self._log, trial.stored[side].position)[0].outage else "error"
+            given = ((rule.own, both[side]) for rule, both in zip(rules, scores, strict=True))
+            return combined(score.result(rule) if score else "unknown" for rule, score in given)
+
+        return result(0), result(1)
+
+    def scores(self, trial: PairedTrial, rule: AppliedRule) -> Scores:
+        """Two scores of a judge are always by the same version of our prompt."""
+        found = self.candidates(trial, rule)
+        versions = {score.prompt_version for score in found[0]} & {score.prompt_version for score in found[1]}
+        if found[0] and found[1]:
+            newest = max(score.prompt_version or 0 for score in (*found[0], *found[1])) or None
+            version = max(versions, key=lambda each: each or 0, default=newest)
+            found = [[score for score in own if score.prompt_version == version] for own in found]
+        first, second = (own[0] if own else None for own in found)
+        lacking = any(trial.stored[side].scores is not None and not found[side] for side in (0, 1))
+        return (_NO_SAY, _NO_SAY) if lacking and not rule.own.matters else (first, second)
+
+    def candidates(self, trial: PairedTrial, rule: AppliedRule) -> list[list[Score]]:
+        """For each side's output, the scores that the rule is known to give it. The run's own comes first."""
+        own, other, case = rule.owner, 1 - rule.owner, trial.cases[rule.owner]
+        twin = self.twin(trial, rule)
+        if not twin and case and rule.own.expected(case) is None:
+            return [[_SKIPPED], [_SKIPPED]]
+        if not twin or not twin.has_objectives_of(rule.own):
+            self.differing.add(rule)
+        if not twin or twin.prompt_version != rule.own.prompt_version:
+            self.remeasured.add(rule)
+        found: list[list[Score]] = [[], []]
+        found[own] += filter(None, [stored_score(trial.stored[own], rule.own)])
+        found[other] += filter(None, [stored_score(trial.stored[other], twin)] if twin else [])
+        if twin and twin.prompt_version == rule.own.prompt_version:
+            return found
+        if self._same_output(trial, rule):
+            return [found[0] + found[1], found[1] + found[0]]
+        for side in (0, 1):
+            if trial.stored[side].scores is not None and (rule.own.kind.needs_io or not found[side]):
+                found[side] += self._further_scores(trial, rule, twin, side)
+        return found
+
+    def twin(self, trial: PairedTrial, rule: AppliedRule) -> Rule | None:
+        """The other side's rule that measured the same of this case, by the same code."""
+        if rule.twin and not trial.edited:
+            return rule.twin
+        ours, theirs = trial.cases[rule.owner], trial.cases[1 - rule.owner]
+        for other in rule.equals if ours and theirs else ():
+            assert ours and theirs
+            unseen_edit = trial.edited and other.reads_unknown_columns and rule.own.reads_unknown_columns
+            same_values = not unseen_edit and other.expected(theirs) == rule.moved.expected(ours)
+            if same_values and _same_code(trial, rule, other):
+                return other
+        return None
+
+    def scope(self, trial: PairedTrial, rule: AppliedRule, side: int) -> Scope | None:
+        """The rule's own case values with one side's output. None if something that it reads was erased."""
+        case, stored = trial.cases[rule.owner], trial.stored[side]
+        return case and with_output(
+            self._log, case, self.sides[side], stored.position, stored.output, rule.reading(side)
+        )
+
+    def lenders(self, trial: PairedTrial) -> set[str]:
+        """The ids of the other cases that either output was copied from."""
+        executions = (reusable.execution_at(self._log, stored.position)[0] for stored in trial.stored)
+        return {id for executed in executions for id in executed.lenders or ()}
+
+    def _same_output(self, trial: PairedTrial, rule: AppliedRule) -> bool:
+        """Whether the two outputs are equal in all that the rule reads."""
+        old, new = trial.stored
+        if old.scores is None or new.scores is None:
+            return False
+        equal = old.origin == new.origin or (old.output and old.output == new.output and not rule.own.reads_trace)
+        if equal and rule.moved is rule.own:
+            return True
+        if not rule.own.kind.needs_io or rule.own.reads_unknown_columns:
+            return False  # A built-in evaluator is simply applied.
+        if rule.own.evaluator.extract != rule.moved.evaluator.extract:
+            return False
+        read = [
+            values_at(iter(rule.reading(side).output_paths.values()), scope)
+            for side in (0, 1)
+            if (scope := self.scope(trial, rule, side))
+        ]
+        return len(read) == 2 and read[0] == read[1]
+
+    def _further_scores(self, trial: PairedTrial, rule: AppliedRule, twin: Rule | None, side: int) -> Iterator[Score]:
+        reading, case = rule.reading(side), trial.cases[rule.owner]
+        if not reading.kind.needs_io:
+            if reading.scorer and (scope := self.scope(trial, rule, side)):
+                try:
+                    yield Score.of(reading.scorer.evaluate(scope))
+                except (KeyError, Refused):  # A bundle's path may name a column that its suite lacks.
+                    return
+            return
+        yield from trial.crossed.get((rule.owner, side, reading.id), ())
+        if twin:
+            yield from trial.crossed.get((1 - rule.owner, side, twin.id), ())
+        if case:
+            id = (self.matching.pairing.second if side else self.matching.pairing.first).ids[trial.pair[side]]
+            yield from self._rescorings[side].scores(reading, case, id, trial.iteration, trial.stored[side].origin)
+
+
+def _same_code(trial: PairedTrial, rule: AppliedRule, other: Rule) -> bool:
+    ours, theirs = stored_score(trial.stored[rule.owner], rule.own), stored_score(trial.stored[1 - rule.owner], other)
+    if ours and theirs and ours.fingerprint and theirs.fingerprint:
+        return same_code(ours.fingerprint, theirs.fingerprint)
+    return rule.own.has_only_code_of(other)

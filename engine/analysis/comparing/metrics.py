@@ -1,0 +1,129 @@
+"""Each metric that two sides share, compared over the cases that have it on both."""
+
+import math
+import operator
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import accumulate
+from typing import Literal, TypeAlias
+
+from evaltrail.domain.results.tally import Tally
+from evaltrail.domain.scoring.scorer import objective_of
+from evaltrail.domain.stats.paired import Verdict, mean_shift, share_shift, verdict_of
+from evaltrail.domain.suite.model import Evaluator
+from evaltrail.domain.suite.objectives import Direction
+from evaltrail.engine.analysis.comparing.pairing import Pairing, Results, shared
+from evaltrail.engine.analysis.comparing.sides import Side, pair_parts
+from evaltrail.eventstore.log import Log
+from evaltrail.eventstore.queries import comparing, runs
+
+_Column: TypeAlias = list[float | None]
+"""One metric's value in each scored trial of a side."""
+_TRIALS_AT_ONCE = 2000
+_NONE: dict[str, float] = {}
+
+
+@dataclass(frozen=True)
+class MetricComparison:
+    paired: int
+    """The cases that have a value on both sides. The two means are over these."""
+    first: float | None
+    second: float | None
+    delta: float | None
+    low: float | None
+    high: float | None
+    p_value: float
+    verdict: Verdict | Literal["changed"]
+    """`changed` where the difference is real, but the metric has no direction, or the sides measured it differently."""
+    direction: Direction | None
+    boolean: bool
+
+
+def compare_metrics(
+    log: Log, first: Side, second: Side, pairing: Pairing
+) -> tuple[dict[str, MetricComparison], list[str]]:
+    """By the second's names, and then the names of the metrics that only one side has."""
+    old_tally, new_tally = (runs.tallies(log, side.run)[side.target.id] for side in (first, second))
+    common = [
+        (old, new, name)
+        for old, new in pair_parts(first.evaluators, second.evaluators)
+        for name in _given(new_tally, new)
+        if name in _given(old_tally, old)
+    ]
+    old_keys, new_keys = [(old.id, name) for old, _, name in common], [(new.id, name) for _, new, name in common]
+    lone = [
+        f"{evaluator.name}.{name}"
+        for side, tally, keys in ((first, old_tally, old_keys), (second, new_tally, new_keys))
+        for evaluator in side.evaluators
+        for name in _given(tally, evaluator)
+        if (evaluator.id, name) not in keys
+    ]
+    olds, news = _columns(log, first, pairing.first, old_keys), _columns(log, second, pairing.second, new_keys)
+    trials = _shared_trials(pairing) if common and max(first.run.iterations, second.run.iterations) > 1 else None
+    compared = {}
+    for (old, new, name), before, after in zip(common, olds, news, strict=True):
+        both = old_tally.metrics[old.id][name], new_tally.metrics[new.id][name]
+        boolean = all(sums.booleans == sums.count for sums in both)
+        objective = objective_of(new, name, boolean)
+        values = _singly(pairing.pairs, before, after) if trials is None else _averaged(trials, before, after)
+        compared[f"{new.name}.{name}"] = _compared(*values, boolean, objective.direction if objective else None)
+    return compared, list(dict.fromkeys(lone))
+
+
+def _given(tally: Tally, evaluator: Evaluator) -> list[str]:
+    return [name for name, sums in tally.metrics.get(evaluator.id, {}).items() if sums.count]
+
+
+def _columns(log: Log, side: Side, results: Results, keys: Sequence[tuple[str, str]]) -> list[_Column]:
+    columns: list[_Column] = [[] for _ in keys]
+    step = max(_TRIALS_AT_ONCE // side.run.iterations, 1)
+    for start in range(0, len(results.places) if keys else 0, step):
+        places = results.places[start : start + step]
+        distinct, trials = comparing.metrics(log, side.run, side.target.id, places[0], places[-1])
+        for column, (evaluator, name) in zip(columns, keys, strict=True):
+            values = [metrics.get(evaluator, _NONE).get(name) for metrics in distinct]
+            column += [values[index] for index in trials]
+    return columns
+
+
+def _shared_trials(pairing: Pairing) -> list[list[tuple[int, int]]]:
+    """For each pair of cases, where each shared iteration stands in the two sides' columns."""
+    olds, news = pairing.first.outcomes, pairing.second.outcomes
+    old_starts, new_starts = ([0, *accumulate(len(each) - each.count(None) for each in side)] for side in (olds, news))
+    return [
+        [
+            (old_starts[a] + at - 1 - olds[a][:at].count(None), new_starts[b] + at - 1 - news[b][:at].count(None))
+            for at in shared(olds[a], news[b]).iterations
+        ]
+        for a, b in pairing.pairs
+    ]
+
+
+def _singly(pairs: Sequence[tuple[int, int]], before: _Column, after: _Column) -> tuple[list[float], list[float]]:
+    olds = [old for a, b in pairs if (old := before[a]) is not None and after[b] is not None]
+    return olds, [new for a, b in pairs if (new := after[b]) is not None and before[a] is not None]
+
+
+def _averaged(cases: list[list[tuple[int, int]]], before: _Column, after: _Column) -> tuple[list[float], list[float]]:
+    old_means, new_means = [], []
+    for trials in cases:
+        olds, news = _singly(trials, before, after)
+        if olds:
+            old_means.append(math.fsum(olds) / len(olds))
+            new_means.append(math.fsum(news) / len(news))
+    return old_means, new_means
+
+
+def _compared(olds: list[float], news: list[float], boolean: bool, direction: Direction | None) -> MetricComparison:
+    differences = list(map(operator.sub, news, olds))
+    shift = share_shift(differences) if boolean else mean_shift(differences)
+    verdict = verdict_of(shift.delta, shift.p_value, direction or "maximize")
+    return MetricComparison(
+        paired=len(olds),
+        first=math.fsum(olds) / len(olds) if olds else None,
+        second=math.fsum(news) / len(news) if news else None,
+        **vars(shift),
+        verdict=verdict if direction or verdict == "inconclusive" else "changed",
+        direction=direction,
+        boolean=boolean,
+    )

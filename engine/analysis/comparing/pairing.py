@@ -1,0 +1,109 @@
+"""Which case of one side is which of the other, and how each fared in the iterations that both have."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+from operator import itemgetter
+from typing import NamedTuple, TypeAlias
+
+from evaltrail.domain.scoring.evaluation import OUTCOMES, Outcome, worst
+from evaltrail.engine.analysis.comparing.case_values import CaseValues
+from evaltrail.engine.analysis.comparing.sides import Side
+from evaltrail.eventstore.log import Log
+from evaltrail.eventstore.queries import comparing
+
+Outcomes: TypeAlias = tuple[Outcome | None, ...]
+"""A case's, by iteration from the first on. None where that one isn't scored."""
+
+
+@dataclass(frozen=True)
+class Results:
+    """A side's cases that have a scored trial, in the run's order. The lists run in parallel."""
+
+    places: list[int]
+    ids: list[str]
+    """As in the log where the run was made."""
+    outcomes: list[Outcomes]
+
+
+@dataclass(frozen=True)
+class Pairing:
+    """Cases are named by their index in their side's `Results`."""
+
+    first: Results
+    second: Results
+    pairs: list[tuple[int, int]]
+    """In the second's order. Each has an iteration that both sides scored."""
+    only_first: list[int]
+    only_second: list[int]
+    values: CaseValues
+
+    def swapped(self) -> "Pairing":
+        pairs = sorted(((b, a) for a, b in self.pairs), key=itemgetter(1))
+        return Pairing(self.second, self.first, pairs, self.only_second, self.only_first, self.values.swapped())
+
+
+class Shared(NamedTuple):
+    """A pair's outcomes, over the iterations that both sides scored."""
+
+    first: Outcome
+    second: Outcome
+    iterations: tuple[int, ...]
+    """Counted from 1."""
+
+
+@lru_cache(maxsize=4096)
+def shared(first: Outcomes, second: Outcomes) -> Shared:
+    """A case fails if any iteration does, so the side with more of them would look worse for that alone."""
+    both = [(at, old, new) for at, (old, new) in enumerate(zip(first, second, strict=False), 1) if old and new]
+    return Shared(worst(each[1] for each in both), worst(each[2] for each in both), tuple(each[0] for each in both))
+
+
+def results_of(log: Log, side: Side) -> Results:
+    with log.reading():
+        places, iterations, ranks = comparing.ranks(log, side.run, side.target.id)
+        ids = comparing.case_ids(log, side.run, side.target.id)
+    if side.run.iterations == 1:
+        alone: list[Outcomes] = [(outcome,) for outcome in OUTCOMES]
+        return Results(places, ids, [alone[rank] for rank in ranks])
+    by_place: dict[int, list[Outcome | None]] = {place: [None] * side.run.iterations for place in dict.fromkeys(places)}
+    for place, iteration, rank in zip(places, iterations, ranks, strict=True):
+        by_place[place][iteration - 1] = OUTCOMES[rank]
+    distinct: dict[Outcomes, Outcomes] = {}
+    outcomes = [distinct.setdefault(each, each) for each in map(tuple, by_place.values())]
+    return Results(list(by_place), list(dict.fromkeys(ids)), outcomes)
+
+
+def pair_cases(log: Log, first: Side, second: Side) -> Pairing:
+    with log.reading():
+        return pair_results(log, CaseValues(log, first, second), results_of(log, first), results_of(log, second))
+
+
+def pair_results(log: Log, values: CaseValues, old: Results, new: Results) -> Pairing:
+    """By id. Between two suites the cases that are left pair by name. Then removed and added ones pair by inputs."""
+    first, second = values.sides
+    left = dict(zip(old.ids, range(len(old.ids)), strict=True))
+    partners = [left.pop(id, None) for id in new.ids]
+    if left and None in partners and first.suite.id != second.suite.id:
+        names = comparing.case_names(log, first.run)
+        by_name = {names[id]: index for id, index in left.items() if id in names}
+        names = comparing.case_names(log, second.run)
+        partners = [
+            by_name.get(names[id]) if partner is None and id in names else partner
+            for id, partner in zip(new.ids, partners, strict=True)
+        ]
+    pairs = [(partner, index) for index, partner in enumerate(partners) if partner is not None]
+    if len(pairs) < min(len(old.ids), len(new.ids)):
+        removed, added = (
+            values.absent(side, {index: results.ids[index] for index in _unpaired(results, pairs, side)})
+            for side, results in enumerate((old, new))
+        )
+        pairs = sorted([*pairs, *values.pair_by_inputs(removed, added)], key=itemgetter(1))
+    if first.run.iterations > 1 or second.run.iterations > 1:
+        pairs = [(a, b) for a, b in pairs if shared(old.outcomes[a], new.outcomes[b]).iterations]
+    return Pairing(old, new, pairs, _unpaired(old, pairs, 0), _unpaired(new, pairs, 1), values)
+
+
+def _unpaired(results: Results, pairs: list[tuple[int, int]], side: int) -> list[int]:
+    if len(pairs) == len(results.ids):
+        return []
+    return sorted(set(range(len(results.ids))).difference(pair[side] for pair in pairs))

@@ -1,0 +1,185 @@
+"""How each side's rules apply to the other side's outputs, and which of them the other side has too."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cache
+from typing import TypeAlias
+
+from evaltrail.domain.errors import Refused
+from evaltrail.domain.scoring.evaluators.patterns import extract
+from evaltrail.domain.suite.model import Column
+from evaltrail.domain.suite.paths import Missing, Path, Scope
+from evaltrail.engine.analysis.comparing.rules import Rule, rules_of
+from evaltrail.engine.analysis.comparing.sides import Side, pair_parts
+from evaltrail.engine.calls.scorers import OUTPUT_PARAMETERS
+from evaltrail.engine.results.trial_view import fill_scope
+from evaltrail.eventstore.log import Log
+from evaltrail.eventstore.queries import comparing, reusable
+
+_SHAPE_SAMPLE = 200
+"""The outputs of each side that are read to learn whether their shape changed."""
+_Moves: TypeAlias = dict[str, Path]
+"""By parameter, the path that the other side's outputs are read by."""
+
+
+@dataclass(frozen=True, eq=False)
+class AppliedRule:
+    """One side's rule, applied to the outputs of both."""
+
+    owner: int
+    """0 if it is the first side's, and 1 if it is the second's."""
+    own: Rule
+    moved: Rule
+    """The same rule with the paths by which the other side's outputs are read."""
+    equals: list[Rule]
+    """The other side's rules that measure the same wherever they read the same values from the case."""
+    twin: Rule | None
+    """One of `equals` that reads the same columns and has the same code, so that only an edit sets the two apart."""
+
+    def reading(self, side: int) -> Rule:
+        return self.own if side == self.owner else self.moved
+
+
+def applied_rules(
+    log: Log, sides: tuple[Side, Side], columns: Sequence[tuple[Column, Column]]
+) -> tuple[list[AppliedRule], list[AppliedRule]]:
+    """The first side's rules and the second's. `columns` pairs the two suites' columns."""
+    olds, news = (rules_of(log, side) for side in sides)
+    pairs = [(_with_implied(old, new), _with_implied(new, old)) for old, new in _counterparts(olds, news)]
+    shapes, found = _Shapes(log, sides), []
+    rules = [_replaced(olds, [old for old, _ in pairs]), _replaced(news, [new for _, new in pairs])]
+    for owner in (0, 1):
+        theirs = {pair[owner].id: pair[1 - owner] for pair in pairs}
+        moves = {pair[owner].id: shapes.moves(*pair, towards=1 - owner) for pair in pairs}
+        same_columns = {pair[owner].id: pair[1 - owner].id for pair in columns if _read_alike(*pair)}
+        applied = []
+        for rule in rules[owner]:
+            if counterpart := theirs.get(rule.id):
+                moved = _per_target(rule, counterpart) or shapes.moved(rule, moves[rule.id], counterpart, owner)
+            else:
+                common = _common_moves(rule, rules[owner], moves)
+                moved = rule.with_paths(common) if common else rule
+            equals = [other for other in rules[1 - owner] if other.signature == moved.signature]
+            equals.sort(key=lambda other: (not other.has_objectives_of(rule), other is not counterpart))
+            twin = next((other for other in equals if _is_twin(moved, other, same_columns)), None)
+            applied.append(AppliedRule(owner, rule, moved, equals, twin))
+        found.append(applied)
+    return found[0], found[1]
+
+
+def _replaced(rules: Sequence[Rule], by: Sequence[Rule]) -> list[Rule]:
+    return list(({rule.id: rule for rule in rules} | {rule.id: rule for rule in by}).values())
+
+
+def _counterparts(olds: Sequence[Rule], news: Sequence[Rule]) -> list[tuple[Rule, Rule]]:
+    """By id or name, and then those that are left by their kind, in case an evaluator was renamed in a file."""
+    left_old, left_new = ({rule.id: rule for rule in rules} for rules in (olds, news))
+    named = pair_parts([rule.evaluator for rule in olds], [rule.evaluator for rule in news])
+    pairs = [(left_old.pop(old.id), left_new.pop(new.id)) for old, new in named]
+    for new in left_new.values():
+        if old := next((rule for rule in left_old.values() if rule.kind is new.kind), None):
+            pairs.append((left_old.pop(old.id), new))
+    return pairs
+
+
+def _with_implied(rule: Rule, other: Rule) -> Rule:
+    """A Python evaluator whose parameters were not recorded is taken to have its counterpart's, fed by name."""
+    if not rule.reads_unknown_columns or other.kind is not rule.kind:
+        return rule
+    implied = {column.name: str(Path("case", column.id)) for column in rule.side.suite.columns}
+    implied |= dict.fromkeys(OUTPUT_PARAMETERS, "output")
+    names = other.evaluator.inputs.keys() & implied.keys() - rule.evaluator.options.keys()
+    inputs = {name: implied[name] for name in names} | rule.evaluator.inputs
+    return rule.with_evaluator(replace(rule.evaluator, inputs=inputs))
+
+
+def _per_target(rule: Rule, other: Rule) -> Rule | None:
+    """Where one evaluator scores two targets, each target's own mappings are no difference in the rules."""
+    definition = rule.side.suite.part(rule.id)
+    if definition != other.side.suite.part(other.id) or rule.side.target.id == other.side.target.id:
+        return None
+    ours, theirs = rule.evaluator, other.evaluator
+    options = {name: value for name, value in theirs.options.items() if name in ours.inputs}
+    options |= {name: value for name, value in ours.options.items() if name not in theirs.inputs}
+    return rule.with_evaluator(replace(ours, inputs=theirs.inputs, options=options))
+
+
+def _common_moves(rule: Rule, peers: Sequence[Rule], moves: Mapping[str, _Moves]) -> _Moves:
+    """For a rule that the other side lacks: a path moves where all its peers that read it agree on the new one."""
+    found = {}
+    for name, path in rule.output_paths.items():
+        new = {
+            moves[peer.id].get(key, path)
+            for peer in peers
+            for key, read in peer.output_paths.items()
+            if read == path and peer.id in moves
+        }
+        if len(new) == 1 and path not in new:
+            found[name] = new.pop()
+    return found
+
+
+def _read_alike(old: Column, new: Column) -> bool:
+    return (old.type, old.format) == (new.type, new.format)
+
+
+def _is_twin(rule: Rule, other: Rule, same_columns: Mapping[str, str]) -> bool:
+    def same_path(ours: Path | None, theirs: Path | None) -> bool:
+        if ours is None or theirs is None or ours.root != "case":
+            return ours == theirs
+        if ours.column is None:
+            return theirs == ours and rule.side.suite.columns == other.side.suite.columns
+        return (same_columns.get(ours.column, ""), ours.steps) == (theirs.column, theirs.steps)
+
+    paths = [(rule.when, other.when), *((path, other.paths[name]) for name, path in rule.paths.items())]
+    return rule.has_only_code_of(other) and all(same_path(*pair) for pair in paths)
+
+
+class _Shapes:
+    """Tells a path that follows the output's new shape from one that points an evaluator at another field."""
+
+    def __init__(self, log: Log, sides: tuple[Side, Side]) -> None:
+        self._log, self._sides = log, sides
+        self._outputs, self._finds = cache(self._read_outputs), cache(self._find)
+
+    def moves(self, old: Rule, new: Rule, *, towards: int) -> _Moves:
+        """A path has moved if each side's outputs have that side's path, and one side's never have the other's."""
+        found = {}
+        for name in old.output_paths.keys() & new.output_paths.keys():
+            paths = old.output_paths[name], new.output_paths[name]
+            own = paths[0] != paths[1] and self._finds(0, paths[0]) and self._finds(1, paths[1])
+            if own and not (self._finds(0, paths[1]) and self._finds(1, paths[0])):
+                found[name] = paths[towards]
+        return found
+
+    def moved(self, rule: Rule, moves: _Moves, other: Rule, owner: int) -> Rule:
+        """The rule as it reads the other side's outputs.
+
+        An `extract` is a rule, unless the second side dropped it for a field that holds the bare value.
+        """
+        if not moves:
+            return rule
+        old, new = (other, rule) if owner else (rule, other)
+        dropped = {
+            name: pattern
+            for name, pattern in old.evaluator.extract.items()
+            if name in moves and name not in new.evaluator.extract and not self._finds(1, new.paths[name], pattern)
+        }
+        own = rule.evaluator.extract
+        patterns = own | dropped if owner else {name: own[name] for name in own.keys() - dropped}
+        return rule.with_evaluator(replace(rule.with_paths(moves).evaluator, extract=patterns))
+
+    def _find(self, side: int, path: Path, pattern: str | None = None) -> bool:
+        for scope in self._outputs(side):
+            with suppress(Missing, Refused, ValueError):
+                value = path.read(scope)
+                if pattern:
+                    extract(pattern, value)
+                return True
+        return False
+
+    def _read_outputs(self, index: int) -> list[Scope]:
+        side = self._sides[index]
+        positions = comparing.sample_executions(self._log, side.run, side.target.id, _SHAPE_SAMPLE)
+        return [fill_scope(Scope({}, {}), side.target, reusable.execution_at(self._log, at)[0]) for at in positions]

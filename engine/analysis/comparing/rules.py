@@ -1,0 +1,175 @@
+"""Each side's evaluators, and which evaluator of one side measures the same as which of the other."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import replace
+from functools import cached_property
+
+from evaltrail.domain.errors import Refused
+from evaltrail.domain.results.explaining.relevant_settings import resolved_options
+from evaltrail.domain.results.fingerprints import same_code
+from evaltrail.domain.scoring.evaluators.python import Python
+from evaltrail.domain.scoring.evaluators.registry import evaluator_kind
+from evaltrail.domain.scoring.kinds import option_values
+from evaltrail.domain.scoring.outcomes import Objectives
+from evaltrail.domain.scoring.scorer import Scorer, applies
+from evaltrail.domain.scoring.settings import overlaid
+from evaltrail.domain.suite.model import Evaluator
+from evaltrail.domain.suite.paths import Missing, Path, Scope, parse_path
+from evaltrail.domain.suite.templates import parse_template, with_paths
+from evaltrail.domain.text.jsontext import Json, canonical
+from evaltrail.domain.values.typed import encode
+from evaltrail.engine.analysis.comparing.sides import Side
+from evaltrail.eventstore.log import Log
+from evaltrail.eventstore.queries import comparing, explaining, runs
+
+
+class Rule:
+    """One evaluator as it applies to one side's target, with its overlay and its default paths written out."""
+
+    def __init__(self, side: Side, evaluator: Evaluator) -> None:
+        self.side, self.evaluator, self.id = side, evaluator, evaluator.id
+        self.kind = evaluator_kind(evaluator.kind)
+        self.objectives = Objectives(evaluator)
+        self.when = parse_path(evaluator.when) if evaluator.when else None
+        self.paths = {name: parse_path(path) for name, path in sorted(evaluator.inputs.items())}
+        """By parameter. A template's paths go by the template's name and their place in it, such as `prompt 0`."""
+        for name, template in self.templates.items():
+            self.paths |= {f"{name} {at}": path for at, path in enumerate(parse_template(template).paths)}
+        self.output_paths = {name: path for name, path in self.paths.items() if path.root != "case"}
+        if self.when and self.when.root != "case":
+            self.output_paths["when"] = self.when
+        self.fingerprints: list[str] = []
+        """Of a Python evaluator's code, for each version that scored the side."""
+        self.prompt_version = self.kind.prompt_version
+        self.matters = True
+        """False if it can't decide a case or the gate, so that nothing is paid for its score."""
+
+    def with_evaluator(self, evaluator: Evaluator) -> "Rule":
+        """A copy with other settings, and the same code."""
+        rule = Rule(self.side, evaluator)
+        rule.fingerprints, rule.prompt_version, rule.matters = self.fingerprints, self.prompt_version, self.matters
+        return rule
+
+    def with_paths(self, paths: Mapping[str, Path]) -> "Rule":
+        """A copy that reads these paths in place of its own. They are keyed as `paths` is, or by `when`."""
+        evaluator, options = self.evaluator, dict(self.evaluator.options)
+        for name, template in self.templates.items():
+            own = {self.paths[key]: path for key, path in paths.items() if key.startswith(f"{name} ")}
+            options[name] = with_paths(template, own)
+        inputs = {name: str(paths.get(name, path)) for name, path in evaluator.inputs.items()}
+        when = str(paths["when"]) if "when" in paths else evaluator.when
+        return self.with_evaluator(replace(evaluator, inputs=inputs, options=options, when=when))
+
+    @cached_property
+    def templates(self) -> dict[str, str]:
+        options = option_values(self.evaluator.options)
+        return {
+            name: options[name] for name, each in self.kind.parameters().items() if each.template and name in options
+        }
+
+    @cached_property
+    def signature(self) -> str:
+        """All that its metrics depend on, apart from its code and the values that it reads."""
+        options = resolved_options(self.side.suite, self.evaluator.options)
+        for name, template in self.templates.items():
+            options[name] = [text if path is None else None for text, _, path in parse_template(template).pieces]
+        paths = {name: str(path) for name, path in self.output_paths.items()}
+        return canonical([self.evaluator.kind, options, list(self.paths), paths, self.evaluator.extract])
+
+    @cached_property
+    def scorer(self) -> Scorer | None:
+        """None where the settings, which may be a bundle's, can't work."""
+        try:
+            return Scorer(self.evaluator, self.side.target.id)
+        except Refused:
+            return None
+
+    @property
+    def reads_trace(self) -> bool:
+        return any(path.root == "trace" for path in self.output_paths.values())
+
+    @property
+    def reads_unknown_columns(self) -> bool:
+        """Version 1 of `RunStarted` does not record which columns a Python evaluator took by their names."""
+        return self.kind is Python and self.side.run.evaluator_reads is None
+
+    @property
+    def gated(self) -> bool:
+        return any(key.startswith(f"{self.id}.") for key in self.side.suite.gate.metrics)
+
+    def has_code(self, fingerprint: str | None) -> bool:
+        """Code that is not known counts as equal, since a run that never called it says nothing about it."""
+        return (
+            not fingerprint or not self.fingerprints or any(same_code(fingerprint, each) for each in self.fingerprints)
+        )
+
+    def has_only_code_of(self, other: "Rule") -> bool:
+        return all(same_code(ours, theirs) for ours in self.fingerprints for theirs in other.fingerprints)
+
+    def has_objectives_of(self, other: "Rule") -> bool:
+        """`true` is every boolean's default."""
+        ours, theirs = (
+            {name: stored for name, stored in rule.evaluator.objectives.items() if stored is not True}
+            for rule in (self, other)
+        )
+        return ours == theirs
+
+    def expected(self, scope: Scope) -> str | None:
+        """The values that it reads from a case, as JSON. None if the case has it skipped."""
+        with suppress(Refused):
+            if self.when and self.when.root == "case" and not applies(self.when, scope):
+                return None
+        return values_at((path for path in self.paths.values() if path.root == "case"), scope)
+
+
+def values_at(paths: Iterator[Path], scope: Scope) -> str:
+    """As JSON, in which a value that is missing differs from every value that is there."""
+    found: list[Json] = []
+    for path in paths:
+        try:
+            found.append([encode(path.read(scope))])
+        except (Missing, KeyError):
+            found.append(None)
+    return canonical(found)
+
+
+def rules_of(log: Log, side: Side) -> list[Rule]:
+    rules = [_reading_output(Rule(side, _written_out(side, evaluator))) for evaluator in side.evaluators]
+    if not any(rule.kind.needs_io for rule in rules):
+        return rules
+    at = log, side.run, side.target.id
+    versions = explaining.prompt_versions(*at, [rule.id for rule in rules if rule.prompt_version is not None])
+    code = comparing.fingerprints(*at) if any(rule.kind is Python for rule in rules) else []
+    tally = runs.tallies(log, side.run)[side.target.id]
+    for rule in rules:
+        rule.fingerprints = [each[rule.id] for each in code if rule.id in each]
+        rule.prompt_version = versions.get(rule.id, rule.prompt_version)
+        booleans = {metric.name: metric.boolean for metric in rule.kind.metrics or ()}
+        booleans |= {name: bool(sums.booleans) for name, sums in tally.metrics.get(rule.id, {}).items()}
+        rule.matters = rule.gated or not booleans or _decides(rule, booleans)
+    return rules
+
+
+def _reading_output(rule: Rule) -> Rule:
+    """A path into a `recorded` target's own column reads its output, and no expected value."""
+    if not (recorded := rule.side.recorded_path):
+        return rule
+    depth, paths = len(recorded.steps), rule.paths | ({"when": rule.when} if rule.when else {})
+    own = {name: path for name, path in paths.items() if replace(path, steps=path.steps[:depth]) == recorded}
+    return rule.with_paths({name: Path("output", None, path.steps[depth:]) for name, path in own.items()})
+
+
+def _decides(rule: Rule, booleans: Mapping[str, bool]) -> bool:
+    objectives = (
+        rule.objectives.of(name, booleans.get(name, False)) for name in {*booleans, *rule.evaluator.objectives}
+    )
+    return any(objective and objective.decides for objective in objectives)
+
+
+def _written_out(side: Side, evaluator: Evaluator) -> Evaluator:
+    inputs, options = overlaid(evaluator, side.target.id)
+    implied = (side.run.evaluator_reads or {}).get(side.target.id, {}).get(evaluator.id, {})
+    defaults = {**evaluator_kind(evaluator.kind).default_inputs, **implied}
+    inputs = {name: path for name, path in defaults.items() if name not in options} | inputs
+    return replace(evaluator, inputs=inputs, options=options, targets=None, per_target={})

@@ -1,0 +1,145 @@
+"""One evaluator's score of one output, and the places in the log where such a score may be found."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from functools import cached_property, lru_cache
+from typing import NamedTuple, TypeAlias
+
+from evaltrail.domain.events.runs import Lapse, lapse_of
+from evaltrail.domain.results.verdicts import Result
+from evaltrail.domain.scoring.evaluation import Evaluation
+from evaltrail.domain.suite.objectives import Metric
+from evaltrail.domain.suite.paths import Scope
+from evaltrail.domain.text.jsontext import Json, loads
+from evaltrail.domain.values.typed import decode
+from evaltrail.engine.analysis.comparing.pairing import results_of
+from evaltrail.engine.analysis.comparing.rules import Rule, rules_of
+from evaltrail.engine.analysis.comparing.sides import Side, made_by, sides_of
+from evaltrail.engine.results.trial_view import fill_scope
+from evaltrail.eventstore.log import Log
+from evaltrail.eventstore.queries import comparing, explaining, reusable, runs
+from evaltrail.eventstore.queries.comparing import StoredTrial
+
+
+class Score(NamedTuple):
+    metrics: dict[str, Metric]
+    lapse: Lapse | None = None
+    prompt_version: int | None = None
+    fingerprint: str | None = None
+    outage: bool = False
+    """True if a judge was asked and gave no answer that could be used."""
+
+    @classmethod
+    def of(cls, made: Evaluation) -> "Score":
+        return cls(made.metrics, lapse_of(made))
+
+    def result(self, rule: Rule) -> Result:
+        if self.outage:
+            return "outage"
+        # Metrics beside an error mean that an objective didn't fit them, and another one may.
+        if self.lapse == "error" and not self.metrics:
+            return "error"
+        return rule.objectives.apply(self.metrics, self.lapse == "unusable")[0]
+
+
+CrossScores: TypeAlias = dict[tuple[int, int, str], list[Score]]
+"""By the side whose rule it is, the side whose output it is, and the evaluator's id. The first side is 0."""
+
+
+@lru_cache(maxsize=1024)
+def _parsed(scores: str) -> list[Json]:
+    return [part or {} for part in loads(scores)]
+
+
+def stored_score(trial: StoredTrial, rule: Rule) -> Score | None:
+    """What one of a run's own rules gave one of its trials. None if the target erred."""
+    if trial.scores is None:
+        return None
+    metrics, lapses, fingerprints, judges = _parsed(trial.scores)
+    lapse, id = lapses.get(rule.id), rule.id
+    outage = lapse == "error" and id in judges and id not in metrics
+    return Score(metrics.get(id, {}), lapse, rule.prompt_version, fingerprints.get(id), outage)
+
+
+def cross_scores(log: Log, sides: tuple[Side, Side], streams: Sequence[str]) -> dict[tuple[str, str], CrossScores]:
+    """What one side's run scored for its baseline gate against the other, by the ids of the two executions."""
+    found: defaultdict[tuple[str, str], CrossScores] = defaultdict(dict)
+    gated = next((at for at in (1, 0) if sides[at].run.baseline == sides[1 - at].run.stream), None)
+    for fields in comparing.cross_scores(log, streams) if gated is not None else ():
+        assert gated is not None
+        # A judge that gave no answer has not scored the output.
+        if fields.get("lapse") != "error" or fields["metrics"] or not fields.get("asked"):
+            side = {"run": gated, "baseline": 1 - gated}
+            own, theirs = fields["execution"], fields["against"]
+            key = side[fields["rules"]], side[fields["output"]], fields["evaluator"]
+            score = Score(fields["metrics"], fields.get("lapse"), fields.get("prompt_version"))
+            found[(theirs, own) if gated else (own, theirs)].setdefault(key, []).append(score)
+    return found
+
+
+def with_output(log: Log, case: Scope, side: Side, position: int, output: str | None, rule: Rule) -> Scope | None:
+    """The case's values with the output and trace of the execution at a position. None if the rule needs erased text.
+
+    `output` is as in a `StoredTrial`.
+    """
+    if output is None:
+        return None
+    scope = Scope(case.columns, case.values)
+    if not rule.reads_trace:
+        scope.output = decode(loads(output)[0])
+        return scope
+    executed, traceless = reusable.execution_at(log, position)
+    fill_scope(scope, side.target, executed)
+    fields = ("".join(path.steps[:1]) for path in rule.output_paths.values() if path.root == "trace")
+    return scope if not traceless or all(field in scope.trace for field in fields) else None
+
+
+class Rescorings:
+    """The other runs that scored one side's outputs: its rescorings, and the run that it rescored."""
+
+    def __init__(self, log: Log, side: Side) -> None:
+        self._log, self._side = log, side
+
+    @cached_property
+    def _runs(self) -> list["_Rescoring"]:
+        log, own, found = self._log, self._side, []
+        maker = made_by(log, own).run.stream
+        for id in [*explaining.rescorings(log, own.run.suite), maker]:
+            if id != own.run.stream and (record := runs.by_id(log, id)) and not record.deleted:
+                sides = (side for side in sides_of(log, record) if side.target.id == own.target.id)
+                found += [_Rescoring(log, side) for side in sides if made_by(log, side).run.stream == maker]
+        return found
+
+    def scores(self, rule: Rule, values: Scope, case: str, iteration: int, origin: str) -> Iterator[Score]:
+        """Yield, newest first, what an equal rule gave the execution `origin` where it read the same values."""
+        for run in self._runs:
+            yield from run.scores(rule, values, (case, iteration), origin)
+
+
+class _Rescoring:
+    def __init__(self, log: Log, side: Side) -> None:
+        self._log, self._side, self._rules = log, side, rules_of(log, side)
+
+    @cached_property
+    def _places(self) -> dict[str, int]:
+        results = results_of(self._log, self._side)
+        return dict(zip(results.ids, results.places, strict=True))
+
+    def scores(self, rule: Rule, values: Scope, key: tuple[str, int], origin: str) -> Iterator[Score]:
+        (case, iteration), side = key, self._side
+        equals = [each for each in self._rules if each.signature == rule.signature]
+        if not equals or (place := self._places.get(case)) is None:
+            return
+        trial = comparing.stored_trials(self._log, side.run, side.target.id, [place], outputs=False).get(
+            (place, iteration)
+        )
+        stored = explaining.case_values(self._log, side.run, [case]).get(case)
+        if not (trial and stored) or trial.origin != origin:
+            return
+        theirs = Scope(side.suite.columns_by_id(), loads(stored))
+        for each in equals:
+            unseen_edit = each.reads_unknown_columns and theirs.values != values.values
+            if not unseen_edit and each.expected(theirs) == rule.expected(values):
+                score = stored_score(trial, each)
+                if score and not score.outage and rule.has_code(score.fingerprint):
+                    yield score

@@ -1,0 +1,79 @@
+"""A case's values on two sides, field by field, with the words that differ marked. Screens and reports draw it."""
+
+from collections.abc import Mapping
+from itertools import islice
+from typing import Literal, NamedTuple
+
+from evaltrail.domain.text.control_characters import visible
+from evaltrail.domain.text.word_diff import diff_words
+from evaltrail.domain.text.wording import counted
+from evaltrail.domain.values.typed import Value, as_text
+from evaltrail.engine.results.trial_view import TrialView
+
+_MOST_FIELDS = 20
+_LEAST_SHARED = 0.3
+"""Where two texts share less, marks would cover both and show nothing."""
+
+
+class Span(NamedTuple):
+    text: str
+    """With its control characters spelled out."""
+    kind: Literal["plain", "changed", "note"] = "plain"
+    """A note is ours, and says what is left out."""
+
+
+class Row(NamedTuple):
+    label: str
+    first: list[Span]
+    second: list[Span]
+    """Empty on a side that lacks the field."""
+    same: bool = False
+
+
+def output_rows(first: TrialView | None, second: TrialView | None, limit: int) -> list[Row]:
+    """Two maps are set out by key. An error has no row: it is the trial's `reason`."""
+    outputs = [[trial.output] if trial and not trial.error else [] for trial in (first, second)]
+    old, new = ([output for output in side if isinstance(output, dict) and output] for side in outputs)
+    if [len(old), len(new)] == [len(side) for side in outputs]:
+        return value_rows(old[0] if old else {}, new[0] if new else {}, limit)
+    was, now = ({"output": side[0]} if side else {} for side in outputs)
+    return value_rows(was, now, limit)
+
+
+def value_rows(first: Mapping[str, Value], second: Mapping[str, Value], limit: int) -> list[Row]:
+    """`limit` is in characters, for each value. Of many fields, those that differ are kept."""
+    names = list({**first, **second})
+    if (rest := len(names) - _MOST_FIELDS) > 0:
+        names.sort(key=lambda name: first.get(name) == second.get(name))
+    rows = [_row(name, _text(first, name), _text(second, name), limit) for name in islice(names, _MOST_FIELDS)]
+    note = [Span(f"… {counted(rest, 'more field')}", "note")]
+    return [*rows, Row("", note, note, True)] if rest > 0 else rows
+
+
+def _text(values: Mapping[str, Value], name: str) -> str | None:
+    if name not in values:
+        return None
+    return "null" if values[name] is None else as_text(values[name], 2)
+
+
+def _row(label: str, first: str | None, second: str | None, limit: int) -> Row:
+    whole = first is not None and second is not None
+    diff = diff_words(first or "", second or "", limit)
+    shared = sum(len(was) for was, now in diff.stretches if was == now)
+    shortest = min(sum(len(each[side]) for each in diff.stretches) for side in (0, 1))
+    marked = whole and (shared >= shortest * _LEAST_SHARED or shortest < 30)
+
+    def spans(side: int, text: str | None) -> list[Span]:
+        if not text:
+            return [] if text is None else [Span("(empty)", "note")]
+        shown = [Span(f"… {counted(diff.skipped, 'equal character')} … ", "note")] if diff.skipped else []
+        for stretch in diff.stretches:
+            if words := stretch[side]:
+                changed = marked and stretch[0] != stretch[1]
+                words = words.replace("\n", "↵\n") if changed and words.isspace() else words
+                shown.append(Span(visible(words), "changed" if changed else "plain"))
+        if rest := diff.rests[side]:
+            shown.append(Span(f" … {counted(rest, 'more character')}", "note"))
+        return shown
+
+    return Row(label, spans(0, first), spans(1, second), first == second)

@@ -1,0 +1,52 @@
+"""The files that a run's suite names, as paths from the project's root."""
+
+from collections.abc import Iterator
+
+from evaltrail.domain.events.runs import RunStarted
+from evaltrail.domain.scoring.kinds import is_file
+from evaltrail.domain.suite.model import Evaluator, Source, Target
+from evaltrail.domain.text.jsontext import Json
+from evaltrail.engine.analysis.comparing.sides import Side
+from evaltrail.eventstore.log import Log
+from evaltrail.eventstore.queries import cases
+
+
+def source_files(source: Source) -> list[str]:
+    return [file for table in (source.options, *source.options.get("links", {}).values()) for file in _files_of(table)]
+
+
+def files_of_test(log: Log, side: Side) -> Iterator[str]:
+    """Yield its sources and output, its evaluators' `$file` options, and its cases' files."""
+    suite, run = side.suite, side.run
+    yield from (file for source in suite.sources for file in source_files(source))
+    yield from _files_of(suite.output or {})
+    for evaluator in suite.evaluators:
+        for options in (evaluator.options, *(each.get("options", {}) for each in evaluator.per_target.values())):
+            yield from _named_files(list(options.values()))
+    if columns := [column.id for column in suite.columns if "file" in column.type]:
+        for case in cases.every(log, suite.id, run.position):
+            yield from _named_files([case.values.get(id) for id in columns])
+
+
+def code_files(run: RunStarted, part: Target | Evaluator) -> list[str]:
+    """Return the files of a target's or an evaluator's code. For a run that recorded none, its settings say."""
+    if recorded := ((run.target_files if isinstance(part, Target) else run.evaluator_files) or {}).get(part.id):
+        return recorded
+    if isinstance(function := part.options.get("function"), str):
+        module = function.rpartition(":")[0]
+        return (
+            [module] if module.endswith(".py") else [module.replace(".", "/") + end for end in (".py", "/__init__.py")]
+        )
+    arguments = part.options.get("argv")
+    return [each for each in arguments if isinstance(each, str)] if isinstance(arguments, list) else []
+
+
+def _files_of(table: dict[str, Json]) -> list[str]:
+    return [file for file in (table.get("path"), table.get("database")) if isinstance(file, str)]
+
+
+def _named_files(value: Json) -> Iterator[str]:
+    if is_file(value):
+        yield str(value["$file"])
+    elif isinstance(value, list):
+        yield from (file for item in value for file in _named_files(item))

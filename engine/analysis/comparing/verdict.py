@@ -1,0 +1,69 @@
+"""The verdict on two sides, and its grounds."""
+
+from collections import Counter
+from functools import cached_property
+
+from evaltrail.domain.results.verdicts import (
+    CaseResults,
+    Grounds,
+    RuleSetComparison,
+    SameRules,
+    TargetChange,
+    decide,
+    shift_of,
+)
+from evaltrail.engine.analysis.comparing.case_matching import CaseMatching, Pair
+from evaltrail.engine.analysis.comparing.cross_scoring import CrossScoring, RuleResults
+from evaltrail.engine.analysis.comparing.pairing import Pairing
+from evaltrail.engine.analysis.comparing.target_change import target_change
+from evaltrail.engine.project.project import Project
+
+
+class VerdictInputs:
+    def __init__(self, project: Project, pairing: Pairing) -> None:
+        self._project = project
+        self.matching = CaseMatching(project.log, project.root, pairing)
+        self.scoring = CrossScoring(project.log, self.matching)
+        self._table: Counter[RuleResults] = Counter()
+        self.regressions: dict[Pair, int] = {}
+        """The cases that regressed under the first side's rules (0), or else under the second's (1)."""
+        for results, pairs in self.scoring.results():
+            self._table[results] += len(pairs)
+            if owners := [owner for owner in (0, 1) if shift_of(results[owner]).best < 0]:
+                self.regressions |= dict.fromkeys(pairs, owners[0])
+
+    @cached_property
+    def target_change(self) -> TargetChange | None:
+        return target_change(self._project, self.scoring)
+
+    def grounds(self, *, accept_changes: bool = False) -> Grounds:
+        """With `accept_changes`, only the second side's rules and cases count."""
+        matching, owners = self.matching, (1,) if accept_changes else (0, 1)
+        removed = 0 if accept_changes else matching.passing(matching.removed)
+        first, second = comparisons = [RuleSetComparison(self._under(owner), removed) for owner in (0, 1)]
+        unscored = sum(n for results, n in self._table.items() if any(shift_of(results[at]).unchecked for at in owners))
+        nothing_paired = not any(comparisons[owner].rates.paired for owner in owners) and not accept_changes
+        change = self.target_change if removed or unscored or nothing_paired else None
+        basis, doubts = decide([comparisons[at] for at in owners], matching.selection(), at_worst=bool(change))
+        old, new = (
+            sum(n for results, n in self._table.items() if any("outage" in results[at][side] for at in owners))
+            for side in (0, 1)
+        )
+        return Grounds(
+            same_rules=SameRules(first.rates, second.rates) if self.scoring.differing else None,
+            basis=basis,
+            doubts=doubts,
+            unchecked=removed + unscored if change else 0,
+            unchecked_removed=removed if change else 0,
+            target_change=change,
+            removed=len(matching.removed),
+            added=len(matching.added),
+            left_out=len(matching.left_out[0]),
+            outages=(old, new),
+        )
+
+    def _under(self, owner: int) -> Counter[CaseResults]:
+        table: Counter[CaseResults] = Counter()
+        for results, count in self._table.items():
+            table[results[owner]] += count
+        return table

@@ -1,0 +1,117 @@
+"""How two sides' settings and code differ."""
+
+from collections.abc import Collection, Iterable, Sequence
+from functools import cache
+
+from evaltrail.domain.results.explaining.counterfactuals import Reader
+from evaltrail.domain.results.explaining.explanation import CauseName
+from evaltrail.domain.results.explaining.relevant_settings import (
+    causes_of,
+    scoring_settings,
+    shared_names,
+    target_settings,
+    with_new_objectives,
+)
+from evaltrail.domain.scoring.evaluators.registry import evaluator_kind
+from evaltrail.domain.suite.diff import Place
+from evaltrail.domain.suite.model import Evaluator
+from evaltrail.domain.suite.paths import Path, parse_path, spell
+from evaltrail.domain.text.jsontext import loads
+from evaltrail.engine.analysis.comparing.case_values import paired_columns
+from evaltrail.engine.analysis.comparing.rule_pairs import AppliedRule, applied_rules
+from evaltrail.engine.analysis.comparing.rules import Rule
+from evaltrail.engine.analysis.comparing.sides import Side, made_by
+from evaltrail.engine.analysis.comparing.target_change import same_definitions
+from evaltrail.eventstore.log import Log
+from evaltrail.eventstore.queries import explaining, runs
+
+
+class Changes:
+    """Columns and evaluators go by the names in `names`, which both sides share."""
+
+    def __init__(self, log: Log, first: Side, second: Side) -> None:
+        self.first, self.second = first, second
+        self.makers = made_by(log, first), made_by(log, second)
+        columns = paired_columns(first, second)
+        self.rules = applied_rules(log, (first, second), columns)
+        self.names = names = shared_names(second.suite, first.suite, *(side.suite for side in self.makers))
+        _follow_renames(names, self.rules[0], second)
+        self.before, self.after = (scoring_settings(side.suite, side.target.id, names) for side in (first, second))
+        self._compare_evaluators()
+        self.before |= target_settings(self.makers[0].suite, first.target.id, names)
+        self.after |= target_settings(self.makers[1].suite, second.target.id, names)
+        tally = runs.tallies(log, first.run)[first.target.id]
+        measured = {names[each.id]: _metrics(each, tally.metrics.get(each.id, ())) for each in first.evaluators}
+        self.causes = causes_of(self.before, self.after, measured)
+        self.interim = [with_new_objectives(each, names[each.id], self.after, self.causes) for each in first.evaluators]
+        """The first's evaluators, under the new objectives."""
+        changed = {place[1] for place in self.places("evaluators")}
+        earlier = {names[each.id]: at for at, each in enumerate(first.evaluators) if names[each.id] not in changed}
+        self.readers = [self._reader(each.own, earlier.get(names[each.own.id])) for each in self.rules[1]]
+        self.inputs = self._columns(first, map(parse_path, first.reads.values()))
+        read = self.inputs.union(*(self._reader(each.own, None).columns for each in self.rules[0]))
+        olds, news = ({names[column.id]: column.id for column in side.suite.columns} for side in (first, second))
+        self.columns = {name: (olds[name], news[name]) for name in read if name in olds and name in news}
+        """Where a case can have been edited, with the ids on each side. The first run never saw what else it held."""
+        self.causes = {at: cause for at, cause in self.causes.items() if at[0] != "columns" or at[1] in self.columns}
+        self.retyped = frozenset(place[1] for place in self.places("case_edits"))
+        self.retargeted = cache(self._retargeted)
+        self.sampled = (
+            explaining.maker(log, first.run, first.target.id),
+            explaining.maker(log, second.run, second.target.id),
+        )
+        """The maker of one execution on each side."""
+
+    def places(self, cause: CauseName) -> list[Place]:
+        return [place for place, its in self.causes.items() if its == cause]
+
+    def _retargeted(self, old: str, new: str) -> bool:
+        """From two executions' makers."""
+        (old_recipe, old_code), (new_recipe, new_code) = loads(old), loads(new)
+        were, are = (
+            {spell(name, self.names): spell(path, self.names) for name, path in side.reads.items()}
+            for side in (self.first, self.second)
+        )
+        # A recipe holds columns' ids, so the same prompt has another one in another project.
+        alike = self.makers[0].target.options == self.makers[1].target.options
+        if old_code != new_code and same_definitions(*self.makers):  # Only an evaluator in its file was edited.
+            return were != are or bool(self.places("target"))
+        edited = alike or bool(self.places("target")) or old_code != new_code
+        return were != are or (old_recipe != new_recipe and edited)
+
+    def _compare_evaluators(self) -> None:
+        """Add the code that differs to the settings, and take out the paths that only follow the output's shape."""
+        news = {self.names[rule.own.id]: rule.own for rule in self.rules[1]}
+        for rule in self.rules[0]:
+            owner, old = ("evaluators", self.names[rule.own.id]), rule.own
+            if (new := news.get(owner[1])) is None:
+                continue
+            if rule.twin is new and rule.moved is not old:
+                self.before = {place: value for place, value in self.before.items() if place[:2] != owner}
+                self.before |= {place: value for place, value in self.after.items() if place[:2] == owner}
+            code = (*owner, "code")
+            if not old.has_only_code_of(new):
+                self.before[code], self.after[code] = " ".join(old.fingerprints), " ".join(new.fingerprints)
+            elif old.kind is new.kind and old.prompt_version != new.prompt_version:
+                self.before[code], self.after[code] = old.prompt_version, new.prompt_version
+
+    def _reader(self, rule: Rule, earlier: int | None) -> Reader:
+        paths = [*rule.paths.values(), *filter(None, [rule.when]), *[Path("case")] * rule.reads_unknown_columns]
+        return Reader(earlier, self._columns(rule.side, paths), rule.reads_trace)
+
+    def _columns(self, side: Side, paths: Iterable[Path]) -> frozenset[str]:
+        ids = {path.column for path in paths if path.root == "case"}
+        return frozenset(self.names[each.id] for each in side.suite.columns if None in ids or each.id in ids)
+
+
+def _follow_renames(names: dict[str, str], rules: Sequence[AppliedRule], second: Side) -> None:
+    """An evaluator that was renamed in a file has a new id, but it is still the same evaluator."""
+    theirs = {names[each.id] for each in second.evaluators}
+    for rule in rules:
+        ours = {names[each.own.id] for each in rules}
+        if rule.twin and names[rule.own.id] not in theirs and names[rule.twin.id] not in ours:
+            names[rule.own.id] = names[rule.twin.id]
+
+
+def _metrics(evaluator: Evaluator, given: Collection[str]) -> set[str]:
+    return {*given, *(metric.name for metric in evaluator_kind(evaluator.kind).metrics or () if metric.always)}

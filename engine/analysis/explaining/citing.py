@@ -1,0 +1,134 @@
+"""The operations that made what differs between two runs of one suite, and the git commits that they applied."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import cache
+from itertools import groupby
+
+from evaltrail.domain.history.commits import Credit, combined, newest_first
+from evaltrail.domain.history.credits import Credits
+from evaltrail.domain.results.explaining.explanation import CauseName, CitedOperation
+from evaltrail.domain.results.explaining.relevant_settings import (
+    RelevantSettings,
+    lasting,
+    scoring_settings,
+    target_settings,
+)
+from evaltrail.domain.suite.diff import Place, named_place
+from evaltrail.domain.suite.model import Suite
+from evaltrail.domain.text.jsontext import loads
+from evaltrail.engine.analysis.comparing.sides import Side
+from evaltrail.engine.analysis.explaining.changes import Changes
+from evaltrail.engine.analysis.explaining.setting_places import setting_places, stored_target
+from evaltrail.engine.analysis.explaining.tracing import Pair, Tracing
+from evaltrail.engine.editing.operation_summary import summary_of
+from evaltrail.engine.project.chunking import chunks
+from evaltrail.engine.project.ids import to_seconds
+from evaltrail.eventstore.log import Log
+from evaltrail.eventstore.queries import commits, explaining, operations, suites
+
+_Step = tuple[int, Credit]
+"""An operation's number, and the credit for one change that it made."""
+
+
+def cited(log: Log, credits: Mapping[int, Credit]) -> tuple[CitedOperation, ...]:
+    return tuple(
+        CitedOperation(
+            each.number,
+            to_seconds(each.time),
+            each.actor,
+            each.message,
+            summary_of(log, each),
+            newest_first(credits[each.number].commits),
+        )
+        for each in reversed(operations.by_numbers(log, credits.keys()))
+    )
+
+
+def by_operation(steps: Iterable[_Step]) -> dict[int, Credit]:
+    found: dict[int, list[Credit]] = {}
+    for number, credit in dict.fromkeys(steps):
+        found.setdefault(number, []).append(credit)
+    return {number: combined(own) for number, own in found.items()}
+
+
+def operations_of(
+    log: Log, changes: Changes, tracing: Tracing, cause: CauseName, cases: Sequence[Pair]
+) -> dict[int, Credit]:
+    """Return each operation with the credit for this cause's changes alone. `cases` are those that the cause moved."""
+    if tracing.revised is None:
+        return {}
+    search, sides, names = _Search(log, changes), (changes.first, changes.second), changes.names
+    if cause in ("cases_removed", "cases_added"):
+        ids = [id for id in tracing.ids(cause == "cases_added", cases) if id in tracing.revised]
+        return by_operation(search.membership(ids))
+    target, places = stored_target(changes.makers[1] if cause == "target" else changes.second), changes.places(cause)
+    if cause == "target":
+        if target != stored_target(changes.makers[0]):
+            return {}
+        return by_operation(
+            search.settings(changes.makers, places, lambda suite: target_settings(suite, target, names))
+        )
+    found = by_operation(search.settings(sides, places, lambda suite: scoring_settings(suite, target, names)))
+    if cause == "case_edits":
+        edited = [pair for pair in cases if pair in tracing.edited] or list(tracing.edited)
+        olds, news = tracing.ids(0, edited), tracing.ids(1, edited)
+        # Editing a row that has no key replaces its case, which then pairs by its inputs.
+        replaced = [new for old, new in zip(olds, news, strict=True) if old != new]
+        found = by_operation([*found.items(), *search.edits(news), *search.membership(replaced)])
+    return found
+
+
+def _span(sides: Iterable[Side]) -> tuple[int, int]:
+    after, until = sorted(side.run.position for side in sides)
+    return after, until
+
+
+class _Search:
+    def __init__(self, log: Log, changes: Changes) -> None:
+        self._log, self._changes = log, changes
+        self._span = _span((changes.first, changes.second))
+        self._credits = cache(self._read_credits)
+
+    def _read_credits(self, number: int) -> Credits:
+        operation = operations.by_number(self._log, number)
+        assert operation
+        return commits.credits_of(self._log, operation)
+
+    def settings(
+        self, sides: Sequence[Side], places: Sequence[Place], read: Callable[[Suite], RelevantSettings]
+    ) -> Iterator[_Step]:
+        if not places:
+            return
+        log, names, suite, (after, until) = self._log, self._changes.names, sides[0].suite.id, _span(sides)
+        start = read(suites.existing(log, suite, after))
+        steps = [(number, read(revision)) for number, revision in explaining.suite_revisions(log, suite, after, until)]
+        for place in places:
+            wanted = {each for side in sides for each in setting_places(place, side, names)}
+            for number in lasting(start.get(place), ((number, bearing.get(place)) for number, bearing in steps)):
+                credits = self._credits(number)
+                own = [
+                    at
+                    for at in credits.settings()
+                    if any(named_place(at, names)[: len(each)] == each for each in wanted)
+                ]
+                yield number, combined(map(credits.of_setting, own or [()]))
+
+    def membership(self, ids: Sequence[str]) -> Iterator[_Step]:
+        for chunk in chunks(ids):
+            sources = commits.case_sources(self._log, chunk)
+            for id, number in explaining.membership_operations(self._log, chunk, *self._span):
+                yield number, self._credits(number).of_case(id, sources.get((id, number)), ("name",))
+
+    def edits(self, ids: Sequence[str]) -> Iterator[_Step]:
+        columns = [id for _, id in self._changes.columns.values()]
+        for chunk in chunks(ids):
+            sources = commits.case_sources(self._log, chunk)
+            for id, group in groupby(explaining.case_revisions(self._log, chunk, *self._span), lambda row: row[0]):
+                (_, _, start), *steps = group
+                if start is None:  # of a redacted case, any edit may be the one
+                    yield from ((number, Credit()) for _, number, _ in steps)
+                    continue
+                were, revised = loads(start), [(number, loads(values or "{}")) for _, number, values in steps]
+                for column in columns:
+                    for number in lasting(were.get(column), ((number, each.get(column)) for number, each in revised)):
+                        yield number, self._credits(number).of_case(id, sources.get((id, number)), ("values", column))

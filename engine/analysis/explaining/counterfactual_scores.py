@@ -1,0 +1,77 @@
+"""What the second run's evaluators say of the first run's outputs, found with no model and no user's code."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+from evaltrail.domain.results.explaining.counterfactuals import Question
+from evaltrail.domain.scoring.evaluation import Outcome
+from evaltrail.domain.suite.paths import Scope
+from evaltrail.domain.text.jsontext import loads
+from evaltrail.engine.analysis.comparing.rules import Rule
+from evaltrail.engine.analysis.comparing.scores import Rescorings, Score, cross_scores, with_output
+from evaltrail.engine.analysis.explaining.changes import Changes
+from evaltrail.eventstore.log import Log
+from evaltrail.eventstore.queries.explaining import Execution
+
+
+class Asked(NamedTuple):
+    """One of the first run's trials."""
+
+    case: str
+    iteration: int
+    execution: Execution
+    partner: Execution
+    """The second run's execution for the same case and iteration."""
+    values: tuple[str | None, str | None]
+    """JSON, in each run."""
+    edited: frozenset[str]
+
+
+class Answerer:
+    def __init__(self, log: Log, changes: Changes) -> None:
+        self._log, self._changes = log, changes
+        self._rescorings = Rescorings(log, changes.first)
+        columns = changes.second.suite.columns_by_id()
+        self._columns = {"second": columns, "first": dict(columns)}
+        earlier = changes.first.suite.columns_by_id()
+        for name in changes.retyped:
+            old, new = changes.columns[name]
+            self._columns["first"][new] = replace(earlier[old], id=new, name=name)
+
+    def answer(self, trial: Asked, question: Question) -> Outcome | None:
+        index, whose = question
+        rule = self._changes.rules[1][index].moved
+        if (case := self._case(trial, whose)) is None:
+            return None
+        if not rule.kind.needs_io and rule.scorer:
+            execution = trial.execution
+            if scope := with_output(self._log, case, self._changes.first, execution.position, execution.output, rule):
+                return rule.scorer.evaluate(scope).outcome
+        if rule.expected(case) is None:
+            return "unscored"
+        as_in_second = whose == "second" or trial.edited.isdisjoint(self._changes.readers[index].columns)
+        for score in self._stored(trial, rule, case, as_in_second):
+            if (result := score.result(rule)) not in ("outage", "unknown"):
+                return result
+        return None
+
+    def _case(self, trial: Asked, whose: str) -> Scope | None:
+        old, new = trial.values
+        if old is None or new is None:
+            return None
+        values = loads(new)
+        if whose == "first" and trial.edited:
+            were = loads(old)
+            values |= {now: were.get(was) for was, now in map(self._changes.columns.__getitem__, trial.edited)}
+        return Scope(self._columns[whose], values)
+
+    def _stored(self, trial: Asked, rule: Rule, case: Scope, as_in_second: bool) -> Iterator[Score]:
+        """Yield the scores that a baseline gate paid for, and then those of rescorings."""
+        old, new, sides = trial.execution, trial.partner, (self._changes.first, self._changes.second)
+        crossed = cross_scores(self._log, sides, [old.stream, new.stream]) if as_in_second else {}
+        found = [
+            *crossed.get((old.id, new.id), {}).get((1, 0, rule.id), ()),
+            *self._rescorings.scores(rule, case, trial.case, trial.iteration, old.origin),
+        ]
+        return (score for score in found if score.prompt_version == rule.prompt_version)

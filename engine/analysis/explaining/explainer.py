@@ -1,0 +1,278 @@
+"""From the cases' journeys to causes, each with its operations and its words."""
+
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
+from fractions import Fraction
+from functools import partial
+from itertools import chain, islice
+
+from evaltrail.domain.history.commits import NO_GIT, Credit, combined, newest_first
+from evaltrail.domain.history.redacted_cases import ERASED
+from evaltrail.domain.results.explaining import describing
+from evaltrail.domain.results.explaining.explanation import CAUSES, Cause, CauseName, Explanation, MovedCase
+from evaltrail.domain.results.explaining.walk import OUTPUT_CAUSES, walk
+from evaltrail.domain.text.jsontext import loads
+from evaltrail.domain.text.wording import counted
+from evaltrail.engine.analysis.comparing.sides import Side, SideRef, resolve_sides
+from evaltrail.engine.analysis.comparing.suite_files import code_files
+from evaltrail.engine.analysis.explaining.changes import Changes
+from evaltrail.engine.analysis.explaining.citing import by_operation, cited, operations_of
+from evaltrail.engine.analysis.explaining.commits_between import CommitsBetween
+from evaltrail.engine.analysis.explaining.routing import Routing
+from evaltrail.engine.analysis.explaining.suggested_runs import Settling
+from evaltrail.engine.analysis.explaining.tracing import ABSENT, Pair, Tracing
+from evaltrail.engine.project.project import Project
+from evaltrail.eventstore.queries import explaining, runs
+
+_Moved = list[tuple[MovedCase, list[Pair]]]
+"""Each move, still without a name, and the cases that made it."""
+_Words = tuple[str, list[str]]
+"""What changed, and notes on it."""
+_Made = dict[int, Credit]
+"""A cause's operations by number, each with the git commits that it applied for that cause."""
+
+
+def explain(project: Project, first: SideRef, second: SideRef) -> list[Explanation]:
+    with project.log.reading():
+        return [explain_sides(project, *pair) for pair in resolve_sides(project.log, first, second)]
+
+
+def explain_sides(project: Project, first: Side, second: Side) -> Explanation:
+    with project.log.reading():
+        return _Explainer(project, first, second).explanation()
+
+
+class _Explainer:
+    def __init__(self, project: Project, first: Side, second: Side) -> None:
+        self._project, self._log, self._sides = project, project.log, (first, second)
+        self._changes = Changes(self._log, first, second)
+        self._tracing = Tracing(self._log, self._changes)
+        self._routing = routing = Routing(self._log, self._changes, self._tracing)
+        self._walk = walk({route: len(pairs) for route, pairs in routing.routes.items()})
+        self._moved: dict[CauseName, _Moved] = {cause: [] for cause in CAUSES}
+        for route, pairs in routing.routes.items():
+            for move in route.moves:
+                self._moved[move.cause].append((MovedCase("", move.before, move.after, route.is_what_if(move)), pairs))
+        makers = routing.makers | {self._changes.sampled}
+        self._makers = [(loads(old), loads(new)) for old, new in makers if self._changes.retargeted(old, new)]
+        """The recipes and fingerprints of executions whose target differs."""
+        self._scoring_commits = CommitsBetween(project, self._changes, self._sides)
+        # A rescoring has a commit of its own, but its outputs are from the commit of the run that called the target.
+        rescored = any(side.run.parent for side in self._sides)
+        self._target_commits = (
+            CommitsBetween(project, self._changes, self._changes.makers) if rescored else self._scoring_commits
+        )
+        self._applied_outside_git = False
+
+    def explanation(self) -> Explanation:
+        first, second = self._sides
+        causes = () if None in self._walk.rates else tuple(self._causes())
+        numbers, targets = (first.run.number, second.run.number), (first.target.name, second.target.name)
+        return Explanation(numbers, targets, self._walk.rates, causes, tuple(dict.fromkeys(self._notes())))
+
+    def _causes(self) -> Iterator[Cause]:
+        changed = {
+            "objectives": self._changes.places("objectives"),
+            "evaluators": self._changes.places("evaluators"),
+            "case_edits": self._tracing.edited,
+            "target": self._makers,
+        }
+        present: list[CauseName] = [
+            cause for cause in CAUSES if cause != "unattributed" and (self._moved[cause] or changed.get(cause))
+        ]
+        made_by = {
+            cause: operations_of(self._log, self._changes, self._tracing, cause, self._cases(cause))
+            for cause in present
+        }
+        found = {
+            cause: self._cause(
+                cause,
+                self._moved[cause],
+                made_by[cause],
+                self._between(cause, self._cases(cause)),
+                self._words(cause, made_by[cause]),
+            )
+            for cause in present
+            if cause not in self._walk.merged
+        }
+        if self._walk.merged or self._moved["unattributed"]:
+            # Shown by itself, such a change would seem to have done nothing.
+            idle = [cause for cause in self._tangled() if cause in found and not self._moved[cause]]
+            folded = [note for cause in idle for note in found.pop(cause).notes]
+            found["unattributed"] = self._unattributed(made_by, folded)
+        return (self._routing.with_rules_named(found[cause]) for cause in CAUSES if cause in found)
+
+    def _cases(self, cause: CauseName) -> list[Pair]:
+        return [pair for _, pairs in self._moved[cause] for pair in pairs]
+
+    def _cause(
+        self, cause: CauseName, moved: _Moved, made: _Made, between: Credit, words: _Words, commands: Sequence[str] = ()
+    ) -> Cause:
+        share, count = self._walk.shares.get(cause, Fraction()), len(set(chain(*(pairs for _, pairs in moved))))
+        git_notes = combined([*made.values(), between]).notes
+        self._applied_outside_git |= NO_GIT in git_notes
+        notes = tuple(dict.fromkeys([*words[1], *(note for note in git_notes if note != NO_GIT)]))
+        if cause in OUTPUT_CAUSES and (erred := sum(len(pairs) for move, pairs in moved if move.after == "error")):
+            retry = f"evaltrail run resume {self._sides[1].run.number} --errors"
+            notes += (f"Errors moved {counted(erred, 'case')}. If an outage caused them, `{retry}` retries them.",)
+        operations, lister = cited(self._log, made), partial(self._list, moved)
+        return Cause(
+            cause, share, words[0], count, operations, notes, tuple(commands), lister, newest_first(between.commits)
+        )
+
+    def _between(self, cause: CauseName, pairs: Sequence[Pair]) -> Credit:
+        """Return the commits behind those of a cause's changes that no operation in this log made."""
+        changes, tracing, found = self._changes, self._tracing, []
+        sides = changes.makers if cause == "target" else self._sides
+        commits = self._target_commits if cause == "target" else self._scoring_commits
+        if cause == "target" and self._other_target():
+            return Credit()
+        if cause == "target" and self._recoded():
+            found.append(commits.of_code([file for side in sides for file in code_files(side.run, side.target)]))
+        if cause == "evaluators" and (names := self._recoded_evaluators()):
+            own = [(side.run, each) for side in sides for each in side.evaluators if changes.names[each.id] in names]
+            found.append(commits.of_code([file for each in own for file in code_files(*each)]))
+        if any(side.record.copied for side in sides):
+            found.append(commits.of_settings([place for place in changes.places(cause) if place[2:] != ("code",)]))
+            if cause in ("cases_removed", "cases_added"):
+                side = int(cause == "cases_added")
+                found.append(commits.of_cases(sides[side], tracing.ids(side, pairs)))
+            elif cause == "case_edits":
+                edited: dict[frozenset[str], list[Pair]] = {}
+                for pair in [pair for pair in pairs if pair in tracing.edited] or tracing.edited:
+                    edited.setdefault(tracing.edited[pair], []).append(pair)
+                found += [commits.of_cases(sides[1], tracing.ids(1, own), columns) for columns, own in edited.items()]
+        return combined(found)
+
+    def _other_target(self) -> bool:
+        """True if the sides are two targets, and not one target that was edited."""
+        first, second = self._changes.makers
+        return first.target.id != second.target.id and self._sides[0].target.name != self._sides[1].target.name
+
+    def _recoded(self) -> bool:
+        recoded = any(old[1] != new[1] and None not in (old[1], new[1]) for old, new in self._makers)
+        # Another function or command has another fingerprint too.
+        return recoded and all(
+            place[2:] not in (("function",), ("command",)) for place in self._changes.places("target")
+        )
+
+    def _recoded_evaluators(self) -> set[str]:
+        """Return the names of the Python evaluators that both runs have, with different code."""
+        changes = self._changes
+        code = (place for place in changes.places("evaluators") if place[2:] == ("code",))
+        return {
+            at[1] for at in code if isinstance(changes.before.get(at), str) and isinstance(changes.after.get(at), str)
+        }
+
+    def _tangled(self) -> list[CauseName]:
+        """The steps at which some case's outcome may have got lost."""
+        pairs = self._cases("unattributed")
+        steps: list[CauseName] = ["evaluators", "case_edits", "target"] if pairs else []
+        return [step for step in steps if step != "case_edits" or any(pair in self._tracing.edited for pair in pairs)]
+
+    def _unattributed(self, made_by: dict[CauseName, _Made], folded: Sequence[str]) -> Cause:
+        merged, steps = self._walk.merged, self._tangled()
+        if edited := [pair for pair in self._cases("unattributed") if pair in self._tracing.edited]:
+            made_by["case_edits"] = operations_of(self._log, self._changes, self._tracing, "case_edits", edited)
+        settling = Settling(self._log, self._changes, made_by)
+        remedy = settling.undefined(merged) if merged else settling.remedy(self._tracing.gaps)
+        among = [self._words(cause, own)[0] for cause, own in made_by.items() if cause in (*steps, *merged)]
+        notes = [*[f"The changes: {'; '.join(among)}."] * bool(among), *dict.fromkeys(folded)]
+        tangled = [cause for cause in made_by if cause in (*steps, *merged)]
+        made = by_operation(each for cause in tangled for each in made_by[cause].items())
+        between = combined(
+            self._between(cause, edited if cause == "case_edits" else self._cases(cause)) for cause in tangled
+        )
+        moved = [each for cause in CAUSES if cause in merged or cause == "unattributed" for each in self._moved[cause]]
+        words = "changes that stored results can't tell apart", [*notes, *remedy.notes]
+        return self._cause("unattributed", moved, made, between, words, remedy.commands)
+
+    def _words(self, cause: CauseName, numbers: Collection[int]) -> _Words:
+        changes, (first, second) = self._changes, self._sides
+        settings = changes.places(cause), changes.before, changes.after
+        if cause == "objectives":
+            return describing.objectives_in_words(*settings), describing.objective_notes(*settings)
+        if cause == "evaluators":
+            code = any(isinstance(changes.after.get(place), str) for place in settings[0] if place[2:] == ("code",))
+            return describing.evaluators_in_words(*settings), [_code_note(first, second)] if code else []
+        if cause == "target":
+            return self._target_words(numbers)
+        if cause == "case_edits":
+            edited = self._tracing.edited
+            what = describing.edits_in_words(set().union(*set(edited.values())), changes.retyped)
+            unmoved = len(edited) > len(self._cases(cause)) and not changes.retyped
+            return what, [f"In all, {counted(len(edited), 'case')} had such an edit."] if unmoved else []
+        if cause == "variation":
+            note = "Nothing that is recorded differs for these cases. `run compare` says whether that is beyond chance."
+            return "variation between runs", [note]
+        if cause == "iterations":
+            counts = f"{first.run.iterations:,} and {second.run.iterations:,}"
+            what = (
+                "unfinished iterations"
+                if first.run.iterations == second.run.iterations
+                else f"unequal iterations, {counts}"
+            )
+            return what, ["A case fails if any of its iterations does, so more of them lower the pass rate."]
+        return self._membership_words(cause)
+
+    def _membership_words(self, cause: CauseName) -> _Words:
+        side, revised = int(cause == "cases_added"), self._tracing.revised
+        ids, lacking = self._tracing.ids(side, self._cases(cause)), self._sides[1 - side].run
+        kept = 0 if revised is None else sum(id not in revised for id in ids)
+        if not kept and revised is not None and self._sides[0].run.position < self._sides[1].run.position:
+            return counted(len(ids), "added case" if side else "removed case"), []
+        why = "left out by `run rescore`" if lacking.parent else "not chosen" if lacking.cases else "not scored"
+        note = f"In the suite for both runs, but {why} in run {lacking.number}: {counted(kept, 'case')}."
+        return f"{counted(len(ids), 'case')} that run {lacking.number} lacks", [note] if kept else []
+
+    def _target_words(self, numbers: Collection[int]) -> _Words:
+        (first, second), places = self._changes.makers, self._changes.places("target")
+        if self._other_target():
+            return describing.target_in_words(places, (self._sides[0].target.name, self._sides[1].target.name)), []
+        if self._recoded():
+            return describing.target_in_words([*places, ("target", "code")], None), [_code_note(first, second)]
+        note = "Its settings are the same. The address that it called or the columns that it read are not."
+        return describing.target_in_words(places, None), [] if places or numbers else [note]
+
+    def _notes(self) -> Iterator[str]:
+        first, second = self._sides
+        for side in self._sides:
+            number = side.run.number
+            if side.record.copied:
+                yield f"Run {number} was imported, so the operations behind its settings and cases are not in this log."
+            tally = runs.tallies(self._log, side.run)[side.target.id]
+            if missing := side.run.case_count * side.run.iterations - tally.finished:
+                yield f"Run {number} is unfinished, with {counted(missing, 'trial')} not yet scored."
+        if first.suite.id != second.suite.id:
+            if not (first.record.copied or second.record.copied):
+                yield "The runs are of two suites, so no operation leads from one to the other."
+        elif first.run.position > second.run.position:
+            yield f"Run {second.run.number} is the older, so each effect is that of taking its operations back."
+        git_notes = [*self._scoring_commits.notes, *self._target_commits.notes]
+        yield from git_notes or [NO_GIT] * self._applied_outside_git
+
+    def _list(self, moved: _Moved, offset: int, limit: int | None) -> list[MovedCase]:
+        def order(each: tuple[MovedCase, list[Pair]]) -> tuple[bool, bool, Pair]:
+            move, pairs = each
+            before, after = move.before, move.after
+            return before == after, after == "passed" or (after is None and before != "passed"), pairs[0]
+
+        listing = ((move, pair) for move, pairs in sorted(moved, key=order) for pair in pairs)
+        page = list(islice(listing, offset, None if limit is None else offset + limit))
+        names: dict[Pair, str | None] = {}
+        for side in (0, 1):
+            pairs = [pair for _, pair in page if (pair[1] != ABSENT) == side]
+            ids = self._tracing.ids(side, pairs)
+            # Asked for anew, since the caller may be another thread.
+            found = explaining.case_names(self._project.log, self._sides[side].run, ids)
+            names |= zip(pairs, map(found.get, ids), strict=True)
+        return [replace(move, case=names[pair] or ERASED) for move, pair in page]
+
+
+def _code_note(first: Side, second: Side) -> str:
+    old, new = first.run.commit, second.run.commit
+    if not (old and new):
+        return "No operation records a change to code."
+    if old == new:
+        return f"The code changed, with both runs at git commit {old[:10]}: the edit was not committed."
+    return f"The code changed, and the runs were made at git commits {old[:10]} and {new[:10]}."

@@ -1,0 +1,41 @@
+"""Where in a suite's settings a difference between two runs can have come from."""
+
+from collections.abc import Mapping
+
+from evaltrail.domain.scoring.settings import overlaid
+from evaltrail.domain.suite.diff import Place
+from evaltrail.domain.suite.model import Evaluator
+from evaltrail.engine.analysis.comparing.sides import Side
+
+
+def stored_target(side: Side) -> str:
+    """A variant is in no revision of the suite, but the target that it varies is."""
+    variant = (side.run.variants or {}).get(side.target.id)
+    return str(variant["of"]) if variant else side.target.id
+
+
+def evaluator_named(side: Side, name: str, names: Mapping[str, str]) -> Evaluator | None:
+    return next((each for each in side.evaluators if names[each.id] == name), None)
+
+
+def setting_places(place: Place, side: Side, names: Mapping[str, str]) -> list[Place]:
+    """Turn a place of a `RelevantSettings` into places in the settings, by name. Each covers the settings below it."""
+    target = names.get(stored_target(side), side.target.name)
+    if place[0] == "objectives":
+        return [("evaluators", place[1], "objectives", place[2])]
+    if place[0] == "columns":
+        return [(*place, "type"), (*place, "format")]
+    if place[0] == "target":
+        found, options = [("targets", target, *place[1:3])], side.target.options
+    else:
+        owner, setting = place[:2], place[2:4]
+        if not (evaluator := evaluator_named(side, place[1], names)):
+            # An evaluator also stops scoring a target when its list of targets changes.
+            return [(*owner, "name"), (*owner, "targets")]
+        if setting == ("messages",):
+            return [("targets", target, "messages")]
+        found = [(*owner, *setting), (*owner, "per_target", target, *setting)]
+        options = overlaid(evaluator, side.target.id)[1]
+    if place[-2:] == ("options", "connection") and isinstance(connection := options.get("connection"), str):
+        found.append(("connections", connection, "base_url"))
+    return found

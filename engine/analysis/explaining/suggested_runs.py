@@ -1,0 +1,116 @@
+"""What to run so that an unattributed change can be split."""
+
+import shlex
+from collections.abc import Collection, Mapping
+from typing import NamedTuple
+
+from evaltrail.domain.results.explaining.explanation import CauseName
+from evaltrail.domain.results.explaining.relevant_settings import differing, scoring_settings
+from evaltrail.domain.scoring.kinds import is_file
+from evaltrail.engine.analysis.comparing.sides import Side
+from evaltrail.engine.analysis.explaining.changes import Changes
+from evaltrail.engine.analysis.explaining.tracing import Gap
+from evaltrail.eventstore.log import Log
+from evaltrail.eventstore.queries import operations, runs, suites
+
+
+class Remedy(NamedTuple):
+    notes: tuple[str, ...]
+    commands: tuple[str, ...] = ()
+
+
+class Settling:
+    def __init__(self, log: Log, changes: Changes, made_by: Mapping[CauseName, Collection[int]]) -> None:
+        """`made_by` has each cause's operations."""
+        self._log, self._changes, self._made_by = log, changes, made_by
+        self._first, self._second = changes.first, changes.second
+        self._next = runs.next_number(log)
+
+    def remedy(self, gaps: Collection[Gap]) -> Remedy:
+        """For the gap that takes the most to close. Explaining again then names any that is left."""
+        first, second = self._first.run.number, self._second.run.number
+        if "case and target" in gaps:
+            why = "Their inputs were edited and the target changed, and no run has one change without the other."
+            return self._halfway(why, "the cases' edits", ("case_edits",), self._start(), self._second)
+        if "erased" in gaps or self._first.record.copied:
+            lost = "were erased" if "erased" in gaps else "were imported"
+            why = f"Their scoring changed, and the outputs of run {first} {lost}, so they can't be scored again here."
+            rescore = self._start() if self._second.record.copied else _rescore(self._second)
+            causes: tuple[CauseName, ...] = "objectives", "evaluators", "case_edits"
+            return self._halfway(why, f"the changes to scoring since run {first}", causes, rescore, self._second)
+        if "evaluator and case" in gaps:
+            why = (
+                "They were edited and an evaluator changed, and it takes a model or your code to score them in between."
+            )
+            return self._halfway(why, "the cases' edits", ("case_edits",), _rescore(self._first), self._first)
+        why = (
+            f"Their scoring changed along with their outputs or traces, and it takes a model or your code to score "
+            f"those of run {first} as run {second} would."
+        )
+        if self._stands(self._second):
+            return Remedy((why,), (_rescore(self._first), self._explain(self._first, first, self._second, second)))
+        if self._stands(self._first) and not self._second.record.copied:
+            how = f"The suite now scores as run {first} did, so this settles it the other way round."
+            return Remedy((why, how), (_rescore(self._second), self._explain(self._second, second, self._first, first)))
+        if self._second.record.copied or self._first.suite.id != self._second.suite.id:
+            how = f"First give the suite the evaluators and expectations of run {second}."
+            return Remedy((why, how), (_rescore(self._first), self._explain(self._first, first, self._second, second)))
+        how = "The suite has changed again since. Scoring both runs as it is today leaves what the outputs did."
+        both = self._explain(self._first, self._next, self._second, self._next + 1)
+        return Remedy((why, how), (_rescore(self._first), _rescore(self._second), both))
+
+    def undefined(self, merged: Collection[CauseName]) -> Remedy:
+        why = "Part of the way from one run to the other no case is judged, so those steps have no pass rate."
+        lost = "cases" if "cases_removed" in merged else "evaluators and objectives"
+        how = f"First give the suite the {lost} of both runs, so that a run in between has one."
+        return Remedy((why, how), (self._start(), *self._halves(self._second)))
+
+    def _halfway(self, why: str, what: str, causes: tuple[CauseName, ...], command: str, like: Side) -> Remedy:
+        """A run in between, made with some of the changes taken back."""
+        numbers = {number for cause in causes for number in self._made_by.get(cause, ())}
+        others = {number for cause, own in self._made_by.items() if cause not in causes for number in own}
+        found = operations.by_numbers(self._log, numbers)
+        # A run reads sources, files and code anew, whatever was undone in the log.
+        suite = self._second.suite
+        files = any(is_file(value) for each in suite.evaluators for value in each.options.values())
+        reread = {"source sync", *["apply"] * bool(suite.sources or files)}
+        recoded = any(place[2:] == ("code",) for cause in causes for place in self._changes.places(cause))
+        undoable = (
+            found and numbers.isdisjoint(others) and not recoded and reread.isdisjoint(each.kind for each in found)
+        )
+        if undoable and self._first.run.position < self._second.run.position and self._stands(self._second):
+            undo, redo = [f"evaltrail undo {each.number}" for each in found], ["evaltrail redo"] * len(found)
+            return Remedy((why,), (*undo, command, *redo, *self._halves(like)))
+        how = f"First take back {what} where they were made, and keep all else as in run {self._second.run.number}."
+        return Remedy((why, how), (command, *self._halves(like)))
+
+    def _halves(self, like: Side) -> tuple[str, str]:
+        first, second = self._first, self._second
+        return (
+            self._explain(first, first.run.number, like, self._next),
+            self._explain(like, self._next, second, second.run.number),
+        )
+
+    def _stands(self, side: Side) -> bool:
+        """Whether the first run's suite scores today as this side did."""
+        today, names = suites.existing(self._log, self._first.suite.id), self._changes.names
+        now = scoring_settings(today, self._first.target.id, names)
+        return not differing(now, scoring_settings(side.suite, side.target.id, names))
+
+    def _start(self) -> str:
+        side = self._first if self._second.record.copied else self._second
+        today = suites.existing(self._log, side.suite.id)
+        only = ["--target", today.names().get(side.target.id, side.target.name)] if len(today.targets) > 1 else []
+        again = ["--iterations", str(side.run.iterations)] if side.run.iterations > 1 else []
+        return shlex.join(["evaltrail", "run", "start", today.name, *only, *again])
+
+    def _explain(self, first: Side, old: int, second: Side, new: int) -> str:
+        plain = first.target.id == second.target.id and len(first.run.targets) == len(second.run.targets) == 1
+        refs = (
+            str(number) if plain else f"{number}:{side.target.name}" for side, number in ((first, old), (second, new))
+        )
+        return shlex.join(["evaltrail", "run", "explain", *refs])
+
+
+def _rescore(side: Side) -> str:
+    return f"evaltrail run rescore {side.run.number}"

@@ -1,0 +1,208 @@
+"""Each case's journey from one side to the other. Trials are read only where their outcomes leave a question."""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from functools import cache, lru_cache, partial
+from typing import Literal, TypeAlias
+
+from evaltrail.domain.events.runs import RunStarted
+from evaltrail.domain.results.explaining.counterfactuals import Facts, Question, passage, questions, says
+from evaltrail.domain.results.explaining.relevant_settings import unmoved_outcomes
+from evaltrail.domain.results.explaining.walk import Counterfactual, Journey
+from evaltrail.domain.scoring.evaluation import Outcome, worst
+from evaltrail.domain.scoring.evaluators.registry import evaluator_kind
+from evaltrail.domain.scoring.outcomes import Objectives
+from evaltrail.domain.suite.model import Evaluator
+from evaltrail.domain.suite.paths import Scope
+from evaltrail.domain.text.jsontext import Json, loads, same
+from evaltrail.engine.analysis.comparing.pairing import Outcomes, Pairing, pair_cases, shared
+from evaltrail.engine.analysis.explaining.changes import Changes
+from evaltrail.engine.analysis.explaining.counterfactual_scores import Answerer, Asked
+from evaltrail.eventstore.log import Log
+from evaltrail.eventstore.queries import explaining
+
+Pair: TypeAlias = tuple[int, int]
+"""A case's index in each side's results, or `ABSENT`."""
+Gap: TypeAlias = Literal["unscored", "erased", "evaluator and case", "case and target"]
+"""What stored data lacks: a score of the first run's output, that output, or a run with only one of two changes."""
+ABSENT = -1
+_TRIALS_AT_ONCE = 1000
+_Says: TypeAlias = Callable[[str | None], tuple[Outcome, ...]]
+_Values: TypeAlias = tuple[str | None, str | None]
+
+
+class Tracing:
+    def __init__(self, log: Log, changes: Changes, pairing: Pairing | None = None) -> None:
+        self._log, self._changes, self._answerer = log, changes, Answerer(log, changes)
+        first, second = self._sides = changes.first, changes.second
+        self.pairing = pairing = pairing or pair_cases(log, first, second)
+        self.journeys: defaultdict[Journey, list[Pair]] = defaultdict(list)
+        self.edited: dict[Pair, frozenset[str]] = {}
+        self._same_inputs: set[Pair] = set()
+        """The edited cases in which a column holds the target's input, but that part of it is unchanged."""
+        self.gaps: set[Gap] = set()
+        self.makers: set[tuple[str, str]] = set()
+        """Of the pairs of executions that were read."""
+        self.revised = pairing.values.revised
+        """The ids of the cases that were added, removed or edited in between. None where the suites are two."""
+        self._were, self._are = _saying(changes.interim), _saying(second.evaluators)
+        self._questions, self._passage = cache(partial(questions, changes.readers)), cache(self._answered)
+        self._unmoved = {None, *unmoved_outcomes(changes.places("objectives"), changes.before, changes.after)}
+        # A built-in evaluator never changes its mind, so under a changed target another outcome is the target's doing.
+        steady = not any(evaluator_kind(each.kind).needs_io for each in second.evaluators)
+        self._all_by_target = steady and changes.retargeted(*changes.sampled)
+        for index in pairing.only_first:
+            self.journeys[Journey(_whole(pairing.first.outcomes[index]), None)].append((index, ABSENT))
+        for index in pairing.only_second:
+            self.journeys[Journey(None, _whole(pairing.second.outcomes[index]))].append((ABSENT, index))
+        step = max(_TRIALS_AT_ONCE // max(first.run.iterations, second.run.iterations), 1)
+        for start in range(0, len(pairing.pairs), step):
+            self._trace(pairing.pairs[start : start + step])
+
+    def ids(self, side: int, pairs: Sequence[Pair]) -> list[str]:
+        ids = (self.pairing.second if side else self.pairing.first).ids
+        return self._sides[side].stored_ids(ids[pair[side]] for pair in pairs)
+
+    def has_edited_inputs(self, pair: Pair) -> bool:
+        return pair not in self._same_inputs and not self._changes.inputs.isdisjoint(self.edited.get(pair, ()))
+
+    def _at(self, side: int, pairs: Sequence[Pair]) -> tuple[Log, RunStarted, str, list[int]]:
+        places, of = (self.pairing.second if side else self.pairing.first).places, self._sides[side]
+        return self._log, of.run, of.target.id, [places[pair[side]] for pair in pairs]
+
+    def _trace(self, pairs: Sequence[Pair]) -> None:
+        old, new = self.pairing.first.outcomes, self.pairing.second.outcomes
+        values, open = self._find_edits(pairs), pairs
+        if not self._changes.places("evaluators"):
+            interim, open = self._under_new_objectives(pairs), []
+            for pair in pairs:
+                were = old[pair[0]]
+                journey = _settled(were, interim.get(pair, were), new[pair[1]], self._all_by_target)
+                if journey and pair not in self.edited:
+                    self.journeys[journey].append(pair)
+                else:
+                    open.append(pair)
+        if open:
+            self._look_into(open, values)
+
+    def _under_new_objectives(self, pairs: Sequence[Pair]) -> dict[Pair, Outcomes]:
+        """The first run's outcomes, of the cases where they may differ."""
+        old, found = self.pairing.first, {}
+        pairs = [pair for pair in pairs if not self._unmoved.issuperset(old.outcomes[pair[0]])]
+        scores = explaining.scores(*self._at(0, pairs)) if pairs else {}
+        for pair in pairs:
+            place, were = old.places[pair[0]], enumerate(old.outcomes[pair[0]], 1)
+            found[pair] = tuple([was and _worst(self._were(scores[place, at])) for at, was in were])
+        return found
+
+    def _values(self, pairs: Sequence[Pair]) -> dict[Pair, _Values]:
+        ids = self.ids(1, pairs)
+        news = list(map(explaining.case_values(self._log, self._sides[1].run, ids).get, ids))
+        if self.revised is not None and self.revised.isdisjoint(ids):
+            return dict(zip(pairs, zip(news, news, strict=True), strict=True))
+        ids = self.ids(0, pairs)
+        olds = map(explaining.case_values(self._log, self._sides[0].run, ids).get, ids)
+        return dict(zip(pairs, zip(olds, news, strict=True), strict=True))
+
+    def _find_edits(self, pairs: Sequence[Pair]) -> dict[Pair, _Values]:
+        """Returns the values that it had to read."""
+        columns, retyped, ids = self._changes.columns, self._changes.retyped, self.pairing.second.ids
+        if retyped:
+            self.edited |= dict.fromkeys(pairs, retyped)
+        if self.revised is not None:
+            pairs = [pair for pair in pairs if ids[pair[1]] in self.revised] if self.revised else []
+        values = self._values(pairs) if pairs else {}
+        for pair, (old, new) in values.items():
+            if old is None or new is None:  # redacted: only a revision in this log says that it was edited
+                edited = frozenset(() if self.revised is None else columns)
+            elif old == new:
+                continue
+            else:
+                were, are = loads(old), loads(new)
+                edited = frozenset([name for name, (a, b) in columns.items() if not same(were.get(a), are.get(b))])
+                if edited & self._changes.inputs and not retyped and self._reads_the_same(were, are):
+                    self._same_inputs.add(pair)
+            if edited:
+                self.edited[pair] = _shared_set(edited | retyped)
+        return values
+
+    def _reads_the_same(self, were: dict[str, Json], are: dict[str, Json]) -> bool:
+        values = self.pairing.values
+        old, new = (Scope(side.suite.columns_by_id(), own) for side, own in zip(self._sides, (were, are), strict=True))
+        return values.same_inputs(old, new) and values.same_recorded_output(old, new)
+
+    def _look_into(self, pairs: Sequence[Pair], values: dict[Pair, _Values]) -> None:
+        changes, old, new, none = self._changes, self.pairing.first, self.pairing.second, frozenset[str]()
+        olds, news = (explaining.executions(*self._at(side, pairs)) for side in (0, 1))
+        old_scores, new_scores = (explaining.scores(*self._at(side, pairs)) for side in (0, 1))
+        for pair in pairs:
+            were, are, edited = old.outcomes[pair[0]], new.outcomes[pair[1]], self.edited.get(pair, none)
+            passages = []
+            for at in shared(were, are).iterations:
+                old_key, new_key = (old.places[pair[0]], at), (new.places[pair[1]], at)
+                was, now = olds[old_key], news[new_key]
+                self.makers.add((was.maker, now.maker))
+                copied = was.origin == now.origin
+                facts = Facts(
+                    were[at - 1] or "unscored",
+                    are[at - 1] or "unscored",
+                    bool(was.erred),
+                    self._were(old_scores[old_key]),
+                    self._are(new_scores[new_key]),
+                    edited,
+                    self.has_edited_inputs(pair) and (was.inputs_digest or "") != now.inputs_digest,
+                    not copied and changes.retargeted(was.maker, now.maker),
+                    was.erred == now.erred and (copied or bool(was.erred or (was.output and was.output == now.output))),
+                    copied,
+                )
+                answers: tuple[Outcome | None, ...] = ()
+                if asked := self._questions(facts):
+                    if pair not in values:
+                        values |= self._values(pairs)
+                    trial = Asked(old.ids[pair[0]], at, was, now, values[pair], edited)
+                    answers = tuple([self._answerer.answer(trial, question) for question in asked])
+                passages.append(found := self._passage(facts, answers))
+                if None in found:
+                    self._note_gaps(facts, dict(zip(asked, answers, strict=True)), erased=was.output is None)
+            self.journeys[Journey(_whole(were), _whole(are), tuple(passages))].append(pair)
+
+    def _answered(self, facts: Facts, answers: tuple[Outcome | None, ...]) -> Counterfactual:
+        return passage(self._changes.readers, facts, dict(zip(self._questions(facts), answers, strict=True)))
+
+    def _note_gaps(self, facts: Facts, answers: dict[Question, Outcome | None], *, erased: bool) -> None:
+        if facts.inputs_edited and facts.retargeted:
+            self.gaps.add("case and target")
+        for (index, whose), answer in answers.items():
+            if answer is None:
+                edited = whose == "first" and facts.edited & (
+                    self._changes.readers[index].columns | self._changes.inputs
+                )
+                self.gaps.add("erased" if erased else "evaluator and case" if edited else "unscored")
+
+
+def _saying(evaluators: Sequence[Evaluator]) -> _Says:
+    return lru_cache(maxsize=4096)(partial(says, [(each.id, Objectives(each)) for each in evaluators]))
+
+
+_worst = lru_cache(maxsize=4096)(worst)
+
+
+@lru_cache(maxsize=4096)
+def _whole(outcomes: Outcomes) -> Outcome:
+    return worst(filter(None, outcomes))
+
+
+@lru_cache(maxsize=4096)
+def _shared_set(columns: frozenset[str]) -> frozenset[str]:
+    """So that many cases with one edit hold one set."""
+    return columns
+
+
+@lru_cache(maxsize=4096)
+def _settled(were: Outcomes, interim: Outcomes, are: Outcomes, all_by_target: bool) -> Journey | None:
+    """Of a case that wasn't edited, under the same evaluators. None where it takes the trials to tell."""
+    trials = [(was, then, now) for was, then, now in zip(were, interim, are, strict=False) if was and then and now]
+    if not all_by_target and any(then != now for _, then, now in trials):
+        return None
+    passages = (Counterfactual(was, then, then, then, now, now) for was, then, now in trials)
+    return Journey(_whole(were), _whole(are), tuple(passages))

@@ -1,0 +1,107 @@
+"""`review agreement`."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from itertools import groupby
+
+from evaltrail.domain.results.summary import TargetSummary, summarize
+from evaltrail.domain.scoring.evaluation import worst
+from evaltrail.domain.scoring.scorer import outcome_of
+from evaltrail.domain.stats.agreement import Confusion, corrected_rate
+from evaltrail.domain.suite.model import Evaluator
+from evaltrail.engine.analysis.reviews import review_wording as wording
+from evaltrail.engine.analysis.reviews.sampling import sample_of, sampled_trials
+from evaltrail.engine.analysis.reviews.views import Agreement, CorrectedRate, Disagreement, EvaluatorAgreement
+from evaltrail.engine.results.trial_view import TrialView, trial_viewer
+from evaltrail.eventstore.log import Log
+from evaltrail.eventstore.queries import reviews, runs, suites, trials
+from evaltrail.eventstore.queries.runs import RunRecord
+from evaltrail.eventstore.queries.trials import TrialRecord
+
+
+def needs_label(trial: TrialView) -> bool:
+    """A target's error has no output to judge, and nor has a redacted trial."""
+    return bool(trial.label) or not (trial.error or trial.erased == "redacted")
+
+
+def agreement_of(log: Log, run: RunRecord, target: int | None) -> Agreement:
+    started = run.started
+    suite = suites.of_run(log, started)
+    view, sample = trial_viewer(suite), sample_of(log, started)
+    keys = [key for key in reviews.ever_labelled(log, started) if target in (None, key.target)]
+    records = trials.by_keys(log, started, keys)
+    labelled = [(record, trial) for record in records if (trial := view(record)).label]
+    sampled = [view(record) for record in sampled_trials(log, started)]
+    by_id, rates = {each.id: each for each in suite.targets}, []
+    for index, (id, tally) in enumerate(runs.tallies(log, started).items()):
+        if target in (None, index):
+            summary = summarize(suite, by_id[id], tally)
+            if sample and run.ended and run.ended.status == "completed":
+                rates.append(_corrected(summary, [trial for trial in sampled if trial.key.target == index]))
+            else:
+                why = wording.UNFINISHED_RUN if sample else wording.NO_SAMPLE
+                rates.append(CorrectedRate(summary.name, summary.pass_rate, why_not=why))
+    shown = started.targets if target is None else [started.targets[target]]
+    return Agreement(
+        run=started.number,
+        labelled=len(labelled),
+        picked=len({trial.key for _, trial in labelled} - {trial.key for trial in sampled}),
+        outdated=sum(bool(each.label and each.label.outdated and each.label.event.verdict) for each in records),
+        outcome=_against(None, ((trial, trial.outcome or "unscored", trial.reason) for _, trial in labelled)),
+        evaluators=[
+            _against(each.name, ((trial, *_said(each, record)) for record, trial in labelled))
+            for each in suite.evaluators
+            if any(map(each.scores, shown))
+        ],
+        sample=sample,
+        rates=rates,
+    )
+
+
+def _said(evaluator: Evaluator, record: TrialRecord) -> tuple[str, str]:
+    """Its outcome or `skipped`, and its notes."""
+    if not (scored := record.scored):
+        return "unscored", ""
+    lapse = (scored.lapses or {}).get(evaluator.id)
+    if lapse == "skipped" or not evaluator.scores(record.executed.target):
+        return "skipped", ""
+    outcome, _ = outcome_of(evaluator, scored.metrics.get(evaluator.id, {}), lapse == "unusable")
+    note = "; ".join((scored.notes or {}).get(evaluator.id, {}).values())
+    return "error" if lapse == "error" and outcome != "failed" else outcome, note
+
+
+def _passes(trial: TrialView) -> bool:
+    return bool(trial.label and trial.label.verdict == "pass")
+
+
+def _against(name: str | None, verdicts: Iterable[tuple[TrialView, str, str]]) -> EvaluatorAgreement:
+    pairs, others, disagreements = [], Counter[str](), []
+    for trial, said, note in verdicts:
+        if said not in ("passed", "failed"):
+            others[said] += 1
+            continue
+        pairs.append((passed := said == "passed", _passes(trial)))
+        if passed != _passes(trial):
+            disagreements.append(Disagreement(trial, "passed" if passed else "failed", note))
+    lapses = others["error"], others["skipped"], others["unscored"]
+    return EvaluatorAgreement(name, Confusion.of(pairs), *lapses, disagreements)
+
+
+def _corrected(summary: TargetSummary, sampled: Sequence[TrialView]) -> CorrectedRate:
+    """As for the pass rate: the case is the unit, it passes if every iteration does, and unscored ones are left out."""
+    name, rate, asked = summary.name, summary.pass_rate, [trial for trial in sampled if needs_label(trial)]
+    if waiting := sum(not trial.label for trial in asked):
+        return CorrectedRate(name, rate, why_not=wording.unfinished_sample(waiting, len(asked)))
+    pairs, redacted = [], 0
+    for _, group in groupby(sampled, lambda trial: trial.key.place):
+        iterations = list(group)
+        if (outcome := worst(trial.outcome or "unscored" for trial in iterations)) == "unscored":
+            continue
+        if all(trial.label or trial.error for trial in iterations):
+            pairs.append((outcome == "passed", all(map(_passes, iterations))))
+        else:
+            redacted += 1
+    if not pairs:
+        return CorrectedRate(name, rate, redacted=redacted, why_not=wording.NOTHING_JUDGED)
+    corrected, interval = corrected_rate(summary.passed, summary.cases - summary.unscored, Confusion.of(pairs))
+    return CorrectedRate(name, rate, corrected, *interval, len(pairs), redacted)

@@ -1,0 +1,1 @@
+"""`Workspace` and its attributes, with one module for each attribute."""

@@ -1,0 +1,233 @@
+"""`Workspace.cases`."""
+
+from __future__ import annotations
+
+import builtins
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from itertools import count
+from os import PathLike
+from typing import TYPE_CHECKING, TypedDict, Unpack
+
+from evaltrail.domain.commands.suite_commands import ConfigurePart
+from evaltrail.domain.commands.validation import MAX_CASE_NAME
+from evaltrail.domain.errors import Conflict, within
+from evaltrail.domain.suite.merge import Merge
+from evaltrail.domain.suite.model import Case, Column, Suite, named
+from evaltrail.domain.text.jsontext import Json, same, valid_text
+from evaltrail.domain.values.type_inference import infer_type, settled
+from evaltrail.domain.values.typed import Value, decode, encode, quoted
+from evaltrail.engine.editing.case_values import content_key, made_up_name, settled_values
+from evaltrail.engine.editing.drafts import refuse_stale
+from evaltrail.engine.editing.editor import Edit, editing
+from evaltrail.engine.editing.normalizing import typed_in
+from evaltrail.engine.project.ids import new_id
+from evaltrail.engine.project.project import Project
+from evaltrail.engine.project.revisions import At, position_at
+from evaltrail.engine.results.case_view import CaseView
+from evaltrail.engine.sources.preview import ImportPreview
+from evaltrail.eventstore.queries import cases, suites
+
+if TYPE_CHECKING:
+    from evaltrail.engine.calls.suggest_name import NameSuggestion
+    from evaltrail.engine.erasure.redacting import Redaction
+
+
+class Layout(TypedDict, total=False):
+    """How to read a file; see `TableSpec`. With a `query`, the file is a SQLite database."""
+
+    key: str | None
+    rows: str | None
+    sheet: str | None
+    header: int | None
+    delimiter: str | None
+    encoding: str | None
+    query: str | None
+
+
+class Cases:
+    """`text` keeps the cases whose name or values hold it. Values go in as text, or already typed."""
+
+    def __init__(self, project: Project) -> None:
+        self._project = project
+
+    def _suite(self, name: str, at: At) -> tuple[Suite, int]:
+        with (log := self._project.log).reading():
+            position = position_at(log, at)
+            return suites.named(log, name, position), min(position, log.head()[0])
+
+    def count(self, suite: str, *, text: str = "", at: At = None) -> int:
+        found, position = self._suite(suite, at)
+        return cases.count(self._project.log, found.id, position, text)
+
+    def page(self, suite: str, offset: int, limit: int, *, text: str = "", at: At = None) -> builtins.list[CaseView]:
+        found, position = self._suite(suite, at)
+        return [
+            CaseView.of(found, case) for case in cases.page(self._project.log, found.id, offset, limit, position, text)
+        ]
+
+    def index_of(self, suite: str, id: str, *, text: str = "", at: At = None) -> int | None:
+        """Where the case with that id stands among those that `page` lists."""
+        found, position = self._suite(suite, at)
+        return cases.index_of(self._project.log, found.id, id, position, text)
+
+    def list(self, suite: str, *, text: str = "", at: At = None) -> Iterator[CaseView]:
+        """All of them, read as they are asked for."""
+        found, position = self._suite(suite, at)
+        return (CaseView.of(found, case) for case in cases.every(self._project.log, found.id, position, text))
+
+    def get(self, suite: str, name: str, *, at: At = None) -> CaseView:
+        found, position = self._suite(suite, at)
+        return CaseView.of(found, cases.named(self._project.log, found.id, name, position))
+
+    def add(
+        self,
+        suite: str,
+        name: str | None,
+        values: Mapping[str, Value],
+        *,
+        must_pass: bool = False,
+        opened: int | None = None,
+        message: str | None = None,
+    ) -> Edit:
+        """Without a name, one is made up. A suite that has no columns yet gets those of its first case.
+
+        With `opened`, columns go by the names that they had at that operation.
+        """
+        entered = encode(dict(values))
+        with editing(self._project, "case add", message) as editor:
+            found = editor.suite(suite)
+            for column, value in () if found.columns else entered.items():
+                found = editor.change(
+                    found, ConfigurePart(Column(new_id(), column, settled(infer_type(decode(value)))))
+                )
+            name = made_up_name(entered, content_key(entered)) if name is None else valid_text(name)
+            then = suites.by_id(editor.log, found.id, position_at(editor.log, opened))
+            then = then if then and then.columns else found
+            case = Case(new_id(), found.id, name, _changed(then, {}, entered), must_pass)
+            _refuse_lost_values(then, found, {}, case.values)
+            editor.save_case(found, replace(case, values=typed_in(self._project, editor.log, found, case.values, {})))
+        return editor.result
+
+    def duplicate(self, suite: str, *names: str, message: str | None = None) -> Edit:
+        """Each copy is named after its original, and belongs to the suite even if that comes from a source."""
+        with editing(self._project, "case add", message) as editor:
+            found = editor.suite(suite)
+            for name in dict.fromkeys(names):
+                case = cases.named(editor.log, found.id, name)
+                free = next(each for each in _copy_names(case.name) if not cases.by_names(editor.log, found.id, [each]))
+                values = {id: value for id, value in case.values.items() if found.part(id)}
+                editor.save_case(found, Case(new_id(), found.id, free, values, case.must_pass))
+        return editor.result
+
+    def suggest_name(
+        self,
+        suite: str,
+        name: str | None,
+        *,
+        draft: Mapping[str, Value] | None = None,
+        connection: str | None = None,
+        model: str | None = None,
+        from_content: bool = False,
+    ) -> NameSuggestion:
+        """One that no other case has. It writes nothing. `draft` stands in for the saved values, if there are any."""
+        from evaltrail.engine.calls.suggest_name import suggest_name
+
+        values = self.get(suite, name or "").values if draft is None else draft
+        return suggest_name(self._project, self._suite(suite, None)[0], name, values, connection, model, from_content)
+
+    def edit(
+        self,
+        suite: str,
+        name: str,
+        values: Mapping[str, Value] | None = None,
+        *,
+        new_name: str | None = None,
+        must_pass: bool | None = None,
+        opened: int | None = None,
+        overrule: int | None = None,
+        message: str | None = None,
+    ) -> Edit:
+        """Change only what is given; None clears a value. With `opened`, changes made since that operation are kept.
+
+        One that clashes is a `Conflict`, unless it was made by the operation `overrule` or before.
+        """
+        with editing(self._project, "case edit", message) as editor:
+            found, position = editor.suite(suite), position_at(editor.log, opened)
+            then = suites.by_id(editor.log, found.id, position) or found
+            base = cases.named(editor.log, found.id, name, position)
+            if overrule:
+                base = cases.by_ids(editor.log, found.id, [base.id], position_at(editor.log, overrule)).get(
+                    base.id, base
+                )
+            draft = replace(
+                base,
+                name=base.name if new_name is None else valid_text(new_name),
+                values=_changed(then, base.values, encode(dict(values or {}))),
+                must_pass=base.must_pass if must_pass is None else must_pass,
+            )
+            if not (ours := cases.by_ids(editor.log, found.id, [base.id]).get(base.id)):
+                raise Conflict(f"Somebody else removed the case {quoted(name)} meanwhile.", "Add it as a new one.")
+            _refuse_lost_values(then, found, base.values, draft.values)
+            draft = replace(draft, values=typed_in(self._project, editor.log, found, draft.values, base.values))
+            merge = Merge()
+            merged = merge.case(base.id, base.settings(), ours.settings(), draft.settings())
+            refuse_stale(merge.clashes, found.names() | {base.id: name})
+            editor.save_case(found, replace(ours, **merged))
+        return editor.result
+
+    def remove(self, suite: str, *names: str, message: str | None = None) -> Edit:
+        with editing(self._project, "case remove", message) as editor:
+            found = editor.suite(suite)
+            for name in dict.fromkeys(names):
+                editor.remove_case(found, cases.named(editor.log, found.id, name))
+        return editor.result
+
+    def redact(self, suite: str, *names: str, dry_run: bool = False, message: str | None = None) -> Redaction:
+        """Erase their text from the whole log, for good. Removed cases count too. Check the result's `unfinished`."""
+        from evaltrail.engine.erasure.redacting import redact
+
+        return redact(self._project, suite, names, message, dry_run)
+
+    def import_file(
+        self,
+        suite: str,
+        file: str | PathLike[str],
+        *,
+        dry_run: bool = False,
+        message: str | None = None,
+        **layout: Unpack[Layout],
+    ) -> Edit:
+        """Copy a file's rows in, all or none. The suite and columns are created as needed."""
+        from evaltrail.engine.sources.importing import import_file
+
+        return import_file(self._project, suite, str(file), layout, dry_run, message).edit
+
+    def preview_import(self, suite: str, file: str | PathLike[str], **layout: Unpack[Layout]) -> ImportPreview:
+        """A dry run of `import_file`, with the columns and first cases that it would bring."""
+        from evaltrail.engine.sources.importing import import_file
+
+        return import_file(self._project, suite, str(file), layout, True, None)
+
+
+def _copy_names(name: str) -> Iterator[str]:
+    for number in count(1):
+        ending = " copy" if number == 1 else f" copy {number}"
+        yield name[: MAX_CASE_NAME - len(ending)] + ending
+
+
+def _refuse_lost_values(then: Suite, now: Suite, old: Mapping[str, Json], new: Mapping[str, Json]) -> None:
+    for column in then.columns:
+        if not now.part(column.id) and column.id in new and not same(new[column.id], old.get(column.id)):
+            gone = f"Somebody else removed the column {column.name!r} meanwhile."
+            raise Conflict(gone, "Leave that value out.", field=f"values.{column.name}")
+
+
+def _changed(suite: Suite, old: dict[str, Json], entered: Mapping[str, Json]) -> dict[str, Json]:
+    new = {}
+    for name, value in entered.items():
+        with within(field=f"values.{name}"):
+            column = named(suite.columns, name, "column")
+        blank = column.type != "string" and isinstance(value, str) and not value.strip()
+        new[column.id] = None if blank else value
+    return {id: value for id, value in (old | settled_values(suite, new, old)).items() if value is not None}

@@ -1,0 +1,204 @@
+"""`Workspace.history`."""
+
+from __future__ import annotations
+
+import builtins
+from dataclasses import dataclass
+from datetime import datetime
+from typing import TYPE_CHECKING
+
+from evaltrail.domain.errors import Refused
+from evaltrail.domain.history.commits import Commit, newest_first
+from evaltrail.domain.suite.diff import Diff
+from evaltrail.engine.editing.editor import Edit
+from evaltrail.engine.editing.operation_summary import summary_of
+from evaltrail.engine.history.blame import Blame, blame_case, blame_settings
+from evaltrail.engine.history.diff import diff_between, diff_of, diff_of_case
+from evaltrail.engine.history.undo.choosing import step, undo_numbered
+from evaltrail.engine.project.chunking import chunks
+from evaltrail.engine.project.ids import to_seconds
+from evaltrail.engine.project.project import Project
+from evaltrail.engine.project.revisions import At, bound, operation_at, operation_numbered, position_at
+from evaltrail.eventstore.log import Log
+from evaltrail.eventstore.queries import cases, commits, operations, redactions, reversals, revisions, runs, suites
+from evaltrail.eventstore.queries.operations import Operation
+
+if TYPE_CHECKING:
+    from evaltrail.engine.results.run_view import RunView
+
+
+@dataclass(frozen=True)
+class OperationFilter:
+    case: str | None = None
+    """The case that has this name, or else had it last. It is followed through renames and removal."""
+    actor: str | None = None
+    """Any part of the name of the actor or of a commit's author, in any letter case."""
+    since: str | datetime | None = None
+    until: str | datetime | None = None
+    """Both ends count. A date stands for its whole day."""
+    text: str = ""
+    """In the summary, the message or the actor, or in a commit's hash, author or subject."""
+    at: At = None
+    """The history as it stood just after that operation, or at that time."""
+
+
+@dataclass(frozen=True)
+class OperationView:
+    operation: int
+    time: str
+    actor: str
+    message: str | None
+    summary: str
+    kind: str
+    suite: str | None
+    reverts: int | None
+    commits: tuple[Commit, ...] = ()
+    """The git commits whose changes it applied from files. `actor` is who ran it."""
+    git_notes: tuple[str, ...] = ()
+    """Sentences that say why some change from a file has no commit, or several."""
+
+    @classmethod
+    def of(cls, log: Log, found: Operation) -> OperationView:
+        name = suites.name_of(log, found.suite) if found.suite else None
+        time, summary = to_seconds(found.time), summary_of(log, found)
+        credit = commits.credits_of(log, found).of_operation()
+        git = newest_first(credit.commits), credit.notes
+        return cls(found.number, time, found.actor, found.message, summary, found.kind, name, found.reverts, *git)
+
+
+@dataclass(frozen=True)
+class OperationDetail:
+    operation: OperationView
+    diff: Diff
+    """All the settings that it changed, and one page of its cases. `unlisted` counts those on later pages."""
+    case_count: int
+    """How many cases it changed, on all pages."""
+    reverted_by: int | None
+    run: RunView | None
+    """The run that it started, or did something to."""
+    run_deleted: bool = False
+
+
+_EVERY = OperationFilter()
+
+
+class History:
+    def __init__(self, project: Project) -> None:
+        self._project = project
+        self._summaries: dict[tuple[int, str], str] = {}
+
+    def latest(self) -> int:
+        """The number of the latest operation, or 0. An editor passes it as `opened` when it saves."""
+        return operations.latest(self._project.log)
+
+    def list(
+        self, suite: str | None = None, only: OperationFilter = _EVERY, *, offset: int = 0, limit: int | None = None
+    ) -> builtins.list[OperationView]:
+        """Newest first. A suite's include those on the imported runs of a suite of its name."""
+        with (log := self._project.log).reading():
+            page = self._numbers(log, suite, only)[offset:][:limit]
+            return [OperationView.of(log, found) for found in operations.by_numbers(log, page)]
+
+    def count(self, suite: str | None = None, only: OperationFilter = _EVERY) -> int:
+        with (log := self._project.log).reading():
+            return len(self._numbers(log, suite, only))
+
+    def index_of(self, operation: int, suite: str | None = None, only: OperationFilter = _EVERY) -> int | None:
+        """Where an operation stands among those that `list` gives."""
+        with (log := self._project.log).reading():
+            numbers = self._numbers(log, suite, only)
+        return numbers.index(operation) if operation in numbers else None
+
+    def existed(self, suite_id: str, operation: int) -> bool:
+        """Whether the suite was there just after an operation. A run of its name may have been imported before."""
+        with (log := self._project.log).reading():
+            return suites.by_id(log, suite_id, position_at(log, operation)) is not None
+
+    def _numbers(self, log: Log, suite: str | None, only: OperationFilter) -> builtins.list[int]:
+        own = None if suite is None else suites.ever_named(log, suite)
+        id = own.id if own else None
+        numbers = operations.numbers(
+            log,
+            suites=[own.id, *redactions.suites_called(log, own.name, None)] if own else [],
+            cases=None if only.case is None else _cases_named(log, id, only.case),
+            actor=only.actor,
+            since=bound(only.since, starts=True),
+            until=bound(only.until, starts=False),
+        )
+        if only.at is not None:
+            last = operation_at(log, only.at)
+            numbers = [number for number in numbers if last and number <= last.number]
+        if not (text := only.text.casefold()):
+            return numbers
+        found = (each for chunk in chunks(numbers) for each in operations.by_numbers(log, chunk))
+        return [each.number for each in found if text in self._words(log, each).casefold()]
+
+    def _words(self, log: Log, found: Operation) -> str:
+        # A search is typed letter by letter, and deriving summaries is most of its work.
+        if (key := (found.number, found.time)) not in self._summaries:
+            self._summaries[key] = summary_of(log, found)
+        credited = commits.credits_of(log, found).of_operation().commits
+        lines = (f"{each.hash} {each.author} {each.subject}" for each in credited)
+        return "\n".join([self._summaries[key], found.message or "", found.actor, *lines])
+
+    def show(self, operation: int, *, offset: int = 0, limit: int = 20, case: str | None = None) -> OperationDetail:
+        """What an operation did. `offset` and `limit` page through its cases. With `case`, only that is in the diff."""
+        with (log := self._project.log).reading():
+            found = operation_numbered(log, operation)
+            if case is None:
+                diff = diff_of(log, found, offset, limit)
+                count = 0 if found.run else found.added + found.edited + found.removed
+            else:
+                diff = diff_of_case(log, found, _cases_named(log, found.suite, case))
+                count = len(diff.cases)
+            view, reverter = OperationView.of(log, found), reversals.reverter(log, operation)
+            record = runs.by_id(log, found.run) if found.run else None
+        run = None
+        if record:
+            from evaltrail.engine.results.run_view import view_run
+
+            run = view_run(self._project, record)
+        deleted = bool(record and record.deleted)
+        return OperationDetail(view, diff, count, reverter.number if reverter else None, run, deleted)
+
+    def diff(self, suite: str, first: At, second: At = None, *, full: bool = False) -> Diff:
+        """From the state just after one operation or time to that after another, which may be the earlier.
+
+        Of a great many cases it lists a few and counts the rest, unless `full`.
+        """
+        with (log := self._project.log).reading():
+            id = suites.ever_named(log, suite).id
+            return diff_between(log, id, position_at(log, first), position_at(log, second), full=full)
+
+    def blame(self, suite: str, case: str | None = None, *, at: At = None) -> builtins.list[Blame]:
+        """Who last changed each of the suite's settings, or each value of one of its cases."""
+        with (log := self._project.log).reading():
+            position = position_at(log, at)
+            found = suites.named(log, suite, position)
+            if case is None:
+                return list(blame_settings(log, found, position))
+            ids = revisions.last_named(log, found.id, case, position) or _cases_named(log, found.id, case)
+            if standing := cases.by_ids(log, found.id, ids, position).get(ids[0]):
+                return list(blame_case(log, found, standing, position))
+            raise Refused(
+                f"The case {case!r} is not in the suite {'now' if at is None else 'at that point'}.",
+                "`evaltrail history --case NAME` says when it was, and --at reads it as it stood then.",
+            )
+
+    def undo(self, operation: int | None = None, *, dry_run: bool = False, message: str | None = None) -> Edit:
+        """Take back an edit, by default the actor's latest. Raises Conflict if later ones forbid it."""
+        if operation is None:
+            return step(self._project, message, dry_run, forward=False)
+        return undo_numbered(self._project, operation, message, dry_run)
+
+    def redo(self, *, dry_run: bool = False, message: str | None = None) -> Edit:
+        """Take back the actor's latest undo, unless they have made a new edit since."""
+        return step(self._project, message, dry_run, forward=True)
+
+
+def _cases_named(log: Log, suite: str | None, name: str) -> list[str]:
+    if ids := revisions.last_named(log, suite, name):
+        return ids
+    if suite is None:
+        raise Refused(f"No suite has had a case named {name!r}.", "Name the suite too, to be told of similar names.")
+    return [cases.named(log, suite, name).id]  # refuses, with the nearest name

@@ -1,0 +1,103 @@
+"""The table's columns, however its header spells them, and what each of its rows must hold."""
+
+import re
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from evaltrail.domain.errors import Refused, within
+from evaltrail.domain.scoring.evaluators.documents import check_references, read_documents
+from evaltrail.domain.suite.model import Source
+from evaltrail.domain.text.wording import listed
+from evaltrail.domain.values.typed import decode
+from evaltrail.engine.sources.formats.base import Reading
+from evaltrail.engine.sources.formats.grid import holds
+from evaltrail.engine.sources.formats.workbook import sheet_names
+from evaltrail.engine.sources.loading import LoadedSource, Loader
+
+QUESTION, REFERENCE, DOCUMENTS, ANSWER = "question", "standard_answer", "recall_docs", "model_answer"
+COLUMNS = (QUESTION, REFERENCE, DOCUMENTS, ANSWER)
+# Ragas's, now and before 0.2, and DeepEval's. Names as plain as `answer` count only with the rest of their set.
+_OTHER_HEADERS = (
+    ("user_input", "reference", "retrieved_contexts", "response"),
+    ("question", "ground_truth", "contexts", "answer"),
+    ("input", "expected_output", "retrieval_context", "actual_output"),
+)
+_REQUIRED = (QUESTION, DOCUMENTS, ANSWER)
+_LIST_HINT = 'Write one text, or a JSON list such as ["first", "second"].'
+
+
+def load_table(load: Loader, source: Source, root: Path) -> LoadedSource:
+    """Of several sheets, the only one with the columns is taken."""
+    try:
+        return load(source)
+    except Refused as error:
+        if error.field == f"sources.{source.name}.sheet" and "sheet" not in source.options:
+            fitting = []
+            for sheet in sheet_names(root / Path(source.options["path"]).expanduser()):
+                with suppress(Refused):
+                    fields_of(table := load(replace(source, options=source.options | {"sheet": sheet})))
+                    fitting.append(table)
+            if len(fitting) == 1:
+                return fitting[0]
+        # The user gave a file, and knows of no source.
+        error.message = error.message.removeprefix(f"Source {source.name!r}: ")
+        error.field = (error.field or "").removeprefix(f"sources.{source.name}").lstrip(".") or "path"
+        raise
+
+
+def fields_of(table: LoadedSource) -> dict[str, str]:
+    """What the header calls each of the columns that it has."""
+    found = {}
+    for column, name in _spellings(table).items():
+        fields = [field for field in table.types if _letters(field) == _letters(name)]
+        if len(fields) > 1:
+            message = f"{table.shown}: {_names(fields)} could each be the column {column!r}."
+            raise Refused(message, "Rename all but one.", field="path")
+        if fields:
+            found[column] = fields[0]
+    if missing := [column for column in _REQUIRED if column not in found]:
+        has = f"Its header has {_names(table.types)}." if table.types else "It is empty."
+        hint = f"It needs {_names(_REQUIRED)}; `evaltrail rag --template FILE.xlsx` writes a blank table."
+        lacks = f"no column{'s' * (len(missing) > 1)} {_names(missing)}"
+        tui_hint = f"It needs {_names(_REQUIRED)}; Ctrl+B writes a blank table."
+        raise Refused(f"{table.shown} has {lacks}. {has}", hint, field="path", tui_hint=tui_hint)
+    return found
+
+
+def check_rows(table: LoadedSource, fields: Mapping[str, str]) -> None:
+    if not table.lines:
+        hint = "Fill in a row for each question under the header, and save it."
+        raise Refused(f"{table.shown} has no questions.", hint, field="path")
+    problems = Reading(Path(), table.shown, unit=table.unit)
+    with within(field="path"):
+        for row in table.rows.every():
+            for column in (QUESTION, ANSWER):
+                if not holds(row.fields.get(fields[column])):
+                    problems.problem(row.line, f"{fields[column]!r} is empty.", "Fill it in, or take the row out.")
+            try:
+                read_documents(decode(row.fields.get(fields[DOCUMENTS])))
+            except ValueError as error:
+                problems.problem(row.line, f"In {fields[DOCUMENTS]!r}, {error}.", _LIST_HINT)
+        problems.refuse_problems()
+        if REFERENCE in fields:
+            with within(f"{table.shown}, column {fields[REFERENCE]!r}"):
+                check_references(
+                    (f"{table.unit} {row.line}", row.fields.get(fields[REFERENCE])) for row in table.rows.every()
+                )
+
+
+def _spellings(table: LoadedSource) -> dict[str, str]:
+    """The first set of names that the header has in full, else our own."""
+    present = set(map(_letters, table.types))
+    sets = [dict(zip(COLUMNS, header, strict=True)) for header in (COLUMNS, *_OTHER_HEADERS)]
+    return next((names for names in sets if all(_letters(names[column]) in present for column in _REQUIRED)), sets[0])
+
+
+def _letters(name: str) -> str:
+    return re.sub(r"[\W_]+", "", name.casefold())
+
+
+def _names(names: Iterable[str]) -> str:
+    return listed([repr(name) for name in names], 12)

@@ -1,0 +1,113 @@
+"""`Workspace.reviews`."""
+
+from __future__ import annotations
+
+from os import PathLike, fspath
+
+from evaltrail.domain.errors import Refused
+from evaltrail.domain.events.reviews import Verdict
+from evaltrail.domain.events.runs import RunStarted
+from evaltrail.domain.text.jsontext import Json
+from evaltrail.engine.analysis.reviews.agreeing import agreement_of, needs_label
+from evaltrail.engine.analysis.reviews.labelling import Finder, labelled, read_reason, read_verdict
+from evaltrail.engine.analysis.reviews.sampling import draw_sample, sample_of, sampled_trials
+from evaltrail.engine.analysis.reviews.views import Agreement, LabelImport, Queue
+from evaltrail.engine.editing.editor import Edit, editing
+from evaltrail.engine.project.project import Project
+from evaltrail.engine.project.run_refs import RunRef, find_run
+from evaltrail.engine.results.trial_view import TrialView, trial_viewer
+from evaltrail.eventstore.queries import reviews, suites, trials
+from evaltrail.eventstore.queries.trials import TrialKey
+
+
+class Reviews:
+    """A trial's own label is `TrialView.label`, wherever trials are read."""
+
+    def __init__(self, project: Project) -> None:
+        self._project = project
+
+    def find(self, run: RunRef, case: str, target: str | None = None, iteration: int | None = None) -> TrialKey:
+        """The target and the iteration may be left out where the run has only one."""
+        log = self._project.log
+        finder = Finder(log, started := find_run(log, run).started)
+        trial = finder.trial(case, target, iteration)
+        if not (key := finder.keys([trial[0]]).get(trial)):
+            raise Refused(f"Run {started.number} has not executed this trial.")
+        return key
+
+    def label(
+        self, run: RunRef, key: TrialKey, verdict: str, reason: str | None = None, *, message: str | None = None
+    ) -> Edit:
+        """Say `pass` or `fail` of a trial's output. Its scores stay as they are."""
+        return self._write("review label", run, key, read_verdict(verdict), read_reason(reason), message)
+
+    def unlabel(self, run: RunRef, key: TrialKey, *, message: str | None = None) -> Edit:
+        return self._write("review unlabel", run, key, None, None, message)
+
+    def _write(
+        self, kind: str, run: RunRef, key: TrialKey, verdict: Verdict | None, reason: str | None, message: str | None
+    ) -> Edit:
+        with editing(self._project, kind, message) as editor:
+            started = find_run(editor.log, run).started
+            if not (found := trials.by_keys(editor.log, started, [key])):
+                raise Refused(f"Run {started.number} has no such trial.")
+            if verdict and found[0].executed.erred:
+                raise Refused("The target erred on this trial, so there is no output to label.", "It never passes.")
+            editor.about(suites.existing(editor.log, started.suite))
+            editor.append(labelled(found[0], self._project.actor, verdict, reason))
+        return editor.result
+
+    def import_file(
+        self,
+        file: str | PathLike[str],
+        run: RunRef | None = None,
+        *,
+        label_column: str | None = None,
+        reason_column: str | None = None,
+        dry_run: bool = False,
+        message: str | None = None,
+        **settings: Json,
+    ) -> LabelImport:
+        """Labels from a table. An export names its own run. `settings` say how to read it, as for a source."""
+        from evaltrail.engine.analysis.reviews.importing import import_labels
+
+        columns = label_column, reason_column
+        return import_labels(self._project, fspath(file), run, columns, settings, dry_run, message)
+
+    def draw(
+        self, run: RunRef, size: int | None = None, *, seed: int | None = None, message: str | None = None
+    ) -> Queue:
+        """Draw `size` cases at random, by default 50 or all. Where there is a sample already, it can only grow."""
+        with editing(self._project, "review sample", message) as editor:
+            draw_sample(editor, record := find_run(editor.log, run), size, seed)
+        queue = self.queue(record.started.stream)
+        assert queue
+        return queue
+
+    def queue(self, run: RunRef, target: str | None = None) -> Queue | None:
+        """None until a sample is drawn."""
+        with (log := self._project.log).reading():
+            started = find_run(log, run).started
+            index, view = self._target(started, target), trial_viewer(suites.of_run(log, started))
+            if not (sample := sample_of(log, started)):
+                return None
+            sampled = [view(record) for record in sampled_trials(log, started) if index in (None, record.key.target)]
+        asked = [trial for trial in sampled if needs_label(trial)]
+        waiting = tuple(trial.key for trial in asked if not trial.label)
+        return Queue(started.number, sample, tuple(trial.key for trial in asked), waiting)
+
+    def list(self, run: RunRef, target: str | None = None) -> tuple[TrialView, ...]:
+        """The trials that have a label, in the cases' order."""
+        with (log := self._project.log).reading():
+            started = find_run(log, run).started
+            index, view = self._target(started, target), trial_viewer(suites.of_run(log, started))
+            keys = [key for key in reviews.ever_labelled(log, started) if index in (None, key.target)]
+            return tuple(trial for trial in map(view, trials.by_keys(log, started, keys)) if trial.label)
+
+    def agreement(self, run: RunRef, target: str | None = None) -> Agreement:
+        with (log := self._project.log).reading():
+            record = find_run(log, run)
+            return agreement_of(log, record, self._target(record.started, target))
+
+    def _target(self, run: RunStarted, name: str | None) -> int | None:
+        return None if name is None else Finder(self._project.log, run).target(name)

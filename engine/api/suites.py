@@ -1,0 +1,176 @@
+"""`Workspace.suites`."""
+
+from __future__ import annotations
+
+import builtins
+from dataclasses import dataclass
+from os import PathLike, fspath
+from os.path import expanduser
+from typing import TYPE_CHECKING, Any
+
+from evaltrail.domain.commands.suite_commands import (
+    ArchiveSuite,
+    RenameSuite,
+    ReplaceSuite,
+    SetGate,
+    SetOutput,
+    SuiteCommand,
+)
+from evaltrail.domain.errors import within
+from evaltrail.domain.suite.model import SECTIONS, Suite
+from evaltrail.domain.text.jsontext import Json, valid_text
+from evaltrail.engine.editing.binding import Binder
+from evaltrail.engine.editing.drafts import change_draft
+from evaltrail.engine.editing.editor import Edit, editing
+from evaltrail.engine.editing.output_setting import stored_output
+from evaltrail.engine.editing.to_spec import gate_to_spec, output_to_spec, to_spec
+from evaltrail.engine.project import specs
+from evaltrail.engine.project.ids import new_id
+from evaltrail.engine.project.project import Project
+from evaltrail.engine.project.revisions import At, position_at
+from evaltrail.engine.project.run_refs import RunRef, find_run
+from evaltrail.eventstore.queries import cases, suites
+
+if TYPE_CHECKING:
+    from evaltrail.engine.suitefile.applying import ApplyPreview
+
+
+@dataclass(frozen=True)
+class SuiteView:
+    id: str
+    name: str
+    archived: bool
+    case_count: int
+    columns: list[specs.ColumnSpec]
+    sources: list[specs.SourceSpec]
+    connections: list[specs.ConnectionSpec]
+    targets: list[specs.TargetSpec]
+    evaluators: list[specs.EvaluatorSpec]
+    gate: specs.GateSpec
+    output: specs.OutputSpec
+
+
+class Suites:
+    def __init__(self, project: Project) -> None:
+        self._project = project
+
+    def list(self, *, archived: bool = False, at: At = None) -> builtins.list[SuiteView]:
+        """By name. With `archived`, those are listed too."""
+        with (log := self._project.log).reading():
+            position = position_at(log, at)
+            return [
+                self._view(suite, position) for suite in suites.every(log, position) if archived or not suite.archived
+            ]
+
+    def get(self, name: str, *, at: At = None, texts: bool = False) -> SuiteView:
+        """With `texts`, an option that names a file also has the `text` that had last been read from it."""
+        with (log := self._project.log).reading():
+            position = position_at(log, at)
+            return self._view(suites.named(log, name, position), position, texts)
+
+    def of_run(self, run: RunRef) -> SuiteView:
+        """The suite as the run saw it, with the texts of its files."""
+        with (log := self._project.log).reading():
+            started = find_run(log, run).started
+            return self._view(suites.of_run(log, started), started.position, texts=True)
+
+    def by_id(self, id: str, *, at: At = None) -> SuiteView:
+        """The suite that an earlier view was of, whatever it is called by now."""
+        with (log := self._project.log).reading():
+            position = position_at(log, at)
+            return self._view(suites.existing(log, id, position), position)
+
+    def _view(self, suite: Suite, position: int, texts: bool = False) -> SuiteView:
+        parts: dict[str, Any] = {
+            section: [to_spec(suite, part, texts=texts) for part in suite.parts(section)] for section in SECTIONS
+        }
+        count = cases.count(self._project.log, suite.id, position)
+        parts |= {"gate": gate_to_spec(suite), "output": output_to_spec(suite)}
+        return SuiteView(suite.id, suite.name, suite.archived, count, **parts)
+
+    def create(self, name: str, *, message: str | None = None) -> Edit:
+        with editing(self._project, "suite create", message) as editor:
+            editor.change(None, ReplaceSuite(Suite(new_id(), valid_text(name))))
+        return editor.result
+
+    def rename(self, name: str, new_name: str, *, message: str | None = None) -> Edit:
+        return self._change("suite rename", name, RenameSuite(valid_text(new_name)), message)
+
+    def archive(self, name: str, *, message: str | None = None) -> Edit:
+        return self._change("suite archive", name, ArchiveSuite(), message)
+
+    def restore(self, name: str, *, message: str | None = None) -> Edit:
+        return self._change("suite restore", name, ArchiveSuite(False), message)
+
+    def _change(self, kind: str, name: str, command: SuiteCommand, message: str | None) -> Edit:
+        with editing(self._project, kind, message) as editor:
+            editor.change(editor.suite(name), command)
+        return editor.result
+
+    def set_gate(
+        self,
+        name: str,
+        gate: specs.GateSpec,
+        *,
+        opened: int | None = None,
+        overrule: int | None = None,
+        message: str | None = None,
+    ) -> Edit:
+        def command(suite: Suite) -> SuiteCommand:
+            with within("The gate", "gate"):
+                return SetGate(Binder.of(self._project.root, suite).gate(gate))
+
+        with editing(self._project, "suite gate", message) as editor:
+            change_draft(editor, name, command, opened, overrule)
+        return editor.result
+
+    def set_output(
+        self,
+        name: str,
+        output: specs.OutputSpec,
+        *,
+        opened: int | None = None,
+        overrule: int | None = None,
+        message: str | None = None,
+    ) -> Edit:
+        """Paths are from the project's folder. An empty spec stands for no output."""
+        with editing(self._project, "suite output", message) as editor:
+            change_draft(editor, name, lambda _: SetOutput(stored_output(output)), opened, overrule)
+        return editor.result
+
+    def apply(
+        self, file: str | PathLike[str], *, force: bool = False, dry_run: bool = False, message: str | None = None
+    ) -> Edit:
+        """Bring a suite file's changes into its suite, and sync the sources, as one operation."""
+        from evaltrail.engine.suitefile.applying import apply_file
+
+        return apply_file(self._project, self._project.here / expanduser(file), force, dry_run, message)
+
+    def preview_apply(self, file: str | PathLike[str], *, force: bool = False, full: bool = False) -> ApplyPreview:
+        """What `apply` would change. Of a great many cases the diff lists a few, unless `full`."""
+        from evaltrail.engine.suitefile.applying import preview_file
+
+        return preview_file(self._project, self._project.here / expanduser(file), force, full)
+
+    def schema(self) -> dict[str, Json]:
+        """The JSON Schema of a suite file."""
+        from evaltrail.engine.suitefile.schema import suite_schema
+
+        return suite_schema()
+
+    def export(self, name: str, file: str | PathLike[str], *, at: At = None) -> None:
+        """Write a suite file, as JSON or YAML by its ending. Cases that come from a source are left out."""
+        from evaltrail.engine.suitefile.exporting import export_suite
+
+        with (log := self._project.log).reading():
+            position = position_at(log, at)
+            export_suite(self._project, suites.named(log, name, position), position, fspath(file))
+
+    def export_of_run(self, run: RunRef, file: str | PathLike[str]) -> None:
+        """Write a suite file of the suite as the run saw it."""
+        from evaltrail.engine.suitefile.exporting import export_suite
+
+        with (log := self._project.log).reading():
+            started = find_run(log, run).started
+            suite = suites.of_run(log, started)
+            export_suite(self._project, suite, started.position, fspath(file))

@@ -1,0 +1,33 @@
+"""`Workspace.trials`."""
+
+from __future__ import annotations
+
+from evaltrail.engine.project.specs import ConnectionSpec, EvaluatorSpec, TargetSpec
+from evaltrail.engine.results.trial_view import TrialDetail
+from evaltrail.engine.results.trials import TrialReader
+
+
+class Trials(TrialReader):
+    def try_one(
+        self,
+        suite: str,
+        target: str | None = None,
+        case: str | None = None,
+        *,
+        draft: TargetSpec | EvaluatorSpec | ConnectionSpec | None = None,
+        replacing: str | None = None,
+        timeout: float = 120,
+    ) -> TrialDetail:
+        """Call a target on one case and score it, recording nothing. The defaults are the first that fit.
+
+        `draft` is a part that isn't saved yet; `replacing` is its saved name, if it has one.
+        """
+        from evaltrail.engine.runner.launch.try_one import try_one
+
+        return try_one(self._project, suite, target, case, draft, replacing, timeout)
+
+    def parameters_of(self, suite: str, function: str, python: str | None = None) -> dict[str, bool]:
+        """A function's parameters, and whether each lacks a default. It is imported in a worker, and not called."""
+        from evaltrail.engine.runner.launch.try_one import parameters_of
+
+        return parameters_of(self._project, suite, function, python)

@@ -1,0 +1,1 @@
+"""Calls to the outside: targets, model endpoints, and users' Python in worker processes."""

@@ -1,0 +1,173 @@
+"""Calls to one endpoint through the openai package, under our deadline and our retry policy."""
+
+import asyncio
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from urllib.parse import parse_qsl
+
+import httpx2
+import openai
+
+from evaltrail.domain.errors import Refused
+from evaltrail.domain.scoring.requests import CallFailed, Chat, Embed
+from evaltrail.domain.text.jsontext import Json, dumps
+from evaltrail.engine.calls.models.attachments import attached, has_files, without_data
+from evaltrail.engine.calls.models.diagnosis import is_bad_key
+from evaltrail.engine.calls.models.endpoint import DEFAULT_LABEL, Endpoint
+from evaltrail.engine.calls.models.formats import formats, rejects_format
+from evaltrail.engine.calls.models.replies import Message, Unusable, message_of, parsed, usage_of
+from evaltrail.engine.calls.models.retrying import (
+    CONNECT_SECONDS,
+    CallResult,
+    Response,
+    RetryingClient,
+    TransportError,
+    attempt,
+)
+from evaltrail.engine.calls.models.throttle import Throttle
+from evaltrail.engine.calls.models.transport_errors import silence_of
+from evaltrail.engine.calls.models.vectors import vectors_of, without_vectors
+
+_EMBEDDINGS = "/embeddings"
+_BYTES_A_TOKEN = 4
+_MISPLACED = (301, 302, 307, 308, 404)
+
+
+class _ModelTraffic(RetryingClient):
+    def __init__(self, endpoint: Endpoint, timeout: float, *, halts: bool) -> None:
+        throttle = Throttle(endpoint.requests_per_minute, endpoint.tokens_per_minute)
+        super().__init__(endpoint.label, throttle, timeout, halts=halts)
+        self._key_name = endpoint.key_name
+        default = endpoint.label == DEFAULT_LABEL
+        self._how_to_send = "set OPENAI_API_KEY" if default else "name its variable in `api_key_env`"
+
+    def rejects_key(self, response: Response) -> bool:
+        return is_bad_key(response.status, response.body)
+
+    def is_out_of_order(self, status: int) -> bool:
+        return status in _MISPLACED or super().is_out_of_order(status)
+
+    def hint(self, response: Response) -> str:
+        if self.rejects_key(response):
+            name = self._key_name
+            return f"Check the key in {name}." if name else f"No key was sent: {self._how_to_send}."
+        return "Check the base URL and the model's name." if response.status in _MISPLACED else ""
+
+
+class _Sdk(openai.AsyncOpenAI):
+    """The package's own default headers come from OPENAI_* variables, and would go to any server."""
+
+    own_headers: Mapping[str, str]
+
+    @property
+    def default_headers(self) -> dict[str, str | openai.Omit]:
+        kinds = {"Accept": "application/json", "Content-Type": "application/json"}
+        return {**kinds, "User-Agent": self.user_agent, **self.own_headers}
+
+
+class ModelClient:
+    def __init__(
+        self, endpoint: Endpoint, timeout: float, scrub: Callable[[Json], Json], root: Path, *, halts: bool
+    ) -> None:
+        self._traffic = _ModelTraffic(endpoint, timeout, halts=halts)
+        self._endpoint = endpoint
+        self._root = root
+        self._timeout = timeout
+        self._scrub = scrub
+        self._rejected: dict[str, int] = {}
+        """By model, how many of the `formats` it doesn't take."""
+        url, _, query = endpoint.base_url.partition("?")
+        self._sdk = _Sdk(
+            base_url=url,
+            default_query=dict(parse_qsl(query)),
+            api_key=endpoint.key or "none",  # Without one, it sends OPENAI_API_KEY.
+            max_retries=0,
+            timeout=openai.Timeout(None, connect=CONNECT_SECONDS),
+            # To aiohttp 0 is no limit, and None is 100. A wait for a socket would count as latency.
+            http_client=openai.DefaultAioHttpClient(follow_redirects=False, limits=httpx2.Limits(max_connections=0)),
+        )
+        self._sdk.own_headers = endpoint.headers
+
+    async def close(self) -> None:
+        await self._sdk.close()
+
+    async def chat(self, request: dict[str, Json]) -> tuple[Message, CallResult]:
+        """Raises CallFailed unless the reply is whole. A message's content may be a `Content`, which holds files."""
+        return _read(await self._complete(request))
+
+    async def ask(self, chat: Chat) -> tuple[str, CallResult]:
+        """The text of a whole reply, asked for in the strictest format that the server takes. Raises CallFailed."""
+        request = _given(chat.params) | {"model": chat.model, "messages": chat.messages}
+        choices = formats(chat.schema)
+        calls: list[Json] = []
+        choice = 0
+        while True:
+            choice = max(choice, self._rejected.get(chat.model, 0))
+            try:
+                answered = await self._complete(request | choices[choice])
+                break
+            except CallFailed as failure:
+                attempts: Json = failure.trace.get("calls", [])
+                calls += attempts
+                if not (choices[choice] and attempts and rejects_format(attempts[-1])):
+                    raise CallFailed(str(failure), {"calls": calls}, outage=failure.outage) from None
+                choice += 1
+        # Only now is it sure that the format was at fault: an error about something else may quote the request.
+        self._rejected[chat.model] = max(choice, self._rejected.get(chat.model, 0))
+        message, answered = _read(replace(answered, calls=calls + answered.calls))
+        return message.text, answered
+
+    async def embed(self, embed: Embed) -> tuple[list[list[float]], CallResult]:
+        """One vector for each text, all of one length. Raises CallFailed."""
+        answered = await self.post(_EMBEDDINGS, _given(embed.params) | {"model": embed.model, "input": embed.texts})
+        answered.calls[-1]["response"] = without_vectors(answered.body)
+        try:
+            return vectors_of(answered.body, len(embed.texts)), answered
+        except Unusable as unusable:
+            raise answered.failure(str(unusable)) from None
+
+    async def _complete(self, request: dict[str, Json]) -> CallResult:
+        traced = None
+        if has_files(request):
+            try:
+                request, traced = await asyncio.to_thread(attached, self._root, request)
+            except Refused as error:
+                raise CallFailed(str(error)) from None
+        return await self.post("/chat/completions", request, traced)
+
+    async def post(self, path: str, request: dict[str, Json], traced: dict[str, Json] | None = None) -> CallResult:
+        """A successful response, scrubbed but not yet validated. Raises CallFailed or AbortRun."""
+        content = dumps(request).encode()
+        send = partial(self._send, path, content, holds_files=bool(traced))
+        size = len(dumps(traced) if traced else content) // _BYTES_A_TOKEN
+        answered = await self._traffic.call(send, self._scrub(traced or request), size)
+        price = self._endpoint.prices.get(request["model"], {})
+        answered.usage.update(usage_of(answered.body, price, writes=path != _EMBEDDINGS))
+        return answered
+
+    async def once(self, path: str, request: dict[str, Json]) -> Response | TransportError:
+        """Whatever comes of one request. It waits for no limit, and is not tried again."""
+        return await attempt(partial(self._send, path, dumps(request).encode()), self._timeout, self._timeout)
+
+    async def _send(self, path: str, content: bytes, *, holds_files: bool = False) -> Response | TransportError:
+        try:
+            response = await self._sdk.post(path, content=content, cast_to=httpx2.Response)
+        except openai.APIStatusError as error:
+            response = error.response
+        except (openai.APIConnectionError, httpx2.HTTPError) as error:
+            return silence_of(error, self._scrub)
+        text = without_data(response.text) if holds_files else response.text
+        return Response(response.status_code, response.headers, self._scrub(parsed(text)))
+
+
+def _read(answered: CallResult) -> tuple[Message, CallResult]:
+    try:
+        return message_of(answered.body), answered
+    except Unusable as unusable:
+        raise answered.failure(str(unusable)) from None
+
+
+def _given(params: dict[str, Json]) -> dict[str, Json]:
+    return {name: value for name, value in params.items() if value is not None}

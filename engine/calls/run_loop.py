@@ -1,0 +1,47 @@
+"""A run's calls happen on an event loop in a thread of its own, so that no wait for the log ever delays them."""
+
+import asyncio
+import threading
+from collections.abc import Coroutine, Iterator
+from concurrent.futures import Future
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from evaltrail.domain.suite.model import Suite
+from evaltrail.engine.calls.services import Services
+from evaltrail.engine.project.project import Project
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class RunLoop:
+    loop: asyncio.AbstractEventLoop
+    services: Services
+
+    def submit(self, work: Coroutine[Any, Any, T]) -> Future[T]:
+        return asyncio.run_coroutine_threadsafe(work, self.loop)
+
+
+@contextmanager
+def open_run_loop(project: Project, suite: Suite, *, timeout: float, concurrency: int) -> Iterator[RunLoop]:
+    """Leaving it cancels all that was submitted, and ends every worker."""
+    services = Services(project.root, suite, timeout=timeout, concurrency=concurrency, environ=project.environ())
+    ready: Future[tuple[asyncio.AbstractEventLoop, asyncio.Event]] = Future()
+
+    async def serve() -> None:
+        done = asyncio.Event()
+        async with services:
+            ready.set_result((asyncio.get_running_loop(), done))
+            await done.wait()
+        project.close()
+
+    thread = threading.Thread(target=lambda: asyncio.run(serve()), name="evaltrail calls", daemon=True)
+    thread.start()
+    loop, done = ready.result()
+    try:
+        yield RunLoop(loop, services)
+    finally:
+        loop.call_soon_threadsafe(done.set)
+        thread.join()

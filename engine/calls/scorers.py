@@ -1,0 +1,131 @@
+"""Evaluators made ready for a run, with the world that the pure ones ask for."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from evaltrail.domain.results.spending import summed
+from evaltrail.domain.scoring.evaluation import Evaluation
+from evaltrail.domain.scoring.evaluators.python import Python
+from evaltrail.domain.scoring.evaluators.registry import evaluator_kind
+from evaltrail.domain.scoring.requests import CallFailed, CallFunction, Chat, Embed
+from evaltrail.domain.scoring.scorer import Scorer
+from evaltrail.domain.scoring.settings import Settings
+from evaltrail.domain.suite.model import Column, Evaluator
+from evaltrail.domain.suite.paths import Scope
+from evaltrail.domain.text.jsontext import Json, digest
+from evaltrail.domain.values.typed import Value, decode, encode
+from evaltrail.engine.calls.services import Services
+from evaltrail.engine.calls.settings_digests import settings_of
+
+OUTPUT_PARAMETERS = ("actual", "output")
+
+
+@dataclass(slots=True)
+class ScoreResult:
+    evaluation: Evaluation
+    calls: list[Json] = field(default_factory=list)
+    """For the trace. A function's call is listed only where it printed or failed."""
+    asked: bool = False
+    """Whether it turned to a model."""
+    replies: list[dict[str, Json]] = field(default_factory=list)
+    """The usage of each reply, also of those that were of no use."""
+
+    @property
+    def usage(self) -> dict[str, Json]:
+        return summed(self.replies)
+
+
+@dataclass(frozen=True)
+class OpenScorer:
+    scorer: Scorer
+    fingerprint: str | None
+    """A digest of the user's code; None where there is no code."""
+    services: Services
+    definitions: str | None = None
+    """A digest of a Python function and of the project's definitions that it uses."""
+    definition_files: Sequence[str] = ()
+    """The files that hold those, as paths from the project's root."""
+
+    @property
+    def prompt_version(self) -> int | None:
+        return evaluator_kind(self.scorer.evaluator.kind).prompt_version
+
+    @cached_property
+    def recipe(self) -> str:
+        evaluator = self.scorer.evaluator
+        options = {name: encode(value) for name, value in self.scorer.options.items()}
+        settings = settings_of(evaluator_kind(evaluator.kind), options, self.services)
+        return digest([settings, self.prompt_version, evaluator.extract])
+
+    def inputs_digest(self, inputs: Mapping[str, Value]) -> str:
+        """Of all that a judge's reply depends on. The evaluator's name and objectives are no part of that."""
+        return digest([self.recipe, {name: encode(value) for name, value in inputs.items()}])
+
+    async def score(self, scope: Scope) -> ScoreResult:
+        """A call that fails becomes the evaluation's error; nothing is raised."""
+        scored = ScoreResult(Evaluation())
+        conversation = self.scorer.converse(scope)
+        try:
+            request = next(conversation)
+            while True:
+                try:
+                    if isinstance(request, CallFunction):
+                        answer = await self._call(request, scored)
+                    else:
+                        answer = await self._ask(request, scored)
+                except CallFailed as failure:
+                    request = conversation.throw(failure)
+                else:
+                    request = conversation.send(answer)
+        except StopIteration as end:
+            scored.evaluation = end.value
+        return scored
+
+    async def _ask(self, request: Chat | Embed, scored: ScoreResult) -> Value:
+        client, scored.asked = self.services.client(request.connection), True
+        try:
+            answer, answered = await (client.ask(request) if isinstance(request, Chat) else client.embed(request))
+        except CallFailed as failure:
+            calls: Json = failure.trace.get("calls", [])
+            scored.calls += calls
+            if calls and 200 <= calls[-1].get("status", 0) < 300:
+                scored.replies.append(failure.usage)
+            raise
+        scored.calls += answered.calls
+        scored.replies.append(answered.usage)
+        return answer
+
+    async def _call(self, request: CallFunction, scored: ScoreResult) -> Value:
+        pool = await self.services.pool(request.function, request.python)
+        try:
+            returned = await pool.call(request.arguments)
+        except CallFailed as failure:
+            scored.calls.append({"function": request.function, "error": str(failure), **failure.trace})
+            raise
+        if returned.trace:
+            scored.calls.append({"function": request.function, **returned.trace})
+        return decode(returned.value)
+
+
+async def open_scorer(
+    evaluator: Evaluator, target_id: str, services: Services, *, columns: Sequence[Column] | None = None
+) -> OpenScorer:
+    """Raises Refused where the evaluator can't work on that target. It makes no call.
+
+    A function's parameters are matched by name with `columns`, which default to the suite's.
+    """
+    if evaluator.kind != Python.kind:
+        scorer = Scorer(evaluator, target_id)
+        if scorer.paid:
+            services.client(scorer.options.get("connection"))
+        return OpenScorer(scorer, None, services)
+    settings = Settings.of(evaluator, target_id, {})
+    settings.check_complete()
+    pool = await services.pool(settings.options["function"], settings.options.get("python"))
+    fixed = [name for name in settings.options if name not in Python.parameters()]
+    pool.signature.check_takes(fixed, "options")
+    columns = services.suite.columns if columns is None else columns
+    implied = pool.signature.implied([*settings.reads, *fixed], columns, OUTPUT_PARAMETERS)
+    scorer = Scorer(evaluator, target_id, implied)
+    return OpenScorer(scorer, pool.fingerprint, services, pool.definitions, pool.definition_files)

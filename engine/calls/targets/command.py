@@ -1,0 +1,165 @@
+"""The `command` target."""
+
+import asyncio
+import hashlib
+import os
+import shutil
+import signal
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, ClassVar
+
+from pydantic import BeforeValidator, Field
+
+from evaltrail.domain.errors import Refused
+from evaltrail.domain.results.spending import reported
+from evaltrail.domain.scoring.kinds import Templated
+from evaltrail.domain.scoring.requests import CallFailed
+from evaltrail.domain.suite.model import Target
+from evaltrail.domain.suite.paths import Missing, Scope, parse_path
+from evaltrail.domain.suite.templates import parse_template
+from evaltrail.domain.text.jsontext import Json, digest, dumps, loads
+from evaltrail.domain.values.typed import Value, files_in, map_files, plain, quoted
+from evaltrail.engine.calls.targets.base import MAX_OUTPUT_MB, Caller, Reply, TargetKind
+from evaltrail.engine.calls.targets.command_process import Execution
+from evaltrail.engine.calls.targets.structures import Texts
+from evaltrail.engine.project.file_values import checked_path
+
+if TYPE_CHECKING:
+    from evaltrail.engine.calls.services import Services
+
+_KEPT_IN_TRACE = 20_000
+_KEPT_IN_ERROR = 400
+
+
+def _listed(argv: Json) -> Json:
+    if isinstance(argv, str) and not argv.lstrip().startswith("["):
+        raise ValueError('it should be a list, such as ["node", "bot.js"], since no shell splits it')
+    return argv
+
+
+class Command(TargetKind):
+    """Runs a program, with no shell, and gives it the inputs as JSON on stdin. The output is its stdout."""
+
+    kind = "command"
+    inputs: ClassVar[dict[str, str] | None] = None
+
+    argv: Annotated[list[str], Texts, BeforeValidator(_listed), Templated()] = Field(
+        description='The program and its arguments, each a template: ["node", "bot.js", "{question}"].'
+    )
+
+    def check(self, target: Target) -> None:
+        if not self.argv or not self.argv[0]:
+            raise Refused("`argv` names no program.", 'Write it like ["node", "bot.js"].', field="options.argv")
+        if parse_template(self.argv[0]).paths:
+            hint = "Write it out, and put the case's values after it."
+            raise Refused("The program can't come from a case.", hint, field="options.argv")
+
+    async def open(self, target: Target, services: "Services") -> Caller:
+        _check_program(parse_template(self.argv[0]).expand(Scope({}, {})), services)
+        caller = _CommandCaller(self.argv, target, services)
+        services.at_end(caller.close)
+        return caller
+
+
+def _check_program(program: str, services: "Services") -> None:
+    root = services.root
+    folders = os.pathsep.join(str(root / folder) for folder in os.get_exec_path(services.environ))
+    if "\0" not in program and shutil.which(root / program if "/" in program else program, path=folders):
+        return
+    if os.path.isfile(root / program):
+        hint = f"Write it as {os.path.join('.', program)} and make it executable, or put its interpreter first."
+    elif " " in program:
+        hint = "No shell splits it: give each argument as an item of its own."
+    else:
+        hint = "Check its name, or give its path."
+    raise Refused(f"There is no program {quoted(program, 200)} that can be run.", hint, field="options.argv")
+
+
+class _CommandCaller(Caller):
+    def __init__(self, argv: list[str], target: Target, services: "Services") -> None:
+        self._argv = [parse_template(argument) for argument in argv]
+        self._services = services
+        self._mapped = list(target.inputs)
+        self.reads = {str(path): path for template in self._argv for path in template.paths}
+        self.reads |= {name: parse_path(path) for name, path in target.inputs.items()}
+        self._running: set[Execution] = set()
+        self._code = _Code(services.root, [each.expand(Scope({}, {})) for each in self._argv if not each.paths])
+        self.fingerprint = self._code.fingerprint()
+        self.definition_files = self._code.names
+
+    async def close(self) -> None:
+        await asyncio.gather(*(execution.end() for execution in self._running))
+
+    async def call(self, inputs: dict[str, Value], scope: Scope) -> Reply:
+        services = self._services
+        argv = [template.expand(scope) for template in self._argv]
+        if any("\0" in argument for argument in argv):
+            raise Missing("an argument would hold a NUL character, which only an input on stdin can")
+        if files_in(inputs):
+            try:
+                inputs = await asyncio.to_thread(map_files, inputs, partial(checked_path, services.root))
+            except Refused as error:
+                raise CallFailed(str(error)) from None
+        stdin = dumps({name: plain(inputs[name]) for name in self._mapped}).encode() + b"\n"
+        fingerprint, execution = self._code.fingerprint(), Execution(MAX_OUTPUT_MB * 10**6)
+        self._running.add(execution)
+        try:
+            await execution.run(argv, stdin, services.root, services.environ, services.timeout)
+        except OSError as error:
+            raise CallFailed(f"The command could not be started: {error.strerror}.") from None
+        finally:
+            self._running.discard(execution)
+        stderr = services.scrub(execution.stderr)[-_KEPT_IN_TRACE:]
+        trace = {"printed": stderr} if stderr else {}
+        stdout = "" if execution.oversized else services.scrub(execution.stdout.decode(errors="replace"))
+        if not (problem := _problem(execution, services.timeout)):
+            # As in a shell's $(...), the line break that ends the last line is no part of the output.
+            return Reply(stdout.removesuffix("\n"), execution.seconds, trace, _stated_usage(stdout), fingerprint)
+        said = " ".join(stderr.split())
+        said = said if len(said) <= _KEPT_IN_ERROR else "…" + said[-_KEPT_IN_ERROR:]
+        trace = trace or ({"printed": stdout[-_KEPT_IN_TRACE:]} if stdout else {})
+        message = f"The command {problem}: {said}" if said else f"The command {problem}."
+        raise CallFailed(message, trace, outage=execution.code is None and not execution.oversized)
+
+
+def _stated_usage(stdout: str) -> dict[str, Json]:
+    try:
+        return reported(loads(stdout))
+    except ValueError:
+        return {}
+
+
+def _problem(execution: Execution, timeout: float) -> str | None:
+    if execution.oversized:
+        return f"wrote more than {MAX_OUTPUT_MB} MB to stdout"
+    if (code := execution.code) is None:
+        return f"timed out after {timeout:g} s"
+    if code < 0:
+        return f"was ended by signal {-code} ({signal.strsignal(-code)})"
+    return f"ended with exit code {code}" if code else None
+
+
+class _Code:
+    """The project's files that arguments name, alone or as in --config=FILE."""
+
+    def __init__(self, root: Path, arguments: list[str]) -> None:
+        names = {name for argument in arguments for name in (argument, argument.partition("=")[2])}
+        files = {(root / name).resolve() for name in names if os.path.isfile(root / name)}
+        root = root.resolve()
+        self._files = {str(file.relative_to(root)): file for file in files if file.is_relative_to(root)}
+        self.names = sorted(self._files)
+        self._hashes: dict[tuple[str, int, int], str] = {}
+
+    def fingerprint(self) -> str | None:
+        """Of the files as they are now, since each call reads them anew."""
+        hashes = {}
+        for name, file in self._files.items():
+            with suppress(OSError):
+                stat = file.stat()
+                if (version := (name, stat.st_ctime_ns, stat.st_size)) not in self._hashes:
+                    with file.open("rb") as stream:
+                        self._hashes[version] = hashlib.file_digest(stream, "sha256").hexdigest()
+                hashes[name] = self._hashes[version]
+        return digest(hashes) if self._files else None

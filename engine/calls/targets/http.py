@@ -1,0 +1,82 @@
+"""The `http` target."""
+
+import re
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+from pydantic import BeforeValidator, Field
+
+from evaltrail.domain.errors import Refused
+from evaltrail.domain.scoring.kinds import Entered, Templated
+from evaltrail.domain.suite.model import Target
+from evaltrail.domain.suite.templates import parse_template
+from evaltrail.domain.text.jsontext import Json
+from evaltrail.engine.calls.targets.base import Caller, TargetKind
+from evaltrail.engine.calls.targets.structures import Texts, from_text
+
+if TYPE_CHECKING:
+    from evaltrail.engine.calls.services import Services
+
+_WITH_VARIABLES = Templated(extra=("env",))
+_HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
+_Method = Annotated[
+    Literal["GET", "POST", "PUT", "PATCH", "DELETE"],
+    BeforeValidator(lambda value: value.upper() if isinstance(value, str) else value),
+]
+
+
+def _body(value: Json) -> Json:
+    """Text that starts like a JSON map or list is one, or is a mistake."""
+    return from_text(value) if isinstance(value, str) and re.match(r'\s*(\{\s*["}]|\[)', value) else value
+
+
+class Http(TargetKind):
+    """Sends a request to your service. The output is the reply's parsed JSON, else its text."""
+
+    kind = "http"
+
+    url: Annotated[str, _WITH_VARIABLES] = Field(description="Such as http://127.0.0.1:8000/ask?q={question}")
+    method: _Method | None = Field(None, description="Default: POST with a body, else GET.")
+    headers: Annotated[dict[str, str] | None, Texts, _WITH_VARIABLES] = Field(
+        None, description='Such as {"Authorization": "Bearer {env.TOKEN}"}.'
+    )
+    body: Annotated[Any, BeforeValidator(_body), Templated(), Entered("structure", lines=True)] = Field(
+        None, description='A structure whose strings are templates, such as {"q": "{question}"}.'
+    )
+
+    def check(self, target: Target) -> None:
+        _check_url(self.url.strip())
+        for name, value in (self.headers or {}).items():
+            field = "options.headers"
+            _check_variables(value, field)
+            if not _HEADER_NAME.fullmatch(name):
+                raise Refused(f"{name!r} is not a header's name.", "It has no space or colon.", field=field)
+            if name.lower() in ("content-length", "transfer-encoding"):
+                raise Refused(f"The header {name!r} can't be set.", "It follows from the body.", field=field)
+            if name.lower() in ("host", "content-type") and parse_template(value).paths:
+                raise Refused(f"The header {name!r} can't come from a case.", "Write it out.", field=field)
+
+    async def open(self, target: Target, services: "Services") -> Caller:
+        from evaltrail.engine.calls.targets.http_calls import HttpCaller
+        from evaltrail.engine.calls.targets.http_requests import Requests
+
+        requests = Requests(self.method, self.url, self.headers or {}, self.body, services.environ)
+        return HttpCaller(requests, target.name, services)
+
+
+def _check_url(url: str) -> None:
+    field = "options.url"
+    _check_variables(url, field)
+    if not re.match(r"https?://|\{\s*env\.", url, re.IGNORECASE):
+        raise Refused("The URL doesn't start with http:// or https://.", "Write its host out.", field=field)
+    origin = re.match(r"(?:\w+://)?[^/?#]*", url)
+    if origin and parse_template(origin[0]).paths:
+        raise Refused("A case's value can't be part of the URL's host.", "Put it after a / or a ?.", field=field)
+    if re.match(r"[^/]*//[^/@:]*:[^/@{]+@", url):
+        hint = "Write {env.NAME} in its place, so that it stays out of the log."
+        raise Refused("The URL holds a password.", hint, field=field)
+
+
+def _check_variables(template: str, field: str) -> None:
+    for name in parse_template(template).extras:
+        if not re.fullmatch(r"env\.\w+", name):
+            raise Refused(f"{{{name}}} names no variable.", "Write it like {env.TOKEN}.", field=field)

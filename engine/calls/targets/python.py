@@ -1,0 +1,48 @@
+"""The `python` target."""
+
+from typing import TYPE_CHECKING, ClassVar
+
+from pydantic import Field
+
+from evaltrail.domain.suite.model import Target
+from evaltrail.domain.suite.paths import Path, Scope, parse_path
+from evaltrail.domain.values.typed import Value
+from evaltrail.engine.calls.targets.base import Caller, Reply, TargetKind
+from evaltrail.engine.calls.workers.signature import place_of
+
+if TYPE_CHECKING:
+    from evaltrail.engine.calls.services import Services
+    from evaltrail.engine.calls.workers.pool import Pool
+
+
+class Python(TargetKind):
+    """Calls your function, sync or async, in a process of its own. The output is what it returns."""
+
+    kind = "python"
+    inputs: ClassVar[dict[str, str] | None] = None
+    runs_unseen_code = False
+
+    function: str = Field(description="The function, as file.py:name or module:name.")
+    python: str | None = Field(None, description="The interpreter. Default: the project's .venv, else evaltrail's.")
+    isolated: bool = Field(False, description="Give each call a new process, and never repeat one after a crash.")
+
+    def check(self, target: Target) -> None:
+        place_of(self.function)
+
+    async def open(self, target: Target, services: "Services") -> Caller:
+        pool = await services.pool(self.function, self.python, isolated=self.isolated)
+        mapped = {name: parse_path(path) for name, path in target.inputs.items()}
+        return _FunctionCaller(pool, mapped | pool.signature.implied(mapped, services.suite.columns))
+
+
+class _FunctionCaller(Caller):
+    def __init__(self, pool: "Pool", reads: dict[str, Path]) -> None:
+        self._pool = pool
+        self.reads = reads
+        self.fingerprint = pool.fingerprint
+        self.definitions = pool.definitions
+        self.definition_files = pool.definition_files
+
+    async def call(self, inputs: dict[str, Value], scope: Scope) -> Reply:
+        value, seconds, trace, fingerprint = await self._pool.call(inputs)
+        return Reply(value, seconds, trace, {}, fingerprint)

@@ -1,0 +1,34 @@
+"""The `recorded` target."""
+
+from typing import TYPE_CHECKING, ClassVar
+
+from evaltrail.domain.suite.model import Target
+from evaltrail.domain.suite.paths import Missing, Scope, parse_path
+from evaltrail.domain.values.typed import Value, encode, map_files
+from evaltrail.engine.calls.targets.base import Caller, Reply, TargetKind
+
+if TYPE_CHECKING:
+    from evaltrail.engine.calls.services import Services
+
+
+class Recorded(TargetKind):
+    """Calls nothing: the output is already in a column."""
+
+    kind = "recorded"
+    inputs: ClassVar[dict[str, str] | None] = {"output": "Where the output is, such as case.old_answer."}
+    required_inputs = ("output",)
+    calls_out = False
+
+    async def open(self, target: Target, services: "Services") -> Caller:
+        return _ColumnCaller(target, services)
+
+
+class _ColumnCaller(Caller):
+    def __init__(self, target: Target, services: "Services") -> None:
+        self.reads = {"output": parse_path(target.inputs["output"])}
+        self._scrub = services.scrub
+
+    async def call(self, inputs: dict[str, Value], scope: Scope) -> Reply:
+        if inputs["output"] is None:
+            raise Missing(f"{self.reads['output'].spelled(scope.columns)} has no value")
+        return Reply(self._scrub(encode(map_files(inputs["output"], lambda file: file.path))), 0.0)

@@ -1,0 +1,54 @@
+"""Every target kind, by name."""
+
+from typing import TYPE_CHECKING
+
+from evaltrail.domain.errors import Refused, unknown
+from evaltrail.domain.scoring.kinds import option_values
+from evaltrail.domain.suite.model import Target
+from evaltrail.engine.calls.targets.base import Caller, TargetKind
+from evaltrail.engine.calls.targets.chat import Chat
+from evaltrail.engine.calls.targets.command import Command
+from evaltrail.engine.calls.targets.http import Http
+from evaltrail.engine.calls.targets.python import Python
+from evaltrail.engine.calls.targets.recorded import Recorded
+
+if TYPE_CHECKING:
+    from evaltrail.engine.calls.services import Services
+
+TARGET_KINDS: dict[str, type[TargetKind]] = {kind.kind: kind for kind in (Python, Chat, Http, Command, Recorded)}
+
+
+def target_kind(name: str) -> type[TargetKind]:
+    if name not in TARGET_KINDS:
+        raise unknown("target kind", name, TARGET_KINDS, field="kind")
+    return TARGET_KINDS[name]
+
+
+def check_target(target: Target) -> None:
+    """Refuse settings that can't work, without looking at any file, variable or server."""
+    _configured(target)
+
+
+async def open_target(target: Target, services: "Services") -> Caller:
+    """Raises Refused where the target can't work. It makes no call."""
+    return await _configured(target).open(target, services)
+
+
+def _configured(target: Target) -> TargetKind:
+    kind = target_kind(target.kind)
+    options = option_values(target.options)
+    kind.check_options(options)
+    for name, parameter in kind.parameters().items():
+        if parameter.required and name not in options:
+            raise Refused(f"A {kind.kind} target needs the option {name!r}.", parameter.help, field=f"options.{name}")
+    if kind.inputs is not None:
+        for name in target.inputs:
+            if name not in kind.inputs:
+                raise unknown(f"{kind.kind} input", name, kind.inputs, field=f"inputs.{name}")
+        for name in kind.required_inputs:
+            if name not in target.inputs:
+                message = f"A {kind.kind} target needs the input {name!r}."
+                raise Refused(message, kind.inputs[name], field=f"inputs.{name}")
+    configured = kind.model_validate(options)
+    configured.check(target)
+    return configured

@@ -1,0 +1,196 @@
+"""One worker process, seen from outside: its start, its calls and their deadlines, and its end."""
+
+import asyncio
+import signal
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import cast
+
+from evaltrail.domain.text.jsontext import Json, dumps, loads
+from evaltrail.engine.project.process_group import ProcessGroup
+
+# `-c` puts the project first on the path, where its `json.py` would be taken for the standard library's.
+_BOOT = """\
+import sys
+preloaded = set(sys.modules)
+sys.path[:] = filter(None, sys.path)
+package = sys.modules["_evaltrail_worker"] = type(sys)("_evaltrail_worker")
+package.__path__ = [sys.argv[1]]
+from _evaltrail_worker.serve import main
+main(*sys.argv[2:], preloaded)
+"""
+_GRACE = 1.0
+_KEPT_STDERR = 8192
+
+
+@dataclass(frozen=True)
+class Launch:
+    function: str
+    interpreter: str
+    root: Path
+    environ: Mapping[str, str]
+    timeout: float
+
+
+class Lost(Exception):
+    """A call or a start got no answer. The text completes "The function ..."."""
+
+    def __init__(self, what: str, *, shared: bool = False, stderr: str = "", timed_out: bool = False) -> None:
+        super().__init__(what)
+        self.shared = shared
+        """Another call was in the process meanwhile, and may be the one at fault."""
+        self.stderr = stderr
+        self.timed_out = timed_out
+
+
+class Worker(asyncio.SubprocessProtocol):
+    def __init__(self, launch: Launch) -> None:
+        self.usable = False
+        """Whether it takes new calls."""
+        self.greeting: dict[str, Json] = {}
+        self._launch = launch
+        self._loop = asyncio.get_running_loop()
+        self.ended: asyncio.Future[None] = self._loop.create_future()
+        self._greeted: asyncio.Future[None] = self._loop.create_future()
+        self._group: ProcessGroup | None = None
+        self._transport: asyncio.SubprocessTransport | None = None
+        # By id, and so by deadline: the answer, the deadline, and whether the call found others running.
+        self._pending: dict[int, tuple[asyncio.Future[list[Json]], float, bool]] = {}
+        self._last_id = 0
+        self._unsent: list[tuple[int, Json]] = []
+        self._unread = bytearray()
+        self._stderr = b""
+        self._timer: asyncio.TimerHandle | None = None
+
+    async def start(self, *, many: bool, first: bool, patience: float) -> None:
+        launch = self._launch
+        runtime = str(Path(__file__).with_name("runtime"))
+        try:
+            self._group = ProcessGroup()
+            await self._loop.subprocess_exec(
+                lambda: self,
+                *(launch.interpreter, "-c", _BOOT, runtime, launch.function, "many" if many else "one"),
+                "first" if first else "later",
+                cwd=launch.root,
+                env=launch.environ,
+                process_group=self._group.id,
+            )
+            await asyncio.wait([self._greeted, self.ended], timeout=patience, return_when=asyncio.FIRST_COMPLETED)
+        except OSError as error:
+            raise Lost(f"could not be started with {launch.interpreter}: {error.strerror}") from None
+        finally:
+            if not self._greeted.done():
+                self.kill()
+        if not self._greeted.done():
+            what = self._death() if self.ended.done() else f"took more than {patience:g} s"
+            raise Lost(f"{what} while it was being imported", stderr=self._last_words())
+
+    def call(self, arguments: Json) -> asyncio.Future[list[Json]]:
+        """The worker's answer, or Lost."""
+        answer: asyncio.Future[list[Json]] = self._loop.create_future()
+        if not self.usable:
+            answer.set_exception(Lost("lost its process before it was called", stderr=self._last_words()))
+            return answer
+        self._last_id += 1
+        self._pending[self._last_id] = answer, self._loop.time() + self._launch.timeout, bool(self._pending)
+        if not self._unsent:
+            self._loop.call_soon(self._flush)
+        self._unsent.append((self._last_id, arguments))
+        if self._timer is None:
+            self._timer = self._loop.call_later(self._launch.timeout, self._expire)
+        return answer
+
+    def stop(self) -> None:
+        """An idle worker gets a moment for the user's exit handlers, which may have files or telemetry to flush."""
+        if self.usable and not self._pending:
+            self.usable = False
+            self._stdin.close()
+            self._loop.call_later(_GRACE, self.kill)
+        elif self._pending or not self.greeting:
+            self.kill()
+
+    def kill(self) -> None:
+        self.usable = False
+        if group := self._group:
+            self._group = None
+            group.kill()
+        if self._transport is None and not self.ended.done():
+            self.ended.set_result(None)
+
+    def _flush(self) -> None:
+        batch, self._unsent = self._unsent, []
+        if not self._stdin.is_closing():
+            self._stdin.write(dumps(batch).encode() + b"\n")
+
+    def _expire(self) -> None:
+        """One timer serves every call. After a hang, those that still have time may finish here."""
+        self._timer = None
+        for id, (_, deadline, _) in list(self._pending.items()):
+            if deadline > self._loop.time():
+                self._timer = self._loop.call_at(deadline, self._expire)
+                return
+            self.usable = False
+            self._lose(id, f"timed out after {self._launch.timeout:g} s", timed_out=True)
+            if not self._pending:
+                self.kill()
+
+    def _lose(self, id: int, what: str, stderr: str = "", *, timed_out: bool = False) -> None:
+        answer, _, found_others = self._pending.pop(id)
+        if not answer.done():
+            shared = found_others or id != self._last_id
+            answer.set_exception(Lost(what, shared=shared, stderr=stderr, timed_out=timed_out))
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        self._transport = cast(asyncio.SubprocessTransport, transport)
+        self._stdin = cast(asyncio.WriteTransport, self._transport.get_pipe_transport(0))
+
+    def pipe_data_received(self, fd: int, data: bytes) -> None:
+        if fd == 2:
+            self._stderr = (self._stderr + data)[-_KEPT_STDERR:]
+            return
+        self._unread += data
+        if b"\n" not in data:
+            return
+        *lines, self._unread = self._unread.split(b"\n")
+        for line in lines:
+            if self.greeting:
+                self._answer(loads(bytes(line)))
+            elif line.startswith((b'{"required":', b'{"error":', b'{"lacks":')):
+                self.greeting = loads(bytes(line))
+                self.usable = self._group is not None
+                self._greeted.set_result(None)
+
+    def _answer(self, batch: list[list[Json]]) -> None:
+        for result in batch:
+            if (waiting := self._pending.pop(result[0], None)) and not waiting[0].done():
+                waiting[0].set_result(result)
+        if not self.usable and not self._pending:
+            self.kill()
+
+    def process_exited(self) -> None:
+        self.kill()
+        # Its last answers may still be in the pipe, which a child that left the group could hold open for ever.
+        assert self._transport
+        self._loop.call_later(_GRACE, self._transport.close)
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        assert self._transport
+        self._transport.close()
+        if self._timer:
+            self._timer.cancel()
+        for id in list(self._pending):
+            self._lose(id, self._death(), self._last_words())
+        if not self.ended.done():
+            self.ended.set_result(None)
+
+    def _death(self) -> str:
+        code = (self._transport and self._transport.get_returncode()) or 0
+        if code < 0:
+            return f"crashed its process (signal {-code}: {signal.strsignal(-code)})"
+        return f"ended its process with exit code {code}"
+
+    def _last_words(self) -> str:
+        # Whole lines only, because half a key would escape scrubbing.
+        kept = self._stderr.partition(b"\n")[2] if len(self._stderr) == _KEPT_STDERR else self._stderr
+        return kept.decode(errors="replace").strip()

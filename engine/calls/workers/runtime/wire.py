@@ -1,0 +1,203 @@
+"""Users' values to and from the tagged JSON of `domain.values.typed`, which a worker can't import."""
+
+from __future__ import annotations
+
+import dataclasses
+import json
+import math
+import os
+import types
+import typing
+from collections import deque
+from collections.abc import Mapping, Set
+from datetime import date, datetime, time, timedelta
+from decimal import Decimal
+from enum import Enum
+from functools import cache
+from numbers import Real
+from pathlib import PurePath
+from typing import Any
+from uuid import UUID
+
+MAX_DEPTH = 100
+_MAX_BITS = 14_000  # Python refuses to print an integer of more than 4,300 digits.
+_UNIONS = (typing.Union, getattr(types, "UnionType", typing.Union))
+
+
+class Unstorable(Exception):
+    pass
+
+
+class Reference(dict[str, Any]):
+    """An object or model as paths see it. If the function returns it, it is the reference again."""
+
+    tagged: Any
+
+
+class References(list[Reference]):
+    tagged: Any
+
+
+def valid_text(text: str) -> str:
+    return text if text.isascii() else text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+
+def to_wire(value: Any, depth: int = 0) -> Any:
+    kind = type(value)
+    if kind is str:
+        return valid_text(value)
+    if value is None or kind is bool:
+        return value
+    if kind is int:
+        if value.bit_length() > _MAX_BITS:
+            raise Unstorable("an integer of more than 4,200 digits")
+        return value
+    if kind is float:
+        return value if math.isfinite(value) else {"$float": str(value)}
+    if depth >= MAX_DEPTH:
+        raise Unstorable(f"a value that holds itself, or is nested more than {MAX_DEPTH} levels deep")
+    if kind is dict:
+        return {_key(key): to_wire(item, depth + 1) for key, item in value.items()}
+    if kind is list:
+        return [to_wire(item, depth + 1) for item in value]
+    return to_wire(_simpler(value), depth)
+
+
+def _key(key: Any) -> str:
+    return valid_text(str(key.value if isinstance(key, Enum) else key))
+
+
+def _simpler(value: Any) -> Any:
+    """A value one step closer to JSON."""
+    kind = type(value)
+    if isinstance(value, (Reference, References)):
+        return value.tagged
+    if isinstance(value, Enum):
+        return value.value
+    if isinstance(value, date):
+        return {"$timestamp" if isinstance(value, datetime) else "$date": value.isoformat()}
+    if dataclasses.is_dataclass(kind):
+        return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+    if kind.__module__ == "numpy" and hasattr(kind, "tolist"):
+        # At their full precision these come out as a bare count of nanoseconds, or as themselves.
+        dtype = str(value.dtype)
+        if dtype.endswith("64[ns]") or value.dtype.kind == "f":
+            value = value.astype(float if value.dtype.kind == "f" else dtype.replace("[ns]", "[us]"))
+        return value.tolist()
+    for method in ("model_dump", "_asdict", "tolist"):
+        if hasattr(kind, method):
+            return getattr(value, method)()
+    if hasattr(kind, "__fields__") and hasattr(kind, "dict"):  # pydantic 1
+        return value.dict()
+    if isinstance(value, Mapping):
+        return dict(value)
+    if isinstance(value, Set):
+        # Hash order differs between processes, and equal outputs must be stored alike.
+        return sorted(value, key=lambda item: (0, item) if type(item) in (int, float) else (1, _spelling(item)))
+    if isinstance(value, (list, tuple, deque)):
+        return list(value)
+    if isinstance(value, str):
+        return str.__str__(value)
+    if isinstance(value, int) or (isinstance(value, Decimal) and value.is_finite() and value == int(value)):
+        return int(value)
+    if isinstance(value, (Real, Decimal)):
+        return float(value)
+    if isinstance(value, timedelta):
+        return value.total_seconds()
+    if isinstance(value, (time, UUID, os.PathLike)):
+        return str(value)
+    raise Unstorable(f"a value of type {kind.__name__}")
+
+
+def _spelling(item: Any) -> str:
+    return json.dumps(to_wire(item), ensure_ascii=False)
+
+
+def _reference(content: dict[str, Any], tagged: dict[str, Any]) -> Reference:
+    reference = Reference(content)
+    reference.tagged = tagged
+    return reference
+
+
+def _object(type: str, key: Any, properties: dict[str, Any] | None) -> Reference:
+    tagged = {"$object": type, "key": key, **({"properties": properties} if properties else {})}
+    return _reference({"key": key, **(properties or {})}, tagged)
+
+
+def from_wire(found: dict[str, Any]) -> Any:
+    """The value of one JSON object. A map that only resembles a tag stays a map."""
+    tag = next(iter(found), "")
+    if tag[:1] != "$" or not isinstance(found[tag], str):
+        return found
+    text, rest = found[tag], found.keys() - {tag}
+    try:
+        if tag == "$date" and not rest:
+            return date.fromisoformat(text)
+        if tag == "$timestamp" and not rest:
+            return datetime.fromisoformat(text)
+        if tag == "$float" and not rest:
+            return float(text)
+        if tag == "$model" and rest <= {"params"}:
+            return _reference({"name": text, "params": found.get("params", {})}, found)
+        if tag == "$object" and rest <= {"key", "properties"}:
+            return _object(text, found["key"], found.get("properties"))
+        if tag == "$objects" and rest <= {"keys", "properties"}:
+            own = found.get("properties") or [None] * len(found["keys"])
+            members = References(_object(text, key, own[index]) for index, key in enumerate(found["keys"]))
+            members.tagged = found
+            return members
+    except (LookupError, TypeError, ValueError):
+        pass
+    return found
+
+
+def hints(annotated: Any) -> dict[str, Any]:
+    """The annotations that can be resolved. One that names a type imported only for checkers spoils no other."""
+    resolved: dict[str, Any] = {}
+    for name, hint in getattr(annotated, "__annotations__", {}).items():
+        try:
+            one = types.SimpleNamespace(__annotations__={name: hint})
+            resolved.update(typing.get_type_hints(one, annotated.__globals__))
+        except Exception:
+            continue
+    return resolved
+
+
+@cache
+def _field_hints(kind: type) -> dict[str, Any]:
+    try:
+        return typing.get_type_hints(kind)
+    except Exception:
+        return {}
+
+
+def as_annotated(value: Any, hint: Any) -> Any:
+    """Rebuild what JSON flattened, where an annotation asks for it. Any other value is left as it is."""
+    if value is None:
+        return None
+    kind, inner = typing.get_origin(hint) or hint, typing.get_args(hint)
+    if kind in _UNIONS:
+        choices = [choice for choice in inner if choice is not type(None)]
+        return as_annotated(value, choices[0]) if len(choices) == 1 else value
+    if not isinstance(kind, type):
+        return value
+    if issubclass(kind, Enum) or (issubclass(kind, PurePath) and type(value) is str):
+        return kind(value)
+    if kind is Decimal and type(value) in (int, float):
+        return Decimal(str(value))
+    if type(value) is list and kind in (list, set, frozenset, tuple):
+        if kind is tuple and len(inner) == len(value) and ... not in inner:
+            return tuple(map(as_annotated, value, inner))
+        return kind(as_annotated(item, inner[0] if inner else None) for item in value)
+    if not isinstance(value, dict):
+        return value
+    if hasattr(kind, "model_validate"):
+        return kind.model_validate(value)
+    if hasattr(kind, "parse_obj"):
+        return kind.parse_obj(value)
+    if dataclasses.is_dataclass(kind):
+        names = [field.name for field in dataclasses.fields(kind) if field.init and field.name in value]
+        return kind(**{name: as_annotated(value[name], _field_hints(kind).get(name)) for name in names})
+    if kind is dict and len(inner) == 2 and type(value) is dict:
+        return {key: as_annotated(item, inner[1]) for key, item in value.items()}
+    return value

@@ -1,0 +1,78 @@
+"""Where a user's function is, what runs it, and what feeds its parameters."""
+
+import os
+import shutil
+import sys
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path as FilePath
+
+from evaltrail.domain.errors import Refused, unknown
+from evaltrail.domain.suite.model import Column
+from evaltrail.domain.suite.paths import Path
+
+
+@dataclass(frozen=True)
+class Signature:
+    function: str
+    required: dict[str, bool]
+    """Each parameter, and whether it lacks a default."""
+    takes_any: bool
+
+    def check_takes(self, names: Collection[str], section: str) -> None:
+        for name in names:
+            if name not in self.required and not self.takes_any:
+                raise unknown(f"parameter of {self.function}", name, self.required, field=f"{section}.{name}")
+
+    def implied(
+        self, given: Collection[str], columns: Sequence[Column], outputs: Collection[str] = ()
+    ) -> dict[str, Path]:
+        """Paths for the parameters not `given`: the output for those in `outputs`, else the column of their name."""
+        self.check_takes(given, "inputs")
+        ids = {column.field: column.id for column in columns if column.field}  # names from before a rename
+        ids |= {column.name: column.id for column in columns}
+        paths = {}
+        for name, required in self.required.items():
+            if name in given:
+                continue
+            if name in outputs:
+                paths[name] = Path("output")
+            elif name in ids:
+                paths[name] = Path("case", ids[name])
+            elif required:
+                raise Refused(
+                    f"Nothing feeds the parameter {name!r} of {self.function}: it has no mapping, no column of its "
+                    "name and no default.",
+                    f"Map it with the input {name}=case.COLUMN. {unknown('column', name, ids).hint}",
+                    field=f"inputs.{name}",
+                )
+        return paths
+
+
+def place_of(function: str) -> str:
+    """The file or module of `file.py:name` or `module:name`."""
+    place, _, name = function.rpartition(":")
+    dotted = name if place.endswith(".py") else f"{place}.{name}"
+    if "\0" in place or not all(step.isidentifier() for step in dotted.split(".")):
+        hint = "Write it like bot.py:answer or package.module:answer."
+        raise Refused(f"{function!r} doesn't name a function.", hint, field="options.function")
+    return place
+
+
+def check_file(root: FilePath, function: str) -> None:
+    place = place_of(function)
+    if place.endswith(".py") and not os.path.isfile(root / place):
+        beside = [os.path.relpath(file, root) for file in (root / place).parent.glob("*.py")]
+        raise unknown("Python file", place, sorted(beside), field="options.function")
+
+
+def find_interpreter(root: FilePath, python: str | None, environ: Mapping[str, str]) -> str:
+    """Links stay unresolved: a virtual environment's python is one."""
+    if python is None:
+        return shutil.which(root / ".venv/bin/python") or sys.executable
+    given = root / os.path.expanduser(python)
+    found = shutil.which(given) or shutil.which(given / "bin/python") or shutil.which(python, path=environ.get("PATH"))
+    if not found:
+        hint = "Give a path from the project's folder, such as .venv/bin/python, or a program on the PATH."
+        raise Refused(f"There is no interpreter at {python!r}.", hint, field="options.python")
+    return os.path.abspath(found)

@@ -1,5 +1,0 @@
-"""A sample project that needs no key and no network."""
-
-from evaltrail.engine.demo.creating import create_demo, demo_workspace
-
-__all__ = ["create_demo", "demo_workspace"]

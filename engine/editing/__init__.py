@@ -1,0 +1,1 @@
+"""The write path: turns users' input into commands, and commits their events as one operation."""

@@ -1,0 +1,74 @@
+"""The files that an operation has read, so that its changes can be credited to git commits.
+
+Reading suite files and tables belongs to higher packages, which implement the two protocols here.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Protocol
+
+from evaltrail.domain.history.commits import Credit
+from evaltrail.domain.suite.diff import Place
+from evaltrail.domain.suite.model import Column, Source
+from evaltrail.domain.text.jsontext import Json
+
+if TYPE_CHECKING:
+    from evaltrail.engine.editing.authorship.file_blame import Blamer, Lookup
+
+MOST_CASES = 5_000
+"""If more of one file's cases changed, versions aren't compared, and each commit that changed it is a candidate."""
+
+
+class SuiteFileRead(Protocol):
+    @property
+    def path(self) -> str: ...
+
+    def lookup(self) -> Lookup:
+        """Return a function that gives the value at a key in the file as it was read."""
+
+    def credits(
+        self, blamer: Blamer, keys: Collection[Place], since: str | None, current: Lookup
+    ) -> dict[Place, Credit]:
+        """Return the commits after `since` that changed the value at each key."""
+
+
+class TableRead(Protocol):
+    @property
+    def source(self) -> Source: ...
+
+    def filled(self, columns: Sequence[Column]) -> set[str]:
+        """Return the ids of the columns that the table gives values to."""
+
+    def credits(
+        self,
+        blamer: Blamer,
+        source: Source,
+        columns: Sequence[Column] | None,
+        keys: Collection[Place],
+        since: str | None,
+    ) -> dict[Place, Credit]:
+        """Return the commits after `since` that changed the value at each key."""
+
+
+@dataclass
+class FilesRead:
+    """The files of `$file` options aren't here, since the suite's settings name them."""
+
+    document: SuiteFileRead | None = None
+    case_names: dict[str, str] = field(default_factory=dict)
+    """By id, the name of each case that the suite file lists or has just dropped."""
+    tables: dict[str | None, TableRead] = field(default_factory=dict)
+    """By the id of the source, or under None for an imported file."""
+
+
+def files_of(source: Source) -> dict[str | None, str]:
+    """Return a source's own file under None, and each link's by name. Return none if any rows are not in a file."""
+    # A bundle's source can hold anything here.
+    links = source.options.get("links")
+    tables = {None: source.options, **(links if isinstance(links, dict) else {})}
+    files: dict[str | None, Json] = {
+        name: isinstance(table, dict) and (table.get("path") or table.get("database")) for name, table in tables.items()
+    }
+    return files if all(isinstance(file, str) and "://" not in file for file in files.values()) else {}

@@ -1,0 +1,247 @@
+"""Credits each change that an operation applied from a file to the git commits that made it."""
+
+from collections import Counter
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import replace
+from functools import cache
+from typing import NamedTuple
+
+from evaltrail.domain.events.base import CommitsRecorded
+from evaltrail.domain.history.blame import changed_places, values_in
+from evaltrail.domain.history.commits import Credit, combined
+from evaltrail.domain.history.credits import Credits, rows_place
+from evaltrail.domain.scoring.kinds import is_file
+from evaltrail.domain.suite.diff import Place, named_place
+from evaltrail.domain.suite.model import SECTIONS, Case, Source, Suite
+from evaltrail.domain.text.jsontext import Json, same
+from evaltrail.domain.values.typed import is_stored_file
+from evaltrail.engine.editing.authorship.file_blame import Blamer
+from evaltrail.engine.editing.authorship.files_read import MOST_CASES, FilesRead, files_of
+from evaltrail.engine.editing.authorship.repository import Repository
+from evaltrail.engine.editing.authorship.texts import text_credit
+from evaltrail.engine.project.locations import rebased
+from evaltrail.engine.project.project import Project
+from evaltrail.eventstore.log import Log
+from evaltrail.eventstore.queries import cases, commits, suites
+from evaltrail.eventstore.queries.operations import Operation
+
+_NAME: Place = ("name",)
+
+
+def commits_recorded(
+    project: Project, log: Log, operation: Operation, stream: str, read: FilesRead
+) -> CommitsRecorded | None:
+    """Call this when all of the operation's changes are in the log. Return None if it read no file in git."""
+    if not (repository := Repository.around(project.root)):
+        return None
+    recorder = _Recorder(project, log, operation, read, repository)
+    stored = Credits(recorder.credits()).stored()
+    if not (recorder.parts or read.tables):
+        return None
+    return CommitsRecorded(stream, repository.head, sorted(recorder.parts), *stored)
+
+
+class _CaseChange(NamedTuple):
+    old: Case | None
+    new: Case | None
+    case: Case
+    """The new one, or else the old one."""
+    places: list[Place]
+    """A case that was removed has only its name here."""
+
+
+def _went_back(file: str) -> Credit:
+    return Credit(notes=(f"No new commit changed this in {file}, so it is credited to whoever applied it.",))
+
+
+class _Recorder:
+    def __init__(
+        self, project: Project, log: Log, operation: Operation, read: FilesRead, repository: Repository
+    ) -> None:
+        assert operation.suite
+        self._project, self._log, self._operation, self._read = project, log, operation, read
+        self._blamer = Blamer(repository, repository.head, working=True)
+        self._after = suites.existing(log, operation.suite, operation.last)
+        before = suites.by_id(log, operation.suite, operation.first)
+        self._before = before or Suite(operation.suite, "")
+        self._created = before is None
+        self._settings = list(changed_places(before.settings() if before else None, self._after.settings()))
+        self._cases = {
+            source: None if ids is None else [each for each in self._case_changes(ids) if each.case.source == source]
+            for source, ids in commits.changed_cases(log, operation, MOST_CASES).items()
+        }
+        """By source. None stands for too many to credit singly."""
+        self._found: dict[Place, Credit] = {}
+        self._since = cache(self._last_head)
+        self.parts: set[str] = set()
+        """The ids of the parts whose files have been looked up."""
+
+    def credits(self) -> dict[Place, Credit]:
+        # The suite file comes first, since a change to it can be the reason why a text or a row changed.
+        if self._read.document:
+            self._credit_suite_file()
+        for place in self._settings:
+            self._credit_text(place)
+        for source in self._read.tables:
+            self._credit_table(source)
+        for removed in self._cases.keys() & {each.id for each in self._before.sources if not self._after.part(each.id)}:
+            self._found[rows_place(removed)] = self._source_credit(removed)
+        for source, changes in self._cases.items():
+            if changes:
+                self._credit_attachments(source, changes)
+                self._shorten(source, changes)
+        return self._found
+
+    def _case_changes(self, ids: Collection[str]) -> Iterator[_CaseChange]:
+        span = self._operation.first, self._operation.last
+        olds, news = (cases.by_ids(self._log, self._after.id, ids, at) for at in span)
+        for id, case in (olds | news).items():
+            were, are = values_in(olds.get(id)), values_in(news.get(id))
+            places = [place for place in are | were if not same(were.get(place), are.get(place))] if are else [_NAME]
+            yield _CaseChange(olds.get(id), news.get(id), case, places)
+
+    def _last_head(self, part: str) -> str | None:
+        """Return the commit at which a part's files were last read. No commit up to that one made a new change."""
+        suite = self._after.id
+        if part != suite and not self._before.part(part):
+            return None
+        # Applying the suite file reads the files of all its parts.
+        head = commits.last_head(self._log, suite, part) or commits.last_head(self._log, suite, suite)
+        return head if head and self._blamer.repository.has(head) else None
+
+    def _credit_suite_file(self) -> None:
+        document, before, after = self._read.document, self._before, self._after
+        assert document
+        self.parts.add(after.id)
+        current, since = document.lookup(), self._since(after.id)
+        names: dict[str, str] = before.names() | after.names()
+        for base in filter(None, (before.base, after.base)):
+            names |= Suite.from_settings(after.id, base).names()
+
+        def key(owner: Place, place: Place, *, added: bool, removed: bool) -> Place:
+            """A default is in no file, so it is credited to whoever added its part or case."""
+            own = (*owner, *named_place(place, names))
+            return (*owner, *_NAME) if removed or (added and current(own) is None) else own
+
+        keys: dict[Place, Place] = {}
+        for place in self._settings:
+            section, id = place[:2]
+            if place[-1] == "text" and is_file(_option_at(after, place) or _option_at(before, place)):
+                place_in_file = (*place[2:-1], "$file")
+            else:
+                place_in_file = place[2:]
+            added, removed = (bool(id) and not suite.part(id) for suite in (before, after))
+            own = key((section, names.get(id, id)), place_in_file, added=added, removed=removed)
+            # A column that only a source fills is not in the suite file.
+            if section != "columns" or current((section, names[id])) is not None or not after.sources or removed:
+                keys[place] = own
+        for section in SECTIONS:
+            were, are = ([part.id for part in suite.parts(section)] for suite in (before, after))
+            if (kept := [id for id in were if id in are]) != [id for id in are if id in were]:
+                keys["order", section] = ("order", section, *(names[id] for id in kept))
+        for old, new, case, places in self._cases.get(None) or ():
+            if name := self._read.case_names.get(case.id):
+                for place in places:
+                    keys["cases", case.id, *place] = key(("cases", name), place, added=not old, removed=not new)
+        found = document.credits(self._blamer, set(keys.values()), since, current)
+        self._found |= {place: found.get(own) or _went_back(document.path) for place, own in keys.items()}
+        if self._cases.get(None, ()) is None:
+            whole = self._blamer.blame(document.path, [_NAME], since, None)
+            self._found[rows_place(None)] = whole.get(_NAME) or _went_back(document.path)
+
+    def _credit_text(self, place: Place) -> None:
+        """Credit the text of a `$file` option, if that is what the place holds."""
+        old, new = _option_at(self._before, place), _option_at(self._after, place)
+        if place[-1] != "text" or not is_file(new):
+            return
+        file = new["$file"]
+        self.parts.add(place[1])
+        edited = text_credit(self._blamer, file, self._since(place[1]))
+        if self._before.part(place[1]) and not (is_file(old) and old["$file"] == file):
+            # The option names another file, so whoever pointed it there changed the text too.
+            self._found[place] = combined(filter(None, (self._found.get(place), edited)))
+        else:
+            self._found[place] = edited or _went_back(file)
+
+    def _source_credit(self, id: str | None) -> Credit:
+        return combined(credit for place, credit in self._found.items() if place[:2] == ("sources", id))
+
+    def _credit_table(self, id: str | None) -> None:
+        loaded = self._read.tables[id]
+        source = loaded.source if id else self._from_root(loaded.source)
+        since = self._since(id) if id else None
+        self.parts.update(filter(None, [id]))
+        if not (files := files_of(source)):
+            return
+        old = self._before.part(id or "")
+        reconfigured = isinstance(old, Source) and replace(old, name=source.name) != source
+        otherwise = self._source_credit(id) if reconfigured else _went_back(files[None])
+        changes = self._cases.get(id, [])
+        if changes is None:
+            whole = loaded.credits(self._blamer, source, None, [_NAME], since).get(_NAME)
+            self._found[rows_place(id)] = combined([whole, otherwise]) if whole and reconfigured else whole or otherwise
+        filled = loaded.filled(self._after.columns)
+        keys: dict[Place, Place] = {
+            place: ("column", place[1])
+            for place in self._settings
+            if place[0] == "columns" and place[1] in filled and place not in self._found
+        }
+        for _, _, case, places in changes or ():
+            for place in places if case.key else ():
+                keys["cases", case.id, *place] = ("row", case.key or "", *place[1:])
+        found = loaded.credits(self._blamer, source, self._after.columns, set(keys.values()), since)
+        self._found |= {place: found.get(key) or otherwise for place, key in keys.items()}
+        moved = isinstance(old, Source) and files_of(old) != files
+        if moved or (id and not old and not self._created):
+            # Whoever pointed the suite at this file brought its rows in, whoever wrote them.
+            pointer = self._source_credit(id)
+            for place in keys:
+                if place[0] == "cases" and (moved or place[2:] == _NAME):
+                    self._found[place] = combined([self._found[place], pointer])
+
+    def _from_root(self, imported: Source) -> Source:
+        """An imported file's path starts at the folder that the user is in."""
+        here, root = self._project.here, self._project.root
+        paths = {key: rebased(path, here, root) for key in ("path", "database") if (path := imported.options.get(key))}
+        return replace(imported, options=imported.options | paths)
+
+    def _credit_attachments(self, source: str | None, changes: list[_CaseChange]) -> None:
+        """A `file` value whose path is the same has changed because that file did."""
+
+        @cache
+        def credit(file: str) -> Credit:
+            return text_credit(self._blamer, file, self._since(source or self._after.id)) or _went_back(file)
+
+        for old, new, case, places in changes:
+            for place in places if old and new else ():
+                were, are = (_attachments(values_in(side).get(place)) for side in (old, new))
+                if are and were.keys() == are.keys() and (replaced := [at for at in are if were[at] != are[at]]):
+                    self._found["cases", case.id, *place] = combined(map(credit, replaced))
+
+    def _shorten(self, source: str | None, changes: list[_CaseChange]) -> None:
+        """Keep one entry for a case whose changes share a credit, and one for all cases with the commonest credit."""
+        if rows_place(source) in self._found:
+            return
+        whole: dict[Place, Credit] = {}
+        for _, _, case, places in changes:
+            own = {place: self._found.pop(("cases", case.id, *place), Credit()) for place in places}
+            whole["cases", case.id] = usual = own.get(_NAME) or next(iter(own.values()), Credit())
+            self._found |= {("cases", case.id, *place): each for place, each in own.items() if each != usual}
+        [(commonest, _)] = Counter(whole.values()).most_common(1)
+        self._found[rows_place(source)] = commonest
+        self._found |= {place: credit for place, credit in whole.items() if credit != commonest}
+
+
+def _option_at(suite: Suite, place: Place) -> Json:
+    """Return the setting that holds the last step of a place."""
+    part = suite.part(place[1])
+    value: Json = part and getattr(part, place[2], None)
+    for step in place[3:-1]:
+        value = value.get(step) if isinstance(value, dict) else None
+    return value
+
+
+def _attachments(stored: Json) -> Mapping[str, str]:
+    """Return the hash of each file in a case's value, by its path."""
+    items = stored if isinstance(stored, list) else [stored]
+    return {item["$file"]: item["sha256"] for item in items if is_stored_file(item)}

@@ -1,0 +1,203 @@
+"""From a part as users write it to the part as it is stored: names become ids, and prompt files are read."""
+
+import os
+import re
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from evaltrail.domain.errors import Refused, unknown, within
+from evaltrail.domain.scoring.kinds import Kind, is_file
+from evaltrail.domain.suite.measures import MEASURES
+from evaltrail.domain.suite.model import Column, Connection, Evaluator, Gate, Part, Suite, Target
+from evaltrail.domain.suite.paths import ROOTS, bind_path
+from evaltrail.domain.suite.templates import bind_template, doubled_names, map_texts, texts_in
+from evaltrail.domain.text.jsontext import Json
+from evaltrail.domain.values.column_types import check_format, parse_type
+from evaltrail.domain.values.typed import encode
+from evaltrail.engine.calls.targets.registry import target_kind
+from evaltrail.engine.editing import warnings as cautions
+from evaltrail.engine.editing.source_settings import bound_source
+from evaltrail.engine.project import specs
+from evaltrail.engine.project.file_access import read_text
+
+_Owner = Target | Evaluator | specs.TargetSpec | specs.EvaluatorSpec
+"""What has options."""
+
+
+def kind_of(part: _Owner) -> type[Kind]:
+    if isinstance(part, Target | specs.TargetSpec):
+        return target_kind(part.kind)
+    from evaltrail.domain.scoring.evaluators.registry import evaluator_kind
+
+    return evaluator_kind(part.kind)
+
+
+def with_old_names(columns: Sequence[Column]) -> list[Column]:
+    """A renamed column also answers to what files still call it."""
+    names = {column.name for column in columns}
+    return [*columns, *(replace(each, name=each.field) for each in columns if each.field and each.field not in names)]
+
+
+def map_options(part: Part, change: Callable[[type[Kind], dict[str, Json]], dict[str, Json]]) -> Part:
+    """The part with all its options changed, those for single targets too."""
+    if isinstance(part, Evaluator):
+        overlays = {
+            id: overlay | ({"options": change(kind_of(part), overlay["options"])} if "options" in overlay else {})
+            for id, overlay in part.per_target.items()
+        }
+        part = replace(part, per_target=overlays)
+    return replace(part, options=change(kind_of(part), part.options)) if isinstance(part, Target | Evaluator) else part
+
+
+@dataclass
+class Binder:
+    root: Path
+    columns: Sequence[Column]
+    targets: Mapping[str, str]
+    evaluators: Mapping[str, str]
+    """These two give ids by name."""
+    warnings: list[str] = field(default_factory=list)
+
+    @classmethod
+    def of(cls, root: Path, suite: Suite) -> "Binder":
+        targets, evaluators = ({part.name: part.id for part in parts} for parts in (suite.targets, suite.evaluators))
+        return cls(root, with_old_names(suite.columns), targets, evaluators)
+
+    def part(self, id: str, spec: specs.NamedSpec) -> Part:
+        """Files that options name are not read yet; `with_files` does that."""
+        spec = spec.parse(spec.model_dump())
+        match spec:
+            case specs.ColumnSpec():
+                return Column(id, spec.name, parse_type(spec.type), check_format(spec.format), spec.field)
+            case specs.SourceSpec():
+                return bound_source(id, spec, self.columns)
+            case specs.ConnectionSpec():
+                _check_connection(spec)
+                return Connection(id, **spec.model_dump())
+            case specs.TargetSpec():
+                messages = self._path(spec.messages, "messages", ("output",))
+                inputs = self._inputs(spec.inputs, ("case",))
+                return Target(id, spec.name, spec.kind, self._options(spec, spec.options), inputs, messages)
+            case specs.EvaluatorSpec():
+                return self._evaluator(id, spec)
+        raise TypeError(spec)
+
+    def with_files(self, part: Part) -> Part:
+        """With the present text of each file that its options name."""
+
+        def read(_: type[Kind], options: dict[str, Json]) -> dict[str, Json]:
+            assert isinstance(part, Target | Evaluator)
+            filled = dict(options)
+            for name, value in options.items():
+                if is_file(value):
+                    with within(field=f"options.{name}"):
+                        text = read_text(self.root / os.path.expanduser(value["$file"]), value["$file"])
+                    with within(value["$file"], f"options.{name}"):
+                        filled[name] = value | {"text": self._template(part, name, encode(text))}
+            return filled
+
+        return map_options(part, read)
+
+    def gate(self, spec: specs.GateSpec) -> Gate:
+        metrics = {}
+        for key, objective in encode(spec.metrics).items():
+            if key in MEASURES:
+                metrics[key] = objective
+                continue
+            # An evaluator's name may hold dots, and so may a metric's.
+            owners = [name for name in self.evaluators if key.startswith(f"{name}.")]
+            if not owners and key.partition(".")[0] in ("latency", "cost"):
+                raise unknown("metric", key, MEASURES, field=f"metrics.{key}")
+            if not owners:
+                error = unknown("evaluator", key.rpartition(".")[0] or key, self.evaluators, field=f"metrics.{key}")
+                raise Refused(error.message, f"{error.hint} Write EVALUATOR.METRIC.", field=error.field)
+            owner = max(owners, key=len)
+            metrics[self.evaluators[owner] + key.removeprefix(owner)] = objective
+        return Gate(spec.min_pass_rate, metrics)
+
+    def _evaluator(self, id: str, spec: specs.EvaluatorSpec) -> Evaluator:
+        overlays = {}
+        for name, overlay in spec.per_target.items():
+            with within(field=f"per_target.{name}"):
+                own = {"inputs": self._inputs(overlay.inputs, ROOTS), "options": self._options(spec, overlay.options)}
+            overlays[self._target(name, "per_target")] = {key: values for key, values in own.items() if values}
+        if spec.targets == []:
+            raise Refused("It scores no target.", "Name a target, or leave `targets` out for all.", field="targets")
+        self.warnings += cautions.about_evaluator(spec, self.columns)
+        return Evaluator(
+            id,
+            spec.name,
+            spec.kind,
+            options=self._options(spec, spec.options),
+            inputs=self._inputs(spec.inputs, ROOTS) | self._default_columns(spec),
+            targets=spec.targets and [self._target(name, "targets") for name in dict.fromkeys(spec.targets)],
+            when=self._path(spec.when, "when", ROOTS),
+            per_target=overlays,
+            extract=spec.extract,
+            objectives=spec.objectives,
+        )
+
+    def _default_columns(self, spec: specs.EvaluatorSpec) -> dict[str, str]:
+        """Stored like any mapping, so that it outlives a rename of the column."""
+        from evaltrail.domain.scoring.evaluators.registry import evaluator_kind
+        from evaltrail.domain.scoring.settings import default_column
+
+        found = {}
+        for name, names in evaluator_kind(spec.kind).default_columns.items():
+            given = name in spec.inputs or spec.options.get(name) is not None
+            if not given and (column := default_column(names, self.columns)):
+                found[name] = f"case.@{column.id}"
+        return found
+
+    def _target(self, name: str, field: str) -> str:
+        if name not in self.targets:
+            raise unknown("target", name, self.targets, field=field)
+        return self.targets[name]
+
+    def _path(self, path: str | None, field: str, roots: Collection[str]) -> str | None:
+        with within(field=field):
+            return bind_path(path, self.columns, roots) if path else None
+
+    def _inputs(self, inputs: Mapping[str, str], roots: Collection[str]) -> dict[str, Json]:
+        return {name: self._path(path or " ", f"inputs.{name}", roots) for name, path in inputs.items()}
+
+    def _options(self, owner: _Owner, options: Mapping[str, Json]) -> dict[str, Json]:
+        kind, bound = kind_of(owner), {}
+        for name, value in options.items():
+            with within(field=f"options.{name}"):
+                if is_file(value):
+                    if not isinstance(value["$file"], str) or value.keys() - {"$file", "text"}:
+                        raise Refused("A file is named like {$file: prompt.txt}, with nothing beside it.")
+                    bound[name] = {"$file": value["$file"]}
+                elif value is not None or name not in kind.parameters() or kind.parameters()[name].required:
+                    for caution in cautions.about_option(kind, name, value, self.columns):
+                        self._warn(owner, name, caution)
+                    bound[name] = self._template(owner, name, value)
+        return bound
+
+    def _warn(self, owner: _Owner, option: str, caution: str) -> None:
+        noun = "target" if isinstance(owner, Target | specs.TargetSpec) else "evaluator"
+        self.warnings.append(f"In {option!r} of the {noun} {owner.name!r}, {caution}")
+
+    def _template(self, owner: _Owner, name: str, value: Json) -> Json:
+        kind = kind_of(owner)
+        if not (template := name in kind.parameters() and kind.parameters()[name].template):
+            return value
+        for doubled in (found for text in texts_in(value) for found in doubled_names(text, self.columns)):
+            caution = f"{{{{{doubled}}}}} is sent as the text {{{doubled}}}. For its value, write single braces."
+            self._warn(owner, name, caution)
+        value = map_texts(value, template.written_out)
+        return map_texts(value, lambda text: bind_template(text, self.columns, template.roots, template.extra))
+
+
+def _check_connection(spec: specs.ConnectionSpec) -> None:
+    # Neither message repeats the value, which may be the very key.
+    if spec.api_key_env and not specs.names_a_variable(spec.api_key_env):
+        hint = "Give a name such as MY_KEY, and put the key in that variable or in .env."
+        raise Refused("`api_key_env` is not the name of a variable.", hint, field="api_key_env")
+    if spec.base_url and not re.match(r"\s*(https?://|\{\s*env\.)", spec.base_url, re.IGNORECASE):
+        raise Refused("The base URL is not a URL.", "Write it like http://127.0.0.1:8080/v1.", field="base_url")
+    if spec.base_url and re.match(r"[^/]*//[^/@:]*:[^/@{]+@", spec.base_url):
+        hint = "Write {env.NAME} in its place, so that it stays out of the log."
+        raise Refused("The base URL holds a password.", hint, field="base_url")

@@ -1,0 +1,44 @@
+"""Cases' values and names on their way in."""
+
+import re
+from collections.abc import Mapping
+
+from evaltrail.domain.errors import Refused
+from evaltrail.domain.suite.model import Column, Suite
+from evaltrail.domain.text.jsontext import Json, digest, same
+from evaltrail.domain.values.column_types import base_type
+from evaltrail.domain.values.typed import encode
+
+_NAME_WIDTH = 48
+
+
+def settled_values(suite: Suite, new: Mapping[str, Json], old: Mapping[str, Json]) -> dict[str, Json]:
+    """`new`, where a value that only spells the old one differently, such as "7" for 7, is no change."""
+    columns = suite.columns_by_id()
+    return {
+        id: old[id] if id in old and id in columns and _equivalent(columns[id], value, old[id]) else value
+        for id, value in new.items()
+    }
+
+
+def _equivalent(column: Column, first: Json, second: Json) -> bool:
+    if base_type(column.type) == "file":  # text starts at some folder, and a stored path at the project's root
+        return same(first, second)
+    try:
+        return same(first, second) or same(encode(column.read(first)), encode(column.read(second)))
+    except Refused:
+        return False
+
+
+def content_key(fields: Mapping[str, Json]) -> str:
+    """Identifies a row that has no key, whatever the order of its fields."""
+    return digest({name: value for name, value in fields.items() if value is not None and value != ""})[:20]
+
+
+def made_up_name(fields: Mapping[str, Json], key: str) -> str:
+    """The start of the first text, and enough of the key to tell cases apart. Equal rows' keys end in `-2`, `-3`."""
+    text = next((value for value in fields.values() if isinstance(value, str) and value.strip()), "case")
+    words = " ".join(text[: 4 * _NAME_WIDTH].split())
+    if len(words) > _NAME_WIDTH:
+        words = re.sub(r" \S{0,15}$", "", words[: _NAME_WIDTH + 1])[:_NAME_WIDTH] + "…"
+    return f"{words} #{key[:6]}{key[20:]}"

@@ -1,0 +1,173 @@
+"""The one way in: commands are decided and their events appended, as one operation in one transaction."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+
+from evaltrail.domain.commands import case_commands, suite_commands
+from evaltrail.domain.commands.case_commands import CaseState, RemoveCase, SaveCase
+from evaltrail.domain.commands.suite_commands import SuiteCommand
+from evaltrail.domain.commands.validation import check_value
+from evaltrail.domain.errors import Refused, within
+from evaltrail.domain.events.base import Event, OperationStarted
+from evaltrail.domain.events.cases import CaseRemoved
+from evaltrail.domain.events.evolve import changes, fold
+from evaltrail.domain.events.suites import SuiteEvent
+from evaltrail.domain.suite.model import Case, Column, Suite
+from evaltrail.domain.text.jsontext import canonical, valid_text
+from evaltrail.domain.text.wording import counted
+from evaltrail.engine.calls.targets.registry import check_target
+from evaltrail.engine.editing.authorship.files_read import FilesRead
+from evaltrail.engine.editing.operation_summary import summary_of
+from evaltrail.engine.project.chunking import chunks
+from evaltrail.engine.project.ids import new_id, now
+from evaltrail.engine.project.project import Project
+from evaltrail.eventstore.log import Log
+from evaltrail.eventstore.queries import cases, operations, suites
+
+
+@dataclass(frozen=True)
+class Edit:
+    """What a write did. Where it changed nothing, or was only rehearsed, there is no operation."""
+
+    operation: int | None
+    suite: str | None
+    summary: str
+    changed: bool
+    added: int = 0
+    edited: int = 0
+    removed: int = 0
+    """These three count cases."""
+    warnings: tuple[str, ...] = ()
+
+
+def decided(suite: Suite | None, command: SuiteCommand) -> tuple[Suite, list[SuiteEvent]]:
+    """The suite as the command would leave it. Target kinds belong to the engine, so their checks join here."""
+    events = suite_commands.decide(suite, command)
+    after = fold(suite or Suite("", ""), events)
+    for target in after.targets:
+        if not suite or suite.part(target.id) != target:
+            with within(f"Target {target.name!r}", f"targets.{target.name}"):
+                check_target(target)
+    return after, events
+
+
+class Editor:
+    """The operation begins with the first event, so a command that changes nothing appends nothing."""
+
+    def __init__(self, log: Log, kind: str, actor: str, message: str | None, reverts: int | None = None) -> None:
+        self.log = log
+        self.operation: int | None = None
+        self.warnings: list[str] = []
+        self.files = FilesRead()
+        self.result = Edit(None, None, "changed nothing", False)
+        self._started = OperationStarted(new_id(), kind, actor, now(), reverts, valid_text(message or "") or None)
+        self._suite: Suite | None = None
+        self._reads_texts = False
+        self._unchecked: set[str] = set()
+        self._withheld: set[str] = set()
+
+    def append(self, events: Sequence[Event]) -> None:
+        # Asked first, so that a sync whose only news is a redacted row begins no operation.
+        admitted = self.log.admitted([event for event in events if event.stream not in self._withheld])
+        if len(admitted) < len(events):
+            self._withheld |= {event.stream for event in events} - {event.stream for event in admitted}
+            if self._started.kind == "case add":
+                raise Refused("A case with this name, or with just these values, was redacted.", "It can't come back.")
+        if admitted:
+            self.operation = self.operation or self.log.begin(self._started)
+            self.log.append(self.operation, admitted)
+
+    def applies(self, suite_file: str) -> None:
+        """Record the path of the suite file that the operation applies. Call this before the first event."""
+        self._started = replace(self._started, suite_file=valid_text(suite_file))
+
+    def suite(self, name: str) -> Suite:
+        self._suite = suites.named(self.log, name)
+        return self._suite
+
+    def about(self, suite: Suite) -> None:
+        """Names the suite in the result of an operation that doesn't change it."""
+        self._suite = suite
+
+    def change(self, before: Suite | None, command: SuiteCommand) -> Suite:
+        after, events = decided(before, command)
+        if (holder := suites.by_name(self.log, after.name)) and holder.id != after.id:
+            hint = "It is archived: restore it, or choose another name." if holder.archived else "Choose another name."
+            raise Refused(f"The suite {after.name!r} already exists.", hint, field="name")
+        self.append(events)
+        self._reads_texts |= bool(events) and '"$file":' in canonical(after.settings())
+        if before:
+            self._unchecked |= {column.id for column in after.columns if _reads_anew(before, column)}
+            for source in before.sources:
+                if after.part(source.id) is None:
+                    self.drop_cases(after, cases.keyed(self.log, after.id, source.id).values())
+        self._suite = after
+        return after
+
+    def restore(self, now: Suite, wanted: Suite) -> None:
+        """For undo, which makes its own checks and sees to the cases itself."""
+        self.append(list(changes(now, wanted)))
+        self._suite = wanted
+
+    def save_case(self, suite: Suite, case: Case, *, syncing: bool = False) -> None:
+        old = cases.by_ids(self.log, suite.id, [case.id]).get(case.id)
+        holder = cases.by_names(self.log, suite.id, [case.name]).get(case.name)
+        state = CaseState(suite, old, name_taken=bool(holder and holder.id != case.id))
+        self.append(case_commands.decide(state, SaveCase(case, syncing)))
+
+    def remove_case(self, suite: Suite, case: Case, *, syncing: bool = False) -> None:
+        self.append(case_commands.decide(CaseState(suite, case), RemoveCase(syncing)))
+
+    def drop_cases(self, suite: Suite, ids: Iterable[str]) -> None:
+        """For standing cases whose rows have left their source."""
+        for chunk in chunks(ids):
+            self.append([CaseRemoved(id, suite.id) for id in chunk])
+
+    def finish(self, *, keep: bool = True) -> Edit:
+        """Values are checked against new types only now, since the same operation may have replaced them."""
+        suite = self._suite
+        if suite and (retyped := [column for column in suite.columns if column.id in self._unchecked]):
+            for case in cases.every(self.log, suite.id):
+                for column in retyped:
+                    check_value(column, case)
+        if self._withheld:
+            left_out = counted(len(self._withheld), "redacted case")
+            self.warnings.append(f"Left out {left_out}. The text is still in the file or database that was read.")
+        name, warnings = suite.name if suite else None, tuple(dict.fromkeys(self.warnings))
+        if done := self.operation and operations.by_number(self.log, self.operation):
+            counts = done.added, done.edited, done.removed
+            self.result = Edit(done.number if keep else None, name, summary_of(self.log, done), True, *counts, warnings)
+        else:
+            self.result = Edit(None, name, "changed nothing", False, warnings=warnings)
+        return self.result
+
+    def record_commits(self, project: Project) -> None:
+        """Record the git commits behind the changes that came from files. Call this last, while the files are open."""
+        if self.operation and (self.files.document or self.files.tables or self._reads_texts):
+            from evaltrail.engine.editing.authorship.recording import commits_recorded
+
+            done = operations.by_number(self.log, self.operation)
+            if done and (event := commits_recorded(project, self.log, done, self._started.stream, self.files)):
+                self.log.append(self.operation, [event])
+
+
+def _reads_anew(before: Suite, column: Column) -> bool:
+    old = before.part(column.id)
+    return (
+        isinstance(old, Column) and column.type != "string" and (old.type, old.format) != (column.type, column.format)
+    )
+
+
+@contextmanager
+def editing(
+    project: Project, kind: str, message: str | None, *, dry_run: bool = False, reverts: int | None = None
+) -> Iterator[Editor]:
+    """The editor's `result` is set when the block ends."""
+    actor = project.actor
+    with project.writing(keep=not dry_run) as log:
+        editor = Editor(log, kind, actor, message, reverts)
+        yield editor
+        editor.finish(keep=not dry_run)
+        if not dry_run:
+            editor.record_commits(project)

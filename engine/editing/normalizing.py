@@ -1,0 +1,226 @@
+"""Values on their way into cases: files are found and hashed, and numbers and dates that read two ways are settled."""
+
+from collections.abc import Callable, Collection, Iterable, Mapping
+from contextlib import AbstractContextManager
+from dataclasses import replace
+from functools import cache, partial
+from pathlib import Path
+
+from evaltrail.domain.errors import Refused, within
+from evaltrail.domain.suite.conventions import (
+    Evidence,
+    as_written,
+    conventions_of,
+    declared,
+    is_open,
+    settled_as,
+    two_way,
+    usual,
+)
+from evaltrail.domain.suite.model import Case, Column, Suite
+from evaltrail.domain.text.jsontext import Json, same
+from evaltrail.domain.values.column_types import base_type, format_hint
+from evaltrail.domain.values.locale_parsing import ORDERS
+from evaltrail.domain.values.typed import FileRef, encode, is_stored_file, map_files, quoted, unsettled
+from evaltrail.engine.editing.editor import Editor
+from evaltrail.engine.project.file_values import hashed, located
+from evaltrail.engine.project.project import Project
+from evaltrail.eventstore.log import Log
+from evaltrail.eventstore.queries import cases
+
+Values = Mapping[str, Json]
+
+
+def file_columns(suite: Suite) -> list[Column]:
+    return [column for column in suite.columns if base_type(column.type) == "file"]
+
+
+def with_files(columns: Iterable[Column], values: Values, change: Callable[[FileRef], FileRef]) -> dict[str, Json]:
+    changed = dict(values)
+    for column in columns:
+        if column.id in values:
+            with _at(column):
+                changed[column.id] = encode(map_files(column.read(values[column.id]), change))
+    return changed
+
+
+def unhashed(suite: Suite, case: Case) -> Case:
+    """As a suite file would say it, which knows nothing of what its files hold."""
+
+    def bare(stored: Json) -> Json:
+        if isinstance(stored, list):
+            return [bare(item) for item in stored]
+        return {"$file": stored["$file"]} if is_stored_file(stored) else stored
+
+    ids = {column.id for column in file_columns(suite)} & case.values.keys()
+    return replace(case, values=case.values | {id: bare(case.values[id]) for id in ids}) if ids else case
+
+
+def _at(column: Column) -> AbstractContextManager[None]:
+    return within(f"Column {column.name!r}", f"values.{column.name}")
+
+
+class ValueNormalizer:
+    """For one batch of values: a table, a suite file's cases, or one case. `survey` them all, then take each.
+
+    Paths are written from `folder`. `source` is the id of the source that they come from. `before` is the suite as
+    it was when its cases' values were last read.
+    """
+
+    def __init__(
+        self, log: Log, suite: Suite, root: Path, folder: Path, source: str | None = None, before: Suite | None = None
+    ) -> None:
+        self._log, self._suite, self._source = log, suite, source
+        self._before = (before or suite).columns_by_id()
+        self._files = file_columns(suite)
+        self._located = partial(located, root, folder)
+        self._hashed = cache(partial(hashed, root))
+        self._open = [column for column in suite.columns if is_open(column)]
+        self._batch = {column.id: Evidence(column.type) for column in self._open}
+        self._stored: dict[str, Evidence] = {}
+        self.settles = bool(self._open)
+
+    def survey(self, rows: Iterable[tuple[str, Values]]) -> None:
+        """Each row is its place, such as `line 7`, and its values. None is read unless a column needs it."""
+        for place, values in rows if self._open else ():
+            self.see(place, values)
+        for column in self._open:
+            if conventions_of(column.type) == ORDERS:
+                with _at(column):
+                    self._batch[column.id].convention()
+
+    def see(self, place: str, values: Values) -> None:
+        for id, evidence in self._batch.items():
+            evidence.see(values.get(id), place)
+
+    def taken(self, values: Values, old: Values | None = None) -> dict[str, Json]:
+        """What to store. `old` is what the case holds now. Raises Refused."""
+        if not self._files and not (self._open and self._may_read_two_ways(values)):
+            return dict(values)
+        return self.with_hashes(self.without_hashes(values, old))
+
+    def _may_read_two_ways(self, values: Values) -> bool:
+        return any(isinstance(values.get(id), (str, list)) for id in self._batch)
+
+    def without_hashes(self, values: Values, old: Values | None = None) -> dict[str, Json]:
+        taken = with_files(self._files, values, self._located)
+        for column in self._open:
+            if two_way(value := values.get(column.id), column.type):
+                with _at(column):
+                    convention = self._convention(column, value, (old or {}).get(column.id))
+                if convention and convention != usual(value, column.type):
+                    taken[column.id] = settled_as(value, convention)
+        return taken
+
+    def with_hashes(self, values: Values) -> dict[str, Json]:
+        return with_files(self._files, values, self._hashed)
+
+    def _convention(self, column: Column, value: Json, old: Json) -> str | None:
+        shown, earlier = self._batch[column.id].convention(), self._earlier(column, value, old)
+        if shown and earlier and shown != earlier:
+            message = f"{quoted(value)} has been read as {earlier}, and the values around it now are {shown}."
+            raise Refused(message, format_hint(column.type))
+        if convention := shown or earlier:
+            return convention
+        if usual(value, column.type) and not self._source:
+            return None
+        if convention := self._in_suite(column).convention():
+            return convention
+        if not usual(value, column.type):
+            text = quoted(two_way(value, column.type)[0])
+            raise Refused(f"{text} can be read in two ways, and no other value says which.", format_hint(column.type))
+        return None
+
+    def _earlier(self, column: Column, value: Json, old: Json) -> str | None:
+        """The way in which the case has read this very text until now."""
+        text, convention = unsettled(old)
+        was, conventions = self._before.get(column.id), conventions_of(column.type)
+        if as_written(text) != as_written(value):
+            return None
+        if convention in conventions:
+            return convention
+        return declared(was) or usual(value, was.type) if was and conventions_of(was.type) == conventions else None
+
+    def _in_suite(self, column: Column) -> Evidence:
+        """A source is a column of its own here, since another may come from another country."""
+        if not self._stored:
+            self._stored = {each.id: Evidence(each.type) for each in self._open}
+            for case in cases.every(self._log, self._suite.id):
+                if self._source in (None, case.source):
+                    for id, evidence in self._stored.items():
+                        evidence.see(case.values.get(id), f"case {quoted(case.name)}")
+        return self._stored[column.id]
+
+
+def typed_in(project: Project, log: Log, suite: Suite, values: Values, old: Values) -> dict[str, Json]:
+    """A case's values after an edit by hand. Those that are as in `old` are left alone."""
+    new = {id: value for id, value in values.items() if not same(value, old.get(id))}
+    intake = ValueNormalizer(log, suite, project.root, project.here)
+    intake.survey([("this case", new)])
+    return dict(values) | intake.taken(new, old)
+
+
+def table_folder(start: Path, options: Mapping[str, Json]) -> Path:
+    """Where the paths in a table start: beside its file or SQLite database, if it has one."""
+    place = options.get("path") or options.get("database")
+    return (start / Path(place).expanduser()).parent.resolve() if place and "://" not in place else start
+
+
+def reread_cases(
+    project: Project, editor: Editor, before: Suite | None, suite: Suite, *, rehash: bool, skip: Collection[str] = ()
+) -> None:
+    """Brings stored values in line with columns that were retyped and, with `rehash`, with files that were replaced.
+
+    `skip` has the sources that were just synced. Where no column calls for it, no case is read.
+    """
+    was = before.columns_by_id() if before else {}
+    retyped = [
+        column
+        for column in suite.columns
+        if (old := was.get(column.id)) and (old.type, old.format) != (column.type, column.format)
+    ]
+    files = [column for column in file_columns(suite) if rehash or column in retyped]
+    # Values that a format has settled stay so when the column loses it.
+    kept = {
+        column.id: convention
+        for column in retyped
+        if (convention := declared(old := was[column.id])) and not declared(replace(old, format=column.format))
+    }
+    opened = tuple(column for column in retyped if is_open(column))
+    if not (files or kept or opened):
+        return
+    folders = {source.id: table_folder(project.root, source.options) for source in suite.sources}
+    intakes = {
+        source: ValueNormalizer(editor.log, replace(suite, columns=opened), project.root, project.here, None, before)
+        for source in (None, *folders)
+    }
+    for case in cases.every(editor.log, suite.id) if opened else ():
+        intakes[case.source].see(f"case {quoted(case.name)}", case.values)
+    hash_of = cache(partial(hashed, project.root))
+    for case in cases.every(editor.log, suite.id):
+        if case.source in skip:
+            continue
+        values = dict(case.values)
+        for id, convention in kept.items():
+            if two_way(values.get(id), was[id].type):
+                values[id] = settled_as(values[id], convention)
+        with within(f"Case {quoted(case.name)}"):
+            values = intakes[case.source].without_hashes(values, case.values)
+            folder = folders.get(case.source or "", project.here)
+            values = with_files(files, values, partial(located, project.root, folder))
+            try:
+                values = with_files(files, values, hash_of)
+            except Refused as error:
+                if not case.source and not all(
+                    is_stored_file(case.values[each.id]) for each in files if each.id in values
+                ):
+                    error.hint = f"{error.hint or ''} Text becomes a path from the folder that you are in.".strip()
+                raise
+        if not same(values, case.values):
+            editor.save_case(suite, replace(case, values=values), syncing=True)
+
+
+def as_files_are_now(root: Path, suite: Suite, case: Case) -> Case:
+    """For a trial that is not recorded."""
+    with within(f"Case {quoted(case.name)}"):
+        return replace(case, values=with_files(file_columns(suite), case.values, partial(hashed, root)))

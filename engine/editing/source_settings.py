@@ -1,0 +1,63 @@
+"""What must hold of a source's settings before anything is read, and the form in which they are stored."""
+
+from collections.abc import Sequence
+
+from evaltrail.domain.errors import Refused, unknown, within
+from evaltrail.domain.suite.model import Column, Source, named
+from evaltrail.domain.text.wording import listed
+from evaltrail.engine.project.databases import check_database
+from evaltrail.engine.project.object_storage import check_url
+from evaltrail.engine.project.specs import FILE_SETTINGS, PLACES, FeedSpec, SourceSpec, TableSpec
+
+
+def bound_source(id: str, spec: SourceSpec, columns: Sequence[Column]) -> Source:
+    feeds = {}
+    for name, feed in (spec.columns or {}).items():
+        with within(field=f"columns.{name}"):
+            feeds[named(columns, name, "column").id] = feed.written()
+    return Source(id, spec.name, unbound_source(spec).options, None if spec.columns is None else feeds)
+
+
+def unbound_source(spec: SourceSpec) -> Source:
+    """Enough to read its rows, before the columns that they fill exist."""
+    spec = spec.parse(spec.model_dump())
+    check_table(spec)
+    for name, link in spec.links.items():
+        with within(f"Link {name!r}", f"links.{name}"):
+            check_table(link)
+            if not link.on:
+                raise Refused("`on` names no fields.", "Give the source's field and the linked rows' one.", field="on")
+    if spec.columns == {}:
+        raise Refused("It fills no column.", "Name a column, or leave `columns` out for every field.", field="columns")
+    for name, feed in (spec.columns or {}).items():
+        with within(f"Column {name!r}", f"columns.{name}"):
+            _check_feed(feed, spec)
+    return Source(
+        "", spec.name, {key: value for key, value in spec.written().items() if key not in ("name", "columns")}
+    )
+
+
+def check_table(table: TableSpec) -> None:
+    places = [name for name in PLACES if getattr(table, name)]
+    if not places:
+        hint = "Give `path` for a file, or `database` or `database_env` with a `query`."
+        raise Refused("Nothing says where the rows are.", hint, field="path")
+    if places[1:]:
+        raise Refused(f"It has {listed([f'`{name}`' for name in places])}.", "Give only one.", field=places[1])
+    check_url(table.path or "")
+    check_database(table.database, table.database_env)
+    if table.path and table.query:
+        raise Refused("A `query` needs a database.", "Give a SQLite file as `database`, not `path`.", field="query")
+    if not table.path:
+        if not (table.query or "").strip():
+            raise Refused("A database needs a `query`.", "Such as: select * from orders", field="query")
+        if name := next((name for name in FILE_SETTINGS if getattr(table, name)), None):
+            raise Refused(f"`{name}` is for a file, not for a database.", "Leave it out.", field=name)
+
+
+def _check_feed(feed: FeedSpec, source: SourceSpec) -> None:
+    if feed.object + bool(feed.link or feed.field) + (feed.value is not None) != 1:
+        hint = "Give it one of: `object`, `field`, `link`, `link` with `field`, or `value`."
+        raise Refused("It must say what fills it, in one way.", hint)
+    if feed.link and feed.link not in source.links:
+        raise unknown("link", feed.link, source.links, field="link")

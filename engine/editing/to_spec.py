@@ -1,0 +1,62 @@
+"""From a stored part to the part as users write it, with today's names."""
+
+from typing import Any
+
+from evaltrail.domain.scoring.kinds import Kind, is_file
+from evaltrail.domain.suite.model import Evaluator, Part, Section, Source, Suite, Target, section_of, settings_of
+from evaltrail.domain.suite.paths import spell
+from evaltrail.domain.suite.templates import map_texts
+from evaltrail.domain.text.jsontext import Json
+from evaltrail.engine.editing.binding import map_options
+from evaltrail.engine.project import specs
+
+SPECS: dict[Section, type[specs.NamedSpec]] = {
+    "columns": specs.ColumnSpec,
+    "sources": specs.SourceSpec,
+    "connections": specs.ConnectionSpec,
+    "targets": specs.TargetSpec,
+    "evaluators": specs.EvaluatorSpec,
+}
+
+
+def to_spec(suite: Suite, part: Part, *, texts: bool = False) -> Any:
+    """The part's spec. With `texts`, an option that names a file also has the `text` that was last read from it."""
+    names = suite.names()
+
+    def options(kind: type[Kind], stored: dict[str, Json]) -> dict[str, Json]:
+        shown = {}
+        for name, value in stored.items():
+            templated = name in kind.parameters() and kind.parameters()[name].template
+            value = {"$file": value["$file"]} if is_file(value) and not texts else value
+            shown[name] = map_texts(value, lambda text: spell(text, names)) if templated else value
+        return shown
+
+    def paths(stored: Json) -> Json:
+        return map_texts(stored, lambda path: spell(path, names))
+
+    settings = settings_of(map_options(part, options))
+    if isinstance(part, Source):
+        feeds = part.columns and {each.name: part.columns[each.id] for each in suite.columns if each.id in part.columns}
+        settings = {"name": part.name, **part.options, "columns": feeds}
+    if isinstance(part, Target | Evaluator):
+        settings["inputs"] = paths(part.inputs)
+    if isinstance(part, Evaluator):
+        settings["when"] = paths(part.when)
+        settings["targets"] = part.targets and [names[id] for id in part.targets]
+        settings["per_target"] = {
+            names[id]: overlay | {"inputs": paths(overlay.get("inputs", {}))}
+            for id, overlay in settings["per_target"].items()
+        }
+    return SPECS[section_of(part)].model_validate(settings)
+
+
+def output_to_spec(suite: Suite) -> specs.OutputSpec:
+    return specs.OutputSpec.model_validate(suite.output or {})
+
+
+def gate_to_spec(suite: Suite) -> specs.GateSpec:
+    names, metrics = suite.names(), {}
+    for key, objective in suite.gate.metrics.items():
+        id, _, metric = key.partition(".")
+        metrics[f"{names.get(id, id)}.{metric}"] = objective
+    return specs.GateSpec(min_pass_rate=suite.gate.min_pass_rate, metrics=metrics)

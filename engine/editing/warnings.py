@@ -1,0 +1,60 @@
+"""Settings that are valid, but seldom what their writer meant."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from evaltrail.domain.scoring.kinds import Kind
+from evaltrail.domain.suite.model import Column, Evaluator, Part, Suite, Target
+from evaltrail.domain.suite.templates import texts_in
+from evaltrail.domain.text.jsontext import Json
+from evaltrail.engine.project import specs
+
+_BRACED = re.compile(r"\{\{?([^{}]{1,500})\}\}?")
+
+
+def about_option(kind: type[Kind], name: str, value: Json, columns: Sequence[Column]) -> Iterator[str]:
+    """Each goes on from the option's place."""
+    if not (parameter := kind.parameters().get(name)):
+        return  # an argument of the user's function, which may mean anything
+    if isinstance(value, str) and re.fullmatch(r"file://\S+", value):
+        path = value.removeprefix("file://")
+        yield f"{value} is used as that text. For the file's content, write {{$file: {path}}}."
+    if not parameter.template:
+        names = {spelling for column in columns for spelling in (column.name, f"case.{column.name}")}
+        if isinstance(value, str) and value in (f"case.{column.name}" for column in columns):
+            yield f"{value} is used as that text. To read from there, give it as an input, not an option."
+        for found in (found for text in texts_in(value) for found in _BRACED.finditer(text)):
+            if found[1].strip() in names:
+                yield f"{found[0]} stays as it is: that option is no template, and reads no column."
+
+
+def about_connection(suite: Suite, part: Part) -> Iterator[str]:
+    """Forgetting to name the suite's connection would send the cases to another service."""
+    if suite.connections and isinstance(part, Target | Evaluator):
+        from evaltrail.engine.calls.models.uses import use_of
+
+        if (use := use_of(part.kind, part.options, by_target=isinstance(part, Target))) and not use.connection:
+            yield (
+                f"{part.name!r} names no connection, so it calls OpenAI, or OPENAI_BASE_URL. "
+                f"To use {suite.connections[0].name!r}, give it as the option `connection`."
+            )
+
+
+def about_evaluator(spec: specs.EvaluatorSpec, columns: Sequence[Column]) -> Iterator[str]:
+    from evaltrail.domain.scoring.evaluators.registry import evaluator_kind
+    from evaltrail.domain.scoring.settings import default_column
+
+    given = {*spec.inputs, *spec.options}.union(*({*own.inputs, *own.options} for own in spec.per_target.values()))
+    if "actual" in evaluator_kind(spec.kind).default_inputs.keys() - given and spec.inputs.get(
+        "contexts", ""
+    ).startswith("output."):
+        yield (
+            f"Evaluator {spec.name!r} takes the whole output for the answer, documents and all. "
+            "Map the input `actual` to the answer alone, such as output.answer."
+        )
+    for name, names in evaluator_kind(spec.kind).likely_columns.items():
+        if name not in given and (column := default_column(names, columns)):
+            yield (
+                f"Evaluator {spec.name!r} judges without a {name}. "
+                f"To use the column {column.name!r}, map `{name}: case.{column.name}` in its inputs."
+            )

@@ -1,0 +1,184 @@
+"""That a bundle holds one suite, its cases and one run of them, in that order, and nothing else."""
+
+import re
+from datetime import datetime
+
+from evaltrail.domain.events import suites
+from evaltrail.domain.events.base import Event, OperationStarted
+from evaltrail.domain.events.cases import CaseAdded, CaseRedacted
+from evaltrail.domain.events.evolve import evolve
+from evaltrail.domain.events.reviews import TrialLabelled
+from evaltrail.domain.events.runs import (
+    RunCopied,
+    RunEnded,
+    RunPruned,
+    RunResumed,
+    RunStarted,
+    TrialEvent,
+    TrialExecuted,
+)
+from evaltrail.domain.results.baselines import BaselineVerdict
+from evaltrail.domain.suite.model import Suite
+from evaltrail.engine.export.bundles.shapes import Misfit, at_fault, check_fields, events_of
+from evaltrail.eventstore.bundle_file import BundleFile, damaged
+
+MAX_PARTS = 2_000
+
+_ID = re.compile(r"[0-9A-Za-z_-]{1,64}")
+# Its form tells it from a run's number, and it names the run's lock file.
+_RUN_ID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+_HASH = re.compile(r"[0-9a-f]{64}")
+_TIME = re.compile(r"[12]\d{3}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{3}Z")
+ORDER: tuple[tuple[type[Event], ...], ...] = (
+    (OperationStarted,),
+    (suites.SuiteCreated,),
+    (suites.ColumnAdded, suites.PartConfigured, suites.GateSet),
+    (CaseAdded,),
+    (RunStarted,),
+    (TrialEvent,),
+    (RunResumed,),
+    (RunEnded,),
+    (RunPruned,),
+    (CaseRedacted,),
+    (RunCopied,),
+)
+_ONCE = OperationStarted, suites.SuiteCreated, RunStarted, RunResumed, RunEnded, RunCopied
+
+
+class Contents:
+    """What a bundle has been found to hold. Of its size, only the ids of its cases and trials are kept."""
+
+    def __init__(self, bundle: BundleFile) -> None:
+        """Raises Refused."""
+        self._step = -1
+        self._streams: set[str] = set()
+        self._suite: Suite | None = None
+        self._run: RunStarted | None = None
+        self._trial: TrialExecuted | None = None
+        self._key = -1, 0, 0
+        self.places: dict[str, int] = {}
+        self.redacted: set[str] = set()
+        self.head = b""
+        event = None
+        for row, event in events_of(bundle):
+            try:
+                self._take(event)
+            except Misfit as misfit:
+                raise at_fault(bundle, row, misfit) from None
+            self.head = row.hash
+        if not isinstance(event, RunCopied):
+            raise damaged(bundle.shown, "events are missing from its end")
+
+    @property
+    def suite(self) -> Suite:
+        if not self._suite:
+            raise Misfit("comes before any suite")
+        return self._suite
+
+    @property
+    def run(self) -> RunStarted:
+        if not self._run:
+            raise Misfit("comes before any run")
+        return self._run
+
+    def _take(self, event: Event) -> None:
+        check_fields(event)
+        step = next((step for step, kinds in enumerate(ORDER) if isinstance(event, kinds)), -1)
+        _need(step >= max(self._step + isinstance(event, _ONCE), 0), "has no place there in a bundle")
+        self._step = step
+        if isinstance(event, suites.SuiteEvent):
+            self._take_setting(event)
+        elif isinstance(event, CaseAdded):
+            self._begin(event.stream)
+            _need(event.suite == self.suite.id, "is of another suite")
+            self.places[event.stream] = len(self.places)
+        elif isinstance(event, RunStarted):
+            self._take_start(event)
+        elif isinstance(event, TrialEvent):
+            self._take_result(event)
+        elif isinstance(event, CaseRedacted):
+            _need(event.suite == self.run.suite and event.stream in self.places, "is of no case of this run")
+            # Either would reach beyond the run: quotes are positions in the log, and marks bar other cases.
+            _need(not event.marks and not event.quotes, "has marks or quotes")
+            _need(event.stream not in self.redacted, "repeats an earlier one")
+            self.redacted.add(event.stream)
+        elif not isinstance(event, OperationStarted):
+            _need(event.stream == self.run.stream, "is of another run")
+        if isinstance(event, RunStarted | RunResumed | RunEnded):
+            _need(_is_time(event.time), "has no valid time")
+        if isinstance(event, RunEnded):
+            self._take_verdicts(event)
+        if isinstance(event, RunCopied):
+            _need(_HASH.fullmatch(event.log) and _HASH.fullmatch(event.head), "has no valid hash")
+
+    def _begin(self, stream: str) -> None:
+        _need(_ID.fullmatch(stream) and stream not in self._streams, "has an id that is malformed or taken")
+        self._streams.add(stream)
+
+    def _take_setting(self, event: suites.SuiteEvent) -> None:
+        if isinstance(event, suites.SuiteCreated):
+            self._begin(event.stream)
+        else:
+            _need(event.stream == self.suite.id, "is of another suite")
+        if isinstance(event, suites.ColumnAdded | suites.PartConfigured):
+            self._begin(event.id)
+            _need(len(self._streams) <= MAX_PARTS + 1, f"passes the limit of {MAX_PARTS:,} parts of a suite")
+        try:
+            self._suite = evolve(self._suite, event)
+        except TypeError:
+            raise Misfit("has other settings than such a part has") from None
+
+    def _take_start(self, run: RunStarted) -> None:
+        _need(_RUN_ID.fullmatch(run.stream), "has a malformed id")
+        self._begin(run.stream)
+        for part in self.suite.all_parts():
+            check_fields(part)
+        targets = {target.id for target in self.suite.targets}.intersection(run.targets)
+        _need(run.suite == self.suite.id, "is of another suite")
+        _need(0 < len(targets) == len(run.targets), "names other targets than the suite has")
+        _need(0 < run.case_count == len(self.places), "counts other cases than the bundle holds")
+        _need(run.cases is None or set(run.cases) == self.places.keys(), "names other cases than the bundle holds")
+        _need(not run.variants, "has variants, which a bundle holds as targets")
+        _need(targets.issuperset(run.baseline_targets or ()), "has a baseline for other targets than its own")
+        _need(0 < run.iterations < 2**31, "has an impossible number of iterations")
+        self._run = run
+
+    def _take_verdicts(self, ended: RunEnded) -> None:
+        due = (self.run.baseline_targets or {}) if ended.status == "completed" else {}
+        _need((ended.verdicts or {}).keys() == due.keys(), "has other verdicts than its baseline calls for")
+        try:
+            for stored in (ended.verdicts or {}).values():
+                BaselineVerdict(**stored)  # Unlike `from_json`, this refuses a field that it doesn't know.
+                BaselineVerdict.from_json(stored)
+        except (TypeError, ValueError):
+            raise Misfit("has a malformed verdict") from None
+
+    def _take_result(self, event: TrialEvent) -> None:
+        """Of a type that it doesn't know, it asks only what all of a trial's events share."""
+        run, trial = self.run, self._trial
+        _need(event.run == run.stream, "is of another run")
+        _need(not isinstance(event, TrialLabelled), "is a label, which no bundle holds")
+        if isinstance(event, TrialExecuted):
+            chosen = event.target in run.targets and 0 < event.iteration <= run.iterations
+            _need(chosen and self.places.get(event.case) == event.place, "is of no trial of this run")
+            key = event.place, run.targets.index(event.target), event.iteration
+            if trial and trial.stream == event.stream:
+                _need(key == self._key and event.attempt > trial.attempt, "is no later attempt of its trial")
+            else:
+                self._begin(event.stream)
+                _need(key > self._key and event.attempt == 1, "repeats a trial, or is out of order")
+            self._trial, self._key = event, key
+        else:
+            _need(trial and (trial.stream, trial.case) == (event.stream, event.case), "is of no trial of this run")
+
+
+def _need(condition: object, otherwise: str) -> None:
+    if not condition:
+        raise Misfit(otherwise)
+
+
+def _is_time(text: str) -> bool:
+    try:
+        return bool(_TIME.fullmatch(text) and datetime.fromisoformat(text))
+    except ValueError:
+        return False

@@ -1,0 +1,146 @@
+"""`run import`."""
+
+import os
+import sqlite3
+import stat
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, replace
+from functools import partial
+
+from evaltrail.domain.errors import Refused
+from evaltrail.domain.events.base import Event, OperationStarted
+from evaltrail.domain.events.runs import RunCopied, RunStarted
+from evaltrail.domain.suite.imported_ids import copy_id
+from evaltrail.domain.text.jsontext import Json
+from evaltrail.domain.text.wording import counted
+from evaltrail.engine.editing.editor import Editor, editing
+from evaltrail.engine.export.bundle_ids import renamed
+from evaltrail.engine.export.bundles.checking import Contents
+from evaltrail.engine.export.bundles.redactions import Screening
+from evaltrail.engine.export.bundles.shapes import events_of
+from evaltrail.engine.export.reports.base import reporting
+from evaltrail.engine.project.chunking import CHUNK
+from evaltrail.engine.project.file_access import unreadable
+from evaltrail.engine.project.project import Project
+from evaltrail.engine.results.run_view import view_run
+from evaltrail.engine.results.trials import TrialReader
+from evaltrail.eventstore.bundle_file import BundleFile, damaged, opened_bundle
+from evaltrail.eventstore.queries import bundling, runs
+
+_BATCH_BYTES = 4_000_000
+
+
+@dataclass(frozen=True)
+class Import:
+    run: int
+    """Its number in this project."""
+    suite: str
+    changed: bool
+    """False where the run was here already."""
+    operation: int | None
+    summary: str
+    warnings: list[str]
+
+    def as_json(self) -> Json:
+        return asdict(self)
+
+
+@contextmanager
+def verified(project: Project, named: str) -> Iterator[tuple[BundleFile, Contents]]:
+    file = project.here / os.path.expanduser(named)
+    try:
+        if not stat.S_ISREG(file.stat().st_mode):
+            raise Refused(f"{named} is not a file.", "Give the path of a bundle.")
+    except (OSError, ValueError) as error:
+        raise unreadable(named, error) from None
+    with opened_bundle(file, named) as bundle:
+        yield bundle, Contents(bundle)
+
+
+def import_run(project: Project, named: str, message: str | None) -> Import:
+    # Before the write lock is taken, so that a bad file keeps nobody waiting.
+    with verified(project, named) as (bundle, contents):
+        id = contents.run.stream
+        with editing(project, "run import", message) as editor:
+            _add(project, editor, bundle, contents)
+    record = runs.by_id(project.log, id)
+    assert record
+    run, edit = view_run(project, record), editor.result
+    if edit.changed:
+        summary = f"Imported as run {run.run} of {run.suite}."
+    elif record.deleted:
+        summary = f"This was run {run.run} here, and has been deleted. Nothing changed."
+    else:
+        summary = f"This is run {run.run} of {run.suite}, which is here already. Nothing changed."
+    unfinished = f"The run did not finish: {run.scored:,} of its {run.trials:,} trials are scored."
+    warnings = [*edit.warnings, *([unfinished] if edit.changed and run.status != "completed" else [])]
+    return Import(run.run, run.suite, edit.changed, edit.operation, summary, warnings)
+
+
+def import_within(project: Project, editor: Editor, named: str) -> str:
+    """Import a bundle in the caller's transaction, and return its run's id."""
+    with verified(project, named) as (bundle, contents):
+        _add(project, editor, bundle, contents)
+        return contents.run.stream
+
+
+def _add(project: Project, editor: Editor, bundle: BundleFile, contents: Contents) -> None:
+    id = contents.run.stream
+    if not runs.by_id(editor.log, id):
+        if bundling.has_stream(editor.log, id):
+            raise damaged(bundle.shown, "its run has the id of something else in this project")
+        with _refusing_nonsense(bundle.shown):
+            _copy(bundle, contents, editor)
+            _read_back(project, id)
+
+
+def _copy(bundle: BundleFile, contents: Contents, editor: Editor) -> None:
+    log, rename = editor.log, partial(copy_id, contents.run.stream)
+    screening = Screening(log, contents.redacted)
+    batch: list[Event] = []
+    size, head = 0, b""
+    for row, found in events_of(bundle):
+        event, head = renamed(found, rename), row.hash
+        if isinstance(event, RunStarted) or len(batch) >= CHUNK or size >= _BATCH_BYTES:
+            editor.append(batch)
+            batch, size = [], 0
+        if isinstance(event, RunStarted):
+            event = replace(event, number=runs.next_number(log), position=log.head()[0])
+            screening.take_stock(event)
+        elif isinstance(event, RunCopied):
+            batch += screening.licences
+        if not isinstance(event, OperationStarted):
+            batch.append(screening.screened(event))
+            size += len(row.permanent) + len(row.content or b"") + len(row.trace or b"")
+    if head != contents.head:
+        raise Refused(f"{bundle.shown} changed while it was read.", "Nothing was imported. Try again.")
+    editor.append(batch)
+    if count := len(screening.licences):
+        editor.warnings.append(f"The text of {counted(count, 'case')} is left out, having been redacted here.")
+
+
+def _read_back(project: Project, id: str) -> None:
+    """Before the commit. A run that can't be shown would break every list that it stands in, for good."""
+    trials, targets, scored = TrialReader(project), set(), 0
+    with reporting(project, id) as report:
+        for trial, _ in report.entries():
+            scored += trial.outcome is not None
+            if trial.target not in targets and not trial.error:
+                targets.add(trial.target)
+                trials.get(id, trial.key)
+        report.histograms()
+    run = report.run
+    if run.scored != scored or (run.status == "completed" and scored != run.trials):
+        raise ValueError("its totals are not those of its trials")
+    if not all(isinstance(file, str) for file in run.data_files):
+        raise TypeError("a source's path is not text")
+
+
+@contextmanager
+def _refusing_nonsense(named: str) -> Iterator[None]:
+    """Options, usage and traces are free JSON, so only using them shows whether they make sense."""
+    try:
+        yield
+    except (LookupError, ValueError, TypeError, AttributeError, ArithmeticError, sqlite3.IntegrityError) as error:
+        raise damaged(named, "its results don't fit its suite and its run") from error

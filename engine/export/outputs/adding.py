@@ -1,0 +1,149 @@
+"""Checking a suite's output before a run, and adding the run's trials to it afterwards."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Protocol
+
+from evaltrail.domain.errors import EvaltrailError, Refused, Unfinished
+from evaltrail.domain.events.runs import RunOutputTried
+from evaltrail.domain.suite.model import Suite
+from evaltrail.domain.text.jsontext import valid_text
+from evaltrail.engine.editing.editor import editing
+from evaltrail.engine.editing.output_setting import SHEET, output_in_words
+from evaltrail.engine.editing.to_spec import output_to_spec
+from evaltrail.engine.export.reports.base import reporting
+from evaltrail.engine.export.reports.rows import Rows, known_names
+from evaltrail.engine.project.file_access import replacing
+from evaltrail.engine.project.project import Project, alone_in
+from evaltrail.engine.project.run_refs import RunRef, find_run
+from evaltrail.engine.project.specs import OutputSpec
+from evaltrail.eventstore.queries import suites
+
+
+class _File(Protocol):
+    """Making one reads the file, if there is one, and refuses what can't be added to."""
+
+    runs: set[str]
+
+    def write(self, rows: Rows, draft: Path) -> None: ...
+
+
+def check_output(project: Project, suite: Suite) -> None:
+    """It writes nothing."""
+    try:
+        if suite.output:
+            _add(project, suite, None)
+    except EvaltrailError as error:
+        place = output_in_words(output_to_spec(suite))
+        raise Refused(f"Trials can't be added to {place}. {error.message}", error.hint) from None
+
+
+def add_run(project: Project, run: str, suite: Suite) -> tuple[RunOutputTried, bool]:
+    """To that suite's output. Gives the event that says how it went, and whether any row was written."""
+    place = output_in_words(output_to_spec(suite))
+    try:
+        with reporting(project, run) as report:
+            return RunOutputTried(run, place), _add(project, suite, Rows(report))
+    except EvaltrailError as error:
+        return RunOutputTried(run, place, valid_text(str(error))), False
+
+
+def add_again(project: Project, run: RunRef, message: str | None) -> bool:
+    record = find_run(project.log, run)
+    number, suite = record.started.number, suites.existing(project.log, record.started.suite)
+    if record.copied:
+        raise Refused(
+            f"Run {number} was imported, so it is added to no output.",
+            "`evaltrail run export` writes it.",
+            tui_hint="x exports it.",
+        )
+    if not suite.output:
+        raise Refused(
+            f"The suite {suite.name!r} has no output.",
+            "Give it one with `evaltrail suite output`.",
+            tui_hint="Give it one in Setup.",
+        )
+    if not record.ended or record.ended.status != "completed":
+        hint = "Only a complete run is added. `evaltrail run export` writes what this one has."
+        raise Refused(
+            f"Run {number} is not complete.",
+            hint,
+            tui_hint="Only a complete run is added. x exports what this one has.",
+        )
+    tried, added = add_run(project, record.started.stream, suite)
+    if added or tried != record.output:
+        with editing(project, "run output", message) as editor:
+            editor.append([tried])
+    if tried.error:
+        raise Unfinished(f"Run {number}'s trials were not added to {tried.place}. {tried.error}")
+    return added
+
+
+def _add(project: Project, suite: Suite, rows: Rows | None) -> bool:
+    """With no rows it only tries. False too where the run is there already."""
+    output = output_to_spec(suite)
+    names = [column.name for column in rows.columns] if rows else known_names(suite)
+    if output.database_env and output.table:
+        from evaltrail.engine.export.outputs import server
+
+        return server.add(project, output.database_env, output.table, names, rows)
+    with _os_errors():
+        file = _writable(project, suite, output.path or output.database or "")
+        if output.database and output.table:
+            from evaltrail.engine.export.outputs import sqlite
+
+            return sqlite.add(file, output.table, names, rows)
+        if not rows:
+            _opened(file, output)
+            return False
+        # The folder is locked, since the file itself is replaced.
+        with alone_in(file.parent):
+            if rows.report.run.id in (old := _opened(file, output)).runs:
+                return False
+            with replacing(file) as draft:
+                old.write(rows, draft)
+        return True
+
+
+@contextmanager
+def _os_errors() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise Unfinished(f"{error.strerror or error}.") from None
+
+
+def _writable(project: Project, suite: Suite, path: str) -> Path:
+    def whole(path: str) -> Path:
+        return Path(os.path.realpath(project.root / os.path.expanduser(path)))
+
+    file, hint = whole(path), "Choose another file."
+    tables = [table for each in suite.sources for table in (each.options, *each.options.get("links", {}).values())]
+    if any(table.get("path") and whole(table["path"]) == file for table in tables):
+        raise Refused("The suite reads its cases from that file.", hint)
+    if file.is_relative_to(project.file.parent.resolve()):
+        raise Refused("It is in the folder of the project's log.", hint)
+    if not file.parent.is_dir():
+        raise Refused(f"There is no folder {file.parent}.", "Create it.")
+    if file.exists() and not file.is_file():
+        raise Refused("It is not a file.", hint)
+    if not os.access(file.parent, os.W_OK) or (file.exists() and not os.access(file, os.W_OK)):
+        raise Refused("It, or its folder, is read-only.", hint)
+    return file
+
+
+def _opened(file: Path, output: OutputSpec) -> _File:
+    match Path(output.path or "").suffix.lower():  # `file` may be what a link of that name leads to
+        case ".xlsx":
+            from evaltrail.engine.export.outputs.workbook import WorkbookFile
+
+            return WorkbookFile(file, output.table or SHEET)
+        case ".jsonl":
+            from evaltrail.engine.export.outputs.jsonl import JsonLinesFile
+
+            return JsonLinesFile(file)
+    from evaltrail.engine.export.outputs.delimited import DelimitedFile
+
+    return DelimitedFile(file)

@@ -1,0 +1,1 @@
+"""The formats of `run export`. Each has a module here and a row in `registry`."""

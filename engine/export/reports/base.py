@@ -1,0 +1,83 @@
+"""What every format is given to write: one run, as it stood at one moment."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from evaltrail.domain.events.runs import RunStarted
+from evaltrail.domain.scoring.evaluation import Outcome
+from evaltrail.domain.stats.histogram import Histogram
+from evaltrail.domain.suite.model import Suite, named
+from evaltrail.engine.project.chunking import chunks
+from evaltrail.engine.project.project import Project
+from evaltrail.engine.project.run_locks import is_running
+from evaltrail.engine.project.run_refs import RunRef, find_run
+from evaltrail.engine.results.case_view import CaseView
+from evaltrail.engine.results.run_view import RunView, view_run
+from evaltrail.engine.results.trial_view import TrialView, trial_viewer
+from evaltrail.engine.results.trials import TrialReader
+from evaltrail.eventstore.queries import cases, suites, trials
+from evaltrail.eventstore.queries.trials import Selection
+
+_CHUNK = 100
+
+
+class Entry(NamedTuple):
+    trial: TrialView
+    case: CaseView
+    """As the run saw it."""
+
+
+@dataclass(frozen=True)
+class Report:
+    project: Project
+    started: RunStarted
+    run: RunView
+    """The summary, with the run's `data_files`."""
+    suite: Suite
+    """As the run pinned it."""
+    baseline: RunRef | None = None
+    """What to compare it with, in place of its own baseline."""
+
+    def entries(self, target: str | None = None, outcomes: tuple[Outcome, ...] = ()) -> Iterator[Entry]:
+        """The executed trials in the cases' order, read as they are asked for. Each call starts afresh."""
+        log, view = self.project.log, trial_viewer(self.suite)
+        records = trials.every(log, self._select(target, outcomes))
+        for chunk in chunks(records, _CHUNK):
+            found = cases.by_ids(log, self.suite.id, {each.executed.case for each in chunk}, self.started.position)
+            viewed = {id: CaseView.of(self.suite, case) for id, case in found.items()}
+            yield from (Entry(view(each), viewed[each.executed.case]) for each in chunk)
+
+    def count(self, target: str | None = None, outcomes: tuple[Outcome, ...] = ()) -> int:
+        """How many `entries` gives."""
+        return trials.count(self.project.log, self._select(target, outcomes))
+
+    def seconds(self, target: str | None = None) -> float:
+        """The sum of the calls' latencies."""
+        return trials.seconds(self.project.log, self._select(target, ()))
+
+    def histograms(self) -> dict[str, dict[str, Histogram]]:
+        """Of the numeric metrics, by target and then metric."""
+        return TrialReader(self.project).histograms(self.run.id)
+
+    def _select(self, target: str | None, outcomes: tuple[Outcome, ...]) -> Selection:
+        return Selection(self.started, target and named(self.suite.targets, target, "target").id, outcomes)
+
+
+@contextmanager
+def reporting(project: Project, run: RunRef, baseline: RunRef | None = None) -> Iterator[Report]:
+    """One read transaction, so the summary and every pass over the trials agree while the run goes on.
+
+    This thread can't write to the log meanwhile.
+    """
+    log = project.log
+    id = find_run(log, run).started.stream
+    # Asked first: a run that ends after the reading began has no end in it, and would look interrupted.
+    going = is_running(project, id)
+    with log.reading():
+        record = find_run(log, id)
+        view, started = view_run(project, record), record.started
+        if going and record.ended is None:
+            view = replace(view, status="running")
+        yield Report(project, started, view, suites.of_run(log, started), baseline)

@@ -1,0 +1,57 @@
+"""`run export`."""
+
+import os
+from dataclasses import asdict, dataclass
+from tempfile import TemporaryFile
+
+from evaltrail.domain.errors import Refused
+from evaltrail.domain.suite.model import Suite
+from evaltrail.domain.text.jsontext import Json
+from evaltrail.engine.export.reports.base import reporting
+from evaltrail.engine.export.reports.registry import COMPARING, format_of
+from evaltrail.engine.project.file_access import place_to_write, replacing, writable_place
+from evaltrail.engine.project.own_files import refuse_own_files
+from evaltrail.engine.project.project import Project
+from evaltrail.engine.project.run_refs import RunRef
+from evaltrail.eventstore.queries import suites
+
+
+@dataclass(frozen=True)
+class Export:
+    run: int
+    file: str
+    format: str
+    warnings: list[str]
+    """What the file lacks."""
+
+    def as_json(self) -> Json:
+        return asdict(self)
+
+
+def export_run(project: Project, run: RunRef, named: str, replace: bool, baseline: RunRef | None = None) -> Export:
+    file = place_to_write(project.here, named)
+    with reporting(project, run, baseline) as report:
+        refuse_own_files(project, report.suite, suites.existing(project.log, report.suite.id), file)
+        format = format_of(file)
+        if baseline is not None and format not in COMPARING:
+            raise Refused(f"{format.name} has no place for a comparison with a baseline.", "Export to .md or .html.")
+        if not replace and os.path.isfile(file):
+            raise FileExistsError(file)
+        with replacing(file) as draft:
+            left_out = format.write(report, draft)
+    view, warnings = report.run, [left_out] if left_out else []
+    if view.status != "completed":
+        state = "is still going" if view.status == "running" else "did not finish"
+        warnings.insert(0, f"Run {view.run} {state}: {view.scored:,} of its {view.trials:,} trials are scored.")
+    return Export(view.run, str(file), format.name, warnings)
+
+
+def check_export(project: Project, suite: Suite, named: str) -> None:
+    """Refuse, before a run of the suite is paid for, a file that it could not be exported to."""
+    file = place_to_write(project.here, named)
+    refuse_own_files(project, suite, suite, file)
+    format_of(file)
+    try:
+        TemporaryFile(dir=writable_place(file).parent).close()
+    except OSError as error:
+        raise Refused(f"{named} can't be written: {error.strerror}.", "Choose another folder.") from None

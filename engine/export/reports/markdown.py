@@ -1,0 +1,150 @@
+"""Markdown that fits in a comment on a pull request."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import chain, islice, zip_longest
+from pathlib import Path
+
+from evaltrail.domain.results.figures import DASH, interval, metric_figures, percent
+from evaltrail.domain.text.wording import counted, listed
+from evaltrail.engine.analysis.comparing.ranking_table import FIGURES, ranking_columns, ranking_note
+from evaltrail.engine.analysis.comparing.ranks import rank_run
+from evaltrail.engine.export.reports.base import Entry, Report
+from evaltrail.engine.export.reports.compared import Compared, against_baseline
+from evaltrail.engine.export.reports.markdown_comparison import comparison_blocks
+from evaltrail.engine.export.reports.markdown_text import Block, code, folded, html_code, table, with_code
+from evaltrail.engine.export.reports.wording import (
+    account,
+    baseline_notes,
+    excerpt,
+    facts,
+    gate_of,
+    trial_name,
+    verdict_on,
+)
+
+ROOM = 60_000
+"""In bytes. GitHub takes 65,536 characters, and whoever posts the comment may add some."""
+_FAILURES = 20
+_VALUE = 600
+_ACCOUNT = 4_000
+_MARKS = {"passed": "✅", "failed": "❌", "error": "⚠️", "unscored": "➖"}
+_GATES = {True: "✅ holds", False: "❌ fails", None: DASH}
+
+
+def write(report: Report, file: Path) -> str | None:
+    blocks = chain.from_iterable(section(report) for section in SECTIONS)
+    return _fit(blocks, file, f"`evaltrail run export {report.run.run} -o run.html` shows more.")
+
+
+def write_comparison(found: Sequence[Compared], file: Path) -> str | None:
+    return _fit(comparison_blocks(found, 2), file, "`evaltrail run compare` shows more with `-o FILE.html`.")
+
+
+def _fit(blocks: Iterable[Block], file: Path, more: str) -> str | None:
+    shown, left_out, room = [], Counter[str](), ROOM
+    for block in blocks:
+        if block.text and (size := len(block.text.encode()) + 2) <= room:
+            shown.append(block.text)
+            room -= size
+        elif block.noun and block.times:
+            left_out[block.noun] += block.times
+    note = None
+    if left_out:
+        note = f"Left out to fit a comment: {listed([counted(count, noun) for noun, count in left_out.items()])}."
+        shown.append(f"_{note}_ {more}")
+    file.write_text("\n\n".join(shown) + "\n", "utf-8")
+    return note
+
+
+def _verdict(report: Report) -> Iterator[Block]:
+    run, verdict = report.run, verdict_on(report.run)
+    yield Block(f"## {_MARKS[verdict.outcome]} {verdict.word}: {code(run.suite)}, run {run.run}")
+    yield Block(f"{verdict.sentence} {code(run.reason, 500)}" if run.reason else verdict.sentence)
+    for target in run.targets:
+        if gate_of(run, target) is False:
+            why = "; ".join(with_code(failure, target.metrics) for failure in target.gate_failures)
+            yield Block(f"- {code(target.name)}: {why}.", "gate failure")
+    for name, words in baseline_notes(run):
+        yield Block(f"- {code(name)}: {words}.", "baseline verdict")
+
+
+def _targets(report: Report) -> Iterator[Block]:
+    headings = ["Target", "Gate", "Pass rate", "95% interval", "Passed", "Failed", "Erred", "Unscored"]
+    rows = (
+        [
+            code(target.name),
+            _GATES[gate_of(report.run, target)],
+            f"**{percent(target.pass_rate)}**",
+            interval(target.low, target.high, as_percent=True),
+            *(f"{count:,}" for count in (target.passed, target.failed, target.errors, target.unscored)),
+        ]
+        for target in report.run.targets
+    )
+    yield Block(table(headings, rows, right=(2, 4, 5, 6, 7)), "target table")
+    yield Block(" · ".join(f"{label}: {code(value)}" for label, value in facts(report.run)))
+
+
+def _ranking(report: Report) -> Iterator[Block]:
+    if not (ranking := rank_run(report.project.log, report.run)):
+        return
+    columns = ranking_columns(ranking)
+    columns["Target"] = list(map(code, columns["Target"]))
+    right = [index for index, heading in enumerate(columns) if heading in FIGURES]
+    title = f"### Ranking by {code(ranking.metric)}" if ranking.metric else "### Ranking"
+    rows = table(list(columns), zip(*columns.values(), strict=True), right)
+    yield Block("\n\n".join([title, rows, ranking_note(ranking)]), "ranking")
+
+
+def _comparisons(report: Report) -> Iterator[Block]:
+    return comparison_blocks(against_baseline(report), 3)
+
+
+def _metrics(report: Report) -> Iterator[Block]:
+    headings = ["Metric", "Mean", "95% interval", "Objective", "Scored", "Erred", "Skipped"]
+    for target in report.run.targets:
+        if not (metrics := target.metrics):
+            continue
+        rows = ([code(name), *metric_figures(metric).values()] for name, metric in metrics.items())
+        unusable = [
+            f"{code(name)} could not be measured on {counted(metric.unusable, 'output')}, which failed."
+            for name, metric in metrics.items()
+            if metric.unusable
+        ]
+        parts = [f"### Metrics of {code(target.name)}", table(headings, rows, right=(1, 4, 5, 6)), *unusable]
+        yield Block("\n\n".join(parts), "metric table")
+
+
+def _first_failures(report: Report) -> list[Entry]:
+    """Taken in turns, so that no target's failures crowd out another's, or its own errors."""
+    kinds = [
+        report.entries(target.name, (outcome,)) for outcome in ("failed", "error") for target in report.run.targets
+    ]
+    first = islice(filter(None, chain.from_iterable(zip_longest(*kinds))), _FAILURES)
+    return sorted(first, key=lambda entry: (entry.trial.outcome != "failed", entry.trial.key))
+
+
+def _failures(report: Report) -> Iterator[Block]:
+    run, noun = report.run, "failed or erred trial"
+    if not (total := report.count(outcomes=("failed", "error"))):
+        return
+    first = _first_failures(report)
+    yield Block(f"### Failures and errors ({total:,})")
+    for entry in first:
+        trial = entry.trial
+        names = [trial_name(run, trial), *([trial.target] if len(run.targets) > 1 else [])]
+        mark = _MARKS["failed" if trial.outcome == "failed" else "error"]
+        summary = f"{mark} {' on '.join(map(html_code, names))}: {html_code(trial.reason, 80)}"
+        yield Block(folded(summary, excerpt(account(entry, _VALUE), _ACCOUNT)), noun)
+    yield Block("", noun, total - len(first))
+
+
+SECTIONS: tuple[Callable[[Report], Iterator[Block]], ...] = (
+    _verdict,
+    _targets,
+    _ranking,
+    _comparisons,
+    _metrics,
+    _failures,
+)
+"""In the order of the page, which is also that of their claim to its room."""

@@ -1,0 +1,130 @@
+"""A comparison and its explanation, in Markdown."""
+
+import html
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from evaltrail.domain.history.commits import Commit
+from evaltrail.domain.results.explaining.explanation import Cause, CitedOperation
+from evaltrail.domain.results.figures import DASH
+from evaltrail.engine.analysis.comparing import comparison_wording as wording
+from evaltrail.engine.analysis.comparing.comparison import Comparison
+from evaltrail.engine.analysis.comparing.side_by_side import Row, Span
+from evaltrail.engine.export.reports.compared import Compared, share_of
+from evaltrail.engine.export.reports.markdown_text import Block, code, html_code, prose, table
+from evaltrail.engine.export.reports.wording import utc_time, whole_change
+
+_REGRESSIONS = 20
+_VALUE = 500
+_OPERATIONS = 3
+_COMMITS = 3
+_MARKS = {"better": "🟢", "worse": "🔴", "inconclusive": "⚪", "changed": "🔵"}
+
+
+def comparison_blocks(found: Sequence[Compared], level: int) -> Iterator[Block]:
+    """Regressions come last, so that one target's don't crowd out another's verdict."""
+    for each in found:
+        yield from _verdict(each, "#" * level)
+        yield from _causes(each)
+        yield from _metrics(_coded(each.comparison))
+    for each in found:
+        yield from _regressions(each, share_of(_REGRESSIONS, found), "#" * level)
+
+
+def _coded(comparison: Comparison) -> Comparison:
+    """With the user's names set as code, every sentence about it is safe."""
+    (old, new), (was, now) = comparison.targets, comparison.suites
+    lone = list(map(code, comparison.unpaired_metrics))
+    comparison = replace(comparison, lacking_scores=list(map(code, comparison.lacking_scores)))
+    return replace(comparison, targets=(code(old), code(new)), suites=(code(was), code(now)), unpaired_metrics=lone)
+
+
+def _verdict(found: Compared, level: str) -> Iterator[Block]:
+    comparison = _coded(found.comparison)
+    heading = f"{level} {_MARKS[comparison.verdict]} {comparison.verdict.capitalize()}: {wording.title(comparison)}"
+    _, _, rest = wording.headline(comparison).partition(": ")
+    said = rest[0].upper() + rest[1:]
+    lines = [f"- {line}" for line in wording.evidence(comparison)]
+    if commits := found.commits:
+        lines.append(f"- Git commits: {' → '.join(map(code, commits))}.")
+    lines += [f"- ⚠️ {line}" for line in wording.caveats(comparison)]
+    yield Block("\n\n".join(filter(None, [heading, said, "\n".join(lines)])), "comparison")
+
+
+def _causes(found: Compared) -> Iterator[Block]:
+    if not found.explanation:
+        yield Block(f"The change can't be explained: {code(found.refusal, 500)}", "explanation")
+        return
+    rows = [
+        [f"**{figure}**", prose(cause.what), f"{cause.case_count:,}", _cited(cause)] for figure, cause in found.causes
+    ]
+    parts = [f"**Why it moved.** {whole_change(found.explanation)}"]
+    parts += [table(["Points", "Cause", "Cases", "Operations"], rows, right=(0, 2))] if rows else []
+    notes = [*found.explanation.notes, *(note for _, cause in found.causes for note in cause.notes)]
+    lines = [f"- {prose(note, 500)}" for note in dict.fromkeys(notes)]
+    lines += [
+        f"- To settle it: {', then '.join(code(command, 500) for command in cause.commands)}"
+        for _, cause in found.causes
+        if cause.commands
+    ]
+    yield Block("\n\n".join(filter(None, [*parts, "\n".join(lines)])), "explanation")
+
+
+def _cited(cause: Cause) -> str:
+    def line(operation: CitedOperation) -> str:
+        # With a # before it, the number would link to an issue.
+        start = f"Operation {operation.operation}, applied by" if operation.commits else f"{operation.operation}, by"
+        who = f"{start} {code(operation.actor, 60)} at {utc_time(operation.time)}"
+        return "<br>".join([*_commits(operation.commits), f"{who}: {code(operation.message or operation.summary)}"])
+
+    earlier = len(cause.operations) - _OPERATIONS
+    lines = [*[f"{earlier:,} earlier, and"] * (earlier > 0), *map(line, cause.operations[-_OPERATIONS:])]
+    return "<br>".join([*lines, *_commits(cause.commits_between)]) or DASH
+
+
+def _commits(commits: Sequence[Commit]) -> list[str]:
+    # GitHub links a bare hash to its commit.
+    lines = [f"Commit {each.hash}, by {code(each.author, 60)}: {code(each.subject)}" for each in commits[:_COMMITS]]
+    return [*lines, f"and {len(commits) - _COMMITS:,} more"] if len(commits) > _COMMITS else lines
+
+
+def _metrics(comparison: Comparison) -> Iterator[Block]:
+    rows = []
+    for name, metric in comparison.metrics.items():
+        figures = wording.metric_figures(metric) | {"verdict": f"{_MARKS[metric.verdict]} {metric.verdict}"}
+        rows.append([code(name), *figures.values()])
+    if rows:
+        headings = ["Metric", *wording.side_names(comparison), "Change", "95% interval", "p", "Verdict", "Cases"]
+        yield Block(table(headings, rows, right=(1, 2, 3, 5, 7)), "metric table")
+
+
+def _regressions(found: Compared, most: int, level: str) -> Iterator[Block]:
+    comparison = found.comparison
+    if not comparison.regressions:
+        return
+    yield Block(f"{level} Regressions ({comparison.regressions:,}): {wording.title(_coded(comparison))}")
+    head = "".join(f"<th>{html_code(name)}</th>" for name in wording.side_names(comparison))
+    for case, rows in found.regressions(most, _VALUE):
+        why = html_code(case.second.reason if case.second else "", 80)
+        summary = (
+            f"{html_code(case.case)}: {'what-if, under the same rules' if case.change == 'would_regress' else why}"
+        )
+        body = f"<table><tr><th></th>{head}</tr>{''.join(map(_row, rows))}</table>"
+        yield Block(f"<details><summary>{summary}</summary>\n{body}\n</details>", "regression")
+    yield Block("", "regression", max(0, comparison.regressions - most))
+
+
+def _row(row: Row) -> str:
+    cells = f"<td>{_cell(row.first, 'del')}</td><td>{_cell(row.second, 'ins')}</td>"
+    if row.same:
+        cells = f'<td colspan="2">{_cell(row.first, "")}</td>'
+    return f"<tr><th>{html_code(row.label, 60)}</th>{cells}</tr>"
+
+
+def _cell(spans: list[Span], changed: str) -> str:
+    """On one line, since Markdown would be read again after an empty one."""
+    tags, parts = {"plain": "", "changed": changed, "note": "i"}, []
+    for span in spans:
+        text, tag = html.escape(span.text, quote=False).replace("\n", "<br>"), tags[span.kind]
+        parts.append(f"<{tag}>{text}</{tag}>" if tag else text)
+    return f"<code>{''.join(parts)}</code>" if parts else ""

@@ -1,0 +1,114 @@
+"""A run as a table: a row for each trial. Every tabular export and a suite's output have these columns."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from typing import Literal, TypeAlias
+
+from evaltrail.domain.suite.model import Suite
+from evaltrail.domain.values.typed import Value
+from evaltrail.engine.export.reports.base import Entry, Report
+from evaltrail.engine.results.cells import RUN_ID, cell_text, folded
+from evaltrail.engine.results.trials import TrialReader
+
+Sort: TypeAlias = Literal["value", "integer", "number", "boolean"]
+"""A `value` is text, or anything that a case or an output may hold."""
+
+_USAGE: dict[str, Sort] = {"input_tokens": "integer", "output_tokens": "integer", "cost": "number"}
+_OWN = (
+    *("run", "case", "target", "iteration", "outcome", "output", "error", "evaluator_errors", "latency"),
+    *(*_USAGE, "suite", "run_started", RUN_ID),
+)
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    sort: Sort
+    read: Callable[[Entry], Value]
+    of_run: bool = False
+    """It is the same in all of a run's rows."""
+
+
+class Rows:
+    """Making it reads the trials once, since only they know the names of custom metrics and of notes."""
+
+    def __init__(self, report: Report) -> None:
+        self.report = report
+        self.columns = _columns(report)
+
+    def __iter__(self) -> Iterator[list[Value]]:
+        return ([column.read(entry) for column in self.columns] for entry in self.report.entries())
+
+
+def known_names(suite: Suite) -> list[str]:
+    """The columns that every run of the suite has."""
+    values = [name for column in suite.columns for name in (column.name, f"case.{column.name}")]
+    return [*_OWN, *values]
+
+
+def _columns(report: Report) -> list[Column]:
+    run = report.run
+    first = [
+        Column("run", "integer", lambda _: run.run, of_run=True),
+        Column("case", "value", lambda entry: entry.trial.case),
+        Column("target", "value", lambda entry: entry.trial.target),
+        Column("iteration", "integer", lambda entry: entry.trial.iteration),
+        Column("outcome", "value", lambda entry: entry.trial.outcome or "pending"),
+    ]
+    output = Column("output", "value", lambda entry: entry.trial.output)
+    after = [
+        Column("error", "value", lambda entry: entry.trial.error),
+        Column("evaluator_errors", "value", _evaluator_errors),
+        Column("latency", "number", lambda entry: entry.trial.latency),
+    ]
+    last = [
+        Column("suite", "value", lambda _: run.suite, of_run=True),
+        Column("run_started", "value", lambda _: run.started, of_run=True),
+        Column(RUN_ID, "value", lambda _: run.id, of_run=True),
+    ]
+    taken = set(_OWN)
+
+    def unique(column: Column, prefix: str) -> Column:
+        name = cell_text(column.name)
+        while folded(name) in taken:
+            name = f"{prefix}.{name}"
+        taken.add(folded(name))
+        return replace(column, name=name)
+
+    metrics, notes, usage = _seen(report)
+    scores = [unique(_keyed("metrics", name, sort), "metric") for name, sort in metrics.items()]
+    scores += [unique(_keyed("notes", name, "value"), "note") for name in notes]
+    spent = [_keyed("usage", name, sort) for name, sort in _USAGE.items() if name in usage]
+    values = [unique(_case_value(column.name), "case") for column in report.suite.columns]
+    return [*first, *values, output, *scores, *after, *spent, *last]
+
+
+def _seen(report: Report) -> tuple[dict[str, Sort], list[str], set[str]]:
+    evaluators = {evaluator.name for evaluator in report.suite.evaluators}
+    metrics: dict[str, Sort] = {
+        name: "boolean" if metric.boolean else "number"
+        for target in report.run.targets
+        for name, metric in target.metrics.items()
+        if name not in evaluators
+    }
+    notes: set[str] = set()
+    usage: set[str] = set()
+    for trial in TrialReader(report.project).list(report.run.id):
+        for name, value in trial.metrics.items():
+            boolean = isinstance(value, bool) and metrics.get(name) != "number"
+            metrics[name] = "boolean" if boolean else "number"
+        notes.update(trial.notes)
+        usage.update(trial.usage)
+    return metrics, sorted(notes), usage
+
+
+def _keyed(part: str, name: str, sort: Sort) -> Column:
+    return Column(name, sort, lambda entry: getattr(entry.trial, part).get(name))
+
+
+def _case_value(name: str) -> Column:
+    return Column(name, "value", lambda entry: entry.case.values.get(name))
+
+
+def _evaluator_errors(entry: Entry) -> str | None:
+    return "\n".join(f"{name}: {text}" for name, text in entry.trial.evaluator_errors.items()) or None

@@ -1,0 +1,117 @@
+"""What the formats that people read all say of a run, as plain text."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from evaltrail.domain.results.explaining.explanation import Explanation
+from evaltrail.domain.results.explaining.wording import points, sentence
+from evaltrail.domain.results.figures import percent, spending_of
+from evaltrail.domain.results.summary import TargetSummary
+from evaltrail.domain.scoring.evaluation import Outcome
+from evaltrail.domain.text.control_characters import visible
+from evaltrail.domain.text.wording import counted
+from evaltrail.domain.values.typed import Value, as_text
+from evaltrail.engine.analysis.comparing.baseline_wording import against_baseline, baseline_remarks
+from evaltrail.engine.export.reports.base import Entry
+from evaltrail.engine.results.run_view import RunView
+from evaltrail.engine.results.trial_view import TrialView
+
+
+class Verdict(NamedTuple):
+    outcome: Outcome
+    word: str
+    sentence: str
+    """It holds none of the user's text."""
+
+
+def verdict_on(run: RunView) -> Verdict:
+    if run.status != "completed":
+        word = "Still going" if run.status == "running" else "Unfinished"
+        scored = f"{run.scored:,} of {counted(run.trials, 'trial')} scored"
+        state = "is going" if run.status == "running" else "failed" if run.status == "failed" else f"was {run.status}"
+        return Verdict("error", word, f"The run {state}, with {scored}, so the gate has no verdict.")
+    if run.passed is None:
+        return Verdict("unscored", "Unscored", run.unscored_sentence)
+    remarks = "".join(f" {each}" for each in baseline_remarks(run.baseline)) if run.baseline else ""
+    if run.passed:
+        return Verdict("passed", "Passed", f"The gate holds.{remarks}")
+    failing = sum(target.gate is False for target in run.targets)
+    whose = f" for {failing:,} of {len(run.targets):,} targets" if len(run.targets) > 1 else ""
+    return Verdict("failed", "Failed", f"The gate fails{whose}.{remarks}")
+
+
+def gate_of(run: RunView, target: TargetSummary) -> bool | None:
+    """Part of a run proves nothing either way."""
+    return target.gate if run.status == "completed" else None
+
+
+def baseline_notes(run: RunView) -> Iterator[tuple[str, str]]:
+    """By target, what there is to say of the baseline besides the gate's failures."""
+    failures = {target.name: target.gate_failures for target in run.targets}
+    for name, _, words, notes in against_baseline(run):
+        yield from ((name, each) for each in (words, *notes) if each not in failures[name])
+
+
+def utc_time(stamp: str) -> str:
+    return stamp.replace("T", " ")[:19] + " UTC"
+
+
+def whole_change(explanation: Explanation) -> str:
+    """It stands above the causes, and holds none of the user's text."""
+    if explanation.share is None or not explanation.causes:
+        return sentence(explanation)
+    rates = " → ".join(percent(float(rate or 0)) for rate in explanation.rates)
+    return f"Over all of each side's cases, the pass rate went {rates}: {points(explanation)[0]} points."
+
+
+def facts(run: RunView) -> Iterator[tuple[str, str]]:
+    """What ran, when and on what, by label."""
+    yield "Started", utc_time(run.started)
+    yield "Trials", f"{run.trials:,}"
+    if run.iterations > 1:
+        yield "Iterations", f"{run.iterations:,}"
+    if run.baseline:
+        yield "Baseline", run.baseline.title + ", with changes accepted" * run.accepts_changes
+    if run.commit:
+        yield "Commit", run.commit
+    if run.data_files:
+        yield "Data", ", ".join(run.data_files)
+    if run.tags:
+        yield "Tags", ", ".join(f"{key}={value}" for key, value in run.tags.items())
+    yield from spending(run)
+
+
+def spending(run: RunView) -> Iterator[tuple[str, str]]:
+    """Latency, tokens and cost, the judges' apart from the targets'."""
+    if run.spent:
+        yield "Cost", run.spent
+    by_target = {target.name: spending_of(target) for target in run.targets}
+    for who, label in (("latency", "Latency"), ("target", "Target usage"), ("judges", "Judge usage")):
+        named = {name: spent[who] for name, spent in by_target.items() if who in spent}
+        if named:
+            yield label, "; ".join(f"{name}: {spent}" if len(by_target) > 1 else spent for name, spent in named.items())
+
+
+def trial_name(run: RunView, trial: TrialView) -> str:
+    return f"{trial.case} (iteration {trial.iteration})" if run.iterations > 1 else trial.case
+
+
+def excerpt(value: Value, limit: int) -> str:
+    """A value with its control characters spelled out. If it is cut, it says so."""
+    text = as_text(value, indent=2)
+    rest = f"… ({counted(len(text) - limit, 'more character')} left out)" if len(text) > limit else ""
+    return visible(text[:limit]) + rest
+
+
+def line(text: str, limit: int) -> str:
+    return visible(text[:limit]).replace("\n", "↵") + "…" * (len(text) > limit)
+
+
+def account(entry: Entry, limit: int) -> str:
+    """A trial in a few labelled lines: why it didn't pass, its output, and its case's values."""
+    trial = entry.trial
+    own = [("reason", trial.reason)] if trial.reason else []
+    output = [] if trial.error else [("output", trial.output)]
+    values = [(f"case.{name}", value) for name, value in entry.case.values.items()]
+    lines = (f"{line(label, 100)}: {excerpt(value, limit) or '(empty)'}" for label, value in [*own, *output, *values])
+    return "\n".join(each.replace("\n", "\n  ") for each in lines)

@@ -1,0 +1,1 @@
+"""Diff, blame, undo and redo."""

@@ -1,0 +1,100 @@
+"""Who last changed each setting of a suite, or each value of a case."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cache, partial
+from itertools import chain, pairwise
+
+from evaltrail.domain.history.blame import last_changes, owners, settings_in, values_in
+from evaltrail.domain.history.commits import Commit, Credit
+from evaltrail.domain.suite.diff import Place, as_compared, named_place, named_value
+from evaltrail.domain.suite.model import Case, Suite
+from evaltrail.domain.text.jsontext import Json
+from evaltrail.domain.values.typed import decode, plain
+from evaltrail.engine.project.ids import to_seconds
+from evaltrail.eventstore.log import Log
+from evaltrail.eventstore.queries import commits, operations, revisions, settings
+from evaltrail.eventstore.queries.operations import Operation
+
+
+@dataclass(frozen=True)
+class Blame:
+    """One setting or value, and the operation that made it what it is. None stands for a side that has none."""
+
+    noun: str
+    """suite, column, source, connection, target, evaluator, gate, output or case."""
+    name: str | None
+    place: Place
+    """Such as `("objectives", "distance", "max")`, or `("values", "question")`."""
+    value: Json
+    before: Json
+    operation: int
+    time: str
+    actor: str
+    message: str | None
+    commits: tuple[Commit, ...] = ()
+    """The git commits that made this change, if `actor` only applied it from a file. The latest is first."""
+    git_notes: tuple[str, ...] = ()
+    """Sentences that say why a change from a file has no commit, or several."""
+
+    @property
+    def owner(self) -> str:
+        return f"{self.noun} {self.name or ''}".rstrip()
+
+    @property
+    def label(self) -> str:
+        return ".".join(self.place[1:] if self.noun == "case" and self.place[0] == "values" else self.place)
+
+
+def _by(
+    operation: Operation, credit: Credit, value: Json
+) -> tuple[int, str, str, str | None, tuple[Commit, ...], tuple[str, ...]]:
+    # Several commits may each have written a part of a text, but a number is all the work of the last.
+    made_by = credit.commits if isinstance(value, str | list | dict) else credit.latest
+    return operation.number, to_seconds(operation.time), operation.actor, operation.message, made_by, credit.notes
+
+
+def blame_settings(log: Log, suite: Suite, at: int) -> Iterator[Blame]:
+    """A setting that was dropped from a part that stands is among them, since dropping a limit loosens it most."""
+
+    @cache
+    def earlier(revision: int) -> tuple[Operation, dict[Place, Json], dict[str, str]]:
+        before = settings.replaced_by(log, suite.id, revision)
+        were = owners(before) if before else {}
+        return operations.holding(log, revision), were, {id: part["name"] for (_, id), part in were.items() if id}
+
+    changed: dict[Place, dict[Place, int]] = {}
+    for place, revision in settings.last_changed(log, suite.id, at).items():
+        changed.setdefault(place[:2], {})[place[2:]] = revision
+    today, credits = suite.names(), cache(partial(commits.credits_of, log))
+    for owner, part in owners(suite.settings()).items():
+        section, id = owner
+        noun, name = (section[:-1], today[id]) if id else (section, suite.name if section == "suite" else None)
+        values, revised = settings_in(part), changed.get(owner, {})
+        for place in values | revised:
+            operation, were, old_names = earlier(revised[place])
+            names, before = old_names | today, settings_in(were.get(owner)).get(place)
+            sides = (named_value(side, names) for side in (values.get(place), before))
+            by = _by(operation, credits(operation).of_setting((*owner, *place)), values.get(place))
+            yield Blame(noun, name, named_place(place, names), next(sides), next(sides), *by)
+
+
+def blame_case(log: Log, suite: Suite, case: Case, at: int) -> Iterator[Blame]:
+    def steps() -> Iterator[tuple[int, Case | None, Case]]:
+        for later, earlier in pairwise(chain(revisions.backwards(log, case.id, at), [None])):
+            assert later
+            # Where the revisions don't meet, it was removed in between.
+            yield later[0], earlier[2] if earlier and earlier[1] == later[0] else None, later[2]
+
+    values, names = values_in(case), suite.names()
+    places: list[Place] = [("name",), *(("values", column.id) for column in suite.columns), ("must_pass",)]
+    changes, credits = last_changes(places, steps()), cache(partial(commits.credits_of, log))
+    sources = commits.case_sources(log, [case.id])
+    for place in places:
+        if place in changes:
+            (position, before), value = changes[place], values.get(place)
+            value, before = (plain(decode(as_compared(*pair))) for pair in ((value, before), (before, value)))
+            operation = operations.holding(log, position)
+            source = sources.get((case.id, operation.number))
+            by = _by(operation, credits(operation).of_case(case.id, source, place), value)
+            yield Blame("case", case.name, named_place(place, names), value, before, *by)

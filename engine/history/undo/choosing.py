@@ -1,0 +1,74 @@
+"""Which operation an undo or a redo reverts.
+
+An edit, its undo, the redo of that and so on form a chain: each reverts the one before. Only a chain's last link can
+be reverted, so the log alone says what stands, and there is no stack to keep.
+"""
+
+from evaltrail.domain.errors import Refused
+from evaltrail.engine.editing.editor import Edit, Editor
+from evaltrail.engine.history.undo.relabelling import relabel
+from evaltrail.engine.history.undo.reversal import Reversal
+from evaltrail.engine.project.project import Project
+from evaltrail.engine.project.revisions import operation_numbered
+from evaltrail.eventstore.log import Log
+from evaltrail.eventstore.queries import labels, operations, reversals
+from evaltrail.eventstore.queries.operations import Operation
+
+
+def undo_numbered(project: Project, number: int, message: str | None, dry_run: bool) -> Edit:
+    actor = project.actor
+    with project.writing(keep=not dry_run) as log:
+        return _revert(log, _last_link(log, operation_numbered(log, number)), actor, message).finish(keep=not dry_run)
+
+
+def step(project: Project, message: str | None, dry_run: bool, *, forward: bool) -> Edit:
+    """Undoes the actor's latest edit that stands or, going forward, their latest undo."""
+    actor, find = project.actor, reversals.redoable if forward else reversals.undoable
+    with project.writing(keep=not dry_run) as log:
+        before, passed = operations.latest(log) + 1, list[str]()
+        while found := find(log, actor, before):
+            editor = _revert(log, found, actor, message)
+            if editor.operation:
+                editor.warnings += passed
+                return editor.finish(keep=not dry_run)
+            # Stopping here would block the way to all earlier edits, for ever.
+            passed.append(f"Operation {found.number} was passed over: later edits have already reversed it.")
+            before = found.number
+        if forward:
+            raise Refused("There is nothing to redo.", "Redo follows an undo of your own, until your next edit.")
+        raise Refused(
+            f"There is nothing to undo: no edit by {actor} still stands.",
+            "Runs are never undone. To undo somebody else's edit, give its number to `evaltrail undo`.",
+            tui_hint="Runs are never undone. To undo somebody else's edit, press z on it in History.",
+        )
+
+
+def _last_link(log: Log, asked: Operation) -> Operation:
+    if asked.kind in ("redact", "run prune"):
+        raise Refused(f"Operation {asked.number} ({asked.kind}) can't be undone: what it erased is gone for good.")
+    if asked.kind == "review sample":
+        raise Refused(f"Operation {asked.number} drew a sample, which stays: another draw could be chosen to please.")
+    if (asked.run and asked.kind not in (*labels.KINDS, "undo", "redo")) or not asked.suite:
+        raise Refused(
+            f"Operation {asked.number} ({asked.kind}) is not an edit of a suite.",
+            "Runs are never undone. `evaltrail run delete` hides one.",
+            tui_hint="Runs are never undone. In Runs, d deletes one.",
+        )
+    last, stands = asked, True
+    while later := reversals.reverter(log, last.number):
+        last, stands = later, not stands
+    if not stands:
+        raise Refused(
+            f"Operation {asked.number} has already been undone, by operation {last.number}.",
+            f"To bring it back, undo operation {last.number}.",
+        )
+    return last
+
+
+def _revert(log: Log, operation: Operation, actor: str, message: str | None) -> Editor:
+    editor = Editor(log, "redo" if operation.kind == "undo" else "undo", actor, message, operation.number)
+    if operation.run:
+        relabel(editor, operation)
+    else:
+        Reversal(editor, operation).carry_out()
+    return editor

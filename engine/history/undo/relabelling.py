@@ -1,0 +1,41 @@
+"""Reverting an operation that gave labels, or took them back."""
+
+from dataclasses import replace
+
+from evaltrail.domain.errors import Conflict
+from evaltrail.engine.editing.editor import Editor
+from evaltrail.engine.project.chunking import chunks
+from evaltrail.eventstore.queries import labels, runs, suites
+from evaltrail.eventstore.queries.labels import LabelRecord
+from evaltrail.eventstore.queries.operations import Operation
+
+
+def _said(record: LabelRecord | None) -> tuple[str | None, str | None]:
+    return (record.event.verdict, record.event.reason) if record and not record.outdated else (None, None)
+
+
+def relabel(editor: Editor, operation: Operation) -> None:
+    """Each trial gets the label that it had before, under the name of whoever gave that."""
+    log = editor.log
+    run = runs.by_id(log, operation.run or "")
+    assert run
+    editor.about(suites.existing(log, run.started.suite))
+    for written in chunks(labels.written_by(log, operation.number)):
+        events = [record.event for record in written]
+        befores, nows = (
+            labels.latest(log, run.started, events, operation.first),
+            labels.latest(log, run.started, events),
+        )
+        for after, before, now in zip(written, befores, nows, strict=True):
+            if not now or _said(now) == _said(before):
+                continue
+            if _said(now) != _said(after):
+                raise Conflict(
+                    f"A label of operation {operation.number} has changed since, in operation {now.operation}.",
+                    "Undo that one first, or label the trial again.",
+                )
+            if before and not before.outdated:
+                old = before.event
+                editor.append([replace(after.event, actor=old.actor, verdict=old.verdict, reason=old.reason)])
+            else:
+                editor.append([replace(after.event, verdict=None, reason=None)])

@@ -1,0 +1,193 @@
+"""Reverting one operation: a three-way merge that carries the step from its *after* to its *before* over to now."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from evaltrail.domain.commands.suite_commands import ReplaceSuite, check_open
+from evaltrail.domain.commands.validation import MAX_NAME, check_value
+from evaltrail.domain.errors import Refused
+from evaltrail.domain.events.cases import CaseAdded, CaseBaseRecorded, CaseEdited, CaseEvent, CaseRemoved
+from evaltrail.domain.suite.diff import Place
+from evaltrail.domain.suite.merge import Merge, reordered
+from evaltrail.domain.suite.model import SECTIONS, Case, Column, Suite
+from evaltrail.domain.text.jsontext import Json, same
+from evaltrail.domain.values.typed import quoted
+from evaltrail.engine.editing.drafts import place_in_words
+from evaltrail.engine.editing.editor import Editor, decided
+from evaltrail.engine.history.undo.obstacles import ENOUGH, Obstacles
+from evaltrail.eventstore.queries import cases, redactions, reversals, suites
+from evaltrail.eventstore.queries.operations import Operation
+
+
+class Reversal:
+    """Events are appended page by page and checked afterwards. A refusal rolls the transaction back."""
+
+    def __init__(self, editor: Editor, operation: Operation) -> None:
+        assert operation.suite
+        self._editor, self._log, self._operation, self._id = editor, editor.log, operation, operation.suite
+        self._start = self._log.head()[0]
+        self._before = suites.by_id(self._log, self._id, operation.first)
+        self._after = suites.existing(self._log, self._id, operation.last)
+        self._now = suites.existing(self._log, self._id)
+        self._names = (self._before or self._after).names() | self._after.names() | self._now.names()
+        self._obstacles = Obstacles(self._log, operation, self._id)
+
+    def carry_out(self) -> None:
+        original = reversals.original(self._log, self._operation)
+        created = suites.by_id(self._log, self._id, original.first) is None
+        if self._before is None or (created and self._operation.kind != "undo"):
+            self._set_aside(original.number)
+            return
+        if self._now.archived and not (self._before.archived or self._after.archived):
+            check_open(self._now)
+        suite = self._merged_suite(self._before)
+        self._obstacles.refuse()
+        self._editor.restore(self._now, suite)
+        for ids in self._touched(self._operation):
+            self._editor.append([*self._case_events(suite, ids), *self._base_events(ids)])
+        self._obstacles.refuse()
+        self._check_cases(suite)
+        self._obstacles.refuse()
+
+    def _touched(self, operation: Operation) -> Iterator[list[str]]:
+        for ids in reversals.cases_touched(self._log, operation):
+            if (redacted := redactions.among(self._log, ids)) and operation == self._operation:
+                self._editor.warnings.append("Cases that have been redacted since stay erased.")
+            yield [id for id in ids if id not in redacted]
+
+    def _set_aside(self, number: int) -> None:
+        """A suite never leaves the log, since its runs need it. It is archived, and gives up its name."""
+        if not same(self._now.settings(), self._after.settings()):
+            self._obstacles.add("The suite's settings have changed since.", self._obstacles.changers(()))
+        for id, then, now in self._cases_changed_since():
+            self._changed(("cases", id), now or then)
+        self._obstacles.refuse()
+        name = f"{self._now.name[: MAX_NAME - 40]} (undone #{number})"
+        while suites.by_name(self._log, name):
+            name += "'"
+        self._editor.restore(self._now, replace(self._now, name=name, archived=True))
+        self._editor.warnings.append(f"The suite is now archived as {name!r}, so its name is free.")
+
+    def _merged_suite(self, before: Suite) -> Suite:
+        merge, (after, now, wanted) = Merge(), (each.settings() for each in (self._after, self._now, before))
+        suite = Suite.from_settings(self._id, merge.suite(after, now, wanted), self._merged_base(before))
+        places = [clash.place for clash in merge.clashes]
+        for section in SECTIONS:
+            base, ours, theirs = (side["order"][section] for side in (after, now, wanted))
+            if reordered(base, ours) and reordered(base, theirs) and reordered(ours, theirs):
+                self._obstacles.add(f"The {section} have been reordered since.", self._changers("order", section))
+        for place in places:
+            self._changed(place)
+        if (holder := suites.by_name(self._log, suite.name)) and holder.id != self._id:
+            causes = self._obstacles.changers(("name",), holder.id)
+            self._obstacles.add(f"Another suite is now named {suite.name!r}.", causes)
+        if not places and (fault := _fault(self._now, suite)):
+            self._obstacles.add(fault, self._first_to_break(before))
+        return suite
+
+    def _merged_base(self, before: Suite) -> dict[str, Json] | None:
+        after, now = self._after.base, self._now.base
+        if same(after, now):
+            return before.base
+        if not (after and now and before.base):
+            return now
+        merge = Merge()
+        merged: dict[str, Json] = merge.suite(after, now, before.base)
+        return now if merge.clashes else merged
+
+    def _first_to_break(self, before: Suite) -> list[Operation]:
+        """The later operation since which reverting would break a rule of suites."""
+        for later in reversed(reversals.changes_after(self._log, self._id, self._operation.number)):
+            then, merge = suites.existing(self._log, self._id, later.first), Merge()
+            merged = merge.suite(self._after.settings(), then.settings(), before.settings())
+            if merge.clashes or not _fault(then, Suite.from_settings(self._id, merged)):
+                return [later]
+        return []
+
+    def _case_events(self, suite: Suite, ids: list[str]) -> Iterator[CaseEvent]:
+        befores = cases.by_ids(self._log, self._id, ids, self._operation.first)
+        afters = cases.by_ids(self._log, self._id, ids, self._operation.last)
+        nows = cases.by_ids(self._log, self._id, ids)
+        typed = [column for column in suite.columns if column.type != "string"]
+        for id in ids:
+            merge, now = Merge(), nows.get(id)
+            merged = merge.case(id, _whole(afters.get(id)), ours := _whole(now), _whole(befores.get(id)))
+            for clash in merge.clashes:
+                self._changed(clash.place, now or afters.get(id))
+            if merge.clashes or same(merged, ours):
+                continue
+            if merged is None:
+                yield CaseRemoved(id, self._id)
+                continue
+            case = Case(id, self._id, **merged)
+            self._check_values(case, typed)
+            event = CaseEdited if now else CaseAdded
+            yield event(id, self._id, case.name, case.values, case.must_pass or None, case.source, case.key)
+
+    def _base_events(self, ids: list[str]) -> Iterator[CaseEvent]:
+        if not (afters := reversals.case_bases(self._log, ids, self._operation.last)):
+            return
+        befores = reversals.case_bases(self._log, afters, self._operation.first)
+        nows = reversals.case_bases(self._log, afters, self._log.head()[0])
+        for id, after in afters.items():
+            merge = Merge()
+            merged = merge.case(id, after, nows[id], befores.get(id))
+            # Where a later `apply` recorded something else, that is still what the file last said.
+            if not merge.clashes and not same(merged, nows[id]):
+                yield CaseBaseRecorded(id, self._id, merged)
+
+    def _check_cases(self, suite: Suite) -> None:
+        """What must hold between cases, and between them and the settings, now that all are in place."""
+        for id, name in reversals.namesakes(self._log, self._id, self._start, ENOUGH):
+            self._obstacles.add(f"Another case is now named {quoted(name)}.", self._changers("cases", id, "name"))
+        for id, name, source in reversals.orphans(self._log, self._id, [each.id for each in suite.sources], ENOUGH):
+            causes = self._changers("cases", id) + self._changers("sources", source)
+            self._obstacles.add(f"The case {quoted(name)} would be left without its source.", causes)
+        reading = {column.id: (column.type, column.format) for column in self._now.columns}
+        anew = [each for each in suite.columns if reading.get(each.id) != (each.type, each.format)]
+        if anew := [column for column in anew if column.type != "string"]:
+            for case in cases.every(self._log, self._id):
+                self._check_values(case, anew)
+        if dropped := [column.id for column in self._now.columns if suite.part(column.id) is None]:
+            for id, then, now in self._cases_changed_since():
+                for column in dropped:
+                    value = now.values.get(column) if now else None
+                    if value is not None and not same(value, then.values.get(column) if then else None):
+                        self._changed(("cases", id, "values", column), now)
+
+    def _check_values(self, case: Case, columns: list[Column]) -> None:
+        for column in columns:
+            try:
+                check_value(column, case)
+            except Refused as error:
+                causes = self._changers("cases", case.id, "values", column.id) + self._changers("columns", column.id)
+                self._obstacles.add(error.message, causes)
+
+    def _cases_changed_since(self) -> Iterator[tuple[str, Case | None, Case | None]]:
+        """Each as the operation left it, and as it was when this reversal began."""
+        for later in reversals.edits_after(self._log, self._id, self._operation.number):
+            for ids in self._touched(later) if later.last <= self._start else ():
+                thens = cases.by_ids(self._log, self._id, ids, self._operation.last)
+                nows = cases.by_ids(self._log, self._id, ids, self._start)
+                for id in ids:
+                    if not same(_whole(thens.get(id)), _whole(nows.get(id))):
+                        yield id, thens.get(id), nows.get(id)
+
+    def _changed(self, place: Place, case: Case | None = None) -> None:
+        words = place_in_words(place, self._names | ({case.id: case.name} if case else {})).removeprefix("the ")
+        self._obstacles.add(f"The {words} has changed since.", self._changers(*place))
+
+    def _changers(self, *place: str) -> list[Operation]:
+        return [each for each in self._obstacles.changers(place) if each.last <= self._start]
+
+
+def _whole(case: Case | None) -> dict[str, Json] | None:
+    return case.settings() | {"source": case.source, "key": case.key} if case else None
+
+
+def _fault(now: Suite, wanted: Suite) -> str | None:
+    try:
+        decided(replace(now, archived=False), ReplaceSuite(replace(wanted, archived=False)))
+    except Refused as error:
+        return error.message
+    return None

@@ -1,0 +1,31 @@
+"""Refuses an export that would overwrite the log, or a file that the suite reads or adds to."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+from evaltrail.domain.errors import Refused
+from evaltrail.domain.suite.imported_ids import is_copy
+from evaltrail.domain.suite.model import Suite
+from evaltrail.engine.project.project import Project
+from evaltrail.eventstore.queries import suites
+
+
+def refuse_own_files(project: Project, pinned: Suite, now: Suite, file: Path) -> None:
+    hint = "Choose another file."
+    if is_copy(pinned.id):  # its paths are another project's
+        pinned = now = suites.by_name(project.log, pinned.name) or Suite("", pinned.name)
+    if file.resolve().is_relative_to(project.file.parent.resolve()):
+        raise Refused(f"{file} is in the folder of the project's log.", hint)
+    for use, path in _own_files(pinned, now):
+        own = project.root / os.path.expanduser(path)
+        if own.resolve() == file.resolve() or (file.exists() and own.exists() and file.samefile(own)):
+            raise Refused(f"The suite {now.name!r} {use} {path}.", hint)
+
+
+def _own_files(pinned: Suite, now: Suite) -> Iterator[tuple[str, str]]:
+    """What the suite does with each. Its sources count as the run saw them, and as they are now."""
+    sources = [source.options for source in (*pinned.sources, *now.sources)]
+    linked = [link for source in sources for link in source.get("links", {}).values()]
+    for use, tables in {"reads its cases from": sources + linked, "adds every run to": [now.output or {}]}.items():
+        yield from ((use, path) for table in tables if (path := table.get("path") or table.get("database")))

@@ -1,0 +1,132 @@
+"""A project's folder: its log, its environment, and who is working in it."""
+
+import fcntl
+import getpass
+import os
+import shutil
+import threading
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from functools import cached_property
+from pathlib import Path
+
+from evaltrail.domain.errors import Refused, Unfinished
+from evaltrail.domain.text.jsontext import valid_text
+from evaltrail.engine.project.git import run_git
+from evaltrail.eventstore.log import Log
+
+FOLDER = ".evaltrail"
+
+
+class Project:
+    def __init__(self, start: Path, actor: str | None = None, *, search: bool = True) -> None:
+        if not start.is_dir():
+            raise Refused(f"There is no folder {start}.")
+        self.here = start.resolve()
+        above = [self.here, *self.here.parents] if search else []
+        self.root = next((folder for folder in above if (folder / FOLDER).is_dir()), self.here)
+        self.file = self.root / FOLDER / "log.db"
+        self._actor = actor
+        self._threads = threading.local()
+
+    @property
+    def log(self) -> Log:
+        """This thread's connection. Until the first write it is to an empty log in memory."""
+        log: Log | None = getattr(self._threads, "log", None)
+        if log and log.overtaken() and not log.db.in_transaction:
+            log = self._threads.log = None  # not closed, since a list may still be reading from it
+        if log is None or (log.file is None and self.file.exists()):
+            self.close()
+            log = self._threads.log = Log(self.file if self.file.exists() else None)
+        return log
+
+    def close(self) -> None:
+        """Closes this thread's connection. Those of other threads end with them."""
+        if log := self._threads.__dict__.pop("log", None):
+            log.close()
+
+    @contextmanager
+    def writing(self, *, keep: bool = True, sweep: bool = True) -> Iterator[Log]:
+        """One transaction. With `keep` false it is rolled back."""
+        if not self.file.exists():
+            with alone_in(self.root):
+                if not self.file.exists():
+                    yield from self._first_write(keep)
+                    return
+        with self.log.writing(keep=keep, sweep=sweep):
+            yield self.log
+
+    def _first_write(self, keep: bool) -> Iterator[Log]:
+        """Made aside and moved into place, so that a refusal leaves nothing and nobody sees half a log."""
+        staging = self.root / f"{FOLDER}.new"
+        shutil.rmtree(staging, ignore_errors=True)
+        try:
+            with self._as_unfinished():
+                staging.mkdir()
+                (staging / ".gitignore").write_text("*\n")
+            self.close()
+            with closing(Log(staging / self.file.name, create=True)) as log, log.unseen(), log.writing(keep=keep):
+                self._threads.log = log
+                yield log
+            if keep:
+                with self._as_unfinished():
+                    self.file.parent.mkdir(exist_ok=True)
+                    # SQLite would take what a deleted log left behind for the new one's latest pages.
+                    for leftover in ("-wal", "-shm"):
+                        Path(f"{self.file}{leftover}").unlink(missing_ok=True)
+                    for name in (".gitignore", self.file.name):
+                        (staging / name).rename(self.file.parent / name)
+                    _sync(self.file.parent, self.root)
+        finally:
+            self.close()
+            shutil.rmtree(staging, ignore_errors=True)
+
+    @contextmanager
+    def _as_unfinished(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise Unfinished(f"{self.file.parent} could not be created: {error.strerror}.") from None
+
+    def environ(self) -> dict[str, str]:
+        """Read anew each time, so that a key added to `.env` reaches a TUI that is already open."""
+        if not (file := self.root / ".env").is_file():
+            return dict(os.environ)
+        from dotenv import dotenv_values
+
+        try:
+            values = dotenv_values(file, encoding="utf-8-sig")
+        except (OSError, UnicodeError) as error:
+            raise Refused(f"{file} can't be read: {error}.", "Save it as UTF-8.") from None
+        return {name: value for name, value in values.items() if value is not None} | dict(os.environ)
+
+    @cached_property
+    def actor(self) -> str:
+        named = self._actor or self.environ().get("EVALTRAIL_ACTOR") or self.git("config", "user.name")
+        try:
+            return valid_text(named or getpass.getuser())
+        except (KeyError, OSError):  # a container's user may have no name
+            return f"user {os.getuid()}"
+
+    def git(self, *arguments: str) -> str | None:
+        return (run_git(self.root, *arguments) or "").strip() or None
+
+
+@contextmanager
+def alone_in(folder: Path) -> Iterator[None]:
+    """Waits for any other process that has asked the same of this folder."""
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX)
+        yield
+    finally:
+        os.close(descriptor)
+
+
+def _sync(*folders: Path) -> None:
+    for folder in folders:
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)

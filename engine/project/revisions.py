@@ -1,0 +1,65 @@
+"""Points in a project's past."""
+
+import re
+from datetime import date, datetime, time
+from typing import TypeAlias
+
+from evaltrail.domain.errors import Refused
+from evaltrail.engine.project.ids import stamp
+from evaltrail.eventstore.log import Log
+from evaltrail.eventstore.projections.base import NOW
+from evaltrail.eventstore.queries import operations
+from evaltrail.eventstore.queries.operations import Operation
+
+At: TypeAlias = int | str | datetime | None
+"""An operation's number, or a time. A time without a zone is local, and a date means its end. None is now."""
+
+
+def operation_numbered(log: Log, number: int) -> Operation:
+    if found := operations.by_number(log, number):
+        return found
+    latest = operations.latest(log)
+    raise Refused(f"There is no operation {number}.", f"The latest is {latest}." if latest else "There are none yet.")
+
+
+def number_in(text: str) -> int | None:
+    """An operation's number, with or without the `#` that the history gives it."""
+    found = re.fullmatch(r"\s*#?([0-9]{1,19})\s*", text)
+    return int(found[1]) if found else None
+
+
+def position_at(log: Log, at: At) -> int:
+    if at is None:
+        return NOW
+    found = operation_at(log, at)
+    return found.last if found else 0
+
+
+def operation_at(log: Log, at: int | str | datetime) -> Operation | None:
+    """None for a time before the first."""
+    if isinstance(at, str) and (number := number_in(at)) is not None:
+        at = number
+    return operation_numbered(log, at) if isinstance(at, int) else operations.last_by(log, stamped(at))
+
+
+def bound(moment: str | datetime | None, *, starts: bool) -> str | None:
+    """One end of a span of time."""
+    try:
+        return None if moment is None else stamped(moment, day_starts=starts)
+    except Refused:
+        raise Refused(f"{moment!r} is not a time.", "Write one such as 2026-01-05 or 2026-01-05T09:30:00Z.") from None
+
+
+def stamped(moment: str | datetime, *, day_starts: bool = False) -> str:
+    try:
+        if isinstance(moment, datetime):
+            return stamp(moment)
+        text = moment.strip()
+        if len(text) == 10:
+            return stamp(datetime.combine(date.fromisoformat(text), time.min if day_starts else time.max))
+        parsed = datetime.fromisoformat(text)
+        # Times are shown to the second, and a time copied from the history must take in its own operation.
+        return stamp(parsed if day_starts or "." in text else parsed.replace(microsecond=999_999))
+    except (ValueError, OverflowError):
+        hint = "Give an operation's number, or a time such as 2026-01-05 or 2026-01-05T09:30:00Z."
+        raise Refused(f"{moment!r} is neither an operation nor a time.", hint) from None

@@ -1,0 +1,178 @@
+"""A suite's parts as users write them: by name, where the log holds ids. They are the suite file's schema too."""
+
+import re
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from evaltrail.domain.errors import Refused, unknown
+from evaltrail.domain.scoring.kinds import validation_refusal
+from evaltrail.domain.text.jsontext import Json
+from evaltrail.domain.values.typed import encode
+
+PLACES = ("path", "database", "database_env")
+"""The settings that say where rows are, or where they go."""
+FILE_SETTINGS = ("rows", "sheet", "header", "delimiter", "encoding")
+
+
+def names_a_variable(text: str) -> bool:
+    return bool(re.fullmatch(r"[A-Za-z_]\w{0,63}", text, re.ASCII))
+
+
+class Spec(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", strict=True, defer_build=True, allow_inf_nan=False)
+
+    @classmethod
+    def parse(cls, data: Json) -> Self:
+        """Like the constructor, but raises Refused, with the `field` at fault."""
+        if not isinstance(data, Mapping):
+            raise Refused("Expected a map of settings here.", f"Its keys are: {', '.join(cls.model_fields)}.")
+        for key in data:
+            if key not in cls.model_fields:
+                raise unknown("key", str(key), cls.model_fields, field=str(key))
+        try:
+            return cls.model_validate(encode(dict(data)))
+        except ValidationError as error:
+            first = error.errors()[0]
+            field = ".".join(map(str, first["loc"]))
+            if first["type"] == "missing":
+                raise Refused(f"{field!r} is missing.", field=field) from None
+            problem = "it is not a known key" if first["type"] == "extra_forbidden" else validation_refusal(error)
+            raise Refused(f"{field!r}: {problem}.", field=field) from None
+
+    def changed(self, **changes: Json) -> Self:
+        return self.parse(self.model_dump() | changes)
+
+    def written(self) -> dict[str, Json]:
+        """Without what is as by default."""
+        return self.model_dump(exclude_defaults=True)
+
+
+class NamedSpec(Spec):
+    name: str = Field(description="A name that is unique among its sort in the suite.")
+
+
+class ColumnSpec(NamedSpec):
+    type: str = Field(default="string", description="The type of its values.")
+    format: str | None = Field(
+        default=None, description="day-first, month-first, a pattern such as %d/%m/%y, decimal-point or decimal-comma."
+    )
+    field: str | None = Field(default=None, description="What files call it, where that isn't its name.")
+
+
+class CaseSpec(Spec):
+    name: str | None = Field(default=None, description="Default: made up from the values.")
+    values: dict[str, Any] = Field(default_factory=dict, description="By column.")
+    must_pass: bool = Field(default=False, description="The gate fails unless this case passes.")
+
+
+class TableSpec(Spec):
+    """Where rows are, and how to read them: a file, or a query on a database."""
+
+    path: str | None = Field(default=None, description="A file, or its URL in object storage: s3://bucket/cases.csv")
+    database: str | None = Field(default=None, description="A SQLite file.")
+    database_env: str | None = Field(default=None, description="The name of the variable that holds a SQLAlchemy URL.")
+    query: str | None = Field(default=None, description="The SQL that selects the rows from the database.")
+    key: str | None = Field(default=None, description="The field that identifies a row, and names its case.")
+    rows: str | None = Field(default=None, description="Where the list of rows is in a JSON document: data.queries")
+    sheet: str | None = Field(default=None, description="A workbook's sheet, by name or number.")
+    header: Annotated[int, Field(gt=0)] | None = Field(default=None, description="The line that names the columns.")
+    delimiter: str | None = Field(
+        default=None, description="What separates cells, such as ; or tab. Default: detected."
+    )
+    encoding: str | None = Field(default=None, description="Such as utf-8 or cp1252. Default: detected.")
+
+
+class LinkSpec(TableSpec):
+    on: dict[str, str] = Field(description="The source's field, then the linked rows' field that equals it.")
+    many: bool = Field(default=False, description="A row links to a set of objects, not to one.")
+
+
+class FeedSpec(Spec):
+    """What fills a column."""
+
+    object: bool = Field(default=False, description="The row's object itself.")
+    link: str | None = Field(default=None, description="The linked object or set; with `field`, a property of those.")
+    field: str | None = Field(default=None, description="A property.")
+    value: Any = Field(default=None, description="The same for every row.")
+
+
+class SourceSpec(TableSpec, NamedSpec):
+    links: dict[str, LinkSpec] = Field(default_factory=dict, description="Other rows that each row refers to, by name.")
+    columns: dict[str, FeedSpec] | None = Field(
+        default=None, description="Default: each field feeds the column of its name."
+    )
+
+
+class OutputSpec(Spec):
+    """Where each run's trials are added."""
+
+    path: str | None = Field(default=None, description="A file: .csv, .tsv, .jsonl or .xlsx.")
+    database: str | None = Field(default=None, description="A SQLite file.")
+    database_env: str | None = Field(default=None, description="The name of the variable that holds a SQLAlchemy URL.")
+    table: str | None = Field(default=None, description="The table in that database, or the workbook's sheet.")
+
+
+class Price(Spec):
+    input: Annotated[float, Field(ge=0)] = Field(description="USD a million input tokens.")
+    output: Annotated[float, Field(ge=0)] = Field(default=0.0, description="USD a million output tokens.")
+
+
+class ConnectionSpec(NamedSpec):
+    base_url: str | None = Field(
+        default=None, description="An OpenAI-compatible endpoint, such as http://127.0.0.1:8080/v1."
+    )
+    api_key_env: str | None = Field(
+        default=None, description="The name of the variable that holds the key; never the key."
+    )
+    prices: dict[str, Price] = Field(default_factory=dict, description="By model.")
+    requests_per_minute: Annotated[int, Field(gt=0)] | None = Field(default=None, description="The endpoint's limit.")
+    tokens_per_minute: Annotated[int, Field(gt=0)] | None = Field(default=None, description="The endpoint's limit.")
+
+
+class TargetSpec(NamedSpec):
+    kind: str = Field(description="What sort of thing is under test.")
+    options: dict[str, Any] = Field(default_factory=dict, description="The kind's settings.")
+    inputs: dict[str, str] = Field(default_factory=dict, description="A path for each parameter: case.question")
+    messages: str | None = Field(default=None, description="Where the output holds an agent's messages: output.steps")
+
+
+class Overlay(Spec):
+    inputs: dict[str, str] = Field(default_factory=dict)
+    options: dict[str, Any] = Field(default_factory=dict)
+
+
+class EvaluatorSpec(NamedSpec):
+    kind: str = Field(description="How it scores.")
+    targets: list[str] | None = Field(default=None, description="The targets that it scores. Default: all.")
+    when: str | None = Field(
+        default=None, description="A path. The evaluator is skipped where it is null, empty or false."
+    )
+    options: dict[str, Any] = Field(default_factory=dict, description="Parameters with a fixed value.")
+    inputs: dict[str, str] = Field(default_factory=dict, description="Parameters read from a path.")
+    per_target: dict[str, Overlay] = Field(default_factory=dict, description="Other inputs or options, by target.")
+    extract: dict[str, str] = Field(default_factory=dict, description="By input: a pattern whose group narrows it.")
+    objectives: dict[str, Any] = Field(
+        default_factory=dict, description="By metric: true, false, maximize, minimize, {at_least: x} or {at_most: x}."
+    )
+
+
+class GateSpec(Spec):
+    min_pass_rate: float | None = Field(default=None, description="From 0 to 1. Default: no case fails or errs.")
+    metrics: dict[str, Any] = Field(default_factory=dict, description="Thresholds for means, by evaluator.metric.")
+
+
+class SuiteSpec(Spec):
+    """A whole suite file."""
+
+    version: Literal[1] = 1
+    name: str
+    columns: list[ColumnSpec] = Field(default_factory=list)
+    cases: list[CaseSpec] = Field(default_factory=list)
+    sources: list[SourceSpec] = Field(default_factory=list)
+    connections: list[ConnectionSpec] = Field(default_factory=list)
+    targets: list[TargetSpec] = Field(default_factory=list)
+    evaluators: list[EvaluatorSpec] = Field(default_factory=list)
+    gate: GateSpec = Field(default_factory=lambda: GateSpec.parse({}))
+    output: OutputSpec = Field(default_factory=lambda: OutputSpec.parse({}))

@@ -1,0 +1,1 @@
+"""Read models of cases, runs and trials."""

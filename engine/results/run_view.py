@@ -1,0 +1,237 @@
+"""A run as users see it."""
+
+from dataclasses import asdict, dataclass, field, replace
+from typing import Literal, TypeAlias
+
+from evaltrail.domain.events.runs import Ending
+from evaltrail.domain.history.redacted_cases import ERASED
+from evaltrail.domain.results.baselines import Baseline, BaselineVerdict
+from evaltrail.domain.results.figures import total_cost
+from evaltrail.domain.results.summary import TargetSummary, summarize
+from evaltrail.domain.suite.model import Suite
+from evaltrail.domain.text.jsontext import Json
+from evaltrail.domain.text.wording import counted
+from evaltrail.engine.editing.output_setting import output_in_words
+from evaltrail.engine.project.ids import to_seconds
+from evaltrail.engine.project.project import Project
+from evaltrail.engine.project.run_locks import is_running
+from evaltrail.engine.project.specs import OutputSpec
+from evaltrail.engine.results.verdict_wording import verdict_in_words
+from evaltrail.eventstore.log import Log
+from evaltrail.eventstore.queries import runs, suites
+from evaltrail.eventstore.queries.runs import RunRecord
+
+Status: TypeAlias = Literal["running"] | Ending
+
+
+@dataclass(frozen=True)
+class RunOutput:
+    """How it stands with adding a run's trials to its suite's output."""
+
+    place: str
+    status: Literal["adding", "added", "failed"]
+    error: str | None = None
+
+    @property
+    def sentence(self) -> str:
+        verb = {"adding": "are being added", "added": "are added", "failed": "were not added"}[self.status]
+        return f"Its trials {verb} to {self.place}. {self.error or ''}".rstrip()
+
+
+@dataclass(frozen=True)
+class RunOrigin:
+    """Where an imported run was made, as its bundle says."""
+
+    actor: str
+    message: str | None
+    run: int
+    """Its number there."""
+    log: str
+    """The same for every run of one log."""
+    head: str
+    """That log's head when the run was exported."""
+    every_case: bool
+    """False where only some of its suite's cases were chosen."""
+
+    @property
+    def words(self) -> str:
+        return f"run {self.run} in its own project, by {self.actor}" + (f": {self.message}" if self.message else "")
+
+
+@dataclass(frozen=True)
+class RunView:
+    run: int
+    suite: str
+    status: Status
+    id: str
+    parent: int | None
+    started: str
+    finished: str | None
+    passed: bool | None
+    """The gate. None unless the run is complete, and where nothing was judged or gated and nothing erred."""
+    targets: list[TargetSummary]
+    trials: int
+    executed: int
+    scored: int
+    """These two are the stages' progress, out of `trials`."""
+    iterations: int
+    concurrency: int
+    reason: str | None
+    """Why it ended early."""
+    operation: int
+    """As `at`, this gives the suite as the run saw it."""
+    commit: str | None
+    tags: dict[str, str]
+    data_files: list[str]
+    """Its sources' files, or else the suite file that it was started from."""
+    output: RunOutput | None = None
+    """None unless the run is complete and its suite has an output."""
+    imported: RunOrigin | None = None
+    reuse: bool = False
+    left_out: dict[str, int] = field(default_factory=dict)
+    """How many of its parent's cases it lacks, by cause: `changed`, `removed`, `erased` or `unfinished`."""
+    resumed: str | None = None
+    """When it was last resumed."""
+    kept: int = 0
+    """The trials that were scored by then."""
+    resumable: bool = False
+    """It ended early, and is neither imported nor deleted."""
+    max_cost: float | None = None
+    baseline: Baseline | None = None
+
+    @property
+    def accepts_changes(self) -> bool:
+        """True if it was started with `--accept-changes`."""
+        return bool(self.baseline and self.baseline.accept_changes)
+
+    @property
+    def spent(self) -> str:
+        """By all its targets and judges, and against its limit. Empty where neither is to be told."""
+        return total_cost(self.targets, self.max_cost)
+
+    @property
+    def why_unscored(self) -> str:
+        """A clause for a run in which nothing passed or failed."""
+        scored = any(metric.scored for target in self.targets for metric in target.metrics.values())
+        return "the scores have no thresholds" if scored else "nothing was judged"
+
+    @property
+    def unscored_sentence(self) -> str:
+        return f"{self.why_unscored.capitalize()}, so nothing passed or failed."
+
+    @property
+    def has_errors(self) -> bool:
+        """Of a target, or of an evaluator, even in a case that failed."""
+        return any(each.errors or any(metric.errors for metric in each.metrics.values()) for each in self.targets)
+
+    @property
+    def may_retry(self) -> bool:
+        """True if it has errors, or lacks scores for its baseline gate that a judge may have failed to give."""
+        verdicts = self.baseline.verdicts.values() if self.baseline else ()
+        return self.has_errors or any(each.unchecked > each.unchecked_removed for each in verdicts)
+
+    def as_json(self) -> Json:
+        return asdict(self)
+
+
+class Interrupted(KeyboardInterrupt):
+    """Ctrl+C or SIGTERM ended a run. All that it had finished is kept."""
+
+    def __init__(self, run: RunView) -> None:
+        super().__init__()
+        self.run = run
+
+
+def view_run(project: Project, record: RunRecord) -> RunView:
+    log, started = project.log, record.started
+    running = not record.output and not record.copied and is_running(project, started.stream)
+    with log.reading():
+        # Read again after the lock: the run may have ended, and let go of it, in between.
+        record = record if record.output else runs.by_id(log, started.stream) or record
+        ended = record.ended
+        suite = suites.of_run(log, started)
+        name = suites.existing(log, started.suite).name
+        tallies = runs.tallies(log, started)
+        parent = runs.by_id(log, started.parent) if started.parent else None
+        baseline = _baseline(log, record, suite)
+    if record.resumed and not (running or ended or record.copied):  # it may have been resumed in between, too
+        running = is_running(project, started.stream)
+    by_id = {target.id: target for target in suite.targets}
+    unmet = (ended and ended.unmet) or {}
+    targets = [_gated(summarize(suite, by_id[id], tally), baseline, unmet.get(id)) for id, tally in tallies.items()]
+    status: Status = ended.status if ended else "running" if running else "interrupted"
+    gates = [target.gate for target in targets if target.gate is not None]
+    files = [file for source in suite.sources if (file := source.options.get("path") or source.options.get("database"))]
+    return RunView(
+        run=started.number,
+        suite=name,
+        status=status,
+        id=started.stream,
+        parent=parent.started.number if parent else None,
+        started=to_seconds(started.time),
+        finished=to_seconds(ended.time) if ended else None,
+        passed=all(gates) if gates and status == "completed" else None,
+        targets=targets,
+        trials=started.case_count * len(started.targets) * started.iterations,
+        executed=sum(tally.executed for tally in tallies.values()),
+        scored=sum(tally.finished for tally in tallies.values()),
+        iterations=started.iterations,
+        concurrency=(record.resumed or started).concurrency,
+        reason=ended.reason or (ERASED if status == "failed" else None) if ended else None,
+        operation=record.operation,
+        commit=started.commit,
+        tags=started.tags or {},
+        data_files=files or ([started.file] if started.file else []),
+        output=_output(record, suite, running) if status == "completed" else None,
+        imported=_origin(record),
+        reuse=bool(started.reuse),
+        left_out=started.left_out or {},
+        resumed=to_seconds(record.resumed.time) if record.resumed else None,
+        resumable=status not in ("running", "completed") and not (record.copied or record.deleted),
+        max_cost=(record.resumed or started).max_cost,
+        kept=record.resumed.scored if record.resumed else 0,
+        baseline=baseline,
+    )
+
+
+def _baseline(log: Log, record: RunRecord, suite: Suite) -> Baseline | None:
+    if not (id := record.started.baseline):
+        return None
+    found, names = runs.by_id(log, id), suite.names()
+    verdicts = (record.ended and record.ended.verdicts) or {}
+    return Baseline(
+        id,
+        found.started.number if found and not found.deleted else None,
+        {names[target]: theirs for target, theirs in (record.started.baseline_targets or {}).items()},
+        {names[target]: BaselineVerdict.from_json(stored) for target, stored in verdicts.items()},
+        bool(record.started.accept_changes),
+        () if record.copied else tuple(record.started.passed_over or ()),
+        record.started.targets_removed or 0,
+    )
+
+
+def _gated(target: TargetSummary, baseline: Baseline | None, unmet: list[str] | None) -> TargetSummary:
+    if not baseline or not (verdict := baseline.verdicts.get(target.name)):
+        return target
+    if verdict.unmet and not unmet:  # The clauses were erased, but their count is permanent.
+        unmet = [f"it misses {counted(verdict.unmet, 'condition')} of the baseline's gate"]
+    words = verdict_in_words(verdict, accepted=baseline.accept_changes)
+    failures = (*target.gate_failures, *[words] * verdict.fails, *(unmet or ()))
+    return replace(target, gate=not failures, gate_failures=failures)
+
+
+def _origin(record: RunRecord) -> RunOrigin | None:
+    if not (copied := record.copied):
+        return None
+    return RunOrigin(copied.actor, copied.message, copied.number, copied.log, copied.head, not record.started.cases)
+
+
+def _output(record: RunRecord, suite: Suite, running: bool) -> RunOutput | None:
+    if tried := record.output:
+        if tried.place is None:
+            return RunOutput(ERASED, "failed", ERASED)
+        return RunOutput(tried.place, "failed" if tried.error else "added", tried.error)
+    if not suite.output:
+        return None
+    place = output_in_words(OutputSpec.model_validate(suite.output))
+    return RunOutput(place, "adding") if running else RunOutput(place, "failed", "The run's process ended first.")

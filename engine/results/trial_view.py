@@ -1,0 +1,239 @@
+"""A trial as users see it: in a list, and in full."""
+
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field, replace
+from functools import partial
+from typing import Literal, TypeVar
+
+from evaltrail.domain.errors import Refused
+from evaltrail.domain.events.exchanges import unpacked
+from evaltrail.domain.events.reviews import Verdict
+from evaltrail.domain.events.runs import TrialExecuted, TrialJudged, TrialScored
+from evaltrail.domain.history.redacted_cases import ERASED, PRUNED
+from evaltrail.domain.results.spending import summed
+from evaltrail.domain.scoring.evaluation import Outcome
+from evaltrail.domain.scoring.evaluators.patterns import extract
+from evaltrail.domain.scoring.scorer import objective_of, outcome_of
+from evaltrail.domain.scoring.settings import Settings
+from evaltrail.domain.suite.model import Case, Evaluator, Suite, Target
+from evaltrail.domain.suite.objectives import Metric
+from evaltrail.domain.suite.paths import Missing, Scope, parse_path
+from evaltrail.domain.text.jsontext import Json
+from evaltrail.domain.values.typed import Value, decode, plain
+from evaltrail.engine.project.ids import to_seconds
+from evaltrail.engine.results.case_view import CaseView
+from evaltrail.eventstore.queries.labels import LabelRecord
+from evaltrail.eventstore.queries.trials import TrialKey, TrialRecord
+
+T = TypeVar("T")
+_ERASURES = {
+    "redacted": "The case was redacted: only its scores are left.",
+    "pruned": "The output, notes and traces were pruned.",
+    None: "The traces were pruned.",
+}
+
+
+@dataclass(frozen=True)
+class Label:
+    """A person's verdict on an output."""
+
+    verdict: Verdict
+    reason: str | None
+    actor: str
+    time: str
+    operation: int
+    run: int
+    """The run in which it was given, which may be another with the same execution."""
+
+
+@dataclass(frozen=True)
+class TrialView:
+    """Metrics and notes are keyed `<evaluator>.<name>`."""
+
+    key: TrialKey
+    case: str
+    target: str
+    iteration: int
+    outcome: Outcome | None
+    """None until it is scored."""
+    output: Value
+    error: str | None
+    evaluator_errors: dict[str, str]
+    metrics: dict[str, Metric]
+    notes: dict[str, str]
+    missed: list[str]
+    latency: float | None
+    usage: dict[str, Json]
+    reason: str
+    """Why it failed or erred, in a line or so; else empty."""
+    judge_usage: dict[str, Json] = field(default_factory=dict)
+    """Of all its judges together. `usage` is the target's alone."""
+    erased: Literal["redacted", "pruned"] | None = None
+    """Why its text is gone. Its output or error then reads `(erased)` or `(pruned)`."""
+    execution: str = ""
+    origin: str | None = None
+    """Where its output was taken from an earlier run: the id of the execution that called the target."""
+    reused_scores: list[str] = field(default_factory=list)
+    """The judges whose scores were."""
+    label: Label | None = None
+
+    def as_json(self) -> Json:
+        fields = vars(self) | {"label": self.label and asdict(self.label)}
+        return {name: plain(value) for name, value in fields.items() if name != "key"}
+
+
+@dataclass(frozen=True)
+class Check:
+    """What one evaluator made of the trial."""
+
+    evaluator: str
+    kind: str
+    outcome: Outcome
+    skipped: bool
+    inputs: dict[str, Value]
+    """What it read from paths, and `expected` where that is fixed, after `extract`."""
+    metrics: dict[str, Metric]
+    objectives: dict[str, str]
+    missed: list[str]
+    notes: dict[str, str]
+    error: str | None
+    trace: dict[str, Json]
+    usage: dict[str, Json] = field(default_factory=dict)
+    prompt_version: int | None = None
+    reused: bool = False
+    """These three are a judge's."""
+
+
+@dataclass(frozen=True)
+class TrialDetail:
+    trial: TrialView
+    case: CaseView
+    """As the run saw it."""
+    checks: list[Check]
+    trace: dict[str, Json]
+    """The target's: any of `messages`, `tool_calls`, `calls` (exact exchanges), `printed` and `traceback`."""
+    erasure: str | None = None
+    """A sentence, where some of it was redacted or pruned."""
+
+
+def trial_viewer(suite: Suite) -> Callable[[TrialRecord], TrialView]:
+    return partial(_view_trial, suite.names())
+
+
+def _why_missed(scored: TrialScored, evaluator: str, missed: list[str]) -> str:
+    """A custom evaluator's notes may be about something else, so a missed threshold that they don't name is added."""
+    notes = "; ".join((scored.notes or {}).get(evaluator, {}).values())
+    metrics = scored.metrics.get(evaluator, {})
+    numbers = [name for name in missed if not isinstance(metrics.get(name, False), bool)]
+    unsaid = [name for name in numbers if f"{name} is " not in notes] if notes else missed
+    return "; ".join(filter(None, [f"missed {', '.join(unsaid)}" if unsaid else "", notes]))
+
+
+def _view_trial(names: Mapping[str, str], record: TrialRecord) -> TrialView:
+    executed, scored = record.executed, record.scored
+
+    def flat(by_evaluator: Mapping[str, Mapping[str, T]] | None) -> dict[str, T]:
+        return {f"{names[id]}.{name}": value for id, own in (by_evaluator or {}).items() for name, value in own.items()}
+
+    errors = {names[id]: text for id, text in (scored.errors or {}).items()} if scored else {}
+    # An execution that has its content has at least one of these.
+    gone = executed.inputs_digest is None and executed.error is None and executed.output is None
+    stand_in = ERASED if record.case_name == ERASED or record.lender_redacted else PRUNED
+    if gone and scored:
+        errors = {names[id]: stand_in for id, lapse in (scored.lapses or {}).items() if lapse == "error"}
+    error = executed.error or (stand_in if executed.erred else None)
+    missed = (scored.missed or {}) if scored else {}
+    notes = (scored.notes or {}) if scored else {}
+    reasons = [f"{names[id]}: {_why_missed(scored, id, own)}" for id, own in missed.items()] if scored else []
+    return TrialView(
+        key=record.key,
+        case=record.case_name,
+        target=names[executed.target],
+        iteration=executed.iteration,
+        outcome=scored.outcome if scored else None,
+        output=stand_in if gone and not error else decode(executed.output),
+        error=error,
+        evaluator_errors=errors,
+        metrics=flat(scored.metrics) if scored else {},
+        notes=flat(notes),
+        missed=[f"{names[id]}.{metric}" for id, own in missed.items() for metric in own],
+        latency=executed.latency,
+        usage=executed.usage or {},
+        reason=error or " · ".join([*reasons, *(f"{name}: {text}" for name, text in errors.items())]),
+        judge_usage=summed([each.usage for each in record.judged if each.usage]) if record.judged else {},
+        erased=None if not gone else "redacted" if stand_in == ERASED else "pruned",
+        execution=executed.execution,
+        origin=executed.origin,
+        reused_scores=[names[each.evaluator] for each in record.judged if each.origin],
+        label=record.label and _label(record.label),
+    )
+
+
+def _label(record: LabelRecord) -> Label | None:
+    if record.outdated or not (event := record.event).verdict:
+        return None
+    return Label(event.verdict, event.reason, event.actor, to_seconds(record.time), record.operation, record.run)
+
+
+def fill_scope(scope: Scope, target: Target, executed: TrialExecuted) -> Scope:
+    """With the execution's output and trace, as evaluators read them."""
+    scope.output = decode(executed.output)
+    scope.trace = {**(executed.exchange or {}), **(executed.usage or executed.origin_usage or {})}
+    if executed.latency is not None:
+        scope.trace["latency"] = executed.latency
+    if target.messages:
+        with suppress(Missing):  # an evaluator that reads them then says that they are missing
+            scope.trace["messages"] = parse_path(target.messages).read(scope)
+    return scope
+
+
+def detail_trial(suite: Suite, case: Case, record: TrialRecord, *, lost_trace: bool = False) -> TrialDetail:
+    executed, scored = record.executed, record.scored
+    target = next(target for target in suite.targets if target.id == executed.target)
+    scope = fill_scope(Scope(suite.columns_by_id(), case.values), target, executed)
+    evaluators = [evaluator for evaluator in suite.evaluators if evaluator.scores(target.id) and not executed.erred]
+    judged = {event.evaluator: event for event in record.judged}
+    checks = [_check(each, target, scope, scored, judged.get(each.id)) for each in evaluators] if scored else []
+    trace = (executed.exchange or {}) | (
+        {"messages": plain(scope.trace["messages"])} if "messages" in scope.trace else {}
+    )
+    trial = trial_viewer(suite)(record)
+    if trial.erased:
+        checks = [replace(check, inputs={}, error=trial.evaluator_errors.get(check.evaluator)) for check in checks]
+    erasure = _ERASURES[trial.erased] if trial.erased or lost_trace or executed.traceless else None
+    if trial.erased == "redacted" and case.name != ERASED:
+        erasure = "It reused results of another case, which was redacted: only its scores are left."
+    return TrialDetail(trial, CaseView.of(suite, case), checks, trace, erasure)
+
+
+def _check(
+    evaluator: Evaluator, target: Target, scope: Scope, scored: TrialScored, judged: TrialJudged | None
+) -> Check:
+    id, settings = evaluator.id, Settings.of(evaluator, target.id, {})
+    inputs = {name: value for name, value in settings.options.items() if name == "expected"}
+    for name, path in settings.reads.items():
+        with suppress(Missing):
+            inputs[path.spelled(scope.columns) if name == str(path) and path.column else name] = path.read(scope)
+    for name in inputs.keys() & evaluator.extract.keys():
+        with suppress(ValueError, Refused):  # the check's note or error says so
+            inputs[name] = extract(evaluator.extract[name], inputs[name])
+    metrics, lapse = scored.metrics.get(id, {}), (scored.lapses or {}).get(id)
+    outcome, missed = outcome_of(evaluator, metrics, lapse == "unusable")
+    objectives = {name: objective_of(evaluator, name, isinstance(value, bool)) for name, value in metrics.items()}
+    return Check(
+        evaluator=evaluator.name,
+        kind=evaluator.kind,
+        outcome="error" if lapse == "error" and outcome != "failed" else outcome,
+        skipped=lapse == "skipped",
+        inputs=inputs,
+        metrics=metrics,
+        objectives={name: str(objective) for name, objective in objectives.items() if objective and objective.decides},
+        missed=missed,
+        notes=(scored.notes or {}).get(id, {}),
+        error=(scored.errors or {}).get(id),
+        trace={"calls": unpacked(judged.calls)} if judged and judged.calls else (scored.exchanges or {}).get(id, {}),
+        usage=(judged.usage if judged else None) or {},
+        prompt_version=judged.prompt_version if judged else None,
+        reused=bool(judged and judged.origin),
+    )

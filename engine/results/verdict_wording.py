@@ -1,0 +1,144 @@
+"""What is said of a verdict's grounds, in a comparison and in a run's summary. It holds none of the user's text."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from evaltrail.domain.results.baselines import BaselineVerdict
+from evaltrail.domain.results.figures import DASH, number
+from evaltrail.domain.results.verdicts import Doubt, Grounds, RateComparison, TargetChange
+from evaltrail.domain.text.wording import counted, listed
+from evaltrail.engine.results import verdict_wording
+
+_TARGET_CHANGES: dict[TargetChange, str] = {
+    "settings": "the target's settings changed",
+    "code": "the target's code changed",
+    "outputs": "the recorded outputs changed",
+    "files": "git shows changes outside the test's own files",
+    "unknown": "git lacks a commit of these runs, as in a shallow clone, so the target may have changed",
+}
+
+
+class Labelled(NamedTuple):
+    label: str
+    """Such as `under the rules of run 1`. It is empty where the rules are equal."""
+    rates: RateComparison
+
+
+def rule_sets(grounds: Grounds, names: tuple[str, str]) -> list[Labelled]:
+    """The comparisons behind the verdict. The one that gave it comes first."""
+    basis, both = grounds.basis, grounds.same_rules
+    if basis is None or both is None:
+        return [Labelled("", basis)] if basis else []
+    if both.first == both.second:
+        return [Labelled("under the rules of both runs", basis)]
+    first, second = (f"under the rules of {name}" for name in names)
+    if (basis.regressed, basis.improved, basis.paired) == (
+        both.first.regressed,
+        both.first.improved,
+        both.first.paired,
+    ):
+        return [Labelled(first, basis), Labelled(second, both.second)]
+    return [Labelled(second, basis), Labelled(first, both.first)]
+
+
+def doubt_in_words(grounds: Grounds) -> str | None:
+    """A clause that says why there is no verdict, where that is not simply chance."""
+    said: dict[Doubt, str] = {
+        "biased": "the cases were chosen by their earlier outcome, and a rerun changes such cases by chance alone",
+        "outage": "infrastructure errors could account for the drop",
+        "unchecked": f"{counted(grounds.unchecked, 'case')} could not be checked, which could make the verdict worse",
+        "incomparable": "no case could be compared with the same inputs and the same rules",
+    }
+    return ", and ".join(said[doubt] for doubt in grounds.doubts) or None
+
+
+def membership(grounds: Grounds) -> str | None:
+    """`7 cases were removed and 2 were added`."""
+    changes = [(count, verb) for count, verb in ((grounds.removed, "removed"), (grounds.added, "added")) if count]
+    clauses = [
+        f"{counted(count, 'case') if not place else f'{count:,}'} {'was' if count == 1 else 'were'} {verb}"
+        for place, (count, verb) in enumerate(changes)
+    ]
+    return " and ".join(clauses) or None
+
+
+def unchecked_clauses(grounds: Grounds) -> Iterator[str]:
+    if grounds.unchecked and grounds.target_change:
+        unscored = grounds.unchecked - grounds.unchecked_removed
+        parts = [
+            *[f"{counted(grounds.unchecked_removed, 'case')} that passed before being removed or given other inputs"]
+            * bool(grounds.unchecked_removed),
+            *[f"{counted(unscored, 'case')} with an output that has no score under one run's rules"] * bool(unscored),
+        ]
+        yield f"unchecked, and taken at their worst because {_TARGET_CHANGES[grounds.target_change]}: {listed(parts)}"
+
+
+def outage_clauses(grounds: Grounds, names: tuple[str, str], runs: tuple[int | None, int | None]) -> Iterator[str]:
+    """`runs` has the number of each side's run, or None where it can't be resumed here."""
+    for side, (count, name, run) in enumerate(zip(grounds.outages, names, runs, strict=True)):
+        if count:
+            effect = "regressions" if side else "improvements"
+            retry = f"; `evaltrail run resume {run} --errors` retries them" if run else ""
+            cases = counted(count, "case")
+            yield f"{name} had infrastructure errors in {cases}, which are not counted as {effect}{retry}"
+
+
+def sentence(clause: str) -> str:
+    return f"{clause[0].upper()}{clause[1:]}."
+
+
+def points(delta: float | None) -> str:
+    """A difference of rates, in percentage points. Only no difference reads 0."""
+    if not delta:
+        return signed(delta)
+    size = abs(delta) * 100
+    return ("+" if delta > 0 else "−") + (f"{size:.1f}" if size >= 0.1 else f"{size:.1g}")
+
+
+def p_figure(p_value: float) -> str:
+    if p_value < 0.0001:
+        return "< 0.0001"
+    # Rounding must not carry it onto the line that decides the verdict.
+    return f"{min(p_value, 0.0499) if p_value < 0.05 else p_value:.3g}"
+
+
+def p_in_words(p_value: float) -> str:
+    figure = p_figure(p_value)
+    return f"p {figure}" if figure.startswith("<") else f"p = {figure}"
+
+
+BASELINE_SIDES = "the baseline", "this run"
+
+
+def verdict_in_words(verdict: BaselineVerdict, *, accepted: bool = False) -> str:
+    """A clause that holds none of the user's text."""
+    label, rates = baseline_rule_sets(verdict, accepted)[0] if verdict.basis else ("", verdict)
+    if verdict.verdict != "worse" and not verdict.doubts and not verdict.paired:
+        return "no case passed or failed both here and in the baseline"
+    found = "inconclusive against" if verdict.verdict == "inconclusive" else f"{verdict.verdict} than"
+    if doubt := verdict_wording.doubt_in_words(verdict):
+        return f"{found} the baseline: {doubt}" + (f" ({counts_in_words(rates)})" if rates.paired else "")
+    both = "under the rules of both runs" if label and verdict.verdict == "better" and not accepted else label
+    return f"{found} the baseline ({figures_in_words(rates)})" + (f", {both}" if label else "")
+
+
+def baseline_rule_sets(verdict: BaselineVerdict, accepted: bool) -> list[verdict_wording.Labelled]:
+    if accepted and verdict.same_rules and verdict.basis:
+        return [verdict_wording.Labelled("under the rules of this run", verdict.basis)]
+    return verdict_wording.rule_sets(verdict, BASELINE_SIDES)
+
+
+def counts_in_words(rates: RateComparison | BaselineVerdict) -> str:
+    return f"{rates.regressed:,} regressed and {rates.improved:,} improved of {counted(rates.paired, 'paired case')}"
+
+
+def figures_in_words(rates: RateComparison | BaselineVerdict) -> str:
+    if not rates.paired or rates.p_value is None:
+        return "no case could be compared"
+    return f"{counts_in_words(rates)}, {p_in_words(rates.p_value)}"
+
+
+def signed(x: float | None) -> str:
+    return DASH if x is None else f"{'+' if x > 0 else '−' if x < 0 else ''}{number(abs(x))}"

@@ -1,0 +1,1 @@
+"""Carries out runs. `pipeline/trial.py` shows the whole life of one trial."""

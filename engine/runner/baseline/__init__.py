@@ -1,0 +1,1 @@
+"""Chooses a run's baseline, and gives the verdict against it when the run ends."""

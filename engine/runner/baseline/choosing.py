@@ -1,0 +1,144 @@
+"""`--baseline`: what a run is held against is settled before any call."""
+
+import re
+import shlex
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from evaltrail.domain.errors import Refused, within
+from evaltrail.domain.events.runs import RunStarted
+from evaltrail.domain.suite.model import Target
+from evaltrail.domain.suite.variants import Variants
+from evaltrail.domain.text.wording import listed
+from evaltrail.engine.analysis.comparing.case_values import CaseValues
+from evaltrail.engine.analysis.comparing.narrower_runs import chosen_cases, is_narrower
+from evaltrail.engine.analysis.comparing.pairing import Outcomes, Pairing, Results, pair_results, results_of
+from evaltrail.engine.analysis.comparing.sides import Side, SideRef, pair_parts, resolve_sides, sides_of
+from evaltrail.engine.editing.editor import Editor
+from evaltrail.engine.project.project import Project
+from evaltrail.eventstore.log import Log
+from evaltrail.eventstore.queries import runs
+from evaltrail.eventstore.queries.runs import RunRecord
+
+_BUNDLE = re.compile(r"(.+?\.evaltrail)(?::(.+))?", re.IGNORECASE | re.DOTALL)
+
+
+def fetched(project: Project, baseline: str | None, rehearsal: Editor | None = None) -> SideRef | None:
+    """A bundle is imported, and its run stands for it. A dry run gives the editor whose writes it rolls back."""
+    if baseline is None or not (bundle := _BUNDLE.fullmatch(baseline.strip())):
+        return baseline
+    from evaltrail.engine.export.bundles.importing import import_run, import_within
+
+    with within("The baseline", "baseline"):
+        run = import_within(project, rehearsal, bundle[1]) if rehearsal else import_run(project, bundle[1], None).run
+    return run, bundle[2]
+
+
+def with_baseline(log: Log, run: RunStarted, baseline: SideRef | None, *, accept_changes: bool) -> RunStarted:
+    """Add the baseline to a run that is about to begin. A target that is named is everyone's counterpart."""
+    if baseline is None:
+        if accept_changes:
+            raise Refused("There is no baseline to accept changes against.", "Name a baseline.", field="accept_changes")
+        return run
+    ours = sides_of(log, _unstarted(run))
+    with within("The baseline", "baseline"):
+        ref, passed_over = _within_suite(log, ours[0], baseline)
+        sides = [side for side, _ in resolve_sides(log, ref, ref)]
+        first, number = sides[0], sides[0].run.number
+        if not (ended := first.record.ended) or ended.status != "completed":
+            raise Refused(
+                f"Run {number} is not complete.",
+                "Choose one that is, from `evaltrail run list`.",
+                tui_hint="Choose one that is, from Runs.",
+            )
+        if ref[1] if isinstance(ref, tuple) else len(sides) == 1 and str(ref).endswith(f":{first.target.name}"):
+            found = {side.target.id: first.target for side in ours}
+        else:
+            theirs, targets = ([side.target for side in each] for each in (sides, ours))
+            found = _paired(str(number), theirs, targets, run.variants or {})
+            found = found if accept_changes else _renamed(sides, ours, found) | found
+        tallies = runs.tallies(log, first.run)
+        for target in found.values():
+            if not any(count for outcome, count in tallies[target.id].outcomes.items() if outcome != "unscored"):
+                message = f"No case passed or failed for {target.name!r} in run {number}."
+                raise Refused(message, "The gate compares pass rates. Give a metric a threshold, and rescore that run.")
+    run = replace(
+        run,
+        baseline=first.run.stream,
+        baseline_targets={id: found[id].name for id in run.targets if id in found},
+        accept_changes=accept_changes or None,
+        passed_over=passed_over or None,
+        targets_removed=len(_lost(sides, ours, found)) or None,
+    )
+    if not planned_pairing(log, *next(baseline_sides(log, run))).pairs:
+        message = f"The baseline, run {number} of {first.suite.name!r}, has none of this run's cases."
+        raise Refused(message, "Choose a run of the same cases.", field="baseline")
+    return run
+
+
+def baseline_sides(log: Log, run: RunStarted) -> Iterator[tuple[Side, Side]]:
+    """Yield each counterpart with the run's own side. A baseline that was deleted meanwhile still has its trials."""
+    if baseline := run.baseline and runs.by_id(log, run.baseline):
+        theirs = {side.target.name: side for side in sides_of(log, baseline)}
+        for side in sides_of(log, runs.by_id(log, run.stream) or _unstarted(run)):
+            if name := (run.baseline_targets or {}).get(side.target.id):
+                yield theirs[name], side
+
+
+def planned_pairing(log: Log, baseline: Side, side: Side) -> Pairing:
+    """How the cases would pair if a run that has not begun were complete."""
+    ids = list(chosen_cases(log, side.run))
+    outcomes: Outcomes = tuple("unscored" for _ in range(side.run.iterations))
+    planned = Results(list(range(len(ids))), ids, [outcomes] * len(ids))
+    return pair_results(log, CaseValues(log, baseline, side), results_of(log, baseline), planned)
+
+
+def _unstarted(run: RunStarted) -> RunRecord:
+    return RunRecord(0, False, False, None, run, None, None, None, None)
+
+
+def _within_suite(log: Log, ours: Side, baseline: SideRef) -> tuple[SideRef, list[int]]:
+    """`latest` is this suite's newest run that left out none of our cases. Also returns the runs passed over."""
+    run, _, target = baseline.strip().partition(":") if isinstance(baseline, str) else ("", "", "")
+    if run not in ("latest", f"{ours.suite.name}@latest"):
+        return baseline, []
+    passed_over: list[int] = []
+    for number in runs.endings(log, ours.suite.id):
+        if (record := runs.by_number(log, number)) and not is_narrower(log, record, ours.run):
+            return (record.started.stream, target or None), passed_over
+        passed_over.append(number)
+    if passed_over:
+        hint = f"Run all the cases without a baseline, or name a run by its number, such as {passed_over[0]}."
+        raise Refused(f"Every run of {ours.suite.name!r} left out cases that this run has.", hint)
+    raise Refused(f"The suite {ours.suite.name!r} has no runs yet.", "Run it once without a baseline.")
+
+
+def _lost(theirs: Sequence[Side], ours: Sequence[Side], found: dict[str, Target]) -> list[Target]:
+    """The baseline's targets that the suite no longer has, and that are nobody's counterpart."""
+    kept = {old.id for old, _ in pair_parts(theirs[0].suite.targets, ours[0].suite.targets)}
+    kept |= {target.id for target in found.values()} | set(theirs[0].run.variants or ())
+    varied = {variant["of_name"] for variant in (ours[0].run.variants or {}).values()}
+    return [side.target for side in theirs if side.target.id not in kept and side.target.name not in varied]
+
+
+def _renamed(theirs: Sequence[Side], ours: Sequence[Side], found: dict[str, Target]) -> dict[str, Target]:
+    """A new target is held against one that the suite has lost, since a rename in a file looks just like that."""
+    known = {new.id for _, new in pair_parts(theirs[0].suite.targets, ours[0].suite.targets)}
+    lost = _lost(theirs, ours, found)
+    new = [side.target for side in ours if side.target.id not in known] if lost else []
+    return {target.id: max(lost, key=lambda old: old.options == target.options) for target in new}
+
+
+def _paired(run: str, theirs: Sequence[Target], ours: Sequence[Target], variants: Variants) -> dict[str, Target]:
+    """A variant that the baseline lacks is held against the target that it varies."""
+    found = {new.id: old for old, new in pair_parts(theirs, ours)}
+    for target in ours:
+        if target.id not in found and (variant := variants.get(target.id)):
+            origins = (old for old in theirs if old.id == variant["of"] or old.name == variant["of_name"])
+            if origin := next(origins, None):
+                found[target.id] = origin
+    if not found:
+        has = [listed([target.name for target in targets]) for targets in (theirs, ours)]
+        hint = f"Name the one to compare with, as in {shlex.quote(f'{run}:{theirs[0].name}')}."
+        raise Refused(f"There is no target in common: it has {has[0]}, and this run has {has[1]}.", hint)
+    return found

@@ -1,0 +1,41 @@
+"""Which of a baseline's judges and Python evaluators today's suite may run.
+
+A baseline may come from a bundle, so nothing that only the baseline names is ever called. A judge is asked through
+today's connection, and a function is called only if today's suite calls it too.
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from evaltrail.domain.results.explaining.relevant_settings import resolved_options
+from evaltrail.domain.scoring.evaluators.python import Python
+from evaltrail.domain.scoring.kinds import option_values
+from evaltrail.domain.scoring.settings import overlaid
+from evaltrail.domain.suite.model import Evaluator, Suite
+from evaltrail.domain.text.jsontext import Json
+from evaltrail.engine.analysis.comparing.rules import Rule
+from evaltrail.engine.calls.models.uses import target_uses
+
+
+def runnable(rule: Rule, today: Suite) -> Evaluator | None:
+    """The baseline's evaluator as today's suite can run it, or None if it can't."""
+    evaluator = rule.evaluator
+    if rule.kind is Python:
+        return evaluator if _function(evaluator.options) in _functions(today) else None
+    wanted = resolved_options(rule.side.suite, evaluator.options)
+    for use in (use for target in today.targets for use in target_uses(today, target)):
+        named = {"connection": use.connection} if use.connection else {}
+        if (resolved_options(today, named)["connection"], use.model) == (wanted["connection"], wanted.get("model")):
+            options = {name: value for name, value in evaluator.options.items() if name != "connection"}
+            return replace(evaluator, options=options | named)
+    return None
+
+
+def _function(options: dict[str, Json]) -> tuple[Json, Json]:
+    values = option_values(options)
+    return values.get("function"), values.get("python")
+
+
+def _functions(suite: Suite) -> Iterator[tuple[Json, Json]]:
+    for evaluator in (each for each in suite.evaluators if each.kind == Python.kind):
+        yield from (_function(overlaid(evaluator, each.id)[1]) for each in suite.targets if evaluator.scores(each.id))

@@ -1,0 +1,161 @@
+"""The baseline's gate is a rule too: a run must meet each condition and `must_pass` that the baseline met.
+
+The conditions are held against the run's outputs under the baseline's rules, on the baseline's cases. So a harder
+test can come with a lower floor. A case that the run lacks, or that can't be scored, keeps the baseline's result,
+except that a stated floor takes the unchecked ones as failed.
+"""
+
+from collections import Counter
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
+
+from evaltrail.domain.results.summary import summarize
+from evaltrail.domain.results.tally import Finished, Tally
+from evaltrail.domain.results.verdicts import Result, combined
+from evaltrail.domain.suite.measures import MEASURES
+from evaltrail.domain.suite.model import Gate
+from evaltrail.domain.text.jsontext import Json, loads
+from evaltrail.domain.text.wording import counted
+from evaltrail.engine.analysis.comparing.paired_trials import PairedTrial
+from evaltrail.engine.analysis.comparing.sides import Side
+from evaltrail.engine.analysis.comparing.verdict import VerdictInputs
+from evaltrail.engine.project.chunking import chunks
+from evaltrail.eventstore.log import Log
+from evaltrail.eventstore.queries import comparing, runs
+
+
+def unmet_conditions(log: Log, judging: VerdictInputs, unchecked: int) -> list[str]:
+    """A clause for each, leaving out what the run's own gate reports already."""
+    baseline, run = judging.scoring.sides
+    theirs, ours = (runs.tallies(log, side.run)[side.target.id] for side in (baseline, run))
+    met = [gate for gate in _single_conditions(baseline.suite.gate) if not _failures(baseline, gate, theirs)]
+    failures = []
+    if met and (unchecked or not _is_same_test(judging)):
+        found = _WhatIf(log, judging, ours)
+        own = summarize(run.suite, run.target, ours).gate_failures
+        for gate in met:
+            gate = _per_call(gate, theirs.finished) if ours.finished > theirs.finished else gate
+            missed = _failures(baseline, gate, found.tally)
+            failures += [each for each in missed if each not in own]
+            if unchecked and not missed:
+                failures += found.failures_at_worst(gate)
+    return [f"by the baseline's gate and rules, {each}" for each in (*failures, *_must_pass_failures(log, judging))]
+
+
+def _single_conditions(gate: Gate) -> Iterator[Gate]:
+    if gate.min_pass_rate is not None or not gate.metrics:
+        yield Gate(gate.min_pass_rate)
+    yield from (Gate(metrics={name: objective}) for name, objective in gate.metrics.items())
+
+
+def _failures(side: Side, gate: Gate, tally: Tally) -> tuple[str, ...]:
+    return summarize(replace(side.suite, gate=gate), side.target, replace(tally, must_pass_missed=0)).gate_failures
+
+
+def _per_call(gate: Gate, trials: int) -> Gate:
+    """More cases cost more, so a limit on the total becomes one on each call."""
+    if not isinstance(total := gate.metrics.get("cost.total"), dict):
+        return gate
+    return Gate(metrics={"cost.mean": {bound: limit / trials for bound, limit in total.items()}})
+
+
+def _is_same_test(judging: VerdictInputs) -> bool:
+    """If it is, the run's own gate has checked all the conditions."""
+    matching, (baseline, run) = judging.matching, judging.scoring.sides
+    same_cases = not (matching.removed or matching.added or any(matching.left_out))
+    same_gate = baseline.suite.gate.min_pass_rate == run.suite.gate.min_pass_rate and _named(baseline) == _named(run)
+    same_rules = not judging.scoring.differing and all(
+        rule.twin and rule.twin.evaluator.name == rule.own.evaluator.name for rule in judging.scoring.rules[0]
+    )
+    return same_cases and same_gate and same_rules
+
+
+def _named(side: Side) -> dict[tuple[str, str], Json]:
+    names, keys = side.suite.names(), ((*key.partition(".")[::2], key) for key in side.suite.gate.metrics)
+    return {(id if key in MEASURES else names[id], metric): side.suite.gate.metrics[key] for id, metric, key in keys}
+
+
+class _WhatIf:
+    """The baseline's cases with this run's results under the baseline's rules, and this run's latencies and costs."""
+
+    def __init__(self, log: Log, judging: VerdictInputs, ours: Tally) -> None:
+        self._scoring, self._baseline = judging.scoring, judging.scoring.sides[0]
+        self.tally = replace(ours, finished=0, outcomes={}, target_errors=0, lapses={}, metrics={})
+        self._unscored: Counter[str] = Counter()
+        """By evaluator id, the trials that it could not score."""
+        self._unchecked_passes = judging.matching.passing(judging.matching.removed)
+        self._turned_off = 0
+        """These two count the unchecked cases that the tally has as passed, and those that it has as unscored."""
+        partners = dict(judging.matching.pairs)
+        for chunk in chunks(range(len(judging.matching.pairing.first.ids))):
+            self._count(log, chunk, partners)
+
+    def failures_at_worst(self, gate: Gate) -> Iterator[str]:
+        if gate.min_pass_rate is not None:
+            outcomes = Counter(self.tally.outcomes)
+            outcomes.update(passed=-self._unchecked_passes, failed=self._unchecked_passes + self._turned_off)
+            for failure in _failures(self._baseline, gate, replace(self.tally, outcomes=outcomes)):
+                yield f"with the unchecked cases taken as failed, {failure}"
+        for id, _, metric in (key.partition(".") for key in gate.metrics):
+            if count := self._unscored[id]:
+                yield f"{self._baseline.suite.names()[id]}.{metric} could not be checked on {counted(count, 'output')}"
+
+    def _count(self, log: Log, indexes: Sequence[int], partners: Mapping[int, int]) -> None:
+        scoring, results = self._scoring, self._scoring.matching.pairing.first
+        places = [results.places[index] for index in indexes]
+        stored = comparing.stored_trials(log, self._baseline.run, self._baseline.target.id, places, outputs=False)
+        paired = {a: trials for (a, _), trials in scoring.trials([(a, partners[a]) for a in indexes if a in partners])}
+        for index, place in zip(indexes, places, strict=True):
+            finished, now = {}, []
+            for at, outcome in enumerate(results.outcomes[index], 1):
+                if outcome:
+                    metrics, lapses, *_ = loads(stored[place, at].scores or "[{},{}]")
+                    finished[at] = Finished(outcome, stored[place, at].scores is None, metrics, lapses or {})
+            passed = combined(each.outcome for each in finished.values()) == "passed"
+            for trial in paired.get(index, ()):
+                result, finished[trial.iteration] = self._rescored(trial, finished[trial.iteration])
+                now.append(result)
+            self._unchecked_passes += passed and combined(now) == "unknown"
+            self._turned_off += passed and bool(now) and combined(now) == "unscored"
+            self.tally.count_case(list(finished.values()), must_pass=False)
+
+    def _rescored(self, trial: PairedTrial, before: Finished) -> tuple[Result, Finished]:
+        if trial.stored[1].scores is None:
+            return "error", Finished("error", True, {}, {})
+        rules = self._scoring.rules[0]
+        scores = [self._scoring.scores(trial, rule) for rule in rules]
+        metrics, lapses = dict(before.metrics), dict(before.lapses)
+        for id, (_, score) in zip((rule.own.id for rule in rules), scores, strict=True):
+            if score is None:
+                self._unscored[id] += 1
+            else:
+                metrics[id] = score.metrics
+                lapses = {key: lapse for key, lapse in (lapses | {id: score.lapse}).items() if lapse}
+        result = self._scoring.results_under(trial, rules, scores)[1]
+        outcome = before.outcome if result == "unknown" else "error" if result == "outage" else result
+        return result, Finished(outcome, False, metrics, lapses)
+
+
+def _must_pass_failures(log: Log, judging: VerdictInputs) -> Iterator[str]:
+    matching, (baseline, _) = judging.matching, judging.scoring.sides
+    places, results = set(comparing.must_pass_places(log, baseline.run, baseline.target.id)), matching.pairing.first
+    met = {index for index, place in enumerate(results.places) if place in places and matching.passing([index])}
+    now = _results(judging, met)
+    unchecked = len(met.intersection(matching.removed)) + list(now.values()).count("unknown")
+    if missed := sum(result not in ("passed", "unknown") for result in now.values()):
+        yield f"{counted(missed, 'must-pass case')} did not pass"
+    if unchecked and judging.target_change:
+        yield f"{counted(unchecked, 'must-pass case')} could not be checked, being removed or without a score"
+
+
+def _results(judging: VerdictInputs, indexes: Collection[int]) -> Mapping[int, Result]:
+    """Of these cases of the baseline, under its rules. A case that fails the run's own `must_pass` is left out."""
+    scoring, found = judging.scoring, {}
+    rules, outcomes = scoring.rules[0], judging.matching.pairing.second.outcomes
+    for (a, b), trials in scoring.trials([pair for pair in judging.matching.pairs if pair[0] in indexes]):
+        if not trials[0].stored[1].must_pass or combined(filter(None, outcomes[b])) == "passed":
+            each = (
+                scoring.results_under(trial, rules, [scoring.scores(trial, rule) for rule in rules]) for trial in trials
+            )
+            found[a] = combined(result for _, result in each)
+    return found

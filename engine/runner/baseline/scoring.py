@@ -1,0 +1,158 @@
+"""A run's last step before its verdict: the judges and Python evaluators of each side score the other's outputs."""
+
+import asyncio
+import threading
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from evaltrail.domain.errors import Refused
+from evaltrail.domain.events.exchanges import packed
+from evaltrail.domain.events.runs import Owner, RunStarted, TrialCrossScored, lapse_of
+from evaltrail.domain.results.fingerprints import joined, same_code
+from evaltrail.domain.scoring.requests import AbortRun
+from evaltrail.domain.suite.imported_ids import origin_id
+from evaltrail.domain.suite.paths import Scope
+from evaltrail.engine.analysis.comparing.case_matching import CaseMatching
+from evaltrail.engine.analysis.comparing.cross_scoring import CrossScoring
+from evaltrail.engine.analysis.comparing.paired_trials import PairedTrial
+from evaltrail.engine.analysis.comparing.pairing import pair_cases
+from evaltrail.engine.analysis.comparing.rule_pairs import AppliedRule
+from evaltrail.engine.analysis.comparing.rules import Rule
+from evaltrail.engine.analysis.comparing.scores import stored_score
+from evaltrail.engine.calls.scorers import OpenScorer, open_scorer
+from evaltrail.engine.calls.services import Services
+from evaltrail.engine.project.project import Project
+from evaltrail.engine.runner.baseline.choosing import baseline_sides
+from evaltrail.engine.runner.baseline.evaluators import runnable
+from evaltrail.engine.runner.pipeline.outbox import Outbox
+
+_OWNERS: tuple[Owner, Owner] = "baseline", "run"
+
+
+class MissingScore(NamedTuple):
+    scoring: CrossScoring
+    trial: PairedTrial
+    rule: AppliedRule
+    side: int
+    """Whose output lacks it: 0 is the baseline."""
+    scope: Scope
+
+
+def missing_scores(project: Project, run: RunStarted) -> Iterator[MissingScore]:
+    """Yield the scores that the verdict needs, that the log lacks, and that take a model or the user's code."""
+    for baseline, side in baseline_sides(project.log, run):
+        scoring = CrossScoring(
+            project.log, CaseMatching(project.log, project.root, pair_cases(project.log, baseline, side))
+        )
+        owners = (1,) if run.accept_changes else (1, 0)
+        if any(rule.own.kind.needs_io and rule.own.matters for owner in owners for rule in scoring.rules[owner]):
+            for _, trials in scoring.trials(scoring.needing_scores()):
+                for trial in trials:
+                    yield from _missing_in(scoring, trial, owners)
+
+
+def _missing_in(scoring: CrossScoring, trial: PairedTrial, owners: tuple[int, ...]) -> Iterator[MissingScore]:
+    asked: set[tuple[Rule, int]] = set()
+    for rules in (scoring.rules[owner] for owner in owners):
+        scores = [scoring.scores(trial, rule) for rule in rules]
+        results = scoring.results_under(trial, rules, scores)
+        for rule, both in zip(rules, scores, strict=True):
+            # Once an output has failed, only a mean in the baseline's gate still needs its other scores.
+            wanted = [side for side in (0, 1) if results[side] == "unknown" or (rule.own.gated and not rule.owner)]
+            if not rule.own.kind.needs_io or all(both[side] for side in wanted):
+                continue
+            twin, found = scoring.twin(trial, rule), scoring.candidates(trial, rule)
+            for side in (0, 1):
+                current = any(score.prompt_version == rule.own.kind.prompt_version for score in found[side])
+                done = (twin, side) in asked
+                if not (current or done) and trial.stored[side].scores and (scope := scoring.scope(trial, rule, side)):
+                    asked.add((rule.own, side))
+                    yield MissingScore(scoring, trial, rule, side, scope)
+
+
+class BaselineScoring:
+    """It stands in for `TrialScheduler` once every trial is scored."""
+
+    def __init__(self, project: Project, run: RunStarted, services: Services, outbox: Outbox) -> None:
+        self._run, self._services, self._outbox = run, services, outbox
+        self._missing = missing_scores(project, run)
+        self._scorers: dict[Rule, asyncio.Task[OpenScorer | None]] = {}
+        self._halt: AbortRun | None = None
+        self._left_undone = False
+        self.stopping = threading.Event()
+        self.finished = False
+        """True once every score that could be had is in the outbox."""
+
+    async def run(self) -> None:
+        async with asyncio.TaskGroup() as group:
+            for _ in range(self._services.concurrency):
+                group.create_task(self._work())
+        self.finished = not self._left_undone
+        if self._halt:
+            raise self._halt
+
+    async def _work(self) -> None:
+        for missing in self._missing:
+            if not (scorer := await self._scorer_for(missing)):
+                continue
+            await self._outbox.admit(True)
+            events = []
+            try:
+                events = [] if self.stopping.is_set() else [await self._score(scorer, missing)]
+            except AbortRun as halt:
+                self._halt = self._halt or halt
+                self.stopping.set()
+            self._outbox.put(True, *events)
+            if not events:
+                self._left_undone = True
+                return
+
+    async def _scorer_for(self, missing: MissingScore) -> OpenScorer | None:
+        """None if today's suite can't run the rule, or if its code is no longer that which scored its own side."""
+        rule = missing.rule.reading(missing.side)
+        if rule not in self._scorers:
+            self._scorers[rule] = asyncio.create_task(self._open(rule, is_baseline=missing.rule.owner == 0))
+        if not (scorer := await self._scorers[rule]) or not scorer.fingerprint:
+            return scorer
+        code, own = joined(scorer.fingerprint, scorer.definitions), missing.trial.stored[missing.rule.owner]
+        score = stored_score(own, rule)
+        return (
+            scorer
+            if (same_code(code, score.fingerprint) if score and score.fingerprint else rule.has_code(code))
+            else None
+        )
+
+    async def _open(self, rule: Rule, *, is_baseline: bool) -> OpenScorer | None:
+        evaluator = runnable(rule, self._services.suite) if is_baseline else rule.evaluator
+        if evaluator is None:
+            return None
+        try:
+            return await open_scorer(evaluator, rule.side.target.id, self._services, columns=rule.side.suite.columns)
+        except Refused:  # The cases that it would have scored are then counted as unchecked.
+            return None
+
+    async def _score(self, scorer: OpenScorer, missing: MissingScore) -> TrialCrossScored:
+        scoring, trial, rule, side, scope = missing
+        scored, scrub = await scorer.score(scope), self._services.scrub
+        made, (theirs, ours), pairing = scored.evaluation, trial.stored, scoring.matching.pairing
+        case = pairing.second.ids[trial.pair[1]]
+        lenders = {pairing.first.ids[trial.pair[0]], *scoring.lenders(trial)} - {origin_id(case)}
+        return TrialCrossScored(
+            ours.stream,
+            self._run.stream,
+            case,
+            ours.execution,
+            against=theirs.execution,
+            rules=_OWNERS[rule.owner],
+            output=_OWNERS[side],
+            evaluator=rule.own.id,
+            metrics=made.metrics,
+            lapse=lapse_of(made),
+            usage=scored.usage or None,
+            prompt_version=scorer.prompt_version,
+            asked=scored.asked or None,
+            notes=scrub(made.notes) or None,
+            error=scrub(made.error),
+            calls=(packed(scored.calls) if scored.asked else scored.calls) or None,
+            lenders=sorted(lenders) or None,
+        )

@@ -1,0 +1,28 @@
+"""The event that completes a run, with its verdicts against its baseline."""
+
+from dataclasses import asdict, fields
+
+from evaltrail.domain.events.runs import RunEnded, RunStarted
+from evaltrail.domain.results.baselines import BaselineVerdict
+from evaltrail.engine.analysis.comparing.comparison import comparison_of
+from evaltrail.engine.analysis.comparing.pairing import pair_cases
+from evaltrail.engine.analysis.comparing.verdict import VerdictInputs
+from evaltrail.engine.project.ids import now
+from evaltrail.engine.project.project import Project
+from evaltrail.engine.runner.baseline.choosing import baseline_sides
+from evaltrail.engine.runner.baseline.gate import unmet_conditions
+
+_COPIED = [field.name for field in fields(BaselineVerdict) if field.name != "unmet"]
+
+
+def completion(project: Project, run: RunStarted) -> RunEnded:
+    verdicts, unmet = {}, {}
+    with (log := project.log).reading():
+        for baseline, side in baseline_sides(log, run):
+            judging = VerdictInputs(project, pair_cases(log, baseline, side))
+            found = comparison_of(judging, judging.grounds(accept_changes=bool(run.accept_changes)), {}, [])
+            if clauses := [] if run.accept_changes else unmet_conditions(log, judging, found.unchecked):
+                unmet[side.target.id] = clauses
+            verdict = BaselineVerdict(**{name: getattr(found, name) for name in _COPIED}, unmet=len(clauses))
+            verdicts[side.target.id] = asdict(verdict)
+    return RunEnded(run.stream, "completed", now(), verdicts=verdicts or None, unmet=unmet or None)

@@ -1,0 +1,80 @@
+"""Which of a project's files go to the workers, and in what form."""
+
+import os
+import tempfile
+import zipfile
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import IO
+
+from evaltrail.domain.errors import Refused
+from evaltrail.domain.suite.model import Suite, Target
+from evaltrail.engine.project.file_access import unreadable
+from evaltrail.engine.project.project import Project
+
+MAX_PROJECT_MB = 200
+
+_RUN_CODE = ("python", "command")
+_KEYS = ("*.env", ".env*", "*.pem", "*.key")
+_INSTALLED = ("__pycache__", "node_modules")
+
+
+def runs_code(suite: Suite, targets: Sequence[Target]) -> bool:
+    evaluators = [each for each in suite.evaluators if any(each.scores(target.id) for target in targets)]
+    return any(kind in _RUN_CODE for kind in [each.kind for each in targets] + [each.kind for each in evaluators])
+
+
+def may_leave(root: Path, name: str) -> bool:
+    """Whether it is a file inside the project that holds no keys, going by its name and by that of what it links to."""
+    named = root / name
+    if not os.path.isfile(named):
+        return False
+    real = named.resolve()
+    if not real.is_relative_to(root) or real == (root / ".env").resolve():
+        return False
+    return not any(path.match(pattern) for path in (named, real) for pattern in _KEYS)
+
+
+def pack(project: Project) -> IO[bytes]:
+    """A zip in a file without a name. It is made once, so that a worker that joins late gets the same code."""
+    root = project.root
+    tracked = project.git("ls-files", "-z", "--cached", "--others", "--exclude-standard")
+    listed = {name.rstrip("/") for name in tracked.split("\0")} if tracked else None
+    sizes = {
+        name: (root / name).stat().st_size
+        for name in _visible(root, Path())
+        # Git lists a repository inside the project by its folder alone.
+        if (listed is None or not listed.isdisjoint([name, *map(str, Path(name).parents[:-1])]))
+        and may_leave(root, name)
+    }
+    if sum(sizes.values()) > MAX_PROJECT_MB * 10**6:
+        largest = max(sizes, key=sizes.__getitem__)
+        raise Refused(
+            f"The project's files come to more than {MAX_PROJECT_MB} MB, too much to send to each worker.",
+            f"The largest is {largest}. Have git ignore what your code doesn't read, or move it away.",
+        )
+    packed = tempfile.TemporaryFile()  # noqa: SIM115
+    with zipfile.ZipFile(packed, "w", strict_timestamps=False) as archive:
+        for name in sizes:
+            try:
+                archive.write(root / name, name)
+            except (OSError, UnicodeError) as error:
+                raise unreadable(name, error) from None
+    packed.flush()
+    return packed
+
+
+def unpack(packed: Path, folder: Path) -> None:
+    with zipfile.ZipFile(packed) as archive:
+        for entry in archive.infolist():
+            # A `command` target may be a script of the project's.
+            os.chmod(archive.extract(entry, folder), entry.external_attr >> 16 & 0o777)
+    packed.unlink()
+
+
+def _visible(root: Path, folder: Path) -> Iterator[str]:
+    for path in (root / folder).glob("[!.]*"):
+        if not path.is_dir():
+            yield str(folder / path.name)
+        elif not (path.is_symlink() or path.name in _INSTALLED or os.path.exists(path / "pyvenv.cfg")):
+            yield from _visible(root, folder / path.name)

@@ -1,0 +1,101 @@
+"""Lanes whose calls are made on a cluster. All else about a run, its permits and its log included, stays here."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass, field
+
+from evaltrail.domain.scoring.requests import CallFailed
+from evaltrail.domain.scoring.scorer import Scorer
+from evaltrail.domain.scoring.settings import Settings
+from evaltrail.domain.suite.model import Evaluator, Target
+from evaltrail.domain.suite.paths import Missing, Path, Scope
+from evaltrail.domain.values.typed import FileRef, Value, files_in
+from evaltrail.engine.calls.run_loop import RunLoop
+from evaltrail.engine.calls.scorers import OpenScorer, ScoreResult
+from evaltrail.engine.calls.services import Services
+from evaltrail.engine.calls.targets.base import Caller, Reply
+from evaltrail.engine.calls.targets.registry import open_target, target_kind
+from evaltrail.engine.project.extras import requiring_extra
+from evaltrail.engine.project.project import Project
+from evaltrail.engine.runner.cluster.link import Gone
+from evaltrail.engine.runner.cluster.packaging import pack, runs_code
+from evaltrail.engine.runner.cluster.pool import ClusterPool
+from evaltrail.engine.runner.cluster.remote_worker import Opened, WorkerConfig
+from evaltrail.engine.runner.pipeline.trial import TargetPipeline
+
+
+class _RemoteCaller(Caller):
+    def __init__(self, target: Target, opened: Opened, pool: ClusterPool) -> None:
+        self.reads = opened.reads
+        self.fingerprint = opened.fingerprint
+        self.definitions = opened.definitions
+        self.definition_files = opened.definition_files
+        self._target = target.id
+        self._again = not target.options.get("isolated")
+        self._pool = pool
+
+    async def call(self, inputs: dict[str, Value], scope: Scope) -> Reply:
+        step = self._target, inputs, scope.values
+        try:
+            reply: Reply = await self._pool.ask("call", *step, files=files_in(inputs), again=self._again)
+        except Gone:
+            raise CallFailed("Its Dask worker was lost, and an isolated call is never repeated.", outage=True) from None
+        return reply
+
+
+@dataclass(frozen=True)
+class _RemoteScorer(OpenScorer):
+    target: str = field(kw_only=True)
+    opened: Opened = field(kw_only=True)
+    pool: ClusterPool = field(kw_only=True)
+
+    @property
+    def recipe(self) -> str:
+        return self.opened.recipe or ""
+
+    async def score(self, scope: Scope) -> ScoreResult:
+        step = self.target, self.scorer.evaluator.id, scope.values, scope.output, scope.trace
+        scored: ScoreResult = await self.pool.ask("score", *step, files=_files(self.scorer.reads.values(), scope))
+        return scored
+
+
+def _files(paths: Iterable[Path], scope: Scope) -> list[FileRef]:
+    files = []
+    for path in paths:
+        with suppress(Missing):  # the evaluator will say so
+            files += files_in(path.read(scope))
+    return files
+
+
+@contextmanager
+def cluster_pipelines(
+    project: Project, run_loop: RunLoop, targets: Sequence[Target], address: str
+) -> Iterator[list[TargetPipeline]]:
+    """Raises Refused where the cluster can't do the work. Leaving it clears every worker of the run."""
+    with requiring_extra("cluster", "Running on a cluster"):
+        import distributed  # noqa: F401
+    services = run_loop.services
+    with ExitStack() as held:
+        packed = held.enter_context(pack(project)) if runs_code(services.suite, targets) else None
+        terms = WorkerConfig(services.suite, services.timeout, services.concurrency)
+        pool = ClusterPool(address, terms, targets, project.root, packed)
+        held.callback(lambda: run_loop.submit(pool.dismiss()).result())
+        opened = run_loop.submit(pool.gather()).result()
+        yield [run_loop.submit(_pipeline(*each, pool, services)).result() for each in zip(targets, opened, strict=True)]
+
+
+async def _pipeline(target: Target, opened: Sequence[Opened], pool: ClusterPool, services: Services) -> TargetPipeline:
+    calls_out = target_kind(target.kind).calls_out
+    caller = _RemoteCaller(target, opened[0], pool) if calls_out else await open_target(target, services)
+    evaluators = [evaluator for evaluator in services.suite.evaluators if evaluator.scores(target.id)]
+    scorers = [_scorer(*each, target.id, pool, services) for each in zip(evaluators, opened[1:], strict=True)]
+    return TargetPipeline(target, caller, scorers, services, opened[0].recipe)
+
+
+def _scorer(evaluator: Evaluator, opened: Opened, target: str, pool: ClusterPool, services: Services) -> OpenScorer:
+    mapped = Settings.of(evaluator, target, {}).reads
+    scorer = Scorer(evaluator, target, {name: path for name, path in opened.reads.items() if name not in mapped})
+    if not scorer.needs_io:  # it takes less time than the way to a worker
+        return OpenScorer(scorer, None, services)
+    code = opened.definitions, opened.definition_files
+    return _RemoteScorer(scorer, opened.fingerprint, services, *code, target=target, opened=opened, pool=pool)

@@ -1,0 +1,1 @@
+"""Estimates a run's cost, and stops a run at its budget."""

@@ -1,0 +1,60 @@
+"""The calls to judges that a comparison with the baseline may take."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import replace
+
+from evaltrail.domain.errors import Refused
+from evaltrail.domain.events.runs import RunStarted
+from evaltrail.domain.scoring.scorer import Scorer
+from evaltrail.engine.analysis.comparing.case_matching import CaseMatching
+from evaltrail.engine.analysis.comparing.cross_scoring import CrossScoring
+from evaltrail.engine.analysis.comparing.paired_trials import PairedTrial
+from evaltrail.engine.analysis.comparing.rule_pairs import AppliedRule
+from evaltrail.engine.project.project import Project
+from evaltrail.engine.runner.baseline.choosing import baseline_sides, planned_pairing
+from evaltrail.engine.runner.baseline.evaluators import runnable
+from evaltrail.engine.runner.cost.estimate import Forecast
+from evaltrail.engine.runner.cost.forecasting import Count, Forecaster
+from evaltrail.eventstore.queries.comparing import StoredTrial
+
+_SAMPLE = 200
+_NOT_RUN = StoredTrial(0, "", "", "", False, None, None)
+_AT_MOST = "at most, since an output that equals the baseline's needs no call"
+
+
+def baseline_forecasts(project: Project, run: RunStarted, forecasters: Mapping[str, Forecaster]) -> Iterator[Forecast]:
+    """`run` has not begun. `forecasters` are by target id."""
+    log = project.log
+    for baseline, side in baseline_sides(log, run):
+        scoring = CrossScoring(log, CaseMatching(log, project.root, planned_pairing(log, baseline, side)))
+        rules = scoring.rules[1] if run.accept_changes else [*scoring.rules[1], *scoring.rules[0]]
+        for rule, cases in _cases_to_judge(
+            scoring, [each for each in rules if each.own.kind.paid and each.own.matters]
+        ).items():
+            evaluator = rule.own.evaluator if rule.owner else runnable(rule.own, side.suite)
+            scopes = (both[rule.owner] for both in scoring.matching.scopes(scoring.matching.pairs[:_SAMPLE]))
+            count = Count(cases * min(run.iterations, baseline.run.iterations), 0)
+            with suppress(Refused):  # The run could not open such a judge either.
+                if evaluator:
+                    sample = None if rule.owner else list(filter(None, scopes))
+                    found = forecasters[side.target.id].of_judge(Scorer(evaluator, side.target.id), count, sample)
+                    note = f"{_AT_MOST}; {found.note}"
+                    yield replace(found, note=note, for_baseline="own judge" if rule.owner else "baseline's judge")
+
+
+def _cases_to_judge(scoring: CrossScoring, rules: list[AppliedRule]) -> Counter[AppliedRule]:
+    counts: Counter[AppliedRule] = Counter()
+    pairs = scoring.needing_scores() if rules else []
+    for pair, cases in zip(pairs, scoring.matching.scopes(pairs), strict=True):
+        trial = PairedTrial(pair, 1, (_NOT_RUN, _NOT_RUN), pair in scoring.matching.edited, cases)
+        for rule in rules:
+            if (case := cases[rule.owner]) and rule.own.expected(case) is not None:
+                today = rule.own.kind.prompt_version
+                if twin := scoring.twin(trial, rule):
+                    calls = int(rule.owner == 1 and twin.prompt_version != today)
+                else:
+                    calls = 1 + (rule.own.prompt_version != today)
+                counts[rule] += calls
+    return +counts

@@ -1,0 +1,99 @@
+"""A limit on what a run's targets and judges cost together."""
+
+from collections.abc import Callable, Iterable, Sequence
+from shlex import quote
+
+from evaltrail.domain.errors import Refused
+from evaltrail.domain.events.base import Event
+from evaltrail.domain.events.runs import TrialCrossScored, TrialExecuted, TrialJudged
+from evaltrail.domain.results.figures import dollars
+from evaltrail.domain.results.summary import TargetSummary
+from evaltrail.domain.suite.model import Suite, Target
+from evaltrail.domain.suite.objectives import Objective
+from evaltrail.engine.calls.models.uses import ModelUse, target_uses
+
+
+def check_priced(suite: Suite, targets: Iterable[Target], *, pinned: bool = False, rescoring: bool = False) -> None:
+    """A limit can't be kept where a model's price is unknown. The suite of a run that has begun is `pinned`."""
+    for target in targets:
+        for use in target_uses(suite, target):
+            if use.price(suite) is None and not (rescoring and use.by_target):
+                hint = "A run keeps the prices that it began with." if pinned else _how_to_price(suite, use)
+                tui_hint = f"Set it in Setup, among the prices of the connection {use.connection!r}."
+                raise Refused(
+                    f"The cost can't be limited: {use.unpriced}.",
+                    hint,
+                    field="max_cost",
+                    tui_hint=tui_hint if use.connection and not pinned else None,
+                )
+
+
+def _how_to_price(suite: Suite, use: ModelUse) -> str:
+    if not use.connection:
+        return "Give it a connection that has its price, or run without a limit."
+    command = f"evaltrail connection edit {quote(suite.name)} {quote(use.connection)} --price {quote(use.model)}=IN,OUT"
+    return f"`{command}` sets it, in US dollars a million tokens."
+
+
+def _spent_by(targets: Iterable[TargetSummary]) -> float:
+    """As far as it is known."""
+    return sum(each.known_cost for target in targets for each in (target.usage, target.judge_usage) if each)
+
+
+def check_left(run: int, targets: Iterable[TargetSummary], limit: float) -> None:
+    if _reached(spent := _spent_by(targets), limit):
+        hint = "Give a higher one with --max-cost: what was spent counts."
+        raise Refused(
+            f"Run {run} has spent {dollars(spent)}, and its limit is {dollars(limit)}.",
+            hint,
+            field="max_cost",
+            tui_hint="Give a higher one: what was spent counts.",
+        )
+
+
+def _reached(spent: float, limit: float) -> bool:
+    return Objective(at_least=limit).met(spent)
+
+
+class Budget:
+    """Is told of each result before the next call begins, so only calls in flight can overshoot it."""
+
+    def __init__(
+        self, limit: float, suite: Suite, run: int, targets: Sequence[TargetSummary], stop: Callable[[], None]
+    ) -> None:
+        self._stop = stop
+        self._limit, self._spent, self._run = limit, _spent_by(targets), run
+        self._names = suite.names()
+        summaries = {target.name: target for target in targets}
+        ours = [target for target in suite.targets if target.name in summaries]
+        self._billed = {target.id for target in ours if target.kind == "chat" or summaries[target.name].usage}
+        # An application that never states a cost stays outside a limit on models. Without models, it would void it.
+        if not any(target_uses(suite, target) for target in ours):
+            self._billed = {target.id for target in ours}
+        self.reason: str | None = None
+        """Why the run must stop."""
+
+    def count(self, events: Iterable[Event]) -> None:
+        for event in events:
+            if isinstance(event, TrialExecuted) and not event.origin:
+                if event.usage:
+                    self._billed.add(event.target)
+                if event.usage or (event.latency is not None and event.target in self._billed):
+                    self._add(event, event.target)
+            elif isinstance(event, TrialJudged | TrialCrossScored) and event.usage:
+                self._add(event, event.evaluator)
+        if self.reason:
+            self._stop()
+
+    def _add(self, event: TrialExecuted | TrialJudged | TrialCrossScored, payer: str) -> None:
+        if (cost := (event.usage or {}).get("cost")) is None:
+            who = repr(self._names[payer]) if payer in self._names else "a judge of the baseline"
+            self.reason = self.reason or (
+                f"A reply to {who} states no usage that can be priced, so the limit of "
+                f"{dollars(self._limit)} can't be kept. "
+                f"`evaltrail run resume {self._run} --max-cost none` goes on without one."
+            )
+            return
+        self._spent += cost
+        if _reached(self._spent, self._limit):
+            self.reason = self.reason or f"It reached its limit of {dollars(self._limit)}, which a resume can raise."

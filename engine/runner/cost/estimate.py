@@ -1,0 +1,86 @@
+"""What a run would call and cost, as users see it."""
+
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass
+from typing import Literal
+
+from evaltrail.domain.results.figures import dollars
+from evaltrail.domain.text.jsontext import Json
+from evaltrail.domain.text.wording import counted, listed
+
+
+@dataclass(frozen=True)
+class Forecast:
+    """The calls of one target, or of one judge on that target's outputs. What is unknown is None."""
+
+    target: str
+    judge: str | None
+    calls: int
+    reused: int
+    """Calls that are saved, and so are not among `calls`."""
+    input_tokens: int | None
+    output_tokens: int | None
+    cost: float | None
+    basis: Literal["earlier run", "prompt length"] | None
+    note: str
+    """What the figures rest on, or why there are none."""
+    for_baseline: Literal["own judge", "baseline's judge"] | None = None
+    """Set if the calls serve the comparison with the baseline. They are then the most that may be needed."""
+
+    @property
+    def who(self) -> str:
+        if self.for_baseline == "own judge":
+            return f"{self.judge} on the baseline of {self.target}"
+        if self.for_baseline:
+            return f"the baseline's {self.judge} on {self.target}"
+        return f"{self.judge} on {self.target}" if self.judge else self.target
+
+
+@dataclass(frozen=True)
+class Estimate:
+    suite: str
+    cases: int
+    trials: int
+    forecasts: list[Forecast]
+    max_cost: float | None = None
+    warnings: tuple[str, ...] = ()
+    """Those that the run would begin with."""
+
+    @property
+    def calls(self) -> int:
+        return sum(each.calls for each in self.forecasts)
+
+    @property
+    def known_cost(self) -> float:
+        return sum(each.cost or 0.0 for each in self.forecasts)
+
+    @property
+    def cost(self) -> float | None:
+        """In US dollars. None unless that of every call can be estimated."""
+        return None if any(each.cost is None for each in self.forecasts) else self.known_cost
+
+    @property
+    def sentence(self) -> str:
+        reused = sum(each.reused for each in self.forecasts)
+        calls = counted(self.calls, "call") + (f" ({reused:,} more reused)" if reused else "")
+        if self.cost is not None:
+            said = f"{calls}, for about {dollars(self.cost)}." if self.calls else f"{calls}."
+        elif self.known_cost:
+            unknown = listed([each.who for each in self.forecasts if each.cost is None])
+            said = f"{calls}. The cost is unknown for {unknown}, and about {dollars(self.known_cost)} for the rest."
+        else:
+            said = f"{calls}, of unknown cost."
+        if self.max_cost is not None and self.known_cost > self.max_cost:
+            said += f" The limit of {dollars(self.max_cost)} would stop it early."
+        return said
+
+    def notes(self) -> Iterator[str]:
+        """Each once, after those to whom it applies."""
+        whose: dict[str, list[str]] = {}
+        for each in self.forecasts:
+            if each.note:
+                whose.setdefault(each.note, []).append(each.who)
+        return (f"{', '.join(names)}: {note}." for note, names in whose.items())
+
+    def as_json(self) -> Json:
+        return {"dry_run": True, **asdict(self), "calls": self.calls, "cost": self.cost}

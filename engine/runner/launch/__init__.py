@@ -1,0 +1,1 @@
+"""Checks, starts, resumes and rescores runs, and supervises them until they end."""

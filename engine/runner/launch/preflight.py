@@ -1,0 +1,39 @@
+"""The last checks before a run, which look at what targets and evaluators would read from the cases."""
+
+from collections.abc import Callable, Iterable, Sequence
+
+from evaltrail.domain.errors import Refused, within
+from evaltrail.domain.suite.model import Case, Suite
+from evaltrail.domain.suite.paths import Missing, Path, Scope
+from evaltrail.domain.values.typed import quoted
+from evaltrail.engine.runner.pipeline.trial import TargetPipeline
+
+
+def check_mappings(suite: Suite, pipelines: Sequence[TargetPipeline], cases: Callable[[], Iterable[Case]]) -> None:
+    _check_paths(suite, pipelines, cases())
+    columns = suite.columns_by_id()
+    for scorer in (ready.scorer for pipeline in pipelines for ready in pipeline.scorers):
+        with within(f"Evaluator {scorer.evaluator.name!r}"):
+            scorer.check_cases(lambda: ((f"case {quoted(case.name)}", Scope(columns, case.values)) for case in cases()))
+
+
+def _check_paths(suite: Suite, pipelines: Sequence[TargetPipeline], cases: Iterable[Case]) -> None:
+    """A path that leads nowhere in any case is a typing mistake, not a thousand errors."""
+    users: dict[Path, str] = {}
+    for pipeline in pipelines:
+        users |= dict.fromkeys(pipeline.caller.reads.values(), f"Target {pipeline.target.name!r}")
+        for scorer in (ready.scorer for ready in pipeline.scorers if not ready.scorer.evaluator.when):
+            users |= dict.fromkeys(scorer.reads.values(), f"Evaluator {scorer.evaluator.name!r}")
+    unseen = {path: "" for path in users if path.column and path.steps}
+    columns = suite.columns_by_id()
+    for case in cases:
+        for path in list(unseen):
+            try:
+                path.read(Scope(columns, case.values))
+                del unseen[path]
+            except Missing as missing:
+                unseen[path] = unseen[path] or f"In {case.name!r}, {missing}."
+        if not unseen:
+            return
+    for path, why in unseen.items():
+        raise Refused(f"{users[path]} reads {path.spelled(columns)}, which no case has.", why)

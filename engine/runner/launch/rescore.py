@@ -1,0 +1,133 @@
+"""`run rescore`: a new run that scores an earlier one's outputs. No target is opened."""
+
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from functools import partial
+
+from evaltrail.domain.errors import Refused
+from evaltrail.domain.events.runs import RunStarted
+from evaltrail.domain.results.figures import left_out_in_words
+from evaltrail.domain.suite.model import Suite, Target, named
+from evaltrail.domain.suite.variants import with_variants
+from evaltrail.domain.text.jsontext import Json
+from evaltrail.engine.calls.run_loop import open_run_loop
+from evaltrail.engine.editing.editor import Edit
+from evaltrail.engine.export.outputs.adding import check_output
+from evaltrail.engine.project.project import Project
+from evaltrail.engine.project.run_locks import is_running
+from evaltrail.engine.project.run_refs import RunRef, find_run
+from evaltrail.engine.project.worktree import uncommitted_files
+from evaltrail.engine.results.run_view import RunView
+from evaltrail.engine.runner.baseline.choosing import fetched, with_baseline
+from evaltrail.engine.runner.cost.budget import check_priced
+from evaltrail.engine.runner.launch.detached import answer_parent
+from evaltrail.engine.runner.launch.fingerprints import with_code
+from evaltrail.engine.runner.launch.first_event import Beginning
+from evaltrail.engine.runner.launch.preflight import check_mappings
+from evaltrail.engine.runner.launch.rescored_cases import carry_over
+from evaltrail.engine.runner.launch.start import planned_trials
+from evaltrail.engine.runner.launch.supervisor import Supervisor
+from evaltrail.engine.runner.launch.variants import varied
+from evaltrail.engine.runner.options import RescoreOptions
+from evaltrail.engine.runner.pipeline.reuse import with_earlier_results
+from evaltrail.engine.runner.pipeline.trial import open_scoring_pipelines
+from evaltrail.engine.suitefile.planning import plan_refresh, replanning
+from evaltrail.eventstore.queries import cases, suites
+
+
+def rescore_run(
+    project: Project,
+    run: RunRef,
+    options: RescoreOptions,
+    message: str | None,
+    on_edit: Callable[[Edit], None] | None,
+    on_progress: Callable[[RunView], None] | None,
+) -> RunView:
+    options, parent = RescoreOptions.parse(options.model_dump()), _parent(project, run)
+    concurrency, timeout = options.concurrency or parent.concurrency, options.timeout or parent.timeout
+
+    beginning = Beginning(project, "source sync", "run rescore", message)
+    baseline = fetched(project, options.baseline)
+    uncommitted = uncommitted_files(project.root)
+
+    def attempt() -> RunView:
+        def describe(synced: Suite, begun: partial[RunStarted]) -> RunStarted:
+            log, suite = project.log, with_variants(synced, parent.variants)
+            kept = carry_over(log, parent, suite, pipelines)
+            if not kept.cases:
+                raise Refused(
+                    f"Run {parent.number} has no case left to rescore: {left_out_in_words(kept.left_out)}.",
+                    "Start a new run. With --reuse it calls a target only where it must.",
+                    tui_hint="Start a new run. With Reuse it calls a target only where it must.",
+                )
+            check_mappings(suite, pipelines, lambda: cases.every(log, suite.id))
+            run = begun(
+                case_count=len(kept.cases),
+                iterations=parent.iterations,
+                concurrency=concurrency,
+                timeout=timeout,
+                cases=kept.cases if len(kept.cases) < cases.count(log, suite.id) else None,
+                parent=parent.stream,
+                tags=((parent.tags or {}) | options.tags) or None,
+                file=parent.file,
+                reads={pipeline.target.id: (parent.reads or {})[pipeline.target.id] for pipeline in pipelines},
+                max_cost=options.max_cost,
+                reuse=not options.rejudge or None,
+                left_out=dict(kept.left_out) or None,
+                heirs=kept.heirs or None,
+                variants=parent.variants,
+            )
+            run = with_code(project, run, pipelines, uncommitted)
+            return with_baseline(log, run, baseline, accept_changes=options.accept_changes)
+
+        with ExitStack() as held:
+            with plan_refresh(project, suites.existing(project.log, parent.suite)) as plan:
+                suite = varied(plan.suite, parent.variants)
+                targets = _targets(suite, parent, options.targets)
+                check_output(project, suite)
+                if options.max_cost is not None:
+                    check_priced(suite, targets, rescoring=True)
+                run_loop = held.enter_context(open_run_loop(project, suite, timeout=timeout, concurrency=concurrency))
+                pipelines = run_loop.submit(open_scoring_pipelines(targets, run_loop.services)).result()
+                edit, started = beginning.begin(plan, pipelines, held, describe)
+            if on_edit and (edit.changed or edit.warnings):
+                on_edit(edit)
+            trials = with_earlier_results(project, started, pipelines, planned_trials(project, started, pipelines))
+            return Supervisor(project, started.stream, on_progress).carry_out(run_loop, trials)
+
+    return replanning(attempt)
+
+
+def _parent(project: Project, run: RunRef) -> RunStarted:
+    record = find_run(project.log, run)
+    number = record.started.number
+    if record.copied:
+        raise Refused(f"Run {number} was imported, so it can't be rescored here.", "Rescore it where it was made.")
+    if is_running(project, record.started.stream):
+        raise Refused(
+            f"Run {number} is still going.",
+            f"Wait for its end, or use `evaltrail run stop {number}`.",
+            tui_hint="Wait for its end, or press s to stop it.",
+        )
+    if record.started.reads is None:
+        raise Refused(f"Run {number} doesn't say what its targets read, so it can't be rescored.", "Start a new run.")
+    return record.started
+
+
+def _targets(suite: Suite, parent: RunStarted, names: Sequence[str]) -> list[Target]:
+    for name in names:
+        if named(suite.targets, name, "target").id not in parent.targets:
+            raise Refused(f"Run {parent.number} didn't call the target {name!r}.", "Start a new run.", field="targets")
+    kept = [target for target in suite.targets if target.id in parent.targets and (not names or target.name in names)]
+    if not kept:
+        raise Refused(f"The suite no longer has any target of run {parent.number}.", "Start a new run.")
+    return kept
+
+
+def _carry_out(project: Project, request: Json, began: Callable[[RunView], None]) -> RunView:
+    options = RescoreOptions.parse(request["options"])
+    return rescore_run(project, request["run"], options, request["message"], None, began)
+
+
+if __name__ == "__main__":
+    answer_parent(_carry_out)

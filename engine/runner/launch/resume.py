@@ -1,0 +1,155 @@
+"""Resuming a run: the same run goes on, on its pinned suite, with only what each trial still lacks."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import replace
+
+from evaltrail.domain.errors import Refused
+from evaltrail.domain.events.runs import RunResumed, RunStarted, TrialExecuted
+from evaltrail.domain.history.redacted_cases import ERASED
+from evaltrail.engine.calls.run_loop import open_run_loop
+from evaltrail.engine.editing.editor import Editor, editing
+from evaltrail.engine.export.outputs.adding import add_run
+from evaltrail.engine.project.ids import new_id, now
+from evaltrail.engine.project.project import Project
+from evaltrail.engine.project.run_locks import holding_run_lock, is_running
+from evaltrail.engine.project.run_refs import RunRef, find_run
+from evaltrail.engine.results.run_view import RunView, view_run
+from evaltrail.engine.runner.cost.budget import check_left, check_priced
+from evaltrail.engine.runner.launch.placing import placed_pipelines
+from evaltrail.engine.runner.launch.start import planned_trials
+from evaltrail.engine.runner.launch.supervisor import Supervisor
+from evaltrail.engine.runner.options import ResumeOptions
+from evaltrail.engine.runner.pipeline.reuse import with_earlier_results
+from evaltrail.engine.runner.pipeline.trial import TargetPipeline, Trial, open_scoring_pipelines
+from evaltrail.eventstore.log import Log
+from evaltrail.eventstore.queries import resuming, runs, suites
+from evaltrail.eventstore.queries.resuming import ResumableExecution
+from evaltrail.eventstore.queries.runs import RunRecord
+
+
+def resume_run(
+    project: Project,
+    run: RunRef,
+    options: ResumeOptions,
+    message: str | None,
+    on_progress: Callable[[RunView], None] | None,
+) -> RunView:
+    options = ResumeOptions.parse(options.model_dump())
+    record = _resumable(project, run)
+    started, last = record.started, record.resumed or record.started
+    if _is_complete(record) and not (options.errors and resuming.has_errors(project.log, started)):
+        return _as_it_is(project, record, message)
+    suite = suites.of_run(project.log, started)
+    targets = [next(target for target in suite.targets if target.id == id) for id in started.targets]
+    concurrency, timeout = options.concurrency or last.concurrency, options.timeout or last.timeout
+    limit = None if options.no_max_cost else options.max_cost or last.max_cost
+    if limit is not None:
+        check_priced(suite, targets, pinned=True, rescoring=bool(started.parent))
+        check_left(started.number, view_run(project, record).targets, limit)
+    actor = project.actor
+    with ExitStack() as held:
+        run_loop = held.enter_context(open_run_loop(project, suite, timeout=timeout, concurrency=concurrency))
+        if started.parent and options.cluster is not None:
+            raise Refused(f"Run {started.number} is a rescoring, which runs on this machine alone.", field="cluster")
+        if started.parent:
+            pipelines = run_loop.submit(open_scoring_pipelines(targets, run_loop.services)).result()
+        else:
+            pipelines = held.enter_context(placed_pipelines(project, run_loop, targets, options.cluster))
+        # A run changes hands only under the log's write lock, so of two resumes at once, one is refused.
+        with project.writing() as log:
+            _resumable(project, started.stream)
+            _check_code(log, started, pipelines)
+            scored = sum(tally.finished for tally in runs.tallies(log, started).values())
+            editor = Editor(log, "run resume", actor, message)
+            editor.append(
+                [RunResumed(started.stream, now(), scored, concurrency, timeout, options.errors or None, limit)]
+            )
+            held.enter_context(holding_run_lock(project, started.stream))
+        trials = with_earlier_results(
+            project, started, pipelines, _remaining(project, find_run(project.log, started.stream), pipelines)
+        )
+        return Supervisor(project, started.stream, on_progress, editor.operation).carry_out(run_loop, trials)
+
+
+def _resumable(project: Project, run: RunRef) -> RunRecord:
+    record = find_run(project.log, run)
+    number = record.started.number
+    if record.copied:
+        raise Refused(f"Run {number} was imported, so it can't be resumed here.", "Resume it where it was made.")
+    if is_running(project, record.started.stream):
+        raise Refused(
+            f"Run {number} is still going.",
+            f"`evaltrail run show {number}` says how far it has come.",
+            tui_hint="Its page shows how far it has come.",
+        )
+    return record
+
+
+def _is_complete(record: RunRecord) -> bool:
+    return bool(record.ended and record.ended.status == "completed")
+
+
+def _as_it_is(project: Project, record: RunRecord, message: str | None) -> RunView:
+    """Only its output can be left to do: a process may die between the run's end and that."""
+    started = record.started
+    suite = suites.of_run(project.log, started)
+    if suite.output and (not record.output or record.output.error):
+        tried, _ = add_run(project, started.stream, suite)
+        if tried != record.output:
+            with editing(project, "run output", message) as editor:
+                editor.append([tried])
+    return view_run(project, find_run(project.log, started.stream))
+
+
+def _check_code(log: Log, run: RunStarted, pipelines: Sequence[TargetPipeline]) -> None:
+    for pipeline in pipelines:
+        if (code := pipeline.caller.fingerprint) and resuming.fingerprint(log, run, pipeline.target.id) not in (
+            None,
+            code,
+        ):
+            raise Refused(
+                f"The code of the target {pipeline.target.name!r} has changed since run {run.number} called it.",
+                "One run tests one version. Put the code back, or start a new run.",
+            )
+
+
+def _remaining(project: Project, record: RunRecord, pipelines: Sequence[TargetPipeline]) -> Iterator[Trial]:
+    """Walks the run's plan beside what the log has of it. Both are in one order, and read in the calls' thread."""
+    log, started, retrying = project.log, record.started, record.retrying or 0
+    standings = resuming.trial_progress(log, started, retrying)
+    standing = next(standings, None)
+    for trial in planned_trials(project, started, pipelines):
+        key = trial.place, started.targets.index(trial.pipeline.target.id), trial.iteration
+        while standing and standing.key < key:
+            standing = next(standings, None)
+        if not standing or standing.key != key:
+            yield _to_execute(trial)
+        elif standing.to_retry or not standing.scored:
+            yield from _continued(trial, resuming.execution(log, standing.executed, retrying), standing.scored)
+
+
+def _continued(trial: Trial, found: ResumableExecution, scored: bool) -> Iterator[Trial]:
+    """A trial that has its scores keeps them where a retry would need what was erased."""
+    executed = found.executed
+    trial = replace(trial, stream=executed.stream, attempt=executed.attempt)
+    lost = _is_redacted(trial) or found.lost_content or (found.lost_trace and trial.pipeline.reads_trace)
+    if not (executed.erred or lost):
+        yield replace(trial, executed=executed, judged=found.judged)
+    elif not scored or (executed.erred and not _is_redacted(trial)):
+        yield _to_execute(replace(trial, attempt=executed.attempt + 1))
+
+
+def _is_redacted(trial: Trial) -> bool:
+    return trial.case.name == ERASED and not trial.case.values
+
+
+def _to_execute(trial: Trial) -> Trial:
+    """A redacted case has nothing left to call with, so its trial is an error."""
+    if not _is_redacted(trial):
+        return trial
+    where = trial.place, trial.pipeline.target.id, trial.iteration, trial.attempt
+    executed = TrialExecuted(
+        trial.stream, trial.run, trial.case.id, new_id(), *where, erred=True, must_pass=trial.case.must_pass or None
+    )
+    return replace(trial, executed=executed, unlogged=(executed,))

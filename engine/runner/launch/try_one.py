@@ -1,0 +1,96 @@
+"""One trial that is not recorded, for trying settings out before they are saved."""
+
+from dataclasses import replace
+
+from evaltrail.domain.commands.suite_commands import ConfigurePart
+from evaltrail.domain.errors import Refused
+from evaltrail.domain.suite.model import Case, Connection, Evaluator, Part, Suite, Target, named
+from evaltrail.engine.calls.run_loop import open_run_loop
+from evaltrail.engine.calls.services import Services
+from evaltrail.engine.calls.workers.signature import place_of
+from evaltrail.engine.editing.binding import Binder
+from evaltrail.engine.editing.editor import decided
+from evaltrail.engine.editing.normalizing import as_files_are_now
+from evaltrail.engine.editing.to_spec import SPECS
+from evaltrail.engine.project.ids import new_id
+from evaltrail.engine.project.project import Project
+from evaltrail.engine.project.specs import NamedSpec
+from evaltrail.engine.results.trial_view import TrialDetail, detail_trial
+from evaltrail.engine.runner.options import RunOptions
+from evaltrail.engine.runner.pipeline.trial import Trial, open_pipelines
+from evaltrail.eventstore.queries import cases, suites
+from evaltrail.eventstore.queries.trials import TrialKey, TrialRecord
+
+
+def try_one(
+    project: Project,
+    name: str,
+    target_name: str | None,
+    case_name: str | None,
+    draft: NamedSpec | None,
+    replacing: str | None,
+    timeout: float,
+) -> TrialDetail:
+    RunOptions.parse({"timeout": timeout})  # it has the same limits as in a run
+    log = project.log
+    suite, part = suites.named(log, name), None
+    if draft:
+        suite, part = with_draft(project, suite, draft, replacing)
+    target = named(suite.targets, target_name, "target") if target_name else _first_target(suite, part)
+    # Only what the trial uses is opened, so that a fault elsewhere in the suite doesn't stand in its way.
+    evaluators = (part,) if isinstance(part, Evaluator) else suite.evaluators
+    suite = replace(suite, evaluators=tuple(each for each in evaluators if each.scores(target.id)))
+    binder = Binder.of(project.root, suite)
+    for used in suite.all_parts():
+        if used is target or isinstance(used, Evaluator):
+            suite = suite.with_part(binder.with_files(used))
+    found = [cases.named(log, suite.id, case_name)] if case_name else cases.page(log, suite.id, 0, 1)
+    if not found:
+        raise Refused(f"The suite {suite.name!r} has no case to try it on.", "Add one first.")
+    found = [as_files_are_now(project.root, suite, found[0])]
+    with open_run_loop(project, suite, timeout=timeout, concurrency=1) as run_loop:
+        record = run_loop.submit(_trial(run_loop.services, target.name, found[0])).result()
+    return detail_trial(suite, found[0], record)
+
+
+def parameters_of(project: Project, suite: str, function: str, python: str | None) -> dict[str, bool]:
+    place_of(function)
+    with open_run_loop(
+        project, suites.named(project.log, suite), timeout=RunOptions.parse({}).timeout, concurrency=1
+    ) as run_loop:
+        return run_loop.submit(run_loop.services.pool(function, python)).result().signature.required
+
+
+def with_draft(project: Project, suite: Suite, draft: NamedSpec, replacing: str | None) -> tuple[Suite, Part]:
+    section = next(section for section, spec in SPECS.items() if isinstance(draft, spec))
+    id = named(suite.parts(section), replacing, section[:-1]).id if replacing else new_id()
+    binder = Binder.of(project.root, suite)
+    part = binder.with_files(binder.part(id, draft))
+    return decided(suite, ConfigurePart(part))[0], part
+
+
+def _first_target(suite: Suite, part: Part | None) -> Target:
+    if isinstance(part, Target):
+        return part
+    for target in suite.targets:
+        if isinstance(part, Connection):
+            users: list[Target | Evaluator] = [target, *(each for each in suite.evaluators if each.scores(target.id))]
+            if any(user.options.get("connection") == part.name for user in users):
+                return target
+        elif not isinstance(part, Evaluator) or part.scores(target.id):
+            return target
+    whose = (
+        f"No target uses the connection {part.name!r}" if isinstance(part, Connection) else "There is no target to try"
+    )
+    raise Refused(f"{whose} yet.", "Add one first.")
+
+
+async def _trial(services: Services, target: str, case: Case) -> TrialRecord:
+    services.halts = False
+    (pipeline,) = await open_pipelines([named(services.suite.targets, target, "target")], services)
+    executed = await pipeline.execute(Trial("", new_id(), 0, case, pipeline, 1))
+    judges = [] if executed.erred else pipeline.judges
+    judged = {judge.scorer.evaluator.id: await pipeline.judge(judge, case, executed) for judge in judges}
+    scored = await pipeline.score(case, executed, {id: made for id, (made, _) in judged.items()})
+    record = TrialRecord(TrialKey(0, 0, 1), case.name, executed, scored)
+    return record.with_judged([event for _, event in judged.values() if event])

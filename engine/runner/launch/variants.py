@@ -1,0 +1,153 @@
+"""`--vary`: from `OPTION=A,B` to the grid of variants. Nothing is opened or called."""
+
+import csv
+import math
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import combinations, product
+
+from evaltrail.domain.commands.validation import MAX_NAME, check_suite
+from evaltrail.domain.errors import Refused, unknown, within
+from evaltrail.domain.scoring.kinds import is_file, option_values
+from evaltrail.domain.suite.model import Suite, Target
+from evaltrail.domain.suite.variants import with_options, with_variants
+from evaltrail.domain.text.control_characters import visible
+from evaltrail.domain.text.jsontext import Json, canonical, digest, dumps, loads
+from evaltrail.domain.values.typed import encode, quoted
+from evaltrail.engine.calls.targets.registry import check_target
+from evaltrail.engine.calls.targets.structures import from_text
+from evaltrail.engine.editing.binding import Binder, kind_of
+from evaltrail.engine.editing.to_spec import to_spec
+
+MAX_VARIANTS = 64
+_LABEL = 40
+_HOW = 'Write it like model=a,b. Put a value that holds a comma in double quotes, or give a JSON list: ["a, b", "c"].'
+
+
+@dataclass(frozen=True)
+class _Axis:
+    option: str
+    values: list[Json]
+    typed: bool
+    """Its values are text, which each kind of target reads by the option's type."""
+
+    @property
+    def path(self) -> list[str]:
+        return self.option.split(".")
+
+    def fits(self, target: Target) -> bool:
+        parameter = kind_of(target).parameters().get(self.path[0])
+        return parameter is not None and (len(self.path) == 1 or parameter.shape in ("structure", "any"))
+
+    def values_for(self, target: Target) -> list[Json]:
+        parameter = kind_of(target).parameters()[self.path[0]]
+        values = [parameter.parse(value) for value in self.values] if self.typed else self.values
+        if len(set(map(canonical, values))) < len(values):
+            raise Refused(f"The option {self.option!r} is given the same value twice.", "Give each once.")
+        return values
+
+
+def grid(binder: Binder, suite: Suite, targets: Sequence[Target], typed: Sequence[str]) -> dict[str, dict[str, Json]]:
+    """Each target varies in the options that its kind has. One that has none of them stays as it is."""
+    with within(field="vary"):
+        axes = [_axis(text) for text in typed]
+        _check_axes(axes, targets)
+        fitting = [(target, own) for target in targets if (own := [axis for axis in axes if axis.fits(target)])]
+        if (size := sum(math.prod(len(axis.values) for axis in own) for _, own in fitting)) > MAX_VARIANTS:
+            hint = "Give fewer values, or choose fewer targets."
+            raise Refused(f"The grid has {size:,} variants, and a run takes {MAX_VARIANTS} at most.", hint)
+        return {id: variant for target, own in fitting for id, variant in _variants(binder, suite, target, own)}
+
+
+def varied(suite: Suite, variants: dict[str, dict[str, Json]] | None) -> Suite:
+    """With the checks that the variants would meet as targets of the suite."""
+    after = with_variants(suite, variants)
+    if variants:
+        with within(field="vary"):
+            check_suite(suite, after)
+    return after
+
+
+def _axis(text: str) -> _Axis:
+    option, _, rest = (part.strip() for part in text.partition("="))
+    if not rest or not all(option.split(".")):
+        raise Refused(f"{quoted(text)} is not an option with values.", _HOW)
+    with suppress(ValueError):
+        if isinstance(listed := loads(rest), list) and listed:
+            return _Axis(option, encode(listed), typed=False)
+    try:
+        values = [value.strip() for value in next(csv.reader([rest], skipinitialspace=True, strict=True))]
+    except csv.Error:
+        values = [""]
+    # Single quotes group nothing, so a comma between them would cut the value in two.
+    if not all(values) or rest == "[]" or any(value[0] == "'" != value[-1] for value in values):
+        raise Refused(f"The values of {option[:60]!r} can't be told apart, or one is empty.", _HOW)
+    return _Axis(option, values, typed=True)
+
+
+def _check_axes(axes: Sequence[_Axis], targets: Sequence[Target]) -> None:
+    for first, second in combinations(axes, 2):
+        if all(a == b for a, b in zip(first.path, second.path, strict=False)):
+            option = min(first.option, second.option, key=len)
+            raise Refused(f"The option {option[:60]!r} is varied twice.", "Give all its values at once.")
+    known = {name: None for target in targets for name in kind_of(target).parameters()}
+    for axis in axes:
+        if any(axis.fits(target) for target in targets):
+            continue
+        if (name := axis.path[0]) in known:
+            raise Refused(f"The option {name!r} has no fields, so {axis.option[:60]!r} can't be varied.")
+        hint = unknown("option", name, known).hint or ""
+        hint += f" A field of the model's request is params.{axis.option[:60]}." * ("params" in known)
+        raise Refused(f"No target of this run has the option {name[:60]!r}.", hint if known else None)
+
+
+def _variants(binder: Binder, suite: Suite, target: Target, axes: Sequence[_Axis]) -> Iterator[tuple[str, Json]]:
+    ends = [axis.path[-1] for axis in axes]
+    keys = [end if ends.count(end) == 1 else axis.option for end, axis in zip(ends, axes, strict=True)]
+    spec = to_spec(suite, target, texts=True)
+    for values in product(*(axis.values_for(target) for axis in axes)):
+        chosen, written = dict(zip((axis.option for axis in axes), values, strict=True)), option_values(spec.options)
+        changed: dict[str, Json] = {}
+        # The message doesn't name the variant, whose value may be a secret that is being refused.
+        with within(f"A variant of {target.name!r}"):
+            for option, value in chosen.items():
+                name, *inner = option.split(".")
+                changed[name] = _put(changed.get(name, written.get(name)), inner, value, option)
+            bound = binder.with_files(binder.part(target.id, spec.changed(options=changed)))
+            assert isinstance(bound, Target)
+            options = dict.fromkeys(changed) | bound.options
+            check_target(with_options(target, options))
+        settings = ",".join(f"{key}={_label(value)}" for key, value in zip(keys, values, strict=True))
+        name = _cut(f"{target.name}/{settings}", MAX_NAME)
+        yield (
+            digest([target.id, chosen])[: len(target.id)],
+            {"name": name, "of": target.id, "of_name": target.name, "options": options},
+        )
+
+
+def _put(held: Json, path: Sequence[str], value: Json, option: str) -> Json:
+    """A copy with the value at the path. A null takes the field out."""
+    if not path:
+        return value
+    with suppress(ValueError):
+        held = {} if held is None else from_text(held)
+    if not isinstance(held, dict):
+        raise Refused(f"{option[:60]!r} leads into something that has no fields.", "Vary the whole option.")
+    inner = _put(held.get(path[0]), path[1:], value, option)
+    return {key: each for key, each in (held | {path[0]: inner}).items() if key != path[0] or inner is not None}
+
+
+def _label(value: Json) -> str:
+    text = value["$file"] if is_file(value) else value if isinstance(value, str) else dumps(value)
+    line = visible(" ".join(text.split()))
+    return text if line == text and len(text) <= _LABEL else _marked(line[: _LABEL - 16], text)
+
+
+def _cut(text: str, limit: int) -> str:
+    return text if len(text) <= limit else _marked(text[: limit - 7], text)
+
+
+def _marked(start: str, whole: str) -> str:
+    """Two values that start alike still get two names, and the same ones in every run."""
+    return f"{start}~{digest(whole)[:6]}"

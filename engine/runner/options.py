@@ -1,0 +1,51 @@
+"""What a user asks of a run."""
+
+from typing import Annotated
+
+from pydantic import Field
+
+from evaltrail.engine.project.specs import Spec
+
+Concurrency = Annotated[int, Field(ge=1, le=4096)]
+Dollars = Annotated[float, Field(gt=0, le=1e12)]
+Timeout = Annotated[float, Field(gt=0, le=1_000_000)]
+_BASELINE = "RUN, RUN:TARGET or a .evaltrail file. The gate fails if this run is worse."
+_ACCEPT_CHANGES = "Judge against the baseline by this run's rules and cases alone."
+_CLUSTER = "The address of a Dask scheduler whose workers make the calls. Default: this machine makes them."
+
+
+class ResumeOptions(Spec):
+    errors: bool = Field(default=False, description="Also retry the errors of targets and evaluators.")
+    concurrency: Concurrency | None = Field(default=None, description="Calls at once. Default: as before.")
+    timeout: Timeout | None = Field(default=None, description="Seconds that a call may take. Default: as before.")
+    max_cost: Dollars | None = Field(
+        default=None, description="For the whole run, with what it has spent. Default: as before."
+    )
+    no_max_cost: bool = Field(default=False, description="Go on without a limit on the cost.")
+    cluster: str | None = Field(default=None, description=_CLUSTER)
+
+
+class RunOptions(Spec):
+    targets: list[str] = Field(default_factory=list, description="The targets to run. Default: all.")
+    cases: list[str] = Field(default_factory=list, description="The cases to run. Default: all.")
+    iterations: Annotated[int, Field(ge=1, le=10_000)] = Field(default=1, description="Times that each case is tried.")
+    concurrency: Concurrency = Field(default=10, description="Calls at once.")
+    timeout: Timeout = Field(default=120.0, description="Seconds that a call may take.")
+    reuse: bool = Field(default=False, description="Take earlier outputs and judges' scores where nothing has changed.")
+    max_cost: Dollars | None = Field(default=None, description="What targets and judges may cost together.")
+    tags: dict[str, str] = Field(default_factory=dict, description="Labels to find the run by.")
+    cluster: str | None = Field(default=None, description=_CLUSTER)
+    vary: list[str] = Field(default_factory=list, description="Each OPTION=A,B. Every combination runs as a target.")
+    baseline: str | None = Field(default=None, description=_BASELINE)
+    accept_changes: bool = Field(default=False, description=_ACCEPT_CHANGES)
+
+
+class RescoreOptions(Spec):
+    targets: list[str] = Field(default_factory=list, description="The targets to rescore. Default: all.")
+    rejudge: bool = Field(default=False, description="Ask the judges again, even where nothing changed.")
+    concurrency: Concurrency | None = Field(default=None, description="Calls at once. Default: as before.")
+    timeout: Timeout | None = Field(default=None, description="Seconds that a call may take. Default: as before.")
+    max_cost: Dollars | None = Field(default=None, description="What the judges may cost.")
+    tags: dict[str, str] = Field(default_factory=dict, description="Labels, beside those of the earlier run.")
+    baseline: str | None = Field(default=None, description=_BASELINE)
+    accept_changes: bool = Field(default=False, description=_ACCEPT_CHANGES)

@@ -1,1 +1,0 @@
-"""Runs: starting one, carrying it out, and reading it."""

@@ -1,0 +1,1 @@
+"""Reads rows from files and databases, and turns them into cases."""

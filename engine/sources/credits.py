@@ -1,0 +1,99 @@
+"""Credits for the rows of a source or an imported file.
+
+The key `("row", KEY)` changes when a row is added or removed, and `("row", KEY, COLUMN_ID)` when the value that it
+gives a column does. The key `("column", COLUMN_ID)` gives the type that the rows imply for a column.
+"""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path, PurePath
+from tempfile import TemporaryDirectory
+
+from evaltrail.domain.history.commits import Credit, combined
+from evaltrail.domain.suite.diff import Place
+from evaltrail.domain.suite.model import Column, Source
+from evaltrail.domain.text.jsontext import Json
+from evaltrail.engine.editing.authorship.file_blame import Blamer, Lookup
+from evaltrail.engine.editing.authorship.files_read import files_of
+from evaltrail.engine.sources.loading import LoadedSource
+
+
+@dataclass(frozen=True)
+class ReadTable:
+    """Implements `TableRead` for rows that are loaded."""
+
+    loaded: LoadedSource
+
+    @property
+    def source(self) -> Source:
+        return self.loaded.source
+
+    def filled(self, columns: Sequence[Column]) -> set[str]:
+        return {column.id for column, _ in self.loaded.fills(columns)}
+
+    def credits(
+        self,
+        blamer: Blamer,
+        source: Source,
+        columns: Sequence[Column] | None,
+        keys: Collection[Place],
+        since: str | None,
+    ) -> dict[Place, Credit]:
+        return table_credits(blamer, source, columns, keys, since, self.loaded)
+
+
+def table_credits(
+    blamer: Blamer,
+    source: Source,
+    columns: Sequence[Column] | None,
+    keys: Collection[Place],
+    since: str | None,
+    loaded: LoadedSource | None = None,
+) -> dict[Place, Credit]:
+    """The source's paths start at the project's root. Without `columns`, no version of the file is parsed."""
+
+    def parse(link: str | None, content: bytes, path: str) -> Lookup:
+        with TemporaryDirectory() as folder:
+            (copy := Path(folder) / PurePath(path).name).write_bytes(content)
+            with LoadedSource(_reading(source, link, copy), blamer.repository.root) as version:
+                return _lookup_in(version, columns or (), keys)
+
+    current = _lookup_in(loaded, columns, keys) if loaded and columns is not None else None
+    found: dict[Place, list[Credit]] = {}
+    for link, file in files_of(source).items():
+        own = [key for key in keys if link is None or columns is None or _link_of(source, key) == link]
+        for key, credit in blamer.blame(
+            file, own, since, None if columns is None else partial(parse, link), current
+        ).items():
+            found.setdefault(key, []).append(credit)
+    # If one of a value's files had no commit to name, then the commits of its other files aren't the whole story.
+    return {key: combined([each for each in own if not each.commits] or own) for key, own in found.items()}
+
+
+def _link_of(source: Source, key: Place) -> str | None:
+    link: str | None = (source.columns or {}).get(key[-1], {}).get("link")
+    return link
+
+
+def _reading(source: Source, link: str | None, file: Path) -> Source:
+    """Return the source with another file in place of its own, or of one link's."""
+
+    def moved(table: dict[str, Json]) -> dict[str, Json]:
+        return table | {"path" if table.get("path") else "database": str(file)}
+
+    if link is None:
+        return replace(source, options=moved(source.options))
+    links = source.options["links"]
+    return replace(source, options=source.options | {"links": links | {link: moved(links[link])}})
+
+
+def _lookup_in(loaded: LoadedSource, columns: Sequence[Column], keys: Collection[Place]) -> Lookup:
+    feeds = {column.id: feed for column, feed in loaded.fills(columns)}
+    values: dict[Place, Json] = {("column", id): feed.type for id, feed in feeds.items()}
+    wanted = {key[1] for key in keys if key[0] == "row"}
+    for row in loaded.rows.every() if wanted else ():
+        if row.key in wanted:
+            values["row", row.key] = True
+            values |= {("row", row.key, id): feed.read(row) for id, feed in feeds.items()}
+    return values.get

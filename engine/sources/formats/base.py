@@ -1,0 +1,112 @@
+"""What a format is, and what its reader reports."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Generator, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from evaltrail.domain.errors import Refused
+from evaltrail.domain.text.jsontext import Json
+from evaltrail.domain.values.typed import quoted
+from evaltrail.engine.project.specs import FILE_SETTINGS, TableSpec
+from evaltrail.engine.sources.formats.text import ENCODING_HINT, detected_encoding, named_encoding
+
+MAX_LINE = 50_000_000
+"""In characters. It bounds a cell as well."""
+_MAX_PROBLEMS = 5
+_UNDECODED = re.compile("[\udc80-\udcff]")
+_BEYOND_ASCII = re.compile(r"[!-~]{0,15}[^\x00-\x7f].{0,15}")
+
+
+class Record(NamedTuple):
+    line: int
+    """Where it starts, counted from 1, in its reading's `unit`."""
+    fields: dict[str, Json]
+    """Ready to store: values have been through `encode`."""
+
+
+@dataclass
+class Reading:
+    """One pass over a file. Problems are gathered, so that one refusal names several."""
+
+    file: Path
+    shown: str
+    table: TableSpec = field(default_factory=TableSpec)
+    """The user's word on how to read it."""
+    header: list[str] = field(default_factory=list)
+    """The fields that the file declares, whether or not a row has them."""
+    warnings: list[str] = field(default_factory=list)
+    unit: str = "line"
+    """What a place in this file is called."""
+    _problems: list[Refused] = field(default_factory=list)
+
+    def problem(self, line: int, message: str, hint: str | None) -> None:
+        if len(self._problems) == _MAX_PROBLEMS:
+            self._problems.append(Refused(f"More follow, from {self.unit} {line}."))
+            self.refuse_problems()
+        self._problems.append(Refused(f"{self.shown}, {self.unit} {line}: {message}", hint))
+
+    def refuse_problems(self) -> None:
+        if self._problems:
+            hints = dict.fromkeys(problem.hint for problem in self._problems if problem.hint)
+            raise Refused("\n".join(problem.message for problem in self._problems), " ".join(hints) or None)
+
+    def declare(self, line: int, names: Sequence[str]) -> None:
+        """Note the header, in which no name may stand twice."""
+        self.header = [name for name in names if name]
+        for name, count in Counter(self.header).items():
+            if count > 1:
+                self.problem(line, f"{count} columns are named {quoted(name)}.", "Give each its own name.")
+        self.refuse_problems()
+
+    @cached_property
+    def encoding(self) -> str:
+        if self.table.encoding:
+            return named_encoding(self.table.encoding)
+        encoding, sample = detected_encoding(self.file)
+        if not encoding.startswith("utf") and (example := _BEYOND_ASCII.search(sample)):
+            read = f"{self.shown} was read as {encoding}, which gives {quoted(example[0].strip())}."
+            self.warnings.append(f"{read} If that is wrong, set `encoding`.")
+        return encoding
+
+    def lines(self, newline: Literal[""] | None = None, limit: int = MAX_LINE) -> Generator[str, None, None]:
+        number, wrong = 0, f"It is not {self.encoding.replace('_', '-').upper()} text."
+        # Bytes that don't decode are let through as surrogates, so that their line can be named.
+        with self.file.open(encoding=self.encoding, errors="surrogateescape", newline=newline) as text:
+            try:
+                for number, line in enumerate(iter(lambda: text.readline(limit + 1), ""), 1):
+                    if len(line) > limit:
+                        self.stop(number, f"It is longer than {limit:,} characters.", "Put one row on each line.")
+                    if (number == 1 and "\0" in line) or (not line.isascii() and _UNDECODED.search(line)):
+                        self.stop(number, wrong, ENCODING_HINT)
+                    if number == 1 and (line := line.lstrip("\ufeff")).startswith("```"):
+                        self.stop(number, "It opens a Markdown code fence.", "Take out the lines that start with ```.")
+                    yield line
+            except UnicodeError:
+                raise Refused(f"{self.shown}: {wrong}", ENCODING_HINT) from None
+
+    def stop(self, line: int, message: str, hint: str | None) -> None:
+        """A problem that makes reading on pointless."""
+        self.problem(line, message, hint)
+        self.refuse_problems()
+
+
+@dataclass(frozen=True)
+class Format:
+    name: str
+    endings: tuple[str, ...]
+    reader: Callable[[Reading], Iterator[Record]]
+    typed: bool
+    """Whether values have types of their own. Otherwise all are text, for their columns to interpret."""
+    options: tuple[str, ...] = ()
+    """The settings of a table that apply to it."""
+
+    def read(self, reading: Reading) -> Iterator[Record]:
+        for option in FILE_SETTINGS:
+            if option not in self.options and getattr(reading.table, option) not in (None, ""):
+                message = f"`{option}` does not apply to {reading.shown}, which is {self.name}."
+                raise Refused(message, "Leave it out.", field=option)
+        return self.reader(reading)

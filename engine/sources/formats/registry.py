@@ -1,0 +1,18 @@
+"""Every format, by the ending of a file's name."""
+
+from pathlib import PurePath
+
+from evaltrail.domain.errors import Refused
+from evaltrail.engine.sources.formats.base import Format
+from evaltrail.engine.sources.formats.delimited import CSV, TSV
+from evaltrail.engine.sources.formats.objects import JSON, JSONL
+from evaltrail.engine.sources.formats.parquet import PARQUET
+from evaltrail.engine.sources.formats.workbook import WORKBOOK
+
+TABLE_FORMATS = {ending: format for format in (CSV, TSV, JSON, JSONL, WORKBOOK, PARQUET) for ending in format.endings}
+
+
+def format_of(path: str) -> Format:
+    if format := TABLE_FORMATS.get(PurePath(path).suffix.lower()):
+        return format
+    raise Refused(f"Rows can't be read from {path}.", f"Save it as one of: {', '.join(TABLE_FORMATS)}.")

@@ -1,0 +1,103 @@
+"""A source's rows, those that they link to, and the columns that they fill."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Self
+
+from evaltrail.domain.commands.validation import MAX_CASE_NAME, check_name
+from evaltrail.domain.errors import within
+from evaltrail.domain.suite.model import Column, Source
+from evaltrail.domain.text.jsontext import canonical
+from evaltrail.engine.project.project import Project
+from evaltrail.engine.project.specs import FeedSpec, SourceSpec
+from evaltrail.engine.sources.column_mappings import Feed, feed_of
+from evaltrail.engine.sources.links import Link
+from evaltrail.engine.sources.table import LoadedTable, spelt
+
+
+class LoadedSource(LoadedTable):
+    def __init__(self, source: Source, folder: Path, environ: Mapping[str, str] | None = None) -> None:
+        self.source = source
+        spec = SourceSpec.parse({"name": source.name, **source.options})
+        super().__init__(spec, folder, environ or {})
+        self._links: dict[str, Link] = {}
+        try:
+            for name, linked in spec.links.items():
+                with within(f"Link {name!r}", f"links.{name}"):
+                    link = self._links[name] = self._held.enter_context(Link(name, linked, self, folder, environ or {}))
+                    self.warnings += [*link.warnings, *link.check(self)]
+        except BaseException:
+            self.close()
+            raise
+
+    def feeds(self, columns: Sequence[Column]) -> list[tuple[str, Column]]:
+        """For a source that lists no columns: each column that its rows fill, with the field that fills it."""
+        exact = {
+            column.id: name for column in columns for name in (column.name, column.field) if name and name in self.types
+        }
+        spare = self.types.keys() - exact.values()
+        found = []
+        for column in columns:
+            name = exact.get(column.id) or spelt(column.field or column.name, spare) or spelt(column.name, spare)
+            if name:
+                found.append((name, column))
+        return found
+
+    def fills(self, columns: Sequence[Column]) -> list[tuple[Column, Feed]]:
+        """Each column that it fills, and how."""
+        if (listed := self.source.columns) is None:
+            return [(column, self._feed(column.name, FeedSpec(field=name))) for name, column in self.feeds(columns)]
+        with within(f"Source {self.source.name!r}", f"sources.{self.source.name}"):
+            return [
+                (each, self._feed(each.name, FeedSpec.parse(listed[each.id]))) for each in columns if each.id in listed
+            ]
+
+    def feed_types(self, feeds: Mapping[str, FeedSpec]) -> dict[str, str]:
+        """The type that each of these columns would be created with, by name."""
+        return {name: self._feed(name, feed).type for name, feed in feeds.items()}
+
+    def missing_columns(self, columns: Sequence[Column]) -> dict[str, str]:
+        """The type for each field that needs a column and has none among these, by name."""
+        if self.source.columns is not None:
+            return {}
+        known = {name for name, _ in self.feeds(columns)} | {column.name for column in columns}
+        missing = [name for name in self.types if name not in known]
+        with within(self.shown):
+            for name in missing:
+                check_name(name, "column", MAX_CASE_NAME)
+        return self.feed_types({name: FeedSpec(field=name) for name in missing})
+
+    def _feed(self, column: str, spec: FeedSpec) -> Feed:
+        with within(f"Column {column!r}", f"columns.{column}"):
+            return feed_of(spec, self.source.name, self, self._links)
+
+
+class Loader:
+    """Reads each source once, however often it is asked for. Leaving the `with` block drops the rows."""
+
+    def __init__(self, project: Project) -> None:
+        self._project = project
+        self._held = ExitStack()
+        self._loaded: dict[str, LoadedSource] = {}
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._held.close()
+
+    def has(self, source: Source) -> bool:
+        return _identity(source) in self._loaded
+
+    def __call__(self, source: Source) -> LoadedSource:
+        if (key := _identity(source)) not in self._loaded:
+            with within(f"Source {source.name!r}", f"sources.{source.name}"):
+                loaded = LoadedSource(source, self._project.root, self._project.environ())
+            self._loaded[key] = self._held.enter_context(loaded)
+        self._loaded[key].source = source
+        return self._loaded[key]
+
+
+def _identity(source: Source) -> str:
+    return canonical([source.name, source.options])

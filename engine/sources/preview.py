@@ -1,0 +1,49 @@
+"""What an import or a source would bring."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import asdict, dataclass
+
+from evaltrail.domain.suite.model import Case, Column
+from evaltrail.domain.text.jsontext import Json
+from evaltrail.domain.values.typed import Value, plain
+from evaltrail.engine.editing.editor import Edit
+
+
+@dataclass(frozen=True)
+class ImportPreview:
+    edit: Edit
+    """The dry run's."""
+    rows: int
+    columns: dict[str, str]
+    """The type of each column that the rows fill, by name."""
+    new_columns: dict[str, str]
+    """Those of them that would be created."""
+    first_names: list[str]
+    first_rows: list[dict[str, Value]]
+    """The first cases' values, by column, as its type reads them."""
+
+    @classmethod
+    def of(
+        cls, edit: Edit, rows: int, filled: Sequence[Column], old_ids: Collection[str], first: Sequence[Case]
+    ) -> "ImportPreview":
+        return cls(
+            edit,
+            rows,
+            {column.name: column.type for column in filled},
+            {column.name: column.type for column in filled if column.id not in old_ids},
+            [case.name for case in first],
+            [
+                {each.name: each.read(case.values[each.id]) for each in filled if each.id in case.values}
+                for case in first
+            ],
+        )
+
+    def as_json(self) -> Json:
+        first = zip(self.first_names, self.first_rows, strict=True)
+        return asdict(self.edit) | {
+            "rows": self.rows,
+            "columns": [
+                {"name": name, "type": type, "new": name in self.new_columns} for name, type in self.columns.items()
+            ],
+            "first_rows": [{"name": name, "values": plain(values)} for name, values in first],
+        }

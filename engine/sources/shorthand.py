@@ -1,0 +1,52 @@
+"""A column's feed and a link's settings, each as one line of text."""
+
+from collections.abc import Collection
+from contextlib import suppress
+
+from evaltrail.domain.errors import Refused
+from evaltrail.domain.text.jsontext import Json, loads
+from evaltrail.domain.values.column_types import convert
+from evaltrail.domain.values.typed import as_text, quoted
+from evaltrail.engine.project.specs import FeedSpec
+
+
+def typed_feed(text: str, links: Collection[str]) -> FeedSpec:
+    way, _, rest = text.partition(":")
+    match way.strip(), rest.strip():
+        case "object", "":
+            return FeedSpec(object=True)
+        case "field", field if field:
+            return FeedSpec(field=field)
+        case "link", name if name:
+            # A link's name may hold dots, and so may a field's.
+            fitting = [link for link in links if f"{name}.".startswith(f"{link}.")]
+            link = max(fitting, key=len, default=name.partition(".")[0])
+            return FeedSpec(link=link, field=name[len(link) + 1 :] or None)
+        case "value", value if value:
+            return FeedSpec.parse({"value": _constant(value)})
+    hint = "Write object, field:NAME, link:NAME, link:NAME.FIELD or value:VALUE."
+    raise Refused(f"{quoted(text)} doesn't say what fills the column.", hint)
+
+
+def spelled_feed(feed: FeedSpec) -> str:
+    if feed.link:
+        return f"link:{feed.link}" + (f".{feed.field}" if feed.field else "")
+    return "object" if feed.object else f"field:{feed.field}" if feed.field else f"value:{as_text(feed.value)}"
+
+
+def typed_link_setting(setting: str, text: str) -> Json:
+    """Empty text takes a setting back. `on` reads `id=order_id`, with commas between several pairs."""
+    if setting == "on":
+        pairs = (pair.partition("=") for pair in text.split(",") if pair.strip())
+        return {ours.strip(): (theirs or ours).strip() for ours, _, theirs in pairs}
+    if setting == "many":
+        return bool(convert(text, "boolean"))
+    return convert(text, "integer") if setting == "header" else text or None
+
+
+def _constant(text: str) -> Json:
+    """JSON, unless reading it so would change how it is written, as for the version 1.10."""
+    with suppress(ValueError):
+        if isinstance(value := loads(text), str | list | dict) or as_text(value) == text:
+            return value
+    return text

@@ -1,0 +1,34 @@
+"""A source's cases brought in line with its rows. Only what differs is appended."""
+
+from pathlib import Path
+
+from evaltrail.domain.commands.suite_commands import check_open
+from evaltrail.domain.suite.model import Suite
+from evaltrail.engine.editing.editor import Editor
+from evaltrail.engine.editing.normalizing import ValueNormalizer, table_folder
+from evaltrail.engine.sources.loading import LoadedSource
+from evaltrail.engine.sources.writing import RowWriter
+from evaltrail.eventstore.queries import cases
+
+
+class Sync:
+    """With several sources, call every `remove_gone` before any `save_rows`: a row may have moved between them."""
+
+    def __init__(self, editor: Editor, suite: Suite, loaded: LoadedSource) -> None:
+        check_open(suite)
+        self._editor, self._suite, self._loaded = editor, suite, loaded
+        self._gone: list[str] = []
+        self.writer = RowWriter(editor, suite, loaded, loaded.source.id, suite.columns_by_id())
+
+    def remove_gone(self) -> None:
+        ids = cases.keyed(self._editor.log, self._suite.id, self._loaded.source.id)
+        self._gone = [id for key, id in ids.items() if key not in self._loaded.lines]
+        self._editor.drop_cases(self._suite, self._gone)
+
+    def save_rows(self, root: Path, before: Suite | None) -> None:
+        source = self._loaded.source
+        folder = table_folder(root, source.options)
+        self.writer.save(ValueNormalizer(self._editor.log, self._suite, root, folder, source.id, before))
+        # An unchanged source has been warned of before, and warnings that come with every run go unread.
+        if self.writer.changed or self._gone or not self._loaded.lines or not before or source not in before.sources:
+            self.writer.warn()

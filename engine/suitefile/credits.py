@@ -1,0 +1,77 @@
+"""Credits for what a suite file says.
+
+A key is a setting's place by name, such as `("evaluators", "close", "objectives")`, or a case's, such as
+`("cases", "refund", "values", "question")`. The `name` of a part or case changes when it is added or removed.
+"""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from evaltrail.domain.history.commits import Credit
+from evaltrail.domain.suite.diff import Place
+from evaltrail.domain.text.jsontext import Json
+from evaltrail.domain.values.typed import decode, plain
+from evaltrail.engine.editing.authorship.file_blame import Blamer, Lookup
+from evaltrail.engine.suitefile.document import Document
+from evaltrail.engine.suitefile.inline_cases import case_names, undeclared_types
+from evaltrail.engine.suitefile.yaml_tree import as_typed
+
+
+@dataclass(frozen=True)
+class ReadSuiteFile:
+    """Implements `SuiteFileRead` for a parsed suite file."""
+
+    document: Document
+
+    @property
+    def path(self) -> str:
+        return self.document.path
+
+    def lookup(self) -> Lookup:
+        return lookup_in(self.document)
+
+    def credits(
+        self, blamer: Blamer, keys: Collection[Place], since: str | None, current: Lookup
+    ) -> dict[Place, Credit]:
+        return suite_file_credits(blamer, self.path, keys, since, current)
+
+
+def suite_file_credits(
+    blamer: Blamer, file: str, keys: Collection[Place], since: str | None, current: Lookup | None = None
+) -> dict[Place, Credit]:
+    def parse(content: bytes, path: str) -> Lookup:
+        repository = blamer.repository
+        return lookup_in(Document(repository.top / path, path, repository.root, content.decode("utf-8-sig")))
+
+    return blamer.blame(file, keys, since, parse, current)
+
+
+def lookup_in(document: Document) -> Lookup:
+    """The key `("order", SECTION, NAME, ...)` gives the order in which the file lists those parts."""
+    tree: dict[str, Json] = {
+        section: {spec.name: plain(decode(spec.written())) for spec in specs}
+        for section, specs in document.parts.items()
+    }
+    tree["columns"] |= {name: {"name": name, "type": type} for name, type in undeclared_types(document).items()}
+    own = {"suite": {"name": document.head.name}, "gate": document.head.gate.written()}
+    tree |= {owner: {"": settings} for owner, settings in (own | {"output": document.output.written()}).items()}
+    columns = {spec.field: spec.name for spec in document.parts["columns"] if spec.field}
+    tree["cases"] = {
+        name: {
+            "name": name,
+            # As typed, since 1.50 and 1.5 differ in a column of text.
+            "values": {columns.get(field, field): as_typed(written, field) for field in spec.values},
+            "must_pass": spec.must_pass or None,
+        }
+        for name, (spec, written) in zip(case_names(document), document.cases, strict=True)
+    }
+
+    def lookup(key: Place) -> Json:
+        if key[0] == "order":
+            return [name for name in tree[key[1]] if name in key[2:]]
+        value: Json = tree
+        for step in key:
+            value = value.get(step) if isinstance(value, dict) else None
+        return value
+
+    return lookup

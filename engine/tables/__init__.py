@@ -1,1 +1,0 @@
-"""Tabular files, and how their rows become cases."""

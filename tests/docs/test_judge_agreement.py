@@ -1,0 +1,32 @@
+"""The script that measures the faithfulness judge against labels."""
+
+import json
+import subprocess
+import sys
+
+from support.manual import ROOT
+from support.model_server import ModelServer
+
+SCRIPT = ROOT / "benchmarks" / "judge_agreement.py"
+
+
+def test_a_row_that_the_judge_errs_on_is_shown_and_counts_against_it(tmp_path):
+    (table := tmp_path / "labels.csv").write_text(
+        "message,knowledge,response,gold\n"
+        "q,cats sleep all day,cats sleep all day,Yes\n"
+        "q,cats sleep all day,lenient guess here,no\n"
+        "q,cats sleep all day,dogs bark loudly,no\n"
+        "q,cats sleep all day,garbled words here,no\n"
+    )
+
+    def reply(request):
+        score = 4 if "dogs" in request.prompt else 5
+        return "Hmm." if "garbled" in request.prompt else json.dumps({"reason": "So.", "score": score})
+
+    with ModelServer(reply) as judge:
+        options = ["--model", "small", "--base-url", judge.url, "--label", "gold", "--positive", "yes"]
+        out = subprocess.check_output([sys.executable, SCRIPT, table, *options], text=True)
+    assert "| small, score >= 5 | 50.0% | 15.0% to 85.0% | 4 | 2 | 1 | 0 | 1 |" in out
+    assert "| Always unfaithful | 75.0% |" in out
+    assert "| ROUGE-2 precision >= 0.5 | 100.0% |" in out
+    assert "no score for 1 of the rows" in out

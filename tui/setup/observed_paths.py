@@ -1,0 +1,57 @@
+"""What trials have shown that no setting tells: the paths inside an output."""
+
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, field
+from itertools import islice
+
+from evaltrail.domain.suite.paths import TRACE_FIELDS, Path, json_in, spell
+from evaltrail.domain.values.typed import Value, as_text, plain
+from evaltrail.engine import SuiteView, TrialDetail, Workspace
+
+_MOST_PATHS = 40
+_DEEPEST = 4
+
+
+@dataclass
+class ObservedPaths:
+    outputs: dict[str, str] = field(default_factory=dict)
+    """A sample of each path's value."""
+
+    def learn(self, detail: TrialDetail) -> None:
+        if not detail.trial.error:
+            self.outputs |= _samples("output", detail.trial.output)
+
+    def paths(self, workspace: Workspace, suite: SuiteView, roots: Collection[str]) -> dict[str, str]:
+        """Each with a sample, or a word on what it is."""
+        found: dict[str, str] = {}
+        if "case" in roots:
+            values = next((case.values for case in workspace.cases.page(suite.name, 0, 1)), {})
+            for column in suite.columns:
+                found |= _samples(spell("case.@id", {"id": column.name}), values.get(column.name))
+        if "output" in roots:
+            found |= {"output": "try a target to list what is inside"} | self.outputs
+        if "trace" in roots:
+            found |= {f"trace.{name}": "" for name in TRACE_FIELDS}
+        return found
+
+
+def _samples(start: str, value: Value) -> dict[str, str]:
+    found = islice(_inside(plain(value), ()), _MOST_PATHS)
+    return {str(Path(start, None, steps)): as_text(sample)[:200] for steps, sample in found}
+
+
+def _inside(value: Value, steps: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], Value]]:
+    yield steps, value
+    if len(steps) >= _DEEPEST:
+        return
+    if isinstance(value, str):
+        try:
+            value = json_in(value)
+        except ValueError:
+            return
+    if isinstance(value, dict):
+        for key, item in value.items():
+            if not key.startswith("$"):  # a reference's own keys, which no path reads
+                yield from _inside(item, (*steps, key))
+    elif isinstance(value, list) and value and isinstance(value[0], dict):
+        yield from islice(_inside(value[0], (*steps, "*")), 1, None)

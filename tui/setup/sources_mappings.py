@@ -1,0 +1,56 @@
+"""What feeds a column, as it is typed: `row`, `row.note`, a link's `items` or `items.title`, or `= 50`."""
+
+import json
+from collections.abc import Collection, Mapping
+
+from evaltrail.domain.errors import Refused
+from evaltrail.domain.text.jsontext import Json, loads, same
+from evaltrail.domain.values.typed import quoted
+from evaltrail.tui.setup.picker import Offer
+
+FEED_HELP = "row is the object, row.FIELD a property; LINK and LINK.FIELD likewise; = 50 is the same for every row."
+
+
+def typed_feed(text: str, links: Collection[str]) -> dict[str, Json]:
+    """A feed as a suite file has it, in JSON, is taken too: it can say what these words can't."""
+    text = text.strip()
+    if text.startswith("="):
+        return {"value": _json_or_text(text[1:].strip())}
+    if isinstance(written := _json_or_text(text), dict):
+        return written
+    if owners := [name for name in links if f"{text}.".startswith(f"{name}.")]:
+        link = max(owners, key=len)
+        return {"link": link} | ({"field": field} if (field := text[len(link) + 1 :]) else {})
+    if text == "row" or text.startswith("row."):
+        return {"field": field} if (field := text[4:]) else {"object": True}
+    raise Refused(f"{quoted(text)} begins with neither row, a link's name nor =.", "Ctrl+O lists the choices.")
+
+
+def spell_feed(feed: Mapping[str, Json], links: Collection[str]) -> str:
+    text = ".".join(filter(None, [feed.get("link", "row"), feed.get("field")]))
+    if "value" in feed:
+        text = f"= {json.dumps(feed['value'], ensure_ascii=False)}"
+    try:
+        faithful = same(typed_feed(text, links), dict(feed))
+    except Refused:
+        faithful = False
+    return text if faithful else json.dumps(feed, ensure_ascii=False)
+
+
+def feed_offers(fields: Mapping[str | None, Collection[str]]) -> list[Offer[str]]:
+    """`fields` has those of each link, and under None the source's own."""
+    links = [name for name in fields if name]
+    offers = []
+    for link, names in fields.items():
+        whole: dict[str, Json] = {"link": link} if link else {"object": True}
+        feeds = [("what the row links to" if link else "the object itself", whole)]
+        feeds += [("a property", ({"link": link} if link else {}) | {"field": name}) for name in names]
+        offers += [Offer(text := spell_feed(feed, links), note, text) for note, feed in feeds]
+    return [*offers, Offer("= …", "the same for every row", "= ")]
+
+
+def _json_or_text(text: str) -> Json:
+    try:
+        return loads(text)
+    except ValueError:
+        return text

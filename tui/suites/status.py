@@ -1,0 +1,132 @@
+"""How each suite has been doing, as a row of the list and as its preview."""
+
+from dataclasses import dataclass
+
+from rich.console import Group, RenderableType
+from rich.table import Table
+from rich.text import Text
+
+from evaltrail.domain.results.figures import DASH, interval, percent
+from evaltrail.domain.text.wording import counted
+from evaltrail.engine import RunView, SuiteView, TargetSummary, Workspace
+from evaltrail.presentation.literal import literal, one_line
+from evaltrail.presentation.times import local_time
+from evaltrail.tui.runs.marks import marked
+from evaltrail.tui.runs.target_names import short_names
+from evaltrail.tui.widgets.browser import Preview
+from evaltrail.tui.widgets.listing import Cell, Column
+
+COLUMNS = (
+    Column("suite", least=16),
+    Column("cases", right=True),
+    Column("last result", least=30),
+    Column("trend", least=16),
+    Column("last run", least=16),
+)
+_RECENT = 10
+_NAME_WIDTH = 20
+_BARS = "▁▂▃▄▅▆▇█"
+
+
+@dataclass(frozen=True)
+class SuiteStatus:
+    suite: SuiteView
+    last: RunView | None
+    whole_runs: list[RunView]
+    """Recent runs that completed every case, oldest first. A run of one case says nothing of a trend."""
+
+    def rates(self, target: str) -> list[float]:
+        named = [summary for run in self.whole_runs for summary in run.targets if summary.name == target]
+        return [summary.pass_rate for summary in named if summary.pass_rate is not None]
+
+
+class Standings:
+    """Reads a suite's earlier runs again only when its runs have changed."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace = workspace
+        self._kept: dict[str, tuple[object, list[RunView]]] = {}
+
+    def of(self, suite: SuiteView) -> SuiteStatus:
+        runs = self._workspace.runs
+        recent = runs.list(suite.name, limit=1)
+        state = runs.count(suite.name), [(run.id, run.status) for run in recent]
+        if suite.id not in self._kept or self._kept[suite.id][0] != state:
+            earlier = runs.list(suite.name, limit=_RECENT)
+            whole = [run for run in reversed(earlier) if self._is_whole(suite, run)]
+            # An earlier run that is still going will change the trend without changing `state`.
+            self._kept[suite.id] = None if any(run.status == "running" for run in earlier[1:]) else state, whole
+        return SuiteStatus(suite, recent[0] if recent else None, self._kept[suite.id][1])
+
+    def _is_whole(self, suite: SuiteView, run: RunView) -> bool:
+        if run.imported:
+            return run.status == "completed" and run.imported.every_case
+        then = self._workspace.suites.list(archived=True, at=run.operation) if run.status == "completed" else []
+        return any(one.id == suite.id and all(t.cases == one.case_count for t in run.targets) for one in then)
+
+
+def cells(standing: SuiteStatus) -> list[Cell]:
+    suite, last = standing.suite, standing.last
+    latest = _judged(standing.whole_runs[-1]) if standing.whole_runs else []
+    trend = Text(DASH, "dim")
+    if latest:
+        best = max(latest, key=lambda target: target.pass_rate or 0).name
+        name = short_names(standing.whole_runs[-1], _NAME_WIDTH)[best]
+        trend = Text.assemble(_bars(standing.rates(best)), (f" {name}" if latest[1:] else "", "dim"))
+    when = Text(local_time(last.started if last else None), "dim")
+    if suite.archived:
+        return [Text(one_line(suite.name, 200), "dim"), f"{suite.case_count:,}", Text("archived", "dim"), trend, when]
+    return [suite.name, f"{suite.case_count:,}", _result(standing), trend, when]
+
+
+def preview(standing: SuiteStatus) -> Preview:
+    suite, last = standing.suite, standing.last
+    parts: list[RenderableType] = []
+    if last:
+        parts += [
+            Text.assemble((f"run {last.run}  ", "bold"), _verdict(last), (f"  {local_time(last.started)}", "dim"))
+        ]
+        for target in _judged(last):
+            spread = f"  {interval(target.low, target.high, as_percent=True)}  ", "dim"
+            figures = Text.assemble(f"{percent(target.pass_rate):>7}", spread, _bars(standing.rates(target.name)))
+            parts += [Text(one_line(target.name), overflow="fold"), figures]
+        parts.append(Text())
+    for noun, named in (
+        ("target", [(target.name, target.kind) for target in suite.targets]),
+        ("evaluator", [(evaluator.name, evaluator.kind) for evaluator in suite.evaluators]),
+        ("column", [(column.name, column.type) for column in suite.columns]),
+    ):
+        rows = Table.grid(padding=(0, 2))
+        for name, kind in named:
+            rows.add_row(Text(one_line(name, 24)), literal(kind, "dim"))
+        parts += [Text(counted(len(named), noun), "bold"), rows, Text()]
+    return Preview(suite.name, Group(*parts[:-1]))
+
+
+def _judged(run: RunView) -> list[TargetSummary]:
+    return [target for target in run.targets if target.pass_rate is not None]
+
+
+def _bars(rates: list[float]) -> Text:
+    """From 0 to 100%, so that bars mean the same in every row."""
+    return Text("".join(_BARS[round(rate * (len(_BARS) - 1))] for rate in rates), "blue")
+
+
+def _verdict(run: RunView) -> Text:
+    if run.status == "running":
+        return marked("pending", f"running {run.scored:,}/{run.trials:,}")
+    if run.status != "completed":
+        return marked("error", run.status)
+    outcome = {True: "passed", False: "failed", None: "unscored"}[run.passed]
+    return marked(outcome, outcome)
+
+
+def _result(standing: SuiteStatus) -> Text:
+    if (run := standing.last) is None:
+        return Text("not run yet", "dim")
+    if run.status == "completed" and all(whole.id != run.id for whole in standing.whole_runs):
+        return Text.assemble(_verdict(run), f"  only {counted(run.targets[0].cases, 'case')} run")
+    judged = _judged(run) if run.status == "completed" else []
+    names = short_names(run, _NAME_WIDTH)
+    rates = [f"{names[one.name] if run.targets[1:] else ''} {percent(one.pass_rate)}".strip() for one in judged]
+    return Text.assemble(_verdict(run), f"  {' · '.join(rates)}".rstrip())
