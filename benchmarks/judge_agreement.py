@@ -1,6 +1,6 @@
 """How often the faithfulness judge agrees with a table's labels, beside two baselines that call no model.
 
-The defaults fit the BEGIN data set. docs/rag.md has the method.
+The defaults fit the BEGIN data set. benchmarks/README.md has the method.
 """
 
 import argparse

@@ -1,4 +1,4 @@
-"""Prints results as docs/performance.md shows them."""
+"""Prints results as benchmarks/README.md shows them."""
 
 from collections.abc import Iterable, Sequence
 

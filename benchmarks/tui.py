@@ -1,4 +1,4 @@
-"""The TUI on 100,000 cases and a run of as many trials. Prints the table of docs/performance.md."""
+"""The TUI on 100,000 cases and a run of as many trials. Prints the table of benchmarks/README.md."""
 
 import argparse
 import re

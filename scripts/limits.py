@@ -9,7 +9,7 @@ class Limit(NamedTuple):
     constant: str
     """`module:NAME`, under `evaltrail`."""
     unit: str
-    beyond: str = "refused"
+    beyond: str = "rejected"
     per: float = 1
     """How many of the constant's units make one `unit`."""
 
@@ -34,16 +34,16 @@ LIMITS = {
         Limit("An integer", "domain.values.typed:MAX_DIGITS", "digits"),
         Limit("The file of a `file` value", "engine.project.file_values:MAX_FILE_MB", "MB"),
         Limit(
-            "What YAML aliases repeat, with each item as 200 characters more",
+            "Text repeated by YAML aliases, counting 200 extra characters per item",
             "engine.suitefile.yaml_tree:MAX_REPEATED",
             "characters",
         ),
         Limit("A label's reason", "engine.analysis.reviews.labelling:MAX_REASON", "characters"),
     ],
-    "Files of rows": [
+    "Data files": [
         Limit("A cell, or a line of CSV, TSV or JSON Lines", f"{_FORMATS}.base:MAX_LINE", "characters"),
-        Limit("Different fields in a file", "engine.sources.table:MAX_FIELDS", "fields"),
-        Limit("A row, with its empty cells", f"{_FORMATS}.grid:MAX_CELLS_IN_ROW", "cells"),
+        Limit("Distinct fields in a file", "engine.sources.table:MAX_FIELDS", "fields"),
+        Limit("A row, including empty cells", f"{_FORMATS}.grid:MAX_CELLS_IN_ROW", "cells"),
         Limit("A JSON document", f"{_FORMATS}.objects:MAX_DOCUMENT", "MB", per=_MB),
         Limit("A workbook once unpacked, without its pictures", f"{_FORMATS}.xlsx_survey:MAX_UNPACKED", "MB", per=_MB),
         Limit("The text of a sheet", f"{_FORMATS}.xlsx_survey:MAX_UNPACKED", "characters"),
@@ -51,21 +51,21 @@ LIMITS = {
         Limit("The average row of a Parquet row group", f"{_FORMATS}.base:MAX_LINE", "MB", per=_MB / 4),
     ],
     "Runs and targets": [
-        Limit("A grid of `--vary`", "engine.runner.launch.variants:MAX_VARIANTS", "variants"),
+        Limit("A `--vary` grid", "engine.runner.launch.variants:MAX_VARIANTS", "variants"),
         Limit("A project that is sent to a cluster", "engine.runner.cluster.packaging:MAX_PROJECT_MB", "MB"),
         Limit(
             "An `http` target's reply, or a command's stdout", "engine.calls.targets.base:MAX_OUTPUT_MB", "MB", _ERROR
         ),
         Limit("The files in one request to a model", "engine.calls.models.attachments:MAX_SENT_MB", "MB", _ERROR),
-        Limit("Nesting in what a function returns", "engine.calls.workers.runtime.wire:MAX_DEPTH", "levels", _ERROR),
+        Limit("Nesting in a function's return value", "engine.calls.workers.runtime.wire:MAX_DEPTH", "levels", _ERROR),
         Limit(
-            "What a function prints, in the trace",
+            "A function's printed text in a trace",
             "engine.calls.workers.runtime.function:_MAX_TEXT",
             "characters",
             "cut",
         ),
         Limit("A command's stderr, in the trace", "engine.calls.targets.command:_KEPT_IN_TRACE", "characters", "cut"),
-        Limit("The wait for another writer of the log", "eventstore.sqlite_errors:BUSY_SECONDS", "s", "exit code 3"),
+        Limit("Waiting for another writer of the log", "eventstore.sqlite_errors:BUSY_SECONDS", "s", "exit code 3"),
     ],
     "Evaluators": [
         Limit(
@@ -75,20 +75,18 @@ LIMITS = {
             _ERROR,
         ),
         Limit(
-            "A pattern, with counted repeats written out", "domain.scoring.evaluators.patterns:MAX_SIZE", "characters"
+            "A pattern, after expanding counted repeats", "domain.scoring.evaluators.patterns:MAX_SIZE", "characters"
         ),
         Limit(
-            "The product of the two lengths, in characters for `levenshtein` and words for `rougeL`",
+            "The two texts' lengths multiplied, in characters for `levenshtein` and words for `rougeL`",
             "domain.scoring.evaluators.texts:MAX_CHARACTER_PAIRS",
             "",
             _ERROR,
         ),
-        Limit(
-            "That product for `rougeLsum`, in words", "domain.scoring.evaluators.rouge:MAX_SUMMARY_PAIRS", "", _ERROR
-        ),
-        Limit("A metric's magnitude, exclusive", "domain.suite.objectives:MAX_METRIC", "", _ERROR),
-        Limit("What a `python` evaluator returns", "domain.scoring.evaluators.python:MAX_ENTRIES", "entries", _ERROR),
-        Limit("The name of such an entry", "domain.scoring.evaluators.python:MAX_NAME", "characters", _ERROR),
+        Limit("The same for `rougeLsum`, in words", "domain.scoring.evaluators.rouge:MAX_SUMMARY_PAIRS", "", _ERROR),
+        Limit("A metric's absolute value (exclusive)", "domain.suite.objectives:MAX_METRIC", "", _ERROR),
+        Limit("A `python` evaluator's result", "domain.scoring.evaluators.python:MAX_ENTRIES", "entries", _ERROR),
+        Limit("The name of an entry in that result", "domain.scoring.evaluators.python:MAX_NAME", "characters", _ERROR),
         Limit("A note or an error", "domain.scoring.scorer:MAX_NOTE", "characters", "cut"),
     ],
     "Exports": [
@@ -98,7 +96,12 @@ LIMITS = {
             "trials",
             "counted, not listed",
         ),
-        Limit("Their text", "engine.export.reports.html_trials:_MOST_CHARACTERS", "characters", "counted, not listed"),
+        Limit(
+            "The text of those trials",
+            "engine.export.reports.html_trials:_MOST_CHARACTERS",
+            "characters",
+            "counted, not listed",
+        ),
         Limit("The failures in Markdown", "engine.export.reports.markdown:_FAILURES", "trials", "counted, not listed"),
         Limit("A workbook's cell", "engine.export.reports.sheet_cells:MAX_TEXT", "characters", "cut"),
         Limit("A sheet's rows, with the header", "engine.export.reports.sheet_cells:MAX_ROWS", "rows", "another sheet"),
@@ -110,7 +113,7 @@ LIMITS = {
         Limit(
             "Columns, sources, connections, targets and evaluators",
             "engine.export.bundles.checking:MAX_PARTS",
-            "in all",
+            "in total",
         ),
     ],
 }

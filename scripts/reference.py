@@ -19,7 +19,15 @@ from evaltrail.engine.export.reports.registry import REPORT_FORMATS as EXPORTS
 from evaltrail.engine.sources.formats.registry import TABLE_FORMATS as TABLES
 
 DOCS = Path(__file__).parent.parent / "docs"
-_NOTICE = "<!-- Written by `make docs` from the code. Change the code, not this page. -->"
+_NOTICE = "<!-- `make docs` generates this page from the code. Edit the code, not this page. -->"
+_SPEED = """\
+evaltrail is [benchmarked](../benchmarks/README.md) with 100,000 cases and with a log of a million events. At those
+sizes it uses a few hundred megabytes of memory at most. To keep a large suite fast:
+
+- Store cases as CSV, TSV, JSON Lines or Parquet, which are streamed. JSON documents and sheets are loaded whole.
+- Raise `--concurrency` for a fast target. A higher concurrency also lets evaltrail commit results in larger batches.
+- Expect `run compare` and `run explain` to take several times longer if an evaluator changed between the runs.
+- Expect filters and histograms in the TUI to take a moment, because they read every row. Keys still work meanwhile."""
 
 
 def every_command() -> Iterator[tuple[str, Any]]:
@@ -71,15 +79,18 @@ def _parameters(parameters: Iterable[Any]) -> Iterator[str]:
         if not each.hidden:
             rows.append([f"`{_spelled(each)}`", meaning])
     if rows:
-        yield _table(["Takes", "Meaning"], rows)
+        yield _table(["Argument", "Meaning"], rows)
 
 
 def commands() -> Iterator[str]:
     found = dict(every_command())
     yield "# Commands"
-    yield "Every command also takes `--json` and `--help`. [The command line](cli.md) says what else they share."
-    yield _table(["Command", "For"], ([f"[{name}](#{name})", _prose(entry[-1])] for name, entry in COMMANDS.items()))
-    yield "These go before the command:"
+    yield (
+        "This page lists every command and option. Each command also accepts `--json` and `--help`. "
+        "[Scripting](scripting.md) describes exit codes, JSON output and how values are parsed."
+    )
+    yield _table(["Command", "Use"], ([f"[{name}](#{name})", _prose(entry[-1])] for name, entry in COMMANDS.items()))
+    yield "Put these options before the command name:"
     yield from _parameters(get_command(app).params)
     for noun in COMMANDS:
         yield f"## {noun}"
@@ -99,41 +110,49 @@ def _kinds(noun: str, kinds: dict[str, type[Kind]]) -> Iterator[str]:
         yield f"### `{name}` {noun}"
         yield _prose(kind.summary())
         for title, rows in sections_of(kind).items():
-            header = [title.partition(" (")[0], "Type", "Aim" if title == "Metrics" else "Meaning"]
+            header = [title.partition(" (")[0], "Type", "Goal" if title == "Metrics" else "Meaning"]
             yield _table(header, ([f"`{name}`", shape, _prose(meaning)] for name, shape, meaning in rows))
 
 
 def kinds() -> Iterator[str]:
     yield "# Kinds and formats"
+    yield (
+        "Use this page to look up the parameters of a target or an evaluator, or a supported file format. "
+        "`evaltrail target kinds` and `evaltrail evaluator kinds` print the same parameters."
+    )
     yield "## Targets"
-    yield "[Targets](targets.md) says how each is called."
+    yield "[Targets](targets.md) explains how each kind is called."
     yield from _kinds("target", {**TARGETS})
     yield "## Evaluators"
-    yield "A parameter is [an option or an input](evaluators.md#inputs-and-options). See also [judges](judges.md)."
+    yield (
+        "Set each parameter as [an option or an input](evaluators.md#inputs-and-options). "
+        "[Judges](judges.md) explains the kinds that call a model."
+    )
     yield from _kinds("evaluator", {**EVALUATORS})
-    yield "## Formats that are read"
-    yield "[Files](files.md) says how. A column's type interprets a value that is text."
+    yield "## Input formats"
+    yield "[Sources](sources.md#file-formats) explains each format. Text values are parsed by the column's type."
     yield _table(
-        ["Endings", "Options", "Values"],
+        ["Extensions", "Options", "Values"],
         (
             [_codes(each.endings), _codes(each.options) or "none", "keep their types" if each.typed else "text"]
             for each in dict.fromkeys(TABLES.values())
         ),
     )
-    yield "## Formats that are written"
-    yield "[Exports](exports.md) describes each."
-    yield _table(["Format", "Endings", "Holds"], ([each.name, _codes(each.endings), each.purpose] for each in EXPORTS))
+    yield "## Export formats"
+    yield "[Exports](exports.md) explains each format."
+    yield _table(
+        ["Format", "Extensions", "Contents"], ([each.name, _codes(each.endings), each.purpose] for each in EXPORTS)
+    )
 
 
 def limits() -> Iterator[str]:
     yield "# Limits"
-    yield (
-        "No limit is set on the number of suites, cases or runs; [performance](performance.md) has what was measured. "
-        "CSV, TSV, JSON Lines and Parquet are streamed, while a JSON document and a sheet are read whole."
-    )
+    yield "Use this page to check whether your data fits. There is no limit on the number of suites, cases or runs."
+    yield "## Speed and memory"
+    yield _SPEED
     for title, rows in LIMITS.items():
         yield f"## {title}"
-        yield _table(["What", "At most", "Beyond that"], ([row.what, row.spelled(), row.beyond] for row in rows))
+        yield _table(["Item", "Maximum", "If exceeded"], ([row.what, row.spelled(), row.beyond] for row in rows))
 
 
 def pages() -> dict[str, str]:

@@ -1,6 +1,12 @@
 """Install the last commit in each way that the manual offers, outside the checkout, and use it as a user would.
 
 python scripts/release_check.py [pip-wheel] [pip-git] [uv-wheel] [uv-git]
+
+Run this before a release, with `make release-check`. It builds a wheel of the last commit and installs evaltrail in
+four ways: with pip and with `uv tool`, each from the wheel and from a git URL. Name some of them to run only those.
+It prints each environment's size (from `du`, with bytecode and no extras), and fails if one reaches `MOST_MB`.
+
+It runs only on Linux, because it needs `tmux` to drive the TUI and `strace` to check that the demo makes no connection.
 """
 
 import json

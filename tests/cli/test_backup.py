@@ -19,7 +19,7 @@ def workspace(tmp_path):
 
 
 def restore(backup, folder):
-    """As docs/integrity.md says."""
+    """As docs/history.md says."""
     if (folder / ".evaltrail").exists():
         (folder / ".evaltrail").rename(folder / ".evaltrail.old")
     (folder / ".evaltrail").mkdir(parents=True)

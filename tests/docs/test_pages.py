@@ -70,8 +70,8 @@ def test_the_readme_lists_every_page():
     assert not [page.name for page in others if page.resolve() not in listed]
 
 
-def test_the_readmes_figures_are_those_of_the_page_on_performance():
+def test_the_readmes_figures_are_those_of_the_benchmarks():
     section = prose(PAGES[0]).partition("## Speed and limits")[2].partition("##")[0]
     figures = re.findall(r"[\d.,]+ (?:s|MB|cases)\b", section)
     assert figures
-    assert not [figure for figure in figures if figure not in (ROOT / "docs/performance.md").read_text()]
+    assert not [figure for figure in figures if figure not in (ROOT / "benchmarks/README.md").read_text()]

@@ -15,7 +15,7 @@ from evaltrail.engine import frontend
 from support.cli import ok
 from support.manual import ROOT
 
-PAGE = (ROOT / "docs/python.md").read_text()
+PAGE = (ROOT / "docs/scripting.md").read_text()
 
 
 def typing_imports(module):
