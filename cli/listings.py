@@ -21,7 +21,7 @@ from evaltrail.engine import (
     TableSpec,
     TargetSpec,
 )
-from evaltrail.engine.frontend import NamedSpec, spelled_feed
+from evaltrail.engine.frontend import NamedSpec, format_column_mapping
 from evaltrail.presentation.literal import literal, one_line
 
 _LONGEST_OPTION = 200
@@ -122,7 +122,7 @@ def _source(source: SourceSpec) -> Fields:
     for name, link in source.links.items():
         on = ",".join(f"{ours}={theirs}" for ours, theirs in link.on.items())
         yield from _labelled(f"link {name}", _options(link.written() | {"on": on}))
-    feeds = [f"{column} ← {spelled_feed(feed)}" for column, feed in (source.columns or {}).items()]
+    feeds = [f"{column} ← {format_column_mapping(feed)}" for column, feed in (source.columns or {}).items()]
     yield from _labelled("columns", feeds or ["each field fills the column of its name"])
 
 

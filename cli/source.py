@@ -11,7 +11,7 @@ from evaltrail.cli.reading import Delimiter, Encoding, Header, Key, Query, Rows,
 from evaltrail.cli.settings import Unset, given, opened_part, without
 from evaltrail.domain.errors import unknown, within
 from evaltrail.engine import LinkSpec, SourceSpec, Workspace
-from evaltrail.engine.frontend import FILE_SETTINGS, PLACES, rebased, typed_feed, typed_link_setting
+from evaltrail.engine.frontend import FILE_SETTINGS, PLACES, parse_column_mapping, parse_link_setting, rebased
 
 app = noun()
 
@@ -160,13 +160,13 @@ def _changed(
         with within(f"--link {place}"):
             if setting not in LinkSpec.model_fields:
                 raise unknown("setting", setting, LinkSpec.model_fields)
-            by_link.setdefault(link, {})[setting] = typed_link_setting(setting, text)
+            by_link.setdefault(link, {})[setting] = parse_link_setting(setting, text)
     old = settings.get("links", {})
     settings["links"] = old | {link: _laid_over(workspace, old.get(link, {}), new) for link, new in by_link.items()}
     for column, text in pairs(columns, "--column", "COLUMN=FEED").items():
         with within(f"--column {column}"):
             settings["columns"] = (settings.get("columns") or {}) | {
-                column: typed_feed(text, settings["links"]).written()
+                column: parse_column_mapping(text, settings["links"]).written()
             }
     return SourceSpec.parse(settings)
 

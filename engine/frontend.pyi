@@ -28,10 +28,10 @@ from evaltrail.engine.editing.binding import kind_of as kind_of
 from evaltrail.engine.editing.output_setting import SHEET as SHEET
 from evaltrail.engine.editing.output_setting import output_in_words as output_in_words
 from evaltrail.engine.editing.source_settings import check_table as check_table
-from evaltrail.engine.export.reports.registry import COMPARING as COMPARING
+from evaltrail.engine.export.reports.plain_text import excerpt as excerpt
+from evaltrail.engine.export.reports.registry import COMPARISON_FORMATS as COMPARISON_FORMATS
 from evaltrail.engine.export.reports.registry import REPORT_FORMATS as REPORT_FORMATS
 from evaltrail.engine.export.reports.registry import ReportFormat as ReportFormat
-from evaltrail.engine.export.reports.wording import excerpt as excerpt
 from evaltrail.engine.project.locations import rebased as rebased
 from evaltrail.engine.project.locations import rebased_options as rebased_options
 from evaltrail.engine.project.locations import rebased_spec as rebased_spec
@@ -45,9 +45,9 @@ from evaltrail.engine.results.verdict_wording import points as points
 from evaltrail.engine.results.verdict_wording import sentence as sentence
 from evaltrail.engine.sources.formats.registry import TABLE_FORMATS as TABLE_FORMATS
 from evaltrail.engine.sources.formats.workbook import sheet_names as sheet_names
-from evaltrail.engine.sources.shorthand import spelled_feed as spelled_feed
-from evaltrail.engine.sources.shorthand import typed_feed as typed_feed
-from evaltrail.engine.sources.shorthand import typed_link_setting as typed_link_setting
+from evaltrail.engine.sources.shorthand import format_column_mapping as format_column_mapping
+from evaltrail.engine.sources.shorthand import parse_column_mapping as parse_column_mapping
+from evaltrail.engine.sources.shorthand import parse_link_setting as parse_link_setting
 from evaltrail.engine.suitefile.case_text import CaseText as CaseText
 from evaltrail.engine.suitefile.case_text import value_text as value_text
 from evaltrail.engine.suitefile.schema import suite_schema as suite_schema

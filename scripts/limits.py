@@ -41,14 +41,14 @@ LIMITS = {
         Limit("A label's reason", "engine.analysis.reviews.labelling:MAX_REASON", "characters"),
     ],
     "Data files": [
-        Limit("A cell, or a line of CSV, TSV or JSON Lines", f"{_FORMATS}.base:MAX_LINE", "characters"),
+        Limit("A cell, or a line of CSV, TSV or JSON Lines", f"{_FORMATS}.reading:MAX_LINE", "characters"),
         Limit("Distinct fields in a file", "engine.sources.table:MAX_FIELDS", "fields"),
         Limit("A row, including empty cells", f"{_FORMATS}.grid:MAX_CELLS_IN_ROW", "cells"),
-        Limit("A JSON document", f"{_FORMATS}.objects:MAX_DOCUMENT", "MB", per=_MB),
+        Limit("A JSON document", f"{_FORMATS}.json_rows:MAX_DOCUMENT", "MB", per=_MB),
         Limit("A workbook once unpacked, without its pictures", f"{_FORMATS}.xlsx_survey:MAX_UNPACKED", "MB", per=_MB),
         Limit("The text of a sheet", f"{_FORMATS}.xlsx_survey:MAX_UNPACKED", "characters"),
         Limit("A sheet, from A1 to its last value", f"{_FORMATS}.xlsx_survey:MAX_CELLS", "cells"),
-        Limit("The average row of a Parquet row group", f"{_FORMATS}.base:MAX_LINE", "MB", per=_MB / 4),
+        Limit("The average row of a Parquet row group", f"{_FORMATS}.reading:MAX_LINE", "MB", per=_MB / 4),
     ],
     "Runs and targets": [
         Limit("A `--vary` grid", "engine.runner.launch.variants:MAX_VARIANTS", "variants"),

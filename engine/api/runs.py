@@ -213,9 +213,9 @@ class Runs:
 
         A run does this itself as it ends, and `RunView.output` says how that went.
         """
-        from evaltrail.engine.export.outputs.adding import add_again
+        from evaltrail.engine.export.outputs.adding import retry_output
 
-        return add_again(self._project, run, message)
+        return retry_output(self._project, run, message)
 
     def stop(self, run: RunRef, *, wait: bool = True, message: str | None = None) -> Edit:
         """Calls in flight get a few seconds to finish. A run that isn't going is left as it is."""

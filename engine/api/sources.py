@@ -20,7 +20,7 @@ from evaltrail.engine.editing.to_spec import to_spec
 from evaltrail.engine.project.ids import new_id
 from evaltrail.engine.project.project import Project
 from evaltrail.engine.project.specs import FeedSpec, SourceSpec, TableSpec
-from evaltrail.engine.sources.column_mappings import shape_of
+from evaltrail.engine.sources.column_mappings import mapping_shape
 from evaltrail.engine.sources.loading import Loader
 from evaltrail.engine.sources.preview import ImportPreview
 from evaltrail.engine.sources.syncing import Sync
@@ -74,7 +74,7 @@ class Sources(Parts[SourceSpec]):
             editor.change(found, RemovePart(self._named(found, name).id))
         return editor.result
 
-    def feeds(self, suite: str, source: str | SourceSpec) -> dict[str, FeedSpec]:
+    def matched_fields(self, suite: str, source: str | SourceSpec) -> dict[str, FeedSpec]:
         """What fills each column. For a source that lists no columns, its rows are read to see."""
         spec = self.get(suite, source) if isinstance(source, str) else source
         if spec.columns is not None:
@@ -82,7 +82,7 @@ class Sources(Parts[SourceSpec]):
         columns = self._suite(suite, None).columns
         with Loader(self._project) as load:
             loaded = load(unbound_source(spec))
-            fed = {column.name: field for field, column in loaded.feeds(columns)}
+            fed = {column.name: field for field, column in loaded.matched_fields(columns)}
             new = {name: name for name in loaded.missing_columns(columns)}
         return {name: FeedSpec(field=field) for name, field in (fed | new).items()}
 
@@ -130,7 +130,7 @@ class Sources(Parts[SourceSpec]):
         def write(editor: Editor, load: Loader) -> None:
             ours = editor.suite(suite)
             with _about(spec):
-                types = load(unbound).feed_types(spec.columns or {})
+                types = load(unbound).column_types(spec.columns or {})
             known = {column.name for each in (ours, before) for column in with_old_names(each.columns)}
             ours = _with_columns(editor, ours, {name: type for name, type in types.items() if name not in known})
 
@@ -196,7 +196,7 @@ def _retyped(suite: Suite, source: Source, spec: SourceSpec, types: dict[str, st
     for column in suite.columns:
         if feed := (spec.columns or {}).get(column.name):
             earlier = (was.columns or {}).get(column.name, FeedSpec(field=column.name))
-            if shape_of(earlier, was) != shape_of(feed, spec):
+            if mapping_shape(earlier, was) != mapping_shape(feed, spec):
                 suite = ConfigurePart(replace(column, type=types[column.name], format=None)).applied(suite)
     return suite
 
@@ -208,7 +208,7 @@ def _synced(project: Project, editor: Editor, suite: Suite, sources: Sequence[So
         suite = _with_columns(editor, suite, load(source).missing_columns(suite.columns))
     syncs = [Sync(editor, suite, load(source)) for source in sources]
     for sync in syncs:
-        sync.remove_gone()
+        sync.remove_missing()
     for sync in syncs:
         sync.save_rows(project.root, suite)
     reread_cases(project, editor, suite, suite, rehash=True, skip=[source.id for source in suite.sources])

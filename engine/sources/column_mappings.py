@@ -14,7 +14,7 @@ from evaltrail.engine.sources.spool import Row
 from evaltrail.engine.sources.table import LoadedTable
 
 
-class Feed(NamedTuple):
+class ColumnMapping(NamedTuple):
     type: str
     """For a column that doesn't exist yet."""
     read: Callable[[Row], Json]
@@ -22,19 +22,19 @@ class Feed(NamedTuple):
     """Whether text that it gives is meant as text, rather than for the column to interpret."""
 
 
-def feed_of(spec: FeedSpec, name: str, table: LoadedTable, links: Mapping[str, Link]) -> Feed:
+def build_mapping(spec: FeedSpec, name: str, table: LoadedTable, links: Mapping[str, Link]) -> ColumnMapping:
     """`name` is the source's, and so the type of its objects."""
     if spec.object:
-        return Feed("object", lambda row: encode(_object(name, table, row)))
+        return ColumnMapping("object", lambda row: encode(_object(name, table, row)))
     if spec.link:
         return _linked(links[spec.link], spec.field)
     if spec.field:
         field = _field(table, spec.field)
-        return Feed(settled(table.types.get(field)), lambda row: row.fields.get(field), table.typed)
-    return Feed(settled(infer_type(decode(spec.value))), lambda _row: spec.value, typed=False)
+        return ColumnMapping(settled(table.types.get(field)), lambda row: row.fields.get(field), table.typed)
+    return ColumnMapping(settled(infer_type(decode(spec.value))), lambda _row: spec.value, typed=False)
 
 
-def shape_of(spec: FeedSpec, source: SourceSpec) -> str:
+def mapping_shape(spec: FeedSpec, source: SourceSpec) -> str:
     """Feeds of different shapes can't share a column's type."""
     many = bool(spec.link and source.links[spec.link].many)
     if spec.object or (spec.link and not spec.field):
@@ -42,20 +42,20 @@ def shape_of(spec: FeedSpec, source: SourceSpec) -> str:
     return "values" if many else "value"
 
 
-def _linked(link: Link, name: str | None) -> Feed:
+def _linked(link: Link, name: str | None) -> ColumnMapping:
     def objects(row: Row) -> tuple[ObjectRef, ...]:
         return tuple(_object(link.name, link, each) for each in link.of(row))
 
     if not name and link.many:
-        return Feed("object_set", lambda row: encode(ObjectSet(link.name, objects(row))))
+        return ColumnMapping("object_set", lambda row: encode(ObjectSet(link.name, objects(row))))
     if not name:
-        return Feed("object", lambda row: encode(next(iter(objects(row)), None)))
+        return ColumnMapping("object", lambda row: encode(next(iter(objects(row)), None)))
     field = _field(link, name)
     type = settled(link.types.get(field))
     if link.many:
         type = "json" if type == "json" or item_type(type) is not None else f"list[{type}]"
-        return Feed(type, lambda row: [each.fields.get(field) for each in link.of(row)])
-    return Feed(type, lambda row: next((each.fields.get(field) for each in link.of(row)), None), link.typed)
+        return ColumnMapping(type, lambda row: [each.fields.get(field) for each in link.of(row)])
+    return ColumnMapping(type, lambda row: next((each.fields.get(field) for each in link.of(row)), None), link.typed)
 
 
 def _field(table: LoadedTable, name: str) -> str:

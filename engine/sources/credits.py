@@ -30,7 +30,7 @@ class ReadTable:
         return self.loaded.source
 
     def filled(self, columns: Sequence[Column]) -> set[str]:
-        return {column.id for column, _ in self.loaded.fills(columns)}
+        return {column.id for column, _ in self.loaded.mappings(columns)}
 
     def credits(
         self,
@@ -89,7 +89,7 @@ def _reading(source: Source, link: str | None, file: Path) -> Source:
 
 
 def _lookup_in(loaded: LoadedSource, columns: Sequence[Column], keys: Collection[Place]) -> Lookup:
-    feeds = {column.id: feed for column, feed in loaded.fills(columns)}
+    feeds = {column.id: feed for column, feed in loaded.mappings(columns)}
     values: dict[Place, Json] = {("column", id): feed.type for id, feed in feeds.items()}
     wanted = {key[1] for key in keys if key[0] == "row"}
     for row in loaded.rows.every() if wanted else ():

@@ -34,7 +34,7 @@ def import_file(
             suite = before or Suite(new_id(), name)
             added = [Column(new_id(), *each) for each in loaded.missing_columns(suite.columns).items()]
             suite = editor.change(before, ReplaceSuite(replace(suite, columns=(*suite.columns, *added))))
-            overwritten = [column for _, column in loaded.feeds(suite.columns)] if loaded.key else added
+            overwritten = [column for _, column in loaded.matched_fields(suite.columns)] if loaded.key else added
             writer = RowWriter(editor, suite, loaded, None, {column.id for column in overwritten})
             writer.save(
                 ValueNormalizer(editor.log, suite, project.root, table_folder(project.here, loaded.source.options))

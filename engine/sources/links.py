@@ -8,9 +8,9 @@ from evaltrail.domain.text.jsontext import Json
 from evaltrail.domain.text.wording import counted, listed
 from evaltrail.domain.values.typed import as_text, decode, quoted
 from evaltrail.engine.project.specs import LinkSpec
-from evaltrail.engine.sources.formats.base import Reading
+from evaltrail.engine.sources.formats.reading import Reading
 from evaltrail.engine.sources.spool import Row
-from evaltrail.engine.sources.table import LoadedTable, spelt
+from evaltrail.engine.sources.table import LoadedTable, match_field
 
 Join = tuple[str, ...]
 
@@ -68,7 +68,7 @@ class Link(LoadedTable):
 
     def _keep(self, reading: Reading, row: Row) -> None:
         self.lines.setdefault(row.key, row.line)
-        join = tuple(_as_key(row.fields.get(spelt(field, row.fields) or field)) for field in self._theirs)
+        join = tuple(_as_key(row.fields.get(match_field(field, row.fields) or field)) for field in self._theirs)
         if any(join):
             self._places.setdefault(join, []).append(self.rows.add(row))
 

@@ -11,9 +11,9 @@ from evaltrail.domain.suite.model import Column, Source
 from evaltrail.domain.text.jsontext import canonical
 from evaltrail.engine.project.project import Project
 from evaltrail.engine.project.specs import FeedSpec, SourceSpec
-from evaltrail.engine.sources.column_mappings import Feed, feed_of
+from evaltrail.engine.sources.column_mappings import ColumnMapping, build_mapping
 from evaltrail.engine.sources.links import Link
-from evaltrail.engine.sources.table import LoadedTable, spelt
+from evaltrail.engine.sources.table import LoadedTable, match_field
 
 
 class LoadedSource(LoadedTable):
@@ -31,7 +31,7 @@ class LoadedSource(LoadedTable):
             self.close()
             raise
 
-    def feeds(self, columns: Sequence[Column]) -> list[tuple[str, Column]]:
+    def matched_fields(self, columns: Sequence[Column]) -> list[tuple[str, Column]]:
         """For a source that lists no columns: each column that its rows fill, with the field that fills it."""
         exact = {
             column.id: name for column in columns for name in (column.name, column.field) if name and name in self.types
@@ -39,21 +39,27 @@ class LoadedSource(LoadedTable):
         spare = self.types.keys() - exact.values()
         found = []
         for column in columns:
-            name = exact.get(column.id) or spelt(column.field or column.name, spare) or spelt(column.name, spare)
+            name = (
+                exact.get(column.id)
+                or match_field(column.field or column.name, spare)
+                or match_field(column.name, spare)
+            )
             if name:
                 found.append((name, column))
         return found
 
-    def fills(self, columns: Sequence[Column]) -> list[tuple[Column, Feed]]:
+    def mappings(self, columns: Sequence[Column]) -> list[tuple[Column, ColumnMapping]]:
         """Each column that it fills, and how."""
         if (listed := self.source.columns) is None:
-            return [(column, self._feed(column.name, FeedSpec(field=name))) for name, column in self.feeds(columns)]
+            return [
+                (column, self._feed(column.name, FeedSpec(field=name))) for name, column in self.matched_fields(columns)
+            ]
         with within(f"Source {self.source.name!r}", f"sources.{self.source.name}"):
             return [
                 (each, self._feed(each.name, FeedSpec.parse(listed[each.id]))) for each in columns if each.id in listed
             ]
 
-    def feed_types(self, feeds: Mapping[str, FeedSpec]) -> dict[str, str]:
+    def column_types(self, feeds: Mapping[str, FeedSpec]) -> dict[str, str]:
         """The type that each of these columns would be created with, by name."""
         return {name: self._feed(name, feed).type for name, feed in feeds.items()}
 
@@ -61,16 +67,16 @@ class LoadedSource(LoadedTable):
         """The type for each field that needs a column and has none among these, by name."""
         if self.source.columns is not None:
             return {}
-        known = {name for name, _ in self.feeds(columns)} | {column.name for column in columns}
+        known = {name for name, _ in self.matched_fields(columns)} | {column.name for column in columns}
         missing = [name for name in self.types if name not in known]
         with within(self.shown):
             for name in missing:
                 check_name(name, "column", MAX_CASE_NAME)
-        return self.feed_types({name: FeedSpec(field=name) for name in missing})
+        return self.column_types({name: FeedSpec(field=name) for name in missing})
 
-    def _feed(self, column: str, spec: FeedSpec) -> Feed:
+    def _feed(self, column: str, spec: FeedSpec) -> ColumnMapping:
         with within(f"Column {column!r}", f"columns.{column}"):
-            return feed_of(spec, self.source.name, self, self._links)
+            return build_mapping(spec, self.source.name, self, self._links)
 
 
 class Loader:

@@ -8,7 +8,7 @@ from evaltrail.domain.errors import Refused
 from evaltrail.domain.values.typed import quoted
 from evaltrail.engine.project.databases import connected, reading_sqlite, url_in
 from evaltrail.engine.sources.formats import native
-from evaltrail.engine.sources.formats.base import Reading, Record
+from evaltrail.engine.sources.formats.reading import Reading, Record
 
 
 def query_rows(reading: Reading, folder: Path, environ: Mapping[str, str]) -> Generator[Record, None, None]:

@@ -10,7 +10,7 @@ from evaltrail.domain.values.typed import as_text, quoted
 from evaltrail.engine.project.specs import FeedSpec
 
 
-def typed_feed(text: str, links: Collection[str]) -> FeedSpec:
+def parse_column_mapping(text: str, links: Collection[str]) -> FeedSpec:
     way, _, rest = text.partition(":")
     match way.strip(), rest.strip():
         case "object", "":
@@ -28,13 +28,13 @@ def typed_feed(text: str, links: Collection[str]) -> FeedSpec:
     raise Refused(f"{quoted(text)} doesn't say what fills the column.", hint)
 
 
-def spelled_feed(feed: FeedSpec) -> str:
+def format_column_mapping(feed: FeedSpec) -> str:
     if feed.link:
         return f"link:{feed.link}" + (f".{feed.field}" if feed.field else "")
     return "object" if feed.object else f"field:{feed.field}" if feed.field else f"value:{as_text(feed.value)}"
 
 
-def typed_link_setting(setting: str, text: str) -> Json:
+def parse_link_setting(setting: str, text: str) -> Json:
     """Empty text takes a setting back. `on` reads `id=order_id`, with commas between several pairs."""
     if setting == "on":
         pairs = (pair.partition("=") for pair in text.split(",") if pair.strip())

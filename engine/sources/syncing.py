@@ -12,7 +12,7 @@ from evaltrail.eventstore.queries import cases
 
 
 class Sync:
-    """With several sources, call every `remove_gone` before any `save_rows`: a row may have moved between them."""
+    """With several sources, call every `remove_missing` before any `save_rows`: a row may have moved between them."""
 
     def __init__(self, editor: Editor, suite: Suite, loaded: LoadedSource) -> None:
         check_open(suite)
@@ -20,7 +20,7 @@ class Sync:
         self._gone: list[str] = []
         self.writer = RowWriter(editor, suite, loaded, loaded.source.id, suite.columns_by_id())
 
-    def remove_gone(self) -> None:
+    def remove_missing(self) -> None:
         ids = cases.keyed(self._editor.log, self._suite.id, self._loaded.source.id)
         self._gone = [id for key, id in ids.items() if key not in self._loaded.lines]
         self._editor.drop_cases(self._suite, self._gone)

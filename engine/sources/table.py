@@ -15,7 +15,7 @@ from evaltrail.engine.editing.case_values import content_key
 from evaltrail.engine.project.file_access import unreadable
 from evaltrail.engine.project.object_storage import fetched, is_url
 from evaltrail.engine.project.specs import TableSpec
-from evaltrail.engine.sources.formats.base import Reading, Record
+from evaltrail.engine.sources.formats.reading import Reading, Record
 from evaltrail.engine.sources.formats.registry import format_of
 from evaltrail.engine.sources.spool import Row, Spool
 
@@ -59,14 +59,14 @@ class LoadedTable:
 
     def field(self, name: str) -> str:
         """As the rows spell it. A table with no rows may not know its fields, and takes any."""
-        if not (found := spelt(name, self.types)) and self.types:
+        if not (found := match_field(name, self.types)) and self.types:
             with within(self.shown):
                 raise unknown("field", name, self.types)
         return found or name
 
     def key_value(self, row: Row) -> Json:
         """The key with its own type, as an object carries it."""
-        value = self.key and row.fields.get(spelt(self.key, row.fields) or self.key)
+        value = self.key and row.fields.get(match_field(self.key, row.fields) or self.key)
         return value if type(value) is int else row.key
 
     @contextmanager
@@ -144,7 +144,7 @@ class LoadedTable:
                 return key
             self._equal_rows[key] += 1
             return f"{key}-{self._equal_rows[key] + 1}"
-        if not (key := as_text(decode(fields.get(spelt(self.key, fields) or self.key))).strip()):
+        if not (key := as_text(decode(fields.get(match_field(self.key, fields) or self.key))).strip()):
             reading.problem(line, f"The key {self.key!r} is empty.", "Give each row a key of its own.")
         return key
 
@@ -155,7 +155,7 @@ class LoadedTable:
                 self.field(self.key)
 
 
-def spelt(name: str, fields: Collection[str]) -> str | None:
+def match_field(name: str, fields: Collection[str]) -> str | None:
     """The field of that name, or else the only one that differs from it just in letter case."""
     if name in fields:
         return name

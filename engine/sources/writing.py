@@ -34,7 +34,7 @@ class RowWriter:
     ) -> None:
         self._editor, self._suite, self._loaded = editor, suite, loaded
         self._source, self._overwritten = source, overwritten
-        self._fills = loaded.fills(suite.columns)
+        self._fills = loaded.mappings(suite.columns)
         self._first: list[Case] = []
         self._held: set[str] = set()
         """The ids of the columns in which updated cases had a value."""
@@ -79,7 +79,7 @@ class RowWriter:
     def warn(self) -> None:
         """Of what was guessed or passed over in reading the rows."""
         self._editor.warnings += self._loaded.warnings
-        feeds = self._loaded.feeds(self._suite.columns) if self._loaded.source.columns is None else []
+        feeds = self._loaded.matched_fields(self._suite.columns) if self._loaded.source.columns is None else []
         for name, column in feeds:
             if column.name in self._loaded.types and all(column.name != fed for fed, _ in feeds):
                 self._editor.warnings.append(

@@ -7,7 +7,7 @@ from evaltrail.domain.suite.diff import Diff
 from evaltrail.engine.editing.editor import Edit, editing
 from evaltrail.engine.history.diff import diff_between
 from evaltrail.engine.project.project import Project
-from evaltrail.engine.suitefile.planning import plan_file, replanning
+from evaltrail.engine.suitefile.planning import plan_file, retry_if_stale
 
 
 @dataclass(frozen=True)
@@ -22,10 +22,10 @@ def apply_file(project: Project, file: Path, force: bool, dry_run: bool, message
             plan_file(project, file, force=force) as plan,
             editing(project, "apply", message, dry_run=dry_run) as editor,
         ):
-            plan.carry_out(editor)
+            plan.apply(editor)
         return editor.result
 
-    return replanning(attempt)
+    return retry_if_stale(attempt)
 
 
 def preview_file(project: Project, file: Path, force: bool, full: bool) -> ApplyPreview:
@@ -34,8 +34,8 @@ def preview_file(project: Project, file: Path, force: bool, full: bool) -> Apply
     def attempt() -> ApplyPreview:
         with plan_file(project, file, force=force) as plan, editing(project, "apply", None, dry_run=True) as editor:
             before = editor.log.head()[0]
-            suite = plan.carry_out(editor)
+            suite = plan.apply(editor)
             diff = diff_between(editor.log, suite.id, before, editor.log.head()[0], full=full)
         return ApplyPreview(editor.result, diff)
 
-    return replanning(attempt)
+    return retry_if_stale(attempt)

@@ -40,7 +40,7 @@ class CaseText:
         values = {name: _structured(self.values.get(name), type) for name, type in self.types.items()}
         return _NOTE + as_yaml({"name": self.name, "values": values, "must_pass": self.must_pass})
 
-    def rewritten(self, yaml: str) -> "CaseText":
+    def with_yaml(self, yaml: str) -> "CaseText":
         """As the edited YAML has it. A value that only went there and back keeps its spelling."""
         before, after = self._parsed(self.as_yaml()), self._parsed(yaml)
         values = {

@@ -80,7 +80,7 @@ def _inferred(document: Document, load: Callable[[Source], LoadedSource]) -> dic
             source = unbound_source(spec)
         loaded = load(source)
         with within(*about):
-            types = loaded.feed_types(spec.columns) if spec.columns else loaded.missing_columns(known)
+            types = loaded.column_types(spec.columns) if spec.columns else loaded.missing_columns(known)
         inferred |= {name: type for name, type in types.items() if all(name != each.name for each in known)}
     return inferred
 

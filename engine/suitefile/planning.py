@@ -30,7 +30,7 @@ class Stale(Conflict):
     """The suite's settings changed between planning and writing."""
 
 
-def replanning(attempt: Callable[[], T]) -> T:
+def retry_if_stale(attempt: Callable[[], T]) -> T:
     for _ in range(_REPLANS):
         with suppress(Stale):
             return attempt()
@@ -59,7 +59,7 @@ class Plan:
     def _locating(self) -> AbstractContextManager[None]:
         return self._file.document.locating() if self._file else nullcontext()
 
-    def carry_out(self, editor: Editor) -> Suite:
+    def apply(self, editor: Editor) -> Suite:
         log, stored = editor.log, self._stored
         if stored != (suites.by_id(log, stored.id) if stored else suites.by_name(log, self.suite.name)):
             raise Stale(f"The suite {self.suite.name!r} keeps changing meanwhile.", "Try again.")
@@ -74,7 +74,7 @@ class Plan:
         if listed:
             listed.remove_dropped(editor)
         for sync in syncs:
-            sync.remove_gone()
+            sync.remove_missing()
         if listed:
             with self._locating():
                 listed.save(editor)

@@ -185,7 +185,7 @@ def test_an_added_case_follows_a_renamed_column_and_reports_a_removed_one(tmp_pa
 def test_a_value_survives_being_typed_out_as_yaml(tmp_path, type, value):
     workspace = project(tmp_path, [], {"v": type})
     written = CaseText({"v": type}, "c", {"v": value_text(value, type)}, False).as_yaml()
-    workspace.cases.add("s", "c", CaseText({"v": type}, "", {}, False).rewritten(written).values)
+    workspace.cases.add("s", "c", CaseText({"v": type}, "", {}, False).with_yaml(written).values)
     assert stored(workspace) == {"c": {"v": value}}
 
 
@@ -195,4 +195,4 @@ def test_a_value_survives_being_typed_out_as_yaml(tmp_path, type, value):
 )
 def test_yaml_that_is_no_case_is_refused_with_its_cause(yaml, said):
     with pytest.raises(Refused, match=said):
-        CaseText({"v": "string"}, "c", {}, False).rewritten(yaml)
+        CaseText({"v": "string"}, "c", {}, False).with_yaml(yaml)

@@ -160,7 +160,7 @@ class CaseForm(Form[Edit]):
         if (text := self._edited(given, "case.yaml")) is None:
             return
         try:
-            new = draft.rewritten(text)
+            new = draft.with_yaml(text)
         except Refused as error:
             self._unread = draft, text
             self._say(f"✗ {error} ^g reopens what you wrote.", error=True)

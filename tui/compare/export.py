@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from evaltrail.engine.frontend import COMPARING
+from evaltrail.engine.frontend import COMPARISON_FORMATS
 from evaltrail.tui.compare.sides import Sides
 from evaltrail.tui.runs.export import FileForm
 
@@ -11,7 +11,7 @@ class ComparisonForm(FileForm):
     def __init__(self, suite: str, sides: Sides) -> None:
         first, second = sides
         stem = f"{first.run} vs {second.run}" if first.run != second.run else f"{first.target} vs {second.target}"
-        super().__init__("Export the comparison", f"{suite} {stem}", COMPARING)
+        super().__init__("Export the comparison", f"{suite} {stem}", COMPARISON_FORMATS)
         self._sides = sides
 
     def write(self, file: str, replace: bool, values: dict[str, Any]) -> tuple[str, list[str]]:

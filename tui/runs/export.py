@@ -8,7 +8,7 @@ from typing import Any
 from textual.widgets import Input, Select
 
 from evaltrail.engine import Refused, RunView
-from evaltrail.engine.frontend import COMPARING, REPORT_FORMATS, ReportFormat
+from evaltrail.engine.frontend import COMPARISON_FORMATS, REPORT_FORMATS, ReportFormat
 from evaltrail.tui.widgets.fields import ChoiceField, Field, TextField
 from evaltrail.tui.widgets.form import Form
 from evaltrail.tui.widgets.path_field import PathField
@@ -88,4 +88,4 @@ class ExportForm(FileForm):
 
 
 def _compares(file: str) -> bool:
-    return any(file.lower().endswith(format.endings) for format in COMPARING)
+    return any(file.lower().endswith(format.endings) for format in COMPARISON_FORMATS)

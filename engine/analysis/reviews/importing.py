@@ -20,10 +20,10 @@ from evaltrail.engine.project.project import Project
 from evaltrail.engine.project.run_refs import RunRef, find_run
 from evaltrail.engine.project.specs import TableSpec
 from evaltrail.engine.results.cells import RUN_ID, cell_text, escape_formula, folded
-from evaltrail.engine.sources.formats.base import Reading
+from evaltrail.engine.sources.formats.reading import Reading
 from evaltrail.engine.sources.formats.workbook import sheet_names, value_beside
 from evaltrail.engine.sources.spool import Row
-from evaltrail.engine.sources.table import LoadedTable, spelt
+from evaltrail.engine.sources.table import LoadedTable, match_field
 from evaltrail.eventstore.log import Log
 from evaltrail.eventstore.queries import runs, suites, trials
 
@@ -38,7 +38,7 @@ class _Entry:
 
 
 def _cell(row: Row, field: str | None) -> str:
-    return as_text(decode(row.fields.get(spelt(field, row.fields) or field))).strip() if field else ""
+    return as_text(decode(row.fields.get(match_field(field, row.fields) or field))).strip() if field else ""
 
 
 def import_labels(

@@ -95,7 +95,7 @@ def _with_columns(suite: Suite, table: LoadedSource, fields: Mapping[str, str]) 
         field = fields.get(name)
         suite = suite.with_part(Column(_id(suite, "columns", name), name, field=None if field == name else field))
     kinds = table.missing_columns(())
-    for field, column in table.feeds(suite.columns):
+    for field, column in table.matched_fields(suite.columns):
         if column.name not in COLUMNS and not column.format:
             suite = suite.with_part(replace(column, type=kinds[field]))
     return suite

@@ -11,8 +11,8 @@ from evaltrail.domain.scoring.evaluators.documents import check_references, read
 from evaltrail.domain.suite.model import Source
 from evaltrail.domain.text.wording import listed
 from evaltrail.domain.values.typed import decode
-from evaltrail.engine.sources.formats.base import Reading
-from evaltrail.engine.sources.formats.grid import holds
+from evaltrail.engine.sources.formats.grid import is_filled
+from evaltrail.engine.sources.formats.reading import Reading
 from evaltrail.engine.sources.formats.workbook import sheet_names
 from evaltrail.engine.sources.loading import LoadedSource, Loader
 
@@ -74,7 +74,7 @@ def check_rows(table: LoadedSource, fields: Mapping[str, str]) -> None:
     with within(field="path"):
         for row in table.rows.every():
             for column in (QUESTION, ANSWER):
-                if not holds(row.fields.get(fields[column])):
+                if not is_filled(row.fields.get(fields[column])):
                     problems.problem(row.line, f"{fields[column]!r} is empty.", "Fill it in, or take the row out.")
             try:
                 read_documents(decode(row.fields.get(fields[DOCUMENTS])))

@@ -19,7 +19,7 @@ from evaltrail.domain.events.runs import (
 )
 from evaltrail.domain.results.baselines import BaselineVerdict
 from evaltrail.domain.suite.model import Suite
-from evaltrail.engine.export.bundles.shapes import Misfit, at_fault, check_fields, events_of
+from evaltrail.engine.export.bundles.decoding import Misfit, at_fault, check_fields, read_events
 from evaltrail.eventstore.bundle_file import BundleFile, damaged
 
 MAX_PARTS = 2_000
@@ -60,7 +60,7 @@ class Contents:
         self.redacted: set[str] = set()
         self.head = b""
         event = None
-        for row, event in events_of(bundle):
+        for row, event in read_events(bundle):
             try:
                 self._take(event)
             except Misfit as misfit:

@@ -17,9 +17,9 @@ from evaltrail.domain.text.wording import counted
 from evaltrail.engine.editing.editor import Editor, editing
 from evaltrail.engine.export.bundle_ids import renamed
 from evaltrail.engine.export.bundles.checking import Contents
+from evaltrail.engine.export.bundles.decoding import read_events
 from evaltrail.engine.export.bundles.redactions import Screening
-from evaltrail.engine.export.bundles.shapes import events_of
-from evaltrail.engine.export.reports.base import reporting
+from evaltrail.engine.export.reports.report import open_report
 from evaltrail.engine.project.chunking import CHUNK
 from evaltrail.engine.project.file_access import unreadable
 from evaltrail.engine.project.project import Project
@@ -78,7 +78,7 @@ def import_run(project: Project, named: str, message: str | None) -> Import:
     return Import(run.run, run.suite, edit.changed, edit.operation, summary, warnings)
 
 
-def import_within(project: Project, editor: Editor, named: str) -> str:
+def import_in_transaction(project: Project, editor: Editor, named: str) -> str:
     """Import a bundle in the caller's transaction, and return its run's id."""
     with verified(project, named) as (bundle, contents):
         _add(project, editor, bundle, contents)
@@ -100,7 +100,7 @@ def _copy(bundle: BundleFile, contents: Contents, editor: Editor) -> None:
     screening = Screening(log, contents.redacted)
     batch: list[Event] = []
     size, head = 0, b""
-    for row, found in events_of(bundle):
+    for row, found in read_events(bundle):
         event, head = renamed(found, rename), row.hash
         if isinstance(event, RunStarted) or len(batch) >= CHUNK or size >= _BATCH_BYTES:
             editor.append(batch)
@@ -123,7 +123,7 @@ def _copy(bundle: BundleFile, contents: Contents, editor: Editor) -> None:
 def _read_back(project: Project, id: str) -> None:
     """Before the commit. A run that can't be shown would break every list that it stands in, for good."""
     trials, targets, scored = TrialReader(project), set(), 0
-    with reporting(project, id) as report:
+    with open_report(project, id) as report:
         for trial, _ in report.entries():
             scored += trial.outcome is not None
             if trial.target not in targets and not trial.error:

@@ -13,7 +13,7 @@ from evaltrail.domain.text.jsontext import valid_text
 from evaltrail.engine.editing.editor import editing
 from evaltrail.engine.editing.output_setting import SHEET, output_in_words
 from evaltrail.engine.editing.to_spec import output_to_spec
-from evaltrail.engine.export.reports.base import reporting
+from evaltrail.engine.export.reports.report import open_report
 from evaltrail.engine.export.reports.rows import Rows, known_names
 from evaltrail.engine.project.file_access import replacing
 from evaltrail.engine.project.project import Project, alone_in
@@ -40,17 +40,17 @@ def check_output(project: Project, suite: Suite) -> None:
         raise Refused(f"Trials can't be added to {place}. {error.message}", error.hint) from None
 
 
-def add_run(project: Project, run: str, suite: Suite) -> tuple[RunOutputTried, bool]:
+def add_to_output(project: Project, run: str, suite: Suite) -> tuple[RunOutputTried, bool]:
     """To that suite's output. Gives the event that says how it went, and whether any row was written."""
     place = output_in_words(output_to_spec(suite))
     try:
-        with reporting(project, run) as report:
+        with open_report(project, run) as report:
             return RunOutputTried(run, place), _add(project, suite, Rows(report))
     except EvaltrailError as error:
         return RunOutputTried(run, place, valid_text(str(error))), False
 
 
-def add_again(project: Project, run: RunRef, message: str | None) -> bool:
+def retry_output(project: Project, run: RunRef, message: str | None) -> bool:
     record = find_run(project.log, run)
     number, suite = record.started.number, suites.existing(project.log, record.started.suite)
     if record.copied:
@@ -72,7 +72,7 @@ def add_again(project: Project, run: RunRef, message: str | None) -> bool:
             hint,
             tui_hint="Only a complete run is added. x exports what this one has.",
         )
-    tried, added = add_run(project, record.started.stream, suite)
+    tried, added = add_to_output(project, record.started.stream, suite)
     if added or tried != record.output:
         with editing(project, "run output", message) as editor:
             editor.append([tried])

@@ -13,8 +13,8 @@ from evaltrail.engine.export.reports.delimited import ENCODING, separator_of
 from evaltrail.engine.export.reports.rows import Rows
 from evaltrail.engine.project.specs import TableSpec
 from evaltrail.engine.results.cells import escape_formula
-from evaltrail.engine.sources.formats.base import Reading
 from evaltrail.engine.sources.formats.dialect import dialect_of
+from evaltrail.engine.sources.formats.reading import Reading
 
 _NOT_UNICODE = "It is not UTF-8 text, so it can't hold every output."
 _MARKS = {codecs.BOM_UTF8: ENCODING, codecs.BOM_UTF16_LE: "utf-16", codecs.BOM_UTF16_BE: "utf-16"}

@@ -11,7 +11,7 @@ from evaltrail.domain.events.evolve import changes
 from evaltrail.domain.events.runs import RunCopied, RunPruned
 from evaltrail.domain.suite.imported_ids import origin_id
 from evaltrail.engine.export.bundle_ids import renamed
-from evaltrail.engine.export.reports.base import Report
+from evaltrail.engine.export.reports.report import Report
 from evaltrail.engine.project.ids import new_id, now
 from evaltrail.engine.project.run_refs import find_run
 from evaltrail.eventstore.bundle_file import write_bundle

@@ -13,8 +13,8 @@ from evaltrail.engine.analysis.comparing.comparison_wording import what_if
 from evaltrail.engine.analysis.comparing.side_by_side import Row, Span, output_rows, value_rows
 from evaltrail.engine.analysis.comparing.sides import SideRef
 from evaltrail.engine.analysis.explaining.explainer import explain
-from evaltrail.engine.export.reports.base import Report
-from evaltrail.engine.export.reports.wording import excerpt
+from evaltrail.engine.export.reports.plain_text import excerpt
+from evaltrail.engine.export.reports.report import Report
 from evaltrail.engine.project.project import Project
 from evaltrail.engine.project.run_refs import find_run
 from evaltrail.engine.results.run_view import view_run

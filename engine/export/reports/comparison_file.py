@@ -9,7 +9,7 @@ from evaltrail.engine.analysis.comparing.comparison import Comparison
 from evaltrail.engine.analysis.comparing.sides import SideRef
 from evaltrail.engine.export.reports import html_page, markdown
 from evaltrail.engine.export.reports.compared import compared
-from evaltrail.engine.export.reports.registry import COMPARING
+from evaltrail.engine.export.reports.registry import COMPARISON_FORMATS
 from evaltrail.engine.project.file_access import place_to_write, replacing
 from evaltrail.engine.project.own_files import refuse_own_files
 from evaltrail.engine.project.project import Project
@@ -42,7 +42,7 @@ def export_comparison(project: Project, first: SideRef, second: SideRef, named: 
 
 
 def _format_of(file: Path) -> str:
-    for format in COMPARING:
+    for format in COMPARISON_FORMATS:
         if file.suffix.lower() in format.endings:
             return format.name
     raise Refused(f"A comparison can't be written as {file.name!r}.", "End the name in .md or .html.")

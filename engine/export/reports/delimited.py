@@ -3,7 +3,7 @@
 import csv
 from pathlib import Path
 
-from evaltrail.engine.export.reports.base import Report
+from evaltrail.engine.export.reports.report import Report
 from evaltrail.engine.export.reports.rows import Rows
 from evaltrail.engine.results.cells import escape_formula
 

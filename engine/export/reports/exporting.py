@@ -7,8 +7,8 @@ from tempfile import TemporaryFile
 from evaltrail.domain.errors import Refused
 from evaltrail.domain.suite.model import Suite
 from evaltrail.domain.text.jsontext import Json
-from evaltrail.engine.export.reports.base import reporting
-from evaltrail.engine.export.reports.registry import COMPARING, format_of
+from evaltrail.engine.export.reports.registry import COMPARISON_FORMATS, format_of
+from evaltrail.engine.export.reports.report import open_report
 from evaltrail.engine.project.file_access import place_to_write, replacing, writable_place
 from evaltrail.engine.project.own_files import refuse_own_files
 from evaltrail.engine.project.project import Project
@@ -30,10 +30,10 @@ class Export:
 
 def export_run(project: Project, run: RunRef, named: str, replace: bool, baseline: RunRef | None = None) -> Export:
     file = place_to_write(project.here, named)
-    with reporting(project, run, baseline) as report:
+    with open_report(project, run, baseline) as report:
         refuse_own_files(project, report.suite, suites.existing(project.log, report.suite.id), file)
         format = format_of(file)
-        if baseline is not None and format not in COMPARING:
+        if baseline is not None and format not in COMPARISON_FORMATS:
             raise Refused(f"{format.name} has no place for a comparison with a baseline.", "Export to .md or .html.")
         if not replace and os.path.isfile(file):
             raise FileExistsError(file)

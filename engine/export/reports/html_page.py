@@ -15,11 +15,18 @@ from evaltrail.domain.text.wording import counted
 from evaltrail.engine.analysis.comparing import comparison_wording as comparing
 from evaltrail.engine.analysis.comparing import ranking_table
 from evaltrail.engine.analysis.comparing.ranks import rank_run
-from evaltrail.engine.export.reports.base import Report
 from evaltrail.engine.export.reports.compared import Compared, against_baseline
 from evaltrail.engine.export.reports.html_comparison import left_out, sections_of
 from evaltrail.engine.export.reports.html_trials import WORDS, list_trials
-from evaltrail.engine.export.reports.wording import baseline_notes, facts, gate_of, utc_time, verdict_on, whole_change
+from evaltrail.engine.export.reports.plain_text import (
+    baseline_notes,
+    facts,
+    gate_of,
+    utc_time,
+    verdict_on,
+    whole_change,
+)
+from evaltrail.engine.export.reports.report import Report
 
 SECTIONS = ("verdict", "rates", "ranking", "comparisons", "metrics", "trials")
 """Each is a template."""

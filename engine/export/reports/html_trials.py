@@ -8,8 +8,8 @@ from evaltrail.domain.results.figures import duration, measured
 from evaltrail.domain.scoring.evaluation import OUTCOMES, Outcome
 from evaltrail.domain.text.wording import listed
 from evaltrail.domain.values.typed import as_text
-from evaltrail.engine.export.reports.base import Entry, Report
-from evaltrail.engine.export.reports.wording import excerpt, line, trial_name
+from evaltrail.engine.export.reports.plain_text import excerpt, line, trial_name
+from evaltrail.engine.export.reports.report import Entry, Report
 
 MOST_TRIALS = 3_000
 _MOST_CHARACTERS = 15_000_000

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from evaltrail.domain.values.typed import plain
-from evaltrail.engine.export.reports.base import Report
+from evaltrail.engine.export.reports.report import Report
 from evaltrail.engine.export.reports.rows import Rows
 
 # JSON allows these unescaped, but terminals obey the first and many readers end a line at the others.

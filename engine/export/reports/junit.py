@@ -9,8 +9,7 @@ from xml.sax.saxutils import quoteattr
 from evaltrail.domain.results.figures import measured
 from evaltrail.domain.text.control_characters import visible
 from evaltrail.engine.analysis.comparing.baseline_wording import baseline_remarks
-from evaltrail.engine.export.reports.base import Entry, Report
-from evaltrail.engine.export.reports.wording import (
+from evaltrail.engine.export.reports.plain_text import (
     account,
     baseline_notes,
     facts,
@@ -19,6 +18,7 @@ from evaltrail.engine.export.reports.wording import (
     trial_name,
     verdict_on,
 )
+from evaltrail.engine.export.reports.report import Entry, Report
 
 _VALUE = 4_000
 _MESSAGE = 500

@@ -9,11 +9,10 @@ from evaltrail.domain.results.figures import DASH, interval, metric_figures, per
 from evaltrail.domain.text.wording import counted, listed
 from evaltrail.engine.analysis.comparing.ranking_table import FIGURES, ranking_columns, ranking_note
 from evaltrail.engine.analysis.comparing.ranks import rank_run
-from evaltrail.engine.export.reports.base import Entry, Report
 from evaltrail.engine.export.reports.compared import Compared, against_baseline
 from evaltrail.engine.export.reports.markdown_comparison import comparison_blocks
 from evaltrail.engine.export.reports.markdown_text import Block, code, folded, html_code, table, with_code
-from evaltrail.engine.export.reports.wording import (
+from evaltrail.engine.export.reports.plain_text import (
     account,
     baseline_notes,
     excerpt,
@@ -22,6 +21,7 @@ from evaltrail.engine.export.reports.wording import (
     trial_name,
     verdict_on,
 )
+from evaltrail.engine.export.reports.report import Entry, Report
 
 ROOM = 60_000
 """In bytes. GitHub takes 65,536 characters, and whoever posts the comment may add some."""

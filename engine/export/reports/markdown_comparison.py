@@ -12,7 +12,7 @@ from evaltrail.engine.analysis.comparing.comparison import Comparison
 from evaltrail.engine.analysis.comparing.side_by_side import Row, Span
 from evaltrail.engine.export.reports.compared import Compared, share_of
 from evaltrail.engine.export.reports.markdown_text import Block, code, html_code, prose, table
-from evaltrail.engine.export.reports.wording import utc_time, whole_change
+from evaltrail.engine.export.reports.plain_text import utc_time, whole_change
 
 _REGRESSIONS = 20
 _VALUE = 500

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Sequence
 from textwrap import indent
 from typing import NamedTuple
 
-from evaltrail.engine.export.reports.wording import line
+from evaltrail.engine.export.reports.plain_text import line
 
 # GitHub takes at most 80 backticks for a delimiter, and a span needs one more than it holds in a row.
 _LONG_RUN = re.compile("`{40,}")

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from evaltrail.domain.errors import Refused
 
 if TYPE_CHECKING:
-    from evaltrail.engine.export.reports.base import Report
+    from evaltrail.engine.export.reports.report import Report
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ REPORT_FORMATS = (
     ReportFormat("JUnit XML", (".xml",), "test results for CI", "junit:write"),
     ReportFormat("Bundle", (".evaltrail",), "the whole run, to import into another project", "bundle:write"),
 )
-COMPARING = tuple(format for format in REPORT_FORMATS if format.name in ("HTML", "Markdown"))
+COMPARISON_FORMATS = tuple(format for format in REPORT_FORMATS if format.name in ("HTML", "Markdown"))
 """Those that can hold a comparison."""
 
 

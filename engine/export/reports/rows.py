@@ -6,7 +6,7 @@ from typing import Literal, TypeAlias
 
 from evaltrail.domain.suite.model import Suite
 from evaltrail.domain.values.typed import Value
-from evaltrail.engine.export.reports.base import Entry, Report
+from evaltrail.engine.export.reports.report import Entry, Report
 from evaltrail.engine.results.cells import RUN_ID, cell_text, folded
 from evaltrail.engine.results.trials import TrialReader
 

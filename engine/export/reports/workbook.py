@@ -14,7 +14,8 @@ from xlsxwriter.exceptions import FileCreateError
 
 from evaltrail.domain.errors import Refused
 from evaltrail.domain.values.typed import Value
-from evaltrail.engine.export.reports.base import Entry, Report
+from evaltrail.engine.export.reports.plain_text import gate_of, spending
+from evaltrail.engine.export.reports.report import Entry, Report
 from evaltrail.engine.export.reports.rows import Column, Rows
 from evaltrail.engine.export.reports.sheet_cells import (
     MAX_COLUMNS,
@@ -24,7 +25,6 @@ from evaltrail.engine.export.reports.sheet_cells import (
     line_widths,
     sheet_value,
 )
-from evaltrail.engine.export.reports.wording import gate_of, spending
 from evaltrail.engine.results.run_view import RunView
 
 _SAMPLE = 100

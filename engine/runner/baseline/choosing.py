@@ -27,10 +27,14 @@ def fetched(project: Project, baseline: str | None, rehearsal: Editor | None = N
     """A bundle is imported, and its run stands for it. A dry run gives the editor whose writes it rolls back."""
     if baseline is None or not (bundle := _BUNDLE.fullmatch(baseline.strip())):
         return baseline
-    from evaltrail.engine.export.bundles.importing import import_run, import_within
+    from evaltrail.engine.export.bundles.importing import import_in_transaction, import_run
 
     with within("The baseline", "baseline"):
-        run = import_within(project, rehearsal, bundle[1]) if rehearsal else import_run(project, bundle[1], None).run
+        run = (
+            import_in_transaction(project, rehearsal, bundle[1])
+            if rehearsal
+            else import_run(project, bundle[1], None).run
+        )
     return run, bundle[2]
 
 

@@ -22,7 +22,7 @@ from evaltrail.engine.runner.launch.start import checked_cases, checked_targets,
 from evaltrail.engine.runner.options import RunOptions
 from evaltrail.engine.runner.pipeline.reuse import Reuse, open_reuse
 from evaltrail.engine.runner.pipeline.trial import TargetPipeline, Trial, open_pipelines
-from evaltrail.engine.suitefile.planning import replanning
+from evaltrail.engine.suitefile.planning import retry_if_stale
 from evaltrail.eventstore.log import Log
 from evaltrail.eventstore.queries import cases, runs, suites
 
@@ -42,14 +42,14 @@ def estimate_run(project: Project, suite: str, options: RunOptions, *, force: bo
                 with project.writing(keep=False) as log:
                     baseline = fetched(project, options.baseline, Editor(log, "run import", project.actor, None))
                     editor = Editor(log, "apply", project.actor, None)
-                    applied = with_variants(plan.carry_out(editor), choice.variants)
+                    applied = with_variants(plan.apply(editor), choice.variants)
                     warnings = tuple(dict.fromkeys((*editor.finish().warnings, *choice.warnings)))
                     run = _planned_run(project, applied, pipelines, options)
                     run = replace(with_code(project, run, pipelines, {}), variants=choice.variants)
                     run = with_baseline(log, run, baseline, accept_changes=options.accept_changes)
                     return replace(_estimate(project, applied, pipelines, options, run), warnings=warnings)
 
-    return replanning(attempt)
+    return retry_if_stale(attempt)
 
 
 def _planned_run(

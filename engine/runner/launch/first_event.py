@@ -38,7 +38,7 @@ class Beginning:
         code = {pipeline.target.id: list(pipeline.caller.definition_files) for pipeline in pipelines}
         with project.writing() as log:
             editor = Editor(log, self.edit_kind, actor, self.message)
-            suite = plan.carry_out(editor)
+            suite = plan.apply(editor)
             edit = editor.finish()
             editor.record_commits(project)
             begun = partial(

@@ -31,7 +31,7 @@ from evaltrail.engine.runner.launch.variants import varied
 from evaltrail.engine.runner.options import RescoreOptions
 from evaltrail.engine.runner.pipeline.reuse import with_earlier_results
 from evaltrail.engine.runner.pipeline.trial import open_scoring_pipelines
-from evaltrail.engine.suitefile.planning import plan_refresh, replanning
+from evaltrail.engine.suitefile.planning import plan_refresh, retry_if_stale
 from evaltrail.eventstore.queries import cases, suites
 
 
@@ -95,7 +95,7 @@ def rescore_run(
             trials = with_earlier_results(project, started, pipelines, planned_trials(project, started, pipelines))
             return Supervisor(project, started.stream, on_progress).carry_out(run_loop, trials)
 
-    return replanning(attempt)
+    return retry_if_stale(attempt)
 
 
 def _parent(project: Project, run: RunRef) -> RunStarted:

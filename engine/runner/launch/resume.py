@@ -9,7 +9,7 @@ from evaltrail.domain.events.runs import RunResumed, RunStarted, TrialExecuted
 from evaltrail.domain.history.redacted_cases import ERASED
 from evaltrail.engine.calls.run_loop import open_run_loop
 from evaltrail.engine.editing.editor import Editor, editing
-from evaltrail.engine.export.outputs.adding import add_run
+from evaltrail.engine.export.outputs.adding import add_to_output
 from evaltrail.engine.project.ids import new_id, now
 from evaltrail.engine.project.project import Project
 from evaltrail.engine.project.run_locks import holding_run_lock, is_running
@@ -95,7 +95,7 @@ def _as_it_is(project: Project, record: RunRecord, message: str | None) -> RunVi
     started = record.started
     suite = suites.of_run(project.log, started)
     if suite.output and (not record.output or record.output.error):
-        tried, _ = add_run(project, started.stream, suite)
+        tried, _ = add_to_output(project, started.stream, suite)
         if tried != record.output:
             with editing(project, "run output", message) as editor:
                 editor.append([tried])

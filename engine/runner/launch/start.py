@@ -33,7 +33,7 @@ from evaltrail.engine.runner.options import RunOptions
 from evaltrail.engine.runner.pipeline.reuse import with_earlier_results
 from evaltrail.engine.runner.pipeline.trial import TargetPipeline, Trial
 from evaltrail.engine.suitefile.document import refuse_table
-from evaltrail.engine.suitefile.planning import Plan, plan_file, plan_refresh, replanning
+from evaltrail.engine.suitefile.planning import Plan, plan_file, plan_refresh, retry_if_stale
 from evaltrail.eventstore.log import Log
 from evaltrail.eventstore.queries import cases, suites
 
@@ -102,7 +102,7 @@ def start_run(
             trials = with_earlier_results(project, started, pipelines, planned_trials(project, started, pipelines))
             return Supervisor(project, started.stream, on_progress).carry_out(run_loop, trials)
 
-    return replanning(attempt)
+    return retry_if_stale(attempt)
 
 
 def plan_run(project: Project, suite: str, force: bool) -> AbstractContextManager[Plan]:

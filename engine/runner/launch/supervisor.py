@@ -12,7 +12,7 @@ from evaltrail.domain.errors import EvaltrailError, Unfinished
 from evaltrail.domain.events.runs import Ending, RunEnded
 from evaltrail.domain.scoring.requests import AbortRun
 from evaltrail.engine.calls.run_loop import RunLoop
-from evaltrail.engine.export.outputs.adding import add_run
+from evaltrail.engine.export.outputs.adding import add_to_output
 from evaltrail.engine.project.ids import now
 from evaltrail.engine.project.project import Project
 from evaltrail.engine.project.run_refs import find_run
@@ -109,7 +109,7 @@ class Supervisor:
     def _add_to_output(self) -> None:
         started = self._record.started
         if (suite := suites.of_run(self._project.log, started)).output:
-            self._committer.commit([add_run(self._project, self._run, suite)[0]])
+            self._committer.commit([add_to_output(self._project, self._run, suite)[0]])
 
     def _follow(self, work: Future[None], stages: Staging, outbox: Outbox) -> None:
         self._look()  # even a run that is over by now reports its progress once

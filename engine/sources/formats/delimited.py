@@ -8,8 +8,8 @@ from functools import partial
 from typing import Literal
 
 from evaltrail.engine.sources.formats import grid
-from evaltrail.engine.sources.formats.base import MAX_LINE, Format, Reading, Record
 from evaltrail.engine.sources.formats.dialect import DELIMITERS, Dialect, dialect_of
+from evaltrail.engine.sources.formats.reading import MAX_LINE, Format, Reading, Record
 
 _OPTIONS = ("header", "delimiter", "encoding")
 

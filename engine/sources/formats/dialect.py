@@ -7,8 +7,8 @@ from itertools import islice
 from typing import NamedTuple
 
 from evaltrail.domain.errors import Refused
-from evaltrail.engine.sources.formats.base import Reading
 from evaltrail.engine.sources.formats.grid import SAMPLED_ROWS, Cells, find_header, occupied
+from evaltrail.engine.sources.formats.reading import Reading
 
 DELIMITERS = {",": "comma", ";": "semicolon", "\t": "tab", "|": "bar"}
 _SPELLINGS = {name: mark for mark, name in DELIMITERS.items()} | {"\\t": "\t", "pipe": "|", "space": " "}

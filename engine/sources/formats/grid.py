@@ -10,7 +10,7 @@ from evaltrail.domain.errors import Refused
 from evaltrail.domain.text.jsontext import Json
 from evaltrail.domain.text.wording import counted, listed
 from evaltrail.domain.values.typed import as_text, decode, quoted
-from evaltrail.engine.sources.formats.base import Reading, Record
+from evaltrail.engine.sources.formats.reading import Reading, Record
 
 MAX_CELLS_IN_ROW = 16_384
 """As many as a spreadsheet can pad a row with."""
@@ -33,7 +33,7 @@ class Cells(NamedTuple):
 
     @property
     def filled(self) -> list[Json]:
-        return [cell for cell in self.cells if holds(cell)]
+        return [cell for cell in self.cells if is_filled(cell)]
 
 
 class Header(NamedTuple):
@@ -42,14 +42,14 @@ class Header(NamedTuple):
     """Otherwise the first row could be it just as well."""
 
 
-def holds(cell: Json) -> bool:
+def is_filled(cell: Json) -> bool:
     return bool(cell.strip()) if isinstance(cell, str) else cell is not None
 
 
 def occupied(rows: Iterable[tuple[int, Sequence[Json]]]) -> Iterator[Cells]:
     gap = False
     for line, cells in rows:
-        if found := any(map(holds, cells)):
+        if found := any(map(is_filled, cells)):
             yield Cells(line, cells, gap)
         gap = not found
 
@@ -103,7 +103,7 @@ def _names_a_column(above: Sequence[Cells], row: Cells) -> bool:
     first = above[0]
     if len(first.filled) > 1 or len(row.filled) > 2 or row.after_gap:
         return False
-    beside_index = len(first.cells) == 2 and not holds(first.cells[0])
+    beside_index = len(first.cells) == 2 and not is_filled(first.cells[0])
     return beside_index or bool(_IDENTIFIER.fullmatch(str(first.filled[0]).strip()))
 
 
@@ -141,7 +141,7 @@ def records(reading: Reading, rows: Iterator[Cells], ragged_hint: str | None = N
             # Spreadsheets pad rows with empty columns, and pandas leaves its index without a name.
             fields.pop("", None)
             for place in unnamed:
-                if place < len(cells) and holds(cells[place]):
+                if place < len(cells) and is_filled(cells[place]):
                     name = stand_ins.get(place) or stand_ins.setdefault(place, _stand_in(names, place))
                     fields[name] = cells[place]
         yield Record(line, fields)

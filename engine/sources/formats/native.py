@@ -9,7 +9,7 @@ from pydantic_core import to_jsonable_python
 
 from evaltrail.domain.errors import Refused
 from evaltrail.domain.values.typed import Value, encode
-from evaltrail.engine.sources.formats.base import MAX_LINE, Reading, Record
+from evaltrail.engine.sources.formats.reading import MAX_LINE, Reading, Record
 
 
 def records(reading: Reading, rows: Iterable[Mapping[str, object]]) -> Iterator[Record]:

@@ -7,7 +7,7 @@ from evaltrail.domain.errors import Refused
 from evaltrail.domain.values.typed import Value
 from evaltrail.engine.project.extras import requiring_extra
 from evaltrail.engine.sources.formats import native
-from evaltrail.engine.sources.formats.base import MAX_LINE, Format, Reading, Record
+from evaltrail.engine.sources.formats.reading import MAX_LINE, Format, Reading, Record
 
 _BATCH_ROWS = 256
 _BATCH_BYTES = 4_000_000

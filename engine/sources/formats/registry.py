@@ -3,10 +3,10 @@
 from pathlib import PurePath
 
 from evaltrail.domain.errors import Refused
-from evaltrail.engine.sources.formats.base import Format
 from evaltrail.engine.sources.formats.delimited import CSV, TSV
-from evaltrail.engine.sources.formats.objects import JSON, JSONL
+from evaltrail.engine.sources.formats.json_rows import JSON, JSONL
 from evaltrail.engine.sources.formats.parquet import PARQUET
+from evaltrail.engine.sources.formats.reading import Format
 from evaltrail.engine.sources.formats.workbook import WORKBOOK
 
 TABLE_FORMATS = {ending: format for format in (CSV, TSV, JSON, JSONL, WORKBOOK, PARQUET) for ending in format.endings}

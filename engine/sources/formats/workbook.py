@@ -15,7 +15,7 @@ from evaltrail.domain.text.wording import listed
 from evaltrail.domain.values.typed import Value, encode
 from evaltrail.engine.project.file_access import unreadable
 from evaltrail.engine.sources.formats import grid
-from evaltrail.engine.sources.formats.base import MAX_LINE, Format, Reading, Record
+from evaltrail.engine.sources.formats.reading import MAX_LINE, Format, Reading, Record
 from evaltrail.engine.sources.formats.xlsx_survey import Archive, cell_name
 
 if TYPE_CHECKING:
@@ -119,7 +119,7 @@ def _rows(
         if any(isinstance(cell, str) and len(cell) > MAX_LINE for cell in cells):
             reading.stop(number, f"A cell is longer than {MAX_LINE:,} characters.", "Shorten it.")
         # A cell that is merged downwards belongs to each of its rows.
-        if merged_until and any(map(grid.holds, cells)):
+        if merged_until and any(map(grid.is_filled, cells)):
             for place, cell in enumerate(cells):
                 if until := merged_until.get((number, place)):
                     merged[place] = until, cell

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from evaltrail.domain.errors import Refused
 from evaltrail.domain.suite.model import Column, Source
 from evaltrail.domain.values.typed import decode
-from evaltrail.engine.sources.formats.base import MAX_LINE
+from evaltrail.engine.sources.formats.reading import MAX_LINE
 from evaltrail.engine.sources.loading import LoadedSource
 from evaltrail.engine.sources.table import MAX_FIELDS
 

@@ -12,7 +12,7 @@ from evaltrail.domain.events.cases import CaseAdded, CaseRedacted
 from evaltrail.domain.events.runs import RunDeleted, RunEnded, RunStarted, TrialExecuted, TrialScored
 from evaltrail.domain.events.suites import OutputSet, SuiteCreated, TargetConfigured
 from evaltrail.engine import Refused, RunOptions, Workspace
-from evaltrail.engine.export.bundles.shapes import events_of
+from evaltrail.engine.export.bundles.decoding import read_events
 from evaltrail.eventstore.bundle_file import opened_bundle, write_bundle
 from support.cli import cli, ok
 from support.formats import FIRST_BUNDLE
@@ -61,7 +61,7 @@ def details(workspace, run):
 
 def events_in(file):
     with opened_bundle(file, file.name) as opened:
-        return [event for _, event in events_of(opened)]
+        return [event for _, event in read_events(opened)]
 
 
 def stored_bytes(workspace):

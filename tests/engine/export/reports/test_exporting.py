@@ -7,7 +7,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from evaltrail.engine.export.reports.base import reporting
+from evaltrail.engine.export.reports.report import open_report
 from evaltrail.engine.project.project import Project
 from support.cli import cli, cli_process, ok
 from support.projects import MATCH, run_suite, until, write_suite
@@ -77,7 +77,7 @@ def test_an_export_that_runs_out_of_room_leaves_the_old_file(tmp_path):
 def test_a_report_has_the_cases_as_the_run_saw_them(workspace, tmp_path):
     (tmp_path / "cases.csv").write_text("output,expected\nz,z\n")
     run_suite(workspace)
-    with reporting(Project(tmp_path), 1) as report:
+    with open_report(Project(tmp_path), 1) as report:
         assert [entry.case.values["expected"] for entry in report.entries()] == ["a", "c"]
 
 
@@ -98,7 +98,7 @@ def test_a_live_run_is_reported_as_it_stood_and_never_as_passed(tmp_path):
             assert "still going: 1 of its 2 trials" in ok(tmp_path, "run", "export", "1", "-o", name).err
             assert "the gate has no verdict" in (tmp_path / name).read_text()
         assert ElementTree.parse(tmp_path / "r.xml").getroot().get("errors") == "1"
-        with reporting(Project(tmp_path), 1) as report:
+        with open_report(Project(tmp_path), 1) as report:
             (tmp_path / "go").touch()
             running.join()
             assert workspace.runs.get(1).scored == 2

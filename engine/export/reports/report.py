@@ -66,7 +66,7 @@ class Report:
 
 
 @contextmanager
-def reporting(project: Project, run: RunRef, baseline: RunRef | None = None) -> Iterator[Report]:
+def open_report(project: Project, run: RunRef, baseline: RunRef | None = None) -> Iterator[Report]:
     """One read transaction, so the summary and every pass over the trials agree while the run goes on.
 
     This thread can't write to the log meanwhile.

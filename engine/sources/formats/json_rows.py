@@ -10,7 +10,7 @@ from evaltrail.domain.errors import Refused, unknown, within
 from evaltrail.domain.text.jsontext import MAX_DEPTH, Json
 from evaltrail.domain.text.wording import listed
 from evaltrail.domain.values.typed import MAX_DIGITS, encode, quoted
-from evaltrail.engine.sources.formats.base import MAX_LINE, Format, Reading, Record
+from evaltrail.engine.sources.formats.reading import MAX_LINE, Format, Reading, Record
 
 MAX_DOCUMENT = 200_000_000
 """In bytes. A document is parsed whole."""

@@ -12,7 +12,7 @@ from evaltrail.domain.text.control_characters import visible
 from evaltrail.domain.text.wording import counted
 from evaltrail.domain.values.typed import Value, as_text
 from evaltrail.engine.analysis.comparing.baseline_wording import against_baseline, baseline_remarks
-from evaltrail.engine.export.reports.base import Entry
+from evaltrail.engine.export.reports.report import Entry
 from evaltrail.engine.results.run_view import RunView
 from evaltrail.engine.results.trial_view import TrialView
 

@@ -12,7 +12,7 @@ from evaltrail.domain.errors import Refused
 from evaltrail.domain.text.jsontext import Json
 from evaltrail.domain.values.typed import quoted
 from evaltrail.engine.project.specs import FILE_SETTINGS, TableSpec
-from evaltrail.engine.sources.formats.text import ENCODING_HINT, detected_encoding, named_encoding
+from evaltrail.engine.sources.formats.encoding import ENCODING_HINT, detected_encoding, named_encoding
 
 MAX_LINE = 50_000_000
 """In characters. It bounds a cell as well."""

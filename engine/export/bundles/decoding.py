@@ -23,7 +23,7 @@ class Misfit(Exception):
     """What is wrong with an event, as the end of a sentence that starts with it."""
 
 
-def events_of(bundle: BundleFile) -> Iterator[tuple[Row, Event]]:
+def read_events(bundle: BundleFile) -> Iterator[tuple[Row, Event]]:
     for row in bundle.rows():
         kind = EVENT_TYPES.get(row.type)
         if kind is None or row.type_version > type_version(kind):
