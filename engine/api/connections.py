@@ -10,7 +10,7 @@ from evaltrail.domain.errors import Refused
 from evaltrail.domain.suite.model import Suite, named
 from evaltrail.domain.text.jsontext import Json, valid_text
 from evaltrail.engine.api.parts import Parts
-from evaltrail.engine.calls.models.uses import model_uses
+from evaltrail.engine.calls.model_uses import model_uses
 from evaltrail.engine.project.project import Project
 from evaltrail.engine.project.specs import ConnectionSpec
 
@@ -73,10 +73,10 @@ class Connections(Parts[ConnectionSpec]):
         if embedding is None:
             embedding = used.get(model, "embed" in model.lower())
 
-        from evaltrail.engine.calls.connection_test import probe
+        from evaltrail.engine.calls.connection_test import probe_connection
 
         with open_run_loop(self._project, found, timeout=timeout, concurrency=1) as run_loop:
-            finding = run_loop.submit(probe(run_loop.services, name, model, embedding)).result()
+            finding = run_loop.submit(probe_connection(run_loop.services, name, model, embedding)).result()
         return ConnectionReport(name, model, embedding, **asdict(finding))
 
 

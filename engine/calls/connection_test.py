@@ -8,7 +8,7 @@ from evaltrail.engine.calls.models.client import ModelClient
 from evaltrail.engine.calls.models.diagnosis import Problem, problem_in
 from evaltrail.engine.calls.models.endpoint import Endpoint, find_endpoint
 from evaltrail.engine.calls.models.replies import complaint
-from evaltrail.engine.calls.models.retrying import Response, TransportError
+from evaltrail.engine.calls.models.retry import Response, TransportError
 from evaltrail.engine.calls.services import Services
 
 _MOST_TOKENS = 16
@@ -22,7 +22,7 @@ class Finding:
     seconds: float
 
 
-async def probe(services: Services, connection: str, model: str, embedding: bool) -> Finding:
+async def probe_connection(services: Services, connection: str, model: str, embedding: bool) -> Finding:
     endpoint = find_endpoint(services.suite, connection, services.environ)
     client = services.client(connection)
     started = perf_counter()

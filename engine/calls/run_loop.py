@@ -25,9 +25,13 @@ class RunLoop:
 
 
 @contextmanager
-def open_run_loop(project: Project, suite: Suite, *, timeout: float, concurrency: int) -> Iterator[RunLoop]:
+def open_run_loop(
+    project: Project, suite: Suite, *, timeout: float, concurrency: int, can_abort: bool = True
+) -> Iterator[RunLoop]:
     """Leaving it cancels all that was submitted, and ends every worker."""
-    services = Services(project.root, suite, timeout=timeout, concurrency=concurrency, environ=project.environ())
+    services = Services(
+        project.root, suite, timeout=timeout, concurrency=concurrency, environ=project.environ(), can_abort=can_abort
+    )
     ready: Future[tuple[asyncio.AbstractEventLoop, asyncio.Event]] = Future()
 
     async def serve() -> None:

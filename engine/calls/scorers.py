@@ -115,7 +115,7 @@ async def open_scorer(
 
     A function's parameters are matched by name with `columns`, which default to the suite's.
     """
-    if evaluator.kind != Python.kind:
+    if not issubclass(evaluator_kind(evaluator.kind), Python):
         scorer = Scorer(evaluator, target_id)
         if scorer.paid:
             services.client(scorer.options.get("connection"))

@@ -24,14 +24,23 @@ _SHORTEST_SECRET = 6
 
 
 class Services:
-    def __init__(self, root: Path, suite: Suite, *, timeout: float, concurrency: int, environ: Mapping[str, str]):
+    def __init__(
+        self,
+        root: Path,
+        suite: Suite,
+        *,
+        timeout: float,
+        concurrency: int,
+        environ: Mapping[str, str],
+        can_abort: bool = True,
+    ) -> None:
         self.root = root.absolute()
         self.suite = suite
         self.timeout = timeout
         self.concurrency = concurrency
         self.environ = environ
-        self.halts = True
-        """Outside a run it is set to False before anything opens, and what would be a AbortRun is then a CallFailed."""
+        self.can_abort = can_abort
+        """True if a fault that every call would meet raises AbortRun. Outside a run it is False, for CallFailed."""
         self._secrets = _secrets(suite, environ)
         self._secret = re.compile("|".join(map(re.escape, sorted(self._secrets, key=len, reverse=True))))
         self._pools: dict[tuple[str, str | None, bool], Pool] = {}
@@ -76,7 +85,9 @@ class Services:
             endpoint = find_endpoint(self.suite, connection, self.environ)
             from evaltrail.engine.calls.models.client import ModelClient
 
-            self._clients[connection] = ModelClient(endpoint, self.timeout, self.scrub, self.root, halts=self.halts)
+            self._clients[connection] = ModelClient(
+                endpoint, self.timeout, self.scrub, self.root, can_abort=self.can_abort
+            )
             self._opened.push_async_callback(self._clients[connection].close)
         return self._clients[connection]
 

@@ -11,7 +11,7 @@ from evaltrail.domain.scoring.requests import CallFailed, Chat
 from evaltrail.domain.suite.model import Suite, named
 from evaltrail.domain.text.jsontext import Json
 from evaltrail.domain.values.typed import Value, as_text, quoted
-from evaltrail.engine.calls.models.uses import model_uses
+from evaltrail.engine.calls.model_uses import model_uses
 from evaltrail.engine.calls.run_loop import open_run_loop
 from evaltrail.engine.calls.services import Services
 from evaltrail.engine.project.project import Project
@@ -80,7 +80,6 @@ def _chosen(suite: Suite, connection: str | None, model: str | None) -> tuple[st
 
 def _asked(project: Project, suite: Suite, chat: Chat) -> str:
     async def ask(services: Services) -> str:
-        services.halts = False
         for _ in range(2):
             text, _answered = await services.client(chat.connection).ask(chat)
             if name := _name_in(text):
@@ -89,7 +88,7 @@ def _asked(project: Project, suite: Suite, chat: Chat) -> str:
             f"{quoted(chat.model)} replied twice without a name: {quoted(text, 200)}.", _WAY_OUT, tui_hint=_BY_HAND
         )
 
-    with open_run_loop(project, suite, timeout=_TIMEOUT, concurrency=1) as run_loop:
+    with open_run_loop(project, suite, timeout=_TIMEOUT, concurrency=1, can_abort=False) as run_loop:
         try:
             return run_loop.submit(ask(run_loop.services)).result()
         except CallFailed as failure:

@@ -31,7 +31,7 @@ def about_option(kind: type[Kind], name: str, value: Json, columns: Sequence[Col
 def about_connection(suite: Suite, part: Part) -> Iterator[str]:
     """Forgetting to name the suite's connection would send the cases to another service."""
     if suite.connections and isinstance(part, Target | Evaluator):
-        from evaltrail.engine.calls.models.uses import use_of
+        from evaltrail.engine.calls.model_uses import use_of
 
         if (use := use_of(part.kind, part.options, by_target=isinstance(part, Target))) and not use.connection:
             yield (

@@ -48,6 +48,8 @@ class EvaluatorKind(Kind):
     """Whether it defines `converse` rather than `score`."""
     paid: ClassVar[bool] = False
     """Whether it calls a model. It then has the fixed parameters `connection` and `model`."""
+    embeds: ClassVar[bool] = False
+    """True if the kind's `model` is an embedding model rather than a chat model."""
     prompt_version: ClassVar[int | None] = None
     """Raised with any change to what the model is told, since scores from before and after don't compare."""
     open_ended: ClassVar[bool] = False

@@ -18,7 +18,7 @@ from evaltrail.engine.calls.models.diagnosis import is_bad_key
 from evaltrail.engine.calls.models.endpoint import DEFAULT_LABEL, Endpoint
 from evaltrail.engine.calls.models.formats import formats, rejects_format
 from evaltrail.engine.calls.models.replies import Message, Unusable, message_of, parsed, usage_of
-from evaltrail.engine.calls.models.retrying import (
+from evaltrail.engine.calls.models.retry import (
     CONNECT_SECONDS,
     CallResult,
     Response,
@@ -36,9 +36,9 @@ _MISPLACED = (301, 302, 307, 308, 404)
 
 
 class _ModelTraffic(RetryingClient):
-    def __init__(self, endpoint: Endpoint, timeout: float, *, halts: bool) -> None:
+    def __init__(self, endpoint: Endpoint, timeout: float, *, can_abort: bool) -> None:
         throttle = Throttle(endpoint.requests_per_minute, endpoint.tokens_per_minute)
-        super().__init__(endpoint.label, throttle, timeout, halts=halts)
+        super().__init__(endpoint.label, throttle, timeout, can_abort=can_abort)
         self._key_name = endpoint.key_name
         default = endpoint.label == DEFAULT_LABEL
         self._how_to_send = "set OPENAI_API_KEY" if default else "name its variable in `api_key_env`"
@@ -69,9 +69,9 @@ class _Sdk(openai.AsyncOpenAI):
 
 class ModelClient:
     def __init__(
-        self, endpoint: Endpoint, timeout: float, scrub: Callable[[Json], Json], root: Path, *, halts: bool
+        self, endpoint: Endpoint, timeout: float, scrub: Callable[[Json], Json], root: Path, *, can_abort: bool
     ) -> None:
-        self._traffic = _ModelTraffic(endpoint, timeout, halts=halts)
+        self._traffic = _ModelTraffic(endpoint, timeout, can_abort=can_abort)
         self._endpoint = endpoint
         self._root = root
         self._timeout = timeout

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import aiohttp
 
 from evaltrail.domain.text.jsontext import Json
-from evaltrail.engine.calls.models.retrying import CONNECT_SECONDS, TransportError
+from evaltrail.engine.calls.models.retry import CONNECT_SECONDS, TransportError
 
 
 def silence_of(error: BaseException, scrub: Callable[[Json], Json]) -> TransportError:

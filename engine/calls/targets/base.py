@@ -55,6 +55,8 @@ class TargetKind(Kind):
     required_inputs: ClassVar[tuple[str, ...]] = ()
     calls_out: ClassVar[bool] = True
     """False where a trial costs nothing to repeat."""
+    calls_model: ClassVar[bool] = False
+    """True if the target calls a model itself. The kind then has the options `connection` and `model`."""
     runs_unseen_code: ClassVar[bool] = True
     """False if none of the project's code can take part in a call without being in the target's fingerprint."""
 

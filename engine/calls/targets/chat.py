@@ -23,6 +23,7 @@ class Chat(TargetKind):
     """Sends a prompt to a model at an OpenAI-compatible endpoint. The output is the reply's text."""
 
     kind = "chat"
+    calls_model = True
     runs_unseen_code = False
     inputs: ClassVar[dict[str, str] | None] = {"history": "Earlier messages: a list of role and content."}
 

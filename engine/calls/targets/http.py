@@ -11,7 +11,7 @@ from evaltrail.domain.suite.model import Target
 from evaltrail.domain.suite.templates import parse_template
 from evaltrail.domain.text.jsontext import Json
 from evaltrail.engine.calls.targets.base import Caller, TargetKind
-from evaltrail.engine.calls.targets.structures import Texts, from_text
+from evaltrail.engine.calls.targets.structures import Texts, parse_structure
 
 if TYPE_CHECKING:
     from evaltrail.engine.calls.services import Services
@@ -26,7 +26,7 @@ _Method = Annotated[
 
 def _body(value: Json) -> Json:
     """Text that starts like a JSON map or list is one, or is a mistake."""
-    return from_text(value) if isinstance(value, str) and re.match(r'\s*(\{\s*["}]|\[)', value) else value
+    return parse_structure(value) if isinstance(value, str) and re.match(r'\s*(\{\s*["}]|\[)', value) else value
 
 
 class Http(TargetKind):

@@ -11,7 +11,7 @@ from evaltrail.domain.suite.paths import Scope
 from evaltrail.domain.text.jsontext import Json, valid_text
 from evaltrail.domain.values.typed import Value, quoted
 from evaltrail.engine.calls.models.replies import parsed
-from evaltrail.engine.calls.models.retrying import CONNECT_SECONDS, Response, RetryingClient, TransportError
+from evaltrail.engine.calls.models.retry import CONNECT_SECONDS, Response, RetryingClient, TransportError
 from evaltrail.engine.calls.models.throttle import Throttle
 from evaltrail.engine.calls.models.transport_errors import silence_of
 from evaltrail.engine.calls.targets.base import MAX_OUTPUT_MB, Caller, Reply
@@ -25,7 +25,7 @@ _KEPT_OF_FAILURE = 20_000
 
 class _ServiceTraffic(RetryingClient):
     def __init__(self, name: str, requests: Requests, services: "Services") -> None:
-        super().__init__(f"Target {name!r}", Throttle(), services.timeout, halts=services.halts)
+        super().__init__(f"Target {name!r}", Throttle(), services.timeout, can_abort=services.can_abort)
         self._requests = requests
         self._scrub: Callable[[Json], Json] = services.scrub
 

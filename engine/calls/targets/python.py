@@ -8,7 +8,7 @@ from evaltrail.domain.suite.model import Target
 from evaltrail.domain.suite.paths import Path, Scope, parse_path
 from evaltrail.domain.values.typed import Value
 from evaltrail.engine.calls.targets.base import Caller, Reply, TargetKind
-from evaltrail.engine.calls.workers.signature import place_of
+from evaltrail.engine.calls.workers.signature import function_location
 
 if TYPE_CHECKING:
     from evaltrail.engine.calls.services import Services
@@ -27,7 +27,7 @@ class Python(TargetKind):
     isolated: bool = Field(False, description="Give each call a new process, and never repeat one after a crash.")
 
     def check(self, target: Target) -> None:
-        place_of(self.function)
+        function_location(self.function)
 
     async def open(self, target: Target, services: "Services") -> Caller:
         pool = await services.pool(self.function, self.python, isolated=self.isolated)

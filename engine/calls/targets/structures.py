@@ -5,7 +5,7 @@ from pydantic import BeforeValidator
 from evaltrail.domain.text.jsontext import Json, loads
 
 
-def from_text(value: Json) -> Json:
+def parse_structure(value: Json) -> Json:
     """A structure that is kept in a file arrives as its text."""
     try:
         return loads(value) if isinstance(value, str) else value
@@ -15,7 +15,7 @@ def from_text(value: Json) -> Json:
 
 def _as_texts(value: Json) -> Json:
     """YAML makes a number of the 5 in `[sleep, 5]`. A fraction is left to be refused: 1.10 would become 1.1."""
-    structure = from_text(value)
+    structure = parse_structure(value)
     if isinstance(structure, dict):
         return {key: str(item) if type(item) is int else item for key, item in structure.items()}
     if isinstance(structure, list):
@@ -23,5 +23,5 @@ def _as_texts(value: Json) -> Json:
     return structure
 
 
-Structure = BeforeValidator(from_text)
+Structure = BeforeValidator(parse_structure)
 Texts = BeforeValidator(_as_texts)

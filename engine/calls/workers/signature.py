@@ -49,7 +49,7 @@ class Signature:
         return paths
 
 
-def place_of(function: str) -> str:
+def function_location(function: str) -> str:
     """The file or module of `file.py:name` or `module:name`."""
     place, _, name = function.rpartition(":")
     dotted = name if place.endswith(".py") else f"{place}.{name}"
@@ -60,7 +60,7 @@ def place_of(function: str) -> str:
 
 
 def check_file(root: FilePath, function: str) -> None:
-    place = place_of(function)
+    place = function_location(function)
     if place.endswith(".py") and not os.path.isfile(root / place):
         beside = [os.path.relpath(file, root) for file in (root / place).parent.glob("*.py")]
         raise unknown("Python file", place, sorted(beside), field="options.function")

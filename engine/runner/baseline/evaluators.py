@@ -14,7 +14,7 @@ from evaltrail.domain.scoring.settings import overlaid
 from evaltrail.domain.suite.model import Evaluator, Suite
 from evaltrail.domain.text.jsontext import Json
 from evaltrail.engine.analysis.comparing.rules import Rule
-from evaltrail.engine.calls.models.uses import target_uses
+from evaltrail.engine.calls.model_uses import target_uses
 
 
 def runnable(rule: Rule, today: Suite) -> Evaluator | None:

@@ -10,7 +10,8 @@ from evaltrail.domain.results.figures import dollars
 from evaltrail.domain.results.summary import TargetSummary
 from evaltrail.domain.suite.model import Suite, Target
 from evaltrail.domain.suite.objectives import Objective
-from evaltrail.engine.calls.models.uses import ModelUse, target_uses
+from evaltrail.engine.calls.model_uses import ModelUse, target_uses
+from evaltrail.engine.calls.targets.registry import target_kind
 
 
 def check_priced(suite: Suite, targets: Iterable[Target], *, pinned: bool = False, rescoring: bool = False) -> None:
@@ -66,7 +67,9 @@ class Budget:
         self._names = suite.names()
         summaries = {target.name: target for target in targets}
         ours = [target for target in suite.targets if target.name in summaries]
-        self._billed = {target.id for target in ours if target.kind == "chat" or summaries[target.name].usage}
+        self._billed = {
+            target.id for target in ours if target_kind(target.kind).calls_model or summaries[target.name].usage
+        }
         # An application that never states a cost stays outside a limit on models. Without models, it would void it.
         if not any(target_uses(suite, target) for target in ours):
             self._billed = {target.id for target in ours}

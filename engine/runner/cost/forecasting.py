@@ -15,7 +15,7 @@ from evaltrail.domain.suite.templates import parse_template
 from evaltrail.domain.text.jsontext import Json, dumps
 from evaltrail.domain.text.wording import counted
 from evaltrail.domain.values.typed import as_text
-from evaltrail.engine.calls.models.uses import ModelUse, use_of
+from evaltrail.engine.calls.model_uses import ModelUse, use_of
 from evaltrail.engine.runner.cost.estimate import Forecast
 from evaltrail.engine.runner.pipeline.trial import TargetPipeline
 

@@ -7,7 +7,7 @@ from evaltrail.domain.errors import Refused
 from evaltrail.domain.suite.model import Case, Connection, Evaluator, Part, Suite, Target, named
 from evaltrail.engine.calls.run_loop import open_run_loop
 from evaltrail.engine.calls.services import Services
-from evaltrail.engine.calls.workers.signature import place_of
+from evaltrail.engine.calls.workers.signature import function_location
 from evaltrail.engine.editing.binding import Binder
 from evaltrail.engine.editing.editor import decided
 from evaltrail.engine.editing.normalizing import as_files_are_now
@@ -48,13 +48,13 @@ def try_one(
     if not found:
         raise Refused(f"The suite {suite.name!r} has no case to try it on.", "Add one first.")
     found = [as_files_are_now(project.root, suite, found[0])]
-    with open_run_loop(project, suite, timeout=timeout, concurrency=1) as run_loop:
+    with open_run_loop(project, suite, timeout=timeout, concurrency=1, can_abort=False) as run_loop:
         record = run_loop.submit(_trial(run_loop.services, target.name, found[0])).result()
     return detail_trial(suite, found[0], record)
 
 
 def parameters_of(project: Project, suite: str, function: str, python: str | None) -> dict[str, bool]:
-    place_of(function)
+    function_location(function)
     with open_run_loop(
         project, suites.named(project.log, suite), timeout=RunOptions.parse({}).timeout, concurrency=1
     ) as run_loop:
@@ -86,7 +86,6 @@ def _first_target(suite: Suite, part: Part | None) -> Target:
 
 
 async def _trial(services: Services, target: str, case: Case) -> TrialRecord:
-    services.halts = False
     (pipeline,) = await open_pipelines([named(services.suite.targets, target, "target")], services)
     executed = await pipeline.execute(Trial("", new_id(), 0, case, pipeline, 1))
     judges = [] if executed.erred else pipeline.judges

@@ -16,7 +16,7 @@ from evaltrail.domain.text.control_characters import visible
 from evaltrail.domain.text.jsontext import Json, canonical, digest, dumps, loads
 from evaltrail.domain.values.typed import encode, quoted
 from evaltrail.engine.calls.targets.registry import check_target
-from evaltrail.engine.calls.targets.structures import from_text
+from evaltrail.engine.calls.targets.structures import parse_structure
 from evaltrail.engine.editing.binding import Binder, kind_of
 from evaltrail.engine.editing.to_spec import to_spec
 
@@ -131,7 +131,7 @@ def _put(held: Json, path: Sequence[str], value: Json, option: str) -> Json:
     if not path:
         return value
     with suppress(ValueError):
-        held = {} if held is None else from_text(held)
+        held = {} if held is None else parse_structure(held)
     if not isinstance(held, dict):
         raise Refused(f"{option[:60]!r} leads into something that has no fields.", "Vary the whole option.")
     inner = _put(held.get(path[0]), path[1:], value, option)

@@ -24,6 +24,7 @@ class SemanticSimilarity(ModelKind):
     `distance` is 1 less that."""
 
     kind = "semantic_similarity"
+    embeds = True
     prompt_version = 1
     metrics = (MetricSpec("similarity", low=-1, high=1), MetricSpec("distance", direction="minimize", low=0, high=2))
     model: FilledText = Field(description="The name of the embedding model, as the endpoint knows it.")
