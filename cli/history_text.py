@@ -7,7 +7,7 @@ from rich.text import Text
 
 from evaltrail.cli.printing import note, say
 from evaltrail.cli.tables import print_fields, print_table
-from evaltrail.domain.history.commits import NO_GIT, authors, commit_line, who
+from evaltrail.domain.history.commits import NO_GIT, attribution, authors, commit_line
 from evaltrail.domain.results.figures import percent
 from evaltrail.domain.suite.diff import Change, Difference
 from evaltrail.domain.text.wording import counted
@@ -51,7 +51,7 @@ def print_git_note(operations: Sequence[OperationView]) -> None:
 
 
 def print_heading(by: OperationView | Blame, suite: str | None = None, *, first: bool) -> None:
-    facts = [local_time(by.time), who(by.actor, by.commits), *([suite] if suite else [])]
+    facts = [local_time(by.time), attribution(by.actor, by.commits), *([suite] if suite else [])]
     facts += [f"“{by.message}”"] if by.message else []
     if not first:
         say()
@@ -64,7 +64,7 @@ def print_detail(detail: OperationDetail, *, settings: bool, full: bool) -> None
     operation = detail.operation
     say(f"#{operation.operation} {operation.summary}", "bold")
     fields = {
-        "Who": who(operation.actor, operation.commits),
+        "Who": attribution(operation.actor, operation.commits),
         "When": local_time(operation.time),
         "Why": operation.message,
         "Suite": operation.suite,

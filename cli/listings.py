@@ -7,7 +7,7 @@ from evaltrail.cli.printing import note, print_json_list, say
 from evaltrail.cli.tables import print_fields, print_table
 from evaltrail.domain.results.figures import percent
 from evaltrail.domain.scoring.kinds import is_file
-from evaltrail.domain.suite.measures import gated_as
+from evaltrail.domain.suite.measures import threshold_subject
 from evaltrail.domain.suite.objectives import Objective
 from evaltrail.domain.text.jsontext import Json
 from evaltrail.domain.values.typed import as_text
@@ -59,7 +59,7 @@ def print_list(parts: Sequence[NamedSpec], as_json: bool, adding: str) -> None:
 
 def gate_rules(gate: GateSpec) -> list[str]:
     rate = [] if gate.min_pass_rate is None else [f"pass rate >= {percent(gate.min_pass_rate)}"]
-    means = [_objective(gated_as(metric), objective) for metric, objective in gate.metrics.items()]
+    means = [_objective(threshold_subject(metric), objective) for metric, objective in gate.metrics.items()]
     return rate + means or ["no case fails or errs"]
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import TypeAlias
 
-from evaltrail.domain.events.exchanges import what_is_new
+from evaltrail.domain.events.exchanges import message_delta
 from evaltrail.domain.results.figures import duration
 from evaltrail.domain.text.jsontext import Json, loads
 from evaltrail.domain.values.typed import Value, as_text
@@ -84,7 +84,7 @@ def exchange_steps(calls: Sequence[Json]) -> Iterator[Step]:
         params = {key: request[key] for key in request if key not in ("model", "messages", "input", "response_format")}
         if params and not before:
             yield "params", params
-        _, continued, new = what_is_new(before.get("messages", ()), request.get("messages", ()))
+        _, continued, new = message_delta(before.get("messages", ()), request.get("messages", ()))
         if continued:
             new[0] = new[0] | {"content": f"(as before, but ending:)\n{new[0]['content']}"}
         yield from steps(new)

@@ -2,7 +2,7 @@
 
 from typing import TypeAlias
 
-from evaltrail.domain.commands.suite_commands import check_open
+from evaltrail.domain.commands.suite_commands import check_not_archived
 from evaltrail.domain.commands.validation import check_case
 from evaltrail.domain.errors import Refused
 from evaltrail.domain.events.cases import CaseAdded, CaseEdited, CaseEvent, CaseRemoved
@@ -39,7 +39,7 @@ CaseCommand: TypeAlias = SaveCase | RemoveCase
 
 def decide(state: CaseState, command: CaseCommand) -> list[CaseEvent]:
     suite, old = state.suite, state.case
-    check_open(suite)
+    check_not_archived(suite)
     if old and old.source and not command.syncing:
         source = suite.names().get(old.source)
         raise Refused(

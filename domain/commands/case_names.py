@@ -41,7 +41,7 @@ def naming_request(connection: str, model: str, texts: Mapping[str, str]) -> Cha
     return Chat(connection, model, {}, messages, _SCHEMA)
 
 
-def proposed_name(text: str) -> str:
+def clean_proposed_name(text: str) -> str:
     """Empty if nothing is left of it."""
     line = _one_line(text)
     while len(line) > 1 and line[0] + line[-1] in _WRAPPERS and line[0] not in line[1:-1].strip(line[0]):

@@ -11,7 +11,7 @@ from evaltrail.domain.text.jsontext import Json, canonical
 
 
 class SuiteCommand:
-    def applied(self, suite: Suite) -> Suite:
+    def apply_to(self, suite: Suite) -> Suite:
         raise NotImplementedError
 
 
@@ -21,7 +21,7 @@ class ReplaceSuite(SuiteCommand):
 
     suite: Suite
 
-    def applied(self, suite: Suite) -> Suite:
+    def apply_to(self, suite: Suite) -> Suite:
         return self.suite
 
 
@@ -29,7 +29,7 @@ class ReplaceSuite(SuiteCommand):
 class RenameSuite(SuiteCommand):
     name: str
 
-    def applied(self, suite: Suite) -> Suite:
+    def apply_to(self, suite: Suite) -> Suite:
         return replace(suite, name=self.name)
 
 
@@ -37,7 +37,7 @@ class RenameSuite(SuiteCommand):
 class ArchiveSuite(SuiteCommand):
     archived: bool = True
 
-    def applied(self, suite: Suite) -> Suite:
+    def apply_to(self, suite: Suite) -> Suite:
         return replace(suite, archived=self.archived)
 
 
@@ -47,7 +47,7 @@ class ConfigurePart(SuiteCommand):
 
     part: Part
 
-    def applied(self, suite: Suite) -> Suite:
+    def apply_to(self, suite: Suite) -> Suite:
         part, old = self.part, suite.part(self.part.id)
         if isinstance(part, Column) and isinstance(old, Column) and old.name != part.name:
             field = part.field or (old.name if _reads_files(suite) else None)
@@ -84,7 +84,7 @@ def _with_connection_renamed(suite: Suite, old: str, new: str) -> Suite:
 class RemovePart(SuiteCommand):
     id: str
 
-    def applied(self, suite: Suite) -> Suite:
+    def apply_to(self, suite: Suite) -> Suite:
         for evaluator in suite.evaluators:
             # An evaluator left with no target would be refused, with a message that names it.
             if evaluator.targets != [self.id]:
@@ -100,7 +100,7 @@ class MovePart(SuiteCommand):
     place: int
     """Counted from 1."""
 
-    def applied(self, suite: Suite) -> Suite:
+    def apply_to(self, suite: Suite) -> Suite:
         section = section_of(self.part)
         others = [part for part in suite.parts(section) if part.id != self.part.id]
         if not 1 <= self.place <= len(others) + 1:
@@ -112,7 +112,7 @@ class MovePart(SuiteCommand):
 class SetGate(SuiteCommand):
     gate: Gate
 
-    def applied(self, suite: Suite) -> Suite:
+    def apply_to(self, suite: Suite) -> Suite:
         return replace(suite, gate=self.gate)
 
 
@@ -120,18 +120,18 @@ class SetGate(SuiteCommand):
 class SetOutput(SuiteCommand):
     output: dict[str, Json] | None
 
-    def applied(self, suite: Suite) -> Suite:
+    def apply_to(self, suite: Suite) -> Suite:
         return replace(suite, output=self.output)
 
 
 def decide(suite: Suite | None, command: SuiteCommand) -> list[SuiteEvent]:
-    after = command.applied(suite or Suite("", ""))
+    after = command.apply_to(suite or Suite("", ""))
     if suite and after.archived and not isinstance(command, ArchiveSuite | RenameSuite):
-        check_open(suite)
+        check_not_archived(suite)
     check_suite(suite, after)
     return list(changes(suite, after))
 
 
-def check_open(suite: Suite) -> None:
+def check_not_archived(suite: Suite) -> None:
     if suite.archived:
         raise Refused(f"The suite {suite.name!r} is archived.", "Restore it first.")

@@ -6,7 +6,7 @@ from itertools import takewhile
 from evaltrail.domain.text.jsontext import Json
 
 
-def what_is_new(earlier: Sequence[Json], messages: Sequence[Json]) -> tuple[int, int, list[Json]]:
+def message_delta(earlier: Sequence[Json], messages: Sequence[Json]) -> tuple[int, int, list[Json]]:
     """How many first messages are the same, how many characters of the next one (in whole lines), and the rest."""
     same = 0
     while same < min(len(earlier), len(messages)) and earlier[same] == messages[same]:
@@ -19,12 +19,12 @@ def what_is_new(earlier: Sequence[Json], messages: Sequence[Json]) -> tuple[int,
     return same, 0, list(messages[same:])
 
 
-def packed(calls: Sequence[Json]) -> list[Json]:
+def pack_calls(calls: Sequence[Json]) -> list[Json]:
     kept: list[Json] = []
     before: Json = {}
     for call in calls:
         request = call["request"]
-        same, characters, rest = what_is_new(before.get("messages", ()), request.get("messages", ()))
+        same, characters, rest = message_delta(before.get("messages", ()), request.get("messages", ()))
         if request == before:
             kept.append({key: value for key, value in call.items() if key != "request"})
         elif same or characters:
@@ -35,7 +35,7 @@ def packed(calls: Sequence[Json]) -> list[Json]:
     return kept
 
 
-def unpacked(kept: Sequence[Json]) -> list[Json]:
+def unpack_calls(kept: Sequence[Json]) -> list[Json]:
     calls: list[Json] = []
     before: Json = {}
     for call in kept:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from typing import TypeVar
 
-from evaltrail.domain.suite.diff import Place, as_written, leaves
+from evaltrail.domain.suite.diff import Place, flatten_source_options, leaves
 from evaltrail.domain.suite.model import SECTIONS, Case
 from evaltrail.domain.text.jsontext import Json, same
 from evaltrail.domain.values.typed import decode, plain
@@ -11,10 +11,10 @@ from evaltrail.domain.values.typed import decode, plain
 T = TypeVar("T")
 
 
-def owners(settings: dict[str, Json]) -> dict[Place, Json]:
+def settings_by_owner(settings: dict[str, Json]) -> dict[Place, Json]:
     """The settings of the suite itself, each part, the gate and the output. A place begins with one of these keys."""
     parts: dict[Place, Json] = {
-        (section, id): as_written(section, settings[section][id])
+        (section, id): flatten_source_options(section, settings[section][id])
         for section in SECTIONS
         for id in dict.fromkeys([*settings["order"][section], *settings[section]])
         if id in settings[section]
@@ -28,7 +28,7 @@ def settings_in(owner: Json) -> dict[Place, Json]:
 
 
 def changed_places(before: dict[str, Json] | None, after: dict[str, Json]) -> Iterator[Place]:
-    old, new = owners(before) if before else {}, owners(after)
+    old, new = settings_by_owner(before) if before else {}, settings_by_owner(after)
     for owner in new | old:
         if not same(old.get(owner), new.get(owner)):
             were, are = settings_in(old.get(owner)), settings_in(new.get(owner))

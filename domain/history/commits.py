@@ -34,7 +34,7 @@ class Credit:
         return *self.latest, *self.earlier
 
 
-def combined(credits: Iterable[Credit]) -> Credit:
+def combine_credits(credits: Iterable[Credit]) -> Credit:
     """Return one credit for several changes, with each commit and note once."""
     distinct = list(dict.fromkeys(credits))
     latest = newest_first(commit for each in distinct for commit in each.latest)
@@ -51,7 +51,7 @@ def authors(commits: Sequence[Commit]) -> str:
     return listed(list(dict.fromkeys(commit.author for commit in commits)), 3)
 
 
-def who(actor: str, commits: Sequence[Commit]) -> str:
+def attribution(actor: str, commits: Sequence[Commit]) -> str:
     """Return `author-a, applied by ci`, or only the actor if there is no commit."""
     return f"{authors(commits)}, applied by {actor}" if commits else actor
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import asdict
 
-from evaltrail.domain.history.commits import Commit, Credit, combined
+from evaltrail.domain.history.commits import Commit, Credit, combine_credits
 from evaltrail.domain.suite.diff import Place
 from evaltrail.domain.text.jsontext import Json
 
@@ -20,7 +20,7 @@ class Credits:
         self._by_place, self._otherwise = by_place, otherwise or Credit()
 
     def of_operation(self) -> Credit:
-        return combined([*self._by_place.values(), self._otherwise])
+        return combine_credits([*self._by_place.values(), self._otherwise])
 
     def of_setting(self, place: Place) -> Credit:
         return self._by_place.get(place, self._otherwise)

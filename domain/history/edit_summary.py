@@ -10,7 +10,7 @@ from evaltrail.domain.text.wording import counted, listed
 _NAMED_AT_MOST = 3
 
 
-def narrate(before: Suite | None, after: Suite | None, added: int, edited: int, removed: int) -> str:
+def summarize_edit(before: Suite | None, after: Suite | None, added: int, edited: int, removed: int) -> str:
     """The counts are of cases. Where only they changed, neither state is needed."""
     groups: dict[tuple[str, str], list[str]] = {}
     for verb, noun, name in _steps(before, after) if after else ():

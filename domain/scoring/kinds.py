@@ -47,7 +47,7 @@ class Templated:
 
 
 @dataclass(frozen=True)
-class Entered:
+class InputHint:
     """Says how a field is typed in, where its annotation doesn't: `Annotated[Any, Entered("number")]`."""
 
     shape: Shape
@@ -117,10 +117,10 @@ class Kind(BaseModel):
             try:
                 cls.reader(name)(decode(value))
             except ValidationError as error:
-                raise Refused(f"Option {name!r}: {validation_refusal(error)}.", field=f"options.{name}") from None
+                raise Refused(f"Option {name!r}: {validation_message(error)}.", field=f"options.{name}") from None
 
 
-def validation_refusal(error: ValueError) -> str:
+def validation_message(error: ValueError) -> str:
     """The complaint as a clause; of pydantic's, the first."""
     if not isinstance(error, ValidationError):
         return str(error)
@@ -163,7 +163,7 @@ def _parameters(kind: type[Kind]) -> dict[str, Parameter]:
         origins = [typing.get_origin(member) or member for member in found]
         choices = tuple(c for member in found if typing.get_origin(member) is Literal for c in typing.get_args(member))
         shapes: list[tuple[bool, Shape]] = [
-            *((True, member.shape) for member in found if isinstance(member, Entered)),
+            *((True, member.shape) for member in found if isinstance(member, InputHint)),
             (Any in origins, "any"),
             (str in origins, "text"),
             (bool(choices), "choice"),
@@ -180,6 +180,6 @@ def _parameters(kind: type[Kind]) -> dict[str, Parameter]:
             choices=choices,
             template=next((member for member in found if isinstance(member, Templated)), None),
             takes_list=list in origins,
-            lines=any(isinstance(member, Entered) and member.lines for member in found),
+            lines=any(isinstance(member, InputHint) and member.lines for member in found),
         )
     return parameters

@@ -10,7 +10,7 @@ from evaltrail.domain.scoring.evaluators.base import EvaluatorKind
 from evaltrail.domain.scoring.evaluators.parameters import read_present
 from evaltrail.domain.scoring.evaluators.patterns import extract
 from evaltrail.domain.scoring.evaluators.registry import evaluator_kind
-from evaltrail.domain.scoring.kinds import validation_refusal
+from evaltrail.domain.scoring.kinds import validation_message
 from evaltrail.domain.scoring.outcomes import Objectives
 from evaltrail.domain.scoring.requests import CallFailed, Request
 from evaltrail.domain.scoring.settings import Settings
@@ -84,7 +84,7 @@ class Scorer:
         fields = {field.alias or key: key for key, field in kind.model_fields.items()}
         self._fixed = {fields.get(name, name): value for name, value in settings.fixed.items()}
         self._fields = frozenset(fields.values())
-        self._has_extra = kind.open_ended or not self.reads.keys() <= fields.keys()
+        self._has_extra = kind.takes_extra or not self.reads.keys() <= fields.keys()
         steps = [
             (name, fields.get(name, name), path, evaluator.extract.get(name), self._reader(name))
             for name, path in self.reads.items()
@@ -151,7 +151,7 @@ class Scorer:
                 return inputs
         return None
 
-    def settle(self, metrics: dict[str, Metric], notes: Mapping[str, str]) -> Evaluation:
+    def reapply_objectives(self, metrics: dict[str, Metric], notes: Mapping[str, str]) -> Evaluation:
         """An earlier result of `converse` under these objectives. A note on a missed one is written anew."""
         starts = tuple(_found(name, value) for name, value in metrics.items())
         kept = {name: note for name, note in notes.items() if name != "reason" or not note.startswith(starts)}
@@ -167,7 +167,7 @@ class Scorer:
     def _reader(self, name: str) -> Callable[[Value], Value]:
         if name in self._kind.parameters():
             return self._kind.reader(name)
-        return (lambda value: value) if self._kind.open_ended else _read_placeholder
+        return (lambda value: value) if self._kind.takes_extra else _read_placeholder
 
     def _fill(self, scope: Scope, inputs: dict[str, Value]) -> EvaluatorKind | Evaluation:
         """The kind, holding this trial's values; or the Evaluation, where they already settle it."""
@@ -183,7 +183,7 @@ class Scorer:
             except Missing as missing:
                 return self._misread(name, path, str(missing), inputs)
             except ValueError as error:
-                return self._misread(name, path, f"{path.spelled(scope.columns)}: {validation_refusal(error)}", inputs)
+                return self._misread(name, path, f"{path.display(scope.columns)}: {validation_message(error)}", inputs)
         # Every value is validated by now, and even `model_construct` costs more than most kinds' scoring.
         filled = object.__new__(self._kind)
         if self._has_extra:

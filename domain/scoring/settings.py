@@ -8,14 +8,14 @@ from evaltrail.domain.errors import Refused, unknown
 from evaltrail.domain.scoring.evaluators.base import EvaluatorKind
 from evaltrail.domain.scoring.evaluators.patterns import extract, read_pattern
 from evaltrail.domain.scoring.evaluators.registry import evaluator_kind
-from evaltrail.domain.scoring.kinds import option_values, validation_refusal
+from evaltrail.domain.scoring.kinds import option_values, validation_message
 from evaltrail.domain.suite.model import Evaluator
 from evaltrail.domain.suite.paths import Path, parse_path
 from evaltrail.domain.suite.templates import parse_template
 from evaltrail.domain.text.jsontext import Json
 from evaltrail.domain.values.typed import Value, decode
 
-MAPPED_AS_A_RULE = ("expected", "question", "contexts", "reference")
+USUALLY_MAPPED = ("expected", "question", "contexts", "reference")
 
 
 class _Named(Protocol):
@@ -45,7 +45,7 @@ class Settings:
     def of(cls, evaluator: Evaluator, target: str | None, implied: Mapping[str, Path]) -> "Settings":
         """Refuses a parameter that doesn't fit. `check_complete` looks at them as a whole."""
         kind = evaluator_kind(evaluator.kind)
-        inputs, stored = overlaid(evaluator, target)
+        inputs, stored = settings_for_target(evaluator, target)
         _check_names(kind, {"options": stored, "inputs": inputs, "extract": evaluator.extract})
         for name in kind.unmappable:
             if name in inputs:
@@ -66,9 +66,9 @@ class Settings:
                 narrowed = extract(evaluator.extract[name], value) if name in evaluator.extract else value
                 fixed[name] = kind.reader(name)(narrowed) if name in kind.parameters() else narrowed
             except ValueError as error:
-                unquoted = isinstance(value, int | float) and "is not text" in validation_refusal(error)
+                unquoted = isinstance(value, int | float) and "is not text" in validation_message(error)
                 hint = "Put it in quotes." if unquoted else None
-                raise Refused(f"Option {name!r}: {validation_refusal(error)}.", hint, field=f"options.{name}") from None
+                raise Refused(f"Option {name!r}: {validation_message(error)}.", hint, field=f"options.{name}") from None
         for name in kind.unread(fixed):
             reads.pop(name, None)
             fixed.setdefault(name, None)
@@ -80,9 +80,9 @@ class Settings:
     def check_complete(self) -> None:
         for name, parameter in self.kind.parameters().items():
             if name not in self.fixed and name not in self.reads:
-                section = "inputs" if name in MAPPED_AS_A_RULE else "options"
+                section = "inputs" if name in USUALLY_MAPPED else "options"
                 message = f"The {self.kind.kind} evaluator needs {name!r}."
-                fixed_only = self.kind.open_ended or name in self.kind.unmappable
+                fixed_only = self.kind.takes_extra or name in self.kind.unmappable
                 hint = f"{parameter.help} Give it as an option" + ("." if fixed_only else " or an input.")
                 if section == "inputs" and not fixed_only:
                     hint = f"{parameter.help} Map it in `inputs`, as `{name}: case.COLUMN`, or fix it in `options`."
@@ -90,7 +90,7 @@ class Settings:
         self.kind.check_together(self.fixed, self.reads)
 
 
-def overlaid(evaluator: Evaluator, target: str | None) -> tuple[dict[str, str], dict[str, Json]]:
+def settings_for_target(evaluator: Evaluator, target: str | None) -> tuple[dict[str, str], dict[str, Json]]:
     """A target's own input also overrules the evaluator's option of that name, and the other way round."""
     overlay = evaluator.per_target.get(target, {}) if target else {}
     for key in overlay:
@@ -109,5 +109,5 @@ def overlaid(evaluator: Evaluator, target: str | None) -> tuple[dict[str, str], 
 def _check_names(kind: type[EvaluatorKind], sections: Mapping[str, Mapping[str, Json]]) -> None:
     for section, names in sections.items():
         for name in names:
-            if name not in kind.parameters() and not kind.open_ended:
+            if name not in kind.parameters() and not kind.takes_extra:
                 raise unknown(f"{kind.kind} parameter", name, kind.parameters(), field=f"{section}.{name}")

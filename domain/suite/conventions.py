@@ -14,10 +14,10 @@ from evaltrail.domain.values.locale_parsing import (
     MARKS,
     ORDERS,
     convention_in,
-    moments_in,
-    numbers_in,
+    parse_datetimes,
+    parse_numbers,
 )
-from evaltrail.domain.values.typed import quoted, unsettled
+from evaltrail.domain.values.typed import quoted, split_convention
 
 _CONVENTIONS = {"integer": MARKS, "float": MARKS, "date": ORDERS, "timestamp": ORDERS}
 
@@ -26,13 +26,13 @@ def conventions_of(type: str) -> tuple[str, ...]:
     return _CONVENTIONS.get(base_type(type), ())
 
 
-def declared(column: Column) -> str | None:
+def declared_convention(column: Column) -> str | None:
     return convention_in(column.format, conventions_of(column.type))
 
 
-def is_open(column: Column) -> bool:
+def needs_convention(column: Column) -> bool:
     """Whether its values have to settle their convention themselves."""
-    return bool(conventions_of(column.type)) and not declared(column)
+    return bool(conventions_of(column.type)) and not declared_convention(column)
 
 
 def _texts(stored: Json, type: str) -> list[str]:
@@ -46,27 +46,27 @@ def _texts(stored: Json, type: str) -> list[str]:
 
 
 def _readings(text: str, type: str) -> dict[str, Decimal] | dict[str, datetime]:
-    return numbers_in(text) if conventions_of(type) == MARKS else moments_in(text)
+    return parse_numbers(text) if conventions_of(type) == MARKS else parse_datetimes(text)
 
 
-def two_way(stored: Json, type: str) -> list[str]:
+def ambiguous_texts(stored: Json, type: str) -> list[str]:
     """The texts in a value that mean one thing under one convention, and another under the other."""
     return [text for text in _texts(stored, type) if len(set(_readings(text, type).values())) > 1]
 
 
-def usual(stored: Json, type: str) -> str | None:
+def default_convention(stored: Json, type: str) -> str | None:
     """With nothing against it, a float such as `1.234` is what every program takes it for."""
-    plain = base_type(type) == "float" and not any("," in text for text in two_way(stored, type))
+    plain = base_type(type) == "float" and not any("," in text for text in ambiguous_texts(stored, type))
     return DECIMAL_POINT if plain else None
 
 
-def as_written(stored: Json) -> str:
+def entered_text(stored: Json) -> str:
     return stored if isinstance(stored, str) else dumps(stored)
 
 
-def settled_as(stored: Json, convention: str) -> Json:
+def with_convention(stored: Json, convention: str) -> Json:
     """What to store, so that the value reads this way for good and still has its text."""
-    return {"$text": as_written(stored), "format": convention}
+    return {"$text": entered_text(stored), "format": convention}
 
 
 @dataclass
@@ -80,7 +80,7 @@ class Evidence:
     """An integer such as `1,234` was seen, whose comma can only part thousands."""
 
     def see(self, stored: Json, place: str) -> None:
-        stored, convention = unsettled(stored)
+        stored, convention = split_convention(stored)
         if convention in conventions_of(self.type):
             self.shown.setdefault(str(convention), f"{quoted(stored)} ({place})")
             return

@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
 
 from evaltrail.domain.suite.model import SECTIONS, Case, Suite
-from evaltrail.domain.suite.paths import spell
+from evaltrail.domain.suite.paths import unbind
 from evaltrail.domain.suite.templates import map_texts
 from evaltrail.domain.text.jsontext import Json, same
-from evaltrail.domain.values.typed import decode, plain, unsettled
+from evaltrail.domain.values.typed import decode, plain, split_convention
 
 Verb: TypeAlias = Literal["added", "edited", "removed"]
 Place: TypeAlias = tuple[str, ...]
@@ -49,7 +49,8 @@ def settings_differences(before: Suite | None, after: Suite | None) -> tuple[Dif
     pairs: list[tuple[str, Json, Json]] = [("suite", _own(old, new), _own(new, old))]
     for section in SECTIONS:
         were, are = (
-            {id: as_written(section, part) for id, part in side.get(section, {}).items()} for side in (old, new)
+            {id: flatten_source_options(section, part) for id, part in side.get(section, {}).items()}
+            for side in (old, new)
         )
         pairs += [(section[:-1], were.get(id), are.get(id)) for id in are | were]
     pairs += [(noun, old.get(noun) or {}, new.get(noun) or {}) for noun in ("gate", "output")]
@@ -75,8 +76,8 @@ def case_difference(before: Case | None, after: Case | None, suite: Suite) -> Di
 
 def as_compared(stored: Json, other: Json) -> Json:
     """A settled number or date as it was written. How it reads is said only where nothing else differs."""
-    written, convention = unsettled(stored)
-    if convention and stored != other and written == unsettled(other)[0]:
+    written, convention = split_convention(stored)
+    if convention and stored != other and written == split_convention(other)[0]:
         return f"{written} ({convention})"
     return written
 
@@ -104,10 +105,10 @@ def named_place(place: Place, names: Mapping[str, str]) -> Place:
 
 
 def named_value(value: Json, names: Mapping[str, str]) -> Json:
-    return map_texts(value, lambda text: names.get(text) or spell(text, names))
+    return map_texts(value, lambda text: names.get(text) or unbind(text, names))
 
 
-def as_written(section: str, part: dict[str, Json]) -> dict[str, Json]:
+def flatten_source_options(section: str, part: dict[str, Json]) -> dict[str, Json]:
     """Users write a source's options beside its name."""
     return part | {"options": None} | part["options"] if section == "sources" else part
 

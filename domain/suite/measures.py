@@ -11,6 +11,6 @@ MEASURES = {
 }
 
 
-def gated_as(name: str) -> str:
+def threshold_subject(name: str) -> str:
     """What a gate's threshold of this name is on."""
     return name if name in MEASURES else f"mean of {name}"

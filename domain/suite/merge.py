@@ -64,14 +64,14 @@ def _stays(key: str, base: Json, ours: Json, theirs: Json) -> bool:
     return key in (theirs if (key in base) == (key in ours) else ours)
 
 
-def reordered(one: list[str], other: list[str]) -> bool:
+def is_reordered(one: list[str], other: list[str]) -> bool:
     """Whether the ids that both have stand in different orders."""
     return [id for id in other if id in one] != [id for id in one if id in other]
 
 
 def _order(base: list[str], ours: list[str], theirs: list[str]) -> list[str]:
     """Theirs decides where it reordered; each newcomer follows what it follows on its own side."""
-    merged, other = (list(theirs), ours) if reordered(base, theirs) else (list(ours), theirs)
+    merged, other = (list(theirs), ours) if is_reordered(base, theirs) else (list(ours), theirs)
     for index, id in enumerate(other):
         if id not in merged:
             merged.insert(merged.index(other[index - 1]) + 1 if index else 0, id)

@@ -74,10 +74,10 @@ class Path:
         try:
             return walk(start, self.steps)
         except Missing as missing:
-            raise Missing(f"{self.spelled(scope.columns)}: {missing}") from None
+            raise Missing(f"{self.display(scope.columns)}: {missing}") from None
 
-    def spelled(self, columns: Mapping[str, Column]) -> str:
-        return spell(str(self), {id: column.name for id, column in columns.items()})
+    def display(self, columns: Mapping[str, Column]) -> str:
+        return unbind(str(self), {id: column.name for id, column in columns.items()})
 
 
 def _step_text(step: str) -> str:
@@ -132,7 +132,7 @@ def bind_path(text: str, columns: Sequence[Column], roots: Collection[str] = ROO
     return str(Path(root, column.id, tuple(steps[1:])))
 
 
-def spell(bound: str, names: Mapping[str, str]) -> str:
+def unbind(bound: str, names: Mapping[str, str]) -> str:
     """A stored path or template as users write it."""
 
     def name(found: re.Match[str]) -> str:

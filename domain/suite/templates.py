@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from evaltrail.domain.errors import Refused, unknown
 from evaltrail.domain.suite.model import Column
-from evaltrail.domain.suite.paths import ROOTS, Missing, Path, Scope, bind_path, parse_path, spell, split
+from evaltrail.domain.suite.paths import ROOTS, Missing, Path, Scope, bind_path, parse_path, split, unbind
 from evaltrail.domain.text.jsontext import Json
 from evaltrail.domain.values.content import Content, content_of
 from evaltrail.domain.values.typed import Value, as_text
@@ -68,7 +68,7 @@ def bind_template(
         if "data" in extra:  # a bare name could be renamed to one of the extras, and then read back as that
             return f"case.{path}"
         # A column that is always spelled with `case` is stored so too, or an export would read back as an edit.
-        return path if spell(f"{{@{ids[column]}}}", {ids[column]: column}) == f"{{{column}}}" else f"case.{path}"
+        return path if unbind(f"{{@{ids[column]}}}", {ids[column]: column}) == f"{{{column}}}" else f"case.{path}"
 
     def bound(name: str) -> str:
         if name in ids and name not in extra and (name == "case" or name not in roots):
@@ -152,7 +152,7 @@ def _path(name: str | None) -> Path | None:
 def _filled(name: str, path: Path | None, scope: Scope, extra: Mapping[str, Value]) -> Value:
     value = path.read(scope) if path else extra.get(name)
     if value is None:
-        raise Missing(f"{path.spelled(scope.columns) if path else name} has no value")
+        raise Missing(f"{path.display(scope.columns) if path else name} has no value")
     return value
 
 

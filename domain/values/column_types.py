@@ -16,8 +16,8 @@ from evaltrail.domain.values.locale_parsing import (
     MARKS,
     ORDERS,
     convention_in,
-    moments_in,
-    numbers_in,
+    parse_datetimes,
+    parse_numbers,
 )
 from evaltrail.domain.values.typed import (
     FileRef,
@@ -29,8 +29,8 @@ from evaltrail.domain.values.typed import (
     decode,
     encode,
     quoted,
+    split_convention,
     stored_paths,
-    unsettled,
 )
 
 T = TypeVar("T")
@@ -64,7 +64,7 @@ def _number(value: Value, format: str | None) -> Decimal:
     mark = convention_in(format, MARKS) if isinstance(value, str) else DECIMAL_POINT
     if mark != DECIMAL_COMMA and len(text) <= 4000 and _NUMBER.fullmatch(text):
         return Decimal(text)
-    return _one(numbers_in(text), mark)
+    return _one(parse_numbers(text), mark)
 
 
 def _integer(value: Value, format: str | None) -> int:
@@ -95,7 +95,7 @@ def _timestamp(value: Value, format: str | None) -> datetime:
     try:
         return datetime.fromisoformat(text)
     except ValueError:
-        return _one(moments_in(text), convention_in(format, ORDERS))
+        return _one(parse_datetimes(text), convention_in(format, ORDERS))
 
 
 def _file(value: Value, _format: str | None) -> FileRef:
@@ -182,7 +182,7 @@ def convert(stored: Json, type: str, format: str | None = None) -> Value:
     if EXACT_TYPES.get(stored.__class__) == type:
         return stored
     if isinstance(stored, dict | list):
-        stored, convention = unsettled(stored)
+        stored, convention = split_convention(stored)
         format = convention or format
         if base_type(type) == "string":
             stored = stored_paths(stored)

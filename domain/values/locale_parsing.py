@@ -43,7 +43,7 @@ def convention_in(format: str | None, conventions: tuple[str, ...]) -> str | Non
     return format if format in conventions else None
 
 
-def numbers_in(text: str) -> dict[str, Decimal]:
+def parse_numbers(text: str) -> dict[str, Decimal]:
     """What the text means under each of the MARKS that it fits."""
     text, found = text.strip().translate(_TYPOGRAPHY), {}
     for mark, pattern in _NUMBERS.items():
@@ -52,7 +52,7 @@ def numbers_in(text: str) -> dict[str, Decimal]:
     return found
 
 
-def moments_in(text: str) -> dict[str, datetime]:
+def parse_datetimes(text: str) -> dict[str, datetime]:
     """What the text means under each of the ORDERS that it fits."""
     if len(text) > 100:
         return {}

@@ -33,6 +33,6 @@ def widen(first: str | None, second: str | None) -> str | None:
     return _WIDER.get(frozenset({first, second}), "json")
 
 
-def settled(inferred: str | None) -> str:
+def final_type(inferred: str | None) -> str:
     """The column's type once every value has been seen."""
     return "json" if inferred == "list[]" else inferred or "string"

@@ -92,7 +92,7 @@ def stored_paths(stored: Json) -> Json:
     return stored["$file"] if is_stored_file(stored) else stored
 
 
-def unsettled(stored: Json) -> tuple[Json, str | None]:
+def split_convention(stored: Json) -> tuple[Json, str | None]:
     """A value as it was entered, and the convention that it was settled under, if any."""
     if isinstance(stored, dict) and stored.keys() == {"$text", "format"} and stored["format"] in (*ORDERS, *MARKS):
         return stored["$text"], stored["format"]

@@ -15,7 +15,7 @@ from evaltrail.domain.errors import Conflict, within
 from evaltrail.domain.suite.merge import Merge
 from evaltrail.domain.suite.model import Case, Column, Suite, named
 from evaltrail.domain.text.jsontext import Json, same, valid_text
-from evaltrail.domain.values.type_inference import infer_type, settled
+from evaltrail.domain.values.type_inference import final_type, infer_type
 from evaltrail.domain.values.typed import Value, decode, encode, quoted
 from evaltrail.engine.editing.case_values import content_key, made_up_name, settled_values
 from evaltrail.engine.editing.drafts import refuse_stale
@@ -99,7 +99,7 @@ class Cases:
             found = editor.suite(suite)
             for column, value in () if found.columns else entered.items():
                 found = editor.change(
-                    found, ConfigurePart(Column(new_id(), column, settled(infer_type(decode(value)))))
+                    found, ConfigurePart(Column(new_id(), column, final_type(infer_type(decode(value)))))
                 )
             name = made_up_name(entered, content_key(entered)) if name is None else valid_text(name)
             then = suites.by_id(editor.log, found.id, position_at(editor.log, opened))

@@ -7,7 +7,13 @@ from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import replace
 
-from evaltrail.domain.commands.suite_commands import ConfigurePart, RemovePart, ReplaceSuite, SuiteCommand, check_open
+from evaltrail.domain.commands.suite_commands import (
+    ConfigurePart,
+    RemovePart,
+    ReplaceSuite,
+    SuiteCommand,
+    check_not_archived,
+)
 from evaltrail.domain.errors import Conflict, Refused, within
 from evaltrail.domain.suite.model import Column, Source, Suite, named
 from evaltrail.engine.api.parts import Parts
@@ -96,7 +102,7 @@ class Sources(Parts[SourceSpec]):
         """Read these sources again, or all. Only what differs is recorded."""
 
         def chosen(found: Suite) -> list[Source]:
-            check_open(found)
+            check_not_archived(found)
             if not found.sources:
                 raise Refused(
                     f"The suite {suite!r} has no sources.",
@@ -123,7 +129,7 @@ class Sources(Parts[SourceSpec]):
         message: str | None = None,
     ) -> ImportPreview:
         before = self._suite(suite, opened)
-        check_open(self._suite(suite, None))
+        check_not_archived(self._suite(suite, None))
         id = new_id() if name is None else named(before.sources, name, "source").id
         syncs: list[Sync] = []
 
@@ -197,7 +203,7 @@ def _retyped(suite: Suite, source: Source, spec: SourceSpec, types: dict[str, st
         if feed := (spec.columns or {}).get(column.name):
             earlier = (was.columns or {}).get(column.name, FeedSpec(field=column.name))
             if mapping_shape(earlier, was) != mapping_shape(feed, spec):
-                suite = ConfigurePart(replace(column, type=types[column.name], format=None)).applied(suite)
+                suite = ConfigurePart(replace(column, type=types[column.name], format=None)).apply_to(suite)
     return suite
 
 

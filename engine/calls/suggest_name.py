@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from itertools import count
 
-from evaltrail.domain.commands.case_names import name_from_content, naming_request, proposed_name
+from evaltrail.domain.commands.case_names import clean_proposed_name, name_from_content, naming_request
 from evaltrail.domain.errors import Refused, Unfinished
 from evaltrail.domain.scoring.evaluators.judges.replies import Unreadable, read_object
 from evaltrail.domain.scoring.requests import CallFailed, Chat
@@ -100,4 +100,4 @@ def _name_in(reply: str) -> str:
         name = read_object(reply, "name")["name"]
     except Unreadable:
         return ""
-    return proposed_name(name) if isinstance(name, str) else ""
+    return clean_proposed_name(name) if isinstance(name, str) else ""

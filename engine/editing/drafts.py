@@ -7,7 +7,7 @@ from evaltrail.domain.errors import Conflict
 from evaltrail.domain.suite.diff import Place
 from evaltrail.domain.suite.merge import Clash, Merge
 from evaltrail.domain.suite.model import Suite
-from evaltrail.domain.suite.paths import spell
+from evaltrail.domain.suite.paths import unbind
 from evaltrail.domain.suite.templates import map_texts
 from evaltrail.domain.text.jsontext import Json
 from evaltrail.domain.text.wording import listed
@@ -28,7 +28,7 @@ def place_in_words(place: Place, names: Mapping[str, str]) -> str:
 def value_in_words(value: Json, names: Mapping[str, str]) -> str:
     if value is None:
         return "nothing"
-    return quoted(map_texts(value, lambda text: names.get(text) or spell(text, names)), 200)
+    return quoted(map_texts(value, lambda text: names.get(text) or unbind(text, names)), 200)
 
 
 def refuse_stale(clashes: Sequence[Clash], names: Mapping[str, str]) -> None:
@@ -54,7 +54,7 @@ def change_draft(
     if base == ours:
         editor.change(ours, command(ours))
         return
-    draft = command(base).applied(base).settings()
+    draft = command(base).apply_to(base).settings()
     if told := after(overrule):
         base, draft = told, Merge().suite(base.settings(), told.settings(), draft)
     merge = Merge()

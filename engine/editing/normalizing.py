@@ -9,19 +9,19 @@ from pathlib import Path
 from evaltrail.domain.errors import Refused, within
 from evaltrail.domain.suite.conventions import (
     Evidence,
-    as_written,
+    ambiguous_texts,
     conventions_of,
-    declared,
-    is_open,
-    settled_as,
-    two_way,
-    usual,
+    declared_convention,
+    default_convention,
+    entered_text,
+    needs_convention,
+    with_convention,
 )
 from evaltrail.domain.suite.model import Case, Column, Suite
 from evaltrail.domain.text.jsontext import Json, same
 from evaltrail.domain.values.column_types import base_type, format_hint
 from evaltrail.domain.values.locale_parsing import ORDERS
-from evaltrail.domain.values.typed import FileRef, encode, is_stored_file, map_files, quoted, unsettled
+from evaltrail.domain.values.typed import FileRef, encode, is_stored_file, map_files, quoted, split_convention
 from evaltrail.engine.editing.editor import Editor
 from evaltrail.engine.project.file_values import hashed, located
 from evaltrail.engine.project.project import Project
@@ -75,7 +75,7 @@ class ValueNormalizer:
         self._files = file_columns(suite)
         self._located = partial(located, root, folder)
         self._hashed = cache(partial(hashed, root))
-        self._open = [column for column in suite.columns if is_open(column)]
+        self._open = [column for column in suite.columns if needs_convention(column)]
         self._batch = {column.id: Evidence(column.type) for column in self._open}
         self._stored: dict[str, Evidence] = {}
         self.settles = bool(self._open)
@@ -105,11 +105,11 @@ class ValueNormalizer:
     def without_hashes(self, values: Values, old: Values | None = None) -> dict[str, Json]:
         taken = with_files(self._files, values, self._located)
         for column in self._open:
-            if two_way(value := values.get(column.id), column.type):
+            if ambiguous_texts(value := values.get(column.id), column.type):
                 with _at(column):
                     convention = self._convention(column, value, (old or {}).get(column.id))
-                if convention and convention != usual(value, column.type):
-                    taken[column.id] = settled_as(value, convention)
+                if convention and convention != default_convention(value, column.type):
+                    taken[column.id] = with_convention(value, convention)
         return taken
 
     def with_hashes(self, values: Values) -> dict[str, Json]:
@@ -122,24 +122,28 @@ class ValueNormalizer:
             raise Refused(message, format_hint(column.type))
         if convention := shown or earlier:
             return convention
-        if usual(value, column.type) and not self._source:
+        if default_convention(value, column.type) and not self._source:
             return None
         if convention := self._in_suite(column).convention():
             return convention
-        if not usual(value, column.type):
-            text = quoted(two_way(value, column.type)[0])
+        if not default_convention(value, column.type):
+            text = quoted(ambiguous_texts(value, column.type)[0])
             raise Refused(f"{text} can be read in two ways, and no other value says which.", format_hint(column.type))
         return None
 
     def _earlier(self, column: Column, value: Json, old: Json) -> str | None:
         """The way in which the case has read this very text until now."""
-        text, convention = unsettled(old)
+        text, convention = split_convention(old)
         was, conventions = self._before.get(column.id), conventions_of(column.type)
-        if as_written(text) != as_written(value):
+        if entered_text(text) != entered_text(value):
             return None
         if convention in conventions:
             return convention
-        return declared(was) or usual(value, was.type) if was and conventions_of(was.type) == conventions else None
+        return (
+            declared_convention(was) or default_convention(value, was.type)
+            if was and conventions_of(was.type) == conventions
+            else None
+        )
 
     def _in_suite(self, column: Column) -> Evidence:
         """A source is a column of its own here, since another may come from another country."""
@@ -184,9 +188,10 @@ def reread_cases(
     kept = {
         column.id: convention
         for column in retyped
-        if (convention := declared(old := was[column.id])) and not declared(replace(old, format=column.format))
+        if (convention := declared_convention(old := was[column.id]))
+        and not declared_convention(replace(old, format=column.format))
     }
-    opened = tuple(column for column in retyped if is_open(column))
+    opened = tuple(column for column in retyped if needs_convention(column))
     if not (files or kept or opened):
         return
     folders = {source.id: table_folder(project.root, source.options) for source in suite.sources}
@@ -202,8 +207,8 @@ def reread_cases(
             continue
         values = dict(case.values)
         for id, convention in kept.items():
-            if two_way(values.get(id), was[id].type):
-                values[id] = settled_as(values[id], convention)
+            if ambiguous_texts(values.get(id), was[id].type):
+                values[id] = with_convention(values[id], convention)
         with within(f"Case {quoted(case.name)}"):
             values = intakes[case.source].without_hashes(values, case.values)
             folder = folders.get(case.source or "", project.here)

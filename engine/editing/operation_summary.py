@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from evaltrail.domain.history.edit_summary import narrate
+from evaltrail.domain.history.edit_summary import summarize_edit
 from evaltrail.domain.text.wording import counted, listed, runs_in_words
 from evaltrail.eventstore.log import Log
 from evaltrail.eventstore.queries import labels, prunings, redactions, reversals, reviews, runs, settings, suites
@@ -71,9 +71,9 @@ def summary_of(log: Log, operation: Operation) -> str:
         return operation.kind
     counts = operation.added, operation.edited, operation.removed
     if not settings.changed_between(log, operation.first, operation.last):
-        return narrate(None, None, *counts)
+        return summarize_edit(None, None, *counts)
     before, after = (suites.by_id(log, operation.suite, at) for at in (operation.first, operation.last))
-    return narrate(before, after, *counts)
+    return summarize_edit(before, after, *counts)
 
 
 def _of_run(log: Log, operation: Operation, run: RunRecord) -> str:

@@ -4,7 +4,7 @@ from typing import Any
 
 from evaltrail.domain.scoring.kinds import Kind, is_file
 from evaltrail.domain.suite.model import Evaluator, Part, Section, Source, Suite, Target, section_of, settings_of
-from evaltrail.domain.suite.paths import spell
+from evaltrail.domain.suite.paths import unbind
 from evaltrail.domain.suite.templates import map_texts
 from evaltrail.domain.text.jsontext import Json
 from evaltrail.engine.editing.binding import map_options
@@ -28,11 +28,11 @@ def to_spec(suite: Suite, part: Part, *, texts: bool = False) -> Any:
         for name, value in stored.items():
             templated = name in kind.parameters() and kind.parameters()[name].template
             value = {"$file": value["$file"]} if is_file(value) and not texts else value
-            shown[name] = map_texts(value, lambda text: spell(text, names)) if templated else value
+            shown[name] = map_texts(value, lambda text: unbind(text, names)) if templated else value
         return shown
 
     def paths(stored: Json) -> Json:
-        return map_texts(stored, lambda path: spell(path, names))
+        return map_texts(stored, lambda path: unbind(path, names))
 
     settings = settings_of(map_options(part, options))
     if isinstance(part, Source):

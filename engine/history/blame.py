@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cache, partial
 from itertools import chain, pairwise
 
-from evaltrail.domain.history.blame import last_changes, owners, settings_in, values_in
+from evaltrail.domain.history.blame import last_changes, settings_by_owner, settings_in, values_in
 from evaltrail.domain.history.commits import Commit, Credit
 from evaltrail.domain.suite.diff import Place, as_compared, named_place, named_value
 from evaltrail.domain.suite.model import Case, Suite
@@ -60,14 +60,14 @@ def blame_settings(log: Log, suite: Suite, at: int) -> Iterator[Blame]:
     @cache
     def earlier(revision: int) -> tuple[Operation, dict[Place, Json], dict[str, str]]:
         before = settings.replaced_by(log, suite.id, revision)
-        were = owners(before) if before else {}
+        were = settings_by_owner(before) if before else {}
         return operations.holding(log, revision), were, {id: part["name"] for (_, id), part in were.items() if id}
 
     changed: dict[Place, dict[Place, int]] = {}
     for place, revision in settings.last_changed(log, suite.id, at).items():
         changed.setdefault(place[:2], {})[place[2:]] = revision
     today, credits = suite.names(), cache(partial(commits.credits_of, log))
-    for owner, part in owners(suite.settings()).items():
+    for owner, part in settings_by_owner(suite.settings()).items():
         section, id = owner
         noun, name = (section[:-1], today[id]) if id else (section, suite.name if section == "suite" else None)
         values, revised = settings_in(part), changed.get(owner, {})

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from evaltrail.domain.errors import Refused, unknown
-from evaltrail.domain.scoring.kinds import validation_refusal
+from evaltrail.domain.scoring.kinds import validation_message
 from evaltrail.domain.text.jsontext import Json
 from evaltrail.domain.values.typed import encode
 
@@ -38,7 +38,7 @@ class Spec(BaseModel):
             field = ".".join(map(str, first["loc"]))
             if first["type"] == "missing":
                 raise Refused(f"{field!r} is missing.", field=field) from None
-            problem = "it is not a known key" if first["type"] == "extra_forbidden" else validation_refusal(error)
+            problem = "it is not a known key" if first["type"] == "extra_forbidden" else validation_message(error)
             raise Refused(f"{field!r}: {problem}.", field=field) from None
 
     def changed(self, **changes: Json) -> Self:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from evaltrail.domain.errors import Refused
 from evaltrail.domain.suite.model import Case, Column, Suite
 from evaltrail.domain.text.jsontext import Json
-from evaltrail.domain.values.typed import Value, decode, plain, unsettled
+from evaltrail.domain.values.typed import Value, decode, plain, split_convention
 
 
 @dataclass(frozen=True)
@@ -43,4 +43,4 @@ def _read(column: Column, stored: Json) -> Value:
     try:
         return column.read(stored)
     except Refused:
-        return decode(unsettled(stored)[0])
+        return decode(split_convention(stored)[0])

@@ -7,7 +7,7 @@ from functools import partial
 from typing import Literal, TypeVar
 
 from evaltrail.domain.errors import Refused
-from evaltrail.domain.events.exchanges import unpacked
+from evaltrail.domain.events.exchanges import unpack_calls
 from evaltrail.domain.events.reviews import Verdict
 from evaltrail.domain.events.runs import TrialExecuted, TrialJudged, TrialScored
 from evaltrail.domain.history.redacted_cases import ERASED, PRUNED
@@ -214,7 +214,7 @@ def _check(
     inputs = {name: value for name, value in settings.options.items() if name == "expected"}
     for name, path in settings.reads.items():
         with suppress(Missing):
-            inputs[path.spelled(scope.columns) if name == str(path) and path.column else name] = path.read(scope)
+            inputs[path.display(scope.columns) if name == str(path) and path.column else name] = path.read(scope)
     for name in inputs.keys() & evaluator.extract.keys():
         with suppress(ValueError, Refused):  # the check's note or error says so
             inputs[name] = extract(evaluator.extract[name], inputs[name])
@@ -232,7 +232,9 @@ def _check(
         missed=missed,
         notes=(scored.notes or {}).get(id, {}),
         error=(scored.errors or {}).get(id),
-        trace={"calls": unpacked(judged.calls)} if judged and judged.calls else (scored.exchanges or {}).get(id, {}),
+        trace={"calls": unpack_calls(judged.calls)}
+        if judged and judged.calls
+        else (scored.exchanges or {}).get(id, {}),
         usage=(judged.usage if judged else None) or {},
         prompt_version=judged.prompt_version if judged else None,
         reused=bool(judged and judged.origin),

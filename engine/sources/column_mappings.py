@@ -6,7 +6,7 @@ from typing import NamedTuple
 from evaltrail.domain.errors import within
 from evaltrail.domain.text.jsontext import Json
 from evaltrail.domain.values.column_types import item_type
-from evaltrail.domain.values.type_inference import infer_type, settled
+from evaltrail.domain.values.type_inference import final_type, infer_type
 from evaltrail.domain.values.typed import ObjectRef, ObjectSet, decode, encode
 from evaltrail.engine.project.specs import FeedSpec, SourceSpec
 from evaltrail.engine.sources.links import Link
@@ -30,8 +30,8 @@ def build_mapping(spec: FeedSpec, name: str, table: LoadedTable, links: Mapping[
         return _linked(links[spec.link], spec.field)
     if spec.field:
         field = _field(table, spec.field)
-        return ColumnMapping(settled(table.types.get(field)), lambda row: row.fields.get(field), table.typed)
-    return ColumnMapping(settled(infer_type(decode(spec.value))), lambda _row: spec.value, typed=False)
+        return ColumnMapping(final_type(table.types.get(field)), lambda row: row.fields.get(field), table.typed)
+    return ColumnMapping(final_type(infer_type(decode(spec.value))), lambda _row: spec.value, typed=False)
 
 
 def mapping_shape(spec: FeedSpec, source: SourceSpec) -> str:
@@ -51,7 +51,7 @@ def _linked(link: Link, name: str | None) -> ColumnMapping:
     if not name:
         return ColumnMapping("object", lambda row: encode(next(iter(objects(row)), None)))
     field = _field(link, name)
-    type = settled(link.types.get(field))
+    type = final_type(link.types.get(field))
     if link.many:
         type = "json" if type == "json" or item_type(type) is not None else f"list[{type}]"
         return ColumnMapping(type, lambda row: [each.fields.get(field) for each in link.of(row)])

@@ -10,7 +10,7 @@ from functools import partial
 from pathlib import Path, PurePath
 from tempfile import TemporaryDirectory
 
-from evaltrail.domain.history.commits import Credit, combined
+from evaltrail.domain.history.commits import Credit, combine_credits
 from evaltrail.domain.suite.diff import Place
 from evaltrail.domain.suite.model import Column, Source
 from evaltrail.domain.text.jsontext import Json
@@ -68,7 +68,7 @@ def table_credits(
         ).items():
             found.setdefault(key, []).append(credit)
     # If one of a value's files had no commit to name, then the commits of its other files aren't the whole story.
-    return {key: combined([each for each in own if not each.commits] or own) for key, own in found.items()}
+    return {key: combine_credits([each for each in own if not each.commits] or own) for key, own in found.items()}
 
 
 def _link_of(source: Source, key: Place) -> str | None:

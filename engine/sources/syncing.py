@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from evaltrail.domain.commands.suite_commands import check_open
+from evaltrail.domain.commands.suite_commands import check_not_archived
 from evaltrail.domain.suite.model import Suite
 from evaltrail.engine.editing.editor import Editor
 from evaltrail.engine.editing.normalizing import ValueNormalizer, table_folder
@@ -15,7 +15,7 @@ class Sync:
     """With several sources, call every `remove_missing` before any `save_rows`: a row may have moved between them."""
 
     def __init__(self, editor: Editor, suite: Suite, loaded: LoadedSource) -> None:
-        check_open(suite)
+        check_not_archived(suite)
         self._editor, self._suite, self._loaded = editor, suite, loaded
         self._gone: list[str] = []
         self.writer = RowWriter(editor, suite, loaded, loaded.source.id, suite.columns_by_id())

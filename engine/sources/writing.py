@@ -9,7 +9,7 @@ from evaltrail.domain.commands.case_commands import CaseState, SaveCase
 from evaltrail.domain.commands.validation import check_case
 from evaltrail.domain.errors import Refused, within
 from evaltrail.domain.events.cases import CaseEvent
-from evaltrail.domain.suite.conventions import is_open
+from evaltrail.domain.suite.conventions import needs_convention
 from evaltrail.domain.suite.model import Case, Suite
 from evaltrail.domain.text.jsontext import Json, same
 from evaltrail.domain.values.column_types import as_entered
@@ -45,7 +45,7 @@ class RowWriter:
         self._intake = intake
         self._editor.files.tables[self._source] = ReadTable(loaded)
         # Numbers that come as numbers say nothing of how text is read, and so need no pass over the rows.
-        if any(is_open(column) and feed.type not in ("integer", "float") for column, feed in self._fills):
+        if any(needs_convention(column) and feed.type not in ("integer", "float") for column, feed in self._fills):
             with self._at(None):
                 intake.survey((f"{loaded.unit} {row.line}", self._values(row)) for row in loaded.rows.every())
         ids = cases.keyed(log, suite, self._source)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 
-from evaltrail.domain.commands.suite_commands import check_open
+from evaltrail.domain.commands.suite_commands import check_not_archived
 from evaltrail.domain.errors import Conflict, within
 from evaltrail.domain.suite.diff import Place, as_compared
 from evaltrail.domain.suite.merge import Clash, Merge
@@ -31,7 +31,7 @@ class FileChanges:
         self._force, self._root = force, project.root
         with document.locating():
             if self.stored:
-                check_open(self.stored)
+                check_not_archived(self.stored)
             inferred = _inferred(document, load)
             self._settings = merge_settings(project.root, document, inferred, self.stored)
         self.suite = self._settings.suite

@@ -11,7 +11,7 @@ from evaltrail.domain.suite.merge import Merge
 from evaltrail.domain.suite.model import Case, Suite
 from evaltrail.domain.text.jsontext import Json, same
 from evaltrail.domain.values.column_types import as_entered, base_type, convert
-from evaltrail.domain.values.type_inference import infer_type, settled, widen
+from evaltrail.domain.values.type_inference import final_type, infer_type, widen
 from evaltrail.domain.values.typed import decode, encode, quoted
 from evaltrail.engine.editing.binding import with_old_names
 from evaltrail.engine.editing.case_values import content_key, made_up_name, settled_values
@@ -33,7 +33,7 @@ def undeclared_types(document: Document) -> dict[str, str]:
         for name, value in spec.values.items():
             if name not in declared:
                 types[name] = widen(types.get(name), _moment(written, name) or infer_type(decode(value)))
-    return {name: settled(type) for name, type in types.items()}
+    return {name: final_type(type) for name, type in types.items()}
 
 
 def _moment(written: Map, name: str) -> str | None:

@@ -5,7 +5,7 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext, supp
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
-from evaltrail.domain.commands.suite_commands import ReplaceSuite, check_open
+from evaltrail.domain.commands.suite_commands import ReplaceSuite, check_not_archived
 from evaltrail.domain.errors import Conflict, within
 from evaltrail.domain.suite.model import Column, Suite, section_of
 from evaltrail.engine.editing.binding import Binder
@@ -89,7 +89,7 @@ class Plan:
 @contextmanager
 def plan_refresh(project: Project, suite: Suite) -> Iterator[Plan]:
     """Sources and prompt files are read again."""
-    check_open(suite)
+    check_not_archived(suite)
     with Loader(project) as load:
         yield Plan(project, suite, suite, load)
 

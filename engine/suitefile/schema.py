@@ -134,6 +134,6 @@ def _of_kind(kind: type[Kind]) -> Json:
         return {"properties": own, "required": [key for key, names in needed.items() if names]}
     assert issubclass(kind, EvaluatorKind)
     inputs = {name: {"description": f"A path. {parameter.help}"} for name, parameter in parameters.items()}
-    own = {"options": _keyed(options, not kind.open_ended), "inputs": _keyed(inputs, not kind.open_ended)}
+    own = {"options": _keyed(options, not kind.takes_extra), "inputs": _keyed(inputs, not kind.takes_extra)}
     metrics = _keyed({metric.name: _ref("Objective") for metric in kind.metrics or ()}, kind.metrics is not None)
     return {"properties": own | {"per_target": {"additionalProperties": {"properties": own}}, "objectives": metrics}}

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from evaltrail.domain.commands.case_names import name_from_content, proposed_name
+from evaltrail.domain.commands.case_names import clean_proposed_name, name_from_content
 from support.cli import cli, ok
 from support.model_server import ModelServer, error
 from support.projects import write_suite
@@ -90,9 +90,9 @@ def test_a_name_from_the_content_is_one_short_line(texts, name):
 
 
 def test_a_proposed_name_loses_its_wrapping_and_no_more():
-    assert proposed_name("**「返品」**") == "返品"
-    assert proposed_name('"a" or "b"') == '"a" or "b"'
-    assert len(proposed_name("long " * 500)) <= 80
+    assert clean_proposed_name("**「返品」**") == "返品"
+    assert clean_proposed_name('"a" or "b"') == '"a" or "b"'
+    assert len(clean_proposed_name("long " * 500)) <= 80
 
 
 def test_a_case_is_duplicated_and_an_empty_one_has_no_name_to_suggest(tmp_path):

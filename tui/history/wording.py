@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from rich.text import Text
 
-from evaltrail.domain.history.commits import NO_GIT, authors, who
+from evaltrail.domain.history.commits import NO_GIT, attribution, authors
 from evaltrail.domain.text.wording import counted
 from evaltrail.engine import Blame, CitedOperation, Commit, OperationDetail, OperationView
 from evaltrail.presentation.diff_text import diff_text
@@ -47,7 +47,9 @@ def commit_lines(commits: Sequence[Commit]) -> list[Text]:
 
 def signature(of: OperationView | Blame | CitedOperation) -> Text:
     """Who, when and why."""
-    lines = [Text.assemble((one_line(who(of.actor, of.commits), 200), "cyan"), (f" · {local_time(of.time)}", "dim"))]
+    lines = [
+        Text.assemble((one_line(attribution(of.actor, of.commits), 200), "cyan"), (f" · {local_time(of.time)}", "dim"))
+    ]
     lines += [literal(f"“{of.message}”", "italic")] if of.message else []
     notes = () if isinstance(of, CitedOperation) else of.git_notes
     if isinstance(of, OperationView):

@@ -5,7 +5,7 @@ from typing import Any
 
 from evaltrail.domain.scoring.evaluators.base import MetricSpec
 from evaltrail.domain.scoring.evaluators.registry import KINDS
-from evaltrail.domain.scoring.settings import MAPPED_AS_A_RULE, default_column
+from evaltrail.domain.scoring.settings import USUALLY_MAPPED, default_column
 from evaltrail.domain.suite.paths import ROOTS
 from evaltrail.engine import EvaluatorSpec, Overlay, TrialDetail
 from evaltrail.engine.frontend import OUTPUT_PARAMETERS
@@ -32,7 +32,7 @@ class EvaluatorForm(KindForm[EvaluatorSpec]):
 
     def kind_fields(self) -> Iterator[Field]:
         kind, start = KINDS[self.kind], self._start
-        own = [*self.signature, *((*start.inputs, *start.options) if self.same else ())] if kind.open_ended else []
+        own = [*self.signature, *((*start.inputs, *start.options) if self.same else ())] if kind.takes_extra else []
         names = list(dict.fromkeys([*kind.parameters(), *own]))
         yield from map(self._parameter, names)
         yield from self._objectives()
@@ -73,7 +73,7 @@ class EvaluatorForm(KindForm[EvaluatorSpec]):
         if name not in kind.parameters():
             default = "output" if name in OUTPUT_PARAMETERS else self.unmapped(name)
             return self.parameter_field(place, parameter, given, _FIXED, ROOTS, default=default)
-        if kind.open_ended:  # these choose the code that runs
+        if kind.takes_extra:  # these choose the code that runs
             return self.parameter_field(place, parameter, given, ["value"])
         if name in kind.unmappable:
             return self.parameter_field(place, parameter, given, ["value", "file"] if parameter.template else ["value"])
@@ -83,7 +83,7 @@ class EvaluatorForm(KindForm[EvaluatorSpec]):
             return self.parameter_field(place, parameter, given, _MAPPED, ROOTS, default=default)
         if not self.old and parameter.required and any(column.name == name for column in self.suite.columns):
             given = Given("path", f"case.{name}")
-        modes = _MAPPED if name in MAPPED_AS_A_RULE or name in kind.default_inputs else _FIXED
+        modes = _MAPPED if name in USUALLY_MAPPED or name in kind.default_inputs else _FIXED
         return self.parameter_field(place, parameter, given, modes, ROOTS, default=kind.default_inputs.get(name, ""))
 
     def _objectives(self) -> Iterator[Field]:

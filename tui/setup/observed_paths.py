@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from itertools import islice
 
-from evaltrail.domain.suite.paths import TRACE_FIELDS, Path, json_in, spell
+from evaltrail.domain.suite.paths import TRACE_FIELDS, Path, json_in, unbind
 from evaltrail.domain.values.typed import Value, as_text, plain
 from evaltrail.engine import SuiteView, TrialDetail, Workspace
 
@@ -27,7 +27,7 @@ class ObservedPaths:
         if "case" in roots:
             values = next((case.values for case in workspace.cases.page(suite.name, 0, 1)), {})
             for column in suite.columns:
-                found |= _samples(spell("case.@id", {"id": column.name}), values.get(column.name))
+                found |= _samples(unbind("case.@id", {"id": column.name}), values.get(column.name))
         if "output" in roots:
             found |= {"output": "try a target to list what is inside"} | self.outputs
         if "trace" in roots:

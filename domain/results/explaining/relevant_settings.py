@@ -7,7 +7,7 @@ from typing import TypeAlias, TypeVar
 from evaltrail.domain.results.explaining.explanation import CauseName
 from evaltrail.domain.scoring.evaluation import OUTCOMES, Outcome
 from evaltrail.domain.scoring.kinds import is_file
-from evaltrail.domain.scoring.settings import overlaid
+from evaltrail.domain.scoring.settings import settings_for_target
 from evaltrail.domain.suite.diff import Place, leaves, named_value
 from evaltrail.domain.suite.model import SECTIONS, Evaluator, Suite, Target
 from evaltrail.domain.suite.objectives import Objective
@@ -37,7 +37,7 @@ def scoring_settings(suite: Suite, target: str, names: Mapping[str, str]) -> Rel
     found: RelevantSettings = {}
     part = suite.part(target)
     for evaluator in scoring(suite, target):
-        name, (inputs, options) = names.get(evaluator.id, evaluator.name), overlaid(evaluator, target)
+        name, (inputs, options) = names.get(evaluator.id, evaluator.name), settings_for_target(evaluator, target)
         own = {"kind": evaluator.kind, "inputs": inputs, "when": evaluator.when, "extract": evaluator.extract}
         if isinstance(part, Target) and any(path.startswith("trace.messages") for path in inputs.values()):
             own["messages"] = part.messages

@@ -52,7 +52,7 @@ class EvaluatorKind(Kind):
     """True if the kind's `model` is an embedding model rather than a chat model."""
     prompt_version: ClassVar[int | None] = None
     """Raised with any change to what the model is told, since scores from before and after don't compare."""
-    open_ended: ClassVar[bool] = False
+    takes_extra: ClassVar[bool] = False
     """Whether it takes parameters besides its fields. They reach it as `model_extra`."""
 
     @classmethod

@@ -8,9 +8,9 @@ from pydantic import Field, PlainValidator
 
 from evaltrail.domain.errors import Refused
 from evaltrail.domain.scoring.evaluators.base import EvaluatorKind, Score, actual
-from evaltrail.domain.scoring.evaluators.parameters import misfit, parsed
+from evaltrail.domain.scoring.evaluators.parameters import parse_if_json, wrong_value
 from evaltrail.domain.scoring.evaluators.patterns import find
-from evaltrail.domain.scoring.kinds import Entered
+from evaltrail.domain.scoring.kinds import InputHint
 from evaltrail.domain.text.jsontext import Json, canonical, loads
 from evaltrail.domain.values.typed import Value, plain, quoted
 
@@ -30,7 +30,7 @@ def _check_references(resource: Any, resolver: Any) -> None:
             try:
                 resolver.lookup(reference)
             except (Unresolvable, TypeError, ValueError):  # the last two: a pointer into a number or a text
-                raise misfit(reference, "inside the schema, and remote references are never fetched") from None
+                raise wrong_value(reference, "inside the schema, and remote references are never fetched") from None
     for inner in resource.subresources():
         _check_references(inner, resolver.in_subresource(inner))
 
@@ -43,7 +43,7 @@ def _validator(text: str) -> Any:
 
     schema = loads(text)
     if not isinstance(schema.get("$schema", ""), str):
-        raise misfit(schema["$schema"], "the address of a JSON Schema draft")
+        raise wrong_value(schema["$schema"], "the address of a JSON Schema draft")
     draft = validators.validator_for(schema, default=Draft202012Validator)
     try:
         draft.check_schema(schema)
@@ -59,15 +59,15 @@ def _validator(text: str) -> Any:
 
 
 def read_schema(value: Value) -> Any:
-    if not isinstance(schema := parsed(value), dict):
-        raise misfit(value, "a JSON Schema")
+    if not isinstance(schema := parse_if_json(value), dict):
+        raise wrong_value(value, "a JSON Schema")
     try:
         return _validator(canonical(plain(schema)))
     except RecursionError:
         raise ValueError("the schema is nested too deeply") from None
 
 
-def fault_in(document: Json, validator: Any) -> str | None:
+def schema_violation(document: Json, validator: Any) -> str | None:
     """Where and how the document misses a schema that `read_schema` has read."""
     from jsonschema.exceptions import best_match
 
@@ -88,7 +88,7 @@ class JsonSchema(EvaluatorKind):
 
     kind = "json_schema"
     actual: Any = actual("JSON text, or a value that is already parsed.")
-    validator: Annotated[Any, PlainValidator(read_schema), Entered("structure")] = Field(
+    validator: Annotated[Any, PlainValidator(read_schema), InputHint("structure")] = Field(
         default=None, alias="schema", description="A JSON Schema: draft 2020-12, unless its $schema names another."
     )
 
@@ -100,5 +100,5 @@ class JsonSchema(EvaluatorKind):
         except ValueError as error:
             fenced = "; to check what is inside its fence, narrow it with `extract`" * ("```" in self.actual)
             return {"match": False}, f"not JSON: {error}{fenced}"
-        fault = None if self.validator is None else fault_in(document, self.validator)
+        fault = None if self.validator is None else schema_violation(document, self.validator)
         return {"match": fault is None}, fault

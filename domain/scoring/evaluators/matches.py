@@ -22,7 +22,7 @@ from evaltrail.domain.scoring.evaluators.parameters import (
     read_instant,
     read_texts,
 )
-from evaltrail.domain.scoring.kinds import Entered
+from evaltrail.domain.scoring.kinds import InputHint
 from evaltrail.domain.values.typed import ModelRef, ObjectRef, Value, quoted
 
 _ORDERED = "Whether order counts. Duplicates count either way."
@@ -95,7 +95,7 @@ class StringMatch(EvaluatorKind):
 
     kind = "string_match"
     actual: Text = actual("The text to check.")
-    expected: Annotated[str | list[str], PlainValidator(_read_choices), Entered("text")] = Field(
+    expected: Annotated[str | list[str], PlainValidator(_read_choices), InputHint("text")] = Field(
         description="A text, or a list of texts of which any will do."
     )
     case_sensitive: Boolean = Field(default=True, description=_CASE)

@@ -8,7 +8,7 @@ from typing import Annotated, Any, TypeVar
 
 from pydantic import PlainValidator
 
-from evaltrail.domain.scoring.kinds import Entered
+from evaltrail.domain.scoring.kinds import InputHint
 from evaltrail.domain.text.jsontext import loads
 from evaltrail.domain.values.typed import ObjectRef, ObjectSet, Value, decode, quoted
 
@@ -18,11 +18,11 @@ _WHOLE = re.compile(r"([+-]?\d{1,4000})(?:\.0*)?", re.ASCII)
 _DECIMAL = re.compile(r"[+-]?(?:\d++\.?\d*+|\.\d++)(?:[eE][+-]?\d++)?", re.ASCII)
 
 
-def misfit(value: Value, wanted: str) -> ValueError:
+def wrong_value(value: Value, wanted: str) -> ValueError:
     return ValueError("it has no value" if value is None else f"{quoted(value)} is not {wanted}")
 
 
-def parsed(value: Value) -> Value:
+def parse_if_json(value: Value) -> Value:
     """What text stands for, if it is wholly JSON. All else stays as it is."""
     if isinstance(value, str):
         try:
@@ -34,7 +34,7 @@ def parsed(value: Value) -> Value:
 
 def read_present(value: Value) -> Value:
     if value is None:
-        raise misfit(value, "a value")
+        raise wrong_value(value, "a value")
     return value
 
 
@@ -43,7 +43,7 @@ def read_text(value: Value) -> str:
         return value
     if isinstance(value, dict) and value:
         raise ValueError(f"{quoted(value)} is not text; map one of its fields: {quoted(list(value), 120)}")
-    raise misfit(value, "text")
+    raise wrong_value(value, "text")
 
 
 def read_boolean(value: Value) -> bool:
@@ -51,7 +51,7 @@ def read_boolean(value: Value) -> bool:
         return value
     if isinstance(value, str) and (word := value.strip().lower()) in ("true", "false"):
         return word == "true"
-    raise misfit(value, "true or false")
+    raise wrong_value(value, "true or false")
 
 
 def read_number(value: Value) -> int | float:
@@ -64,20 +64,20 @@ def read_number(value: Value) -> int | float:
             number = float(value.strip())
     if type(number) is int or (type(number) is float and math.isfinite(number)):
         return number
-    raise misfit(value, "a number")
+    raise wrong_value(value, "a number")
 
 
 def read_integer(value: Value) -> int:
     number = read_number(value)
     if number != int(number):
-        raise misfit(value, "an integer")
+        raise wrong_value(value, "an integer")
     return int(number)
 
 
 def at_least(low: int, read: Callable[[Value], float]) -> PlainValidator:
     def bounded(value: Value) -> float:
         if (number := read(value)) < low:
-            raise misfit(value, f"{low} or more")
+            raise wrong_value(value, f"{low} or more")
         return number
 
     return PlainValidator(bounded)
@@ -94,25 +94,25 @@ def read_instant(value: Value) -> datetime:
         return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
     if isinstance(moment, date):
         return datetime.combine(moment, time(), UTC)
-    raise misfit(value, "a date or a timestamp, such as 2026-01-05 or 2026-01-05T09:30:00Z")
+    raise wrong_value(value, "a date or a timestamp, such as 2026-01-05 or 2026-01-05T09:30:00Z")
 
 
 def read_list(value: Value, read: Callable[[Value], T]) -> list[T]:
-    if not isinstance(items := parsed(value), list):
-        raise misfit(value, "a list")
+    if not isinstance(items := parse_if_json(value), list):
+        raise wrong_value(value, "a list")
     if None in items:
-        raise misfit(value, "a list without nulls")
+        raise wrong_value(value, "a list without nulls")
     return [read(item) for item in items]
 
 
 def read_texts(value: Value) -> list[str]:
     """One text or several, and never none."""
     if isinstance(value, str):
-        items = parsed(value) if value.lstrip().startswith("[") else None
+        items = parse_if_json(value) if value.lstrip().startswith("[") else None
         if not isinstance(items, list) or not all(isinstance(item, str) for item in items):
             return [value]
     elif not isinstance(value, list):
-        raise misfit(value, "text or a list of texts")
+        raise wrong_value(value, "text or a list of texts")
     if not (texts := read_list(value, read_text)):
         raise ValueError("the list is empty")
     return texts
@@ -126,28 +126,28 @@ def read_filled_texts(value: Value) -> list[str]:
 
 
 def _read_object(value: Value) -> ObjectRef:
-    if isinstance(reference := parsed(value), ObjectRef):
+    if isinstance(reference := parse_if_json(value), ObjectRef):
         return reference
-    raise misfit(value, "an object")
+    raise wrong_value(value, "an object")
 
 
 def _read_object_set(value: Value) -> ObjectSet:
-    found = parsed(value)
+    found = parse_if_json(value)
     if isinstance(found, ObjectSet):
         return found
     if isinstance(found, list) and all(isinstance(item, ObjectRef) for item in found):
         return ObjectSet(found[0].type if found else "", tuple(found))
-    raise misfit(value, "an object set")
+    raise wrong_value(value, "an object set")
 
 
 Present = Annotated[Any, PlainValidator(read_present)]
 Text = Annotated[str, PlainValidator(read_text)]
-FilledTexts = Annotated[list[str], PlainValidator(read_filled_texts), Entered("text")]
+FilledTexts = Annotated[list[str], PlainValidator(read_filled_texts), InputHint("text")]
 Boolean = Annotated[bool, PlainValidator(read_boolean)]
 Number = Annotated[float, PlainValidator(read_number)]
 Integer = Annotated[int, PlainValidator(read_integer)]
 Count = Annotated[int, at_least(0, read_integer)]
-Instant = Annotated[datetime, PlainValidator(read_instant), Entered("text")]
+Instant = Annotated[datetime, PlainValidator(read_instant), InputHint("text")]
 Booleans = Annotated[list[bool], PlainValidator(lambda value: read_list(value, read_boolean))]
 Numbers = Annotated[list[float], PlainValidator(lambda value: read_list(value, read_number))]
 Strings = Annotated[list[str], PlainValidator(lambda value: read_list(value, read_text))]

@@ -8,7 +8,7 @@ from pydantic import Field, PlainValidator
 from evaltrail.domain.errors import Refused
 from evaltrail.domain.scoring.evaluation import Evaluation
 from evaltrail.domain.scoring.evaluators.base import EvaluatorKind
-from evaltrail.domain.scoring.evaluators.parameters import Text, misfit, read_text
+from evaltrail.domain.scoring.evaluators.parameters import Text, read_text, wrong_value
 from evaltrail.domain.scoring.requests import CallFunction, Request
 from evaltrail.domain.suite.objectives import MAX_METRIC
 from evaltrail.domain.text.jsontext import valid_text
@@ -21,7 +21,7 @@ MAX_NAME = 200
 def _read_function(value: Value) -> str:
     place, _, name = read_text(value).rpartition(":")
     if not place.strip() or not all(part.isidentifier() for part in name.split(".")):
-        raise misfit(value, "written as file.py:name or module:name")
+        raise wrong_value(value, "written as file.py:name or module:name")
     return str(value)
 
 
@@ -59,7 +59,7 @@ class Python(EvaluatorKind):
     metrics = None
     default_inputs: ClassVar[Mapping[str, str]] = {}
     needs_io = True
-    open_ended = True
+    takes_extra = True
     function: Annotated[str, PlainValidator(_read_function)] = Field(
         description="file.py:name or module:name, sync or async."
     )

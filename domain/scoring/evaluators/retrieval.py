@@ -5,8 +5,8 @@ from typing import Annotated
 from pydantic import Field, PlainValidator
 
 from evaltrail.domain.scoring.evaluators.base import EvaluatorKind, MetricSpec, Score, actual
-from evaltrail.domain.scoring.evaluators.parameters import at_least, misfit, parsed, read_integer, read_list
-from evaltrail.domain.scoring.kinds import Entered
+from evaltrail.domain.scoring.evaluators.parameters import at_least, parse_if_json, read_integer, read_list, wrong_value
+from evaltrail.domain.scoring.kinds import InputHint
 from evaltrail.domain.suite.objectives import Metric
 from evaltrail.domain.values.typed import ObjectRef, ObjectSet, Value, quoted
 
@@ -17,7 +17,7 @@ def _read_id(value: Value) -> str:
         key = int(key)
     if type(key) is int or (isinstance(key, str) and key.strip()):
         return str(key)
-    raise misfit(value, "an id (a text, an integer or an object)")
+    raise wrong_value(value, "an id (a text, an integer or an object)")
 
 
 def _read_ids(value: Value) -> list[str]:
@@ -25,7 +25,9 @@ def _read_ids(value: Value) -> list[str]:
 
 
 def _read_relevant(value: Value) -> list[str]:
-    several = isinstance(parsed(value), list | ObjectSet) or (isinstance(value, str) and value.lstrip().startswith("["))
+    several = isinstance(parse_if_json(value), list | ObjectSet) or (
+        isinstance(value, str) and value.lstrip().startswith("[")
+    )
     if not (ids := _read_ids(value) if several else [_read_id(value)]):
         raise ValueError("no id is relevant, so recall has no meaning")
     return ids
@@ -39,7 +41,7 @@ class Retrieval(EvaluatorKind):
     kind = "retrieval"
     metrics = tuple(MetricSpec(name, low=0, high=1) for name in ("recall", "precision", "reciprocal_rank"))
     actual: Annotated[list[str], PlainValidator(_read_ids)] = actual("The retrieved ids, best first.")
-    expected: Annotated[list[str], PlainValidator(_read_relevant), Entered("text")] = Field(
+    expected: Annotated[list[str], PlainValidator(_read_relevant), InputHint("text")] = Field(
         description="The relevant ids, or a single one."
     )
     k: Annotated[int, at_least(1, read_integer)] | None = Field(

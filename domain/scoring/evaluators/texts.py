@@ -13,12 +13,12 @@ from evaltrail.domain.scoring.evaluators.parameters import (
     Boolean,
     Text,
     at_least,
-    parsed,
+    parse_if_json,
     read_filled_texts,
     read_number,
 )
 from evaltrail.domain.scoring.evaluators.patterns import find, read_pattern
-from evaltrail.domain.scoring.kinds import Entered
+from evaltrail.domain.scoring.kinds import InputHint
 from evaltrail.domain.values.typed import Value, quoted
 
 MAX_CHARACTER_PAIRS = 10**10
@@ -59,14 +59,14 @@ def _in_digits(value: Value) -> Value:
 
 def _read_keywords(value: Value) -> list[str]:
     # Text such as `[1]` is more likely a citation to look for than a list of one number.
-    if isinstance(value, str) and value.lstrip().startswith("[") and isinstance(items := parsed(value), list):
+    if isinstance(value, str) and value.lstrip().startswith("[") and isinstance(items := parse_if_json(value), list):
         words = [_in_digits(item) for item in items]
         if len(words) > 1 and all(isinstance(word, str) for word in words):
             value = words
     return read_filled_texts([_in_digits(item) for item in value] if isinstance(value, list) else _in_digits(value))
 
 
-_LastNumber = Annotated[Decimal, PlainValidator(_read_last_number), Entered("text")]
+_LastNumber = Annotated[Decimal, PlainValidator(_read_last_number), InputHint("text")]
 
 
 class RegexMatch(EvaluatorKind):
@@ -90,7 +90,7 @@ class Keywords(EvaluatorKind):
 
     kind = "keywords"
     actual: Text = actual("The text to search.")
-    keywords: Annotated[list[str], PlainValidator(_read_keywords), Entered("text")] = Field(
+    keywords: Annotated[list[str], PlainValidator(_read_keywords), InputHint("text")] = Field(
         description="A list of words, phrases or numbers, or a single one. A number is sought as its plain digits."
     )
     require: Literal["all", "any", "none"] = Field(default="all", description="How many of them must be there.")

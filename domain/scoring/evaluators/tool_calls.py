@@ -8,10 +8,10 @@ from pydantic import Field, PlainValidator
 
 from evaltrail.domain.errors import Refused
 from evaltrail.domain.scoring.evaluators.base import EvaluatorKind, Score, actual
-from evaltrail.domain.scoring.evaluators.json_schema import fault_in, read_schema
+from evaltrail.domain.scoring.evaluators.json_schema import read_schema, schema_violation
 from evaltrail.domain.scoring.evaluators.matches import equal
-from evaltrail.domain.scoring.evaluators.parameters import Boolean, misfit, parsed, read_list
-from evaltrail.domain.scoring.kinds import Entered
+from evaltrail.domain.scoring.evaluators.parameters import Boolean, parse_if_json, read_list, wrong_value
+from evaltrail.domain.scoring.kinds import InputHint
 from evaltrail.domain.values.typed import Value, plain, quoted
 
 _TOOL_KEYS = frozenset({"type", "name", "description", "parameters", "strict"})
@@ -28,16 +28,16 @@ class Call:
 
 
 def _items(value: Value) -> list[Value]:
-    found = parsed(value)
+    found = parse_if_json(value)
     return [found] if isinstance(found, dict) else read_list(value, lambda item: item)
 
 
 def _call(item: Value) -> Call:
     inner = item.get("function", item) if isinstance(item, dict) else {"name": item}
     if not isinstance(inner, dict) or not isinstance(name := inner.get("name"), str) or not name.strip():
-        raise misfit(item, "a tool's name or {name, arguments}")
+        raise wrong_value(item, "a tool's name or {name, arguments}")
     arguments = inner.get("arguments")
-    return Call(name, {} if arguments == "" else plain(parsed(arguments)))
+    return Call(name, {} if arguments == "" else plain(parse_if_json(arguments)))
 
 
 def _read_made(value: Value) -> list[Call]:
@@ -57,16 +57,16 @@ def _read_expected(value: Value) -> list[Call]:
         calls.append(call := _call(item))
         # A misspelt `arguments` would otherwise let any arguments pass.
         if isinstance(item, dict) and item.keys() - {"name", "arguments", "function", "type", "id"}:
-            raise misfit(item, "a tool's name or {name, arguments}")
+            raise wrong_value(item, "a tool's name or {name, arguments}")
         if not isinstance(call.arguments, dict | None):
-            raise misfit(call.arguments, "a map of arguments")
+            raise wrong_value(call.arguments, "a map of arguments")
     return calls
 
 
 def _read_names(value: Value) -> list[str]:
     calls = _read_expected(value)
     if any(call.arguments is not None for call in calls):
-        raise misfit(value, "a list of tools' names")
+        raise wrong_value(value, "a list of tools' names")
     return [call.name for call in calls]
 
 
@@ -77,7 +77,7 @@ def _read_tools(value: Value) -> dict[str, Any]:
         tool = item.get("function", item) if isinstance(item, dict) else None
         # A misspelt `parameters` would otherwise let any arguments pass.
         if not isinstance(tool, dict) or not isinstance(tool.get("name"), str) or tool.keys() - _TOOL_KEYS:
-            raise misfit(item, "a tool's {name, description, parameters}")
+            raise wrong_value(item, "a tool's {name, description, parameters}")
         validators[tool["name"]] = read_schema(tool.get("parameters") or {})
     return validators
 
@@ -101,7 +101,7 @@ class ToolCalls(EvaluatorKind):
     kind = "tool_calls"
     default_inputs: ClassVar[Mapping[str, str]] = {"actual": "trace.messages"}
     actual: Annotated[list[Call], PlainValidator(_read_made)] = actual("OpenAI-style messages, or a list of calls.")
-    expected: Annotated[list[Call], PlainValidator(_read_expected), Entered("structure")] | None = Field(
+    expected: Annotated[list[Call], PlainValidator(_read_expected), InputHint("structure")] | None = Field(
         default=None, description="A list of names or of {name, arguments}. Each needs a call of its own."
     )
     ordered: Boolean = Field(default=False, description="Whether the expected calls must come in that order.")
@@ -109,10 +109,10 @@ class ToolCalls(EvaluatorKind):
     arguments: Literal["subset", "exact"] = Field(
         default="subset", description="Whether a call may have arguments besides the expected ones, or exactly those."
     )
-    forbidden: Annotated[list[str], PlainValidator(_read_names), Entered("text")] | None = Field(
+    forbidden: Annotated[list[str], PlainValidator(_read_names), InputHint("text")] | None = Field(
         default=None, description="Names of tools that must not be called."
     )
-    tools: Annotated[dict[str, Any], PlainValidator(_read_tools), Entered("structure")] | None = Field(
+    tools: Annotated[dict[str, Any], PlainValidator(_read_tools), InputHint("structure")] | None = Field(
         default=None, description="The tools on offer, as a chat target takes them. Each call must fit one."
     )
 
@@ -153,7 +153,7 @@ class ToolCalls(EvaluatorKind):
                 return f"there is no tool named {quoted(call.name)}"
             if not isinstance(call.arguments, dict | None):
                 return f"the arguments of {call.name} are not a JSON object"
-            if fault := fault_in(call.arguments or {}, self.tools[call.name]):
+            if fault := schema_violation(call.arguments or {}, self.tools[call.name]):
                 return f"the arguments of {call.name} don't fit, {fault}"
         return None
 

@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import TypeAlias
 
 from evaltrail.domain.scoring.evaluators.judges.base import QUESTION_COLUMNS
-from evaltrail.domain.scoring.settings import overlaid
+from evaltrail.domain.scoring.settings import settings_for_target
 from evaltrail.domain.suite.model import Column, Target
 from evaltrail.domain.suite.paths import Missing, Path, Scope, parse_path
 from evaltrail.domain.text.jsontext import Json, digest, loads, same
@@ -162,7 +162,7 @@ def _roles(side: Side) -> dict[tuple[str, ...], Path]:
     roles: dict[tuple[str, ...], str] = {(name,): path for name, path in side.reads.items()}
     for evaluator in side.evaluators:
         implied = (side.run.evaluator_reads or {}).get(side.target.id, {}).get(evaluator.id, {})
-        inputs = implied | overlaid(evaluator, side.target.id)[0]
+        inputs = implied | settings_for_target(evaluator, side.target.id)[0]
         roles |= {(evaluator.name, name): path for name, path in inputs.items()}
     return {role: parse_path(path) for role, path in roles.items()}
 

@@ -13,7 +13,7 @@ from evaltrail.domain.scoring.evaluators.registry import evaluator_kind
 from evaltrail.domain.scoring.kinds import option_values
 from evaltrail.domain.scoring.outcomes import Objectives
 from evaltrail.domain.scoring.scorer import Scorer, applies
-from evaltrail.domain.scoring.settings import overlaid
+from evaltrail.domain.scoring.settings import settings_for_target
 from evaltrail.domain.suite.model import Evaluator
 from evaltrail.domain.suite.paths import Missing, Path, Scope, parse_path
 from evaltrail.domain.suite.templates import parse_template, with_paths
@@ -168,7 +168,7 @@ def _decides(rule: Rule, booleans: Mapping[str, bool]) -> bool:
 
 
 def _written_out(side: Side, evaluator: Evaluator) -> Evaluator:
-    inputs, options = overlaid(evaluator, side.target.id)
+    inputs, options = settings_for_target(evaluator, side.target.id)
     implied = (side.run.evaluator_reads or {}).get(side.target.id, {}).get(evaluator.id, {})
     defaults = {**evaluator_kind(evaluator.kind).default_inputs, **implied}
     inputs = {name: path for name, path in defaults.items() if name not in options} | inputs

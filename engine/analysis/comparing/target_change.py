@@ -5,7 +5,7 @@ from pathlib import Path
 
 from evaltrail.domain.results.explaining.relevant_settings import differing, target_settings
 from evaltrail.domain.results.verdicts import TargetChange
-from evaltrail.domain.suite.paths import spell
+from evaltrail.domain.suite.paths import unbind
 from evaltrail.domain.text.jsontext import loads
 from evaltrail.engine.analysis.comparing.case_matching import CaseMatching
 from evaltrail.engine.analysis.comparing.cross_scoring import CrossScoring
@@ -55,7 +55,7 @@ def _own_files(project: Project, scoring: CrossScoring, changed: Mapping[Path, b
 def _settings_differ(first: Side, second: Side, matching: CaseMatching) -> bool:
     names = first.suite.names() | second.suite.names() | {old.id: new.name for old, new in matching.values.columns}
     were, are = (
-        {spell(name, names): spell(path, names) for name, path in side.reads.items()} for side in (first, second)
+        {unbind(name, names): unbind(path, names) for name, path in side.reads.items()} for side in (first, second)
     )
     return were != are or bool(
         differing(*(target_settings(side.suite, side.target.id, names) for side in (first, second)))

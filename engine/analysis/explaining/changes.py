@@ -15,7 +15,7 @@ from evaltrail.domain.results.explaining.relevant_settings import (
 from evaltrail.domain.scoring.evaluators.registry import evaluator_kind
 from evaltrail.domain.suite.diff import Place
 from evaltrail.domain.suite.model import Evaluator
-from evaltrail.domain.suite.paths import Path, parse_path, spell
+from evaltrail.domain.suite.paths import Path, parse_path, unbind
 from evaltrail.domain.text.jsontext import loads
 from evaltrail.engine.analysis.comparing.case_values import paired_columns
 from evaltrail.engine.analysis.comparing.rule_pairs import AppliedRule, applied_rules
@@ -69,7 +69,7 @@ class Changes:
         """From two executions' makers."""
         (old_recipe, old_code), (new_recipe, new_code) = loads(old), loads(new)
         were, are = (
-            {spell(name, self.names): spell(path, self.names) for name, path in side.reads.items()}
+            {unbind(name, self.names): unbind(path, self.names) for name, path in side.reads.items()}
             for side in (self.first, self.second)
         )
         # A recipe holds columns' ids, so the same prompt has another one in another project.

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cache
 from itertools import groupby
 
-from evaltrail.domain.history.commits import Credit, combined, newest_first
+from evaltrail.domain.history.commits import Credit, combine_credits, newest_first
 from evaltrail.domain.history.credits import Credits
 from evaltrail.domain.results.explaining.explanation import CauseName, CitedOperation
 from evaltrail.domain.results.explaining.relevant_settings import (
@@ -48,7 +48,7 @@ def by_operation(steps: Iterable[_Step]) -> dict[int, Credit]:
     found: dict[int, list[Credit]] = {}
     for number, credit in dict.fromkeys(steps):
         found.setdefault(number, []).append(credit)
-    return {number: combined(own) for number, own in found.items()}
+    return {number: combine_credits(own) for number, own in found.items()}
 
 
 def operations_of(
@@ -111,7 +111,7 @@ class _Search:
                     for at in credits.settings()
                     if any(named_place(at, names)[: len(each)] == each for each in wanted)
                 ]
-                yield number, combined(map(credits.of_setting, own or [()]))
+                yield number, combine_credits(map(credits.of_setting, own or [()]))
 
     def membership(self, ids: Sequence[str]) -> Iterator[_Step]:
         for chunk in chunks(ids):

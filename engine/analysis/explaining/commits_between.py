@@ -5,9 +5,9 @@ from functools import cached_property
 from itertools import takewhile
 
 from evaltrail.domain.events.runs import RunStarted
-from evaltrail.domain.history.commits import Commit, Credit, combined, newest_first
+from evaltrail.domain.history.commits import Commit, Credit, combine_credits, newest_first
 from evaltrail.domain.scoring.kinds import is_file
-from evaltrail.domain.scoring.settings import overlaid
+from evaltrail.domain.scoring.settings import settings_for_target
 from evaltrail.domain.suite.diff import Place
 from evaltrail.domain.suite.model import Case
 from evaltrail.domain.text.jsontext import Json
@@ -74,7 +74,7 @@ class CommitsBetween:
         keys = {key for side in self._sides for at in places for key in setting_places(at, side, self._changes.names)}
         texts = sorted({file for side in self._sides for place in places for file in self._text_files(side, place)})
         edits = filter(None, (text_credit(blamer, file, since) for file in texts))
-        return combined([*self._in_suite_files(keys), *edits, Credit(notes=self._uncommitted(texts))])
+        return combine_credits([*self._in_suite_files(keys), *edits, Credit(notes=self._uncommitted(texts))])
 
     def of_cases(self, side: Side, ids: Sequence[str], columns: Collection[str] = ()) -> Credit:
         """Return the commits that added or removed a side's cases, or with `columns`, that edited those."""
@@ -91,7 +91,7 @@ class CommitsBetween:
                 keys.add(("sources", source.name))
                 found += self._in_source(source.name, own, columns)
         cut = [f"Only the first {MOST_CASES:,} cases were looked up in git."] * (len(ids) > MOST_CASES)
-        return combined([*self._in_suite_files(keys), *found, Credit(notes=tuple(cut))])
+        return combine_credits([*self._in_suite_files(keys), *found, Credit(notes=tuple(cut))])
 
     def _in_suite_files(self, keys: Collection[Place]) -> Iterator[Credit]:
         from evaltrail.engine.suitefile.credits import suite_file_credits
@@ -125,7 +125,7 @@ class CommitsBetween:
             option = side.target.options.get(place[2])
         elif place[0] == "evaluators" and place[2:3] == ("options",):
             evaluator = evaluator_named(side, place[1], self._changes.names)
-            option = evaluator and overlaid(evaluator, side.target.id)[1].get(place[3])
+            option = evaluator and settings_for_target(evaluator, side.target.id)[1].get(place[3])
         if is_file(option) and isinstance(option["$file"], str):
             yield option["$file"]
 

@@ -6,7 +6,7 @@ from fractions import Fraction
 from functools import partial
 from itertools import chain, islice
 
-from evaltrail.domain.history.commits import NO_GIT, Credit, combined, newest_first
+from evaltrail.domain.history.commits import NO_GIT, Credit, combine_credits, newest_first
 from evaltrail.domain.history.redacted_cases import ERASED
 from evaltrail.domain.results.explaining import describing
 from evaltrail.domain.results.explaining.explanation import CAUSES, Cause, CauseName, Explanation, MovedCase
@@ -109,7 +109,7 @@ class _Explainer:
         self, cause: CauseName, moved: _Moved, made: _Made, between: Credit, words: _Words, commands: Sequence[str] = ()
     ) -> Cause:
         share, count = self._walk.shares.get(cause, Fraction()), len(set(chain(*(pairs for _, pairs in moved))))
-        git_notes = combined([*made.values(), between]).notes
+        git_notes = combine_credits([*made.values(), between]).notes
         self._applied_outside_git |= NO_GIT in git_notes
         notes = tuple(dict.fromkeys([*words[1], *(note for note in git_notes if note != NO_GIT)]))
         if cause in OUTPUT_CAUSES and (erred := sum(len(pairs) for move, pairs in moved if move.after == "error")):
@@ -142,7 +142,7 @@ class _Explainer:
                 for pair in [pair for pair in pairs if pair in tracing.edited] or tracing.edited:
                     edited.setdefault(tracing.edited[pair], []).append(pair)
                 found += [commits.of_cases(sides[1], tracing.ids(1, own), columns) for columns, own in edited.items()]
-        return combined(found)
+        return combine_credits(found)
 
     def _other_target(self) -> bool:
         """True if the sides are two targets, and not one target that was edited."""
@@ -180,7 +180,7 @@ class _Explainer:
         notes = [*[f"The changes: {'; '.join(among)}."] * bool(among), *dict.fromkeys(folded)]
         tangled = [cause for cause in made_by if cause in (*steps, *merged)]
         made = by_operation(each for cause in tangled for each in made_by[cause].items())
-        between = combined(
+        between = combine_credits(
             self._between(cause, edited if cause == "case_edits" else self._cases(cause)) for cause in tangled
         )
         moved = [each for cause in CAUSES if cause in merged or cause == "unattributed" for each in self._moved[cause]]

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from evaltrail.domain.scoring.settings import overlaid
+from evaltrail.domain.scoring.settings import settings_for_target
 from evaltrail.domain.suite.diff import Place
 from evaltrail.domain.suite.model import Evaluator
 from evaltrail.engine.analysis.comparing.sides import Side
@@ -35,7 +35,7 @@ def setting_places(place: Place, side: Side, names: Mapping[str, str]) -> list[P
         if setting == ("messages",):
             return [("targets", target, "messages")]
         found = [(*owner, *setting), (*owner, "per_target", target, *setting)]
-        options = overlaid(evaluator, side.target.id)[1]
+        options = settings_for_target(evaluator, side.target.id)[1]
     if place[-2:] == ("options", "connection") and isinstance(connection := options.get("connection"), str):
         found.append(("connections", connection, "base_url"))
     return found

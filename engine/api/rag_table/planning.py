@@ -6,7 +6,7 @@ from dataclasses import replace
 from itertools import count
 from pathlib import PurePath
 
-from evaltrail.domain.commands.suite_commands import check_open
+from evaltrail.domain.commands.suite_commands import check_not_archived
 from evaltrail.domain.commands.validation import MAX_NAME, SUITE_FILE_ENDINGS
 from evaltrail.domain.errors import Refused, unknown
 from evaltrail.domain.suite.model import Column, Section, Source, Suite
@@ -72,7 +72,7 @@ def _home(project: Project, path: str, name: str | None) -> tuple[Suite, Suite |
             message = f"The suite {name!r} exists, and `evaltrail rag` did not make it."
             raise Refused(message, "Choose another name.", field="name")
         if stored:
-            check_open(stored)
+            check_not_archived(stored)
         return stored or Suite(new_id(), name), stored
     stem = valid_text(PurePath(path).stem).strip()[: MAX_NAME - 10] or "rag"
     stem = stem.replace(".", "-") if stem.lower().endswith(SUITE_FILE_ENDINGS) else stem

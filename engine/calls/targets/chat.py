@@ -82,7 +82,7 @@ class _ChatCaller(Caller):
         if self._prompt:
             turns.append({"role": "user", "content": self._prompt.content(scope)})
         if not turns:
-            raise Missing(f"{self.reads['history'].spelled(scope.columns)} has no messages, and there is no prompt")
+            raise Missing(f"{self.reads['history'].display(scope.columns)} has no messages, and there is no prompt")
         if self._system:
             turns.insert(0, {"role": "system", "content": self._system.content(scope)})
         message, answered = await self._client.chat(self._fields | {"messages": turns})
@@ -104,6 +104,6 @@ class _ChatCaller(Caller):
         if value is None:
             return []
         if not isinstance(value, list) or not all(isinstance(turn, dict) and "role" in turn for turn in value):
-            place = self.reads["history"].spelled(scope.columns)
+            place = self.reads["history"].display(scope.columns)
             raise Missing(f"{place} is not a list of messages, each with a role and content: {quoted(value)}")
         return list(plain(value))

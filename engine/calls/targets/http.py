@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from pydantic import BeforeValidator, Field
 
 from evaltrail.domain.errors import Refused
-from evaltrail.domain.scoring.kinds import Entered, Templated
+from evaltrail.domain.scoring.kinds import InputHint, Templated
 from evaltrail.domain.suite.model import Target
 from evaltrail.domain.suite.templates import parse_template
 from evaltrail.domain.text.jsontext import Json
@@ -39,7 +39,7 @@ class Http(TargetKind):
     headers: Annotated[dict[str, str] | None, Texts, _WITH_VARIABLES] = Field(
         None, description='Such as {"Authorization": "Bearer {env.TOKEN}"}.'
     )
-    body: Annotated[Any, BeforeValidator(_body), Templated(), Entered("structure", lines=True)] = Field(
+    body: Annotated[Any, BeforeValidator(_body), Templated(), InputHint("structure", lines=True)] = Field(
         None, description='A structure whose strings are templates, such as {"q": "{question}"}.'
     )
 

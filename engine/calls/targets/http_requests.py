@@ -76,7 +76,7 @@ class Requests:
             for path in template.paths:
                 if _CONTROL.search(as_text(path.read(scope))):
                     problem = f"has a line break or a control character, which the header {name!r} can't hold"
-                    raise Missing(f"{path.spelled(scope.columns)} {problem}")
+                    raise Missing(f"{path.display(scope.columns)} {problem}")
             headers[name] = template.expand(scope, self._variables)
             shown_headers[name] = template.expand(scope, self._unexpanded)
         shown_url = "".join(
@@ -136,7 +136,7 @@ def _url_pieces(template: Template, variables: Mapping[str, str]) -> _Pieces:
 
 def _value(path: Path, scope: Scope) -> Json:
     if (value := path.read(scope)) is None:
-        raise Missing(f"{path.spelled(scope.columns)} has no value")
+        raise Missing(f"{path.display(scope.columns)} has no value")
     return plain(value)
 
 

@@ -30,5 +30,5 @@ class _ColumnCaller(Caller):
 
     async def call(self, inputs: dict[str, Value], scope: Scope) -> Reply:
         if inputs["output"] is None:
-            raise Missing(f"{self.reads['output'].spelled(scope.columns)} has no value")
+            raise Missing(f"{self.reads['output'].display(scope.columns)} has no value")
         return Reply(self._scrub(encode(map_files(inputs["output"], lambda file: file.path))), 0.0)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from evaltrail.domain.events.base import CommitsRecorded
 from evaltrail.domain.history.blame import changed_places, values_in
-from evaltrail.domain.history.commits import Credit, combined
+from evaltrail.domain.history.commits import Credit, combine_credits
 from evaltrail.domain.history.credits import Credits, rows_place
 from evaltrail.domain.scoring.kinds import is_file
 from evaltrail.domain.suite.diff import Place, named_place
@@ -159,12 +159,12 @@ class _Recorder:
         edited = text_credit(self._blamer, file, self._since(place[1]))
         if self._before.part(place[1]) and not (is_file(old) and old["$file"] == file):
             # The option names another file, so whoever pointed it there changed the text too.
-            self._found[place] = combined(filter(None, (self._found.get(place), edited)))
+            self._found[place] = combine_credits(filter(None, (self._found.get(place), edited)))
         else:
             self._found[place] = edited or _went_back(file)
 
     def _source_credit(self, id: str | None) -> Credit:
-        return combined(credit for place, credit in self._found.items() if place[:2] == ("sources", id))
+        return combine_credits(credit for place, credit in self._found.items() if place[:2] == ("sources", id))
 
     def _credit_table(self, id: str | None) -> None:
         loaded = self._read.tables[id]
@@ -179,7 +179,9 @@ class _Recorder:
         changes = self._cases.get(id, [])
         if changes is None:
             whole = loaded.credits(self._blamer, source, None, [_NAME], since).get(_NAME)
-            self._found[rows_place(id)] = combined([whole, otherwise]) if whole and reconfigured else whole or otherwise
+            self._found[rows_place(id)] = (
+                combine_credits([whole, otherwise]) if whole and reconfigured else whole or otherwise
+            )
         filled = loaded.filled(self._after.columns)
         keys: dict[Place, Place] = {
             place: ("column", place[1])
@@ -197,7 +199,7 @@ class _Recorder:
             pointer = self._source_credit(id)
             for place in keys:
                 if place[0] == "cases" and (moved or place[2:] == _NAME):
-                    self._found[place] = combined([self._found[place], pointer])
+                    self._found[place] = combine_credits([self._found[place], pointer])
 
     def _from_root(self, imported: Source) -> Source:
         """An imported file's path starts at the folder that the user is in."""
@@ -216,7 +218,7 @@ class _Recorder:
             for place in places if old and new else ():
                 were, are = (_attachments(values_in(side).get(place)) for side in (old, new))
                 if are and were.keys() == are.keys() and (replaced := [at for at in are if were[at] != are[at]]):
-                    self._found["cases", case.id, *place] = combined(map(credit, replaced))
+                    self._found["cases", case.id, *place] = combine_credits(map(credit, replaced))
 
     def _shorten(self, source: str | None, changes: list[_CaseChange]) -> None:
         """Keep one entry for a case whose changes share a credit, and one for all cases with the commonest credit."""

@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from evaltrail.domain.commands.suite_commands import ReplaceSuite, check_open
+from evaltrail.domain.commands.suite_commands import ReplaceSuite, check_not_archived
 from evaltrail.domain.commands.validation import MAX_NAME, check_value
 from evaltrail.domain.errors import Refused
 from evaltrail.domain.events.cases import CaseAdded, CaseBaseRecorded, CaseEdited, CaseEvent, CaseRemoved
 from evaltrail.domain.suite.diff import Place
-from evaltrail.domain.suite.merge import Merge, reordered
+from evaltrail.domain.suite.merge import Merge, is_reordered
 from evaltrail.domain.suite.model import SECTIONS, Case, Column, Suite
 from evaltrail.domain.text.jsontext import Json, same
 from evaltrail.domain.values.typed import quoted
@@ -39,7 +39,7 @@ class Reversal:
             self._set_aside(original.number)
             return
         if self._now.archived and not (self._before.archived or self._after.archived):
-            check_open(self._now)
+            check_not_archived(self._now)
         suite = self._merged_suite(self._before)
         self._obstacles.refuse()
         self._editor.restore(self._now, suite)
@@ -74,7 +74,7 @@ class Reversal:
         places = [clash.place for clash in merge.clashes]
         for section in SECTIONS:
             base, ours, theirs = (side["order"][section] for side in (after, now, wanted))
-            if reordered(base, ours) and reordered(base, theirs) and reordered(ours, theirs):
+            if is_reordered(base, ours) and is_reordered(base, theirs) and is_reordered(ours, theirs):
                 self._obstacles.add(f"The {section} have been reordered since.", self._changers("order", section))
         for place in places:
             self._changed(place)

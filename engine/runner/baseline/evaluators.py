@@ -10,7 +10,7 @@ from dataclasses import replace
 from evaltrail.domain.results.explaining.relevant_settings import resolved_options
 from evaltrail.domain.scoring.evaluators.python import Python
 from evaltrail.domain.scoring.kinds import option_values
-from evaltrail.domain.scoring.settings import overlaid
+from evaltrail.domain.scoring.settings import settings_for_target
 from evaltrail.domain.suite.model import Evaluator, Suite
 from evaltrail.domain.text.jsontext import Json
 from evaltrail.engine.analysis.comparing.rules import Rule
@@ -38,4 +38,6 @@ def _function(options: dict[str, Json]) -> tuple[Json, Json]:
 
 def _functions(suite: Suite) -> Iterator[tuple[Json, Json]]:
     for evaluator in (each for each in suite.evaluators if each.kind == Python.kind):
-        yield from (_function(overlaid(evaluator, each.id)[1]) for each in suite.targets if evaluator.scores(each.id))
+        yield from (
+            _function(settings_for_target(evaluator, each.id)[1]) for each in suite.targets if evaluator.scores(each.id)
+        )

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from evaltrail.domain.errors import Refused
-from evaltrail.domain.events.exchanges import packed
+from evaltrail.domain.events.exchanges import pack_calls
 from evaltrail.domain.events.runs import Owner, RunStarted, TrialCrossScored, lapse_of
 from evaltrail.domain.results.fingerprints import joined, same_code
 from evaltrail.domain.scoring.requests import AbortRun
@@ -153,6 +153,6 @@ class BaselineScoring:
             asked=scored.asked or None,
             notes=scrub(made.notes) or None,
             error=scrub(made.error),
-            calls=(packed(scored.calls) if scored.asked else scored.calls) or None,
+            calls=(pack_calls(scored.calls) if scored.asked else scored.calls) or None,
             lenders=sorted(lenders) or None,
         )

@@ -36,4 +36,4 @@ def _check_paths(suite: Suite, pipelines: Sequence[TargetPipeline], cases: Itera
         if not unseen:
             return
     for path, why in unseen.items():
-        raise Refused(f"{users[path]} reads {path.spelled(columns)}, which no case has.", why)
+        raise Refused(f"{users[path]} reads {path.display(columns)}, which no case has.", why)

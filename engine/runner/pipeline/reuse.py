@@ -56,7 +56,7 @@ class Reuse:
         earlier = reusable.judgement_at(self._project.log, position) if position else None
         if not earlier or earlier.inputs_digest is None:
             return None
-        made = judge.scorer.settle(earlier.metrics, earlier.notes or {})
+        made = judge.scorer.reapply_objectives(earlier.metrics, earlier.notes or {})
         return replace(
             earlier,
             stream=executed.stream,

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 from evaltrail.domain.errors import within
-from evaltrail.domain.events.exchanges import packed
+from evaltrail.domain.events.exchanges import pack_calls
 from evaltrail.domain.events.runs import Lapse, TrialExecuted, TrialJudged, TrialScored, lapse_of
 from evaltrail.domain.results.fingerprints import joined
 from evaltrail.domain.results.spending import reported
@@ -141,7 +141,7 @@ class TargetPipeline:
         """There is no event where it was settled without asking a model."""
         scope = self.scope(case, executed)
         if self.recall and (earlier := self.recall(judge, scope, executed)):
-            made = judge.scorer.settle(earlier.metrics, {})
+            made = judge.scorer.reapply_objectives(earlier.metrics, {})
             made.skipped, made.unusable = earlier.lapse == "skipped", earlier.lapse == "unusable"
             return ScoreResult(made, asked=True), earlier
         scored = await judge.score(scope)
@@ -161,7 +161,7 @@ class TargetPipeline:
             notes=self._scrub(made.notes) or None,
             error=self._scrub(made.error),
             inputs_digest=judge.inputs_digest(made.inputs),
-            calls=packed(scored.calls) or None,
+            calls=pack_calls(scored.calls) or None,
             lenders=executed.lenders,
         )
 

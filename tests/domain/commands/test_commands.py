@@ -18,7 +18,7 @@ from evaltrail.domain.errors import Refused
 from evaltrail.domain.events import suites as events
 from evaltrail.domain.events.cases import CaseAdded, CaseEdited, CaseRemoved
 from evaltrail.domain.events.evolve import changes, fold
-from evaltrail.domain.history.edit_summary import narrate
+from evaltrail.domain.history.edit_summary import summarize_edit
 from evaltrail.domain.suite.model import Case, Column, Connection, Evaluator, Gate, Source, Suite, Target, settings_of
 
 QUESTION, WORDS = Column("c1", "question"), Column("c2", "words", "integer")
@@ -168,6 +168,6 @@ def test_only_a_sync_changes_a_case_from_a_source():
 def test_an_edit_is_told_in_a_few_words():
     after = replace(FULL.with_part(replace(OLD, name="older")).without_part("c2"), gate=Gate(0.5))
     told = "removed column words, renamed target old to older, changed the gate, added 2 cases, removed 1 case"
-    assert narrate(FULL, after, 2, 0, 1) == told
+    assert summarize_edit(FULL, after, 2, 0, 1) == told
     wide = FULL.with_parts("columns", [*FULL.columns, *(Column(name, name) for name in "abcd")])
-    assert narrate(FULL, wide, 0, 0, 0) == "added 4 columns"
+    assert summarize_edit(FULL, wide, 0, 0, 0) == "added 4 columns"

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from evaltrail.domain.errors import Refused
 from evaltrail.domain.suite.model import Column
-from evaltrail.domain.suite.paths import Missing, Scope, bind_path, parse_path, spell
+from evaltrail.domain.suite.paths import Missing, Scope, bind_path, parse_path, unbind
 from evaltrail.domain.suite.templates import Template, bind_template, doubled_names, map_texts
 from support.scoring import texts_of
 
@@ -74,8 +74,8 @@ def test_a_path_that_cannot_work_is_refused(path, message):
 def test_a_renamed_column_is_spelled_so_that_it_binds_again(name):
     column = Column("a" * 26, name)
     path, template = f"case.@{column.id}.x", f"Say {{@{column.id}}} and {{@{column.id}.x}}"
-    assert bind_path(spell(path, {column.id: name}), [column]) == path
-    assert bind_template(spell(template, {column.id: name}), [column]).replace("case.@", "@") == template
+    assert bind_path(unbind(path, {column.id: name}), [column]) == path
+    assert bind_template(unbind(template, {column.id: name}), [column]).replace("case.@", "@") == template
 
 
 @settings(max_examples=300)
@@ -86,7 +86,7 @@ def test_any_text_is_a_path_that_survives_spelling_or_is_refused(text):
         bound = bind_path(text, COLUMNS)
     except Refused:
         return
-    assert bind_path(spell(bound, NAMES), COLUMNS) == bound
+    assert bind_path(unbind(bound, NAMES), COLUMNS) == bound
 
 
 @pytest.mark.parametrize(
@@ -132,6 +132,6 @@ def test_any_text_is_a_template_that_survives_spelling_or_is_refused(text):
         bound = bind_template(text, COLUMNS)
     except Refused:
         return
-    assert bind_template(spell(bound, NAMES), COLUMNS) == bound
+    assert bind_template(unbind(bound, NAMES), COLUMNS) == bound
     with suppress(Missing):
         assert "0" * 25 not in Template(bound).expand(scope())

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from evaltrail.domain.errors import Refused
 from evaltrail.domain.text.jsontext import dumps, loads, same
 from evaltrail.domain.values.column_types import TYPES, as_entered, convert, parse_type
-from evaltrail.domain.values.type_inference import infer_type, settled, widen
+from evaltrail.domain.values.type_inference import final_type, infer_type, widen
 from evaltrail.domain.values.typed import ModelRef, ObjectRef, ObjectSet, decode, encode
 from support.scoring import JSON, texts_of
 
@@ -19,7 +19,7 @@ TYPED = [date(2026, 1, 5), datetime(2026, 1, 5, 9, tzinfo=UTC), float("inf"), OR
 
 @given(JSON | st.sampled_from([*TYPED, ModelRef("m", {"n": 1}), 10**3999, " ", "7", ["", {"a": 1}]]))
 def test_a_typed_value_comes_back_from_storage_in_its_inferred_type_and_as_json(value):
-    for type in (settled(infer_type(value)), "json"):
+    for type in (final_type(infer_type(value)), "json"):
         assert convert(loads(dumps(as_entered(value, type))), type) == value
 
 

@@ -10,7 +10,7 @@ from evaltrail.domain.scoring.evaluators.base import actual
 from evaltrail.domain.scoring.evaluators.judges.base import VERDICT, FilledText, ModelKind, Optional, reason_in
 from evaltrail.domain.scoring.evaluators.judges.material import blocks
 from evaltrail.domain.scoring.evaluators.parameters import read_present
-from evaltrail.domain.scoring.kinds import Entered
+from evaltrail.domain.scoring.kinds import InputHint
 from evaltrail.domain.scoring.requests import Request
 from evaltrail.domain.values.typed import ModelRef, ObjectRef, ObjectSet, Value, quoted
 
@@ -49,7 +49,7 @@ class Judge(ModelKind):
     kind = "judge"
     prompt_version = 1
     actual: Annotated[Any, PlainValidator(_read_judged)] = actual("What is judged.")
-    condition: Annotated[FilledText, Entered("text", lines=True)] = Field(
+    condition: Annotated[FilledText, InputHint("text", lines=True)] = Field(
         description="A statement that can be checked, such as: It offers a refund."
     )
     question: Optional = Field(default=None, description="What was asked, if the condition speaks of it.")
