@@ -80,7 +80,7 @@ class Sources(Parts[SourceSpec]):
             editor.change(found, RemovePart(self._named(found, name).id))
         return editor.result
 
-    def matched_fields(self, suite: str, source: str | SourceSpec) -> dict[str, FeedSpec]:
+    def feeds(self, suite: str, source: str | SourceSpec) -> dict[str, FeedSpec]:
         """What fills each column. For a source that lists no columns, its rows are read to see."""
         spec = self.get(suite, source) if isinstance(source, str) else source
         if spec.columns is not None:
