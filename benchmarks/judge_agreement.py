@@ -14,7 +14,7 @@ from pathlib import Path
 
 from markdown import print_table
 
-from evaltrail.cli.run_progress import showing_progress
+from evaltrail.cli.run.progress import showing_progress
 from evaltrail.domain.errors import unknown
 from evaltrail.domain.stats.intervals import wilson
 from evaltrail.domain.values.typed import as_text

@@ -36,8 +36,8 @@ _PATIENCE = 60
 _FORKS = multiprocessing.get_context("forkserver")
 _PRELOADED = [
     "cli.main",
-    "cli.run",
-    "cli.run_summary",
+    "cli.run.commands",
+    "cli.run.summary",
     "engine.api.runs",
     "engine.runner.launch.resume",
     "engine.api.workspace",

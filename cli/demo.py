@@ -22,7 +22,7 @@ def demo(
 
     Where the demo is there already, it is shown as you left it.
     """
-    from evaltrail.cli.run_summary import print_summary
+    from evaltrail.cli.run.summary import print_summary
     from evaltrail.engine.frontend import create_demo, demo_workspace
 
     with demo_workspace(Path(ctx.obj or ".") / folder) as workspace:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 from evaltrail.cli.printing import note, print_json_list, say
+from evaltrail.cli.source_shorthand import format_column_mapping
 from evaltrail.cli.tables import print_fields, print_table
 from evaltrail.domain.results.figures import percent
 from evaltrail.domain.scoring.kinds import is_file
@@ -21,7 +22,7 @@ from evaltrail.engine import (
     TableSpec,
     TargetSpec,
 )
-from evaltrail.engine.frontend import NamedSpec, format_column_mapping
+from evaltrail.engine.frontend import NamedSpec
 from evaltrail.presentation.literal import literal, one_line
 
 _LONGEST_OPTION = 200

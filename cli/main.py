@@ -20,7 +20,7 @@ from evaltrail.domain.errors import Refused
 # name: (module, attribute, help). The attribute is a Typer for a noun, or a function for a single command.
 COMMANDS = {
     "demo": ("demo", "demo", "Make a sample project and run it, with no key or network."),
-    "run": ("run", "app", "Run a suite, and read the results."),
+    "run": ("run.commands", "app", "Run a suite, and read the results."),
     "review": ("review", "app", "Label outputs, and see whether the evaluators agree."),
     "rag": ("rag", "rag", "Judge a table of RAG answers, and write an Excel report."),
     "apply": ("apply", "apply", "Bring a suite file's changes into its suite."),

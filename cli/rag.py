@@ -9,7 +9,7 @@ import typer
 from evaltrail.cli import exits
 from evaltrail.cli.options import AsJson, Message, open_workspace, pairs
 from evaltrail.cli.printing import print_edit, print_error, print_json, say, warn
-from evaltrail.cli.run_following import Concurrency, Tags, Timeout
+from evaltrail.cli.run.foreground import Concurrency, Tags, Timeout
 from evaltrail.domain.errors import Refused
 
 _USAGE = "Write `evaltrail rag FILE --model MODEL`, or `evaltrail rag --template FILE.xlsx` for a blank table."
@@ -57,8 +57,8 @@ def rag(
     if file is None or model is None:
         raise Refused("No table is named." if file is None else "--model is missing.", _USAGE)
 
-    from evaltrail.cli.run_progress import showing_progress
-    from evaltrail.cli.run_summary import print_summary
+    from evaltrail.cli.run.progress import showing_progress
+    from evaltrail.cli.run.summary import print_summary
     from evaltrail.engine import Interrupted, RagOptions, RagResult, RunOptions
 
     reading = {"sheet": sheet, "header": header, "delimiter": delimiter, "encoding": encoding}

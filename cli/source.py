@@ -9,9 +9,10 @@ from evaltrail.cli.options import AsJson, At, DryRun, Message, Name, NewName, Su
 from evaltrail.cli.printing import print_edit
 from evaltrail.cli.reading import Delimiter, Encoding, Header, Key, Query, Rows, Sheet, print_preview
 from evaltrail.cli.settings import Unset, given, opened_part, without
+from evaltrail.cli.source_shorthand import parse_column_mapping, parse_link_setting
 from evaltrail.domain.errors import unknown, within
 from evaltrail.engine import LinkSpec, SourceSpec, Workspace
-from evaltrail.engine.frontend import FILE_SETTINGS, PLACES, parse_column_mapping, parse_link_setting, rebased
+from evaltrail.engine.frontend import FILE_SETTINGS, PLACES, rebased
 
 app = noun()
 

@@ -45,9 +45,6 @@ from evaltrail.engine.results.verdict_wording import points as points
 from evaltrail.engine.results.verdict_wording import sentence as sentence
 from evaltrail.engine.sources.formats.registry import TABLE_FORMATS as TABLE_FORMATS
 from evaltrail.engine.sources.formats.workbook import sheet_names as sheet_names
-from evaltrail.engine.sources.shorthand import format_column_mapping as format_column_mapping
-from evaltrail.engine.sources.shorthand import parse_column_mapping as parse_column_mapping
-from evaltrail.engine.sources.shorthand import parse_link_setting as parse_link_setting
 from evaltrail.engine.suitefile.case_text import CaseText as CaseText
 from evaltrail.engine.suitefile.case_text import value_text as value_text
 from evaltrail.engine.suitefile.schema import suite_schema as suite_schema

@@ -9,10 +9,10 @@ from evaltrail.cli import exits
 from evaltrail.cli.erasure import prune
 from evaltrail.cli.options import AsJson, At, Message, Run, limit_option, noun, open_workspace, pairs
 from evaltrail.cli.printing import note, print_edit, print_json, print_json_list, say
-from evaltrail.cli.run_compare import compare
-from evaltrail.cli.run_explain import explain
-from evaltrail.cli.run_export import export
-from evaltrail.cli.run_following import (
+from evaltrail.cli.run.compare import compare
+from evaltrail.cli.run.explain import explain
+from evaltrail.cli.run.export import export
+from evaltrail.cli.run.foreground import (
     AcceptChanges,
     Baseline,
     Cluster,
@@ -24,9 +24,9 @@ from evaltrail.cli.run_following import (
     follow,
     run_json,
 )
-from evaltrail.cli.run_import import import_bundle
-from evaltrail.cli.run_rescore import rescore
-from evaltrail.cli.run_resume import resume
+from evaltrail.cli.run.import_bundle import import_bundle
+from evaltrail.cli.run.rescore import rescore
+from evaltrail.cli.run.resume import resume
 
 if TYPE_CHECKING:
     from evaltrail.domain.scoring.evaluation import Outcome
@@ -83,7 +83,7 @@ def start(
     options = RunOptions.parse(chosen | {"iterations": iterations, "concurrency": concurrency, "timeout": timeout})
     workspace = open_workspace(ctx)
     if dry_run:
-        from evaltrail.cli.run_estimate import print_estimate
+        from evaltrail.cli.run.estimate import print_estimate
 
         print_estimate(workspace.runs.estimate(suite, options, force=force), as_json)
         return
@@ -113,7 +113,7 @@ def list_runs(
     if as_json:
         print_json_list(run.as_json() for run in runs)
         return
-    from evaltrail.cli.run_summary import print_runs
+    from evaltrail.cli.run.summary import print_runs
 
     print_runs(runs, past=at is not None)
 
@@ -131,7 +131,7 @@ def show(
     """Print a run's summary: metrics, the gate and the first failures."""
     workspace = open_workspace(ctx)
     if settings or file is not None:
-        from evaltrail.cli.run_settings import show_settings
+        from evaltrail.cli.run.settings import show_settings
 
         show_settings(workspace, run, settings, file, as_json)
         return
@@ -139,7 +139,7 @@ def show(
     if as_json:
         print_json(run_json(workspace, found))
         return
-    from evaltrail.cli.run_summary import print_summary
+    from evaltrail.cli.run.summary import print_summary
 
     print_summary(workspace, found)
 

@@ -7,7 +7,7 @@ from evaltrail.domain.errors import Refused
 from evaltrail.domain.text.jsontext import Json, loads
 from evaltrail.domain.values.column_types import convert
 from evaltrail.domain.values.typed import as_text, quoted
-from evaltrail.engine.project.specs import FeedSpec
+from evaltrail.engine import FeedSpec
 
 
 def parse_column_mapping(text: str, links: Collection[str]) -> FeedSpec:

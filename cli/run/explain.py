@@ -8,7 +8,7 @@ import typer
 
 from evaltrail.cli.options import AsJson, limit_option, open_workspace
 from evaltrail.cli.printing import print_json, say
-from evaltrail.cli.run_sides import First, Second, chosen_sides
+from evaltrail.cli.run.sides import First, Second, chosen_sides
 
 if TYPE_CHECKING:
     from evaltrail.engine import Cause, Commit, Explanation

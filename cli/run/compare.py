@@ -6,7 +6,7 @@ import typer
 
 from evaltrail.cli.options import AsJson, limit_option, open_workspace
 from evaltrail.cli.printing import print_json, say, warn
-from evaltrail.cli.run_sides import First, Second, chosen_sides
+from evaltrail.cli.run.sides import First, Second, chosen_sides
 from evaltrail.domain.errors import Refused
 
 _LISTED_CASES = 5

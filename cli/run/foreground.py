@@ -34,7 +34,7 @@ AcceptChanges = Annotated[
 
 def follow(carry_out: Callable[[Callable[[RunView], None]], RunView]) -> tuple[RunView, int]:
     """`carry_out` is given what shows the progress. Returns the run as it ended, and the exit code."""
-    from evaltrail.cli.run_progress import showing_progress
+    from evaltrail.cli.run.progress import showing_progress
     from evaltrail.engine import Interrupted
 
     try:
@@ -51,7 +51,7 @@ def run_json(workspace: Workspace, run: RunView) -> Json:
 
 
 def conclude(workspace: Workspace, run: RunView, code: int, as_json: bool) -> NoReturn:
-    from evaltrail.cli.run_summary import print_summary
+    from evaltrail.cli.run.summary import print_summary
 
     if as_json:
         print_json(run_json(workspace, run))

@@ -6,7 +6,7 @@ import typer
 
 from evaltrail.cli.options import AsJson, Message, Run, open_workspace
 from evaltrail.cli.printing import note
-from evaltrail.cli.run_following import Cluster, NewConcurrency, NewTimeout, conclude, follow
+from evaltrail.cli.run.foreground import Cluster, NewConcurrency, NewTimeout, conclude, follow
 
 
 def resume(

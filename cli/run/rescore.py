@@ -6,7 +6,7 @@ import typer
 
 from evaltrail.cli.options import AsJson, Message, Run, open_workspace, pairs
 from evaltrail.cli.printing import print_edit
-from evaltrail.cli.run_following import (
+from evaltrail.cli.run.foreground import (
     AcceptChanges,
     Baseline,
     NewConcurrency,

@@ -1,0 +1,1 @@
+"""`evaltrail run` and its subcommands. `commands.py` registers them."""
