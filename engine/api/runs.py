@@ -109,10 +109,9 @@ class Runs:
 
     def spawn_rescore(self, run: RunRef, options: RescoreOptions | None = None, *, message: str | None = None) -> int:
         """Rescore a run in a process that outlives this one. Returns the new run's number once it has begun."""
-        from evaltrail.engine.runner.launch.detached import spawn
+        from evaltrail.engine.runner.launch.detached import spawn_rescore
 
-        request = {"run": str(run), "options": (options or RescoreOptions.parse({})).model_dump(), "message": message}
-        return spawn(self._project, "evaltrail.engine.runner.launch.rescore", request)
+        return spawn_rescore(self._project, str(run), options or RescoreOptions.parse({}), message)
 
     def count(self, suite: str | None = None) -> int:
         return runs.count(self._project.log, self._suite_id(suite))

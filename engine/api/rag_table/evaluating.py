@@ -13,7 +13,7 @@ from evaltrail.engine.editing.editor import Edit
 from evaltrail.engine.export.reports.exporting import check_export, export_run
 from evaltrail.engine.project.project import Project
 from evaltrail.engine.results.run_view import RunView
-from evaltrail.engine.runner.launch.detached import answer_parent, spawn, tell_parent
+from evaltrail.engine.runner.launch.detached import spawn
 from evaltrail.engine.runner.launch.start import start_run
 from evaltrail.engine.suitefile.planning import Plan
 
@@ -62,17 +62,12 @@ def spawn_table(
         if on_report:
             on_report(*(said or (None, "The run's process ended first.")))
 
-    return spawn(project, __name__, {"file": file, "options": options.model_dump(), "message": message}, afterwards)
+    return spawn(project, _carry_out, {"file": file, "options": options.model_dump(), "message": message}, afterwards)
 
 
-def _carry_out(project: Project, request: Json, began: Callable[[RunView], None]) -> RunView:
+def _carry_out(project: Project, request: Json, began: Callable[[RunView], None]) -> Json:
     options = RagOptions.parse(request["options"])
     result = evaluate_table(project, request["file"], options, request["message"], None, began)
     began(result.run)
     said = result.report and result.report.file, result.report_error
-    tell_parent([text and valid_text(text) for text in said])
-    return result.run
-
-
-if __name__ == "__main__":
-    answer_parent(_carry_out)
+    return [text and valid_text(text) for text in said]

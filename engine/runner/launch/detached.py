@@ -1,6 +1,11 @@
-"""A run in a process that outlives its parent. The child answers with one line: the run's number, or the refusal."""
+"""Starts a run in a child process that outlives its parent.
+
+The parent writes a request to the child's stdin. The child answers on stdout, with one line of JSON each time: first
+the run's number or the error that prevented the run, and at the end whatever its job returned.
+"""
 
 import os
+import pkgutil
 import subprocess
 import sys
 import threading
@@ -12,25 +17,55 @@ from evaltrail.domain.errors import EvaltrailError, Refused, Unfinished
 from evaltrail.domain.text.jsontext import Json, dumps, loads, valid_text
 from evaltrail.engine.project.project import Project
 from evaltrail.engine.results.run_view import RunView
-from evaltrail.engine.runner.options import ResumeOptions, RunOptions
+from evaltrail.engine.runner.options import RescoreOptions, ResumeOptions, RunOptions
+
+OnProgress = Callable[[RunView], None]
+Job = Callable[[Project, Json, OnProgress], Json]
+"""A top-level function that the child calls with the request. It must report its run's progress at least once."""
 
 
 def spawn_run(project: Project, suite: str, options: RunOptions, message: str | None) -> int:
-    return spawn(project, __name__, {"suite": suite, "options": options.model_dump(), "message": message})
+    return spawn(project, _start, {"suite": suite, "options": options.model_dump(), "message": message})
 
 
 def spawn_resume(project: Project, run: str, options: ResumeOptions, message: str | None) -> int:
-    return spawn(project, __name__, {"run": run, "options": options.model_dump(), "message": message})
+    return spawn(project, _resume, {"run": run, "options": options.model_dump(), "message": message})
 
 
-def spawn(project: Project, module: str, request: Json, afterwards: Callable[[Json], object] | None = None) -> int:
-    """As a program, the module calls `answer_parent`.
+def spawn_rescore(project: Project, run: str, options: RescoreOptions, message: str | None) -> int:
+    return spawn(project, _rescore, {"run": run, "options": options.model_dump(), "message": message})
 
-    In another thread, `afterwards` gets what the child goes on to `tell_parent`, or None if it ends without a word.
+
+# The jobs import the runner themselves, since the parent process doesn't need it.
+def _start(project: Project, request: Json, on_progress: OnProgress) -> None:
+    from evaltrail.engine.runner.launch.start import start_run
+
+    options = RunOptions.parse(request["options"])
+    on_progress(start_run(project, request["suite"], options, request["message"], None, on_progress))
+
+
+def _resume(project: Project, request: Json, on_progress: OnProgress) -> None:
+    from evaltrail.engine.runner.launch.resume import resume_run
+
+    options = ResumeOptions.parse(request["options"])
+    on_progress(resume_run(project, request["run"], options, request["message"], on_progress))
+
+
+def _rescore(project: Project, request: Json, on_progress: OnProgress) -> None:
+    from evaltrail.engine.runner.launch.rescore import rescore_run
+
+    options = RescoreOptions.parse(request["options"])
+    on_progress(rescore_run(project, request["run"], options, request["message"], None, on_progress))
+
+
+def spawn(project: Project, job: Job, request: Json, on_result: Callable[[Json], object] | None = None) -> int:
+    """Call `job` in a new process, and return its run's number once the run has begun.
+
+    `on_result` is called later, in another thread, with what the job returned, or with None if the job failed.
     """
-    # -P keeps the user's own modules, which stand in the working folder, from hiding ours.
+    # -P keeps the user's own modules, which are in the working folder, from hiding ours.
     child = subprocess.Popen(
-        [sys.executable, "-P", "-m", module, str(project.here), str(project.root)],
+        [sys.executable, "-P", "-m", __name__, f"{job.__module__}:{job.__name__}", project.here, project.root],
         cwd=project.root,
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
@@ -43,55 +78,44 @@ def spawn(project: Project, module: str, request: Json, afterwards: Callable[[Js
     lines = child.stdout
     answer = loads(lines.readline() or b"{}")
 
-    def see_out() -> None:
+    def wait_for_child() -> None:
         with lines:
-            if afterwards and "run" in answer:
-                afterwards(loads(lines.readline() or b"null"))
+            if on_result and "run" in answer:
+                on_result(loads(lines.readline() or b"null"))
         child.wait()
 
-    threading.Thread(target=see_out, daemon=True).start()
+    threading.Thread(target=wait_for_child, daemon=True).start()
     if not answer:
         raise Unfinished("The run's process ended before the run began.", "Try `evaltrail run start` to see why.")
     if "run" in answer:
         return int(answer["run"])
-    kind = Refused if answer["refused"] else Unfinished
-    raise kind(answer["message"], answer["hint"], field=answer["field"], tui_hint=answer["tui_hint"])
+    error_type = Refused if answer["refused"] else Unfinished
+    raise error_type(answer["message"], answer["hint"], field=answer["field"], tui_hint=answer["tui_hint"])
 
 
-def _carry_out(project: Project, request: Json, began: Callable[[RunView], None]) -> RunView:
-    from evaltrail.engine.runner.launch.resume import resume_run
-    from evaltrail.engine.runner.launch.start import start_run
-
-    if "run" in request:
-        return resume_run(project, request["run"], ResumeOptions.parse(request["options"]), request["message"], began)
-    return start_run(project, request["suite"], RunOptions.parse(request["options"]), request["message"], None, began)
-
-
-def tell_parent(said: Json) -> None:
+def _tell_parent(answer: Json) -> None:
     with suppress(BrokenPipeError):  # the parent may have quit already
-        os.write(sys.stdout.fileno(), dumps(said).encode() + b"\n")
+        os.write(sys.stdout.fileno(), dumps(answer).encode() + b"\n")
 
 
-def answer_parent(carry_out: Callable[[Project, Json, Callable[[RunView], None]], RunView]) -> None:
-    answered = False
-
-    def answer(said: Json) -> None:
-        nonlocal answered
-        if not answered:
-            answered = True
-            tell_parent(said)
-
-    def began(view: RunView) -> None:
-        answer({"run": view.run})
-
-    request, (here, root) = loads(sys.stdin.buffer.read()), sys.argv[1:]
+def _child_main(job: str, here: str, root: str) -> None:
+    request = loads(sys.stdin.buffer.read())
     project = Project(Path(here), request["actor"], search=here != root)
+    run: RunView | None = None
+
+    def on_progress(view: RunView) -> None:
+        nonlocal run
+        if run is None:
+            run = view
+            _tell_parent({"run": view.run})
+
     try:
-        began(carry_out(project, request, began))
+        _tell_parent(pkgutil.resolve_name(job)(project, request, on_progress))
     except EvaltrailError as error:
-        said = {"message": valid_text(error.message), "hint": error.hint, "field": error.field}
-        answer(said | {"tui_hint": error.tui_hint, "refused": isinstance(error, Refused)})
+        if run is None:
+            texts = {"message": valid_text(error.message), "hint": error.hint, "tui_hint": error.tui_hint}
+            _tell_parent(texts | {"field": error.field, "refused": isinstance(error, Refused)})
 
 
 if __name__ == "__main__":
-    answer_parent(_carry_out)
+    _child_main(*sys.argv[1:])

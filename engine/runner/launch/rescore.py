@@ -9,7 +9,6 @@ from evaltrail.domain.events.runs import RunStarted
 from evaltrail.domain.results.figures import left_out_in_words
 from evaltrail.domain.suite.model import Suite, Target, named
 from evaltrail.domain.suite.variants import with_variants
-from evaltrail.domain.text.jsontext import Json
 from evaltrail.engine.calls.run_loop import open_run_loop
 from evaltrail.engine.editing.editor import Edit
 from evaltrail.engine.export.outputs.adding import check_output
@@ -20,7 +19,6 @@ from evaltrail.engine.project.worktree import uncommitted_files
 from evaltrail.engine.results.run_view import RunView
 from evaltrail.engine.runner.baseline.choosing import fetched, with_baseline
 from evaltrail.engine.runner.cost.budget import check_priced
-from evaltrail.engine.runner.launch.detached import answer_parent
 from evaltrail.engine.runner.launch.fingerprints import with_code
 from evaltrail.engine.runner.launch.first_event import Beginning
 from evaltrail.engine.runner.launch.preflight import check_mappings
@@ -122,12 +120,3 @@ def _targets(suite: Suite, parent: RunStarted, names: Sequence[str]) -> list[Tar
     if not kept:
         raise Refused(f"The suite no longer has any target of run {parent.number}.", "Start a new run.")
     return kept
-
-
-def _carry_out(project: Project, request: Json, began: Callable[[RunView], None]) -> RunView:
-    options = RescoreOptions.parse(request["options"])
-    return rescore_run(project, request["run"], options, request["message"], None, began)
-
-
-if __name__ == "__main__":
-    answer_parent(_carry_out)
