@@ -25,9 +25,9 @@ from evaltrail.domain.suite.diff import Diff as Diff
 from evaltrail.domain.suite.diff import Difference as Difference
 from evaltrail.domain.text.jsontext import Json as Json
 from evaltrail.domain.values.typed import Value as Value
-from evaltrail.engine.analysis.comparing.changes import CaseChange as CaseChange
-from evaltrail.engine.analysis.comparing.changes import CaseListing as CaseListing
-from evaltrail.engine.analysis.comparing.changes import ComparedCase as ComparedCase
+from evaltrail.engine.analysis.comparing.case_listing import CaseChange as CaseChange
+from evaltrail.engine.analysis.comparing.case_listing import CaseListing as CaseListing
+from evaltrail.engine.analysis.comparing.case_listing import ComparedCase as ComparedCase
 from evaltrail.engine.analysis.comparing.comparison import Comparison as Comparison
 from evaltrail.engine.analysis.comparing.metrics import MetricComparison as MetricComparison
 from evaltrail.engine.analysis.comparing.sides import SideRef as SideRef

@@ -6,7 +6,7 @@ from evaltrail.engine.analysis.comparing.comparison_wording import CHANGE_WORDS 
 from evaltrail.engine.analysis.comparing.comparison_wording import outcome_marks as outcome_marks
 from evaltrail.engine.analysis.comparing.comparison_wording import side_names as side_names
 from evaltrail.engine.analysis.comparing.comparison_wording import what_if as what_if
-from evaltrail.engine.analysis.comparing.ranking_table import FIGURES as FIGURES
+from evaltrail.engine.analysis.comparing.ranking_table import NUMERIC_COLUMNS as NUMERIC_COLUMNS
 from evaltrail.engine.analysis.comparing.ranking_table import ranking_columns as ranking_columns
 from evaltrail.engine.analysis.comparing.ranking_table import ranking_note as ranking_note
 from evaltrail.engine.analysis.comparing.ranking_table import ranking_title as ranking_title
@@ -17,7 +17,7 @@ from evaltrail.engine.analysis.comparing.side_by_side import value_rows as value
 from evaltrail.engine.analysis.reviews import review_wording as review_wording
 from evaltrail.engine.analysis.reviews.review_wording import about_import as about_import
 from evaltrail.engine.analysis.reviews.review_wording import about_label as about_label
-from evaltrail.engine.analysis.reviews.sampling import USUAL_SIZE as USUAL_SIZE
+from evaltrail.engine.analysis.reviews.sampling import DEFAULT_SAMPLE_SIZE as DEFAULT_SAMPLE_SIZE
 from evaltrail.engine.api.demo import create_demo as create_demo
 from evaltrail.engine.api.demo import demo_workspace as demo_workspace
 from evaltrail.engine.calls.kind_descriptions import describe_kind as describe_kind
@@ -40,7 +40,7 @@ from evaltrail.engine.project.specs import FILE_SETTINGS as FILE_SETTINGS
 from evaltrail.engine.project.specs import PLACES as PLACES
 from evaltrail.engine.project.specs import NamedSpec as NamedSpec
 from evaltrail.engine.project.specs import Spec as Spec
-from evaltrail.engine.results.verdict_wording import membership as membership
+from evaltrail.engine.results.verdict_wording import membership_in_words as membership_in_words
 from evaltrail.engine.results.verdict_wording import points as points
 from evaltrail.engine.results.verdict_wording import sentence as sentence
 from evaltrail.engine.sources.formats.registry import TABLE_FORMATS as TABLE_FORMATS

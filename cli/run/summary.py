@@ -35,7 +35,7 @@ from evaltrail.engine import (
     Workspace,
 )
 from evaltrail.engine.frontend import (
-    FIGURES,
+    NUMERIC_COLUMNS,
     against_baseline,
     baseline_remarks,
     ranking_columns,
@@ -213,7 +213,7 @@ def _print_ranking(ranking: Ranking) -> None:
     say()
     say(ranking_title(ranking), "bold")
     if len(columns) > 1:
-        right = [index for index, heading in enumerate(columns) if heading in FIGURES]
+        right = [index for index, heading in enumerate(columns) if heading in NUMERIC_COLUMNS]
         whole = [index for index, heading in enumerate(columns) if heading != "Target"]
         print_table(list(columns), zip(*columns.values(), strict=True), right=right, whole=whole, wrap=True, indent=2)
     say(ranking_note(ranking), indent=2)

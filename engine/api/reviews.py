@@ -8,8 +8,8 @@ from evaltrail.domain.errors import Refused
 from evaltrail.domain.events.reviews import Verdict
 from evaltrail.domain.events.runs import RunStarted
 from evaltrail.domain.text.jsontext import Json
-from evaltrail.engine.analysis.reviews.agreeing import agreement_of, needs_label
-from evaltrail.engine.analysis.reviews.labelling import Finder, labelled, read_reason, read_verdict
+from evaltrail.engine.analysis.reviews.agreement import agreement_of, needs_label
+from evaltrail.engine.analysis.reviews.labelling import TrialFinder, label_events, read_reason, read_verdict
 from evaltrail.engine.analysis.reviews.sampling import draw_sample, sample_of, sampled_trials
 from evaltrail.engine.analysis.reviews.views import Agreement, LabelImport, Queue
 from evaltrail.engine.editing.editor import Edit, editing
@@ -29,7 +29,7 @@ class Reviews:
     def find(self, run: RunRef, case: str, target: str | None = None, iteration: int | None = None) -> TrialKey:
         """The target and the iteration may be left out where the run has only one."""
         log = self._project.log
-        finder = Finder(log, started := find_run(log, run).started)
+        finder = TrialFinder(log, started := find_run(log, run).started)
         trial = finder.trial(case, target, iteration)
         if not (key := finder.keys([trial[0]]).get(trial)):
             raise Refused(f"Run {started.number} has not executed this trial.")
@@ -54,7 +54,7 @@ class Reviews:
             if verdict and found[0].executed.erred:
                 raise Refused("The target erred on this trial, so there is no output to label.", "It never passes.")
             editor.about(suites.existing(editor.log, started.suite))
-            editor.append(labelled(found[0], self._project.actor, verdict, reason))
+            editor.append(label_events(found[0], self._project.actor, verdict, reason))
         return editor.result
 
     def import_file(
@@ -110,4 +110,4 @@ class Reviews:
             return agreement_of(log, record, self._target(record.started, target))
 
     def _target(self, run: RunStarted, name: str | None) -> int | None:
-        return None if name is None else Finder(self._project.log, run).target(name)
+        return None if name is None else TrialFinder(self._project.log, run).target(name)

@@ -25,7 +25,7 @@ from evaltrail.eventstore.queries import runs, suites
 if TYPE_CHECKING:
     from evaltrail.domain.results.explaining.explanation import Explanation
     from evaltrail.domain.results.ranking import Ranking
-    from evaltrail.engine.analysis.comparing.changes import CaseChange, ComparedCase
+    from evaltrail.engine.analysis.comparing.case_listing import CaseChange, ComparedCase
     from evaltrail.engine.analysis.comparing.comparison import Comparison
     from evaltrail.engine.analysis.comparing.default_sides import RunAndTarget
     from evaltrail.engine.analysis.comparing.sides import SideRef
@@ -160,11 +160,13 @@ class Runs:
         self, comparison: Comparison, offset: int, limit: int, only: CaseChange | None = None
     ) -> tuple[ComparedCase, ...]:
         """Regressed first, then improved, flaky and the rest. `comparison.cases.count(only)` is how many there are."""
-        return comparison.cases._page(self._project.log, offset, limit, only)
+        from evaltrail.engine.analysis.comparing.case_listing import read_page
+
+        return read_page(self._project.log, comparison.cases, offset, limit, only)
 
     def rank(self, run: RunRef | RunView) -> Ranking | None:
         """A complete run's targets, best first, each tested against the leader. None unless it has several."""
-        from evaltrail.engine.analysis.comparing.ranks import rank_run
+        from evaltrail.engine.analysis.comparing.ranking import rank_run
 
         return rank_run(self._project.log, run if isinstance(run, RunView) else self.get(run))
 
@@ -178,10 +180,14 @@ class Runs:
         self, comparison: Comparison, text: str = "", among: Collection[str] | None = None
     ) -> builtins.list[int]:
         """The places of the cases whose name holds `text`, or whose change it names. `among` are case names."""
-        return comparison.cases._find(self._project.log, text, among)
+        from evaltrail.engine.analysis.comparing.case_listing import find_places
+
+        return find_places(self._project.log, comparison.cases, text, among)
 
     def compared_at(self, comparison: Comparison, places: Sequence[int]) -> tuple[ComparedCase, ...]:
-        return comparison.cases._at(self._project.log, places)
+        from evaltrail.engine.analysis.comparing.case_listing import read_at
+
+        return read_at(self._project.log, comparison.cases, places)
 
     def export_comparison(
         self, first: SideRef, second: SideRef, file: str | PathLike[str], *, replace: bool = True

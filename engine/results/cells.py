@@ -10,7 +10,7 @@ RUN_ID = "run_id"
 _CONTROLS = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
 
-def folded(name: str) -> str:
+def fold_name(name: str) -> str:
     """Names that differ only in letter case or in the spaces around them are one column, as they are to SQLite."""
     return name.strip().casefold()
 

@@ -20,27 +20,27 @@ _TARGET_CHANGES: dict[TargetChange, str] = {
 }
 
 
-class Labelled(NamedTuple):
+class LabelledRates(NamedTuple):
     label: str
     """Such as `under the rules of run 1`. It is empty where the rules are equal."""
     rates: RateComparison
 
 
-def rule_sets(grounds: Grounds, names: tuple[str, str]) -> list[Labelled]:
+def rule_sets(grounds: Grounds, names: tuple[str, str]) -> list[LabelledRates]:
     """The comparisons behind the verdict. The one that gave it comes first."""
     basis, both = grounds.basis, grounds.same_rules
     if basis is None or both is None:
-        return [Labelled("", basis)] if basis else []
+        return [LabelledRates("", basis)] if basis else []
     if both.first == both.second:
-        return [Labelled("under the rules of both runs", basis)]
+        return [LabelledRates("under the rules of both runs", basis)]
     first, second = (f"under the rules of {name}" for name in names)
     if (basis.regressed, basis.improved, basis.paired) == (
         both.first.regressed,
         both.first.improved,
         both.first.paired,
     ):
-        return [Labelled(first, basis), Labelled(second, both.second)]
-    return [Labelled(second, basis), Labelled(first, both.first)]
+        return [LabelledRates(first, basis), LabelledRates(second, both.second)]
+    return [LabelledRates(second, basis), LabelledRates(first, both.first)]
 
 
 def doubt_in_words(grounds: Grounds) -> str | None:
@@ -54,7 +54,7 @@ def doubt_in_words(grounds: Grounds) -> str | None:
     return ", and ".join(said[doubt] for doubt in grounds.doubts) or None
 
 
-def membership(grounds: Grounds) -> str | None:
+def membership_in_words(grounds: Grounds) -> str | None:
     """`7 cases were removed and 2 were added`."""
     changes = [(count, verb) for count, verb in ((grounds.removed, "removed"), (grounds.added, "added")) if count]
     clauses = [
@@ -124,9 +124,9 @@ def verdict_in_words(verdict: BaselineVerdict, *, accepted: bool = False) -> str
     return f"{found} the baseline ({figures_in_words(rates)})" + (f", {both}" if label else "")
 
 
-def baseline_rule_sets(verdict: BaselineVerdict, accepted: bool) -> list[verdict_wording.Labelled]:
+def baseline_rule_sets(verdict: BaselineVerdict, accepted: bool) -> list[verdict_wording.LabelledRates]:
     if accepted and verdict.same_rules and verdict.basis:
-        return [verdict_wording.Labelled("under the rules of this run", verdict.basis)]
+        return [verdict_wording.LabelledRates("under the rules of this run", verdict.basis)]
     return verdict_wording.rule_sets(verdict, BASELINE_SIDES)
 
 

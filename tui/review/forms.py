@@ -9,7 +9,7 @@ from textual.widget import Widget
 from evaltrail.domain.events.reviews import Verdict
 from evaltrail.domain.text.wording import counted
 from evaltrail.engine import LabelImport, Queue, Refused, RunView, Sample, TrialView
-from evaltrail.engine.frontend import USUAL_SIZE, about_import
+from evaltrail.engine.frontend import DEFAULT_SAMPLE_SIZE, about_import
 from evaltrail.presentation.literal import literal, one_line
 from evaltrail.presentation.parse_input import typed_whole
 from evaltrail.tui.widgets.fields import Field, TextField
@@ -54,7 +54,7 @@ class SampleForm(Form[Queue]):
     def fields(self) -> Iterator[Field]:
         each = len(self._run.targets) * self._run.iterations
         cases = self._run.trials // each
-        size = self._drawn.size if self._drawn else min(USUAL_SIZE, cases)
+        size = self._drawn.size if self._drawn else min(DEFAULT_SAMPLE_SIZE, cases)
         trials = f", with {each:,} trials each" * (each > 1)
         yield TextField("size", "Cases", str(size), hint=f"Of {counted(cases, 'case')}{trials}. It can only grow.")
         if not self._drawn:

@@ -8,7 +8,7 @@ from rich.table import Table
 from rich.text import Text
 
 from evaltrail.engine import Ranking
-from evaltrail.engine.frontend import FIGURES, ranking_columns, ranking_note, ranking_title
+from evaltrail.engine.frontend import NUMERIC_COLUMNS, ranking_columns, ranking_note, ranking_title
 from evaltrail.presentation.literal import literal, one_line
 
 _STYLES = {"leader": "bold green", "worse": "red"}
@@ -34,7 +34,7 @@ class RankingTable:
         for heading in columns:
             table.add_column(
                 heading.lower(),
-                justify="right" if heading in FIGURES else "left",
+                justify="right" if heading in NUMERIC_COLUMNS else "left",
                 no_wrap=heading != "Target",
                 overflow="fold",
             )

@@ -13,7 +13,7 @@ from evaltrail.domain.results.figures import left_out_in_words
 from evaltrail.domain.stats.histogram import Histogram
 from evaltrail.domain.text.wording import counted, runs_in_words
 from evaltrail.engine import Baseline, Ranking, RunView
-from evaltrail.engine.frontend import against_baseline, baseline_remarks, membership, sentence
+from evaltrail.engine.frontend import against_baseline, baseline_remarks, membership_in_words, sentence
 from evaltrail.presentation.literal import literal, one_line
 from evaltrail.presentation.times import local_time
 from evaltrail.tui.runs import marks
@@ -92,7 +92,7 @@ def _baseline(run: RunView, baseline: Baseline, *, whole: bool) -> Iterator[Text
     for target, title, words, notes in lines.values():
         verdict = baseline.verdicts.get(target)
         mark = marks.marked("unscored" if not verdict else "failed" if verdict.fails or verdict.unmet else "passed")
-        changes = verdict and not whole and membership(verdict)
+        changes = verdict and not whole and membership_in_words(verdict)
         yield mark + literal(f" {title}: {words}{f'; {changes}' if changes else ''}")
         if whole:
             yield from (literal(f"  {sentence(note)}", "dim") for note in notes)

@@ -3,16 +3,16 @@
 from collections.abc import Mapping, Sequence
 from typing import Literal, NamedTuple, TypeAlias
 
-from evaltrail.domain.results.explaining.walk import Counterfactual, known_worst
+from evaltrail.domain.results.explaining.decomposition import Counterfactual, known_worst
 from evaltrail.domain.scoring.evaluation import Outcome, worst
 from evaltrail.domain.scoring.outcomes import Objectives
 from evaltrail.domain.text.jsontext import loads
 
-Question: TypeAlias = tuple[int, Literal["first", "second"]]
+ScoreRequest: TypeAlias = tuple[int, Literal["first", "second"]]
 """What would this one of the second run's evaluators say of the first run's output, given this run's case?"""
 
 
-class Reader(NamedTuple):
+class EvaluatorReads(NamedTuple):
     """One of the second run's evaluators."""
 
     earlier: int | None
@@ -22,7 +22,7 @@ class Reader(NamedTuple):
     """These two are what it reads besides the output."""
 
 
-class Facts(NamedTuple):
+class TrialFacts(NamedTuple):
     """One trial in both runs."""
 
     first: Outcome
@@ -41,7 +41,7 @@ class Facts(NamedTuple):
     """These two are false where it can't be told."""
 
 
-def says(evaluators: Sequence[tuple[str, Objectives]], scores: str | None) -> tuple[Outcome, ...]:
+def evaluator_outcomes(evaluators: Sequence[tuple[str, Objectives]], scores: str | None) -> tuple[Outcome, ...]:
     """Each one's outcome, by its id, from a trial's metrics and lapses as JSON. None stands for a target that erred."""
     if scores is None:
         return tuple("error" for _ in evaluators)
@@ -57,9 +57,9 @@ def says(evaluators: Sequence[tuple[str, Objectives]], scores: str | None) -> tu
     return tuple(said)
 
 
-def questions(readers: Sequence[Reader], facts: Facts) -> tuple[Question, ...]:
+def needed_scores(readers: Sequence[EvaluatorReads], facts: TrialFacts) -> tuple[ScoreRequest, ...]:
     """What neither run answers."""
-    asked: list[Question] = []
+    asked: list[ScoreRequest] = []
     for index, reader in enumerate(() if facts.first_erred else readers):
         differs, edited = _differs(reader, facts), bool(reader.columns & facts.edited)
         if reader.earlier is None and (differs or edited):
@@ -69,7 +69,9 @@ def questions(readers: Sequence[Reader], facts: Facts) -> tuple[Question, ...]:
     return tuple(asked)
 
 
-def passage(readers: Sequence[Reader], facts: Facts, answers: Mapping[Question, Outcome | None]) -> Counterfactual:
+def counterfactual_of(
+    readers: Sequence[EvaluatorReads], facts: TrialFacts, answers: Mapping[ScoreRequest, Outcome | None]
+) -> Counterfactual:
     steps = [_steps(index, reader, facts, answers) for index, reader in enumerate(readers)]
     evaluators, case_edits, target = (known_worst(each[step] for each in steps) for step in range(3))
     objectives = worst(facts.were)
@@ -83,12 +85,12 @@ def passage(readers: Sequence[Reader], facts: Facts, answers: Mapping[Question, 
     return Counterfactual(facts.first, objectives, evaluators, case_edits, target, facts.second)
 
 
-def _differs(reader: Reader, facts: Facts) -> bool:
+def _differs(reader: EvaluatorReads, facts: TrialFacts) -> bool:
     return not facts.same_output or (reader.trace and not facts.same_trace)
 
 
 def _steps(
-    index: int, reader: Reader, facts: Facts, answers: Mapping[Question, Outcome | None]
+    index: int, reader: EvaluatorReads, facts: TrialFacts, answers: Mapping[ScoreRequest, Outcome | None]
 ) -> tuple[Outcome | None, ...]:
     """One evaluator's say after the evaluators changed, after the case did, and after the target did."""
     differs, edited, last = _differs(reader, facts), reader.columns & facts.edited, facts.are[index]

@@ -108,7 +108,7 @@ def unmoved_outcomes(places: Iterable[Place], before: RelevantSettings, after: R
     return unmoved
 
 
-def lasting(start: Json, steps: Iterable[tuple[T, Json]]) -> list[T]:
+def lasting_steps(start: Json, steps: Iterable[tuple[T, Json]]) -> list[T]:
     """The steps that led a value to its last. A detour, such as an edit and its undo, drops out."""
     values: list[Json] = [start]
     taken: list[T] = []

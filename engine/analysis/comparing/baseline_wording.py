@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 _ACCEPTED = "changes to the test are accepted (--accept-changes), so only this run's rules and cases count"
 
 
-class Against(NamedTuple):
+class BaselineLine(NamedTuple):
     target: str
     title: str
     """With its counterpart in the baseline, where that has another name."""
@@ -38,7 +38,7 @@ def _notes(baseline: Baseline, verdict: BaselineVerdict, run: int | None) -> Ite
         yield f"{label}: {figures_in_words(rates)}"
     if differs_as_scored(verdict):
         yield f"as each run scored it, the change is {points(verdict.delta)} points: {counts_in_words(verdict)}"
-    yield from filter(None, [verdict_wording.membership(verdict)])
+    yield from filter(None, [verdict_wording.membership_in_words(verdict)])
     if verdict.left_out:
         yield f"unpaired, since this run did not have them: {counted(verdict.left_out, 'case')} of the baseline"
     yield from verdict_wording.unchecked_clauses(verdict)
@@ -58,17 +58,17 @@ def _needs_accepting(verdict: BaselineVerdict) -> bool:
     return bool(verdict.unmet or {"unchecked", "incomparable"} & set(verdict.doubts))
 
 
-def against_baseline(run: RunView) -> Iterator[Against]:
+def against_baseline(run: RunView) -> Iterator[BaselineLine]:
     """For each target that has a verdict, or never will."""
     if not (baseline := run.baseline):
         return
     for name in (target.name for target in run.targets):
         if (theirs := baseline.targets.get(name)) is None:
-            yield Against(name, name, "not compared, since the baseline has no such target")
+            yield BaselineLine(name, name, "not compared, since the baseline has no such target")
         elif verdict := baseline.verdicts.get(name):
             words = verdict_in_words(verdict, accepted=baseline.accept_changes)
             notes = tuple(_notes(baseline, verdict, None if run.imported else run.run))
-            yield Against(name, name if theirs == name else f"{theirs} → {name}", words, notes)
+            yield BaselineLine(name, name if theirs == name else f"{theirs} → {name}", words, notes)
 
 
 def baseline_remarks(baseline: Baseline) -> Iterator[str]:

@@ -8,7 +8,7 @@ from evaltrail.domain.scoring.evaluation import worst
 from evaltrail.domain.stats.selection import Counts, Selection
 from evaltrail.domain.suite.model import Source
 from evaltrail.domain.suite.paths import Scope
-from evaltrail.engine.analysis.comparing.pairing import Pairing, Results, shared
+from evaltrail.engine.analysis.comparing.pairing import Pairing, SideResults, shared_outcomes
 from evaltrail.engine.analysis.comparing.sides import pair_parts
 from evaltrail.engine.analysis.comparing.suite_files import source_files
 from evaltrail.engine.project.chunking import chunks
@@ -17,7 +17,7 @@ from evaltrail.eventstore.log import Log
 from evaltrail.eventstore.queries import comparing
 
 Pair: TypeAlias = tuple[int, int]
-"""A case's index in each side's `Results`."""
+"""A case's index in each side's `SideResults`."""
 
 
 class CaseMatching:
@@ -36,7 +36,11 @@ class CaseMatching:
         absent[0] |= self._edited_since_rescored([index for index in unpaired[0] if index not in absent[0]])
         loose = [absent[side] | self._ids(side, [pair[side] for pair in split]) for side in (0, 1)]
         again = self.values.pair_by_inputs(*loose) if split else []
-        again = [(a, b) for a, b in again if shared(pairing.first.outcomes[a], pairing.second.outcomes[b]).iterations]
+        again = [
+            (a, b)
+            for a, b in again
+            if shared_outcomes(pairing.first.outcomes[a], pairing.second.outcomes[b]).iterations
+        ]
         self._find_edits(again)
         self.pairs = [*(pair for pair in pairing.pairs if pair not in split), *again] if split else pairing.pairs
         changed = []
@@ -56,7 +60,7 @@ class CaseMatching:
         )
         return zip(olds, news, strict=True)
 
-    def passing(self, indexes: Sequence[int]) -> int:
+    def count_passed(self, indexes: Sequence[int]) -> int:
         """How many of these cases of the first side passed there."""
         return _counts(self.pairing.first, indexes).passed
 
@@ -124,7 +128,7 @@ class CaseMatching:
         )
 
 
-def _counts(results: Results, indexes: Sequence[int]) -> Counts:
+def _counts(results: SideResults, indexes: Sequence[int]) -> Counts:
     outcomes = [worst(filter(None, results.outcomes[index])) for index in indexes]
     passed = outcomes.count("passed")
     return Counts(passed, len(outcomes) - passed - outcomes.count("unscored"))

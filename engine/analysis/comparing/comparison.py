@@ -8,9 +8,9 @@ import msgspec
 from evaltrail.domain.results.verdicts import Grounds
 from evaltrail.domain.stats.paired import SIGNIFICANCE, Verdict, cases_to_settle, rate_shift
 from evaltrail.domain.text.jsontext import Json
-from evaltrail.engine.analysis.comparing.changes import CaseListing
+from evaltrail.engine.analysis.comparing.case_listing import CaseListing
 from evaltrail.engine.analysis.comparing.metrics import MetricComparison, compare_metrics
-from evaltrail.engine.analysis.comparing.pairing import pair_cases, shared
+from evaltrail.engine.analysis.comparing.pairing import pair_cases, shared_outcomes
 from evaltrail.engine.analysis.comparing.sides import Side, SideRef, resolve_sides
 from evaltrail.engine.analysis.comparing.verdict import VerdictInputs
 from evaltrail.engine.project.project import Project
@@ -92,10 +92,10 @@ def _compare_sides(project: Project, first: Side, second: Side) -> Comparison:
             metrics[name] = replace(metric, verdict="inconclusive")
         elif metric.verdict != "inconclusive" and any(name.startswith(f"{each}.") for each in remeasured):
             metrics[name] = replace(metric, verdict="changed")
-    return comparison_of(judging, grounds, metrics, lone)
+    return build_comparison(judging, grounds, metrics, lone)
 
 
-def comparison_of(
+def build_comparison(
     judging: VerdictInputs, grounds: Grounds, metrics: dict[str, MetricComparison], unpaired_metrics: list[str]
 ) -> Comparison:
     pairing, (first, second), basis = judging.matching.pairing, judging.scoring.sides, grounds.basis
@@ -103,7 +103,7 @@ def comparison_of(
     olds, news = pairing.first.outcomes, pairing.second.outcomes
     table: Counter[tuple[str, str]] = Counter()
     for (old, new), count in Counter((olds[a], news[b]) for a, b in pairing.pairs).items():
-        table[shared(old, new)[:2]] += count
+        table[shared_outcomes(old, new)[:2]] += count
     cases = CaseListing(first, second, pairing, judging.regressions)
     regressed, improved, kept = cases.count("regressed"), cases.count("improved"), table["passed", "passed"]
     paired = sum(count for outcomes, count in table.items() if "unscored" not in outcomes)

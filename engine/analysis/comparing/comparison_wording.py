@@ -9,12 +9,12 @@ from evaltrail.domain.results.figures import DASH, SYMBOLS, number, percent
 from evaltrail.domain.stats.paired import SIGNIFICANCE
 from evaltrail.domain.text.wording import counted, listed
 from evaltrail.engine.results import verdict_wording
-from evaltrail.engine.results.verdict_wording import Labelled, p_figure, p_in_words, points, sentence, signed
+from evaltrail.engine.results.verdict_wording import LabelledRates, p_figure, p_in_words, points, sentence, signed
 
 if TYPE_CHECKING:
     from evaltrail.domain.results.baselines import BaselineVerdict
     from evaltrail.domain.results.verdicts import RateComparison
-    from evaltrail.engine.analysis.comparing.changes import CaseChange, ComparedCase
+    from evaltrail.engine.analysis.comparing.case_listing import CaseChange, ComparedCase
     from evaltrail.engine.analysis.comparing.comparison import Comparison
     from evaltrail.engine.analysis.comparing.metrics import MetricComparison
     from evaltrail.engine.analysis.comparing.pairing import Outcomes
@@ -47,7 +47,7 @@ def title(comparison: Comparison) -> str:
     return " · ".join(filter(None, [" → ".join(dict.fromkeys(comparison.suites)), common, sides]))
 
 
-def rule_sets(comparison: Comparison) -> list[Labelled]:
+def rule_sets(comparison: Comparison) -> list[LabelledRates]:
     """The comparisons behind the verdict. The one that gave it comes first."""
     return verdict_wording.rule_sets(comparison, side_names(comparison))
 
@@ -116,7 +116,7 @@ def evidence(comparison: Comparison) -> Iterator[str]:
 def verdict_notes(comparison: Comparison) -> Iterator[str]:
     """The caveats that always stand beside the verdict."""
     names = side_names(comparison)
-    if changes := verdict_wording.membership(comparison):
+    if changes := verdict_wording.membership_in_words(comparison):
         edited = comparison.removed > comparison.unpaired[0]
         yield sentence(changes) + " A case whose inputs were edited counts as both." * edited
     yield from map(sentence, verdict_wording.unchecked_clauses(comparison))

@@ -12,7 +12,7 @@ from evaltrail.engine.analysis.comparing.case_matching import CaseMatching, Pair
 from evaltrail.engine.analysis.comparing.paired_trials import PairedTrial, paired_trials
 from evaltrail.engine.analysis.comparing.rule_pairs import AppliedRule, applied_rules
 from evaltrail.engine.analysis.comparing.rules import Rule, values_at
-from evaltrail.engine.analysis.comparing.scores import Rescorings, Score, stored_score, with_output
+from evaltrail.engine.analysis.comparing.scores import Rescorings, Score, scope_with_output, stored_score
 from evaltrail.engine.project.chunking import chunks
 from evaltrail.eventstore.log import Log
 from evaltrail.eventstore.queries import comparing, reusable
@@ -36,7 +36,9 @@ class CrossScoring:
         self._log, self.matching, self.sides = log, matching, matching.values.sides
         self.rules = applied_rules(log, self.sides, matching.values.columns)
         every = [*self.rules[0], *self.rules[1]]
-        measured = {each for each in every if each.twin and each.twin.prompt_version == each.own.prompt_version}
+        measured = {
+            each for each in every if each.equivalent and each.equivalent.prompt_version == each.own.prompt_version
+        }
         self._measured = [[each for each in rules if each in measured] for rules in self.rules]
         self._unmeasured = [[each for each in rules if each not in measured] for rules in self.rules]
         """Each side's rules, by whether the other side's run stored the same measurement of its own outputs."""
@@ -44,7 +46,7 @@ class CrossScoring:
         self._same_metrics = not any(self._unmeasured)
         """True if, of a case that was not edited, both sides measured the same in the same way."""
         self._same_rules = self._same_metrics and all(
-            each.twin and each.twin.has_objectives_of(each.own) for each in every
+            each.equivalent and each.equivalent.has_objectives_of(each.own) for each in every
         )
         self._rescorings = [Rescorings(log, side) for side in self.sides]
         self.differing: set[AppliedRule] = set()
@@ -139,39 +141,39 @@ class CrossScoring:
             found = [[score for score in own if score.prompt_version == version] for own in found]
         first, second = (own[0] if own else None for own in found)
         lacking = any(trial.stored[side].scores is not None and not found[side] for side in (0, 1))
-        return (_NO_SAY, _NO_SAY) if lacking and not rule.own.matters else (first, second)
+        return (_NO_SAY, _NO_SAY) if lacking and not rule.own.affects_verdict else (first, second)
 
     def candidates(self, trial: PairedTrial, rule: AppliedRule) -> list[list[Score]]:
         """For each side's output, the scores that the rule is known to give it. The run's own comes first."""
         own, other, case = rule.owner, 1 - rule.owner, trial.cases[rule.owner]
-        twin = self.twin(trial, rule)
-        if not twin and case and rule.own.expected(case) is None:
+        equivalent = self.equivalent(trial, rule)
+        if not equivalent and case and rule.own.case_values_read(case) is None:
             return [[_SKIPPED], [_SKIPPED]]
-        if not twin or not twin.has_objectives_of(rule.own):
+        if not equivalent or not equivalent.has_objectives_of(rule.own):
             self.differing.add(rule)
-        if not twin or twin.prompt_version != rule.own.prompt_version:
+        if not equivalent or equivalent.prompt_version != rule.own.prompt_version:
             self.remeasured.add(rule)
         found: list[list[Score]] = [[], []]
         found[own] += filter(None, [stored_score(trial.stored[own], rule.own)])
-        found[other] += filter(None, [stored_score(trial.stored[other], twin)] if twin else [])
-        if twin and twin.prompt_version == rule.own.prompt_version:
+        found[other] += filter(None, [stored_score(trial.stored[other], equivalent)] if equivalent else [])
+        if equivalent and equivalent.prompt_version == rule.own.prompt_version:
             return found
         if self._same_output(trial, rule):
             return [found[0] + found[1], found[1] + found[0]]
         for side in (0, 1):
             if trial.stored[side].scores is not None and (rule.own.kind.needs_io or not found[side]):
-                found[side] += self._further_scores(trial, rule, twin, side)
+                found[side] += self._further_scores(trial, rule, equivalent, side)
         return found
 
-    def twin(self, trial: PairedTrial, rule: AppliedRule) -> Rule | None:
+    def equivalent(self, trial: PairedTrial, rule: AppliedRule) -> Rule | None:
         """The other side's rule that measured the same of this case, by the same code."""
-        if rule.twin and not trial.edited:
-            return rule.twin
+        if rule.equivalent and not trial.edited:
+            return rule.equivalent
         ours, theirs = trial.cases[rule.owner], trial.cases[1 - rule.owner]
         for other in rule.equals if ours and theirs else ():
             assert ours and theirs
             unseen_edit = trial.edited and other.reads_unknown_columns and rule.own.reads_unknown_columns
-            same_values = not unseen_edit and other.expected(theirs) == rule.moved.expected(ours)
+            same_values = not unseen_edit and other.case_values_read(theirs) == rule.moved.case_values_read(ours)
             if same_values and _same_code(trial, rule, other):
                 return other
         return None
@@ -179,8 +181,8 @@ class CrossScoring:
     def scope(self, trial: PairedTrial, rule: AppliedRule, side: int) -> Scope | None:
         """The rule's own case values with one side's output. None if something that it reads was erased."""
         case, stored = trial.cases[rule.owner], trial.stored[side]
-        return case and with_output(
-            self._log, case, self.sides[side], stored.position, stored.output, rule.reading(side)
+        return case and scope_with_output(
+            self._log, case, self.sides[side], stored.position, stored.output, rule.for_side(side)
         )
 
     def lenders(self, trial: PairedTrial) -> set[str]:
@@ -201,14 +203,16 @@ class CrossScoring:
         if rule.own.evaluator.extract != rule.moved.evaluator.extract:
             return False
         read = [
-            values_at(iter(rule.reading(side).output_paths.values()), scope)
+            values_at(iter(rule.for_side(side).output_paths.values()), scope)
             for side in (0, 1)
             if (scope := self.scope(trial, rule, side))
         ]
         return len(read) == 2 and read[0] == read[1]
 
-    def _further_scores(self, trial: PairedTrial, rule: AppliedRule, twin: Rule | None, side: int) -> Iterator[Score]:
-        reading, case = rule.reading(side), trial.cases[rule.owner]
+    def _further_scores(
+        self, trial: PairedTrial, rule: AppliedRule, equivalent: Rule | None, side: int
+    ) -> Iterator[Score]:
+        reading, case = rule.for_side(side), trial.cases[rule.owner]
         if not reading.kind.needs_io:
             if reading.scorer and (scope := self.scope(trial, rule, side)):
                 try:
@@ -217,8 +221,8 @@ class CrossScoring:
                     return
             return
         yield from trial.crossed.get((rule.owner, side, reading.id), ())
-        if twin:
-            yield from trial.crossed.get((1 - rule.owner, side, twin.id), ())
+        if equivalent:
+            yield from trial.crossed.get((1 - rule.owner, side, equivalent.id), ())
         if case:
             id = (self.matching.pairing.second if side else self.matching.pairing.first).ids[trial.pair[side]]
             yield from self._rescorings[side].scores(reading, case, id, trial.iteration, trial.stored[side].origin)

@@ -4,7 +4,7 @@ import shlex
 
 from evaltrail.domain.errors import Refused
 from evaltrail.engine.analysis.comparing.narrower_runs import is_narrower
-from evaltrail.engine.analysis.comparing.sides import Side, SideRef, choose, common_sides, sides_of
+from evaltrail.engine.analysis.comparing.sides import Side, SideRef, common_sides, resolve_side, sides_of
 from evaltrail.engine.project.project import Project
 from evaltrail.engine.project.run_refs import find_run
 from evaltrail.engine.results.run_view import view_run
@@ -14,7 +14,7 @@ RunAndTarget = tuple[int, str | None]
 
 
 def default_sides(project: Project, ref: SideRef) -> list[tuple[RunAndTarget, RunAndTarget]]:
-    sides, named = choose(project.log, ref)
+    sides, named = resolve_side(project.log, ref)
     number, names = sides[0].run.number, [side.target.name for side in sides]
     baseline = view_run(project, sides[0].record).baseline
     if baseline and baseline.run:

@@ -12,7 +12,7 @@ from evaltrail.domain.scoring.scorer import objective_of
 from evaltrail.domain.stats.paired import Verdict, mean_shift, share_shift, verdict_of
 from evaltrail.domain.suite.model import Evaluator
 from evaltrail.domain.suite.objectives import Direction
-from evaltrail.engine.analysis.comparing.pairing import Pairing, Results, shared
+from evaltrail.engine.analysis.comparing.pairing import Pairing, SideResults, shared_outcomes
 from evaltrail.engine.analysis.comparing.sides import Side, pair_parts
 from evaltrail.eventstore.log import Log
 from evaltrail.eventstore.queries import comparing, runs
@@ -74,7 +74,7 @@ def _given(tally: Tally, evaluator: Evaluator) -> list[str]:
     return [name for name, sums in tally.metrics.get(evaluator.id, {}).items() if sums.count]
 
 
-def _columns(log: Log, side: Side, results: Results, keys: Sequence[tuple[str, str]]) -> list[_Column]:
+def _columns(log: Log, side: Side, results: SideResults, keys: Sequence[tuple[str, str]]) -> list[_Column]:
     columns: list[_Column] = [[] for _ in keys]
     step = max(_TRIALS_AT_ONCE // side.run.iterations, 1)
     for start in range(0, len(results.places) if keys else 0, step):
@@ -93,7 +93,7 @@ def _shared_trials(pairing: Pairing) -> list[list[tuple[int, int]]]:
     return [
         [
             (old_starts[a] + at - 1 - olds[a][:at].count(None), new_starts[b] + at - 1 - news[b][:at].count(None))
-            for at in shared(olds[a], news[b]).iterations
+            for at in shared_outcomes(olds[a], news[b]).iterations
         ]
         for a, b in pairing.pairs
     ]

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from evaltrail.domain.suite.paths import Scope
 from evaltrail.engine.analysis.comparing.case_matching import CaseMatching, Pair
-from evaltrail.engine.analysis.comparing.pairing import shared
+from evaltrail.engine.analysis.comparing.pairing import shared_outcomes
 from evaltrail.engine.analysis.comparing.scores import CrossScores, cross_scores
 from evaltrail.engine.project.chunking import chunks
 from evaltrail.eventstore.log import Log
@@ -55,7 +55,7 @@ def _read(log: Log, matching: CaseMatching, pairs: Sequence[Pair], *, outputs: b
     return {
         (a, b): [
             PairedTrial((a, b), at, (olds[old.places[a], at], news[new.places[b], at]), (a, b) in matching.edited)
-            for at in shared(old.outcomes[a], new.outcomes[b]).iterations
+            for at in shared_outcomes(old.outcomes[a], new.outcomes[b]).iterations
         ]
         for a, b in pairs
     }

@@ -16,7 +16,7 @@ Outcomes: TypeAlias = tuple[Outcome | None, ...]
 
 
 @dataclass(frozen=True)
-class Results:
+class SideResults:
     """A side's cases that have a scored trial, in the run's order. The lists run in parallel."""
 
     places: list[int]
@@ -27,10 +27,10 @@ class Results:
 
 @dataclass(frozen=True)
 class Pairing:
-    """Cases are named by their index in their side's `Results`."""
+    """Cases are named by their index in their side's `SideResults`."""
 
-    first: Results
-    second: Results
+    first: SideResults
+    second: SideResults
     pairs: list[tuple[int, int]]
     """In the second's order. Each has an iteration that both sides scored."""
     only_first: list[int]
@@ -42,7 +42,7 @@ class Pairing:
         return Pairing(self.second, self.first, pairs, self.only_second, self.only_first, self.values.swapped())
 
 
-class Shared(NamedTuple):
+class SharedOutcomes(NamedTuple):
     """A pair's outcomes, over the iterations that both sides scored."""
 
     first: Outcome
@@ -52,33 +52,35 @@ class Shared(NamedTuple):
 
 
 @lru_cache(maxsize=4096)
-def shared(first: Outcomes, second: Outcomes) -> Shared:
+def shared_outcomes(first: Outcomes, second: Outcomes) -> SharedOutcomes:
     """A case fails if any iteration does, so the side with more of them would look worse for that alone."""
     both = [(at, old, new) for at, (old, new) in enumerate(zip(first, second, strict=False), 1) if old and new]
-    return Shared(worst(each[1] for each in both), worst(each[2] for each in both), tuple(each[0] for each in both))
+    return SharedOutcomes(
+        worst(each[1] for each in both), worst(each[2] for each in both), tuple(each[0] for each in both)
+    )
 
 
-def results_of(log: Log, side: Side) -> Results:
+def read_results(log: Log, side: Side) -> SideResults:
     with log.reading():
         places, iterations, ranks = comparing.ranks(log, side.run, side.target.id)
         ids = comparing.case_ids(log, side.run, side.target.id)
     if side.run.iterations == 1:
         alone: list[Outcomes] = [(outcome,) for outcome in OUTCOMES]
-        return Results(places, ids, [alone[rank] for rank in ranks])
+        return SideResults(places, ids, [alone[rank] for rank in ranks])
     by_place: dict[int, list[Outcome | None]] = {place: [None] * side.run.iterations for place in dict.fromkeys(places)}
     for place, iteration, rank in zip(places, iterations, ranks, strict=True):
         by_place[place][iteration - 1] = OUTCOMES[rank]
     distinct: dict[Outcomes, Outcomes] = {}
     outcomes = [distinct.setdefault(each, each) for each in map(tuple, by_place.values())]
-    return Results(list(by_place), list(dict.fromkeys(ids)), outcomes)
+    return SideResults(list(by_place), list(dict.fromkeys(ids)), outcomes)
 
 
 def pair_cases(log: Log, first: Side, second: Side) -> Pairing:
     with log.reading():
-        return pair_results(log, CaseValues(log, first, second), results_of(log, first), results_of(log, second))
+        return pair_results(log, CaseValues(log, first, second), read_results(log, first), read_results(log, second))
 
 
-def pair_results(log: Log, values: CaseValues, old: Results, new: Results) -> Pairing:
+def pair_results(log: Log, values: CaseValues, old: SideResults, new: SideResults) -> Pairing:
     """By id. Between two suites the cases that are left pair by name. Then removed and added ones pair by inputs."""
     first, second = values.sides
     left = dict(zip(old.ids, range(len(old.ids)), strict=True))
@@ -99,11 +101,11 @@ def pair_results(log: Log, values: CaseValues, old: Results, new: Results) -> Pa
         )
         pairs = sorted([*pairs, *values.pair_by_inputs(removed, added)], key=itemgetter(1))
     if first.run.iterations > 1 or second.run.iterations > 1:
-        pairs = [(a, b) for a, b in pairs if shared(old.outcomes[a], new.outcomes[b]).iterations]
+        pairs = [(a, b) for a, b in pairs if shared_outcomes(old.outcomes[a], new.outcomes[b]).iterations]
     return Pairing(old, new, pairs, _unpaired(old, pairs, 0), _unpaired(new, pairs, 1), values)
 
 
-def _unpaired(results: Results, pairs: list[tuple[int, int]], side: int) -> list[int]:
+def _unpaired(results: SideResults, pairs: list[tuple[int, int]], side: int) -> list[int]:
     if len(pairs) == len(results.ids):
         return []
     return sorted(set(range(len(results.ids))).difference(pair[side] for pair in pairs))

@@ -5,7 +5,7 @@ from evaltrail.domain.results.ranking import Ranking, Standing
 from evaltrail.domain.text.wording import counted
 from evaltrail.engine.results.verdict_wording import p_figure
 
-FIGURES = ("#", "Pass rate", "Mean", "Cost", "Adjusted p")
+NUMERIC_COLUMNS = ("#", "Pass rate", "Mean", "Cost", "Adjusted p")
 """The columns that are aligned right."""
 
 

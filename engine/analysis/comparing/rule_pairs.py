@@ -34,10 +34,10 @@ class AppliedRule:
     """The same rule with the paths by which the other side's outputs are read."""
     equals: list[Rule]
     """The other side's rules that measure the same wherever they read the same values from the case."""
-    twin: Rule | None
+    equivalent: Rule | None
     """One of `equals` that reads the same columns and has the same code, so that only an edit sets the two apart."""
 
-    def reading(self, side: int) -> Rule:
+    def for_side(self, side: int) -> Rule:
         return self.own if side == self.owner else self.moved
 
 
@@ -62,8 +62,8 @@ def applied_rules(
                 moved = rule.with_paths(common) if common else rule
             equals = [other for other in rules[1 - owner] if other.signature == moved.signature]
             equals.sort(key=lambda other: (not other.has_objectives_of(rule), other is not counterpart))
-            twin = next((other for other in equals if _is_twin(moved, other, same_columns)), None)
-            applied.append(AppliedRule(owner, rule, moved, equals, twin))
+            equivalent = next((other for other in equals if _is_equivalent(moved, other, same_columns)), None)
+            applied.append(AppliedRule(owner, rule, moved, equals, equivalent))
         found.append(applied)
     return found[0], found[1]
 
@@ -124,7 +124,7 @@ def _read_alike(old: Column, new: Column) -> bool:
     return (old.type, old.format) == (new.type, new.format)
 
 
-def _is_twin(rule: Rule, other: Rule, same_columns: Mapping[str, str]) -> bool:
+def _is_equivalent(rule: Rule, other: Rule, same_columns: Mapping[str, str]) -> bool:
     def same_path(ours: Path | None, theirs: Path | None) -> bool:
         if ours is None or theirs is None or ours.root != "case":
             return ours == theirs

@@ -42,13 +42,17 @@ class Rule:
         self.fingerprints: list[str] = []
         """Of a Python evaluator's code, for each version that scored the side."""
         self.prompt_version = self.kind.prompt_version
-        self.matters = True
+        self.affects_verdict = True
         """False if it can't decide a case or the gate, so that nothing is paid for its score."""
 
     def with_evaluator(self, evaluator: Evaluator) -> "Rule":
         """A copy with other settings, and the same code."""
         rule = Rule(self.side, evaluator)
-        rule.fingerprints, rule.prompt_version, rule.matters = self.fingerprints, self.prompt_version, self.matters
+        rule.fingerprints, rule.prompt_version, rule.affects_verdict = (
+            self.fingerprints,
+            self.prompt_version,
+            self.affects_verdict,
+        )
         return rule
 
     def with_paths(self, paths: Mapping[str, Path]) -> "Rule":
@@ -115,7 +119,7 @@ class Rule:
         )
         return ours == theirs
 
-    def expected(self, scope: Scope) -> str | None:
+    def case_values_read(self, scope: Scope) -> str | None:
         """The values that it reads from a case, as JSON. None if the case has it skipped."""
         with suppress(Refused):
             if self.when and self.when.root == "case" and not applies(self.when, scope):
@@ -147,7 +151,7 @@ def rules_of(log: Log, side: Side) -> list[Rule]:
         rule.prompt_version = versions.get(rule.id, rule.prompt_version)
         booleans = {metric.name: metric.boolean for metric in rule.kind.metrics or ()}
         booleans |= {name: bool(sums.booleans) for name, sums in tally.metrics.get(rule.id, {}).items()}
-        rule.matters = rule.gated or not booleans or _decides(rule, booleans)
+        rule.affects_verdict = rule.gated or not booleans or _decides(rule, booleans)
     return rules
 
 

@@ -12,9 +12,9 @@ from evaltrail.domain.suite.objectives import Metric
 from evaltrail.domain.suite.paths import Scope
 from evaltrail.domain.text.jsontext import Json, loads
 from evaltrail.domain.values.typed import decode
-from evaltrail.engine.analysis.comparing.pairing import results_of
+from evaltrail.engine.analysis.comparing.pairing import read_results
 from evaltrail.engine.analysis.comparing.rules import Rule, rules_of
-from evaltrail.engine.analysis.comparing.sides import Side, made_by, sides_of
+from evaltrail.engine.analysis.comparing.sides import Side, executing_side, sides_of
 from evaltrail.engine.results.trial_view import fill_scope
 from evaltrail.eventstore.log import Log
 from evaltrail.eventstore.queries import comparing, explaining, reusable, runs
@@ -77,7 +77,7 @@ def cross_scores(log: Log, sides: tuple[Side, Side], streams: Sequence[str]) -> 
     return found
 
 
-def with_output(log: Log, case: Scope, side: Side, position: int, output: str | None, rule: Rule) -> Scope | None:
+def scope_with_output(log: Log, case: Scope, side: Side, position: int, output: str | None, rule: Rule) -> Scope | None:
     """The case's values with the output and trace of the execution at a position. None if the rule needs erased text.
 
     `output` is as in a `StoredTrial`.
@@ -103,11 +103,11 @@ class Rescorings:
     @cached_property
     def _runs(self) -> list["_Rescoring"]:
         log, own, found = self._log, self._side, []
-        maker = made_by(log, own).run.stream
+        maker = executing_side(log, own).run.stream
         for id in [*explaining.rescorings(log, own.run.suite), maker]:
             if id != own.run.stream and (record := runs.by_id(log, id)) and not record.deleted:
                 sides = (side for side in sides_of(log, record) if side.target.id == own.target.id)
-                found += [_Rescoring(log, side) for side in sides if made_by(log, side).run.stream == maker]
+                found += [_Rescoring(log, side) for side in sides if executing_side(log, side).run.stream == maker]
         return found
 
     def scores(self, rule: Rule, values: Scope, case: str, iteration: int, origin: str) -> Iterator[Score]:
@@ -122,7 +122,7 @@ class _Rescoring:
 
     @cached_property
     def _places(self) -> dict[str, int]:
-        results = results_of(self._log, self._side)
+        results = read_results(self._log, self._side)
         return dict(zip(results.ids, results.places, strict=True))
 
     def scores(self, rule: Rule, values: Scope, key: tuple[str, int], origin: str) -> Iterator[Score]:
@@ -139,7 +139,7 @@ class _Rescoring:
         theirs = Scope(side.suite.columns_by_id(), loads(stored))
         for each in equals:
             unseen_edit = each.reads_unknown_columns and theirs.values != values.values
-            if not unseen_edit and each.expected(theirs) == rule.expected(values):
+            if not unseen_edit and each.case_values_read(theirs) == rule.case_values_read(values):
                 score = stored_score(trial, each)
                 if score and not score.outage and rule.has_code(score.fingerprint):
                     yield score

@@ -66,7 +66,7 @@ def sides_of(log: Log, record: RunRecord) -> list[Side]:
     return [Side(record, suite, target) for target in suite.targets if target.id in record.started.targets]
 
 
-def made_by(log: Log, side: Side) -> Side:
+def executing_side(log: Log, side: Side) -> Side:
     """The run that called the target. A rescoring pins later settings of it, which its outputs know nothing of."""
     while side.run.parent and (parent := runs.by_id(log, side.run.parent)):
         if not (found := [each for each in sides_of(log, parent) if each.target.id == side.target.id]):
@@ -90,7 +90,7 @@ def common_sides(first: Sequence[Side], second: Sequence[Side]) -> list[tuple[Si
 
 def resolve_sides(log: Log, first: SideRef, second: SideRef) -> list[tuple[Side, Side]]:
     """A pair for the two named, for each target in common, or else for each variant and the target that it varies."""
-    old, new = choose(log, first), choose(log, second)
+    old, new = resolve_side(log, first), resolve_side(log, second)
     if old.named and new.named:
         return [(old.sides[0], new.sides[0])]
     if pairs := common_sides(old.sides, new.sides):
@@ -109,7 +109,7 @@ def _varies(side: Side, origin: Side) -> bool:
     return variant is not None and (origin.target.id == variant["of"] or origin.target.name == variant["of_name"])
 
 
-def choose(log: Log, ref: SideRef) -> _Choice:
+def resolve_side(log: Log, ref: SideRef) -> _Choice:
     """Names may hold colons, so each is tried as the one that ends the run's part."""
     refusals = []
     for run, target in [ref] if isinstance(ref, tuple) else _readings(str(ref)):

@@ -9,7 +9,7 @@ from evaltrail.domain.suite.paths import unbind
 from evaltrail.domain.text.jsontext import loads
 from evaltrail.engine.analysis.comparing.case_matching import CaseMatching
 from evaltrail.engine.analysis.comparing.cross_scoring import CrossScoring
-from evaltrail.engine.analysis.comparing.sides import Side, made_by
+from evaltrail.engine.analysis.comparing.sides import Side, executing_side
 from evaltrail.engine.analysis.comparing.suite_files import code_files, files_of_test
 from evaltrail.engine.calls.targets.registry import target_kind
 from evaltrail.engine.project.project import Project
@@ -23,7 +23,7 @@ _BUNDLE_ENDING = ".evaltrail"
 def target_change(project: Project, scoring: CrossScoring) -> TargetChange | None:
     """None if the target's settings and code are unchanged, and git shows no change outside the test's files."""
     log, matching = project.log, scoring.matching
-    first, second = (made_by(log, side) for side in scoring.sides)
+    first, second = (executing_side(log, side) for side in scoring.sides)
     if _settings_differ(first, second, matching):
         return "settings"
     if matching.values.recorded:

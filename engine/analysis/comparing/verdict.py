@@ -39,7 +39,7 @@ class VerdictInputs:
     def grounds(self, *, accept_changes: bool = False) -> Grounds:
         """With `accept_changes`, only the second side's rules and cases count."""
         matching, owners = self.matching, (1,) if accept_changes else (0, 1)
-        removed = 0 if accept_changes else matching.passing(matching.removed)
+        removed = 0 if accept_changes else matching.count_passed(matching.removed)
         first, second = comparisons = [RuleSetComparison(self._under(owner), removed) for owner in (0, 1)]
         unscored = sum(n for results, n in self._table.items() if any(shift_of(results[at]).unchecked for at in owners))
         nothing_paired = not any(comparisons[owner].rates.paired for owner in owners) and not accept_changes

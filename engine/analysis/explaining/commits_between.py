@@ -12,7 +12,7 @@ from evaltrail.domain.suite.diff import Place
 from evaltrail.domain.suite.model import Case
 from evaltrail.domain.text.jsontext import Json
 from evaltrail.engine.analysis.comparing.sides import Side
-from evaltrail.engine.analysis.explaining.changes import Changes
+from evaltrail.engine.analysis.explaining.setting_changes import SettingChanges
 from evaltrail.engine.analysis.explaining.setting_places import evaluator_named, setting_places
 from evaltrail.engine.editing.authorship.file_blame import Blamer
 from evaltrail.engine.editing.authorship.files_read import MOST_CASES, files_of
@@ -32,7 +32,7 @@ class _Unrelated(Exception):
 class CommitsBetween:
     """Git is first asked when a method is called. The runs may come from bundles, so their paths are only looked up."""
 
-    def __init__(self, project: Project, changes: Changes, sides: tuple[Side, Side]) -> None:
+    def __init__(self, project: Project, changes: SettingChanges, sides: tuple[Side, Side]) -> None:
         self._project, self._changes, self._sides = project, changes, sides
         self._runs = sides[0].run, sides[1].run
         self.notes: list[str] = []

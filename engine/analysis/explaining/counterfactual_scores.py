@@ -4,18 +4,18 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
-from evaltrail.domain.results.explaining.counterfactuals import Question
+from evaltrail.domain.results.explaining.counterfactuals import ScoreRequest
 from evaltrail.domain.scoring.evaluation import Outcome
 from evaltrail.domain.suite.paths import Scope
 from evaltrail.domain.text.jsontext import loads
 from evaltrail.engine.analysis.comparing.rules import Rule
-from evaltrail.engine.analysis.comparing.scores import Rescorings, Score, cross_scores, with_output
-from evaltrail.engine.analysis.explaining.changes import Changes
+from evaltrail.engine.analysis.comparing.scores import Rescorings, Score, cross_scores, scope_with_output
+from evaltrail.engine.analysis.explaining.setting_changes import SettingChanges
 from evaltrail.eventstore.log import Log
 from evaltrail.eventstore.queries.explaining import Execution
 
 
-class Asked(NamedTuple):
+class TrialToScore(NamedTuple):
     """One of the first run's trials."""
 
     case: str
@@ -28,8 +28,8 @@ class Asked(NamedTuple):
     edited: frozenset[str]
 
 
-class Answerer:
-    def __init__(self, log: Log, changes: Changes) -> None:
+class CounterfactualScorer:
+    def __init__(self, log: Log, changes: SettingChanges) -> None:
         self._log, self._changes = log, changes
         self._rescorings = Rescorings(log, changes.first)
         columns = changes.second.suite.columns_by_id()
@@ -39,16 +39,18 @@ class Answerer:
             old, new = changes.columns[name]
             self._columns["first"][new] = replace(earlier[old], id=new, name=name)
 
-    def answer(self, trial: Asked, question: Question) -> Outcome | None:
+    def answer(self, trial: TrialToScore, question: ScoreRequest) -> Outcome | None:
         index, whose = question
         rule = self._changes.rules[1][index].moved
         if (case := self._case(trial, whose)) is None:
             return None
         if not rule.kind.needs_io and rule.scorer:
             execution = trial.execution
-            if scope := with_output(self._log, case, self._changes.first, execution.position, execution.output, rule):
+            if scope := scope_with_output(
+                self._log, case, self._changes.first, execution.position, execution.output, rule
+            ):
                 return rule.scorer.evaluate(scope).outcome
-        if rule.expected(case) is None:
+        if rule.case_values_read(case) is None:
             return "unscored"
         as_in_second = whose == "second" or trial.edited.isdisjoint(self._changes.readers[index].columns)
         for score in self._stored(trial, rule, case, as_in_second):
@@ -56,7 +58,7 @@ class Answerer:
                 return result
         return None
 
-    def _case(self, trial: Asked, whose: str) -> Scope | None:
+    def _case(self, trial: TrialToScore, whose: str) -> Scope | None:
         old, new = trial.values
         if old is None or new is None:
             return None
@@ -66,7 +68,7 @@ class Answerer:
             values |= {now: were.get(was) for was, now in map(self._changes.columns.__getitem__, trial.edited)}
         return Scope(self._columns[whose], values)
 
-    def _stored(self, trial: Asked, rule: Rule, case: Scope, as_in_second: bool) -> Iterator[Score]:
+    def _stored(self, trial: TrialToScore, rule: Rule, case: Scope, as_in_second: bool) -> Iterator[Score]:
         """Yield the scores that a baseline gate paid for, and then those of rescorings."""
         old, new, sides = trial.execution, trial.partner, (self._changes.first, self._changes.second)
         crossed = cross_scores(self._log, sides, [old.stream, new.stream]) if as_in_second else {}

@@ -9,18 +9,18 @@ from itertools import chain, islice
 from evaltrail.domain.history.commits import NO_GIT, Credit, combine_credits, newest_first
 from evaltrail.domain.history.redacted_cases import ERASED
 from evaltrail.domain.results.explaining import describing
+from evaltrail.domain.results.explaining.decomposition import OUTPUT_CAUSES, decompose
 from evaltrail.domain.results.explaining.explanation import CAUSES, Cause, CauseName, Explanation, MovedCase
-from evaltrail.domain.results.explaining.walk import OUTPUT_CAUSES, walk
 from evaltrail.domain.text.jsontext import loads
 from evaltrail.domain.text.wording import counted
 from evaltrail.engine.analysis.comparing.sides import Side, SideRef, resolve_sides
 from evaltrail.engine.analysis.comparing.suite_files import code_files
-from evaltrail.engine.analysis.explaining.changes import Changes
-from evaltrail.engine.analysis.explaining.citing import by_operation, cited, operations_of
+from evaltrail.engine.analysis.explaining.attribution import Attribution
 from evaltrail.engine.analysis.explaining.commits_between import CommitsBetween
-from evaltrail.engine.analysis.explaining.routing import Routing
-from evaltrail.engine.analysis.explaining.suggested_runs import Settling
-from evaltrail.engine.analysis.explaining.tracing import ABSENT, Pair, Tracing
+from evaltrail.engine.analysis.explaining.operation_search import by_operation, cite_operations, find_operations
+from evaltrail.engine.analysis.explaining.setting_changes import SettingChanges
+from evaltrail.engine.analysis.explaining.step_outcomes import ABSENT, Pair, StepOutcomes
+from evaltrail.engine.analysis.explaining.suggested_runs import RunSuggester
 from evaltrail.engine.project.project import Project
 from evaltrail.eventstore.queries import explaining, runs
 
@@ -45,10 +45,10 @@ def explain_sides(project: Project, first: Side, second: Side) -> Explanation:
 class _Explainer:
     def __init__(self, project: Project, first: Side, second: Side) -> None:
         self._project, self._log, self._sides = project, project.log, (first, second)
-        self._changes = Changes(self._log, first, second)
-        self._tracing = Tracing(self._log, self._changes)
-        self._routing = routing = Routing(self._log, self._changes, self._tracing)
-        self._walk = walk({route: len(pairs) for route, pairs in routing.routes.items()})
+        self._changes = SettingChanges(self._log, first, second)
+        self._tracing = StepOutcomes(self._log, self._changes)
+        self._routing = routing = Attribution(self._log, self._changes, self._tracing)
+        self._walk = decompose({route: len(pairs) for route, pairs in routing.routes.items()})
         self._moved: dict[CauseName, _Moved] = {cause: [] for cause in CAUSES}
         for route, pairs in routing.routes.items():
             for move in route.moves:
@@ -81,7 +81,7 @@ class _Explainer:
             cause for cause in CAUSES if cause != "unattributed" and (self._moved[cause] or changed.get(cause))
         ]
         made_by = {
-            cause: operations_of(self._log, self._changes, self._tracing, cause, self._cases(cause))
+            cause: find_operations(self._log, self._changes, self._tracing, cause, self._cases(cause))
             for cause in present
         }
         found = {
@@ -115,7 +115,7 @@ class _Explainer:
         if cause in OUTPUT_CAUSES and (erred := sum(len(pairs) for move, pairs in moved if move.after == "error")):
             retry = f"evaltrail run resume {self._sides[1].run.number} --errors"
             notes += (f"Errors moved {counted(erred, 'case')}. If an outage caused them, `{retry}` retries them.",)
-        operations, lister = cited(self._log, made), partial(self._list, moved)
+        operations, lister = cite_operations(self._log, made), partial(self._list, moved)
         return Cause(
             cause, share, words[0], count, operations, notes, tuple(commands), lister, newest_first(between.commits)
         )
@@ -173,8 +173,8 @@ class _Explainer:
     def _unattributed(self, made_by: dict[CauseName, _Made], folded: Sequence[str]) -> Cause:
         merged, steps = self._walk.merged, self._tangled()
         if edited := [pair for pair in self._cases("unattributed") if pair in self._tracing.edited]:
-            made_by["case_edits"] = operations_of(self._log, self._changes, self._tracing, "case_edits", edited)
-        settling = Settling(self._log, self._changes, made_by)
+            made_by["case_edits"] = find_operations(self._log, self._changes, self._tracing, "case_edits", edited)
+        settling = RunSuggester(self._log, self._changes, made_by)
         remedy = settling.undefined(merged) if merged else settling.remedy(self._tracing.gaps)
         among = [self._words(cause, own)[0] for cause, own in made_by.items() if cause in (*steps, *merged)]
         notes = [*[f"The changes: {'; '.join(among)}."] * bool(among), *dict.fromkeys(folded)]

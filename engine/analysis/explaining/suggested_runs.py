@@ -8,25 +8,25 @@ from evaltrail.domain.results.explaining.explanation import CauseName
 from evaltrail.domain.results.explaining.relevant_settings import differing, scoring_settings
 from evaltrail.domain.scoring.kinds import is_file
 from evaltrail.engine.analysis.comparing.sides import Side
-from evaltrail.engine.analysis.explaining.changes import Changes
-from evaltrail.engine.analysis.explaining.tracing import Gap
+from evaltrail.engine.analysis.explaining.setting_changes import SettingChanges
+from evaltrail.engine.analysis.explaining.step_outcomes import Gap
 from evaltrail.eventstore.log import Log
 from evaltrail.eventstore.queries import operations, runs, suites
 
 
-class Remedy(NamedTuple):
+class Suggestion(NamedTuple):
     notes: tuple[str, ...]
     commands: tuple[str, ...] = ()
 
 
-class Settling:
-    def __init__(self, log: Log, changes: Changes, made_by: Mapping[CauseName, Collection[int]]) -> None:
+class RunSuggester:
+    def __init__(self, log: Log, changes: SettingChanges, made_by: Mapping[CauseName, Collection[int]]) -> None:
         """`made_by` has each cause's operations."""
         self._log, self._changes, self._made_by = log, changes, made_by
         self._first, self._second = changes.first, changes.second
         self._next = runs.next_number(log)
 
-    def remedy(self, gaps: Collection[Gap]) -> Remedy:
+    def remedy(self, gaps: Collection[Gap]) -> Suggestion:
         """For the gap that takes the most to close. Explaining again then names any that is left."""
         first, second = self._first.run.number, self._second.run.number
         if "case and target" in gaps:
@@ -48,24 +48,28 @@ class Settling:
             f"those of run {first} as run {second} would."
         )
         if self._stands(self._second):
-            return Remedy((why,), (_rescore(self._first), self._explain(self._first, first, self._second, second)))
+            return Suggestion((why,), (_rescore(self._first), self._explain(self._first, first, self._second, second)))
         if self._stands(self._first) and not self._second.record.copied:
             how = f"The suite now scores as run {first} did, so this settles it the other way round."
-            return Remedy((why, how), (_rescore(self._second), self._explain(self._second, second, self._first, first)))
+            return Suggestion(
+                (why, how), (_rescore(self._second), self._explain(self._second, second, self._first, first))
+            )
         if self._second.record.copied or self._first.suite.id != self._second.suite.id:
             how = f"First give the suite the evaluators and expectations of run {second}."
-            return Remedy((why, how), (_rescore(self._first), self._explain(self._first, first, self._second, second)))
+            return Suggestion(
+                (why, how), (_rescore(self._first), self._explain(self._first, first, self._second, second))
+            )
         how = "The suite has changed again since. Scoring both runs as it is today leaves what the outputs did."
         both = self._explain(self._first, self._next, self._second, self._next + 1)
-        return Remedy((why, how), (_rescore(self._first), _rescore(self._second), both))
+        return Suggestion((why, how), (_rescore(self._first), _rescore(self._second), both))
 
-    def undefined(self, merged: Collection[CauseName]) -> Remedy:
+    def undefined(self, merged: Collection[CauseName]) -> Suggestion:
         why = "Part of the way from one run to the other no case is judged, so those steps have no pass rate."
         lost = "cases" if "cases_removed" in merged else "evaluators and objectives"
         how = f"First give the suite the {lost} of both runs, so that a run in between has one."
-        return Remedy((why, how), (self._start(), *self._halves(self._second)))
+        return Suggestion((why, how), (self._start(), *self._halves(self._second)))
 
-    def _halfway(self, why: str, what: str, causes: tuple[CauseName, ...], command: str, like: Side) -> Remedy:
+    def _halfway(self, why: str, what: str, causes: tuple[CauseName, ...], command: str, like: Side) -> Suggestion:
         """A run in between, made with some of the changes taken back."""
         numbers = {number for cause in causes for number in self._made_by.get(cause, ())}
         others = {number for cause, own in self._made_by.items() if cause not in causes for number in own}
@@ -80,9 +84,9 @@ class Settling:
         )
         if undoable and self._first.run.position < self._second.run.position and self._stands(self._second):
             undo, redo = [f"evaltrail undo {each.number}" for each in found], ["evaltrail redo"] * len(found)
-            return Remedy((why,), (*undo, command, *redo, *self._halves(like)))
+            return Suggestion((why,), (*undo, command, *redo, *self._halves(like)))
         how = f"First take back {what} where they were made, and keep all else as in run {self._second.run.number}."
-        return Remedy((why, how), (command, *self._halves(like)))
+        return Suggestion((why, how), (command, *self._halves(like)))
 
     def _halves(self, like: Side) -> tuple[str, str]:
         first, second = self._first, self._second

@@ -12,14 +12,14 @@ from evaltrail.domain.events.runs import RunStarted
 from evaltrail.domain.text.jsontext import Json
 from evaltrail.domain.text.wording import listed
 from evaltrail.domain.values.typed import as_text, decode, quoted
-from evaltrail.engine.analysis.reviews.labelling import Finder, labelled, read_reason, read_verdict
+from evaltrail.engine.analysis.reviews.labelling import TrialFinder, label_events, read_reason, read_verdict
 from evaltrail.engine.analysis.reviews.views import LabelImport
 from evaltrail.engine.editing.editor import Editor
 from evaltrail.engine.project.chunking import chunks
 from evaltrail.engine.project.project import Project
 from evaltrail.engine.project.run_refs import RunRef, find_run
 from evaltrail.engine.project.specs import TableSpec
-from evaltrail.engine.results.cells import RUN_ID, cell_text, escape_formula, folded
+from evaltrail.engine.results.cells import RUN_ID, cell_text, escape_formula, fold_name
 from evaltrail.engine.sources.formats.reading import Reading
 from evaltrail.engine.sources.formats.workbook import sheet_names, value_beside
 from evaltrail.engine.sources.spool import Row
@@ -68,7 +68,7 @@ def import_labels(
                 entry = entries[record.key]
                 if record.executed.erred:
                     sheet.erred += 1
-                elif made := labelled(record, actor, entry.verdict, entry.reason):
+                elif made := label_events(record, actor, entry.verdict, entry.reason):
                     events += made
                 else:
                     unchanged += 1
@@ -110,7 +110,7 @@ def _run_of(log: Log, table: LoadedTable, asked: RunRef | None, of_workbook: str
 
 class _Sheet:
     def __init__(self, log: Log, table: LoadedTable, run: RunStarted, label: str | None, reason: str | None) -> None:
-        self._table, self._run, self._finder = table, run, Finder(log, run)
+        self._table, self._run, self._finder = table, run, TrialFinder(log, run)
         self.blank = self.erred = self.repeated = 0
         self._exported = bool(self._field([RUN_ID]) or (self._field(["outcome"]) and self._field(["output"])))
         # In an export, a suite's own column named `label` holds the case's value, and nobody's verdict.
@@ -132,7 +132,7 @@ class _Sheet:
             )
 
     def _field(self, names: Collection[str]) -> str | None:
-        return next((field for name in names for field in self._table.types if folded(field) == name), None)
+        return next((field for name in names for field in self._table.types if fold_name(field) == name), None)
 
     def entries(self) -> dict[trials.TrialKey, _Entry]:
         table, wanted = self._table, dict[tuple[str, int, int], _Entry]()

@@ -32,7 +32,7 @@ def read_reason(text: str | None) -> str | None:
     return reason or None
 
 
-def labelled(record: TrialRecord, actor: str, verdict: Verdict | None, reason: str | None) -> list[TrialLabelled]:
+def label_events(record: TrialRecord, actor: str, verdict: Verdict | None, reason: str | None) -> list[TrialLabelled]:
     """No event where it is so already. Giving the same verdict again without a reason keeps the one that it has."""
     now = record.label.event if record.label and not record.label.outdated else None
     if (now and now.verdict) == verdict and (not now or reason in (None, now.reason)):
@@ -42,7 +42,7 @@ def labelled(record: TrialRecord, actor: str, verdict: Verdict | None, reason: s
     return [TrialLabelled(*about, actor, verdict, trial.origin, reason, lenders=trial.lenders)]
 
 
-class Finder:
+class TrialFinder:
     """A run's trials by their names. A target or an iteration may be left out where the run has only one."""
 
     def __init__(self, log: Log, run: RunStarted) -> None:

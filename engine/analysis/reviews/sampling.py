@@ -14,7 +14,7 @@ from evaltrail.eventstore.queries import prunings, reviews, trials
 from evaltrail.eventstore.queries.runs import RunRecord
 from evaltrail.eventstore.queries.trials import TrialRecord
 
-USUAL_SIZE = 50
+DEFAULT_SAMPLE_SIZE = 50
 _SEEDS = 2**32
 
 
@@ -48,7 +48,7 @@ def draw_sample(editor: Editor, run: RunRecord, size: int | None, seed: int | No
     if seed is not None and not 0 <= seed < _SEEDS:
         raise Refused(f"The seed is not from 0 to {_SEEDS - 1}.", "Leave it out for a random one.", field="seed")
     first, before = reviews.lineage(log, run.started)[0], sample_of(log, run.started)
-    size = min(size or (before.size if before else USUAL_SIZE), first.case_count)
+    size = min(size or (before.size if before else DEFAULT_SAMPLE_SIZE), first.case_count)
     if before and (size < before.size or seed not in (None, before.seed)):
         raise Refused(
             f"Run {number} already has a sample of {counted(before.size, 'case')}, with seed {before.seed}. "

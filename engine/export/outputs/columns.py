@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from evaltrail.domain.errors import Refused
 from evaltrail.domain.values.typed import Value, as_text
 from evaltrail.engine.export.reports.rows import Sort
-from evaltrail.engine.results.cells import RUN_ID, folded
+from evaltrail.engine.results.cells import RUN_ID, fold_name
 
 TITLE_ROWS = 20
 """How far down a header is looked for."""
@@ -13,16 +13,16 @@ TITLE_ROWS = 20
 
 def placed(header: Sequence[str], names: Iterable[str]) -> tuple[list[int], list[str]]:
     """Each name's place, and the names that the header lacks, which go after it."""
-    known = {folded(name): place for place, name in reversed(list(enumerate(header)))}
+    known = {fold_name(name): place for place, name in reversed(list(enumerate(header)))}
     names = list(names)
-    new = [name for name in names if folded(name) not in known]
-    known |= {folded(name): place for place, name in enumerate(new, len(header))}
-    return [known[folded(name)] for name in names], new
+    new = [name for name in names if fold_name(name) not in known]
+    known |= {fold_name(name): place for place, name in enumerate(new, len(header))}
+    return [known[fold_name(name)] for name in names], new
 
 
 def id_place(header: Sequence[str]) -> int | None:
     """Of the column that tells whether a run is there already."""
-    return next((place for place, name in enumerate(header) if folded(name) == RUN_ID), None)
+    return next((place for place, name in enumerate(header) if fold_name(name) == RUN_ID), None)
 
 
 def header_place(top: Sequence[Sequence[str]]) -> int | None:

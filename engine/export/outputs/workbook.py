@@ -16,7 +16,7 @@ from evaltrail.domain.values.typed import Value
 from evaltrail.engine.export.outputs.columns import TITLE_ROWS, header_place, id_place, placed
 from evaltrail.engine.export.reports.rows import Rows
 from evaltrail.engine.export.reports.sheet_cells import MAX_COLUMNS, MAX_ROWS, sheet_value
-from evaltrail.engine.results.cells import folded
+from evaltrail.engine.results.cells import fold_name
 
 _ELSEWHERE = "Add the trials to a file of their own, and refer to that from this workbook."
 # Readers take `_x0041_` for an escaped character, unless its underscore is escaped.
@@ -44,7 +44,7 @@ class WorkbookFile:
         else:
             self._book = Workbook()
             self._book.worksheets[0].title = title
-        named = (sheet for sheet in self._book.worksheets if folded(sheet.title) == folded(title))
+        named = (sheet for sheet in self._book.worksheets if fold_name(sheet.title) == fold_name(title))
         self._sheet: Worksheet = next(named, None) or self._book.create_sheet(title)
         rows = [["" if value is None else str(value) for value in row] for row in self._sheet.values]
         # Cells that only have a style count for openpyxl's `max_row`, and would leave a gap.

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from evaltrail.domain.errors import Refused
 from evaltrail.domain.results.explaining.explanation import Cause, Explanation
 from evaltrail.domain.results.explaining.wording import points
-from evaltrail.engine.analysis.comparing.changes import ComparedCase
+from evaltrail.engine.analysis.comparing.case_listing import ComparedCase, read_page
 from evaltrail.engine.analysis.comparing.comparison import Comparison, compare
 from evaltrail.engine.analysis.comparing.comparison_wording import what_if
 from evaltrail.engine.analysis.comparing.side_by_side import Row, Span, output_rows, value_rows
@@ -53,7 +53,7 @@ class Compared:
     def regressions(self, most: int, limit: int) -> Iterator[Regression]:
         """`limit` is in characters, for each value."""
         trials = TrialReader(self.project)
-        for case in self.comparison.cases._page(self.project.log, 0, min(most, self.comparison.regressions), None):
+        for case in read_page(self.project.log, self.comparison.cases, 0, min(most, self.comparison.regressions)):
             assert case.first and case.second
             sides = zip(self.comparison.runs, (case.first, case.second), strict=True)
             old, new = (trials.get(run, trial.key).case.values for run, trial in sides)

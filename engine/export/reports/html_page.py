@@ -14,7 +14,7 @@ from evaltrail.domain.text.control_characters import visible
 from evaltrail.domain.text.wording import counted
 from evaltrail.engine.analysis.comparing import comparison_wording as comparing
 from evaltrail.engine.analysis.comparing import ranking_table
-from evaltrail.engine.analysis.comparing.ranks import rank_run
+from evaltrail.engine.analysis.comparing.ranking import rank_run
 from evaltrail.engine.export.reports.compared import Compared, against_baseline
 from evaltrail.engine.export.reports.html_comparison import left_out, sections_of
 from evaltrail.engine.export.reports.html_trials import WORDS, list_trials

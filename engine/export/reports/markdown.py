@@ -7,8 +7,8 @@ from pathlib import Path
 
 from evaltrail.domain.results.figures import DASH, interval, metric_figures, percent
 from evaltrail.domain.text.wording import counted, listed
-from evaltrail.engine.analysis.comparing.ranking_table import FIGURES, ranking_columns, ranking_note
-from evaltrail.engine.analysis.comparing.ranks import rank_run
+from evaltrail.engine.analysis.comparing.ranking import rank_run
+from evaltrail.engine.analysis.comparing.ranking_table import NUMERIC_COLUMNS, ranking_columns, ranking_note
 from evaltrail.engine.export.reports.compared import Compared, against_baseline
 from evaltrail.engine.export.reports.markdown_comparison import comparison_blocks
 from evaltrail.engine.export.reports.markdown_text import Block, code, folded, html_code, table, with_code
@@ -90,7 +90,7 @@ def _ranking(report: Report) -> Iterator[Block]:
         return
     columns = ranking_columns(ranking)
     columns["Target"] = list(map(code, columns["Target"]))
-    right = [index for index, heading in enumerate(columns) if heading in FIGURES]
+    right = [index for index, heading in enumerate(columns) if heading in NUMERIC_COLUMNS]
     title = f"### Ranking by {code(ranking.metric)}" if ranking.metric else "### Ranking"
     rows = table(list(columns), zip(*columns.values(), strict=True), right)
     yield Block("\n\n".join([title, rows, ranking_note(ranking)]), "ranking")

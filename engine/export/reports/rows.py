@@ -7,7 +7,7 @@ from typing import Literal, TypeAlias
 from evaltrail.domain.suite.model import Suite
 from evaltrail.domain.values.typed import Value
 from evaltrail.engine.export.reports.report import Entry, Report
-from evaltrail.engine.results.cells import RUN_ID, cell_text, folded
+from evaltrail.engine.results.cells import RUN_ID, cell_text, fold_name
 from evaltrail.engine.results.trials import TrialReader
 
 Sort: TypeAlias = Literal["value", "integer", "number", "boolean"]
@@ -70,9 +70,9 @@ def _columns(report: Report) -> list[Column]:
 
     def unique(column: Column, prefix: str) -> Column:
         name = cell_text(column.name)
-        while folded(name) in taken:
+        while fold_name(name) in taken:
             name = f"{prefix}.{name}"
-        taken.add(folded(name))
+        taken.add(fold_name(name))
         return replace(column, name=name)
 
     metrics, notes, usage = _seen(report)

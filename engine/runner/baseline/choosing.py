@@ -12,7 +12,7 @@ from evaltrail.domain.suite.variants import Variants
 from evaltrail.domain.text.wording import listed
 from evaltrail.engine.analysis.comparing.case_values import CaseValues
 from evaltrail.engine.analysis.comparing.narrower_runs import chosen_cases, is_narrower
-from evaltrail.engine.analysis.comparing.pairing import Outcomes, Pairing, Results, pair_results, results_of
+from evaltrail.engine.analysis.comparing.pairing import Outcomes, Pairing, SideResults, pair_results, read_results
 from evaltrail.engine.analysis.comparing.sides import Side, SideRef, pair_parts, resolve_sides, sides_of
 from evaltrail.engine.editing.editor import Editor
 from evaltrail.engine.project.project import Project
@@ -93,8 +93,8 @@ def planned_pairing(log: Log, baseline: Side, side: Side) -> Pairing:
     """How the cases would pair if a run that has not begun were complete."""
     ids = list(chosen_cases(log, side.run))
     outcomes: Outcomes = tuple("unscored" for _ in range(side.run.iterations))
-    planned = Results(list(range(len(ids))), ids, [outcomes] * len(ids))
-    return pair_results(log, CaseValues(log, baseline, side), results_of(log, baseline), planned)
+    planned = SideResults(list(range(len(ids))), ids, [outcomes] * len(ids))
+    return pair_results(log, CaseValues(log, baseline, side), read_results(log, baseline), planned)
 
 
 def _unstarted(run: RunStarted) -> RunRecord:

@@ -65,7 +65,8 @@ def _is_same_test(judging: VerdictInputs) -> bool:
     same_cases = not (matching.removed or matching.added or any(matching.left_out))
     same_gate = baseline.suite.gate.min_pass_rate == run.suite.gate.min_pass_rate and _named(baseline) == _named(run)
     same_rules = not judging.scoring.differing and all(
-        rule.twin and rule.twin.evaluator.name == rule.own.evaluator.name for rule in judging.scoring.rules[0]
+        rule.equivalent and rule.equivalent.evaluator.name == rule.own.evaluator.name
+        for rule in judging.scoring.rules[0]
     )
     return same_cases and same_gate and same_rules
 
@@ -83,7 +84,7 @@ class _WhatIf:
         self.tally = replace(ours, finished=0, outcomes={}, target_errors=0, lapses={}, metrics={})
         self._unscored: Counter[str] = Counter()
         """By evaluator id, the trials that it could not score."""
-        self._unchecked_passes = judging.matching.passing(judging.matching.removed)
+        self._unchecked_passes = judging.matching.count_passed(judging.matching.removed)
         self._turned_off = 0
         """These two count the unchecked cases that the tally has as passed, and those that it has as unscored."""
         partners = dict(judging.matching.pairs)
@@ -139,7 +140,7 @@ class _WhatIf:
 def _must_pass_failures(log: Log, judging: VerdictInputs) -> Iterator[str]:
     matching, (baseline, _) = judging.matching, judging.scoring.sides
     places, results = set(comparing.must_pass_places(log, baseline.run, baseline.target.id)), matching.pairing.first
-    met = {index for index, place in enumerate(results.places) if place in places and matching.passing([index])}
+    met = {index for index, place in enumerate(results.places) if place in places and matching.count_passed([index])}
     now = _results(judging, met)
     unchecked = len(met.intersection(matching.removed)) + list(now.values()).count("unknown")
     if missed := sum(result not in ("passed", "unknown") for result in now.values()):

@@ -45,7 +45,9 @@ def missing_scores(project: Project, run: RunStarted) -> Iterator[MissingScore]:
             project.log, CaseMatching(project.log, project.root, pair_cases(project.log, baseline, side))
         )
         owners = (1,) if run.accept_changes else (1, 0)
-        if any(rule.own.kind.needs_io and rule.own.matters for owner in owners for rule in scoring.rules[owner]):
+        if any(
+            rule.own.kind.needs_io and rule.own.affects_verdict for owner in owners for rule in scoring.rules[owner]
+        ):
             for _, trials in scoring.trials(scoring.needing_scores()):
                 for trial in trials:
                     yield from _missing_in(scoring, trial, owners)
@@ -61,10 +63,10 @@ def _missing_in(scoring: CrossScoring, trial: PairedTrial, owners: tuple[int, ..
             wanted = [side for side in (0, 1) if results[side] == "unknown" or (rule.own.gated and not rule.owner)]
             if not rule.own.kind.needs_io or all(both[side] for side in wanted):
                 continue
-            twin, found = scoring.twin(trial, rule), scoring.candidates(trial, rule)
+            equivalent, found = scoring.equivalent(trial, rule), scoring.candidates(trial, rule)
             for side in (0, 1):
                 current = any(score.prompt_version == rule.own.kind.prompt_version for score in found[side])
-                done = (twin, side) in asked
+                done = (equivalent, side) in asked
                 if not (current or done) and trial.stored[side].scores and (scope := scoring.scope(trial, rule, side)):
                     asked.add((rule.own, side))
                     yield MissingScore(scoring, trial, rule, side, scope)
@@ -109,7 +111,7 @@ class BaselineScoring:
 
     async def _scorer_for(self, missing: MissingScore) -> OpenScorer | None:
         """None if today's suite can't run the rule, or if its code is no longer that which scored its own side."""
-        rule = missing.rule.reading(missing.side)
+        rule = missing.rule.for_side(missing.side)
         if rule not in self._scorers:
             self._scorers[rule] = asyncio.create_task(self._open(rule, is_baseline=missing.rule.owner == 0))
         if not (scorer := await self._scorers[rule]) or not scorer.fingerprint:

@@ -4,7 +4,7 @@ from dataclasses import asdict, fields
 
 from evaltrail.domain.events.runs import RunEnded, RunStarted
 from evaltrail.domain.results.baselines import BaselineVerdict
-from evaltrail.engine.analysis.comparing.comparison import comparison_of
+from evaltrail.engine.analysis.comparing.comparison import build_comparison
 from evaltrail.engine.analysis.comparing.pairing import pair_cases
 from evaltrail.engine.analysis.comparing.verdict import VerdictInputs
 from evaltrail.engine.project.ids import now
@@ -20,7 +20,7 @@ def completion(project: Project, run: RunStarted) -> RunEnded:
     with (log := project.log).reading():
         for baseline, side in baseline_sides(log, run):
             judging = VerdictInputs(project, pair_cases(log, baseline, side))
-            found = comparison_of(judging, judging.grounds(accept_changes=bool(run.accept_changes)), {}, [])
+            found = build_comparison(judging, judging.grounds(accept_changes=bool(run.accept_changes)), {}, [])
             if clauses := [] if run.accept_changes else unmet_conditions(log, judging, found.unchecked):
                 unmet[side.target.id] = clauses
             verdict = BaselineVerdict(**{name: getattr(found, name) for name in _COPIED}, unmet=len(clauses))

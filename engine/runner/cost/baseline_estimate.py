@@ -31,7 +31,7 @@ def baseline_forecasts(project: Project, run: RunStarted, forecasters: Mapping[s
         scoring = CrossScoring(log, CaseMatching(log, project.root, planned_pairing(log, baseline, side)))
         rules = scoring.rules[1] if run.accept_changes else [*scoring.rules[1], *scoring.rules[0]]
         for rule, cases in _cases_to_judge(
-            scoring, [each for each in rules if each.own.kind.paid and each.own.matters]
+            scoring, [each for each in rules if each.own.kind.paid and each.own.affects_verdict]
         ).items():
             evaluator = rule.own.evaluator if rule.owner else runnable(rule.own, side.suite)
             scopes = (both[rule.owner] for both in scoring.matching.scopes(scoring.matching.pairs[:_SAMPLE]))
@@ -50,10 +50,10 @@ def _cases_to_judge(scoring: CrossScoring, rules: list[AppliedRule]) -> Counter[
     for pair, cases in zip(pairs, scoring.matching.scopes(pairs), strict=True):
         trial = PairedTrial(pair, 1, (_NOT_RUN, _NOT_RUN), pair in scoring.matching.edited, cases)
         for rule in rules:
-            if (case := cases[rule.owner]) and rule.own.expected(case) is not None:
+            if (case := cases[rule.owner]) and rule.own.case_values_read(case) is not None:
                 today = rule.own.kind.prompt_version
-                if twin := scoring.twin(trial, rule):
-                    calls = int(rule.owner == 1 and twin.prompt_version != today)
+                if equivalent := scoring.equivalent(trial, rule):
+                    calls = int(rule.owner == 1 and equivalent.prompt_version != today)
                 else:
                     calls = 1 + (rule.own.prompt_version != today)
                 counts[rule] += calls

@@ -7,7 +7,7 @@ import pytest
 from evaltrail.domain.scoring.evaluation import worst
 from evaltrail.domain.stats.paired import mcnemar
 from evaltrail.engine import Refused, RunOptions
-from evaltrail.engine.analysis.comparing.changes import change_of
+from evaltrail.engine.analysis.comparing.case_listing import change_of
 from support.cli import ok
 from support.projects import MATCH, run_suite, write_suite
 

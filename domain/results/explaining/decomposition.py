@@ -33,7 +33,7 @@ class Counterfactual(NamedTuple):
     second: Outcome
 
 
-class Journey(NamedTuple):
+class CaseSteps(NamedTuple):
     """One case: its outcome over all its iterations in each run that has it, and the iterations that both have."""
 
     first: Outcome | None
@@ -49,7 +49,7 @@ class Move(NamedTuple):
     """A change of the rules can come before the target's step or after it. Every other cause has one place."""
 
 
-class Route(NamedTuple):
+class CaseMoves(NamedTuple):
     """One case's outcome in each run that has it, and the moves that lead from the one to the other."""
 
     first: Outcome | None
@@ -67,12 +67,12 @@ class Route(NamedTuple):
         """Whether the move begins or ends at an outcome that the case did not have in that run."""
         return (move.before, move.after) != (self.first, self.second)
 
-    def reversed(self, renamed: Mapping[CauseName, CauseName]) -> "Route":
+    def reversed(self, renamed: Mapping[CauseName, CauseName]) -> "CaseMoves":
         """The same way back, on which the rules change after the target. `renamed` gives some causes other names."""
         back = (Move(renamed.get(cause, cause), after, before) for cause, before, after, _ in self.moves[::-1])
-        return Route(self.second, self.first, _with_phase(back, _REVERSED))
+        return CaseMoves(self.second, self.first, _with_phase(back, _REVERSED))
 
-    def rules_last(self) -> "Route":
+    def rules_last(self) -> "CaseMoves":
         """For a case that the target did not move, so that the target's step meets the first run's outcomes."""
         return self._replace(moves=_with_phase(self.moves, _AFTER_TARGET))
 
@@ -82,7 +82,7 @@ def _with_phase(moves: Iterable[Move], phase: int) -> tuple[Move, ...]:
 
 
 @dataclass(frozen=True)
-class Walk:
+class Decomposition:
     rates: tuple[Fraction | None, Fraction | None]
     shares: dict[CauseName, Fraction]
     """Empty unless both rates are defined."""
@@ -96,12 +96,12 @@ def known_worst(outcomes: Iterable[Outcome | None]) -> Outcome | None:
     return None if None in seen and "failed" not in seen else worst(filter(None, seen))
 
 
-def route_of(journey: Journey) -> Route:
-    return Route(journey.first, journey.second, moves(journey))
+def case_moves(journey: CaseSteps) -> CaseMoves:
+    return CaseMoves(journey.first, journey.second, moves(journey))
 
 
 @lru_cache(maxsize=4096)
-def moves(journey: Journey) -> tuple[Move, ...]:
+def moves(journey: CaseSteps) -> tuple[Move, ...]:
     """Steps that can't be told apart make one move, even to the same outcome: they may have cancelled out."""
     first, second, shared = journey
     if first is None or second is None:
@@ -120,7 +120,7 @@ def moves(journey: Journey) -> tuple[Move, ...]:
     return tuple(found)
 
 
-def walk(routes: Mapping[Route, int]) -> Walk:
+def decompose(routes: Mapping[CaseMoves, int]) -> Decomposition:
     """Each route comes with the number of cases that took it."""
     standing: Counter[Outcome | None] = Counter()
     steps: dict[tuple[CauseName, int], Counter[Outcome | None]] = {}
@@ -146,7 +146,7 @@ def walk(routes: Mapping[Route, int]) -> Walk:
             rate = reached
         adrift = reached is None
     end = _rate(standing)
-    return Walk((start, end), {} if start is None or end is None else shares, frozenset(merged))
+    return Decomposition((start, end), {} if start is None or end is None else shares, frozenset(merged))
 
 
 def _rate(standing: Counter[Outcome | None]) -> Fraction | None:

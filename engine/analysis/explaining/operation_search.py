@@ -9,7 +9,7 @@ from evaltrail.domain.history.credits import Credits
 from evaltrail.domain.results.explaining.explanation import CauseName, CitedOperation
 from evaltrail.domain.results.explaining.relevant_settings import (
     RelevantSettings,
-    lasting,
+    lasting_steps,
     scoring_settings,
     target_settings,
 )
@@ -17,9 +17,9 @@ from evaltrail.domain.suite.diff import Place, named_place
 from evaltrail.domain.suite.model import Suite
 from evaltrail.domain.text.jsontext import loads
 from evaltrail.engine.analysis.comparing.sides import Side
-from evaltrail.engine.analysis.explaining.changes import Changes
+from evaltrail.engine.analysis.explaining.setting_changes import SettingChanges
 from evaltrail.engine.analysis.explaining.setting_places import setting_places, stored_target
-from evaltrail.engine.analysis.explaining.tracing import Pair, Tracing
+from evaltrail.engine.analysis.explaining.step_outcomes import Pair, StepOutcomes
 from evaltrail.engine.editing.operation_summary import summary_of
 from evaltrail.engine.project.chunking import chunks
 from evaltrail.engine.project.ids import to_seconds
@@ -30,7 +30,7 @@ _Step = tuple[int, Credit]
 """An operation's number, and the credit for one change that it made."""
 
 
-def cited(log: Log, credits: Mapping[int, Credit]) -> tuple[CitedOperation, ...]:
+def cite_operations(log: Log, credits: Mapping[int, Credit]) -> tuple[CitedOperation, ...]:
     return tuple(
         CitedOperation(
             each.number,
@@ -51,8 +51,8 @@ def by_operation(steps: Iterable[_Step]) -> dict[int, Credit]:
     return {number: combine_credits(own) for number, own in found.items()}
 
 
-def operations_of(
-    log: Log, changes: Changes, tracing: Tracing, cause: CauseName, cases: Sequence[Pair]
+def find_operations(
+    log: Log, changes: SettingChanges, tracing: StepOutcomes, cause: CauseName, cases: Sequence[Pair]
 ) -> dict[int, Credit]:
     """Return each operation with the credit for this cause's changes alone. `cases` are those that the cause moved."""
     if tracing.revised is None:
@@ -84,7 +84,7 @@ def _span(sides: Iterable[Side]) -> tuple[int, int]:
 
 
 class _Search:
-    def __init__(self, log: Log, changes: Changes) -> None:
+    def __init__(self, log: Log, changes: SettingChanges) -> None:
         self._log, self._changes = log, changes
         self._span = _span((changes.first, changes.second))
         self._credits = cache(self._read_credits)
@@ -104,7 +104,7 @@ class _Search:
         steps = [(number, read(revision)) for number, revision in explaining.suite_revisions(log, suite, after, until)]
         for place in places:
             wanted = {each for side in sides for each in setting_places(place, side, names)}
-            for number in lasting(start.get(place), ((number, bearing.get(place)) for number, bearing in steps)):
+            for number in lasting_steps(start.get(place), ((number, bearing.get(place)) for number, bearing in steps)):
                 credits = self._credits(number)
                 own = [
                     at
@@ -130,5 +130,7 @@ class _Search:
                     continue
                 were, revised = loads(start), [(number, loads(values or "{}")) for _, number, values in steps]
                 for column in columns:
-                    for number in lasting(were.get(column), ((number, each.get(column)) for number, each in revised)):
+                    for number in lasting_steps(
+                        were.get(column), ((number, each.get(column)) for number, each in revised)
+                    ):
                         yield number, self._credits(number).of_case(id, sources.get((id, number)), ("values", column))

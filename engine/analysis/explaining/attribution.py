@@ -8,20 +8,20 @@ from collections import Counter, defaultdict
 from dataclasses import replace
 from fractions import Fraction
 
+from evaltrail.domain.results.explaining.decomposition import OUTPUT_CAUSES, CaseMoves, case_moves, decompose
 from evaltrail.domain.results.explaining.explanation import Cause, CauseName
-from evaltrail.domain.results.explaining.walk import OUTPUT_CAUSES, Route, route_of, walk
 from evaltrail.domain.text.wording import counted
-from evaltrail.engine.analysis.explaining.changes import Changes
-from evaltrail.engine.analysis.explaining.tracing import Pair, Tracing
+from evaltrail.engine.analysis.explaining.setting_changes import SettingChanges
+from evaltrail.engine.analysis.explaining.step_outcomes import Pair, StepOutcomes
 from evaltrail.engine.results.verdict_wording import points
 from evaltrail.eventstore.log import Log
 
 
-class Routing:
-    def __init__(self, log: Log, changes: Changes, forward: Tracing) -> None:
+class Attribution:
+    def __init__(self, log: Log, changes: SettingChanges, forward: StepOutcomes) -> None:
         self._changes = changes
-        self._forward = [(route_of(journey), pairs) for journey, pairs in forward.journeys.items()]
-        self.routes: defaultdict[Route, list[Pair]] = defaultdict(list)
+        self._forward = [(case_moves(journey), pairs) for journey, pairs in forward.journeys.items()]
+        self.routes: defaultdict[CaseMoves, list[Pair]] = defaultdict(list)
         self.makers = set(forward.makers)
         self._fallbacks = 0
         """The cases for which stored results give the target's step only under the second side's rules."""
@@ -56,20 +56,20 @@ class Routing:
         return replace(cause, notes=(note, *cause.notes), effect_under_second=None if other is None else float(other))
 
     def _share_under_second(self, cause: CauseName) -> Fraction | None:
-        counts: Counter[Route] = Counter()
+        counts: Counter[CaseMoves] = Counter()
         for route, pairs in self._forward:
             counts[route] += len(pairs)
-        if any(route.has("unattributed") for route in counts) or (found := walk(counts)).merged:
+        if any(route.has("unattributed") for route in counts) or (found := decompose(counts)).merged:
             return None
         return found.shares.get(cause, Fraction())
 
-    def _backward(self, log: Log, forward: Tracing) -> tuple[list[Route], dict[Pair, int]]:
+    def _backward(self, log: Log, forward: StepOutcomes) -> tuple[list[CaseMoves], dict[Pair, int]]:
         """Return the routes that tracing backwards gives, and the index of each case's route among them.
 
         A case whose inputs were edited has none, since there the edit owns the output that follows.
         """
-        changes = Changes(log, self._changes.second, self._changes.first)
-        tracing = Tracing(log, changes, forward.pairing.swapped())
+        changes = SettingChanges(log, self._changes.second, self._changes.first)
+        tracing = StepOutcomes(log, changes, forward.pairing.swapped())
         self.makers |= {(new, old) for old, new in tracing.makers}
         # An objective on a metric that only one side has goes with its evaluator, so the directions may disagree.
         ours = self._changes
@@ -80,9 +80,9 @@ class Routing:
         edited += [(a, b) for b, a in tracing.edited if tracing.has_edited_inputs((b, a))]
         for pair in edited:
             indexes.pop(pair, None)
-        return [route_of(journey).reversed(renamed) for journey in tracing.journeys], indexes
+        return [case_moves(journey).reversed(renamed) for journey in tracing.journeys], indexes
 
-    def _chosen(self, forward: Route, backward: Route | None, cases: int) -> Route:
+    def _chosen(self, forward: CaseMoves, backward: CaseMoves | None, cases: int) -> CaseMoves:
         if backward is None or not forward.is_paired:
             return forward
         by_output = any(route.has(*OUTPUT_CAUSES) for route in (forward, backward))

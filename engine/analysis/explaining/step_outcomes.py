@@ -6,18 +6,24 @@ from functools import cache, lru_cache, partial
 from typing import Literal, TypeAlias
 
 from evaltrail.domain.events.runs import RunStarted
-from evaltrail.domain.results.explaining.counterfactuals import Facts, Question, passage, questions, says
+from evaltrail.domain.results.explaining.counterfactuals import (
+    ScoreRequest,
+    TrialFacts,
+    counterfactual_of,
+    evaluator_outcomes,
+    needed_scores,
+)
+from evaltrail.domain.results.explaining.decomposition import CaseSteps, Counterfactual
 from evaltrail.domain.results.explaining.relevant_settings import unmoved_outcomes
-from evaltrail.domain.results.explaining.walk import Counterfactual, Journey
 from evaltrail.domain.scoring.evaluation import Outcome, worst
 from evaltrail.domain.scoring.evaluators.registry import evaluator_kind
 from evaltrail.domain.scoring.outcomes import Objectives
 from evaltrail.domain.suite.model import Evaluator
 from evaltrail.domain.suite.paths import Scope
 from evaltrail.domain.text.jsontext import Json, loads, same
-from evaltrail.engine.analysis.comparing.pairing import Outcomes, Pairing, pair_cases, shared
-from evaltrail.engine.analysis.explaining.changes import Changes
-from evaltrail.engine.analysis.explaining.counterfactual_scores import Answerer, Asked
+from evaltrail.engine.analysis.comparing.pairing import Outcomes, Pairing, pair_cases, shared_outcomes
+from evaltrail.engine.analysis.explaining.counterfactual_scores import CounterfactualScorer, TrialToScore
+from evaltrail.engine.analysis.explaining.setting_changes import SettingChanges
 from evaltrail.eventstore.log import Log
 from evaltrail.eventstore.queries import explaining
 
@@ -31,12 +37,12 @@ _Says: TypeAlias = Callable[[str | None], tuple[Outcome, ...]]
 _Values: TypeAlias = tuple[str | None, str | None]
 
 
-class Tracing:
-    def __init__(self, log: Log, changes: Changes, pairing: Pairing | None = None) -> None:
-        self._log, self._changes, self._answerer = log, changes, Answerer(log, changes)
+class StepOutcomes:
+    def __init__(self, log: Log, changes: SettingChanges, pairing: Pairing | None = None) -> None:
+        self._log, self._changes, self._answerer = log, changes, CounterfactualScorer(log, changes)
         first, second = self._sides = changes.first, changes.second
         self.pairing = pairing = pairing or pair_cases(log, first, second)
-        self.journeys: defaultdict[Journey, list[Pair]] = defaultdict(list)
+        self.journeys: defaultdict[CaseSteps, list[Pair]] = defaultdict(list)
         self.edited: dict[Pair, frozenset[str]] = {}
         self._same_inputs: set[Pair] = set()
         """The edited cases in which a column holds the target's input, but that part of it is unchanged."""
@@ -46,15 +52,15 @@ class Tracing:
         self.revised = pairing.values.revised
         """The ids of the cases that were added, removed or edited in between. None where the suites are two."""
         self._were, self._are = _saying(changes.interim), _saying(second.evaluators)
-        self._questions, self._passage = cache(partial(questions, changes.readers)), cache(self._answered)
+        self._questions, self._passage = cache(partial(needed_scores, changes.readers)), cache(self._answered)
         self._unmoved = {None, *unmoved_outcomes(changes.places("objectives"), changes.before, changes.after)}
         # A built-in evaluator never changes its mind, so under a changed target another outcome is the target's doing.
         steady = not any(evaluator_kind(each.kind).needs_io for each in second.evaluators)
         self._all_by_target = steady and changes.retargeted(*changes.sampled)
         for index in pairing.only_first:
-            self.journeys[Journey(_whole(pairing.first.outcomes[index]), None)].append((index, ABSENT))
+            self.journeys[CaseSteps(_whole(pairing.first.outcomes[index]), None)].append((index, ABSENT))
         for index in pairing.only_second:
-            self.journeys[Journey(None, _whole(pairing.second.outcomes[index]))].append((ABSENT, index))
+            self.journeys[CaseSteps(None, _whole(pairing.second.outcomes[index]))].append((ABSENT, index))
         step = max(_TRIALS_AT_ONCE // max(first.run.iterations, second.run.iterations), 1)
         for start in range(0, len(pairing.pairs), step):
             self._trace(pairing.pairs[start : start + step])
@@ -138,12 +144,12 @@ class Tracing:
         for pair in pairs:
             were, are, edited = old.outcomes[pair[0]], new.outcomes[pair[1]], self.edited.get(pair, none)
             passages = []
-            for at in shared(were, are).iterations:
+            for at in shared_outcomes(were, are).iterations:
                 old_key, new_key = (old.places[pair[0]], at), (new.places[pair[1]], at)
                 was, now = olds[old_key], news[new_key]
                 self.makers.add((was.maker, now.maker))
                 copied = was.origin == now.origin
-                facts = Facts(
+                facts = TrialFacts(
                     were[at - 1] or "unscored",
                     are[at - 1] or "unscored",
                     bool(was.erred),
@@ -159,17 +165,17 @@ class Tracing:
                 if asked := self._questions(facts):
                     if pair not in values:
                         values |= self._values(pairs)
-                    trial = Asked(old.ids[pair[0]], at, was, now, values[pair], edited)
+                    trial = TrialToScore(old.ids[pair[0]], at, was, now, values[pair], edited)
                     answers = tuple([self._answerer.answer(trial, question) for question in asked])
                 passages.append(found := self._passage(facts, answers))
                 if None in found:
                     self._note_gaps(facts, dict(zip(asked, answers, strict=True)), erased=was.output is None)
-            self.journeys[Journey(_whole(were), _whole(are), tuple(passages))].append(pair)
+            self.journeys[CaseSteps(_whole(were), _whole(are), tuple(passages))].append(pair)
 
-    def _answered(self, facts: Facts, answers: tuple[Outcome | None, ...]) -> Counterfactual:
-        return passage(self._changes.readers, facts, dict(zip(self._questions(facts), answers, strict=True)))
+    def _answered(self, facts: TrialFacts, answers: tuple[Outcome | None, ...]) -> Counterfactual:
+        return counterfactual_of(self._changes.readers, facts, dict(zip(self._questions(facts), answers, strict=True)))
 
-    def _note_gaps(self, facts: Facts, answers: dict[Question, Outcome | None], *, erased: bool) -> None:
+    def _note_gaps(self, facts: TrialFacts, answers: dict[ScoreRequest, Outcome | None], *, erased: bool) -> None:
         if facts.inputs_edited and facts.retargeted:
             self.gaps.add("case and target")
         for (index, whose), answer in answers.items():
@@ -181,7 +187,7 @@ class Tracing:
 
 
 def _saying(evaluators: Sequence[Evaluator]) -> _Says:
-    return lru_cache(maxsize=4096)(partial(says, [(each.id, Objectives(each)) for each in evaluators]))
+    return lru_cache(maxsize=4096)(partial(evaluator_outcomes, [(each.id, Objectives(each)) for each in evaluators]))
 
 
 _worst = lru_cache(maxsize=4096)(worst)
@@ -199,10 +205,10 @@ def _shared_set(columns: frozenset[str]) -> frozenset[str]:
 
 
 @lru_cache(maxsize=4096)
-def _settled(were: Outcomes, interim: Outcomes, are: Outcomes, all_by_target: bool) -> Journey | None:
+def _settled(were: Outcomes, interim: Outcomes, are: Outcomes, all_by_target: bool) -> CaseSteps | None:
     """Of a case that wasn't edited, under the same evaluators. None where it takes the trials to tell."""
     trials = [(was, then, now) for was, then, now in zip(were, interim, are, strict=False) if was and then and now]
     if not all_by_target and any(then != now for _, then, now in trials):
         return None
     passages = (Counterfactual(was, then, then, then, now, now) for was, then, now in trials)
-    return Journey(_whole(were), _whole(are), tuple(passages))
+    return CaseSteps(_whole(were), _whole(are), tuple(passages))

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Sequence
 from functools import cache
 
-from evaltrail.domain.results.explaining.counterfactuals import Reader
+from evaltrail.domain.results.explaining.counterfactuals import EvaluatorReads
 from evaltrail.domain.results.explaining.explanation import CauseName
 from evaltrail.domain.results.explaining.relevant_settings import (
     causes_of,
@@ -20,18 +20,18 @@ from evaltrail.domain.text.jsontext import loads
 from evaltrail.engine.analysis.comparing.case_values import paired_columns
 from evaltrail.engine.analysis.comparing.rule_pairs import AppliedRule, applied_rules
 from evaltrail.engine.analysis.comparing.rules import Rule
-from evaltrail.engine.analysis.comparing.sides import Side, made_by
+from evaltrail.engine.analysis.comparing.sides import Side, executing_side
 from evaltrail.engine.analysis.comparing.target_change import same_definitions
 from evaltrail.eventstore.log import Log
 from evaltrail.eventstore.queries import explaining, runs
 
 
-class Changes:
+class SettingChanges:
     """Columns and evaluators go by the names in `names`, which both sides share."""
 
     def __init__(self, log: Log, first: Side, second: Side) -> None:
         self.first, self.second = first, second
-        self.makers = made_by(log, first), made_by(log, second)
+        self.makers = executing_side(log, first), executing_side(log, second)
         columns = paired_columns(first, second)
         self.rules = applied_rules(log, (first, second), columns)
         self.names = names = shared_names(second.suite, first.suite, *(side.suite for side in self.makers))
@@ -86,7 +86,7 @@ class Changes:
             owner, old = ("evaluators", self.names[rule.own.id]), rule.own
             if (new := news.get(owner[1])) is None:
                 continue
-            if rule.twin is new and rule.moved is not old:
+            if rule.equivalent is new and rule.moved is not old:
                 self.before = {place: value for place, value in self.before.items() if place[:2] != owner}
                 self.before |= {place: value for place, value in self.after.items() if place[:2] == owner}
             code = (*owner, "code")
@@ -95,9 +95,9 @@ class Changes:
             elif old.kind is new.kind and old.prompt_version != new.prompt_version:
                 self.before[code], self.after[code] = old.prompt_version, new.prompt_version
 
-    def _reader(self, rule: Rule, earlier: int | None) -> Reader:
+    def _reader(self, rule: Rule, earlier: int | None) -> EvaluatorReads:
         paths = [*rule.paths.values(), *filter(None, [rule.when]), *[Path("case")] * rule.reads_unknown_columns]
-        return Reader(earlier, self._columns(rule.side, paths), rule.reads_trace)
+        return EvaluatorReads(earlier, self._columns(rule.side, paths), rule.reads_trace)
 
     def _columns(self, side: Side, paths: Iterable[Path]) -> frozenset[str]:
         ids = {path.column for path in paths if path.root == "case"}
@@ -109,8 +109,8 @@ def _follow_renames(names: dict[str, str], rules: Sequence[AppliedRule], second:
     theirs = {names[each.id] for each in second.evaluators}
     for rule in rules:
         ours = {names[each.own.id] for each in rules}
-        if rule.twin and names[rule.own.id] not in theirs and names[rule.twin.id] not in ours:
-            names[rule.own.id] = names[rule.twin.id]
+        if rule.equivalent and names[rule.own.id] not in theirs and names[rule.equivalent.id] not in ours:
+            names[rule.own.id] = names[rule.equivalent.id]
 
 
 def _metrics(evaluator: Evaluator, given: Collection[str]) -> set[str]:

@@ -7,7 +7,7 @@ from typing import Literal, TypeAlias, get_args
 
 from evaltrail.domain.errors import unknown
 from evaltrail.domain.scoring.evaluation import Outcome, worst
-from evaltrail.engine.analysis.comparing.pairing import Outcomes, Pairing, Results, shared
+from evaltrail.engine.analysis.comparing.pairing import Outcomes, Pairing, SideResults, shared_outcomes
 from evaltrail.engine.analysis.comparing.sides import Side
 from evaltrail.engine.results.trial_view import TrialView, trial_viewer
 from evaltrail.eventstore.log import Log
@@ -48,7 +48,7 @@ def is_flaky(outcomes: Outcomes) -> bool:
 
 @lru_cache(maxsize=4096)
 def change_of(first: Outcomes, second: Outcomes) -> CaseChange:
-    old, new, _ = shared(first, second)
+    old, new, _ = shared_outcomes(first, second)
     if "unscored" not in (old, new) and (old == "passed") != (new == "passed"):
         return "regressed" if old == "passed" else "improved"
     if is_flaky(first) or is_flaky(second):
@@ -88,46 +88,50 @@ class CaseListing:
         """Asked for alone, `flaky` takes in the flaky cases that regressed or improved."""
         return len(self._chosen(only))
 
-    def _page(self, log: Log, offset: int, limit: int, only: CaseChange | None = None) -> tuple[ComparedCase, ...]:
-        with log.reading():
-            return tuple(self._case(log, *pair) for pair in self._chosen(only)[offset : offset + limit])
 
-    def _at(self, log: Log, places: Sequence[int]) -> tuple[ComparedCase, ...]:
-        """By their places in the whole list."""
-        with log.reading():
-            return tuple(self._case(log, *self._all[place]) for place in places)
-
-    def _find(self, log: Log, text: str, among: Collection[str] | None) -> list[int]:
-        """The places of the cases whose name holds `text`, or whose change it names. `among` are names."""
-        olds, news = (comparing.case_names(log, side.run) for side in self._sides)
-        first, second, text = self._pairing.first.ids, self._pairing.second.ids, text.casefold()
-        changed = {pair for change, group in self._groups.items() if change == text for pair in group}
-        places = []
-        for place, (a, b) in enumerate(self._all):
-            old, new = "" if a is None else olds.get(first[a], ""), "" if b is None else news.get(second[b], "")
-            if (among is None or old in among or new in among) and (
-                text in (new or old).casefold() or (a, b) in changed
-            ):
-                places.append(place)
-        return places
-
-    def _case(self, log: Log, a: int | None, b: int | None) -> ComparedCase:
-        olds = () if a is None else self._pairing.first.outcomes[a]
-        news = () if b is None else self._pairing.second.outcomes[b]
-        counted = shared(olds or news, news or olds).iterations
-        # Where it can, each side shows the iteration in which the other went wrong.
-        counted = tuple(sorted(counted, key=lambda at: all(side[at - 1] == "passed" for side in (olds, news) if side)))
-        old = None if a is None else _deciding(log, self._sides[0], self._pairing.first, a, counted)
-        new = None if b is None else _deciding(log, self._sides[1], self._pairing.second, b, counted)
-        change: CaseChange = "only_second" if a is None else "only_first" if b is None else self._change(a, b)
-        owner = None if a is None or b is None else self._regressions.get((a, b))
-        shown = new or old
-        assert shown
-        flaky, under = is_flaky(olds) or is_flaky(news), None if owner is None else _OWNERS[owner]
-        return ComparedCase(shown.case, change, flaky, old, new, olds, news, under)
+def read_page(
+    log: Log, listing: CaseListing, offset: int, limit: int, only: CaseChange | None = None
+) -> tuple[ComparedCase, ...]:
+    with log.reading():
+        return tuple(_read_case(log, listing, *pair) for pair in listing._chosen(only)[offset : offset + limit])
 
 
-def _deciding(log: Log, side: Side, results: Results, index: int, iterations: tuple[int, ...]) -> TrialView:
+def read_at(log: Log, listing: CaseListing, places: Sequence[int]) -> tuple[ComparedCase, ...]:
+    """By their places in the whole list."""
+    with log.reading():
+        return tuple(_read_case(log, listing, *listing._all[place]) for place in places)
+
+
+def find_places(log: Log, listing: CaseListing, text: str, among: Collection[str] | None) -> list[int]:
+    """The places of the cases whose name holds `text`, or whose change it names. `among` are names."""
+    olds, news = (comparing.case_names(log, side.run) for side in listing._sides)
+    first, second, text = listing._pairing.first.ids, listing._pairing.second.ids, text.casefold()
+    changed = {pair for change, group in listing._groups.items() if change == text for pair in group}
+    places = []
+    for place, (a, b) in enumerate(listing._all):
+        old, new = "" if a is None else olds.get(first[a], ""), "" if b is None else news.get(second[b], "")
+        if (among is None or old in among or new in among) and (text in (new or old).casefold() or (a, b) in changed):
+            places.append(place)
+    return places
+
+
+def _read_case(log: Log, listing: CaseListing, a: int | None, b: int | None) -> ComparedCase:
+    olds = () if a is None else listing._pairing.first.outcomes[a]
+    news = () if b is None else listing._pairing.second.outcomes[b]
+    counted = shared_outcomes(olds or news, news or olds).iterations
+    # Where it can, each side shows the iteration in which the other went wrong.
+    counted = tuple(sorted(counted, key=lambda at: all(side[at - 1] == "passed" for side in (olds, news) if side)))
+    old = None if a is None else _deciding(log, listing._sides[0], listing._pairing.first, a, counted)
+    new = None if b is None else _deciding(log, listing._sides[1], listing._pairing.second, b, counted)
+    change: CaseChange = "only_second" if a is None else "only_first" if b is None else listing._change(a, b)
+    owner = None if a is None or b is None else listing._regressions.get((a, b))
+    shown = new or old
+    assert shown
+    flaky, under = is_flaky(olds) or is_flaky(news), None if owner is None else _OWNERS[owner]
+    return ComparedCase(shown.case, change, flaky, old, new, olds, news, under)
+
+
+def _deciding(log: Log, side: Side, results: SideResults, index: int, iterations: tuple[int, ...]) -> TrialView:
     outcomes: dict[Outcome, int] = {}
     for at in iterations:
         outcomes.setdefault(results.outcomes[index][at - 1] or "unscored", at)
