@@ -10,7 +10,7 @@ from evaltrail.cli.options import MAX_COUNT, AsJson, At, SuiteName, limit_option
 from evaltrail.cli.printing import note, print_json, print_json_list, say
 from evaltrail.domain.errors import Refused
 from evaltrail.engine import OperationFilter
-from evaltrail.engine.frontend import number_in
+from evaltrail.engine.frontend import parse_operation_number
 from evaltrail.presentation.diff_text import diff_text
 
 Full = Annotated[bool, typer.Option("--full", help="Show long values whole.")]
@@ -66,7 +66,7 @@ def show(
     as_json: AsJson = False,
 ) -> None:
     """Show what one operation did: who, when and why, then its diff, or what it ran."""
-    if (number := number_in(operation)) is None:
+    if (number := parse_operation_number(operation)) is None:
         hint = (
             "`evaltrail history` lists them. For a suite, a case or a run, try `suite show`, `case show` or `run show`."
         )

@@ -12,7 +12,7 @@ from evaltrail.domain.scoring.kinds import Kind
 from evaltrail.domain.text.jsontext import Json
 from evaltrail.domain.text.wording import listed
 from evaltrail.engine import Parts, Workspace
-from evaltrail.engine.frontend import NamedSpec, rebased_options
+from evaltrail.engine.frontend import NamedSpec, rebase_options
 from evaltrail.presentation.parse_input import parameter_of
 
 S = TypeVar("S", bound=NamedSpec)
@@ -43,7 +43,7 @@ def typed_options(
         if key in typed:
             raise Refused(f"The option {key!r} is given both as a value and as a file.", "Give it once.")
         typed[key] = {"$file": file}
-    return rebased_options(kind.kind, typed, workspace.folder, workspace.root)
+    return rebase_options(kind, typed, workspace.folder, workspace.root)
 
 
 def typed_inputs(inputs: list[str] | None) -> dict[str, str]:

@@ -12,7 +12,7 @@ from evaltrail.cli.settings import Unset, given, opened_part, without
 from evaltrail.cli.source_shorthand import parse_column_mapping, parse_link_setting
 from evaltrail.domain.errors import unknown, within
 from evaltrail.engine import LinkSpec, SourceSpec, Workspace
-from evaltrail.engine.frontend import FILE_SETTINGS, PLACES, rebased
+from evaltrail.engine.frontend import FILE_SETTINGS, LOCATION_SETTINGS, rebase_path
 
 app = noun()
 
@@ -153,7 +153,7 @@ def _changed(
     links: list[str] | None,
     columns: list[str] | None,
 ) -> SourceSpec:
-    table = given(**{name: options[name] for name in (*PLACES, "query", "key", *FILE_SETTINGS)})
+    table = given(**{name: options[name] for name in (*LOCATION_SETTINGS, "query", "key", *FILE_SETTINGS)})
     settings = _laid_over(workspace, settings, table)
     by_link: dict[str, dict[str, Any]] = {}
     for place, text in pairs(links, "--link", "NAME.SETTING=VALUE").items():
@@ -175,7 +175,11 @@ def _changed(
 def _laid_over(workspace: Workspace, old: dict[str, Any], new: dict[str, Any]) -> dict[str, Any]:
     """A new place for the rows takes the old one's place, and what only fitted that goes with it."""
     files = {
-        name: rebased(new[name], workspace.folder, workspace.root) for name in ("path", "database") if new.get(name)
+        name: rebase_path(new[name], workspace.folder, workspace.root) for name in ("path", "database") if new.get(name)
     }
-    stale = (*PLACES, *(("query",) if "path" in new else FILE_SETTINGS)) if new.keys() & PLACES else ()
+    stale = (
+        (*LOCATION_SETTINGS, *(("query",) if "path" in new else FILE_SETTINGS))
+        if new.keys() & LOCATION_SETTINGS
+        else ()
+    )
     return {name: value for name, value in old.items() if name not in stale} | new | files

@@ -13,7 +13,7 @@ from evaltrail.domain.suite.model import SECTIONS
 from evaltrail.domain.text.jsontext import Json
 from evaltrail.domain.text.wording import counted
 from evaltrail.engine import GateSpec, OutputSpec, Refused, SuiteView
-from evaltrail.engine.frontend import output_in_words, rebased_spec
+from evaltrail.engine.frontend import output_in_words, rebase_spec
 from evaltrail.presentation.parse_input import typed_objectives
 
 app = noun()
@@ -196,7 +196,7 @@ def output(
         raise Refused("--off takes no file or table.", "Give one or the other.")
     if off or said:
         _refuse_past(at)
-        typed = rebased_spec(OutputSpec.parse(said), workspace.folder, workspace.root)
+        typed = rebase_spec(OutputSpec.parse(said), workspace.folder, workspace.root)
         new = old.changed(table=table) if said.keys() == {"table"} else typed
         print_edit(workspace.suites.set_output(suite, new, opened=opened, message=message), as_json)
     elif as_json:

@@ -25,6 +25,9 @@ from evaltrail.engine.calls.scorers import OUTPUT_PARAMETERS as OUTPUT_PARAMETER
 from evaltrail.engine.calls.targets.registry import TARGET_KINDS as TARGET_KINDS
 from evaltrail.engine.calls.targets.registry import target_kind as target_kind
 from evaltrail.engine.editing.binding import kind_of as kind_of
+from evaltrail.engine.editing.locations import rebase_options as rebase_options
+from evaltrail.engine.editing.locations import rebase_path as rebase_path
+from evaltrail.engine.editing.locations import rebase_spec as rebase_spec
 from evaltrail.engine.editing.output_setting import SHEET as SHEET
 from evaltrail.engine.editing.output_setting import output_in_words as output_in_words
 from evaltrail.engine.editing.source_settings import check_table as check_table
@@ -32,12 +35,9 @@ from evaltrail.engine.export.reports.plain_text import excerpt as excerpt
 from evaltrail.engine.export.reports.registry import COMPARISON_FORMATS as COMPARISON_FORMATS
 from evaltrail.engine.export.reports.registry import REPORT_FORMATS as REPORT_FORMATS
 from evaltrail.engine.export.reports.registry import ReportFormat as ReportFormat
-from evaltrail.engine.project.locations import rebased as rebased
-from evaltrail.engine.project.locations import rebased_options as rebased_options
-from evaltrail.engine.project.locations import rebased_spec as rebased_spec
-from evaltrail.engine.project.revisions import number_in as number_in
+from evaltrail.engine.project.revisions import parse_operation_number as parse_operation_number
 from evaltrail.engine.project.specs import FILE_SETTINGS as FILE_SETTINGS
-from evaltrail.engine.project.specs import PLACES as PLACES
+from evaltrail.engine.project.specs import LOCATION_SETTINGS as LOCATION_SETTINGS
 from evaltrail.engine.project.specs import NamedSpec as NamedSpec
 from evaltrail.engine.project.specs import Spec as Spec
 from evaltrail.engine.results.verdict_wording import membership_in_words as membership_in_words

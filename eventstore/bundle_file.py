@@ -113,7 +113,7 @@ class BundleFile:
 
 
 @contextmanager
-def opened_bundle(file: Path, shown: str) -> Iterator[BundleFile]:
+def open_bundle(file: Path, shown: str) -> Iterator[BundleFile]:
     """As immutable, so that SQLite takes no lock, and neither reads nor makes a journal beside it."""
     try:
         db = sqlite3.connect(f"{file.resolve().as_uri()}?mode=ro&immutable=1", uri=True)

@@ -112,36 +112,36 @@ class Log:
             raise faults.explained(error, self.file) from None
 
     @contextmanager
-    def writing(self, *, keep: bool = True, sweep: bool = True, patience: float | None = None) -> Iterator[None]:
+    def writing(self, *, dry_run: bool = False, sweep: bool = True, timeout: float | None = None) -> Iterator[None]:
         """Every write happens in here. With `keep` false it is a rehearsal, and is rolled back.
 
         Afterwards an erasure that was interrupted is finished, unless the caller will `sweep` for itself.
-        `patience` is the seconds to wait for another writer, where the usual wait is too long.
+        `timeout` is the seconds to wait for another writer, where the usual wait is too long.
         """
         with self._explaining():
-            self._lock(patience)
+            self._lock(timeout)
             try:
                 self._catch_up()
                 yield
-                if keep:
+                if not dry_run:
                     self.db.execute("commit")
             finally:
                 self.db.rollback()
-        if keep and sweep and self.file and not self._sweep_failed and sweeping.is_owed(self.db):
+        if not dry_run and sweep and self.file and not self._sweep_failed and sweeping.is_owed(self.db):
             try:
                 sweeping.sweep(self.db, self.file, wait=False)
             except sqlite3.Error:
                 # The write itself is done. On a full disk, a run must not try again with every commit.
                 self._sweep_failed = True
 
-    def _lock(self, patience: float | None) -> None:
-        if patience is not None:
-            self.db.execute(f"pragma busy_timeout = {round(1000 * patience)}")
+    def _lock(self, timeout: float | None) -> None:
+        if timeout is not None:
+            self.db.execute(f"pragma busy_timeout = {round(1000 * timeout)}")
         try:
             # A deferred transaction that reads before it writes fails at once, whatever the busy timeout.
             self.db.execute("begin immediate")
         finally:
-            if patience is not None:
+            if timeout is not None:
                 self.db.execute(f"pragma busy_timeout = {1000 * faults.BUSY_SECONDS}")
 
     def sweep(self) -> bool:

@@ -24,7 +24,7 @@ def admitted(db: sqlite3.Connection, events: Sequence[Event]) -> Sequence[Event]
     return [kept for event in events if (kept := gate.passed(event))]
 
 
-def bare(event: Event) -> Event:
+def without_text(event: Event) -> Event:
     nothing: dict[str, Any] = dict.fromkeys((*event.content, *event.trace))
     return replace(event, **nothing)
 
@@ -45,16 +45,16 @@ class _Gate:
     def passed(self, event: Event) -> Event | None:
         if isinstance(event, TrialEvent):
             lent = event.lenders and lender_redacted(self._db, event.lenders)
-            return bare(event) if lent or self._erased.get(event.case) else event
+            return without_text(event) if lent or self._erased.get(event.case) else event
         if isinstance(event, RunEnded):
-            return bare(event) if event.status == "failed" and self._overtaken(event.stream) else event
+            return without_text(event) if event.status == "failed" and self._overtaken(event.stream) else event
         if not isinstance(event, CaseEvent) or isinstance(event, CaseRedacted):
             return event
         if event.stream not in self._erased:
             self._erased[event.stream] = self._returns(event)
         if not self._erased[event.stream]:
             return event
-        return bare(event) if is_copy(event.stream) else None
+        return without_text(event) if is_copy(event.stream) else None
 
     def _overtaken(self, run: str) -> bool:
         """A failure's reason may quote a case that the run read before it was redacted."""

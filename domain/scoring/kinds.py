@@ -94,6 +94,8 @@ class Kind(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True, arbitrary_types_allowed=True)
 
     kind: ClassVar[str]
+    path_options: ClassVar[Mapping[str, Literal["arguments", "function", "program"]]] = {}
+    """The options that can hold file paths, and in what form. Such paths are stored relative to the project."""
 
     @classmethod
     def summary(cls) -> str:

@@ -17,10 +17,10 @@ from evaltrail.domain.suite.model import Case, Column, Suite, named
 from evaltrail.domain.text.jsontext import Json, same, valid_text
 from evaltrail.domain.values.type_inference import final_type, infer_type
 from evaltrail.domain.values.typed import Value, decode, encode, quoted
-from evaltrail.engine.editing.case_values import content_key, made_up_name, settled_values
+from evaltrail.engine.editing.case_values import content_key, generate_case_name, keep_equivalent_values
 from evaltrail.engine.editing.drafts import refuse_stale
 from evaltrail.engine.editing.editor import Edit, editing
-from evaltrail.engine.editing.normalizing import typed_in
+from evaltrail.engine.editing.normalizing import normalize_edited_values
 from evaltrail.engine.project.ids import new_id
 from evaltrail.engine.project.project import Project
 from evaltrail.engine.project.revisions import At, position_at
@@ -95,23 +95,25 @@ class Cases:
         With `opened`, columns go by the names that they had at that operation.
         """
         entered = encode(dict(values))
-        with editing(self._project, "case add", message) as editor:
+        with editing(self._project, "case add", message, refuse_redacted=True) as editor:
             found = editor.suite(suite)
             for column, value in () if found.columns else entered.items():
                 found = editor.change(
                     found, ConfigurePart(Column(new_id(), column, final_type(infer_type(decode(value)))))
                 )
-            name = made_up_name(entered, content_key(entered)) if name is None else valid_text(name)
+            name = generate_case_name(entered, content_key(entered)) if name is None else valid_text(name)
             then = suites.by_id(editor.log, found.id, position_at(editor.log, opened))
             then = then if then and then.columns else found
             case = Case(new_id(), found.id, name, _changed(then, {}, entered), must_pass)
             _refuse_lost_values(then, found, {}, case.values)
-            editor.save_case(found, replace(case, values=typed_in(self._project, editor.log, found, case.values, {})))
+            editor.save_case(
+                found, replace(case, values=normalize_edited_values(self._project, editor.log, found, case.values, {}))
+            )
         return editor.result
 
     def duplicate(self, suite: str, *names: str, message: str | None = None) -> Edit:
         """Each copy is named after its original, and belongs to the suite even if that comes from a source."""
-        with editing(self._project, "case add", message) as editor:
+        with editing(self._project, "case add", message, refuse_redacted=True) as editor:
             found = editor.suite(suite)
             for name in dict.fromkeys(names):
                 case = cases.named(editor.log, found.id, name)
@@ -169,7 +171,9 @@ class Cases:
             if not (ours := cases.by_ids(editor.log, found.id, [base.id]).get(base.id)):
                 raise Conflict(f"Somebody else removed the case {quoted(name)} meanwhile.", "Add it as a new one.")
             _refuse_lost_values(then, found, base.values, draft.values)
-            draft = replace(draft, values=typed_in(self._project, editor.log, found, draft.values, base.values))
+            draft = replace(
+                draft, values=normalize_edited_values(self._project, editor.log, found, draft.values, base.values)
+            )
             merge = Merge()
             merged = merge.case(base.id, base.settings(), ours.settings(), draft.settings())
             refuse_stale(merge.clashes, found.names() | {base.id: name})
@@ -230,4 +234,4 @@ def _changed(suite: Suite, old: dict[str, Json], entered: Mapping[str, Json]) ->
             column = named(suite.columns, name, "column")
         blank = column.type != "string" and isinstance(value, str) and not value.strip()
         new[column.id] = None if blank else value
-    return {id: value for id, value in (old | settled_values(suite, new, old)).items() if value is not None}
+    return {id: value for id, value in (old | keep_equivalent_values(suite, new, old)).items() if value is not None}

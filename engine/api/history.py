@@ -14,11 +14,11 @@ from evaltrail.engine.editing.editor import Edit
 from evaltrail.engine.editing.operation_summary import summary_of
 from evaltrail.engine.history.blame import Blame, blame_case, blame_settings
 from evaltrail.engine.history.diff import diff_between, diff_of, diff_of_case
-from evaltrail.engine.history.undo.choosing import step, undo_numbered
+from evaltrail.engine.history.undo.choosing import revert_latest, undo_numbered
 from evaltrail.engine.project.chunking import chunks
 from evaltrail.engine.project.ids import to_seconds
 from evaltrail.engine.project.project import Project
-from evaltrail.engine.project.revisions import At, bound, operation_at, operation_numbered, position_at
+from evaltrail.engine.project.revisions import At, operation_at, operation_numbered, parse_time_bound, position_at
 from evaltrail.eventstore.log import Log
 from evaltrail.eventstore.queries import cases, commits, operations, redactions, reversals, revisions, runs, suites
 from evaltrail.eventstore.queries.operations import Operation
@@ -119,11 +119,11 @@ class History:
         id = own.id if own else None
         numbers = operations.numbers(
             log,
-            suites=[own.id, *redactions.suites_called(log, own.name, None)] if own else [],
+            suites=[own.id, *redactions.imported_copies(log, own.name, None)] if own else [],
             cases=None if only.case is None else _cases_named(log, id, only.case),
             actor=only.actor,
-            since=bound(only.since, starts=True),
-            until=bound(only.until, starts=False),
+            since=parse_time_bound(only.since, starts=True),
+            until=parse_time_bound(only.until, starts=False),
         )
         if only.at is not None:
             last = operation_at(log, only.at)
@@ -188,12 +188,12 @@ class History:
     def undo(self, operation: int | None = None, *, dry_run: bool = False, message: str | None = None) -> Edit:
         """Take back an edit, by default the actor's latest. Raises Conflict if later ones forbid it."""
         if operation is None:
-            return step(self._project, message, dry_run, forward=False)
+            return revert_latest(self._project, message, dry_run, forward=False)
         return undo_numbered(self._project, operation, message, dry_run)
 
     def redo(self, *, dry_run: bool = False, message: str | None = None) -> Edit:
         """Take back the actor's latest undo, unless they have made a new edit since."""
-        return step(self._project, message, dry_run, forward=True)
+        return revert_latest(self._project, message, dry_run, forward=True)
 
 
 def _cases_named(log: Log, suite: str | None, name: str) -> list[str]:

@@ -97,7 +97,7 @@ class Parts(Generic[S]):
         binder = Binder.of(self._project.root, suite)
         with within(f"{self._noun.capitalize()} {spec.name!r}"):
             part = binder.with_files(binder.part(id, spec))
-        editor.warnings += [*binder.warnings, *cautions.about_connection(suite, part)]
+        editor.warnings += [*binder.warnings, *cautions.connection_warnings(suite, part)]
         return ConfigurePart(part)
 
     @contextmanager

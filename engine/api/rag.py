@@ -7,7 +7,7 @@ from os import PathLike
 from evaltrail.engine.api.rag_table.evaluating import evaluate_table, spawn_table
 from evaltrail.engine.api.rag_table.request import RagOptions, RagResult
 from evaltrail.engine.editing.editor import Edit
-from evaltrail.engine.project.file_access import place_to_write
+from evaltrail.engine.project.file_access import output_path
 from evaltrail.engine.project.project import Project
 from evaltrail.engine.results.run_view import RunView
 
@@ -49,5 +49,5 @@ class Rag:
         """Write a blank table, never over a file. Returns its whole path."""
         from evaltrail.engine.api.rag_table.template import write_template
 
-        write_template(place := place_to_write(self._project.here, os.fspath(file)))
+        write_template(place := output_path(self._project.here, os.fspath(file)))
         return str(place)

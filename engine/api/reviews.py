@@ -16,6 +16,7 @@ from evaltrail.engine.editing.editor import Edit, editing
 from evaltrail.engine.project.project import Project
 from evaltrail.engine.project.run_refs import RunRef, find_run
 from evaltrail.engine.results.trial_view import TrialView, trial_viewer
+from evaltrail.eventstore import operation_kinds
 from evaltrail.eventstore.queries import reviews, suites, trials
 from evaltrail.eventstore.queries.trials import TrialKey
 
@@ -39,10 +40,10 @@ class Reviews:
         self, run: RunRef, key: TrialKey, verdict: str, reason: str | None = None, *, message: str | None = None
     ) -> Edit:
         """Say `pass` or `fail` of a trial's output. Its scores stay as they are."""
-        return self._write("review label", run, key, read_verdict(verdict), read_reason(reason), message)
+        return self._write(operation_kinds.REVIEW_LABEL, run, key, read_verdict(verdict), read_reason(reason), message)
 
     def unlabel(self, run: RunRef, key: TrialKey, *, message: str | None = None) -> Edit:
-        return self._write("review unlabel", run, key, None, None, message)
+        return self._write(operation_kinds.REVIEW_UNLABEL, run, key, None, None, message)
 
     def _write(
         self, kind: str, run: RunRef, key: TrialKey, verdict: Verdict | None, reason: str | None, message: str | None
@@ -53,7 +54,7 @@ class Reviews:
                 raise Refused(f"Run {started.number} has no such trial.")
             if verdict and found[0].executed.erred:
                 raise Refused("The target erred on this trial, so there is no output to label.", "It never passes.")
-            editor.about(suites.existing(editor.log, started.suite))
+            editor.set_suite(suites.existing(editor.log, started.suite))
             editor.append(label_events(found[0], self._project.actor, verdict, reason))
         return editor.result
 
@@ -78,7 +79,7 @@ class Reviews:
         self, run: RunRef, size: int | None = None, *, seed: int | None = None, message: str | None = None
     ) -> Queue:
         """Draw `size` cases at random, by default 50 or all. Where there is a sample already, it can only grow."""
-        with editing(self._project, "review sample", message) as editor:
+        with editing(self._project, operation_kinds.REVIEW_SAMPLE, message) as editor:
             draw_sample(editor, record := find_run(editor.log, run), size, seed)
         queue = self.queue(record.started.stream)
         assert queue

@@ -20,6 +20,7 @@ from evaltrail.engine.project.run_locks import is_running
 from evaltrail.engine.project.run_refs import RunRef, find_run
 from evaltrail.engine.results.run_view import RunView, view_run
 from evaltrail.engine.runner.options import RescoreOptions, ResumeOptions, RunOptions
+from evaltrail.eventstore import operation_kinds
 from evaltrail.eventstore.queries import runs, suites
 
 if TYPE_CHECKING:
@@ -225,7 +226,7 @@ class Runs:
     def stop(self, run: RunRef, *, wait: bool = True, message: str | None = None) -> Edit:
         """Calls in flight get a few seconds to finish. A run that isn't going is left as it is."""
         id = find_run(self._project.log, run).started.stream
-        with editing(self._project, "run stop", message) as editor:
+        with editing(self._project, operation_kinds.RUN_STOP, message) as editor:
             record = find_run(editor.log, id)
             if not record.ended and not record.stop_requested and is_running(self._project, id):
                 editor.append([RunStopRequested(id)])
@@ -253,6 +254,6 @@ class Runs:
     def delete(self, run: RunRef, *, message: str | None = None) -> Edit:
         """Stop it and hide it. Its events stay in the log."""
         id = find_run(self._project.log, run).started.stream
-        with editing(self._project, "run delete", message) as editor:
+        with editing(self._project, operation_kinds.RUN_DELETE, message) as editor:
             editor.append([RunDeleted(find_run(editor.log, id).started.stream)])
         return editor.result

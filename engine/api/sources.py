@@ -21,7 +21,7 @@ from evaltrail.engine.editing.binding import with_old_names
 from evaltrail.engine.editing.drafts import change_draft
 from evaltrail.engine.editing.editor import Edit, Editor, editing
 from evaltrail.engine.editing.normalizing import reread_cases
-from evaltrail.engine.editing.source_settings import bound_source, check_table, unbound_source
+from evaltrail.engine.editing.source_settings import bind_source, check_table, unbound_source
 from evaltrail.engine.editing.to_spec import to_spec
 from evaltrail.engine.project.ids import new_id
 from evaltrail.engine.project.project import Project
@@ -31,6 +31,7 @@ from evaltrail.engine.sources.loading import Loader
 from evaltrail.engine.sources.preview import ImportPreview
 from evaltrail.engine.sources.syncing import Sync
 from evaltrail.engine.sources.table import LoadedTable
+from evaltrail.eventstore import operation_kinds
 
 _ATTEMPTS = 10
 
@@ -115,7 +116,7 @@ class Sources(Parts[SourceSpec]):
             found = editor.suite(suite)
             _synced(self._project, editor, found, chosen(found), load)
 
-        return self._written(chosen(self._suite(suite, None)), write, "sync", dry_run, message)
+        return self._written(chosen(self._suite(suite, None)), write, operation_kinds.SOURCE_SYNC, dry_run, message)
 
     def _save(
         self,
@@ -142,7 +143,7 @@ class Sources(Parts[SourceSpec]):
 
             def command(found: Suite) -> SuiteCommand:
                 with _about(spec):
-                    source = bound_source(id, spec, with_old_names([*found.columns, *ours.columns]))
+                    source = bind_source(id, spec, with_old_names([*found.columns, *ours.columns]))
                 return ReplaceSuite(_retyped(found, source, spec, types).with_part(source))
 
             change_draft(editor, suite, command, opened, overrule)
@@ -157,7 +158,13 @@ class Sources(Parts[SourceSpec]):
         try:
             with _about(spec):
                 unbound = unbound_source(spec)
-            edit = self._written([unbound], write, "add" if name is None else "edit", dry_run, message)
+            edit = self._written(
+                [unbound],
+                write,
+                operation_kinds.SOURCE_ADD if name is None else operation_kinds.SOURCE_EDIT,
+                dry_run,
+                message,
+            )
         except Refused as error:
             error.field = error.field and error.field.removeprefix(f"sources.{spec.name}.")
             raise
@@ -167,7 +174,7 @@ class Sources(Parts[SourceSpec]):
         self,
         sources: Sequence[Source],
         write: Callable[[Editor, Loader], None],
-        verb: str,
+        kind: str,
         dry_run: bool,
         message: str | None,
     ) -> Edit:
@@ -176,7 +183,7 @@ class Sources(Parts[SourceSpec]):
                 for source in sources:
                     load(source)
                 try:
-                    with editing(self._project, f"source {verb}", message, dry_run=dry_run) as editor:
+                    with editing(self._project, kind, message, dry_run=dry_run) as editor:
                         write(editor, load)
                 except _Unread as unread:
                     sources = [unread.source]

@@ -17,7 +17,7 @@ from evaltrail.domain.values.column_types import check_format, parse_type
 from evaltrail.domain.values.typed import encode
 from evaltrail.engine.calls.targets.registry import target_kind
 from evaltrail.engine.editing import warnings as cautions
-from evaltrail.engine.editing.source_settings import bound_source
+from evaltrail.engine.editing.source_settings import bind_source
 from evaltrail.engine.project import specs
 from evaltrail.engine.project.file_access import read_text
 
@@ -71,7 +71,7 @@ class Binder:
             case specs.ColumnSpec():
                 return Column(id, spec.name, parse_type(spec.type), check_format(spec.format), spec.field)
             case specs.SourceSpec():
-                return bound_source(id, spec, self.columns)
+                return bind_source(id, spec, self.columns)
             case specs.ConnectionSpec():
                 _check_connection(spec)
                 return Connection(id, **spec.model_dump())

@@ -12,7 +12,7 @@ from evaltrail.domain.values.typed import encode
 _NAME_WIDTH = 48
 
 
-def settled_values(suite: Suite, new: Mapping[str, Json], old: Mapping[str, Json]) -> dict[str, Json]:
+def keep_equivalent_values(suite: Suite, new: Mapping[str, Json], old: Mapping[str, Json]) -> dict[str, Json]:
     """`new`, where a value that only spells the old one differently, such as "7" for 7, is no change."""
     columns = suite.columns_by_id()
     return {
@@ -35,7 +35,7 @@ def content_key(fields: Mapping[str, Json]) -> str:
     return digest({name: value for name, value in fields.items() if value is not None and value != ""})[:20]
 
 
-def made_up_name(fields: Mapping[str, Json], key: str) -> str:
+def generate_case_name(fields: Mapping[str, Json], key: str) -> str:
     """The start of the first text, and enough of the key to tell cases apart. Equal rows' keys end in `-2`, `-3`."""
     text = next((value for value in fields.values() if isinstance(value, str) and value.strip()), "case")
     words = " ".join(text[: 4 * _NAME_WIDTH].split())

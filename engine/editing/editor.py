@@ -41,7 +41,7 @@ class Edit:
     warnings: tuple[str, ...] = ()
 
 
-def decided(suite: Suite | None, command: SuiteCommand) -> tuple[Suite, list[SuiteEvent]]:
+def decide_change(suite: Suite | None, command: SuiteCommand) -> tuple[Suite, list[SuiteEvent]]:
     """The suite as the command would leave it. Target kinds belong to the engine, so their checks join here."""
     events = suite_commands.decide(suite, command)
     after = fold(suite or Suite("", ""), events)
@@ -55,7 +55,17 @@ def decided(suite: Suite | None, command: SuiteCommand) -> tuple[Suite, list[Sui
 class Editor:
     """The operation begins with the first event, so a command that changes nothing appends nothing."""
 
-    def __init__(self, log: Log, kind: str, actor: str, message: str | None, reverts: int | None = None) -> None:
+    def __init__(
+        self,
+        log: Log,
+        kind: str,
+        actor: str,
+        message: str | None,
+        *,
+        reverts: int | None = None,
+        refuse_redacted: bool = False,
+    ) -> None:
+        self._refuse_redacted = refuse_redacted
         self.log = log
         self.operation: int | None = None
         self.warnings: list[str] = []
@@ -72,13 +82,13 @@ class Editor:
         admitted = self.log.admitted([event for event in events if event.stream not in self._withheld])
         if len(admitted) < len(events):
             self._withheld |= {event.stream for event in events} - {event.stream for event in admitted}
-            if self._started.kind == "case add":
+            if self._refuse_redacted:
                 raise Refused("A case with this name, or with just these values, was redacted.", "It can't come back.")
         if admitted:
             self.operation = self.operation or self.log.begin(self._started)
             self.log.append(self.operation, admitted)
 
-    def applies(self, suite_file: str) -> None:
+    def set_suite_file(self, suite_file: str) -> None:
         """Record the path of the suite file that the operation applies. Call this before the first event."""
         self._started = replace(self._started, suite_file=valid_text(suite_file))
 
@@ -86,12 +96,12 @@ class Editor:
         self._suite = suites.named(self.log, name)
         return self._suite
 
-    def about(self, suite: Suite) -> None:
+    def set_suite(self, suite: Suite) -> None:
         """Names the suite in the result of an operation that doesn't change it."""
         self._suite = suite
 
     def change(self, before: Suite | None, command: SuiteCommand) -> Suite:
-        after, events = decided(before, command)
+        after, events = decide_change(before, command)
         if (holder := suites.by_name(self.log, after.name)) and holder.id != after.id:
             hint = "It is archived: restore it, or choose another name." if holder.archived else "Choose another name."
             raise Refused(f"The suite {after.name!r} already exists.", hint, field="name")
@@ -101,7 +111,7 @@ class Editor:
             self._unchecked |= {column.id for column in after.columns if _reads_anew(before, column)}
             for source in before.sources:
                 if after.part(source.id) is None:
-                    self.drop_cases(after, cases.keyed(self.log, after.id, source.id).values())
+                    self.drop_cases(after, cases.ids_by_key(self.log, after.id, source.id).values())
         self._suite = after
         return after
 
@@ -124,7 +134,7 @@ class Editor:
         for chunk in chunks(ids):
             self.append([CaseRemoved(id, suite.id) for id in chunk])
 
-    def finish(self, *, keep: bool = True) -> Edit:
+    def finish(self, *, dry_run: bool = False) -> Edit:
         """Values are checked against new types only now, since the same operation may have replaced them."""
         suite = self._suite
         if suite and (retyped := [column for column in suite.columns if column.id in self._unchecked]):
@@ -137,7 +147,9 @@ class Editor:
         name, warnings = suite.name if suite else None, tuple(dict.fromkeys(self.warnings))
         if done := self.operation and operations.by_number(self.log, self.operation):
             counts = done.added, done.edited, done.removed
-            self.result = Edit(done.number if keep else None, name, summary_of(self.log, done), True, *counts, warnings)
+            self.result = Edit(
+                None if dry_run else done.number, name, summary_of(self.log, done), True, *counts, warnings
+            )
         else:
             self.result = Edit(None, name, "changed nothing", False, warnings=warnings)
         return self.result
@@ -161,13 +173,13 @@ def _reads_anew(before: Suite, column: Column) -> bool:
 
 @contextmanager
 def editing(
-    project: Project, kind: str, message: str | None, *, dry_run: bool = False, reverts: int | None = None
+    project: Project, kind: str, message: str | None, *, dry_run: bool = False, refuse_redacted: bool = False
 ) -> Iterator[Editor]:
     """The editor's `result` is set when the block ends."""
     actor = project.actor
-    with project.writing(keep=not dry_run) as log:
-        editor = Editor(log, kind, actor, message, reverts)
+    with project.writing(dry_run=dry_run) as log:
+        editor = Editor(log, kind, actor, message, refuse_redacted=refuse_redacted)
         yield editor
-        editor.finish(keep=not dry_run)
+        editor.finish(dry_run=dry_run)
         if not dry_run:
             editor.record_commits(project)

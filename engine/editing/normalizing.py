@@ -44,7 +44,7 @@ def with_files(columns: Iterable[Column], values: Values, change: Callable[[File
     return changed
 
 
-def unhashed(suite: Suite, case: Case) -> Case:
+def without_file_hashes(suite: Suite, case: Case) -> Case:
     """As a suite file would say it, which knows nothing of what its files hold."""
 
     def bare(stored: Json) -> Json:
@@ -78,9 +78,9 @@ class ValueNormalizer:
         self._open = [column for column in suite.columns if needs_convention(column)]
         self._batch = {column.id: Evidence(column.type) for column in self._open}
         self._stored: dict[str, Evidence] = {}
-        self.settles = bool(self._open)
+        self.has_ambiguous_columns = bool(self._open)
 
-    def survey(self, rows: Iterable[tuple[str, Values]]) -> None:
+    def scan(self, rows: Iterable[tuple[str, Values]]) -> None:
         """Each row is its place, such as `line 7`, and its values. None is read unless a column needs it."""
         for place, values in rows if self._open else ():
             self.see(place, values)
@@ -93,7 +93,7 @@ class ValueNormalizer:
         for id, evidence in self._batch.items():
             evidence.see(values.get(id), place)
 
-    def taken(self, values: Values, old: Values | None = None) -> dict[str, Json]:
+    def normalize(self, values: Values, old: Values | None = None) -> dict[str, Json]:
         """What to store. `old` is what the case holds now. Raises Refused."""
         if not self._files and not (self._open and self._may_read_two_ways(values)):
             return dict(values)
@@ -156,12 +156,12 @@ class ValueNormalizer:
         return self._stored[column.id]
 
 
-def typed_in(project: Project, log: Log, suite: Suite, values: Values, old: Values) -> dict[str, Json]:
+def normalize_edited_values(project: Project, log: Log, suite: Suite, values: Values, old: Values) -> dict[str, Json]:
     """A case's values after an edit by hand. Those that are as in `old` are left alone."""
     new = {id: value for id, value in values.items() if not same(value, old.get(id))}
     intake = ValueNormalizer(log, suite, project.root, project.here)
-    intake.survey([("this case", new)])
-    return dict(values) | intake.taken(new, old)
+    intake.scan([("this case", new)])
+    return dict(values) | intake.normalize(new, old)
 
 
 def table_folder(start: Path, options: Mapping[str, Json]) -> Path:
@@ -225,7 +225,7 @@ def reread_cases(
             editor.save_case(suite, replace(case, values=values), syncing=True)
 
 
-def as_files_are_now(root: Path, suite: Suite, case: Case) -> Case:
+def rehash_files(root: Path, suite: Suite, case: Case) -> Case:
     """For a trial that is not recorded."""
     with within(f"Case {quoted(case.name)}"):
         return replace(case, values=with_files(file_columns(suite), case.values, partial(hashed, root)))

@@ -4,16 +4,17 @@ from collections.abc import Callable
 
 from evaltrail.domain.history.edit_summary import summarize_edit
 from evaltrail.domain.text.wording import counted, listed, runs_in_words
+from evaltrail.eventstore import operation_kinds
 from evaltrail.eventstore.log import Log
 from evaltrail.eventstore.queries import labels, prunings, redactions, reversals, reviews, runs, settings, suites
 from evaltrail.eventstore.queries.operations import Operation
 from evaltrail.eventstore.queries.runs import RunRecord
 
 _DONE_TO_RUNS = {
-    "run stop": "stopped",
-    "run resume": "resumed",
-    "run delete": "deleted",
-    "run output": "tried the output of",
+    operation_kinds.RUN_STOP: "stopped",
+    operation_kinds.RUN_RESUME: "resumed",
+    operation_kinds.RUN_DELETE: "deleted",
+    operation_kinds.RUN_OUTPUT: "tried the output of",
 }
 """By kind: the verb for what an operation did to one run that was already there."""
 
@@ -50,9 +51,9 @@ def _sampled(log: Log, operation: Operation) -> str:
 
 
 _WORDING: dict[str, Callable[[Log, Operation], str]] = {
-    "redact": _redacted,
-    "run prune": _pruned,
-    "review sample": _sampled,
+    operation_kinds.REDACT: _redacted,
+    operation_kinds.RUN_PRUNE: _pruned,
+    operation_kinds.REVIEW_SAMPLE: _sampled,
     **dict.fromkeys(labels.KINDS, _labelled),
 }
 """By kind: the summary of an operation that is neither an edit, nor a run's start, nor among those verbs."""

@@ -7,7 +7,7 @@ from evaltrail.domain.errors import Refused, within
 from evaltrail.domain.text.jsontext import Json
 from evaltrail.domain.text.wording import listed
 from evaltrail.engine.project.databases import check_database
-from evaltrail.engine.project.specs import PLACES, OutputSpec
+from evaltrail.engine.project.specs import LOCATION_SETTINGS, OutputSpec
 
 ENDINGS = (".csv", ".tsv", ".jsonl", ".xlsx")
 SHEET = "Trials"
@@ -20,7 +20,7 @@ def stored_output(spec: OutputSpec) -> dict[str, Json] | None:
         for key, value in said.items():
             if not value.strip() or "\0" in value:
                 raise Refused(f"`{key}` is empty or holds a null character.", field=key)
-        places = [key for key in PLACES if key in said]
+        places = [key for key in LOCATION_SETTINGS if key in said]
         if len(places) > 1:
             raise Refused(f"It names {listed([f'`{key}`' for key in places])}.", "Keep one.", field=places[-1])
         if said and not places:

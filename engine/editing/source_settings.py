@@ -7,10 +7,10 @@ from evaltrail.domain.suite.model import Column, Source, named
 from evaltrail.domain.text.wording import listed
 from evaltrail.engine.project.databases import check_database
 from evaltrail.engine.project.object_storage import check_url
-from evaltrail.engine.project.specs import FILE_SETTINGS, PLACES, FeedSpec, SourceSpec, TableSpec
+from evaltrail.engine.project.specs import FILE_SETTINGS, LOCATION_SETTINGS, FeedSpec, SourceSpec, TableSpec
 
 
-def bound_source(id: str, spec: SourceSpec, columns: Sequence[Column]) -> Source:
+def bind_source(id: str, spec: SourceSpec, columns: Sequence[Column]) -> Source:
     feeds = {}
     for name, feed in (spec.columns or {}).items():
         with within(field=f"columns.{name}"):
@@ -38,7 +38,7 @@ def unbound_source(spec: SourceSpec) -> Source:
 
 
 def check_table(table: TableSpec) -> None:
-    places = [name for name in PLACES if getattr(table, name)]
+    places = [name for name in LOCATION_SETTINGS if getattr(table, name)]
     if not places:
         hint = "Give `path` for a file, or `database` or `database_env` with a `query`."
         raise Refused("Nothing says where the rows are.", hint, field="path")

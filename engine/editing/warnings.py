@@ -28,7 +28,7 @@ def about_option(kind: type[Kind], name: str, value: Json, columns: Sequence[Col
                 yield f"{found[0]} stays as it is: that option is no template, and reads no column."
 
 
-def about_connection(suite: Suite, part: Part) -> Iterator[str]:
+def connection_warnings(suite: Suite, part: Part) -> Iterator[str]:
     """Forgetting to name the suite's connection would send the cases to another service."""
     if suite.connections and isinstance(part, Target | Evaluator):
         from evaltrail.engine.calls.model_uses import use_of

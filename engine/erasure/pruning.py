@@ -13,10 +13,10 @@ from evaltrail.domain.text.wording import byte_size, counted, runs_in_words
 from evaltrail.engine.editing.editor import Editor
 from evaltrail.engine.erasure.vacuum import sweep
 from evaltrail.engine.project.project import Project
-from evaltrail.engine.project.revisions import bound
+from evaltrail.engine.project.revisions import parse_time_bound
 from evaltrail.engine.project.run_locks import is_running
 from evaltrail.engine.project.run_refs import RunRef, find_run
-from evaltrail.eventstore import erasing
+from evaltrail.eventstore import erasing, operation_kinds
 from evaltrail.eventstore.log import Log
 from evaltrail.eventstore.queries import prunings, runs, suites
 from evaltrail.eventstore.queries.runs import RunRecord
@@ -73,8 +73,8 @@ def prune(project: Project, choice: RunSelection, outputs: bool, message: str | 
     if choice.keep is not None and choice.keep < 0:
         raise Refused(f"{choice.keep} runs can't be kept.", "Give 0 or more.", field="keep")
     actor, size = project.actor, _size(project.file)
-    with project.writing(keep=not dry_run and project.file.exists(), sweep=False) as log:
-        editor = Editor(log, "run prune", actor, message)
+    with project.writing(dry_run=dry_run or not project.file.exists(), sweep=False) as log:
+        editor = Editor(log, operation_kinds.RUN_PRUNE, actor, message)
         chosen = {run.started.stream: run.started.number for run in _chosen(log, choice)}
         live = sorted(chosen.pop(id) for id in list(chosen) if is_running(project, id))
         numbers, erased, spared = [], 0, 0
@@ -95,7 +95,7 @@ def prune(project: Project, choice: RunSelection, outputs: bool, message: str | 
 def _chosen(log: Log, choice: RunSelection) -> Iterator[RunRecord]:
     named = {find_run(log, run, deleted=True).started.stream for run in choice.runs}
     suite = choice.suite and suites.name_of(log, suites.id_for_runs(log, choice.suite))
-    before = bound(choice.before, starts=True)
+    before = parse_time_bound(choice.before, starts=True)
     newer: Counter[str | None] = Counter()
     for id in prunings.run_ids(log):
         run = runs.by_id(log, id)

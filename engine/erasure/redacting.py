@@ -14,7 +14,7 @@ from evaltrail.engine.erasure.quotes import Quotes, texts_in
 from evaltrail.engine.erasure.vacuum import sweep
 from evaltrail.engine.project.chunking import chunks
 from evaltrail.engine.project.project import Project
-from evaltrail.eventstore import erasing
+from evaltrail.eventstore import erasing, operation_kinds
 from evaltrail.eventstore.log import Log
 from evaltrail.eventstore.queries import cases, redactions, suites
 
@@ -57,9 +57,9 @@ class Redaction:
 
 def redact(project: Project, suite: str, names: Sequence[str], message: str | None, dry_run: bool) -> Redaction:
     actor = project.actor
-    with project.writing(keep=not dry_run, sweep=False) as log:
+    with project.writing(dry_run=dry_run, sweep=False) as log:
         asked = _Asked(log, valid_text(suite), [valid_text(name) for name in names])
-        done = _redact(project, Editor(log, "redact", actor, message), asked, message, dry_run)
+        done = _redact(project, Editor(log, operation_kinds.REDACT, actor, message), asked, message, dry_run)
     return done if dry_run else replace(done, unfinished=sweep(project) or done.unfinished)
 
 
@@ -70,7 +70,7 @@ class _Asked:
         self._log, self.name = log, name
         self.suite = suites.by_name(log, name)
         self._local = [self.suite.id] if self.suite else []
-        self._copies = redactions.suites_called(log, name, self.suite.id if self.suite else None)
+        self._copies = redactions.imported_copies(log, name, self.suite.id if self.suite else None)
         if not self.suite and not self._copies:
             suites.named(log, name)
         origins = {origin_id(id) for each in dict.fromkeys(names) for id in self._called(each)}

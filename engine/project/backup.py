@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from evaltrail.domain.errors import Refused
-from evaltrail.engine.project.file_access import place_to_write, replacing, writable_place
+from evaltrail.engine.project.file_access import atomic_write, output_path, resolve_output_file
 from evaltrail.engine.project.project import FOLDER, Project
 from evaltrail.eventstore.copying import copy
 from evaltrail.eventstore.log import Advance
@@ -21,9 +21,9 @@ class Backup:
 def back_up(project: Project, named: str, advance: Advance | None) -> Backup:
     if not project.file.exists():
         raise Refused(f"There is nothing to back up: no event has been logged in {project.root}.")
-    file = writable_place(place_to_write(project.here, named))
+    file = resolve_output_file(output_path(project.here, named))
     _refuse_place(project, file)
-    with replacing(file) as draft:
+    with atomic_write(file) as draft:
         events, head = copy(project.log, draft, file, advance)
     return Backup(file, events, head.hex(), file.stat().st_size)
 

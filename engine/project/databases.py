@@ -43,7 +43,7 @@ def reading_sqlite(file: Path, shown: str) -> Iterator[sqlite3.Connection]:
         raise Refused(f"{shown} answered: {str(error).rstrip('.')}.", f"Check the {field}.", field=field) from None
 
 
-def url_in(variable: str, environ: Mapping[str, str], root: Path) -> "URL":
+def database_url(variable: str, environ: Mapping[str, str], root: Path) -> "URL":
     """A SQLite file in it is taken from `root`."""
     if not (text := environ.get(variable, "").strip()):
         hint = f"Set it, or add it to .env, with a URL such as {_EXAMPLE}."
@@ -65,9 +65,9 @@ def url_in(variable: str, environ: Mapping[str, str], root: Path) -> "URL":
 
 
 @contextmanager
-def connected(variable: str, environ: Mapping[str, str], root: Path) -> Iterator["Connection"]:
+def connect_database(variable: str, environ: Mapping[str, str], root: Path) -> Iterator["Connection"]:
     """All that the block doesn't commit is rolled back. What the database raises in it becomes a refusal."""
-    url = url_in(variable, environ, root)
+    url = database_url(variable, environ, root)
     from sqlalchemy import NullPool, create_engine, exc
 
     field = "database_env"

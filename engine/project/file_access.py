@@ -8,7 +8,7 @@ from pathlib import Path
 from evaltrail.domain.errors import Refused, Unfinished
 
 
-def place_to_write(folder: Path, named: str) -> Path:
+def output_path(folder: Path, named: str) -> Path:
     """Where a name that the user gave leads from `folder`."""
     if "://" in named:
         raise Refused(f"{named} is a URL, and only a local file can be written.", "Write the file, then upload it.")
@@ -21,7 +21,7 @@ def place_to_write(folder: Path, named: str) -> Path:
     return file
 
 
-def writable_place(file: Path) -> Path:
+def resolve_output_file(file: Path) -> Path:
     file = file.resolve()
     if file.is_dir() or not file.parent.is_dir():
         raise Refused(f"{file} is a folder." if file.is_dir() else f"There is no folder {file.parent}.")
@@ -29,9 +29,9 @@ def writable_place(file: Path) -> Path:
 
 
 @contextmanager
-def replacing(file: Path) -> Iterator[Path]:
+def atomic_write(file: Path) -> Iterator[Path]:
     """A path to write to. It takes the file's place only once it is whole."""
-    file = writable_place(file)
+    file = resolve_output_file(file)
     draft = file.with_name(f".{os.getpid()}.{file.name[-100:]}")
     try:
         yield draft
@@ -51,10 +51,10 @@ def read_text(file: Path, shown: str) -> str:
     except UnicodeError:
         raise Refused(f"{shown} is not UTF-8 text.", "Save it as UTF-8.") from None
     except (OSError, ValueError) as error:
-        raise unreadable(shown, error) from None
+        raise read_error(shown, error) from None
 
 
-def unreadable(shown: str, error: Exception) -> Refused:
+def read_error(shown: str, error: Exception) -> Refused:
     if isinstance(error, FileNotFoundError):
         return Refused(f"There is no file {shown}.", "Check its path.")
     return Refused(f"{shown} can't be read: {getattr(error, 'strerror', None) or error}.")

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from evaltrail.domain.errors import Refused
 from evaltrail.domain.values.typed import FileRef, quoted
-from evaltrail.engine.project.file_access import unreadable
+from evaltrail.engine.project.file_access import read_error
 
 MAX_FILE_MB = 500
 
@@ -65,7 +65,7 @@ def _opened(root: Path, file: FileRef) -> Iterator[BufferedReader]:
     except FileNotFoundError:
         raise Refused(f"There is no file {shown} in the project.", "Put it there, or correct the path.") from None
     except (OSError, ValueError, RuntimeError) as error:  # the last two: a NUL in the path, a loop of links
-        raise unreadable(shown, error) from None
+        raise read_error(shown, error) from None
 
 
 def _shown(path: str) -> str:

@@ -24,7 +24,7 @@ def check_url(path: str) -> None:
 
 
 @contextmanager
-def fetched(url: str, environ: Mapping[str, str]) -> Iterator[Path]:
+def download(url: str, environ: Mapping[str, str]) -> Iterator[Path]:
     """A local copy, since several formats can't be read in one pass from the start."""
     protocol = url.partition("://")[0]
     with requiring_extra("s3", "Reading from object storage"):

@@ -46,17 +46,17 @@ class Project:
             log.close()
 
     @contextmanager
-    def writing(self, *, keep: bool = True, sweep: bool = True) -> Iterator[Log]:
+    def writing(self, *, dry_run: bool = False, sweep: bool = True) -> Iterator[Log]:
         """One transaction. With `keep` false it is rolled back."""
         if not self.file.exists():
-            with alone_in(self.root):
+            with locking_folder(self.root):
                 if not self.file.exists():
-                    yield from self._first_write(keep)
+                    yield from self._first_write(dry_run=dry_run)
                     return
-        with self.log.writing(keep=keep, sweep=sweep):
+        with self.log.writing(dry_run=dry_run, sweep=sweep):
             yield self.log
 
-    def _first_write(self, keep: bool) -> Iterator[Log]:
+    def _first_write(self, *, dry_run: bool) -> Iterator[Log]:
         """Made aside and moved into place, so that a refusal leaves nothing and nobody sees half a log."""
         staging = self.root / f"{FOLDER}.new"
         shutil.rmtree(staging, ignore_errors=True)
@@ -65,10 +65,10 @@ class Project:
                 staging.mkdir()
                 (staging / ".gitignore").write_text("*\n")
             self.close()
-            with closing(Log(staging / self.file.name, create=True)) as log, log.unseen(), log.writing(keep=keep):
+            with closing(Log(staging / self.file.name, create=True)) as log, log.unseen(), log.writing(dry_run=dry_run):
                 self._threads.log = log
                 yield log
-            if keep:
+            if not dry_run:
                 with self._as_unfinished():
                     self.file.parent.mkdir(exist_ok=True)
                     # SQLite would take what a deleted log left behind for the new one's latest pages.
@@ -113,7 +113,7 @@ class Project:
 
 
 @contextmanager
-def alone_in(folder: Path) -> Iterator[None]:
+def locking_folder(folder: Path) -> Iterator[None]:
     """Waits for any other process that has asked the same of this folder."""
     descriptor = os.open(folder, os.O_RDONLY)
     try:

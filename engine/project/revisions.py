@@ -22,7 +22,7 @@ def operation_numbered(log: Log, number: int) -> Operation:
     raise Refused(f"There is no operation {number}.", f"The latest is {latest}." if latest else "There are none yet.")
 
 
-def number_in(text: str) -> int | None:
+def parse_operation_number(text: str) -> int | None:
     """An operation's number, with or without the `#` that the history gives it."""
     found = re.fullmatch(r"\s*#?([0-9]{1,19})\s*", text)
     return int(found[1]) if found else None
@@ -37,12 +37,12 @@ def position_at(log: Log, at: At) -> int:
 
 def operation_at(log: Log, at: int | str | datetime) -> Operation | None:
     """None for a time before the first."""
-    if isinstance(at, str) and (number := number_in(at)) is not None:
+    if isinstance(at, str) and (number := parse_operation_number(at)) is not None:
         at = number
     return operation_numbered(log, at) if isinstance(at, int) else operations.last_by(log, stamped(at))
 
 
-def bound(moment: str | datetime | None, *, starts: bool) -> str | None:
+def parse_time_bound(moment: str | datetime | None, *, starts: bool) -> str | None:
     """One end of a span of time."""
     try:
         return None if moment is None else stamped(moment, day_starts=starts)

@@ -11,7 +11,7 @@ from evaltrail.domain.scoring.kinds import validation_message
 from evaltrail.domain.text.jsontext import Json
 from evaltrail.domain.values.typed import encode
 
-PLACES = ("path", "database", "database_env")
+LOCATION_SETTINGS = ("path", "database", "database_env")
 """The settings that say where rows are, or where they go."""
 FILE_SETTINGS = ("rows", "sheet", "header", "delimiter", "encoding")
 

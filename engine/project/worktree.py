@@ -68,7 +68,7 @@ def is_tracked(root: Path, commits: Collection[str], files: Iterable[str]) -> bo
     return bool(local) and (not listings or any(listings))
 
 
-def named_in(root: Path, files: Collection[Path], code: Collection[str]) -> set[Path]:
+def mentioned_in(root: Path, files: Collection[Path], code: Collection[str]) -> set[Path]:
     """Those of the files whose name stands in one of the `code` files."""
     names = "".join(f"{file.name}\n" for file in files)
     found = run_git(root, "grep", "-h", "-o", "-F", "-f", "-", "--", *code, stdin=names) if files and code else None

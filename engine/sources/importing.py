@@ -17,6 +17,7 @@ from evaltrail.engine.project.specs import SourceSpec
 from evaltrail.engine.sources.loading import LoadedSource
 from evaltrail.engine.sources.preview import ImportPreview
 from evaltrail.engine.sources.writing import RowWriter
+from evaltrail.eventstore import operation_kinds
 from evaltrail.eventstore.queries import suites
 
 
@@ -29,7 +30,7 @@ def import_file(
     with LoadedSource(unbound_source(spec), project.here, project.environ()) as loaded:
         if not loaded.lines:
             raise Refused(f"{file} has no rows.", "Check that it is the right file.", field="path")
-        with editing(project, "case import", message, dry_run=dry_run) as editor:
+        with editing(project, operation_kinds.CASE_IMPORT, message, dry_run=dry_run) as editor:
             before = suites.by_name(editor.log, name := valid_text(suite_name))
             suite = before or Suite(new_id(), name)
             added = [Column(new_id(), *each) for each in loaded.missing_columns(suite.columns).items()]

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from evaltrail.domain.errors import Refused
 from evaltrail.domain.values.typed import quoted
-from evaltrail.engine.project.databases import connected, reading_sqlite, url_in
+from evaltrail.engine.project.databases import connect_database, database_url, reading_sqlite
 from evaltrail.engine.sources.formats import native
 from evaltrail.engine.sources.formats.reading import Reading, Record
 
@@ -14,9 +14,9 @@ from evaltrail.engine.sources.formats.reading import Reading, Record
 def query_rows(reading: Reading, folder: Path, environ: Mapping[str, str]) -> Generator[Record, None, None]:
     query, variable, file = reading.table.query or "", reading.table.database_env, reading.file
     if variable:
-        url = url_in(variable, environ, folder)
+        url = database_url(variable, environ, folder)
         if url.get_backend_name() != "sqlite":
-            with connected(variable, environ, folder) as connection:
+            with connect_database(variable, environ, folder) as connection:
                 # Without parameters, a % or a :name in the query stays text.
                 connection.execution_options(postgresql_readonly=True, stream_results=True, no_parameters=True)
                 with connection.exec_driver_sql(query) as result:

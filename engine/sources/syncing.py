@@ -21,7 +21,7 @@ class Sync:
         self.writer = RowWriter(editor, suite, loaded, loaded.source.id, suite.columns_by_id())
 
     def remove_missing(self) -> None:
-        ids = cases.keyed(self._editor.log, self._suite.id, self._loaded.source.id)
+        ids = cases.ids_by_key(self._editor.log, self._suite.id, self._loaded.source.id)
         self._gone = [id for key, id in ids.items() if key not in self._loaded.lines]
         self._editor.drop_cases(self._suite, self._gone)
 

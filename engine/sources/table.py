@@ -12,8 +12,8 @@ from evaltrail.domain.values.column_types import EXACT_TYPES
 from evaltrail.domain.values.type_inference import infer_type, widen
 from evaltrail.domain.values.typed import as_text, decode, quoted
 from evaltrail.engine.editing.case_values import content_key
-from evaltrail.engine.project.file_access import unreadable
-from evaltrail.engine.project.object_storage import fetched, is_url
+from evaltrail.engine.project.file_access import read_error
+from evaltrail.engine.project.object_storage import download, is_url
 from evaltrail.engine.project.specs import TableSpec
 from evaltrail.engine.sources.formats.reading import Reading, Record
 from evaltrail.engine.sources.formats.registry import format_of
@@ -77,7 +77,7 @@ class LoadedTable:
                 with within(field="path"):
                     format = format_of(table.path)
                 self.typed = format.typed
-                remote = is_url(table.path) and held.enter_context(fetched(table.path, environ))
+                remote = is_url(table.path) and held.enter_context(download(table.path, environ))
                 reading = Reading(remote or folder / Path(table.path).expanduser(), self.shown, table)
                 yield reading, format.read(reading)
             else:
@@ -97,7 +97,7 @@ class LoadedTable:
             raise Refused(f"{self.shown} is not UTF-8 text.", "Save it as UTF-8.", field="path") from None
         except (OSError, ValueError, RuntimeError) as error:  # the last two: a NUL in the path, an unknown ~user
             with within(field="path"):
-                raise unreadable(self.shown, error) from None
+                raise read_error(self.shown, error) from None
         except Refused:
             self._check_fields()
             raise

@@ -13,7 +13,7 @@ from evaltrail.domain.suite.conventions import needs_convention
 from evaltrail.domain.suite.model import Case, Suite
 from evaltrail.domain.text.jsontext import Json, same
 from evaltrail.domain.values.column_types import as_entered
-from evaltrail.engine.editing.case_values import made_up_name, settled_values
+from evaltrail.engine.editing.case_values import generate_case_name, keep_equivalent_values
 from evaltrail.engine.editing.editor import Edit, Editor
 from evaltrail.engine.editing.normalizing import ValueNormalizer
 from evaltrail.engine.project.ids import new_id
@@ -47,14 +47,14 @@ class RowWriter:
         # Numbers that come as numbers say nothing of how text is read, and so need no pass over the rows.
         if any(needs_convention(column) and feed.type not in ("integer", "float") for column, feed in self._fills):
             with self._at(None):
-                intake.survey((f"{loaded.unit} {row.line}", self._values(row)) for row in loaded.rows.every())
-        ids = cases.keyed(log, suite, self._source)
+                intake.scan((f"{loaded.unit} {row.line}", self._values(row)) for row in loaded.rows.every())
+        ids = cases.ids_by_key(log, suite, self._source)
         for rows in self._loaded.rows.chunks():
             names = {row.key: self._names(row) for row in rows if row.key not in ids}
             holders = cases.holders(log, suite, [name for each in names.values() for name in each]) if names else {}
             known = {row.key: ids[row.key] for row in rows if row.key in ids} | self._adopted(names, holders)
             standing = cases.by_ids(log, suite, known.values())
-            taken = {name for name, holder in holders.items() if holder.standing}
+            taken = {name for name, holder in holders.items() if holder.exists}
             events: list[CaseEvent] = []
             for row in rows:
                 if row.key in known:
@@ -104,7 +104,7 @@ class RowWriter:
         prefix = self._loaded.source.name
         if self._loaded.key:
             return [row.key, f"{prefix}/{row.key}"]
-        name = made_up_name(row.fields, row.key)
+        name = generate_case_name(row.fields, row.key)
         # A made-up name shows few digits of the key, and in a large file some rows share those.
         return [name, f"{prefix}/{name}", f"{prefix}/{name.rpartition('#')[0]}#{row.key}"]
 
@@ -113,14 +113,14 @@ class RowWriter:
         if self._source:
             return {}
         found = ((key, holders.get(each[0])) for key, each in names.items())
-        return {key: holder.id for key, holder in found if holder and holder.standing and holder.key is None}
+        return {key: holder.id for key, holder in found if holder and holder.exists and holder.key is None}
 
     def _new(self, row: Row, names: Sequence[str], holders: Mapping[str, cases.Holder], taken: set[str]) -> Case:
         id, name = None, names[0]
         if holders:
             # A row that returns gets its old id, so that runs from before and after still pair it.
             earlier = (holder for name in reversed(names) if (holder := holders.get(name)))
-            id = next((holder.id for holder in earlier if holder.key == row.key and not holder.standing), None)
+            id = next((holder.id for holder in earlier if holder.key == row.key and not holder.exists), None)
         if name in taken:
             name = next((name for name in names if name not in taken), names[-1])
         values = self._taken(row, self._values(row))
@@ -132,11 +132,11 @@ class RowWriter:
         taken = self._taken(row, new, old)
         if same(kept | taken, old.values):
             return old
-        return replace(old, values=kept | settled_values(self._suite, taken, old.values))
+        return replace(old, values=kept | keep_equivalent_values(self._suite, taken, old.values))
 
     def _taken(self, row: Row, values: dict[str, Json], old: Case | None = None) -> dict[str, Json]:
         try:
-            return self._intake.taken(values, old.values if old else None)
+            return self._intake.normalize(values, old.values if old else None)
         except Refused:
             with self._at(row):
                 raise

@@ -8,6 +8,7 @@ from evaltrail.engine.editing.editor import Edit, editing
 from evaltrail.engine.history.diff import diff_between
 from evaltrail.engine.project.project import Project
 from evaltrail.engine.suitefile.planning import plan_file, retry_if_stale
+from evaltrail.eventstore import operation_kinds
 
 
 @dataclass(frozen=True)
@@ -20,7 +21,7 @@ def apply_file(project: Project, file: Path, force: bool, dry_run: bool, message
     def attempt() -> Edit:
         with (
             plan_file(project, file, force=force) as plan,
-            editing(project, "apply", message, dry_run=dry_run) as editor,
+            editing(project, operation_kinds.APPLY, message, dry_run=dry_run) as editor,
         ):
             plan.apply(editor)
         return editor.result
@@ -32,7 +33,10 @@ def preview_file(project: Project, file: Path, force: bool, full: bool) -> Apply
     """The file is really applied, and rolled back, so the diff can't differ from what `apply` does."""
 
     def attempt() -> ApplyPreview:
-        with plan_file(project, file, force=force) as plan, editing(project, "apply", None, dry_run=True) as editor:
+        with (
+            plan_file(project, file, force=force) as plan,
+            editing(project, operation_kinds.APPLY, None, dry_run=True) as editor,
+        ):
             before = editor.log.head()[0]
             suite = plan.apply(editor)
             diff = diff_between(editor.log, suite.id, before, editor.log.head()[0], full=full)

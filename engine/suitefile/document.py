@@ -12,10 +12,10 @@ from evaltrail.domain.errors import Refused, unknown, within
 from evaltrail.domain.suite.model import SECTIONS, Section
 from evaltrail.domain.text.jsontext import Json
 from evaltrail.engine.editing.binding import kind_of
+from evaltrail.engine.editing.locations import rebase_spec
 from evaltrail.engine.editing.to_spec import SPECS
 from evaltrail.engine.project import specs
 from evaltrail.engine.project.file_access import read_text
-from evaltrail.engine.project.locations import rebased_spec
 from evaltrail.engine.sources.formats.registry import TABLE_FORMATS
 from evaltrail.engine.suitefile.yaml_tree import BadYaml, Map, Seq, as_typed, parse_yaml
 
@@ -54,10 +54,10 @@ class Document:
             self._check_keys()
             self.head = _parsed(specs.SuiteSpec, self._tree, dict.fromkeys([*SECTIONS, "cases"]))
             self.parts: dict[Section, list[Any]] = {
-                section: [rebased_spec(spec, file.parent.resolve(), root) for spec in self._parts(section)]
+                section: [rebase_spec(spec, file.parent.resolve(), root) for spec in self._parts(section)]
                 for section in SECTIONS
             }
-            self.output = rebased_spec(self.head.output, file.parent.resolve(), root)
+            self.output = rebase_spec(self.head.output, file.parent.resolve(), root)
             self.cases = list(self._cases())
 
     def mentions(self, key: str) -> bool:

@@ -13,9 +13,9 @@ from evaltrail.domain.suite.model import SECTIONS, Part, Suite
 from evaltrail.domain.text.jsontext import Json
 from evaltrail.domain.values.typed import encode, map_files, plain
 from evaltrail.engine.editing.binding import Binder, map_options
+from evaltrail.engine.editing.locations import rebase_path, rebase_spec
 from evaltrail.engine.editing.to_spec import gate_to_spec, output_to_spec, to_spec
-from evaltrail.engine.project.file_access import place_to_write, replacing
-from evaltrail.engine.project.locations import rebased, rebased_spec
+from evaltrail.engine.project.file_access import atomic_write, output_path
 from evaltrail.engine.project.project import Project
 from evaltrail.engine.results.case_view import CaseView
 from evaltrail.engine.suitefile.yaml_writing import as_yaml
@@ -26,7 +26,7 @@ from evaltrail.eventstore.queries import cases, suites
 def export_suite(project: Project, suite: Suite, position: int, named: str) -> None:
     from evaltrail.engine.project.own_files import refuse_own_files
 
-    file = place_to_write(project.here, named)
+    file = output_path(project.here, named)
     if not file.name.lower().endswith(SUITE_FILE_ENDINGS):
         raise Refused(f"{file.name} is not the name of a suite file.", "End it in .yaml, .yml or .json.")
     refuse_own_files(project, suite, suites.existing(project.log, suite.id), file)
@@ -34,7 +34,7 @@ def export_suite(project: Project, suite: Suite, position: int, named: str) -> N
         suite = _with_past_texts(project.root, suite)
     written = _written(project, suite, position, file.parent.resolve())
     is_json = file.suffix.lower() == ".json"
-    with replacing(file) as draft:
+    with atomic_write(file) as draft:
         draft.write_text(_as_json(written) if is_json else as_yaml(written), "utf-8")
 
 
@@ -57,7 +57,7 @@ def _with_past_texts(root: Path, suite: Suite) -> Suite:
 
 def _written(project: Project, suite: Suite, position: int, folder: Path) -> dict[str, Json]:
     parts: dict[str, Json] = {
-        section: [rebased_spec(to_spec(suite, part), project.root, folder).written() for part in suite.parts(section)]
+        section: [rebase_spec(to_spec(suite, part), project.root, folder).written() for part in suite.parts(section)]
         for section in SECTIONS
     }
     columns = {
@@ -66,14 +66,14 @@ def _written(project: Project, suite: Suite, position: int, folder: Path) -> dic
     own = (case for case in cases.every(project.log, suite.id, position) if case.source is None)
     own = (case for case in own if case.name != ERASED or case.values)
     listed = [_case(suite, CaseView.of(suite, case), project.root, folder) for case in own]
-    output = rebased_spec(output_to_spec(suite), project.root, folder).written()
+    output = rebase_spec(output_to_spec(suite), project.root, folder).written()
     # The cases come last, since there may be thousands.
     whole = parts | {"columns": columns, "gate": gate_to_spec(suite).written(), "output": output, "cases": listed}
     return {"name": suite.name} | {key: value for key, value in whole.items() if value}
 
 
 def _case(suite: Suite, case: CaseView, root: Path, folder: Path) -> Json:
-    read = map_files(case.values, lambda file: rebased(file.path, root, folder))
+    read = map_files(case.values, lambda file: rebase_path(file.path, root, folder))
     # Only a json column needs tags, to tell a date from its text.
     tagged = {column.name for column in suite.columns if "json" in column.type}
     values = {name: encode(value) if name in tagged else plain(value) for name, value in read.items()}

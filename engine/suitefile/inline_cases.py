@@ -14,9 +14,9 @@ from evaltrail.domain.values.column_types import as_entered, base_type, convert
 from evaltrail.domain.values.type_inference import final_type, infer_type, widen
 from evaltrail.domain.values.typed import decode, encode, quoted
 from evaltrail.engine.editing.binding import with_old_names
-from evaltrail.engine.editing.case_values import content_key, made_up_name, settled_values
+from evaltrail.engine.editing.case_values import content_key, generate_case_name, keep_equivalent_values
 from evaltrail.engine.editing.editor import Editor
-from evaltrail.engine.editing.normalizing import ValueNormalizer, unhashed
+from evaltrail.engine.editing.normalizing import ValueNormalizer, without_file_hashes
 from evaltrail.engine.project.ids import new_id
 from evaltrail.engine.suitefile.document import Document
 from evaltrail.engine.suitefile.yaml_tree import Map, as_typed
@@ -53,7 +53,7 @@ def case_names(document: Document) -> Iterator[str]:
     for spec, _ in document.cases:
         if (name := spec.name) is None:
             equals[key := content_key(spec.values)] += 1
-            name = made_up_name(spec.values, key if equals[key] == 1 else f"{key}-{equals[key]}")
+            name = generate_case_name(spec.values, key if equals[key] == 1 else f"{key}-{equals[key]}")
         yield name
 
 
@@ -77,8 +77,8 @@ def listed_cases(document: Document, said: Suite, suite: Suite) -> list[Case]:
 def taken_cases(log: Log, suite: Suite, listed: list[Case], intake: ValueNormalizer) -> list[Case]:
     """With their paths from the project's root, and their numbers and dates settled."""
     with within(field="cases"):
-        intake.survey((f"case {quoted(case.name)}", case.values) for case in listed)
-    standing = cases.by_names(log, suite.id, [case.name for case in listed]) if intake.settles else {}
+        intake.scan((f"case {quoted(case.name)}", case.values) for case in listed)
+    standing = cases.by_names(log, suite.id, [case.name for case in listed]) if intake.has_ambiguous_columns else {}
     taken = []
     for index, case in enumerate(listed):
         with within(f"Case {quoted(case.name)}", f"cases.#{index}"):
@@ -106,7 +106,7 @@ class CaseMerge:
         self._suite, self._intake = suite, intake
         bases, own = cases.bases(log, suite.id), cases.own_ids(log, suite.id)
         standing = cases.by_ids(log, suite.id, [*bases, *(own[case.name] for case in listed if case.name in own)])
-        standing = {id: unhashed(suite, case) for id, case in standing.items()}
+        standing = {id: without_file_hashes(suite, case) for id, case in standing.items()}
         ids = self._identify(log, listed, bases, standing)
         said = {ids[case.name]: (index, case) for index, case in enumerate(listed)}
         self.names = {id: base["name"] for id, base in bases.items()} | {id: name for name, id in ids.items()}
@@ -125,7 +125,7 @@ class CaseMerge:
         """Another spelling of the same value is no change. Where `others` disagree on a spelling, the first wins."""
         values = side["values"]
         for other in filter(None, reversed(others)):
-            values = settled_values(self._suite, values, other["values"])
+            values = keep_equivalent_values(self._suite, values, other["values"])
         return side | {"values": values}
 
     def _identify(
@@ -136,7 +136,7 @@ class CaseMerge:
         gone = {
             name: holder.id
             for name, holder in cases.holders(log, self._suite.id, [case.name for case in listed]).items()
-            if not holder.standing and holder.key is None
+            if not holder.exists and holder.key is None
         }
 
         def exported() -> Iterator[tuple[str, str]]:

@@ -9,10 +9,10 @@ from evaltrail.domain.commands.suite_commands import ReplaceSuite, check_not_arc
 from evaltrail.domain.errors import Conflict, within
 from evaltrail.domain.suite.model import Column, Suite, section_of
 from evaltrail.engine.editing.binding import Binder
-from evaltrail.engine.editing.editor import Editor, decided
+from evaltrail.engine.editing.editor import Editor, decide_change
+from evaltrail.engine.editing.locations import rebase_path
 from evaltrail.engine.editing.normalizing import reread_cases
 from evaltrail.engine.project.ids import new_id
-from evaltrail.engine.project.locations import rebased
 from evaltrail.engine.project.project import Project
 from evaltrail.engine.sources.loading import Loader
 from evaltrail.engine.sources.syncing import Sync
@@ -53,7 +53,7 @@ class Plan:
                 section = section_of(part)
                 with within(f"{section[:-1].capitalize()} {part.name!r}", f"{section}.{part.name}"):
                     suite = suite.with_part(binder.with_files(part))
-            self.suite = decided(stored, ReplaceSuite(suite))[0]
+            self.suite = decide_change(stored, ReplaceSuite(suite))[0]
         self._warnings = binder.warnings
 
     def _locating(self) -> AbstractContextManager[None]:
@@ -65,7 +65,7 @@ class Plan:
             raise Stale(f"The suite {self.suite.name!r} keeps changing meanwhile.", "Try again.")
         listed = self._file and self._file.merged_cases(log, self.suite)
         if self._file and listed:
-            editor.applies(self._file.document.path)
+            editor.set_suite_file(self._file.document.path)
             editor.files.document, editor.files.case_names = ReadSuiteFile(self._file.document), listed.names
         with self._locating():
             suite = editor.change(stored, ReplaceSuite(self.suite))
@@ -99,7 +99,7 @@ def plan_file(project: Project, file: Path, *, force: bool = False) -> Iterator[
     from evaltrail.engine.suitefile.changes import FileChanges
     from evaltrail.engine.suitefile.document import Document
 
-    document = Document(file, rebased(str(file), project.here, project.here), project.root)
+    document = Document(file, rebase_path(str(file), project.here, project.here), project.root)
     with Loader(project) as load:
         changes = FileChanges(project, document, load, force)
         yield Plan(project, changes.stored, changes.suite, load, changes)

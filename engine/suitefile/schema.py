@@ -13,7 +13,7 @@ from evaltrail.domain.text.jsontext import Json
 from evaltrail.domain.values.column_types import TYPES
 from evaltrail.engine.calls.targets.base import TargetKind
 from evaltrail.engine.calls.targets.registry import TARGET_KINDS as TARGETS
-from evaltrail.engine.project.file_access import read_text, replacing
+from evaltrail.engine.project.file_access import atomic_write, read_text
 from evaltrail.engine.project.specs import SuiteSpec
 
 # Where text is due, `2026` and `true` are read as text.
@@ -79,7 +79,7 @@ def suite_schema() -> dict[str, Json]:
 
 def write_schema(file: Path) -> None:
     """It replaces only an earlier schema, as the suite file's own name is easily given by mistake."""
-    with replacing(file) as draft:
+    with atomic_write(file) as draft:
         old = read_text(file, file.name) if file.is_file() else ""
         if old.strip() and not re.match(r'\s*{\s*"\$schema": "https?://json-schema.org/', old):
             raise Refused(

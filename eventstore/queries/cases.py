@@ -29,7 +29,7 @@ class Holder(NamedTuple):
 
     id: str
     key: str | None
-    standing: bool
+    exists: bool
 
 
 def to_case(*stored: Json) -> Case:
@@ -164,7 +164,7 @@ def holders(log: Log, suite: str, names: Collection[str]) -> dict[str, Holder]:
     return {name: Holder(id, key, bool(standing)) for name, id, key, standing in found}
 
 
-def keyed(log: Log, suite: str, source: str | None) -> dict[str, str]:
+def ids_by_key(log: Log, suite: str, source: str | None) -> dict[str, str]:
     """The ids of a source's cases by their keys; without a source, those of the imported cases."""
     query = "select key, id from cases where suite = ? and valid_to = ? and source is ? and key is not null"
     return dict(log.rows(query, suite, OPEN, source))

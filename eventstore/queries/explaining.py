@@ -21,7 +21,7 @@ _MAKER = "json_extract(permanent, '$.recipe', '$.fingerprint')"
 class Execution(NamedTuple):
     position: int
     erred: int
-    maker: str
+    target_version: str
     """JSON: its recipe and fingerprint."""
     origin: str
     """The execution that called the target."""
@@ -50,7 +50,7 @@ def scores(log: Log, run: RunStarted, target: str, places: Sequence[int]) -> dic
     return {(place, iteration): text for place, iteration, text in found}
 
 
-def maker(log: Log, run: RunStarted, target: str) -> str:
+def target_version(log: Log, run: RunStarted, target: str) -> str:
     """As in an `Execution`, of one that was answered, if any was."""
     query = f"""select {_MAKER} from trials cross join events on position = executed
         where run = ? and target = ? and erred <= ? limit 1"""

@@ -38,7 +38,7 @@ def called(log: Log, suites: Collection[str], name: str) -> list[str]:
     return [id for id, last in found if last] or [id for id, _ in found]
 
 
-def suites_called(log: Log, name: str, local: str | None) -> list[str]:
+def imported_copies(log: Log, name: str, local: str | None) -> list[str]:
     """The copies that imported runs own of a suite: by its name, or by its id."""
     query = f"select id from suites where valid_to = {OPEN} and {IS_COPY} and (name = ? or id like '%/' || ?)"
     return [id for (id,) in log.rows(query, name, local)]

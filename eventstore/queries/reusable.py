@@ -83,7 +83,7 @@ def index_judgements(log: Log, suite: str, at: int) -> DigestIndex:
     return DigestIndex(log.db.execute(query, (suite, at)))
 
 
-class Held(NamedTuple):
+class StoredOutput(NamedTuple):
     """What a run has of one trial."""
 
     case: str
@@ -93,11 +93,11 @@ class Held(NamedTuple):
     traceless: bool
 
 
-def held_by(log: Log, run: RunStarted) -> Iterator[Held]:
+def stored_outputs(log: Log, run: RunStarted) -> Iterator[StoredOutput]:
     """Case by case. An error has no use for its trace."""
     query = f"""select case_id, target, {_DIGEST}, content is null, not erred and {TRACELESS}
         from trials cross join events on position = executed where run = ? order by place, target, iteration"""
-    return map(Held._make, log.db.execute(query, (run.number,)))
+    return map(StoredOutput._make, log.db.execute(query, (run.number,)))
 
 
 def index_run(log: Log, run: RunStarted) -> DigestIndex:

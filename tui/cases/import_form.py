@@ -10,7 +10,7 @@ from textual.widget import Widget
 
 from evaltrail.domain.text.jsontext import Json
 from evaltrail.engine import Edit, ImportPreview, Refused, SourceSpec
-from evaltrail.engine.frontend import rebased_spec
+from evaltrail.engine.frontend import rebase_spec
 from evaltrail.tui.cases.import_preview import preview_text
 from evaltrail.tui.suites.following import offering_undo
 from evaltrail.tui.widgets.fields import ChoiceField, TextField
@@ -59,7 +59,7 @@ class ImportForm(PreviewingForm[Edit, ImportPreview]):
         """It is named after its file."""
         workspace, stem = self.workspace, PurePath(values["path"]).stem
         spec = SourceSpec.parse({"name": stem, "path": values["path"], **_settings(values)})
-        spec = rebased_spec(spec, workspace.folder, workspace.root)
+        spec = rebase_spec(spec, workspace.folder, workspace.root)
         others = workspace.sources.list(self._suite())
         for other in others:
             if (other.path, other.sheet, other.rows) == (spec.path, spec.sheet, spec.rows):

@@ -12,7 +12,7 @@ from evaltrail.domain.errors import Refused
 from evaltrail.domain.text.jsontext import Json
 from evaltrail.domain.values.typed import quoted
 from evaltrail.engine import LinkSpec
-from evaltrail.engine.frontend import check_table, rebased
+from evaltrail.engine.frontend import check_table, rebase_path
 from evaltrail.tui.guarded import Guarded
 from evaltrail.tui.widgets.fields import ChecksField, ChoiceField, LinesField, TextField
 from evaltrail.tui.widgets.file_fields import FileFields, file_settings
@@ -57,7 +57,7 @@ def table_settings(values: Mapping[str, Any], root: Path) -> dict[str, Json]:
     if not (where := values[place].strip()):
         raise Refused("Say where the rows are.", field=place)
     settings = file_settings(values) if place == "path" else {"query": values["query"]}
-    where = where if place == "database_env" else rebased(where, root, root)
+    where = where if place == "database_env" else rebase_path(where, root, root)
     return settings | {place: where, "key": values["key"].strip() or None}
 
 

@@ -56,6 +56,7 @@ class Python(EvaluatorKind):
     for each text. None skips the case."""
 
     kind = "python"
+    path_options: ClassVar = {"function": "function", "python": "program"}
     metrics = None
     default_inputs: ClassVar[Mapping[str, str]] = {}
     needs_io = True

@@ -13,7 +13,7 @@ from evaltrail.engine.analysis.comparing.sides import Side, executing_side
 from evaltrail.engine.analysis.comparing.suite_files import code_files, files_of_test
 from evaltrail.engine.calls.targets.registry import target_kind
 from evaltrail.engine.project.project import Project
-from evaltrail.engine.project.worktree import Tree, absolute, changed_files, importers, named_in
+from evaltrail.engine.project.worktree import Tree, absolute, changed_files, importers, mentioned_in
 from evaltrail.eventstore.log import Log
 from evaltrail.eventstore.queries import explaining
 
@@ -45,7 +45,7 @@ def _own_files(project: Project, scoring: CrossScoring, changed: Mapping[Path, b
         own |= {absolute(root, file) for file in (side.run.file, *(side.run.suite_files or ())) if file}
     for at, side in enumerate(scoring.sides):
         data = changed.keys() & {absolute(root, file) for file in files_of_test(project.log, side)}
-        data -= named_in(root, data, (side.run.target_files or {}).get(side.target.id, ()))
+        data -= mentioned_in(root, data, (side.run.target_files or {}).get(side.target.id, ()))
         code = changed.keys() & _code_files(root, scoring, at, changed.keys())
         # A file of the application does not become the test's because the new test names it.
         own |= {file for file in data | code if at == 0 or changed[file]}
@@ -64,7 +64,7 @@ def _settings_differ(first: Side, second: Side, matching: CaseMatching) -> bool:
 
 def _code_change(log: Log, first: Side, second: Side) -> TargetChange | None:
     (old_recipe, old_code), (new_recipe, new_code) = (
-        loads(explaining.maker(log, side.run, side.target.id)) for side in (first, second)
+        loads(explaining.target_version(log, side.run, side.target.id)) for side in (first, second)
     )
     if old_code != new_code:
         return None if same_definitions(first, second) else "code"

@@ -15,7 +15,7 @@ from evaltrail.engine.analysis.comparing.sides import Side
 from evaltrail.engine.analysis.explaining.setting_changes import SettingChanges
 from evaltrail.engine.analysis.explaining.setting_places import evaluator_named, setting_places
 from evaltrail.engine.editing.authorship.file_blame import Blamer
-from evaltrail.engine.editing.authorship.files_read import MOST_CASES, files_of
+from evaltrail.engine.editing.authorship.files_read import MAX_CASES, files_of
 from evaltrail.engine.editing.authorship.repository import GitFailed, Repository
 from evaltrail.engine.editing.authorship.texts import text_credit
 from evaltrail.engine.project.project import Project
@@ -81,7 +81,7 @@ class CommitsBetween:
         if not ids or not self._span:
             return Credit()
         by_source: dict[str | None, list[Case]] = {}
-        for case in cases.by_ids(self._project.log, side.suite.id, ids[:MOST_CASES], side.run.position).values():
+        for case in cases.by_ids(self._project.log, side.suite.id, ids[:MAX_CASES], side.run.position).values():
             by_source.setdefault(case.source, []).append(case)
         steps: list[Place] = [("values", name) for name in columns] or [("name",)]
         keys = {("cases", case.name, *step) for case in by_source.pop(None, ()) for step in steps}
@@ -90,7 +90,7 @@ class CommitsBetween:
             if own := by_source.get(source.id):
                 keys.add(("sources", source.name))
                 found += self._in_source(source.name, own, columns)
-        cut = [f"Only the first {MOST_CASES:,} cases were looked up in git."] * (len(ids) > MOST_CASES)
+        cut = [f"Only the first {MAX_CASES:,} cases were looked up in git."] * (len(ids) > MAX_CASES)
         return combine_credits([*self._in_suite_files(keys), *found, Credit(notes=tuple(cut))])
 
     def _in_suite_files(self, keys: Collection[Place]) -> Iterator[Credit]:

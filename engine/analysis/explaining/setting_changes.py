@@ -57,8 +57,8 @@ class SettingChanges:
         self.retyped = frozenset(place[1] for place in self.places("case_edits"))
         self.retargeted = cache(self._retargeted)
         self.sampled = (
-            explaining.maker(log, first.run, first.target.id),
-            explaining.maker(log, second.run, second.target.id),
+            explaining.target_version(log, first.run, first.target.id),
+            explaining.target_version(log, second.run, second.target.id),
         )
         """The maker of one execution on each side."""
 

@@ -147,7 +147,7 @@ class StepOutcomes:
             for at in shared_outcomes(were, are).iterations:
                 old_key, new_key = (old.places[pair[0]], at), (new.places[pair[1]], at)
                 was, now = olds[old_key], news[new_key]
-                self.makers.add((was.maker, now.maker))
+                self.makers.add((was.target_version, now.target_version))
                 copied = was.origin == now.origin
                 facts = TrialFacts(
                     were[at - 1] or "unscored",
@@ -157,7 +157,7 @@ class StepOutcomes:
                     self._are(new_scores[new_key]),
                     edited,
                     self.has_edited_inputs(pair) and (was.inputs_digest or "") != now.inputs_digest,
-                    not copied and changes.retargeted(was.maker, now.maker),
+                    not copied and changes.retargeted(was.target_version, now.target_version),
                     was.erred == now.erred and (copied or bool(was.erred or (was.output and was.output == now.output))),
                     copied,
                 )

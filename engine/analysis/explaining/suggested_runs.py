@@ -10,6 +10,7 @@ from evaltrail.domain.scoring.kinds import is_file
 from evaltrail.engine.analysis.comparing.sides import Side
 from evaltrail.engine.analysis.explaining.setting_changes import SettingChanges
 from evaltrail.engine.analysis.explaining.step_outcomes import Gap
+from evaltrail.eventstore import operation_kinds
 from evaltrail.eventstore.log import Log
 from evaltrail.eventstore.queries import operations, runs, suites
 
@@ -77,7 +78,7 @@ class RunSuggester:
         # A run reads sources, files and code anew, whatever was undone in the log.
         suite = self._second.suite
         files = any(is_file(value) for each in suite.evaluators for value in each.options.values())
-        reread = {"source sync", *["apply"] * bool(suite.sources or files)}
+        reread = {operation_kinds.SOURCE_SYNC, *[operation_kinds.APPLY] * bool(suite.sources or files)}
         recoded = any(place[2:] == ("code",) for cause in causes for place in self._changes.places(cause))
         undoable = (
             found and numbers.isdisjoint(others) and not recoded and reread.isdisjoint(each.kind for each in found)

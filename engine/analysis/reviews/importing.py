@@ -24,6 +24,7 @@ from evaltrail.engine.sources.formats.reading import Reading
 from evaltrail.engine.sources.formats.workbook import sheet_names, value_beside
 from evaltrail.engine.sources.spool import Row
 from evaltrail.engine.sources.table import LoadedTable, match_field
+from evaltrail.eventstore import operation_kinds
 from evaltrail.eventstore.log import Log
 from evaltrail.eventstore.queries import runs, suites, trials
 
@@ -60,8 +61,8 @@ def import_labels(
         started = _run_of(project.log, table, run, of_workbook)
         sheet = _Sheet(project.log, table, started, *columns)
         entries = sheet.entries()
-    with project.writing(keep=not dry_run) as log:
-        editor, changed, unchanged = Editor(log, "review import", actor, message), 0, 0
+    with project.writing(dry_run=dry_run) as log:
+        editor, changed, unchanged = Editor(log, operation_kinds.REVIEW_IMPORT, actor, message), 0, 0
         for keys in chunks(entries):
             events = []
             for record in trials.by_keys(log, started, keys):

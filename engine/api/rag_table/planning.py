@@ -23,10 +23,10 @@ from evaltrail.engine.api.rag_table.table import (
     load_table,
 )
 from evaltrail.engine.editing.binding import Binder
+from evaltrail.engine.editing.locations import rebase_path
 from evaltrail.engine.editing.source_settings import unbound_source
 from evaltrail.engine.editing.to_spec import to_spec
 from evaltrail.engine.project.ids import new_id
-from evaltrail.engine.project.locations import rebased
 from evaltrail.engine.project.project import Project
 from evaltrail.engine.project.specs import (
     FILE_SETTINGS,
@@ -49,7 +49,7 @@ def plan_table(project: Project, file: str, options: RagOptions) -> Iterator[Pla
         raise Refused("No model is named.", "Name the model that judges, such as gpt-4o-mini.", field="model")
     for key in options.reading.keys() - FILE_SETTINGS:
         raise unknown("setting", key, FILE_SETTINGS, field="reading")
-    path = rebased(file, project.here, project.root)
+    path = rebase_path(file, project.here, project.root)
     suite, stored = _home(project, path, options.name)
     source = unbound_source(SourceSpec.parse({"name": _SOURCE, "path": path, **options.reading}))
     with Loader(project) as load:

@@ -8,7 +8,7 @@ from xlsxwriter import Workbook
 from evaltrail.domain.errors import Refused
 from evaltrail.engine.api.rag_table.table import ANSWER, DOCUMENTS, QUESTION, REFERENCE
 from evaltrail.engine.export.reports.sheet_cells import MAX_ROWS
-from evaltrail.engine.project.file_access import replacing
+from evaltrail.engine.project.file_access import atomic_write
 
 _GUIDANCE = {
     QUESTION: "What the user asked.",
@@ -35,5 +35,5 @@ def write_template(file: Path) -> None:
             sheet.write_string(0, place, name, header)
             tip = {"validate": "any", "input_title": name, "input_message": guidance}
             sheet.data_validation(0, place, MAX_ROWS - 1, place, tip)
-    with replacing(file) as draft:
+    with atomic_write(file) as draft:
         draft.write_bytes(data.getvalue())

@@ -43,6 +43,7 @@ class Command(TargetKind):
     """Runs a program, with no shell, and gives it the inputs as JSON on stdin. The output is its stdout."""
 
     kind = "command"
+    path_options: ClassVar = {"argv": "arguments"}
     inputs: ClassVar[dict[str, str] | None] = None
 
     argv: Annotated[list[str], Texts, BeforeValidator(_listed), Templated()] = Field(

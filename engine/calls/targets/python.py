@@ -19,6 +19,7 @@ class Python(TargetKind):
     """Calls your function, sync or async, in a process of its own. The output is what it returns."""
 
     kind = "python"
+    path_options: ClassVar = {"function": "function", "python": "program"}
     inputs: ClassVar[dict[str, str] | None] = None
     runs_unseen_code = False
 

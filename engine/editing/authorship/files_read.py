@@ -17,7 +17,7 @@ from evaltrail.domain.text.jsontext import Json
 if TYPE_CHECKING:
     from evaltrail.engine.editing.authorship.file_blame import Blamer, Lookup
 
-MOST_CASES = 5_000
+MAX_CASES = 5_000
 """If more of one file's cases changed, versions aren't compared, and each commit that changed it is a candidate."""
 
 

@@ -16,10 +16,10 @@ from evaltrail.domain.suite.model import SECTIONS, Case, Source, Suite
 from evaltrail.domain.text.jsontext import Json, same
 from evaltrail.domain.values.typed import is_stored_file
 from evaltrail.engine.editing.authorship.file_blame import Blamer
-from evaltrail.engine.editing.authorship.files_read import MOST_CASES, FilesRead, files_of
+from evaltrail.engine.editing.authorship.files_read import MAX_CASES, FilesRead, files_of
 from evaltrail.engine.editing.authorship.repository import Repository
 from evaltrail.engine.editing.authorship.texts import text_credit
-from evaltrail.engine.project.locations import rebased
+from evaltrail.engine.editing.locations import rebase_path
 from evaltrail.engine.project.project import Project
 from evaltrail.eventstore.log import Log
 from evaltrail.eventstore.queries import cases, commits, suites
@@ -68,7 +68,7 @@ class _Recorder:
         self._settings = list(changed_places(before.settings() if before else None, self._after.settings()))
         self._cases = {
             source: None if ids is None else [each for each in self._case_changes(ids) if each.case.source == source]
-            for source, ids in commits.changed_cases(log, operation, MOST_CASES).items()
+            for source, ids in commits.changed_cases(log, operation, MAX_CASES).items()
         }
         """By source. None stands for too many to credit singly."""
         self._found: dict[Place, Credit] = {}
@@ -204,7 +204,9 @@ class _Recorder:
     def _from_root(self, imported: Source) -> Source:
         """An imported file's path starts at the folder that the user is in."""
         here, root = self._project.here, self._project.root
-        paths = {key: rebased(path, here, root) for key in ("path", "database") if (path := imported.options.get(key))}
+        paths = {
+            key: rebase_path(path, here, root) for key in ("path", "database") if (path := imported.options.get(key))
+        }
         return replace(imported, options=imported.options | paths)
 
     def _credit_attachments(self, source: str | None, changes: list[_CaseChange]) -> None:

@@ -21,11 +21,11 @@ from evaltrail.engine.export.bundles.decoding import read_events
 from evaltrail.engine.export.bundles.redactions import Screening
 from evaltrail.engine.export.reports.report import open_report
 from evaltrail.engine.project.chunking import CHUNK
-from evaltrail.engine.project.file_access import unreadable
+from evaltrail.engine.project.file_access import read_error
 from evaltrail.engine.project.project import Project
 from evaltrail.engine.results.run_view import view_run
 from evaltrail.engine.results.trials import TrialReader
-from evaltrail.eventstore.bundle_file import BundleFile, damaged, opened_bundle
+from evaltrail.eventstore.bundle_file import BundleFile, damaged, open_bundle
 from evaltrail.eventstore.queries import bundling, runs
 
 _BATCH_BYTES = 4_000_000
@@ -53,8 +53,8 @@ def verified(project: Project, named: str) -> Iterator[tuple[BundleFile, Content
         if not stat.S_ISREG(file.stat().st_mode):
             raise Refused(f"{named} is not a file.", "Give the path of a bundle.")
     except (OSError, ValueError) as error:
-        raise unreadable(named, error) from None
-    with opened_bundle(file, named) as bundle:
+        raise read_error(named, error) from None
+    with open_bundle(file, named) as bundle:
         yield bundle, Contents(bundle)
 
 

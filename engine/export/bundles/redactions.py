@@ -6,7 +6,7 @@ from evaltrail.domain.events.runs import RunCopied, RunEnded, RunStarted, TrialE
 from evaltrail.domain.suite.imported_ids import origin_id
 from evaltrail.eventstore.log import Log
 from evaltrail.eventstore.queries import bundling
-from evaltrail.eventstore.redaction_filter import bare
+from evaltrail.eventstore.redaction_filter import without_text
 
 
 class Screening:
@@ -28,5 +28,5 @@ class Screening:
         case = event.case if isinstance(event, TrialEvent) else event.stream
         may_quote = bool(self.licences) and isinstance(event, RunEnded | RunCopied)
         if may_quote or origin_id(case) in self._ids:
-            return bare(event)
+            return without_text(event)
         return event

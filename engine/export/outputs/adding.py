@@ -15,10 +15,11 @@ from evaltrail.engine.editing.output_setting import SHEET, output_in_words
 from evaltrail.engine.editing.to_spec import output_to_spec
 from evaltrail.engine.export.reports.report import open_report
 from evaltrail.engine.export.reports.rows import Rows, known_names
-from evaltrail.engine.project.file_access import replacing
-from evaltrail.engine.project.project import Project, alone_in
+from evaltrail.engine.project.file_access import atomic_write
+from evaltrail.engine.project.project import Project, locking_folder
 from evaltrail.engine.project.run_refs import RunRef, find_run
 from evaltrail.engine.project.specs import OutputSpec
+from evaltrail.eventstore import operation_kinds
 from evaltrail.eventstore.queries import suites
 
 
@@ -74,7 +75,7 @@ def retry_output(project: Project, run: RunRef, message: str | None) -> bool:
         )
     tried, added = add_to_output(project, record.started.stream, suite)
     if added or tried != record.output:
-        with editing(project, "run output", message) as editor:
+        with editing(project, operation_kinds.RUN_OUTPUT, message) as editor:
             editor.append([tried])
     if tried.error:
         raise Unfinished(f"Run {number}'s trials were not added to {tried.place}. {tried.error}")
@@ -99,10 +100,10 @@ def _add(project: Project, suite: Suite, rows: Rows | None) -> bool:
             _opened(file, output)
             return False
         # The folder is locked, since the file itself is replaced.
-        with alone_in(file.parent):
+        with locking_folder(file.parent):
             if rows.report.run.id in (old := _opened(file, output)).runs:
                 return False
-            with replacing(file) as draft:
+            with atomic_write(file) as draft:
                 old.write(rows, draft)
         return True
 

@@ -11,7 +11,7 @@ from evaltrail.domain.values.typed import Value, as_text, plain, quoted
 from evaltrail.engine.export.outputs.columns import check_required, placed, sql_value
 from evaltrail.engine.export.reports.rows import Rows, Sort
 from evaltrail.engine.project.chunking import chunks
-from evaltrail.engine.project.databases import connected
+from evaltrail.engine.project.databases import connect_database
 from evaltrail.engine.project.extras import requiring_extra
 from evaltrail.engine.project.project import Project
 from evaltrail.engine.results.cells import RUN_ID
@@ -25,7 +25,7 @@ _TYPES: dict[Sort, Any] = {"value": sql.Text, "integer": sql.BigInteger, "number
 
 def add(project: Project, variable: str, table: str, names: Sequence[str], rows: Rows | None) -> bool:
     """`names` are the columns that will be filled. With no rows it only tries, and rolls back."""
-    with connected(variable, project.environ(), project.root) as db:
+    with connect_database(variable, project.environ(), project.root) as db:
         _lock(db, table)
         longest = db.dialect.max_identifier_length
         if len(table.encode()) > longest:

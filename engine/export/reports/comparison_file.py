@@ -10,7 +10,7 @@ from evaltrail.engine.analysis.comparing.sides import SideRef
 from evaltrail.engine.export.reports import html_page, markdown
 from evaltrail.engine.export.reports.compared import compared
 from evaltrail.engine.export.reports.registry import COMPARISON_FORMATS
-from evaltrail.engine.project.file_access import place_to_write, replacing
+from evaltrail.engine.project.file_access import atomic_write, output_path
 from evaltrail.engine.project.own_files import refuse_own_files
 from evaltrail.engine.project.project import Project
 from evaltrail.eventstore.queries import suites
@@ -28,7 +28,7 @@ class ComparisonExport:
 
 
 def export_comparison(project: Project, first: SideRef, second: SideRef, named: str, replace: bool) -> ComparisonExport:
-    file = place_to_write(project.here, named)
+    file = output_path(project.here, named)
     format = _format_of(file)
     with project.log.reading():
         found = compared(project, first, second)
@@ -36,7 +36,7 @@ def export_comparison(project: Project, first: SideRef, second: SideRef, named: 
             refuse_own_files(project, side.suite, suites.existing(project.log, side.suite.id), file)
         if not replace and os.path.isfile(file):
             raise FileExistsError(file)
-        with replacing(file) as draft:
+        with atomic_write(file) as draft:
             left_out = _WRITERS[format](found, draft)
     return ComparisonExport([each.comparison for each in found], str(file), format, [left_out] if left_out else [])
 

@@ -9,7 +9,7 @@ from evaltrail.domain.suite.model import Suite
 from evaltrail.domain.text.jsontext import Json
 from evaltrail.engine.export.reports.registry import COMPARISON_FORMATS, format_of
 from evaltrail.engine.export.reports.report import open_report
-from evaltrail.engine.project.file_access import place_to_write, replacing, writable_place
+from evaltrail.engine.project.file_access import atomic_write, output_path, resolve_output_file
 from evaltrail.engine.project.own_files import refuse_own_files
 from evaltrail.engine.project.project import Project
 from evaltrail.engine.project.run_refs import RunRef
@@ -29,7 +29,7 @@ class Export:
 
 
 def export_run(project: Project, run: RunRef, named: str, replace: bool, baseline: RunRef | None = None) -> Export:
-    file = place_to_write(project.here, named)
+    file = output_path(project.here, named)
     with open_report(project, run, baseline) as report:
         refuse_own_files(project, report.suite, suites.existing(project.log, report.suite.id), file)
         format = format_of(file)
@@ -37,7 +37,7 @@ def export_run(project: Project, run: RunRef, named: str, replace: bool, baselin
             raise Refused(f"{format.name} has no place for a comparison with a baseline.", "Export to .md or .html.")
         if not replace and os.path.isfile(file):
             raise FileExistsError(file)
-        with replacing(file) as draft:
+        with atomic_write(file) as draft:
             left_out = format.write(report, draft)
     view, warnings = report.run, [left_out] if left_out else []
     if view.status != "completed":
@@ -48,10 +48,10 @@ def export_run(project: Project, run: RunRef, named: str, replace: bool, baselin
 
 def check_export(project: Project, suite: Suite, named: str) -> None:
     """Refuse, before a run of the suite is paid for, a file that it could not be exported to."""
-    file = place_to_write(project.here, named)
+    file = output_path(project.here, named)
     refuse_own_files(project, suite, suite, file)
     format_of(file)
     try:
-        TemporaryFile(dir=writable_place(file).parent).close()
+        TemporaryFile(dir=resolve_output_file(file).parent).close()
     except OSError as error:
         raise Refused(f"{named} can't be written: {error.strerror}.", "Choose another folder.") from None

@@ -10,6 +10,7 @@ from evaltrail.engine.history.undo.relabelling import relabel
 from evaltrail.engine.history.undo.reversal import Reversal
 from evaltrail.engine.project.project import Project
 from evaltrail.engine.project.revisions import operation_numbered
+from evaltrail.eventstore import operation_kinds
 from evaltrail.eventstore.log import Log
 from evaltrail.eventstore.queries import labels, operations, reversals
 from evaltrail.eventstore.queries.operations import Operation
@@ -17,20 +18,20 @@ from evaltrail.eventstore.queries.operations import Operation
 
 def undo_numbered(project: Project, number: int, message: str | None, dry_run: bool) -> Edit:
     actor = project.actor
-    with project.writing(keep=not dry_run) as log:
-        return _revert(log, _last_link(log, operation_numbered(log, number)), actor, message).finish(keep=not dry_run)
+    with project.writing(dry_run=dry_run) as log:
+        return _revert(log, _last_link(log, operation_numbered(log, number)), actor, message).finish(dry_run=dry_run)
 
 
-def step(project: Project, message: str | None, dry_run: bool, *, forward: bool) -> Edit:
+def revert_latest(project: Project, message: str | None, dry_run: bool, *, forward: bool) -> Edit:
     """Undoes the actor's latest edit that stands or, going forward, their latest undo."""
     actor, find = project.actor, reversals.redoable if forward else reversals.undoable
-    with project.writing(keep=not dry_run) as log:
+    with project.writing(dry_run=dry_run) as log:
         before, passed = operations.latest(log) + 1, list[str]()
         while found := find(log, actor, before):
             editor = _revert(log, found, actor, message)
             if editor.operation:
                 editor.warnings += passed
-                return editor.finish(keep=not dry_run)
+                return editor.finish(dry_run=dry_run)
             # Stopping here would block the way to all earlier edits, for ever.
             passed.append(f"Operation {found.number} was passed over: later edits have already reversed it.")
             before = found.number
@@ -44,11 +45,11 @@ def step(project: Project, message: str | None, dry_run: bool, *, forward: bool)
 
 
 def _last_link(log: Log, asked: Operation) -> Operation:
-    if asked.kind in ("redact", "run prune"):
+    if asked.kind in (operation_kinds.REDACT, operation_kinds.RUN_PRUNE):
         raise Refused(f"Operation {asked.number} ({asked.kind}) can't be undone: what it erased is gone for good.")
-    if asked.kind == "review sample":
+    if asked.kind == operation_kinds.REVIEW_SAMPLE:
         raise Refused(f"Operation {asked.number} drew a sample, which stays: another draw could be chosen to please.")
-    if (asked.run and asked.kind not in (*labels.KINDS, "undo", "redo")) or not asked.suite:
+    if (asked.run and asked.kind not in (*labels.KINDS, operation_kinds.UNDO, operation_kinds.REDO)) or not asked.suite:
         raise Refused(
             f"Operation {asked.number} ({asked.kind}) is not an edit of a suite.",
             "Runs are never undone. `evaltrail run delete` hides one.",
@@ -66,7 +67,13 @@ def _last_link(log: Log, asked: Operation) -> Operation:
 
 
 def _revert(log: Log, operation: Operation, actor: str, message: str | None) -> Editor:
-    editor = Editor(log, "redo" if operation.kind == "undo" else "undo", actor, message, operation.number)
+    editor = Editor(
+        log,
+        operation_kinds.REDO if operation.kind == operation_kinds.UNDO else operation_kinds.UNDO,
+        actor,
+        message,
+        reverts=operation.number,
+    )
     if operation.run:
         relabel(editor, operation)
     else:

@@ -7,6 +7,7 @@ from evaltrail.domain.suite.diff import Place
 from evaltrail.domain.text.jsontext import Json, same
 from evaltrail.domain.text.wording import listed
 from evaltrail.engine.editing.operation_summary import summary_of
+from evaltrail.eventstore import operation_kinds
 from evaltrail.eventstore.log import Log
 from evaltrail.eventstore.queries import cases, reversals, suites
 from evaltrail.eventstore.queries.operations import Operation
@@ -61,7 +62,7 @@ class Obstacles:
         named = [f"{each.number} by {each.actor} ({summary_of(self.log, each)})" for each in causes[:5]]
         named += [""] * (len(causes) - len(named))  # these are only counted
         blame = f" It conflicts with operation{'s' * (len(causes) > 1)} {listed(named)}." if causes else ""
-        verb = "redone" if self.reverted.kind == "undo" else "undone"
+        verb = "redone" if self.reverted.kind == operation_kinds.UNDO else "undone"
         reasons = " ".join(self._reasons[:_SHOWN]) + " There is more." * (len(self._reasons) > _SHOWN)
         raise Conflict(
             f"Operation {reversals.original(self.log, self.reverted).number} can't be {verb}.{blame} {reasons}",
@@ -72,4 +73,7 @@ class Obstacles:
         """A later edit and its own undo cancel out, and neither is worth naming."""
         if reversals.reverter(self.log, operation.number):
             return False
-        return operation.kind != "undo" or reversals.original(self.log, operation).number < self.reverted.number
+        return (
+            operation.kind != operation_kinds.UNDO
+            or reversals.original(self.log, operation).number < self.reverted.number
+        )

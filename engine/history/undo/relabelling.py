@@ -19,7 +19,7 @@ def relabel(editor: Editor, operation: Operation) -> None:
     log = editor.log
     run = runs.by_id(log, operation.run or "")
     assert run
-    editor.about(suites.existing(log, run.started.suite))
+    editor.set_suite(suites.existing(log, run.started.suite))
     for written in chunks(labels.written_by(log, operation.number)):
         events = [record.event for record in written]
         befores, nows = (

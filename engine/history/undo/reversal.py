@@ -13,8 +13,9 @@ from evaltrail.domain.suite.model import SECTIONS, Case, Column, Suite
 from evaltrail.domain.text.jsontext import Json, same
 from evaltrail.domain.values.typed import quoted
 from evaltrail.engine.editing.drafts import place_in_words
-from evaltrail.engine.editing.editor import Editor, decided
+from evaltrail.engine.editing.editor import Editor, decide_change
 from evaltrail.engine.history.undo.obstacles import ENOUGH, Obstacles
+from evaltrail.eventstore import operation_kinds
 from evaltrail.eventstore.queries import cases, redactions, reversals, suites
 from evaltrail.eventstore.queries.operations import Operation
 
@@ -35,7 +36,7 @@ class Reversal:
     def carry_out(self) -> None:
         original = reversals.original(self._log, self._operation)
         created = suites.by_id(self._log, self._id, original.first) is None
-        if self._before is None or (created and self._operation.kind != "undo"):
+        if self._before is None or (created and self._operation.kind != operation_kinds.UNDO):
             self._set_aside(original.number)
             return
         if self._now.archived and not (self._before.archived or self._after.archived):
@@ -187,7 +188,7 @@ def _whole(case: Case | None) -> dict[str, Json] | None:
 
 def _fault(now: Suite, wanted: Suite) -> str | None:
     try:
-        decided(replace(now, archived=False), ReplaceSuite(replace(wanted, archived=False)))
+        decide_change(replace(now, archived=False), ReplaceSuite(replace(wanted, archived=False)))
     except Refused as error:
         return error.message
     return None

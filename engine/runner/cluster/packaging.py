@@ -9,7 +9,7 @@ from typing import IO
 
 from evaltrail.domain.errors import Refused
 from evaltrail.domain.suite.model import Suite, Target
-from evaltrail.engine.project.file_access import unreadable
+from evaltrail.engine.project.file_access import read_error
 from evaltrail.engine.project.project import Project
 
 MAX_PROJECT_MB = 200
@@ -59,7 +59,7 @@ def pack(project: Project) -> IO[bytes]:
             try:
                 archive.write(root / name, name)
             except (OSError, UnicodeError) as error:
-                raise unreadable(name, error) from None
+                raise read_error(name, error) from None
     packed.flush()
     return packed
 

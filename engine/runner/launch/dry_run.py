@@ -23,6 +23,7 @@ from evaltrail.engine.runner.options import RunOptions
 from evaltrail.engine.runner.pipeline.reuse import Reuse, open_reuse
 from evaltrail.engine.runner.pipeline.trial import TargetPipeline, Trial, open_pipelines
 from evaltrail.engine.suitefile.planning import retry_if_stale
+from evaltrail.eventstore import operation_kinds
 from evaltrail.eventstore.log import Log
 from evaltrail.eventstore.queries import cases, runs, suites
 
@@ -39,9 +40,9 @@ def estimate_run(project: Project, suite: str, options: RunOptions, *, force: bo
             choice = checked_targets(project, plan.suite, options)
             with open_run_loop(project, choice.suite, timeout=options.timeout, concurrency=1) as run_loop:
                 pipelines = run_loop.submit(open_pipelines(choice.targets, run_loop.services)).result()
-                with project.writing(keep=False) as log:
+                with project.writing(dry_run=True) as log:
                     baseline = fetched(project, options.baseline, Editor(log, "run import", project.actor, None))
-                    editor = Editor(log, "apply", project.actor, None)
+                    editor = Editor(log, operation_kinds.APPLY, project.actor, None)
                     applied = with_variants(plan.apply(editor), choice.variants)
                     warnings = tuple(dict.fromkeys((*editor.finish().warnings, *choice.warnings)))
                     run = _planned_run(project, applied, pipelines, options)

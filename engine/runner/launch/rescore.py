@@ -30,6 +30,7 @@ from evaltrail.engine.runner.options import RescoreOptions
 from evaltrail.engine.runner.pipeline.reuse import with_earlier_results
 from evaltrail.engine.runner.pipeline.trial import open_scoring_pipelines
 from evaltrail.engine.suitefile.planning import plan_refresh, retry_if_stale
+from evaltrail.eventstore import operation_kinds
 from evaltrail.eventstore.queries import cases, suites
 
 
@@ -44,7 +45,7 @@ def rescore_run(
     options, parent = RescoreOptions.parse(options.model_dump()), _parent(project, run)
     concurrency, timeout = options.concurrency or parent.concurrency, options.timeout or parent.timeout
 
-    beginning = Beginning(project, "source sync", "run rescore", message)
+    beginning = Beginning(project, operation_kinds.SOURCE_SYNC, "run rescore", message)
     baseline = fetched(project, options.baseline)
     uncommitted = uncommitted_files(project.root)
 

@@ -67,7 +67,7 @@ def _inputs_then(
     """Of the cases whose trials are all there to be scored."""
     by_index = {parent.targets.index(pipeline.target.id): pipeline for pipeline in pipelines}
     usable: dict[str, _Inputs] = {}
-    for id, group in groupby(reusable.held_by(log, parent), lambda held: held.case):
+    for id, group in groupby(reusable.stored_outputs(log, parent), lambda held: held.case):
         trials = [held for held in group if held.target in by_index]
         if any(held.erased or (held.traceless and by_index[held.target].reads_trace) for held in trials):
             left_out["erased"] += 1

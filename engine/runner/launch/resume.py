@@ -22,6 +22,7 @@ from evaltrail.engine.runner.launch.supervisor import Supervisor
 from evaltrail.engine.runner.options import ResumeOptions
 from evaltrail.engine.runner.pipeline.reuse import with_earlier_results
 from evaltrail.engine.runner.pipeline.trial import TargetPipeline, Trial, open_scoring_pipelines
+from evaltrail.eventstore import operation_kinds
 from evaltrail.eventstore.log import Log
 from evaltrail.eventstore.queries import resuming, runs, suites
 from evaltrail.eventstore.queries.resuming import ResumableExecution
@@ -61,7 +62,7 @@ def resume_run(
             _resumable(project, started.stream)
             _check_code(log, started, pipelines)
             scored = sum(tally.finished for tally in runs.tallies(log, started).values())
-            editor = Editor(log, "run resume", actor, message)
+            editor = Editor(log, operation_kinds.RUN_RESUME, actor, message)
             editor.append(
                 [RunResumed(started.stream, now(), scored, concurrency, timeout, options.errors or None, limit)]
             )
@@ -97,7 +98,7 @@ def _as_it_is(project: Project, record: RunRecord, message: str | None) -> RunVi
     if suite.output and (not record.output or record.output.error):
         tried, _ = add_to_output(project, started.stream, suite)
         if tried != record.output:
-            with editing(project, "run output", message) as editor:
+            with editing(project, operation_kinds.RUN_OUTPUT, message) as editor:
                 editor.append([tried])
     return view_run(project, find_run(project.log, started.stream))
 

@@ -15,9 +15,9 @@ from evaltrail.domain.text.jsontext import Json
 from evaltrail.engine.calls.run_loop import open_run_loop
 from evaltrail.engine.editing.binding import Binder
 from evaltrail.engine.editing.editor import Edit
+from evaltrail.engine.editing.locations import rebase_path
 from evaltrail.engine.export.outputs.adding import check_output
 from evaltrail.engine.project.ids import new_id
-from evaltrail.engine.project.locations import rebased
 from evaltrail.engine.project.project import Project
 from evaltrail.engine.project.worktree import uncommitted_files
 from evaltrail.engine.results.run_view import RunView
@@ -34,6 +34,7 @@ from evaltrail.engine.runner.pipeline.reuse import with_earlier_results
 from evaltrail.engine.runner.pipeline.trial import TargetPipeline, Trial
 from evaltrail.engine.suitefile.document import refuse_table
 from evaltrail.engine.suitefile.planning import Plan, plan_file, plan_refresh, retry_if_stale
+from evaltrail.eventstore import operation_kinds
 from evaltrail.eventstore.log import Log
 from evaltrail.eventstore.queries import cases, suites
 
@@ -60,9 +61,11 @@ def start_run(
 ) -> RunView:
     """`planner` makes the suite itself, and `suite` is then empty."""
     is_file = suite.lower().endswith(SUITE_FILE_ENDINGS)
-    file = rebased(suite, project.here, project.root) if is_file else None
+    file = rebase_path(suite, project.here, project.root) if is_file else None
     options = RunOptions.parse(options.model_dump())
-    beginning = Beginning(project, "apply" if is_file or planner else "source sync", "run start", message)
+    beginning = Beginning(
+        project, operation_kinds.APPLY if is_file or planner else operation_kinds.SOURCE_SYNC, "run start", message
+    )
     baseline = fetched(project, options.baseline)
     uncommitted = uncommitted_files(project.root)
 

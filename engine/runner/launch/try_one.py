@@ -9,8 +9,8 @@ from evaltrail.engine.calls.run_loop import open_run_loop
 from evaltrail.engine.calls.services import Services
 from evaltrail.engine.calls.workers.signature import function_location
 from evaltrail.engine.editing.binding import Binder
-from evaltrail.engine.editing.editor import decided
-from evaltrail.engine.editing.normalizing import as_files_are_now
+from evaltrail.engine.editing.editor import decide_change
+from evaltrail.engine.editing.normalizing import rehash_files
 from evaltrail.engine.editing.to_spec import SPECS
 from evaltrail.engine.project.ids import new_id
 from evaltrail.engine.project.project import Project
@@ -47,7 +47,7 @@ def try_one(
     found = [cases.named(log, suite.id, case_name)] if case_name else cases.page(log, suite.id, 0, 1)
     if not found:
         raise Refused(f"The suite {suite.name!r} has no case to try it on.", "Add one first.")
-    found = [as_files_are_now(project.root, suite, found[0])]
+    found = [rehash_files(project.root, suite, found[0])]
     with open_run_loop(project, suite, timeout=timeout, concurrency=1, can_abort=False) as run_loop:
         record = run_loop.submit(_trial(run_loop.services, target.name, found[0])).result()
     return detail_trial(suite, found[0], record)
@@ -66,7 +66,7 @@ def with_draft(project: Project, suite: Suite, draft: NamedSpec, replacing: str 
     id = named(suite.parts(section), replacing, section[:-1]).id if replacing else new_id()
     binder = Binder.of(project.root, suite)
     part = binder.with_files(binder.part(id, draft))
-    return decided(suite, ConfigurePart(part))[0], part
+    return decide_change(suite, ConfigurePart(part))[0], part
 
 
 def _first_target(suite: Suite, part: Part | None) -> Target:

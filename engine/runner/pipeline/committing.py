@@ -56,7 +56,7 @@ class Committer:
             log = self._project.log
             try:
                 # In short waits: no signal is handled inside SQLite, and two that arrive there count as one.
-                with log.writing(patience=COMMIT_SECONDS):
+                with log.writing(timeout=COMMIT_SECONDS):
                     log.append(self._operation, events)
                 self._waits_until = math.inf
                 return

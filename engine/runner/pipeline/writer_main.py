@@ -39,7 +39,7 @@ def _serve(log: Log, run: str, operation: int, began: int) -> None:
     os.write(sys.stdout.fileno(), READY + b"\n")
     while True:  # until it is killed, or its stdin ends
         events = _unpacked(pickle.load(sys.stdin.buffer))
-        with log.writing(patience=_PATIENCE_SECONDS):
+        with log.writing(timeout=_PATIENCE_SECONDS):
             # It dies a moment after the run's process, and by then another may have taken these trials on.
             if resuming.resumed_since(log, run, began):
                 return

@@ -13,7 +13,7 @@ from evaltrail.domain.errors import Refused, unknown, within
 from evaltrail.domain.text.jsontext import Json
 from evaltrail.domain.text.wording import listed
 from evaltrail.domain.values.typed import Value, encode
-from evaltrail.engine.project.file_access import unreadable
+from evaltrail.engine.project.file_access import read_error
 from evaltrail.engine.sources.formats import grid
 from evaltrail.engine.sources.formats.reading import MAX_LINE, Format, Reading, Record
 from evaltrail.engine.sources.formats.xlsx_survey import Archive, cell_name
@@ -31,7 +31,7 @@ def sheet_names(file: Path) -> list[str]:
         with _opened(file, file.name) as (archive, workbook):
             return _offered(archive, workbook)
     except OSError as error:
-        raise unreadable(file.name, error) from None
+        raise read_error(file.name, error) from None
 
 
 def value_beside(file: Path, sheet: str, label: str) -> str | None:

@@ -13,7 +13,7 @@ from evaltrail.domain.events.runs import RunDeleted, RunEnded, RunStarted, Trial
 from evaltrail.domain.events.suites import OutputSet, SuiteCreated, TargetConfigured
 from evaltrail.engine import Refused, RunOptions, Workspace
 from evaltrail.engine.export.bundles.decoding import read_events
-from evaltrail.eventstore.bundle_file import opened_bundle, write_bundle
+from evaltrail.eventstore.bundle_file import open_bundle, write_bundle
 from support.cli import cli, ok
 from support.formats import FIRST_BUNDLE
 from support.projects import MATCH, run_suite, write_suite
@@ -60,7 +60,7 @@ def details(workspace, run):
 
 
 def events_in(file):
-    with opened_bundle(file, file.name) as opened:
+    with open_bundle(file, file.name) as opened:
         return [event for _, event in read_events(opened)]
 
 

@@ -2,17 +2,20 @@
 
 import os
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar
 
-from evaltrail.domain.scoring.kinds import is_file
+from evaltrail.domain.errors import Refused
+from evaltrail.domain.scoring.kinds import Kind, is_file
 from evaltrail.domain.text.jsontext import Json
+from evaltrail.engine.editing.binding import kind_of
 from evaltrail.engine.project import specs
 
 S = TypeVar("S", bound=specs.Spec)
 
 
-def rebased(path: str, start: Path, end: Path) -> str:
+def rebase_path(path: str, start: Path, end: Path) -> str:
     """A path from `start` as one from `end`. An absolute path that lies outside `end` stays as it is."""
     if "://" in path or path.startswith("~") or "\0" in path or not path:
         return path
@@ -20,18 +23,19 @@ def rebased(path: str, start: Path, end: Path) -> str:
     return path if os.path.isabs(path) and not whole.is_relative_to(end) else os.path.relpath(whole, end)
 
 
-def rebased_options(kind: str, options: Mapping[str, Json], start: Path, end: Path) -> dict[str, Json]:
+def rebase_options(kind: type[Kind], options: Mapping[str, Json], start: Path, end: Path) -> dict[str, Json]:
     def moved(name: str, value: Json) -> Json:
         if is_file(value) and isinstance(value["$file"], str):
-            return value | {"$file": rebased(value["$file"], start, end)}
-        if kind == "command" and name == "argv" and isinstance(value, list) and start != end:
+            return value | {"$file": rebase_path(value["$file"], start, end)}
+        style = kind.path_options.get(name)
+        if style == "arguments" and isinstance(value, list) and start != end:
             return [_rebased_argument(item, start, end, program=not place) for place, item in enumerate(value)]
-        if kind != "python" or not isinstance(value, str):
+        if not isinstance(value, str):
             return value
         place, _, function = value.rpartition(":")
-        if name == "function" and place.endswith(".py"):
-            return f"{rebased(place, start, end)}:{function}"
-        return rebased(value, start, end) if name == "python" and "/" in value else value
+        if style == "function" and place.endswith(".py"):
+            return f"{rebase_path(place, start, end)}:{function}"
+        return rebase_path(value, start, end) if style == "program" and "/" in value else value
 
     return {name: moved(name, value) for name, value in options.items()}
 
@@ -43,26 +47,36 @@ def _rebased_argument(argument: Json, start: Path, end: Path, *, program: bool) 
     flag, equals, path = argument.partition("=") if argument.startswith("-") else ("", "", argument)
     if not os.path.isfile(start / path):
         return argument
-    path = rebased(path, start, end)
+    path = rebase_path(path, start, end)
     return flag + equals + (f"./{path}" if program and "/" not in path else path)
 
 
-def rebased_spec(spec: S, start: Path, end: Path) -> S:
+def rebase_spec(spec: S, start: Path, end: Path) -> S:
     if isinstance(spec, specs.TableSpec):
         files: dict[str, Json] = {"path": spec.path, "database": spec.database}
-        moved: dict[str, Json] = {name: file and rebased(file, start, end) for name, file in files.items()}
+        moved: dict[str, Json] = {name: file and rebase_path(file, start, end) for name, file in files.items()}
         if isinstance(spec, specs.SourceSpec):
-            moved["links"] = {name: rebased_spec(link, start, end).written() for name, link in spec.links.items()}
+            moved["links"] = {name: rebase_spec(link, start, end).written() for name, link in spec.links.items()}
         return spec.changed(**moved)
     if isinstance(spec, specs.OutputSpec):
         files = {"path": spec.path, "database": spec.database}
-        return spec.changed(**{key: rebased(file, start, end) for key, file in files.items() if file})
+        return spec.changed(**{key: rebase_path(file, start, end) for key, file in files.items() if file})
     if isinstance(spec, specs.EvaluatorSpec):
         overlays = {
-            name: {"inputs": overlay.inputs, "options": rebased_options(spec.kind, overlay.options, start, end)}
+            name: {
+                "inputs": overlay.inputs,
+                "options": rebase_options(_kind_or_base(spec), overlay.options, start, end),
+            }
             for name, overlay in spec.per_target.items()
         }
-        return spec.changed(options=rebased_options(spec.kind, spec.options, start, end), per_target=overlays)
+        return spec.changed(options=rebase_options(_kind_or_base(spec), spec.options, start, end), per_target=overlays)
     if isinstance(spec, specs.TargetSpec):
-        return spec.changed(options=rebased_options(spec.kind, spec.options, start, end))
+        return spec.changed(options=rebase_options(_kind_or_base(spec), spec.options, start, end))
     return spec
+
+
+def _kind_or_base(spec: specs.TargetSpec | specs.EvaluatorSpec) -> type[Kind]:
+    # An unknown kind is refused later, by code that can say where it was written.
+    with suppress(Refused):
+        return kind_of(spec)
+    return Kind

@@ -1,0 +1,25 @@
+"""The operation kinds that code branches on. They are stored in the log, so their values never change.
+
+An operation's kind is the command that made it. Any kind that is not named here is only displayed.
+"""
+
+APPLY = "apply"
+CASE_IMPORT = "case import"
+SOURCE_ADD = "source add"
+SOURCE_EDIT = "source edit"
+SOURCE_SYNC = "source sync"
+UNDO = "undo"
+REDO = "redo"
+REDACT = "redact"
+RUN_PRUNE = "run prune"
+RUN_STOP = "run stop"
+RUN_RESUME = "run resume"
+RUN_DELETE = "run delete"
+RUN_OUTPUT = "run output"
+REVIEW_SAMPLE = "review sample"
+REVIEW_LABEL = "review label"
+REVIEW_UNLABEL = "review unlabel"
+REVIEW_IMPORT = "review import"
+
+FILE_READING = (APPLY, SOURCE_ADD, SOURCE_EDIT, SOURCE_SYNC, CASE_IMPORT)
+LABELLING = (REVIEW_LABEL, REVIEW_UNLABEL, REVIEW_IMPORT)
