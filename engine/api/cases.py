@@ -205,13 +205,13 @@ class Cases:
         """Copy a file's rows in, all or none. The suite and columns are created as needed."""
         from evaltrail.engine.sources.importing import import_file
 
-        return import_file(self._project, suite, str(file), layout, dry_run, message).edit
+        return import_file(self._project, suite, str(file), layout, dry_run=dry_run, message=message).edit
 
     def preview_import(self, suite: str, file: str | PathLike[str], **layout: Unpack[Layout]) -> ImportPreview:
         """A dry run of `import_file`, with the columns and first cases that it would bring."""
         from evaltrail.engine.sources.importing import import_file
 
-        return import_file(self._project, suite, str(file), layout, True, None)
+        return import_file(self._project, suite, str(file), layout, dry_run=True, message=None)
 
 
 def _copy_names(name: str) -> Iterator[str]:

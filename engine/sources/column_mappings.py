@@ -1,4 +1,4 @@
-"""What a column takes from a row: its object, a property, what it links to, their property, or a constant."""
+"""Column mappings, which say how a source's row gives a column its value."""
 
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
@@ -16,52 +16,54 @@ from evaltrail.engine.sources.table import LoadedTable
 
 class ColumnMapping(NamedTuple):
     type: str
-    """For a column that doesn't exist yet."""
+    """The type to give the column if it has to be created."""
     read: Callable[[Row], Json]
     typed: bool = True
-    """Whether text that it gives is meant as text, rather than for the column to interpret."""
+    """True if a string from `read` is meant as text. If False, the column's type decides how it is parsed."""
 
 
-def build_mapping(spec: FeedSpec, name: str, table: LoadedTable, links: Mapping[str, Link]) -> ColumnMapping:
-    """`name` is the source's, and so the type of its objects."""
+def build_mapping(spec: FeedSpec, source_name: str, table: LoadedTable, links: Mapping[str, Link]) -> ColumnMapping:
+    """Map a column to the whole row, a field, linked rows, their field, or a constant, as `spec` says."""
     if spec.object:
-        return ColumnMapping("object", lambda row: encode(_object(name, table, row)))
+        return ColumnMapping("object", lambda row: encode(_to_object(source_name, table, row)))
     if spec.link:
-        return _linked(links[spec.link], spec.field)
+        return _link_mapping(links[spec.link], spec.field)
     if spec.field:
-        field = _field(table, spec.field)
+        field = _find_field(table, spec.field)
         return ColumnMapping(final_type(table.types.get(field)), lambda row: row.fields.get(field), table.typed)
     return ColumnMapping(final_type(infer_type(decode(spec.value))), lambda _row: spec.value, typed=False)
 
 
 def mapping_shape(spec: FeedSpec, source: SourceSpec) -> str:
-    """Feeds of different shapes can't share a column's type."""
+    """Say if a mapping gives objects or values, and one or many. Different shapes need different column types."""
     many = bool(spec.link and source.links[spec.link].many)
     if spec.object or (spec.link and not spec.field):
         return "objects" if many else "object"
     return "values" if many else "value"
 
 
-def _linked(link: Link, name: str | None) -> ColumnMapping:
+def _link_mapping(link: Link, field_name: str | None) -> ColumnMapping:
     def objects(row: Row) -> tuple[ObjectRef, ...]:
-        return tuple(_object(link.name, link, each) for each in link.of(row))
+        return tuple(_to_object(link.name, link, each) for each in link.rows_for(row))
 
-    if not name and link.many:
+    if not field_name and link.many:
         return ColumnMapping("object_set", lambda row: encode(ObjectSet(link.name, objects(row))))
-    if not name:
+    if not field_name:
         return ColumnMapping("object", lambda row: encode(next(iter(objects(row)), None)))
-    field = _field(link, name)
+    field = _find_field(link, field_name)
     type = final_type(link.types.get(field))
     if link.many:
         type = "json" if type == "json" or item_type(type) is not None else f"list[{type}]"
-        return ColumnMapping(type, lambda row: [each.fields.get(field) for each in link.of(row)])
-    return ColumnMapping(type, lambda row: next((each.fields.get(field) for each in link.of(row)), None), link.typed)
+        return ColumnMapping(type, lambda row: [each.fields.get(field) for each in link.rows_for(row)])
+    return ColumnMapping(
+        type, lambda row: next((each.fields.get(field) for each in link.rows_for(row)), None), link.typed
+    )
 
 
-def _field(table: LoadedTable, name: str) -> str:
+def _find_field(table: LoadedTable, name: str) -> str:
     with within(field="field"):
         return table.field(name)
 
 
-def _object(type: str, table: LoadedTable, row: Row) -> ObjectRef:
+def _to_object(type: str, table: LoadedTable, row: Row) -> ObjectRef:
     return ObjectRef(type, table.key_value(row), row.fields)

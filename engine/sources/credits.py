@@ -1,7 +1,7 @@
-"""Credits for the rows of a source or an imported file.
+"""Finds the git commits that changed the rows of a source or an imported file.
 
-The key `("row", KEY)` changes when a row is added or removed, and `("row", KEY, COLUMN_ID)` when the value that it
-gives a column does. The key `("column", COLUMN_ID)` gives the type that the rows imply for a column.
+The key `("row", KEY)` changes when a row is added or removed, and `("row", KEY, COLUMN_ID)` when the row's value for
+that column changes. The key `("column", COLUMN_ID)` gives the type that the rows imply for a column.
 """
 
 from collections.abc import Collection, Sequence
@@ -21,7 +21,7 @@ from evaltrail.engine.sources.loading import LoadedSource
 
 @dataclass(frozen=True)
 class ReadTable:
-    """Implements `TableRead` for rows that are loaded."""
+    """Implements the `TableRead` protocol, through which the editor credits a loaded table's changes to commits."""
 
     loaded: LoadedSource
 
@@ -51,12 +51,12 @@ def table_credits(
     since: str | None,
     loaded: LoadedSource | None = None,
 ) -> dict[Place, Credit]:
-    """The source's paths start at the project's root. Without `columns`, no version of the file is parsed."""
+    """Return the commits after `since` that changed each key. If `columns` is None, no file version is parsed."""
 
     def parse(link: str | None, content: bytes, path: str) -> Lookup:
         with TemporaryDirectory() as folder:
             (copy := Path(folder) / PurePath(path).name).write_bytes(content)
-            with LoadedSource(_reading(source, link, copy), blamer.repository.root) as version:
+            with LoadedSource(_with_file(source, link, copy), blamer.repository.root) as version:
                 return _lookup_in(version, columns or (), keys)
 
     current = _lookup_in(loaded, columns, keys) if loaded and columns is not None else None
@@ -76,24 +76,24 @@ def _link_of(source: Source, key: Place) -> str | None:
     return link
 
 
-def _reading(source: Source, link: str | None, file: Path) -> Source:
-    """Return the source with another file in place of its own, or of one link's."""
+def _with_file(source: Source, link: str | None, file: Path) -> Source:
+    """Return the source with `file` in place of its own file, or in place of the file of `link`."""
 
-    def moved(table: dict[str, Json]) -> dict[str, Json]:
+    def redirect(table: dict[str, Json]) -> dict[str, Json]:
         return table | {"path" if table.get("path") else "database": str(file)}
 
     if link is None:
-        return replace(source, options=moved(source.options))
+        return replace(source, options=redirect(source.options))
     links = source.options["links"]
-    return replace(source, options=source.options | {"links": links | {link: moved(links[link])}})
+    return replace(source, options=source.options | {"links": links | {link: redirect(links[link])}})
 
 
 def _lookup_in(loaded: LoadedSource, columns: Sequence[Column], keys: Collection[Place]) -> Lookup:
-    feeds = {column.id: feed for column, feed in loaded.mappings(columns)}
-    values: dict[Place, Json] = {("column", id): feed.type for id, feed in feeds.items()}
+    mappings = {column.id: mapping for column, mapping in loaded.mappings(columns)}
+    values: dict[Place, Json] = {("column", id): mapping.type for id, mapping in mappings.items()}
     wanted = {key[1] for key in keys if key[0] == "row"}
     for row in loaded.rows.every() if wanted else ():
         if row.key in wanted:
             values["row", row.key] = True
-            values |= {("row", row.key, id): feed.read(row) for id, feed in feeds.items()}
+            values |= {("row", row.key, id): mapping.read(row) for id, mapping in mappings.items()}
     return values.get

@@ -1,4 +1,4 @@
-"""`case import`: a file's rows copied in as ordinary cases."""
+"""Implements `case import`, which copies a file's rows into a suite as ordinary cases."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -22,11 +22,11 @@ from evaltrail.eventstore.queries import suites
 
 
 def import_file(
-    project: Project, suite_name: str, file: str, settings: Mapping[str, Json], dry_run: bool, message: str | None
+    project: Project, suite_name: str, file: str, settings: Mapping[str, Json], *, dry_run: bool, message: str | None
 ) -> ImportPreview:
-    """With a key, a row updates its case. Without one, a row that was imported before is left as it now is."""
-    place = "database" if settings.get("query") else "path"
-    spec = SourceSpec.parse({"name": PurePath(file).stem, place: file, **settings})
+    """Import rows as cases. With a key, a row updates its case; without one, existing cases keep their values."""
+    file_setting = "database" if settings.get("query") else "path"
+    spec = SourceSpec.parse({"name": PurePath(file).stem, file_setting: file, **settings})
     with LoadedSource(unbound_source(spec), project.here, project.environ()) as loaded:
         if not loaded.lines:
             raise Refused(f"{file} has no rows.", "Check that it is the right file.", field="path")
@@ -36,9 +36,9 @@ def import_file(
             added = [Column(new_id(), *each) for each in loaded.missing_columns(suite.columns).items()]
             suite = editor.change(before, ReplaceSuite(replace(suite, columns=(*suite.columns, *added))))
             overwritten = [column for _, column in loaded.matched_fields(suite.columns)] if loaded.key else added
-            writer = RowWriter(editor, suite, loaded, None, {column.id for column in overwritten})
-            writer.save(
-                ValueNormalizer(editor.log, suite, project.root, table_folder(project.here, loaded.source.options))
-            )
+            folder = table_folder(project.here, loaded.source.options)
+            normalizer = ValueNormalizer(editor.log, suite, project.root, folder)
+            writer = RowWriter(editor, suite, loaded, overwritten={each.id for each in overwritten}, source=None)
+            writer.save(normalizer)
             writer.warn()
     return writer.preview(editor.result, before.columns_by_id() if before else ())

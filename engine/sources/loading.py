@@ -1,4 +1,4 @@
-"""A source's rows, those that they link to, and the columns that they fill."""
+"""Loads a source with its links, and works out which columns its rows fill."""
 
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
@@ -25,46 +25,45 @@ class LoadedSource(LoadedTable):
         try:
             for name, linked in spec.links.items():
                 with within(f"Link {name!r}", f"links.{name}"):
-                    link = self._links[name] = self._held.enter_context(Link(name, linked, self, folder, environ or {}))
+                    link = self._links[name] = self._resources.enter_context(
+                        Link(name, linked, self, folder, environ or {})
+                    )
                     self.warnings += [*link.warnings, *link.check(self)]
         except BaseException:
             self.close()
             raise
 
     def matched_fields(self, columns: Sequence[Column]) -> list[tuple[str, Column]]:
-        """For a source that lists no columns: each column that its rows fill, with the field that fills it."""
+        """Pair each column with the field of the same name, if any. This serves a source that lists no mappings."""
         exact = {
             column.id: name for column in columns for name in (column.name, column.field) if name and name in self.types
         }
         spare = self.types.keys() - exact.values()
         found = []
         for column in columns:
-            name = (
-                exact.get(column.id)
-                or match_field(column.field or column.name, spare)
-                or match_field(column.name, spare)
-            )
-            if name:
+            name = exact.get(column.id) or match_field(column.field or column.name, spare)
+            if name := name or match_field(column.name, spare):
                 found.append((name, column))
         return found
 
     def mappings(self, columns: Sequence[Column]) -> list[tuple[Column, ColumnMapping]]:
-        """Each column that it fills, and how."""
+        """Return each column that the source fills, with the mapping that gives its values."""
         if (listed := self.source.columns) is None:
-            return [
-                (column, self._feed(column.name, FeedSpec(field=name))) for name, column in self.matched_fields(columns)
-            ]
+            matched = self.matched_fields(columns)
+            return [(column, self._mapping(column.name, FeedSpec(field=name))) for name, column in matched]
         with within(f"Source {self.source.name!r}", f"sources.{self.source.name}"):
             return [
-                (each, self._feed(each.name, FeedSpec.parse(listed[each.id]))) for each in columns if each.id in listed
+                (each, self._mapping(each.name, FeedSpec.parse(listed[each.id])))
+                for each in columns
+                if each.id in listed
             ]
 
-    def column_types(self, feeds: Mapping[str, FeedSpec]) -> dict[str, str]:
-        """The type that each of these columns would be created with, by name."""
-        return {name: self._feed(name, feed).type for name, feed in feeds.items()}
+    def column_types(self, specs: Mapping[str, FeedSpec]) -> dict[str, str]:
+        """Return, by column name, the type that a new column with each mapping would get."""
+        return {name: self._mapping(name, spec).type for name, spec in specs.items()}
 
     def missing_columns(self, columns: Sequence[Column]) -> dict[str, str]:
-        """The type for each field that needs a column and has none among these, by name."""
+        """Return the name and inferred type of each field that needs a column and has none in `columns`."""
         if self.source.columns is not None:
             return {}
         known = {name for name, _ in self.matched_fields(columns)} | {column.name for column in columns}
@@ -74,36 +73,36 @@ class LoadedSource(LoadedTable):
                 check_name(name, "column", MAX_CASE_NAME)
         return self.column_types({name: FeedSpec(field=name) for name in missing})
 
-    def _feed(self, column: str, spec: FeedSpec) -> ColumnMapping:
+    def _mapping(self, column: str, spec: FeedSpec) -> ColumnMapping:
         with within(f"Column {column!r}", f"columns.{column}"):
             return build_mapping(spec, self.source.name, self, self._links)
 
 
 class Loader:
-    """Reads each source once, however often it is asked for. Leaving the `with` block drops the rows."""
+    """A cache of loaded sources, so that each is read only once. Leaving the `with` block deletes their rows."""
 
     def __init__(self, project: Project) -> None:
         self._project = project
-        self._held = ExitStack()
+        self._resources = ExitStack()
         self._loaded: dict[str, LoadedSource] = {}
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._held.close()
+        self._resources.close()
 
     def has(self, source: Source) -> bool:
-        return _identity(source) in self._loaded
+        return _cache_key(source) in self._loaded
 
     def __call__(self, source: Source) -> LoadedSource:
-        if (key := _identity(source)) not in self._loaded:
+        if (key := _cache_key(source)) not in self._loaded:
             with within(f"Source {source.name!r}", f"sources.{source.name}"):
                 loaded = LoadedSource(source, self._project.root, self._project.environ())
-            self._loaded[key] = self._held.enter_context(loaded)
+            self._loaded[key] = self._resources.enter_context(loaded)
         self._loaded[key].source = source
         return self._loaded[key]
 
 
-def _identity(source: Source) -> str:
+def _cache_key(source: Source) -> str:
     return canonical([source.name, source.options])

@@ -1,4 +1,4 @@
-"""What an import or a source would bring."""
+"""The preview of what an import or a source would add to a suite."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import asdict, dataclass
@@ -12,15 +12,15 @@ from evaltrail.engine.editing.editor import Edit
 @dataclass(frozen=True)
 class ImportPreview:
     edit: Edit
-    """The dry run's."""
+    """The result of the dry run that made this preview."""
     rows: int
     columns: dict[str, str]
     """The type of each column that the rows fill, by name."""
     new_columns: dict[str, str]
-    """Those of them that would be created."""
+    """The type of each column that would be created, by name."""
     first_names: list[str]
     first_rows: list[dict[str, Value]]
-    """The first cases' values, by column, as its type reads them."""
+    """The values of the first few cases, by column name, parsed as each column's type."""
 
     @classmethod
     def of(

@@ -1,4 +1,4 @@
-"""The rows of a query. It only ever reads."""
+"""Reads the rows of a SQL query, on a read-only connection."""
 
 from collections import Counter
 from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
@@ -24,6 +24,7 @@ def query_rows(reading: Reading, folder: Path, environ: Mapping[str, str]) -> Ge
             return
         file = Path(url.database or "")
     with reading_sqlite(file, reading.shown) as sqlite:
+        # sqlite-utils' `query` would silently rename columns that share a name, which `_records` must refuse.
         cursor = sqlite.execute(query)
         yield from _records(reading, [column[0] for column in cursor.description or ()], cursor)
 

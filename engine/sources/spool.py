@@ -1,4 +1,4 @@
-"""Rows set aside on disk between reading a file and writing the log."""
+"""A temporary file that holds a table's rows between reading the table and writing the log."""
 
 import tempfile
 from collections.abc import Iterator
@@ -17,7 +17,7 @@ _CHUNK_BYTES = 1 << 20
 class Row(NamedTuple):
     line: int
     key: str
-    """The key field's text, or else made from the content."""
+    """The text of the row's key field or, if the table has no key, a hash of the row's content."""
     fields: dict[str, Json]
 
 
@@ -27,32 +27,32 @@ class Spool:
         try:
             self._file = tempfile.TemporaryFile()  # noqa: SIM115
         except OSError as error:
-            raise _no_room(error) from None
+            raise _disk_error(error) from None
 
     def add(self, row: Row) -> int:
-        """Its place, for `at`. All rows are added before any is read."""
-        place = self._size
+        """Append a row, and return its offset for `read_at`. All rows must be added before any is read."""
+        offset = self._size
         try:
             self._size += self._file.write(to_json(tuple(row)) + b"\n")
         except OSError as error:
-            raise _no_room(error) from None
-        return place
+            raise _disk_error(error) from None
+        return offset
 
-    def at(self, place: int) -> Row:
+    def read_at(self, offset: int) -> Row:
         try:
-            self._file.seek(place)
+            self._file.seek(offset)
             return Row(*from_json(self._file.readline()))
         except OSError as error:
-            raise _no_room(error) from None
+            raise _disk_error(error) from None
 
     def chunks(self) -> Iterator[list[Row]]:
-        """From the start. A chunk is bounded in bytes as well as in rows."""
+        """Yield all rows in chunks, each of which is limited in bytes as well as in rows."""
         try:
             self._file.seek(0)
             while lines := self._file.readlines(_CHUNK_BYTES):
                 yield from chunks(map(Row._make, map(from_json, lines)))
         except OSError as error:
-            raise _no_room(error) from None
+            raise _disk_error(error) from None
 
     def every(self) -> Iterator[Row]:
         return (row for rows in self.chunks() for row in rows)
@@ -62,5 +62,5 @@ class Spool:
             self._file.close()
 
 
-def _no_room(error: OSError) -> Unfinished:
+def _disk_error(error: OSError) -> Unfinished:
     return Unfinished(f"Rows could not be set aside: {error.strerror}.", "Free some space, or set TMPDIR.")

@@ -1,4 +1,4 @@
-"""A source's cases brought in line with its rows. Only what differs is appended."""
+"""Syncs a source's cases with its rows, appending events only for what differs."""
 
 from pathlib import Path
 
@@ -12,23 +12,23 @@ from evaltrail.eventstore.queries import cases
 
 
 class Sync:
-    """With several sources, call every `remove_missing` before any `save_rows`: a row may have moved between them."""
+    """Syncs one source. Call `remove_missing` on all syncs before any `save_rows`, as a row may change source."""
 
     def __init__(self, editor: Editor, suite: Suite, loaded: LoadedSource) -> None:
         check_not_archived(suite)
         self._editor, self._suite, self._loaded = editor, suite, loaded
-        self._gone: list[str] = []
-        self.writer = RowWriter(editor, suite, loaded, loaded.source.id, suite.columns_by_id())
+        self._removed: list[str] = []
+        self.writer = RowWriter(editor, suite, loaded, overwritten=suite.columns_by_id(), source=loaded.source.id)
 
     def remove_missing(self) -> None:
         ids = cases.ids_by_key(self._editor.log, self._suite.id, self._loaded.source.id)
-        self._gone = [id for key, id in ids.items() if key not in self._loaded.lines]
-        self._editor.drop_cases(self._suite, self._gone)
+        self._removed = [id for key, id in ids.items() if key not in self._loaded.lines]
+        self._editor.drop_cases(self._suite, self._removed)
 
     def save_rows(self, root: Path, before: Suite | None) -> None:
         source = self._loaded.source
         folder = table_folder(root, source.options)
         self.writer.save(ValueNormalizer(self._editor.log, self._suite, root, folder, source.id, before))
-        # An unchanged source has been warned of before, and warnings that come with every run go unread.
-        if self.writer.changed or self._gone or not self._loaded.lines or not before or source not in before.sources:
+        # An unchanged source gave its warnings before, and users stop reading warnings that come with every run.
+        if self.writer.changed or self._removed or not self._loaded.lines or not before or source not in before.sources:
             self.writer.warn()

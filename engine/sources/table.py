@@ -1,4 +1,4 @@
-"""A file or a query read once and checked, so that the log is locked only while it is written."""
+"""Reads and validates all rows of a file or a query up front, so that the log is locked only while writing."""
 
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping
@@ -23,7 +23,7 @@ MAX_FIELDS = 2000
 
 
 class LoadedTable:
-    """Only the keys stay in memory. Leaving the `with` block drops the rows."""
+    """A table's validated rows, kept in a temporary file until `close`. Only their keys stay in memory."""
 
     def __init__(self, table: TableSpec, folder: Path, environ: Mapping[str, str]) -> None:
         self.table = table
@@ -31,17 +31,17 @@ class LoadedTable:
         self.unit = "line"
         self.key = table.key or None
         self.lines: dict[str, int] = {}
-        """Where each row starts, by its key."""
+        """The line on which each row starts, by the row's key."""
         self.types: dict[str, str | None] = {}
-        """By field, in the file's order."""
+        """The inferred type of each field, in the file's order. None means that the field has no values."""
         self.mixed: dict[str, int] = {}
-        """The fields that hold both text and numbers, each with the first row that shows it."""
+        """The fields that hold both text and numbers, each with the line on which the mix first shows."""
         self.typed = True
-        """Whether values have types of their own, or are all text."""
+        """True if the table's values have types, and False if all are text, as in CSV."""
         self.warnings: list[str] = []
         self._equal_rows: Counter[str] = Counter()
-        self._held = ExitStack()
-        self.rows = self._held.enter_context(closing(Spool()))
+        self._resources = ExitStack()
+        self.rows = self._resources.enter_context(closing(Spool()))
         try:
             self._load(folder, environ)
         except BaseException:
@@ -55,22 +55,22 @@ class LoadedTable:
         self.close()
 
     def close(self) -> None:
-        self._held.close()
+        self._resources.close()
 
     def field(self, name: str) -> str:
-        """As the rows spell it. A table with no rows may not know its fields, and takes any."""
+        """Return a field's name in the table's own letter case. An empty table with no header accepts any name."""
         if not (found := match_field(name, self.types)) and self.types:
             with within(self.shown):
                 raise unknown("field", name, self.types)
         return found or name
 
     def key_value(self, row: Row) -> Json:
-        """The key with its own type, as an object carries it."""
+        """Return the row's key for an object reference: an integer if the key field holds one, and otherwise text."""
         value = self.key and row.fields.get(match_field(self.key, row.fields) or self.key)
         return value if type(value) is int else row.key
 
     @contextmanager
-    def _opened(self, folder: Path, environ: Mapping[str, str]) -> Iterator[tuple[Reading, Iterator[Record]]]:
+    def _open(self, folder: Path, environ: Mapping[str, str]) -> Iterator[tuple[Reading, Iterator[Record]]]:
         table = self.table
         with ExitStack() as held:
             if table.path:
@@ -88,9 +88,9 @@ class LoadedTable:
 
     def _load(self, folder: Path, environ: Mapping[str, str]) -> None:
         try:
-            with self._opened(folder, environ) as (reading, records):
+            with self._open(folder, environ) as (reading, records):
                 for record in records:
-                    self._note_fields(reading, record)
+                    self._infer_types(reading, record)
                     if key := self._key_of(reading, record):
                         self._keep(reading, Row(record.line, key, record.fields))
         except UnicodeError:
@@ -106,9 +106,9 @@ class LoadedTable:
         self._check_fields()
         reading.refuse_problems()
         self.warnings += reading.warnings if self.lines else [f"{self.shown} has no rows."]
-        spellings: dict[str, str] = {}
+        by_folded_name: dict[str, str] = {}
         for name in self.types:
-            if (first := spellings.setdefault(name.strip().casefold(), name)) != name:
+            if (first := by_folded_name.setdefault(name.strip().casefold(), name)) != name:
                 self.warnings.append(f"{self.shown}: {first!r} and {name!r} were read as two fields.")
 
     def _keep(self, reading: Reading, row: Row) -> None:
@@ -119,7 +119,7 @@ class LoadedTable:
             self.lines[row.key] = row.line
             self.rows.add(row)
 
-    def _note_fields(self, reading: Reading, record: Record) -> None:
+    def _infer_types(self, reading: Reading, record: Record) -> None:
         types = self.types
         for name, value in record.fields.items():
             known = types.get(name)
@@ -133,8 +133,7 @@ class LoadedTable:
                     self.mixed[name] = record.line
         if len(types) > MAX_FIELDS:
             message = f"By now the file has more than {MAX_FIELDS:,} different fields."
-            reading.problem(record.line, message, "Gather them in one field, as a map.")
-            reading.refuse_problems()
+            reading.stop(record.line, message, "Gather them in one field, as a map.")
 
     def _key_of(self, reading: Reading, record: Record) -> str | None:
         line, fields = record
@@ -149,14 +148,14 @@ class LoadedTable:
         return key
 
     def _check_fields(self) -> None:
-        """A key that no row has is a slip in the settings, not in each row."""
+        """Refuse a key field that no row has, which is one mistake in the settings and not one in each row."""
         if self.key:
             with within(field="key"):
                 self.field(self.key)
 
 
 def match_field(name: str, fields: Collection[str]) -> str | None:
-    """The field of that name, or else the only one that differs from it just in letter case."""
+    """Return the field called `name`, or else the only field that differs from `name` just in letter case."""
     if name in fields:
         return name
     alike = [field for field in fields if field.casefold() == name.casefold()]

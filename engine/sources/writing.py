@@ -1,4 +1,4 @@
-"""Rows saved as cases, a chunk at a time. Syncing and importing share this."""
+"""Saves a source's rows as cases, one chunk at a time. Both syncing and importing use this."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -24,47 +24,49 @@ from evaltrail.engine.sources.spool import Row
 from evaltrail.eventstore.queries import cases
 
 _ROWS_PREVIEWED = 5
+_Values = dict[str, Json]
 
 
 class RowWriter:
-    """`source` is the id that the cases carry, if any. A case that exists changes only in `overwritten` columns."""
+    """Saves rows as cases of the source with id `source`, if any. Old cases change only in `overwritten` columns."""
 
     def __init__(
-        self, editor: Editor, suite: Suite, loaded: LoadedSource, source: str | None, overwritten: Collection[str]
+        self, editor: Editor, suite: Suite, loaded: LoadedSource, *, overwritten: Collection[str], source: str | None
     ) -> None:
         self._editor, self._suite, self._loaded = editor, suite, loaded
         self._source, self._overwritten = source, overwritten
-        self._fills = loaded.mappings(suite.columns)
+        self._mappings = loaded.mappings(suite.columns)
         self._first: list[Case] = []
-        self._held: set[str] = set()
-        """The ids of the columns in which updated cases had a value."""
+        self._columns_with_values: set[str] = set()
+        """The ids of the columns in which existing cases had a value before they were updated."""
         self.changed = False
 
-    def save(self, intake: ValueNormalizer) -> None:
+    def save(self, normalizer: ValueNormalizer) -> None:
         log, suite, loaded = self._editor.log, self._suite.id, self._loaded
-        self._intake = intake
         self._editor.files.tables[self._source] = ReadTable(loaded)
-        # Numbers that come as numbers say nothing of how text is read, and so need no pass over the rows.
-        if any(needs_convention(column) and feed.type not in ("integer", "float") for column, feed in self._fills):
-            with self._at(None):
-                intake.scan((f"{loaded.unit} {row.line}", self._values(row)) for row in loaded.rows.every())
+        # The scan finds how numbers and dates are written as text, so fields that are already numbers need none.
+        if any(needs_convention(column) and each.type not in ("integer", "float") for column, each in self._mappings):
+            with self._locate_errors(None):
+                normalizer.scan((f"{loaded.unit} {row.line}", self._values(row)) for row in loaded.rows.every())
         ids = cases.ids_by_key(log, suite, self._source)
         for rows in self._loaded.rows.chunks():
-            names = {row.key: self._names(row) for row in rows if row.key not in ids}
+            names = {row.key: self._candidate_names(row) for row in rows if row.key not in ids}
             holders = cases.holders(log, suite, [name for each in names.values() for name in each]) if names else {}
-            known = {row.key: ids[row.key] for row in rows if row.key in ids} | self._adopted(names, holders)
-            standing = cases.by_ids(log, suite, known.values())
+            known = {row.key: ids[row.key] for row in rows if row.key in ids} | self._adopt_cases(names, holders)
+            existing = cases.by_ids(log, suite, known.values())
             taken = {name for name, holder in holders.items() if holder.exists}
             events: list[CaseEvent] = []
             for row in rows:
                 if row.key in known:
-                    old = standing[known[row.key]]
-                    self._held.update(old.values)
-                    case = self._updated(old, row)
-                    events += self._decided(row, CaseState(self._suite, old), case)
+                    old = existing[known[row.key]]
+                    self._columns_with_values.update(old.values)
+                    case = self._update_case(normalizer, old, row)
+                    events += self._decide(row, CaseState(self._suite, old), case)
                 else:
-                    case = self._new(row, names[row.key], holders, taken)
-                    events += self._decided(row, CaseState(self._suite, name_taken=case.name in taken), case)
+                    id, name = _identify(row, names[row.key], holders, taken)
+                    values = self._normalize(normalizer, row, self._values(row))
+                    case = Case(id, suite, name, values, must_pass=False, source=self._source, key=row.key)
+                    events += self._decide(row, CaseState(self._suite, name_taken=case.name in taken), case)
                     taken.add(case.name)
                 if len(self._first) < _ROWS_PREVIEWED:
                     self._first.append(case)
@@ -72,16 +74,16 @@ class RowWriter:
             self.changed |= bool(events)
 
     def preview(self, edit: Edit, old_columns: Collection[str]) -> ImportPreview:
-        """Of what `save` did. `old_columns` has the ids of those that the suite had before."""
-        filled = [column for column, _ in self._fills]
+        """Summarize what `save` did. `old_columns` has the ids of the columns that the suite had before."""
+        filled = [column for column, _ in self._mappings]
         return ImportPreview.of(edit, len(self._loaded.lines), filled, old_columns, self._first)
 
     def warn(self) -> None:
-        """Of what was guessed or passed over in reading the rows."""
+        """Add to the editor's warnings whatever was guessed or skipped in reading the rows."""
         self._editor.warnings += self._loaded.warnings
-        feeds = self._loaded.matched_fields(self._suite.columns) if self._loaded.source.columns is None else []
-        for name, column in feeds:
-            if column.name in self._loaded.types and all(column.name != fed for fed, _ in feeds):
+        matched = self._loaded.matched_fields(self._suite.columns) if self._loaded.source.columns is None else []
+        for name, column in matched:
+            if column.name in self._loaded.types and all(column.name != field for field, _ in matched):
                 self._editor.warnings.append(
                     f"In {self._loaded.shown}, the field {column.name!r} is not read: "
                     f"the column of that name is filled from {name!r}."
@@ -91,16 +93,16 @@ class RowWriter:
                     f"{self._loaded.shown}, {self._loaded.unit} {self._loaded.mixed[name]}: {name!r} has both text and "
                     "numbers, so its type is json. For evaluators that compare text, retype the column as string."
                 )
-        filled = {column.id for column, _ in self._fills}
+        filled = {column.id for column, _ in self._mappings}
         for column in self._suite.columns:
-            if self._source and feeds and column.id in self._held and column.id not in filled:
+            if self._source and matched and column.id in self._columns_with_values and column.id not in filled:
                 self._editor.warnings.append(
                     f"{self._loaded.shown} no longer has a field for the column {column.name!r}, "
                     "so its cases now have no value there."
                 )
 
-    def _names(self, row: Row) -> list[str]:
-        """What a new case may be called, the plainest first."""
+    def _candidate_names(self, row: Row) -> list[str]:
+        """Return the names that a row's new case may take, in order of preference."""
         prefix = self._loaded.source.name
         if self._loaded.key:
             return [row.key, f"{prefix}/{row.key}"]
@@ -108,45 +110,34 @@ class RowWriter:
         # A made-up name shows few digits of the key, and in a large file some rows share those.
         return [name, f"{prefix}/{name}", f"{prefix}/{name.rpartition('#')[0]}#{row.key}"]
 
-    def _adopted(self, names: Mapping[str, Sequence[str]], holders: Mapping[str, cases.Holder]) -> dict[str, str]:
-        """An imported row stands for the typed-in case that has its name. A source takes over nobody's case."""
+    def _adopt_cases(self, names: Mapping[str, Sequence[str]], holders: Mapping[str, cases.Holder]) -> dict[str, str]:
+        """Return, by row key, the id of the hand-entered case that has the row's name. Only an import adopts cases."""
         if self._source:
             return {}
         found = ((key, holders.get(each[0])) for key, each in names.items())
         return {key: holder.id for key, holder in found if holder and holder.exists and holder.key is None}
 
-    def _new(self, row: Row, names: Sequence[str], holders: Mapping[str, cases.Holder], taken: set[str]) -> Case:
-        id, name = None, names[0]
-        if holders:
-            # A row that returns gets its old id, so that runs from before and after still pair it.
-            earlier = (holder for name in reversed(names) if (holder := holders.get(name)))
-            id = next((holder.id for holder in earlier if holder.key == row.key and not holder.exists), None)
-        if name in taken:
-            name = next((name for name in names if name not in taken), names[-1])
-        values = self._taken(row, self._values(row))
-        return Case(id or new_id(), self._suite.id, name, values, False, self._source, row.key)
-
-    def _updated(self, old: Case, row: Row) -> Case:
+    def _update_case(self, normalizer: ValueNormalizer, old: Case, row: Row) -> Case:
         new = {id: value for id, value in self._values(row).items() if id in self._overwritten}
         kept = {id: value for id, value in old.values.items() if id not in self._overwritten}
-        taken = self._taken(row, new, old)
-        if same(kept | taken, old.values):
+        normalized = self._normalize(normalizer, row, new, old)
+        if same(kept | normalized, old.values):
             return old
-        return replace(old, values=kept | keep_equivalent_values(self._suite, taken, old.values))
+        return replace(old, values=kept | keep_equivalent_values(self._suite, normalized, old.values))
 
-    def _taken(self, row: Row, values: dict[str, Json], old: Case | None = None) -> dict[str, Json]:
+    def _normalize(self, normalizer: ValueNormalizer, row: Row, values: _Values, old: Case | None = None) -> _Values:
         try:
-            return self._intake.normalize(values, old.values if old else None)
+            return normalizer.normalize(values, old.values if old else None)
         except Refused:
-            with self._at(row):
+            with self._locate_errors(row):
                 raise
 
-    def _values(self, row: Row) -> dict[str, Json]:
+    def _values(self, row: Row) -> _Values:
         values = {}
-        for column, feed in self._fills:
-            value = feed.read(row)
+        for column, mapping in self._mappings:
+            value = mapping.read(row)
             if isinstance(value, str) and column.type != "string":
-                if column.type == "json" and feed.typed:
+                if column.type == "json" and mapping.typed:
                     value = as_entered(value, column.type)
                 elif not value.strip():
                     continue
@@ -154,20 +145,27 @@ class RowWriter:
                 values[column.id] = value
         return values
 
-    def _decided(self, row: Row, state: CaseState, case: Case) -> list[CaseEvent]:
+    def _decide(self, row: Row, state: CaseState, case: Case) -> list[CaseEvent]:
         try:
             if not (events := case_commands.decide(state, SaveCase(case, syncing=bool(self._source)))):
                 check_case(self._suite, case)  # its column may just have been retyped, and only here is the line known
         except Refused:
-            with self._at(row):
+            with self._locate_errors(row):
                 raise
         return events
 
     @contextmanager
-    def _at(self, row: Row | None) -> Iterator[None]:
+    def _locate_errors(self, row: Row | None) -> Iterator[None]:
         try:
             with within(self._loaded.shown + (f", {self._loaded.unit} {row.line}" if row else "")):
                 yield
         except Refused as error:
             error.field = None
             raise
+
+
+def _identify(row: Row, names: Sequence[str], holders: Mapping[str, cases.Holder], taken: set[str]) -> tuple[str, str]:
+    """Choose a new case's id and name. A row that returns gets its old id, so that older runs still pair with it."""
+    earlier = (holders[name] for name in reversed(names) if name in holders)
+    id = next((holder.id for holder in earlier if holder.key == row.key and not holder.exists), None) or new_id()
+    return id, next((name for name in names if name not in taken), names[-1])

@@ -13,7 +13,7 @@ from evaltrail.engine.export.reports.delimited import ENCODING, separator_of
 from evaltrail.engine.export.reports.rows import Rows
 from evaltrail.engine.project.specs import TableSpec
 from evaltrail.engine.results.cells import escape_formula
-from evaltrail.engine.sources.formats.dialect import dialect_of
+from evaltrail.engine.sources.formats.dialect import detect_dialect
 from evaltrail.engine.sources.formats.reading import Reading
 
 _NOT_UNICODE = "It is not UTF-8 text, so it can't hold every output."
@@ -41,7 +41,7 @@ class DelimitedFile:
         if not self._file:
             return separator_of(file)
         try:
-            return dialect_of(Reading(file, "it", TableSpec(encoding=self._encoding)), separator_of(file)).delimiter
+            return detect_dialect(Reading(file, "it", TableSpec(encoding=self._encoding)), separator_of(file)).delimiter
         except Refused as error:
             cause = "It is unclear what separates its cells." if error.field else _NOT_UNICODE
             raise Refused(cause, "Save it as comma-separated UTF-8.") from None

@@ -1,1 +1,1 @@
-"""The file formats that hold rows. Each is one `Format`, listed in `registry`."""
+"""Readers for the file formats that hold rows. To add one, define a `Format` and list it in `registry.py`."""

@@ -1,4 +1,4 @@
-"""CSV and TSV: a header, then rows of text."""
+"""Reads CSV and TSV files."""
 
 import csv
 import re
@@ -8,34 +8,34 @@ from functools import partial
 from typing import Literal
 
 from evaltrail.engine.sources.formats import grid
-from evaltrail.engine.sources.formats.dialect import DELIMITERS, Dialect, dialect_of
+from evaltrail.engine.sources.formats.dialect import DELIMITERS, Dialect, detect_dialect
 from evaltrail.engine.sources.formats.reading import MAX_LINE, Format, Reading, Record
 
 _OPTIONS = ("header", "delimiter", "encoding")
 
 
-class _Misquoted(Exception):
+class _QuotingError(Exception):
     def __init__(self, line: int, cause: str) -> None:
         self.line, self.cause = line, cause
 
 
-def _read(usual: str, reading: Reading) -> Iterator[Record]:
+def _read(default_delimiter: str, reading: Reading) -> Iterator[Record]:
     csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE))
-    dialect = dialect_of(reading, usual)
+    dialect = detect_dialect(reading, default_delimiter)
     mark = DELIMITERS.get(dialect.delimiter, repr(dialect.delimiter))
     quoting = f'Put a cell that holds a {mark}, a quote or a line break in quotes, and write a quote inside it as "".'
-    rows = grid.occupied(_rows(reading, dialect, mark, quoting))
+    rows = grid.nonblank_rows(_rows(reading, dialect, mark, quoting))
     yield from grid.records(reading, rows, f"{quoting} If the table was misjudged, set `header` or `delimiter`.")
 
 
 def _rows(reading: Reading, dialect: Dialect, mark: str, hint: str) -> Iterator[tuple[int, list[str]]]:
-    """Each with the line that it starts on."""
+    """Yield each row's cells with the number of the line on which the row starts."""
     unquoted = dialect.delimiter == "\t" and _is_unquoted(reading, dialect)
     if unquoted:
         reading.warnings.append(f"{reading.shown}: its quotes don't enclose cells, so all were kept as text.")
     try:
-        yield from _split(reading, dialect, unquoted)
-    except _Misquoted as error:
+        yield from _split(reading, dialect, unquoted=unquoted)
+    except _QuotingError as error:
         if "field limit" in error.cause:
             reading.stop(error.line, f"A cell is longer than {MAX_LINE:,} characters.", hint)
         elif "end of data" in error.cause:
@@ -44,23 +44,23 @@ def _rows(reading: Reading, dialect: Dialect, mark: str, hint: str) -> Iterator[
             reading.stop(error.line, f"A closing quote is not followed by a {mark}.", hint)
 
 
-def _split(reading: Reading, dialect: Dialect, unquoted: bool) -> Iterator[tuple[int, list[str]]]:
+def _split(reading: Reading, dialect: Dialect, *, unquoted: bool) -> Iterator[tuple[int, list[str]]]:
     line, most, mark = 1, grid.MAX_CELLS_IN_ROW, re.escape(dialect.delimiter)
-    crowded = re.compile(f'(?:(?:(?:"[^"]*+")++|[^"{mark}]*+){mark}){{{most}}}')
+    too_many_cells = re.compile(f'(?:(?:(?:"[^"]*+")++|[^"{mark}]*+){mark}){{{most}}}')
 
     def refuse() -> None:
         reading.stop(line, f"It has more than {most:,} cells.", "Put one row on each line.")
 
-    def watched() -> Iterator[str]:
-        """`csv` builds a whole row before its cells can be counted."""
+    def checked_lines() -> Iterator[str]:
+        """Yield lines, rejecting any with too many cells before `csv` builds the whole row in memory."""
         for number, text in enumerate(_lines(reading, dialect), 1):
-            if len(text) > most and number == line and crowded.match(text):
+            if len(text) > most and number == line and too_many_cells.match(text):
                 refuse()
             yield text
 
     quoting: Literal[0, 3] = csv.QUOTE_NONE if unquoted else csv.QUOTE_MINIMAL
     reader = csv.reader(
-        watched(), delimiter=dialect.delimiter, skipinitialspace=dialect.spaced, quoting=quoting, strict=True
+        checked_lines(), delimiter=dialect.delimiter, skipinitialspace=dialect.spaced, quoting=quoting, strict=True
     )
     try:
         for cells in reader:
@@ -69,20 +69,20 @@ def _split(reading: Reading, dialect: Dialect, unquoted: bool) -> Iterator[tuple
             yield line, cells
             line = reader.line_num + 1
     except csv.Error as error:
-        raise _Misquoted(line, str(error)) from None
+        raise _QuotingError(line, str(error)) from None
 
 
 def _lines(reading: Reading, dialect: Dialect) -> Iterator[str]:
-    """What the user has ruled out is blanked, so that a stray quote there swallows nothing."""
+    """Yield the file's lines, with those above the header blanked so that a stray quote there has no effect."""
     first = reading.table.header or 1 + dialect.declared
     return (line if number >= first else "\n" for number, line in enumerate(reading.lines(newline=""), 1))
 
 
 def _is_unquoted(reading: Reading, dialect: Dialect) -> bool:
-    """Spreadsheets quote a TSV's cells as they do a CSV's. Most programs only join them with tabs."""
+    """True if a TSV file's quotes are plain text. Spreadsheets quote cells, but most programs just join with tabs."""
     try:
         deque(_split(reading, dialect, unquoted=False), maxlen=0)
-    except _Misquoted:
+    except _QuotingError:
         return len({line.count("\t") for line in _lines(reading, dialect) if line.strip()}) == 1
     return False
 

@@ -1,4 +1,4 @@
-"""Which encoding a text file has."""
+"""Detects a text file's encoding, or validates the one that the user named."""
 
 import io
 import math
@@ -14,7 +14,7 @@ _BLOCK = 8192
 _WHOLE_CHARACTERS = re.compile(rb"(?:..)*.[\x00-\x2f]|", re.DOTALL)
 
 
-def named_encoding(name: str) -> str:
+def validate_encoding(name: str) -> str:
     try:
         io.TextIOWrapper(io.BytesIO(), name)
     except (LookupError, ValueError):
@@ -22,8 +22,8 @@ def named_encoding(name: str) -> str:
     return name
 
 
-def detected_encoding(file: Path) -> tuple[str, str]:
-    """With the text that it was told from: the first stretch of the file that goes beyond ASCII."""
+def detect_encoding(file: Path) -> tuple[str, str]:
+    """Return the file's encoding, and the decoded sample that shows it: the first part that is not ASCII."""
     with file.open("rb") as stream:
         while (sample := stream.read(_BLOCK)) and sample.isascii():
             pass

@@ -1,4 +1,4 @@
-"""Rows of cells, from a text file or a sheet: which of them is the header, and what its columns are called."""
+"""Turns rows of cells, from a text file or a sheet, into records: finds the header row and names the columns."""
 
 import re
 from collections import deque
@@ -13,10 +13,10 @@ from evaltrail.domain.values.typed import as_text, decode, quoted
 from evaltrail.engine.sources.formats.reading import Reading, Record
 
 MAX_CELLS_IN_ROW = 16_384
-"""As many as a spreadsheet can pad a row with."""
+"""The most cells in a row. This is Excel's column limit, since a spreadsheet may pad rows that far."""
 SAMPLED_ROWS = 100
-_MAX_ABOVE = 20
-_FOOT_ROWS = 3
+_MAX_ROWS_ABOVE_HEADER = 20
+_LAST_ROWS_CHECKED = 3
 _NAME = re.compile(r"(?=.*[^\W\d])[^{\[].{0,79}(?<![.?!])|#", re.DOTALL)
 _TOTAL = re.compile(r"(grand |sub-?)?totals?:?|sum:?", re.IGNORECASE)
 _VALUE = re.compile(r"-?\d[\d.,:/ T-]*|.{80,}|.* .* .*[.?!]|.*[。？]", re.DOTALL)
@@ -25,7 +25,7 @@ _IDENTIFIER = re.compile(r"[a-z_][a-z0-9_.]*")
 
 
 class Cells(NamedTuple):
-    """A row that holds something."""
+    """A row with at least one filled cell. `after_gap` is True if the row above it is blank."""
 
     line: int
     cells: Sequence[Json]
@@ -37,16 +37,16 @@ class Cells(NamedTuple):
 
 
 class Header(NamedTuple):
-    place: int
+    row_index: int
     sure: bool = True
-    """Otherwise the first row could be it just as well."""
+    """False if the table's first row could just as well be the header."""
 
 
 def is_filled(cell: Json) -> bool:
     return bool(cell.strip()) if isinstance(cell, str) else cell is not None
 
 
-def occupied(rows: Iterable[tuple[int, Sequence[Json]]]) -> Iterator[Cells]:
+def nonblank_rows(rows: Iterable[tuple[int, Sequence[Json]]]) -> Iterator[Cells]:
     gap = False
     for line, cells in rows:
         if found := any(map(is_filled, cells)):
@@ -55,21 +55,21 @@ def occupied(rows: Iterable[tuple[int, Sequence[Json]]]) -> Iterator[Cells]:
 
 
 def find_header(rows: Sequence[Cells]) -> Header:
-    """The first row, unless a wider row of names follows what can only be a title or notes."""
+    """Choose the header: the first row, unless a wider row of names follows what can only be a title or notes."""
     found = Header(0)
-    for place in range(1, min(len(rows), _MAX_ABOVE + 1)):
-        above, row, body = rows[:place], rows[place], rows[place + 1 :]
+    for index in range(1, min(len(rows), _MAX_ROWS_ABOVE_HEADER + 1)):
+        above, row, body = rows[:index], rows[index], rows[index + 1 :]
         widest = max(1 if _is_comment(each) else len(each.filled) for each in above)
         if widest > (2 if row.after_gap else 1) or len(row.filled) <= widest or _names_a_column(above, row):
             continue
         named = _are_names(row)
         longest = max(len(each.cells) for each in above)
         wide = sum(len(each.filled) > widest or len(each.cells) > longest for each in body)
-        borne_out = wide * 2 > len(body) or (row.after_gap and not body)
-        if named and borne_out and (widest == 1 or _is_label(above[0])):
-            found = Header(place)
-        elif found == Header(0) and (borne_out or (named and place == 1)) and widest == 1:
-            found = Header(place, sure=False)
+        supported = wide * 2 > len(body) or (row.after_gap and not body)
+        if named and supported and (widest == 1 or _is_label(above[0])):
+            found = Header(index)
+        elif found == Header(0) and (supported or (named and index == 1)) and widest == 1:
+            found = Header(index, sure=False)
     if found != Header(0):
         return found
     if _groups_columns(rows):
@@ -82,7 +82,7 @@ def _are_names(row: Cells) -> bool:
 
 
 def _groups_columns(rows: Sequence[Cells]) -> bool:
-    """Names spread thinly over a full row of names, as in a header of two rows."""
+    """True if the first row has a few names spread over a full row of names, as in a header of two rows."""
     if len(rows) < 3 or not _are_names(rows[1]) or _are_names(rows[2]):
         return False
     return 1 < len(rows[0].filled) < len(rows[1].filled) - 1
@@ -93,13 +93,13 @@ def _is_comment(row: Cells) -> bool:
 
 
 def _is_label(row: Cells) -> bool:
-    """A title, or a note such as `Exported: | 2026-01-05`, as opposed to two columns' names."""
+    """True if the row is a title, or a note such as `Exported: | 2026-01-05`, and not two column names."""
     first, *others = map(str, row.filled)
     return not others or first.endswith(":") or any(character.isdigit() for character in others[0])
 
 
 def _names_a_column(above: Sequence[Cells], row: Cells) -> bool:
-    """A lone name is a header too: of one column, or of one beside the index that pandas leaves unnamed."""
+    """True if the lone cell at the top is a header: of one column, or of one beside pandas' unnamed index."""
     first = above[0]
     if len(first.filled) > 1 or len(row.filled) > 2 or row.after_gap:
         return False
@@ -115,23 +115,23 @@ def _titles_one_column(rows: Sequence[Cells]) -> bool:
 
 
 def records(reading: Reading, rows: Iterator[Cells], ragged_hint: str | None = None) -> Iterator[Record]:
-    header, rows = _split(reading, rows)
+    header, rows = _split_header(reading, rows)
     if header is None:
         return
     names = [as_text(decode(cell)).strip() for cell in header.cells]
-    reading.declare(header.line, names)
-    if not reading.table.header and (value := _value_among(header)):
+    reading.set_header(header.line, names)
+    if not reading.table.header and (value := _value_in_header(header)):
         reading.warnings.append(
             f"{reading.shown}: took {reading.unit} {header.line} for the header, though {quoted(value)} looks like a "
             "value. If it is one, add a row of names above it. If not, set `header`."
         )
-    named = max(place for place, name in enumerate(names, 1) if name)
-    unnamed = [place for place, name in enumerate(names) if not name]
-    stand_ins: dict[int, str] = {}
-    first, foot = None, deque[Cells](maxlen=_FOOT_ROWS)
+    named = max(index for index, name in enumerate(names, 1) if name)
+    unnamed = [index for index, name in enumerate(names) if not name]
+    generated_names: dict[int, str] = {}
+    first, last_rows = None, deque[Cells](maxlen=_LAST_ROWS_CHECKED)
     for row in rows:
         first, (line, cells, _) = first or row, row
-        foot.append(row)
+        last_rows.append(row)
         if not named <= len(cells) <= len(names):
             message = f"It has {counted(len(cells), 'cell')}, but the header on line {header.line} has {len(names)}."
             reading.problem(line, message, ragged_hint)
@@ -140,44 +140,45 @@ def records(reading: Reading, rows: Iterator[Cells], ragged_hint: str | None = N
         if unnamed:
             # Spreadsheets pad rows with empty columns, and pandas leaves its index without a name.
             fields.pop("", None)
-            for place in unnamed:
-                if place < len(cells) and is_filled(cells[place]):
-                    name = stand_ins.get(place) or stand_ins.setdefault(place, _stand_in(names, place))
-                    fields[name] = cells[place]
+            for index in unnamed:
+                if index < len(cells) and is_filled(cells[index]):
+                    if index not in generated_names:
+                        generated_names[index] = _generate_name(names, index)
+                    fields[generated_names[index]] = cells[index]
         yield Record(line, fields)
-    if stand_ins:
-        given = listed([repr(name) for name in stand_ins.values()])
+    if generated_names:
+        given = listed([repr(name) for name in generated_names.values()])
         reading.warnings.append(f"{reading.shown}: values under no name were read as {given}.")
     if first:
-        _doubt(reading, first, foot)
+        _warn_of_units_and_totals(reading, first, last_rows)
 
 
-def _value_among(header: Cells) -> str | None:
-    """A file without a header would lose its first row to the names."""
+def _value_in_header(header: Cells) -> str | None:
+    """Return a header cell that looks like a value, which suggests that the file has no header."""
     names = (as_text(decode(cell)).strip() for cell in header.filled)
     return next((name for name in names if _VALUE.fullmatch(name)), None)
 
 
-def _doubt(reading: Reading, first: Cells, foot: Iterable[Cells]) -> None:
-    """Spreadsheets often hold a row that is no case. It is kept, as only the user can tell."""
+def _warn_of_units_and_totals(reading: Reading, first: Cells, last_rows: Iterable[Cells]) -> None:
+    """Warn of a first row of units or a last row of totals. Such rows are kept, since only the user can tell."""
     for row, kind, doubtful in (
         (first, "units", all(_UNIT.fullmatch(str(cell).strip()) for cell in first.filled)),
-        *((row, "totals", _is_total(row)) for row in foot),
+        *((row, "totals", _is_total(row)) for row in last_rows),
     ):
         if doubtful:
-            place = f"{reading.shown}, {reading.unit} {row.line}"
-            reading.warnings.append(f"{place} looks like a row of {kind}, but was read like the others.")
+            where = f"{reading.shown}, {reading.unit} {row.line}"
+            reading.warnings.append(f"{where} looks like a row of {kind}, but was read like the others.")
 
 
 def _is_total(row: Cells) -> bool:
-    """Its label comes first, or is its only word."""
+    """True if a word such as "Total" is the row's first cell or its only cell with letters."""
     texts = [str(cell).strip() for cell in row.filled]
     words = [text for text in texts if any(map(str.isalpha, text))]
     return bool(words and _TOTAL.fullmatch(words[0]) and (words[0] == texts[0] or len(words) == 1))
 
 
-def _split(reading: Reading, rows: Iterator[Cells]) -> tuple[Cells | None, Iterator[Cells]]:
-    """The header, and the rows below it."""
+def _split_header(reading: Reading, rows: Iterator[Cells]) -> tuple[Cells | None, Iterator[Cells]]:
+    """Return the header row, or None if the table is empty, and the rows below the header."""
     unit, wanted = reading.unit, reading.table.header
     if wanted:
         header = next((row for row in rows if row.line >= wanted), None)
@@ -188,22 +189,22 @@ def _split(reading: Reading, rows: Iterator[Cells]) -> tuple[Cells | None, Itera
         return header, rows
     if not (sample := list(islice(rows, SAMPLED_ROWS))):
         return None, rows
-    place, sure = find_header(sample)
-    first, header = sample[0], sample[place]
+    index, sure = find_header(sample)
+    first, header = sample[0], sample[index]
     if not sure:
         message = f"{reading.shown}: either {unit} {first.line} or {unit} {header.line} could name the columns."
         raise Refused(message, f"Set `header` to {first.line} or {header.line}.", field="header")
-    if place:
-        skipped = f"{counted(place, unit)} above it, starting with {quoted(decode(first.filled[0]))}"
+    if index:
+        skipped = f"{counted(index, unit)} above it, starting with {quoted(decode(first.filled[0]))}"
         reading.warnings.append(
             f"{reading.shown}: took {unit} {header.line} for the header, and skipped {skipped}. "
             "If that is wrong, set `header`."
         )
-    return header, chain(sample[place + 1 :], rows)
+    return header, chain(sample[index + 1 :], rows)
 
 
-def _stand_in(names: list[str], place: int) -> str:
-    name = f"column {place + 1}"
+def _generate_name(names: list[str], index: int) -> str:
+    name = f"column {index + 1}"
     while name in names:
         name += "_"
     return name

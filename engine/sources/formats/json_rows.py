@@ -1,4 +1,4 @@
-"""JSON: one object a line, or a document with a list of them."""
+"""Reads JSON Lines files, and JSON documents that contain a list of objects."""
 
 import json
 from collections.abc import Iterator
@@ -13,63 +13,69 @@ from evaltrail.domain.values.typed import MAX_DIGITS, encode, quoted
 from evaltrail.engine.sources.formats.reading import MAX_LINE, Format, Reading, Record
 
 MAX_DOCUMENT = 200_000_000
-"""In bytes. A document is parsed whole."""
+"""The size in bytes of the largest JSON document that is read. A document is parsed whole, in memory."""
 _LINE_HINT = 'Write one whole object on each line, such as {"question": "Why?"}.'
 _LIST_HINT = 'Write the rows as a list of objects, such as [{"question": "Why?"}].'
 
 
-def _read_lines(reading: Reading) -> Iterator[Record]:
-    opening = _opening(reading)
-    return _document(reading, False) if opening and opening[0].startswith("[") else _lines(reading)
+def _read_jsonl(reading: Reading) -> Iterator[Record]:
+    opening = _first_two_lines(reading)
+    return (
+        _document_records(reading, one_line=False) if opening and opening[0].startswith("[") else _line_records(reading)
+    )
 
 
 def _read_json(reading: Reading) -> Iterator[Record]:
-    opening = _opening(reading)
+    opening = _first_two_lines(reading)
     # In a document, a line that closes the object that it opened is the last.
-    if opening and not (len(opening) == 2 and opening[0].startswith("{") and _is_whole(opening[0])):
-        return _document(reading, len(opening) == 1)
+    if opening and not (len(opening) == 2 and opening[0].startswith("{") and _is_valid_json(opening[0])):
+        return _document_records(reading, one_line=len(opening) == 1)
     if opening and reading.table.rows:
         raise Refused(f"`rows` does not apply to {reading.shown}, which is JSON Lines.", "Leave it out.", field="rows")
-    return _lines(reading)
+    return _line_records(reading)
 
 
-def _opening(reading: Reading) -> list[str]:
+def _first_two_lines(reading: Reading) -> list[str]:
     limit = MAX_LINE if reading.file.stat().st_size > MAX_DOCUMENT else MAX_DOCUMENT
     with closing(reading.lines(limit=limit)) as lines:
         return list(islice(filter(None, map(str.strip, lines)), 2))
 
 
-def _is_whole(line: str) -> bool:
+def _is_valid_json(line: str) -> bool:
     try:
-        _parsed(line)
+        _parse(line)
     except (Refused, json.JSONDecodeError):
         return False
     return True
 
 
-def _lines(reading: Reading) -> Iterator[Record]:
+def _line_records(reading: Reading) -> Iterator[Record]:
     for number, line in enumerate(reading.lines(), 1):
-        # A mark starts each part of a file that was joined from several.
+        # A byte order mark starts each part of a file that was joined from several.
         if line := line.lstrip("\ufeff").rstrip():
             try:
-                yield Record(number, _fields(_parsed(line), _LINE_HINT))
+                yield Record(number, _fields(_parse(line), _LINE_HINT))
             except json.JSONDecodeError as error:
-                reading.problem(number, _invalid(error), _LINE_HINT)
+                reading.problem(number, _syntax_message(error), _LINE_HINT)
             except Refused as error:
                 reading.problem(number, error.message, error.hint)
 
 
-def _document(reading: Reading, one_line: bool) -> Iterator[Record]:
+def _document_records(reading: Reading, *, one_line: bool) -> Iterator[Record]:
     if reading.file.stat().st_size > MAX_DOCUMENT:
         message = f"{reading.shown} is larger than {MAX_DOCUMENT // 10**6} MB."
         raise Refused(message, "Save it as JSON Lines, which can be of any size.")
     text = "".join(reading.lines(limit=MAX_DOCUMENT))
     try:
         with within(reading.shown):
-            document = _parsed(text)
-            rows = _at(document, reading.table.rows) if reading.table.rows else _found(reading, document, one_line)
+            document = _parse(text)
+            rows = (
+                _rows_at(document, reading.table.rows)
+                if reading.table.rows
+                else _find_rows(reading, document, one_line)
+            )
     except json.JSONDecodeError as error:
-        raise Refused(f"{reading.shown}, line {error.lineno}: {_invalid(error)}", _LIST_HINT) from None
+        raise Refused(f"{reading.shown}, line {error.lineno}: {_syntax_message(error)}", _LIST_HINT) from None
     del text
     reading.unit = "item"
     for number, row in enumerate(rows, 1):
@@ -79,10 +85,10 @@ def _document(reading: Reading, one_line: bool) -> Iterator[Record]:
             reading.problem(number, error.message, error.hint)
 
 
-def _found(reading: Reading, document: Json, one_line: bool) -> list[Json]:
+def _find_rows(reading: Reading, document: Json, one_line: bool) -> list[Json]:
     if isinstance(document, list):
         return document
-    lists = dict(_lists(document))
+    lists = dict(_object_lists(document))
     if len(lists) > 1:
         message = f"It holds several lists of objects: {listed([*lists], 10)}."
         raise Refused(message, "Choose one with `rows`.", field="rows")
@@ -95,15 +101,15 @@ def _found(reading: Reading, document: Json, one_line: bool) -> list[Json]:
     raise Refused("It holds no list of objects.", _LIST_HINT)
 
 
-def _lists(value: Json, path: tuple[str, ...] = ()) -> Iterator[tuple[str, list[Json]]]:
+def _object_lists(value: Json, path: tuple[str, ...] = ()) -> Iterator[tuple[str, list[Json]]]:
     if isinstance(value, list) and any(isinstance(item, dict) for item in value):
         yield ".".join(path), value
     elif isinstance(value, dict) and len(path) < MAX_DEPTH:
         for name, item in value.items():
-            yield from _lists(item, (*path, name))
+            yield from _object_lists(item, (*path, name))
 
 
-def _at(document: Json, path: str) -> list[Json]:
+def _rows_at(document: Json, path: str) -> list[Json]:
     value, rest = document, path
     while rest:
         if isinstance(value, list):
@@ -114,16 +120,16 @@ def _at(document: Json, path: str) -> list[Json]:
         if name is None and isinstance(document, list):
             raise Refused(f"It is itself a list, with nothing at {path!r}.", "Leave `rows` out.", field="rows")
         if name is None:
-            raise unknown("list", path, dict(_lists(document)), field="rows")
+            raise unknown("list", path, dict(_object_lists(document)), field="rows")
         value, rest = value[name], rest[len(name) + 1 :]
     if not isinstance(value, list):
-        others = [*dict(_lists(document))]
+        others = [*dict(_object_lists(document))]
         hint = f"Choose from: {listed(others, 10)}." if others else _LIST_HINT
         raise Refused(f"What is at {path!r} is not a list.", hint, field="rows")
     return value
 
 
-def _parsed(text: str) -> Json:
+def _parse(text: str) -> Json:
     # The standard parser takes what Python programs write: NaN, and halves of surrogate pairs.
     try:
         return json.loads(text)
@@ -135,7 +141,7 @@ def _parsed(text: str) -> Json:
         raise Refused(f"An integer has more than {MAX_DIGITS:,} digits.", "Write it as text.") from None
 
 
-def _invalid(error: json.JSONDecodeError) -> str:
+def _syntax_message(error: json.JSONDecodeError) -> str:
     cause = error.msg.removesuffix(" at")
     return f"It is not valid JSON: {cause[0].lower()}{cause[1:]} at character {error.colno}."
 
@@ -148,4 +154,4 @@ def _fields(parsed: Json, hint: str) -> dict[str, Json]:
 
 
 JSON = Format("JSON", (".json",), _read_json, typed=True, options=("rows", "encoding"))
-JSONL = Format("JSON Lines", (".jsonl", ".ndjson"), _read_lines, typed=True, options=("encoding",))
+JSONL = Format("JSON Lines", (".jsonl", ".ndjson"), _read_jsonl, typed=True, options=("encoding",))

@@ -1,4 +1,4 @@
-"""Rows from Parquet or a database, whose values may be of types that no column has."""
+"""Converts rows from Parquet or a database, whose values may be bytes, decimals and the like, to storable records."""
 
 from base64 import b64encode
 from collections.abc import Iterable, Iterator, Mapping
@@ -17,7 +17,7 @@ def records(reading: Reading, rows: Iterable[Mapping[str, object]]) -> Iterator[
 
     def storable(cell: object) -> Value:
         if isinstance(cell, bytes | memoryview):
-            if (text := _text(cell)) is None:
+            if (text := _decode_text(cell)) is None:
                 binary.setdefault(name, number)
             cell = b64encode(cell).decode() if text is None else text
         if isinstance(cell, str) and len(cell) > MAX_LINE:
@@ -28,7 +28,7 @@ def records(reading: Reading, rows: Iterable[Mapping[str, object]]) -> Iterator[
             return {key: storable(item) for key, item in cell.items()}
         if isinstance(cell, list | tuple):
             return [storable(item) for item in cell]
-        return _number(cell) if isinstance(cell, Decimal) else to_jsonable_python(cell, fallback=str)
+        return _convert_decimal(cell) if isinstance(cell, Decimal) else to_jsonable_python(cell, fallback=str)
 
     for number, row in enumerate(rows, 1):
         fields = {}
@@ -45,7 +45,7 @@ def records(reading: Reading, rows: Iterable[Mapping[str, object]]) -> Iterator[
     ]
 
 
-def _text(cell: bytes | memoryview) -> str | None:
+def _decode_text(cell: bytes | memoryview) -> str | None:
     try:
         text = str(cell, "utf-8")
     except UnicodeError:
@@ -53,7 +53,7 @@ def _text(cell: bytes | memoryview) -> str | None:
     return None if "\0" in text else text
 
 
-def _number(cell: Decimal) -> Value:
+def _convert_decimal(cell: Decimal) -> Value:
     if not cell.is_finite():
         return float(cell)
     if int(cell.as_tuple().exponent) >= 0:

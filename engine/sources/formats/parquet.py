@@ -1,4 +1,4 @@
-"""Parquet, a batch of rows at a time."""
+"""Reads Parquet files, one batch of rows at a time."""
 
 from collections.abc import Iterator
 from typing import Any, BinaryIO
@@ -29,22 +29,22 @@ def _rows(reading: Reading, stream: BinaryIO) -> Iterator[dict[str, Value]]:
     from pyarrow.parquet import ParquetFile
 
     file = ParquetFile(stream, buffer_size=1 << 20, pre_buffer=False)
-    reading.declare(1, file.schema_arrow.names)
+    reading.set_header(1, file.schema_arrow.names)
     first = 1
-    for place in range(file.num_row_groups):
-        group = file.metadata.row_group(place)
+    for index in range(file.num_row_groups):
+        group = file.metadata.row_group(index)
         row_bytes = group.total_byte_size // max(group.num_rows, 1) + 1
         if row_bytes > 4 * MAX_LINE:
             reading.stop(first, f"Rows are larger than {4 * MAX_LINE // 10**6} MB from here on.", "Shorten them.")
         size = max(1, min(_BATCH_ROWS, _BATCH_BYTES // row_bytes))
-        for batch in file.iter_batches(size, row_groups=[place], use_threads=False):
+        for batch in file.iter_batches(size, row_groups=[index], use_threads=False):
             columns = [_in_microseconds(column).to_pylist(maps_as_pydicts="strict") for column in batch.columns]
             yield from (dict(zip(batch.schema.names, row, strict=True)) for row in zip(*columns, strict=True))
         first += group.num_rows
 
 
 def _in_microseconds(column: Any) -> Any:
-    """Pandas writes nanoseconds, which Python's timestamps can't hold."""
+    """Cast a timestamp column to microseconds. Pandas writes nanoseconds, which a `datetime` can't hold."""
     import pyarrow
 
     if pyarrow.types.is_timestamp(column.type):

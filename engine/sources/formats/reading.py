@@ -1,4 +1,4 @@
-"""What a format is, and what its reader reports."""
+"""The types that all file readers share: `Format`, the `Reading` that a reader gets, and the `Record` it yields."""
 
 import re
 from collections import Counter
@@ -12,10 +12,10 @@ from evaltrail.domain.errors import Refused
 from evaltrail.domain.text.jsontext import Json
 from evaltrail.domain.values.typed import quoted
 from evaltrail.engine.project.specs import FILE_SETTINGS, TableSpec
-from evaltrail.engine.sources.formats.encoding import ENCODING_HINT, detected_encoding, named_encoding
+from evaltrail.engine.sources.formats.encoding import ENCODING_HINT, detect_encoding, validate_encoding
 
 MAX_LINE = 50_000_000
-"""In characters. It bounds a cell as well."""
+"""The most characters in a line of a text file, or in a cell of any file."""
 _MAX_PROBLEMS = 5
 _UNDECODED = re.compile("[\udc80-\udcff]")
 _BEYOND_ASCII = re.compile(r"[!-~]{0,15}[^\x00-\x7f].{0,15}")
@@ -23,24 +23,25 @@ _BEYOND_ASCII = re.compile(r"[!-~]{0,15}[^\x00-\x7f].{0,15}")
 
 class Record(NamedTuple):
     line: int
-    """Where it starts, counted from 1, in its reading's `unit`."""
+    """The line, row or item at which the record starts, counted from 1."""
     fields: dict[str, Json]
-    """Ready to store: values have been through `encode`."""
+    """The values by field name, already encoded for storage."""
 
 
 @dataclass
 class Reading:
-    """One pass over a file. Problems are gathered, so that one refusal names several."""
+    """The state of one pass over a file. It collects problems, so that one error can report several."""
 
     file: Path
     shown: str
+    """The file's name as messages show it."""
     table: TableSpec = field(default_factory=TableSpec)
-    """The user's word on how to read it."""
+    """The user's settings for reading the file, such as its header row or encoding."""
     header: list[str] = field(default_factory=list)
     """The fields that the file declares, whether or not a row has them."""
     warnings: list[str] = field(default_factory=list)
     unit: str = "line"
-    """What a place in this file is called."""
+    """The word that messages use for a position in the file: line, row or item."""
     _problems: list[Refused] = field(default_factory=list)
 
     def problem(self, line: int, message: str, hint: str | None) -> None:
@@ -54,8 +55,8 @@ class Reading:
             hints = dict.fromkeys(problem.hint for problem in self._problems if problem.hint)
             raise Refused("\n".join(problem.message for problem in self._problems), " ".join(hints) or None)
 
-    def declare(self, line: int, names: Sequence[str]) -> None:
-        """Note the header, in which no name may stand twice."""
+    def set_header(self, line: int, names: Sequence[str]) -> None:
+        """Record the header's field names, and raise Refused if a name is repeated."""
         self.header = [name for name in names if name]
         for name, count in Counter(self.header).items():
             if count > 1:
@@ -65,8 +66,8 @@ class Reading:
     @cached_property
     def encoding(self) -> str:
         if self.table.encoding:
-            return named_encoding(self.table.encoding)
-        encoding, sample = detected_encoding(self.file)
+            return validate_encoding(self.table.encoding)
+        encoding, sample = detect_encoding(self.file)
         if not encoding.startswith("utf") and (example := _BEYOND_ASCII.search(sample)):
             read = f"{self.shown} was read as {encoding}, which gives {quoted(example[0].strip())}."
             self.warnings.append(f"{read} If that is wrong, set `encoding`.")
@@ -89,7 +90,7 @@ class Reading:
                 raise Refused(f"{self.shown}: {wrong}", ENCODING_HINT) from None
 
     def stop(self, line: int, message: str, hint: str | None) -> None:
-        """A problem that makes reading on pointless."""
+        """Record a problem that makes further reading pointless, and raise Refused with all problems so far."""
         self.problem(line, message, hint)
         self.refuse_problems()
 
@@ -100,9 +101,9 @@ class Format:
     endings: tuple[str, ...]
     reader: Callable[[Reading], Iterator[Record]]
     typed: bool
-    """Whether values have types of their own. Otherwise all are text, for their columns to interpret."""
+    """True if the format's values have types. If False, all are text, and each column's type parses them."""
     options: tuple[str, ...] = ()
-    """The settings of a table that apply to it."""
+    """The names of the `TableSpec` settings that this format accepts. Any other file setting is rejected."""
 
     def read(self, reading: Reading) -> Iterator[Record]:
         for option in FILE_SETTINGS:

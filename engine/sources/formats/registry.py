@@ -1,4 +1,4 @@
-"""Every format, by the ending of a file's name."""
+"""The formats that rows can be read from, by file extension."""
 
 from pathlib import PurePath
 

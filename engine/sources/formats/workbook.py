@@ -1,4 +1,4 @@
-"""Excel workbooks: one sheet's cells, with their types."""
+"""Reads one sheet of an Excel workbook, keeping the types of its cells."""
 
 import zlib
 from collections.abc import Iterable, Iterator
@@ -21,44 +21,44 @@ from evaltrail.engine.sources.formats.xlsx_survey import Archive, cell_name
 if TYPE_CHECKING:
     from python_calamine import CalamineSheet, CalamineWorkbook
 
-_EXACT = 2**53
-_RESAVE = "Mend or clear the cell in a spreadsheet program, and save the workbook."
+_MAX_EXACT_FLOAT = 2**53
+_FIX_HINT = "Fix or clear the cell in a spreadsheet program, and save the workbook."
 
 
 def sheet_names(file: Path) -> list[str]:
-    """The sheets worth offering: those that are visible and hold something."""
+    """Return the names of the workbook's sheets that are visible and not empty."""
     try:
-        with _opened(file, file.name) as (archive, workbook):
-            return _offered(archive, workbook)
+        with _open_workbook(file, file.name) as (archive, workbook):
+            return _usable_sheets(archive, workbook)
     except OSError as error:
         raise read_error(file.name, error) from None
 
 
 def value_beside(file: Path, sheet: str, label: str) -> str | None:
-    """The cell to the right of a label in a sheet's first column."""
-    with _opened(file, file.name) as (archive, workbook):
+    """Return the text of the cell to the right of `label`, which is looked for in the sheet's first column."""
+    with _open_workbook(file, file.name) as (archive, workbook):
         rows = () if archive.survey(sheet, 0).faults else workbook.get_sheet_by_name(sheet).iter_rows()
         return next((str(row[1]) for row in rows if len(row) > 1 and row[0] == label), None)
 
 
 def _read(reading: Reading) -> Iterator[Record]:
     reading.unit = "row"
-    with _opened(reading.file, reading.shown) as (archive, workbook):
-        if (name := _chosen(archive, workbook, reading.table.sheet)) is None:
+    with _open_workbook(reading.file, reading.shown) as (archive, workbook):
+        if (name := _choose_sheet(archive, workbook, reading.table.sheet)) is None:
             return
         survey = archive.survey(name, reading.table.header or 0)
         # Calamine gives up on the errors that it doesn't know, such as #SPILL!, without saying where.
         sheet = None if survey.faults else workbook.get_sheet_by_name(name)
     if sheet is None:
         for row, fault in survey.faults.items():
-            reading.problem(row, fault, _RESAVE)
+            reading.problem(row, fault, _FIX_HINT)
         reading.refuse_problems()
     else:
-        yield from grid.records(reading, grid.occupied(_rows(reading, sheet, survey.negatives.values())))
+        yield from grid.records(reading, grid.nonblank_rows(_rows(reading, sheet, survey.negatives.values())))
 
 
 @contextmanager
-def _opened(file: Path, shown: str) -> Iterator[tuple[Archive, "CalamineWorkbook"]]:
+def _open_workbook(file: Path, shown: str) -> Iterator[tuple[Archive, "CalamineWorkbook"]]:
     from python_calamine import CalamineError, CalamineWorkbook
 
     damage = (BadZipFile, zlib.error, EOFError, ExpatError, LookupError, ValueError, RuntimeError, CalamineError)
@@ -74,7 +74,7 @@ def _opened(file: Path, shown: str) -> Iterator[tuple[Archive, "CalamineWorkbook
             raise Refused(message, "Open it in a spreadsheet program, and save it as xlsx with no password.") from None
 
 
-def _offered(archive: Archive, workbook: "CalamineWorkbook") -> list[str]:
+def _usable_sheets(archive: Archive, workbook: "CalamineWorkbook") -> list[str]:
     from python_calamine import SheetTypeEnum, SheetVisibleEnum
 
     usual = (SheetTypeEnum.WorkSheet, SheetVisibleEnum.Visible)
@@ -82,16 +82,16 @@ def _offered(archive: Archive, workbook: "CalamineWorkbook") -> list[str]:
     return [name for name in names if archive.has_values(name)]
 
 
-def _chosen(archive: Archive, workbook: "CalamineWorkbook", wanted: str | None) -> str | None:
+def _choose_sheet(archive: Archive, workbook: "CalamineWorkbook", wanted: str | None) -> str | None:
     if not wanted:
-        if len(offered := _offered(archive, workbook)) > 1:
+        if len(offered := _usable_sheets(archive, workbook)) > 1:
             message = f"Several sheets hold something: {listed([repr(name) for name in offered], 20)}."
             raise Refused(message, "Choose one with `sheet`.", field="sheet")
         return offered[0] if offered else None
     names = workbook.sheet_names
-    spellings = {str(number): name for number, name in enumerate(names, 1)}
-    spellings |= {name.strip().casefold(): name for name in names}
-    if found := wanted if wanted in names else spellings.get(wanted.strip().casefold()):
+    aliases = {str(number): name for number, name in enumerate(names, 1)}
+    aliases |= {name.strip().casefold(): name for name in names}
+    if found := wanted if wanted in names else aliases.get(wanted.strip().casefold()):
         return found
     raise unknown("sheet", wanted, names, field="sheet")
 
@@ -110,25 +110,25 @@ def _rows(
     suspects: dict[int, list[int]] = {}
     for row, column in negatives:
         suspects.setdefault(row, []).append(column)
-    for number, values in _numbered(reading, sheet):
+    for number, values in _numbered_rows(reading, sheet):
         for column in suspects.get(number, ()):
             if isinstance(values[column - 1 - left], time):
                 message = f"Cell {cell_name(number, column)} holds a date before 1900, or a negative time of day."
                 reading.stop(number, message, "Enter such values as text, or format them as numbers.")
-        cells = [_stored(value) for value in values]
+        cells = [_convert_cell(value) for value in values]
         if any(isinstance(cell, str) and len(cell) > MAX_LINE for cell in cells):
             reading.stop(number, f"A cell is longer than {MAX_LINE:,} characters.", "Shorten it.")
         # A cell that is merged downwards belongs to each of its rows.
         if merged_until and any(map(grid.is_filled, cells)):
-            for place, cell in enumerate(cells):
-                if until := merged_until.get((number, place)):
-                    merged[place] = until, cell
-                elif place in merged and number <= merged[place][0]:
-                    cells[place] = merged[place][1]
+            for index, cell in enumerate(cells):
+                if until := merged_until.get((number, index)):
+                    merged[index] = until, cell
+                elif index in merged and number <= merged[index][0]:
+                    cells[index] = merged[index][1]
         yield number, cells
 
 
-def _numbered(reading: Reading, sheet: "CalamineSheet") -> Iterator[tuple[int, list[Value]]]:
+def _numbered_rows(reading: Reading, sheet: "CalamineSheet") -> Iterator[tuple[int, list[Value]]]:
     number = 0
     try:
         for number, values in enumerate(sheet.iter_rows(), 1):
@@ -139,8 +139,8 @@ def _numbered(reading: Reading, sheet: "CalamineSheet") -> Iterator[tuple[int, l
         )
 
 
-def _stored(value: Value) -> Json:
-    if isinstance(value, float) and value.is_integer() and abs(value) <= _EXACT:
+def _convert_cell(value: Value) -> Json:
+    if isinstance(value, float) and value.is_integer() and abs(value) <= _MAX_EXACT_FLOAT:
         return int(value)
     if isinstance(value, timedelta):
         minutes, seconds = divmod(abs(round(value.total_seconds())), 60)
