@@ -14,8 +14,8 @@ from textual.pilot import Pilot
 
 from evaltrail.engine.api.demo import create_demo, demo_workspace
 from evaltrail.tui.app import EvaltrailApp
+from evaltrail.tui.base.themes import DARK
 from evaltrail.tui.suites.screen import SuiteScreen
-from evaltrail.tui.themes import DARK
 
 PICTURE = Path(__file__).parent.parent / "docs" / "screenshot.png"
 SIZE = (130, 36)

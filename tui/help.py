@@ -12,7 +12,8 @@ from textual.dom import DOMNode
 from textual.screen import ModalScreen, Screen
 from textual.widgets import Static
 
-from evaltrail.tui.guarded import Guarded
+from evaltrail.tui.base.app import BaseApp
+from evaltrail.tui.base.guarded import Guarded
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,7 @@ def shortcuts(screen: Screen[Any]) -> list[Shortcut]:
     """A binding's `description` is its word in the footer. Its `tooltip` is its line here: without one it has none."""
     by_action: dict[tuple[DOMNode, str], list[ActiveBinding]] = {}
     for active in screen.active_bindings.values():
-        if active.binding.tooltip and isinstance(active.node, Guarded):
+        if active.binding.tooltip and isinstance(active.node, Guarded | BaseApp):
             by_action.setdefault((active.node, active.binding.action), []).append(active)
     return [
         Shortcut(

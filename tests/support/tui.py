@@ -57,6 +57,10 @@ class Driver:
     def text(self):
         return "\n".join(self.lines)
 
+    @property
+    def toasts(self):
+        return list(self.app._notifications)
+
     async def press(self, *keys):
         """Each key has its effect before the next, but letters for a text field come in one burst, as a typist's do."""
         for key, following in zip(keys, [*keys[1:], ""], strict=False):

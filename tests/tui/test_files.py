@@ -6,7 +6,7 @@ from contextlib import closing
 import pytest
 from textual.widgets import Input, Select, TextArea
 
-from evaltrail.tui.setup.sources_mappings import spell_feed, typed_feed
+from evaltrail.tui.setup.column_mappings import spell_feed, typed_feed
 from evaltrail.tui.widgets.fields import Field
 from evaltrail.tui.widgets.path_field import completed, meant_path
 from support.projects import write_suite
@@ -112,7 +112,7 @@ async def test_an_import_offers_what_its_file_needs_and_can_keep_it_as_a_source(
         assert workspace.history.latest() == 1
         await tui.press("ctrl+s")
         await tui.loses("Import cases")
-        assert [toast.severity for toast in tui.app._notifications] == ["information"]
+        assert [toast.severity for toast in tui.toasts] == ["information"]
     assert workspace.sources.get("s", "book").written() == {
         "name": "book",
         "path": "book.xlsx",

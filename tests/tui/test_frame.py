@@ -1,5 +1,5 @@
 from evaltrail.engine import Workspace
-from evaltrail.tui.page import Page
+from evaltrail.tui.widgets.page import Page
 from support.tui import AWKWARD, AWKWARD_SHOWN, NARROW, open_tui
 
 

@@ -33,7 +33,7 @@ async def test_the_past_shows_the_suite_as_it_stood_and_lets_nothing_write(works
         for key in "edUr2s":
             tui.app.clear_notifications()
             await tui.press(key)
-            assert key == "2" or "read-only" in next(iter(tui.app._notifications)).message, key
+            assert key == "2" or "read-only" in tui.toasts[0].message, key
         refusals = []
         tui.app.write(lambda: workspace.cases.remove("support", "c1"), failed=refusals.append)
         await tui.until(lambda: refusals)

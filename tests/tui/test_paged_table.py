@@ -1,8 +1,8 @@
 from rich.cells import cell_len
 
 from evaltrail.engine import Workspace
-from evaltrail.tui.page import Page
 from evaltrail.tui.widgets.listing import Column, Listing
+from evaltrail.tui.widgets.page import Page
 from evaltrail.tui.widgets.paged_table import PagedTable
 from support.tui import AWKWARD, AWKWARD_SHOWN, NARROW, open_tui
 

@@ -5,7 +5,7 @@ from contextlib import closing
 import pytest
 from textual import events
 
-from evaltrail.tui.history.past import PastPage
+from evaltrail.tui.past.page import PastPage
 from evaltrail.tui.review.typeahead_guard import GLANCE
 from evaltrail.tui.runs.screen import RunScreen
 from support.projects import run_suite, write_suite

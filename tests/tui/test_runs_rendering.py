@@ -8,11 +8,11 @@ from rich.cells import cell_len
 from rich.console import Console
 
 from evaltrail.domain.stats.histogram import histogram
-from evaltrail.tui.runs.detail import TrialPage
-from evaltrail.tui.runs.diff import word_diff
-from evaltrail.tui.runs.progress import progress_line
-from evaltrail.tui.runs.summary import RunSummary
-from evaltrail.tui.runs.target_names import short_names
+from evaltrail.tui.rendering.progress import progress_line
+from evaltrail.tui.rendering.run_summary import RunSummary
+from evaltrail.tui.rendering.target_names import short_names
+from evaltrail.tui.rendering.trial import TrialPage
+from evaltrail.tui.rendering.word_diff import word_diff
 from support.projects import MATCH, run_suite, write_suite
 
 CLOSE = {"name": "close", "kind": "levenshtein", "inputs": {"expected": "case.expected"}}

@@ -11,11 +11,11 @@ from evaltrail.domain.values.locale_parsing import DECIMAL_COMMA
 from evaltrail.engine import CaseView, Conflict, Edit, NameSuggestion, Refused, SuiteView
 from evaltrail.engine.frontend import CaseText, value_text
 from evaltrail.presentation.literal import one_line
+from evaltrail.tui.base.edits import as_now
+from evaltrail.tui.base.errors import worded
 from evaltrail.tui.cases.editor import edit_text
 from evaltrail.tui.cases.value_field import ValueField
-from evaltrail.tui.refusals import worded
-from evaltrail.tui.setup.trying import run_in_background
-from evaltrail.tui.suites.following import as_now
+from evaltrail.tui.widgets.background import run_in_background
 from evaltrail.tui.widgets.fields import ChecksField, Field, TextField
 from evaltrail.tui.widgets.form import Form
 

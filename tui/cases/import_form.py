@@ -11,11 +11,11 @@ from textual.widget import Widget
 from evaltrail.domain.text.jsontext import Json
 from evaltrail.engine import Edit, ImportPreview, Refused, SourceSpec
 from evaltrail.engine.frontend import rebase_spec
-from evaltrail.tui.cases.import_preview import preview_text
-from evaltrail.tui.suites.following import offering_undo
+from evaltrail.tui.base.edits import offering_undo
+from evaltrail.tui.rendering.import_preview import preview_text
 from evaltrail.tui.widgets.fields import ChoiceField, TextField
 from evaltrail.tui.widgets.file_fields import FileFields, file_settings
-from evaltrail.tui.widgets.previewing import PreviewingForm
+from evaltrail.tui.widgets.preview_form import PreviewingForm
 
 _COPY = "copy the rows: the cases can be edited here"
 _LINK = "keep the file as a source: the cases follow it"

@@ -13,12 +13,12 @@ from evaltrail.domain.text.wording import listed
 from evaltrail.domain.values.typed import Value, as_text, quoted
 from evaltrail.engine import CaseView, ColumnSpec, Edit, SuiteView
 from evaltrail.presentation.literal import literal, one_line
+from evaltrail.tui.base.edits import offering_undo
+from evaltrail.tui.blame import BlamePage
 from evaltrail.tui.columns.screen import ColumnsPage
-from evaltrail.tui.history.blame import BlamePage
-from evaltrail.tui.suites.following import offering_undo
-from evaltrail.tui.tab import Tab
 from evaltrail.tui.widgets.browser import Browser, Preview
 from evaltrail.tui.widgets.listing import Cell, Column, Listing
+from evaltrail.tui.widgets.tab import Tab
 
 _NUMBERS = ("integer", "float")
 _LONGEST_SHOWN = 10_000

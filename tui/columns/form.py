@@ -7,7 +7,7 @@ from evaltrail.domain.errors import Conflict, Refused
 from evaltrail.domain.suite.conventions import conventions_of
 from evaltrail.domain.values.column_types import TYPES
 from evaltrail.engine import ColumnSpec, Edit, SuiteView
-from evaltrail.tui.suites.following import as_now
+from evaltrail.tui.base.edits import as_now
 from evaltrail.tui.widgets.fields import ChoiceField, Field, TextField
 from evaltrail.tui.widgets.form import Form
 

@@ -12,12 +12,12 @@ from evaltrail.domain.results.figures import DASH
 from evaltrail.domain.values.typed import as_text
 from evaltrail.engine import CaseView, ColumnSpec, Edit, SuiteView
 from evaltrail.presentation.literal import one_line
+from evaltrail.tui.base.edits import as_now, offering_undo
+from evaltrail.tui.blame import BlamePage
 from evaltrail.tui.columns.form import ColumnForm
-from evaltrail.tui.history.blame import BlamePage
-from evaltrail.tui.page import Page
-from evaltrail.tui.suites.following import as_now, offering_undo
 from evaltrail.tui.widgets.browser import Browser, Preview
 from evaltrail.tui.widgets.listing import Cell, Column, Listing
+from evaltrail.tui.widgets.page import Page
 
 _COLUMNS = (Column("column", least=24), Column("type", least=24), Column("example", least=16))
 _SAMPLE = 10

@@ -12,10 +12,10 @@ from evaltrail.engine import Cause, ComparedCase, Comparison, Workspace
 from evaltrail.engine.frontend import side_names, what_if
 from evaltrail.presentation.literal import one_line
 from evaltrail.tui.compare import marks
-from evaltrail.tui.compare.case_page import LIMITS, CasePage
+from evaltrail.tui.compare.case_report import LIMITS, CasePage
 from evaltrail.tui.compare.causes import kind_of
-from evaltrail.tui.compare.reading import Why
-from evaltrail.tui.runs.marks import marked
+from evaltrail.tui.compare.loading import Why
+from evaltrail.tui.rendering.marks import marked
 from evaltrail.tui.widgets.background import Background
 from evaltrail.tui.widgets.browser import Browser, Preview
 from evaltrail.tui.widgets.listing import Cell, Column, Listing

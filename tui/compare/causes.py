@@ -13,10 +13,10 @@ from evaltrail.domain.text.wording import counted
 from evaltrail.engine import Cause, CitedOperation, Explanation
 from evaltrail.presentation.literal import literal, one_line
 from evaltrail.presentation.times import local_time
+from evaltrail.tui.compare.loading import Why
 from evaltrail.tui.compare.marks import signed
-from evaltrail.tui.compare.reading import Why
-from evaltrail.tui.history.wording import author_of, commit_lines, reason, short_time, signature
-from evaltrail.tui.runs.marks import marked
+from evaltrail.tui.rendering.marks import marked
+from evaltrail.tui.rendering.operations import author_of, commit_lines, reason, short_time, signature
 from evaltrail.tui.widgets.browser import Preview
 from evaltrail.tui.widgets.listing import Cell, Column, Listing
 

@@ -4,16 +4,16 @@ from typing import Any
 
 from evaltrail.engine.frontend import COMPARISON_FORMATS
 from evaltrail.tui.compare.sides import Sides
-from evaltrail.tui.runs.export import FileForm
+from evaltrail.tui.widgets.export_form import BaseExportForm, ExportResult
 
 
-class ComparisonForm(FileForm):
+class ComparisonForm(BaseExportForm):
     def __init__(self, suite: str, sides: Sides) -> None:
         first, second = sides
         stem = f"{first.run} vs {second.run}" if first.run != second.run else f"{first.target} vs {second.target}"
         super().__init__("Export the comparison", f"{suite} {stem}", COMPARISON_FORMATS)
         self._sides = sides
 
-    def write(self, file: str, replace: bool, values: dict[str, Any]) -> tuple[str, list[str]]:
+    def write(self, file: str, replace: bool, values: dict[str, Any]) -> ExportResult:
         done = self.workspace.runs.export_comparison(*self._sides, file, replace=replace)
         return f"The comparison is written to {done.file}.", done.warnings

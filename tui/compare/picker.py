@@ -11,14 +11,14 @@ from textual.binding import Binding, BindingType
 from evaltrail.domain.results.figures import percent
 from evaltrail.engine import RunView, TargetSummary
 from evaltrail.tui.compare.sides import Side, Sides, runs_among
-from evaltrail.tui.history.wording import short_time
-from evaltrail.tui.page import Page
-from evaltrail.tui.runs import marks
-from evaltrail.tui.runs.metrics import MetricTable
-from evaltrail.tui.runs.target_names import short_names
+from evaltrail.tui.rendering import marks
+from evaltrail.tui.rendering.metrics import MetricTable
+from evaltrail.tui.rendering.operations import short_time
+from evaltrail.tui.rendering.target_names import short_names
 from evaltrail.tui.widgets.background import Background
 from evaltrail.tui.widgets.browser import Browser, Preview
 from evaltrail.tui.widgets.listing import Cell, Column, Listing
+from evaltrail.tui.widgets.page import Page
 
 PLACES = ("first", "second")
 _COLUMNS = (

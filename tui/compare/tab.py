@@ -14,14 +14,14 @@ from evaltrail.presentation.literal import one_line
 from evaltrail.tui.compare.cases import ComparedCases
 from evaltrail.tui.compare.causes import CauseRow, WhySheet, cause_listing, cause_preview
 from evaltrail.tui.compare.export import ComparisonForm
+from evaltrail.tui.compare.loading import Why, read_comparison, read_why
 from evaltrail.tui.compare.picker import SidePicker
-from evaltrail.tui.compare.reading import Why, read_comparison, read_why
 from evaltrail.tui.compare.sides import Side, Sides, latest_sides, pairs_of, sides_of_run
 from evaltrail.tui.compare.verdict import MetricSheet, VerdictSheet
-from evaltrail.tui.tab import Tab
 from evaltrail.tui.widgets.background import Background
 from evaltrail.tui.widgets.browser import TWO_PANES, Browser, Preview, PreviewPane
-from evaltrail.tui.widgets.sheet import Sheet
+from evaltrail.tui.widgets.rich_view import Sheet
+from evaltrail.tui.widgets.tab import Tab
 
 _View = Literal["cases", "causes", "metrics"]
 _EMPTY = "Comparing takes two complete runs, or one of two targets.\nPress r to run the suite."

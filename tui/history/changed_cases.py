@@ -10,9 +10,9 @@ from textual.binding import Binding, BindingType
 from evaltrail.domain.values.typed import as_text
 from evaltrail.engine import Difference, OperationDetail
 from evaltrail.presentation.diff_text import difference_lines
-from evaltrail.tui.page import Page
 from evaltrail.tui.widgets.browser import Browser, Preview
 from evaltrail.tui.widgets.listing import Cell, Column, Listing
+from evaltrail.tui.widgets.page import Page
 
 _COLUMNS = (Column("case", least=20), Column("was", least=7), Column("values", least=20))
 _SEARCHED_AT_ONCE = 2_000

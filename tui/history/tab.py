@@ -11,15 +11,15 @@ from textual.binding import Binding, BindingType
 
 from evaltrail.engine import Edit, OperationFilter, OperationView, Refused, SuiteView
 from evaltrail.presentation.literal import one_line
-from evaltrail.tui.history import upkeep
+from evaltrail.tui.history import maintenance
 from evaltrail.tui.history.changed_cases import ChangedCasesPage
-from evaltrail.tui.history.past import PastPage
-from evaltrail.tui.history.playback import Playback
-from evaltrail.tui.history.wording import author_of, operation_text, short_time, summary_line
+from evaltrail.tui.past.page import PastPage
+from evaltrail.tui.past.playback import Playback
+from evaltrail.tui.rendering.operations import author_of, operation_text, short_time, summary_line
 from evaltrail.tui.runs.screen import RunScreen
-from evaltrail.tui.tab import Tab
 from evaltrail.tui.widgets.browser import TWO_PANES, Browser, Preview
 from evaltrail.tui.widgets.listing import Cell, Column, Listing
+from evaltrail.tui.widgets.tab import Tab
 
 _COLUMNS = (Column("#", right=True), Column("when", least=11), Column("who", least=6), Column("what", least=34))
 _TERM = re.compile(r'(?<!\S)(case|actor|since|until):(?:"([^"]*)"?|(\S*))')
@@ -33,8 +33,8 @@ class HistoryTab(Tab):
         Binding("p", "play", "play", tooltip="Play the operations back from this one, or pause"),
         Binding("less_than_sign", "step(-1)", "earlier", show=False, tooltip="Step to the operation before"),
         Binding("greater_than_sign", "step(1)", "later", show=False, tooltip="Step to the operation after"),
-        Binding("V", "verify", "verify", show=False, tooltip=upkeep.VERIFY),
-        Binding("B", "back_up", "back up", show=False, tooltip=upkeep.BACK_UP),
+        Binding("V", "verify", "verify", show=False, tooltip=maintenance.VERIFY),
+        Binding("B", "back_up", "back up", show=False, tooltip=maintenance.BACK_UP),
     ]
 
     def __init__(self, suite: SuiteView) -> None:
@@ -155,10 +155,10 @@ class HistoryTab(Tab):
         self.app.write(revert)
 
     def action_verify(self) -> None:
-        upkeep.verify(self.app)
+        maintenance.verify(self.app)
 
     def action_back_up(self) -> None:
-        upkeep.back_up(self.app)
+        maintenance.back_up(self.app)
 
 
 def _filter(text: str) -> OperationFilter:

@@ -10,15 +10,15 @@ from textual.binding import Binding, BindingType
 from evaltrail.engine import Agreement, Disagreement, EvaluatorAgreement, RunView
 from evaltrail.engine.frontend import review_wording as wording
 from evaltrail.presentation.literal import literal, one_line
-from evaltrail.tui.page import Page
+from evaltrail.tui.rendering.marks import label_mark, marked
+from evaltrail.tui.rendering.target_names import short_names
+from evaltrail.tui.rendering.trial import TrialPage
 from evaltrail.tui.review.forms import LabelsForm
-from evaltrail.tui.runs.detail import TrialPage
-from evaltrail.tui.runs.marks import label_mark, marked
-from evaltrail.tui.runs.target_names import short_names
 from evaltrail.tui.widgets.background import Background
 from evaltrail.tui.widgets.browser import TWO_PANES, Browser, Preview, PreviewPane
 from evaltrail.tui.widgets.listing import Cell, Column, Listing
-from evaltrail.tui.widgets.sheet import Sheet
+from evaltrail.tui.widgets.page import Page
+from evaltrail.tui.widgets.rich_view import Sheet
 
 _COLUMNS = [Column("evaluator", least=16), Column("agreement, and each disagreement", least=32)]
 _NO_LABELS = "No trial has a label yet.\nOn the run's page, L reviews a random sample. i imports labels."

@@ -15,7 +15,7 @@ from evaltrail.presentation.parse_input import typed_whole
 from evaltrail.tui.widgets.fields import Field, TextField
 from evaltrail.tui.widgets.file_fields import FileFields, file_settings
 from evaltrail.tui.widgets.form import Form
-from evaltrail.tui.widgets.previewing import PreviewingForm
+from evaltrail.tui.widgets.preview_form import PreviewingForm
 
 
 class ReasonForm(Form[bool]):

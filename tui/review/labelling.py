@@ -6,11 +6,11 @@ from textual.binding import Binding
 
 from evaltrail.domain.events.reviews import Verdict
 from evaltrail.engine import RunView, TrialView
-from evaltrail.tui.page import Page
-from evaltrail.tui.refusals import worded
+from evaltrail.tui.base.errors import worded
 from evaltrail.tui.review.agreement import AgreementScreen
 from evaltrail.tui.review.forms import ReasonForm
 from evaltrail.tui.review.typeahead_guard import TypeaheadGuard
+from evaltrail.tui.widgets.page import Page
 
 TOO_QUICK = "Not labelled: that key came before this trial could be read."
 

@@ -1,9 +1,7 @@
 """The review queue: a random sample, one trial at a time, with the evaluators' verdict hidden until it is labelled."""
 
-from __future__ import annotations
-
 import asyncio
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar
 
 from rich.text import Text
 from textual.app import ComposeResult
@@ -14,15 +12,13 @@ from evaltrail.domain.events.reviews import Verdict
 from evaltrail.engine import Queue, Refused, RunView, TrialKey, TrialView
 from evaltrail.engine.frontend import review_wording as wording
 from evaltrail.presentation.literal import one_line
+from evaltrail.tui.base.app import BaseApp
+from evaltrail.tui.rendering.trial import TrialPage
 from evaltrail.tui.review.forms import SampleForm
 from evaltrail.tui.review.labelling import TOO_QUICK, LabellingPage, label_keys
-from evaltrail.tui.runs.detail import TrialPage
 from evaltrail.tui.widgets.background import Background
 from evaltrail.tui.widgets.browser import PreviewPane
-from evaltrail.tui.widgets.sheet import Sheet
-
-if TYPE_CHECKING:
-    from evaltrail.tui.app import EvaltrailApp
+from evaltrail.tui.widgets.rich_view import Sheet
 
 _BAR = 16
 # A verdict is on the whole output, so far more is shown than in a preview.
@@ -167,7 +163,7 @@ class QueueScreen(LabellingPage):
         self.app.push_screen(SampleForm(self.run, self._queue.sample), drawn)
 
 
-async def open_queue(app: EvaltrailApp, run: RunView) -> None:
+async def open_queue(app: BaseApp, run: RunView) -> None:
     """At the first trial that has no label. A run without a sample is asked for one."""
 
     def show(queue: Queue | None) -> None:

@@ -9,7 +9,7 @@ from textual.message import Message
 
 if TYPE_CHECKING:
     from evaltrail.engine import TrialKey
-    from evaltrail.tui.page import Page
+    from evaltrail.tui.widgets.page import Page
 
 GLANCE = 0.3
 """Nobody has read a trial in fewer seconds."""

@@ -1,21 +1,16 @@
 """What the list of runs and a run's own screen both do to a run."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 from evaltrail.engine import RunView
-from evaltrail.tui.history.imported import ImportedSetupPage
-from evaltrail.tui.history.past import PastPage
+from evaltrail.tui.base.app import BaseApp
+from evaltrail.tui.past.imported_setup import ImportedSetupPage
+from evaltrail.tui.past.page import PastPage
 from evaltrail.tui.runs.rescore import RescoreForm
 from evaltrail.tui.runs.resume import ResumeForm
 
-if TYPE_CHECKING:
-    from evaltrail.tui.app import EvaltrailApp
 
-
-def stop_run(app: EvaltrailApp, run: RunView) -> None:
+def stop_run(app: BaseApp, run: RunView) -> None:
     if run.status != "running":
         app.notify(f"Run {run.run} has ended already.", severity="warning")
         return
@@ -26,7 +21,7 @@ def stop_run(app: EvaltrailApp, run: RunView) -> None:
     app.write(ask, lambda _: app.notify(f"Stopping run {run.run}. Calls in flight get a few seconds to finish."))
 
 
-def resume_run(app: EvaltrailApp, run: RunView) -> None:
+def resume_run(app: BaseApp, run: RunView) -> None:
     if run.status == "running" or run.imported:
         why = "was imported, so it can't be resumed here" if run.imported else "is still going"
         app.notify(f"Run {run.run} {why}.", severity="warning")
@@ -36,7 +31,7 @@ def resume_run(app: EvaltrailApp, run: RunView) -> None:
         app.push_screen(ResumeForm(run))
 
 
-def rescore_run(app: EvaltrailApp, run: RunView, show: Callable[[int], None]) -> None:
+def rescore_run(app: BaseApp, run: RunView, show: Callable[[int], None]) -> None:
     """`show` is given the new run's number."""
     if run.status == "running" or run.imported:
         why = "was imported, so it can't be rescored here" if run.imported else "is still going"
@@ -45,13 +40,13 @@ def rescore_run(app: EvaltrailApp, run: RunView, show: Callable[[int], None]) ->
         app.push_screen(RescoreForm(run), lambda number: show(number) if number else None)
 
 
-def add_to_output(app: EvaltrailApp, run: RunView) -> None:
+def add_to_output(app: BaseApp, run: RunView) -> None:
     def tell(added: bool) -> None:
         app.notify(f"Run {run.run}'s trials {'are added to' if added else 'are already in'} the suite's output.")
 
     app.write(lambda: app.workspace.runs.add_to_output(run.id), tell)
 
 
-def view_suite(app: EvaltrailApp, run: RunView) -> None:
+def view_suite(app: BaseApp, run: RunView) -> None:
     suite = app.workspace.suites.of_run(run.id)
     app.push_screen(ImportedSetupPage(suite, run) if run.imported else PastPage(suite, run.operation))

@@ -7,10 +7,10 @@ from textual.binding import Binding, BindingType
 
 from evaltrail.engine import RunView
 from evaltrail.presentation.times import local_time
-from evaltrail.tui.page import Page
-from evaltrail.tui.runs import marks
+from evaltrail.tui.rendering import marks
 from evaltrail.tui.runs.tab import RunList
 from evaltrail.tui.widgets.listing import Cell, Column
+from evaltrail.tui.widgets.page import Page
 
 
 class _ImportedRuns(RunList):

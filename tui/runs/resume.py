@@ -7,8 +7,7 @@ from textual.widget import Widget
 
 from evaltrail.engine import ResumeOptions, RunView
 from evaltrail.presentation.parse_input import typed_limit, typed_whole
-from evaltrail.tui.runs.billing import limit_field
-from evaltrail.tui.runs.cluster import cluster_field
+from evaltrail.tui.runs.fields import cluster_field, limit_field
 from evaltrail.tui.widgets.fields import ChoiceField, TextField
 from evaltrail.tui.widgets.form import Form
 

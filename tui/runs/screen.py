@@ -13,18 +13,18 @@ from evaltrail.domain.scoring.evaluation import OUTCOMES, Outcome
 from evaltrail.domain.stats.histogram import Histogram
 from evaltrail.engine import Ranking, Refused, RunView, TrialFilter, TrialKey, TrialView
 from evaltrail.engine.frontend import against_baseline
+from evaltrail.tui.rendering.run_summary import RunSummary
+from evaltrail.tui.rendering.trial import TrialPage
 from evaltrail.tui.review.forms import LabelsForm
 from evaltrail.tui.review.labelling import LabellingPage, label_keys
 from evaltrail.tui.review.queue import open_queue
 from evaltrail.tui.runs.actions import add_to_output, rescore_run, resume_run, stop_run, view_suite
-from evaltrail.tui.runs.detail import TrialPage
 from evaltrail.tui.runs.export import ExportForm
-from evaltrail.tui.runs.summary import RunSummary
 from evaltrail.tui.runs.trial_listing import trial_listing
 from evaltrail.tui.widgets.background import Background
 from evaltrail.tui.widgets.browser import Browser, Preview, PreviewPane
 from evaltrail.tui.widgets.listing import Listing
-from evaltrail.tui.widgets.sheet import Sheet
+from evaltrail.tui.widgets.rich_view import Sheet
 
 _OUTCOMES: list[tuple[Outcome, ...]] = [(), *((outcome,) for outcome in OUTCOMES)]
 _TALL = 30

@@ -1,12 +1,10 @@
 """The form that starts a run."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from textual import on
 from textual.widget import Widget
@@ -16,15 +14,11 @@ from evaltrail.domain.text.wording import counted
 from evaltrail.domain.values.typed import quoted
 from evaltrail.engine import Estimate, EvaltrailError, Refused, RunOptions, RunView, SuiteView, Workspace
 from evaltrail.presentation.parse_input import typed_limit, typed_whole
-from evaltrail.tui.runs.baseline import baseline_fields, baseline_options
-from evaltrail.tui.runs.billing import limit_field, may_cost
-from evaltrail.tui.runs.cluster import cluster_field
+from evaltrail.tui.base.app import BaseApp
+from evaltrail.tui.runs.fields import baseline_fields, baseline_options, cluster_field, limit_field, may_cost
 from evaltrail.tui.widgets.background import Background
 from evaltrail.tui.widgets.fields import ChecksField, ChoiceField, LinesField, TextField
 from evaltrail.tui.widgets.form import Form
-
-if TYPE_CHECKING:
-    from evaltrail.tui.app import EvaltrailApp
 
 _NUMBERS = ("iterations", "concurrency")
 _COUNTED = {"targets", "cases", "iterations", "reuse", "vary", "baseline", "accept_changes"}
@@ -102,7 +96,7 @@ class StartForm(Form[int]):
         return self.workspace.runs.spawn(self._suite.name, self._options(values))
 
 
-async def start_run(app: EvaltrailApp, suite_name: str, cases: Sequence[str] = ()) -> int | None:
+async def start_run(app: BaseApp, suite_name: str, cases: Sequence[str] = ()) -> int | None:
     """Awaited in a worker. Gives the run's number once it has begun, in a process that outlives the TUI."""
     last = next(iter(app.workspace.runs.list(suite_name, limit=1)), None)
     return await app.push_screen_wait(StartForm(app.workspace.suites.get(suite_name), cases, last))

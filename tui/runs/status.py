@@ -6,8 +6,8 @@ from rich.text import Text
 from textual.widget import Widget
 
 from evaltrail.engine import RunView, SuiteView
-from evaltrail.tui.guarded import Guarded
-from evaltrail.tui.runs.progress import progress_line
+from evaltrail.tui.base.guarded import Guarded
+from evaltrail.tui.rendering.progress import progress_line
 
 
 class RunStatus(Guarded, Widget):

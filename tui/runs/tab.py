@@ -11,20 +11,20 @@ from evaltrail.domain.results.figures import DASH
 from evaltrail.domain.stats.histogram import Histogram
 from evaltrail.engine import Import, RunView
 from evaltrail.presentation.times import local_time
+from evaltrail.tui.base.guarded import Guarded
 from evaltrail.tui.erasure import PruneForm
-from evaltrail.tui.guarded import Guarded
-from evaltrail.tui.runs import marks
+from evaltrail.tui.rendering import marks
+from evaltrail.tui.rendering.run_summary import RunSummary
 from evaltrail.tui.runs.actions import add_to_output, rescore_run, resume_run, stop_run, view_suite
 from evaltrail.tui.runs.export import ExportForm
-from evaltrail.tui.runs.importing import ImportForm
+from evaltrail.tui.runs.import_form import ImportForm
 from evaltrail.tui.runs.screen import RunScreen
-from evaltrail.tui.runs.summary import RunSummary
-from evaltrail.tui.tab import Tab
 from evaltrail.tui.widgets.background import Background
 from evaltrail.tui.widgets.browser import Browser, Preview
 from evaltrail.tui.widgets.fields import Field
 from evaltrail.tui.widgets.form import Form
 from evaltrail.tui.widgets.listing import Cell, Column, Listing
+from evaltrail.tui.widgets.tab import Tab
 
 _COLUMNS = (
     Column("run", right=True),

@@ -7,8 +7,8 @@ from rich.text import Text
 from evaltrail.domain.values.typed import as_text
 from evaltrail.engine import RunView, TrialFilter, TrialKey, TrialView, Workspace
 from evaltrail.presentation.literal import one_line
-from evaltrail.tui.runs.marks import label_mark, marked
-from evaltrail.tui.runs.target_names import short_names
+from evaltrail.tui.rendering.marks import label_mark, marked
+from evaltrail.tui.rendering.target_names import short_names
 from evaltrail.tui.widgets.listing import Cell, Column, Listing, as_line
 
 

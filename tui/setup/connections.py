@@ -10,7 +10,7 @@ from evaltrail.domain.text.jsontext import Json
 from evaltrail.domain.values.typed import quoted
 from evaltrail.engine import ConnectionSpec, Refused
 from evaltrail.presentation.parse_input import typed_price, typed_whole
-from evaltrail.tui.setup.connection_testing import ConnectionTestForm
+from evaltrail.tui.setup.connection_check import ConnectionTestForm
 from evaltrail.tui.setup.part_form import PartForm
 from evaltrail.tui.setup.setting import Given, Setting
 from evaltrail.tui.widgets.fields import Field

@@ -10,10 +10,10 @@ from evaltrail.domain.scoring.kinds import Kind, Parameter
 from evaltrail.domain.text.jsontext import Json
 from evaltrail.domain.values.typed import as_text
 from evaltrail.engine import EvaluatorSpec, TargetSpec
-from evaltrail.tui.refusals import worded
+from evaltrail.tui.base.errors import worded
 from evaltrail.tui.setup.part_form import Opening, PartForm
 from evaltrail.tui.setup.setting import Entry, Given, Mode, Setting
-from evaltrail.tui.setup.trying import run_in_background
+from evaltrail.tui.widgets.background import run_in_background
 from evaltrail.tui.widgets.fields import ChoiceField, Field
 
 K = TypeVar("K", bound=TargetSpec | EvaluatorSpec)

@@ -3,11 +3,10 @@
 from collections.abc import Iterator
 from typing import Any
 
-from evaltrail.engine import Edit, OutputSpec, SuiteView
-from evaltrail.engine.frontend import SHEET, output_in_words
+from evaltrail.engine import Edit, OutputSpec
+from evaltrail.engine.frontend import SHEET
 from evaltrail.tui.setup.part_form import Opening, SpecForm
 from evaltrail.tui.setup.setting import Given, Setting
-from evaltrail.tui.setup.wording import Blocks
 from evaltrail.tui.widgets.fields import Field
 
 _FIELDS = {
@@ -36,11 +35,3 @@ class OutputForm(SpecForm[OutputSpec]):
 
     def _field_at(self, place: str) -> Field | None:
         return super()._field_at(place.removeprefix("output."))
-
-
-def output_line(output: OutputSpec) -> str:
-    return output_in_words(output) or "none"
-
-
-def output_blocks(suite: SuiteView, output: OutputSpec) -> Blocks:
-    yield "Each complete run's trials are added to", [output_in_words(output) or "No file or table. e chooses one."]

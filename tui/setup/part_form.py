@@ -15,7 +15,7 @@ from evaltrail.presentation.literal import literal
 from evaltrail.tui.setup.observed_paths import ObservedPaths
 from evaltrail.tui.setup.picker import Picker
 from evaltrail.tui.setup.setting import Given, Mode, Setting
-from evaltrail.tui.setup.trying import Triable, TryScreen
+from evaltrail.tui.setup.try_screen import Triable, TryScreen
 from evaltrail.tui.widgets.fields import Field
 from evaltrail.tui.widgets.form import Form
 

@@ -13,7 +13,7 @@ from textual.screen import ModalScreen
 from textual.widgets import OptionList
 
 from evaltrail.presentation.literal import one_line
-from evaltrail.tui.guarded import Guarded
+from evaltrail.tui.base.guarded import Guarded
 
 T = TypeVar("T")
 

@@ -5,14 +5,13 @@ from dataclasses import dataclass
 from typing import Any
 
 from evaltrail.engine import SuiteView
-from evaltrail.tui.setup import wording
+from evaltrail.tui.setup import summaries
 from evaltrail.tui.setup.connections import ConnectionForm
 from evaltrail.tui.setup.evaluators import EvaluatorForm
 from evaltrail.tui.setup.gate import GateForm
-from evaltrail.tui.setup.output import OutputForm, output_blocks, output_line
+from evaltrail.tui.setup.output import OutputForm
 from evaltrail.tui.setup.part_form import Opening, SpecForm
 from evaltrail.tui.setup.sources import SourceForm
-from evaltrail.tui.setup.sources_wording import rows_line, source_blocks
 from evaltrail.tui.setup.targets import TargetForm
 
 
@@ -22,7 +21,7 @@ class Section:
     """As `SuiteView` and `Workspace` call it."""
     about: str
     line: Callable[[Any], str]
-    blocks: Callable[[SuiteView, Any], wording.Blocks]
+    blocks: Callable[[SuiteView, Any], summaries.Blocks]
     form: Callable[[Opening, Any], SpecForm[Any]]
 
     @property
@@ -42,25 +41,27 @@ SECTIONS = (
     Section(
         "targets",
         "What is tested: a function, a prompt, saved answers.",
-        wording.target_line,
-        wording.target_blocks,
+        summaries.target_line,
+        summaries.target_blocks,
         TargetForm,
     ),
     Section(
         "evaluators",
         "How an output is scored, and what passes.",
-        wording.evaluator_line,
-        wording.evaluator_blocks,
+        summaries.evaluator_line,
+        summaries.evaluator_blocks,
         EvaluatorForm,
     ),
     Section(
         "connections",
         "A model endpoint, with its prices and limits.",
-        wording.connection_line,
-        wording.connection_blocks,
+        summaries.connection_line,
+        summaries.connection_blocks,
         ConnectionForm,
     ),
-    Section("sources", "A file or a query whose rows are cases.", rows_line, source_blocks, SourceForm),
-    Section("gate", "What a run must reach.", wording.gate_line, wording.gate_blocks, GateForm),
-    Section("output", "Where each run's trials are added.", output_line, output_blocks, OutputForm),
+    Section(
+        "sources", "A file or a query whose rows are cases.", summaries.rows_line, summaries.source_blocks, SourceForm
+    ),
+    Section("gate", "What a run must reach.", summaries.gate_line, summaries.gate_blocks, GateForm),
+    Section("output", "Where each run's trials are added.", summaries.output_line, summaries.output_blocks, OutputForm),
 )

@@ -14,7 +14,7 @@ from evaltrail.domain.scoring.kinds import Sample, is_file
 from evaltrail.domain.text.jsontext import Json
 from evaltrail.domain.values.typed import as_text
 from evaltrail.presentation.literal import editable, one_line
-from evaltrail.tui.guarded import Guarded
+from evaltrail.tui.base.guarded import Guarded
 from evaltrail.tui.setup.picker import Offer
 from evaltrail.tui.widgets.fields import Field
 

@@ -14,15 +14,15 @@ from textual.widgets import Button, Select, Static
 from evaltrail.domain.errors import Refused, within
 from evaltrail.domain.text.jsontext import Json
 from evaltrail.engine import LinkSpec, SourceSpec, TableSpec
-from evaltrail.tui.cases.import_preview import preview_text
-from evaltrail.tui.guarded import Guarded
+from evaltrail.tui.base.guarded import Guarded
+from evaltrail.tui.rendering.import_preview import preview_text
+from evaltrail.tui.setup.column_mappings import FEED_HELP, feed_offers, spell_feed, typed_feed
 from evaltrail.tui.setup.part_form import Opening, PartForm
 from evaltrail.tui.setup.picker import Offer, Picker
 from evaltrail.tui.setup.setting import Given, Setting
-from evaltrail.tui.setup.sources_mappings import FEED_HELP, feed_offers, spell_feed, typed_feed
-from evaltrail.tui.setup.sources_tables import LinkForm, TableFields, table_settings
-from evaltrail.tui.setup.sources_wording import rows_line
-from evaltrail.tui.setup.trying import run_in_background
+from evaltrail.tui.setup.source_tables import LinkForm, TableFields, table_settings
+from evaltrail.tui.setup.summaries import rows_line
+from evaltrail.tui.widgets.background import run_in_background
 from evaltrail.tui.widgets.fields import ButtonField, ChoiceField, Field, TextField
 from evaltrail.tui.widgets.form import Form
 

@@ -9,17 +9,17 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 
 from evaltrail.engine import ConnectionSpec, Edit, SourceSpec, SuiteView, TrialDetail
-from evaltrail.tui.history.blame import BlamePage
-from evaltrail.tui.setup.connection_testing import ConnectionTestForm
+from evaltrail.tui.blame import BlamePage
+from evaltrail.tui.setup.connection_check import ConnectionTestForm
 from evaltrail.tui.setup.observed_paths import ObservedPaths
 from evaltrail.tui.setup.part_form import Opening
 from evaltrail.tui.setup.picker import Offer, Picker
 from evaltrail.tui.setup.sections import SECTIONS, Section
-from evaltrail.tui.setup.trying import Triable, TryScreen
-from evaltrail.tui.setup.wording import page
-from evaltrail.tui.tab import Tab
+from evaltrail.tui.setup.summaries import page
+from evaltrail.tui.setup.try_screen import Triable, TryScreen
 from evaltrail.tui.widgets.browser import Browser, Preview
 from evaltrail.tui.widgets.listing import Cell, Column, Listing
+from evaltrail.tui.widgets.tab import Tab
 
 
 @dataclass(frozen=True)

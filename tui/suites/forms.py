@@ -11,11 +11,11 @@ from evaltrail.domain.errors import Conflict, EvaltrailError, Refused
 from evaltrail.engine import ApplyPreview, Edit, SuiteView
 from evaltrail.presentation.diff_text import diff_text
 from evaltrail.presentation.literal import literal
-from evaltrail.tui.suites.following import as_now
+from evaltrail.tui.base.edits import as_now
 from evaltrail.tui.widgets.fields import ChecksField, Field, TextField
 from evaltrail.tui.widgets.form import Form
 from evaltrail.tui.widgets.path_field import PathField
-from evaltrail.tui.widgets.previewing import PreviewingForm
+from evaltrail.tui.widgets.preview_form import PreviewingForm
 
 _FORCE = "let the file win"
 

@@ -7,13 +7,13 @@ from textual.binding import Binding, BindingType
 
 from evaltrail.domain.text.wording import counted
 from evaltrail.engine import Edit, SuiteView
-from evaltrail.tui.page import Page
-from evaltrail.tui.suites.following import as_now, offering_undo
+from evaltrail.tui.base.edits import as_now, offering_undo
 from evaltrail.tui.suites.forms import ApplyForm, ExportForm, NameForm
 from evaltrail.tui.suites.screen import SuiteScreen
 from evaltrail.tui.suites.status import COLUMNS, Standings, SuiteStatus, cells, preview
 from evaltrail.tui.widgets.browser import Browser
 from evaltrail.tui.widgets.listing import Listing
+from evaltrail.tui.widgets.page import Page
 
 _EMPTY = """No suites here yet.
 

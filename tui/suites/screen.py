@@ -7,25 +7,33 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 
 from evaltrail.engine import RunView, SuiteView
+from evaltrail.tui.base.edits import as_now
+from evaltrail.tui.cases.tab import CasesTab
 from evaltrail.tui.compare.tab import CompareTab
 from evaltrail.tui.history.tab import HistoryTab
 from evaltrail.tui.runs.start import start_run
 from evaltrail.tui.runs.status import RunStatus
 from evaltrail.tui.runs.tab import RunsTab
-from evaltrail.tui.suites.following import as_now
-from evaltrail.tui.suites.tabbed import TabbedPage, tab_keys
-from evaltrail.tui.suites.tabs import TABS
-from evaltrail.tui.tab import Tab
+from evaltrail.tui.setup.tab import SetupTab
+from evaltrail.tui.widgets.tab import Tab
+from evaltrail.tui.widgets.tabbed_page import Numbered, TabbedPage, tab_keys
 
 _ARCHIVED = "archived, so read-only"
+_TABS = {
+    "Cases": Numbered(1, CasesTab),
+    "Setup": Numbered(2, SetupTab),
+    "Runs": Numbered(3, RunsTab),
+    "Compare": Numbered(4, CompareTab),
+    "History": Numbered(5, HistoryTab),
+}
 
 
 class SuiteScreen(TabbedPage):
-    tabs = TABS
+    tabs = _TABS
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("r", "run", "run", tooltip="Run the suite"),
         Binding("escape", "dismiss", "suites", tooltip="Return to the suites"),
-        *tab_keys(TABS),
+        *tab_keys(_TABS),
     ]
 
     def __init__(self, suite: SuiteView) -> None:

@@ -11,8 +11,8 @@ from evaltrail.domain.text.wording import counted
 from evaltrail.engine import RunView, SuiteView, TargetSummary, Workspace
 from evaltrail.presentation.literal import literal, one_line
 from evaltrail.presentation.times import local_time
-from evaltrail.tui.runs.marks import marked
-from evaltrail.tui.runs.target_names import short_names
+from evaltrail.tui.rendering.marks import marked
+from evaltrail.tui.rendering.target_names import short_names
 from evaltrail.tui.widgets.browser import Preview
 from evaltrail.tui.widgets.listing import Cell, Column
 

@@ -1,5 +1,6 @@
 """Reads that go through all of a long list, and so stay off the UI thread."""
 
+import threading
 import time
 from collections.abc import Callable, Hashable
 from typing import Generic, TypeVar
@@ -7,7 +8,7 @@ from typing import Generic, TypeVar
 from textual.widget import Widget
 
 from evaltrail.engine import EvaltrailError
-from evaltrail.tui.refusals import worded
+from evaltrail.tui.base.errors import worded
 
 T = TypeVar("T")
 
@@ -59,3 +60,17 @@ class Background(Generic[T]):
         else:
             self._found = subject, version, found
             self._arrived()
+
+
+def run_in_background(asker: Widget, work: Callable[[], T], then: Callable[[T | Exception], object]) -> None:
+    """For users' code, which may hang: quitting doesn't wait for it, and an asker that has closed gets no answer."""
+
+    def attempt() -> None:
+        try:
+            result: T | Exception = work()
+        except Exception as error:
+            result = error
+        if asker.is_running:
+            asker.call_later(then, result)
+
+    threading.Thread(target=attempt, daemon=True).start()

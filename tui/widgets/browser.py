@@ -15,11 +15,11 @@ from textual.timer import Timer
 from textual.widgets import Input, Static
 
 from evaltrail.presentation.literal import literal, one_line
-from evaltrail.tui.guarded import Guarded
+from evaltrail.tui.base.guarded import Guarded
 from evaltrail.tui.widgets.background import Background
 from evaltrail.tui.widgets.listing import Listing
 from evaltrail.tui.widgets.paged_table import PagedTable
-from evaltrail.tui.widgets.sheet import Sheet
+from evaltrail.tui.widgets.rich_view import Sheet
 
 T = TypeVar("T")
 

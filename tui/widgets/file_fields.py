@@ -17,7 +17,7 @@ from evaltrail.domain.text.wording import listed
 from evaltrail.engine.frontend import TABLE_FORMATS, sheet_names
 from evaltrail.presentation.literal import one_line
 from evaltrail.presentation.parse_input import typed_whole
-from evaltrail.tui.guarded import Guarded
+from evaltrail.tui.base.guarded import Guarded
 from evaltrail.tui.widgets.fields import ChecksField, Field, TextField
 from evaltrail.tui.widgets.path_field import PathField
 

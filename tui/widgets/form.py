@@ -15,8 +15,8 @@ from textual.widgets import Button, Input, Static
 
 from evaltrail.engine import Edit, EvaltrailError, Workspace
 from evaltrail.presentation.literal import literal, one_line
-from evaltrail.tui.guarded import Guarded
-from evaltrail.tui.refusals import worded
+from evaltrail.tui.base.errors import worded
+from evaltrail.tui.base.guarded import Guarded
 from evaltrail.tui.widgets.fields import Field
 
 R = TypeVar("R")

@@ -8,7 +8,7 @@ from rich.text import Text
 from textual import events
 from textual.widget import Widget
 
-from evaltrail.tui.guarded import Guarded
+from evaltrail.tui.base.guarded import Guarded
 
 # The order in which keys give way on a narrow screen. Those not named go between the two, from the right.
 _SPARE = ("q", "space", "left_square_bracket")

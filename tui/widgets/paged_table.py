@@ -15,7 +15,7 @@ from textual.scroll_view import ScrollView
 from textual.strip import Strip
 
 from evaltrail.domain.text.control_characters import visible
-from evaltrail.tui.guarded import Guarded
+from evaltrail.tui.base.guarded import Guarded
 from evaltrail.tui.widgets.listing import Listing, aligned, as_line, fit, heading
 
 T = TypeVar("T")

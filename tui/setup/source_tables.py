@@ -13,7 +13,7 @@ from evaltrail.domain.text.jsontext import Json
 from evaltrail.domain.values.typed import quoted
 from evaltrail.engine import LinkSpec
 from evaltrail.engine.frontend import check_table, rebase_path
-from evaltrail.tui.guarded import Guarded
+from evaltrail.tui.base.guarded import Guarded
 from evaltrail.tui.widgets.fields import ChecksField, ChoiceField, LinesField, TextField
 from evaltrail.tui.widgets.file_fields import FileFields, file_settings
 from evaltrail.tui.widgets.form import Form

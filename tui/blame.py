@@ -11,10 +11,10 @@ from evaltrail.domain.values.typed import as_text
 from evaltrail.engine import Blame, Change, Difference, Refused, SuiteView
 from evaltrail.presentation.diff_text import difference_lines
 from evaltrail.presentation.literal import one_line
-from evaltrail.tui.history.wording import author_of, reason, short_time, signature
-from evaltrail.tui.page import Page
+from evaltrail.tui.rendering.operations import author_of, reason, short_time, signature
 from evaltrail.tui.widgets.browser import Browser, Preview
 from evaltrail.tui.widgets.listing import Cell, Column, Listing
+from evaltrail.tui.widgets.page import Page
 
 _COLUMNS = (
     Column("what", least=16),

@@ -11,7 +11,7 @@ from textual.widgets import Static
 from evaltrail.engine import RunView, SuiteView
 from evaltrail.presentation.literal import one_line
 from evaltrail.tui.setup.tab import SetupTab
-from evaltrail.tui.suites.tabbed import Numbered, TabbedPage
+from evaltrail.tui.widgets.tabbed_page import Numbered, TabbedPage
 
 
 class _CopiedSetup(SetupTab):

@@ -1,22 +1,18 @@
 """Verifying, rebuilding and backing up the log. Each goes on in the background, with its progress in the header."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable
 from datetime import date
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import Any, TypeAlias
 
 from textual.worker import get_current_worker
 
 from evaltrail.domain.text.wording import counted
 from evaltrail.engine import Refused, Unfinished
-from evaltrail.tui.runs.progress import bar
+from evaltrail.tui.base.app import BaseApp
+from evaltrail.tui.rendering.progress import bar
 from evaltrail.tui.widgets.fields import Field, TextField
 from evaltrail.tui.widgets.form import Form
 from evaltrail.tui.widgets.path_field import PathField
-
-if TYPE_CHECKING:
-    from evaltrail.tui.app import EvaltrailApp
 
 Advance: TypeAlias = Callable[[int, int], None]
 
@@ -56,7 +52,7 @@ class _BackupForm(Form[str]):
         return file
 
 
-def verify(app: EvaltrailApp) -> None:
+def verify(app: BaseApp) -> None:
     def work(head: str, advance: Advance) -> str:
         found = app.workspace.verify(head or None, on_progress=advance)
         if not found.ok:
@@ -69,7 +65,7 @@ def verify(app: EvaltrailApp) -> None:
     )
 
 
-def rebuild(app: EvaltrailApp) -> None:
+def rebuild(app: BaseApp) -> None:
     def work(advance: Advance) -> str:
         events = app.workspace.rebuild(on_progress=advance)
         app.rebuilds += 1
@@ -78,7 +74,7 @@ def rebuild(app: EvaltrailApp) -> None:
     _carry_out(app, "rebuilding", work)
 
 
-def back_up(app: EvaltrailApp) -> None:
+def back_up(app: BaseApp) -> None:
     def work(file: str, advance: Advance) -> str:
         made = app.workspace.backup(file, on_progress=advance)
         return f"Backed up {counted(made.events, 'event')} to {file}.\n{_head(made.head)}"
@@ -93,7 +89,7 @@ def _head(head: str) -> str:
     return f"Head: {head[:32]}"
 
 
-def _carry_out(app: EvaltrailApp, doing: str, work: Callable[[Advance], str]) -> None:
+def _carry_out(app: BaseApp, doing: str, work: Callable[[Advance], str]) -> None:
     if app.upkeep:
         app.notify(f"One at a time: evaltrail is still {app.upkeep.split()[0]} the log.", severity="warning")
         return

@@ -15,7 +15,7 @@ from evaltrail.engine.frontend import Row, Span, excerpt, outcome_marks, output_
 from evaltrail.presentation.literal import literal, one_line
 from evaltrail.presentation.trial_wording import STYLES
 from evaltrail.tui.compare import marks
-from evaltrail.tui.runs.marks import marked
+from evaltrail.tui.rendering.marks import marked
 
 LIMITS = (1_500, 8_000, 30_000)
 _RULE = " │ "

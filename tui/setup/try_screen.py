@@ -1,40 +1,23 @@
 """Tries a part, saved or not, on one case after another. Nothing is recorded."""
 
-import threading
-from collections.abc import Callable
 from functools import partial
-from typing import ClassVar, TypeAlias, TypeVar
+from typing import ClassVar, TypeAlias
 
 from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.screen import ModalScreen
-from textual.widget import Widget
 
 from evaltrail.engine import ConnectionSpec, EvaluatorSpec, SuiteView, TargetSpec, TrialDetail
 from evaltrail.presentation.literal import one_line
-from evaltrail.tui.guarded import Guarded
-from evaltrail.tui.runs.detail import TrialPage
+from evaltrail.tui.base.guarded import Guarded
+from evaltrail.tui.rendering.trial import TrialPage
 from evaltrail.tui.setup.observed_paths import ObservedPaths
+from evaltrail.tui.widgets.background import run_in_background
 from evaltrail.tui.widgets.browser import PreviewPane
-from evaltrail.tui.widgets.sheet import Sheet
+from evaltrail.tui.widgets.rich_view import Sheet
 
-R = TypeVar("R")
 Triable: TypeAlias = TargetSpec | EvaluatorSpec | ConnectionSpec
-
-
-def run_in_background(asker: Widget, work: Callable[[], R], then: Callable[[R | Exception], object]) -> None:
-    """For users' code, which may hang: quitting doesn't wait for it, and an asker that has closed gets no answer."""
-
-    def attempt() -> None:
-        try:
-            result: R | Exception = work()
-        except Exception as error:
-            result = error
-        if asker.is_running:
-            asker.call_later(then, result)
-
-    threading.Thread(target=attempt, daemon=True).start()
 
 
 class TryScreen(Guarded, ModalScreen[TrialDetail | Exception | None]):

@@ -13,8 +13,8 @@ from evaltrail.domain.stats.histogram import BINS, Histogram
 from evaltrail.domain.text.wording import counted
 from evaltrail.engine import MetricSummary, TargetSummary
 from evaltrail.presentation.literal import literal, one_line
-from evaltrail.tui.runs.marks import marked, signs
-from evaltrail.tui.runs.progress import DOT
+from evaltrail.tui.rendering.marks import marked, signs
+from evaltrail.tui.rendering.progress import DOT
 
 _LEVELS = "▁▂▃▄▅▆▇█"
 _COUNTS = ("scored", "erred", "skipped")

@@ -14,11 +14,11 @@ from evaltrail.presentation.literal import one_line
 from evaltrail.presentation.times import local_time
 from evaltrail.tui.cases.tab import CasesTab
 from evaltrail.tui.compare.tab import CompareTab
-from evaltrail.tui.history.playback import Playback
-from evaltrail.tui.history.wording import author_of, summary_line
+from evaltrail.tui.past.playback import Playback
+from evaltrail.tui.rendering.operations import author_of, summary_line
 from evaltrail.tui.setup.sections import SECTIONS
 from evaltrail.tui.setup.tab import SetupTab
-from evaltrail.tui.suites.tabbed import Numbered, TabbedPage, tab_keys
+from evaltrail.tui.widgets.tabbed_page import Numbered, TabbedPage, tab_keys
 
 _TABS = {"Cases": Numbered(1, CasesTab), "Setup": Numbered(2, SetupTab), "Compare": Numbered(4, CompareTab)}
 

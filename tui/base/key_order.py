@@ -8,6 +8,8 @@ from textual.app import App
 from textual.message_pump import MessagePump
 from textual.widgets import Input, TextArea
 
+_CLOSE_CHECK_SECONDS = 0.02
+
 
 class KeysInOrder(App[None]):
     """Holds each key back until the one before it has had its effect.
@@ -63,5 +65,9 @@ async def _caught_up(node: MessagePump) -> None:
     """Returns when `node` has handled the messages it has now, or has closed."""
     reached = asyncio.get_running_loop().create_future()
     # Textual reads a callback's signature, which for a built-in method takes longer than handling the key.
-    if node._task and node.call_later(lambda: reached.set_result(None)):
-        await asyncio.wait([reached, node._task], return_when=asyncio.FIRST_COMPLETED)
+    if not node.call_later(lambda: reached.set_result(None)):
+        return
+    while not reached.done():
+        await asyncio.wait([reached], timeout=_CLOSE_CHECK_SECONDS)
+        if not node.is_running:
+            return

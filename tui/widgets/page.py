@@ -11,7 +11,7 @@ from textual.screen import Screen
 from textual.widgets import Static
 
 from evaltrail.presentation.literal import one_line
-from evaltrail.tui.guarded import Guarded
+from evaltrail.tui.base.guarded import Guarded
 from evaltrail.tui.widgets.key_bar import KeyBar
 
 

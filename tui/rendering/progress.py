@@ -7,7 +7,7 @@ from rich.text import Text
 from evaltrail.domain.results.figures import duration, percent
 from evaltrail.domain.text.wording import counted
 from evaltrail.engine import RunView
-from evaltrail.tui.runs import marks
+from evaltrail.tui.rendering import marks
 
 DOT = Text(" · ", "dim")
 

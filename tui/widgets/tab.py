@@ -8,7 +8,7 @@ from textual.containers import Vertical
 from textual.message import Message
 
 from evaltrail.engine import SuiteView, Workspace
-from evaltrail.tui.guarded import Guarded
+from evaltrail.tui.base.guarded import Guarded
 
 
 class Tab(Guarded, Vertical):

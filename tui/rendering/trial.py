@@ -16,9 +16,9 @@ from evaltrail.engine import Check, TrialDetail
 from evaltrail.presentation.conversations import Step, conversation_in, exchange_steps, steps
 from evaltrail.presentation.literal import literal, one_line
 from evaltrail.presentation.trial_wording import about_exchange, exchange_of, other_inputs
-from evaltrail.tui.runs.diff import word_diff
-from evaltrail.tui.runs.marks import label_mark, marked, signs
-from evaltrail.tui.runs.progress import DOT
+from evaltrail.tui.rendering.marks import label_mark, marked, signs
+from evaltrail.tui.rendering.progress import DOT
+from evaltrail.tui.rendering.word_diff import word_diff
 
 # These compare the whole of two values. Against a keyword or a number, a diff of the output would be all noise.
 _DIFFED = ("string_match", "exact_match", "levenshtein", "rouge", "object_match")

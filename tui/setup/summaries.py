@@ -8,11 +8,22 @@ from evaltrail.domain.scoring.evaluators.registry import evaluator_kind
 from evaltrail.domain.scoring.kinds import is_file
 from evaltrail.domain.text.jsontext import Json
 from evaltrail.domain.values.typed import as_text
-from evaltrail.engine import ConnectionSpec, EvaluatorSpec, GateSpec, SuiteView, TargetSpec
-from evaltrail.engine.frontend import kind_of
+from evaltrail.engine import (
+    ConnectionSpec,
+    EvaluatorSpec,
+    GateSpec,
+    OutputSpec,
+    SourceSpec,
+    SuiteView,
+    TableSpec,
+    TargetSpec,
+)
+from evaltrail.engine.frontend import kind_of, output_in_words
 from evaltrail.presentation.literal import literal, one_line
+from evaltrail.tui.setup.column_mappings import spell_feed
 from evaltrail.tui.setup.connections import spell_prices
 from evaltrail.tui.setup.objectives import spell_objective
+from evaltrail.tui.setup.source_tables import spell_join
 
 _LONGEST_SHOWN = 4000
 
@@ -103,3 +114,28 @@ def gate_line(gate: GateSpec) -> str:
 
 def gate_blocks(suite: SuiteView, gate: GateSpec) -> Blocks:
     yield "A run passes if, for each target", [*_demands(gate), "every must-pass case passes"]
+
+
+def rows_line(table: TableSpec) -> str:
+    return table.path or f"{table.database or table.database_env} · {' '.join((table.query or '').split())}"
+
+
+def source_blocks(suite: SuiteView, source: SourceSpec) -> Blocks:
+    yield "Rows", _settings(source)
+    for name, link in source.links.items():
+        yield f"Link {name}, to {'a set' if link.many else 'one row'}", [*_settings(link), f"on {spell_join(link.on)}"]
+    feeds = [f"{name} ← {spell_feed(feed.written(), source.links)}" for name, feed in (source.columns or {}).items()]
+    yield "Columns", feeds or ["Each field feeds the column of its name."]
+    yield "Cases", ["They follow the rows, so they are read-only. s reads the rows again, as every run does."]
+
+
+def _settings(table: TableSpec) -> list[str]:
+    return [f"{key} = {value}" for key, value in table.written().items() if key in TableSpec.model_fields]
+
+
+def output_line(output: OutputSpec) -> str:
+    return output_in_words(output) or "none"
+
+
+def output_blocks(suite: SuiteView, output: OutputSpec) -> Blocks:
+    yield "Each complete run's trials are added to", [output_in_words(output) or "No file or table. e chooses one."]

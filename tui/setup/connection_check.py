@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from evaltrail.engine import ConnectionReport, ConnectionSpec
-from evaltrail.tui.setup.trying import run_in_background
+from evaltrail.tui.widgets.background import run_in_background
 from evaltrail.tui.widgets.fields import ChoiceField, Field, TextField
 from evaltrail.tui.widgets.form import Form
 

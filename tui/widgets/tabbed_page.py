@@ -9,8 +9,8 @@ from textual.containers import Container, Horizontal
 from textual.widgets import Static
 
 from evaltrail.engine import SuiteView
-from evaltrail.tui.page import Page
-from evaltrail.tui.tab import Tab
+from evaltrail.tui.widgets.page import Page
+from evaltrail.tui.widgets.tab import Tab
 
 
 class Numbered(NamedTuple):

@@ -16,10 +16,10 @@ from evaltrail.engine import Baseline, Ranking, RunView
 from evaltrail.engine.frontend import against_baseline, baseline_remarks, membership_in_words, sentence
 from evaltrail.presentation.literal import literal, one_line
 from evaltrail.presentation.times import local_time
-from evaltrail.tui.runs import marks
-from evaltrail.tui.runs.metrics import MetricTable, heading
-from evaltrail.tui.runs.progress import DOT, clock, seconds_taken, stages
-from evaltrail.tui.runs.ranking import RankingTable
+from evaltrail.tui.rendering import marks
+from evaltrail.tui.rendering.metrics import MetricTable, heading
+from evaltrail.tui.rendering.progress import DOT, clock, seconds_taken, stages
+from evaltrail.tui.rendering.ranking import RankingTable
 
 
 @dataclass(frozen=True)

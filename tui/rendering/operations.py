@@ -10,7 +10,7 @@ from evaltrail.engine import Blame, CitedOperation, Commit, OperationDetail, Ope
 from evaltrail.presentation.diff_text import diff_text
 from evaltrail.presentation.literal import literal, one_line
 from evaltrail.presentation.times import local_time
-from evaltrail.tui.runs import marks
+from evaltrail.tui.rendering import marks
 
 
 def short_time(stamp: str) -> Text:

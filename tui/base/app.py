@@ -1,0 +1,133 @@
+"""What screens use from the app: the workspace, writes off the UI thread, and toasts for results and errors."""
+
+import time
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+from textual.notifications import SeverityLevel
+from textual.reactive import var
+from textual.worker import WorkerFailed
+
+from evaltrail.domain.text.control_characters import visible
+from evaltrail.domain.text.wording import counted
+from evaltrail.engine import Edit, EvaltrailError, Refused, RunView, Workspace
+from evaltrail.tui.base.errors import worded
+from evaltrail.tui.base.key_order import KeysInOrder
+from evaltrail.tui.base.textual_hooks import ErrorReportingApp
+
+R = TypeVar("R")
+
+_ERROR_SECONDS = 10.0
+_TOAST_LENGTH = 600
+_READ_ONLY = "This is the past, which is read-only. Esc returns to the present."
+
+
+class BaseApp(ErrorReportingApp, KeysInOrder):
+    """The app as screens see it. `EvaltrailApp` implements the methods that need to know particular screens."""
+
+    upkeep = var("")
+    """The progress of a running verify, rebuild or backup, which every page shows in its header."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__()
+        self.workspace = workspace
+        self.rebuilds = 0
+        self.in_order = ThreadPoolExecutor(1)
+        """A single thread for work that must run in key order, and must finish even if the next key quits."""
+        self._reported: dict[str, float] = {}
+
+    def on_unmount(self) -> None:
+        self.in_order.shutdown()
+
+    @property
+    def in_past(self) -> bool:
+        """True while a page that shows an earlier state of a suite is open. Every write is then refused."""
+        raise NotImplementedError
+
+    def reload(self) -> None:
+        """Reload the top page, even if a dialog covers it. The pages below it reload when they reappear."""
+        raise NotImplementedError
+
+    async def show_operation(self, number: int) -> None:
+        """Return to the open suite's screen and select an operation in its History tab."""
+        raise NotImplementedError
+
+    async def compare_run(self, run: RunView) -> None:
+        """Show a run in the Compare tab of the open suite, or of the run's own suite if none is open."""
+        raise NotImplementedError
+
+    def edition(self) -> tuple[int, int]:
+        """Return a value that changes whenever cases or operations may have changed. A run's trials don't change it."""
+        return self.workspace.history.latest(), self.rebuilds
+
+    def action_refuse_in_past(self) -> None:
+        self.notify(_READ_ONLY, severity="warning")
+
+    def write(
+        self,
+        work: Callable[[], R],
+        then: Callable[[R], object] | None = None,
+        failed: Callable[[Exception], object] | None = None,
+        *,
+        names_suite: bool = False,
+        in_order: bool = False,
+    ) -> None:
+        """Calls `work` in a thread. Back on the UI thread, an `Edit` is announced and `then` gets the result.
+
+        An error is shown, or handed to `failed`. `names_suite` is for an edit that may be of a suite not on screen.
+        In the past, `work` is not called.
+        """
+        if self.in_past:
+            self.call_later(failed or self.report, Refused(_READ_ONLY))
+            return
+        if in_order:
+            work = self.in_order.submit(work).result
+
+        def finish(result: R) -> None:
+            if isinstance(result, Edit):
+                self.announce(result.summary, result.warnings, title=(result.suite or "") if names_suite else "")
+            if then:
+                then(result)
+            self.reload()
+
+        def attempt() -> None:
+            try:
+                self.call_later(finish, work())
+            except Exception as error:
+                self.call_later(failed or self.report, error)
+
+        self.run_worker(attempt, group="writes", thread=True)
+
+    def announce(self, summary: str, warnings: Sequence[str], *, title: str = "") -> None:
+        """The warnings share one toast, since a toast for each would cover a small screen."""
+        self.notify(summary, title=title)
+        if warnings:
+            count = counted(len(warnings), "warning") if warnings[1:] else ""
+            self.notify("\n! ".join(warnings), title=count, severity="warning", timeout=_ERROR_SECONDS)
+
+    def report(self, error: BaseException) -> None:
+        """Shows an error. One that recurs with every refresh is shown once at a time."""
+        if isinstance(error, WorkerFailed):
+            error = error.error
+        expected = isinstance(error, EvaltrailError)
+        text = worded(error) if expected else f"{type(error).__name__}: {error}"
+        now = time.monotonic()
+        self._reported = {seen: when for seen, when in self._reported.items() if now - when < _ERROR_SECONDS}
+        if text not in self._reported:
+            self._reported[text] = now
+            self.notify(text, title="" if expected else "Unexpected error", severity="error", timeout=_ERROR_SECONDS)
+
+    def notify(
+        self,
+        message: str,
+        *,
+        title: str = "",
+        severity: SeverityLevel = "information",
+        timeout: float | None = None,
+        markup: bool = False,
+    ) -> None:
+        """Never as markup, whatever the caller says: nearly every message quotes users' text."""
+        symbol = {"information": "", "warning": "! ", "error": "✗ "}[severity]
+        text = symbol + visible(message[:_TOAST_LENGTH]) + "…" * (len(message) > _TOAST_LENGTH)
+        super().notify(text, title=visible(title), severity=severity, timeout=timeout, markup=False)

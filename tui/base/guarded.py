@@ -1,0 +1,15 @@
+"""The mixin that every widget or screen with its own message handlers lists as its first base class."""
+
+from typing import TYPE_CHECKING
+
+from evaltrail.tui.base.app import BaseApp
+from evaltrail.tui.base.textual_hooks import ReportsHandlerErrors
+
+
+class Guarded(ReportsHandlerErrors):
+    """Keeps a widget working when one of its handlers raises, and tells type checkers that `app` is a `BaseApp`."""
+
+    if TYPE_CHECKING:
+
+        @property
+        def app(self) -> BaseApp: ...  # type: ignore[override]

@@ -1,0 +1,1 @@
+"""Read-only pages that show a suite as it was earlier."""

@@ -1,0 +1,65 @@
+"""The base class of the forms that export a run or a comparison to a file."""
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from textual.widgets import Input, Select
+
+from evaltrail.engine import Refused
+from evaltrail.engine.frontend import ReportFormat
+from evaltrail.tui.widgets.fields import ChoiceField, Field
+from evaltrail.tui.widgets.form import Form
+from evaltrail.tui.widgets.path_field import PathField
+
+ExportResult = tuple[str, list[str]]
+"""A sentence that says so, and warnings."""
+
+
+class BaseExportForm(Form[ExportResult]):
+    """The file's ending decides. Choosing a format changes it, and typing one changes the choice."""
+
+    def __init__(self, title: str, stem: str, formats: Sequence[ReportFormat]) -> None:
+        super().__init__(title, "Export")
+        self._choices = {f"{format.name}: {format.purpose}": format.endings for format in formats}
+        self._likely = re.sub(r"\W+", "-", stem) + formats[0].endings[0]
+        self._warned_of: str | None = None
+
+    def write(self, file: str, replace: bool, values: dict[str, Any]) -> ExportResult:
+        raise NotImplementedError
+
+    def fields(self) -> Iterator[Field]:
+        yield ChoiceField("format", "Format", list(self._choices))
+        hint = "A path from the folder that you started in."
+        endings = tuple(ending for each in self._choices.values() for ending in each)
+        self._file = PathField("file", "File", self.workspace.folder, self._likely, endings=endings, hint=hint)
+        yield self._file
+
+    def on_select_changed(self, event: Select.Changed) -> None:
+        file, endings = self._file.query_one(Input), self._choices[str(event.value)]
+        stem, ending = os.path.splitext(file.value)
+        if ending.lower() not in endings:
+            file.value = stem + endings[0]
+
+    def on_input_changed(self, event: Input.Changed) -> None:
+        select = self.query_one(Select)
+        for choice, endings in self._choices.items():
+            if self._file.value.lower().endswith(endings):
+                with select.prevent(Select.Changed):
+                    select.value = choice
+
+    def save(self, values: dict[str, Any]) -> ExportResult:
+        file = values["file"]
+        try:
+            return self.write(file, file == self._warned_of, values)
+        except FileExistsError:
+            self._warned_of = file
+            raise Refused(f"{file} exists already.", "Export again to replace it.", field="file") from None
+        except Refused as refusal:
+            refusal.field = "baseline" if refusal.field == "baseline" else "file"
+            raise
+
+    def _saved(self, result: ExportResult) -> None:
+        self.app.announce(*result)
+        super()._saved(result)
