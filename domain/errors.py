@@ -34,6 +34,10 @@ class Conflict(Refused):
     """Somebody else changed the same thing meanwhile."""
 
 
+class AmbiguousFormat(Refused):
+    """A date or a number can be read in two ways, so its column needs a `format`."""
+
+
 class Unfinished(EvaltrailError):
     """The work could not be finished. All that was committed is kept."""
 

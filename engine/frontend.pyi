@@ -49,3 +49,4 @@ from evaltrail.engine.suitefile.case_text import CaseText as CaseText
 from evaltrail.engine.suitefile.case_text import value_text as value_text
 from evaltrail.engine.suitefile.schema import suite_schema as suite_schema
 from evaltrail.engine.suitefile.schema import write_schema as write_schema
+from evaltrail.eventstore.operation_kinds import UNDO as UNDO

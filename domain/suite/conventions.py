@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from decimal import Decimal
 
-from evaltrail.domain.errors import Refused
+from evaltrail.domain.errors import AmbiguousFormat
 from evaltrail.domain.suite.model import Column
 from evaltrail.domain.text.jsontext import Json, dumps, loads
 from evaltrail.domain.values.column_types import base_type, format_hint, item_type
@@ -96,5 +96,5 @@ class Evidence:
         """Raises Refused where the values disagree."""
         if len(self.shown) > 1:
             both = ", but ".join(f"{value} is {convention}" for convention, value in self.shown.items())
-            raise Refused(f"{both}.", f"Write them all one way. {format_hint(self.type)}")
+            raise AmbiguousFormat(f"{both}.", f"Write them all one way. {format_hint(self.type)}")
         return next(iter(self.shown), DECIMAL_POINT if self.whole else None)

@@ -8,7 +8,7 @@ from datetime import date, datetime, time
 from decimal import Decimal
 from typing import TypeVar
 
-from evaltrail.domain.errors import Refused, unknown
+from evaltrail.domain.errors import AmbiguousFormat, Refused, unknown
 from evaltrail.domain.text.jsontext import Json, loads
 from evaltrail.domain.values.locale_parsing import (
     DECIMAL_COMMA,
@@ -208,7 +208,7 @@ def _read(value: Value, type: str, format: str | None) -> Value:
         if not isinstance(items := _parsed(value), list):
             raise ValueError
     except _TwoWays:
-        raise Refused(f"{quoted(value)} can be read in two ways.", format_hint(type)) from None
+        raise AmbiguousFormat(f"{quoted(value)} can be read in two ways.", format_hint(type)) from None
     except (KeyError, ValueError):
         if format and type in ("integer", "float", "date", "timestamp"):
             hint = f"The column's format is {format}. {hint.replace('3.5', '3,5') if format == DECIMAL_COMMA else hint}"

@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 
-from evaltrail.domain.errors import Refused, within
+from evaltrail.domain.errors import AmbiguousFormat, Refused, within
 from evaltrail.domain.suite.conventions import (
     Evidence,
     ambiguous_texts,
@@ -119,7 +119,7 @@ class ValueNormalizer:
         shown, earlier = self._batch[column.id].convention(), self._earlier(column, value, old)
         if shown and earlier and shown != earlier:
             message = f"{quoted(value)} has been read as {earlier}, and the values around it now are {shown}."
-            raise Refused(message, format_hint(column.type))
+            raise AmbiguousFormat(message, format_hint(column.type))
         if convention := shown or earlier:
             return convention
         if default_convention(value, column.type) and not self._source:
@@ -128,7 +128,9 @@ class ValueNormalizer:
             return convention
         if not default_convention(value, column.type):
             text = quoted(ambiguous_texts(value, column.type)[0])
-            raise Refused(f"{text} can be read in two ways, and no other value says which.", format_hint(column.type))
+            raise AmbiguousFormat(
+                f"{text} can be read in two ways, and no other value says which.", format_hint(column.type)
+            )
         return None
 
     def _earlier(self, column: Column, value: Json, old: Json) -> str | None:

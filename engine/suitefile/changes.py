@@ -97,4 +97,5 @@ def _conflict(file: str, clashes: Sequence[Clash], names: Mapping[str, str]) -> 
         lines.append(f"    file:  {value_in_words(as_compared(clash.theirs, clash.ours), names)}")
     if len(clashes) > _SHOWN:
         lines.append(f"  and {len(clashes) - _SHOWN} more")
-    return Conflict("\n".join(lines), "Make them agree, or let the file win with `evaltrail apply --force`.")
+    hint = "Make them agree, or let the file win with `evaltrail apply --force`."
+    return Conflict("\n".join(lines), hint, tui_hint="Make them agree, or tick “let the file win”.")

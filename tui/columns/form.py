@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
-from evaltrail.domain.errors import Conflict, Refused
+from evaltrail.domain.errors import AmbiguousFormat, Conflict, Refused
 from evaltrail.domain.suite.conventions import conventions_of
 from evaltrail.domain.values.column_types import TYPES
 from evaltrail.engine import ColumnSpec, Edit, SuiteView
@@ -56,6 +56,6 @@ class ColumnForm(Form[Edit]):
             raise
         except Refused as error:
             if (error.field or "").startswith("values."):  # a case's value doesn't fit
-                about_format = format or old.format or "column retype --format" in (error.hint or "")
+                about_format = format or old.format or isinstance(error, AmbiguousFormat)
                 error.field = "format" if conventions_of(values["type"]) and about_format else "type"
             raise

@@ -10,6 +10,7 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 
 from evaltrail.engine import Edit, OperationFilter, OperationView, Refused, SuiteView
+from evaltrail.engine.frontend import UNDO
 from evaltrail.presentation.literal import one_line
 from evaltrail.tui.history import maintenance
 from evaltrail.tui.history.changed_cases import ChangedCasesPage
@@ -44,17 +45,17 @@ class HistoryTab(Tab):
         )
         self._edition: object = None
         self._only = OperationFilter()
+        self._previews_run = False
         self._playback = Playback(self, self._play_on, self._show_again)
 
     def compose(self) -> ComposeResult:
         yield self.browser
 
     def reload(self) -> None:
-        table = self.browser.table
         if (edition := self.app.edition()) != self._edition:
             self.browser.reload()
             self._edition = edition
-        elif table.current and table.current.kind.startswith("run"):  # a run goes on within its operation
+        elif self._previews_run:  # a run makes progress without a new operation
             self._show_again()
 
     def _show_again(self) -> None:
@@ -92,7 +93,8 @@ class HistoryTab(Tab):
 
     def _preview(self, operation: OperationView) -> Preview:
         detail = self.workspace.history.show(operation.operation, case=self._only.case)
-        playing = " · ▶ playing, p pauses" * self._playback.playing
+        self._previews_run = detail.run is not None
+        playing = " · ▶ playing, p pauses" if self._playback.playing else ""
         return Preview(f"#{operation.operation} {operation.kind}{playing}", operation_text(detail))
 
     def _chosen(self) -> OperationView | None:
@@ -149,7 +151,7 @@ class HistoryTab(Tab):
 
         def revert() -> Edit:
             edit = self.workspace.history.undo(operation.operation)
-            way_back = "u to undo" if operation.kind == "undo" else "U to redo"
+            way_back = "u to undo" if operation.kind == UNDO else "U to redo"
             return replace(edit, summary=f"{edit.summary} · {way_back}") if edit.changed else edit
 
         self.app.write(revert)

@@ -9,6 +9,7 @@ from rich.text import Text
 
 from evaltrail.domain.results.figures import duration, measured, spent
 from evaltrail.domain.results.spending import Spending
+from evaltrail.domain.scoring.evaluators.registry import KINDS
 from evaltrail.domain.text.jsontext import Json
 from evaltrail.domain.text.wording import counted
 from evaltrail.domain.values.typed import Value, as_text
@@ -20,8 +21,6 @@ from evaltrail.tui.rendering.marks import label_mark, marked, signs
 from evaltrail.tui.rendering.progress import DOT
 from evaltrail.tui.rendering.word_diff import word_diff
 
-# These compare the whole of two values. Against a keyword or a number, a diff of the output would be all noise.
-_DIFFED = ("string_match", "exact_match", "levenshtein", "rouge", "object_match")
 _LABEL_WIDTH = 18
 _MOST_ROWS = 60
 _Row = tuple[str, Text]
@@ -132,10 +131,10 @@ class TrialPage:
         yield from self._trace(check.trace)
 
     def _inputs(self, check: Check) -> Iterator[_Row]:
-        inputs = check.inputs
-        if (check.kind in _DIFFED or check.kind.endswith("_array_match")) and {"expected", "actual"} <= inputs.keys():
+        inputs, kind = check.inputs, KINDS.get(check.kind)  # an old run's kind may no longer be installed
+        if kind and kind.shows_diff and {"expected", "actual"} <= inputs.keys():
             expected, actual = inputs["expected"], inputs["actual"]
-            choices = isinstance(actual, str) and isinstance(expected, list) and check.kind != "exact_match"
+            choices = isinstance(actual, str) and isinstance(expected, list) and not kind.strict_types
             old, new = as_text(expected, 2), as_text(actual, 2)
             if old != new and not choices:
                 yield "diff", word_diff(old, new, self.limit)

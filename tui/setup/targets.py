@@ -22,15 +22,17 @@ class TargetForm(KindForm[TargetSpec]):
             long = parameter.template or parameter.shape in ("structure", "any")
             modes: tuple[Mode, ...] = ("value", "file") if long else ("value",)
             yield self.parameter_field(("options", name), parameter, Given.among(name, options, {}), modes)
-        takes = kind.inputs
-        if self.kind == "command":
-            names = [*(self.same.inputs if self.same else ()), *(column.name for column in self.suite.columns)]
-            takes = dict.fromkeys(names, "A key of the JSON on stdin. Left empty, it is not sent.")
-        elif takes is None:
-            names = [*self.signature, *(self.same.inputs if self.same else ())]
-            takes = dict.fromkeys(names, "A parameter of the function. Left empty, it takes the column of its name.")
-        for name, about in takes.items():
-            default = self.unmapped(name) if self.kind == "python" else "required" * (name in kind.required_inputs)
+        input_help = kind.inputs
+        if input_help is None:
+            saved = list(self.same.inputs) if self.same else []
+            columns = [column.name for column in self.suite.columns]
+            names = [*self.signature, *saved] if kind.inputs_from_signature else saved + columns
+            input_help = dict.fromkeys(names, kind.input_help)
+        for name, about in input_help.items():
+            if kind.inputs_from_signature:
+                default = self.unmapped(name)
+            else:
+                default = "required" if name in kind.required_inputs else ""
             given = Given.maybe(inputs.get(name), "path")
             yield Setting(("inputs", name), name, given, about, modes=["path"], roots=["case"], default=default)
         about = TargetSpec.model_fields["messages"].description or ""

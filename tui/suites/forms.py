@@ -7,7 +7,7 @@ from typing import Any
 from rich.text import Text
 
 from evaltrail.domain.commands.validation import SUITE_FILE_ENDINGS
-from evaltrail.domain.errors import Conflict, EvaltrailError, Refused
+from evaltrail.domain.errors import EvaltrailError, Refused
 from evaltrail.engine import ApplyPreview, Edit, SuiteView
 from evaltrail.presentation.diff_text import diff_text
 from evaltrail.presentation.literal import literal
@@ -80,8 +80,6 @@ def _worded_for_form(field: str | None) -> Iterator[None]:
         yield
     except EvaltrailError as error:
         error.field = field
-        if isinstance(error, Conflict) and "--force" in (error.hint or ""):
-            error.hint = f"Make them agree, or tick “{_FORCE}”."
         raise
 
 

@@ -44,6 +44,10 @@ class EvaluatorKind(Kind):
     """Leaving such a parameter out changes what is measured, so it draws a warning beside one of these columns."""
     unmappable: ClassVar[tuple[str, ...]] = ()
     """Parameters that data must not choose."""
+    shows_diff: ClassVar[bool] = False
+    """True if the kind compares `actual` with `expected` as wholes, so that a word diff explains a failure."""
+    strict_types: ClassVar[bool] = False
+    """True if a text never matches a list. Other kinds parse the text as JSON, or take the list as alternatives."""
     needs_io: ClassVar[bool] = False
     """Whether it defines `converse` rather than `score`."""
     paid: ClassVar[bool] = False

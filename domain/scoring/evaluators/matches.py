@@ -94,6 +94,7 @@ class StringMatch(EvaluatorKind):
     """The output is the expected text, or any one of several. Whitespace counts unless it is trimmed."""
 
     kind = "string_match"
+    shows_diff = True
     actual: Text = actual("The text to check.")
     expected: Annotated[str | list[str], PlainValidator(_read_choices), InputHint("text")] = Field(
         description="A text, or a list of texts of which any will do."
@@ -136,6 +137,7 @@ class BooleanArrayMatch(EvaluatorKind):
     """The output is the expected list of booleans."""
 
     kind = "boolean_array_match"
+    shows_diff = True
     actual: Booleans = actual("A list of booleans, or its JSON.")
     expected: Booleans = Field(description="The right list.")
     ordered: Boolean = Field(default=True, description=_ORDERED)
@@ -148,6 +150,7 @@ class NumberArrayMatch(EvaluatorKind):
     """The output is the expected list of numbers."""
 
     kind = "number_array_match"
+    shows_diff = True
     actual: Numbers = actual("A list of numbers, or its JSON.")
     expected: Numbers = Field(description="The right list.")
     ordered: Boolean = Field(default=True, description=_ORDERED)
@@ -160,6 +163,7 @@ class StringArrayMatch(EvaluatorKind):
     """The output is the expected list of texts."""
 
     kind = "string_array_match"
+    shows_diff = True
     actual: Strings = actual("A list of texts, or its JSON.")
     expected: Strings = Field(description="The right list.")
     ordered: Boolean = Field(default=True, description=_ORDERED)
@@ -180,6 +184,8 @@ class ExactMatch(EvaluatorKind):
     parameters."""
 
     kind = "exact_match"
+    shows_diff = True
+    strict_types = True
     actual: Any = actual("The value to check.")
     expected: Present = Field(description="The right value.")
 
@@ -191,6 +197,7 @@ class ObjectMatch(EvaluatorKind):
     """The output is the expected object: the same type and key."""
 
     kind = "object_match"
+    shows_diff = True
     actual: Object = actual("A reference to an object.")
     expected: Object = Field(description="The right object.")
 

@@ -92,6 +92,7 @@ class Rouge(EvaluatorKind):
     Japanese and Thai, are compared by character. On ASCII text the scores equal those of rouge-score."""
 
     kind = "rouge"
+    shows_diff = True
     metrics = tuple(MetricSpec(name, low=0, high=1) for name in ("precision", "recall", "f_measure"))
     actual: Text = actual("The text to compare.")
     expected: FilledTexts = Field(description="A reference, or several: the one with the best f_measure counts.")

@@ -113,6 +113,7 @@ class Levenshtein(EvaluatorKind):
     text. `similarity` is 1 minus that distance over the longer text's length."""
 
     kind = "levenshtein"
+    shows_diff = True
     metrics = (MetricSpec("distance", direction="minimize", low=0), MetricSpec("similarity", low=0, high=1))
     actual: Text = actual("The text to compare.")
     expected: Text = Field(description="The right text.")

@@ -52,6 +52,10 @@ class Caller(ABC):
 class TargetKind(Kind):
     inputs: ClassVar[dict[str, str] | None] = {}
     """Help for each input that it takes; None where the user's code decides."""
+    input_help: ClassVar[str] = ""
+    """The help text for every input, if `inputs` is None."""
+    inputs_from_signature: ClassVar[bool] = False
+    """True if the inputs are the parameters of the user's function, which default to the columns of the same names."""
     required_inputs: ClassVar[tuple[str, ...]] = ()
     calls_out: ClassVar[bool] = True
     """False where a trial costs nothing to repeat."""

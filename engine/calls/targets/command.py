@@ -45,6 +45,7 @@ class Command(TargetKind):
     kind = "command"
     path_options: ClassVar = {"argv": "arguments"}
     inputs: ClassVar[dict[str, str] | None] = None
+    input_help = "A key of the JSON on stdin. Left empty, it is not sent."
 
     argv: Annotated[list[str], Texts, BeforeValidator(_listed), Templated()] = Field(
         description='The program and its arguments, each a template: ["node", "bot.js", "{question}"].'

@@ -21,6 +21,8 @@ class Python(TargetKind):
     kind = "python"
     path_options: ClassVar = {"function": "function", "python": "program"}
     inputs: ClassVar[dict[str, str] | None] = None
+    input_help = "A parameter of the function. Left empty, it takes the column of its name."
+    inputs_from_signature = True
     runs_unseen_code = False
 
     function: str = Field(description="The function, as file.py:name or module:name.")
