@@ -1,7 +1,7 @@
 """Calls to one endpoint through the openai package, under our deadline and our retry policy."""
 
 import asyncio
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -59,12 +59,29 @@ class _ModelTraffic(RetryingClient):
 class _Sdk(openai.AsyncOpenAI):
     """The package's own default headers come from OPENAI_* variables, and would go to any server."""
 
-    own_headers: Mapping[str, str]
+    def __init__(self, endpoint: Endpoint) -> None:
+        self._endpoint_headers = endpoint.headers
+        url, _, query = endpoint.base_url.partition("?")
+        http_client = openai.DefaultAioHttpClient(
+            follow_redirects=False,
+            # To aiohttp, 0 means no limit. A wait for a free socket would count as latency.
+            limits=httpx2.Limits(max_connections=0),
+            # openai 2 is built on httpx, which would trust other certificates than httpx2 does.
+            verify=httpx2.create_ssl_context(),
+        )
+        super().__init__(
+            base_url=url,
+            default_query=dict(parse_qsl(query)),
+            api_key=endpoint.key or "none",  # Without a key, openai sends OPENAI_API_KEY.
+            max_retries=0,
+            timeout=openai.Timeout(None, connect=CONNECT_SECONDS),
+            http_client=http_client,
+        )
 
     @property
     def default_headers(self) -> dict[str, str | openai.Omit]:
-        kinds = {"Accept": "application/json", "Content-Type": "application/json"}
-        return {**kinds, "User-Agent": self.user_agent, **self.own_headers}
+        media = {"Accept": "application/json", "Content-Type": "application/json"}
+        return {**media, "User-Agent": self.user_agent, **self.auth_headers, **self._endpoint_headers}
 
 
 class ModelClient:
@@ -78,17 +95,7 @@ class ModelClient:
         self._scrub = scrub
         self._rejected: dict[str, int] = {}
         """By model, how many of the `formats` it doesn't take."""
-        url, _, query = endpoint.base_url.partition("?")
-        self._sdk = _Sdk(
-            base_url=url,
-            default_query=dict(parse_qsl(query)),
-            api_key=endpoint.key or "none",  # Without one, it sends OPENAI_API_KEY.
-            max_retries=0,
-            timeout=openai.Timeout(None, connect=CONNECT_SECONDS),
-            # To aiohttp 0 is no limit, and None is 100. A wait for a socket would count as latency.
-            http_client=openai.DefaultAioHttpClient(follow_redirects=False, limits=httpx2.Limits(max_connections=0)),
-        )
-        self._sdk.own_headers = endpoint.headers
+        self._sdk = _Sdk(endpoint)
 
     async def close(self) -> None:
         await self._sdk.close()
@@ -153,7 +160,9 @@ class ModelClient:
 
     async def _send(self, path: str, content: bytes, *, holds_files: bool = False) -> Response | TransportError:
         try:
-            response = await self._sdk.post(path, content=content, cast_to=httpx2.Response)
+            # Unlike httpx2.Response, this type is known to openai 2 as well.
+            raw = await self._sdk.post(path, content=content, cast_to=openai.AsyncAPIResponse[bytes])
+            response = raw.http_response
         except openai.APIStatusError as error:
             response = error.response
         except (openai.APIConnectionError, httpx2.HTTPError) as error:
