@@ -5,6 +5,8 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+from support import skips
+
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
@@ -25,9 +27,29 @@ def pytest_configure():
 
 
 def pytest_collection_finish():
-    """Otherwise the collector walks every imported module again and again, for a tenth of the tests' time."""
+    """Stop the garbage collector from rescanning every imported module, which took a tenth of the tests' time."""
     gc.freeze()
     gc.set_threshold(20_000)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    return _failed_if_skipped((yield))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report():
+    return _failed_if_skipped((yield))
+
+
+def _failed_if_skipped(report):
+    """CI sets EVALTRAIL_TEST_FAIL_ON_SKIP, so that a missing server or program can't switch tests off unnoticed."""
+    if report.skipped and os.environ.get("EVALTRAIL_TEST_FAIL_ON_SKIP") and not hasattr(report, "wasxfail"):
+        reason = report.longrepr[2].removeprefix("Skipped: ")
+        if reason not in skips.ALLOWED:
+            report.outcome = "failed"
+            report.longrepr = f"Skipped while EVALTRAIL_TEST_FAIL_ON_SKIP is set: {reason}"
+    return report
 
 
 @pytest.fixture(autouse=True)
@@ -42,5 +64,5 @@ def _own_environment(monkeypatch):
 def public_data():
     folder = os.environ.get("EVALTRAIL_TEST_DATA")
     if not folder:
-        pytest.skip("EVALTRAIL_TEST_DATA does not name the folder of public data sets")
+        pytest.skip(skips.NO_PUBLIC_DATA)
     return Path(folder)

@@ -12,6 +12,7 @@ import pytest
 
 from evaltrail.engine import Workspace
 from evaltrail.eventstore.codec import link
+from support import skips
 from support.cli import cli, finish, ok, start_cli
 from support.histories import log_file, make_runnable, projections, small_suite, sql
 from support.tui import open_tui
@@ -139,7 +140,7 @@ def bound_by_permissions():
         yield
         return
     if sys.platform != "linux":
-        pytest.skip("permissions don't bind root")
+        pytest.skip(skips.ROOT_IGNORES_PERMISSIONS)
     libc, header, sets = ctypes.CDLL(None), (ctypes.c_uint32 * 2)(0x20080522, 0), (ctypes.c_uint32 * 6)()
     assert libc.capget(header, sets) == 0
     effective = sets[0]

@@ -11,7 +11,7 @@ import pytest
 
 from support.projects import until
 
-_FLAGS = """--headless --no-sandbox --disable-gpu --disable-background-networking --disable-component-update
+_FLAGS = """--headless --disable-gpu --disable-quic --disable-background-networking --disable-component-update
     --disable-sync --no-first-run --remote-debugging-pipe"""
 
 
@@ -62,6 +62,8 @@ def open_browser(profile):
         pytest.skip("chromium is not installed")
     # Chromium reads descriptor 3 and writes 4.
     command = ["sh", "-c", 'exec "$@" 3<&0 4>&1 >/dev/null 2>&1', "sh", program, *_FLAGS.split()]
+    if os.geteuid() == 0:
+        command.append("--no-sandbox")  # As root, Chromium won't start with its sandbox.
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     with subprocess.Popen([*command, f"--user-data-dir={profile}"], start_new_session=True, **pipes) as process:
         try:
