@@ -144,13 +144,15 @@ class Suites:
         """Bring a suite file's changes into its suite, and sync the sources, as one operation."""
         from evaltrail.engine.suitefile.applying import apply_file
 
-        return apply_file(self._project, self._project.here / expanduser(file), force, dry_run, message)
+        return apply_file(
+            self._project, self._project.here / expanduser(file), force=force, dry_run=dry_run, message=message
+        )
 
     def preview_apply(self, file: str | PathLike[str], *, force: bool = False, full: bool = False) -> ApplyPreview:
         """What `apply` would change. Of a great many cases the diff lists a few, unless `full`."""
         from evaltrail.engine.suitefile.applying import preview_file
 
-        return preview_file(self._project, self._project.here / expanduser(file), force, full)
+        return preview_file(self._project, self._project.here / expanduser(file), force=force, full=full)
 
     def schema(self) -> dict[str, Json]:
         """The JSON Schema of a suite file."""

@@ -1,1 +1,1 @@
-"""Suite files: reading one, merging it into its suite, and writing one."""
+"""Reads a suite file (YAML or JSON) and merges it into the stored suite, or writes a suite out as such a file."""

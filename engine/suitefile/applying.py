@@ -1,4 +1,4 @@
-"""`apply`."""
+"""Implements `apply`, which merges a suite file into its suite, and the preview of that merge."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,7 +17,7 @@ class ApplyPreview:
     diff: Diff
 
 
-def apply_file(project: Project, file: Path, force: bool, dry_run: bool, message: str | None) -> Edit:
+def apply_file(project: Project, file: Path, *, force: bool, dry_run: bool, message: str | None) -> Edit:
     def attempt() -> Edit:
         with (
             plan_file(project, file, force=force) as plan,
@@ -29,8 +29,8 @@ def apply_file(project: Project, file: Path, force: bool, dry_run: bool, message
     return retry_if_stale(attempt)
 
 
-def preview_file(project: Project, file: Path, force: bool, full: bool) -> ApplyPreview:
-    """The file is really applied, and rolled back, so the diff can't differ from what `apply` does."""
+def preview_file(project: Project, file: Path, *, force: bool, full: bool) -> ApplyPreview:
+    """Return what `apply` would change. The file is applied and rolled back, so the preview can't differ."""
 
     def attempt() -> ApplyPreview:
         with (

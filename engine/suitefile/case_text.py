@@ -1,4 +1,4 @@
-"""One case as a person edits it: each value as text, and the whole as YAML in the shape that a suite file has."""
+"""A case in the form in which a person edits it: each value as text, or the whole case as YAML."""
 
 import json
 from collections.abc import Mapping
@@ -8,28 +8,28 @@ from evaltrail.domain.errors import Refused, unknown, within
 from evaltrail.domain.text.jsontext import Json, loads, same
 from evaltrail.domain.values.column_types import convert
 from evaltrail.domain.values.typed import Value, as_text, decode, encode
-from evaltrail.engine.suitefile.yaml_tree import BadYaml, Map, Seq, as_typed, parse_yaml
+from evaltrail.engine.suitefile.yaml_tree import BadYaml, Map, Seq, as_written, parse_yaml
 from evaltrail.engine.suitefile.yaml_writing import as_yaml
 
 _KEYS = ("name", "values", "must_pass")
-_ONE_LINE = 60
-_NOTE = "# Save and quit to return. null is no value. Several lines go under |-\n"
+_MAX_ONE_LINE = 60
+_INSTRUCTIONS = "# Save and quit to return. null is no value. Several lines go under |-\n"
 
 
 def value_text(value: Value, type: str) -> str | None:
-    """Text that a column of this type reads back as the same value."""
+    """Format a value as text that a column of this type parses back to the same value."""
     if value is None:
         return None
     # Only a json column needs tags, to tell a date from its text, and quotes, to tell "7" from 7.
     shown = encode(value) if "json" in type else value
     if type == "json" and isinstance(shown, str) and convert(shown, type) != shown:
         return json.dumps(shown, ensure_ascii=False)
-    return text if len(text := as_text(shown)) <= _ONE_LINE else as_text(shown, indent=2)
+    return text if len(text := as_text(shown)) <= _MAX_ONE_LINE else as_text(shown, indent=2)
 
 
 @dataclass(frozen=True)
 class CaseText:
-    """`types` has each column's type, by name. The values are not checked against them before they are saved."""
+    """A case whose values are unvalidated text. `types` and `values` are both keyed by column name."""
 
     types: Mapping[str, str]
     name: str
@@ -37,19 +37,19 @@ class CaseText:
     must_pass: bool
 
     def as_yaml(self) -> str:
-        values = {name: _structured(self.values.get(name), type) for name, type in self.types.items()}
-        return _NOTE + as_yaml({"name": self.name, "values": values, "must_pass": self.must_pass})
+        values = {name: _to_yaml_value(self.values.get(name), type) for name, type in self.types.items()}
+        return _INSTRUCTIONS + as_yaml({"name": self.name, "values": values, "must_pass": self.must_pass})
 
     def with_yaml(self, yaml: str) -> "CaseText":
-        """As the edited YAML has it. A value that only went there and back keeps its spelling."""
-        before, after = self._parsed(self.as_yaml()), self._parsed(yaml)
+        """Return the case that the edited YAML describes. A value that was not edited keeps its exact text."""
+        before, after = self._parse(self.as_yaml()), self._parse(yaml)
         values = {
             name: self.values.get(name) if same(text, before.values[name]) else text
             for name, text in after.values.items()
         }
         return CaseText(self.types, after.name, values, after.must_pass)
 
-    def _parsed(self, yaml: str) -> "CaseText":
+    def _parse(self, yaml: str) -> "CaseText":
         try:
             tree = parse_yaml(yaml)
         except BadYaml as error:
@@ -64,11 +64,11 @@ class CaseText:
                         raise unknown(what, str(key), known)
         if not isinstance(must_pass := tree.get("must_pass") or False, bool):
             raise Refused(f"Line {tree.lines['must_pass']}: must_pass is neither true nor false.")
-        texts = {name: _text(values, name, type) for name, type in self.types.items()}
-        return CaseText(self.types, _text(tree, "name", "string") or "", texts, must_pass)
+        texts = {name: _from_yaml_value(values, name, type) for name, type in self.types.items()}
+        return CaseText(self.types, _from_yaml_value(tree, "name", "string") or "", texts, must_pass)
 
 
-def _structured(text: str | None, type: str) -> Json:
+def _to_yaml_value(text: str | None, type: str) -> Json:
     if text is None or type == "string":
         return text
     try:
@@ -77,10 +77,10 @@ def _structured(text: str | None, type: str) -> Json:
         return text
 
 
-def _text(holder: Map, key: str, type: str) -> str | None:
+def _from_yaml_value(holder: Map, key: str, type: str) -> str | None:
     if (value := holder.get(key)) is None:
         return None
     if type == "string" and isinstance(value, Map | Seq):
         hint = "Text that holds : # { or [ needs quotes."
         raise Refused(f"Line {holder.lines[key]}: {key!r} takes text, not a list or a map.", hint)
-    return value_text(decode(as_typed(holder, key) if "string" in type else value), type)
+    return value_text(decode(as_written(holder, key) if "string" in type else value), type)

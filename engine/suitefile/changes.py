@@ -1,4 +1,4 @@
-"""What a suite file changes in its suite, what it leaves, and where the two disagree."""
+"""Works out what a suite file changes in its suite, which outside edits it keeps, and where the two conflict."""
 
 from collections.abc import Callable, Mapping, Sequence
 
@@ -14,63 +14,67 @@ from evaltrail.engine.editing.source_settings import unbound_source
 from evaltrail.engine.project.project import Project
 from evaltrail.engine.sources.loading import LoadedSource
 from evaltrail.engine.suitefile.document import Document
-from evaltrail.engine.suitefile.inline_cases import CaseMerge, listed_cases, taken_cases, undeclared_types
+from evaltrail.engine.suitefile.inline_cases import CaseMerge, listed_cases, normalize_cases, undeclared_types
 from evaltrail.engine.suitefile.settings import merge_settings
 from evaltrail.eventstore.log import Log
 from evaltrail.eventstore.queries import suites
 
-_SHOWN = 10
+_MAX_SHOWN = 10
 
 
 class FileChanges:
     def __init__(
-        self, project: Project, document: Document, load: Callable[[Source], LoadedSource], force: bool
+        self, project: Project, document: Document, load: Callable[[Source], LoadedSource], *, force: bool
     ) -> None:
         self.document = document
-        self.stored = _suite_of(project.log, document.head.name)
+        self.stored = _find_suite(project.log, document.head.name)
         self._force, self._root = force, project.root
-        with document.locating():
+        with document.locate_errors():
             if self.stored:
                 check_not_archived(self.stored)
-            inferred = _inferred(document, load)
+            inferred = _infer_column_types(document, load)
             self._settings = merge_settings(project.root, document, inferred, self.stored)
         self.suite = self._settings.suite
         self.warnings = self._settings.warnings
         if self._settings.merge.clashes and not force:
-            self.merged_cases(project.log, self.suite)  # which refuses, with the cases' clashes too
+            self.merge_cases(project.log, self.suite)  # raises Conflict, listing the cases' clashes too
 
-    def merged_cases(self, log: Log, suite: Suite) -> CaseMerge:
-        """Raises Conflict where both sides changed one thing, unless the file is to win."""
+    def merge_cases(self, log: Log, suite: Suite) -> CaseMerge:
+        """Merge the file's cases. Unless forced, raise Conflict if the file and the suite changed the same thing."""
         merge = Merge([*self._settings.merge.clashes], [*self._settings.merge.kept])
-        intake = ValueNormalizer(log, suite, self._root, self.document.folder, before=self.stored)
-        with self.document.locating():
-            said = taken_cases(log, suite, listed_cases(self.document, self._settings.said, suite), intake)
-        merged = CaseMerge(log, suite, said, merge, intake, first=not (self.stored and self.stored.base))
+        normalizer = ValueNormalizer(log, suite, self._root, self.document.folder, before=self.stored)
+        with self.document.locate_errors():
+            file_cases = normalize_cases(
+                log, suite, listed_cases(self.document, self._settings.from_file, suite), normalizer
+            )
+        merged = CaseMerge(log, suite, file_cases, merge, normalizer, first=not (self.stored and self.stored.base))
         names = self._names(suite) | merged.names
         if merge.clashes and not self._force:
             raise _conflict(self.document.shown, merge.clashes, names)
         if merge.clashes:
-            self.warnings.append(f"The file overruled {_places([clash.place for clash in merge.clashes], names)}.")
+            self.warnings.append(
+                f"The file overruled {_describe_places([clash.place for clash in merge.clashes], names)}."
+            )
         columns = suite.columns_by_id()
         kept = [place for place in merge.kept if place[2:3] != ("values",) or place[-1] in columns]
         added = [f"{counted(merged.unlisted, 'case')} that it doesn't list"] if merged.unlisted else []
-        if said_kept := [*([_places(kept, names)] if kept else []), *added]:
-            self.warnings.append(f"Kept what was changed outside {self.document.shown}: {'; '.join(said_kept)}.")
+        if kept_phrases := [*([_describe_places(kept, names)] if kept else []), *added]:
+            self.warnings.append(f"Kept what was changed outside {self.document.shown}: {'; '.join(kept_phrases)}.")
         return merged
 
     def _names(self, suite: Suite) -> dict[str, str]:
         stored = self.stored or suite
         before = Suite.from_settings(suite.id, stored.base).names() if stored.base else {}
-        return before | self._settings.said.names() | stored.names() | suite.names()
+        return before | self._settings.from_file.names() | stored.names() | suite.names()
 
 
-def _suite_of(log: Log, name: str) -> Suite | None:
-    """A suite that was renamed still belongs to the file that it came from."""
+def _find_suite(log: Log, name: str) -> Suite | None:
+    """Find the suite that a file with this `name` belongs to, even if the suite has been renamed since."""
     renamed = (suite for suite in suites.every(log) if suite.base and suite.base["name"] == name and not suite.archived)
     return suites.by_name(log, name) or next(renamed, None)
 
 
-def _inferred(document: Document, load: Callable[[Source], LoadedSource]) -> dict[str, str]:
+def _infer_column_types(document: Document, load: Callable[[Source], LoadedSource]) -> dict[str, str]:
     inferred = undeclared_types(document)
     declared = [Column(spec.name, spec.name, field=spec.field) for spec in document.parts["columns"]]
     for spec in document.parts["sources"]:
@@ -85,17 +89,17 @@ def _inferred(document: Document, load: Callable[[Source], LoadedSource]) -> dic
     return inferred
 
 
-def _places(places: Sequence[Place], names: Mapping[str, str]) -> str:
-    return listed([place_in_words(place, names) for place in places], _SHOWN)
+def _describe_places(places: Sequence[Place], names: Mapping[str, str]) -> str:
+    return listed([place_in_words(place, names) for place in places], _MAX_SHOWN)
 
 
 def _conflict(file: str, clashes: Sequence[Clash], names: Mapping[str, str]) -> Conflict:
     lines = [f"Since {file} was last applied, it and the suite have both changed {counted(len(clashes), 'thing')}:"]
-    for clash in clashes[:_SHOWN]:
+    for clash in clashes[:_MAX_SHOWN]:
         lines.append(f"  {place_in_words(clash.place, names)}")
         lines.append(f"    suite: {value_in_words(as_compared(clash.ours, clash.theirs), names)}")
         lines.append(f"    file:  {value_in_words(as_compared(clash.theirs, clash.ours), names)}")
-    if len(clashes) > _SHOWN:
-        lines.append(f"  and {len(clashes) - _SHOWN} more")
+    if len(clashes) > _MAX_SHOWN:
+        lines.append(f"  and {len(clashes) - _MAX_SHOWN} more")
     hint = "Make them agree, or let the file win with `evaltrail apply --force`."
     return Conflict("\n".join(lines), hint, tui_hint="Make them agree, or tick “let the file win”.")

@@ -1,7 +1,7 @@
-"""Credits for what a suite file says.
+"""Finds the git commits that changed the settings and cases in a suite file.
 
-A key is a setting's place by name, such as `("evaluators", "close", "objectives")`, or a case's, such as
-`("cases", "refund", "values", "question")`. The `name` of a part or case changes when it is added or removed.
+A key is the path to a setting, such as `("evaluators", "close", "objectives")`, or to a part of a case, such as
+`("cases", "refund", "values", "question")`. The `name` key of a part or case changes when it is added or removed.
 """
 
 from collections.abc import Collection
@@ -14,12 +14,12 @@ from evaltrail.domain.values.typed import decode, plain
 from evaltrail.engine.editing.authorship.file_blame import Blamer, Lookup
 from evaltrail.engine.suitefile.document import Document
 from evaltrail.engine.suitefile.inline_cases import case_names, undeclared_types
-from evaltrail.engine.suitefile.yaml_tree import as_typed
+from evaltrail.engine.suitefile.yaml_tree import as_written
 
 
 @dataclass(frozen=True)
 class ReadSuiteFile:
-    """Implements `SuiteFileRead` for a parsed suite file."""
+    """Implements the `SuiteFileRead` protocol, through which the editor credits a file's changes to commits."""
 
     document: Document
 
@@ -47,7 +47,7 @@ def suite_file_credits(
 
 
 def lookup_in(document: Document) -> Lookup:
-    """The key `("order", SECTION, NAME, ...)` gives the order in which the file lists those parts."""
+    """Return a function that gives the file's value at a key. `("order", SECTION, *NAMES)` gives those parts' order."""
     tree: dict[str, Json] = {
         section: {spec.name: plain(decode(spec.written())) for spec in specs}
         for section, specs in document.parts.items()
@@ -59,8 +59,8 @@ def lookup_in(document: Document) -> Lookup:
     tree["cases"] = {
         name: {
             "name": name,
-            # As typed, since 1.50 and 1.5 differ in a column of text.
-            "values": {columns.get(field, field): as_typed(written, field) for field in spec.values},
+            # Keep the text as written, since 1.50 and 1.5 differ in a column of text.
+            "values": {columns.get(field, field): as_written(written, field) for field in spec.values},
             "must_pass": spec.must_pass or None,
         }
         for name, (spec, written) in zip(case_names(document), document.cases, strict=True)

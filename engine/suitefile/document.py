@@ -1,4 +1,4 @@
-"""A suite file, read and checked as far as it can be without its suite. Refusals name its lines."""
+"""Parses a suite file and validates as much as is possible without the stored suite. Errors name the line."""
 
 import os
 import shlex
@@ -17,13 +17,13 @@ from evaltrail.engine.editing.to_spec import SPECS
 from evaltrail.engine.project import specs
 from evaltrail.engine.project.file_access import read_text
 from evaltrail.engine.sources.formats.registry import TABLE_FORMATS
-from evaltrail.engine.suitefile.yaml_tree import BadYaml, Map, Seq, as_typed, parse_yaml
+from evaltrail.engine.suitefile.yaml_tree import BadYaml, Map, Seq, as_written, parse_yaml
 
 S = TypeVar("S", bound=specs.Spec)
 
 
 def refuse_table(shown: str) -> None:
-    """For a file that is given in a suite's place. One of JSON may be either."""
+    """Raise Refused if a data file, such as a CSV, is given as a suite file. A .json file may be either."""
     if Path(shown).suffix.lower() in TABLE_FORMATS.keys() - {".json"}:
         raise _not_a_suite(shown, "a table, not a suite file")
 
@@ -38,7 +38,7 @@ def _not_a_suite(shown: str, what: str, start: str = "") -> Refused:
 
 class Document:
     def __init__(self, file: Path, shown: str, root: Path, text: str | None = None) -> None:
-        """With `text`, that is read in place of what the file holds now."""
+        """Parse `file`, or `text` if that is given. `shown` is the file's name as messages show it."""
         refuse_table(shown)
         self.shown, self.folder = shown, file.parent.resolve()
         self.path = os.path.relpath(self.folder / file.name, root)
@@ -50,22 +50,21 @@ class Document:
         if not isinstance(self._tree, Map):
             what = "empty" if self._tree is None else "not a suite file"
             raise _not_a_suite(shown, what, "A suite file is a map with at least a `name`. ")
-        with self.locating():
+        with self.locate_errors():
             self._check_keys()
-            self.head = _parsed(specs.SuiteSpec, self._tree, dict.fromkeys([*SECTIONS, "cases"]))
+            self.head = _parse_spec(specs.SuiteSpec, self._tree, dict.fromkeys([*SECTIONS, "cases"]))
             self.parts: dict[Section, list[Any]] = {
-                section: [rebase_spec(spec, file.parent.resolve(), root) for spec in self._parts(section)]
-                for section in SECTIONS
+                section: [rebase_spec(spec, self.folder, root) for spec in self._parts(section)] for section in SECTIONS
             }
-            self.output = rebase_spec(self.head.output, file.parent.resolve(), root)
+            self.output = rebase_spec(self.head.output, self.folder, root)
             self.cases = list(self._cases())
 
     def mentions(self, key: str) -> bool:
         return key in self._tree
 
     @contextmanager
-    def locating(self) -> Iterator[None]:
-        """Puts the line of a refusal's `field` before its message."""
+    def locate_errors(self) -> Iterator[None]:
+        """Prefix a Refused raised in the block with the file's name and the line of the error's `field`."""
         try:
             yield
         except Refused as error:
@@ -83,7 +82,7 @@ class Document:
         if isinstance(version := self._tree.get("version"), int) and version > 1:
             raise Refused(f"This is version {version} of the suite file.", "Upgrade evaltrail.", field="version")
 
-    def _listed(self, key: str) -> Seq:
+    def _list_at(self, key: str) -> Seq:
         items = Seq() if self._tree.get(key) is None else self._tree[key]
         if not isinstance(items, Seq):
             raise Refused(f"`{key}` should be a list.", "Begin each item with `- name: ...`.", field=key)
@@ -91,7 +90,7 @@ class Document:
 
     def _parts(self, section: Section) -> Iterator[specs.NamedSpec]:
         seen = set()
-        for field, spec in self._columns() if section == "columns" else self._named(section):
+        for field, spec in self._columns() if section == "columns" else self._named_parts(section):
             if spec.name in seen:
                 raise Refused(f"Two {section} are named {spec.name!r}.", "Rename one.", field=field)
             seen.add(spec.name)
@@ -101,57 +100,61 @@ class Document:
         if not isinstance(columns := self._tree.get("columns") or Map(), Map):
             hint = "Write it like {question: string, due: date}."
             raise Refused("`columns` should be a map from names to types.", hint, field="columns")
-        for name, said in columns.items():
+        for name, given in columns.items():
             with within(f"Column {name!r}", f"columns.{name}"):
-                if isinstance(said, Map):
-                    spec = _parsed(specs.ColumnSpec, said, {"name": name})
+                if isinstance(given, Map):
+                    spec = _parse_spec(specs.ColumnSpec, given, {"name": name})
                 else:
-                    spec = specs.ColumnSpec.parse({"name": name, "type": "string" if said is None else said})
+                    spec = specs.ColumnSpec.parse({"name": name, "type": "string" if given is None else given})
             yield f"columns.{name}", spec
 
-    def _named(self, section: Section) -> Iterator[tuple[str, specs.NamedSpec]]:
-        for index, item in enumerate(self._listed(section)):
+    def _named_parts(self, section: Section) -> Iterator[tuple[str, specs.NamedSpec]]:
+        for index, item in enumerate(self._list_at(section)):
             with within(field=f"{section}.#{index}"):
-                spec = _parsed(SPECS[section], item)
+                spec = _parse_spec(SPECS[section], item)
                 if isinstance(spec, specs.TargetSpec | specs.EvaluatorSpec):
-                    spec = _with_typed_options(spec, item)
+                    spec = _with_text_options(spec, item)
             yield f"{section}.#{index}", spec
 
     def _cases(self) -> Iterator[tuple[specs.CaseSpec, Map]]:
-        """Each with its values as they stand in the file, since only a column's type says how to read them."""
-        for index, item in enumerate(self._listed("cases")):
+        """Yield each case with its values as the file has them, since only a column's type says how to parse them."""
+        for index, item in enumerate(self._list_at("cases")):
             with within(field=f"cases.#{index}"):
-                spec = _parsed(specs.CaseSpec, item)
+                spec = _parse_spec(specs.CaseSpec, item)
             yield spec, item.get("values") or Map()
 
 
-def _parsed(spec: type[S], item: Json, overruled: dict[str, Json] | None = None) -> S:
-    """A key with nothing after it counts as left out."""
+def _parse_spec(spec: type[S], item: Json, overrides: dict[str, Json] | None = None) -> S:
+    """Parse a YAML item as a spec, with `overrides` in place of its own keys. A key with no value counts as absent."""
     if not isinstance(item, Map):
         return spec.parse(item)
-    said, fields = dict(item) | (overruled or {}), spec.model_fields
-    for key in [key for key in item if key in fields and key not in (overruled or ())]:
+    given, fields = dict(item) | (overrides or {}), spec.model_fields
+    for key in [key for key in item if key in fields and key not in (overrides or ())]:
         with within(field=key):
-            said[key] = _read(fields[key].annotation, item, key)
-    return spec.parse({key: value for key, value in said.items() if value is not None or key not in fields})
+            given[key] = _read_field(fields[key].annotation, item, key)
+    return spec.parse({key: value for key, value in given.items() if value is not None or key not in fields})
 
 
-def _read(annotation: Any, holder: Map, key: str) -> Json:
-    """Where text is due, what looks like a number is text. Inner settings are checked as outer ones are."""
+def _read_field(annotation: Any, holder: Map, key: str) -> Json:
+    """Read `holder[key]` for a field of this type. A number in a text field stays text, and nested specs are parsed."""
     value = holder[key]
-    due = get_args(annotation)[0] if get_origin(annotation) in (Union, UnionType) else annotation
-    if value is None or due in (str, list[str]):
-        return as_typed(holder, key)
-    if get_origin(due) is dict and isinstance(value, Map):
+    expected = get_args(annotation)[0] if get_origin(annotation) in (Union, UnionType) else annotation
+    if value is None or expected in (str, list[str]):
+        return as_written(holder, key)
+    if get_origin(expected) is dict and isinstance(value, Map):
         entries = {}
         for name in value:
             with within(field=name):
-                entries[name] = _read(get_args(due)[1], value, name)
+                entries[name] = _read_field(get_args(expected)[1], value, name)
         return entries
-    return _parsed(due, value).written() if isinstance(due, type) and issubclass(due, specs.Spec) else value
+    return (
+        _parse_spec(expected, value).written()
+        if isinstance(expected, type) and issubclass(expected, specs.Spec)
+        else value
+    )
 
 
-def _with_typed_options(spec: specs.TargetSpec | specs.EvaluatorSpec, item: Map) -> specs.NamedSpec:
+def _with_text_options(spec: specs.TargetSpec | specs.EvaluatorSpec, item: Map) -> specs.NamedSpec:
     texts = {name for name, parameter in kind_of(spec).parameters().items() if parameter.shape == "text"}
 
     def options(holder: Map) -> dict[str, Json]:
@@ -160,7 +163,7 @@ def _with_typed_options(spec: specs.TargetSpec | specs.EvaluatorSpec, item: Map)
             if isinstance(given[name], Map) and list(given[name].values()) == [None]:
                 hint = "Put text that begins with { in quotes."
                 raise Refused(f"Option {name!r} reads as a map.", hint, field=f"options.{name}")
-        return {name: as_typed(given, name) if name in texts else given[name] for name in given}
+        return {name: as_written(given, name) if name in texts else given[name] for name in given}
 
     changes: dict[str, Json] = {"options": options(item)}
     if isinstance(spec, specs.EvaluatorSpec) and (overlays := spec.per_target.items()):
@@ -171,16 +174,16 @@ def _with_typed_options(spec: specs.TargetSpec | specs.EvaluatorSpec, item: Map)
 
 
 def _line_of(tree: Json, field: str) -> int | None:
-    """Follows the field as far as it leads. A list's items go by name or by `#index`; names may hold dots."""
+    """Return the line of a dotted field path, or of as much of it as exists. List items go by name or `#index`."""
     line = None
     while field and isinstance(tree, Map | Seq):
         steps: dict[str, Any] = {key: key for key in tree} if isinstance(tree, Map) else {}
         for index, item in enumerate(tree if isinstance(tree, Seq) else ()):
             steps[f"#{index}"] = index
             if isinstance(item, Map) and "name" in item:
-                steps[str(as_typed(item, "name"))] = index
-        if not (fitting := [step for step in steps if f"{field}.".startswith(f"{step}.")]):
+                steps[str(as_written(item, "name"))] = index
+        if not (matching := [step for step in steps if f"{field}.".startswith(f"{step}.")]):
             break
-        step = max(fitting, key=len)
+        step = max(matching, key=len)
         line, tree, field = tree.lines[steps[step]], tree[steps[step]], field[len(step) + 1 :]
     return line

@@ -1,4 +1,4 @@
-"""`suite export`."""
+"""Implements `suite export`, which writes a suite as a YAML or JSON suite file."""
 
 import json
 import re
@@ -31,18 +31,18 @@ def export_suite(project: Project, suite: Suite, position: int, named: str) -> N
         raise Refused(f"{file.name} is not the name of a suite file.", "End it in .yaml, .yml or .json.")
     refuse_own_files(project, suite, suites.existing(project.log, suite.id), file)
     if position != NOW:
-        suite = _with_past_texts(project.root, suite)
-    written = _written(project, suite, position, file.parent.resolve())
+        suite = _inline_changed_files(project.root, suite)
+    written = _to_document(project, suite, position, file.parent.resolve())
     is_json = file.suffix.lower() == ".json"
     with atomic_write(file) as draft:
         draft.write_text(_as_json(written) if is_json else as_yaml(written), "utf-8")
 
 
-def _with_past_texts(root: Path, suite: Suite) -> Suite:
-    """A file that has changed or gone since can't stand for an option's text, so the text takes its place."""
+def _inline_changed_files(root: Path, suite: Suite) -> Suite:
+    """Inline the stored text of each `$file` option whose file has changed or gone since that version."""
     binder = Binder.of(root, suite)
 
-    def holds(part: Part) -> bool:
+    def files_unchanged(part: Part) -> bool:
         try:
             # The paths in an imported run's suite are another project's, so they are never opened.
             return not is_copy(suite.id) and binder.with_files(part) == part
@@ -50,12 +50,12 @@ def _with_past_texts(root: Path, suite: Suite) -> Suite:
             return False
 
     for part in list(suite.all_parts()):
-        if not holds(part):
+        if not files_unchanged(part):
             suite = suite.with_part(map_options(part, lambda _, options: option_values(options)))
     return suite
 
 
-def _written(project: Project, suite: Suite, position: int, folder: Path) -> dict[str, Json]:
+def _to_document(project: Project, suite: Suite, position: int, folder: Path) -> dict[str, Json]:
     parts: dict[str, Json] = {
         section: [rebase_spec(to_spec(suite, part), project.root, folder).written() for part in suite.parts(section)]
         for section in SECTIONS
@@ -65,14 +65,14 @@ def _written(project: Project, suite: Suite, position: int, folder: Path) -> dic
     }
     own = (case for case in cases.every(project.log, suite.id, position) if case.source is None)
     own = (case for case in own if case.name != ERASED or case.values)
-    listed = [_case(suite, CaseView.of(suite, case), project.root, folder) for case in own]
+    listed = [_case_entry(suite, CaseView.of(suite, case), project.root, folder) for case in own]
     output = rebase_spec(output_to_spec(suite), project.root, folder).written()
     # The cases come last, since there may be thousands.
     whole = parts | {"columns": columns, "gate": gate_to_spec(suite).written(), "output": output, "cases": listed}
     return {"name": suite.name} | {key: value for key, value in whole.items() if value}
 
 
-def _case(suite: Suite, case: CaseView, root: Path, folder: Path) -> Json:
+def _case_entry(suite: Suite, case: CaseView, root: Path, folder: Path) -> Json:
     read = map_files(case.values, lambda file: rebase_path(file.path, root, folder))
     # Only a json column needs tags, to tell a date from its text.
     tagged = {column.name for column in suite.columns if "json" in column.type}
@@ -81,6 +81,6 @@ def _case(suite: Suite, case: CaseView, root: Path, folder: Path) -> Json:
 
 
 def _as_json(written: Json) -> str:
-    """What YAML forbids in a file, or takes for a line end, is escaped, since the file is read as YAML."""
+    """Dump JSON with the characters that YAML forbids or takes for line ends escaped, as it is read back as YAML."""
     text = json.dumps(written, ensure_ascii=False, indent=2)
     return re.sub("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]", lambda found: f"\\u{ord(found[0]):04x}", text) + "\n"

@@ -1,4 +1,4 @@
-"""The cases that a suite file lists itself, and their merge into the suite's."""
+"""Reads the cases that are written in a suite file itself, and merges them into the suite's cases."""
 
 import re
 from collections import Counter
@@ -19,11 +19,11 @@ from evaltrail.engine.editing.editor import Editor
 from evaltrail.engine.editing.normalizing import ValueNormalizer, without_file_hashes
 from evaltrail.engine.project.ids import new_id
 from evaltrail.engine.suitefile.document import Document
-from evaltrail.engine.suitefile.yaml_tree import Map, as_typed
+from evaltrail.engine.suitefile.yaml_tree import Map, as_written
 from evaltrail.eventstore.log import Log
 from evaltrail.eventstore.queries import cases
 
-_MOMENTS = {"date": re.compile(r"\d{4}-\d\d-\d\d"), "timestamp": re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d\S*")}
+_DATE_PATTERNS = {"date": re.compile(r"\d{4}-\d\d-\d\d"), "timestamp": re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d\S*")}
 
 
 def undeclared_types(document: Document) -> dict[str, str]:
@@ -32,12 +32,12 @@ def undeclared_types(document: Document) -> dict[str, str]:
     for spec, written in document.cases:
         for name, value in spec.values.items():
             if name not in declared:
-                types[name] = widen(types.get(name), _moment(written, name) or infer_type(decode(value)))
+                types[name] = widen(types.get(name), _date_type(written, name) or infer_type(decode(value)))
     return {name: final_type(type) for name, type in types.items()}
 
 
-def _moment(written: Map, name: str) -> str | None:
-    for type, pattern in _MOMENTS.items():
+def _date_type(written: Map, name: str) -> str | None:
+    for type, pattern in _DATE_PATTERNS.items():
         if pattern.fullmatch(written.unquoted.get(name, "")):
             try:
                 convert(written[name], type)
@@ -48,24 +48,24 @@ def _moment(written: Map, name: str) -> str | None:
 
 
 def case_names(document: Document) -> Iterator[str]:
-    """Yield each case's name. If the file gives none, it is made up from the values."""
-    equals: Counter[str] = Counter()
+    """Yield each case's name. A case without one gets a name generated from its values."""
+    repeats: Counter[str] = Counter()
     for spec, _ in document.cases:
         if (name := spec.name) is None:
-            equals[key := content_key(spec.values)] += 1
-            name = generate_case_name(spec.values, key if equals[key] == 1 else f"{key}-{equals[key]}")
+            repeats[key := content_key(spec.values)] += 1
+            name = generate_case_name(spec.values, key if repeats[key] == 1 else f"{key}-{repeats[key]}")
         yield name
 
 
-def listed_cases(document: Document, said: Suite, suite: Suite) -> list[Case]:
-    """They have no ids yet. `said` has the file's names for the columns, and `suite` the types that count."""
-    ids, columns = {column.name: column.id for column in with_old_names(said.columns)}, suite.columns_by_id()
+def listed_cases(document: Document, from_file: Suite, suite: Suite) -> list[Case]:
+    """Return the file's cases, without ids. Column names are looked up in `from_file`, and types in `suite`."""
+    ids, columns = {column.name: column.id for column in with_old_names(from_file.columns)}, suite.columns_by_id()
     listed: dict[str, Case] = {}
     for index, (name, (spec, written)) in enumerate(zip(case_names(document), document.cases, strict=True)):
         values = {}
         for field, value in spec.values.items():
             type = columns[ids[field]].type if ids[field] in columns else "json"
-            typed = as_typed(written, field) if base_type(type) in ("string", "file") else value
+            typed = as_written(written, field) if base_type(type) in ("string", "file") else value
             values[ids[field]] = as_entered(typed, type)
         if name in listed:
             raise Refused(f"Two cases are named {quoted(name)}.", "Rename one.", field=f"cases.#{index}")
@@ -74,21 +74,21 @@ def listed_cases(document: Document, said: Suite, suite: Suite) -> list[Case]:
     return list(listed.values())
 
 
-def taken_cases(log: Log, suite: Suite, listed: list[Case], intake: ValueNormalizer) -> list[Case]:
-    """With their paths from the project's root, and their numbers and dates settled."""
+def normalize_cases(log: Log, suite: Suite, listed: list[Case], normalizer: ValueNormalizer) -> list[Case]:
+    """Return the cases with file paths relative to the project's root, and numbers and dates normalized."""
     with within(field="cases"):
-        intake.scan((f"case {quoted(case.name)}", case.values) for case in listed)
-    standing = cases.by_names(log, suite.id, [case.name for case in listed]) if intake.has_ambiguous_columns else {}
-    taken = []
+        normalizer.scan((f"case {quoted(case.name)}", case.values) for case in listed)
+    existing = cases.by_names(log, suite.id, [case.name for case in listed]) if normalizer.has_ambiguous_columns else {}
+    normalized = []
     for index, case in enumerate(listed):
         with within(f"Case {quoted(case.name)}", f"cases.#{index}"):
-            old = standing.get(case.name)
-            taken.append(replace(case, values=intake.without_hashes(case.values, old.values if old else None)))
-    return taken
+            old = existing.get(case.name)
+            normalized.append(replace(case, values=normalizer.without_hashes(case.values, old.values if old else None)))
+    return normalized
 
 
 @dataclass(frozen=True)
-class _Item:
+class _MergedCase:
     id: str
     base: Json
     ours: Case | None
@@ -98,58 +98,58 @@ class _Item:
 
 
 class CaseMerge:
-    """Reads the log, and writes only when told to."""
+    """A three-way merge of the file's cases, the suite's, and the last applied file's. Creating it writes nothing."""
 
     def __init__(
-        self, log: Log, suite: Suite, listed: list[Case], merge: Merge, intake: ValueNormalizer, *, first: bool
+        self, log: Log, suite: Suite, listed: list[Case], merge: Merge, normalizer: ValueNormalizer, *, first: bool
     ) -> None:
-        self._suite, self._intake = suite, intake
+        self._suite, self._normalizer = suite, normalizer
         bases, own = cases.bases(log, suite.id), cases.own_ids(log, suite.id)
-        standing = cases.by_ids(log, suite.id, [*bases, *(own[case.name] for case in listed if case.name in own)])
-        standing = {id: without_file_hashes(suite, case) for id, case in standing.items()}
-        ids = self._identify(log, listed, bases, standing)
-        said = {ids[case.name]: (index, case) for index, case in enumerate(listed)}
+        existing = cases.by_ids(log, suite.id, [*bases, *(own[case.name] for case in listed if case.name in own)])
+        existing = {id: without_file_hashes(suite, case) for id, case in existing.items()}
+        ids = self._assign_ids(log, listed, bases, existing)
+        by_id = {ids[case.name]: (index, case) for index, case in enumerate(listed)}
         self.names = {id: base["name"] for id, base in bases.items()} | {id: name for name, id in ids.items()}
-        self.unlisted = len(set(own.values()) - said.keys() - bases.keys())
+        self.unlisted = len(set(own.values()) - by_id.keys() - bases.keys())
         self._items = []
-        for id in said | bases:
-            index, case = said.get(id, (None, None))
-            base, ours = bases.get(id), standing.get(id)
+        for id in by_id | bases:
+            index, case = by_id.get(id, (None, None))
+            base, ours = bases.get(id), existing.get(id)
             mine = ours and ours.settings()
             start = mine if first else base
-            theirs = case and self._settled(case.settings(), mine, start)
-            merged = merge.case(id, start and self._settled(start, mine), mine, theirs)
-            self._items.append(_Item(id, base, ours, theirs, merged, f"cases.#{index}"))
+            theirs = case and self._align_values(case.settings(), mine, start)
+            merged = merge.case(id, start and self._align_values(start, mine), mine, theirs)
+            self._items.append(_MergedCase(id, base, ours, theirs, merged, f"cases.#{index}"))
 
-    def _settled(self, side: Json, *others: Json) -> Json:
-        """Another spelling of the same value is no change. Where `others` disagree on a spelling, the first wins."""
+    def _align_values(self, side: Json, *others: Json) -> Json:
+        """Write each value of `side` as the first of `others` with an equivalent one does, so it is no change."""
         values = side["values"]
         for other in filter(None, reversed(others)):
             values = keep_equivalent_values(self._suite, values, other["values"])
         return side | {"values": values}
 
-    def _identify(
-        self, log: Log, listed: list[Case], bases: dict[str, Json], standing: dict[str, Case]
+    def _assign_ids(
+        self, log: Log, listed: list[Case], bases: dict[str, Json], existing: dict[str, Case]
     ) -> dict[str, str]:
-        now = {case.name: case for case in standing.values()}
-        then = {base["name"]: id for id, base in bases.items()}
-        gone = {
+        in_suite = {case.name: case for case in existing.values()}
+        in_base = {base["name"]: id for id, base in bases.items()}
+        removed = {
             name: holder.id
             for name, holder in cases.holders(log, self._suite.id, [case.name for case in listed]).items()
             if not holder.exists and holder.key is None
         }
 
         def exported() -> Iterator[tuple[str, str]]:
-            """A name that has passed to another case means that one, if the file describes it exactly."""
+            """Yield the name and id of each case that took over another's name and that the file describes exactly."""
             for case in listed:
-                if not (ours := now.get(case.name)) or then.get(case.name) in (None, ours.id):
+                if not (ours := in_suite.get(case.name)) or in_base.get(case.name) in (None, ours.id):
                     continue
-                if same(self._settled(case.settings(), ours.settings()), ours.settings()):
+                if same(self._align_values(case.settings(), ours.settings()), ours.settings()):
                     yield case.name, ours.id
 
         ids: dict[str, str] = {}
         taken = set()
-        for names in (dict(exported()), then, {name: case.id for name, case in now.items()}, gone):
+        for names in (dict(exported()), in_base, {name: case.id for name, case in in_suite.items()}, removed):
             for case in listed:
                 if case.name not in ids and (id := names.get(case.name)) and id not in taken:
                     ids[case.name] = id
@@ -165,7 +165,7 @@ class CaseMerge:
             if item.merged and not (item.ours and same(item.ours.settings(), item.merged)):
                 case = replace(item.ours or Case(item.id, suite.id, "", {}), **item.merged)
                 with within(f"Case {quoted(case.name)}", item.field):
-                    case = replace(case, values=self._intake.with_hashes(case.values))
+                    case = replace(case, values=self._normalizer.with_hashes(case.values))
                 with within(field=item.field):
                     editor.save_case(suite, case)
             if not same(item.base, item.theirs):

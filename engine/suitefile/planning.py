@@ -1,4 +1,4 @@
-"""All that `apply` or a sync will do, worked out before the log is locked. Planning writes nothing."""
+"""Plans everything that `apply` or a sync will do, before the log is locked. Planning writes nothing."""
 
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
@@ -23,16 +23,16 @@ if TYPE_CHECKING:
     from evaltrail.engine.suitefile.changes import FileChanges
 
 T = TypeVar("T")
-_REPLANS = 10
+_MAX_RETRIES = 10
 
 
-class Stale(Conflict):
-    """The suite's settings changed between planning and writing."""
+class StalePlan(Conflict):
+    """Raised if the suite's settings changed between planning and writing."""
 
 
 def retry_if_stale(attempt: Callable[[], T]) -> T:
-    for _ in range(_REPLANS):
-        with suppress(Stale):
+    for _ in range(_MAX_RETRIES):
+        with suppress(StalePlan):
             return attempt()
     return attempt()
 
@@ -43,7 +43,7 @@ class Plan:
     ) -> None:
         self._project, self._stored = project, stored
         self._file = file
-        with self._locating():
+        with self._locate_errors():
             self._sources = [load(source) for source in suite.sources]
             for loaded in self._sources:
                 for name, type in loaded.missing_columns(suite.columns).items():
@@ -56,18 +56,18 @@ class Plan:
             self.suite = decide_change(stored, ReplaceSuite(suite))[0]
         self._warnings = binder.warnings
 
-    def _locating(self) -> AbstractContextManager[None]:
-        return self._file.document.locating() if self._file else nullcontext()
+    def _locate_errors(self) -> AbstractContextManager[None]:
+        return self._file.document.locate_errors() if self._file else nullcontext()
 
     def apply(self, editor: Editor) -> Suite:
         log, stored = editor.log, self._stored
         if stored != (suites.by_id(log, stored.id) if stored else suites.by_name(log, self.suite.name)):
-            raise Stale(f"The suite {self.suite.name!r} keeps changing meanwhile.", "Try again.")
-        listed = self._file and self._file.merged_cases(log, self.suite)
+            raise StalePlan(f"The suite {self.suite.name!r} keeps changing meanwhile.", "Try again.")
+        listed = self._file and self._file.merge_cases(log, self.suite)
         if self._file and listed:
             editor.set_suite_file(self._file.document.path)
             editor.files.document, editor.files.case_names = ReadSuiteFile(self._file.document), listed.names
-        with self._locating():
+        with self._locate_errors():
             suite = editor.change(stored, ReplaceSuite(self.suite))
         syncs = [Sync(editor, suite, loaded) for loaded in self._sources]
         # Removals come first, since they free names.
@@ -76,7 +76,7 @@ class Plan:
         for sync in syncs:
             sync.remove_missing()
         if listed:
-            with self._locating():
+            with self._locate_errors():
                 listed.save(editor)
         for sync in syncs:
             sync.save_rows(self._project.root, stored)
@@ -88,7 +88,7 @@ class Plan:
 
 @contextmanager
 def plan_refresh(project: Project, suite: Suite) -> Iterator[Plan]:
-    """Sources and prompt files are read again."""
+    """Plan to update a stored suite from the current contents of its sources and prompt files."""
     check_not_archived(suite)
     with Loader(project) as load:
         yield Plan(project, suite, suite, load)
@@ -101,5 +101,5 @@ def plan_file(project: Project, file: Path, *, force: bool = False) -> Iterator[
 
     document = Document(file, rebase_path(str(file), project.here, project.here), project.root)
     with Loader(project) as load:
-        changes = FileChanges(project, document, load, force)
+        changes = FileChanges(project, document, load, force=force)
         yield Plan(project, changes.stored, changes.suite, load, changes)

@@ -1,4 +1,4 @@
-"""The suite file's JSON Schema: the specs' and the kinds' own, widened to the shapes that a file may take."""
+"""Builds the suite file's JSON Schema from the specs' and kinds' models, widened to the forms that a file may use."""
 
 import json
 import re
@@ -16,7 +16,7 @@ from evaltrail.engine.calls.targets.registry import TARGET_KINDS as TARGETS
 from evaltrail.engine.project.file_access import atomic_write, read_text
 from evaltrail.engine.project.specs import SuiteSpec
 
-# Where text is due, `2026` and `true` are read as text.
+# In a setting that takes text, `2026` and `true` are read as text.
 _TEXT = ["string", "number", "boolean"]
 _SHAPES: dict[Shape, list[str]] = {
     "text": _TEXT,
@@ -42,7 +42,7 @@ _FILE = {
 
 
 def suite_schema() -> dict[str, Json]:
-    """Draft 7, which editors support best."""
+    """Return the JSON Schema of a suite file, in draft 7, which editors support best."""
     schema: dict[str, Json] = SuiteSpec.model_json_schema(ref_template="#/definitions/{model}")
     models = schema.pop("$defs")
     for model in (schema, *models.values()):
@@ -67,7 +67,7 @@ def suite_schema() -> dict[str, Json]:
         summaries = [kind.summary() for kind in kinds.values()]
         settings(model)["kind"] |= {"enum": list(kinds), "enumDescriptions": summaries}
         models[model]["allOf"] = [
-            {"if": {"properties": {"kind": {"const": name}}, "required": ["kind"]}, "then": _of_kind(kind)}
+            {"if": {"properties": {"kind": {"const": name}}, "required": ["kind"]}, "then": _kind_schema(kind)}
             for name, kind in kinds.items()
         ]
     simple = "|".join(type for type in TYPES if "[" not in type)
@@ -78,13 +78,12 @@ def suite_schema() -> dict[str, Json]:
 
 
 def write_schema(file: Path) -> None:
-    """It replaces only an earlier schema, as the suite file's own name is easily given by mistake."""
+    """Write the schema to `file`. Only an earlier schema is replaced, in case a suite file is named by mistake."""
     with atomic_write(file) as draft:
         old = read_text(file, file.name) if file.is_file() else ""
         if old.strip() and not re.match(r'\s*{\s*"\$schema": "https?://json-schema.org/', old):
-            raise Refused(
-                f"{file.name} holds something other than a schema.", "Choose a name such as suite.schema.json."
-            )
+            hint = "Choose a name such as suite.schema.json."
+            raise Refused(f"{file.name} holds something other than a schema.", hint)
         draft.write_text(json.dumps(suite_schema(), indent=2) + "\n", "utf-8")
 
 
@@ -93,7 +92,7 @@ def _ref(name: str) -> Json:
 
 
 def _loosen(setting: dict[str, Json], *, optional: bool = False) -> None:
-    """A key with nothing after it counts as left out."""
+    """Widen a setting's schema in place: text may look like a number, and an optional setting may be null."""
     setting.pop("title", None)
     if "$ref" in setting and optional:
         setting["anyOf"] = [{"$ref": setting.pop("$ref")}, {"type": "null"}]
@@ -101,39 +100,44 @@ def _loosen(setting: dict[str, Json], *, optional: bool = False) -> None:
         if isinstance(inner, dict):
             _loosen(inner)
     if type := setting.get("type"):
-        setting["type"] = [*(_TEXT if type == "string" else [type]), *["null"] * optional]
+        types = _TEXT if type == "string" else [type]
+        setting["type"] = [*types, "null"] if optional else [*types]
 
 
-def _keyed(properties: Mapping[str, Json], closed: bool) -> dict[str, Json]:
+def _object(properties: Mapping[str, Json], *, closed: bool) -> dict[str, Json]:
     return {"properties": dict(properties), "additionalProperties": not closed}
 
 
-def _option(parameter: Parameter) -> Json:
+def _option_schema(parameter: Parameter) -> Json:
     described: dict[str, Json] = {"description": parameter.help}
     if isinstance(parameter.default, str | int | float):
         described |= {"default": parameter.default}
     if parameter.shape == "any":
         return described
     own = {"enum": list(parameter.choices)} if parameter.shape == "choice" else {"type": _SHAPES[parameter.shape]}
-    others = [*[{"type": "array"}] * parameter.takes_list, *[{"type": "null"}] * (not parameter.required)]
+    also_allowed = {"array": parameter.takes_list, "null": not parameter.required}
+    others = [{"type": type} for type, allowed in also_allowed.items() if allowed]
     return described | {"anyOf": [own, _ref("File"), *others]}
 
 
-def _of_kind(kind: type[Kind]) -> Json:
+def _kind_schema(kind: type[Kind]) -> Json:
     parameters = kind.parameters()
-    options = {name: _option(parameter) for name, parameter in parameters.items()}
+    options = {name: _option_schema(parameter) for name, parameter in parameters.items()}
     if issubclass(kind, TargetKind):
         needed = {
             "options": [name for name, parameter in parameters.items() if parameter.required],
             "inputs": list(kind.required_inputs),
         }
         inputs = {name: {"description": help} for name, help in (kind.inputs or {}).items()}
-        own = {"options": _keyed(options, True), "inputs": _keyed(inputs, kind.inputs is not None)}
+        own = {"options": _object(options, closed=True), "inputs": _object(inputs, closed=kind.inputs is not None)}
         for key, names in needed.items():
             own[key] |= {"type": "object", "required": names} if names else {}
         return {"properties": own, "required": [key for key, names in needed.items() if names]}
     assert issubclass(kind, EvaluatorKind)
     inputs = {name: {"description": f"A path. {parameter.help}"} for name, parameter in parameters.items()}
-    own = {"options": _keyed(options, not kind.takes_extra), "inputs": _keyed(inputs, not kind.takes_extra)}
-    metrics = _keyed({metric.name: _ref("Objective") for metric in kind.metrics or ()}, kind.metrics is not None)
+    closed = not kind.takes_extra
+    own = {"options": _object(options, closed=closed), "inputs": _object(inputs, closed=closed)}
+    metrics = _object(
+        {metric.name: _ref("Objective") for metric in kind.metrics or ()}, closed=kind.metrics is not None
+    )
     return {"properties": own | {"per_target": {"additionalProperties": {"properties": own}}, "objectives": metrics}}

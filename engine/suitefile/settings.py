@@ -1,7 +1,8 @@
-"""A file's settings, merged into its suite's. The file knows parts by name alone, so first each is given its id."""
+"""Merges a suite file's settings into its suite's. The file only names parts, so each is first matched to an id."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from evaltrail.domain.errors import Refused, within
@@ -19,94 +20,94 @@ from evaltrail.engine.suitefile.document import Document
 @dataclass(frozen=True)
 class MergedSettings:
     suite: Suite
-    """With the file's settings as its new base. Files that its options name are not read yet."""
-    said: Suite
-    """What the file says, alone."""
+    """The merged suite, with the file's settings as its new base. Its `$file` options are not read yet."""
+    from_file: Suite
+    """The suite as the file alone describes it."""
     merge: Merge
     warnings: list[str]
 
 
 def merge_settings(root: Path, document: Document, inferred: Mapping[str, str], stored: Suite | None) -> MergedSettings:
-    """`inferred` has the types of the columns that the file uses without declaring them."""
+    """Merge the file into the stored suite. `inferred` has the types of columns that the file doesn't declare."""
     ours = _without_texts(stored) if stored else Suite(new_id(), document.head.name)
     base = Suite.from_settings(ours.id, ours.base) if ours.base else Suite(ours.id, ours.name)
     columns = [*document.parts["columns"], *(ColumnSpec(name=name, type=type) for name, type in inferred.items())]
     parts: dict[Section, list[Json]] = {**document.parts, "columns": columns}
 
-    def said_by(*namers: Suite) -> tuple[Suite, list[str]]:
-        return _bound(root, document, parts, ours, base, namers)
-
+    bind = partial(_bind_file, root, document, parts, ours=ours, base=base)
     # A fresh export calls parts by today's names, and an older file by those that they had when it was applied.
     try:
-        theirs, warnings = said_by(ours, base)
-        exported = all(same(_settings(ours.part(part.id)), settings_of(part)) for part in theirs.all_parts())
+        theirs, warnings = bind(name_sources=(ours, base))
+        exported = all(_is_unchanged(part, ours) for part in theirs.all_parts())
     except Refused:
         exported = False
     if not exported:
-        theirs, warnings = said_by(base, ours)
+        theirs, warnings = bind(name_sources=(base, ours))
 
     merge = Merge()
-    start = _starting_point(document, base, ours, theirs, inferred)
+    start = _merge_base(document, base, ours, theirs, inferred)
     merged = merge.suite(start.settings(), ours.settings(), theirs.settings())
     undeclared = {column.id for column in theirs.columns if column.name in inferred}
     merge.kept = [place for place in merge.kept if place[-1] != "field" and undeclared.isdisjoint(place)]
     return MergedSettings(Suite.from_settings(ours.id, merged, theirs.settings()), theirs, merge, warnings)
 
 
-def _settings(part: Part | None) -> Json:
-    return part and settings_of(part)
+def _is_unchanged(part: Part, suite: Suite) -> bool:
+    stored = suite.part(part.id)
+    return stored is not None and same(settings_of(stored), settings_of(part))
 
 
 def _without_texts(suite: Suite) -> Suite:
-    """A prompt file's text is no setting of the suite file, so it takes no part in the merge."""
+    """Strip the text from `$file` options. That text is not in the suite file, so it must not be merged."""
 
-    def bare(_kind: object, options: dict[str, Json]) -> dict[str, Json]:
+    def strip_text(_kind: object, options: dict[str, Json]) -> dict[str, Json]:
         return {name: {"$file": value["$file"]} if is_file(value) else value for name, value in options.items()}
 
     for part in suite.all_parts():
-        suite = suite.with_part(map_options(part, bare))
+        suite = suite.with_part(map_options(part, strip_text))
     return suite
 
 
-def _ids(section: Section, names: list[str], namers: tuple[Suite, ...]) -> dict[str, str]:
+def _assign_ids(section: Section, names: list[str], name_sources: tuple[Suite, ...]) -> dict[str, str]:
     ids: dict[str, str] = {}
-    for suite in namers:
+    for suite in name_sources:
         for part in with_old_names(suite.columns) if section == "columns" else suite.parts(section):
             if part.name in names and part.name not in ids and part.id not in ids.values():
                 ids[part.name] = part.id
     return {name: ids.get(name) or new_id() for name in names}
 
 
-def _bound(
+def _bind_file(
     root: Path,
     document: Document,
     parts: Mapping[Section, list[Json]],
+    *,
     ours: Suite,
     base: Suite,
-    namers: tuple[Suite, ...],
+    name_sources: tuple[Suite, ...],
 ) -> tuple[Suite, list[str]]:
-    ids = {section: _ids(section, [spec.name for spec in parts[section]], namers) for section in SECTIONS}
+    ids = {section: _assign_ids(section, [spec.name for spec in parts[section]], name_sources) for section in SECTIONS}
 
     def unlisted(section: Section) -> dict[str, str]:
-        """The file may refer to parts that were added outside it."""
+        """Return the ids, by name, of parts that were added outside the file. The file may still refer to them."""
         return {part.name: part.id for part in ours.parts(section) if base.part(part.id) is None}
 
     binder = Binder(root, [], unlisted("targets") | ids["targets"], unlisted("evaluators") | ids["evaluators"])
-    said = Suite(ours.id, document.head.name)
+    suite = Suite(ours.id, document.head.name)
     for section in SECTIONS:
         for spec in parts[section]:
             with within(f"{section[:-1].capitalize()} {spec.name!r}", f"{section}.{spec.name}"):
-                said = said.with_part(binder.part(ids[section][spec.name], spec))
+                suite = suite.with_part(binder.part(ids[section][spec.name], spec))
         if section == "columns":
             others = unlisted("columns").keys() - ids["columns"].keys()
-            binder.columns = with_old_names([*said.columns, *(each for each in ours.columns if each.name in others)])
-    said = replace(said, output=stored_output(document.output))
+            binder.columns = with_old_names([*suite.columns, *(each for each in ours.columns if each.name in others)])
+    suite = replace(suite, output=stored_output(document.output))
     with within("The gate", "gate"):
-        return replace(said, gate=binder.gate(document.head.gate)), binder.warnings
+        return replace(suite, gate=binder.gate(document.head.gate)), binder.warnings
 
 
-def _starting_point(document: Document, base: Suite, ours: Suite, theirs: Suite, inferred: Mapping[str, str]) -> Suite:
-    """The base, filled in where the file never spoke before: it then decides what it names, and drops nothing."""
+def _merge_base(document: Document, base: Suite, ours: Suite, theirs: Suite, inferred: Mapping[str, str]) -> Suite:
+    """Return the base for the merge. On a first apply, the file wins for what it names and removes nothing."""
     if ours.base is None:
         for part in ours.all_parts():
             base = base.with_part(part) if theirs.part(part.id) else base

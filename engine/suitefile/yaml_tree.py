@@ -1,4 +1,4 @@
-"""YAML 1.2 as plain data that remembers each item's line, and how each number or boolean was typed."""
+"""Parses YAML 1.2 into plain data that remembers each item's line, and how each unquoted value was written."""
 
 import re
 from collections.abc import Iterator
@@ -13,7 +13,7 @@ from evaltrail.domain.values.typed import MAX_DIGITS
 from evaltrail.engine.suitefile.yaml_runs import RunReader, RunScanner
 
 MAX_REPEATED = 200_000_000
-"""How much aliases may add to a file, in characters."""
+"""The most characters that aliases may add to a file when they are expanded."""
 
 # An item costs far more than its text once it is copied, so each counts as this many characters.
 _ITEM_WEIGHT = 200
@@ -38,11 +38,11 @@ class Seq(list[Json]):
         self.unquoted: dict[Any, str] = {}
 
 
-def as_typed(holder: Map | Seq, key: Any) -> Json:
-    """The item, with `1.50` or `true` as that text, also inside lists. A null stays null."""
+def as_written(holder: Map | Seq, key: Any) -> Json:
+    """Return an item with unquoted values, such as `1.50` or `true`, as their text, in lists too. Null stays None."""
     value = holder[key]
     if isinstance(value, Seq):
-        return [as_typed(value, index) for index in range(len(value))]
+        return [as_written(value, index) for index in range(len(value))]
     return value if value is None else holder.unquoted.get(key, value)
 
 
@@ -57,7 +57,7 @@ def _too_deep(line: int) -> BadYaml:
 
 
 class _Scanner(RunScanner):
-    """It looks ahead through open brackets, in quadratic time, before the builder sees the first of them."""
+    """Rejects deeply nested brackets, which ruamel would scan in quadratic time before `_Builder` saw the first."""
 
     def fetch_flow_collection_start(self, TokenClass: Any, to_push: str) -> None:
         if self.flow_level > MAX_DEPTH:
@@ -80,7 +80,7 @@ def parse_yaml(text: str) -> Json:
         raise BadYaml(line, f"This is not valid YAML: {str(error).splitlines()[0]}.") from None
 
 
-def _resolved(text: str) -> Json:
+def _parse_scalar(text: str) -> Json:
     if text in _WORDS:
         return _WORDS[text]
     if len(text) >= MAX_DIGITS // 2:
@@ -93,7 +93,7 @@ def _resolved(text: str) -> Json:
 
 
 class _Builder:
-    """Works from the parser's events, so that a file past a limit is refused before the rest of it is read."""
+    """Builds the tree from the parser's events, so that a file over a limit is rejected before the rest is read."""
 
     def __init__(self, stream: Iterator[Any]) -> None:
         self._stream = stream
@@ -110,18 +110,18 @@ class _Builder:
         return found[0] if found else None
 
     def _node(self, event: Any, depth: int) -> tuple[Json, str | None]:
-        """The value, and its text if that stood without quotes."""
+        """Return the node's value, and its text if it is a scalar without quotes."""
         if isinstance(event, events.AliasEvent):
             return self._alias(event, depth)
         if event.tag and event.tag not in _TEXT_TAGS:
             raise BadYaml(_line(event), f"The tag {event.tag} is not supported.", "Put the text in quotes.")
         size, deepest, self._deepest, text = self._size, self._deepest, 0, None
-        self._reach(event, depth)
+        self._check_depth(event, depth)
         self._size += _ITEM_WEIGHT
         if isinstance(event, events.ScalarEvent):
             self._size += len(event.value)
             text = None if event.style or event.tag else event.value
-            value = valid_text(event.value) if text is None else _resolved(text)
+            value = valid_text(event.value) if text is None else _parse_scalar(text)
         else:
             value = self._map(depth) if isinstance(event, events.MappingStartEvent) else self._seq(depth)
         if event.anchor:
@@ -134,7 +134,7 @@ class _Builder:
             hint = "Text that begins with * needs quotes."
             raise BadYaml(_line(event), f"*{event.anchor} refers to nothing that stands whole above it.", hint)
         value, text, size, height = self._anchors[event.anchor]
-        self._reach(event, depth + height)
+        self._check_depth(event, depth + height)
         self._size += size
         self._repeated += size
         if self._repeated > MAX_REPEATED:
@@ -142,7 +142,7 @@ class _Builder:
             raise BadYaml(_line(event), f"Aliases repeat more than {limit}.", "Keep so many cases in a source.")
         return value, text
 
-    def _reach(self, event: Any, depth: int) -> None:
+    def _check_depth(self, event: Any, depth: int) -> None:
         self._deepest = max(self._deepest, depth)
         if depth > MAX_DEPTH:
             raise _too_deep(_line(event))
@@ -152,15 +152,15 @@ class _Builder:
             yield event
 
     def _seq(self, depth: int) -> Seq:
-        made = Seq()
+        node = Seq()
         for index, event in enumerate(self._items()):
             value, text = self._node(event, depth + 1)
-            made.append(value)
-            _remember(made, index, _line(event), text)
-        return made
+            node.append(value)
+            _remember(node, index, _line(event), text)
+        return node
 
     def _map(self, depth: int) -> Map:
-        made, inherited, text = Map(), [], None
+        node, inherited, text = Map(), [], None
         for event in self._items():
             previous = text or ""
             key, written = self._node(event, depth + 1)
@@ -174,16 +174,16 @@ class _Builder:
                 inherited += value if isinstance(value, Seq) else [value]
                 if not all(isinstance(each, Map) for each in inherited):
                     raise BadYaml(_line(event), "`<<` takes a map, or a list of maps.")
-            elif key in made:
-                raise BadYaml(_line(event), f"The key {key!r} already stands on line {made.lines[key]}.", "Keep one.")
+            elif key in node:
+                raise BadYaml(_line(event), f"The key {key!r} already stands on line {node.lines[key]}.", "Keep one.")
             else:
-                made[key] = value
-                _remember(made, key, _line(event), text)
+                node[key] = value
+                _remember(node, key, _line(event), text)
         for other in inherited:
-            for key in [key for key in other if key not in made]:
-                made[key] = other[key]
-                _remember(made, key, other.lines[key], other.unquoted.get(key))
-        return made
+            for key in [key for key in other if key not in node]:
+                node[key] = other[key]
+                _remember(node, key, other.lines[key], other.unquoted.get(key))
+        return node
 
 
 def _remember(holder: Map | Seq, key: Any, line: int, text: str | None) -> None:

@@ -1,4 +1,4 @@
-"""Plain data as YAML that `yaml_tree` reads back the same."""
+"""Writes plain data as YAML that `yaml_tree.parse_yaml` reads back unchanged."""
 
 import io
 import re
@@ -26,11 +26,11 @@ class _Representer(SafeRepresenter):
 _Representer.add_representer(str, _Representer.represent_text)
 
 
-def as_yaml(written: Json) -> str:
+def as_yaml(data: Json) -> str:
     yaml, text = YAML(typ="safe", pure=True), io.StringIO()
     yaml.Representer = _Representer
     yaml.default_flow_style, yaml.width = False, 10**9
     yaml.sort_base_mapping_type_on_output = False  # type: ignore[assignment]
     yaml.indent(mapping=2, sequence=4, offset=2)
-    yaml.dump(written, text)
+    yaml.dump(data, text)
     return text.getvalue()
