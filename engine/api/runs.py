@@ -196,7 +196,7 @@ class Runs:
         """Write what `compare` and `explain` find to a Markdown or HTML file, as `export` writes a run."""
         from evaltrail.engine.export.reports.comparison_file import export_comparison
 
-        return export_comparison(self._project, first, second, os.fspath(file), replace)
+        return export_comparison(self._project, first, second, os.fspath(file), replace=replace)
 
     def export(
         self, run: RunRef, file: str | PathLike[str], *, replace: bool = True, baseline: RunRef | None = None
@@ -206,7 +206,7 @@ class Runs:
         Without `replace`, an existing file raises `FileExistsError`. Markdown and HTML compare the run with
         `baseline`, or else with its own.
         """
-        return export_run(self._project, run, os.fspath(file), replace, baseline)
+        return export_run(self._project, run, os.fspath(file), replace=replace, baseline=baseline)
 
     def import_bundle(self, file: str | PathLike[str], *, message: str | None = None) -> Import:
         """Verify a `.evaltrail` file and add its run, unless that is here already. No suite changes."""

@@ -1,1 +1,1 @@
-"""Writes runs out as reports, as rows of a suite's output, and as bundles that another project can import."""
+"""Writes runs out: `reports/` has the formats of `run export`, `outputs/` a suite's output, `bundles/` importing."""

@@ -1,4 +1,4 @@
-"""Between the ids in a bundle, which are the origin's, and those of an imported run."""
+"""Translates between the ids in a bundle, which are those of the original project, and those of an imported run."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -10,14 +10,14 @@ from evaltrail.domain.text.jsontext import Json
 
 E = TypeVar("E", bound=Event)
 
-_NAMING_STREAMS = "stream", "suite", "case", "cases"
-"""In any type of event, a field of one of these names holds the ids of streams."""
+_ID_FIELDS = "suite", "case", "cases"
+"""The fields, in any type of event, that hold the ids of other streams."""
 
 
-def renamed(event: E, rename: Callable[[str], str]) -> E:
-    """The run's own id stays."""
+def map_ids(event: E, rename: Callable[[str], str]) -> E:
+    """Return the event with `rename` applied to each stream id in it, except the id of the run itself."""
     changed: dict[str, Json] = {}
-    for name in _NAMING_STREAMS[isinstance(event, RunEvent) :]:
+    for name in _ID_FIELDS if isinstance(event, RunEvent) else ("stream", *_ID_FIELDS):
         if (ids := getattr(event, name, None)) is not None:
             changed[name] = rename(ids) if isinstance(ids, str) else list(map(rename, ids))
     return replace(event, **changed)

@@ -38,7 +38,7 @@ def evaluate_table(
     run = start_run(project, "", options.run, message, on_edit, on_progress, planner=planning)
     try:
         return RagResult(
-            run, export_run(project, run.id, options.report or _free_name(project, run.suite, run.run), True)
+            run, export_run(project, run.id, options.report or _free_name(project, run.suite, run.run), replace=True)
         )
     except EvaltrailError as error:
         return RagResult(run, None, error.message)

@@ -1,1 +1,1 @@
-"""A run in one file, to carry to another project. docs/log-format.md specifies it."""
+"""Validates and imports bundles, which carry one run to another project. docs/log-format.md specifies them."""

@@ -1,4 +1,4 @@
-"""That a bundle holds one suite, its cases and one run of them, in that order, and nothing else."""
+"""Validates that a bundle holds one suite, its cases and one run of them, in that order, and nothing else."""
 
 import re
 from datetime import datetime
@@ -19,7 +19,7 @@ from evaltrail.domain.events.runs import (
 )
 from evaltrail.domain.results.baselines import BaselineVerdict
 from evaltrail.domain.suite.model import Suite
-from evaltrail.engine.export.bundles.decoding import Misfit, at_fault, check_fields, read_events
+from evaltrail.engine.export.bundles.decoding import InvalidEvent, check_fields, event_error, read_events
 from evaltrail.eventstore.bundle_file import BundleFile, damaged
 
 MAX_PARTS = 2_000
@@ -45,11 +45,10 @@ ORDER: tuple[tuple[type[Event], ...], ...] = (
 _ONCE = OperationStarted, suites.SuiteCreated, RunStarted, RunResumed, RunEnded, RunCopied
 
 
-class Contents:
-    """What a bundle has been found to hold. Of its size, only the ids of its cases and trials are kept."""
+class ValidatedBundle:
+    """A bundle's validated contents. Creating it reads every event, keeps only ids, and may raise Refused."""
 
     def __init__(self, bundle: BundleFile) -> None:
-        """Raises Refused."""
         self._step = -1
         self._streams: set[str] = set()
         self._suite: Suite | None = None
@@ -62,9 +61,9 @@ class Contents:
         event = None
         for row, event in read_events(bundle):
             try:
-                self._take(event)
-            except Misfit as misfit:
-                raise at_fault(bundle, row, misfit) from None
+                self._check(event)
+            except InvalidEvent:
+                raise event_error(bundle, row, error) from None
             self.head = row.hash
         if not isinstance(event, RunCopied):
             raise damaged(bundle.shown, "events are missing from its end")
@@ -72,109 +71,110 @@ class Contents:
     @property
     def suite(self) -> Suite:
         if not self._suite:
-            raise Misfit("comes before any suite")
+            raise InvalidEvent("comes before any suite")
         return self._suite
 
     @property
     def run(self) -> RunStarted:
         if not self._run:
-            raise Misfit("comes before any run")
+            raise InvalidEvent("comes before any run")
         return self._run
 
-    def _take(self, event: Event) -> None:
+    def _check(self, event: Event) -> None:
         check_fields(event)
         step = next((step for step, kinds in enumerate(ORDER) if isinstance(event, kinds)), -1)
-        _need(step >= max(self._step + isinstance(event, _ONCE), 0), "has no place there in a bundle")
+        earliest = self._step + 1 if isinstance(event, _ONCE) else self._step
+        _require(step >= max(earliest, 0), "has no place there in a bundle")
         self._step = step
         if isinstance(event, suites.SuiteEvent):
-            self._take_setting(event)
+            self._check_setting(event)
         elif isinstance(event, CaseAdded):
-            self._begin(event.stream)
-            _need(event.suite == self.suite.id, "is of another suite")
+            self._claim_id(event.stream)
+            _require(event.suite == self.suite.id, "is of another suite")
             self.places[event.stream] = len(self.places)
         elif isinstance(event, RunStarted):
-            self._take_start(event)
+            self._check_start(event)
         elif isinstance(event, TrialEvent):
-            self._take_result(event)
+            self._check_trial_event(event)
         elif isinstance(event, CaseRedacted):
-            _need(event.suite == self.run.suite and event.stream in self.places, "is of no case of this run")
+            _require(event.suite == self.run.suite and event.stream in self.places, "is of no case of this run")
             # Either would reach beyond the run: quotes are positions in the log, and marks bar other cases.
-            _need(not event.marks and not event.quotes, "has marks or quotes")
-            _need(event.stream not in self.redacted, "repeats an earlier one")
+            _require(not event.marks and not event.quotes, "has marks or quotes")
+            _require(event.stream not in self.redacted, "repeats an earlier one")
             self.redacted.add(event.stream)
         elif not isinstance(event, OperationStarted):
-            _need(event.stream == self.run.stream, "is of another run")
+            _require(event.stream == self.run.stream, "is of another run")
         if isinstance(event, RunStarted | RunResumed | RunEnded):
-            _need(_is_time(event.time), "has no valid time")
+            _require(_is_time(event.time), "has no valid time")
         if isinstance(event, RunEnded):
-            self._take_verdicts(event)
+            self._check_verdicts(event)
         if isinstance(event, RunCopied):
-            _need(_HASH.fullmatch(event.log) and _HASH.fullmatch(event.head), "has no valid hash")
+            _require(_HASH.fullmatch(event.log) and _HASH.fullmatch(event.head), "has no valid hash")
 
-    def _begin(self, stream: str) -> None:
-        _need(_ID.fullmatch(stream) and stream not in self._streams, "has an id that is malformed or taken")
+    def _claim_id(self, stream: str) -> None:
+        _require(_ID.fullmatch(stream) and stream not in self._streams, "has an id that is malformed or taken")
         self._streams.add(stream)
 
-    def _take_setting(self, event: suites.SuiteEvent) -> None:
+    def _check_setting(self, event: suites.SuiteEvent) -> None:
         if isinstance(event, suites.SuiteCreated):
-            self._begin(event.stream)
+            self._claim_id(event.stream)
         else:
-            _need(event.stream == self.suite.id, "is of another suite")
+            _require(event.stream == self.suite.id, "is of another suite")
         if isinstance(event, suites.ColumnAdded | suites.PartConfigured):
-            self._begin(event.id)
-            _need(len(self._streams) <= MAX_PARTS + 1, f"passes the limit of {MAX_PARTS:,} parts of a suite")
+            self._claim_id(event.id)
+            _require(len(self._streams) <= MAX_PARTS + 1, f"passes the limit of {MAX_PARTS:,} parts of a suite")
         try:
             self._suite = evolve(self._suite, event)
         except TypeError:
-            raise Misfit("has other settings than such a part has") from None
+            raise InvalidEvent("has other settings than such a part has") from None
 
-    def _take_start(self, run: RunStarted) -> None:
-        _need(_RUN_ID.fullmatch(run.stream), "has a malformed id")
-        self._begin(run.stream)
+    def _check_start(self, run: RunStarted) -> None:
+        _require(_RUN_ID.fullmatch(run.stream), "has a malformed id")
+        self._claim_id(run.stream)
         for part in self.suite.all_parts():
             check_fields(part)
         targets = {target.id for target in self.suite.targets}.intersection(run.targets)
-        _need(run.suite == self.suite.id, "is of another suite")
-        _need(0 < len(targets) == len(run.targets), "names other targets than the suite has")
-        _need(0 < run.case_count == len(self.places), "counts other cases than the bundle holds")
-        _need(run.cases is None or set(run.cases) == self.places.keys(), "names other cases than the bundle holds")
-        _need(not run.variants, "has variants, which a bundle holds as targets")
-        _need(targets.issuperset(run.baseline_targets or ()), "has a baseline for other targets than its own")
-        _need(0 < run.iterations < 2**31, "has an impossible number of iterations")
+        _require(run.suite == self.suite.id, "is of another suite")
+        _require(0 < len(targets) == len(run.targets), "names other targets than the suite has")
+        _require(0 < run.case_count == len(self.places), "counts other cases than the bundle holds")
+        _require(run.cases is None or set(run.cases) == self.places.keys(), "names other cases than the bundle holds")
+        _require(not run.variants, "has variants, which a bundle holds as targets")
+        _require(targets.issuperset(run.baseline_targets or ()), "has a baseline for other targets than its own")
+        _require(0 < run.iterations < 2**31, "has an impossible number of iterations")
         self._run = run
 
-    def _take_verdicts(self, ended: RunEnded) -> None:
-        due = (self.run.baseline_targets or {}) if ended.status == "completed" else {}
-        _need((ended.verdicts or {}).keys() == due.keys(), "has other verdicts than its baseline calls for")
+    def _check_verdicts(self, ended: RunEnded) -> None:
+        expected = (self.run.baseline_targets or {}) if ended.status == "completed" else {}
+        _require((ended.verdicts or {}).keys() == expected.keys(), "has other verdicts than its baseline calls for")
         try:
             for stored in (ended.verdicts or {}).values():
                 BaselineVerdict(**stored)  # Unlike `from_json`, this refuses a field that it doesn't know.
                 BaselineVerdict.from_json(stored)
         except (TypeError, ValueError):
-            raise Misfit("has a malformed verdict") from None
+            raise InvalidEvent("has a malformed verdict") from None
 
-    def _take_result(self, event: TrialEvent) -> None:
-        """Of a type that it doesn't know, it asks only what all of a trial's events share."""
+    def _check_trial_event(self, event: TrialEvent) -> None:
+        """Validate a trial's event. Any type but `TrialExecuted` need only belong to the latest executed trial."""
         run, trial = self.run, self._trial
-        _need(event.run == run.stream, "is of another run")
-        _need(not isinstance(event, TrialLabelled), "is a label, which no bundle holds")
+        _require(event.run == run.stream, "is of another run")
+        _require(not isinstance(event, TrialLabelled), "is a label, which no bundle holds")
         if isinstance(event, TrialExecuted):
             chosen = event.target in run.targets and 0 < event.iteration <= run.iterations
-            _need(chosen and self.places.get(event.case) == event.place, "is of no trial of this run")
+            _require(chosen and self.places.get(event.case) == event.place, "is of no trial of this run")
             key = event.place, run.targets.index(event.target), event.iteration
             if trial and trial.stream == event.stream:
-                _need(key == self._key and event.attempt > trial.attempt, "is no later attempt of its trial")
+                _require(key == self._key and event.attempt > trial.attempt, "is no later attempt of its trial")
             else:
-                self._begin(event.stream)
-                _need(key > self._key and event.attempt == 1, "repeats a trial, or is out of order")
+                self._claim_id(event.stream)
+                _require(key > self._key and event.attempt == 1, "repeats a trial, or is out of order")
             self._trial, self._key = event, key
         else:
-            _need(trial and (trial.stream, trial.case) == (event.stream, event.case), "is of no trial of this run")
+            _require(trial and (trial.stream, trial.case) == (event.stream, event.case), "is of no trial of this run")
 
 
-def _need(condition: object, otherwise: str) -> None:
+def _require(condition: object, problem: str) -> None:
     if not condition:
-        raise Misfit(otherwise)
+        raise InvalidEvent(problem)
 
 
 def _is_time(text: str) -> bool:

@@ -1,4 +1,4 @@
-"""A bundle's rows as events, and whether their fields have the declared types, which a log's own are never asked."""
+"""Decodes a bundle's rows into events. Unlike the project's own log, a bundle has its fields' types validated."""
 
 from collections.abc import Iterator
 from dataclasses import fields
@@ -19,8 +19,8 @@ from evaltrail.eventstore.codec import Row, type_version
 _EXACT = ConfigDict(strict=True, allow_inf_nan=False)
 
 
-class Misfit(Exception):
-    """What is wrong with an event, as the end of a sentence that starts with it."""
+class InvalidEvent(Exception):
+    """Raised for a bad event. The message completes a sentence such as "event 7 (CaseAdded) ..."."""
 
 
 def read_events(bundle: BundleFile) -> Iterator[tuple[Row, Event]]:
@@ -29,42 +29,42 @@ def read_events(bundle: BundleFile) -> Iterator[tuple[Row, Event]]:
         if kind is None or row.type_version > type_version(kind):
             raise too_new(bundle.shown, f"it holds version {row.type_version} of the event {quoted(row.type)}")
         try:
-            yield row, _event(kind, row)
-        except Misfit as misfit:
-            raise at_fault(bundle, row, misfit) from None
+            yield row, _decode_event(kind, row)
+        except InvalidEvent:
+            raise event_error(bundle, row, error) from None
 
 
-def at_fault(bundle: BundleFile, row: Row, misfit: Misfit) -> Exception:
-    return damaged(bundle.shown, f"event {row.position} ({row.type}) {misfit}")
+def event_error(bundle: BundleFile, row: Row, error: InvalidEvent) -> Exception:
+    return damaged(bundle.shown, f"event {row.position} ({row.type}) {error}")
 
 
-def _event(kind: type[Event], row: Row) -> Event:
+def _decode_event(kind: type[Event], row: Row) -> Event:
     try:
-        values = _fields(row.permanent) | _fields(row.content or b"{}") | _fields(row.trace or b"{}")
+        values = _parse_fields(row.permanent) | _parse_fields(row.content or b"{}") | _parse_fields(row.trace or b"{}")
         for upcast in kind.upcasts[max(row.type_version, 1) - 1 :]:
             values = upcast(values)
         event = kind(row.stream, **values)
     except (ValueError, TypeError, LookupError, AttributeError):
-        raise Misfit("is not JSON with the fields of its type") from None
+        raise InvalidEvent("is not JSON with the fields of its type") from None
     return event
 
 
-def _fields(part: bytes) -> Json:
-    """`loads` bounds the nesting, but takes 1e999 for infinity, which the log would store as null."""
+def _parse_fields(part: bytes) -> Json:
+    """Parse JSON twice: `loads` limits nesting, and msgspec rejects 1e999, which the log would store as null."""
     loads(part)
     return msgspec.json.decode(part)
 
 
 def check_fields(instance: Any) -> None:
-    names, adapter = _declared(type(instance))  # type: ignore[arg-type]
+    names, adapter = _field_validator(type(instance))  # type: ignore[arg-type]
     try:
         adapter.validate_python(tuple(getattr(instance, name) for name in names))
     except ValidationError as error:
-        raise Misfit(f"has a wrong kind of value for {names[int(error.errors()[0]['loc'][0])]!r}") from None
+        raise InvalidEvent(f"has a wrong kind of value for {names[int(error.errors()[0]['loc'][0])]!r}") from None
 
 
 @cache
-def _declared(kind: Any) -> tuple[list[str], TypeAdapter[Any]]:
+def _field_validator(kind: Any) -> tuple[list[str], TypeAdapter[Any]]:
     names, hints = [field.name for field in fields(kind)], get_type_hints(kind)
     shape: Any = GenericAlias(tuple, tuple(hints[name] for name in names))
     return names, TypeAdapter(shape, config=_EXACT)

@@ -1,4 +1,4 @@
-"""`run import`."""
+"""Implements `run import`, which copies a bundle's run into this project."""
 
 import os
 import sqlite3
@@ -15,10 +15,10 @@ from evaltrail.domain.suite.imported_ids import copy_id
 from evaltrail.domain.text.jsontext import Json
 from evaltrail.domain.text.wording import counted
 from evaltrail.engine.editing.editor import Editor, editing
-from evaltrail.engine.export.bundle_ids import renamed
-from evaltrail.engine.export.bundles.checking import Contents
+from evaltrail.engine.export.bundle_ids import map_ids
+from evaltrail.engine.export.bundles.checking import ValidatedBundle
 from evaltrail.engine.export.bundles.decoding import read_events
-from evaltrail.engine.export.bundles.redactions import Screening
+from evaltrail.engine.export.bundles.redactions import RedactionScreen
 from evaltrail.engine.export.reports.report import open_report
 from evaltrail.engine.project.chunking import CHUNK
 from evaltrail.engine.project.file_access import read_error
@@ -34,10 +34,10 @@ _BATCH_BYTES = 4_000_000
 @dataclass(frozen=True)
 class Import:
     run: int
-    """Its number in this project."""
+    """The run's number in this project."""
     suite: str
     changed: bool
-    """False where the run was here already."""
+    """False if the project already had the run."""
     operation: int | None
     summary: str
     warnings: list[str]
@@ -47,20 +47,20 @@ class Import:
 
 
 @contextmanager
-def verified(project: Project, named: str) -> Iterator[tuple[BundleFile, Contents]]:
-    file = project.here / os.path.expanduser(named)
+def _open_validated(project: Project, path: str) -> Iterator[tuple[BundleFile, ValidatedBundle]]:
+    file = project.here / os.path.expanduser(path)
     try:
         if not stat.S_ISREG(file.stat().st_mode):
-            raise Refused(f"{named} is not a file.", "Give the path of a bundle.")
+            raise Refused(f"{path} is not a file.", "Give the path of a bundle.")
     except (OSError, ValueError) as error:
-        raise read_error(named, error) from None
-    with open_bundle(file, named) as bundle:
-        yield bundle, Contents(bundle)
+        raise read_error(path, error) from None
+    with open_bundle(file, path) as bundle:
+        yield bundle, ValidatedBundle(bundle)
 
 
-def import_run(project: Project, named: str, message: str | None) -> Import:
-    # Before the write lock is taken, so that a bad file keeps nobody waiting.
-    with verified(project, named) as (bundle, contents):
+def import_run(project: Project, path: str, message: str | None) -> Import:
+    # Validate before taking the write lock, so that a bad file keeps nobody waiting.
+    with _open_validated(project, path) as (bundle, contents):
         id = contents.run.stream
         with editing(project, "run import", message) as editor:
             _add(project, editor, bundle, contents)
@@ -78,50 +78,50 @@ def import_run(project: Project, named: str, message: str | None) -> Import:
     return Import(run.run, run.suite, edit.changed, edit.operation, summary, warnings)
 
 
-def import_in_transaction(project: Project, editor: Editor, named: str) -> str:
+def import_in_transaction(project: Project, editor: Editor, path: str) -> str:
     """Import a bundle in the caller's transaction, and return its run's id."""
-    with verified(project, named) as (bundle, contents):
+    with _open_validated(project, path) as (bundle, contents):
         _add(project, editor, bundle, contents)
         return contents.run.stream
 
 
-def _add(project: Project, editor: Editor, bundle: BundleFile, contents: Contents) -> None:
+def _add(project: Project, editor: Editor, bundle: BundleFile, contents: ValidatedBundle) -> None:
     id = contents.run.stream
     if not runs.by_id(editor.log, id):
         if bundling.has_stream(editor.log, id):
             raise damaged(bundle.shown, "its run has the id of something else in this project")
-        with _refusing_nonsense(bundle.shown):
+        with _errors_as_damage(bundle.shown):
             _copy(bundle, contents, editor)
             _read_back(project, id)
 
 
-def _copy(bundle: BundleFile, contents: Contents, editor: Editor) -> None:
+def _copy(bundle: BundleFile, contents: ValidatedBundle, editor: Editor) -> None:
     log, rename = editor.log, partial(copy_id, contents.run.stream)
-    screening = Screening(log, contents.redacted)
+    screen = RedactionScreen(log, contents.redacted)
     batch: list[Event] = []
     size, head = 0, b""
     for row, found in read_events(bundle):
-        event, head = renamed(found, rename), row.hash
+        event, head = map_ids(found, rename), row.hash
         if isinstance(event, RunStarted) or len(batch) >= CHUNK or size >= _BATCH_BYTES:
             editor.append(batch)
             batch, size = [], 0
         if isinstance(event, RunStarted):
             event = replace(event, number=runs.next_number(log), position=log.head()[0])
-            screening.take_stock(event)
+            screen.find_erased_cases(event)
         elif isinstance(event, RunCopied):
-            batch += screening.licences
+            batch += screen.new_redactions
         if not isinstance(event, OperationStarted):
-            batch.append(screening.screened(event))
+            batch.append(screen.apply(event))
             size += len(row.permanent) + len(row.content or b"") + len(row.trace or b"")
     if head != contents.head:
         raise Refused(f"{bundle.shown} changed while it was read.", "Nothing was imported. Try again.")
     editor.append(batch)
-    if count := len(screening.licences):
+    if count := len(screen.new_redactions):
         editor.warnings.append(f"The text of {counted(count, 'case')} is left out, having been redacted here.")
 
 
 def _read_back(project: Project, id: str) -> None:
-    """Before the commit. A run that can't be shown would break every list that it stands in, for good."""
+    """Read the imported run before the commit. A run that can't be shown would break every run list for good."""
     trials, targets, scored = TrialReader(project), set(), 0
     with open_report(project, id) as report:
         for trial, _ in report.entries():
@@ -138,9 +138,9 @@ def _read_back(project: Project, id: str) -> None:
 
 
 @contextmanager
-def _refusing_nonsense(named: str) -> Iterator[None]:
-    """Options, usage and traces are free JSON, so only using them shows whether they make sense."""
+def _errors_as_damage(path: str) -> Iterator[None]:
+    """Report errors in the block as a damaged bundle. Options, usage and traces are free JSON, checked only by use."""
     try:
         yield
     except (LookupError, ValueError, TypeError, AttributeError, ArithmeticError, sqlite3.IntegrityError) as error:
-        raise damaged(named, "its results don't fit its suite and its run") from error
+        raise damaged(path, "its results don't fit its suite and its run") from error

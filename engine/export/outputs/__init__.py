@@ -1,1 +1,1 @@
-"""A suite's output: the file or table that each run's trials are added to."""
+"""Adds each run's trials to the suite's output, which is a file or a database table."""

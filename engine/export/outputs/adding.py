@@ -1,8 +1,6 @@
-"""Checking a suite's output before a run, and adding the run's trials to it afterwards."""
+"""Checks a suite's output before a run, and adds the run's trials to it afterwards."""
 
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Protocol
 
@@ -23,8 +21,8 @@ from evaltrail.eventstore import operation_kinds
 from evaltrail.eventstore.queries import suites
 
 
-class _File(Protocol):
-    """Making one reads the file, if there is one, and refuses what can't be added to."""
+class _OutputFile(Protocol):
+    """An output file. Creating one reads any existing file, and raises Refused if rows can't be added to it."""
 
     runs: set[str]
 
@@ -32,17 +30,17 @@ class _File(Protocol):
 
 
 def check_output(project: Project, suite: Suite) -> None:
-    """It writes nothing."""
+    """Raise Refused if trials could not be added to the suite's output. Nothing is written."""
     try:
         if suite.output:
-            _add(project, suite, None)
+            _add(project, suite, rows=None)
     except EvaltrailError as error:
         place = output_in_words(output_to_spec(suite))
         raise Refused(f"Trials can't be added to {place}. {error.message}", error.hint) from None
 
 
 def add_to_output(project: Project, run: str, suite: Suite) -> tuple[RunOutputTried, bool]:
-    """To that suite's output. Gives the event that says how it went, and whether any row was written."""
+    """Add a run's trials to the suite's output. Return the event that records this, and True if rows were added."""
     place = output_in_words(output_to_spec(suite))
     try:
         with open_report(project, run) as report:
@@ -55,24 +53,15 @@ def retry_output(project: Project, run: RunRef, message: str | None) -> bool:
     record = find_run(project.log, run)
     number, suite = record.started.number, suites.existing(project.log, record.started.suite)
     if record.copied:
-        raise Refused(
-            f"Run {number} was imported, so it is added to no output.",
-            "`evaltrail run export` writes it.",
-            tui_hint="x exports it.",
-        )
+        hint = "`evaltrail run export` writes it."
+        raise Refused(f"Run {number} was imported, so it is added to no output.", hint, tui_hint="x exports it.")
     if not suite.output:
-        raise Refused(
-            f"The suite {suite.name!r} has no output.",
-            "Give it one with `evaltrail suite output`.",
-            tui_hint="Give it one in Setup.",
-        )
+        hint = "Give it one with `evaltrail suite output`."
+        raise Refused(f"The suite {suite.name!r} has no output.", hint, tui_hint="Give it one in Setup.")
     if not record.ended or record.ended.status != "completed":
         hint = "Only a complete run is added. `evaltrail run export` writes what this one has."
-        raise Refused(
-            f"Run {number} is not complete.",
-            hint,
-            tui_hint="Only a complete run is added. x exports what this one has.",
-        )
+        tui_hint = "Only a complete run is added. x exports what this one has."
+        raise Refused(f"Run {number} is not complete.", hint, tui_hint=tui_hint)
     tried, added = add_to_output(project, record.started.stream, suite)
     if added or tried != record.output:
         with editing(project, operation_kinds.RUN_OUTPUT, message) as editor:
@@ -83,46 +72,40 @@ def retry_output(project: Project, run: RunRef, message: str | None) -> bool:
 
 
 def _add(project: Project, suite: Suite, rows: Rows | None) -> bool:
-    """With no rows it only tries. False too where the run is there already."""
+    """Add the rows, and return False if the output already has the run. With None, only check the output."""
     output = output_to_spec(suite)
     names = [column.name for column in rows.columns] if rows else known_names(suite)
     if output.database_env and output.table:
         from evaltrail.engine.export.outputs import server
 
         return server.add(project, output.database_env, output.table, names, rows)
-    with _os_errors():
-        file = _writable(project, suite, output.path or output.database or "")
+    try:
+        file = _writable_path(project, suite, output.path or output.database or "")
         if output.database and output.table:
             from evaltrail.engine.export.outputs import sqlite
 
             return sqlite.add(file, output.table, names, rows)
         if not rows:
-            _opened(file, output)
+            _open_file(file, output)
             return False
         # The folder is locked, since the file itself is replaced.
         with locking_folder(file.parent):
-            if rows.report.run.id in (old := _opened(file, output)).runs:
+            if rows.report.run.id in (old := _open_file(file, output)).runs:
                 return False
             with atomic_write(file) as draft:
                 old.write(rows, draft)
         return True
-
-
-@contextmanager
-def _os_errors() -> Iterator[None]:
-    try:
-        yield
     except OSError as error:
         raise Unfinished(f"{error.strerror or error}.") from None
 
 
-def _writable(project: Project, suite: Suite, path: str) -> Path:
-    def whole(path: str) -> Path:
+def _writable_path(project: Project, suite: Suite, path: str) -> Path:
+    def resolve(path: str) -> Path:
         return Path(os.path.realpath(project.root / os.path.expanduser(path)))
 
-    file, hint = whole(path), "Choose another file."
+    file, hint = resolve(path), "Choose another file."
     tables = [table for each in suite.sources for table in (each.options, *each.options.get("links", {}).values())]
-    if any(table.get("path") and whole(table["path"]) == file for table in tables):
+    if any(table.get("path") and resolve(table["path"]) == file for table in tables):
         raise Refused("The suite reads its cases from that file.", hint)
     if file.is_relative_to(project.file.parent.resolve()):
         raise Refused("It is in the folder of the project's log.", hint)
@@ -135,8 +118,8 @@ def _writable(project: Project, suite: Suite, path: str) -> Path:
     return file
 
 
-def _opened(file: Path, output: OutputSpec) -> _File:
-    match Path(output.path or "").suffix.lower():  # `file` may be what a link of that name leads to
+def _open_file(file: Path, output: OutputSpec) -> _OutputFile:
+    match Path(output.path or "").suffix.lower():  # `file` may be the target of a symlink, with another extension
         case ".xlsx":
             from evaltrail.engine.export.outputs.workbook import WorkbookFile
 

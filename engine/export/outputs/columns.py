@@ -1,49 +1,49 @@
-"""A run's columns, placed among those that a file or table has already."""
+"""Matches a run's columns to the columns that an output file or table already has."""
 
 from collections.abc import Iterable, Sequence
 
 from evaltrail.domain.errors import Refused
 from evaltrail.domain.values.typed import Value, as_text
-from evaltrail.engine.export.reports.rows import Sort
+from evaltrail.engine.export.reports.rows import ColumnType
 from evaltrail.engine.results.cells import RUN_ID, fold_name
 
 TITLE_ROWS = 20
-"""How far down a header is looked for."""
+"""The number of rows at the top of a file in which its header is looked for."""
 
 
-def placed(header: Sequence[str], names: Iterable[str]) -> tuple[list[int], list[str]]:
-    """Each name's place, and the names that the header lacks, which go after it."""
-    known = {fold_name(name): place for place, name in reversed(list(enumerate(header)))}
+def match_columns(header: Sequence[str], names: Iterable[str]) -> tuple[list[int], list[str]]:
+    """Return each name's column index, and the names that the header lacks, which are placed after its end."""
+    known = {fold_name(name): index for index, name in reversed(list(enumerate(header)))}
     names = list(names)
     new = [name for name in names if fold_name(name) not in known]
-    known |= {fold_name(name): place for place, name in enumerate(new, len(header))}
+    known |= {fold_name(name): index for index, name in enumerate(new, len(header))}
     return [known[fold_name(name)] for name in names], new
 
 
-def id_place(header: Sequence[str]) -> int | None:
-    """Of the column that tells whether a run is there already."""
-    return next((place for place, name in enumerate(header) if fold_name(name) == RUN_ID), None)
+def run_id_index(header: Sequence[str]) -> int | None:
+    """Return the index of the run id column, which shows whether the output already has a run."""
+    return next((index for index, name in enumerate(header) if fold_name(name) == RUN_ID), None)
 
 
-def header_place(top: Sequence[Sequence[str]]) -> int | None:
-    """Among the first rows: the one that names the runs' ids, or else the first that is more than a title."""
+def header_index(top: Sequence[Sequence[str]]) -> int | None:
+    """Return the header's index among the top rows: the row with the run id column, or else the first non-title."""
     filled = [sum(bool(cell.strip()) for cell in row) for row in top]
-    ours = [place for place, row in enumerate(top) if id_place(row) is not None]
-    fitting = [place for least in (2, 1) for place, count in enumerate(filled) if count >= least]
+    ours = [index for index, row in enumerate(top) if run_id_index(row) is not None]
+    fitting = [index for least in (2, 1) for index, count in enumerate(filled) if count >= least]
     return next(iter(ours + fitting), None)
 
 
 def check_required(required: Iterable[str], filled: Sequence[str]) -> None:
-    """A name with a dot may be a metric's or a note's, which only the trials know."""
-    if unfilled := [name for name in placed(filled, required)[1] if "." not in name]:
+    """Refuse a required column that trials don't fill. A dotted name passes, as it may be a metric's or a note's."""
+    if unfilled := [name for name in match_columns(filled, required)[1] if "." not in name]:
         raise Refused(f"Its column {unfilled[0]!r} needs a value, and trials have none.", "Give it a default.")
 
 
-def sql_value(value: Value, sort: Sort) -> str | float | None:
-    """Only counts and metrics are numbers, so that a column keeps its type from run to run. True is 1."""
+def sql_value(value: Value, type: ColumnType) -> str | float | None:
+    """Convert a value for SQL. Only counts and metrics are numbers, so a column keeps its type between runs."""
     if value is None:
         return None
-    if sort in ("integer", "boolean"):
+    if type in ("integer", "boolean"):
         return int(value)
     # PostgreSQL refuses a null character, and SQLite's text functions stop at one.
-    return as_text(value).replace("\0", "␀") if sort == "value" else float(value)
+    return as_text(value).replace("\0", "␀") if type == "value" else float(value)

@@ -1,4 +1,4 @@
-"""Adding to a JSON Lines file."""
+"""Adds trials to a JSON Lines file."""
 
 import codecs
 import json
@@ -14,13 +14,13 @@ from evaltrail.engine.results.cells import RUN_ID
 class JsonLinesFile:
     def __init__(self, file: Path) -> None:
         self._file = file
-        self._unended = False
+        self._lacks_final_newline = False
         self.runs: set[str] = set()
         if not file.exists():
             return
         with file.open("rb") as stream:
             for number, line in enumerate(stream, 1):
-                self._unended = not line.endswith(b"\n")
+                self._lacks_final_newline = not line.endswith(b"\n")
                 if text := line.removeprefix(codecs.BOM_UTF8).strip():
                     self.runs.add(_run_of(text, number))
 
@@ -28,7 +28,8 @@ class JsonLinesFile:
         if self._file.exists():
             shutil.copyfile(self._file, draft)
         with draft.open("ab" if self._file.exists() else "wb") as stream:
-            stream.write(b"\n" * self._unended)
+            if self._lacks_final_newline:
+                stream.write(b"\n")
             stream.writelines(lines(rows))
 
 
@@ -36,4 +37,4 @@ def _run_of(line: bytes, number: int) -> str:
     try:
         return str(json.loads(line.decode()).get(RUN_ID))
     except (ValueError, AttributeError, RecursionError):
-        raise Refused(f"Line {number} is not a JSON object in UTF-8.", "Mend it, or choose another file.") from None
+        raise Refused(f"Line {number} is not a JSON object in UTF-8.", "Fix it, or choose another file.") from None

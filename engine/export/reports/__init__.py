@@ -1,1 +1,1 @@
-"""The formats of `run export`. Each has a module here and a row in `registry`."""
+"""The formats of `run export`. Each has a module here; `registry.py` lists them and says how to add one."""

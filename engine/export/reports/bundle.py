@@ -1,4 +1,4 @@
-"""A run as a bundle, which `run import` reads."""
+"""Exports a run as a bundle, which `run import` reads."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -10,7 +10,7 @@ from evaltrail.domain.events.cases import CaseAdded, CaseRedacted
 from evaltrail.domain.events.evolve import changes
 from evaltrail.domain.events.runs import RunCopied, RunPruned
 from evaltrail.domain.suite.imported_ids import origin_id
-from evaltrail.engine.export.bundle_ids import renamed
+from evaltrail.engine.export.bundle_ids import map_ids
 from evaltrail.engine.export.reports.report import Report
 from evaltrail.engine.project.ids import new_id, now
 from evaltrail.engine.project.run_refs import find_run
@@ -24,12 +24,9 @@ def write(report: Report, file: Path) -> None:
     if report.run.status == "running":
         # A run is imported only once, so the rest of it could never follow.
         hint = f"Wait for its end, or end it with `evaltrail run stop {report.run.run}`."
-        raise Refused(
-            f"Run {report.run.run} is still going, and a bundle holds a run that has ended.",
-            hint,
-            tui_hint="Wait for its end, or press s to stop it.",
-        )
-    write_bundle(file, (renamed(event, origin_id) for event in _events(report)))
+        message = f"Run {report.run.run} is still going, and a bundle holds a run that has ended."
+        raise Refused(message, hint, tui_hint="Wait for its end, or press s to stop it.")
+    write_bundle(file, (map_ids(event, origin_id) for event in _events(report)))
 
 
 def _events(report: Report) -> Iterator[Event]:
@@ -40,19 +37,19 @@ def _events(report: Report) -> Iterator[Event]:
         *changes(None, replace(report.suite, output=None, base=None)),
     ]
     yield from opening
-    redacted, licences = {each.stream for each in bundling.redactions(log)}, []
+    redacted, redactions = {each.stream for each in bundling.redactions(log)}, []
     for case in bundling.pinned_cases(log, started):
         if case.stream in redacted:
-            # Without its marks, from which a name can be guessed.
-            licences.append(CaseRedacted(case.stream, case.suite, [], case.source))
+            # Leave out the redaction's marks, from which the case's name could be guessed.
+            redactions.append(CaseRedacted(case.stream, case.suite, [], case.source))
         yield CaseAdded(case.stream, case.suite, case.name, case.values, case.must_pass, case.source, case.key)
     origin = record.copied or _origin(log, record)
-    # Its variants are among the suite's targets by now.
+    # The run's variants are among the suite's targets by now.
     yield replace(started, number=origin.number, position=len(opening) + started.case_count, variants=None)
     yield from bundling.trial_events(log, started)
     yield from filter(None, (record.resumed, record.ended))
     yield from (stored.event for stored in log.stream(started.stream) if isinstance(stored.event, RunPruned))
-    yield from licences
+    yield from redactions
     yield origin
 
 

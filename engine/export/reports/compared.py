@@ -1,4 +1,4 @@
-"""What a report says of two sides: the comparison, its explanation, and the first regressions."""
+"""Gathers what a report shows about two runs: their comparison, its explanation and the first regressions."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -26,71 +26,72 @@ _LEAST_REGRESSIONS = 3
 class Regression(NamedTuple):
     case: ComparedCase
     rows: list[Row]
-    """The case's values, the outputs, and the reason for not passing."""
+    """The side-by-side rows to show: the case's values, the outputs, and the reason for not passing."""
 
 
 @dataclass(frozen=True)
-class Compared:
+class ExplainedComparison:
     project: Project
     comparison: Comparison
     explanation: Explanation | None
     refusal: str = ""
-    """Why there is no explanation."""
+    """The reason why `explanation` is None."""
 
     @property
     def causes(self) -> list[tuple[str, Cause]]:
-        """Each with its points, as they are shown."""
+        """Each cause of the change, paired with its effect in percentage points as formatted text."""
         if not self.explanation or not self.explanation.causes:
             return []
         return list(zip(points(self.explanation)[1:], self.explanation.causes, strict=True))
 
     @property
     def commits(self) -> tuple[str, str] | None:
-        """The git commit that each side ran at, if either has one."""
+        """The git commits at which the two runs started, or None if neither has one."""
         old, new = (view_run(self.project, find_run(self.project.log, run)).commit for run in self.comparison.runs)
         return (old or "none", new or "none") if old or new else None
 
     def regressions(self, most: int, limit: int) -> Iterator[Regression]:
-        """`limit` is in characters, for each value."""
+        """Yield up to `most` regressed cases, with each value cut to `limit` characters."""
         trials = TrialReader(self.project)
         for case in read_page(self.project.log, self.comparison.cases, 0, min(most, self.comparison.regressions)):
             assert case.first and case.second
             sides = zip(self.comparison.runs, (case.first, case.second), strict=True)
             old, new = (trials.get(run, trial.key).case.values for run, trial in sides)
-            own = [row._replace(label=f"case.{row.label}") for row in value_rows(old, new, limit)]
-            reason = Row("reason", [], [Span(excerpt(case.second.reason, limit))])
-            note = what_if(self.comparison, case)
-            notes = [Row("note", [Span(note, "note")], [Span(note, "note")], same=True)] if note else []
-            rows = [*own, *output_rows(case.first, case.second, limit), *[reason] * bool(case.second.reason), *notes]
+            rows = [row._replace(label=f"case.{row.label}") for row in value_rows(old, new, limit)]
+            rows += output_rows(case.first, case.second, limit)
+            if case.second.reason:
+                rows.append(Row("reason", [], [Span(excerpt(case.second.reason, limit))]))
+            if note := what_if(self.comparison, case):
+                rows.append(Row("note", [Span(note, "note")], [Span(note, "note")], same=True))
             yield Regression(case, rows)
 
 
-def share_of(regressions: int, among: Sequence[Compared]) -> int:
-    """How many regressions each may list."""
+def regression_quota(regressions: int, among: Sequence[ExplainedComparison]) -> int:
+    """Divide a budget of listed regressions among the comparisons that have any, and return each one's share."""
     return max(_LEAST_REGRESSIONS, regressions // max(1, sum(bool(each.comparison.regressions) for each in among)))
 
 
-def compared(project: Project, first: SideRef, second: SideRef) -> list[Compared]:
+def compare_and_explain(project: Project, first: SideRef, second: SideRef) -> list[ExplainedComparison]:
     found = []
     for comparison in compare(project, first, second):
         old, new = zip(comparison.runs, comparison.targets, strict=True)
         try:
-            found.append(Compared(project, comparison, explain(project, old, new)[0]))
+            found.append(ExplainedComparison(project, comparison, explain(project, old, new)[0]))
         except Refused as refusal:
-            found.append(Compared(project, comparison, None, refusal.message))
+            found.append(ExplainedComparison(project, comparison, None, refusal.message))
     return found
 
 
-def against_baseline(report: Report) -> list[Compared]:
-    """The one that the report was asked for, or else the run's own, if this project has it."""
+def compare_with_baseline(report: Report) -> list[ExplainedComparison]:
+    """Compare the run with the baseline that the report names, or else with its own if this project has it."""
     project, run = report.project, report.run
     if report.baseline is not None:
         try:
-            return compared(project, report.baseline, run.id)
+            return compare_and_explain(project, report.baseline, run.id)
         except Refused as refusal:
             refusal.field = "baseline"
             raise
     if not run.baseline or run.baseline.run is None:
         return []
     pairs = (((run.baseline.id, theirs), (run.id, ours)) for ours, theirs in run.baseline.targets.items())
-    return [each for pair in pairs for each in compared(project, *pair)]
+    return [each for pair in pairs for each in compare_and_explain(project, *pair)]

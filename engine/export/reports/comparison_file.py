@@ -1,4 +1,4 @@
-"""`run compare -o`: a comparison as a file of its own."""
+"""Implements `run compare -o`, which writes a comparison of two runs to a file."""
 
 import os
 from dataclasses import dataclass
@@ -7,15 +7,13 @@ from pathlib import Path
 from evaltrail.domain.errors import Refused
 from evaltrail.engine.analysis.comparing.comparison import Comparison
 from evaltrail.engine.analysis.comparing.sides import SideRef
-from evaltrail.engine.export.reports import html_page, markdown
-from evaltrail.engine.export.reports.compared import compared
-from evaltrail.engine.export.reports.registry import COMPARISON_FORMATS
+from evaltrail.engine.export.reports.compared import compare_and_explain
+from evaltrail.engine.export.reports.registry import COMPARISON_FORMATS, ReportFormat
 from evaltrail.engine.project.file_access import atomic_write, output_path
 from evaltrail.engine.project.own_files import refuse_own_files
 from evaltrail.engine.project.project import Project
+from evaltrail.engine.project.run_refs import find_run
 from evaltrail.eventstore.queries import suites
-
-_WRITERS = {"HTML": html_page.write_comparison, "Markdown": markdown.write_comparison}
 
 
 @dataclass(frozen=True)
@@ -24,25 +22,29 @@ class ComparisonExport:
     file: str
     format: str
     warnings: list[str]
-    """What the file lacks."""
+    """Sentences that say what the file leaves out."""
 
 
-def export_comparison(project: Project, first: SideRef, second: SideRef, named: str, replace: bool) -> ComparisonExport:
-    file = output_path(project.here, named)
+def export_comparison(
+    project: Project, first: SideRef, second: SideRef, path: str, *, replace: bool
+) -> ComparisonExport:
+    file = output_path(project.here, path)
     format = _format_of(file)
     with project.log.reading():
-        found = compared(project, first, second)
-        for side in found[0].comparison.cases._sides:
-            refuse_own_files(project, side.suite, suites.existing(project.log, side.suite.id), file)
+        found = compare_and_explain(project, first, second)
+        for run in found[0].comparison.runs:
+            suite = suites.of_run(project.log, find_run(project.log, run).started)
+            refuse_own_files(project, suite, suites.existing(project.log, suite.id), file)
         if not replace and os.path.isfile(file):
             raise FileExistsError(file)
         with atomic_write(file) as draft:
-            left_out = _WRITERS[format](found, draft)
-    return ComparisonExport([each.comparison for each in found], str(file), format, [left_out] if left_out else [])
+            left_out = format.writer().write_comparison(found, draft)
+    warnings = [left_out] if left_out else []
+    return ComparisonExport([each.comparison for each in found], str(file), format.name, warnings)
 
 
-def _format_of(file: Path) -> str:
+def _format_of(file: Path) -> ReportFormat:
     for format in COMPARISON_FORMATS:
         if file.suffix.lower() in format.endings:
-            return format.name
+            return format
     raise Refused(f"A comparison can't be written as {file.name!r}.", "End the name in .md or .html.")

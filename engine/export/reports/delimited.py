@@ -1,4 +1,4 @@
-"""A run's trials as CSV or TSV that a spreadsheet opens as it is."""
+"""Exports a run's trials as CSV or TSV that a spreadsheet can open directly."""
 
 import csv
 from pathlib import Path
@@ -8,7 +8,7 @@ from evaltrail.engine.export.reports.rows import Rows
 from evaltrail.engine.results.cells import escape_formula
 
 ENCODING = "utf-8-sig"
-"""Without the byte order mark, Excel reads the file in the system's own encoding."""
+"""UTF-8 with a byte order mark, without which Excel would read the file in the system's own encoding."""
 
 
 def write(report: Report, file: Path) -> None:

@@ -1,9 +1,10 @@
-"""One HTML page that needs nothing else. Its templates, style and script are in `page/`."""
+"""Exports a run as one self-contained HTML page. The page's templates, style and script are in `page/`."""
 
 from base64 import b64encode
 from collections.abc import Sequence
 from hashlib import sha256
 from pathlib import Path
+from typing import NamedTuple
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
@@ -15,26 +16,42 @@ from evaltrail.domain.text.wording import counted
 from evaltrail.engine.analysis.comparing import comparison_wording as comparing
 from evaltrail.engine.analysis.comparing import ranking_table
 from evaltrail.engine.analysis.comparing.ranking import rank_run
-from evaltrail.engine.export.reports.compared import Compared, against_baseline
-from evaltrail.engine.export.reports.html_comparison import left_out, sections_of
-from evaltrail.engine.export.reports.html_trials import WORDS, list_trials
+from evaltrail.engine.export.reports.compared import (
+    ExplainedComparison,
+    Regression,
+    compare_with_baseline,
+    regression_quota,
+)
+from evaltrail.engine.export.reports.html_trials import OUTCOME_LABELS, list_trials
 from evaltrail.engine.export.reports.plain_text import (
     baseline_notes,
+    describe_change,
     facts,
     gate_of,
     utc_time,
     verdict_on,
-    whole_change,
 )
 from evaltrail.engine.export.reports.report import Report
 
 SECTIONS = ("verdict", "rates", "ranking", "comparisons", "metrics", "trials")
-"""Each is a template."""
+"""The templates in `page/` that make up a run's page, in order."""
 _FOLDER = Path(__file__).with_name("page")
+# These limits keep the page quick to open.
+_MAX_REGRESSIONS = 300
+_MAX_VALUE_LENGTH = 3_000
+
+
+class _Section(NamedTuple):
+    found: ExplainedComparison
+    regressions: list[Regression]
+
+    @property
+    def unlisted(self) -> int:
+        return self.found.comparison.regressions - len(self.regressions)
 
 
 def write(report: Report, file: Path) -> str | None:
-    listing, comparisons = list_trials(report), sections_of(against_baseline(report))
+    listing, comparisons = list_trials(report), _sections(compare_with_baseline(report))
     _write_page(
         file,
         sections=SECTIONS,
@@ -49,14 +66,25 @@ def write(report: Report, file: Path) -> str | None:
         histograms=report.histograms(),
         listing=listing,
     )
-    return " ".join(filter(None, [listing.left_out, left_out(comparisons)])) or None
+    return " ".join(filter(None, [listing.left_out, _unlisted_warning(comparisons)])) or None
 
 
-def write_comparison(found: Sequence[Compared], file: Path) -> str | None:
-    comparisons, first = sections_of(found), found[0].comparison
+def write_comparison(found: Sequence[ExplainedComparison], file: Path) -> str | None:
+    comparisons, first = _sections(found), found[0].comparison
     title = comparing.title(first) if len(found) == 1 else f"run {first.runs[0]} → run {first.runs[1]}"
     _write_page(file, sections=("comparisons",), title=title, comparisons=comparisons)
-    return left_out(comparisons)
+    return _unlisted_warning(comparisons)
+
+
+def _sections(found: Sequence[ExplainedComparison]) -> list[_Section]:
+    most = regression_quota(_MAX_REGRESSIONS, found)
+    return [_Section(each, list(each.regressions(most, _MAX_VALUE_LENGTH))) for each in found]
+
+
+def _unlisted_warning(sections: Sequence[_Section]) -> str | None:
+    if not (count := sum(section.unlisted for section in sections)):
+        return None
+    return f"To stay quick, the page leaves out {counted(count, 'regression')}. `run compare --limit 0` lists them all."
 
 
 def _write_page(file: Path, **context: object) -> None:
@@ -66,13 +94,15 @@ def _write_page(file: Path, **context: object) -> None:
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
-        finalize=_shown,
+        finalize=_escape_controls,
     )
-    templates.globals.update(figures=figures, counted=counted, facts=facts, gate_of=gate_of, words=WORDS)
+    templates.globals.update(figures=figures, counted=counted, facts=facts, gate_of=gate_of, words=OUTCOME_LABELS)
     style, script = ((_FOLDER / name).read_text("utf-8") for name in ("page.css", "page.js"))
-    templates.globals.update(comparing=comparing, case_line=case_line, utc_time=utc_time, whole_change=whole_change)
+    templates.globals.update(
+        comparing=comparing, case_line=case_line, utc_time=utc_time, describe_change=describe_change
+    )
     page = templates.get_template("page.html").generate(
-        policy=f"default-src 'none'; style-src {_hashed(style)}; script-src {_hashed(script)}; base-uri 'none'",
+        policy=f"default-src 'none'; style-src {_csp_hash(style)}; script-src {_csp_hash(script)}; base-uri 'none'",
         style=Markup(style),
         script=Markup(script),
         **context,
@@ -81,10 +111,10 @@ def _write_page(file: Path, **context: object) -> None:
         out.writelines(page)
 
 
-def _shown(value: object) -> object:
+def _escape_controls(value: object) -> object:
     return visible(value) if type(value) is str else value
 
 
-def _hashed(source: str) -> str:
-    """The policy allows this text to run, and no other."""
+def _csp_hash(source: str) -> str:
+    """Return the Content-Security-Policy source that allows exactly this inline script or style."""
     return f"'sha256-{b64encode(sha256(source.encode()).digest()).decode()}'"

@@ -1,4 +1,4 @@
-"""The trials that an HTML page lists: failures first, and no more than a browser opens with ease."""
+"""Chooses the trials that an HTML page lists: failures first, and no more than a browser opens quickly."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -8,14 +8,14 @@ from evaltrail.domain.results.figures import duration, measured
 from evaltrail.domain.scoring.evaluation import OUTCOMES, Outcome
 from evaltrail.domain.text.wording import listed
 from evaltrail.domain.values.typed import as_text
-from evaltrail.engine.export.reports.plain_text import excerpt, line, trial_name
+from evaltrail.engine.export.reports.plain_text import excerpt, one_line, trial_name
 from evaltrail.engine.export.reports.report import Entry, Report
 
 MOST_TRIALS = 3_000
 _MOST_CHARACTERS = 15_000_000
-_OF_EACH_OUTCOME = 250
-_VALUE_LEAST, _VALUE_MOST = 2_000, 100_000
-WORDS: dict[Outcome, str] = {"failed": "failed", "error": "erred", "passed": "passed", "unscored": "unscored"}
+_MIN_PER_OUTCOME = 250
+_MIN_VALUE_LENGTH, _MAX_VALUE_LENGTH = 2_000, 100_000
+OUTCOME_LABELS: dict[Outcome, str] = {"failed": "failed", "error": "erred", "passed": "passed", "unscored": "unscored"}
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class Row:
     gist: str
     latency: str
     metrics: list[tuple[str, str, bool]]
-    """Name, value, and whether it missed its objective."""
+    """The name and formatted value of each metric, and whether it missed its objective."""
     results: list[tuple[str, str]]
     values: list[tuple[str, str]]
 
@@ -40,10 +40,10 @@ class Listing:
 def list_trials(report: Report) -> Listing:
     counts = {outcome: report.count(outcomes=(outcome,)) for outcome in OUTCOMES}
     shares = _shares(counts)
-    each = _MOST_CHARACTERS // (sum(shares.values()) or 1)
-    rows = {outcome: list(_rows(report, outcome, share, each)) for outcome, share in shares.items() if share}
+    budget = _MOST_CHARACTERS // (sum(shares.values()) or 1)
+    rows = {outcome: list(_rows(report, outcome, share, budget)) for outcome, share in shares.items() if share}
     missing = [
-        f"{rest:,} {WORDS[outcome]}"
+        f"{rest:,} {OUTCOME_LABELS[outcome]}"
         for outcome, count in counts.items()
         if (rest := count - len(rows.get(outcome, ())))
     ]
@@ -52,15 +52,15 @@ def list_trials(report: Report) -> Listing:
 
 
 def _shares(counts: dict[Outcome, int]) -> dict[Outcome, int]:
-    """Some of every outcome, and the rest to the worst."""
-    shares = {outcome: min(count, _OF_EACH_OUTCOME) for outcome, count in counts.items()}
+    """Decide how many trials of each outcome to list: some of every outcome, and the rest from the worst ones."""
+    shares = {outcome: min(count, _MIN_PER_OUTCOME) for outcome, count in counts.items()}
     for outcome, count in counts.items():
         shares[outcome] = min(count, shares[outcome] + MOST_TRIALS - sum(shares.values()))
     return shares
 
 
-def _rows(report: Report, outcome: Outcome, share: int, each: int) -> Iterator[Row]:
-    room, limit = share * each, min(max(each // 4, _VALUE_LEAST), _VALUE_MOST)
+def _rows(report: Report, outcome: Outcome, share: int, budget: int) -> Iterator[Row]:
+    room, limit = share * budget, min(max(budget // 4, _MIN_VALUE_LENGTH), _MAX_VALUE_LENGTH)
     for entry in islice(report.entries(outcomes=(outcome,)), share):
         yield (row := _row(report, entry, outcome, limit))
         room -= sum(len(label) + len(text) for label, text in [*row.results, *row.values])
@@ -79,7 +79,7 @@ def _row(report: Report, entry: Entry, outcome: Outcome, limit: int) -> Row:
         outcome=outcome,
         name=trial_name(report.run, trial),
         target=trial.target,
-        gist=line(trial.reason or as_text(trial.output), 200),
+        gist=one_line(trial.reason or as_text(trial.output), 200),
         latency="" if trial.latency is None else duration(trial.latency),
         metrics=[(name, measured(value), name in trial.missed) for name, value in trial.metrics.items()],
         results=[(label, excerpt(value, limit)) for label, value in results],

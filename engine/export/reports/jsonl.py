@@ -1,4 +1,4 @@
-"""A run's trials as JSON Lines, with every value exact."""
+"""Exports a run's trials as JSON Lines, with every value exact."""
 
 import json
 import re

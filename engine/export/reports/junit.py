@@ -1,4 +1,4 @@
-"""JUnit XML: a test suite for each target, a test for each trial, and the gate."""
+"""Exports a run as JUnit XML, with a test suite for each target, a test for each trial, and tests for the gate."""
 
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -10,23 +10,23 @@ from evaltrail.domain.results.figures import measured
 from evaltrail.domain.text.control_characters import visible
 from evaltrail.engine.analysis.comparing.baseline_wording import baseline_remarks
 from evaltrail.engine.export.reports.plain_text import (
-    account,
     baseline_notes,
+    describe_trial,
     facts,
     gate_of,
-    line,
+    one_line,
     trial_name,
     verdict_on,
 )
 from evaltrail.engine.export.reports.report import Entry, Report
 
-_VALUE = 4_000
-_MESSAGE = 500
+_MAX_VALUE_LENGTH = 4_000
+_MAX_MESSAGE_LENGTH = 500
 _TAGS = {"failures": "failure", "errors": "error", "skipped": "skipped"}
 
 
 def write(report: Report, file: Path) -> None:
-    run, gates = report.run, list(_gates(report))
+    run, gates = report.run, list(_gate_tests(report))
     counts = {target.name: _counts(report, target.name) for target in run.targets}
     of_gates = {"tests": len(gates)} | {key: sum(g.find(tag) is not None for g in gates) for key, tag in _TAGS.items()}
     totals = {key: count + sum(own[key] for own in counts.values()) for key, count in of_gates.items()}
@@ -35,7 +35,7 @@ def write(report: Report, file: Path) -> None:
         out.write('<?xml version="1.0" encoding="UTF-8"?>\n')
         out.write(f"<testsuites {_attributes(name=run.suite, **totals, time=f'{report.seconds():.3f}')}>\n")
         for target, own in counts.items():
-            tests = (_test(report, entry) for entry in report.entries(target))
+            tests = (_trial_test(report, entry) for entry in report.entries(target))
             _write_suite(out, report, f"{run.suite}.{target}", own, report.seconds(target), tests)
         if gates:
             _write_suite(out, report, f"{run.suite} gate", of_gates, 0, gates)
@@ -65,47 +65,47 @@ def _write_suite(
     out.write("</testsuite>\n")
 
 
-def _case(group: str, name: str, seconds: float = 0) -> Element:
+def _test_element(group: str, name: str, seconds: float = 0) -> Element:
     return Element("testcase", classname=visible(group), name=visible(name), time=f"{seconds:.3f}")
 
 
-def _mark(test: Element, tag: str, message: str, text: str) -> None:
-    SubElement(test, tag, message=line(message, _MESSAGE)).text = text
+def _add_result(test: Element, tag: str, message: str, text: str) -> None:
+    SubElement(test, tag, message=one_line(message, _MAX_MESSAGE_LENGTH)).text = text
 
 
-def _test(report: Report, entry: Entry) -> Element:
+def _trial_test(report: Report, entry: Entry) -> Element:
     run, trial = report.run, entry.trial
-    test = _case(f"{run.suite}.{trial.target}", trial_name(run, trial), trial.latency or 0)
-    metrics = [f"{line(name, 100)}: {measured(value)}" for name, value in trial.metrics.items()]
+    test = _test_element(f"{run.suite}.{trial.target}", trial_name(run, trial), trial.latency or 0)
+    metrics = [f"{one_line(name, 100)}: {measured(value)}" for name, value in trial.metrics.items()]
     # Jenkins and GitLab would attach the file that such a line names.
-    text = "\n".join([account(entry, _VALUE), *metrics]).replace("[[ATTACHMENT|", "[[ATTACHMENT\\|")
+    text = "\n".join([describe_trial(entry, _MAX_VALUE_LENGTH), *metrics]).replace("[[ATTACHMENT|", "[[ATTACHMENT\\|")
     if trial.outcome in ("failed", "error"):
-        _mark(test, "failure" if trial.outcome == "failed" else "error", trial.reason, text)
+        _add_result(test, "failure" if trial.outcome == "failed" else "error", trial.reason, text)
         return test
     if trial.outcome != "passed":
-        _mark(test, "skipped", "No objective applied to it." if trial.outcome else "It has not been scored.", "")
+        _add_result(test, "skipped", "No objective applied to it." if trial.outcome else "It has not been scored.", "")
     SubElement(test, "system-out").text = text
     return test
 
 
-def _gates(report: Report) -> Iterator[Element]:
-    """What the trials can't show: a mean can miss its objective, or a run end early, while every trial passes."""
+def _gate_tests(report: Report) -> Iterator[Element]:
+    """Yield tests for the gate. Even if every trial passes, a mean can miss its objective or the run end early."""
     run, gate = report.run, report.suite.gate
     group = f"{run.suite} gate"
     if run.status != "completed":
-        test, sentence = _case(group, "the run finishes"), verdict_on(run).sentence
-        _mark(test, "error", sentence, visible(run.reason or sentence))
+        test, sentence = _test_element(group, "the run finishes"), verdict_on(run).sentence
+        _add_result(test, "error", sentence, visible(run.reason or sentence))
         yield test
         return
     stated = gate.min_pass_rate is not None or bool(gate.metrics) or bool(run.baseline)
     for target in run.targets:
         fails = gate_of(run, target) is False
         if stated or (fails and not target.failed and not target.errors):
-            test = _case(group, f"the gate holds for {target.name}")
+            test = _test_element(group, f"the gate holds for {target.name}")
             if fails:
-                _mark(test, "failure", "; ".join(target.gate_failures), visible("\n".join(target.gate_failures)))
+                _add_result(test, "failure", "; ".join(target.gate_failures), visible("\n".join(target.gate_failures)))
             elif target.gate is None:
-                _mark(test, "skipped", "No case passed or failed.", "")
+                _add_result(test, "skipped", "No case passed or failed.", "")
             if run.baseline:
                 notes = (note for name, note in baseline_notes(run) if name == target.name)
                 SubElement(test, "system-out").text = "\n".join([*baseline_remarks(run.baseline), *notes])

@@ -1,4 +1,4 @@
-"""Markdown that fits in a comment on a pull request."""
+"""Exports a run as Markdown that fits in a comment on a pull request."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -9,12 +9,12 @@ from evaltrail.domain.results.figures import DASH, interval, metric_figures, per
 from evaltrail.domain.text.wording import counted, listed
 from evaltrail.engine.analysis.comparing.ranking import rank_run
 from evaltrail.engine.analysis.comparing.ranking_table import NUMERIC_COLUMNS, ranking_columns, ranking_note
-from evaltrail.engine.export.reports.compared import Compared, against_baseline
+from evaltrail.engine.export.reports.compared import ExplainedComparison, compare_with_baseline
 from evaltrail.engine.export.reports.markdown_comparison import comparison_blocks
-from evaltrail.engine.export.reports.markdown_text import Block, code, folded, html_code, table, with_code
+from evaltrail.engine.export.reports.markdown_text import Block, code, collapsible, html_code, table, with_code
 from evaltrail.engine.export.reports.plain_text import (
-    account,
     baseline_notes,
+    describe_trial,
     excerpt,
     facts,
     gate_of,
@@ -23,26 +23,28 @@ from evaltrail.engine.export.reports.plain_text import (
 )
 from evaltrail.engine.export.reports.report import Entry, Report
 
-ROOM = 60_000
-"""In bytes. GitHub takes 65,536 characters, and whoever posts the comment may add some."""
+_MAX_BYTES = 60_000
+"""The most bytes to write. GitHub allows 65,536 characters, and whoever posts the comment may add some."""
 _FAILURES = 20
-_VALUE = 600
-_ACCOUNT = 4_000
+_MAX_VALUE_LENGTH = 600
+_MAX_TRIAL_LENGTH = 4_000
 _MARKS = {"passed": "✅", "failed": "❌", "error": "⚠️", "unscored": "➖"}
 _GATES = {True: "✅ holds", False: "❌ fails", None: DASH}
 
 
 def write(report: Report, file: Path) -> str | None:
     blocks = chain.from_iterable(section(report) for section in SECTIONS)
-    return _fit(blocks, file, f"`evaltrail run export {report.run.run} -o run.html` shows more.")
+    return _write_within_limit(blocks, file, f"`evaltrail run export {report.run.run} -o run.html` shows more.")
 
 
-def write_comparison(found: Sequence[Compared], file: Path) -> str | None:
-    return _fit(comparison_blocks(found, 2), file, "`evaltrail run compare` shows more with `-o FILE.html`.")
+def write_comparison(found: Sequence[ExplainedComparison], file: Path) -> str | None:
+    return _write_within_limit(
+        comparison_blocks(found, level=2), file, "`evaltrail run compare` shows more with `-o FILE.html`."
+    )
 
 
-def _fit(blocks: Iterable[Block], file: Path, more: str) -> str | None:
-    shown, left_out, room = [], Counter[str](), ROOM
+def _write_within_limit(blocks: Iterable[Block], file: Path, more: str) -> str | None:
+    shown, left_out, room = [], Counter[str](), _MAX_BYTES
     for block in blocks:
         if block.text and (size := len(block.text.encode()) + 2) <= room:
             shown.append(block.text)
@@ -97,7 +99,7 @@ def _ranking(report: Report) -> Iterator[Block]:
 
 
 def _comparisons(report: Report) -> Iterator[Block]:
-    return comparison_blocks(against_baseline(report), 3)
+    return comparison_blocks(compare_with_baseline(report), level=3)
 
 
 def _metrics(report: Report) -> Iterator[Block]:
@@ -116,7 +118,7 @@ def _metrics(report: Report) -> Iterator[Block]:
 
 
 def _first_failures(report: Report) -> list[Entry]:
-    """Taken in turns, so that no target's failures crowd out another's, or its own errors."""
+    """Return the failures and errors to show, taken from each target and outcome in turn so that all appear."""
     kinds = [
         report.entries(target.name, (outcome,)) for outcome in ("failed", "error") for target in report.run.targets
     ]
@@ -135,7 +137,7 @@ def _failures(report: Report) -> Iterator[Block]:
         names = [trial_name(run, trial), *([trial.target] if len(run.targets) > 1 else [])]
         mark = _MARKS["failed" if trial.outcome == "failed" else "error"]
         summary = f"{mark} {' on '.join(map(html_code, names))}: {html_code(trial.reason, 80)}"
-        yield Block(folded(summary, excerpt(account(entry, _VALUE), _ACCOUNT)), noun)
+        yield Block(collapsible(summary, excerpt(describe_trial(entry, _MAX_VALUE_LENGTH), _MAX_TRIAL_LENGTH)), noun)
     yield Block("", noun, total - len(first))
 
 
@@ -147,4 +149,4 @@ SECTIONS: tuple[Callable[[Report], Iterator[Block]], ...] = (
     _metrics,
     _failures,
 )
-"""In the order of the page, which is also that of their claim to its room."""
+"""The report's sections in page order. When space runs out, earlier sections take priority."""

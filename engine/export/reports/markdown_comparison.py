@@ -1,4 +1,4 @@
-"""A comparison and its explanation, in Markdown."""
+"""Renders a comparison and its explanation as Markdown."""
 
 import html
 from collections.abc import Iterator, Sequence
@@ -10,37 +10,37 @@ from evaltrail.domain.results.figures import DASH
 from evaltrail.engine.analysis.comparing import comparison_wording as wording
 from evaltrail.engine.analysis.comparing.comparison import Comparison
 from evaltrail.engine.analysis.comparing.side_by_side import Row, Span
-from evaltrail.engine.export.reports.compared import Compared, share_of
+from evaltrail.engine.export.reports.compared import ExplainedComparison, regression_quota
 from evaltrail.engine.export.reports.markdown_text import Block, code, html_code, prose, table
-from evaltrail.engine.export.reports.plain_text import utc_time, whole_change
+from evaltrail.engine.export.reports.plain_text import describe_change, utc_time
 
-_REGRESSIONS = 20
-_VALUE = 500
-_OPERATIONS = 3
-_COMMITS = 3
+_MAX_REGRESSIONS = 20
+_MAX_VALUE_LENGTH = 500
+_MAX_OPERATIONS = 3
+_MAX_COMMITS = 3
 _MARKS = {"better": "🟢", "worse": "🔴", "inconclusive": "⚪", "changed": "🔵"}
 
 
-def comparison_blocks(found: Sequence[Compared], level: int) -> Iterator[Block]:
-    """Regressions come last, so that one target's don't crowd out another's verdict."""
+def comparison_blocks(found: Sequence[ExplainedComparison], level: int) -> Iterator[Block]:
+    """Yield the comparisons' blocks. Regressions come last, so that one target's can't displace another's verdict."""
     for each in found:
         yield from _verdict(each, "#" * level)
         yield from _causes(each)
-        yield from _metrics(_coded(each.comparison))
+        yield from _metrics(_with_names_as_code(each.comparison))
     for each in found:
-        yield from _regressions(each, share_of(_REGRESSIONS, found), "#" * level)
+        yield from _regressions(each, regression_quota(_MAX_REGRESSIONS, found), "#" * level)
 
 
-def _coded(comparison: Comparison) -> Comparison:
-    """With the user's names set as code, every sentence about it is safe."""
+def _with_names_as_code(comparison: Comparison) -> Comparison:
+    """Return the comparison with users' names formatted as code, so that any sentence about it is safe Markdown."""
     (old, new), (was, now) = comparison.targets, comparison.suites
     lone = list(map(code, comparison.unpaired_metrics))
     comparison = replace(comparison, lacking_scores=list(map(code, comparison.lacking_scores)))
     return replace(comparison, targets=(code(old), code(new)), suites=(code(was), code(now)), unpaired_metrics=lone)
 
 
-def _verdict(found: Compared, level: str) -> Iterator[Block]:
-    comparison = _coded(found.comparison)
+def _verdict(found: ExplainedComparison, level: str) -> Iterator[Block]:
+    comparison = _with_names_as_code(found.comparison)
     heading = f"{level} {_MARKS[comparison.verdict]} {comparison.verdict.capitalize()}: {wording.title(comparison)}"
     _, _, rest = wording.headline(comparison).partition(": ")
     said = rest[0].upper() + rest[1:]
@@ -51,14 +51,14 @@ def _verdict(found: Compared, level: str) -> Iterator[Block]:
     yield Block("\n\n".join(filter(None, [heading, said, "\n".join(lines)])), "comparison")
 
 
-def _causes(found: Compared) -> Iterator[Block]:
+def _causes(found: ExplainedComparison) -> Iterator[Block]:
     if not found.explanation:
         yield Block(f"The change can't be explained: {code(found.refusal, 500)}", "explanation")
         return
     rows = [
         [f"**{figure}**", prose(cause.what), f"{cause.case_count:,}", _cited(cause)] for figure, cause in found.causes
     ]
-    parts = [f"**Why it moved.** {whole_change(found.explanation)}"]
+    parts = [f"**Why it moved.** {describe_change(found.explanation)}"]
     parts += [table(["Points", "Cause", "Cases", "Operations"], rows, right=(0, 2))] if rows else []
     notes = [*found.explanation.notes, *(note for _, cause in found.causes for note in cause.notes)]
     lines = [f"- {prose(note, 500)}" for note in dict.fromkeys(notes)]
@@ -77,15 +77,16 @@ def _cited(cause: Cause) -> str:
         who = f"{start} {code(operation.actor, 60)} at {utc_time(operation.time)}"
         return "<br>".join([*_commits(operation.commits), f"{who}: {code(operation.message or operation.summary)}"])
 
-    earlier = len(cause.operations) - _OPERATIONS
-    lines = [*[f"{earlier:,} earlier, and"] * (earlier > 0), *map(line, cause.operations[-_OPERATIONS:])]
+    earlier = len(cause.operations) - _MAX_OPERATIONS
+    lines = [f"{earlier:,} earlier, and"] if earlier > 0 else []
+    lines += map(line, cause.operations[-_MAX_OPERATIONS:])
     return "<br>".join([*lines, *_commits(cause.commits_between)]) or DASH
 
 
 def _commits(commits: Sequence[Commit]) -> list[str]:
     # GitHub links a bare hash to its commit.
-    lines = [f"Commit {each.hash}, by {code(each.author, 60)}: {code(each.subject)}" for each in commits[:_COMMITS]]
-    return [*lines, f"and {len(commits) - _COMMITS:,} more"] if len(commits) > _COMMITS else lines
+    lines = [f"Commit {each.hash}, by {code(each.author, 60)}: {code(each.subject)}" for each in commits[:_MAX_COMMITS]]
+    return [*lines, f"and {len(commits) - _MAX_COMMITS:,} more"] if len(commits) > _MAX_COMMITS else lines
 
 
 def _metrics(comparison: Comparison) -> Iterator[Block]:
@@ -98,19 +99,17 @@ def _metrics(comparison: Comparison) -> Iterator[Block]:
         yield Block(table(headings, rows, right=(1, 2, 3, 5, 7)), "metric table")
 
 
-def _regressions(found: Compared, most: int, level: str) -> Iterator[Block]:
+def _regressions(found: ExplainedComparison, most: int, level: str) -> Iterator[Block]:
     comparison = found.comparison
     if not comparison.regressions:
         return
-    yield Block(f"{level} Regressions ({comparison.regressions:,}): {wording.title(_coded(comparison))}")
+    yield Block(f"{level} Regressions ({comparison.regressions:,}): {wording.title(_with_names_as_code(comparison))}")
     head = "".join(f"<th>{html_code(name)}</th>" for name in wording.side_names(comparison))
-    for case, rows in found.regressions(most, _VALUE):
-        why = html_code(case.second.reason if case.second else "", 80)
-        summary = (
-            f"{html_code(case.case)}: {'what-if, under the same rules' if case.change == 'would_regress' else why}"
-        )
+    for case, rows in found.regressions(most, _MAX_VALUE_LENGTH):
+        reason = html_code(case.second.reason if case.second else "", 80)
+        why = "what-if, under the same rules" if case.change == "would_regress" else reason
         body = f"<table><tr><th></th>{head}</tr>{''.join(map(_row, rows))}</table>"
-        yield Block(f"<details><summary>{summary}</summary>\n{body}\n</details>", "regression")
+        yield Block(f"<details><summary>{html_code(case.case)}: {why}</summary>\n{body}\n</details>", "regression")
     yield Block("", "regression", max(0, comparison.regressions - most))
 
 
@@ -122,7 +121,7 @@ def _row(row: Row) -> str:
 
 
 def _cell(spans: list[Span], changed: str) -> str:
-    """On one line, since Markdown would be read again after an empty one."""
+    """Render spans as HTML on one line, since GitHub would resume parsing Markdown after an empty line."""
     tags, parts = {"plain": "", "changed": changed, "note": "i"}, []
     for span in spans:
         text, tag = html.escape(span.text, quote=False).replace("\n", "<br>"), tags[span.kind]

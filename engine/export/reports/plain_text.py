@@ -1,4 +1,4 @@
-"""What the formats that people read all say of a run, as plain text."""
+"""Plain-text descriptions of a run and its trials, shared by the HTML, Markdown, JUnit and Excel exports."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -21,7 +21,7 @@ class Verdict(NamedTuple):
     outcome: Outcome
     word: str
     sentence: str
-    """It holds none of the user's text."""
+    """The verdict in a sentence. It contains no text from the user, so it needs no escaping."""
 
 
 def verdict_on(run: RunView) -> Verdict:
@@ -41,12 +41,12 @@ def verdict_on(run: RunView) -> Verdict:
 
 
 def gate_of(run: RunView, target: TargetSummary) -> bool | None:
-    """Part of a run proves nothing either way."""
+    """Return whether the target's gate holds, or None if the run is incomplete and so proves nothing."""
     return target.gate if run.status == "completed" else None
 
 
 def baseline_notes(run: RunView) -> Iterator[tuple[str, str]]:
-    """By target, what there is to say of the baseline besides the gate's failures."""
+    """Yield (target name, remark) for each remark about the baseline that is not already a gate failure."""
     failures = {target.name: target.gate_failures for target in run.targets}
     for name, _, words, notes in against_baseline(run):
         yield from ((name, each) for each in (words, *notes) if each not in failures[name])
@@ -56,8 +56,8 @@ def utc_time(stamp: str) -> str:
     return stamp.replace("T", " ")[:19] + " UTC"
 
 
-def whole_change(explanation: Explanation) -> str:
-    """It stands above the causes, and holds none of the user's text."""
+def describe_change(explanation: Explanation) -> str:
+    """Describe the overall change in pass rate, to head the list of causes. The text needs no escaping."""
     if explanation.share is None or not explanation.causes:
         return sentence(explanation)
     rates = " → ".join(percent(float(rate or 0)) for rate in explanation.rates)
@@ -65,13 +65,13 @@ def whole_change(explanation: Explanation) -> str:
 
 
 def facts(run: RunView) -> Iterator[tuple[str, str]]:
-    """What ran, when and on what, by label."""
+    """Yield (label, text) pairs that say what ran, when, and on which data."""
     yield "Started", utc_time(run.started)
     yield "Trials", f"{run.trials:,}"
     if run.iterations > 1:
         yield "Iterations", f"{run.iterations:,}"
     if run.baseline:
-        yield "Baseline", run.baseline.title + ", with changes accepted" * run.accepts_changes
+        yield "Baseline", run.baseline.title + (", with changes accepted" if run.accepts_changes else "")
     if run.commit:
         yield "Commit", run.commit
     if run.data_files:
@@ -82,7 +82,7 @@ def facts(run: RunView) -> Iterator[tuple[str, str]]:
 
 
 def spending(run: RunView) -> Iterator[tuple[str, str]]:
-    """Latency, tokens and cost, the judges' apart from the targets'."""
+    """Yield (label, text) pairs for cost, latency and tokens, with judges' usage apart from targets'."""
     if run.spent:
         yield "Cost", run.spent
     by_target = {target.name: spending_of(target) for target in run.targets}
@@ -97,21 +97,23 @@ def trial_name(run: RunView, trial: TrialView) -> str:
 
 
 def excerpt(value: Value, limit: int) -> str:
-    """A value with its control characters spelled out. If it is cut, it says so."""
+    """Format a value with its control characters made visible, and cut to `limit` characters with a note if longer."""
     text = as_text(value, indent=2)
     rest = f"… ({counted(len(text) - limit, 'more character')} left out)" if len(text) > limit else ""
     return visible(text[:limit]) + rest
 
 
-def line(text: str, limit: int) -> str:
-    return visible(text[:limit]).replace("\n", "↵") + "…" * (len(text) > limit)
+def one_line(text: str, limit: int) -> str:
+    return visible(text[:limit]).replace("\n", "↵") + ("…" if len(text) > limit else "")
 
 
-def account(entry: Entry, limit: int) -> str:
-    """A trial in a few labelled lines: why it didn't pass, its output, and its case's values."""
+def describe_trial(entry: Entry, limit: int) -> str:
+    """Describe a trial in a few labelled lines: why it didn't pass, its output, and its case's values."""
     trial = entry.trial
     own = [("reason", trial.reason)] if trial.reason else []
     output = [] if trial.error else [("output", trial.output)]
     values = [(f"case.{name}", value) for name, value in entry.case.values.items()]
-    lines = (f"{line(label, 100)}: {excerpt(value, limit) or '(empty)'}" for label, value in [*own, *output, *values])
+    lines = (
+        f"{one_line(label, 100)}: {excerpt(value, limit) or '(empty)'}" for label, value in [*own, *output, *values]
+    )
     return "\n".join(each.replace("\n", "\n  ") for each in lines)

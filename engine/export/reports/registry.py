@@ -1,15 +1,15 @@
-"""The formats that a run is exported in."""
+"""The formats that `run export` writes. To add one, put a module in this package and a row in `REPORT_FORMATS`.
 
-from collections.abc import Callable
+The module defines `write(report: Report, file: Path) -> str | None`, as `jsonl.py` does. That function creates `file`,
+which has the user's extension, and may return a warning that says what the file leaves out.
+"""
+
 from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING
+from types import ModuleType
 
 from evaltrail.domain.errors import Refused
-
-if TYPE_CHECKING:
-    from evaltrail.engine.export.reports.report import Report
 
 
 @dataclass(frozen=True)
@@ -17,31 +17,25 @@ class ReportFormat:
     name: str
     endings: tuple[str, ...]
     purpose: str
-    """A few words for whoever chooses among them."""
-    writer: str
-    """`module:function` in this package, imported when first used.
+    module: str
+    compares: bool = False
+    """True if the format can show a comparison. Its module then defines `write_comparison` too."""
 
-    It takes the `Report` and a path to create, whose ending is that of the user's file. It may return a sentence
-    that tells the user what the file leaves out.
-    """
-
-    def write(self, report: "Report", file: Path) -> str | None:
-        module, _, function = self.writer.partition(":")
-        write: Callable[[Report, Path], str | None] = getattr(import_module(f"{__package__}.{module}"), function)
-        return write(report, file)
+    def writer(self) -> ModuleType:
+        """Import the format's module. This waits until it is needed, as some writers load slow libraries."""
+        return import_module(f"{__package__}.{self.module}")
 
 
 REPORT_FORMATS = (
-    ReportFormat("Excel", (".xlsx",), "a summary sheet and a sheet of trials", "workbook:write"),
-    ReportFormat("CSV", (".csv", ".tsv"), "a row for each trial", "delimited:write"),
-    ReportFormat("JSON Lines", (".jsonl",), "a line for each trial, with exact values", "jsonl:write"),
-    ReportFormat("HTML", (".html", ".htm"), "one page with plots, for a browser", "html_page:write"),
-    ReportFormat("Markdown", (".md", ".markdown"), "a summary for a pull request", "markdown:write"),
-    ReportFormat("JUnit XML", (".xml",), "test results for CI", "junit:write"),
-    ReportFormat("Bundle", (".evaltrail",), "the whole run, to import into another project", "bundle:write"),
+    ReportFormat("Excel", (".xlsx",), "a summary sheet and a sheet of trials", module="workbook"),
+    ReportFormat("CSV", (".csv", ".tsv"), "a row for each trial", module="delimited"),
+    ReportFormat("JSON Lines", (".jsonl",), "a line for each trial, with exact values", module="jsonl"),
+    ReportFormat("HTML", (".html", ".htm"), "one page with plots, for a browser", module="html_page", compares=True),
+    ReportFormat("Markdown", (".md", ".markdown"), "a summary for a pull request", module="markdown", compares=True),
+    ReportFormat("JUnit XML", (".xml",), "test results for CI", module="junit"),
+    ReportFormat("Bundle", (".evaltrail",), "the whole run, to import into another project", module="bundle"),
 )
-COMPARISON_FORMATS = tuple(format for format in REPORT_FORMATS if format.name in ("HTML", "Markdown"))
-"""Those that can hold a comparison."""
+COMPARISON_FORMATS = tuple(format for format in REPORT_FORMATS if format.compares)
 
 
 def format_of(file: Path) -> ReportFormat:

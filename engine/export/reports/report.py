@@ -1,4 +1,4 @@
-"""What every format is given to write: one run, as it stood at one moment."""
+"""Defines `Report`, the consistent snapshot of one run that every export format is given to write."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -24,9 +24,10 @@ _CHUNK = 100
 
 
 class Entry(NamedTuple):
+    """A trial, with its case as it was when the run started."""
+
     trial: TrialView
     case: CaseView
-    """As the run saw it."""
 
 
 @dataclass(frozen=True)
@@ -34,14 +35,13 @@ class Report:
     project: Project
     started: RunStarted
     run: RunView
-    """The summary, with the run's `data_files`."""
     suite: Suite
-    """As the run pinned it."""
+    """The suite as it was when the run started."""
     baseline: RunRef | None = None
-    """What to compare it with, in place of its own baseline."""
+    """A run to compare this one with, in place of its own baseline."""
 
     def entries(self, target: str | None = None, outcomes: tuple[Outcome, ...] = ()) -> Iterator[Entry]:
-        """The executed trials in the cases' order, read as they are asked for. Each call starts afresh."""
+        """Yield the executed trials in case order, reading them lazily. Each call starts from the first."""
         log, view = self.project.log, trial_viewer(self.suite)
         records = trials.every(log, self._select(target, outcomes))
         for chunk in chunks(records, _CHUNK):
@@ -50,15 +50,15 @@ class Report:
             yield from (Entry(view(each), viewed[each.executed.case]) for each in chunk)
 
     def count(self, target: str | None = None, outcomes: tuple[Outcome, ...] = ()) -> int:
-        """How many `entries` gives."""
+        """Return the number of trials that `entries` yields for the same arguments."""
         return trials.count(self.project.log, self._select(target, outcomes))
 
     def seconds(self, target: str | None = None) -> float:
-        """The sum of the calls' latencies."""
+        """Return the total latency of the calls to one target, or to all."""
         return trials.seconds(self.project.log, self._select(target, ()))
 
     def histograms(self) -> dict[str, dict[str, Histogram]]:
-        """Of the numeric metrics, by target and then metric."""
+        """Return a histogram of each numeric metric, by target name and then metric name."""
         return TrialReader(self.project).histograms(self.run.id)
 
     def _select(self, target: str | None, outcomes: tuple[Outcome, ...]) -> Selection:
@@ -67,17 +67,17 @@ class Report:
 
 @contextmanager
 def open_report(project: Project, run: RunRef, baseline: RunRef | None = None) -> Iterator[Report]:
-    """One read transaction, so the summary and every pass over the trials agree while the run goes on.
+    """Open a report in one read transaction, so that its summary and trials agree even while the run goes on.
 
-    This thread can't write to the log meanwhile.
+    This thread can't write to the log until the block ends.
     """
     log = project.log
     id = find_run(log, run).started.stream
-    # Asked first: a run that ends after the reading began has no end in it, and would look interrupted.
-    going = is_running(project, id)
+    # Check first: a run that ends after the transaction began has no end event in it, and would look interrupted.
+    running = is_running(project, id)
     with log.reading():
         record = find_run(log, id)
         view, started = view_run(project, record), record.started
-        if going and record.ended is None:
+        if running and record.ended is None:
             view = replace(view, status="running")
         yield Report(project, started, view, suites.of_run(log, started), baseline)

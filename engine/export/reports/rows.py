@@ -1,4 +1,4 @@
-"""A run as a table: a row for each trial. Every tabular export and a suite's output have these columns."""
+"""Lays a run out as a table with a row for each trial. All tabular exports and suite outputs use these columns."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
@@ -10,11 +10,11 @@ from evaltrail.engine.export.reports.report import Entry, Report
 from evaltrail.engine.results.cells import RUN_ID, cell_text, fold_name
 from evaltrail.engine.results.trials import TrialReader
 
-Sort: TypeAlias = Literal["value", "integer", "number", "boolean"]
-"""A `value` is text, or anything that a case or an output may hold."""
+ColumnType: TypeAlias = Literal["value", "integer", "number", "boolean"]
+"""The type of an exported column. "value" covers text and anything else that a case or an output may hold."""
 
-_USAGE: dict[str, Sort] = {"input_tokens": "integer", "output_tokens": "integer", "cost": "number"}
-_OWN = (
+_USAGE: dict[str, ColumnType] = {"input_tokens": "integer", "output_tokens": "integer", "cost": "number"}
+_BUILT_IN = (
     *("run", "case", "target", "iteration", "outcome", "output", "error", "evaluator_errors", "latency"),
     *(*_USAGE, "suite", "run_started", RUN_ID),
 )
@@ -23,14 +23,14 @@ _OWN = (
 @dataclass(frozen=True)
 class Column:
     name: str
-    sort: Sort
+    type: ColumnType
     read: Callable[[Entry], Value]
     of_run: bool = False
-    """It is the same in all of a run's rows."""
+    """True if the column has the same value in all of a run's rows."""
 
 
 class Rows:
-    """Making it reads the trials once, since only they know the names of custom metrics and of notes."""
+    """A run's table. Creating it reads all trials once, to find the names of custom metrics and of notes."""
 
     def __init__(self, report: Report) -> None:
         self.report = report
@@ -41,9 +41,9 @@ class Rows:
 
 
 def known_names(suite: Suite) -> list[str]:
-    """The columns that every run of the suite has."""
+    """Return the names that the columns of any run of the suite may have, leaving out metrics and notes."""
     values = [name for column in suite.columns for name in (column.name, f"case.{column.name}")]
-    return [*_OWN, *values]
+    return [*_BUILT_IN, *values]
 
 
 def _columns(report: Report) -> list[Column]:
@@ -66,7 +66,7 @@ def _columns(report: Report) -> list[Column]:
         Column("run_started", "value", lambda _: run.started, of_run=True),
         Column(RUN_ID, "value", lambda _: run.id, of_run=True),
     ]
-    taken = set(_OWN)
+    taken = set(_BUILT_IN)
 
     def unique(column: Column, prefix: str) -> Column:
         name = cell_text(column.name)
@@ -75,17 +75,17 @@ def _columns(report: Report) -> list[Column]:
         taken.add(fold_name(name))
         return replace(column, name=name)
 
-    metrics, notes, usage = _seen(report)
-    scores = [unique(_keyed("metrics", name, sort), "metric") for name, sort in metrics.items()]
-    scores += [unique(_keyed("notes", name, "value"), "note") for name in notes]
-    spent = [_keyed("usage", name, sort) for name, sort in _USAGE.items() if name in usage]
+    metrics, notes, usage = _scan_trials(report)
+    scores = [unique(_dict_column("metrics", name, type), "metric") for name, type in metrics.items()]
+    scores += [unique(_dict_column("notes", name, "value"), "note") for name in notes]
+    spent = [_dict_column("usage", name, type) for name, type in _USAGE.items() if name in usage]
     values = [unique(_case_value(column.name), "case") for column in report.suite.columns]
     return [*first, *values, output, *scores, *after, *spent, *last]
 
 
-def _seen(report: Report) -> tuple[dict[str, Sort], list[str], set[str]]:
+def _scan_trials(report: Report) -> tuple[dict[str, ColumnType], list[str], set[str]]:
     evaluators = {evaluator.name for evaluator in report.suite.evaluators}
-    metrics: dict[str, Sort] = {
+    metrics: dict[str, ColumnType] = {
         name: "boolean" if metric.boolean else "number"
         for target in report.run.targets
         for name, metric in target.metrics.items()
@@ -102,8 +102,8 @@ def _seen(report: Report) -> tuple[dict[str, Sort], list[str], set[str]]:
     return metrics, sorted(notes), usage
 
 
-def _keyed(part: str, name: str, sort: Sort) -> Column:
-    return Column(name, sort, lambda entry: getattr(entry.trial, part).get(name))
+def _dict_column(part: str, name: str, type: ColumnType) -> Column:
+    return Column(name, type, lambda entry: getattr(entry.trial, part).get(name))
 
 
 def _case_value(name: str) -> Column:

@@ -1,4 +1,4 @@
-"""What a workbook's cell can hold, and how wide it reads."""
+"""Fits values to the limits of an Excel cell, and measures how wide they are shown."""
 
 import math
 import unicodedata
@@ -9,15 +9,15 @@ from evaltrail.engine.results.cells import cell_text
 MAX_ROWS = 1_048_576
 MAX_COLUMNS = 16_384
 MAX_TEXT = 32_767
-"""In UTF-16 units, so an emoji counts twice."""
-WIDEST = 60
+"""The most UTF-16 code units in a cell, so an emoji counts twice."""
+MAX_WIDTH = 60
 _EXACT = 10**15
 
 SheetValue = str | bool | int | float | None
 
 
 def sheet_value(value: Value) -> SheetValue:
-    """Numbers and booleans stay so, but an integer whose digits Excel would round becomes text."""
+    """Convert a value for a cell. Long text is cut, and an integer whose digits Excel would round becomes text."""
     if value is None or (isinstance(value, int) and abs(value) < _EXACT):
         return value
     if isinstance(value, float) and math.isfinite(value):
@@ -30,9 +30,9 @@ def sheet_value(value: Value) -> SheetValue:
 
 
 def line_widths(value: SheetValue) -> list[int]:
-    """In widths of a digit. Only the start of a long text is measured."""
+    """Return the width of each of the value's lines, in digits. Only the start of a long text is measured."""
     text = f"{value:.3f}" if isinstance(value, float) else "" if value is None else str(value)
     return [
         len(line) + (0 if line.isascii() else sum(unicodedata.east_asian_width(each) in "WF" for each in line))
-        for line in text[: WIDEST * 12].split("\n")
+        for line in text[: MAX_WIDTH * 12].split("\n")
     ]

@@ -1,4 +1,4 @@
-"""A run as an Excel workbook: a summary sheet, and a row for each trial. Rows go to disk as they are written."""
+"""Exports a run as an Excel workbook with a summary sheet and a row for each trial. Rows stream to disk."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -20,7 +20,7 @@ from evaltrail.engine.export.reports.rows import Column, Rows
 from evaltrail.engine.export.reports.sheet_cells import (
     MAX_COLUMNS,
     MAX_ROWS,
-    WIDEST,
+    MAX_WIDTH,
     SheetValue,
     line_widths,
     sheet_value,
@@ -52,7 +52,7 @@ _STYLES: dict[str, dict[str, object]] = {
 }
 
 Line = Sequence[tuple[Value, str]]
-"""Cells, each with its style."""
+"""One row of a sheet, as (value, style name) pairs."""
 
 
 class _Book:
@@ -61,7 +61,7 @@ class _Book:
         self.style = cache(lambda name, more="plain": book.add_format(_STYLES[name] | _STYLES[more] | _TOP))
 
     def put(self, sheet: Any, row: int, column: int, value: SheetValue, style: str) -> None:
-        """Never through `write`, which would make formulas and links of text."""
+        """Write a cell with the method for its type. XlsxWriter's `write` would turn text into formulas and links."""
         if isinstance(value, bool):
             sheet.write_boolean(row, column, value, self.style(style, "boolean"))
         elif isinstance(value, int | float):
@@ -88,7 +88,7 @@ def _write_summary(book: _Book, run: RunView) -> None:
     sheet.set_landscape()
     sheet.fit_to_pages(1, 0)
     names = [name for target in run.targets for name in (target.name, *target.metrics)]
-    sheet.set_column(0, 1, min(WIDEST, max(22, *map(len, names))) + 2)
+    sheet.set_column(0, 1, min(MAX_WIDTH, max(22, *map(len, names))) + 2)
     sheet.set_column(2, 10, 13)
     sheet.set_row(0, 24)
     for row, line in enumerate(chain(_facts(run), [[]], _rates(run), [[]], _metrics(run))):
@@ -143,7 +143,7 @@ def _metrics(run: RunView) -> Iterator[Line]:
 
 
 def _write_trials(book: _Book, rows: Rows) -> None:
-    """Past Excel's limit of rows, they go on in further sheets."""
+    """Write a row for each trial, continuing on further sheets past Excel's row limit."""
     columns = [column for column in rows.columns if not column.of_run]
     if len(columns) > MAX_COLUMNS:
         raise Refused(f"The run has {len(columns):,} columns, and Excel holds {MAX_COLUMNS:,}.", "Export it as .jsonl.")
@@ -151,8 +151,8 @@ def _write_trials(book: _Book, rows: Rows) -> None:
     sample = list(islice(lines, _SAMPLE))
     # A header needs room for its filter's button.
     widths = [
-        min(WIDEST, 2 + max([len(column.name) + 2, *(max(line_widths(line[place][0])) for line in sample)]))
-        for place, column in enumerate(columns)
+        min(MAX_WIDTH, 2 + max([len(column.name) + 2, *(max(line_widths(line[index][0])) for line in sample)]))
+        for index, column in enumerate(columns)
     ]
     every = chain(sample, lines)
     for number in range(max(1, math.ceil(rows.report.count() / (MAX_ROWS - 1)))):
@@ -160,16 +160,16 @@ def _write_trials(book: _Book, rows: Rows) -> None:
         sheet.freeze_panes(1, 1)
         sheet.set_landscape()
         sheet.repeat_rows(0)
-        for place, column in enumerate(columns):
-            sheet.set_column(place, place, widths[place])
-            book.put(sheet, 0, place, sheet_value(column.name), "header")
+        for index, column in enumerate(columns):
+            sheet.set_column(index, index, widths[index])
+            book.put(sheet, 0, index, sheet_value(column.name), "header")
         for last, line in enumerate(islice(every, MAX_ROWS - 1), 1):
             # Some readers fit no row to its text, and others would let one trial fill the screen.
             height = max(_lines(value, width) for (value, _), width in zip(line, widths, strict=True))
             if height > 1:
                 sheet.set_row(last, min(height, _MOST_LINES) * _LINE_HEIGHT)
-            for place, (value, style) in enumerate(line):
-                book.put(sheet, last, place, value, style)
+            for index, (value, style) in enumerate(line):
+                book.put(sheet, last, index, value, style)
             # The row before is on disk by now, and XlsxWriter would keep its height.
             sheet.row_info.pop(last - 1, None)
             sheet.row_sizes.pop(last - 1, None)

@@ -197,3 +197,15 @@ def test_a_table_that_refuses_a_row_gains_no_row_and_no_column(tmp_path, kind):
     before = (tmp_path / "r.db").read_bytes()
     assert "CHECK constraint" in run_suite(suite(tmp_path, kind), iterations=2).output.error
     assert (tmp_path / "r.db").read_bytes() == before
+
+
+def test_a_sqlite_table_is_found_in_any_letter_case_and_a_view_is_refused(tmp_path):
+    table = '"{}"'.format(TABLE.upper().replace('"', '""'))
+    sql(tmp_path, f"create view {table} as select 1 as run")
+    workspace = suite(tmp_path, "sqlite")
+    with pytest.raises(Refused, match="view"):
+        run_suite(workspace)
+    sql(tmp_path, f"drop view {table}")
+    sql(tmp_path, f"create table {table} (id integer primary key not null, RUN integer)")
+    run_suite(workspace)
+    assert [(row["id"], row["RUN"], row["output"]) for row in rows(tmp_path, "sqlite")] == [(1, 1, "京都")]
