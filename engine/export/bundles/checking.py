@@ -62,7 +62,7 @@ class ValidatedBundle:
         for row, event in read_events(bundle):
             try:
                 self._check(event)
-            except InvalidEvent:
+            except InvalidEvent as error:
                 raise event_error(bundle, row, error) from None
             self.head = row.hash
         if not isinstance(event, RunCopied):

@@ -30,7 +30,7 @@ def read_events(bundle: BundleFile) -> Iterator[tuple[Row, Event]]:
             raise too_new(bundle.shown, f"it holds version {row.type_version} of the event {quoted(row.type)}")
         try:
             yield row, _decode_event(kind, row)
-        except InvalidEvent:
+        except InvalidEvent as error:
             raise event_error(bundle, row, error) from None
 
 
