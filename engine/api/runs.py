@@ -59,7 +59,9 @@ class Runs:
         from evaltrail.engine.runner.launch.start import start_run
 
         options = options or RunOptions.parse({})
-        return start_run(self._project, str(suite), options, message, on_edit, on_progress, force=force)
+        return start_run(
+            self._project, str(suite), options, message=message, on_edit=on_edit, on_progress=on_progress, force=force
+        )
 
     def estimate(
         self, suite: str | PathLike[str], options: RunOptions | None = None, *, force: bool = False
@@ -86,7 +88,9 @@ class Runs:
         """Do what a run still lacks, in this process. It ends as `start` does. A complete run stays as it is."""
         from evaltrail.engine.runner.launch.resume import resume_run
 
-        return resume_run(self._project, run, options or ResumeOptions.parse({}), message, on_progress)
+        return resume_run(
+            self._project, run, options or ResumeOptions.parse({}), message=message, on_progress=on_progress
+        )
 
     def spawn_resume(self, run: RunRef, options: ResumeOptions | None = None, *, message: str | None = None) -> int:
         """Resume a run in a process that outlives this one. Returns its number once it is going."""
@@ -106,7 +110,14 @@ class Runs:
         """Score a run's outputs under today's evaluators and expectations, as a new run. It ends as `start` does."""
         from evaltrail.engine.runner.launch.rescore import rescore_run
 
-        return rescore_run(self._project, run, options or RescoreOptions.parse({}), message, on_edit, on_progress)
+        return rescore_run(
+            self._project,
+            run,
+            options or RescoreOptions.parse({}),
+            message=message,
+            on_edit=on_edit,
+            on_progress=on_progress,
+        )
 
     def spawn_rescore(self, run: RunRef, options: RescoreOptions | None = None, *, message: str | None = None) -> int:
         """Rescore a run in a process that outlives this one. Returns the new run's number once it has begun."""

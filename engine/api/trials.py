@@ -24,7 +24,9 @@ class Trials(TrialReader):
         """
         from evaltrail.engine.runner.launch.try_one import try_one
 
-        return try_one(self._project, suite, target, case, draft, replacing, timeout)
+        return try_one(
+            self._project, suite, target_name=target, case_name=case, draft=draft, replacing=replacing, timeout=timeout
+        )
 
     def parameters_of(self, suite: str, function: str, python: str | None = None) -> dict[str, bool]:
         """A function's parameters, and whether each lacks a default. It is imported in a worker, and not called."""

@@ -1,1 +1,1 @@
-"""Carries out runs. `pipeline/trial.py` shows the whole life of one trial."""
+"""Carries out runs. `pipeline/trial_runner.py` shows the whole life of one trial."""

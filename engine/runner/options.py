@@ -1,4 +1,4 @@
-"""What a user asks of a run."""
+"""The options with which a run is started, resumed or rescored."""
 
 from typing import Annotated
 

@@ -35,7 +35,9 @@ def evaluate_table(
                 check_export(project, plan.suite, options.report or _free_name(project, plan.suite.name, 0))
             yield plan
 
-    run = start_run(project, "", options.run, message, on_edit, on_progress, planner=planning)
+    run = start_run(
+        project, "", options.run, message=message, on_edit=on_edit, on_progress=on_progress, planner=planning
+    )
     try:
         return RagResult(
             run, export_run(project, run.id, options.report or _free_name(project, run.suite, run.run), replace=True)

@@ -30,6 +30,10 @@ class Endpoint:
     tokens_per_minute: int | None
 
 
+class MissingVariable(Refused):
+    """An environment variable that a connection or a target needs is not set."""
+
+
 def find_endpoint(suite: Suite, name: str | None, environ: Mapping[str, str]) -> Endpoint:
     with within(field="options.connection"):
         if name is None:
@@ -40,7 +44,7 @@ def find_endpoint(suite: Suite, name: str | None, environ: Mapping[str, str]) ->
 def variable(name: str, environ: Mapping[str, str], user: str) -> str:
     if not (value := environ.get(name, "").strip()):
         hint = "Set it in the environment, or in the project's .env file."
-        raise Refused(f"{user} needs the variable {name}, which is not set.", hint)
+        raise MissingVariable(f"{user} needs the variable {name}, which is not set.", hint)
     return value
 
 

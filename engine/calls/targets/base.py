@@ -61,6 +61,8 @@ class TargetKind(Kind):
     """False where a trial costs nothing to repeat."""
     calls_model: ClassVar[bool] = False
     """True if the target calls a model itself. The kind then has the options `connection` and `model`."""
+    needs_project_files: ClassVar[bool] = False
+    """True if the target runs code from the project's folder, which a cluster's workers then need a copy of."""
     runs_unseen_code: ClassVar[bool] = True
     """False if none of the project's code can take part in a call without being in the target's fingerprint."""
 

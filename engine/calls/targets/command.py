@@ -43,6 +43,7 @@ class Command(TargetKind):
     """Runs a program, with no shell, and gives it the inputs as JSON on stdin. The output is its stdout."""
 
     kind = "command"
+    needs_project_files = True
     path_options: ClassVar = {"argv": "arguments"}
     inputs: ClassVar[dict[str, str] | None] = None
     input_help = "A key of the JSON on stdin. Left empty, it is not sent."

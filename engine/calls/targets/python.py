@@ -19,6 +19,7 @@ class Python(TargetKind):
     """Calls your function, sync or async, in a process of its own. The output is what it returns."""
 
     kind = "python"
+    needs_project_files = True
     path_options: ClassVar = {"function": "function", "python": "program"}
     inputs: ClassVar[dict[str, str] | None] = None
     input_help = "A parameter of the function. Left empty, it takes the column of its name."

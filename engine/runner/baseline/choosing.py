@@ -1,4 +1,4 @@
-"""`--baseline`: what a run is held against is settled before any call."""
+"""`--baseline`: chooses the baseline run and pairs its targets with the new run's, before any call is made."""
 
 import re
 import shlex
@@ -23,30 +23,30 @@ from evaltrail.eventstore.queries.runs import RunRecord
 _BUNDLE = re.compile(r"(.+?\.evaltrail)(?::(.+))?", re.IGNORECASE | re.DOTALL)
 
 
-def fetched(project: Project, baseline: str | None, rehearsal: Editor | None = None) -> SideRef | None:
-    """A bundle is imported, and its run stands for it. A dry run gives the editor whose writes it rolls back."""
+def resolve_baseline(project: Project, baseline: str | None, dry_run_editor: Editor | None = None) -> SideRef | None:
+    """Return a reference to the baseline, importing it first if it is a bundle. A dry run passes its own editor."""
     if baseline is None or not (bundle := _BUNDLE.fullmatch(baseline.strip())):
         return baseline
     from evaltrail.engine.export.bundles.importing import import_in_transaction, import_run
 
     with within("The baseline", "baseline"):
         run = (
-            import_in_transaction(project, rehearsal, bundle[1])
-            if rehearsal
+            import_in_transaction(project, dry_run_editor, bundle[1])
+            if dry_run_editor
             else import_run(project, bundle[1], None).run
         )
     return run, bundle[2]
 
 
 def with_baseline(log: Log, run: RunStarted, baseline: SideRef | None, *, accept_changes: bool) -> RunStarted:
-    """Add the baseline to a run that is about to begin. A target that is named is everyone's counterpart."""
+    """Add the baseline to a run that is about to begin. If it names a target, every target is compared with that."""
     if baseline is None:
         if accept_changes:
             raise Refused("There is no baseline to accept changes against.", "Name a baseline.", field="accept_changes")
         return run
     ours = sides_of(log, _unstarted(run))
     with within("The baseline", "baseline"):
-        ref, passed_over = _within_suite(log, ours[0], baseline)
+        ref, passed_over = _resolve_latest(log, ours[0], baseline)
         sides = [side for side, _ in resolve_sides(log, ref, ref)]
         first, number = sides[0], sides[0].run.number
         if not (ended := first.record.ended) or ended.status != "completed":
@@ -72,7 +72,7 @@ def with_baseline(log: Log, run: RunStarted, baseline: SideRef | None, *, accept
         baseline_targets={id: found[id].name for id in run.targets if id in found},
         accept_changes=accept_changes or None,
         passed_over=passed_over or None,
-        targets_removed=len(_lost(sides, ours, found)) or None,
+        targets_removed=len(_removed_targets(sides, ours, found)) or None,
     )
     if not planned_pairing(log, *next(baseline_sides(log, run))).pairs:
         message = f"The baseline, run {number} of {first.suite.name!r}, has none of this run's cases."
@@ -81,7 +81,7 @@ def with_baseline(log: Log, run: RunStarted, baseline: SideRef | None, *, accept
 
 
 def baseline_sides(log: Log, run: RunStarted) -> Iterator[tuple[Side, Side]]:
-    """Yield each counterpart with the run's own side. A baseline that was deleted meanwhile still has its trials."""
+    """Yield the baseline's side and the run's side for each compared target, even if the baseline was deleted since."""
     if baseline := run.baseline and runs.by_id(log, run.baseline):
         theirs = {side.target.name: side for side in sides_of(log, baseline)}
         for side in sides_of(log, runs.by_id(log, run.stream) or _unstarted(run)):
@@ -90,7 +90,7 @@ def baseline_sides(log: Log, run: RunStarted) -> Iterator[tuple[Side, Side]]:
 
 
 def planned_pairing(log: Log, baseline: Side, side: Side) -> Pairing:
-    """How the cases would pair if a run that has not begun were complete."""
+    """Return how the cases would pair with the baseline's, for a run that has not begun."""
     ids = list(chosen_cases(log, side.run))
     outcomes: Outcomes = tuple("unscored" for _ in range(side.run.iterations))
     planned = SideResults(list(range(len(ids))), ids, [outcomes] * len(ids))
@@ -98,11 +98,21 @@ def planned_pairing(log: Log, baseline: Side, side: Side) -> Pairing:
 
 
 def _unstarted(run: RunStarted) -> RunRecord:
-    return RunRecord(0, False, False, None, run, None, None, None, None)
+    return RunRecord(
+        operation=0,
+        started=run,
+        stop_requested=False,
+        deleted=False,
+        retrying=None,
+        ended=None,
+        output=None,
+        copied=None,
+        resumed=None,
+    )
 
 
-def _within_suite(log: Log, ours: Side, baseline: SideRef) -> tuple[SideRef, list[int]]:
-    """`latest` is this suite's newest run that left out none of our cases. Also returns the runs passed over."""
+def _resolve_latest(log: Log, ours: Side, baseline: SideRef) -> tuple[SideRef, list[int]]:
+    """Resolve `latest` to the suite's newest run that has all of this run's cases, and list the newer runs skipped."""
     run, _, target = baseline.strip().partition(":") if isinstance(baseline, str) else ("", "", "")
     if run not in ("latest", f"{ours.suite.name}@latest"):
         return baseline, []
@@ -117,8 +127,8 @@ def _within_suite(log: Log, ours: Side, baseline: SideRef) -> tuple[SideRef, lis
     raise Refused(f"The suite {ours.suite.name!r} has no runs yet.", "Run it once without a baseline.")
 
 
-def _lost(theirs: Sequence[Side], ours: Sequence[Side], found: dict[str, Target]) -> list[Target]:
-    """The baseline's targets that the suite no longer has, and that are nobody's counterpart."""
+def _removed_targets(theirs: Sequence[Side], ours: Sequence[Side], found: dict[str, Target]) -> list[Target]:
+    """Return the baseline's targets that the suite no longer has, and that no target is compared with."""
     kept = {old.id for old, _ in pair_parts(theirs[0].suite.targets, ours[0].suite.targets)}
     kept |= {target.id for target in found.values()} | set(theirs[0].run.variants or ())
     varied = {variant["of_name"] for variant in (ours[0].run.variants or {}).values()}
@@ -126,15 +136,15 @@ def _lost(theirs: Sequence[Side], ours: Sequence[Side], found: dict[str, Target]
 
 
 def _renamed(theirs: Sequence[Side], ours: Sequence[Side], found: dict[str, Target]) -> dict[str, Target]:
-    """A new target is held against one that the suite has lost, since a rename in a file looks just like that."""
+    """Pair each new target with a removed one, since renaming a target in a suite file looks just like that."""
     known = {new.id for _, new in pair_parts(theirs[0].suite.targets, ours[0].suite.targets)}
-    lost = _lost(theirs, ours, found)
+    lost = _removed_targets(theirs, ours, found)
     new = [side.target for side in ours if side.target.id not in known] if lost else []
     return {target.id: max(lost, key=lambda old: old.options == target.options) for target in new}
 
 
 def _paired(run: str, theirs: Sequence[Target], ours: Sequence[Target], variants: Variants) -> dict[str, Target]:
-    """A variant that the baseline lacks is held against the target that it varies."""
+    """Map each target's id to the baseline's same target. A new variant gets the target that it varies."""
     found = {new.id: old for old, new in pair_parts(theirs, ours)}
     for target in ours:
         if target.id not in found and (variant := variants.get(target.id)):

@@ -1,4 +1,4 @@
-"""Which of a baseline's judges and Python evaluators today's suite may run.
+"""Decides which of a baseline's judges and Python evaluators today's suite may run.
 
 A baseline may come from a bundle, so nothing that only the baseline names is ever called. A judge is asked through
 today's connection, and a function is called only if today's suite calls it too.
@@ -9,6 +9,7 @@ from dataclasses import replace
 
 from evaltrail.domain.results.explaining.relevant_settings import resolved_options
 from evaltrail.domain.scoring.evaluators.python import Python
+from evaltrail.domain.scoring.evaluators.registry import evaluator_kind
 from evaltrail.domain.scoring.kinds import option_values
 from evaltrail.domain.scoring.settings import settings_for_target
 from evaltrail.domain.suite.model import Evaluator, Suite
@@ -18,7 +19,7 @@ from evaltrail.engine.calls.model_uses import target_uses
 
 
 def runnable(rule: Rule, today: Suite) -> Evaluator | None:
-    """The baseline's evaluator as today's suite can run it, or None if it can't."""
+    """Return the baseline's evaluator in a form that today's suite can run, or None if it can't."""
     evaluator = rule.evaluator
     if rule.kind is Python:
         return evaluator if _function(evaluator.options) in _functions(today) else None
@@ -37,7 +38,7 @@ def _function(options: dict[str, Json]) -> tuple[Json, Json]:
 
 
 def _functions(suite: Suite) -> Iterator[tuple[Json, Json]]:
-    for evaluator in (each for each in suite.evaluators if each.kind == Python.kind):
+    for evaluator in (each for each in suite.evaluators if evaluator_kind(each.kind) is Python):
         yield from (
             _function(settings_for_target(evaluator, each.id)[1]) for each in suite.targets if evaluator.scores(each.id)
         )

@@ -1,6 +1,6 @@
 """The baseline's gate is a rule too: a run must meet each condition and `must_pass` that the baseline met.
 
-The conditions are held against the run's outputs under the baseline's rules, on the baseline's cases. So a harder
+The conditions are checked against the run's outputs under the baseline's rules, on the baseline's cases. So a harder
 test can come with a lower floor. A case that the run lacks, or that can't be scored, keeps the baseline's result,
 except that a stated floor takes the unchecked ones as failed.
 """
@@ -24,14 +24,14 @@ from evaltrail.eventstore.log import Log
 from evaltrail.eventstore.queries import comparing, runs
 
 
-def unmet_conditions(log: Log, judging: VerdictInputs, unchecked: int) -> list[str]:
-    """A clause for each, leaving out what the run's own gate reports already."""
-    baseline, run = judging.scoring.sides
+def unmet_conditions(log: Log, inputs: VerdictInputs, unchecked: int) -> list[str]:
+    """Return a clause for each unmet condition of the baseline's gate that the run's own gate doesn't report."""
+    baseline, run = inputs.scoring.sides
     theirs, ours = (runs.tallies(log, side.run)[side.target.id] for side in (baseline, run))
     met = [gate for gate in _single_conditions(baseline.suite.gate) if not _failures(baseline, gate, theirs)]
     failures = []
-    if met and (unchecked or not _is_same_test(judging)):
-        found = _WhatIf(log, judging, ours)
+    if met and (unchecked or not _is_same_test(inputs)):
+        found = _WhatIf(log, inputs, ours)
         own = summarize(run.suite, run.target, ours).gate_failures
         for gate in met:
             gate = _per_call(gate, theirs.finished) if ours.finished > theirs.finished else gate
@@ -39,7 +39,7 @@ def unmet_conditions(log: Log, judging: VerdictInputs, unchecked: int) -> list[s
             failures += [each for each in missed if each not in own]
             if unchecked and not missed:
                 failures += found.failures_at_worst(gate)
-    return [f"by the baseline's gate and rules, {each}" for each in (*failures, *_must_pass_failures(log, judging))]
+    return [f"by the baseline's gate and rules, {each}" for each in (*failures, *_must_pass_failures(log, inputs))]
 
 
 def _single_conditions(gate: Gate) -> Iterator[Gate]:
@@ -53,42 +53,45 @@ def _failures(side: Side, gate: Gate, tally: Tally) -> tuple[str, ...]:
 
 
 def _per_call(gate: Gate, trials: int) -> Gate:
-    """More cases cost more, so a limit on the total becomes one on each call."""
+    """Turn a limit on the total cost into a limit for each call, since a run with more cases costs more."""
     if not isinstance(total := gate.metrics.get("cost.total"), dict):
         return gate
     return Gate(metrics={"cost.mean": {bound: limit / trials for bound, limit in total.items()}})
 
 
-def _is_same_test(judging: VerdictInputs) -> bool:
-    """If it is, the run's own gate has checked all the conditions."""
-    matching, (baseline, run) = judging.matching, judging.scoring.sides
+def _is_same_test(inputs: VerdictInputs) -> bool:
+    """True if both runs have the same cases, gate and rules, so that the run's own gate has checked everything."""
+    matching, (baseline, run) = inputs.matching, inputs.scoring.sides
     same_cases = not (matching.removed or matching.added or any(matching.left_out))
-    same_gate = baseline.suite.gate.min_pass_rate == run.suite.gate.min_pass_rate and _named(baseline) == _named(run)
-    same_rules = not judging.scoring.differing and all(
+    same_gate = baseline.suite.gate.min_pass_rate == run.suite.gate.min_pass_rate and _named_conditions(
+        baseline
+    ) == _named_conditions(run)
+    same_rules = not inputs.scoring.differing and all(
         rule.equivalent and rule.equivalent.evaluator.name == rule.own.evaluator.name
-        for rule in judging.scoring.rules[0]
+        for rule in inputs.scoring.rules[0]
     )
     return same_cases and same_gate and same_rules
 
 
-def _named(side: Side) -> dict[tuple[str, str], Json]:
+def _named_conditions(side: Side) -> dict[tuple[str, str], Json]:
     names, keys = side.suite.names(), ((*key.partition(".")[::2], key) for key in side.suite.gate.metrics)
     return {(id if key in MEASURES else names[id], metric): side.suite.gate.metrics[key] for id, metric, key in keys}
 
 
 class _WhatIf:
-    """The baseline's cases with this run's results under the baseline's rules, and this run's latencies and costs."""
+    """Tallies this run's outputs under the baseline's cases and rules, with this run's latency and cost."""
 
-    def __init__(self, log: Log, judging: VerdictInputs, ours: Tally) -> None:
-        self._scoring, self._baseline = judging.scoring, judging.scoring.sides[0]
+    def __init__(self, log: Log, inputs: VerdictInputs, ours: Tally) -> None:
+        self._scoring, self._baseline = inputs.scoring, inputs.scoring.sides[0]
         self.tally = replace(ours, finished=0, outcomes={}, target_errors=0, lapses={}, metrics={})
         self._unscored: Counter[str] = Counter()
-        """By evaluator id, the trials that it could not score."""
-        self._unchecked_passes = judging.matching.count_passed(judging.matching.removed)
+        """The number of trials that each evaluator could not score, by evaluator id."""
+        self._unchecked_passes = inputs.matching.count_passed(inputs.matching.removed)
+        """The number of unchecked cases that the tally counts as passed."""
         self._turned_off = 0
-        """These two count the unchecked cases that the tally has as passed, and those that it has as unscored."""
-        partners = dict(judging.matching.pairs)
-        for chunk in chunks(range(len(judging.matching.pairing.first.ids))):
+        """The number of cases that passed in the baseline, and that the tally counts as unscored."""
+        partners = dict(inputs.matching.pairs)
+        for chunk in chunks(range(len(inputs.matching.pairing.first.ids))):
             self._count(log, chunk, partners)
 
     def failures_at_worst(self, gate: Gate) -> Iterator[str]:
@@ -122,7 +125,7 @@ class _WhatIf:
 
     def _rescored(self, trial: PairedTrial, before: Finished) -> tuple[Result, Finished]:
         if trial.stored[1].scores is None:
-            return "error", Finished("error", True, {}, {})
+            return "error", Finished("error", erred=True, metrics={}, lapses={})
         rules = self._scoring.rules[0]
         scores = [self._scoring.scores(trial, rule) for rule in rules]
         metrics, lapses = dict(before.metrics), dict(before.lapses)
@@ -134,26 +137,26 @@ class _WhatIf:
                 lapses = {key: lapse for key, lapse in (lapses | {id: score.lapse}).items() if lapse}
         result = self._scoring.results_under(trial, rules, scores)[1]
         outcome = before.outcome if result == "unknown" else "error" if result == "outage" else result
-        return result, Finished(outcome, False, metrics, lapses)
+        return result, Finished(outcome, erred=False, metrics=metrics, lapses=lapses)
 
 
-def _must_pass_failures(log: Log, judging: VerdictInputs) -> Iterator[str]:
-    matching, (baseline, _) = judging.matching, judging.scoring.sides
+def _must_pass_failures(log: Log, inputs: VerdictInputs) -> Iterator[str]:
+    matching, (baseline, _) = inputs.matching, inputs.scoring.sides
     places, results = set(comparing.must_pass_places(log, baseline.run, baseline.target.id)), matching.pairing.first
     met = {index for index, place in enumerate(results.places) if place in places and matching.count_passed([index])}
-    now = _results(judging, met)
+    now = _results(inputs, met)
     unchecked = len(met.intersection(matching.removed)) + list(now.values()).count("unknown")
     if missed := sum(result not in ("passed", "unknown") for result in now.values()):
         yield f"{counted(missed, 'must-pass case')} did not pass"
-    if unchecked and judging.target_change:
+    if unchecked and inputs.target_change:
         yield f"{counted(unchecked, 'must-pass case')} could not be checked, being removed or without a score"
 
 
-def _results(judging: VerdictInputs, indexes: Collection[int]) -> Mapping[int, Result]:
-    """Of these cases of the baseline, under its rules. A case that fails the run's own `must_pass` is left out."""
-    scoring, found = judging.scoring, {}
-    rules, outcomes = scoring.rules[0], judging.matching.pairing.second.outcomes
-    for (a, b), trials in scoring.trials([pair for pair in judging.matching.pairs if pair[0] in indexes]):
+def _results(inputs: VerdictInputs, indexes: Collection[int]) -> Mapping[int, Result]:
+    """Return the run's result for these baseline cases under the baseline's rules, except failed must-pass cases."""
+    scoring, found = inputs.scoring, {}
+    rules, outcomes = scoring.rules[0], inputs.matching.pairing.second.outcomes
+    for (a, b), trials in scoring.trials([pair for pair in inputs.matching.pairs if pair[0] in indexes]):
         if not trials[0].stored[1].must_pass or combined(filter(None, outcomes[b])) == "passed":
             each = (
                 scoring.results_under(trial, rules, [scoring.scores(trial, rule) for rule in rules]) for trial in trials

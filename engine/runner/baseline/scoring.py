@@ -1,7 +1,6 @@
-"""A run's last step before its verdict: the judges and Python evaluators of each side score the other's outputs."""
+"""The last step before a run's verdict: each side's judges and Python evaluators score the other side's outputs."""
 
 import asyncio
-import threading
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -9,7 +8,6 @@ from evaltrail.domain.errors import Refused
 from evaltrail.domain.events.exchanges import pack_calls
 from evaltrail.domain.events.runs import Owner, RunStarted, TrialCrossScored, lapse_of
 from evaltrail.domain.results.fingerprints import joined, same_code
-from evaltrail.domain.scoring.requests import AbortRun
 from evaltrail.domain.suite.imported_ids import origin_id
 from evaltrail.domain.suite.paths import Scope
 from evaltrail.engine.analysis.comparing.case_matching import CaseMatching
@@ -24,7 +22,8 @@ from evaltrail.engine.calls.services import Services
 from evaltrail.engine.project.project import Project
 from evaltrail.engine.runner.baseline.choosing import baseline_sides
 from evaltrail.engine.runner.baseline.evaluators import runnable
-from evaltrail.engine.runner.pipeline.outbox import Outbox
+from evaltrail.engine.runner.pipeline.outbox import Outbox, Work
+from evaltrail.engine.runner.pipeline.stop_signal import StopSignal
 
 _OWNERS: tuple[Owner, Owner] = "baseline", "run"
 
@@ -34,7 +33,7 @@ class MissingScore(NamedTuple):
     trial: PairedTrial
     rule: AppliedRule
     side: int
-    """Whose output lacks it: 0 is the baseline."""
+    """The side whose output lacks the score: 0 for the baseline, and 1 for the run."""
     scope: Scope
 
 
@@ -73,44 +72,34 @@ def _missing_in(scoring: CrossScoring, trial: PairedTrial, owners: tuple[int, ..
 
 
 class BaselineScoring:
-    """It stands in for `TrialScheduler` once every trial is scored."""
+    """Gets and commits the missing scores, once all of the run's own trials are scored."""
 
-    def __init__(self, project: Project, run: RunStarted, services: Services, outbox: Outbox) -> None:
-        self._run, self._services, self._outbox = run, services, outbox
+    def __init__(self, project: Project, run: RunStarted, services: Services, outbox: Outbox, stop: StopSignal) -> None:
+        self._run, self._services, self._outbox, self._stop = run, services, outbox, stop
         self._missing = missing_scores(project, run)
         self._scorers: dict[Rule, asyncio.Task[OpenScorer | None]] = {}
-        self._halt: AbortRun | None = None
-        self._left_undone = False
-        self.stopping = threading.Event()
         self.finished = False
         """True once every score that could be had is in the outbox."""
 
     async def run(self) -> None:
-        async with asyncio.TaskGroup() as group:
-            for _ in range(self._services.concurrency):
-                group.create_task(self._work())
-        self.finished = not self._left_undone
-        if self._halt:
-            raise self._halt
+        async with asyncio.TaskGroup() as tasks:
+            workers = [tasks.create_task(self._score_missing()) for _ in range(self._services.concurrency)]
+        self.finished = all(worker.result() for worker in workers)
 
-    async def _work(self) -> None:
-        for missing in self._missing:
-            if not (scorer := await self._scorer_for(missing)):
-                continue
-            await self._outbox.admit(True)
-            events = []
-            try:
-                events = [] if self.stopping.is_set() else [await self._score(scorer, missing)]
-            except AbortRun as halt:
-                self._halt = self._halt or halt
-                self.stopping.set()
-            self._outbox.put(True, *events)
-            if not events:
-                self._left_undone = True
-                return
+    async def _score_missing(self) -> bool:
+        """Take missing scores until none is left. Return False if the run stopped first."""
+        with self._stop.catching_abort():
+            for missing in self._missing:
+                if scorer := await self._scorer_for(missing):
+                    async with self._outbox.permit(Work.COSTLY) as events:
+                        if self._stop.requested:
+                            return False
+                        events.append(await self._score(scorer, missing))
+            return True
+        return False
 
     async def _scorer_for(self, missing: MissingScore) -> OpenScorer | None:
-        """None if today's suite can't run the rule, or if its code is no longer that which scored its own side."""
+        """Return None if today's suite can't run the rule, or if its code changed since it scored its own side."""
         rule = missing.rule.for_side(missing.side)
         if rule not in self._scorers:
             self._scorers[rule] = asyncio.create_task(self._open(rule, is_baseline=missing.rule.owner == 0))
@@ -118,11 +107,8 @@ class BaselineScoring:
             return scorer
         code, own = joined(scorer.fingerprint, scorer.definitions), missing.trial.stored[missing.rule.owner]
         score = stored_score(own, rule)
-        return (
-            scorer
-            if (same_code(code, score.fingerprint) if score and score.fingerprint else rule.has_code(code))
-            else None
-        )
+        unchanged = same_code(code, score.fingerprint) if score and score.fingerprint else rule.has_code(code)
+        return scorer if unchanged else None
 
     async def _open(self, rule: Rule, *, is_baseline: bool) -> OpenScorer | None:
         evaluator = runnable(rule, self._services.suite) if is_baseline else rule.evaluator
@@ -136,7 +122,7 @@ class BaselineScoring:
     async def _score(self, scorer: OpenScorer, missing: MissingScore) -> TrialCrossScored:
         scoring, trial, rule, side, scope = missing
         scored, scrub = await scorer.score(scope), self._services.scrub
-        made, (theirs, ours), pairing = scored.evaluation, trial.stored, scoring.matching.pairing
+        evaluation, (theirs, ours), pairing = scored.evaluation, trial.stored, scoring.matching.pairing
         case = pairing.second.ids[trial.pair[1]]
         lenders = {pairing.first.ids[trial.pair[0]], *scoring.lenders(trial)} - {origin_id(case)}
         return TrialCrossScored(
@@ -148,13 +134,13 @@ class BaselineScoring:
             rules=_OWNERS[rule.owner],
             output=_OWNERS[side],
             evaluator=rule.own.id,
-            metrics=made.metrics,
-            lapse=lapse_of(made),
+            metrics=evaluation.metrics,
+            lapse=lapse_of(evaluation),
             usage=scored.usage or None,
             prompt_version=scorer.prompt_version,
             asked=scored.asked or None,
-            notes=scrub(made.notes) or None,
-            error=scrub(made.error),
+            notes=scrub(evaluation.notes) or None,
+            error=scrub(evaluation.error),
             calls=(pack_calls(scored.calls) if scored.asked else scored.calls) or None,
             lenders=sorted(lenders) or None,
         )

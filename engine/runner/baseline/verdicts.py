@@ -1,4 +1,4 @@
-"""The event that completes a run, with its verdicts against its baseline."""
+"""Builds the event that completes a run, which holds its verdicts against its baseline."""
 
 from dataclasses import asdict, fields
 
@@ -15,13 +15,13 @@ from evaltrail.engine.runner.baseline.gate import unmet_conditions
 _COPIED = [field.name for field in fields(BaselineVerdict) if field.name != "unmet"]
 
 
-def completion(project: Project, run: RunStarted) -> RunEnded:
+def completed_event(project: Project, run: RunStarted) -> RunEnded:
     verdicts, unmet = {}, {}
     with (log := project.log).reading():
         for baseline, side in baseline_sides(log, run):
-            judging = VerdictInputs(project, pair_cases(log, baseline, side))
-            found = build_comparison(judging, judging.grounds(accept_changes=bool(run.accept_changes)), {}, [])
-            if clauses := [] if run.accept_changes else unmet_conditions(log, judging, found.unchecked):
+            inputs = VerdictInputs(project, pair_cases(log, baseline, side))
+            found = build_comparison(inputs, inputs.grounds(accept_changes=bool(run.accept_changes)), {}, [])
+            if clauses := [] if run.accept_changes else unmet_conditions(log, inputs, found.unchecked):
                 unmet[side.target.id] = clauses
             verdict = BaselineVerdict(**{name: getattr(found, name) for name in _COPIED}, unmet=len(clauses))
             verdicts[side.target.id] = asdict(verdict)

@@ -1,1 +1,1 @@
-"""A run whose calls are made on the workers of a Dask cluster."""
+"""Makes a run's calls on the workers of a Dask cluster. The log and the commits stay in the starting process."""

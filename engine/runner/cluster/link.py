@@ -1,4 +1,4 @@
-"""One station, seen from the starting process. Steps go out in chunks, and answers come back as they are made."""
+"""The starting process's connection to one `RemoteWorker`. It sends steps in chunks and collects their answers."""
 
 import asyncio
 import itertools
@@ -12,12 +12,12 @@ from typing import IO, Any
 
 from evaltrail.engine.runner.cluster.remote_worker import Method, Step, WorkerConfig
 
-_SILENCE_SECONDS = 60
+_TIMEOUT_SECONDS = 60
 _CLOSE_SECONDS = 5
 _PIECE_BYTES = 4 * 2**20
 
 
-class Gone(Exception):
+class WorkerLost(Exception):
     """The worker was lost, and with it the answers that were still to come."""
 
 
@@ -36,7 +36,7 @@ class Link:
         self.address = address
         self.ready = False
         self.lost: str | None = None
-        """Why it was given up."""
+        """The reason why the worker was given up, or None while it is in use."""
         self._client = client
         self._name = uuid.uuid4().hex
         self._ids = itertools.count()
@@ -45,16 +45,16 @@ class Link:
         self._due = asyncio.Event()
         self._copies: dict[str, asyncio.Task[None]] = {}
         self._copying = asyncio.Lock()
-        self._traffic: asyncio.Task[None] | None = None
+        self._exchanging: asyncio.Task[None] | None = None
         self.load = 0
 
-    def begin(self, terms: WorkerConfig) -> None:
-        self._traffic = asyncio.create_task(self._exchange(terms))
+    def begin(self, config: WorkerConfig) -> None:
+        self._exchanging = asyncio.create_task(self._exchange(config))
 
     async def ask(self, method: Method, *arguments: object) -> Any:
-        """Raises Gone, or what the step raised."""
+        """Run a method on the worker and return its result. Raise what it raised, or WorkerLost."""
         if self.lost:
-            raise Gone(self.lost)
+            raise WorkerLost(self.lost)
         step = Step(next(self._ids), method, arguments)
         answer = self._pending[step.id] = asyncio.get_running_loop().create_future()
         self._unsent.append(step)
@@ -63,17 +63,17 @@ class Link:
 
     async def send(self, name: str, stream: IO[bytes]) -> None:
         offset = 0
-        # By offset, since all links read the one packed project.
+        # Reads go by offset, because all links share the one file of the packed project.
         while (piece := os.pread(stream.fileno(), _PIECE_BYTES, offset)) or not offset:
             await self.ask("write", name, offset, piece)
             offset += _PIECE_BYTES
 
     async def copy(self, root: Path, name: str) -> None:
-        """Once, however many calls need the file."""
+        """Copy a project file to the worker, only once however many calls need it."""
 
         async def copying() -> None:
             async with self._copying:
-                with suppress(OSError), (root / name).open("rb") as stream:  # the call will say that it is missing
+                with suppress(OSError), (root / name).open("rb") as stream:  # The call will report a missing file.
                     await self.send(name, stream)
 
         if name not in self._copies:
@@ -82,49 +82,54 @@ class Link:
 
     def lose(self, why: str) -> None:
         self.ready, self.lost = False, self.lost or why
-        if self._traffic:
-            self._traffic.cancel()
+        if self._exchanging:
+            self._exchanging.cancel()
         while self._pending:
             if not (answer := self._pending.popitem()[1]).done():
-                answer.set_exception(Gone(self.lost))
+                answer.set_exception(WorkerLost(self.lost))
 
     async def close(self) -> None:
-        """A station that this doesn't reach clears itself away when its lease ends."""
+        """Tell the worker to clean up. If the message doesn't reach it, it cleans up when its lease ends."""
         for copy in self._copies.values():
             copy.cancel()
         self.lose("the run ended")
-        if self._traffic:
+        if self._exchanging:
             with suppress(Exception):
-                await self._order("close", patience=_CLOSE_SECONDS)
+                await self._send_command("close", timeout=_CLOSE_SECONDS)
 
-    async def _exchange(self, terms: WorkerConfig) -> None:
+    async def _exchange(self, config: WorkerConfig) -> None:
         try:
-            await self._order("begin", terms)
+            await self._send_command("begin", config)
             async with asyncio.TaskGroup() as group:
-                group.create_task(self._hand())
+                group.create_task(self._submit())
                 group.create_task(self._collect())
-        except Exception as error:  # Dask has many ways to fail, and each means the same here
+        except Exception as error:  # Dask has many ways to fail, and each means that the worker is lost.
             cause = error.exceptions[0] if isinstance(error, ExceptionGroup) else error
-            silent = isinstance(cause, TimeoutError)
-            self.lose(f"it gave no answer for {_SILENCE_SECONDS} s" if silent else f"{type(cause).__name__}: {cause}")
+            timed_out = isinstance(cause, TimeoutError)
+            self.lose(
+                f"it gave no answer for {_TIMEOUT_SECONDS} s" if timed_out else f"{type(cause).__name__}: {cause}"
+            )
 
-    async def _hand(self) -> None:
+    async def _submit(self) -> None:
         while await self._due.wait():
             self._due.clear()
             chunk, self._unsent = self._unsent, []
-            await self._order("hand", chunk)
+            await self._send_command("submit", chunk)
 
     async def _collect(self) -> None:
         while True:
-            for id, value, error in await self._order("collect"):
+            for id, value, error in await self._send_command("collect"):
                 if (answer := self._pending.pop(id, None)) and not answer.done():
-                    answer.set_exception(error) if error else answer.set_result(value)
+                    if error:
+                        answer.set_exception(error)
+                    else:
+                        answer.set_result(value)
 
-    async def _order(self, order: str, *arguments: object, patience: float = _SILENCE_SECONDS) -> Any:
-        message = pickle.dumps((self._name, order, *arguments))
+    async def _send_command(self, command: str, *arguments: object, timeout: float = _TIMEOUT_SECONDS) -> Any:
+        message = pickle.dumps((self._name, command, *arguments))
         task = self._client.submit(_task(), message, workers=[self.address], pure=False, priority=1)
         try:
-            async with asyncio.timeout(patience):
+            async with asyncio.timeout(timeout):
                 return pickle.loads(await task.result())
         finally:
             task.release()

@@ -1,4 +1,4 @@
-"""Which of a project's files go to the workers, and in what form."""
+"""Chooses the project's files that are sent to a cluster's workers, and packs them."""
 
 import os
 import tempfile
@@ -8,24 +8,27 @@ from pathlib import Path
 from typing import IO
 
 from evaltrail.domain.errors import Refused
+from evaltrail.domain.scoring.evaluators.registry import evaluator_kind
 from evaltrail.domain.suite.model import Suite, Target
+from evaltrail.engine.calls.targets.registry import target_kind
 from evaltrail.engine.project.file_access import read_error
 from evaltrail.engine.project.project import Project
 
 MAX_PROJECT_MB = 200
 
-_RUN_CODE = ("python", "command")
 _KEYS = ("*.env", ".env*", "*.pem", "*.key")
 _INSTALLED = ("__pycache__", "node_modules")
 
 
 def runs_code(suite: Suite, targets: Sequence[Target]) -> bool:
-    evaluators = [each for each in suite.evaluators if any(each.scores(target.id) for target in targets)]
-    return any(kind in _RUN_CODE for kind in [each.kind for each in targets] + [each.kind for each in evaluators])
+    """True if one of the targets, or one of their evaluators, runs code from the project's folder."""
+    kinds = [evaluator_kind(each.kind) for each in suite.evaluators if any(each.scores(one.id) for one in targets)]
+    calls_function = any(kind.needs_io and not kind.paid for kind in kinds)
+    return calls_function or any(target_kind(target.kind).needs_project_files for target in targets)
 
 
-def may_leave(root: Path, name: str) -> bool:
-    """Whether it is a file inside the project that holds no keys, going by its name and by that of what it links to."""
+def may_send(root: Path, name: str) -> bool:
+    """True for a file inside the project, unless its name, or that of the file it links to, suggests keys."""
     named = root / name
     if not os.path.isfile(named):
         return False
@@ -36,7 +39,7 @@ def may_leave(root: Path, name: str) -> bool:
 
 
 def pack(project: Project) -> IO[bytes]:
-    """A zip in a file without a name. It is made once, so that a worker that joins late gets the same code."""
+    """Zip the project into a temporary file. A run does this once, so that late workers get the same code."""
     root = project.root
     tracked = project.git("ls-files", "-z", "--cached", "--others", "--exclude-standard")
     listed = {name.rstrip("/") for name in tracked.split("\0")} if tracked else None
@@ -45,7 +48,7 @@ def pack(project: Project) -> IO[bytes]:
         for name in _visible(root, Path())
         # Git lists a repository inside the project by its folder alone.
         if (listed is None or not listed.isdisjoint([name, *map(str, Path(name).parents[:-1])]))
-        and may_leave(root, name)
+        and may_send(root, name)
     }
     if sum(sizes.values()) > MAX_PROJECT_MB * 10**6:
         largest = max(sizes, key=sizes.__getitem__)

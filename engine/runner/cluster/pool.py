@@ -1,4 +1,4 @@
-"""The Dask workers of one run: who may join, who gets the next call, and what happens when one is lost."""
+"""Tracks the Dask workers of one run: which may join, which gets the next call, and what happens when one is lost."""
 
 import asyncio
 import logging
@@ -15,15 +15,16 @@ from evaltrail.domain.errors import EvaltrailError, Refused, within
 from evaltrail.domain.scoring.requests import AbortRun
 from evaltrail.domain.suite.model import Suite, Target
 from evaltrail.domain.values.typed import FileRef
-from evaltrail.engine.runner.cluster.link import Gone, Link
-from evaltrail.engine.runner.cluster.packaging import may_leave
-from evaltrail.engine.runner.cluster.remote_worker import PACKED, Method, Opened, WorkerConfig
+from evaltrail.engine.calls.models.endpoint import MissingVariable
+from evaltrail.engine.runner.cluster.link import Link, WorkerLost
+from evaltrail.engine.runner.cluster.packaging import may_send
+from evaltrail.engine.runner.cluster.remote_worker import PACKED, Method, OpenedPart, WorkerConfig
 
 _CONNECT_SECONDS = 5
 _VERSION_SECONDS = 30
-_LOOK_SECONDS = 0.25
-_MOST_LOSSES = 5
-"""A call that brings down every worker that makes it must not be paid for without end."""
+_POLL_SECONDS = 0.25
+_MOST_ATTEMPTS = 5
+"""A call is tried on at most this many workers, so that one which crashes them isn't paid for without end."""
 _RESUME = "Resume the run once the cluster is back."
 PATIENCE_SECONDS = 10
 """How long a run waits while the cluster has no worker for it."""
@@ -31,25 +32,25 @@ PATIENCE_SECONDS = 10
 
 class ClusterPool:
     def __init__(
-        self, address: str, terms: WorkerConfig, targets: Sequence[Target], root: Path, packed: IO[bytes] | None
+        self, address: str, config: WorkerConfig, targets: Sequence[Target], root: Path, packed: IO[bytes] | None
     ):
         self._address = address
-        self._terms = terms
+        self._config = config
         self._targets = targets
         self._root = root
         self._packed = packed
         self._client: Any = None
         self._links: dict[str, Link] = {}
-        self._seats: int | None = None
-        """Where a connection has limits, each seat has an equal share of them."""
-        self._opened: list[list[Opened]] | None = None
-        self._turned_away: set[str] = set()
-        self._last_trouble = ""
-        self._halt: AbortRun | None = None
+        self._max_workers: int | None = None
+        """This is set if a connection has rate limits. Each of this many workers then gets an equal share of them."""
+        self._opened: list[list[OpenedPart]] | None = None
+        self._rejected: set[str] = set()
+        self._last_problem = ""
+        self._abort: AbortRun | None = None
         self._tasks: set[asyncio.Task[Any]] = set()
 
-    async def gather(self) -> list[list[Opened]]:
-        """Raises Refused unless every worker that is there can do the run's work. It makes no call."""
+    async def open(self) -> list[list[OpenedPart]]:
+        """Open the targets and evaluators on each worker. Raise Refused if any worker can't do the work."""
         self._tasks.add(asyncio.current_task())  # type: ignore[arg-type]
         await self._connect()
         deadline = time.monotonic() + PATIENCE_SECONDS
@@ -57,48 +58,48 @@ class ClusterPool:
             if time.monotonic() > deadline:
                 hint = f"Start one where evaltrail is installed: dask worker {self._address}"
                 raise Refused(f"The Dask scheduler at {self._address} has no workers.", hint, field="cluster")
-            await asyncio.sleep(_LOOK_SECONDS)
-        if limits := _limits(self._terms.suite):
-            self._seats = min(len(present), *limits)
-            self._terms = replace(self._terms, suite=_shared(self._terms.suite, self._seats))
-        joining = [self._join(self._link(address)) for address in present[: self._seats]]
+            await asyncio.sleep(_POLL_SECONDS)
+        if limits := _rate_limits(self._config.suite):
+            self._max_workers = min(len(present), *limits)
+            self._config = replace(self._config, suite=_with_shared_limits(self._config.suite, self._max_workers))
+        joining = [self._join(self._link(address)) for address in present[: self._max_workers]]
         self._spawn(self._watch())
         for outcome in await asyncio.gather(*joining, return_exceptions=True):
             if isinstance(outcome, BaseException):
                 raise outcome
         if self._opened is None:
-            raise Refused(f"No worker at {self._address} could begin. {self._last_trouble}", field="cluster")
+            raise Refused(f"No worker at {self._address} could begin. {self._last_problem}", field="cluster")
         return self._opened
 
-    async def ask(self, method: Method, *arguments: object, files: Sequence[FileRef], again: bool = True) -> Any:
-        """Where a worker is lost the step goes to another, or, without `again`, Gone is raised. Raises AbortRun."""
-        for _ in range(_MOST_LOSSES):
+    async def ask(self, method: Method, *arguments: object, files: Sequence[FileRef], retry: bool = True) -> Any:
+        """Run a method on the least busy worker. If that is lost, try another, or without `retry` raise WorkerLost."""
+        for _ in range(_MOST_ATTEMPTS):
             link, asked = await self._least_busy(), False
             link.load += 1
             try:
                 for file in files:
-                    if may_leave(self._root, file.path):
+                    if may_send(self._root, file.path):
                         await link.copy(self._root, file.path)
                 asked = not link.lost
                 return await link.ask(method, *arguments)
-            except Gone as gone:
-                if asked and not again:
+            except WorkerLost as lost:
+                if asked and not retry:
                     raise
-                why = str(gone)
-            except AbortRun as halt:
-                raise AbortRun(f"On the worker {link.address}: {halt.message}", halt.hint) from None
+                why = str(lost)
+            except AbortRun as abort:
+                raise AbortRun(f"On the worker {link.address}: {abort.message}", abort.hint) from None
             finally:
                 link.load -= 1
         raise AbortRun(
-            f"One call lost its worker {_MOST_LOSSES} times. The last time, {why}.", "See the workers' logs."
+            f"One call lost its worker {_MOST_ATTEMPTS} times. The last time, {why}.", "See the workers' logs."
         )
 
-    async def dismiss(self) -> None:
+    async def close(self) -> None:
         for task in list(self._tasks):
             task.cancel()
         await asyncio.gather(*(link.close() for link in self._links.values()))
         if self._client:
-            with suppress(Exception):  # the scheduler may be gone
+            with suppress(Exception):  # The scheduler may be gone.
                 await asyncio.wait_for(self._client.close(), _CONNECT_SECONDS)
 
     async def _connect(self) -> None:
@@ -138,7 +139,7 @@ class ClusterPool:
         try:
             with within(f"On the worker {link.address}"):
                 await self._check_version(link.address)
-                link.begin(self._terms)
+                link.begin(self._config)
                 if self._packed:
                     await link.send(PACKED, self._packed)
                 opened = await link.ask("open", self._targets)
@@ -147,16 +148,15 @@ class ClusterPool:
                     hint = "Give every worker the same packages, and the same addresses in its variables."
                     raise Refused("A target or an evaluator has other code or another address than elsewhere.", hint)
             link.ready = not link.lost
-        except Refused as error:
-            if error.hint and ".env" in error.hint:
-                error.hint = "Set it in that worker's environment: no variable is sent from here."
+        except MissingVariable as error:
+            error.hint = "Set it in that worker's environment: no variable is sent from here."
             raise
-        except Gone as gone:
-            link.lose(str(gone))
-            self._last_trouble = f"The worker {link.address} was lost: {gone}."
+        except WorkerLost as lost:
+            link.lose(str(lost))
+            self._last_problem = f"The worker {link.address} was lost: {lost}."
 
     async def _check_version(self, address: str) -> None:
-        """Asked with a function of the standard library's, which a worker without evaltrail can run too."""
+        """Refuse a worker with another version. The check itself needs only the standard library there."""
         asking = self._client.run(version, "evaltrail", workers=[address], on_error="return")
         try:
             theirs = (await asyncio.wait_for(asking, _VERSION_SECONDS))[address]
@@ -167,7 +167,7 @@ class ClusterPool:
         if isinstance(theirs, PackageNotFoundError):
             raise Refused("evaltrail is not installed.", hint, field="cluster")
         if isinstance(theirs, Exception):
-            raise Gone(f"{type(theirs).__name__}: {theirs}")
+            raise WorkerLost(f"{type(theirs).__name__}: {theirs}")
         if theirs != ours:
             raise Refused(f"evaltrail is version {theirs}, and here it is {ours}.", hint, field="cluster")
 
@@ -175,44 +175,44 @@ class ClusterPool:
         try:
             await self._join(link)
         except EvaltrailError as error:
-            self._last_trouble = error.message
+            self._last_problem = error.message
         if not link.ready:
-            self._turned_away.add(link.address)
+            self._rejected.add(link.address)
             await link.close()
 
     async def _watch(self) -> None:
-        manned = time.monotonic()
+        last_had_workers = time.monotonic()
         try:
-            while time.monotonic() < manned + PATIENCE_SECONDS:
-                await asyncio.sleep(_LOOK_SECONDS)
-                self._muster(await self._present())
+            while time.monotonic() < last_had_workers + PATIENCE_SECONDS:
+                await asyncio.sleep(_POLL_SECONDS)
+                self._update_links(await self._present())
                 if self._links:
-                    manned = time.monotonic()
-            raise AbortRun(f"Every worker at {self._address} was lost. {self._last_trouble}".strip(), _RESUME)
-        except AbortRun as halt:
-            self._halt = halt
+                    last_had_workers = time.monotonic()
+            raise AbortRun(f"Every worker at {self._address} was lost. {self._last_problem}".strip(), _RESUME)
+        except AbortRun as abort:
+            self._abort = abort
             while self._links:
                 self._links.popitem()[1].lose("the scheduler was lost")
 
-    def _muster(self, present: Sequence[str]) -> None:
+    def _update_links(self, present: Sequence[str]) -> None:
         for address, link in list(self._links.items()):
             if address not in present:
                 link.lose("it left the cluster")
                 del self._links[address]
             elif link.lost:
-                self._last_trouble = f"The worker {address} was lost: {link.lost}."
+                self._last_problem = f"The worker {address} was lost: {link.lost}."
                 self._spawn(self._links.pop(address).close())
-        self._turned_away.intersection_update(present)
+        self._rejected.intersection_update(present)
         for address in present:
-            free = self._seats is None or len(self._links) < self._seats
-            if self._opened and free and address not in self._links and address not in self._turned_away:
+            free = self._max_workers is None or len(self._links) < self._max_workers
+            if self._opened and free and address not in self._links and address not in self._rejected:
                 self._spawn(self._join_late(self._link(address)))
 
     async def _least_busy(self) -> Link:
         while not (ready := [link for link in self._links.values() if link.ready]):
-            if self._halt:
-                raise AbortRun(self._halt.message, self._halt.hint)
-            await asyncio.sleep(_LOOK_SECONDS)
+            if self._abort:
+                raise AbortRun(self._abort.message, self._abort.hint)
+            await asyncio.sleep(_POLL_SECONDS)
         link = min(ready, key=lambda link: link.load)
         # Workers that are equally busy take turns.
         self._links[link.address] = self._links.pop(link.address)
@@ -220,7 +220,7 @@ class ClusterPool:
 
 
 def _quieten_dask() -> None:
-    """Whatever goes wrong is told in our own words, once."""
+    """Silence Dask's own logs and warnings, since we report each problem once ourselves."""
     from distributed.client import AllExit
     from distributed.versions import VersionMismatchWarning
 
@@ -235,17 +235,17 @@ def _quieten_dask() -> None:
     warnings.simplefilter("ignore", VersionMismatchWarning)
 
 
-def _limits(suite: Suite) -> list[int]:
+def _rate_limits(suite: Suite) -> list[int]:
     stated = [(each.requests_per_minute, each.tokens_per_minute) for each in suite.connections]
     return [limit for pair in stated for limit in pair if limit]
 
 
-def _shared(suite: Suite, seats: int) -> Suite:
+def _with_shared_limits(suite: Suite, workers: int) -> Suite:
     connections = [
         replace(
             each,
-            requests_per_minute=each.requests_per_minute and each.requests_per_minute // seats,
-            tokens_per_minute=each.tokens_per_minute and each.tokens_per_minute // seats,
+            requests_per_minute=each.requests_per_minute and each.requests_per_minute // workers,
+            tokens_per_minute=each.tokens_per_minute and each.tokens_per_minute // workers,
         )
         for each in suite.connections
     ]

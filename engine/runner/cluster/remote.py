@@ -1,4 +1,4 @@
-"""Lanes whose calls are made on a cluster. All else about a run, its permits and its log included, stays here."""
+"""Opens pipelines whose caller and scorers send their work to a cluster."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
@@ -17,28 +17,28 @@ from evaltrail.engine.calls.targets.base import Caller, Reply
 from evaltrail.engine.calls.targets.registry import open_target, target_kind
 from evaltrail.engine.project.extras import requiring_extra
 from evaltrail.engine.project.project import Project
-from evaltrail.engine.runner.cluster.link import Gone
+from evaltrail.engine.runner.cluster.link import WorkerLost
 from evaltrail.engine.runner.cluster.packaging import pack, runs_code
 from evaltrail.engine.runner.cluster.pool import ClusterPool
-from evaltrail.engine.runner.cluster.remote_worker import Opened, WorkerConfig
-from evaltrail.engine.runner.pipeline.trial import TargetPipeline
+from evaltrail.engine.runner.cluster.remote_worker import OpenedPart, WorkerConfig
+from evaltrail.engine.runner.pipeline.target_pipeline import TargetPipeline
 
 
 class _RemoteCaller(Caller):
-    def __init__(self, target: Target, opened: Opened, pool: ClusterPool) -> None:
+    def __init__(self, target: Target, opened: OpenedPart, pool: ClusterPool) -> None:
         self.reads = opened.reads
         self.fingerprint = opened.fingerprint
         self.definitions = opened.definitions
         self.definition_files = opened.definition_files
         self._target = target.id
-        self._again = not target.options.get("isolated")
+        self._retry = not target.options.get("isolated")
         self._pool = pool
 
     async def call(self, inputs: dict[str, Value], scope: Scope) -> Reply:
         step = self._target, inputs, scope.values
         try:
-            reply: Reply = await self._pool.ask("call", *step, files=files_in(inputs), again=self._again)
-        except Gone:
+            reply: Reply = await self._pool.ask("call", *step, files=files_in(inputs), retry=self._retry)
+        except WorkerLost:
             raise CallFailed("Its Dask worker was lost, and an isolated call is never repeated.", outage=True) from None
         return reply
 
@@ -46,7 +46,7 @@ class _RemoteCaller(Caller):
 @dataclass(frozen=True)
 class _RemoteScorer(OpenScorer):
     target: str = field(kw_only=True)
-    opened: Opened = field(kw_only=True)
+    opened: OpenedPart = field(kw_only=True)
     pool: ClusterPool = field(kw_only=True)
 
     @property
@@ -62,7 +62,7 @@ class _RemoteScorer(OpenScorer):
 def _files(paths: Iterable[Path], scope: Scope) -> list[FileRef]:
     files = []
     for path in paths:
-        with suppress(Missing):  # the evaluator will say so
+        with suppress(Missing):  # The evaluator will report the missing value.
             files += files_in(path.read(scope))
     return files
 
@@ -71,20 +71,22 @@ def _files(paths: Iterable[Path], scope: Scope) -> list[FileRef]:
 def cluster_pipelines(
     project: Project, run_loop: RunLoop, targets: Sequence[Target], address: str
 ) -> Iterator[list[TargetPipeline]]:
-    """Raises Refused where the cluster can't do the work. Leaving it clears every worker of the run."""
+    """Yield the pipelines, and clean up every worker afterwards. Raise Refused if the cluster can't do the work."""
     with requiring_extra("cluster", "Running on a cluster"):
         import distributed  # noqa: F401
     services = run_loop.services
     with ExitStack() as held:
         packed = held.enter_context(pack(project)) if runs_code(services.suite, targets) else None
-        terms = WorkerConfig(services.suite, services.timeout, services.concurrency)
-        pool = ClusterPool(address, terms, targets, project.root, packed)
-        held.callback(lambda: run_loop.submit(pool.dismiss()).result())
-        opened = run_loop.submit(pool.gather()).result()
+        config = WorkerConfig(services.suite, services.timeout, services.concurrency)
+        pool = ClusterPool(address, config, targets, project.root, packed)
+        held.callback(lambda: run_loop.submit(pool.close()).result())
+        opened = run_loop.submit(pool.open()).result()
         yield [run_loop.submit(_pipeline(*each, pool, services)).result() for each in zip(targets, opened, strict=True)]
 
 
-async def _pipeline(target: Target, opened: Sequence[Opened], pool: ClusterPool, services: Services) -> TargetPipeline:
+async def _pipeline(
+    target: Target, opened: Sequence[OpenedPart], pool: ClusterPool, services: Services
+) -> TargetPipeline:
     calls_out = target_kind(target.kind).calls_out
     caller = _RemoteCaller(target, opened[0], pool) if calls_out else await open_target(target, services)
     evaluators = [evaluator for evaluator in services.suite.evaluators if evaluator.scores(target.id)]
@@ -92,10 +94,10 @@ async def _pipeline(target: Target, opened: Sequence[Opened], pool: ClusterPool,
     return TargetPipeline(target, caller, scorers, services, opened[0].recipe)
 
 
-def _scorer(evaluator: Evaluator, opened: Opened, target: str, pool: ClusterPool, services: Services) -> OpenScorer:
+def _scorer(evaluator: Evaluator, opened: OpenedPart, target: str, pool: ClusterPool, services: Services) -> OpenScorer:
     mapped = Settings.of(evaluator, target, {}).reads
     scorer = Scorer(evaluator, target, {name: path for name, path in opened.reads.items() if name not in mapped})
-    if not scorer.needs_io:  # it takes less time than the way to a worker
+    if not scorer.needs_io:  # Scoring here takes less time than a round trip to a worker.
         return OpenScorer(scorer, None, services)
     code = opened.definitions, opened.definition_files
     return _RemoteScorer(scorer, opened.fingerprint, services, *code, target=target, opened=opened, pool=pool)

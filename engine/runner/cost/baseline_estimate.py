@@ -1,4 +1,4 @@
-"""The calls to judges that a comparison with the baseline may take."""
+"""Estimates the calls to judges that a run's comparison with its baseline may need."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
@@ -20,12 +20,12 @@ from evaltrail.engine.runner.cost.forecasting import Count, Forecaster
 from evaltrail.eventstore.queries.comparing import StoredTrial
 
 _SAMPLE = 200
-_NOT_RUN = StoredTrial(0, "", "", "", False, None, None)
+_NOT_RUN = StoredTrial(position=0, stream="", execution="", origin="", must_pass=False, scores=None, output=None)
 _AT_MOST = "at most, since an output that equals the baseline's needs no call"
 
 
 def baseline_forecasts(project: Project, run: RunStarted, forecasters: Mapping[str, Forecaster]) -> Iterator[Forecast]:
-    """`run` has not begun. `forecasters` are by target id."""
+    """Yield the forecasts for a run that has not begun. `forecasters` is keyed by target id."""
     log = project.log
     for baseline, side in baseline_sides(log, run):
         scoring = CrossScoring(log, CaseMatching(log, project.root, planned_pairing(log, baseline, side)))

@@ -1,6 +1,6 @@
-"""A limit on what a run's targets and judges cost together."""
+"""`--max-cost`: stops a run when its targets and judges together have spent the limit."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable
 from shlex import quote
 
 from evaltrail.domain.errors import Refused
@@ -12,10 +12,12 @@ from evaltrail.domain.suite.model import Suite, Target
 from evaltrail.domain.suite.objectives import Objective
 from evaltrail.engine.calls.model_uses import ModelUse, target_uses
 from evaltrail.engine.calls.targets.registry import target_kind
+from evaltrail.engine.results.run_view import RunView
+from evaltrail.engine.runner.pipeline.stop_signal import StopSignal
 
 
 def check_priced(suite: Suite, targets: Iterable[Target], *, pinned: bool = False, rescoring: bool = False) -> None:
-    """A limit can't be kept where a model's price is unknown. The suite of a run that has begun is `pinned`."""
+    """Refuse a limit if a model has no price. `pinned` means that the run has begun, so its prices can't change."""
     for target in targets:
         for use in target_uses(suite, target):
             if use.price(suite) is None and not (rescoring and use.by_target):
@@ -36,13 +38,12 @@ def _how_to_price(suite: Suite, use: ModelUse) -> str:
     return f"`{command}` sets it, in US dollars a million tokens."
 
 
-def _spent_by(targets: Iterable[TargetSummary]) -> float:
-    """As far as it is known."""
+def _known_cost(targets: Iterable[TargetSummary]) -> float:
     return sum(each.known_cost for target in targets for each in (target.usage, target.judge_usage) if each)
 
 
 def check_left(run: int, targets: Iterable[TargetSummary], limit: float) -> None:
-    if _reached(spent := _spent_by(targets), limit):
+    if _reached(spent := _known_cost(targets), limit):
         hint = "Give a higher one with --max-cost: what was spent counts."
         raise Refused(
             f"Run {run} has spent {dollars(spent)}, and its limit is {dollars(limit)}.",
@@ -57,24 +58,19 @@ def _reached(spent: float, limit: float) -> bool:
 
 
 class Budget:
-    """Is told of each result before the next call begins, so only calls in flight can overshoot it."""
+    """Adds up each result's cost before the next call begins, so only calls in flight can overshoot the limit."""
 
-    def __init__(
-        self, limit: float, suite: Suite, run: int, targets: Sequence[TargetSummary], stop: Callable[[], None]
-    ) -> None:
-        self._stop = stop
-        self._limit, self._spent, self._run = limit, _spent_by(targets), run
+    def __init__(self, limit: float, run: RunView, suite: Suite, stop: StopSignal) -> None:
+        self._limit, self._spent, self._run, self._stop = limit, _known_cost(run.targets), run.run, stop
         self._names = suite.names()
-        summaries = {target.name: target for target in targets}
+        summaries = {target.name: target for target in run.targets}
         ours = [target for target in suite.targets if target.name in summaries]
         self._billed = {
             target.id for target in ours if target_kind(target.kind).calls_model or summaries[target.name].usage
         }
-        # An application that never states a cost stays outside a limit on models. Without models, it would void it.
+        # A target that never reports a cost is left out of the limit, unless the limit would then cover nothing.
         if not any(target_uses(suite, target) for target in ours):
             self._billed = {target.id for target in ours}
-        self.reason: str | None = None
-        """Why the run must stop."""
 
     def count(self, events: Iterable[Event]) -> None:
         for event in events:
@@ -85,13 +81,11 @@ class Budget:
                     self._add(event, event.target)
             elif isinstance(event, TrialJudged | TrialCrossScored) and event.usage:
                 self._add(event, event.evaluator)
-        if self.reason:
-            self._stop()
 
     def _add(self, event: TrialExecuted | TrialJudged | TrialCrossScored, payer: str) -> None:
         if (cost := (event.usage or {}).get("cost")) is None:
             who = repr(self._names[payer]) if payer in self._names else "a judge of the baseline"
-            self.reason = self.reason or (
+            self._stop.request(
                 f"A reply to {who} states no usage that can be priced, so the limit of "
                 f"{dollars(self._limit)} can't be kept. "
                 f"`evaltrail run resume {self._run} --max-cost none` goes on without one."
@@ -99,4 +93,4 @@ class Budget:
             return
         self._spent += cost
         if _reached(self._spent, self._limit):
-            self.reason = self.reason or f"It reached its limit of {dollars(self._limit)}, which a resume can raise."
+            self._stop.request(f"It reached its limit of {dollars(self._limit)}, which a resume can raise.")

@@ -1,4 +1,4 @@
-"""What a run would call and cost, as users see it."""
+"""The result of a dry run: how many calls a run would make, and what they would cost."""
 
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
@@ -11,21 +11,21 @@ from evaltrail.domain.text.wording import counted, listed
 
 @dataclass(frozen=True)
 class Forecast:
-    """The calls of one target, or of one judge on that target's outputs. What is unknown is None."""
+    """The expected calls of one target, or of one judge on that target's outputs. An unknown figure is None."""
 
     target: str
     judge: str | None
     calls: int
     reused: int
-    """Calls that are saved, and so are not among `calls`."""
+    """The number of calls that earlier results replace. They are not counted in `calls`."""
     input_tokens: int | None
     output_tokens: int | None
     cost: float | None
     basis: Literal["earlier run", "prompt length"] | None
     note: str
-    """What the figures rest on, or why there are none."""
+    """A clause that says how the figures were estimated, or why there are none."""
     for_baseline: Literal["own judge", "baseline's judge"] | None = None
-    """Set if the calls serve the comparison with the baseline. They are then the most that may be needed."""
+    """This is set if the calls are for the comparison with the baseline. `calls` is then an upper bound."""
 
     @property
     def who(self) -> str:
@@ -44,7 +44,7 @@ class Estimate:
     forecasts: list[Forecast]
     max_cost: float | None = None
     warnings: tuple[str, ...] = ()
-    """Those that the run would begin with."""
+    """The warnings that the run would print as it starts."""
 
     @property
     def calls(self) -> int:
@@ -56,7 +56,7 @@ class Estimate:
 
     @property
     def cost(self) -> float | None:
-        """In US dollars. None unless that of every call can be estimated."""
+        """The total cost in US dollars, or None if the cost of any call can't be estimated."""
         return None if any(each.cost is None for each in self.forecasts) else self.known_cost
 
     @property
@@ -64,18 +64,18 @@ class Estimate:
         reused = sum(each.reused for each in self.forecasts)
         calls = counted(self.calls, "call") + (f" ({reused:,} more reused)" if reused else "")
         if self.cost is not None:
-            said = f"{calls}, for about {dollars(self.cost)}." if self.calls else f"{calls}."
+            text = f"{calls}, for about {dollars(self.cost)}." if self.calls else f"{calls}."
         elif self.known_cost:
             unknown = listed([each.who for each in self.forecasts if each.cost is None])
-            said = f"{calls}. The cost is unknown for {unknown}, and about {dollars(self.known_cost)} for the rest."
+            text = f"{calls}. The cost is unknown for {unknown}, and about {dollars(self.known_cost)} for the rest."
         else:
-            said = f"{calls}, of unknown cost."
+            text = f"{calls}, of unknown cost."
         if self.max_cost is not None and self.known_cost > self.max_cost:
-            said += f" The limit of {dollars(self.max_cost)} would stop it early."
-        return said
+            text += f" The limit of {dollars(self.max_cost)} would stop it early."
+        return text
 
     def notes(self) -> Iterator[str]:
-        """Each once, after those to whom it applies."""
+        """Yield each forecast's note once, prefixed with the targets and judges that it applies to."""
         whose: dict[str, list[str]] = {}
         for each in self.forecasts:
             if each.note:

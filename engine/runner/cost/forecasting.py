@@ -1,7 +1,8 @@
-"""From a pipeline and its cases to the tokens and money that its calls are likely to take."""
+"""Estimates the tokens and cost of a pipeline's calls, from earlier runs or else from the length of the prompts."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from functools import partial
 from statistics import fmean
 from typing import NamedTuple
 
@@ -17,16 +18,16 @@ from evaltrail.domain.text.wording import counted
 from evaltrail.domain.values.typed import as_text
 from evaltrail.engine.calls.model_uses import ModelUse, use_of
 from evaltrail.engine.runner.cost.estimate import Forecast
-from evaltrail.engine.runner.pipeline.trial import TargetPipeline
+from evaltrail.engine.runner.pipeline.target_pipeline import TargetPipeline
 
 _BYTES_A_TOKEN = 4
 _REPLY_TOKENS = 300
 _VERDICT_TOKENS = 100
-_ENOUGH = 20
-"""Calls of an earlier run past which a newer run is a better guide than a larger one."""
+_ENOUGH_CALLS = 20
+"""Among earlier runs with at least this many calls, the newest one is used rather than the largest."""
 
 
-class Earlier(NamedTuple):
+class EarlierRun(NamedTuple):
     run: int
     suite: Suite
     tallies: dict[str, Tally]
@@ -38,28 +39,30 @@ class Count(NamedTuple):
 
 
 class _Mean(NamedTuple):
-    """Of one call."""
+    """The mean input tokens, output tokens and cost of one call, with the run and the number of calls behind them."""
 
     read: float | None
     written: float | None
     cost: float | None = None
     run: int | None = None
     note: str = ""
-    of: int = 0
+    calls: int = 0
 
 
 class Forecaster:
     def __init__(
-        self, suite: Suite, pipeline: TargetPipeline, sample: Sequence[Case], earlier: Sequence[Earlier]
+        self, suite: Suite, pipeline: TargetPipeline, sample: Sequence[Case], earlier: Sequence[EarlierRun]
     ) -> None:
         self._suite, self._pipeline, self._target = suite, pipeline, pipeline.target
         self._scopes = [Scope(suite.columns_by_id(), case.values) for case in sample]
         # A changed prompt or model takes other tokens, so only runs with today's settings are a guide.
         self._earlier = [
-            each for each in earlier if pipeline.target.id in each.tallies and self._same(each, pipeline.target.id)
+            each
+            for each in earlier
+            if pipeline.target.id in each.tallies and self._same_settings(each, pipeline.target.id)
         ]
 
-    def _same(self, earlier: Earlier, id: str) -> bool:
+    def _same_settings(self, earlier: EarlierRun, id: str) -> bool:
         parts = earlier.suite.part(id), self._suite.part(id)
         then, now = (
             [getattr(part, name, None) for name in ("kind", "options", "inputs", "per_target")] for part in parts
@@ -74,25 +77,29 @@ class Forecaster:
         return self._forecast(None, count, use, mean or _Mean(None, None, note="no earlier run says what it spends"))
 
     def of_judge(self, scorer: Scorer, count: Count, cases: Sequence[Scope] | None = None) -> Forecast:
-        """A baseline's judge comes with a sample of its own `cases`."""
+        """Forecast one judge. For a judge of the baseline, `cases` is a sample of the baseline's cases."""
         use = use_of(scorer.evaluator.kind, scorer.options, by_target=False)
         written = 0 if use and use.embedding else _VERDICT_TOKENS
         mean = _best(self._judge_means(scorer.evaluator.id)) or _by_length(self._judge_prompts(scorer, cases), written)
         return self._forecast(scorer.evaluator.name, count, use, mean)
 
     def _forecast(self, judge: str | None, count: Count, use: ModelUse | None, mean: _Mean) -> Forecast:
+        forecast = partial(Forecast, self._target.name, judge, count.calls, count.reused)
         if not count.calls:
-            return Forecast(self._target.name, judge, *count, 0, 0, 0.0, None, "")
+            return forecast(input_tokens=0, output_tokens=0, cost=0.0, basis=None, note="")
         cost, note = mean.cost, mean.note
         if use and not (price := use.price(self._suite)):
             cost, note = None, f"{use.unpriced}; {note}"
         elif use and price and mean.read is not None and mean.written is not None:
             cost = (mean.read * price["input"] + mean.written * price.get("output", 0)) / 1e6
         read, written = (None if each is None else round(each * count.calls) for each in (mean.read, mean.written))
-        total = None if cost is None else cost * count.calls
-        if mean.run:
-            return Forecast(self._target.name, judge, *count, read, written, total, "earlier run", note)
-        return Forecast(self._target.name, judge, *count, read, written, total, "prompt length" if read else None, note)
+        return forecast(
+            input_tokens=read,
+            output_tokens=written,
+            cost=None if cost is None else cost * count.calls,
+            basis="earlier run" if mean.run else "prompt length" if read else None,
+            note=note,
+        )
 
     def _target_means(self) -> Iterator[_Mean]:
         for earlier in self._earlier:
@@ -100,13 +107,13 @@ class Forecaster:
             sums = [usage.get(name) for name in ("input_tokens", "output_tokens", "cost")]
             read, written, cost = (each.mean if each else None for each in sums)
             if cost is not None or (read is not None and written is not None):
-                yield _Mean(read, written, cost, earlier.run, of=max(each.count for each in sums if each))
+                yield _Mean(read, written, cost, earlier.run, calls=max(each.count for each in sums if each))
 
     def _judge_means(self, id: str) -> Iterator[_Mean]:
         for earlier in self._earlier:
-            if self._same(earlier, id) and (sums := earlier.tallies[self._target.id].judgings.get(id)):
+            if self._same_settings(earlier, id) and (sums := earlier.tallies[self._target.id].judgings.get(id)):
                 trials, read, written = sums
-                yield _Mean(read / trials, written / trials, None, earlier.run, of=trials)
+                yield _Mean(read / trials, written / trials, None, earlier.run, calls=trials)
 
     def _reply_tokens(self) -> int:
         params = option_values(self._target.options).get("params")
@@ -118,12 +125,12 @@ class Forecaster:
         templates = [parse_template(options[name]) for name in ("system", "prompt") if options.get(name)]
         fixed = [as_text(options[name]) for name in ("tools", "json_schema") if options.get(name)]
         for scope in self._scopes:
-            with suppress(Missing):  # that trial errs before its call
+            with suppress(Missing):  # Such a trial fails before its call.
                 turns = [as_text(history.read(scope))] if history else []
                 yield [*fixed, *turns, *(template.content(scope) for template in templates)]
 
     def _judge_prompts(self, scorer: Scorer, cases: Sequence[Scope] | None) -> Iterator[list[Json]]:
-        """What it would send first. An output that doesn't exist yet is stood in for by text of the assumed length."""
+        """Yield the judge's first request for each case. Filler text stands in for an output that doesn't exist yet."""
         mean = _best(self._target_means())
         filler = "x" * _BYTES_A_TOKEN * round(mean.written if mean and mean.written else self._reply_tokens())
         recorded = None if self._pipeline.calls_out or cases else self._pipeline.caller.reads.get("output")
@@ -138,9 +145,9 @@ class Forecaster:
 
 
 def _best(means: Iterator[_Mean]) -> _Mean | None:
-    """They come newest first."""
-    best = max(means, key=lambda mean: min(mean.of, _ENOUGH), default=None)
-    return best and best._replace(note=f"from the usage of {counted(best.of, 'call')} in run {best.run}")
+    """Choose the best mean to forecast from. `means` must be ordered from the newest run to the oldest."""
+    best = max(means, key=lambda mean: min(mean.calls, _ENOUGH_CALLS), default=None)
+    return best and best._replace(note=f"from the usage of {counted(best.calls, 'call')} in run {best.run}")
 
 
 def _by_length(prompts: Iterator[list[Json]], written: int) -> _Mean:

@@ -41,21 +41,21 @@ def _start(project: Project, request: Json, on_progress: OnProgress) -> None:
     from evaltrail.engine.runner.launch.start import start_run
 
     options = RunOptions.parse(request["options"])
-    on_progress(start_run(project, request["suite"], options, request["message"], None, on_progress))
+    on_progress(start_run(project, request["suite"], options, message=request["message"], on_progress=on_progress))
 
 
 def _resume(project: Project, request: Json, on_progress: OnProgress) -> None:
     from evaltrail.engine.runner.launch.resume import resume_run
 
     options = ResumeOptions.parse(request["options"])
-    on_progress(resume_run(project, request["run"], options, request["message"], on_progress))
+    on_progress(resume_run(project, request["run"], options, message=request["message"], on_progress=on_progress))
 
 
 def _rescore(project: Project, request: Json, on_progress: OnProgress) -> None:
     from evaltrail.engine.runner.launch.rescore import rescore_run
 
     options = RescoreOptions.parse(request["options"])
-    on_progress(rescore_run(project, request["run"], options, request["message"], None, on_progress))
+    on_progress(rescore_run(project, request["run"], options, message=request["message"], on_progress=on_progress))
 
 
 def spawn(project: Project, job: Job, request: Json, on_result: Callable[[Json], object] | None = None) -> int:

@@ -6,23 +6,23 @@ from evaltrail.domain.errors import Refused, within
 from evaltrail.domain.suite.model import Case, Suite
 from evaltrail.domain.suite.paths import Missing, Path, Scope
 from evaltrail.domain.values.typed import quoted
-from evaltrail.engine.runner.pipeline.trial import TargetPipeline
+from evaltrail.engine.runner.pipeline.target_pipeline import TargetPipeline
 
 
 def check_mappings(suite: Suite, pipelines: Sequence[TargetPipeline], cases: Callable[[], Iterable[Case]]) -> None:
     _check_paths(suite, pipelines, cases())
     columns = suite.columns_by_id()
-    for scorer in (ready.scorer for pipeline in pipelines for ready in pipeline.scorers):
+    for scorer in (opened.scorer for pipeline in pipelines for opened in pipeline.scorers):
         with within(f"Evaluator {scorer.evaluator.name!r}"):
             scorer.check_cases(lambda: ((f"case {quoted(case.name)}", Scope(columns, case.values)) for case in cases()))
 
 
 def _check_paths(suite: Suite, pipelines: Sequence[TargetPipeline], cases: Iterable[Case]) -> None:
-    """A path that leads nowhere in any case is a typing mistake, not a thousand errors."""
+    """Refuse a path that no case has, since it is a typing mistake and would make every trial an error."""
     users: dict[Path, str] = {}
     for pipeline in pipelines:
         users |= dict.fromkeys(pipeline.caller.reads.values(), f"Target {pipeline.target.name!r}")
-        for scorer in (ready.scorer for ready in pipeline.scorers if not ready.scorer.evaluator.when):
+        for scorer in (opened.scorer for opened in pipeline.scorers if not opened.scorer.evaluator.when):
             users |= dict.fromkeys(scorer.reads.values(), f"Evaluator {scorer.evaluator.name!r}")
     unseen = {path: "" for path in users if path.column and path.steps}
     columns = suite.columns_by_id()

@@ -1,8 +1,8 @@
-"""`run rescore`: a new run that scores an earlier one's outputs. No target is opened."""
+"""`run rescore`: starts a new run that scores an earlier run's outputs. No target is opened or called."""
 
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
-from functools import partial
+from dataclasses import replace
 
 from evaltrail.domain.errors import Refused
 from evaltrail.domain.events.runs import RunStarted
@@ -10,25 +10,22 @@ from evaltrail.domain.results.figures import left_out_in_words
 from evaltrail.domain.suite.model import Suite, Target, named
 from evaltrail.domain.suite.variants import with_variants
 from evaltrail.engine.calls.run_loop import open_run_loop
-from evaltrail.engine.editing.editor import Edit
+from evaltrail.engine.editing.editor import Edit, Editor
 from evaltrail.engine.export.outputs.adding import check_output
 from evaltrail.engine.project.project import Project
 from evaltrail.engine.project.run_locks import is_running
 from evaltrail.engine.project.run_refs import RunRef, find_run
-from evaltrail.engine.project.worktree import uncommitted_files
 from evaltrail.engine.results.run_view import RunView
-from evaltrail.engine.runner.baseline.choosing import fetched, with_baseline
+from evaltrail.engine.runner.baseline.choosing import resolve_baseline, with_baseline
 from evaltrail.engine.runner.cost.budget import check_priced
-from evaltrail.engine.runner.launch.fingerprints import with_code
-from evaltrail.engine.runner.launch.first_event import Beginning
 from evaltrail.engine.runner.launch.preflight import check_mappings
-from evaltrail.engine.runner.launch.rescored_cases import carry_over
+from evaltrail.engine.runner.launch.rescored_cases import rescored_cases
+from evaltrail.engine.runner.launch.run_started import GitState, apply_plan, new_run, record_start
 from evaltrail.engine.runner.launch.start import planned_trials
 from evaltrail.engine.runner.launch.supervisor import Supervisor
-from evaltrail.engine.runner.launch.variants import varied
+from evaltrail.engine.runner.launch.variants import with_checked_variants
 from evaltrail.engine.runner.options import RescoreOptions
-from evaltrail.engine.runner.pipeline.reuse import with_earlier_results
-from evaltrail.engine.runner.pipeline.trial import open_scoring_pipelines
+from evaltrail.engine.runner.pipeline.target_pipeline import TargetPipeline, open_scoring_pipelines
 from evaltrail.engine.suitefile.planning import plan_refresh, retry_if_stale
 from evaltrail.eventstore import operation_kinds
 from evaltrail.eventstore.queries import cases, suites
@@ -38,61 +35,68 @@ def rescore_run(
     project: Project,
     run: RunRef,
     options: RescoreOptions,
+    *,
     message: str | None,
-    on_edit: Callable[[Edit], None] | None,
-    on_progress: Callable[[RunView], None] | None,
+    on_edit: Callable[[Edit], None] | None = None,
+    on_progress: Callable[[RunView], None] | None = None,
 ) -> RunView:
     options, parent = RescoreOptions.parse(options.model_dump()), _parent(project, run)
     concurrency, timeout = options.concurrency or parent.concurrency, options.timeout or parent.timeout
+    baseline = resolve_baseline(project, options.baseline)
+    actor, git = project.actor, GitState.read(project)
 
-    beginning = Beginning(project, operation_kinds.SOURCE_SYNC, "run rescore", message)
-    baseline = fetched(project, options.baseline)
-    uncommitted = uncommitted_files(project.root)
+    def planned_run(suite: Suite, pipelines: Sequence[TargetPipeline]) -> RunStarted:
+        kept = rescored_cases(project.log, parent, suite, pipelines)
+        if not kept.cases:
+            raise Refused(
+                f"Run {parent.number} has no case left to rescore: {left_out_in_words(kept.left_out)}.",
+                "Start a new run. With --reuse it calls a target only where it must.",
+                tui_hint="Start a new run. With Reuse it calls a target only where it must.",
+            )
+        check_mappings(suite, pipelines, lambda: cases.every(project.log, suite.id))
+        run = new_run(
+            project,
+            suite,
+            pipelines,
+            git,
+            case_count=len(kept.cases),
+            iterations=parent.iterations,
+            concurrency=concurrency,
+            timeout=timeout,
+        )
+        return replace(
+            run,
+            cases=kept.cases if len(kept.cases) < cases.count(project.log, suite.id) else None,
+            parent=parent.stream,
+            tags=((parent.tags or {}) | options.tags) or None,
+            file=parent.file,
+            reads={id: (parent.reads or {})[id] for id in run.targets},
+            max_cost=options.max_cost,
+            reuse=not options.rejudge or None,
+            left_out=dict(kept.left_out) or None,
+            heirs=kept.heirs or None,
+            variants=parent.variants,
+        )
 
     def attempt() -> RunView:
-        def describe(synced: Suite, begun: partial[RunStarted]) -> RunStarted:
-            log, suite = project.log, with_variants(synced, parent.variants)
-            kept = carry_over(log, parent, suite, pipelines)
-            if not kept.cases:
-                raise Refused(
-                    f"Run {parent.number} has no case left to rescore: {left_out_in_words(kept.left_out)}.",
-                    "Start a new run. With --reuse it calls a target only where it must.",
-                    tui_hint="Start a new run. With Reuse it calls a target only where it must.",
-                )
-            check_mappings(suite, pipelines, lambda: cases.every(log, suite.id))
-            run = begun(
-                case_count=len(kept.cases),
-                iterations=parent.iterations,
-                concurrency=concurrency,
-                timeout=timeout,
-                cases=kept.cases if len(kept.cases) < cases.count(log, suite.id) else None,
-                parent=parent.stream,
-                tags=((parent.tags or {}) | options.tags) or None,
-                file=parent.file,
-                reads={pipeline.target.id: (parent.reads or {})[pipeline.target.id] for pipeline in pipelines},
-                max_cost=options.max_cost,
-                reuse=not options.rejudge or None,
-                left_out=dict(kept.left_out) or None,
-                heirs=kept.heirs or None,
-                variants=parent.variants,
-            )
-            run = with_code(project, run, pipelines, uncommitted)
-            return with_baseline(log, run, baseline, accept_changes=options.accept_changes)
-
         with ExitStack() as held:
             with plan_refresh(project, suites.existing(project.log, parent.suite)) as plan:
-                suite = varied(plan.suite, parent.variants)
+                suite = with_checked_variants(plan.suite, parent.variants)
                 targets = _targets(suite, parent, options.targets)
                 check_output(project, suite)
                 if options.max_cost is not None:
                     check_priced(suite, targets, rescoring=True)
                 run_loop = held.enter_context(open_run_loop(project, suite, timeout=timeout, concurrency=concurrency))
                 pipelines = run_loop.submit(open_scoring_pipelines(targets, run_loop.services)).result()
-                edit, started = beginning.begin(plan, pipelines, held, describe)
+                with project.writing() as log:
+                    synced, edit = apply_plan(project, plan, Editor(log, operation_kinds.SOURCE_SYNC, actor, message))
+                    started = planned_run(with_variants(synced, parent.variants), pipelines)
+                    started = with_baseline(log, started, baseline, accept_changes=options.accept_changes)
+                    record_start(project, started, Editor(log, "run rescore", actor, message), held)
             if on_edit and (edit.changed or edit.warnings):
                 on_edit(edit)
-            trials = with_earlier_results(project, started, pipelines, planned_trials(project, started, pipelines))
-            return Supervisor(project, started.stream, on_progress).carry_out(run_loop, trials)
+            supervisor = Supervisor(project, started.stream, run_loop, on_progress=on_progress)
+            return supervisor.run(pipelines, planned_trials(project, started, pipelines))
 
     return retry_if_stale(attempt)
 

@@ -1,4 +1,4 @@
-"""Which of today's cases an earlier run has outputs for."""
+"""Finds which of today's cases can be rescored, because an earlier run has outputs for their inputs."""
 
 from collections import Counter, defaultdict, deque
 from collections.abc import Mapping, Sequence
@@ -9,46 +9,47 @@ from typing import TypeAlias
 from evaltrail.domain.events.runs import RunStarted
 from evaltrail.domain.suite.model import Suite
 from evaltrail.domain.suite.paths import Path, Scope, parse_path
-from evaltrail.engine.runner.pipeline.trial import TargetPipeline, digest_inputs
+from evaltrail.engine.runner.pipeline.target_pipeline import TargetPipeline, digest_inputs
 from evaltrail.eventstore.log import Log
 from evaltrail.eventstore.queries import cases, reusable
 
 _Inputs: TypeAlias = tuple[str | None, ...]
-"""A digest for each target."""
+"""The digest of a case's inputs, for each target."""
 
 
 @dataclass
-class CarriedOver:
+class RescoredCases:
     cases: list[str] = field(default_factory=list)
     heirs: dict[str, str] = field(default_factory=dict)
+    """Maps a new case's id to the id of the removed case with the same inputs, whose outputs it takes."""
     left_out: Counter[str] = field(default_factory=Counter)
-    """The earlier run's other cases: `changed`, `removed`, `erased` or `unfinished`."""
+    """Counts the earlier run's other cases by reason: `changed`, `removed`, `erased` or `unfinished`."""
 
 
-def carry_over(log: Log, parent: RunStarted, suite: Suite, pipelines: Sequence[TargetPipeline]) -> CarriedOver:
-    """A case goes in whole or not at all, so that every target is scored on the same cases."""
-    found, columns = CarriedOver(), suite.columns_by_id()
-    before = _inputs_then(log, parent, pipelines, found.left_out)
+def rescored_cases(log: Log, parent: RunStarted, suite: Suite, pipelines: Sequence[TargetPipeline]) -> RescoredCases:
+    """Choose the cases to rescore. A case is taken for all targets or none, so that the targets stay comparable."""
+    found, columns = RescoredCases(), suite.columns_by_id()
+    before = _earlier_inputs(log, parent, pipelines, found.left_out)
     reads = [
         {name: parse_path(at) for name, at in (parent.reads or {})[pipeline.target.id].items()}
         for pipeline in pipelines
     ]
 
-    def now(paths: Mapping[str, Path], scope: Scope) -> str | None:
+    def digest_now(paths: Mapping[str, Path], scope: Scope) -> str | None:
         lost = any(path.column and path.column not in columns for path in paths.values())
         return "" if lost else digest_inputs(paths, scope)
 
-    standing: dict[str, _Inputs] = {}
+    current: dict[str, _Inputs] = {}
     for case in cases.every(log, suite.id):
         scope = Scope(columns, case.values)
-        standing[case.id] = tuple(now(paths, scope) for paths in reads)
+        current[case.id] = tuple(digest_now(paths, scope) for paths in reads)
     # Editing a row that has no key removes its case and adds another, even where only an expectation changed.
     removed: defaultdict[_Inputs, deque[str]] = defaultdict(deque)
     for id, inputs in before.items():
-        if id not in standing:
+        if id not in current:
             removed[inputs].append(id)
     older = {case.id for case in cases.every(log, suite.id, parent.position)} if removed else set()
-    for id, inputs in standing.items():
+    for id, inputs in current.items():
         if before.get(id) == inputs:
             found.cases.append(id)
         elif id in before:
@@ -61,10 +62,10 @@ def carry_over(log: Log, parent: RunStarted, suite: Suite, pipelines: Sequence[T
     return found
 
 
-def _inputs_then(
+def _earlier_inputs(
     log: Log, parent: RunStarted, pipelines: Sequence[TargetPipeline], left_out: Counter[str]
 ) -> dict[str, _Inputs]:
-    """Of the cases whose trials are all there to be scored."""
+    """Return the inputs of each case whose outputs are all in the parent run, and count the others in `left_out`."""
     by_index = {parent.targets.index(pipeline.target.id): pipeline for pipeline in pipelines}
     usable: dict[str, _Inputs] = {}
     for id, group in groupby(reusable.stored_outputs(log, parent), lambda held: held.case):

@@ -1,4 +1,4 @@
-"""Resuming a run: the same run goes on, on its pinned suite, with only what each trial still lacks."""
+"""`run resume`: continues a run on the suite as it was at the start, doing only the steps that each trial lacks."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
@@ -16,12 +16,11 @@ from evaltrail.engine.project.run_locks import holding_run_lock, is_running
 from evaltrail.engine.project.run_refs import RunRef, find_run
 from evaltrail.engine.results.run_view import RunView, view_run
 from evaltrail.engine.runner.cost.budget import check_left, check_priced
-from evaltrail.engine.runner.launch.placing import placed_pipelines
+from evaltrail.engine.runner.launch.pipelines import run_pipelines
 from evaltrail.engine.runner.launch.start import planned_trials
 from evaltrail.engine.runner.launch.supervisor import Supervisor
 from evaltrail.engine.runner.options import ResumeOptions
-from evaltrail.engine.runner.pipeline.reuse import with_earlier_results
-from evaltrail.engine.runner.pipeline.trial import TargetPipeline, Trial, open_scoring_pipelines
+from evaltrail.engine.runner.pipeline.target_pipeline import TargetPipeline, Trial, open_scoring_pipelines
 from evaltrail.eventstore import operation_kinds
 from evaltrail.eventstore.log import Log
 from evaltrail.eventstore.queries import resuming, runs, suites
@@ -33,6 +32,7 @@ def resume_run(
     project: Project,
     run: RunRef,
     options: ResumeOptions,
+    *,
     message: str | None,
     on_progress: Callable[[RunView], None] | None,
 ) -> RunView:
@@ -40,7 +40,7 @@ def resume_run(
     record = _resumable(project, run)
     started, last = record.started, record.resumed or record.started
     if _is_complete(record) and not (options.errors and resuming.has_errors(project.log, started)):
-        return _as_it_is(project, record, message)
+        return _finish_output(project, record, message)
     suite = suites.of_run(project.log, started)
     targets = [next(target for target in suite.targets if target.id == id) for id in started.targets]
     concurrency, timeout = options.concurrency or last.concurrency, options.timeout or last.timeout
@@ -56,28 +56,33 @@ def resume_run(
         if started.parent:
             pipelines = run_loop.submit(open_scoring_pipelines(targets, run_loop.services)).result()
         else:
-            pipelines = held.enter_context(placed_pipelines(project, run_loop, targets, options.cluster))
+            pipelines = held.enter_context(run_pipelines(project, run_loop, targets, options.cluster))
         # A run changes hands only under the log's write lock, so of two resumes at once, one is refused.
         with project.writing() as log:
             _resumable(project, started.stream)
             _check_code(log, started, pipelines)
             scored = sum(tally.finished for tally in runs.tallies(log, started).values())
             editor = Editor(log, operation_kinds.RUN_RESUME, actor, message)
-            editor.append(
-                [RunResumed(started.stream, now(), scored, concurrency, timeout, options.errors or None, limit)]
+            resumed = RunResumed(
+                started.stream,
+                time=now(),
+                scored=scored,
+                concurrency=concurrency,
+                timeout=timeout,
+                errors=options.errors or None,
+                max_cost=limit,
             )
+            editor.append([resumed])
             held.enter_context(holding_run_lock(project, started.stream))
-        trials = with_earlier_results(
-            project, started, pipelines, _remaining(project, find_run(project.log, started.stream), pipelines)
-        )
-        return Supervisor(project, started.stream, on_progress, editor.operation).carry_out(run_loop, trials)
+        supervisor = Supervisor(project, started.stream, run_loop, on_progress=on_progress, operation=editor.operation)
+        return supervisor.run(pipelines, _remaining(project, find_run(project.log, started.stream), pipelines))
 
 
 def _resumable(project: Project, run: RunRef) -> RunRecord:
     record = find_run(project.log, run)
     number = record.started.number
     if record.copied:
-        raise Refused(f"Run {number} was imported, so it can't be resumed here.", "Resume it where it was made.")
+        raise Refused(f"Run {number} was imported, so it can't be resumed here.", "Resume it position it was made.")
     if is_running(project, record.started.stream):
         raise Refused(
             f"Run {number} is still going.",
@@ -91,8 +96,8 @@ def _is_complete(record: RunRecord) -> bool:
     return bool(record.ended and record.ended.status == "completed")
 
 
-def _as_it_is(project: Project, record: RunRecord, message: str | None) -> RunView:
-    """Only its output can be left to do: a process may die between the run's end and that."""
+def _finish_output(project: Project, record: RunRecord, message: str | None) -> RunView:
+    """Add a complete run to its suite's output, in case that failed or the process died before it could."""
     started = record.started
     suite = suites.of_run(project.log, started)
     if suite.output and (not record.output or record.output.error):
@@ -116,27 +121,27 @@ def _check_code(log: Log, run: RunStarted, pipelines: Sequence[TargetPipeline]) 
 
 
 def _remaining(project: Project, record: RunRecord, pipelines: Sequence[TargetPipeline]) -> Iterator[Trial]:
-    """Walks the run's plan beside what the log has of it. Both are in one order, and read in the calls' thread."""
+    """Yield the trials with steps left, by merging the planned and the logged trials, which share one order."""
     log, started, retrying = project.log, record.started, record.retrying or 0
-    standings = resuming.trial_progress(log, started, retrying)
-    standing = next(standings, None)
+    logged = resuming.trial_progress(log, started, retrying)
+    progress = next(logged, None)
     for trial in planned_trials(project, started, pipelines):
         key = trial.place, started.targets.index(trial.pipeline.target.id), trial.iteration
-        while standing and standing.key < key:
-            standing = next(standings, None)
-        if not standing or standing.key != key:
+        while progress and progress.key < key:
+            progress = next(logged, None)
+        if not progress or progress.key != key:
             yield _to_execute(trial)
-        elif standing.to_retry or not standing.scored:
-            yield from _continued(trial, resuming.execution(log, standing.executed, retrying), standing.scored)
+        elif progress.to_retry or not progress.scored:
+            yield from _continued(trial, resuming.execution(log, progress.executed, retrying), scored=progress.scored)
 
 
-def _continued(trial: Trial, found: ResumableExecution, scored: bool) -> Iterator[Trial]:
-    """A trial that has its scores keeps them where a retry would need what was erased."""
+def _continued(trial: Trial, found: ResumableExecution, *, scored: bool) -> Iterator[Trial]:
+    """Yield the trial to score or to call again. Yield nothing if it has scores and a retry would need erased text."""
     executed = found.executed
     trial = replace(trial, stream=executed.stream, attempt=executed.attempt)
     lost = _is_redacted(trial) or found.lost_content or (found.lost_trace and trial.pipeline.reads_trace)
     if not (executed.erred or lost):
-        yield replace(trial, executed=executed, judged=found.judged)
+        yield replace(trial, executed=executed, execution_logged=True, judged=found.judged)
     elif not scored or (executed.erred and not _is_redacted(trial)):
         yield _to_execute(replace(trial, attempt=executed.attempt + 1))
 
@@ -146,11 +151,11 @@ def _is_redacted(trial: Trial) -> bool:
 
 
 def _to_execute(trial: Trial) -> Trial:
-    """A redacted case has nothing left to call with, so its trial is an error."""
+    """Return the trial as it is, or with a failed execution if its case was redacted and so has no inputs."""
     if not _is_redacted(trial):
         return trial
-    where = trial.place, trial.pipeline.target.id, trial.iteration, trial.attempt
+    position = trial.place, trial.pipeline.target.id, trial.iteration, trial.attempt
     executed = TrialExecuted(
-        trial.stream, trial.run, trial.case.id, new_id(), *where, erred=True, must_pass=trial.case.must_pass or None
+        trial.stream, trial.run, trial.case.id, new_id(), *position, erred=True, must_pass=trial.case.must_pass or None
     )
-    return replace(trial, executed=executed, unlogged=(executed,))
+    return replace(trial, executed=executed)

@@ -1,9 +1,8 @@
-"""Starting a run: everything is checked first; then the file, the sources and the run's first event go in together."""
+"""`run start`: checks everything, commits the suite's changes with the run's first event, and runs the trials."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack
 from dataclasses import replace
-from functools import partial
 from typing import NamedTuple
 
 from evaltrail.domain.commands.validation import SUITE_FILE_ENDINGS
@@ -14,102 +13,80 @@ from evaltrail.domain.suite.variants import with_variants
 from evaltrail.domain.text.jsontext import Json
 from evaltrail.engine.calls.run_loop import open_run_loop
 from evaltrail.engine.editing.binding import Binder
-from evaltrail.engine.editing.editor import Edit
+from evaltrail.engine.editing.editor import Edit, Editor
 from evaltrail.engine.editing.locations import rebase_path
 from evaltrail.engine.export.outputs.adding import check_output
 from evaltrail.engine.project.ids import new_id
 from evaltrail.engine.project.project import Project
-from evaltrail.engine.project.worktree import uncommitted_files
 from evaltrail.engine.results.run_view import RunView
-from evaltrail.engine.runner.baseline.choosing import fetched, with_baseline
+from evaltrail.engine.runner.baseline.choosing import resolve_baseline, with_baseline
 from evaltrail.engine.runner.cost.budget import check_priced
-from evaltrail.engine.runner.launch.fingerprints import target_reads, with_code
-from evaltrail.engine.runner.launch.first_event import Beginning
-from evaltrail.engine.runner.launch.placing import placed_pipelines
+from evaltrail.engine.runner.launch.pipelines import run_pipelines
 from evaltrail.engine.runner.launch.preflight import check_mappings
+from evaltrail.engine.runner.launch.run_started import GitState, apply_plan, new_run, record_start
 from evaltrail.engine.runner.launch.supervisor import Supervisor
-from evaltrail.engine.runner.launch.variants import grid, varied
+from evaltrail.engine.runner.launch.variants import variant_grid, with_checked_variants
 from evaltrail.engine.runner.options import RunOptions
-from evaltrail.engine.runner.pipeline.reuse import with_earlier_results
-from evaltrail.engine.runner.pipeline.trial import TargetPipeline, Trial
+from evaltrail.engine.runner.pipeline.target_pipeline import TargetPipeline, Trial
 from evaltrail.engine.suitefile.document import refuse_table
 from evaltrail.engine.suitefile.planning import Plan, plan_file, plan_refresh, retry_if_stale
 from evaltrail.eventstore import operation_kinds
-from evaltrail.eventstore.log import Log
 from evaltrail.eventstore.queries import cases, suites
 
 
 class ChosenTargets(NamedTuple):
     suite: Suite
-    """As the run will see it."""
+    """The suite as the run will see it, with the variants among its targets."""
     targets: list[Target]
     variants: dict[str, dict[str, Json]] | None
     warnings: tuple[str, ...]
-    """About the variants' options."""
+    """Warnings about the options that the variants set."""
 
 
 def start_run(
     project: Project,
     suite: str,
     options: RunOptions,
-    message: str | None,
-    on_edit: Callable[[Edit], None] | None,
-    on_progress: Callable[[RunView], None] | None,
     *,
+    message: str | None,
+    on_edit: Callable[[Edit], None] | None = None,
+    on_progress: Callable[[RunView], None] | None = None,
     force: bool = False,
     planner: Callable[[], AbstractContextManager[Plan]] | None = None,
 ) -> RunView:
-    """`planner` makes the suite itself, and `suite` is then empty."""
+    """Run a suite, given by name or file, to its end. With a `planner`, that makes the suite and `suite` is empty."""
     is_file = suite.lower().endswith(SUITE_FILE_ENDINGS)
     file = rebase_path(suite, project.here, project.root) if is_file else None
     options = RunOptions.parse(options.model_dump())
-    beginning = Beginning(
-        project, operation_kinds.APPLY if is_file or planner else operation_kinds.SOURCE_SYNC, "run start", message
-    )
-    baseline = fetched(project, options.baseline)
-    uncommitted = uncommitted_files(project.root)
-
-    def planning() -> AbstractContextManager[Plan]:
-        return plan_run(project, suite, force)
+    baseline = resolve_baseline(project, options.baseline)
+    actor, git = project.actor, GitState.read(project)
 
     def attempt() -> RunView:
-        def describe(applied: Suite, begun: partial[RunStarted]) -> RunStarted:
-            chosen, count = checked_cases(project.log, with_variants(applied, choice.variants), pipelines, options)
-            run = begun(
-                case_count=count,
-                iterations=options.iterations,
-                concurrency=options.concurrency,
-                timeout=options.timeout,
-                cases=chosen or None,
-                tags=options.tags or None,
-                file=file,
-                reads=target_reads(pipelines),
-                reuse=options.reuse or None,
-                max_cost=options.max_cost,
-                variants=choice.variants,
-            )
-            run = with_code(project, run, pipelines, uncommitted)
-            return with_baseline(project.log, run, baseline, accept_changes=options.accept_changes)
-
         with ExitStack() as held:
-            with (planner or planning)() as plan:
-                choice = checked_targets(project, plan.suite, options)
+            with planner() if planner else plan_run(project, suite, force=force) as plan:
+                chosen = choose_targets(project, plan.suite, options)
                 run_loop = held.enter_context(
-                    open_run_loop(project, choice.suite, timeout=options.timeout, concurrency=options.concurrency)
+                    open_run_loop(project, chosen.suite, timeout=options.timeout, concurrency=options.concurrency)
                 )
-                pipelines = held.enter_context(placed_pipelines(project, run_loop, choice.targets, options.cluster))
-                edit, started = beginning.begin(plan, pipelines, held, describe)
-            edit = replace(edit, warnings=tuple(dict.fromkeys((*edit.warnings, *choice.warnings))))
+                pipelines = held.enter_context(run_pipelines(project, run_loop, chosen.targets, options.cluster))
+                # A refusal anywhere in this transaction writes nothing, not even the suite's changes.
+                with project.writing() as log:
+                    kind = operation_kinds.APPLY if is_file or planner else operation_kinds.SOURCE_SYNC
+                    applied, edit = apply_plan(project, plan, Editor(log, kind, actor, message))
+                    started = replace(planned_run(project, applied, chosen, pipelines, options, git), file=file)
+                    started = with_baseline(log, started, baseline, accept_changes=options.accept_changes)
+                    record_start(project, started, Editor(log, "run start", actor, message), held)
+            edit = replace(edit, warnings=tuple(dict.fromkeys((*edit.warnings, *chosen.warnings))))
             if on_edit and (edit.changed or edit.warnings):
                 on_edit(edit)
-            trials = with_earlier_results(project, started, pipelines, planned_trials(project, started, pipelines))
-            return Supervisor(project, started.stream, on_progress).carry_out(run_loop, trials)
+            supervisor = Supervisor(project, started.stream, run_loop, on_progress=on_progress)
+            return supervisor.run(pipelines, planned_trials(project, started, pipelines))
 
     return retry_if_stale(attempt)
 
 
-def plan_run(project: Project, suite: str, force: bool) -> AbstractContextManager[Plan]:
-    """`suite` is a name or a file."""
+def plan_run(project: Project, suite: str, *, force: bool) -> AbstractContextManager[Plan]:
+    """Plan the changes that bring a suite, given by name or file, up to date with its file and sources."""
     if suite.lower().endswith(SUITE_FILE_ENDINGS):
         return plan_file(project, project.here / suite, force=force)
     if not suites.by_name(project.log, suite):
@@ -117,11 +94,11 @@ def plan_run(project: Project, suite: str, force: bool) -> AbstractContextManage
     return plan_refresh(project, suites.named(project.log, suite))
 
 
-def checked_targets(project: Project, suite: Suite, options: RunOptions) -> ChosenTargets:
-    chosen = _chosen_targets(suite, options.targets)
+def choose_targets(project: Project, suite: Suite, options: RunOptions) -> ChosenTargets:
+    chosen = _named_targets(suite, options.targets)
     binder = Binder.of(project.root, suite)
-    variants = grid(binder, suite, chosen, options.vary) or None
-    suite, ids = varied(suite, variants), {*(target.id for target in chosen), *(variants or ())}
+    variants = variant_grid(binder, suite, chosen, options.vary) or None
+    suite, ids = with_checked_variants(suite, variants), {*(target.id for target in chosen), *(variants or ())}
     targets = [target for target in suite.targets if target.id in ids]
     check_output(project, suite)
     if options.max_cost is not None:
@@ -129,18 +106,41 @@ def checked_targets(project: Project, suite: Suite, options: RunOptions) -> Chos
     return ChosenTargets(suite, targets, variants, tuple(binder.warnings))
 
 
-def checked_cases(
-    log: Log, suite: Suite, pipelines: Sequence[TargetPipeline], options: RunOptions
-) -> tuple[list[str], int]:
-    """The ids of the cases chosen, if any are, and how many the run has."""
-    chosen = list(dict.fromkeys(cases.named(log, suite.id, name).id for name in options.cases))
-    if not (count := len(chosen) or cases.count(log, suite.id)):
+def planned_run(
+    project: Project,
+    applied: Suite,
+    chosen: ChosenTargets,
+    pipelines: Sequence[TargetPipeline],
+    options: RunOptions,
+    git: GitState,
+) -> RunStarted:
+    """Check the cases of the suite as it was just applied, and return the run's first event without a baseline."""
+    log, suite = project.log, with_variants(applied, chosen.variants)
+    case_ids = list(dict.fromkeys(cases.named(log, suite.id, name).id for name in options.cases))
+    if not (count := len(case_ids) or cases.count(log, suite.id)):
         raise Refused(f"The suite {suite.name!r} has no cases.", "Add one, or import a file.")
     check_mappings(suite, pipelines, lambda: cases.every(log, suite.id))
-    return chosen, count
+    run = new_run(
+        project,
+        suite,
+        pipelines,
+        git,
+        case_count=count,
+        iterations=options.iterations,
+        concurrency=options.concurrency,
+        timeout=options.timeout,
+    )
+    return replace(
+        run,
+        cases=case_ids or None,
+        tags=options.tags or None,
+        reuse=options.reuse or None,
+        max_cost=options.max_cost,
+        variants=chosen.variants,
+    )
 
 
-def _chosen_targets(suite: Suite, names: Sequence[str]) -> list[Target]:
+def _named_targets(suite: Suite, names: Sequence[str]) -> list[Target]:
     if not suite.targets:
         hint = "Add the prompt or function to test with `evaltrail target add`, or under `targets` in a suite file."
         raise Refused(f"The suite {suite.name!r} has no targets.", hint, tui_hint="Add one in Setup.")
@@ -149,7 +149,7 @@ def _chosen_targets(suite: Suite, names: Sequence[str]) -> list[Target]:
 
 
 def planned_trials(project: Project, run: RunStarted, pipelines: Sequence[TargetPipeline]) -> Iterator[Trial]:
-    """In the run's order. Read in the calls' thread, through that thread's connection."""
+    """Yield the run's trials in order. The log is read lazily, through the connection of the thread that iterates."""
     log = project.log
     chosen = run.cases and cases.by_ids(log, run.suite, run.cases, run.position).values()
     for place, case in enumerate(chosen or cases.every(log, run.suite, run.position)):

@@ -1,4 +1,4 @@
-"""One trial that is not recorded, for trying settings out before they are saved."""
+"""Runs one trial without recording it, so that settings can be tried before they are saved."""
 
 from dataclasses import replace
 
@@ -17,7 +17,7 @@ from evaltrail.engine.project.project import Project
 from evaltrail.engine.project.specs import NamedSpec
 from evaltrail.engine.results.trial_view import TrialDetail, detail_trial
 from evaltrail.engine.runner.options import RunOptions
-from evaltrail.engine.runner.pipeline.trial import Trial, open_pipelines
+from evaltrail.engine.runner.pipeline.target_pipeline import Trial, open_pipelines
 from evaltrail.eventstore.queries import cases, suites
 from evaltrail.eventstore.queries.trials import TrialKey, TrialRecord
 
@@ -25,19 +25,20 @@ from evaltrail.eventstore.queries.trials import TrialKey, TrialRecord
 def try_one(
     project: Project,
     name: str,
+    *,
     target_name: str | None,
     case_name: str | None,
     draft: NamedSpec | None,
     replacing: str | None,
     timeout: float,
 ) -> TrialDetail:
-    RunOptions.parse({"timeout": timeout})  # it has the same limits as in a run
+    RunOptions.parse({"timeout": timeout})  # The timeout has the same limits as in a run.
     log = project.log
     suite, part = suites.named(log, name), None
     if draft:
         suite, part = with_draft(project, suite, draft, replacing)
     target = named(suite.targets, target_name, "target") if target_name else _first_target(suite, part)
-    # Only what the trial uses is opened, so that a fault elsewhere in the suite doesn't stand in its way.
+    # Only what the trial uses is opened, so that a mistake elsewhere in the suite doesn't prevent it.
     evaluators = (part,) if isinstance(part, Evaluator) else suite.evaluators
     suite = replace(suite, evaluators=tuple(each for each in evaluators if each.scores(target.id)))
     binder = Binder.of(project.root, suite)

@@ -1,4 +1,4 @@
-"""`--vary`: from `OPTION=A,B` to the grid of variants. Nothing is opened or called."""
+"""Expands `--vary OPTION=A,B` into the grid of target variants. No target is opened or called."""
 
 import csv
 import math
@@ -29,8 +29,8 @@ _HOW = 'Write it like model=a,b. Put a value that holds a comma in double quotes
 class _Axis:
     option: str
     values: list[Json]
-    typed: bool
-    """Its values are text, which each kind of target reads by the option's type."""
+    as_text: bool
+    """True if the values are still text, which each kind of target parses by the option's type."""
 
     @property
     def path(self) -> list[str]:
@@ -42,14 +42,16 @@ class _Axis:
 
     def values_for(self, target: Target) -> list[Json]:
         parameter = kind_of(target).parameters()[self.path[0]]
-        values = [parameter.parse(value) for value in self.values] if self.typed else self.values
+        values = [parameter.parse(value) for value in self.values] if self.as_text else self.values
         if len(set(map(canonical, values))) < len(values):
             raise Refused(f"The option {self.option!r} is given the same value twice.", "Give each once.")
         return values
 
 
-def grid(binder: Binder, suite: Suite, targets: Sequence[Target], typed: Sequence[str]) -> dict[str, dict[str, Json]]:
-    """Each target varies in the options that its kind has. One that has none of them stays as it is."""
+def variant_grid(
+    binder: Binder, suite: Suite, targets: Sequence[Target], typed: Sequence[str]
+) -> dict[str, dict[str, Json]]:
+    """Return the variants by id. A target varies only in the options that its kind has, so it may get no variant."""
     with within(field="vary"):
         axes = [_axis(text) for text in typed]
         _check_axes(axes, targets)
@@ -60,8 +62,8 @@ def grid(binder: Binder, suite: Suite, targets: Sequence[Target], typed: Sequenc
         return {id: variant for target, own in fitting for id, variant in _variants(binder, suite, target, own)}
 
 
-def varied(suite: Suite, variants: dict[str, dict[str, Json]] | None) -> Suite:
-    """With the checks that the variants would meet as targets of the suite."""
+def with_checked_variants(suite: Suite, variants: dict[str, dict[str, Json]] | None) -> Suite:
+    """Return the suite with the variants added, after validating them as if they were its own targets."""
     after = with_variants(suite, variants)
     if variants:
         with within(field="vary"):
@@ -75,7 +77,7 @@ def _axis(text: str) -> _Axis:
         raise Refused(f"{quoted(text)} is not an option with values.", _HOW)
     with suppress(ValueError):
         if isinstance(listed := loads(rest), list) and listed:
-            return _Axis(option, encode(listed), typed=False)
+            return _Axis(option, encode(listed), as_text=False)
     try:
         values = [value.strip() for value in next(csv.reader([rest], skipinitialspace=True, strict=True))]
     except csv.Error:
@@ -83,7 +85,7 @@ def _axis(text: str) -> _Axis:
     # Single quotes group nothing, so a comma between them would cut the value in two.
     if not all(values) or rest == "[]" or any(value[0] == "'" != value[-1] for value in values):
         raise Refused(f"The values of {option[:60]!r} can't be told apart, or one is empty.", _HOW)
-    return _Axis(option, values, typed=True)
+    return _Axis(option, values, as_text=True)
 
 
 def _check_axes(axes: Sequence[_Axis], targets: Sequence[Target]) -> None:
@@ -98,7 +100,8 @@ def _check_axes(axes: Sequence[_Axis], targets: Sequence[Target]) -> None:
         if (name := axis.path[0]) in known:
             raise Refused(f"The option {name!r} has no fields, so {axis.option[:60]!r} can't be varied.")
         hint = unknown("option", name, known).hint or ""
-        hint += f" A field of the model's request is params.{axis.option[:60]}." * ("params" in known)
+        if "params" in known:
+            hint += f" A field of the model's request is params.{axis.option[:60]}."
         raise Refused(f"No target of this run has the option {name[:60]!r}.", hint if known else None)
 
 
@@ -127,7 +130,7 @@ def _variants(binder: Binder, suite: Suite, target: Target, axes: Sequence[_Axis
 
 
 def _put(held: Json, path: Sequence[str], value: Json, option: str) -> Json:
-    """A copy with the value at the path. A null takes the field out."""
+    """Return a copy of a structure with the value set at the path. A null value removes the field."""
     if not path:
         return value
     with suppress(ValueError):
@@ -141,13 +144,13 @@ def _put(held: Json, path: Sequence[str], value: Json, option: str) -> Json:
 def _label(value: Json) -> str:
     text = value["$file"] if is_file(value) else value if isinstance(value, str) else dumps(value)
     line = visible(" ".join(text.split()))
-    return text if line == text and len(text) <= _LABEL else _marked(line[: _LABEL - 16], text)
+    return text if line == text and len(text) <= _LABEL else _with_hash(line[: _LABEL - 16], text)
 
 
 def _cut(text: str, limit: int) -> str:
-    return text if len(text) <= limit else _marked(text[: limit - 7], text)
+    return text if len(text) <= limit else _with_hash(text[: limit - 7], text)
 
 
-def _marked(start: str, whole: str) -> str:
-    """Two values that start alike still get two names, and the same ones in every run."""
+def _with_hash(start: str, whole: str) -> str:
+    """Append a hash of the whole text, so that values which start alike get distinct and stable names."""
     return f"{start}~{digest(whole)[:6]}"

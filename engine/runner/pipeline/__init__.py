@@ -1,1 +1,1 @@
-"""Takes each trial through its call, its scores and its commit. Start at `trial.py`."""
+"""Takes each trial through its call, its scores and its commit. Start at `trial_runner.py`."""

@@ -1,89 +1,82 @@
-"""Results on their way from the calls to the log's writer. It bounds how much can be lost in a crash."""
+"""The queue of events that wait to be committed. Its permits bound how much work a crash can lose."""
 
 import asyncio
 import threading
-from collections import deque
-from collections.abc import Callable, Sequence
+from collections import Counter, deque
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import asynccontextmanager
+from enum import IntEnum, auto
 from typing import NamedTuple
 
 from evaltrail.domain.events.base import Event
 
-_FREE_TRIALS = 600
-"""How far work that costs nothing to repeat may run ahead of the log."""
+_FREE_PERMITS = 600
+
+
+class Work(IntEnum):
+    COSTLY = auto()
+    """The step calls a target, a model or the user's code, so repeating it after a crash has a cost."""
+    FREE = auto()
+    """The step costs nothing to repeat, so it may run further ahead of the log."""
 
 
 class Batch(NamedTuple):
     events: Sequence[Event]
-    permits: Sequence[bool]
-
-
-class _Permits:
-    """First come, first served. asyncio's semaphore walks through its waiters at every step."""
-
-    def __init__(self, loop: asyncio.AbstractEventLoop, count: int) -> None:
-        self.free = count
-        self._loop = loop
-        self._waiters: deque[asyncio.Future[None]] = deque()
-
-    def wait(self) -> asyncio.Future[None]:
-        self._waiters.append(turn := self._loop.create_future())
-        return turn
-
-    def release(self) -> None:
-        while self._waiters:
-            if not (turn := self._waiters.popleft()).cancelled():
-                turn.set_result(None)
-                return
-        self.free += 1
+    permits: Sequence[Work]
 
 
 class Outbox:
-    """Each piece of work takes a permit before it starts, which comes back once its events are committed."""
+    """Each step of a trial takes a permit before it starts. The permit is released once its events are committed."""
 
-    def __init__(self, loop: asyncio.AbstractEventLoop, concurrency: int) -> None:
+    def __init__(
+        self,
+        loop: asyncio.AbstractEventLoop,
+        concurrency: int,
+        on_events: Callable[[Sequence[Event]], None] | None = None,
+    ) -> None:
+        """`on_events` is called on the event loop with each step's events, before the next step can begin."""
         self.loop = loop
-        self._permits = {True: _Permits(loop, 2 * concurrency), False: _Permits(loop, _FREE_TRIALS)}
-        self._enough = {True: concurrency, False: _FREE_TRIALS // 2}
-        self._waiting: dict[bool, int] = {True: 0, False: 0}
-        self._held: deque[tuple[bool, tuple[Event, ...]]] = deque()
+        self._on_events = on_events
+        self._limits = {Work.COSTLY: 2 * concurrency, Work.FREE: _FREE_PERMITS}
+        self._permits = {work: asyncio.Semaphore(limit) for work, limit in self._limits.items()}
+        self._since_commit_request: Counter[Work] = Counter()
+        self._queued: deque[tuple[Work, list[Event]]] = deque()
         self.due = threading.Event()
-        """Set when waiting for the next regular commit would hold up the calls."""
-        self.courier: Callable[[], None] | None = None
-        """Is called in the calls' thread, in place of setting `due`."""
-        self.watcher: Callable[[Sequence[Event]], None] | None = None
-        """Sees each result as it is put, in the calls' thread."""
+        """This event is set when waiting for the next regular commit would hold up the calls."""
+        self.due_on_loop = asyncio.Event()
+        """This event is set along with `due`, for a writer that waits on the event loop."""
 
-    async def admit(self, call: bool) -> None:
-        permits = self._permits[call]
-        if permits.free:
-            permits.free -= 1
-            return
-        if self._held:
-            self._hurry()
-        await permits.wait()
-
-    def put(self, call: bool, *events: Event) -> None:
-        if self.watcher:
-            self.watcher(events)
-        self._held.append((call, events))
-        self._waiting[call] += 1
-        if self._waiting[call] >= self._enough[call] or not self._permits[call].free:
-            self._waiting[call] = 0
-            self._hurry()
-
-    def _hurry(self) -> None:
-        if self.courier:
-            self.courier()
-        elif not self.due.is_set():
-            self.due.set()
+    @asynccontextmanager
+    async def permit(self, work: Work) -> AsyncIterator[list[Event]]:
+        """Wait for a permit, and yield a list for the step's events. They are queued when the block ends."""
+        permits = self._permits[work]
+        if permits.locked() and self._queued:
+            self._request_commit()
+        await permits.acquire()
+        events: list[Event] = []
+        try:
+            yield events
+        finally:
+            if self._on_events:
+                self._on_events(events)
+            self._queued.append((work, events))
+            self._since_commit_request[work] += 1
+            if self._since_commit_request[work] >= self._limits[work] // 2 or permits.locked():
+                self._since_commit_request[work] = 0
+                self._request_commit()
 
     def take(self) -> Batch:
-        """For the writer, in any thread: all that was put so far."""
+        """Remove and return all queued events. The writer may call this from any thread."""
         self.due.clear()
-        taken = [self._held.popleft() for _ in range(len(self._held))]
-        return Batch([event for _, events in taken for event in events], [call for call, _ in taken])
+        taken = [self._queued.popleft() for _ in range(len(self._queued))]
+        return Batch([event for _, events in taken for event in events], [work for work, _ in taken])
 
-    def committed(self, batch: Batch) -> None:
-        """In the calls' thread."""
-        for call in batch.permits:
-            self._permits[call].release()
+    def release(self, batch: Batch) -> None:
+        """Release the permits of a batch that has been committed. Call this on the event loop."""
+        for work in batch.permits:
+            self._permits[work].release()
+
+    def _request_commit(self) -> None:
+        self.due_on_loop.set()
+        if not self.due.is_set():
+            self.due.set()

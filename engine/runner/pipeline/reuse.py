@@ -1,40 +1,32 @@
-"""Earlier outputs and judges' scores, copied into a run's own trials so that the run stands alone."""
+"""Copies earlier outputs and judges' scores into a run's own trials, so that the run doesn't depend on earlier runs."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from evaltrail.domain.events.runs import RunStarted, TrialEvent, TrialExecuted, TrialJudged, lapse_of
-from evaltrail.domain.suite.paths import Scope
 from evaltrail.engine.calls.scorers import OpenScorer
 from evaltrail.engine.project.ids import new_id
 from evaltrail.engine.project.project import Project
-from evaltrail.engine.runner.pipeline.trial import TargetPipeline, Trial
+from evaltrail.engine.runner.pipeline.target_pipeline import TargetPipeline, Trial
 from evaltrail.eventstore.queries import reusable, runs
 from evaltrail.eventstore.queries.reusable import DigestIndex
 
 
 class Reuse:
-    """Answers whether a trial, or a judge, would be reused. It writes nothing, and any one thread may ask."""
+    """Finds earlier results that a run can reuse. It writes nothing to the log."""
 
-    def __init__(self, project: Project, outputs: DigestIndex, judgements: DigestIndex) -> None:
-        self._project = project
-        self._outputs = outputs
-        self._judgements = judgements
+    def __init__(self, project: Project, run: RunStarted, pipelines: Sequence[TargetPipeline]) -> None:
+        """Index the results of the runs that the suite had when this run began."""
+        self._project, log = project, project.log
+        wanted = {(each.recipe, each.caller.fingerprint, each.reads_trace) for each in pipelines if each.recipe}
+        with log.reading():
+            self._outputs = reusable.index_outputs(log, run.suite, run.position, wanted, run.iterations)
+            self._judgements = DigestIndex(())
+            if any(each.judges for each in pipelines):
+                self._judgements = reusable.index_judgements(log, run.suite, run.position)
 
-    def fill(self, trial: Trial) -> Trial:
-        """The trial with its `executed` and `judged`, as far as earlier runs have them."""
-        if not trial.executed and (found := self._execution(trial)):
-            trial.executed, trial.unlogged = found, (found,)
-        if (executed := trial.executed) and not executed.erred and trial.pipeline.judges:
-            scope = trial.pipeline.scope(trial.case, executed)
-            done = {event.evaluator for event in trial.judged}
-            for judge in trial.pipeline.judges:
-                if judge.scorer.evaluator.id not in done and (judged := self.judgement(judge, scope, executed)):
-                    trial.judged += (judged,)
-                    trial.unlogged += (judged,)
-        return trial
-
-    def _execution(self, trial: Trial) -> TrialExecuted | None:
+    def execution(self, trial: Trial) -> TrialExecuted | None:
+        """Return a copy of an earlier execution with the same settings, code and inputs, if there is one."""
         pipeline = trial.pipeline
         if not pipeline.recipe or not (digest := pipeline.inputs_digest(trial.case)):
             return None
@@ -42,21 +34,21 @@ class Reuse:
         if not (position := self._outputs.position(key, trial.case.id)):
             return None
         earlier, traceless = reusable.execution_at(self._project.log, position)
-        # It may have been erased since the index was made.
+        # The execution may have been erased since the index was built.
         if earlier.inputs_digest is None or (traceless and pipeline.reads_trace):
             return None
-        return _copied(earlier, traceless, trial)
+        return _copied(earlier, trial, traceless=traceless)
 
-    def judgement(self, judge: OpenScorer, scope: Scope, executed: TrialExecuted) -> TrialJudged | None:
-        """An earlier score of this judge for the same material, under today's objectives."""
-        inputs = judge.scorer.read(scope)
+    def judgement(self, judge: OpenScorer, trial: Trial, executed: TrialExecuted) -> TrialJudged | None:
+        """Return a copy of an earlier judgement of the same inputs, with today's objectives applied."""
+        inputs = judge.scorer.read(trial.pipeline.scope(trial.case, executed))
         if inputs is None:
             return None
         position = self._judgements.position(judge.inputs_digest(inputs), executed.origin or executed.execution)
         earlier = reusable.judgement_at(self._project.log, position) if position else None
         if not earlier or earlier.inputs_digest is None:
             return None
-        made = judge.scorer.reapply_objectives(earlier.metrics, earlier.notes or {})
+        evaluation = judge.scorer.reapply_objectives(earlier.metrics, earlier.notes or {})
         return replace(
             earlier,
             stream=executed.stream,
@@ -64,17 +56,17 @@ class Reuse:
             case=executed.case,
             execution=executed.execution,
             evaluator=judge.scorer.evaluator.id,
-            lapse=lapse_of(made) or earlier.lapse,
-            notes=made.notes or None,
-            error=made.error,
+            lapse=lapse_of(evaluation) or earlier.lapse,
+            notes=evaluation.notes or None,
+            error=evaluation.error,
             usage=None,
             origin=earlier.origin or earlier.execution,
             lenders=_lenders(earlier, executed.case, executed.lenders or ()),
         )
 
 
-def _copied(earlier: TrialExecuted, traceless: bool, trial: Trial) -> TrialExecuted:
-    """As this trial's execution, which cost nothing."""
+def _copied(earlier: TrialExecuted, trial: Trial, *, traceless: bool) -> TrialExecuted:
+    """Return an earlier execution as this trial's own. The copy has no usage, since nothing was paid for it."""
     return replace(
         earlier,
         stream=trial.stream,
@@ -94,51 +86,25 @@ def _copied(earlier: TrialExecuted, traceless: bool, trial: Trial) -> TrialExecu
 
 
 def _lenders(earlier: TrialEvent, case: str, more: Sequence[str] = ()) -> list[str] | None:
+    """Return the other cases whose text a copy rests on, so that redacting one of them erases the copy too."""
     return sorted({earlier.case, *(earlier.lenders or ()), *more} - {case}) or None
 
 
-def open_reuse(project: Project, suite: str, at: int, pipelines: Sequence[TargetPipeline], iterations: int) -> Reuse:
-    """Of the runs that the suite with this id had at a position."""
-    log = project.log
-    wanted = {
-        (pipeline.recipe, pipeline.caller.fingerprint, pipeline.reads_trace)
-        for pipeline in pipelines
-        if pipeline.recipe
-    }
-    with log.reading():
-        outputs = reusable.index_outputs(log, suite, at, wanted, iterations)
-        judged = any(pipeline.judges for pipeline in pipelines)
-        reuse = Reuse(project, outputs, reusable.index_judgements(log, suite, at) if judged else DigestIndex(()))
-    for pipeline in pipelines:
-        pipeline.recall = reuse.judgement
-    return reuse
-
-
-def with_earlier_results(
-    project: Project, run: RunStarted, pipelines: Sequence[TargetPipeline], trials: Iterator[Trial]
-) -> Iterator[Trial]:
-    """The trials, with all that the run takes from its parent and from other earlier runs."""
-    if run.parent:
-        trials = _inheriting(project, run, trials)
-    if run.reuse:
-        trials = map(open_reuse(project, run.suite, run.position, pipelines, run.iterations).fill, trials)
-    return trials
-
-
-def _inheriting(project: Project, run: RunStarted, trials: Iterator[Trial]) -> Iterator[Trial]:
+def with_parent_outputs(project: Project, run: RunStarted, trials: Iterator[Trial]) -> Iterator[Trial]:
+    """Give each trial of a run that rescores a copy of its execution in the parent run."""
     parent = runs.by_id(project.log, run.parent or "")
     assert parent
     index, heirs = reusable.index_run(project.log, parent.started), run.heirs or {}
 
-    def inherit(trial: Trial) -> Trial:
+    def with_output(trial: Trial) -> Trial:
         if not trial.executed:
             key = reusable.trial_key(heirs.get(trial.case.id, trial.case.id), trial.pipeline.target.id, trial.iteration)
             earlier, traceless = reusable.execution_at(project.log, index.position(key, "") or 0)
-            found = _copied(earlier, traceless, trial)
+            found = _copied(earlier, trial, traceless=traceless)
             if not found.erred and (found.inputs_digest is None or (traceless and trial.pipeline.reads_trace)):
                 error = "The output or its trace was erased after the run began."
                 found = replace(found, erred=True, error=error, output=None, latency=None)
-            trial.executed, trial.unlogged = found, (found,)
+            trial.executed = found
         return trial
 
-    return map(inherit, trials)
+    return map(with_output, trials)

@@ -1,43 +1,49 @@
-"""A process that commits a long run's results, so that calls and commits each have a core.
+"""Starts and feeds a second process that commits a long run's events, so that calls and commits each have a core.
 
-It only makes a run faster. On any fault it ends; the run then commits for itself, and meets the fault there.
+It is kept for speed alone: without it, `run start` on 100,000 function calls takes 35% longer on two cores. On any
+fault the process ends. The run then commits for itself, and so meets and reports the same fault.
 """
 
 import asyncio
 import pickle
 import subprocess
 import sys
+import threading
 from collections import deque
 
 from evaltrail.engine.project.process_group import ProcessGroup
-from evaltrail.engine.runner.pipeline import writer_main as scribing
+from evaltrail.engine.runner.pipeline import writer_main
 from evaltrail.engine.runner.pipeline.outbox import Batch, Outbox
 from evaltrail.eventstore.log import Log
 from evaltrail.eventstore.queries import resuming
 
-_AHEAD = 2
-"""Batches at once: it finds the next one waiting, and while it is slower than the calls, batches grow."""
+_BATCHES_IN_FLIGHT = 2
+"""With two batches in flight, the writer finds the next one waiting. If it falls behind, batches grow."""
 
 
 class WriterProcess(asyncio.Protocol):
-    """The writer's thread starts, prompts and dismisses it. Batches and answers pass on the calls' loop.
+    """The committer's thread starts and stops the process, but batches and replies pass on the calls' event loop.
 
-    A thread between the two would wait for Python's lock at each of them, and the calls wait for those commits.
+    A thread in between would wait for the GIL at every batch, and the calls would wait for those commits.
     """
 
     def __init__(self, log: Log, run: str, operation: int, outbox: Outbox) -> None:
-        """Raises OSError."""
+        """Start the process, or raise OSError."""
         self._log, self._operation, self._outbox, self._loop = log, operation, outbox, outbox.loop
         self._head = 0
-        """A position after which the operation's events are those of the unanswered batches."""
-        self._unanswered: deque[Batch] = deque()
+        """The operation's events after this position are those of the unconfirmed batches."""
+        self._unconfirmed: deque[Batch] = deque()
+        self._slots = asyncio.Semaphore(_BATCHES_IN_FLIGHT)
+        self._sending: asyncio.Task[None] | None = None
         self._unread = b""
-        self._asked = self.ready = self.ended = False
+        self.ready = False
+        self.ended = threading.Event()
         self._group = ProcessGroup()
+        arguments = [str(log.file), run, str(operation), str(log.head()[0])]
         try:
-            # -P keeps the user's own modules, which stand in the working folder, from hiding ours.
+            # -P keeps the user's own modules in the working folder from shadowing ours.
             self._process = subprocess.Popen(
-                [sys.executable, "-P", "-m", scribing.__name__, str(log.file), run, str(operation), str(log.head()[0])],
+                [sys.executable, "-P", "-m", writer_main.__name__, *arguments],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.DEVNULL,
@@ -48,70 +54,68 @@ class WriterProcess(asyncio.Protocol):
             raise
         asyncio.run_coroutine_threadsafe(self._connect(), self._loop).result()
 
-    def prompt(self) -> None:
-        """Once it is `ready`. From the first time on it empties the outbox, and nobody else may until `dismiss`."""
-        if not self._head:  # afterwards it is the loop's to write
+    def request_commit(self) -> None:
+        """Have the ready process commit the outbox's events. From now until `stop`, nobody else may take them."""
+        if not self._head:  # After the first request, only the event loop changes this position.
             self._head = self._log.head()[0]
-        self._loop.call_soon_threadsafe(self._take_over)
+        self._loop.call_soon_threadsafe(self._wake_sender)
 
-    def dismiss(self) -> list[Batch]:
-        """Ends it at once, and returns the batches that are not in the log."""
+    def stop(self) -> list[Batch]:
+        """Kill the process, and return the batches that it did not commit."""
         self._group.kill()
         self._process.wait()
         asyncio.run_coroutine_threadsafe(self._disconnect(), self._loop).result()
-        # It may have ended between a commit and its answer.
-        landed = resuming.appended_since(self._log, self._operation, self._head) if self._unanswered else 0
-        left, self._unanswered = self._unanswered, deque()
-        while landed:
+        # The process may have ended between a commit and its confirmation.
+        committed = resuming.appended_since(self._log, self._operation, self._head) if self._unconfirmed else 0
+        left, self._unconfirmed = self._unconfirmed, deque()
+        while committed:
             batch = left.popleft()
-            landed -= len(batch.events)
-            self._loop.call_soon_threadsafe(self._outbox.committed, batch)
+            committed -= len(batch.events)
+            self._loop.call_soon_threadsafe(self._outbox.release, batch)
         return list(left)
 
     async def _connect(self) -> None:
-        self._batches, _ = await self._loop.connect_write_pipe(asyncio.Protocol, self._process.stdin)
-        self._answers, _ = await self._loop.connect_read_pipe(lambda: self, self._process.stdout)
+        self._stdin, _ = await self._loop.connect_write_pipe(asyncio.Protocol, self._process.stdin)
+        self._stdout, _ = await self._loop.connect_read_pipe(lambda: self, self._process.stdout)
 
     async def _disconnect(self) -> None:
         self.connection_lost(None)
-        self._answers.close()
-        if not self._batches.is_closing():
-            self._batches.abort()
+        self._stdout.close()
+        if not self._stdin.is_closing():
+            self._stdin.abort()
 
-    def _take_over(self) -> None:
-        if not self.ended:
-            self._outbox.courier = self._ask
-            self._ask()
+    def _wake_sender(self) -> None:
+        if not self._sending and not self.ended.is_set():
+            self._sending = self._loop.create_task(self._send_batches())
+        self._outbox.due_on_loop.set()
 
-    def _ask(self) -> None:
-        if not self._asked:
-            self._asked = True
-            self._loop.call_soon(self._hand)  # with all that is put in this turn of the loop
+    async def _send_batches(self) -> None:
+        while await self._slots.acquire() and await self._outbox.due_on_loop.wait() and not self._stdin.is_closing():
+            self._outbox.due_on_loop.clear()
+            if not (batch := self._outbox.take()).events:
+                self._confirm(batch)
+                continue
+            self._unconfirmed.append(batch)
+            try:
+                self._stdin.write(pickle.dumps(writer_main.to_tuples(batch.events)))
+            except Exception:  # If sending went on, the next confirmation would be taken for this batch's.
+                break
+        self.ended.set()
 
-    def _hand(self) -> None:
-        if not self._asked or self.ended or self._batches.is_closing() or len(self._unanswered) >= _AHEAD:
-            return
-        self._asked = False
-        if not (batch := self._outbox.take()).events:
-            self._outbox.committed(batch)
-            return
-        self._unanswered.append(batch)
-        try:
-            self._batches.write(pickle.dumps(scribing.packed(batch.events)))
-        except Exception:  # the next answer would be taken for this batch's
-            self.connection_lost(None)
+    def _confirm(self, batch: Batch) -> None:
+        self._outbox.release(batch)
+        self._slots.release()
 
     def data_received(self, data: bytes) -> None:
         *lines, self._unread = (self._unread + data).split(b"\n")
         for line in lines:
             if self.ready:
                 self._head = int(line)
-                self._outbox.committed(self._unanswered.popleft())
-            else:  # whatever Python runs as it starts, such as a sitecustomize, may have printed first
-                self.ready = line.endswith(scribing.READY)
-        self._hand()
+                self._confirm(self._unconfirmed.popleft())
+            else:  # Code that Python runs as it starts, such as a sitecustomize, may have printed first.
+                self.ready = line.endswith(writer_main.READY)
 
     def connection_lost(self, exc: Exception | None) -> None:
-        if not self.ended:
-            self.ended, self._outbox.courier = True, None
-            self._outbox.due.set()
+        if self._sending:
+            self._sending.cancel()
+        self.ended.set()

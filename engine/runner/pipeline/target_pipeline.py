@@ -1,7 +1,7 @@
-"""A target with its evaluators, ready for trials. Each step turns a trial into one event, and never raises."""
+"""A target and its evaluators, opened for a run. Each step of a trial is a method here that returns one event."""
 
 import asyncio
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from evaltrail.domain.errors import within
@@ -11,7 +11,8 @@ from evaltrail.domain.results.fingerprints import joined
 from evaltrail.domain.results.spending import reported
 from evaltrail.domain.scoring.evaluation import Evaluation, worst
 from evaltrail.domain.scoring.requests import CallFailed
-from evaltrail.domain.suite.model import Case, Target
+from evaltrail.domain.scoring.scorer import outcome_of
+from evaltrail.domain.suite.model import Case, Evaluator, Target
 from evaltrail.domain.suite.paths import Missing, Path, Scope, parse_path
 from evaltrail.domain.text.jsontext import Json, digest, valid_text
 from evaltrail.domain.values.typed import Value, encode
@@ -26,22 +27,27 @@ from evaltrail.engine.results.trial_view import fill_scope
 
 @dataclass(slots=True)
 class Trial:
+    """One case on one target in one iteration, with the results that it already has."""
+
     run: str
     stream: str
     place: int
+    """The index of the case in the run's order."""
     case: Case
     pipeline: "TargetPipeline"
     iteration: int
     attempt: int = 1
     executed: TrialExecuted | None = None
-    """Where it arrives with its execution, the target isn't called."""
+    """An existing execution. If it is set, the target is not called."""
+    execution_logged: bool = False
+    """True if `executed` is in this run's log already, as it is when a run is resumed."""
     judged: tuple[TrialJudged, ...] = ()
-    """Of that execution. These judges aren't asked."""
-    unlogged: tuple[TrialExecuted | TrialJudged, ...] = ()
-    """Those of `executed` and `judged` that the log lacks, the execution first. They are written with the trial."""
+    """The judgements of `executed` that are in the log already. Those judges are not asked again."""
 
 
 class TargetPipeline:
+    """Calls one target and scores its outputs. A call that fails becomes an error in the event, and isn't raised."""
+
     def __init__(
         self,
         target: Target,
@@ -50,29 +56,28 @@ class TargetPipeline:
         services: Services,
         recipe: str | None = None,
     ) -> None:
-        """Without a `recipe`, its outputs are never reused."""
-        self.recipe = recipe
-        self.recall: Callable[[OpenScorer, Scope, TrialExecuted], TrialJudged | None] | None = None
-        """Finds a judge's earlier score, in a run that reuses."""
-        self.reads_trace = any(_reads_trace(ready, target) for ready in scorers)
         self.target = target
         self.caller = caller
         self.scorers = scorers
+        self.recipe = recipe
+        """The digest of the target's settings and code. If it is None, the outputs are never reused."""
+        self.reads_trace = any(_reads_trace(opened, target) for opened in scorers)
         self.calls_out = target_kind(target.kind).calls_out
-        self.needs_io = any(ready.scorer.needs_io for ready in scorers)
-        self.judges = [ready for ready in scorers if ready.scorer.paid]
-        self.calls_functions = any(ready.scorer.needs_io and not ready.scorer.paid for ready in scorers)
+        self.needs_io = any(opened.scorer.needs_io for opened in scorers)
+        self.judges = [opened for opened in scorers if opened.scorer.paid]
+        self.calls_functions = any(opened.scorer.needs_io and not opened.scorer.paid for opened in scorers)
+        self._calls_model = target_kind(target.kind).calls_model
         self._columns = services.suite.columns_by_id()
         self._scrub = services.scrub
-        self._ids = [ready.scorer.evaluator.id for ready in scorers]
+        self._ids = [opened.scorer.evaluator.id for opened in scorers]
         self._fingerprints = {
-            id: joined(each.fingerprint, each.definitions)
-            for id, each in zip(self._ids, scorers, strict=True)
-            if each.fingerprint
+            id: joined(opened.fingerprint, opened.definitions)
+            for id, opened in zip(self._ids, scorers, strict=True)
+            if opened.fingerprint
         }
 
     def inputs_digest(self, case: Case) -> str | None:
-        """As `execute` would log it."""
+        """Return the digest that `execute` would log for the inputs that this case gives the target."""
         return digest_inputs(self.caller.reads, Scope(self._columns, case.values))
 
     def scope(self, case: Case, executed: TrialExecuted) -> Scope:
@@ -90,14 +95,14 @@ class TargetPipeline:
             error, reply = str(failure), Reply(None, 0.0, failure.trace, failure.usage, self.caller.fingerprint)
             outage = failure.outage
         return TrialExecuted(
-            trial.stream,
-            trial.run,
-            trial.case.id,
-            new_id(),
-            trial.place,
-            self.target.id,
-            trial.iteration,
-            trial.attempt,
+            stream=trial.stream,
+            run=trial.run,
+            case=trial.case.id,
+            execution=new_id(),
+            place=trial.place,
+            target=self.target.id,
+            iteration=trial.iteration,
+            attempt=trial.attempt,
             erred=error is not None,
             must_pass=trial.case.must_pass or None,
             latency=round(reply.latency, 6) if error is None and self.calls_out else None,
@@ -114,79 +119,61 @@ class TargetPipeline:
     def _usage(self, reply: Reply, *, erred: bool) -> dict[str, Json]:
         if reply.usage or not self.calls_out:
             return reply.usage
-        if self.target.kind != "chat":
+        if not self._calls_model:
             return reported(reply.output)
         # A model's reply that is of no use has been paid for all the same, at a cost that is unknown.
         calls = reply.trace.get("calls")
         return {"replies": 1} if erred and calls and 200 <= calls[-1].get("status", 0) < 300 else {}
 
-    def score_at_once(self, trials: Sequence[tuple[Case, TrialExecuted]]) -> list[TrialScored]:
-        """Where the target erred, or no evaluator needs the run_loop.
-
-        Step by step over all the trials: Python runs a short loop far faster than a long one, which leaves its caches.
-        """
-        scopes = [self.scope(case, executed) for case, executed in trials if not executed.erred]
-        columns = [map(ready.scorer.evaluate, scopes) for ready in self.scorers]
-        rows = zip(*map(list, columns), strict=True)
-        return [
-            TrialScored(executed.stream, executed.run, executed.case, executed.execution, "error", {})
-            if executed.erred
-            else self._scored(executed, next(rows, ()), {})
-            for _, executed in trials
-        ]
-
     async def judge(
         self, judge: OpenScorer, case: Case, executed: TrialExecuted
     ) -> tuple[ScoreResult, TrialJudged | None]:
-        """There is no event where it was settled without asking a model."""
-        scope = self.scope(case, executed)
-        if self.recall and (earlier := self.recall(judge, scope, executed)):
-            made = judge.scorer.reapply_objectives(earlier.metrics, {})
-            made.skipped, made.unusable = earlier.lapse == "skipped", earlier.lapse == "unusable"
-            return ScoreResult(made, asked=True), earlier
-        scored = await judge.score(scope)
-        if not scored.asked:
-            return scored, None
-        made = scored.evaluation
-        return scored, TrialJudged(
-            executed.stream,
-            executed.run,
-            executed.case,
-            executed.execution,
-            judge.scorer.evaluator.id,
-            made.metrics,
-            lapse=lapse_of(made),
-            usage=scored.usage or None,
+        """Ask one judge about an output. The event is None if the result needed no model, as after a skip."""
+        result = await judge.score(self.scope(case, executed))
+        if not result.asked:
+            return result, None
+        evaluation = result.evaluation
+        return result, TrialJudged(
+            *_trial_ids(executed),
+            evaluator=judge.scorer.evaluator.id,
+            metrics=evaluation.metrics,
+            lapse=lapse_of(evaluation),
+            usage=result.usage or None,
             prompt_version=judge.prompt_version,
-            notes=self._scrub(made.notes) or None,
-            error=self._scrub(made.error),
-            inputs_digest=judge.inputs_digest(made.inputs),
-            calls=pack_calls(scored.calls) or None,
+            notes=self._scrub(evaluation.notes) or None,
+            error=self._scrub(evaluation.error),
+            inputs_digest=judge.inputs_digest(evaluation.inputs),
+            calls=pack_calls(result.calls) or None,
             lenders=executed.lenders,
         )
 
+    def score_without_io(self, case: Case, executed: TrialExecuted) -> TrialScored:
+        """Score a trial whose target failed, or whose evaluators call neither a model nor the user's code."""
+        if executed.erred:
+            return TrialScored(*_trial_ids(executed), outcome="error", metrics={})
+        scope = self.scope(case, executed)
+        evaluations = [opened.scorer.evaluate(scope) for opened in self.scorers]
+        return self._scored_event(executed, evaluations, exchanges={}, judges=[])
+
     async def score(self, case: Case, executed: TrialExecuted, judged: Mapping[str, ScoreResult]) -> TrialScored:
-        """`judged` holds what each of the `judges` made of it, by evaluator id."""
+        """Score a trial with every evaluator. `judged` holds the judges' results, by evaluator id."""
         if executed.erred or not self.needs_io:
-            return self.score_at_once([(case, executed)])[0]
+            return self.score_without_io(case, executed)
         scope = self.scope(case, executed)
         results = {
-            id: judged.get(id) or await ready.score(scope) for id, ready in zip(self._ids, self.scorers, strict=True)
+            id: judged.get(id) or await opened.score(scope) for id, opened in zip(self._ids, self.scorers, strict=True)
         }
         exchanges = {id: {"calls": each.calls} for id, each in results.items() if each.calls and not each.asked}
         judges = [id for id, each in judged.items() if each.asked]
-        return self._scored(executed, [each.evaluation for each in results.values()], exchanges, judges)
+        return self._scored_event(executed, [each.evaluation for each in results.values()], exchanges, judges)
 
-    def _scored(
-        self,
-        executed: TrialExecuted,
-        made: Sequence[Evaluation],
-        exchanges: dict[str, Json],
-        judges: Sequence[str] = (),
+    def _scored_event(
+        self, executed: TrialExecuted, evaluations: Sequence[Evaluation], exchanges: dict[str, Json], judges: list[str]
     ) -> TrialScored:
+        """Combine the evaluations. The notes and errors of `judges` are left out, since their own events hold them."""
         metrics, missed, notes, errors = {}, {}, {}, {}
         lapses: dict[str, Lapse] = {}
-        for id, each in zip(self._ids, made, strict=True):
+        for id, each in zip(self._ids, evaluations, strict=True):
             if each.metrics:
                 metrics[id] = each.metrics
             if each.missed:
@@ -198,41 +185,58 @@ class TargetPipeline:
             if lapse := lapse_of(each):
                 lapses[id] = lapse
         return TrialScored(
-            executed.stream,
-            executed.run,
-            executed.case,
-            executed.execution,
-            worst([each.outcome for each in made]),
-            metrics,
-            missed or None,
-            lapses or None,
-            self._fingerprints or None,
-            self._scrub(notes) or None,
-            self._scrub(errors) or None,
-            exchanges or None,
-            list(judges) if judges else None,
+            *_trial_ids(executed),
+            outcome=worst([each.outcome for each in evaluations]),
+            metrics=metrics,
+            missed=missed or None,
+            lapses=lapses or None,
+            fingerprints=self._fingerprints or None,
+            notes=self._scrub(notes) or None,
+            errors=self._scrub(errors) or None,
+            exchanges=exchanges or None,
+            judges=judges or None,
             lenders=executed.lenders,
         )
 
 
+def _trial_ids(executed: TrialExecuted) -> tuple[str, str, str, str]:
+    """Return the four ids with which every event of a trial begins."""
+    return executed.stream, executed.run, executed.case, executed.execution
+
+
+def stored_result(evaluator: Evaluator, event: TrialJudged) -> ScoreResult:
+    """Apply the evaluator's objectives to a judge's stored metrics. The judge's notes stay in its own event."""
+    unusable, erred = event.lapse == "unusable", event.lapse == "error"
+    outcome, missed = outcome_of(evaluator, event.metrics, unusable=unusable)
+    evaluation = Evaluation(
+        "error" if erred and outcome != "failed" else outcome,
+        event.metrics,
+        missed=missed,
+        error=(event.error or "The call failed.") if erred else None,
+        skipped=event.lapse == "skipped",
+        unusable=unusable,
+    )
+    return ScoreResult(evaluation, asked=True)
+
+
 def digest_inputs(reads: Mapping[str, Path], scope: Scope) -> str | None:
-    """None where one can't be read."""
+    """Return the digest of a target's inputs, or None if one of them can't be read from the case."""
     try:
         return digest(encode({name: path.read(scope) for name, path in reads.items()}))
     except Missing:
         return None
 
 
-def _reads_trace(ready: OpenScorer, target: Target) -> bool:
-    """Whether it reads the part that `run prune` erases. Latency and usage stay."""
-    when = ready.scorer.evaluator.when
-    paths = [*ready.scorer.reads.values(), *([parse_path(when)] if when else [])]
+def _reads_trace(opened: OpenScorer, target: Target) -> bool:
+    """True if the evaluator reads a part of the trace that `run prune` erases. Pruning keeps latency and usage."""
+    when = opened.scorer.evaluator.when
+    paths = [*opened.scorer.reads.values(), *([parse_path(when)] if when else [])]
     erasable = [(), ("tool_calls",), *([] if target.messages else [("messages",)])]
     return any(path.root == "trace" and path.steps[:1] in erasable for path in paths)
 
 
 async def open_pipelines(targets: Sequence[Target], services: Services) -> list[TargetPipeline]:
-    """Raises Refused where a target or an evaluator can't work. It makes no call."""
+    """Open the targets and their evaluators without calling them. Raise Refused if one can't work."""
     opened = await asyncio.gather(*(_open_pipeline(target, services) for target in targets), return_exceptions=True)
     pipelines = []
     for pipeline in opened:
@@ -242,8 +246,8 @@ async def open_pipelines(targets: Sequence[Target], services: Services) -> list[
     return pipelines
 
 
-class _Unopened(Caller):
-    """Stands for a target in a run whose trials all arrive with their executions."""
+class _NeverCalled(Caller):
+    """Stands in for the target in a run that rescores, where every trial has its output already."""
 
     def __init__(self) -> None:
         self.reads = {}
@@ -253,8 +257,10 @@ class _Unopened(Caller):
 
 
 async def open_scoring_pipelines(targets: Sequence[Target], services: Services) -> list[TargetPipeline]:
-    """Only the evaluators are opened, so the targets need neither their code nor their keys."""
-    return [TargetPipeline(target, _Unopened(), await _open_scorers(target, services), services) for target in targets]
+    """Open only the evaluators, so that rescoring needs neither the targets' code nor their keys."""
+    return [
+        TargetPipeline(target, _NeverCalled(), await _open_scorers(target, services), services) for target in targets
+    ]
 
 
 async def _open_pipeline(target: Target, services: Services) -> TargetPipeline:

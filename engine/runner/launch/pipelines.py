@@ -1,4 +1,4 @@
-"""Where a run's calls are made: on this machine, or on a cluster."""
+"""Opens a run's pipelines so that their calls are made on this machine or, if one is named, on a cluster."""
 
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
@@ -6,10 +6,10 @@ from contextlib import AbstractContextManager, nullcontext
 from evaltrail.domain.suite.model import Target
 from evaltrail.engine.calls.run_loop import RunLoop
 from evaltrail.engine.project.project import Project
-from evaltrail.engine.runner.pipeline.trial import TargetPipeline, open_pipelines
+from evaltrail.engine.runner.pipeline.target_pipeline import TargetPipeline, open_pipelines
 
 
-def placed_pipelines(
+def run_pipelines(
     project: Project, run_loop: RunLoop, targets: Sequence[Target], cluster: str | None
 ) -> AbstractContextManager[list[TargetPipeline]]:
     if cluster is None:

@@ -1,0 +1,25 @@
+"""The flag that tells a run's calls to stop, shared by the run's threads."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from evaltrail.domain.scoring.requests import AbortRun
+
+
+class StopSignal:
+    def __init__(self) -> None:
+        self.requested = False
+        self.reason: str | None = None
+        """The first reason that was given, as sentences for the user."""
+
+    def request(self, reason: str | None = None) -> None:
+        self.reason = self.reason or reason
+        self.requested = True
+
+    @contextmanager
+    def catching_abort(self) -> Iterator[None]:
+        """Turn an `AbortRun` from the block into a request to stop, so that other calls in flight can finish."""
+        try:
+            yield
+        except AbortRun as abort:
+            self.request(str(abort))

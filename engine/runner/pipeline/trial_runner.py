@@ -1,0 +1,90 @@
+"""The life of a trial: call the target, ask the judges, score the output, and commit each result.
+
+Each step holds a permit from the outbox, and adds its events to the list that comes with the permit. When the step
+ends, the outbox queues those events and the `Committer` appends them to the log.
+"""
+
+import asyncio
+from collections.abc import Iterator
+
+from evaltrail.domain.events.runs import TrialExecuted, TrialJudged
+from evaltrail.engine.calls.scorers import OpenScorer, ScoreResult
+from evaltrail.engine.runner.pipeline.outbox import Outbox, Work
+from evaltrail.engine.runner.pipeline.reuse import Reuse
+from evaltrail.engine.runner.pipeline.stop_signal import StopSignal
+from evaltrail.engine.runner.pipeline.target_pipeline import Trial, stored_result
+
+
+class TrialRunner:
+    """Runs the steps that each trial still lacks, with `concurrency` calls and as many scorings at once.
+
+    After a stop is requested no new call begins. Calls in flight finish, and their results are committed.
+    """
+
+    def __init__(
+        self, trials: Iterator[Trial], outbox: Outbox, stop: StopSignal, *, concurrency: int, reuse: Reuse | None
+    ) -> None:
+        self._trials = trials
+        self._outbox = outbox
+        self._stop = stop
+        self._concurrency = concurrency
+        self._reuse = reuse
+        self._scoring_slots = asyncio.Semaphore(concurrency)
+
+    async def run(self) -> None:
+        async with asyncio.TaskGroup() as tasks:
+            for _ in range(self._concurrency):
+                tasks.create_task(self._call_targets(tasks))
+
+    async def _call_targets(self, tasks: asyncio.TaskGroup) -> None:
+        with self._stop.catching_abort():
+            for trial in self._trials:
+                pipeline = trial.pipeline
+                executed = trial.executed or (self._reuse and self._reuse.execution(trial))
+                work = Work.COSTLY if pipeline.calls_out and not executed else Work.FREE
+                async with self._outbox.permit(work) as events:
+                    if self._stop.requested:
+                        return
+                    executed = executed or await pipeline.execute(trial)
+                    if not trial.execution_logged:
+                        events.append(executed)
+                    if executed.erred or not pipeline.needs_io:
+                        events.append(pipeline.score_without_io(trial.case, executed))
+                        continue
+                # Judges and Python evaluators take time, so they get a task of their own and the next call can begin.
+                await self._scoring_slots.acquire()
+                scoring = tasks.create_task(self._score(trial, executed))
+                scoring.add_done_callback(lambda _: self._scoring_slots.release())
+
+    async def _score(self, trial: Trial, executed: TrialExecuted) -> None:
+        pipeline, judged = trial.pipeline, {}
+        with self._stop.catching_abort():
+            for judge in pipeline.judges:
+                if not (result := await self._judge(judge, trial, executed)):
+                    return
+                judged[judge.scorer.evaluator.id] = result
+            async with self._outbox.permit(Work.COSTLY if pipeline.calls_functions else Work.FREE) as events:
+                events.append(await pipeline.score(trial.case, executed, judged))
+
+    async def _judge(self, judge: OpenScorer, trial: Trial, executed: TrialExecuted) -> ScoreResult | None:
+        """Return the judge's result, or None if the run is stopping and the judge would have to be asked."""
+        if earlier := await self._earlier_judgement(judge, trial, executed):
+            return stored_result(judge.scorer.evaluator, earlier)
+        async with self._outbox.permit(Work.COSTLY) as events:
+            if self._stop.requested:
+                return None
+            result, event = await trial.pipeline.judge(judge, trial.case, executed)
+            if event:
+                events.append(event)
+            return result
+
+    async def _earlier_judgement(self, judge: OpenScorer, trial: Trial, executed: TrialExecuted) -> TrialJudged | None:
+        """Return what the judge said before this run was resumed, or else commit a copy from an earlier run."""
+        for logged in trial.judged:
+            if logged.evaluator == judge.scorer.evaluator.id:
+                return logged
+        if not self._reuse or not (copy := self._reuse.judgement(judge, trial, executed)):
+            return None
+        async with self._outbox.permit(Work.FREE) as events:
+            events.append(copy)
+        return copy
