@@ -1,5 +1,6 @@
 """Commands on one case."""
 
+from dataclasses import dataclass
 from typing import TypeAlias
 
 from evaltrail.domain.commands.suite_commands import check_not_archived
@@ -8,11 +9,10 @@ from evaltrail.domain.errors import Refused
 from evaltrail.domain.events.cases import CaseAdded, CaseEdited, CaseEvent, CaseRemoved
 from evaltrail.domain.suite.model import Case, Suite
 from evaltrail.domain.text.jsontext import same
-from evaltrail.domain.values.records import record
 from evaltrail.domain.values.typed import quoted
 
 
-@record
+@dataclass(frozen=True, slots=True)
 class CaseState:
     suite: Suite
     case: Case | None = None
@@ -21,7 +21,7 @@ class CaseState:
     """Another case has the name that the command asks for."""
 
 
-@record
+@dataclass(frozen=True, slots=True)
 class SaveCase:
     """Adds the case, or edits the one with its id."""
 
@@ -29,7 +29,7 @@ class SaveCase:
     syncing: bool = False
 
 
-@record
+@dataclass(frozen=True, slots=True)
 class RemoveCase:
     syncing: bool = False
 

@@ -1,16 +1,16 @@
 """What all events share, and the event that begins each operation."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import ClassVar, TypeAlias
 
 from evaltrail.domain.events.upcasts import fields_added
 from evaltrail.domain.text.jsontext import Json
-from evaltrail.domain.values.records import record
 
 Upcast: TypeAlias = Callable[[dict[str, Json]], dict[str, Json]]
 
 
-@record
+@dataclass(frozen=True, slots=True)
 class Event:
     """A field is permanent unless `content` or `trace` names it. One that may be null or erased defaults to None."""
 
@@ -24,7 +24,7 @@ class Event:
     """The id of the operation, suite, case, run or trial that it is about."""
 
 
-@record
+@dataclass(frozen=True, slots=True)
 class OperationStarted(Event):
     event_type = "OperationStarted"
     content = ("message", "suite_file")
@@ -39,7 +39,7 @@ class OperationStarted(Event):
     """The suite file that the operation applied, as a path from the project's root."""
 
 
-@record
+@dataclass(frozen=True, slots=True)
 class CommitsRecorded(Event):
     """Which git commits made the changes that an operation applied from files. It is the operation's last event."""
 

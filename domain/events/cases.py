@@ -1,16 +1,17 @@
 """Changes to one case. Their stream is the case's id."""
 
+from dataclasses import dataclass
+
 from evaltrail.domain.events.base import Event
 from evaltrail.domain.text.jsontext import Json
-from evaltrail.domain.values.records import record
 
 
-@record
+@dataclass(frozen=True, slots=True)
 class CaseEvent(Event):
     suite: str
 
 
-@record
+@dataclass(frozen=True, slots=True)
 class CaseRevised(CaseEvent):
     """Holds the whole case, so that any revision is read from one event."""
 
@@ -33,12 +34,12 @@ class CaseEdited(CaseRevised):
     event_type = "CaseEdited"
 
 
-@record
+@dataclass(frozen=True, slots=True)
 class CaseRemoved(CaseEvent):
     event_type = "CaseRemoved"
 
 
-@record
+@dataclass(frozen=True, slots=True)
 class CaseBaseRecorded(CaseEvent):
     """What the suite file said of the case, or nothing where it no longer lists it."""
 
@@ -48,7 +49,7 @@ class CaseBaseRecorded(CaseEvent):
     base: dict[str, Json] | None = None
 
 
-@record
+@dataclass(frozen=True, slots=True)
 class CaseRedacted(CaseEvent):
     """Licenses the loss of the content and trace of every earlier event about the case, and bars any later one."""
 

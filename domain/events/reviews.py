@@ -1,14 +1,14 @@
 """What people made of a run's outputs, and which of them they were asked about."""
 
+from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
 from evaltrail.domain.events.runs import RunEvent, TrialEvent
-from evaltrail.domain.values.records import record
 
 Verdict: TypeAlias = Literal["pass", "fail"]
 
 
-@record
+@dataclass(frozen=True, slots=True)
 class TrialLabelled(TrialEvent):
     """A verdict on one execution, and so on every copy of it. The latest counts."""
 
@@ -24,7 +24,7 @@ class TrialLabelled(TrialEvent):
     reason: str | None = None
 
 
-@record
+@dataclass(frozen=True, slots=True)
 class SampleDrawn(RunEvent):
     """Cases to label, for this run and its rescorings. A later one has the same seed, and only adds cases."""
 

@@ -1,6 +1,6 @@
 """A run's lifecycle, in the run's stream, and its results, in one stream for each trial."""
 
-from dataclasses import field
+from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
 
 from evaltrail.domain.events.base import Event
@@ -8,7 +8,6 @@ from evaltrail.domain.events.upcasts import fields_added, outage_derived
 from evaltrail.domain.scoring.evaluation import Evaluation, Outcome
 from evaltrail.domain.suite.objectives import Metric
 from evaltrail.domain.text.jsontext import Json
-from evaltrail.domain.values.records import record
 
 Ending: TypeAlias = Literal["completed", "stopped", "interrupted", "failed"]
 Lapse: TypeAlias = Literal["error", "skipped", "unusable"]
@@ -16,12 +15,12 @@ Lapse: TypeAlias = Literal["error", "skipped", "unusable"]
 Owner: TypeAlias = Literal["baseline", "run"]
 
 
-@record
+@dataclass(frozen=True, slots=True)
 class RunEvent(Event):
     pass
 
 
-@record
+@dataclass(frozen=True, slots=True)
 class RunStarted(RunEvent):
     event_type = "RunStarted"
     content = (
@@ -88,12 +87,12 @@ class RunStarted(RunEvent):
     """The git blob id of each tracked file that differed from `commit`, by its path in the repository."""
 
 
-@record
+@dataclass(frozen=True, slots=True)
 class RunStopRequested(RunEvent):
     event_type = "RunStopRequested"
 
 
-@record
+@dataclass(frozen=True, slots=True)
 class RunResumed(RunEvent):
     """The run goes on. Its earlier end, stop request and output no longer count."""
 
@@ -110,7 +109,7 @@ class RunResumed(RunEvent):
     """The limit from here on, for all that the run spends."""
 
 
-@record
+@dataclass(frozen=True, slots=True)
 class RunEnded(RunEvent):
     event_type = "RunEnded"
     content = ("reason", "unmet")
@@ -125,7 +124,7 @@ class RunEnded(RunEvent):
     """By target id, a clause for each condition of the baseline's gate that the run did not meet."""
 
 
-@record
+@dataclass(frozen=True, slots=True)
 class RunOutputTried(RunEvent):
     """One attempt at adding the run's trials to its suite's output. The latest counts."""
 
@@ -137,7 +136,7 @@ class RunOutputTried(RunEvent):
     error: str | None = None
 
 
-@record
+@dataclass(frozen=True, slots=True)
 class RunCopied(RunEvent):
     """Where a run was made. It ends a bundle, and in a project's log it marks the run as imported."""
 
@@ -155,12 +154,12 @@ class RunCopied(RunEvent):
     """These two are of the operation that started it."""
 
 
-@record
+@dataclass(frozen=True, slots=True)
 class RunDeleted(RunEvent):
     event_type = "RunDeleted"
 
 
-@record
+@dataclass(frozen=True, slots=True)
 class RunPruned(RunEvent):
     """Licenses the loss of its earlier trial events' traces and, with `outputs`, of their content."""
 
@@ -171,7 +170,7 @@ class RunPruned(RunEvent):
     """The ids of the executions that lost nothing, because something refers to them."""
 
 
-@record
+@dataclass(frozen=True, slots=True)
 class TrialEvent(Event):
     run: str
     case: str
@@ -180,7 +179,7 @@ class TrialEvent(Event):
     """The other cases whose trials its text was copied from, or rests on. Redacting one of them erases it."""
 
 
-@record
+@dataclass(frozen=True, slots=True)
 class TrialExecuted(TrialEvent):
     """One attempt at calling the target. The latest counts."""
 
@@ -215,7 +214,7 @@ class TrialExecuted(TrialEvent):
     """True if the error is one of infrastructure, such as a timeout or a 503, and says nothing about the target."""
 
 
-@record
+@dataclass(frozen=True, slots=True)
 class TrialJudged(TrialEvent):
     """What one evaluator that asked a model made of one execution. It comes before the trial's `TrialScored`."""
 
@@ -237,7 +236,7 @@ class TrialJudged(TrialEvent):
     """Where it is a copy: the execution for which the judge was asked."""
 
 
-@record
+@dataclass(frozen=True, slots=True)
 class TrialScored(TrialEvent):
     """All that the evaluators made of one execution. Each map is by evaluator id."""
 
@@ -257,7 +256,7 @@ class TrialScored(TrialEvent):
     """The evaluators whose notes, errors and exchanges are in a `TrialJudged`, and not here."""
 
 
-@record
+@dataclass(frozen=True, slots=True)
 class TrialCrossScored(TrialEvent):
     """What a judge or a Python evaluator gave one output so that the run and its baseline are compared fairly.
 

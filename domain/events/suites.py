@@ -1,19 +1,19 @@
 """Changes to a suite's settings. Their stream is the suite's id."""
 
+from dataclasses import dataclass
 from typing import ClassVar
 
 from evaltrail.domain.events.base import Event
 from evaltrail.domain.suite.model import Section
 from evaltrail.domain.text.jsontext import Json
-from evaltrail.domain.values.records import record
 
 
-@record
+@dataclass(frozen=True, slots=True)
 class SuiteEvent(Event):
     pass
 
 
-@record
+@dataclass(frozen=True, slots=True)
 class SuiteCreated(SuiteEvent):
     event_type = "SuiteCreated"
     content = ("name",)
@@ -21,7 +21,7 @@ class SuiteCreated(SuiteEvent):
     name: str
 
 
-@record
+@dataclass(frozen=True, slots=True)
 class SuiteRenamed(SuiteEvent):
     event_type = "SuiteRenamed"
     content = ("name",)
@@ -29,17 +29,17 @@ class SuiteRenamed(SuiteEvent):
     name: str
 
 
-@record
+@dataclass(frozen=True, slots=True)
 class SuiteArchived(SuiteEvent):
     event_type = "SuiteArchived"
 
 
-@record
+@dataclass(frozen=True, slots=True)
 class SuiteRestored(SuiteEvent):
     event_type = "SuiteRestored"
 
 
-@record
+@dataclass(frozen=True, slots=True)
 class ColumnAdded(SuiteEvent):
     event_type = "ColumnAdded"
     content = ("name", "field")
@@ -51,7 +51,7 @@ class ColumnAdded(SuiteEvent):
     field: str | None = None
 
 
-@record
+@dataclass(frozen=True, slots=True)
 class ColumnRenamed(SuiteEvent):
     event_type = "ColumnRenamed"
     content = ("name", "field")
@@ -61,7 +61,7 @@ class ColumnRenamed(SuiteEvent):
     field: str | None = None
 
 
-@record
+@dataclass(frozen=True, slots=True)
 class ColumnRetyped(SuiteEvent):
     event_type = "ColumnRetyped"
 
@@ -70,7 +70,7 @@ class ColumnRetyped(SuiteEvent):
     format: str | None = None
 
 
-@record
+@dataclass(frozen=True, slots=True)
 class PartConfigured(SuiteEvent):
     """Adds the part, or replaces all its settings."""
 
@@ -97,7 +97,7 @@ class EvaluatorConfigured(PartConfigured):
     event_type, section = "EvaluatorConfigured", "evaluators"
 
 
-@record
+@dataclass(frozen=True, slots=True)
 class PartRemoved(SuiteEvent):
     section: ClassVar[Section]
 
@@ -124,7 +124,7 @@ class EvaluatorRemoved(PartRemoved):
     event_type, section = "EvaluatorRemoved", "evaluators"
 
 
-@record
+@dataclass(frozen=True, slots=True)
 class SectionReordered(SuiteEvent):
     event_type = "SectionReordered"
 
@@ -132,7 +132,7 @@ class SectionReordered(SuiteEvent):
     ids: list[str]
 
 
-@record
+@dataclass(frozen=True, slots=True)
 class GateSet(SuiteEvent):
     event_type = "GateSet"
 
@@ -140,7 +140,7 @@ class GateSet(SuiteEvent):
     min_pass_rate: float | None = None
 
 
-@record
+@dataclass(frozen=True, slots=True)
 class OutputSet(SuiteEvent):
     event_type = "OutputSet"
     content = ("output",)
@@ -148,7 +148,7 @@ class OutputSet(SuiteEvent):
     output: dict[str, Json] | None = None
 
 
-@record
+@dataclass(frozen=True, slots=True)
 class SuiteBaseRecorded(SuiteEvent):
     """What the suite file said, against which the next `apply` merges."""
 

@@ -7,7 +7,6 @@ from typing import Literal, TypeAlias, TypeVar
 from evaltrail.domain.errors import unknown
 from evaltrail.domain.text.jsontext import Json
 from evaltrail.domain.values.column_types import convert
-from evaltrail.domain.values.records import record
 from evaltrail.domain.values.typed import Value
 
 
@@ -181,7 +180,7 @@ def settings_of(part: Part) -> dict[str, Json]:
     return {key: value for key, value in asdict(part).items() if key != "id"}
 
 
-@record
+@dataclass(frozen=True, slots=True)
 class Case:
     id: str
     suite: str

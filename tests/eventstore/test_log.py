@@ -1,12 +1,12 @@
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from dataclasses import dataclass
 
 import pytest
 
 from evaltrail.domain.events.base import Event, OperationStarted
 from evaltrail.domain.events.runs import RunStarted, TrialExecuted, TrialScored
-from evaltrail.domain.values.records import record
 from evaltrail.engine import Refused, Workspace
 from evaltrail.eventstore.codec import decode, to_event, type_version
 from evaltrail.eventstore.log import Log
@@ -67,7 +67,7 @@ def test_a_file_that_is_no_whole_log_is_refused_and_untouched(workspace, spoil):
 
 
 def test_an_old_event_goes_through_each_later_upcast_in_turn():
-    @record
+    @dataclass(frozen=True, slots=True)
     class Timed(Event):
         event_type = "Timed"
         upcasts = (lambda old: {"seconds": old["minutes"] * 60}, lambda old: {"millis": old["seconds"] * 1000})
