@@ -1,8 +1,13 @@
+import os
+import subprocess
+import sys
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from rouge_score.rouge_scorer import RougeScorer
 
+from support.manual import ROOT
 from support.scoring import result, score
 
 VARIANTS = ["rouge1", "rouge2", "rougeL", "rougeLsum"]
@@ -123,3 +128,24 @@ def test_rouge_counts_words_or_characters_as_the_script_needs(output, expected, 
 def test_an_empty_reference_is_an_error_and_an_empty_output_a_zero():
     assert score("rouge", "rain", expected=" ").outcome == "error"
     assert score("rouge", "", expected="rain").metrics["f_measure"] == 0
+
+
+def test_lines_without_words_do_not_slow_rouge_lsum_down():
+    text = "!\n" * 100_000 + "rain"
+    assert score("rouge", text, expected=text, variant="rougeLsum").metrics["f_measure"] == 1
+
+
+def test_rouge_prints_nothing_leaves_logging_alone_and_needs_no_nltk_data(tmp_path):
+    code = f"""
+import logging, sys
+sys.path.append({str(ROOT / "tests")!r})
+from support.scoring import score
+for variant in {VARIANTS}:
+    assert score("rouge", "Cats ran.\\\\nOK", expected="cat", variant=variant, stem=True).error is None
+assert "rouge_score.rouge_scorer" in sys.modules
+assert (logging.root.handlers, logging.root.level, logging.getLoggerClass()) == ([], logging.WARNING, logging.Logger)
+"""
+    environment = os.environ | {"HOME": str(tmp_path), "NLTK_DATA": str(tmp_path)}
+    done = subprocess.run([sys.executable, "-P", "-c", code], capture_output=True, text=True, env=environment)
+    assert (done.returncode, done.stdout, done.stderr) == (0, "", "")
+    assert not list(tmp_path.iterdir())
