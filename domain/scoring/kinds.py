@@ -5,18 +5,28 @@ import json
 import re
 import types
 import typing
-from collections.abc import Callable, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from functools import cache
-from typing import Annotated, Any, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, TypeAdapter, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from evaltrail.domain.errors import Refused, unknown
+from evaltrail.domain.errors import EvaltrailError, Refused, unknown
 from evaltrail.domain.text.jsontext import Json, loads
-from evaltrail.domain.values.typed import decode, encode
+from evaltrail.domain.text.wording import listed
+from evaltrail.domain.values.typed import Value, encode, quoted
 
 Shape = Literal["text", "boolean", "number", "choice", "structure", "any"]
+
+
+class WrongValue(ValueError):
+    """A value does not have the type that a parameter takes. The attributes tell callers which hint to give."""
+
+    def __init__(self, value: Value, wanted: str, *, needs_text: bool = False) -> None:
+        super().__init__("it has no value" if value is None else f"{quoted(value)} is not {wanted}")
+        self.is_missing = value is None
+        self.is_number_for_text = needs_text and isinstance(value, int | float)
 
 
 @dataclass(frozen=True)
@@ -40,15 +50,15 @@ class Templated:
             raise unknown("sample", name, samples)
         return samples[name]
 
-    def written_out(self, text: str) -> str:
-        """`sample:NAME` stands for that sample's text."""
+    def expand_sample(self, text: str) -> str:
+        """Return the sample's text for `sample:NAME`, and any other text unchanged."""
         named = self.samples and re.fullmatch(r"sample:\s*(\S*)", text.strip())
         return self.sample(named[1]).text if named else text
 
 
 @dataclass(frozen=True)
 class InputHint:
-    """Says how a field is typed in, where its annotation doesn't: `Annotated[Any, Entered("number")]`."""
+    """Says how users type a field in, if its annotation doesn't show that: `Annotated[Any, InputHint("number")]`."""
 
     shape: Shape
     lines: bool = False
@@ -56,6 +66,8 @@ class InputHint:
 
 @dataclass(frozen=True)
 class Parameter:
+    """One field of a kind, as help pages, forms and the command line need it."""
+
     name: str
     help: str
     required: bool
@@ -64,12 +76,12 @@ class Parameter:
     choices: tuple[str, ...]
     template: Templated | None
     takes_list: bool
-    """Text may also be a list of texts."""
+    """True if the parameter also accepts a list."""
     lines: bool = False
-    """Text that often runs to several lines."""
+    """True if the parameter's text often has several lines."""
 
     def parse(self, text: str) -> Json:
-        """The value that typed text stands for. What doesn't fit is left for validation to name."""
+        """Parse text that a user typed. Text that can't be parsed is returned as it is, for validation to refuse."""
         stripped = text.strip()
         if self.shape == "boolean":
             return {"true": True, "yes": True, "false": False, "no": False}.get(stripped.lower(), text)
@@ -81,17 +93,18 @@ class Parameter:
         except ValueError:
             return text
 
-    def spell(self, value: Json) -> str:
-        """Text for a value. It is quoted where it would otherwise be parsed as another, such as the text `7`."""
+    def format(self, value: Json) -> str:
+        """Return text that `parse` turns back into the value. A string such as `7` gets quotes if it needs them."""
         if isinstance(value, str) and (self.shape == "text" or self.parse(value) == value):
             return value
         return json.dumps(value, ensure_ascii=False)
 
 
 class Kind(BaseModel):
-    """Fields are the kind's parameters, and the docstring is its help."""
+    """The base of target and evaluator kinds. A subclass's fields are its parameters, and its docstring is its help."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True, arbitrary_types_allowed=True)
+    # Unknown names are refused before validation, with a suggestion. The extras that remain are meant for the kind.
+    model_config = ConfigDict(frozen=True, extra="allow", defer_build=True, arbitrary_types_allowed=True)
 
     kind: ClassVar[str]
     path_options: ClassVar[Mapping[str, Literal["arguments", "function", "program"]]] = {}
@@ -106,32 +119,80 @@ class Kind(BaseModel):
         return _parameters(cls)
 
     @classmethod
-    def reader(cls, name: str) -> Callable[[Any], Any]:
-        """Validates one parameter's value, and raises ValueError where it doesn't fit."""
-        return _adapter(cls, name).validator.validate_python
+    def validate_partly(cls, values: Mapping[str, Value], pending: Collection[str]) -> Self:
+        """Validate `values` while the parameters in `pending` have no value yet. Raises ValidationError.
+
+        A model validator that reads a pending parameter is stopped there. It runs in full once all values are known.
+        """
+        model = _partial_model(cls, frozenset(pending)) if pending else cls
+        try:
+            return typing.cast(Self, model.model_validate(values))
+        except _PendingRead as stop:
+            return typing.cast(Self, stop.instance)
 
     @classmethod
-    def check_options(cls, options: Mapping[str, Json]) -> None:
-        """Refuse an unknown option, or one that doesn't fit its field. Missing ones are not this check's matter."""
-        for name, value in options.items():
-            if name not in cls.parameters():
-                raise unknown(f"{cls.kind} option", name, cls.parameters(), field=f"options.{name}")
-            try:
-                cls.reader(name)(decode(value))
-            except ValidationError as error:
-                raise Refused(f"Option {name!r}: {validation_message(error)}.", field=f"options.{name}") from None
+    def from_options(cls, options: Mapping[str, Value], mapped: Collection[str] = ()) -> Self:
+        """Validate fixed options, and raise Refused for a bad one. The caller checks for missing options."""
+        pending = [name for name, each in cls.parameters().items() if each.required or name in mapped]
+        try:
+            return cls.validate_partly(options, [name for name in pending if name not in options])
+        except EvaltrailError:
+            raise
+        except ValidationError as error:
+            name, cause = first_problem(error, list(options))
+            # A validator of the whole model blames no single option.
+            raise option_refusal([name] if name else list(options), cause) from None
+        except Exception as error:
+            cause = ValueError(f"validation raised {type(error).__name__}: {error}")
+            raise option_refusal(list(options), cause) from error
 
 
-def validation_message(error: ValueError) -> str:
-    """The complaint as a clause; of pydantic's, the first."""
-    if not isinstance(error, ValidationError):
-        return str(error)
-    message = error.errors()[0]["msg"].removeprefix("Value error, ").replace("Input should", "it should")
+def option_refusal(names: list[str], cause: ValueError) -> Refused:
+    subject = f"Option{'' if len(names) == 1 else 's'} {listed([repr(name) for name in names])}".strip()
+    hint = "Put it in quotes." if isinstance(cause, WrongValue) and cause.is_number_for_text else None
+    return Refused(f"{subject}: {str(cause).rstrip('.')}.", hint, field=f"options.{names[0]}" if names else None)
+
+
+class _PendingRead(Exception):
+    def __init__(self, instance: Kind) -> None:
+        self.instance = instance
+
+
+@cache
+def _partial_model(kind: type[Kind], pending: frozenset[str]) -> type[Kind]:
+    """Return a subclass in which the `pending` parameters are optional, and reading one raises _PendingRead."""
+    aliases = {key: field.alias for key, field in kind.model_fields.items() if (field.alias or key) in pending}
+
+    def guard(self: Kind, key: str) -> Any:
+        if key in aliases:
+            raise _PendingRead(self)
+        return object.__getattribute__(self, key)
+
+    fields = {key: Field(default=None, alias=alias) for key, alias in aliases.items()}
+    namespace = {"__module__": __name__, "__annotations__": dict.fromkeys(aliases, Any), "__getattribute__": guard}
+    return type(kind.__name__, (kind,), namespace | fields)
+
+
+def first_problem(error: ValidationError, order: list[str]) -> tuple[str | None, ValueError]:
+    """Return the invalid parameter that comes first in `order`, and why. The name is None for a model validator."""
+    problems = [(str(each["loc"][0]) if each["loc"] else None, each) for each in error.errors()]
+    name, first = min(problems, key=lambda pair: order.index(pair[0]) if pair[0] in order else len(order))
+    cause = first.get("ctx", {}).get("error")
+    return name, cause if isinstance(cause, WrongValue) else ValueError(_as_clause(first["msg"]))
+
+
+def validation_message(error: ValidationError) -> str:
+    """Return pydantic's first complaint as a lower-case clause."""
+    return _as_clause(error.errors()[0]["msg"])
+
+
+def _as_clause(message: str) -> str:
+    message = message.removeprefix("Value error, ").replace("Input should", "it should")
     return (message[:1].lower() + message[1:]).rstrip(".")
 
 
 def option_values(options: Mapping[str, Json]) -> dict[str, Json]:
-    """Stored options, with each `{"$file": path, "text": ...}` as its text."""
+    """Return stored options with each `{"$file": path, "text": ...}` replaced by its text."""
     for name, value in options.items():
         if is_file(value) and "text" not in value:
             raise Refused(f"Option {name!r} names a file that has not been read.", field=f"options.{name}")
@@ -142,15 +203,8 @@ def is_file(option: Json) -> bool:
     return isinstance(option, dict) and "$file" in option
 
 
-@cache
-def _adapter(kind: type[Kind], name: str) -> TypeAdapter[Any]:
-    field = next(field for key, field in kind.model_fields.items() if (field.alias or key) == name)
-    annotation: Any = Annotated[field.annotation, *field.metadata] if field.metadata else field.annotation
-    return TypeAdapter(annotation)
-
-
 def _alternatives(annotation: Any) -> list[Any]:
-    """A union's members, and the metadata of any that are annotated."""
+    """Flatten a union into its members and their `Annotated` metadata."""
     origin = typing.get_origin(annotation)
     if origin in (typing.Union, types.UnionType, Annotated):
         return [member for argument in typing.get_args(annotation) for member in _alternatives(argument)]

@@ -1,4 +1,4 @@
-"""An evaluator's parameters as they stand for one target: which are fixed, and which are read from where."""
+"""Resolves an evaluator's parameters for one target into fixed options and paths that are read in each trial."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -8,7 +8,7 @@ from evaltrail.domain.errors import Refused, unknown
 from evaltrail.domain.scoring.evaluators.base import EvaluatorKind
 from evaltrail.domain.scoring.evaluators.patterns import extract, read_pattern
 from evaltrail.domain.scoring.evaluators.registry import evaluator_kind
-from evaltrail.domain.scoring.kinds import option_values, validation_message
+from evaltrail.domain.scoring.kinds import option_refusal, option_values
 from evaltrail.domain.suite.model import Evaluator
 from evaltrail.domain.suite.paths import Path, parse_path
 from evaltrail.domain.suite.templates import parse_template
@@ -27,7 +27,7 @@ C = TypeVar("C", bound=_Named)
 
 
 def default_column(names: Sequence[str], columns: Sequence[C]) -> C | None:
-    """The column with the first of these names, in any letter case."""
+    """Return the column that has the earliest of `names`, ignoring letter case."""
     return next((column for name in names for column in columns if column.name.strip().casefold() == name), None)
 
 
@@ -35,15 +35,17 @@ def default_column(names: Sequence[str], columns: Sequence[C]) -> C | None:
 class Settings:
     kind: type[EvaluatorKind]
     options: dict[str, Value]
-    """As given, with files read and tags decoded."""
+    """The options as the user gave them, with files read and tags decoded."""
+    extracted: dict[str, Value]
+    """The options after their `extract` patterns. Each trial validates these together with its own values."""
     fixed: dict[str, Value]
-    """Validated, with the defaults of all that is neither given nor mapped."""
+    """The validated options, plus the default of each parameter that is neither given nor mapped."""
     reads: dict[str, Path]
-    """By parameter. What a template reads goes by its stored path."""
+    """The path that each mapped parameter reads. A template's placeholders are keyed by their stored paths."""
 
     @classmethod
     def of(cls, evaluator: Evaluator, target: str | None, implied: Mapping[str, Path]) -> "Settings":
-        """Refuses a parameter that doesn't fit. `check_complete` looks at them as a whole."""
+        """Raises Refused for an invalid parameter. Missing parameters are left for `check_complete`."""
         kind = evaluator_kind(evaluator.kind)
         inputs, stored = settings_for_target(evaluator, target)
         _check_names(kind, {"options": stored, "inputs": inputs, "extract": evaluator.extract})
@@ -60,22 +62,25 @@ class Settings:
         defaults = {name: parse_path(path) for name, path in kind.default_inputs.items()}
         reads = {name: path for name, path in {**defaults, **implied}.items() if name not in options}
         reads |= {name: parse_path(path) for name, path in inputs.items()}
-        fixed = {name: p.default for name, p in kind.parameters().items() if not p.required and name not in reads}
-        for name, value in options.items():
+        extracted = dict(options)
+        for name in (name for name in options if name in evaluator.extract):
             try:
-                narrowed = extract(evaluator.extract[name], value) if name in evaluator.extract else value
-                fixed[name] = kind.reader(name)(narrowed) if name in kind.parameters() else narrowed
+                extracted[name] = extract(evaluator.extract[name], options[name])
             except ValueError as error:
-                unquoted = isinstance(value, int | float) and "is not text" in validation_message(error)
-                hint = "Put it in quotes." if unquoted else None
-                raise Refused(f"Option {name!r}: {validation_message(error)}.", hint, field=f"options.{name}") from None
-        for name in kind.unread(fixed):
+                raise option_refusal([name], error) from None
+        validated = vars(kind.from_options(extracted, mapped=reads))
+        fixed = {
+            name: validated[key]
+            for key, field in kind.model_fields.items()
+            if (name := field.alias or key) in options or not (field.is_required() or name in reads)
+        }
+        for name in kind.unused_parameters(fixed):
             reads.pop(name, None)
             fixed.setdefault(name, None)
         for name, parameter in kind.parameters().items():
             if parameter.template and name in fixed:
                 reads |= {str(path): path for path in parse_template(fixed[name]).paths}
-        return cls(kind, options, fixed, reads)
+        return cls(kind, options, extracted, fixed, reads)
 
     def check_complete(self) -> None:
         for name, parameter in self.kind.parameters().items():
@@ -91,7 +96,10 @@ class Settings:
 
 
 def settings_for_target(evaluator: Evaluator, target: str | None) -> tuple[dict[str, str], dict[str, Json]]:
-    """A target's own input also overrules the evaluator's option of that name, and the other way round."""
+    """Return the evaluator's inputs and options with one target's overrides applied.
+
+    A target's input also overrides the evaluator's option of the same name, and the other way round.
+    """
     overlay = evaluator.per_target.get(target, {}) if target else {}
     for key in overlay:
         if key not in ("inputs", "options"):

@@ -187,7 +187,7 @@ class Binder:
         for doubled in (found for text in texts_in(value) for found in doubled_names(text, self.columns)):
             caution = f"{{{{{doubled}}}}} is sent as the text {{{doubled}}}. For its value, write single braces."
             self._warn(owner, name, caution)
-        value = map_texts(value, template.written_out)
+        value = map_texts(value, template.expand_sample)
         return map_texts(value, lambda text: bind_template(text, self.columns, template.roots, template.extra))
 
 

@@ -69,7 +69,7 @@ class KindForm(PartForm[K]):
             parameter.help + " Type it as JSON." * (parameter.shape == "structure"),
             modes=modes,
             parse=parameter.parse,
-            spell=parameter.spell,
+            spell=parameter.format,
             default=default or ("required" if parameter.required else as_text(parameter.default)),
             choices=choices,
             roots=roots or (parameter.template.roots if parameter.template else ()),

@@ -60,7 +60,7 @@ class EvaluatorKind(Kind):
     """Whether it takes parameters besides its fields. They reach it as `model_extra`."""
 
     @classmethod
-    def unread(cls, fixed: Mapping[str, Value]) -> Collection[str]:
+    def unused_parameters(cls, fixed: Mapping[str, Value]) -> Collection[str]:
         """Parameters that these options have no use for, so that a trial may lack them."""
         return ()
 

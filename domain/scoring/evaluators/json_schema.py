@@ -8,9 +8,9 @@ from pydantic import Field, PlainValidator
 
 from evaltrail.domain.errors import Refused
 from evaltrail.domain.scoring.evaluators.base import EvaluatorKind, Score, actual
-from evaltrail.domain.scoring.evaluators.parameters import parse_if_json, wrong_value
+from evaltrail.domain.scoring.evaluators.parameters import parse_if_json
 from evaltrail.domain.scoring.evaluators.patterns import find
-from evaltrail.domain.scoring.kinds import InputHint
+from evaltrail.domain.scoring.kinds import InputHint, WrongValue
 from evaltrail.domain.text.jsontext import Json, canonical, loads
 from evaltrail.domain.values.typed import Value, plain, quoted
 
@@ -30,12 +30,12 @@ def _check_references(resource: Any, resolver: Any) -> None:
             try:
                 resolver.lookup(reference)
             except (Unresolvable, TypeError, ValueError):  # the last two: a pointer into a number or a text
-                raise wrong_value(reference, "inside the schema, and remote references are never fetched") from None
+                raise WrongValue(reference, "inside the schema, and remote references are never fetched") from None
     for inner in resource.subresources():
         _check_references(inner, resolver.in_subresource(inner))
 
 
-@lru_cache(maxsize=128)
+@lru_cache(maxsize=1024)
 def _validator(text: str) -> Any:
     from jsonschema import Draft202012Validator, SchemaError, validators
     from referencing import Registry, Resource
@@ -43,7 +43,7 @@ def _validator(text: str) -> Any:
 
     schema = loads(text)
     if not isinstance(schema.get("$schema", ""), str):
-        raise wrong_value(schema["$schema"], "the address of a JSON Schema draft")
+        raise WrongValue(schema["$schema"], "the address of a JSON Schema draft")
     draft = validators.validator_for(schema, default=Draft202012Validator)
     try:
         draft.check_schema(schema)
@@ -60,7 +60,7 @@ def _validator(text: str) -> Any:
 
 def read_schema(value: Value) -> Any:
     if not isinstance(schema := parse_if_json(value), dict):
-        raise wrong_value(value, "a JSON Schema")
+        raise WrongValue(value, "a JSON Schema")
     try:
         return _validator(canonical(plain(schema)))
     except RecursionError:

@@ -8,7 +8,7 @@ from typing import Annotated, Any, TypeVar
 
 from pydantic import PlainValidator
 
-from evaltrail.domain.scoring.kinds import InputHint
+from evaltrail.domain.scoring.kinds import InputHint, WrongValue
 from evaltrail.domain.text.jsontext import loads
 from evaltrail.domain.values.typed import ObjectRef, ObjectSet, Value, decode, quoted
 
@@ -16,10 +16,6 @@ T = TypeVar("T")
 
 _WHOLE = re.compile(r"([+-]?\d{1,4000})(?:\.0*)?", re.ASCII)
 _DECIMAL = re.compile(r"[+-]?(?:\d++\.?\d*+|\.\d++)(?:[eE][+-]?\d++)?", re.ASCII)
-
-
-def wrong_value(value: Value, wanted: str) -> ValueError:
-    return ValueError("it has no value" if value is None else f"{quoted(value)} is not {wanted}")
 
 
 def parse_if_json(value: Value) -> Value:
@@ -34,7 +30,7 @@ def parse_if_json(value: Value) -> Value:
 
 def read_present(value: Value) -> Value:
     if value is None:
-        raise wrong_value(value, "a value")
+        raise WrongValue(value, "a value")
     return value
 
 
@@ -43,7 +39,7 @@ def read_text(value: Value) -> str:
         return value
     if isinstance(value, dict) and value:
         raise ValueError(f"{quoted(value)} is not text; map one of its fields: {quoted(list(value), 120)}")
-    raise wrong_value(value, "text")
+    raise WrongValue(value, "text", needs_text=True)
 
 
 def read_boolean(value: Value) -> bool:
@@ -51,7 +47,7 @@ def read_boolean(value: Value) -> bool:
         return value
     if isinstance(value, str) and (word := value.strip().lower()) in ("true", "false"):
         return word == "true"
-    raise wrong_value(value, "true or false")
+    raise WrongValue(value, "true or false")
 
 
 def read_number(value: Value) -> int | float:
@@ -64,20 +60,20 @@ def read_number(value: Value) -> int | float:
             number = float(value.strip())
     if type(number) is int or (type(number) is float and math.isfinite(number)):
         return number
-    raise wrong_value(value, "a number")
+    raise WrongValue(value, "a number")
 
 
 def read_integer(value: Value) -> int:
     number = read_number(value)
     if number != int(number):
-        raise wrong_value(value, "an integer")
+        raise WrongValue(value, "an integer")
     return int(number)
 
 
 def at_least(low: int, read: Callable[[Value], float]) -> PlainValidator:
     def bounded(value: Value) -> float:
         if (number := read(value)) < low:
-            raise wrong_value(value, f"{low} or more")
+            raise WrongValue(value, f"{low} or more")
         return number
 
     return PlainValidator(bounded)
@@ -94,14 +90,14 @@ def read_instant(value: Value) -> datetime:
         return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
     if isinstance(moment, date):
         return datetime.combine(moment, time(), UTC)
-    raise wrong_value(value, "a date or a timestamp, such as 2026-01-05 or 2026-01-05T09:30:00Z")
+    raise WrongValue(value, "a date or a timestamp, such as 2026-01-05 or 2026-01-05T09:30:00Z")
 
 
 def read_list(value: Value, read: Callable[[Value], T]) -> list[T]:
     if not isinstance(items := parse_if_json(value), list):
-        raise wrong_value(value, "a list")
+        raise WrongValue(value, "a list")
     if None in items:
-        raise wrong_value(value, "a list without nulls")
+        raise WrongValue(value, "a list without nulls")
     return [read(item) for item in items]
 
 
@@ -112,7 +108,7 @@ def read_texts(value: Value) -> list[str]:
         if not isinstance(items, list) or not all(isinstance(item, str) for item in items):
             return [value]
     elif not isinstance(value, list):
-        raise wrong_value(value, "text or a list of texts")
+        raise WrongValue(value, "text or a list of texts", needs_text=True)
     if not (texts := read_list(value, read_text)):
         raise ValueError("the list is empty")
     return texts
@@ -128,7 +124,7 @@ def read_filled_texts(value: Value) -> list[str]:
 def _read_object(value: Value) -> ObjectRef:
     if isinstance(reference := parse_if_json(value), ObjectRef):
         return reference
-    raise wrong_value(value, "an object")
+    raise WrongValue(value, "an object")
 
 
 def _read_object_set(value: Value) -> ObjectSet:
@@ -137,7 +133,7 @@ def _read_object_set(value: Value) -> ObjectSet:
         return found
     if isinstance(found, list) and all(isinstance(item, ObjectRef) for item in found):
         return ObjectSet(found[0].type if found else "", tuple(found))
-    raise wrong_value(value, "an object set")
+    raise WrongValue(value, "an object set")
 
 
 Present = Annotated[Any, PlainValidator(read_present)]

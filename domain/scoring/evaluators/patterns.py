@@ -5,7 +5,8 @@ from functools import lru_cache
 from typing import Any
 
 from evaltrail.domain.errors import Refused
-from evaltrail.domain.scoring.evaluators.parameters import read_text, wrong_value
+from evaltrail.domain.scoring.evaluators.parameters import read_text
+from evaltrail.domain.scoring.kinds import WrongValue
 from evaltrail.domain.values.typed import Value, quoted
 
 SECONDS = 1.0
@@ -39,7 +40,7 @@ def _compiled(pattern: str) -> Any:
     try:
         return regex.compile(pattern)
     except Exception as error:  # besides its own error, the parser lets out KeyError, RecursionError and others
-        raise wrong_value(pattern, f"a regular expression ({error})") from None
+        raise WrongValue(pattern, f"a regular expression ({error})") from None
 
 
 def read_pattern(value: Value) -> str:

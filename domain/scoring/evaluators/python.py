@@ -8,7 +8,8 @@ from pydantic import Field, PlainValidator
 from evaltrail.domain.errors import Refused
 from evaltrail.domain.scoring.evaluation import Evaluation
 from evaltrail.domain.scoring.evaluators.base import EvaluatorKind
-from evaltrail.domain.scoring.evaluators.parameters import Text, read_text, wrong_value
+from evaltrail.domain.scoring.evaluators.parameters import Text, read_text
+from evaltrail.domain.scoring.kinds import WrongValue
 from evaltrail.domain.scoring.requests import CallFunction, Request
 from evaltrail.domain.suite.objectives import MAX_METRIC
 from evaltrail.domain.text.jsontext import valid_text
@@ -21,7 +22,7 @@ MAX_NAME = 200
 def _read_function(value: Value) -> str:
     place, _, name = read_text(value).rpartition(":")
     if not place.strip() or not all(part.isidentifier() for part in name.split(".")):
-        raise wrong_value(value, "written as file.py:name or module:name")
+        raise WrongValue(value, "written as file.py:name or module:name")
     return str(value)
 
 

@@ -5,8 +5,8 @@ from typing import Annotated
 from pydantic import Field, PlainValidator
 
 from evaltrail.domain.scoring.evaluators.base import EvaluatorKind, MetricSpec, Score, actual
-from evaltrail.domain.scoring.evaluators.parameters import at_least, parse_if_json, read_integer, read_list, wrong_value
-from evaltrail.domain.scoring.kinds import InputHint
+from evaltrail.domain.scoring.evaluators.parameters import at_least, parse_if_json, read_integer, read_list
+from evaltrail.domain.scoring.kinds import InputHint, WrongValue
 from evaltrail.domain.suite.objectives import Metric
 from evaltrail.domain.values.typed import ObjectRef, ObjectSet, Value, quoted
 
@@ -17,7 +17,7 @@ def _read_id(value: Value) -> str:
         key = int(key)
     if type(key) is int or (isinstance(key, str) and key.strip()):
         return str(key)
-    raise wrong_value(value, "an id (a text, an integer or an object)")
+    raise WrongValue(value, "an id (a text, an integer or an object)")
 
 
 def _read_ids(value: Value) -> list[str]:

@@ -10,8 +10,8 @@ from evaltrail.domain.errors import Refused
 from evaltrail.domain.scoring.evaluators.base import EvaluatorKind, Score, actual
 from evaltrail.domain.scoring.evaluators.json_schema import read_schema, schema_violation
 from evaltrail.domain.scoring.evaluators.matches import equal
-from evaltrail.domain.scoring.evaluators.parameters import Boolean, parse_if_json, read_list, wrong_value
-from evaltrail.domain.scoring.kinds import InputHint
+from evaltrail.domain.scoring.evaluators.parameters import Boolean, parse_if_json, read_list
+from evaltrail.domain.scoring.kinds import InputHint, WrongValue
 from evaltrail.domain.values.typed import Value, plain, quoted
 
 _TOOL_KEYS = frozenset({"type", "name", "description", "parameters", "strict"})
@@ -35,7 +35,7 @@ def _items(value: Value) -> list[Value]:
 def _call(item: Value) -> Call:
     inner = item.get("function", item) if isinstance(item, dict) else {"name": item}
     if not isinstance(inner, dict) or not isinstance(name := inner.get("name"), str) or not name.strip():
-        raise wrong_value(item, "a tool's name or {name, arguments}")
+        raise WrongValue(item, "a tool's name or {name, arguments}")
     arguments = inner.get("arguments")
     return Call(name, {} if arguments == "" else plain(parse_if_json(arguments)))
 
@@ -57,16 +57,16 @@ def _read_expected(value: Value) -> list[Call]:
         calls.append(call := _call(item))
         # A misspelt `arguments` would otherwise let any arguments pass.
         if isinstance(item, dict) and item.keys() - {"name", "arguments", "function", "type", "id"}:
-            raise wrong_value(item, "a tool's name or {name, arguments}")
+            raise WrongValue(item, "a tool's name or {name, arguments}")
         if not isinstance(call.arguments, dict | None):
-            raise wrong_value(call.arguments, "a map of arguments")
+            raise WrongValue(call.arguments, "a map of arguments")
     return calls
 
 
 def _read_names(value: Value) -> list[str]:
     calls = _read_expected(value)
     if any(call.arguments is not None for call in calls):
-        raise wrong_value(value, "a list of tools' names")
+        raise WrongValue(value, "a list of tools' names")
     return [call.name for call in calls]
 
 
@@ -77,7 +77,7 @@ def _read_tools(value: Value) -> dict[str, Any]:
         tool = item.get("function", item) if isinstance(item, dict) else None
         # A misspelt `parameters` would otherwise let any arguments pass.
         if not isinstance(tool, dict) or not isinstance(tool.get("name"), str) or tool.keys() - _TOOL_KEYS:
-            raise wrong_value(item, "a tool's {name, description, parameters}")
+            raise WrongValue(item, "a tool's {name, description, parameters}")
         validators[tool["name"]] = read_schema(tool.get("parameters") or {})
     return validators
 

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 from evaltrail.domain.errors import Refused, unknown
 from evaltrail.domain.scoring.kinds import option_values
 from evaltrail.domain.suite.model import Target
+from evaltrail.domain.values.typed import decode
 from evaltrail.engine.calls.targets.base import Caller, TargetKind
 from evaltrail.engine.calls.targets.chat import Chat
 from evaltrail.engine.calls.targets.command import Command
@@ -37,7 +38,10 @@ async def open_target(target: Target, services: "Services") -> Caller:
 def _configured(target: Target) -> TargetKind:
     kind = target_kind(target.kind)
     options = option_values(target.options)
-    kind.check_options(options)
+    for name in options:
+        if name not in kind.parameters():
+            raise unknown(f"{kind.kind} option", name, kind.parameters(), field=f"options.{name}")
+    kind.from_options({name: decode(value) for name, value in options.items()})
     for name, parameter in kind.parameters().items():
         if parameter.required and name not in options:
             raise Refused(f"A {kind.kind} target needs the option {name!r}.", parameter.help, field=f"options.{name}")
@@ -49,6 +53,6 @@ def _configured(target: Target) -> TargetKind:
             if name not in target.inputs:
                 message = f"A {kind.kind} target needs the input {name!r}."
                 raise Refused(message, kind.inputs[name], field=f"inputs.{name}")
-    configured = kind.model_validate(options)
+    configured = kind.from_options(options)
     configured.check(target)
     return configured

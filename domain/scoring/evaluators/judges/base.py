@@ -11,8 +11,8 @@ from evaltrail.domain.scoring.evaluators.base import EvaluatorKind
 from evaltrail.domain.scoring.evaluators.documents import read_documents
 from evaltrail.domain.scoring.evaluators.judges.material import Material, Piece
 from evaltrail.domain.scoring.evaluators.judges.replies import SCORES, Unreadable, read_answer, read_score, read_verdict
-from evaltrail.domain.scoring.evaluators.parameters import Text, parse_if_json, read_present, read_text, wrong_value
-from evaltrail.domain.scoring.kinds import InputHint
+from evaltrail.domain.scoring.evaluators.parameters import Text, parse_if_json, read_present, read_text
+from evaltrail.domain.scoring.kinds import InputHint, WrongValue
 from evaltrail.domain.scoring.requests import Chat, Request, object_schema
 from evaltrail.domain.text.jsontext import Json
 from evaltrail.domain.values.typed import FileRef, Value, as_text, plain, quoted
@@ -44,7 +44,7 @@ def _read_contexts(value: Value) -> tuple[Value, ...]:
     """Less the blank ones. A document may also be a file, or a map that has its title and source beside its text."""
     items = read_documents(value) if isinstance(value, str) else value if isinstance(value, list) else [value]
     if any(isinstance(item, bool) for item in items):
-        raise wrong_value(value, "a text or a list of texts")
+        raise WrongValue(value, "a text or a list of texts")
     return tuple(item for item in items if not _is_blank(item))
 
 
@@ -52,13 +52,13 @@ def read_messages(value: Value) -> Value:
     """A line of JSON for each message, so that no message's text can pass for another message."""
     found = parse_if_json(value)
     if not isinstance(found, list) or not found or not all(isinstance(item, dict) for item in found):
-        raise wrong_value(value, "a list of messages")
+        raise WrongValue(value, "a list of messages")
     return "\n".join(map(as_text, found))
 
 
 def _read_params(value: Value) -> dict[str, Json]:
     if not isinstance(params := parse_if_json(value), dict):
-        raise wrong_value(value, 'a map, such as {"temperature": 0}')
+        raise WrongValue(value, 'a map, such as {"temperature": 0}')
     for name in ("model", "messages", "input", "stream", "response_format"):
         if name in params:
             raise ValueError(f"it can't hold {name!r}, which the evaluator sets itself")

@@ -53,7 +53,7 @@ class CustomJudge(Scale):
     messages: Messages = Field(default=None, description="Fills {messages}.")
 
     @classmethod
-    def unread(cls, fixed: Mapping[str, Value]) -> Collection[str]:
+    def unused_parameters(cls, fixed: Mapping[str, Value]) -> Collection[str]:
         used = _placeholders(fixed.get("template", ""))
         return [parameter for name, parameter in _PARAMETERS.items() if name not in used]
 
