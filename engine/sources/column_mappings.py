@@ -52,12 +52,14 @@ def _link_mapping(link: Link, field_name: str | None) -> ColumnMapping:
         return ColumnMapping("object", lambda row: encode(next(iter(objects(row)), None)))
     field = _find_field(link, field_name)
     type = final_type(link.types.get(field))
+
+    def values(row: Row) -> list[Json]:
+        return [each.fields.get(field) for each in link.rows_for(row)]
+
     if link.many:
         type = "json" if type == "json" or item_type(type) is not None else f"list[{type}]"
-        return ColumnMapping(type, lambda row: [each.fields.get(field) for each in link.rows_for(row)])
-    return ColumnMapping(
-        type, lambda row: next((each.fields.get(field) for each in link.rows_for(row)), None), link.typed
-    )
+        return ColumnMapping(type, values)
+    return ColumnMapping(type, lambda row: next(iter(values(row)), None), link.typed)
 
 
 def _find_field(table: LoadedTable, name: str) -> str:

@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Self
 
 from evaltrail.domain.commands.validation import MAX_CASE_NAME, check_name
 from evaltrail.domain.errors import within
@@ -25,9 +24,7 @@ class LoadedSource(LoadedTable):
         try:
             for name, linked in spec.links.items():
                 with within(f"Link {name!r}", f"links.{name}"):
-                    link = self._links[name] = self._resources.enter_context(
-                        Link(name, linked, self, folder, environ or {})
-                    )
+                    link = self._links[name] = self.enter_context(Link(name, linked, self, folder, environ or {}))
                     self.warnings += [*link.warnings, *link.check(self)]
         except BaseException:
             self.close()
@@ -78,19 +75,13 @@ class LoadedSource(LoadedTable):
             return build_mapping(spec, self.source.name, self, self._links)
 
 
-class Loader:
+class Loader(ExitStack):
     """A cache of loaded sources, so that each is read only once. Leaving the `with` block deletes their rows."""
 
     def __init__(self, project: Project) -> None:
+        super().__init__()
         self._project = project
-        self._resources = ExitStack()
         self._loaded: dict[str, LoadedSource] = {}
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._resources.close()
 
     def has(self, source: Source) -> bool:
         return _cache_key(source) in self._loaded
@@ -99,7 +90,7 @@ class Loader:
         if (key := _cache_key(source)) not in self._loaded:
             with within(f"Source {source.name!r}", f"sources.{source.name}"):
                 loaded = LoadedSource(source, self._project.root, self._project.environ())
-            self._loaded[key] = self._resources.enter_context(loaded)
+            self._loaded[key] = self.enter_context(loaded)
         self._loaded[key].source = source
         return self._loaded[key]
 

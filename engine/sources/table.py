@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
-from typing import Self
 
 from evaltrail.domain.errors import Refused, unknown, within
 from evaltrail.domain.text.jsontext import Json
@@ -22,10 +21,11 @@ from evaltrail.engine.sources.spool import Row, Spool
 MAX_FIELDS = 2000
 
 
-class LoadedTable:
+class LoadedTable(ExitStack):
     """A table's validated rows, kept in a temporary file until `close`. Only their keys stay in memory."""
 
     def __init__(self, table: TableSpec, folder: Path, environ: Mapping[str, str]) -> None:
+        super().__init__()
         self.table = table
         self.shown = table.path or table.database or f"${table.database_env}"
         self.unit = "line"
@@ -40,22 +40,12 @@ class LoadedTable:
         """True if the table's values have types, and False if all are text, as in CSV."""
         self.warnings: list[str] = []
         self._equal_rows: Counter[str] = Counter()
-        self._resources = ExitStack()
-        self.rows = self._resources.enter_context(closing(Spool()))
+        self.rows = self.enter_context(closing(Spool()))
         try:
             self._load(folder, environ)
         except BaseException:
             self.close()
             raise
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
-
-    def close(self) -> None:
-        self._resources.close()
 
     def field(self, name: str) -> str:
         """Return a field's name in the table's own letter case. An empty table with no header accepts any name."""

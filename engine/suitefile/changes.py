@@ -44,17 +44,15 @@ class FileChanges:
         merge = Merge([*self._settings.merge.clashes], [*self._settings.merge.kept])
         normalizer = ValueNormalizer(log, suite, self._root, self.document.folder, before=self.stored)
         with self.document.locate_errors():
-            file_cases = normalize_cases(
-                log, suite, listed_cases(self.document, self._settings.from_file, suite), normalizer
-            )
+            listed_in_file = listed_cases(self.document, self._settings.from_file, suite)
+            file_cases = normalize_cases(log, suite, listed_in_file, normalizer)
         merged = CaseMerge(log, suite, file_cases, merge, normalizer, first=not (self.stored and self.stored.base))
         names = self._names(suite) | merged.names
         if merge.clashes and not self._force:
             raise _conflict(self.document.shown, merge.clashes, names)
         if merge.clashes:
-            self.warnings.append(
-                f"The file overruled {_describe_places([clash.place for clash in merge.clashes], names)}."
-            )
+            overruled = [clash.place for clash in merge.clashes]
+            self.warnings.append(f"The file overruled {_describe_places(overruled, names)}.")
         columns = suite.columns_by_id()
         kept = [place for place in merge.kept if place[2:3] != ("values",) or place[-1] in columns]
         added = [f"{counted(merged.unlisted, 'case')} that it doesn't list"] if merged.unlisted else []

@@ -147,11 +147,9 @@ def _read_field(annotation: Any, holder: Map, key: str) -> Json:
             with within(field=name):
                 entries[name] = _read_field(get_args(expected)[1], value, name)
         return entries
-    return (
-        _parse_spec(expected, value).written()
-        if isinstance(expected, type) and issubclass(expected, specs.Spec)
-        else value
-    )
+    if isinstance(expected, type) and issubclass(expected, specs.Spec):
+        return _parse_spec(expected, value).written()
+    return value
 
 
 def _with_text_options(spec: specs.TargetSpec | specs.EvaluatorSpec, item: Map) -> specs.NamedSpec:

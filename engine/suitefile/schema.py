@@ -137,7 +137,6 @@ def _kind_schema(kind: type[Kind]) -> Json:
     inputs = {name: {"description": f"A path. {parameter.help}"} for name, parameter in parameters.items()}
     closed = not kind.takes_extra
     own = {"options": _object(options, closed=closed), "inputs": _object(inputs, closed=closed)}
-    metrics = _object(
-        {metric.name: _ref("Objective") for metric in kind.metrics or ()}, closed=kind.metrics is not None
-    )
+    objectives = {metric.name: _ref("Objective") for metric in kind.metrics or ()}
+    metrics = _object(objectives, closed=kind.metrics is not None)
     return {"properties": own | {"per_target": {"additionalProperties": {"properties": own}}, "objectives": metrics}}

@@ -27,6 +27,4 @@ class RedactionScreen:
     def apply(self, event: Event) -> Event:
         case = event.case if isinstance(event, TrialEvent) else event.stream
         may_quote = bool(self.new_redactions) and isinstance(event, RunEnded | RunCopied)
-        if may_quote or origin_id(case) in self._ids:
-            return without_text(event)
-        return event
+        return without_text(event) if may_quote or origin_id(case) in self._ids else event

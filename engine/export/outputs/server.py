@@ -20,12 +20,7 @@ with requiring_extra("sql", "A database other than a SQLite file"):
     import sqlalchemy as sql
     from sqlalchemy.schema import CreateColumn
 
-_TYPES: dict[ColumnType, Any] = {
-    "value": sql.Text,
-    "integer": sql.BigInteger,
-    "number": sql.Double,
-    "boolean": sql.Integer,
-}
+_TYPES: dict[str, Any] = {"value": sql.Text, "integer": sql.BigInteger, "number": sql.Double, "boolean": sql.Integer}
 
 
 def add(project: Project, variable: str, table: str, names: Sequence[str], rows: Rows | None) -> bool:
@@ -44,12 +39,10 @@ def add(project: Project, variable: str, table: str, names: Sequence[str], rows:
             db.execute(target.insert().from_select([ids], sql.select(ids).where(sql.false())))  # tries the privilege
         if db.execute(find_run).first() or not rows:
             return False
-        converters = [_converter(column, type) for column, type in zip(columns, types.values(), strict=True)]
-        keyed = (
-            {each.key: cast(value) for each, cast, value in zip(columns, converters, row, strict=True)} for row in rows
-        )
-        for chunk in chunks(keyed):
-            db.execute(target.insert(), chunk)
+        convert = {each.key: _converter(each, type) for each, type in zip(columns, types.values(), strict=True)}
+        for chunk in chunks(rows):
+            records = [{key: convert[key](value) for key, value in zip(convert, row, strict=True)} for row in chunk]
+            db.execute(target.insert(), records)
         db.commit()
         return True
 

@@ -16,21 +16,9 @@ from evaltrail.domain.text.wording import counted
 from evaltrail.engine.analysis.comparing import comparison_wording as comparing
 from evaltrail.engine.analysis.comparing import ranking_table
 from evaltrail.engine.analysis.comparing.ranking import rank_run
-from evaltrail.engine.export.reports.compared import (
-    ExplainedComparison,
-    Regression,
-    compare_with_baseline,
-    regression_quota,
-)
+from evaltrail.engine.export.reports import compared, plain_text
+from evaltrail.engine.export.reports.compared import ExplainedComparison, Regression
 from evaltrail.engine.export.reports.html_trials import OUTCOME_LABELS, list_trials
-from evaltrail.engine.export.reports.plain_text import (
-    baseline_notes,
-    describe_change,
-    facts,
-    gate_of,
-    utc_time,
-    verdict_on,
-)
 from evaltrail.engine.export.reports.report import Report
 
 SECTIONS = ("verdict", "rates", "ranking", "comparisons", "metrics", "trials")
@@ -51,16 +39,15 @@ class _Section(NamedTuple):
 
 
 def write(report: Report, file: Path) -> str | None:
-    listing, comparisons = list_trials(report), _sections(compare_with_baseline(report))
+    listing, comparisons = list_trials(report), _sections(compared.compare_with_baseline(report))
     _write_page(
         file,
         sections=SECTIONS,
-        title=f"{verdict_on(report.run).word}: {report.run.suite}, run {report.run.run}",
+        title=f"{plain_text.verdict_on(report.run).word}: {report.run.suite}, run {report.run.run}",
         comparisons=comparisons,
         run=report.run,
-        verdict=verdict_on(report.run),
+        verdict=plain_text.verdict_on(report.run),
         least=report.suite.gate.min_pass_rate,
-        baseline_notes=baseline_notes,
         ranking=rank_run(report.project.log, report.run),
         ranking_table=ranking_table,
         histograms=report.histograms(),
@@ -77,7 +64,7 @@ def write_comparison(found: Sequence[ExplainedComparison], file: Path) -> str | 
 
 
 def _sections(found: Sequence[ExplainedComparison]) -> list[_Section]:
-    most = regression_quota(_MAX_REGRESSIONS, found)
+    most = compared.regression_quota(_MAX_REGRESSIONS, found)
     return [_Section(each, list(each.regressions(most, _MAX_VALUE_LENGTH))) for each in found]
 
 
@@ -96,11 +83,9 @@ def _write_page(file: Path, **context: object) -> None:
         lstrip_blocks=True,
         finalize=_escape_controls,
     )
-    templates.globals.update(figures=figures, counted=counted, facts=facts, gate_of=gate_of, words=OUTCOME_LABELS)
+    templates.globals.update(figures=figures, plain_text=plain_text, comparing=comparing)
+    templates.globals.update(counted=counted, case_line=case_line, words=OUTCOME_LABELS)
     style, script = ((_FOLDER / name).read_text("utf-8") for name in ("page.css", "page.js"))
-    templates.globals.update(
-        comparing=comparing, case_line=case_line, utc_time=utc_time, describe_change=describe_change
-    )
     page = templates.get_template("page.html").generate(
         policy=f"default-src 'none'; style-src {_csp_hash(style)}; script-src {_csp_hash(script)}; base-uri 'none'",
         style=Markup(style),

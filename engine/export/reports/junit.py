@@ -9,15 +9,7 @@ from xml.sax.saxutils import quoteattr
 from evaltrail.domain.results.figures import measured
 from evaltrail.domain.text.control_characters import visible
 from evaltrail.engine.analysis.comparing.baseline_wording import baseline_remarks
-from evaltrail.engine.export.reports.plain_text import (
-    baseline_notes,
-    describe_trial,
-    facts,
-    gate_of,
-    one_line,
-    trial_name,
-    verdict_on,
-)
+from evaltrail.engine.export.reports import plain_text
 from evaltrail.engine.export.reports.report import Entry, Report
 
 _MAX_VALUE_LENGTH = 4_000
@@ -58,7 +50,7 @@ def _write_suite(
     run = report.run
     out.write(f"<testsuite {_attributes(name=name, **counts, time=f'{seconds:.3f}', timestamp=run.started[:19])}>\n")
     out.write("<properties>\n")
-    for label, value in [("Run", str(run.run)), *facts(run)]:
+    for label, value in [("Run", str(run.run)), *plain_text.facts(run)]:
         out.write(f"<property {_attributes(name=label.lower(), value=value)}/>\n")
     out.write("</properties>\n")
     out.writelines(tostring(test, encoding="unicode") + "\n" for test in tests)
@@ -70,15 +62,15 @@ def _test_element(group: str, name: str, seconds: float = 0) -> Element:
 
 
 def _add_result(test: Element, tag: str, message: str, text: str) -> None:
-    SubElement(test, tag, message=one_line(message, _MAX_MESSAGE_LENGTH)).text = text
+    SubElement(test, tag, message=plain_text.one_line(message, _MAX_MESSAGE_LENGTH)).text = text
 
 
 def _trial_test(report: Report, entry: Entry) -> Element:
     run, trial = report.run, entry.trial
-    test = _test_element(f"{run.suite}.{trial.target}", trial_name(run, trial), trial.latency or 0)
-    metrics = [f"{one_line(name, 100)}: {measured(value)}" for name, value in trial.metrics.items()]
-    # Jenkins and GitLab would attach the file that such a line names.
-    text = "\n".join([describe_trial(entry, _MAX_VALUE_LENGTH), *metrics]).replace("[[ATTACHMENT|", "[[ATTACHMENT\\|")
+    test = _test_element(f"{run.suite}.{trial.target}", plain_text.trial_name(run, trial), trial.latency or 0)
+    metrics = [f"{plain_text.one_line(name, 100)}: {measured(value)}" for name, value in trial.metrics.items()]
+    text = "\n".join([plain_text.describe_trial(entry, _MAX_VALUE_LENGTH), *metrics])
+    text = text.replace("[[ATTACHMENT|", "[[ATTACHMENT\\|")  # or Jenkins and GitLab would attach the file it names
     if trial.outcome in ("failed", "error"):
         _add_result(test, "failure" if trial.outcome == "failed" else "error", trial.reason, text)
         return test
@@ -93,13 +85,13 @@ def _gate_tests(report: Report) -> Iterator[Element]:
     run, gate = report.run, report.suite.gate
     group = f"{run.suite} gate"
     if run.status != "completed":
-        test, sentence = _test_element(group, "the run finishes"), verdict_on(run).sentence
+        test, sentence = _test_element(group, "the run finishes"), plain_text.verdict_on(run).sentence
         _add_result(test, "error", sentence, visible(run.reason or sentence))
         yield test
         return
     stated = gate.min_pass_rate is not None or bool(gate.metrics) or bool(run.baseline)
     for target in run.targets:
-        fails = gate_of(run, target) is False
+        fails = plain_text.gate_of(run, target) is False
         if stated or (fails and not target.failed and not target.errors):
             test = _test_element(group, f"the gate holds for {target.name}")
             if fails:
@@ -107,6 +99,6 @@ def _gate_tests(report: Report) -> Iterator[Element]:
             elif target.gate is None:
                 _add_result(test, "skipped", "No case passed or failed.", "")
             if run.baseline:
-                notes = (note for name, note in baseline_notes(run) if name == target.name)
+                notes = (note for name, note in plain_text.baseline_notes(run) if name == target.name)
                 SubElement(test, "system-out").text = "\n".join([*baseline_remarks(run.baseline), *notes])
             yield test

@@ -1,7 +1,7 @@
 """Exports a run as Markdown that fits in a comment on a pull request."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice, zip_longest
 from pathlib import Path
 
@@ -9,18 +9,10 @@ from evaltrail.domain.results.figures import DASH, interval, metric_figures, per
 from evaltrail.domain.text.wording import counted, listed
 from evaltrail.engine.analysis.comparing.ranking import rank_run
 from evaltrail.engine.analysis.comparing.ranking_table import NUMERIC_COLUMNS, ranking_columns, ranking_note
+from evaltrail.engine.export.reports import plain_text
 from evaltrail.engine.export.reports.compared import ExplainedComparison, compare_with_baseline
 from evaltrail.engine.export.reports.markdown_comparison import comparison_blocks
 from evaltrail.engine.export.reports.markdown_text import Block, code, collapsible, html_code, table, with_code
-from evaltrail.engine.export.reports.plain_text import (
-    baseline_notes,
-    describe_trial,
-    excerpt,
-    facts,
-    gate_of,
-    trial_name,
-    verdict_on,
-)
 from evaltrail.engine.export.reports.report import Entry, Report
 
 _MAX_BYTES = 60_000
@@ -38,9 +30,8 @@ def write(report: Report, file: Path) -> str | None:
 
 
 def write_comparison(found: Sequence[ExplainedComparison], file: Path) -> str | None:
-    return _write_within_limit(
-        comparison_blocks(found, level=2), file, "`evaltrail run compare` shows more with `-o FILE.html`."
-    )
+    more = "`evaltrail run compare` shows more with `-o FILE.html`."
+    return _write_within_limit(comparison_blocks(found, level=2), file, more)
 
 
 def _write_within_limit(blocks: Iterable[Block], file: Path, more: str) -> str | None:
@@ -60,14 +51,14 @@ def _write_within_limit(blocks: Iterable[Block], file: Path, more: str) -> str |
 
 
 def _verdict(report: Report) -> Iterator[Block]:
-    run, verdict = report.run, verdict_on(report.run)
+    run, verdict = report.run, plain_text.verdict_on(report.run)
     yield Block(f"## {_MARKS[verdict.outcome]} {verdict.word}: {code(run.suite)}, run {run.run}")
     yield Block(f"{verdict.sentence} {code(run.reason, 500)}" if run.reason else verdict.sentence)
     for target in run.targets:
-        if gate_of(run, target) is False:
+        if plain_text.gate_of(run, target) is False:
             why = "; ".join(with_code(failure, target.metrics) for failure in target.gate_failures)
             yield Block(f"- {code(target.name)}: {why}.", "gate failure")
-    for name, words in baseline_notes(run):
+    for name, words in plain_text.baseline_notes(run):
         yield Block(f"- {code(name)}: {words}.", "baseline verdict")
 
 
@@ -76,7 +67,7 @@ def _targets(report: Report) -> Iterator[Block]:
     rows = (
         [
             code(target.name),
-            _GATES[gate_of(report.run, target)],
+            _GATES[plain_text.gate_of(report.run, target)],
             f"**{percent(target.pass_rate)}**",
             interval(target.low, target.high, as_percent=True),
             *(f"{count:,}" for count in (target.passed, target.failed, target.errors, target.unscored)),
@@ -84,7 +75,7 @@ def _targets(report: Report) -> Iterator[Block]:
         for target in report.run.targets
     )
     yield Block(table(headings, rows, right=(2, 4, 5, 6, 7)), "target table")
-    yield Block(" · ".join(f"{label}: {code(value)}" for label, value in facts(report.run)))
+    yield Block(" · ".join(f"{label}: {code(value)}" for label, value in plain_text.facts(report.run)))
 
 
 def _ranking(report: Report) -> Iterator[Block]:
@@ -134,19 +125,13 @@ def _failures(report: Report) -> Iterator[Block]:
     yield Block(f"### Failures and errors ({total:,})")
     for entry in first:
         trial = entry.trial
-        names = [trial_name(run, trial), *([trial.target] if len(run.targets) > 1 else [])]
+        names = [plain_text.trial_name(run, trial), *([trial.target] if len(run.targets) > 1 else [])]
         mark = _MARKS["failed" if trial.outcome == "failed" else "error"]
         summary = f"{mark} {' on '.join(map(html_code, names))}: {html_code(trial.reason, 80)}"
-        yield Block(collapsible(summary, excerpt(describe_trial(entry, _MAX_VALUE_LENGTH), _MAX_TRIAL_LENGTH)), noun)
+        details = plain_text.describe_trial(entry, _MAX_VALUE_LENGTH)
+        yield Block(collapsible(summary, plain_text.excerpt(details, _MAX_TRIAL_LENGTH)), noun)
     yield Block("", noun, total - len(first))
 
 
-SECTIONS: tuple[Callable[[Report], Iterator[Block]], ...] = (
-    _verdict,
-    _targets,
-    _ranking,
-    _comparisons,
-    _metrics,
-    _failures,
-)
+SECTIONS = (_verdict, _targets, _ranking, _comparisons, _metrics, _failures)
 """The report's sections in page order. When space runs out, earlier sections take priority."""

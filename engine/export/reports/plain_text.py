@@ -110,10 +110,9 @@ def one_line(text: str, limit: int) -> str:
 def describe_trial(entry: Entry, limit: int) -> str:
     """Describe a trial in a few labelled lines: why it didn't pass, its output, and its case's values."""
     trial = entry.trial
-    own = [("reason", trial.reason)] if trial.reason else []
-    output = [] if trial.error else [("output", trial.output)]
-    values = [(f"case.{name}", value) for name, value in entry.case.values.items()]
-    lines = (
-        f"{one_line(label, 100)}: {excerpt(value, limit) or '(empty)'}" for label, value in [*own, *output, *values]
-    )
+    parts: list[tuple[str, Value]] = [("reason", trial.reason)] if trial.reason else []
+    if not trial.error:
+        parts.append(("output", trial.output))
+    parts += [(f"case.{name}", value) for name, value in entry.case.values.items()]
+    lines = (f"{one_line(label, 100)}: {excerpt(value, limit) or '(empty)'}" for label, value in parts)
     return "\n".join(each.replace("\n", "\n  ") for each in lines)

@@ -14,17 +14,11 @@ from xlsxwriter.exceptions import FileCreateError
 
 from evaltrail.domain.errors import Refused
 from evaltrail.domain.values.typed import Value
+from evaltrail.engine.export.reports import sheet_cells
 from evaltrail.engine.export.reports.plain_text import gate_of, spending
 from evaltrail.engine.export.reports.report import Entry, Report
 from evaltrail.engine.export.reports.rows import Column, Rows
-from evaltrail.engine.export.reports.sheet_cells import (
-    MAX_COLUMNS,
-    MAX_ROWS,
-    MAX_WIDTH,
-    SheetValue,
-    line_widths,
-    sheet_value,
-)
+from evaltrail.engine.export.reports.sheet_cells import MAX_COLUMNS, MAX_ROWS, MAX_WIDTH, SheetValue, sheet_value
 from evaltrail.engine.results.run_view import RunView
 
 _SAMPLE = 100
@@ -149,11 +143,10 @@ def _write_trials(book: _Book, rows: Rows) -> None:
         raise Refused(f"The run has {len(columns):,} columns, and Excel holds {MAX_COLUMNS:,}.", "Export it as .jsonl.")
     lines = ([_cell(column, entry) for column in columns] for entry in rows.report.entries())
     sample = list(islice(lines, _SAMPLE))
-    # A header needs room for its filter's button.
-    widths = [
-        min(MAX_WIDTH, 2 + max([len(column.name) + 2, *(max(line_widths(line[index][0])) for line in sample)]))
-        for index, column in enumerate(columns)
-    ]
+    widths = []
+    for index, column in enumerate(columns):
+        widest = max((max(sheet_cells.line_widths(line[index][0])) for line in sample), default=0)
+        widths.append(min(MAX_WIDTH, 2 + max(widest, len(column.name) + 2)))  # a header also has its filter's button
     every = chain(sample, lines)
     for number in range(max(1, math.ceil(rows.report.count() / (MAX_ROWS - 1)))):
         sheet, last = book.add_sheet(f"Trials {number + 1}" if number else "Trials"), 0
@@ -186,4 +179,4 @@ def _cell(column: Column, entry: Entry) -> tuple[SheetValue, str]:
 
 
 def _lines(value: SheetValue, width: int) -> int:
-    return sum(line // (width - 1) + 1 for line in line_widths(value)) if isinstance(value, str) else 1
+    return sum(line // (width - 1) + 1 for line in sheet_cells.line_widths(value)) if isinstance(value, str) else 1

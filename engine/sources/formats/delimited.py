@@ -29,7 +29,6 @@ def _read(default_delimiter: str, reading: Reading) -> Iterator[Record]:
 
 
 def _rows(reading: Reading, dialect: Dialect, mark: str, hint: str) -> Iterator[tuple[int, list[str]]]:
-    """Yield each row's cells with the number of the line on which the row starts."""
     unquoted = dialect.delimiter == "\t" and _is_unquoted(reading, dialect)
     if unquoted:
         reading.warnings.append(f"{reading.shown}: its quotes don't enclose cells, so all were kept as text.")

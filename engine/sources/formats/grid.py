@@ -178,7 +178,6 @@ def _is_total(row: Cells) -> bool:
 
 
 def _split_header(reading: Reading, rows: Iterator[Cells]) -> tuple[Cells | None, Iterator[Cells]]:
-    """Return the header row, or None if the table is empty, and the rows below the header."""
     unit, wanted = reading.unit, reading.table.header
     if wanted:
         header = next((row for row in rows if row.line >= wanted), None)

@@ -20,9 +20,9 @@ _LIST_HINT = 'Write the rows as a list of objects, such as [{"question": "Why?"}
 
 def _read_jsonl(reading: Reading) -> Iterator[Record]:
     opening = _first_two_lines(reading)
-    return (
-        _document_records(reading, one_line=False) if opening and opening[0].startswith("[") else _line_records(reading)
-    )
+    if opening and opening[0].startswith("["):
+        return _document_records(reading, one_line=False)
+    return _line_records(reading)
 
 
 def _read_json(reading: Reading) -> Iterator[Record]:
@@ -69,11 +69,8 @@ def _document_records(reading: Reading, *, one_line: bool) -> Iterator[Record]:
     try:
         with within(reading.shown):
             document = _parse(text)
-            rows = (
-                _rows_at(document, reading.table.rows)
-                if reading.table.rows
-                else _find_rows(reading, document, one_line)
-            )
+            path = reading.table.rows
+            rows = _rows_at(document, path) if path else _find_rows(reading, document, one_line)
     except json.JSONDecodeError as error:
         raise Refused(f"{reading.shown}, line {error.lineno}: {_syntax_message(error)}", _LIST_HINT) from None
     del text
