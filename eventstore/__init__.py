@@ -1,1 +1,1 @@
-"""The log, its projections and the queries over them. All SQL on the log is here."""
+"""The event log, its projections and the queries over them. All SQL that touches the log is in this package."""

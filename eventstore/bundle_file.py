@@ -1,4 +1,4 @@
-"""A bundle's file: an events table with a chain of its own. Nothing is assumed of one that is read."""
+"""Reads and writes a bundle: a SQLite file with a hash-chained events table. A bundle that is read is untrusted."""
 
 import sqlite3
 from collections.abc import Iterable, Iterator
@@ -10,15 +10,15 @@ from evaltrail.domain.errors import Refused, Unfinished
 from evaltrail.domain.events.base import Event
 from evaltrail.eventstore import schema
 from evaltrail.eventstore.codec import GENESIS, Row
-from evaltrail.eventstore.inserting import append_rows
-from evaltrail.eventstore.verification import AS_STORED, row_fault
+from evaltrail.eventstore.log import append_rows
+from evaltrail.eventstore.verification import RAW_COLUMNS, row_fault
 
-APPLICATION = int.from_bytes(b"evtb")
+APPLICATION_ID = int.from_bytes(b"evtb")
 FORMAT = 1
 MAX_EVENTS = 10_000_000
 MAX_EVENT_BYTES = 100_000_000
 
-_WRITTEN_AT_ONCE = 100
+_BATCH_SIZE = 100
 _ENVELOPE_TYPES = int, str, int, str, int, int, bytes
 
 
@@ -37,12 +37,12 @@ def write_bundle(file: Path, events: Iterable[Event]) -> None:
             # A failed draft is thrown away whole, so there is nothing to roll back.
             db.execute("pragma journal_mode = off")
             db.execute("begin")
-            db.execute(f"pragma application_id = {APPLICATION}")
+            db.execute(f"pragma application_id = {APPLICATION_ID}")
             db.execute(f"pragma user_version = {FORMAT}")
-            db.execute(schema.EVENTS_TABLE)
+            schema.create_events_table(schema.as_database(db))
             rest = iter(events)
-            while page := list(islice(rest, _WRITTEN_AT_ONCE)):
-                append_rows(db, 1, page)
+            while page := list(islice(rest, _BATCH_SIZE)):
+                append_rows(db, page, operation=1)
             db.execute("commit")
     except sqlite3.Error as error:
         raise Unfinished(f"The bundle could not be written: {error}.", "Check the folder and its free space.") from None
@@ -51,7 +51,7 @@ def write_bundle(file: Path, events: Iterable[Event]) -> None:
 class BundleFile:
     def __init__(self, db: sqlite3.Connection, shown: str) -> None:
         self._db, self.shown = db, shown
-        with self._explaining():
+        with self._translating_errors():
             db.execute("pragma trusted_schema = off")
             db.execute("pragma cell_size_check = on")
             self._check_header()
@@ -65,16 +65,16 @@ class BundleFile:
 
     def _check_header(self) -> None:
         [(application, format)] = self._db.execute("select * from pragma_application_id, pragma_user_version")
-        if application == schema.APPLICATION:
+        if application == schema.APPLICATION_ID:
             hint = "In that project, `evaltrail run export RUN -o FILE.evaltrail` writes one."
             raise Refused(f"{self.shown} is a whole project's log, and not a bundle of one run.", hint)
-        if application != APPLICATION or format < 1:
+        if application != APPLICATION_ID or format < 1:
             raise self._not_a_bundle()
         if format > FORMAT:
             raise too_new(self.shown, f"format {format}")
 
     def _check_table(self) -> None:
-        """A view, a virtual table or a generated column would have SQLite run the file's own expressions."""
+        """Refuse a view, virtual table or generated column, which would make SQLite run the file's own SQL."""
         kinds = self._db.execute("select type, rootpage > 0 from sqlite_master where lower(name) = 'events'").fetchall()
         if kinds == [("table", 1)]:
             columns = self._db.execute("pragma table_xinfo(events)").fetchall()
@@ -84,7 +84,7 @@ class BundleFile:
         raise damaged(self.shown, "it has no plain table of events")
 
     @contextmanager
-    def _explaining(self) -> Iterator[None]:
+    def _translating_errors(self) -> Iterator[None]:
         try:
             yield
         except (sqlite3.Error, UnicodeError) as error:
@@ -97,10 +97,12 @@ class BundleFile:
             raise damaged(self.shown, "SQLite can't read all of it, so it may have been cut short") from None
 
     def rows(self) -> Iterator[Row]:
-        """Each is given only once its link in the chain has been checked."""
+        """Yield the rows in order, checking each row's hash before it is yielded."""
         previous = GENESIS
-        with self._explaining():
-            for position, stored in enumerate(self._db.execute(f"select {AS_STORED} from events order by position"), 1):
+        with self._translating_errors():
+            for position, stored in enumerate(
+                self._db.execute(f"select {RAW_COLUMNS} from events order by position"), 1
+            ):
                 row = Row(*stored)
                 if row.position != position:
                     raise damaged(self.shown, f"event {position} has been removed")
@@ -114,7 +116,7 @@ class BundleFile:
 
 @contextmanager
 def open_bundle(file: Path, shown: str) -> Iterator[BundleFile]:
-    """As immutable, so that SQLite takes no lock, and neither reads nor makes a journal beside it."""
+    """Open a bundle as immutable, so that SQLite takes no lock and neither reads nor creates a journal file."""
     try:
         db = sqlite3.connect(f"{file.resolve().as_uri()}?mode=ro&immutable=1", uri=True)
     except sqlite3.Error as error:

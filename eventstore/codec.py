@@ -1,33 +1,25 @@
-"""Events as stored bytes, and the hashes over those bytes. docs/log-format.md specifies both."""
+"""Converts events to and from stored rows, and computes their hashes. docs/log-format.md specifies both."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import fields
 from functools import cache
 from hashlib import sha256
-from itertools import count
-from operator import attrgetter
 from os import urandom
-from typing import Any, NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import msgspec
 
 from evaltrail.domain.events.base import Event
 from evaltrail.domain.events.registry import EVENT_TYPES
-from evaltrail.eventstore import sqlite_errors as faults
+from evaltrail.eventstore import sqlite_errors
 
 GENESIS = bytes(32)
-"""What stands before the first event in the chain."""
+"""The hash that precedes the first event in the chain."""
 SALT_BYTES = 16
-# sqlite3 takes ten times as long to bind None or bytes as text or a bytearray. So what is empty stands for null.
-# With `or fail`, SQLite keeps no journal for undoing the one statement: the whole transaction is rolled back anyway.
-INSERT = """insert or fail into events values (?,?,?,?,?,?,?,
-    nullif(?, x''), nullif(?, x''), nullif(?, x''), nullif(?, x''), ?, nullif(?, ''), nullif(?, ''))"""
-_NO_FIELDS = b"{}"
-_NO_PART = "", bytearray(), bytearray()
+EVENT_WIDTH = 6
+"""The number of columns in `event_columns`."""
 # msgspec writes a part in a third of the time that pydantic takes, and reads it in two thirds.
 _to_json, _from_json = msgspec.json.Encoder().encode, msgspec.json.Decoder().decode
-_Bytes: TypeAlias = bytes | bytearray
-_Writer: TypeAlias = Callable[[Event], bytes]
 
 
 class Stored(NamedTuple):
@@ -37,7 +29,7 @@ class Stored(NamedTuple):
 
 
 class Row(NamedTuple):
-    """A row of the events table, in its order."""
+    """A row of the events table, with its fields in column order."""
 
     position: int
     stream: str
@@ -59,34 +51,24 @@ def type_version(kind: type[Event]) -> int:
     return len(kind.upcasts) + 1
 
 
-def _writer(names: tuple[str, ...]) -> _Writer:
-    """Gives these fields of an event as a JSON object, without those that are null."""
-    if not names:
-        return lambda _: _NO_FIELDS
-    part = msgspec.defstruct("Part", [(name, Any, None) for name in names], omit_defaults=True, gc=False)
-    read = attrgetter(*names)
-    if len(names) == 1:  # `read` then gives no tuple
-        return lambda event: _to_json(part(read(event)))
-    return lambda event: _to_json(part(*read(event)))
-
-
 @cache
-def _shape(name: str) -> tuple[int, _Writer, _Writer, _Writer]:
-    """A type's version, then a writer for each of its three parts."""
-    kind = EVENT_TYPES[name]
-    erasable = (*kind.content, *kind.trace)
-    permanent = tuple(field.name for field in fields(kind) if field.name not in ("stream", *erasable))
-    return type_version(kind), _writer(permanent), _writer(kind.content), _writer(kind.trace)
+def _permanent_fields(type: str) -> list[str]:
+    kind = EVENT_TYPES[type]
+    return [field.name for field in fields(kind) if field.name not in ("stream", *kind.content, *kind.trace)]
 
 
-def salted_digest(salt: _Bytes, part: bytes) -> bytes:
+def _encode(event: Event, names: Sequence[str]) -> bytes:
+    return _to_json({name: value for name in names if (value := getattr(event, name)) is not None})
+
+
+def salted_digest(salt: bytes, part: bytes) -> bytes:
     return sha256(salt + part).digest()
 
 
 def link(
-    previous: bytes, envelope: tuple[object, ...], permanent: bytes, content: _Bytes | None, trace: _Bytes | None
+    previous: bytes, envelope: tuple[object, ...], permanent: bytes, content: bytes | None, trace: bytes | None
 ) -> bytes:
-    """An event's hash, over ten lines. The parts' digests go in as hex, so that no piece holds a line feed."""
+    """Return an event's chained hash. The parts' digests are hashed as hex, so that no field contains a line feed."""
     position, stream, version, type, type_version, operation = envelope
     header = f"{previous.hex()}\n{position}\n{stream}\n{version}\n{type}\n{type_version}\n{operation}\n"
     digests = f"\n{content.hex() if content else ''}\n{trace.hex() if trace else ''}"
@@ -95,58 +77,55 @@ def link(
 
 def to_rows(
     events: Sequence[Event], versions: dict[str, int | None], operation: int, head: tuple[int, bytes]
-) -> Sequence[Sequence[object]]:
-    """The parameters for `INSERT`. `versions` has each stream's last, and is counted on.
-
-    Step by step over all the events, since Python runs a short loop far faster than a long one.
-    """
-    shapes = [_shape(event.event_type) for event in events]
-    written = [(shape[1](event), shape[2](event), shape[3](event)) for event, shape in zip(events, shapes, strict=True)]
-    salts = bytearray(urandom(2 * SALT_BYTES * len(events)))
-    contents = _erasable([parts[1] for parts in written], salts)
-    traces = _erasable([parts[2] for parts in written], salts[SALT_BYTES * len(events) :])
-    (position, hash), rows = head, []
-    for event, shape, parts, content, trace in zip(events, shapes, written, contents, traces, strict=True):
+) -> Iterator[tuple[object, ...]]:
+    """Yield the events' rows, chained on from `head`. `versions` holds each stream's last version, and is updated."""
+    position, hash = head
+    for event in events:
         position += 1
-        stream = event.stream
-        versions[stream] = version = (versions[stream] or 0) + 1
-        envelope = position, stream, version, event.event_type, shape[0], operation
-        hash = link(hash, envelope, parts[0], content[2], trace[2])
-        rest = parts[0].decode(), content[1], content[2], trace[1], trace[2], bytearray(hash), content[0], trace[0]
-        rows.append(envelope + rest)
-    return rows
+        versions[event.stream] = version = (versions[event.stream] or 0) + 1
+        envelope = position, event.stream, version, event.event_type, type_version(type(event)), operation
+        permanent = _encode(event, _permanent_fields(event.event_type))
+        content, content_salt, content_digest = _erasable_part(event, event.content)
+        trace, trace_salt, trace_digest = _erasable_part(event, event.trace)
+        hash = link(hash, envelope, permanent, content_digest, trace_digest)
+        yield (
+            *envelope,
+            permanent.decode(),
+            content_salt,
+            content_digest,
+            trace_salt,
+            trace_digest,
+            hash,
+            content,
+            trace,
+        )
 
 
-def _erasable(parts: list[bytes], salts: bytearray) -> list[tuple[str, bytearray, bytearray]]:
-    """Each part's text, salt and digest."""
-    return [
-        _NO_PART
-        if part == _NO_FIELDS
-        else (part.decode(), salt := salts[at : at + SALT_BYTES], bytearray(salted_digest(salt, part)))
-        for at, part in zip(count(0, SALT_BYTES), parts)
-    ]
+def _erasable_part(event: Event, names: Sequence[str]) -> tuple[str, bytes, bytes] | tuple[None, None, None]:
+    """Return the JSON text, salt and digest of the named fields, or three Nones if all those fields are null."""
+    if not names or (part := _encode(event, names)) == b"{}":
+        return None, None, None
+    salt = urandom(SALT_BYTES)
+    return part.decode(), salt, salted_digest(salt, part)
 
 
 def event_columns(table: str = "events", *, content: bool = True, trace: bool = False) -> str:
-    """What `to_event` takes, as SQL. A part that isn't asked for reads as if it were erased."""
+    """Return the SQL columns that `to_event` takes. A part that isn't asked for reads as if it were erased."""
     parts = [f"{table}.content" if content else "null", f"{table}.trace" if trace else "null"]
     return ", ".join([*(f"{table}.{name}" for name in ("stream", "type", "type_version", "permanent")), *parts])
-
-
-EVENT_WIDTH = 6
 
 
 def to_event(stream: str, type: str, version: int, permanent: str, content: str | None, trace: str | None) -> Event:
     kind = EVENT_TYPES.get(type)
     if kind is None or version > type_version(kind):
-        raise faults.too_new("of this project", f"it holds version {version} of the event {type!r}")
+        raise sqlite_errors.too_new("of this project", f"it holds version {version} of the event {type!r}")
     return decode(kind, stream, version, permanent, content, trace)
 
 
 def decode(
     kind: type[Event], stream: str, version: int, permanent: str, content: str | None, trace: str | None
 ) -> Event:
-    """The event in its type's present version."""
+    """Decode a stored event, upcasting it to the current version of its type."""
     try:
         values = _from_json(permanent)
         if content:
@@ -157,4 +136,4 @@ def decode(
             values = upcast(values)
         return kind(stream, **values)
     except (ValueError, TypeError, AttributeError, RecursionError):
-        raise faults.damaged("of this project", f"an event of the stream {stream} can't be read") from None
+        raise sqlite_errors.damaged("of this project", f"an event of the stream {stream} can't be read") from None

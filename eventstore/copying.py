@@ -1,18 +1,18 @@
-"""A copy of the log as it stood at one moment."""
+"""Makes a consistent copy of the log while other processes may be writing to it."""
 
 import sqlite3
 from contextlib import closing
 from pathlib import Path
 
 from evaltrail.domain.errors import Unfinished
-from evaltrail.eventstore import sqlite_errors as faults
+from evaltrail.eventstore import sqlite_errors
 from evaltrail.eventstore.log import Advance, Log
 
-_PAGES_A_STEP = 1024
+_PAGES_PER_STEP = 1024
 
 
 def copy(log: Log, file: Path, shown: Path, advance: Advance | None = None) -> tuple[int, bytes]:
-    """Writes a new file, and returns the position and hash of its last event."""
+    """Copy the log to `file`, which errors call `shown`. Return the position and hash of the last event copied."""
 
     def report(_: int, left: int, total: int) -> None:
         if advance:
@@ -24,14 +24,14 @@ def copy(log: Log, file: Path, shown: Path, advance: Advance | None = None) -> t
         try:
             with closing(sqlite3.connect(file, isolation_level=None)) as target:
                 target.execute("pragma journal_mode = off")
-                log.db.backup(target, pages=_PAGES_A_STEP, progress=report)
+                log.db.backup(target, pages=_PAGES_PER_STEP, progress=report)
                 # Pages are copied unread, and a damaged copy must not take the place of a sound one.
-                flaw = faults.flaw(target, "quick_check")
+                corruption = sqlite_errors.first_corruption(target, "quick_check")
         except sqlite3.OperationalError as error:
             hint = "Check its folder's permissions and the disk's free space."
             raise Unfinished(f"{shown} could not be written: {error}.", hint) from None
-    if log.overtaken():
-        raise faults.overtaken(log.file)
-    if flaw:
-        raise faults.damaged(log.file, flaw)
+    if log.is_stale():
+        raise sqlite_errors.changed_while_read(log.file)
+    if corruption:
+        raise sqlite_errors.damaged(log.file, corruption)
     return head

@@ -1,23 +1,23 @@
-"""The only updates that the events table ever gets: parts go, each with its salt."""
+"""Erases the content and trace of events, with their salts. These are the only updates to the events table."""
 
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 from evaltrail.domain.events.runs import RunPruned
 from evaltrail.domain.text.jsontext import dumps
-from evaltrail.eventstore import vacuum as sweeping
+from evaltrail.eventstore import vacuum
 from evaltrail.eventstore.log import Log
-from evaltrail.eventstore.provenance import LENT_BY
+from evaltrail.eventstore.provenance import REUSED_FROM
 
 _AMONG = "in (select value from json_each(?1))"
 _TRIAL_STREAMS = "select stream from trials cross join events on position = executed"
-_OF_CASES = f"(stream {_AMONG} or stream in ({_TRIAL_STREAMS} where case_id {_AMONG}) or {LENT_BY})"
+_OF_CASES = f"(stream {_AMONG} or stream in ({_TRIAL_STREAMS} where case_id {_AMONG}) or {REUSED_FROM})"
 _OF_RUN = f"""stream in ({_TRIAL_STREAMS} where run = (select number from runs where id = ?2))
     and json_extract(permanent, '$.execution') not {_AMONG}"""
 
 
-class Said(NamedTuple):
-    """An event's text, as stored."""
+class EventText(NamedTuple):
+    """An event's stored content and trace, joined into one text for searching."""
 
     position: int
     stream: str
@@ -29,9 +29,9 @@ class Said(NamedTuple):
 
 def _erase(log: Log, parts: Collection[str], where: str, *parameters: object) -> None:
     erased = ", ".join(f"{part} = null, {part}_salt = null" for part in parts)
-    held = " or ".join(f"{part}_salt is not null" for part in parts)
-    log.rows(f"update events set {erased} where {where} and ({held})", *parameters)
-    sweeping.owe(log.db)
+    present = " or ".join(f"{part}_salt is not null" for part in parts)
+    log.rows(f"update events set {erased} where {where} and ({present})", *parameters)
+    vacuum.mark_pending(log.db)
 
 
 def erase_cases(log: Log, ids: Collection[str], quotes: Collection[int]) -> None:
@@ -39,20 +39,20 @@ def erase_cases(log: Log, ids: Collection[str], quotes: Collection[int]) -> None
     _erase(log, ("content",), f"position {_AMONG}", dumps(list(quotes)))
 
 
-def all_else(log: Log, ids: Collection[str]) -> Iterator[Said]:
-    """The text of every event that is not about these cases, nor about one of their trials."""
+def other_texts(log: Log, ids: Collection[str]) -> Iterator[EventText]:
+    """Yield the text of every event that is about neither these cases nor their trials."""
     query = f"""select position, stream, type, operation, json_extract(permanent, '$.run'),
         coalesce(content, '') || coalesce(trace, '') from events
         where (content_salt is not null or trace_salt is not null) and not {_OF_CASES}"""
-    return map(Said._make, log.db.execute(query, (dumps(list(ids)),)))
+    return map(EventText._make, log.db.execute(query, (dumps(list(ids)),)))
 
 
 def _parts(pruned: RunPruned) -> tuple[str, ...]:
     return ("content", "trace") if pruned.outputs else ("trace",)
 
 
-def prunable(log: Log, pruned: RunPruned) -> int:
-    """The bytes that `erase_run` would take."""
+def prunable_bytes(log: Log, pruned: RunPruned) -> int:
+    """Return the number of bytes that `erase_run` would erase."""
     sizes = " + ".join(f"total(length(cast({part} as blob)))" for part in _parts(pruned))
     return int(log.value(f"select {sizes} from events where {_OF_RUN}", dumps(pruned.spared or []), pruned.stream))
 

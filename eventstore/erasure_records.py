@@ -1,6 +1,6 @@
-"""Which missing parts a later `CaseRedacted` or `RunPruned` accounts for.
+"""Decides whether a later `CaseRedacted` or `RunPruned` event accounts for a missing content or trace.
 
-Only events are asked, never projections, which nothing vouches for. The chain vouches for each licence in its turn.
+This reads only events, which the hash chain protects, and never projections, which it doesn't.
 """
 
 from functools import cached_property, lru_cache
@@ -15,8 +15,8 @@ from evaltrail.eventstore.log import Log
 from evaltrail.eventstore.provenance import lender_redacted
 
 QUOTING_TYPES = ("OperationStarted", "CommitsRecorded", "RunEnded", "RunOutputTried", "RunCopied")
-"""The events that are about no case, but whose content may be erased for quoting one."""
-_RUNS_REMEMBERED = 16
+"""The event types that belong to no case, but whose content may be erased because it quotes a case."""
+_CACHED_RUNS = 16
 # The plus keeps SQLite on the index of streams.
 _IN_STREAM = "from events where stream = ? and +type = ? and json_valid(permanent)"
 
@@ -27,15 +27,15 @@ class _Pruning(NamedTuple):
     spared: frozenset[str]
 
 
-class Licences:
-    """Memory grows neither with the cases that are redacted nor with the runs that are pruned."""
+class ErasureRecords:
+    """Looks up erasures in the log on demand, so that memory doesn't grow with their number."""
 
     def __init__(self, log: Log) -> None:
         self._log = log
-        self._prunings = lru_cache(_RUNS_REMEMBERED)(self._read_prunings)
+        self._prunings = lru_cache(_CACHED_RUNS)(self._read_prunings)
 
-    def cover(self, row: Row, part: str) -> bool:
-        """`part` is `content` or `trace`. The row's own link in the chain has been checked."""
+    def account_for(self, row: Row, part: str) -> bool:
+        """True if a later erasure explains why a row lacks its `content` or `trace`. Check the row's hash first."""
         if row.type in QUOTING_TYPES:
             return self._quotes.get(row.position, 0) > row.position
         kind, fields = EVENT_TYPES[row.type], loads(row.permanent)

@@ -1,6 +1,6 @@
-"""Connecting to a log's file without harming one that is damaged, newer or read-only.
+"""Connects to a log's file without harming a file that is damaged, newer or read-only.
 
-Only SQLite opens the file: closing any other descriptor of it would drop all of this process's locks.
+Only SQLite may open the file, because closing any other descriptor of it would drop all of this process's locks.
 """
 
 import os
@@ -10,7 +10,7 @@ from contextlib import closing, suppress
 from pathlib import Path
 from typing import Literal, TypeAlias
 
-from evaltrail.eventstore import sqlite_errors as faults
+from evaltrail.eventstore import sqlite_errors
 
 Mode: TypeAlias = Literal["mode=rwc", "mode=rw", "mode=ro", "immutable=1"]
 
@@ -21,47 +21,49 @@ def mode_for(file: Path) -> Mode:
     if all(os.access(each, os.W_OK, effective_ids=True) for each in (file, file.resolve().parent)):
         return "mode=rw"
     # Even to read, SQLite would make two files beside the log, and leave them there as read-only as it is.
-    return "mode=ro" if _size(_beside(file, "wal")) or _beside(file, "shm").exists() else "immutable=1"
+    return "mode=ro" if _size(_sidecar(file, "wal")) or _sidecar(file, "shm").exists() else "immutable=1"
 
 
-def address(file: Path, mode: Mode) -> str:
+def uri(file: Path, mode: Mode) -> str:
     return f"{file.absolute().as_uri()}?{mode}"
 
 
 def connect(file: Path | None, mode: Mode) -> sqlite3.Connection:
-    name = address(file, mode) if file else ":memory:"
-    return sqlite3.connect(name, uri=True, timeout=faults.BUSY_SECONDS, isolation_level=None, check_same_thread=False)
+    name = uri(file, mode) if file else ":memory:"
+    return sqlite3.connect(
+        name, uri=True, timeout=sqlite_errors.BUSY_SECONDS, isolation_level=None, check_same_thread=False
+    )
 
 
-def look(file: Path) -> object:
-    """Differs once the file is written, replaced or made writable, none of which an immutable connection notices."""
+def file_state(file: Path) -> object:
+    """Return a value that changes if the file is written, replaced or made writable."""
     with suppress(FileNotFoundError):
         found = file.stat()
         return found.st_ino, found.st_size, found.st_mtime_ns, mode_for(file)
     return None
 
 
-def refuse_if_cut(file: Path) -> None:
-    """SQLite reads a partial last page as zeros, and would write its `-wal` file into what is left, or delete it."""
+def refuse_if_truncated(file: Path) -> None:
+    """Refuse a truncated log. SQLite would read the missing part as zeros, and then merge or delete the WAL."""
     if not _size(file):
-        raise faults.damaged(file, "the file is empty")
+        raise sqlite_errors.damaged(file, "the file is empty")
     deadline = time.monotonic() + _CHECKPOINT_SECONDS
     # A sound log is short for a moment too, while another process moves pages into it from the `-wal` file.
-    while (before := look(file)) and _is_short(file):
-        if not _size(_beside(file, "wal")) and look(file) == before:
-            raise faults.damaged(file, f"it ends too early, after {_size(file):,} bytes")
+    while (before := file_state(file)) and _is_short(file):
+        if not _size(_sidecar(file, "wal")) and file_state(file) == before:
+            raise sqlite_errors.damaged(file, f"it ends too early, after {_size(file):,} bytes")
         if time.monotonic() > deadline:
             with closing(connect(file, "mode=ro")) as db:
-                if flaw := faults.flaw(db, "quick_check"):
-                    raise faults.damaged(file, flaw)
+                if corruption := sqlite_errors.first_corruption(db, "quick_check"):
+                    raise sqlite_errors.damaged(file, corruption)
             return
         time.sleep(0.02)
 
 
 def close_untouched(db: sqlite3.Connection, file: Path | None) -> None:
-    """The last connection to close writes the `-wal` file into the log, unless that connection is read-only."""
+    """Close a connection without merging the WAL into the log, by letting a read-only connection close last."""
     with closing(db), suppress(sqlite3.Error):
-        if file and _size(_beside(file, "wal")):
+        if file and _size(_sidecar(file, "wal")):
             with closing(connect(file, "mode=ro")) as last:
                 last.execute("pragma user_version")
                 db.close()
@@ -78,7 +80,7 @@ def _is_short(file: Path) -> bool:
         return bool(_size(file) % db.execute("pragma page_size").fetchone()[0])
 
 
-def _beside(file: Path, ending: str) -> Path:
+def _sidecar(file: Path, ending: str) -> Path:
     return Path(f"{file.resolve()}-{ending}")
 
 

@@ -1,18 +1,21 @@
-"""Text that a trial took from another case's trial goes when that case is redacted."""
+"""Finds trials that reused text from another case's trial, because redacting that case must erase the text too.
+
+An event's stored field `lenders` lists the ids of the cases whose text it reused.
+"""
 
 import sqlite3
 from collections.abc import Collection
 
 from evaltrail.domain.text.jsontext import dumps
 
-LENT_BY = """(instr(permanent, '"lenders"') and exists (
+REUSED_FROM = """(instr(permanent, '"lenders"') and exists (
     select 1 from json_each(permanent, '$.lenders') as lender, json_each(?1) as id
     where lender.value = substr(id.value, instr(id.value, '/') + 1)))"""
-"""Of an event, for a list of case ids. Lenders keep their own log's ids, also in an imported run."""
+"""SQL: true if an event reused text of a case in the list `?1`. `lenders` holds original ids, also after an import."""
 
 
 def lender_redacted(db: sqlite3.Connection, lenders: Collection[str], after: int = 0) -> bool:
-    """It asks the events, so that it can vouch for an erasure."""
+    """True if one of the cases was redacted after a position. This reads only events, so `verify` can trust it."""
     query = """select 1 from events where type = 'CaseRedacted' and position > ?
         and substr(stream, instr(stream, '/') + 1) in (select value from json_each(?))"""
     return bool(db.execute(query, (after, dumps(list(lenders)))).fetchone())

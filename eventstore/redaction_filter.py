@@ -1,4 +1,4 @@
-"""What may be appended once cases are redacted. Every writer passes here, so none can bring their text back."""
+"""Filters the text of redacted cases out of new events. Every append passes through it, so no writer can skip it."""
 
 import sqlite3
 from collections.abc import Sequence
@@ -16,12 +16,12 @@ from evaltrail.eventstore.projections.base import OPEN
 from evaltrail.eventstore.provenance import lender_redacted
 
 
-def admitted(db: sqlite3.Connection, events: Sequence[Event]) -> Sequence[Event]:
-    """A redacted case's own events are left out. Its trials, and a bundle's copy of it, go in without their text."""
+def filter_redacted(db: sqlite3.Connection, events: Sequence[Event]) -> Sequence[Event]:
+    """Drop a redacted case's own events, and strip the text from its trials and from a bundle's copy of the case."""
     if not db.execute("select 1 from redactions").fetchone():
         return events
-    gate = _Gate(db, events)
-    return [kept for event in events if (kept := gate.passed(event))]
+    event_filter = _Filter(db, events)
+    return [kept for event in events if (kept := event_filter.apply(event))]
 
 
 def without_text(event: Event) -> Event:
@@ -33,7 +33,7 @@ def _case_of(event: Event) -> str:
     return event.case if isinstance(event, TrialEvent) else event.stream
 
 
-class _Gate:
+class _Filter:
     def __init__(self, db: sqlite3.Connection, events: Sequence[Event]) -> None:
         self._db = db
         ids = {_case_of(event) for event in events if isinstance(event, CaseEvent | TrialEvent)}
@@ -42,27 +42,27 @@ class _Gate:
         self._created = {event.stream: event.name for event in events if isinstance(event, SuiteCreated)}
         self._salts: dict[str, list[str]] = {}
 
-    def passed(self, event: Event) -> Event | None:
+    def apply(self, event: Event) -> Event | None:
         if isinstance(event, TrialEvent):
-            lent = event.lenders and lender_redacted(self._db, event.lenders)
-            return without_text(event) if lent or self._erased.get(event.case) else event
+            reused = event.lenders and lender_redacted(self._db, event.lenders)
+            return without_text(event) if reused or self._erased.get(event.case) else event
         if isinstance(event, RunEnded):
-            return without_text(event) if event.status == "failed" and self._overtaken(event.stream) else event
+            return without_text(event) if event.status == "failed" and self._redacted_during(event.stream) else event
         if not isinstance(event, CaseEvent) or isinstance(event, CaseRedacted):
             return event
         if event.stream not in self._erased:
-            self._erased[event.stream] = self._returns(event)
+            self._erased[event.stream] = self._matches_redacted(event)
         if not self._erased[event.stream]:
             return event
         return without_text(event) if is_copy(event.stream) else None
 
-    def _overtaken(self, run: str) -> bool:
-        """A failure's reason may quote a case that the run read before it was redacted."""
+    def _redacted_during(self, run: str) -> bool:
+        """True if a case was redacted after the run started, in which case the run's failure message may quote it."""
         query = "select 1 from runs join redactions using (suite) where id = ? and position > started"
         return bool(self._db.execute(query, (run,)).fetchone())
 
-    def _returns(self, event: CaseEvent) -> bool:
-        """Whether a case with a new id is a redacted one again."""
+    def _matches_redacted(self, event: CaseEvent) -> bool:
+        """True if a case with a new id matches a redacted case by its name, key or values."""
         if isinstance(event, CaseRevised):
             name, key, values, source = event.name, event.key, event.values, event.source
         elif isinstance(event, CaseBaseRecorded) and event.base:
@@ -78,7 +78,7 @@ class _Gate:
         )
 
     def _salts_of(self, suite: str) -> list[str]:
-        """The suites whose redactions hold for this one. A bundle from another log knows it only by its name."""
+        """Return the ids of the suites whose redactions apply to a suite. A suite in a bundle is matched by name."""
         if suite not in self._salts:
             query = f"""select id from suites where valid_to = {OPEN}
                 and (id = ?3 or name = coalesce(?1, (select name from suites where id = ?2 and valid_to = {OPEN})))
@@ -88,7 +88,7 @@ class _Gate:
         return self._salts[suite]
 
     def _two_sources(self, suite: str, source: str | None, earlier: str | None) -> bool:
-        """Row 7 of one source is not row 7 of another, while the suite has both."""
+        """True if two cases come from different sources that both still exist, so that equal keys mean nothing."""
         if not source or not earlier or source == earlier:
             return False
         query = f"select 1 from suites where id = ? and valid_to = {OPEN} and instr(settings, ?)"

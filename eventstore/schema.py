@@ -1,48 +1,42 @@
-"""The table that holds the truth, and the numbered steps that bring an older log up to date."""
+"""Defines the events table, and the numbered migrations that bring an older log up to date."""
 
 import sqlite3
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from sqlite_utils import Database
 
 FORMAT = 1
-APPLICATION = int.from_bytes(b"evtr")
+APPLICATION_ID = int.from_bytes(b"evtr")
 
-_STEPS = {
-    "0001_events": (
-        """create table events (
-            position integer primary key,
-            stream text not null,
-            version integer not null,
-            type text not null,
-            type_version integer not null,
-            operation integer not null,
-            permanent text not null,
-            content_salt blob,
-            content_digest blob,
-            trace_salt blob,
-            trace_digest blob,
-            hash blob not null,
-            content text,
-            trace text,
-            unique (stream, version)
-        )""",
-        "create index events_by_type on events (type, type_version)",
-    ),
-}
-EVENTS_TABLE = _STEPS["0001_events"][0]
+
+def as_database(connection: sqlite3.Connection) -> "Database":
+    """Wrap a connection for sqlite-utils. Its import takes 240 ms, so ordinary reads and edits must not call this."""
+    from sqlite_utils import Database
+
+    return Database(connection, execute_plugins=False)
+
+
+def create_events_table(database: "Database") -> None:
+    """Create the table that logs and bundles share. Its columns are the fields of `codec.Row`."""
+    required = {"stream": str, "version": int, "type": str, "type_version": int, "operation": int, "permanent": str}
+    digests = dict.fromkeys(("content_salt", "content_digest", "trace_salt", "trace_digest", "hash"), bytes)
+    columns = {"position": int, **required, **digests, "content": str, "trace": str}
+    events = database.create_table("events", columns, pk="position", not_null={*required, "hash"})
+    events.create_index(["stream", "version"], "events_by_stream", unique=True)
 
 
 def migrate(connection: sqlite3.Connection) -> None:
-    """Runs inside the caller's transaction."""
-    # A quarter of a second to import, which only a new or outdated log needs to spend.
-    from sqlite_utils import Database, Migrations
+    """Apply the migrations that a log lacks, inside the caller's transaction."""
+    from sqlite_utils import Migrations
 
     migrations = Migrations("evaltrail")
-    for name, statements in _STEPS.items():
 
-        @migrations(name=name)
-        def step(database: Database, statements: tuple[str, ...] = statements) -> None:
-            for statement in statements:
-                database.execute(statement)
+    @migrations(name="0001_events")
+    def create_events(database: "Database") -> None:
+        create_events_table(database)
+        database.table("events").create_index(["type", "type_version"], "events_by_type")
 
-    migrations.apply(Database(connection, execute_plugins=False))
-    connection.execute(f"pragma application_id = {APPLICATION}")
+    migrations.apply(as_database(connection))
+    connection.execute(f"pragma application_id = {APPLICATION_ID}")
     connection.execute(f"pragma user_version = {FORMAT}")

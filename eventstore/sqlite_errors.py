@@ -1,4 +1,4 @@
-"""SQLite's errors, as sentences."""
+"""Translates SQLite's errors into messages for users."""
 
 import sqlite3
 from typing import Literal
@@ -16,7 +16,7 @@ class Unreadable(Refused):
     """The log is damaged, or seems to be from a newer release."""
 
 
-def explained(error: sqlite3.Error, file: object) -> Exception:
+def translate(error: sqlite3.Error, file: object) -> Exception:
     code = getattr(error, "sqlite_errorcode", 0) & 0xFF
     if code in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED):
         return Locked(f"The log {file} stayed locked by another process for {BUSY_SECONDS} s.", "Try again.")
@@ -55,11 +55,11 @@ def outdated_and_read_only(file: object) -> EvaltrailError:
     )
 
 
-def overtaken(file: object) -> EvaltrailError:
+def changed_while_read(file: object) -> EvaltrailError:
     return Unfinished(f"The log {file}, which is read-only to you, changed while it was read.", "Try again.")
 
 
-def flaw(db: sqlite3.Connection, check: Literal["quick_check", "integrity_check"]) -> str | None:
-    """The first that SQLite finds in the file's pages. The slower check also compares indexes with their tables."""
+def first_corruption(db: sqlite3.Connection, check: Literal["quick_check", "integrity_check"]) -> str | None:
+    """Return the first corruption that SQLite finds, if any. `integrity_check` also compares indexes with tables."""
     (found,) = db.execute(f"pragma main.{check}(1)").fetchone()
     return None if found == "ok" else str(found).splitlines()[-1]

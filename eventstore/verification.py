@@ -1,4 +1,4 @@
-"""Proof that the events are as they were written, and that the projections follow from them."""
+"""Verifies that the events are unchanged since they were written, and that the projections follow from them."""
 
 import sqlite3
 from collections.abc import Callable, Iterator
@@ -7,15 +7,14 @@ from dataclasses import dataclass
 from itertools import zip_longest
 from pathlib import Path
 
-from evaltrail.eventstore import opening
-from evaltrail.eventstore import sqlite_errors as faults
+from evaltrail.eventstore import opening, sqlite_errors
 from evaltrail.eventstore.codec import GENESIS, SALT_BYTES, Row, link, salted_digest
-from evaltrail.eventstore.erasure_records import Licences
+from evaltrail.eventstore.erasure_records import ErasureRecords
 from evaltrail.eventstore.log import Advance, Log
-from evaltrail.eventstore.projections.registry import TABLES
+from evaltrail.eventstore.projections.registry import TABLES, create_tables
 
 _ENVELOPE = Row._fields.index("permanent")
-AS_STORED = ", ".join([*Row._fields[:_ENVELOPE], *(f"cast({name} as blob)" for name in Row._fields[_ENVELOPE:])])
+RAW_COLUMNS = ", ".join([*Row._fields[:_ENVELOPE], *(f"cast({name} as blob)" for name in Row._fields[_ENVELOPE:])])
 
 
 @dataclass(frozen=True)
@@ -25,36 +24,36 @@ class Verification:
     head: str
     problem: str | None = None
     position: int | None = None
-    """Of the first event at fault."""
+    """The position of the first faulty event."""
 
 
 def verify(log: Log, head: str | None = None, advance: Advance | None = None) -> Verification:
-    """`head` is a hash, or the start of one, that the chain must pass through."""
-    with log.reading(), _any_text(log):
+    """Verify a log. If `head` is given, it is a hash, or a prefix of a hash, that the chain must contain."""
+    with log.reading(), _tolerating_bad_utf8(log):
         last, stored_head = log.head()
         position, problem = _check_chain(log, head, advance and (lambda done, total: advance(done, 5 * total)))
         if not problem and _last_projected(log) > last:
             position = last + 1
             problem = f"Event {position} and any after it have been removed: the derived tables still refer to them."
         if not problem:
-            # Of the bar, a fifth is for hashing, three are for replaying, and the last is for SQLite's own check.
+            # Hashing is a fifth of the progress, replaying is three fifths, and SQLite's own check is the rest.
             problem = _check_projections(log, advance and (lambda done, total: advance(total + 3 * done, 5 * total)))
-        if not problem and (flaw := faults.flaw(log.db, "integrity_check")):
-            problem = f"The file is damaged, though every event is intact: {flaw}."
+        if not problem and (corruption := sqlite_errors.first_corruption(log.db, "integrity_check")):
+            problem = f"The file is damaged, though every event is intact: {corruption}."
         count = log.value("select count(*) from events") if problem else last
     if advance and last:
         advance(5 * last, 5 * last)
-    if log.overtaken():
-        raise faults.overtaken(log.file)
+    if log.is_stale():
+        raise sqlite_errors.changed_while_read(log.file)
     return Verification(not problem, count, stored_head.hex(), problem, position)
 
 
 def verify_unreadable(file: Path, advance: Advance | None = None) -> Verification | None:
-    """The first event at fault in a log that won't open, if any is: an altered type looks like a newer release's."""
-    log = Log(file, as_found=True)
+    """Find the first altered event in a log that won't open, since an altered type looks like a newer release's."""
+    log = Log(file, unchecked=True)
     try:
-        with log.reading(), _any_text(log):
-            position, problem = _check_chain(log, None, advance, strangers=True)
+        with log.reading(), _tolerating_bad_utf8(log):
+            position, problem = _check_chain(log, None, advance, unknown_events=True)
             count = log.value("select count(*) from events")
             return Verification(False, count, log.head()[1].hex(), problem, position) if problem else None
     finally:
@@ -62,8 +61,8 @@ def verify_unreadable(file: Path, advance: Advance | None = None) -> Verificatio
 
 
 @contextmanager
-def _any_text(log: Log) -> Iterator[None]:
-    """Bytes that are not UTF-8 are one more alteration to name, and no reason to stop."""
+def _tolerating_bad_utf8(log: Log) -> Iterator[None]:
+    """Read invalid UTF-8 without failing, so that it can be reported like any other alteration."""
     log.db.text_factory = lambda stored: stored.decode(errors="backslashreplace")
     try:
         yield
@@ -72,19 +71,19 @@ def _any_text(log: Log) -> Iterator[None]:
 
 
 def _check_chain(
-    log: Log, head: str | None, advance: Advance | None, *, strangers: bool = False
+    log: Log, head: str | None, advance: Advance | None, *, unknown_events: bool = False
 ) -> tuple[int | None, str | None]:
-    """With `strangers`, a part may be missing: an event that this release doesn't know could account for it."""
+    """Return the first fault's position and message. With `unknown_events`, any missing part may be an erasure."""
     last, _ = log.head()
-    licensed = (lambda row, part: True) if strangers else Licences(log).cover
+    was_erased = (lambda row, part: True) if unknown_events else ErasureRecords(log).account_for
     previous, seen = GENESIS, head is None or GENESIS.hex().startswith(head)
-    for expected, stored in enumerate(log.db.execute(f"select {AS_STORED} from events order by position"), 1):
+    for expected, stored in enumerate(log.db.execute(f"select {RAW_COLUMNS} from events order by position"), 1):
         row = Row(*stored)
         if row.position < expected:
             return row.position, f"Event {row.position} stands before the start of the chain."
         if row.position > expected:
             return expected, f"Event {expected} has been removed."
-        if fault := row_fault(row, previous, licensed):
+        if fault := row_fault(row, previous, was_erased):
             return expected, f"Event {expected} ({row.type}, operation {row.operation}) {fault}."
         previous = row.hash
         seen = seen or previous.hex().startswith(head or "")
@@ -96,8 +95,8 @@ def _check_chain(
     return None, None
 
 
-def row_fault(row: Row, previous: bytes, licensed: Callable[[Row, str], bool] | None = None) -> str | None:
-    """`licensed` says whether a row may lack its `content` or `trace`. Without it, none may."""
+def row_fault(row: Row, previous: bytes, was_erased: Callable[[Row, str], bool] | None = None) -> str | None:
+    """Describe what is wrong with a row, if anything. A part may be missing only if `was_erased` says so."""
     if link(previous, row[:_ENVELOPE], row.permanent, row.content_digest, row.trace_digest) != row.hash:
         return "has been altered, or moved from another place"
     parts = {
@@ -108,7 +107,7 @@ def row_fault(row: Row, previous: bytes, licensed: Callable[[Row, str], bool] | 
         # Neither an empty digest nor a salt without a part would show in the hash.
         if digest == b"" or (part is None and digest is None and salt is not None):
             return f"has had its {name} altered"
-        if part is None and digest is not None and not (licensed and licensed(row, name)):
+        if part is None and digest is not None and not (was_erased and was_erased(row, name)):
             return f"has lost its {name}"
         # Were the salt's length free, bytes could move between it and the part unnoticed.
         if part is not None and (not salt or len(salt) != SALT_BYTES or salted_digest(salt, part) != digest):
@@ -117,7 +116,7 @@ def row_fault(row: Row, previous: bytes, licensed: Callable[[Row, str], bool] | 
 
 
 def _last_projected(log: Log) -> int:
-    """Shows a careless cut for what it is. Rebuilding would cover it up."""
+    """Return the last position that projections refer to. It exposes a truncated log, which a rebuild would hide."""
     latest = """select max(last) as position from operations union all select max(ended) from runs
         union all select max(coalesce(scored, executed)) from trials"""
     with suppress(sqlite3.OperationalError):  # a table that has lost a column is named by the next check
@@ -130,16 +129,17 @@ def _check_projections(log: Log, advance: Advance | None) -> str | None:
         return None
     # An empty name gives a database in a temporary file, so memory doesn't grow with the log.
     with closing(sqlite3.connect("", uri=True, isolation_level=None)) as scratch:
-        scratch.execute("attach ? as live", (opening.address(log.file, log.mode),))
+        scratch.execute("attach ? as live", (opening.uri(log.file, log.mode),))
         scratch.execute("begin")
+        create_tables(scratch)
         log.replay_into(scratch, advance)
         for table in TABLES:
-            if not _agree(scratch, log.db, table):
+            if not _tables_equal(scratch, log.db, table):
                 return f"The table {table!r} disagrees with the events. `evaltrail rebuild` makes it again from them."
     return None
 
 
-def _agree(replayed: sqlite3.Connection, live: sqlite3.Connection, table: str) -> bool:
+def _tables_equal(replayed: sqlite3.Connection, live: sqlite3.Connection, table: str) -> bool:
     describe = f"pragma main.table_info({table})"
     if (columns := replayed.execute(describe).fetchall()) != live.execute(describe).fetchall():
         return False

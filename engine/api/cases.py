@@ -191,7 +191,7 @@ class Cases:
         """Erase their text from the whole log, for good. Removed cases count too. Check the result's `unfinished`."""
         from evaltrail.engine.erasure.redacting import redact
 
-        return redact(self._project, suite, names, message, dry_run)
+        return redact(self._project, suite, names, message=message, dry_run=dry_run)
 
     def import_file(
         self,

@@ -188,12 +188,12 @@ class History:
     def undo(self, operation: int | None = None, *, dry_run: bool = False, message: str | None = None) -> Edit:
         """Take back an edit, by default the actor's latest. Raises Conflict if later ones forbid it."""
         if operation is None:
-            return revert_latest(self._project, message, dry_run, forward=False)
-        return undo_numbered(self._project, operation, message, dry_run)
+            return revert_latest(self._project, message, dry_run=dry_run, forward=False)
+        return undo_numbered(self._project, operation, message, dry_run=dry_run)
 
     def redo(self, *, dry_run: bool = False, message: str | None = None) -> Edit:
         """Take back the actor's latest undo, unless they have made a new edit since."""
-        return revert_latest(self._project, message, dry_run, forward=True)
+        return revert_latest(self._project, message, dry_run=dry_run, forward=True)
 
 
 def _cases_named(log: Log, suite: str | None, name: str) -> list[str]:

@@ -260,7 +260,9 @@ class Runs:
 
         With `outputs`, their outputs, errors and notes go too. Check the result's `unfinished`.
         """
-        return prune(self._project, RunSelection(runs, suite, keep, before), outputs, message, dry_run)
+        return prune(
+            self._project, RunSelection(runs, suite, keep, before), outputs=outputs, message=message, dry_run=dry_run
+        )
 
     def delete(self, run: RunRef, *, message: str | None = None) -> Edit:
         """Stop it and hide it. Its events stay in the log."""

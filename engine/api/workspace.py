@@ -159,4 +159,4 @@ class Workspace:
         if not self._project.file.exists():
             return 0
         with self._project.writing() as log:
-            return log.replay_into(log.db, on_progress)
+            return log.rebuild(on_progress)

@@ -1,4 +1,4 @@
-"""From a part as users write it to the part as it is stored: names become ids, and prompt files are read."""
+"""Converts a part as users write it to its stored form: names become ids, and prompt files are read."""
 
 import os
 import re
@@ -16,13 +16,12 @@ from evaltrail.domain.text.jsontext import Json
 from evaltrail.domain.values.column_types import check_format, parse_type
 from evaltrail.domain.values.typed import encode
 from evaltrail.engine.calls.targets.registry import target_kind
-from evaltrail.engine.editing import warnings as cautions
+from evaltrail.engine.editing import warnings
 from evaltrail.engine.editing.source_settings import bind_source
 from evaltrail.engine.project import specs
 from evaltrail.engine.project.file_access import read_text
 
 _Owner = Target | Evaluator | specs.TargetSpec | specs.EvaluatorSpec
-"""What has options."""
 
 
 def kind_of(part: _Owner) -> type[Kind]:
@@ -34,13 +33,13 @@ def kind_of(part: _Owner) -> type[Kind]:
 
 
 def with_old_names(columns: Sequence[Column]) -> list[Column]:
-    """A renamed column also answers to what files still call it."""
+    """Return the columns, plus an alias for each renamed column under the name that files still use."""
     names = {column.name for column in columns}
     return [*columns, *(replace(each, name=each.field) for each in columns if each.field and each.field not in names)]
 
 
 def map_options(part: Part, change: Callable[[type[Kind], dict[str, Json]], dict[str, Json]]) -> Part:
-    """The part with all its options changed, those for single targets too."""
+    """Return a part with `change` applied to its options, including its per-target options."""
     if isinstance(part, Evaluator):
         overlays = {
             id: overlay | ({"options": change(kind_of(part), overlay["options"])} if "options" in overlay else {})
@@ -56,7 +55,7 @@ class Binder:
     columns: Sequence[Column]
     targets: Mapping[str, str]
     evaluators: Mapping[str, str]
-    """These two give ids by name."""
+    """The evaluators' ids by name, as `targets` has the targets' ids."""
     warnings: list[str] = field(default_factory=list)
 
     @classmethod
@@ -65,7 +64,7 @@ class Binder:
         return cls(root, with_old_names(suite.columns), targets, evaluators)
 
     def part(self, id: str, spec: specs.NamedSpec) -> Part:
-        """Files that options name are not read yet; `with_files` does that."""
+        """Convert a spec to a stored part. Files that its options name are not read until `with_files` is called."""
         spec = spec.parse(spec.model_dump())
         match spec:
             case specs.ColumnSpec():
@@ -84,7 +83,7 @@ class Binder:
         raise TypeError(spec)
 
     def with_files(self, part: Part) -> Part:
-        """With the present text of each file that its options name."""
+        """Return the part with the current text of each file that its options name."""
 
         def read(_: type[Kind], options: dict[str, Json]) -> dict[str, Json]:
             assert isinstance(part, Target | Evaluator)
@@ -124,7 +123,7 @@ class Binder:
             overlays[self._target(name, "per_target")] = {key: values for key, values in own.items() if values}
         if spec.targets == []:
             raise Refused("It scores no target.", "Name a target, or leave `targets` out for all.", field="targets")
-        self.warnings += cautions.about_evaluator(spec, self.columns)
+        self.warnings += warnings.evaluator_warnings(spec, self.columns)
         return Evaluator(
             id,
             spec.name,
@@ -139,7 +138,7 @@ class Binder:
         )
 
     def _default_columns(self, spec: specs.EvaluatorSpec) -> dict[str, str]:
-        """Stored like any mapping, so that it outlives a rename of the column."""
+        """Map unset inputs to their default columns. The mapping is stored by id, so it survives a column's rename."""
         from evaltrail.domain.scoring.evaluators.registry import evaluator_kind
         from evaltrail.domain.scoring.settings import default_column
 
@@ -171,29 +170,29 @@ class Binder:
                         raise Refused("A file is named like {$file: prompt.txt}, with nothing beside it.")
                     bound[name] = {"$file": value["$file"]}
                 elif value is not None or name not in kind.parameters() or kind.parameters()[name].required:
-                    for caution in cautions.about_option(kind, name, value, self.columns):
-                        self._warn(owner, name, caution)
+                    for warning in warnings.option_warnings(kind, name, value, self.columns):
+                        self._warn(owner, name, warning)
                     bound[name] = self._template(owner, name, value)
         return bound
 
-    def _warn(self, owner: _Owner, option: str, caution: str) -> None:
+    def _warn(self, owner: _Owner, option: str, warning: str) -> None:
         noun = "target" if isinstance(owner, Target | specs.TargetSpec) else "evaluator"
-        self.warnings.append(f"In {option!r} of the {noun} {owner.name!r}, {caution}")
+        self.warnings.append(f"In {option!r} of the {noun} {owner.name!r}, {warning}")
 
     def _template(self, owner: _Owner, name: str, value: Json) -> Json:
         kind = kind_of(owner)
         if not (template := name in kind.parameters() and kind.parameters()[name].template):
             return value
         for doubled in (found for text in texts_in(value) for found in doubled_names(text, self.columns)):
-            caution = f"{{{{{doubled}}}}} is sent as the text {{{doubled}}}. For its value, write single braces."
-            self._warn(owner, name, caution)
+            warning = f"{{{{{doubled}}}}} is sent as the text {{{doubled}}}. For its value, write single braces."
+            self._warn(owner, name, warning)
         value = map_texts(value, template.expand_sample)
         return map_texts(value, lambda text: bind_template(text, self.columns, template.roots, template.extra))
 
 
 def _check_connection(spec: specs.ConnectionSpec) -> None:
     # Neither message repeats the value, which may be the very key.
-    if spec.api_key_env and not specs.names_a_variable(spec.api_key_env):
+    if spec.api_key_env and not specs.is_variable_name(spec.api_key_env):
         hint = "Give a name such as MY_KEY, and put the key in that variable or in .env."
         raise Refused("`api_key_env` is not the name of a variable.", hint, field="api_key_env")
     if spec.base_url and not re.match(r"\s*(https?://|\{\s*env\.)", spec.base_url, re.IGNORECASE):

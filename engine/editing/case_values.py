@@ -1,4 +1,4 @@
-"""Cases' values and names on their way in."""
+"""Compares incoming case values, and generates keys and names for cases that have none."""
 
 import re
 from collections.abc import Mapping
@@ -13,7 +13,7 @@ _NAME_WIDTH = 48
 
 
 def keep_equivalent_values(suite: Suite, new: Mapping[str, Json], old: Mapping[str, Json]) -> dict[str, Json]:
-    """`new`, where a value that only spells the old one differently, such as "7" for 7, is no change."""
+    """Return `new`, but keep each old value that the new one only writes differently, such as "7" for 7."""
     columns = suite.columns_by_id()
     return {
         id: old[id] if id in old and id in columns and _equivalent(columns[id], value, old[id]) else value
@@ -22,7 +22,7 @@ def keep_equivalent_values(suite: Suite, new: Mapping[str, Json], old: Mapping[s
 
 
 def _equivalent(column: Column, first: Json, second: Json) -> bool:
-    if base_type(column.type) == "file":  # text starts at some folder, and a stored path at the project's root
+    if base_type(column.type) == "file":  # typed paths and stored paths start at different folders
         return same(first, second)
     try:
         return same(first, second) or same(encode(column.read(first)), encode(column.read(second)))
@@ -31,12 +31,12 @@ def _equivalent(column: Column, first: Json, second: Json) -> bool:
 
 
 def content_key(fields: Mapping[str, Json]) -> str:
-    """Identifies a row that has no key, whatever the order of its fields."""
+    """Return a hash that identifies a row without a key, whatever the order of its fields."""
     return digest({name: value for name, value in fields.items() if value is not None and value != ""})[:20]
 
 
 def generate_case_name(fields: Mapping[str, Json], key: str) -> str:
-    """The start of the first text, and enough of the key to tell cases apart. Equal rows' keys end in `-2`, `-3`."""
+    """Name a case by the start of its first text and a prefix of its key, keeping a duplicate's suffix such as `-2`."""
     text = next((value for value in fields.values() if isinstance(value, str) and value.strip()), "case")
     words = " ".join(text[: 4 * _NAME_WIDTH].split())
     if len(words) > _NAME_WIDTH:

@@ -1,4 +1,4 @@
-"""Edits that were drafted against an earlier state. They are merged with what happened since, or refused."""
+"""Merges an edit that was drafted against an earlier state with the changes since, or refuses it."""
 
 from collections.abc import Callable, Mapping, Sequence
 
@@ -18,10 +18,10 @@ from evaltrail.eventstore.queries import suites
 
 
 def place_in_words(place: Place, names: Mapping[str, str]) -> str:
-    """Such as `evaluator 'close' objectives.distance`."""
+    """Describe a setting's place for a message, such as `evaluator 'close' objectives.distance`."""
     section, *steps = place
-    dotted = ".".join(names.get(piece, piece) for step in steps[section != "gate" :] for piece in step.split("."))
-    owner = f"{section[:-1]} {names.get(steps[0], '')!r}" if steps and section != "gate" else f"the {section}"
+    owner = f"{section[:-1]} {names.get(steps.pop(0), '')!r}" if steps and section != "gate" else f"the {section}"
+    dotted = ".".join(names.get(piece, piece) for step in steps for piece in step.split("."))
     return f"{owner} {dotted}".strip()
 
 
@@ -44,7 +44,7 @@ def change_draft(
     opened: int | None,
     overrule: int | None = None,
 ) -> None:
-    """`opened` is the latest operation that its author had seen. The draft wins clashes up to `overrule`."""
+    """Apply a command drafted at operation `opened`. The draft wins conflicts with operations up to `overrule`."""
     ours = editor.suite(name)
 
     def after(operation: int | None) -> Suite | None:
@@ -55,8 +55,8 @@ def change_draft(
         editor.change(ours, command(ours))
         return
     draft = command(base).apply_to(base).settings()
-    if told := after(overrule):
-        base, draft = told, Merge().suite(base.settings(), told.settings(), draft)
+    if overruled := after(overrule):
+        base, draft = overruled, Merge().suite(base.settings(), overruled.settings(), draft)
     merge = Merge()
     merged = merge.suite(base.settings(), ours.settings(), draft)
     refuse_stale(merge.clashes, base.names() | ours.names())

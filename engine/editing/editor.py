@@ -1,4 +1,4 @@
-"""The one way in: commands are decided and their events appended, as one operation in one transaction."""
+"""The entry point for edits: commands become events, which are appended as one operation in one transaction."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -28,7 +28,7 @@ from evaltrail.eventstore.queries import cases, operations, suites
 
 @dataclass(frozen=True)
 class Edit:
-    """What a write did. Where it changed nothing, or was only rehearsed, there is no operation."""
+    """The result of a write. `operation` is None if the write changed nothing or was a dry run."""
 
     operation: int | None
     suite: str | None
@@ -37,12 +37,12 @@ class Edit:
     added: int = 0
     edited: int = 0
     removed: int = 0
-    """These three count cases."""
+    """The number of cases that were removed. `added` and `edited` count cases too."""
     warnings: tuple[str, ...] = ()
 
 
 def decide_change(suite: Suite | None, command: SuiteCommand) -> tuple[Suite, list[SuiteEvent]]:
-    """The suite as the command would leave it. Target kinds belong to the engine, so their checks join here."""
+    """Return the suite after a command, and its events. This adds the targets' checks, which the domain lacks."""
     events = suite_commands.decide(suite, command)
     after = fold(suite or Suite("", ""), events)
     for target in after.targets:
@@ -53,7 +53,10 @@ def decide_change(suite: Suite | None, command: SuiteCommand) -> tuple[Suite, li
 
 
 class Editor:
-    """The operation begins with the first event, so a command that changes nothing appends nothing."""
+    """Writes one operation, which begins with its first event, so a command that changes nothing appends nothing.
+
+    Changes to redacted cases are left out with a warning, or refused if `refuse_redacted` is true.
+    """
 
     def __init__(
         self,
@@ -70,23 +73,23 @@ class Editor:
         self.operation: int | None = None
         self.warnings: list[str] = []
         self.files = FilesRead()
-        self.result = Edit(None, None, "changed nothing", False)
+        self.result = Edit(None, None, "changed nothing", changed=False)
         self._started = OperationStarted(new_id(), kind, actor, now(), reverts, valid_text(message or "") or None)
         self._suite: Suite | None = None
         self._reads_texts = False
-        self._unchecked: set[str] = set()
-        self._withheld: set[str] = set()
+        self._retyped: set[str] = set()
+        self._redacted: set[str] = set()
 
     def append(self, events: Sequence[Event]) -> None:
-        # Asked first, so that a sync whose only news is a redacted row begins no operation.
-        admitted = self.log.admitted([event for event in events if event.stream not in self._withheld])
-        if len(admitted) < len(events):
-            self._withheld |= {event.stream for event in events} - {event.stream for event in admitted}
+        # Filtered first, so that a sync whose only news is a redacted row begins no operation.
+        allowed = self.log.without_redacted([event for event in events if event.stream not in self._redacted])
+        if len(allowed) < len(events):
+            self._redacted |= {event.stream for event in events} - {event.stream for event in allowed}
             if self._refuse_redacted:
                 raise Refused("A case with this name, or with just these values, was redacted.", "It can't come back.")
-        if admitted:
+        if allowed:
             self.operation = self.operation or self.log.begin(self._started)
-            self.log.append(self.operation, admitted)
+            self.log.append(self.operation, allowed)
 
     def set_suite_file(self, suite_file: str) -> None:
         """Record the path of the suite file that the operation applies. Call this before the first event."""
@@ -97,7 +100,7 @@ class Editor:
         return self._suite
 
     def set_suite(self, suite: Suite) -> None:
-        """Names the suite in the result of an operation that doesn't change it."""
+        """Name the suite for the result of an operation that doesn't change the suite."""
         self._suite = suite
 
     def change(self, before: Suite | None, command: SuiteCommand) -> Suite:
@@ -108,7 +111,7 @@ class Editor:
         self.append(events)
         self._reads_texts |= bool(events) and '"$file":' in canonical(after.settings())
         if before:
-            self._unchecked |= {column.id for column in after.columns if _reads_anew(before, column)}
+            self._retyped |= {column.id for column in after.columns if _was_retyped(before, column)}
             for source in before.sources:
                 if after.part(source.id) is None:
                     self.drop_cases(after, cases.ids_by_key(self.log, after.id, source.id).values())
@@ -116,7 +119,7 @@ class Editor:
         return after
 
     def restore(self, now: Suite, wanted: Suite) -> None:
-        """For undo, which makes its own checks and sees to the cases itself."""
+        """Set a suite's settings without validation. Undo uses this, and does its own checks and case changes."""
         self.append(list(changes(now, wanted)))
         self._suite = wanted
 
@@ -130,29 +133,27 @@ class Editor:
         self.append(case_commands.decide(CaseState(suite, case), RemoveCase(syncing)))
 
     def drop_cases(self, suite: Suite, ids: Iterable[str]) -> None:
-        """For standing cases whose rows have left their source."""
+        """Remove existing cases without checks, because their rows have left their source."""
         for chunk in chunks(ids):
             self.append([CaseRemoved(id, suite.id) for id in chunk])
 
     def finish(self, *, dry_run: bool = False) -> Edit:
-        """Values are checked against new types only now, since the same operation may have replaced them."""
+        """Return the result. Values are checked against retyped columns only now, as the operation may replace them."""
         suite = self._suite
-        if suite and (retyped := [column for column in suite.columns if column.id in self._unchecked]):
+        if suite and (retyped := [column for column in suite.columns if column.id in self._retyped]):
             for case in cases.every(self.log, suite.id):
                 for column in retyped:
                     check_value(column, case)
-        if self._withheld:
-            left_out = counted(len(self._withheld), "redacted case")
+        if self._redacted:
+            left_out = counted(len(self._redacted), "redacted case")
             self.warnings.append(f"Left out {left_out}. The text is still in the file or database that was read.")
-        name, warnings = suite.name if suite else None, tuple(dict.fromkeys(self.warnings))
+        result = replace(self.result, suite=suite.name if suite else None, warnings=tuple(dict.fromkeys(self.warnings)))
         if done := self.operation and operations.by_number(self.log, self.operation):
-            counts = done.added, done.edited, done.removed
-            self.result = Edit(
-                None if dry_run else done.number, name, summary_of(self.log, done), True, *counts, warnings
-            )
-        else:
-            self.result = Edit(None, name, "changed nothing", False, warnings=warnings)
-        return self.result
+            number, summary = None if dry_run else done.number, summary_of(self.log, done)
+            result = replace(result, operation=number, summary=summary, changed=True)
+            result = replace(result, added=done.added, edited=done.edited, removed=done.removed)
+        self.result = result
+        return result
 
     def record_commits(self, project: Project) -> None:
         """Record the git commits behind the changes that came from files. Call this last, while the files are open."""
@@ -164,7 +165,7 @@ class Editor:
                 self.log.append(self.operation, [event])
 
 
-def _reads_anew(before: Suite, column: Column) -> bool:
+def _was_retyped(before: Suite, column: Column) -> bool:
     old = before.part(column.id)
     return (
         isinstance(old, Column) and column.type != "string" and (old.type, old.format) != (column.type, column.format)
@@ -175,7 +176,7 @@ def _reads_anew(before: Suite, column: Column) -> bool:
 def editing(
     project: Project, kind: str, message: str | None, *, dry_run: bool = False, refuse_redacted: bool = False
 ) -> Iterator[Editor]:
-    """The editor's `result` is set when the block ends."""
+    """Open a write transaction and yield its editor, whose `result` is set when the block ends."""
     actor = project.actor
     with project.writing(dry_run=dry_run) as log:
         editor = Editor(log, kind, actor, message, refuse_redacted=refuse_redacted)

@@ -1,4 +1,4 @@
-"""File paths inside settings. They are stored relative to the project, and written relative to wherever the user is."""
+"""Converts file paths in settings between the user's folder and the project's root, from which they are stored."""
 
 import os
 from collections.abc import Mapping
@@ -16,7 +16,7 @@ S = TypeVar("S", bound=specs.Spec)
 
 
 def rebase_path(path: str, start: Path, end: Path) -> str:
-    """A path from `start` as one from `end`. An absolute path that lies outside `end` stays as it is."""
+    """Rewrite a path relative to `start` as relative to `end`. An absolute path outside `end` is unchanged."""
     if "://" in path or path.startswith("~") or "\0" in path or not path:
         return path
     whole = Path(os.path.normpath(start / path))
@@ -29,7 +29,7 @@ def rebase_options(kind: type[Kind], options: Mapping[str, Json], start: Path, e
             return value | {"$file": rebase_path(value["$file"], start, end)}
         style = kind.path_options.get(name)
         if style == "arguments" and isinstance(value, list) and start != end:
-            return [_rebased_argument(item, start, end, program=not place) for place, item in enumerate(value)]
+            return [_rebase_argument(item, start, end, program=not place) for place, item in enumerate(value)]
         if not isinstance(value, str):
             return value
         place, _, function = value.rpartition(":")
@@ -40,8 +40,8 @@ def rebase_options(kind: type[Kind], options: Mapping[str, Json], start: Path, e
     return {name: moved(name, value) for name, value in options.items()}
 
 
-def _rebased_argument(argument: Json, start: Path, end: Path, *, program: bool) -> Json:
-    """Only the disk can tell whether an argument is a path. A program without a slash is looked for on PATH."""
+def _rebase_argument(argument: Json, start: Path, end: Path, *, program: bool) -> Json:
+    """Rebase a command's argument if it names an existing file. A program without a slash is left for PATH."""
     if not isinstance(argument, str) or (program and "/" not in argument):
         return argument
     flag, equals, path = argument.partition("=") if argument.startswith("-") else ("", "", argument)

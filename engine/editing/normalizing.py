@@ -1,4 +1,4 @@
-"""Values on their way into cases: files are found and hashed, and numbers and dates that read two ways are settled."""
+"""Normalizes incoming case values: locates and hashes files, and resolves ambiguous numbers and dates."""
 
 from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import AbstractContextManager
@@ -23,7 +23,7 @@ from evaltrail.domain.values.column_types import base_type, format_hint
 from evaltrail.domain.values.locale_parsing import ORDERS
 from evaltrail.domain.values.typed import FileRef, encode, is_stored_file, map_files, quoted, split_convention
 from evaltrail.engine.editing.editor import Editor
-from evaltrail.engine.project.file_values import hashed, located
+from evaltrail.engine.project.file_values import locate, with_hash
 from evaltrail.engine.project.project import Project
 from evaltrail.eventstore.log import Log
 from evaltrail.eventstore.queries import cases
@@ -39,32 +39,32 @@ def with_files(columns: Iterable[Column], values: Values, change: Callable[[File
     changed = dict(values)
     for column in columns:
         if column.id in values:
-            with _at(column):
+            with _within_column(column):
                 changed[column.id] = encode(map_files(column.read(values[column.id]), change))
     return changed
 
 
 def without_file_hashes(suite: Suite, case: Case) -> Case:
-    """As a suite file would say it, which knows nothing of what its files hold."""
+    """Return a case without the hashes of its files, which is how a suite file writes it."""
 
-    def bare(stored: Json) -> Json:
+    def strip_hash(stored: Json) -> Json:
         if isinstance(stored, list):
-            return [bare(item) for item in stored]
+            return [strip_hash(item) for item in stored]
         return {"$file": stored["$file"]} if is_stored_file(stored) else stored
 
     ids = {column.id for column in file_columns(suite)} & case.values.keys()
-    return replace(case, values=case.values | {id: bare(case.values[id]) for id in ids}) if ids else case
+    return replace(case, values=case.values | {id: strip_hash(case.values[id]) for id in ids}) if ids else case
 
 
-def _at(column: Column) -> AbstractContextManager[None]:
+def _within_column(column: Column) -> AbstractContextManager[None]:
     return within(f"Column {column.name!r}", f"values.{column.name}")
 
 
 class ValueNormalizer:
-    """For one batch of values: a table, a suite file's cases, or one case. `survey` them all, then take each.
+    """Normalizes one batch of values, such as a table or a single case. `scan` all rows, then `normalize` each.
 
-    Paths are written from `folder`. `source` is the id of the source that they come from. `before` is the suite as
-    it was when its cases' values were last read.
+    Paths are relative to `folder`. `source` is the id of the values' source, if any. `before` is the suite as it was
+    when its cases' values were last read.
     """
 
     def __init__(
@@ -73,29 +73,29 @@ class ValueNormalizer:
         self._log, self._suite, self._source = log, suite, source
         self._before = (before or suite).columns_by_id()
         self._files = file_columns(suite)
-        self._located = partial(located, root, folder)
-        self._hashed = cache(partial(hashed, root))
-        self._open = [column for column in suite.columns if needs_convention(column)]
-        self._batch = {column.id: Evidence(column.type) for column in self._open}
+        self._locate = partial(locate, root, folder)
+        self._with_hash = cache(partial(with_hash, root))
+        self._ambiguous = [column for column in suite.columns if needs_convention(column)]
+        self._batch = {column.id: Evidence(column.type) for column in self._ambiguous}
         self._stored: dict[str, Evidence] = {}
-        self.has_ambiguous_columns = bool(self._open)
+        self.has_ambiguous_columns = bool(self._ambiguous)
 
     def scan(self, rows: Iterable[tuple[str, Values]]) -> None:
-        """Each row is its place, such as `line 7`, and its values. None is read unless a column needs it."""
-        for place, values in rows if self._open else ():
-            self.see(place, values)
-        for column in self._open:
+        """Collect evidence of date and number conventions from (location, values) pairs, if any column needs it."""
+        for place, values in rows if self._ambiguous else ():
+            self.observe(place, values)
+        for column in self._ambiguous:
             if conventions_of(column.type) == ORDERS:
-                with _at(column):
+                with _within_column(column):
                     self._batch[column.id].convention()
 
-    def see(self, place: str, values: Values) -> None:
+    def observe(self, place: str, values: Values) -> None:
         for id, evidence in self._batch.items():
             evidence.see(values.get(id), place)
 
     def normalize(self, values: Values, old: Values | None = None) -> dict[str, Json]:
-        """What to store. `old` is what the case holds now. Raises Refused."""
-        if not self._files and not (self._open and self._may_read_two_ways(values)):
+        """Return the values to store, or raise Refused. `old` holds the case's current values."""
+        if not self._files and not (self._ambiguous and self._may_read_two_ways(values)):
             return dict(values)
         return self.with_hashes(self.without_hashes(values, old))
 
@@ -103,17 +103,17 @@ class ValueNormalizer:
         return any(isinstance(values.get(id), (str, list)) for id in self._batch)
 
     def without_hashes(self, values: Values, old: Values | None = None) -> dict[str, Json]:
-        taken = with_files(self._files, values, self._located)
-        for column in self._open:
+        normalized = with_files(self._files, values, self._locate)
+        for column in self._ambiguous:
             if ambiguous_texts(value := values.get(column.id), column.type):
-                with _at(column):
+                with _within_column(column):
                     convention = self._convention(column, value, (old or {}).get(column.id))
                 if convention and convention != default_convention(value, column.type):
-                    taken[column.id] = with_convention(value, convention)
-        return taken
+                    normalized[column.id] = with_convention(value, convention)
+        return normalized
 
     def with_hashes(self, values: Values) -> dict[str, Json]:
-        return with_files(self._files, values, self._hashed)
+        return with_files(self._files, values, self._with_hash)
 
     def _convention(self, column: Column, value: Json, old: Json) -> str | None:
         shown, earlier = self._batch[column.id].convention(), self._earlier(column, value, old)
@@ -134,7 +134,7 @@ class ValueNormalizer:
         return None
 
     def _earlier(self, column: Column, value: Json, old: Json) -> str | None:
-        """The way in which the case has read this very text until now."""
+        """Return the convention by which the case has read this same text until now, if any."""
         text, convention = split_convention(old)
         was, conventions = self._before.get(column.id), conventions_of(column.type)
         if entered_text(text) != entered_text(value):
@@ -148,9 +148,9 @@ class ValueNormalizer:
         )
 
     def _in_suite(self, column: Column) -> Evidence:
-        """A source is a column of its own here, since another may come from another country."""
+        """Return the evidence in a column's stored values. Only this source counts, as others may use other locales."""
         if not self._stored:
-            self._stored = {each.id: Evidence(each.type) for each in self._open}
+            self._stored = {each.id: Evidence(each.type) for each in self._ambiguous}
             for case in cases.every(self._log, self._suite.id):
                 if self._source in (None, case.source):
                     for id, evidence in self._stored.items():
@@ -159,15 +159,15 @@ class ValueNormalizer:
 
 
 def normalize_edited_values(project: Project, log: Log, suite: Suite, values: Values, old: Values) -> dict[str, Json]:
-    """A case's values after an edit by hand. Those that are as in `old` are left alone."""
+    """Normalize a case's values after a manual edit. Values that equal those in `old` are left alone."""
     new = {id: value for id, value in values.items() if not same(value, old.get(id))}
-    intake = ValueNormalizer(log, suite, project.root, project.here)
-    intake.scan([("this case", new)])
-    return dict(values) | intake.normalize(new, old)
+    normalizer = ValueNormalizer(log, suite, project.root, project.here)
+    normalizer.scan([("this case", new)])
+    return dict(values) | normalizer.normalize(new, old)
 
 
 def table_folder(start: Path, options: Mapping[str, Json]) -> Path:
-    """Where the paths in a table start: beside its file or SQLite database, if it has one."""
+    """Return the folder that a table's paths are relative to: that of its file or SQLite database, or else `start`."""
     place = options.get("path") or options.get("database")
     return (start / Path(place).expanduser()).parent.resolve() if place and "://" not in place else start
 
@@ -175,9 +175,9 @@ def table_folder(start: Path, options: Mapping[str, Json]) -> Path:
 def reread_cases(
     project: Project, editor: Editor, before: Suite | None, suite: Suite, *, rehash: bool, skip: Collection[str] = ()
 ) -> None:
-    """Brings stored values in line with columns that were retyped and, with `rehash`, with files that were replaced.
+    """Update stored values for retyped columns and, with `rehash`, for files whose content changed.
 
-    `skip` has the sources that were just synced. Where no column calls for it, no case is read.
+    `skip` holds the ids of sources that were just synced. No case is read unless a column needs it.
     """
     was = before.columns_by_id() if before else {}
     retyped = [
@@ -193,17 +193,19 @@ def reread_cases(
         if (convention := declared_convention(old := was[column.id]))
         and not declared_convention(replace(old, format=column.format))
     }
-    opened = tuple(column for column in retyped if needs_convention(column))
-    if not (files or kept or opened):
+    ambiguous = tuple(column for column in retyped if needs_convention(column))
+    if not (files or kept or ambiguous):
         return
     folders = {source.id: table_folder(project.root, source.options) for source in suite.sources}
-    intakes = {
-        source: ValueNormalizer(editor.log, replace(suite, columns=opened), project.root, project.here, None, before)
+    normalizers = {
+        source: ValueNormalizer(
+            editor.log, replace(suite, columns=ambiguous), project.root, project.here, before=before
+        )
         for source in (None, *folders)
     }
-    for case in cases.every(editor.log, suite.id) if opened else ():
-        intakes[case.source].see(f"case {quoted(case.name)}", case.values)
-    hash_of = cache(partial(hashed, project.root))
+    for case in cases.every(editor.log, suite.id) if ambiguous else ():
+        normalizers[case.source].observe(f"case {quoted(case.name)}", case.values)
+    hash_of = cache(partial(with_hash, project.root))
     for case in cases.every(editor.log, suite.id):
         if case.source in skip:
             continue
@@ -212,9 +214,9 @@ def reread_cases(
             if ambiguous_texts(values.get(id), was[id].type):
                 values[id] = with_convention(values[id], convention)
         with within(f"Case {quoted(case.name)}"):
-            values = intakes[case.source].without_hashes(values, case.values)
+            values = normalizers[case.source].without_hashes(values, case.values)
             folder = folders.get(case.source or "", project.here)
-            values = with_files(files, values, partial(located, project.root, folder))
+            values = with_files(files, values, partial(locate, project.root, folder))
             try:
                 values = with_files(files, values, hash_of)
             except Refused as error:
@@ -228,6 +230,6 @@ def reread_cases(
 
 
 def rehash_files(root: Path, suite: Suite, case: Case) -> Case:
-    """For a trial that is not recorded."""
+    """Return a case with its files' current hashes, for a trial that is not recorded."""
     with within(f"Case {quoted(case.name)}"):
-        return replace(case, values=with_files(file_columns(suite), case.values, partial(hashed, root)))
+        return replace(case, values=with_files(file_columns(suite), case.values, partial(with_hash, root)))

@@ -1,4 +1,4 @@
-"""Any operation in a few words."""
+"""Summarizes an operation in a few words, for the history and for command output."""
 
 from collections.abc import Callable
 
@@ -10,22 +10,22 @@ from evaltrail.eventstore.queries import labels, prunings, redactions, reversals
 from evaltrail.eventstore.queries.operations import Operation
 from evaltrail.eventstore.queries.runs import RunRecord
 
-_DONE_TO_RUNS = {
+_RUN_VERBS = {
     operation_kinds.RUN_STOP: "stopped",
     operation_kinds.RUN_RESUME: "resumed",
     operation_kinds.RUN_DELETE: "deleted",
     operation_kinds.RUN_OUTPUT: "tried the output of",
 }
-"""By kind: the verb for what an operation did to one run that was already there."""
+"""The verb for each kind of operation that acts on an existing run."""
 
 
-def _redacted(log: Log, operation: Operation) -> str:
+def _redaction_summary(log: Log, operation: Operation) -> str:
     return f"redacted {counted(redactions.redacted_between(log, operation.first, operation.last), 'case')}"
 
 
-def _pruned(log: Log, operation: Operation) -> str:
+def _pruning_summary(log: Log, operation: Operation) -> str:
     numbers, outputs = zip(*prunings.pruned_by(log, operation.number), strict=True)
-    return f"pruned the traces{' and outputs' * any(outputs)} of {runs_in_words(numbers)}"
+    return f"pruned the traces{' and outputs' if any(outputs) else ''} of {runs_in_words(numbers)}"
 
 
 def _run_number(log: Log, operation: Operation) -> int:
@@ -34,7 +34,7 @@ def _run_number(log: Log, operation: Operation) -> int:
     return run.started.number
 
 
-def _labelled(log: Log, operation: Operation) -> str:
+def _labelling_summary(log: Log, operation: Operation) -> str:
     counts, run = labels.counts(log, operation.number), _run_number(log, operation)
     if None in counts:
         return f"took back {counted(counts[None], 'label')} in run {run}"
@@ -42,7 +42,7 @@ def _labelled(log: Log, operation: Operation) -> str:
     return f"labelled {counted(sum(counts.values()), 'trial')} of run {run}: {listed(verdicts)}"
 
 
-def _sampled(log: Log, operation: Operation) -> str:
+def _sample_summary(log: Log, operation: Operation) -> str:
     draws = dict(reviews.draws(log, operation.run or ""))
     drawn, run = draws[operation.number], _run_number(log, operation)
     if operation.number > min(draws):
@@ -51,23 +51,24 @@ def _sampled(log: Log, operation: Operation) -> str:
 
 
 _WORDING: dict[str, Callable[[Log, Operation], str]] = {
-    operation_kinds.REDACT: _redacted,
-    operation_kinds.RUN_PRUNE: _pruned,
-    operation_kinds.REVIEW_SAMPLE: _sampled,
-    **dict.fromkeys(labels.KINDS, _labelled),
+    operation_kinds.REDACT: _redaction_summary,
+    operation_kinds.RUN_PRUNE: _pruning_summary,
+    operation_kinds.REVIEW_SAMPLE: _sample_summary,
+    **dict.fromkeys(operation_kinds.LABELLING, _labelling_summary),
 }
-"""By kind: the summary of an operation that is neither an edit, nor a run's start, nor among those verbs."""
+"""The summary function for each kind of operation that has wording of its own."""
 
 
 def summary_of(log: Log, operation: Operation) -> str:
-    """Where there are no words for an operation, it goes by its kind, which is the command that made it."""
+    """Return a short description of an operation, or its kind if there is no wording for it."""
     if wording := _WORDING.get(operation.kind):
         return wording(log, operation)
     if operation.reverts is not None:
         edit = reversals.original(log, operation)
-        return f"{'undid' if operation.kind == 'undo' else 'redid'} #{edit.number}, which {summary_of(log, edit)}"
+        verb = "undid" if operation.kind == operation_kinds.UNDO else "redid"
+        return f"{verb} #{edit.number}, which {summary_of(log, edit)}"
     if run := operation.run and runs.by_id(log, operation.run):
-        return _of_run(log, operation, run)
+        return _run_summary(log, operation, run)
     if operation.suite is None:
         return operation.kind
     counts = operation.added, operation.edited, operation.removed
@@ -77,10 +78,10 @@ def summary_of(log: Log, operation: Operation) -> str:
     return summarize_edit(before, after, *counts)
 
 
-def _of_run(log: Log, operation: Operation, run: RunRecord) -> str:
+def _run_summary(log: Log, operation: Operation, run: RunRecord) -> str:
     started = run.started
     if operation.number != run.operation:
-        return f"{_DONE_TO_RUNS.get(operation.kind, f'{operation.kind}:')} run {started.number}"
+        return f"{_RUN_VERBS.get(operation.kind, f'{operation.kind}:')} run {started.number}"
     suite = suites.by_id(log, started.suite, started.position)
     if run.copied and suite:
         return f"imported run {started.number} of {suite.name}, which {run.copied.actor} ran"

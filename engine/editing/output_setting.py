@@ -1,4 +1,4 @@
-"""The `output` setting: what it may say, and how it reads in a sentence."""
+"""Validates and describes a suite's `output` setting, which says where each run's trials are added."""
 
 import re
 from pathlib import PurePath
@@ -14,22 +14,22 @@ SHEET = "Trials"
 
 
 def stored_output(spec: OutputSpec) -> dict[str, Json] | None:
-    """None where it says nothing."""
-    said = OutputSpec.parse(spec.model_dump()).written()
+    """Validate an output setting and return its stored form, or None if it is empty."""
+    given = OutputSpec.parse(spec.model_dump()).written()
     with within("The output", "output"):
-        for key, value in said.items():
+        for key, value in given.items():
             if not value.strip() or "\0" in value:
                 raise Refused(f"`{key}` is empty or holds a null character.", field=key)
-        places = [key for key in LOCATION_SETTINGS if key in said]
+        places = [key for key in LOCATION_SETTINGS if key in given]
         if len(places) > 1:
             raise Refused(f"It names {listed([f'`{key}`' for key in places])}.", "Keep one.", field=places[-1])
-        if said and not places:
+        if given and not places:
             raise Refused("`table` needs a database.", "Give `database` or `database_env` too.", field="table")
         if spec.path:
             _check_file(spec.path, spec.table)
-        elif said:
+        elif given:
             _check_table(spec)
-    return said or None
+    return given or None
 
 
 def _check_file(path: str, sheet: str | None) -> None:
@@ -53,7 +53,7 @@ def _check_table(spec: OutputSpec) -> None:
 
 
 def output_in_words(spec: OutputSpec) -> str:
-    """Empty where there is none."""
+    """Describe where an output goes, or return an empty string if none is set."""
     if spec.path:
         return f"the sheet {spec.table!r} of {spec.path}" if spec.table else spec.path
     return f"the table {spec.table!r} in {spec.database or f'${spec.database_env}'}" if spec.table else ""

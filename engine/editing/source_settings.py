@@ -1,4 +1,4 @@
-"""What must hold of a source's settings before anything is read, and the form in which they are stored."""
+"""Validates a source's settings before any row is read, and converts them to their stored form."""
 
 from collections.abc import Sequence
 
@@ -11,15 +11,15 @@ from evaltrail.engine.project.specs import FILE_SETTINGS, LOCATION_SETTINGS, Fee
 
 
 def bind_source(id: str, spec: SourceSpec, columns: Sequence[Column]) -> Source:
-    feeds = {}
-    for name, feed in (spec.columns or {}).items():
+    mappings = {}
+    for name, mapping in (spec.columns or {}).items():
         with within(field=f"columns.{name}"):
-            feeds[named(columns, name, "column").id] = feed.written()
-    return Source(id, spec.name, unbound_source(spec).options, None if spec.columns is None else feeds)
+            mappings[named(columns, name, "column").id] = mapping.written()
+    return Source(id, spec.name, unbound_source(spec).options, None if spec.columns is None else mappings)
 
 
 def unbound_source(spec: SourceSpec) -> Source:
-    """Enough to read its rows, before the columns that they fill exist."""
+    """Return a source without its column mappings, so that its rows can be read before the columns exist."""
     spec = spec.parse(spec.model_dump())
     check_table(spec)
     for name, link in spec.links.items():
@@ -29,9 +29,9 @@ def unbound_source(spec: SourceSpec) -> Source:
                 raise Refused("`on` names no fields.", "Give the source's field and the linked rows' one.", field="on")
     if spec.columns == {}:
         raise Refused("It fills no column.", "Name a column, or leave `columns` out for every field.", field="columns")
-    for name, feed in (spec.columns or {}).items():
+    for name, mapping in (spec.columns or {}).items():
         with within(f"Column {name!r}", f"columns.{name}"):
-            _check_feed(feed, spec)
+            _check_mapping(mapping, spec)
     return Source(
         "", spec.name, {key: value for key, value in spec.written().items() if key not in ("name", "columns")}
     )
@@ -55,9 +55,9 @@ def check_table(table: TableSpec) -> None:
             raise Refused(f"`{name}` is for a file, not for a database.", "Leave it out.", field=name)
 
 
-def _check_feed(feed: FeedSpec, source: SourceSpec) -> None:
-    if feed.object + bool(feed.link or feed.field) + (feed.value is not None) != 1:
+def _check_mapping(mapping: FeedSpec, source: SourceSpec) -> None:
+    if mapping.object + bool(mapping.link or mapping.field) + (mapping.value is not None) != 1:
         hint = "Give it one of: `object`, `field`, `link`, `link` with `field`, or `value`."
         raise Refused("It must say what fills it, in one way.", hint)
-    if feed.link and feed.link not in source.links:
-        raise unknown("link", feed.link, source.links, field="link")
+    if mapping.link and mapping.link not in source.links:
+        raise unknown("link", mapping.link, source.links, field="link")

@@ -1,4 +1,4 @@
-"""From a stored part to the part as users write it, with today's names."""
+"""Converts a stored part to the form that users write, with current names in place of ids."""
 
 from typing import Any
 
@@ -20,7 +20,7 @@ SPECS: dict[Section, type[specs.NamedSpec]] = {
 
 
 def to_spec(suite: Suite, part: Part, *, texts: bool = False) -> Any:
-    """The part's spec. With `texts`, an option that names a file also has the `text` that was last read from it."""
+    """Return a part's spec. With `texts`, an option that names a file includes the `text` last read from it."""
     names = suite.names()
 
     def options(kind: type[Kind], stored: dict[str, Json]) -> dict[str, Json]:
@@ -36,8 +36,10 @@ def to_spec(suite: Suite, part: Part, *, texts: bool = False) -> Any:
 
     settings = settings_of(map_options(part, options))
     if isinstance(part, Source):
-        feeds = part.columns and {each.name: part.columns[each.id] for each in suite.columns if each.id in part.columns}
-        settings = {"name": part.name, **part.options, "columns": feeds}
+        mappings = part.columns and {
+            each.name: part.columns[each.id] for each in suite.columns if each.id in part.columns
+        }
+        settings = {"name": part.name, **part.options, "columns": mappings}
     if isinstance(part, Target | Evaluator):
         settings["inputs"] = paths(part.inputs)
     if isinstance(part, Evaluator):

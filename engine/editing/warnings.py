@@ -1,4 +1,4 @@
-"""Settings that are valid, but seldom what their writer meant."""
+"""Warnings about settings that are valid but probably mistaken."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -12,15 +12,15 @@ from evaltrail.engine.project import specs
 _BRACED = re.compile(r"\{\{?([^{}]{1,500})\}\}?")
 
 
-def about_option(kind: type[Kind], name: str, value: Json, columns: Sequence[Column]) -> Iterator[str]:
-    """Each goes on from the option's place."""
+def option_warnings(kind: type[Kind], name: str, value: Json, columns: Sequence[Column]) -> Iterator[str]:
+    """Yield warnings about an option's value. The caller prefixes each with the option's name and owner."""
     if not (parameter := kind.parameters().get(name)):
         return  # an argument of the user's function, which may mean anything
     if isinstance(value, str) and re.fullmatch(r"file://\S+", value):
         path = value.removeprefix("file://")
         yield f"{value} is used as that text. For the file's content, write {{$file: {path}}}."
     if not parameter.template:
-        names = {spelling for column in columns for spelling in (column.name, f"case.{column.name}")}
+        names = {name_or_path for column in columns for name_or_path in (column.name, f"case.{column.name}")}
         if isinstance(value, str) and value in (f"case.{column.name}" for column in columns):
             yield f"{value} is used as that text. To read from there, give it as an input, not an option."
         for found in (found for text in texts_in(value) for found in _BRACED.finditer(text)):
@@ -29,7 +29,7 @@ def about_option(kind: type[Kind], name: str, value: Json, columns: Sequence[Col
 
 
 def connection_warnings(suite: Suite, part: Part) -> Iterator[str]:
-    """Forgetting to name the suite's connection would send the cases to another service."""
+    """Warn if a part names none of the suite's connections, which would send the cases to another service."""
     if suite.connections and isinstance(part, Target | Evaluator):
         from evaltrail.engine.calls.model_uses import use_of
 
@@ -40,19 +40,18 @@ def connection_warnings(suite: Suite, part: Part) -> Iterator[str]:
             )
 
 
-def about_evaluator(spec: specs.EvaluatorSpec, columns: Sequence[Column]) -> Iterator[str]:
+def evaluator_warnings(spec: specs.EvaluatorSpec, columns: Sequence[Column]) -> Iterator[str]:
     from evaltrail.domain.scoring.evaluators.registry import evaluator_kind
     from evaltrail.domain.scoring.settings import default_column
 
     given = {*spec.inputs, *spec.options}.union(*({*own.inputs, *own.options} for own in spec.per_target.values()))
-    if "actual" in evaluator_kind(spec.kind).default_inputs.keys() - given and spec.inputs.get(
-        "contexts", ""
-    ).startswith("output."):
+    kind = evaluator_kind(spec.kind)
+    if "actual" in kind.default_inputs.keys() - given and spec.inputs.get("contexts", "").startswith("output."):
         yield (
             f"Evaluator {spec.name!r} takes the whole output for the answer, documents and all. "
             "Map the input `actual` to the answer alone, such as output.answer."
         )
-    for name, names in evaluator_kind(spec.kind).likely_columns.items():
+    for name, names in kind.likely_columns.items():
         if name not in given and (column := default_column(names, columns)):
             yield (
                 f"Evaluator {spec.name!r} judges without a {name}. "

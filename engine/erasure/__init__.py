@@ -1,1 +1,1 @@
-"""`redact` and `run prune`: the two ways in which text leaves the log."""
+"""Implements `redact` and `run prune`, the only two commands that remove text from the log."""

@@ -1,4 +1,4 @@
-"""`run prune`."""
+"""Implements `run prune`, which erases old runs' traces, and optionally their outputs, to save space."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -11,7 +11,7 @@ from evaltrail.domain.events.runs import RunPruned
 from evaltrail.domain.text.jsontext import Json
 from evaltrail.domain.text.wording import byte_size, counted, runs_in_words
 from evaltrail.engine.editing.editor import Editor
-from evaltrail.engine.erasure.vacuum import sweep
+from evaltrail.engine.erasure.vacuum import vacuum_log
 from evaltrail.engine.project.project import Project
 from evaltrail.engine.project.revisions import parse_time_bound
 from evaltrail.engine.project.run_locks import is_running
@@ -24,7 +24,7 @@ from evaltrail.eventstore.queries.runs import RunRecord
 
 @dataclass(frozen=True)
 class RunSelection:
-    """A run must meet every condition that is given."""
+    """The runs to prune. A run must meet every condition that is given."""
 
     runs: Sequence[RunRef]
     suite: str | None
@@ -35,17 +35,17 @@ class RunSelection:
 @dataclass(frozen=True)
 class Pruning:
     operation: int | None
-    """None in a dry run, and where there was nothing to take."""
+    """The operation's number, or None in a dry run or if there was nothing to prune."""
     runs: list[int]
     outputs: bool
     erased: int
-    """Bytes of text."""
+    """The number of bytes of text that were erased."""
     freed: int | None
-    """Bytes by which the log's files shrank. None in a dry run, and while it is unfinished."""
+    """The number of bytes by which the log's files shrank, or None in a dry run or if the vacuum didn't finish."""
     spared: int
-    """Executions that a kept run or a label refers to."""
+    """The number of executions that were spared because a kept run or a label refers to them."""
     live: list[int]
-    """The runs that were passed over because they are going."""
+    """The numbers of the runs that were skipped because they are still running."""
     unfinished: str | None
 
     def as_json(self) -> Json:
@@ -67,27 +67,27 @@ class Pruning:
             yield f"Passed over, since still going: {runs_in_words(self.live)}."
 
 
-def prune(project: Project, choice: RunSelection, outputs: bool, message: str | None, dry_run: bool) -> Pruning:
+def prune(project: Project, choice: RunSelection, *, outputs: bool, message: str | None, dry_run: bool) -> Pruning:
     if not (choice.runs or choice.suite or choice.before) and choice.keep is None:
         raise Refused("Say which runs to prune.", "Give their numbers, --keep N, --before TIME or --suite NAME.")
     if choice.keep is not None and choice.keep < 0:
         raise Refused(f"{choice.keep} runs can't be kept.", "Give 0 or more.", field="keep")
     actor, size = project.actor, _size(project.file)
-    with project.writing(dry_run=dry_run or not project.file.exists(), sweep=False) as log:
+    with project.writing(dry_run=dry_run or not project.file.exists(), finish_vacuum=False) as log:
         editor = Editor(log, operation_kinds.RUN_PRUNE, actor, message)
         chosen = {run.started.stream: run.started.number for run in _chosen(log, choice)}
         live = sorted(chosen.pop(id) for id in list(chosen) if is_running(project, id))
         numbers, erased, spared = [], 0, 0
         for id, number in sorted(chosen.items(), key=lambda item: item[1]):
-            event = RunPruned(id, outputs, prunings.referred_to(log, id, chosen, outputs) or None)
+            event = RunPruned(id, outputs, prunings.referred_to(log, id, chosen, outputs=outputs) or None)
             spared += len(event.spared or ())
-            if held := erasing.prunable(log, event):
+            if run_bytes := erasing.prunable_bytes(log, event):
                 numbers.append(number)
-                erased += held
+                erased += run_bytes
                 if not dry_run:
                     editor.append([event])
                     erasing.erase_run(log, event)
-    unfinished = None if dry_run else sweep(project)
+    unfinished = None if dry_run else vacuum_log(project)
     freed = None if dry_run or unfinished else max(0, size - _size(project.file))
     return Pruning(editor.operation, numbers, outputs, erased, freed, spared, live, unfinished)
 

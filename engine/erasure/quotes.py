@@ -1,4 +1,4 @@
-"""Where else the text of some cases stands: in other events, and in other files of the project's own folder."""
+"""Finds quotes of redacted cases' text in other events and in other files under `.evaltrail/`."""
 
 import mmap
 from collections.abc import Collection, Iterable, Iterator
@@ -11,15 +11,15 @@ from evaltrail.domain.errors import Refused
 from evaltrail.domain.text.jsontext import Json, dumps
 from evaltrail.domain.text.wording import counted, listed, runs_in_words
 from evaltrail.eventstore import erasing
-from evaltrail.eventstore.erasing import Said
+from evaltrail.eventstore.erasing import EventText
 from evaltrail.eventstore.erasure_records import QUOTING_TYPES
 from evaltrail.eventstore.log import Log
 from evaltrail.eventstore.queries import cases, runs, suites
 
-SHORTEST = 8
-"""A shorter text, such as `yes`, turns up everywhere by chance."""
-_COMPARED = 40
-"""Messages cut what they quote."""
+_MIN_LENGTH = 8
+"""The minimum length of a text to search for. A shorter one, such as `yes`, occurs everywhere by chance."""
+_PREFIX_LENGTH = 40
+"""Only this many leading characters of a text are searched for, because messages truncate what they quote."""
 _SQLITE = b"SQLite format 3\0"
 
 
@@ -29,7 +29,7 @@ def texts_in(value: Json) -> Iterator[str]:
     elif isinstance(value, list):
         for each in value:
             yield from texts_in(each)
-    elif len(text := str(value).strip()) >= SHORTEST:
+    elif len(text := str(value).strip()) >= _MIN_LENGTH:
         yield text
 
 
@@ -38,11 +38,11 @@ def _escaped(text: str) -> str:
 
 
 @dataclass
-class Found:
+class Matches:
     own: dict[int, int] = field(default_factory=dict)
-    """The positions of messages, reasons and errors that go with the cases, each with its operation."""
+    """The messages, reasons and errors to erase with the cases, as a map from position to operation."""
     others: list[str] = field(default_factory=list)
-    """The places that stay, in words."""
+    """Descriptions of the other places that contain the text and are not erased."""
 
 
 class Quotes:
@@ -50,60 +50,60 @@ class Quotes:
         self._texts = texts
         self._automaton = Automaton()
         # A short name counts only in quotation marks, which is how errors give it.
-        short = [f"{mark}{name}{mark}" for name in names if len(name) < SHORTEST for mark in "'\""]
-        for start in {_escaped(text[:_COMPARED]) for text in (*texts, *short)}:
+        short = [f"{mark}{name}{mark}" for name in names if len(name) < _MIN_LENGTH for mark in "'\""]
+        for start in {_escaped(text[:_PREFIX_LENGTH]) for text in (*texts, *short)}:
             self._automaton.add_word(start, start)
         self._automaton.make_automaton()
 
-    def _in(self, stored: str) -> set[str]:
+    def _prefixes_in(self, stored: str) -> set[str]:
         return {start for _, start in self._automaton.iter(stored)} if len(self._automaton) else set()
 
     def quoted_by(self, text: str) -> bool:
-        return bool(self._in(_escaped(text)))
+        return bool(self._prefixes_in(_escaped(text)))
 
-    def in_log(self, log: Log, ids: Collection[str]) -> Found:
-        """One pass over the log. A text that another case or a setting has too is not these cases' own."""
+    def in_log(self, log: Log, ids: Collection[str]) -> Matches:
+        """Search the log in one pass. A message is kept if another case or a setting has the quoted text too."""
         shared: set[str] = set()
-        messages: list[tuple[Said, set[str]]] = []
+        messages: list[tuple[EventText, set[str]]] = []
         places: dict[str, dict[str, None]] = {"case": {}, "run": {}, "suite": {}}
-        for said in erasing.all_else(log, ids):
-            if not (starts := self._in(said.text)):
+        for event in erasing.other_texts(log, ids):
+            if not (starts := self._prefixes_in(event.text)):
                 continue
-            if said.type in QUOTING_TYPES:
-                messages.append((said, starts))
-            elif said.run or said.type.startswith("Run"):
-                places["run"][said.run or said.stream] = None
+            if event.type in QUOTING_TYPES:
+                messages.append((event, starts))
+            elif event.run or event.type.startswith("Run"):
+                places["run"][event.run or event.stream] = None
             else:
                 shared |= starts
-                places["case" if said.type.startswith("Case") else "suite"][said.stream] = None
-        found, kept = Found(), set[int]()
-        for said, starts in messages:
+                places["case" if event.type.startswith("Case") else "suite"][event.stream] = None
+        found, kept = Matches(), set[int]()
+        for event, starts in messages:
             # An output's attempt without an error holds only the output's place.
-            if starts - shared and (said.type != "RunOutputTried" or '"error":' in said.text):
-                found.own[said.position] = said.operation
+            if starts - shared and (event.type != "RunOutputTried" or '"error":' in event.text):
+                found.own[event.position] = event.operation
             else:
-                kept.add(said.operation)
+                kept.add(event.operation)
         found.others = list(_in_words(log, places, sorted(kept)))
         return found
 
     def blank_files(self, log: Path, *, write: bool) -> tuple[list[Path], list[Path]]:
-        """Overwrites the texts in the other files around the log. Returns those, and the databases that hold one.
+        """Overwrite the texts in the files beside the log. Return those files, and the databases that contain a text.
 
-        A database is left whole: blanking would damage it, and still miss text that is split over pages.
+        A database is left alone: overwriting would damage it, and would still miss text that is split across pages.
         """
         blanked, left = list[Path](), list[Path]()
         own = {Path(f"{log}{ending}") for ending in ("", "-wal", "-shm")}
-        spellings = {each.encode() for text in self._texts for each in (text, _escaped(text))}
+        encodings = {each.encode() for text in self._texts for each in (text, _escaped(text))}
         for file in sorted(set(log.parent.rglob("*")) - own):
             try:
                 if file.is_symlink() or not file.is_file() or not file.stat().st_size:
                     continue
-                with file.open("rb") as opened, mmap.mmap(opened.fileno(), 0, access=mmap.ACCESS_READ) as held:
-                    present = [text for text in spellings if held.find(text) >= 0]
-                    whole = held[: len(_SQLITE)] == _SQLITE
+                with file.open("rb") as opened, mmap.mmap(opened.fileno(), 0, access=mmap.ACCESS_READ) as data:
+                    present = [text for text in encodings if data.find(text) >= 0]
+                    is_database = data[: len(_SQLITE)] == _SQLITE
                 if present:
-                    (left if whole else blanked).append(file)
-                if present and write and not whole:
+                    (left if is_database else blanked).append(file)
+                if present and write and not is_database:
                     _blank(file, present)
             except OSError as error:
                 raise Refused(f"{file} can't be cleaned: {error.strerror}.", "Delete it, or move it away.") from None
@@ -111,12 +111,12 @@ class Quotes:
 
 
 def _blank(file: Path, texts: list[bytes]) -> None:
-    with file.open("r+b") as opened, mmap.mmap(opened.fileno(), 0) as held:
+    with file.open("r+b") as opened, mmap.mmap(opened.fileno(), 0) as data:
         for text in sorted(texts, key=len, reverse=True):
             at = -1
-            while (at := held.find(text, at + 1)) >= 0:
-                held[at : at + len(text)] = b"*" * len(text)
-        held.flush()
+            while (at := data.find(text, at + 1)) >= 0:
+                data[at : at + len(text)] = b"*" * len(text)
+        data.flush()
 
 
 def _in_words(log: Log, places: dict[str, dict[str, None]], operations: list[int]) -> Iterator[str]:
@@ -128,4 +128,4 @@ def _in_words(log: Log, places: dict[str, dict[str, None]], operations: list[int
     if places["suite"]:
         yield f"the settings, now or earlier, of {listed([repr(suites.name_of(log, id)) for id in places['suite']])}"
     if operations:
-        yield f"what was said of operation{'s' * (len(operations) > 1)} {listed(operations)}"
+        yield f"what was said of {'operations' if len(operations) > 1 else 'operation'} {listed(operations)}"

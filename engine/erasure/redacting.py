@@ -1,4 +1,4 @@
-"""`redact`."""
+"""Implements `redact`, which permanently erases cases' text from the log, their trials and the files beside it."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
@@ -11,7 +11,7 @@ from evaltrail.domain.text.jsontext import Json, valid_text
 from evaltrail.domain.text.wording import counted, listed
 from evaltrail.engine.editing.editor import Editor
 from evaltrail.engine.erasure.quotes import Quotes, texts_in
-from evaltrail.engine.erasure.vacuum import sweep
+from evaltrail.engine.erasure.vacuum import vacuum_log
 from evaltrail.engine.project.chunking import chunks
 from evaltrail.engine.project.project import Project
 from evaltrail.eventstore import erasing, operation_kinds
@@ -22,14 +22,14 @@ from evaltrail.eventstore.queries import cases, redactions, suites
 @dataclass(frozen=True)
 class Redaction:
     operation: int | None
-    """None in a dry run, and where every case had been redacted before."""
+    """The operation's number, or None in a dry run or if every case was already redacted."""
     suite: str
     cases: int
     trials: int
     messages: list[int]
-    """The operations whose message, or whose run's reason or error, goes too."""
+    """The numbers of the operations whose message, or whose run's reason or error, is erased too."""
     files: list[str]
-    """Those beside the log in which the text is overwritten."""
+    """The files under `.evaltrail/` in which the text is overwritten."""
     also_in: list[str]
     """Other places in the log that have the same text. They are left as they are."""
     out_of_reach: list[str]
@@ -48,23 +48,24 @@ class Redaction:
         else:
             yield f"{self.suite}: would erase {what}."
         if self.messages:
-            yield f"With it: what was said of it in operation{'s' * (len(self.messages) > 1)} {listed(self.messages)}."
+            noun = "operations" if len(self.messages) > 1 else "operation"
+            yield f"With it: what was said of it in {noun} {listed(self.messages)}."
         if self.files:
             yield f"With it: its text in {listed(self.files)}."
         yield from (f"Some of the same text stays in {place}." for place in self.also_in)
         yield f"Out of reach: {'; '.join(self.out_of_reach)}."
 
 
-def redact(project: Project, suite: str, names: Sequence[str], message: str | None, dry_run: bool) -> Redaction:
+def redact(project: Project, suite: str, names: Sequence[str], *, message: str | None, dry_run: bool) -> Redaction:
     actor = project.actor
-    with project.writing(dry_run=dry_run, sweep=False) as log:
-        asked = _Asked(log, valid_text(suite), [valid_text(name) for name in names])
-        done = _redact(project, Editor(log, operation_kinds.REDACT, actor, message), asked, message, dry_run)
-    return done if dry_run else replace(done, unfinished=sweep(project) or done.unfinished)
+    with project.writing(dry_run=dry_run, finish_vacuum=False) as log:
+        chosen = _CasesToRedact(log, valid_text(suite), [valid_text(name) for name in names])
+        done = _redact(project, Editor(log, operation_kinds.REDACT, actor, message), chosen, message, dry_run=dry_run)
+    return done if dry_run else replace(done, unfinished=vacuum_log(project) or done.unfinished)
 
 
-class _Asked:
-    """The cases that some names stand for: the suite's own, and their copies in imported runs."""
+class _CasesToRedact:
+    """Resolves case names to the cases to redact: the suite's own, and their copies in imported runs."""
 
     def __init__(self, log: Log, name: str, names: Sequence[str]) -> None:
         self._log, self.name = log, name
@@ -73,22 +74,22 @@ class _Asked:
         self._copies = redactions.imported_copies(log, name, self.suite.id if self.suite else None)
         if not self.suite and not self._copies:
             suites.named(log, name)
-        origins = {origin_id(id) for each in dict.fromkeys(names) for id in self._called(each)}
+        origins = {origin_id(id) for each in dict.fromkeys(names) for id in self._ids_named(each)}
         owners = [copy.removesuffix(copy_id("", origin_id(copy))) for copy in self._copies]
         # The suite's own come last, since an operation is filed under the suite of its last event.
         ids = [copy_id(run, id) for run in owners for id in sorted(origins)] + sorted(origins)
         self.histories = redactions.histories(log, ids)
 
-    def _called(self, name: str) -> list[str]:
+    def _ids_named(self, name: str) -> list[str]:
         log = self._log
-        own, copies = (redactions.called(log, each, name) for each in (self._local, self._copies))
+        own, copies = (redactions.ids_named(log, each, name) for each in (self._local, self._copies))
         # Where a copy is of another case of this log, the name has since passed on.
         others = redactions.histories(log, {origin_id(id) for id in copies}) if own else {}
         if found := own + [id for id in copies if origin_id(id) not in others]:
             return found
-        if any(redactions.recognises(log, id, name) for id in self._local + self._copies):
+        if any(redactions.was_redacted(log, id, name) for id in self._local + self._copies):
             return []
-        # What can't be undone takes the whole name.
+        # Redaction can't be undone, so a name must match in full.
         raise unknown("case", name, cases.names(log, (self._local + self._copies)[0]))
 
     def events(self, quotes: list[int]) -> Iterator[CaseEvent]:
@@ -97,14 +98,14 @@ class _Asked:
             changes = [event for event in history if not isinstance(event, CaseBaseRecorded)]
             if changes and not isinstance(changes[-1], CaseRemoved) and not is_copy(id):
                 yield CaseRemoved(id, suite)
-            marks = {mark for said in _revisions(history) for mark in marks_of(suite, *said)}
+            marks = {mark for revision in _revisions(history) for mark in marks_of(suite, *revision)}
             source = next((event.source for event in reversed(changes) if isinstance(event, CaseRevised)), None)
             yield CaseRedacted(id, suite, sorted(marks), source, quotes or None)
             quotes = []
 
 
 def _revisions(history: list[CaseEvent]) -> Iterator[tuple[str | None, str | None, dict[str, Json] | None]]:
-    """Each name, key and set of values."""
+    """Yield the name, key and values of each revision in a case's history."""
     for event in history:
         if isinstance(event, CaseRevised):
             yield event.name, event.key, event.values
@@ -112,12 +113,14 @@ def _revisions(history: list[CaseEvent]) -> Iterator[tuple[str | None, str | Non
             yield event.base["name"], None, event.base["values"]
 
 
-def _redact(project: Project, editor: Editor, asked: _Asked, message: str | None, dry_run: bool) -> Redaction:
-    log, ids, beyond = editor.log, list(asked.histories), list(_out_of_reach(asked))
+def _redact(
+    project: Project, editor: Editor, chosen: _CasesToRedact, message: str | None, *, dry_run: bool
+) -> Redaction:
+    log, ids, beyond = editor.log, list(chosen.histories), list(_out_of_reach(chosen))
     if not ids:
-        return Redaction(None, asked.name, 0, 0, [], [], [], beyond)
-    said = [each for history in asked.histories.values() for each in _revisions(history)]
-    quotes = Quotes(set(texts_in([list(each) for each in said])), {name for name, _, _ in said if name})
+        return Redaction(None, chosen.name, cases=0, trials=0, messages=[], files=[], also_in=[], out_of_reach=beyond)
+    revisions = [each for history in chosen.histories.values() for each in _revisions(history)]
+    quotes = Quotes(set(texts_in([list(each) for each in revisions])), {name for name, _, _ in revisions if name})
     if message and quotes.quoted_by(valid_text(message)):
         raise Refused("The message quotes the case, and would stay in the history.", "Say why in other words.")
     found = quotes.in_log(log, ids)
@@ -125,31 +128,30 @@ def _redact(project: Project, editor: Editor, asked: _Asked, message: str | None
     # The files come first: once the log has lost the text, nothing could find it in them.
     blanked, left = quotes.blank_files(project.file, write=not dry_run)
     if not dry_run:
-        for chunk in chunks(asked.events(sorted(messages))):
+        for chunk in chunks(chosen.events(sorted(messages))):
             editor.append(chunk)
         erasing.erase_cases(log, ids, messages)
-    databases = listed([file.relative_to(project.root) for file in left])
+    paths = listed([file.relative_to(project.root) for file in left])
+    unfinished = f"The text is still in {counted(len(left), 'other database')}: {paths}. Delete what you don't need."
     return Redaction(
-        editor.operation,
-        asked.name,
-        len({origin_id(id) for id in ids}),
-        redactions.trial_count(log, ids),
-        sorted(set(messages.values())),
-        [str(file.relative_to(project.root)) for file in blanked],
-        found.others,
-        beyond,
-        f"The text is still in {counted(len(left), 'other database')}: {databases}. Delete what you don't need."
-        if left
-        else None,
+        operation=editor.operation,
+        suite=chosen.name,
+        cases=len({origin_id(id) for id in ids}),
+        trials=redactions.trial_count(log, ids),
+        messages=sorted(set(messages.values())),
+        files=[str(file.relative_to(project.root)) for file in blanked],
+        also_in=found.others,
+        out_of_reach=beyond,
+        unfinished=unfinished if left else None,
     )
 
 
-def _out_of_reach(asked: _Asked) -> Iterator[str]:
+def _out_of_reach(chosen: _CasesToRedact) -> Iterator[str]:
     yield "exports, outputs, backups and bundles that were already made"
-    events = [event for history in asked.histories.values() for event in history]
+    events = [event for history in chosen.histories.values() for event in history]
     revisions = [event for event in events if isinstance(event, CaseRevised)]
     used = {event.source for event in revisions}
-    sources = [source for source in asked.suite.sources if source.id in used] if asked.suite else []
+    sources = [source for source in chosen.suite.sources if source.id in used] if chosen.suite else []
     for source in sources:
         place = source.options.get("path") or source.options.get("database") or "its database"
         yield f"the source {source.name!r} ({place})"

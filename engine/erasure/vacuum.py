@@ -1,4 +1,4 @@
-"""The last step of an erasure, and what is said when it can't be taken."""
+"""Runs the vacuum that ends an erasure, and explains to the user if it can't finish."""
 
 from evaltrail.domain.errors import EvaltrailError
 from evaltrail.engine.project.project import Project
@@ -6,11 +6,11 @@ from evaltrail.engine.project.project import Project
 _NEXT = "The next command that writes will finish it, or give this one again."
 
 
-def sweep(project: Project) -> str | None:
-    """None once the files are clean, and else why they are not."""
+def vacuum_log(project: Project) -> str | None:
+    """Remove erased text from the log's files. Return None on success, or else a message that says why not."""
     lead = "The erased text can no longer be read through evaltrail, but is still in the log's files"
     try:
-        if project.log.sweep():
+        if project.log.vacuum():
             return None
     except EvaltrailError as error:
         return f"{lead}. {error.message} Erasing needs free space of twice the log's size. {_NEXT}"

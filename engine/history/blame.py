@@ -1,4 +1,4 @@
-"""Who last changed each setting of a suite, or each value of a case."""
+"""Finds who last changed each setting of a suite, or each value of a case."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -19,13 +19,13 @@ from evaltrail.eventstore.queries.operations import Operation
 
 @dataclass(frozen=True)
 class Blame:
-    """One setting or value, and the operation that made it what it is. None stands for a side that has none."""
+    """A setting or case value, and the operation that last changed it. `value` or `before` is None if it was unset."""
 
     noun: str
-    """suite, column, source, connection, target, evaluator, gate, output or case."""
+    """The type of the owner: suite, column, source, connection, target, evaluator, gate, output or case."""
     name: str | None
     place: Place
-    """Such as `("objectives", "distance", "max")`, or `("values", "question")`."""
+    """The path within the owner, such as `("objectives", "distance", "max")` or `("values", "question")`."""
     value: Json
     before: Json
     operation: int
@@ -46,22 +46,21 @@ class Blame:
         return ".".join(self.place[1:] if self.noun == "case" and self.place[0] == "values" else self.place)
 
 
-def _by(
-    operation: Operation, credit: Credit, value: Json
-) -> tuple[int, str, str, str | None, tuple[Commit, ...], tuple[str, ...]]:
+def _blame_by(operation: Operation, credit: Credit, value: Json) -> partial[Blame]:
     # Several commits may each have written a part of a text, but a number is all the work of the last.
     made_by = credit.commits if isinstance(value, str | list | dict) else credit.latest
-    return operation.number, to_seconds(operation.time), operation.actor, operation.message, made_by, credit.notes
+    blame = partial(Blame, operation=operation.number, time=to_seconds(operation.time), actor=operation.actor)
+    return partial(blame, message=operation.message, commits=made_by, git_notes=credit.notes)
 
 
 def blame_settings(log: Log, suite: Suite, at: int) -> Iterator[Blame]:
-    """A setting that was dropped from a part that stands is among them, since dropping a limit loosens it most."""
+    """Blame each setting, including those dropped from an existing part, since dropping a limit is a change too."""
 
     @cache
     def earlier(revision: int) -> tuple[Operation, dict[Place, Json], dict[str, str]]:
         before = settings.replaced_by(log, suite.id, revision)
         were = settings_by_owner(before) if before else {}
-        return operations.holding(log, revision), were, {id: part["name"] for (_, id), part in were.items() if id}
+        return operations.of_event(log, revision), were, {id: part["name"] for (_, id), part in were.items() if id}
 
     changed: dict[Place, dict[Place, int]] = {}
     for place, revision in settings.last_changed(log, suite.id, at).items():
@@ -74,9 +73,9 @@ def blame_settings(log: Log, suite: Suite, at: int) -> Iterator[Blame]:
         for place in values | revised:
             operation, were, old_names = earlier(revised[place])
             names, before = old_names | today, settings_in(were.get(owner)).get(place)
-            sides = (named_value(side, names) for side in (values.get(place), before))
-            by = _by(operation, credits(operation).of_setting((*owner, *place)), values.get(place))
-            yield Blame(noun, name, named_place(place, names), next(sides), next(sides), *by)
+            now, then = (named_value(side, names) for side in (values.get(place), before))
+            blame = _blame_by(operation, credits(operation).of_setting((*owner, *place)), values.get(place))
+            yield blame(noun, name, named_place(place, names), value=now, before=then)
 
 
 def blame_case(log: Log, suite: Suite, case: Case, at: int) -> Iterator[Blame]:
@@ -94,7 +93,7 @@ def blame_case(log: Log, suite: Suite, case: Case, at: int) -> Iterator[Blame]:
         if place in changes:
             (position, before), value = changes[place], values.get(place)
             value, before = (plain(decode(as_compared(*pair))) for pair in ((value, before), (before, value)))
-            operation = operations.holding(log, position)
+            operation = operations.of_event(log, position)
             source = sources.get((case.id, operation.number))
-            by = _by(operation, credits(operation).of_case(case.id, source, place), value)
-            yield Blame("case", case.name, named_place(place, names), value, before, *by)
+            blame = _blame_by(operation, credits(operation).of_case(case.id, source, place), value)
+            yield blame("case", case.name, named_place(place, names), value=value, before=before)

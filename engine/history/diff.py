@@ -1,4 +1,4 @@
-"""A suite's diff between two positions in the log."""
+"""Computes the differences in a suite between two positions in the log."""
 
 from collections.abc import Iterator, Sequence
 from itertools import islice
@@ -11,30 +11,30 @@ from evaltrail.eventstore.log import Log
 from evaltrail.eventstore.queries import cases, revisions, suites
 from evaltrail.eventstore.queries.operations import Operation
 
-_MOST: dict[Verb, int] = {"added": 20, "edited": 100, "removed": 20}
+_MAX_LISTED: dict[Verb, int] = {"added": 20, "edited": 100, "removed": 20}
 _SAMPLE = 3
 _EVENTS: dict[Verb, type[CaseEvent]] = {"edited": CaseEdited, "removed": CaseRemoved, "added": CaseAdded}
 
 
 def diff_between(log: Log, suite: str, before: int, after: int, *, full: bool = False) -> Diff:
-    """Where a great many cases were added, edited or removed, it lists a few and counts the rest, unless `full`."""
+    """Diff a suite between two positions. Unless `full`, a long list of cases is cut to a sample and a count."""
     old, new = suites.by_id(log, suite, before), suites.by_id(log, suite, after)
-    ids: dict[Verb, list[str]] = {verb: [] for verb in _MOST}
+    ids: dict[Verb, list[str]] = {verb: [] for verb in _MAX_LISTED}
     for id, was, now in revisions.differing(log, suite, before, after):
         ids["edited" if was and now else "added" if now else "removed"].append(id)
 
     def differences(ids: Sequence[str], columns: Suite | None) -> Iterator[Difference]:
         for chunk in chunks(ids):
-            assert columns, "a case stands only where its suite does"
+            assert columns, "a case exists only while its suite does"
             were, are = (cases.by_ids(log, suite, chunk, at) for at in (before, after))
             yield from filter(None, (case_difference(were.get(id), are.get(id), columns) for id in chunk))
 
     listed: list[Difference] = []
     unlisted: dict[Verb, int] = {}
-    for verb, most in _MOST.items():
+    for verb, limit in _MAX_LISTED.items():
         found = differences(ids[verb], old if verb == "removed" else new)
-        first = list(found if full else islice(found, most + 1))
-        if not full and len(first) > most:
+        first = list(found if full else islice(found, limit + 1))
+        if not full and len(first) > limit:
             # A case that was edited and edited back doesn't differ, which only reading it shows.
             count = len(first) + sum(1 for _ in found) if verb == "edited" else len(ids[verb])
             first, unlisted[verb] = first[:_SAMPLE], count - _SAMPLE
@@ -43,7 +43,7 @@ def diff_between(log: Log, suite: str, before: int, after: int, *, full: bool = 
 
 
 def diff_of(log: Log, operation: Operation, offset: int, limit: int) -> Diff:
-    """What one operation did: to the settings, and to a page of its cases. Edited cases come first, added ones last."""
+    """Return an operation's changes to the settings and to one page of cases: edited, then removed, then added."""
     if (suite := operation.suite) is None or operation.run:
         return Diff()
     old, new = suites.by_id(log, suite, operation.first), suites.by_id(log, suite, operation.last)
@@ -64,7 +64,7 @@ def diff_of(log: Log, operation: Operation, offset: int, limit: int) -> Diff:
 
 
 def diff_of_case(log: Log, operation: Operation, ids: Sequence[str]) -> Diff:
-    """What one operation did to these cases alone."""
+    """Return an operation's changes to the cases with these ids."""
     if not (suite := operation.suite and suites.by_id(log, operation.suite, operation.last)):
         return Diff()
     were, are = (cases.by_ids(log, suite.id, ids, at) for at in (operation.first, operation.last))

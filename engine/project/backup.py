@@ -1,4 +1,4 @@
-"""The whole log as one file, which can take its place."""
+"""Backs up the whole log to one file, which can later be copied back in its place."""
 
 from dataclasses import dataclass
 from pathlib import Path

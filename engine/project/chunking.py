@@ -1,4 +1,4 @@
-"""Many items, a few at a time, so that neither memory nor a query's parameters grow with them."""
+"""Splits an iterable into lists, so that neither memory nor a query's parameters grow with the input."""
 
 from collections.abc import Iterable, Iterator
 from itertools import islice

@@ -1,4 +1,4 @@
-"""Connections to users' databases. A URL may hold a password, so it is never logged or shown."""
+"""Connects to users' databases. A URL may hold a password, so it is never logged or shown."""
 
 import re
 import sqlite3
@@ -10,7 +10,7 @@ from urllib.parse import quote
 
 from evaltrail.domain.errors import Refused
 from evaltrail.engine.project.extras import requiring_extra
-from evaltrail.engine.project.specs import names_a_variable
+from evaltrail.engine.project.specs import is_variable_name
 
 if TYPE_CHECKING:
     from sqlalchemy import URL, Connection
@@ -21,17 +21,17 @@ _CONNECT_SECONDS = 10
 
 
 def check_database(database: str | None, variable: str | None) -> None:
-    """For settings on their way into the log. Neither message repeats the value."""
+    """Refuse database settings that would put a URL in the log. The messages never repeat the value."""
     hint = "Put the URL in a variable or in .env, and give that variable's name as `database_env`."
     if database and "://" in database:
         raise Refused("`database` is a SQLite file, not a URL.", hint, field="database")
-    if variable and not names_a_variable(variable):
+    if variable and not is_variable_name(variable):
         raise Refused("`database_env` is not the name of a variable.", hint, field="database_env")
 
 
 @contextmanager
 def reading_sqlite(file: Path, shown: str) -> Iterator[sqlite3.Connection]:
-    """Nothing can be written through it. What SQLite raises inside the block becomes a refusal."""
+    """Open a user's SQLite file read-only. SQLite errors inside the block are raised as Refused."""
     if not file.is_file():
         raise Refused(f"There is no file {shown}.", "Check its path.", field="database")
     try:
@@ -44,7 +44,7 @@ def reading_sqlite(file: Path, shown: str) -> Iterator[sqlite3.Connection]:
 
 
 def database_url(variable: str, environ: Mapping[str, str], root: Path) -> "URL":
-    """A SQLite file in it is taken from `root`."""
+    """Parse the database URL in an environment variable. A SQLite path in the URL is relative to `root`."""
     if not (text := environ.get(variable, "").strip()):
         hint = f"Set it, or add it to .env, with a URL such as {_EXAMPLE}."
         raise Refused(f"The variable {variable} is not set.", hint, field="database_env")
@@ -66,17 +66,17 @@ def database_url(variable: str, environ: Mapping[str, str], root: Path) -> "URL"
 
 @contextmanager
 def connect_database(variable: str, environ: Mapping[str, str], root: Path) -> Iterator["Connection"]:
-    """All that the block doesn't commit is rolled back. What the database raises in it becomes a refusal."""
+    """Connect to the database URL in a variable. Uncommitted work is rolled back, and errors become Refused."""
     url = database_url(variable, environ, root)
     from sqlalchemy import NullPool, create_engine, exc
 
     field = "database_env"
     try:
-        with ExitStack() as held:
-            waiting = "psycopg" in url.get_driver_name() and "connect_timeout" not in url.query
-            arguments = {"connect_timeout": _CONNECT_SECONDS} if waiting else {}
+        with ExitStack() as stack:
+            needs_timeout = "psycopg" in url.get_driver_name() and "connect_timeout" not in url.query
+            arguments = {"connect_timeout": _CONNECT_SECONDS} if needs_timeout else {}
             try:
-                connection = held.enter_context(
+                connection = stack.enter_context(
                     create_engine(url, poolclass=NullPool, connect_args=arguments).connect()
                 )
             except (TypeError, ValueError) as error:  # a setting in the URL that the driver doesn't take
@@ -87,9 +87,9 @@ def connect_database(variable: str, environ: Mapping[str, str], root: Path) -> I
         message = f"The database in {variable} needs the driver {error.name!r}."
         raise Refused(message, "Install it beside evaltrail.", field="database_env") from None
     except exc.SQLAlchemyError as error:
-        said = str(getattr(error, "orig", None) or error.args[0]).strip().partition("\n")[0].rstrip(".")
+        reason = str(getattr(error, "orig", None) or error.args[0]).strip().partition("\n")[0].rstrip(".")
         hint = "Check its URL, and that it is running." if field == "database_env" else None
-        raise Refused(f"The database in {variable} failed: {_masked(said, url)}.", hint, field=field) from None
+        raise Refused(f"The database in {variable} failed: {_masked(reason, url)}.", hint, field=field) from None
 
 
 def _masked(text: str, url: "URL") -> str:

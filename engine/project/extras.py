@@ -1,6 +1,6 @@
-"""Libraries that only some users need. A missing one names the command that brings it.
+"""Tells the user how to install a missing optional dependency.
 
-No command asks a registry for `evaltrail`, since a package of that name there would not be this one.
+No suggested command asks a registry for `evaltrail`, since a package of that name there would not be this one.
 """
 
 import json
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 @contextmanager
 def requiring_extra(extra: str, purpose: str) -> Iterator[None]:
-    """Around the imports. `purpose` begins the sentence: `Reading Parquet`."""
+    """Turn an ImportError into installation advice. `purpose` begins the message, such as `Reading Parquet`."""
     try:
         yield
     except ImportError:
@@ -37,14 +37,14 @@ def install_command(extra: str, installed: "Distribution", environment: Path) ->
 
 
 def _with_pip(extra: str, installed: "Distribution") -> list[str]:
-    """The extra's own libraries, so the wheel need not be at hand. sqlite-utils brings pip to every environment."""
+    """Return a pip command for the extra's libraries, so our wheel isn't needed. sqlite-utils always brings pip."""
     listed = (each.partition(";") for each in installed.requires or ())
     libraries = [library.strip() for library, _, marker in listed if marker.strip() == f'extra == "{extra}"']
     return [sys.executable, "-m", "pip", "install", *libraries]
 
 
 def _as_uv_tool(extra: str, installed: "Distribution", environment: Path) -> list[str] | None:
-    """An upgrade drops what uv's receipt lacks, so the tool is installed again, with one more extra."""
+    """Return a command that reinstalls the uv tool with one more extra, since upgrades drop unrecorded packages."""
     receipt, recorded = environment / "uv-receipt.toml", installed.read_text("direct_url.json")
     if not (receipt.is_file() and recorded):
         return None

@@ -1,4 +1,4 @@
-"""Reading and writing the files that users name. What goes wrong becomes a sentence."""
+"""Reads and writes the files that users name, and turns OS errors into messages for them."""
 
 import os
 from collections.abc import Iterator
@@ -9,7 +9,7 @@ from evaltrail.domain.errors import Refused, Unfinished
 
 
 def output_path(folder: Path, named: str) -> Path:
-    """Where a name that the user gave leads from `folder`."""
+    """Return the path of a file to write, given the name that the user typed in `folder`."""
     if "://" in named:
         raise Refused(f"{named} is a URL, and only a local file can be written.", "Write the file, then upload it.")
     file = folder / os.path.expanduser(named)
@@ -30,7 +30,7 @@ def resolve_output_file(file: Path) -> Path:
 
 @contextmanager
 def atomic_write(file: Path) -> Iterator[Path]:
-    """A path to write to. It takes the file's place only once it is whole."""
+    """Yield a temporary path to write to, which replaces `file` only if the block succeeds."""
     file = resolve_output_file(file)
     draft = file.with_name(f".{os.getpid()}.{file.name[-100:]}")
     try:

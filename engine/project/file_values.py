@@ -1,4 +1,4 @@
-"""The files that `file` values name. Each is looked for inside the project anew whenever it is opened."""
+"""Locates, hashes and reads the files that `file` values name. Each open checks that the file is in the project."""
 
 import hashlib
 import os
@@ -14,29 +14,29 @@ from evaltrail.engine.project.file_access import read_error
 MAX_FILE_MB = 500
 
 
-def located(root: Path, folder: Path, file: FileRef) -> FileRef:
-    """A path written from `folder`, as one from the project's root. One with a hash starts there already."""
+def locate(root: Path, folder: Path, file: FileRef) -> FileRef:
+    """Rewrite a path relative to `folder` as relative to the project's root. A hashed file's path already is."""
     whole = os.path.normpath((root if file.sha256 else folder) / file.path.replace("\\", "/"))
     if "://" in file.path or not Path(whole).is_relative_to(root):
         raise _outside(file.path)
     return FileRef(os.path.relpath(whole, root))
 
 
-def hashed(root: Path, file: FileRef) -> FileRef:
-    """With the hash that the file has now."""
-    with _opened(root, file) as stream:
+def with_hash(root: Path, file: FileRef) -> FileRef:
+    """Return the reference with the file's current hash."""
+    with _open(root, file) as stream:
         return FileRef(file.path, hashlib.file_digest(stream, "sha256").hexdigest())
 
 
 def checked_path(root: Path, file: FileRef) -> str:
-    """The absolute path, for whoever opens the file themselves. Raises Refused unless it is as the case has it."""
-    _check(file, hashed(root, file).sha256)
+    """Return a file's absolute path, or raise Refused if its content no longer matches the stored hash."""
+    _check(file, with_hash(root, file).sha256)
     return str(root / file.path)
 
 
 def checked_bytes(root: Path, file: FileRef, most: int) -> bytes | None:
-    """None if there are more than `most`. Raises Refused unless the file is as the case has it."""
-    with _opened(root, file) as stream:
+    """Return a file's content, or None if it exceeds `most` bytes. Raise Refused if its hash has changed."""
+    with _open(root, file) as stream:
         if os.fstat(stream.fileno()).st_size > most:
             return None
         data = stream.read()
@@ -50,7 +50,7 @@ def _check(file: FileRef, sha256: str | None) -> None:
 
 
 @contextmanager
-def _opened(root: Path, file: FileRef) -> Iterator[BufferedReader]:
+def _open(root: Path, file: FileRef) -> Iterator[BufferedReader]:
     shown = _shown(file.path)
     try:
         real = (root / file.path).resolve()

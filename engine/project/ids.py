@@ -1,4 +1,4 @@
-"""New ids, and the time."""
+"""Generates ids and timestamps."""
 
 import os
 import time
@@ -9,7 +9,7 @@ _counter = count(int.from_bytes(os.urandom(7)))
 
 
 def new_id() -> str:
-    """26 hex digits: the millisecond, then a counter from a random start. Ids that rise keep the indexes compact."""
+    """Return 26 hex digits: the millisecond, then a counter from a random start. Rising ids keep indexes compact."""
     return (time.time_ns() // 1_000_000 << 60 | next(_counter)).to_bytes(13).hex()
 
 
@@ -18,9 +18,9 @@ def now() -> str:
 
 
 def stamp(moment: datetime) -> str:
-    """As the log holds times. They sort as text."""
+    """Format a time as the log stores it: in UTC, to the millisecond, so that times sort as text."""
     return moment.astimezone(UTC).replace(tzinfo=None).isoformat(timespec="milliseconds") + "Z"
 
 
-def to_seconds(stamped: str) -> str:
-    return stamped[:19] + "Z"
+def to_seconds(timestamp: str) -> str:
+    return timestamp[:19] + "Z"

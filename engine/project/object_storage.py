@@ -1,4 +1,4 @@
-"""Files in object storage, fetched through fsspec."""
+"""Downloads files from object storage through fsspec."""
 
 import re
 import tempfile
@@ -25,7 +25,7 @@ def check_url(path: str) -> None:
 
 @contextmanager
 def download(url: str, environ: Mapping[str, str]) -> Iterator[Path]:
-    """A local copy, since several formats can't be read in one pass from the start."""
+    """Yield a temporary local copy of a file, since several formats can't be read as a stream."""
     protocol = url.partition("://")[0]
     with requiring_extra("s3", "Reading from object storage"):
         import fsspec
@@ -41,9 +41,9 @@ def download(url: str, environ: Mapping[str, str]) -> Iterator[Path]:
         except FileNotFoundError:
             raise Refused(f"There is no file {url}.", "Check its bucket and its name.", field="path") from None
         except Exception as error:  # each storage's library has errors of its own
-            said = str(error).strip().partition("\n")[0].rstrip(".") or type(error).__name__
+            reason = str(error).strip().partition("\n")[0].rstrip(".") or type(error).__name__
             keys = "Check AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, and AWS_ENDPOINT_URL for a store that isn't AWS."
-            raise Refused(f"{url} can't be read: {said}.", keys if protocol == "s3" else None, field="path") from None
+            raise Refused(f"{url} can't be read: {reason}.", keys if protocol == "s3" else None, field="path") from None
         yield copy
 
 

@@ -24,7 +24,7 @@ def refuse_own_files(project: Project, pinned: Suite, now: Suite, file: Path) ->
 
 
 def _own_files(pinned: Suite, now: Suite) -> Iterator[tuple[str, str]]:
-    """What the suite does with each. Its sources count as the run saw them, and as they are now."""
+    """Yield (use, path) for each file that the suite reads or writes, now or when the run started."""
     sources = [source.options for source in (*pinned.sources, *now.sources)]
     linked = [link for source in sources for link in source.get("links", {}).values()]
     for use, tables in {"reads its cases from": sources + linked, "adds every run to": [now.output or {}]}.items():

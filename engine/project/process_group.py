@@ -1,4 +1,4 @@
-"""A process group that can't outlive us."""
+"""A process group that is killed when this process ends, however it ends."""
 
 import os
 import signal
@@ -12,7 +12,7 @@ _GUARD = ("/bin/sh", "-c", "read _; kill -9 0")
 
 class ProcessGroup:
     def __init__(self) -> None:
-        """Raises OSError. A process joins it by starting with `process_group=id`."""
+        """Start the group, or raise OSError. A process joins the group by starting with `process_group=id`."""
         self._guard = subprocess.Popen(_GUARD, stdin=subprocess.PIPE, process_group=0)
         self.id = self._guard.pid
 

@@ -31,9 +31,9 @@ class Project:
 
     @property
     def log(self) -> Log:
-        """This thread's connection. Until the first write it is to an empty log in memory."""
+        """This thread's connection to the log. Until the project's first write, it is an empty log in memory."""
         log: Log | None = getattr(self._threads, "log", None)
-        if log and log.overtaken() and not log.db.in_transaction:
+        if log and log.is_stale() and not log.db.in_transaction:
             log = self._threads.log = None  # not closed, since a list may still be reading from it
         if log is None or (log.file is None and self.file.exists()):
             self.close()
@@ -41,23 +41,23 @@ class Project:
         return log
 
     def close(self) -> None:
-        """Closes this thread's connection. Those of other threads end with them."""
+        """Close this thread's connection. Other threads' connections close when those threads end."""
         if log := self._threads.__dict__.pop("log", None):
             log.close()
 
     @contextmanager
-    def writing(self, *, dry_run: bool = False, sweep: bool = True) -> Iterator[Log]:
-        """One transaction. With `keep` false it is rolled back."""
+    def writing(self, *, dry_run: bool = False, finish_vacuum: bool = True) -> Iterator[Log]:
+        """Run one write transaction, creating the log if it doesn't exist. A dry run is rolled back."""
         if not self.file.exists():
             with locking_folder(self.root):
                 if not self.file.exists():
                     yield from self._first_write(dry_run=dry_run)
                     return
-        with self.log.writing(dry_run=dry_run, sweep=sweep):
+        with self.log.writing(dry_run=dry_run, finish_vacuum=finish_vacuum):
             yield self.log
 
     def _first_write(self, *, dry_run: bool) -> Iterator[Log]:
-        """Made aside and moved into place, so that a refusal leaves nothing and nobody sees half a log."""
+        """Create the log in a staging folder and move it into place, so that nobody sees a partial or refused log."""
         staging = self.root / f"{FOLDER}.new"
         shutil.rmtree(staging, ignore_errors=True)
         try:
@@ -65,7 +65,11 @@ class Project:
                 staging.mkdir()
                 (staging / ".gitignore").write_text("*\n")
             self.close()
-            with closing(Log(staging / self.file.name, create=True)) as log, log.unseen(), log.writing(dry_run=dry_run):
+            with (
+                closing(Log(staging / self.file.name, create=True)) as log,
+                log.bulk_loading(),
+                log.writing(dry_run=dry_run),
+            ):
                 self._threads.log = log
                 yield log
             if not dry_run:
@@ -76,7 +80,9 @@ class Project:
                         Path(f"{self.file}{leftover}").unlink(missing_ok=True)
                     for name in (".gitignore", self.file.name):
                         (staging / name).rename(self.file.parent / name)
-                    _sync(self.file.parent, self.root)
+                    for folder in (self.file.parent, self.root):
+                        with _open_folder(folder) as descriptor:
+                            os.fsync(descriptor)
         finally:
             self.close()
             shutil.rmtree(staging, ignore_errors=True)
@@ -89,7 +95,7 @@ class Project:
             raise Unfinished(f"{self.file.parent} could not be created: {error.strerror}.") from None
 
     def environ(self) -> dict[str, str]:
-        """Read anew each time, so that a key added to `.env` reaches a TUI that is already open."""
+        """Return the environment with `.env` added. It is never cached, so an open TUI sees a newly added key."""
         if not (file := self.root / ".env").is_file():
             return dict(os.environ)
         from dotenv import dotenv_values
@@ -114,19 +120,16 @@ class Project:
 
 @contextmanager
 def locking_folder(folder: Path) -> Iterator[None]:
-    """Waits for any other process that has asked the same of this folder."""
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
+    """Hold an exclusive lock on a folder, waiting for any other process that holds it."""
+    with _open_folder(folder) as descriptor:
         fcntl.flock(descriptor, fcntl.LOCK_EX)
         yield
+
+
+@contextmanager
+def _open_folder(folder: Path) -> Iterator[int]:
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        yield descriptor
     finally:
         os.close(descriptor)
-
-
-def _sync(*folders: Path) -> None:
-    for folder in folders:
-        descriptor = os.open(folder, os.O_RDONLY)
-        try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)

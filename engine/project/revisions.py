@@ -1,4 +1,4 @@
-"""Points in a project's past."""
+"""Resolves the operation numbers and times by which users name a point in a project's history."""
 
 import re
 from datetime import date, datetime, time
@@ -12,7 +12,7 @@ from evaltrail.eventstore.queries import operations
 from evaltrail.eventstore.queries.operations import Operation
 
 At: TypeAlias = int | str | datetime | None
-"""An operation's number, or a time. A time without a zone is local, and a date means its end. None is now."""
+"""An operation's number, a time, or None for now. A time without a zone is local, and a date means its end."""
 
 
 def operation_numbered(log: Log, number: int) -> Operation:
@@ -23,7 +23,7 @@ def operation_numbered(log: Log, number: int) -> Operation:
 
 
 def parse_operation_number(text: str) -> int | None:
-    """An operation's number, with or without the `#` that the history gives it."""
+    """Parse an operation's number, with or without a leading `#`. Return None for any other text."""
     found = re.fullmatch(r"\s*#?([0-9]{1,19})\s*", text)
     return int(found[1]) if found else None
 
@@ -36,21 +36,21 @@ def position_at(log: Log, at: At) -> int:
 
 
 def operation_at(log: Log, at: int | str | datetime) -> Operation | None:
-    """None for a time before the first."""
+    """Return the operation with a number, or the last one before a time. Return None if there was none by then."""
     if isinstance(at, str) and (number := parse_operation_number(at)) is not None:
         at = number
-    return operation_numbered(log, at) if isinstance(at, int) else operations.last_by(log, stamped(at))
+    return operation_numbered(log, at) if isinstance(at, int) else operations.last_by(log, _parse_time(at))
 
 
 def parse_time_bound(moment: str | datetime | None, *, starts: bool) -> str | None:
-    """One end of a span of time."""
+    """Parse one end of a time range. A date means its first moment if `starts`, and otherwise its last."""
     try:
-        return None if moment is None else stamped(moment, day_starts=starts)
+        return None if moment is None else _parse_time(moment, day_starts=starts)
     except Refused:
         raise Refused(f"{moment!r} is not a time.", "Write one such as 2026-01-05 or 2026-01-05T09:30:00Z.") from None
 
 
-def stamped(moment: str | datetime, *, day_starts: bool = False) -> str:
+def _parse_time(moment: str | datetime, *, day_starts: bool = False) -> str:
     try:
         if isinstance(moment, datetime):
             return stamp(moment)

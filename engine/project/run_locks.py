@@ -1,4 +1,4 @@
-"""A run's process holds a file lock, which the system frees however the process ends."""
+"""Tells whether a run is live. Its process holds a file lock, which the OS releases however the process ends."""
 
 import fcntl
 from collections.abc import Iterator
@@ -36,5 +36,5 @@ def is_running(project: Project, run: str) -> bool:
     except BlockingIOError:
         return True
     except OSError:
-        return False
+        pass
     return False

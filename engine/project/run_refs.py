@@ -1,4 +1,4 @@
-"""How users name a run."""
+"""Finds the run that a user refers to."""
 
 from typing import TypeAlias
 
@@ -9,7 +9,7 @@ from evaltrail.eventstore.queries import runs, suites
 from evaltrail.eventstore.queries.runs import RunRecord
 
 RunRef: TypeAlias = int | str
-"""A number, `latest`, `SUITE@latest`, or a run's id."""
+"""A reference to a run: its number, `latest`, `SUITE@latest`, or its id."""
 
 
 def find_run(log: Log, run: RunRef, *, deleted: bool = False) -> RunRecord:

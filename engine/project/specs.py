@@ -1,4 +1,4 @@
-"""A suite's parts as users write them: by name, where the log holds ids. They are the suite file's schema too."""
+"""Models of a suite's parts as users write them, with names in place of ids. They are the suite file's schema too."""
 
 import re
 from collections.abc import Mapping
@@ -12,11 +12,11 @@ from evaltrail.domain.text.jsontext import Json
 from evaltrail.domain.values.typed import encode
 
 LOCATION_SETTINGS = ("path", "database", "database_env")
-"""The settings that say where rows are, or where they go."""
+"""The settings that say where a source's rows are, or where an output's rows go."""
 FILE_SETTINGS = ("rows", "sheet", "header", "delimiter", "encoding")
 
 
-def names_a_variable(text: str) -> bool:
+def is_variable_name(text: str) -> bool:
     return bool(re.fullmatch(r"[A-Za-z_]\w{0,63}", text, re.ASCII))
 
 
@@ -25,7 +25,7 @@ class Spec(BaseModel):
 
     @classmethod
     def parse(cls, data: Json) -> Self:
-        """Like the constructor, but raises Refused, with the `field` at fault."""
+        """Validate data into a spec, or raise Refused with the `field` at fault."""
         if not isinstance(data, Mapping):
             raise Refused("Expected a map of settings here.", f"Its keys are: {', '.join(cls.model_fields)}.")
         for key in data:
@@ -45,7 +45,7 @@ class Spec(BaseModel):
         return self.parse(self.model_dump() | changes)
 
     def written(self) -> dict[str, Json]:
-        """Without what is as by default."""
+        """Return the settings as a dict, omitting those that have their default value."""
         return self.model_dump(exclude_defaults=True)
 
 

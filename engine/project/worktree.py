@@ -1,4 +1,4 @@
-"""What git knows of the files that two runs were made with."""
+"""Asks git which files differed between the working trees of two runs."""
 
 import os
 import re
@@ -10,9 +10,9 @@ from evaltrail.engine.project.git import run_git
 
 _COMMIT = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
 _NO_BLOB = ""
-_MOST_UNCOMMITTED = 1000
+_MAX_UNCOMMITTED = 1000
 _TOO_MANY = "/"
-"""No file has this path. It stands for the uncommitted files past the limit, and always counts as changed."""
+"""A path that no file has. It represents the uncommitted files past the limit, and always counts as changed."""
 _RAW_DIFF = "diff", "--raw", "-z", "--no-abbrev", "--no-renames", "--no-relative", "--ignore-submodules=untracked"
 
 
@@ -24,20 +24,20 @@ class Tree(NamedTuple):
 
 
 def uncommitted_files(root: Path) -> dict[str, str]:
-    """The blob id of each tracked file that differs from HEAD, by its path in the repository."""
+    """Return the blob id of each tracked file that differs from HEAD, by its path in the repository."""
     paths = [path for path, _, _ in _entries(run_git(root, *_RAW_DIFF, "HEAD", "--") or "")]
     if not paths or not (top := _top(root)):
         return {}
-    found = dict.fromkeys(paths[:_MOST_UNCOMMITTED], _NO_BLOB)
+    found = dict.fromkeys(paths[:_MAX_UNCOMMITTED], _NO_BLOB)
     files = [path for path in found if (top / path).is_file() and "\n" not in path]
     blobs = (run_git(top, "hash-object", "--stdin-paths", stdin="".join(f"{path}\n" for path in files)) or "").split()
     found |= zip(files, blobs, strict=False)
-    unread = len(paths) > _MOST_UNCOMMITTED or len(blobs) < len(files) or any((top / path).is_dir() for path in found)
+    unread = len(paths) > _MAX_UNCOMMITTED or len(blobs) < len(files) or any((top / path).is_dir() for path in found)
     return found | {_TOO_MANY: _NO_BLOB} if unread else found
 
 
 def changed_files(root: Path, first: Tree, second: Tree) -> dict[Path, bool] | None:
-    """Whether each tracked file that differs is new, by its absolute path. None if this clone lacks a commit."""
+    """Map each differing tracked file's absolute path to whether it is new. Return None if a commit is missing."""
     if not (top := _top(root)) or not all(_COMMIT.fullmatch(tree.commit) for tree in (first, second)):
         return None
     diff = "" if first.commit == second.commit else run_git(root, *_RAW_DIFF, first.commit, second.commit, "--")
@@ -54,7 +54,7 @@ def changed_files(root: Path, first: Tree, second: Tree) -> dict[Path, bool] | N
 
 
 def is_tracked(root: Path, commits: Collection[str], files: Iterable[str]) -> bool:
-    """Whether git tracks one of the files, or did at one of the commits. True also if it can read none of them."""
+    """True if git tracks any of the files, or did at any of the commits, or if it can read none of the commits."""
     if not commits or not (local := [file for file in files if "://" not in file]):
         return False
     # The file's own folder may be a submodule, whose files the project's commits don't list.
@@ -69,14 +69,14 @@ def is_tracked(root: Path, commits: Collection[str], files: Iterable[str]) -> bo
 
 
 def mentioned_in(root: Path, files: Collection[Path], code: Collection[str]) -> set[Path]:
-    """Those of the files whose name stands in one of the `code` files."""
+    """Return the files whose name occurs in one of the `code` files."""
     names = "".join(f"{file.name}\n" for file in files)
     found = run_git(root, "grep", "-h", "-o", "-F", "-f", "-", "--", *code, stdin=names) if files and code else None
     return {file for file in files if file.name in (found or "").splitlines()}
 
 
 def importers(root: Path, module: Path) -> set[Path]:
-    """The repository's Python files that seem to import a module, apart from unit tests."""
+    """Return the repository's Python files that seem to import a module, apart from tests."""
     if not (top := _top(root)):
         return set()
     name = module.parent.name if module.stem == "__init__" else module.stem

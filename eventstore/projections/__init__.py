@@ -1,1 +1,1 @@
-"""Tables derived from the events. However the events are cut into batches, the tables come out the same."""
+"""Tables derived from the events. They come out the same however the events are split into batches."""

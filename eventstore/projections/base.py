@@ -1,4 +1,4 @@
-"""What a projection is."""
+"""The `Projection` type, and the special positions that projections and queries share."""
 
 import sqlite3
 from collections.abc import Callable, Sequence
@@ -8,18 +8,18 @@ from evaltrail.domain.events.base import Event
 from evaltrail.eventstore.codec import Stored
 
 OPEN = 2**62
-"""The `valid_to` of a revision that still stands. A revision holds from `valid_from` up to, but not at, `valid_to`."""
+"""The `valid_to` of a current revision. A revision holds from `valid_from` up to, but excluding, `valid_to`."""
 NOW = OPEN - 1
-"""A position past every event."""
+"""A position later than every event, for queries about the present."""
 
 
 @dataclass(frozen=True)
 class Projection:
     name: str
     version: int
-    """Raise it with any change to the tables or to `apply`; logs then rebuild when they are opened."""
-    tables: dict[str, str]
+    """Raise the version with any change to the tables or to `apply`, so that logs rebuild when they are opened."""
+    tables: dict[str, str]  # as SQL, because sqlite-utils can't declare `without rowid` or partial indexes
     indexes: tuple[str, ...]
     apply: Callable[[sqlite3.Connection, Sequence[Stored]], None]
     reads: tuple[type[Event], ...] = (Event,)
-    """A batch that holds none of these is not applied."""
+    """The event types that `apply` handles. A batch with no such event is skipped."""

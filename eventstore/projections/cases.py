@@ -1,4 +1,4 @@
-"""Every revision of every case, in order. A revision's values stay in its event, which is at `valid_from`."""
+"""Projects every revision of every case. A revision's values stay in its event, at the position `valid_from`."""
 
 import sqlite3
 from collections.abc import Sequence
@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from evaltrail.domain.events.cases import CaseBaseRecorded, CaseEvent, CaseRedacted, CaseRemoved, CaseRevised
 from evaltrail.domain.text.jsontext import dumps
 from evaltrail.eventstore.codec import Stored
-from evaltrail.eventstore.inserting import insert_rows
 from evaltrail.eventstore.projections.base import OPEN, Projection
 
 _VALID_TO = 3
@@ -14,12 +13,10 @@ _VALID_TO = 3
 
 def _apply(db: sqlite3.Connection, batch: Sequence[Stored]) -> None:
     changes = [(position, event) for position, _, event in batch if isinstance(event, CaseEvent)]
-    if not changes:
-        return
     ids = dumps({event.stream for _, event in changes})
     places = dict(db.execute("select id, place from cases where id in (select value from json_each(?))", (ids,)))
     rows: list[list[object]] = []
-    fresh: dict[str, list[object]] = {}
+    unsaved: dict[str, list[object]] = {}
     for position, event in changes:
         id = event.stream
         if isinstance(event, CaseBaseRecorded):
@@ -27,15 +24,15 @@ def _apply(db: sqlite3.Connection, batch: Sequence[Stored]) -> None:
             if event.base:
                 db.execute("insert into case_bases values (?, ?, ?)", (id, event.suite, position))
         elif isinstance(event, (CaseRevised, CaseRemoved)):
-            if id in fresh:
-                fresh.pop(id)[_VALID_TO] = position
+            if id in unsaved:
+                unsaved.pop(id)[_VALID_TO] = position
             elif id in places:
                 db.execute("update cases set valid_to = ? where id = ? and valid_to = ?", (position, id, OPEN))
             if isinstance(event, CaseRevised):
                 place = places.setdefault(id, position)
-                fresh[id] = [event.suite, place, position, OPEN, id, event.source, event.name, event.key]
-                rows.append(fresh[id])
-    insert_rows(db, "insert or fail into cases values (?,?,?,?,?,?,?,?)", rows)
+                unsaved[id] = [event.suite, place, position, OPEN, id, event.source, event.name, event.key]
+                rows.append(unsaved[id])
+    db.executemany("insert or fail into cases values (?,?,?,?,?,?,?,?)", rows)
     # Replay meets these revisions without their content, and must come to the same rows.
     redacted = [(event.stream,) for _, event in changes if isinstance(event, CaseRedacted)]
     db.executemany("update cases set name = null, key = null where id = ?", redacted)

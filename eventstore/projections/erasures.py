@@ -1,4 +1,4 @@
-"""Which cases are redacted, and which runs pruned."""
+"""Projects which cases are redacted and which runs are pruned."""
 
 import sqlite3
 from collections.abc import Sequence

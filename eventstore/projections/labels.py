@@ -1,4 +1,4 @@
-"""Every label ever given or taken back, under the execution that called the target."""
+"""Projects every label that was given or removed, keyed by the execution that called the target."""
 
 import sqlite3
 from collections.abc import Sequence

@@ -1,4 +1,4 @@
-"""One row for each operation: where its events are, and what they touched."""
+"""Projects one row for each operation: where its events are, and what they touched."""
 
 import sqlite3
 from collections import Counter
@@ -52,7 +52,7 @@ PROJECTION = Projection(
     "operations",
     3,
     {
-        # An edit's events stand together, from `first` to `last`. A run stands where it started.
+        # An edit's events are contiguous, from `first` to `last`. For a run, both are where it started.
         "operations": """(
             number integer primary key, kind text not null, actor text not null, time text not null, reverts integer,
             first integer not null, last integer not null, suite text, run text,

@@ -1,6 +1,6 @@
-"""Who refers to which execution. `run prune` spares those of a referrer that is kept.
+"""Projects which runs and reviews refer to which executions, so that `run prune` can spare those still needed.
 
-An event type that refers to executions gets a branch in `_apply`. A referrer that is no run is always kept.
+An event type that refers to executions needs a branch in `_apply`. A review's references are always kept.
 """
 
 import sqlite3
@@ -12,7 +12,7 @@ from evaltrail.domain.text.jsontext import dumps
 from evaltrail.eventstore.codec import Stored
 from evaltrail.eventstore.projections.base import Projection
 
-# A child rests on all that its parent had executed by then, and on all that the parent rests on.
+# A rescored run refers to all that its parent had executed by then, and to all that the parent refers to.
 _INHERIT = """insert or ignore into execution_references
     select runs.id, json_extract(attempt.permanent, '$.execution'), ?1
     from runs cross join trials on trials.run = runs.number cross join events as latest on latest.position = executed

@@ -1,4 +1,4 @@
-"""Every projection, in the order in which they apply."""
+"""Lists the projections in the order in which they are applied, and manages their tables."""
 
 import sqlite3
 from collections.abc import Sequence
@@ -15,6 +15,7 @@ from evaltrail.eventstore.projections import (
     suites,
     trials,
 )
+from evaltrail.eventstore.schema import as_database
 
 PROJECTIONS = (
     operations.PROJECTION,
@@ -38,19 +39,27 @@ def project(db: sqlite3.Connection, batch: Sequence[Stored]) -> None:
 
 
 def up_to_date(db: sqlite3.Connection) -> bool:
+    # Every command runs this check, so it can't afford to import sqlite-utils.
     present = {name for (name,) in db.execute("select name from sqlite_master where type = 'table'")}
     if not present >= {"projections", *TABLES}:
         return False
-    # Not by their names, so that this table too is made again if its columns are damaged.
+    # With `select *`, damaged columns count as a mismatch, and this table is recreated too.
     return set(db.execute("select * from projections")) == {(p.name, p.version) for p in PROJECTIONS}
 
 
 def recreate(db: sqlite3.Connection) -> None:
-    for table in ("projections", *TABLES):
-        db.execute(f"drop table if exists main.{table}")
-    db.execute("create table projections (name text primary key, version integer not null)")
+    """Replace the projections' tables with empty ones, and record the projections' versions."""
+    database = as_database(db)
+    for table in database.tables:
+        if table.name in ("projections", *TABLES):
+            table.drop()
+    versions = [{"name": projection.name, "version": projection.version} for projection in PROJECTIONS]
+    database.table("projections").insert_all(versions, pk="name", not_null={"version"})
+    create_tables(db)
+
+
+def create_tables(db: sqlite3.Connection) -> None:
     for projection in PROJECTIONS:
-        db.execute("insert into projections values (?, ?)", (projection.name, projection.version))
         for table, definition in projection.tables.items():
             db.execute(f"create table {table} {definition}")
         for index in projection.indexes:

@@ -1,4 +1,4 @@
-"""Each run's state, as positions of the events that set it."""
+"""Projects each run's state, as the positions of the events that set that state."""
 
 import sqlite3
 from collections.abc import Sequence

@@ -1,4 +1,4 @@
-"""Where each single setting of a suite changed. The values stay in the suites' revisions, which are made first."""
+"""Projects the revisions at which each setting changed. It reads the `suites` table, so it is applied later."""
 
 import sqlite3
 from collections.abc import Sequence

@@ -1,4 +1,4 @@
-"""Each suite's settings, as they stood after each operation that changed them."""
+"""Projects each suite's settings as they were after each operation that changed them."""
 
 import sqlite3
 from collections.abc import Sequence
@@ -20,15 +20,15 @@ def _apply(db: sqlite3.Connection, batch: Sequence[Stored]) -> None:
     changes = [(position, operation, event) for position, operation, event in batch if isinstance(event, SuiteEvent)]
     for (operation, id), group in groupby(changes, lambda change: (change[1], change[2].stream)):
         (valid_from, _, first), *rest = group
-        standing = db.execute(
+        current = db.execute(
             "select valid_from, operation, settings, base from suites where id = ? and valid_to = ?", (id, OPEN)
         ).fetchone()
-        suite = evolve(standing and to_suite(id, *standing[2:]), first)
+        suite = evolve(current and to_suite(id, *current[2:]), first)
         for _, _, event in rest:
             suite = evolve(suite, event)
-        if standing and standing[1] == operation:
-            valid_from = standing[0]
-        elif standing:
+        if current and current[1] == operation:
+            valid_from = current[0]
+        elif current:
             db.execute("update suites set valid_to = ? where id = ? and valid_to = ?", (valid_from, id, OPEN))
         db.execute(
             "insert or replace into suites values (?,?,?,?,?,?,?)",

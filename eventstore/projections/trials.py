@@ -1,4 +1,4 @@
-"""One row for each trial, pointing at its latest events, and one tally for each target of a run."""
+"""Projects one row for each trial, pointing at its latest events, and one tally for each target of a run."""
 
 import sqlite3
 from collections.abc import Sequence
@@ -15,22 +15,21 @@ from evaltrail.domain.events.runs import (
 from evaltrail.domain.results.tally import Finished, Tally
 from evaltrail.domain.scoring.evaluation import OUTCOMES
 from evaltrail.eventstore.codec import Stored, event_columns, to_event
-from evaltrail.eventstore.inserting import insert_rows
 from evaltrail.eventstore.projections.base import Projection
 
 UNFINISHED = len(OUTCOMES)
-"""The rank of a trial that awaits its scores. The others' is their outcome's index, so failures sort first."""
+"""The rank of an unscored trial. A scored trial's rank is its index in `OUTCOMES`, so failures sort first."""
 _RANKS = {outcome: rank for rank, outcome in enumerate(OUTCOMES)}
-_BARE = event_columns(content=False)
+_PERMANENT = event_columns(content=False)
 _Iterations: TypeAlias = dict[int, Finished | None]
 
 
-class _Run:
-    """One run's share of a batch. Rows are held back, so that a trial with both its events here is written once."""
+class _RunBatch:
+    """Applies one run's events in a batch. Rows are buffered, so a trial executed and scored in it is written once."""
 
     def __init__(self, db: sqlite3.Connection, id: str) -> None:
         self._db = db
-        query = f"select {_BARE} from runs join events on position = started where id = ?"
+        query = f"select {_PERMANENT} from runs join events on position = started where id = ?"
         self._started = cast(RunStarted, to_event(*db.execute(query, (id,)).fetchone()))
         self._targets = {target: index for index, target in enumerate(self._started.targets)}
         self._stored = dict(db.execute("select target, tally from tallies where run = ?", (self._started.number,)))
@@ -50,21 +49,21 @@ class _Run:
             tally.count_call(event.latency, event.usage)
         if event.attempt > 1:
             self._recount(event, None)
-        self._hold(event, position, None, UNFINISHED)
+        self._buffer(event, position, None, UNFINISHED)
 
     def judge(self, position: int, event: TrialJudged) -> None:
-        _, executed = self._executions.get(event.stream) or self._execution(event.stream, position)
+        _, executed = self._execution(event.stream, position)
         self._tally(executed).reused_scores += bool(event.origin)
         if event.usage:
             self._tally(executed).count_judging(event.evaluator, event.usage)
 
     def cross_score(self, position: int, event: TrialCrossScored) -> None:
         if event.usage:
-            _, executed = self._executions.get(event.stream) or self._execution(event.stream, position)
+            _, executed = self._execution(event.stream, position)
             self._tally(executed).spend(event.usage, judging=True)
 
     def score(self, position: int, event: TrialScored) -> None:
-        executed_at, executed = self._executions.get(event.stream) or self._execution(event.stream, position)
+        executed_at, executed = self._execution(event.stream, position)
         if event.execution != executed.execution:
             return  # a later attempt has replaced the execution that this scores
         finished = _finished(event, executed.erred)
@@ -72,7 +71,7 @@ class _Run:
             self._recount(executed, finished)
         else:
             self._tally(executed).count_case([finished], bool(executed.must_pass))
-        self._hold(executed, executed_at, position, _RANKS[event.outcome])
+        self._buffer(executed, executed_at, position, _RANKS[event.outcome])
 
     def save(self) -> None:
         self._flush()
@@ -86,44 +85,46 @@ class _Run:
         return self._tallies[target]
 
     def _execution(self, stream: str, before: int) -> tuple[int, TrialExecuted]:
+        if stream in self._executions:
+            return self._executions[stream]
         position, *stored = self._db.execute(
-            f"""select position, {_BARE} from events where stream = ? and +type = 'TrialExecuted' and position < ?
+            f"""select position, {_PERMANENT} from events where stream = ? and +type = 'TrialExecuted' and position < ?
             order by version desc limit 1""",
             (stream, before),
         ).fetchone()
         return position, cast(TrialExecuted, to_event(*stored))
 
     def _is_scored(self, trial: TrialExecuted) -> bool:
-        """An execution is scored again when an evaluator's error is retried."""
+        """True if the trial already has scores, as it does when an evaluator's error is being retried."""
         if row := self._rows.get(trial.stream):
             return row[4] != UNFINISHED
         query = "select scored from trials where (run, place, target, iteration) = (?, ?, ?, ?)"
         key = self._started.number, trial.place, self._targets[trial.target], trial.iteration
         return self._db.execute(query, key).fetchone()[0] is not None
 
-    def _hold(self, trial: TrialExecuted, executed: int, scored: int | None, rank: int) -> None:
+    def _buffer(self, trial: TrialExecuted, executed: int, scored: int | None, rank: int) -> None:
         key = self._started.number, trial.place, self._targets[trial.target], trial.iteration
         self._rows[trial.stream] = *key, rank, trial.case, executed, scored, int(trial.erred), trial.latency
 
     def _flush(self) -> None:
-        insert_rows(self._db, "insert or replace into trials values (?,?,?,?,?,?,?,?,?,?)", list(self._rows.values()))
+        self._db.executemany("insert or replace into trials values (?,?,?,?,?,?,?,?,?,?)", self._rows.values())
         self._rows.clear()
 
     def _recount(self, trial: TrialExecuted, finished: Finished | None) -> None:
-        """A case counts as a whole, so it is taken out of the tally and put back with this trial changed."""
+        """Remove the trial's case from the tally and count it again with the new result, since cases count whole."""
         tally, iterations = self._tally(trial), self._iterations(trial)
         tally.count_case(_in_order(iterations), bool(trial.must_pass), -1)
         iterations[trial.iteration] = finished
         tally.count_case(_in_order(iterations), bool(trial.must_pass))
 
     def _iterations(self, trial: TrialExecuted) -> _Iterations:
-        """Of the trial's case on its target. They are read once for the batch, and then kept up by `_recount`."""
+        """Return the results of all iterations of a trial's case and target, cached for the batch."""
         case = trial.place, trial.target
         if case not in self._cases:
-            if self._started.iterations == 1:  # only then can a held row have been counted
+            if self._started.iterations == 1:  # only then can a buffered row have been counted
                 self._flush()
             found = self._db.execute(
-                f"""select iteration, erred, {_BARE} from trials join events on position = scored
+                f"""select iteration, erred, {_PERMANENT} from trials join events on position = scored
                 where run = ? and place = ? and target = ?""",
                 (self._started.number, trial.place, self._targets[trial.target]),
             )
@@ -135,7 +136,7 @@ class _Run:
 
 
 def _in_order(iterations: _Iterations) -> list[Finished]:
-    """So that the tally's keys stand in one order, however the events were batched."""
+    """Sort results by iteration, so that the tally's keys have one order however the events were batched."""
     return list(filter(None, map(iterations.get, sorted(iterations))))
 
 
@@ -144,10 +145,10 @@ def _finished(scored: TrialScored, erred: bool) -> Finished:
 
 
 def _apply(db: sqlite3.Connection, batch: Sequence[Stored]) -> None:
-    runs: dict[str, _Run] = {}
+    runs: dict[str, _RunBatch] = {}
     for position, _, event in batch:
         if isinstance(event, TrialEvent):
-            run = runs.get(event.run) or runs.setdefault(event.run, _Run(db, event.run))
+            run = runs.get(event.run) or runs.setdefault(event.run, _RunBatch(db, event.run))
             if isinstance(event, TrialExecuted):
                 run.execute(position, event)
             elif isinstance(event, TrialScored):

@@ -1,1 +1,1 @@
-"""Reads of the projections. `at` is a position: the answer is the state just after that event."""
+"""Queries over the projections. A parameter `at` is a position, and asks for the state just after that event."""

@@ -1,4 +1,4 @@
-"""The events that a bundle copies. They come one by one, inside the caller's read transaction."""
+"""Streams the events that a bundle copies. The caller must hold a read transaction."""
 
 from collections.abc import Iterator
 from typing import cast
@@ -11,7 +11,7 @@ from evaltrail.eventstore.log import Log
 
 
 def identity(log: Log) -> str:
-    """The first event's hash."""
+    """Return the hash of the first event, which identifies the log."""
     return str(log.value("select lower(hex(hash)) from events where position = 1"))
 
 
@@ -20,7 +20,7 @@ def has_stream(log: Log, id: str) -> bool:
 
 
 def pinned_cases(log: Log, run: RunStarted) -> Iterator[CaseRevised]:
-    """In the run's order."""
+    """Yield the revision of each case that the run used, in the run's order."""
     query = f"""select {event_columns()} from cases cross join events on position = valid_from
         where suite = ?1 and valid_from <= ?2 and valid_to > ?2 order by place"""
     chosen = set(run.cases or ())
@@ -30,7 +30,7 @@ def pinned_cases(log: Log, run: RunStarted) -> Iterator[CaseRevised]:
 
 
 def trial_events(log: Log, run: RunStarted) -> Iterator[Event]:
-    """All that is in its trials' streams but labels, trial by trial."""
+    """Yield all events of a run's trials except labels, trial by trial."""
     streams = """select stream from trials cross join events on position = executed
         where run = ? order by place, target, iteration"""
     for stream in log.db.execute(streams, (run.number,)):

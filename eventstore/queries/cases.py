@@ -1,4 +1,4 @@
-"""A suite's cases, now or earlier."""
+"""Queries for a suite's cases, now or at an earlier position."""
 
 import re
 from collections.abc import Collection, Hashable, Iterator
@@ -13,10 +13,10 @@ from evaltrail.eventstore.codec import event_columns, to_event
 from evaltrail.eventstore.log import Log
 from evaltrail.eventstore.projections.base import NOW, OPEN
 from evaltrail.eventstore.queries import operations
-from evaltrail.eventstore.queries.matching import pattern
+from evaltrail.eventstore.queries.matching import like_pattern
 
 _PAGE = 250
-_STANDING = "valid_from <= ?2 and valid_to > ?2"
+_VALID = "valid_from <= ?2 and valid_to > ?2"
 _EVENT = event_columns()
 # Searches values, not the ids that they are stored under.
 _MATCHES = """(name like ?3 escape '\\' or exists (
@@ -25,7 +25,7 @@ _last_search: tuple[Hashable, list[int]] = (None, [])
 
 
 class Holder(NamedTuple):
-    """The case that has a name, or last had it."""
+    """The case that has a given name, or that had the name when it was removed."""
 
     id: str
     key: str | None
@@ -45,14 +45,14 @@ def _select(log: Log, revisions: str, *parameters: object) -> list[Case]:
 
 
 def _filter(text: str) -> str:
-    return f"suite = ?1 and {_STANDING} and {_MATCHES if text else '?3 is not null'}"
+    return f"suite = ?1 and {_VALID} and {_MATCHES if text else '?3 is not null'}"
 
 
 def _search(log: Log, suite: str, at: int, text: str) -> list[int]:
-    """The revisions that hold the text, in order.
+    """Return the positions of the case revisions that contain the text, in the suite's order.
 
-    A search reads every case, and a list asks for its length, pages and places one by one, from more than one
-    thread. So the last search is kept until the next operation. The hash tells one log's history from another's.
+    A search reads every case, and a list asks for its length and pages separately, from several threads. So the last
+    search is cached until the next operation. The hash in the cache key tells different logs apart.
     """
     global _last_search
     with log.reading():
@@ -60,8 +60,8 @@ def _search(log: Log, suite: str, at: int, text: str) -> list[int]:
         key = suite, text, log.value("select hash from events where position = ?", at), operations.latest(log)
         if (search := _last_search)[0] != key:
             query = f"select valid_from from cases where {_filter(text)} order by place"
-            # As one value, since a thread waits for its turn in Python at every row.
-            found = log.value(f"select json_group_array(valid_from) from ({query})", suite, at, pattern(text))
+            # Fetched as one value, because sqlite3 releases the GIL at every row.
+            found = log.value(f"select json_group_array(valid_from) from ({query})", suite, at, like_pattern(text))
             search = _last_search = key, loads(found)
     return search[1]
 
@@ -71,10 +71,10 @@ def count(log: Log, suite: str, at: int = NOW, text: str = "") -> int:
         return len(_search(log, suite, at, text))
     # Every refresh of a suite asks for this. Operations are few, and each knows what it added and removed.
     query = "select total(added - removed), max(last) from operations where suite = ?1 and first <= ?2"
-    [(standing, last)] = log.rows(query, suite, at)
+    [(current, last)] = log.rows(query, suite, at)
     if last is None or last <= at:
-        return int(standing)
-    return int(log.value(f"select count(*) from cases where {_filter(text)}", suite, at, pattern(text)))
+        return int(current)
+    return int(log.value(f"select count(*) from cases where {_filter(text)}", suite, at, like_pattern(text)))
 
 
 def page(log: Log, suite: str, offset: int, limit: int, at: int = NOW, text: str = "") -> list[Case]:
@@ -86,36 +86,36 @@ def page(log: Log, suite: str, offset: int, limit: int, at: int = NOW, text: str
         # Skipping takes time, so a page is reached from the nearer end.
         if (rest := count(log, suite, at) - offset) < offset:
             limit = max(0, min(limit, rest))
-            return _select(log, revisions.format("desc"), suite, at, pattern(text), limit, rest - limit)
-        return _select(log, revisions.format("asc"), suite, at, pattern(text), limit, offset)
+            return _select(log, revisions.format("desc"), suite, at, like_pattern(text), limit, rest - limit)
+        return _select(log, revisions.format("asc"), suite, at, like_pattern(text), limit, offset)
 
 
 def index_of(log: Log, suite: str, id: str, at: int = NOW, text: str = "") -> int | None:
-    """Where a case stands among those that `page` lists."""
+    """Return a case's index among the cases that `page` lists, or None if it isn't listed."""
     query = f"select place, valid_from from cases indexed by cases_by_id where id = ?4 and {_filter(text)}"
-    if not (found := log.rows(query, suite, at, pattern(text), id)):
+    if not (found := log.rows(query, suite, at, like_pattern(text), id)):
         return None
     [(place, revision)] = found
     if text:
         matches = _search(log, suite, at, text)
         return matches.index(revision) if revision in matches else None
     query = f"select count(*) from cases where place < ?4 and {_filter(text)}"
-    return int(log.value(query, suite, at, pattern(text), place))
+    return int(log.value(query, suite, at, like_pattern(text), place))
 
 
 def every(log: Log, suite: str, at: int = NOW, text: str = "") -> Iterator[Case]:
-    """Page by page, so neither memory nor a read transaction grows with the suite."""
+    """Yield a suite's cases, read in pages so that neither memory nor a read transaction grows with the suite."""
     at, after = min(at, log.head()[0]), 0
     query = f"""select place, {_EVENT} from cases cross join events on position = valid_from
         where {_filter(text)} and place > ?4 order by place limit {_PAGE}"""
-    while rows := log.rows(query, suite, at, pattern(text), after):
+    while rows := log.rows(query, suite, at, like_pattern(text), after):
         yield from [to_case(*row[1:]) for row in rows]
         after = rows[-1][0]
 
 
 def _by(log: Log, column: str, suite: str, values: Collection[str], at: int) -> list[Case]:
     revisions = f"""select place, valid_from from cases indexed by cases_by_{column}
-        where {column} in (select value from json_each(?3)) and suite = ?1 and {_STANDING}"""
+        where {column} in (select value from json_each(?3)) and suite = ?1 and {_VALID}"""
     return _select(log, revisions, suite, at, dumps(list(map(valid_text, values)))) if values else []
 
 
@@ -128,30 +128,30 @@ def by_names(log: Log, suite: str, names: Collection[str], at: int = NOW) -> dic
 
 
 def named(log: Log, suite: str, name: str, at: int = NOW) -> Case:
-    """A made-up name needs its `#` and digits only where others begin alike. Raises Refused."""
+    """Return the case with this name, or raise Refused. A generated name's `#` suffix is optional if unambiguous."""
     if found := _by(log, "name", suite, [name], at):
         return found[0]
     known = names(log, suite, at)
-    made_up = re.compile(re.escape(name) + r" #[0-9a-f]{6}(-\d+)?")
-    if len(meant := list(filter(made_up.fullmatch, known))) == 1:
-        return _by(log, "name", suite, meant, at)[0]
-    raise unknown("case", name, meant or known)
+    generated = re.compile(re.escape(name) + r" #[0-9a-f]{6}(-\d+)?")
+    if len(matches := list(filter(generated.fullmatch, known))) == 1:
+        return _by(log, "name", suite, matches, at)[0]
+    raise unknown("case", name, matches or known)
 
 
 def names(log: Log, suite: str, at: int = NOW) -> list[str]:
-    query = f"select name from cases where suite = ?1 and {_STANDING} and name is not null"
+    query = f"select name from cases where suite = ?1 and {_VALID} and name is not null"
     return [name for (name,) in log.rows(query, suite, at)]
 
 
 def last_known(log: Log, id: str) -> str:
-    """A case of any suite, standing or not, as `SUITE: 'NAME'`."""
+    """Return the latest name of a current or removed case, as `SUITE: 'NAME'`."""
     query = f"""select suites.name, cases.name from cases join suites on suites.id = suite and suites.valid_to = {OPEN}
         where cases.id = ? order by cases.valid_from desc limit 1"""
     return next((f"{suite}: {name!r}" for suite, name in log.rows(query, id)), "one in a suite file")
 
 
 def holders(log: Log, suite: str, names: Collection[str]) -> dict[str, Holder]:
-    """By name: the standing case, or else one that was removed while it had the name."""
+    """Return, by name, the current case with that name, or else a case that had the name when it was removed."""
     found = log.rows(
         f"""select name, id, key, valid_to = {OPEN} from cases as revision indexed by cases_by_name
         where name in (select value from json_each(?)) and suite = ? and not exists (
@@ -161,22 +161,22 @@ def holders(log: Log, suite: str, names: Collection[str]) -> dict[str, Holder]:
         dumps(list(names)),
         suite,
     )
-    return {name: Holder(id, key, bool(standing)) for name, id, key, standing in found}
+    return {name: Holder(id, key, bool(current)) for name, id, key, current in found}
 
 
 def ids_by_key(log: Log, suite: str, source: str | None) -> dict[str, str]:
-    """The ids of a source's cases by their keys; without a source, those of the imported cases."""
+    """Return the ids of a source's cases by key. If `source` is None, return those of the imported cases."""
     query = "select key, id from cases where suite = ? and valid_to = ? and source is ? and key is not null"
     return dict(log.rows(query, suite, OPEN, source))
 
 
 def own_ids(log: Log, suite: str) -> dict[str, str]:
-    """The ids of the cases that come from no source, by name."""
+    """Return the ids of the cases that come from no source, by name."""
     return dict(log.rows("select name, id from cases where suite = ? and valid_to = ? and source is null", suite, OPEN))
 
 
 def bases(log: Log, suite: str) -> dict[str, dict[str, Json]]:
-    """What the suite file last said of each of its cases, by id."""
+    """Return each case as the suite file last defined it, by id."""
     found = log.rows(f"select {_EVENT} from case_bases join events using (position) where suite = ?", suite)
     events = (to_event(*row) for row in found)
     return {event.stream: event.base for event in events if isinstance(event, CaseBaseRecorded) and event.base}

@@ -1,4 +1,4 @@
-"""The git commits that operations recorded."""
+"""Queries for the git commits that operations recorded."""
 
 from collections.abc import Collection
 
@@ -8,9 +8,9 @@ from evaltrail.domain.history.credits import Credits
 from evaltrail.domain.text.jsontext import dumps, loads
 from evaltrail.eventstore.codec import event_columns, to_event
 from evaltrail.eventstore.log import Log
+from evaltrail.eventstore.operation_kinds import FILE_READING
 from evaltrail.eventstore.queries.operations import COMMITS_RECORDED, Operation
 
-_READING_FILES = ("apply", "source add", "source edit", "source sync", "case import")
 _ERASED = "The git commits were erased with a redacted case, so changes are credited to whoever applied them."
 
 
@@ -22,11 +22,11 @@ def credits_of(log: Log, operation: Operation) -> Credits:
         if event.commits is None or event.credits is None:
             return Credits({}, Credit(notes=(_ERASED,)))
         return Credits.from_stored(event.commits, event.credits)
-    return Credits({}, Credit(notes=(NO_GIT,) if operation.kind in _READING_FILES else ()))
+    return Credits({}, Credit(notes=(NO_GIT,) if operation.kind in FILE_READING else ()))
 
 
 def last_head(log: Log, suite: str, part: str) -> str | None:
-    """Return the commit that was checked out when a part's file was last applied, by an operation that still stands."""
+    """Return the commit that was checked out when a part's file was last applied, ignoring undone operations."""
     query = f"""select json_extract(recorded.permanent, '$.head') from operations cross join {COMMITS_RECORDED}
         where suite = ? and run is null and ? in (select value from json_each(recorded.permanent, '$.parts'))
         and not exists (select 1 from operations as undo where undo.reverts = operations.number
@@ -45,14 +45,14 @@ def changed_cases(log: Log, operation: Operation, most: int) -> dict[str | None,
 
 
 def positions(log: Log, numbers: Collection[int]) -> dict[int, int]:
-    """Return the number of each of these operations that recorded commits, by the position of that event."""
+    """Map the position of each `CommitsRecorded` event that lists commits to its operation, among `numbers`."""
     query = f"""select recorded.position, number from operations cross join {COMMITS_RECORDED}
         where number in (select value from json_each(?)) and json_array_length(recorded.content, '$.commits')"""
     return dict(log.rows(query, dumps(list(numbers))))
 
 
 def case_sources(log: Log, ids: Collection[str]) -> dict[tuple[str, int], str | None]:
-    """Return a case's source after each operation that changed it, or before one that removed it."""
+    """Map (case id, operation) to the case's source after that operation, or before it if the case was removed."""
     query = """select cases.id, operation, source from json_each(?)
         cross join cases indexed by cases_by_id on cases.id = json_each.value
         cross join events on position in (valid_from, valid_to) order by valid_from"""

@@ -1,4 +1,4 @@
-"""All that one target got in one run, as narrow rows. No event is decoded."""
+"""Queries for comparing runs. They return a few fields of many trials, without decoding events."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -14,22 +14,22 @@ _ORDER = "order by place, target, iteration"
 
 
 def ranks(log: Log, run: RunStarted, target: str) -> list[list[int]]:
-    """Three columns for the scored trials, in order: place, iteration, and the outcome's index in `OUTCOMES`."""
-    # As three values, since a thread waits for its turn in Python at every row.
+    """Return three parallel lists for the scored trials: place, iteration, and the outcome's index in `OUTCOMES`."""
+    # Fetched as three values, because sqlite3 releases the GIL at every row.
     query = f"""select group_concat(place), group_concat(iteration), group_concat(rank)
         from (select place, iteration, rank from trials where {_SCORED} {_ORDER})"""
     return [loads(f"[{column or ''}]") for column in log.rows(query, run.number, run.targets.index(target))[0]]
 
 
 def case_ids(log: Log, run: RunStarted, target: str) -> list[str]:
-    """For each trial of `ranks`, its case's id in the log where the run was made."""
+    """Return the case id of each scored trial, in order. An imported run gives the ids from its original log."""
     query = f"select json_group_array(case_id) from (select case_id from trials where {_SCORED} {_ORDER})"
     ids: list[str] = loads(log.value(query, run.number, run.targets.index(target)).replace(copy_id(run.stream, ""), ""))
     return ids
 
 
 def case_names(log: Log, run: RunStarted) -> dict[str, str]:
-    """By those ids, as the run saw them. A redacted case has none."""
+    """Return case names as the run saw them, keyed by the ids that `case_ids` gives. Redacted cases are omitted."""
     query = f"""select json_group_object(substr(id, instr(id, '{SEPARATOR}') + 1), name) from cases
         where suite = ?1 and valid_from <= ?2 and valid_to > ?2 and name is not null"""
     names: dict[str, str] = loads(log.value(query, run.suite, run.position))
@@ -37,7 +37,7 @@ def case_names(log: Log, run: RunStarted) -> dict[str, str]:
 
 
 def metrics(log: Log, run: RunStarted, target: str, first: int, last: int) -> tuple[list[Json], list[int]]:
-    """For the trials of `ranks` with places in this span: their distinct metrics, and which of those each trial has."""
+    """Return the distinct metrics of the scored trials at places `first` to `last`, and each trial's index in them."""
     query = f"""select group_concat(metrics, char(10)) from (select json_extract(permanent, '$.metrics') as metrics
         from trials cross join events on position = scored where {_SCORED} and place between ?3 and ?4 {_ORDER})"""
     texts = log.value(query, run.number, run.targets.index(target), first, last).split("\n")
@@ -47,22 +47,22 @@ def metrics(log: Log, run: RunStarted, target: str, first: int, last: int) -> tu
 
 class StoredTrial(NamedTuple):
     position: int
-    """Of its execution."""
+    """The position of the trial's `TrialExecuted` event."""
     stream: str
     execution: str
     origin: str
-    """The execution that called the target."""
+    """The id of the execution that called the target. It differs from `execution` if the output was reused."""
     must_pass: bool
     scores: str | None
-    """JSON: its metrics, lapses, fingerprints and judges. None if the target erred."""
+    """A JSON array of the trial's metrics, lapses, fingerprints and judges, or None if the target failed."""
     output: str | None
-    """JSON: its output and error. None if they were erased or not asked for."""
+    """A JSON array of the trial's output and error, or None if they were erased or not asked for."""
 
 
 def stored_trials(
     log: Log, run: RunStarted, target: str, places: Sequence[int], *, outputs: bool
 ) -> dict[tuple[int, int], StoredTrial]:
-    """The scored trials at these places, by place and iteration."""
+    """Return the scored trials at these places, keyed by place and iteration."""
     output = "json_extract(first.content, '$.output', '$.error')" if outputs else "null"
     query = f"""select place, iteration, executed, first.stream, json_extract(first.permanent, '$.execution'),
             coalesce(json_extract(first.permanent, '$.origin'), json_extract(first.permanent, '$.execution')),
@@ -72,11 +72,11 @@ def stored_trials(
         from json_each(?3) cross join trials on run = ?1 and place = json_each.value and target = ?2
         cross join events as first on first.position = executed cross join events as last on last.position = scored"""
     found = log.rows(query, run.number, run.targets.index(target), dumps(places))
-    return {row[:2]: tuple.__new__(StoredTrial, row[2:]) for row in found}
+    return {row[:2]: StoredTrial._make(row[2:]) for row in found}
 
 
 def case_scores(log: Log, run: RunStarted, target: str, places: Sequence[int]) -> list[str]:
-    """For the case at each place, a text that is equal for two cases if their trials' metrics and lapses are."""
+    """Return a text for the case at each place. Two cases' texts are equal if their metrics and lapses are."""
     query = """select group_concat((
             select group_concat(json_extract(permanent, '$.metrics', '$.lapses')) from trials cross join events
             on position = scored where run = ?1 and place = json_each.value and target = ?2
@@ -85,7 +85,7 @@ def case_scores(log: Log, run: RunStarted, target: str, places: Sequence[int]) -
 
 
 def fingerprints(log: Log, run: RunStarted, target: str) -> list[dict[str, str]]:
-    """The distinct versions of the Python evaluators' code. A resume may have used another one than the start."""
+    """Return the distinct fingerprints of the Python evaluators' code, which can change when a run is resumed."""
     query = f"""select distinct json_extract(permanent, '$.fingerprints')
         from trials cross join events on position = scored where {_SCORED}"""
     return [loads(text) for (text,) in log.rows(query, run.number, run.targets.index(target)) if text]
@@ -98,21 +98,21 @@ def must_pass_places(log: Log, run: RunStarted, target: str) -> list[int]:
 
 
 def sample_executions(log: Log, run: RunStarted, target: str, limit: int) -> list[int]:
-    """The positions of the first executions that have an output."""
+    """Return the positions of the first `limit` executions that have an output."""
     query = f"""select executed from trials cross join events on position = executed
         where {_SCORED} and not erred and content is not null {_ORDER} limit ?3"""
     return [position for (position,) in log.rows(query, run.number, run.targets.index(target), limit)]
 
 
 def cross_scores(log: Log, streams: Sequence[str]) -> list[Json]:
-    """The permanent fields of each `TrialCrossScored` in these trials' streams, oldest first."""
+    """Return the permanent fields of each `TrialCrossScored` event in these trials' streams, oldest first."""
     query = f"""select permanent from json_each(?) cross join events on stream = json_each.value
         where +events.type = '{TrialCrossScored.event_type}' order by position"""
     return [loads(fields) for (fields,) in log.rows(query, dumps(streams))]
 
 
 def case_sources(log: Log, run: RunStarted, ids: Sequence[str]) -> dict[str, str | None]:
-    """The id of the source of each of these cases, as the run saw it. A case that its suite lacked has no entry."""
+    """Return each case's source id as the run saw it. Cases that the suite lacked then are omitted."""
     query = """select cases.id, json_extract(permanent, '$.source') from json_each(?1)
         cross join cases indexed by cases_by_id on cases.id = json_each.value and valid_from <= ?2 and valid_to > ?2
         cross join events on position = valid_from"""

@@ -1,4 +1,4 @@
-"""The few fields of many trials that explaining a change needs. No event is decoded."""
+"""Queries for explaining a change. They return a few fields of many trials, without decoding events."""
 
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
@@ -15,35 +15,35 @@ Key = tuple[int, int]
 
 _AT_PLACES = """json_each(?3) cross join trials on run = ?1 and place = json_each.value and target = ?2
     and scored is not null"""
-_MAKER = "json_extract(permanent, '$.recipe', '$.fingerprint')"
+_TARGET_VERSION = "json_extract(permanent, '$.recipe', '$.fingerprint')"
 
 
 class Execution(NamedTuple):
     position: int
     erred: int
     target_version: str
-    """JSON: its recipe and fingerprint."""
+    """A JSON array of the target's settings digest (stored as `recipe`) and code fingerprint."""
     origin: str
-    """The execution that called the target."""
+    """The id of the execution that called the target. It differs from `id` if the output was reused."""
     output: str | None
-    """JSON: its output and error. None where they were erased."""
+    """A JSON array of the output and the error, or None if they were erased."""
     inputs_digest: str | None
     stream: str
     id: str
 
 
 def executions(log: Log, run: RunStarted, target: str, places: Sequence[int]) -> dict[Key, Execution]:
-    query = f"""select place, iteration, executed, erred, {_MAKER},
+    query = f"""select place, iteration, executed, erred, {_TARGET_VERSION},
             coalesce(json_extract(permanent, '$.origin'), json_extract(permanent, '$.execution')),
             json_extract(content, '$.output', '$.error'), json_extract(content, '$.inputs_digest'),
             stream, json_extract(permanent, '$.execution')
         from {_AT_PLACES} cross join events on position = executed"""
     found = log.rows(query, run.number, run.targets.index(target), dumps(places))
-    return {row[:2]: tuple.__new__(Execution, row[2:]) for row in found}
+    return {row[:2]: Execution._make(row[2:]) for row in found}
 
 
 def scores(log: Log, run: RunStarted, target: str, places: Sequence[int]) -> dict[Key, str | None]:
-    """JSON: each trial's metrics and lapses. None where its target erred."""
+    """Return each trial's metrics and lapses as a JSON array, or None if its target failed."""
     query = f"""select place, iteration, iif(erred, null, json_extract(permanent, '$.metrics', '$.lapses'))
         from {_AT_PLACES} cross join events on position = scored"""
     found = log.rows(query, run.number, run.targets.index(target), dumps(places))
@@ -51,15 +51,15 @@ def scores(log: Log, run: RunStarted, target: str, places: Sequence[int]) -> dic
 
 
 def target_version(log: Log, run: RunStarted, target: str) -> str:
-    """As in an `Execution`, of one that was answered, if any was."""
-    query = f"""select {_MAKER} from trials cross join events on position = executed
+    """Return the `Execution.target_version` of one of a target's executions, preferring a successful one."""
+    query = f"""select {_TARGET_VERSION} from trials cross join events on position = executed
         where run = ? and target = ? and erred <= ? limit 1"""
     found = (log.value(query, run.number, run.targets.index(target), erred) for erred in (0, 1))
     return next(filter(None, found), "[null,null]")
 
 
 def prompt_versions(log: Log, run: RunStarted, target: str, judges: Collection[str]) -> dict[str, int]:
-    """By evaluator id, the version of our prompt with which each of these judges was asked, if it ever was."""
+    """Return the version of the built-in prompt that each judge was called with, by evaluator id."""
     query = f"""select json_extract(judged.permanent, '$.prompt_version')
         from trials cross join events as last on last.position = scored cross join events as judged using (stream)
         where run = ?1 and target = ?2 and not erred and +judged.type = '{TrialJudged.event_type}'
@@ -69,7 +69,7 @@ def prompt_versions(log: Log, run: RunStarted, target: str, judges: Collection[s
 
 
 def case_values(log: Log, run: RunStarted, ids: Sequence[str]) -> dict[str, str | None]:
-    """JSON, as the run saw them. None where they were erased."""
+    """Return each case's values as the run saw them, as JSON text, or None if they were erased."""
     query = """select cases.id, json_extract(content, '$.values') from json_each(?1)
         cross join cases indexed by cases_by_id on cases.id = json_each.value and valid_from <= ?2 and valid_to > ?2
         cross join events on position = valid_from"""
@@ -83,21 +83,21 @@ def case_names(log: Log, run: RunStarted, ids: Sequence[str]) -> dict[str, str |
 
 
 def rescorings(log: Log, suite: str) -> list[str]:
-    """The ids of a suite's runs that rescored another, newest first."""
+    """Return the ids of a suite's runs that rescored another run, newest first."""
     query = """select id from runs cross join events on position = started
         where suite = ? and deleted is null and json_extract(permanent, '$.parent') is not null order by number desc"""
     return [id for (id,) in log.rows(query, suite)]
 
 
 def suite_revisions(log: Log, suite: str, after: int, until: int) -> list[tuple[int, Suite]]:
-    """Each with its operation, oldest first."""
+    """Return the suite's revisions between two positions, each with its operation's number, oldest first."""
     query = """select operation, settings from suites where id = ? and valid_from > ? and valid_from <= ?
         order by valid_from"""
     return [(number, to_suite(suite, settings, "null")) for number, settings in log.rows(query, suite, after, until)]
 
 
 def membership_operations(log: Log, ids: Sequence[str], after: int, until: int) -> list[tuple[str, int]]:
-    """Each of these cases, with the operation that last added or removed it."""
+    """Return each case that was added or removed between two positions, with the last operation that did so."""
     query = f"""select json_each.value, (select operation from events where stream = json_each.value and +position > ?2
         and +position <= ?3 and +type in ('{CaseAdded.event_type}', '{CaseRemoved.event_type}')
         order by version desc limit 1) from json_each(?1)"""
@@ -105,7 +105,7 @@ def membership_operations(log: Log, ids: Sequence[str], after: int, until: int) 
 
 
 def case_revisions(log: Log, ids: Sequence[str], after: int, until: int) -> list[tuple[str, int, str | None]]:
-    """Case by case, oldest first, from the revision that stood at `after`: the id, the operation, and the values."""
+    """Return (id, operation, values) for each case's revisions, starting with the one that was valid at `after`."""
     query = """select cases.id, operation, json_extract(content, '$.values') from json_each(?1)
         cross join cases indexed by cases_by_id on cases.id = json_each.value and valid_from <= ?3 and valid_to > ?2
         cross join events on position = valid_from order by cases.id, valid_from"""

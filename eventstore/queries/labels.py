@@ -1,4 +1,4 @@
-"""Which label counts for an execution."""
+"""Queries for review labels, including which label currently applies to an execution."""
 
 from collections.abc import Sequence
 from functools import cache, partial
@@ -12,18 +12,15 @@ from evaltrail.eventstore.log import Log
 from evaltrail.eventstore.projections.base import NOW
 from evaltrail.eventstore.queries import cases, runs, suites
 
-KINDS = ("review label", "review unlabel", "review import")
-"""Of the operations that write labels."""
-
 
 class LabelRecord(NamedTuple):
     event: TrialLabelled
     operation: int
     time: str
     run: int
-    """The number of the run in which it was given."""
+    """The number of the run in which the label was given."""
     outdated: bool = False
-    """The case had other values then, so it doesn't count."""
+    """True if the case had other values when it was labelled, so that the label no longer counts."""
 
 
 def exist(log: Log) -> bool:
@@ -42,21 +39,21 @@ def written_by(log: Log, operation: int) -> list[LabelRecord]:
 
 
 def counts(log: Log, operation: int) -> dict[str | None, int]:
-    """By verdict, of what an operation wrote."""
+    """Count the labels that an operation wrote, by verdict. The key None counts removed labels."""
     query = """select json_extract(permanent, '$.verdict'), count(*) from labels cross join events using (position)
         where labels.operation = ? group by 1"""
     return dict(log.rows(query, operation))
 
 
 def latest(
-    log: Log, run: RunStarted, about: Sequence[TrialExecuted | TrialLabelled], at: int = NOW
+    log: Log, run: RunStarted, executions: Sequence[TrialExecuted | TrialLabelled], at: int = NOW
 ) -> list[LabelRecord | None]:
-    """For each of these executions of the run: the last word on it, which may be one that takes a label back."""
-    wanted = [each.origin or each.execution for each in about]
+    """Return the latest label record for each of a run's executions. A record may be the removal of a label."""
+    wanted = [each.origin or each.execution for each in executions]
     where = "execution in (select value from json_each(?)) and position <= ? order by position desc"
-    said: dict[str, list[LabelRecord]] = {}
+    by_execution: dict[str, list[LabelRecord]] = {}
     for record in _select(log, where, dumps(wanted), at):
-        said.setdefault(record.event.origin or record.event.execution, []).append(record)
+        by_execution.setdefault(record.event.origin or record.event.execution, []).append(record)
     pinned = cache(partial(_pinned, log))
 
     def fits(label: TrialLabelled, case: str) -> bool:
@@ -67,11 +64,11 @@ def latest(
         after = cases.by_ids(log, now.suite, [case], now.position)[case]
         return all(same(before.values.get(id), after.values.get(id)) for id in columns_then & columns_now)
 
-    def last_word(records: list[LabelRecord], case: str) -> LabelRecord | None:
+    def newest(records: list[LabelRecord], case: str) -> LabelRecord | None:
         fitting = next((record for record in records if fits(record.event, case)), None)
         return fitting or (records[0]._replace(outdated=True) if records else None)
 
-    return [last_word(said.get(id, []), each.case) for id, each in zip(wanted, about, strict=True)]
+    return [newest(by_execution.get(id, []), each.case) for id, each in zip(wanted, executions, strict=True)]
 
 
 def _pinned(log: Log, run: str) -> tuple[RunStarted, set[str]]:

@@ -1,10 +1,10 @@
-"""Users' search text in a query."""
+"""Turns a user's search text into a SQL pattern."""
 
 import re
 
 from evaltrail.domain.text.jsontext import valid_text
 
 
-def pattern(text: str) -> str:
-    """For `like ... escape '\\'`: matches wherever the text occurs, with its own `%` and `_` as text."""
+def like_pattern(text: str) -> str:
+    """Return a pattern for `like ... escape '\\'` that finds the text anywhere, taking `%` and `_` literally."""
     return "%" + re.sub(r"[\\%_]", r"\\\g<0>", valid_text(text[:1000])) + "%"

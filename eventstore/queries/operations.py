@@ -1,4 +1,4 @@
-"""The history of operations."""
+"""Queries for the history of operations."""
 
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
@@ -8,11 +8,12 @@ from evaltrail.domain.events.cases import CaseBaseRecorded
 from evaltrail.domain.history.redacted_cases import ERASED
 from evaltrail.domain.text.jsontext import dumps, loads
 from evaltrail.eventstore.log import Log
-from evaltrail.eventstore.queries.matching import pattern
+from evaltrail.eventstore.operation_kinds import APPLY
+from evaltrail.eventstore.queries.matching import like_pattern
 
 COMMITS_RECORDED = f"""events as started cross join events as recorded on started.position = operations.first
     and recorded.stream = started.stream and +recorded.type = '{CommitsRecorded.event_type}'"""
-"""To be joined to `operations`. The plus keeps SQLite on the index of streams."""
+"""SQL that joins `operations` to their `CommitsRecorded` events. The plus keeps SQLite on the index of streams."""
 
 
 class Operation(NamedTuple):
@@ -49,8 +50,8 @@ def last_by(log: Log, time: str) -> Operation | None:
     return next(iter(select(log, "time <= ? order by number desc limit 1", time)), None)
 
 
-def holding(log: Log, position: int) -> Operation:
-    """The operation that wrote an event."""
+def of_event(log: Log, position: int) -> Operation:
+    """Return the operation that wrote the event at a position."""
     return select(log, "number = (select operation from events where position = ?)", position)[0]
 
 
@@ -63,7 +64,7 @@ def numbers(
     since: str | None = None,
     until: str | None = None,
 ) -> list[int]:
-    """Newest first. `suites` and `cases` are ids, and `actor` is any part of an actor's or a commit author's name."""
+    """Return matching operations' numbers, newest first. `actor` matches part of an actor's or git author's name."""
     # What a suite file says of a case is recorded in its stream too, and changes nothing in it.
     touching = f"""number in (select operation from events where stream in (select value from json_each(?))
         and +type != '{CaseBaseRecorded.event_type}')"""
@@ -74,7 +75,7 @@ def numbers(
         "suite = ?": suites[0] if len(suites) == 1 else None,
         "suite in (select value from json_each(?))": dumps(list(suites)) if len(suites) > 1 else None,
         touching: None if cases is None else dumps(list(cases)),
-        named: actor and pattern(actor),
+        named: actor and like_pattern(actor),
         "time >= ?": since,
         "time <= ?": until,
     }
@@ -85,12 +86,12 @@ def numbers(
 
 
 def by_numbers(log: Log, wanted: Collection[int]) -> list[Operation]:
-    """Newest first."""
+    """Return the operations with these numbers, newest first."""
     return select(log, "number in (select value from json_each(?)) order by number desc", dumps(list(wanted)))
 
 
 def suite_files(log: Log, suite_id: str) -> list[str]:
     """Return the distinct paths, from the project's root, of the suite files that were applied to this suite."""
     query = """select distinct json_extract(content, '$.suite_file') as file from operations
-        join events on position = first where suite = ? and kind = 'apply' and file is not null order by file"""
-    return [file for (file,) in log.rows(query, suite_id)]
+        join events on position = first where suite = ? and kind = ? and file is not null order by file"""
+    return [file for (file,) in log.rows(query, suite_id, APPLY)]

@@ -1,35 +1,33 @@
-"""Is this case redacted, by its id, or by what it says?"""
+"""Queries for redacting cases, and for recognising cases that were redacted."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from typing import cast
 
 from evaltrail.domain.events.cases import CaseEvent, CaseRedacted
 from evaltrail.domain.history.redacted_cases import marks_of
 from evaltrail.domain.suite.imported_ids import origin_id
-from evaltrail.domain.text.jsontext import Json, dumps
+from evaltrail.domain.text.jsontext import dumps
 from evaltrail.eventstore.log import Log
 from evaltrail.eventstore.projections.base import OPEN
-from evaltrail.eventstore.provenance import LENT_BY
+from evaltrail.eventstore.provenance import REUSED_FROM
 from evaltrail.eventstore.queries import commits
 from evaltrail.eventstore.queries.suites import IS_COPY
 
 
 def among(log: Log, ids: Collection[str]) -> set[str]:
-    """Those of the case ids that are redacted."""
+    """Return the subset of these case ids that are redacted."""
     query = "select case_id from redactions where case_id in (select value from json_each(?))"
     return {id for (id,) in log.rows(query, dumps(list(ids)))}
 
 
-def recognises(
-    log: Log, suite: str, name: str | None, key: str | None = None, values: Mapping[str, Json] | None = None
-) -> bool:
-    """Whether a case that was redacted from the suite with this id had the name, the key, or just these values."""
+def was_redacted(log: Log, suite: str, name: str) -> bool:
+    """True if a case that was redacted from the suite had this name."""
     query = "select 1 from redaction_marks where mark in (select value from json_each(?)) limit 1"
-    return bool(log.value(query, dumps(marks_of(suite, name, key, values))))
+    return bool(log.value(query, dumps(marks_of(suite, name, None, None))))
 
 
-def called(log: Log, suites: Collection[str], name: str) -> list[str]:
-    """The cases of these suites that have the name, or had it when removed. Failing those, any that ever had it."""
+def ids_named(log: Log, suites: Collection[str], name: str) -> list[str]:
+    """Return the ids of the cases whose latest name is `name` or, if there are none, that ever had that name."""
     query = """select id,
         max(not exists (select 1 from cases where id = revision.id and valid_from > revision.valid_from))
         from cases as revision indexed by cases_by_name
@@ -39,19 +37,19 @@ def called(log: Log, suites: Collection[str], name: str) -> list[str]:
 
 
 def imported_copies(log: Log, name: str, local: str | None) -> list[str]:
-    """The copies that imported runs own of a suite: by its name, or by its id."""
+    """Return the ids of imported runs' copies of a suite, matched by its name or by its id `local`."""
     query = f"select id from suites where valid_to = {OPEN} and {IS_COPY} and (name = ? or id like '%/' || ?)"
     return [id for (id,) in log.rows(query, name, local)]
 
 
 def histories(log: Log, ids: Collection[str]) -> dict[str, list[CaseEvent]]:
-    """The events of each of these cases that is in the log, and has not been redacted."""
+    """Return the events of each of these cases, omitting cases that are unknown or already redacted."""
     found = {id: [cast(CaseEvent, stored.event) for stored in log.stream(id)] for id in ids}
     return {id: events for id, events in found.items() if events and not isinstance(events[-1], CaseRedacted)}
 
 
 def only_about(log: Log, ids: Collection[str]) -> dict[int, int]:
-    """The operations that changed or labelled nothing but these cases, by the position of their message or commits."""
+    """Return {position: operation} for the messages and commits of operations that touched only these cases."""
     query = """select first, number, json_extract(content, '$.message') is not null
         from operations cross join events on position = first
         where run is null and (number, last - first) in (
@@ -66,13 +64,13 @@ def only_about(log: Log, ids: Collection[str]) -> dict[int, int]:
 
 
 def trial_count(log: Log, ids: Collection[str]) -> int:
-    """Theirs, and those that took an output from them."""
+    """Count these cases' trials, and the trials that reused an output from these cases."""
     query = f"""select count(*) from trials cross join events on position = executed
-        where case_id in (select value from json_each(?1)) or {LENT_BY}"""
+        where case_id in (select value from json_each(?1)) or {REUSED_FROM}"""
     return int(log.value(query, dumps(list(ids))))
 
 
 def redacted_between(log: Log, first: int, last: int) -> int:
-    """How many cases. One that bundles brought copies of counts once."""
+    """Count the cases that were redacted between two positions. A case and its imported copies count once."""
     query = "select case_id from redactions where position between ? and ?"
     return len({origin_id(id) for (id,) in log.rows(query, first, last)})

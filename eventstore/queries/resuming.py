@@ -1,4 +1,4 @@
-"""How far each trial of a run has come."""
+"""Queries for resuming a run: how far each trial got, and which errors to retry."""
 
 from collections.abc import Iterator
 from typing import NamedTuple, cast
@@ -17,13 +17,13 @@ _ERRED_BEFORE = """coalesce(scored < ?2 and (erred or rank < 2 and exists (
 class TrialProgress(NamedTuple):
     key: TrialKey
     executed: int
-    """A position."""
+    """The position of the trial's `TrialExecuted` event."""
     scored: bool
     to_retry: bool
 
 
 def trial_progress(log: Log, run: RunStarted, retrying: int) -> Iterator[TrialProgress]:
-    """Page by page, in the run's order. The errors of targets and evaluators before `retrying` are to be retried."""
+    """Yield each trial's progress in the run's order. Errors before the position `retrying` are marked for retry."""
     query = f"""select place, target, iteration, executed, scored, {_ERRED_BEFORE} from trials
         where run = ?1 and (place, target, iteration) > (?3, ?4, ?5) order by place, target, iteration limit {_PAGE}"""
     after = -1, 0, 0
@@ -53,7 +53,7 @@ class ResumableExecution(NamedTuple):
 
 
 def execution(log: Log, position: int, retrying: int) -> ResumableExecution:
-    """With each judge's latest word on it, unless that is an error from before `retrying`."""
+    """Return the execution at a position with each judge's latest result, omitting errors from before `retrying`."""
     query = f"""select content is null and content_digest is not null, trace is null and trace_digest is not null,
         {event_columns(trace=True)} from events where position = ?"""
     [(lost_content, lost_trace, *stored)] = log.rows(query, position)
@@ -69,7 +69,7 @@ def execution(log: Log, position: int, retrying: int) -> ResumableExecution:
 
 
 def fingerprint(log: Log, run: RunStarted, target: str) -> str | None:
-    """Of the code behind the target's first trials."""
+    """Return the code fingerprint that the target's first trials recorded."""
     query = """select json_extract(permanent, '$.fingerprint') as code
         from trials cross join events on position = executed
         where run = ? and target = ? and code is not null order by place limit 1"""

@@ -1,7 +1,7 @@
-"""Earlier outputs and judges' scores, found by digest.
+"""Finds earlier outputs and judges' scores by the digest of their inputs, so that a run can reuse them.
 
-The log keeps no index of digests, which every run would have to write. A run that reuses makes its own as it starts,
-in a temporary file, from the runs that can have something for it.
+The log has no index of digests, which would slow every run. A run that reuses builds its own index as it starts, in a
+temporary file, from the runs that may have something for it.
 """
 
 import sqlite3
@@ -10,20 +10,20 @@ from collections.abc import Collection, Iterable, Iterator
 from typing import NamedTuple, cast
 
 from evaltrail.domain.events.runs import RunStarted, TrialExecuted, TrialJudged
-from evaltrail.eventstore import sqlite_errors as faults
+from evaltrail.eventstore import sqlite_errors
 from evaltrail.eventstore.codec import event_columns, to_event
 from evaltrail.eventstore.log import Log
 
-_LENDING = "suite = ?1 and started <= ?2 and deleted is null and copied is null"
+_REUSABLE_RUN = "suite = ?1 and started <= ?2 and deleted is null and copied is null"
 _DIGEST = "json_extract(content, '$.inputs_digest')"
 TRACELESS = (
     """(trace_digest is not null and trace_salt is null or json_extract(permanent, '$.traceless') is not null)"""
 )
-"""Whether an execution's trace was pruned, here or where it came from."""
+"""SQL: true if an execution's trace was pruned, in this run or in the run that it was reused from."""
 
 
 class DigestIndex:
-    """Positions in the log by key. Where a key has several, each has an owner, and the asker's own comes first."""
+    """Maps keys to log positions. A key can have one position for each owner, and a lookup prefers its own owner's."""
 
     def __init__(self, rows: Iterable[tuple[str, str, int]]) -> None:
         # It is made in one thread and then read in another.
@@ -35,7 +35,7 @@ class DigestIndex:
                 "insert into found values (?1, ?2, ?3) on conflict do update set position = max(position, ?3)", rows
             )
         except sqlite3.Error as error:
-            raise faults.explained(error, None) from None
+            raise sqlite_errors.translate(error, None) from None
 
     def position(self, key: str, owner: str) -> int | None:
         query = """select coalesce((select position from found where key = ?1 and owner = ?2),
@@ -43,48 +43,48 @@ class DigestIndex:
         return cast("int | None", self._db.execute(query, (key, owner)).fetchone()[0])
 
 
-def output_key(recipe: str, iteration: int, inputs_digest: str, traced: bool) -> str:
-    return f"{recipe} {iteration} {inputs_digest} {int(traced)}"
+def output_key(settings_digest: str, iteration: int, inputs_digest: str, traced: bool) -> str:
+    return f"{settings_digest} {iteration} {inputs_digest} {int(traced)}"
 
 
 def index_outputs(
     log: Log, suite: str, at: int, wanted: Collection[tuple[str, str | None, bool]], iterations: int
 ) -> DigestIndex:
-    """`wanted` holds each target's recipe, its fingerprint, and whether its evaluators read the trace."""
+    """Index reusable outputs. `wanted` has each target's settings digest, fingerprint and need for a trace."""
     # One trial of each target tells whether a run is worth reading.
     probe = f"""select number, target, (
             select json_extract(permanent, '$.recipe') from trials cross join events on position = executed
             where trials.run = number and trials.target = tallies.target limit 1)
-        from runs cross join tallies on run = number where {_LENDING}"""
+        from runs cross join tallies on run = number where {_REUSABLE_RUN}"""
     query = f"""select {_DIGEST}, iteration, case_id, position from trials cross join events on position = executed
         where run = ?1 and target = ?2 and iteration <= ?3 and not erred and content is not null
         and json_extract(permanent, '$.recipe') = ?4 and json_extract(permanent, '$.fingerprint') is ?5
         and not (?6 and {TRACELESS})"""
     return DigestIndex(
-        (output_key(recipe, iteration, digest, traced), case, position)
-        for run, target, made_by in log.rows(probe, suite, at)
-        for recipe, fingerprint, traced in wanted
-        if recipe == made_by
+        (output_key(settings_digest, iteration, digest, traced), case, position)
+        for run, target, stored_digest in log.rows(probe, suite, at)
+        for settings_digest, fingerprint, traced in wanted
+        if settings_digest == stored_digest
         for digest, iteration, case, position in log.db.execute(
-            query, (run, target, iterations, recipe, fingerprint, traced)
+            query, (run, target, iterations, settings_digest, fingerprint, traced)
         )
     )
 
 
 def index_judgements(log: Log, suite: str, at: int) -> DigestIndex:
-    """By their digests. The owner is the first execution that had the judged output."""
+    """Index judges' results by input digest. An entry's owner is the execution that produced the judged output."""
     query = f"""select {_DIGEST}, (
             select coalesce(json_extract(permanent, '$.origin'), json_extract(permanent, '$.execution'))
             from events where stream = judged.stream and version < judged.version and +type = 'TrialExecuted'
             order by version desc limit 1), position
         from events as judged where type = 'TrialJudged' and {_DIGEST} is not null
         and json_extract(permanent, '$.lapse') is not 'error'
-        and json_extract(permanent, '$.run') in (select id from runs where {_LENDING})"""
+        and json_extract(permanent, '$.run') in (select id from runs where {_REUSABLE_RUN})"""
     return DigestIndex(log.db.execute(query, (suite, at)))
 
 
 class StoredOutput(NamedTuple):
-    """What a run has of one trial."""
+    """Describes what remains of one trial's output and trace."""
 
     case: str
     target: int
@@ -94,14 +94,14 @@ class StoredOutput(NamedTuple):
 
 
 def stored_outputs(log: Log, run: RunStarted) -> Iterator[StoredOutput]:
-    """Case by case. An error has no use for its trace."""
+    """Yield what remains of each trial, case by case. A failed call needs no trace, so it is never `traceless`."""
     query = f"""select case_id, target, {_DIGEST}, content is null, not erred and {TRACELESS}
         from trials cross join events on position = executed where run = ? order by place, target, iteration"""
     return map(StoredOutput._make, log.db.execute(query, (run.number,)))
 
 
 def index_run(log: Log, run: RunStarted) -> DigestIndex:
-    """Its executions, by `trial_key`."""
+    """Index a run's executions by `trial_key`."""
     rows = log.db.execute("select case_id, target, iteration, executed from trials where run = ?", (run.number,))
     return DigestIndex(
         (trial_key(case, run.targets[target], iteration), "", at) for case, target, iteration, at in rows
@@ -113,7 +113,7 @@ def trial_key(case: str, target: str, iteration: int) -> str:
 
 
 def execution_at(log: Log, position: int) -> tuple[TrialExecuted, bool]:
-    """With whether its trace was pruned."""
+    """Return the execution at a position, and whether its trace was pruned."""
     query = f"select {TRACELESS}, {event_columns(trace=True)} from events where position = ?"
     traceless, *stored = log.rows(query, position)[0]
     return cast(TrialExecuted, to_event(*stored)), bool(traceless)

@@ -1,4 +1,4 @@
-"""What undo asks of the log: which edits stand, and what they touched."""
+"""Queries for undo and redo: which edits are still in effect, and what they touched."""
 
 from collections.abc import Collection, Iterator
 
@@ -6,13 +6,13 @@ from evaltrail.domain.events.cases import CaseBaseRecorded
 from evaltrail.domain.text.jsontext import Json, dumps
 from evaltrail.eventstore.codec import event_columns, to_event
 from evaltrail.eventstore.log import Log
+from evaltrail.eventstore.operation_kinds import LABELLING, REDACT, UNDO
 from evaltrail.eventstore.projections.base import OPEN
-from evaltrail.eventstore.queries import labels
 from evaltrail.eventstore.queries.operations import Operation, select
 
 _PAGE = 500
-_EDIT = "suite is not null and run is null and kind != 'redact'"
-_REVERSIBLE = f"({_EDIT} or reverts is not null or kind in {labels.KINDS})"
+_EDIT = f"suite is not null and run is null and kind != '{REDACT}'"
+_REVERSIBLE = f"({_EDIT} or reverts is not null or kind in {LABELLING})"
 _UNREVERTED = "not exists (select 1 from operations as later where later.reverts = operations.number)"
 
 
@@ -21,14 +21,14 @@ def _latest(log: Log, where: str, *parameters: object) -> Operation | None:
 
 
 def undoable(log: Log, actor: str, before: int) -> Operation | None:
-    where = f"actor = ? and number < ? and kind != 'undo' and {_REVERSIBLE} and {_UNREVERTED}"
+    where = f"actor = ? and number < ? and kind != '{UNDO}' and {_REVERSIBLE} and {_UNREVERTED}"
     return _latest(log, where, actor, before)
 
 
 def redoable(log: Log, actor: str, before: int) -> Operation | None:
-    """The actor's latest undo that stands, unless a new edit of theirs follows it."""
+    """Return the actor's latest undo that has not been redone, unless the actor has made a new edit since."""
     edit = _latest(log, f"actor = ? and reverts is null and {_REVERSIBLE}", actor)
-    where = f"actor = ? and number > ? and number < ? and kind = 'undo' and {_UNREVERTED}"
+    where = f"actor = ? and number > ? and number < ? and kind = '{UNDO}' and {_UNREVERTED}"
     return _latest(log, where, actor, edit.number if edit else 0, before)
 
 
@@ -37,7 +37,7 @@ def reverter(log: Log, number: int) -> Operation | None:
 
 
 def original(log: Log, operation: Operation) -> Operation:
-    """The edit that a chain of undos and redos began with."""
+    """Return the edit that began an operation's chain of undos and redos."""
     while operation.reverts is not None:
         (operation,) = select(log, "number = ?", operation.reverts)
     return operation
@@ -48,13 +48,13 @@ def edits_after(log: Log, suite: str, number: int) -> list[Operation]:
 
 
 def changes_after(log: Log, stream: str, number: int) -> list[Operation]:
-    """The later operations with an event about this suite's settings, or this case."""
+    """Return the operations after `number` that wrote to a suite's or a case's stream."""
     where = "number in (select operation from events where stream = ? and operation > ?) order by number"
     return select(log, where, stream, number)
 
 
 def cases_touched(log: Log, operation: Operation) -> Iterator[list[str]]:
-    """Ids, page by page. One with several events can come on several pages."""
+    """Yield the ids of the cases that an operation touched, in pages. An id can appear on several pages."""
     query = "select stream from events where position between ? and ? and stream != ? order by position"
     for start in range(operation.first + 1, operation.last + 1, _PAGE):
         rows = log.rows(query, start, min(start + _PAGE - 1, operation.last), operation.suite)
@@ -62,7 +62,7 @@ def cases_touched(log: Log, operation: Operation) -> Iterator[list[str]]:
 
 
 def case_bases(log: Log, ids: Collection[str], at: int) -> dict[str, dict[str, Json] | None]:
-    """What the suite file had last said of these cases. Those that it never listed are absent."""
+    """Return each case as the suite file last defined it, as of `at`. Cases that it never listed are omitted."""
     # The plus keeps SQLite on the index of streams.
     query = f"""select {event_columns()} from events where stream in (select value from json_each(?))
         and +type = ? and +position <= ? order by stream, version"""
@@ -70,8 +70,8 @@ def case_bases(log: Log, ids: Collection[str], at: int) -> dict[str, dict[str, J
     return {event.stream: event.base for event in events if isinstance(event, CaseBaseRecorded)}
 
 
-def namesakes(log: Log, suite: str, since: int, limit: int) -> list[tuple[str, str]]:
-    """The id and name of each standing case whose name another took after the position `since`."""
+def name_conflicts(log: Log, suite: str, since: int, limit: int) -> list[tuple[str, str]]:
+    """Return the id and name of each current case whose name another case took after the position `since`."""
     query = """select other.id, other.name from cases as revised
         cross join cases as other indexed by cases_by_name on other.name = revised.name
         where revised.suite = ?1 and revised.valid_to = ?2 and revised.valid_from > ?3
@@ -80,7 +80,7 @@ def namesakes(log: Log, suite: str, since: int, limit: int) -> list[tuple[str, s
 
 
 def orphans(log: Log, suite: str, sources: Collection[str], limit: int) -> list[tuple[str, str, str]]:
-    """The id, name and source of standing cases that come from a source other than these."""
+    """Return the id, name and source of current cases whose source is not among `sources`."""
     query = """select id, name, source from cases where suite = ? and valid_to = ? and source is not null
         and source not in (select value from json_each(?)) limit ?"""
     return log.rows(query, suite, OPEN, dumps(list(sources)), limit)

@@ -1,4 +1,4 @@
-"""A run's sample, and where its labelled trials are."""
+"""Queries for a run's review sample and its labelled trials."""
 
 from collections.abc import Collection
 from typing import cast
@@ -13,7 +13,7 @@ from evaltrail.eventstore.queries.trials import TrialKey
 
 
 def lineage(log: Log, run: RunStarted) -> list[RunStarted]:
-    """From the run that called the targets, through each rescoring, to this one."""
+    """Return the chain of runs from the one that called the targets, through each rescoring, to `run`."""
     line = [run]
     while line[0].parent and (parent := runs.by_id(log, line[0].parent)):
         line.insert(0, parent.started)
@@ -21,7 +21,7 @@ def lineage(log: Log, run: RunStarted) -> list[RunStarted]:
 
 
 def draws(log: Log, run: str) -> list[tuple[int, SampleDrawn]]:
-    """Oldest first, each with its operation."""
+    """Return the samples drawn from a run, each with its operation's number, oldest first."""
     query = f"select operation, {event_columns()} from events where stream = ? and +type = ? order by version"
     return [(row[0], cast(SampleDrawn, to_event(*row[1:]))) for row in log.rows(query, run, SampleDrawn.event_type)]
 
@@ -41,7 +41,7 @@ def keys_by_case(log: Log, run: RunStarted, ids: Collection[str]) -> dict[str, l
 
 
 def ever_labelled(log: Log, run: RunStarted) -> list[TrialKey]:
-    """The trials whose execution has had a label, here or in another run."""
+    """Return the trials whose execution has ever been labelled, in this run or another."""
     query = """select place, target, iteration from trials cross join events on position = executed
         where run = ? and coalesce(json_extract(permanent, '$.origin'), json_extract(permanent, '$.execution'))
         in (select execution from labels) order by place, target, iteration"""
@@ -49,7 +49,7 @@ def ever_labelled(log: Log, run: RunStarted) -> list[TrialKey]:
 
 
 def case_names(log: Log, run: RunStarted) -> dict[str, str]:
-    """The id of each case that has a trial, by the name that the run knew."""
+    """Return the id of each case that has a trial, keyed by the case's name at the time of the run."""
     query = """select name, id from cases where suite = ?1 and valid_from <= ?2 and valid_to > ?2
         and name is not null and id in (select case_id from trials where run = ?3)"""
     return dict(log.rows(query, run.suite, run.position, run.number))

@@ -1,4 +1,4 @@
-"""Cases' revisions: which stand differently at two positions, and what became of one case."""
+"""Queries for cases' revisions: which cases differ between two positions, and the history of one case."""
 
 from collections.abc import Iterator
 
@@ -11,18 +11,18 @@ from evaltrail.eventstore.projections.base import NOW
 from evaltrail.eventstore.queries.cases import to_case
 
 _FEW = 10_000
-"""Up to this many changes, finding each case beats reading through the suite."""
+"""Below this many changes, looking up each changed case is faster than scanning the suite."""
 _PAGE = 200
 
 
 def _of_type(event: type[CaseEvent]) -> str:
-    """Naming the versions lets the index of types give a range of positions."""
+    """Return SQL that selects events of a type. Listing its versions lets the index serve a range of positions."""
     versions = ", ".join(map(str, range(1, type_version(event) + 1)))
     return f"events indexed by events_by_type where type = '{event.event_type}' and type_version in ({versions})"
 
 
 def differing(log: Log, suite: str, before: int, after: int) -> list[tuple[str, bool, bool]]:
-    """In the suite's order: the id of each case that was revised between them, and whether it stands at each."""
+    """Return each case that was revised between two positions: its id, and whether it existed at each position."""
     between = " union all ".join(
         f"select stream from {_of_type(event)} and position > min(?1, ?2) and position <= max(?1, ?2)"
         for event in (CaseAdded, CaseEdited, CaseRemoved)
@@ -39,7 +39,7 @@ def differing(log: Log, suite: str, before: int, after: int) -> list[tuple[str, 
 def steps(
     log: Log, event: type[CaseEvent], first: int, last: int, offset: int, limit: int
 ) -> list[tuple[Case | None, Case | None]]:
-    """A page of the events of one type between two positions, each as its case before and after."""
+    """Return a page of the events of one type between two positions, each as its case before and after."""
     page = f"select position from {_of_type(event)} and position between ? and ? limit ? offset ?"
     positions = [position for (position,) in log.rows(page, first, last, limit, offset)]
 
@@ -55,14 +55,14 @@ def steps(
 
 
 def last_named(log: Log, suite: str | None, name: str, at: int = NOW) -> list[str]:
-    """The id of the case that has the name, or else had it last; without a suite, one for each suite."""
+    """Return the id of the case that has a name, or last had it. If `suite` is None, return one for each suite."""
     query = """select id, max(valid_to) from cases indexed by cases_by_name
         where name = ?1 and valid_from <= ?2 and (?3 is null or suite = ?3) group by suite"""
     return [id for id, _ in log.rows(query, valid_text(name), at, suite)]
 
 
 def backwards(log: Log, id: str, at: int) -> Iterator[tuple[int, int, Case]]:
-    """A case's revisions up to a position, newest first, each with the positions from and to which it held."""
+    """Yield (valid_from, valid_to, case) for a case's revisions up to a position, newest first."""
     query = f"""select valid_from, valid_to, {event_columns()} from (
             select valid_from, valid_to from cases indexed by cases_by_id where id = ? and valid_from <= ?
             order by suite desc, place desc, valid_from desc limit {_PAGE}

@@ -1,4 +1,4 @@
-"""Runs and their tallies."""
+"""Queries for runs and their tallies."""
 
 from typing import Any, NamedTuple
 
@@ -15,14 +15,14 @@ class RunRecord(NamedTuple):
     stop_requested: bool
     deleted: bool
     retrying: int | None
-    """While its errors are being retried: the position before which they count."""
+    """If the run is retrying errors, the position before which an error is retried."""
     started: RunStarted
     ended: RunEnded | None
     output: RunOutputTried | None
     copied: RunCopied | None
-    """Only an imported run has one."""
+    """The record of the run's import, or None if the run was made in this project."""
     resumed: RunResumed | None
-    """The latest."""
+    """The run's most recent resume, if any."""
 
 
 _EVENTS = ("started", "ended", "output", "copied", "resumed")
@@ -53,11 +53,11 @@ def by_id(log: Log, id: str) -> RunRecord | None:
 
 
 def _shown(suite: str | None) -> str:
-    """A suite's runs are its own, and the imported runs of a suite of its name."""
-    namesakes = f"""suite in (
+    """Return the SQL condition for a suite's runs, which include imported runs of a suite with the same name."""
+    same_name = f"""suite in (
         select id from suites join (select id as asked, name from suites where id = ? and valid_to = {OPEN})
         using (name) where valid_to = {OPEN} and (id = asked or {IS_COPY}))"""
-    return f"deleted is null and {namesakes if suite else '? is null'}"
+    return f"deleted is null and {same_name if suite else '? is null'}"
 
 
 def count(log: Log, suite: str | None) -> int:
@@ -67,20 +67,20 @@ def count(log: Log, suite: str | None) -> int:
 def newest_first(
     log: Log, suite: str | None, offset: int = 0, limit: int | None = None, begun_by: int | None = None
 ) -> list[RunRecord]:
-    """`begun_by` is an operation's number."""
+    """List runs that aren't deleted. `begun_by` excludes runs that started after the operation with that number."""
     where = f"{_shown(suite)} and runs.operation <= coalesce(?, runs.operation) order by number desc limit ? offset ?"
     return _select(log, where, suite, begun_by, -1 if limit is None else limit, offset)
 
 
 def endings(log: Log, suite: str | None, *, imported: bool = False) -> dict[int, int | None]:
-    """The position at which each run ended, or its output was last tried, by number, newest first."""
+    """Map each run's number to the position at which it ended or last tried to write its output, newest first."""
     where = _shown(suite) + (" and copied is not null" if imported else "")
     query = f"select number, coalesce(output, copied, ended) from runs where {where} order by number desc"
     return dict(log.rows(query, suite))
 
 
 def tallies(log: Log, run: RunStarted) -> dict[str, Tally]:
-    """By target id."""
+    """Return a run's tally for each target, by target id."""
     stored = dict(log.rows("select target, tally from tallies where run = ?", run.number))
     return {
         target: Tally.from_text(stored[index]) if index in stored else Tally()

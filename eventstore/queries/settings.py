@@ -1,4 +1,4 @@
-"""When a suite's single settings last changed."""
+"""Queries for when each of a suite's settings last changed."""
 
 from evaltrail.domain.suite.diff import Place
 from evaltrail.domain.text.jsontext import Json, loads
@@ -6,7 +6,7 @@ from evaltrail.eventstore.log import Log
 
 
 def last_changed(log: Log, suite: str, at: int) -> dict[Place, int]:
-    """The position of the revision that last set or dropped each. It takes two probes a place, however many edits."""
+    """Return the position of the revision that last set or dropped each setting, at two index probes per setting."""
     query = """with recursive places (place) as (
             select min(place) from settings where suite = ?1
             union all
@@ -19,7 +19,7 @@ def last_changed(log: Log, suite: str, at: int) -> dict[Place, int]:
 
 
 def replaced_by(log: Log, suite: str, revision: int) -> dict[str, Json] | None:
-    """The settings that stood until then."""
+    """Return the settings that a revision replaced, or None if it is the suite's first revision."""
     found = log.value("select settings from suites where id = ? and valid_to = ?", suite, revision)
     return loads(found) if found else None
 

@@ -1,4 +1,4 @@
-"""Suites' settings, now or earlier."""
+"""Queries for suites' settings, now or at an earlier position."""
 
 from evaltrail.domain.errors import unknown
 from evaltrail.domain.events.runs import RunStarted
@@ -14,7 +14,7 @@ IS_COPY = f"instr(id, '{SEPARATOR}')"
 
 
 def _select(log: Log, at: int, where: str, *parameters: object) -> list[Suite]:
-    """Never the copy that an imported run owns. Only its id finds that."""
+    """Select suites, excluding the copies that imported runs own. Those can only be looked up by id."""
     query = (
         f"select id, settings, base from suites where valid_to > ? and +valid_from <= ? and not {IS_COPY} and {where}"
     )
@@ -33,25 +33,25 @@ def by_id(log: Log, id: str, at: int = NOW) -> Suite | None:
 
 
 def existing(log: Log, id: str, at: int = NOW) -> Suite:
-    """For an id that the log itself gave."""
+    """Return a suite that is known to exist, because its id came from the log."""
     if (suite := by_id(log, id, at)) is None:
         raise LookupError(f"suite {id} is not in the projections at {at}")
     return suite
 
 
 def of_run(log: Log, run: RunStarted) -> Suite:
-    """As the run pinned it, with the run's variants in place of the targets that it varied."""
+    """Return the suite as it was when a run started, with the run's variants in place of the varied targets."""
     return with_variants(existing(log, run.suite, run.position), run.variants)
 
 
 def name_of(log: Log, id: str) -> str | None:
-    """Today's."""
+    """Return a suite's current name."""
     name: str | None = log.value("select name from suites where id = ? and valid_to > ?", id, NOW)
     return name
 
 
 def ever_named(log: Log, name: str) -> Suite:
-    """The suite that has the name, or else had it last, as it is now. Raises Refused."""
+    """Return the current state of the suite that has a name, or last had it. Raise Refused if none ever did."""
     if suite := by_name(log, name):
         return suite
     id = log.value("select id from suites where name = ? order by valid_to desc limit 1", valid_text(name))
@@ -63,7 +63,7 @@ def by_name(log: Log, name: str, at: int = NOW) -> Suite | None:
 
 
 def named(log: Log, name: str, at: int = NOW) -> Suite:
-    """Today's name finds a suite in the past too. Raises Refused."""
+    """Return a suite as it was at a position, found by its current name or its name then. Raise Refused if unknown."""
     today = by_name(log, name)
     suite = today if at == NOW else (today and by_id(log, today.id, at)) or by_name(log, name, at)
     if suite is None:
@@ -72,6 +72,6 @@ def named(log: Log, name: str, at: int = NOW) -> Suite:
 
 
 def id_for_runs(log: Log, name: str) -> str:
-    """The suite of that name, or failing that an imported run's copy of one. Raises Refused."""
+    """Return the id of the named suite, or else of an imported run's copy of it. Raise Refused if neither exists."""
     query = f"select id from suites where valid_to > ? and name = ? order by {IS_COPY} limit 1"
     return log.value(query, NOW, valid_text(name)) or named(log, name).id

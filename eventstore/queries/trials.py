@@ -1,4 +1,4 @@
-"""A run's trials."""
+"""Queries for a run's trials."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -13,20 +13,20 @@ from evaltrail.eventstore.log import Log
 from evaltrail.eventstore.provenance import lender_redacted
 from evaltrail.eventstore.queries import labels, runs
 from evaltrail.eventstore.queries.labels import LabelRecord
-from evaltrail.eventstore.queries.matching import pattern
+from evaltrail.eventstore.queries.matching import like_pattern
 
 _PAGE = 250
 _KEY = "place, target, iteration"
 _CASE_NAME = "(select name from cases where id = case_id and valid_from <= ?2 and valid_to > ?2)"
-_SAYS = "key is not 'inputs_digest' and atom like ?4 escape '\\'"
-_JUDGE_SAYS = f"""exists (
+_MATCHES = "key is not 'inputs_digest' and atom like ?4 escape '\\'"
+_JUDGE_MATCHES = f"""exists (
     select 1 from events as last cross join events as judged using (stream), json_tree(judged.content)
     where last.position = scored and json_extract(last.permanent, '$.judges') is not null
-    and judged.position > executed and +judged.type = 'TrialJudged' and {_SAYS})"""
+    and judged.position > executed and +judged.type = 'TrialJudged' and {_MATCHES})"""
 
 
 class TrialKey(NamedTuple):
-    """Names a trial within its run."""
+    """Identifies a trial within its run."""
 
     place: int
     target: int
@@ -40,11 +40,11 @@ class TrialRecord(NamedTuple):
     scored: TrialScored | None
     judged: tuple[TrialJudged, ...] = ()
     lender_redacted: bool = False
-    """Its text went with that of a case that it was taken from."""
+    """True if the trial's text was erased because it was reused from a case that has been redacted."""
     label: LabelRecord | None = None
 
     def with_judged(self, events: Sequence[TrialJudged]) -> "TrialRecord":
-        """Its judges' notes and errors then stand in `scored`, beside the other evaluators'."""
+        """Return a copy with the judges' results attached, and their notes and errors merged into `scored`."""
         judged = {event.evaluator: event for event in events if event.execution == self.executed.execution}
         if not judged or not (scored := self.scored):
             return self
@@ -60,7 +60,7 @@ class Selection:
     outcomes: tuple[Outcome, ...] = ()
     case: str | None = None
     text: str = ""
-    """Found in the case's name, the output, the error or a note."""
+    """Text to search for in the case's name, the output, the error and the notes."""
     failures_first: bool = False
 
     @property
@@ -69,11 +69,11 @@ class Selection:
 
     @property
     def is_tallied(self) -> bool:
-        """Its count is known without reading the trials."""
+        """True if the run's tallies give the number of selected trials, so that no trial need be read."""
         return not (self.outcomes or self.case or self.text)
 
     def sql(self) -> tuple[str, list[Json]]:
-        """The `from` and `where` clauses, and the first four parameters."""
+        """Return the `from` and `where` clauses, and the values of the query's first four parameters."""
         # SQLite would walk the primary key and sort, which takes as long for one page as for all.
         index = "indexed by trials_by_rank" if self.failures_first and not self.case and not self.text else ""
         clauses = ["run = ?1", "case_id = ?3" if self.case else "?3 is null", "?4 is not null"]
@@ -85,9 +85,9 @@ class Selection:
             clauses.append(
                 f"""({_CASE_NAME} like ?4 escape '\\' or exists (
                 select 1 from events, json_tree(content) where position in (executed, scored)
-                and {_SAYS}) or {_JUDGE_SAYS})"""
+                and {_MATCHES}) or {_JUDGE_MATCHES})"""
             )
-        parameters = [self.run.number, self.run.position, self.case, pattern(self.text)]
+        parameters = [self.run.number, self.run.position, self.case, like_pattern(self.text)]
         return f"from trials {index} where {' and '.join(clauses)}", parameters
 
 
@@ -103,14 +103,15 @@ def _select(log: Log, selection: Selection, rest: str, *more: object, trace: boo
         executed = cast(TrialExecuted, to_event(*events[:EVENT_WIDTH]))
         scored = cast(TrialScored, to_event(*events[EVENT_WIDTH:])) if events[EVENT_WIDTH] else None
         lost = bool(executed.lenders and not executed.inputs_digest and lender_redacted(log.db, executed.lenders))
-        records.append(TrialRecord(TrialKey(place, target, iteration), name or ERASED, executed, scored, (), lost))
+        key = TrialKey(place, target, iteration)
+        records.append(TrialRecord(key, name or ERASED, executed, scored, lender_redacted=lost))
     if labels.exist(log):
         found = labels.latest(log, selection.run, [record.executed for record in records])
         records = [each._replace(label=label) if label else each for each, label in zip(records, found, strict=True)]
-    return _with_judged(log, records, trace)
+    return _with_judged(log, records, trace=trace)
 
 
-def _with_judged(log: Log, records: list[TrialRecord], trace: bool) -> list[TrialRecord]:
+def _with_judged(log: Log, records: list[TrialRecord], *, trace: bool) -> list[TrialRecord]:
     if not (streams := [record.scored.stream for record in records if record.scored and record.scored.judges]):
         return records
     query = f"""select {event_columns(trace=trace)} from json_each(?) as wanted cross join events
@@ -130,7 +131,7 @@ def count(log: Log, selection: Selection) -> int:
 
 
 def seconds(log: Log, selection: Selection) -> float:
-    """The sum of the calls' latencies."""
+    """Return the sum of the selected trials' latencies."""
     source, parameters = selection.sql()
     return float(log.value(f"select total(latency) {source}", *parameters))
 
@@ -158,7 +159,7 @@ def by_keys(log: Log, run: RunStarted, wanted: Sequence[TrialKey]) -> list[Trial
 
 
 def index_of(log: Log, selection: Selection, key: TrialKey) -> int | None:
-    """Where a trial stands among those that `page` lists."""
+    """Return a trial's index among the trials that `page` lists, or None if it isn't listed."""
     source, parameters = Selection(selection.run).sql()
     found = log.rows(f"select {selection.order} {source} and ({_KEY}) = (?5, ?6, ?7)", *parameters, *key)
     if not found:
@@ -176,7 +177,7 @@ def index_of(log: Log, selection: Selection, key: TrialKey) -> int | None:
 
 
 def every(log: Log, selection: Selection, *, trace: bool = False) -> Iterator[TrialRecord]:
-    """Page by page, in the order of the cases."""
+    """Yield the selected trials in case order, reading them in pages."""
     after = TrialKey(-1, 0, 0)
     rest = f"and ({_KEY}) > (?5, ?6, ?7) order by {_KEY} limit {_PAGE}"
     while records := _select(log, selection, rest, *after, trace=trace):
@@ -189,7 +190,7 @@ def one(log: Log, run: RunStarted, key: TrialKey) -> TrialRecord | None:
 
 
 def metric_values(log: Log, run: RunStarted, target: str, evaluator: str) -> list[tuple[str, float, int]]:
-    """Each number that an evaluator gave: the metric's name, the value, and how many trials have it."""
+    """Return (metric name, value, number of trials) for each distinct numeric value that an evaluator gave."""
     query = """select metric.key, metric.atom, count(*)
         from trials cross join events on position = scored, json_each(permanent, ?3) as metric
         where run = ?1 and target = ?2 and metric.type in ('integer', 'real') group by 1, 2"""

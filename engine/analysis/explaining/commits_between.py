@@ -160,7 +160,7 @@ class CommitsBetween:
         """Return the repository and the merge base of the runs' commits. Raises _Unrelated."""
         if outside := [run.number for run in self._runs if not run.commit]:
             raise _Unrelated(f"Run {outside[0]} was made outside git")
-        if not (repository := Repository.around(self._project.root)):
+        if not (repository := Repository.containing(self._project.root)):
             raise _Unrelated("This project is not in git")
         lacking = [run.number for run in self._runs if not repository.has(run.commit or "")]
         if not lacking and (base := repository.merge_base(*(run.commit or "" for run in self._runs))):

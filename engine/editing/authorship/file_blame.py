@@ -16,19 +16,19 @@ from evaltrail.engine.editing.authorship.file_history import FileHistory, Versio
 from evaltrail.engine.editing.authorship.repository import GitFailed, Repository
 
 Lookup: TypeAlias = Callable[[Place], Json]
-"""Gives the value that one version of a file has for a key, or None if it has none."""
+"""A function that returns a key's value in one version of a file, or None if the key is absent."""
 Parser: TypeAlias = Callable[[bytes, str], Lookup]
-"""Takes a version's content and its path in the repository. It raises Refused if the content is not valid."""
+"""A function that parses a file's content, given its repository path too. It raises Refused on invalid content."""
 _Values: TypeAlias = dict[Place, int | None]
-"""The hash of each key's value."""
+"""The hash of each key's value in one version of a file."""
 
 _PARSING_SECONDS = 2.0
 _TOTAL_SECONDS = 10.0
-"""An operation holds the log's write lock meanwhile, and other writers wait at most 30 seconds."""
-_MOST_BYTES = 20_000_000
-_MOST_LISTED = 20
+"""The time limit for blaming, which holds the log's write lock. Other writers wait at most 30 seconds."""
+_MAX_BYTES = 20_000_000
+_MAX_LISTED = 20
 _UNKNOWN = -1
-"""Stands for the hash of a value that could not be read. Python's `hash` never returns it."""
+"""The placeholder for the hash of a value that could not be read. Python's `hash` never returns -1."""
 
 
 class Blamer:
@@ -53,7 +53,9 @@ class Blamer:
                 raise GitFailed
             return self._blame(file, keys, since, parse, current)
         except GitFailed:
-            return dict.fromkeys(keys, _noted(f"Git failed or took too long, so no commit is named for {file}."))
+            return dict.fromkeys(
+                keys, _credit_with_note(f"Git failed or took too long, so no commit is named for {file}.")
+            )
 
     def _blame(
         self, file: str, keys: Collection[Place], since: str | None, parse: Parser | None, current: Lookup | None
@@ -61,7 +63,9 @@ class Blamer:
         repository, path = self.repository, self.repository.path_of(file)
         blobs = repository.blobs((id, path) for id in (self.head, since) if id) if path else {}
         if not path or not (committed := blobs[self.head, path]):
-            untracked = _noted(f"{file} was not committed in git, so its changes are credited to whoever applied them.")
+            untracked = _credit_with_note(
+                f"{file} was not committed in git, so its changes are credited to whoever applied them."
+            )
             return dict.fromkeys(keys, untracked) if self.working else {}
         on_disk = repository.working_blob(path) if self.working else committed
         reader = _Reader(repository, keys, parse)
@@ -79,7 +83,7 @@ class Blamer:
         return found
 
 
-def _noted(note: str) -> Credit:
+def _credit_with_note(note: str) -> Credit:
     return Credit(notes=(note,))
 
 
@@ -87,11 +91,11 @@ def _uncommitted(file: str, beneath: Credit | None) -> Credit:
     note = f"{file} had uncommitted changes, which are credited to whoever applied them."
     if beneath and beneath.latest:
         note += f" They were made on top of commit {beneath.latest[0].hash} by {beneath.latest[0].author}."
-    return _noted(note)
+    return _credit_with_note(note)
 
 
 class _Reader:
-    """Parses each version of a file once, until the time for that has run out."""
+    """Parses and caches the versions of a file, until `_PARSING_SECONDS` have passed."""
 
     def __init__(self, repository: Repository, keys: Collection[Place], parse: Parser | None) -> None:
         self._repository, self._keys, self._parse = repository, keys, parse
@@ -103,11 +107,11 @@ class _Reader:
         self._read[blob] = {key: None if value is None else hash(canonical(value)) for key, value in values}
 
     def values(self, version: Version) -> _Values | None:
-        """Return None if the version can't be read."""
+        """Return the hash of each key's value in a version, or None if the version can't be read."""
         if version.blob and version.blob not in self._read:
             self._read[version.blob] = None
             in_time = time.monotonic() < self._deadline
-            if self._parse and in_time and self._repository.size(version.blob) <= _MOST_BYTES:
+            if self._parse and in_time and self._repository.size(version.blob) <= _MAX_BYTES:
                 try:
                     self.add(version.blob, self._parse(self._repository.content(version.blob), version.path))
                 except (EvaltrailError, UnicodeError, OSError):
@@ -125,16 +129,16 @@ class _Search(NamedTuple):
 
 
 class _Walk:
-    """Hands each search from a commit to the parents that have the same value. If none has, the commit made it."""
+    """Walks back through history, following parents with the same value. A commit with no such parent set the value."""
 
     def __init__(self, file: str, history: FileHistory, reader: _Reader, start: Version | None) -> None:
         self._file, self._history, self._reader, self._start = file, history, reader, start
         self._waiting: defaultdict[Version, dict[_Search, frozenset[Version]]] = defaultdict(dict)
-        """Each search has its candidates so far: the commits whose parents could not be read."""
+        """The searches waiting at each version, with their candidates so far: commits whose parents were unreadable."""
         self._found: defaultdict[tuple[Place, bool], set[Version]] = defaultdict(set)
         self._notes: dict[Place, str] = {}
         self._unknown: dict[Place, str] = {}
-        """For each key whose last change can't be found, the reason."""
+        """The reason why a key's last change can't be found, by key."""
 
     def credits(self, keys: Collection[Place]) -> dict[Place, Credit]:
         revisions, tip = self._history.revisions, self._history.tip
@@ -152,12 +156,12 @@ class _Walk:
         at_start = self._reader.values(self._start) if self._start and self._start.blob else None
         # If the value is as it was at the start, then whatever happened to it before this version was taken back.
         if not (values and at_start and values[key] == at_start[key]):
-            self._hand_to(version, _Search(key, values[key] if values else _UNKNOWN, latest), frozenset())
+            self._enqueue(version, _Search(key, values[key] if values else _UNKNOWN, latest), frozenset())
 
-    def _hand_to(self, version: Version, search: _Search, candidates: frozenset[Version]) -> None:
-        past_the_end = self._history.cut and version.blob and version not in self._history.revisions
+    def _enqueue(self, version: Version, search: _Search, candidates: frozenset[Version]) -> None:
+        past_the_end = self._history.truncated and version.blob and version not in self._history.revisions
         listed = 0 if search.latest else len(self._found[search.key, False]) + 1
-        if past_the_end or listed + len(candidates) > _MOST_LISTED:
+        if past_the_end or listed + len(candidates) > _MAX_LISTED:
             self._give_up(search, f"The git history of {self._file} is too long to find the commit for every change.")
         elif version in self._history.revisions:
             waiting = self._waiting[version]
@@ -182,14 +186,14 @@ class _Walk:
             return
         alike = [parent for parent, values in parents if values and values[key] == search.value]
         for parent in alike:
-            self._hand_to(parent, search, frozenset())
+            self._enqueue(parent, search, frozenset())
         if alike or (not parents and search.value is None):
             return
         if not revision.clean_merge:
             candidates |= {version}
         unread = [parent for parent, values in parents if not values and parent in self._history.revisions]
         for parent in unread:
-            self._hand_to(parent, search, candidates)
+            self._enqueue(parent, search, candidates)
         if not unread:
             self._found[key, search.latest] |= candidates
             if len(candidates) > 1:
@@ -203,7 +207,7 @@ class _Walk:
 
     def _credit(self, key: Place) -> Credit:
         if key in self._unknown:
-            return _noted(self._unknown[key])
+            return _credit_with_note(self._unknown[key])
         revisions, last = self._history.revisions, self._found[key, True]
         latest, earlier = (
             tuple(revisions[each].commit for each in sorted(found, key=lambda each: revisions[each].order))

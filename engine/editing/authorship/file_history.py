@@ -1,21 +1,21 @@
-"""The commits that changed one file, followed through renames."""
+"""Lists the commits that changed one file, following renames."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from evaltrail.domain.history.commits import Commit
-from evaltrail.engine.editing.authorship.repository import Listed, Repository
+from evaltrail.engine.editing.authorship.repository import ListedCommit, Repository
 
-MOST_COMMITS = 200
+MAX_COMMITS = 200
 
 
 class Version(NamedTuple):
-    """The file as one commit has it."""
+    """A file as it is in one commit."""
 
     id: str
     path: str
     blob: str | None
-    """None if the commit has no such file."""
+    """The file's blob id, or None if the commit has no such file."""
 
 
 @dataclass(frozen=True)
@@ -23,27 +23,27 @@ class Revision:
     commit: Commit
     parents: list[Version]
     order: int
-    """It is lower than that of the revision's parents, except across a rename."""
+    """A sort key that puts a revision before its parents, except across a rename."""
     shallow_boundary: bool
     """True if the clone lacks the commit's parents, so that the commit seems to have added the whole file."""
     clean_merge: bool
 
 
 class FileHistory:
-    """The revisions that `head` has and `since` lacks."""
+    """The revisions of a file that are in the history of `head` but not in that of `since`."""
 
     def __init__(self, repository: Repository, path: str, head: str, since: str | None) -> None:
         self._repository, self._since = repository, since
         self.revisions: dict[Version, Revision] = {}
-        self.cut = False
+        self.truncated = False
         """True if older revisions were left out."""
         self.tip = self._read(path, head)
 
     def _read(self, path: str, head: str) -> Version:
         """Add the revisions under one path. Return the latest, or the version at `head` if there is none."""
-        repository, room = self._repository, max(MOST_COMMITS - len(self.revisions), 0)
+        repository, room = self._repository, max(MAX_COMMITS - len(self.revisions), 0)
         listed = repository.commits([path], head, self._since, room + 1)
-        self.cut |= len(listed) > room
+        self.truncated |= len(listed) > room
         listed = listed[:room]
         real = repository.real_parents([each.id for each in listed])
         ids = [head, *(id for each in listed for id in (each.id, *each.parents, *real[each.id]))]
@@ -58,7 +58,7 @@ class FileHistory:
             self._follow_renames(each, versions[each.id], [id for id in real[each.id] if not versions[id].blob])
         return versions[listed[0].id if listed else head]
 
-    def _follow_renames(self, listed: Listed, version: Version, parents_without_it: list[str]) -> None:
+    def _follow_renames(self, listed: ListedCommit, version: Version, parents_without_it: list[str]) -> None:
         for parent in parents_without_it if version.blob else ():
             if former := self._repository.former_path(version.path, parent, listed.id):
                 parents = self.revisions[version].parents

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from evaltrail.engine.editing.authorship.file_blame import Blamer, Lookup
 
 MAX_CASES = 5_000
-"""If more of one file's cases changed, versions aren't compared, and each commit that changed it is a candidate."""
+"""If more cases of one file changed, versions aren't compared, and every commit to the file is a candidate."""
 
 
 class SuiteFileRead(Protocol):
@@ -54,17 +54,17 @@ class TableRead(Protocol):
 
 @dataclass
 class FilesRead:
-    """The files of `$file` options aren't here, since the suite's settings name them."""
+    """The suite file and tables that an operation read. Files of `$file` options are found from the settings."""
 
     document: SuiteFileRead | None = None
     case_names: dict[str, str] = field(default_factory=dict)
-    """By id, the name of each case that the suite file lists or has just dropped."""
+    """The name of each case that the suite file lists or has just dropped, by case id."""
     tables: dict[str | None, TableRead] = field(default_factory=dict)
-    """By the id of the source, or under None for an imported file."""
+    """The tables that were read, by source id. An imported file is under the key None."""
 
 
 def files_of(source: Source) -> dict[str | None, str]:
-    """Return a source's own file under None, and each link's by name. Return none if any rows are not in a file."""
+    """Return a source's file under the key None and its links' files by name, or {} unless all are local files."""
     # A bundle's source can hold anything here.
     links = source.options.get("links")
     tables = {None: source.options, **(links if isinstance(links, dict) else {})}

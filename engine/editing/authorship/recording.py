@@ -31,8 +31,8 @@ _NAME: Place = ("name",)
 def commits_recorded(
     project: Project, log: Log, operation: Operation, stream: str, read: FilesRead
 ) -> CommitsRecorded | None:
-    """Call this when all of the operation's changes are in the log. Return None if it read no file in git."""
-    if not (repository := Repository.around(project.root)):
+    """Return the event that credits a finished operation's changes to commits, or None if it read no file in git."""
+    if not (repository := Repository.containing(project.root)):
         return None
     recorder = _Recorder(project, log, operation, read, repository)
     stored = Credits(recorder.credits()).stored()
@@ -45,12 +45,12 @@ class _CaseChange(NamedTuple):
     old: Case | None
     new: Case | None
     case: Case
-    """The new one, or else the old one."""
+    """The case after the change, or before it if the case was removed."""
     places: list[Place]
-    """A case that was removed has only its name here."""
+    """The fields that changed. A removed case lists only its name."""
 
 
-def _went_back(file: str) -> Credit:
+def _no_new_commit(file: str) -> Credit:
     return Credit(notes=(f"No new commit changed this in {file}, so it is credited to whoever applied it.",))
 
 
@@ -70,7 +70,7 @@ class _Recorder:
             source: None if ids is None else [each for each in self._case_changes(ids) if each.case.source == source]
             for source, ids in commits.changed_cases(log, operation, MAX_CASES).items()
         }
-        """By source. None stands for too many to credit singly."""
+        """The changed cases by source id. None means that there are too many to credit one by one."""
         self._found: dict[Place, Credit] = {}
         self._since = cache(self._last_head)
         self.parts: set[str] = set()
@@ -89,7 +89,7 @@ class _Recorder:
         for source, changes in self._cases.items():
             if changes:
                 self._credit_attachments(source, changes)
-                self._shorten(source, changes)
+                self._compress(source, changes)
         return self._found
 
     def _case_changes(self, ids: Collection[str]) -> Iterator[_CaseChange]:
@@ -144,10 +144,10 @@ class _Recorder:
                 for place in places:
                     keys["cases", case.id, *place] = key(("cases", name), place, added=not old, removed=not new)
         found = document.credits(self._blamer, set(keys.values()), since, current)
-        self._found |= {place: found.get(own) or _went_back(document.path) for place, own in keys.items()}
+        self._found |= {place: found.get(own) or _no_new_commit(document.path) for place, own in keys.items()}
         if self._cases.get(None, ()) is None:
             whole = self._blamer.blame(document.path, [_NAME], since, None)
-            self._found[rows_place(None)] = whole.get(_NAME) or _went_back(document.path)
+            self._found[rows_place(None)] = whole.get(_NAME) or _no_new_commit(document.path)
 
     def _credit_text(self, place: Place) -> None:
         """Credit the text of a `$file` option, if that is what the place holds."""
@@ -161,7 +161,7 @@ class _Recorder:
             # The option names another file, so whoever pointed it there changed the text too.
             self._found[place] = combine_credits(filter(None, (self._found.get(place), edited)))
         else:
-            self._found[place] = edited or _went_back(file)
+            self._found[place] = edited or _no_new_commit(file)
 
     def _source_credit(self, id: str | None) -> Credit:
         return combine_credits(credit for place, credit in self._found.items() if place[:2] == ("sources", id))
@@ -175,7 +175,7 @@ class _Recorder:
             return
         old = self._before.part(id or "")
         reconfigured = isinstance(old, Source) and replace(old, name=source.name) != source
-        otherwise = self._source_credit(id) if reconfigured else _went_back(files[None])
+        otherwise = self._source_credit(id) if reconfigured else _no_new_commit(files[None])
         changes = self._cases.get(id, [])
         if changes is None:
             whole = loaded.credits(self._blamer, source, None, [_NAME], since).get(_NAME)
@@ -202,7 +202,7 @@ class _Recorder:
                     self._found[place] = combine_credits([self._found[place], pointer])
 
     def _from_root(self, imported: Source) -> Source:
-        """An imported file's path starts at the folder that the user is in."""
+        """Rewrite an imported file's path, which is relative to the user's folder, as relative to the project."""
         here, root = self._project.here, self._project.root
         paths = {
             key: rebase_path(path, here, root) for key in ("path", "database") if (path := imported.options.get(key))
@@ -210,11 +210,11 @@ class _Recorder:
         return replace(imported, options=imported.options | paths)
 
     def _credit_attachments(self, source: str | None, changes: list[_CaseChange]) -> None:
-        """A `file` value whose path is the same has changed because that file did."""
+        """Credit each `file` value whose path is unchanged to the commits that changed the file's content."""
 
         @cache
         def credit(file: str) -> Credit:
-            return text_credit(self._blamer, file, self._since(source or self._after.id)) or _went_back(file)
+            return text_credit(self._blamer, file, self._since(source or self._after.id)) or _no_new_commit(file)
 
         for old, new, case, places in changes:
             for place in places if old and new else ():
@@ -222,7 +222,7 @@ class _Recorder:
                 if are and were.keys() == are.keys() and (replaced := [at for at in are if were[at] != are[at]]):
                     self._found["cases", case.id, *place] = combine_credits(map(credit, replaced))
 
-    def _shorten(self, source: str | None, changes: list[_CaseChange]) -> None:
+    def _compress(self, source: str | None, changes: list[_CaseChange]) -> None:
         """Keep one entry for a case whose changes share a credit, and one for all cases with the commonest credit."""
         if rows_place(source) in self._found:
             return
@@ -237,7 +237,7 @@ class _Recorder:
 
 
 def _option_at(suite: Suite, place: Place) -> Json:
-    """Return the setting that holds the last step of a place."""
+    """Return the setting that contains a place: the value at the place without its last step."""
     part = suite.part(place[1])
     value: Json = part and getattr(part, place[2], None)
     for step in place[3:-1]:

@@ -1,4 +1,4 @@
-"""The questions that finding an author asks of a git repository."""
+"""The git queries that are needed to find who made a change."""
 
 import os
 import re
@@ -13,16 +13,16 @@ from evaltrail.engine.project.ids import stamp, to_seconds
 
 _COMMIT_ID = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
 _LAST_SECOND = 253_402_300_799
-"""The end of the year 9999. A commit can claim any time."""
-_LONGEST = 200
-"""The characters of an author or a subject that are kept."""
+"""The end of the year 9999, which caps commit times because a commit can claim any time."""
+_MAX_CHARACTERS = 200
+"""The maximum number of characters kept of a commit's author or subject."""
 
 
 class GitFailed(Exception):
     """Git returned an error or took too long."""
 
 
-class Listed(NamedTuple):
+class ListedCommit(NamedTuple):
     id: str
     parents: list[str]
     """The nearest ancestors that changed the same files, or that lie outside the range."""
@@ -30,18 +30,18 @@ class Listed(NamedTuple):
 
 
 class Repository:
-    """Paths start at the top of the repository, unless a method says otherwise. Methods raise GitFailed."""
+    """A git repository. Paths are relative to its top folder unless stated, and methods may raise GitFailed."""
 
-    def __init__(self, root: Path, top: Path, head: str, shallow: bool) -> None:
+    def __init__(self, root: Path, top: Path, head: str, *, shallow: bool) -> None:
         self.root, self.top, self.head, self.shallow = root, top, head, shallow
 
     @classmethod
-    def around(cls, root: Path) -> "Repository | None":
+    def containing(cls, root: Path) -> "Repository | None":
         """Return the repository that holds a project, or None if there is none or it has no commit."""
-        if not (said := run_git(root, "rev-parse", "--show-toplevel", "--is-shallow-repository", "HEAD")):
+        if not (output := run_git(root, "rev-parse", "--show-toplevel", "--is-shallow-repository", "HEAD")):
             return None
-        top, shallow, head = said.removesuffix("\n").rsplit("\n", 2)
-        return cls(root, Path(top).resolve(), head, shallow == "true")
+        top, shallow, head = output.removesuffix("\n").rsplit("\n", 2)
+        return cls(root, Path(top).resolve(), head, shallow=shallow == "true")
 
     def path_of(self, file: str) -> str | None:
         """Turn a path from the project's root into one from the top. Return None if git can't know the file."""
@@ -53,43 +53,43 @@ class Repository:
         return real.relative_to(self.top).as_posix() if inside and not {"\n", "\r"} & set(str(real)) else None
 
     def has(self, id: str) -> bool:
-        """True if this is the full id of a commit here. The id may come from a bundle, so it can be any text."""
+        """True if `id` is the full id of a commit in this clone. It may come from a bundle, so it can be any text."""
         return bool(_COMMIT_ID.fullmatch(id)) and run_git(self.top, "cat-file", "-e", f"{id}^{{commit}}") is not None
 
     def merge_base(self, first: str, second: str) -> str | None:
         return (run_git(self.top, "merge-base", first, second) or "").strip() or None
 
-    def commits(self, paths: Sequence[str], head: str, since: str | None, most: int) -> list[Listed]:
+    def commits(self, paths: Sequence[str], head: str, since: str | None, limit: int) -> list[ListedCommit]:
         """List the commits that changed these files and that `head` has but `since` lacks, children first."""
         layout = "--parents", "--topo-order", "--encoding=UTF-8", "--format=%h%x00%aN%x00%at%x00%s"
         span = [head, f"^{since}"] if since else [head]
-        lines = self._ask("rev-list", *layout, f"--max-count={most}", *span, "--", *paths).split("\n")
+        lines = self._git("rev-list", *layout, f"--max-count={limit}", *span, "--", *paths).split("\n")
         found = []
         for header, details in zip(lines[::2], lines[1::2], strict=False):
             _, id, *parents = header.split()
             short, author, seconds, subject = details.split("\0", 3)
             moment = datetime.fromtimestamp(min(int(seconds) if seconds.isdigit() else 0, _LAST_SECOND), UTC)
-            commit = Commit(short, author[:_LONGEST], subject[:_LONGEST], to_seconds(stamp(moment)))
-            found.append(Listed(id, parents, commit))
+            commit = Commit(short, author[:_MAX_CHARACTERS], subject[:_MAX_CHARACTERS], to_seconds(stamp(moment)))
+            found.append(ListedCommit(id, parents, commit))
         return found
 
     def real_parents(self, ids: Sequence[str]) -> dict[str, list[str]]:
-        lines = self._ask("rev-list", "--no-walk", "--parents", *ids, "--").splitlines() if ids else []
+        lines = self._git("rev-list", "--no-walk", "--parents", *ids, "--").splitlines() if ids else []
         return {id: parents for id, *parents in map(str.split, lines)}
 
     def blobs(self, wanted: Iterable[tuple[str, str]]) -> dict[tuple[str, str], str | None]:
         """Return the blob id for each commit and path, or None where the commit has no such file."""
         asked = list(dict.fromkeys(wanted))
         stdin = "".join(f"{id}:{path}\n" for id, path in asked)
-        lines = self._ask("cat-file", "--batch-check=%(objecttype) %(objectname)", stdin=stdin).split("\n")
+        lines = self._git("cat-file", "--batch-check=%(objecttype) %(objectname)", stdin=stdin).split("\n")
         return {each: line[5:] if line.startswith("blob ") else None for each, line in zip(asked, lines, strict=False)}
 
     def working_blob(self, path: str) -> str:
         """Return the blob id that the file would get if it were committed now."""
-        return self._ask("hash-object", "--", path).strip()
+        return self._git("hash-object", "--", path).strip()
 
     def size(self, blob: str) -> int:
-        return int(self._ask("cat-file", "-s", blob))
+        return int(self._git("cat-file", "-s", blob))
 
     def content(self, blob: str) -> bytes:
         if (data := git_bytes(self.top, "cat-file", "blob", blob)) is None:
@@ -98,20 +98,20 @@ class Repository:
 
     def former_path(self, path: str, parent: str, id: str) -> str | None:
         """Return the file's path in `parent`, if it was renamed between there and the commit `id`."""
-        fields = self._ask("diff-tree", "-r", "-z", "-M", "--name-status", "--diff-filter=R", parent, id).split("\0")
+        fields = self._git("diff-tree", "-r", "-z", "-M", "--name-status", "--diff-filter=R", parent, id).split("\0")
         renamed = dict(zip(fields[2::3], fields[1::3], strict=False))
         return renamed[path] if path in renamed and "\n" not in renamed[path] else None
 
     def merged_cleanly(self, id: str, path: str) -> bool:
         """True if a merge only combined its parents' lines, so that its author wrote none of the file."""
-        patch = self._ask("diff-tree", "--cc", "--unified=0", "--no-commit-id", id, "--", path)
+        patch = self._git("diff-tree", "--cc", "--unified=0", "--no-commit-id", id, "--", path)
         return not re.search(r"^(@@@|Binary files)", patch, re.MULTILINE)
 
     def lacks_parents(self, id: str) -> bool:
-        """For a commit that git lists without parents: True if it has some, which this shallow clone left out."""
-        return self.shallow and "\nparent " in self._ask("cat-file", "commit", id).partition("\n\n")[0]
+        """True if a commit that git lists without parents has parents that this shallow clone left out."""
+        return self.shallow and "\nparent " in self._git("cat-file", "commit", id).partition("\n\n")[0]
 
-    def _ask(self, *arguments: str, stdin: str = "") -> str:
-        if (said := run_git(self.top, *arguments, stdin=stdin)) is None:
+    def _git(self, *arguments: str, stdin: str = "") -> str:
+        if (output := run_git(self.top, *arguments, stdin=stdin)) is None:
             raise GitFailed
-        return said
+        return output

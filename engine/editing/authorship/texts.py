@@ -1,4 +1,4 @@
-"""Credits for a file that is read whole, such as a prompt."""
+"""Finds the commits that changed a file that is read whole, such as a prompt."""
 
 from contextlib import suppress
 from hashlib import sha256
@@ -10,7 +10,7 @@ _WHOLE = ("content",)
 
 
 def text_credit(blamer: Blamer, file: str, since: str | None) -> Credit | None:
-    """Return None if neither a commit after `since` nor an uncommitted edit changed the file."""
+    """Return the credit for a file's text, or None if no commit after `since` and no uncommitted edit changed it."""
     current = None
     if blamer.working:
         with suppress(OSError, ValueError):

@@ -1,1 +1,1 @@
-"""Undo and redo, by appending events."""
+"""Undo and redo, which append reversing events and never remove any."""

@@ -1,7 +1,7 @@
-"""Which operation an undo or a redo reverts.
+"""Chooses the operation that an undo or a redo reverts.
 
-An edit, its undo, the redo of that and so on form a chain: each reverts the one before. Only a chain's last link can
-be reverted, so the log alone says what stands, and there is no stack to keep.
+An edit, its undo, the redo of that and so on form a chain, in which each reverts the one before. Only the last link can
+be reverted, so the log alone says what is in effect, and no undo stack is stored.
 """
 
 from evaltrail.domain.errors import Refused
@@ -10,30 +10,30 @@ from evaltrail.engine.history.undo.relabelling import relabel
 from evaltrail.engine.history.undo.reversal import Reversal
 from evaltrail.engine.project.project import Project
 from evaltrail.engine.project.revisions import operation_numbered
-from evaltrail.eventstore import operation_kinds
+from evaltrail.eventstore import operation_kinds as kinds
 from evaltrail.eventstore.log import Log
-from evaltrail.eventstore.queries import labels, operations, reversals
+from evaltrail.eventstore.queries import operations, reversals
 from evaltrail.eventstore.queries.operations import Operation
 
 
-def undo_numbered(project: Project, number: int, message: str | None, dry_run: bool) -> Edit:
+def undo_numbered(project: Project, number: int, message: str | None, *, dry_run: bool) -> Edit:
     actor = project.actor
     with project.writing(dry_run=dry_run) as log:
         return _revert(log, _last_link(log, operation_numbered(log, number)), actor, message).finish(dry_run=dry_run)
 
 
-def revert_latest(project: Project, message: str | None, dry_run: bool, *, forward: bool) -> Edit:
-    """Undoes the actor's latest edit that stands or, going forward, their latest undo."""
+def revert_latest(project: Project, message: str | None, *, dry_run: bool, forward: bool) -> Edit:
+    """Undo the actor's latest edit that is still in effect or, with `forward`, redo their latest undo."""
     actor, find = project.actor, reversals.redoable if forward else reversals.undoable
     with project.writing(dry_run=dry_run) as log:
-        before, passed = operations.latest(log) + 1, list[str]()
+        before, skipped = operations.latest(log) + 1, list[str]()
         while found := find(log, actor, before):
             editor = _revert(log, found, actor, message)
             if editor.operation:
-                editor.warnings += passed
+                editor.warnings += skipped
                 return editor.finish(dry_run=dry_run)
             # Stopping here would block the way to all earlier edits, for ever.
-            passed.append(f"Operation {found.number} was passed over: later edits have already reversed it.")
+            skipped.append(f"Operation {found.number} was passed over: later edits have already reversed it.")
             before = found.number
         if forward:
             raise Refused("There is nothing to redo.", "Redo follows an undo of your own, until your next edit.")
@@ -45,20 +45,20 @@ def revert_latest(project: Project, message: str | None, dry_run: bool, *, forwa
 
 
 def _last_link(log: Log, asked: Operation) -> Operation:
-    if asked.kind in (operation_kinds.REDACT, operation_kinds.RUN_PRUNE):
+    if asked.kind in (kinds.REDACT, kinds.RUN_PRUNE):
         raise Refused(f"Operation {asked.number} ({asked.kind}) can't be undone: what it erased is gone for good.")
-    if asked.kind == operation_kinds.REVIEW_SAMPLE:
+    if asked.kind == kinds.REVIEW_SAMPLE:
         raise Refused(f"Operation {asked.number} drew a sample, which stays: another draw could be chosen to please.")
-    if (asked.run and asked.kind not in (*labels.KINDS, operation_kinds.UNDO, operation_kinds.REDO)) or not asked.suite:
+    if (asked.run and asked.kind not in (*kinds.LABELLING, kinds.UNDO, kinds.REDO)) or not asked.suite:
         raise Refused(
             f"Operation {asked.number} ({asked.kind}) is not an edit of a suite.",
             "Runs are never undone. `evaltrail run delete` hides one.",
             tui_hint="Runs are never undone. In Runs, d deletes one.",
         )
-    last, stands = asked, True
+    last, in_effect = asked, True
     while later := reversals.reverter(log, last.number):
-        last, stands = later, not stands
-    if not stands:
+        last, in_effect = later, not in_effect
+    if not in_effect:
         raise Refused(
             f"Operation {asked.number} has already been undone, by operation {last.number}.",
             f"To bring it back, undo operation {last.number}.",
@@ -67,15 +67,10 @@ def _last_link(log: Log, asked: Operation) -> Operation:
 
 
 def _revert(log: Log, operation: Operation, actor: str, message: str | None) -> Editor:
-    editor = Editor(
-        log,
-        operation_kinds.REDO if operation.kind == operation_kinds.UNDO else operation_kinds.UNDO,
-        actor,
-        message,
-        reverts=operation.number,
-    )
+    kind = kinds.REDO if operation.kind == kinds.UNDO else kinds.UNDO
+    editor = Editor(log, kind, actor, message, reverts=operation.number)
     if operation.run:
         relabel(editor, operation)
     else:
-        Reversal(editor, operation).carry_out()
+        Reversal(editor, operation).apply()
     return editor

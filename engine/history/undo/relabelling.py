@@ -1,4 +1,4 @@
-"""Reverting an operation that gave labels, or took them back."""
+"""Reverts an operation that gave or removed review labels."""
 
 from dataclasses import replace
 
@@ -10,26 +10,24 @@ from evaltrail.eventstore.queries.labels import LabelRecord
 from evaltrail.eventstore.queries.operations import Operation
 
 
-def _said(record: LabelRecord | None) -> tuple[str | None, str | None]:
+def _verdict_and_reason(record: LabelRecord | None) -> tuple[str | None, str | None]:
     return (record.event.verdict, record.event.reason) if record and not record.outdated else (None, None)
 
 
 def relabel(editor: Editor, operation: Operation) -> None:
-    """Each trial gets the label that it had before, under the name of whoever gave that."""
+    """Restore each trial's previous label, under the name of whoever gave that label."""
     log = editor.log
     run = runs.by_id(log, operation.run or "")
     assert run
     editor.set_suite(suites.existing(log, run.started.suite))
     for written in chunks(labels.written_by(log, operation.number)):
         events = [record.event for record in written]
-        befores, nows = (
-            labels.latest(log, run.started, events, operation.first),
-            labels.latest(log, run.started, events),
-        )
+        befores = labels.latest(log, run.started, events, operation.first)
+        nows = labels.latest(log, run.started, events)
         for after, before, now in zip(written, befores, nows, strict=True):
-            if not now or _said(now) == _said(before):
+            if not now or _verdict_and_reason(now) == _verdict_and_reason(before):
                 continue
-            if _said(now) != _said(after):
+            if _verdict_and_reason(now) != _verdict_and_reason(after):
                 raise Conflict(
                     f"A label of operation {operation.number} has changed since, in operation {now.operation}.",
                     "Undo that one first, or label the trial again.",

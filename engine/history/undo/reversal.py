@@ -1,4 +1,4 @@
-"""Reverting one operation: a three-way merge that carries the step from its *after* to its *before* over to now."""
+"""Reverts an edit by a three-way merge of the states after it, before it, and now."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -14,14 +14,14 @@ from evaltrail.domain.text.jsontext import Json, same
 from evaltrail.domain.values.typed import quoted
 from evaltrail.engine.editing.drafts import place_in_words
 from evaltrail.engine.editing.editor import Editor, decide_change
-from evaltrail.engine.history.undo.obstacles import ENOUGH, Obstacles
+from evaltrail.engine.history.undo.obstacles import MAX_OBSTACLES, Obstacles
 from evaltrail.eventstore import operation_kinds
 from evaltrail.eventstore.queries import cases, redactions, reversals, suites
 from evaltrail.eventstore.queries.operations import Operation
 
 
 class Reversal:
-    """Events are appended page by page and checked afterwards. A refusal rolls the transaction back."""
+    """Reverts one edit. Events are appended in pages and checked afterwards, and a refusal rolls them back."""
 
     def __init__(self, editor: Editor, operation: Operation) -> None:
         assert operation.suite
@@ -33,22 +33,22 @@ class Reversal:
         self._names = (self._before or self._after).names() | self._after.names() | self._now.names()
         self._obstacles = Obstacles(self._log, operation, self._id)
 
-    def carry_out(self) -> None:
+    def apply(self) -> None:
         original = reversals.original(self._log, self._operation)
         created = suites.by_id(self._log, self._id, original.first) is None
         if self._before is None or (created and self._operation.kind != operation_kinds.UNDO):
-            self._set_aside(original.number)
+            self._archive(original.number)
             return
         if self._now.archived and not (self._before.archived or self._after.archived):
             check_not_archived(self._now)
         suite = self._merged_suite(self._before)
-        self._obstacles.refuse()
+        self._obstacles.raise_if_any()
         self._editor.restore(self._now, suite)
         for ids in self._touched(self._operation):
             self._editor.append([*self._case_events(suite, ids), *self._base_events(ids)])
-        self._obstacles.refuse()
+        self._obstacles.raise_if_any()
         self._check_cases(suite)
-        self._obstacles.refuse()
+        self._obstacles.raise_if_any()
 
     def _touched(self, operation: Operation) -> Iterator[list[str]]:
         for ids in reversals.cases_touched(self._log, operation):
@@ -56,13 +56,13 @@ class Reversal:
                 self._editor.warnings.append("Cases that have been redacted since stay erased.")
             yield [id for id in ids if id not in redacted]
 
-    def _set_aside(self, number: int) -> None:
-        """A suite never leaves the log, since its runs need it. It is archived, and gives up its name."""
+    def _archive(self, number: int) -> None:
+        """Undo a suite's creation by archiving it under a new name. It can't be deleted, since its runs need it."""
         if not same(self._now.settings(), self._after.settings()):
             self._obstacles.add("The suite's settings have changed since.", self._obstacles.changers(()))
         for id, then, now in self._cases_changed_since():
-            self._changed(("cases", id), now or then)
-        self._obstacles.refuse()
+            self._add_conflict(("cases", id), now or then)
+        self._obstacles.raise_if_any()
         name = f"{self._now.name[: MAX_NAME - 40]} (undone #{number})"
         while suites.by_name(self._log, name):
             name += "'"
@@ -78,11 +78,11 @@ class Reversal:
             if is_reordered(base, ours) and is_reordered(base, theirs) and is_reordered(ours, theirs):
                 self._obstacles.add(f"The {section} have been reordered since.", self._changers("order", section))
         for place in places:
-            self._changed(place)
+            self._add_conflict(place)
         if (holder := suites.by_name(self._log, suite.name)) and holder.id != self._id:
             causes = self._obstacles.changers(("name",), holder.id)
             self._obstacles.add(f"Another suite is now named {suite.name!r}.", causes)
-        if not places and (fault := _fault(self._now, suite)):
+        if not places and (fault := _validation_error(self._now, suite)):
             self._obstacles.add(fault, self._first_to_break(before))
         return suite
 
@@ -97,11 +97,11 @@ class Reversal:
         return now if merge.clashes else merged
 
     def _first_to_break(self, before: Suite) -> list[Operation]:
-        """The later operation since which reverting would break a rule of suites."""
+        """Return the later operation, if any, that made the reverted settings invalid."""
         for later in reversed(reversals.changes_after(self._log, self._id, self._operation.number)):
             then, merge = suites.existing(self._log, self._id, later.first), Merge()
             merged = merge.suite(self._after.settings(), then.settings(), before.settings())
-            if merge.clashes or not _fault(then, Suite.from_settings(self._id, merged)):
+            if merge.clashes or not _validation_error(then, Suite.from_settings(self._id, merged)):
                 return [later]
         return []
 
@@ -112,9 +112,9 @@ class Reversal:
         typed = [column for column in suite.columns if column.type != "string"]
         for id in ids:
             merge, now = Merge(), nows.get(id)
-            merged = merge.case(id, _whole(afters.get(id)), ours := _whole(now), _whole(befores.get(id)))
+            merged = merge.case(id, _all_fields(afters.get(id)), ours := _all_fields(now), _all_fields(befores.get(id)))
             for clash in merge.clashes:
-                self._changed(clash.place, now or afters.get(id))
+                self._add_conflict(clash.place, now or afters.get(id))
             if merge.clashes or same(merged, ours):
                 continue
             if merged is None:
@@ -138,23 +138,25 @@ class Reversal:
                 yield CaseBaseRecorded(id, self._id, merged)
 
     def _check_cases(self, suite: Suite) -> None:
-        """What must hold between cases, and between them and the settings, now that all are in place."""
-        for id, name in reversals.namesakes(self._log, self._id, self._start, ENOUGH):
+        """Check the rules that span several cases, or cases and settings, once all changes have been applied."""
+        for id, name in reversals.name_conflicts(self._log, self._id, self._start, MAX_OBSTACLES):
             self._obstacles.add(f"Another case is now named {quoted(name)}.", self._changers("cases", id, "name"))
-        for id, name, source in reversals.orphans(self._log, self._id, [each.id for each in suite.sources], ENOUGH):
+        for id, name, source in reversals.orphans(
+            self._log, self._id, [each.id for each in suite.sources], MAX_OBSTACLES
+        ):
             causes = self._changers("cases", id) + self._changers("sources", source)
             self._obstacles.add(f"The case {quoted(name)} would be left without its source.", causes)
         reading = {column.id: (column.type, column.format) for column in self._now.columns}
-        anew = [each for each in suite.columns if reading.get(each.id) != (each.type, each.format)]
-        if anew := [column for column in anew if column.type != "string"]:
+        retyped = [each for each in suite.columns if reading.get(each.id) != (each.type, each.format)]
+        if retyped := [column for column in retyped if column.type != "string"]:
             for case in cases.every(self._log, self._id):
-                self._check_values(case, anew)
+                self._check_values(case, retyped)
         if dropped := [column.id for column in self._now.columns if suite.part(column.id) is None]:
             for id, then, now in self._cases_changed_since():
                 for column in dropped:
                     value = now.values.get(column) if now else None
                     if value is not None and not same(value, then.values.get(column) if then else None):
-                        self._changed(("cases", id, "values", column), now)
+                        self._add_conflict(("cases", id, "values", column), now)
 
     def _check_values(self, case: Case, columns: list[Column]) -> None:
         for column in columns:
@@ -165,16 +167,16 @@ class Reversal:
                 self._obstacles.add(error.message, causes)
 
     def _cases_changed_since(self) -> Iterator[tuple[str, Case | None, Case | None]]:
-        """Each as the operation left it, and as it was when this reversal began."""
+        """Yield (id, then, now) for each case that changed between the reverted operation and this reversal's start."""
         for later in reversals.edits_after(self._log, self._id, self._operation.number):
             for ids in self._touched(later) if later.last <= self._start else ():
                 thens = cases.by_ids(self._log, self._id, ids, self._operation.last)
                 nows = cases.by_ids(self._log, self._id, ids, self._start)
                 for id in ids:
-                    if not same(_whole(thens.get(id)), _whole(nows.get(id))):
+                    if not same(_all_fields(thens.get(id)), _all_fields(nows.get(id))):
                         yield id, thens.get(id), nows.get(id)
 
-    def _changed(self, place: Place, case: Case | None = None) -> None:
+    def _add_conflict(self, place: Place, case: Case | None = None) -> None:
         words = place_in_words(place, self._names | ({case.id: case.name} if case else {})).removeprefix("the ")
         self._obstacles.add(f"The {words} has changed since.", self._changers(*place))
 
@@ -182,11 +184,11 @@ class Reversal:
         return [each for each in self._obstacles.changers(place) if each.last <= self._start]
 
 
-def _whole(case: Case | None) -> dict[str, Json] | None:
+def _all_fields(case: Case | None) -> dict[str, Json] | None:
     return case.settings() | {"source": case.source, "key": case.key} if case else None
 
 
-def _fault(now: Suite, wanted: Suite) -> str | None:
+def _validation_error(now: Suite, wanted: Suite) -> str | None:
     try:
         decide_change(replace(now, archived=False), ReplaceSuite(replace(wanted, archived=False)))
     except Refused as error:
