@@ -14,7 +14,7 @@ from textual.screen import Screen
 
 from evaltrail.engine import RunView, Workspace
 from evaltrail.tui.base.app import BaseApp
-from evaltrail.tui.base.themes import DARK, LIGHT, palette, prefers_light
+from evaltrail.tui.base.themes import DARK, LIGHT, ansi_palette, prefers_light
 from evaltrail.tui.help import HelpScreen, shortcuts
 from evaltrail.tui.history.maintenance import COMMANDS
 from evaltrail.tui.suites.listing import SuitesScreen
@@ -23,9 +23,9 @@ from evaltrail.tui.widgets.page import Page
 from evaltrail.tui.widgets.tab import Tab
 
 _STYLESHEETS = sorted(Path(__file__).parent.rglob("*.tcss"), key=lambda path: (len(path.parts), path))
-_POLL = 0.2
+_POLL_SECONDS = 0.2
 # A run whose process is killed writes nothing, yet its status changes.
-_RELOAD_ANYWAY = 5.0
+_FORCED_RELOAD_SECONDS = 5.0
 
 
 class EvaltrailApp(BaseApp):
@@ -45,28 +45,28 @@ class EvaltrailApp(BaseApp):
     def __init__(self, workspace: Workspace) -> None:
         super().__init__(workspace)
         self._stamp = workspace.stamp()
-        self._reloaded = self._rests_until = time.monotonic()
+        self._reloaded_at = self._next_poll = time.monotonic()
         self.register_theme(DARK)
         self.register_theme(LIGHT)
-        self.ansi_theme_dark, self.ansi_theme_light = palette(DARK), palette(LIGHT)
+        self.ansi_theme_dark, self.ansi_theme_light = ansi_palette(DARK), ansi_palette(LIGHT)
         self.theme = (LIGHT if prefers_light() else DARK).name
 
     def get_default_screen(self) -> Screen[None]:
         return SuitesScreen()
 
     def on_mount(self) -> None:
-        self.set_interval(_POLL, self._poll)
+        self.set_interval(_POLL_SECONDS, self._poll)
 
     def _poll(self) -> None:
-        if (began := time.monotonic()) < self._rests_until:
+        if (started := time.monotonic()) < self._next_poll:
             return
-        if self.workspace.stamp() != self._stamp or began - self._reloaded > _RELOAD_ANYWAY:
+        if self.workspace.stamp() != self._stamp or started - self._reloaded_at > _FORCED_RELOAD_SECONDS:
             self.reload()
             # However slow a page is to read, keys get most of the time.
-            self._rests_until = began + 3 * (time.monotonic() - began)
+            self._next_poll = started + 3 * (time.monotonic() - started)
 
     def reload(self) -> None:
-        self._stamp, self._reloaded = self.workspace.stamp(), time.monotonic()
+        self._stamp, self._reloaded_at = self.workspace.stamp(), time.monotonic()
         page = next((screen for screen in reversed(self.screen_stack) if isinstance(screen, Page)), None)
         # On quitting, a page loses its widgets before the timers stop.
         if page and page.is_mounted and self.is_running:
@@ -88,7 +88,7 @@ class EvaltrailApp(BaseApp):
         """The past leaves the keys that write out of the footer and the help. Pressed even so, they say why."""
         if isinstance(action, str) and self.in_past:
             name, node = action.partition("(")[0], default_namespace
-            if node.withholds(name) if isinstance(node, Tab) else not self.check_action(name, ()):
+            if node.is_blocked(name) if isinstance(node, Tab) else not self.check_action(name, ()):
                 self.action_refuse_in_past()
                 return True
         return await super().run_action(action, default_namespace, namespaces)
@@ -107,18 +107,18 @@ class EvaltrailApp(BaseApp):
 
     def get_system_commands(self, screen: Screen[Any]) -> Iterable[SystemCommand]:
         for shortcut in (bound := shortcuts(screen)):
-            if not shortcut.moves and shortcut.action != "command_palette":
+            if not shortcut.moves_cursor and shortcut.action != "command_palette":
                 run = partial(self.run_action, shortcut.action, shortcut.node)
-                yield SystemCommand(shortcut.meaning, shortcut.keys, run)
-        for meaning, command in COMMANDS.items():
-            if isinstance(screen, Page) and not self.in_past and all(each.meaning != meaning for each in bound):
-                yield SystemCommand(meaning, "", partial(command, self))
+                yield SystemCommand(shortcut.description, shortcut.keys, run)
+        for description, command in COMMANDS.items():
+            if isinstance(screen, Page) and not self.in_past and all(each.description != description for each in bound):
+                yield SystemCommand(description, "", partial(command, self))
 
     def action_undo(self) -> None:
-        self.write(self.workspace.history.undo, names_suite=True, in_order=True)
+        self.write(self.workspace.history.undo, title_with_suite=True, in_order=True)
 
     def action_redo(self) -> None:
-        self.write(self.workspace.history.redo, names_suite=True, in_order=True)
+        self.write(self.workspace.history.redo, title_with_suite=True, in_order=True)
 
     def action_help(self) -> None:
         self.push_screen(HelpScreen(shortcuts(self.screen)))

@@ -11,16 +11,16 @@ from evaltrail.domain.values.typed import as_text
 from evaltrail.engine import Blame, Change, Difference, Refused, SuiteView
 from evaltrail.presentation.diff_text import difference_lines
 from evaltrail.presentation.literal import one_line
-from evaltrail.tui.rendering.operations import author_of, reason, short_time, signature
+from evaltrail.tui.rendering.operations import author_of, byline, reason, short_time
 from evaltrail.tui.widgets.browser import Browser, Preview
 from evaltrail.tui.widgets.listing import Cell, Column, Listing
 from evaltrail.tui.widgets.page import Page
 
 _COLUMNS = (
-    Column("what", least=16),
-    Column("value", least=8),
-    Column("who", least=6),
-    Column("when", least=11),
+    Column("what", min_width=16),
+    Column("value", min_width=8),
+    Column("who", min_width=6),
+    Column("when", min_width=11),
     Column("why"),
 )
 
@@ -28,7 +28,6 @@ _COLUMNS = (
 class BlamePage(Page):
     """`noun` and `name` are as in a `Blame`."""
 
-    AUTO_FOCUS = "PagedTable"
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("o", "operation", "operation", tooltip="Go to the operation that made this change"),
         Binding("escape", "dismiss", "back", tooltip="Return to the suite"),
@@ -38,7 +37,7 @@ class BlamePage(Page):
         super().__init__()
         self.at = at
         self._suite, self._noun, self._owner_name = suite, noun, name
-        self._edition: object = None
+        self._data_version: object = None
         self._found: list[Blame] = []
         self._empty = ""
         self._browser = Browser(self._listing, _preview, title="last changes")
@@ -47,28 +46,28 @@ class BlamePage(Page):
         yield self._browser
 
     def reload(self) -> None:
-        workspace, noun, name = self.app.workspace, self._noun, self._owner_name
-        if (edition := self.app.edition()) == self._edition:
+        workspace, noun, name = self.workspace, self._noun, self._owner_name
+        if (data_version := self.app.data_version()) == self._data_version:
             return
-        self._edition, suite = edition, workspace.suites.by_id(self._suite.id, at=self.at).name
+        self._data_version, suite = data_version, workspace.suites.by_id(self._suite.id, at=self.at).name
         try:
             found = workspace.history.blame(suite, name if noun == "case" else None, at=self.at)
             self._empty = f"Nobody has set anything in the {noun}."
         except Refused as refusal:
             found, self._empty = [], refusal.message
         self._found = [each for each in found if noun == "case" or (each.noun, each.name) == (noun, name)]
-        self.set_crumbs([suite, f"{noun} {name or ''}".rstrip(), "blame"], f"after #{self.at}" if self.at else "")
+        self.set_breadcrumbs([suite, f"{noun} {name or ''}".rstrip(), "blame"], f"after #{self.at}" if self.at else "")
         self._browser.reload()
 
     def _listing(self, text: str) -> Listing[Blame]:
         rows = [each for each in self._found if any(text.casefold() in str(cell).casefold() for cell in _cells(each))]
-        return Listing.of(rows, _COLUMNS, _cells, lambda each: each.place, self._empty)
+        return Listing.of(rows, _COLUMNS, _cells, key=lambda blame: blame.place, empty=self._empty)
 
     def action_operation(self) -> None:
         if blame := self._browser.table.current:
             self.app.call_later(self.app.show_operation, blame.operation)
         else:
-            self.notify("There is no change to go to.", severity="warning")
+            self.app.warn("There is no change to go to.")
 
 
 def _cells(blame: Blame) -> list[Cell]:
@@ -79,5 +78,5 @@ def _cells(blame: Blame) -> list[Cell]:
 def _preview(blame: Blame) -> Preview:
     change = Change(blame.place, blame.before, blame.value)
     _, *lines = difference_lines(Difference("edited", blame.noun, blame.name, (change,)))
-    heading = Text.assemble((f"Last changed in #{blame.operation}\n", "bold"), signature(blame), "\n")
+    heading = Text.assemble((f"Last changed in #{blame.operation}\n", "bold"), byline(blame), "\n")
     return Preview(blame.label, Text("\n").join([heading, *lines, Text("\no goes to that operation.", "dim")]))

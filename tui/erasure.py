@@ -13,83 +13,83 @@ from evaltrail.presentation.literal import literal
 from evaltrail.tui.widgets.fields import ChoiceField
 from evaltrail.tui.widgets.form import Form
 
-_WHAT = {"traces": False, "traces, outputs, errors and notes": True}
+_ERASE_OUTPUTS = {"traces": False, "traces, outputs, errors and notes": True}
 
 
-class _Erasing(Form[Redaction | Pruning]):
+class _ErasureForm(Form[Redaction | Pruning]):
     """Submitting first shows what would go, and again erases just that. The outcome stays until it is closed."""
 
-    asks_why = True
+    asks_for_message = True
     AUTO_FOCUS = "Field *, Input"
     warning: ClassVar[str]
 
     def __init__(self, title: str, verb: str) -> None:
         super().__init__(title, verb)
-        self._shown: dict[str, Any] | None = None
-        self._done: Redaction | Pruning | None = None
+        self._previewed: dict[str, Any] | None = None
+        self._result: Redaction | Pruning | None = None
         self._erased = False
-        self._account = Static(literal(f"{self.warning} You will see what goes before anything does."))
+        self._summary = Static(literal(f"{self.warning} You will see what goes before anything does."))
 
     def fields(self) -> Iterator[Widget]:
-        yield self._account
+        yield self._summary
 
-    def erase(self, values: dict[str, Any], dry_run: bool) -> Redaction | Pruning:
+    def erase(self, values: dict[str, Any], *, dry_run: bool) -> Redaction | Pruning:
         raise NotImplementedError
 
     def save(self, values: dict[str, Any]) -> Redaction | Pruning:
-        confirmed = values == self._shown
-        result = self.erase(values, not confirmed)
-        self._shown, self._erased = values, confirmed
+        confirmed = values == self._previewed
+        result = self.erase(values, dry_run=not confirmed)
+        self._previewed, self._erased = values, confirmed
         return result
 
     def action_submit(self) -> None:
-        if self._done:
-            self.dismiss(self._done)
+        if self._result:
+            self.dismiss(self._result)
         else:
             super().action_submit()
 
-    def _saved(self, result: Redaction | Pruning) -> None:
-        self._saving = False
-        self._account.update(literal("\n".join(result.sentences())))
+    def finish(self, result: Redaction | Pruning) -> None:
+        self.saving = False
+        self._summary.update(literal("\n".join(result.sentences())))
         if self._erased:
-            self._done = result
+            self._result = result
             self.query("Field, .why").set(display=False)
             go, close = self.query(Button)
             go.display, close.label = False, "Close esc"
-            self._say(result.unfinished or "", error=True)
+            self.show_status(result.unfinished or "", error=True)
         else:
-            self._say(f"{self._verb} again to go ahead. It can't be undone.")
+            self.show_status(f"{self.verb} again to go ahead. It can't be undone.")
 
 
-class RedactForm(_Erasing):
+class RedactForm(_ErasureForm):
     warning = "Names, values, outputs, notes and traces are erased from every revision and run. Scores stay."
 
     def __init__(self, suite: str, names: Sequence[str]) -> None:
-        super().__init__(
-            f"Redact {quoted(names[0], 40) if len(names) == 1 else counted(len(names), 'case')}?", "Redact"
-        )
+        what = quoted(names[0], 40) if len(names) == 1 else counted(len(names), "case")
+        super().__init__(f"Redact {what}?", "Redact")
         self._suite, self._names = suite, names
 
-    def erase(self, values: dict[str, Any], dry_run: bool) -> Redaction:
+    def erase(self, values: dict[str, Any], *, dry_run: bool) -> Redaction:
         return self.workspace.cases.redact(self._suite, *self._names, dry_run=dry_run, message=self.message)
 
 
-class PruneForm(_Erasing):
+class PruneForm(_ErasureForm):
     warning = "Pruning gives space back. Scores stay."
 
     def __init__(self, run: RunView) -> None:
         super().__init__(f"Prune runs of {run.suite}?", "Prune")
         self._run = run
-        self._which = {f"run {run.run}": False, f"run {run.run} and all before it": True}
+        self._with_earlier = {f"run {run.run}": False, f"run {run.run} and all before it": True}
 
     def fields(self) -> Iterator[Widget]:
         yield from super().fields()
-        yield ChoiceField("which", "Runs", list(self._which))
-        yield ChoiceField("what", "Erase", list(_WHAT))
+        yield ChoiceField("which", "Runs", list(self._with_earlier))
+        yield ChoiceField("what", "Erase", list(_ERASE_OUTPUTS))
 
-    def erase(self, values: dict[str, Any], dry_run: bool) -> Pruning:
+    def erase(self, values: dict[str, Any], *, dry_run: bool) -> Pruning:
         runs, last = self.workspace.runs, self._run.run
-        chosen = (
-            [each for each in runs.endings(self._run.suite) if each <= last] if self._which[values["which"]] else []
+        with_earlier = self._with_earlier[values["which"]]
+        chosen = [number for number in runs.endings(self._run.suite) if number <= last] if with_earlier else []
+        return runs.prune(
+            *chosen or [last], outputs=_ERASE_OUTPUTS[values["what"]], dry_run=dry_run, message=self.message
         )
-        return runs.prune(*chosen or [last], outputs=_WHAT[values["what"]], dry_run=dry_run, message=self.message)

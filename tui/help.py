@@ -19,12 +19,12 @@ from evaltrail.tui.base.guarded import Guarded
 @dataclass(frozen=True)
 class Shortcut:
     keys: str
-    meaning: str
+    description: str
     action: str
     node: DOMNode
 
     @property
-    def moves(self) -> bool:
+    def moves_cursor(self) -> bool:
         return self.action.startswith("cursor_")
 
 
@@ -34,29 +34,25 @@ def shortcuts(screen: Screen[Any]) -> list[Shortcut]:
     for active in screen.active_bindings.values():
         if active.binding.tooltip and isinstance(active.node, Guarded | BaseApp):
             by_action.setdefault((active.node, active.binding.action), []).append(active)
-    return [
-        Shortcut(
-            " ".join(screen.app.get_key_display(active.binding) for active in same),
-            same[0].binding.tooltip,
-            action,
-            node,
-        )
-        for (node, action), same in by_action.items()
-    ]
+    found = []
+    for (node, action), bindings in by_action.items():
+        keys = " ".join(screen.app.get_key_display(active.binding) for active in bindings)
+        found.append(Shortcut(keys, bindings[0].binding.tooltip, action, node))
+    return found
 
 
 class HelpScreen(Guarded, ModalScreen[None]):
     BINDINGS: ClassVar[list[BindingType]] = [Binding("escape,question_mark,q", "dismiss", "close")]
 
-    def __init__(self, listed: list[Shortcut]) -> None:
+    def __init__(self, shortcuts: list[Shortcut]) -> None:
         super().__init__(classes="dialog-screen")
-        self._listed = sorted(listed, key=lambda shortcut: shortcut.moves)
+        self._shortcuts = sorted(shortcuts, key=lambda shortcut: shortcut.moves_cursor)
 
     def compose(self) -> ComposeResult:
         grid = Table.grid(padding=(0, 2))
         grid.add_column(justify="right", style="bold", no_wrap=True)
-        for shortcut in self._listed:
-            grid.add_row(Text(shortcut.keys), Text(shortcut.meaning))
+        for shortcut in self._shortcuts:
+            grid.add_row(Text(shortcut.keys), Text(shortcut.description))
         with VerticalScroll(classes="dialog") as dialog:
             dialog.border_title, dialog.border_subtitle = "Keys", "esc close"
             yield Static(grid)

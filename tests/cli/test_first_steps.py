@@ -5,7 +5,7 @@ import json
 import pytest
 
 from evaltrail.engine import Refused, Workspace
-from evaltrail.tui.base.errors import worded
+from evaltrail.tui.base.errors import error_text
 from support.cli import cli, ok
 
 ROWS = [{"q": "Refund?", "a": "30 days"}, {"q": "Discount?", "a": 10}, {"q": "Discount?", "a": None}]
@@ -38,7 +38,7 @@ def test_a_refusal_says_how_to_go_on(tmp_path, imported, words, said):
 def test_the_tui_gets_its_own_hint_even_from_a_runs_process(tmp_path, imported):
     with Workspace(tmp_path) as workspace, pytest.raises(Refused) as refusal:
         workspace.runs.spawn("s")
-    assert worded(refusal.value) == "The suite 's' has no targets. Add one in Setup."
+    assert error_text(refusal.value) == "The suite 's' has no targets. Add one in Setup."
 
 
 def test_a_column_of_text_and_numbers_draws_a_warning_until_it_is_retyped(tmp_path, imported):

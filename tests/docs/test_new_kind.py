@@ -16,7 +16,7 @@ import reference
 from textual.app import App
 from evaltrail.engine import Workspace
 from evaltrail.tui.setup.evaluators import EvaluatorForm
-from evaltrail.tui.setup.part_form import Opening
+from evaltrail.tui.setup.part_form import FormContext
 from evaltrail.tui.setup.observed_paths import ObservedPaths
 from support.cli import cli, ok
 
@@ -32,7 +32,7 @@ suite = Workspace(".").suites.get("s")
 
 async def form_fields():
     async with App().run_test():  # widgets can be made only inside an app
-        form = EvaluatorForm(Opening(suite, None, ObservedPaths()), suite.evaluators[0])
+        form = EvaluatorForm(FormContext(suite, None, ObservedPaths()), suite.evaluators[0])
         return {field.key: field.about for field in form.kind_fields()}
 
 print(json.dumps({

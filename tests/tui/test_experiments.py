@@ -27,7 +27,7 @@ async def test_the_form_starts_a_gated_grid_and_the_screen_ranks_it(tmp_path):
             await tui.app.push_screen(form := StartForm(workspace.suites.get("s"), [], first))
             fields = {field.key: field for field in form.query(Field)}
             for key, text in (("vary", "model=bad,good"), ("baseline", "latest")):
-                fields[key].enter()
+                fields[key].take_focus()
                 await tui.settle()
                 await tui.press(*text)
             await tui.press("ctrl+s")

@@ -6,9 +6,9 @@ from contextlib import closing
 import pytest
 from textual.widgets import Input, Select, TextArea
 
-from evaltrail.tui.setup.column_mappings import spell_feed, typed_feed
+from evaltrail.tui.setup.column_mappings import format_mapping, parse_mapping
 from evaltrail.tui.widgets.fields import Field
-from evaltrail.tui.widgets.path_field import completed, meant_path
+from evaltrail.tui.widgets.path_field import complete_path, parse_path
 from support.projects import write_suite
 from support.tui import AWKWARD, AWKWARD_SHOWN, NARROW, open_tui
 
@@ -47,19 +47,19 @@ async def open_suite(tui, tab, then):
 )
 def test_a_dropped_path_means_the_file_however_the_terminal_spells_it(tmp_path, monkeypatch, dropped):
     monkeypatch.setenv("HOME", str(tmp_path))
-    assert meant_path(dropped.format(tmp_path), tmp_path) == f"{tmp_path}/a b.csv"
+    assert parse_path(dropped.format(tmp_path), tmp_path) == f"{tmp_path}/a b.csv"
 
 
 def test_a_file_whose_name_has_quotes_is_taken_as_typed(tmp_path):
     (tmp_path / "'a'").touch()
-    assert meant_path("'a'", tmp_path) == "'a'"
+    assert parse_path("'a'", tmp_path) == "'a'"
 
 
 def test_completion_offers_folders_and_the_files_that_fit(tmp_path):
     (tmp_path / "data").mkdir()
     for name in ("data/a.bak", "data/b.CSV", "data/.c.csv"):
         (tmp_path / name).touch()
-    offered = [completed(typed, tmp_path, (".csv",)) for typed in ("d", "data/", "data/a", "gone/a")]
+    offered = [complete_path(typed, tmp_path, (".csv",)) for typed in ("d", "data/", "data/a", "gone/a")]
     assert offered == ["data/", "data/b.CSV", None, None]
 
 
@@ -67,7 +67,7 @@ def test_completion_offers_folders_and_the_files_that_fit(tmp_path):
 def test_every_feed_reads_back_as_it_was_shown(links):
     feeds = [{"object": True}, {"field": "x.y"}, {"field": " x "}, {"value": "50"}, {"value": {"k": [1]}}]
     feeds += [{"link": link, **own} for link in links for own in ({}, {"field": "b"})]
-    assert [typed_feed(spell_feed(feed, links), links) for feed in feeds] == feeds
+    assert [parse_mapping(format_mapping(feed, links), links) for feed in feeds] == feeds
 
 
 async def test_a_suite_is_exported_and_a_files_changes_are_shown_before_they_are_applied(tmp_path):

@@ -12,7 +12,7 @@ class Faulty(Page):
         yield from ()
 
     def reload(self):
-        self.set_crumbs(["faulty"])
+        self.set_breadcrumbs(["faulty"])
 
     def key_h(self):
         fail("handler")

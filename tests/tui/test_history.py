@@ -35,7 +35,7 @@ async def test_the_past_shows_the_suite_as_it_stood_and_lets_nothing_write(works
             await tui.press(key)
             assert key == "2" or "read-only" in tui.toasts[0].message, key
         refusals = []
-        tui.app.write(lambda: workspace.cases.remove("support", "c1"), failed=refusals.append)
+        tui.app.write(lambda: workspace.cases.remove("support", "c1"), on_error=refusals.append)
         await tui.until(lambda: refusals)
         tui.app.clear_notifications()
         await walk(

@@ -30,7 +30,9 @@ def numbers(rows, fetched):
     def index_of(key):
         return rows.index(key) if key in rows else None
 
-    return Listing([Column("n")], lambda n: [f"row {n}."], int, rows.__len__, page, index_of)
+    return Listing(
+        columns=[Column("n")], cells=lambda n: [f"row {n}."], key=int, count=rows.__len__, page=page, index_of=index_of
+    )
 
 
 async def test_keys_and_mouse_reach_any_of_many_rows_and_few_are_fetched(tmp_path):
@@ -64,7 +66,7 @@ async def test_cursor_and_marks_stay_on_their_items_when_rows_come_and_go(tmp_pa
 
 async def test_cells_are_literal_and_wide_characters_align(tmp_path):
     texts = [AWKWARD, "日本語" * 40, "a" + "日本語" * 40, "two\nlines"]
-    listing = Listing.of(texts, [Column("[b]text"), Column("end")], lambda text: [text, "|"], str)
+    listing = Listing.of(texts, [Column("[b]text"), Column("end")], lambda text: [text, "|"], key=str)
     async with open_tui(Workspace(tmp_path, search=False), NARROW) as tui:
         await tui.app.push_screen(TablePage(listing))
         await tui.sees(AWKWARD_SHOWN, "[b]text", "two↵lines")
@@ -88,7 +90,14 @@ async def test_the_cursor_stays_on_its_item_when_another_process_writes_during_a
             other.cases.remove("s", doomed.pop())
         return place
 
-    listing = Listing([Column("n")], lambda name: [name], str, lambda: len(names()), lambda *_: names(), index_of)
+    listing = Listing(
+        columns=[Column("n")],
+        cells=lambda name: [name],
+        key=str,
+        count=lambda: len(names()),
+        page=lambda *_: names(),
+        index_of=index_of,
+    )
     async with open_tui(workspace, NARROW) as tui:
         await tui.app.push_screen(page := TablePage(listing))
         await tui.press("j")

@@ -6,7 +6,7 @@ import pytest
 from textual import events
 
 from evaltrail.tui.past.page import PastPage
-from evaltrail.tui.review.typeahead_guard import GLANCE
+from evaltrail.tui.review.typeahead_guard import MIN_READ_SECONDS
 from evaltrail.tui.runs.screen import RunScreen
 from support.projects import run_suite, write_suite
 from support.snapshots import walk
@@ -31,7 +31,7 @@ async def open_run(tui):
 async def read_then(tui, *keys):
     """All the keys come at once, after time enough to read the screen."""
     await tui.settle()
-    await asyncio.sleep(GLANCE + 0.02)
+    await asyncio.sleep(MIN_READ_SECONDS + 0.02)
     for key in keys:
         tui.app.post_message(events.Key(key, key if len(key) == 1 else None))
     await tui.settle()

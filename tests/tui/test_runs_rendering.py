@@ -11,7 +11,7 @@ from evaltrail.domain.stats.histogram import histogram
 from evaltrail.tui.rendering.progress import progress_line
 from evaltrail.tui.rendering.run_summary import RunSummary
 from evaltrail.tui.rendering.target_names import short_names
-from evaltrail.tui.rendering.trial import TrialPage
+from evaltrail.tui.rendering.trial import TrialReport
 from evaltrail.tui.rendering.word_diff import word_diff
 from support.projects import MATCH, run_suite, write_suite
 
@@ -92,13 +92,13 @@ def test_the_diff_is_of_what_was_extracted(tmp_path):
     workspace, _ = ran(
         tmp_path, [("Let me think. Answer: 14", "30")], [MATCH | {"extract": {"actual": "Answer: (.*)"}}]
     )
-    assert "  [-30-]{+14+}\n" in shown(TrialPage(first_trial(workspace)))
+    assert "  [-30-]{+14+}\n" in shown(TrialReport(first_trial(workspace)))
 
 
 def test_a_huge_output_is_cut_and_the_rest_is_counted(tmp_path):
     workspace, _ = ran(tmp_path, [("x" * 1_000_000, "y")], [])
-    page = TrialPage(first_trial(workspace), 1000)
-    assert page.is_cut()
+    page = TrialReport(first_trial(workspace), 1000)
+    assert page.is_truncated()
     assert "… 999,000 more characters" in shown(page) and len(shown(page)) < 5000
 
 

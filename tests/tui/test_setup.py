@@ -55,12 +55,12 @@ async def open_form(tui, section, name=""):
 
 async def go(tui, key):
     await tui.until(lambda: key in fields(tui) and fields(tui)[key].is_mounted)
-    fields(tui)[key].enter()
+    fields(tui)[key].take_focus()
     await tui.until(lambda: fields(tui)[key].has_focus_within)
     return fields(tui)[key]
 
 
-async def enter(tui, key, text):
+async def take_focus(tui, key, text):
     field = await go(tui, key)
     field.fill(field.mode, text)
 
@@ -96,7 +96,7 @@ async def test_a_function_is_mapped_from_its_signature_tried_and_then_scored_on_
     async with setup(workspace, NARROW) as tui:
         await tui.press("a")
         await tui.sees("New target")
-        await enter(tui, "options.function", "bot.py:answer")
+        await take_focus(tui, "options.function", "bot.py:answer")
         await tui.press("tab")
         await tui.sees("tone")
         await tui.press("ctrl+r")
@@ -152,7 +152,7 @@ async def test_what_is_not_touched_is_saved_as_it_was(tmp_path):
         assert workspace.history.latest() == latest
         await open_form(tui, "evaluators", close["name"])
         await tui.sees(AWKWARD_SHOWN)
-        await enter(tui, "name", "renamed")
+        await take_focus(tui, "name", "renamed")
         await save(tui)
     assert workspace.evaluators.get("s", "renamed") == before.evaluators[0].changed(name="renamed")
 
@@ -161,12 +161,12 @@ async def test_a_refusal_shows_beside_its_field_and_what_was_typed_outlives_it_a
     workspace = project(tmp_path)
     async with setup(workspace, NARROW) as tui:
         await open_form(tui, "evaluators")
-        await enter(tui, "options.expected", "case.expcted")
+        await take_focus(tui, "options.expected", "case.expcted")
         await choose_kind(tui, "levenshtein")
-        await enter(tui, "objectives.distance", "2")
+        await take_focus(tui, "objectives.distance", "2")
         await tui.press("ctrl+s")
         await tui.sees("is not an objective")
-        await enter(tui, "objectives.distance", "≤ 2")
+        await take_focus(tui, "objectives.distance", "≤ 2")
         await tui.press("ctrl+s")
         await tui.sees("Did you mean")
         await tui.until(lambda: fields(tui)["options.expected"].has_focus_within)
@@ -188,7 +188,7 @@ async def test_trying_a_function_lists_its_metrics(tmp_path):
         await tui.press("ctrl+r")
         await tui.sees("stars")
         await tui.press("escape")
-        await enter(tui, "objectives.stars", ">=4")
+        await take_focus(tui, "objectives.stars", ">=4")
         await save(tui)
     assert workspace.evaluators.get("s", "mine").objectives == {"stars": {"at_least": 4}}
 
@@ -200,7 +200,7 @@ async def test_a_connection_is_tried_as_drafted_and_keeps_what_another_changed_m
         async with setup(workspace) as tui:
             await open_form(tui, "connections", "c")
             workspace.connections.edit("s", "c", workspace.connections.get("s", "c").changed(tokens_per_minute=9))
-            await enter(tui, "prices", "m = 1, 2")
+            await take_focus(tui, "prices", "m = 1, 2")
             await tui.press("ctrl+r")
             await tui.sees("pong", "$0.00002")
             await tui.press("escape")
@@ -218,7 +218,7 @@ async def test_saving_again_overrules_only_the_clash_that_was_shown(tmp_path):
     async with setup(workspace) as tui:
         await open_form(tui, "connections", "c")
         another_sets(tokens_per_minute=9, api_key_env="THEIRS")
-        await enter(tui, "tokens_per_minute", "5")
+        await take_focus(tui, "tokens_per_minute", "5")
         await tui.press("ctrl+s")
         await tui.sees("(now 9)")
         another_sets(tokens_per_minute=11)
@@ -235,10 +235,10 @@ async def test_the_output_is_set_in_setup_and_a_run_says_when_it_was_not_added_a
     workspace = project(tmp_path, targets=[spoiler], evaluators=[MATCH])
     async with setup(workspace) as tui:
         await open_form(tui, "output")
-        await enter(tui, "path", "r.pdf")
+        await take_focus(tui, "path", "r.pdf")
         await tui.press("ctrl+s")
         await tui.sees("doesn't say which")
-        await enter(tui, "path", "r.jsonl")
+        await take_focus(tui, "path", "r.jsonl")
         await save(tui)
         await tui.sees("r.jsonl")
         file = tmp_path / "r.jsonl"
@@ -256,11 +256,11 @@ async def test_the_gate_takes_a_percentage_and_a_threshold_for_each_metric(tmp_p
     workspace = project(tmp_path, evaluators=[MATCH])
     async with setup(workspace) as tui:
         await open_form(tui, "gate")
-        await enter(tui, "metrics.same.match", ">= 0.5")
-        await enter(tui, "min_pass_rate", "95")
+        await take_focus(tui, "metrics.same.match", ">= 0.5")
+        await take_focus(tui, "min_pass_rate", "95")
         await tui.press("ctrl+s")
         await tui.sees("between 0 and 1")
-        await enter(tui, "min_pass_rate", "95%")
+        await take_focus(tui, "min_pass_rate", "95%")
         await save(tui)
         await tui.sees("pass rate >= 95%")
     assert workspace.suites.get("s").gate.written() == {
@@ -274,7 +274,7 @@ async def test_a_judge_s_connection_and_sample_are_picked_from_lists(tmp_path):
     async with setup(workspace) as tui:
         await open_form(tui, "evaluators")
         await choose_kind(tui, "custom_judge")
-        await enter(tui, "options.model", "small")
+        await take_focus(tui, "options.model", "small")
         for key, first in (("options.connection", "local"), ("options.template", "sample:rule_per_case")):
             await go(tui, key)
             await tui.press("ctrl+o")

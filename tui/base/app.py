@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from textual.notifications import SeverityLevel
 from textual.reactive import var
@@ -12,7 +12,7 @@ from textual.worker import WorkerFailed
 from evaltrail.domain.text.control_characters import visible
 from evaltrail.domain.text.wording import counted
 from evaltrail.engine import Edit, EvaltrailError, Refused, RunView, Workspace
-from evaltrail.tui.base.errors import worded
+from evaltrail.tui.base.errors import error_text
 from evaltrail.tui.base.key_order import KeysInOrder
 from evaltrail.tui.base.textual_hooks import ErrorReportingApp
 
@@ -23,22 +23,28 @@ _TOAST_LENGTH = 600
 _READ_ONLY = "This is the past, which is read-only. Esc returns to the present."
 
 
+class Maintenance(NamedTuple):
+    """A verify, rebuild or backup that is running. Every page shows its progress in the header."""
+
+    task: str
+    progress: str
+
+
 class BaseApp(ErrorReportingApp, KeysInOrder):
     """The app as screens see it. `EvaltrailApp` implements the methods that need to know particular screens."""
 
-    upkeep = var("")
-    """The progress of a running verify, rebuild or backup, which every page shows in its header."""
+    maintenance: var[Maintenance | None] = var(None)
 
     def __init__(self, workspace: Workspace) -> None:
         super().__init__()
         self.workspace = workspace
         self.rebuilds = 0
-        self.in_order = ThreadPoolExecutor(1)
+        self.serial_executor = ThreadPoolExecutor(1)
         """A single thread for work that must run in key order, and must finish even if the next key quits."""
-        self._reported: dict[str, float] = {}
+        self._reported_at: dict[str, float] = {}
 
     def on_unmount(self) -> None:
-        self.in_order.shutdown()
+        self.serial_executor.shutdown()
 
     @property
     def in_past(self) -> bool:
@@ -57,45 +63,48 @@ class BaseApp(ErrorReportingApp, KeysInOrder):
         """Show a run in the Compare tab of the open suite, or of the run's own suite if none is open."""
         raise NotImplementedError
 
-    def edition(self) -> tuple[int, int]:
+    def data_version(self) -> tuple[int, int]:
         """Return a value that changes whenever cases or operations may have changed. A run's trials don't change it."""
         return self.workspace.history.latest(), self.rebuilds
 
     def action_refuse_in_past(self) -> None:
-        self.notify(_READ_ONLY, severity="warning")
+        self.warn(_READ_ONLY)
+
+    def warn(self, message: str) -> None:
+        self.notify(message, severity="warning")
 
     def write(
         self,
         work: Callable[[], R],
-        then: Callable[[R], object] | None = None,
-        failed: Callable[[Exception], object] | None = None,
+        on_done: Callable[[R], object] | None = None,
+        on_error: Callable[[Exception], object] | None = None,
         *,
-        names_suite: bool = False,
+        title_with_suite: bool = False,
         in_order: bool = False,
     ) -> None:
-        """Calls `work` in a thread. Back on the UI thread, an `Edit` is announced and `then` gets the result.
+        """Calls `work` in a thread. Back on the UI thread, an `Edit` is announced and `on_done` gets the result.
 
-        An error is shown, or handed to `failed`. `names_suite` is for an edit that may be of a suite not on screen.
+        An error is shown, or handed to `on_error`.
         In the past, `work` is not called.
         """
         if self.in_past:
-            self.call_later(failed or self.report, Refused(_READ_ONLY))
+            self.call_later(on_error or self.report, Refused(_READ_ONLY))
             return
         if in_order:
-            work = self.in_order.submit(work).result
+            work = self.serial_executor.submit(work).result
 
         def finish(result: R) -> None:
             if isinstance(result, Edit):
-                self.announce(result.summary, result.warnings, title=(result.suite or "") if names_suite else "")
-            if then:
-                then(result)
+                self.announce(result.summary, result.warnings, title=(result.suite or "") if title_with_suite else "")
+            if on_done:
+                on_done(result)
             self.reload()
 
         def attempt() -> None:
             try:
                 self.call_later(finish, work())
             except Exception as error:
-                self.call_later(failed or self.report, error)
+                self.call_later(on_error or self.report, error)
 
         self.run_worker(attempt, group="writes", thread=True)
 
@@ -103,7 +112,7 @@ class BaseApp(ErrorReportingApp, KeysInOrder):
         """The warnings share one toast, since a toast for each would cover a small screen."""
         self.notify(summary, title=title)
         if warnings:
-            count = counted(len(warnings), "warning") if warnings[1:] else ""
+            count = counted(len(warnings), "warning") if len(warnings) > 1 else ""
             self.notify("\n! ".join(warnings), title=count, severity="warning", timeout=_ERROR_SECONDS)
 
     def report(self, error: BaseException) -> None:
@@ -111,11 +120,11 @@ class BaseApp(ErrorReportingApp, KeysInOrder):
         if isinstance(error, WorkerFailed):
             error = error.error
         expected = isinstance(error, EvaltrailError)
-        text = worded(error) if expected else f"{type(error).__name__}: {error}"
+        text = error_text(error) if expected else f"{type(error).__name__}: {error}"
         now = time.monotonic()
-        self._reported = {seen: when for seen, when in self._reported.items() if now - when < _ERROR_SECONDS}
-        if text not in self._reported:
-            self._reported[text] = now
+        self._reported_at = {seen: when for seen, when in self._reported_at.items() if now - when < _ERROR_SECONDS}
+        if text not in self._reported_at:
+            self._reported_at[text] = now
             self.notify(text, title="" if expected else "Unexpected error", severity="error", timeout=_ERROR_SECONDS)
 
     def notify(
@@ -129,5 +138,5 @@ class BaseApp(ErrorReportingApp, KeysInOrder):
     ) -> None:
         """Never as markup, whatever the caller says: nearly every message quotes users' text."""
         symbol = {"information": "", "warning": "! ", "error": "✗ "}[severity]
-        text = symbol + visible(message[:_TOAST_LENGTH]) + "…" * (len(message) > _TOAST_LENGTH)
+        text = symbol + visible(message[:_TOAST_LENGTH]) + ("…" if len(message) > _TOAST_LENGTH else "")
         super().notify(text, title=visible(title), severity=severity, timeout=timeout, markup=False)

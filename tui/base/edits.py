@@ -1,15 +1,15 @@
-"""Keeps hold of a suite that anybody may rename or archive while it is on the screen."""
+"""Small functions that screens use when they edit a suite."""
 
 from dataclasses import replace
 
 from evaltrail.engine import Edit, SuiteView, Workspace
 
 
-def as_now(workspace: Workspace, suite: SuiteView) -> SuiteView:
-    """By id, since its old name may by now be another's. A suite never leaves the log: undo only archives it."""
-    return workspace.suites.by_id(suite.id)
+def current_name(workspace: Workspace, suite: SuiteView) -> str:
+    """Return the name that a suite has now, since another process may have renamed it while it was on screen."""
+    return workspace.suites.by_id(suite.id).name
 
 
-def offering_undo(edit: Edit) -> Edit:
-    """For what is taken away without a question."""
+def with_undo_hint(edit: Edit) -> Edit:
+    """Add "u to undo" to the summary of an edit that was made without asking for confirmation."""
     return replace(edit, summary=f"{edit.summary} · u to undo") if edit.changed else edit

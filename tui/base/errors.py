@@ -3,7 +3,7 @@
 from evaltrail.domain.errors import EvaltrailError
 
 
-def worded(error: BaseException) -> str:
+def error_text(error: BaseException) -> str:
     if isinstance(error, EvaltrailError) and error.tui_hint:
         return f"{error.message} {error.tui_hint}"
     return str(error)

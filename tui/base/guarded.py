@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING
 
+from evaltrail.engine import Workspace
 from evaltrail.tui.base.app import BaseApp
 from evaltrail.tui.base.textual_hooks import ReportsHandlerErrors
 
@@ -13,3 +14,7 @@ class Guarded(ReportsHandlerErrors):
 
         @property
         def app(self) -> BaseApp: ...  # type: ignore[override]
+
+    @property
+    def workspace(self) -> Workspace:
+        return self.app.workspace

@@ -47,7 +47,7 @@ class KeysInOrder(App[None]):
             last = self._held.popleft()
             self.pressed_at = last.time
             self.call_later(super().on_event, last)
-            await _caught_up(self)
+            await _wait_for_queue(self)
 
     def _is_typing(self, event: events.Event) -> bool:
         typed = isinstance(event, events.Key) and event.is_printable
@@ -58,10 +58,10 @@ class KeysInOrder(App[None]):
         for _ in range(3):
             if self.screen_stack:
                 for node in (self.focused or self.screen).ancestors_with_self:
-                    await _caught_up(node)
+                    await _wait_for_queue(node)
 
 
-async def _caught_up(node: MessagePump) -> None:
+async def _wait_for_queue(node: MessagePump) -> None:
     """Returns when `node` has handled the messages it has now, or has closed."""
     reached = asyncio.get_running_loop().create_future()
     # Textual reads a callback's signature, which for a built-in method takes longer than handling the key.

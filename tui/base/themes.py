@@ -33,7 +33,7 @@ LIGHT = Theme(
 )
 
 
-def palette(theme: Theme) -> TerminalTheme:
+def ansi_palette(theme: Theme) -> TerminalTheme:
     """What colour names in Rich text stand for. Textual's own red is all but black under NO_COLOR."""
     magenta, cyan = ("#c79bf2", "#63c5cf") if theme.dark else ("#8239b3", "#0f7580")
     colours = (theme.background, theme.error, theme.success, theme.warning, theme.primary, magenta, cyan)

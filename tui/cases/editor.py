@@ -29,7 +29,7 @@ def edit_text(app: App[Any], text: str, file_name: str) -> str:
             saved = file.read_bytes().decode()
         except (OSError, UnicodeError):
             raise Refused("The editor left no UTF-8 text in the file.", "Save it as UTF-8.") from None
-    return _without_additions(saved, text)
+    return _strip_editor_additions(saved, text)
 
 
 def _run(command: str, file: Path) -> Refused | None:
@@ -45,12 +45,12 @@ def _run(command: str, file: Path) -> Refused | None:
     return Refused(f"The editor {command!r} ended with status {status}.", "The draft is as it was.") if status else None
 
 
-def _without_additions(saved: str, given: str) -> str:
+def _strip_editor_additions(saved: str, original: str) -> str:
     """Editors add a last line break, and some a byte order mark or CRLF. Any of them would fail an exact match."""
-    if not given.startswith("\ufeff"):
+    if not original.startswith("\ufeff"):
         saved = saved.removeprefix("\ufeff")
-    if "\r\n" not in given:
+    if "\r\n" not in original:
         saved = saved.replace("\r\n", "\n")
-    if not given.endswith("\n"):
+    if not original.endswith("\n"):
         saved = saved.removesuffix("\r\n" if saved.endswith("\r\n") else "\n")
     return saved

@@ -5,14 +5,13 @@ from functools import partial
 from typing import Any, ClassVar
 
 from textual.binding import Binding, BindingType
-from textual.widgets import Checkbox, Input, Static
+from textual.widgets import Checkbox, Static
 
 from evaltrail.domain.values.locale_parsing import DECIMAL_COMMA
 from evaltrail.engine import CaseView, Conflict, Edit, NameSuggestion, Refused, SuiteView
 from evaltrail.engine.frontend import CaseText, value_text
-from evaltrail.presentation.literal import one_line
-from evaltrail.tui.base.edits import as_now
-from evaltrail.tui.base.errors import worded
+from evaltrail.tui.base.edits import current_name
+from evaltrail.tui.base.errors import error_text
 from evaltrail.tui.cases.editor import edit_text
 from evaltrail.tui.cases.value_field import ValueField
 from evaltrail.tui.widgets.background import run_in_background
@@ -24,12 +23,6 @@ _MUST_PASS = "the gate fails unless this case passes"
 _UNCHANGED = "The editor changed nothing. One that opens a window must be told to wait, as in `code --wait`."
 
 
-class _NameField(TextField):
-    def fill(self, name: str) -> None:
-        self._given, self._shown = name, one_line(name)
-        self.query_one(Input).value = self._shown
-
-
 class CaseForm(Form[Edit]):
     """`suite` and `case` are as they were at the operation `opened`. Without a case, it adds one."""
 
@@ -38,10 +31,16 @@ class CaseForm(Form[Edit]):
         Binding("ctrl+g", "edit_case", "case in $EDITOR", priority=True, tooltip="Edit the whole case in $EDITOR"),
         Binding("ctrl+n", "suggest_name", "suggest name", priority=True, tooltip="Suggest a name from the values"),
     ]
-    asks_why = True
+    asks_for_message = True
 
     def __init__(
-        self, suite: SuiteView, case: CaseView | None, opened: int, *, in_editor: bool = False, naming: bool = False
+        self,
+        suite: SuiteView,
+        case: CaseView | None,
+        opened: int,
+        *,
+        in_editor: bool = False,
+        suggest_name: bool = False,
     ) -> None:
         super().__init__(f"Edit {case.name}" if case else f"Add a case to {suite.name}", "Save" if case else "Add")
         self._suite, self._case, self._opened, self._in_editor = suite, case, opened, in_editor
@@ -50,42 +49,42 @@ class CaseForm(Form[Edit]):
         for column in suite.columns:
             if column.type == "float" and column.format == DECIMAL_COMMA and (text := texts[column.name]):
                 texts[column.name] = text.replace(".", ",")
-        self._start = CaseText(types, case.name if case else "", texts, bool(case and case.must_pass))
+        self._initial = CaseText(types, case.name if case else "", texts, bool(case and case.must_pass))
         self._overrule: int | None = None
-        self._gone = False
-        self._starts_naming, self._naming = naming, False
-        self._unread: tuple[CaseText, str] | None = None
-        self._warned: CaseText | None = None
+        self._case_removed = False
+        self._suggest_on_mount, self._suggesting = suggest_name, False
+        self._invalid_yaml: tuple[CaseText, str] | None = None
+        self._warned_draft: CaseText | None = None
 
     def fields(self) -> Iterator[Field]:
-        start = self._start
+        initial = self._initial
         hint = "" if self._suite.columns else "The values that you fill become the suite's first columns."
-        yield _NameField("name", "Name", start.name, hint=hint, placeholder="" if self._case else "made up if empty")
-        for name, type in start.types.items():
-            yield ValueField(name, type, start.values[name])
-        yield ChecksField("must_pass", "Must pass", [_MUST_PASS], [_MUST_PASS] * start.must_pass)
+        yield TextField("name", "Name", initial.name, hint=hint, placeholder="" if self._case else "made up if empty")
+        for name, type in initial.types.items():
+            yield ValueField(name, type, initial.values[name])
+        yield ChecksField("must_pass", "Must pass", [_MUST_PASS], [_MUST_PASS] if initial.must_pass else [])
 
     def on_mount(self) -> None:
         keys = Static("^n suggest name  $EDITOR: ^o value  ^g case", classes="editor-keys")
         self.query_one(".buttons").mount(keys, before=0)
         if self._in_editor:
-            self.call_after_refresh(self.action_edit_case, True)
-        if self._starts_naming:
+            self.call_after_refresh(self.action_edit_case, then_save=True)
+        if self._suggest_on_mount:
             self.call_after_refresh(self.action_suggest_name)
 
-    def _drafted(self, values: dict[str, Any]) -> CaseText:
-        texts = {name: values[f"values.{name}"] for name in self._start.types}
-        return CaseText(self._start.types, values["name"], texts, bool(values["must_pass"]))
+    def _draft_from(self, values: dict[str, Any]) -> CaseText:
+        texts = {name: values[f"values.{name}"] for name in self._initial.types}
+        return CaseText(self._initial.types, values["name"], texts, bool(values["must_pass"]))
 
     @property
     def _draft(self) -> CaseText:
-        return self._drafted(self._values())
+        return self._draft_from(self.field_values())
 
     def save(self, values: dict[str, Any]) -> Edit:
-        draft, start, cases = self._drafted(values), self._start, self.workspace.cases
-        name = draft.name if draft.name == start.name else draft.name.strip()
-        suite = as_now(self.workspace, self._suite).name
-        if self._case is None or self._gone:
+        draft, initial, cases = self._draft_from(values), self._initial, self.workspace.cases
+        name = draft.name if draft.name == initial.name else draft.name.strip()
+        suite = current_name(self.workspace, self._suite)
+        if self._case is None or self._case_removed:
             filled = {column: text for column, text in draft.values.items() if text is not None}
             if not name and not filled:
                 raise Refused("The case has neither a name nor a value.", field="name")
@@ -96,10 +95,10 @@ class CaseForm(Form[Edit]):
         try:
             return cases.edit(
                 suite,
-                start.name,
-                {column: text for column, text in draft.values.items() if text != start.values[column]},
-                new_name=None if name == start.name else name,
-                must_pass=None if draft.must_pass == start.must_pass else draft.must_pass,
+                initial.name,
+                {column: text for column, text in draft.values.items() if text != initial.values[column]},
+                new_name=None if name == initial.name else name,
+                must_pass=None if draft.must_pass == initial.must_pass else draft.must_pass,
                 opened=self._opened,
                 overrule=self._overrule,
                 message=self.message,
@@ -108,78 +107,82 @@ class CaseForm(Form[Edit]):
             # A conflict about a removed column says nothing of other changes, so it overrules none.
             self._overrule = self._overrule if conflict.field else latest
             if cases.index_of(suite, self._case.id) is None:
-                self._gone, conflict.hint = True, "Save again to add it as a new one."
+                self._case_removed, conflict.hint = True, "Save again to add it as a new one."
             raise
 
     def action_cancel(self) -> None:
-        if not self._saving and ((draft := self._draft) != self._start or self._unread) and draft != self._warned:
-            self._warned = draft
-            self._say("! This is not saved. Esc again discards it.")
+        if (
+            not self.saving
+            and ((draft := self._draft) != self._initial or self._invalid_yaml)
+            and draft != self._warned_draft
+        ):
+            self._warned_draft = draft
+            self.show_status("! This is not saved. Esc again discards it.")
         else:
             super().action_cancel()
 
     def action_suggest_name(self) -> None:
-        if self._saving or self._naming:
+        if self.saving or self._suggesting:
             return
-        draft, workspace = self._drafted(self._hand_in()), self.workspace
+        draft, workspace = self._draft_from(self.collect_values()), self.workspace
         own_name = self._case.name if self._case else None
 
         def suggest() -> NameSuggestion:
-            return workspace.cases.suggest_name(as_now(workspace, self._suite).name, own_name, draft=draft.values)
+            return workspace.cases.suggest_name(current_name(workspace, self._suite), own_name, draft=draft.values)
 
-        self._naming = True
-        self._say("… finding a name")
-        run_in_background(self, suggest, partial(self._suggested, draft.name))
+        self._suggesting = True
+        self.show_status("… finding a name")
+        run_in_background(self, suggest, partial(self._apply_suggestion, draft.name))
 
-    def _suggested(self, name_then: str, result: NameSuggestion | Exception) -> None:
-        self._naming = False
-        field = self.query_one(_NameField)
-        if self._saving:
+    def _apply_suggestion(self, name_before: str, result: NameSuggestion | Exception) -> None:
+        self._suggesting = False
+        field = self.query_one(TextField)
+        if self.saving:
             return
         if isinstance(result, Exception):
-            self._refused(result)
-        elif field.value != name_then:
-            self._say(f"The name that you typed stays. The suggestion was: {result.name}")
+            self.show_error(result)
+        elif field.value != name_before:
+            self.show_status(f"The name that you typed stays. The suggestion was: {result.name}")
         else:
             field.fill(result.name)
-            self._say(result.how)
+            self.show_status(result.how)
 
     def action_edit_value(self) -> None:
         field = next((field for field in self.query(ValueField) if field.has_focus_within), None)
         if field is None:
-            self._say("^o edits the value that the cursor is in: move to one. ^g edits the whole case.")
+            self.show_status("^o edits the value that the cursor is in: move to one. ^g edits the whole case.")
             return
-        given = field.value or ""
-        text = self._edited(given, "value.txt" if field.type == "string" else "value.json")
-        if text is not None and text != given:
+        original = field.value or ""
+        text = self._run_editor(original, "value.txt" if field.type == "string" else "value.json")
+        if text is not None and text != original:
             field.fill(text)
 
-    def action_edit_case(self, then_save: bool = False) -> None:
+    def action_edit_case(self, *, then_save: bool = False) -> None:
         draft = self._draft
-        given = self._unread[1] if self._unread and self._unread[0] == draft else draft.as_yaml()
-        if (text := self._edited(given, "case.yaml")) is None:
+        original = self._invalid_yaml[1] if self._invalid_yaml and self._invalid_yaml[0] == draft else draft.as_yaml()
+        if (text := self._run_editor(original, "case.yaml")) is None:
             return
         try:
             new = draft.with_yaml(text)
         except Refused as error:
-            self._unread = draft, text
-            self._say(f"✗ {error} ^g reopens what you wrote.", error=True)
+            self._invalid_yaml = draft, text
+            self.show_status(f"✗ {error} ^g reopens what you wrote.", error=True)
             return
-        self._unread = None
-        self.query_one(_NameField).fill(new.name)
+        self._invalid_yaml = None
+        self.query_one(TextField).fill(new.name)
         self.query_one(Checkbox).value = new.must_pass
         for field in self.query(ValueField):
             field.fill(new.values[field.column])
         if then_save and new != draft:
             self.action_submit()
 
-    def _edited(self, given: str, file_name: str) -> str | None:
-        if self._saving:
+    def _run_editor(self, original: str, file_name: str) -> str | None:
+        if self.saving:
             return None
         try:
-            text = edit_text(self.app, given, file_name)
+            text = edit_text(self.app, original, file_name)
         except Refused as error:
-            self._say(f"✗ {worded(error)}", error=True)
+            self.show_status(f"✗ {error_text(error)}", error=True)
             return None
-        self._say(_UNCHANGED if text == given else "")
+        self.show_status(_UNCHANGED if text == original else "")
         return text

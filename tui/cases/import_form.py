@@ -11,21 +11,21 @@ from textual.widget import Widget
 from evaltrail.domain.text.jsontext import Json
 from evaltrail.engine import Edit, ImportPreview, Refused, SourceSpec
 from evaltrail.engine.frontend import rebase_spec
-from evaltrail.tui.base.edits import offering_undo
+from evaltrail.tui.base.edits import with_undo_hint
 from evaltrail.tui.rendering.import_preview import preview_text
 from evaltrail.tui.widgets.fields import ChoiceField, TextField
 from evaltrail.tui.widgets.file_fields import FileFields, file_settings
-from evaltrail.tui.widgets.preview_form import PreviewingForm
+from evaltrail.tui.widgets.preview_form import PreviewForm
 
 _COPY = "copy the rows: the cases can be edited here"
 _LINK = "keep the file as a source: the cases follow it"
 
 
-class ImportForm(PreviewingForm[Edit, ImportPreview]):
+class ImportForm(PreviewForm[Edit, ImportPreview]):
     """`suite` gives the suite's name as it now is."""
 
-    waiting = "What the import would do shows here."
-    asks_why = True
+    placeholder = "What the import would do shows here."
+    asks_for_message = True
 
     def __init__(self, suite: Callable[[], str]) -> None:
         super().__init__(f"Import cases into {suite()}", "Import")
@@ -35,25 +35,25 @@ class ImportForm(PreviewingForm[Edit, ImportPreview]):
         key = TextField("key", "Key column", placeholder="none; one names each case, so that a changed row updates it")
         yield FileFields(self.workspace.folder, {}, key, ChoiceField("how", "How", [_COPY, _LINK]))
 
-    def rehearse(self, values: dict[str, Any]) -> ImportPreview | None:
+    def compute_preview(self, values: dict[str, Any]) -> ImportPreview | None:
         if not values["path"]:
             return None
         if values["how"] == _LINK:
             return self.workspace.sources.preview(self._suite(), self._source(values))
         return self.workspace.cases.preview_import(self._suite(), values["path"], **_settings(values))
 
-    def describe(self, outcome: ImportPreview, width: int) -> Text:
+    def format_preview(self, outcome: ImportPreview, width: int) -> Text:
         return preview_text(outcome, width)
 
     def save(self, values: dict[str, Any]) -> Edit:
         if not values["path"]:
             raise Refused("Name the file to import.", field="path")
         if values["how"] == _LINK:
-            return offering_undo(self.workspace.sources.add(self._suite(), self._source(values), message=self.message))
-        cases = self.workspace.cases
-        return offering_undo(
-            cases.import_file(self._suite(), values["path"], message=self.message, **_settings(values))
-        )
+            edit = self.workspace.sources.add(self._suite(), self._source(values), message=self.message)
+        else:
+            settings = _settings(values)
+            edit = self.workspace.cases.import_file(self._suite(), values["path"], message=self.message, **settings)
+        return with_undo_hint(edit)
 
     def _source(self, values: dict[str, Any]) -> SourceSpec:
         """It is named after its file."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import ClassVar
+from typing import ClassVar, Literal
 
 from rich.text import Text
 from textual.app import ComposeResult
@@ -13,15 +13,18 @@ from evaltrail.domain.text.wording import listed
 from evaltrail.domain.values.typed import Value, as_text, quoted
 from evaltrail.engine import CaseView, ColumnSpec, Edit, SuiteView
 from evaltrail.presentation.literal import literal, one_line
-from evaltrail.tui.base.edits import offering_undo
+from evaltrail.tui.base.edits import with_undo_hint
 from evaltrail.tui.blame import BlamePage
+from evaltrail.tui.cases.form import CaseForm
+from evaltrail.tui.cases.import_form import ImportForm
 from evaltrail.tui.columns.screen import ColumnsPage
+from evaltrail.tui.erasure import RedactForm
 from evaltrail.tui.widgets.browser import Browser, Preview
 from evaltrail.tui.widgets.listing import Cell, Column, Listing
 from evaltrail.tui.widgets.tab import Tab
 
 _NUMBERS = ("integer", "float")
-_LONGEST_SHOWN = 10_000
+_MAX_PREVIEW_LENGTH = 10_000
 _EMPTY = """No cases yet.
 
 Press a to add one, i to import a file,
@@ -29,7 +32,7 @@ or c to set up the columns."""
 
 
 class CasesTab(Tab):
-    reads = frozenset({"blame"})
+    read_only_actions = frozenset({"blame"})
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("a", "add", "add", tooltip="Add a case"),
         Binding("e", "edit", "edit", tooltip="Edit the case"),
@@ -47,29 +50,29 @@ class CasesTab(Tab):
     def __init__(self, suite: SuiteView) -> None:
         super().__init__(suite)
         self.browser = Browser(self._listing, self._preview, title="cases", markable=True)
-        self._shown: object = None
+        self._shown_version: object = None
 
     def compose(self) -> ComposeResult:
         yield self.browser
 
     def reload(self) -> None:
         # A run writes all the time, but cases change only with a new operation. Filtering many of them is slow.
-        if (shown := (self.at, self.app.edition())) == self._shown:
+        if (shown := (self.at, self.app.data_version())) == self._shown_version:
             return
         files = listed([source.path or source.name for source in self.suite.sources], 2)
         self.browser.set_title(f"cases · linked to {files}" if files else "cases")
         self.browser.reload()
-        self._shown = shown
+        self._shown_version = shown
 
     def action_run_chosen(self) -> None:
         if chosen := self._chosen("run"):
-            self.post_message(self.RunWanted([case.name for case in chosen]))
+            self.post_message(self.RunRequested([case.name for case in chosen]))
 
     def action_add(self) -> None:
         if self._can_change([]):
             self._open_form(None)
 
-    def action_edit(self, start: str = "") -> None:
+    def action_edit(self, start: Literal["form", "editor", "name"] = "form") -> None:
         if self._chosen("edit") and (case := self.browser.table.current) and self._can_change([case]):
             self._open_form(case.name, start)
 
@@ -82,16 +85,12 @@ class CasesTab(Tab):
             self._write(partial(self.workspace.cases.remove, self.suite.name, *(case.name for case in chosen)))
 
     def action_redact(self) -> None:
-        from evaltrail.tui.erasure import RedactForm
-
         if names := [case.name for case in self._chosen("redact")]:
             self.app.push_screen(RedactForm(self.suite.name, names))
 
     def action_import(self) -> None:
-        from evaltrail.tui.cases.import_form import ImportForm
-
         if self._can_change([]):
-            self.app.push_screen(ImportForm(lambda: self.suite.name), self._saved)
+            self.app.push_screen(ImportForm(lambda: self.suite.name), self._select_added)
 
     def action_blame(self) -> None:
         if self._chosen("blame") and (case := self.browser.table.current):
@@ -100,21 +99,19 @@ class CasesTab(Tab):
     def action_columns(self) -> None:
         self.app.push_screen(ColumnsPage(self.suite))
 
-    def _open_form(self, name: str | None, start: str = "") -> None:
-        from evaltrail.tui.cases.form import CaseForm  # YAML is slow to import
-
+    def _open_form(self, name: str | None, start: Literal["form", "editor", "name"] = "form") -> None:
         # The table may be a moment old, and the draft must be of the very version that the form submits.
         opened = self.workspace.history.latest()
         suite = self.workspace.suites.get(self.suite.name, at=opened)
         case = None if name is None else self.workspace.cases.get(suite.name, name, at=opened)
-        self.app.push_screen(
-            CaseForm(suite, case, opened, in_editor=start == "editor", naming=start == "name"), self._saved
-        )
+        form = CaseForm(suite, case, opened, in_editor=start == "editor", suggest_name=start == "name")
+        self.app.push_screen(form, self._select_added)
 
     def _chosen(self, verb: str) -> list[CaseView]:
         if not (chosen := self.browser.table.chosen()):
-            way_out = "Esc clears the filter." if self.browser.text else "Press a to add one." * (self.at is None)
-            self.notify(f"There is no case to {verb}. {way_out}", severity="warning")
+            add_hint = "Press a to add one." if self.at is None else ""
+            hint = "Esc clears the filter." if self.browser.text else add_hint
+            self.app.warn(f"There is no case to {verb}. {hint}")
         return chosen
 
     def _can_change(self, cases: list[CaseView]) -> bool:
@@ -125,17 +122,17 @@ class CasesTab(Tab):
             why = f"{quoted(case.name)} is read-only: it comes from {self._path(case)}. Change it there; D copies it."
         else:
             return True
-        self.notify(why, severity="warning")
+        self.app.warn(why)
         return False
 
     def _write(self, work: Callable[[], Edit]) -> None:
         def done(edit: Edit) -> None:
             self.browser.table.clear_marks()
-            self._saved(edit)
+            self._select_added(edit)
 
-        self.app.write(lambda: offering_undo(work()), done)
+        self.app.write(lambda: with_undo_hint(work()), done)
 
-    def _saved(self, edit: Edit | None) -> None:
+    def _select_added(self, edit: Edit | None) -> None:
         """New cases come last, and the cursor goes to the first of them."""
         if edit and edit.added:
             self.reload()
@@ -149,7 +146,7 @@ class CasesTab(Tab):
         cases, suite = self.workspace.cases, self.suite
         typed = [_column(column) for column in suite.columns]
         return Listing(
-            columns=[Column("case", least=16), *typed, *([Column("origin")] if suite.sources else [])],
+            columns=[Column("case", min_width=16), *typed, *([Column("origin")] if suite.sources else [])],
             cells=partial(_cells, suite),
             key=lambda case: case.id,
             count=partial(cases.count, suite.name, text=text, at=self.at),
@@ -162,7 +159,7 @@ class CasesTab(Tab):
         body = Text()
         for column in self.suite.columns:
             body.append(one_line(column.name), "bold").append(f" {one_line(column.type)}\n", "dim")
-            body.append(_whole(case.values.get(column.name))).append("\n\n")
+            body.append(_full_value(case.values.get(column.name))).append("\n\n")
         if case.must_pass:
             body.append("★ Must pass, or the gate fails.\n")
         origin = f"From {self._path(case)}, so read-only here." if case.source else "Kept in the suite."
@@ -171,7 +168,8 @@ class CasesTab(Tab):
 
 def _column(column: ColumnSpec) -> Column:
     """A few columns that can be read beat many that can't: the preview has them all."""
-    return Column(column.name, "" if column.type == "string" else column.type, column.type in _NUMBERS, least=26)
+    note = "" if column.type == "string" else column.type
+    return Column(column.name, note, right=column.type in _NUMBERS, min_width=26)
 
 
 def _cells(suite: SuiteView, case: CaseView) -> list[Cell]:
@@ -181,11 +179,11 @@ def _cells(suite: SuiteView, case: CaseView) -> list[Cell]:
     return [f"★ {case.name}" if case.must_pass else case.name, *shown, *origin]
 
 
-def _whole(value: Value) -> Text:
+def _full_value(value: Value) -> Text:
     if value is None or value == "":
         return Text(DASH if value is None else "(empty)", "dim")
     text = as_text(value, indent=2)
-    shown = literal(text[:_LONGEST_SHOWN])
-    if (rest := len(text) - _LONGEST_SHOWN) > 0:
+    shown = literal(text[:_MAX_PREVIEW_LENGTH])
+    if (rest := len(text) - _MAX_PREVIEW_LENGTH) > 0:
         shown.append(f"\n… and {rest:,} more characters: `evaltrail case show` prints them all", "dim")
     return shown

@@ -9,7 +9,7 @@ from evaltrail.domain.text.control_characters import visible
 from evaltrail.presentation.literal import editable
 from evaltrail.tui.widgets.fields import Field
 
-_LONGEST_TYPED = 20_000
+_MAX_EDITABLE_LENGTH = 20_000
 _EXAMPLES = {
     "boolean": "true or false",
     "integer": "such as 42",
@@ -23,7 +23,7 @@ _EXAMPLES = {
 _ONE_LINE = _EXAMPLES.keys() - {"json"}
 
 
-class _Area(TextArea):
+class _ValueArea(TextArea):
     """Past its first or last line, the arrows lead on to the next field."""
 
     def action_cursor_up(self, select: bool = False) -> None:
@@ -39,7 +39,7 @@ class _Area(TextArea):
             super().action_cursor_down(select)
 
 
-class _Line(_Area):
+class _ValueLine(_ValueArea):
     BINDINGS: ClassVar[list[BindingType]] = [Binding("enter", "screen.submit", show=False, priority=True)]
 
 
@@ -48,40 +48,40 @@ class ValueField(Field):
 
     def __init__(self, column: str, type: str, value: str | None) -> None:
         self.column, self.type = column, type
-        self._area = (_Line if type in _ONE_LINE else _Area)(compact=True, highlight_cursor_line=False)
+        self._area = (_ValueLine if type in _ONE_LINE else _ValueArea)(compact=True, highlight_cursor_line=False)
         super().__init__(f"values.{column}", column, self._area)
-        self._given, self._shown = value, ""
+        self._original, self._shown = value, ""
 
     def on_mount(self) -> None:
-        self.fill(self._given)
+        self.fill(self._original)
 
     def fill(self, value: str | None) -> None:
         text = value or ""
-        self._given, self._shown = value, editable(text[:_LONGEST_TYPED])
-        self._area.read_only = len(text) > _LONGEST_TYPED
+        self._original, self._shown = value, editable(text[:_MAX_EDITABLE_LENGTH])
+        self._area.read_only = len(text) > _MAX_EDITABLE_LENGTH
         if self._area.read_only:
             self._shown = f"{len(text):,} characters: ^o edits them.\n{self._shown[:200]}…"
         self.set_error(None)
         self._area.load_text(self._shown)
         if not self._area.read_only:
             self._area.move_cursor(self._area.document.end)
-        example = _EXAMPLES.get(self.type, "as JSON")
-        blank = "no value" if value is None else "empty text"
-        self._area.placeholder = (
-            blank if self.type == "string" else f"{self.type.replace('[', ' of ').strip(']')}: {example}"
-        )
+        if self.type == "string":
+            self._area.placeholder = "no value" if value is None else "empty text"
+        else:
+            type_name = self.type.replace("[", " of ").strip("]")
+            self._area.placeholder = f"{type_name}: {_EXAMPLES.get(self.type, 'as JSON')}"
 
     @property
     def value(self) -> str | None:
         if (text := self._area.text) == self._shown:
-            return self._given
-        return _respelled(text, self._given or "")
+            return self._original
+        return _restore_control_characters(text, self._original or "")
 
 
-def _respelled(text: str, given: str) -> str:
+def _restore_control_characters(text: str, original: str) -> str:
     """Control characters are shown spelled out. Editing the text around them must not turn them into their spelling."""
-    unix = given.replace("\r\n", "\n")
+    unix = original.replace("\r\n", "\n")
     for character in set(unix) - {"\t"}:
-        if (spelled := visible(character)) != character and spelled not in given:
-            text = text.replace(spelled, character)
-    return text.replace("\n", "\r\n") if 0 < given.count("\r\n") == given.count("\n") else text
+        if (escaped := visible(character)) != character and escaped not in original:
+            text = text.replace(escaped, character)
+    return text.replace("\n", "\r\n") if 0 < original.count("\r\n") == original.count("\n") else text

@@ -7,7 +7,7 @@ from evaltrail.domain.errors import AmbiguousFormat, Conflict, Refused
 from evaltrail.domain.suite.conventions import conventions_of
 from evaltrail.domain.values.column_types import TYPES
 from evaltrail.engine import ColumnSpec, Edit, SuiteView
-from evaltrail.tui.base.edits import as_now
+from evaltrail.tui.base.edits import current_name
 from evaltrail.tui.widgets.fields import ChoiceField, Field, TextField
 from evaltrail.tui.widgets.form import Form
 
@@ -17,7 +17,7 @@ _FORMATS = "Optional. Dates: day-first, month-first or %d/%m/%y. Numbers: decima
 class ColumnForm(Form[Edit]):
     """`opened` is the operation at which `column` was read. After a save, `saved_name` is the column's name."""
 
-    asks_why = True
+    asks_for_message = True
 
     def __init__(self, suite: SuiteView, column: ColumnSpec | None = None, opened: int | None = None) -> None:
         super().__init__(f"Edit column {column.name}" if column else "Add a column", "Save" if column else "Add")
@@ -43,7 +43,7 @@ class ColumnForm(Form[Edit]):
         name = values["name"] if old and values["name"] == old.name else values["name"].strip()
         format = values["format"].strip() if conventions_of(values["type"]) else ""
         entered = {"name": name, "type": values["type"], "format": format or None}
-        suite, self.saved_name = as_now(self.workspace, self._suite).name, name
+        suite, self.saved_name = current_name(self.workspace, self._suite), name
         if old is None:
             return self.workspace.columns.add(suite, ColumnSpec.parse(entered), message=self.message)
         try:

@@ -12,15 +12,15 @@ from evaltrail.domain.results.figures import DASH
 from evaltrail.domain.values.typed import as_text
 from evaltrail.engine import CaseView, ColumnSpec, Edit, SuiteView
 from evaltrail.presentation.literal import one_line
-from evaltrail.tui.base.edits import as_now, offering_undo
+from evaltrail.tui.base.edits import current_name, with_undo_hint
 from evaltrail.tui.blame import BlamePage
 from evaltrail.tui.columns.form import ColumnForm
 from evaltrail.tui.widgets.browser import Browser, Preview
 from evaltrail.tui.widgets.listing import Cell, Column, Listing
 from evaltrail.tui.widgets.page import Page
 
-_COLUMNS = (Column("column", least=24), Column("type", least=24), Column("example", least=16))
-_SAMPLE = 10
+_COLUMNS = (Column("column", min_width=24), Column("type", min_width=24), Column("example", min_width=16))
+_SAMPLE_SIZE = 10
 _EMPTY = """No columns yet.
 
 Press a to add one, such as question or expected.
@@ -28,7 +28,6 @@ Each case then holds a value for it."""
 
 
 class ColumnsPage(Page):
-    AUTO_FOCUS = "PagedTable"
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("a", "add", "add", tooltip="Add a column"),
         Binding("e", "edit", "edit", tooltip="Change the column's name, type or format"),
@@ -44,29 +43,29 @@ class ColumnsPage(Page):
         self.suite = suite
         self._sample: list[CaseView] = []
         self._operation: int | None = None
-        self._moving = Lock()
+        self._move_lock = Lock()
         self._browser = Browser(self._listing, self._preview, title="columns")
 
     def body(self) -> ComposeResult:
         yield self._browser
 
     def reload(self) -> None:
-        self._operation = self.app.workspace.history.latest()
-        self.suite = suite = as_now(self.app.workspace, self.suite)
-        self._sample = self.app.workspace.cases.page(suite.name, 0, _SAMPLE)
-        self.set_crumbs([suite.name, "columns"], "archived" if suite.archived else "")
+        self._operation = self.workspace.history.latest()
+        self.suite = suite = self.workspace.suites.by_id(self.suite.id)
+        self._sample = self.workspace.cases.page(suite.name, 0, _SAMPLE_SIZE)
+        self.set_breadcrumbs([suite.name, "columns"], "archived" if suite.archived else "")
         self._browser.reload()
 
     def _listing(self, text: str) -> Listing[ColumnSpec]:
         found = [column for column in self.suite.columns if text.casefold() in column.name.casefold()]
-        return Listing.of(found, _COLUMNS, self._cells, lambda column: column.name, _EMPTY)
+        return Listing.of(found, _COLUMNS, self._cells, key=lambda column: column.name, empty=_EMPTY)
 
     def _cells(self, column: ColumnSpec) -> list[Cell]:
         values = (as_text(case.values[column.name]) for case in self._sample if column.name in case.values)
-        return [column.name, _typed(column), Text(one_line(next(values, DASH), 200), "dim")]
+        return [column.name, _type_and_format(column), Text(one_line(next(values, DASH), 200), "dim")]
 
     def _preview(self, column: ColumnSpec) -> Preview:
-        body = Text(one_line(_typed(column)), "bold")
+        body = Text(one_line(_type_and_format(column)), "bold")
         body = Text.assemble(body, (f"\nFiles call it {one_line(column.field)}." if column.field else "", "dim"), "\n")
         for case in self._sample:
             value = one_line(as_text(case.values[column.name]), 120) if column.name in case.values else DASH
@@ -77,7 +76,7 @@ class ColumnsPage(Page):
 
     def _chosen(self, verb: str) -> ColumnSpec | None:
         if (column := self._browser.table.current) is None:
-            self.notify(f"There is no column to {verb}. Press a to add one.", severity="warning")
+            self.app.warn(f"There is no column to {verb}. Press a to add one.")
         return column
 
     def _open(self, form: ColumnForm) -> None:
@@ -96,31 +95,33 @@ class ColumnsPage(Page):
             self._open(ColumnForm(self.suite, column, self._operation))
 
     def action_remove(self) -> None:
-        workspace, suite = self.app.workspace, self.suite
+        workspace, suite = self.workspace, self.suite
         if column := self._chosen("remove"):
-            self.app.write(lambda: offering_undo(workspace.columns.remove(as_now(workspace, suite).name, column.name)))
+            self.app.write(
+                lambda: with_undo_hint(workspace.columns.remove(current_name(workspace, suite), column.name))
+            )
 
     def action_blame(self) -> None:
         if column := self._chosen("blame"):
             self.app.push_screen(BlamePage(self.suite, "column", column.name))
 
     def action_move(self, by: int) -> None:
-        workspace = self.app.workspace
+        workspace = self.workspace
 
         def move(name: str) -> None:
             """The row is seen to move, so nothing is announced."""
             # Keys can come faster than the list is read again, so each move counts from the one before.
-            with self._moving:
-                suite = as_now(workspace, self.suite).name
+            with self._move_lock:
+                suite = current_name(workspace, self.suite)
                 columns = workspace.columns.list(suite)
-                place = columns.index(workspace.columns.get(suite, name)) + 1 + by
-                if not 1 <= place <= len(columns):
+                position = columns.index(workspace.columns.get(suite, name)) + 1 + by
+                if not 1 <= position <= len(columns):
                     raise Refused(f"The column {name!r} is {'first' if by < 0 else 'last'} already.")
-                workspace.columns.move(suite, name, place)
+                workspace.columns.move(suite, name, position)
 
         if column := self._chosen("move"):
             self.app.write(lambda: move(column.name))
 
 
-def _typed(column: ColumnSpec) -> str:
+def _type_and_format(column: ColumnSpec) -> str:
     return f"{column.type} {column.format}" if column.format else column.type

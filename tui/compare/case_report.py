@@ -15,16 +15,16 @@ from evaltrail.engine.frontend import Row, Span, excerpt, outcome_marks, output_
 from evaltrail.presentation.literal import literal, one_line
 from evaltrail.presentation.trial_wording import STYLES
 from evaltrail.tui.compare import marks
-from evaltrail.tui.rendering.marks import marked
+from evaltrail.tui.rendering.marks import outcome_mark
 
 LIMITS = (1_500, 8_000, 30_000)
 _RULE = " │ "
-_LABEL = 16
-_LEAD = 300
+_MAX_LABEL_WIDTH = 16
+_MAX_LEAD_LENGTH = 300
 
 
 @dataclass(frozen=True)
-class CasePage:
+class CaseReport:
     case: ComparedCase
     names: tuple[str, str]
     values: Sequence[Mapping[str, Value]]
@@ -35,9 +35,10 @@ class CasePage:
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
         case, trials = self.case, (self.case.first, self.case.second)
-        head = marks.marked(case.change)
+        head = marks.change_mark(case.change)
         head.stylize("bold")
-        head.append(", and flaky" * (case.flaky and case.change != "flaky"), "yellow")
+        if case.flaky and case.change != "flaky":
+            head.append(", and flaky", "yellow")
         yield head + literal(f" · {', and '.join(self.causes)}" if self.causes else "")
         if self.what_if:
             yield literal(self.what_if, "yellow")
@@ -45,20 +46,20 @@ class CasePage:
         outputs = output_rows(*trials, self.limit)
         scores = list(self._scores())
         labels = [row.label for row in (*own, *outputs)] + [label for label, _, _ in scores]
-        most = min(_LABEL, options.max_width // 4)
+        most = min(_MAX_LABEL_WIDTH, options.max_width // 4)
         grid = _Grid(console, min(most, max((cell_len(label) for label in labels), default=0)), options.max_width)
-        lone = None in trials
-        common = [row for row in own if row.same or lone]
+        one_sided = None in trials
+        common = [row for row in own if row.same or one_sided]
         common.sort(key=lambda row: _text(row.first or row.second, "").plain == case.case)  # its key says nothing new
         # The first value tends to be the question. The rest would push the outputs below the fold.
-        above = common[:1] if common and len(_text(common[0].first or common[0].second, "")) <= _LEAD else []
+        above = common[:1] if common and len(_text(common[0].first or common[0].second, "")) <= _MAX_LEAD_LENGTH else []
         for row in above:
             yield from grid.across(row.label, _text(row.first or row.second, ""))
         yield Text()
         yield from grid.beside("", *map(self._heading, (0, 1)))
         yield grid.rule()
         for row in own:
-            if not row.same and not lone:
+            if not row.same and not one_sided:
                 yield from grid.beside(f"case.{row.label}", *self._sides(row))
         for row in outputs:
             if row.same:
@@ -80,7 +81,7 @@ class CasePage:
         name = Text.assemble((one_line(self.names[side], 40), "bold"), "  ")
         if trial is None:
             return name.append("not here", "dim")
-        name.append(marked(trial.outcome, trial.outcome or "pending"))
+        name.append(outcome_mark(trial.outcome, trial.outcome or "pending"))
         if len(outcomes) > 1:
             name.append(f"\niteration {trial.iteration} of {one_line(outcome_marks(outcomes), 20)}", "dim")
         return name
@@ -112,7 +113,7 @@ def _score(trial: TrialView | None, name: str) -> Text:
     if trial is None or name not in trial.metrics:
         return Text(DASH, "dim")
     figure = measured(trial.metrics[name])
-    return marked("failed", figure) if name in trial.missed else Text(figure)
+    return outcome_mark("failed", figure) if name in trial.missed else Text(figure)
 
 
 def _text(spans: list[Span], colour: str) -> Text:

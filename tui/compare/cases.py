@@ -12,19 +12,19 @@ from evaltrail.engine import Cause, ComparedCase, Comparison, Workspace
 from evaltrail.engine.frontend import side_names, what_if
 from evaltrail.presentation.literal import one_line
 from evaltrail.tui.compare import marks
-from evaltrail.tui.compare.case_report import LIMITS, CasePage
+from evaltrail.tui.compare.case_report import LIMITS, CaseReport
 from evaltrail.tui.compare.causes import kind_of
-from evaltrail.tui.compare.loading import Why
-from evaltrail.tui.rendering.marks import marked
-from evaltrail.tui.widgets.background import Background
+from evaltrail.tui.compare.loading import ExplanationResult
+from evaltrail.tui.rendering.marks import outcome_mark
+from evaltrail.tui.widgets.background import BackgroundReader
 from evaltrail.tui.widgets.browser import Browser, Preview
 from evaltrail.tui.widgets.listing import Cell, Column, Listing
 
-_COLUMNS = (Column("  case", least=18), Column("", least=5), Column("why", least=8))
+_COLUMNS = (Column("  case", min_width=18), Column("", min_width=5), Column("why", min_width=8))
 
 
 class CaseRow(NamedTuple):
-    place: int
+    position: int
     """Among all the comparison's cases."""
     case: ComparedCase
 
@@ -34,24 +34,24 @@ class ComparedCases:
 
     def __init__(self, owner: Widget, workspace: Workspace) -> None:
         self.comparison: Comparison | None = None
-        self.why: Why | None = None
+        self.why: ExplanationResult | None = None
         self.cause: int | None = None
         """With it, only the cases that this cause moved are listed."""
         self.empty = ""
         self.browser = Browser(self._listing, self._preview, placeholder="part of a name, or flaky, erred…", id="cases")
         self._workspace = workspace
-        self._places: Sequence[int] = ()
-        self._search: Background[list[int]] = Background(owner, self.browser.reload)
-        self._more: dict[int, int] = {}
+        self._indexes: Sequence[int] = ()
+        self._search: BackgroundReader[list[int]] = BackgroundReader(owner, self.browser.reload)
+        self._limit_steps: dict[int, int] = {}
 
     def _listing(self, text: str) -> Listing[CaseRow]:
         comparison, runs, why, cause = self.comparison, self._workspace.runs, self.why, self.cause
         title, empty, pending = "cases", self.empty, comparison is None
-        places: Sequence[int]
+        indexes: Sequence[int]
         if comparison is None:
-            places = ()
+            indexes = ()
         elif not text and cause is None:
-            places, empty = range(comparison.cases.count()), "Neither side has a scored case yet."
+            indexes, empty = range(comparison.cases.count()), "Neither side has a scored case yet."
         else:
 
             def search() -> list[int]:
@@ -60,22 +60,28 @@ class ComparedCases:
                 return runs.find_compared(comparison, text, None if cause is None else moved)
 
             found = self._search.get((comparison.cases, text, cause), why is None, search)
-            places, empty = ((), "Searching…") if found is None else (found, "It moved none of these cases.")
+            indexes, empty = ((), "Searching…") if found is None else (found, "It moved none of these cases.")
             pending = found is None
-            title += " · searching…" * pending
+            title = "cases · searching…" if pending else "cases"
             if why and why.explanation and cause is not None:
                 title = f"moved by {why.explanation.causes[cause].what}"
-        self._places = places
+        self._indexes = indexes
         self.browser.set_title(title)
 
         def page(offset: int, limit: int) -> list[CaseRow]:
-            chosen = places[offset : offset + limit]
+            chosen = indexes[offset : offset + limit]
             return list(map(CaseRow, chosen, runs.compared_at(comparison, chosen))) if comparison else []
 
-        def index_of(place: int) -> int | None:
-            return places.index(place) if place in places else None
-
-        return Listing(_COLUMNS, self._cells, lambda row: row.place, places.__len__, page, index_of, empty, pending)
+        return Listing(
+            columns=_COLUMNS,
+            cells=self._cells,
+            key=lambda row: row.position,
+            count=indexes.__len__,
+            page=page,
+            index_of=lambda index: indexes.index(index) if index in indexes else None,
+            empty=empty,
+            pending=pending,
+        )
 
     def _causes(self, case: ComparedCase) -> list[Cause]:
         if not self.why or not (explanation := self.why.explanation):
@@ -84,8 +90,8 @@ class ComparedCases:
 
     def _cells(self, row: CaseRow) -> list[Cell]:
         case = row.case
-        outcomes = (marked(trial.outcome) if trial else Text(DASH, "dim") for trial in (case.first, case.second))
-        name = Text.assemble(marks.marked(case.change, ""), " ", one_line(case.case, 40))
+        outcomes = (outcome_mark(trial.outcome) if trial else Text(DASH, "dim") for trial in (case.first, case.second))
+        name = Text.assemble(marks.change_mark(case.change, ""), " ", one_line(case.case, 40))
         why = ", ".join(map(kind_of, self._causes(case))) or ("flaky" if case.flaky else "")
         return [name, Text.assemble((" → ", "dim")).join(outcomes), Text(one_line(why, 100), "dim")]
 
@@ -97,25 +103,28 @@ class ComparedCases:
             self._workspace.trials.get(run, trial.key).case.values if trial else {}
             for run, trial in zip(comparison.runs, (case.first, case.second), strict=True)
         ]
-        limit = LIMITS[self._more.get(row.place, 0)]
+        limit = LIMITS[self._limit_steps.get(row.position, 0)]
         causes = [cause.what for cause in self._causes(case)]
+        names, note = side_names(comparison), what_if(comparison, case)
         return Preview(
-            case.case, CasePage(case, side_names(comparison), values, causes, limit, what_if(comparison, case))
+            case.case, CaseReport(case, names=names, values=values, causes=causes, limit=limit, what_if=note)
         )
 
     def show_more(self) -> bool:
         """False where a screen shows no more."""
         row = self.browser.table.current
-        if row is None or (step := self._more.get(row.place, 0) + 1) == len(LIMITS):
+        if row is None or (step := self._limit_steps.get(row.position, 0) + 1) == len(LIMITS):
             return False
-        self._more = {row.place: step}
+        self._limit_steps = {row.position: step}
         self.browser.reload()
         return True
 
     def step_regression(self, step: int) -> bool:
         """They head the list, and the step wraps around them. False where none is listed."""
-        count = bisect_left(self._places, self.comparison.regressions) if self.comparison else 0
-        if count:
-            cursor = self.browser.table.cursor
-            self.browser.table.move_to((cursor + step) % count if cursor < count else 0 if step > 0 else count - 1)
+        count = bisect_left(self._indexes, self.comparison.regressions) if self.comparison else 0
+        table = self.browser.table
+        if table.cursor < count:
+            table.move_to((table.cursor + step) % count)
+        elif count:
+            table.move_to(0 if step > 0 else count - 1)
         return count > 0

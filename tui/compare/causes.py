@@ -13,46 +13,45 @@ from evaltrail.domain.text.wording import counted
 from evaltrail.engine import Cause, CitedOperation, Explanation
 from evaltrail.presentation.literal import literal, one_line
 from evaltrail.presentation.times import local_time
-from evaltrail.tui.compare.loading import Why
-from evaltrail.tui.compare.marks import signed
-from evaltrail.tui.rendering.marks import marked
-from evaltrail.tui.rendering.operations import author_of, commit_lines, reason, short_time, signature
+from evaltrail.tui.compare.loading import ExplanationResult
+from evaltrail.tui.compare.marks import signed_figure
+from evaltrail.tui.rendering.marks import outcome_mark
+from evaltrail.tui.rendering.operations import author_of, byline, commit_lines, reason, short_time
 from evaltrail.tui.widgets.browser import Preview
 from evaltrail.tui.widgets.listing import Cell, Column, Listing
 
 _COLUMNS = (
     Column("points", right=True),
-    Column("cause", least=30),
+    Column("cause", min_width=30),
     Column("cases", right=True),
-    Column("operation", least=9),
-    Column("when", least=11),
+    Column("operation", min_width=9),
+    Column("when", min_width=11),
 )
 # A run may lack a case that nobody removed: it wasn't chosen, or isn't scored yet.
 _KINDS = {"cases_removed": "only in first", "cases_added": "only in second"}
-_BAR = 6
-_NAMED_CASES = 12
-_WORKING = "Working out why…"
+_BAR_WIDTH = 6
+_MAX_LISTED_CASES = 12
 
 
 class CauseRow(NamedTuple):
     """A cause has a row for each of its operations, so that each can be gone to."""
 
-    place: int
+    position: int
     cause: Cause
     points: str
     operation: CitedOperation | None
 
 
 @dataclass(frozen=True)
-class WhySheet:
+class CauseSummary:
     """The largest causes, in as many lines as there are."""
 
-    why: Why | None
+    why: ExplanationResult | None
     lines: int
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
         if not self.why or not (explanation := self.why.explanation) or not explanation.causes:
-            yield literal(_absence(self.why), "dim")
+            yield literal(_placeholder(self.why), "dim")
             return
         total, *figures = wording.points(explanation)
         # The verdict is on the paired cases, so these would not sum to its figure.
@@ -63,13 +62,13 @@ class WhySheet:
         spacious = len(ranked) + sum(bool(cause.operations or cause.commits) for _, cause in ranked) <= self.lines
         most, room = abs(ranked[0][1].share), max(map(len, figures))
         for figure, cause in shown:
-            length = max(1, round(abs(cause.share) / most * _BAR)) if cause.share else 0
-            bar = ("■" * length).ljust(_BAR), "green" if cause.share > 0 else "red"
-            line = Text.assemble(signed(figure), " ", bar, " ", one_line(cause.what, 200))
+            length = max(1, round(abs(cause.share) / most * _BAR_WIDTH)) if cause.share else 0
+            bar = ("■" * length).ljust(_BAR_WIDTH), "green" if cause.share > 0 else "red"
+            line = Text.assemble(signed_figure(figure), " ", bar, " ", one_line(cause.what, 200))
             line.pad_left(room - len(figure))
             lines = [line]
-            if (cited := _cited(cause)) and spacious:
-                lines.append(Text(" " * (room + _BAR + 2)) + cited)
+            if (cited := _citation(cause)) and spacious:
+                lines.append(Text(" " * (room + _BAR_WIDTH + 2)) + cited)
             elif cited:
                 line.append("  ").append(cited)
             for line in lines:
@@ -83,13 +82,13 @@ def kind_of(cause: Cause) -> str:
     return _KINDS.get(cause.cause) or cause.cause.replace("_", " ")
 
 
-def _absence(why: Why | None) -> str:
+def _placeholder(why: ExplanationResult | None) -> str:
     if why is None:
-        return _WORKING
+        return "Working out why…"
     return wording.sentence(why.explanation) if why.explanation else why.refusal
 
 
-def _cited(cause: Cause) -> Text:
+def _citation(cause: Cause) -> Text:
     """The latest, since it is the one that stands."""
     if cause.operations:
         latest = cause.operations[-1]
@@ -102,24 +101,24 @@ def _cited(cause: Cause) -> Text:
     else:
         return Text()
     quoted = f" “{one_line(why, 100)}”" if why else ""
-    return Text.assemble(signed_by, (quoted, "italic dim"), (f" and {more:,} more" * bool(more), "dim"))
+    return Text.assemble(signed_by, (quoted, "italic dim"), (f" and {more:,} more" if more else "", "dim"))
 
 
 def _signed_by(operation: CitedOperation) -> Text:
     return Text.assemble((f"#{operation.operation} ", "dim"), (one_line(author_of(operation), 14), "cyan"))
 
 
-def cause_listing(why: Why | None, text: str) -> Listing[CauseRow]:
+def cause_listing(why: ExplanationResult | None, text: str) -> Listing[CauseRow]:
     rows = []
     if why and why.explanation:
         figures = wording.points(why.explanation)[1:]
-        for place, (figure, cause) in enumerate(zip(figures, why.explanation.causes, strict=True)):
-            rows += [CauseRow(place, cause, figure, operation) for operation in cause.operations or [None]]
-    rows = [row for row in rows if text.casefold() in _searched(row)]
-    return Listing.of(rows, _COLUMNS, _cells, lambda row: (row.place, row.operation), _absence(why))
+        for index, (figure, cause) in enumerate(zip(figures, why.explanation.causes, strict=True)):
+            rows += [CauseRow(index, cause, figure, operation) for operation in cause.operations or [None]]
+    rows = [row for row in rows if text.casefold() in _search_text(row)]
+    return Listing.of(rows, _COLUMNS, _cells, key=lambda row: (row.position, row.operation), empty=_placeholder(why))
 
 
-def _searched(row: CauseRow) -> str:
+def _search_text(row: CauseRow) -> str:
     cited = wording.operation_line(row.operation, local_time(row.operation.time)) if row.operation else ""
     commits = *(row.operation.commits if row.operation else ()), *row.cause.commits_between
     return " ".join([row.cause.what, cited, *map(commit_line, commits)]).casefold()
@@ -129,30 +128,30 @@ def _cells(row: CauseRow) -> list[Cell]:
     cause, operation = row.cause, row.operation
     if operation is None and (commits := cause.commits):
         by = Text(one_line(authors(commits), 17), "cyan")
-        return [signed(row.points), cause.what, f"{cause.case_count:,}", by, short_time(commits[0].time)]
+        return [signed_figure(row.points), cause.what, f"{cause.case_count:,}", by, short_time(commits[0].time)]
     if operation is None:
-        return [signed(row.points), cause.what, f"{cause.case_count:,}", Text(DASH, "dim"), ""]
+        return [signed_figure(row.points), cause.what, f"{cause.case_count:,}", Text(DASH, "dim"), ""]
     cited = _signed_by(operation), short_time(operation.time)
     if operation != cause.operations[0]:
         return ["", Text("  and", "dim"), "", *cited]
-    return [signed(row.points), cause.what, f"{cause.case_count:,}", *cited]
+    return [signed_figure(row.points), cause.what, f"{cause.case_count:,}", *cited]
 
 
 def cause_preview(row: CauseRow, explanation: Explanation) -> Preview:
     cause = row.cause
-    blocks = [Text.assemble(signed(row.points), " points from ", literal(cause.what, "bold"))]
+    blocks = [Text.assemble(signed_figure(row.points), " points from ", literal(cause.what, "bold"))]
     if operation := row.operation:
-        blocks.append(Text("\n").join([literal(f"#{operation.operation} {operation.summary}"), signature(operation)]))
+        blocks.append(Text("\n").join([literal(f"#{operation.operation} {operation.summary}"), byline(operation)]))
     if cause.commits_between:
         blocks.append(Text("\n").join([Text("Commits between the runs:"), *commit_lines(cause.commits_between)]))
     blocks += [literal(note) for note in cause.notes]
     if cause.commands:
         blocks.append(Text("\n").join([Text("To settle it:"), *(literal(each, "cyan") for each in cause.commands)]))
     lines = []
-    for moved in cause.cases(0, _NAMED_CASES):
-        outcomes = (marked(each) if each else Text(DASH, "dim") for each in (moved.before, moved.after))
+    for moved in cause.cases(0, _MAX_LISTED_CASES):
+        outcomes = (outcome_mark(each) if each else Text(DASH, "dim") for each in (moved.before, moved.after))
         lines.append(Text(" → ").join(outcomes).append(f"  {one_line(moved.case, 60)}"))
-        lines[-1].append("  what-if" * moved.what_if, "dim")
+        lines[-1].append("  what-if" if moved.what_if else "", "dim")
     if (rest := cause.case_count - len(lines)) > 0:
         lines.append(Text(f"… and {rest:,} more", "dim"))
     blocks.append(Text("\n").join(lines) or Text("It moved no case.", "dim"))

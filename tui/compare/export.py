@@ -14,6 +14,6 @@ class ComparisonForm(BaseExportForm):
         super().__init__("Export the comparison", f"{suite} {stem}", COMPARISON_FORMATS)
         self._sides = sides
 
-    def write(self, file: str, replace: bool, values: dict[str, Any]) -> ExportResult:
+    def write(self, file: str, values: dict[str, Any], *, replace: bool) -> ExportResult:
         done = self.workspace.runs.export_comparison(*self._sides, file, replace=replace)
         return f"The comparison is written to {done.file}.", done.warnings

@@ -7,14 +7,14 @@ from evaltrail.tui.compare.sides import Sides
 
 
 @dataclass(frozen=True)
-class Why:
+class ExplanationResult:
     explanation: Explanation | None = None
     refusal: str = ""
     moves: dict[str, list[int]] = field(default_factory=dict)
     """By case name, each cause that moved it, as its index."""
 
 
-def read_comparison(workspace: Workspace, sides: Sides) -> Comparison | str:
+def load_comparison(workspace: Workspace, sides: Sides) -> Comparison | str:
     """Or why there is none."""
     try:
         return workspace.runs.compare(*sides)[0]
@@ -22,12 +22,12 @@ def read_comparison(workspace: Workspace, sides: Sides) -> Comparison | str:
         return error.message
 
 
-def read_why(workspace: Workspace, sides: Sides) -> Why:
+def load_explanation(workspace: Workspace, sides: Sides) -> ExplanationResult:
     try:
-        why = Why(explanation := workspace.runs.explain(*sides)[0])
+        why = ExplanationResult(explanation := workspace.runs.explain(*sides)[0])
         for index, cause in enumerate(explanation.causes):
             for moved in cause.cases():
                 why.moves.setdefault(moved.case, []).append(index)
     except EvaltrailError as error:
-        return Why(refusal=str(error))
+        return ExplanationResult(refusal=str(error))
     return why

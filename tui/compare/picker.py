@@ -1,7 +1,6 @@
 """The page on which one side of a comparison is picked: a row for each target of each run."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from typing import ClassVar, NamedTuple
 
 from rich.text import Text
@@ -15,18 +14,18 @@ from evaltrail.tui.rendering import marks
 from evaltrail.tui.rendering.metrics import MetricTable
 from evaltrail.tui.rendering.operations import short_time
 from evaltrail.tui.rendering.target_names import short_names
-from evaltrail.tui.widgets.background import Background
+from evaltrail.tui.widgets.background import BackgroundReader
 from evaltrail.tui.widgets.browser import Browser, Preview
 from evaltrail.tui.widgets.listing import Cell, Column, Listing
 from evaltrail.tui.widgets.page import Page
 
-PLACES = ("first", "second")
+_SIDE_NAMES = ("first", "second")
 _COLUMNS = (
     Column("run", right=True),
-    Column("target", least=28),
+    Column("target", min_width=28),
     Column("passed", right=True),
-    Column("now", least=6),
-    Column("started", least=11),
+    Column("now", min_width=6),
+    Column("started", min_width=11),
     Column("about"),
 )
 
@@ -42,30 +41,33 @@ class _Choice(NamedTuple):
 
 
 class SidePicker(Page):
-    AUTO_FOCUS = "PagedTable"
     BINDINGS: ClassVar[list[BindingType]] = [Binding("escape", "dismiss", "back", tooltip="Keep the side as it is")]
 
-    def __init__(self, suite: str, at: int | None, sides: Sides, place: int, picked: Callable[[Side], None]) -> None:
+    def __init__(
+        self, suite: str, sides: Sides, *, at: int | None, side_index: int, on_pick: Callable[[Side], None]
+    ) -> None:
         super().__init__()
         self.at = at
-        self._suite, self._sides, self._place, self._picked = suite, sides, place, picked
+        self._suite, self._sides, self._side_index, self._on_pick = suite, sides, side_index, on_pick
         self._choices: list[_Choice] | None = None
-        self._reading: Background[list[_Choice]] = Background(self, self.reload)
-        self._browser = Browser(self._listing, _preview, title=f"Enter picks the {PLACES[place]} side", opens=True)
+        self._reader: BackgroundReader[list[_Choice]] = BackgroundReader(self, self.reload)
+        self._browser = Browser(
+            self._listing, _preview, title=f"Enter picks the {_SIDE_NAMES[side_index]} side", opens=True
+        )
 
     def body(self) -> ComposeResult:
         yield self._browser
 
     def reload(self) -> None:
-        self.set_crumbs([self._suite, "compare", f"{PLACES[self._place]} side"])
+        self.set_breadcrumbs([self._suite, "compare", f"{_SIDE_NAMES[self._side_index]} side"])
         opening = self._choices is None
-        self._choices = self._reading.get(None, self.app.edition(), self._read)
+        self._choices = self._reader.get(None, self.app.data_version(), self._read)
         self._browser.reload()
         if opening:
-            self._browser.table.select(self._sides[self._place])
+            self._browser.table.select(self._sides[self._side_index])
 
     def _read(self) -> list[_Choice]:
-        workspace, choices = self.app.workspace, []
+        workspace, choices = self.workspace, []
         numbers = workspace.runs.endings(self._suite) | workspace.runs.endings(imported=True)
         for run in runs_among(workspace, numbers, self.at):
             about = [
@@ -78,23 +80,22 @@ class SidePicker(Page):
         return choices
 
     def _listing(self, text: str) -> Listing[_Choice]:
-        wanted = text.casefold()
+        wanted, pending = text.casefold(), self._choices is None
         rows = [
-            each
-            for each in self._choices or ()
-            if wanted in f"{each.side.run} {each.side.target} {each.about}".casefold()
+            row for row in self._choices or () if wanted in f"{row.run.run} {row.target.name} {row.about}".casefold()
         ]
-        listing = Listing.of(rows, _COLUMNS, self._cells, lambda each: each.side, "Reading the runs…")
-        return replace(listing, pending=self._choices is None)
+        return Listing.of(
+            rows, _COLUMNS, self._cells, key=lambda row: row.side, empty="Reading the runs…", pending=pending
+        )
 
     def _cells(self, choice: _Choice) -> list[Cell]:
-        place = Text(PLACES[self._sides.index(choice.side)], "cyan") if choice.side in self._sides else ""
+        role = Text(_SIDE_NAMES[self._sides.index(choice.side)], "cyan") if choice.side in self._sides else ""
         name, rate = short_names(choice.run, 40)[choice.target.name], percent(choice.target.pass_rate)
-        return [str(choice.run.run), name, rate, place, short_time(choice.run.started), choice.about]
+        return [str(choice.run.run), name, rate, role, short_time(choice.run.started), choice.about]
 
     def on_browser_opened(self, event: Browser.Opened) -> None:
         event.stop()
-        self._picked(event.item.side)
+        self._on_pick(event.item.side)
         self.dismiss()
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from evaltrail.engine import RunView, Workspace
 
-_LOOKED_AT = 30
+_MAX_CANDIDATES = 30
 
 
 class Side(NamedTuple):
@@ -35,7 +35,9 @@ def sides_of_run(workspace: Workspace, suite: str, run: RunView) -> Sides | None
 
 
 def _complete(workspace: Workspace, numbers: Iterable[int], at: int | None) -> list[RunView]:
-    return list(islice((run for run in runs_among(workspace, numbers, at) if run.status == "completed"), _LOOKED_AT))
+    return list(
+        islice((run for run in runs_among(workspace, numbers, at) if run.status == "completed"), _MAX_CANDIDATES)
+    )
 
 
 def sides_for(workspace: Workspace, run: RunView, others: list[RunView]) -> Sides | None:

@@ -12,22 +12,22 @@ from evaltrail.engine import Comparison, RunView, SuiteView
 from evaltrail.engine.frontend import comparison_wording as wording
 from evaltrail.presentation.literal import one_line
 from evaltrail.tui.compare.cases import ComparedCases
-from evaltrail.tui.compare.causes import CauseRow, WhySheet, cause_listing, cause_preview
+from evaltrail.tui.compare.causes import CauseRow, CauseSummary, cause_listing, cause_preview
 from evaltrail.tui.compare.export import ComparisonForm
-from evaltrail.tui.compare.loading import Why, read_comparison, read_why
+from evaltrail.tui.compare.loading import ExplanationResult, load_comparison, load_explanation
 from evaltrail.tui.compare.picker import SidePicker
 from evaltrail.tui.compare.sides import Side, Sides, latest_sides, pairs_of, sides_of_run
-from evaltrail.tui.compare.verdict import MetricSheet, VerdictSheet
-from evaltrail.tui.widgets.background import Background
-from evaltrail.tui.widgets.browser import TWO_PANES, Browser, Preview, PreviewPane
-from evaltrail.tui.widgets.rich_view import Sheet
+from evaltrail.tui.compare.verdict import MetricComparisonTable, VerdictSummary
+from evaltrail.tui.widgets.background import BackgroundReader
+from evaltrail.tui.widgets.browser import TWO_PANE_WIDTH, Browser, Preview, PreviewPane
+from evaltrail.tui.widgets.rich_view import RichView
 from evaltrail.tui.widgets.tab import Tab
 
 _View = Literal["cases", "causes", "metrics"]
 _EMPTY = "Comparing takes two complete runs, or one of two targets.\nPress r to run the suite."
 _EMPTY_THEN = "There was nothing to compare yet.\nPress > to step on."
 _CAUSES = "causes · c lists its cases · o goes to its operation"
-_TALL = 26
+_TALL_HEIGHT = 26
 _METRICS_FOR_WHY = 5
 _ROWS_BESIDE_METRICS = 27
 
@@ -48,7 +48,9 @@ class CompareTab(Tab):
         Binding("plus", "more", "more", show=False, tooltip="Show more of this case's long values"),
         Binding("escape", "back", "all cases", tooltip="Return to all the cases"),
     ]
-    reads = frozenset({"operation", "moved", "view", "regression", "pick", "target", "swap", "more", "back"})
+    read_only_actions = frozenset(
+        {"operation", "moved", "view", "regression", "pick", "target", "swap", "more", "back"}
+    )
 
     def __init__(self, suite: SuiteView) -> None:
         super().__init__(suite)
@@ -60,13 +62,13 @@ class CompareTab(Tab):
         """The runs between the two sides that left out cases."""
         self._state: object = None
         self._view: _View = "cases"
-        self._comparing: Background[Comparison | str] = Background(self, self._show)
-        self._explaining: Background[Why] = Background(self, self._show)
+        self._comparing: BackgroundReader[Comparison | str] = BackgroundReader(self, self._show)
+        self._explaining: BackgroundReader[ExplanationResult] = BackgroundReader(self, self._show)
         self._cases = ComparedCases(self, self.workspace)
         self._causes: Browser[CauseRow] = Browser(
             lambda text: cause_listing(self._cases.why, text), self._preview_cause, title=_CAUSES, id="causes"
         )
-        self._verdict, self._why, self._metrics = Sheet(), Sheet(), Sheet()
+        self._verdict, self._why, self._metrics = RichView(), RichView(), RichView()
         self._verdict_pane = Vertical(self._verdict, classes="pane", id="verdict")
         self._why_pane = Vertical(self._why, classes="pane", id="why")
         self._top = Horizontal(self._verdict_pane, self._why_pane, id="top")
@@ -82,7 +84,7 @@ class CompareTab(Tab):
     def on_resize(self) -> None:
         self._arrange()
 
-    def enter(self) -> None:
+    def take_focus(self) -> None:
         table = self._cases.browser.table if self._view == "cases" else self._causes.table
         self._arrange()
         self.screen.set_focus(self._metric_pane if self._view == "metrics" else table)
@@ -91,12 +93,12 @@ class CompareTab(Tab):
         if sides := sides_of_run(self.workspace, self.suite.name, run):
             self._set_sides(sides)
         else:
-            self.notify(f"There is nothing to compare run {run.run} with. r runs the suite again.", severity="warning")
+            self.app.warn(f"There is nothing to compare run {run.run} with. r runs the suite again.")
 
     def reload(self) -> None:
         runs = self.workspace.runs
         endings = runs.endings(self.suite.name) | runs.endings(imported=True)
-        if (state := (endings, self.app.edition(), self.at)) != self._state:
+        if (state := (endings, self.app.data_version(), self.at)) != self._state:
             self._state = state
             gone = any(run.run not in endings or run.operation > (self.at or run.operation) for run in self._runs)
             self._picked = self._picked and not gone
@@ -117,15 +119,15 @@ class CompareTab(Tab):
             if not self._runs or any(run.status == "running" for run in self._runs):
                 self._runs = [workspace.runs.get(side.run) for side in sides]
                 self._passed_over = workspace.runs.passed_over(sides[1].run, since=sides[0].run)
-            version = self.app.edition(), *((run.scored, run.finished) for run in self._runs)
-            found = self._comparing.get(sides, version, lambda: read_comparison(workspace, sides))
+            version = self.app.data_version(), *((run.scored, run.finished) for run in self._runs)
+            found = self._comparing.get(sides, version, lambda: load_comparison(workspace, sides))
             if isinstance(found, Comparison):
-                why = self._explaining.get(sides, version, lambda: read_why(workspace, sides))
+                why = self._explaining.get(sides, version, lambda: load_explanation(workspace, sides))
         comparison = found if isinstance(found, Comparison) else None
         empty = found if isinstance(found, str) else "Comparing…"
         if comparison is cases.comparison and why is cases.why and empty == cases.empty:
             return
-        if why is not cases.why and _names(why) != _names(cases.why):
+        if why is not cases.why and _cause_names(why) != _cause_names(cases.why):
             cases.cause = None
         keep = _same_sides(comparison, cases.comparison)
         cases.comparison, cases.why, cases.empty = comparison, why, empty
@@ -141,7 +143,7 @@ class CompareTab(Tab):
         if not self.display:
             return
         comparison, view, (width, height) = self._cases.comparison, self._view, self.size
-        wide, tall = width >= TWO_PANES, height >= _TALL
+        wide, tall = width >= TWO_PANE_WIDTH, height >= _TALL_HEIGHT
         reading = isinstance(self.screen.focused, PreviewPane) and view != "metrics"
         self._top.display = comparison is not None and not reading
         self._why_pane.display = wide
@@ -152,18 +154,19 @@ class CompareTab(Tab):
         self._metric_pane.set_class(view == "metrics", "-whole")
         if comparison is None:
             return
-        verdict = VerdictSheet(comparison, drawn=wide or tall, passed_over=self._passed_over)
-        why = WhySheet(self._cases.why, 6 if wide or tall else 3)
+        verdict = VerdictSummary(comparison, with_chart=wide or tall, passed_over=self._passed_over)
+        why = CauseSummary(self._cases.why, 6 if wide or tall else 3)
         # With no pass rate there is nothing to explain, and the metrics are all the news.
         unrated = comparison.unscored and not comparison.paired and not beside
-        below = MetricSheet(comparison) if unrated and len(comparison.metrics) <= _METRICS_FOR_WHY else why
-        self._verdict.update(verdict if wide or view == "metrics" else Group(verdict, *[Text()] * tall, below))
+        below = MetricComparisonTable(comparison) if unrated and len(comparison.metrics) <= _METRICS_FOR_WHY else why
+        stacked = Group(verdict, Text(), below) if tall else Group(verdict, below)
+        self._verdict.update(verdict if wide or view == "metrics" else stacked)
         self._why.update(why)
         # The two panes end on one line.
         room = self.app.console_options.update(width=width // 2 - 4, height=None)
         lines = max(len(self.app.console.render_lines(sheet, room)) for sheet in (verdict, why)) if wide else 0
         self._verdict_pane.styles.height = self._why_pane.styles.height = lines + 2 if wide else None
-        self._metrics.update(MetricSheet(comparison, whole=view == "metrics"))
+        self._metrics.update(MetricComparisonTable(comparison, with_evidence=view == "metrics"))
         title = wording.title(comparison).removeprefix(f"{self.suite.name} · ")
         self._verdict_pane.border_title = Text(one_line(title, 200), "bold")
         pairs = self._pairs()
@@ -180,7 +183,7 @@ class CompareTab(Tab):
         return cause_preview(row, why.explanation) if why and why.explanation else Preview("", "")
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
-        if self.withholds(action) or self._sides is None:
+        if self.is_blocked(action) or self._sides is None:
             return False
         allowed = {
             "operation": self._view == "causes",
@@ -198,7 +201,7 @@ class CompareTab(Tab):
         for browser in (self._cases.browser, self._causes):
             browser.remove_class("-detail")
         if self.display:
-            self.enter()
+            self.take_focus()
         self.refresh_bindings()
 
     def action_view(self, view: _View) -> None:
@@ -212,9 +215,9 @@ class CompareTab(Tab):
 
     def action_moved(self) -> None:
         if not (row := self._causes.table.current) or not row.cause.case_count:
-            self.notify("There is no case that it moved.", severity="warning")
+            self.app.warn("There is no case that it moved.")
             return
-        self._cases.cause = row.place
+        self._cases.cause = row.position
         self._cases.browser.clear_filter()
         self._cases.browser.reload(keep=False)
         self._open("cases")
@@ -223,7 +226,7 @@ class CompareTab(Tab):
         if (row := self._causes.table.current) and row.operation:
             self.app.call_later(self.app.show_operation, row.operation.operation)
         else:
-            self.notify("No operation is behind this cause.", severity="warning")
+            self.app.warn("No operation is behind this cause.")
 
     def action_regression(self, step: int) -> None:
         if not self._cases.step_regression(step):
@@ -233,15 +236,15 @@ class CompareTab(Tab):
         if not self._cases.show_more():
             self.notify("A screen shows no more. The rest is in: evaltrail run results RUN --json")
 
-    def action_pick(self, place: int) -> None:
+    def action_pick(self, side_index: int) -> None:
         if not (sides := self._sides):
             return
 
-        def picked(side: Side) -> None:
-            other = sides[place] if side == sides[1 - place] else sides[1 - place]
-            self._set_sides((other, side) if place else (side, other))
+        def on_pick(side: Side) -> None:
+            other = sides[side_index] if side == sides[1 - side_index] else sides[1 - side_index]
+            self._set_sides((other, side) if side_index else (side, other))
 
-        self.app.push_screen(SidePicker(self.suite.name, self.at, sides, place, picked))
+        self.app.push_screen(SidePicker(self.suite.name, sides, at=self.at, side_index=side_index, on_pick=on_pick))
 
     def action_swap(self) -> None:
         if self._sides:
@@ -256,7 +259,7 @@ class CompareTab(Tab):
             self.app.push_screen(ComparisonForm(self.suite.name, self._sides))
 
 
-def _names(why: Why | None) -> list[str]:
+def _cause_names(why: ExplanationResult | None) -> list[str]:
     return [cause.what for cause in why.explanation.causes] if why and why.explanation else []
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from math import copysign
 
 from rich.cells import cell_len
 from rich.console import Console, ConsoleOptions, RenderResult
@@ -13,7 +14,7 @@ from evaltrail.engine import Comparison, RateComparison
 from evaltrail.engine.frontend import comparison_wording as wording
 from evaltrail.engine.frontend import passed_over_in_words, points
 from evaltrail.presentation.literal import literal, one_line
-from evaltrail.tui.compare.marks import marked, signed, style_of
+from evaltrail.tui.compare.marks import change_mark, signed_figure, style_of
 
 _RIGHT = ("first", "second", "change", "p", "cases")
 # Widest first.
@@ -26,33 +27,33 @@ _LAYOUTS = (
 
 
 @dataclass(frozen=True)
-class VerdictSheet:
+class VerdictSummary:
     comparison: Comparison
-    drawn: bool = False
+    with_chart: bool = False
     """Whether there is room to draw the interval."""
     passed_over: Sequence[int] = ()
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
         comparison, width = self.comparison, options.max_width
-        word, _, rest = wording.headline(comparison).partition(":")
-        mark = marked(comparison.verdict, word)
+        word = comparison.verdict.capitalize()  # the headline starts with it
+        mark = change_mark(comparison.verdict, word)
         mark.stylize("bold")
-        yield Text.assemble(mark, literal(f":{rest}"))
+        yield Text.assemble(mark, literal(wording.headline(comparison).removeprefix(word)))
         (_, basis), *others = wording.rule_sets(comparison)
         if basis.paired:
             bounds = f"{points(basis.low)} to {points(basis.high)}"
-            yield from _flowed([_rates(basis, "bold"), Text(f"95% interval {bounds}", "dim")], width)
-            if self.drawn:
-                yield _drawn_interval(basis, width)
+            yield from _wrap_parts([_rates(basis, "bold"), Text(f"95% interval {bounds}", "dim")], width)
+            if self.with_chart:
+                yield _interval_chart(basis, width)
         if comparison.cases_needed:
             yield Text(f"About {comparison.cases_needed:,} cases in all would settle it.", "dim")
-        changes, doubts = list(_changes(basis)), list(_doubts(comparison))
+        changes, caveats = list(_changes(basis)), list(_caveats(comparison))
         beside = [Text.assemble((f"{one_line(label, 60)}: ", "dim"), _rates(rates)) for label, rates in others]
         if wording.differs_as_scored(comparison):
             beside.append(Text.assemble(("as scored: ", "dim"), _rates(comparison)))
-        together = list(_flowed([*changes, *doubts], width))
-        yield from together if len(together) == 1 else (*_flowed(changes, width), *_flowed(doubts, width))
-        yield from _flowed(beside, width) if beside else ()
+        together = list(_wrap_parts([*changes, *caveats], width))
+        yield from together if len(together) == 1 else (*_wrap_parts(changes, width), *_wrap_parts(caveats, width))
+        yield from _wrap_parts(beside, width) if beside else ()
         for run, outages in zip(comparison.runs, comparison.outages, strict=True):
             if outages:
                 yield Text(f"{counted(outages, 'case')} hit an outage: evaltrail run resume {run} --errors", "yellow")
@@ -63,11 +64,11 @@ class VerdictSheet:
 def _rates(rates: RateComparison | Comparison, style: str = "") -> Text:
     if not rates.paired:
         return Text("no case compared", "dim")
-    change = signed(points(rates.delta))
+    change = signed_figure(points(rates.delta))
     return Text.assemble((" → ".join(map(percent, rates.pass_rates)), style), "  ", change, " points")
 
 
-def _flowed(parts: list[Text], width: int) -> Iterator[Text]:
+def _wrap_parts(parts: list[Text], width: int) -> Iterator[Text]:
     """A line breaks between parts, and never inside one."""
     line = parts[0]
     for part in parts[1:]:
@@ -81,10 +82,10 @@ def _flowed(parts: list[Text], width: int) -> Iterator[Text]:
 def _changes(comparison: RateComparison) -> Iterator[Text]:
     yield Text(f"{comparison.paired:,} paired")
     for change, count in (("regressed", comparison.regressed), ("improved", comparison.improved)):
-        yield marked(change, f"{count:,} {change}") if count else Text(f"0 {change}", "dim")
+        yield change_mark(change, f"{count:,} {change}") if count else Text(f"0 {change}", "dim")
 
 
-def _doubts(comparison: Comparison) -> Iterator[Text]:
+def _caveats(comparison: Comparison) -> Iterator[Text]:
     unscored = max(rates.unchecked for _, rates in wording.rule_sets(comparison))
     for word, count in (
         ("removed", comparison.removed),
@@ -110,13 +111,13 @@ def _doubts(comparison: Comparison) -> Iterator[Text]:
         yield Text("iterations differ", "yellow")
 
 
-def _drawn_interval(comparison: RateComparison, width: int) -> Text:
+def _interval_chart(comparison: RateComparison, width: int) -> Text:
     """The interval on a line whose middle is no change."""
     low, delta, high = (each or 0 for each in (comparison.low, comparison.delta, comparison.high))
     half = max(4, min(24, (width - len("worse  better")) // 2 - 1))
     scale = (half - 1) / (max(abs(low), abs(high)) or 1)
     # Rounding must not put an end on the middle.
-    start, dot, end = (round(each * scale) or (each > 0) - (each < 0) for each in (low, delta, high))
+    start, dot, end = (round(each * scale) or (int(copysign(1, each)) if each else 0) for each in (low, delta, high))
     line = Text.assemble(("worse ", "dim"))
     for place in range(-half, half + 1):
         if start <= place <= end:
@@ -127,9 +128,9 @@ def _drawn_interval(comparison: RateComparison, width: int) -> Text:
 
 
 @dataclass(frozen=True)
-class MetricSheet:
+class MetricComparisonTable:
     comparison: Comparison
-    whole: bool = False
+    with_evidence: bool = False
     """With all that is said of the evidence."""
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
@@ -138,7 +139,7 @@ class MetricSheet:
             yield from self._table(options.max_width)
         else:
             yield Text("The two sides have no metric in common.", "dim")
-        if self.whole:
+        if self.with_evidence:
             yield Text()
             yield from map(literal, wording.evidence(comparison))
             yield from (literal(f"! {caveat}", "yellow") for caveat in wording.caveats(comparison))
@@ -150,10 +151,14 @@ class MetricSheet:
         rows = [headings]
         for name, metric in self.comparison.metrics.items():
             row = {key: Text(figure) for key, figure in wording.metric_figures(metric).items()}
-            row["metric"], row["verdict"] = Text(one_line(name, max(12, min(40, width - 52)))), marked(metric.verdict)
-            row["verdict" if metric.verdict == "inconclusive" else "change"].stylize(
-                "dim" if metric.verdict == "inconclusive" else f"bold {style_of(metric.verdict)}"
+            row["metric"], row["verdict"] = (
+                Text(one_line(name, max(12, min(40, width - 52)))),
+                change_mark(metric.verdict),
             )
+            if metric.verdict == "inconclusive":
+                row["verdict"].stylize("dim")
+            else:
+                row["change"].stylize(f"bold {style_of(metric.verdict)}")
             rows.append(row)
         widths = {key: max(row[key].cell_len for row in rows) for key in headings}
         fitting = (each for each in _LAYOUTS if sum(widths[key] + 2 for key in each) - 2 <= width)

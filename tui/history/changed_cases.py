@@ -1,5 +1,6 @@
 """The cases that one operation added, edited or removed, however many."""
 
+from collections.abc import Sequence
 from functools import lru_cache
 from typing import ClassVar, NamedTuple
 
@@ -14,24 +15,23 @@ from evaltrail.tui.widgets.browser import Browser, Preview
 from evaltrail.tui.widgets.listing import Cell, Column, Listing
 from evaltrail.tui.widgets.page import Page
 
-_COLUMNS = (Column("case", least=20), Column("was", least=7), Column("values", least=20))
-_SEARCHED_AT_ONCE = 2_000
+_COLUMNS = (Column("case", min_width=20), Column("was", min_width=7), Column("values", min_width=20))
+_SEARCH_BATCH = 2_000
 
 
 class _Row(NamedTuple):
-    place: int
+    position: int
     difference: Difference
 
 
 class ChangedCasesPage(Page):
-    AUTO_FOCUS = "PagedTable"
     BINDINGS: ClassVar[list[BindingType]] = [Binding("escape", "dismiss", "history", tooltip="Return to the history")]
 
     def __init__(self, detail: OperationDetail) -> None:
         super().__init__()
         self._operation, self._count = detail.operation, detail.case_count
-        self._history = self.app.workspace.history
-        self._edition: object = None
+        self._history = self.workspace.history
+        self._data_version: object = None
         self._found = lru_cache(maxsize=2)(self._search)
         self._browser = Browser(self._listing, _preview, title=detail.operation.summary)
 
@@ -40,36 +40,36 @@ class ChangedCasesPage(Page):
 
     def reload(self) -> None:
         # An operation never changes, but a later one may erase its cases' text.
-        if (edition := self.app.edition()) != self._edition:
-            self._edition = edition
+        if (data_version := self.app.data_version()) != self._data_version:
+            self._data_version = data_version
             self._found.cache_clear()
-            self.set_crumbs([self._operation.suite or "", "history", f"#{self._operation.operation}"])
+            self.set_breadcrumbs([self._operation.suite or "", "history", f"#{self._operation.operation}"])
             self._browser.reload()
 
     def _page(self, offset: int, limit: int) -> list[_Row]:
         cases = self._history.show(self._operation.operation, offset=offset, limit=limit).diff.cases
-        return [_Row(place, each) for place, each in enumerate(cases, offset)]
+        return [_Row(index, each) for index, each in enumerate(cases, offset)]
 
     def _search(self, text: str) -> list[int]:
-        pages = (self._page(offset, _SEARCHED_AT_ONCE) for offset in range(0, self._count, _SEARCHED_AT_ONCE))
+        pages = (self._page(offset, _SEARCH_BATCH) for offset in range(0, self._count, _SEARCH_BATCH))
         wanted = text.casefold()
-        return [row.place for page in pages for row in page if wanted in " ".join(map(str, _cells(row))).casefold()]
+        return [row.position for page in pages for row in page if wanted in " ".join(map(str, _cells(row))).casefold()]
 
     def _listing(self, text: str) -> Listing[_Row]:
-        if not text:
-            return Listing(_COLUMNS, _cells, _place, lambda: self._count, self._page, lambda place: place)
+        def found() -> Sequence[int]:
+            return self._found(text) if text else range(self._count)
+
+        def found_page(offset: int, limit: int) -> list[_Row]:
+            return [self._page(index, 1)[0] for index in found()[offset : offset + limit]]
+
         return Listing(
-            _COLUMNS,
-            _cells,
-            _place,
-            lambda: len(self._found(text)),
-            lambda offset, limit: [self._page(place, 1)[0] for place in self._found(text)[offset : offset + limit]],
-            lambda place: self._found(text).index(place) if place in self._found(text) else None,
+            columns=_COLUMNS,
+            cells=_cells,
+            key=lambda row: row.position,
+            count=lambda: len(found()),
+            page=found_page if text else self._page,
+            index_of=lambda index: found().index(index) if index in found() else None,
         )
-
-
-def _place(row: _Row) -> int:
-    return row.place
 
 
 def _cells(row: _Row) -> list[Cell]:

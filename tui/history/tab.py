@@ -18,11 +18,16 @@ from evaltrail.tui.past.page import PastPage
 from evaltrail.tui.past.playback import Playback
 from evaltrail.tui.rendering.operations import author_of, operation_text, short_time, summary_line
 from evaltrail.tui.runs.screen import RunScreen
-from evaltrail.tui.widgets.browser import TWO_PANES, Browser, Preview
+from evaltrail.tui.widgets.browser import TWO_PANE_WIDTH, Browser, Preview
 from evaltrail.tui.widgets.listing import Cell, Column, Listing
 from evaltrail.tui.widgets.tab import Tab
 
-_COLUMNS = (Column("#", right=True), Column("when", least=11), Column("who", least=6), Column("what", least=34))
+_COLUMNS = (
+    Column("#", right=True),
+    Column("when", min_width=11),
+    Column("who", min_width=6),
+    Column("what", min_width=34),
+)
 _TERM = re.compile(r'(?<!\S)(case|actor|since|until):(?:"([^"]*)"?|(\S*))')
 
 
@@ -43,22 +48,22 @@ class HistoryTab(Tab):
         self.browser = Browser(
             self._listing, self._preview, placeholder="words, case:NAME, actor:NAME, since:DATE, until:DATE"
         )
-        self._edition: object = None
-        self._only = OperationFilter()
+        self._data_version: object = None
+        self._filter = OperationFilter()
         self._previews_run = False
-        self._playback = Playback(self, self._play_on, self._show_again)
+        self._playback = Playback(self, self._play_next, self._refresh_preview)
 
     def compose(self) -> ComposeResult:
         yield self.browser
 
     def reload(self) -> None:
-        if (edition := self.app.edition()) != self._edition:
+        if (data_version := self.app.data_version()) != self._data_version:
             self.browser.reload()
-            self._edition = edition
+            self._data_version = data_version
         elif self._previews_run:  # a run makes progress without a new operation
-            self._show_again()
+            self._refresh_preview()
 
-    def _show_again(self) -> None:
+    def _refresh_preview(self) -> None:
         self.browser.table.move_to(self.browser.table.cursor, reveal=False)
 
     def show_operation(self, number: int) -> None:
@@ -67,32 +72,30 @@ class HistoryTab(Tab):
         self._show_diff()
 
     def _show_diff(self) -> None:
-        if self.app.size.width < TWO_PANES:
+        if self.app.size.width < TWO_PANE_WIDTH:
             self.browser.enter_preview()
 
     def _listing(self, text: str) -> Listing[OperationView]:
-        history, name, only = self.workspace.history, self.suite.name, _filter(text)
+        history, name, only = self.workspace.history, self.suite.name, _parse_filter(text)
         try:
             if (terms := replace(only, text="")) != OperationFilter():
                 history.count(name, terms)
         except Refused as refusal:  # a name or a date may be half typed
             self.browser.set_title(f"history · ✗ {refusal.message}")
-            listing: Listing[OperationView] = Listing.of([], _COLUMNS, _cells, _number)
-        else:
-            self._only = only
-            self.browser.set_title("history")
-            listing = Listing(
-                _COLUMNS,
-                _cells,
-                _number,
-                partial(history.count, name, only),
-                lambda offset, limit: history.list(name, only, offset=offset, limit=limit),
-                lambda number: history.index_of(number, name, only),
-            )
-        return listing
+            return Listing.of([], _COLUMNS, _cells, key=lambda operation: operation.operation)
+        self._filter = only
+        self.browser.set_title("history")
+        return Listing(
+            columns=_COLUMNS,
+            cells=_cells,
+            key=lambda operation: operation.operation,
+            count=partial(history.count, name, only),
+            page=lambda offset, limit: history.list(name, only, offset=offset, limit=limit),
+            index_of=lambda number: history.index_of(number, name, only),
+        )
 
     def _preview(self, operation: OperationView) -> Preview:
-        detail = self.workspace.history.show(operation.operation, case=self._only.case)
+        detail = self.workspace.history.show(operation.operation, case=self._filter.case)
         self._previews_run = detail.run is not None
         playing = " · ▶ playing, p pauses" if self._playback.playing else ""
         return Preview(f"#{operation.operation} {operation.kind}{playing}", operation_text(detail))
@@ -100,7 +103,7 @@ class HistoryTab(Tab):
     def _chosen(self) -> OperationView | None:
         self._playback.pause()
         if self.browser.table.current is None:
-            self.notify("No operation is listed. Esc clears the filter.", severity="warning")
+            self.app.warn("No operation is listed. Esc clears the filter.")
         return self.browser.table.current
 
     def action_view(self) -> None:
@@ -110,7 +113,7 @@ class HistoryTab(Tab):
             page = PastPage(self.suite, operation.operation)
             self.app.push_screen(page, lambda _: self._select(page.at))
         else:
-            self.notify("This run was imported before the suite was made. o opens the run.", severity="warning")
+            self.app.warn("This run was imported before the suite was made. o opens the run.")
 
     def _select(self, number: int) -> None:
         self.browser.table.select(number)
@@ -120,17 +123,17 @@ class HistoryTab(Tab):
             return
         detail = self.workspace.history.show(operation.operation, limit=0)
         if detail.run_deleted:
-            self.notify("That run has been deleted.", severity="warning")
+            self.app.warn("That run has been deleted.")
         elif detail.run:
             self.app.push_screen(RunScreen(detail.run))
         elif detail.case_count:
             self.app.push_screen(ChangedCasesPage(detail))
         else:
-            self.notify("This operation has neither cases nor a run. v shows the suite it left.", severity="warning")
+            self.app.warn("This operation has neither cases nor a run. v shows the suite it left.")
 
-    def action_step(self, later: int) -> None:
+    def action_step(self, step_by: int) -> None:
         if self._chosen():
-            self.browser.table.action_cursor_by(-later)
+            self.browser.table.action_cursor_by(-step_by)
 
     def action_play(self) -> None:
         table = self.browser.table
@@ -141,7 +144,7 @@ class HistoryTab(Tab):
             self._show_diff()
             self._playback.start()
 
-    def _play_on(self) -> bool:
+    def _play_next(self) -> bool:
         self.browser.table.action_cursor_by(-1)
         return self.browser.table.cursor > 0
 
@@ -163,14 +166,10 @@ class HistoryTab(Tab):
         maintenance.back_up(self.app)
 
 
-def _filter(text: str) -> OperationFilter:
+def _parse_filter(text: str) -> OperationFilter:
     terms = {name: quoted or bare or None for name, quoted, bare in _TERM.findall(text)}
     words = " ".join(_TERM.sub("", text).split())
-    return OperationFilter(terms.get("case"), terms.get("actor"), terms.get("since"), terms.get("until"), words)
-
-
-def _number(operation: OperationView) -> int:
-    return operation.operation
+    return OperationFilter(**terms, text=words)
 
 
 def _cells(operation: OperationView) -> list[Cell]:

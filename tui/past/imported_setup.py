@@ -11,16 +11,16 @@ from textual.widgets import Static
 from evaltrail.engine import RunView, SuiteView
 from evaltrail.presentation.literal import one_line
 from evaltrail.tui.setup.tab import SetupTab
-from evaltrail.tui.widgets.tabbed_page import Numbered, TabbedPage
+from evaltrail.tui.widgets.tabbed_page import TabbedPage, TabEntry
 
 
-class _CopiedSetup(SetupTab):
+class _ImportedSetupTab(SetupTab):
     def action_blame(self) -> None:
-        self.notify("A bundle holds no history. Ask in the project that the run was made in.", severity="warning")
+        self.app.warn("A bundle holds no history. Ask in the project that the run was made in.")
 
 
 class ImportedSetupPage(TabbedPage):
-    tabs: ClassVar = {"Setup": Numbered(2, _CopiedSetup)}
+    tabs: ClassVar = {"Setup": TabEntry(2, _ImportedSetupTab)}
     BINDINGS: ClassVar[list[BindingType]] = [Binding("escape", "dismiss", "back", tooltip="Return to the run")]
 
     def __init__(self, suite: SuiteView, run: RunView) -> None:
@@ -34,5 +34,5 @@ class ImportedSetupPage(TabbedPage):
         yield from super().body()
 
     def reload(self) -> None:
-        self.set_crumbs([self.suite.name, f"run {self._run.run}"])
+        self.set_breadcrumbs([self.suite.name, f"run {self._run.run}"])
         super().reload()

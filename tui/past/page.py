@@ -18,9 +18,9 @@ from evaltrail.tui.past.playback import Playback
 from evaltrail.tui.rendering.operations import author_of, summary_line
 from evaltrail.tui.setup.sections import SECTIONS
 from evaltrail.tui.setup.tab import SetupTab
-from evaltrail.tui.widgets.tabbed_page import Numbered, TabbedPage, tab_keys
+from evaltrail.tui.widgets.tabbed_page import TabbedPage, TabEntry, tab_keys
 
-_TABS = {"Cases": Numbered(1, CasesTab), "Setup": Numbered(2, SetupTab), "Compare": Numbered(4, CompareTab)}
+_TABS = {"Cases": TabEntry(1, CasesTab), "Setup": TabEntry(2, SetupTab), "Compare": TabEntry(4, CompareTab)}
 
 
 class PastPage(TabbedPage):
@@ -40,32 +40,32 @@ class PastPage(TabbedPage):
         super().__init__(suite)
         self.at = operation
         self._shown: object = None
-        self._playback = Playback(self, self._play_on, self._show_keys)
-        self._moment, self._keys = Static(id="moment"), Static(id="moment-keys")
+        self._playback = Playback(self, self._play_next, self._show_keys)
+        self._banner, self._keys = Static(id="moment"), Static(id="moment-keys")
 
     def body(self) -> ComposeResult:
-        yield Horizontal(self._moment, self._keys, id="banner")
+        yield Horizontal(self._banner, self._keys, id="banner")
         yield from super().body()
 
     def reload(self) -> None:
-        workspace = self.app.workspace
-        if (shown := (self.at, self.app.edition())) != self._shown:
+        workspace = self.workspace
+        if (shown := (self.at, self.app.data_version())) != self._shown:
             self.suite, self._shown = workspace.suites.by_id(self.suite.id, at=self.at), shown
-            self.set_crumbs([self.suite.name], "archived then" if self.suite.archived else "")
+            self.set_breadcrumbs([self.suite.name], "archived then" if self.suite.archived else "")
             operation = workspace.history.show(self.at, limit=0).operation
             when = f"Read-only: as it stood after #{self.at} · {local_time(operation.time)}\n"
-            self._moment.update(
+            self._banner.update(
                 Text.assemble((when, "bold"), one_line(author_of(operation), 20), " ", summary_line(operation))
             )
             self._show_keys()
         super().reload()
 
-    async def begin(self) -> None:
-        await self._point_at_change()
+    async def show_first_tab(self) -> None:
+        await self._select_change()
 
-    async def _point_at_change(self) -> None:
+    async def _select_change(self) -> None:
         """Puts the cursor on the first thing that the operation changed. A step by hand leaves it where it is."""
-        workspace = self.app.workspace
+        workspace = self.workspace
         diff = workspace.history.show(self.at, limit=1).diff
         sections = {section.noun: section.name for section in SECTIONS}
         part = None if diff.cases else next((each for each in diff.settings if each.noun in sections), None)
@@ -81,28 +81,28 @@ class PastPage(TabbedPage):
     def _show_keys(self) -> None:
         self._keys.update(f"{'▶ playing · p pause' if self._playback.playing else '< > step · p play'}\nesc returns")
 
-    def _neighbour(self, later: int) -> int | None:
-        history, name = self.app.workspace.history, self.app.workspace.suites.by_id(self.suite.id).name
-        if (place := history.index_of(self.at, name)) is None or place < later:
+    def _neighbour(self, step_by: int) -> int | None:
+        history, name = self.workspace.history, self.workspace.suites.by_id(self.suite.id).name
+        if (place := history.index_of(self.at, name)) is None or place < step_by:
             return None
-        beside = history.list(name, offset=place - later, limit=1)
+        beside = history.list(name, offset=place - step_by, limit=1)
         return next((each.operation for each in beside if history.existed(self.suite.id, each.operation)), None)
 
-    def _step(self, later: int) -> bool:
-        if operation := self._neighbour(later):
+    def _step(self, step_by: int) -> bool:
+        if operation := self._neighbour(step_by):
             self.at = operation
             self.reload()
         return operation is not None
 
-    def _play_on(self) -> bool:
+    def _play_next(self) -> bool:
         if self._step(1):
-            self.call_later(self._point_at_change)
+            self.call_later(self._select_change)
         return self._neighbour(1) is not None
 
-    def action_step(self, later: int) -> None:
+    def action_step(self, step_by: int) -> None:
         self._playback.pause()
-        if not self._step(later):
-            self.notify(f"This is the suite's {'latest' if later > 0 else 'first'} operation.", severity="warning")
+        if not self._step(step_by):
+            self.app.warn(f"This is the suite's {'latest' if step_by > 0 else 'first'} operation.")
 
     def action_play(self) -> None:
         if self._playback.playing:
@@ -110,7 +110,7 @@ class PastPage(TabbedPage):
         elif self._neighbour(1):
             self._playback.start()
         else:
-            self.notify("This is the suite's latest operation. < steps back.", severity="warning")
+            self.app.warn("This is the suite's latest operation. < steps back.")
 
     def action_operation(self) -> None:
         self.app.call_later(self.app.show_operation, self.at)

@@ -5,14 +5,14 @@ from collections.abc import Callable
 from textual.timer import Timer
 from textual.widget import Widget
 
-_PACE = 1.0
+_STEP_SECONDS = 1.0
 
 
 class Playback:
-    """`step` shows the next operation, and says whether there is another. `changed` hears of each start and pause."""
+    """`step` shows the next operation, and says whether there is another. `on_toggle` hears of each start and pause."""
 
-    def __init__(self, owner: Widget, step: Callable[[], bool], changed: Callable[[], object]) -> None:
-        self._owner, self._step, self._changed = owner, step, changed
+    def __init__(self, owner: Widget, step: Callable[[], bool], on_toggle: Callable[[], object]) -> None:
+        self._owner, self._step, self._on_toggle = owner, step, on_toggle
         self._timer: Timer | None = None
 
     @property
@@ -20,14 +20,14 @@ class Playback:
         return self._timer is not None
 
     def start(self) -> None:
-        self._timer = self._timer or self._owner.set_interval(_PACE, self._tick)
-        self._changed()
+        self._timer = self._timer or self._owner.set_interval(_STEP_SECONDS, self._tick)
+        self._on_toggle()
 
     def pause(self) -> None:
         if self._timer:
             self._timer.stop()
             self._timer = None
-            self._changed()
+            self._on_toggle()
 
     def _tick(self) -> None:
         if not (self._owner.display and self._owner.screen.is_active and self._step()):

@@ -15,7 +15,7 @@ _STATUSES = {
 }
 
 
-def marked(outcome: str | None, words: str = "") -> Text:
+def outcome_mark(outcome: str | None, words: str = "") -> Text:
     """No outcome means that the trial awaits its scores."""
     outcome = outcome or "pending"
     return Text.assemble((f"{SYMBOLS[outcome]} {words}".rstrip(), STYLES[outcome]))
@@ -42,18 +42,22 @@ def result(run: RunView) -> Text:
     rates = [target.pass_rate for target in run.targets if target.pass_rate is not None]
     words = percent(pass_rate(run)) if rates else "unscored" if run.status == "completed" else DASH
     if run.passed is None:
-        return marked("pending" if run.status == "running" else "unscored", words)
-    return marked("passed" if run.passed else "failed", words)
+        return outcome_mark("pending" if run.status == "running" else "unscored", words)
+    return outcome_mark("passed" if run.passed else "failed", words)
 
 
 def gate(run: RunView) -> Text:
     if run.passed is not None:
-        accepted = ", changes accepted" * run.accepts_changes
-        return marked("passed", f"gate holds{accepted}") if run.passed else marked("failed", f"gate fails{accepted}")
+        accepted = ", changes accepted" if run.accepts_changes else ""
+        return (
+            outcome_mark("passed", f"gate holds{accepted}")
+            if run.passed
+            else outcome_mark("failed", f"gate fails{accepted}")
+        )
     if run.status == "running":
-        return marked("pending", "gate undecided")
+        return outcome_mark("pending", "gate undecided")
     return Text(run.why_unscored if run.status == "completed" else "no verdict")
 
 
-def signs(objective: str) -> str:
+def with_math_signs(objective: str) -> str:
     return objective.replace(">=", "≥").replace("<=", "≤")

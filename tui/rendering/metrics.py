@@ -13,7 +13,7 @@ from evaltrail.domain.stats.histogram import BINS, Histogram
 from evaltrail.domain.text.wording import counted
 from evaltrail.engine import MetricSummary, TargetSummary
 from evaltrail.presentation.literal import literal, one_line
-from evaltrail.tui.rendering.marks import marked, signs
+from evaltrail.tui.rendering.marks import outcome_mark, with_math_signs
 from evaltrail.tui.rendering.progress import DOT
 
 _LEVELS = "▁▂▃▄▅▆▇█"
@@ -41,9 +41,9 @@ class MetricTable:
         if self.target.metrics:
             yield from self._table(options.max_width)
         for who, spent in spending_of(self.target).items():
-            yield hanging(Text(f"{who:<7}", "dim"), Text(spent))
+            yield hanging_indent(Text(f"{who:<7}", "dim"), Text(spent))
         if self.final and self.target.gate_failures:
-            yield hanging(marked("failed", "gate"), literal("\n".join(self.target.gate_failures)))
+            yield hanging_indent(outcome_mark("failed", "gate"), literal("\n".join(self.target.gate_failures)))
 
     def _table(self, width: int) -> Iterator[Text]:
         metrics = self.target.metrics
@@ -67,14 +67,14 @@ class MetricTable:
             if "scored" not in columns and not shared:
                 rest.append(_counts(metric))
             if metric.unusable:
-                rest.append(marked("failed", f"not measurable on {counted(metric.unusable, 'output')}"))
+                rest.append(outcome_mark("failed", f"not measurable on {counted(metric.unusable, 'output')}"))
             if rest := [part for part in rest if part]:
                 yield Text("  ") + DOT.join(rest)
         if "scored" not in columns and shared:
             yield Text.assemble(("each: " if len(rows) > 1 else "", "dim"), _counts(next(iter(metrics.values()))))
 
 
-def hanging(label: Text, body: Text) -> Table:
+def hanging_indent(label: Text, body: Text) -> Table:
     """The body wraps beside its label."""
     grid = Table.grid(padding=(0, 2))
     grid.add_column(no_wrap=True)
@@ -83,7 +83,7 @@ def hanging(label: Text, body: Text) -> Table:
     return grid
 
 
-def spread(histogram: Histogram) -> Text:
+def _sparkline(histogram: Histogram) -> Text:
     most = max(histogram.counts)
     bars = "".join(_LEVELS[(count * len(_LEVELS) - 1) // most] if count else " " for count in histogram.counts)
     ends = number(histogram.low), number(histogram.high)
@@ -102,7 +102,7 @@ def heading(target: TargetSummary, width: int) -> Iterator[Text]:
     else:
         rate.append(f"{percent(target.pass_rate)} passed", "bold")
         rate.append(f" ({interval(target.low, target.high, as_percent=True)})", "dim")
-    tally = Text("  ").join(marked(outcome, words) for outcome, words in case_counts(target).items())
+    tally = Text("  ").join(outcome_mark(outcome, words) for outcome, words in case_counts(target).items())
     if rate.cell_len + 2 + tally.cell_len <= width:
         yield rate + "  " + tally
     else:
@@ -110,23 +110,23 @@ def heading(target: TargetSummary, width: int) -> Iterator[Text]:
 
 
 def _cells(name: str, metric: MetricSummary, histogram: Histogram | None, width: int) -> dict[str, Text]:
-    drawn = spread(histogram) if histogram else Text()
+    chart = _sparkline(histogram) if histogram else Text()
     if metric.boolean and metric.mean is not None:
         filled = int(metric.mean * BINS)
-        drawn = Text.assemble(("━" * filled, "cyan"), ("┄" * (BINS - filled), "dim"))
+        chart = Text.assemble(("━" * filled, "cyan"), ("┄" * (BINS - filled), "dim"))
     figures = metric_figures(metric)
     return {
         "metric": Text(one_line(name, max(12, min(40, width - 30)))),
         "mean": Text(figures["mean"], "bold"),
         "95% interval": Text(figures["95% interval"]),
-        "objective": Text(signs(figures["objective"]), "" if metric.decides else "dim"),
+        "objective": Text(with_math_signs(figures["objective"]), "" if metric.decides else "dim"),
         "scored": Text(figures["scored"]),
-        "erred": marked("error", figures["erred"]) if metric.errors else Text("0", "dim"),
+        "erred": outcome_mark("error", figures["erred"]) if metric.errors else Text("0", "dim"),
         "skipped": Text(figures["skipped"], "" if metric.skipped else "dim"),
-        "spread": drawn,
+        "spread": chart,
     }
 
 
 def _counts(metric: MetricSummary) -> Text:
-    erred = marked("error", f"{metric.errors:,} erred") if metric.errors else Text("0 erred", "dim")
+    erred = outcome_mark("error", f"{metric.errors:,} erred") if metric.errors else Text("0 erred", "dim")
     return DOT.join([Text(f"{metric.scored:,} scored", "dim"), erred, Text(f"{metric.skipped:,} skipped", "dim")])

@@ -34,32 +34,31 @@ def reason(change: OperationView | Blame | CitedOperation) -> str:
 
 def commit_lines(commits: Sequence[Commit]) -> list[Text]:
     return [
-        Text.assemble(
-            (each.hash, "yellow"),
-            " ",
-            (one_line(each.author, 100), "cyan"),
-            " ",
-            literal(f"“{each.subject}”", "italic"),
+        Text(" ").join(
+            [
+                Text(commit.hash, "yellow"),
+                Text(one_line(commit.author, 100), "cyan"),
+                literal(f"“{commit.subject}”", "italic"),
+            ]
         )
-        for each in commits
+        for commit in commits
     ]
 
 
-def signature(of: OperationView | Blame | CitedOperation) -> Text:
+def byline(change: OperationView | Blame | CitedOperation) -> Text:
     """Who, when and why."""
-    lines = [
-        Text.assemble((one_line(attribution(of.actor, of.commits), 200), "cyan"), (f" · {local_time(of.time)}", "dim"))
-    ]
-    lines += [literal(f"“{of.message}”", "italic")] if of.message else []
-    notes = () if isinstance(of, CitedOperation) else of.git_notes
-    if isinstance(of, OperationView):
+    author = one_line(attribution(change.actor, change.commits), 200)
+    lines = [Text.assemble((author, "cyan"), (f" · {local_time(change.time)}", "dim"))]
+    lines += [literal(f"“{change.message}”", "italic")] if change.message else []
+    notes = () if isinstance(change, CitedOperation) else change.git_notes
+    if isinstance(change, OperationView):
         # In a project without git this would stand under most operations. Blame says it, where the author matters.
         notes = tuple(note for note in notes if note != NO_GIT)
-    return Text("\n").join([*lines, *commit_lines(of.commits), *(literal(note, "dim") for note in notes)])
+    return Text("\n").join([*lines, *commit_lines(change.commits), *(literal(note, "dim") for note in notes)])
 
 
 def operation_text(detail: OperationDetail) -> Text:
-    blocks = [Text.assemble(literal(detail.operation.summary, "bold"), "\n", signature(detail.operation))]
+    blocks = [Text.assemble(literal(detail.operation.summary, "bold"), "\n", byline(detail.operation))]
     if detail.reverted_by:
         blocks.append(Text(f"↶ Reverted by #{detail.reverted_by}.", "yellow"))
     if detail.run_deleted:

@@ -34,36 +34,36 @@ def seconds_left(run: RunView, now: float) -> float | None:
     return taken * (run.trials - run.scored) / (run.scored - run.kept)
 
 
-def clock(seconds: float) -> str:
+def format_clock(seconds: float) -> str:
     return duration(seconds) if seconds >= 60 else f"0:{int(seconds):02}"
 
 
-def standing(run: RunView, now: float) -> Text:
+def _progress_details(run: RunView, now: float) -> Text:
     """The pass rate so far, the errors and the time left."""
     parts = []
     if (rate := marks.pass_rate(run)) is not None:
         parts.append(Text(f"{percent(rate)} {'passing' if run.status == 'running' else 'passed'}"))
     if errors := sum(target.errors for target in run.targets):
-        parts.append(marks.marked("error", counted(errors, "error")))
+        parts.append(marks.outcome_mark("error", counted(errors, "error")))
     if (left := seconds_left(run, now)) is not None:
-        parts.append(Text(f"{clock(max(left, 1))} left"))
+        parts.append(Text(f"{format_clock(max(left, 1))} left"))
     return DOT.join(parts)
 
 
-def stages(run: RunView, now: float, width: int) -> list[Text]:
+def stage_bars(run: RunView, now: float, width: int) -> list[Text]:
     total = f"{run.trials:,}"
     length = max(4, min(40, width - 2 * len(total) - 11))
     lines = [
         Text.assemble((f"{name:<8}", "dim"), bar(done, run.trials, length), f" {done:>{len(total)},}/{total}")
         for name, done in (("execute", run.executed), ("score", run.scored))
     ]
-    return [*lines, said] if (said := standing(run, now)) else lines
+    return [*lines, details] if (details := _progress_details(run, now)) else lines
 
 
 def progress_line(run: RunView, now: float, width: int) -> Text:
-    head, tail = Text(f"run {run.run}", "bold"), standing(run, now)
+    head, tail = Text(f"run {run.run}", "bold"), _progress_details(run, now)
     if run.status == "completed":
-        lost = marks.marked("error", "not added to the output") if run.output and run.output.error else None
+        lost = marks.outcome_mark("error", "not added to the output") if run.output and run.output.error else None
         return Text.assemble(head, "  ", DOT.join(filter(None, [marks.gate(run), lost, tail])))
     count = f"{run.scored:,}/{run.trials:,}"
     if run.status != "running":

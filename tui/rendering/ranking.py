@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from rich.cells import cell_len
-from rich.console import Console, ConsoleOptions, RenderResult
+from rich.console import Console, ConsoleOptions, JustifyMethod, RenderResult
 from rich.table import Table
 from rich.text import Text
 
@@ -12,7 +12,7 @@ from evaltrail.engine.frontend import NUMERIC_COLUMNS, ranking_columns, ranking_
 from evaltrail.presentation.literal import literal, one_line
 
 _STYLES = {"leader": "bold green", "worse": "red"}
-_SPARE = ("Adjusted p", "95% interval")
+_OPTIONAL_COLUMNS = ("Adjusted p", "95% interval")
 """In the order in which they give way to the names."""
 _NAME_WIDTH = 24
 
@@ -25,21 +25,18 @@ class RankingTable:
         columns = ranking_columns(self.ranking)
         widths = {heading: max(map(cell_len, [heading, *cells])) + 2 for heading, cells in columns.items()}
         widths["Target"] = min(widths["Target"], _NAME_WIDTH)
-        for heading in _SPARE:
+        for heading in _OPTIONAL_COLUMNS:
             if sum(widths[each] for each in columns) > options.max_width:
                 columns.pop(heading, None)
         if self.ranking.metric:
             yield literal(ranking_title(self.ranking), "bold")
         table = Table(box=None, padding=(0, 1), pad_edge=False, header_style="dim")
         for heading in columns:
-            table.add_column(
-                heading.lower(),
-                justify="right" if heading in NUMERIC_COLUMNS else "left",
-                no_wrap=heading != "Target",
-                overflow="fold",
-            )
-        for row in zip(*columns.values(), strict=True):
+            justify: JustifyMethod = "right" if heading in NUMERIC_COLUMNS else "left"
+            table.add_column(heading.lower(), justify=justify, no_wrap=heading != "Target", overflow="fold")
+        for standing, *row in zip(self.ranking.standings, *columns.values(), strict=True):
+            styles = {"Verdict": _STYLES.get(standing.verdict or "", "")}
             cells = zip(columns, row, strict=True)
-            table.add_row(*(Text(one_line(cell), _STYLES.get(cell, "") * (key == "Verdict")) for key, cell in cells))
+            table.add_row(*(Text(one_line(cell), styles.get(heading, "")) for heading, cell in cells))
         yield table
         yield Text(ranking_note(self.ranking), "dim")

@@ -18,7 +18,7 @@ from evaltrail.presentation.literal import literal, one_line
 from evaltrail.presentation.times import local_time
 from evaltrail.tui.rendering import marks
 from evaltrail.tui.rendering.metrics import MetricTable, heading
-from evaltrail.tui.rendering.progress import DOT, clock, seconds_taken, stages
+from evaltrail.tui.rendering.progress import DOT, format_clock, seconds_taken, stage_bars
 from evaltrail.tui.rendering.ranking import RankingTable
 
 
@@ -36,7 +36,7 @@ class RunSummary:
         if run.resumed:
             head.append(Text("resumed"))
         elif taken := seconds_taken(run, self.now):
-            head.append(Text(clock(taken)))
+            head.append(Text(format_clock(taken)))
         if run.spent:
             head.append(Text(f"cost {run.spent}"))
         if run.imported:
@@ -51,9 +51,9 @@ class RunSummary:
         if run.resumable:
             yield Text("Press c to resume it, under the settings that it began with.", "dim")
         if run.output and run.output.error:
-            yield marks.marked("error") + literal(f" {run.output.sentence[:1000]} Press a to try again.")
+            yield marks.outcome_mark("error") + literal(f" {run.output.sentence[:1000]} Press a to try again.")
         if run.status != "completed":
-            yield from stages(run, self.now, options.max_width)
+            yield from stage_bars(run, self.now, options.max_width)
         ranked = self.ranking and self.ranking.pairs
         if self.ranking and (ranked or self.shows == "all" or self.ranking.metric):
             yield RankingTable(self.ranking)
@@ -82,16 +82,19 @@ def _baseline(run: RunView, baseline: Baseline, *, whole: bool) -> Iterator[Text
         found = {name: baseline.verdicts.get(name) for name in lines}
         verdicts = Counter(each.verdict if each and each.paired else "not compared" for each in found.values())
         counts = "".join(f" · {count} {verdict}" for verdict, count in verdicts.items())
-        lines = {name: lines[name] for name in [name for name, each in found.items() if each and each.fails][:1]}
+        failing = [name for name, verdict in found.items() if verdict and verdict.fails]
+        lines = {name: lines[name] for name in failing[:1]}
     if not whole and baseline.passed_over:
         counts += f" · passed over {runs_in_words(sorted(baseline.passed_over))}"
-    key = " · C compares" * bool(baseline.run and baseline.verdicts)
+    key = " · C compares" if baseline.run and baseline.verdicts else ""
     yield Text.assemble(f"Baseline: {baseline.title}{counts}", (key, "dim"))
     if whole:
         yield from (Text(remark, "yellow") for remark in baseline_remarks(baseline))
     for target, title, words, notes in lines.values():
         verdict = baseline.verdicts.get(target)
-        mark = marks.marked("unscored" if not verdict else "failed" if verdict.fails or verdict.unmet else "passed")
+        mark = marks.outcome_mark(
+            "unscored" if not verdict else "failed" if verdict.fails or verdict.unmet else "passed"
+        )
         changes = verdict and not whole and membership_in_words(verdict)
         yield mark + literal(f" {title}: {words}{f'; {changes}' if changes else ''}")
         if whole:

@@ -18,5 +18,8 @@ def short_names(run: RunView, width: int) -> dict[str, str]:
         return {name: one_line(name) for name in names}
     differing = [part for part in zip_longest(*map(_OPTION.split, names), fillvalue="") if len(set(part)) > 1]
     values = [",".join(filter(None, own)) for own in zip(*differing, strict=True)]
-    cut = ([one_line(name, most) for name in spelled] for most in (width, None) for spelled in (values, names))
-    return dict(zip(names, next((each for each in cut if len({*each} - {""}) == len(names)), names), strict=True))
+    for most, candidates in ((width, values), (width, names), (None, values), (None, names)):
+        shortened = [one_line(name, most) for name in candidates]
+        if len(set(shortened) - {""}) == len(names):
+            return dict(zip(names, shortened, strict=True))
+    return {name: name for name in names}

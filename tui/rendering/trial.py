@@ -17,17 +17,17 @@ from evaltrail.engine import Check, TrialDetail
 from evaltrail.presentation.conversations import Step, conversation_in, exchange_steps, steps
 from evaltrail.presentation.literal import literal, one_line
 from evaltrail.presentation.trial_wording import about_exchange, exchange_of, other_inputs
-from evaltrail.tui.rendering.marks import label_mark, marked, signs
+from evaltrail.tui.rendering.marks import label_mark, outcome_mark, with_math_signs
 from evaltrail.tui.rendering.progress import DOT
 from evaltrail.tui.rendering.word_diff import word_diff
 
 _LABEL_WIDTH = 18
-_MOST_ROWS = 60
+_MAX_ROWS = 60
 _Row = tuple[str, Text]
 
 
 @dataclass(frozen=True)
-class TrialPage:
+class TrialReport:
     detail: TrialDetail
     limit: int = 4000
     """The most characters shown of one value. What is left out is counted."""
@@ -36,7 +36,7 @@ class TrialPage:
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
         trial = self.detail.trial
-        facts = [marked(trial.outcome, trial.outcome or "not scored yet"), Text(one_line(trial.target))]
+        facts = [outcome_mark(trial.outcome, trial.outcome or "not scored yet"), Text(one_line(trial.target))]
         if self.blind:
             facts[0] = Text("scores hidden until labelled", "dim")
         if trial.iteration > 1:
@@ -56,39 +56,40 @@ class TrialPage:
         if trial.reason and not self.blind:
             # The checks may be below the fold.
             yield Text(one_line(trial.reason, 2 * options.max_width - 12))
-        sections = [(title, _first(rows)) for title, rows in self._sections()]
+        sections = [(title, _limit_rows(rows)) for title, rows in self._sections()]
         width = min(_LABEL_WIDTH, max((Text(label).cell_len for _, rows in sections for label, _ in rows), default=0))
         for title, rows in sections:
-            if rows or title.plain not in ("Case", "Trace"):
-                yield Text()
-                yield title
-                for name, body in rows:
-                    yield from _beside(console, name, width, body, options.max_width)
+            yield Text()
+            yield title
+            for name, body in rows:
+                yield from _labelled_lines(console, name, width, body, options.max_width)
 
-    def is_cut(self) -> bool:
+    def is_truncated(self) -> bool:
         """Whether a higher limit would show more."""
 
-        def shown(page: TrialPage) -> list[str]:
-            return [body.plain for _, rows in page._sections() for _, body in _first(rows)]
+        def shown(page: TrialReport) -> list[str]:
+            return [body.plain for _, rows in page._sections() for _, body in _limit_rows(rows)]
 
-        return shown(self) != shown(TrialPage(self.detail, self.limit + 40))
+        return shown(self) != shown(TrialReport(self.detail, self.limit + 40))
 
     def _sections(self) -> Iterator[tuple[Text, Iterable[_Row]]]:
         detail, trial = self.detail, self.detail.trial
         checks = [] if self.blind else detail.checks
-        yield Text("Case", "bold"), self._values(detail.case.values)
+        if detail.case.values:
+            yield Text("Case", "bold"), self._values(detail.case.values)
         if trial.error:
-            yield marked("error", "The target erred"), [("", self._value(trial.error))]
+            yield outcome_mark("error", "The target erred"), [("", self._value(trial.error))]
         elif isinstance(trial.output, dict) and trial.output:
             yield Text("Output", "bold"), self._values(trial.output)
         else:
             yield Text("Output", "bold"), self._values({"": trial.output})
         for check in sorted(checks, key=lambda check: check.outcome not in ("failed", "error")):
-            title = marked(check.outcome, one_line(check.evaluator, 40))
+            title = outcome_mark(check.outcome, one_line(check.evaluator, 40))
             title.stylize("bold")
             yield title.append(f"  {check.kind}{', skipped' if check.skipped else ''}", "dim"), self._check(check)
         usage = [("usage", Text(spent(spending)))] if (spending := Spending.of(trial.usage)) else []
-        yield Text("Trace", "bold"), [*usage, *self._trace(detail.trace)]
+        if trace := [*usage, *self._trace(detail.trace)]:
+            yield Text("Trace", "bold"), trace
         for check in checks:
             if calls := exchange_of(check):
                 title = Text(f"Exchange of {one_line(check.evaluator, 40)}", "bold")
@@ -96,12 +97,12 @@ class TrialPage:
                 yield title, [*about, *self._steps(exchange_steps(calls))]
 
     def _steps(self, labelled: Iterable[Step]) -> Iterator[_Row]:
-        return ((label, self._value(said)) for label, said in labelled)
+        return ((label, self._value(text)) for label, text in labelled)
 
     def _messages(self, messages: list[Json]) -> Iterator[_Row]:
-        yield from self._steps(steps(messages[:_MOST_ROWS]))
-        if len(messages) > _MOST_ROWS:
-            yield "", Text(f"… {len(messages) - _MOST_ROWS:,} more messages", "dim")
+        yield from self._steps(steps(messages[:_MAX_ROWS]))
+        if len(messages) > _MAX_ROWS:
+            yield "", Text(f"… {len(messages) - _MAX_ROWS:,} more messages", "dim")
 
     def _values(self, values: Mapping[str, Value]) -> Iterator[_Row]:
         for name, value in values.items():
@@ -119,9 +120,9 @@ class TrialPage:
             if name not in check.objectives:
                 yield name, Text(figure)
                 continue
-            objective = signs(check.objectives[name])
-            said = marked("failed" if name in check.missed else "passed", figure)
-            yield name, said if objective == figure else said.append(f"  should be {objective}", "dim")
+            objective = with_math_signs(check.objectives[name])
+            text = outcome_mark("failed" if name in check.missed else "passed", figure)
+            yield name, text if objective == figure else text.append(f"  should be {objective}", "dim")
         for name, note in check.notes.items():
             yield name, self._value(note)
         if exchange_of(check):
@@ -159,11 +160,11 @@ class TrialPage:
         if not text:
             return Text("(empty)", "dim")
         # Lines cost more to lay out than characters do.
-        most_lines = self.limit // 40
+        max_lines = self.limit // 40
         if keep_end:
-            kept = "\n".join(text[-self.limit :].split("\n")[-most_lines:])
+            kept = "\n".join(text[-self.limit :].split("\n")[-max_lines:])
         else:
-            kept = "\n".join(text[: self.limit].split("\n")[:most_lines])
+            kept = "\n".join(text[: self.limit].split("\n")[:max_lines])
         shown = literal(kept.rstrip("\n"))
         if not (rest := len(text) - len(kept)):
             return shown
@@ -171,12 +172,12 @@ class TrialPage:
         return Text("\n").join([notice, shown] if keep_end else [shown, notice])
 
 
-def _first(rows: Iterable[_Row]) -> list[_Row]:
-    kept = [(one_line(label, 60), body) for label, body in islice(rows, 2 * _MOST_ROWS + 1)]
-    return [*kept[:-1], ("", Text("… the rest is left out", "dim"))] if len(kept) > 2 * _MOST_ROWS else kept
+def _limit_rows(rows: Iterable[_Row]) -> list[_Row]:
+    kept = [(one_line(label, 60), body) for label, body in islice(rows, 2 * _MAX_ROWS + 1)]
+    return [*kept[:-1], ("", Text("… the rest is left out", "dim"))] if len(kept) > 2 * _MAX_ROWS else kept
 
 
-def _beside(console: Console, label: str, label_width: int, body: Text, width: int) -> Iterator[Text]:
+def _labelled_lines(console: Console, label: str, label_width: int, body: Text, width: int) -> Iterator[Text]:
     """The body wraps under itself. A Rich table would do that too, at several times the cost."""
     head = Text.assemble("  ", (label, "dim"))
     indent = label_width + 4 if label else 2

@@ -13,17 +13,17 @@ def word_diff(expected: str, actual: str, window: int = WINDOW) -> Text:
     diff, shown = diff_words(expected, actual, window), Text()
     if diff.skipped:
         shown.append(f"… {diff.skipped:,} equal characters …\n", "dim")
-    for was, now in diff.stretches:
-        shown.append(visible(was) if was == now else _change(was, now))
+    for old, new in diff.stretches:
+        shown.append(visible(old) if old == new else _change(old, new))
     if rest := max(diff.rests):
         shown.append(f"\n… {rest:,} more characters not compared", "dim")
     return shown
 
 
 def _change(removed: str, added: str) -> Text:
-    def spelled(text: str) -> str:
+    def escape(text: str) -> str:
         return visible(text.replace("\r", "\\r").replace("\t", "\\t")).replace("\n", "↵\n").removesuffix("\n")
 
     return Text.assemble(
-        (f"[-{spelled(removed)}-]" if removed else "", "red"), (f"{{+{spelled(added)}+}}" if added else "", "green")
+        (f"[-{escape(removed)}-]" if removed else "", "red"), (f"{{+{escape(added)}+}}" if added else "", "green")
     )

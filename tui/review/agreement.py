@@ -1,6 +1,5 @@
 """Each evaluator against the labels: its matrix, its disagreements, and the corrected pass rate."""
 
-from dataclasses import replace
 from typing import ClassVar, NamedTuple
 
 from rich.text import Text
@@ -10,17 +9,17 @@ from textual.binding import Binding, BindingType
 from evaltrail.engine import Agreement, Disagreement, EvaluatorAgreement, RunView
 from evaltrail.engine.frontend import review_wording as wording
 from evaltrail.presentation.literal import literal, one_line
-from evaltrail.tui.rendering.marks import label_mark, marked
+from evaltrail.tui.rendering.marks import label_mark, outcome_mark
 from evaltrail.tui.rendering.target_names import short_names
-from evaltrail.tui.rendering.trial import TrialPage
+from evaltrail.tui.rendering.trial import TrialReport
 from evaltrail.tui.review.forms import LabelsForm
-from evaltrail.tui.widgets.background import Background
-from evaltrail.tui.widgets.browser import TWO_PANES, Browser, Preview, PreviewPane
+from evaltrail.tui.widgets.background import BackgroundReader
+from evaltrail.tui.widgets.browser import TWO_PANE_WIDTH, Browser, Preview, PreviewPane
 from evaltrail.tui.widgets.listing import Cell, Column, Listing
 from evaltrail.tui.widgets.page import Page
-from evaltrail.tui.widgets.rich_view import Sheet
+from evaltrail.tui.widgets.rich_view import RichView
 
-_COLUMNS = [Column("evaluator", least=16), Column("agreement, and each disagreement", least=32)]
+_COLUMNS = [Column("evaluator", min_width=16), Column("agreement, and each disagreement", min_width=32)]
 _NO_LABELS = "No trial has a label yet.\nOn the run's page, L reviews a random sample. i imports labels."
 
 
@@ -40,14 +39,13 @@ def _matrix(found: EvaluatorAgreement) -> Text:
     return Text("\n").join([*lines, Text(wording.about_evaluator(found))])
 
 
-def _briefly(found: EvaluatorAgreement) -> str:
+def _one_line_summary(found: EvaluatorAgreement) -> str:
     table = found.confusion
     kappa = "undefined" if table.kappa is None else f"{table.kappa:.2f}"
     return f"kappa {kappa} · agrees with {table.agreed:,} of {table.total:,}"
 
 
 class AgreementScreen(Page):
-    AUTO_FOCUS = "PagedTable"
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("i", "import", "import labels", tooltip="Import labels from a file"),
         Binding("escape", "dismiss", "back", tooltip="Go back"),
@@ -57,17 +55,17 @@ class AgreementScreen(Page):
         super().__init__()
         self.run, self._targets = run, short_names(run, 30)
         self._agreement: Agreement | None = None
-        self._summary = Sheet()
+        self._summary = RichView()
         self._pane = PreviewPane(self._summary, classes="pane", id="summary")
         self._browser: Browser[_Row] = Browser(self._listing, self._preview, title="evaluators against labels")
-        self._read: Background[Agreement] = Background(self, self.reload)
+        self._reader: BackgroundReader[Agreement] = BackgroundReader(self, self.reload)
 
     def body(self) -> ComposeResult:
         yield self._pane
         yield self._browser
 
     def on_mount(self) -> None:
-        self.set_crumbs([self.run.suite, f"run {self.run.run}", "agreement"])
+        self.set_breadcrumbs([self.run.suite, f"run {self.run.run}", "agreement"])
         self.watch(self, "focused", self._follow_focus, init=False)
 
     def _follow_focus(self) -> None:
@@ -77,8 +75,8 @@ class AgreementScreen(Page):
         self._show_summary()
 
     def reload(self) -> None:
-        workspace, run = self.app.workspace, self.run.id
-        self._agreement = self._read.get(run, workspace.stamp(), lambda: workspace.reviews.agreement(run))
+        workspace, run = self.workspace, self.run.id
+        self._agreement = self._reader.get(run, workspace.stamp(), lambda: workspace.reviews.agreement(run))
         self._browser.reload()
         self._show_summary()
 
@@ -87,7 +85,7 @@ class AgreementScreen(Page):
             return
         lines, row = [], self._browser.table.current
         # A narrow screen has no preview beside the list, so the matrix stands here.
-        if row and self.size.width < TWO_PANES:
+        if row and self.size.width < TWO_PANE_WIDTH:
             self._pane.border_title = Text(one_line(wording.title(row.evaluator), 60))
             lines.append(_matrix(row.evaluator))
         else:
@@ -104,16 +102,19 @@ class AgreementScreen(Page):
                 rows += [_Row(found), *(_Row(found, each) for each in found.disagreements)]
         if text:
             rows = [row for row in rows if text.casefold() in " ".join(map(str, self._cells(row))).casefold()]
-        listing = Listing.of(rows, _COLUMNS, self._cells, _Row.key, _NO_LABELS if agreement else "Reading…")
-        return replace(listing, pending=agreement is None)
+        empty = _NO_LABELS if agreement else "Reading…"
+        return Listing.of(rows, _COLUMNS, self._cells, key=_Row.key, empty=empty, pending=agreement is None)
 
     def _cells(self, row: _Row) -> list[Cell]:
         if not row.disagreement:
-            return [Text(one_line(wording.title(row.evaluator), 40), "bold"), _briefly(row.evaluator)]
+            return [Text(one_line(wording.title(row.evaluator), 40), "bold"), _one_line_summary(row.evaluator)]
         trial, said = row.disagreement.trial, row.disagreement.said
-        where = [one_line(trial.case, 30), *[self._targets[trial.target]] * (len(self.run.targets) > 1)]
-        where += [f"#{trial.iteration}"] * (self.run.iterations > 1)
-        verdicts = Text.assemble(marked(said, said), ", ", label_mark(trial.label))
+        where = [one_line(trial.case, 30)]
+        if len(self.run.targets) > 1:
+            where.append(self._targets[trial.target])
+        if self.run.iterations > 1:
+            where.append(f"#{trial.iteration}")
+        verdicts = Text.assemble(outcome_mark(said, said), ", ", label_mark(trial.label))
         if trial.label and trial.label.reason:
             verdicts.append(f": {one_line(trial.label.reason, 120)}")
         return ["  " + " · ".join(where), verdicts]
@@ -123,7 +124,7 @@ class AgreementScreen(Page):
         if not row.disagreement:
             return Preview(wording.title(row.evaluator), _matrix(row.evaluator))
         trial = row.disagreement.trial
-        return Preview(trial.case, TrialPage(self.app.workspace.trials.get(self.run.id, trial.key)))
+        return Preview(trial.case, TrialReport(self.workspace.trials.get(self.run.id, trial.key)))
 
     def action_import(self) -> None:
         self.app.push_screen(LabelsForm(self.run))

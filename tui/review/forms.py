@@ -15,49 +15,49 @@ from evaltrail.presentation.parse_input import typed_whole
 from evaltrail.tui.widgets.fields import Field, TextField
 from evaltrail.tui.widgets.file_fields import FileFields, file_settings
 from evaltrail.tui.widgets.form import Form
-from evaltrail.tui.widgets.preview_form import PreviewingForm
+from evaltrail.tui.widgets.preview_form import PreviewForm
 
 
 class ReasonForm(Form[bool]):
-    """`seen` says whether the trial, which shows behind the form, has been in view."""
+    """`was_seen` says whether the trial, which shows behind the form, has been in view."""
 
-    def __init__(self, run: RunView, trial: TrialView, verdict: Verdict, seen: Callable[[], bool]) -> None:
+    def __init__(self, run: RunView, trial: TrialView, verdict: Verdict, *, was_seen: Callable[[], bool]) -> None:
         super().__init__(f"{verdict.capitalize()} {one_line(trial.case, 50)}", verdict.capitalize())
-        self._run, self._key, self._verdict, self._seen = run, trial.key, verdict, seen
-        self._before = trial.label.reason or "" if trial.label and trial.label.verdict == verdict else ""
+        self._run, self._key, self._verdict, self._was_seen = run, trial.key, verdict, was_seen
+        self._old_reason = trial.label.reason or "" if trial.label and trial.label.verdict == verdict else ""
 
     def fields(self) -> Iterator[Field]:
-        yield TextField("reason", "Reason", self._before)
+        yield TextField("reason", "Reason", self._old_reason)
 
     def action_submit(self) -> None:
-        if self._seen():
+        if self._was_seen():
             super().action_submit()
         else:
-            self._say("Not labelled yet: the trial had only just appeared. Enter saves.")
+            self.show_status("Not labelled yet: the trial had only just appeared. Enter saves.")
 
     def save(self, values: dict[str, Any]) -> bool:
-        return self.app.in_order.submit(self._label, values["reason"]).result()
+        return self.app.serial_executor.submit(self._label, values["reason"]).result()
 
     def _label(self, reason: str) -> bool:
         reviews = self.workspace.reviews
-        if self._before and not reason.strip():  # the same verdict again would keep its reason
+        if self._old_reason and not reason.strip():  # the same verdict again would keep its reason
             reviews.unlabel(self._run.id, self._key)
         reviews.label(self._run.id, self._key, self._verdict, reason)
         return True
 
 
 class SampleForm(Form[Queue]):
-    def __init__(self, run: RunView, drawn: Sample | None = None) -> None:
-        super().__init__("Enlarge the sample" if drawn else f"Review a random sample of run {run.run}", "Draw")
-        self._run, self._drawn = run, drawn
+    def __init__(self, run: RunView, sample: Sample | None = None) -> None:
+        super().__init__("Enlarge the sample" if sample else f"Review a random sample of run {run.run}", "Draw")
+        self._run, self._sample = run, sample
 
     def fields(self) -> Iterator[Field]:
-        each = len(self._run.targets) * self._run.iterations
-        cases = self._run.trials // each
-        size = self._drawn.size if self._drawn else min(DEFAULT_SAMPLE_SIZE, cases)
-        trials = f", with {each:,} trials each" * (each > 1)
+        trials_per_case = len(self._run.targets) * self._run.iterations
+        cases = self._run.trials // trials_per_case
+        size = self._sample.size if self._sample else min(DEFAULT_SAMPLE_SIZE, cases)
+        trials = f", with {trials_per_case:,} trials each" if trials_per_case > 1 else ""
         yield TextField("size", "Cases", str(size), hint=f"Of {counted(cases, 'case')}{trials}. It can only grow.")
-        if not self._drawn:
+        if not self._sample:
             yield TextField("seed", "Seed", placeholder="optional; default: a random one")
 
     def save(self, values: dict[str, Any]) -> Queue:
@@ -65,9 +65,9 @@ class SampleForm(Form[Queue]):
         return self.workspace.reviews.draw(self._run.id, typed_whole(values["size"], field="size"), seed=seed)
 
 
-class LabelsForm(PreviewingForm[LabelImport, LabelImport]):
-    asks_why = True
-    waiting = (
+class LabelsForm(PreviewForm[LabelImport, LabelImport]):
+    asks_for_message = True
+    placeholder = (
         "A table with the columns case and label (pass or fail), and optionally reason, target and iteration. "
         "An export of this run with a label column added will do."
     )
@@ -95,10 +95,10 @@ class LabelsForm(PreviewingForm[LabelImport, LabelImport]):
             **file_settings(values),
         )
 
-    def rehearse(self, values: dict[str, Any]) -> LabelImport | None:
+    def compute_preview(self, values: dict[str, Any]) -> LabelImport | None:
         return self._import(values, dry_run=True) if values["path"] else None
 
-    def describe(self, outcome: LabelImport, width: int) -> Text:
+    def format_preview(self, outcome: LabelImport, width: int) -> Text:
         warnings = (literal(f"! {warning}", "yellow") for warning in outcome.warnings)
         return Text("\n").join([literal(about_import(outcome), "bold"), *warnings])
 
@@ -107,6 +107,6 @@ class LabelsForm(PreviewingForm[LabelImport, LabelImport]):
             raise Refused("Name the file.", field="path")
         return self._import(values, dry_run=False)
 
-    def _saved(self, result: LabelImport) -> None:
-        self.app.announce(about_import(result), self.unread(result.warnings))
-        super()._saved(result)
+    def finish(self, result: LabelImport) -> None:
+        self.app.announce(about_import(result), self.unseen_warnings(result.warnings))
+        super().finish(result)

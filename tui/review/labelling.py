@@ -6,7 +6,7 @@ from textual.binding import Binding
 
 from evaltrail.domain.events.reviews import Verdict
 from evaltrail.engine import RunView, TrialView
-from evaltrail.tui.base.errors import worded
+from evaltrail.tui.base.errors import error_text
 from evaltrail.tui.review.agreement import AgreementScreen
 from evaltrail.tui.review.forms import ReasonForm
 from evaltrail.tui.review.typeahead_guard import TypeaheadGuard
@@ -27,12 +27,12 @@ def label_keys(*, show: bool) -> list[Binding]:
 
 
 class LabellingPage(Page):
-    """A subclass gives `trial`, and tells `sight` which trial it shows."""
+    """A subclass gives `trial`, and tells `typeahead` which trial it shows."""
 
     def __init__(self, run: RunView) -> None:
         super().__init__()
         self.run = run
-        self.sight = TypeaheadGuard(self)
+        self.typeahead = TypeaheadGuard(self)
         self.unsaved = 0
         self._warned = False
 
@@ -40,39 +40,39 @@ class LabellingPage(Page):
     def trial(self) -> TrialView | None:
         raise NotImplementedError
 
-    def labelled(self, trial: TrialView, verdict: Verdict | None) -> None:
+    def after_label(self, trial: TrialView, verdict: Verdict | None) -> None:
         """Called at once. The label may still be on its way to the log."""
 
-    def not_saved(self, trial: TrialView) -> None:
+    def after_failed_save(self, trial: TrialView) -> None:
         """Called after the error is shown."""
 
-    def too_quick(self) -> None:
+    def warn_too_quick(self) -> None:
         if not self._warned:  # a key that is held down would fill the screen
             self._warned = True
             self.notify(TOO_QUICK, severity="warning", timeout=2)
             self.set_timer(2, partial(setattr, self, "_warned", False))
 
-    def _to_label(self) -> TrialView | None:
+    def _trial_to_label(self) -> TrialView | None:
         if self.app.in_past:
             self.app.action_refuse_in_past()
         elif not (trial := self.trial):
-            self.notify("There is no trial here to label.", severity="warning")
+            self.app.warn("There is no trial here to label.")
         elif trial.error:
-            self.notify("The target erred on this trial, so there is no output to label.", severity="warning")
+            self.app.warn("The target erred on this trial, so there is no output to label.")
         else:
             return trial
         return None
 
     def action_label(self, verdict: Verdict | None) -> None:
-        if not (trial := self._to_label()):
+        if not (trial := self._trial_to_label()):
             return
-        if not self.sight.admits(trial.key):
-            self.too_quick()
+        if not self.typeahead.accepts(trial.key):
+            self.warn_too_quick()
             return
         if not (verdict or trial.label or self.unsaved):
-            self.notify("This trial has no label.", severity="warning")
+            self.app.warn("This trial has no label.")
             return
-        app, reviews, run = self.app, self.app.workspace.reviews, self.run.id
+        app, reviews, run = self.app, self.workspace.reviews, self.run.id
 
         def write() -> None:
             if verdict:
@@ -83,20 +83,20 @@ class LabellingPage(Page):
         def ended(error: Exception | None) -> None:
             self.unsaved -= 1
             if error:
-                said = f"The label of {trial.case[:60]} was not saved. {worded(error)}"
-                app.notify(said, severity="error", timeout=20)
+                message = f"The label of {trial.case[:60]} was not saved. {error_text(error)}"
+                app.notify(message, severity="error", timeout=20)
                 if self in app.screen_stack:
-                    self.not_saved(trial)
+                    self.after_failed_save(trial)
 
         self.unsaved += 1
         app.write(write, ended, ended, in_order=True)
-        self.labelled(trial, verdict)
+        self.after_label(trial, verdict)
 
     def action_reason(self, verdict: Verdict) -> None:
         """The form opens however early the key came: otherwise the reason's letters would be taken for keys."""
-        if trial := self._to_label():
-            form = ReasonForm(self.run, trial, verdict, partial(self.sight.admits, trial.key))
-            self.app.push_screen(form, lambda saved: self.labelled(trial, verdict) if saved else None)
+        if trial := self._trial_to_label():
+            form = ReasonForm(self.run, trial, verdict, was_seen=partial(self.typeahead.accepts, trial.key))
+            self.app.push_screen(form, lambda saved: self.after_label(trial, verdict) if saved else None)
 
     def action_agreement(self) -> None:
         self.app.push_screen(AgreementScreen(self.run))

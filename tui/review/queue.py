@@ -13,16 +13,17 @@ from evaltrail.engine import Queue, Refused, RunView, TrialKey, TrialView
 from evaltrail.engine.frontend import review_wording as wording
 from evaltrail.presentation.literal import one_line
 from evaltrail.tui.base.app import BaseApp
-from evaltrail.tui.rendering.trial import TrialPage
+from evaltrail.tui.rendering.progress import bar
+from evaltrail.tui.rendering.trial import TrialReport
 from evaltrail.tui.review.forms import SampleForm
 from evaltrail.tui.review.labelling import TOO_QUICK, LabellingPage, label_keys
-from evaltrail.tui.widgets.background import Background
+from evaltrail.tui.widgets.background import BackgroundReader
 from evaltrail.tui.widgets.browser import PreviewPane
-from evaltrail.tui.widgets.rich_view import Sheet
+from evaltrail.tui.widgets.rich_view import RichView
 
-_BAR = 16
+_BAR_WIDTH = 16
 # A verdict is on the whole output, so far more is shown than in a preview.
-_LIMIT = 50_000
+_VALUE_LIMIT = 50_000
 
 
 class QueueScreen(LabellingPage):
@@ -41,13 +42,13 @@ class QueueScreen(LabellingPage):
         self._key = next(iter(queue.waiting), None)
         """None is the place after the last trial."""
         self._trial: TrialView | None = None
-        self._given: set[TrialKey] = set()
+        self._labelled_here: set[TrialKey] = set()
         """The labels given here. If one is undone, the queue returns to its trial."""
         self._note = Text()
         self._shown: object = None
-        self._progress, self._sheet = Static(id="review-progress"), Sheet()
-        self._pane = PreviewPane(self._sheet, classes="pane")
-        self._read: Background[tuple[object, Queue | None]] = Background(self, self.reload)
+        self._progress, self._view = Static(id="review-progress"), RichView()
+        self._pane = PreviewPane(self._view, classes="pane")
+        self._reader: BackgroundReader[tuple[object, Queue | None]] = BackgroundReader(self, self.reload)
 
     @property
     def trial(self) -> TrialView | None:
@@ -58,36 +59,34 @@ class QueueScreen(LabellingPage):
         yield self._pane
 
     def on_mount(self) -> None:
-        self.set_crumbs([self.run.suite, f"run {self.run.run}", "review"])
+        self.set_breadcrumbs([self.run.suite, f"run {self.run.run}", "review"])
 
     def reload(self) -> None:
-        edition, reviews = self.app.edition(), self.app.workspace.reviews
-        read_at, queue = self._read.get(self.run.id, edition, lambda: (edition, reviews.queue(self.run.id))) or (
-            0,
-            None,
-        )
+        data_version, reviews = self.app.data_version(), self.workspace.reviews
+        latest = self._reader.get(self.run.id, data_version, lambda: (data_version, reviews.queue(self.run.id)))
+        read_at, queue = latest or (None, None)
         # An older reading would ask again for the labels given since.
-        if queue and read_at == edition and not self.unsaved:
+        if queue and read_at == data_version and not self.unsaved:
             self._queue, self._waiting = queue, set(queue.waiting)
             if self._key and self._key not in queue.keys:
                 self._key = next(iter(queue.waiting), None)
-            if undone := next((key for key in queue.waiting if key in self._given), None):
-                self._given -= self._waiting
-                self._go(undone, Text("This trial's label was taken back.", "dim"))
+            if undone := next((key for key in queue.waiting if key in self._labelled_here), None):
+                self._labelled_here -= self._waiting
+                self._go_to(undone, Text("This trial's label was taken back.", "dim"))
         self._show()
 
     def _show(self) -> None:
         key, keys = self._key, self._queue.keys
         self._show_progress()
-        if (shown := (key, self.app.edition(), len(self._waiting))) == self._shown:
+        if (shown := (key, self.app.data_version(), len(self._waiting))) == self._shown:
             return
         self._shown, self._trial = shown, None
         if key is None:
             self._pane.border_title, self._pane.border_subtitle = "the end of the queue", ""
-            self._sheet.update(self._ending())
+            self._view.update(self._end_text())
         else:
             try:
-                detail = self.app.workspace.trials.get(self.run.id, key)
+                detail = self.workspace.trials.get(self.run.id, key)
             except Refused:  # the run was deleted, which its own page says
                 if self.is_active:
                     self.app.pop_screen()
@@ -95,17 +94,16 @@ class QueueScreen(LabellingPage):
             self._trial = detail.trial
             self._pane.border_title = Text(one_line(detail.trial.case, 200))
             self._pane.border_subtitle = f"{keys.index(key) + 1:,} of {len(keys):,}"
-            self._sheet.update(TrialPage(detail, _LIMIT, blind=not detail.trial.label))
-        self.sight.show(key)
+            self._view.update(TrialReport(detail, _VALUE_LIMIT, blind=not detail.trial.label))
+        self.typeahead.show(key)
 
     def _show_progress(self) -> None:
         total = len(self._queue.keys)
         done = total - len(self._waiting)
-        filled = _BAR * done // max(total, 1)
-        line = Text.assemble(("█" * filled, "cyan"), ("░" * (_BAR - filled), "dim"), f" {done:,} of {total:,} labelled")
+        line = Text.assemble(bar(done, total, _BAR_WIDTH), f" {done:,} of {total:,} labelled")
         self._progress.update(Text("\n").join([line, self._note]))
 
-    def _ending(self) -> Text:
+    def _end_text(self) -> Text:
         if self._waiting:
             head, keys = f"Still to label: {len(self._waiting):,}.", "] goes to the first of them."
         elif self._queue.keys:
@@ -115,7 +113,7 @@ class QueueScreen(LabellingPage):
         about = f"The sample is {wording.about_sample(self._queue.sample)}."
         return Text.assemble("\n", (head, "bold"), f"\n{keys}\n[ goes back, and a adds cases.\n\n", (about, "dim"))
 
-    def _go(self, key: TrialKey | None, note: Text | None = None) -> None:
+    def _go_to(self, key: TrialKey | None, note: Text | None = None) -> None:
         self._key, self._note = key, note or Text()
         self._show()
         self._pane.scroll_home(animate=False)
@@ -123,42 +121,42 @@ class QueueScreen(LabellingPage):
     def _next_waiting(self, after: int) -> TrialKey | None:
         return next((key for key in self._queue.keys[after + 1 :] if key in self._waiting), None)
 
-    def labelled(self, trial: TrialView, verdict: Verdict | None) -> None:
+    def after_label(self, trial: TrialView, verdict: Verdict | None) -> None:
         if verdict is None:
             self._waiting.add(trial.key)
-            self._given.discard(trial.key)
-            self._go(trial.key, Text("The label is removed.", "dim"))
+            self._labelled_here.discard(trial.key)
+            self._go_to(trial.key, Text("The label is removed.", "dim"))
         elif trial.key in self._queue.keys:
             self._waiting.discard(trial.key)
-            self._given.add(trial.key)
+            self._labelled_here.add(trial.key)
             note = Text(f"Labelled {one_line(trial.case, 36)} {verdict}. [ goes back.", "dim")
-            self._go(self._next_waiting(self._queue.keys.index(trial.key)), note)
+            self._go_to(self._next_waiting(self._queue.keys.index(trial.key)), note)
 
-    def not_saved(self, trial: TrialView) -> None:
-        self._given.discard(trial.key)
+    def after_failed_save(self, trial: TrialView) -> None:
+        self._labelled_here.discard(trial.key)
         if not trial.label:
             self._waiting.add(trial.key)
-        self._go(trial.key, Text("✗ The label of this trial was not saved.", "red"))
+        self._go_to(trial.key, Text("✗ The label of this trial was not saved.", "red"))
 
-    def too_quick(self) -> None:
+    def warn_too_quick(self) -> None:
         self._note = Text(f"! {TOO_QUICK}", "yellow")
         self._show_progress()
 
     def action_step(self, by: int) -> None:
         keys = self._queue.keys
-        place = (len(keys) if self._key is None else keys.index(self._key)) + by
-        if place < 0:
-            self.notify("This is the start of the queue.", severity="warning")
-        elif place > len(keys):
-            self._go(self._next_waiting(-1))
+        index = (len(keys) if self._key is None else keys.index(self._key)) + by
+        if index < 0:
+            self.app.warn("This is the start of the queue.")
+        elif index > len(keys):
+            self._go_to(self._next_waiting(-1))
         else:
-            self._go(keys[place] if place < len(keys) else None)
+            self._go_to(keys[index] if index < len(keys) else None)
 
     def action_enlarge(self) -> None:
         def drawn(queue: Queue | None) -> None:
             if queue:
                 self._queue, self._waiting = queue, set(queue.waiting)
-                self._go(self._next_waiting(-1))
+                self._go_to(self._next_waiting(-1))
 
         self.app.push_screen(SampleForm(self.run, self._queue.sample), drawn)
 
@@ -170,9 +168,9 @@ async def open_queue(app: BaseApp, run: RunView) -> None:
         if queue:
             app.push_screen(QueueScreen(run, queue))
 
-    if queue := await asyncio.wrap_future(app.in_order.submit(app.workspace.reviews.queue, run.id)):
+    if queue := await asyncio.wrap_future(app.serial_executor.submit(app.workspace.reviews.queue, run.id)):
         show(queue)
     elif run.status != "completed":
-        app.notify(f"Run {run.run} is not complete, so it has no sample to give.", severity="warning")
+        app.warn(f"Run {run.run} is not complete, so it has no sample to give.")
     else:
         app.push_screen(SampleForm(run), show)

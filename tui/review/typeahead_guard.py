@@ -1,17 +1,13 @@
 """Tells a key that answers the trial on the screen from one that was typed ahead of it."""
 
-from __future__ import annotations
-
 import math
-from typing import TYPE_CHECKING
 
 from textual.message import Message
 
-if TYPE_CHECKING:
-    from evaltrail.engine import TrialKey
-    from evaltrail.tui.widgets.page import Page
+from evaltrail.engine import TrialKey
+from evaltrail.tui.widgets.page import Page
 
-GLANCE = 0.3
+MIN_READ_SECONDS = 0.3
 """Nobody has read a trial in fewer seconds."""
 
 
@@ -30,10 +26,10 @@ class TypeaheadGuard:
         if key == self._key:
             self._since = Message().time  # the clock that keys are stamped by
 
-    def admits(self, key: TrialKey) -> bool:
+    def accepts(self, key: TrialKey) -> bool:
         """Whether the key now being handled was pressed with this trial in view."""
         pressed = self._page.app.pressed_at
-        if key == self._key and pressed >= self._since + GLANCE:
+        if key == self._key and pressed >= self._since + MIN_READ_SECONDS:
             return True
         # The wait starts again, so a key that is held down never gets through.
         self._since = max(self._since, pressed)

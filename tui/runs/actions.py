@@ -1,52 +1,76 @@
-"""What the list of runs and a run's own screen both do to a run."""
-
-from collections.abc import Callable
+"""The key actions that the list of runs and a run's own screen share."""
 
 from evaltrail.engine import RunView
-from evaltrail.tui.base.app import BaseApp
+from evaltrail.tui.base.guarded import Guarded
 from evaltrail.tui.past.imported_setup import ImportedSetupPage
 from evaltrail.tui.past.page import PastPage
+from evaltrail.tui.runs.export import ExportForm
 from evaltrail.tui.runs.rescore import RescoreForm
 from evaltrail.tui.runs.resume import ResumeForm
 
 
-def stop_run(app: BaseApp, run: RunView) -> None:
-    if run.status != "running":
-        app.notify(f"Run {run.run} has ended already.", severity="warning")
-        return
+class RunActions(Guarded):
+    """A mixin with the actions that act on one run. A subclass binds keys to them, and says which run is meant."""
 
-    def ask() -> None:
-        app.workspace.runs.stop(run.run, wait=False)
+    def chosen_run(self) -> RunView | None:
+        """Return the run to act on. If there is none, tell the user and return None."""
+        raise NotImplementedError
 
-    app.write(ask, lambda _: app.notify(f"Stopping run {run.run}. Calls in flight get a few seconds to finish."))
+    def open_run(self, number: int) -> None:
+        raise NotImplementedError
 
+    def action_view(self) -> None:
+        if run := self.chosen_run():
+            suite = self.workspace.suites.of_run(run.id)
+            self.app.push_screen(ImportedSetupPage(suite, run) if run.imported else PastPage(suite, run.operation))
 
-def resume_run(app: BaseApp, run: RunView) -> None:
-    if run.status == "running" or run.imported:
-        why = "was imported, so it can't be resumed here" if run.imported else "is still going"
-        app.notify(f"Run {run.run} {why}.", severity="warning")
-    elif run.status == "completed" and not run.may_retry:
-        app.notify(f"Run {run.run} is complete, and has no errors to retry.", severity="warning")
-    else:
-        app.push_screen(ResumeForm(run))
+    def action_compare(self) -> None:
+        if run := self.chosen_run():
+            self.app.call_later(self.app.compare_run, run)
 
+    def action_export(self) -> None:
+        if run := self.chosen_run():
+            self.app.push_screen(ExportForm(run))
 
-def rescore_run(app: BaseApp, run: RunView, show: Callable[[int], None]) -> None:
-    """`show` is given the new run's number."""
-    if run.status == "running" or run.imported:
-        why = "was imported, so it can't be rescored here" if run.imported else "is still going"
-        app.notify(f"Run {run.run} {why}.", severity="warning")
-    else:
-        app.push_screen(RescoreForm(run), lambda number: show(number) if number else None)
+    def action_output(self) -> None:
+        if not (run := self.chosen_run()):
+            return
+        app = self.app
 
+        def announce(added: bool) -> None:
+            app.notify(f"Run {run.run}'s trials {'are added to' if added else 'are already in'} the suite's output.")
 
-def add_to_output(app: BaseApp, run: RunView) -> None:
-    def tell(added: bool) -> None:
-        app.notify(f"Run {run.run}'s trials {'are added to' if added else 'are already in'} the suite's output.")
+        app.write(lambda: app.workspace.runs.add_to_output(run.id), announce)
 
-    app.write(lambda: app.workspace.runs.add_to_output(run.id), tell)
+    def action_stop(self) -> None:
+        if not (run := self.chosen_run()):
+            return
+        if run.status != "running":
+            self.app.warn(f"Run {run.run} has ended already.")
+            return
+        app, message = self.app, f"Stopping run {run.run}. Calls in flight get a few seconds to finish."
 
+        def stop() -> None:
+            app.workspace.runs.stop(run.run, wait=False)
 
-def view_suite(app: BaseApp, run: RunView) -> None:
-    suite = app.workspace.suites.of_run(run.id)
-    app.push_screen(ImportedSetupPage(suite, run) if run.imported else PastPage(suite, run.operation))
+        app.write(stop, lambda _: app.notify(message))
+
+    def action_resume(self) -> None:
+        if not (run := self._ended_local_run("resumed")):
+            return
+        if run.status == "completed" and not run.may_retry:
+            self.app.warn(f"Run {run.run} is complete, and has no errors to retry.")
+        else:
+            self.app.push_screen(ResumeForm(run))
+
+    def action_rescore(self) -> None:
+        if run := self._ended_local_run("rescored"):
+            self.app.push_screen(RescoreForm(run), lambda number: self.open_run(number) if number else None)
+
+    def _ended_local_run(self, verb: str) -> RunView | None:
+        run = self.chosen_run()
+        if run and (run.status == "running" or run.imported):
+            why = f"was imported, so it can't be {verb} here" if run.imported else "is still going"
+            self.app.warn(f"Run {run.run} {why}.")
+            return None
+        return run

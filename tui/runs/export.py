@@ -27,7 +27,7 @@ class ExportForm(BaseExportForm):
     def on_input_changed(self, event: Input.Changed) -> None:
         self._baseline.display = _compares(self._file.value)
 
-    def write(self, file: str, replace: bool, values: dict[str, Any]) -> ExportResult:
+    def write(self, file: str, values: dict[str, Any], *, replace: bool) -> ExportResult:
         baseline = values["baseline"].strip() if _compares(file) else ""
         done = self.workspace.runs.export(self._run.id, file, replace=replace, baseline=baseline or None)
         return f"Run {done.run} is written to {done.file}.", done.warnings

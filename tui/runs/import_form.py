@@ -10,7 +10,7 @@ from evaltrail.tui.widgets.path_field import PathField
 
 
 class ImportForm(Form[Import]):
-    asks_why = True
+    asks_for_message = True
 
     def __init__(self) -> None:
         super().__init__("Import a run", "Import")
@@ -28,6 +28,6 @@ class ImportForm(Form[Import]):
             refusal.field = "file"
             raise
 
-    def _saved(self, result: Import) -> None:
+    def finish(self, result: Import) -> None:
         self.app.announce(result.summary, result.warnings)
-        super()._saved(result)
+        super().finish(result)

@@ -16,16 +16,16 @@ from evaltrail.tui.widgets.page import Page
 class _ImportedRuns(RunList):
     columns = (
         Column("run", right=True),
-        Column("suite", least=10),
-        Column("status", least=13),
+        Column("suite", min_width=10),
+        Column("status", min_width=13),
         Column("result"),
-        Column("started", least=11),
-        Column("by", least=6),
+        Column("started", min_width=11),
+        Column("by", min_width=6),
     )
-    empty = "No run has been imported.\nPress i to import a .evaltrail bundle."
+    empty, empty_hint = "No run has been imported.", "Press i to import a .evaltrail bundle."
 
     def endings(self) -> dict[int, int | None]:
-        return self.app.workspace.runs.endings(imported=True)
+        return self.workspace.runs.endings(imported=True)
 
     def cells(self, run: RunView) -> list[Cell]:
         started, actor = local_time(run.started).partition("-")[2], run.imported.actor if run.imported else ""
@@ -36,7 +36,6 @@ class _ImportedRuns(RunList):
 
 
 class ImportedRunsScreen(Page):
-    AUTO_FOCUS = "PagedTable"
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("escape", "app.pop_screen", "back", tooltip="Return to the suites")
     ]
@@ -45,5 +44,5 @@ class ImportedRunsScreen(Page):
         yield _ImportedRuns()
 
     def reload(self) -> None:
-        self.set_crumbs(["imported runs"])
+        self.set_breadcrumbs(["imported runs"])
         self.query_one(RunList).show_runs()

@@ -20,13 +20,13 @@ class RescoreForm(Form[int]):
         self._run = run
 
     def fields(self) -> Iterator[Widget]:
-        yield ChoiceField("rejudge", "Ask judges", list(_REJUDGE), next(iter(_REJUDGE)))
+        yield ChoiceField("rejudge", "Ask judges", list(_REJUDGE))
         yield TextField("concurrency", "Concurrency", str(self._run.concurrency), hint="Calls at once.")
         yield limit_field()
         yield from baseline_fields()
 
     def on_mount(self) -> None:
-        self._say("A new run scores its outputs under today's evaluators and expectations. No target is called.")
+        self.show_status("A new run scores its outputs under today's evaluators and expectations. No target is called.")
 
     def save(self, values: dict[str, Any]) -> int:
         concurrency = typed_whole(values["concurrency"], field="concurrency")

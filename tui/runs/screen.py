@@ -14,26 +14,35 @@ from evaltrail.domain.stats.histogram import Histogram
 from evaltrail.engine import Ranking, Refused, RunView, TrialFilter, TrialKey, TrialView
 from evaltrail.engine.frontend import against_baseline
 from evaltrail.tui.rendering.run_summary import RunSummary
-from evaltrail.tui.rendering.trial import TrialPage
+from evaltrail.tui.rendering.trial import TrialReport
 from evaltrail.tui.review.forms import LabelsForm
 from evaltrail.tui.review.labelling import LabellingPage, label_keys
 from evaltrail.tui.review.queue import open_queue
-from evaltrail.tui.runs.actions import add_to_output, rescore_run, resume_run, stop_run, view_suite
-from evaltrail.tui.runs.export import ExportForm
+from evaltrail.tui.runs.actions import RunActions
 from evaltrail.tui.runs.trial_listing import trial_listing
-from evaltrail.tui.widgets.background import Background
+from evaltrail.tui.widgets.background import BackgroundReader
 from evaltrail.tui.widgets.browser import Browser, Preview, PreviewPane
 from evaltrail.tui.widgets.listing import Listing
-from evaltrail.tui.widgets.rich_view import Sheet
+from evaltrail.tui.widgets.rich_view import RichView
 
 _OUTCOMES: list[tuple[Outcome, ...]] = [(), *((outcome,) for outcome in OUTCOMES)]
-_TALL = 30
-_PACE = 0.4
-_LIMITS = (2_000, 10_000, 50_000)
+_MIN_HEIGHT_FOR_METRICS = 30
+_REFRESH_SECONDS = 0.4
+_VALUE_LIMITS = (2_000, 10_000, 50_000)
 
 
-class RunScreen(LabellingPage):
-    AUTO_FOCUS = "PagedTable"
+def _summary_height(run: RunView) -> int:
+    """Estimate how many lines a run's summary takes with its metric tables."""
+    lines = 3 if run.status == "completed" else 7
+    lines += sum(len(target.metrics) + 4 for target in run.targets)
+    if len(run.targets) > 1:  # the ranking
+        lines += len(run.targets) + 2
+    if run.baseline:
+        lines += len(run.targets) + 2
+    return lines + sum(len(line.notes) for line in against_baseline(run))
+
+
+class RunScreen(RunActions, LabellingPage):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("o", "outcome", "outcome", tooltip="Show only the next outcome"),
         Binding("t", "target", "target", tooltip="Show only the next target"),
@@ -52,21 +61,21 @@ class RunScreen(LabellingPage):
         Binding("escape", "back", "back", tooltip="Return to the list of runs"),
     ]
     # Undo takes back nothing of a run, and the summary's border names `m`.
-    spare_keys = ("u", "m", "L", "t", "slash")
+    optional_keys = ("u", "m", "L", "t", "slash")
 
     def __init__(self, run: RunView) -> None:
         super().__init__(run)
-        self._only = TrialFilter()
-        self._followed = 0.0
-        self._due: Timer | None = None
-        self._more: dict[TrialKey, int] = {}
-        self._summary = Sheet()
+        self._filter = TrialFilter()
+        self._refreshed_at = 0.0
+        self._pending_refresh: Timer | None = None
+        self._limit_steps: dict[TrialKey, int] = {}
+        self._summary = RichView()
         self._pane = PreviewPane(self._summary, classes="pane", id="summary")
         self._pane.border_title = f"run {run.run}"
         self._browser: Browser[TrialView] = Browser(self._listing, self._preview)
-        self._histograms: Background[dict[str, dict[str, Histogram]]] = Background(self, self._show_summary)
-        self._rankings: Background[Ranking | None] = Background(self, self._show_summary)
-        self._search: Background[tuple[TrialKey, ...]] = Background(self, self._browser.reload)
+        self._histograms: BackgroundReader[dict[str, dict[str, Histogram]]] = BackgroundReader(self, self._show_summary)
+        self._rankings: BackgroundReader[Ranking | None] = BackgroundReader(self, self._show_summary)
+        self._search: BackgroundReader[tuple[TrialKey, ...]] = BackgroundReader(self, self._browser.reload)
         self._found: tuple[TrialKey, ...] | None = None
 
     @property
@@ -78,38 +87,38 @@ class RunScreen(LabellingPage):
         yield self._browser
 
     def on_mount(self) -> None:
-        self._show_crumbs()
+        self._show_breadcrumbs()
         self.set_interval(1, self._tick)
         self.watch(self, "focused", self._follow_focus, init=False)
 
-    def _show_crumbs(self) -> None:
-        self.set_crumbs([self.run.suite, f"run {self.run.run}"])
+    def _show_breadcrumbs(self) -> None:
+        self.set_breadcrumbs([self.run.suite, f"run {self.run.run}"])
 
     def _tick(self) -> None:
         """The clock goes on while a slow call keeps the log quiet."""
-        if self.run.status == "running" and time.monotonic() - self._followed > 1:
+        if self.run.status == "running" and time.monotonic() - self._refreshed_at > 1:
             self._show_summary()
 
     def reload(self) -> None:
         # A live run writes without pause. Following it at a set pace leaves the time between to the keys.
-        if self.run.status == "running" and (wait := self._followed + _PACE - time.monotonic()) > 0:
-            self._due = self._due or self.set_timer(wait + 0.01, self._follow)
-        elif not self._due:
-            self._follow()
+        if self.run.status == "running" and (wait := self._refreshed_at + _REFRESH_SECONDS - time.monotonic()) > 0:
+            self._pending_refresh = self._pending_refresh or self.set_timer(wait + 0.01, self._refresh_run)
+        elif not self._pending_refresh:
+            self._refresh_run()
 
-    def _follow(self) -> None:
-        before, self._followed, self._due = self.run, time.monotonic(), None
+    def _refresh_run(self) -> None:
+        before, self._refreshed_at, self._pending_refresh = self.run, time.monotonic(), None
         try:
-            self.run = self.app.workspace.runs.get(self.run.run)
+            self.run = self.workspace.runs.get(self.run.run)
         except Refused as refusal:
             if self.is_active:
-                self.notify(refusal.message, severity="warning")
+                self.app.warn(refusal.message)
                 self.app.pop_screen()
             return
         if before.status != self.run.status:
             self.refresh_bindings()
         if before.suite != self.run.suite:
-            self._show_crumbs()
+            self._show_breadcrumbs()
         self._show_summary()
         self._browser.reload()
 
@@ -118,34 +127,31 @@ class RunScreen(LabellingPage):
 
     def _follow_focus(self) -> None:
         """Called as the focus moves, and not by a message after it, so that the screen is painted once."""
-        whole = self.focused is self._pane
+        expanded = self.focused is self._pane
         # A class on the screen would have every widget's styles worked out again.
-        self._pane.display = whole or not isinstance(self.focused, PreviewPane)
-        if whole != self._pane.has_class("-whole"):
-            self._pane.set_class(whole, "-whole")
-            self._browser.styles.height = 0 if whole else None
+        self._pane.display = expanded or not isinstance(self.focused, PreviewPane)
+        if expanded != self._pane.has_class("-whole"):
+            self._pane.set_class(expanded, "-whole")
+            self._browser.styles.height = 0 if expanded else None
             self._show_summary()
 
     def _show_summary(self) -> None:
-        run, trials, whole = self.run, self.app.workspace.trials, self._pane.has_class("-whole")
-        lines = 4 * (run.status != "completed") + sum(len(target.metrics) + 4 for target in run.targets)
-        lines += (len(run.targets) + 2) * ((len(run.targets) > 1) + bool(run.baseline))
-        lines += sum(len(each.notes) for each in against_baseline(run))
-        fits = lines + 3 <= self.size.height * 0.55 and self.size.height >= _TALL
+        run, trials, expanded = self.run, self.workspace.trials, self._pane.has_class("-whole")
+        fits = _summary_height(run) <= self.size.height * 0.55 and self.size.height >= _MIN_HEIGHT_FOR_METRICS
         histograms = None
-        if whole or fits:
+        if expanded or fits:
             histograms = self._histograms.get(run.run, run.scored, lambda: trials.histograms(run.run))
-        summary = RunSummary(run, histograms or {}, "all" if whole else "metrics" if fits else "rates")
+        summary = RunSummary(run, histograms or {}, "all" if expanded else "metrics" if fits else "rates")
         if run.status == "completed" and len(run.targets) > 1:
-            ranking = self._rankings.get(run.run, run.finished, partial(self.app.workspace.runs.rank, run))
+            ranking = self._rankings.get(run.run, run.finished, partial(self.workspace.runs.rank, run))
             summary = replace(summary, ranking=ranking)
         self._summary.update(summary)
-        hint = "m trials" if whole else "" if fits else "m metric tables"
+        hint = "m trials" if expanded else "" if fits else "m metric tables"
         if hint != (self._pane.border_subtitle or ""):
             self._pane.border_subtitle = hint
 
     def _listing(self, text: str) -> Listing[TrialView]:
-        run, workspace, only = self.run, self.app.workspace, replace(self._only, text=text)
+        run, workspace, only = self.run, self.workspace, replace(self._filter, text=text)
         title = ["trials", *only.outcomes, *([only.target] if only.target else [])]
         found = None
         if text:
@@ -156,22 +162,23 @@ class RunScreen(LabellingPage):
         else:
             self._found = found
         self._browser.set_title(" · ".join(title))
-        return trial_listing(workspace, run, self._only, self._found)
+        return trial_listing(workspace, run, self._filter, self._found)
 
     def _preview(self, trial: TrialView) -> Preview:
-        self.sight.show(trial.key)
-        return Preview(trial.case, self._page(trial))
+        self.typeahead.show(trial.key)
+        return Preview(trial.case, self._report(trial))
 
-    def _page(self, trial: TrialView) -> TrialPage:
-        return TrialPage(self.app.workspace.trials.get(self.run.run, trial.key), _LIMITS[self._more.get(trial.key, 0)])
+    def _report(self, trial: TrialView) -> TrialReport:
+        return TrialReport(
+            self.workspace.trials.get(self.run.run, trial.key), _VALUE_LIMITS[self._limit_steps.get(trial.key, 0)]
+        )
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
         listing = not isinstance(self.focused, PreviewPane)
+        running = self.run.status == "running"
         allowed = {
-            "stop": self.run.status == "running",
-            "resume": self.run.status != "running"
-            and not self.run.imported
-            and (self.run.resumable or self.run.may_retry),
+            "stop": running,
+            "resume": not running and not self.run.imported and (self.run.resumable or self.run.may_retry),
             "outcome": listing,
             "target": listing and len(self.run.targets) > 1,
             "more": not listing and self.focused is not self._pane,
@@ -179,15 +186,15 @@ class RunScreen(LabellingPage):
         return allowed.get(action, True)
 
     def action_outcome(self) -> None:
-        following = _OUTCOMES[(_OUTCOMES.index(self._only.outcomes) + 1) % len(_OUTCOMES)]
-        self._narrow(replace(self._only, outcomes=following))
+        following = _OUTCOMES[(_OUTCOMES.index(self._filter.outcomes) + 1) % len(_OUTCOMES)]
+        self._set_filter(replace(self._filter, outcomes=following))
 
     def action_target(self) -> None:
         names = [None, *(target.name for target in self.run.targets)]
-        self._narrow(replace(self._only, target=names[(names.index(self._only.target) + 1) % len(names)]))
+        self._set_filter(replace(self._filter, target=names[(names.index(self._filter.target) + 1) % len(names)]))
 
-    def _narrow(self, only: TrialFilter) -> None:
-        self._only = only
+    def _set_filter(self, only: TrialFilter) -> None:
+        self._filter = only
         self._browser.reload(keep=False)
 
     def action_metrics(self) -> None:
@@ -199,12 +206,12 @@ class RunScreen(LabellingPage):
     def action_more(self) -> None:
         if not (trial := self._browser.table.current):
             return
-        if not self._page(trial).is_cut():
+        if not self._report(trial).is_truncated():
             self.notify("No value of this trial is cut short.")
-        elif (step := self._more.get(trial.key, 0) + 1) == len(_LIMITS):
+        elif (step := self._limit_steps.get(trial.key, 0) + 1) == len(_VALUE_LIMITS):
             self.notify(f"A screen shows no more. The rest is in: evaltrail run results {self.run.run} --json")
         else:
-            self._more = {trial.key: step}
+            self._limit_steps = {trial.key: step}
             self._browser.reload()
 
     async def action_review(self) -> None:
@@ -213,29 +220,11 @@ class RunScreen(LabellingPage):
     def action_import(self) -> None:
         self.app.push_screen(LabelsForm(self.run))
 
-    def action_view(self) -> None:
-        view_suite(self.app, self.run)
+    def chosen_run(self) -> RunView:
+        return self.run
 
-    def action_compare(self) -> None:
-        self.app.call_later(self.app.compare_run, self.run)
-
-    def action_export(self) -> None:
-        self.app.push_screen(ExportForm(self.run))
-
-    def action_output(self) -> None:
-        add_to_output(self.app, self.run)
-
-    def action_rescore(self) -> None:
-        def show(number: int) -> None:
-            self.app.switch_screen(RunScreen(self.app.workspace.runs.get(number)))
-
-        rescore_run(self.app, self.run, show)
-
-    def action_resume(self) -> None:
-        resume_run(self.app, self.run)
-
-    def action_stop(self) -> None:
-        stop_run(self.app, self.run)
+    def open_run(self, number: int) -> None:
+        self.app.switch_screen(RunScreen(self.workspace.runs.get(number)))
 
     def action_back(self) -> None:
         if self.focused is self._pane:

@@ -16,12 +16,12 @@ from evaltrail.engine import Estimate, EvaltrailError, Refused, RunOptions, RunV
 from evaltrail.presentation.parse_input import typed_limit, typed_whole
 from evaltrail.tui.base.app import BaseApp
 from evaltrail.tui.runs.fields import baseline_fields, baseline_options, cluster_field, limit_field, may_cost
-from evaltrail.tui.widgets.background import Background
+from evaltrail.tui.widgets.background import BackgroundReader
 from evaltrail.tui.widgets.fields import ChecksField, ChoiceField, LinesField, TextField
 from evaltrail.tui.widgets.form import Form
 
 _NUMBERS = ("iterations", "concurrency")
-_COUNTED = {"targets", "cases", "iterations", "reuse", "vary", "baseline", "accept_changes"}
+_AFFECT_ESTIMATE = {"targets", "cases", "iterations", "reuse", "vary", "baseline", "accept_changes"}
 
 
 class StartForm(Form[int]):
@@ -29,14 +29,15 @@ class StartForm(Form[int]):
         what = quoted(cases[0], 30) if len(cases) == 1 else counted(len(cases) or suite.case_count, "case")
         super().__init__(f"Run {what} of {suite.name}", "Start")
         self._suite, self._cases, self._last = suite, list(cases), last
-        self._bill = Static(classes="bill", markup=False)
-        self._basis = Static(classes="basis", markup=False)
-        self._bill.display = self._basis.display = self._may_cost = may_cost(suite, last)
-        self._estimates = Background[Estimate | str](self, self._estimate)
+        self._cost = Static(classes="bill", markup=False)
+        self._cost_notes = Static(classes="basis", markup=False)
+        self._cost.display = self._cost_notes.display = self._may_cost = may_cost(suite, last)
+        self._estimates = BackgroundReader[Estimate | str](self, self._estimate)
 
     def fields(self) -> Iterator[Widget]:
         if names := [target.name for target in self._suite.targets]:
-            yield ChecksField("targets", "Targets", names, names, hint="Space ticks and unticks." * (len(names) > 1))
+            hint = "Space ticks and unticks." if len(names) > 1 else ""
+            yield ChecksField("targets", "Targets", names, names, hint=hint)
         # Concurrency belongs to the endpoint, so it is kept. Iterations multiply the bill, so they aren't.
         start = RunOptions.parse({"concurrency": self._last.concurrency} if self._last else {})
         for key in _NUMBERS:
@@ -49,11 +50,11 @@ class StartForm(Form[int]):
         yield LinesField("vary", "Vary", hint="One OPTION=A,B on each line, as in model=a,b.")
         yield from baseline_fields()
         yield cluster_field()
-        yield self._basis
+        yield self._cost_notes
 
     def on_mount(self) -> None:
         # Beside the button, since on a small screen the fields scroll.
-        self.query_one(".closing").mount(self._bill, before=0)
+        self.query_one(".closing").mount(self._cost, before=0)
         self._estimate()
 
     @on(Input.Changed)
@@ -64,14 +65,14 @@ class StartForm(Form[int]):
         if not self._may_cost:
             return
         with suppress(Refused):  # a number that is half typed leaves the last estimate standing
-            options = self._options(self._values())
+            options = self._options(self.field_values())
             # These alone change the count, and an estimate reads every source.
-            asked = RunOptions.parse(options.model_dump(include=_COUNTED))
+            asked = RunOptions.parse(options.model_dump(include=_AFFECT_ESTIMATE))
             found = self._estimates.get(asked.model_dump_json(), None, partial(self._dry_run, self.workspace, asked))
-            self._basis.update("\n".join([*found.warnings, *found.notes()]) if isinstance(found, Estimate) else "")
+            self._cost_notes.update("\n".join([*found.warnings, *found.notes()]) if isinstance(found, Estimate) else "")
             if isinstance(found, Estimate):
                 found = replace(found, max_cost=options.max_cost).sentence
-            self._bill.update(found or "Estimating the cost…")
+            self._cost.update(found or "Estimating the cost…")
 
     def _dry_run(self, workspace: Workspace, options: RunOptions) -> Estimate | str:
         try:

@@ -23,7 +23,7 @@ class RunStatus(Guarded, Widget):
         self.set_interval(1, self.refresh)
 
     def reload(self) -> None:
-        runs = self.app.workspace.runs
+        runs = self.workspace.runs
         endings = runs.endings(self.suite.name)
         unended = (runs.get(number) for number, ending in endings.items() if ending is None)
         going = next((run for run in unended if run.status == "running"), None)

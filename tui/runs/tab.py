@@ -11,15 +11,13 @@ from evaltrail.domain.results.figures import DASH
 from evaltrail.domain.stats.histogram import Histogram
 from evaltrail.engine import Import, RunView
 from evaltrail.presentation.times import local_time
-from evaltrail.tui.base.guarded import Guarded
 from evaltrail.tui.erasure import PruneForm
 from evaltrail.tui.rendering import marks
 from evaltrail.tui.rendering.run_summary import RunSummary
-from evaltrail.tui.runs.actions import add_to_output, rescore_run, resume_run, stop_run, view_suite
-from evaltrail.tui.runs.export import ExportForm
+from evaltrail.tui.runs.actions import RunActions
 from evaltrail.tui.runs.import_form import ImportForm
 from evaltrail.tui.runs.screen import RunScreen
-from evaltrail.tui.widgets.background import Background
+from evaltrail.tui.widgets.background import BackgroundReader
 from evaltrail.tui.widgets.browser import Browser, Preview
 from evaltrail.tui.widgets.fields import Field
 from evaltrail.tui.widgets.form import Form
@@ -28,19 +26,19 @@ from evaltrail.tui.widgets.tab import Tab
 
 _COLUMNS = (
     Column("run", right=True),
-    Column("status", least=13),
+    Column("status", min_width=13),
     Column("result"),
-    Column("started", least=11),
-    Column("ended", least=5),
-    Column("data file", least=6),
+    Column("started", min_width=11),
+    Column("ended", min_width=5),
+    Column("data file", min_width=6),
 )
 
 
-class RunList(Guarded, Vertical):
+class RunList(RunActions, Vertical):
     """Runs and all that is done to them. A subclass says which runs."""
 
     columns: ClassVar[tuple[Column, ...]] = _COLUMNS
-    empty = "No runs yet.\nPress r to start one."
+    empty, empty_hint = "No runs yet.", "Press r to start one."
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("C", "compare", "compare", tooltip="Compare the run with its baseline, or the run before"),
         Binding("x", "export", "export", tooltip="Write the run to a file"),
@@ -57,9 +55,9 @@ class RunList(Guarded, Vertical):
     def __init__(self) -> None:
         super().__init__(classes="runs")
         self._browser: Browser[RunView] = Browser(self._listing, self._preview, title="runs", opens=True)
-        self._ended: dict[tuple[int, int], RunView] = {}
-        self._edition: object = None
-        self._histograms: Background[dict[str, dict[str, Histogram]]] = Background(self, self.show_runs)
+        self._ended_cache: dict[tuple[int, int], RunView] = {}
+        self._data_version: object = None
+        self._histograms: BackgroundReader[dict[str, dict[str, Histogram]]] = BackgroundReader(self, self.show_runs)
 
     def compose(self) -> ComposeResult:
         yield self._browser
@@ -68,7 +66,14 @@ class RunList(Guarded, Vertical):
         raise NotImplementedError
 
     def cells(self, run: RunView) -> list[Cell]:
-        return _cells(run)
+        started, ended = local_time(run.started), local_time(run.finished)
+        day = len("2026-01-05 ")
+        ended = ended[day:] if ended[:day] == started[:day] else ended.partition("-")[2] or DASH
+        status = marks.status(run)
+        if run.status == "running":
+            status.append(f" {run.scored * 100 // run.trials}%")
+        data = Text("imported", "magenta") if run.imported else ", ".join(run.data_files) or DASH
+        return [str(run.run), status, marks.result(run), started.partition("-")[2], ended, data]
 
     def show_runs(self) -> None:
         self._browser.reload()
@@ -76,58 +81,48 @@ class RunList(Guarded, Vertical):
     def open_run(self, number: int) -> None:
         self.show_runs()
         self._browser.table.select(number)
-        self.app.push_screen(RunScreen(self.app.workspace.runs.get(number)))
+        self.app.push_screen(RunScreen(self.workspace.runs.get(number)))
 
     def on_browser_opened(self, event: Browser.Opened) -> None:
         event.stop()
         self.open_run(event.item.run)
 
     def _listing(self, text: str) -> Listing[RunView]:
-        runs = self.app.workspace.runs
+        runs = self.workspace.runs
         endings = self.endings()
-        if (edition := self.app.edition()) != self._edition:  # a redaction may have erased a run's reason
-            self._edition, self._ended = edition, {}
+        if (
+            data_version := self.app.data_version()
+        ) != self._data_version:  # a redaction may have erased a run's reason
+            self._data_version, self._ended_cache = data_version, {}
 
         def view(number: int) -> RunView:
             """A live run reloads the list five times a second, so those that have ended are read once."""
             if (ending := endings[number]) is None:
                 return runs.get(number)
-            if (number, ending) not in self._ended:
-                self._ended[number, ending] = runs.get(number)
-            return self._ended[number, ending]
+            if (number, ending) not in self._ended_cache:
+                self._ended_cache[number, ending] = runs.get(number)
+            return self._ended_cache[number, ending]
 
-        numbers = [number for number in endings if not text or text.casefold() in _searched(view(number))]
+        numbers = [number for number in endings if not text or text.casefold() in _search_text(view(number))]
         return Listing(
-            self.columns,
-            self.cells,
-            lambda run: run.run,
-            numbers.__len__,
-            lambda offset, limit: [view(number) for number in numbers[offset : offset + limit]],
-            {number: place for place, number in enumerate(numbers)}.get,
-            self.empty,
+            columns=self.columns,
+            cells=self.cells,
+            key=lambda run: run.run,
+            count=numbers.__len__,
+            page=lambda offset, limit: [view(number) for number in numbers[offset : offset + limit]],
+            index_of={number: index for index, number in enumerate(numbers)}.get,
+            empty=f"{self.empty}\n{self.empty_hint}",
         )
 
     def _preview(self, run: RunView) -> Preview:
-        trials = self.app.workspace.trials
+        trials = self.workspace.trials
         histograms = self._histograms.get(run.run, run.scored, lambda: trials.histograms(run.run))
         return Preview(f"run {run.run}", RunSummary(run, histograms or {}))
 
-    def _chosen(self) -> RunView | None:
+    def chosen_run(self) -> RunView | None:
         if self._browser.table.current is None:
-            self.notify(f"There is no run here. {self.empty.splitlines()[-1]}", severity="warning")
+            self.app.warn(f"There is no run here. {self.empty_hint}")
         return self._browser.table.current
-
-    def action_view(self) -> None:
-        if run := self._chosen():
-            view_suite(self.app, run)
-
-    def action_compare(self) -> None:
-        if run := self._chosen():
-            self.app.call_later(self.app.compare_run, run)
-
-    def action_export(self) -> None:
-        if run := self._chosen():
-            self.app.push_screen(ExportForm(run))
 
     def action_import(self) -> None:
         def imported(done: Import | None) -> None:
@@ -139,28 +134,12 @@ class RunList(Guarded, Vertical):
 
         self.app.push_screen(ImportForm(), imported)
 
-    def action_output(self) -> None:
-        if run := self._chosen():
-            add_to_output(self.app, run)
-
-    def action_rescore(self) -> None:
-        if run := self._chosen():
-            rescore_run(self.app, run, self.open_run)
-
-    def action_resume(self) -> None:
-        if run := self._chosen():
-            resume_run(self.app, run)
-
-    def action_stop(self) -> None:
-        if run := self._chosen():
-            stop_run(self.app, run)
-
     def action_prune(self) -> None:
-        if run := self._chosen():
+        if run := self.chosen_run():
             self.app.push_screen(PruneForm(run))
 
     def action_delete(self) -> None:
-        if run := self._chosen():
+        if run := self.chosen_run():
             self.app.push_screen(_DeleteForm(run))
 
 
@@ -185,31 +164,14 @@ class _DeleteForm(Form[bool]):
         return []
 
     def on_mount(self) -> None:
-        fate = "stopped and hidden" if self._run.status == "running" else "hidden"
-        self._say(f"It will be {fate} for good. Its events stay in the log.")
+        effect = "stopped and hidden" if self._run.status == "running" else "hidden"
+        self.show_status(f"It will be {effect} for good. Its events stay in the log.")
 
     def save(self, values: dict[str, Any]) -> bool:
         return self.workspace.runs.delete(self._run.run).changed
 
 
-def _cells(run: RunView) -> list[Cell]:
-    started, ended = local_time(run.started), local_time(run.finished)
-    day = len("2026-01-05 ")
-    ended = ended[day:] if ended[:day] == started[:day] else ended.partition("-")[2] or DASH
-    status = marks.status(run)
-    if run.status == "running":
-        status.append(f" {run.scored * 100 // run.trials}%")
-    return [
-        str(run.run),
-        status,
-        marks.result(run),
-        started.partition("-")[2],
-        ended,
-        Text("imported", "magenta") if run.imported else ", ".join(run.data_files) or DASH,
-    ]
-
-
-def _searched(run: RunView) -> str:
+def _search_text(run: RunView) -> str:
     tags = (f"{name}={value}" for name, value in run.tags.items())
     words = [str(run.run), run.status, marks.gate(run).plain, local_time(run.started), run.commit or "", *tags]
     words += ["imported", run.suite, run.imported.actor] if run.imported else []

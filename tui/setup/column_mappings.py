@@ -6,12 +6,12 @@ from collections.abc import Collection, Mapping
 from evaltrail.domain.errors import Refused
 from evaltrail.domain.text.jsontext import Json, loads, same
 from evaltrail.domain.values.typed import quoted
-from evaltrail.tui.setup.picker import Offer
+from evaltrail.tui.setup.picker import PickerItem
 
-FEED_HELP = "row is the object, row.FIELD a property; LINK and LINK.FIELD likewise; = 50 is the same for every row."
+MAPPING_HELP = "row is the object, row.FIELD a property; LINK and LINK.FIELD likewise; = 50 is the same for every row."
 
 
-def typed_feed(text: str, links: Collection[str]) -> dict[str, Json]:
+def parse_mapping(text: str, links: Collection[str]) -> dict[str, Json]:
     """A feed as a suite file has it, in JSON, is taken too: it can say what these words can't."""
     text = text.strip()
     if text.startswith("="):
@@ -26,27 +26,27 @@ def typed_feed(text: str, links: Collection[str]) -> dict[str, Json]:
     raise Refused(f"{quoted(text)} begins with neither row, a link's name nor =.", "Ctrl+O lists the choices.")
 
 
-def spell_feed(feed: Mapping[str, Json], links: Collection[str]) -> str:
-    text = ".".join(filter(None, [feed.get("link", "row"), feed.get("field")]))
-    if "value" in feed:
-        text = f"= {json.dumps(feed['value'], ensure_ascii=False)}"
+def format_mapping(mapping: Mapping[str, Json], links: Collection[str]) -> str:
+    text = ".".join(filter(None, [mapping.get("link", "row"), mapping.get("field")]))
+    if "value" in mapping:
+        text = f"= {json.dumps(mapping['value'], ensure_ascii=False)}"
     try:
-        faithful = same(typed_feed(text, links), dict(feed))
+        round_trips = same(parse_mapping(text, links), dict(mapping))
     except Refused:
-        faithful = False
-    return text if faithful else json.dumps(feed, ensure_ascii=False)
+        round_trips = False
+    return text if round_trips else json.dumps(mapping, ensure_ascii=False)
 
 
-def feed_offers(fields: Mapping[str | None, Collection[str]]) -> list[Offer[str]]:
+def mapping_items(fields: Mapping[str | None, Collection[str]]) -> list[PickerItem[str]]:
     """`fields` has those of each link, and under None the source's own."""
     links = [name for name in fields if name]
-    offers = []
+    items = []
     for link, names in fields.items():
         whole: dict[str, Json] = {"link": link} if link else {"object": True}
-        feeds = [("what the row links to" if link else "the object itself", whole)]
-        feeds += [("a property", ({"link": link} if link else {}) | {"field": name}) for name in names]
-        offers += [Offer(text := spell_feed(feed, links), note, text) for note, feed in feeds]
-    return [*offers, Offer("= …", "the same for every row", "= ")]
+        mappings = [("what the row links to" if link else "the object itself", whole)]
+        mappings += [("a property", ({"link": link} if link else {}) | {"field": name}) for name in names]
+        items += [PickerItem(text := format_mapping(mapping, links), note, text) for note, mapping in mappings]
+    return [*items, PickerItem("= …", "the same for every row", "= ")]
 
 
 def _json_or_text(text: str) -> Json:

@@ -21,31 +21,30 @@ class ConnectionTestForm(Form[None]):
 
     def fields(self) -> Iterator[Field]:
         models = self.workspace.connections.models(self._suite, self._saved_as) if self._saved_as else []
-        hint = f"The suite also uses {', '.join(models[1:])}." if models[1:] else ""
+        hint = f"The suite also uses {', '.join(models[1:])}." if len(models) > 1 else ""
         yield TextField("model", "Model", models[0] if models else "", hint=hint, placeholder="as the service names it")
         yield ChoiceField("use", "Test it for", list(_EMBEDDING))
 
     def on_mount(self) -> None:
-        if self._values()["model"]:
+        if self.field_values()["model"]:
             self.action_submit()
 
     def action_submit(self) -> None:
         if self._testing:
             return
-        values = self._hand_in()
+        values = self.collect_values()
         if not values["model"].strip():
             self.query_one(TextField).set_error("Name the model to test.")
             return
         self._testing = True
-        self._say("… testing")
+        self.show_status("… testing")
         settings = {"model": values["model"], "embedding": _EMBEDDING[values["use"]], "draft": self._draft}
-        run_in_background(
-            self, partial(self.workspace.connections.test, self._suite, self._saved_as, **settings), self._show
-        )
+        test = partial(self.workspace.connections.test, self._suite, self._saved_as, **settings)
+        run_in_background(self, test, self._show)
 
     def _show(self, result: ConnectionReport | Exception) -> None:
         self._testing = False
         if isinstance(result, Exception):
-            self._refused(result)
+            self.show_error(result)
         else:
-            self._say(f"{'✓' if result.works else '✗'} {result}", error=not result.works)
+            self.show_status(f"{'✓' if result.works else '✗'} {result}", error=not result.works)

@@ -12,7 +12,7 @@ from evaltrail.engine import ConnectionSpec, Refused
 from evaltrail.presentation.parse_input import typed_price, typed_whole
 from evaltrail.tui.setup.connection_check import ConnectionTestForm
 from evaltrail.tui.setup.part_form import PartForm
-from evaltrail.tui.setup.setting import Given, Setting
+from evaltrail.tui.setup.setting import Setting, SettingValue
 from evaltrail.tui.widgets.fields import Field
 
 
@@ -27,18 +27,18 @@ class ConnectionForm(PartForm[ConnectionSpec]):
 
         def field(key: str, label: str, about: str = "", **more: Any) -> Setting:
             about = about or ConnectionSpec.model_fields[key].description or ""
-            return Setting((key,), label, Given.maybe(saved.get(key)), about, **more)
+            return Setting((key,), label, SettingValue.optional(saved.get(key)), about, **more)
 
         yield self.name_field("What targets and judges call it.")
         yield field("base_url", "Base URL")
         yield field("api_key_env", "Key's variable")
         about = "A line for each model, in USD a million input and output tokens: small=0.15,0.60"
-        yield field("prices", "Prices", about, parse=_prices, spell=spell_prices, lines=True)
+        yield field("prices", "Prices", about, parse=_prices, format=format_prices, lines=True)
         yield field("requests_per_minute", "Requests a minute", parse=_limit, default="no limit")
         yield field("tokens_per_minute", "Tokens a minute", parse=_limit, default="no limit")
 
     def draft(self, values: dict[str, Any]) -> ConnectionSpec:
-        settings = {key: given.value for key, entry in values.items() if (given := entry.read())}
+        settings = {key: setting.value for key, entry in values.items() if (setting := entry.read())}
         return ConnectionSpec.parse({"name": ""} | settings)
 
     def more_buttons(self) -> Iterator[Button]:
@@ -50,7 +50,7 @@ class ConnectionForm(PartForm[ConnectionSpec]):
             self.app.push_screen(ConnectionTestForm(self.suite.name, self.old.name if self.old else None, draft))
 
 
-def spell_prices(prices: Json) -> str:
+def format_prices(prices: Json) -> str:
     return "\n".join(f"{model}={price['input']},{price.get('output', 0)}" for model, price in prices.items())
 
 

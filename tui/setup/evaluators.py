@@ -12,8 +12,8 @@ from evaltrail.engine.frontend import OUTPUT_PARAMETERS
 from evaltrail.presentation.parse_input import parameter_of
 from evaltrail.tui.setup.kind_form import KindForm
 from evaltrail.tui.setup.objectives import objective_field, others_field
-from evaltrail.tui.setup.part_form import Opening
-from evaltrail.tui.setup.setting import Given, Mode, Setting
+from evaltrail.tui.setup.part_form import FormContext
+from evaltrail.tui.setup.setting import Mode, Setting, SettingValue
 from evaltrail.tui.widgets.fields import ChecksField, Field
 
 _MAPPED: tuple[Mode, ...] = ("path", "value", "file")
@@ -25,14 +25,18 @@ class EvaluatorForm(KindForm[EvaluatorSpec]):
     kinds = KINDS
     first_kind = "string_match"
 
-    def __init__(self, opening: Opening, old: EvaluatorSpec | None) -> None:
-        super().__init__(opening, old)
-        self._start = old or EvaluatorSpec.parse({"name": "", "kind": self.kind})
-        self._returned: dict[str, MetricSpec] = {}
+    def __init__(self, context: FormContext, old: EvaluatorSpec | None) -> None:
+        super().__init__(context, old)
+        self._initial = old or EvaluatorSpec.parse({"name": "", "kind": self.kind})
+        self._observed_metrics: dict[str, MetricSpec] = {}
 
     def kind_fields(self) -> Iterator[Field]:
-        kind, start = KINDS[self.kind], self._start
-        own = [*self.signature, *((*start.inputs, *start.options) if self.same else ())] if kind.takes_extra else []
+        kind, start = KINDS[self.kind], self._initial
+        own = (
+            [*self.signature, *((*start.inputs, *start.options) if self.old_of_kind else ())]
+            if kind.takes_extra
+            else []
+        )
         names = list(dict.fromkeys([*kind.parameters(), *own]))
         yield from map(self._parameter, names)
         yield from self._objectives()
@@ -40,18 +44,18 @@ class EvaluatorForm(KindForm[EvaluatorSpec]):
             targets = [target.name for target in self.suite.targets]
             yield ChecksField("targets", "Only for", targets, start.targets or ())
         about = EvaluatorSpec.model_fields["when"].description or ""
-        given = Given.maybe(start.when, "path")
-        yield Setting(("when",), "Only when", given, about, modes=["path"], roots=ROOTS, default="always")
+        initial = SettingValue.optional(start.when, "path")
+        yield Setting(("when",), "Only when", initial, about, modes=["path"], roots=ROOTS, default="always")
 
         def applies(name: str) -> bool:
-            return name in names or self.same is not None
+            return name in names or self.old_of_kind is not None
 
         # What is compared with the output may need narrowing too, and may lie elsewhere for each target.
         mapped = [name for name in names if name in kind.default_inputs or name in start.inputs]
         for name in filter(applies, dict.fromkeys([*kind.default_inputs, *mapped, *start.extract])):
             about = f"A pattern whose group narrows {name}, such as Answer: (.*)"
-            given = Given.maybe(start.extract.get(name))
-            yield Setting(("extract", name), f"Extract {name}", given, about, parse=str, default="all of it")
+            initial = SettingValue.optional(start.extract.get(name))
+            yield Setting(("extract", name), f"Extract {name}", initial, about, parse=str, default="all of it")
         for target in self.suite.targets:
             overlay = start.per_target.get(target.name, Overlay())
             offered = [*kind.default_inputs, *mapped] if len(self.suite.targets) > 1 else ()
@@ -59,42 +63,44 @@ class EvaluatorForm(KindForm[EvaluatorSpec]):
                 yield self.parameter_field(
                     ("per_target", target.name, "options", name),
                     parameter_of(kind, name),
-                    Given.among(name, overlay.options, overlay.inputs),
-                    _MAPPED,
-                    ROOTS,
+                    SettingValue.lookup(name, overlay.options, overlay.inputs),
+                    modes=_MAPPED,
+                    roots=ROOTS,
                     label=f"{name} for {target.name}",
                     default="as above",
                 )
 
     def _parameter(self, name: str) -> Setting:
         kind = KINDS[self.kind]
-        place, parameter = ("options", name), parameter_of(kind, name)
-        given = Given.among(name, self._start.options, self._start.inputs)
+        key_path, parameter = ("options", name), parameter_of(kind, name)
+        initial = SettingValue.lookup(name, self._initial.options, self._initial.inputs)
         if name not in kind.parameters():
-            default = "output" if name in OUTPUT_PARAMETERS else self.unmapped(name)
-            return self.parameter_field(place, parameter, given, _FIXED, ROOTS, default=default)
+            default = "output" if name in OUTPUT_PARAMETERS else self.default_source(name)
+            return self.parameter_field(key_path, parameter, initial, modes=_FIXED, roots=ROOTS, default=default)
         if kind.takes_extra:  # these choose the code that runs
-            return self.parameter_field(place, parameter, given, ["value"])
+            return self.parameter_field(key_path, parameter, initial, modes=["value"])
         if name in kind.unmappable:
-            return self.parameter_field(place, parameter, given, ["value", "file"] if parameter.template else ["value"])
+            fixed: list[Mode] = ["value", "file"] if parameter.template else ["value"]
+            return self.parameter_field(key_path, parameter, initial, modes=fixed)
         if name in kind.default_columns:
             column = default_column(kind.default_columns[name], self.suite.columns)
             default = f"case.{column.name}" if column else ""
-            return self.parameter_field(place, parameter, given, _MAPPED, ROOTS, default=default)
+            return self.parameter_field(key_path, parameter, initial, modes=_MAPPED, roots=ROOTS, default=default)
         if not self.old and parameter.required and any(column.name == name for column in self.suite.columns):
-            given = Given("path", f"case.{name}")
+            initial = SettingValue("path", f"case.{name}")
         modes = _MAPPED if name in USUALLY_MAPPED or name in kind.default_inputs else _FIXED
-        return self.parameter_field(place, parameter, given, modes, ROOTS, default=kind.default_inputs.get(name, ""))
+        default = kind.default_inputs.get(name, "")
+        return self.parameter_field(key_path, parameter, initial, modes=modes, roots=ROOTS, default=default)
 
     def _objectives(self) -> Iterator[Field]:
-        declared, saved = KINDS[self.kind].metrics, self._start.objectives
+        declared, saved = KINDS[self.kind].metrics, self._initial.objectives
         metrics = {metric.name: metric for metric in declared or ()}
         if declared is None:
-            metrics = {name: MetricSpec(name) for name in (saved if self.same else ())} | self._returned
+            metrics = {name: MetricSpec(name) for name in (saved if self.old_of_kind else ())} | self._observed_metrics
         for name, metric in metrics.items():
             wanted = "true or false" if metric.boolean else "such as >= 0.8 or <= 2; or only maximize or minimize"
             about = f"What {name} must be for a trial to pass: {wanted}."
-            yield objective_field("objectives", name, f"Pass if {name}", saved, about, metric)
+            yield objective_field(("objectives", name), f"Pass if {name}", saved, about, boolean=metric.boolean)
         if declared is None:
             yield others_field("Pass if", "score>=4, polite=true. Trying it lists them.")
 
@@ -103,14 +109,16 @@ class EvaluatorForm(KindForm[EvaluatorSpec]):
             return "Space ticks a target. With none ticked, it scores them all, and those added later."
         return super().about(field)
 
-    async def tried(self, detail: TrialDetail) -> None:
+    async def after_try(self, detail: TrialDetail) -> None:
         if KINDS[self.kind].metrics is None:
             for check in detail.checks:
-                self._returned |= {name: MetricSpec(name, type(value) is bool) for name, value in check.metrics.items()}
-            await self.refit()
+                self._observed_metrics |= {
+                    name: MetricSpec(name, boolean=type(value) is bool) for name, value in check.metrics.items()
+                }
+            await self.refresh_fields()
 
     def draft(self, values: dict[str, Any]) -> EvaluatorSpec:
-        settings, before = self.settings(values), self._start.targets or []
+        settings, before = self.settings(values), self._initial.targets or []
         settings["objectives"] = settings.get("objectives", {}) | settings.pop("others", {})
         ticked = values.get("targets", [])
         return EvaluatorSpec.parse(settings | {"targets": (before if {*ticked} == {*before} else ticked) or None})

@@ -9,32 +9,36 @@ from evaltrail.domain.suite.measures import MEASURES
 from evaltrail.domain.values.typed import quoted
 from evaltrail.engine import Edit, GateSpec, Refused
 from evaltrail.tui.setup.objectives import objective_field, others_field
-from evaltrail.tui.setup.part_form import Opening, SpecForm
-from evaltrail.tui.setup.setting import Given, Setting
+from evaltrail.tui.setup.part_form import FormContext, SpecForm
+from evaltrail.tui.setup.setting import Setting, SettingValue
 from evaltrail.tui.widgets.fields import Field
 
 
 class GateForm(SpecForm[GateSpec]):
-    def __init__(self, opening: Opening, old: GateSpec | None) -> None:
-        super().__init__("Edit the gate", opening, old)
+    field_prefix = "gate."
+
+    def __init__(self, context: FormContext, old: GateSpec | None) -> None:
+        super().__init__("Edit the gate", context, old)
 
     def fields(self) -> Iterator[Field]:
         gate = self.suite.gate
         about = "Such as 0.95 or 95%. With nothing set here or below, no case may fail or err."
-        yield Setting(("min_pass_rate",), "Least pass rate", Given.maybe(gate.min_pass_rate), about, parse=_rate)
+        yield Setting(
+            ("min_pass_rate",), "Least pass rate", SettingValue.optional(gate.min_pass_rate), about, parse=_rate
+        )
         declared = {each.name: evaluator_kind(each.kind).metrics for each in self.suite.evaluators}
         names = [f"{name}.{metric.name}" for name, metrics in declared.items() for metric in metrics or ()]
         for name in dict.fromkeys([*names, *gate.metrics, *MEASURES]):
             about = f"What the mean of {name} must be, such as >= 0.85. A boolean's mean is the share that is true."
             if name in MEASURES:
                 about = f"A limit on {MEASURES[name]}, such as <= 2."
-            yield objective_field("metrics", name, name, gate.metrics, about)
+            yield objective_field(("metrics", name), name, gate.metrics, about)
         if None in declared.values():
             yield others_field("Other metrics", "EVALUATOR.METRIC>=4")
 
     def draft(self, values: dict[str, Any]) -> GateSpec:
-        listed = [entry for entry in values.values() if entry.place[0] == "metrics"]
-        metrics = {entry.place[1]: given.value for entry in listed if (given := entry.read())}
+        listed = [entry for entry in values.values() if entry.key_path[0] == "metrics"]
+        metrics = {entry.key_path[1]: setting.value for entry in listed if (setting := entry.read())}
         others = values["others"].value() if "others" in values else None
         return GateSpec.parse({"min_pass_rate": values["min_pass_rate"].value(), "metrics": metrics | (others or {})})
 
@@ -43,13 +47,10 @@ class GateForm(SpecForm[GateSpec]):
             self.suite.name, draft, opened=self.opened, overrule=self.overrule, message=self.message
         )
 
-    def _field_at(self, place: str) -> Field | None:
-        return super()._field_at(place.removeprefix("gate."))
-
 
 def _rate(text: str) -> float:
-    number, percent, rest = text.strip().partition("%")
+    number = text.strip()
     try:
-        return float(Decimal(number + percent * bool(rest)) / (100 if percent else 1))
+        return float(Decimal(number.removesuffix("%")) / (100 if number.endswith("%") else 1))
     except DecimalException:
         raise Refused(f"{quoted(text)} is not a rate.", "Write it like 0.95 or 95%.") from None

@@ -10,9 +10,9 @@ from evaltrail.domain.scoring.kinds import Kind, Parameter
 from evaltrail.domain.text.jsontext import Json
 from evaltrail.domain.values.typed import as_text
 from evaltrail.engine import EvaluatorSpec, TargetSpec
-from evaltrail.tui.base.errors import worded
-from evaltrail.tui.setup.part_form import Opening, PartForm
-from evaltrail.tui.setup.setting import Entry, Given, Mode, Setting
+from evaltrail.tui.base.errors import error_text
+from evaltrail.tui.setup.part_form import FormContext, PartForm
+from evaltrail.tui.setup.setting import Mode, Setting, SettingInput, SettingValue
 from evaltrail.tui.widgets.background import run_in_background
 from evaltrail.tui.widgets.fields import ChoiceField, Field
 
@@ -23,13 +23,13 @@ class KindForm(PartForm[K]):
     kinds: ClassVar[Mapping[str, type[Kind]]]
     first_kind: ClassVar[str]
 
-    def __init__(self, opening: Opening, old: K | None) -> None:
-        super().__init__(opening, old)
+    def __init__(self, context: FormContext, old: K | None) -> None:
+        super().__init__(context, old)
         self.kind = old.kind if old else self.first_kind
         self.signature: dict[str, bool] = {}
         """The parameters of the user's function, and whether each lacks a default."""
-        self._asked: tuple[str, str | None] | None = None
-        self._typed: dict[str, Entry] = {}
+        self._signature_request: tuple[str, str | None] | None = None
+        self._typed: dict[str, SettingInput] = {}
 
     def kind_fields(self) -> Iterator[Field]:
         raise NotImplementedError
@@ -40,7 +40,7 @@ class KindForm(PartForm[K]):
         yield from self.kind_fields()
 
     @property
-    def same(self) -> K | None:
+    def old_of_kind(self) -> K | None:
         """The saved part, while the draft is of its kind."""
         return self.old if self.old and self.old.kind == self.kind else None
 
@@ -49,12 +49,12 @@ class KindForm(PartForm[K]):
 
     def parameter_field(
         self,
-        place: tuple[str, ...],
+        key_path: tuple[str, ...],
         parameter: Parameter,
-        given: Given | None,
+        initial: SettingValue | None,
+        *,
         modes: Sequence[Mode],
         roots: Sequence[str] = (),
-        *,
         label: str = "",
         default: str = "",
     ) -> Setting:
@@ -63,13 +63,13 @@ class KindForm(PartForm[K]):
             choices = tuple(connection.name for connection in self.suite.connections)
         extra = parameter.template.extra if parameter.template else ()
         return Setting(
-            place,
+            key_path,
             label or parameter.name,
-            given,
-            parameter.help + " Type it as JSON." * (parameter.shape == "structure"),
+            initial,
+            f"{parameter.help} Type it as JSON." if parameter.shape == "structure" else parameter.help,
             modes=modes,
             parse=parameter.parse,
-            spell=parameter.format,
+            format=parameter.format,
             default=default or ("required" if parameter.required else as_text(parameter.default)),
             choices=choices,
             roots=roots or (parameter.template.roots if parameter.template else ()),
@@ -82,40 +82,40 @@ class KindForm(PartForm[K]):
         """Each field's value in its place. A parameter that is mapped goes among the inputs instead of the options."""
         settings: dict[str, Json] = {"name": self.kind, "kind": self.kind}
         for entry in values.values():
-            if isinstance(entry, Entry) and (given := entry.read()):
-                *sections, name = entry.place
-                if given.mode == "path" and sections[-1:] == ["options"]:
+            if isinstance(entry, SettingInput) and (setting := entry.read()):
+                *sections, name = entry.key_path
+                if setting.mode == "path" and sections[-1:] == ["options"]:
                     sections[-1] = "inputs"
                 holder = settings
                 for section in sections:
                     holder = holder.setdefault(section, {})
-                holder[name] = given.value
+                holder[name] = setting.value
         return settings
 
-    def _field_at(self, place: str) -> Field | None:
-        return super()._field_at(place) or super()._field_at(place.replace("inputs.", "options.", 1))
+    def field_at(self, path: str) -> Field | None:
+        return super().field_at(path) or super().field_at(path.replace("inputs.", "options.", 1))
 
-    def _refused(self, error: Exception) -> None:
-        super()._refused(error)
-        place = getattr(error, "field", None) or ""
-        if place.startswith("inputs.") and not self._field_at(place):  # the function has changed on disk
-            self._asked = None
-            self._ask_signature()
+    def show_error(self, error: Exception) -> None:
+        super().show_error(error)
+        path = getattr(error, "field", None) or ""
+        if path.startswith("inputs.") and not self.field_at(path):  # the function has changed on disk
+            self._signature_request = None
+            self._load_signature()
 
     def on_mount(self) -> None:
-        self.call_after_refresh(self._ask_signature)
+        self.call_after_refresh(self._load_signature)
 
     def on_descendant_blur(self) -> None:
-        self._ask_signature()
+        self._load_signature()
 
     async def on_select_changed(self, event: Select.Changed) -> None:
         if event.value != self.kind:
-            self.kind, self.signature, self._asked = str(event.value), {}, None
-            await self.refit(anew=True)
-            self._show_about()
-            self._ask_signature()
+            self.kind, self.signature, self._signature_request = str(event.value), {}, None
+            await self.refresh_fields(new_kind=True)
+            self.show_about()
+            self._load_signature()
 
-    async def refit(self, *, anew: bool = False) -> None:
+    async def refresh_fields(self, *, new_kind: bool = False) -> None:
         """Shows the fields that the draft now calls for. What was typed outlives a change of kind."""
         holder = self.query_one(".fields")
         _, before, *shown = holder.query_children(Field)
@@ -123,7 +123,7 @@ class KindForm(PartForm[K]):
         keys = {field.key for field in wanted}
         kept = {}
         for field in shown:
-            if not isinstance(field, Setting) or (not anew and (field.key in keys or field.touched)):
+            if not isinstance(field, Setting) or (not new_kind and (field.key in keys or field.touched)):
                 kept[field.key] = field
                 continue
             self._typed.pop(field.key, None)
@@ -136,25 +136,25 @@ class KindForm(PartForm[K]):
                 if isinstance(field, Setting) and (typed := self._typed.get(field.key)):
                     field.fill(typed.mode, typed.text)
             before = kept.get(field.key, field)
-        self._align_labels()
+        self.align_labels()
 
-    def _ask_signature(self) -> None:
+    def _load_signature(self) -> None:
         texts = {field.key: field.text.strip() for field in self.query(Setting) if field.mode == "value"}
-        asked = texts.get("options.function", ""), texts.get("options.python") or None
-        if asked[0] and asked != self._asked:
-            self._asked = asked
-            work = partial(self.workspace.trials.parameters_of, self.suite.name, *asked)
-            run_in_background(self, work, partial(self._take_signature, asked))
+        request = texts.get("options.function", ""), texts.get("options.python") or None
+        if request[0] and request != self._signature_request:
+            self._signature_request = request
+            work = partial(self.workspace.trials.parameters_of, self.suite.name, *request)
+            run_in_background(self, work, partial(self._apply_signature, request))
 
-    async def _take_signature(self, asked: tuple[str, str | None], found: dict[str, bool] | Exception) -> None:
-        if asked != self._asked or not (field := self._field_at("options.function")):
+    async def _apply_signature(self, request: tuple[str, str | None], found: dict[str, bool] | Exception) -> None:
+        if request != self._signature_request or not (field := self.field_at("options.function")):
             return
-        field.set_error(worded(found) if isinstance(found, Exception) else None)
+        field.set_error(error_text(found) if isinstance(found, Exception) else None)
         if not isinstance(found, Exception):
             self.signature = found
-            await self.refit()
+            await self.refresh_fields()
 
-    def unmapped(self, name: str) -> str:
+    def default_source(self, name: str) -> str:
         """What a parameter of the user's function gets if its field is left empty."""
         if any(name in (column.name, column.field) for column in self.suite.columns):
             return f"case.{name}"

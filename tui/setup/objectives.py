@@ -3,29 +3,27 @@
 from collections.abc import Mapping
 
 from evaltrail.domain.errors import Refused
-from evaltrail.domain.scoring.evaluators.base import MetricSpec
 from evaltrail.domain.suite.objectives import Objective
 from evaltrail.domain.text.jsontext import Json
 from evaltrail.domain.values.typed import quoted
 from evaltrail.presentation.parse_input import typed_objectives
-from evaltrail.tui.setup.setting import Given, Setting
+from evaltrail.tui.setup.setting import Setting, SettingValue
 
 
-def spell_objective(stored: Json) -> str:
+def format_objective(stored: Json) -> str:
     return str(Objective.from_json(stored))
 
 
 def objective_field(
-    section: str, name: str, label: str, saved: Mapping[str, Json], about: str, metric: MetricSpec | None = None
+    key_path: tuple[str, str], label: str, saved: Mapping[str, Json], about: str, *, boolean: bool = False
 ) -> Setting:
-    boolean = metric is not None and metric.boolean
     return Setting(
-        (section, name),
+        key_path,
         label,
-        Given.maybe(saved.get(name)),
+        SettingValue.optional(saved.get(key_path[1])),
         about,
         parse=_objective,
-        spell=spell_objective,
+        format=format_objective,
         default="true" if boolean else "no threshold",
         choices=("true", "false") if boolean else (),
     )

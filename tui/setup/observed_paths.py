@@ -8,8 +8,8 @@ from evaltrail.domain.suite.paths import TRACE_FIELDS, Path, json_in, unbind
 from evaltrail.domain.values.typed import Value, as_text, plain
 from evaltrail.engine import SuiteView, TrialDetail, Workspace
 
-_MOST_PATHS = 40
-_DEEPEST = 4
+_MAX_PATHS = 40
+_MAX_DEPTH = 4
 
 
 @dataclass
@@ -17,7 +17,7 @@ class ObservedPaths:
     outputs: dict[str, str] = field(default_factory=dict)
     """A sample of each path's value."""
 
-    def learn(self, detail: TrialDetail) -> None:
+    def add_output(self, detail: TrialDetail) -> None:
         if not detail.trial.error:
             self.outputs |= _samples("output", detail.trial.output)
 
@@ -36,13 +36,13 @@ class ObservedPaths:
 
 
 def _samples(start: str, value: Value) -> dict[str, str]:
-    found = islice(_inside(plain(value), ()), _MOST_PATHS)
+    found = islice(_walk(plain(value), ()), _MAX_PATHS)
     return {str(Path(start, None, steps)): as_text(sample)[:200] for steps, sample in found}
 
 
-def _inside(value: Value, steps: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], Value]]:
+def _walk(value: Value, steps: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], Value]]:
     yield steps, value
-    if len(steps) >= _DEEPEST:
+    if len(steps) >= _MAX_DEPTH:
         return
     if isinstance(value, str):
         try:
@@ -52,6 +52,6 @@ def _inside(value: Value, steps: tuple[str, ...]) -> Iterator[tuple[tuple[str, .
     if isinstance(value, dict):
         for key, item in value.items():
             if not key.startswith("$"):  # a reference's own keys, which no path reads
-                yield from _inside(item, (*steps, key))
+                yield from _walk(item, (*steps, key))
     elif isinstance(value, list) and value and isinstance(value[0], dict):
-        yield from islice(_inside(value[0], (*steps, "*")), 1, None)
+        yield from islice(_walk(value[0], (*steps, "*")), 1, None)

@@ -5,8 +5,8 @@ from typing import Any
 
 from evaltrail.engine import Edit, OutputSpec
 from evaltrail.engine.frontend import SHEET
-from evaltrail.tui.setup.part_form import Opening, SpecForm
-from evaltrail.tui.setup.setting import Given, Setting
+from evaltrail.tui.setup.part_form import FormContext, SpecForm
+from evaltrail.tui.setup.setting import Setting, SettingValue
 from evaltrail.tui.widgets.fields import Field
 
 _FIELDS = {
@@ -18,12 +18,14 @@ _FIELDS = {
 
 
 class OutputForm(SpecForm[OutputSpec]):
-    def __init__(self, opening: Opening, old: OutputSpec | None) -> None:
-        super().__init__("Edit the output", opening, old)
+    field_prefix = "output."
+
+    def __init__(self, context: FormContext, old: OutputSpec | None) -> None:
+        super().__init__("Edit the output", context, old)
 
     def fields(self) -> Iterator[Field]:
         for key, (label, about) in _FIELDS.items():
-            yield Setting((key,), label, Given.maybe(getattr(self.suite.output, key)), about)
+            yield Setting((key,), label, SettingValue.optional(getattr(self.suite.output, key)), about)
 
     def draft(self, values: dict[str, Any]) -> OutputSpec:
         return OutputSpec.parse({key: values[key].value() for key in _FIELDS})
@@ -32,6 +34,3 @@ class OutputForm(SpecForm[OutputSpec]):
         return self.workspace.suites.set_output(
             self.suite.name, draft, opened=self.opened, overrule=self.overrule, message=self.message
         )
-
-    def _field_at(self, place: str) -> Field | None:
-        return super()._field_at(place.removeprefix("output."))

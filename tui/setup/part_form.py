@@ -14,7 +14,7 @@ from evaltrail.engine.frontend import NamedSpec, Spec
 from evaltrail.presentation.literal import literal
 from evaltrail.tui.setup.observed_paths import ObservedPaths
 from evaltrail.tui.setup.picker import Picker
-from evaltrail.tui.setup.setting import Given, Mode, Setting
+from evaltrail.tui.setup.setting import Mode, Setting, SettingValue
 from evaltrail.tui.setup.try_screen import Triable, TryScreen
 from evaltrail.tui.widgets.fields import Field
 from evaltrail.tui.widgets.form import Form
@@ -22,29 +22,29 @@ from evaltrail.tui.widgets.form import Form
 S = TypeVar("S", bound=Spec)
 N = TypeVar("N", bound=NamedSpec)
 
-_AROUND_FIELDS = 12
+_RESERVED_ROWS = 12
 """The rest of the dialog, and two lines above and below it: the header and the tabs stay in sight."""
 
 
 @dataclass(frozen=True)
-class Opening:
+class FormContext:
     """What a form starts from."""
 
     suite: SuiteView
     operation: int | None
     """The one at which `suite` was read, so that saving keeps what others changed meanwhile."""
-    seen: ObservedPaths
+    observed: ObservedPaths
 
 
 class SpecForm(Form[Edit | None], Generic[S]):
     """A subclass gives `fields`, `draft` and `store`. With no `old`, it adds."""
 
     BINDINGS: ClassVar[list[BindingType]] = [Binding("ctrl+o", "pick", "pick", priority=True)]
-    asks_why = True
+    asks_for_message = True
 
-    def __init__(self, title: str, opening: Opening, old: S | None) -> None:
+    def __init__(self, title: str, context: FormContext, old: S | None) -> None:
         super().__init__(title)
-        self.suite, self.opened, self.seen, self.old = opening.suite, opening.operation, opening.seen, old
+        self.suite, self.opened, self.observed, self.old = context.suite, context.operation, context.observed, old
         self.overrule: int | None = None
         """The latest operation whose clash the user has been told of."""
         self.saved: S | None = None
@@ -68,37 +68,37 @@ class SpecForm(Form[Edit | None], Generic[S]):
         return edit
 
     def on_mount(self) -> None:
-        self.query_one(".closing").mount(self._about, after=self._why)
+        self.query_one(".closing").mount(self._about, after=self.message_row)
 
     def on_resize(self) -> None:
-        self.query_one(".fields").styles.max_height = max(4, self.size.height - _AROUND_FIELDS)
+        self.query_one(".fields").styles.max_height = max(4, self.size.height - _RESERVED_ROWS)
 
     def on_descendant_focus(self) -> None:
-        self._show_about()
+        self.show_about()
 
-    def _show_about(self) -> None:
-        self._about.update(literal(self.about(self._current())))
+    def show_about(self) -> None:
+        self._about.update(literal(self.about(self.focused_field())))
 
     def about(self, field: Field | None) -> str:
         return field.about if isinstance(field, Setting) else ""
 
-    def _current(self) -> Field | None:
+    def focused_field(self) -> Field | None:
         return next((field for field in self.query(Field) if self.focused and field in self.focused.ancestors), None)
 
     def action_pick(self) -> None:
-        field = self._current()
-        if not isinstance(field, Setting) or not field.has_offers:
-            self.notify("This field has no list. Those marked ▾ have one.", severity="warning")
+        field = self.focused_field()
+        if not isinstance(field, Setting) or not field.has_picker:
+            self.app.warn("This field has no list. Those marked ▾ have one.")
             return
-        if not (offers := field.offers(self.seen.paths(self.workspace, self.suite, field.roots))):
-            self.notify("The suite has no column to pick yet. Add one in Cases.", severity="warning")
+        if not (items := field.picker_items(self.observed.paths(self.workspace, self.suite, field.roots))):
+            self.app.warn("The suite has no column to pick yet. Add one in Cases.")
             return
 
-        def take(chosen: tuple[Mode, str | None] | None) -> None:
+        def apply_pick(chosen: tuple[Mode, str | None] | None) -> None:
             if chosen:
-                field.take(*chosen)
+                field.apply_pick(*chosen)
 
-        self.app.push_screen(Picker(field.label, offers, (field.mode, field.text)), take)
+        self.app.push_screen(Picker(field.label, items, (field.mode, field.text)), apply_pick)
 
 
 class PartForm(SpecForm[N]):
@@ -106,13 +106,14 @@ class PartForm(SpecForm[N]):
 
     BINDINGS: ClassVar[list[BindingType]] = [Binding("ctrl+r", "try", "try", priority=True)]
     section: ClassVar[str]
+    try_label: ClassVar[str] = "Try"
 
-    def __init__(self, opening: Opening, old: N | None) -> None:
+    def __init__(self, context: FormContext, old: N | None) -> None:
         noun = self.section[:-1]
-        super().__init__(f"Edit {noun} {old.name}" if old else f"New {noun}", opening, old)
+        super().__init__(f"Edit {noun} {old.name}" if old else f"New {noun}", context, old)
 
     def name_field(self, about: str = "What results and reports call it.") -> Setting:
-        return Setting(("name",), "Name", Given.maybe(self.old.name if self.old else None), about)
+        return Setting(("name",), "Name", SettingValue.optional(self.old.name if self.old else None), about)
 
     def store(self, draft: N) -> Edit:
         parts: Parts[N] = getattr(self.workspace, self.section)
@@ -123,20 +124,20 @@ class PartForm(SpecForm[N]):
         )
 
     def more_buttons(self) -> Iterator[Button]:
-        yield Button("Pick ▾ ^o", compact=True, action="screen.pick").set_class(True, "pick")
-        yield Button("Try ^r", compact=True, action="screen.try")
+        yield Button("Pick ▾ ^o", compact=True, action="screen.pick", classes="pick")
+        yield Button(f"{self.try_label} ^r", compact=True, action="screen.try")
 
     def on_mount(self) -> None:
         self.query_one(".pick").can_focus = False  # it acts on the field that has the focus
 
     def checked_draft(self) -> N | None:
         """None while it is being saved, or where it is refused, which the form then shows."""
-        if self._saving:
+        if self.saving:
             return None
         try:
-            return self.draft(self._hand_in())
+            return self.draft(self.collect_values())
         except EvaltrailError as error:
-            self._refused(error)
+            self.show_error(error)
             return None
 
     def action_try(self) -> None:
@@ -147,12 +148,12 @@ class PartForm(SpecForm[N]):
             if isinstance(result, EvaltrailError):
                 result.field = result.field and result.field.removeprefix(f"{self.section}.{draft.name}.")
             if isinstance(result, Exception):
-                self._refused(result)
+                self.show_error(result)
             elif result:
-                await self.tried(result)
+                await self.after_try(result)
 
         if isinstance(draft, Triable):
-            self.app.push_screen(TryScreen(self.suite, draft, self.old.name if self.old else None, self.seen), back)
+            self.app.push_screen(TryScreen(self.suite, draft, self.old.name if self.old else None, self.observed), back)
 
-    async def tried(self, detail: TrialDetail) -> None:
+    async def after_try(self, detail: TrialDetail) -> None:
         """A chance to offer fields for what the trial showed."""

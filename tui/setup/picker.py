@@ -19,13 +19,13 @@ T = TypeVar("T")
 
 
 @dataclass(frozen=True)
-class Offer(Generic[T]):
+class PickerItem(Generic[T]):
     label: str
     note: str
     value: T
 
 
-class _Offers(OptionList):
+class _ItemList(OptionList):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("j", "cursor_down", show=False),
         Binding("k", "cursor_up", show=False),
@@ -37,24 +37,24 @@ class _Offers(OptionList):
 class Picker(Guarded, ModalScreen[T | None]):
     BINDINGS: ClassVar[list[BindingType]] = [Binding("escape", "dismiss", "cancel")]
 
-    def __init__(self, title: str, offers: Sequence[Offer[T]], start: T | None = None) -> None:
+    def __init__(self, title: str, items: Sequence[PickerItem[T]], start: T | None = None) -> None:
         super().__init__(classes="dialog-screen")
-        self._heading, self._offers = title, offers
-        self._start = next((place for place, offer in enumerate(offers) if offer.value == start), 0)
+        self._heading, self._items = title, items
+        self._start_index = next((index for index, item in enumerate(items) if item.value == start), 0)
 
     def compose(self) -> ComposeResult:
-        labels = [one_line(offer.label, 40) for offer in self._offers]
+        labels = [one_line(item.label, 40) for item in self._items]
         width = max(map(cell_len, labels))
         lines = [
-            Text.assemble(set_cell_size(label, width + 2), (one_line(offer.note, 64 - width), "dim"))
-            for label, offer in zip(labels, self._offers, strict=True)
+            Text.assemble(set_cell_size(label, width + 2), (one_line(item.note, 64 - width), "dim"))
+            for label, item in zip(labels, self._items, strict=True)
         ]
-        offers = _Offers(*lines, compact=True)
-        offers.highlighted = self._start
+        items = _ItemList(*lines, compact=True)
+        items.highlighted = self._start_index
         with Vertical(classes="dialog") as dialog:
             dialog.border_title = Text(one_line(self._heading, 60))
             dialog.border_subtitle = "enter choose · esc cancel"
-            yield offers
+            yield items
 
     def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
-        self.dismiss(self._offers[event.option_index].value)
+        self.dismiss(self._items[event.option_index].value)

@@ -10,27 +10,22 @@ from evaltrail.tui.setup.connections import ConnectionForm
 from evaltrail.tui.setup.evaluators import EvaluatorForm
 from evaltrail.tui.setup.gate import GateForm
 from evaltrail.tui.setup.output import OutputForm
-from evaltrail.tui.setup.part_form import Opening, SpecForm
+from evaltrail.tui.setup.part_form import FormContext, SpecForm
 from evaltrail.tui.setup.sources import SourceForm
 from evaltrail.tui.setup.targets import TargetForm
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Section:
     name: str
-    """As `SuiteView` and `Workspace` call it."""
+    """The attribute of `SuiteView` and `Workspace` that holds the section's parts."""
+    noun: str
     about: str
     line: Callable[[Any], str]
     blocks: Callable[[SuiteView, Any], summaries.Blocks]
-    form: Callable[[Opening, Any], SpecForm[Any]]
-
-    @property
-    def noun(self) -> str:
-        return self.name.removesuffix("s")
-
-    @property
-    def single(self) -> bool:
-        return self.name == self.noun
+    form: Callable[[FormContext, Any], SpecForm[Any]]
+    single: bool = False
+    """True if a suite always has exactly one such part, as it has one gate."""
 
     def parts(self, suite: SuiteView) -> Sequence[Any]:
         found = getattr(suite, self.name)
@@ -39,29 +34,53 @@ class Section:
 
 SECTIONS = (
     Section(
-        "targets",
-        "What is tested: a function, a prompt, saved answers.",
-        summaries.target_line,
-        summaries.target_blocks,
-        TargetForm,
+        name="targets",
+        noun="target",
+        about="What is tested: a function, a prompt, saved answers.",
+        line=summaries.target_line,
+        blocks=summaries.target_blocks,
+        form=TargetForm,
     ),
     Section(
-        "evaluators",
-        "How an output is scored, and what passes.",
-        summaries.evaluator_line,
-        summaries.evaluator_blocks,
-        EvaluatorForm,
+        name="evaluators",
+        noun="evaluator",
+        about="How an output is scored, and what passes.",
+        line=summaries.evaluator_line,
+        blocks=summaries.evaluator_blocks,
+        form=EvaluatorForm,
     ),
     Section(
-        "connections",
-        "A model endpoint, with its prices and limits.",
-        summaries.connection_line,
-        summaries.connection_blocks,
-        ConnectionForm,
+        name="connections",
+        noun="connection",
+        about="A model endpoint, with its prices and limits.",
+        line=summaries.connection_line,
+        blocks=summaries.connection_blocks,
+        form=ConnectionForm,
     ),
     Section(
-        "sources", "A file or a query whose rows are cases.", summaries.rows_line, summaries.source_blocks, SourceForm
+        name="sources",
+        noun="source",
+        about="A file or a query whose rows are cases.",
+        line=summaries.rows_line,
+        blocks=summaries.source_blocks,
+        form=SourceForm,
     ),
-    Section("gate", "What a run must reach.", summaries.gate_line, summaries.gate_blocks, GateForm),
-    Section("output", "Where each run's trials are added.", summaries.output_line, summaries.output_blocks, OutputForm),
+    Section(
+        name="gate",
+        noun="gate",
+        about="What a run must reach.",
+        line=summaries.gate_line,
+        blocks=summaries.gate_blocks,
+        form=GateForm,
+        single=True,
+    ),
+    Section(
+        name="output",
+        noun="output",
+        about="Where each run's trials are added.",
+        line=summaries.output_line,
+        blocks=summaries.output_blocks,
+        form=OutputForm,
+        single=True,
+    ),
 )

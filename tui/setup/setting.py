@@ -15,7 +15,7 @@ from evaltrail.domain.text.jsontext import Json
 from evaltrail.domain.values.typed import as_text
 from evaltrail.presentation.literal import editable, one_line
 from evaltrail.tui.base.guarded import Guarded
-from evaltrail.tui.setup.picker import Offer
+from evaltrail.tui.setup.picker import PickerItem
 from evaltrail.tui.widgets.fields import Field
 
 Mode: TypeAlias = Literal["value", "path", "file"]
@@ -23,57 +23,57 @@ Mode: TypeAlias = Literal["value", "path", "file"]
 _PATH = re.compile(r"(case|output|trace)\.")
 
 
-class Given(NamedTuple):
+class SettingValue(NamedTuple):
     mode: Mode
     value: Json
 
     @classmethod
-    def among(cls, name: str, options: Mapping[str, Json], inputs: Mapping[str, str]) -> "Given | None":
+    def lookup(cls, name: str, options: Mapping[str, Json], inputs: Mapping[str, str]) -> "SettingValue | None":
         if name in inputs:
             return cls("path", inputs[name])
         return cls("file" if is_file(options[name]) else "value", options[name]) if name in options else None
 
     @classmethod
-    def maybe(cls, value: Json, mode: Mode = "value") -> "Given | None":
+    def optional(cls, value: Json, mode: Mode = "value") -> "SettingValue | None":
         return None if value is None else cls(mode, value)
 
 
 @dataclass(frozen=True)
-class Entry:
+class SettingInput:
     """What a field held when the form was handed in."""
 
-    place: tuple[str, ...]
+    key_path: tuple[str, ...]
     mode: Mode
     text: str
     parse: Callable[[str], Json]
-    untouched: Given | None
+    untouched: SettingValue | None
 
-    def read(self) -> Given | None:
+    def read(self) -> SettingValue | None:
         """None where it is left empty."""
         if self.untouched or not self.text.strip():
             return self.untouched
         if self.mode == "value":
-            with within(field=".".join(self.place)):
-                return Given("value", self.parse(self.text))
-        return Given(self.mode, self.text.strip() if self.mode == "path" else {"$file": self.text.strip()})
+            with within(field=".".join(self.key_path)):
+                return SettingValue("value", self.parse(self.text))
+        return SettingValue(self.mode, self.text.strip() if self.mode == "path" else {"$file": self.text.strip()})
 
     def value(self) -> Json:
-        return given.value if (given := self.read()) else None
+        return setting.value if (setting := self.read()) else None
 
 
 class Setting(Guarded, Field):
-    """`place` is where its value goes in the spec. The first of `modes` is the one that an empty field starts in."""
+    """`key_path` is where its value goes in the spec. The first of `modes` is the one that an empty field starts in."""
 
     def __init__(
         self,
-        place: tuple[str, ...],
+        key_path: tuple[str, ...],
         label: str,
-        given: Given | None,
+        initial: SettingValue | None,
         about: str,
         *,
         modes: Sequence[Mode] = ("value",),
         parse: Callable[[str], Json] = str.strip,
-        spell: Callable[[Json], str] = as_text,
+        format: Callable[[Json], str] = as_text,
         default: str = "",
         choices: Sequence[str] = (),
         roots: Sequence[str] = (),
@@ -81,13 +81,13 @@ class Setting(Guarded, Field):
         samples: Sequence[Sample] = (),
         placeholders: Sequence[str] = (),
     ) -> None:
-        self.place, self.about, self.roots = place, about, roots
-        self._given, self._parse, self._choices = given, parse, choices
+        self.key_path, self.about, self.roots = key_path, about, roots
+        self._initial, self._parse, self._choices = initial, parse, choices
         self._samples, self._placeholders = samples, placeholders
-        self.mode: Mode = given.mode if given else modes[0]
+        self.mode: Mode = initial.mode if initial else modes[0]
         self._modes = list(dict.fromkeys([*modes, self.mode]))
-        self._mode_chosen = given is not None
-        text = "" if given is None else given.value["$file"] if given.mode == "file" else spell(given.value)
+        self._mode_chosen = initial is not None
+        text = "" if initial is None else initial.value["$file"] if initial.mode == "file" else format(initial.value)
         self._shown = editable(text)
         self._box: Input | TextArea
         if lines or "\n" in text or "\t" in text:
@@ -95,7 +95,7 @@ class Setting(Guarded, Field):
         else:
             self._box = Input(self._shown, one_line(default), compact=True, select_on_focus=False)
         self._tag = Static(classes="tag")
-        super().__init__(".".join(place), label, Horizontal(self._box, self._tag, classes="box"))
+        super().__init__(".".join(key_path), label, Horizontal(self._box, self._tag, classes="box"))
         self._set_mode(self.mode)
 
     @property
@@ -104,35 +104,37 @@ class Setting(Guarded, Field):
 
     @property
     def touched(self) -> bool:
-        return self.text != self._shown or (self._given is not None and self.mode != self._given.mode)
+        return self.text != self._shown or (self._initial is not None and self.mode != self._initial.mode)
 
     @property
-    def value(self) -> Entry:
-        return Entry(self.place, self.mode, self.text, self._parse, None if self.touched else self._given)
+    def value(self) -> SettingInput:
+        return SettingInput(self.key_path, self.mode, self.text, self._parse, None if self.touched else self._initial)
 
     @property
-    def has_offers(self) -> bool:
+    def has_picker(self) -> bool:
         return bool(self.roots or self._choices or len(self._modes) > 1)
 
-    def offers(self, paths: Mapping[str, str]) -> list[Offer[tuple[Mode, str | None]]]:
+    def picker_items(self, paths: Mapping[str, str]) -> list[PickerItem[tuple[Mode, str | None]]]:
         """Each is a mode and a text; with no text, it is for the user to type."""
-        offers: list[Offer[tuple[Mode, str | None]]] = [Offer(each, "", ("value", each)) for each in self._choices]
+        items: list[PickerItem[tuple[Mode, str | None]]] = [
+            PickerItem(each, "", ("value", each)) for each in self._choices
+        ]
         if not self.text.strip():  # a sample would replace what is written
-            offers += [Offer(f"sample:{each.name}", each.about, ("value", each.text)) for each in self._samples]
-        offers += [Offer(f"{{{name}}}", "", ("path", name)) for name in self._placeholders]
+            items += [PickerItem(f"sample:{each.name}", each.about, ("value", each.text)) for each in self._samples]
+        items += [PickerItem(f"{{{name}}}", "", ("path", name)) for name in self._placeholders]
         for path, sample in paths.items():
             mapped = "path" in self._modes
-            offers.append(Offer(path if mapped else f"{{{path}}}", sample, ("path", path)))
+            items.append(PickerItem(path if mapped else f"{{{path}}}", sample, ("path", path)))
         others: dict[Mode, tuple[str, str]] = {
             "path": ("Type a path…", "read for each case"),
             "value": ("Type a value…", "the same for every case"),
             "file": ("Name a file…", "each run reads its text again"),
         }
         if len(self._modes) > 1:
-            offers += [Offer(*others[mode], (mode, None)) for mode in self._modes]
-        return offers
+            items += [PickerItem(*others[mode], (mode, None)) for mode in self._modes]
+        return items
 
-    def take(self, mode: Mode, text: str | None) -> None:
+    def apply_pick(self, mode: Mode, text: str | None) -> None:
         if mode in self._modes:
             self.fill(mode, self.text if text is None else text)
             return
@@ -153,7 +155,7 @@ class Setting(Guarded, Field):
 
     def _set_mode(self, mode: Mode) -> None:
         self.mode = mode
-        self._tag.update(f"{mode} ▾" if self.has_offers else "")
+        self._tag.update(f"{mode} ▾" if self.has_picker else "")
 
     def on_input_changed(self) -> None:
         # Until the user says which it is, `case.…` is a path. The tag shows how it is taken.

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+from textual import events, on
 from textual.containers import Vertical
 from textual.widget import Widget
 from textual.widgets import Button, Select
@@ -26,25 +27,23 @@ _MANY = "a row links to a set of them"
 class TableFields(Guarded, Vertical):
     DEFAULT_CSS = "TableFields { height: auto; }"
 
-    def __init__(self, root: Path, given: Mapping[str, Json]) -> None:
-        place = next((words for words, key in _PLACES.items() if key in given), None)
+    def __init__(self, root: Path, initial: Mapping[str, Json]) -> None:
+        place = next((words for words, key in _PLACES.items() if key in initial), None)
         self._place = ChoiceField("place", "Rows from", list(_PLACES), place)
         variable = "the variable that holds a SQLAlchemy URL"
         self._places = {
-            "path": FileFields(root, given),
-            "database": PathField("database", "SQLite file", root, given.get("database", "")),
-            "database_env": TextField("database_env", "Variable", given.get("database_env", ""), placeholder=variable),
+            "path": FileFields(root, initial),
+            "database": PathField("database", "SQLite file", root, initial.get("database", "")),
+            "database_env": TextField(
+                "database_env", "Variable", initial.get("database_env", ""), placeholder=variable
+            ),
         }
-        self._query = LinesField("query", "Query", given.get("query", ""))
+        self._query = LinesField("query", "Query", initial.get("query", ""))
         super().__init__(self._place, *self._places.values(), self._query)
 
-    def on_mount(self) -> None:
-        self._fit()
-
-    def on_select_changed(self, event: Select.Changed) -> None:
-        self._fit()
-
-    def _fit(self) -> None:
+    @on(events.Mount)
+    @on(Select.Changed)
+    def _update_visibility(self) -> None:
         chosen = _PLACES[self._place.value]
         for key, fields in self._places.items():
             fields.display = key == chosen
@@ -61,8 +60,8 @@ def table_settings(values: Mapping[str, Any], root: Path) -> dict[str, Json]:
     return settings | {place: where, "key": values["key"].strip() or None}
 
 
-def spell_join(on: Mapping[str, str]) -> str:
-    return "\n".join(f"{ours} = {theirs}" for ours, theirs in on.items())
+def format_join(pairs: Mapping[str, str]) -> str:
+    return "\n".join(f"{ours} = {theirs}" for ours, theirs in pairs.items())
 
 
 class LinkForm(Form[dict[str, LinkSpec]]):
@@ -73,13 +72,13 @@ class LinkForm(Form[dict[str, LinkSpec]]):
         self._links, self._link = links, name
 
     def fields(self) -> Iterator[Widget]:
-        given = self._links[self._link].written() if self._link else {}
+        initial = self._links[self._link].written() if self._link else {}
         yield TextField("name", "Name", self._link or "", placeholder="such as items; also the type of its objects")
-        yield TableFields(self.workspace.root, given)
-        yield TextField("key", "Key", given.get("key", ""), placeholder="the field that identifies a linked row")
+        yield TableFields(self.workspace.root, initial)
+        yield TextField("key", "Key", initial.get("key", ""), placeholder="the field that identifies a linked row")
         hint = "The source's field = the linked rows' field: id = order_id"
-        yield LinesField("on", "On", spell_join(given.get("on", {})), hint=hint)
-        yield ChecksField("many", "Many", [_MANY], [_MANY] * given.get("many", False))
+        yield LinesField("on", "On", format_join(initial.get("on", {})), hint=hint)
+        yield ChecksField("many", "Many", [_MANY], [_MANY] if initial.get("many") else [])
 
     def more_buttons(self) -> Iterator[Button]:
         if self._link:
@@ -97,8 +96,8 @@ class LinkForm(Form[dict[str, LinkSpec]]):
         return {name if old == self._link else old: each for old, each in self._links.items()} | {name: link}
 
     def _join(self, text: str) -> dict[str, str]:
-        if self._link and text == spell_join(on := self._links[self._link].on):
-            return on
+        if self._link and text == format_join(saved := self._links[self._link].on):
+            return saved
         pairs = {}
         for line in list(filter(str.strip, text.splitlines())) or [""]:
             ours, _, theirs = (piece.strip() for piece in line.partition("="))

@@ -1,7 +1,7 @@
 """The form for a source."""
 
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
+from typing import Any, ClassVar, TypeVar
 
 from rich.text import Text
 from textual.app import ComposeResult
@@ -9,25 +9,22 @@ from textual.binding import Binding, BindingType
 from textual.containers import Vertical, VerticalScroll
 from textual.screen import ModalScreen
 from textual.widget import Widget
-from textual.widgets import Button, Select, Static
+from textual.widgets import Select, Static
 
 from evaltrail.domain.errors import Refused, within
 from evaltrail.domain.text.jsontext import Json
-from evaltrail.engine import LinkSpec, SourceSpec, TableSpec
+from evaltrail.engine import ImportPreview, LinkSpec, SourceSpec, TableSpec
 from evaltrail.tui.base.guarded import Guarded
 from evaltrail.tui.rendering.import_preview import preview_text
-from evaltrail.tui.setup.column_mappings import FEED_HELP, feed_offers, spell_feed, typed_feed
-from evaltrail.tui.setup.part_form import Opening, PartForm
-from evaltrail.tui.setup.picker import Offer, Picker
-from evaltrail.tui.setup.setting import Given, Setting
+from evaltrail.tui.setup.column_mappings import MAPPING_HELP, format_mapping, mapping_items, parse_mapping
+from evaltrail.tui.setup.part_form import FormContext, PartForm
+from evaltrail.tui.setup.picker import Picker, PickerItem
+from evaltrail.tui.setup.setting import Setting, SettingValue
 from evaltrail.tui.setup.source_tables import LinkForm, TableFields, table_settings
 from evaltrail.tui.setup.summaries import rows_line
 from evaltrail.tui.widgets.background import run_in_background
 from evaltrail.tui.widgets.fields import ButtonField, ChoiceField, Field, TextField
 from evaltrail.tui.widgets.form import Form
-
-if TYPE_CHECKING:
-    from evaltrail.engine import ImportPreview
 
 T = TypeVar("T")
 Fields = dict[str | None, list[str]]
@@ -39,35 +36,36 @@ class SourceForm(PartForm[SourceSpec]):
     """Rows are read only when asked for, since a half-typed query must not reach a database."""
 
     section = "sources"
+    try_label = "Preview"
 
-    def __init__(self, opening: Opening, old: SourceSpec | None) -> None:
-        super().__init__(opening, old)
+    def __init__(self, context: FormContext, old: SourceSpec | None) -> None:
+        super().__init__(context, old)
         self._links: dict[str, LinkSpec] = dict(old.links) if old else {}
         self._links_field = ButtonField("links", "Links", self._links_label(), "screen.links")
-        self._adder = ButtonField("add", "", "add a column…", "screen.add_column")
-        self._feeds = Vertical(classes="feeds")
+        self._add_button = ButtonField("add", "", "add a column…", "screen.add_column")
+        self._mappings = Vertical(classes="mappings")
 
     def fields(self) -> Iterator[Widget]:
-        given = self.old.written() if self.old else {}
-        feeds = given.get("columns", {})
+        initial = self.old.written() if self.old else {}
+        mappings = initial.get("columns", {})
         yield self.name_field("What cases call their origin. It is also the type of its objects.")
-        yield TableFields(self.workspace.root, given)
-        yield TextField("key", "Key", given.get("key", ""), placeholder="none: names are made up")
+        yield TableFields(self.workspace.root, initial)
+        yield TextField("key", "Key", initial.get("key", ""), placeholder="none: names are made up")
         yield self._links_field
-        yield ChoiceField("columns", "Columns", [_BY_NAME, _CHOSEN], _CHOSEN if feeds else _BY_NAME)
-        settings = [self._feed(column.name, feeds.get(column.name)) for column in self.suite.columns]
-        self._feeds = Vertical(*settings, self._adder, classes="feeds")
-        self._feeds.display = bool(feeds)
-        yield self._feeds
+        yield ChoiceField("columns", "Columns", [_BY_NAME, _CHOSEN], _CHOSEN if mappings else _BY_NAME)
+        settings = [self._mapping_field(column.name, mappings.get(column.name)) for column in self.suite.columns]
+        self._mappings = Vertical(*settings, self._add_button, classes="mappings")
+        self._mappings.display = bool(mappings)
+        yield self._mappings
 
-    def _feed(self, column: str, feed: Json = None) -> Setting:
+    def _mapping_field(self, column: str, mapping: Json = None) -> Setting:
         return Setting(
             ("columns", column),
             f"  {column}",
-            Given.maybe(feed),
-            FEED_HELP,
-            parse=lambda text: typed_feed(text, self._links),
-            spell=lambda written: spell_feed(written, self._links),
+            SettingValue.optional(mapping),
+            MAPPING_HELP,
+            parse=lambda text: parse_mapping(text, self._links),
+            format=lambda written: format_mapping(written, self._links),
             default="not from this source",
             choices=["row"],
         )
@@ -76,92 +74,89 @@ class SourceForm(PartForm[SourceSpec]):
         described = field and not isinstance(field, Setting) and SourceSpec.model_fields.get(field.key)
         return described.description or "" if described else super().about(field)
 
-    def more_buttons(self) -> Iterator[Button]:
-        yield Button("Pick ▾ ^o", compact=True, action="screen.pick", classes="pick")
-        yield Button("Preview ^r", compact=True, action="screen.try")
-
     def draft(self, values: dict[str, Any]) -> SourceSpec:
         settings = table_settings(values, self.workspace.root) | {"name": values["name"].value() or ""}
         if values["columns"] == _CHOSEN:
             entries = [entry for key, entry in values.items() if key.startswith("columns.")]
-            settings["columns"] = {entry.place[1]: feed for entry in entries if (feed := entry.value())}
+            settings["columns"] = {entry.key_path[1]: mapping for entry in entries if (mapping := entry.value())}
         return SourceSpec.parse(settings | {"links": {name: link.written() for name, link in self._links.items()}})
 
-    def _read(self, work: Callable[[dict[str, Any]], T], then: Callable[[T], object]) -> None:
-        def arrived(found: T | Exception) -> None:
-            if self._saving or not self.is_current:
+    def _read_source(self, work: Callable[[dict[str, Any]], T], then: Callable[[T], object]) -> None:
+        def deliver(found: T | Exception) -> None:
+            if self.saving or not self.is_current:
                 return
-            self._say("")
+            self.show_status("")
             if isinstance(found, Exception):
-                self._refused(found)
+                self.show_error(found)
             else:
                 self.call_later(then, found)
 
-        if not self._saving:
-            values = self._hand_in()
-            self._say("… reading")
-            run_in_background(self, lambda: work(values), arrived)
+        if not self.saving:
+            values = self.collect_values()
+            self.show_status("… reading")
+            run_in_background(self, lambda: work(values), deliver)
 
     def action_try(self) -> None:
         sources, suite, name = self.workspace.sources, self.suite.name, self.old.name if self.old else None
 
-        def preview(values: dict[str, Any]) -> "ImportPreview":
+        def preview(values: dict[str, Any]) -> ImportPreview:
             draft = self.draft(values)
             if name is None and any(source.name == draft.name for source in self.suite.sources):
                 raise Refused(f"The source {draft.name!r} already exists.", "Choose another name.", field="name")
             return sources.preview(suite, draft, name=name)
 
-        self._read(preview, lambda found: self.app.push_screen(_PreviewScreen(found)))
+        self._read_source(preview, lambda found: self.app.push_screen(_PreviewScreen(found)))
 
     def _fields(self, values: dict[str, Any]) -> Fields:
         sources = self.workspace.sources
-        fields: Fields = {
-            None: sources.fields(TableSpec.parse(table_settings(values | {"key": ""}, self.workspace.root)))
-        }
+        table = TableSpec.parse(table_settings(values | {"key": ""}, self.workspace.root))
+        fields: Fields = {None: sources.fields(table)}
         for name, link in self._links.items():
             with within(f"Link {name!r}", "links"):
                 fields[name] = sources.fields(link)
         return fields
 
     def action_pick(self) -> None:
-        field = self._current()
-        if not isinstance(field, Setting) or field.place[0] != "columns":
+        field = self.focused_field()
+        if not isinstance(field, Setting) or field.key_path[0] != "columns":
             super().action_pick()
             return
 
-        def offer(fields: Fields) -> None:
-            picker = Picker(field.place[1], feed_offers(fields), field.text)
+        def item(fields: Fields) -> None:
+            picker = Picker(field.key_path[1], mapping_items(fields), field.text)
             self.app.push_screen(picker, lambda text: field.fill("value", text) if text else None)
 
-        self._read(self._fields, offer)
+        self._read_source(self._fields, item)
 
     def on_select_changed(self, event: Select.Changed) -> None:
         if event.value in (_BY_NAME, _CHOSEN):
-            self._feeds.display = event.value == _CHOSEN
-            if self._feeds.display and not any(field.text for field in self._feeds.query(Setting)):
-                self._read(self._fields, self._start_from)
+            self._mappings.display = event.value == _CHOSEN
+            if self._mappings.display and not any(field.text for field in self._mappings.query(Setting)):
+                self._read_source(self._fields, self._prefill_mappings)
 
-    async def _start_from(self, fields: Fields) -> None:
+    async def _prefill_mappings(self, fields: Fields) -> None:
         """Choosing begins with what the fields would feed by themselves."""
         columns = {
             name.casefold(): each.name for each in self.suite.columns for name in (each.field, each.name) if name
         }
-        await self._show_feeds({columns.pop(name.casefold(), name): {"field": name} for name in fields[None]})
+        await self._show_mappings({columns.pop(name.casefold(), name): {"field": name} for name in fields[None]})
 
-    async def _show_feeds(self, feeds: dict[str, Json]) -> dict[str, Setting]:
-        shown = {field.place[1]: field for field in self._feeds.query(Setting)}
-        for column, feed in feeds.items():
-            if feed and column in shown and not shown[column].text:
-                shown[column].fill("value", spell_feed(feed, self._links))
-        added = {column: self._feed(column, feed) for column, feed in feeds.items() if column not in shown}
-        await self._feeds.mount(*added.values(), before=self._adder)
-        self._align_labels()
+    async def _show_mappings(self, mappings: dict[str, Json]) -> dict[str, Setting]:
+        shown = {field.key_path[1]: field for field in self._mappings.query(Setting)}
+        for column, mapping in mappings.items():
+            if mapping and column in shown and not shown[column].text:
+                shown[column].fill("value", format_mapping(mapping, self._links))
+        added = {
+            column: self._mapping_field(column, mapping) for column, mapping in mappings.items() if column not in shown
+        }
+        await self._mappings.mount(*added.values(), before=self._add_button)
+        self.align_labels()
         return shown | added
 
     def action_add_column(self) -> None:
         async def add(name: str | None) -> None:
             if name:
-                (await self._show_feeds({name: None}))[name].enter()
+                (await self._show_mappings({name: None}))[name].take_focus()
 
         self.app.push_screen(_ColumnName(), add)
 
@@ -179,8 +174,8 @@ class SourceForm(PartForm[SourceSpec]):
                 self.app.push_screen(LinkForm(self._links, name or None), keep)
 
         if self._links:
-            offers = [Offer(name, rows_line(link), name) for name, link in self._links.items()]
-            self.app.push_screen(Picker("Links", [*offers, Offer("Add a link…", "", "")]), edit)
+            items = [PickerItem(name, rows_line(link), name) for name, link in self._links.items()]
+            self.app.push_screen(Picker("Links", [*items, PickerItem("Add a link…", "", "")]), edit)
         else:
             edit("")
 
@@ -201,7 +196,7 @@ class _ColumnName(Form[str]):
 class _PreviewScreen(Guarded, ModalScreen[None]):
     BINDINGS: ClassVar[list[BindingType]] = [Binding("escape", "dismiss", "back")]
 
-    def __init__(self, preview: "ImportPreview") -> None:
+    def __init__(self, preview: ImportPreview) -> None:
         super().__init__(classes="dialog-screen source-preview")
         self._preview = preview
 

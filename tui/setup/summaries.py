@@ -20,24 +20,26 @@ from evaltrail.engine import (
 )
 from evaltrail.engine.frontend import kind_of, output_in_words
 from evaltrail.presentation.literal import literal, one_line
-from evaltrail.tui.setup.column_mappings import spell_feed
-from evaltrail.tui.setup.connections import spell_prices
-from evaltrail.tui.setup.objectives import spell_objective
-from evaltrail.tui.setup.source_tables import spell_join
+from evaltrail.tui.setup.column_mappings import format_mapping
+from evaltrail.tui.setup.connections import format_prices
+from evaltrail.tui.setup.objectives import format_objective
+from evaltrail.tui.setup.source_tables import format_join
 
-_LONGEST_SHOWN = 4000
+_MAX_LINE_LENGTH = 4000
 
 Blocks = Iterator[tuple[str, list[str]]]
 
 
-def page(blocks: Blocks) -> Text:
+def format_blocks(blocks: Blocks) -> Text:
     """Headings with their lines. One with no lines is left out."""
     body = Text()
     for heading, lines in blocks:
         if lines:
             body.append(one_line(heading, 60) + "\n", "bold")
             for line in lines:
-                body.append(literal(line[:_LONGEST_SHOWN] + "…" * (len(line) > _LONGEST_SHOWN))).append("\n")
+                body.append(literal(line if len(line) <= _MAX_LINE_LENGTH else f"{line[:_MAX_LINE_LENGTH]}…")).append(
+                    "\n"
+                )
             body.append("\n")
     body.rstrip()
     return body
@@ -53,7 +55,7 @@ def _parameters(options: Mapping[str, Json], inputs: Mapping[str, str]) -> list[
 
 
 def _objectives(objectives: Mapping[str, Json]) -> list[str]:
-    return [f"{name} {spell_objective(stored)}" for name, stored in objectives.items()]
+    return [f"{name} {format_objective(stored)}" for name, stored in objectives.items()]
 
 
 def target_line(target: TargetSpec) -> str:
@@ -62,12 +64,11 @@ def target_line(target: TargetSpec) -> str:
 
 def target_blocks(suite: SuiteView, target: TargetSpec) -> Blocks:
     yield target.kind, [kind_of(target).summary()]
-    yield "Settings", _parameters(target.options, target.inputs | ({"messages": m} if (m := target.messages) else {}))
-    scorers = [each for each in suite.evaluators if target.name in (each.targets or [target.name])]
-    yield (
-        "Scored by",
-        [f"{each.name}: {evaluator_line(each)}" for each in scorers] or ["Nothing yet. a adds an evaluator."],
-    )
+    messages = {"messages": target.messages} if target.messages else {}
+    yield "Settings", _parameters(target.options, target.inputs | messages)
+    scorers = [each for each in suite.evaluators if not each.targets or target.name in each.targets]
+    lines = [f"{evaluator.name}: {evaluator_line(evaluator)}" for evaluator in scorers]
+    yield "Scored by", lines or ["Nothing yet. a adds an evaluator."]
 
 
 def evaluator_line(evaluator: EvaluatorSpec) -> str:
@@ -98,22 +99,22 @@ def connection_blocks(suite: SuiteView, connection: ConnectionSpec) -> Blocks:
     settings = connection.written()
     prices = settings.pop("prices", {})
     yield "Settings", _parameters(settings, {})
-    yield "USD a million tokens, in and out", spell_prices(prices).splitlines()
+    yield "USD a million tokens, in and out", format_prices(prices).splitlines()
     parts: list[TargetSpec | EvaluatorSpec] = [*suite.targets, *suite.evaluators]
     yield "Used by", [part.name for part in parts if part.options.get("connection") == connection.name] or ["Nothing."]
 
 
-def _demands(gate: GateSpec) -> list[str]:
+def _requirements(gate: GateSpec) -> list[str]:
     rate = [] if gate.min_pass_rate is None else [f"pass rate >= {gate.min_pass_rate * 100:g}%"]
     return [*rate, *_objectives(gate.metrics)] or ["no case fails or errs"]
 
 
 def gate_line(gate: GateSpec) -> str:
-    return " · ".join(_demands(gate))
+    return " · ".join(_requirements(gate))
 
 
 def gate_blocks(suite: SuiteView, gate: GateSpec) -> Blocks:
-    yield "A run passes if, for each target", [*_demands(gate), "every must-pass case passes"]
+    yield "A run passes if, for each target", [*_requirements(gate), "every must-pass case passes"]
 
 
 def rows_line(table: TableSpec) -> str:
@@ -123,9 +124,12 @@ def rows_line(table: TableSpec) -> str:
 def source_blocks(suite: SuiteView, source: SourceSpec) -> Blocks:
     yield "Rows", _settings(source)
     for name, link in source.links.items():
-        yield f"Link {name}, to {'a set' if link.many else 'one row'}", [*_settings(link), f"on {spell_join(link.on)}"]
-    feeds = [f"{name} ← {spell_feed(feed.written(), source.links)}" for name, feed in (source.columns or {}).items()]
-    yield "Columns", feeds or ["Each field feeds the column of its name."]
+        yield f"Link {name}, to {'a set' if link.many else 'one row'}", [*_settings(link), f"on {format_join(link.on)}"]
+    mappings = [
+        f"{name} ← {format_mapping(mapping.written(), source.links)}"
+        for name, mapping in (source.columns or {}).items()
+    ]
+    yield "Columns", mappings or ["Each field feeds the column of its name."]
     yield "Cases", ["They follow the rows, so they are read-only. s reads the rows again, as every run does."]
 
 

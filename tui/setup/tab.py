@@ -12,14 +12,16 @@ from evaltrail.engine import ConnectionSpec, Edit, SourceSpec, SuiteView, TrialD
 from evaltrail.tui.blame import BlamePage
 from evaltrail.tui.setup.connection_check import ConnectionTestForm
 from evaltrail.tui.setup.observed_paths import ObservedPaths
-from evaltrail.tui.setup.part_form import Opening
-from evaltrail.tui.setup.picker import Offer, Picker
+from evaltrail.tui.setup.part_form import FormContext
+from evaltrail.tui.setup.picker import Picker, PickerItem
 from evaltrail.tui.setup.sections import SECTIONS, Section
-from evaltrail.tui.setup.summaries import page
+from evaltrail.tui.setup.summaries import format_blocks
 from evaltrail.tui.setup.try_screen import Triable, TryScreen
 from evaltrail.tui.widgets.browser import Browser, Preview
 from evaltrail.tui.widgets.listing import Cell, Column, Listing
 from evaltrail.tui.widgets.tab import Tab
+
+_COLUMNS = (Column("part"), Column("name", min_width=16), Column("settings"))
 
 
 @dataclass(frozen=True)
@@ -34,7 +36,7 @@ class Row:
 
 
 class SetupTab(Tab):
-    reads = frozenset({"blame"})
+    read_only_actions = frozenset({"blame"})
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("a", "add", "add", tooltip="Add a target, an evaluator, a connection or a source"),
         Binding("e", "edit", "edit", tooltip="Edit this part of the setup"),
@@ -48,7 +50,7 @@ class SetupTab(Tab):
     def __init__(self, suite: SuiteView) -> None:
         super().__init__(suite)
         self.browser = Browser(self._listing, self._preview, title="setup")
-        self._seen = ObservedPaths()
+        self._observed = ObservedPaths()
         self._listed: SuiteView | None = None
 
     def compose(self) -> ComposeResult:
@@ -62,39 +64,37 @@ class SetupTab(Tab):
     def _listing(self, text: str) -> Listing[Row]:
         rows = [Row(section, part) for section in SECTIONS for part in section.parts(self.suite) or [None]]
         cells = partial(_cells, adds=self.at is None)
-        return Listing.of(
-            [row for row in rows if any(text.casefold() in str(cell).casefold() for cell in cells(row))],
-            [Column("part"), Column("name", least=16), Column("settings")],
-            cells,
-            lambda row: (row.section.name, row.name),
-        )
+        found = [row for row in rows if any(text.casefold() in str(cell).casefold() for cell in cells(row))]
+        return Listing.of(found, _COLUMNS, cells, key=lambda row: (row.section.name, row.name))
 
     def _preview(self, row: Row) -> Preview:
         if row.part is None:
             advice = "Press a to add one." if self.at is None else "The suite had none then."
             return Preview(row.section.name, Text(f"{row.section.about}\n\n{advice}"))
-        return Preview(f"{row.section.noun} {row.name}".strip(), page(row.section.blocks(self.suite, row.part)))
+        return Preview(
+            f"{row.section.noun} {row.name}".strip(), format_blocks(row.section.blocks(self.suite, row.part))
+        )
 
     def action_add(self) -> None:
         row = self.browser.table.current
-        offers = [Offer(each.noun, each.about, each) for each in SECTIONS if not each.single]
+        items = [PickerItem(each.noun, each.about, each) for each in SECTIONS if not each.single]
         if row and row.part is None:
             self._open(row.section, None)
         else:
-            picker = Picker("Add", offers, row.section if row else None)
+            picker = Picker("Add", items, row.section if row else None)
             self.app.push_screen(picker, lambda section: self._open(section, None) if section else None)
 
     def action_edit(self) -> None:
-        if row := self._editable("edit"):
+        if row := self._chosen("edit"):
             self._open(row.section, None if row.part is None else row.name)
 
     def action_remove(self) -> None:
-        if not (row := self._editable("remove")):
+        if not (row := self._chosen("remove")):
             return
         if row.section.single or row.part is None:
             noun = row.section.noun
             why = f"The {noun} can't be removed. e edits it." if row.part else f"There is no {noun} to remove."
-            self.notify(why, severity="warning")
+            self.app.warn(why)
         else:
             parts, suite = getattr(self.workspace, row.section.name), self.suite.name
             self.app.write(lambda: parts.remove(suite, row.name))
@@ -103,7 +103,7 @@ class SetupTab(Tab):
         if (row := self.browser.table.current) and row.part is not None:
             self.app.push_screen(BlamePage(self.suite, row.section.noun, row.name or None, self.at))
         else:
-            self.notify("Choose a part of the setup to see who changed it.", severity="warning")
+            self.app.warn("Choose a part of the setup to see who changed it.")
 
     def action_sync(self) -> None:
         row, sources, suite = self.browser.table.current, self.workspace.sources, self.suite.name
@@ -111,7 +111,7 @@ class SetupTab(Tab):
         if self.suite.sources:
             self.app.write(lambda: sources.sync(suite, *names))
         else:
-            self.notify("The suite has no source to sync. a adds one.", severity="warning")
+            self.app.warn("The suite has no source to sync. a adds one.")
 
     def action_try(self) -> None:
         def back(result: TrialDetail | Exception | None) -> None:
@@ -119,19 +119,19 @@ class SetupTab(Tab):
                 self.app.report(result)
 
         if (row := self.browser.table.current) and isinstance(row.part, Triable):
-            self.app.push_screen(TryScreen(self.suite, row.part, row.name, self._seen), back)
+            self.app.push_screen(TryScreen(self.suite, row.part, row.name, self._observed), back)
         else:
-            self.notify("Choose a target, an evaluator or a connection to try.", severity="warning")
+            self.app.warn("Choose a target, an evaluator or a connection to try.")
 
     def action_test(self) -> None:
         if (row := self.browser.table.current) and isinstance(row.part, ConnectionSpec):
             self.app.push_screen(ConnectionTestForm(self.suite.name, row.name, row.part))
         else:
-            self.notify("Choose a connection to test.", severity="warning")
+            self.app.warn("Choose a connection to test.")
 
-    def _editable(self, verb: str) -> Row | None:
+    def _chosen(self, verb: str) -> Row | None:
         if not (row := self.browser.table.current):
-            self.notify(f"There is nothing to {verb}.", severity="warning")
+            self.app.warn(f"There is nothing to {verb}.")
         return row
 
     def _open(self, section: Section, name: str | None) -> None:
@@ -139,9 +139,9 @@ class SetupTab(Tab):
         suite = self.workspace.suites.get(self.suite.name, at=operation)
         old = next((part for part in section.parts(suite) if Row(section, part).name == name), None)
         if old is None and name is not None:
-            self.notify(f"Somebody has just removed or renamed {name!r}.", severity="warning")
+            self.app.warn(f"Somebody has just removed or renamed {name!r}.")
             return
-        form = section.form(Opening(suite, operation, self._seen), old)
+        form = section.form(FormContext(suite, operation, self._observed), old)
 
         def select(edit: Edit | None) -> None:
             if edit:
@@ -154,5 +154,5 @@ class SetupTab(Tab):
 def _cells(row: Row, *, adds: bool) -> list[Cell]:
     noun = Text(row.section.noun, "dim")
     if row.part is None:
-        return [noun, Text("none yet", "dim"), Text("a adds one" * adds, "dim")]
+        return [noun, Text("none yet", "dim"), Text("a adds one" if adds else "", "dim")]
     return [noun, row.name, row.section.line(row.part)]

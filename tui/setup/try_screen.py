@@ -11,11 +11,11 @@ from textual.screen import ModalScreen
 from evaltrail.engine import ConnectionSpec, EvaluatorSpec, SuiteView, TargetSpec, TrialDetail
 from evaltrail.presentation.literal import one_line
 from evaltrail.tui.base.guarded import Guarded
-from evaltrail.tui.rendering.trial import TrialPage
+from evaltrail.tui.rendering.trial import TrialReport
 from evaltrail.tui.setup.observed_paths import ObservedPaths
 from evaltrail.tui.widgets.background import run_in_background
 from evaltrail.tui.widgets.browser import PreviewPane
-from evaltrail.tui.widgets.rich_view import Sheet
+from evaltrail.tui.widgets.rich_view import RichView
 
 Triable: TypeAlias = TargetSpec | EvaluatorSpec | ConnectionSpec
 
@@ -29,12 +29,12 @@ class TryScreen(Guarded, ModalScreen[TrialDetail | Exception | None]):
         Binding("left_square_bracket", "step(-1)", "previous case"),
     ]
 
-    def __init__(self, suite: SuiteView, draft: Triable, replacing: str | None, seen: ObservedPaths) -> None:
+    def __init__(self, suite: SuiteView, draft: Triable, replacing: str | None, observed: ObservedPaths) -> None:
         super().__init__(classes="dialog-screen")
-        self._suite, self._draft, self._replacing, self._seen = suite, draft, replacing, seen
-        self._sheet = Sheet()
-        self._pane = PreviewPane(self._sheet, classes="dialog")
-        self._place = 0
+        self._suite, self._draft, self._replacing, self._observed = suite, draft, replacing, observed
+        self._view = RichView()
+        self._pane = PreviewPane(self._view, classes="dialog")
+        self._index = 0
         self._busy = False
         self._detail: TrialDetail | None = None
 
@@ -48,12 +48,12 @@ class TryScreen(Guarded, ModalScreen[TrialDetail | Exception | None]):
     def action_step(self, cases: int) -> None:
         if self._busy:
             return
-        workspace, suite = self.app.workspace, self._suite
-        self._place = (self._place + cases) % max(1, suite.case_count)
-        case = next((case.name for case in workspace.cases.page(suite.name, self._place, 1)), None)
+        workspace, suite = self.workspace, self._suite
+        self._index = (self._index + cases) % max(1, suite.case_count)
+        case = next((case.name for case in workspace.cases.page(suite.name, self._index, 1)), None)
         self._busy = True
         self._pane.border_title = Text(f"Try {one_line(self._draft.name, 24)} on {one_line(case or 'a case', 36)}")
-        self._sheet.update(Text("… trying", "dim"))
+        self._view.update(Text("… trying", "dim"))
         trial = partial(workspace.trials.try_one, suite.name, case=case, draft=self._draft, replacing=self._replacing)
         run_in_background(self, trial, self._show)
 
@@ -65,8 +65,8 @@ class TryScreen(Guarded, ModalScreen[TrialDetail | Exception | None]):
             self.dismiss(result)
         else:
             self._detail = result
-            self._seen.learn(result)
-            self._sheet.update(TrialPage(result))
+            self._observed.add_output(result)
+            self._view.update(TrialReport(result))
 
     def action_back(self) -> None:
         self.dismiss(self._detail)

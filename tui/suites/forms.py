@@ -11,11 +11,11 @@ from evaltrail.domain.errors import EvaltrailError, Refused
 from evaltrail.engine import ApplyPreview, Edit, SuiteView
 from evaltrail.presentation.diff_text import diff_text
 from evaltrail.presentation.literal import literal
-from evaltrail.tui.base.edits import as_now
+from evaltrail.tui.base.edits import current_name
 from evaltrail.tui.widgets.fields import ChecksField, Field, TextField
 from evaltrail.tui.widgets.form import Form
 from evaltrail.tui.widgets.path_field import PathField
-from evaltrail.tui.widgets.preview_form import PreviewingForm
+from evaltrail.tui.widgets.preview_form import PreviewForm
 
 _FORCE = "let the file win"
 
@@ -23,7 +23,7 @@ _FORCE = "let the file win"
 class NameForm(Form[Edit]):
     """Creates a suite, or renames the one that is given."""
 
-    asks_why = True
+    asks_for_message = True
 
     def __init__(self, suite: SuiteView | None = None) -> None:
         super().__init__(f"Rename {suite.name}" if suite else "New suite", "Rename" if suite else "Create")
@@ -36,30 +36,30 @@ class NameForm(Form[Edit]):
     def save(self, values: dict[str, Any]) -> Edit:
         suites, name = self.workspace.suites, values["name"].strip()
         if self._suite:
-            return suites.rename(as_now(self.workspace, self._suite).name, name, message=self.message)
+            return suites.rename(current_name(self.workspace, self._suite), name, message=self.message)
         return suites.create(name, message=self.message)
 
 
-class ApplyForm(PreviewingForm[Edit, ApplyPreview]):
-    waiting = "What the file would change shows here."
-    asks_why = True
+class ApplyForm(PreviewForm[Edit, ApplyPreview]):
+    placeholder = "What the file would change shows here."
+    asks_for_message = True
 
     def __init__(self) -> None:
         super().__init__("Apply a suite file", "Apply")
 
     def fields(self) -> Iterable[Field]:
         folder, endings = self.workspace.folder, SUITE_FILE_ENDINGS
-        likely = next((f"suite{ending}" for ending in endings if (folder / f"suite{ending}").is_file()), "")
-        yield PathField("file", "file", folder, likely, endings=endings, placeholder="YAML or JSON; → completes")
+        default = next((f"suite{ending}" for ending in endings if (folder / f"suite{ending}").is_file()), "")
+        yield PathField("file", "file", folder, default, endings=endings, placeholder="YAML or JSON; → completes")
         yield ChecksField("force", "conflicts", [_FORCE])
 
-    def rehearse(self, values: dict[str, Any]) -> ApplyPreview | None:
+    def compute_preview(self, values: dict[str, Any]) -> ApplyPreview | None:
         if not values["file"]:
             return None
-        with _worded_for_form(None):
+        with _errors_at(None):
             return self.workspace.suites.preview_apply(values["file"], force=bool(values["force"]))
 
-    def describe(self, outcome: ApplyPreview, width: int) -> Text:
+    def format_preview(self, outcome: ApplyPreview, width: int) -> Text:
         edit = outcome.edit
         summary = f"{edit.summary} (not applied yet)" if edit.changed else "nothing to change"
         lines = [literal(f"{edit.suite}: {summary}.", "bold")]
@@ -69,12 +69,12 @@ class ApplyForm(PreviewingForm[Edit, ApplyPreview]):
     def save(self, values: dict[str, Any]) -> Edit:
         if not values["file"]:
             raise Refused("Name the suite file.", field="file")
-        with _worded_for_form("file"):
+        with _errors_at("file"):
             return self.workspace.suites.apply(values["file"], force=bool(values["force"]), message=self.message)
 
 
 @contextmanager
-def _worded_for_form(field: str | None) -> Iterator[None]:
+def _errors_at(field: str | None) -> Iterator[None]:
     """A refusal's own `field` is a place in the file, not in the form."""
     try:
         yield
@@ -89,21 +89,21 @@ class ExportForm(Form[str]):
     def __init__(self, suite: SuiteView) -> None:
         super().__init__(f"Export {suite.name} as a suite file", "Export")
         self._suite = suite
-        self._replacing: str | None = None
+        self._file_to_replace: str | None = None
 
     def fields(self) -> Iterable[Field]:
         hint = "YAML or JSON. Cases that come from a source are left out."
-        likely = f"{self._suite.name.replace('/', '-')}.yaml"
-        yield PathField("file", "file", self.workspace.folder, likely, endings=SUITE_FILE_ENDINGS, hint=hint)
+        default = f"{self._suite.name.replace('/', '-')}.yaml"
+        yield PathField("file", "file", self.workspace.folder, default, endings=SUITE_FILE_ENDINGS, hint=hint)
 
     def save(self, values: dict[str, Any]) -> str:
         file: str = values["file"]
-        with _worded_for_form("file"):
+        with _errors_at("file"):
             if not file:
                 raise Refused("Name the file to write.")
             # Undo brings back no file, so this is the one write that asks.
-            if file != self._replacing and (self.workspace.folder / file).is_file():
-                self._replacing = file
+            if file != self._file_to_replace and (self.workspace.folder / file).is_file():
+                self._file_to_replace = file
                 raise Refused(f"{file} exists.", "Export again to replace it, or choose another name.")
-            self.workspace.suites.export(as_now(self.workspace, self._suite).name, file)
+            self.workspace.suites.export(current_name(self.workspace, self._suite), file)
         return file

@@ -7,10 +7,13 @@ from textual.binding import Binding, BindingType
 
 from evaltrail.domain.text.wording import counted
 from evaltrail.engine import Edit, SuiteView
-from evaltrail.tui.base.edits import as_now, offering_undo
+from evaltrail.engine.frontend import create_demo
+from evaltrail.tui.base.edits import current_name, with_undo_hint
+from evaltrail.tui.runs.imported import ImportedRunsScreen
 from evaltrail.tui.suites.forms import ApplyForm, ExportForm, NameForm
+from evaltrail.tui.suites.rag_form import RagForm
 from evaltrail.tui.suites.screen import SuiteScreen
-from evaltrail.tui.suites.status import COLUMNS, Standings, SuiteStatus, cells, preview
+from evaltrail.tui.suites.status import COLUMNS, SuiteStatus, SuiteStatusCache, cells, preview
 from evaltrail.tui.widgets.browser import Browser
 from evaltrail.tui.widgets.listing import Listing
 from evaltrail.tui.widgets.page import Page
@@ -26,7 +29,6 @@ Press A to show them, or a to create a new one."""
 
 
 class SuitesScreen(Page):
-    AUTO_FOCUS = "PagedTable"
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("a", "create", "new", tooltip="Create a suite"),
         Binding("e", "rename", "rename", tooltip="Rename the suite"),
@@ -48,25 +50,25 @@ class SuitesScreen(Page):
         self._browser = Browser(self._listing, preview, title="suites", opens=True)
 
     def body(self) -> ComposeResult:
-        self._standings = Standings(self.app.workspace)
+        self._statuses = SuiteStatusCache(self.workspace)
         yield self._browser
 
     def reload(self) -> None:
-        self.set_crumbs([], self.app.workspace.root.name)
+        self.set_breadcrumbs([], self.workspace.root.name)
         self._browser.reload()
 
     def _listing(self, text: str) -> Listing[SuiteStatus]:
-        self._suites = self.app.workspace.suites.list(archived=True)
+        self._suites = self.workspace.suites.list(archived=True)
         active = [suite for suite in self._suites if not suite.archived]
         archived = [suite for suite in self._suites if suite.archived]
         note = f" · {len(archived):,} archived, A to {'hide' if self._shows_archived else 'show'}" if archived else ""
-        if imported := len(self.app.workspace.runs.endings(imported=True)):
+        if imported := len(self.workspace.runs.endings(imported=True)):
             note += f" · {counted(imported, 'imported run')}, I to list"
         self._browser.set_title(f"suites{note}")
         suites = active + archived if self._shows_archived else active
-        found = [self._standings.of(suite) for suite in suites if text.casefold() in suite.name.casefold()]
+        found = [self._statuses.of(suite) for suite in suites if text.casefold() in suite.name.casefold()]
         empty = _ALL_ARCHIVED if archived else _EMPTY
-        return Listing.of(found, COLUMNS, cells, lambda standing: standing.suite.id, empty)
+        return Listing.of(found, COLUMNS, cells, key=lambda status: status.suite.id, empty=empty)
 
     def on_browser_opened(self, event: Browser.Opened) -> None:
         if self.is_current:
@@ -78,78 +80,69 @@ class SuitesScreen(Page):
             self.refresh_bindings()
 
     def _is_on_archived(self) -> bool:
-        standing = self._browser.table.current
-        return standing is not None and standing.suite.archived
+        status = self._browser.table.current
+        return status is not None and status.suite.archived
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
         return self._is_on_archived() == (action == "restore") if action in ("archive", "restore") else True
 
     def _chosen(self, verb: str) -> SuiteView | None:
-        if standing := self._browser.table.current:
-            return standing.suite
-        self.notify(f"There is no suite to {verb}. Press a to create one.", severity="warning")
+        if status := self._browser.table.current:
+            return status.suite
+        self.app.warn(f"There is no suite to {verb}. Press a to create one.")
         return None
 
-    def _select(self, edit: Edit | None) -> SuiteView | None:
+    def _select(self, edit: Edit | None, *, then_open: bool = False) -> None:
         if edit is None:
-            return None
+            return
         self.reload()
         if suite := next((suite for suite in self._suites if suite.name == edit.suite), None):
             self._browser.table.select(suite.id)
-        return suite
-
-    def action_create(self) -> None:
-        def created(edit: Edit | None) -> None:
-            if suite := self._select(edit):
+            if then_open:
                 self.app.push_screen(SuiteScreen(suite))
 
-        self.app.push_screen(NameForm(), created)
+    def action_create(self) -> None:
+        self.app.push_screen(NameForm(), lambda edit: self._select(edit, then_open=True))
 
     def action_rename(self) -> None:
         if suite := self._chosen("rename"):
             self.app.push_screen(NameForm(suite))
 
     def action_apply(self) -> None:
-        def applied(edit: Edit | None) -> None:
-            self._select(edit)
-
-        self.app.push_screen(ApplyForm(), applied)
+        self.app.push_screen(ApplyForm(), self._select)
 
     def action_export(self) -> None:
         if suite := self._chosen("export"):
             self.app.push_screen(ExportForm(suite), lambda file: self.notify(f"wrote {file}") if file else None)
 
     def action_archive(self) -> None:
-        workspace = self.app.workspace
+        workspace = self.workspace
         if suite := self._chosen("archive"):
-            self.app.write(lambda: offering_undo(workspace.suites.archive(as_now(workspace, suite).name)))
+            self.app.write(lambda: with_undo_hint(workspace.suites.archive(current_name(workspace, suite))))
 
     def action_restore(self) -> None:
-        workspace = self.app.workspace
+        workspace = self.workspace
         if suite := self._chosen("restore"):
-            self.app.write(lambda: workspace.suites.restore(as_now(workspace, suite).name))
+            self.app.write(lambda: workspace.suites.restore(current_name(workspace, suite)))
 
     def action_toggle_archived(self) -> None:
         if any(suite.archived for suite in self._suites):
             self._shows_archived = not self._shows_archived
             self.reload()
         else:
-            self.notify("No suite is archived.", severity="warning")
+            self.app.warn("No suite is archived.")
 
     async def action_run(self) -> None:
         if self._is_on_archived():
-            self.notify("This suite is archived. Press d to restore it.", severity="warning")
+            self.app.warn("This suite is archived. Press d to restore it.")
         elif suite := self._chosen("run"):
             await self.app.push_screen(screen := SuiteScreen(suite))
             screen.run_cases()
 
     def action_rag(self) -> None:
-        from evaltrail.tui.suites.rag_form import RagForm
-
         async def started(number: int | None) -> None:
             if number is not None:
-                workspace = self.app.workspace
-                suite = workspace.suites.get(workspace.runs.get(number).suite)
+                suite = self.workspace.suites.get(self.workspace.runs.get(number).suite)
                 await self.app.push_screen(screen := SuiteScreen(suite))
                 await screen.show_run(number)
                 self.notify("The report is written when the run ends.")
@@ -157,18 +150,14 @@ class SuitesScreen(Page):
         self.app.push_screen(RagForm(), started)
 
     def action_imported(self) -> None:
-        from evaltrail.tui.runs.imported import ImportedRunsScreen
-
         self.app.push_screen(ImportedRunsScreen())
 
     def action_demo(self) -> None:
-        from evaltrail.engine.frontend import create_demo
-
         if any(worker.group == "writes" for worker in self.app.workers):
             return
         if self._suites:
             # Undo takes back no files, so a stray key must not scatter them through a real project.
-            self.notify("This folder has suites. `evaltrail demo` makes the demo in its own.", severity="warning")
+            self.app.warn("This folder has suites. `evaltrail demo` makes the demo in its own.")
         else:
             self.notify("Writing the demo, and running it…")
-            self.app.write(lambda: create_demo(self.app.workspace))
+            self.app.write(lambda: create_demo(self.workspace))

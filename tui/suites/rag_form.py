@@ -21,7 +21,7 @@ from evaltrail.tui.widgets.path_field import PathField
 _COLUMNS = "question, standard_answer (optional), recall_docs, model_answer"
 _OPTIONAL = ("base_url", "api_key_env", "name", "report")
 _TEMPLATE = "rag-template.xlsx"
-_UNTIL_READ = 60.0
+_ERROR_TOAST_SECONDS = 60.0
 
 
 class RagForm(Form[int]):
@@ -55,13 +55,15 @@ class RagForm(Form[int]):
 
     def action_template(self) -> None:
         """Under the name in the File field, if there is one."""
-        file = self._hand_in()["path"] or _TEMPLATE
+        file = self.collect_values()["path"] or _TEMPLATE
 
         def write() -> str:
             with within(field="path"):
                 return self.workspace.rag.template(file)
 
-        self.app.write(write, lambda _: self._say(f"Wrote {file}. Fill it in, save it, and start."), self._refused)
+        self.app.write(
+            write, lambda _: self.show_status(f"Wrote {file}. Fill it in, save it, and start."), self.show_error
+        )
 
     def save(self, values: dict[str, Any]) -> int:
         if not values["path"]:
@@ -69,15 +71,17 @@ class RagForm(Form[int]):
         run = RunOptions.parse({"concurrency": typed_whole(values["concurrency"], field="concurrency")})
         given = {key: values[key].strip() or None for key in _OPTIONAL}
         options = given | {"model": values["model"], "reading": file_settings(values), "run": run.model_dump()}
-        return self.workspace.rag.spawn(values["path"], RagOptions.parse(options), on_report=partial(_tell, self.app))
+        return self.workspace.rag.spawn(
+            values["path"], RagOptions.parse(options), on_report=partial(_announce_report, self.app)
+        )
 
 
-def _tell(app: App[None], file: str | None, error: str | None) -> None:
+def _announce_report(app: App[None], file: str | None, error: str | None) -> None:
     """Long after the form has closed. Textual lets any thread notify."""
     if not app.is_running:
         return
     if file:
         app.notify(f"Wrote the report, {Path(file).name}.")
     else:
-        said = f"No report was written. {error} The run is kept: x on its page exports it."
-        app.notify(said, severity="error", timeout=_UNTIL_READ)
+        message = f"No report was written. {error} The run is kept: x on its page exports it."
+        app.notify(message, severity="error", timeout=_ERROR_TOAST_SECONDS)

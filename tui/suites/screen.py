@@ -7,7 +7,6 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 
 from evaltrail.engine import RunView, SuiteView
-from evaltrail.tui.base.edits import as_now
 from evaltrail.tui.cases.tab import CasesTab
 from evaltrail.tui.compare.tab import CompareTab
 from evaltrail.tui.history.tab import HistoryTab
@@ -16,15 +15,15 @@ from evaltrail.tui.runs.status import RunStatus
 from evaltrail.tui.runs.tab import RunsTab
 from evaltrail.tui.setup.tab import SetupTab
 from evaltrail.tui.widgets.tab import Tab
-from evaltrail.tui.widgets.tabbed_page import Numbered, TabbedPage, tab_keys
+from evaltrail.tui.widgets.tabbed_page import TabbedPage, TabEntry, tab_keys
 
 _ARCHIVED = "archived, so read-only"
 _TABS = {
-    "Cases": Numbered(1, CasesTab),
-    "Setup": Numbered(2, SetupTab),
-    "Runs": Numbered(3, RunsTab),
-    "Compare": Numbered(4, CompareTab),
-    "History": Numbered(5, HistoryTab),
+    "Cases": TabEntry(1, CasesTab),
+    "Setup": TabEntry(2, SetupTab),
+    "Runs": TabEntry(3, RunsTab),
+    "Compare": TabEntry(4, CompareTab),
+    "History": TabEntry(5, HistoryTab),
 }
 
 
@@ -45,13 +44,12 @@ class SuiteScreen(TabbedPage):
         yield self._status
 
     def reload(self) -> None:
-        self.suite = suite = as_now(self.app.workspace, self.suite)
-        self.set_crumbs([suite.name], _ARCHIVED if suite.archived else "")
-        self._status.suite = self.suite
+        self.suite = self._status.suite = suite = self.workspace.suites.by_id(self.suite.id)
+        self.set_breadcrumbs([suite.name], _ARCHIVED if suite.archived else "")
         self._status.reload()
         super().reload()
 
-    def on_tab_run_wanted(self, event: Tab.RunWanted) -> None:
+    def on_tab_run_requested(self, event: Tab.RunRequested) -> None:
         self.run_cases(event.cases)
 
     def action_run(self) -> None:
@@ -59,12 +57,11 @@ class SuiteScreen(TabbedPage):
 
     def run_cases(self, cases: Sequence[str] = ()) -> None:
         """Offers to run the named cases, or all, then shows the run."""
-
         if self.suite.archived:
-            self.notify("This suite is archived. Restore it among the suites: A shows it.", severity="warning")
+            self.app.warn("This suite is archived. Restore it among the suites: A shows it.")
             return
-        if not self.app.workspace.suites.get(self.suite.name).targets:
-            self.notify("There is nothing to test yet. Press 2 for Setup, and a to add a target.", severity="warning")
+        if not self.workspace.suites.get(self.suite.name).targets:
+            self.app.warn("There is nothing to test yet. Press 2 for Setup, and a to add a target.")
             return
 
         async def start() -> None:

@@ -11,19 +11,19 @@ from evaltrail.domain.text.wording import counted
 from evaltrail.engine import RunView, SuiteView, TargetSummary, Workspace
 from evaltrail.presentation.literal import literal, one_line
 from evaltrail.presentation.times import local_time
-from evaltrail.tui.rendering.marks import marked
+from evaltrail.tui.rendering.marks import outcome_mark
 from evaltrail.tui.rendering.target_names import short_names
 from evaltrail.tui.widgets.browser import Preview
 from evaltrail.tui.widgets.listing import Cell, Column
 
 COLUMNS = (
-    Column("suite", least=16),
+    Column("suite", min_width=16),
     Column("cases", right=True),
-    Column("last result", least=30),
-    Column("trend", least=16),
-    Column("last run", least=16),
+    Column("last result", min_width=30),
+    Column("trend", min_width=16),
+    Column("last run", min_width=16),
 )
-_RECENT = 10
+_TREND_RUNS = 10
 _NAME_WIDTH = 20
 _BARS = "▁▂▃▄▅▆▇█"
 
@@ -32,63 +32,63 @@ _BARS = "▁▂▃▄▅▆▇█"
 class SuiteStatus:
     suite: SuiteView
     last: RunView | None
-    whole_runs: list[RunView]
+    full_runs: list[RunView]
     """Recent runs that completed every case, oldest first. A run of one case says nothing of a trend."""
 
     def rates(self, target: str) -> list[float]:
-        named = [summary for run in self.whole_runs for summary in run.targets if summary.name == target]
+        named = [summary for run in self.full_runs for summary in run.targets if summary.name == target]
         return [summary.pass_rate for summary in named if summary.pass_rate is not None]
 
 
-class Standings:
+class SuiteStatusCache:
     """Reads a suite's earlier runs again only when its runs have changed."""
 
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
-        self._kept: dict[str, tuple[object, list[RunView]]] = {}
+        self._cache: dict[str, tuple[object, list[RunView]]] = {}
 
     def of(self, suite: SuiteView) -> SuiteStatus:
         runs = self._workspace.runs
         recent = runs.list(suite.name, limit=1)
         state = runs.count(suite.name), [(run.id, run.status) for run in recent]
-        if suite.id not in self._kept or self._kept[suite.id][0] != state:
-            earlier = runs.list(suite.name, limit=_RECENT)
-            whole = [run for run in reversed(earlier) if self._is_whole(suite, run)]
+        if suite.id not in self._cache or self._cache[suite.id][0] != state:
+            earlier = runs.list(suite.name, limit=_TREND_RUNS)
+            full = [run for run in reversed(earlier) if self._is_full(suite, run)]
             # An earlier run that is still going will change the trend without changing `state`.
-            self._kept[suite.id] = None if any(run.status == "running" for run in earlier[1:]) else state, whole
-        return SuiteStatus(suite, recent[0] if recent else None, self._kept[suite.id][1])
+            still_running = any(run.status == "running" for run in earlier[1:])
+            self._cache[suite.id] = (None if still_running else state), full
+        return SuiteStatus(suite, recent[0] if recent else None, self._cache[suite.id][1])
 
-    def _is_whole(self, suite: SuiteView, run: RunView) -> bool:
+    def _is_full(self, suite: SuiteView, run: RunView) -> bool:
         if run.imported:
             return run.status == "completed" and run.imported.every_case
         then = self._workspace.suites.list(archived=True, at=run.operation) if run.status == "completed" else []
         return any(one.id == suite.id and all(t.cases == one.case_count for t in run.targets) for one in then)
 
 
-def cells(standing: SuiteStatus) -> list[Cell]:
-    suite, last = standing.suite, standing.last
-    latest = _judged(standing.whole_runs[-1]) if standing.whole_runs else []
+def cells(status: SuiteStatus) -> list[Cell]:
+    suite, last = status.suite, status.last
+    latest = _scored_targets(status.full_runs[-1]) if status.full_runs else []
     trend = Text(DASH, "dim")
     if latest:
         best = max(latest, key=lambda target: target.pass_rate or 0).name
-        name = short_names(standing.whole_runs[-1], _NAME_WIDTH)[best]
-        trend = Text.assemble(_bars(standing.rates(best)), (f" {name}" if latest[1:] else "", "dim"))
+        name = short_names(status.full_runs[-1], _NAME_WIDTH)[best]
+        trend = Text.assemble(_sparkline(status.rates(best)), (f" {name}" if len(latest) > 1 else "", "dim"))
     when = Text(local_time(last.started if last else None), "dim")
     if suite.archived:
         return [Text(one_line(suite.name, 200), "dim"), f"{suite.case_count:,}", Text("archived", "dim"), trend, when]
-    return [suite.name, f"{suite.case_count:,}", _result(standing), trend, when]
+    return [suite.name, f"{suite.case_count:,}", _result(status), trend, when]
 
 
-def preview(standing: SuiteStatus) -> Preview:
-    suite, last = standing.suite, standing.last
+def preview(status: SuiteStatus) -> Preview:
+    suite, last = status.suite, status.last
     parts: list[RenderableType] = []
     if last:
-        parts += [
-            Text.assemble((f"run {last.run}  ", "bold"), _verdict(last), (f"  {local_time(last.started)}", "dim"))
-        ]
-        for target in _judged(last):
+        started = f"  {local_time(last.started)}"
+        parts.append(Text.assemble((f"run {last.run}  ", "bold"), _verdict(last), (started, "dim")))
+        for target in _scored_targets(last):
             spread = f"  {interval(target.low, target.high, as_percent=True)}  ", "dim"
-            figures = Text.assemble(f"{percent(target.pass_rate):>7}", spread, _bars(standing.rates(target.name)))
+            figures = Text.assemble(f"{percent(target.pass_rate):>7}", spread, _sparkline(status.rates(target.name)))
             parts += [Text(one_line(target.name), overflow="fold"), figures]
         parts.append(Text())
     for noun, named in (
@@ -103,30 +103,30 @@ def preview(standing: SuiteStatus) -> Preview:
     return Preview(suite.name, Group(*parts[:-1]))
 
 
-def _judged(run: RunView) -> list[TargetSummary]:
+def _scored_targets(run: RunView) -> list[TargetSummary]:
     return [target for target in run.targets if target.pass_rate is not None]
 
 
-def _bars(rates: list[float]) -> Text:
+def _sparkline(rates: list[float]) -> Text:
     """From 0 to 100%, so that bars mean the same in every row."""
     return Text("".join(_BARS[round(rate * (len(_BARS) - 1))] for rate in rates), "blue")
 
 
 def _verdict(run: RunView) -> Text:
     if run.status == "running":
-        return marked("pending", f"running {run.scored:,}/{run.trials:,}")
+        return outcome_mark("pending", f"running {run.scored:,}/{run.trials:,}")
     if run.status != "completed":
-        return marked("error", run.status)
+        return outcome_mark("error", run.status)
     outcome = {True: "passed", False: "failed", None: "unscored"}[run.passed]
-    return marked(outcome, outcome)
+    return outcome_mark(outcome, outcome)
 
 
-def _result(standing: SuiteStatus) -> Text:
-    if (run := standing.last) is None:
+def _result(status: SuiteStatus) -> Text:
+    if (run := status.last) is None:
         return Text("not run yet", "dim")
-    if run.status == "completed" and all(whole.id != run.id for whole in standing.whole_runs):
+    if run.status == "completed" and all(full.id != run.id for full in status.full_runs):
         return Text.assemble(_verdict(run), f"  only {counted(run.targets[0].cases, 'case')} run")
-    judged = _judged(run) if run.status == "completed" else []
+    scored = _scored_targets(run) if run.status == "completed" else []
     names = short_names(run, _NAME_WIDTH)
-    rates = [f"{names[one.name] if run.targets[1:] else ''} {percent(one.pass_rate)}".strip() for one in judged]
+    rates = [f"{names[one.name] if len(names) > 1 else ''} {percent(one.pass_rate)}".strip() for one in scored]
     return Text.assemble(_verdict(run), f"  {' · '.join(rates)}".rstrip())

@@ -8,61 +8,61 @@ from typing import Generic, TypeVar
 from textual.widget import Widget
 
 from evaltrail.engine import EvaltrailError
-from evaltrail.tui.base.errors import worded
+from evaltrail.tui.base.errors import error_text
 
 T = TypeVar("T")
 
-_REST = 4
+_COOLDOWN_FACTOR = 4
 """While a run goes on, the same read rests this many times as long as it took."""
 
 
-class Background(Generic[T]):
-    """One read at a time, and of those asked for meanwhile only the last. `arrived` is called after each."""
+class BackgroundReader(Generic[T]):
+    """One read at a time, and of those asked for meanwhile only the last. `on_result` is called after each."""
 
-    def __init__(self, owner: Widget, arrived: Callable[[], object]) -> None:
-        self._owner, self._arrived = owner, arrived
-        self._wanted: tuple[Hashable, Hashable, Callable[[], T]] | None = None
-        self._found: tuple[Hashable, Hashable, T | None] | None = None
+    def __init__(self, owner: Widget, on_result: Callable[[], object]) -> None:
+        self._owner, self._on_result = owner, on_result
+        self._request: tuple[Hashable, Hashable, Callable[[], T]] | None = None
+        self._cached: tuple[Hashable, Hashable, T | None] | None = None
         self._busy = False
-        self._rested = 0.0
+        self._cooldown_ends = 0.0
 
-    def get(self, subject: Hashable, version: Hashable, read: Callable[[], T]) -> T | None:
+    def get(self, key: Hashable, version: Hashable, read: Callable[[], T]) -> T | None:
         """The latest that is known of the subject. Where that isn't of this version, it is read again."""
-        self._wanted = subject, version, read
+        self._request = key, version, read
         self._start()
-        return self._found[2] if self._found and self._found[0] == subject else None
+        return self._cached[2] if self._cached and self._cached[0] == key else None
 
     def _start(self) -> None:
-        if self._busy or not self._wanted or (self._found and self._found[:2] == self._wanted[:2]):
+        if self._busy or not self._request or (self._cached and self._cached[:2] == self._request[:2]):
             return
-        subject, version, read = self._wanted
-        if self._found and self._found[0] == subject and time.monotonic() < self._rested:
+        key, version, read = self._request
+        if self._cached and self._cached[0] == key and time.monotonic() < self._cooldown_ends:
             return
 
         def work() -> None:
-            began = time.monotonic()
+            started = time.monotonic()
             try:
-                found: T | EvaltrailError = read()
+                result: T | EvaltrailError = read()
             except EvaltrailError as error:
-                found = error
-            self._owner.call_later(self._finish, subject, version, found, time.monotonic() - began)
+                result = error
+            self._owner.call_later(self._finish, key, version, result, time.monotonic() - started)
 
         self._busy = True
         self._owner.run_worker(work, thread=True, group="background")
 
-    def _finish(self, subject: Hashable, version: Hashable, found: T | EvaltrailError, took: float) -> None:
-        rest = max(0.05, took * _REST)
-        self._busy, self._rested = False, time.monotonic() + rest
-        self._owner.set_timer(rest + 0.01, self._start)
-        if isinstance(found, EvaltrailError):
-            self._found = subject, version, None
-            self._owner.notify(worded(found), severity="error")
+    def _finish(self, key: Hashable, version: Hashable, result: T | EvaltrailError, took: float) -> None:
+        cooldown = max(0.05, took * _COOLDOWN_FACTOR)
+        self._busy, self._cooldown_ends = False, time.monotonic() + cooldown
+        self._owner.set_timer(cooldown + 0.01, self._start)
+        if isinstance(result, EvaltrailError):
+            self._cached = key, version, None
+            self._owner.notify(error_text(result), severity="error")
         else:
-            self._found = subject, version, found
-            self._arrived()
+            self._cached = key, version, result
+            self._on_result()
 
 
-def run_in_background(asker: Widget, work: Callable[[], T], then: Callable[[T | Exception], object]) -> None:
+def run_in_background(owner: Widget, work: Callable[[], T], on_done: Callable[[T | Exception], object]) -> None:
     """For users' code, which may hang: quitting doesn't wait for it, and an asker that has closed gets no answer."""
 
     def attempt() -> None:
@@ -70,7 +70,7 @@ def run_in_background(asker: Widget, work: Callable[[], T], then: Callable[[T | 
             result: T | Exception = work()
         except Exception as error:
             result = error
-        if asker.is_running:
-            asker.call_later(then, result)
+        if owner.is_running:
+            owner.call_later(on_done, result)
 
     threading.Thread(target=attempt, daemon=True).start()

@@ -6,7 +6,6 @@ from typing import Any, ClassVar, Generic, TypeVar
 
 from rich.console import Console, ConsoleOptions, RenderableType, RenderResult
 from rich.text import Text
-from textual import events
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Horizontal, Vertical, VerticalScroll
@@ -16,16 +15,16 @@ from textual.widgets import Input, Static
 
 from evaltrail.presentation.literal import literal, one_line
 from evaltrail.tui.base.guarded import Guarded
-from evaltrail.tui.widgets.background import Background
+from evaltrail.tui.widgets.background import BackgroundReader
 from evaltrail.tui.widgets.listing import Listing
 from evaltrail.tui.widgets.paged_table import PagedTable
-from evaltrail.tui.widgets.rich_view import Sheet
+from evaltrail.tui.widgets.rich_view import RichView
 
 T = TypeVar("T")
 
-TWO_PANES = 110
-_TYPING_PAUSE = 0.12
-_MANY = 2_000
+TWO_PANE_WIDTH = 110
+_DEBOUNCE_SECONDS = 0.12
+_BACKGROUND_SEARCH_ROWS = 2_000
 """A list of more rows is searched off the UI thread."""
 
 
@@ -37,7 +36,7 @@ class Preview:
 
 
 @dataclass(frozen=True)
-class _Contained:
+class _SafeRenderable:
     """An error while painting would keep the whole screen from being painted, its own report too."""
 
     body: RenderableType
@@ -80,12 +79,7 @@ class Browser(Guarded, Horizontal, Generic[T]):
 
     @dataclass
     class Opened(Message):
-        browser: "Browser[Any]"
         item: Any
-
-        @property
-        def control(self) -> "Browser[Any]":
-            return self.browser
 
     def __init__(
         self,
@@ -103,17 +97,17 @@ class Browser(Guarded, Horizontal, Generic[T]):
         self.text = self._listed_text = ""
         self._listing, self._preview, self._opens = listing, preview, opens
         self._input = Input(placeholder=placeholder, compact=True, select_on_focus=False)
-        self._bar = Horizontal(Static("/"), self._input, classes="filter")
-        self._bar.display = False
-        self._list = Vertical(self.table, self._bar, classes="pane list")
-        self._body = Sheet()
+        self._filter_bar = Horizontal(Static("/"), self._input, classes="filter")
+        self._filter_bar.display = False
+        self._list = Vertical(self.table, self._filter_bar, classes="pane list")
+        self._body = RichView()
         self._pane = PreviewPane(self._body, classes="pane preview")
-        self._previewed: object = None
+        self._previewed_key: object = None
         self._preview_title = ""
-        self._typing: Timer | None = None
-        self._unfiltered = 0
-        self._asked = ""
-        self._search: Background[int] = Background(self, self._searched)
+        self._debounce: Timer | None = None
+        self._unfiltered_count = 0
+        self._typed_text = ""
+        self._search: BackgroundReader[int] = BackgroundReader(self, self._filter_when_ready)
         self.set_title(title)
 
     def compose(self) -> ComposeResult:
@@ -127,91 +121,91 @@ class Browser(Guarded, Horizontal, Generic[T]):
         listing = self._listing(self.text)
         if self.text and not listing.pending:
             listing = replace(listing, empty=f"Nothing matches “{one_line(self.text, 40)}”.\nEsc clears the filter.")
-        self.table.show(listing, keep=keep, or_first=self.text != self._listed_text)
+        self.table.show(listing, keep=keep, top_if_missing=self.text != self._listed_text)
         self._listed_text = self.text
         if not self.text:
-            self._unfiltered = self.table.count
+            self._unfiltered_count = self.table.count
 
     def on_resize(self) -> None:
-        self.set_class(self.size.width < TWO_PANES, "-narrow")
-        self._show_detail(self._pane.has_focus)
+        self.set_class(self.size.width < TWO_PANE_WIDTH, "-narrow")
+        self._show_detail(shown=self._pane.has_focus)
 
-    def _show_detail(self, shown: bool) -> None:
+    def _show_detail(self, *, shown: bool) -> None:
         # A class has every widget's styles worked out again, and beside its list the preview needs none.
         self.set_class(shown and self.has_class("-narrow"), "-detail")
 
-    def on_descendant_focus(self, event: events.DescendantFocus) -> None:
-        self._show_detail(self._pane.has_focus)
-        self._bar.display = bool(self._input.value) or self._input.has_focus
+    def on_descendant_focus(self) -> None:
+        self._show_detail(shown=self._pane.has_focus)
+        self._filter_bar.display = bool(self._input.value) or self._input.has_focus
 
     def on_paged_table_highlighted(self, event: PagedTable.Highlighted) -> None:
         table = self.table
         # Of the messages that a held key piles up, only the last needs a preview.
         if event.item is not table.current:
             return
-        self._show_place()
+        self._show_position()
         self.set_class(table.current is None, "-empty")
         if table.current is None and self._pane.has_focus:
-            self._to_list()
+            self._focus_list()
         preview = Preview("", "") if table.current is None else self._preview(table.current)
         if preview.title != self._preview_title:  # setting it repaints the whole pane
             self._preview_title = preview.title
             self._pane.border_title = Text(one_line(preview.title, 200))
-        self._body.update(preview.body if isinstance(preview.body, Text) else _Contained(preview.body))
-        if table.current_key != self._previewed:
-            self._previewed = table.current_key
+        self._body.update(preview.body if isinstance(preview.body, Text) else _SafeRenderable(preview.body))
+        if table.current_key != self._previewed_key:
+            self._previewed_key = table.current_key
             self._pane.scroll_home(animate=False)
 
-    def _show_place(self) -> None:
+    def _show_position(self) -> None:
         table = self.table
-        parts = [
-            "searching…" * (self._asked != self.text),
-            f"{len(table.marked):,} marked" * bool(table.marked),
-            f"{table.cursor + 1:,} of {table.count:,}" * bool(table.count),
-        ]
-        if (place := " · ".join(filter(None, parts))) != (self._list.border_subtitle or ""):
-            self._list.border_subtitle = place
+        parts = ["searching…"] if self._typed_text != self.text else []
+        if table.marked:
+            parts.append(f"{len(table.marked):,} marked")
+        if table.count:
+            parts.append(f"{table.cursor + 1:,} of {table.count:,}")
+        if (position := " · ".join(parts)) != (self._list.border_subtitle or ""):
+            self._list.border_subtitle = position
 
     def on_paged_table_opened(self, event: PagedTable.Opened) -> None:
         event.stop()
         if self._opens:
-            self.post_message(self.Opened(self, event.item))
+            self.post_message(self.Opened(event.item))
         else:
             self.enter_preview()
 
     def enter_preview(self) -> None:
-        self._show_detail(True)
+        self._show_detail(shown=True)
         self.screen.set_focus(self._pane)
 
     def clear_filter(self) -> None:
-        self._input.value, self._bar.display = "", False
+        self._input.value, self._filter_bar.display = "", False
         self._apply_filter()
 
     def on_input_changed(self, event: Input.Changed) -> None:
         event.stop()
-        if self._typing:
-            self._typing.stop()
-        self._typing = self.set_timer(_TYPING_PAUSE, self._apply_filter)
+        if self._debounce:
+            self._debounce.stop()
+        self._debounce = self.set_timer(_DEBOUNCE_SECONDS, self._apply_filter)
 
     def on_input_submitted(self, event: Input.Submitted) -> None:
         event.stop()
         self._apply_filter()
-        self._to_list()
+        self._focus_list()
 
     def _apply_filter(self) -> None:
-        self._asked = self._input.value.strip()
-        self._searched()
+        self._typed_text = self._input.value.strip()
+        self._filter_when_ready()
 
-    def _searched(self) -> None:
+    def _filter_when_ready(self) -> None:
         """The rows of before stay until the search for the latest text is done."""
-        if (text := self._asked) != self.text:
-            slow = text and self._unfiltered > _MANY
+        if (text := self._typed_text) != self.text:
+            slow = text and self._unfiltered_count > _BACKGROUND_SEARCH_ROWS
             if not slow or self._search.get(text, None, self._listing(text).count) is not None:
                 self.text = text
                 self.reload()
-        self._show_place()
+        self._show_position()
 
-    def _to_list(self) -> None:
+    def _focus_list(self) -> None:
         self.remove_class("-detail")
         self.screen.set_focus(self.table)
 
@@ -224,7 +218,7 @@ class Browser(Guarded, Horizontal, Generic[T]):
 
     def action_filter(self) -> None:
         self.remove_class("-detail")
-        self._bar.display = True
+        self._filter_bar.display = True
         self.screen.set_focus(self._input)
 
     def action_step(self, rows: int) -> None:
@@ -235,5 +229,5 @@ class Browser(Guarded, Horizontal, Generic[T]):
             self.table.clear_marks()
         elif self.screen.focused is not self._pane:
             self.clear_filter()
-        self._to_list()
+        self._focus_list()
         self.refresh_bindings()

@@ -23,17 +23,17 @@ class BaseExportForm(Form[ExportResult]):
     def __init__(self, title: str, stem: str, formats: Sequence[ReportFormat]) -> None:
         super().__init__(title, "Export")
         self._choices = {f"{format.name}: {format.purpose}": format.endings for format in formats}
-        self._likely = re.sub(r"\W+", "-", stem) + formats[0].endings[0]
-        self._warned_of: str | None = None
+        self._default_name = re.sub(r"\W+", "-", stem) + formats[0].endings[0]
+        self._file_to_replace: str | None = None
 
-    def write(self, file: str, replace: bool, values: dict[str, Any]) -> ExportResult:
+    def write(self, file: str, values: dict[str, Any], *, replace: bool) -> ExportResult:
         raise NotImplementedError
 
     def fields(self) -> Iterator[Field]:
         yield ChoiceField("format", "Format", list(self._choices))
         hint = "A path from the folder that you started in."
         endings = tuple(ending for each in self._choices.values() for ending in each)
-        self._file = PathField("file", "File", self.workspace.folder, self._likely, endings=endings, hint=hint)
+        self._file = PathField("file", "File", self.workspace.folder, self._default_name, endings=endings, hint=hint)
         yield self._file
 
     def on_select_changed(self, event: Select.Changed) -> None:
@@ -52,14 +52,14 @@ class BaseExportForm(Form[ExportResult]):
     def save(self, values: dict[str, Any]) -> ExportResult:
         file = values["file"]
         try:
-            return self.write(file, file == self._warned_of, values)
+            return self.write(file, values, replace=file == self._file_to_replace)
         except FileExistsError:
-            self._warned_of = file
+            self._file_to_replace = file
             raise Refused(f"{file} exists already.", "Export again to replace it.", field="file") from None
         except Refused as refusal:
             refusal.field = "baseline" if refusal.field == "baseline" else "file"
             raise
 
-    def _saved(self, result: ExportResult) -> None:
+    def finish(self, result: ExportResult) -> None:
         self.app.announce(*result)
-        super()._saved(result)
+        super().finish(result)

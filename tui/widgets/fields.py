@@ -47,20 +47,28 @@ class Field(Horizontal):
         self._error.update(literal(f"✗ {message}"))
         self._error.display = message is not None
 
-    def enter(self) -> None:
+    def take_focus(self) -> None:
         next(widget for widget in self.control.walk_children(Widget, with_self=True) if widget.can_focus).focus()
 
 
 class TextField(Field):
     def __init__(self, key: str, label: str, value: str = "", *, hint: str = "", placeholder: str = "") -> None:
-        self._given, self._shown = value, one_line(value)
+        self._original, self._shown = value, one_line(value)
         self._input = Input(self._shown, one_line(placeholder), compact=True)
         super().__init__(key, label, self._input, hint)
 
     @property
     def value(self) -> str:
         """Control characters are shown spelled out, so what wasn't touched is returned as it was given."""
-        return self._given if self._input.value == self._shown else self._input.value
+        return self._original if self.is_unchanged else self._input.value
+
+    def fill(self, value: str) -> None:
+        self._original, self._shown = value, one_line(value)
+        self._input.value = self._shown
+
+    @property
+    def is_unchanged(self) -> bool:
+        return self._input.value == self._shown
 
     def suggest(self, suggester: Suggester) -> None:
         self._input.suggester = suggester
@@ -68,13 +76,13 @@ class TextField(Field):
 
 class LinesField(Field):
     def __init__(self, key: str, label: str, value: str = "", *, hint: str = "") -> None:
-        self._given, self._shown = value, editable(value)
+        self._original, self._shown = value, editable(value)
         self._area = TextArea(self._shown, compact=True, highlight_cursor_line=False)
         super().__init__(key, label, self._area, hint)
 
     @property
     def value(self) -> str:
-        return self._given if self._area.text == self._shown else self._area.text
+        return self._original if self._area.text == self._shown else self._area.text
 
 
 class ChoiceField(Field):
@@ -106,7 +114,7 @@ class ButtonField(Field):
         self._button.label = Text(one_line(text, 40))
 
 
-class _Box(Checkbox):
+class _TextCheckbox(Checkbox):
     """Textual tells ticked from unticked by colour alone."""
 
     BINDINGS: ClassVar[list[BindingType]] = [Binding("enter", "screen.submit", show=False)]
@@ -122,7 +130,9 @@ class ChecksField(Field):
     def __init__(
         self, key: str, label: str, choices: Sequence[str], value: Collection[str] = (), *, hint: str = ""
     ) -> None:
-        self._boxes = {choice: _Box(Text(one_line(choice)), choice in value, compact=True) for choice in choices}
+        self._boxes = {
+            choice: _TextCheckbox(Text(one_line(choice)), choice in value, compact=True) for choice in choices
+        }
         super().__init__(key, label, Vertical(*self._boxes.values(), classes="checks"), hint)
 
     @property

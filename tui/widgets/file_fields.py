@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from textual import on
+from textual import events, on
 from textual.containers import Vertical
 from textual.suggester import SuggestFromList
 from textual.widgets import Checkbox, Input
@@ -28,55 +28,51 @@ _SETTINGS = {
     "delimiter": "detected; or such as ; or tab",
     "encoding": "detected; or such as cp1252",
 }
-_RARE = ("header", "delimiter", "encoding")
-_BY_HAND = "set by hand what is detected"
+_DETECTED = ("header", "delimiter", "encoding")
+_MANUAL = "set by hand what is detected"
 
 
 class FileFields(Guarded, Vertical):
     DEFAULT_CSS = "FileFields { height: auto; }"
 
-    def __init__(self, folder: Path, given: Mapping[str, Json], *common: Field) -> None:
+    def __init__(self, folder: Path, initial: Mapping[str, Json], *common: Field) -> None:
         """The `common` fields stand before the settings that few files need."""
         self._folder, self._common = folder, common
-        hint = "such as cases.csv; → completes"
-        self._path = PathField(
-            "path", "File", folder, given.get("path", ""), endings=(*TABLE_FORMATS,), placeholder=hint
-        )
+        hint, endings = "such as cases.csv; → completes", tuple(TABLE_FORMATS)
+        self._path = PathField("path", "File", folder, initial.get("path", ""), endings=endings, placeholder=hint)
         self._settings = {
-            key: TextField(key, key.capitalize(), str(given.get(key, "")), placeholder=placeholder)
+            key: TextField(key, key.capitalize(), str(initial.get(key, "")), placeholder=placeholder)
             for key, placeholder in _SETTINGS.items()
         }
-        self._by_hand = ChecksField("by hand", "Reading", [_BY_HAND])
+        self._manual = ChecksField("by hand", "Reading", [_MANUAL])
         super().__init__()
 
     def compose(self) -> Iterator[Field]:
         yield self._path
-        yield from (field for key, field in self._settings.items() if key not in _RARE)
+        yield from (field for key, field in self._settings.items() if key not in _DETECTED)
         yield from self._common
-        yield self._by_hand
-        yield from (self._settings[key] for key in _RARE)
+        yield self._manual
+        yield from (self._settings[key] for key in _DETECTED)
 
-    def _usable(self) -> tuple[str, ...]:
+    def _format_options(self) -> tuple[str, ...]:
         format = TABLE_FORMATS.get(Path(self._path.value).suffix.lower())
         return format.options if format else ()
 
-    def on_mount(self) -> None:
-        self._fit()
-
+    @on(events.Mount)
     @on(Input.Changed)
     @on(Checkbox.Changed)
-    def _fit(self) -> None:
+    def _update_visibility(self) -> None:
         """What is filled in is never hidden, since it counts."""
-        usable = self._usable()
-        self._by_hand.display = any(key in usable for key in _RARE)
+        usable = self._format_options()
+        self._manual.display = any(key in usable for key in _DETECTED)
         for key, field in self._settings.items():
-            offered = key in usable and (key not in _RARE or bool(self._by_hand.value))
+            offered = key in usable and (key not in _DETECTED or bool(self._manual.value))
             field.display = offered or bool(field.value) or field.has_focus_within or field.has_error
 
     def on_input_changed(self, event: Input.Changed) -> None:
         if event.input is self._path.control:
             self._settings["sheet"].set_hint("")
-            if "sheet" in self._usable():
+            if "sheet" in self._format_options():
                 self.run_worker(partial(self._read_sheets, self._path.value), thread=True)
 
     def _read_sheets(self, path: str) -> None:

@@ -13,18 +13,18 @@ from textual.screen import ModalScreen
 from textual.widget import Widget
 from textual.widgets import Button, Input, Static
 
-from evaltrail.engine import Edit, EvaltrailError, Workspace
+from evaltrail.engine import Edit, EvaltrailError
 from evaltrail.presentation.literal import literal, one_line
-from evaltrail.tui.base.errors import worded
+from evaltrail.tui.base.errors import error_text
 from evaltrail.tui.base.guarded import Guarded
 from evaltrail.tui.widgets.fields import Field
 
 R = TypeVar("R")
 
-_WIDEST_LABEL = 20
+_MAX_LABEL_WIDTH = 20
 
 
-class _Why(Horizontal):
+class _MessageRow(Horizontal):
     """No `Field`, since it is no part of the draft: it changes no preview, and no form finds it among its values."""
 
     def __init__(self) -> None:
@@ -39,8 +39,10 @@ class Form(Guarded, ModalScreen[R | None]):
     """A subclass gives `fields` and `save`. The form is dismissed with what `save` returns, or None if cancelled."""
 
     AUTO_FOCUS = "Field *"
-    asks_why: ClassVar[bool] = False
+    asks_for_message: ClassVar[bool] = False
     """For a form that edits a suite. Its `save` hands `message` on."""
+    field_prefix: ClassVar[str] = ""
+    """The start of an error's `field` that the keys of this form's fields leave out, such as `gate.`."""
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("ctrl+s", "submit", "save", priority=True),
         Binding("escape", "cancel", "cancel"),
@@ -50,16 +52,12 @@ class Form(Guarded, ModalScreen[R | None]):
 
     def __init__(self, title: str, verb: str = "Save") -> None:
         super().__init__(classes="dialog-screen")
-        self._heading, self._verb = title, verb
+        self._heading, self.verb = title, verb
         self._status = Static(classes="status")
         self._status.display = False
-        self._saving = False
-        self._why = _Why()
+        self.saving = False
+        self.message_row = _MessageRow()
         self.message: str | None = None
-
-    @property
-    def workspace(self) -> Workspace:
-        return self.app.workspace
 
     def fields(self) -> Iterable[Widget]:
         """Fields, or containers of them."""
@@ -69,7 +67,7 @@ class Form(Guarded, ModalScreen[R | None]):
         """Gets the values by key. It runs off the UI thread, so it touches no widget. It may raise `Refused`."""
         raise NotImplementedError
 
-    def unread(self, warnings: Sequence[str]) -> tuple[str, ...]:
+    def unseen_warnings(self, warnings: Sequence[str]) -> tuple[str, ...]:
         """Those that the form has not shown already."""
         return tuple(warnings)
 
@@ -81,21 +79,21 @@ class Form(Guarded, ModalScreen[R | None]):
             dialog.border_title = Text(one_line(self._heading, 60))
             yield VerticalScroll(*self.fields(), classes="fields", can_focus=False)
             with Vertical(classes="closing"):
-                if self.asks_why:
-                    yield self._why
+                if self.asks_for_message:
+                    yield self.message_row
                 yield self._status
                 with Horizontal(classes="buttons"):
                     yield from self.more_buttons()
-                    yield Button(f"{self._verb} ^s", "primary", compact=True, action="screen.submit")
+                    yield Button(f"{self.verb} ^s", "primary", compact=True, action="screen.submit")
                     yield Button("Cancel esc", compact=True, action="screen.cancel")
 
     def on_mount(self) -> None:
-        self._align_labels()
+        self.align_labels()
 
-    def _align_labels(self) -> None:
+    def align_labels(self) -> None:
         widest = max((cell_len(field.label) for field in self.query(Field)), default=0)
         for label in self.query("Field > .label, .why > Static"):
-            label.styles.width = min(widest, _WIDEST_LABEL) + 2
+            label.styles.width = min(widest, _MAX_LABEL_WIDTH) + 2
 
     def on_descendant_focus(self) -> None:
         for field in self.query(Field):
@@ -106,57 +104,60 @@ class Form(Guarded, ModalScreen[R | None]):
         self.action_submit()
 
     def action_submit(self) -> None:
-        if self._saving:
+        if self.saving:
             return
-        values = self._hand_in()
-        self._saving, self.message = True, self._why.input.value.strip() or None
-        self._say("… working")
+        values = self.collect_values()
+        self.saving, self.message = True, self.message_row.input.value.strip() or None
+        self.show_status("… working")
 
         def work() -> Any:
             result: object = self.save(values)
-            return replace(result, warnings=self.unread(result.warnings)) if isinstance(result, Edit) else result
+            return (
+                replace(result, warnings=self.unseen_warnings(result.warnings)) if isinstance(result, Edit) else result
+            )
 
-        self.app.write(work, self._saved, self._refused)
+        self.app.write(work, self.finish, self.show_error)
 
-    def _values(self) -> dict[str, Any]:
+    def field_values(self) -> dict[str, Any]:
         return {field.key: field.value for field in self.query(Field)}
 
-    def _hand_in(self) -> dict[str, Any]:
-        self._clear_errors()
-        return self._values()
+    def collect_values(self) -> dict[str, Any]:
+        self.clear_errors()
+        return self.field_values()
 
-    def _clear_errors(self) -> None:
-        self._say("")
+    def clear_errors(self) -> None:
+        self.show_status("")
         for field in self.query(Field):
             field.set_error(None)
 
     def action_cancel(self) -> None:
         # A save can't be called back, and its refusal would have no draft to return to.
-        if not self._saving:
+        if not self.saving:
             self.dismiss(None)
 
-    def _saved(self, result: R) -> None:
+    def finish(self, result: R) -> None:
         while self.app.screen is not self:
             self.app.pop_screen()
         self.dismiss(result)
 
-    def _refused(self, error: Exception) -> None:
-        self._saving = False
-        self._say("")
+    def show_error(self, error: Exception) -> None:
+        self.saving = False
+        self.show_status("")
         if not isinstance(error, EvaltrailError):
             self.app.report(error)
-        elif field := self._field_at(error.field or ""):
-            field.set_error(worded(error))
-            field.enter()
+        elif field := self.field_at(error.field or ""):
+            field.set_error(error_text(error))
+            field.take_focus()
             field.call_after_refresh(field.scroll_visible, animate=False)
         else:
-            self._say(f"✗ {worded(error)}", error=True)
+            self.show_status(f"✗ {error_text(error)}", error=True)
 
-    def _field_at(self, place: str) -> Field | None:
+    def field_at(self, path: str) -> Field | None:
         """`options.tools.0` is shown at `options.tools`, or failing that at `options`."""
-        around = [field for field in self.query(Field) if f"{place}.".startswith(f"{field.key}.")]
-        return max(around, key=lambda field: len(field.key), default=None)
+        path = path.removeprefix(self.field_prefix)
+        enclosing = [field for field in self.query(Field) if f"{path}.".startswith(f"{field.key}.")]
+        return max(enclosing, key=lambda field: len(field.key), default=None)
 
-    def _say(self, text: str, *, error: bool = False) -> None:
+    def show_status(self, text: str, *, error: bool = False) -> None:
         self._status.update(literal(text))
         self._status.set_class(error, "error").display = bool(text)

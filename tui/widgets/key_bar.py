@@ -11,19 +11,19 @@ from textual.widget import Widget
 from evaltrail.tui.base.guarded import Guarded
 
 # The order in which keys give way on a narrow screen. Those not named go between the two, from the right.
-_SPARE = ("q", "space", "left_square_bracket")
-_VITAL = ("r", "u", "escape", "question_mark")
+_DROPPED_FIRST = ("q", "space", "left_square_bracket")
+_DROPPED_LAST = ("r", "u", "escape", "question_mark")
 
 
 class _Key(NamedTuple):
     key: str
-    shown: str
-    word: str
+    display: str
+    description: str
     enabled: bool
 
     @property
     def width(self) -> int:
-        return cell_len(f" {self.shown} {self.word} ")
+        return cell_len(f" {self.display} {self.description} ")
 
 
 class KeyBar(Guarded, Widget):
@@ -36,9 +36,9 @@ class KeyBar(Guarded, Widget):
     KeyBar > .key-bar--key { color: $footer-key-foreground; text-style: bold; }
     """
 
-    def __init__(self, spare: Sequence[str] = ()) -> None:
+    def __init__(self, optional: Sequence[str] = ()) -> None:
         super().__init__()
-        self._spare = (*_SPARE, *spare)
+        self._dropped_first = (*_DROPPED_FIRST, *optional)
         self._keys: list[_Key] = []
 
     def on_mount(self) -> None:
@@ -61,29 +61,31 @@ class KeyBar(Guarded, Widget):
             self._keys = keys
             self.refresh()
 
-    def _need(self, key: str) -> int:
-        if key in self._spare:
-            return self._spare.index(key) - len(self._spare)
-        return _VITAL.index(key) + 1 if key in _VITAL else 0
+    def _priority(self, key: str) -> int:
+        if key in self._dropped_first:
+            return self._dropped_first.index(key) - len(self._dropped_first)
+        return _DROPPED_LAST.index(key) + 1 if key in _DROPPED_LAST else 0
 
-    def _fitting(self) -> list[_Key]:
+    def _visible_keys(self) -> list[_Key]:
         """Whole keys give way, the least needed first. The help lists them all."""
         keys = list(self._keys)
-        for key in sorted(self._keys, key=lambda key: (self._need(key.key), -self._keys.index(key))):
+        for key in sorted(self._keys, key=lambda key: (self._priority(key.key), -self._keys.index(key))):
             if sum(each.width for each in keys) > self.size.width + 1:
                 keys.remove(key)
         return keys
 
     def render(self) -> Text:
         line, style = Text(no_wrap=True), self.get_component_rich_style("key-bar--key")
-        for key in self._fitting():
-            line += Text.assemble((f" {key.shown} ", style), f"{key.word} ", style="" if key.enabled else "dim")
+        for key in self._visible_keys():
+            line += Text.assemble(
+                (f" {key.display} ", style), f"{key.description} ", style="" if key.enabled else "dim"
+            )
         line.rstrip()
         return line
 
     def on_click(self, event: events.Click) -> None:
         end = 0
-        for key in self._fitting():
+        for key in self._visible_keys():
             if event.x < (end := end + key.width):
                 self.app.simulate_key(key.key)
                 return

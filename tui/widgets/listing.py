@@ -16,7 +16,8 @@ Cell: TypeAlias = str | Text
 """A string may be anything that a user wrote. A `Text` is trusted: build it from `one_line`."""
 
 GAP = 2
-_WIDEST = 200
+_MAX_WIDTH = 200
+_EMPTY = "Nothing here yet."
 
 
 @dataclass(frozen=True)
@@ -25,11 +26,11 @@ class Column:
     note: str = ""
     """Shown faintly after the title, where there is room."""
     right: bool = False
-    least: int = 10
+    min_width: int = 10
     """How narrow it may get. Columns that don't fit even so are left out, from the right."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Listing(Generic[T]):
     columns: Sequence[Column]
     cells: Callable[[T], Sequence[Cell]]
@@ -39,7 +40,7 @@ class Listing(Generic[T]):
     """Takes an offset and a limit."""
     index_of: Callable[[Any], int | None]
     """Takes a key."""
-    empty: str = "Nothing here yet."
+    empty: str = _EMPTY
     """Shown in place of no rows. It names the key that fills the list."""
     pending: bool = False
     """Its rows are still being read, so having none says nothing of a filter."""
@@ -49,37 +50,46 @@ class Listing(Generic[T]):
         items: Sequence[T],
         columns: Sequence[Column],
         cells: Callable[[T], Sequence[Cell]],
+        *,
         key: Callable[[T], Hashable],
-        empty: str = "Nothing here yet.",
+        empty: str = _EMPTY,
+        pending: bool = False,
     ) -> Listing[T]:
-        """For a list that is short enough to hold."""
-        places = {key(item): place for place, item in enumerate(items)}
-        return Listing(columns, cells, key, items.__len__, lambda at, n: items[at : at + n], places.get, empty)
+        """Return a listing of items that are few enough to hold in memory."""
+        return Listing(
+            columns=columns,
+            cells=cells,
+            key=key,
+            count=items.__len__,
+            page=lambda offset, limit: items[offset : offset + limit],
+            index_of={key(item): index for index, item in enumerate(items)}.get,
+            empty=empty,
+            pending=pending,
+        )
 
 
 def as_line(cell: Cell) -> Text:
-    return Text(one_line(cell, _WIDEST)) if isinstance(cell, str) else cell
+    return Text(one_line(cell, _MAX_WIDTH)) if isinstance(cell, str) else cell
 
 
-def heading(column: Column, width: int = _WIDEST) -> Text:
-    title = one_line(column.title, _WIDEST)
+def heading(column: Column, width: int = _MAX_WIDTH) -> Text:
+    title = one_line(column.title, _MAX_WIDTH)
     fits = column.note and cell_len(f"{title} {column.note}") <= width
     return Text.assemble((title, "bold"), (f" {column.note}" if fits else "", "dim"))
 
 
-def fit(columns: Sequence[Column], wanted: Sequence[int], room: int) -> list[int]:
+def fit_widths(columns: Sequence[Column], wanted: Sequence[int], available: int) -> list[int]:
     """The widths of the columns that fit. The widest give way first."""
-    least = [min(column.least, width) for column, width in zip(columns, wanted, strict=True)]
-    while len(least) > 1 and sum(least) + GAP * (len(least) - 1) > room:
-        least.pop()
-    widths, spare = least, room - sum(least) - GAP * (len(least) - 1)
-    while spare > 0 and (short := [at for at, width in enumerate(widths) if width < wanted[at]]):
+    widths = [min(column.min_width, width) for column, width in zip(columns, wanted, strict=True)]
+    while (spare := available - sum(widths) - GAP * (len(widths) - 1)) < 0 and len(widths) > 1:
+        widths.pop()
+    while spare > 0 and (short := [index for index, width in enumerate(widths) if width < wanted[index]]):
         widths[min(short, key=widths.__getitem__)] += 1
         spare -= 1
     return widths
 
 
-def aligned(columns: Sequence[Column], widths: Sequence[int], cells: Sequence[Text]) -> Text:
+def align_row(columns: Sequence[Column], widths: Sequence[int], cells: Sequence[Text]) -> Text:
     fitted = []
     for column, width, cell in zip(columns, widths, cells, strict=False):
         cell = cell.copy()

@@ -11,14 +11,16 @@ from textual.screen import Screen
 from textual.widgets import Static
 
 from evaltrail.presentation.literal import one_line
+from evaltrail.tui.base.app import Maintenance
 from evaltrail.tui.base.guarded import Guarded
 from evaltrail.tui.widgets.key_bar import KeyBar
 
 
 class Page(Guarded, Screen[None]):
+    AUTO_FOCUS = "PagedTable"
     at: int | None = None
     """The operation after which it shows the suite, if that is the past. While such a page is open, nothing writes."""
-    spare_keys: ClassVar[tuple[str, ...]] = ()
+    optional_keys: ClassVar[tuple[str, ...]] = ()
     """The keys that a narrow footer leaves out before the page's others, in that order."""
 
     def compose(self) -> ComposeResult:
@@ -27,7 +29,7 @@ class Page(Guarded, Screen[None]):
             yield Static(id="task")
             yield Static("● LIVE" if self.at is None else "◷ PAST", id="mode")
         yield from self.body()
-        yield KeyBar(self.spare_keys)
+        yield KeyBar(self.optional_keys)
 
     def body(self) -> ComposeResult:
         raise NotImplementedError
@@ -39,15 +41,15 @@ class Page(Guarded, Screen[None]):
     @on(events.Mount)
     def _set_header(self) -> None:
         self.set_class(self.at is not None, "-past")
-        self.watch(self.app, "upkeep", self._show_task)
+        self.watch(self.app, "maintenance", self._show_task)
 
-    def _show_task(self, text: str) -> None:
-        self.query_one("#task", Static).update(text)
+    def _show_task(self, running: Maintenance | None) -> None:
+        self.query_one("#task", Static).update(f"{running.task} {running.progress}" if running else "")
 
     def on_screen_resume(self) -> None:
         self.reload()
 
-    def set_crumbs(self, crumbs: Sequence[str], note: str = "") -> None:
+    def set_breadcrumbs(self, crumbs: Sequence[str], note: str = "") -> None:
         line = Text.assemble(("evaltrail", "bold"))
         for crumb in crumbs:
             line.append(" › ", "dim").append(one_line(crumb, 60))

@@ -16,13 +16,13 @@ from textual.strip import Strip
 
 from evaltrail.domain.text.control_characters import visible
 from evaltrail.tui.base.guarded import Guarded
-from evaltrail.tui.widgets.listing import Listing, aligned, as_line, fit, heading
+from evaltrail.tui.widgets.listing import Listing, align_row, as_line, fit_widths, heading
 
 T = TypeVar("T")
 
-_PAGE = 64
-_PAGES_KEPT = 8
-_LINES_KEPT = 256
+_PAGE_SIZE = 64
+_CACHED_PAGES = 8
+_CACHED_LINES = 256
 _GUTTER = 2
 
 
@@ -46,77 +46,61 @@ class PagedTable(Guarded, ScrollView, Generic[T], can_focus=True):
     class Highlighted(Message):
         """The cursor moved, or the rows were read again. `item` is None in an empty table."""
 
-        table: "PagedTable[Any]"
         item: Any
-
-        @property
-        def control(self) -> "PagedTable[Any]":
-            return self.table
 
     @dataclass
     class Opened(Message):
-        table: "PagedTable[Any]"
         item: Any
 
-        @property
-        def control(self) -> "PagedTable[Any]":
-            return self.table
-
-    def __init__(self, *, markable: bool = False, id: str | None = None) -> None:
-        super().__init__(id=id)
+    def __init__(self, *, markable: bool = False) -> None:
+        super().__init__()
         self.cursor = 0
         self.count = 0
         self.current: T | None = None
         self.marked: dict[Hashable, T] = {}
         """By key, each as it was when last seen. A filter hides marked rows without unmarking them."""
         self._markable = markable
-        self._listing: Listing[T] = Listing.of([], [], lambda _: (), lambda _: None, "")
+        self._listing: Listing[T] = Listing.of([], [], lambda _: (), key=lambda _: None, empty="")
         self._pages: dict[int, list[tuple[T, list[Text]]]] = {}
-        self._wanted: list[int] = []
+        self._wanted_widths: list[int] = []
         self._widths: list[int] = []
         self._row_style = Style()
-        self._drawn: LRUCache[tuple[int, str, int, Style], Strip] = LRUCache(_LINES_KEPT)
+        self._line_cache: LRUCache[tuple[int, str, int, Style], Strip] = LRUCache(_CACHED_LINES)
 
-    def show(self, listing: Listing[T], *, keep: bool = True, or_first: bool = False) -> None:
+    def show(self, listing: Listing[T], *, keep: bool = True, top_if_missing: bool = False) -> None:
         """Without `keep` it is another list altogether: the cursor goes to the top and the marks are dropped.
 
-        If the cursor's item is gone, the cursor stays where it stood, or with `or_first` goes to the top.
+        If the cursor's item is gone, the cursor stays where it stood, or with `top_if_missing` goes to the top.
         """
         # A live run adds rows above the cursor between finding its item's place and fetching that place.
-        with self.app.workspace.reading():
-            self._show(listing, keep, or_first)
-
-    def _show(self, listing: Listing[T], keep: bool, or_first: bool) -> None:
-        place = listing.index_of(self.current_key) if keep and self.current is not None else None
-        was_empty, self.count = not self.count, listing.count()
-        if was_empty != (not self.count):
-            self.refresh_bindings()
-        if not keep or list(listing.columns) != list(self._listing.columns):
-            self._wanted = [heading(column).cell_len for column in listing.columns]
-        if not keep:
-            self.cursor, self.marked = 0, {}
-        elif place is None and or_first:
-            self.cursor = 0
-        self._listing, self._pages = listing, {}
-        self._drawn.clear()
-        self.virtual_size = Size(0, self.count + 1)
-        if place is not None and place != self.cursor and self.scroll_offset.y:
-            self._scroll(self.scroll_offset.y + place - self.cursor)
-        # A reader who has scrolled away from the cursor with the wheel is not pulled back.
-        self.move_to(self.cursor if place is None else place, reveal=place != self.cursor)
+        with self.workspace.reading():
+            index = listing.index_of(self.current_key) if keep and self.current is not None else None
+            was_empty, self.count = not self.count, listing.count()
+            if was_empty != (not self.count):
+                self.refresh_bindings()
+            if not keep or list(listing.columns) != list(self._listing.columns):
+                self._wanted_widths = [heading(column).cell_len for column in listing.columns]
+            if not keep:
+                self.cursor, self.marked = 0, {}
+            elif index is None and top_if_missing:
+                self.cursor = 0
+            self._listing, self._pages = listing, {}
+            self._line_cache.clear()
+            self.virtual_size = Size(0, self.count + 1)
+            if index is not None and index != self.cursor and self.scroll_offset.y:
+                self._scroll(self.scroll_offset.y + index - self.cursor)
+            # A user who has scrolled away from the cursor with the wheel is not pulled back.
+            self.move_to(self.cursor if index is None else index, reveal=index != self.cursor)
 
     @property
     def current_key(self) -> Hashable:
         return None if self.current is None else self._listing.key(self.current)
 
-    def reload(self) -> None:
-        self.show(self._listing)
-
     def select(self, key: Hashable) -> bool:
         """Puts the cursor on the item with that key, if it is listed."""
-        if (place := self._listing.index_of(key)) is not None:
-            self.move_to(place)
-        return place is not None
+        if (index := self._listing.index_of(key)) is not None:
+            self.move_to(index)
+        return index is not None
 
     def chosen(self) -> list[T]:
         """What a key acts on: the marked items that are listed, or else the one under the cursor."""
@@ -127,14 +111,14 @@ class PagedTable(Guarded, ScrollView, Generic[T], can_focus=True):
         self.marked = {}
         self.move_to(self.cursor)
 
-    def move_to(self, place: int, *, reveal: bool = True) -> None:
-        self.cursor = max(0, min(place, self.count - 1))
+    def move_to(self, index: int, *, reveal: bool = True) -> None:
+        self.cursor = max(0, min(index, self.count - 1))
         row = self._row(self.cursor)
         self.current = row[0] if row else None
         if reveal:
             self._reveal()
         self.refresh()
-        self.post_message(self.Highlighted(self, self.current))
+        self.post_message(self.Highlighted(self.current))
 
     @property
     def _rows_shown(self) -> int:
@@ -147,26 +131,28 @@ class PagedTable(Guarded, ScrollView, Generic[T], can_focus=True):
     def _scroll(self, top: int) -> None:
         self.scroll_to(y=top, animate=False, immediate=True, force=True)
 
-    def _row(self, place: int) -> tuple[T, list[Text]] | None:
-        if not 0 <= place < self.count:
+    def _row(self, index: int) -> tuple[T, list[Text]] | None:
+        if not 0 <= index < self.count:
             return None
-        number, within = divmod(place, _PAGE)
+        number, within = divmod(index, _PAGE_SIZE)
         if number not in self._pages:
-            self._fetch(number)
+            self._fetch_page(number)
         rows = self._pages[number]
         return rows[within] if within < len(rows) else None
 
-    def _fetch(self, number: int) -> None:
+    def _fetch_page(self, number: int) -> None:
         listing = self._listing
-        if len(self._pages) >= _PAGES_KEPT:
+        if len(self._pages) >= _CACHED_PAGES:
             del self._pages[max(self._pages, key=lambda kept: abs(kept - number))]
         rows = self._pages[number] = []
-        self._drawn.clear()
+        self._line_cache.clear()
         try:
-            for item in listing.page(number * _PAGE, _PAGE):
+            for item in listing.page(number * _PAGE_SIZE, _PAGE_SIZE):
                 cells = [as_line(cell) for cell in listing.cells(item)]
                 # Columns only ever widen, so that they hold still while the rows scroll.
-                self._wanted = [max(width, cell.cell_len) for width, cell in zip(self._wanted, cells, strict=True)]
+                self._wanted_widths = [
+                    max(width, cell.cell_len) for width, cell in zip(self._wanted_widths, cells, strict=True)
+                ]
                 rows.append((item, cells))
                 if (key := listing.key(item)) in self.marked:
                     self.marked[key] = item
@@ -175,35 +161,39 @@ class PagedTable(Guarded, ScrollView, Generic[T], can_focus=True):
 
     def render_lines(self, crop: Region) -> list[Strip]:
         top = self.scroll_offset.y
-        for place in range(top, top + self._rows_shown):
-            self._row(place)
-        widths = fit(self._listing.columns, self._wanted, self.scrollable_content_region.width - _GUTTER - 1)
+        for index in range(top, top + self._rows_shown):
+            self._row(index)
+        widths = fit_widths(
+            self._listing.columns, self._wanted_widths, self.scrollable_content_region.width - _GUTTER - 1
+        )
         if widths != self._widths:
             self._widths = widths
-            self._drawn.clear()
+            self._line_cache.clear()
             self.refresh()
         self._row_style = self.rich_style  # worked out anew at each use, from all the ancestors
         return super().render_lines(crop)
 
     def render_line(self, y: int) -> Strip:
         width, style, columns = self.scrollable_content_region.width, self._row_style, self._listing.columns
-        place = self.scroll_offset.y + y - 1
+        index = self.scroll_offset.y + y - 1
         if not self.count:
             line = self._empty_line(y, width)
         elif y == 0:
             titles = [heading(column, room) for column, room in zip(columns, self._widths, strict=False)]
-            line = Text(" " * _GUTTER) + aligned(columns, self._widths, titles)
+            line = Text(" " * _GUTTER) + align_row(columns, self._widths, titles)
             if len(titles) < len(columns):
                 line.truncate(width - 1, pad=True)
                 line.append("›", "dim")
             style = self.get_component_rich_style("table--header")
-        elif row := self._row(place):
-            gutter = ("▌" if place == self.cursor else " ") + ("●" if self._listing.key(row[0]) in self.marked else " ")
-            if place == self.cursor:
+        elif row := self._row(index):
+            gutter = ("▌" if index == self.cursor else " ") + ("●" if self._listing.key(row[0]) in self.marked else " ")
+            if index == self.cursor:
                 style = self.get_component_rich_style("table--cursor")
-            if (key := (place, gutter, width, style)) not in self._drawn:
-                self._drawn[key] = self._strip(Text(gutter) + aligned(columns, self._widths, row[1]), width, style)
-            return self._drawn[key]
+            if (key := (index, gutter, width, style)) not in self._line_cache:
+                self._line_cache[key] = self._strip(
+                    Text(gutter) + align_row(columns, self._widths, row[1]), width, style
+                )
+            return self._line_cache[key]
         else:
             line = Text()
         return self._strip(line, width, style)
@@ -221,8 +211,8 @@ class PagedTable(Guarded, ScrollView, Generic[T], can_focus=True):
 
     def on_click(self, event: events.Click) -> None:
         at = event.get_content_offset(self)
-        if at is not None and at.y > 0 and (place := self.scroll_offset.y + at.y - 1) < self.count:
-            self.move_to(place)
+        if at is not None and at.y > 0 and (index := self.scroll_offset.y + at.y - 1) < self.count:
+            self.move_to(index)
             if event.chain == 2:
                 self.action_open()
 
@@ -231,7 +221,7 @@ class PagedTable(Guarded, ScrollView, Generic[T], can_focus=True):
 
     def action_open(self) -> None:
         if self.current is not None:
-            self.post_message(self.Opened(self, self.current))
+            self.post_message(self.Opened(self.current))
 
     def action_mark(self) -> None:
         if self.current is not None:

@@ -12,7 +12,7 @@ from textual.suggester import Suggester
 from evaltrail.tui.widgets.fields import TextField
 
 
-def meant_path(typed: str, folder: Path) -> str:
+def parse_path(typed: str, folder: Path) -> str:
     """Terminals quote or escape a dropped file's path, or give its URL, and no shell is here to read a `~`."""
     path = typed.strip()
     if os.path.lexists(folder / path):
@@ -23,7 +23,7 @@ def meant_path(typed: str, folder: Path) -> str:
     return unquote(path.removeprefix("file://")) if path.startswith("file:///") else os.path.expanduser(path)
 
 
-def completed(typed: str, folder: Path, endings: tuple[str, ...] = ()) -> str | None:
+def complete_path(typed: str, folder: Path, endings: tuple[str, ...] = ()) -> str | None:
     """Files come before folders. With `endings`, other files aren't offered."""
     start = typed.rpartition("/")[2]
     parent = typed.removesuffix(start)
@@ -40,7 +40,7 @@ def completed(typed: str, folder: Path, endings: tuple[str, ...] = ()) -> str | 
     if not found:
         return None
     is_folder, name = min(found)
-    return parent + name + "/" * is_folder
+    return f"{parent}{name}/" if is_folder else parent + name
 
 
 class _Completer(Suggester):
@@ -49,7 +49,7 @@ class _Completer(Suggester):
         self._folder, self._endings = folder, endings
 
     async def get_suggestion(self, value: str) -> str | None:
-        return await asyncio.to_thread(completed, value, self._folder, self._endings)
+        return await asyncio.to_thread(complete_path, value, self._folder, self._endings)
 
 
 class PathField(TextField):
@@ -72,5 +72,4 @@ class PathField(TextField):
 
     @property
     def value(self) -> str:
-        typed = super().value
-        return typed if typed == self._given else meant_path(typed, self._folder)
+        return super().value if self.is_unchanged else parse_path(super().value, self._folder)

@@ -7,23 +7,23 @@ from textual.strip import Strip
 from textual.widget import Widget
 
 
-class Sheet(Widget):
+class RichView(Widget):
     """Renders once for each update, and repaints only the lines that differ.
 
     A `Static` renders twice and has the whole screen laid out again, which a live run would ask for without pause.
     """
 
-    DEFAULT_CSS = "Sheet { height: auto; }"
+    DEFAULT_CSS = "RichView { height: auto; }"
 
     def __init__(self) -> None:
         super().__init__()
-        self._shown: RenderableType = ""
+        self._renderable: RenderableType = ""
         self._width = 0
-        self._base = Style()
+        self._base_style = Style()
         self._lines: list[Strip] = []
 
-    def update(self, shown: RenderableType) -> None:
-        self._shown, before = shown, self._lines
+    def update(self, renderable: RenderableType) -> None:
+        self._renderable, before = renderable, self._lines
         if not self.size.width:
             if self._width:  # hidden: it is drawn when it shows again
                 self._width = 0
@@ -39,7 +39,7 @@ class Sheet(Widget):
         options = self.app.console_options.update(width=width, height=None, highlight=False, markup=False)
         self._width = width
         self._lines = [
-            Strip(line, width) for line in self.app.console.render_lines(self._shown, options, style=Style())
+            Strip(line, width) for line in self.app.console.render_lines(self._renderable, options, style=Style())
         ]
 
     def get_content_height(self, container: Size, viewport: Size, width: int) -> int:
@@ -48,11 +48,11 @@ class Sheet(Widget):
         return len(self._lines)
 
     def render_lines(self, crop: Region) -> list[Strip]:
-        self._base = self.rich_style
+        self._base_style = self.rich_style
         return super().render_lines(crop)
 
     def render_line(self, y: int) -> Strip:
         if self.size.width != self._width:
             self._draw(self.size.width)
         line = self._lines[y] if y < len(self._lines) else Strip.blank(self._width, Style())
-        return line.apply_style(self._base)
+        return line.apply_style(self._base_style)

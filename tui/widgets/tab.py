@@ -7,7 +7,7 @@ from typing import ClassVar
 from textual.containers import Vertical
 from textual.message import Message
 
-from evaltrail.engine import SuiteView, Workspace
+from evaltrail.engine import SuiteView
 from evaltrail.tui.base.guarded import Guarded
 
 
@@ -17,11 +17,11 @@ class Tab(Guarded, Vertical):
     So read `suite.name` at each use: a name that is kept goes stale when the suite is renamed.
     """
 
-    reads: ClassVar[frozenset[str]] = frozenset()
+    read_only_actions: ClassVar[frozenset[str]] = frozenset()
     """The actions that work in the past too. Any other is refused there."""
 
     @dataclass
-    class RunWanted(Message):
+    class RunRequested(Message):
         """Asks the screen to run these cases, by name."""
 
         cases: Sequence[str]
@@ -32,21 +32,17 @@ class Tab(Guarded, Vertical):
         self.at: int | None = None
         """In the past, the operation after which `suite` was read."""
 
-    @property
-    def workspace(self) -> Workspace:
-        return self.app.workspace
-
     def reload(self) -> None:
         """Read again all that is shown. Called whenever the tab appears, and while it shows, after any write."""
         raise NotImplementedError
 
-    def withholds(self, action: str) -> bool:
-        return self.at is not None and action not in self.reads
+    def is_blocked(self, action: str) -> bool:
+        return self.at is not None and action not in self.read_only_actions
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
-        return not self.withholds(action)
+        return not self.is_blocked(action)
 
-    def enter(self) -> None:
+    def take_focus(self) -> None:
         """Take the focus, as the tab appears."""
         for widget in self.screen.focus_chain:
             if self in widget.ancestors:

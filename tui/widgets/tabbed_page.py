@@ -13,12 +13,12 @@ from evaltrail.tui.widgets.page import Page
 from evaltrail.tui.widgets.tab import Tab
 
 
-class Numbered(NamedTuple):
+class TabEntry(NamedTuple):
     key: int
     tab: type[Tab]
 
 
-def tab_keys(tabs: Mapping[str, Numbered]) -> list[Binding]:
+def tab_keys(tabs: Mapping[str, TabEntry]) -> list[Binding]:
     return [
         Binding(str(each.key), f"show_tab({title!r})", title, show=False, tooltip=f"Go to {title}")
         for title, each in tabs.items()
@@ -39,7 +39,7 @@ class TabbedPage(Page):
     """A subclass gives `tabs` and binds their `tab_keys`. Its `reload` sets `suite` before it calls this one."""
 
     AUTO_FOCUS = ""
-    tabs: ClassVar[Mapping[str, Numbered]]
+    tabs: ClassVar[Mapping[str, TabEntry]]
 
     def __init__(self, suite: SuiteView) -> None:
         super().__init__()
@@ -52,9 +52,9 @@ class TabbedPage(Page):
         yield Container(id="tab-bodies")
 
     async def on_mount(self) -> None:
-        await self.begin()
+        await self.show_first_tab()
 
-    async def begin(self) -> None:
+    async def show_first_tab(self) -> None:
         await self.action_show_tab(next(iter(self.tabs)))
 
     def reload(self) -> None:
@@ -72,4 +72,4 @@ class TabbedPage(Page):
         for label in self.query(TabLabel):
             label.set_class(label.name == title, "-active")
         self.reload()
-        self.tab.enter()
+        self.tab.take_focus()
