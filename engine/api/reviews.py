@@ -73,7 +73,9 @@ class Reviews:
         from evaltrail.engine.analysis.reviews.importing import import_labels
 
         columns = label_column, reason_column
-        return import_labels(self._project, fspath(file), run, columns, settings, dry_run, message)
+        return import_labels(
+            self._project, fspath(file), run, columns=columns, settings=settings, dry_run=dry_run, message=message
+        )
 
     def draw(
         self, run: RunRef, size: int | None = None, *, seed: int | None = None, message: str | None = None

@@ -12,34 +12,29 @@ from evaltrail.domain.values.typed import Value, decode, plain, split_convention
 
 @dataclass(frozen=True)
 class CaseView:
+    """One case, with its values by column name, parsed to the columns' types. Missing values are left out."""
+
     id: str
     name: str
     values: dict[str, Value]
-    """By column, as its type reads them. Missing values are left out."""
     must_pass: bool
     source: str | None
-    """The name of the source that it comes from, which makes it read-only."""
+    """The name of the source that the case comes from, if any. Such a case is read-only."""
 
     @classmethod
     def of(cls, suite: Suite, case: Case) -> CaseView:
-        read = {
-            column.name: _read(column, case.values[column.id]) for column in suite.columns if column.id in case.values
-        }
+        """Build the view of a stored case."""
+        read = {each.name: _read(each, case.values[each.id]) for each in suite.columns if each.id in case.values}
+        values = {name: value for name, value in read.items() if value is not None}
         source = next((source.name for source in suite.sources if source.id == case.source), None)
-        return cls(
-            case.id,
-            case.name,
-            {name: value for name, value in read.items() if value is not None},
-            case.must_pass,
-            source,
-        )
+        return cls(case.id, case.name, values, case.must_pass, source)
 
     def as_json(self) -> Json:
         return {"name": self.name, "values": plain(self.values), "must_pass": self.must_pass, "source": self.source}
 
 
 def _read(column: Column, stored: Json) -> Value:
-    """A value that doesn't fit its column is an error in a run. In a list it is shown as it was entered."""
+    """Parse a stored value. One that doesn't fit its column is an error in a run, but is shown here as entered."""
     try:
         return column.read(stored)
     except Refused:

@@ -1,32 +1,26 @@
-"""How values and column names are written in a table's cells. Exports write them, and label imports read them back."""
+"""Formats values and column names for table cells. Exports write such cells, and label imports read them back."""
 
 import re
 
 from evaltrail.domain.values.typed import Value, as_text
 
 RUN_ID = "run_id"
-
-
+_FORMULA = re.compile(r"\s*[=+@-]")
+_NUMBER = re.compile(r"\s*[+-](\d+\.?\d*|\.\d+)(e[+-]?\d+)?\s*", re.ASCII | re.IGNORECASE)
 _CONTROLS = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
 
 def fold_name(name: str) -> str:
-    """Names that differ only in letter case or in the spaces around them are one column, as they are to SQLite."""
+    """Normalize a column name. As in SQLite, names that differ only in case or outer spaces are the same column."""
     return name.strip().casefold()
 
 
 def cell_text(value: Value) -> str:
-    """Control characters, which spreadsheets and databases drop or refuse, become their pictures: ␛, ␀."""
+    """Return a value as text, with symbols such as ␛ for control characters, which spreadsheets drop or refuse."""
     return _CONTROLS.sub(lambda found: chr(min(0x2400 + ord(found[0]), 0xFFFD)), as_text(value))
 
 
-_FORMULA = re.compile(r"\s*[=+@-]")
-
-
-_NUMBER = re.compile(r"\s*[+-](\d+\.?\d*|\.\d+)(e[+-]?\d+)?\s*", re.ASCII | re.IGNORECASE)
-
-
 def escape_formula(value: Value) -> str:
-    """An apostrophe goes before text that a spreadsheet would take for a formula."""
+    """Return a cell's text, with an apostrophe in front if a spreadsheet would take it for a formula."""
     text = cell_text(value)
     return f"'{text}" if _FORMULA.match(text) and not _NUMBER.fullmatch(text) else text

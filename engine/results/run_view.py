@@ -1,4 +1,4 @@
-"""A run as users see it."""
+"""Builds `RunView`, the summary of a run that the API returns, from the run's record and tallies."""
 
 from dataclasses import asdict, dataclass, field, replace
 from typing import Literal, TypeAlias
@@ -26,7 +26,7 @@ Status: TypeAlias = Literal["running"] | Ending
 
 @dataclass(frozen=True)
 class RunOutput:
-    """How it stands with adding a run's trials to its suite's output."""
+    """Whether a run's trials have been added to its suite's output, the file or table named in `place`."""
 
     place: str
     status: Literal["adding", "added", "failed"]
@@ -40,18 +40,16 @@ class RunOutput:
 
 @dataclass(frozen=True)
 class RunOrigin:
-    """Where an imported run was made, as its bundle says."""
+    """Where an imported run was made, according to its bundle. `run` is its number in that project."""
 
     actor: str
     message: str | None
     run: int
-    """Its number there."""
     log: str
-    """The same for every run of one log."""
+    """Identifies the log that the run came from. `head` is that log's head hash at the time of the export."""
     head: str
-    """That log's head when the run was exported."""
     every_case: bool
-    """False where only some of its suite's cases were chosen."""
+    """False if only some of the suite's cases were chosen for the run."""
 
     @property
     def words(self) -> str:
@@ -60,6 +58,8 @@ class RunOrigin:
 
 @dataclass(frozen=True)
 class RunView:
+    """A run's status and results. `executed` and `scored` count its progress out of `trials`."""
+
     run: int
     suite: str
     status: Status
@@ -68,50 +68,48 @@ class RunView:
     started: str
     finished: str | None
     passed: bool | None
-    """The gate. None unless the run is complete, and where nothing was judged or gated and nothing erred."""
+    """Whether the gate passed. None if the run is incomplete, or if nothing was judged, gated or in error."""
     targets: list[TargetSummary]
     trials: int
     executed: int
     scored: int
-    """These two are the stages' progress, out of `trials`."""
     iterations: int
     concurrency: int
     reason: str | None
-    """Why it ended early."""
+    """Why the run ended early, if it did."""
     operation: int
-    """As `at`, this gives the suite as the run saw it."""
+    """The operation that started the run. Pass it as `at` to read the suite as the run saw it."""
     commit: str | None
     tags: dict[str, str]
     data_files: list[str]
-    """Its sources' files, or else the suite file that it was started from."""
+    """The files of the suite's sources, or else the suite file that the run was started from."""
     output: RunOutput | None = None
-    """None unless the run is complete and its suite has an output."""
+    """The state of the suite's output, or None if the run is incomplete or the suite has no output."""
     imported: RunOrigin | None = None
     reuse: bool = False
     left_out: dict[str, int] = field(default_factory=dict)
-    """How many of its parent's cases it lacks, by cause: `changed`, `removed`, `erased` or `unfinished`."""
+    """How many of its parent's cases a rescoring lacks, by cause: `changed`, `removed`, `erased` or `unfinished`."""
     resumed: str | None = None
-    """When it was last resumed."""
     kept: int = 0
-    """The trials that were scored by then."""
+    """The number of trials that were already scored when the run was last resumed, at the time in `resumed`."""
     resumable: bool = False
-    """It ended early, and is neither imported nor deleted."""
+    """True if the run ended early, and is neither imported nor deleted."""
     max_cost: float | None = None
     baseline: Baseline | None = None
 
     @property
     def accepts_changes(self) -> bool:
-        """True if it was started with `--accept-changes`."""
+        """True if the run was started with `--accept-changes`."""
         return bool(self.baseline and self.baseline.accept_changes)
 
     @property
     def spent(self) -> str:
-        """By all its targets and judges, and against its limit. Empty where neither is to be told."""
+        """Describe the total cost of the run's targets and judges, and its limit. Empty if neither is known."""
         return total_cost(self.targets, self.max_cost)
 
     @property
     def why_unscored(self) -> str:
-        """A clause for a run in which nothing passed or failed."""
+        """Return a clause that says why nothing in the run passed or failed."""
         scored = any(metric.scored for target in self.targets for metric in target.metrics.values())
         return "the scores have no thresholds" if scored else "nothing was judged"
 
@@ -121,12 +119,12 @@ class RunView:
 
     @property
     def has_errors(self) -> bool:
-        """Of a target, or of an evaluator, even in a case that failed."""
+        """True if a target or an evaluator had an error, even in a case that failed anyway."""
         return any(each.errors or any(metric.errors for metric in each.metrics.values()) for each in self.targets)
 
     @property
     def may_retry(self) -> bool:
-        """True if it has errors, or lacks scores for its baseline gate that a judge may have failed to give."""
+        """True if the run has errors, or lacks scores for its baseline gate that a judge may have failed to give."""
         verdicts = self.baseline.verdicts.values() if self.baseline else ()
         return self.has_errors or any(each.unchecked > each.unchecked_removed for each in verdicts)
 
@@ -135,7 +133,7 @@ class RunView:
 
 
 class Interrupted(KeyboardInterrupt):
-    """Ctrl+C or SIGTERM ended a run. All that it had finished is kept."""
+    """Raised when Ctrl+C or SIGTERM ends a run. The finished trials are kept, and `run` is the run's view."""
 
     def __init__(self, run: RunView) -> None:
         super().__init__()
@@ -146,7 +144,7 @@ def view_run(project: Project, record: RunRecord) -> RunView:
     log, started = project.log, record.started
     running = not record.output and not record.copied and is_running(project, started.stream)
     with log.reading():
-        # Read again after the lock: the run may have ended, and let go of it, in between.
+        # The run may have ended and released its lock since the record was read, so read the record again.
         record = record if record.output else runs.by_id(log, started.stream) or record
         ended = record.ended
         suite = suites.of_run(log, started)
@@ -154,11 +152,14 @@ def view_run(project: Project, record: RunRecord) -> RunView:
         tallies = runs.tallies(log, started)
         parent = runs.by_id(log, started.parent) if started.parent else None
         baseline = _baseline(log, record, suite)
-    if record.resumed and not (running or ended or record.copied):  # it may have been resumed in between, too
+    if record.resumed and not (running or ended or record.copied):  # It may have been resumed meanwhile, too.
         running = is_running(project, started.stream)
     by_id = {target.id: target for target in suite.targets}
     unmet = (ended and ended.unmet) or {}
-    targets = [_gated(summarize(suite, by_id[id], tally), baseline, unmet.get(id)) for id, tally in tallies.items()]
+    targets = [
+        _with_baseline_gate(summarize(suite, by_id[id], tally), baseline, unmet.get(id))
+        for id, tally in tallies.items()
+    ]
     status: Status = ended.status if ended else "running" if running else "interrupted"
     gates = [target.gate for target in targets if target.gate is not None]
     files = [file for source in suite.sources if (file := source.options.get("path") or source.options.get("database"))]
@@ -210,13 +211,13 @@ def _baseline(log: Log, record: RunRecord, suite: Suite) -> Baseline | None:
     )
 
 
-def _gated(target: TargetSummary, baseline: Baseline | None, unmet: list[str] | None) -> TargetSummary:
+def _with_baseline_gate(target: TargetSummary, baseline: Baseline | None, unmet: list[str] | None) -> TargetSummary:
     if not baseline or not (verdict := baseline.verdicts.get(target.name)):
         return target
     if verdict.unmet and not unmet:  # The clauses were erased, but their count is permanent.
         unmet = [f"it misses {counted(verdict.unmet, 'condition')} of the baseline's gate"]
-    words = verdict_in_words(verdict, accepted=baseline.accept_changes)
-    failures = (*target.gate_failures, *[words] * verdict.fails, *(unmet or ()))
+    words = [verdict_in_words(verdict, accepted=baseline.accept_changes)] if verdict.fails else []
+    failures = (*target.gate_failures, *words, *(unmet or ()))
     return replace(target, gate=not failures, gate_failures=failures)
 
 

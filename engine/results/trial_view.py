@@ -1,4 +1,4 @@
-"""A trial as users see it: in a list, and in full."""
+"""Builds `TrialView`, a trial's row in a list, and `TrialDetail`, which adds its checks and its trace."""
 
 from collections.abc import Callable, Mapping
 from contextlib import suppress
@@ -44,19 +44,19 @@ class Label:
     time: str
     operation: int
     run: int
-    """The run in which it was given, which may be another with the same execution."""
+    """The number of the run in which the label was given. That may be another run with the same execution."""
 
 
 @dataclass(frozen=True)
 class TrialView:
-    """Metrics and notes are keyed `<evaluator>.<name>`."""
+    """One case on one target in one iteration. Metrics and notes have keys of the form `<evaluator>.<name>`."""
 
     key: TrialKey
     case: str
     target: str
     iteration: int
     outcome: Outcome | None
-    """None until it is scored."""
+    """The trial's outcome, or None until it is scored."""
     output: Value
     error: str | None
     evaluator_errors: dict[str, str]
@@ -66,16 +66,16 @@ class TrialView:
     latency: float | None
     usage: dict[str, Json]
     reason: str
-    """Why it failed or erred, in a line or so; else empty."""
+    """A short account of why the trial failed or erred. It is empty otherwise."""
     judge_usage: dict[str, Json] = field(default_factory=dict)
-    """Of all its judges together. `usage` is the target's alone."""
+    """The total usage of the trial's judges. `usage` covers only the target."""
     erased: Literal["redacted", "pruned"] | None = None
-    """Why its text is gone. Its output or error then reads `(erased)` or `(pruned)`."""
+    """Why the trial's text is gone, if it is. Its output or error then reads `(erased)` or `(pruned)`."""
     execution: str = ""
     origin: str | None = None
-    """Where its output was taken from an earlier run: the id of the execution that called the target."""
+    """If the output was reused from an earlier run, the id of the execution that called the target."""
     reused_scores: list[str] = field(default_factory=list)
-    """The judges whose scores were."""
+    """The names of the judges whose scores were reused from an earlier run."""
     label: Label | None = None
 
     def as_json(self) -> Json:
@@ -85,14 +85,14 @@ class TrialView:
 
 @dataclass(frozen=True)
 class Check:
-    """What one evaluator made of the trial."""
+    """One evaluator's result for a trial. Only a judge has `usage`, `prompt_version` and `reused`."""
 
     evaluator: str
     kind: str
     outcome: Outcome
     skipped: bool
     inputs: dict[str, Value]
-    """What it read from paths, and `expected` where that is fixed, after `extract`."""
+    """The values that the evaluator read, and a fixed `expected` option, after `extract` was applied."""
     metrics: dict[str, Metric]
     objectives: dict[str, str]
     missed: list[str]
@@ -102,19 +102,19 @@ class Check:
     usage: dict[str, Json] = field(default_factory=dict)
     prompt_version: int | None = None
     reused: bool = False
-    """These three are a judge's."""
 
 
 @dataclass(frozen=True)
 class TrialDetail:
+    """A trial in full, with its case as the run saw it and each evaluator's result."""
+
     trial: TrialView
     case: CaseView
-    """As the run saw it."""
     checks: list[Check]
     trace: dict[str, Json]
-    """The target's: any of `messages`, `tool_calls`, `calls` (exact exchanges), `printed` and `traceback`."""
+    """The target's trace: any of `messages`, `tool_calls`, `calls` (exact exchanges), `printed`, `traceback`."""
     erasure: str | None = None
-    """A sentence, where some of it was redacted or pruned."""
+    """A sentence that says which parts of the trial were redacted or pruned, if any were."""
 
 
 def trial_viewer(suite: Suite) -> Callable[[TrialRecord], TrialView]:
@@ -122,7 +122,7 @@ def trial_viewer(suite: Suite) -> Callable[[TrialRecord], TrialView]:
 
 
 def _why_missed(scored: TrialScored, evaluator: str, missed: list[str]) -> str:
-    """A custom evaluator's notes may be about something else, so a missed threshold that they don't name is added."""
+    """Return an evaluator's notes, and name the missed metrics that the notes don't mention."""
     notes = "; ".join((scored.notes or {}).get(evaluator, {}).values())
     metrics = scored.metrics.get(evaluator, {})
     numbers = [name for name in missed if not isinstance(metrics.get(name, False), bool)]
@@ -137,7 +137,7 @@ def _view_trial(names: Mapping[str, str], record: TrialRecord) -> TrialView:
         return {f"{names[id]}.{name}": value for id, own in (by_evaluator or {}).items() for name, value in own.items()}
 
     errors = {names[id]: text for id, text in (scored.errors or {}).items()} if scored else {}
-    # An execution that has its content has at least one of these.
+    # An execution whose content was not erased has at least one of these fields.
     gone = executed.inputs_digest is None and executed.error is None and executed.output is None
     stand_in = ERASED if record.case_name == ERASED or record.lender_redacted else PRUNED
     if gone and scored:
@@ -177,13 +177,13 @@ def _label(record: LabelRecord) -> Label | None:
 
 
 def fill_scope(scope: Scope, target: Target, executed: TrialExecuted) -> Scope:
-    """With the execution's output and trace, as evaluators read them."""
+    """Put an execution's output and trace into the scope, in the form in which evaluators read them."""
     scope.output = decode(executed.output)
     scope.trace = {**(executed.exchange or {}), **(executed.usage or executed.origin_usage or {})}
     if executed.latency is not None:
         scope.trace["latency"] = executed.latency
     if target.messages:
-        with suppress(Missing):  # an evaluator that reads them then says that they are missing
+        with suppress(Missing):  # An evaluator that reads the messages will report that they are missing.
             scope.trace["messages"] = parse_path(target.messages).read(scope)
     return scope
 
@@ -195,16 +195,14 @@ def detail_trial(suite: Suite, case: Case, record: TrialRecord, *, lost_trace: b
     evaluators = [evaluator for evaluator in suite.evaluators if evaluator.scores(target.id) and not executed.erred]
     judged = {event.evaluator: event for event in record.judged}
     checks = [_check(each, target, scope, scored, judged.get(each.id)) for each in evaluators] if scored else []
-    trace = (executed.exchange or {}) | (
-        {"messages": plain(scope.trace["messages"])} if "messages" in scope.trace else {}
-    )
+    messages = {"messages": plain(scope.trace["messages"])} if "messages" in scope.trace else {}
     trial = trial_viewer(suite)(record)
     if trial.erased:
         checks = [replace(check, inputs={}, error=trial.evaluator_errors.get(check.evaluator)) for check in checks]
     erasure = _ERASURES[trial.erased] if trial.erased or lost_trace or executed.traceless else None
     if trial.erased == "redacted" and case.name != ERASED:
         erasure = "It reused results of another case, which was redacted: only its scores are left."
-    return TrialDetail(trial, CaseView.of(suite, case), checks, trace, erasure)
+    return TrialDetail(trial, CaseView.of(suite, case), checks, (executed.exchange or {}) | messages, erasure)
 
 
 def _check(
@@ -216,11 +214,12 @@ def _check(
         with suppress(Missing):
             inputs[path.display(scope.columns) if name == str(path) and path.column else name] = path.read(scope)
     for name in inputs.keys() & evaluator.extract.keys():
-        with suppress(ValueError, Refused):  # the check's note or error says so
+        with suppress(ValueError, Refused):  # The check's note or error already reports the failure.
             inputs[name] = extract(evaluator.extract[name], inputs[name])
     metrics, lapse = scored.metrics.get(id, {}), (scored.lapses or {}).get(id)
     outcome, missed = outcome_of(evaluator, metrics, lapse == "unusable")
     objectives = {name: objective_of(evaluator, name, isinstance(value, bool)) for name, value in metrics.items()}
+    calls = judged.calls if judged else None
     return Check(
         evaluator=evaluator.name,
         kind=evaluator.kind,
@@ -232,9 +231,7 @@ def _check(
         missed=missed,
         notes=(scored.notes or {}).get(id, {}),
         error=(scored.errors or {}).get(id),
-        trace={"calls": unpack_calls(judged.calls)}
-        if judged and judged.calls
-        else (scored.exchanges or {}).get(id, {}),
+        trace={"calls": unpack_calls(calls)} if calls else (scored.exchanges or {}).get(id, {}),
         usage=(judged.usage if judged else None) or {},
         prompt_version=judged.prompt_version if judged else None,
         reused=bool(judged and judged.origin),

@@ -19,16 +19,15 @@ from evaltrail.eventstore.queries.trials import Selection, TrialKey
 
 @dataclass(frozen=True)
 class TrialFilter:
+    """Selects a run's trials. `text` is looked for in the case's name, the output, the errors and the notes."""
+
     target: str | None = None
     case: str | None = None
     outcomes: tuple[Outcome, ...] = ()
     text: str = ""
-    """Found in the case's name, the output, an error or a note."""
 
 
 _ALL = TrialFilter()
-
-
 _PAGE = 1000
 
 
@@ -49,36 +48,39 @@ class TrialReader:
         return suite, Selection(started, target, only.outcomes, case, only.text, failures_first)
 
     def list(self, run: RunRef, only: TrialFilter = _ALL) -> Iterator[TrialView]:
-        """All of them in the cases' order, read as they are asked for."""
+        """Iterate lazily over a run's trials, in the order of the cases."""
         suite, selection = self._select(run, only, failures_first=False)
         return map(trial_viewer(suite), trials.every(self._project.log, selection))
 
     def count(self, run: RunRef, only: TrialFilter = _ALL) -> int:
+        """Count the run's trials that match the filter."""
         return trials.count(self._project.log, self._select(run, only)[1])
 
     def page(self, run: RunRef, offset: int, limit: int, only: TrialFilter = _ALL) -> tuple[TrialView, ...]:
-        """Failures first, then errors."""
+        """Return one page of a run's trials, with failures first and errors next."""
         suite, selection = self._select(run, only)
         return tuple(map(trial_viewer(suite), trials.page(self._project.log, selection, offset, limit)))
 
     def failures_first(self, run: RunRef, only: TrialFilter, limit: int) -> Iterator[TrialView]:
-        """In `page`'s order, read as they are asked for."""
+        """Iterate lazily over at most `limit` trials, with failures first and errors next."""
         for offset in range(0, limit, _PAGE):
             yield from self.page(run, offset, min(_PAGE, limit - offset), only)
 
     def keys(self, run: RunRef, only: TrialFilter = _ALL) -> tuple[TrialKey, ...]:
-        """In the order of `page`. With `at`, a search for text is paid for once, and not for each page."""
+        """Return the matching trials' keys in the order of `page`. Pass slices to `at` to avoid repeating a search."""
         return tuple(trials.keys(self._project.log, self._select(run, only)[1]))
 
     def at(self, run: RunRef, keys: Sequence[TrialKey]) -> tuple[TrialView, ...]:
+        """Return the trials that have these keys."""
         suite, selection = self._select(run, _ALL)
         return tuple(map(trial_viewer(suite), trials.by_keys(self._project.log, selection.run, keys)))
 
     def index_of(self, run: RunRef, key: TrialKey, only: TrialFilter = _ALL) -> int | None:
-        """Where a trial stands among those that `page` lists."""
+        """Return a trial's index in the order of `page`, or None if it doesn't match the filter."""
         return trials.index_of(self._project.log, self._select(run, only)[1], key)
 
     def get(self, run: RunRef, key: TrialKey) -> TrialDetail:
+        """Return one trial in full, with its case, its checks and its trace."""
         log, (suite, selection) = self._project.log, self._select(run, _ALL)
         if not (record := trials.one(log, selection.run, key)):
             raise Refused(f"Run {selection.run.number} has no such trial.")
@@ -87,7 +89,7 @@ class TrialReader:
         return detail_trial(suite, case, record, lost_trace=prunings.lost_trace(log, record.executed.stream))
 
     def histograms(self, run: RunRef) -> dict[str, dict[str, Histogram]]:
-        """Of the numeric metrics, by target and then `<evaluator>.<metric>`. It reads every trial's scores."""
+        """Return a histogram of each numeric metric, by target and `<evaluator>.<metric>`. This reads every trial."""
         log, (suite, selection) = self._project.log, self._select(run, _ALL)
         found: dict[str, dict[str, Histogram]] = {}
         for target in (target for target in suite.targets if target.id in selection.run.targets):

@@ -1,15 +1,13 @@
-"""What is said of a verdict's grounds, in a comparison and in a run's summary. It holds none of the user's text."""
-
-from __future__ import annotations
+"""Formats the grounds of a verdict, for comparisons and run summaries. The results hold none of the user's text."""
 
 from collections.abc import Iterator
+from operator import attrgetter
 from typing import NamedTuple
 
 from evaltrail.domain.results.baselines import BaselineVerdict
 from evaltrail.domain.results.figures import DASH, number
 from evaltrail.domain.results.verdicts import Doubt, Grounds, RateComparison, TargetChange
 from evaltrail.domain.text.wording import counted, listed
-from evaltrail.engine.results import verdict_wording
 
 _TARGET_CHANGES: dict[TargetChange, str] = {
     "settings": "the target's settings changed",
@@ -18,33 +16,32 @@ _TARGET_CHANGES: dict[TargetChange, str] = {
     "files": "git shows changes outside the test's own files",
     "unknown": "git lacks a commit of these runs, as in a shallow clone, so the target may have changed",
 }
+_SMALLEST_P = 0.0001
+BASELINE_SIDES = "the baseline", "this run"
 
 
 class LabelledRates(NamedTuple):
     label: str
-    """Such as `under the rules of run 1`. It is empty where the rules are equal."""
+    """A phrase such as `under the rules of run 1`. It is empty if both sides have the same rules."""
     rates: RateComparison
 
 
 def rule_sets(grounds: Grounds, names: tuple[str, str]) -> list[LabelledRates]:
-    """The comparisons behind the verdict. The one that gave it comes first."""
+    """Return the comparison under each side's rules, starting with the one that gave the verdict."""
     basis, both = grounds.basis, grounds.same_rules
     if basis is None or both is None:
         return [LabelledRates("", basis)] if basis else []
     if both.first == both.second:
         return [LabelledRates("under the rules of both runs", basis)]
     first, second = (f"under the rules of {name}" for name in names)
-    if (basis.regressed, basis.improved, basis.paired) == (
-        both.first.regressed,
-        both.first.improved,
-        both.first.paired,
-    ):
+    counts = attrgetter("regressed", "improved", "paired")
+    if counts(basis) == counts(both.first):
         return [LabelledRates(first, basis), LabelledRates(second, both.second)]
     return [LabelledRates(second, basis), LabelledRates(first, both.first)]
 
 
 def doubt_in_words(grounds: Grounds) -> str | None:
-    """A clause that says why there is no verdict, where that is not simply chance."""
+    """Return a clause that says why there is no verdict, or None if the only reason is chance."""
     said: dict[Doubt, str] = {
         "biased": "the cases were chosen by their earlier outcome, and a rerun changes such cases by chance alone",
         "outage": "infrastructure errors could account for the drop",
@@ -55,7 +52,7 @@ def doubt_in_words(grounds: Grounds) -> str | None:
 
 
 def membership_in_words(grounds: Grounds) -> str | None:
-    """`7 cases were removed and 2 were added`."""
+    """Return a clause such as `7 cases were removed and 2 were added`, or None if there were none."""
     changes = [(count, verb) for count, verb in ((grounds.removed, "removed"), (grounds.added, "added")) if count]
     clauses = [
         f"{counted(count, 'case') if not place else f'{count:,}'} {'was' if count == 1 else 'were'} {verb}"
@@ -66,17 +63,16 @@ def membership_in_words(grounds: Grounds) -> str | None:
 
 def unchecked_clauses(grounds: Grounds) -> Iterator[str]:
     if grounds.unchecked and grounds.target_change:
-        unscored = grounds.unchecked - grounds.unchecked_removed
-        parts = [
-            *[f"{counted(grounds.unchecked_removed, 'case')} that passed before being removed or given other inputs"]
-            * bool(grounds.unchecked_removed),
-            *[f"{counted(unscored, 'case')} with an output that has no score under one run's rules"] * bool(unscored),
-        ]
+        counts = {
+            "that passed before being removed or given other inputs": grounds.unchecked_removed,
+            "with an output that has no score under one run's rules": grounds.unchecked - grounds.unchecked_removed,
+        }
+        parts = [f"{counted(count, 'case')} {which}" for which, count in counts.items() if count]
         yield f"unchecked, and taken at their worst because {_TARGET_CHANGES[grounds.target_change]}: {listed(parts)}"
 
 
 def outage_clauses(grounds: Grounds, names: tuple[str, str], runs: tuple[int | None, int | None]) -> Iterator[str]:
-    """`runs` has the number of each side's run, or None where it can't be resumed here."""
+    """Yield a clause for each side with infrastructure errors. `runs` has None for a run that can't be resumed."""
     for side, (count, name, run) in enumerate(zip(grounds.outages, names, runs, strict=True)):
         if count:
             effect = "regressions" if side else "improvements"
@@ -90,7 +86,7 @@ def sentence(clause: str) -> str:
 
 
 def points(delta: float | None) -> str:
-    """A difference of rates, in percentage points. Only no difference reads 0."""
+    """Format a difference of rates in percentage points. A small difference is never rounded to 0."""
     if not delta:
         return signed(delta)
     size = abs(delta) * 100
@@ -98,36 +94,32 @@ def points(delta: float | None) -> str:
 
 
 def p_figure(p_value: float) -> str:
-    if p_value < 0.0001:
-        return "< 0.0001"
-    # Rounding must not carry it onto the line that decides the verdict.
+    if p_value < _SMALLEST_P:
+        return f"< {_SMALLEST_P}"
+    # A significant p-value must not be rounded up to 0.05.
     return f"{min(p_value, 0.0499) if p_value < 0.05 else p_value:.3g}"
 
 
 def p_in_words(p_value: float) -> str:
-    figure = p_figure(p_value)
-    return f"p {figure}" if figure.startswith("<") else f"p = {figure}"
-
-
-BASELINE_SIDES = "the baseline", "this run"
+    return f"p {p_figure(p_value)}" if p_value < _SMALLEST_P else f"p = {p_figure(p_value)}"
 
 
 def verdict_in_words(verdict: BaselineVerdict, *, accepted: bool = False) -> str:
-    """A clause that holds none of the user's text."""
-    label, rates = baseline_rule_sets(verdict, accepted)[0] if verdict.basis else ("", verdict)
+    """Return a clause such as `worse than the baseline (...)`, with the figures behind it."""
+    label, rates = baseline_rule_sets(verdict, accepted=accepted)[0] if verdict.basis else ("", verdict)
     if verdict.verdict != "worse" and not verdict.doubts and not verdict.paired:
         return "no case passed or failed both here and in the baseline"
     found = "inconclusive against" if verdict.verdict == "inconclusive" else f"{verdict.verdict} than"
-    if doubt := verdict_wording.doubt_in_words(verdict):
+    if doubt := doubt_in_words(verdict):
         return f"{found} the baseline: {doubt}" + (f" ({counts_in_words(rates)})" if rates.paired else "")
     both = "under the rules of both runs" if label and verdict.verdict == "better" and not accepted else label
     return f"{found} the baseline ({figures_in_words(rates)})" + (f", {both}" if label else "")
 
 
-def baseline_rule_sets(verdict: BaselineVerdict, accepted: bool) -> list[verdict_wording.LabelledRates]:
+def baseline_rule_sets(verdict: BaselineVerdict, *, accepted: bool) -> list[LabelledRates]:
     if accepted and verdict.same_rules and verdict.basis:
-        return [verdict_wording.LabelledRates("under the rules of this run", verdict.basis)]
-    return verdict_wording.rule_sets(verdict, BASELINE_SIDES)
+        return [LabelledRates("under the rules of this run", verdict.basis)]
+    return rule_sets(verdict, BASELINE_SIDES)
 
 
 def counts_in_words(rates: RateComparison | BaselineVerdict) -> str:

@@ -1,4 +1,4 @@
-"""What a run's summary says of its baseline."""
+"""Formats the lines about the baseline in a run's summary."""
 
 from __future__ import annotations
 
@@ -27,14 +27,13 @@ _ACCEPTED = "changes to the test are accepted (--accept-changes), so only this r
 class BaselineLine(NamedTuple):
     target: str
     title: str
-    """With its counterpart in the baseline, where that has another name."""
+    """The target's name, preceded by its name in the baseline if that differs."""
     words: str
     notes: tuple[str, ...] = ()
-    """Clauses that stand beside the verdict."""
 
 
 def _notes(baseline: Baseline, verdict: BaselineVerdict, run: int | None) -> Iterator[str]:
-    for label, rates in baseline_rule_sets(verdict, baseline.accept_changes)[1:]:
+    for label, rates in baseline_rule_sets(verdict, accepted=baseline.accept_changes)[1:]:
         yield f"{label}: {figures_in_words(rates)}"
     if differs_as_scored(verdict):
         yield f"as each run scored it, the change is {points(verdict.delta)} points: {counts_in_words(verdict)}"
@@ -52,14 +51,14 @@ def _notes(baseline: Baseline, verdict: BaselineVerdict, run: int | None) -> Ite
 
 
 def _needs_accepting(verdict: BaselineVerdict) -> bool:
-    """Whether it is the baseline's rules, cases or gate that fail the run, and not the run's own."""
+    """True if the run fails only by the baseline's rules, cases or gate, and not by its own."""
     if verdict.verdict == "worse":
         return bool(verdict.same_rules and verdict.same_rules.second.verdict != "worse")
     return bool(verdict.unmet or {"unchecked", "incomparable"} & set(verdict.doubts))
 
 
 def against_baseline(run: RunView) -> Iterator[BaselineLine]:
-    """For each target that has a verdict, or never will."""
+    """Yield a line for each target that has a verdict, or that the baseline lacks."""
     if not (baseline := run.baseline):
         return
     for name in (target.name for target in run.targets):
@@ -72,7 +71,7 @@ def against_baseline(run: RunView) -> Iterator[BaselineLine]:
 
 
 def baseline_remarks(baseline: Baseline) -> Iterator[str]:
-    """Sentences about the baseline as a whole."""
+    """Yield the sentences that concern the whole baseline rather than one target."""
     if baseline.passed_over:
         yield passed_over_in_words(baseline.passed_over)
     if baseline.targets_removed:

@@ -1,4 +1,4 @@
-"""A comparison's cases, sorted by what became of them, and read a page at a time."""
+"""Groups a comparison's cases by how their outcome changed, and reads them a page at a time."""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
@@ -18,7 +18,7 @@ CaseChange: TypeAlias = Literal[
     "regressed", "would_regress", "improved", "flaky", "erred", "unchanged", "unscored", "only_first", "only_second"
 ]
 CASE_CHANGES: tuple[CaseChange, ...] = get_args(CaseChange)
-"""In the order in which cases are listed. A case has the first that fits.
+"""The changes in the order in which cases are listed. A case has the first change that fits.
 
 A case that `would_regress` did not regress as scored, but does when both outputs are scored by the same rules.
 """
@@ -28,18 +28,19 @@ _OWNERS: tuple[Literal["first"], Literal["second"]] = "first", "second"
 
 @dataclass(frozen=True)
 class ComparedCase:
+    """One case on both sides. `first` and `second` are the trials that decided its outcome, or None if absent."""
+
     case: str
     change: CaseChange
     flaky: bool
-    """A case that regressed or improved may be flaky too."""
+    """True if the case's iterations disagree on either side, whatever its `change`."""
     first: TrialView | None
     second: TrialView | None
-    """The trial that gave the case its outcome on that side. None on the side that lacks the case."""
     first_outcomes: Outcomes
     second_outcomes: Outcomes
-    """Of every iteration, shared or not."""
+    """Both lists of outcomes cover every iteration, even those that the other side lacks."""
     regresses_under: Literal["first", "second"] | None = None
-    """Whose rules make it regress when they score both outputs. None if it regresses under neither's."""
+    """The side under whose rules the case regresses when they score both outputs, or None."""
 
 
 def is_flaky(outcomes: Outcomes) -> bool:
@@ -57,10 +58,10 @@ def change_of(first: Outcomes, second: Outcomes) -> CaseChange:
 
 
 class CaseListing:
-    """Counts a comparison's cases; `Runs` reads them. It holds no text, so what is erased since shows as erased."""
+    """Counts a comparison's cases. It keeps no text, so `Runs.compared_cases` shows later erasures."""
 
     def __init__(self, first: Side, second: Side, pairing: Pairing, regressions: Mapping[tuple[int, int], int]) -> None:
-        """`regressions` has the pairs that regress under the first side's rules (0), or else the second's (1)."""
+        """`regressions` maps each pair that regresses to the index of the first side under whose rules it does."""
         self._sides, self._pairing, self._regressions = (first, second), pairing, regressions
         olds, news = pairing.first.outcomes, pairing.second.outcomes
         groups: dict[CaseChange, list[_Indexes]] = {change: [] for change in CASE_CHANGES}
@@ -69,7 +70,7 @@ class CaseListing:
         groups["only_first"] = [(index, None) for index in pairing.only_first]
         groups["only_second"] = [(None, index) for index in pairing.only_second]
         self.counts = {change: len(group) for change, group in groups.items()}
-        """How many cases each change has in the whole list."""
+        """The number of cases with each change. Every case is counted once."""
         self._all = [pair for group in groups.values() for pair in group]
         if max(first.run.iterations, second.run.iterations) > 1:
             groups["flaky"] = [(a, b) for a, b in pairing.pairs if is_flaky(olds[a]) or is_flaky(news[b])]
@@ -85,7 +86,7 @@ class CaseListing:
         return self._all if only is None else self._groups[only]
 
     def count(self, only: CaseChange | None = None) -> int:
-        """Asked for alone, `flaky` takes in the flaky cases that regressed or improved."""
+        """Count all cases, or those with one change. `flaky` includes flaky cases that regressed or improved."""
         return len(self._chosen(only))
 
 
@@ -97,13 +98,13 @@ def read_page(
 
 
 def read_at(log: Log, listing: CaseListing, places: Sequence[int]) -> tuple[ComparedCase, ...]:
-    """By their places in the whole list."""
+    """Read the cases at these indexes in the whole listing."""
     with log.reading():
         return tuple(_read_case(log, listing, *listing._all[place]) for place in places)
 
 
 def find_places(log: Log, listing: CaseListing, text: str, among: Collection[str] | None) -> list[int]:
-    """The places of the cases whose name holds `text`, or whose change it names. `among` are names."""
+    """Return the indexes of the cases whose name contains `text`, or whose change is `text`. `among` limits names."""
     olds, news = (comparing.case_names(log, side.run) for side in listing._sides)
     first, second, text = listing._pairing.first.ids, listing._pairing.second.ids, text.casefold()
     changed = {pair for change, group in listing._groups.items() if change == text for pair in group}
@@ -121,17 +122,17 @@ def _read_case(log: Log, listing: CaseListing, a: int | None, b: int | None) -> 
     counted = shared_outcomes(olds or news, news or olds).iterations
     # Where it can, each side shows the iteration in which the other went wrong.
     counted = tuple(sorted(counted, key=lambda at: all(side[at - 1] == "passed" for side in (olds, news) if side)))
-    old = None if a is None else _deciding(log, listing._sides[0], listing._pairing.first, a, counted)
-    new = None if b is None else _deciding(log, listing._sides[1], listing._pairing.second, b, counted)
+    old = None if a is None else _deciding_trial(log, listing._sides[0], listing._pairing.first, a, counted)
+    new = None if b is None else _deciding_trial(log, listing._sides[1], listing._pairing.second, b, counted)
     change: CaseChange = "only_second" if a is None else "only_first" if b is None else listing._change(a, b)
     owner = None if a is None or b is None else listing._regressions.get((a, b))
     shown = new or old
     assert shown
     flaky, under = is_flaky(olds) or is_flaky(news), None if owner is None else _OWNERS[owner]
-    return ComparedCase(shown.case, change, flaky, old, new, olds, news, under)
+    return ComparedCase(shown.case, change, flaky, old, new, olds, news, regresses_under=under)
 
 
-def _deciding(log: Log, side: Side, results: SideResults, index: int, iterations: tuple[int, ...]) -> TrialView:
+def _deciding_trial(log: Log, side: Side, results: SideResults, index: int, iterations: tuple[int, ...]) -> TrialView:
     outcomes: dict[Outcome, int] = {}
     for at in iterations:
         outcomes.setdefault(results.outcomes[index][at - 1] or "unscored", at)

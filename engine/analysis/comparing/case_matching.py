@@ -1,4 +1,4 @@
-"""Which cases a verdict counts as the same on both sides, and which as removed, added or left out."""
+"""Decides which cases a verdict counts as the same on both sides, and which as removed, added or left out."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -17,42 +17,42 @@ from evaltrail.eventstore.log import Log
 from evaltrail.eventstore.queries import comparing
 
 Pair: TypeAlias = tuple[int, int]
-"""A case's index in each side's `SideResults`."""
+"""A case's index in the first side's `SideResults`, and its index in the second's."""
 
 
 class CaseMatching:
-    """A case whose inputs were edited asks another question, so here it is removed and added."""
+    """Refines a `Pairing` for the verdict: a case whose inputs were edited counts as both removed and added."""
 
     def __init__(self, log: Log, root: Path, pairing: Pairing) -> None:
         self._log, self._root, self.pairing, self.values = log, root, pairing, pairing.values
-        self._results = pairing.first, pairing.second
+        self._results = pairing.results
         self.edited: set[Pair] = set()
-        """The pairs whose values differ, though their inputs don't."""
+        """The pairs of cases that have the same inputs but differ in another value."""
         self.outputs_edited = False
         """True if a `recorded` target's column was edited."""
         split = self._find_edits(pairing.pairs)
         unpaired = pairing.only_first, pairing.only_second
         absent = [self.values.absent(side, self._ids(side, unpaired[side])) for side in (0, 1)]
         absent[0] |= self._edited_since_rescored([index for index in unpaired[0] if index not in absent[0]])
-        loose = [absent[side] | self._ids(side, [pair[side] for pair in split]) for side in (0, 1)]
-        again = self.values.pair_by_inputs(*loose) if split else []
-        again = [
+        unmatched = [absent[side] | self._ids(side, [pair[side] for pair in split]) for side in (0, 1)]
+        rematched = self.values.pair_by_inputs(*unmatched) if split else []
+        rematched = [
             (a, b)
-            for a, b in again
+            for a, b in rematched
             if shared_outcomes(pairing.first.outcomes[a], pairing.second.outcomes[b]).iterations
         ]
-        self._find_edits(again)
-        self.pairs = [*(pair for pair in pairing.pairs if pair not in split), *again] if split else pairing.pairs
+        self._find_edits(rematched)
+        self.pairs = [*(pair for pair in pairing.pairs if pair not in split), *rematched] if split else pairing.pairs
         changed = []
         for side in (0, 1):
-            kept = {pair[side] for pair in again} | (set() if side else self._from_steady_sources(absent[0]))
-            changed.append([index for index in loose[side] if index not in kept])
+            kept = {pair[side] for pair in rematched} | (set() if side else self._from_live_sources(absent[0]))
+            changed.append([index for index in unmatched[side] if index not in kept])
         self.removed, self.added = changed
         replaced = all(not absent[side].keys().isdisjoint(changed[side]) for side in (0, 1))
         # Editing the output in a row that has no key removes one case and adds another.
         self.outputs_edited = self.outputs_edited or (replaced and self.values.recorded)
-        self.left_out = [self._rest(side, changed[side]) for side in (0, 1)]
-        """For each side, its cases that the other run lacks although nobody removed or added them."""
+        self.left_out = [self._left_out(side, changed[side]) for side in (0, 1)]
+        """For each side, the cases that the other run lacks although nobody removed or added them."""
 
     def scopes(self, pairs: Sequence[Pair]) -> Iterator[tuple[Scope | None, Scope | None]]:
         olds, news = (
@@ -61,11 +61,11 @@ class CaseMatching:
         return zip(olds, news, strict=True)
 
     def count_passed(self, indexes: Sequence[int]) -> int:
-        """How many of these cases of the first side passed there."""
+        """Count the cases at these indexes that passed on the first side."""
         return _counts(self.pairing.first, indexes).passed
 
     def selection(self) -> Selection:
-        """How the later run's cases had fared in the earlier one."""
+        """Count the earlier run's outcomes among the cases that the later run kept, left out and removed."""
         first, second = self.values.sides
         earlier = int((first.run.time, first.run.number) > (second.run.time, second.run.number))
         later, results = self.values.sides[1 - earlier].run, self._results[earlier]
@@ -77,14 +77,14 @@ class CaseMatching:
     def _ids(self, side: int, indexes: Sequence[int]) -> dict[int, str]:
         return {index: self._results[side].ids[index] for index in indexes}
 
-    def _rest(self, side: int, changed: Sequence[int]) -> list[int]:
+    def _left_out(self, side: int, changed: Sequence[int]) -> list[int]:
         count = len(self._results[side].ids)
         if len(self.pairs) + len(changed) == count:
             return []
         return sorted(set(range(count)).difference(changed, (pair[side] for pair in self.pairs)))
 
     def _find_edits(self, pairs: Sequence[Pair]) -> set[Pair]:
-        """Return the pairs whose inputs differ."""
+        """Record edits in `edited` and `outputs_edited`, and return the pairs whose inputs differ."""
         olds, news, revised = self.pairing.first.ids, self.pairing.second.ids, self.values.revised
         if revised is not None:
             pairs = [(a, b) for a, b in pairs if news[b] in revised or olds[a] != news[b]] if revised else []
@@ -97,7 +97,7 @@ class CaseMatching:
         return split
 
     def _edited_since_rescored(self, indexes: Sequence[int]) -> dict[int, str]:
-        """A rescoring leaves out the cases whose inputs were edited, and those are removed cases all the same."""
+        """Return the cases that a rescoring left out because their inputs were edited. They count as removed."""
         revised = self.values.revised
         if not self.values.sides[1].run.parent or not revised:
             return {}
@@ -106,24 +106,24 @@ class CaseMatching:
         scopes = zip(cases.items(), olds, news, strict=True)
         return dict(case for case, old, new in scopes if old and new and not self.values.same_inputs(old, new))
 
-    def _from_steady_sources(self, cases: Mapping[int, str]) -> set[int]:
-        """Those of the first side's cases whose source has unchanged settings, and rows that git does not track."""
+    def _from_live_sources(self, cases: Mapping[int, str]) -> set[int]:
+        """Return the first side's cases whose source has unchanged settings and is not tracked by git."""
         own = self.values.sides[0]
         pairs = pair_parts(*(each.suite.sources for each in self.values.sides)) if cases else []
-        steady = {pair[0].id for pair in pairs if self._is_steady(*pair)}
+        live = {pair[0].id for pair in pairs if self._is_live(*pair)}
         found = set()
-        for chunk in chunks(cases) if steady else ():
+        for chunk in chunks(cases) if live else ():
             ids = own.stored_ids(cases[index] for index in chunk)
             sources = comparing.case_sources(self._log, own.run, ids)
-            found |= {index for index, id in zip(chunk, ids, strict=True) if sources.get(id) in steady}
+            found |= {index for index, id in zip(chunk, ids, strict=True) if sources.get(id) in live}
         return found
 
-    def _is_steady(self, old: Source, new: Source) -> bool:
-        feeds = [source.columns and list(source.columns.values()) for source in (old, new)]
+    def _is_live(self, old: Source, new: Source) -> bool:
+        mappings = [source.columns and list(source.columns.values()) for source in (old, new)]
         commits = {side.run.commit for side in self.values.sides if side.run.commit}
         return (
             old.options == new.options
-            and feeds[0] == feeds[1]
+            and mappings[0] == mappings[1]
             and not is_tracked(self._root, commits, source_files(new))
         )
 

@@ -19,11 +19,11 @@ from evaltrail.eventstore.log import Log
 from evaltrail.eventstore.queries import comparing, explaining, revisions
 
 _Paths: TypeAlias = list[tuple[Path, Path]]
-"""Paths to the same values, on the first side and on the second."""
+"""Pairs of paths that lead to the same value, on the first side and on the second."""
 
 
 class CaseValues:
-    """A side is 0 for the first and 1 for the second. Case ids are those of the log where the run was made."""
+    """Compares the values of two sides' cases. Case ids are those of the log in which each run was made."""
 
     def __init__(self, log: Log, first: Side, second: Side) -> None:
         self._log, self.sides = log, (first, second)
@@ -33,13 +33,13 @@ class CaseValues:
         """True if both targets take their outputs from columns."""
         old, new = first.recorded_path, second.recorded_path
         self._outputs: _Paths = [(old, new)] if old and new else []
-        self._compared = [pair for pair in self.columns if _whole(pair) not in self._outputs]
+        self._compared = [pair for pair in self.columns if _column_paths(pair) not in self._outputs]
         self._inputs = self._input_paths()
         self._no_common_input = not self._inputs and all(side.reads and not side.recorded_path for side in self.sides)
 
     @cached_property
     def revised(self) -> set[str] | None:
-        """The ids of the cases that were added, removed or edited between the runs. None if the suites are two."""
+        """Return the ids of the cases added, removed or edited between the runs, or None if the suites differ."""
         first, second = self.sides
         if first.suite.id != second.suite.id:
             return None
@@ -57,7 +57,7 @@ class CaseValues:
                 yield None if text is None else Scope(self._by_id[side], loads(text))
 
     def absent(self, side: int, cases: Mapping[int, str]) -> dict[int, str]:
-        """Those of a side's cases, given as ids by index, that the other side's suite lacks, and not only its run."""
+        """Return the `cases` (ids by index) that are missing from the other side's suite, not only from its run."""
         own, other = self.sides[side], self.sides[1 - side]
         if not cases or (other.record.copied and other.run.cases):  # A bundle holds only the cases that were chosen.
             return {}
@@ -70,24 +70,24 @@ class CaseValues:
         return {index: id for index, id in cases.items() if id not in theirs and ours.get(id) not in names}
 
     def edited(self, old: Scope, new: Scope) -> bool:
-        """Whether a column that both suites have differs. The column that both sides' outputs are in doesn't."""
+        """True if the cases differ in a column that both suites have, other than a column of recorded outputs."""
         return self._no_common_input or not all(
             same(old.values.get(a.id), new.values.get(b.id)) for a, b in self._compared
         )
 
     def same_recorded_output(self, old: Scope, new: Scope) -> bool:
-        """True also if the targets are not `recorded` ones."""
+        """True if the two cases hold the same recorded output, or the targets are not `recorded` ones."""
         return _read(self._outputs, 0, old) == _read(self._outputs, 1, new)
 
     def same_inputs(self, old: Scope, new: Scope) -> bool:
         return not self._no_common_input and _read(self._inputs, 0, old) == _read(self._inputs, 1, new)
 
     def pair_by_inputs(self, olds: Mapping[int, str], news: Mapping[int, str]) -> list[tuple[int, int]]:
-        """Pair cases, given as ids by index, whose inputs are equal. Those that are equal in all else go first."""
+        """Pair the cases (ids by index) whose inputs are equal, preferring cases that are equal in every column."""
         inputs = self._likely_inputs() if self.recorded and not self._inputs else self._inputs
         if not (inputs and olds and news):
             return []
-        whole = list(map(_whole, self._compared))
+        whole = list(map(_column_paths, self._compared))
         pairs = self._matched(olds, news, lambda side, scope: _read([*inputs, *whole], side, scope))
         taken_old, taken_new = ({pair[side] for pair in pairs} for side in (0, 1))
         olds = {index: id for index, id in olds.items() if index not in taken_old}
@@ -107,12 +107,16 @@ class CaseValues:
         return [(waiting[key].popleft(), index) for index, key in keyed(1, news if olds else {}) if waiting.get(key)]
 
     def _input_paths(self) -> _Paths:
-        """What both targets read. If they read nothing in common, it is what either reads.
+        """Return the paths that both targets read or, if there are none, the paths that either reads.
 
-        A `recorded` target reads no inputs, but its outputs answer the column that judges take for the question.
+        A `recorded` target reads no inputs, so the column that judges take for the question stands in for them.
         """
         if self.recorded:
-            return [_whole(pair) for pair in self._compared if pair[1].name.casefold() in QUESTION_COLUMNS["question"]]
+            return [
+                _column_paths(pair)
+                for pair in self._compared
+                if pair[1].name.casefold() in QUESTION_COLUMNS["question"]
+            ]
         reads = []
         for index, side in enumerate(self.sides):
             paths = () if side.recorded_path else map(parse_path, side.reads.values())
@@ -124,15 +128,15 @@ class CaseValues:
         return [(replace(path, column=old.id), replace(path, column=new.id)) for old, new in columns]
 
     def _likely_inputs(self) -> _Paths:
-        """The columns that hold neither an expected value nor an output."""
-        paths = [path for side in self.sides for role, path in _roles(side).items() if role[-1] != "question"]
+        """Return the columns that hold neither an expected value nor an output."""
+        paths = [path for side in self.sides for role, path in _parameter_paths(side).items() if role[-1] != "question"]
         paths += [path for side in self.sides for target in side.suite.targets for path in _recorded_paths(target)]
         others = {path.column for path in paths}
-        return [_whole(pair) for pair in self._compared if others.isdisjoint(column.id for column in pair)]
+        return [_column_paths(pair) for pair in self._compared if others.isdisjoint(column.id for column in pair)]
 
 
 def paired_columns(first: Side, second: Side) -> list[tuple[Column, Column]]:
-    """By id or name. One that was renamed in a file is known by the parameter that it feeds, or else by its order."""
+    """Pair the sides' columns by id or name, then by the parameter that they are passed to, and last by order."""
     pairs = pair_parts(first.suite.columns, second.suite.columns)
     gone, new = (
         {
@@ -149,7 +153,7 @@ def paired_columns(first: Side, second: Side) -> list[tuple[Column, Column]]:
             pairs.extend((gone.pop(a), new.pop(b)) for a, b in zip(olds, news, strict=True))
 
     if gone and new:
-        were, are = _roles(first), _roles(second)
+        were, are = _parameter_paths(first), _parameter_paths(second)
         for role in (role for role in were if role in are):
             pair_in_order([were[role].column], [are[role].column])
         pair_in_order(*([parse_path(path).column for path in side.reads.values()] for side in (first, second)))
@@ -157,8 +161,8 @@ def paired_columns(first: Side, second: Side) -> list[tuple[Column, Column]]:
     return pairs
 
 
-def _roles(side: Side) -> dict[tuple[str, ...], Path]:
-    """The path that feeds each parameter of the target, and of each evaluator."""
+def _parameter_paths(side: Side) -> dict[tuple[str, ...], Path]:
+    """Return the path that each parameter of the target and of its evaluators is read from."""
     roles: dict[tuple[str, ...], str] = {(name,): path for name, path in side.reads.items()}
     for evaluator in side.evaluators:
         implied = (side.run.evaluator_reads or {}).get(side.target.id, {}).get(evaluator.id, {})
@@ -171,12 +175,12 @@ def _recorded_paths(target: Target) -> list[Path]:
     return [] if target_kind(target.kind).calls_out else list(map(parse_path, target.inputs.values()))
 
 
-def _whole(columns: tuple[Column, Column]) -> tuple[Path, Path]:
+def _column_paths(columns: tuple[Column, Column]) -> tuple[Path, Path]:
     return Path("case", columns[0].id), Path("case", columns[1].id)
 
 
 def _read(paths: _Paths, side: int, scope: Scope) -> list[Json]:
-    """A scalar is read as text, so that retyping its column is no edit."""
+    """Read one side's value at each path. A scalar is read as text, so that retyping its column is not an edit."""
     found = []
     for pair in paths:
         try:

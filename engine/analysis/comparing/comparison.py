@@ -1,4 +1,4 @@
-"""Whether the difference between two sides is real."""
+"""Builds the `Comparison` of two sides, which says whether their difference is beyond chance."""
 
 from collections import Counter
 from dataclasses import dataclass, field, fields, replace
@@ -21,14 +21,14 @@ _GROUNDS = {each.name for each in fields(Grounds)}
 
 @dataclass(frozen=True)
 class Comparison(Grounds):
-    """Counts are of cases, a pair of values is the first side's and the second's, and `delta` is second minus first.
+    """The result of comparing two sides. Counts are of cases, pairs are (first, second), `delta` is second minus first.
 
-    The figures here are as each run scored its own outputs. The verdict is about the target, and rests on `basis`.
+    The figures are as each run scored its own outputs. The verdict is about the target, and rests on `basis`.
     """
 
     targets: tuple[str, str]
     paired: int
-    """The cases that passed, failed or erred on both sides. The pass rates and their test are over these."""
+    """The number of cases that passed, failed or erred on both sides. The pass rates and their test cover these."""
     regressed: int
     improved: int
     delta: float | None
@@ -37,41 +37,41 @@ class Comparison(Grounds):
     p_value: float
     verdict: Verdict
     cases_needed: int | None
-    """Roughly how many in all would settle an inconclusive verdict. None where the changes cancel out."""
+    """Roughly how many cases in all would settle an inconclusive verdict. None if the changes cancel out."""
     runs: tuple[int, int]
     suites: tuple[str, str]
     pass_rates: tuple[float | None, float | None]
     unpaired: tuple[int, int]
-    """Scored on this side only."""
+    """For each side, the number of cases that only that side scored."""
     unscored: int
-    """On both sides, but left out because no objective applied on one of them."""
+    """The number of shared cases that are left out because no objective applied on one side."""
     errors: tuple[int, int]
-    """Among the cases on both sides."""
+    """For each side, the number of shared cases that erred."""
     flaky: int
     iterations: tuple[int, int]
-    """Only those that both sides have are compared."""
+    """Each run's number of iterations. Only the iterations that both have are compared."""
     unfinished: tuple[int, int]
-    """Trials that the run has yet to score."""
+    """For each side, the number of trials that its run has yet to score."""
     metrics: dict[str, MetricComparison]
     unpaired_metrics: list[str]
     cases: CaseListing = field(repr=False, compare=False)
-    """`Workspace.runs.compared_cases` reads them."""
     accept_changes: bool = False
-    """True if the second run was gated on the first with `--accept-changes`. This verdict takes no notice of that."""
+    """True if the second run was gated on the first with `--accept-changes`, which this verdict ignores."""
     lacking_scores: list[str] = field(default_factory=list)
     """The evaluators, of either side, that have no score for some of the other side's outputs."""
 
     @property
     def reason(self) -> str | None:
-        """Why the verdict is `inconclusive`, where that is not simply chance."""
+        """Return why the verdict is `inconclusive`, or None if the only reason is chance."""
         return doubt_in_words(self)
 
     @property
     def regressions(self) -> int:
-        """The cases that regressed as scored or under the same rules. They head the list of cases."""
+        """Count the cases that regressed as scored or under the same rules. They come first in `cases`."""
         return self.regressed + self.cases.count("would_regress")
 
     def as_json(self) -> Json:
+        """Return the comparison as JSON data, without its cases."""
         shown = {each.name: getattr(self, each.name) for each in fields(self) if each.name != "cases"}
         shown = dict(sorted(shown.items(), key=lambda item: item[0] in _GROUNDS))
         return msgspec.json.decode(msgspec.json.encode(shown | {"reason": self.reason}))
@@ -83,28 +83,28 @@ def compare(project: Project, first: SideRef, second: SideRef) -> list[Compariso
 
 
 def _compare_sides(project: Project, first: Side, second: Side) -> Comparison:
-    judging = VerdictInputs(project, pair_cases(project.log, first, second))
-    grounds = judging.grounds()
-    metrics, lone = compare_metrics(project.log, first, second, judging.matching.pairing)
-    remeasured = {rule.own.evaluator.name for rule in judging.scoring.remeasured if rule.owner == 1}
+    inputs = VerdictInputs(project, pair_cases(project.log, first, second))
+    grounds = inputs.grounds()
+    metrics, unpaired_metrics = compare_metrics(project.log, first, second, inputs.matching.pairing)
+    remeasured = {rule.own.evaluator.name for rule in inputs.scoring.remeasured if rule.owner == 1}
     for name, metric in metrics.items():
         if "biased" in grounds.doubts:
             metrics[name] = replace(metric, verdict="inconclusive")
         elif metric.verdict != "inconclusive" and any(name.startswith(f"{each}.") for each in remeasured):
             metrics[name] = replace(metric, verdict="changed")
-    return build_comparison(judging, grounds, metrics, lone)
+    return build_comparison(inputs, grounds, metrics, unpaired_metrics)
 
 
 def build_comparison(
-    judging: VerdictInputs, grounds: Grounds, metrics: dict[str, MetricComparison], unpaired_metrics: list[str]
+    inputs: VerdictInputs, grounds: Grounds, metrics: dict[str, MetricComparison], unpaired_metrics: list[str]
 ) -> Comparison:
-    pairing, (first, second), basis = judging.matching.pairing, judging.scoring.sides, grounds.basis
+    pairing, (first, second), basis = inputs.matching.pairing, inputs.scoring.sides, grounds.basis
     assert basis
     olds, news = pairing.first.outcomes, pairing.second.outcomes
     table: Counter[tuple[str, str]] = Counter()
     for (old, new), count in Counter((olds[a], news[b]) for a, b in pairing.pairs).items():
         table[shared_outcomes(old, new)[:2]] += count
-    cases = CaseListing(first, second, pairing, judging.regressions)
+    cases = CaseListing(first, second, pairing, inputs.regressions)
     regressed, improved, kept = cases.count("regressed"), cases.count("improved"), table["passed", "passed"]
     paired = sum(count for outcomes, count in table.items() if "unscored" not in outcomes)
     old_errors, new_errors = (sum(n for outcomes, n in table.items() if outcomes[side] == "error") for side in (0, 1))
@@ -134,6 +134,6 @@ def build_comparison(
         unpaired_metrics=unpaired_metrics,
         cases=cases,
         accept_changes=bool(second.run.accept_changes) and second.run.baseline == first.run.stream,
-        lacking_scores=sorted({rule.own.evaluator.name for rule in judging.scoring.lacking}),
+        lacking_scores=sorted({rule.own.evaluator.name for rule in inputs.scoring.lacking}),
         **vars(grounds),
     )

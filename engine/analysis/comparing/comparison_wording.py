@@ -1,4 +1,4 @@
-"""What is said of a comparison, on screens, on the command line and in exports. All of it is plain text."""
+"""Formats a comparison as plain text, for the TUI, the CLI and exports."""
 
 from __future__ import annotations
 
@@ -33,7 +33,7 @@ CHANGE_WORDS: dict[CaseChange, str] = {
 
 
 def side_names(comparison: Comparison) -> tuple[str, str]:
-    """The least that tells the two apart."""
+    """Return the shortest names that tell the two sides apart."""
     (first, second), (old, new) = comparison.runs, comparison.targets
     if old == new:
         return f"run {first}", f"run {second}"
@@ -48,12 +48,12 @@ def title(comparison: Comparison) -> str:
 
 
 def rule_sets(comparison: Comparison) -> list[LabelledRates]:
-    """The comparisons behind the verdict. The one that gave it comes first."""
+    """Return the comparison under each side's rules, starting with the one that gave the verdict."""
     return verdict_wording.rule_sets(comparison, side_names(comparison))
 
 
 def differs_as_scored(found: Comparison | BaselineVerdict) -> bool:
-    """Whether the change as scored is to be shown beside the comparisons that gave the verdict."""
+    """True if the change as each run scored it should be shown beside the comparisons that gave the verdict."""
     basis, scored = found.basis, (found.paired, found.regressed, found.improved)
     return bool(
         basis and found.paired and (found.same_rules or scored != (basis.paired, basis.regressed, basis.improved))
@@ -94,7 +94,7 @@ def _changed_cases(rates: RateComparison | Comparison) -> str:
 
 
 def evidence(comparison: Comparison) -> Iterator[str]:
-    """The sentences that follow the headline."""
+    """Yield the sentences that follow the headline and give the figures behind it."""
     found = rule_sets(comparison)
     for label, rates in found:
         if label and rates.paired:
@@ -114,11 +114,11 @@ def evidence(comparison: Comparison) -> Iterator[str]:
 
 
 def verdict_notes(comparison: Comparison) -> Iterator[str]:
-    """The caveats that always stand beside the verdict."""
+    """Yield the caveats that are always shown beside the verdict."""
     names = side_names(comparison)
     if changes := verdict_wording.membership_in_words(comparison):
         edited = comparison.removed > comparison.unpaired[0]
-        yield sentence(changes) + " A case whose inputs were edited counts as both." * edited
+        yield sentence(changes) + (" A case whose inputs were edited counts as both." if edited else "")
     yield from map(sentence, verdict_wording.unchecked_clauses(comparison))
     unscored = max(each.rates.unchecked for each in rule_sets(comparison))
     if unscored and not comparison.unchecked:
@@ -136,7 +136,7 @@ def verdict_notes(comparison: Comparison) -> Iterator[str]:
 
 
 def what_if(comparison: Comparison, case: ComparedCase) -> str | None:
-    """Why a case counts for the verdict otherwise than its outcomes suggest."""
+    """Return a sentence if the verdict counts this case differently than its two outcomes suggest."""
     first, second = side_names(comparison)
     if case.change == "regressed" and not case.regresses_under:
         return "This is no regression for the verdict: the rules or the inputs changed, or the error is an outage."
@@ -149,7 +149,7 @@ def what_if(comparison: Comparison, case: ComparedCase) -> str | None:
 
 
 def caveats(comparison: Comparison) -> Iterator[str]:
-    """All that was left out, or that makes the verdict less than it seems."""
+    """Yield a sentence for everything that the comparison left out or that weakens its verdict."""
     names = side_names(comparison)
 
     def by_side(counts: tuple[int, int], noun: str, word: str) -> str:
@@ -164,7 +164,7 @@ def caveats(comparison: Comparison) -> Iterator[str]:
         yield f"Unscored on one side or both, and left out of the pass rate: {counted(comparison.unscored, 'case')}."
     old, new = (max(errors - outages, 0) for errors, outages in zip(comparison.errors, comparison.outages, strict=True))
     if old or new:
-        retry = f" `evaltrail run resume {comparison.runs[1]} --errors` retries them." * (new > old)
+        retry = f" `evaltrail run resume {comparison.runs[1]} --errors` retries them." if new > old else ""
         yield f"Errors, which count as not passed: {by_side((old, new), 'case', 'in')}.{retry}"
     if len(set(comparison.iterations)) > 1:
         fewer = min(comparison.iterations)
@@ -177,7 +177,7 @@ def caveats(comparison: Comparison) -> Iterator[str]:
 
 
 def metric_figures(metric: MetricComparison) -> dict[str, str]:
-    """A row of the metric table, by column. A boolean's change is in points."""
+    """Return a metric's table row, by column heading. A boolean metric's change is in percentage points."""
     mean, change = (percent, points) if metric.boolean else (number, signed)
     return {
         "first": mean(metric.first),
@@ -191,5 +191,5 @@ def metric_figures(metric: MetricComparison) -> dict[str, str]:
 
 
 def outcome_marks(outcomes: Outcomes) -> str:
-    """A symbol for each iteration."""
+    """Return one symbol for each iteration's outcome."""
     return "".join(SYMBOLS[outcome or "pending"] for outcome in outcomes)

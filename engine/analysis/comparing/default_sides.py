@@ -1,4 +1,4 @@
-"""What a run is compared with, where no other side is named."""
+"""Chooses what a run is compared with when the user names only one side."""
 
 import shlex
 
@@ -14,6 +14,7 @@ RunAndTarget = tuple[int, str | None]
 
 
 def default_sides(project: Project, ref: SideRef) -> list[tuple[RunAndTarget, RunAndTarget]]:
+    """Pair a side with its baseline, or else with its suite's latest complete run before it."""
     sides, named = resolve_side(project.log, ref)
     number, names = sides[0].run.number, [side.target.name for side in sides]
     baseline = view_run(project, sides[0].record).baseline

@@ -1,4 +1,4 @@
-"""Each metric that two sides share, compared over the cases that have it on both."""
+"""Compares each metric that two sides share, over the cases that have a value on both."""
 
 import math
 import operator
@@ -25,8 +25,10 @@ _NONE: dict[str, float] = {}
 
 @dataclass(frozen=True)
 class MetricComparison:
+    """One metric's mean on each side, with the difference, its 95% interval and a verdict."""
+
     paired: int
-    """The cases that have a value on both sides. The two means are over these."""
+    """The number of cases that have a value on both sides. The means cover only these cases."""
     first: float | None
     second: float | None
     delta: float | None
@@ -34,7 +36,7 @@ class MetricComparison:
     high: float | None
     p_value: float
     verdict: Verdict | Literal["changed"]
-    """`changed` where the difference is real, but the metric has no direction, or the sides measured it differently."""
+    """The verdict is `changed` if a real difference has no direction, or the sides measured it differently."""
     direction: Direction | None
     boolean: bool
 
@@ -42,20 +44,20 @@ class MetricComparison:
 def compare_metrics(
     log: Log, first: Side, second: Side, pairing: Pairing
 ) -> tuple[dict[str, MetricComparison], list[str]]:
-    """By the second's names, and then the names of the metrics that only one side has."""
+    """Return the comparisons by the second side's metric names, and the names of metrics that only one side has."""
     old_tally, new_tally = (runs.tallies(log, side.run)[side.target.id] for side in (first, second))
     common = [
         (old, new, name)
         for old, new in pair_parts(first.evaluators, second.evaluators)
-        for name in _given(new_tally, new)
-        if name in _given(old_tally, old)
+        for name in _metric_names(new_tally, new)
+        if name in _metric_names(old_tally, old)
     ]
     old_keys, new_keys = [(old.id, name) for old, _, name in common], [(new.id, name) for _, new, name in common]
-    lone = [
+    unpaired = [
         f"{evaluator.name}.{name}"
         for side, tally, keys in ((first, old_tally, old_keys), (second, new_tally, new_keys))
         for evaluator in side.evaluators
-        for name in _given(tally, evaluator)
+        for name in _metric_names(tally, evaluator)
         if (evaluator.id, name) not in keys
     ]
     olds, news = _columns(log, first, pairing.first, old_keys), _columns(log, second, pairing.second, new_keys)
@@ -65,12 +67,12 @@ def compare_metrics(
         both = old_tally.metrics[old.id][name], new_tally.metrics[new.id][name]
         boolean = all(sums.booleans == sums.count for sums in both)
         objective = objective_of(new, name, boolean)
-        values = _singly(pairing.pairs, before, after) if trials is None else _averaged(trials, before, after)
-        compared[f"{new.name}.{name}"] = _compared(*values, boolean, objective.direction if objective else None)
-    return compared, list(dict.fromkeys(lone))
+        values = _paired_values(pairing.pairs, before, after) if trials is None else _case_means(trials, before, after)
+        compared[f"{new.name}.{name}"] = _compare_values(*values, boolean, objective.direction if objective else None)
+    return compared, list(dict.fromkeys(unpaired))
 
 
-def _given(tally: Tally, evaluator: Evaluator) -> list[str]:
+def _metric_names(tally: Tally, evaluator: Evaluator) -> list[str]:
     return [name for name, sums in tally.metrics.get(evaluator.id, {}).items() if sums.count]
 
 
@@ -87,7 +89,7 @@ def _columns(log: Log, side: Side, results: SideResults, keys: Sequence[tuple[st
 
 
 def _shared_trials(pairing: Pairing) -> list[list[tuple[int, int]]]:
-    """For each pair of cases, where each shared iteration stands in the two sides' columns."""
+    """Return, for each pair of cases, the index of each shared iteration in the two sides' metric columns."""
     olds, news = pairing.first.outcomes, pairing.second.outcomes
     old_starts, new_starts = ([0, *accumulate(len(each) - each.count(None) for each in side)] for side in (olds, news))
     return [
@@ -99,22 +101,26 @@ def _shared_trials(pairing: Pairing) -> list[list[tuple[int, int]]]:
     ]
 
 
-def _singly(pairs: Sequence[tuple[int, int]], before: _Column, after: _Column) -> tuple[list[float], list[float]]:
+def _paired_values(
+    pairs: Sequence[tuple[int, int]], before: _Column, after: _Column
+) -> tuple[list[float], list[float]]:
     olds = [old for a, b in pairs if (old := before[a]) is not None and after[b] is not None]
     return olds, [new for a, b in pairs if (new := after[b]) is not None and before[a] is not None]
 
 
-def _averaged(cases: list[list[tuple[int, int]]], before: _Column, after: _Column) -> tuple[list[float], list[float]]:
+def _case_means(cases: list[list[tuple[int, int]]], before: _Column, after: _Column) -> tuple[list[float], list[float]]:
     old_means, new_means = [], []
     for trials in cases:
-        olds, news = _singly(trials, before, after)
+        olds, news = _paired_values(trials, before, after)
         if olds:
             old_means.append(math.fsum(olds) / len(olds))
             new_means.append(math.fsum(news) / len(news))
     return old_means, new_means
 
 
-def _compared(olds: list[float], news: list[float], boolean: bool, direction: Direction | None) -> MetricComparison:
+def _compare_values(
+    olds: list[float], news: list[float], boolean: bool, direction: Direction | None
+) -> MetricComparison:
     differences = list(map(operator.sub, news, olds))
     shift = share_shift(differences) if boolean else mean_shift(differences)
     verdict = verdict_of(shift.delta, shift.p_value, direction or "maximize")

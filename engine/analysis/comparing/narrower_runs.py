@@ -1,4 +1,4 @@
-"""Runs that left out cases which another run has. They make no default baseline, since regressions would go unseen."""
+"""Finds runs that left out cases which another run has. As default baselines they would hide regressions."""
 
 from evaltrail.domain.events.runs import RunStarted
 from evaltrail.domain.suite.imported_ids import origin_id
@@ -8,13 +8,13 @@ from evaltrail.eventstore.queries.runs import RunRecord
 
 
 def chosen_cases(log: Log, run: RunStarted) -> dict[str, str]:
-    """The names of a run's cases, by their ids in the log where the run was made."""
+    """Return the names of a run's cases, by their ids in the log where the run was made."""
     names = comparing.case_names(log, run)
     return {id: names[id] for id in map(origin_id, run.cases) if id in names} if run.cases else names
 
 
 def is_narrower(log: Log, other: RunRecord, run: RunStarted) -> bool:
-    """A case that was added to the suite since the other run was not left out by it."""
+    """True if `other` left out a case that `run` has. A case added to the suite since then doesn't count."""
     if not other.started.cases:
         return False
     ours, theirs = chosen_cases(log, run), chosen_cases(log, other.started)
@@ -25,6 +25,6 @@ def is_narrower(log: Log, other: RunRecord, run: RunStarted) -> bool:
 
 
 def narrower_runs(log: Log, run: RunStarted, since: int) -> list[int]:
-    """The numbers of its suite's narrower runs after `since` and before it, newest first."""
+    """Return the numbers of the suite's narrower runs between run `since` and `run`, newest first."""
     between = (runs.by_number(log, number) for number in runs.endings(log, run.suite) if since < number < run.number)
     return [other.started.number for other in between if other and is_narrower(log, other, run)]

@@ -24,7 +24,7 @@ class PairedTrial:
     stored: tuple[StoredTrial, StoredTrial]
     edited: bool
     cases: tuple[Scope | None, Scope | None] = (None, None)
-    """The case's values. They are None if it was redacted, or if they were not asked for."""
+    """The case's values on each side, or None if the case was redacted or its values were not read."""
     crossed: CrossScores = field(default_factory=dict)
 
 
@@ -45,7 +45,7 @@ def paired_trials(
 
 
 def _read(log: Log, matching: CaseMatching, pairs: Sequence[Pair], *, outputs: bool) -> dict[Pair, list[PairedTrial]]:
-    old, new = results = matching.pairing.first, matching.pairing.second
+    old, new = results = matching.pairing.results
     olds, news = (
         comparing.stored_trials(
             log, side.run, side.target.id, [own.places[pair[at]] for pair in pairs], outputs=outputs

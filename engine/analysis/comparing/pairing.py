@@ -1,4 +1,4 @@
-"""Which case of one side is which of the other, and how each fared in the iterations that both have."""
+"""Reads each side's outcomes, and pairs the cases of one side with those of the other."""
 
 from dataclasses import dataclass
 from functools import lru_cache
@@ -12,30 +12,34 @@ from evaltrail.eventstore.log import Log
 from evaltrail.eventstore.queries import comparing
 
 Outcomes: TypeAlias = tuple[Outcome | None, ...]
-"""A case's, by iteration from the first on. None where that one isn't scored."""
+"""A case's outcome in each iteration, in order. An iteration that isn't scored has None."""
 
 
 @dataclass(frozen=True)
 class SideResults:
-    """A side's cases that have a scored trial, in the run's order. The lists run in parallel."""
+    """The cases of one side that have a scored trial, as parallel lists in the run's order."""
 
     places: list[int]
     ids: list[str]
-    """As in the log where the run was made."""
+    """The cases' ids in the log where the run was made."""
     outcomes: list[Outcomes]
 
 
 @dataclass(frozen=True)
 class Pairing:
-    """Cases are named by their index in their side's `SideResults`."""
+    """The paired and unpaired cases of two sides, each given by its index in its side's `SideResults`."""
 
     first: SideResults
     second: SideResults
     pairs: list[tuple[int, int]]
-    """In the second's order. Each has an iteration that both sides scored."""
+    """The pairs that have an iteration which both sides scored, in the second side's order."""
     only_first: list[int]
     only_second: list[int]
     values: CaseValues
+
+    @property
+    def results(self) -> tuple[SideResults, SideResults]:
+        return self.first, self.second
 
     def swapped(self) -> "Pairing":
         pairs = sorted(((b, a) for a, b in self.pairs), key=itemgetter(1))
@@ -43,17 +47,16 @@ class Pairing:
 
 
 class SharedOutcomes(NamedTuple):
-    """A pair's outcomes, over the iterations that both sides scored."""
+    """A case's outcome on each side, over the iterations (counted from 1) that both sides scored."""
 
     first: Outcome
     second: Outcome
     iterations: tuple[int, ...]
-    """Counted from 1."""
 
 
 @lru_cache(maxsize=4096)
 def shared_outcomes(first: Outcomes, second: Outcomes) -> SharedOutcomes:
-    """A case fails if any iteration does, so the side with more of them would look worse for that alone."""
+    """Combine only the iterations that both sides scored: a case fails if any does, so more would look worse."""
     both = [(at, old, new) for at, (old, new) in enumerate(zip(first, second, strict=False), 1) if old and new]
     return SharedOutcomes(
         worst(each[1] for each in both), worst(each[2] for each in both), tuple(each[0] for each in both)
@@ -81,7 +84,7 @@ def pair_cases(log: Log, first: Side, second: Side) -> Pairing:
 
 
 def pair_results(log: Log, values: CaseValues, old: SideResults, new: SideResults) -> Pairing:
-    """By id. Between two suites the cases that are left pair by name. Then removed and added ones pair by inputs."""
+    """Pair cases by id, then by name if the suites differ, and last pair removed with added cases by their inputs."""
     first, second = values.sides
     left = dict(zip(old.ids, range(len(old.ids)), strict=True))
     partners = [left.pop(id, None) for id in new.ids]

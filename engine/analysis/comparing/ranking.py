@@ -1,4 +1,4 @@
-"""A complete run's ranking. It reads one row for each trial, so no list of runs holds it."""
+"""Ranks the targets of a complete run. This reads a row for each trial, so it is not part of a `RunView`."""
 
 from evaltrail.domain.events.runs import RunStarted
 from evaltrail.domain.results.ranking import Entrant, Ranking, rank
@@ -9,7 +9,7 @@ from evaltrail.eventstore.queries import comparing, runs
 
 
 def rank_run(log: Log, run: RunView) -> Ranking | None:
-    """None for a single target, and for part of a run, where the quicker targets have met more cases."""
+    """Rank a run's targets. Return None if it has only one, or is incomplete, since faster targets are then ahead."""
     if run.status != "completed" or len(run.targets) < 2:
         return None
     with log.reading():
@@ -23,7 +23,7 @@ def rank_run(log: Log, run: RunView) -> Ranking | None:
 
 
 def _case_sets(log: Log, run: RunStarted, target: str) -> tuple[int, int]:
-    """Those that passed, and those that failed or erred in any iteration."""
+    """Return two bit sets of case places: the cases that passed, and those that failed or erred in any iteration."""
     places, _, ranks = comparing.ranks(log, run, target)
 
     def having(*outcomes: Outcome) -> int:

@@ -1,4 +1,4 @@
-"""A ranking in words and cells, for the command line, screens and exports alike."""
+"""Formats a ranking of targets as a table and a note, for the CLI, the TUI and exports."""
 
 from evaltrail.domain.results.figures import DASH, dollars, interval, number, percent
 from evaltrail.domain.results.ranking import Ranking, Standing
@@ -6,7 +6,6 @@ from evaltrail.domain.text.wording import counted
 from evaltrail.engine.results.verdict_wording import p_figure
 
 NUMERIC_COLUMNS = ("#", "Pass rate", "Mean", "Cost", "Adjusted p")
-"""The columns that are aligned right."""
 
 
 def ranking_title(ranking: Ranking) -> str:
@@ -14,7 +13,7 @@ def ranking_title(ranking: Ranking) -> str:
 
 
 def ranking_columns(ranking: Ranking) -> dict[str, list[str]]:
-    """By heading, without those that are empty. Only `Target` holds the user's text."""
+    """Return the cells by column heading, leaving out empty columns. Only `Target` holds the user's text."""
     rows = [_cells(standing, is_rate=not ranking.metric) for standing in ranking.standings]
     columns = {heading: [row[heading] for row in rows] for heading in rows[0]}
     return {heading: cells for heading, cells in columns.items() if heading == "Target" or set(cells) != {DASH}}
@@ -34,7 +33,7 @@ def _cells(standing: Standing, *, is_rate: bool) -> dict[str, str]:
 
 
 def ranking_note(ranking: Ranking) -> str:
-    """What the table does and doesn't show. It holds none of the user's text."""
+    """Return a sentence on what the ranking does and doesn't show. It holds none of the user's text."""
     if ranking.metric:
         return "No case passed or failed, so this order of means is not tested. `run compare` tests two targets."
     if ranking.standings[0].place is None:
@@ -45,5 +44,5 @@ def ranking_note(ranking: Ranking) -> str:
     found = f"{counted(level, 'target')} can't be told from the leader"
     if not level:
         found = "The leader beats every other target" if set(verdicts) == {"worse"} else "Each differs from the leader"
-    adjusted = f", with Holm's correction over all {ranking.pairs:,} pairs" * (ranking.pairs > 1)
+    adjusted = f", with Holm's correction over all {ranking.pairs:,} pairs" if ranking.pairs > 1 else ""
     return f"{found} (exact McNemar test{adjusted})."

@@ -1,4 +1,4 @@
-"""How each side's rules apply to the other side's outputs, and which of them the other side has too."""
+"""Adapts each side's rules to the other side's outputs, and finds their equivalents among the other side's rules."""
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -18,24 +18,24 @@ from evaltrail.eventstore.log import Log
 from evaltrail.eventstore.queries import comparing, reusable
 
 _SHAPE_SAMPLE = 200
-"""The outputs of each side that are read to learn whether their shape changed."""
+"""How many outputs of each side are read to learn whether their shape changed."""
 _Moves: TypeAlias = dict[str, Path]
-"""By parameter, the path that the other side's outputs are read by."""
+"""The path at which the other side's outputs hold each parameter's value, by parameter name."""
 
 
 @dataclass(frozen=True, eq=False)
 class AppliedRule:
-    """One side's rule, applied to the outputs of both."""
+    """One side's rule, prepared for scoring the outputs of both sides."""
 
     owner: int
-    """0 if it is the first side's, and 1 if it is the second's."""
+    """The index of the side that the rule belongs to."""
     own: Rule
     moved: Rule
-    """The same rule with the paths by which the other side's outputs are read."""
+    """The same rule, with its paths moved to fit the shape of the other side's outputs."""
     equals: list[Rule]
-    """The other side's rules that measure the same wherever they read the same values from the case."""
+    """The other side's rules that have the same signature, with the best match first."""
     equivalent: Rule | None
-    """One of `equals` that reads the same columns and has the same code, so that only an edit sets the two apart."""
+    """The rule in `equals` that also reads the same columns and has the same code, if there is one."""
 
     def for_side(self, side: int) -> Rule:
         return self.own if side == self.owner else self.moved
@@ -44,10 +44,10 @@ class AppliedRule:
 def applied_rules(
     log: Log, sides: tuple[Side, Side], columns: Sequence[tuple[Column, Column]]
 ) -> tuple[list[AppliedRule], list[AppliedRule]]:
-    """The first side's rules and the second's. `columns` pairs the two suites' columns."""
+    """Return the first side's rules and the second's. `columns` pairs the two suites' columns."""
     olds, news = (rules_of(log, side) for side in sides)
     pairs = [(_with_implied(old, new), _with_implied(new, old)) for old, new in _counterparts(olds, news)]
-    shapes, found = _Shapes(log, sides), []
+    shapes, found = _OutputShapes(log, sides), []
     rules = [_replaced(olds, [old for old, _ in pairs]), _replaced(news, [new for _, new in pairs])]
     for owner in (0, 1):
         theirs = {pair[owner].id: pair[1 - owner] for pair in pairs}
@@ -73,7 +73,7 @@ def _replaced(rules: Sequence[Rule], by: Sequence[Rule]) -> list[Rule]:
 
 
 def _counterparts(olds: Sequence[Rule], news: Sequence[Rule]) -> list[tuple[Rule, Rule]]:
-    """By id or name, and then those that are left by their kind, in case an evaluator was renamed in a file."""
+    """Pair rules by id or name, and the rest by kind, in case an evaluator was renamed in a suite file."""
     left_old, left_new = ({rule.id: rule for rule in rules} for rules in (olds, news))
     named = pair_parts([rule.evaluator for rule in olds], [rule.evaluator for rule in news])
     pairs = [(left_old.pop(old.id), left_new.pop(new.id)) for old, new in named]
@@ -84,7 +84,7 @@ def _counterparts(olds: Sequence[Rule], news: Sequence[Rule]) -> list[tuple[Rule
 
 
 def _with_implied(rule: Rule, other: Rule) -> Rule:
-    """A Python evaluator whose parameters were not recorded is taken to have its counterpart's, fed by name."""
+    """Give a Python evaluator whose parameters were not recorded those of its counterpart, matched by name."""
     if not rule.reads_unknown_columns or other.kind is not rule.kind:
         return rule
     implied = {column.name: str(Path("case", column.id)) for column in rule.side.suite.columns}
@@ -95,7 +95,7 @@ def _with_implied(rule: Rule, other: Rule) -> Rule:
 
 
 def _per_target(rule: Rule, other: Rule) -> Rule | None:
-    """Where one evaluator scores two targets, each target's own mappings are no difference in the rules."""
+    """If one evaluator scores both targets, return the rule with the other target's own mappings."""
     definition = rule.side.suite.part(rule.id)
     if definition != other.side.suite.part(other.id) or rule.side.target.id == other.side.target.id:
         return None
@@ -106,7 +106,7 @@ def _per_target(rule: Rule, other: Rule) -> Rule | None:
 
 
 def _common_moves(rule: Rule, peers: Sequence[Rule], moves: Mapping[str, _Moves]) -> _Moves:
-    """For a rule that the other side lacks: a path moves where all its peers that read it agree on the new one."""
+    """Move the paths of a rule that has no counterpart, wherever all the rules that read a path agree on its move."""
     found = {}
     for name, path in rule.output_paths.items():
         new = {
@@ -136,7 +136,7 @@ def _is_equivalent(rule: Rule, other: Rule, same_columns: Mapping[str, str]) -> 
     return rule.has_only_code_of(other) and all(same_path(*pair) for pair in paths)
 
 
-class _Shapes:
+class _OutputShapes:
     """Tells a path that follows the output's new shape from one that points an evaluator at another field."""
 
     def __init__(self, log: Log, sides: tuple[Side, Side]) -> None:
@@ -144,7 +144,7 @@ class _Shapes:
         self._outputs, self._finds = cache(self._read_outputs), cache(self._find)
 
     def moves(self, old: Rule, new: Rule, *, towards: int) -> _Moves:
-        """A path has moved if each side's outputs have that side's path, and one side's never have the other's."""
+        """Return the paths that moved: each side's outputs have its own path, and one side's never have the other's."""
         found = {}
         for name in old.output_paths.keys() & new.output_paths.keys():
             paths = old.output_paths[name], new.output_paths[name]
@@ -154,9 +154,9 @@ class _Shapes:
         return found
 
     def moved(self, rule: Rule, moves: _Moves, other: Rule, owner: int) -> Rule:
-        """The rule as it reads the other side's outputs.
+        """Return the rule as it must read the other side's outputs.
 
-        An `extract` is a rule, unless the second side dropped it for a field that holds the bare value.
+        An `extract` pattern stays, unless the second side dropped it for a field that holds the bare value.
         """
         if not moves:
             return rule

@@ -1,4 +1,4 @@
-"""Each side's evaluators, and which evaluator of one side measures the same as which of the other."""
+"""Turns a side's evaluators into rules, which can be compared with the rules of another run."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
@@ -25,7 +25,7 @@ from evaltrail.eventstore.queries import comparing, explaining, runs
 
 
 class Rule:
-    """One evaluator as it applies to one side's target, with its overlay and its default paths written out."""
+    """One evaluator as it applied to one side's target, with per-target settings and default paths filled in."""
 
     def __init__(self, side: Side, evaluator: Evaluator) -> None:
         self.side, self.evaluator, self.id = side, evaluator, evaluator.id
@@ -33,30 +33,27 @@ class Rule:
         self.objectives = Objectives(evaluator)
         self.when = parse_path(evaluator.when) if evaluator.when else None
         self.paths = {name: parse_path(path) for name, path in sorted(evaluator.inputs.items())}
-        """By parameter. A template's paths go by the template's name and their place in it, such as `prompt 0`."""
+        """The paths that the rule reads, by parameter. A template's paths have keys such as `prompt 0`."""
         for name, template in self.templates.items():
             self.paths |= {f"{name} {at}": path for at, path in enumerate(parse_template(template).paths)}
         self.output_paths = {name: path for name, path in self.paths.items() if path.root != "case"}
         if self.when and self.when.root != "case":
             self.output_paths["when"] = self.when
         self.fingerprints: list[str] = []
-        """Of a Python evaluator's code, for each version that scored the side."""
+        """The hash of each version of a Python evaluator's code that scored the side."""
         self.prompt_version = self.kind.prompt_version
         self.affects_verdict = True
-        """False if it can't decide a case or the gate, so that nothing is paid for its score."""
+        """False if the rule can't decide a case or the gate, so that no judge is paid for a missing score."""
 
     def with_evaluator(self, evaluator: Evaluator) -> "Rule":
-        """A copy with other settings, and the same code."""
+        """Return a copy of the rule with other settings and the same code."""
         rule = Rule(self.side, evaluator)
-        rule.fingerprints, rule.prompt_version, rule.affects_verdict = (
-            self.fingerprints,
-            self.prompt_version,
-            self.affects_verdict,
-        )
+        rule.fingerprints, rule.prompt_version = self.fingerprints, self.prompt_version
+        rule.affects_verdict = self.affects_verdict
         return rule
 
     def with_paths(self, paths: Mapping[str, Path]) -> "Rule":
-        """A copy that reads these paths in place of its own. They are keyed as `paths` is, or by `when`."""
+        """Return a copy of the rule that reads these paths. The keys are those of `self.paths`, or `when`."""
         evaluator, options = self.evaluator, dict(self.evaluator.options)
         for name, template in self.templates.items():
             own = {self.paths[key]: path for key, path in paths.items() if key.startswith(f"{name} ")}
@@ -74,7 +71,7 @@ class Rule:
 
     @cached_property
     def signature(self) -> str:
-        """All that its metrics depend on, apart from its code and the values that it reads."""
+        """Serialize all that the rule's metrics depend on, apart from its code and the values that it reads."""
         options = resolved_options(self.side.suite, self.evaluator.options)
         for name, template in self.templates.items():
             options[name] = [text if path is None else None for text, _, path in parse_template(template).pieces]
@@ -83,7 +80,7 @@ class Rule:
 
     @cached_property
     def scorer(self) -> Scorer | None:
-        """None where the settings, which may be a bundle's, can't work."""
+        """Return a scorer for the rule, or None if its settings are invalid, as those from a bundle may be."""
         try:
             return Scorer(self.evaluator, self.side.target.id)
         except Refused:
@@ -95,7 +92,7 @@ class Rule:
 
     @property
     def reads_unknown_columns(self) -> bool:
-        """Version 1 of `RunStarted` does not record which columns a Python evaluator took by their names."""
+        """True for a Python evaluator in version 1 of `RunStarted`, which doesn't record the columns that it read."""
         return self.kind is Python and self.side.run.evaluator_reads is None
 
     @property
@@ -103,7 +100,7 @@ class Rule:
         return any(key.startswith(f"{self.id}.") for key in self.side.suite.gate.metrics)
 
     def has_code(self, fingerprint: str | None) -> bool:
-        """Code that is not known counts as equal, since a run that never called it says nothing about it."""
+        """True if the rule ran the code with this fingerprint. Unknown code counts as equal."""
         return (
             not fingerprint or not self.fingerprints or any(same_code(fingerprint, each) for each in self.fingerprints)
         )
@@ -112,7 +109,7 @@ class Rule:
         return all(same_code(ours, theirs) for ours in self.fingerprints for theirs in other.fingerprints)
 
     def has_objectives_of(self, other: "Rule") -> bool:
-        """`true` is every boolean's default."""
+        """True if the rules have the same objectives. An objective of `true` is the default, and is ignored."""
         ours, theirs = (
             {name: stored for name, stored in rule.evaluator.objectives.items() if stored is not True}
             for rule in (self, other)
@@ -120,7 +117,7 @@ class Rule:
         return ours == theirs
 
     def case_values_read(self, scope: Scope) -> str | None:
-        """The values that it reads from a case, as JSON. None if the case has it skipped."""
+        """Return the values that the rule reads from a case, as JSON, or None if its `when` skips the case."""
         with suppress(Refused):
             if self.when and self.when.root == "case" and not applies(self.when, scope):
                 return None
@@ -128,7 +125,7 @@ class Rule:
 
 
 def values_at(paths: Iterator[Path], scope: Scope) -> str:
-    """As JSON, in which a value that is missing differs from every value that is there."""
+    """Return the values at these paths as JSON, in which a missing value differs from every present one."""
     found: list[Json] = []
     for path in paths:
         try:
@@ -139,7 +136,7 @@ def values_at(paths: Iterator[Path], scope: Scope) -> str:
 
 
 def rules_of(log: Log, side: Side) -> list[Rule]:
-    rules = [_reading_output(Rule(side, _written_out(side, evaluator))) for evaluator in side.evaluators]
+    rules = [_reading_output(Rule(side, _with_defaults(side, evaluator))) for evaluator in side.evaluators]
     if not any(rule.kind.needs_io for rule in rules):
         return rules
     at = log, side.run, side.target.id
@@ -156,7 +153,7 @@ def rules_of(log: Log, side: Side) -> list[Rule]:
 
 
 def _reading_output(rule: Rule) -> Rule:
-    """A path into a `recorded` target's own column reads its output, and no expected value."""
+    """Turn paths into a `recorded` target's column into output paths, since that column is not an expected value."""
     if not (recorded := rule.side.recorded_path):
         return rule
     depth, paths = len(recorded.steps), rule.paths | ({"when": rule.when} if rule.when else {})
@@ -171,7 +168,7 @@ def _decides(rule: Rule, booleans: Mapping[str, bool]) -> bool:
     return any(objective and objective.decides for objective in objectives)
 
 
-def _written_out(side: Side, evaluator: Evaluator) -> Evaluator:
+def _with_defaults(side: Side, evaluator: Evaluator) -> Evaluator:
     inputs, options = settings_for_target(evaluator, side.target.id)
     implied = (side.run.evaluator_reads or {}).get(side.target.id, {}).get(evaluator.id, {})
     defaults = {**evaluator_kind(evaluator.kind).default_inputs, **implied}

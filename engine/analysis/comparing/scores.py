@@ -1,4 +1,4 @@
-"""One evaluator's score of one output, and the places in the log where such a score may be found."""
+"""Finds an evaluator's stored scores of an output: in the trial, in a baseline gate's scores, or in a rescoring."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -27,7 +27,7 @@ class Score(NamedTuple):
     prompt_version: int | None = None
     fingerprint: str | None = None
     outage: bool = False
-    """True if a judge was asked and gave no answer that could be used."""
+    """True if a judge was called and gave no usable answer."""
 
     @classmethod
     def of(cls, made: Evaluation) -> "Score":
@@ -43,7 +43,7 @@ class Score(NamedTuple):
 
 
 CrossScores: TypeAlias = dict[tuple[int, int, str], list[Score]]
-"""By the side whose rule it is, the side whose output it is, and the evaluator's id. The first side is 0."""
+"""Scores by the index of the rule's side, the index of the output's side, and the evaluator's id."""
 
 
 @lru_cache(maxsize=1024)
@@ -52,7 +52,7 @@ def _parsed(scores: str) -> list[Json]:
 
 
 def stored_score(trial: StoredTrial, rule: Rule) -> Score | None:
-    """What one of a run's own rules gave one of its trials. None if the target erred."""
+    """Return the score that a run's own rule gave one of its trials, or None if the target's call failed."""
     if trial.scores is None:
         return None
     metrics, lapses, fingerprints, judges = _parsed(trial.scores)
@@ -62,7 +62,7 @@ def stored_score(trial: StoredTrial, rule: Rule) -> Score | None:
 
 
 def cross_scores(log: Log, sides: tuple[Side, Side], streams: Sequence[str]) -> dict[tuple[str, str], CrossScores]:
-    """What one side's run scored for its baseline gate against the other, by the ids of the two executions."""
+    """Return the scores that one side's baseline gate stored against the other, by the two executions' ids."""
     found: defaultdict[tuple[str, str], CrossScores] = defaultdict(dict)
     gated = next((at for at in (1, 0) if sides[at].run.baseline == sides[1 - at].run.stream), None)
     for fields in comparing.cross_scores(log, streams) if gated is not None else ():
@@ -78,10 +78,7 @@ def cross_scores(log: Log, sides: tuple[Side, Side], streams: Sequence[str]) -> 
 
 
 def scope_with_output(log: Log, case: Scope, side: Side, position: int, output: str | None, rule: Rule) -> Scope | None:
-    """The case's values with the output and trace of the execution at a position. None if the rule needs erased text.
-
-    `output` is as in a `StoredTrial`.
-    """
+    """Add an execution's stored `output` and trace to a case's values. Return None if the rule needs erased text."""
     if output is None:
         return None
     scope = Scope(case.columns, case.values)
@@ -103,17 +100,17 @@ class Rescorings:
     @cached_property
     def _runs(self) -> list["_Rescoring"]:
         log, own, found = self._log, self._side, []
-        maker = executing_side(log, own).run.stream
-        for id in [*explaining.rescorings(log, own.run.suite), maker]:
+        original = executing_side(log, own).run.stream
+        for id in [*explaining.rescorings(log, own.run.suite), original]:
             if id != own.run.stream and (record := runs.by_id(log, id)) and not record.deleted:
                 sides = (side for side in sides_of(log, record) if side.target.id == own.target.id)
-                found += [_Rescoring(log, side) for side in sides if executing_side(log, side).run.stream == maker]
+                found += [_Rescoring(log, side) for side in sides if executing_side(log, side).run.stream == original]
         return found
 
     def scores(self, rule: Rule, values: Scope, case: str, iteration: int, origin: str) -> Iterator[Score]:
-        """Yield, newest first, what an equal rule gave the execution `origin` where it read the same values."""
+        """Yield, newest first, the scores that an equal rule gave the execution `origin` for the same case values."""
         for run in self._runs:
-            yield from run.scores(rule, values, (case, iteration), origin)
+            yield from run.scores(rule, values, case, iteration, origin)
 
 
 class _Rescoring:
@@ -125,15 +122,13 @@ class _Rescoring:
         results = read_results(self._log, self._side)
         return dict(zip(results.ids, results.places, strict=True))
 
-    def scores(self, rule: Rule, values: Scope, key: tuple[str, int], origin: str) -> Iterator[Score]:
-        (case, iteration), side = key, self._side
+    def scores(self, rule: Rule, values: Scope, case: str, iteration: int, origin: str) -> Iterator[Score]:
+        side = self._side
         equals = [each for each in self._rules if each.signature == rule.signature]
         if not equals or (place := self._places.get(case)) is None:
             return
-        trial = comparing.stored_trials(self._log, side.run, side.target.id, [place], outputs=False).get(
-            (place, iteration)
-        )
-        stored = explaining.case_values(self._log, side.run, [case]).get(case)
+        trials = comparing.stored_trials(self._log, side.run, side.target.id, [place], outputs=False)
+        trial, stored = trials.get((place, iteration)), explaining.case_values(self._log, side.run, [case]).get(case)
         if not (trial and stored) or trial.origin != origin:
             return
         theirs = Scope(side.suite.columns_by_id(), loads(stored))

@@ -1,4 +1,4 @@
-"""A case's values on two sides, field by field, with the words that differ marked. Screens and reports draw it."""
+"""Lays out a case's values on two sides, field by field, and marks the words that differ."""
 
 from collections.abc import Mapping
 from itertools import islice
@@ -12,26 +12,27 @@ from evaltrail.engine.results.trial_view import TrialView
 
 _MOST_FIELDS = 20
 _LEAST_SHARED = 0.3
-"""Where two texts share less, marks would cover both and show nothing."""
+"""Two texts that share less than this fraction get no marks, since the marks would cover everything."""
 
 
 class Span(NamedTuple):
+    """A piece of text with its control characters made visible. A `note` is our own remark on what is left out."""
+
     text: str
-    """With its control characters spelled out."""
     kind: Literal["plain", "changed", "note"] = "plain"
-    """A note is ours, and says what is left out."""
 
 
 class Row(NamedTuple):
+    """One field's text on both sides. A side that lacks the field has no spans."""
+
     label: str
     first: list[Span]
     second: list[Span]
-    """Empty on a side that lacks the field."""
     same: bool = False
 
 
 def output_rows(first: TrialView | None, second: TrialView | None, limit: int) -> list[Row]:
-    """Two maps are set out by key. An error has no row: it is the trial's `reason`."""
+    """Return the rows for two outputs, with a row for each key if both are maps. A target's error gets no row."""
     outputs = [[trial.output] if trial and not trial.error else [] for trial in (first, second)]
     old, new = ([output for output in side if isinstance(output, dict) and output] for side in outputs)
     if [len(old), len(new)] == [len(side) for side in outputs]:
@@ -41,13 +42,13 @@ def output_rows(first: TrialView | None, second: TrialView | None, limit: int) -
 
 
 def value_rows(first: Mapping[str, Value], second: Mapping[str, Value], limit: int) -> list[Row]:
-    """`limit` is in characters, for each value. Of many fields, those that differ are kept."""
+    """Return a row for each field, cut to `limit` characters. If there are too many, differing fields come first."""
     names = list({**first, **second})
     if (rest := len(names) - _MOST_FIELDS) > 0:
         names.sort(key=lambda name: first.get(name) == second.get(name))
     rows = [_row(name, _text(first, name), _text(second, name), limit) for name in islice(names, _MOST_FIELDS)]
     note = [Span(f"… {counted(rest, 'more field')}", "note")]
-    return [*rows, Row("", note, note, True)] if rest > 0 else rows
+    return [*rows, Row("", note, note, same=True)] if rest > 0 else rows
 
 
 def _text(values: Mapping[str, Value], name: str) -> str | None:

@@ -1,7 +1,7 @@
-"""From `RUN[:TARGET]` twice to the pairs of sides that are compared."""
+"""Resolves references such as `RUN[:TARGET]` to the pairs of sides that are compared."""
 
 import shlex
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
 from typing import NamedTuple, TypeAlias, TypeVar
@@ -10,7 +10,7 @@ from evaltrail.domain.errors import Refused
 from evaltrail.domain.events.runs import RunStarted
 from evaltrail.domain.suite.imported_ids import copy_id
 from evaltrail.domain.suite.model import Column, Evaluator, Source, Suite, Target, named
-from evaltrail.domain.suite.paths import Path, parse_path
+from evaltrail.domain.suite.paths import Path, parse_path, unbind
 from evaltrail.domain.text.wording import listed
 from evaltrail.engine.calls.targets.registry import target_kind
 from evaltrail.engine.project.run_refs import RunRef, find_run
@@ -20,16 +20,15 @@ from evaltrail.eventstore.queries.runs import RunRecord
 
 P = TypeVar("P", Target, Evaluator, Column, Source)
 SideRef: TypeAlias = RunRef | tuple[RunRef, str | None]
-"""`RUN`, `RUN:TARGET`, or the two apart."""
+"""A reference to a side: `RUN`, `RUN:TARGET`, or the tuple (run, target)."""
 
 
 @dataclass(frozen=True)
 class Side:
-    """One target in one run."""
+    """One target in one run, with the suite as that run saw it."""
 
     record: RunRecord
     suite: Suite
-    """As the run pinned it."""
     target: Target
 
     @property
@@ -42,17 +41,21 @@ class Side:
 
     @property
     def reads(self) -> dict[str, str]:
-        """The path of each of the target's inputs."""
+        """Return the path of each of the target's inputs, by parameter."""
         return (self.run.reads or {}).get(self.target.id, self.target.inputs)
+
+    def named_reads(self, names: Mapping[str, str]) -> dict[str, str]:
+        """Return `reads` with column names in place of ids, so that two suites' inputs can be compared."""
+        return {unbind(name, names): unbind(path, names) for name, path in self.reads.items()}
 
     @property
     def recorded_path(self) -> Path | None:
-        """Where in a case the output is, if the target calls nothing."""
+        """Return the path of the output within a case if the target only reads recorded outputs, else None."""
         calls = target_kind(self.target.kind).calls_out
         return None if calls else next(map(parse_path, self.target.inputs.values()), None)
 
     def stored_ids(self, ids: Iterable[str]) -> list[str]:
-        """The ids that cases have in this log, from those that they have in the log where the run was made."""
+        """Translate case ids of the log where the run was made into the ids that the cases have in this log."""
         return [copy_id(self.run.stream, id) for id in ids] if self.record.copied else list(ids)
 
 
@@ -67,7 +70,7 @@ def sides_of(log: Log, record: RunRecord) -> list[Side]:
 
 
 def executing_side(log: Log, side: Side) -> Side:
-    """The run that called the target. A rescoring pins later settings of it, which its outputs know nothing of."""
+    """Return the side whose run called the target. A rescoring's target settings may be newer than its outputs."""
     while side.run.parent and (parent := runs.by_id(log, side.run.parent)):
         if not (found := [each for each in sides_of(log, parent) if each.target.id == side.target.id]):
             break
@@ -76,7 +79,7 @@ def executing_side(log: Log, side: Side) -> Side:
 
 
 def pair_parts(first: Sequence[P], second: Sequence[P]) -> list[tuple[P, P]]:
-    """By id, which outlives a rename, and those that are left by name. In the second's order."""
+    """Pair two suites' parts by id, which survives a rename, and the rest by name, in the order of `second`."""
     by_id, kept = {part.id: part for part in first}, {part.id for part in second}
     by_name = {part.name: part for part in first if part.id not in kept}
     return [(old, new) for new in second if (old := by_id.get(new.id) or by_name.get(new.name))]
@@ -89,13 +92,15 @@ def common_sides(first: Sequence[Side], second: Sequence[Side]) -> list[tuple[Si
 
 
 def resolve_sides(log: Log, first: SideRef, second: SideRef) -> list[tuple[Side, Side]]:
-    """A pair for the two named, for each target in common, or else for each variant and the target that it varies."""
+    """Pair the two named targets, or else the targets in common, or else each variant with its original."""
     old, new = resolve_side(log, first), resolve_side(log, second)
     if old.named and new.named:
         return [(old.sides[0], new.sides[0])]
     if pairs := common_sides(old.sides, new.sides):
         return pairs
-    if pairs := [pair for pair in product(old.sides, new.sides) if _varies(*pair) or _varies(*reversed(pair))]:
+    if pairs := [
+        pair for pair in product(old.sides, new.sides) if _is_variant_of(*pair) or _is_variant_of(*reversed(pair))
+    ]:
         return pairs
     if (old.named or new.named) and len(old.sides) == len(new.sides) == 1:
         return [(old.sides[0], new.sides[0])]
@@ -104,21 +109,21 @@ def resolve_sides(log: Log, first: SideRef, second: SideRef) -> list[tuple[Side,
     raise Refused(f"There is no target in common: {has[0]}, and {has[1]}.", f"Name one of each, as in {example}.")
 
 
-def _varies(side: Side, origin: Side) -> bool:
+def _is_variant_of(side: Side, origin: Side) -> bool:
     variant = (side.run.variants or {}).get(side.target.id)
     return variant is not None and (origin.target.id == variant["of"] or origin.target.name == variant["of_name"])
 
 
 def resolve_side(log: Log, ref: SideRef) -> _Choice:
-    """Names may hold colons, so each is tried as the one that ends the run's part."""
+    """Resolve one reference. A name may contain colons, so every way to split run from target is tried."""
     refusals = []
-    for run, target in [ref] if isinstance(ref, tuple) else _readings(str(ref)):
+    for run, target in [ref] if isinstance(ref, tuple) else _possible_splits(str(ref)):
         try:
             sides = sides_of(log, find_run(log, run))
             if target is None:
-                return _Choice(sides, False)
+                return _Choice(sides, named=False)
             chosen = named([side.target for side in sides], target, f"target in run {sides[0].run.number}")
-            return _Choice([side for side in sides if side.target is chosen], True)
+            return _Choice([side for side in sides if side.target is chosen], named=True)
         except Refused as refusal:
             refusals.append(refusal)
     if str(ref).partition(":")[0].lower().endswith(".evaltrail"):
@@ -126,7 +131,7 @@ def resolve_side(log: Log, ref: SideRef) -> _Choice:
     raise refusals[0]
 
 
-def _readings(text: str) -> list[tuple[RunRef, str | None]]:
+def _possible_splits(text: str) -> list[tuple[RunRef, str | None]]:
     run, colon, target = text.partition(":")
     plain: tuple[RunRef, str | None] = run, target if colon else None
     mark = "@latest:"

@@ -1,4 +1,4 @@
-"""The files that a run's suite names, as paths from the project's root."""
+"""Lists the files that a run's suite names, as paths from the project's root."""
 
 from collections.abc import Iterator
 
@@ -16,7 +16,7 @@ def source_files(source: Source) -> list[str]:
 
 
 def files_of_test(log: Log, side: Side) -> Iterator[str]:
-    """Yield its sources and output, its evaluators' `$file` options, and its cases' files."""
+    """Yield the files of the suite's sources and output, of its evaluators' `$file` options, and of its cases."""
     suite, run = side.suite, side.run
     yield from (file for source in suite.sources for file in source_files(source))
     yield from _files_of(suite.output or {})
@@ -29,14 +29,13 @@ def files_of_test(log: Log, side: Side) -> Iterator[str]:
 
 
 def code_files(run: RunStarted, part: Target | Evaluator) -> list[str]:
-    """Return the files of a target's or an evaluator's code. For a run that recorded none, its settings say."""
+    """Return the files of a target's or an evaluator's code. If the run recorded none, infer them from the settings."""
     if recorded := ((run.target_files if isinstance(part, Target) else run.evaluator_files) or {}).get(part.id):
         return recorded
     if isinstance(function := part.options.get("function"), str):
         module = function.rpartition(":")[0]
-        return (
-            [module] if module.endswith(".py") else [module.replace(".", "/") + end for end in (".py", "/__init__.py")]
-        )
+        stem = module.replace(".", "/")
+        return [module] if module.endswith(".py") else [f"{stem}.py", f"{stem}/__init__.py"]
     arguments = part.options.get("argv")
     return [each for each in arguments if isinstance(each, str)] if isinstance(arguments, list) else []
 

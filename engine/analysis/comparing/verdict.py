@@ -1,4 +1,4 @@
-"""The verdict on two sides, and its grounds."""
+"""Gathers the evidence for a verdict on two sides, and passes it to the domain's `decide`."""
 
 from collections import Counter
 from functools import cached_property
@@ -20,13 +20,15 @@ from evaltrail.engine.project.project import Project
 
 
 class VerdictInputs:
+    """The matched cases of two sides, and their results under each side's rules."""
+
     def __init__(self, project: Project, pairing: Pairing) -> None:
         self._project = project
         self.matching = CaseMatching(project.log, project.root, pairing)
         self.scoring = CrossScoring(project.log, self.matching)
         self._table: Counter[RuleResults] = Counter()
         self.regressions: dict[Pair, int] = {}
-        """The cases that regressed under the first side's rules (0), or else under the second's (1)."""
+        """Maps each case that regressed to the index of the first side under whose rules it did."""
         for results, pairs in self.scoring.results():
             self._table[results] += len(pairs)
             if owners := [owner for owner in (0, 1) if shift_of(results[owner]).best < 0]:
@@ -37,10 +39,10 @@ class VerdictInputs:
         return target_change(self._project, self.scoring)
 
     def grounds(self, *, accept_changes: bool = False) -> Grounds:
-        """With `accept_changes`, only the second side's rules and cases count."""
+        """Decide the verdict. With `accept_changes`, only the second side's rules and cases count."""
         matching, owners = self.matching, (1,) if accept_changes else (0, 1)
         removed = 0 if accept_changes else matching.count_passed(matching.removed)
-        first, second = comparisons = [RuleSetComparison(self._under(owner), removed) for owner in (0, 1)]
+        first, second = comparisons = [RuleSetComparison(self._results_under(owner), removed) for owner in (0, 1)]
         unscored = sum(n for results, n in self._table.items() if any(shift_of(results[at]).unchecked for at in owners))
         nothing_paired = not any(comparisons[owner].rates.paired for owner in owners) and not accept_changes
         change = self.target_change if removed or unscored or nothing_paired else None
@@ -62,7 +64,7 @@ class VerdictInputs:
             outages=(old, new),
         )
 
-    def _under(self, owner: int) -> Counter[CaseResults]:
+    def _results_under(self, owner: int) -> Counter[CaseResults]:
         table: Counter[CaseResults] = Counter()
         for results, count in self._table.items():
             table[results[owner]] += count

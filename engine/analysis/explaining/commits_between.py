@@ -1,4 +1,4 @@
-"""The git commits between two runs that changed what no operation in this log did: code, and what a bundle lacks."""
+"""Finds the git commits between two runs for changes that no operation made: code, and an imported run's suite."""
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import cached_property
@@ -30,7 +30,7 @@ class _Unrelated(Exception):
 
 
 class CommitsBetween:
-    """Git is first asked when a method is called. The runs may come from bundles, so their paths are only looked up."""
+    """Looks up commits on demand. Either run may come from a bundle, so its paths are looked up but never opened."""
 
     def __init__(self, project: Project, changes: SettingChanges, sides: tuple[Side, Side]) -> None:
         self._project, self._changes, self._sides = project, changes, sides
@@ -47,7 +47,7 @@ class CommitsBetween:
             found = newest_first(commit for path in paths for commit in self._touching(path))
         except GitFailed:
             return Credit(notes=("Git failed or took too long, so no commit is named for the code.",))
-        cut = [f"Only the latest {_MOST_COMMITS} commits to the code are listed."] * (len(found) > _MOST_COMMITS)
+        cut = [f"Only the latest {_MOST_COMMITS} commits to the code are listed."] if found[_MOST_COMMITS:] else []
         return Credit(found[:_MOST_COMMITS], notes=(*cut, *self._uncommitted(files)))
 
     def _touching(self, path: str) -> list[Commit]:
@@ -90,7 +90,7 @@ class CommitsBetween:
             if own := by_source.get(source.id):
                 keys.add(("sources", source.name))
                 found += self._in_source(source.name, own, columns)
-        cut = [f"Only the first {MAX_CASES:,} cases were looked up in git."] * (len(ids) > MAX_CASES)
+        cut = [f"Only the first {MAX_CASES:,} cases were looked up in git."] if len(ids) > MAX_CASES else []
         return combine_credits([*self._in_suite_files(keys), *found, Credit(notes=tuple(cut))])
 
     def _in_suite_files(self, keys: Collection[Place]) -> Iterator[Credit]:
@@ -114,9 +114,8 @@ class CommitsBetween:
         ids = [column.id for column in side.suite.columns if self._changes.names.get(column.id) in columns]
         steps: list[Place] = [(id,) for id in ids] or [()]
         keys = {("row", case.key or "", *step) for case in own for step in steps}
-        yield from table_credits(
-            blamer, source, None if side.record.copied else side.suite.columns, keys, since
-        ).values()
+        known_columns = None if side.record.copied else side.suite.columns
+        yield from table_credits(blamer, source, known_columns, keys, since).values()
         yield Credit(notes=self._uncommitted(files_of(source).values()))
 
     def _text_files(self, side: Side, place: Place) -> Iterator[str]:
@@ -142,7 +141,7 @@ class CommitsBetween:
 
     @cached_property
     def _span(self) -> tuple[Blamer, str] | None:
-        """The later of the runs' commits, as a `Blamer`, and the earlier. None if git can't compare them."""
+        """Return a `Blamer` at the later run's commit and the earlier commit, or None if git can't compare them."""
         try:
             repository, base = self._common_history()
         except _Unrelated as reason:

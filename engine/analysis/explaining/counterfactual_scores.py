@@ -1,4 +1,4 @@
-"""What the second run's evaluators say of the first run's outputs, found with no model and no user's code."""
+"""Scores the first run's outputs with the second run's evaluators, without calling a model or the user's code."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -16,7 +16,7 @@ from evaltrail.eventstore.queries.explaining import Execution
 
 
 class TrialToScore(NamedTuple):
-    """One of the first run's trials."""
+    """One of the first run's trials, to be scored by the second run's evaluators."""
 
     case: str
     iteration: int
@@ -24,7 +24,7 @@ class TrialToScore(NamedTuple):
     partner: Execution
     """The second run's execution for the same case and iteration."""
     values: tuple[str | None, str | None]
-    """JSON, in each run."""
+    """The case's values in each run as JSON, or None if they were erased."""
     edited: frozenset[str]
 
 
@@ -39,8 +39,9 @@ class CounterfactualScorer:
             old, new = changes.columns[name]
             self._columns["first"][new] = replace(earlier[old], id=new, name=name)
 
-    def answer(self, trial: TrialToScore, question: ScoreRequest) -> Outcome | None:
-        index, whose = question
+    def outcome(self, trial: TrialToScore, request: ScoreRequest) -> Outcome | None:
+        """Return the requested evaluator's outcome for the trial, or None if stored data can't give it."""
+        index, whose = request
         rule = self._changes.rules[1][index].moved
         if (case := self._case(trial, whose)) is None:
             return None
@@ -52,7 +53,7 @@ class CounterfactualScorer:
                 return rule.scorer.evaluate(scope).outcome
         if rule.case_values_read(case) is None:
             return "unscored"
-        as_in_second = whose == "second" or trial.edited.isdisjoint(self._changes.readers[index].columns)
+        as_in_second = whose == "second" or trial.edited.isdisjoint(self._changes.evaluator_reads[index].columns)
         for score in self._stored(trial, rule, case, as_in_second):
             if (result := score.result(rule)) not in ("outage", "unknown"):
                 return result
@@ -69,7 +70,7 @@ class CounterfactualScorer:
         return Scope(self._columns[whose], values)
 
     def _stored(self, trial: TrialToScore, rule: Rule, case: Scope, as_in_second: bool) -> Iterator[Score]:
-        """Yield the scores that a baseline gate paid for, and then those of rescorings."""
+        """Yield the rule's stored scores of the trial: first a baseline gate's, and then those of rescorings."""
         old, new, sides = trial.execution, trial.partner, (self._changes.first, self._changes.second)
         crossed = cross_scores(self._log, sides, [old.stream, new.stream]) if as_in_second else {}
         found = [

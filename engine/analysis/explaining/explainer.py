@@ -1,4 +1,4 @@
-"""From the cases' journeys to causes, each with its operations and its words."""
+"""Builds an `Explanation`: each cause with its share, its cases, its operations and its description."""
 
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
@@ -25,109 +25,108 @@ from evaltrail.engine.project.project import Project
 from evaltrail.eventstore.queries import explaining, runs
 
 _Moved = list[tuple[MovedCase, list[Pair]]]
-"""Each move, still without a name, and the cases that made it."""
-_Words = tuple[str, list[str]]
-"""What changed, and notes on it."""
-_Made = dict[int, Credit]
+"""Each change of outcome, as a `MovedCase` without a name, with the cases that changed in that way."""
+_Description = tuple[str, list[str]]
+"""A phrase that says what changed, and the notes that go with it."""
+_Operations = dict[int, Credit]
 """A cause's operations by number, each with the git commits that it applied for that cause."""
 
 
 def explain(project: Project, first: SideRef, second: SideRef) -> list[Explanation]:
     with project.log.reading():
-        return [explain_sides(project, *pair) for pair in resolve_sides(project.log, first, second)]
-
-
-def explain_sides(project: Project, first: Side, second: Side) -> Explanation:
-    with project.log.reading():
-        return _Explainer(project, first, second).explanation()
+        return [_Explainer(project, *pair).explanation() for pair in resolve_sides(project.log, first, second)]
 
 
 class _Explainer:
     def __init__(self, project: Project, first: Side, second: Side) -> None:
         self._project, self._log, self._sides = project, project.log, (first, second)
         self._changes = SettingChanges(self._log, first, second)
-        self._tracing = StepOutcomes(self._log, self._changes)
-        self._routing = routing = Attribution(self._log, self._changes, self._tracing)
-        self._walk = decompose({route: len(pairs) for route, pairs in routing.routes.items()})
+        self._outcomes = StepOutcomes(self._log, self._changes)
+        self._attribution = attribution = Attribution(self._log, self._changes, self._outcomes)
+        self._decomposition = decompose({moves: len(pairs) for moves, pairs in attribution.cases_by_moves.items()})
         self._moved: dict[CauseName, _Moved] = {cause: [] for cause in CAUSES}
-        for route, pairs in routing.routes.items():
-            for move in route.moves:
-                self._moved[move.cause].append((MovedCase("", move.before, move.after, route.is_what_if(move)), pairs))
-        makers = routing.makers | {self._changes.sampled}
-        self._makers = [(loads(old), loads(new)) for old, new in makers if self._changes.retargeted(old, new)]
-        """The recipes and fingerprints of executions whose target differs."""
+        for case, pairs in attribution.cases_by_moves.items():
+            for move in case.moves:
+                self._moved[move.cause].append((MovedCase("", move.before, move.after, case.is_what_if(move)), pairs))
+        versions = attribution.target_versions | {self._changes.sample_versions}
+        self._changed_versions = [
+            (loads(old), loads(new)) for old, new in versions if self._changes.retargeted(old, new)
+        ]
+        """The [settings digest, code hash] of each pair of executions whose targets differ."""
         self._scoring_commits = CommitsBetween(project, self._changes, self._sides)
         # A rescoring has a commit of its own, but its outputs are from the commit of the run that called the target.
-        rescored = any(side.run.parent for side in self._sides)
-        self._target_commits = (
-            CommitsBetween(project, self._changes, self._changes.makers) if rescored else self._scoring_commits
-        )
+        self._target_commits = self._scoring_commits
+        if any(side.run.parent for side in self._sides):
+            self._target_commits = CommitsBetween(project, self._changes, self._changes.executing_sides)
         self._applied_outside_git = False
 
     def explanation(self) -> Explanation:
         first, second = self._sides
-        causes = () if None in self._walk.rates else tuple(self._causes())
+        causes = () if None in self._decomposition.rates else tuple(self._causes())
         numbers, targets = (first.run.number, second.run.number), (first.target.name, second.target.name)
-        return Explanation(numbers, targets, self._walk.rates, causes, tuple(dict.fromkeys(self._notes())))
+        return Explanation(numbers, targets, self._decomposition.rates, causes, tuple(dict.fromkeys(self._notes())))
 
     def _causes(self) -> Iterator[Cause]:
         changed = {
             "objectives": self._changes.places("objectives"),
             "evaluators": self._changes.places("evaluators"),
-            "case_edits": self._tracing.edited,
-            "target": self._makers,
+            "case_edits": self._outcomes.edited,
+            "target": self._changed_versions,
         }
         present: list[CauseName] = [
             cause for cause in CAUSES if cause != "unattributed" and (self._moved[cause] or changed.get(cause))
         ]
-        made_by = {
-            cause: find_operations(self._log, self._changes, self._tracing, cause, self._cases(cause))
+        operations_by_cause = {
+            cause: find_operations(self._log, self._changes, self._outcomes, cause, self._cases(cause))
             for cause in present
         }
-        found = {
-            cause: self._cause(
-                cause,
-                self._moved[cause],
-                made_by[cause],
-                self._between(cause, self._cases(cause)),
-                self._words(cause, made_by[cause]),
-            )
-            for cause in present
-            if cause not in self._walk.merged
-        }
-        if self._walk.merged or self._moved["unattributed"]:
-            # Shown by itself, such a change would seem to have done nothing.
-            idle = [cause for cause in self._tangled() if cause in found and not self._moved[cause]]
+        found: dict[CauseName, Cause] = {}
+        for cause, made in operations_by_cause.items():
+            if cause not in self._decomposition.merged:
+                commits = self._commits(cause, self._cases(cause))
+                found[cause] = self._cause(cause, self._moved[cause], made, commits, self._describe(cause, made))
+        if self._decomposition.merged or self._moved["unattributed"]:
+            # A cause whose cases are all unattributed would seem to have done nothing, so it is not listed alone.
+            idle = [cause for cause in self._unresolved_causes() if cause in found and not self._moved[cause]]
             folded = [note for cause in idle for note in found.pop(cause).notes]
-            found["unattributed"] = self._unattributed(made_by, folded)
-        return (self._routing.with_rules_named(found[cause]) for cause in CAUSES if cause in found)
+            found["unattributed"] = self._unattributed(operations_by_cause, folded)
+        return (self._attribution.with_rules_named(found[cause]) for cause in CAUSES if cause in found)
 
     def _cases(self, cause: CauseName) -> list[Pair]:
         return [pair for _, pairs in self._moved[cause] for pair in pairs]
 
     def _cause(
-        self, cause: CauseName, moved: _Moved, made: _Made, between: Credit, words: _Words, commands: Sequence[str] = ()
+        self,
+        cause: CauseName,
+        moved: _Moved,
+        made: _Operations,
+        between: Credit,
+        words: _Description,
+        commands: Sequence[str] = (),
     ) -> Cause:
-        share, count = self._walk.shares.get(cause, Fraction()), len(set(chain(*(pairs for _, pairs in moved))))
+        share, count = (
+            self._decomposition.shares.get(cause, Fraction()),
+            len(set(chain(*(pairs for _, pairs in moved)))),
+        )
         git_notes = combine_credits([*made.values(), between]).notes
         self._applied_outside_git |= NO_GIT in git_notes
         notes = tuple(dict.fromkeys([*words[1], *(note for note in git_notes if note != NO_GIT)]))
         if cause in OUTPUT_CAUSES and (erred := sum(len(pairs) for move, pairs in moved if move.after == "error")):
             retry = f"evaltrail run resume {self._sides[1].run.number} --errors"
             notes += (f"Errors moved {counted(erred, 'case')}. If an outage caused them, `{retry}` retries them.",)
-        operations, lister = cite_operations(self._log, made), partial(self._list, moved)
+        operations, lister = cite_operations(self._log, made), partial(self._list_cases, moved)
         return Cause(
             cause, share, words[0], count, operations, notes, tuple(commands), lister, newest_first(between.commits)
         )
 
-    def _between(self, cause: CauseName, pairs: Sequence[Pair]) -> Credit:
-        """Return the commits behind those of a cause's changes that no operation in this log made."""
-        changes, tracing, found = self._changes, self._tracing, []
-        sides = changes.makers if cause == "target" else self._sides
+    def _commits(self, cause: CauseName, pairs: Sequence[Pair]) -> Credit:
+        """Return the commits behind the changes of a cause that no operation in this log made."""
+        changes, outcomes, found = self._changes, self._outcomes, []
+        sides = changes.executing_sides if cause == "target" else self._sides
         commits = self._target_commits if cause == "target" else self._scoring_commits
         if cause == "target" and self._other_target():
             return Credit()
-        if cause == "target" and self._recoded():
+        if cause == "target" and self._target_recoded():
             found.append(commits.of_code([file for side in sides for file in code_files(side.run, side.target)]))
         if cause == "evaluators" and (names := self._recoded_evaluators()):
             own = [(side.run, each) for side in sides for each in side.evaluators if changes.names[each.id] in names]
@@ -136,58 +135,56 @@ class _Explainer:
             found.append(commits.of_settings([place for place in changes.places(cause) if place[2:] != ("code",)]))
             if cause in ("cases_removed", "cases_added"):
                 side = int(cause == "cases_added")
-                found.append(commits.of_cases(sides[side], tracing.ids(side, pairs)))
+                found.append(commits.of_cases(sides[side], outcomes.ids(side, pairs)))
             elif cause == "case_edits":
                 edited: dict[frozenset[str], list[Pair]] = {}
-                for pair in [pair for pair in pairs if pair in tracing.edited] or tracing.edited:
-                    edited.setdefault(tracing.edited[pair], []).append(pair)
-                found += [commits.of_cases(sides[1], tracing.ids(1, own), columns) for columns, own in edited.items()]
+                for pair in [pair for pair in pairs if pair in outcomes.edited] or outcomes.edited:
+                    edited.setdefault(outcomes.edited[pair], []).append(pair)
+                found += [commits.of_cases(sides[1], outcomes.ids(1, own), columns) for columns, own in edited.items()]
         return combine_credits(found)
 
     def _other_target(self) -> bool:
         """True if the sides are two targets, and not one target that was edited."""
-        first, second = self._changes.makers
+        first, second = self._changes.executing_sides
         return first.target.id != second.target.id and self._sides[0].target.name != self._sides[1].target.name
 
-    def _recoded(self) -> bool:
-        recoded = any(old[1] != new[1] and None not in (old[1], new[1]) for old, new in self._makers)
-        # Another function or command has another fingerprint too.
-        return recoded and all(
-            place[2:] not in (("function",), ("command",)) for place in self._changes.places("target")
-        )
+    def _target_recoded(self) -> bool:
+        """True if the target's code was edited, rather than replaced by another function or command."""
+        recoded = any(old[1] != new[1] and None not in (old[1], new[1]) for old, new in self._changed_versions)
+        return recoded and all(at[2:] not in (("function",), ("command",)) for at in self._changes.places("target"))
 
     def _recoded_evaluators(self) -> set[str]:
         """Return the names of the Python evaluators that both runs have, with different code."""
-        changes = self._changes
-        code = (place for place in changes.places("evaluators") if place[2:] == ("code",))
-        return {
-            at[1] for at in code if isinstance(changes.before.get(at), str) and isinstance(changes.after.get(at), str)
-        }
+        before, after = self._changes.before, self._changes.after
+        code = (place for place in self._changes.places("evaluators") if place[2:] == ("code",))
+        return {at[1] for at in code if isinstance(before.get(at), str) and isinstance(after.get(at), str)}
 
-    def _tangled(self) -> list[CauseName]:
-        """The steps at which some case's outcome may have got lost."""
+    def _unresolved_causes(self) -> list[CauseName]:
+        """Return the causes that may lie behind the unattributed cases."""
         pairs = self._cases("unattributed")
         steps: list[CauseName] = ["evaluators", "case_edits", "target"] if pairs else []
-        return [step for step in steps if step != "case_edits" or any(pair in self._tracing.edited for pair in pairs)]
+        return [step for step in steps if step != "case_edits" or any(pair in self._outcomes.edited for pair in pairs)]
 
-    def _unattributed(self, made_by: dict[CauseName, _Made], folded: Sequence[str]) -> Cause:
-        merged, steps = self._walk.merged, self._tangled()
-        if edited := [pair for pair in self._cases("unattributed") if pair in self._tracing.edited]:
-            made_by["case_edits"] = find_operations(self._log, self._changes, self._tracing, "case_edits", edited)
-        settling = RunSuggester(self._log, self._changes, made_by)
-        remedy = settling.undefined(merged) if merged else settling.remedy(self._tracing.gaps)
-        among = [self._words(cause, own)[0] for cause, own in made_by.items() if cause in (*steps, *merged)]
-        notes = [*[f"The changes: {'; '.join(among)}."] * bool(among), *dict.fromkeys(folded)]
-        tangled = [cause for cause in made_by if cause in (*steps, *merged)]
-        made = by_operation(each for cause in tangled for each in made_by[cause].items())
+    def _unattributed(self, operations_by_cause: dict[CauseName, _Operations], folded: Sequence[str]) -> Cause:
+        merged, steps = self._decomposition.merged, self._unresolved_causes()
+        if edited := [pair for pair in self._cases("unattributed") if pair in self._outcomes.edited]:
+            operations_by_cause["case_edits"] = find_operations(
+                self._log, self._changes, self._outcomes, "case_edits", edited
+            )
+        suggester = RunSuggester(self._log, self._changes, operations_by_cause)
+        suggestion = suggester.for_undefined_rate(merged) if merged else suggester.for_gaps(self._outcomes.gaps)
+        unresolved = [cause for cause in operations_by_cause if cause in (*steps, *merged)]
+        among = [self._describe(cause, operations_by_cause[cause])[0] for cause in unresolved]
+        notes = [f"The changes: {'; '.join(among)}."] if among else []
+        made = by_operation(each for cause in unresolved for each in operations_by_cause[cause].items())
         between = combine_credits(
-            self._between(cause, edited if cause == "case_edits" else self._cases(cause)) for cause in tangled
+            self._commits(cause, edited if cause == "case_edits" else self._cases(cause)) for cause in unresolved
         )
         moved = [each for cause in CAUSES if cause in merged or cause == "unattributed" for each in self._moved[cause]]
-        words = "changes that stored results can't tell apart", [*notes, *remedy.notes]
-        return self._cause("unattributed", moved, made, between, words, remedy.commands)
+        words = "changes that stored results can't tell apart", [*notes, *dict.fromkeys(folded), *suggestion.notes]
+        return self._cause("unattributed", moved, made, between, words, suggestion.commands)
 
-    def _words(self, cause: CauseName, numbers: Collection[int]) -> _Words:
+    def _describe(self, cause: CauseName, numbers: Collection[int]) -> _Description:
         changes, (first, second) = self._changes, self._sides
         settings = changes.places(cause), changes.before, changes.after
         if cause == "objectives":
@@ -196,9 +193,9 @@ class _Explainer:
             code = any(isinstance(changes.after.get(place), str) for place in settings[0] if place[2:] == ("code",))
             return describing.evaluators_in_words(*settings), [_code_note(first, second)] if code else []
         if cause == "target":
-            return self._target_words(numbers)
+            return self._describe_target(numbers)
         if cause == "case_edits":
-            edited = self._tracing.edited
+            edited = self._outcomes.edited
             what = describing.edits_in_words(set().union(*set(edited.values())), changes.retyped)
             unmoved = len(edited) > len(self._cases(cause)) and not changes.retyped
             return what, [f"In all, {counted(len(edited), 'case')} had such an edit."] if unmoved else []
@@ -206,18 +203,14 @@ class _Explainer:
             note = "Nothing that is recorded differs for these cases. `run compare` says whether that is beyond chance."
             return "variation between runs", [note]
         if cause == "iterations":
-            counts = f"{first.run.iterations:,} and {second.run.iterations:,}"
-            what = (
-                "unfinished iterations"
-                if first.run.iterations == second.run.iterations
-                else f"unequal iterations, {counts}"
-            )
+            old, new = first.run.iterations, second.run.iterations
+            what = "unfinished iterations" if old == new else f"unequal iterations, {old:,} and {new:,}"
             return what, ["A case fails if any of its iterations does, so more of them lower the pass rate."]
-        return self._membership_words(cause)
+        return self._describe_membership(cause)
 
-    def _membership_words(self, cause: CauseName) -> _Words:
-        side, revised = int(cause == "cases_added"), self._tracing.revised
-        ids, lacking = self._tracing.ids(side, self._cases(cause)), self._sides[1 - side].run
+    def _describe_membership(self, cause: CauseName) -> _Description:
+        side, revised = int(cause == "cases_added"), self._outcomes.revised
+        ids, lacking = self._outcomes.ids(side, self._cases(cause)), self._sides[1 - side].run
         kept = 0 if revised is None else sum(id not in revised for id in ids)
         if not kept and revised is not None and self._sides[0].run.position < self._sides[1].run.position:
             return counted(len(ids), "added case" if side else "removed case"), []
@@ -225,11 +218,11 @@ class _Explainer:
         note = f"In the suite for both runs, but {why} in run {lacking.number}: {counted(kept, 'case')}."
         return f"{counted(len(ids), 'case')} that run {lacking.number} lacks", [note] if kept else []
 
-    def _target_words(self, numbers: Collection[int]) -> _Words:
-        (first, second), places = self._changes.makers, self._changes.places("target")
+    def _describe_target(self, numbers: Collection[int]) -> _Description:
+        (first, second), places = self._changes.executing_sides, self._changes.places("target")
         if self._other_target():
             return describing.target_in_words(places, (self._sides[0].target.name, self._sides[1].target.name)), []
-        if self._recoded():
+        if self._target_recoded():
             return describing.target_in_words([*places, ("target", "code")], None), [_code_note(first, second)]
         note = "Its settings are the same. The address that it called or the columns that it read are not."
         return describing.target_in_words(places, None), [] if places or numbers else [note]
@@ -248,10 +241,11 @@ class _Explainer:
                 yield "The runs are of two suites, so no operation leads from one to the other."
         elif first.run.position > second.run.position:
             yield f"Run {second.run.number} is the older, so each effect is that of taking its operations back."
-        git_notes = [*self._scoring_commits.notes, *self._target_commits.notes]
-        yield from git_notes or [NO_GIT] * self._applied_outside_git
+        yield from (git_notes := [*self._scoring_commits.notes, *self._target_commits.notes])
+        if self._applied_outside_git and not git_notes:
+            yield NO_GIT
 
-    def _list(self, moved: _Moved, offset: int, limit: int | None) -> list[MovedCase]:
+    def _list_cases(self, moved: _Moved, offset: int, limit: int | None) -> list[MovedCase]:
         def order(each: tuple[MovedCase, list[Pair]]) -> tuple[bool, bool, Pair]:
             move, pairs = each
             before, after = move.before, move.after
@@ -262,8 +256,8 @@ class _Explainer:
         names: dict[Pair, str | None] = {}
         for side in (0, 1):
             pairs = [pair for _, pair in page if (pair[1] != ABSENT) == side]
-            ids = self._tracing.ids(side, pairs)
-            # Asked for anew, since the caller may be another thread.
+            ids = self._outcomes.ids(side, pairs)
+            # The log is fetched from the project again, since the caller may be another thread.
             found = explaining.case_names(self._project.log, self._sides[side].run, ids)
             names |= zip(pairs, map(found.get, ids), strict=True)
         return [replace(move, case=names[pair] or ERASED) for move, pair in page]

@@ -1,4 +1,4 @@
-"""The operations that made what differs between two runs of one suite, and the git commits that they applied."""
+"""Finds the operations behind each difference between two runs of a suite, and the git commits that they applied."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cache
@@ -52,26 +52,29 @@ def by_operation(steps: Iterable[_Step]) -> dict[int, Credit]:
 
 
 def find_operations(
-    log: Log, changes: SettingChanges, tracing: StepOutcomes, cause: CauseName, cases: Sequence[Pair]
+    log: Log, changes: SettingChanges, outcomes: StepOutcomes, cause: CauseName, cases: Sequence[Pair]
 ) -> dict[int, Credit]:
-    """Return each operation with the credit for this cause's changes alone. `cases` are those that the cause moved."""
-    if tracing.revised is None:
+    """Return the operations behind a cause, each with its git credit. `cases` are the cases that the cause moved."""
+    if outcomes.revised is None:
         return {}
     search, sides, names = _Search(log, changes), (changes.first, changes.second), changes.names
     if cause in ("cases_removed", "cases_added"):
-        ids = [id for id in tracing.ids(cause == "cases_added", cases) if id in tracing.revised]
+        ids = [id for id in outcomes.ids(cause == "cases_added", cases) if id in outcomes.revised]
         return by_operation(search.membership(ids))
-    target, places = stored_target(changes.makers[1] if cause == "target" else changes.second), changes.places(cause)
+    target, places = (
+        stored_target(changes.executing_sides[1] if cause == "target" else changes.second),
+        changes.places(cause),
+    )
     if cause == "target":
-        if target != stored_target(changes.makers[0]):
+        if target != stored_target(changes.executing_sides[0]):
             return {}
         return by_operation(
-            search.settings(changes.makers, places, lambda suite: target_settings(suite, target, names))
+            search.settings(changes.executing_sides, places, lambda suite: target_settings(suite, target, names))
         )
     found = by_operation(search.settings(sides, places, lambda suite: scoring_settings(suite, target, names)))
     if cause == "case_edits":
-        edited = [pair for pair in cases if pair in tracing.edited] or list(tracing.edited)
-        olds, news = tracing.ids(0, edited), tracing.ids(1, edited)
+        edited = [pair for pair in cases if pair in outcomes.edited] or list(outcomes.edited)
+        olds, news = outcomes.ids(0, edited), outcomes.ids(1, edited)
         # Editing a row that has no key replaces its case, which then pairs by its inputs.
         replaced = [new for old, new in zip(olds, news, strict=True) if old != new]
         found = by_operation([*found.items(), *search.edits(news), *search.membership(replaced)])
@@ -104,13 +107,10 @@ class _Search:
         steps = [(number, read(revision)) for number, revision in explaining.suite_revisions(log, suite, after, until)]
         for place in places:
             wanted = {each for side in sides for each in setting_places(place, side, names)}
-            for number in lasting_steps(start.get(place), ((number, bearing.get(place)) for number, bearing in steps)):
+            for number in lasting_steps(start.get(place), ((number, each.get(place)) for number, each in steps)):
                 credits = self._credits(number)
-                own = [
-                    at
-                    for at in credits.settings()
-                    if any(named_place(at, names)[: len(each)] == each for each in wanted)
-                ]
+                named = ((at, named_place(at, names)) for at in credits.settings())
+                own = [at for at, name in named if any(name[: len(each)] == each for each in wanted)]
                 yield number, combine_credits(map(credits.of_setting, own or [()]))
 
     def membership(self, ids: Sequence[str]) -> Iterator[_Step]:
@@ -125,7 +125,7 @@ class _Search:
             sources = commits.case_sources(self._log, chunk)
             for id, group in groupby(explaining.case_revisions(self._log, chunk, *self._span), lambda row: row[0]):
                 (_, _, start), *steps = group
-                if start is None:  # of a redacted case, any edit may be the one
+                if start is None:  # The case was redacted, so any of its edits may be the cause.
                     yield from ((number, Credit()) for _, number, _ in steps)
                     continue
                 were, revised = loads(start), [(number, loads(values or "{}")) for _, number, values in steps]

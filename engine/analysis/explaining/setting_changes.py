@@ -1,4 +1,4 @@
-"""How two sides' settings and code differ."""
+"""Finds how two sides' settings and code differ, and which cause each difference belongs to."""
 
 from collections.abc import Collection, Iterable, Sequence
 from functools import cache
@@ -15,7 +15,7 @@ from evaltrail.domain.results.explaining.relevant_settings import (
 from evaltrail.domain.scoring.evaluators.registry import evaluator_kind
 from evaltrail.domain.suite.diff import Place
 from evaltrail.domain.suite.model import Evaluator
-from evaltrail.domain.suite.paths import Path, parse_path, unbind
+from evaltrail.domain.suite.paths import Path, parse_path
 from evaltrail.domain.text.jsontext import loads
 from evaltrail.engine.analysis.comparing.case_values import paired_columns
 from evaltrail.engine.analysis.comparing.rule_pairs import AppliedRule, applied_rules
@@ -27,57 +27,54 @@ from evaltrail.eventstore.queries import explaining, runs
 
 
 class SettingChanges:
-    """Columns and evaluators go by the names in `names`, which both sides share."""
+    """The differences between two sides' settings. `names` gives each part one name that both sides share."""
 
     def __init__(self, log: Log, first: Side, second: Side) -> None:
         self.first, self.second = first, second
-        self.makers = executing_side(log, first), executing_side(log, second)
+        self.executing_sides = executing_side(log, first), executing_side(log, second)
         columns = paired_columns(first, second)
         self.rules = applied_rules(log, (first, second), columns)
-        self.names = names = shared_names(second.suite, first.suite, *(side.suite for side in self.makers))
+        self.names = names = shared_names(second.suite, first.suite, *(side.suite for side in self.executing_sides))
         _follow_renames(names, self.rules[0], second)
         self.before, self.after = (scoring_settings(side.suite, side.target.id, names) for side in (first, second))
         self._compare_evaluators()
-        self.before |= target_settings(self.makers[0].suite, first.target.id, names)
-        self.after |= target_settings(self.makers[1].suite, second.target.id, names)
+        self.before |= target_settings(self.executing_sides[0].suite, first.target.id, names)
+        self.after |= target_settings(self.executing_sides[1].suite, second.target.id, names)
         tally = runs.tallies(log, first.run)[first.target.id]
         measured = {names[each.id]: _metrics(each, tally.metrics.get(each.id, ())) for each in first.evaluators}
         self.causes = causes_of(self.before, self.after, measured)
         self.interim = [with_new_objectives(each, names[each.id], self.after, self.causes) for each in first.evaluators]
-        """The first's evaluators, under the new objectives."""
+        """The first side's evaluators with the second side's objectives."""
         changed = {place[1] for place in self.places("evaluators")}
         earlier = {names[each.id]: at for at, each in enumerate(first.evaluators) if names[each.id] not in changed}
-        self.readers = [self._reader(each.own, earlier.get(names[each.own.id])) for each in self.rules[1]]
+        self.evaluator_reads = [self._reads_of(each.own, earlier.get(names[each.own.id])) for each in self.rules[1]]
         self.inputs = self._columns(first, map(parse_path, first.reads.values()))
-        read = self.inputs.union(*(self._reader(each.own, None).columns for each in self.rules[0]))
+        read = self.inputs.union(*(self._reads_of(each.own, None).columns for each in self.rules[0]))
         olds, news = ({names[column.id]: column.id for column in side.suite.columns} for side in (first, second))
         self.columns = {name: (olds[name], news[name]) for name in read if name in olds and name in news}
-        """Where a case can have been edited, with the ids on each side. The first run never saw what else it held."""
+        """Each side's id for the columns that the first run read, by name. Only edits to these can be a cause."""
         self.causes = {at: cause for at, cause in self.causes.items() if at[0] != "columns" or at[1] in self.columns}
         self.retyped = frozenset(place[1] for place in self.places("case_edits"))
         self.retargeted = cache(self._retargeted)
-        self.sampled = (
-            explaining.target_version(log, first.run, first.target.id),
-            explaining.target_version(log, second.run, second.target.id),
-        )
-        """The maker of one execution on each side."""
+        old, new = (explaining.target_version(log, side.run, side.target.id) for side in (first, second))
+        self.sample_versions = old, new
+        """The target's settings digest and code hash, as JSON, from one execution on each side."""
 
     def places(self, cause: CauseName) -> list[Place]:
         return [place for place, its in self.causes.items() if its == cause]
 
     def _retargeted(self, old: str, new: str) -> bool:
-        """From two executions' makers."""
-        (old_recipe, old_code), (new_recipe, new_code) = loads(old), loads(new)
-        were, are = (
-            {unbind(name, self.names): unbind(path, self.names) for name, path in side.reads.items()}
-            for side in (self.first, self.second)
-        )
-        # A recipe holds columns' ids, so the same prompt has another one in another project.
-        alike = self.makers[0].target.options == self.makers[1].target.options
-        if old_code != new_code and same_definitions(*self.makers):  # Only an evaluator in its file was edited.
-            return were != are or bool(self.places("target"))
-        edited = alike or bool(self.places("target")) or old_code != new_code
-        return were != are or (old_recipe != new_recipe and edited)
+        """True if the target differs between two executions, each given as its JSON [settings digest, code hash]."""
+        (old_digest, old_code), (new_digest, new_code) = loads(old), loads(new)
+        if self.first.named_reads(self.names) != self.second.named_reads(self.names):
+            return True
+        if old_code != new_code and same_definitions(
+            *self.executing_sides
+        ):  # Only an evaluator in its file was edited.
+            return bool(self.places("target"))
+        # The digest covers column ids, so the same prompt has another digest in another project.
+        alike = self.executing_sides[0].target.options == self.executing_sides[1].target.options
+        return old_digest != new_digest and (alike or bool(self.places("target")) or old_code != new_code)
 
     def _compare_evaluators(self) -> None:
         """Add the code that differs to the settings, and take out the paths that only follow the output's shape."""
@@ -95,8 +92,8 @@ class SettingChanges:
             elif old.kind is new.kind and old.prompt_version != new.prompt_version:
                 self.before[code], self.after[code] = old.prompt_version, new.prompt_version
 
-    def _reader(self, rule: Rule, earlier: int | None) -> EvaluatorReads:
-        paths = [*rule.paths.values(), *filter(None, [rule.when]), *[Path("case")] * rule.reads_unknown_columns]
+    def _reads_of(self, rule: Rule, earlier: int | None) -> EvaluatorReads:
+        paths = [*rule.paths.values(), *filter(None, [rule.when, Path("case") if rule.reads_unknown_columns else None])]
         return EvaluatorReads(earlier, self._columns(rule.side, paths), rule.reads_trace)
 
     def _columns(self, side: Side, paths: Iterable[Path]) -> frozenset[str]:
@@ -105,7 +102,7 @@ class SettingChanges:
 
 
 def _follow_renames(names: dict[str, str], rules: Sequence[AppliedRule], second: Side) -> None:
-    """An evaluator that was renamed in a file has a new id, but it is still the same evaluator."""
+    """Give an evaluator that was renamed in a suite file, and so has a new id, one name on both sides."""
     theirs = {names[each.id] for each in second.evaluators}
     for rule in rules:
         ours = {names[each.own.id] for each in rules}

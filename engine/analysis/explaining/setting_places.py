@@ -1,4 +1,4 @@
-"""Where in a suite's settings a difference between two runs can have come from."""
+"""Maps a difference between two runs to the places in a suite's settings that can have caused it."""
 
 from collections.abc import Mapping
 
@@ -9,7 +9,7 @@ from evaltrail.engine.analysis.comparing.sides import Side
 
 
 def stored_target(side: Side) -> str:
-    """A variant is in no revision of the suite, but the target that it varies is."""
+    """Return the id of the side's target in the suite. For a variant, which no suite holds, return its original's."""
     variant = (side.run.variants or {}).get(side.target.id)
     return str(variant["of"]) if variant else side.target.id
 
@@ -19,7 +19,7 @@ def evaluator_named(side: Side, name: str, names: Mapping[str, str]) -> Evaluato
 
 
 def setting_places(place: Place, side: Side, names: Mapping[str, str]) -> list[Place]:
-    """Turn a place of a `RelevantSettings` into places in the settings, by name. Each covers the settings below it."""
+    """Turn a key of `RelevantSettings` into places in the suite's settings. Each covers the settings below it."""
     target = names.get(stored_target(side), side.target.name)
     if place[0] == "objectives":
         return [("evaluators", place[1], "objectives", place[2])]

@@ -1,4 +1,4 @@
-"""Each case's journey from one side to the other. Trials are read only where their outcomes leave a question."""
+"""Finds each case's outcome after each step from one side to the other: objectives, evaluators, edits, target."""
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
@@ -28,74 +28,79 @@ from evaltrail.eventstore.log import Log
 from evaltrail.eventstore.queries import explaining
 
 Pair: TypeAlias = tuple[int, int]
-"""A case's index in each side's results, or `ABSENT`."""
+"""A case's index in each side's results, or `ABSENT` on a side that lacks the case."""
 Gap: TypeAlias = Literal["unscored", "erased", "evaluator and case", "case and target"]
 """What stored data lacks: a score of the first run's output, that output, or a run with only one of two changes."""
 ABSENT = -1
 _TRIALS_AT_ONCE = 1000
-_Says: TypeAlias = Callable[[str | None], tuple[Outcome, ...]]
+_OutcomeReader: TypeAlias = Callable[[str | None], tuple[Outcome, ...]]
 _Values: TypeAlias = tuple[str | None, str | None]
 
 
 class StepOutcomes:
+    """Groups the cases by their outcomes after each step. Trials are read only where the outcomes can't tell."""
+
     def __init__(self, log: Log, changes: SettingChanges, pairing: Pairing | None = None) -> None:
-        self._log, self._changes, self._answerer = log, changes, CounterfactualScorer(log, changes)
+        self._log, self._changes, self._scorer = log, changes, CounterfactualScorer(log, changes)
         first, second = self._sides = changes.first, changes.second
         self.pairing = pairing = pairing or pair_cases(log, first, second)
-        self.journeys: defaultdict[CaseSteps, list[Pair]] = defaultdict(list)
+        self.cases_by_steps: defaultdict[CaseSteps, list[Pair]] = defaultdict(list)
         self.edited: dict[Pair, frozenset[str]] = {}
         self._same_inputs: set[Pair] = set()
-        """The edited cases in which a column holds the target's input, but that part of it is unchanged."""
+        """The cases in which an input column was edited, but not in the part that the target reads."""
         self.gaps: set[Gap] = set()
-        self.makers: set[tuple[str, str]] = set()
-        """Of the pairs of executions that were read."""
+        self.target_versions: set[tuple[str, str]] = set()
+        """The targets' [settings digest, code hash], as JSON, for each pair of executions that was read."""
         self.revised = pairing.values.revised
-        """The ids of the cases that were added, removed or edited in between. None where the suites are two."""
-        self._were, self._are = _saying(changes.interim), _saying(second.evaluators)
-        self._questions, self._passage = cache(partial(needed_scores, changes.readers)), cache(self._answered)
+        """The ids of the cases added, removed or edited between the runs, or None if the suites differ."""
+        self._were, self._are = _outcome_reader(changes.interim), _outcome_reader(second.evaluators)
+        self._needed_scores, self._counterfactual = (
+            cache(partial(needed_scores, changes.evaluator_reads)),
+            cache(self._make_counterfactual),
+        )
         self._unmoved = {None, *unmoved_outcomes(changes.places("objectives"), changes.before, changes.after)}
-        # A built-in evaluator never changes its mind, so under a changed target another outcome is the target's doing.
-        steady = not any(evaluator_kind(each.kind).needs_io for each in second.evaluators)
-        self._all_by_target = steady and changes.retargeted(*changes.sampled)
+        # Built-in evaluators are deterministic, so if the target changed, it caused every other change of outcome.
+        deterministic = not any(evaluator_kind(each.kind).needs_io for each in second.evaluators)
+        self._all_by_target = deterministic and changes.retargeted(*changes.sample_versions)
         for index in pairing.only_first:
-            self.journeys[CaseSteps(_whole(pairing.first.outcomes[index]), None)].append((index, ABSENT))
+            self.cases_by_steps[CaseSteps(_case_outcome(pairing.first.outcomes[index]), None)].append((index, ABSENT))
         for index in pairing.only_second:
-            self.journeys[CaseSteps(None, _whole(pairing.second.outcomes[index]))].append((ABSENT, index))
+            self.cases_by_steps[CaseSteps(None, _case_outcome(pairing.second.outcomes[index]))].append((ABSENT, index))
         step = max(_TRIALS_AT_ONCE // max(first.run.iterations, second.run.iterations), 1)
         for start in range(0, len(pairing.pairs), step):
-            self._trace(pairing.pairs[start : start + step])
+            self._add_cases(pairing.pairs[start : start + step])
 
     def ids(self, side: int, pairs: Sequence[Pair]) -> list[str]:
-        ids = (self.pairing.second if side else self.pairing.first).ids
+        ids = self.pairing.results[side].ids
         return self._sides[side].stored_ids(ids[pair[side]] for pair in pairs)
 
     def has_edited_inputs(self, pair: Pair) -> bool:
         return pair not in self._same_inputs and not self._changes.inputs.isdisjoint(self.edited.get(pair, ()))
 
-    def _at(self, side: int, pairs: Sequence[Pair]) -> tuple[Log, RunStarted, str, list[int]]:
-        places, of = (self.pairing.second if side else self.pairing.first).places, self._sides[side]
+    def _query_args(self, side: int, pairs: Sequence[Pair]) -> tuple[Log, RunStarted, str, list[int]]:
+        places, of = self.pairing.results[side].places, self._sides[side]
         return self._log, of.run, of.target.id, [places[pair[side]] for pair in pairs]
 
-    def _trace(self, pairs: Sequence[Pair]) -> None:
+    def _add_cases(self, pairs: Sequence[Pair]) -> None:
         old, new = self.pairing.first.outcomes, self.pairing.second.outcomes
-        values, open = self._find_edits(pairs), pairs
+        values, undecided = self._find_edits(pairs), pairs
         if not self._changes.places("evaluators"):
-            interim, open = self._under_new_objectives(pairs), []
+            interim, undecided = self._under_new_objectives(pairs), []
             for pair in pairs:
                 were = old[pair[0]]
-                journey = _settled(were, interim.get(pair, were), new[pair[1]], self._all_by_target)
-                if journey and pair not in self.edited:
-                    self.journeys[journey].append(pair)
+                steps = _steps_from_outcomes(were, interim.get(pair, were), new[pair[1]], self._all_by_target)
+                if steps and pair not in self.edited:
+                    self.cases_by_steps[steps].append(pair)
                 else:
-                    open.append(pair)
-        if open:
-            self._look_into(open, values)
+                    undecided.append(pair)
+        if undecided:
+            self._add_from_trials(undecided, values)
 
     def _under_new_objectives(self, pairs: Sequence[Pair]) -> dict[Pair, Outcomes]:
-        """The first run's outcomes, of the cases where they may differ."""
+        """Return the first run's outcomes under the new objectives, for the cases where they may differ."""
         old, found = self.pairing.first, {}
         pairs = [pair for pair in pairs if not self._unmoved.issuperset(old.outcomes[pair[0]])]
-        scores = explaining.scores(*self._at(0, pairs)) if pairs else {}
+        scores = explaining.scores(*self._query_args(0, pairs)) if pairs else {}
         for pair in pairs:
             place, were = old.places[pair[0]], enumerate(old.outcomes[pair[0]], 1)
             found[pair] = tuple([was and _worst(self._were(scores[place, at])) for at, was in were])
@@ -111,7 +116,7 @@ class StepOutcomes:
         return dict(zip(pairs, zip(olds, news, strict=True), strict=True))
 
     def _find_edits(self, pairs: Sequence[Pair]) -> dict[Pair, _Values]:
-        """Returns the values that it had to read."""
+        """Record the edited cases in `edited`, and return the case values that were read to find them."""
         columns, retyped, ids = self._changes.columns, self._changes.retyped, self.pairing.second.ids
         if retyped:
             self.edited |= dict.fromkeys(pairs, retyped)
@@ -119,7 +124,7 @@ class StepOutcomes:
             pairs = [pair for pair in pairs if ids[pair[1]] in self.revised] if self.revised else []
         values = self._values(pairs) if pairs else {}
         for pair, (old, new) in values.items():
-            if old is None or new is None:  # redacted: only a revision in this log says that it was edited
+            if old is None or new is None:  # The case was redacted, so only its revisions show an edit.
                 edited = frozenset(() if self.revised is None else columns)
             elif old == new:
                 continue
@@ -129,7 +134,7 @@ class StepOutcomes:
                 if edited & self._changes.inputs and not retyped and self._reads_the_same(were, are):
                     self._same_inputs.add(pair)
             if edited:
-                self.edited[pair] = _shared_set(edited | retyped)
+                self.edited[pair] = _interned(edited | retyped)
         return values
 
     def _reads_the_same(self, were: dict[str, Json], are: dict[str, Json]) -> bool:
@@ -137,56 +142,58 @@ class StepOutcomes:
         old, new = (Scope(side.suite.columns_by_id(), own) for side, own in zip(self._sides, (were, are), strict=True))
         return values.same_inputs(old, new) and values.same_recorded_output(old, new)
 
-    def _look_into(self, pairs: Sequence[Pair], values: dict[Pair, _Values]) -> None:
+    def _add_from_trials(self, pairs: Sequence[Pair], values: dict[Pair, _Values]) -> None:
         changes, old, new, none = self._changes, self.pairing.first, self.pairing.second, frozenset[str]()
-        olds, news = (explaining.executions(*self._at(side, pairs)) for side in (0, 1))
-        old_scores, new_scores = (explaining.scores(*self._at(side, pairs)) for side in (0, 1))
+        olds, news = (explaining.executions(*self._query_args(side, pairs)) for side in (0, 1))
+        old_scores, new_scores = (explaining.scores(*self._query_args(side, pairs)) for side in (0, 1))
         for pair in pairs:
             were, are, edited = old.outcomes[pair[0]], new.outcomes[pair[1]], self.edited.get(pair, none)
-            passages = []
+            trial_steps = []
             for at in shared_outcomes(were, are).iterations:
                 old_key, new_key = (old.places[pair[0]], at), (new.places[pair[1]], at)
                 was, now = olds[old_key], news[new_key]
-                self.makers.add((was.target_version, now.target_version))
+                self.target_versions.add((was.target_version, now.target_version))
                 copied = was.origin == now.origin
+                equal = copied or bool(was.erred or (was.output and was.output == now.output))
                 facts = TrialFacts(
-                    were[at - 1] or "unscored",
-                    are[at - 1] or "unscored",
-                    bool(was.erred),
-                    self._were(old_scores[old_key]),
-                    self._are(new_scores[new_key]),
-                    edited,
-                    self.has_edited_inputs(pair) and (was.inputs_digest or "") != now.inputs_digest,
-                    not copied and changes.retargeted(was.target_version, now.target_version),
-                    was.erred == now.erred and (copied or bool(was.erred or (was.output and was.output == now.output))),
-                    copied,
+                    first=were[at - 1] or "unscored",
+                    second=are[at - 1] or "unscored",
+                    first_erred=bool(was.erred),
+                    were=self._were(old_scores[old_key]),
+                    are=self._are(new_scores[new_key]),
+                    edited=edited,
+                    inputs_edited=self.has_edited_inputs(pair) and (was.inputs_digest or "") != now.inputs_digest,
+                    retargeted=not copied and changes.retargeted(was.target_version, now.target_version),
+                    same_output=was.erred == now.erred and equal,
+                    same_trace=copied,
                 )
                 answers: tuple[Outcome | None, ...] = ()
-                if asked := self._questions(facts):
+                if requests := self._needed_scores(facts):
                     if pair not in values:
                         values |= self._values(pairs)
                     trial = TrialToScore(old.ids[pair[0]], at, was, now, values[pair], edited)
-                    answers = tuple([self._answerer.answer(trial, question) for question in asked])
-                passages.append(found := self._passage(facts, answers))
+                    answers = tuple([self._scorer.outcome(trial, request) for request in requests])
+                trial_steps.append(found := self._counterfactual(facts, answers))
                 if None in found:
-                    self._note_gaps(facts, dict(zip(asked, answers, strict=True)), erased=was.output is None)
-            self.journeys[CaseSteps(_whole(were), _whole(are), tuple(passages))].append(pair)
+                    self._note_gaps(facts, dict(zip(requests, answers, strict=True)), erased=was.output is None)
+            self.cases_by_steps[CaseSteps(_case_outcome(were), _case_outcome(are), tuple(trial_steps))].append(pair)
 
-    def _answered(self, facts: TrialFacts, answers: tuple[Outcome | None, ...]) -> Counterfactual:
-        return counterfactual_of(self._changes.readers, facts, dict(zip(self._questions(facts), answers, strict=True)))
+    def _make_counterfactual(self, facts: TrialFacts, answers: tuple[Outcome | None, ...]) -> Counterfactual:
+        return counterfactual_of(
+            self._changes.evaluator_reads, facts, dict(zip(self._needed_scores(facts), answers, strict=True))
+        )
 
     def _note_gaps(self, facts: TrialFacts, answers: dict[ScoreRequest, Outcome | None], *, erased: bool) -> None:
         if facts.inputs_edited and facts.retargeted:
             self.gaps.add("case and target")
         for (index, whose), answer in answers.items():
             if answer is None:
-                edited = whose == "first" and facts.edited & (
-                    self._changes.readers[index].columns | self._changes.inputs
-                )
+                read = self._changes.evaluator_reads[index].columns | self._changes.inputs
+                edited = whose == "first" and facts.edited & read
                 self.gaps.add("erased" if erased else "evaluator and case" if edited else "unscored")
 
 
-def _saying(evaluators: Sequence[Evaluator]) -> _Says:
+def _outcome_reader(evaluators: Sequence[Evaluator]) -> _OutcomeReader:
     return lru_cache(maxsize=4096)(partial(evaluator_outcomes, [(each.id, Objectives(each)) for each in evaluators]))
 
 
@@ -194,21 +201,21 @@ _worst = lru_cache(maxsize=4096)(worst)
 
 
 @lru_cache(maxsize=4096)
-def _whole(outcomes: Outcomes) -> Outcome:
+def _case_outcome(outcomes: Outcomes) -> Outcome:
     return worst(filter(None, outcomes))
 
 
 @lru_cache(maxsize=4096)
-def _shared_set(columns: frozenset[str]) -> frozenset[str]:
-    """So that many cases with one edit hold one set."""
+def _interned(columns: frozenset[str]) -> frozenset[str]:
+    """Intern a set of columns, so that many cases with the same edit share one set in memory."""
     return columns
 
 
 @lru_cache(maxsize=4096)
-def _settled(were: Outcomes, interim: Outcomes, are: Outcomes, all_by_target: bool) -> CaseSteps | None:
-    """Of a case that wasn't edited, under the same evaluators. None where it takes the trials to tell."""
+def _steps_from_outcomes(were: Outcomes, interim: Outcomes, are: Outcomes, all_by_target: bool) -> CaseSteps | None:
+    """Derive an unedited case's steps from its outcomes alone, or return None if its trials must be read."""
     trials = [(was, then, now) for was, then, now in zip(were, interim, are, strict=False) if was and then and now]
     if not all_by_target and any(then != now for _, then, now in trials):
         return None
-    passages = (Counterfactual(was, then, then, then, now, now) for was, then, now in trials)
-    return CaseSteps(_whole(were), _whole(are), tuple(passages))
+    trial_steps = (Counterfactual(was, then, then, then, now, now) for was, then, now in trials)
+    return CaseSteps(_case_outcome(were), _case_outcome(are), tuple(trial_steps))

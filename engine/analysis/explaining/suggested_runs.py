@@ -1,4 +1,4 @@
-"""What to run so that an unattributed change can be split."""
+"""Suggests the runs that would let `run explain` split an unattributed change into its causes."""
 
 import shlex
 from collections.abc import Collection, Mapping
@@ -22,13 +22,13 @@ class Suggestion(NamedTuple):
 
 class RunSuggester:
     def __init__(self, log: Log, changes: SettingChanges, made_by: Mapping[CauseName, Collection[int]]) -> None:
-        """`made_by` has each cause's operations."""
+        """`made_by` holds the numbers of each cause's operations."""
         self._log, self._changes, self._made_by = log, changes, made_by
         self._first, self._second = changes.first, changes.second
         self._next = runs.next_number(log)
 
-    def remedy(self, gaps: Collection[Gap]) -> Suggestion:
-        """For the gap that takes the most to close. Explaining again then names any that is left."""
+    def for_gaps(self, gaps: Collection[Gap]) -> Suggestion:
+        """Suggest runs for the gap that is hardest to close. Explaining again then names any gap that is left."""
         first, second = self._first.run.number, self._second.run.number
         if "case and target" in gaps:
             why = "Their inputs were edited and the target changed, and no run has one change without the other."
@@ -48,56 +48,53 @@ class RunSuggester:
             f"Their scoring changed along with their outputs or traces, and it takes a model or your code to score "
             f"those of run {first} as run {second} would."
         )
-        if self._stands(self._second):
-            return Suggestion((why,), (_rescore(self._first), self._explain(self._first, first, self._second, second)))
-        if self._stands(self._first) and not self._second.record.copied:
+        rescore_first = _rescore(self._first), self._explain(self._first, first, self._second, second)
+        if self._scores_like_today(self._second):
+            return Suggestion((why,), rescore_first)
+        if self._scores_like_today(self._first) and not self._second.record.copied:
             how = f"The suite now scores as run {first} did, so this settles it the other way round."
-            return Suggestion(
-                (why, how), (_rescore(self._second), self._explain(self._second, second, self._first, first))
-            )
+            backwards = self._explain(self._second, second, self._first, first)
+            return Suggestion((why, how), (_rescore(self._second), backwards))
         if self._second.record.copied or self._first.suite.id != self._second.suite.id:
             how = f"First give the suite the evaluators and expectations of run {second}."
-            return Suggestion(
-                (why, how), (_rescore(self._first), self._explain(self._first, first, self._second, second))
-            )
+            return Suggestion((why, how), rescore_first)
         how = "The suite has changed again since. Scoring both runs as it is today leaves what the outputs did."
         both = self._explain(self._first, self._next, self._second, self._next + 1)
         return Suggestion((why, how), (_rescore(self._first), _rescore(self._second), both))
 
-    def undefined(self, merged: Collection[CauseName]) -> Suggestion:
+    def for_undefined_rate(self, merged: Collection[CauseName]) -> Suggestion:
         why = "Part of the way from one run to the other no case is judged, so those steps have no pass rate."
         lost = "cases" if "cases_removed" in merged else "evaluators and objectives"
         how = f"First give the suite the {lost} of both runs, so that a run in between has one."
-        return Suggestion((why, how), (self._start(), *self._halves(self._second)))
+        return Suggestion((why, how), (self._start(), *self._explain_halves(self._second)))
 
     def _halfway(self, why: str, what: str, causes: tuple[CauseName, ...], command: str, like: Side) -> Suggestion:
-        """A run in between, made with some of the changes taken back."""
+        """Suggest a run between the two, made with the changes of `causes` taken back."""
         numbers = {number for cause in causes for number in self._made_by.get(cause, ())}
         others = {number for cause, own in self._made_by.items() if cause not in causes for number in own}
         found = operations.by_numbers(self._log, numbers)
         # A run reads sources, files and code anew, whatever was undone in the log.
         suite = self._second.suite
         files = any(is_file(value) for each in suite.evaluators for value in each.options.values())
-        reread = {operation_kinds.SOURCE_SYNC, *[operation_kinds.APPLY] * bool(suite.sources or files)}
+        kinds = {each.kind for each in found}
+        reread = operation_kinds.SOURCE_SYNC in kinds or (operation_kinds.APPLY in kinds and (suite.sources or files))
         recoded = any(place[2:] == ("code",) for cause in causes for place in self._changes.places(cause))
-        undoable = (
-            found and numbers.isdisjoint(others) and not recoded and reread.isdisjoint(each.kind for each in found)
-        )
-        if undoable and self._first.run.position < self._second.run.position and self._stands(self._second):
+        undoable = found and numbers.isdisjoint(others) and not recoded and not reread
+        if undoable and self._first.run.position < self._second.run.position and self._scores_like_today(self._second):
             undo, redo = [f"evaltrail undo {each.number}" for each in found], ["evaltrail redo"] * len(found)
-            return Suggestion((why,), (*undo, command, *redo, *self._halves(like)))
+            return Suggestion((why,), (*undo, command, *redo, *self._explain_halves(like)))
         how = f"First take back {what} where they were made, and keep all else as in run {self._second.run.number}."
-        return Suggestion((why, how), (command, *self._halves(like)))
+        return Suggestion((why, how), (command, *self._explain_halves(like)))
 
-    def _halves(self, like: Side) -> tuple[str, str]:
+    def _explain_halves(self, like: Side) -> tuple[str, str]:
         first, second = self._first, self._second
         return (
             self._explain(first, first.run.number, like, self._next),
             self._explain(like, self._next, second, second.run.number),
         )
 
-    def _stands(self, side: Side) -> bool:
-        """Whether the first run's suite scores today as this side did."""
+    def _scores_like_today(self, side: Side) -> bool:
+        """True if the first run's suite now has the scoring settings that this side had."""
         today, names = suites.existing(self._log, self._first.suite.id), self._changes.names
         now = scoring_settings(today, self._first.target.id, names)
         return not differing(now, scoring_settings(side.suite, side.target.id, names))

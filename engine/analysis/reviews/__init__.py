@@ -1,1 +1,1 @@
-"""Labels, the random sample, and how far evaluators agree with them."""
+"""Records people's labels of trials, draws the random sample to label, and measures how far evaluators agree."""

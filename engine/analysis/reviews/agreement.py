@@ -1,4 +1,4 @@
-"""`review agreement`."""
+"""Measures how far a run's evaluators agree with its labels, and corrects the pass rate by the labelled sample."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -20,7 +20,7 @@ from evaltrail.eventstore.queries.trials import TrialRecord
 
 
 def needs_label(trial: TrialView) -> bool:
-    """A target's error has no output to judge, and nor has a redacted trial."""
+    """True if the trial has a label or an output to judge. A target's error and a redacted trial have no output."""
     return bool(trial.label) or not (trial.error or trial.erased == "redacted")
 
 
@@ -37,7 +37,7 @@ def agreement_of(log: Log, run: RunRecord, target: int | None) -> Agreement:
         if target in (None, index):
             summary = summarize(suite, by_id[id], tally)
             if sample and run.ended and run.ended.status == "completed":
-                rates.append(_corrected(summary, [trial for trial in sampled if trial.key.target == index]))
+                rates.append(_correct_rate(summary, [trial for trial in sampled if trial.key.target == index]))
             else:
                 why = wording.UNFINISHED_RUN if sample else wording.NO_SAMPLE
                 rates.append(CorrectedRate(summary.name, summary.pass_rate, why_not=why))
@@ -47,9 +47,13 @@ def agreement_of(log: Log, run: RunRecord, target: int | None) -> Agreement:
         labelled=len(labelled),
         picked=len({trial.key for _, trial in labelled} - {trial.key for trial in sampled}),
         outdated=sum(bool(each.label and each.label.outdated and each.label.event.verdict) for each in records),
-        outcome=_against(None, ((trial, trial.outcome or "unscored", trial.reason) for _, trial in labelled)),
+        outcome=_agreement_with_labels(
+            None, ((trial, trial.outcome or "unscored", trial.reason) for _, trial in labelled)
+        ),
         evaluators=[
-            _against(each.name, ((trial, *_said(each, record)) for record, trial in labelled))
+            _agreement_with_labels(
+                each.name, ((trial, *_outcome_and_notes(each, record)) for record, trial in labelled)
+            )
             for each in suite.evaluators
             if any(map(each.scores, shown))
         ],
@@ -58,8 +62,8 @@ def agreement_of(log: Log, run: RunRecord, target: int | None) -> Agreement:
     )
 
 
-def _said(evaluator: Evaluator, record: TrialRecord) -> tuple[str, str]:
-    """Its outcome or `skipped`, and its notes."""
+def _outcome_and_notes(evaluator: Evaluator, record: TrialRecord) -> tuple[str, str]:
+    """Return the evaluator's outcome for the trial, or `skipped`, together with its notes."""
     if not (scored := record.scored):
         return "unscored", ""
     lapse = (scored.lapses or {}).get(evaluator.id)
@@ -70,25 +74,25 @@ def _said(evaluator: Evaluator, record: TrialRecord) -> tuple[str, str]:
     return "error" if lapse == "error" and outcome != "failed" else outcome, note
 
 
-def _passes(trial: TrialView) -> bool:
+def _labelled_pass(trial: TrialView) -> bool:
     return bool(trial.label and trial.label.verdict == "pass")
 
 
-def _against(name: str | None, verdicts: Iterable[tuple[TrialView, str, str]]) -> EvaluatorAgreement:
+def _agreement_with_labels(name: str | None, verdicts: Iterable[tuple[TrialView, str, str]]) -> EvaluatorAgreement:
     pairs, others, disagreements = [], Counter[str](), []
     for trial, said, note in verdicts:
         if said not in ("passed", "failed"):
             others[said] += 1
             continue
-        pairs.append((passed := said == "passed", _passes(trial)))
-        if passed != _passes(trial):
+        pairs.append((passed := said == "passed", _labelled_pass(trial)))
+        if passed != _labelled_pass(trial):
             disagreements.append(Disagreement(trial, "passed" if passed else "failed", note))
-    lapses = others["error"], others["skipped"], others["unscored"]
-    return EvaluatorAgreement(name, Confusion.of(pairs), *lapses, disagreements)
+    left_out = others["error"], others["skipped"], others["unscored"]
+    return EvaluatorAgreement(name, Confusion.of(pairs), *left_out, disagreements)
 
 
-def _corrected(summary: TargetSummary, sampled: Sequence[TrialView]) -> CorrectedRate:
-    """As for the pass rate: the case is the unit, it passes if every iteration does, and unscored ones are left out."""
+def _correct_rate(summary: TargetSummary, sampled: Sequence[TrialView]) -> CorrectedRate:
+    """Correct a target's pass rate. A case passes if every iteration does, and unscored cases are left out."""
     name, rate, asked = summary.name, summary.pass_rate, [trial for trial in sampled if needs_label(trial)]
     if waiting := sum(not trial.label for trial in asked):
         return CorrectedRate(name, rate, why_not=wording.unfinished_sample(waiting, len(asked)))
@@ -98,7 +102,7 @@ def _corrected(summary: TargetSummary, sampled: Sequence[TrialView]) -> Correcte
         if (outcome := worst(trial.outcome or "unscored" for trial in iterations)) == "unscored":
             continue
         if all(trial.label or trial.error for trial in iterations):
-            pairs.append((outcome == "passed", all(map(_passes, iterations))))
+            pairs.append((outcome == "passed", all(map(_labelled_pass, iterations))))
         else:
             redacted += 1
     if not pairs:

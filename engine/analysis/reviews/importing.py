@@ -1,4 +1,4 @@
-"""`review import`: a table's labels, all of them or none."""
+"""Imports labels from a table. One bad row refuses the whole file."""
 
 import os
 from collections.abc import Collection, Iterator, Mapping
@@ -46,12 +46,13 @@ def import_labels(
     project: Project,
     file: str,
     run: RunRef | None,
+    *,
     columns: tuple[str | None, str | None],
     settings: Mapping[str, Json],
     dry_run: bool,
     message: str | None,
 ) -> LabelImport:
-    """`columns` are those of the labels and of the reasons, where the user named them."""
+    """Import a file's labels. `columns` names the label column and the reason column, or has None for a default."""
     actor, of_workbook = project.actor, _run_of_workbook(project.here / file)
     if of_workbook and not settings.get("sheet"):
         settings = {**settings, "sheet": "Trials"}
@@ -59,10 +60,10 @@ def import_labels(
         if not table.lines:
             raise Refused(f"{file} has no rows.", "Check that it is the right file.", field="path")
         started = _run_of(project.log, table, run, of_workbook)
-        sheet = _Sheet(project.log, table, started, *columns)
+        sheet = _LabelSheet(project.log, table, started, *columns)
         entries = sheet.entries()
     with project.writing(dry_run=dry_run) as log:
-        editor, changed, unchanged = Editor(log, operation_kinds.REVIEW_IMPORT, actor, message), 0, 0
+        editor, changed, unchanged = Editor(log, operation_kinds.REVIEW_IMPORT, actor, message), 0, sheet.repeated
         for keys in chunks(entries):
             events = []
             for record in trials.by_keys(log, started, keys):
@@ -76,20 +77,18 @@ def import_labels(
             editor.append(events)
             changed += len(events)
     operation = None if dry_run else editor.operation
-    return LabelImport(
-        operation, started.number, changed, unchanged + sheet.repeated, sheet.blank, sheet.erred, table.warnings
-    )
+    return LabelImport(operation, started.number, changed, unchanged, sheet.blank, sheet.erred, table.warnings)
 
 
 def _run_of_workbook(file: Path) -> str | None:
-    """An exported workbook has its run's id on another sheet than the trials."""
+    """Return the run id on the summary sheet of an exported workbook, or None for any other file."""
     if file.suffix.lower() != ".xlsx" or not os.path.isfile(file) or not {"Summary", "Trials"} <= {*sheet_names(file)}:
         return None
     return value_beside(file, "Summary", "Run id")
 
 
 def _run_of(log: Log, table: LoadedTable, asked: RunRef | None, of_workbook: str | None) -> RunStarted:
-    """An export says which run it is of. Nothing else is guessed, since a label is about one output."""
+    """Return the run that the user or the export names. It is never guessed, since a label is about one output."""
     if asked is not None:
         started = find_run(log, asked).started
         if of_workbook not in (None, started.stream):
@@ -109,7 +108,7 @@ def _run_of(log: Log, table: LoadedTable, asked: RunRef | None, of_workbook: str
     return find_run(log, id).started
 
 
-class _Sheet:
+class _LabelSheet:
     def __init__(self, log: Log, table: LoadedTable, run: RunStarted, label: str | None, reason: str | None) -> None:
         self._table, self._run, self._finder = table, run, TrialFinder(log, run)
         self.blank = self.erred = self.repeated = 0
@@ -138,8 +137,8 @@ class _Sheet:
     def entries(self) -> dict[trials.TrialKey, _Entry]:
         table, wanted = self._table, dict[tuple[str, int, int], _Entry]()
         reading = Reading(Path(), table.shown, unit=table.unit)
-        # As exports write them.
-        names = {spell(name): name for spell in (escape_formula, cell_text, str) for name in self._finder.cases}
+        # An export may have escaped a case's name, so the escaped forms are accepted too.
+        names = {escape(name): name for escape in (escape_formula, cell_text, str) for name in self._finder.cases}
         for row in self._labelled_rows():
             try:
                 case = _cell(row, self._case)
@@ -162,7 +161,7 @@ class _Sheet:
             if not _cell(row, self._label):
                 self.blank += 1
             elif self._exported and _cell(row, "outcome") == "error" and _cell(row, "error"):
-                self.erred += 1  # if it has been retried since, the label is not about the new output
+                self.erred += 1  # The trial may have been retried, and the label is not about its new output.
             else:
                 yield row
 
@@ -170,10 +169,12 @@ class _Sheet:
         if _cell(row, RUN_ID) not in ("", self._run.stream):
             raise Refused(f"The row is not of run {self._run.number}.", _OWN_RUN)
         iteration = _cell(row, self._iteration)
-        return self._finder.trial(case, _cell(row, self._target) or None, _whole(iteration) if iteration else None)
+        return self._finder.trial(
+            case, _cell(row, self._target) or None, _parse_iteration(iteration) if iteration else None
+        )
 
 
-def _whole(text: str) -> int:
+def _parse_iteration(text: str) -> int:
     with suppress(ValueError):
         if (number := float(text)).is_integer():
             return int(number)

@@ -1,4 +1,4 @@
-"""From what a user says of a trial to the event that records it."""
+"""Parses a label, finds the trial that it is for, and builds the event that records it."""
 
 from collections.abc import Collection
 from functools import cached_property
@@ -33,7 +33,7 @@ def read_reason(text: str | None) -> str | None:
 
 
 def label_events(record: TrialRecord, actor: str, verdict: Verdict | None, reason: str | None) -> list[TrialLabelled]:
-    """No event where it is so already. Giving the same verdict again without a reason keeps the one that it has."""
+    """Return the event for a label, or none if nothing changes. The same verdict without a reason keeps the old one."""
     now = record.label.event if record.label and not record.label.outdated else None
     if (now and now.verdict) == verdict and (not now or reason in (None, now.reason)):
         return []
@@ -43,7 +43,7 @@ def label_events(record: TrialRecord, actor: str, verdict: Verdict | None, reaso
 
 
 class TrialFinder:
-    """A run's trials by their names. A target or an iteration may be left out where the run has only one."""
+    """Finds a run's trials by name. The target or the iteration may be left out if the run has only one."""
 
     def __init__(self, log: Log, run: RunStarted) -> None:
         self._log, self._run = log, run
@@ -57,7 +57,7 @@ class TrialFinder:
         return self._run.targets.index(named(self._targets, name, f"target in run {self._run.number}").id)
 
     def trial(self, case: str, target: str | None, iteration: int | None) -> tuple[str, int, int]:
-        """The case's id, the target's index and the iteration."""
+        """Validate a trial's names, and return its case's id, its target's index and its iteration."""
         run = self._run
         if case not in self.cases:
             raise unknown(f"case in run {run.number}", case, self.cases, field="case")
@@ -73,6 +73,6 @@ class TrialFinder:
         return self.cases[case], 0 if target is None else self.target(target), iteration or 1
 
     def keys(self, ids: Collection[str]) -> dict[tuple[str, int, int], TrialKey]:
-        """Of these cases' trials, by what `trial` gives."""
+        """Return the keys of these cases' trials, by (case id, target index, iteration)."""
         found = reviews.keys_by_case(self._log, self._run, ids)
         return {(id, key.target, key.iteration): key for id, keys in found.items() for key in keys}

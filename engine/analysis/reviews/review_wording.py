@@ -1,4 +1,4 @@
-"""A review in words, for the CLI and the TUI alike."""
+"""Formats labels, samples and agreement figures as text, for the CLI and the TUI."""
 
 from collections.abc import Iterator
 
@@ -20,9 +20,8 @@ MATRIX_HEADERS = ("", "Labelled pass", "Labelled fail")
 
 
 def unfinished_sample(waiting: int, trials: int) -> str:
-    return (
-        f"The sample lacks {waiting:,} of its {counted(trials, 'label')}, and those left for last may be the hard ones."
-    )
+    labels = counted(trials, "label")
+    return f"The sample lacks {waiting:,} of its {labels}, and those left for last may be the hard ones."
 
 
 def about_label(label: Label) -> str:
@@ -30,11 +29,10 @@ def about_label(label: Label) -> str:
 
 
 def about_sample(sample: Sample) -> str:
-    seed = f"{'the chosen ' * sample.seed_given}seed {sample.seed}"
+    seed = f"the chosen seed {sample.seed}" if sample.seed_given else f"seed {sample.seed}"
     grown = f", enlarged from {listed(sample.earlier_sizes)}" if sample.earlier_sizes else ""
-    return (
-        f"{counted(sample.size, 'case')} of run {sample.run}, drawn with {seed}{grown} (operation {sample.operation})"
-    )
+    cases = counted(sample.size, "case")
+    return f"{cases} of run {sample.run}, drawn with {seed}{grown} (operation {sample.operation})"
 
 
 def progress(queue: Queue) -> str:
@@ -42,8 +40,8 @@ def progress(queue: Queue) -> str:
 
 
 def shown(agreement: Agreement) -> list[EvaluatorAgreement]:
-    """With one evaluator, the outcome would repeat it."""
-    return [agreement.outcome] * (len(agreement.evaluators) != 1) + agreement.evaluators
+    """Return the agreements to show. The overall outcome is left out if it would repeat the only evaluator."""
+    return agreement.evaluators if len(agreement.evaluators) == 1 else [agreement.outcome, *agreement.evaluators]
 
 
 def title(found: EvaluatorAgreement) -> str:
@@ -51,7 +49,7 @@ def title(found: EvaluatorAgreement) -> str:
 
 
 def matrix_rows(found: EvaluatorAgreement) -> list[tuple[str, str, str]]:
-    """Under `MATRIX_HEADERS`."""
+    """Return the rows of the confusion matrix, to go under `MATRIX_HEADERS`."""
     table = found.confusion
     return [
         ("Passed", f"{table.both_pass:,}", f"{table.false_pass:,}"),
@@ -61,8 +59,8 @@ def matrix_rows(found: EvaluatorAgreement) -> list[tuple[str, str, str]]:
 
 def about_evaluator(found: EvaluatorAgreement) -> str:
     table = found.confusion
-    lapses = {"erred": found.errors, "skipped": found.skipped, "unscored": found.unscored}
-    others = [f"{count:,} {what}" for what, count in lapses.items() if count]
+    counts = {"erred": found.errors, "skipped": found.skipped, "unscored": found.unscored}
+    others = [f"{count:,} {what}" for what, count in counts.items() if count]
     left_out = f" Left out: {listed(others)}." if others else ""
     if not table.total:
         return f"Gave no verdict on a labelled trial, so kappa is undefined.{left_out}"
@@ -83,7 +81,7 @@ def about_rate(rate: CorrectedRate) -> str:
 
 
 def overview(agreement: Agreement) -> Iterator[str]:
-    """What the figures rest on, and what to mind."""
+    """Yield the sentences that say which labels the figures rest on, with any caveats."""
     sample = agreement.sample
     yield f"Run {agreement.run} has {counted(agreement.labelled, 'labelled trial')}."
     if sample:

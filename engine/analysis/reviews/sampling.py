@@ -1,4 +1,4 @@
-"""The random sample. A run and its rescorings have one between them, which can grow but is never drawn anew."""
+"""Draws and reads the random sample. A run and its rescorings share one, which can grow but is never redrawn."""
 
 import secrets
 
@@ -27,7 +27,7 @@ def sample_of(log: Log, run: RunStarted) -> Sample | None:
 
 
 def sampled_trials(log: Log, run: RunStarted) -> list[TrialRecord]:
-    """In the order of the draw. A rescoring has those of the cases that it kept."""
+    """Return the sample's trials in the order of the draw. A rescoring has only those of the cases that it kept."""
     first, *rescorings = reviews.lineage(log, run)
     if not (draws := reviews.draws(log, first.stream)):
         return []

@@ -1,4 +1,4 @@
-"""What a review gives back. Its sentences are in `wording`."""
+"""The values that `Workspace.reviews` returns. `review_wording` formats them as text."""
 
 from dataclasses import asdict, dataclass
 from typing import Literal
@@ -11,28 +11,28 @@ from evaltrail.eventstore.queries.trials import TrialKey
 
 @dataclass(frozen=True)
 class Sample:
+    """A random sample of `size` cases, drawn from run number `run` and shared by its rescorings."""
+
     run: int
-    """The run that it was drawn from. Its rescorings share it."""
     seed: int
     seed_given: bool
     size: int
-    """In cases."""
     earlier_sizes: list[int]
     operation: int
 
 
 @dataclass(frozen=True)
 class Queue:
-    """The sample's trials that have an output to judge, in the order of the draw."""
+    """The sample's trials that have an output to judge, in the order drawn. Those in `waiting` have no label yet."""
 
     run: int
     sample: Sample
     keys: tuple[TrialKey, ...]
     waiting: tuple[TrialKey, ...]
-    """Those of them that have no label yet."""
 
     @property
     def labelled(self) -> int:
+        """Count the trials that have a label."""
         return len(self.keys) - len(self.waiting)
 
     def as_json(self) -> Json:
@@ -41,8 +41,9 @@ class Queue:
 
 @dataclass(frozen=True)
 class Disagreement:
+    """A labelled trial on which an evaluator's outcome, `said`, contradicts the label."""
+
     trial: TrialView
-    """It has the label."""
     said: Literal["passed", "failed"]
     note: str
 
@@ -54,10 +55,10 @@ class Disagreement:
 
 @dataclass(frozen=True)
 class EvaluatorAgreement:
-    """Counts are of labelled trials. Those on which it gave no verdict are outside the matrix."""
+    """How far one evaluator agrees with the labels. Trials on which it gave no verdict are outside `confusion`."""
 
     name: str | None
-    """None stands for the trials' outcome, which all evaluators decide together."""
+    """The evaluator's name, or None for the trials' outcome, which all evaluators decide together."""
     confusion: Confusion
     errors: int
     skipped: int
@@ -74,29 +75,30 @@ class EvaluatorAgreement:
 
 @dataclass(frozen=True)
 class CorrectedRate:
-    """One target's. Counts are of cases."""
+    """A target's pass rate by its evaluators, and that rate corrected by the sample's labels. Counts are of cases."""
 
     target: str
     pass_rate: float | None
-    """As the evaluators have it."""
     corrected: float | None = None
     low: float | None = None
     high: float | None = None
     sampled: int = 0
     redacted: int = 0
-    """Sampled, but erased before they were labelled, and so left out."""
+    """The number of sampled cases that are left out because they were erased before being labelled."""
     why_not: str | None = None
-    """A sentence, where there is no corrected rate."""
+    """A sentence that says why there is no corrected rate, if there is none."""
 
 
 @dataclass(frozen=True)
 class Agreement:
+    """How far a run's evaluators agree with its labels, and each target's corrected pass rate."""
+
     run: int
     labelled: int
     picked: int
-    """Of the labelled trials, those outside the sample."""
+    """The number of labelled trials that are outside the sample."""
     outdated: int
-    """Labels that don't count, since their case had other values."""
+    """The number of labels that don't count, because their case had other values when they were given."""
     outcome: EvaluatorAgreement
     evaluators: list[EvaluatorAgreement]
     sample: Sample | None
@@ -113,12 +115,13 @@ class Agreement:
 
 @dataclass(frozen=True)
 class LabelImport:
+    """What a label import did. The counts are of rows, and `erred` counts rows whose target gave no output."""
+
     operation: int | None
-    """None in a dry run, and where every label was there already."""
+    """The operation's number, or None in a dry run or if every label was there already."""
     run: int
     labelled: int
     unchanged: int
     blank: int
     erred: int
-    """Rows whose target gave no output. These four count rows."""
     warnings: list[str]
