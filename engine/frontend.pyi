@@ -23,8 +23,8 @@ from evaltrail.engine.api.demo import demo_workspace as demo_workspace
 from evaltrail.engine.calls.kind_descriptions import describe_kind as describe_kind
 from evaltrail.engine.calls.scorers import OUTPUT_PARAMETERS as OUTPUT_PARAMETERS
 from evaltrail.engine.calls.targets.registry import TARGET_KINDS as TARGET_KINDS
+from evaltrail.engine.calls.targets.registry import stored_target_kind as stored_target_kind
 from evaltrail.engine.calls.targets.registry import target_kind as target_kind
-from evaltrail.engine.editing.binding import kind_of as kind_of
 from evaltrail.engine.editing.locations import rebase_options as rebase_options
 from evaltrail.engine.editing.locations import rebase_path as rebase_path
 from evaltrail.engine.editing.locations import rebase_spec as rebase_spec

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from evaltrail.domain.results.spending import Spending
 from evaltrail.domain.results.tally import Moments, Tally
 from evaltrail.domain.scoring.evaluators.base import MetricSpec
-from evaltrail.domain.scoring.evaluators.registry import evaluator_kind
+from evaltrail.domain.scoring.evaluators.registry import stored_evaluator_kind
 from evaltrail.domain.scoring.scorer import objective_of
 from evaltrail.domain.stats.intervals import student, wilson
 from evaltrail.domain.stats.latencies import Latency
@@ -108,7 +108,8 @@ def _gated(suite: Suite, evaluator: Evaluator) -> dict[str, object]:
 
 
 def _metrics(suite: Suite, evaluator: Evaluator, tally: Tally) -> Iterator[tuple[str, MetricSummary]]:
-    declared = {spec.name: spec for spec in evaluator_kind(evaluator.kind).metrics or ()}
+    kind = stored_evaluator_kind(evaluator.kind)
+    declared = {spec.name: spec for spec in kind.metrics or ()}
     seen, lapses = tally.metrics.get(evaluator.id, {}), tally.lapses.get(evaluator.id, {})
     given = [name for name, spec in declared.items() if spec.always or name in seen]
     # User code that never gave a metric still gets a row, under the evaluator's name, so that its errors show.
@@ -126,7 +127,7 @@ def _metrics(suite: Suite, evaluator: Evaluator, tally: Tally) -> Iterator[tuple
             skipped=lapses.get("skipped", 0),
             unusable=0 if spec.boolean else lapses.get("unusable", 0),
             boolean=spec.boolean,
-            objective=str(objective or ""),
+            objective=str(objective or ("" if kind.installed else "unknown")),
             decides=bool(objective and objective.decides),
         )
         yield f"{evaluator.name}.{name}" if name else evaluator.name, summary

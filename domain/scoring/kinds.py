@@ -8,7 +8,7 @@ import typing
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from functools import cache
-from typing import Annotated, Any, ClassVar, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
@@ -17,6 +17,7 @@ from evaltrail.domain.text.jsontext import Json, loads
 from evaltrail.domain.text.wording import listed
 from evaltrail.domain.values.typed import Value, encode, quoted
 
+K = TypeVar("K", bound="Kind")
 Shape = Literal["text", "boolean", "number", "choice", "structure", "any"]
 
 
@@ -107,6 +108,8 @@ class Kind(BaseModel):
     model_config = ConfigDict(frozen=True, extra="allow", defer_build=True, arbitrary_types_allowed=True)
 
     kind: ClassVar[str]
+    installed: ClassVar[bool] = True
+    """False for the stand-in that lets a stored run or suite be read although its kind is unknown here."""
     path_options: ClassVar[Mapping[str, Literal["arguments", "function", "program"]]] = {}
     """The options that can hold file paths, and in what form. Such paths are stored relative to the project."""
 
@@ -145,6 +148,13 @@ class Kind(BaseModel):
         except Exception as error:
             cause = ValueError(f"validation raised {type(error).__name__}: {error}")
             raise option_refusal(list(options), cause) from error
+
+
+@cache
+def stand_in(base: type[K], name: str) -> type[K]:
+    """Return the subclass of `base` that stands in for the unknown kind `name`. A name always gives the same class."""
+    summary = f"The kind {name!r} is not installed here. Its stored results can be read, but it can't be run."
+    return type(base.__name__, (base,), {"__module__": __name__, "__doc__": summary, "kind": name, "installed": False})
 
 
 def option_refusal(names: list[str], cause: ValueError) -> Refused:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from evaltrail.domain.errors import Refused, unknown, within
 from evaltrail.domain.scoring.evaluation import Outcome
-from evaltrail.domain.scoring.evaluators.registry import evaluator_kind
+from evaltrail.domain.scoring.evaluators.registry import stored_evaluator_kind
 from evaltrail.domain.suite.model import Evaluator
 from evaltrail.domain.suite.objectives import Metric, Objective
 
@@ -13,7 +13,7 @@ _TRUE = Objective.from_json(True)
 
 class Objectives:
     def __init__(self, evaluator: Evaluator) -> None:
-        declared = evaluator_kind(evaluator.kind).metrics
+        declared = stored_evaluator_kind(evaluator.kind).metrics
         self.declared = {metric.name: metric for metric in declared or ()}
         self._explicit: dict[str, Objective] = {}
         for name, stored in evaluator.objectives.items():

@@ -11,7 +11,7 @@ from evaltrail.domain.scoring.evaluation import Evaluation, Outcome
 from evaltrail.domain.scoring.evaluators.base import EvaluatorKind
 from evaltrail.domain.scoring.evaluators.parameters import read_present
 from evaltrail.domain.scoring.evaluators.patterns import extract
-from evaltrail.domain.scoring.evaluators.registry import evaluator_kind
+from evaltrail.domain.scoring.evaluators.registry import stored_evaluator_kind
 from evaltrail.domain.scoring.kinds import WrongValue, first_problem
 from evaltrail.domain.scoring.outcomes import Objectives
 from evaltrail.domain.scoring.requests import AbortRun, CallFailed, Request
@@ -60,7 +60,7 @@ def outcome_of(evaluator: Evaluator, metrics: Mapping[str, Metric], unusable: bo
 
 def metric_names(evaluator: Evaluator) -> list[str] | None:
     """Return the metrics that the evaluator's kind declares, or None if they are not known before a run."""
-    metrics = evaluator_kind(evaluator.kind).metrics
+    metrics = stored_evaluator_kind(evaluator.kind).metrics
     return None if metrics is None else [metric.name for metric in metrics]
 
 

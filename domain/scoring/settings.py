@@ -7,7 +7,7 @@ from typing import Protocol, TypeVar
 from evaltrail.domain.errors import Refused, unknown
 from evaltrail.domain.scoring.evaluators.base import EvaluatorKind
 from evaltrail.domain.scoring.evaluators.patterns import extract, read_pattern
-from evaltrail.domain.scoring.evaluators.registry import evaluator_kind
+from evaltrail.domain.scoring.evaluators.registry import evaluator_kind, stored_evaluator_kind
 from evaltrail.domain.scoring.kinds import option_refusal, option_values
 from evaltrail.domain.suite.model import Evaluator
 from evaltrail.domain.suite.paths import Path, parse_path
@@ -44,9 +44,11 @@ class Settings:
     """The path that each mapped parameter reads. A template's placeholders are keyed by their stored paths."""
 
     @classmethod
-    def of(cls, evaluator: Evaluator, target: str | None, implied: Mapping[str, Path]) -> "Settings":
+    def of(
+        cls, evaluator: Evaluator, target: str | None, implied: Mapping[str, Path], *, allow_unknown_kind: bool = False
+    ) -> "Settings":
         """Raises Refused for an invalid parameter. Missing parameters are left for `check_complete`."""
-        kind = evaluator_kind(evaluator.kind)
+        kind = (stored_evaluator_kind if allow_unknown_kind else evaluator_kind)(evaluator.kind)
         inputs, stored = settings_for_target(evaluator, target)
         _check_names(kind, {"options": stored, "inputs": inputs, "extract": evaluator.extract})
         for name in kind.unmappable:

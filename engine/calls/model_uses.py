@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
-from evaltrail.domain.scoring.evaluators.registry import evaluator_kind
+from evaltrail.domain.scoring.evaluators.registry import stored_evaluator_kind
 from evaltrail.domain.scoring.kinds import option_values
 from evaltrail.domain.suite.model import Suite, Target
 from evaltrail.domain.text.jsontext import Json
-from evaltrail.engine.calls.targets.registry import target_kind
+from evaltrail.engine.calls.targets.registry import stored_target_kind
 
 
 @dataclass(frozen=True)
@@ -29,10 +29,13 @@ class ModelUse:
 
 def use_of(kind: str, options: Mapping[str, Json], *, by_target: bool) -> ModelUse | None:
     """None where a target or evaluator of this kind calls no model itself."""
-    if not (target_kind(kind).calls_model if by_target else evaluator_kind(kind).paid) or "model" not in options:
+    if (
+        not (stored_target_kind(kind).calls_model if by_target else stored_evaluator_kind(kind).paid)
+        or "model" not in options
+    ):
         return None
     values = option_values(dict(options))
-    embedding = not by_target and evaluator_kind(kind).embeds
+    embedding = not by_target and stored_evaluator_kind(kind).embeds
     return ModelUse(values.get("connection") or "", values["model"], embedding, by_target)
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from evaltrail.domain.errors import Refused, unknown, within
-from evaltrail.domain.scoring.kinds import Kind, is_file
+from evaltrail.domain.scoring.kinds import Kind, is_file, stand_in
 from evaltrail.domain.suite.measures import MEASURES
 from evaltrail.domain.suite.model import Column, Connection, Evaluator, Gate, Part, Suite, Target
 from evaltrail.domain.suite.paths import ROOTS, bind_path
@@ -32,6 +32,14 @@ def kind_of(part: _Owner) -> type[Kind]:
     return evaluator_kind(part.kind)
 
 
+def stored_kind_of(part: _Owner) -> type[Kind]:
+    """Return the part's kind, or a stand-in without parameters if the kind is unknown here."""
+    try:
+        return kind_of(part)
+    except Refused:
+        return stand_in(Kind, part.kind)
+
+
 def with_old_names(columns: Sequence[Column]) -> list[Column]:
     """Return the columns, plus an alias for each renamed column under the name that files still use."""
     names = {column.name for column in columns}
@@ -42,11 +50,16 @@ def map_options(part: Part, change: Callable[[type[Kind], dict[str, Json]], dict
     """Return a part with `change` applied to its options, including its per-target options."""
     if isinstance(part, Evaluator):
         overlays = {
-            id: overlay | ({"options": change(kind_of(part), overlay["options"])} if "options" in overlay else {})
+            id: overlay
+            | ({"options": change(stored_kind_of(part), overlay["options"])} if "options" in overlay else {})
             for id, overlay in part.per_target.items()
         }
         part = replace(part, per_target=overlays)
-    return replace(part, options=change(kind_of(part), part.options)) if isinstance(part, Target | Evaluator) else part
+    return (
+        replace(part, options=change(stored_kind_of(part), part.options))
+        if isinstance(part, Target | Evaluator)
+        else part
+    )
 
 
 @dataclass

@@ -2,14 +2,12 @@
 
 import os
 from collections.abc import Mapping
-from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar
 
-from evaltrail.domain.errors import Refused
 from evaltrail.domain.scoring.kinds import Kind, is_file
 from evaltrail.domain.text.jsontext import Json
-from evaltrail.engine.editing.binding import kind_of
+from evaltrail.engine.editing.binding import stored_kind_of
 from evaltrail.engine.project import specs
 
 S = TypeVar("S", bound=specs.Spec)
@@ -65,18 +63,11 @@ def rebase_spec(spec: S, start: Path, end: Path) -> S:
         overlays = {
             name: {
                 "inputs": overlay.inputs,
-                "options": rebase_options(_kind_or_base(spec), overlay.options, start, end),
+                "options": rebase_options(stored_kind_of(spec), overlay.options, start, end),
             }
             for name, overlay in spec.per_target.items()
         }
-        return spec.changed(options=rebase_options(_kind_or_base(spec), spec.options, start, end), per_target=overlays)
+        return spec.changed(options=rebase_options(stored_kind_of(spec), spec.options, start, end), per_target=overlays)
     if isinstance(spec, specs.TargetSpec):
-        return spec.changed(options=rebase_options(_kind_or_base(spec), spec.options, start, end))
+        return spec.changed(options=rebase_options(stored_kind_of(spec), spec.options, start, end))
     return spec
-
-
-def _kind_or_base(spec: specs.TargetSpec | specs.EvaluatorSpec) -> type[Kind]:
-    # An unknown kind is refused later, by code that can say where it was written.
-    with suppress(Refused):
-        return kind_of(spec)
-    return Kind

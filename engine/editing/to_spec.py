@@ -26,7 +26,8 @@ def to_spec(suite: Suite, part: Part, *, texts: bool = False) -> Any:
     def options(kind: type[Kind], stored: dict[str, Json]) -> dict[str, Json]:
         shown = {}
         for name, value in stored.items():
-            templated = name in kind.parameters() and kind.parameters()[name].template
+            # Any option of an unknown kind may be a template. Text that holds no column's id stays as it is.
+            templated = not kind.installed or (name in kind.parameters() and kind.parameters()[name].template)
             value = {"$file": value["$file"]} if is_file(value) and not texts else value
             shown[name] = map_texts(value, lambda text: unbind(text, names)) if templated else value
         return shown

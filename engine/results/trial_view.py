@@ -208,7 +208,7 @@ def detail_trial(suite: Suite, case: Case, record: TrialRecord, *, lost_trace: b
 def _check(
     evaluator: Evaluator, target: Target, scope: Scope, scored: TrialScored, judged: TrialJudged | None
 ) -> Check:
-    id, settings = evaluator.id, Settings.of(evaluator, target.id, {})
+    id, settings = evaluator.id, Settings.of(evaluator, target.id, {}, allow_unknown_kind=True)
     inputs = {name: value for name, value in settings.options.items() if name == "expected"}
     for name, path in settings.reads.items():
         with suppress(Missing):
@@ -228,7 +228,7 @@ def _check(
         inputs=inputs,
         metrics=metrics,
         objectives={name: str(objective) for name, objective in objectives.items() if objective and objective.decides},
-        missed=missed,
+        missed=missed or (scored.missed or {}).get(id, []),  # only the kind knows what an unusable output missed
         notes=(scored.notes or {}).get(id, {}),
         error=(scored.errors or {}).get(id),
         trace={"calls": unpack_calls(calls)} if calls else (scored.exchanges or {}).get(id, {}),

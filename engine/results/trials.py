@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from evaltrail.domain.errors import Refused, unknown
 from evaltrail.domain.scoring.evaluation import OUTCOMES, Outcome
-from evaltrail.domain.scoring.evaluators.registry import evaluator_kind
+from evaltrail.domain.scoring.evaluators.registry import stored_evaluator_kind
 from evaltrail.domain.stats.histogram import Histogram, histogram
 from evaltrail.domain.suite.model import Suite, named
 from evaltrail.engine.project.project import Project
@@ -95,7 +95,7 @@ class TrialReader:
         for target in (target for target in suite.targets if target.id in selection.run.targets):
             values: dict[str, dict[float, int]] = {}
             for evaluator in (evaluator for evaluator in suite.evaluators if evaluator.scores(target.id)):
-                declared = evaluator_kind(evaluator.kind).metrics
+                declared = stored_evaluator_kind(evaluator.kind).metrics
                 if not declared or not all(metric.boolean for metric in declared):
                     for metric, value, count in trials.metric_values(log, selection.run, target.id, evaluator.id):
                         values.setdefault(f"{evaluator.name}.{metric}", {})[value] = count

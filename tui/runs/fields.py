@@ -5,17 +5,17 @@ from typing import Any
 
 from textual.widget import Widget
 
-from evaltrail.domain.scoring.evaluators.registry import evaluator_kind
+from evaltrail.domain.scoring.evaluators.registry import stored_evaluator_kind
 from evaltrail.engine import RunView, SuiteView
-from evaltrail.engine.frontend import target_kind
+from evaltrail.engine.frontend import stored_target_kind
 from evaltrail.tui.widgets.fields import ChoiceField, TextField
 
 
 def may_cost(suite: SuiteView, last: RunView | None) -> bool:
     """Whether it calls a model, or an application that has stated its usage."""
     return (
-        any(target_kind(target.kind).calls_model for target in suite.targets)
-        or any(evaluator_kind(evaluator.kind).paid for evaluator in suite.evaluators)
+        any(stored_target_kind(target.kind).calls_model for target in suite.targets)
+        or any(stored_evaluator_kind(evaluator.kind).paid for evaluator in suite.evaluators)
         or bool(last and any(target.usage for target in last.targets))
     )
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from decimal import Decimal, DecimalException
 from typing import Any
 
-from evaltrail.domain.scoring.evaluators.registry import evaluator_kind
+from evaltrail.domain.scoring.evaluators.registry import stored_evaluator_kind
 from evaltrail.domain.suite.measures import MEASURES
 from evaltrail.domain.values.typed import quoted
 from evaltrail.engine import Edit, GateSpec, Refused
@@ -26,7 +26,7 @@ class GateForm(SpecForm[GateSpec]):
         yield Setting(
             ("min_pass_rate",), "Least pass rate", SettingValue.optional(gate.min_pass_rate), about, parse=_rate
         )
-        declared = {each.name: evaluator_kind(each.kind).metrics for each in self.suite.evaluators}
+        declared = {each.name: stored_evaluator_kind(each.kind).metrics for each in self.suite.evaluators}
         names = [f"{name}.{metric.name}" for name, metrics in declared.items() for metric in metrics or ()]
         for name in dict.fromkeys([*names, *gate.metrics, *MEASURES]):
             about = f"What the mean of {name} must be, such as >= 0.85. A boolean's mean is the share that is true."

@@ -6,6 +6,7 @@ from typing import Any, ClassVar, TypeVar
 
 from textual.widgets import Select
 
+from evaltrail.domain.errors import Refused
 from evaltrail.domain.scoring.kinds import Kind, Parameter
 from evaltrail.domain.text.jsontext import Json
 from evaltrail.domain.values.typed import as_text
@@ -26,6 +27,8 @@ class KindForm(PartForm[K]):
     def __init__(self, context: FormContext, old: K | None) -> None:
         super().__init__(context, old)
         self.kind = old.kind if old else self.first_kind
+        if self.kind not in self.kinds:
+            raise Refused(f"The kind {self.kind!r} is not installed here, so this can't be edited.")
         self.signature: dict[str, bool] = {}
         """The parameters of the user's function, and whether each lacks a default."""
         self._signature_request: tuple[str, str | None] | None = None

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 
 from rich.text import Text
 
-from evaltrail.domain.scoring.evaluators.registry import evaluator_kind
+from evaltrail.domain.scoring.evaluators.registry import stored_evaluator_kind
 from evaltrail.domain.scoring.kinds import is_file
 from evaltrail.domain.text.jsontext import Json
 from evaltrail.domain.values.typed import as_text
@@ -18,7 +18,7 @@ from evaltrail.engine import (
     TableSpec,
     TargetSpec,
 )
-from evaltrail.engine.frontend import kind_of, output_in_words
+from evaltrail.engine.frontend import output_in_words, stored_target_kind
 from evaltrail.presentation.literal import literal, one_line
 from evaltrail.tui.setup.column_mappings import format_mapping
 from evaltrail.tui.setup.connections import format_prices
@@ -63,7 +63,7 @@ def target_line(target: TargetSpec) -> str:
 
 
 def target_blocks(suite: SuiteView, target: TargetSpec) -> Blocks:
-    yield target.kind, [kind_of(target).summary()]
+    yield target.kind, [stored_target_kind(target.kind).summary()]
     messages = {"messages": target.messages} if target.messages else {}
     yield "Settings", _parameters(target.options, target.inputs | messages)
     scorers = [each for each in suite.evaluators if not each.targets or target.name in each.targets]
@@ -77,7 +77,7 @@ def evaluator_line(evaluator: EvaluatorSpec) -> str:
 
 
 def evaluator_blocks(suite: SuiteView, evaluator: EvaluatorSpec) -> Blocks:
-    kind = evaluator_kind(evaluator.kind)
+    kind = stored_evaluator_kind(evaluator.kind)
     defaults = {name: path for name, path in kind.default_inputs.items() if name not in evaluator.options}
     yield evaluator.kind, [kind.summary()]
     yield "Settings", _parameters(evaluator.options, defaults | evaluator.inputs)

@@ -1,18 +1,33 @@
-"""Every evaluator kind, by name. A class in this package that sets `kind` is one: it is listed nowhere."""
+"""Every evaluator kind, by name. Any class in this package that sets `kind` is found automatically."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from importlib import import_module
 from pkgutil import walk_packages
+from typing import ClassVar
 
 from evaltrail.domain.errors import unknown
 from evaltrail.domain.scoring import evaluators
 from evaltrail.domain.scoring.evaluators.base import EvaluatorKind
+from evaltrail.domain.scoring.kinds import stand_in
 
 KINDS: dict[str, type[EvaluatorKind]] = {}
-"""In alphabetical order, with those that call a model last."""
+"""The evaluator kinds in alphabetical order, except that kinds which call a model come last."""
+
+
+class _UnknownEvaluator(EvaluatorKind):
+    metrics = None
+    default_inputs: ClassVar[Mapping[str, str]] = {}
+    takes_extra = True
+    needs_io = True  # so that comparisons look for stored scores, as they do for a judge, and never compute one
+
+
+def stored_evaluator_kind(name: str) -> type[EvaluatorKind]:
+    """Return the kind for reading stored data: a stand-in if it is unknown here, as after a plug-in was removed."""
+    return KINDS.get(name) or stand_in(_UnknownEvaluator, name)
 
 
 def evaluator_kind(name: str) -> type[EvaluatorKind]:
+    """Return the kind for saving or running an evaluator. Raises Refused if it is unknown here."""
     if name not in KINDS:
         error = unknown("evaluator kind", name, KINDS, field="kind")
         error.hint = f"{error.hint} `evaltrail evaluator kinds` describes them all."

@@ -13,7 +13,7 @@ from evaltrail.domain.suite.paths import Missing, Path, Scope, parse_path
 from evaltrail.domain.text.jsontext import Json, digest, loads, same
 from evaltrail.domain.values.typed import as_text, encode
 from evaltrail.engine.analysis.comparing.sides import Side, pair_parts
-from evaltrail.engine.calls.targets.registry import target_kind
+from evaltrail.engine.calls.targets.registry import stored_target_kind
 from evaltrail.engine.project.chunking import chunks
 from evaltrail.eventstore.log import Log
 from evaltrail.eventstore.queries import comparing, explaining, revisions
@@ -172,7 +172,7 @@ def _parameter_paths(side: Side) -> dict[tuple[str, ...], Path]:
 
 
 def _recorded_paths(target: Target) -> list[Path]:
-    return [] if target_kind(target.kind).calls_out else list(map(parse_path, target.inputs.values()))
+    return [] if stored_target_kind(target.kind).calls_out else list(map(parse_path, target.inputs.values()))
 
 
 def _column_paths(columns: tuple[Column, Column]) -> tuple[Path, Path]:

@@ -85,7 +85,7 @@ def _counterparts(olds: Sequence[Rule], news: Sequence[Rule]) -> list[tuple[Rule
 
 def _with_implied(rule: Rule, other: Rule) -> Rule:
     """Give a Python evaluator whose parameters were not recorded those of its counterpart, matched by name."""
-    if not rule.reads_unknown_columns or other.kind is not rule.kind:
+    if not (rule.kind.installed and rule.reads_unknown_columns) or other.kind is not rule.kind:
         return rule
     implied = {column.name: str(Path("case", column.id)) for column in rule.side.suite.columns}
     implied |= dict.fromkeys(OUTPUT_PARAMETERS, "output")

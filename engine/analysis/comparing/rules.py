@@ -9,7 +9,7 @@ from evaltrail.domain.errors import Refused
 from evaltrail.domain.results.explaining.relevant_settings import resolved_options
 from evaltrail.domain.results.fingerprints import same_code
 from evaltrail.domain.scoring.evaluators.python import Python
-from evaltrail.domain.scoring.evaluators.registry import evaluator_kind
+from evaltrail.domain.scoring.evaluators.registry import stored_evaluator_kind
 from evaltrail.domain.scoring.kinds import option_values
 from evaltrail.domain.scoring.outcomes import Objectives
 from evaltrail.domain.scoring.scorer import Scorer, applies
@@ -29,7 +29,7 @@ class Rule:
 
     def __init__(self, side: Side, evaluator: Evaluator) -> None:
         self.side, self.evaluator, self.id = side, evaluator, evaluator.id
-        self.kind = evaluator_kind(evaluator.kind)
+        self.kind = stored_evaluator_kind(evaluator.kind)
         self.objectives = Objectives(evaluator)
         self.when = parse_path(evaluator.when) if evaluator.when else None
         self.paths = {name: parse_path(path) for name, path in sorted(evaluator.inputs.items())}
@@ -88,11 +88,14 @@ class Rule:
 
     @property
     def reads_trace(self) -> bool:
-        return any(path.root == "trace" for path in self.output_paths.values())
+        return not self.kind.installed or any(path.root == "trace" for path in self.output_paths.values())
 
     @property
     def reads_unknown_columns(self) -> bool:
-        """True for a Python evaluator in version 1 of `RunStarted`, which doesn't record the columns that it read."""
+        """True if the log doesn't show which columns the evaluator read."""
+        if not self.kind.installed:
+            return True  # only the kind knows its templates and default inputs
+        # Version 1 of `RunStarted` doesn't record a Python evaluator's parameters.
         return self.kind is Python and self.side.run.evaluator_reads is None
 
     @property
@@ -140,7 +143,8 @@ def rules_of(log: Log, side: Side) -> list[Rule]:
     if not any(rule.kind.needs_io for rule in rules):
         return rules
     at = log, side.run, side.target.id
-    versions = explaining.prompt_versions(*at, [rule.id for rule in rules if rule.prompt_version is not None])
+    judges = [rule.id for rule in rules if rule.prompt_version is not None or not rule.kind.installed]
+    versions = explaining.prompt_versions(*at, judges)
     code = comparing.fingerprints(*at) if any(rule.kind is Python for rule in rules) else []
     tally = runs.tallies(log, side.run)[side.target.id]
     for rule in rules:
@@ -148,7 +152,7 @@ def rules_of(log: Log, side: Side) -> list[Rule]:
         rule.prompt_version = versions.get(rule.id, rule.prompt_version)
         booleans = {metric.name: metric.boolean for metric in rule.kind.metrics or ()}
         booleans |= {name: bool(sums.booleans) for name, sums in tally.metrics.get(rule.id, {}).items()}
-        rule.affects_verdict = rule.gated or not booleans or _decides(rule, booleans)
+        rule.affects_verdict = rule.gated or not booleans or not rule.kind.installed or _decides(rule, booleans)
     return rules
 
 
@@ -171,6 +175,6 @@ def _decides(rule: Rule, booleans: Mapping[str, bool]) -> bool:
 def _with_defaults(side: Side, evaluator: Evaluator) -> Evaluator:
     inputs, options = settings_for_target(evaluator, side.target.id)
     implied = (side.run.evaluator_reads or {}).get(side.target.id, {}).get(evaluator.id, {})
-    defaults = {**evaluator_kind(evaluator.kind).default_inputs, **implied}
+    defaults = {**stored_evaluator_kind(evaluator.kind).default_inputs, **implied}
     inputs = {name: path for name, path in defaults.items() if name not in options} | inputs
     return replace(evaluator, inputs=inputs, options=options, targets=None, per_target={})

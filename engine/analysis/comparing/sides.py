@@ -12,7 +12,7 @@ from evaltrail.domain.suite.imported_ids import copy_id
 from evaltrail.domain.suite.model import Column, Evaluator, Source, Suite, Target, named
 from evaltrail.domain.suite.paths import Path, parse_path, unbind
 from evaltrail.domain.text.wording import listed
-from evaltrail.engine.calls.targets.registry import target_kind
+from evaltrail.engine.calls.targets.registry import stored_target_kind
 from evaltrail.engine.project.run_refs import RunRef, find_run
 from evaltrail.eventstore.log import Log
 from evaltrail.eventstore.queries import runs, suites
@@ -51,7 +51,7 @@ class Side:
     @property
     def recorded_path(self) -> Path | None:
         """Return the path of the output within a case if the target only reads recorded outputs, else None."""
-        calls = target_kind(self.target.kind).calls_out
+        calls = stored_target_kind(self.target.kind).calls_out
         return None if calls else next(map(parse_path, self.target.inputs.values()), None)
 
     def stored_ids(self, ids: Iterable[str]) -> list[str]:

@@ -10,7 +10,7 @@ from evaltrail.engine.analysis.comparing.case_matching import CaseMatching
 from evaltrail.engine.analysis.comparing.cross_scoring import CrossScoring
 from evaltrail.engine.analysis.comparing.sides import Side, executing_side
 from evaltrail.engine.analysis.comparing.suite_files import code_files, files_of_test
-from evaltrail.engine.calls.targets.registry import target_kind
+from evaltrail.engine.calls.targets.registry import stored_target_kind
 from evaltrail.engine.project.project import Project
 from evaltrail.engine.project.worktree import Tree, absolute, changed_files, importers, mentioned_in
 from evaltrail.eventstore.log import Log
@@ -82,7 +82,7 @@ def _evaluator_files(root: Path, scoring: CrossScoring, at: int, changed: Collec
     files = {each.id: [absolute(root, file) for file in code_files(side.run, each)] for each in side.suite.evaluators}
     recoded = (rule.own.id for rule in scoring.rules[at] if not any(map(rule.own.has_only_code_of, theirs)))
     found = {file for id in recoded for file in files[id]}
-    if not target_kind(side.target.kind).runs_unseen_code:
+    if not stored_target_kind(side.target.kind).runs_unseen_code:
         return found | {own[0] for own in files.values() if own}
     tests = {file for own in files.values() for file in own}
     return {file for file in found if file in changed and importers(root, file) <= tests}

@@ -12,7 +12,7 @@ from evaltrail.domain.results.explaining.relevant_settings import (
     target_settings,
     with_new_objectives,
 )
-from evaltrail.domain.scoring.evaluators.registry import evaluator_kind
+from evaltrail.domain.scoring.evaluators.registry import stored_evaluator_kind
 from evaltrail.domain.suite.diff import Place
 from evaltrail.domain.suite.model import Evaluator
 from evaltrail.domain.suite.paths import Path, parse_path
@@ -111,4 +111,4 @@ def _follow_renames(names: dict[str, str], rules: Sequence[AppliedRule], second:
 
 
 def _metrics(evaluator: Evaluator, given: Collection[str]) -> set[str]:
-    return {*given, *(metric.name for metric in evaluator_kind(evaluator.kind).metrics or () if metric.always)}
+    return {*given, *(metric.name for metric in stored_evaluator_kind(evaluator.kind).metrics or () if metric.always)}

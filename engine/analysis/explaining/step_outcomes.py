@@ -16,7 +16,7 @@ from evaltrail.domain.results.explaining.counterfactuals import (
 from evaltrail.domain.results.explaining.decomposition import CaseSteps, Counterfactual
 from evaltrail.domain.results.explaining.relevant_settings import unmoved_outcomes
 from evaltrail.domain.scoring.evaluation import Outcome, worst
-from evaltrail.domain.scoring.evaluators.registry import evaluator_kind
+from evaltrail.domain.scoring.evaluators.registry import stored_evaluator_kind
 from evaltrail.domain.scoring.outcomes import Objectives
 from evaltrail.domain.suite.model import Evaluator
 from evaltrail.domain.suite.paths import Scope
@@ -60,7 +60,7 @@ class StepOutcomes:
         )
         self._unmoved = {None, *unmoved_outcomes(changes.places("objectives"), changes.before, changes.after)}
         # Built-in evaluators are deterministic, so if the target changed, it caused every other change of outcome.
-        deterministic = not any(evaluator_kind(each.kind).needs_io for each in second.evaluators)
+        deterministic = not any(stored_evaluator_kind(each.kind).needs_io for each in second.evaluators)
         self._all_by_target = deterministic and changes.retargeted(*changes.sample_versions)
         for index in pairing.only_first:
             self.cases_by_steps[CaseSteps(_case_outcome(pairing.first.outcomes[index]), None)].append((index, ABSENT))

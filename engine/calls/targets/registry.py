@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from evaltrail.domain.errors import Refused, unknown
-from evaltrail.domain.scoring.kinds import option_values
+from evaltrail.domain.scoring.kinds import option_values, stand_in
 from evaltrail.domain.suite.model import Target
 from evaltrail.domain.values.typed import decode
 from evaltrail.engine.calls.targets.base import Caller, TargetKind
@@ -17,6 +17,11 @@ if TYPE_CHECKING:
     from evaltrail.engine.calls.services import Services
 
 TARGET_KINDS: dict[str, type[TargetKind]] = {kind.kind: kind for kind in (Python, Chat, Http, Command, Recorded)}
+
+
+def stored_target_kind(name: str) -> type[TargetKind]:
+    """Return the kind for reading stored data: a stand-in if it is unknown here, as after a plug-in was removed."""
+    return TARGET_KINDS.get(name) or stand_in(TargetKind, name)
 
 
 def target_kind(name: str) -> type[TargetKind]:

@@ -9,7 +9,7 @@ from dataclasses import replace
 
 from evaltrail.domain.results.explaining.relevant_settings import resolved_options
 from evaltrail.domain.scoring.evaluators.python import Python
-from evaltrail.domain.scoring.evaluators.registry import evaluator_kind
+from evaltrail.domain.scoring.evaluators.registry import stored_evaluator_kind
 from evaltrail.domain.scoring.kinds import option_values
 from evaltrail.domain.scoring.settings import settings_for_target
 from evaltrail.domain.suite.model import Evaluator, Suite
@@ -21,6 +21,8 @@ from evaltrail.engine.calls.model_uses import target_uses
 def runnable(rule: Rule, today: Suite) -> Evaluator | None:
     """Return the baseline's evaluator in a form that today's suite can run, or None if it can't."""
     evaluator = rule.evaluator
+    if not rule.kind.installed:
+        return None
     if rule.kind is Python:
         return evaluator if _function(evaluator.options) in _functions(today) else None
     wanted = resolved_options(rule.side.suite, evaluator.options)
@@ -38,7 +40,7 @@ def _function(options: dict[str, Json]) -> tuple[Json, Json]:
 
 
 def _functions(suite: Suite) -> Iterator[tuple[Json, Json]]:
-    for evaluator in (each for each in suite.evaluators if evaluator_kind(each.kind) is Python):
+    for evaluator in (each for each in suite.evaluators if stored_evaluator_kind(each.kind) is Python):
         yield from (
             _function(settings_for_target(evaluator, each.id)[1]) for each in suite.targets if evaluator.scores(each.id)
         )

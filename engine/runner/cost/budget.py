@@ -11,7 +11,7 @@ from evaltrail.domain.results.summary import TargetSummary
 from evaltrail.domain.suite.model import Suite, Target
 from evaltrail.domain.suite.objectives import Objective
 from evaltrail.engine.calls.model_uses import ModelUse, target_uses
-from evaltrail.engine.calls.targets.registry import target_kind
+from evaltrail.engine.calls.targets.registry import stored_target_kind
 from evaltrail.engine.results.run_view import RunView
 from evaltrail.engine.runner.pipeline.stop_signal import StopSignal
 
@@ -66,7 +66,7 @@ class Budget:
         summaries = {target.name: target for target in run.targets}
         ours = [target for target in suite.targets if target.name in summaries]
         self._billed = {
-            target.id for target in ours if target_kind(target.kind).calls_model or summaries[target.name].usage
+            target.id for target in ours if stored_target_kind(target.kind).calls_model or summaries[target.name].usage
         }
         # A target that never reports a cost is left out of the limit, unless the limit would then cover nothing.
         if not any(target_uses(suite, target) for target in ours):
