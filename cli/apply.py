@@ -5,17 +5,17 @@ from typing import Annotated
 
 import typer
 
-from evaltrail.cli.options import AsJson, DryRun, Message, open_workspace
+from evaltrail.cli.options import AsJson, DryRun, Message, argument, open_workspace, option
 from evaltrail.cli.printing import print_edit, print_json, say, warn
 from evaltrail.domain.errors import Refused
 
 
 def apply(
     ctx: typer.Context,
-    file: Annotated[str, typer.Argument(metavar="FILE", help="A suite file, in YAML or JSON.")],
+    file: Annotated[str, argument("FILE", "A suite file, in YAML or JSON.")],
     dry_run: DryRun = False,
-    full: Annotated[bool, typer.Option("--full", help="In a dry run, show every case and whole values.")] = False,
-    force: Annotated[bool, typer.Option("--force", help="Let the file win where both changed one thing.")] = False,
+    full: Annotated[bool, option("--full", "In a dry run, show every case and whole values.")] = False,
+    force: Annotated[bool, option("--force", "In a conflict, use the file's value.")] = False,
     message: Message = None,
     as_json: AsJson = False,
 ) -> None:

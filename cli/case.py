@@ -15,9 +15,11 @@ from evaltrail.cli.options import (
     Name,
     NewName,
     SuiteName,
+    argument,
     limit_option,
     noun,
     open_workspace,
+    option,
     pairs,
 )
 from evaltrail.cli.printing import note, print_edit, print_json, print_json_list, say
@@ -32,10 +34,9 @@ app = noun()
 
 _ON_A_TERMINAL = 100
 
-Names = Annotated[list[str], typer.Argument(metavar="NAME", help="The cases' names.")]
+Names = Annotated[list[str], argument("NAME", "The cases' names.", completes="part")]
 Values = Annotated[
-    list[str] | None,
-    typer.Option("--value", metavar="COLUMN=VALUE", help="Read by the column's type; a list is JSON. Repeatable."),
+    list[str] | None, option("--value COLUMN=VALUE", "A column's value. Write a list as JSON. Repeatable.")
 ]
 
 
@@ -43,9 +44,9 @@ Values = Annotated[
 def add(
     ctx: typer.Context,
     suite: SuiteName,
-    name: Annotated[str | None, typer.Argument(metavar="NAME", help="Default: made up from the values.")] = None,
+    name: Annotated[str | None, argument("NAME", "The case's name. Default: made from its values.")] = None,
     values: Values = None,
-    must_pass: Annotated[bool, typer.Option("--must-pass", help="The gate fails unless this case passes.")] = False,
+    must_pass: Annotated[bool, option("--must-pass", "Fail the gate unless this case passes.")] = False,
     message: Message = None,
     as_json: AsJson = False,
 ) -> None:
@@ -62,10 +63,10 @@ def edit(
     suite: SuiteName,
     name: Name,
     values: Values = None,
-    unset: Annotated[list[str] | None, typer.Option(metavar="COLUMN", help="Clear its value. Repeatable.")] = None,
+    unset: Annotated[list[str] | None, option("--unset COLUMN", "Clear this column. Repeatable.")] = None,
     new_name: NewName = None,
     must_pass: Annotated[
-        bool | None, typer.Option("--must-pass/--no-must-pass", help="Whether the gate fails unless this case passes.")
+        bool | None, option("--must-pass/--no-must-pass", "Whether the gate fails unless this case passes.")
     ] = None,
     message: Message = None,
     as_json: AsJson = False,
@@ -102,13 +103,18 @@ def suggest_name(
     suite: SuiteName,
     name: Name,
     connection: Annotated[
-        str | None, typer.Option(metavar="NAME", help="Default: the first on which the suite uses a chat model.")
+        str | None,
+        option(
+            "--connection NAME",
+            "The connection to call. Default: the suite's first with a chat model.",
+            completes="connection",
+        ),
     ] = None,
     model: Annotated[
-        str | None, typer.Option("--model", metavar="MODEL", help="Default: the one that the suite uses there.")
+        str | None, option("--model MODEL", "The model to ask. Default: the one the suite uses on the connection.")
     ] = None,
-    from_content: Annotated[bool, typer.Option("--from-content", help="Call no model.")] = False,
-    apply: Annotated[bool, typer.Option("--apply", help="Rename the case.")] = False,
+    from_content: Annotated[bool, option("--from-content", "Derive the name without a model.")] = False,
+    apply: Annotated[bool, option("--apply", "Also rename the case.")] = False,
     message: Message = None,
     as_json: AsJson = False,
 ) -> None:
@@ -130,7 +136,7 @@ def suggest_name(
 def list_(
     ctx: typer.Context,
     suite: SuiteName,
-    search: Annotated[str, typer.Option(metavar="TEXT", help="Only cases whose name or values hold it.")] = "",
+    search: Annotated[str, option("--search TEXT", "List only cases that contain this text.")] = "",
     limit: Annotated[
         int | None, limit_option(f"Only the first N; 0 is all. Default: {_ON_A_TERMINAL} on a terminal, else all.")
     ] = None,
@@ -178,7 +184,7 @@ def show(ctx: typer.Context, suite: SuiteName, name: Name, at: At = None, as_jso
 def import_(
     ctx: typer.Context,
     suite: SuiteName,
-    file: Annotated[str, typer.Argument(metavar="FILE", help="A table with a case in each row, or its URL.")],
+    file: Annotated[str, argument("FILE", "A table with a case in each row, or its URL.")],
     key: Key = None,
     rows: Rows = None,
     sheet: Sheet = None,

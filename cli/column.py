@@ -5,7 +5,19 @@ from typing import Annotated
 import typer
 
 from evaltrail.cli.listings import print_list
-from evaltrail.cli.options import AsJson, At, Message, Name, NewNameArgument, SuiteName, noun, open_workspace
+from evaltrail.cli.options import (
+    AsJson,
+    At,
+    Message,
+    Name,
+    NameToAdd,
+    NewNameArgument,
+    SuiteName,
+    argument,
+    noun,
+    open_workspace,
+    option,
+)
 from evaltrail.cli.printing import print_edit
 from evaltrail.cli.settings import given, opened_part
 from evaltrail.domain.errors import Refused
@@ -18,16 +30,16 @@ _FORMATS = (
     "For dates: day-first, month-first or a pattern such as %d/%m/%y. For numbers: decimal-point or decimal-comma."
 )
 # A type is written after the name or as --type, whichever comes to mind.
-Type = Annotated[str | None, typer.Argument(metavar="TYPE", help=_TYPES)]
-TypeOption = Annotated[str | None, typer.Option("--type", metavar="TYPE", help="The same as the argument.")]
-Format = Annotated[str | None, typer.Option("--format", metavar="FORMAT", help=_FORMATS)]
+Type = Annotated[str | None, argument("TYPE", _TYPES)]
+TypeOption = Annotated[str | None, option("--type TYPE", "Another way to give the type.")]
+Format = Annotated[str | None, option("--format FORMAT", _FORMATS)]
 
 
 @app.command()
 def add(
     ctx: typer.Context,
     suite: SuiteName,
-    name: Name,
+    name: NameToAdd,
     type: Type = None,
     type_option: TypeOption = None,
     format: Format = None,
@@ -81,7 +93,7 @@ def move(
     ctx: typer.Context,
     suite: SuiteName,
     name: Name,
-    place: Annotated[int, typer.Argument(metavar="PLACE", help="Its new place. The first is 1.")],
+    place: Annotated[int, argument("PLACE", "The new position, counting from 1.")],
     message: Message = None,
     as_json: AsJson = False,
 ) -> None:

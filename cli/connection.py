@@ -6,7 +6,19 @@ import typer
 
 from evaltrail.cli.exits import FAILED, UNFINISHED
 from evaltrail.cli.listings import print_list
-from evaltrail.cli.options import AsJson, At, Message, Name, NewName, SuiteName, noun, open_workspace, pairs
+from evaltrail.cli.options import (
+    AsJson,
+    At,
+    Message,
+    Name,
+    NameToAdd,
+    NewName,
+    SuiteName,
+    noun,
+    open_workspace,
+    option,
+    pairs,
+)
 from evaltrail.cli.printing import print_edit, print_json, say
 from evaltrail.cli.settings import Unset, given, opened_part, updated, without
 from evaltrail.engine import ConnectionSpec
@@ -15,23 +27,23 @@ from evaltrail.presentation.parse_input import typed_price
 app = noun()
 
 BaseUrl = Annotated[
-    str | None, typer.Option(metavar="URL", help="An OpenAI-compatible endpoint, such as http://127.0.0.1:8080/v1.")
+    str | None, option("--base-url URL", "An OpenAI-compatible endpoint, such as http://127.0.0.1:8080/v1.")
 ]
 KeyVariable = Annotated[
-    str | None, typer.Option(metavar="VAR", help="The name of the variable that holds the key; never the key.")
+    str | None, option("--api-key-env VAR", "The name of the environment variable that holds the key.")
 ]
 Prices = Annotated[
     list[str] | None,
-    typer.Option("--price", metavar="MODEL=IN,OUT", help="USD a million input and output tokens. Repeatable."),
+    option("--price MODEL=IN,OUT", "The price in USD per million input and output tokens. Repeatable."),
 ]
-Limit = Annotated[int | None, typer.Option(metavar="N", help="The endpoint's limit.")]
+Limit = Annotated[int | None, option("N", "The endpoint's rate limit. Calls are paced to stay under it.")]
 
 
 @app.command()
 def add(
     ctx: typer.Context,
     suite: SuiteName,
-    name: Name,
+    name: NameToAdd,
     base_url: BaseUrl = None,
     api_key_env: KeyVariable = None,
     prices: Prices = None,
@@ -104,10 +116,10 @@ def test(
     suite: SuiteName,
     name: Name,
     model: Annotated[
-        str | None, typer.Option("--model", metavar="MODEL", help="Default: the first that the suite uses on it.")
+        str | None, option("--model MODEL", "The model to call. Default: the first that the suite uses on it.")
     ] = None,
     embedding: Annotated[
-        bool | None, typer.Option("--embedding/--chat", help="Default: what the suite or the model's name implies.")
+        bool | None, option("--embedding/--chat", "The type of request. Default: inferred from the suite or the model.")
     ] = None,
     as_json: AsJson = False,
 ) -> None:

@@ -8,13 +8,13 @@ from typing import Annotated
 
 import typer
 
-from evaltrail.cli.options import AsJson, Message
+from evaltrail.cli.options import AsJson, Message, argument
 from evaltrail.cli.printing import note, print_json
 
 
 def demo(
     ctx: typer.Context,
-    folder: Annotated[Path, typer.Argument(metavar="FOLDER", help="Where to make it.")] = Path("evaltrail-demo"),
+    folder: Annotated[Path, argument("FOLDER", "The folder to create.")] = Path("evaltrail-demo"),
     message: Message = None,
     as_json: AsJson = False,
 ) -> None:

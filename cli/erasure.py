@@ -5,20 +5,20 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from evaltrail.cli import exits
-from evaltrail.cli.options import AsJson, DryRun, Message, SuiteName, open_workspace
+from evaltrail.cli.options import AsJson, DryRun, Message, SuiteName, argument, open_workspace, option
 from evaltrail.cli.printing import print_error, print_json, say
 from evaltrail.domain.errors import Refused
 
 if TYPE_CHECKING:
     from evaltrail.engine import Pruning, Redaction
 
-Yes = Annotated[bool, typer.Option("--yes", help="Go ahead. It can't be undone.")]
+Yes = Annotated[bool, option("--yes", "Confirm the erasure, which can't be undone.")]
 
 
 def redact(
     ctx: typer.Context,
     suite: SuiteName,
-    cases: Annotated[list[str], typer.Argument(metavar="CASE", help="Their names. Removed cases count too.")],
+    cases: Annotated[list[str], argument("CASE", "The cases to erase, which may have been removed.", completes="case")],
     yes: Yes = False,
     dry_run: DryRun = False,
     message: Message = None,
@@ -34,11 +34,11 @@ def redact(
 
 def prune(
     ctx: typer.Context,
-    runs: Annotated[list[str] | None, typer.Argument(metavar="RUN", help="Only these runs.")] = None,
-    keep: Annotated[int | None, typer.Option(metavar="N", help="Leave each suite's newest N runs alone.")] = None,
-    before: Annotated[str | None, typer.Option(metavar="TIME", help="Only runs that started before then.")] = None,
-    suite: Annotated[str | None, typer.Option(metavar="NAME", help="Only this suite's runs.")] = None,
-    outputs: Annotated[bool, typer.Option("--outputs", help="Erase their outputs, errors and notes too.")] = False,
+    runs: Annotated[list[str] | None, argument("RUN", "Prune only these runs.", completes="run")] = None,
+    keep: Annotated[int | None, option("--keep N", "Skip each suite's newest N runs.")] = None,
+    before: Annotated[str | None, option("--before TIME", "Prune only runs started before this.")] = None,
+    suite: Annotated[str | None, option("--suite NAME", "Prune only this suite.", completes="suite")] = None,
+    outputs: Annotated[bool, option("--outputs", "Also erase outputs, errors and notes.")] = False,
     yes: Yes = False,
     dry_run: DryRun = False,
     message: Message = None,

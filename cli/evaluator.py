@@ -7,7 +7,19 @@ import typer
 
 from evaltrail.cli.kinds import KindName, print_kind, print_kinds
 from evaltrail.cli.listings import print_list
-from evaltrail.cli.options import AsJson, At, Message, Name, NewName, SuiteName, noun, open_workspace, pairs
+from evaltrail.cli.options import (
+    AsJson,
+    At,
+    Message,
+    Name,
+    NewName,
+    SuiteName,
+    argument,
+    noun,
+    open_workspace,
+    option,
+    pairs,
+)
 from evaltrail.cli.printing import note, print_edit, print_json
 from evaltrail.cli.settings import (
     Inputs,
@@ -36,26 +48,27 @@ def configure(
     ctx: typer.Context,
     suite: SuiteName,
     name: Name,
-    kind: Annotated[str | None, typer.Option("--kind", metavar="KIND", help="How it scores. Needed at first.")] = None,
+    kind: Annotated[
+        str | None, option("--kind KIND", "The kind of evaluator. Required for a new one.", completes="kind")
+    ] = None,
     options: Options = None,
     files: OptionFiles = None,
     inputs: Inputs = None,
     targets: Annotated[
-        list[str] | None, typer.Option("--target", metavar="TARGET", help="Score only these. Repeatable.")
+        list[str] | None, option("--target TARGET", "Score only this target. Repeatable.", completes="target")
     ] = None,
     objectives: Annotated[
         list[str] | None,
-        typer.Option("--objective", metavar="OBJECTIVE", help="Such as match=false, 'distance<=2' or score=maximize."),
+        option("--objective OBJECTIVE", "A metric's goal, such as match=false, 'distance<=2' or score=maximize."),
     ] = None,
-    when: Annotated[
-        str | None, typer.Option(metavar="PATH", help="Skip cases where this is null, empty or false.")
-    ] = None,
+    when: Annotated[str | None, option("--when PATH", "Skip cases in which this path is null, empty or false.")] = None,
     extract: Annotated[
-        list[str] | None, typer.Option(metavar="PARAM=PATTERN", help="Narrow an input to the pattern's group.")
+        list[str] | None,
+        option("--extract PARAM=PATTERN", "Score only the part of an input that a regex group captures."),
     ] = None,
     only_for: Annotated[
         str | None,
-        typer.Option("--for", metavar="TARGET", help="Make --option, --input and --unset hold for this target alone."),
+        option("--for TARGET", "Apply --option, --input and --unset to this target only.", completes="target"),
     ] = None,
     unset: Unset = None,
     new_name: NewName = None,
@@ -129,7 +142,7 @@ def kinds(kind: KindName = None, as_json: AsJson = False) -> None:
 
 @app.command()
 def samples(
-    name: Annotated[str | None, typer.Argument(metavar="SAMPLE", help="Print this one's text.")] = None,
+    name: Annotated[str | None, argument("SAMPLE", "Print this sample's text.", completes="sample")] = None,
     as_json: AsJson = False,
 ) -> None:
     """List the sample templates for custom_judge, or print one."""

@@ -1,14 +1,17 @@
-"""How a command ends: each error as a sentence and a hint, and the exit code that scripts read."""
+"""Turns the way a command ended into an exit code, and an error into a message with a hint."""
 
 import os
+import shlex
 import sys
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import typer
 
 from evaltrail.cli import printing
+from evaltrail.cli.typer_internals import NoArgsIsHelpError
 from evaltrail.cli.usage import usage_hint
 from evaltrail.domain.errors import EvaltrailError, Refused
 
@@ -17,21 +20,38 @@ if TYPE_CHECKING:
 
 DONE = 0
 FAILED = 1
-"""Done, but a gate or a verification fails."""
+"""The command finished, but a gate or a verification failed."""
 REFUSED = 2
 UNFINISHED = 3
 INTERRUPTED = 130
 PIPE_CLOSED = 141
-"""What a shell reports for any program whose reader has left. It isn't 0, which would hide a failed gate."""
+"""The code that shells report when a program's reader has closed the pipe. 0 would hide a failed gate."""
 
 
-def of_run(run: "RunView") -> int:
+def code_for_run(run: "RunView") -> int:
     if run.status != "completed" or (run.output and run.output.error):
         return UNFINISHED
     return FAILED if run.passed is False else DONE
 
 
-def code_of(command: Callable[[], None], words: Sequence[str]) -> int:
+@contextmanager
+def logging_faults(folder: Path | None, argv: Sequence[str]) -> Iterator[None]:
+    """Write an unexpected exception to the fault log and raise it again. `folder` is the value of `-C`."""
+    try:
+        yield
+    except (EvaltrailError, typer.TyperException, typer.Exit, typer.Abort, BrokenPipeError):
+        raise
+    except Exception as error:
+        with suppress(Exception):  # the fault may be that the engine can't be imported
+            from evaltrail.engine import Workspace
+            from evaltrail.engine.frontend import log_fault
+
+            log_fault(Workspace(folder or ".", search=folder is None).root, shlex.join(["evaltrail", *argv]), error)
+        raise
+
+
+def run_command(command: Callable[[], None], argv: Sequence[str]) -> int:
+    """Call `command`, print any error that it raises, and return the exit code."""
     try:
         try:
             command()
@@ -41,8 +61,11 @@ def code_of(command: Callable[[], None], words: Sequence[str]) -> int:
         return ending.exit_code
     except EvaltrailError as error:
         return _report(REFUSED if isinstance(error, Refused) else UNFINISHED, error.message, error.hint)
+    except NoArgsIsHelpError as error:
+        print(error.format_message(), file=sys.stderr)
+        return REFUSED
     except typer.TyperException as error:
-        return _report_usage(error, words)
+        return _report(REFUSED, error.format_message(), usage_hint(error, argv))
     except (KeyboardInterrupt, typer.Abort):
         return _report(INTERRUPTED, "Interrupted.", "All that was committed is kept.")
     except BrokenPipeError:
@@ -53,27 +76,18 @@ def code_of(command: Callable[[], None], words: Sequence[str]) -> int:
         if isinstance(error, OSError):
             place = f": {error.filename}" if error.filename else ""
             return _report(UNFINISHED, f"{error.strerror or error}{place}.", "All that was committed is kept.")
-        hint = (
-            "Please report it, unless `evaltrail verify` finds the log damaged. "
-            "With EVALTRAIL_DEBUG=1 the command shows where it happened."
-        )
+        # `log_fault` adds a note that names the fault log, if it could write there.
+        notes = getattr(error, "__notes__", ["With EVALTRAIL_DEBUG=1 the command shows where it happened."])
+        hint = " ".join(["Please report it, unless `evaltrail verify` finds the log damaged.", *notes])
         return _report(UNFINISHED, f"A fault in evaltrail: {type(error).__name__}: {error}", hint)
     return DONE
 
 
-def _report_usage(error: typer.TyperException, words: Sequence[str]) -> int:
-    message = error.format_message()
-    if message.startswith("Usage:"):  # a noun without a verb
-        print(message, file=sys.stderr)
-        return REFUSED
-    return _report(REFUSED, message, usage_hint(error, words))
-
-
 def _report(code: int, message: str, hint: str | None) -> int:
-    # With nowhere left to write, the code alone must tell.
+    # If neither stream can be written, the exit code must still be returned.
     with suppress(OSError):
         printing.print_error(message, hint)
     with suppress(OSError):
-        if printing.document_is_due():
+        if printing.json_is_pending():
             printing.print_json({"error": message, "hint": hint, "exit_code": code})
     return code

@@ -6,26 +6,28 @@ from typing import Annotated
 import typer
 
 from evaltrail.cli.history_text import print_blame, print_detail, print_git_note, print_heading, print_operations
-from evaltrail.cli.options import MAX_COUNT, AsJson, At, SuiteName, limit_option, open_workspace
+from evaltrail.cli.options import MAX_COUNT, AsJson, At, SuiteName, argument, limit_option, open_workspace, option
 from evaltrail.cli.printing import note, print_json, print_json_list, say
 from evaltrail.domain.errors import Refused
 from evaltrail.engine import OperationFilter
 from evaltrail.engine.frontend import parse_operation_number
 from evaltrail.presentation.diff_text import diff_text
 
-Full = Annotated[bool, typer.Option("--full", help="Show long values whole.")]
+Full = Annotated[bool, option("--full", "Show long values in full.")]
 _LISTED = 30
 _PAGE = 20
 
 
 def history(
     ctx: typer.Context,
-    suite: Annotated[str | None, typer.Argument(metavar="SUITE", help="Only this suite's operations.")] = None,
-    case: Annotated[str | None, typer.Option(metavar="NAME", help="Only changes to this case, with diffs.")] = None,
-    actor: Annotated[str | None, typer.Option(metavar="NAME", help="In the name of the actor or git author.")] = None,
-    since: Annotated[str | None, typer.Option(metavar="TIME", help="From this day or time on.")] = None,
-    until: Annotated[str | None, typer.Option(metavar="TIME", help="Up to and including this day or time.")] = None,
-    search: Annotated[str, typer.Option(metavar="TEXT", help="In the summary, message, actor or commits.")] = "",
+    suite: Annotated[str | None, argument("SUITE", "List only this suite's operations.", completes="suite")] = None,
+    case: Annotated[
+        str | None, option("--case NAME", "List only changes to this case, with their diffs.", completes="case")
+    ] = None,
+    actor: Annotated[str | None, option("--actor NAME", "Filter by actor or git author.")] = None,
+    since: Annotated[str | None, option("--since TIME", "Start at this day or time.")] = None,
+    until: Annotated[str | None, option("--until TIME", "End at this day or time, inclusive.")] = None,
+    search: Annotated[str, option("--search TEXT", "Search the summaries, messages, actors and commits.")] = "",
     limit: Annotated[
         int | None, limit_option(f"Only the latest N; 0 is all. Default: {_LISTED}, or all in JSON.")
     ] = None,
@@ -58,10 +60,10 @@ def history(
 
 def show(
     ctx: typer.Context,
-    operation: Annotated[str, typer.Argument(metavar="OPERATION", help="Its number, from `evaltrail history`.")],
-    page: Annotated[int, typer.Option(metavar="N", min=1, max=MAX_COUNT, help="Which page of its cases.")] = 1,
+    operation: Annotated[str, argument("OPERATION", "The operation's number in `evaltrail history`.")],
+    page: Annotated[int, option("--page N", "The page of cases to show.", min=1, max=MAX_COUNT)] = 1,
     limit: Annotated[int | None, limit_option(f"Cases on a page; 0 is all. Default: {_PAGE}, or all in JSON.")] = None,
-    case: Annotated[str | None, typer.Option(metavar="NAME", help="Only what it did to this case.")] = None,
+    case: Annotated[str | None, option("--case NAME", "Show only this case's changes.", completes="case")] = None,
     full: Full = False,
     as_json: AsJson = False,
 ) -> None:
@@ -93,11 +95,11 @@ def show(
 def diff(
     ctx: typer.Context,
     suite: SuiteName,
-    first: Annotated[str, typer.Argument(metavar="OPERATION", help="From just after this operation or time.")],
+    first: Annotated[str, argument("OPERATION", "Compare from just after this operation or time.")],
     second: Annotated[
-        str | None, typer.Argument(metavar="OPERATION", help="To just after this one. Default: now.")
+        str | None, argument("OPERATION", "Compare up to just after this operation or time. Default: now.")
     ] = None,
-    full: Annotated[bool, typer.Option("--full", help="Show every case, and long values whole.")] = False,
+    full: Annotated[bool, option("--full", "Show every case, and long values in full.")] = False,
     as_json: AsJson = False,
 ) -> None:
     """Show how a suite differs between two points in its history."""
@@ -115,9 +117,9 @@ def diff(
 def blame(
     ctx: typer.Context,
     suite: SuiteName,
-    case: Annotated[str | None, typer.Argument(metavar="CASE", help="This case's values, not the settings.")] = None,
+    case: Annotated[str | None, argument("CASE", "Blame this case's values instead.", completes="case")] = None,
     search: Annotated[
-        str, typer.Option(metavar="WORDS", help="Only where the part's and the setting's names hold every word.")
+        str, option("--search WORDS", "List only settings whose full name contains all these words.")
     ] = "",
     full: Full = False,
     at: At = None,

@@ -3,8 +3,7 @@
 from collections.abc import Iterable
 from typing import Annotated
 
-import typer
-
+from evaltrail.cli.options import argument
 from evaltrail.cli.printing import note, print_json, say
 from evaltrail.cli.tables import print_table
 from evaltrail.domain.scoring.kinds import Kind
@@ -12,7 +11,7 @@ from evaltrail.domain.text.jsontext import Json
 from evaltrail.domain.values.typed import as_text
 from evaltrail.engine.frontend import describe_kind
 
-KindName = Annotated[str | None, typer.Argument(metavar="KIND", help="Show this kind's parameters.")]
+KindName = Annotated[str | None, argument("KIND", "Show this kind's parameters.", completes="kind")]
 
 _SHAPES = {"structure": "JSON", "any": "JSON or text"}
 _ANY_INPUT = "Any that your code reads. A function's parameter defaults to the column of its name."

@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from evaltrail.cli import exits
-from evaltrail.cli.options import AsJson, open_workspace
+from evaltrail.cli.options import AsJson, argument, open_workspace, option
 from evaltrail.cli.printing import console, print_json, say
 from evaltrail.domain.text.wording import counted
 
@@ -17,7 +17,7 @@ from evaltrail.domain.text.wording import counted
 def verify(
     ctx: typer.Context,
     head: Annotated[
-        str | None, typer.Option("--head", metavar="HASH", help="An earlier head, which the log must still hold.")
+        str | None, option("--head HASH", "Also check that the log still contains this earlier head hash.")
     ] = None,
     as_json: AsJson = False,
 ) -> None:
@@ -52,7 +52,7 @@ def rebuild(ctx: typer.Context, as_json: AsJson = False) -> None:
 
 def backup(
     ctx: typer.Context,
-    file: Annotated[str, typer.Argument(metavar="FILE", help="Where to write the copy. An older file is replaced.")],
+    file: Annotated[str, argument("FILE", "The file to write. An existing file is replaced.")],
     as_json: AsJson = False,
 ) -> None:
     """Copy the log to one file, even while a run is writing.

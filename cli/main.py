@@ -14,7 +14,8 @@ from typer.core import TyperCommand, TyperGroup
 from typer.main import get_command, get_group
 
 from evaltrail.cli import exits, printing
-from evaltrail.cli.options import open_workspace
+from evaltrail.cli.options import open_workspace, option
+from evaltrail.cli.typer_internals import fix_zsh_script
 from evaltrail.domain.errors import Refused
 
 # name: (module, attribute, help). The attribute is a Typer for a noun, or a function for a single command.
@@ -67,11 +68,7 @@ class _LazyGroup(TyperGroup):
 
     def resolve_command(self, ctx: Any, args: list[str]) -> Any:
         if args[0] in COMMANDS:
-            self.add_command(command := load_command(args[0]))
-            if ctx.resilient_parsing:  # a shell is asking what comes next
-                from evaltrail.cli.completion import offer_names
-
-                offer_names(command, (args[0],))
+            self.add_command(load_command(args[0]))
         return super().resolve_command(ctx, args)
 
 
@@ -89,11 +86,9 @@ def _print_version(asked: bool) -> None:
 @app.callback(invoke_without_command=True, epilog="New here? Try: evaltrail demo")
 def _root(
     ctx: typer.Context,
-    folder: Annotated[
-        Path | None, typer.Option("-C", metavar="DIR", help="Use DIR as the project, and name files from there.")
-    ] = None,
+    folder: Annotated[Path | None, option("-C DIR", "Use DIR as the project. File paths are relative to it.")] = None,
     version: Annotated[
-        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version and exit.")
+        bool, option("--version", "Show the version and exit.", callback=_print_version, is_eager=True)
     ] = False,
 ) -> None:
     """Evaluate LLM applications, with every change and result in one log.
@@ -112,24 +107,22 @@ def _root(
         run_tui(open_workspace(ctx))
 
 
-def _dispatch(argv: list[str]) -> None:
-    # Not Typer's own `main`, which would turn a closed pipe into the exit code of a failed gate.
+def _dispatch(argv: Sequence[str]) -> None:
     command = get_command(app)
-    command._main_shell_completion({}, "evaltrail")
+    if os.environ.get("_EVALTRAIL_COMPLETE"):
+        command.main(argv, "evaltrail")  # answers the shell's request for completions, and exits
     if {"--install-completion", "--show-completion"} & {*argv}:
-        from evaltrail.cli.completion import mend_zsh_script
-
-        mend_zsh_script()
-    with command.make_context("evaltrail", argv) as ctx:
+        fix_zsh_script()
+    # Typer's own `main` is avoided, because it turns a closed pipe into the exit code of a failed gate.
+    with command.make_context("evaltrail", list(argv)) as ctx, exits.logging_faults(ctx.params["folder"], argv):
         command.invoke(ctx)
 
 
 def execute(argv: Sequence[str]) -> int:
-    """Carry out one command line, and return its exit code."""
-    words = list(argv)
-    options = words[: words.index("--")] if "--" in words else words
-    printing.expect_document("--json" in options)
-    return exits.code_of(lambda: _dispatch(list(words)), words)
+    """Run one command line, and return its exit code."""
+    options = argv[: argv.index("--")] if "--" in argv else argv
+    printing.set_json_pending("--json" in options)
+    return exits.run_command(lambda: _dispatch(argv), argv)
 
 
 def main() -> None:

@@ -1,7 +1,7 @@
 """The arguments and options that commands share, and the project that they act on."""
 
-from collections.abc import Iterable
-from typing import TYPE_CHECKING, Annotated, Any
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
@@ -13,22 +13,50 @@ if TYPE_CHECKING:
 MAX_COUNT = 10**9
 """The bound of a page's number and size, so that their product fits SQLite's integers."""
 
-AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
-Message = Annotated[str | None, typer.Option("-m", "--message", metavar="TEXT", help="Why, for the history.")]
-At = Annotated[
-    str | None, typer.Option("--at", metavar="OPERATION|TIME", help="Read the state just after that operation or time.")
+Completion = Literal[
+    "suite", "suite or file", "run", "case", "target", "connection", "outcome", "sample", "part", "kind"
 ]
-DryRun = Annotated[bool, typer.Option("--dry-run", help="Say what would change, and write nothing.")]
-SuiteName = Annotated[str, typer.Argument(metavar="SUITE", help="The suite's name.")]
-Name = Annotated[str, typer.Argument(metavar="NAME", help="Its name within the suite.")]
-NewName = Annotated[str | None, typer.Option("--name", metavar="NAME", help="Rename it.")]
-NewNameArgument = Annotated[str, typer.Argument(metavar="NEW_NAME", help="What to call it.")]
-Run = Annotated[str, typer.Argument(metavar="RUN", help="A number, latest or SUITE@latest.")]
+"""The names that Tab offers for a parameter. `part` and `kind` depend on the command group, such as `target`."""
+
+
+def option(usage: str, help: str, *, completes: Completion | None = None, **settings: Any) -> Any:
+    """Declare an option. `usage` is its flags and then its placeholder, such as `-o --output FILE`."""
+    flags = [word for word in usage.split() if word.startswith("-")]
+    metavar = next((word for word in usage.split() if word not in flags), None)
+    return typer.Option(*flags, metavar=metavar, help=help, autocompletion=_completer(completes), **settings)
+
+
+def argument(metavar: str, help: str, *, completes: Completion | None = None, **settings: Any) -> Any:
+    return typer.Argument(metavar=metavar, help=help, autocompletion=_completer(completes), **settings)
+
+
+def _completer(what: Completion | None) -> Callable[[typer.Context, str], list[str]] | None:
+    if what is None:
+        return None
+
+    def complete(ctx: typer.Context, incomplete: str) -> list[str]:
+        from evaltrail.cli.completion import suggestions
+
+        return suggestions(what, ctx, incomplete)
+
+    return complete
+
+
+AsJson = Annotated[bool, option("--json", "Print one JSON document.")]
+Message = Annotated[str | None, option("-m --message TEXT", "A reason to record in the history.")]
+At = Annotated[str | None, option("--at OPERATION|TIME", "Show the state just after this operation or time.")]
+DryRun = Annotated[bool, option("--dry-run", "Say what would change, and write nothing.")]
+SuiteName = Annotated[str, argument("SUITE", "The suite's name.", completes="suite")]
+Name = Annotated[str, argument("NAME", "The name that it has in the suite.", completes="part")]
+NameToAdd = Annotated[str, argument("NAME", "A name that is unique in the suite.")]
+NewName = Annotated[str | None, option("--name NAME", "Change the name to this.")]
+NewNameArgument = Annotated[str, argument("NEW_NAME", "The new name.")]
+Run = Annotated[str, argument("RUN", "A run's number, latest, or SUITE@latest.", completes="run")]
 
 
 def limit_option(help: str) -> Any:
     """`-n`, where 0 is all. What it counts, and its default, differ by command."""
-    return typer.Option("-n", "--limit", metavar="N", min=0, max=MAX_COUNT, help=help)
+    return option("-n --limit N", help, min=0, max=MAX_COUNT)
 
 
 def noun(help: str | None = None) -> typer.Typer:

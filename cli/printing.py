@@ -18,16 +18,16 @@ if TYPE_CHECKING:
 
 # JSON allows these unescaped, but a terminal would obey them, or UTF-8 can't hold them.
 _UNSAFE = re.compile(r"[\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
-_document_due = ContextVar("document_due", default=False)
+_json_pending = ContextVar("json_pending", default=False)
 
 
-def expect_document(expected: bool) -> None:
-    _document_due.set(expected)
+def set_json_pending(pending: bool) -> None:
+    _json_pending.set(pending)
 
 
-def document_is_due() -> bool:
-    """Whether `--json` was given and nothing has answered it yet."""
-    return _document_due.get()
+def json_is_pending() -> bool:
+    """Return True if `--json` was given and no JSON document has been printed yet."""
+    return _json_pending.get()
 
 
 def _dumps(document: Any, indent: int | None) -> str:
@@ -37,7 +37,7 @@ def _dumps(document: Any, indent: int | None) -> str:
 
 def print_json(document: Any) -> None:
     text = _dumps(document, 2)
-    _document_due.set(False)
+    _json_pending.set(False)
     sys.stdout.write(text + "\n")
 
 
@@ -52,7 +52,7 @@ def print_json_list(items: Iterable[Any]) -> None:
             before = ",\n  "
         gathered.write("\n]\n" if gathered.tell() else "[]\n")
         gathered.seek(0)
-        _document_due.set(False)
+        _json_pending.set(False)
         shutil.copyfileobj(gathered, sys.stdout)
 
 

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from evaltrail.cli import exits
-from evaltrail.cli.options import AsJson, Message, open_workspace, pairs
+from evaltrail.cli.options import AsJson, Message, argument, open_workspace, option, pairs
 from evaltrail.cli.printing import print_edit, print_error, print_json, say, warn
 from evaltrail.cli.run.foreground import Concurrency, Tags, Timeout
 from evaltrail.domain.errors import Refused
@@ -17,23 +17,27 @@ _USAGE = "Write `evaltrail rag FILE --model MODEL`, or `evaltrail rag --template
 
 def rag(
     ctx: typer.Context,
-    file: Annotated[str | None, typer.Argument(metavar="FILE", help="An Excel or CSV table.")] = None,
-    model: Annotated[str | None, typer.Option("--model", metavar="MODEL", help="The model that judges.")] = None,
+    file: Annotated[str | None, argument("FILE", "An Excel or CSV table.")] = None,
+    model: Annotated[str | None, option("--model MODEL", "The model that judges.")] = None,
     base_url: Annotated[
-        str | None, typer.Option(metavar="URL", help="An OpenAI-compatible endpoint. Default: OpenAI's variables.")
+        str | None, option("--base-url URL", "An OpenAI-compatible endpoint. Default: $OPENAI_BASE_URL, or OpenAI.")
     ] = None,
-    api_key_env: Annotated[str | None, typer.Option(metavar="VAR", help="The variable that holds the key.")] = None,
-    name: Annotated[
-        str | None, typer.Option("--name", metavar="NAME", help="The suite's name. Default: the file's.")
-    ] = None,
+    api_key_env: Annotated[str | None, option("--api-key-env VAR", "The variable that holds the API key.")] = None,
+    name: Annotated[str | None, option("--name NAME", "The suite's name. Default: the file's name.")] = None,
     report: Annotated[
-        str | None, typer.Option("-o", "--output", metavar="FILE", help="The report. Default: NAME-run-NUMBER.xlsx")
+        str | None, option("-o --output FILE", "The report to write. Default: NAME-run-NUMBER.xlsx")
     ] = None,
-    template: Annotated[str | None, typer.Option(metavar="FILE.xlsx", help="Only write a blank table.")] = None,
-    sheet: Annotated[str | None, typer.Option(metavar="NAME|N", help="Default: the one with the columns.")] = None,
-    header: Annotated[int | None, typer.Option(metavar="N", help="The line that names the columns.")] = None,
-    delimiter: Annotated[str | None, typer.Option(metavar="TEXT", help="Such as ; or tab. Default: detected.")] = None,
-    encoding: Annotated[str | None, typer.Option(metavar="NAME", help="Such as cp1252. Default: detected.")] = None,
+    template: Annotated[str | None, option("--template FILE.xlsx", "Write a blank table and stop.")] = None,
+    sheet: Annotated[
+        str | None, option("--sheet NAME|N", "The sheet to read. Default: the one that has the columns.")
+    ] = None,
+    header: Annotated[int | None, option("--header N", "The line that names the columns.")] = None,
+    delimiter: Annotated[
+        str | None, option("--delimiter TEXT", "The cell separator, such as ; or tab. Default: detected.")
+    ] = None,
+    encoding: Annotated[
+        str | None, option("--encoding NAME", "The file's encoding, such as cp1252. Default: detected.")
+    ] = None,
     concurrency: Concurrency = 10,
     timeout: Timeout = 120,
     tag: Tags = None,
@@ -73,7 +77,7 @@ def rag(
             result = workspace.rag.evaluate(
                 file, options, message=message, on_edit=lambda edit: print_edit(edit, stderr=True), on_progress=show
             )
-        code = exits.of_run(result.run) if result.report else exits.UNFINISHED
+        code = exits.code_for_run(result.run) if result.report else exits.UNFINISHED
     except Interrupted as interrupted:
         result, code = RagResult(interrupted.run, None, "The run was interrupted."), exits.INTERRUPTED
     if as_json:

@@ -2,8 +2,7 @@
 
 from typing import Annotated
 
-import typer
-
+from evaltrail.cli.options import option
 from evaltrail.cli.printing import print_edit, print_json, say, warn
 from evaltrail.cli.tables import print_table
 from evaltrail.domain.text.wording import counted
@@ -13,13 +12,13 @@ from evaltrail.presentation.literal import one_line
 
 _WIDEST = 60
 
-Key = Annotated[str | None, typer.Option(metavar="COLUMN", help="The field that identifies a row and names its case.")]
-Query = Annotated[str | None, typer.Option(metavar="SQL", help="Selects the rows from a database.")]
-Rows = Annotated[str | None, typer.Option(metavar="PATH", help="Where the rows are in a JSON document: data.queries")]
-Sheet = Annotated[str | None, typer.Option(metavar="NAME", help="A workbook's sheet, by name or number.")]
-Header = Annotated[int | None, typer.Option(metavar="LINE", help="The line that names the columns.")]
-Delimiter = Annotated[str | None, typer.Option(metavar="TEXT", help="What separates cells, such as ; or tab.")]
-Encoding = Annotated[str | None, typer.Option(metavar="NAME", help="The file's encoding, such as cp1252.")]
+Key = Annotated[str | None, option("--key COLUMN", "The field that identifies a row and names its case.")]
+Query = Annotated[str | None, option("--query SQL", "The query that selects the rows from a database.")]
+Rows = Annotated[str | None, option("--rows PATH", "The path to the rows in a JSON document, such as data.queries.")]
+Sheet = Annotated[str | None, option("--sheet NAME", "A workbook's sheet, by name or number.")]
+Header = Annotated[int | None, option("--header LINE", "The line that names the columns.")]
+Delimiter = Annotated[str | None, option("--delimiter TEXT", "The cell separator, such as ; or tab.")]
+Encoding = Annotated[str | None, option("--encoding NAME", "The file's encoding, such as cp1252.")]
 
 
 def print_preview(preview: ImportPreview, as_json: bool) -> None:

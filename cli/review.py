@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from evaltrail.cli.options import AsJson, DryRun, Message, Run, noun, open_workspace
+from evaltrail.cli.options import AsJson, DryRun, Message, Run, argument, noun, open_workspace, option
 from evaltrail.cli.printing import note, print_edit, print_json, print_json_list, say, warn
 from evaltrail.cli.reading import Delimiter, Encoding, Header, Rows, Sheet
 from evaltrail.cli.review_text import print_agreement, print_labels
@@ -14,18 +14,18 @@ from evaltrail.engine.frontend import review_wording as wording
 
 app = noun()
 
-Case = Annotated[str, typer.Argument(metavar="CASE", help="The case's name, as the run knew it.")]
-Target = Annotated[str | None, typer.Option(metavar="NAME", help="Needed where the run has several.")]
-Iteration = Annotated[int | None, typer.Option(metavar="N", help="Needed where the run has several.")]
-OnlyTarget = Annotated[str | None, typer.Option(metavar="NAME", help="Only this target's trials.")]
+Case = Annotated[str, argument("CASE", "The name that the case had in the run.", completes="case")]
+Target = Annotated[str | None, option("--target NAME", "The target, if the run has several.", completes="target")]
+Iteration = Annotated[int | None, option("--iteration N", "The iteration, if the run has several.")]
+OnlyTarget = Annotated[str | None, option("--target NAME", "Include only this target.", completes="target")]
 
 
 @app.command()
 def sample(
     ctx: typer.Context,
     run: Run = "latest",
-    size: Annotated[int | None, typer.Option(metavar="N", help="How many cases. Default: 50, or all.")] = None,
-    seed: Annotated[int | None, typer.Option(metavar="N", help="Repeats a draw. Default: a random one.")] = None,
+    size: Annotated[int | None, option("--size N", "Draw N cases. Default: 50, or all if fewer.")] = None,
+    seed: Annotated[int | None, option("--seed N", "Seed the draw, to make it repeatable.")] = None,
     message: Message = None,
     as_json: AsJson = False,
 ) -> None:
@@ -44,8 +44,8 @@ def label(
     ctx: typer.Context,
     run: Run,
     case: Case,
-    verdict: Annotated[str, typer.Argument(metavar="pass|fail", help="Whether the output is good.")],
-    reason: Annotated[str | None, typer.Option(metavar="TEXT", help="Why. It is shown with the label.")] = None,
+    verdict: Annotated[str, argument("pass|fail", "Whether the output is good.")],
+    reason: Annotated[str | None, option("--reason TEXT", "A reason to show with the label.")] = None,
     target: Target = None,
     iteration: Iteration = None,
     message: Message = None,
@@ -76,10 +76,16 @@ def unlabel(
 @app.command("import")
 def import_(
     ctx: typer.Context,
-    file: Annotated[str, typer.Argument(metavar="FILE", help="A table with the columns case and label.")],
-    run: Annotated[str | None, typer.Option("--run", metavar="RUN", help="Default: the one that FILE names.")] = None,
-    label_column: Annotated[str | None, typer.Option(metavar="NAME", help="Default: label, or verdict.")] = None,
-    reason_column: Annotated[str | None, typer.Option(metavar="NAME", help="Default: reason.")] = None,
+    file: Annotated[str, argument("FILE", "A table with the columns case and label.")],
+    run: Annotated[
+        str | None, option("--run RUN", "The run to label. Default: the one that FILE names.", completes="run")
+    ] = None,
+    label_column: Annotated[
+        str | None, option("--label-column NAME", "The column of labels. Default: label, or else verdict.")
+    ] = None,
+    reason_column: Annotated[
+        str | None, option("--reason-column NAME", "The column of reasons. Default: reason.")
+    ] = None,
     rows: Rows = None,
     sheet: Sheet = None,
     header: Header = None,
@@ -116,7 +122,7 @@ def list_(
     ctx: typer.Context,
     run: Run = "latest",
     target: OnlyTarget = None,
-    waiting: Annotated[bool, typer.Option("--waiting", help="List the sample's trials that lack a label.")] = False,
+    waiting: Annotated[bool, option("--waiting", "List the sample's trials that lack a label.")] = False,
     as_json: AsJson = False,
 ) -> None:
     """List a run's labels, or the trials that wait for one."""
@@ -142,7 +148,7 @@ def agreement(
     ctx: typer.Context,
     run: Run = "latest",
     target: OnlyTarget = None,
-    full: Annotated[bool, typer.Option("--full", help="List every disagreement, not the first 10.")] = False,
+    full: Annotated[bool, option("--full", "List all disagreements, not just the first 10.")] = False,
     as_json: AsJson = False,
 ) -> None:
     """Set each evaluator against the labels, and correct the pass rate for their bias."""

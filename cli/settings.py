@@ -4,9 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Annotated, Any, TypeVar
 
-import typer
-
-from evaltrail.cli.options import pairs
+from evaltrail.cli.options import option, pairs
 from evaltrail.domain.errors import Refused, unknown
 from evaltrail.domain.scoring.kinds import Kind
 from evaltrail.domain.text.jsontext import Json
@@ -17,21 +15,14 @@ from evaltrail.presentation.parse_input import parameter_of
 
 S = TypeVar("S", bound=NamedSpec)
 
-Options = Annotated[
-    list[str] | None, typer.Option("--option", metavar="KEY=VALUE", help="A fixed setting of the kind. Repeatable.")
-]
+Options = Annotated[list[str] | None, option("--option KEY=VALUE", "A fixed setting of the kind. Repeatable.")]
 OptionFiles = Annotated[
-    list[str] | None,
-    typer.Option("--option-file", metavar="KEY=FILE", help="An option whose text each run reads from a file."),
+    list[str] | None, option("--option-file KEY=FILE", "An option whose value each run reads from a file.")
 ]
 Inputs = Annotated[
-    list[str] | None,
-    typer.Option("--input", metavar="PARAM=PATH", help="Where a parameter is read from, such as case.question."),
+    list[str] | None, option("--input PARAM=PATH", "Read a parameter from a path, such as case.question.")
 ]
-Unset = Annotated[
-    list[str] | None,
-    typer.Option("--unset", metavar="SETTING", help="Take a setting back, by the name that a suite file gives it."),
-]
+Unset = Annotated[list[str] | None, option("--unset SETTING", "Remove a setting. Name it as in a suite file.")]
 
 
 def typed_options(

@@ -5,7 +5,21 @@ from typing import Annotated, Any
 import typer
 
 from evaltrail.cli.listings import print_list
-from evaltrail.cli.options import AsJson, At, DryRun, Message, Name, NewName, SuiteName, noun, open_workspace, pairs
+from evaltrail.cli.options import (
+    AsJson,
+    At,
+    DryRun,
+    Message,
+    Name,
+    NameToAdd,
+    NewName,
+    SuiteName,
+    argument,
+    noun,
+    open_workspace,
+    option,
+    pairs,
+)
 from evaltrail.cli.printing import print_edit
 from evaltrail.cli.reading import Delimiter, Encoding, Header, Key, Query, Rows, Sheet, print_preview
 from evaltrail.cli.settings import Unset, given, opened_part, without
@@ -16,25 +30,23 @@ from evaltrail.engine.frontend import FILE_SETTINGS, LOCATION_SETTINGS, rebase_p
 
 app = noun()
 
-File = Annotated[str | None, typer.Option("--path", metavar="FILE", help="A file, or a URL: s3://bucket/cases.csv")]
-Database = Annotated[str | None, typer.Option(metavar="FILE", help="A SQLite file, for --query.")]
+File = Annotated[str | None, option("--path FILE", "A file, or a URL such as s3://bucket/cases.csv.")]
+Database = Annotated[str | None, option("--database FILE", "The SQLite file that --query reads.")]
 DatabaseEnv = Annotated[
-    str | None, typer.Option(metavar="VAR", help="The name of the variable that holds a SQLAlchemy URL, for --query.")
+    str | None, option("--database-env VAR", "The variable that holds the SQLAlchemy URL that --query reads.")
 ]
 Links = Annotated[
     list[str] | None,
-    typer.Option(
-        "--link",
-        metavar="NAME.SETTING=VALUE",
-        help="Such as items.path=items.csv, items.key=sku, items.on=id=order_id, items.many=true. Repeatable.",
+    option(
+        "--link NAME.SETTING=VALUE",
+        "Link a table: items.path=items.csv, items.key=sku, items.on=id=order_id, items.many=true. Repeatable.",
     ),
 ]
 Columns = Annotated[
     list[str] | None,
-    typer.Option(
-        "--column",
-        metavar="COLUMN=FEED",
-        help="What fills it: object, field:NAME, link:NAME, link:NAME.FIELD or value:VALUE. Repeatable.",
+    option(
+        "--column COLUMN=FEED",
+        "Fill a column from object, field:NAME, link:NAME, link:NAME.FIELD or value:VALUE. Repeatable.",
     ),
 ]
 
@@ -43,7 +55,7 @@ Columns = Annotated[
 def add(
     ctx: typer.Context,
     suite: SuiteName,
-    name: Name,
+    name: NameToAdd,
     path: File = None,
     database: Database = None,
     database_env: DatabaseEnv = None,
@@ -137,7 +149,7 @@ def list_(ctx: typer.Context, suite: SuiteName, at: At = None, as_json: AsJson =
 def sync(
     ctx: typer.Context,
     suite: SuiteName,
-    names: Annotated[list[str] | None, typer.Argument(metavar="NAME", help="Default: every source.")] = None,
+    names: Annotated[list[str] | None, argument("NAME", "The sources to read. Default: all.", completes="part")] = None,
     dry_run: DryRun = False,
     message: Message = None,
     as_json: AsJson = False,

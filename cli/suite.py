@@ -5,7 +5,17 @@ from typing import Annotated
 import typer
 
 from evaltrail.cli.listings import gate_rules, print_columns, print_parts
-from evaltrail.cli.options import AsJson, At, Message, NewNameArgument, SuiteName, noun, open_workspace
+from evaltrail.cli.options import (
+    AsJson,
+    At,
+    Message,
+    NewNameArgument,
+    SuiteName,
+    argument,
+    noun,
+    open_workspace,
+    option,
+)
 from evaltrail.cli.printing import print_edit, print_json, print_json_list, say
 from evaltrail.cli.settings import Unset, given, updated, without
 from evaltrail.cli.tables import print_table
@@ -20,7 +30,12 @@ app = noun()
 
 
 @app.command()
-def create(ctx: typer.Context, suite: SuiteName, message: Message = None, as_json: AsJson = False) -> None:
+def create(
+    ctx: typer.Context,
+    suite: Annotated[str, argument("SUITE", "The new suite's name.")],
+    message: Message = None,
+    as_json: AsJson = False,
+) -> None:
     """Create an empty suite."""
     print_edit(open_workspace(ctx).suites.create(suite, message=message), as_json)
 
@@ -28,7 +43,7 @@ def create(ctx: typer.Context, suite: SuiteName, message: Message = None, as_jso
 @app.command("list")
 def list_(
     ctx: typer.Context,
-    archived: Annotated[bool, typer.Option("--archived", "--all", help="List archived suites too.")] = False,
+    archived: Annotated[bool, option("--archived --all", "List archived suites too.")] = False,
     at: At = None,
     as_json: AsJson = False,
 ) -> None:
@@ -105,7 +120,7 @@ def restore(ctx: typer.Context, suite: SuiteName, message: Message = None, as_js
 def export(
     ctx: typer.Context,
     suite: SuiteName,
-    file: Annotated[str, typer.Option("-o", "--output", metavar="FILE", help="Ends in .yaml, .yml or .json.")],
+    file: Annotated[str, option("-o --output FILE", "The .yaml, .yml or .json file to write.")],
     at: At = None,
     as_json: AsJson = False,
 ) -> None:
@@ -120,7 +135,7 @@ def export(
 @app.command()
 def schema(
     ctx: typer.Context,
-    file: Annotated[str | None, typer.Option("-o", "--output", metavar="FILE", help="Default: print it.")] = None,
+    file: Annotated[str | None, option("-o --output FILE", "Write to this file instead of stdout.")] = None,
     as_json: AsJson = False,
 ) -> None:
     """Give the suite file's JSON Schema, with which editors complete and check it."""
@@ -141,11 +156,11 @@ def gate(
     ctx: typer.Context,
     suite: SuiteName,
     min_pass_rate: Annotated[
-        float | None, typer.Option(metavar="RATE", help="The share of cases that must pass, from 0 to 1.")
+        float | None, option("--min-pass-rate RATE", "The share of cases that must pass, from 0 to 1.")
     ] = None,
     metrics: Annotated[
         list[str] | None,
-        typer.Option("--metric", metavar="THRESHOLD", help="For a mean, such as 'close.similarity>=0.85'. Repeatable."),
+        option("--metric THRESHOLD", "A bound on a metric's mean, such as 'close.similarity>=0.85'. Repeatable."),
     ] = None,
     unset: Unset = None,
     at: At = None,
@@ -173,13 +188,13 @@ def gate(
 def output(
     ctx: typer.Context,
     suite: SuiteName,
-    path: Annotated[str | None, typer.Option(metavar="FILE", help="Ends in .csv, .tsv, .jsonl or .xlsx.")] = None,
-    database: Annotated[str | None, typer.Option(metavar="FILE", help="A SQLite file.")] = None,
+    path: Annotated[str | None, option("--path FILE", "A .csv, .tsv, .jsonl or .xlsx file.")] = None,
+    database: Annotated[str | None, option("--database FILE", "A SQLite file.")] = None,
     database_env: Annotated[
-        str | None, typer.Option(metavar="VARIABLE", help="The variable that holds a SQLAlchemy URL.")
+        str | None, option("--database-env VARIABLE", "The variable that holds a SQLAlchemy URL.")
     ] = None,
-    table: Annotated[str | None, typer.Option(metavar="NAME", help="The table, or a workbook's sheet.")] = None,
-    off: Annotated[bool, typer.Option("--off", help="Add trials nowhere from now on.")] = False,
+    table: Annotated[str | None, option("--table NAME", "The table, or a workbook's sheet.")] = None,
+    off: Annotated[bool, option("--off", "Stop adding trials to any output.")] = False,
     at: At = None,
     message: Message = None,
     as_json: AsJson = False,

@@ -7,7 +7,19 @@ import typer
 from evaltrail.cli import exits
 from evaltrail.cli.kinds import KindName, print_kind, print_kinds
 from evaltrail.cli.listings import print_list
-from evaltrail.cli.options import AsJson, At, Message, Name, NewName, SuiteName, noun, open_workspace
+from evaltrail.cli.options import (
+    AsJson,
+    At,
+    Message,
+    Name,
+    NameToAdd,
+    NewName,
+    SuiteName,
+    argument,
+    noun,
+    open_workspace,
+    option,
+)
 from evaltrail.cli.printing import print_edit, print_json
 from evaltrail.cli.settings import (
     Inputs,
@@ -27,18 +39,15 @@ from evaltrail.engine.frontend import TARGET_KINDS, target_kind
 
 app = noun()
 
-_KIND = typer.Option("--kind", metavar="KIND", help=f"One of: {', '.join(TARGET_KINDS)}.")
-Messages = Annotated[
-    str | None,
-    typer.Option("--messages", metavar="PATH", help="Where the output holds an agent's messages: output.steps"),
-]
+_KIND = option("--kind KIND", f"One of: {', '.join(TARGET_KINDS)}.", completes="kind")
+Messages = Annotated[str | None, option("--messages PATH", "The path to an agent's messages, such as output.steps.")]
 
 
 @app.command()
 def add(
     ctx: typer.Context,
     suite: SuiteName,
-    name: Name,
+    name: NameToAdd,
     kind: Annotated[str, _KIND],
     options: Options = None,
     files: OptionFiles = None,
@@ -111,9 +120,9 @@ def list_(ctx: typer.Context, suite: SuiteName, at: At = None, as_json: AsJson =
 def try_(
     ctx: typer.Context,
     suite: SuiteName,
-    name: Annotated[str | None, typer.Argument(metavar="NAME", help="The target. Default: the first.")] = None,
-    case: Annotated[str | None, typer.Option("--case", metavar="NAME", help="Default: the first.")] = None,
-    timeout: Annotated[float, typer.Option(metavar="SECONDS", help="How long a call may take.")] = 120,
+    name: Annotated[str | None, argument("NAME", "The target to call. Default: the first.", completes="part")] = None,
+    case: Annotated[str | None, option("--case NAME", "The case to try. Default: the first.", completes="case")] = None,
+    timeout: Annotated[float, option("--timeout SECONDS", "How long a call may take.")] = 120,
     as_json: AsJson = False,
 ) -> None:
     """Call a target on one case and score it, recording nothing.

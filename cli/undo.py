@@ -4,14 +4,14 @@ from typing import Annotated
 
 import typer
 
-from evaltrail.cli.options import AsJson, DryRun, Message, open_workspace
+from evaltrail.cli.options import AsJson, DryRun, Message, argument, open_workspace
 from evaltrail.cli.printing import print_edit
 
 
 def undo(
     ctx: typer.Context,
     operation: Annotated[
-        int | None, typer.Argument(metavar="OPERATION", help="Its number in `history`. Default: your latest edit.")
+        int | None, argument("OPERATION", "The operation's number in `history`. Default: your latest edit.")
     ] = None,
     dry_run: DryRun = False,
     message: Message = None,

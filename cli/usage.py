@@ -5,6 +5,9 @@ from collections.abc import Sequence
 from pathlib import PurePath
 
 import typer
+from typer.core import TyperGroup
+
+from evaltrail.cli.typer_internals import MissingParameter, NoSuchOption
 
 _OUTCOMES = {
     "--passed": "passed",
@@ -16,29 +19,29 @@ _OUTCOMES = {
 }
 
 
-def usage_hint(error: typer.TyperException, words: Sequence[str]) -> str:
-    """`words` is the line as it was typed."""
+def usage_hint(error: typer.TyperException, argv: Sequence[str]) -> str:
     if not (ctx := getattr(error, "ctx", None)):
         return "See `evaltrail --help`."
-    see, message = f"See `{ctx.command_path} --help`.", error.format_message()
+    see = f"See `{ctx.command_path} --help`."
     flags = {flag for parameter in ctx.command.params for flag in parameter.opts}
-    if ctx.parent and message.startswith("No such command"):
+    if isinstance(error, NoSuchOption):
+        if "--option" in flags:
+            return f"A kind's own settings are written like --option model=NAME. {see}"
+        if "--outcome" in flags and error.option_name in _OUTCOMES and _OUTCOMES.keys() & argv:
+            fixed = [new for word in argv for new in (("--outcome", _OUTCOMES[word]) if word in _OUTCOMES else (word,))]
+            return f"Write:  evaltrail {shlex.join(fixed)}"
+    elif isinstance(error, MissingParameter) and error.param and "-o" in error.param.opts:
+        return f"Write:  evaltrail {shlex.join(_with_output(argv))}"
+    elif ctx.parent and isinstance(ctx.command, TyperGroup):
         return f"Choose from: {', '.join(ctx.command.list_commands(ctx))}. {see}"
-    if message.startswith("No such option") and "--option" in flags:
-        return f"A kind's own settings are written like --option model=NAME. {see}"
-    if "--outcome" in flags and getattr(error, "option_name", None) in _OUTCOMES and _OUTCOMES.keys() & words:
-        mended = [new for word in words for new in (("--outcome", _OUTCOMES[word]) if word in _OUTCOMES else (word,))]
-        return f"Write:  evaltrail {shlex.join(mended)}"
-    if message.startswith("Missing option '-o'"):
-        return f"Write:  evaltrail {shlex.join(_with_output(words))}"
     return see
 
 
-def _with_output(words: Sequence[str]) -> list[str]:
-    """The file is the last word that ends like one and is no option's value."""
-    for place in range(len(words) - 1, 0, -1):
-        before = words[place - 1]
-        is_value = words[place].startswith("-") or (before.startswith("-") and before != "--json")
-        if PurePath(words[place]).suffix[1:].isalpha() and not is_value:
-            return [*words[:place], "-o", *words[place:]]
-    return [*words, "-o", "FILE"]
+def _with_output(argv: Sequence[str]) -> list[str]:
+    """Insert `-o` before the last word that looks like a file name and is not an option's value."""
+    for place in range(len(argv) - 1, 0, -1):
+        before = argv[place - 1]
+        is_value = argv[place].startswith("-") or (before.startswith("-") and before != "--json")
+        if PurePath(argv[place]).suffix[1:].isalpha() and not is_value:
+            return [*argv[:place], "-o", *argv[place:]]
+    return [*argv, "-o", "FILE"]

@@ -7,7 +7,7 @@ import typer
 
 from evaltrail.cli import exits
 from evaltrail.cli.erasure import prune
-from evaltrail.cli.options import AsJson, At, Message, Run, limit_option, noun, open_workspace, pairs
+from evaltrail.cli.options import AsJson, At, Message, Run, argument, limit_option, noun, open_workspace, option, pairs
 from evaltrail.cli.printing import note, print_edit, print_json, print_json_list, say
 from evaltrail.cli.run.compare import compare
 from evaltrail.cli.run.explain import explain
@@ -39,28 +39,31 @@ _LISTED_TRIALS = 50
 @app.command()
 def start(
     ctx: typer.Context,
-    suite: Annotated[str, typer.Argument(metavar="SUITE|FILE", help="A suite's name, or a suite file to apply first.")],
+    suite: Annotated[
+        str, argument("SUITE|FILE", "A suite's name, or a suite file to apply first.", completes="suite or file")
+    ],
     target: Targets = None,
-    case: Annotated[list[str] | None, typer.Option(metavar="NAME", help="Only this case. Repeatable.")] = None,
-    iterations: Annotated[int, typer.Option(metavar="N", help="Times that each case is tried.")] = 1,
+    case: Annotated[
+        list[str] | None, option("--case NAME", "Run only this case. Repeatable.", completes="case")
+    ] = None,
+    iterations: Annotated[int, option("--iterations N", "Run each case N times.")] = 1,
     concurrency: Concurrency = 10,
     timeout: Timeout = 120,
     tag: Tags = None,
     cluster: Cluster = None,
     max_cost: Annotated[
-        str, typer.Option(metavar="USD", show_default=False, help="Stop, resumably, once it has cost this much.")
+        str, option("--max-cost USD", "Stop once the run has cost this much. It can be resumed.", show_default=False)
     ] = "",
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only check it, and count and price its calls.")] = False,
+    dry_run: Annotated[bool, option("--dry-run", "Check the run and estimate its cost, but call nothing.")] = False,
     reuse: Annotated[
-        bool, typer.Option("--reuse", help="Take earlier outputs and judges' scores where nothing has changed.")
+        bool, option("--reuse", "Reuse earlier outputs and judges' scores if their inputs are unchanged.")
     ] = False,
     vary: Annotated[
-        list[str] | None,
-        typer.Option(metavar="OPTION=A,B", help="Run a variant of each target for each value. Repeatable: a grid."),
+        list[str] | None, option("--vary OPTION=A,B", "Run each target once per value. Repeat it to run a grid.")
     ] = None,
     baseline: Baseline = None,
     accept_changes: AcceptChanges = False,
-    force: Annotated[bool, typer.Option("--force", help="Where the file and the suite clash, the file wins.")] = False,
+    force: Annotated[bool, option("--force", "In a conflict, use the suite file's value.")] = False,
     message: Message = None,
     as_json: AsJson = False,
 ) -> None:
@@ -103,7 +106,7 @@ def start(
 @app.command("list")
 def list_runs(
     ctx: typer.Context,
-    suite: Annotated[str | None, typer.Argument(metavar="SUITE", help="Only this suite's runs.")] = None,
+    suite: Annotated[str | None, argument("SUITE", "List only this suite's runs.", completes="suite")] = None,
     limit: Annotated[int | None, limit_option("Only the latest N; 0 is all.")] = None,
     at: At = None,
     as_json: AsJson = False,
@@ -122,10 +125,8 @@ def list_runs(
 def show(
     ctx: typer.Context,
     run: Run = "latest",
-    settings: Annotated[bool, typer.Option("--settings", help="Show its suite as the run saw it instead.")] = False,
-    file: Annotated[
-        str | None, typer.Option("-o", "--output", metavar="FILE", help="With --settings: write a suite file.")
-    ] = None,
+    settings: Annotated[bool, option("--settings", "Show the suite's settings for this run instead.")] = False,
+    file: Annotated[str | None, option("-o --output FILE", "With --settings, write them to this suite file.")] = None,
     as_json: AsJson = False,
 ) -> None:
     """Print a run's summary: metrics, the gate and the first failures."""
@@ -148,13 +149,16 @@ def show(
 def results(
     ctx: typer.Context,
     run: Run = "latest",
-    target: Annotated[str | None, typer.Option(metavar="NAME", help="Only this target's trials.")] = None,
-    case: Annotated[str | None, typer.Option(metavar="NAME", help="Only this case's trials, each in full.")] = None,
+    target: Annotated[str | None, option("--target NAME", "Include only this target.", completes="target")] = None,
+    case: Annotated[str | None, option("--case NAME", "Show this case's trials in full.", completes="case")] = None,
     outcome: Annotated[
-        list[str] | None, typer.Option("--outcome", metavar="OUTCOME", help="passed, failed, error or unscored.")
+        list[str] | None,
+        option(
+            "--outcome OUTCOME", "List only trials that are passed, failed, error or unscored.", completes="outcome"
+        ),
     ] = None,
-    search: Annotated[str, typer.Option(metavar="TEXT", help="In the case's name, output, errors or notes.")] = "",
-    full: Annotated[bool, typer.Option("--full", help="Show each trial in full, with its trace.")] = False,
+    search: Annotated[str, option("--search TEXT", "Search case names, outputs, errors and notes.")] = "",
+    full: Annotated[bool, option("--full", "Show each trial in full, with its trace.")] = False,
     limit: Annotated[
         int | None, limit_option(f"At most N; 0 is all. Default: {_LISTED_TRIALS}, or all in JSON.")
     ] = None,

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from evaltrail.cli.options import AsJson, limit_option, open_workspace
+from evaltrail.cli.options import AsJson, limit_option, open_workspace, option
 from evaltrail.cli.printing import print_json, say, warn
 from evaltrail.cli.run.sides import First, Second, chosen_sides
 from evaltrail.domain.errors import Refused
@@ -20,8 +20,7 @@ def compare(
         int | None, limit_option("List N cases of each kind; 0 is all. Default: 5, or none in JSON.")
     ] = None,
     file: Annotated[
-        str | None,
-        typer.Option("-o", "--output", metavar="FILE", help="Write it, with its explanation, to a .md or .html file."),
+        str | None, option("-o --output FILE", "Write the comparison and its causes to a .md or .html file.")
     ] = None,
     as_json: AsJson = False,
 ) -> None:

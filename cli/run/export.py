@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from evaltrail.cli.options import AsJson, Run, open_workspace
+from evaltrail.cli.options import AsJson, Run, open_workspace, option
 from evaltrail.cli.printing import print_json, say, warn
 
 _FILE = "Its ending chooses the format: .xlsx, .csv, .jsonl, .xml (JUnit), .md, .html or .evaltrail (a bundle)."
@@ -13,9 +13,9 @@ _BASELINE = "In .md and .html, compare it with this run. Default: the run's own 
 
 def export(
     ctx: typer.Context,
-    file: Annotated[str, typer.Option("-o", "--output", metavar="FILE", help=_FILE)],
+    file: Annotated[str, option("-o --output FILE", _FILE)],
     run: Run = "latest",
-    baseline: Annotated[str | None, typer.Option("--baseline", metavar="RUN", help=_BASELINE)] = None,
+    baseline: Annotated[str | None, option("--baseline RUN", _BASELINE, completes="run")] = None,
     as_json: AsJson = False,
 ) -> None:
     """Write a run's results to a file, for colleagues or CI."""

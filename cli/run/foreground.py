@@ -8,27 +8,30 @@ from typing import TYPE_CHECKING, Annotated, NoReturn
 import typer
 
 from evaltrail.cli import exits
+from evaltrail.cli.options import option
 from evaltrail.cli.printing import print_error, print_json
 
 if TYPE_CHECKING:
     from evaltrail.domain.text.jsontext import Json
     from evaltrail.engine import RunView, Workspace
 
-Targets = Annotated[list[str] | None, typer.Option(metavar="NAME", help="Only this target. Repeatable.")]
-Tags = Annotated[list[str] | None, typer.Option(metavar="KEY=VALUE", help="A label for the run. Repeatable.")]
-Cluster = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Make the calls on this Dask cluster.")]
-Concurrency = Annotated[int, typer.Option(metavar="N", help="Calls at once.")]
-Timeout = Annotated[float, typer.Option(metavar="SECONDS", help="How long one call may take.")]
-NewConcurrency = Annotated[int | None, typer.Option(metavar="N", help="Calls at once. Default: as before.")]
-NewTimeout = Annotated[
-    float | None, typer.Option(metavar="SECONDS", help="How long one call may take. Default: as before.")
+Targets = Annotated[
+    list[str] | None, option("--target NAME", "Include only this target. Repeatable.", completes="target")
 ]
+Tags = Annotated[list[str] | None, option("--tag KEY=VALUE", "A label for the run. Repeatable.")]
+Cluster = Annotated[str | None, option("--cluster ADDRESS", "Make the calls on this Dask cluster.")]
+Concurrency = Annotated[int, option("--concurrency N", "Make up to N calls at once.")]
+Timeout = Annotated[float, option("--timeout SECONDS", "How long one call may take.")]
+NewConcurrency = Annotated[int | None, option("--concurrency N", "Make up to N calls at once. Default: as before.")]
+NewTimeout = Annotated[float | None, option("--timeout SECONDS", "How long one call may take. Default: as before.")]
 Baseline = Annotated[
     str | None,
-    typer.Option(metavar="RUN[:TARGET]", help="Fail the gate if worse than this run, or than a .evaltrail file's."),
+    option(
+        "--baseline RUN[:TARGET]", "Fail the gate if the results are worse than this run or bundle.", completes="run"
+    ),
 ]
 AcceptChanges = Annotated[
-    bool, typer.Option("--accept-changes", help="Judge against the baseline by this run's rules and cases alone.")
+    bool, option("--accept-changes", "Compare with the baseline using only this run's rules and cases.")
 ]
 
 
@@ -40,7 +43,7 @@ def follow(carry_out: Callable[[Callable[[RunView], None]], RunView]) -> tuple[R
     try:
         with showing_progress() as show:
             run = carry_out(show)
-        return run, exits.of_run(run)
+        return run, exits.code_for_run(run)
     except Interrupted as interrupted:
         return interrupted.run, exits.INTERRUPTED
 

@@ -4,13 +4,13 @@ from typing import Annotated
 
 import typer
 
-from evaltrail.cli.options import AsJson, Message, open_workspace
+from evaltrail.cli.options import AsJson, Message, argument, open_workspace
 from evaltrail.cli.printing import print_json, say, warn
 
 
 def import_bundle(
     ctx: typer.Context,
-    file: Annotated[str, typer.Argument(metavar="FILE", help="A .evaltrail file that `run export` wrote.")],
+    file: Annotated[str, argument("FILE", "A .evaltrail file that `run export` wrote.")],
     message: Message = None,
     as_json: AsJson = False,
 ) -> None:

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from evaltrail.cli.options import AsJson, Message, Run, open_workspace, pairs
+from evaltrail.cli.options import AsJson, Message, Run, open_workspace, option, pairs
 from evaltrail.cli.printing import print_edit
 from evaltrail.cli.run.foreground import (
     AcceptChanges,
@@ -22,14 +22,12 @@ def rescore(
     ctx: typer.Context,
     run: Run,
     target: Targets = None,
-    rejudge: Annotated[
-        bool, typer.Option("--rejudge", help="Ask the judges again, even where nothing changed.")
-    ] = False,
+    rejudge: Annotated[bool, option("--rejudge", "Call the judges even if nothing changed.")] = False,
     concurrency: NewConcurrency = None,
     timeout: NewTimeout = None,
     max_cost: Annotated[
         str,
-        typer.Option(metavar="USD", show_default=False, help="Stop, resumably, once the judges have cost this much."),
+        option("--max-cost USD", "Stop once the judges have cost this much. It can be resumed.", show_default=False),
     ] = "",
     tag: Tags = None,
     baseline: Baseline = None,

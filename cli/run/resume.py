@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from evaltrail.cli.options import AsJson, Message, Run, open_workspace
+from evaltrail.cli.options import AsJson, Message, Run, open_workspace, option
 from evaltrail.cli.printing import note
 from evaltrail.cli.run.foreground import Cluster, NewConcurrency, NewTimeout, conclude, follow
 
@@ -12,12 +12,12 @@ from evaltrail.cli.run.foreground import Cluster, NewConcurrency, NewTimeout, co
 def resume(
     ctx: typer.Context,
     run: Run,
-    errors: Annotated[bool, typer.Option("--errors", help="Also retry its errors, even if it is complete.")] = False,
+    errors: Annotated[bool, option("--errors", "Also retry errors, even in a complete run.")] = False,
     concurrency: NewConcurrency = None,
     timeout: NewTimeout = None,
     cluster: Cluster = None,
     max_cost: Annotated[
-        str | None, typer.Option(metavar="USD", help="A new limit, with what was spent, or none. Default: as before.")
+        str | None, option("--max-cost USD", "A new limit for the whole run's cost, or none. Default: as before.")
     ] = None,
     message: Message = None,
     as_json: AsJson = False,

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Annotated
 
-import typer
-
+from evaltrail.cli.options import argument
 from evaltrail.cli.printing import note
 
 if TYPE_CHECKING:
@@ -16,8 +15,10 @@ _FIRST = (
     "The side to compare against. Alone, it is set against its baseline, or else its suite's run before it. "
     "Default: latest, alone."
 )
-First = Annotated[str, typer.Argument(metavar=_SIDE, show_default=False, help=_FIRST)]
-Second = Annotated[str | None, typer.Argument(metavar=_SIDE, help="The side that is better, or worse.")]
+First = Annotated[str, argument("RUN[:TARGET]", _FIRST, completes="run", show_default=False)]
+Second = Annotated[
+    str | None, argument("RUN[:TARGET]", "The run or target that the verdict is about.", completes="run")
+]
 
 
 def chosen_sides(workspace: Workspace, first: str, second: str | None) -> list[tuple[SideRef, SideRef]]:

@@ -10,6 +10,7 @@ from ahocorasick import Automaton
 from evaltrail.domain.errors import Refused
 from evaltrail.domain.text.jsontext import Json, dumps
 from evaltrail.domain.text.wording import counted, listed, runs_in_words
+from evaltrail.engine.project import fault_log
 from evaltrail.eventstore import erasing
 from evaltrail.eventstore.erasing import EventText
 from evaltrail.eventstore.erasure_records import QUOTING_TYPES
@@ -97,6 +98,12 @@ class Quotes:
         for file in sorted(set(log.parent.rglob("*")) - own):
             try:
                 if file.is_symlink() or not file.is_file() or not file.stat().st_size:
+                    continue
+                if file.match(f"{fault_log.FILE_NAME}*"):
+                    # A traceback may quote the text cut short or escaped, where no search would find it.
+                    blanked.append(file)
+                    if write:
+                        file.unlink()
                     continue
                 with file.open("rb") as opened, mmap.mmap(opened.fileno(), 0, access=mmap.ACCESS_READ) as data:
                     present = [text for text in encodings if data.find(text) >= 0]

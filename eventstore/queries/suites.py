@@ -25,6 +25,11 @@ def every(log: Log, at: int = NOW) -> list[Suite]:
     return sorted(_select(log, at, "true"), key=lambda suite: suite.name.casefold())
 
 
+def settings_ever_stored(log: Log) -> list[str]:
+    """Return the JSON text of every version of every suite's settings."""
+    return [settings for (settings,) in log.rows("select settings from suites")]
+
+
 def by_id(log: Log, id: str, at: int = NOW) -> Suite | None:
     found = log.rows(
         "select valid_from, settings, base from suites where id = ? and valid_to > ? order by valid_to limit 1", id, at

@@ -33,6 +33,20 @@ async def test_an_error_anywhere_is_shown_literally_and_the_screen_goes_on(tmp_p
         await tui.press("h", "w", "t", "s")
         await tui.sees(*(f"{where} {AWKWARD_SHOWN}" for where in ("handler", "worker", "timer")))
         await tui.sees("There is no suite named '[/]'", "› faulty")
+        assert "faults.log" not in tui.text and not list(tmp_path.iterdir())
+
+
+async def test_an_unexpected_error_goes_to_the_fault_log_which_its_toast_names(tmp_path):
+    workspace = Workspace(tmp_path, search=False)
+    workspace.suites.create("s")
+    async with open_tui(workspace, errors=True) as tui:
+        await tui.app.push_screen(Faulty())
+        await tui.press("h", "w", "t", "s")
+        await tui.sees("There is no suite named '[/]'", "timer")
+        await tui.until(lambda: tui.text.count(".evaltrail/faults.log") == 3)
+    logged = (tmp_path / ".evaltrail/faults.log").read_text()
+    assert logged.count("TUI SuitesScreen > Faulty\n  Traceback") == 3 and "no suite named" not in logged
+    assert all(f"{where} {AWKWARD_SHOWN}" in logged for where in ("handler", "worker", "timer"))
 
 
 async def test_help_and_palette_offer_the_keys_of_the_screen(tmp_path):

@@ -12,6 +12,7 @@ from textual.worker import WorkerFailed
 from evaltrail.domain.text.control_characters import visible
 from evaltrail.domain.text.wording import counted
 from evaltrail.engine import Edit, EvaltrailError, Refused, RunView, Workspace
+from evaltrail.engine.frontend import log_fault
 from evaltrail.tui.base.errors import error_text
 from evaltrail.tui.base.key_order import KeysInOrder
 from evaltrail.tui.base.textual_hooks import ErrorReportingApp
@@ -20,6 +21,7 @@ R = TypeVar("R")
 
 _ERROR_SECONDS = 10.0
 _TOAST_LENGTH = 600
+_FAULT_LENGTH = 500  # leaves room in the toast to name the fault log
 _READ_ONLY = "This is the past, which is read-only. Esc returns to the present."
 
 
@@ -104,6 +106,7 @@ class BaseApp(ErrorReportingApp, KeysInOrder):
             try:
                 self.call_later(finish, work())
             except Exception as error:
+                self.log_fault(error)
                 self.call_later(on_error or self.report, error)
 
         self.run_worker(attempt, group="writes", thread=True)
@@ -120,12 +123,20 @@ class BaseApp(ErrorReportingApp, KeysInOrder):
         if isinstance(error, WorkerFailed):
             error = error.error
         expected = isinstance(error, EvaltrailError)
-        text = error_text(error) if expected else f"{type(error).__name__}: {error}"
+        text = error_text(error) if expected else f"{type(error).__name__}: {error}"[:_FAULT_LENGTH]
         now = time.monotonic()
         self._reported_at = {seen: when for seen, when in self._reported_at.items() if now - when < _ERROR_SECONDS}
         if text not in self._reported_at:
             self._reported_at[text] = now
+            text = f"{text}\n{self.log_fault(error)}".rstrip()
             self.notify(text, title="" if expected else "Unexpected error", severity="error", timeout=_ERROR_SECONDS)
+
+    def log_fault(self, error: BaseException) -> str:
+        """Write an unexpected error to the fault log. Return a sentence that names the file, if it was written."""
+        if isinstance(error, EvaltrailError):
+            return ""
+        screens = " > ".join(type(screen).__name__ for screen in self.screen_stack)
+        return log_fault(self.workspace.root, f"TUI {screens}", error)
 
     def notify(
         self,

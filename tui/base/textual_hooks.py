@@ -27,9 +27,13 @@ class ErrorReportingApp(ReportsHandlerErrors, App[None]):
     def report(self, error: BaseException) -> None:
         raise NotImplementedError
 
+    def log_fault(self, error: BaseException) -> str:
+        raise NotImplementedError
+
     def _handle_exception(self, error: Exception) -> None:
         # Before the first screen exists, there is nowhere to show an error.
         if self.screen_stack and self.is_running:
             self.report(error)
         else:
+            self.log_fault(error)
             super()._handle_exception(error)

@@ -3,11 +3,12 @@
 import threading
 import time
 from collections.abc import Callable, Hashable
-from typing import Generic, TypeVar
+from typing import Generic, TypeVar, cast
 
 from textual.widget import Widget
 
 from evaltrail.engine import EvaltrailError
+from evaltrail.tui.base.app import BaseApp
 from evaltrail.tui.base.errors import error_text
 
 T = TypeVar("T")
@@ -64,11 +65,13 @@ class BackgroundReader(Generic[T]):
 
 def run_in_background(owner: Widget, work: Callable[[], T], on_done: Callable[[T | Exception], object]) -> None:
     """For users' code, which may hang: quitting doesn't wait for it, and an asker that has closed gets no answer."""
+    app = cast(BaseApp, owner.app)
 
     def attempt() -> None:
         try:
             result: T | Exception = work()
         except Exception as error:
+            app.log_fault(error)
             result = error
         if owner.is_running:
             owner.call_later(on_done, result)

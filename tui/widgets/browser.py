@@ -40,12 +40,14 @@ class _SafeRenderable:
     """An error while painting would keep the whole screen from being painted, its own report too."""
 
     body: RenderableType
+    log_fault: Callable[[Exception], str]
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
         try:
             return list(console.render(self.body, options))
         except Exception as error:
-            return [literal(f"✗ This can't be shown. {type(error).__name__}: {error}", "red")]
+            note = self.log_fault(error)
+            return [literal(f"✗ This can't be shown. {type(error).__name__}: {error} {note}".rstrip(), "red")]
 
 
 class PreviewPane(Guarded, VerticalScroll):
@@ -151,7 +153,8 @@ class Browser(Guarded, Horizontal, Generic[T]):
         if preview.title != self._preview_title:  # setting it repaints the whole pane
             self._preview_title = preview.title
             self._pane.border_title = Text(one_line(preview.title, 200))
-        self._body.update(preview.body if isinstance(preview.body, Text) else _SafeRenderable(preview.body))
+        body = preview.body
+        self._body.update(body if isinstance(body, Text) else _SafeRenderable(body, self.app.log_fault))
         if table.current_key != self._previewed_key:
             self._previewed_key = table.current_key
             self._pane.scroll_home(animate=False)

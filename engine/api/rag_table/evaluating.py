@@ -64,7 +64,8 @@ def spawn_table(
         if on_report:
             on_report(*(said or (None, "The run's process ended first.")))
 
-    return spawn(project, _carry_out, {"file": file, "options": options.model_dump(), "message": message}, afterwards)
+    request = {"file": file, "options": options.model_dump(), "message": message}
+    return spawn(project, _carry_out, request, title=f"rag {file}", on_result=afterwards)
 
 
 def _carry_out(project: Project, request: Json, began: Callable[[RunView], None]) -> Json:

@@ -1,7 +1,8 @@
 """Starts a run in a child process that outlives its parent.
 
 The parent writes a request to the child's stdin. The child answers on stdout, with one line of JSON each time: first
-the run's number or the error that prevented the run, and at the end whatever its job returned.
+the run's number or the error that prevented the run, and at the end whatever its job returned. The child's
+stderr is piped to a second process, which writes it to the fault log even if the child crashes.
 """
 
 import os
@@ -12,12 +13,23 @@ import threading
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
+from subprocess import DEVNULL, PIPE
 
 from evaltrail.domain.errors import EvaltrailError, Refused, Unfinished
+from evaltrail.domain.events.runs import RunEnded
+from evaltrail.domain.text.control_characters import visible
 from evaltrail.domain.text.jsontext import Json, dumps, loads, valid_text
+from evaltrail.engine.project import fault_log
+from evaltrail.engine.project.ids import now
 from evaltrail.engine.project.project import Project
+from evaltrail.engine.project.run_locks import is_running
+from evaltrail.engine.project.run_refs import find_run
 from evaltrail.engine.results.run_view import RunView
 from evaltrail.engine.runner.options import RescoreOptions, ResumeOptions, RunOptions
+
+_LOGGER_SECONDS = 10
+"""How long to wait for a crashed child's stderr to reach the fault log."""
+_TRY_IN_FOREGROUND = "Try `evaltrail run start` to see why."
 
 OnProgress = Callable[[RunView], None]
 Job = Callable[[Project, Json, OnProgress], Json]
@@ -25,15 +37,18 @@ Job = Callable[[Project, Json, OnProgress], Json]
 
 
 def spawn_run(project: Project, suite: str, options: RunOptions, message: str | None) -> int:
-    return spawn(project, _start, {"suite": suite, "options": options.model_dump(), "message": message})
+    request = {"suite": suite, "options": options.model_dump(), "message": message}
+    return spawn(project, _start, request, title=f"run start {suite}")
 
 
 def spawn_resume(project: Project, run: str, options: ResumeOptions, message: str | None) -> int:
-    return spawn(project, _resume, {"run": run, "options": options.model_dump(), "message": message})
+    request = {"run": run, "options": options.model_dump(), "message": message}
+    return spawn(project, _resume, request, title=f"run resume {run}")
 
 
 def spawn_rescore(project: Project, run: str, options: RescoreOptions, message: str | None) -> int:
-    return spawn(project, _rescore, {"run": run, "options": options.model_dump(), "message": message})
+    request = {"run": run, "options": options.model_dump(), "message": message}
+    return spawn(project, _rescore, request, title=f"run rescore {run}")
 
 
 # The jobs import the runner themselves, since the parent process doesn't need it.
@@ -58,20 +73,28 @@ def _rescore(project: Project, request: Json, on_progress: OnProgress) -> None:
     on_progress(rescore_run(project, request["run"], options, message=request["message"], on_progress=on_progress))
 
 
-def spawn(project: Project, job: Job, request: Json, on_result: Callable[[Json], object] | None = None) -> int:
+def spawn(
+    project: Project, job: Job, request: Json, *, title: str, on_result: Callable[[Json], object] | None = None
+) -> int:
     """Call `job` in a new process, and return its run's number once the run has begun.
 
-    `on_result` is called later, in another thread, with what the job returned, or with None if the job failed.
+    `title` names the job in the fault log. `on_result` is called later, in another thread, with what the job
+    returned, or with None if the job failed.
     """
-    # -P keeps the user's own modules, which are in the working folder, from hiding ours.
-    child = subprocess.Popen(
-        [sys.executable, "-P", "-m", __name__, f"{job.__module__}:{job.__name__}", project.here, project.root],
-        cwd=project.root,
-        stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.DEVNULL,
-        start_new_session=True,
-    )
+
+    def start(module: str, *arguments: str, stdout: int, stderr: int) -> subprocess.Popen[bytes]:
+        # -P keeps the user's own modules, which are in the working folder, from hiding ours.
+        command = [sys.executable, "-P", "-X", "faulthandler", "-m", module, str(project.root), *arguments]
+        return subprocess.Popen(
+            command, cwd=project.root, stdin=PIPE, stdout=stdout, stderr=stderr, start_new_session=True
+        )
+
+    context = visible(f"detached {title[:200]}")  # an argument can't hold a NUL, or be of any length
+    logger = start(fault_log.__name__, f"stderr of {context}", stdout=DEVNULL, stderr=DEVNULL)
+    assert logger.stdin
+    with logger.stdin:
+        job_name = f"{job.__module__}:{job.__name__}"
+        child = start(__name__, str(project.here), job_name, context, stdout=PIPE, stderr=logger.stdin.fileno())
     assert child.stdin and child.stdout
     with suppress(BrokenPipeError), child.stdin:
         child.stdin.write(dumps(request | {"actor": project.actor}).encode())
@@ -83,10 +106,14 @@ def spawn(project: Project, job: Job, request: Json, on_result: Callable[[Json],
             if on_result and "run" in answer:
                 on_result(loads(lines.readline() or b"null"))
         child.wait()
+        logger.wait()
 
-    threading.Thread(target=wait_for_child, daemon=True).start()
+    waiting = threading.Thread(target=wait_for_child, daemon=True)
+    waiting.start()
     if not answer:
-        raise Unfinished("The run's process ended before the run began.", "Try `evaltrail run start` to see why.")
+        waiting.join(_LOGGER_SECONDS)
+        note = fault_log.log_text(project.root, context, f"The process ended with code {child.returncode}.")
+        raise Unfinished("The run's process ended before the run began.", note or _TRY_IN_FOREGROUND)
     if "run" in answer:
         return int(answer["run"])
     error_type = Refused if answer["refused"] else Unfinished
@@ -98,7 +125,20 @@ def _tell_parent(answer: Json) -> None:
         os.write(sys.stdout.fileno(), dumps(answer).encode() + b"\n")
 
 
-def _child_main(job: str, here: str, root: str) -> None:
+def _tell_error(error: EvaltrailError) -> None:
+    texts = {"message": valid_text(error.message), "hint": error.hint, "tui_hint": error.tui_hint}
+    _tell_parent(texts | {"field": error.field, "refused": isinstance(error, Refused)})
+
+
+def _end_as_failed(project: Project, run: str, reason: str) -> None:
+    """Record why the run failed, unless it has an ending already or another process has resumed it."""
+    with suppress(EvaltrailError), project.writing() as log:
+        record = find_run(log, run)
+        if not record.ended and not is_running(project, run):
+            log.append(record.operation, [RunEnded(run, "failed", now(), valid_text(reason))])
+
+
+def _child_main(root: str, here: str, job: str, context: str) -> None:
     request = loads(sys.stdin.buffer.read())
     project = Project(Path(here), request["actor"], search=here != root)
     run: RunView | None = None
@@ -113,8 +153,15 @@ def _child_main(job: str, here: str, root: str) -> None:
         _tell_parent(pkgutil.resolve_name(job)(project, request, on_progress))
     except EvaltrailError as error:
         if run is None:
-            texts = {"message": valid_text(error.message), "hint": error.hint, "tui_hint": error.tui_hint}
-            _tell_parent(texts | {"field": error.field, "refused": isinstance(error, Refused)})
+            _tell_error(error)
+        else:  # nobody else hears of it if the log can't take the run's ending
+            fault_log.log_fault(project.root, context, error)
+    except Exception as error:
+        note = fault_log.log_fault(project.root, context, error)
+        if run is None:
+            _tell_error(Unfinished(fault_log.describe_fault(error), note or _TRY_IN_FOREGROUND))
+        else:
+            _end_as_failed(project, run.id, f"{fault_log.describe_fault(error)} {note}".strip())
 
 
 if __name__ == "__main__":

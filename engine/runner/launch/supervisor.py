@@ -13,6 +13,7 @@ from evaltrail.domain.errors import EvaltrailError, Unfinished
 from evaltrail.domain.events.runs import Ending, RunEnded
 from evaltrail.engine.calls.run_loop import RunLoop
 from evaltrail.engine.export.outputs.adding import add_to_output
+from evaltrail.engine.project.fault_log import describe_fault, log_fault
 from evaltrail.engine.project.ids import now
 from evaltrail.engine.project.project import Project
 from evaltrail.engine.project.run_refs import find_run
@@ -99,10 +100,14 @@ class Supervisor:
             self._stop.request()
             work.cancel()
             cause = error.exceptions[0] if isinstance(error, BaseExceptionGroup) else error
+            reason = str(cause) or repr(cause)
+            if isinstance(cause, Exception) and not isinstance(cause, EvaltrailError):
+                note = log_fault(self._project.root, f"run {self._record.started.number}", error)
+                reason = f"{describe_fault(cause)} {note}".strip()
             with suppress(EvaltrailError):  # The fault may be a full disk, which takes no more events.
                 self._committer.flush()
             with suppress(EvaltrailError):
-                self._committer.commit([RunEnded(self._run, "failed", now(), str(cause) or repr(cause))])
+                self._committer.commit([RunEnded(self._run, "failed", now(), reason)])
             if isinstance(cause, EvaltrailError):
                 raise Unfinished(cause.message, cause.hint) from None
             raise

@@ -1,0 +1,14 @@
+"""All that evaltrail takes from Typer's private modules. pyproject.toml pins Typer's minor version because of it."""
+
+# Typer exports only the base class of its usage errors.
+from typer._click.exceptions import MissingParameter, NoArgsIsHelpError, NoSuchOption
+
+__all__ = ["MissingParameter", "NoArgsIsHelpError", "NoSuchOption", "fix_zsh_script"]
+
+
+def fix_zsh_script() -> None:
+    """Make the first Tab work in zsh, which loads Typer's script then: it defines a function without calling it."""
+    from typer import _completion_shared as scripts
+
+    call = "[[ $funcstack[1] != _%(prog_name)s ]] || %(complete_func)s"
+    scripts._completion_scripts["zsh"] = scripts.COMPLETION_SCRIPT_ZSH + call

@@ -1,0 +1,64 @@
+"""Masks whatever may be a secret in text that is written to the fault log.
+
+This is broader than the masking of a run's outputs: there may be no suite, and masking too much costs little here.
+"""
+
+import io
+import json
+import os
+import re
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from urllib.parse import quote, unquote
+
+from dotenv import dotenv_values
+
+from evaltrail.engine.project.project import Project
+from evaltrail.eventstore.queries import suites
+
+_SHORTEST_SECRET = 4
+_SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASS|_PWD|CREDENTIAL", re.IGNORECASE)
+_VARIABLE_IN_SETTINGS = re.compile(r'(?:\benv\.|_env": ?")(\w+)')
+_URL_PASSWORD = re.compile(r"(://[^\s:/]*:)(\S{1,200})(?=@)")
+_LABELLED_SECRET = re.compile(r"((?:key|token|secret|password)=|\bBearer )[\w.~%+/=$\[\]-]+", re.IGNORECASE)
+
+
+def secret_masker(project: Project) -> Callable[[str], str]:
+    """Return a function that puts `[$NAME]` in place of a secret variable's value, and `***` in place of a password."""
+    names = {
+        spelling: name
+        for name, value in _secret_variables(project)
+        for spelling in _spellings(value.strip())
+        if len(spelling) >= _SHORTEST_SECRET
+    }
+    values = re.compile("|".join(map(re.escape, sorted(names, key=len, reverse=True))))
+
+    def mask(text: str) -> str:
+        if names:
+            text = values.sub(lambda found: f"[${names[found[0]]}]", text)
+        return _LABELLED_SECRET.sub(r"\1***", _URL_PASSWORD.sub(r"\1***", text))
+
+    return mask
+
+
+def _secret_variables(project: Project) -> Iterator[tuple[str, str]]:
+    """Yield the name and value of all variables in `.env`, and of those in the environment that may hold a secret."""
+    in_file: dict[str, str | None] = {}
+    with suppress(OSError):
+        in_file = dotenv_values(stream=io.StringIO((project.root / ".env").read_text("utf-8-sig", "replace")))
+    yield from ((name, value) for name, value in in_file.items() if value)
+    named = set(in_file)
+    with suppress(Exception):  # a damaged log may be the very fault
+        named.update(*map(_VARIABLE_IN_SETTINGS.findall, suites.settings_ever_stored(project.log)))
+    for name, value in os.environ.items():
+        if name in named or _SECRET_NAME.search(name) or _URL_PASSWORD.search(value):
+            yield name, value
+
+
+def _spellings(value: str) -> Iterator[str]:
+    """Yield the forms in which an error may quote the value, one of its lines, or the password in its URL."""
+    passwords = [password for _, password in _URL_PASSWORD.findall(value)]
+    for part in (value, *map(str.strip, value.splitlines()), *passwords, *map(unquote, passwords)):
+        in_json = json.dumps(part)[1:-1]
+        yield from (part, repr(part)[1:-1], in_json, in_json.replace("/", "\\/"))
+        yield quote(part, safe="", errors="replace")
