@@ -136,7 +136,15 @@ class Cases:
         from evaltrail.engine.calls.suggest_name import suggest_name
 
         values = self.get(suite, name or "").values if draft is None else draft
-        return suggest_name(self._project, self._suite(suite, None)[0], name, values, connection, model, from_content)
+        return suggest_name(
+            self._project,
+            self._suite(suite, None)[0],
+            name,
+            values,
+            connection=connection,
+            model=model,
+            from_content=from_content,
+        )
 
     def edit(
         self,

@@ -76,7 +76,7 @@ class Connections(Parts[ConnectionSpec]):
         from evaltrail.engine.calls.connection_test import probe_connection
 
         with open_run_loop(self._project, found, timeout=timeout, concurrency=1) as run_loop:
-            finding = run_loop.submit(probe_connection(run_loop.services, name, model, embedding)).result()
+            finding = run_loop.submit(probe_connection(run_loop.services, name, model, embedding=embedding)).result()
         return ConnectionReport(name, model, embedding, **asdict(finding))
 
 

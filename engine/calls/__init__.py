@@ -1,1 +1,1 @@
-"""Calls to the outside: targets, model endpoints, and users' Python in worker processes."""
+"""Calls out of the process: to targets, to model endpoints, and to users' Python in worker processes."""

@@ -5,61 +5,62 @@ from time import perf_counter
 
 from evaltrail.domain.values.typed import quoted
 from evaltrail.engine.calls.models.client import ModelClient
-from evaltrail.engine.calls.models.diagnosis import Problem, problem_in
+from evaltrail.engine.calls.models.diagnosis import Problem, diagnose
 from evaltrail.engine.calls.models.endpoint import Endpoint, find_endpoint
-from evaltrail.engine.calls.models.replies import complaint
-from evaltrail.engine.calls.models.retry import Response, TransportError
+from evaltrail.engine.calls.models.replies import error_text
+from evaltrail.engine.calls.models.retry import Outcome, Response, TransportError
 from evaltrail.engine.calls.services import Services
 
 _MOST_TOKENS = 16
 
 
 @dataclass(frozen=True)
-class Finding:
+class ProbeResult:
     problem: Problem | None
     message: str
     hint: str | None
     seconds: float
 
 
-async def probe_connection(services: Services, connection: str, model: str, embedding: bool) -> Finding:
+async def probe_connection(services: Services, connection: str, model: str, *, embedding: bool) -> ProbeResult:
     endpoint = find_endpoint(services.suite, connection, services.environ)
     client = services.client(connection)
     started = perf_counter()
-    result = await (_embed if embedding else _chat)(client, model)
+    if embedding:
+        result = await client.post_once("/embeddings", {"model": model, "input": ["test"]})
+    else:
+        result = await _chat(client, model)
     seconds = perf_counter() - started
     if isinstance(result, TransportError):
         hint = "Check the base URL, and that the server is running."
-        return Finding("unreachable", f"{endpoint.label} {result.problem}.", hint, seconds)
+        return ProbeResult("unreachable", f"{endpoint.label} {result.problem}.", hint, seconds)
     status, body = result.status, result.body
-    if problem := problem_in(status, body, embedding):
-        fault, hint = _wording(problem, endpoint, model)
-        said = "a web page" if isinstance(body, str) and body.lstrip().startswith("<") else complaint(body)
-        said = "a redirect, which is not followed" if 300 <= status < 400 else said
-        return Finding(problem, f"{endpoint.label} {fault} ({status}: {said}).", hint, seconds)
+    if problem := diagnose(status, body, embedding=embedding):
+        fault, hint = _describe(problem, endpoint, model)
+        if 300 <= status < 400:
+            detail = "a redirect, which is not followed"
+        else:
+            detail = "a web page" if isinstance(body, str) and body.lstrip().startswith("<") else error_text(body)
+        return ProbeResult(problem, f"{endpoint.label} {fault} ({status}: {detail}).", hint, seconds)
     # A server with one model may take any name, and then says which it ran.
     served = body.get("model") if isinstance(body, dict) else None
     alias = f" as {quoted(served)}" if served and served != model else ""
     done = "gave an embedding" if embedding else "answered"
     key = f"the key in {endpoint.key_name}" if endpoint.key_name else "no key"
     message = f"{endpoint.label} works: {quoted(model)} {done}{alias} in {seconds:.2f} s, with {key}."
-    return Finding(None, message, None, seconds)
+    return ProbeResult(None, message, None, seconds)
 
 
-async def _embed(client: ModelClient, model: str) -> Response | TransportError:
-    return await client.once("/embeddings", {"model": model, "input": ["test"]})
-
-
-async def _chat(client: ModelClient, model: str) -> Response | TransportError:
+async def _chat(client: ModelClient, model: str) -> Outcome:
     request = {"model": model, "messages": [{"role": "user", "content": "Say OK."}]}
-    result = await client.once("/chat/completions", request | {"max_tokens": _MOST_TOKENS})
+    result = await client.post_once("/chat/completions", request | {"max_tokens": _MOST_TOKENS})
     # OpenAI's reasoning models take only the newer name, which some other servers ignore.
     if isinstance(result, Response) and result.status == 400 and "max_completion_tokens" in str(result.body):
-        return await client.once("/chat/completions", request | {"max_completion_tokens": _MOST_TOKENS})
+        return await client.post_once("/chat/completions", request | {"max_completion_tokens": _MOST_TOKENS})
     return result
 
 
-def _wording(problem: Problem, endpoint: Endpoint, model: str) -> tuple[str, str]:
+def _describe(problem: Problem, endpoint: Endpoint, model: str) -> tuple[str, str]:
     match problem:
         case "key" if endpoint.key_name:
             return f"rejects the key in {endpoint.key_name}", "Check that it is a current key for this service."

@@ -1,4 +1,4 @@
-"""A kind of target or evaluator as JSON, read from its own model."""
+"""Describes a kind of target or evaluator as JSON, from its pydantic model."""
 
 from evaltrail.domain.scoring.evaluators.base import EvaluatorKind
 from evaltrail.domain.scoring.kinds import Kind, Parameter
@@ -19,8 +19,10 @@ def describe_kind(kind: type[Kind]) -> Json:
         found["inputs"] = None if kind.inputs is None else inputs
     if issubclass(kind, EvaluatorKind):
         for each in parameters:
-            each["required"] &= each["name"] not in kind.default_columns
-            each["help"] += " It can't be mapped." * (each["name"] in kind.unmappable)
+            if each["name"] in kind.default_columns:
+                each["required"] = False
+            if each["name"] in kind.unmappable:
+                each["help"] += " It can't be mapped."
         found["metrics"] = kind.metrics and [
             {
                 "name": metric.name,

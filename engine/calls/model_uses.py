@@ -1,6 +1,6 @@
 """Which models a suite calls on its connections."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from evaltrail.domain.scoring.evaluators.registry import stored_evaluator_kind
@@ -13,7 +13,7 @@ from evaltrail.engine.calls.targets.registry import stored_target_kind
 @dataclass(frozen=True)
 class ModelUse:
     connection: str
-    """Empty stands for OpenAI's usual variables."""
+    """The connection's name, or "" for the default connection that OpenAI's variables define."""
     model: str
     embedding: bool
     by_target: bool
@@ -28,11 +28,9 @@ class ModelUse:
 
 
 def use_of(kind: str, options: Mapping[str, Json], *, by_target: bool) -> ModelUse | None:
-    """None where a target or evaluator of this kind calls no model itself."""
-    if (
-        not (stored_target_kind(kind).calls_model if by_target else stored_evaluator_kind(kind).paid)
-        or "model" not in options
-    ):
+    """Return the model that a target or evaluator calls, or None if its kind calls none."""
+    calls_model = stored_target_kind(kind).calls_model if by_target else stored_evaluator_kind(kind).paid
+    if not calls_model or "model" not in options:
         return None
     values = option_values(dict(options))
     embedding = not by_target and stored_evaluator_kind(kind).embeds
@@ -40,7 +38,7 @@ def use_of(kind: str, options: Mapping[str, Json], *, by_target: bool) -> ModelU
 
 
 def target_uses(suite: Suite, target: Target) -> list[ModelUse]:
-    """Its own, and those of its judges."""
+    """Return the models that a target and its evaluators call."""
     uses = [use_of(target.kind, target.options, by_target=True)]
     for evaluator in suite.evaluators:
         if evaluator.scores(target.id):
@@ -50,15 +48,9 @@ def target_uses(suite: Suite, target: Target) -> list[ModelUse]:
 
 
 def model_uses(suite: Suite) -> list[ModelUse]:
-    """Targets' first. What goes by OpenAI's variables alone is on no connection, and is left out."""
-    uses = (use_of(kind, options, by_target=by_target) for kind, options, by_target in _settings(suite))
-    return [use for use in uses if use and use.connection]
-
-
-def _settings(suite: Suite) -> Iterator[tuple[str, dict[str, Json], bool]]:
-    for target in suite.targets:
-        yield target.kind, target.options, True
+    """Return the models that a suite calls on named connections, with those of targets first."""
+    uses = [use_of(target.kind, target.options, by_target=True) for target in suite.targets]
     for evaluator in suite.evaluators:
-        yield evaluator.kind, evaluator.options, False
-        for overlay in evaluator.per_target.values():
-            yield evaluator.kind, evaluator.options | overlay.get("options", {}), False
+        for overlay in [{}, *evaluator.per_target.values()]:
+            uses.append(use_of(evaluator.kind, evaluator.options | overlay.get("options", {}), by_target=False))
+    return [use for use in uses if use and use.connection]

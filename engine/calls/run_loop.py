@@ -1,4 +1,4 @@
-"""A run's calls happen on an event loop in a thread of its own, so that no wait for the log ever delays them."""
+"""The event loop for a run's calls. It has its own thread, so that waiting for the log never delays a call."""
 
 import asyncio
 import threading
@@ -28,10 +28,9 @@ class RunLoop:
 def open_run_loop(
     project: Project, suite: Suite, *, timeout: float, concurrency: int, can_abort: bool = True
 ) -> Iterator[RunLoop]:
-    """Leaving it cancels all that was submitted, and ends every worker."""
-    services = Services(
-        project.root, suite, timeout=timeout, concurrency=concurrency, environ=project.environ(), can_abort=can_abort
-    )
+    """Start the loop's thread. Leaving the context cancels all submitted work and ends every worker process."""
+    root, environ = project.root.absolute(), project.environ()
+    services = Services(root, suite, timeout=timeout, concurrency=concurrency, environ=environ, can_abort=can_abort)
     ready: Future[tuple[asyncio.AbstractEventLoop, asyncio.Event]] = Future()
 
     async def serve() -> None:
@@ -41,7 +40,7 @@ def open_run_loop(
             await done.wait()
         project.close()
 
-    thread = threading.Thread(target=lambda: asyncio.run(serve()), name="evaltrail calls", daemon=True)
+    thread = threading.Thread(target=asyncio.run, args=[serve()], name="evaltrail calls", daemon=True)
     thread.start()
     loop, done = ready.result()
     try:

@@ -1,4 +1,4 @@
-"""Evaluators made ready for a run, with the world that the pure ones ask for."""
+"""Runs evaluators. The domain's scorers only yield requests; this module makes the model and function calls."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -16,7 +16,7 @@ from evaltrail.domain.suite.paths import Scope
 from evaltrail.domain.text.jsontext import Json, digest
 from evaltrail.domain.values.typed import Value, decode, encode
 from evaltrail.engine.calls.services import Services
-from evaltrail.engine.calls.settings_digests import settings_of
+from evaltrail.engine.calls.settings_digests import hashed_settings
 
 OUTPUT_PARAMETERS = ("actual", "output")
 
@@ -25,11 +25,11 @@ OUTPUT_PARAMETERS = ("actual", "output")
 class ScoreResult:
     evaluation: Evaluation
     calls: list[Json] = field(default_factory=list)
-    """For the trace. A function's call is listed only where it printed or failed."""
+    """The calls to record in the trace. A call to a function is listed only if it printed or failed."""
     asked: bool = False
-    """Whether it turned to a model."""
+    """True if the evaluator called a model."""
     replies: list[dict[str, Json]] = field(default_factory=list)
-    """The usage of each reply, also of those that were of no use."""
+    """The token usage of each reply from a model, including unusable replies."""
 
     @property
     def usage(self) -> dict[str, Json]:
@@ -40,12 +40,12 @@ class ScoreResult:
 class OpenScorer:
     scorer: Scorer
     fingerprint: str | None
-    """A digest of the user's code; None where there is no code."""
+    """A digest of the files of a Python evaluator's code, or None for other evaluators."""
     services: Services
     definitions: str | None = None
     """A digest of a Python function and of the project's definitions that it uses."""
     definition_files: Sequence[str] = ()
-    """The files that hold those, as paths from the project's root."""
+    """The files of the function and of the definitions that it uses, relative to the project's root."""
 
     @property
     def prompt_version(self) -> int | None:
@@ -55,15 +55,15 @@ class OpenScorer:
     def recipe(self) -> str:
         evaluator = self.scorer.evaluator
         options = {name: encode(value) for name, value in self.scorer.options.items()}
-        settings = settings_of(evaluator_kind(evaluator.kind), options, self.services)
+        settings = hashed_settings(evaluator_kind(evaluator.kind), options, self.services)
         return digest([settings, self.prompt_version, evaluator.extract])
 
     def inputs_digest(self, inputs: Mapping[str, Value]) -> str:
-        """Of all that a judge's reply depends on. The evaluator's name and objectives are no part of that."""
+        """Return a digest of all that a judge's reply depends on, which excludes its name and objectives."""
         return digest([self.recipe, {name: encode(value) for name, value in inputs.items()}])
 
     async def score(self, scope: Scope) -> ScoreResult:
-        """A call that fails becomes the evaluation's error; nothing is raised."""
+        """Score one trial. A failed call is not raised, but becomes the evaluation's error."""
         scored = ScoreResult(Evaluation())
         conversation = self.scorer.converse(scope)
         try:
@@ -71,9 +71,9 @@ class OpenScorer:
             while True:
                 try:
                     if isinstance(request, CallFunction):
-                        answer = await self._call(request, scored)
+                        answer = await self._call_function(request, scored)
                     else:
-                        answer = await self._ask(request, scored)
+                        answer = await self._call_model(request, scored)
                 except CallFailed as failure:
                     request = conversation.throw(failure)
                 else:
@@ -82,21 +82,22 @@ class OpenScorer:
             scored.evaluation = end.value
         return scored
 
-    async def _ask(self, request: Chat | Embed, scored: ScoreResult) -> Value:
-        client, scored.asked = self.services.client(request.connection), True
+    async def _call_model(self, request: Chat | Embed, scored: ScoreResult) -> Value:
+        client = self.services.client(request.connection)
+        scored.asked = True
         try:
-            answer, answered = await (client.ask(request) if isinstance(request, Chat) else client.embed(request))
+            answer, result = await (client.ask(request) if isinstance(request, Chat) else client.embed(request))
         except CallFailed as failure:
             calls: Json = failure.trace.get("calls", [])
             scored.calls += calls
             if calls and 200 <= calls[-1].get("status", 0) < 300:
                 scored.replies.append(failure.usage)
             raise
-        scored.calls += answered.calls
-        scored.replies.append(answered.usage)
+        scored.calls += result.calls
+        scored.replies.append(result.usage)
         return answer
 
-    async def _call(self, request: CallFunction, scored: ScoreResult) -> Value:
+    async def _call_function(self, request: CallFunction, scored: ScoreResult) -> Value:
         pool = await self.services.pool(request.function, request.python)
         try:
             returned = await pool.call(request.arguments)
@@ -111,9 +112,9 @@ class OpenScorer:
 async def open_scorer(
     evaluator: Evaluator, target_id: str, services: Services, *, columns: Sequence[Column] | None = None
 ) -> OpenScorer:
-    """Raises Refused where the evaluator can't work on that target. It makes no call.
+    """Prepare an evaluator for a target without scoring anything. Raises Refused if it can't work.
 
-    A function's parameters are matched by name with `columns`, which default to the suite's.
+    A Python function's parameters are matched by name with `columns`, which default to the suite's.
     """
     if not issubclass(evaluator_kind(evaluator.kind), Python):
         scorer = Scorer(evaluator, target_id)
@@ -124,8 +125,8 @@ async def open_scorer(
     settings.check_complete()
     pool = await services.pool(settings.options["function"], settings.options.get("python"))
     fixed = [name for name in settings.options if name not in Python.parameters()]
-    pool.signature.check_takes(fixed, "options")
+    pool.signature.check_accepts(fixed, "options")
     columns = services.suite.columns if columns is None else columns
-    implied = pool.signature.implied([*settings.reads, *fixed], columns, OUTPUT_PARAMETERS)
-    scorer = Scorer(evaluator, target_id, implied)
+    implied_inputs = pool.signature.implied_inputs([*settings.reads, *fixed], columns, OUTPUT_PARAMETERS)
+    scorer = Scorer(evaluator, target_id, implied_inputs)
     return OpenScorer(scorer, pool.fingerprint, services, pool.definitions, pool.definition_files)

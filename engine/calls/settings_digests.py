@@ -1,4 +1,4 @@
-"""Digests of the settings that a reply depends on. Names, keys, prices and objectives are no part of them."""
+"""Digests of the settings that determine a reply, so that it can be reused. Names, keys and prices are left out."""
 
 from collections.abc import Mapping
 from urllib.parse import urlsplit
@@ -12,24 +12,25 @@ from evaltrail.engine.calls.targets.registry import target_kind
 
 
 def target_recipe(target: Target, fingerprint: str | None, services: Services) -> str:
-    """Of an open target's settings and code. Its mappings are left out, since its inputs have a digest of their own."""
-    settings = settings_of(target_kind(target.kind), option_values(target.options), services)
+    """Return a digest of a target's settings and code. Mappings are left out: inputs have a digest of their own."""
+    settings = hashed_settings(target_kind(target.kind), option_values(target.options), services)
     return digest([settings, fingerprint])[:16]
 
 
-def settings_of(kind: type[Kind], options: Mapping[str, Json], services: Services) -> Json:
-    """With the address that is called in place of a connection's name."""
+def hashed_settings(kind: type[Kind], options: Mapping[str, Json], services: Services) -> Json:
+    """Return the settings of a target or evaluator to hash, with the URL in place of the connection's name."""
     urls = []
     if "connection" in kind.parameters():
         name = options.get("connection")
         written = next((each.base_url for each in services.suite.connections if each.name == name), None) or ""
-        urls += [_address(find_endpoint(services.suite, name, services.environ).base_url), written.partition("?")[2]]
+        endpoint = find_endpoint(services.suite, name, services.environ)
+        urls += [_public_url(endpoint.base_url), written.partition("?")[2]]
     elif isinstance(url := options.get("url"), str):
-        urls.append(_address(VARIABLE.sub(lambda found: services.environ.get(found[1], "").strip(), url)))
+        urls.append(_public_url(VARIABLE.sub(lambda found: services.environ.get(found[1], "").strip(), url)))
     return [kind.kind, urls, {name: value for name, value in options.items() if name != "connection"}]
 
 
-def _address(url: str) -> str:
-    """Without the password and the query, where a variable may have put a key."""
+def _public_url(url: str) -> str:
+    """Return the URL without its credentials and query, where a variable may have put a key."""
     parts = urlsplit(url)
     return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"

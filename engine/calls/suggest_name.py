@@ -1,4 +1,4 @@
-"""Suggests a name for a case, with a model of the suite's or without one."""
+"""Suggests a name for a case, by asking one of the suite's chat models or from the case's content."""
 
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
@@ -18,9 +18,9 @@ from evaltrail.engine.project.project import Project
 from evaltrail.eventstore.queries import cases
 
 _TIMEOUT = 180
-"""A local server may have to load its model first."""
-_WAY_OUT = "`case suggest-name --from-content` needs no model."
-_BY_HAND = "Try again, or type a name."
+"""The request's timeout in seconds. It is long because a local server may have to load its model first."""
+_CLI_HINT = "`case suggest-name --from-content` needs no model."
+_TUI_HINT = "Try again, or type a name."
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class NameSuggestion:
     name: str
     connection: str | None
     model: str | None
-    """None where the name was made from the content."""
+    """The model that proposed the name, or None if the name was made from the case's content."""
     how: str
     """A sentence that says where the name came from."""
 
@@ -41,6 +41,7 @@ def suggest_name(
     suite: Suite,
     own_name: str | None,
     values: Mapping[str, Value],
+    *,
     connection: str | None,
     model: str | None,
     from_content: bool,
@@ -51,17 +52,17 @@ def suggest_name(
     if not (name := name_from_content(texts)):
         raise Refused("The case has no value to name it after.", "Give it one first.")
     how = "Made from the content" + ("." if from_content else ": the suite uses no chat model on a connection.")
-    if chosen := None if from_content else _chosen(suite, connection, model):
+    if not from_content and (chosen := _choose_model(suite, connection, model)):
         connection, model = chosen
-        name = _asked(project, suite, naming_request(connection, model, texts))
+        name = _ask_for_name(project, suite, naming_request(connection, model, texts))
         how = f"Proposed by {quoted(model)} on the connection {connection!r}."
     names = (f"{name} {number}" if number > 1 else name for number in count(1))
     free = next(each for each in names if each == own_name or not cases.by_names(project.log, suite.id, [each]))
     return NameSuggestion(free, connection or None, model or None, how)
 
 
-def _chosen(suite: Suite, connection: str | None, model: str | None) -> tuple[str, str] | None:
-    """Judges come before targets, which may be tuned for something else."""
+def _choose_model(suite: Suite, connection: str | None, model: str | None) -> tuple[str, str] | None:
+    """Return the connection and model to ask, if any. Judges come first, since targets may be specialized."""
     uses = sorted((use for use in model_uses(suite) if not use.embedding), key=lambda use: use.by_target)
     if connection:
         named(suite.connections, connection, "connection")
@@ -78,24 +79,24 @@ def _chosen(suite: Suite, connection: str | None, model: str | None) -> tuple[st
     return connection or suite.connections[0].name, model
 
 
-def _asked(project: Project, suite: Suite, chat: Chat) -> str:
+def _ask_for_name(project: Project, suite: Suite, chat: Chat) -> str:
     async def ask(services: Services) -> str:
         for _ in range(2):
-            text, _answered = await services.client(chat.connection).ask(chat)
-            if name := _name_in(text):
+            text, _ = await services.client(chat.connection).ask(chat)
+            if name := _parse_name(text):
                 return name
         raise Unfinished(
-            f"{quoted(chat.model)} replied twice without a name: {quoted(text, 200)}.", _WAY_OUT, tui_hint=_BY_HAND
+            f"{quoted(chat.model)} replied twice without a name: {quoted(text, 200)}.", _CLI_HINT, tui_hint=_TUI_HINT
         )
 
     with open_run_loop(project, suite, timeout=_TIMEOUT, concurrency=1, can_abort=False) as run_loop:
         try:
             return run_loop.submit(ask(run_loop.services)).result()
         except CallFailed as failure:
-            raise Unfinished(str(failure), _WAY_OUT, tui_hint=_BY_HAND) from None
+            raise Unfinished(str(failure), _CLI_HINT, tui_hint=_TUI_HINT) from None
 
 
-def _name_in(reply: str) -> str:
+def _parse_name(reply: str) -> str:
     try:
         name = read_object(reply, "name")["name"]
     except Unreadable:

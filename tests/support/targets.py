@@ -51,8 +51,8 @@ async def opened(root, kind, options, inputs=None, **settings):
             bind = partial(bind_template, columns=COLUMNS, extra=marked.extra)
             options = options | {name: map_texts(options[name], bind)}
     inputs = {name: bind_path(path, COLUMNS) for name, path in (inputs or {}).items()}
-    async with services(root, **settings) as borrowed:
-        yield Opened(await open_target(Target("target", "bot", kind, options, inputs), borrowed))
+    async with services(root, **settings) as run_services:
+        yield Opened(await open_target(Target("target", "bot", kind, options, inputs), run_services))
 
 
 def function(root, source, inputs=None, *, options=None, **settings):

@@ -1,4 +1,4 @@
-"""Files in a chat request: what is sent, and what the trace keeps in its place."""
+"""Attaches files to a chat request. The trace keeps each file's path and hash instead of its bytes."""
 
 import base64
 import re
@@ -22,30 +22,30 @@ def has_files(request: dict[str, Json]) -> bool:
     return any(isinstance(message.get("content"), Content) for message in request.get("messages", ()))
 
 
-def attached(root: Path, request: dict[str, Json]) -> tuple[dict[str, Json], dict[str, Json]]:
-    """The request to send, and the same with each file's path and hash where its bytes are. Raises Refused."""
-    sent, shown, room = [], [], MAX_SENT_MB * 10**6
+def attach_files(root: Path, request: dict[str, Json]) -> tuple[dict[str, Json], dict[str, Json]]:
+    """Return the request with its files' contents, and a copy without them for the trace. Raises Refused."""
+    sent, traced, bytes_left = [], [], MAX_SENT_MB * 10**6
     for message in request["messages"]:
         if not isinstance(content := message.get("content"), Content):
             sent.append(message)
-            shown.append(message)
+            traced.append(message)
             continue
         parts: list[tuple[Json, Json]] = []
         for piece in content.pieces:
             if isinstance(piece, str):
                 parts.append((piece, piece))
-            elif (data := checked_bytes(root, piece, room)) is None:
+            elif (data := checked_bytes(root, piece, bytes_left)) is None:
                 raise Refused(f"With {quoted(piece.path, 300)}, the request has more than {MAX_SENT_MB} MB of files.")
             else:
-                room -= len(data)
+                bytes_left -= len(data)
                 parts.append(_parts(piece, data))
-        sent.append(message | {"content": _joined([part for part, _ in parts])})
-        shown.append(message | {"content": _joined([part for _, part in parts])})
-    return request | {"messages": sent}, request | {"messages": shown}
+        sent.append(message | {"content": _join([part for part, _ in parts])})
+        traced.append(message | {"content": _join([part for _, part in parts])})
+    return request | {"messages": sent}, request | {"messages": traced}
 
 
 def without_data(response: str) -> str:
-    """A server that rejects a request may quote it."""
+    """Remove Base64 data from a response, since a server that rejects a request may quote it."""
     return _DATA.sub("…", response)
 
 
@@ -70,8 +70,8 @@ def _media_part(media: str, name: str, url: str) -> Json:
     return {"type": "image_url", "image_url": {"url": url}}
 
 
-def _joined(parts: list[Json]) -> Json:
-    """Text alone stays one string, which every server takes. Some reject a part that is only white space."""
+def _join(parts: list[Json]) -> Json:
+    """Join a message's parts. Plain text stays one string, which every server accepts; some reject blank parts."""
     if all(isinstance(part, str) for part in parts):
         return "".join(parts)
     joined: list[Json] = []

@@ -1,4 +1,4 @@
-"""Calls to one endpoint through the openai package, under our deadline and our retry policy."""
+"""Calls one model endpoint through the openai package, with our own deadline and the policy in `retry`."""
 
 import asyncio
 from collections.abc import Callable
@@ -13,31 +13,31 @@ import openai
 from evaltrail.domain.errors import Refused
 from evaltrail.domain.scoring.requests import CallFailed, Chat, Embed
 from evaltrail.domain.text.jsontext import Json, dumps
-from evaltrail.engine.calls.models.attachments import attached, has_files, without_data
+from evaltrail.engine.calls.models.attachments import attach_files, has_files, without_data
 from evaltrail.engine.calls.models.diagnosis import is_bad_key
 from evaltrail.engine.calls.models.endpoint import DEFAULT_LABEL, Endpoint
-from evaltrail.engine.calls.models.formats import formats, rejects_format
-from evaltrail.engine.calls.models.replies import Message, Unusable, message_of, parsed, usage_of
+from evaltrail.engine.calls.models.formats import json_formats, rejects_format
+from evaltrail.engine.calls.models.replies import Message, UnusableReply, parse_body, read_message, read_usage
 from evaltrail.engine.calls.models.retry import (
     CONNECT_SECONDS,
     CallResult,
+    Outcome,
     Response,
     RetryingClient,
-    TransportError,
     attempt,
 )
 from evaltrail.engine.calls.models.throttle import Throttle
-from evaltrail.engine.calls.models.transport_errors import silence_of
-from evaltrail.engine.calls.models.vectors import vectors_of, without_vectors
+from evaltrail.engine.calls.models.transport_errors import transport_error
+from evaltrail.engine.calls.models.vectors import read_vectors, without_vectors
 
 _EMBEDDINGS = "/embeddings"
-_BYTES_A_TOKEN = 4
-_MISPLACED = (301, 302, 307, 308, 404)
+_BYTES_PER_TOKEN = 4
+_WRONG_URL_STATUSES = (301, 302, 307, 308, 404)
 
 
-class _ModelTraffic(RetryingClient):
+class _EndpointClient(RetryingClient):
     def __init__(self, endpoint: Endpoint, timeout: float, *, can_abort: bool) -> None:
-        throttle = Throttle(endpoint.requests_per_minute, endpoint.tokens_per_minute)
+        throttle = Throttle(endpoint.connection.requests_per_minute, endpoint.connection.tokens_per_minute)
         super().__init__(endpoint.label, throttle, timeout, can_abort=can_abort)
         self._key_name = endpoint.key_name
         default = endpoint.label == DEFAULT_LABEL
@@ -46,18 +46,18 @@ class _ModelTraffic(RetryingClient):
     def rejects_key(self, response: Response) -> bool:
         return is_bad_key(response.status, response.body)
 
-    def is_out_of_order(self, status: int) -> bool:
-        return status in _MISPLACED or super().is_out_of_order(status)
+    def is_down(self, status: int) -> bool:
+        return status in _WRONG_URL_STATUSES or super().is_down(status)
 
     def hint(self, response: Response) -> str:
         if self.rejects_key(response):
             name = self._key_name
             return f"Check the key in {name}." if name else f"No key was sent: {self._how_to_send}."
-        return "Check the base URL and the model's name." if response.status in _MISPLACED else ""
+        return "Check the base URL and the model's name." if response.status in _WRONG_URL_STATUSES else ""
 
 
 class _Sdk(openai.AsyncOpenAI):
-    """The package's own default headers come from OPENAI_* variables, and would go to any server."""
+    """An openai client without the default headers from OPENAI_* variables, which would go to any server."""
 
     def __init__(self, endpoint: Endpoint) -> None:
         self._endpoint_headers = endpoint.headers
@@ -88,32 +88,32 @@ class ModelClient:
     def __init__(
         self, endpoint: Endpoint, timeout: float, scrub: Callable[[Json], Json], root: Path, *, can_abort: bool
     ) -> None:
-        self._traffic = _ModelTraffic(endpoint, timeout, can_abort=can_abort)
+        self._retrying = _EndpointClient(endpoint, timeout, can_abort=can_abort)
         self._endpoint = endpoint
         self._root = root
         self._timeout = timeout
         self._scrub = scrub
-        self._rejected: dict[str, int] = {}
-        """By model, how many of the `formats` it doesn't take."""
+        self._rejected_formats: dict[str, int] = {}
+        """For each model, how many of the `json_formats` the server has rejected."""
         self._sdk = _Sdk(endpoint)
 
     async def close(self) -> None:
         await self._sdk.close()
 
     async def chat(self, request: dict[str, Json]) -> tuple[Message, CallResult]:
-        """Raises CallFailed unless the reply is whole. A message's content may be a `Content`, which holds files."""
+        """Request a chat completion. Raises CallFailed unless the reply is complete. Messages may hold files."""
         return _read(await self._complete(request))
 
     async def ask(self, chat: Chat) -> tuple[str, CallResult]:
-        """The text of a whole reply, asked for in the strictest format that the server takes. Raises CallFailed."""
-        request = _given(chat.params) | {"model": chat.model, "messages": chat.messages}
-        choices = formats(chat.schema)
+        """Ask a judge's question, in the strictest JSON format that the server accepts. Raises CallFailed."""
+        request = _without_nulls(chat.params) | {"model": chat.model, "messages": chat.messages}
+        choices = json_formats(chat.schema)
         calls: list[Json] = []
         choice = 0
         while True:
-            choice = max(choice, self._rejected.get(chat.model, 0))
+            choice = max(choice, self._rejected_formats.get(chat.model, 0))
             try:
-                answered = await self._complete(request | choices[choice])
+                result = await self._complete(request | choices[choice])
                 break
             except CallFailed as failure:
                 attempts: Json = failure.trace.get("calls", [])
@@ -122,43 +122,45 @@ class ModelClient:
                     raise CallFailed(str(failure), {"calls": calls}, outage=failure.outage) from None
                 choice += 1
         # Only now is it sure that the format was at fault: an error about something else may quote the request.
-        self._rejected[chat.model] = max(choice, self._rejected.get(chat.model, 0))
-        message, answered = _read(replace(answered, calls=calls + answered.calls))
-        return message.text, answered
+        self._rejected_formats[chat.model] = max(choice, self._rejected_formats.get(chat.model, 0))
+        message, result = _read(replace(result, calls=calls + result.calls))
+        return message.text, result
 
     async def embed(self, embed: Embed) -> tuple[list[list[float]], CallResult]:
-        """One vector for each text, all of one length. Raises CallFailed."""
-        answered = await self.post(_EMBEDDINGS, _given(embed.params) | {"model": embed.model, "input": embed.texts})
-        answered.calls[-1]["response"] = without_vectors(answered.body)
+        """Return one vector for each text, all of the same length. Raises CallFailed."""
+        result = await self._post(
+            _EMBEDDINGS, _without_nulls(embed.params) | {"model": embed.model, "input": embed.texts}
+        )
+        result.calls[-1]["response"] = without_vectors(result.body)
         try:
-            return vectors_of(answered.body, len(embed.texts)), answered
-        except Unusable as unusable:
-            raise answered.failure(str(unusable)) from None
+            return read_vectors(result.body, len(embed.texts)), result
+        except UnusableReply as error:
+            raise result.failure(str(error)) from None
 
     async def _complete(self, request: dict[str, Json]) -> CallResult:
         traced = None
         if has_files(request):
             try:
-                request, traced = await asyncio.to_thread(attached, self._root, request)
+                request, traced = await asyncio.to_thread(attach_files, self._root, request)
             except Refused as error:
                 raise CallFailed(str(error)) from None
-        return await self.post("/chat/completions", request, traced)
+        return await self._post("/chat/completions", request, traced)
 
-    async def post(self, path: str, request: dict[str, Json], traced: dict[str, Json] | None = None) -> CallResult:
-        """A successful response, scrubbed but not yet validated. Raises CallFailed or AbortRun."""
+    async def _post(self, path: str, request: dict[str, Json], traced: dict[str, Json] | None = None) -> CallResult:
+        """Return a successful response, with secrets masked but not validated. Raises CallFailed or AbortRun."""
         content = dumps(request).encode()
         send = partial(self._send, path, content, holds_files=bool(traced))
-        size = len(dumps(traced) if traced else content) // _BYTES_A_TOKEN
-        answered = await self._traffic.call(send, self._scrub(traced or request), size)
-        price = self._endpoint.prices.get(request["model"], {})
-        answered.usage.update(usage_of(answered.body, price, writes=path != _EMBEDDINGS))
-        return answered
+        size = len(dumps(traced) if traced else content) // _BYTES_PER_TOKEN
+        result = await self._retrying.call(send, self._scrub(traced or request), size)
+        price = self._endpoint.connection.prices.get(request["model"], {})
+        result.usage.update(read_usage(result.body, price, has_output=path != _EMBEDDINGS))
+        return result
 
-    async def once(self, path: str, request: dict[str, Json]) -> Response | TransportError:
-        """Whatever comes of one request. It waits for no limit, and is not tried again."""
+    async def post_once(self, path: str, request: dict[str, Json]) -> Outcome:
+        """Send one request and return its outcome, with no throttling and no retry."""
         return await attempt(partial(self._send, path, dumps(request).encode()), self._timeout, self._timeout)
 
-    async def _send(self, path: str, content: bytes, *, holds_files: bool = False) -> Response | TransportError:
+    async def _send(self, path: str, content: bytes, *, holds_files: bool = False) -> Outcome:
         try:
             # Unlike httpx2.Response, this type is known to openai 2 as well.
             raw = await self._sdk.post(path, content=content, cast_to=openai.AsyncAPIResponse[bytes])
@@ -166,17 +168,17 @@ class ModelClient:
         except openai.APIStatusError as error:
             response = error.response
         except (openai.APIConnectionError, httpx2.HTTPError) as error:
-            return silence_of(error, self._scrub)
+            return transport_error(error, self._scrub)
         text = without_data(response.text) if holds_files else response.text
-        return Response(response.status_code, response.headers, self._scrub(parsed(text)))
+        return Response(response.status_code, response.headers, self._scrub(parse_body(text)))
 
 
-def _read(answered: CallResult) -> tuple[Message, CallResult]:
+def _read(result: CallResult) -> tuple[Message, CallResult]:
     try:
-        return message_of(answered.body), answered
-    except Unusable as unusable:
-        raise answered.failure(str(unusable)) from None
+        return read_message(result.body), result
+    except UnusableReply as error:
+        raise result.failure(str(error)) from None
 
 
-def _given(params: dict[str, Json]) -> dict[str, Json]:
+def _without_nulls(params: dict[str, Json]) -> dict[str, Json]:
     return {name: value for name, value in params.items() if value is not None}

@@ -1,10 +1,10 @@
-"""What is wrong with a connection, told from one response. Services differ in their statuses, so words count too."""
+"""Diagnoses a connection from one response. Services use statuses differently, so their wording counts too."""
 
 import re
 from typing import Literal, TypeAlias
 
 from evaltrail.domain.text.jsontext import Json
-from evaltrail.engine.calls.models.replies import complaint
+from evaltrail.engine.calls.models.replies import error_text
 
 Problem: TypeAlias = Literal["unreachable", "unavailable", "not_an_api", "key", "model", "quota", "rejected"]
 
@@ -16,29 +16,29 @@ _RATE = re.compile(r"rate_limit_exceeded|perminute")
 _NO_MODEL = re.compile(r"not[ _]?found|not exist|unknown|invalid model|not a valid model|no such|have access")
 _CUT_OFF = "output limit was reached"
 
-# These end a run, so they match a service's own codes and first words alone: its message may go on to quote a prompt.
-_SPENT_CODES = ("insufficient_quota", "billing_hard_limit_reached", "billing_not_active")
-_SPENT = re.compile(r"\W*your credit balance is too low", re.IGNORECASE)
+# These abort a run, so they match only a service's codes and first words: its message may go on to quote a prompt.
+_OUT_OF_QUOTA_CODES = ("insufficient_quota", "billing_hard_limit_reached", "billing_not_active")
+_OUT_OF_CREDIT = re.compile(r"\W*your credit balance is too low", re.IGNORECASE)
 _BAD_KEY = re.compile(
     r"\W*(your |the )?(api[ _-]?key (is |has )?(not valid|invalid|expired)|(invalid|incorrect|missing) api[ _-]?key)",
     re.IGNORECASE,
 )
 
 
-def is_spent(status: int, body: Json) -> bool:
-    """An exhausted quota mostly comes as a 429, though no wait mends it."""
-    return status == 402 or _has_code(body, _SPENT_CODES) or bool(_SPENT.match(complaint(body)))
+def is_out_of_quota(status: int, body: Json) -> bool:
+    """True if the account's quota or credit is used up. That mostly comes as a 429, but waiting won't help."""
+    return status == 402 or _has_code(body, _OUT_OF_QUOTA_CODES) or bool(_OUT_OF_CREDIT.match(error_text(body)))
 
 
 def is_bad_key(status: int, body: Json) -> bool:
-    """A 403 alone is not enough: content filters answer with it too."""
-    worded = _has_code(body, ("invalid_api_key",)) or bool(_BAD_KEY.match(complaint(body)))
+    """True if the server rejects the key. A 403 alone is not enough, since content filters answer with it too."""
+    worded = _has_code(body, ("invalid_api_key",)) or bool(_BAD_KEY.match(error_text(body)))
     return status == 401 or (status in (400, 403) and worded)
 
 
 def is_too_large(body: Json) -> bool:
-    """OpenAI's 429 for one request that takes more tokens than a whole minute allows."""
-    return "request too large" in complaint(body)[:30].lower()
+    """True for OpenAI's 429 about a single request that needs more tokens than a whole minute allows."""
+    return "request too large" in error_text(body)[:30].lower()
 
 
 def _has_code(body: Json, codes: tuple[str, ...]) -> bool:
@@ -46,12 +46,12 @@ def _has_code(body: Json, codes: tuple[str, ...]) -> bool:
     return error.get("code") in codes or error.get("type") in codes if isinstance(error, dict) else error in codes
 
 
-def problem_in(status: int, body: Json, embedding: bool) -> Problem | None:
-    """None where the model answered, even if the token limit cut it off."""
-    if 200 <= status < 300 and _is_answer(body, embedding):
+def diagnose(status: int, body: Json, *, embedding: bool) -> Problem | None:
+    """Return what is wrong with a connection, or None if the model answered, even with a reply that was cut off."""
+    if 200 <= status < 300 and _is_answer(body, embedding=embedding):
         return None
     from_api = isinstance(body, dict | list)
-    whole, said = str(body).lower(), complaint(body).lower()
+    whole, detail = str(body).lower(), error_text(body).lower()
     if status == 400 and _CUT_OFF in whole:  # a reasoning model spent the limit on thinking
         return None
     if status == 401:
@@ -62,17 +62,17 @@ def problem_in(status: int, body: Json, embedding: bool) -> Problem | None:
         return "unavailable"
     if not from_api or 300 <= status < 400:
         return "not_an_api"
-    about_model = "model" in said or "deployment" in said
-    if "model_not_found" in whole or (about_model and (status == 404 or _NO_MODEL.search(said))):
+    about_model = "model" in detail or "deployment" in detail
+    if "model_not_found" in whole or (about_model and (status == 404 or _NO_MODEL.search(detail))):
         return "model"
-    if status == 403 or _KEY.search(said):
+    if status == 403 or _KEY.search(detail):
         return "key"
     if status in (404, 405) or (status < 300 and not (isinstance(body, dict) and body.get("error"))):
         return "not_an_api"
     return "rejected"
 
 
-def _is_answer(body: Json, embedding: bool) -> bool:
+def _is_answer(body: Json, *, embedding: bool) -> bool:
     match body:
         case {"data": [{"embedding": [int() | float(), *_]}, *_]}:
             return embedding

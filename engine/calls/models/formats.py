@@ -1,4 +1,4 @@
-"""The ways to ask a server for JSON, and how to tell that it doesn't know one."""
+"""The ways to ask a server for JSON, and how to tell that a server has rejected one of them."""
 
 import re
 
@@ -10,8 +10,8 @@ _ABOUT_FORMAT = re.compile(r"response.?format|json.?(schema|object|mode)|structu
 _ABOUT_LENGTH = re.compile(r"context.(length|window|size)|too long", re.IGNORECASE)
 
 
-def formats(schema: Json) -> list[dict[str, Json]]:
-    """Fields for a request, strictest first. Under the last, only the prompt asks for JSON."""
+def json_formats(schema: Json) -> list[dict[str, Json]]:
+    """Return the request fields for each way to ask for JSON, strictest first. The last relies on the prompt alone."""
     strict = {"type": "json_schema", "json_schema": {"name": "reply", "strict": True, "schema": schema}}
     return [{"response_format": strict}, {"response_format": {"type": "json_object"}}, {}]
 
@@ -19,5 +19,5 @@ def formats(schema: Json) -> list[dict[str, Json]]:
 def rejects_format(call: dict[str, Json]) -> bool:
     if call.get("status") not in _REJECTING:
         return False
-    said = dumps(call["response"])
-    return bool(_ABOUT_FORMAT.search(said)) and not _ABOUT_LENGTH.search(said)
+    detail = dumps(call["response"])
+    return bool(_ABOUT_FORMAT.search(detail)) and not _ABOUT_LENGTH.search(detail)

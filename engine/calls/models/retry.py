@@ -1,35 +1,37 @@
-"""The one retry policy. Every call to an endpoint goes through a RetryingClient, which can also abort the run."""
+"""The retry policy for every call to a model or an `http` target. See `RetryingClient._decide_retry`.
+
+Users' functions are not retried here: `workers.pool` repeats only a call whose shared process hung or crashed.
+"""
 
 import asyncio
 import math
 import random
-import time
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from email.utils import parsedate_to_datetime
-from time import perf_counter
+from time import perf_counter, time
 from typing import Literal, TypeAlias
 
 from evaltrail.domain.scoring.requests import AbortRun, CallFailed, is_outage
 from evaltrail.domain.text.jsontext import Json
-from evaltrail.engine.calls.models.diagnosis import is_spent, is_too_large
-from evaltrail.engine.calls.models.replies import complaint, tokens_in
+from evaltrail.engine.calls.models.diagnosis import is_out_of_quota, is_too_large
+from evaltrail.engine.calls.models.replies import error_text, total_tokens
 from evaltrail.engine.calls.models.throttle import Throttle
 
 CONNECT_SECONDS = 10
 
-ATTEMPTS = 4
-ATTEMPTS_WHEN_LIMITED = 14
-ATTEMPTS_WHEN_GONE = 7
-"""For a server that has answered before, and may be restarting."""
+_ATTEMPTS = 4
+_ATTEMPTS_WHEN_RATE_LIMITED = 14
+_ATTEMPTS_WHEN_RESTARTING = 7
+"""The attempts at reaching a server that has answered before, and so may be restarting."""
 
-_FIRST_PAUSE = 0.25
-_LONGEST_PAUSE = 20.0
-_FEWEST_FOR_OUTAGE = 8
-_LONGEST_LIMIT = 120
-"""Seconds. A limit that lasts longer is a quota."""
+_FIRST_BACKOFF = 0.25
+_MAX_BACKOFF = 20.0
+_MIN_FAILURES_FOR_OUTAGE = 8
+_MAX_RATE_LIMIT_SECONDS = 120
+"""A rate limit that lasts longer than this is treated as an exhausted quota."""
 _GATEWAY = (502, 503, 504)
 
 
@@ -38,36 +40,65 @@ class Response:
     status: int
     headers: Mapping[str, str]
     body: Json
-    """Parsed where it is JSON, and scrubbed."""
+    """The body with secrets masked, parsed if it is JSON."""
+
+    @property
+    def summary(self) -> str:
+        return f"{self.status}: {error_text(self.body)}" if self.body != "" else str(self.status)
+
+    @property
+    def problem(self) -> str:
+        return f"answered {self.summary}"
+
+    def traced(self) -> dict[str, Json]:
+        return {"status": self.status, "response": self.body}
 
 
 @dataclass(frozen=True, slots=True)
 class TransportError:
-    """An attempt that gave nothing to read."""
+    """The outcome of an attempt that got no readable response."""
 
     cause: Literal["unreachable", "broken", "timeout", "unreadable"]
     problem: str
-    """Completes a sentence about the endpoint. It is scrubbed."""
+    """What went wrong, with secrets masked, worded to follow the endpoint's name: "timed out after 5 s"."""
+
+    def traced(self) -> dict[str, Json]:
+        return {"error": self.problem}
 
 
-Send: TypeAlias = Callable[[], Awaitable[Response | TransportError]]
+Outcome: TypeAlias = Response | TransportError
+Send: TypeAlias = Callable[[], Awaitable[Outcome]]
 
 
 @dataclass(frozen=True, slots=True)
 class CallResult:
     body: Json
     seconds: float
-    """Of the attempt that succeeded."""
+    """The duration of the attempt that succeeded."""
     calls: list[Json]
-    """Every attempt: `request`, `seconds`, and either `status` and `response`, or `error`."""
+    """A record of each attempt: `request`, `seconds`, and either `status` and `response`, or `error`."""
     usage: dict[str, Json] = field(default_factory=dict)
 
     def failure(self, message: str) -> CallFailed:
         return CallFailed(message, {"calls": self.calls}, self.usage, outage=is_outage(200, self.body))
 
 
-async def attempt(send: Send, seconds: float, timeout: float) -> Response | TransportError:
-    """One request, with `seconds` left of its `timeout`. Libraries time each read, which a drip never exceeds."""
+@dataclass(eq=False)
+class _Call:
+    """The state of one call across its attempts. `answers_*` are the client's count of answers at those moments."""
+
+    seconds_left: float
+    answers_at_first: int
+    answers_before_wait: int
+    rate_limits: int = 0
+    attempts: list[Json] = field(default_factory=list)
+
+    def with_attempt_count(self, problem: str) -> str:
+        return f"{problem} ({len(self.attempts)} attempts)" if len(self.attempts) > 1 else problem
+
+
+async def attempt(send: Send, seconds: float, timeout: float) -> Outcome:
+    """Send once, within the `seconds` left of `timeout`. Libraries only time each read, which a slow drip evades."""
     try:
         async with asyncio.timeout(seconds):
             return await send()
@@ -82,163 +113,144 @@ class RetryingClient(ABC):
         self._timeout = timeout
         self._can_abort = can_abort
         self._answers = 0
-        """Responses that show the endpoint at work, be it only to reject a request."""
-        self._failing: set[object] = set()
-        """The calls that have found it out of order since the last of those."""
+        """The number of responses that show that the endpoint works, including those that reject a request."""
+        self._failing_calls: set[_Call] = set()
+        """The calls that have found the endpoint down since it last answered."""
         self._limited_since: float | None = None
-        self._halt: tuple[str, str] | None = None
-        self._halted = asyncio.Event()
+        self._abort_reason: tuple[str, str] | None = None
+        self._aborted = asyncio.Event()
 
     @abstractmethod
     def rejects_key(self, response: Response) -> bool:
-        """Whether it is sure that every call would be turned away like this one."""
+        """True if the response shows that the endpoint would deny access to every call."""
 
     @abstractmethod
     def hint(self, response: Response) -> str:
-        """What to check, or nothing."""
+        """Return advice for the user about a failed response, or "" if there is none."""
 
-    def is_out_of_order(self, status: int) -> bool:
+    def is_down(self, status: int) -> bool:
         return status in _GATEWAY
 
     async def call(self, send: Send, request: Json, size: int = 0) -> CallResult:
-        """A successful response. `request` is for the trace, and `size` its tokens. Raises CallFailed or AbortRun."""
-        calls: list[Json] = []
-        this, left, limits = object(), self._timeout, 0
-        at_first = before_pause = self._answers
+        """Send a request until it succeeds or may not be retried. Raises CallFailed or AbortRun.
+
+        `request` is what the trace records, and `size` is the request's estimated number of tokens.
+        """
+        call = _Call(self._timeout, answers_at_first=self._answers, answers_before_wait=self._answers)
         while True:
-            reserved = await self._throttle.enter(size)
+            reserved = await self._throttle.acquire(size)
             try:
-                if self._halt:
-                    raise AbortRun(*self._halt)
-                at_start, started = self._answers, perf_counter()
-                result = await attempt(send, left, self._timeout)
+                if self._abort_reason:
+                    raise AbortRun(*self._abort_reason)
+                answers_at_start, started = self._answers, perf_counter()
+                result = await attempt(send, call.seconds_left, self._timeout)
                 seconds = round(perf_counter() - started, 6)
-                calls.append({"request": request, "seconds": seconds} | _traced(result))
-                self._note(result, this, at_start)
+                call.attempts.append({"request": request, "seconds": seconds} | result.traced())
+                self._track_health(result, call, answers_at_start)
                 if isinstance(result, Response) and 200 <= result.status < 300:
-                    self._throttle.served(size, reserved, tokens_in(result.body))
-                    return CallResult(result.body, seconds, calls)
-                left -= seconds
-                if isinstance(result, Response):
-                    self._check_lasting(result, calls)
-                if isinstance(result, Response) and result.status == 429 and not is_too_large(result.body):
-                    limits += 1
-                    wait = self._after_limit(result, calls, limits, alone=self._answers == at_first)
-                    self._throttle.limited(reserved, wait)
-                else:
-                    failures = len(calls) - limits
-                    wait = pause(failures, result.headers if isinstance(result, Response) else {})
-                    left -= wait
-                    if failures >= self._attempts(result) or left <= 0:
-                        raise self._given_up(result, calls, this, alone=self._answers == before_pause)
+                    self._throttle.record_success(size, reserved, total_tokens(result.body))
+                    return CallResult(result.body, seconds, call.attempts)
+                call.seconds_left -= seconds
+                wait = self._decide_retry(result, call, reserved)
             finally:
-                self._throttle.leave()
-            before_pause = self._answers
+                self._throttle.release()
+            call.answers_before_wait = self._answers
             with suppress(TimeoutError):
-                await asyncio.wait_for(self._halted.wait(), wait)
+                await asyncio.wait_for(self._aborted.wait(), wait)
 
-    def _note(self, result: Response | TransportError, call: object, answers_at_start: int) -> None:
-        if self.is_out_of_order(result.status) if isinstance(result, Response) else result.cause != "unreadable":
-            # Where others were answered meanwhile, the fault is this call's own.
-            if self._answers == answers_at_start:
-                self._failing.add(call)
-        elif isinstance(result, TransportError) or result.status != 429:
-            self._answers += 1
-            self._failing.clear()
-            self._limited_since = None
-
-    def _attempts(self, result: Response | TransportError) -> int:
+    def _decide_retry(self, result: Outcome, call: _Call, reserved: float) -> float:
+        """Return the seconds to wait before retrying a failed attempt. Raises CallFailed or AbortRun to give up."""
         if isinstance(result, Response):
-            return ATTEMPTS if may_pass(result.status) else 1
-        if result.cause == "unreachable" and self._answers:
-            return ATTEMPTS_WHEN_GONE
-        return ATTEMPTS if result.cause in ("unreachable", "broken") else 1
-
-    def _check_lasting(self, response: Response, calls: list[Json]) -> None:
-        if is_spent(response.status, response.body):
-            raise self._lasting(
-                f"has no quota left ({_said(response)})", "Check the account's billing.", response, calls
-            )
-        if self.rejects_key(response):
-            raise self._lasting(f"denies access ({_said(response)})", self.hint(response), response, calls)
-
-    def _after_limit(self, response: Response, calls: list[Json], limits: int, *, alone: bool) -> float:
-        """Seconds to wait. They are spent queueing for a limit, so the deadline doesn't count them."""
-        wait, now = pause(limits, response.headers), perf_counter()
-        self._limited_since = self._limited_since or now
-        exhausted = limits >= ATTEMPTS_WHEN_LIMITED
-        if now + wait - self._limited_since > _LONGEST_LIMIT + 1 or (exhausted and alone):
-            problem = f"has a limit that doesn't lift within {_LONGEST_LIMIT} s"
-            problem = "answers every request with a rate limit" if exhausted else problem
-            hint = "Wait for it to lift, or have it raised."
-            raise self._lasting(f"{problem} ({_said(response)})", hint, response, calls)
-        if exhausted:
-            raise self._failure(response, calls)
+            if is_out_of_quota(result.status, result.body):
+                raise self._fatal(f"has no quota left ({result.summary})", "Check the account's billing.", result, call)
+            if self.rejects_key(result):
+                raise self._fatal(f"denies access ({result.summary})", self.hint(result), result, call)
+            if result.status == 429 and not is_too_large(result.body):
+                call.rate_limits += 1
+                wait = self._rate_limit_wait(result, call)
+                self._throttle.record_rate_limit(reserved, wait)
+                return wait
+        failures = len(call.attempts) - call.rate_limits
+        wait = _backoff(failures, result.headers if isinstance(result, Response) else {})
+        call.seconds_left -= wait
+        if failures >= self._max_attempts(result) or call.seconds_left <= 0:
+            raise self._final_error(result, call)
         return wait
 
-    def _given_up(
-        self, result: Response | TransportError, calls: list[Json], call: object, *, alone: bool
-    ) -> Exception:
+    def _track_health(self, result: Outcome, call: _Call, answers_at_start: int) -> None:
+        is_down = self.is_down(result.status) if isinstance(result, Response) else result.cause != "unreadable"
+        if is_down:
+            # If other calls were answered meanwhile, the fault is this call's own.
+            if self._answers == answers_at_start:
+                self._failing_calls.add(call)
+        elif isinstance(result, TransportError) or result.status != 429:
+            self._answers += 1
+            self._failing_calls.clear()
+            self._limited_since = None
+
+    def _max_attempts(self, result: Outcome) -> int:
+        if isinstance(result, Response):
+            is_transient = result.status in (408, 409) or (result.status >= 500 and result.status != 501)
+            return _ATTEMPTS if is_transient else 1
+        if result.cause == "unreachable" and self._answers:
+            return _ATTEMPTS_WHEN_RESTARTING
+        return _ATTEMPTS if result.cause in ("unreachable", "broken") else 1
+
+    def _rate_limit_wait(self, response: Response, call: _Call) -> float:
+        """Return the seconds to wait after a 429, which don't count against the timeout. Raises if it won't lift."""
+        wait, now = _backoff(call.rate_limits, response.headers), perf_counter()
+        self._limited_since = self._limited_since or now
+        exhausted = call.rate_limits >= _ATTEMPTS_WHEN_RATE_LIMITED
+        none_answered = self._answers == call.answers_at_first
+        if now + wait - self._limited_since > _MAX_RATE_LIMIT_SECONDS + 1 or (exhausted and none_answered):
+            problem = f"has a limit that doesn't lift within {_MAX_RATE_LIMIT_SECONDS} s"
+            problem = "answers every request with a rate limit" if exhausted else problem
+            hint = "Wait for it to lift, or have it raised."
+            raise self._fatal(f"{problem} ({response.summary})", hint, response, call)
+        if exhausted:
+            raise self._failure(response, call)
+        return wait
+
+    def _final_error(self, result: Outcome, call: _Call) -> Exception:
         hint = "Check its URL, and that the server is running."
-        if isinstance(result, TransportError) and result.cause == "unreachable" and alone:
-            return self._lasting(f"{result.problem}{_tries(calls)}", hint, result, calls)
+        none_answered = self._answers == call.answers_before_wait
+        if isinstance(result, TransportError) and result.cause == "unreachable" and none_answered:
+            return self._fatal(call.with_attempt_count(result.problem), hint, result, call)
+        failing = len(self._failing_calls)
         # Failures come sooner than answers do, so they must also outnumber the calls that may yet be answered.
-        if call in self._failing and len(self._failing) >= max(_FEWEST_FOR_OUTAGE, self._throttle.active):
+        if call in self._failing_calls and failing >= max(_MIN_FAILURES_FOR_OUTAGE, self._throttle.active):
             if isinstance(result, Response):
                 hint = self.hint(result) or hint
             elif result.cause == "timeout":
                 hint = "Check the server. If it is only slow, it needs a longer timeout."
-            problem = f"failed {len(self._failing)} calls in a row, and last {_problem(result)}"
-            return self._lasting(problem, hint, result, calls)
-        return self._failure(result, calls)
+            return self._fatal(f"failed {failing} calls in a row, and last {result.problem}", hint, result, call)
+        return self._failure(result, call)
 
-    def _failure(self, result: Response | TransportError, calls: list[Json]) -> CallFailed:
+    def _failure(self, result: Outcome, call: _Call) -> CallFailed:
         hint = self.hint(result) if isinstance(result, Response) else ""
-        message = f"{self._label} {_problem(result)}{_tries(calls)}. {hint}".rstrip()
-        return CallFailed(message, {"calls": calls}, outage=_is_outage(result))
+        message = f"{self._label} {call.with_attempt_count(result.problem)}. {hint}".rstrip()
+        return CallFailed(message, {"calls": call.attempts}, outage=_is_outage(result))
 
-    def _lasting(self, problem: str, hint: str, last: Response | TransportError, calls: list[Json]) -> Exception:
-        """For a fault that every call would meet. From now on, none is sent."""
+    def _fatal(self, problem: str, hint: str, last: Outcome, call: _Call) -> Exception:
+        """Return the exception for a fault that every call would meet. In a run, no further request is sent."""
         if not self._can_abort:
-            return CallFailed(f"{self._label} {problem}. {hint}", {"calls": calls}, outage=_is_outage(last))
-        self._halt = self._halt or (f"{self._label} {problem}.", hint)
-        self._halted.set()
-        self._throttle.open()
-        return AbortRun(*self._halt)
+            return CallFailed(f"{self._label} {problem}. {hint}", {"calls": call.attempts}, outage=_is_outage(last))
+        self._abort_reason = self._abort_reason or (f"{self._label} {problem}.", hint)
+        self._aborted.set()
+        self._throttle.disable()
+        return AbortRun(*self._abort_reason)
 
 
-def _is_outage(result: Response | TransportError) -> bool:
+def _is_outage(result: Outcome) -> bool:
     return result.cause != "unreadable" if isinstance(result, TransportError) else is_outage(result.status, result.body)
 
 
-def _traced(result: Response | TransportError) -> dict[str, Json]:
-    if isinstance(result, TransportError):
-        return {"error": result.problem}
-    return {"status": result.status, "response": result.body}
-
-
-def _said(response: Response) -> str:
-    return f"{response.status}: {complaint(response.body)}" if response.body != "" else str(response.status)
-
-
-def _problem(result: Response | TransportError) -> str:
-    return result.problem if isinstance(result, TransportError) else f"answered {_said(result)}"
-
-
-def _tries(calls: list[Json]) -> str:
-    return f" ({len(calls)} attempts)" if len(calls) > 1 else ""
-
-
-def may_pass(status: int) -> bool:
-    return status in (408, 409) or (status >= 500 and status != 501)
-
-
-def pause(failures: int, headers: Mapping[str, str]) -> float:
-    """Seconds to wait after so many failures in a row."""
+def _backoff(failures: int, headers: Mapping[str, str]) -> float:
+    """Return the seconds to wait after this many failures in a row, following Retry-After if it was sent."""
     if (asked := _retry_after(headers)) is not None and math.isfinite(asked) and asked >= 0:
-        # Calls that were refused together must not return together.
-        return asked + random.uniform(0, min(_FIRST_PAUSE, 0.05 + asked / 5))
-    return min(_FIRST_PAUSE * 2.0 ** (failures - 1), _LONGEST_PAUSE) * random.uniform(0.5, 1)
+        # The jitter keeps calls that were refused together from being retried together.
+        return asked + random.uniform(0, min(_FIRST_BACKOFF, 0.05 + asked / 5))
+    return min(_FIRST_BACKOFF * 2.0 ** (failures - 1), _MAX_BACKOFF) * random.uniform(0.5, 1)
 
 
 def _retry_after(headers: Mapping[str, str]) -> float | None:
@@ -247,5 +259,5 @@ def _retry_after(headers: Mapping[str, str]) -> float | None:
     with suppress(KeyError, ValueError):
         return float(headers["retry-after"])
     with suppress(KeyError, ValueError, OverflowError):
-        return parsedate_to_datetime(headers["retry-after"]).timestamp() - time.time()
+        return parsedate_to_datetime(headers["retry-after"]).timestamp() - time()
     return None

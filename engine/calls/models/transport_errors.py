@@ -1,4 +1,4 @@
-"""Why a request got no response, from the exception that aiohttp raised or that a package made of it."""
+"""Explains why a request got no response, from aiohttp's exception or from one that wraps it."""
 
 from collections.abc import Callable
 
@@ -8,7 +8,7 @@ from evaltrail.domain.text.jsontext import Json
 from evaltrail.engine.calls.models.retry import CONNECT_SECONDS, TransportError
 
 
-def silence_of(error: BaseException, scrub: Callable[[Json], Json]) -> TransportError:
+def transport_error(error: BaseException, scrub: Callable[[Json], Json]) -> TransportError:
     while not isinstance(error, aiohttp.ClientError) and error.__cause__:
         error = error.__cause__
     if isinstance(error, aiohttp.ConnectionTimeoutError):
@@ -16,8 +16,8 @@ def silence_of(error: BaseException, scrub: Callable[[Json], Json]) -> Transport
     if isinstance(error, aiohttp.ClientConnectorError):
         return TransportError("unreachable", f"could not be reached: {_clause(scrub(_reason(error)))}")
     # The text of a response's error holds the whole URL.
-    said = error.message if isinstance(error, aiohttp.ClientResponseError) else str(error)
-    return TransportError("broken", f"broke off its answer: {_clause(scrub(said)) or type(error).__name__}")
+    detail = error.message if isinstance(error, aiohttp.ClientResponseError) else str(error)
+    return TransportError("broken", f"broke off its answer: {_clause(scrub(detail)) or type(error).__name__}")
 
 
 def _reason(error: aiohttp.ClientConnectorError) -> str:

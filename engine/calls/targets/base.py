@@ -3,72 +3,70 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar
 
 from evaltrail.domain.scoring.kinds import Kind
 from evaltrail.domain.suite.model import Target
 from evaltrail.domain.suite.paths import Path, Scope
 from evaltrail.domain.text.jsontext import Json
 from evaltrail.domain.values.typed import Value
-
-if TYPE_CHECKING:
-    from evaltrail.engine.calls.services import Services
+from evaltrail.engine.calls.services import Services
 
 MAX_OUTPUT_MB = 10
-"""Of an `http` target's reply, and of a command's stdout."""
+"""The largest reply of an `http` target, and the largest stdout of a `command` target."""
 
 
 @dataclass(slots=True)
 class Reply:
     output: Json
-    """In its stored form (`values.encode`)."""
+    """The target's output, in the form that the log stores (`values.encode`)."""
     latency: float
     """Seconds that the call itself took, without queueing and back-off."""
     trace: dict[str, Json] = field(default_factory=dict)
-    """Any of `messages` (the conversation), `tool_calls`, `calls` (exact exchanges) and `printed`."""
+    """What the call did: any of `messages`, `tool_calls`, `calls` (each request and response) and `printed`."""
     usage: dict[str, Json] = field(default_factory=dict)
-    """Any of `input_tokens`, `output_tokens` and `cost`. What is unknown is left out."""
+    """The call's `input_tokens`, `output_tokens` and `cost`. Unknown figures are left out."""
     fingerprint: str | None = None
-    """A digest of the user's code, as the worker saw it."""
+    """A digest of the user's code that made this output."""
 
 
 class Caller(ABC):
-    """A target that is ready to be called, many times at once."""
+    """A target that is ready to be called. Its calls may run concurrently."""
 
     reads: dict[str, Path]
-    """All that it takes from a case, by parameter or placeholder."""
+    """The path of each value that the target reads from a case, by parameter or placeholder."""
     fingerprint: str | None = None
-    """A digest of the user's code as it was when the target opened; None where there is no code."""
+    """A digest of the user's code when the target was opened, or None if the target runs no such code."""
     definitions: str | None = None
     """A digest of a Python function and of the project's definitions that it uses."""
     definition_files: Sequence[str] = ()
-    """The files that hold the target's code, as paths from the project's root."""
+    """The files that hold the target's code, relative to the project's root."""
 
     @abstractmethod
     async def call(self, inputs: dict[str, Value], scope: Scope) -> Reply:
-        """`inputs` holds the value of each of `reads`. Raises CallFailed or Missing."""
+        """Call the target for one trial. `inputs` has a value for each of `reads`. Raises CallFailed or Missing."""
 
 
 class TargetKind(Kind):
     inputs: ClassVar[dict[str, str] | None] = {}
-    """Help for each input that it takes; None where the user's code decides."""
+    """The help text of each input that the kind takes, or None if the user's code decides the inputs."""
     input_help: ClassVar[str] = ""
     """The help text for every input, if `inputs` is None."""
     inputs_from_signature: ClassVar[bool] = False
     """True if the inputs are the parameters of the user's function, which default to the columns of the same names."""
     required_inputs: ClassVar[tuple[str, ...]] = ()
     calls_out: ClassVar[bool] = True
-    """False where a trial costs nothing to repeat."""
+    """True if the target makes a call. If False, repeating a trial costs nothing."""
     calls_model: ClassVar[bool] = False
     """True if the target calls a model itself. The kind then has the options `connection` and `model`."""
     needs_project_files: ClassVar[bool] = False
     """True if the target runs code from the project's folder, which a cluster's workers then need a copy of."""
     runs_unseen_code: ClassVar[bool] = True
-    """False if none of the project's code can take part in a call without being in the target's fingerprint."""
+    """True if a call may run project code that the target's fingerprint doesn't cover."""
 
     def check(self, target: Target) -> None:
-        """Refuse a combination of options and inputs that can't work. It has no effects."""
+        """Raise Refused if the options and inputs can't work together. This must have no side effects."""
 
     @abstractmethod
-    async def open(self, target: Target, services: "Services") -> Caller:
-        """Raises Refused where the target can't work. It makes no call."""
+    async def open(self, target: Target, services: Services) -> Caller:
+        """Prepare the target for a run, without calling it. Raises Refused if it can't work."""

@@ -1,7 +1,7 @@
-"""The `chat` target."""
+"""The `chat` target, which sends a prompt to a model."""
 
 from contextlib import suppress
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar
+from typing import Annotated, Any, ClassVar
 
 from pydantic import Field
 
@@ -12,11 +12,9 @@ from evaltrail.domain.suite.paths import Missing, Scope, json_in, parse_path
 from evaltrail.domain.suite.templates import parse_template
 from evaltrail.domain.text.jsontext import Json
 from evaltrail.domain.values.typed import Value, encode, plain, quoted
+from evaltrail.engine.calls.services import Services
 from evaltrail.engine.calls.targets.base import Caller, Reply, TargetKind
-from evaltrail.engine.calls.targets.structures import Structure
-
-if TYPE_CHECKING:
-    from evaltrail.engine.calls.services import Services
+from evaltrail.engine.calls.targets.structures import ParsedStructure
 
 
 class Chat(TargetKind):
@@ -31,13 +29,13 @@ class Chat(TargetKind):
     model: str = Field(min_length=1, description="The model's name, as the endpoint knows it.")
     prompt: Annotated[str | None, Templated()] = Field(None, description="The user's message: Answer {question}")
     system: Annotated[str | None, Templated()] = Field(None, description="The system message, also a template.")
-    params: Annotated[dict[str, Any] | None, Structure] = Field(
+    params: Annotated[dict[str, Any] | None, ParsedStructure] = Field(
         None, description='More fields for the request, such as {"temperature": 0}.'
     )
-    tools: Annotated[list[dict[str, Any]] | None, Structure] = Field(
+    tools: Annotated[list[dict[str, Any]] | None, ParsedStructure] = Field(
         None, description="Tools that the model may call, in OpenAI's form. They are not run."
     )
-    json_schema: Annotated[dict[str, Any] | None, Structure] = Field(
+    json_schema: Annotated[dict[str, Any] | None, ParsedStructure] = Field(
         None, description="A JSON Schema for the reply. The output is then the parsed JSON."
     )
 
@@ -50,7 +48,7 @@ class Chat(TargetKind):
                 hint = "Replies are read whole." if name == "stream" else "The target's other options set it."
                 raise Refused(f"`params` can't hold {name!r}.", hint, field=f"options.params.{name}")
 
-    async def open(self, target: Target, services: "Services") -> Caller:
+    async def open(self, target: Target, services: Services) -> Caller:
         params = {name: value for name, value in (self.params or {}).items() if value is not None}
         return _ChatCaller(self, self._own_fields() | params, target, services)
 
@@ -68,9 +66,9 @@ class Chat(TargetKind):
 
 
 class _ChatCaller(Caller):
-    def __init__(self, options: Chat, fields: dict[str, Json], target: Target, services: "Services") -> None:
+    def __init__(self, options: Chat, fields: dict[str, Json], target: Target, services: Services) -> None:
         self._fields = fields
-        self._parses = options.json_schema is not None
+        self._parses_json = options.json_schema is not None
         self._client = services.client(options.connection)
         self._system = parse_template(options.system) if options.system else None
         self._prompt = parse_template(options.prompt) if options.prompt else None
@@ -85,17 +83,17 @@ class _ChatCaller(Caller):
             raise Missing(f"{self.reads['history'].display(scope.columns)} has no messages, and there is no prompt")
         if self._system:
             turns.insert(0, {"role": "system", "content": self._system.content(scope)})
-        message, answered = await self._client.chat(self._fields | {"messages": turns})
+        message, result = await self._client.chat(self._fields | {"messages": turns})
         output: Json = message.text
-        if self._parses and (message.text or not message.tool_calls):
+        if self._parses_json and (message.text or not message.tool_calls):
             try:
                 output = encode(json_in(message.text))
             except (ValueError, Refused):
                 problem = f"The reply is not the JSON that `json_schema` asks for: {quoted(message.text, 200)}."
-                raise answered.failure(problem) from None
-        messages = [*answered.calls[-1]["request"]["messages"], message.sent]
-        trace = {"messages": messages, "tool_calls": message.tool_calls, "calls": answered.calls}
-        return Reply(output, answered.seconds, trace, answered.usage)
+                raise result.failure(problem) from None
+        messages = [*result.calls[-1]["request"]["messages"], message.turn]
+        trace = {"messages": messages, "tool_calls": message.tool_calls, "calls": result.calls}
+        return Reply(output, result.seconds, trace, result.usage)
 
     def _history(self, value: Value, scope: Scope) -> list[Json]:
         if isinstance(value, str):

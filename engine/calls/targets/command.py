@@ -1,4 +1,4 @@
-"""The `command` target."""
+"""The `command` target, which runs a program for each trial."""
 
 import asyncio
 import hashlib
@@ -8,7 +8,7 @@ import signal
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, ClassVar
+from typing import Annotated, ClassVar
 
 from pydantic import BeforeValidator, Field
 
@@ -21,19 +21,17 @@ from evaltrail.domain.suite.paths import Missing, Scope, parse_path
 from evaltrail.domain.suite.templates import parse_template
 from evaltrail.domain.text.jsontext import Json, digest, dumps, loads
 from evaltrail.domain.values.typed import Value, files_in, map_files, plain, quoted
+from evaltrail.engine.calls.services import Services
 from evaltrail.engine.calls.targets.base import MAX_OUTPUT_MB, Caller, Reply, TargetKind
-from evaltrail.engine.calls.targets.command_process import Execution
-from evaltrail.engine.calls.targets.structures import Texts
+from evaltrail.engine.calls.targets.command_process import CommandProcess
+from evaltrail.engine.calls.targets.structures import TextItems
 from evaltrail.engine.project.file_values import checked_path
-
-if TYPE_CHECKING:
-    from evaltrail.engine.calls.services import Services
 
 _KEPT_IN_TRACE = 20_000
 _KEPT_IN_ERROR = 400
 
 
-def _listed(argv: Json) -> Json:
+def _require_list(argv: Json) -> Json:
     if isinstance(argv, str) and not argv.lstrip().startswith("["):
         raise ValueError('it should be a list, such as ["node", "bot.js"], since no shell splits it')
     return argv
@@ -48,7 +46,7 @@ class Command(TargetKind):
     inputs: ClassVar[dict[str, str] | None] = None
     input_help = "A key of the JSON on stdin. Left empty, it is not sent."
 
-    argv: Annotated[list[str], Texts, BeforeValidator(_listed), Templated()] = Field(
+    argv: Annotated[list[str], TextItems, BeforeValidator(_require_list), Templated()] = Field(
         description='The program and its arguments, each a template: ["node", "bot.js", "{question}"].'
     )
 
@@ -59,14 +57,14 @@ class Command(TargetKind):
             hint = "Write it out, and put the case's values after it."
             raise Refused("The program can't come from a case.", hint, field="options.argv")
 
-    async def open(self, target: Target, services: "Services") -> Caller:
+    async def open(self, target: Target, services: Services) -> Caller:
         _check_program(parse_template(self.argv[0]).expand(Scope({}, {})), services)
         caller = _CommandCaller(self.argv, target, services)
         services.at_end(caller.close)
         return caller
 
 
-def _check_program(program: str, services: "Services") -> None:
+def _check_program(program: str, services: Services) -> None:
     root = services.root
     folders = os.pathsep.join(str(root / folder) for folder in os.get_exec_path(services.environ))
     if "\0" not in program and shutil.which(root / program if "/" in program else program, path=folders):
@@ -81,19 +79,19 @@ def _check_program(program: str, services: "Services") -> None:
 
 
 class _CommandCaller(Caller):
-    def __init__(self, argv: list[str], target: Target, services: "Services") -> None:
+    def __init__(self, argv: list[str], target: Target, services: Services) -> None:
         self._argv = [parse_template(argument) for argument in argv]
         self._services = services
         self._mapped = list(target.inputs)
         self.reads = {str(path): path for template in self._argv for path in template.paths}
         self.reads |= {name: parse_path(path) for name, path in target.inputs.items()}
-        self._running: set[Execution] = set()
-        self._code = _Code(services.root, [each.expand(Scope({}, {})) for each in self._argv if not each.paths])
+        self._running: set[CommandProcess] = set()
+        self._code = _CodeFiles(services.root, [each.expand(Scope({}, {})) for each in self._argv if not each.paths])
         self.fingerprint = self._code.fingerprint()
         self.definition_files = self._code.names
 
     async def close(self) -> None:
-        await asyncio.gather(*(execution.end() for execution in self._running))
+        await asyncio.gather(*(process.end() for process in self._running))
 
     async def call(self, inputs: dict[str, Value], scope: Scope) -> Reply:
         services = self._services
@@ -106,46 +104,46 @@ class _CommandCaller(Caller):
             except Refused as error:
                 raise CallFailed(str(error)) from None
         stdin = dumps({name: plain(inputs[name]) for name in self._mapped}).encode() + b"\n"
-        fingerprint, execution = self._code.fingerprint(), Execution(MAX_OUTPUT_MB * 10**6)
-        self._running.add(execution)
+        fingerprint, process = self._code.fingerprint(), CommandProcess(MAX_OUTPUT_MB * 10**6)
+        self._running.add(process)
         try:
-            await execution.run(argv, stdin, services.root, services.environ, services.timeout)
+            await process.run(argv, stdin, services.root, services.environ, services.timeout)
         except OSError as error:
             raise CallFailed(f"The command could not be started: {error.strerror}.") from None
         finally:
-            self._running.discard(execution)
-        stderr = services.scrub(execution.stderr)[-_KEPT_IN_TRACE:]
+            self._running.discard(process)
+        stderr = services.scrub(process.stderr)[-_KEPT_IN_TRACE:]
         trace = {"printed": stderr} if stderr else {}
-        stdout = "" if execution.oversized else services.scrub(execution.stdout.decode(errors="replace"))
-        if not (problem := _problem(execution, services.timeout)):
+        stdout = "" if process.oversized else services.scrub(process.stdout.decode(errors="replace"))
+        if not (problem := _problem(process, services.timeout)):
             # As in a shell's $(...), the line break that ends the last line is no part of the output.
-            return Reply(stdout.removesuffix("\n"), execution.seconds, trace, _stated_usage(stdout), fingerprint)
-        said = " ".join(stderr.split())
-        said = said if len(said) <= _KEPT_IN_ERROR else "…" + said[-_KEPT_IN_ERROR:]
+            return Reply(stdout.removesuffix("\n"), process.seconds, trace, _reported_usage(stdout), fingerprint)
+        tail = " ".join(stderr.split())
+        tail = tail if len(tail) <= _KEPT_IN_ERROR else "…" + tail[-_KEPT_IN_ERROR:]
         trace = trace or ({"printed": stdout[-_KEPT_IN_TRACE:]} if stdout else {})
-        message = f"The command {problem}: {said}" if said else f"The command {problem}."
-        raise CallFailed(message, trace, outage=execution.code is None and not execution.oversized)
+        message = f"The command {problem}: {tail}" if tail else f"The command {problem}."
+        raise CallFailed(message, trace, outage=process.exit_code is None and not process.oversized)
 
 
-def _stated_usage(stdout: str) -> dict[str, Json]:
+def _reported_usage(stdout: str) -> dict[str, Json]:
     try:
         return reported(loads(stdout))
     except ValueError:
         return {}
 
 
-def _problem(execution: Execution, timeout: float) -> str | None:
-    if execution.oversized:
+def _problem(process: CommandProcess, timeout: float) -> str | None:
+    if process.oversized:
         return f"wrote more than {MAX_OUTPUT_MB} MB to stdout"
-    if (code := execution.code) is None:
+    if (code := process.exit_code) is None:
         return f"timed out after {timeout:g} s"
     if code < 0:
         return f"was ended by signal {-code} ({signal.strsignal(-code)})"
     return f"ended with exit code {code}" if code else None
 
 
-class _Code:
-    """The project's files that arguments name, alone or as in --config=FILE."""
+class _CodeFiles:
+    """The project's files that a command's arguments name, either alone or as in --config=FILE."""
 
     def __init__(self, root: Path, arguments: list[str]) -> None:
         names = {name for argument in arguments for name in (argument, argument.partition("=")[2])}
@@ -156,7 +154,7 @@ class _Code:
         self._hashes: dict[tuple[str, int, int], str] = {}
 
     def fingerprint(self) -> str | None:
-        """Of the files as they are now, since each call reads them anew."""
+        """Return a digest of the files as they are now, since each call reads them anew. None if there are no files."""
         hashes = {}
         for name, file in self._files.items():
             with suppress(OSError):

@@ -10,17 +10,17 @@ from evaltrail.engine.project.process_group import ProcessGroup
 
 _KEPT_STDERR = 100_000
 _GRACE = 0.25
-"""Seconds for the pipes to close after the exit. A child that stays behind could hold them open for ever."""
+"""Seconds to wait for the pipes to close after the exit. A leftover child process could hold them open for ever."""
 
 
-class Execution(asyncio.SubprocessProtocol):
-    def __init__(self, most_stdout: int) -> None:
+class CommandProcess(asyncio.SubprocessProtocol):
+    def __init__(self, max_stdout: int) -> None:
         self.stdout = bytearray()
         self.oversized = False
-        self.code: int | None = None
-        """None where it didn't end in time."""
+        self.exit_code: int | None = None
+        """The program's exit code, or None if it timed out."""
         self.seconds = 0.0
-        self._most_stdout = most_stdout
+        self._max_stdout = max_stdout
         self._stderr = b""
         self._loop = asyncio.get_running_loop()
         self._exited: asyncio.Future[None] = self._loop.create_future()
@@ -30,12 +30,12 @@ class Execution(asyncio.SubprocessProtocol):
 
     @property
     def stderr(self) -> str:
-        """Its end. Far more is kept than is shown, so that half a secret at the cut is never seen."""
+        """The end of stderr. If it was truncated, its start is dropped too, since half a secret can't be masked."""
         text = self._stderr.decode(errors="replace")
         return text[len(text) // 4 :] if len(self._stderr) == _KEPT_STDERR else text
 
     async def run(self, argv: list[str], stdin: bytes, root: Path, environ: Mapping[str, str], timeout: float) -> None:
-        """Raises OSError where it can't start."""
+        """Run the program until it exits or times out. Raises OSError if it can't be started."""
         self._group = ProcessGroup()
         try:
             started = perf_counter()
@@ -46,8 +46,8 @@ class Execution(asyncio.SubprocessProtocol):
             pipe.write(stdin)
             pipe.close()
             await asyncio.wait([self._exited], timeout=timeout)
-            self.seconds, self.code = perf_counter() - started, transport.get_returncode()
-            if self.code is not None:
+            self.seconds, self.exit_code = perf_counter() - started, transport.get_returncode()
+            if self.exit_code is not None:
                 await asyncio.wait([self._closed], timeout=_GRACE)
         finally:
             await self.end()
@@ -66,7 +66,7 @@ class Execution(asyncio.SubprocessProtocol):
     def pipe_data_received(self, fd: int, data: bytes) -> None:
         if fd == 2:
             self._stderr = (self._stderr + data)[-_KEPT_STDERR:]
-        elif len(self.stdout) + len(data) <= self._most_stdout:
+        elif len(self.stdout) + len(data) <= self._max_stdout:
             self.stdout += data
         elif self._group:
             self.oversized = True

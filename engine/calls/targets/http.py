@@ -1,7 +1,7 @@
-"""The `http` target."""
+"""The `http` target, which sends a request to the user's service."""
 
 import re
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field
 
@@ -10,11 +10,9 @@ from evaltrail.domain.scoring.kinds import InputHint, Templated
 from evaltrail.domain.suite.model import Target
 from evaltrail.domain.suite.templates import parse_template
 from evaltrail.domain.text.jsontext import Json
+from evaltrail.engine.calls.services import Services
 from evaltrail.engine.calls.targets.base import Caller, TargetKind
-from evaltrail.engine.calls.targets.structures import Texts, parse_structure
-
-if TYPE_CHECKING:
-    from evaltrail.engine.calls.services import Services
+from evaltrail.engine.calls.targets.structures import TextItems, parse_structure
 
 _WITH_VARIABLES = Templated(extra=("env",))
 _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
@@ -25,7 +23,7 @@ _Method = Annotated[
 
 
 def _body(value: Json) -> Json:
-    """Text that starts like a JSON map or list is one, or is a mistake."""
+    """Parse a body given as text if it starts like a JSON map or list, so that a typo in it is refused."""
     return parse_structure(value) if isinstance(value, str) and re.match(r'\s*(\{\s*["}]|\[)', value) else value
 
 
@@ -36,7 +34,7 @@ class Http(TargetKind):
 
     url: Annotated[str, _WITH_VARIABLES] = Field(description="Such as http://127.0.0.1:8000/ask?q={question}")
     method: _Method | None = Field(None, description="Default: POST with a body, else GET.")
-    headers: Annotated[dict[str, str] | None, Texts, _WITH_VARIABLES] = Field(
+    headers: Annotated[dict[str, str] | None, TextItems, _WITH_VARIABLES] = Field(
         None, description='Such as {"Authorization": "Bearer {env.TOKEN}"}.'
     )
     body: Annotated[Any, BeforeValidator(_body), Templated(), InputHint("structure", lines=True)] = Field(
@@ -55,12 +53,12 @@ class Http(TargetKind):
             if name.lower() in ("host", "content-type") and parse_template(value).paths:
                 raise Refused(f"The header {name!r} can't come from a case.", "Write it out.", field=field)
 
-    async def open(self, target: Target, services: "Services") -> Caller:
+    async def open(self, target: Target, services: Services) -> Caller:
         from evaltrail.engine.calls.targets.http_calls import HttpCaller
-        from evaltrail.engine.calls.targets.http_requests import Requests
+        from evaltrail.engine.calls.targets.http_requests import RequestBuilder
 
-        requests = Requests(self.method, self.url, self.headers or {}, self.body, services.environ)
-        return HttpCaller(requests, target.name, services)
+        builder = RequestBuilder(self.method, self.url, self.headers or {}, self.body, services.environ)
+        return HttpCaller(builder, target.name, services)
 
 
 def _check_url(url: str) -> None:

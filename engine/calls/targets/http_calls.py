@@ -1,41 +1,37 @@
-"""The calls of an `http` target."""
+"""Sends the requests of an `http` target, and reads the responses."""
 
-from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING
 from urllib.request import getproxies, proxy_bypass
 
 import aiohttp
 
 from evaltrail.domain.suite.paths import Scope
-from evaltrail.domain.text.jsontext import Json, valid_text
+from evaltrail.domain.text.jsontext import valid_text
 from evaltrail.domain.values.typed import Value, quoted
-from evaltrail.engine.calls.models.replies import parsed
-from evaltrail.engine.calls.models.retry import CONNECT_SECONDS, Response, RetryingClient, TransportError
+from evaltrail.engine.calls.models.replies import parse_body
+from evaltrail.engine.calls.models.retry import CONNECT_SECONDS, Outcome, Response, RetryingClient, TransportError
 from evaltrail.engine.calls.models.throttle import Throttle
-from evaltrail.engine.calls.models.transport_errors import silence_of
+from evaltrail.engine.calls.models.transport_errors import transport_error
+from evaltrail.engine.calls.services import Services
 from evaltrail.engine.calls.targets.base import MAX_OUTPUT_MB, Caller, Reply
-from evaltrail.engine.calls.targets.http_requests import Request, Requests
-
-if TYPE_CHECKING:
-    from evaltrail.engine.calls.services import Services
+from evaltrail.engine.calls.targets.http_requests import Request, RequestBuilder
 
 _KEPT_OF_FAILURE = 20_000
 
 
-class _ServiceTraffic(RetryingClient):
-    def __init__(self, name: str, requests: Requests, services: "Services") -> None:
+class _ServiceClient(RetryingClient):
+    def __init__(self, name: str, builder: RequestBuilder, services: Services) -> None:
         super().__init__(f"Target {name!r}", Throttle(), services.timeout, can_abort=services.can_abort)
-        self._requests = requests
-        self._scrub: Callable[[Json], Json] = services.scrub
+        self._builder = builder
+        self._scrub = services.scrub
 
     def rejects_key(self, response: Response) -> bool:
-        """Where cases bring their own headers, a 401 may be the very thing that one of them tests."""
-        return response.status == 401 and self._requests.same_headers
+        """True for a 401, unless cases fill in the headers: a 401 may then be exactly what a case tests."""
+        return response.status == 401 and self._builder.fixed_headers
 
     def hint(self, response: Response) -> str:
         if self.rejects_key(response):
-            names = ", ".join(self._requests.variable_names)
+            names = ", ".join(self._builder.variable_names)
             return f"Check the value of {names}." if names else "Check its `headers`."
         if 300 <= response.status < 400 and (place := response.headers.get("location")):
             return f"Redirects are not followed. This one leads to {quoted(self._scrub(place), 200)}."
@@ -43,12 +39,12 @@ class _ServiceTraffic(RetryingClient):
 
 
 class HttpCaller(Caller):
-    def __init__(self, requests: Requests, name: str, services: "Services") -> None:
-        self._requests = requests
-        self.reads = self._requests.reads
+    def __init__(self, builder: RequestBuilder, name: str, services: Services) -> None:
+        self._builder = builder
+        self.reads = builder.reads
         self._scrub = services.scrub
-        self._traffic = _ServiceTraffic(name, self._requests, services)
-        origin = self._requests.origin
+        self._client = _ServiceClient(name, builder, services)
+        origin = builder.origin
         # aiohttp's `trust_env` would look this up for every call, and send what ~/.netrc holds.
         proxy = None if proxy_bypass(origin.host or "") else getproxies().get(origin.scheme)
         self._session = aiohttp.ClientSession(
@@ -60,34 +56,34 @@ class HttpCaller(Caller):
         services.at_end(self._session.close)
 
     async def call(self, inputs: dict[str, Value], scope: Scope) -> Reply:
-        request = self._requests.request(scope)
-        answered = await self._traffic.call(partial(self._send, request), self._scrub(request.shown))
-        del answered.calls[-1]["response"]  # it is the output
-        return Reply(answered.body, answered.seconds, {"calls": answered.calls})
+        request = self._builder.build(scope)
+        result = await self._client.call(partial(self._send, request), self._scrub(request.traced))
+        del result.calls[-1]["response"]  # it is the output
+        return Reply(result.body, result.seconds, {"calls": result.calls})
 
-    async def _send(self, request: Request) -> Response | TransportError:
+    async def _send(self, request: Request) -> Outcome:
         data = bytearray()
         try:
             async with self._session.request(
-                self._requests.method, request.url, headers=request.headers, data=request.content, allow_redirects=False
+                self._builder.method, request.url, headers=request.headers, data=request.content, allow_redirects=False
             ) as response:
                 async for chunk in response.content.iter_any():
                     data += chunk
                     if len(data) > MAX_OUTPUT_MB * 10**6:
                         return TransportError("unreadable", f"sent a reply of more than {MAX_OUTPUT_MB} MB")
         except aiohttp.ClientError as error:
-            return silence_of(error, self._scrub)
+            return transport_error(error, self._scrub)
         try:
             text = valid_text(data.decode(response.charset or "utf-8", "replace")).removeprefix("\ufeff")
         except (LookupError, UnicodeError):
             return TransportError("unreadable", f"sent a reply in the unknown encoding {quoted(response.charset)}")
         if response.status >= 300 and len(text) > _KEPT_OF_FAILURE:
             return Response(response.status, response.headers, self._scrub(text)[:_KEPT_OF_FAILURE])
-        return Response(response.status, response.headers, self._scrub(parsed(text)))
+        return Response(response.status, response.headers, self._scrub(parse_body(text)))
 
 
 def _connector(*, secure: bool) -> aiohttp.TCPConnector:
-    """A run's concurrency bounds its sockets. It trusts the same certificates as the client of a connection."""
+    """Return a connector that trusts the same certificates as model clients. Only the run limits its sockets."""
     if not secure:
         return aiohttp.TCPConnector(limit=0)
     import httpx2

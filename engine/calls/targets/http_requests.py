@@ -1,4 +1,4 @@
-"""From an `http` target's templates to a request, in which a case's values can only be text."""
+"""Builds an `http` target's requests from its templates, escaping a case's values so that they can't add syntax."""
 
 import re
 from collections.abc import Mapping
@@ -12,7 +12,7 @@ from evaltrail.domain.suite.paths import Missing, Path, Scope
 from evaltrail.domain.suite.templates import Template, map_texts, parse_template, texts_in
 from evaltrail.domain.text.jsontext import Json, dumps
 from evaltrail.domain.values.typed import Value, as_text, plain
-from evaltrail.engine.calls.models.endpoint import is_url, variable
+from evaltrail.engine.calls.models.endpoint import is_url, require_variable
 
 _URL_SYNTAX = "%/?#[]@!$&'()*+,;=:"
 _CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
@@ -27,15 +27,15 @@ class Request:
     url: URL
     headers: dict[str, str]
     content: bytes | None
-    shown: dict[str, Json]
-    """For the trace, with variables unexpanded."""
+    traced: dict[str, Json]
+    """The request as the trace records it, with environment variables left unexpanded."""
 
 
-class Requests:
+class RequestBuilder:
     def __init__(
         self, method: str | None, url: str, headers: Mapping[str, str], body: Value, environ: Mapping[str, str]
     ) -> None:
-        """Raises Refused where a variable is missing or unfit."""
+        """Raises Refused if an environment variable is missing or unusable, or the options conflict."""
         self.method = method or ("GET" if body is None else "POST")
         self._body = plain(body)
         self._url = parse_template(url.strip())
@@ -48,44 +48,46 @@ class Requests:
                 self._variables |= _variables(template, environ, f"The header {name!r}")
                 if any(_CONTROL.search(text) for text, _, _ in template.pieces):
                     raise Refused(f"The header {name!r} has a line break or a control character.", "Remove it.")
-        stated = {name.lower(): value for name, value in headers.items()}
-        self._type = stated.get("content-type", "application/json").lower()
-        self._implied = {} if self._body is None or "content-type" in stated else {"Content-Type": self._type}
-        if self._type.startswith(_FORM) and not isinstance(self._body, dict | None):
+        lowercased = {name.lower(): value for name, value in headers.items()}
+        self._content_type = lowercased.get("content-type", "application/json").lower()
+        self._default_headers = (
+            {} if self._body is None or "content-type" in lowercased else {"Content-Type": self._content_type}
+        )
+        if self._content_type.startswith(_FORM) and not isinstance(self._body, dict | None):
             raise Refused(
                 "A form's body is a map of its fields.", 'Write it like {"q": "{question}"}.', field="options.body"
             )
-        if "authorization" in stated and (self.origin.user or self.origin.password):
+        if "authorization" in lowercased and (self.origin.user or self.origin.password):
             message = "The URL names a user, and there is an Authorization header too."
             raise Refused(message, "Keep one of them.", field="options.url")
         self._unexpanded = {name: f"{{{name}}}" for each in self._templates() for name in each.extras}
         self.reads = {str(path): path for template in self._templates() for path in template.paths}
-        self.same_headers = not any(template.paths for template in self._headers.values())
+        self.fixed_headers = not any(template.paths for template in self._headers.values())
         self.variable_names = [name.removeprefix("env.") for name in self._variables]
-        """Those in the headers."""
+        """The names of the environment variables that the headers use."""
 
     @property
     def origin(self) -> URL:
         return URL(str(self._url_pieces[0]))
 
-    def request(self, scope: Scope) -> Request:
-        """Raises Missing where a value is absent, or can't stand in its place."""
-        body = map_texts(self._body, lambda text: _filled(parse_template(text), scope))
-        headers, shown_headers = dict(self._implied), {}
+    def build(self, scope: Scope) -> Request:
+        """Build one case's request. Raises Missing if a value is absent, or is not allowed in its place."""
+        body = map_texts(self._body, lambda text: _fill(parse_template(text), scope))
+        headers, traced_headers = dict(self._default_headers), {}
         for name, template in self._headers.items():
             for path in template.paths:
                 if _CONTROL.search(as_text(path.read(scope))):
                     problem = f"has a line break or a control character, which the header {name!r} can't hold"
                     raise Missing(f"{path.display(scope.columns)} {problem}")
             headers[name] = template.expand(scope, self._variables)
-            shown_headers[name] = template.expand(scope, self._unexpanded)
-        shown_url = "".join(
+            traced_headers[name] = template.expand(scope, self._unexpanded)
+        traced_url = "".join(
             _in_url(path, scope) if path else f"{{{name}}}" if name else text for text, name, path in self._url.pieces
         )
-        shown = {"method": self.method, "url": shown_url} | ({"headers": shown_headers} if shown_headers else {})
+        traced = {"method": self.method, "url": traced_url} | ({"headers": traced_headers} if traced_headers else {})
         if self._body is None:
-            return Request(self._address(scope), headers, None, shown)
-        return Request(self._address(scope), headers, self._content(body).encode(), shown | {"body": body})
+            return Request(self._address(scope), headers, None, traced)
+        return Request(self._address(scope), headers, self._content(body).encode(), traced | {"body": body})
 
     def _address(self, scope: Scope) -> URL:
         text = "".join(piece if isinstance(piece, str) else _in_url(piece, scope) for piece in self._url_pieces)
@@ -96,16 +98,16 @@ class Requests:
         return url
 
     def _content(self, body: Json) -> str:
-        if self._type.startswith(_FORM):
+        if self._content_type.startswith(_FORM):
             return urlencode({name: as_text(value) for name, value in body.items()})
-        return dumps(body) if "json" in self._type else as_text(body)
+        return dumps(body) if "json" in self._content_type else as_text(body)
 
     def _templates(self) -> list[Template]:
         return [self._url, *self._headers.values(), *map(parse_template, texts_in(self._body))]
 
 
 def _variables(template: Template, environ: Mapping[str, str], user: str) -> dict[str, str]:
-    values = {name: variable(name.removeprefix("env."), environ, user) for name in template.extras}
+    values = {name: require_variable(name.removeprefix("env."), environ, user) for name in template.extras}
     for name, value in values.items():
         if not value.isprintable():
             raise Refused(f"{user}: {{{name}}} has a line break or a control character.", "Copy its value again.")
@@ -113,7 +115,7 @@ def _variables(template: Template, environ: Mapping[str, str], user: str) -> dic
 
 
 def _url_pieces(template: Template, variables: Mapping[str, str]) -> _Pieces:
-    """The origin, then encoded text and the paths between it. A variable is URL text, except in the query."""
+    """Split a URL into its origin, encoded text and paths to values. Variables are fully escaped only in the query."""
     pieces: _Pieces = [""]
     in_query = False
     for text, name, path in template.pieces:
@@ -144,7 +146,7 @@ def _in_url(path: Path, scope: Scope) -> str:
     return quote(as_text(_value(path, scope)), safe="")
 
 
-def _filled(template: Template, scope: Scope) -> Json:
-    """A placeholder that stands alone keeps its value's type."""
+def _fill(template: Template, scope: Scope) -> Json:
+    """Expand a template. If it is a single placeholder, the value keeps its JSON type."""
     lone = template.pieces[0][2] if len(template.pieces) == 1 else None
     return _value(lone, scope) if lone else template.expand(scope)

@@ -1,18 +1,16 @@
-"""The `python` target."""
+"""The `python` target, which calls a user's function in a worker process."""
 
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar
 
 from pydantic import Field
 
 from evaltrail.domain.suite.model import Target
 from evaltrail.domain.suite.paths import Path, Scope, parse_path
 from evaltrail.domain.values.typed import Value
+from evaltrail.engine.calls.services import Services
 from evaltrail.engine.calls.targets.base import Caller, Reply, TargetKind
+from evaltrail.engine.calls.workers.pool import WorkerPool
 from evaltrail.engine.calls.workers.signature import function_location
-
-if TYPE_CHECKING:
-    from evaltrail.engine.calls.services import Services
-    from evaltrail.engine.calls.workers.pool import Pool
 
 
 class Python(TargetKind):
@@ -33,14 +31,14 @@ class Python(TargetKind):
     def check(self, target: Target) -> None:
         function_location(self.function)
 
-    async def open(self, target: Target, services: "Services") -> Caller:
+    async def open(self, target: Target, services: Services) -> Caller:
         pool = await services.pool(self.function, self.python, isolated=self.isolated)
         mapped = {name: parse_path(path) for name, path in target.inputs.items()}
-        return _FunctionCaller(pool, mapped | pool.signature.implied(mapped, services.suite.columns))
+        return _FunctionCaller(pool, mapped | pool.signature.implied_inputs(mapped, services.suite.columns))
 
 
 class _FunctionCaller(Caller):
-    def __init__(self, pool: "Pool", reads: dict[str, Path]) -> None:
+    def __init__(self, pool: WorkerPool, reads: dict[str, Path]) -> None:
         self._pool = pool
         self.reads = reads
         self.fingerprint = pool.fingerprint
@@ -49,4 +47,4 @@ class _FunctionCaller(Caller):
 
     async def call(self, inputs: dict[str, Value], scope: Scope) -> Reply:
         value, seconds, trace, fingerprint = await self._pool.call(inputs)
-        return Reply(value, seconds, trace, {}, fingerprint)
+        return Reply(value, seconds, trace, fingerprint=fingerprint)

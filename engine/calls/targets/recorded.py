@@ -1,14 +1,12 @@
-"""The `recorded` target."""
+"""The `recorded` target, which takes its output from a column."""
 
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar
 
 from evaltrail.domain.suite.model import Target
 from evaltrail.domain.suite.paths import Missing, Scope, parse_path
 from evaltrail.domain.values.typed import Value, encode, map_files
+from evaltrail.engine.calls.services import Services
 from evaltrail.engine.calls.targets.base import Caller, Reply, TargetKind
-
-if TYPE_CHECKING:
-    from evaltrail.engine.calls.services import Services
 
 
 class Recorded(TargetKind):
@@ -19,12 +17,12 @@ class Recorded(TargetKind):
     required_inputs = ("output",)
     calls_out = False
 
-    async def open(self, target: Target, services: "Services") -> Caller:
+    async def open(self, target: Target, services: Services) -> Caller:
         return _ColumnCaller(target, services)
 
 
 class _ColumnCaller(Caller):
-    def __init__(self, target: Target, services: "Services") -> None:
+    def __init__(self, target: Target, services: Services) -> None:
         self.reads = {"output": parse_path(target.inputs["output"])}
         self._scrub = services.scrub
 

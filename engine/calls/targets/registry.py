@@ -1,20 +1,16 @@
 """Every target kind, by name."""
 
-from typing import TYPE_CHECKING
-
 from evaltrail.domain.errors import Refused, unknown
 from evaltrail.domain.scoring.kinds import option_values, stand_in
 from evaltrail.domain.suite.model import Target
 from evaltrail.domain.values.typed import decode
+from evaltrail.engine.calls.services import Services
 from evaltrail.engine.calls.targets.base import Caller, TargetKind
 from evaltrail.engine.calls.targets.chat import Chat
 from evaltrail.engine.calls.targets.command import Command
 from evaltrail.engine.calls.targets.http import Http
 from evaltrail.engine.calls.targets.python import Python
 from evaltrail.engine.calls.targets.recorded import Recorded
-
-if TYPE_CHECKING:
-    from evaltrail.engine.calls.services import Services
 
 TARGET_KINDS: dict[str, type[TargetKind]] = {kind.kind: kind for kind in (Python, Chat, Http, Command, Recorded)}
 
@@ -31,16 +27,16 @@ def target_kind(name: str) -> type[TargetKind]:
 
 
 def check_target(target: Target) -> None:
-    """Refuse settings that can't work, without looking at any file, variable or server."""
-    _configured(target)
+    """Raise Refused if a target's settings can't work. No file, variable or server is looked at."""
+    _validate(target)
 
 
-async def open_target(target: Target, services: "Services") -> Caller:
-    """Raises Refused where the target can't work. It makes no call."""
-    return await _configured(target).open(target, services)
+async def open_target(target: Target, services: Services) -> Caller:
+    """Prepare a target for a run, without calling it. Raises Refused if it can't work."""
+    return await _validate(target).open(target, services)
 
 
-def _configured(target: Target) -> TargetKind:
+def _validate(target: Target) -> TargetKind:
     kind = target_kind(target.kind)
     options = option_values(target.options)
     for name in options:

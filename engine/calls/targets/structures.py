@@ -1,4 +1,4 @@
-"""Options that hold a list or a map."""
+"""Validators for target options that hold a list or a map."""
 
 from pydantic import BeforeValidator
 
@@ -6,15 +6,15 @@ from evaltrail.domain.text.jsontext import Json, loads
 
 
 def parse_structure(value: Json) -> Json:
-    """A structure that is kept in a file arrives as its text."""
+    """Parse text as JSON, since an option that is kept in a file arrives as text. Other values pass unchanged."""
     try:
         return loads(value) if isinstance(value, str) else value
     except ValueError as error:
         raise ValueError(f"it is not JSON ({error})") from None
 
 
-def _as_texts(value: Json) -> Json:
-    """YAML makes a number of the 5 in `[sleep, 5]`. A fraction is left to be refused: 1.10 would become 1.1."""
+def _integers_to_text(value: Json) -> Json:
+    """Turn integer items into text, as in YAML's `[sleep, 5]`. Floats are left to be refused: 1.10 would become 1.1."""
     structure = parse_structure(value)
     if isinstance(structure, dict):
         return {key: str(item) if type(item) is int else item for key, item in structure.items()}
@@ -23,5 +23,5 @@ def _as_texts(value: Json) -> Json:
     return structure
 
 
-Structure = BeforeValidator(parse_structure)
-Texts = BeforeValidator(_as_texts)
+ParsedStructure = BeforeValidator(parse_structure)
+TextItems = BeforeValidator(_integers_to_text)

@@ -1,1 +1,1 @@
-"""Users' Python, run in other processes."""
+"""Runs users' Python functions in worker processes."""

@@ -1,4 +1,4 @@
-"""One worker process, seen from outside: its start, its calls and their deadlines, and its end."""
+"""The parent's handle on one worker process: it starts the process, sends calls, times them out and ends it."""
 
 import asyncio
 import signal
@@ -25,7 +25,7 @@ _KEPT_STDERR = 8192
 
 
 @dataclass(frozen=True)
-class Launch:
+class WorkerSettings:
     function: str
     interpreter: str
     root: Path
@@ -33,29 +33,29 @@ class Launch:
     timeout: float
 
 
-class Lost(Exception):
-    """A call or a start got no answer. The text completes "The function ..."."""
+class WorkerLost(Exception):
+    """Raised if a worker hangs, crashes or can't start. The message is worded to follow the function's name."""
 
     def __init__(self, what: str, *, shared: bool = False, stderr: str = "", timed_out: bool = False) -> None:
         super().__init__(what)
         self.shared = shared
-        """Another call was in the process meanwhile, and may be the one at fault."""
+        """True if another call ran in the same process meanwhile, and so may be the one at fault."""
         self.stderr = stderr
         self.timed_out = timed_out
 
 
 class Worker(asyncio.SubprocessProtocol):
-    def __init__(self, launch: Launch) -> None:
+    def __init__(self, settings: WorkerSettings) -> None:
         self.usable = False
-        """Whether it takes new calls."""
-        self.greeting: dict[str, Json] = {}
-        self._launch = launch
+        """True while the worker takes new calls."""
+        self.handshake: dict[str, Json] = {}
+        self._settings = settings
         self._loop = asyncio.get_running_loop()
         self.ended: asyncio.Future[None] = self._loop.create_future()
-        self._greeted: asyncio.Future[None] = self._loop.create_future()
+        self._handshake_done: asyncio.Future[None] = self._loop.create_future()
         self._group: ProcessGroup | None = None
         self._transport: asyncio.SubprocessTransport | None = None
-        # By id, and so by deadline: the answer, the deadline, and whether the call found others running.
+        # For each call's id, in order of deadline: its answer, its deadline, and whether others were running.
         self._pending: dict[int, tuple[asyncio.Future[list[Json]], float, bool]] = {}
         self._last_id = 0
         self._unsent: list[tuple[int, Json]] = []
@@ -63,51 +63,52 @@ class Worker(asyncio.SubprocessProtocol):
         self._stderr = b""
         self._timer: asyncio.TimerHandle | None = None
 
-    async def start(self, *, many: bool, first: bool, patience: float) -> None:
-        launch = self._launch
+    async def start(self, *, concurrent: bool, analyse: bool, timeout: float) -> None:
+        settings = self._settings
         runtime = str(Path(__file__).with_name("runtime"))
         try:
             self._group = ProcessGroup()
             await self._loop.subprocess_exec(
                 lambda: self,
-                *(launch.interpreter, "-c", _BOOT, runtime, launch.function, "many" if many else "one"),
-                "first" if first else "later",
-                cwd=launch.root,
-                env=launch.environ,
+                *(settings.interpreter, "-c", _BOOT, runtime, settings.function),
+                "concurrent" if concurrent else "serial",
+                "analyse" if analyse else "load",
+                cwd=settings.root,
+                env=settings.environ,
                 process_group=self._group.id,
             )
-            await asyncio.wait([self._greeted, self.ended], timeout=patience, return_when=asyncio.FIRST_COMPLETED)
+            await asyncio.wait([self._handshake_done, self.ended], timeout=timeout, return_when=asyncio.FIRST_COMPLETED)
         except OSError as error:
-            raise Lost(f"could not be started with {launch.interpreter}: {error.strerror}") from None
+            raise WorkerLost(f"could not be started with {settings.interpreter}: {error.strerror}") from None
         finally:
-            if not self._greeted.done():
+            if not self._handshake_done.done():
                 self.kill()
-        if not self._greeted.done():
-            what = self._death() if self.ended.done() else f"took more than {patience:g} s"
-            raise Lost(f"{what} while it was being imported", stderr=self._last_words())
+        if not self._handshake_done.done():
+            what = self._exit_description() if self.ended.done() else f"took more than {timeout:g} s"
+            raise WorkerLost(f"{what} while it was being imported", stderr=self._stderr_tail())
 
     def call(self, arguments: Json) -> asyncio.Future[list[Json]]:
-        """The worker's answer, or Lost."""
+        """Send a call, and return a future that gives the worker's answer or raises WorkerLost."""
         answer: asyncio.Future[list[Json]] = self._loop.create_future()
         if not self.usable:
-            answer.set_exception(Lost("lost its process before it was called", stderr=self._last_words()))
+            answer.set_exception(WorkerLost("lost its process before it was called", stderr=self._stderr_tail()))
             return answer
         self._last_id += 1
-        self._pending[self._last_id] = answer, self._loop.time() + self._launch.timeout, bool(self._pending)
+        self._pending[self._last_id] = answer, self._loop.time() + self._settings.timeout, bool(self._pending)
         if not self._unsent:
             self._loop.call_soon(self._flush)
         self._unsent.append((self._last_id, arguments))
         if self._timer is None:
-            self._timer = self._loop.call_later(self._launch.timeout, self._expire)
+            self._timer = self._loop.call_later(self._settings.timeout, self._expire)
         return answer
 
     def stop(self) -> None:
-        """An idle worker gets a moment for the user's exit handlers, which may have files or telemetry to flush."""
+        """End the process. An idle one gets a moment to run the user's exit handlers, which may flush files."""
         if self.usable and not self._pending:
             self.usable = False
             self._stdin.close()
             self._loop.call_later(_GRACE, self.kill)
-        elif self._pending or not self.greeting:
+        elif self._pending or not self.handshake:
             self.kill()
 
     def kill(self) -> None:
@@ -124,22 +125,22 @@ class Worker(asyncio.SubprocessProtocol):
             self._stdin.write(dumps(batch).encode() + b"\n")
 
     def _expire(self) -> None:
-        """One timer serves every call. After a hang, those that still have time may finish here."""
+        """Fail the calls that are past their deadline. After that the worker only finishes the calls that it has."""
         self._timer = None
         for id, (_, deadline, _) in list(self._pending.items()):
             if deadline > self._loop.time():
                 self._timer = self._loop.call_at(deadline, self._expire)
                 return
             self.usable = False
-            self._lose(id, f"timed out after {self._launch.timeout:g} s", timed_out=True)
+            self._fail(id, f"timed out after {self._settings.timeout:g} s", timed_out=True)
             if not self._pending:
                 self.kill()
 
-    def _lose(self, id: int, what: str, stderr: str = "", *, timed_out: bool = False) -> None:
+    def _fail(self, id: int, what: str, stderr: str = "", *, timed_out: bool = False) -> None:
         answer, _, found_others = self._pending.pop(id)
         if not answer.done():
             shared = found_others or id != self._last_id
-            answer.set_exception(Lost(what, shared=shared, stderr=stderr, timed_out=timed_out))
+            answer.set_exception(WorkerLost(what, shared=shared, stderr=stderr, timed_out=timed_out))
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self._transport = cast(asyncio.SubprocessTransport, transport)
@@ -154,14 +155,14 @@ class Worker(asyncio.SubprocessProtocol):
             return
         *lines, self._unread = self._unread.split(b"\n")
         for line in lines:
-            if self.greeting:
-                self._answer(loads(bytes(line)))
+            if self.handshake:
+                self._resolve(loads(bytes(line)))
             elif line.startswith((b'{"required":', b'{"error":', b'{"lacks":')):
-                self.greeting = loads(bytes(line))
+                self.handshake = loads(bytes(line))
                 self.usable = self._group is not None
-                self._greeted.set_result(None)
+                self._handshake_done.set_result(None)
 
-    def _answer(self, batch: list[list[Json]]) -> None:
+    def _resolve(self, batch: list[list[Json]]) -> None:
         for result in batch:
             if (waiting := self._pending.pop(result[0], None)) and not waiting[0].done():
                 waiting[0].set_result(result)
@@ -180,17 +181,17 @@ class Worker(asyncio.SubprocessProtocol):
         if self._timer:
             self._timer.cancel()
         for id in list(self._pending):
-            self._lose(id, self._death(), self._last_words())
+            self._fail(id, self._exit_description(), self._stderr_tail())
         if not self.ended.done():
             self.ended.set_result(None)
 
-    def _death(self) -> str:
+    def _exit_description(self) -> str:
         code = (self._transport and self._transport.get_returncode()) or 0
         if code < 0:
             return f"crashed its process (signal {-code}: {signal.strsignal(-code)})"
         return f"ended its process with exit code {code}"
 
-    def _last_words(self) -> str:
+    def _stderr_tail(self) -> str:
         # Whole lines only, because half a key would escape scrubbing.
         kept = self._stderr.partition(b"\n")[2] if len(self._stderr) == _KEPT_STDERR else self._stderr
         return kept.decode(errors="replace").strip()

@@ -1,4 +1,4 @@
-"""Where a user's function is, what runs it, and what feeds its parameters."""
+"""Finds a user's function and its interpreter, and matches its parameters with a case's columns."""
 
 import os
 import shutil
@@ -16,19 +16,19 @@ from evaltrail.domain.suite.paths import Path
 class Signature:
     function: str
     required: dict[str, bool]
-    """Each parameter, and whether it lacks a default."""
+    """For each parameter's name, whether it lacks a default."""
     takes_any: bool
 
-    def check_takes(self, names: Collection[str], section: str) -> None:
+    def check_accepts(self, names: Collection[str], section: str) -> None:
         for name in names:
             if name not in self.required and not self.takes_any:
                 raise unknown(f"parameter of {self.function}", name, self.required, field=f"{section}.{name}")
 
-    def implied(
+    def implied_inputs(
         self, given: Collection[str], columns: Sequence[Column], outputs: Collection[str] = ()
     ) -> dict[str, Path]:
-        """Paths for the parameters not `given`: the output for those in `outputs`, else the column of their name."""
-        self.check_takes(given, "inputs")
+        """Map each parameter that isn't `given` to the output if it is in `outputs`, else to the column of its name."""
+        self.check_accepts(given, "inputs")
         ids = {column.field: column.id for column in columns if column.field}  # names from before a rename
         ids |= {column.name: column.id for column in columns}
         paths = {}
@@ -50,7 +50,7 @@ class Signature:
 
 
 def function_location(function: str) -> str:
-    """The file or module of `file.py:name` or `module:name`."""
+    """Return the file or module in `file.py:name` or `module:name`. Raises Refused for any other form."""
     place, _, name = function.rpartition(":")
     dotted = name if place.endswith(".py") else f"{place}.{name}"
     if "\0" in place or not all(step.isidentifier() for step in dotted.split(".")):
@@ -67,7 +67,7 @@ def check_file(root: FilePath, function: str) -> None:
 
 
 def find_interpreter(root: FilePath, python: str | None, environ: Mapping[str, str]) -> str:
-    """Links stay unresolved: a virtual environment's python is one."""
+    """Return the path of the Python to run. Symbolic links stay unresolved, since a virtual environment's is one."""
     if python is None:
         return shutil.which(root / ".venv/bin/python") or sys.executable
     given = root / os.path.expanduser(python)

@@ -1,8 +1,8 @@
-"""What runs inside a worker, under the user's interpreter: Python 3.9 or later, and the standard library alone.
+"""The code that runs inside a worker, under the user's interpreter: Python 3.9 or later, standard library only.
 
-It is loaded under a private name, so imports between its modules are relative.
+This package is loaded under a private name, so imports between its modules are relative.
 
-The protocol is lines of JSON. After a line break, which sets aside whatever start-up printed, the worker says once
-what it loaded. From then on each line is a batch: `[id, arguments]` items go in, and `[id, value, seconds, error,
-trace, outage]` items come out.
+The protocol is lines of JSON. The worker writes a line break, to end whatever start-up printed, and then a handshake
+that describes the function. From then on each line is a batch: `[id, arguments]` items go in, and `[id, value,
+seconds, error, trace, outage]` items come out.
 """

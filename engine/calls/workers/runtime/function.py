@@ -1,4 +1,4 @@
-"""The user's function, and what becomes of each call to it: a value or an error, and what it printed."""
+"""Calls the user's function, and captures each call's value or error and what it printed."""
 
 from __future__ import annotations
 
@@ -13,22 +13,22 @@ from typing import Any
 
 from .outages import is_outage
 from .project import Project
-from .wire import Unstorable, as_annotated, hints, to_wire, valid_text
+from .wire import Unstorable, as_annotated, resolve_hints, to_wire, valid_text
 
 _MAX_TEXT = 20_000
 _UNCHANGED = (str, int, float, bool, dict, list, Any)
 _current: ContextVar[Call | None] = ContextVar("call", default=None)
 
 
-def _shortened(text: str) -> str:
-    """Cut between words, because half a key would escape scrubbing."""
+def _shorten(text: str) -> str:
+    """Shorten long text, cutting between words because half a secret could not be masked."""
     if len(text) > _MAX_TEXT:
         text = "".join(text[:_MAX_TEXT].rsplit(None, 1)[:-1]) + " [cut]"
     return valid_text(text)
 
 
-class Printed(io.TextIOWrapper):
-    """Stands in for stdout and stderr, and gives each call its own prints."""
+class PrintCapture(io.TextIOWrapper):
+    """Replaces stdout and stderr, and records what is printed with the call that printed it."""
 
     def write(self, text: str) -> int:
         call = _current.get()
@@ -61,11 +61,11 @@ class Call:
         return [self.id, None, perf_counter() - self.started, error, trace, outage]
 
     def _trace(self) -> dict[str, str]:
-        return {"printed": _shortened(self.printed)} if self.printed else {}
+        return {"printed": _shorten(self.printed)} if self.printed else {}
 
 
-def described(error: BaseException, project: Project) -> tuple[str, str]:
-    """One line with the type, the message and the user's last line; and the traceback without the worker's frames."""
+def describe_error(error: BaseException, project: Project) -> tuple[str, str]:
+    """Return a one-line summary of an exception, and its traceback without the worker's own frames."""
     frames = error.__traceback__
     while frames and os.path.dirname(frames.tb_frame.f_code.co_filename) == os.path.dirname(__file__):
         frames = frames.tb_next
@@ -78,11 +78,11 @@ def described(error: BaseException, project: Project) -> tuple[str, str]:
         message = error.msg
         places.append((error.filename, error.lineno))
     own = [f" ({os.path.relpath(file)}:{line})" for file, line in places if project.owns(file)]
-    text = _shortened(type(error).__name__ + (f": {message}" if message else "")) + valid_text("".join(own[-1:]))
+    text = _shorten(type(error).__name__ + (f": {message}" if message else "")) + valid_text("".join(own[-1:]))
     try:
         stack = "".join(traceback.format_exception(type(error), error, frames))
         # A log is shared, and the place of the project on this disk means nothing elsewhere.
-        return text, _shortened(stack.replace(f'File "{project.root}{os.sep}', 'File "'))
+        return text, _shorten(stack.replace(f'File "{project.root}{os.sep}', 'File "'))
     except Exception:  # Formatting imports modules late, and may be handed the user's in their place.
         return text, text
 
@@ -97,7 +97,7 @@ class Function:
         self.required = {p.name: p.default is p.empty for p in found if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)}
         self.takes_any = any(p.kind is p.VAR_KEYWORD for p in found)
         self._positional = [p for p in found if p.kind is p.POSITIONAL_ONLY]
-        annotated = hints(inspect.unwrap(body)).items()
+        annotated = resolve_hints(inspect.unwrap(body)).items()
         self._hints = [(name, hint) for name, hint in annotated if name in self.required and hint not in _UNCHANGED]
 
     def _invoke(self, arguments: dict[str, Any]) -> Any:
@@ -110,20 +110,20 @@ class Function:
         return self._function(*positional, **arguments)
 
     def call(self, id: int, arguments: dict[str, Any], wait: Callable[[Any], Any]) -> list[Any]:
-        """`wait` finishes an awaitable, which a plain function may return too: a decorator's wrapper often does."""
+        """Call a sync function. If it returns an awaitable, as a decorator's wrapper often does, `wait` awaits it."""
         call = Call(id)
         try:
             value = self._invoke(arguments)
             return call.returned(wait(_awaited(value)) if isinstance(value, Awaitable) else value)
         except BaseException as error:
-            return call.failed(*described(error, self._project), outage=is_outage(error))
+            return call.failed(*describe_error(error, self._project), outage=is_outage(error))
 
     async def call_async(self, id: int, arguments: dict[str, Any], answer: Callable[[list[Any]], None]) -> None:
         call = Call(id)
         try:
             result = call.returned(await self._invoke(arguments))
         except BaseException as error:
-            result = call.failed(*described(error, self._project), outage=is_outage(error))
+            result = call.failed(*describe_error(error, self._project), outage=is_outage(error))
         answer(result)
 
 

@@ -1,4 +1,4 @@
-"""The project's modules, and the definitions that a name in one of them stands for."""
+"""Resolves a name in one of the project's modules to the definitions that it may refer to."""
 
 from __future__ import annotations
 
@@ -14,14 +14,13 @@ from .project import Project
 from .statements import Import, Reference, Statement, statements_in
 
 ANY = "*"
-"""In place of a name, it stands for every name of a module."""
+"""The wildcard that stands for every name in a module."""
 INSTALLED = "installed packages"
-"""All installed packages count as one, because one package often holds the settings of another."""
+"""The one symbol name for all installed packages, since one package often holds the settings of another."""
 
 
 class Module:
     def __init__(self, file: Path, source: bytes) -> None:
-        """A namespace package has an empty source."""
         self.file = file
         self.source = source
         self.is_package = file.name == "__init__.py"
@@ -32,7 +31,7 @@ class Module:
 
     @cached_property
     def binders(self) -> dict[str, list[Statement]]:
-        """The statements that bind each name. Star imports are under ANY."""
+        """The statements that bind each name in the module. Star imports are listed under ANY."""
         found: dict[str, list[Statement]] = {}
         for statement in self.statements:
             for name in statement.binds:
@@ -49,11 +48,11 @@ class Module:
 
 class Symbol(NamedTuple):
     module: Module | None
-    """None outside the project, where `name` is a module of the standard library, INSTALLED, or ANY for all code."""
+    """The symbol's module. None means outside the project: `name` is then a standard module, INSTALLED or ANY."""
     name: str
 
 
-class Found(NamedTuple):
+class Resolved(NamedTuple):
     """A symbol that a reference passes through or ends at."""
 
     symbol: Symbol
@@ -77,20 +76,20 @@ class Modules:
             folder: Module(folder / "__init__.py", b"")
             for folder in {up for file in self.by_file for up in file.parents}
         }
-        self._tops: dict[str, list[Module]] = {}
+        self._top_levels: dict[str, list[Module]] = {}
         self._children: dict[tuple[Module, str], Module | None] = {}
 
-    def references(self, module: Module, statement: Statement) -> Iterator[tuple[Reference, Found]]:
+    def references(self, module: Module, statement: Statement) -> Iterator[tuple[Reference, Resolved]]:
         for reference in dict.fromkeys(statement.names.references):
             for found in self.resolve(module, reference):
                 yield reference, found
         if not _REACHES_ANY_NAME.isdisjoint(statement.names.attributes):
-            yield Reference((), "pass", statement.names.runs_code), Found(EVERYTHING)
+            yield Reference((), "pass", statement.names.runs_code), Resolved(EVERYTHING)
         if "__subclasses__" in statement.names.attributes:
             # A subclass may be anywhere. A change to one is recorded as a change to its base class, which it uses.
-            yield Reference((), "annotation", False), Found(EVERYTHING)
+            yield Reference((), "annotation", on_import=False), Resolved(EVERYTHING)
 
-    def resolve(self, module: Module, reference: Reference) -> Iterator[Found]:
+    def resolve(self, module: Module, reference: Reference) -> Iterator[Resolved]:
         if reference.imported:
             yield from self._import(module, reference.imported, reference.path, set())
             return
@@ -100,10 +99,10 @@ class Modules:
             yield from self._outside(("builtins", *reference.path))
             # Outside a function, `locals()` and `vars()` give the module's names too.
             if name == "globals" or (name in ("locals", "vars") and reference.on_import):
-                yield Found(Symbol(module, ANY))
+                yield Resolved(Symbol(module, ANY))
 
     def loaded_by(self, module: Module, imported: Import) -> Iterator[Module]:
-        """The modules that an import runs: the one that it names, and the packages around it."""
+        """Yield the project's modules that an import runs: the one that it names, and the packages around it."""
         starts, path = self._starts(module, imported)
         for start in starts:
             yield start
@@ -113,14 +112,14 @@ class Modules:
                 yield (start := child)
 
     def inside(self, module: Module) -> list[Module]:
-        """A module and, for a package, all the modules in it."""
+        """Return a module and, if it is a package, all the modules in it."""
         if not module.is_package:
             return [module]
         folder = os.path.join(module.file.parent, "")
         return [module, *(each for file, each in self.by_file.items() if str(file).startswith(folder))]
 
-    def stars(self, module: Module, name: str) -> Iterator[tuple[Statement, Import]]:
-        """The star imports that may bind a name."""
+    def star_imports(self, module: Module, name: str) -> Iterator[tuple[Statement, Import]]:
+        """Yield the star imports in a module that may bind a name."""
         for statement in module.binders.get(ANY, ()):
             for imported in filter(None, statement.binds[ANY]):
                 if self._may_export(module, imported, name, set()):
@@ -140,8 +139,8 @@ class Modules:
         further = [each for statement in source.binders.get(ANY, ()) for each in statement.binds[ANY] if each]
         return any(self._may_export(source, each, name, seen) for each in further)
 
-    def _global(self, module: Module, path: tuple[str, ...], seen: set[Found]) -> Iterator[Found]:
-        name, found = path[0], Found(Symbol(module, path[0]), path[1:])
+    def _global(self, module: Module, path: tuple[str, ...], seen: set[Resolved]) -> Iterator[Resolved]:
+        name, found = path[0], Resolved(Symbol(module, path[0]), path[1:])
         if found in seen:
             return
         seen.add(found)
@@ -149,42 +148,44 @@ class Modules:
         for statement in module.binders.get(name, ()):
             for imported in filter(None, statement.binds[name]):
                 yield from self._import(module, imported, path[1:], seen)
-        for _, imported in self.stars(module, name):
+        for _, imported in self.star_imports(module, name):
             yield from self._import(module, imported, path, seen)
 
-    def _import(self, module: Module, imported: Import, then: tuple[str, ...], seen: set[Found]) -> Iterator[Found]:
+    def _import(
+        self, module: Module, imported: Import, then: tuple[str, ...], seen: set[Resolved]
+    ) -> Iterator[Resolved]:
         starts, path = self._starts(module, imported)
         for start in starts:
             yield from self._attribute(start, (*path, *then), seen)
         if not starts and not imported.level:
             yield from self._outside((*imported.path, *then))
 
-    def _attribute(self, module: Module, path: tuple[str, ...], seen: set[Found]) -> Iterator[Found]:
+    def _attribute(self, module: Module, path: tuple[str, ...], seen: set[Resolved]) -> Iterator[Resolved]:
         if not path:
-            yield Found(Symbol(module, ANY))
+            yield Resolved(Symbol(module, ANY))
             return
         name = path[0]
         # `from . import name` in a package binds the name to the submodule, and leads back here.
         yield from self._global(module, path, seen)
         if submodule := self._submodule(module, name):
             yield from self._attribute(submodule, path[1:], seen)
-        elif name not in module.binders and not any(self.stars(module, name)):
-            yield Found(Symbol(module, ANY))
+        elif name not in module.binders and not any(self.star_imports(module, name)):
+            yield Resolved(Symbol(module, ANY))
 
-    def _outside(self, path: tuple[str, ...]) -> Iterator[Found]:
-        yield Found(Symbol(None, path[0] if path[0] in self._project.standard_modules else INSTALLED), path[1:])
+    def _outside(self, path: tuple[str, ...]) -> Iterator[Resolved]:
+        yield Resolved(Symbol(None, path[0] if path[0] in self._project.standard_modules else INSTALLED), path[1:])
         if (path[:1] in _LOOKS_UP_ANY_NAME or path[:2] in _LOOKS_UP_ANY_NAME) and path[:2] not in _DATA_ONLY:
-            yield Found(EVERYTHING)
+            yield Resolved(EVERYTHING)
 
     def _starts(self, module: Module, imported: Import) -> tuple[list[Module], tuple[str, ...]]:
-        """The project's modules that an import may start from, and the rest of its path."""
+        """Return the project's modules that an import may start from, and the rest of its path."""
         if imported.level:
             folders = list(module.file.parents)[imported.level - 1 : imported.level]
             return [self.by_file.get(each / "__init__.py") or self._namespaces[each] for each in folders], imported.path
         name = imported.path[0]
-        if name not in self._tops:
-            self._tops[name] = list(filter(None, self._top_level(name)))
-        return self._tops[name], imported.path[1:]
+        if name not in self._top_levels:
+            self._top_levels[name] = list(filter(None, self._top_level(name)))
+        return self._top_levels[name], imported.path[1:]
 
     def _top_level(self, name: str) -> list[Module | None]:
         loaded = getattr(sys.modules.get(name), "__dict__", {})

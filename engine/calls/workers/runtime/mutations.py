@@ -1,6 +1,6 @@
-"""Which statements may change an object, or rebind a name, while the project is being imported.
+"""Finds the statements that may change an object, or rebind a name, while the project is being imported.
 
-Calls that are made later need no such search. A worker hosts one function, so they are all made by code that it uses.
+Later calls need no such search. A worker hosts one function, so they are all made by code that the function uses.
 """
 
 from __future__ import annotations
@@ -12,7 +12,7 @@ from enum import Enum
 from pathlib import Path, PurePath
 from typing import Any, NamedTuple
 
-from .modules import ANY, EVERYTHING, Found, Module, Modules, Symbol
+from .modules import ANY, EVERYTHING, Module, Modules, Resolved, Symbol
 from .statements import FUNCTIONS, Reference, Statement, Use
 
 _IMMUTABLE = {
@@ -22,7 +22,7 @@ _IMMUTABLE = {
     *("logging.Logger", "logging.RootLogger"),
 }
 _MOST_ITEMS = 100_000
-"""A larger structure is taken for mutable without a look at the rest of it."""
+"""A structure with more items than this is assumed to be mutable, without inspecting the rest."""
 _ANY_DEPTH = 50
 _UNKNOWN = object()
 
@@ -31,7 +31,7 @@ class _Code(NamedTuple):
     module: Module
     statement: Statement
     on_import: bool
-    """True for the part of the statement that runs on import. False for all of it, once what it defines is used."""
+    """True if only the part of the statement that runs on import is meant. False if its function bodies run too."""
 
 
 class Mutations:
@@ -46,7 +46,7 @@ class Mutations:
         self._depths: dict[int, int] = {}
 
     def add(self, module: Module) -> None:
-        """Take in what happens when a module is imported, and with it the modules that it imports."""
+        """Record what may be changed by importing a module, and the modules that it imports."""
         waiting = [module]
         while waiting:
             if (module := waiting.pop()) in self.imported:
@@ -56,12 +56,13 @@ class Mutations:
                 if statement.is_plain_function:
                     continue
                 for imported, on_import in statement.names.imports:
-                    waiting += self._modules.loaded_by(module, imported) if on_import else ()
+                    if on_import:
+                        waiting += self._modules.loaded_by(module, imported)
                 if statement.names.runs_code:
                     self._follow(_Code(module, statement, on_import=True))
 
-    def of(self, symbols: set[Symbol]) -> Iterator[tuple[Module, Statement]]:
-        """The statements that may change any of these symbols, themselves or through the functions that they call."""
+    def affecting(self, symbols: set[Symbol]) -> Iterator[tuple[Module, Statement]]:
+        """Yield the statements that may change any of the symbols, directly or through the functions that they call."""
         whole = {symbol.module for symbol in symbols if symbol.name == ANY}
         used = {symbol.module for symbol in symbols}
         waiting = [
@@ -77,16 +78,17 @@ class Mutations:
             code = waiting.pop()
             if code.on_import:
                 yield code.module, code.statement
-            waiting += (callers := self._callers.get(code, set()) - seen)
+            callers = self._callers.get(code, set()) - seen
+            waiting += callers
             seen |= callers
 
     def foreign_writers(self, symbols: set[Symbol]) -> set[Module]:
-        """The modules whose import may change one of these symbols that belongs to another module or to a library."""
+        """Return the modules whose import may change one of the symbols in another module or in a library."""
         owners = {symbol.module for symbol in self._writers} & {symbol.module for symbol in symbols}
         return {
             module
             for owner in owners
-            for module, _ in self.of({symbol for symbol in symbols if symbol.module is owner})
+            for module, _ in self.affecting({symbol for symbol in symbols if symbol.module is owner})
             if module is not owner
         }
 
@@ -103,7 +105,7 @@ class Mutations:
                         self._seen.add(callee)
                         waiting.append(callee)
 
-    def _use(self, code: _Code, reference: Reference, found: Found) -> Iterator[_Code]:
+    def _use(self, code: _Code, reference: Reference, found: Resolved) -> Iterator[_Code]:
         """Record what one reference may change, and yield the code that it may run or whose objects it may reach."""
         (module, name), use = found.symbol, reference.use
         if module is None:
@@ -123,9 +125,8 @@ class Mutations:
             if (use == "store" and not found.attributes) or name in module.declared_global:
                 self._write(found.symbol, code)
             return
-        if use != "store" and self._is_left_alone(
-            module, found, use, code.on_import and code.statement.names.only_reads
-        ):
+        only_reads = code.on_import and code.statement.names.only_reads
+        if use != "store" and self._cannot_change(module, found, use, only_reads=only_reads):
             return
         if use in ("pass", "store") or not all(_keeps_no_state(each, found, use) for each in binders):
             self._write(found.symbol, code)
@@ -140,8 +141,8 @@ class Mutations:
     def _write(self, symbol: Symbol, code: _Code) -> None:
         self._writers.setdefault(symbol, set()).add(code)
 
-    def _is_left_alone(self, module: Module, found: Found, use: Use, only_reads: bool) -> bool:
-        """Tell from the imported value whether this use can't change it. It runs none of the user's code."""
+    def _cannot_change(self, module: Module, found: Resolved, use: Use, *, only_reads: bool) -> bool:
+        """True if the imported value shows that this use can't change it. None of the user's code is run."""
         name = found.symbol.name
         if len(module.binders[name]) > 1 or len(module.binders[name][0].binds[name]) > 1:
             return False  # It may have held another value before.
@@ -165,7 +166,7 @@ class Mutations:
 
 
 def _mutable_depth(value: Any) -> int:
-    """How deeply lists, sets and dicts nest in plain data: 0 if it is immutable. Other objects exceed _ANY_DEPTH."""
+    """Return how deeply lists, sets and dicts nest in a value: 0 if immutable, over _ANY_DEPTH if not plain data."""
     waiting, deepest = [(value, 0)], 0
     for _ in range(_MOST_ITEMS):
         if not waiting:
@@ -181,8 +182,8 @@ def _mutable_depth(value: Any) -> int:
     return _ANY_DEPTH + 1
 
 
-def _changes_outside(found: Found, use: Use) -> bool:
-    """True for the likes of `random.seed(1)` and `os.environ["MODE"] = "x"`, but not for `client = OpenAI()`."""
+def _changes_outside(found: Resolved, use: Use) -> bool:
+    """True if a use changes a library's state, as `random.seed(1)` does and `client = OpenAI()` doesn't."""
     if found.symbol == EVERYTHING or use == "store":
         return True
     if found.symbol.name == "builtins":
@@ -192,8 +193,8 @@ def _changes_outside(found: Found, use: Use) -> bool:
     return use == "effect" or (use == "pass" and found.attributes in ((), ("environ",)))
 
 
-def _keeps_no_state(statement: Statement, found: Found, use: Use) -> bool:
-    """True for a function or class that a call leaves as it was."""
+def _keeps_no_state(statement: Statement, found: Resolved, use: Use) -> bool:
+    """True if the statement defines a function or class that this use leaves unchanged."""
     node = statement.node
     if not isinstance(node, ast.ClassDef):
         return statement.is_plain_function and not found.attributes

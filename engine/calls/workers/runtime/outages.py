@@ -1,4 +1,4 @@
-"""Whether an exception shows that a service or the network failed, and not the user's code."""
+"""Tells whether an exception means that a service or the network failed, rather than the user's code."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Importing the user's function as their own Python would, and fingerprinting the code behind it."""
+"""Imports the user's function as their own Python would, and fingerprints the project's code behind it."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ _INSTALLED = {"site-packages", "dist-packages"}
 
 
 def _named_in_call(node: ast.AST) -> str | None:
-    """The module in `import_module("name")` or `__import__("name")`."""
+    """Return the module's name if the node is `import_module("name")` or `__import__("name")`."""
     if not isinstance(node, ast.Call) or not node.args or not isinstance(first := node.args[0], ast.Constant):
         return None
     called = getattr(node.func, "attr", None) or getattr(node.func, "id", None)
@@ -33,31 +33,31 @@ class Project:
         self._preloaded = preloaded
         self.root = Path.cwd()
         self._folders = [self.root]
-        self._foreign = [Path(sysconfig.get_path("stdlib")), Path(__file__).parent]
+        self._excluded_folders = [Path(sysconfig.get_path("stdlib")), Path(__file__).parent]
         self.loaded: dict[Path, bytes] = {}
         """The source of each of the project's modules that has run."""
         self.sources: dict[Path, bytes] = {}
-        """Those, and the modules that they may import later. `fingerprint` finds them."""
+        """The source of each loaded module and of each module that those may import later. `fingerprint` sets it."""
         self.imported: set[Path] = set()
-        """The `sources` that an import in one of them names."""
+        """The project's files that are named by an import in another of its files."""
 
     @cached_property
     def standard_modules(self) -> set[str]:
-        """Python 3.9 has no `sys.stdlib_module_names`, so the library's folder is listed too."""
-        library = self._foreign[0]
+        """The standard library's module names. Python 3.9 has no list of them, so its folder is listed too."""
+        library = self._excluded_folders[0]
         files = [*library.glob("*"), *library.glob("lib-dynload/*")]
         listed = getattr(sys, "stdlib_module_names", sys.builtin_module_names)
         return {*listed, *(file.name.partition(".")[0] for file in files)}
 
     def owns(self, file: str) -> bool:
         path = Path(file)
-        if any(folder in path.parents for folder in self._foreign):
+        if any(folder in path.parents for folder in self._excluded_folders):
             return False
         inside = [path.relative_to(folder) for folder in self._folders if folder in path.parents]
         return any(_INSTALLED.isdisjoint(relative.parts) for relative in inside)
 
     def load(self, place: str) -> ModuleType:
-        """`place` is a file, or a module's dotted name."""
+        """Import a module, given as the path of a .py file or as a dotted name."""
         self._compile_from_source()
         if not place.endswith(".py"):
             self._put_first(self.root)
@@ -91,7 +91,7 @@ class Project:
                 del sys.modules[name]
 
     def _compile_from_source(self) -> None:
-        """Cached bytecode misses an edit within the same second, and the fingerprint must be of what really runs."""
+        """Bypass the project's cached bytecode, which can miss an edit, so that the fingerprint matches what runs."""
         cached = SourceFileLoader.get_code
 
         def get_code(loader: Any, name: str) -> CodeType | None:
@@ -103,7 +103,7 @@ class Project:
         SourceFileLoader.get_code = get_code  # type: ignore[method-assign, assignment]
 
     def fingerprint(self, module: ModuleType) -> str:
-        """Covers imports inside functions too, so that it is the same before the first call and after the last."""
+        """Return a digest of the project's code. It covers imports inside functions, so no call can change it."""
         sources = self.sources = dict(self.loaded)
         waiting = list(sources)
         searched = [Path(entry) for entry in sys.path if self.owns(os.path.join(entry, "module"))]
@@ -112,7 +112,7 @@ class Project:
             file = waiting.pop()
             imports = set(_imports_in(file, sources[file], searched)) - tried
             tried |= imports
-            for found in _files_meant(imports):
+            for found in _candidate_files(imports):
                 if found not in sources and found.is_file():
                     sources[found] = found.read_bytes()
                     waiting.append(found)
@@ -129,14 +129,12 @@ class Project:
 
 
 def _imports_in(file: Path, source: bytes, searched: list[Path]) -> Iterator[tuple[Path, str]]:
-    """Each dotted name that the file imports, with each folder that the name could start from."""
+    """Yield each dotted name that a file imports, with each folder that the name could start from."""
     try:
         tree = ast.parse(source)
     except (SyntaxError, ValueError):
         return  # The call that imports it will say so.
-    # Most nodes are in expressions, and few files import through a call. A name may be spelled in other characters.
-    calls = b"import_module" in source or b"__import__" in source or not source.isascii()
-    for node in ast.walk(tree) if calls else _statements_in(tree):
+    for node in ast.walk(tree):
         if isinstance(node, ast.Import):
             starts, names = searched, [alias.name for alias in node.names]
         elif isinstance(node, ast.ImportFrom):
@@ -149,16 +147,8 @@ def _imports_in(file: Path, source: bytes, searched: list[Path]) -> Iterator[tup
         yield from ((start, name) for start in starts for name in names)
 
 
-def _statements_in(tree: ast.AST) -> Iterator[ast.AST]:
-    waiting = [tree]
-    while waiting:
-        yield (node := waiting.pop())
-        for block in ("body", "orelse", "finalbody", "handlers", "cases"):
-            waiting += getattr(node, block, ())
-
-
-def _files_meant(imports: Collection[tuple[Path, str]]) -> Iterator[Path]:
-    """Every file that one of these imports could mean."""
+def _candidate_files(imports: Collection[tuple[Path, str]]) -> Iterator[Path]:
+    """Yield every file that any of the imports could refer to."""
     for folder, name in imports:
         for part in name.split("."):
             yield folder / f"{part}.py"

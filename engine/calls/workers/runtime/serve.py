@@ -1,4 +1,4 @@
-"""A worker's life: load one function, then answer calls until the pipe closes."""
+"""A worker's main loop: load one function, then answer calls until the pipe closes."""
 
 from __future__ import annotations
 
@@ -13,8 +13,8 @@ from collections.abc import Collection
 from queue import SimpleQueue
 from typing import Any
 
-from .definitions import definitions_of
-from .function import Function, Printed, described
+from .definitions import digest_definitions
+from .function import Function, PrintCapture, describe_error
 from .project import Project
 from .wire import from_wire
 
@@ -23,7 +23,7 @@ _encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 
 
 class Pipes:
-    """Moves the protocol off the standard streams, where nothing that the user's code prints or reads can meet it."""
+    """The protocol's pipes, moved off the standard streams so that the user's code can't read or write them."""
 
     def __init__(self) -> None:
         self.requests = os.fdopen(os.dup(0), "rb")
@@ -31,7 +31,7 @@ class Pipes:
         os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
         os.dup2(2, 1)
         sys.stdout, sys.stderr = (
-            Printed(os.fdopen(fd, "wb", closefd=False), "utf-8", "backslashreplace", line_buffering=True)
+            PrintCapture(os.fdopen(fd, "wb", closefd=False), "utf-8", "backslashreplace", line_buffering=True)
             for fd in (1, 2)
         )
         self._answers.write(b"\n")
@@ -41,8 +41,8 @@ class Pipes:
         self._answers.flush()
 
 
-class Many:
-    """Hosts calls side by side, and writes all that finished in one turn of the loop as one batch."""
+class ConcurrentServer:
+    """Runs calls concurrently, and sends the results of one turn of the event loop as one batch."""
 
     def __init__(self, function: Function, pipes: Pipes, loop: asyncio.AbstractEventLoop) -> None:
         self._function, self._pipes, self._loop = function, pipes, loop
@@ -102,7 +102,7 @@ class Many:
             self._pipes.send(batch)
 
 
-def _load(spec: str, project: Project, first: bool) -> tuple[Function | None, dict[str, Any]]:
+def _load(spec: str, project: Project, *, analyse: bool) -> tuple[Function | None, dict[str, Any]]:
     place, _, name = spec.rpartition(":")
     try:
         module = project.load(place)
@@ -117,24 +117,25 @@ def _load(spec: str, project: Project, first: bool) -> tuple[Function | None, di
             return None, {"error": f"it is of type {type(found).__name__}, not a function"}
         function = Function(found, project)
     except BaseException as error:
-        return None, {"error": described(error, project)[0]}
-    greeting = {"required": function.required, "takes_any": function.takes_any, "fingerprint": fingerprint}
-    if first:
-        greeting["definitions"], greeting["definition_files"] = definitions_of(module, name, project, fingerprint)
-    return function, greeting
+        missing_module = type(error) is ModuleNotFoundError
+        return None, {"error": describe_error(error, project)[0], "missing_module": missing_module}
+    handshake = {"required": function.required, "takes_any": function.takes_any, "fingerprint": fingerprint}
+    if analyse:
+        handshake["definitions"], handshake["definition_files"] = digest_definitions(module, name, project, fingerprint)
+    return function, handshake
 
 
-def main(spec: str, mode: str, rank: str, preloaded: Collection[str]) -> None:
-    """Only a pool's first worker analyses the definitions, since an isolated function starts one for each call."""
+def main(spec: str, mode: str, analysis: str, preloaded: Collection[str]) -> None:
+    """Serve the function. Only a pool's first worker analyses its definitions, since each call may start a worker."""
     pipes = Pipes()
     faulthandler.enable(all_threads=False)
     sys.argv[:] = [spec.rpartition(":")[0]]
     loop = asyncio.new_event_loop()
     asyncio.set_event_loop(loop)
-    function, greeting = _load(spec, Project(preloaded), rank == "first")
-    pipes.send(greeting)
-    if function and mode == "many":
-        Many(function, pipes, loop).serve()
+    function, handshake = _load(spec, Project(preloaded), analyse=analysis == "analyse")
+    pipes.send(handshake)
+    if function and mode == "concurrent":
+        ConcurrentServer(function, pipes, loop).serve()
     elif function:
         # On the main thread, where signal handlers and objects made at import (a SQLite connection) work.
         for line in pipes.requests:

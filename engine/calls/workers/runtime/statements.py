@@ -1,4 +1,4 @@
-"""What each module-level statement binds and refers to, read from its syntax alone."""
+"""Finds the names that each module-level statement binds and refers to, from its syntax alone."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import ast
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import cached_property
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 Use = Literal["annotation", "read", "call", "pass", "effect", "store"]
 """How code uses a name. A `read` only looks at the value or its items, a `pass` hands the value to code that may do
@@ -23,21 +23,22 @@ _READING_METHODS = {
     *("copy", "count", "get", "index", "items", "keys", "lower", "split", "strip", "upper", "values"),
 }
 _CHANGING_METHODS = {"pop", "setdefault", "update"}
+_MAIN_GUARDS = ("__name__ == '__main__'", "'__main__' == __name__")
 _READS_OPERANDS = (ast.BinOp, ast.Compare, ast.FormattedValue, ast.Starred, ast.UnaryOp)
 
 
 class Import(NamedTuple):
     level: int
-    """The number of leading dots."""
+    """The number of leading dots in a relative import."""
     path: tuple[str, ...]
 
 
 class Reference(NamedTuple):
     path: tuple[str, ...]
-    """A global name and the attributes that follow it, or only the attributes where `imported` is set."""
+    """A global name and the attributes that follow it, or only the attributes if `imported` is set."""
     use: Use
     on_import: bool
-    """False inside a function's body."""
+    """True if the reference is evaluated when the module is imported, rather than in a function's body."""
     imported: Import | None = None
 
 
@@ -47,11 +48,10 @@ class _Scope:
         self.references: list[Reference] = []
         self.binds: dict[str, list[Import | None]] = {}
         self.outer: dict[str, type[ast.AST]] = {}
-        """The names in `global` and `nonlocal` statements."""
 
 
 class Names:
-    """The names in one statement. A function's local names are left out."""
+    """The global names that one statement binds and refers to."""
 
     def __init__(self, node: ast.stmt) -> None:
         self._module = self._scope = _Scope("module")
@@ -59,21 +59,21 @@ class Names:
         self._on_import = True
         self._has_lambda = False
         self.binds = self._module.binds
-        """Each global name that it binds, with what each binding imports, if anything. A star import binds `*`."""
+        """Each global name that the statement binds, with what each binding imports. A star import binds `*`."""
         self.references = self._module.references
         self.loop_variables: set[str] = set()
         self.imports: list[tuple[Import, bool]] = []
-        """Each import, and whether it runs when the module is imported."""
+        """Each import in the statement, and whether it runs when the module is imported."""
         self.attributes: set[str] = set()
         self.runs_code = False
-        """True if, when the module is imported, it does more than bind names to existing objects and literals."""
+        """True if, on import, the statement does more than bind names to existing objects and literals."""
         self.only_reads = True
-        """True if it stores into no object, and calls only functions that are known to leave their arguments alone."""
+        """True if the statement stores into no object, and calls only functions known not to change their arguments."""
         self._visit(node)
 
     def _visit(self, node: ast.AST, use: Use = "pass") -> None:
-        if (visit := _VISITORS.get(type(node))) is not None:
-            visit(self, node, use)
+        if visit := getattr(self, f"_visit_{type(node).__name__}", None):
+            visit(node, use)
             return
         inner: Use = "annotation" if use == "annotation" else "read" if isinstance(node, _READS_OPERANDS) else "pass"
         # Exception handlers and the patterns of `match` hold the names that they bind as plain text.
@@ -118,13 +118,13 @@ class Names:
                 imports = filter(None, scope.binds[name])
                 self.references += [reference._replace(path=reference.path[1:], imported=each) for each in imports]
 
-    def _name(self, node: ast.Name, use: Use) -> None:
+    def _visit_Name(self, node: ast.Name, use: Use) -> None:
         if isinstance(node.ctx, ast.Load):
             self._refer((node.id,), use)
         else:
             self._bind(node.id)
 
-    def _attribute(self, node: ast.Attribute, use: Use) -> None:
+    def _visit_Attribute(self, node: ast.Attribute, use: Use) -> None:
         if not isinstance(node.ctx, ast.Load):
             self._runs()
             use = "store"
@@ -139,7 +139,7 @@ class Names:
         else:
             self._visit(owner, use)
 
-    def _subscript(self, node: ast.Subscript, use: Use) -> None:
+    def _visit_Subscript(self, node: ast.Subscript, use: Use) -> None:
         if not isinstance(node.ctx, ast.Load):
             self._runs()
             use = "store"
@@ -147,15 +147,15 @@ class Names:
         is_literal = getattr(node.value, "id", getattr(node.value, "attr", None)) == "Literal"
         self._visit(node.slice, use if use == "annotation" and not is_literal else "pass")
 
-    def _constant(self, node: ast.Constant, use: Use) -> None:
+    def _visit_Constant(self, node: ast.Constant, use: Use) -> None:
         if use == "annotation" and isinstance(node.value, str):
             with suppress(SyntaxError, ValueError):
                 self._visit(ast.parse(node.value.strip(), mode="eval").body, use)
 
-    def _expression(self, node: ast.Expr, use: Use) -> None:
+    def _visit_Expr(self, node: ast.Expr, use: Use) -> None:
         self._visit(node.value, "effect")
 
-    def _call(self, node: ast.Call, use: Use) -> None:
+    def _visit_Call(self, node: ast.Call, use: Use) -> None:
         function, method = getattr(node.func, "id", None), getattr(node.func, "attr", None)
         for_effect = function != "print" and (use in ("effect", "store") or method in _CHANGING_METHODS)
         may_change = for_effect or any(each.arg == "key" for each in node.keywords)
@@ -165,57 +165,57 @@ class Names:
         arguments = [*node.args, *(each.value for each in node.keywords)]
         self._visit_all(arguments, "read" if reads and (function or method in _READS_ARGUMENTS) else "pass")
 
-    def _dict(self, node: ast.Dict, use: Use) -> None:
+    def _visit_Dict(self, node: ast.Dict, use: Use) -> None:
         self._visit_all(node.keys)
         for at, value in enumerate(node.values):
             self._visit(value, "pass" if node.keys[at] else "read")
 
-    def _augmented(self, node: ast.AugAssign, use: Use) -> None:
+    def _visit_AugAssign(self, node: ast.AugAssign, use: Use) -> None:
         self._runs()
         if isinstance(node.target, ast.Name):
             self._refer((node.target.id,), "pass")
         self._visit_all([node.target, node.value])
 
-    def _annotated(self, node: ast.AnnAssign, use: Use) -> None:
+    def _visit_AnnAssign(self, node: ast.AnnAssign, use: Use) -> None:
         self._visit(node.annotation, "annotation")
         self._visit_all([node.target, node.value])
 
-    def _walrus(self, node: ast.NamedExpr, use: Use) -> None:
+    def _visit_NamedExpr(self, node: ast.NamedExpr, use: Use) -> None:
         self._visit(node.value)
         scope = next(each for each in reversed([*self._enclosing, self._scope]) if each.kind != "comprehension")
         scope.binds.setdefault(node.target.id, []).append(None)
 
-    def _declaration(self, node: ast.Global | ast.Nonlocal, use: Use) -> None:
+    def _visit_Global(self, node: ast.Global | ast.Nonlocal, use: Use) -> None:
         self._scope.outer.update(dict.fromkeys(node.names, type(node)))
 
-    def _import(self, node: ast.Import, use: Use) -> None:
+    def _visit_Import(self, node: ast.Import, use: Use) -> None:
         for alias in node.names:
             path = tuple(alias.name.split("."))
             self._bind(alias.asname or path[0], Import(0, path if alias.asname else path[:1]))
             self.imports.append((Import(0, path), self._on_import))
 
-    def _import_from(self, node: ast.ImportFrom, use: Use) -> None:
+    def _visit_ImportFrom(self, node: ast.ImportFrom, use: Use) -> None:
         module = tuple(node.module.split(".")) if node.module else ()
         for alias in node.names:
             imported = Import(node.level, module if alias.name == "*" else (*module, alias.name))
             self._bind(alias.asname or alias.name, imported)
             self.imports.append((imported, self._on_import))
 
-    def _if(self, node: ast.If, use: Use) -> None:
+    def _visit_If(self, node: ast.If, use: Use) -> None:
         self._visit(node.test, "read")
         self._visit_all([*node.body, *node.orelse])
 
-    def _for(self, node: ast.For | ast.AsyncFor, use: Use) -> None:
+    def _visit_For(self, node: ast.For | ast.AsyncFor, use: Use) -> None:
         self._visit(node.iter, "read")
         self._block([node.target], node.body)
         self._visit_all(node.orelse)
 
-    def _with(self, node: ast.With | ast.AsyncWith, use: Use) -> None:
+    def _visit_With(self, node: ast.With | ast.AsyncWith, use: Use) -> None:
         self._visit_all(item.context_expr for item in node.items)
         self._block([item.optional_vars for item in node.items if item.optional_vars], node.body)
 
     def _block(self, targets: list[ast.expr], body: list[ast.stmt]) -> None:
-        """Two module-level blocks that each name their variable `file` or `key` don't depend on each other."""
+        """Visit a `for` or `with` block. Module-level blocks that reuse a variable's name stay independent."""
         self._visit_all(targets)
         start = len(self.references)
         self._visit_all(body)
@@ -230,7 +230,7 @@ class Names:
                 if each.imported or not each.on_import or each.path[0] not in own
             ]
 
-    def _comprehension(self, node: ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp, use: Use) -> None:
+    def _visit_ListComp(self, node: ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp, use: Use) -> None:
         self._visit(node.generators[0].iter, "read")
         self._enter(_Scope("comprehension"))
         self._visit_all((each.iter for each in node.generators[1:]), "read")
@@ -239,7 +239,7 @@ class Names:
         self._visit_all([node.key, node.value] if isinstance(node, ast.DictComp) else [node.elt])
         self._leave()
 
-    def _function(self, node: ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda, use: Use) -> None:
+    def _visit_FunctionDef(self, node: ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda, use: Use) -> None:
         given, on_import = node.args, self._on_import
         parameters = [*given.posonlyargs, *given.args, *given.kwonlyargs, *filter(None, [given.vararg, given.kwarg])]
         self._visit_all([*given.defaults, *given.kw_defaults])
@@ -257,14 +257,14 @@ class Names:
         self._leave()
         self._on_import = on_import
 
-    def _class(self, node: ast.ClassDef, use: Use) -> None:
+    def _visit_ClassDef(self, node: ast.ClassDef, use: Use) -> None:
         self._definition(node, [*node.bases, *(each.value for each in node.keywords)])
         self._enter(_Scope("class"))
         self._visit_all(node.body)
         self._leave()
 
     def _definition(self, node: ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef, bases: list[ast.expr]) -> None:
-        """A base class counts as called, because its `__init_subclass__` or its metaclass may register the class."""
+        """Visit a definition's header. A base class counts as called, since it may register its subclasses."""
         self._bind(node.name)
         for called in [*node.decorator_list, *bases]:
             self._runs()
@@ -272,28 +272,11 @@ class Names:
         for parameter in getattr(node, "type_params", ()):
             self._visit_all(ast.iter_child_nodes(parameter), "annotation")
 
-
-_VISITORS: dict[type[ast.AST], Any] = {
-    ast.Name: Names._name,
-    ast.Attribute: Names._attribute,
-    ast.Subscript: Names._subscript,
-    ast.Constant: Names._constant,
-    ast.Expr: Names._expression,
-    ast.Call: Names._call,
-    ast.Dict: Names._dict,
-    ast.AugAssign: Names._augmented,
-    ast.AnnAssign: Names._annotated,
-    ast.NamedExpr: Names._walrus,
-    ast.Import: Names._import,
-    ast.ImportFrom: Names._import_from,
-    ast.If: Names._if,
-    ast.ClassDef: Names._class,
-    **dict.fromkeys([ast.Global, ast.Nonlocal], Names._declaration),
-    **dict.fromkeys([ast.For, ast.AsyncFor], Names._for),
-    **dict.fromkeys([ast.With, ast.AsyncWith], Names._with),
-    **dict.fromkeys([ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp], Names._comprehension),
-    **dict.fromkeys([*FUNCTIONS, ast.Lambda], Names._function),
-}
+    _visit_Nonlocal = _visit_Global
+    _visit_AsyncFor = _visit_For
+    _visit_AsyncWith = _visit_With
+    _visit_SetComp = _visit_DictComp = _visit_GeneratorExp = _visit_ListComp
+    _visit_AsyncFunctionDef = _visit_Lambda = _visit_FunctionDef
 
 
 class Statement:
@@ -315,21 +298,18 @@ class Statement:
 
     @property
     def binds(self) -> dict[str, list[Import | None]]:
-        """Most of a project is functions that turn out to be unused, so their bodies are not read for this."""
+        """The names that the statement binds. A plain function's body is skipped, since most turn out to be unused."""
         return {self.node.name: [None]} if self.is_plain_function else self.names.binds  # type: ignore[attr-defined]
 
 
 def statements_in(body: Iterable[ast.stmt]) -> Iterator[Statement]:
-    """Each imported name is a statement of its own. A worker never runs `if __name__ == "__main__":`."""
+    """Yield a module's statements, one for each imported name, and without the `__main__` block, which never runs."""
     for node in body:
         if isinstance(node, ast.Import):
             yield from (Statement(ast.Import([alias])) for alias in node.names)
         elif isinstance(node, ast.ImportFrom):
             yield from (Statement(ast.ImportFrom(node.module, [alias], node.level)) for alias in node.names)
-        elif isinstance(node, ast.If) and ast.unparse(node.test) in (
-            "__name__ == '__main__'",
-            "'__main__' == __name__",
-        ):
+        elif isinstance(node, ast.If) and ast.unparse(node.test) in _MAIN_GUARDS:
             yield from statements_in(node.orelse)
         else:
             yield Statement(node)

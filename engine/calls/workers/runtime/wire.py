@@ -1,4 +1,4 @@
-"""Users' values to and from the tagged JSON of `domain.values.typed`, which a worker can't import."""
+"""Converts users' values to and from the tagged JSON of `domain.values.typed`, which a worker can't import."""
 
 from __future__ import annotations
 
@@ -25,11 +25,11 @@ _UNIONS = (typing.Union, getattr(types, "UnionType", typing.Union))
 
 
 class Unstorable(Exception):
-    pass
+    """Raised for a value that JSON can't hold. The message describes the value."""
 
 
 class Reference(dict[str, Any]):
-    """An object or model as paths see it. If the function returns it, it is the reference again."""
+    """An object or model reference, as the dict that a function receives. If returned, it is stored as `tagged`."""
 
     tagged: Any
 
@@ -60,15 +60,15 @@ def to_wire(value: Any, depth: int = 0) -> Any:
         return {_key(key): to_wire(item, depth + 1) for key, item in value.items()}
     if kind is list:
         return [to_wire(item, depth + 1) for item in value]
-    return to_wire(_simpler(value), depth)
+    return to_wire(_simplify(value), depth)
 
 
 def _key(key: Any) -> str:
     return valid_text(str(key.value if isinstance(key, Enum) else key))
 
 
-def _simpler(value: Any) -> Any:
-    """A value one step closer to JSON."""
+def _simplify(value: Any) -> Any:
+    """Convert a value one step closer to JSON. Raises Unstorable for an unsupported type."""
     kind = type(value)
     if isinstance(value, (Reference, References)):
         return value.tagged
@@ -93,7 +93,7 @@ def _simpler(value: Any) -> Any:
         return dict(value)
     if isinstance(value, Set):
         # Hash order differs between processes, and equal outputs must be stored alike.
-        return sorted(value, key=lambda item: (0, item) if type(item) in (int, float) else (1, _spelling(item)))
+        return sorted(value, key=lambda item: (0, item) if type(item) in (int, float) else (1, _sort_key(item)))
     if isinstance(value, (list, tuple, deque)):
         return list(value)
     if isinstance(value, str):
@@ -109,7 +109,7 @@ def _simpler(value: Any) -> Any:
     raise Unstorable(f"a value of type {kind.__name__}")
 
 
-def _spelling(item: Any) -> str:
+def _sort_key(item: Any) -> str:
     return json.dumps(to_wire(item), ensure_ascii=False)
 
 
@@ -125,7 +125,7 @@ def _object(type: str, key: Any, properties: dict[str, Any] | None) -> Reference
 
 
 def from_wire(found: dict[str, Any]) -> Any:
-    """The value of one JSON object. A map that only resembles a tag stays a map."""
+    """Decode one JSON object, as an `object_hook`. A map that only resembles a tagged value stays a map."""
     tag = next(iter(found), "")
     if tag[:1] != "$" or not isinstance(found[tag], str):
         return found
@@ -151,8 +151,8 @@ def from_wire(found: dict[str, Any]) -> Any:
     return found
 
 
-def hints(annotated: Any) -> dict[str, Any]:
-    """The annotations that can be resolved. One that names a type imported only for checkers spoils no other."""
+def resolve_hints(annotated: Any) -> dict[str, Any]:
+    """Return a function's type hints, skipping any that can't be resolved, such as TYPE_CHECKING imports."""
     resolved: dict[str, Any] = {}
     for name, hint in getattr(annotated, "__annotations__", {}).items():
         try:
@@ -172,7 +172,7 @@ def _field_hints(kind: type) -> dict[str, Any]:
 
 
 def as_annotated(value: Any, hint: Any) -> Any:
-    """Rebuild what JSON flattened, where an annotation asks for it. Any other value is left as it is."""
+    """Convert a JSON value to the annotated type, such as a dataclass or an enum. Other values pass unchanged."""
     if value is None:
         return None
     kind, inner = typing.get_origin(hint) or hint, typing.get_args(hint)

@@ -6,16 +6,10 @@ from evaltrail.domain.errors import Refused
 from evaltrail.domain.scoring.requests import CallFailed
 from evaltrail.domain.suite.model import Connection
 from evaltrail.domain.suite.paths import Missing
-from support.model_server import ModelServer, Response, completion, error, tool_call
+from support.model_server import Response, completion, error, tool_call
 from support.targets import opened
 
 PRICES = {"small": {"input": 2.0, "output": 10.0}}
-
-
-@pytest.fixture
-def server():
-    with ModelServer() as running:
-        yield running
 
 
 @pytest.fixture

@@ -142,7 +142,7 @@ async def test_limits_and_broken_connections_are_retried_and_no_cookie_is_kept(h
 
 
 @pytest.mark.parametrize(("token", "raised"), [("fixed", AbortRun), ("{question}", CallFailed)])
-async def test_a_401_halts_unless_cases_bring_their_own_headers(http, token, raised):
+async def test_a_401_aborts_unless_cases_bring_their_own_headers(http, token, raised):
     async with http(error(401, "Who?"), headers={"Authorization": token}) as call:
         with pytest.raises(raised, match="401"):
             await call("q")

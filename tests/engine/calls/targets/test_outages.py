@@ -16,7 +16,7 @@ from support.targets import function, opened
 
 
 def executions(workspace, run):
-    """In the order of the cases, with their traces."""
+    """Return a run's executions in the order of the cases, with their traces."""
     log = workspace._project.log
     events = [
         execution_at(log, at)[0] for (at,) in log.rows("select position from events where type = 'TrialExecuted'")

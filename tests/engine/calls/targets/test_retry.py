@@ -13,19 +13,13 @@ import pytest
 from evaltrail.domain.scoring.requests import AbortRun, CallFailed
 from evaltrail.domain.suite.model import Connection
 from support.cli import cli
-from support.model_server import ModelServer, Response, completion, error
+from support.model_server import Response, completion, error
 from support.projects import write_suite
 from support.targets import opened
 
 OPTIONS = {"connection": "c", "model": "small", "prompt": "{question}"}
 LIMITED = error(429, "Slow down", retry_after=0)
 BUSY = Response(503, "server busy", {"Retry-After": 0})
-
-
-@pytest.fixture
-def server():
-    with ModelServer() as running:
-        yield running
 
 
 @pytest.fixture
@@ -125,22 +119,22 @@ async def test_tokens_a_minute_are_kept_by_the_servers_own_count(chat, server):
         (error(429, "Come back tomorrow", retry_after=3600), "doesn't lift"),
     ],
 )
-async def test_what_every_call_would_meet_halts_and_nothing_more_is_sent(chat, server, step, said):
+async def test_what_every_call_would_meet_aborts_and_nothing_more_is_sent(chat, server, step, said):
     async with chat(step, requests_per_minute=1) as call:
-        halts = await call.together("a", "b", "c")
+        errors = await call.together("a", "b", "c")
         with pytest.raises(AbortRun, match=said) as last:
             await call("d")
-    assert {(type(halt), str(halt)) for halt in halts} == {(AbortRun, str(last.value))}
+    assert {(type(each), str(each)) for each in errors} == {(AbortRun, str(last.value))}
     assert len(server.requests) == 1
 
 
-async def test_a_server_that_only_ever_limits_halts(chat):
+async def test_a_server_that_only_ever_limits_aborts(chat):
     async with chat(LIMITED) as call:
         with pytest.raises(AbortRun, match="every request with a rate limit"):
             await call("q")
 
 
-async def test_a_port_where_nothing_listens_halts(chat):
+async def test_a_port_where_nothing_listens_aborts(chat):
     with socket.socket() as unused:
         unused.bind(("127.0.0.1", 0))
         async with chat(url=f"http://127.0.0.1:{unused.getsockname()[1]}/v1", timeout=0.5) as call:
@@ -149,7 +143,7 @@ async def test_a_port_where_nothing_listens_halts(chat):
 
 
 @pytest.mark.parametrize("step", [BUSY, Response(fault="hang"), error(404, "No such model")])
-async def test_an_endpoint_that_fails_every_call_halts(chat, step):
+async def test_an_endpoint_that_fails_every_call_aborts(chat, step):
     async with chat(step, timeout=0.4) as call:
         await call.together(*"abcdefghij")
         with pytest.raises(AbortRun, match="calls in a row"):
@@ -157,12 +151,12 @@ async def test_an_endpoint_that_fails_every_call_halts(chat, step):
 
 
 @pytest.mark.parametrize("step", [error(403, "Flagged"), error(500, "Bug", retry_after=0)])
-async def test_requests_that_are_refused_one_by_one_never_halt(chat, step):
+async def test_requests_that_are_refused_one_by_one_never_abort(chat, step):
     async with chat(step) as call:
         assert Counter(map(type, await call.together(*"abcdefghijkl"))) == {CallFailed: 12}
 
 
-async def test_slow_calls_never_halt_while_others_are_answered(chat):
+async def test_slow_calls_never_abort_while_others_are_answered(chat):
     async with chat(lambda request: Response(fault="hang") if request.prompt == "x" else "ok", timeout=0.6) as call:
         assert Counter(map(type, await call.together(*"x" * 10, "a"))) == {CallFailed: 10, str: 1}
 
@@ -186,8 +180,8 @@ def test_a_last_call_that_drips_for_ever_is_one_timeout_beside_nine_results(tmp_
 def test_a_bad_key_is_a_tried_trials_error_and_ends_a_run_resumably(tmp_path, server):
     server.script = [error(401, "Who?")]
     workspace = suite(tmp_path, server, 30)
-    halted = cli(tmp_path, "run", "start", "suite.json")
-    assert (halted.code, (halted.out + halted.err).count("denies access")) == (3, 1)
+    aborted = cli(tmp_path, "run", "start", "suite.json")
+    assert (aborted.code, (aborted.out + aborted.err).count("denies access")) == (3, 1)
     assert len(server.requests) <= 10
     assert "denies access" in workspace.trials.try_one("s").trial.error
     server.script = [lambda request: request.prompt]

@@ -14,8 +14,8 @@ _EDIT = re.compile("«(.*?)\\|(.*?)»", re.DOTALL)
 
 def open_pools(*projects):
     async def open_pool(folder, function):
-        async with services(folder) as borrowed:
-            pool = await borrowed.pool(function, None)
+        async with services(folder) as run_services:
+            pool = await run_services.pool(function, None)
             return pool, (await pool.call({})).value
 
     async def open_all():

@@ -1,0 +1,9 @@
+import pytest
+
+from support.model_server import ModelServer
+
+
+@pytest.fixture
+def server():
+    with ModelServer() as running:
+        yield running
