@@ -1,4 +1,4 @@
-"""One small request that shows whether an endpoint, its key and a model work."""
+"""Tests a connection with one small request, which shows whether its URL, its key and a model work."""
 
 from dataclasses import dataclass
 from time import perf_counter

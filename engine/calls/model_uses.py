@@ -1,4 +1,4 @@
-"""Which models a suite calls on its connections."""
+"""Lists the models that a suite's targets and evaluators call."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass

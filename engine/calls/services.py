@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from evaltrail.engine.calls.models.client import ModelClient
 
 _SHORTEST_SECRET = 6
-"""A shorter value is a port or a placeholder such as `none`, and masking it would garble outputs."""
+"""Shorter secrets are not masked: they are ports or placeholders such as `none`, and masking would garble outputs."""
 
 
 @dataclass(eq=False, repr=False)

@@ -30,7 +30,7 @@ class NameSuggestion:
     model: str | None
     """The model that proposed the name, or None if the name was made from the case's content."""
     how: str
-    """A sentence that says where the name came from."""
+    """A sentence that says where the suggested name came from."""
 
     def as_json(self) -> Json:
         return asdict(self)

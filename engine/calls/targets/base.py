@@ -1,4 +1,4 @@
-"""What a target kind provides. A new kind is one subclass of TargetKind, listed in `registry`."""
+"""The base classes of targets. A new kind is one subclass of TargetKind, listed in `registry`."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence

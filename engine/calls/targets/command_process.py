@@ -1,4 +1,4 @@
-"""One execution of a command, in a process group that ends with it."""
+"""Runs a command once, in a process group that is killed when the command ends."""
 
 import asyncio
 from collections.abc import Mapping

@@ -1,4 +1,4 @@
-"""Every target kind, by name."""
+"""Looks up target kinds by name, and validates and opens targets."""
 
 from evaltrail.domain.errors import Refused, unknown
 from evaltrail.domain.scoring.kinds import option_values, stand_in

@@ -16,7 +16,7 @@ from evaltrail.domain.suite.paths import Path
 class Signature:
     function: str
     required: dict[str, bool]
-    """For each parameter's name, whether it lacks a default."""
+    """Maps each parameter's name to True if the parameter has no default."""
     takes_any: bool
 
     def check_accepts(self, names: Collection[str], section: str) -> None:
