@@ -22,7 +22,7 @@ from evaltrail.cli.options import (
 from evaltrail.cli.printing import print_edit, print_json, say
 from evaltrail.cli.settings import Unset, given, opened_part, updated, without
 from evaltrail.engine import ConnectionSpec
-from evaltrail.presentation.parse_input import typed_price
+from evaltrail.presentation.parse_input import parse_price
 
 app = noun()
 
@@ -134,4 +134,4 @@ def test(
 
 
 def _prices(typed: list[str] | None) -> dict[str, dict[str, float]]:
-    return {model: typed_price(model, text) for model, text in pairs(typed, "--price", "MODEL=IN,OUT").items()}
+    return {model: parse_price(model, text) for model, text in pairs(typed, "--price", "MODEL=IN,OUT").items()}

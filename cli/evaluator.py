@@ -38,7 +38,7 @@ from evaltrail.domain.scoring.evaluators.judges.custom import TEMPLATE
 from evaltrail.domain.scoring.evaluators.registry import KINDS, evaluator_kind
 from evaltrail.domain.text.jsontext import Json
 from evaltrail.engine import EvaluatorSpec
-from evaltrail.presentation.parse_input import typed_objectives
+from evaltrail.presentation.parse_input import parse_objectives
 
 app = noun()
 
@@ -108,7 +108,7 @@ def configure(
         targets=targets or None,
         when=when,
         extract=pairs(extract, "--extract", "PARAM=PATTERN"),
-        objectives=typed_objectives(objectives),
+        objectives=parse_objectives(objectives),
     )
     spec = EvaluatorSpec.parse(settings)
     if old:

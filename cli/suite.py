@@ -24,7 +24,7 @@ from evaltrail.domain.text.jsontext import Json
 from evaltrail.domain.text.wording import counted
 from evaltrail.engine import GateSpec, OutputSpec, Refused, SuiteView
 from evaltrail.engine.frontend import output_in_words, rebase_spec
-from evaltrail.presentation.parse_input import typed_objectives
+from evaltrail.presentation.parse_input import parse_objectives
 
 app = noun()
 
@@ -176,7 +176,7 @@ def gate(
     old = workspace.suites.get(suite, at=opened if at is None else at).gate
     if min_pass_rate is not None or metrics or unset:
         _refuse_past(at)
-        new = updated(without(old.model_dump(), unset), min_pass_rate=min_pass_rate, metrics=typed_objectives(metrics))
+        new = updated(without(old.model_dump(), unset), min_pass_rate=min_pass_rate, metrics=parse_objectives(metrics))
         print_edit(workspace.suites.set_gate(suite, GateSpec.parse(new), opened=opened, message=message), as_json)
     elif as_json:
         print_json(old.model_dump())

@@ -16,7 +16,7 @@ from evaltrail.domain.values.typed import Value, as_text, plain
 from evaltrail.engine.frontend import about_label
 from evaltrail.presentation.conversations import conversation_in, exchange_steps, steps
 from evaltrail.presentation.literal import literal, one_line
-from evaltrail.presentation.trial_wording import STYLES, about_exchange, exchange_of, other_inputs
+from evaltrail.presentation.trial_wording import STYLES, exchange_summary, model_calls, other_inputs
 
 if TYPE_CHECKING:
     from evaltrail.engine import Check, TrialDetail, TrialView
@@ -83,9 +83,9 @@ def print_trial(detail: TrialDetail) -> None:
         _print_check(check, trial.output)
     _print_trace(detail.trace, failed=bool(trial.error))
     for check in detail.checks:
-        if calls := exchange_of(check):
+        if calls := model_calls(check):
             _section(f"Exchange of {one_line(check.evaluator)}")
-            if about := about_exchange(check):
+            if about := exchange_summary(check):
                 say(about, "dim", indent=2)
             _fields(exchange_steps(calls), 2)
 
@@ -143,7 +143,7 @@ def _print_check(check: Check, output: Value) -> None:
         say(f"{name} = {measured(value)}{wanted}", STYLES["failed"] if name in check.missed else "", indent=4)
     if check.error:
         say(check.error, STYLES["error"], indent=4)
-    if not exchange_of(check):  # which holds all that a judge read
+    if not model_calls(check):  # which holds all that a judge read
         _values(other_inputs(check, output), 4)
     _fields(check.notes.items(), 4)
     for call in check.trace.get("calls", ()):

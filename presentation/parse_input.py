@@ -15,7 +15,7 @@ def parameter_of(kind: type[Kind], name: str) -> Parameter:
     return kind.parameters().get(name) or Parameter(name, "", False, None, "any", (), None, False)
 
 
-def typed_objectives(texts: Iterable[str] | None) -> dict[str, Json]:
+def parse_objectives(texts: Iterable[str] | None) -> dict[str, Json]:
     """A lower and an upper bound for one metric make a range."""
     objectives: dict[str, Json] = {}
     for metric, objective in map(parse_objective, texts or ()):
@@ -28,14 +28,14 @@ def typed_objectives(texts: Iterable[str] | None) -> dict[str, Json]:
     return objectives
 
 
-def typed_whole(text: str, hint: str | None = None, *, field: str | None = None) -> int:
+def parse_integer(text: str, hint: str | None = None, *, field: str | None = None) -> int:
     try:
         return int(text)
     except ValueError:
         raise Refused(f"{quoted(text)} is not a whole number.", hint, field=field) from None
 
 
-def typed_limit(text: str) -> float | None:
+def parse_cost_limit(text: str) -> float | None:
     """US dollars, with or without their sign. Nothing, or `none`, is no limit."""
     if text.strip().lower() in ("", "none"):
         return None
@@ -47,7 +47,7 @@ def typed_limit(text: str) -> float | None:
     )
 
 
-def typed_price(model: str, text: str) -> dict[str, float]:
+def parse_price(model: str, text: str) -> dict[str, float]:
     try:
         return dict(zip(("input", "output"), map(float, text.split(",")), strict=True))
     except ValueError:

@@ -20,12 +20,12 @@ def other_inputs(check: Check, output: Value) -> dict[str, Value]:
     return {name: value for name, value in check.inputs.items() if name != "actual" or value != output}
 
 
-def exchange_of(check: Check) -> list[Json]:
+def model_calls(check: Check) -> list[Json]:
     """Its calls to a model, as against those to a function."""
     return [call for call in check.trace.get("calls", ()) if "request" in call]
 
 
-def about_exchange(check: Check) -> str:
+def exchange_summary(check: Check) -> str:
     version = f"prompt version {check.prompt_version}" if check.prompt_version else None
     spending = Spending.of(check.usage)
     return " · ".join(filter(None, [version, spent(spending) if spending else None, "reused" * check.reused]))

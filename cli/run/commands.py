@@ -73,7 +73,7 @@ def start(
     its trials could not be added to the suite's output.
     """
     from evaltrail.engine import RunOptions
-    from evaltrail.presentation.parse_input import typed_limit
+    from evaltrail.presentation.parse_input import parse_cost_limit
 
     chosen: dict[str, object] = {
         "targets": target or [],
@@ -82,7 +82,7 @@ def start(
         "accept_changes": accept_changes,
         "tags": pairs(tag, "--tag"),
     }
-    chosen |= {"cluster": cluster, "max_cost": typed_limit(max_cost), "vary": vary or [], "baseline": baseline}
+    chosen |= {"cluster": cluster, "max_cost": parse_cost_limit(max_cost), "vary": vary or [], "baseline": baseline}
     options = RunOptions.parse(chosen | {"iterations": iterations, "concurrency": concurrency, "timeout": timeout})
     workspace = open_workspace(ctx)
     if dry_run:

@@ -40,14 +40,14 @@ def rescore(
     Exits as `run start` does.
     """
     from evaltrail.engine import RescoreOptions
-    from evaltrail.presentation.parse_input import typed_limit
+    from evaltrail.presentation.parse_input import parse_cost_limit
 
     chosen = {
         "targets": target or [],
         "rejudge": rejudge,
         "baseline": baseline,
         "accept_changes": accept_changes,
-        "max_cost": typed_limit(max_cost),
+        "max_cost": parse_cost_limit(max_cost),
         "tags": pairs(tag, "--tag"),
     }
     options = RescoreOptions.parse(chosen | {"concurrency": concurrency, "timeout": timeout})

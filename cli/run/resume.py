@@ -27,9 +27,9 @@ def resume(
     Exits as `run start` does.
     """
     from evaltrail.engine import ResumeOptions
-    from evaltrail.presentation.parse_input import typed_limit
+    from evaltrail.presentation.parse_input import parse_cost_limit
 
-    limit = typed_limit(max_cost or "")
+    limit = parse_cost_limit(max_cost or "")
     money = {"max_cost": limit, "no_max_cost": bool(max_cost) and limit is None}
     options = ResumeOptions.parse(
         money | {"errors": errors, "concurrency": concurrency, "timeout": timeout, "cluster": cluster}

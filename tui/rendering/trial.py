@@ -16,7 +16,7 @@ from evaltrail.domain.values.typed import Value, as_text
 from evaltrail.engine import Check, TrialDetail
 from evaltrail.presentation.conversations import Step, conversation_in, exchange_steps, steps
 from evaltrail.presentation.literal import literal, one_line
-from evaltrail.presentation.trial_wording import about_exchange, exchange_of, other_inputs
+from evaltrail.presentation.trial_wording import exchange_summary, model_calls, other_inputs
 from evaltrail.tui.rendering.marks import label_mark, outcome_mark, with_math_signs
 from evaltrail.tui.rendering.progress import DOT
 from evaltrail.tui.rendering.word_diff import word_diff
@@ -91,9 +91,9 @@ class TrialReport:
         if trace := [*usage, *self._trace(detail.trace)]:
             yield Text("Trace", "bold"), trace
         for check in checks:
-            if calls := exchange_of(check):
+            if calls := model_calls(check):
                 title = Text(f"Exchange of {one_line(check.evaluator, 40)}", "bold")
-                about = [("", Text(words, "dim"))] if (words := about_exchange(check)) else []
+                about = [("", Text(words, "dim"))] if (words := exchange_summary(check)) else []
                 yield title, [*about, *self._steps(exchange_steps(calls))]
 
     def _steps(self, labelled: Iterable[Step]) -> Iterator[_Row]:
@@ -125,7 +125,7 @@ class TrialReport:
             yield name, text if objective == figure else text.append(f"  should be {objective}", "dim")
         for name, note in check.notes.items():
             yield name, self._value(note)
-        if exchange_of(check):
+        if model_calls(check):
             return  # it has a section of its own, which holds all that the judge read
         if check.outcome != "passed" and not check.skipped:
             yield from self._inputs(check)

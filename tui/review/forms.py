@@ -11,7 +11,7 @@ from evaltrail.domain.text.wording import counted
 from evaltrail.engine import LabelImport, Queue, Refused, RunView, Sample, TrialView
 from evaltrail.engine.frontend import DEFAULT_SAMPLE_SIZE, about_import
 from evaltrail.presentation.literal import literal, one_line
-from evaltrail.presentation.parse_input import typed_whole
+from evaltrail.presentation.parse_input import parse_integer
 from evaltrail.tui.widgets.fields import Field, TextField
 from evaltrail.tui.widgets.file_fields import FileFields, file_settings
 from evaltrail.tui.widgets.form import Form
@@ -61,8 +61,8 @@ class SampleForm(Form[Queue]):
             yield TextField("seed", "Seed", placeholder="optional; default: a random one")
 
     def save(self, values: dict[str, Any]) -> Queue:
-        seed = typed_whole(values["seed"], field="seed") if values.get("seed", "").strip() else None
-        return self.workspace.reviews.draw(self._run.id, typed_whole(values["size"], field="size"), seed=seed)
+        seed = parse_integer(values["seed"], field="seed") if values.get("seed", "").strip() else None
+        return self.workspace.reviews.draw(self._run.id, parse_integer(values["size"], field="size"), seed=seed)
 
 
 class LabelsForm(PreviewForm[LabelImport, LabelImport]):

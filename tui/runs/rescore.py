@@ -6,7 +6,7 @@ from typing import Any
 from textual.widget import Widget
 
 from evaltrail.engine import RescoreOptions, RunView
-from evaltrail.presentation.parse_input import typed_limit, typed_whole
+from evaltrail.presentation.parse_input import parse_cost_limit, parse_integer
 from evaltrail.tui.runs.fields import baseline_fields, baseline_options, limit_field
 from evaltrail.tui.widgets.fields import ChoiceField, TextField
 from evaltrail.tui.widgets.form import Form
@@ -29,7 +29,7 @@ class RescoreForm(Form[int]):
         self.show_status("A new run scores its outputs under today's evaluators and expectations. No target is called.")
 
     def save(self, values: dict[str, Any]) -> int:
-        concurrency = typed_whole(values["concurrency"], field="concurrency")
-        chosen = {"rejudge": _REJUDGE[values["rejudge"]], "max_cost": typed_limit(values["max_cost"])}
+        concurrency = parse_integer(values["concurrency"], field="concurrency")
+        chosen = {"rejudge": _REJUDGE[values["rejudge"]], "max_cost": parse_cost_limit(values["max_cost"])}
         options = RescoreOptions.parse(chosen | {"concurrency": concurrency} | baseline_options(values))
         return self.workspace.runs.spawn_rescore(self._run.id, options)

@@ -6,7 +6,7 @@ from typing import Any
 from textual.widget import Widget
 
 from evaltrail.engine import ResumeOptions, RunView
-from evaltrail.presentation.parse_input import typed_limit, typed_whole
+from evaltrail.presentation.parse_input import parse_cost_limit, parse_integer
 from evaltrail.tui.runs.fields import cluster_field, limit_field
 from evaltrail.tui.widgets.fields import ChoiceField, TextField
 from evaltrail.tui.widgets.form import Form
@@ -27,8 +27,8 @@ class ResumeForm(Form[int]):
         yield cluster_field()
 
     def save(self, values: dict[str, Any]) -> int:
-        concurrency = typed_whole(values["concurrency"], field="concurrency")
-        limit = typed_limit(values["max_cost"])
+        concurrency = parse_integer(values["concurrency"], field="concurrency")
+        limit = parse_cost_limit(values["max_cost"])
         money = {"max_cost": limit, "no_max_cost": limit is None}
         rest = {"errors": _ERRORS[values["errors"]], "cluster": values["cluster"].strip() or None}
         options = ResumeOptions.parse(money | rest | {"concurrency": concurrency})

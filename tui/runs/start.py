@@ -13,7 +13,7 @@ from textual.widgets import Checkbox, Input, Select, Static, TextArea
 from evaltrail.domain.text.wording import counted
 from evaltrail.domain.values.typed import quoted
 from evaltrail.engine import Estimate, EvaltrailError, Refused, RunOptions, RunView, SuiteView, Workspace
-from evaltrail.presentation.parse_input import typed_limit, typed_whole
+from evaltrail.presentation.parse_input import parse_cost_limit, parse_integer
 from evaltrail.tui.base.app import BaseApp
 from evaltrail.tui.runs.fields import baseline_fields, baseline_options, cluster_field, limit_field, may_cost
 from evaltrail.tui.widgets.background import BackgroundReader
@@ -83,13 +83,13 @@ class StartForm(Form[int]):
     def _options(self, values: dict[str, Any]) -> RunOptions:
         if values.get("targets") == []:
             raise Refused("No target is ticked.", "Choose at least one.", field="targets")
-        numbers = {key: typed_whole(values[key], field=key) for key in _NUMBERS}
+        numbers = {key: parse_integer(values[key], field=key) for key in _NUMBERS}
         rest = {
             "cases": self._cases,
             "vary": [line for line in values["vary"].splitlines() if line.strip()],
             **baseline_options(values),
             "reuse": values.get("reuse") == "yes",
-            "max_cost": typed_limit(values.get("max_cost", "")),
+            "max_cost": parse_cost_limit(values.get("max_cost", "")),
         }
         return RunOptions.parse(values | numbers | rest | {"cluster": values["cluster"].strip() or None})
 

@@ -9,7 +9,7 @@ from textual.widgets import Button
 from evaltrail.domain.text.jsontext import Json
 from evaltrail.domain.values.typed import quoted
 from evaltrail.engine import ConnectionSpec, Refused
-from evaltrail.presentation.parse_input import typed_price, typed_whole
+from evaltrail.presentation.parse_input import parse_integer, parse_price
 from evaltrail.tui.setup.connection_check import ConnectionTestForm
 from evaltrail.tui.setup.part_form import PartForm
 from evaltrail.tui.setup.setting import Setting, SettingValue
@@ -62,9 +62,9 @@ def _prices(text: str) -> Json:
             raise Refused(f"{quoted(line)} names no model.", "Write it like small=0.15,0.60.")
         if model in prices:
             raise Refused(f"The model {model!r} has two prices.", "Keep one line.")
-        prices[model] = typed_price(model, price)
+        prices[model] = parse_price(model, price)
     return prices
 
 
 def _limit(text: str) -> int:
-    return typed_whole(text, "Write it in digits alone.")
+    return parse_integer(text, "Write it in digits alone.")

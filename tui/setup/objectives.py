@@ -6,7 +6,7 @@ from evaltrail.domain.errors import Refused
 from evaltrail.domain.suite.objectives import Objective
 from evaltrail.domain.text.jsontext import Json
 from evaltrail.domain.values.typed import quoted
-from evaltrail.presentation.parse_input import typed_objectives
+from evaltrail.presentation.parse_input import parse_objectives
 from evaltrail.tui.setup.setting import Setting, SettingValue
 
 
@@ -41,14 +41,14 @@ def _clauses(text: str) -> list[str]:
 
 def _others(text: str) -> dict[str, Json]:
     try:
-        return typed_objectives(_clauses(text))
+        return parse_objectives(_clauses(text))
     except Refused as error:
         raise Refused(error.message, error.hint) from None
 
 
 def _objective(text: str) -> Json:
     try:
-        return typed_objectives(f"m{'' if each[0] in '<>=' else '='}{each}" for each in _clauses(text))["m"]
+        return parse_objectives(f"m{'' if each[0] in '<>=' else '='}{each}" for each in _clauses(text))["m"]
     except (Refused, KeyError):
         hint = "Write >= 0.8, <= 2, both with a comma between, true, false, maximize or minimize."
         raise Refused(f"{quoted(text)} is not an objective.", hint) from None

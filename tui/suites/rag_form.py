@@ -12,7 +12,7 @@ from textual.widgets import Button
 
 from evaltrail.domain.errors import within
 from evaltrail.engine import RagOptions, Refused, RunOptions
-from evaltrail.presentation.parse_input import typed_whole
+from evaltrail.presentation.parse_input import parse_integer
 from evaltrail.tui.widgets.fields import TextField
 from evaltrail.tui.widgets.file_fields import FileFields, file_settings
 from evaltrail.tui.widgets.form import Form
@@ -68,7 +68,7 @@ class RagForm(Form[int]):
     def save(self, values: dict[str, Any]) -> int:
         if not values["path"]:
             raise Refused("Name the table.", field="path")
-        run = RunOptions.parse({"concurrency": typed_whole(values["concurrency"], field="concurrency")})
+        run = RunOptions.parse({"concurrency": parse_integer(values["concurrency"], field="concurrency")})
         given = {key: values[key].strip() or None for key in _OPTIONAL}
         options = given | {"model": values["model"], "reading": file_settings(values), "run": run.model_dump()}
         return self.workspace.rag.spawn(

@@ -16,7 +16,7 @@ from evaltrail.domain.text.jsontext import Json
 from evaltrail.domain.text.wording import listed
 from evaltrail.engine.frontend import TABLE_FORMATS, sheet_names
 from evaltrail.presentation.literal import one_line
-from evaltrail.presentation.parse_input import typed_whole
+from evaltrail.presentation.parse_input import parse_integer
 from evaltrail.tui.base.guarded import Guarded
 from evaltrail.tui.widgets.fields import ChecksField, Field, TextField
 from evaltrail.tui.widgets.path_field import PathField
@@ -90,5 +90,5 @@ def file_settings(values: Mapping[str, Any]) -> dict[str, Json]:
     typed = {key: values[key] if key == "delimiter" else values[key].strip() for key in _SETTINGS}
     settings: dict[str, Json] = {key: text for key, text in typed.items() if text}
     if "header" in settings:
-        settings["header"] = typed_whole(settings["header"], "Give a line's number.", field="header")
+        settings["header"] = parse_integer(settings["header"], "Give a line's number.", field="header")
     return settings

@@ -17,7 +17,7 @@ from evaltrail.domain.values.column_types import TYPES, convert, parse_type
 from evaltrail.domain.values.typed import encode
 from evaltrail.engine import OperationFilter, Refused, RunOptions
 from evaltrail.engine.calls.targets.registry import TARGET_KINDS
-from evaltrail.presentation.parse_input import typed_limit, typed_price, typed_whole
+from evaltrail.presentation.parse_input import parse_cost_limit, parse_integer, parse_price
 from support.files import saved
 from support.projects import MATCH, run_suite, write_suite
 from support.scoring import JSON, texts_of
@@ -111,7 +111,7 @@ def test_any_text_is_a_value_of_a_type_or_is_refused(text, format):
 def test_any_text_is_a_setting_or_is_refused(text):
     kinds = *TARGET_KINDS.values(), *EVALUATOR_KINDS.values()
     options = {parameter.shape: parameter.parse for kind in kinds for parameter in kind.parameters().values()}
-    for read in (parse_type, typed_whole, typed_limit, lambda text: typed_price("m", text), *options.values()):
+    for read in (parse_type, parse_integer, parse_cost_limit, lambda text: parse_price("m", text), *options.values()):
         with suppress(Refused):
             read(text)
 
