@@ -4,7 +4,7 @@ from evaltrail.engine import RunOptions
 from support.histories import History, make_runnable, projections, small_suite, sql, state
 
 
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("seed", range(12))
 def test_replay_equals_the_live_projections_and_the_past_stays_as_it_was(tmp_path, seed):
     history, past = History(tmp_path, seed), {}
     workspace = history.workspace

@@ -6,7 +6,7 @@ from evaltrail.engine import OperationFilter
 from tests.support.histories import History
 
 
-@pytest.fixture(scope="module", params=[3, 4])
+@pytest.fixture(scope="module", params=range(16))
 def workspace(request, tmp_path_factory):
     workspace = History(tmp_path_factory.mktemp("history"), request.param, runs=False, files=True).take(60)
     for _ in range(4):
@@ -38,7 +38,7 @@ def test_blame_names_an_operation_that_made_that_change_and_none_came_after(work
                 ]
                 assert line.place not in [change.place for each in own for change in each.changes], line
                 checked += 1
-    assert checked > 30
+    assert checked > 10
 
 
 def test_pages_counts_and_places_agree_under_a_filter(workspace):

@@ -218,7 +218,7 @@ def check_sums(workspace, first, second):
     return explanations
 
 
-@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize("seed", range(24))
 def test_effects_sum_to_the_change_and_a_steady_target_never_varies(tmp_path, seed):
     workspace, pick = ladder(tmp_path), random.Random(seed).choice
     for _ in range(5):
@@ -231,15 +231,17 @@ def test_effects_sum_to_the_change_and_a_steady_target_never_varies(tmp_path, se
             assert not {"variation", "iterations"} & {each.cause for each in explanation.causes}
 
 
-@pytest.mark.parametrize("seed", [1])
+@pytest.mark.parametrize("seed", range(32))
 def test_effects_sum_to_the_change_after_any_history(tmp_path, seed):
-    workspace = History(tmp_path, seed).take(80)
+    history = History(tmp_path, seed)
+    workspace = history.take(80)
+    while not workspace.runs.count():  # The history may have deleted every run.
+        history.step()
     views = workspace.runs.list()
     for first in views:
         for second in views:
             if {each.name for each in first.targets} & {each.name for each in second.targets}:
                 check_sums(workspace, first, second)
-    assert views
 
 
 def test_a_retyped_column_is_not_called_an_edit_and_a_lone_cause_owns_it_all(tmp_path):
