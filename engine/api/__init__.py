@@ -1,1 +1,1 @@
-"""`Workspace` and its attributes, with one module for each attribute."""
+"""The public Python API: `Workspace`, and a module for each of its attributes, such as `suites` and `runs`."""

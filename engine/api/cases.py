@@ -1,4 +1,4 @@
-"""`Workspace.cases`."""
+"""`Workspace.cases`, which lists, adds, edits, imports and erases a suite's cases."""
 
 from __future__ import annotations
 
@@ -34,7 +34,7 @@ if TYPE_CHECKING:
 
 
 class Layout(TypedDict, total=False):
-    """How to read a file; see `TableSpec`. With a `query`, the file is a SQLite database."""
+    """The settings for reading a file, as in `TableSpec`. With a `query`, the file is a SQLite database."""
 
     key: str | None
     rows: str | None
@@ -46,7 +46,10 @@ class Layout(TypedDict, total=False):
 
 
 class Cases:
-    """`text` keeps the cases whose name or values hold it. Values go in as text, or already typed."""
+    """Reads and edits a suite's cases. `text` selects the cases whose name or values contain it.
+
+    Values may be given as text or already typed.
+    """
 
     def __init__(self, project: Project) -> None:
         self._project = project
@@ -57,26 +60,28 @@ class Cases:
             return suites.named(log, name, position), min(position, log.head()[0])
 
     def count(self, suite: str, *, text: str = "", at: At = None) -> int:
+        """Count a suite's cases."""
         found, position = self._suite(suite, at)
         return cases.count(self._project.log, found.id, position, text)
 
     def page(self, suite: str, offset: int, limit: int, *, text: str = "", at: At = None) -> builtins.list[CaseView]:
+        """Return one page of a suite's cases."""
         found, position = self._suite(suite, at)
-        return [
-            CaseView.of(found, case) for case in cases.page(self._project.log, found.id, offset, limit, position, text)
-        ]
+        page = cases.page(self._project.log, found.id, offset, limit, position, text)
+        return [CaseView.of(found, case) for case in page]
 
     def index_of(self, suite: str, id: str, *, text: str = "", at: At = None) -> int | None:
-        """Where the case with that id stands among those that `page` lists."""
+        """Return the index of the case with this id in the order of `page`, or None if it isn't listed."""
         found, position = self._suite(suite, at)
         return cases.index_of(self._project.log, found.id, id, position, text)
 
     def list(self, suite: str, *, text: str = "", at: At = None) -> Iterator[CaseView]:
-        """All of them, read as they are asked for."""
+        """Iterate lazily over a suite's cases."""
         found, position = self._suite(suite, at)
         return (CaseView.of(found, case) for case in cases.every(self._project.log, found.id, position, text))
 
     def get(self, suite: str, name: str, *, at: At = None) -> CaseView:
+        """Return the case with this name."""
         found, position = self._suite(suite, at)
         return CaseView.of(found, cases.named(self._project.log, found.id, name, position))
 
@@ -90,29 +95,27 @@ class Cases:
         opened: int | None = None,
         message: str | None = None,
     ) -> Edit:
-        """Without a name, one is made up. A suite that has no columns yet gets those of its first case.
+        """Add a case, and generate its name if `name` is None. A suite with no columns gets those of this case.
 
-        With `opened`, columns go by the names that they had at that operation.
+        With `opened`, the columns go by the names that they had at that operation.
         """
         entered = encode(dict(values))
         with editing(self._project, "case add", message, refuse_redacted=True) as editor:
             found = editor.suite(suite)
             for column, value in () if found.columns else entered.items():
-                found = editor.change(
-                    found, ConfigurePart(Column(new_id(), column, final_type(infer_type(decode(value)))))
-                )
+                type = final_type(infer_type(decode(value)))
+                found = editor.change(found, ConfigurePart(Column(new_id(), column, type)))
             name = generate_case_name(entered, content_key(entered)) if name is None else valid_text(name)
             then = suites.by_id(editor.log, found.id, position_at(editor.log, opened))
             then = then if then and then.columns else found
-            case = Case(new_id(), found.id, name, _changed(then, {}, entered), must_pass)
+            case = Case(new_id(), found.id, name, _merged_values(then, {}, entered), must_pass)
             _refuse_lost_values(then, found, {}, case.values)
-            editor.save_case(
-                found, replace(case, values=normalize_edited_values(self._project, editor.log, found, case.values, {}))
-            )
+            normalized = normalize_edited_values(self._project, editor.log, found, case.values, {})
+            editor.save_case(found, replace(case, values=normalized))
         return editor.result
 
     def duplicate(self, suite: str, *names: str, message: str | None = None) -> Edit:
-        """Each copy is named after its original, and belongs to the suite even if that comes from a source."""
+        """Copy cases under names such as `refund copy`. A copy of a source's case belongs to the suite itself."""
         with editing(self._project, "case add", message, refuse_redacted=True) as editor:
             found = editor.suite(suite)
             for name in dict.fromkeys(names):
@@ -132,7 +135,7 @@ class Cases:
         model: str | None = None,
         from_content: bool = False,
     ) -> NameSuggestion:
-        """One that no other case has. It writes nothing. `draft` stands in for the saved values, if there are any."""
+        """Suggest a name that no other case has, without writing anything. `draft` replaces the saved values."""
         from evaltrail.engine.calls.suggest_name import suggest_name
 
         values = self.get(suite, name or "").values if draft is None else draft
@@ -158,30 +161,29 @@ class Cases:
         overrule: int | None = None,
         message: str | None = None,
     ) -> Edit:
-        """Change only what is given; None clears a value. With `opened`, changes made since that operation are kept.
+        """Change the given parts of a case. A value of None clears that column.
 
-        One that clashes is a `Conflict`, unless it was made by the operation `overrule` or before.
+        With `opened`, changes made since that operation are kept. A change that clashes raises `Conflict`, unless it
+        was made by the operation `overrule` or an earlier one.
         """
         with editing(self._project, "case edit", message) as editor:
             found, position = editor.suite(suite), position_at(editor.log, opened)
             then = suites.by_id(editor.log, found.id, position) or found
             base = cases.named(editor.log, found.id, name, position)
             if overrule:
-                base = cases.by_ids(editor.log, found.id, [base.id], position_at(editor.log, overrule)).get(
-                    base.id, base
-                )
+                overruled = cases.by_ids(editor.log, found.id, [base.id], position_at(editor.log, overrule))
+                base = overruled.get(base.id, base)
             draft = replace(
                 base,
                 name=base.name if new_name is None else valid_text(new_name),
-                values=_changed(then, base.values, encode(dict(values or {}))),
+                values=_merged_values(then, base.values, encode(dict(values or {}))),
                 must_pass=base.must_pass if must_pass is None else must_pass,
             )
             if not (ours := cases.by_ids(editor.log, found.id, [base.id]).get(base.id)):
                 raise Conflict(f"Somebody else removed the case {quoted(name)} meanwhile.", "Add it as a new one.")
             _refuse_lost_values(then, found, base.values, draft.values)
-            draft = replace(
-                draft, values=normalize_edited_values(self._project, editor.log, found, draft.values, base.values)
-            )
+            normalized = normalize_edited_values(self._project, editor.log, found, draft.values, base.values)
+            draft = replace(draft, values=normalized)
             merge = Merge()
             merged = merge.case(base.id, base.settings(), ours.settings(), draft.settings())
             refuse_stale(merge.clashes, found.names() | {base.id: name})
@@ -189,6 +191,7 @@ class Cases:
         return editor.result
 
     def remove(self, suite: str, *names: str, message: str | None = None) -> Edit:
+        """Remove cases from a suite. They stay in its history."""
         with editing(self._project, "case remove", message) as editor:
             found = editor.suite(suite)
             for name in dict.fromkeys(names):
@@ -196,7 +199,7 @@ class Cases:
         return editor.result
 
     def redact(self, suite: str, *names: str, dry_run: bool = False, message: str | None = None) -> Redaction:
-        """Erase their text from the whole log, for good. Removed cases count too. Check the result's `unfinished`."""
+        """Erase the text of cases, even removed ones, from the whole log for good. Check the result's `unfinished`."""
         from evaltrail.engine.erasure.redacting import redact
 
         return redact(self._project, suite, names, message=message, dry_run=dry_run)
@@ -210,13 +213,13 @@ class Cases:
         message: str | None = None,
         **layout: Unpack[Layout],
     ) -> Edit:
-        """Copy a file's rows in, all or none. The suite and columns are created as needed."""
+        """Add a file's rows as cases, either all or none. The suite and its columns are created as needed."""
         from evaltrail.engine.sources.importing import import_file
 
         return import_file(self._project, suite, str(file), layout, dry_run=dry_run, message=message).edit
 
     def preview_import(self, suite: str, file: str | PathLike[str], **layout: Unpack[Layout]) -> ImportPreview:
-        """A dry run of `import_file`, with the columns and first cases that it would bring."""
+        """Return the columns and first cases that `import_file` would add, without writing anything."""
         from evaltrail.engine.sources.importing import import_file
 
         return import_file(self._project, suite, str(file), layout, dry_run=True, message=None)
@@ -235,7 +238,7 @@ def _refuse_lost_values(then: Suite, now: Suite, old: Mapping[str, Json], new: M
             raise Conflict(gone, "Leave that value out.", field=f"values.{column.name}")
 
 
-def _changed(suite: Suite, old: dict[str, Json], entered: Mapping[str, Json]) -> dict[str, Json]:
+def _merged_values(suite: Suite, old: dict[str, Json], entered: Mapping[str, Json]) -> dict[str, Json]:
     new = {}
     for name, value in entered.items():
         with within(field=f"values.{name}"):

@@ -1,4 +1,4 @@
-"""`Workspace.connections`."""
+"""`Workspace.connections`, which edits and tests a suite's connections to model endpoints."""
 
 from __future__ import annotations
 
@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class ConnectionReport:
+    """The result of testing a connection. `problem` is None if the request succeeded."""
+
     connection: str
     model: str
     embedding: bool
@@ -40,11 +42,13 @@ class ConnectionReport:
 
 
 class Connections(Parts[ConnectionSpec]):
+    """Reads, edits and tests a suite's connections to OpenAI-compatible endpoints."""
+
     def __init__(self, project: Project) -> None:
         super().__init__(project, "connections")
 
     def models(self, suite: str, name: str) -> builtins.list[str]:
-        """Those that the suite's targets and evaluators call on that connection."""
+        """Return the models that the suite's targets and evaluators call on this connection."""
         return list(_models(self._suite(suite, None), name))
 
     def test(
@@ -57,12 +61,12 @@ class Connections(Parts[ConnectionSpec]):
         draft: ConnectionSpec | None = None,
         timeout: float = 30,
     ) -> ConnectionReport:
-        """Sends one small request, and writes nothing. `draft` stands in for the saved settings, if there are any."""
+        """Send one small request to a connection, and record nothing. `draft` replaces the saved settings."""
         from evaltrail.engine.calls.run_loop import open_run_loop
         from evaltrail.engine.runner.launch.try_one import with_draft
         from evaltrail.engine.runner.options import RunOptions
 
-        RunOptions.parse({"timeout": timeout})  # it has the same limits as in a run
+        RunOptions.parse({"timeout": timeout})  # The timeout has the same limits as in a run.
         found = self._suite(suite, None)
         used = _models(found, name)
         if draft:
@@ -81,5 +85,5 @@ class Connections(Parts[ConnectionSpec]):
 
 
 def _models(suite: Suite, connection: str | None) -> dict[str, bool]:
-    """Whether each is used for embeddings."""
+    """Map each model that the suite calls on this connection to whether it is used for embeddings."""
     return {use.model: use.embedding for use in model_uses(suite) if use.connection == connection}

@@ -1,4 +1,4 @@
-"""`Workspace.evaluators`."""
+"""`Workspace.evaluators`, which edits a suite's evaluators and describes the available kinds."""
 
 from evaltrail.domain.scoring.evaluators.judges.custom import TEMPLATE
 from evaltrail.domain.scoring.evaluators.registry import KINDS
@@ -10,13 +10,15 @@ from evaltrail.engine.project.specs import EvaluatorSpec
 
 
 class Evaluators(Parts[EvaluatorSpec]):
+    """Reads and edits a suite's evaluators."""
+
     def __init__(self, project: Project) -> None:
         super().__init__(project, "evaluators")
 
     def kinds(self) -> list[Json]:
-        """Each with its parameters and metrics, as `evaluator kinds --json` prints them."""
+        """Describe each kind of evaluator with its parameters and metrics, as `evaluator kinds --json` does."""
         return [describe_kind(kind) for kind in KINDS.values()]
 
     def samples(self) -> dict[str, str]:
-        """The sample templates for `custom_judge`, by name."""
+        """Return the sample templates for `custom_judge`, by name."""
         return {sample.name: sample.text for sample in TEMPLATE.samples}

@@ -1,4 +1,4 @@
-"""`Workspace.history`."""
+"""`Workspace.history`, which lists operations, shows diffs and blame, and undoes edits."""
 
 from __future__ import annotations
 
@@ -29,21 +29,24 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class OperationFilter:
+    """Selects operations. `since` and `until` are inclusive, and a date stands for its whole day."""
+
     case: str | None = None
-    """The case that has this name, or else had it last. It is followed through renames and removal."""
+    """The name that a case has, or last had. The case is followed through renames and removal."""
     actor: str | None = None
-    """Any part of the name of the actor or of a commit's author, in any letter case."""
+    """Any part of the name of the actor or of a commit's author, in upper or lower case."""
     since: str | datetime | None = None
     until: str | datetime | None = None
-    """Both ends count. A date stands for its whole day."""
     text: str = ""
-    """In the summary, the message or the actor, or in a commit's hash, author or subject."""
+    """Text to find in the summary, the message or the actor, or in a commit's hash, author or subject."""
     at: At = None
-    """The history as it stood just after that operation, or at that time."""
+    """An operation or a time, after which later operations are left out."""
 
 
 @dataclass(frozen=True)
 class OperationView:
+    """One entry of the history: everything that one command wrote, with its actor, time and message."""
+
     operation: int
     time: str
     actor: str
@@ -53,7 +56,7 @@ class OperationView:
     suite: str | None
     reverts: int | None
     commits: tuple[Commit, ...] = ()
-    """The git commits whose changes it applied from files. `actor` is who ran it."""
+    """The git commits whose changes the operation applied from files. `actor` is who ran the operation."""
     git_notes: tuple[str, ...] = ()
     """Sentences that say why some change from a file has no commit, or several."""
 
@@ -68,14 +71,15 @@ class OperationView:
 
 @dataclass(frozen=True)
 class OperationDetail:
+    """What one operation changed. `case_count` counts the changed cases on all pages."""
+
     operation: OperationView
     diff: Diff
-    """All the settings that it changed, and one page of its cases. `unlisted` counts those on later pages."""
+    """All the changed settings, and one page of the changed cases. `diff.unlisted` counts later pages' cases."""
     case_count: int
-    """How many cases it changed, on all pages."""
     reverted_by: int | None
     run: RunView | None
-    """The run that it started, or did something to."""
+    """The run that the operation started or acted on, if any."""
     run_deleted: bool = False
 
 
@@ -83,34 +87,37 @@ _EVERY = OperationFilter()
 
 
 class History:
+    """Reads the project's operations, and undoes and redoes them."""
+
     def __init__(self, project: Project) -> None:
         self._project = project
         self._summaries: dict[tuple[int, str], str] = {}
 
     def latest(self) -> int:
-        """The number of the latest operation, or 0. An editor passes it as `opened` when it saves."""
+        """Return the number of the latest operation, or 0. Pass it as `opened` when you save an edit later."""
         return operations.latest(self._project.log)
 
     def list(
         self, suite: str | None = None, only: OperationFilter = _EVERY, *, offset: int = 0, limit: int | None = None
     ) -> builtins.list[OperationView]:
-        """Newest first. A suite's include those on the imported runs of a suite of its name."""
+        """Return operations, newest first. A suite's include those on imported runs of a suite with its name."""
         with (log := self._project.log).reading():
             page = self._numbers(log, suite, only)[offset:][:limit]
             return [OperationView.of(log, found) for found in operations.by_numbers(log, page)]
 
     def count(self, suite: str | None = None, only: OperationFilter = _EVERY) -> int:
+        """Count the operations that `list` would return."""
         with (log := self._project.log).reading():
             return len(self._numbers(log, suite, only))
 
     def index_of(self, operation: int, suite: str | None = None, only: OperationFilter = _EVERY) -> int | None:
-        """Where an operation stands among those that `list` gives."""
+        """Return an operation's index in the order of `list`, or None if it isn't listed."""
         with (log := self._project.log).reading():
             numbers = self._numbers(log, suite, only)
         return numbers.index(operation) if operation in numbers else None
 
     def existed(self, suite_id: str, operation: int) -> bool:
-        """Whether the suite was there just after an operation. A run of its name may have been imported before."""
+        """True if the suite existed just after this operation. Its history may begin earlier, with an imported run."""
         with (log := self._project.log).reading():
             return suites.by_id(log, suite_id, position_at(log, operation)) is not None
 
@@ -131,10 +138,10 @@ class History:
         if not (text := only.text.casefold()):
             return numbers
         found = (each for chunk in chunks(numbers) for each in operations.by_numbers(log, chunk))
-        return [each.number for each in found if text in self._words(log, each).casefold()]
+        return [each.number for each in found if text in self._searchable_text(log, each).casefold()]
 
-    def _words(self, log: Log, found: Operation) -> str:
-        # A search is typed letter by letter, and deriving summaries is most of its work.
+    def _searchable_text(self, log: Log, found: Operation) -> str:
+        # Summaries are cached, since a search is repeated for each letter typed and they are most of its work.
         if (key := (found.number, found.time)) not in self._summaries:
             self._summaries[key] = summary_of(log, found)
         credited = commits.credits_of(log, found).of_operation().commits
@@ -142,7 +149,7 @@ class History:
         return "\n".join([self._summaries[key], found.message or "", found.actor, *lines])
 
     def show(self, operation: int, *, offset: int = 0, limit: int = 20, case: str | None = None) -> OperationDetail:
-        """What an operation did. `offset` and `limit` page through its cases. With `case`, only that is in the diff."""
+        """Return what an operation did. `offset` and `limit` page through its cases, and `case` selects one."""
         with (log := self._project.log).reading():
             found = operation_numbered(log, operation)
             if case is None:
@@ -162,37 +169,37 @@ class History:
         return OperationDetail(view, diff, count, reverter.number if reverter else None, run, deleted)
 
     def diff(self, suite: str, first: At, second: At = None, *, full: bool = False) -> Diff:
-        """From the state just after one operation or time to that after another, which may be the earlier.
+        """Return how a suite changed from one operation or time to another, which may be the earlier one.
 
-        Of a great many cases it lists a few and counts the rest, unless `full`.
+        If very many cases changed, a few are listed and the rest are counted, unless `full` is set.
         """
         with (log := self._project.log).reading():
             id = suites.ever_named(log, suite).id
             return diff_between(log, id, position_at(log, first), position_at(log, second), full=full)
 
     def blame(self, suite: str, case: str | None = None, *, at: At = None) -> builtins.list[Blame]:
-        """Who last changed each of the suite's settings, or each value of one of its cases."""
+        """Return who last changed each of the suite's settings, or each value of one of its cases."""
         with (log := self._project.log).reading():
             position = position_at(log, at)
             found = suites.named(log, suite, position)
             if case is None:
                 return list(blame_settings(log, found, position))
             ids = revisions.last_named(log, found.id, case, position) or _cases_named(log, found.id, case)
-            if standing := cases.by_ids(log, found.id, ids, position).get(ids[0]):
-                return list(blame_case(log, found, standing, position))
+            if current := cases.by_ids(log, found.id, ids, position).get(ids[0]):
+                return list(blame_case(log, found, current, position))
             raise Refused(
                 f"The case {case!r} is not in the suite {'now' if at is None else 'at that point'}.",
                 "`evaltrail history --case NAME` says when it was, and --at reads it as it stood then.",
             )
 
     def undo(self, operation: int | None = None, *, dry_run: bool = False, message: str | None = None) -> Edit:
-        """Take back an edit, by default the actor's latest. Raises Conflict if later ones forbid it."""
+        """Undo an operation, by default the actor's latest edit. Raise `Conflict` if later edits prevent that."""
         if operation is None:
             return revert_latest(self._project, message, dry_run=dry_run, forward=False)
         return undo_numbered(self._project, operation, message, dry_run=dry_run)
 
     def redo(self, *, dry_run: bool = False, message: str | None = None) -> Edit:
-        """Take back the actor's latest undo, unless they have made a new edit since."""
+        """Reverse the actor's latest undo, unless the actor has made a new edit since."""
         return revert_latest(self._project, message, dry_run=dry_run, forward=True)
 
 
@@ -201,4 +208,4 @@ def _cases_named(log: Log, suite: str | None, name: str) -> list[str]:
         return ids
     if suite is None:
         raise Refused(f"No suite has had a case named {name!r}.", "Name the suite too, to be told of similar names.")
-    return [cases.named(log, suite, name).id]  # refuses, with the nearest name
+    return [cases.named(log, suite, name).id]  # This raises Refused, and suggests the nearest name.

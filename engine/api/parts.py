@@ -1,4 +1,4 @@
-"""`Workspace.columns`, `.connections`, `.targets` and `.evaluators`: a suite's named parts are all handled alike."""
+"""The methods that `Workspace.columns`, `.sources`, `.connections`, `.targets` and `.evaluators` share."""
 
 from __future__ import annotations
 
@@ -10,12 +10,12 @@ from typing import Generic, TypeVar
 from evaltrail.domain.commands.suite_commands import ConfigurePart, MovePart, RemovePart, SuiteCommand
 from evaltrail.domain.errors import Refused, within
 from evaltrail.domain.suite.model import Part, Section, Suite, named
-from evaltrail.engine.editing import warnings as cautions
 from evaltrail.engine.editing.binding import Binder
 from evaltrail.engine.editing.drafts import change_draft
 from evaltrail.engine.editing.editor import Edit, Editor, editing
 from evaltrail.engine.editing.normalizing import reread_cases
 from evaltrail.engine.editing.to_spec import to_spec
+from evaltrail.engine.editing.warnings import connection_warnings
 from evaltrail.engine.project.ids import new_id
 from evaltrail.engine.project.project import Project
 from evaltrail.engine.project.revisions import At, position_at
@@ -26,7 +26,10 @@ S = TypeVar("S", bound=NamedSpec)
 
 
 class Parts(Generic[S]):
-    """File paths in specs are relative to the project. A refusal's `field` is the setting at fault, within the spec."""
+    """Reads and edits one section of a suite, such as its columns or its targets.
+
+    File paths in a spec are relative to the project. A refusal's `field` names the setting at fault within the spec.
+    """
 
     def __init__(self, project: Project, section: Section) -> None:
         self._project = project
@@ -34,16 +37,18 @@ class Parts(Generic[S]):
         self._noun = section[:-1]
 
     def list(self, suite: str, *, at: At = None, texts: bool = False) -> builtins.list[S]:
-        """With `texts`, an option that names a file also has the `text` that had last been read from it."""
+        """Return the section's specs. With `texts`, an option that names a file includes the text last read from it."""
         found = self._suite(suite, at)
         return [to_spec(found, part, texts=texts) for part in found.parts(self._section)]
 
     def get(self, suite: str, name: str, *, at: At = None) -> S:
+        """Return the spec with this name."""
         found = self._suite(suite, at)
         spec: S = to_spec(found, self._named(found, name))
         return spec
 
     def add(self, suite: str, spec: S, *, message: str | None = None) -> Edit:
+        """Add a part to the suite."""
         with self._editing("add", spec, message) as editor:
             found = editor.suite(suite)
             editor.change(found, self._configure(editor, found, new_id(), spec))
@@ -59,9 +64,10 @@ class Parts(Generic[S]):
         overrule: int | None = None,
         message: str | None = None,
     ) -> Edit:
-        """Replace all its settings, its name too. With `opened`, changes made since that operation are kept.
+        """Replace all of a part's settings, including its name.
 
-        One that clashes is a `Conflict`, unless it was made by the operation `overrule` or before.
+        With `opened`, changes made since that operation are kept. A change that clashes raises `Conflict`, unless it
+        was made by the operation `overrule` or an earlier one.
         """
         with self._editing("edit", spec, message) as editor:
 
@@ -74,13 +80,14 @@ class Parts(Generic[S]):
         return editor.result
 
     def move(self, suite: str, name: str, place: int, *, message: str | None = None) -> Edit:
-        """`place` counts from 1."""
+        """Move a part to another place in its section, counting from 1."""
         with editing(self._project, f"{self._noun} move", message) as editor:
             found = editor.suite(suite)
             editor.change(found, MovePart(self._named(found, name), place))
         return editor.result
 
     def remove(self, suite: str, name: str, *, message: str | None = None) -> Edit:
+        """Remove a part from the suite."""
         with editing(self._project, f"{self._noun} remove", message) as editor:
             found = editor.suite(suite)
             editor.change(found, RemovePart(self._named(found, name).id))
@@ -97,7 +104,7 @@ class Parts(Generic[S]):
         binder = Binder.of(self._project.root, suite)
         with within(f"{self._noun.capitalize()} {spec.name!r}"):
             part = binder.with_files(binder.part(id, spec))
-        editor.warnings += [*binder.warnings, *cautions.connection_warnings(suite, part)]
+        editor.warnings += [*binder.warnings, *connection_warnings(suite, part)]
         return ConfigurePart(part)
 
     @contextmanager

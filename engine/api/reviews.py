@@ -1,6 +1,4 @@
-"""`Workspace.reviews`."""
-
-from __future__ import annotations
+"""`Workspace.reviews`, which labels trials, draws samples, and measures how far evaluators agree with the labels."""
 
 from os import PathLike, fspath
 
@@ -22,13 +20,13 @@ from evaltrail.eventstore.queries.trials import TrialKey
 
 
 class Reviews:
-    """A trial's own label is `TrialView.label`, wherever trials are read."""
+    """Records people's labels of trials, and compares evaluators with them. A label appears as `TrialView.label`."""
 
     def __init__(self, project: Project) -> None:
         self._project = project
 
     def find(self, run: RunRef, case: str, target: str | None = None, iteration: int | None = None) -> TrialKey:
-        """The target and the iteration may be left out where the run has only one."""
+        """Return a trial's key. The target or the iteration may be left out if the run has only one."""
         log = self._project.log
         finder = TrialFinder(log, started := find_run(log, run).started)
         trial = finder.trial(case, target, iteration)
@@ -39,10 +37,11 @@ class Reviews:
     def label(
         self, run: RunRef, key: TrialKey, verdict: str, reason: str | None = None, *, message: str | None = None
     ) -> Edit:
-        """Say `pass` or `fail` of a trial's output. Its scores stay as they are."""
+        """Label a trial's output as `pass` or `fail`. Its scores don't change."""
         return self._write(operation_kinds.REVIEW_LABEL, run, key, read_verdict(verdict), read_reason(reason), message)
 
     def unlabel(self, run: RunRef, key: TrialKey, *, message: str | None = None) -> Edit:
+        """Remove a trial's label."""
         return self._write(operation_kinds.REVIEW_UNLABEL, run, key, None, None, message)
 
     def _write(
@@ -69,7 +68,7 @@ class Reviews:
         message: str | None = None,
         **settings: Json,
     ) -> LabelImport:
-        """Labels from a table. An export names its own run. `settings` say how to read it, as for a source."""
+        """Import labels from a table, read with a source's `settings`. An exported file needs no `run`."""
         from evaltrail.engine.analysis.reviews.importing import import_labels
 
         columns = label_column, reason_column
@@ -80,7 +79,7 @@ class Reviews:
     def draw(
         self, run: RunRef, size: int | None = None, *, seed: int | None = None, message: str | None = None
     ) -> Queue:
-        """Draw `size` cases at random, by default 50 or all. Where there is a sample already, it can only grow."""
+        """Draw a random sample of `size` cases to label, by default at most 50. An existing sample can only grow."""
         with editing(self._project, operation_kinds.REVIEW_SAMPLE, message) as editor:
             draw_sample(editor, record := find_run(editor.log, run), size, seed)
         queue = self.queue(record.started.stream)
@@ -88,7 +87,7 @@ class Reviews:
         return queue
 
     def queue(self, run: RunRef, target: str | None = None) -> Queue | None:
-        """None until a sample is drawn."""
+        """Return the sample's trials and which of them still need a label, or None if no sample was drawn."""
         with (log := self._project.log).reading():
             started = find_run(log, run).started
             index, view = self._target(started, target), trial_viewer(suites.of_run(log, started))
@@ -100,7 +99,7 @@ class Reviews:
         return Queue(started.number, sample, tuple(trial.key for trial in asked), waiting)
 
     def list(self, run: RunRef, target: str | None = None) -> tuple[TrialView, ...]:
-        """The trials that have a label, in the cases' order."""
+        """Return the run's labelled trials, in the order of the cases."""
         with (log := self._project.log).reading():
             started = find_run(log, run).started
             index, view = self._target(started, target), trial_viewer(suites.of_run(log, started))
@@ -108,6 +107,7 @@ class Reviews:
             return tuple(trial for trial in map(view, trials.by_keys(log, started, keys)) if trial.label)
 
     def agreement(self, run: RunRef, target: str | None = None) -> Agreement:
+        """Measure how far each evaluator agrees with the labels, and correct each target's pass rate by them."""
         with (log := self._project.log).reading():
             record = find_run(log, run)
             return agreement_of(log, record, self._target(record.started, target))

@@ -1,4 +1,4 @@
-"""`Workspace.sources`."""
+"""`Workspace.sources`, which edits a suite's sources and syncs their rows into cases."""
 
 from __future__ import annotations
 
@@ -36,20 +36,21 @@ from evaltrail.eventstore import operation_kinds
 _ATTEMPTS = 10
 
 
-class _Unread(Exception):
-    """Somebody changed a source after its rows were read. They are read again, outside the lock."""
+class _SourceChanged(Exception):
+    """A source was changed after its rows were read, so they must be read again outside the write lock."""
 
     def __init__(self, source: Source) -> None:
         self.source = source
 
 
 class Sources(Parts[SourceSpec]):
-    """Adding or editing a source also creates the columns that it needs and syncs it, all in one operation."""
+    """Reads and edits a suite's sources. Adding or editing one also creates its columns and syncs its cases."""
 
     def __init__(self, project: Project) -> None:
         super().__init__(project, "sources")
 
     def add(self, suite: str, spec: SourceSpec, *, dry_run: bool = False, message: str | None = None) -> Edit:
+        """Add a source, with the columns that it needs and a case for each row, as one operation."""
         return self._save(suite, None, spec, dry_run=dry_run, message=message).edit
 
     def edit(
@@ -63,26 +64,27 @@ class Sources(Parts[SourceSpec]):
         dry_run: bool = False,
         message: str | None = None,
     ) -> Edit:
+        """Replace a source's settings and sync its cases. `opened` and `overrule` work as in `Parts.edit`."""
         return self._save(suite, name, spec, opened=opened, overrule=overrule, dry_run=dry_run, message=message).edit
 
     def preview(self, suite: str, spec: SourceSpec, *, name: str | None = None) -> ImportPreview:
-        """A dry run of editing the source `name`, or else the one with the spec's name, or else of adding it."""
+        """Preview an edit of the source `name`, or of the one with the spec's name, or else the adding of the spec."""
         exists = any(source.name == spec.name for source in self._suite(suite, None).sources)
         return self._save(suite, name or (spec.name if exists else None), spec, dry_run=True)
 
     def preview_add(self, suite: str, spec: SourceSpec) -> ImportPreview:
-        """A dry run of `add`, which refuses a name that is taken."""
+        """Preview `add`, which refuses a name that is taken."""
         return self._save(suite, None, spec, dry_run=True)
 
     def remove(self, suite: str, name: str, *, dry_run: bool = False, message: str | None = None) -> Edit:
-        """Its cases go with it, and its columns stay."""
+        """Remove a source and its cases. Its columns stay."""
         with editing(self._project, "source remove", message, dry_run=dry_run) as editor:
             found = editor.suite(suite)
             editor.change(found, RemovePart(self._named(found, name).id))
         return editor.result
 
     def feeds(self, suite: str, source: str | SourceSpec) -> dict[str, FeedSpec]:
-        """What fills each column. For a source that lists no columns, its rows are read to see."""
+        """Return what fills each column, by column name. If the source lists no columns, its rows are read."""
         spec = self.get(suite, source) if isinstance(source, str) else source
         if spec.columns is not None:
             return dict(spec.columns)
@@ -94,13 +96,13 @@ class Sources(Parts[SourceSpec]):
         return {name: FeedSpec(field=field) for name, field in (fed | new).items()}
 
     def fields(self, table: TableSpec) -> builtins.list[str]:
-        """The fields of a source's or a link's rows, which are read to see."""
+        """Read the table of a source or a link, and return the names of its fields."""
         check_table(table)
         with LoadedTable(table, self._project.root, self._project.environ()) as loaded:
             return [*loaded.types]
 
     def sync(self, suite: str, *names: str, dry_run: bool = False, message: str | None = None) -> Edit:
-        """Read these sources again, or all. Only what differs is recorded."""
+        """Read the named sources again, or all if none is named. Only the differences are recorded."""
 
         def chosen(found: Suite) -> list[Source]:
             check_not_archived(found)
@@ -114,9 +116,11 @@ class Sources(Parts[SourceSpec]):
 
         def write(editor: Editor, load: Loader) -> None:
             found = editor.suite(suite)
-            _synced(self._project, editor, found, chosen(found), load)
+            _sync_sources(self._project, editor, found, chosen(found), load)
 
-        return self._written(chosen(self._suite(suite, None)), write, operation_kinds.SOURCE_SYNC, dry_run, message)
+        return self._read_and_write(
+            chosen(self._suite(suite, None)), write, operation_kinds.SOURCE_SYNC, dry_run, message
+        )
 
     def _save(
         self,
@@ -148,9 +152,8 @@ class Sources(Parts[SourceSpec]):
 
             change_draft(editor, suite, command, opened, overrule)
             ours = editor.suite(suite)
-            syncs[:] = _synced(
-                self._project, editor, ours, [source for source in ours.sources if source.id == id], load
-            )
+            saved = [source for source in ours.sources if source.id == id]
+            syncs[:] = _sync_sources(self._project, editor, ours, saved, load)
             if not syncs:
                 raise Conflict(f"Somebody else removed the source {name!r} meanwhile.", "Add it as a new one.")
             syncs[0].writer.warn()
@@ -158,19 +161,14 @@ class Sources(Parts[SourceSpec]):
         try:
             with _about(spec):
                 unbound = unbound_source(spec)
-            edit = self._written(
-                [unbound],
-                write,
-                operation_kinds.SOURCE_ADD if name is None else operation_kinds.SOURCE_EDIT,
-                dry_run,
-                message,
-            )
+            kind = operation_kinds.SOURCE_ADD if name is None else operation_kinds.SOURCE_EDIT
+            edit = self._read_and_write([unbound], write, kind, dry_run, message)
         except Refused as error:
             error.field = error.field and error.field.removeprefix(f"sources.{spec.name}.")
             raise
         return syncs[0].writer.preview(edit, before.columns_by_id())
 
-    def _written(
+    def _read_and_write(
         self,
         sources: Sequence[Source],
         write: Callable[[Editor, Loader], None],
@@ -178,6 +176,7 @@ class Sources(Parts[SourceSpec]):
         dry_run: bool,
         message: str | None,
     ) -> Edit:
+        """Read the sources outside the write lock, then call `write`. Retry if a source changed in between."""
         with Loader(self._project) as load:
             for _ in range(_ATTEMPTS):
                 for source in sources:
@@ -185,7 +184,7 @@ class Sources(Parts[SourceSpec]):
                 try:
                     with editing(self._project, kind, message, dry_run=dry_run) as editor:
                         write(editor, load)
-                except _Unread as unread:
+                except _SourceChanged as unread:
                     sources = [unread.source]
                 else:
                     return editor.result
@@ -202,7 +201,7 @@ def _with_columns(editor: Editor, suite: Suite, types: dict[str, str]) -> Suite:
 
 
 def _retyped(suite: Suite, source: Source, spec: SourceSpec, types: dict[str, str]) -> Suite:
-    """A column that took a property and now takes an object, say, changes its type with that."""
+    """Retype each column whose mapping now gives another shape, such as an object in place of a property."""
     if not (old := suite.part(source.id)):
         return suite
     was: SourceSpec = to_spec(suite, old)
@@ -214,10 +213,12 @@ def _retyped(suite: Suite, source: Source, spec: SourceSpec, types: dict[str, st
     return suite
 
 
-def _synced(project: Project, editor: Editor, suite: Suite, sources: Sequence[Source], load: Loader) -> list[Sync]:
+def _sync_sources(
+    project: Project, editor: Editor, suite: Suite, sources: Sequence[Source], load: Loader
+) -> list[Sync]:
     for source in sources:
         if not load.has(source):
-            raise _Unread(source)
+            raise _SourceChanged(source)
         suite = _with_columns(editor, suite, load(source).missing_columns(suite.columns))
     syncs = [Sync(editor, suite, load(source)) for source in sources]
     for sync in syncs:

@@ -1,4 +1,4 @@
-"""`Workspace.suites`."""
+"""`Workspace.suites`, which creates, reads, applies and exports whole suites."""
 
 from __future__ import annotations
 
@@ -37,6 +37,8 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class SuiteView:
+    """A suite's settings as specs, with the number of its cases."""
+
     id: str
     name: str
     archived: bool
@@ -51,36 +53,36 @@ class SuiteView:
 
 
 class Suites:
+    """Creates, reads and edits whole suites, and applies and exports suite files."""
+
     def __init__(self, project: Project) -> None:
         self._project = project
 
     def list(self, *, archived: bool = False, at: At = None) -> builtins.list[SuiteView]:
-        """By name. With `archived`, those are listed too."""
+        """Return the suites in order of name. With `archived`, include the archived ones."""
         with (log := self._project.log).reading():
             position = position_at(log, at)
-            return [
-                self._view(suite, position) for suite in suites.every(log, position) if archived or not suite.archived
-            ]
+            return [self._view(each, position) for each in suites.every(log, position) if archived or not each.archived]
 
     def get(self, name: str, *, at: At = None, texts: bool = False) -> SuiteView:
-        """With `texts`, an option that names a file also has the `text` that had last been read from it."""
+        """Return a suite by name. With `texts`, an option that names a file includes the text last read from it."""
         with (log := self._project.log).reading():
             position = position_at(log, at)
-            return self._view(suites.named(log, name, position), position, texts)
+            return self._view(suites.named(log, name, position), position, texts=texts)
 
     def of_run(self, run: RunRef) -> SuiteView:
-        """The suite as the run saw it, with the texts of its files."""
+        """Return the suite as a run saw it, with the texts of its files."""
         with (log := self._project.log).reading():
             started = find_run(log, run).started
             return self._view(suites.of_run(log, started), started.position, texts=True)
 
     def by_id(self, id: str, *, at: At = None) -> SuiteView:
-        """The suite that an earlier view was of, whatever it is called by now."""
+        """Return a suite by its id, which stays the same when the suite is renamed."""
         with (log := self._project.log).reading():
             position = position_at(log, at)
             return self._view(suites.existing(log, id, position), position)
 
-    def _view(self, suite: Suite, position: int, texts: bool = False) -> SuiteView:
+    def _view(self, suite: Suite, position: int, *, texts: bool = False) -> SuiteView:
         parts: dict[str, Any] = {
             section: [to_spec(suite, part, texts=texts) for part in suite.parts(section)] for section in SECTIONS
         }
@@ -89,18 +91,22 @@ class Suites:
         return SuiteView(suite.id, suite.name, suite.archived, count, **parts)
 
     def create(self, name: str, *, message: str | None = None) -> Edit:
+        """Create an empty suite."""
         with editing(self._project, "suite create", message) as editor:
             editor.change(None, ReplaceSuite(Suite(new_id(), valid_text(name))))
         return editor.result
 
     def rename(self, name: str, new_name: str, *, message: str | None = None) -> Edit:
+        """Rename a suite."""
         return self._change("suite rename", name, RenameSuite(valid_text(new_name)), message)
 
     def archive(self, name: str, *, message: str | None = None) -> Edit:
+        """Archive a suite, which hides it from lists and refuses edits until it is restored."""
         return self._change("suite archive", name, ArchiveSuite(), message)
 
     def restore(self, name: str, *, message: str | None = None) -> Edit:
-        return self._change("suite restore", name, ArchiveSuite(False), message)
+        """Restore an archived suite."""
+        return self._change("suite restore", name, ArchiveSuite(archived=False), message)
 
     def _change(self, kind: str, name: str, command: SuiteCommand, message: str | None) -> Edit:
         with editing(self._project, kind, message) as editor:
@@ -116,6 +122,8 @@ class Suites:
         overrule: int | None = None,
         message: str | None = None,
     ) -> Edit:
+        """Replace the conditions that a run must meet. `opened` and `overrule` work as in `Parts.edit`."""
+
         def command(suite: Suite) -> SuiteCommand:
             with within("The gate", "gate"):
                 return SetGate(Binder.of(self._project.root, suite).gate(gate))
@@ -133,7 +141,7 @@ class Suites:
         overrule: int | None = None,
         message: str | None = None,
     ) -> Edit:
-        """Paths are from the project's folder. An empty spec stands for no output."""
+        """Set where completed runs add their trials. Paths are relative to the project. An empty spec means nowhere."""
         with editing(self._project, "suite output", message) as editor:
             change_draft(editor, name, lambda _: SetOutput(stored_output(output)), opened, overrule)
         return editor.result
@@ -141,27 +149,26 @@ class Suites:
     def apply(
         self, file: str | PathLike[str], *, force: bool = False, dry_run: bool = False, message: str | None = None
     ) -> Edit:
-        """Bring a suite file's changes into its suite, and sync the sources, as one operation."""
+        """Apply a suite file's changes to its suite, and sync the sources, as one operation."""
         from evaltrail.engine.suitefile.applying import apply_file
 
-        return apply_file(
-            self._project, self._project.here / expanduser(file), force=force, dry_run=dry_run, message=message
-        )
+        path = self._project.here / expanduser(file)
+        return apply_file(self._project, path, force=force, dry_run=dry_run, message=message)
 
     def preview_apply(self, file: str | PathLike[str], *, force: bool = False, full: bool = False) -> ApplyPreview:
-        """What `apply` would change. Of a great many cases the diff lists a few, unless `full`."""
+        """Return what `apply` would change. If very many cases change, only a few are listed, unless `full` is set."""
         from evaltrail.engine.suitefile.applying import preview_file
 
         return preview_file(self._project, self._project.here / expanduser(file), force=force, full=full)
 
     def schema(self) -> dict[str, Json]:
-        """The JSON Schema of a suite file."""
+        """Return the JSON Schema of a suite file."""
         from evaltrail.engine.suitefile.schema import suite_schema
 
         return suite_schema()
 
     def export(self, name: str, file: str | PathLike[str], *, at: At = None) -> None:
-        """Write a suite file, as JSON or YAML by its ending. Cases that come from a source are left out."""
+        """Write a suite file, as JSON or YAML by its extension. Cases that come from a source are left out."""
         from evaltrail.engine.suitefile.exporting import export_suite
 
         with (log := self._project.log).reading():
@@ -169,10 +176,9 @@ class Suites:
             export_suite(self._project, suites.named(log, name, position), position, fspath(file))
 
     def export_of_run(self, run: RunRef, file: str | PathLike[str]) -> None:
-        """Write a suite file of the suite as the run saw it."""
+        """Write a suite file that holds the suite as a run saw it."""
         from evaltrail.engine.suitefile.exporting import export_suite
 
         with (log := self._project.log).reading():
             started = find_run(log, run).started
-            suite = suites.of_run(log, started)
-            export_suite(self._project, suite, started.position, fspath(file))
+            export_suite(self._project, suites.of_run(log, started), started.position, fspath(file))

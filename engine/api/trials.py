@@ -1,6 +1,4 @@
-"""`Workspace.trials`."""
-
-from __future__ import annotations
+"""`Workspace.trials`, which reads a run's trials and tries a target on a single case."""
 
 from evaltrail.engine.project.specs import ConnectionSpec, EvaluatorSpec, TargetSpec
 from evaltrail.engine.results.trial_view import TrialDetail
@@ -8,6 +6,8 @@ from evaltrail.engine.results.trials import TrialReader
 
 
 class Trials(TrialReader):
+    """Reads a run's trials, and tries out settings on one case without recording a run."""
+
     def try_one(
         self,
         suite: str,
@@ -18,9 +18,10 @@ class Trials(TrialReader):
         replacing: str | None = None,
         timeout: float = 120,
     ) -> TrialDetail:
-        """Call a target on one case and score it, recording nothing. The defaults are the first that fit.
+        """Call a target on one case and score it, recording nothing.
 
-        `draft` is a part that isn't saved yet; `replacing` is its saved name, if it has one.
+        The defaults are the first target and case that fit. `draft` is a part that isn't saved yet, and `replacing` is
+        its saved name if it has one.
         """
         from evaltrail.engine.runner.launch.try_one import try_one
 
@@ -29,7 +30,7 @@ class Trials(TrialReader):
         )
 
     def parameters_of(self, suite: str, function: str, python: str | None = None) -> dict[str, bool]:
-        """A function's parameters, and whether each lacks a default. It is imported in a worker, and not called."""
+        """Map each parameter of a function to whether it is required. A worker imports it without calling it."""
         from evaltrail.engine.runner.launch.try_one import parameters_of
 
         return parameters_of(self._project, suite, function, python)

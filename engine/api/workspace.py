@@ -5,9 +5,10 @@ from __future__ import annotations
 import re
 from contextlib import AbstractContextManager
 from functools import cached_property
+from importlib import import_module
 from os import PathLike, fspath
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from evaltrail.domain.errors import Refused
 from evaltrail.engine.project.project import Project
@@ -32,11 +33,35 @@ if TYPE_CHECKING:
     from evaltrail.engine.project.backup import Backup
 
 
-class Workspace:
-    """A project: the nearest folder from `folder` upward that holds `.evaltrail/`, else `folder` itself.
+def _lazy(module: str, class_name: str, **options: str) -> Any:
+    """Make an attribute of `Workspace` that imports its module on first use, so that a command starts quickly."""
 
-    Any thread may use it. Bad input raises `Refused`, and writes nothing. Files are named relative to `folder`.
+    def build(workspace: Workspace) -> object:
+        return getattr(import_module(f"evaltrail.engine.api.{module}"), class_name)(workspace._project, **options)
+
+    build.__doc__ = f"See `{class_name}` for this attribute's methods."
+    return cached_property(build)
+
+
+class Workspace:
+    """An evaltrail project: the nearest folder from `folder` upward that holds `.evaltrail/`, else `folder` itself.
+
+    Any thread may use it. Bad input raises `Refused`, and writes nothing. Files are named relative to `folder`. A
+    method that edits takes a `message` for the history. One that reads may take `at`, an earlier operation or time.
     """
+
+    suites: Suites = _lazy("suites", "Suites")
+    columns: Parts[specs.ColumnSpec] = _lazy("parts", "Parts", section="columns")
+    sources: Sources = _lazy("sources", "Sources")
+    connections: Connections = _lazy("connections", "Connections")
+    targets: Targets = _lazy("targets", "Targets")
+    evaluators: Evaluators = _lazy("evaluators", "Evaluators")
+    cases: Cases = _lazy("cases", "Cases")
+    runs: Runs = _lazy("runs", "Runs")
+    trials: Trials = _lazy("trials", "Trials")
+    reviews: Reviews = _lazy("reviews", "Reviews")
+    rag: Rag = _lazy("rag", "Rag")
+    history: History = _lazy("history", "History")
 
     def __init__(self, folder: str | PathLike[str] = ".", *, actor: str | None = None, search: bool = True) -> None:
         self._project = Project(Path(folder), actor, search=search)
@@ -50,88 +75,16 @@ class Workspace:
         self.close()
 
     def close(self) -> None:
+        """Close the project's database connections."""
         self._project.close()
 
-    # Each attribute is imported on first use, so that a command pays only for what it needs.
-    @cached_property
-    def suites(self) -> Suites:
-        from evaltrail.engine.api.suites import Suites
-
-        return Suites(self._project)
-
-    @cached_property
-    def columns(self) -> Parts[specs.ColumnSpec]:
-        from evaltrail.engine.api.parts import Parts
-
-        return Parts(self._project, "columns")
-
-    @cached_property
-    def sources(self) -> Sources:
-        from evaltrail.engine.api.sources import Sources
-
-        return Sources(self._project)
-
-    @cached_property
-    def connections(self) -> Connections:
-        from evaltrail.engine.api.connections import Connections
-
-        return Connections(self._project)
-
-    @cached_property
-    def targets(self) -> Targets:
-        from evaltrail.engine.api.targets import Targets
-
-        return Targets(self._project)
-
-    @cached_property
-    def evaluators(self) -> Evaluators:
-        from evaltrail.engine.api.evaluators import Evaluators
-
-        return Evaluators(self._project)
-
-    @cached_property
-    def cases(self) -> Cases:
-        from evaltrail.engine.api.cases import Cases
-
-        return Cases(self._project)
-
-    @cached_property
-    def runs(self) -> Runs:
-        from evaltrail.engine.api.runs import Runs
-
-        return Runs(self._project)
-
-    @cached_property
-    def trials(self) -> Trials:
-        from evaltrail.engine.api.trials import Trials
-
-        return Trials(self._project)
-
-    @cached_property
-    def reviews(self) -> Reviews:
-        from evaltrail.engine.api.reviews import Reviews
-
-        return Reviews(self._project)
-
-    @cached_property
-    def rag(self) -> Rag:
-        from evaltrail.engine.api.rag import Rag
-
-        return Rag(self._project)
-
-    @cached_property
-    def history(self) -> History:
-        from evaltrail.engine.api.history import History
-
-        return History(self._project)
-
     def stamp(self) -> object:
-        """Differs once anybody has written. It is cheap enough to poll, always from the same thread."""
+        """Return a value that changes whenever anyone writes. It is cheap to poll, always from the same thread."""
         log = self._project.log
         return log.file, log.stamp()
 
     def reading(self) -> AbstractContextManager[None]:
-        """This thread's reads in the block all see one state, whatever others write. It must not write there."""
+        """Return a context in which this thread's reads all see one snapshot. The thread must not write in it."""
         return self._project.log.reading()
 
     def verify(self, head: str | None = None, *, on_progress: Advance | None = None) -> Verification:
@@ -149,13 +102,13 @@ class Workspace:
         return verify(log, head, on_progress)
 
     def backup(self, file: str | PathLike[str], *, on_progress: Advance | None = None) -> Backup:
-        """Copy the log as it stands to one file, while others go on writing. A failure leaves `file` as it was."""
+        """Copy the log to one file, while others go on writing. A failure leaves an existing `file` intact."""
         from evaltrail.engine.project.backup import back_up
 
         return back_up(self._project, fspath(file), on_progress)
 
     def rebuild(self, *, on_progress: Advance | None = None) -> int:
-        """Make every projection again from the events, and return their number."""
+        """Rebuild every projection from the events, and return the number of events."""
         if not self._project.file.exists():
             return 0
         with self._project.writing() as log:

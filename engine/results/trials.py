@@ -1,7 +1,5 @@
 """Lists, filters and reads the trials of a run."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 

@@ -1,5 +1,85 @@
-"""A sample project that needs no key and no network."""
+"""Creates the sample project, which needs no key and no network, and gives it a history through the public API."""
 
-from evaltrail.engine.api.demo.creating import create_demo, demo_workspace
+import os
+from importlib.resources import files
+from pathlib import Path
+from typing import NamedTuple
 
-__all__ = ["create_demo", "demo_workspace"]
+from evaltrail.domain.errors import Refused, Unfinished
+from evaltrail.engine.api.workspace import Workspace
+from evaltrail.engine.results.run_view import RunView
+
+SUITE = "helpdesk"
+FILES = ("suite.yaml", "questions.jsonl", "articles.jsonl", "bot.py", "checks.py")
+
+_FIRST_MESSAGE = "Compare the two bots on 30 customer questions"
+_ELSEWHERE = "Name an empty folder: evaltrail demo FOLDER"
+
+
+class _Change(NamedTuple):
+    file: str
+    old: str
+    new: str
+    message: str
+
+
+# The shipped files already contain these changes, so that they match the suite that the user is left with.
+_CHANGES = (
+    _Change(
+        "questions.jsonl",
+        '"fact": "45 days"',
+        '"fact": "30 days"',
+        "Correct the trash case: deleted notes are kept for 30 days",
+    ),
+    _Change("suite.yaml", "{at_most: 20}", "{at_most: 28}", "Allow 28 words: instructions don't fit in 20"),
+    _Change(
+        "suite.yaml",
+        "{question: case.question}  # v2",
+        "{question: case.question, tier: case.plan}",
+        "Tell v2 which plan the customer is on",
+    ),
+)
+
+
+def demo_workspace(folder: Path) -> Workspace:
+    """Open `folder` as a project of its own, even inside another. A folder created here is hidden from git."""
+    if not folder.is_dir():
+        try:
+            folder.mkdir(parents=True)
+        except OSError as error:
+            raise Refused(f"The folder {folder} can't be made: {error.strerror}.", _ELSEWHERE) from None
+        _write(folder / ".gitignore", "*\n")
+    return Workspace(folder, search=False)
+
+
+def create_demo(workspace: Workspace, message: str | None = None) -> RunView:
+    """Create the demo and return its latest run. An existing demo is left alone, and is run only if it has no run."""
+    root = workspace.root
+    if any(suite.name == SUITE for suite in workspace.suites.list(archived=True)):
+        if workspace.history.list(SUITE)[-1].message != _FIRST_MESSAGE:
+            raise Refused(f"There is already a suite named {SUITE!r} in {root}, and it is not the demo.", _ELSEWHERE)
+        runs = workspace.runs.list(SUITE, limit=1)
+        return runs[0] if runs else workspace.runs.start(SUITE, message=message)
+    if taken := [name for name in FILES if os.path.lexists(root / name)]:
+        raise Refused(f"The demo would overwrite {root / taken[0]}.", _ELSEWHERE)
+
+    texts = {name: (files(__package__) / "project" / name).read_text("utf-8") for name in FILES}
+    for change in _CHANGES:
+        texts[change.file] = texts[change.file].replace(change.new, change.old)
+    for name, text in texts.items():
+        _write(root / name, text)
+    workspace.suites.apply(root / "suite.yaml", message=_FIRST_MESSAGE)
+    with Workspace(root, actor="ci", search=False) as nightly:
+        nightly.runs.start(SUITE, message="Nightly run")
+    for change in _CHANGES:
+        texts[change.file] = texts[change.file].replace(change.old, change.new)
+        _write(root / change.file, texts[change.file])
+        workspace.suites.apply(root / "suite.yaml", message=change.message)
+    return workspace.runs.start(SUITE, message=message or "Is v2 ready to ship?")
+
+
+def _write(file: Path, text: str) -> None:
+    try:
+        file.write_text(text, "utf-8")
+    except OSError as error:
+        raise Unfinished(f"{file} could not be written: {error.strerror}.") from None

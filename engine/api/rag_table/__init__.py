@@ -1,1 +1,1 @@
-"""`evaltrail rag`: a table of questions, documents and answers made into an ordinary suite, run and report."""
+"""Turns a table of questions, documents and answers into an ordinary suite, for `evaltrail rag`."""

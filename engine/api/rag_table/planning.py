@@ -1,4 +1,4 @@
-"""The suite that a table makes. Evaluating it again changes only what the table and the judge's options say."""
+"""Plans the suite for a RAG table. Evaluating the table again changes only what it and the judge's options specify."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -26,16 +26,9 @@ from evaltrail.engine.editing.binding import Binder
 from evaltrail.engine.editing.locations import rebase_path
 from evaltrail.engine.editing.source_settings import unbound_source
 from evaltrail.engine.editing.to_spec import to_spec
+from evaltrail.engine.project import specs
 from evaltrail.engine.project.ids import new_id
 from evaltrail.engine.project.project import Project
-from evaltrail.engine.project.specs import (
-    FILE_SETTINGS,
-    ConnectionSpec,
-    EvaluatorSpec,
-    NamedSpec,
-    SourceSpec,
-    TargetSpec,
-)
 from evaltrail.engine.sources.loading import LoadedSource, Loader
 from evaltrail.engine.suitefile.planning import Plan
 from evaltrail.eventstore.queries import suites
@@ -47,11 +40,11 @@ _SOURCE, _CONNECTION, _TARGET, _EVALUATOR = "rag table", "judge", "answers", "ra
 def plan_table(project: Project, file: str, options: RagOptions) -> Iterator[Plan]:
     if not options.model.strip():
         raise Refused("No model is named.", "Name the model that judges, such as gpt-4o-mini.", field="model")
-    for key in options.reading.keys() - FILE_SETTINGS:
-        raise unknown("setting", key, FILE_SETTINGS, field="reading")
+    for key in options.reading.keys() - specs.FILE_SETTINGS:
+        raise unknown("setting", key, specs.FILE_SETTINGS, field="reading")
     path = rebase_path(file, project.here, project.root)
-    suite, stored = _home(project, path, options.name)
-    source = unbound_source(SourceSpec.parse({"name": _SOURCE, "path": path, **options.reading}))
+    suite, stored = _find_suite(project, path, options.name)
+    source = unbound_source(specs.SourceSpec.parse({"name": _SOURCE, "path": path, **options.reading}))
     with Loader(project) as load:
         table = load_table(load, replace(source, id=_id(suite, "sources", _SOURCE)), project.root)
         check_rows(table, fields := fields_of(table))
@@ -60,12 +53,12 @@ def plan_table(project: Project, file: str, options: RagOptions) -> Iterator[Pla
 
 
 def _own_source(suite: Suite) -> Source | None:
-    """The mark of a suite that was made here."""
+    """Return the source that marks a suite as made by `evaltrail rag`, if the suite has it."""
     return next((source for source in suite.sources if source.name == _SOURCE), None)
 
 
-def _home(project: Project, path: str, name: str | None) -> tuple[Suite, Suite | None]:
-    """The suite to build on, and what is stored of it."""
+def _find_suite(project: Project, path: str, name: str | None) -> tuple[Suite, Suite | None]:
+    """Return the suite to build on, and its stored version, which is None for a new suite."""
     if name is not None:
         stored = suites.by_name(project.log, name := valid_text(name))
         if stored and not _own_source(stored):
@@ -90,7 +83,7 @@ def _id(suite: Suite, section: Section, name: str) -> str:
 
 
 def _with_columns(suite: Suite, table: LoadedSource, fields: Mapping[str, str]) -> Suite:
-    """The four are text, whatever their cells hold. The others follow the table, so that it can change freely."""
+    """Add the four RAG columns as text. Other columns take their types from the table, so that it can change freely."""
     for name in COLUMNS:
         field = fields.get(name)
         suite = suite.with_part(Column(_id(suite, "columns", name), name, field=None if field == name else field))
@@ -102,21 +95,20 @@ def _with_columns(suite: Suite, table: LoadedSource, fields: Mapping[str, str]) 
 
 
 def _with_judge(project: Project, suite: Suite, options: RagOptions) -> Suite:
-    """Prices, objectives and the like, which a user has set since, stay."""
+    """Add the connection, the target and the evaluator. Prices, objectives and other settings by the user are kept."""
     endpoint = {"name": _CONNECTION, "base_url": options.base_url or None, "api_key_env": options.api_key_env or None}
     judge = {"connection": _CONNECTION, "model": options.model.strip()}
     inputs = {"question": f"case.{QUESTION}", "contexts": f"case.{DOCUMENTS}", "reference": f"case.{REFERENCE}"}
 
-    def put(section: Section, spec: NamedSpec) -> Suite:
+    def put(section: Section, spec: specs.NamedSpec) -> Suite:
         return suite.with_part(Binder.of(project.root, suite).part(_id(suite, section, spec.name), spec))
 
     def written(section: Section, name: str) -> dict[str, Json]:
         return next((to_spec(suite, part).written() for part in suite.parts(section) if part.name == name), {})
 
-    suite = put("connections", ConnectionSpec.parse(written("connections", _CONNECTION) | endpoint))
-    suite = put(
-        "targets", TargetSpec.parse({"name": _TARGET, "kind": "recorded", "inputs": {"output": f"case.{ANSWER}"}})
-    )
+    suite = put("connections", specs.ConnectionSpec.parse(written("connections", _CONNECTION) | endpoint))
+    target = {"name": _TARGET, "kind": "recorded", "inputs": {"output": f"case.{ANSWER}"}}
+    suite = put("targets", specs.TargetSpec.parse(target))
     old = written("evaluators", _EVALUATOR)
     own = {"name": _EVALUATOR, "kind": "rag", "inputs": inputs, "options": old.get("options", {}) | judge}
-    return put("evaluators", EvaluatorSpec.parse(old | own))
+    return put("evaluators", specs.EvaluatorSpec.parse(old | own))

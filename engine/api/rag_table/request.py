@@ -1,4 +1,4 @@
-"""What a user asks of `evaltrail rag`, and what comes of it."""
+"""The options and the result of `evaltrail rag`."""
 
 from dataclasses import dataclass
 
@@ -12,6 +12,8 @@ from evaltrail.engine.runner.options import RunOptions
 
 
 class RagOptions(Spec):
+    """The judge, the suite name, the report file and the run options with which a RAG table is evaluated."""
+
     model: str = Field(description="The model that judges.")
     base_url: str | None = Field(
         default=None, description="An OpenAI-compatible endpoint. Default: OpenAI's usual variables."
@@ -29,10 +31,11 @@ class RagOptions(Spec):
 
 @dataclass(frozen=True)
 class RagResult:
+    """The run of a RAG table and its report. If the report could not be written, `report_error` says why."""
+
     run: RunView
     report: Export | None
     report_error: str | None = None
-    """Why there is no report. The run is kept."""
 
     def as_json(self) -> Json:
         return self.run.as_json() | {"report": self.report and self.report.file, "report_error": self.report_error}

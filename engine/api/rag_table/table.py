@@ -1,4 +1,4 @@
-"""The table's columns, however its header spells them, and what each of its rows must hold."""
+"""Loads a RAG table, recognizes its columns under their various names, and validates its rows."""
 
 import re
 from collections.abc import Iterable, Mapping
@@ -18,7 +18,7 @@ from evaltrail.engine.sources.loading import LoadedSource, Loader
 
 QUESTION, REFERENCE, DOCUMENTS, ANSWER = "question", "standard_answer", "recall_docs", "model_answer"
 COLUMNS = (QUESTION, REFERENCE, DOCUMENTS, ANSWER)
-# Ragas's, now and before 0.2, and DeepEval's. Names as plain as `answer` count only with the rest of their set.
+# The names in Ragas, in Ragas before 0.2, and in DeepEval. A name as plain as `answer` counts only with its whole set.
 _OTHER_HEADERS = (
     ("user_input", "reference", "retrieved_contexts", "response"),
     ("question", "ground_truth", "contexts", "answer"),
@@ -29,7 +29,7 @@ _LIST_HINT = 'Write one text, or a JSON list such as ["first", "second"].'
 
 
 def load_table(load: Loader, source: Source, root: Path) -> LoadedSource:
-    """Of several sheets, the only one with the columns is taken."""
+    """Load the table. If a workbook has several sheets and exactly one has the RAG columns, load that one."""
     try:
         return load(source)
     except Refused as error:
@@ -48,9 +48,9 @@ def load_table(load: Loader, source: Source, root: Path) -> LoadedSource:
 
 
 def fields_of(table: LoadedSource) -> dict[str, str]:
-    """What the header calls each of the columns that it has."""
+    """Return the header's name for each RAG column that the table has. Refuse a table that lacks a required one."""
     found = {}
-    for column, name in _spellings(table).items():
+    for column, name in _header_names(table).items():
         fields = [field for field in table.types if _letters(field) == _letters(name)]
         if len(fields) > 1:
             message = f"{table.shown}: {_names(fields)} could each be the column {column!r}."
@@ -60,7 +60,7 @@ def fields_of(table: LoadedSource) -> dict[str, str]:
     if missing := [column for column in _REQUIRED if column not in found]:
         has = f"Its header has {_names(table.types)}." if table.types else "It is empty."
         hint = f"It needs {_names(_REQUIRED)}; `evaltrail rag --template FILE.xlsx` writes a blank table."
-        lacks = f"no column{'s' * (len(missing) > 1)} {_names(missing)}"
+        lacks = f"no {'columns' if len(missing) > 1 else 'column'} {_names(missing)}"
         tui_hint = f"It needs {_names(_REQUIRED)}; Ctrl+B writes a blank table."
         raise Refused(f"{table.shown} has {lacks}. {has}", hint, field="path", tui_hint=tui_hint)
     return found
@@ -88,8 +88,8 @@ def check_rows(table: LoadedSource, fields: Mapping[str, str]) -> None:
                 )
 
 
-def _spellings(table: LoadedSource) -> dict[str, str]:
-    """The first set of names that the header has in full, else our own."""
+def _header_names(table: LoadedSource) -> dict[str, str]:
+    """Return the first set of column names whose required names are all in the header, or else our own."""
     present = set(map(_letters, table.types))
     sets = [dict(zip(COLUMNS, header, strict=True)) for header in (COLUMNS, *_OTHER_HEADERS)]
     return next((names for names in sets if all(_letters(names[column]) in present for column in _REQUIRED)), sets[0])

@@ -1,4 +1,4 @@
-"""The blank table. Its guidance shows as a cell is selected, so there is no sample row to be judged by mistake."""
+"""Writes a blank RAG table. Guidance appears as tooltips, so there is no sample row to be judged by mistake."""
 
 from io import BytesIO
 from pathlib import Path

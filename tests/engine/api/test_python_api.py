@@ -63,6 +63,14 @@ def test_the_exported_classes_are_exactly_those_that_a_workspace_leads_to():
     assert reached == exported
 
 
+def test_help_describes_every_attribute_of_a_workspace_and_all_their_methods(tmp_path):
+    workspace = api.Workspace(tmp_path, search=False)
+    for owner in (workspace, *(getattr(workspace, name) for name in api.Workspace.__annotations__)):
+        assert type(owner).__doc__, owner
+        methods = inspect.getmembers(type(owner), inspect.isfunction)
+        assert [name for name, method in methods if not name.startswith("_") and not method.__doc__] == []
+
+
 def test_type_checkers_see_the_names_that_programs_do():
     for module in (api, frontend):
         stubbed = {}
