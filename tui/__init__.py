@@ -1,1 +1,1 @@
-"""The Textual application. It sends commands and follows projections."""
+"""The terminal interface, built on Textual. It calls the engine's `Workspace` and polls it for changes."""

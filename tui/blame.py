@@ -1,4 +1,4 @@
-"""Who last changed each value of a case, or each setting of a part, when and why."""
+"""The page that shows who last changed each value of a case or each setting of the setup, when and why."""
 
 from typing import ClassVar
 
@@ -26,7 +26,7 @@ _COLUMNS = (
 
 
 class BlamePage(Page):
-    """`noun` and `name` are as in a `Blame`."""
+    """Lists the last changes to one thing in a suite, given by `noun` (such as "case" or "target") and `name`."""
 
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("o", "operation", "operation", tooltip="Go to the operation that made this change"),

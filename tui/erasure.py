@@ -1,4 +1,4 @@
-"""The forms that ask before text is erased for good."""
+"""The forms that ask for confirmation before text is erased permanently: redacting cases and pruning runs."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any, ClassVar
@@ -17,7 +17,7 @@ _ERASE_OUTPUTS = {"traces": False, "traces, outputs, errors and notes": True}
 
 
 class _ErasureForm(Form[Redaction | Pruning]):
-    """Submitting first shows what would go, and again erases just that. The outcome stays until it is closed."""
+    """A form whose first submit is a dry run, and whose second erases what that showed. The result then stays open."""
 
     asks_for_message = True
     AUTO_FOCUS = "Field *, Input"

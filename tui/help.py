@@ -1,4 +1,4 @@
-"""The keys that work on a screen, read from its bindings for the help and the palette."""
+"""The help screen, and the list of a screen's keys that both the help and the command palette show."""
 
 from dataclasses import dataclass
 from typing import Any, ClassVar
@@ -29,7 +29,7 @@ class Shortcut:
 
 
 def shortcuts(screen: Screen[Any]) -> list[Shortcut]:
-    """A binding's `description` is its word in the footer. Its `tooltip` is its line here: without one it has none."""
+    """Return the keys that work on a screen. A binding's `tooltip` describes it, and one without is left out."""
     by_action: dict[tuple[DOMNode, str], list[ActiveBinding]] = {}
     for active in screen.active_bindings.values():
         if active.binding.tooltip and isinstance(active.node, Guarded | BaseApp):

@@ -84,10 +84,9 @@ class BaseApp(ErrorReportingApp, KeysInOrder):
         title_with_suite: bool = False,
         in_order: bool = False,
     ) -> None:
-        """Calls `work` in a thread. Back on the UI thread, an `Edit` is announced and `on_done` gets the result.
+        """Call `work` in a thread, then `on_done` or `on_error` on the UI thread. A view of the past refuses it.
 
-        An error is shown, or handed to `on_error`.
-        In the past, `work` is not called.
+        A returned `Edit` is announced in a toast. Without `on_error`, an error is shown in a toast too.
         """
         if self.in_past:
             self.call_later(on_error or self.report, Refused(_READ_ONLY))
@@ -112,7 +111,7 @@ class BaseApp(ErrorReportingApp, KeysInOrder):
         self.run_worker(attempt, group="writes", thread=True)
 
     def announce(self, summary: str, warnings: Sequence[str], *, title: str = "") -> None:
-        """The warnings share one toast, since a toast for each would cover a small screen."""
+        """Show a summary in one toast and all warnings in a second, since more toasts would cover a small screen."""
         self.notify(summary, title=title)
         if warnings:
             count = counted(len(warnings), "warning") if len(warnings) > 1 else ""
@@ -147,7 +146,7 @@ class BaseApp(ErrorReportingApp, KeysInOrder):
         timeout: float | None = None,
         markup: bool = False,
     ) -> None:
-        """Never as markup, whatever the caller says: nearly every message quotes users' text."""
+        """Show a toast. `markup` is ignored, because nearly every message quotes text that users wrote."""
         symbol = {"information": "", "warning": "! ", "error": "✗ "}[severity]
         text = symbol + visible(message[:_TOAST_LENGTH]) + ("…" if len(message) > _TOAST_LENGTH else "")
         super().notify(text, title=visible(title), severity=severity, timeout=timeout, markup=False)

@@ -1,4 +1,4 @@
-"""An error in the TUI's words."""
+"""Formats errors for the TUI, whose hints name keys instead of commands."""
 
 from evaltrail.domain.errors import EvaltrailError
 

@@ -12,10 +12,10 @@ _CLOSE_CHECK_SECONDS = 0.02
 
 
 class KeysInOrder(App[None]):
-    """Holds each key back until the one before it has had its effect.
+    """An app that holds each key back until the previous key has had its effect.
 
-    Textual hands a key to the focused widget at once, but runs its binding only when it has bubbled back to the app.
-    By then the keys after a Tab have gone to the old field, and those after a Backspace are already typed.
+    Textual passes a key to the focused widget at once, but runs its binding only after it has bubbled up to the app. By
+    then the keys after a Tab have gone to the old field, and those after a Backspace are already typed.
     """
 
     def __init__(self) -> None:
@@ -23,7 +23,7 @@ class KeysInOrder(App[None]):
         self._held: deque[events.Event] = deque()
         self._feeder: asyncio.Task[None] | None = None
         self.pressed_at = 0.0
-        """When the key or click now being handled was made, which may be well before its turn."""
+        """The time when the user made the key press or click that is being handled, before any wait in the queue."""
 
     async def on_event(self, event: events.Event) -> None:
         if isinstance(event, events.MouseDown):
@@ -62,7 +62,7 @@ class KeysInOrder(App[None]):
 
 
 async def _wait_for_queue(node: MessagePump) -> None:
-    """Returns when `node` has handled the messages it has now, or has closed."""
+    """Wait until `node` has handled the messages that are in its queue now, or has closed."""
     reached = asyncio.get_running_loop().create_future()
     # Textual reads a callback's signature, which for a built-in method takes longer than handling the key.
     if not node.call_later(lambda: reached.set_result(None)):

@@ -1,4 +1,4 @@
-"""The two themes."""
+"""The dark and light colour themes."""
 
 import os
 
@@ -34,7 +34,7 @@ LIGHT = Theme(
 
 
 def ansi_palette(theme: Theme) -> TerminalTheme:
-    """What colour names in Rich text stand for. Textual's own red is all but black under NO_COLOR."""
+    """Return the colours for colour names in Rich text. Textual's default red is almost black under NO_COLOR."""
     magenta, cyan = ("#c79bf2", "#63c5cf") if theme.dark else ("#8239b3", "#0f7580")
     colours = (theme.background, theme.error, theme.success, theme.warning, theme.primary, magenta, cyan)
     named = [Color.parse(str(colour)).rgb for colour in (*colours, theme.foreground)]
@@ -42,5 +42,5 @@ def ansi_palette(theme: Theme) -> TerminalTheme:
 
 
 def prefers_light() -> bool:
-    """Many terminals give their colours in COLORFGBG, as `0;15` for black on white."""
+    """True if the terminal reports a light background in COLORFGBG, where `0;15` means black on white."""
     return os.environ.get("COLORFGBG", "").rpartition(";")[2] in ("7", "15")

@@ -1,1 +1,1 @@
-"""The Cases tab."""
+"""The Cases tab, with its forms for editing and importing cases."""

@@ -1,4 +1,4 @@
-"""Hands a text to the user's own editor."""
+"""Opens text in the user's own editor ($VISUAL or $EDITOR)."""
 
 import os
 import shlex
@@ -15,7 +15,7 @@ from evaltrail.engine import Refused
 
 
 def edit_text(app: App[Any], text: str, file_name: str) -> str:
-    """The terminal is the editor's until it ends. The file's name tells it which syntax to colour."""
+    """Suspend the app while the user edits `text`, and return the result. `file_name` selects syntax highlighting."""
     command = os.environ.get("VISUAL", "").strip() or os.environ.get("EDITOR", "").strip() or "vi"
     with tempfile.TemporaryDirectory(prefix="evaltrail-") as folder:
         file = Path(folder, file_name)
@@ -46,7 +46,7 @@ def _run(command: str, file: Path) -> Refused | None:
 
 
 def _strip_editor_additions(saved: str, original: str) -> str:
-    """Editors add a last line break, and some a byte order mark or CRLF. Any of them would fail an exact match."""
+    """Remove a final newline, byte order mark or CRLF that the editor added, since each would fail an exact match."""
     if not original.startswith("\ufeff"):
         saved = saved.removeprefix("\ufeff")
     if "\r\n" not in original:

@@ -24,7 +24,7 @@ _UNCHANGED = "The editor changed nothing. One that opens a window must be told t
 
 
 class CaseForm(Form[Edit]):
-    """`suite` and `case` are as they were at the operation `opened`. Without a case, it adds one."""
+    """Edits a case, or adds one if `case` is None. `opened` is the operation at which the case was read."""
 
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("ctrl+o", "edit_value", "value in $EDITOR", priority=True, tooltip="Edit this value in $EDITOR"),

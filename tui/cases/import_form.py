@@ -1,4 +1,4 @@
-"""The form that imports a file, or keeps it as a source, and shows first what that would do."""
+"""The form that previews a file's rows, then imports them as cases or links the file as a source."""
 
 from collections.abc import Callable, Iterator
 from itertools import count
@@ -22,7 +22,7 @@ _LINK = "keep the file as a source: the cases follow it"
 
 
 class ImportForm(PreviewForm[Edit, ImportPreview]):
-    """`suite` gives the suite's name as it now is."""
+    """Imports a file into a suite. `suite` is a function, so that a rename while the form is open is followed."""
 
     placeholder = "What the import would do shows here."
     asks_for_message = True
@@ -56,7 +56,7 @@ class ImportForm(PreviewForm[Edit, ImportPreview]):
         return with_undo_hint(edit)
 
     def _source(self, values: dict[str, Any]) -> SourceSpec:
-        """It is named after its file."""
+        """Return a source for the chosen file, with a unique name that is based on the file's name."""
         workspace, stem = self.workspace, PurePath(values["path"]).stem
         spec = SourceSpec.parse({"name": stem, "path": values["path"], **_settings(values)})
         spec = rebase_spec(spec, workspace.folder, workspace.root)

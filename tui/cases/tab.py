@@ -1,4 +1,4 @@
-"""A suite's cases: a column for each of the suite's, and the whole of one beside them."""
+"""The Cases tab: a table of a suite's cases, with the selected case shown in full beside it."""
 
 from collections.abc import Callable
 from functools import partial
@@ -115,7 +115,7 @@ class CasesTab(Tab):
         return chosen
 
     def _can_change(self, cases: list[CaseView]) -> bool:
-        """Says at once what the engine would say only after a form was filled."""
+        """True if the cases are editable. Otherwise warn now, instead of after the user has filled in a form."""
         if self.suite.archived:
             why = f"The suite {self.suite.name!r} is archived. Restore it first."
         elif case := next((case for case in cases if case.source), None):
@@ -133,7 +133,7 @@ class CasesTab(Tab):
         self.app.write(lambda: with_undo_hint(work()), done)
 
     def _select_added(self, edit: Edit | None) -> None:
-        """New cases come last, and the cursor goes to the first of them."""
+        """Move the cursor to the first case that an edit added. New cases are at the end of the list."""
         if edit and edit.added:
             self.reload()
             if not self.browser.text:
@@ -167,7 +167,7 @@ class CasesTab(Tab):
 
 
 def _column(column: ColumnSpec) -> Column:
-    """A few columns that can be read beat many that can't: the preview has them all."""
+    """Return the table column for a suite's column. It is wide, since the preview shows the columns that don't fit."""
     note = "" if column.type == "string" else column.type
     return Column(column.name, note, right=column.type in _NUMBERS, min_width=26)
 

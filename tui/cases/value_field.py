@@ -1,4 +1,4 @@
-"""The field for one of a case's values."""
+"""The form field for one value of a case."""
 
 from typing import ClassVar
 
@@ -24,7 +24,7 @@ _ONE_LINE = _EXAMPLES.keys() - {"json"}
 
 
 class _ValueArea(TextArea):
-    """Past its first or last line, the arrows lead on to the next field."""
+    """A text area in which the up and down arrows move to the neighbouring field from the first or last line."""
 
     def action_cursor_up(self, select: bool = False) -> None:
         if not select and self.navigator.is_first_wrapped_line(self.cursor_location):
@@ -44,7 +44,7 @@ class _ValueLine(_ValueArea):
 
 
 class ValueField(Field):
-    """Its value is text, or None for no value. It grows with its text."""
+    """A field that grows with its text. Its value is that text, or None if the case has no value in the column."""
 
     def __init__(self, column: str, type: str, value: str | None) -> None:
         self.column, self.type = column, type
@@ -79,7 +79,7 @@ class ValueField(Field):
 
 
 def _restore_control_characters(text: str, original: str) -> str:
-    """Control characters are shown spelled out. Editing the text around them must not turn them into their spelling."""
+    """Turn the escapes shown for control characters in `original` back into those characters, and restore CRLF."""
     unix = original.replace("\r\n", "\n")
     for character in set(unix) - {"\t"}:
         if (escaped := visible(character)) != character and escaped not in original:

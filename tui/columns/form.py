@@ -15,7 +15,7 @@ _FORMATS = "Optional. Dates: day-first, month-first or %d/%m/%y. Numbers: decima
 
 
 class ColumnForm(Form[Edit]):
-    """`opened` is the operation at which `column` was read. After a save, `saved_name` is the column's name."""
+    """Edits `column`, read at the operation `opened`, or adds a column. `saved_name` holds the name after saving."""
 
     asks_for_message = True
 

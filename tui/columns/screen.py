@@ -1,4 +1,4 @@
-"""A suite's typed columns, each with some of its values."""
+"""The page that lists a suite's columns, with sample values of each."""
 
 from threading import Lock
 from typing import ClassVar
@@ -109,7 +109,7 @@ class ColumnsPage(Page):
         workspace = self.workspace
 
         def move(name: str) -> None:
-            """The row is seen to move, so nothing is announced."""
+            """Move the column without a toast, since the user sees its row move."""
             # Keys can come faster than the list is read again, so each move counts from the one before.
             with self._move_lock:
                 suite = current_name(workspace, self.suite)

@@ -1,4 +1,4 @@
-"""One case on both sides: what moved it, then its values, outputs and scores side by side."""
+"""Renders one case of a comparison: what moved it, then the values, outputs and scores of both sides."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -28,7 +28,7 @@ class CaseReport:
     case: ComparedCase
     names: tuple[str, str]
     values: Sequence[Mapping[str, Value]]
-    """The case's own, as each side saw them."""
+    """The case's values in the first run and in the second."""
     causes: Sequence[str]
     limit: int
     what_if: str | None = None
@@ -87,7 +87,7 @@ class CaseReport:
         return name
 
     def _sides(self, row: Row) -> tuple[Text, Text]:
-        """Words that differ take their side's outcome's colour. The underline shows without colour."""
+        """Return a row's two texts, with differing words underlined and in the colour of their side's outcome."""
         old, new = (
             STYLES[trial.outcome or "pending"] if trial else "" for trial in (self.case.first, self.case.second)
         )
@@ -122,7 +122,7 @@ def _text(spans: list[Span], colour: str) -> Text:
 
 
 class _Grid:
-    """A label and two equal columns. A Rich table would do this too, at several times the cost."""
+    """Lays out a label and two equal columns. A Rich table would be several times slower."""
 
     def __init__(self, console: Console, label: int, width: int) -> None:
         self._console, self._label = console, label + 2

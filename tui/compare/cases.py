@@ -1,4 +1,4 @@
-"""The compared cases, regressions first, with the one under the cursor side by side."""
+"""The Compare tab's list of cases, regressions first, with a side-by-side preview of the selected case."""
 
 from bisect import bisect_left
 from collections.abc import Sequence
@@ -25,18 +25,18 @@ _COLUMNS = (Column("  case", min_width=18), Column("", min_width=5), Column("why
 
 class CaseRow(NamedTuple):
     position: int
-    """Among all the comparison's cases."""
+    """The case's index among all cases of the comparison, before any filter."""
     case: ComparedCase
 
 
 class ComparedCases:
-    """Its owner sets `comparison`, `why`, `cause` and `empty`, and then reloads `browser`."""
+    """Supplies the rows and previews of `browser`. The Compare tab sets the public attributes, then reloads it."""
 
     def __init__(self, owner: Widget, workspace: Workspace) -> None:
         self.comparison: Comparison | None = None
         self.why: ExplanationResult | None = None
         self.cause: int | None = None
-        """With it, only the cases that this cause moved are listed."""
+        """The index of a cause. If set, only the cases that this cause moved are listed."""
         self.empty = ""
         self.browser = Browser(self._listing, self._preview, placeholder="part of a name, or flaky, erred…", id="cases")
         self._workspace = workspace
@@ -111,7 +111,7 @@ class ComparedCases:
         )
 
     def show_more(self) -> bool:
-        """False where a screen shows no more."""
+        """Show more of the selected case's long values. Return False if the limit can't be raised further."""
         row = self.browser.table.current
         if row is None or (step := self._limit_steps.get(row.position, 0) + 1) == len(LIMITS):
             return False
@@ -120,7 +120,7 @@ class ComparedCases:
         return True
 
     def step_regression(self, step: int) -> bool:
-        """They head the list, and the step wraps around them. False where none is listed."""
+        """Move the cursor to the next or previous regression, wrapping around. Return False if none is listed."""
         count = bisect_left(self._indexes, self.comparison.regressions) if self.comparison else 0
         table = self.browser.table
         if table.cursor < count:

@@ -1,4 +1,4 @@
-"""Why did it move? The causes at a glance, as a list, and one of them in full."""
+"""Renders the causes of a change in score: as a short summary, as a list, and one cause in full."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -34,7 +34,7 @@ _MAX_LISTED_CASES = 12
 
 
 class CauseRow(NamedTuple):
-    """A cause has a row for each of its operations, so that each can be gone to."""
+    """A row in the list of causes. A cause has one row for each of its operations, so that each can be opened."""
 
     position: int
     cause: Cause
@@ -44,7 +44,7 @@ class CauseRow(NamedTuple):
 
 @dataclass(frozen=True)
 class CauseSummary:
-    """The largest causes, in as many lines as there are."""
+    """Renders the largest causes of a change in score, in about `lines` lines."""
 
     why: ExplanationResult | None
     lines: int
@@ -89,7 +89,7 @@ def _placeholder(why: ExplanationResult | None) -> str:
 
 
 def _citation(cause: Cause) -> Text:
-    """The latest, since it is the one that stands."""
+    """Return the author and reason of the latest operation or commit behind a cause."""
     if cause.operations:
         latest = cause.operations[-1]
         signed_by, why = _signed_by(latest), reason(latest)

@@ -1,4 +1,4 @@
-"""What the tab reads off the UI thread: first the comparison, then its explanation."""
+"""Loads a comparison and its explanation for the Compare tab. These functions run off the UI thread."""
 
 from dataclasses import dataclass, field
 
@@ -11,11 +11,11 @@ class ExplanationResult:
     explanation: Explanation | None = None
     refusal: str = ""
     moves: dict[str, list[int]] = field(default_factory=dict)
-    """By case name, each cause that moved it, as its index."""
+    """Maps a case's name to the indexes of the causes that moved that case."""
 
 
 def load_comparison(workspace: Workspace, sides: Sides) -> Comparison | str:
-    """Or why there is none."""
+    """Return the comparison of two sides, or an error message if they can't be compared."""
     try:
         return workspace.runs.compare(*sides)[0]
     except EvaltrailError as error:

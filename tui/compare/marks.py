@@ -1,4 +1,4 @@
-"""Verdicts and changes: a symbol, a word and a colour, always together."""
+"""The symbols and colours for a comparison's verdicts and for changes to cases."""
 
 from rich.text import Text
 
@@ -26,12 +26,12 @@ def style_of(kind: str) -> str:
 
 
 def change_mark(kind: str, words: str | None = None) -> Text:
-    """`kind` is a verdict or a case's change."""
+    """Return a coloured symbol and its words for `kind`, which is a verdict or a case's change."""
     symbol, style = _MARKS[kind]
     known: dict[str, str] = {str(change): word for change, word in CHANGE_WORDS.items()}
     return Text.assemble((f"{symbol} {known.get(kind, kind) if words is None else words}".rstrip(), style))
 
 
 def signed_figure(figure: str) -> Text:
-    """A change in the pass rate, coloured by its sign."""
+    """Colour a formatted change in pass rate by its sign."""
     return Text.assemble((figure, {"+": "bold green", "−": "bold red"}.get(figure[:1], "dim")))

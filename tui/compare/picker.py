@@ -1,4 +1,4 @@
-"""The page on which one side of a comparison is picked: a row for each target of each run."""
+"""The page for picking one side of a comparison. It has a row for each target of each run."""
 
 from collections.abc import Callable
 from typing import ClassVar, NamedTuple

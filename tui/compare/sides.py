@@ -1,4 +1,4 @@
-"""Which two sides the tab shows, where the user hasn't picked both."""
+"""Chooses the two sides, each a run and a target, that the Compare tab shows until the user picks others."""
 
 from collections.abc import Iterable, Iterator
 from itertools import islice
@@ -18,12 +18,12 @@ Sides = tuple[Side, Side]
 
 
 def runs_among(workspace: Workspace, numbers: Iterable[int], at: int | None) -> Iterator[RunView]:
-    """Those that had begun by the operation `at`."""
+    """Yield the runs with these numbers, leaving out any that started after the operation `at`."""
     return (run for run in map(workspace.runs.get, numbers) if at is None or run.operation <= at)
 
 
 def latest_sides(workspace: Workspace, suite: str, at: int | None) -> Sides | None:
-    """A run made here goes before one that was imported later, which is likelier to be its baseline."""
+    """Return the sides for the latest complete run. A local run is preferred, as an imported one is often a baseline."""
     complete = _complete(workspace, workspace.runs.endings(suite), at)
     run = min(complete, key=lambda run: bool(run.imported), default=None)
     return sides_for(workspace, run, complete) if run else None
@@ -41,9 +41,9 @@ def _complete(workspace: Workspace, numbers: Iterable[int], at: int | None) -> l
 
 
 def sides_for(workspace: Workspace, run: RunView, others: list[RunView]) -> Sides | None:
-    """Against its baseline, or else the first of the others with a target in common, or else its own first target.
+    """Pair a run with its baseline, else with the first of `others` that shares a target, else with itself.
 
-    An earlier run that left out cases which this one has is passed over.
+    An earlier run is skipped if it left out cases that `run` has.
     """
     oldest = min((other.run for other in others), default=run.run)
     skipped = {run.run, *workspace.runs.passed_over(run.run, since=oldest - 1)}
@@ -63,7 +63,7 @@ def sides_for(workspace: Workspace, run: RunView, others: list[RunView]) -> Side
 
 
 def pairs_of(first: RunView, second: RunView, against: str | None = None) -> list[Sides]:
-    """Each target in common. Within one run, or with none in common, each target with `against`."""
+    """Return a pair of sides for each shared target. In one run, or if none is shared, pair each with `against`."""
     names = [target.name for target in first.targets]
     if first.run == second.run:
         against = against or names[0]

@@ -56,10 +56,10 @@ class CompareTab(Tab):
         super().__init__(suite)
         self._sides: Sides | None = None
         self._picked = False
-        """Until the user picks, the sides follow the latest runs."""
+        """True once the user has picked the sides. Until then they follow the latest runs."""
         self._runs: list[RunView] = []
         self._passed_over: list[int] = []
-        """The runs between the two sides that left out cases."""
+        """The numbers of the runs between the two sides that were skipped because they left out cases."""
         self._state: object = None
         self._view: _View = "cases"
         self._comparing: BackgroundReader[Comparison | str] = BackgroundReader(self, self._show)
@@ -139,7 +139,7 @@ class CompareTab(Tab):
         self.refresh_bindings()
 
     def _arrange(self) -> None:
-        """The less room there is, the more is left to `w` and `m`."""
+        """Fit the panes to the screen's size. What doesn't fit is shown only after pressing `w` or `m`."""
         if not self.display:
             return
         comparison, view, (width, height) = self._cases.comparison, self._view, self.size

@@ -1,4 +1,4 @@
-"""Is it real? The verdict with its evidence, and the metrics."""
+"""Renders a comparison's verdict with its evidence, and the table of its metrics."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -30,7 +30,7 @@ _LAYOUTS = (
 class VerdictSummary:
     comparison: Comparison
     with_chart: bool = False
-    """Whether there is room to draw the interval."""
+    """True if there is room to draw the confidence interval as a chart."""
     passed_over: Sequence[int] = ()
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
@@ -69,7 +69,7 @@ def _rates(rates: RateComparison | Comparison, style: str = "") -> Text:
 
 
 def _wrap_parts(parts: list[Text], width: int) -> Iterator[Text]:
-    """A line breaks between parts, and never inside one."""
+    """Join parts into lines of at most `width` cells, without breaking inside a part."""
     line = parts[0]
     for part in parts[1:]:
         if (longer := Text.assemble(line, (" · ", "dim"), part)).cell_len > width:
@@ -112,7 +112,7 @@ def _caveats(comparison: Comparison) -> Iterator[Text]:
 
 
 def _interval_chart(comparison: RateComparison, width: int) -> Text:
-    """The interval on a line whose middle is no change."""
+    """Draw the confidence interval of the change in pass rate, on an axis with zero in the middle."""
     low, delta, high = (each or 0 for each in (comparison.low, comparison.delta, comparison.high))
     half = max(4, min(24, (width - len("worse  better")) // 2 - 1))
     scale = (half - 1) / (max(abs(low), abs(high)) or 1)
@@ -131,7 +131,7 @@ def _interval_chart(comparison: RateComparison, width: int) -> Text:
 class MetricComparisonTable:
     comparison: Comparison
     with_evidence: bool = False
-    """With all that is said of the evidence."""
+    """True if the evidence and all caveats are listed below the table."""
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
         comparison = self.comparison

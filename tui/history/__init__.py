@@ -1,1 +1,1 @@
-"""A suite's history: its operations, its past, and who changed what."""
+"""The History tab, and the commands that verify, rebuild and back up the log."""

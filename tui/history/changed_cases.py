@@ -1,4 +1,4 @@
-"""The cases that one operation added, edited or removed, however many."""
+"""The page that lists the cases that one operation added, edited or removed."""
 
 from collections.abc import Sequence
 from functools import lru_cache

@@ -1,4 +1,4 @@
-"""Verifying, rebuilding and backing up the log. Each goes on in the background, with its progress in the header."""
+"""The commands that verify, rebuild and back up the log. They run in the background, with progress in the header."""
 
 from collections.abc import Callable, Iterable
 from datetime import date

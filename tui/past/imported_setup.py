@@ -1,4 +1,4 @@
-"""The setup that an imported run was made with. It came in the bundle, and is no part of this project's history."""
+"""The page that shows an imported run's setup, which came in its bundle and isn't in this project's history."""
 
 from typing import ClassVar
 

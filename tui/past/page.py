@@ -1,4 +1,4 @@
-"""A suite as it stood after an operation: its cases, setup and comparison, read-only under a banner."""
+"""The read-only page that shows a suite's cases, setup and comparison as they were after an earlier operation."""
 
 from contextlib import suppress
 from typing import ClassVar
@@ -64,7 +64,7 @@ class PastPage(TabbedPage):
         await self._select_change()
 
     async def _select_change(self) -> None:
-        """Puts the cursor on the first thing that the operation changed. A step by hand leaves it where it is."""
+        """Move the cursor to the first case or setting that the shown operation changed."""
         workspace = self.workspace
         diff = workspace.history.show(self.at, limit=1).diff
         sections = {section.noun: section.name for section in SECTIONS}

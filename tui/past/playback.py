@@ -1,4 +1,4 @@
-"""Steps forward through time by itself."""
+"""Plays a suite's history back, one operation a second."""
 
 from collections.abc import Callable
 
@@ -9,7 +9,7 @@ _STEP_SECONDS = 1.0
 
 
 class Playback:
-    """`step` shows the next operation, and says whether there is another. `on_toggle` hears of each start and pause."""
+    """Calls `step` on a timer until it returns False, and calls `on_toggle` whenever playback starts or pauses."""
 
     def __init__(self, owner: Widget, step: Callable[[], bool], on_toggle: Callable[[], object]) -> None:
         self._owner, self._step, self._on_toggle = owner, step, on_toggle

@@ -1,4 +1,4 @@
-"""What an import or a source would bring: counts, columns with their types, and the first rows."""
+"""Renders the preview of an import or a source: counts, columns with their types, and the first rows."""
 
 from rich.text import Text
 

@@ -1,4 +1,4 @@
-"""Outcomes, statuses and results: a symbol, a word and a colour, always together."""
+"""Formats trial outcomes, run statuses and gate results. A colour always comes with a symbol."""
 
 from rich.text import Text
 
@@ -16,13 +16,13 @@ _STATUSES = {
 
 
 def outcome_mark(outcome: str | None, words: str = "") -> Text:
-    """No outcome means that the trial awaits its scores."""
+    """Return the coloured symbol of an outcome, followed by `words`. None means that the trial isn't scored yet."""
     outcome = outcome or "pending"
     return Text.assemble((f"{SYMBOLS[outcome]} {words}".rstrip(), STYLES[outcome]))
 
 
 def label_mark(label: Label | None) -> Text:
-    """Unlike any outcome's, since it stands beside one."""
+    """Return the mark for a reviewer's label. It looks unlike an outcome's mark, because the two appear side by side."""
     return Text.assemble((f"◆ labelled {label.verdict}", "magenta")) if label else Text()
 
 
@@ -32,13 +32,13 @@ def status(run: RunView) -> Text:
 
 
 def pass_rate(run: RunView) -> float | None:
-    """Over all targets."""
+    """Return the pass rate over all of a run's targets, or None if no trial has an outcome."""
     judged = sum(target.passed + target.failed + target.errors for target in run.targets)
     return sum(target.passed for target in run.targets) / judged if judged else None
 
 
 def result(run: RunView) -> Text:
-    """The pass rate behind the gate's mark, which only a complete run has."""
+    """Return a run's pass rate, marked with the gate's result if the run has one."""
     rates = [target.pass_rate for target in run.targets if target.pass_rate is not None]
     words = percent(pass_rate(run)) if rates else "unscored" if run.status == "completed" else DASH
     if run.passed is None:

@@ -1,4 +1,4 @@
-"""One target's pass rate, metric table and gate, in as much width as there is."""
+"""Renders one target's pass rate, metric table and gate failures to fit the available width."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
@@ -34,7 +34,7 @@ class MetricTable:
     target: TargetSummary
     histograms: Mapping[str, Histogram] = field(default_factory=dict)
     final: bool = True
-    """The gate is shown only once the run is complete."""
+    """True if the run is complete. Gate failures are shown only then."""
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
         yield from heading(self.target, options.max_width)
@@ -75,7 +75,7 @@ class MetricTable:
 
 
 def hanging_indent(label: Text, body: Text) -> Table:
-    """The body wraps beside its label."""
+    """Lay out a label with a body that wraps beside it."""
     grid = Table.grid(padding=(0, 2))
     grid.add_column(no_wrap=True)
     grid.add_column(overflow="fold")

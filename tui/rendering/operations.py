@@ -1,4 +1,4 @@
-"""An operation as the screens tell of it."""
+"""Formats the operations of a suite's history: summary, author, time, commits and diff."""
 
 from collections.abc import Sequence
 
@@ -23,12 +23,12 @@ def summary_line(operation: OperationView) -> Text:
 
 
 def author_of(change: OperationView | Blame | CitedOperation) -> str:
-    """Return the authors of its commits, or else whoever ran it."""
+    """Return the authors of a change's git commits, or else the actor who made the change."""
     return authors(change.commits) or change.actor
 
 
 def reason(change: OperationView | Blame | CitedOperation) -> str:
-    """Return the subject of its only commit, or else its own message."""
+    """Return the subject of a change's git commit if it has exactly one, or else the change's own message."""
     return change.commits[0].subject if len(change.commits) == 1 else change.message or ""
 
 
@@ -46,7 +46,7 @@ def commit_lines(commits: Sequence[Commit]) -> list[Text]:
 
 
 def byline(change: OperationView | Blame | CitedOperation) -> Text:
-    """Who, when and why."""
+    """Return lines that say who made a change, when, why, and in which git commits."""
     author = one_line(attribution(change.actor, change.commits), 200)
     lines = [Text.assemble((author, "cyan"), (f" · {local_time(change.time)}", "dim"))]
     lines += [literal(f"“{change.message}”", "italic")] if change.message else []

@@ -1,4 +1,4 @@
-"""How far a run has come."""
+"""Renders a run's progress: bars, elapsed time and estimated time left."""
 
 from datetime import datetime
 
@@ -13,13 +13,13 @@ DOT = Text(" · ", "dim")
 
 
 def bar(done: float, total: float, width: int) -> Text:
-    """Full only once all is done."""
+    """Return a progress bar. It rounds down, so it is full only when all is done."""
     filled = int(done * width / total) if total else 0
     return Text.assemble(("█" * filled, "cyan"), ("░" * (width - filled), "dim"))
 
 
 def seconds_taken(run: RunView, now: float) -> float | None:
-    """Since it started or was last resumed. Unknown for a run whose process was killed."""
+    """Return the seconds since a run started or was last resumed, or None if its process was killed."""
     if not run.finished and run.status != "running":
         return None
     end = datetime.fromisoformat(run.finished).timestamp() if run.finished else now
@@ -27,7 +27,7 @@ def seconds_taken(run: RunView, now: float) -> float | None:
 
 
 def seconds_left(run: RunView, now: float) -> float | None:
-    """At the pace so far. The start is known to a second, so the first two say too little."""
+    """Estimate the seconds left at the pace so far. Return None at first, as the start is known only to a second."""
     taken = seconds_taken(run, now)
     if run.status != "running" or run.scored <= run.kept or taken is None or taken < 2:
         return None
@@ -39,7 +39,7 @@ def format_clock(seconds: float) -> str:
 
 
 def _progress_details(run: RunView, now: float) -> Text:
-    """The pass rate so far, the errors and the time left."""
+    """Return a run's pass rate so far, its error count and the time left, on one line."""
     parts = []
     if (rate := marks.pass_rate(run)) is not None:
         parts.append(Text(f"{percent(rate)} {'passing' if run.status == 'running' else 'passed'}"))

@@ -1,4 +1,4 @@
-"""A run's targets in order, in as much width as there is."""
+"""Renders the ranking of a run's targets to fit the available width."""
 
 from dataclasses import dataclass
 
@@ -13,7 +13,7 @@ from evaltrail.presentation.literal import literal, one_line
 
 _STYLES = {"leader": "bold green", "worse": "red"}
 _OPTIONAL_COLUMNS = ("Adjusted p", "95% interval")
-"""In the order in which they give way to the names."""
+"""The columns that are dropped, in this order, when the table is too wide."""
 _NAME_WIDTH = 24
 
 

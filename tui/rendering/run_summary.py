@@ -1,4 +1,4 @@
-"""A run on one page: what it was, how far it came, and each target's metrics."""
+"""Renders a run's summary: its status, progress and baseline, and each target's metrics."""
 
 import time
 from collections import Counter
@@ -75,7 +75,7 @@ class RunSummary:
 
 
 def _baseline(run: RunView, baseline: Baseline, *, whole: bool) -> Iterator[Text]:
-    """Where room is short, several targets get a count, and only the first that fails gets a line."""
+    """Yield the verdicts against the baseline. Unless `whole`, several targets get counts and the first failure only."""
     lines = {each.target: each for each in against_baseline(run)}
     counts = ""
     if not whole and len(lines) > 1:

@@ -1,4 +1,4 @@
-"""The names of a run's targets where room is short. Those of variants are long, and differ only near their ends."""
+"""Shortens target names for narrow columns. The names of variants are long, and differ only near their ends."""
 
 import re
 from itertools import zip_longest
@@ -12,7 +12,7 @@ _OPTION = re.compile(r"[/,][\w.-]+=")
 
 
 def short_names(run: RunView, width: int) -> dict[str, str]:
-    """By name. A variant that doesn't fit goes by the values that set it apart. None is cut to look like another."""
+    """Map each target's name to a distinct short name. A long variant is named by the values that set it apart."""
     names = [target.name for target in run.targets]
     if all(cell_len(name) <= width for name in names):
         return {name: one_line(name) for name in names}

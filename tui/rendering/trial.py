@@ -1,4 +1,4 @@
-"""One trial in full: the case, the output, each check and the trace."""
+"""Renders one trial in full: the case, the output, each evaluator's result and the trace."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
@@ -30,9 +30,9 @@ _Row = tuple[str, Text]
 class TrialReport:
     detail: TrialDetail
     limit: int = 4000
-    """The most characters shown of one value. What is left out is counted."""
+    """The maximum number of characters shown of one value. A note counts the rest."""
     blind: bool = False
-    """It leaves out all that the evaluators said."""
+    """True to hide the evaluators' results, so that they don't influence a reviewer."""
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
         trial = self.detail.trial
@@ -65,7 +65,7 @@ class TrialReport:
                 yield from _labelled_lines(console, name, width, body, options.max_width)
 
     def is_truncated(self) -> bool:
-        """Whether a higher limit would show more."""
+        """True if some value is cut short, so that a higher `limit` would show more."""
 
         def shown(page: TrialReport) -> list[str]:
             return [body.plain for _, rows in page._sections() for _, body in _limit_rows(rows)]
@@ -178,7 +178,7 @@ def _limit_rows(rows: Iterable[_Row]) -> list[_Row]:
 
 
 def _labelled_lines(console: Console, label: str, label_width: int, body: Text, width: int) -> Iterator[Text]:
-    """The body wraps under itself. A Rich table would do that too, at several times the cost."""
+    """Yield a label with a body that wraps beside it. A Rich table would be several times slower."""
     head = Text.assemble("  ", (label, "dim"))
     indent = label_width + 4 if label else 2
     if head.cell_len > label_width + 2:

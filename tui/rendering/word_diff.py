@@ -1,4 +1,4 @@
-"""A word diff that reads without colour: `[-expected-]{+actual+}`."""
+"""Renders a word diff that is readable without colour: `[-expected-]{+actual+}`."""
 
 from rich.text import Text
 
@@ -6,7 +6,7 @@ from evaltrail.domain.text.control_characters import visible
 from evaltrail.domain.text.word_diff import diff_words
 
 WINDOW = 4000
-"""The characters compared, from a little before the first difference."""
+"""The number of characters that are compared, starting a little before the first difference."""
 
 
 def word_diff(expected: str, actual: str, window: int = WINDOW) -> Text:

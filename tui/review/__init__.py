@@ -1,1 +1,1 @@
-"""Reviewing a run: labels, the queue and the agreement."""
+"""The screens for reviewing a run: labelling trials, the review queue, and evaluators' agreement with labels."""

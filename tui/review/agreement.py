@@ -1,4 +1,4 @@
-"""Each evaluator against the labels: its matrix, its disagreements, and the corrected pass rate."""
+"""The page that compares each evaluator with reviewers' labels, and shows the corrected pass rate."""
 
 from typing import ClassVar, NamedTuple
 

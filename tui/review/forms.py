@@ -1,4 +1,4 @@
-"""The forms of a review: a label's reason, the sample's size, and a file of labels."""
+"""The forms that ask for a label's reason, a review sample's size, and a file of labels to import."""
 
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -19,7 +19,7 @@ from evaltrail.tui.widgets.preview_form import PreviewForm
 
 
 class ReasonForm(Form[bool]):
-    """`was_seen` says whether the trial, which shows behind the form, has been in view."""
+    """Labels a trial with a reason. It saves only if `was_seen` says that the user had time to read the trial."""
 
     def __init__(self, run: RunView, trial: TrialView, verdict: Verdict, *, was_seen: Callable[[], bool]) -> None:
         super().__init__(f"{verdict.capitalize()} {one_line(trial.case, 50)}", verdict.capitalize())

@@ -1,4 +1,4 @@
-"""The keys that label a trial, on a run's page and in the queue alike."""
+"""The keys and actions that label a trial, which a run's screen and the review queue share."""
 
 from functools import partial
 
@@ -27,7 +27,7 @@ def label_keys(*, show: bool) -> list[Binding]:
 
 
 class LabellingPage(Page):
-    """A subclass gives `trial`, and tells `typeahead` which trial it shows."""
+    """A page on which trials can be labelled. A subclass implements `trial`, and calls `typeahead.show` for each."""
 
     def __init__(self, run: RunView) -> None:
         super().__init__()
@@ -41,10 +41,10 @@ class LabellingPage(Page):
         raise NotImplementedError
 
     def after_label(self, trial: TrialView, verdict: Verdict | None) -> None:
-        """Called at once. The label may still be on its way to the log."""
+        """React to a label as soon as the user gives it. The label may not have been saved yet."""
 
     def after_failed_save(self, trial: TrialView) -> None:
-        """Called after the error is shown."""
+        """React to a label that could not be saved. The user has already seen the error."""
 
     def warn_too_quick(self) -> None:
         if not self._warned:  # a key that is held down would fill the screen
@@ -93,7 +93,7 @@ class LabellingPage(Page):
         self.after_label(trial, verdict)
 
     def action_reason(self, verdict: Verdict) -> None:
-        """The form opens however early the key came: otherwise the reason's letters would be taken for keys."""
+        """Open the form for a reason, even for a key typed ahead, since the reason's letters would else act as keys."""
         if trial := self._trial_to_label():
             form = ReasonForm(self.run, trial, verdict, was_seen=partial(self.typeahead.accepts, trial.key))
             self.app.push_screen(form, lambda saved: self.after_label(trial, verdict) if saved else None)

@@ -1,4 +1,4 @@
-"""The review queue: a random sample, one trial at a time, with the evaluators' verdict hidden until it is labelled."""
+"""The review queue, which shows a random sample one trial at a time and hides the scores until it is labelled."""
 
 import asyncio
 from typing import ClassVar
@@ -40,10 +40,10 @@ class QueueScreen(LabellingPage):
         super().__init__(run)
         self._queue, self._waiting = queue, set(queue.waiting)
         self._key = next(iter(queue.waiting), None)
-        """None is the place after the last trial."""
+        """The key of the trial on screen, or None at the end of the queue."""
         self._trial: TrialView | None = None
         self._labelled_here: set[TrialKey] = set()
-        """The labels given here. If one is undone, the queue returns to its trial."""
+        """The trials labelled on this screen. If such a label is undone, the queue returns to its trial."""
         self._note = Text()
         self._shown: object = None
         self._progress, self._view = Static(id="review-progress"), RichView()
@@ -162,7 +162,7 @@ class QueueScreen(LabellingPage):
 
 
 async def open_queue(app: BaseApp, run: RunView) -> None:
-    """At the first trial that has no label. A run without a sample is asked for one."""
+    """Open a run's review queue at the first unlabelled trial. If the run has no sample, ask for its size first."""
 
     def show(queue: Queue | None) -> None:
         if queue:

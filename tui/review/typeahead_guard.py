@@ -1,4 +1,4 @@
-"""Tells a key that answers the trial on the screen from one that was typed ahead of it."""
+"""Keeps a key that was typed ahead or held down from labelling a trial that the user hasn't seen."""
 
 import math
 
@@ -8,7 +8,7 @@ from evaltrail.engine import TrialKey
 from evaltrail.tui.widgets.page import Page
 
 MIN_READ_SECONDS = 0.3
-"""Nobody has read a trial in fewer seconds."""
+"""The minimum time that a trial must be on screen before a key can label it."""
 
 
 class TypeaheadGuard:
@@ -27,7 +27,7 @@ class TypeaheadGuard:
             self._since = Message().time  # the clock that keys are stamped by
 
     def accepts(self, key: TrialKey) -> bool:
-        """Whether the key now being handled was pressed with this trial in view."""
+        """True if the key press being handled was made after the trial `key` had been on screen long enough."""
         pressed = self._page.app.pressed_at
         if key == self._key and pressed >= self._since + MIN_READ_SECONDS:
             return True

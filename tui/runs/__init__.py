@@ -1,1 +1,1 @@
-"""Runs and their trials. `marks`, `progress`, `metrics`, `summary`, `diff` and `detail` need Rich alone."""
+"""The Runs tab, a run's own screen, and the forms that start, resume, rescore, import and export runs."""

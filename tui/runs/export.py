@@ -1,4 +1,4 @@
-"""The form that writes a run to a file, and its base."""
+"""The form that exports a run to a file."""
 
 from collections.abc import Iterator
 from typing import Any

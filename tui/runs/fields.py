@@ -1,4 +1,4 @@
-"""What the forms that start and resume a run say of money, and ask about it."""
+"""The fields that the forms for starting, resuming and rescoring a run share."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -12,7 +12,7 @@ from evaltrail.tui.widgets.fields import ChoiceField, TextField
 
 
 def may_cost(suite: SuiteView, last: RunView | None) -> bool:
-    """Whether it calls a model, or an application that has stated its usage."""
+    """True if a run of the suite may cost money: it calls a model, or a target reported usage in the last run."""
     return (
         any(stored_target_kind(target.kind).calls_model for target in suite.targets)
         or any(stored_evaluator_kind(evaluator.kind).paid for evaluator in suite.evaluators)

@@ -1,4 +1,4 @@
-"""The form that imports a bundle."""
+"""The form that imports a run from a bundle."""
 
 from collections.abc import Iterator
 from typing import Any

@@ -1,4 +1,4 @@
-"""Every imported run, whether or not this project has a suite of its name."""
+"""The page that lists all imported runs, including those of suites that this project doesn't have."""
 
 from typing import ClassVar
 

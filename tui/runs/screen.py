@@ -1,4 +1,4 @@
-"""One run: its progress and metrics above, its trials below."""
+"""The screen of one run, with its progress and metrics above its trials."""
 
 import time
 from dataclasses import replace
@@ -95,7 +95,7 @@ class RunScreen(RunActions, LabellingPage):
         self.set_breadcrumbs([self.run.suite, f"run {self.run.run}"])
 
     def _tick(self) -> None:
-        """The clock goes on while a slow call keeps the log quiet."""
+        """Redraw the summary, so that the elapsed time advances while a slow call writes nothing to the log."""
         if self.run.status == "running" and time.monotonic() - self._refreshed_at > 1:
             self._show_summary()
 
@@ -126,7 +126,7 @@ class RunScreen(RunActions, LabellingPage):
         self._show_summary()
 
     def _follow_focus(self) -> None:
-        """Called as the focus moves, and not by a message after it, so that the screen is painted once."""
+        """Expand or hide the summary as the focus moves. A watcher runs before the repaint, unlike a focus message."""
         expanded = self.focused is self._pane
         # A class on the screen would have every widget's styles worked out again.
         self._pane.display = expanded or not isinstance(self.focused, PreviewPane)

@@ -98,6 +98,6 @@ class StartForm(Form[int]):
 
 
 async def start_run(app: BaseApp, suite_name: str, cases: Sequence[str] = ()) -> int | None:
-    """Awaited in a worker. Gives the run's number once it has begun, in a process that outlives the TUI."""
+    """Show the start form, and return the new run's number, or None if cancelled. Call this from a Textual worker."""
     last = next(iter(app.workspace.runs.list(suite_name, limit=1)), None)
     return await app.push_screen_wait(StartForm(app.workspace.suites.get(suite_name), cases, last))

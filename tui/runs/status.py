@@ -1,4 +1,4 @@
-"""The line under a suite's tabs that follows its run."""
+"""The status line under a suite's tabs, which shows a run's progress."""
 
 import time
 
@@ -11,7 +11,7 @@ from evaltrail.tui.rendering.progress import progress_line
 
 
 class RunStatus(Guarded, Widget):
-    """Shows the newest run that is going, or else the newest of all."""
+    """Shows the suite's newest running run, or its newest run if none is running."""
 
     def __init__(self, suite: SuiteView) -> None:
         super().__init__()

@@ -35,7 +35,7 @@ _COLUMNS = (
 
 
 class RunList(RunActions, Vertical):
-    """Runs and all that is done to them. A subclass says which runs."""
+    """A list of runs with the keys that act on them. A subclass implements `endings` to say which runs are listed."""
 
     columns: ClassVar[tuple[Column, ...]] = _COLUMNS
     empty, empty_hint = "No runs yet.", "Press r to start one."
@@ -96,7 +96,7 @@ class RunList(RunActions, Vertical):
             self._data_version, self._ended_cache = data_version, {}
 
         def view(number: int) -> RunView:
-            """A live run reloads the list five times a second, so those that have ended are read once."""
+            """Return a run, from the cache if it has ended. A live run reloads this list five times a second."""
             if (ending := endings[number]) is None:
                 return runs.get(number)
             if (number, ending) not in self._ended_cache:
@@ -152,7 +152,7 @@ class RunsTab(Tab, RunList):
 
 
 class _DeleteForm(Form[bool]):
-    """It asks, because nothing brings a run back."""
+    """Asks for confirmation before a run is deleted, because deleting can't be undone."""
 
     AUTO_FOCUS = "Button"
 

@@ -1,4 +1,4 @@
-"""A run's trials as a table, failures first."""
+"""Lists a run's trials for a table, failures first."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -16,7 +16,7 @@ from evaltrail.tui.widgets.listing import Cell, Column, Listing, as_line
 def trial_listing(
     workspace: Workspace, run: RunView, only: TrialFilter, found: Sequence[TrialKey] | None = None
 ) -> Listing[TrialView]:
-    """With `found`, the result of a search, it lists just those."""
+    """Return a listing of the trials that match `only`, or of the search result `found` if it is given."""
     trials, has_targets, has_iterations = workspace.trials, len(run.targets) > 1, run.iterations > 1
     targets = short_names(run, 20)
     columns = [Column("  case", min_width=18)]

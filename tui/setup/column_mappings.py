@@ -1,4 +1,4 @@
-"""What feeds a column, as it is typed: `row`, `row.note`, a link's `items` or `items.title`, or `= 50`."""
+"""Parses and formats what a source puts in a column: `row`, `row.note`, a link's `items.title`, or `= 50`."""
 
 import json
 from collections.abc import Collection, Mapping
@@ -12,7 +12,7 @@ MAPPING_HELP = "row is the object, row.FIELD a property; LINK and LINK.FIELD lik
 
 
 def parse_mapping(text: str, links: Collection[str]) -> dict[str, Json]:
-    """A feed as a suite file has it, in JSON, is taken too: it can say what these words can't."""
+    """Parse a column's mapping. The suite file's JSON form is accepted too, for what the short form can't express."""
     text = text.strip()
     if text.startswith("="):
         return {"value": _json_or_text(text[1:].strip())}
@@ -38,7 +38,7 @@ def format_mapping(mapping: Mapping[str, Json], links: Collection[str]) -> str:
 
 
 def mapping_items(fields: Mapping[str | None, Collection[str]]) -> list[PickerItem[str]]:
-    """`fields` has those of each link, and under None the source's own."""
+    """Return the mappings to pick from. `fields` has field names by link, and the source's own under None."""
     links = [name for name in fields if name]
     items = []
     for link, names in fields.items():

@@ -1,4 +1,4 @@
-"""The dialog that tests a connection, saved or not."""
+"""The dialog that tests a connection, whether saved or still a draft."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -12,7 +12,7 @@ _EMBEDDING = {"what the suite or its name implies": None, "chat": False, "embedd
 
 
 class ConnectionTestForm(Form[None]):
-    """It stays open, for another model to be tried. `saved` is the name that the suite knows the connection by."""
+    """Tests `draft`, and stays open so that another model can be tried. `saved` is the connection's saved name."""
 
     def __init__(self, suite: str, saved: str | None, draft: ConnectionSpec) -> None:
         super().__init__(f"Test connection {draft.name}", "Test")

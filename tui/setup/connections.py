@@ -1,4 +1,4 @@
-"""The form for a connection."""
+"""The form that adds or edits a connection to a model endpoint."""
 
 from collections.abc import Iterator
 from typing import Any, ClassVar

@@ -1,4 +1,4 @@
-"""The form for an evaluator."""
+"""The form that adds or edits an evaluator."""
 
 from collections.abc import Iterator
 from typing import Any

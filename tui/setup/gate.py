@@ -1,4 +1,4 @@
-"""The form for the gate."""
+"""The form that edits a suite's gate, which decides whether a run passes."""
 
 from collections.abc import Iterator
 from decimal import Decimal, DecimalException

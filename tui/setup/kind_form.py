@@ -1,4 +1,4 @@
-"""What the forms of targets and evaluators share: their fields come from the chosen kind's model."""
+"""The base class of the target and evaluator forms, whose fields are generated from the chosen kind's model."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
@@ -30,7 +30,7 @@ class KindForm(PartForm[K]):
         if self.kind not in self.kinds:
             raise Refused(f"The kind {self.kind!r} is not installed here, so this can't be edited.")
         self.signature: dict[str, bool] = {}
-        """The parameters of the user's function, and whether each lacks a default."""
+        """Maps each parameter of the user's function to whether it is required."""
         self._signature_request: tuple[str, str | None] | None = None
         self._typed: dict[str, SettingInput] = {}
 
@@ -44,7 +44,7 @@ class KindForm(PartForm[K]):
 
     @property
     def old_of_kind(self) -> K | None:
-        """The saved part, while the draft is of its kind."""
+        """The saved target or evaluator, or None if there is none or the form now has another kind selected."""
         return self.old if self.old and self.old.kind == self.kind else None
 
     def about(self, field: Field | None) -> str:
@@ -82,7 +82,7 @@ class KindForm(PartForm[K]):
         )
 
     def settings(self, values: dict[str, Any]) -> dict[str, Json]:
-        """Each field's value in its place. A parameter that is mapped goes among the inputs instead of the options."""
+        """Nest the fields' values into a spec's settings. A parameter given as a path goes in `inputs`, not `options`."""
         settings: dict[str, Json] = {"name": self.kind, "kind": self.kind}
         for entry in values.values():
             if isinstance(entry, SettingInput) and (setting := entry.read()):
@@ -119,7 +119,7 @@ class KindForm(PartForm[K]):
             self._load_signature()
 
     async def refresh_fields(self, *, new_kind: bool = False) -> None:
-        """Shows the fields that the draft now calls for. What was typed outlives a change of kind."""
+        """Add and remove fields to match the draft. Text that the user typed survives a change of kind."""
         holder = self.query_one(".fields")
         _, before, *shown = holder.query_children(Field)
         wanted = list(self.kind_fields())
@@ -158,7 +158,7 @@ class KindForm(PartForm[K]):
             await self.refresh_fields()
 
     def default_source(self, name: str) -> str:
-        """What a parameter of the user's function gets if its field is left empty."""
+        """Return the placeholder that says what a parameter of the user's function gets if its field is left empty."""
         if any(name in (column.name, column.field) for column in self.suite.columns):
             return f"case.{name}"
         return "required" if self.signature.get(name) else ""

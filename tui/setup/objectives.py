@@ -1,4 +1,4 @@
-"""Fields for what metrics should be."""
+"""The form fields for objectives, which say what a metric must be, such as `>= 0.8`."""
 
 from collections.abc import Mapping
 
@@ -30,7 +30,7 @@ def objective_field(
 
 
 def others_field(label: str, example: str) -> Setting:
-    """For the metrics of a user's function, which aren't known before it has run."""
+    """Return the field for objectives on the metrics of a user's function, whose names are unknown until it has run."""
     about = f"For metrics that aren't listed, with commas between them: {example}"
     return Setting(("others",), label, None, about, parse=_others)
 

@@ -1,4 +1,4 @@
-"""What trials have shown that no setting tells: the paths inside an output."""
+"""Collects the paths that a form can offer, such as `case.question` or those seen inside a tried target's output."""
 
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
@@ -15,14 +15,14 @@ _MAX_DEPTH = 4
 @dataclass
 class ObservedPaths:
     outputs: dict[str, str] = field(default_factory=dict)
-    """A sample of each path's value."""
+    """Maps each path that was seen in an output to a sample of its value."""
 
     def add_output(self, detail: TrialDetail) -> None:
         if not detail.trial.error:
             self.outputs |= _samples("output", detail.trial.output)
 
     def paths(self, workspace: Workspace, suite: SuiteView, roots: Collection[str]) -> dict[str, str]:
-        """Each with a sample, or a word on what it is."""
+        """Return the known paths under `roots`, each with a sample value or a short description."""
         found: dict[str, str] = {}
         if "case" in roots:
             values = next((case.values for case in workspace.cases.page(suite.name, 0, 1)), {})

@@ -1,4 +1,4 @@
-"""The form for the output, and how Setup lists it."""
+"""The form that edits a suite's output: the file or table that each run's trials are added to."""
 
 from collections.abc import Iterator
 from typing import Any

@@ -1,4 +1,4 @@
-"""The base of Setup's forms: fields that come and go with the draft, a list to pick from, and a trial before saving."""
+"""The base classes of the Setup tab's forms, which add help for each field, a picker, and trying before saving."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -23,21 +23,19 @@ S = TypeVar("S", bound=Spec)
 N = TypeVar("N", bound=NamedSpec)
 
 _RESERVED_ROWS = 12
-"""The rest of the dialog, and two lines above and below it: the header and the tabs stay in sight."""
+"""The rows not available to fields: the rest of the dialog, and margins that keep the header and tabs visible."""
 
 
 @dataclass(frozen=True)
 class FormContext:
-    """What a form starts from."""
-
     suite: SuiteView
     operation: int | None
-    """The one at which `suite` was read, so that saving keeps what others changed meanwhile."""
+    """The operation at which `suite` was read, so that saving can keep changes that others made since."""
     observed: ObservedPaths
 
 
 class SpecForm(Form[Edit | None], Generic[S]):
-    """A subclass gives `fields`, `draft` and `store`. With no `old`, it adds."""
+    """Edits the spec `old`, or adds one if that is None. A subclass implements `fields`, `draft` and `store`."""
 
     BINDINGS: ClassVar[list[BindingType]] = [Binding("ctrl+o", "pick", "pick", priority=True)]
     asks_for_message = True
@@ -46,7 +44,7 @@ class SpecForm(Form[Edit | None], Generic[S]):
         super().__init__(title)
         self.suite, self.opened, self.observed, self.old = context.suite, context.operation, context.observed, old
         self.overrule: int | None = None
-        """The latest operation whose clash the user has been told of."""
+        """The latest operation when the user was told of a conflict. Saving again overwrites changes up to it."""
         self.saved: S | None = None
         self._about = Static(classes="about")
 
@@ -102,7 +100,7 @@ class SpecForm(Form[Edit | None], Generic[S]):
 
 
 class PartForm(SpecForm[N]):
-    """For the named parts of a section."""
+    """A form for a named part of a suite's setup: a target, an evaluator, a connection or a source."""
 
     BINDINGS: ClassVar[list[BindingType]] = [Binding("ctrl+r", "try", "try", priority=True)]
     section: ClassVar[str]
@@ -131,7 +129,7 @@ class PartForm(SpecForm[N]):
         self.query_one(".pick").can_focus = False  # it acts on the field that has the focus
 
     def checked_draft(self) -> N | None:
-        """None while it is being saved, or where it is refused, which the form then shows."""
+        """Return the draft, or None while saving or if the draft is invalid, in which case the form shows the error."""
         if self.saving:
             return None
         try:
@@ -156,4 +154,4 @@ class PartForm(SpecForm[N]):
             self.app.push_screen(TryScreen(self.suite, draft, self.old.name if self.old else None, self.observed), back)
 
     async def after_try(self, detail: TrialDetail) -> None:
-        """A chance to offer fields for what the trial showed."""
+        """React to a trial of the draft. A subclass may add fields for what the trial revealed."""

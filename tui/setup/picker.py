@@ -1,4 +1,4 @@
-"""A short list to choose from."""
+"""A dialog for picking one item from a short list."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

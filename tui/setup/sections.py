@@ -1,4 +1,4 @@
-"""What Setup lists, in order."""
+"""The sections of the Setup tab in order, each with its form and the functions that summarize its parts."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass

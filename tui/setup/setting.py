@@ -1,4 +1,4 @@
-"""The field for one setting. It is a typed value, a path or a file, and what isn't touched is saved as it was."""
+"""The form field for one setting, which may be a literal value, a path such as `case.question`, or a file."""
 
 import re
 from collections.abc import Callable, Mapping, Sequence
@@ -40,7 +40,7 @@ class SettingValue(NamedTuple):
 
 @dataclass(frozen=True)
 class SettingInput:
-    """What a field held when the form was handed in."""
+    """A snapshot of a `Setting` field, which can be parsed off the UI thread."""
 
     key_path: tuple[str, ...]
     mode: Mode
@@ -49,7 +49,7 @@ class SettingInput:
     untouched: SettingValue | None
 
     def read(self) -> SettingValue | None:
-        """None where it is left empty."""
+        """Parse the field's text. Return None if the field is empty."""
         if self.untouched or not self.text.strip():
             return self.untouched
         if self.mode == "value":
@@ -62,7 +62,7 @@ class SettingInput:
 
 
 class Setting(Guarded, Field):
-    """`key_path` is where its value goes in the spec. The first of `modes` is the one that an empty field starts in."""
+    """A field whose value goes at `key_path` in the spec. If it isn't edited, the initial value is saved unchanged."""
 
     def __init__(
         self,
@@ -115,7 +115,7 @@ class Setting(Guarded, Field):
         return bool(self.roots or self._choices or len(self._modes) > 1)
 
     def picker_items(self, paths: Mapping[str, str]) -> list[PickerItem[tuple[Mode, str | None]]]:
-        """Each is a mode and a text; with no text, it is for the user to type."""
+        """Return the picker's items. An item's value is a mode and a text, where None leaves the user to type it."""
         items: list[PickerItem[tuple[Mode, str | None]]] = [
             PickerItem(each, "", ("value", each)) for each in self._choices
         ]

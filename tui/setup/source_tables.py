@@ -1,4 +1,4 @@
-"""Where a source's or a link's rows are, as fields; and the form for a link."""
+"""The fields that say where the rows of a source or a link are, and the form that edits a link."""
 
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -51,7 +51,7 @@ class TableFields(Guarded, Vertical):
 
 
 def table_settings(values: Mapping[str, Any], root: Path) -> dict[str, Json]:
-    """From the values of a form that has `TableFields` and a key."""
+    """Return a table's settings from the values of a form that has `TableFields` and a `key` field."""
     place = _PLACES[values["place"]]
     if not (where := values[place].strip()):
         raise Refused("Say where the rows are.", field=place)
@@ -65,7 +65,7 @@ def format_join(pairs: Mapping[str, str]) -> str:
 
 
 class LinkForm(Form[dict[str, LinkSpec]]):
-    """It changes the source's draft, and is dismissed with all of its links."""
+    """Adds, edits or removes one link of a source's draft, and is dismissed with all of the source's links."""
 
     def __init__(self, links: Mapping[str, LinkSpec], name: str | None) -> None:
         super().__init__(f"Edit link {name}" if name else "New link", "Keep")

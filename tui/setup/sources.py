@@ -1,4 +1,4 @@
-"""The form for a source."""
+"""The form that adds or edits a source, which is a file or a query whose rows become cases."""
 
 from collections.abc import Callable, Iterator
 from typing import Any, ClassVar, TypeVar
@@ -33,7 +33,7 @@ _BY_NAME, _CHOSEN = "each field feeds the column of its name", "choose what feed
 
 
 class SourceForm(PartForm[SourceSpec]):
-    """Rows are read only when asked for, since a half-typed query must not reach a database."""
+    """Edits a source. It reads rows only on request, since a half-typed query must not reach a database."""
 
     section = "sources"
     try_label = "Preview"
@@ -135,7 +135,7 @@ class SourceForm(PartForm[SourceSpec]):
                 self._read_source(self._fields, self._prefill_mappings)
 
     async def _prefill_mappings(self, fields: Fields) -> None:
-        """Choosing begins with what the fields would feed by themselves."""
+        """Fill in the default mappings, in which each of the source's fields goes to the column of its name."""
         columns = {
             name.casefold(): each.name for each in self.suite.columns for name in (each.field, each.name) if name
         }

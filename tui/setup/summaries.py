@@ -1,4 +1,4 @@
-"""A part in words: a line for the list, and all of it for the preview."""
+"""Summarizes each part of a suite's setup: one line for the Setup tab's list, and blocks of text for its preview."""
 
 from collections.abc import Iterator, Mapping
 
@@ -31,7 +31,7 @@ Blocks = Iterator[tuple[str, list[str]]]
 
 
 def format_blocks(blocks: Blocks) -> Text:
-    """Headings with their lines. One with no lines is left out."""
+    """Render each block as a bold heading above its lines. A block with no lines is left out."""
     body = Text()
     for heading, lines in blocks:
         if lines:

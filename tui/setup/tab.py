@@ -1,4 +1,4 @@
-"""A suite's targets, evaluators, connections, sources and gate, in one list."""
+"""The Setup tab: a suite's targets, evaluators, connections, sources, gate and output, in one list."""
 
 from dataclasses import dataclass
 from functools import partial
@@ -28,7 +28,7 @@ _COLUMNS = (Column("part"), Column("name", min_width=16), Column("settings"))
 class Row:
     section: Section
     part: Any
-    """None stands for a section that has none yet."""
+    """The part's spec, or None for the placeholder row of an empty section."""
 
     @property
     def name(self) -> str:

@@ -1,4 +1,4 @@
-"""The form for a target."""
+"""The form that adds or edits a target."""
 
 from collections.abc import Iterator
 from typing import Any

@@ -1,4 +1,4 @@
-"""Tries a part, saved or not, on one case after another. Nothing is recorded."""
+"""The dialog that tries a target, an evaluator or a connection on one case at a time, without recording anything."""
 
 from functools import partial
 from typing import ClassVar, TypeAlias
@@ -21,7 +21,7 @@ Triable: TypeAlias = TargetSpec | EvaluatorSpec | ConnectionSpec
 
 
 class TryScreen(Guarded, ModalScreen[TrialDetail | Exception | None]):
-    """Dismissed with the last trial, or with what kept one from being made."""
+    """Tries a draft, and is dismissed with the last trial, or with the error that prevented one."""
 
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("escape", "back", "back"),

@@ -1,1 +1,1 @@
-"""The list of suites, and the screen of one."""
+"""The first screen, which lists the suites, and the screen of one suite."""

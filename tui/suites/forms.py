@@ -1,4 +1,4 @@
-"""The forms of the Suites screen."""
+"""The forms that create or rename a suite, apply a suite file, and export one."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -21,7 +21,7 @@ _FORCE = "let the file win"
 
 
 class NameForm(Form[Edit]):
-    """Creates a suite, or renames the one that is given."""
+    """Creates a suite, or renames `suite` if one is given."""
 
     asks_for_message = True
 
@@ -75,7 +75,7 @@ class ApplyForm(PreviewForm[Edit, ApplyPreview]):
 
 @contextmanager
 def _errors_at(field: str | None) -> Iterator[None]:
-    """A refusal's own `field` is a place in the file, not in the form."""
+    """Show errors at the form's `field`. An error's own `field` is a path in the suite file, which the form lacks."""
     try:
         yield
     except EvaltrailError as error:
@@ -84,7 +84,7 @@ def _errors_at(field: str | None) -> Iterator[None]:
 
 
 class ExportForm(Form[str]):
-    """It is dismissed with the file's path."""
+    """Writes a suite to a suite file, and is dismissed with the file's path."""
 
     def __init__(self, suite: SuiteView) -> None:
         super().__init__(f"Export {suite.name} as a suite file", "Export")

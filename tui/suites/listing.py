@@ -1,4 +1,4 @@
-"""The first screen: every suite, and how it has been doing."""
+"""The first screen, which lists every suite with its recent results."""
 
 from typing import ClassVar
 

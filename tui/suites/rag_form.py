@@ -1,4 +1,4 @@
-"""The form of `evaltrail rag`."""
+"""The form that judges a table of RAG answers, as `evaltrail rag` does."""
 
 from collections.abc import Iterable
 from functools import partial
@@ -25,7 +25,7 @@ _ERROR_TOAST_SECONDS = 60.0
 
 
 class RagForm(Form[int]):
-    """It is dismissed with the run's number. The run's own process writes the report, so quitting loses nothing."""
+    """Starts a run and is dismissed with its number. The run's own process writes the report, so quitting is safe."""
 
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("ctrl+b", "template", "blank table", priority=True, tooltip="Write a blank table to fill in")
@@ -54,7 +54,7 @@ class RagForm(Form[int]):
         yield Button("Blank table ^b", compact=True, action="screen.template")
 
     def action_template(self) -> None:
-        """Under the name in the File field, if there is one."""
+        """Write a blank table, under the name in the File field or else a default name."""
         file = self.collect_values()["path"] or _TEMPLATE
 
         def write() -> str:
@@ -77,7 +77,7 @@ class RagForm(Form[int]):
 
 
 def _announce_report(app: App[None], file: str | None, error: str | None) -> None:
-    """Long after the form has closed. Textual lets any thread notify."""
+    """Show a toast about the finished report. This runs in another thread, long after the form has closed."""
     if not app.is_running:
         return
     if file:

@@ -1,4 +1,4 @@
-"""One suite: its numbered tabs, and under them the run that is going."""
+"""The screen of one suite: its numbered tabs, and a status line for its latest run."""
 
 from collections.abc import Sequence
 from typing import ClassVar
@@ -56,7 +56,7 @@ class SuiteScreen(TabbedPage):
         self.run_cases()
 
     def run_cases(self, cases: Sequence[str] = ()) -> None:
-        """Offers to run the named cases, or all, then shows the run."""
+        """Open the form that starts a run of the named cases, or of all cases, and then show the run."""
         if self.suite.archived:
             self.app.warn("This suite is archived. Restore it among the suites: A shows it.")
             return

@@ -1,4 +1,4 @@
-"""How each suite has been doing, as a row of the list and as its preview."""
+"""Reads each suite's recent results, and formats them for the list of suites and its preview."""
 
 from dataclasses import dataclass
 
@@ -33,7 +33,7 @@ class SuiteStatus:
     suite: SuiteView
     last: RunView | None
     full_runs: list[RunView]
-    """Recent runs that completed every case, oldest first. A run of one case says nothing of a trend."""
+    """The recent runs that completed every case, oldest first. Partial runs would distort the trend."""
 
     def rates(self, target: str) -> list[float]:
         named = [summary for run in self.full_runs for summary in run.targets if summary.name == target]
@@ -41,7 +41,7 @@ class SuiteStatus:
 
 
 class SuiteStatusCache:
-    """Reads a suite's earlier runs again only when its runs have changed."""
+    """Caches each suite's recent runs, and reads them again only when the suite's runs have changed."""
 
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
@@ -108,7 +108,7 @@ def _scored_targets(run: RunView) -> list[TargetSummary]:
 
 
 def _sparkline(rates: list[float]) -> Text:
-    """From 0 to 100%, so that bars mean the same in every row."""
+    """Draw pass rates as bars on a fixed scale of 0 to 100%, so that all rows are comparable."""
     return Text("".join(_BARS[round(rate * (len(_BARS) - 1))] for rate in rates), "blue")
 
 

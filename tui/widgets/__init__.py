@@ -1,1 +1,1 @@
-"""Widgets that every screen shares. None knows about suites or runs."""
+"""The widgets that screens share, and the base classes of pages, tabs and forms."""

@@ -1,4 +1,4 @@
-"""Reads that go through all of a long list, and so stay off the UI thread."""
+"""Runs slow reads and users' code off the UI thread."""
 
 import threading
 import time
@@ -14,11 +14,11 @@ from evaltrail.tui.base.errors import error_text
 T = TypeVar("T")
 
 _COOLDOWN_FACTOR = 4
-"""While a run goes on, the same read rests this many times as long as it took."""
+"""Before the same key is read again, the reader waits this many times as long as the last read took."""
 
 
 class BackgroundReader(Generic[T]):
-    """One read at a time, and of those asked for meanwhile only the last. `on_result` is called after each."""
+    """Runs one read at a time in a thread, caches its result and calls `on_result`. Only the newest request waits."""
 
     def __init__(self, owner: Widget, on_result: Callable[[], object]) -> None:
         self._owner, self._on_result = owner, on_result
@@ -28,7 +28,7 @@ class BackgroundReader(Generic[T]):
         self._cooldown_ends = 0.0
 
     def get(self, key: Hashable, version: Hashable, read: Callable[[], T]) -> T | None:
-        """The latest that is known of the subject. Where that isn't of this version, it is read again."""
+        """Return the cached result for `key`, or None. Start `read` if the result is missing or of another version."""
         self._request = key, version, read
         self._start()
         return self._cached[2] if self._cached and self._cached[0] == key else None
@@ -64,7 +64,7 @@ class BackgroundReader(Generic[T]):
 
 
 def run_in_background(owner: Widget, work: Callable[[], T], on_done: Callable[[T | Exception], object]) -> None:
-    """For users' code, which may hang: quitting doesn't wait for it, and an asker that has closed gets no answer."""
+    """Run user code, which may hang, in a thread that doesn't delay quitting. A closed `owner` gets no result."""
     app = cast(BaseApp, owner.app)
 
     def attempt() -> None:

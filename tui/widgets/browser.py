@@ -1,4 +1,4 @@
-"""A list that can be filtered, and a preview that follows its cursor."""
+"""The widget that shows a filterable list beside a preview of the selected row."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -25,19 +25,19 @@ T = TypeVar("T")
 TWO_PANE_WIDTH = 110
 _DEBOUNCE_SECONDS = 0.12
 _BACKGROUND_SEARCH_ROWS = 2_000
-"""A list of more rows is searched off the UI thread."""
+"""A list with more rows than this is searched off the UI thread."""
 
 
 @dataclass(frozen=True)
 class Preview:
     title: str
     body: RenderableType
-    """Users' text in it has been through `literal`."""
+    """The preview's content. Any text from users in it must have been escaped with `literal`."""
 
 
 @dataclass(frozen=True)
 class _SafeRenderable:
-    """An error while painting would keep the whole screen from being painted, its own report too."""
+    """Renders an error message if `body` raises, since an error while painting would blank the whole screen."""
 
     body: RenderableType
     log_fault: Callable[[Exception], str]
@@ -63,13 +63,11 @@ class PreviewPane(Guarded, VerticalScroll):
 
 
 class Browser(Guarded, Horizontal, Generic[T]):
-    """`listing` is given the filter's text. Call `reload` to fill it, and whenever the rows may have changed.
+    """A list and a preview. `listing` takes the filter's text. Call `reload` at first, and when rows may have changed.
 
-    Enter moves into the preview, which on a narrow screen takes the list's place. With `opens`, Enter posts
-    `Browser.Opened` instead.
-
-    When a filter is typed on a long list, its listing's `count` is first called in a thread. A listing that keeps
-    what that found is searched without holding up the keys.
+    Enter focuses the preview, which replaces the list on a narrow screen. With `opens`, it posts `Opened` instead. When
+    a long list is filtered, the listing's `count` is first called in a thread, so a listing that caches its search
+    never blocks the UI.
     """
 
     BINDINGS: ClassVar[list[BindingType]] = [
@@ -200,7 +198,7 @@ class Browser(Guarded, Horizontal, Generic[T]):
         self._filter_when_ready()
 
     def _filter_when_ready(self) -> None:
-        """The rows of before stay until the search for the latest text is done."""
+        """Apply the typed filter once its search is done. Until then the old rows stay."""
         if (text := self._typed_text) != self.text:
             slow = text and self._unfiltered_count > _BACKGROUND_SEARCH_ROWS
             if not slow or self._search.get(text, None, self._listing(text).count) is not None:

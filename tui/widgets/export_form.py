@@ -14,11 +14,11 @@ from evaltrail.tui.widgets.form import Form
 from evaltrail.tui.widgets.path_field import PathField
 
 ExportResult = tuple[str, list[str]]
-"""A sentence that says so, and warnings."""
+"""A message that says what was exported, and any warnings."""
 
 
 class BaseExportForm(Form[ExportResult]):
-    """The file's ending decides. Choosing a format changes it, and typing one changes the choice."""
+    """Exports in the format of the file's extension, and keeps the format choice and the extension in step."""
 
     def __init__(self, title: str, stem: str, formats: Sequence[ReportFormat]) -> None:
         super().__init__(title, "Export")

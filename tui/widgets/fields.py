@@ -1,4 +1,4 @@
-"""A form's fields: each a label, a control, and a place for its error."""
+"""The fields of forms. Each has a label, a control, a hint and a line for an error."""
 
 from collections.abc import Collection, Sequence
 from typing import Any, ClassVar
@@ -15,7 +15,7 @@ from evaltrail.presentation.literal import editable, literal, one_line
 
 
 class Field(Horizontal):
-    """`key` names its value, and is what a refusal's `field` calls it."""
+    """The base class of fields. `key` names the field's value, and matches the `field` of errors to show beside it."""
 
     def __init__(self, key: str, label: str, control: Widget, hint: str = "") -> None:
         super().__init__()
@@ -42,7 +42,7 @@ class Field(Horizontal):
         self._hint.display = bool(hint)
 
     def set_error(self, message: str | None) -> None:
-        """A field that was tucked away shows again with its error."""
+        """Show an error beside the field, or clear it with None. An error also reveals a hidden field."""
         self.display = self.display or message is not None
         self._error.update(literal(f"✗ {message}"))
         self._error.display = message is not None
@@ -59,7 +59,7 @@ class TextField(Field):
 
     @property
     def value(self) -> str:
-        """Control characters are shown spelled out, so what wasn't touched is returned as it was given."""
+        """The entered text. Unedited text is returned as it was given, without the escapes for control characters."""
         return self._original if self.is_unchanged else self._input.value
 
     def fill(self, value: str) -> None:
@@ -99,7 +99,7 @@ class ChoiceField(Field):
 
 
 class ButtonField(Field):
-    """For what is entered in a dialog of its own."""
+    """A button for a value that is entered in a separate dialog."""
 
     def __init__(self, key: str, label: str, text: str, action: str) -> None:
         self._button = Button(compact=True, action=action)
@@ -115,7 +115,7 @@ class ButtonField(Field):
 
 
 class _TextCheckbox(Checkbox):
-    """Textual tells ticked from unticked by colour alone."""
+    """A checkbox drawn as `[x]` or `[ ]`, because Textual's own shows its state by colour alone."""
 
     BINDINGS: ClassVar[list[BindingType]] = [Binding("enter", "screen.submit", show=False)]
 

@@ -1,4 +1,4 @@
-"""The fields that name a file of rows and say how to read it. Each shows only where that file can use it."""
+"""The fields that name a file of rows and say how to read it. Only settings that its format uses are shown."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
@@ -36,7 +36,7 @@ class FileFields(Guarded, Vertical):
     DEFAULT_CSS = "FileFields { height: auto; }"
 
     def __init__(self, folder: Path, initial: Mapping[str, Json], *common: Field) -> None:
-        """The `common` fields stand before the settings that few files need."""
+        """Create the fields. The form's own `common` fields are placed before the rarely needed settings."""
         self._folder, self._common = folder, common
         hint, endings = "such as cases.csv; → completes", tuple(TABLE_FORMATS)
         self._path = PathField("path", "File", folder, initial.get("path", ""), endings=endings, placeholder=hint)
@@ -62,7 +62,7 @@ class FileFields(Guarded, Vertical):
     @on(Input.Changed)
     @on(Checkbox.Changed)
     def _update_visibility(self) -> None:
-        """What is filled in is never hidden, since it counts."""
+        """Show the settings that the file's format uses. A filled-in setting stays visible, since it still applies."""
         usable = self._format_options()
         self._manual.display = any(key in usable for key in _DETECTED)
         for key, field in self._settings.items():
@@ -86,7 +86,7 @@ class FileFields(Guarded, Vertical):
 
 
 def file_settings(values: Mapping[str, Any]) -> dict[str, Json]:
-    """From a form's values. A delimiter may be a space."""
+    """Return the settings for reading a file from a form's values. The delimiter isn't stripped: it may be a space."""
     typed = {key: values[key] if key == "delimiter" else values[key].strip() for key in _SETTINGS}
     settings: dict[str, Json] = {key: text for key, text in typed.items() if text}
     if "header" in settings:

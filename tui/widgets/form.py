@@ -1,4 +1,4 @@
-"""The base of every dialog that asks for values and saves them."""
+"""The base class of every dialog that asks for values and saves them."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -25,7 +25,7 @@ _MAX_LABEL_WIDTH = 20
 
 
 class _MessageRow(Horizontal):
-    """No `Field`, since it is no part of the draft: it changes no preview, and no form finds it among its values."""
+    """The input for an edit's history message. It isn't a `Field`, so it affects no preview and no form's values."""
 
     def __init__(self) -> None:
         self.input = Input(placeholder="optional: a message for the history", compact=True)
@@ -36,13 +36,13 @@ class _MessageRow(Horizontal):
 
 
 class Form(Guarded, ModalScreen[R | None]):
-    """A subclass gives `fields` and `save`. The form is dismissed with what `save` returns, or None if cancelled."""
+    """A dialog that is dismissed with the result of `save`, or None. A subclass implements `fields` and `save`."""
 
     AUTO_FOCUS = "Field *"
     asks_for_message: ClassVar[bool] = False
-    """For a form that edits a suite. Its `save` hands `message` on."""
+    """True if the form asks for a history message. Its `save` must then pass `message` to the engine."""
     field_prefix: ClassVar[str] = ""
-    """The start of an error's `field` that the keys of this form's fields leave out, such as `gate.`."""
+    """The prefix to remove from an error's `field` before matching it with the keys of fields, such as `gate.`."""
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("ctrl+s", "submit", "save", priority=True),
         Binding("escape", "cancel", "cancel"),
@@ -60,15 +60,15 @@ class Form(Guarded, ModalScreen[R | None]):
         self.message: str | None = None
 
     def fields(self) -> Iterable[Widget]:
-        """Fields, or containers of them."""
+        """Yield the form's fields, or containers of fields."""
         raise NotImplementedError
 
     def save(self, values: dict[str, Any]) -> R:
-        """Gets the values by key. It runs off the UI thread, so it touches no widget. It may raise `Refused`."""
+        """Save the fields' values, or raise `Refused`. This runs off the UI thread, so it must not touch widgets."""
         raise NotImplementedError
 
     def unseen_warnings(self, warnings: Sequence[str]) -> tuple[str, ...]:
-        """Those that the form has not shown already."""
+        """Return the warnings that the form has not already shown to the user."""
         return tuple(warnings)
 
     def more_buttons(self) -> Iterable[Button]:
@@ -153,7 +153,7 @@ class Form(Guarded, ModalScreen[R | None]):
             self.show_status(f"✗ {error_text(error)}", error=True)
 
     def field_at(self, path: str) -> Field | None:
-        """`options.tools.0` is shown at `options.tools`, or failing that at `options`."""
+        """Return the field whose key is the longest prefix of an error's path, such as `options` for `options.a.0`."""
         path = path.removeprefix(self.field_prefix)
         enclosing = [field for field in self.query(Field) if f"{path}.".startswith(f"{field.key}.")]
         return max(enclosing, key=lambda field: len(field.key), default=None)

@@ -1,4 +1,4 @@
-"""The footer: the keys that work now."""
+"""The footer, which lists the keys that currently work."""
 
 from collections.abc import Sequence
 from typing import ClassVar, NamedTuple
@@ -27,7 +27,7 @@ class _Key(NamedTuple):
 
 
 class KeyBar(Guarded, Widget):
-    """One line of text. Textual's `Footer` mounts a widget for each key, and again at every change of focus."""
+    """A footer drawn as one line of text. Textual's `Footer` remounts a widget for each key at every focus change."""
 
     ALLOW_SELECT = False
     COMPONENT_CLASSES: ClassVar[set[str]] = {"key-bar--key"}
@@ -67,7 +67,7 @@ class KeyBar(Guarded, Widget):
         return _DROPPED_LAST.index(key) + 1 if key in _DROPPED_LAST else 0
 
     def _visible_keys(self) -> list[_Key]:
-        """Whole keys give way, the least needed first. The help lists them all."""
+        """Return the keys that fit the footer's width, dropping the least important first."""
         keys = list(self._keys)
         for key in sorted(self._keys, key=lambda key: (self._priority(key.key), -self._keys.index(key))):
             if sum(each.width for each in keys) > self.size.width + 1:

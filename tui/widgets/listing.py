@@ -1,4 +1,4 @@
-"""What a table lists: its columns, and how to fetch any stretch of its rows."""
+"""Describes what a paged table shows: its columns, how to fetch a range of rows, and how to fit them to a width."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from evaltrail.presentation.literal import one_line
 
 T = TypeVar("T")
 Cell: TypeAlias = str | Text
-"""A string may be anything that a user wrote. A `Text` is trusted: build it from `one_line`."""
+"""A table cell. A string is escaped for display. A `Text` is not, so build it with `one_line`."""
 
 GAP = 2
 _MAX_WIDTH = 200
@@ -24,10 +24,10 @@ _EMPTY = "Nothing here yet."
 class Column:
     title: str
     note: str = ""
-    """Shown faintly after the title, where there is room."""
+    """A note that is shown dimmed after the column's title, if there is room."""
     right: bool = False
     min_width: int = 10
-    """How narrow it may get. Columns that don't fit even so are left out, from the right."""
+    """The narrowest that the column may get. Columns that still don't fit are dropped, from the right."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,13 +37,13 @@ class Listing(Generic[T]):
     key: Callable[[T], Hashable]
     count: Callable[[], int]
     page: Callable[[int, int], Sequence[T]]
-    """Takes an offset and a limit."""
+    """A function that returns the rows for an offset and a limit."""
     index_of: Callable[[Any], int | None]
-    """Takes a key."""
+    """A function that returns the index of the row with a key, or None if that row isn't listed."""
     empty: str = _EMPTY
-    """Shown in place of no rows. It names the key that fills the list."""
+    """The text shown when there are no rows. It should name the key that fills the list."""
     pending: bool = False
-    """Its rows are still being read, so having none says nothing of a filter."""
+    """True while the rows are still loading, so that an empty list isn't reported as "nothing matches"."""
 
     @staticmethod
     def of(
@@ -79,7 +79,7 @@ def heading(column: Column, width: int = _MAX_WIDTH) -> Text:
 
 
 def fit_widths(columns: Sequence[Column], wanted: Sequence[int], available: int) -> list[int]:
-    """The widths of the columns that fit. The widest give way first."""
+    """Return the widths of the columns that fit in `available` cells. The widest columns shrink first."""
     widths = [min(column.min_width, width) for column, width in zip(columns, wanted, strict=True)]
     while (spare := available - sum(widths) - GAP * (len(widths) - 1)) < 0 and len(widths) > 1:
         widths.pop()

@@ -1,4 +1,4 @@
-"""What every full screen has: a header with its breadcrumb, a body that follows the log, and a footer."""
+"""The base class of every full screen: a header with breadcrumbs, a body that reloads on changes, and a footer."""
 
 from collections.abc import Sequence
 from typing import ClassVar
@@ -19,9 +19,9 @@ from evaltrail.tui.widgets.key_bar import KeyBar
 class Page(Guarded, Screen[None]):
     AUTO_FOCUS = "PagedTable"
     at: int | None = None
-    """The operation after which it shows the suite, if that is the past. While such a page is open, nothing writes."""
+    """The past operation at which the page shows the suite, or None for the present. A past page blocks all writes."""
     optional_keys: ClassVar[tuple[str, ...]] = ()
-    """The keys that a narrow footer leaves out before the page's others, in that order."""
+    """The keys that a narrow footer drops before the page's other keys, in this order."""
 
     def compose(self) -> ComposeResult:
         with Horizontal(id="header"):
@@ -35,7 +35,7 @@ class Page(Guarded, Screen[None]):
         raise NotImplementedError
 
     def reload(self) -> None:
-        """Read again all that is shown. Called whenever the page appears, and after anybody has written."""
+        """Read the page's data again. This is called when the page appears, and after any process has written."""
         raise NotImplementedError
 
     @on(events.Mount)

@@ -1,4 +1,4 @@
-"""The table for every long list. It holds only the rows near those on screen."""
+"""The table widget for long lists. It fetches rows in pages, and keeps only those near the visible ones."""
 
 from collections.abc import Hashable
 from dataclasses import dataclass
@@ -27,7 +27,7 @@ _GUTTER = 2
 
 
 class PagedTable(Guarded, ScrollView, Generic[T], can_focus=True):
-    """Give it a `Listing` with `show`, and again whenever that may have changed: the cursor stays on its item."""
+    """A table that shows a `Listing`. Call `show` again whenever rows may have changed: the cursor keeps its item."""
 
     COMPONENT_CLASSES: ClassVar[set[str]] = {"table--cursor", "table--header"}
     ALLOW_SELECT = False
@@ -44,7 +44,7 @@ class PagedTable(Guarded, ScrollView, Generic[T], can_focus=True):
 
     @dataclass
     class Highlighted(Message):
-        """The cursor moved, or the rows were read again. `item` is None in an empty table."""
+        """Posted when the cursor moves or the rows are reloaded. `item` is None if the table is empty."""
 
         item: Any
 
@@ -58,7 +58,7 @@ class PagedTable(Guarded, ScrollView, Generic[T], can_focus=True):
         self.count = 0
         self.current: T | None = None
         self.marked: dict[Hashable, T] = {}
-        """By key, each as it was when last seen. A filter hides marked rows without unmarking them."""
+        """The marked items by key. A filter hides marked rows without unmarking them."""
         self._markable = markable
         self._listing: Listing[T] = Listing.of([], [], lambda _: (), key=lambda _: None, empty="")
         self._pages: dict[int, list[tuple[T, list[Text]]]] = {}
@@ -68,9 +68,9 @@ class PagedTable(Guarded, ScrollView, Generic[T], can_focus=True):
         self._line_cache: LRUCache[tuple[int, str, int, Style], Strip] = LRUCache(_CACHED_LINES)
 
     def show(self, listing: Listing[T], *, keep: bool = True, top_if_missing: bool = False) -> None:
-        """Without `keep` it is another list altogether: the cursor goes to the top and the marks are dropped.
+        """Show a listing. Unless `keep` is set, the cursor goes to the top and the marks are cleared.
 
-        If the cursor's item is gone, the cursor stays where it stood, or with `top_if_missing` goes to the top.
+        If the cursor's item is gone, the cursor keeps its row number, or goes to the top with `top_if_missing`.
         """
         # A live run adds rows above the cursor between finding its item's place and fetching that place.
         with self.workspace.reading():
@@ -97,13 +97,13 @@ class PagedTable(Guarded, ScrollView, Generic[T], can_focus=True):
         return None if self.current is None else self._listing.key(self.current)
 
     def select(self, key: Hashable) -> bool:
-        """Puts the cursor on the item with that key, if it is listed."""
+        """Move the cursor to the item with this key. Return False if that item isn't listed."""
         if (index := self._listing.index_of(key)) is not None:
             self.move_to(index)
         return index is not None
 
     def chosen(self) -> list[T]:
-        """What a key acts on: the marked items that are listed, or else the one under the cursor."""
+        """Return the items that an action applies to: the marked ones that are listed, or else the one at the cursor."""
         listed = [item for key, item in self.marked.items() if self._listing.index_of(key) is not None]
         return listed or ([] if self.current is None else [self.current])
 

@@ -1,4 +1,4 @@
-"""The field for a file's path. It completes what is typed, and takes a file that is dropped on the terminal."""
+"""The form field for a file's path. It completes what is typed, and accepts a file dropped on the terminal."""
 
 import asyncio
 import os
@@ -13,7 +13,7 @@ from evaltrail.tui.widgets.fields import TextField
 
 
 def parse_path(typed: str, folder: Path) -> str:
-    """Terminals quote or escape a dropped file's path, or give its URL, and no shell is here to read a `~`."""
+    """Return the path that typed text means. Expand `~`, and undo a terminal's quoting or URL for a dropped file."""
     path = typed.strip()
     if os.path.lexists(folder / path):
         return path
@@ -24,7 +24,7 @@ def parse_path(typed: str, folder: Path) -> str:
 
 
 def complete_path(typed: str, folder: Path, endings: tuple[str, ...] = ()) -> str | None:
-    """Files come before folders. With `endings`, other files aren't offered."""
+    """Return the first completion of a path, files before folders. If `endings` is given, skip other files."""
     start = typed.rpartition("/")[2]
     parent = typed.removesuffix(start)
     try:
@@ -53,7 +53,7 @@ class _Completer(Suggester):
 
 
 class PathField(TextField):
-    """Paths start at `folder`."""
+    """A text field for a path, which is relative to `folder`."""
 
     def __init__(
         self,

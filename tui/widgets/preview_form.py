@@ -1,4 +1,4 @@
-"""A form that shows what saving would do, whenever typing pauses."""
+"""The base class of forms that preview what saving would do, whenever typing pauses."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -24,14 +24,14 @@ _DEBOUNCE_SECONDS = 0.4
 
 
 class PreviewForm(Form[R], Generic[R, P]):
-    """A subclass also gives `compute_preview` and `format_preview`."""
+    """A form with a preview pane. A subclass also implements `compute_preview` and `format_preview`."""
 
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("pagedown", "scroll_preview(1)", show=False, priority=True),
         Binding("pageup", "scroll_preview(-1)", show=False, priority=True),
     ]
     placeholder: ClassVar[str]
-    """What stands in the preview's place."""
+    """The text that is shown in the preview pane until there is a preview."""
 
     def __init__(self, title: str, verb: str) -> None:
         super().__init__(title, verb)
@@ -42,7 +42,7 @@ class PreviewForm(Form[R], Generic[R, P]):
         self._preview_text = ""
 
     def compute_preview(self, values: dict[str, Any]) -> P | None:
-        """Like `save`, but it writes nothing. None where there is nothing to show yet."""
+        """Do a dry run of `save`, off the UI thread. Return None if there is nothing to preview yet."""
         raise NotImplementedError
 
     def format_preview(self, outcome: P, width: int) -> Text:
@@ -69,7 +69,7 @@ class PreviewForm(Form[R], Generic[R, P]):
         self._debounce = self.set_timer(_DEBOUNCE_SECONDS, self._start_preview)
 
     def _start_preview(self) -> None:
-        """One at a time, since each holds the log's lock."""
+        """Start a dry run, unless one is running already: each holds the log's write lock."""
         if not self._previewing and not self.saving:
             self._previewing = True
             show = partial(self._show_preview, values := self.field_values())

@@ -1,4 +1,4 @@
-"""Shows a Rich renderable that changes often."""
+"""A widget for a Rich renderable that changes often."""
 
 from rich.console import RenderableType
 from rich.style import Style
@@ -8,10 +8,7 @@ from textual.widget import Widget
 
 
 class RichView(Widget):
-    """Renders once for each update, and repaints only the lines that differ.
-
-    A `Static` renders twice and has the whole screen laid out again, which a live run would ask for without pause.
-    """
+    """Shows a renderable, repainting only changed lines. A `Static` would lay out the whole screen at each update."""
 
     DEFAULT_CSS = "RichView { height: auto; }"
 

@@ -1,4 +1,4 @@
-"""The base of a suite's tabs."""
+"""The base class of the tabs on a suite's screen."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,17 +12,14 @@ from evaltrail.tui.base.guarded import Guarded
 
 
 class Tab(Guarded, Vertical):
-    """Mounted when first shown. Before each `reload`, the screen sets `suite` to the suite as it now is.
-
-    So read `suite.name` at each use: a name that is kept goes stale when the suite is renamed.
-    """
+    """A tab, mounted when first shown. The screen updates `suite` before each `reload`, so don't keep its name."""
 
     read_only_actions: ClassVar[frozenset[str]] = frozenset()
-    """The actions that work in the past too. Any other is refused there."""
+    """The actions that also work when the tab shows the past. All others are refused there."""
 
     @dataclass
     class RunRequested(Message):
-        """Asks the screen to run these cases, by name."""
+        """Asks the suite's screen to run the cases with these names."""
 
         cases: Sequence[str]
 
@@ -30,10 +27,10 @@ class Tab(Guarded, Vertical):
         super().__init__()
         self.suite = suite
         self.at: int | None = None
-        """In the past, the operation after which `suite` was read."""
+        """The past operation at which `suite` was read, or None for the present."""
 
     def reload(self) -> None:
-        """Read again all that is shown. Called whenever the tab appears, and while it shows, after any write."""
+        """Read the tab's data again. This is called when the tab appears, and after any write while it is visible."""
         raise NotImplementedError
 
     def is_blocked(self, action: str) -> bool:
@@ -43,7 +40,6 @@ class Tab(Guarded, Vertical):
         return not self.is_blocked(action)
 
     def take_focus(self) -> None:
-        """Take the focus, as the tab appears."""
         for widget in self.screen.focus_chain:
             if self in widget.ancestors:
                 self.screen.set_focus(widget)

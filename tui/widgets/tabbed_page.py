@@ -1,4 +1,4 @@
-"""The base of a page that shows a suite in numbered tabs."""
+"""The base class of pages that show a suite in numbered tabs."""
 
 from collections.abc import Mapping
 from typing import ClassVar, NamedTuple
@@ -36,7 +36,7 @@ class TabLabel(Static):
 
 
 class TabbedPage(Page):
-    """A subclass gives `tabs` and binds their `tab_keys`. Its `reload` sets `suite` before it calls this one."""
+    """A page of tabs. A subclass sets `tabs`, binds their `tab_keys`, and updates `suite` before it calls `reload`."""
 
     AUTO_FOCUS = ""
     tabs: ClassVar[Mapping[str, TabEntry]]
