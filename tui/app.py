@@ -62,7 +62,7 @@ class EvaltrailApp(BaseApp):
             return
         if self.workspace.stamp() != self._stamp or started - self._reloaded_at > _FORCED_RELOAD_SECONDS:
             self.reload()
-            # However slow a page is to read, keys get most of the time.
+            # Wait in proportion to the reload's cost, so that a slow page still leaves most of the time for keys.
             self._next_poll = started + 3 * (time.monotonic() - started)
 
     def reload(self) -> None:

@@ -64,10 +64,8 @@ class BlamePage(Page):
         return Listing.of(rows, _COLUMNS, _cells, key=lambda blame: blame.place, empty=self._empty)
 
     def action_operation(self) -> None:
-        if blame := self._browser.table.current:
+        if blame := self._browser.current_or_warn("There is no change to go to."):
             self.app.call_later(self.app.show_operation, blame.operation)
-        else:
-            self.app.warn("There is no change to go to.")
 
 
 def _cells(blame: Blame) -> list[Cell]:

@@ -90,6 +90,5 @@ class PruneForm(_ErasureForm):
         runs, last = self.workspace.runs, self._run.run
         with_earlier = self._with_earlier[values["which"]]
         chosen = [number for number in runs.endings(self._run.suite) if number <= last] if with_earlier else []
-        return runs.prune(
-            *chosen or [last], outputs=_ERASE_OUTPUTS[values["what"]], dry_run=dry_run, message=self.message
-        )
+        outputs = _ERASE_OUTPUTS[values["what"]]
+        return runs.prune(*chosen or [last], outputs=outputs, dry_run=dry_run, message=self.message)

@@ -14,6 +14,7 @@ from textual.widgets import Input, TextArea
 
 from evaltrail.engine import EvaltrailError
 from evaltrail.tui.app import EvaltrailApp
+from evaltrail.tui.widgets.fields import Field
 
 NARROW, WIDE = (80, 24), (120, 36)
 AWKWARD = "[/] list[int] \x1b[31mred 日本語"
@@ -60,6 +61,20 @@ class Driver:
     @property
     def toasts(self):
         return list(self.app._notifications)
+
+    @property
+    def fields(self):
+        return {field.key: field for field in self.app.screen.query(Field)}
+
+    async def open_suite(self, tab=None, then=None):
+        """Open the project's only suite. With `tab`, press that key and wait for the text `then`."""
+        await self.sees("1 of 1")
+        await self.press("enter")
+        await self.sees("1 Cases", "3 Runs")
+        if tab:
+            await self.press(tab)
+        if then:
+            await self.sees(then)
 
     async def press(self, *keys):
         """Each key has its effect before the next, but letters for a text field come in one burst, as a typist's do."""

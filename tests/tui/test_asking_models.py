@@ -21,11 +21,7 @@ async def test_a_connection_is_tested_as_saved_and_as_drafted(tmp_path):
     with ModelServer("OK", error(404, "No model [/] here")) as server:
         workspace = project(tmp_path, server)
         async with open_tui(workspace, NARROW) as tui:
-            await tui.sees("1 of 1")
-            await tui.press("enter")
-            await tui.sees("2 Setup")
-            await tui.press("2")
-            await tui.sees("gate")
+            await tui.open_suite("2", "gate")
             tui.app.screen.query_one(SetupTab).browser.table.select(("connections", "c"))
             await tui.press("T")
             await tui.sees("✓ Connection 'c' works")
@@ -41,8 +37,7 @@ async def test_a_suggested_name_is_saved_by_the_user_and_never_replaces_what_was
     with ModelServer('{"name": "Refund window"}', lambda _: typed.wait(60) and '{"name": "Late"}') as server:
         workspace = project(tmp_path, server)
         async with open_tui(workspace, NARROW) as tui:
-            await tui.sees("1 of 1")
-            await tui.press("enter")
+            await tui.open_suite()
             await tui.sees("a add", "Refund?")
             await tui.press("n")
             await tui.sees("Refund window", "Proposed by", "^g case")

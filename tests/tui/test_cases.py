@@ -22,8 +22,7 @@ def project(folder, cases=({"ask": "one", "n": 1}, {"ask": "two"}), columns=COLU
 @asynccontextmanager
 async def cases_tab(workspace):
     async with open_tui(workspace, NARROW) as tui:
-        await tui.sees("1 of 1")
-        await tui.press("enter")
+        await tui.open_suite()
         await tui.sees("1 Cases", "a add")
         yield tui
 

@@ -5,8 +5,7 @@ from support.tui import NARROW, open_tui
 async def test_x_shows_what_would_go_and_erases_only_when_asked_again(tmp_path):
     with project(tmp_path, cases=2) as workspace:
         async with open_tui(workspace, NARROW) as tui:
-            await tui.sees("1 of 1")
-            await tui.press("enter")
+            await tui.open_suite()
             await tui.sees(secret(0))
             await tui.press("X", "enter")
             await tui.sees("would erase the text of 1 case and 1 trial", "Redact again")

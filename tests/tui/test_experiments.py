@@ -2,7 +2,6 @@
 
 from evaltrail.tui.runs.screen import RunScreen
 from evaltrail.tui.runs.start import StartForm
-from evaltrail.tui.widgets.fields import Field
 from support.model_server import ModelServer
 from support.projects import MATCH, run_suite, write_suite
 from support.tui import NARROW, open_tui
@@ -24,10 +23,9 @@ async def test_the_form_starts_a_gated_grid_and_the_screen_ranks_it(tmp_path):
         )
         first = run_suite(workspace)
         async with open_tui(workspace, NARROW) as tui:
-            await tui.app.push_screen(form := StartForm(workspace.suites.get("s"), [], first))
-            fields = {field.key: field for field in form.query(Field)}
+            await tui.app.push_screen(StartForm(workspace.suites.get("s"), [], first))
             for key, text in (("vary", "model=bad,good"), ("baseline", "latest")):
-                fields[key].take_focus()
+                tui.fields[key].take_focus()
                 await tui.settle()
                 await tui.press(*text)
             await tui.press("ctrl+s")

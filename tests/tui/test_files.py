@@ -7,7 +7,6 @@ import pytest
 from textual.widgets import Input, Select, TextArea
 
 from evaltrail.tui.setup.column_mappings import format_mapping, parse_mapping
-from evaltrail.tui.widgets.fields import Field
 from evaltrail.tui.widgets.path_field import complete_path, parse_path
 from support.projects import write_suite
 from support.tui import AWKWARD, AWKWARD_SHOWN, NARROW, open_tui
@@ -19,26 +18,14 @@ def project(folder, **suite):
     return workspace
 
 
-def field(tui, key):
-    return next(each for each in tui.app.screen.query(Field) if each.key == key)
-
-
 def fill(tui, **texts):
     for key, text in texts.items():
-        box = field(tui, key).query("Input, TextArea, Select").first()
+        box = tui.fields[key].query("Input, TextArea, Select").first()
         setattr(box, {Input: "value", Select: "value", TextArea: "text"}[type(box)], text)
 
 
 async def press_button(tui, key, then):
-    field(tui, key).control.press()
-    await tui.sees(then)
-
-
-async def open_suite(tui, tab, then):
-    await tui.sees("1 of 1")
-    await tui.press("enter")
-    await tui.sees("2 Setup")
-    await tui.press(tab)
+    tui.fields[key].control.press()
     await tui.sees(then)
 
 
@@ -64,10 +51,10 @@ def test_completion_offers_folders_and_the_files_that_fit(tmp_path):
 
 
 @pytest.mark.parametrize("links", [[], ["a.b", "a", "row"]])
-def test_every_feed_reads_back_as_it_was_shown(links):
-    feeds = [{"object": True}, {"field": "x.y"}, {"field": " x "}, {"value": "50"}, {"value": {"k": [1]}}]
-    feeds += [{"link": link, **own} for link in links for own in ({}, {"field": "b"})]
-    assert [parse_mapping(format_mapping(feed, links), links) for feed in feeds] == feeds
+def test_every_mapping_reads_back_as_it_was_shown(links):
+    mappings = [{"object": True}, {"field": "x.y"}, {"field": " x "}, {"value": "50"}, {"value": {"k": [1]}}]
+    mappings += [{"link": link, **own} for link in links for own in ({}, {"field": "b"})]
+    assert [parse_mapping(format_mapping(mapping, links), links) for mapping in mappings] == mappings
 
 
 async def test_a_suite_is_exported_and_a_files_changes_are_shown_before_they_are_applied(tmp_path):
@@ -100,7 +87,7 @@ async def test_an_import_offers_what_its_file_needs_and_can_keep_it_as_a_source(
             sheet.write_row(1, 0, ["x", count, "unnamed"])
     workspace = project(tmp_path)
     async with open_tui(workspace, NARROW) as tui:
-        await open_suite(tui, "1", "c1")
+        await tui.open_suite("1", "c1")
         await tui.press("i")
         await tui.sees("Import cases")
         assert "Sheet" not in tui.text
@@ -131,7 +118,7 @@ async def test_a_source_with_a_query_a_link_and_chosen_columns_is_added_synced_a
     (tmp_path / "items.csv").write_text("order_id,title\n7,pen\n7,ink\n")
     workspace = project(tmp_path)
     async with open_tui(workspace, NARROW) as tui:
-        await open_suite(tui, "2", "gate")
+        await tui.open_suite("2", "gate")
         tui.app.screen.tab.browser.table.select(("sources", ""))
         await tui.press("a")
         await tui.sees("New source")
@@ -141,7 +128,7 @@ async def test_a_source_with_a_query_a_link_and_chosen_columns_is_added_synced_a
         fill(tui, query="select * from orders", key="id")
         await press_button(tui, "links", "New link")
         fill(tui, name="items", path="items.csv", on="id = order_id")
-        field(tui, "many").query_one("Checkbox").value = True
+        tui.fields["many"].query_one("Checkbox").value = True
         await tui.press("ctrl+s")
         await tui.sees("items…")
         fill(tui, columns="choose what feeds each column")
@@ -149,7 +136,7 @@ async def test_a_source_with_a_query_a_link_and_chosen_columns_is_added_synced_a
         await press_button(tui, "add", "New column")
         fill(tui, name="titles")
         await tui.press("enter")
-        await tui.until(lambda: "New column" not in tui.text and field(tui, "columns.titles").has_focus_within)
+        await tui.until(lambda: "New column" not in tui.text and tui.fields["columns.titles"].has_focus_within)
         await tui.press("ctrl+o")
         await tui.sees("items.title")
         await tui.press("G", "k", "enter", "ctrl+r")

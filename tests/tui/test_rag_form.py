@@ -1,7 +1,4 @@
-from textual.widgets import Input
-
 from evaltrail.engine import Workspace
-from evaltrail.tui.widgets.fields import Field
 from support.model_server import ModelServer
 from support.rag import HEADER, agreeable, write_table
 from support.tui import NARROW, open_tui
@@ -12,14 +9,13 @@ async def test_a_blank_table_is_filled_in_judged_and_reported(tmp_path):
         async with open_tui(workspace, NARROW) as tui:
             await tui.press("R")
             await tui.sees("Judge a table of RAG answers", "Blank table")
-            fields = {field.key: field for field in tui.app.screen.query(Field)}
             for key, text in {"path": "faq.xlsx", "model": "small", "base_url": judge.url}.items():
-                fields[key].query_one(Input).value = text
+                tui.fields[key].control.value = text
             await tui.press("ctrl+b")
             await tui.sees("Wrote faq.xlsx")
             await tui.press("ctrl+s")
             await tui.sees("faq.xlsx has no questions")
-            assert fields["path"].has_error
+            assert tui.fields["path"].has_error
             write_table(tmp_path / "faq.xlsx", HEADER, ["Why?", None, "Because.", "Because."])
             await tui.press("ctrl+s")
             await tui.sees("faq › run 1", "completed")
@@ -36,8 +32,7 @@ async def test_a_report_that_cannot_be_written_in_the_end_is_told(tmp_path):
     with ModelServer(spoiling) as judge, Workspace(tmp_path) as workspace:
         async with open_tui(workspace, NARROW) as tui:
             await tui.press("R")
-            fields = {field.key: field for field in tui.app.screen.query(Field)}
             for key, text in {"path": "faq.xlsx", "model": "m", "base_url": judge.url, "report": "out.xlsx"}.items():
-                fields[key].query_one(Input).value = text
+                tui.fields[key].control.value = text
             await tui.press("ctrl+s")
             await tui.sees("No report was written", "out.xlsx")

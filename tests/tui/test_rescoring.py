@@ -8,11 +8,7 @@ async def test_a_run_is_rescored_from_the_list_and_says_what_it_left_out(tmp_pat
     run_suite(workspace)
     write_suite(tmp_path, cases=[{"output": "a", "expected": "a"}], evaluators=[MATCH]).suites.apply("suite.json")
     async with open_tui(workspace, NARROW) as tui:
-        await tui.sees("1 of 1")
-        await tui.press("enter")
-        await tui.sees("3 Runs")
-        await tui.press("3")
-        await tui.sees("completed")
+        await tui.open_suite("3", "completed")
         await tui.press("R")
         await tui.sees("Rescore run 1", "No target is called")
         await tui.press("ctrl+s")

@@ -43,16 +43,8 @@ def held(tmp_path):
     until(lambda: all(run.status != "running" for run in workspace.runs.list()))
 
 
-async def to_runs(tui):
-    await tui.sees("1 of 1")
-    await tui.press("enter")
-    await tui.sees("3 Runs")
-    await tui.press("3")
-
-
 async def to_run(tui):
-    await to_runs(tui)
-    await tui.sees("completed")
+    await tui.open_suite("3", "completed")
     await tui.press("enter")
     await tui.sees("reason or output")
 
@@ -109,7 +101,7 @@ async def test_names_outputs_and_errors_stay_literal(tmp_path):
 
 async def test_a_run_from_elsewhere_appears_and_the_selection_stays_on_its_item(held):
     async with open_tui(held) as tui:
-        await to_runs(tui)
+        await tui.open_suite("3")
         await tui.sees("Press r")
         Workspace(held.root).runs.spawn("s")
         await tui.sees("▶ running", "2/3  100% passing")
@@ -122,7 +114,7 @@ async def test_a_run_from_elsewhere_appears_and_the_selection_stays_on_its_item(
 
 async def test_a_started_run_opens_and_outlives_the_tui(held):
     async with open_tui(held) as tui:
-        await to_runs(tui)
+        await tui.open_suite("3")
         await tui.press("r")
         await tui.sees("Iterations")
         await tui.press("tab", "2", "enter")
@@ -136,7 +128,7 @@ async def test_a_started_run_opens_and_outlives_the_tui(held):
 async def test_a_refusal_shows_in_the_form_and_nothing_starts(held):
     (held.root / "bot.py").write_text("")
     async with open_tui(held) as tui:
-        await to_runs(tui)
+        await tui.open_suite("3")
         await tui.press("r")
         await tui.sees("Iterations")
         await tui.press("space", "enter")
@@ -150,7 +142,7 @@ async def test_a_refusal_shows_in_the_form_and_nothing_starts(held):
 
 async def test_s_stops_a_run(held):
     async with open_tui(held) as tui:
-        await to_runs(tui)
+        await tui.open_suite("3")
         held.runs.spawn("s", RunOptions(cases=["slow"], iterations=10_000, concurrency=1))
         await tui.sees("0/10,000")
         await tui.press("s")
@@ -161,7 +153,7 @@ async def test_s_stops_a_run(held):
 
 async def test_d_deletes_a_run_once_that_is_confirmed(two_targets):
     async with open_tui(two_targets) as tui:
-        await to_runs(tui)
+        await tui.open_suite("3")
         await tui.press("d")
         await tui.sees("Delete run 1?", "for good")
         await tui.press("escape")

@@ -10,7 +10,6 @@ from evaltrail.engine.calls.targets.registry import TARGET_KINDS as TARGETS
 from evaltrail.tui.setup.part_form import SpecForm
 from evaltrail.tui.setup.setting import Setting
 from evaltrail.tui.setup.tab import SetupTab
-from evaltrail.tui.widgets.fields import Field
 from support.model_server import ModelServer, completion
 from support.projects import MATCH, write_suite
 from support.tui import AWKWARD, AWKWARD_SHOWN, NARROW, WIDE, open_tui
@@ -35,16 +34,8 @@ def project(folder, **suite):
 @asynccontextmanager
 async def setup(workspace, size=WIDE):
     async with open_tui(workspace, size) as tui:
-        await tui.sees("1 of 1")
-        await tui.press("enter")
-        await tui.sees("2 Setup")
-        await tui.press("2")
-        await tui.sees("gate")
+        await tui.open_suite("2", "gate")
         yield tui
-
-
-def fields(tui):
-    return {field.key: field for field in tui.app.screen.query(Field)}
 
 
 async def open_form(tui, section, name=""):
@@ -53,15 +44,15 @@ async def open_form(tui, section, name=""):
     await tui.sees("Save ^s")
 
 
-async def go(tui, key):
-    await tui.until(lambda: key in fields(tui) and fields(tui)[key].is_mounted)
-    fields(tui)[key].take_focus()
-    await tui.until(lambda: fields(tui)[key].has_focus_within)
-    return fields(tui)[key]
+async def focus(tui, key):
+    await tui.until(lambda: key in tui.fields and tui.fields[key].is_mounted)
+    tui.fields[key].take_focus()
+    await tui.until(lambda: tui.fields[key].has_focus_within)
+    return tui.fields[key]
 
 
-async def take_focus(tui, key, text):
-    field = await go(tui, key)
+async def fill(tui, key, text):
+    field = await focus(tui, key)
     field.fill(field.mode, text)
 
 
@@ -96,12 +87,12 @@ async def test_a_function_is_mapped_from_its_signature_tried_and_then_scored_on_
     async with setup(workspace, NARROW) as tui:
         await tui.press("a")
         await tui.sees("New target")
-        await take_focus(tui, "options.function", "bot.py:answer")
+        await fill(tui, "options.function", "bot.py:answer")
         await tui.press("tab")
         await tui.sees("tone")
         await tui.press("ctrl+r")
         await tui.sees("✗", "Nothing feeds")
-        await tui.until(lambda: fields(tui)["inputs.text"].has_focus_within)
+        await tui.until(lambda: tui.fields["inputs.text"].has_focus_within)
         await tui.press("ctrl+o")
         await tui.sees("case.question  hi")
         await tui.press("enter", "ctrl+r")
@@ -114,7 +105,7 @@ async def test_a_function_is_mapped_from_its_signature_tried_and_then_scored_on_
         assert workspace.targets.get("s", "python").inputs == {"text": "case.question"}
 
         await open_form(tui, "evaluators")
-        await go(tui, "options.actual")
+        await focus(tui, "options.actual")
         await tui.press("ctrl+o")
         await tui.sees("output.answer", "output.docs.*.id")
         await tui.press("j", "j", "j", "enter")
@@ -152,7 +143,7 @@ async def test_what_is_not_touched_is_saved_as_it_was(tmp_path):
         assert workspace.history.latest() == latest
         await open_form(tui, "evaluators", close["name"])
         await tui.sees(AWKWARD_SHOWN)
-        await take_focus(tui, "name", "renamed")
+        await fill(tui, "name", "renamed")
         await save(tui)
     assert workspace.evaluators.get("s", "renamed") == before.evaluators[0].changed(name="renamed")
 
@@ -161,15 +152,15 @@ async def test_a_refusal_shows_beside_its_field_and_what_was_typed_outlives_it_a
     workspace = project(tmp_path)
     async with setup(workspace, NARROW) as tui:
         await open_form(tui, "evaluators")
-        await take_focus(tui, "options.expected", "case.expcted")
+        await fill(tui, "options.expected", "case.expcted")
         await choose_kind(tui, "levenshtein")
-        await take_focus(tui, "objectives.distance", "2")
+        await fill(tui, "objectives.distance", "2")
         await tui.press("ctrl+s")
         await tui.sees("is not an objective")
-        await take_focus(tui, "objectives.distance", "≤ 2")
+        await fill(tui, "objectives.distance", "≤ 2")
         await tui.press("ctrl+s")
         await tui.sees("Did you mean")
-        await tui.until(lambda: fields(tui)["options.expected"].has_focus_within)
+        await tui.until(lambda: tui.fields["options.expected"].has_focus_within)
         await tui.press("ctrl+o")
         await tui.sees("Type a value…")
         await tui.press("G", "k", "enter")
@@ -188,7 +179,7 @@ async def test_trying_a_function_lists_its_metrics(tmp_path):
         await tui.press("ctrl+r")
         await tui.sees("stars")
         await tui.press("escape")
-        await take_focus(tui, "objectives.stars", ">=4")
+        await fill(tui, "objectives.stars", ">=4")
         await save(tui)
     assert workspace.evaluators.get("s", "mine").objectives == {"stars": {"at_least": 4}}
 
@@ -200,7 +191,7 @@ async def test_a_connection_is_tried_as_drafted_and_keeps_what_another_changed_m
         async with setup(workspace) as tui:
             await open_form(tui, "connections", "c")
             workspace.connections.edit("s", "c", workspace.connections.get("s", "c").changed(tokens_per_minute=9))
-            await take_focus(tui, "prices", "m = 1, 2")
+            await fill(tui, "prices", "m = 1, 2")
             await tui.press("ctrl+r")
             await tui.sees("pong", "$0.00002")
             await tui.press("escape")
@@ -218,7 +209,7 @@ async def test_saving_again_overrules_only_the_clash_that_was_shown(tmp_path):
     async with setup(workspace) as tui:
         await open_form(tui, "connections", "c")
         another_sets(tokens_per_minute=9, api_key_env="THEIRS")
-        await take_focus(tui, "tokens_per_minute", "5")
+        await fill(tui, "tokens_per_minute", "5")
         await tui.press("ctrl+s")
         await tui.sees("(now 9)")
         another_sets(tokens_per_minute=11)
@@ -235,10 +226,10 @@ async def test_the_output_is_set_in_setup_and_a_run_says_when_it_was_not_added_a
     workspace = project(tmp_path, targets=[spoiler], evaluators=[MATCH])
     async with setup(workspace) as tui:
         await open_form(tui, "output")
-        await take_focus(tui, "path", "r.pdf")
+        await fill(tui, "path", "r.pdf")
         await tui.press("ctrl+s")
         await tui.sees("doesn't say which")
-        await take_focus(tui, "path", "r.jsonl")
+        await fill(tui, "path", "r.jsonl")
         await save(tui)
         await tui.sees("r.jsonl")
         file = tmp_path / "r.jsonl"
@@ -256,11 +247,11 @@ async def test_the_gate_takes_a_percentage_and_a_threshold_for_each_metric(tmp_p
     workspace = project(tmp_path, evaluators=[MATCH])
     async with setup(workspace) as tui:
         await open_form(tui, "gate")
-        await take_focus(tui, "metrics.same.match", ">= 0.5")
-        await take_focus(tui, "min_pass_rate", "95")
+        await fill(tui, "metrics.same.match", ">= 0.5")
+        await fill(tui, "min_pass_rate", "95")
         await tui.press("ctrl+s")
         await tui.sees("between 0 and 1")
-        await take_focus(tui, "min_pass_rate", "95%")
+        await fill(tui, "min_pass_rate", "95%")
         await save(tui)
         await tui.sees("pass rate >= 95%")
     assert workspace.suites.get("s").gate.written() == {
@@ -274,9 +265,9 @@ async def test_a_judge_s_connection_and_sample_are_picked_from_lists(tmp_path):
     async with setup(workspace) as tui:
         await open_form(tui, "evaluators")
         await choose_kind(tui, "custom_judge")
-        await take_focus(tui, "options.model", "small")
+        await fill(tui, "options.model", "small")
         for key, first in (("options.connection", "local"), ("options.template", "sample:rule_per_case")):
-            await go(tui, key)
+            await focus(tui, key)
             await tui.press("ctrl+o")
             await tui.sees("enter choose", first)
             await tui.press("down", "enter")

@@ -1,7 +1,7 @@
 """`u` and `U`."""
 
-from tests.support.histories import small_suite
-from tests.support.tui import open_tui
+from support.histories import small_suite
+from support.tui import open_tui
 
 
 async def test_u_undoes_and_shift_u_redoes_on_any_page_but_not_while_typing(tmp_path):

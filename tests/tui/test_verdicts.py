@@ -3,7 +3,6 @@
 import pytest
 
 from evaltrail.engine import Workspace
-from evaltrail.tui.widgets.fields import Field
 from support import misleading
 from support.projects import until
 from support.snapshots import walk
@@ -36,7 +35,7 @@ async def test_a_run_can_accept_changes_and_its_page_says_so(tmp_path):
     with Workspace(tmp_path, search=False) as workspace:
         async with open_tui(workspace, NARROW) as tui:
             await walk(tui, f"{SUITE} r <Run 13 cases>")
-            next(field for field in tui.app.screen.query(Field) if field.key == "baseline").take_focus()
+            tui.fields["baseline"].take_focus()
             await tui.settle()
             await tui.press("1", "tab", "enter", "down", "enter", "ctrl+s")
             await tui.sees("gate holds, changes accepted", "7 cases were removed")

@@ -118,7 +118,7 @@ class BaseApp(ErrorReportingApp, KeysInOrder):
             self.notify("\n! ".join(warnings), title=count, severity="warning", timeout=_ERROR_SECONDS)
 
     def report(self, error: BaseException) -> None:
-        """Shows an error. One that recurs with every refresh is shown once at a time."""
+        """Show an error in a toast, and log it if it is unexpected. A repeat is skipped while that toast is visible."""
         if isinstance(error, WorkerFailed):
             error = error.error
         expected = isinstance(error, EvaltrailError)

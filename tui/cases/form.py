@@ -104,7 +104,7 @@ class CaseForm(Form[Edit]):
                 message=self.message,
             )
         except Conflict as conflict:
-            # A conflict about a removed column says nothing of other changes, so it overrules none.
+            # A conflict about a removed column doesn't tell the user of other changes, so it can't overrule them.
             self._overrule = self._overrule if conflict.field else latest
             if cases.index_of(suite, self._case.id) is None:
                 self._case_removed, conflict.hint = True, "Save again to add it as a new one."

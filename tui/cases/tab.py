@@ -32,7 +32,7 @@ or c to set up the columns."""
 
 
 class CasesTab(Tab):
-    read_only_actions = frozenset({"blame"})
+    read_only_actions = ("blame",)
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("a", "add", "add", tooltip="Add a case"),
         Binding("e", "edit", "edit", tooltip="Edit the case"),

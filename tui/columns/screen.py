@@ -7,10 +7,9 @@ from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 
-from evaltrail.domain.errors import Refused
 from evaltrail.domain.results.figures import DASH
 from evaltrail.domain.values.typed import as_text
-from evaltrail.engine import CaseView, ColumnSpec, Edit, SuiteView
+from evaltrail.engine import CaseView, ColumnSpec, Edit, Refused, SuiteView
 from evaltrail.presentation.literal import one_line
 from evaltrail.tui.base.edits import current_name, with_undo_hint
 from evaltrail.tui.blame import BlamePage
@@ -75,9 +74,7 @@ class ColumnsPage(Page):
         return Preview(column.name, body if self._sample else body.append("\nNo cases yet.", "dim"))
 
     def _chosen(self, verb: str) -> ColumnSpec | None:
-        if (column := self._browser.table.current) is None:
-            self.app.warn(f"There is no column to {verb}. Press a to add one.")
-        return column
+        return self._browser.current_or_warn(f"There is no column to {verb}. Press a to add one.")
 
     def _open(self, form: ColumnForm) -> None:
         def closed(edit: Edit | None) -> None:
@@ -95,11 +92,9 @@ class ColumnsPage(Page):
             self._open(ColumnForm(self.suite, column, self._operation))
 
     def action_remove(self) -> None:
-        workspace, suite = self.workspace, self.suite
+        remove = self.workspace.columns.remove
         if column := self._chosen("remove"):
-            self.app.write(
-                lambda: with_undo_hint(workspace.columns.remove(current_name(workspace, suite), column.name))
-            )
+            self.app.write(lambda: with_undo_hint(remove(current_name(self.workspace, self.suite), column.name)))
 
     def action_blame(self) -> None:
         if column := self._chosen("blame"):

@@ -50,7 +50,7 @@ class CaseReport:
         grid = _Grid(console, min(most, max((cell_len(label) for label in labels), default=0)), options.max_width)
         one_sided = None in trials
         common = [row for row in own if row.same or one_sided]
-        common.sort(key=lambda row: _text(row.first or row.second, "").plain == case.case)  # its key says nothing new
+        common.sort(key=lambda row: _text(row.first or row.second, "").plain == case.case)  # the case's name last
         # The first value tends to be the question. The rest would push the outputs below the fold.
         above = common[:1] if common and len(_text(common[0].first or common[0].second, "")) <= _MAX_LEAD_LENGTH else []
         for row in above:
@@ -88,9 +88,8 @@ class CaseReport:
 
     def _sides(self, row: Row) -> tuple[Text, Text]:
         """Return a row's two texts, with differing words underlined and in the colour of their side's outcome."""
-        old, new = (
-            STYLES[trial.outcome or "pending"] if trial else "" for trial in (self.case.first, self.case.second)
-        )
+        trials = self.case.first, self.case.second
+        old, new = (STYLES[trial.outcome or "pending"] if trial else "" for trial in trials)
         return _text(row.first, old), _text(row.second, new)
 
     def _scores(self) -> Iterator[tuple[str, Text, Text]]:

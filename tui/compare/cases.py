@@ -106,9 +106,8 @@ class ComparedCases:
         limit = LIMITS[self._limit_steps.get(row.position, 0)]
         causes = [cause.what for cause in self._causes(case)]
         names, note = side_names(comparison), what_if(comparison, case)
-        return Preview(
-            case.case, CaseReport(case, names=names, values=values, causes=causes, limit=limit, what_if=note)
-        )
+        report = CaseReport(case, names=names, values=values, causes=causes, limit=limit, what_if=note)
+        return Preview(case.case, report)
 
     def show_more(self) -> bool:
         """Show more of the selected case's long values. Return False if the limit can't be raised further."""

@@ -16,7 +16,7 @@ from evaltrail.presentation.times import local_time
 from evaltrail.tui.compare.loading import ExplanationResult
 from evaltrail.tui.compare.marks import signed_figure
 from evaltrail.tui.rendering.marks import outcome_mark
-from evaltrail.tui.rendering.operations import author_of, byline, commit_lines, reason, short_time
+from evaltrail.tui.rendering.operations import author_of, byline, commit_text, reason, short_time
 from evaltrail.tui.widgets.browser import Preview
 from evaltrail.tui.widgets.listing import Cell, Column, Listing
 
@@ -143,7 +143,7 @@ def cause_preview(row: CauseRow, explanation: Explanation) -> Preview:
     if operation := row.operation:
         blocks.append(Text("\n").join([literal(f"#{operation.operation} {operation.summary}"), byline(operation)]))
     if cause.commits_between:
-        blocks.append(Text("\n").join([Text("Commits between the runs:"), *commit_lines(cause.commits_between)]))
+        blocks.append(Text("\n").join([Text("Commits between the runs:"), *map(commit_text, cause.commits_between)]))
     blocks += [literal(note) for note in cause.notes]
     if cause.commands:
         blocks.append(Text("\n").join([Text("To settle it:"), *(literal(each, "cyan") for each in cause.commands)]))

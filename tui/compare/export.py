@@ -4,7 +4,7 @@ from typing import Any
 
 from evaltrail.engine.frontend import COMPARISON_FORMATS
 from evaltrail.tui.compare.sides import Sides
-from evaltrail.tui.widgets.export_form import BaseExportForm, ExportResult
+from evaltrail.tui.export_forms import BaseExportForm, ExportResult
 
 
 class ComparisonForm(BaseExportForm):

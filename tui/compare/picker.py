@@ -19,6 +19,7 @@ from evaltrail.tui.widgets.browser import Browser, Preview
 from evaltrail.tui.widgets.listing import Cell, Column, Listing
 from evaltrail.tui.widgets.page import Page
 
+_LOADING = "Reading the runs…"
 _SIDE_NAMES = ("first", "second")
 _COLUMNS = (
     Column("run", right=True),
@@ -51,9 +52,8 @@ class SidePicker(Page):
         self._suite, self._sides, self._side_index, self._on_pick = suite, sides, side_index, on_pick
         self._choices: list[_Choice] | None = None
         self._reader: BackgroundReader[list[_Choice]] = BackgroundReader(self, self.reload)
-        self._browser = Browser(
-            self._listing, _preview, title=f"Enter picks the {_SIDE_NAMES[side_index]} side", opens=True
-        )
+        title = f"Enter picks the {_SIDE_NAMES[side_index]} side"
+        self._browser = Browser(self._listing, _preview, title=title, opens=True)
 
     def body(self) -> ComposeResult:
         yield self._browser
@@ -80,13 +80,9 @@ class SidePicker(Page):
         return choices
 
     def _listing(self, text: str) -> Listing[_Choice]:
-        wanted, pending = text.casefold(), self._choices is None
-        rows = [
-            row for row in self._choices or () if wanted in f"{row.run.run} {row.target.name} {row.about}".casefold()
-        ]
-        return Listing.of(
-            rows, _COLUMNS, self._cells, key=lambda row: row.side, empty="Reading the runs…", pending=pending
-        )
+        wanted, choices, pending = text.casefold(), self._choices or [], self._choices is None
+        rows = [row for row in choices if wanted in f"{row.run.run} {row.target.name} {row.about}".casefold()]
+        return Listing.of(rows, _COLUMNS, self._cells, key=lambda row: row.side, empty=_LOADING, pending=pending)
 
     def _cells(self, choice: _Choice) -> list[Cell]:
         role = Text(_SIDE_NAMES[self._sides.index(choice.side)], "cyan") if choice.side in self._sides else ""

@@ -23,7 +23,7 @@ def runs_among(workspace: Workspace, numbers: Iterable[int], at: int | None) -> 
 
 
 def latest_sides(workspace: Workspace, suite: str, at: int | None) -> Sides | None:
-    """Return the sides for the latest complete run. A local run is preferred, as an imported one is often a baseline."""
+    """Return the sides for the latest complete run, preferring a local run: an imported one is often a baseline."""
     complete = _complete(workspace, workspace.runs.endings(suite), at)
     run = min(complete, key=lambda run: bool(run.imported), default=None)
     return sides_for(workspace, run, complete) if run else None
@@ -35,9 +35,8 @@ def sides_of_run(workspace: Workspace, suite: str, run: RunView) -> Sides | None
 
 
 def _complete(workspace: Workspace, numbers: Iterable[int], at: int | None) -> list[RunView]:
-    return list(
-        islice((run for run in runs_among(workspace, numbers, at) if run.status == "completed"), _MAX_CANDIDATES)
-    )
+    complete = (run for run in runs_among(workspace, numbers, at) if run.status == "completed")
+    return list(islice(complete, _MAX_CANDIDATES))
 
 
 def sides_for(workspace: Workspace, run: RunView, others: list[RunView]) -> Sides | None:

@@ -48,9 +48,7 @@ class CompareTab(Tab):
         Binding("plus", "more", "more", show=False, tooltip="Show more of this case's long values"),
         Binding("escape", "back", "all cases", tooltip="Return to all the cases"),
     ]
-    read_only_actions = frozenset(
-        {"operation", "moved", "view", "regression", "pick", "target", "swap", "more", "back"}
-    )
+    read_only_actions = ("operation", "moved", "view", "regression", "pick", "target", "swap", "more", "back")
 
     def __init__(self, suite: SuiteView) -> None:
         super().__init__(suite)
@@ -156,7 +154,7 @@ class CompareTab(Tab):
             return
         verdict = VerdictSummary(comparison, with_chart=wide or tall, passed_over=self._passed_over)
         why = CauseSummary(self._cases.why, 6 if wide or tall else 3)
-        # With no pass rate there is nothing to explain, and the metrics are all the news.
+        # With no pass rate there is nothing to explain, and the metrics take the explanation's place.
         unrated = comparison.unscored and not comparison.paired and not beside
         below = MetricComparisonTable(comparison) if unrated and len(comparison.metrics) <= _METRICS_FOR_WHY else why
         stacked = Group(verdict, Text(), below) if tall else Group(verdict, below)

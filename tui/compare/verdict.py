@@ -151,10 +151,8 @@ class MetricComparisonTable:
         rows = [headings]
         for name, metric in self.comparison.metrics.items():
             row = {key: Text(figure) for key, figure in wording.metric_figures(metric).items()}
-            row["metric"], row["verdict"] = (
-                Text(one_line(name, max(12, min(40, width - 52)))),
-                change_mark(metric.verdict),
-            )
+            row["metric"] = Text(one_line(name, max(12, min(40, width - 52))))
+            row["verdict"] = change_mark(metric.verdict)
             if metric.verdict == "inconclusive":
                 row["verdict"].stylize("dim")
             else:

@@ -28,6 +28,7 @@ _COLUMNS = (
     Column("who", min_width=6),
     Column("what", min_width=34),
 )
+_FILTER_HELP = "words, case:NAME, actor:NAME, since:DATE, until:DATE"
 _TERM = re.compile(r'(?<!\S)(case|actor|since|until):(?:"([^"]*)"?|(\S*))')
 
 
@@ -45,9 +46,7 @@ class HistoryTab(Tab):
 
     def __init__(self, suite: SuiteView) -> None:
         super().__init__(suite)
-        self.browser = Browser(
-            self._listing, self._preview, placeholder="words, case:NAME, actor:NAME, since:DATE, until:DATE"
-        )
+        self.browser = Browser(self._listing, self._preview, placeholder=_FILTER_HELP)
         self._data_version: object = None
         self._filter = OperationFilter()
         self._previews_run = False
@@ -102,9 +101,7 @@ class HistoryTab(Tab):
 
     def _chosen(self) -> OperationView | None:
         self._playback.pause()
-        if self.browser.table.current is None:
-            self.app.warn("No operation is listed. Esc clears the filter.")
-        return self.browser.table.current
+        return self.browser.current_or_warn("No operation is listed. Esc clears the filter.")
 
     def action_view(self) -> None:
         if not (operation := self._chosen()):
@@ -131,16 +128,16 @@ class HistoryTab(Tab):
         else:
             self.app.warn("This operation has neither cases nor a run. v shows the suite it left.")
 
-    def action_step(self, step_by: int) -> None:
+    def action_step(self, direction: int) -> None:
         if self._chosen():
-            self.browser.table.action_cursor_by(-step_by)
+            self.browser.table.action_cursor_by(-direction)
 
     def action_play(self) -> None:
         table = self.browser.table
         if self._playback.playing:
             self._playback.pause()
         elif self._chosen():
-            table.move_to(table.cursor or table.count - 1)  # from the newest, it starts over
+            table.move_to(table.cursor or table.count - 1)  # from the newest, playback restarts
             self._show_diff()
             self._playback.start()
 

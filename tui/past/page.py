@@ -54,9 +54,8 @@ class PastPage(TabbedPage):
             self.set_breadcrumbs([self.suite.name], "archived then" if self.suite.archived else "")
             operation = workspace.history.show(self.at, limit=0).operation
             when = f"Read-only: as it stood after #{self.at} · {local_time(operation.time)}\n"
-            self._banner.update(
-                Text.assemble((when, "bold"), one_line(author_of(operation), 20), " ", summary_line(operation))
-            )
+            author = one_line(author_of(operation), 20)
+            self._banner.update(Text.assemble((when, "bold"), author, " ", summary_line(operation)))
             self._show_keys()
         super().reload()
 
@@ -74,22 +73,22 @@ class PastPage(TabbedPage):
         if part:
             self.query_one(SetupTab).browser.table.select((sections[part.noun], part.name or ""))
         for case in diff.cases:
-            with suppress(Refused):  # it was removed, or its name has been erased
+            with suppress(Refused):  # the case was removed, or its name has been erased
                 id = workspace.cases.get(self.suite.name, case.name or "", at=self.at).id
                 self.query_one(CasesTab).browser.table.select(id)
 
     def _show_keys(self) -> None:
         self._keys.update(f"{'▶ playing · p pause' if self._playback.playing else '< > step · p play'}\nesc returns")
 
-    def _neighbour(self, step_by: int) -> int | None:
+    def _neighbour(self, direction: int) -> int | None:
         history, name = self.workspace.history, self.workspace.suites.by_id(self.suite.id).name
-        if (place := history.index_of(self.at, name)) is None or place < step_by:
+        if (place := history.index_of(self.at, name)) is None or place < direction:
             return None
-        beside = history.list(name, offset=place - step_by, limit=1)
+        beside = history.list(name, offset=place - direction, limit=1)
         return next((each.operation for each in beside if history.existed(self.suite.id, each.operation)), None)
 
-    def _step(self, step_by: int) -> bool:
-        if operation := self._neighbour(step_by):
+    def _step(self, direction: int) -> bool:
+        if operation := self._neighbour(direction):
             self.at = operation
             self.reload()
         return operation is not None
@@ -99,10 +98,10 @@ class PastPage(TabbedPage):
             self.call_later(self._select_change)
         return self._neighbour(1) is not None
 
-    def action_step(self, step_by: int) -> None:
+    def action_step(self, direction: int) -> None:
         self._playback.pause()
-        if not self._step(step_by):
-            self.app.warn(f"This is the suite's {'latest' if step_by > 0 else 'first'} operation.")
+        if not self._step(direction):
+            self.app.warn(f"This is the suite's {'latest' if direction > 0 else 'first'} operation.")
 
     def action_play(self) -> None:
         if self._playback.playing:

@@ -13,13 +13,12 @@ def preview_text(preview: ImportPreview, width: int) -> Text:
     edit = preview.edit
     counts = [f"add {counted(edit.added, 'case')}", f"update {edit.edited:,}"]
     counts += [f"remove {edit.removed:,}"] if edit.removed else []
-    lines = [
-        Text(f"Would {listed(counts)}." if edit.changed else "Would change nothing: the suite has these rows.", "bold")
-    ]
+    summary = f"Would {listed(counts)}." if edit.changed else "Would change nothing: the suite has these rows."
+    lines = [Text(summary, "bold")]
     if preview.new_columns:
         lines.append(Text(one_line(f"New columns: {', '.join(preview.new_columns)}", 2 * width)))
     lines += [literal(f"! {warning}", "yellow") for warning in edit.warnings]
-    columns = [Column(name, min_width=10) for name in ("case", *preview.columns)]
+    columns = [Column(name) for name in ("case", *preview.columns)]
     rows = [[heading(column) for column in columns], [Text(type, "dim") for type in ("", *preview.columns.values())]]
     for name, row in zip(preview.first_names, preview.first_rows, strict=True):
         rows.append([as_line(name), *(as_line(as_text(row.get(column))) for column in preview.columns)])

@@ -22,7 +22,7 @@ def outcome_mark(outcome: str | None, words: str = "") -> Text:
 
 
 def label_mark(label: Label | None) -> Text:
-    """Return the mark for a reviewer's label. It looks unlike an outcome's mark, because the two appear side by side."""
+    """Return the mark for a reviewer's label. It differs from an outcome's mark, since both appear side by side."""
     return Text.assemble((f"◆ labelled {label.verdict}", "magenta")) if label else Text()
 
 
@@ -49,11 +49,8 @@ def result(run: RunView) -> Text:
 def gate(run: RunView) -> Text:
     if run.passed is not None:
         accepted = ", changes accepted" if run.accepts_changes else ""
-        return (
-            outcome_mark("passed", f"gate holds{accepted}")
-            if run.passed
-            else outcome_mark("failed", f"gate fails{accepted}")
-        )
+        outcome, words = ("passed", "gate holds") if run.passed else ("failed", "gate fails")
+        return outcome_mark(outcome, words + accepted)
     if run.status == "running":
         return outcome_mark("pending", "gate undecided")
     return Text(run.why_unscored if run.status == "completed" else "no verdict")

@@ -1,7 +1,5 @@
 """Formats the operations of a suite's history: summary, author, time, commits and diff."""
 
-from collections.abc import Sequence
-
 from rich.text import Text
 
 from evaltrail.domain.history.commits import NO_GIT, attribution, authors
@@ -32,17 +30,9 @@ def reason(change: OperationView | Blame | CitedOperation) -> str:
     return change.commits[0].subject if len(change.commits) == 1 else change.message or ""
 
 
-def commit_lines(commits: Sequence[Commit]) -> list[Text]:
-    return [
-        Text(" ").join(
-            [
-                Text(commit.hash, "yellow"),
-                Text(one_line(commit.author, 100), "cyan"),
-                literal(f"“{commit.subject}”", "italic"),
-            ]
-        )
-        for commit in commits
-    ]
+def commit_text(commit: Commit) -> Text:
+    author, subject = (one_line(commit.author, 100), "cyan"), literal(f"“{commit.subject}”", "italic")
+    return Text.assemble((commit.hash, "yellow"), " ", author, " ", subject)
 
 
 def byline(change: OperationView | Blame | CitedOperation) -> Text:
@@ -54,7 +44,7 @@ def byline(change: OperationView | Blame | CitedOperation) -> Text:
     if isinstance(change, OperationView):
         # In a project without git this would stand under most operations. Blame says it, where the author matters.
         notes = tuple(note for note in notes if note != NO_GIT)
-    return Text("\n").join([*lines, *commit_lines(change.commits), *(literal(note, "dim") for note in notes)])
+    return Text("\n").join([*lines, *map(commit_text, change.commits), *(literal(note, "dim") for note in notes)])
 
 
 def operation_text(detail: OperationDetail) -> Text:

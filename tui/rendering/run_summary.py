@@ -75,7 +75,7 @@ class RunSummary:
 
 
 def _baseline(run: RunView, baseline: Baseline, *, whole: bool) -> Iterator[Text]:
-    """Yield the verdicts against the baseline. Unless `whole`, several targets get counts and the first failure only."""
+    """Yield the verdicts against the baseline. Unless `whole`, show only counts and the first target that fails."""
     lines = {each.target: each for each in against_baseline(run)}
     counts = ""
     if not whole and len(lines) > 1:
@@ -92,11 +92,9 @@ def _baseline(run: RunView, baseline: Baseline, *, whole: bool) -> Iterator[Text
         yield from (Text(remark, "yellow") for remark in baseline_remarks(baseline))
     for target, title, words, notes in lines.values():
         verdict = baseline.verdicts.get(target)
-        mark = marks.outcome_mark(
-            "unscored" if not verdict else "failed" if verdict.fails or verdict.unmet else "passed"
-        )
+        outcome = "unscored" if not verdict else "failed" if verdict.fails or verdict.unmet else "passed"
         changes = verdict and not whole and membership_in_words(verdict)
-        yield mark + literal(f" {title}: {words}{f'; {changes}' if changes else ''}")
+        yield marks.outcome_mark(outcome) + literal(f" {title}: {words}{f'; {changes}' if changes else ''}")
         if whole:
             yield from (literal(f"  {sentence(note)}", "dim") for note in notes)
 

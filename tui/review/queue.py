@@ -65,7 +65,7 @@ class QueueScreen(LabellingPage):
         data_version, reviews = self.app.data_version(), self.workspace.reviews
         latest = self._reader.get(self.run.id, data_version, lambda: (data_version, reviews.queue(self.run.id)))
         read_at, queue = latest or (None, None)
-        # An older reading would ask again for the labels given since.
+        # A stale queue would ask again for the labels that were given after it was read.
         if queue and read_at == data_version and not self.unsaved:
             self._queue, self._waiting = queue, set(queue.waiting)
             if self._key and self._key not in queue.keys:

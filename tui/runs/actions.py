@@ -2,11 +2,10 @@
 
 from evaltrail.engine import RunView
 from evaltrail.tui.base.guarded import Guarded
+from evaltrail.tui.export_forms import RunExportForm
 from evaltrail.tui.past.imported_setup import ImportedSetupPage
 from evaltrail.tui.past.page import PastPage
-from evaltrail.tui.runs.export import ExportForm
-from evaltrail.tui.runs.rescore import RescoreForm
-from evaltrail.tui.runs.resume import ResumeForm
+from evaltrail.tui.runs.rerun_forms import RescoreForm, ResumeForm
 
 
 class RunActions(Guarded):
@@ -30,7 +29,7 @@ class RunActions(Guarded):
 
     def action_export(self) -> None:
         if run := self.chosen_run():
-            self.app.push_screen(ExportForm(run))
+            self.app.push_screen(RunExportForm(run))
 
     def action_output(self) -> None:
         if not (run := self.chosen_run()):

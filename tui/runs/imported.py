@@ -16,7 +16,7 @@ from evaltrail.tui.widgets.page import Page
 class _ImportedRuns(RunList):
     columns = (
         Column("run", right=True),
-        Column("suite", min_width=10),
+        Column("suite"),
         Column("status", min_width=13),
         Column("result"),
         Column("started", min_width=11),

@@ -100,7 +100,7 @@ class RunScreen(RunActions, LabellingPage):
             self._show_summary()
 
     def reload(self) -> None:
-        # A live run writes without pause. Following it at a set pace leaves the time between to the keys.
+        # A live run writes without pause. Throttling the refreshes leaves time for handling keys.
         if self.run.status == "running" and (wait := self._refreshed_at + _REFRESH_SECONDS - time.monotonic()) > 0:
             self._pending_refresh = self._pending_refresh or self.set_timer(wait + 0.01, self._refresh_run)
         elif not self._pending_refresh:
@@ -128,7 +128,7 @@ class RunScreen(RunActions, LabellingPage):
     def _follow_focus(self) -> None:
         """Expand or hide the summary as the focus moves. A watcher runs before the repaint, unlike a focus message."""
         expanded = self.focused is self._pane
-        # A class on the screen would have every widget's styles worked out again.
+        # A CSS class on the screen would restyle every widget, so the panes are changed directly.
         self._pane.display = expanded or not isinstance(self.focused, PreviewPane)
         if expanded != self._pane.has_class("-whole"):
             self._pane.set_class(expanded, "-whole")
@@ -157,7 +157,7 @@ class RunScreen(RunActions, LabellingPage):
         if text:
             found = self._search.get(only, (run.executed, run.scored), lambda: workspace.trials.keys(run.run, only))
         if text and found is None:
-            # The rows of before stay until the search is done, since an empty list would say "nothing matches".
+            # The old rows stay until the search is done, since an empty list would say "nothing matches".
             title.append("searching…")
         else:
             self._found = found
@@ -169,9 +169,8 @@ class RunScreen(RunActions, LabellingPage):
         return Preview(trial.case, self._report(trial))
 
     def _report(self, trial: TrialView) -> TrialReport:
-        return TrialReport(
-            self.workspace.trials.get(self.run.run, trial.key), _VALUE_LIMITS[self._limit_steps.get(trial.key, 0)]
-        )
+        limit = _VALUE_LIMITS[self._limit_steps.get(trial.key, 0)]
+        return TrialReport(self.workspace.trials.get(self.run.run, trial.key), limit)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
         listing = not isinstance(self.focused, PreviewPane)

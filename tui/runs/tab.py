@@ -120,16 +120,14 @@ class RunList(RunActions, Vertical):
         return Preview(f"run {run.run}", RunSummary(run, histograms or {}))
 
     def chosen_run(self) -> RunView | None:
-        if self._browser.table.current is None:
-            self.app.warn(f"There is no run here. {self.empty_hint}")
-        return self._browser.table.current
+        return self._browser.current_or_warn(f"There is no run here. {self.empty_hint}")
 
     def action_import(self) -> None:
         def imported(done: Import | None) -> None:
             if done and done.run in self.endings():
                 self.show_runs()
                 self._browser.table.select(done.run)
-            elif done and done.changed:  # it is of another suite
+            elif done and done.changed:  # the run belongs to another suite
                 self.open_run(done.run)
 
         self.app.push_screen(ImportForm(), imported)

@@ -32,12 +32,9 @@ class EvaluatorForm(KindForm[EvaluatorSpec]):
 
     def kind_fields(self) -> Iterator[Field]:
         kind, start = KINDS[self.kind], self._initial
-        own = (
-            [*self.signature, *((*start.inputs, *start.options) if self.old_of_kind else ())]
-            if kind.takes_extra
-            else []
-        )
-        names = list(dict.fromkeys([*kind.parameters(), *own]))
+        saved = [*start.inputs, *start.options] if self.old_of_kind else []
+        extra = [*self.signature, *saved] if kind.takes_extra else []
+        names = list(dict.fromkeys([*kind.parameters(), *extra]))
         yield from map(self._parameter, names)
         yield from self._objectives()
         if len(self.suite.targets) > 1 or start.targets:
@@ -50,7 +47,7 @@ class EvaluatorForm(KindForm[EvaluatorSpec]):
         def applies(name: str) -> bool:
             return name in names or self.old_of_kind is not None
 
-        # What is compared with the output may need narrowing too, and may lie elsewhere for each target.
+        # Every mapped parameter, not only the output, can have an extract pattern and its own path for each target.
         mapped = [name for name in names if name in kind.default_inputs or name in start.inputs]
         for name in filter(applies, dict.fromkeys([*kind.default_inputs, *mapped, *start.extract])):
             about = f"A pattern whose group narrows {name}, such as Answer: (.*)"
@@ -112,9 +109,8 @@ class EvaluatorForm(KindForm[EvaluatorSpec]):
     async def after_try(self, detail: TrialDetail) -> None:
         if KINDS[self.kind].metrics is None:
             for check in detail.checks:
-                self._observed_metrics |= {
-                    name: MetricSpec(name, boolean=type(value) is bool) for name, value in check.metrics.items()
-                }
+                for name, value in check.metrics.items():
+                    self._observed_metrics[name] = MetricSpec(name, boolean=isinstance(value, bool))
             await self.refresh_fields()
 
     def draft(self, values: dict[str, Any]) -> EvaluatorSpec:

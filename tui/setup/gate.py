@@ -23,9 +23,8 @@ class GateForm(SpecForm[GateSpec]):
     def fields(self) -> Iterator[Field]:
         gate = self.suite.gate
         about = "Such as 0.95 or 95%. With nothing set here or below, no case may fail or err."
-        yield Setting(
-            ("min_pass_rate",), "Least pass rate", SettingValue.optional(gate.min_pass_rate), about, parse=_rate
-        )
+        rate = SettingValue.optional(gate.min_pass_rate)
+        yield Setting(("min_pass_rate",), "Least pass rate", rate, about, parse=_rate)
         declared = {each.name: stored_evaluator_kind(each.kind).metrics for each in self.suite.evaluators}
         names = [f"{name}.{metric.name}" for name, metrics in declared.items() for metric in metrics or ()]
         for name in dict.fromkeys([*names, *gate.metrics, *MEASURES]):

@@ -82,7 +82,7 @@ class KindForm(PartForm[K]):
         )
 
     def settings(self, values: dict[str, Any]) -> dict[str, Json]:
-        """Nest the fields' values into a spec's settings. A parameter given as a path goes in `inputs`, not `options`."""
+        """Nest the fields' values into a spec's settings. A parameter given as a path goes under `inputs`."""
         settings: dict[str, Json] = {"name": self.kind, "kind": self.kind}
         for entry in values.values():
             if isinstance(entry, SettingInput) and (setting := entry.read()):

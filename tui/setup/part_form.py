@@ -7,14 +7,13 @@ from typing import Any, ClassVar, Generic, TypeVar
 from textual.binding import Binding, BindingType
 from textual.widgets import Button, Static
 
-from evaltrail.domain.errors import Conflict
 from evaltrail.domain.text.jsontext import same
-from evaltrail.engine import Edit, EvaltrailError, Parts, SuiteView, TrialDetail
+from evaltrail.engine import Conflict, Edit, EvaltrailError, Parts, SuiteView, TrialDetail
 from evaltrail.engine.frontend import NamedSpec, Spec
 from evaltrail.presentation.literal import literal
 from evaltrail.tui.setup.observed_paths import ObservedPaths
 from evaltrail.tui.setup.picker import Picker
-from evaltrail.tui.setup.setting import Mode, Setting, SettingValue
+from evaltrail.tui.setup.setting import Pick, Setting, SettingValue
 from evaltrail.tui.setup.try_screen import Triable, TryScreen
 from evaltrail.tui.widgets.fields import Field
 from evaltrail.tui.widgets.form import Form
@@ -92,7 +91,7 @@ class SpecForm(Form[Edit | None], Generic[S]):
             self.app.warn("The suite has no column to pick yet. Add one in Cases.")
             return
 
-        def apply_pick(chosen: tuple[Mode, str | None] | None) -> None:
+        def apply_pick(chosen: Pick | None) -> None:
             if chosen:
                 field.apply_pick(*chosen)
 
@@ -126,7 +125,7 @@ class PartForm(SpecForm[N]):
         yield Button(f"{self.try_label} ^r", compact=True, action="screen.try")
 
     def on_mount(self) -> None:
-        self.query_one(".pick").can_focus = False  # it acts on the field that has the focus
+        self.query_one(".pick").can_focus = False  # the button acts on the field that has the focus
 
     def checked_draft(self) -> N | None:
         """Return the draft, or None while saving or if the draft is invalid, in which case the form shows the error."""

@@ -19,6 +19,7 @@ from evaltrail.tui.setup.picker import PickerItem
 from evaltrail.tui.widgets.fields import Field
 
 Mode: TypeAlias = Literal["value", "path", "file"]
+Pick: TypeAlias = tuple[Mode, str | None]
 
 _PATH = re.compile(r"(case|output|trace)\.")
 
@@ -114,11 +115,9 @@ class Setting(Guarded, Field):
     def has_picker(self) -> bool:
         return bool(self.roots or self._choices or len(self._modes) > 1)
 
-    def picker_items(self, paths: Mapping[str, str]) -> list[PickerItem[tuple[Mode, str | None]]]:
+    def picker_items(self, paths: Mapping[str, str]) -> list[PickerItem[Pick]]:
         """Return the picker's items. An item's value is a mode and a text, where None leaves the user to type it."""
-        items: list[PickerItem[tuple[Mode, str | None]]] = [
-            PickerItem(each, "", ("value", each)) for each in self._choices
-        ]
+        items: list[PickerItem[Pick]] = [PickerItem(choice, "", ("value", choice)) for choice in self._choices]
         if not self.text.strip():  # a sample would replace what is written
             items += [PickerItem(f"sample:{each.name}", each.about, ("value", each.text)) for each in self._samples]
         items += [PickerItem(f"{{{name}}}", "", ("path", name)) for name in self._placeholders]
@@ -138,7 +137,7 @@ class Setting(Guarded, Field):
         if mode in self._modes:
             self.fill(mode, self.text if text is None else text)
             return
-        # A path, for a template.
+        # The field is a template, so the picked path is inserted as a placeholder.
         if self.mode != "value":
             self.fill("value", "")
         insert = self._box.insert if isinstance(self._box, TextArea) else self._box.insert_text_at_cursor

@@ -9,10 +9,9 @@ from textual.containers import Vertical
 from textual.widget import Widget
 from textual.widgets import Button, Select
 
-from evaltrail.domain.errors import Refused
 from evaltrail.domain.text.jsontext import Json
 from evaltrail.domain.values.typed import quoted
-from evaltrail.engine import LinkSpec
+from evaltrail.engine import LinkSpec, Refused
 from evaltrail.engine.frontend import check_table, rebase_path
 from evaltrail.tui.base.guarded import Guarded
 from evaltrail.tui.widgets.fields import ChecksField, ChoiceField, LinesField, TextField

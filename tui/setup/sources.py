@@ -146,9 +146,7 @@ class SourceForm(PartForm[SourceSpec]):
         for column, mapping in mappings.items():
             if mapping and column in shown and not shown[column].text:
                 shown[column].fill("value", format_mapping(mapping, self._links))
-        added = {
-            column: self._mapping_field(column, mapping) for column, mapping in mappings.items() if column not in shown
-        }
+        added = {name: self._mapping_field(name, mapping) for name, mapping in mappings.items() if name not in shown}
         await self._mappings.mount(*added.values(), before=self._add_button)
         self.align_labels()
         return shown | added

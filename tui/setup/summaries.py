@@ -37,9 +37,8 @@ def format_blocks(blocks: Blocks) -> Text:
         if lines:
             body.append(one_line(heading, 60) + "\n", "bold")
             for line in lines:
-                body.append(literal(line if len(line) <= _MAX_LINE_LENGTH else f"{line[:_MAX_LINE_LENGTH]}…")).append(
-                    "\n"
-                )
+                shown = line if len(line) <= _MAX_LINE_LENGTH else f"{line[:_MAX_LINE_LENGTH]}…"
+                body.append(literal(shown)).append("\n")
             body.append("\n")
     body.rstrip()
     return body
@@ -125,10 +124,8 @@ def source_blocks(suite: SuiteView, source: SourceSpec) -> Blocks:
     yield "Rows", _settings(source)
     for name, link in source.links.items():
         yield f"Link {name}, to {'a set' if link.many else 'one row'}", [*_settings(link), f"on {format_join(link.on)}"]
-    mappings = [
-        f"{name} ← {format_mapping(mapping.written(), source.links)}"
-        for name, mapping in (source.columns or {}).items()
-    ]
+    columns = source.columns or {}
+    mappings = [f"{name} ← {format_mapping(mapping.written(), source.links)}" for name, mapping in columns.items()]
     yield "Columns", mappings or ["Each field feeds the column of its name."]
     yield "Cases", ["They follow the rows, so they are read-only. s reads the rows again, as every run does."]
 

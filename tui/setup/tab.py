@@ -36,7 +36,7 @@ class Row:
 
 
 class SetupTab(Tab):
-    read_only_actions = frozenset({"blame"})
+    read_only_actions = ("blame",)
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("a", "add", "add", tooltip="Add a target, an evaluator, a connection or a source"),
         Binding("e", "edit", "edit", tooltip="Edit this part of the setup"),
@@ -71,9 +71,8 @@ class SetupTab(Tab):
         if row.part is None:
             advice = "Press a to add one." if self.at is None else "The suite had none then."
             return Preview(row.section.name, Text(f"{row.section.about}\n\n{advice}"))
-        return Preview(
-            f"{row.section.noun} {row.name}".strip(), format_blocks(row.section.blocks(self.suite, row.part))
-        )
+        body = format_blocks(row.section.blocks(self.suite, row.part))
+        return Preview(f"{row.section.noun} {row.name}".strip(), body)
 
     def action_add(self) -> None:
         row = self.browser.table.current
@@ -85,11 +84,11 @@ class SetupTab(Tab):
             self.app.push_screen(picker, lambda section: self._open(section, None) if section else None)
 
     def action_edit(self) -> None:
-        if row := self._chosen("edit"):
+        if row := self.browser.current_or_warn("There is nothing to edit."):
             self._open(row.section, None if row.part is None else row.name)
 
     def action_remove(self) -> None:
-        if not (row := self._chosen("remove")):
+        if not (row := self.browser.current_or_warn("There is nothing to remove.")):
             return
         if row.section.single or row.part is None:
             noun = row.section.noun
@@ -128,11 +127,6 @@ class SetupTab(Tab):
             self.app.push_screen(ConnectionTestForm(self.suite.name, row.name, row.part))
         else:
             self.app.warn("Choose a connection to test.")
-
-    def _chosen(self, verb: str) -> Row | None:
-        if not (row := self.browser.table.current):
-            self.app.warn(f"There is nothing to {verb}.")
-        return row
 
     def _open(self, section: Section, name: str | None) -> None:
         operation = self.workspace.history.latest() or None

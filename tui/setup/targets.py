@@ -21,9 +21,8 @@ class TargetForm(KindForm[TargetSpec]):
         for name, parameter in kind.parameters().items():
             long = parameter.template or parameter.shape in ("structure", "any")
             modes: tuple[Mode, ...] = ("value", "file") if long else ("value",)
-            yield self.parameter_field(
-                ("options", name), parameter, SettingValue.lookup(name, options, {}), modes=modes
-            )
+            initial = SettingValue.lookup(name, options, {})
+            yield self.parameter_field(("options", name), parameter, initial, modes=modes)
         input_help = kind.inputs
         if input_help is None:
             saved = list(self.old_of_kind.inputs) if self.old_of_kind else []

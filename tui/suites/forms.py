@@ -7,8 +7,7 @@ from typing import Any
 from rich.text import Text
 
 from evaltrail.domain.commands.validation import SUITE_FILE_ENDINGS
-from evaltrail.domain.errors import EvaltrailError, Refused
-from evaltrail.engine import ApplyPreview, Edit, SuiteView
+from evaltrail.engine import ApplyPreview, Edit, EvaltrailError, Refused, SuiteView
 from evaltrail.presentation.diff_text import diff_text
 from evaltrail.presentation.literal import literal
 from evaltrail.tui.base.edits import current_name

@@ -23,9 +23,7 @@ _EMPTY = """No suites here yet.
 Press a to create one, or i to apply a suite file.
 Press R to judge a table of RAG answers, or I for imported runs.
 Press D to write a demo project into this folder."""
-_ALL_ARCHIVED = """Every suite here is archived.
-
-Press A to show them, or a to create a new one."""
+_ALL_ARCHIVED = "Every suite here is archived.\n\nPress A to show them, or a to create a new one."
 
 
 class SuitesScreen(Page):
@@ -87,10 +85,8 @@ class SuitesScreen(Page):
         return self._is_on_archived() == (action == "restore") if action in ("archive", "restore") else True
 
     def _chosen(self, verb: str) -> SuiteView | None:
-        if status := self._browser.table.current:
-            return status.suite
-        self.app.warn(f"There is no suite to {verb}. Press a to create one.")
-        return None
+        status = self._browser.current_or_warn(f"There is no suite to {verb}. Press a to create one.")
+        return status.suite if status else None
 
     def _select(self, edit: Edit | None, *, then_open: bool = False) -> None:
         if edit is None:
@@ -116,14 +112,12 @@ class SuitesScreen(Page):
             self.app.push_screen(ExportForm(suite), lambda file: self.notify(f"wrote {file}") if file else None)
 
     def action_archive(self) -> None:
-        workspace = self.workspace
         if suite := self._chosen("archive"):
-            self.app.write(lambda: with_undo_hint(workspace.suites.archive(current_name(workspace, suite))))
+            self.app.write(lambda: with_undo_hint(self.workspace.suites.archive(current_name(self.workspace, suite))))
 
     def action_restore(self) -> None:
-        workspace = self.workspace
         if suite := self._chosen("restore"):
-            self.app.write(lambda: workspace.suites.restore(current_name(workspace, suite)))
+            self.app.write(lambda: self.workspace.suites.restore(current_name(self.workspace, suite)))
 
     def action_toggle_archived(self) -> None:
         if any(suite.archived for suite in self._suites):

@@ -61,9 +61,8 @@ class RagForm(Form[int]):
             with within(field="path"):
                 return self.workspace.rag.template(file)
 
-        self.app.write(
-            write, lambda _: self.show_status(f"Wrote {file}. Fill it in, save it, and start."), self.show_error
-        )
+        done = f"Wrote {file}. Fill it in, save it, and start."
+        self.app.write(write, lambda _: self.show_status(done), self.show_error)
 
     def save(self, values: dict[str, Any]) -> int:
         if not values["path"]:
@@ -71,9 +70,8 @@ class RagForm(Form[int]):
         run = RunOptions.parse({"concurrency": parse_integer(values["concurrency"], field="concurrency")})
         given = {key: values[key].strip() or None for key in _OPTIONAL}
         options = given | {"model": values["model"], "reading": file_settings(values), "run": run.model_dump()}
-        return self.workspace.rag.spawn(
-            values["path"], RagOptions.parse(options), on_report=partial(_announce_report, self.app)
-        )
+        on_report = partial(_announce_report, self.app)
+        return self.workspace.rag.spawn(values["path"], RagOptions.parse(options), on_report=on_report)
 
 
 def _announce_report(app: App[None], file: str | None, error: str | None) -> None:

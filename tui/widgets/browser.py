@@ -114,6 +114,12 @@ class Browser(Guarded, Horizontal, Generic[T]):
         yield self._list
         yield self._pane
 
+    def current_or_warn(self, warning: str) -> T | None:
+        """Return the item at the cursor. If the list is empty, show the warning and return None."""
+        if self.table.current is None:
+            self.app.warn(warning)
+        return self.table.current
+
     def set_title(self, title: str) -> None:
         self._list.border_title = Text(one_line(title, 200))
 
@@ -131,7 +137,7 @@ class Browser(Guarded, Horizontal, Generic[T]):
         self._show_detail(shown=self._pane.has_focus)
 
     def _show_detail(self, *, shown: bool) -> None:
-        # A class has every widget's styles worked out again, and beside its list the preview needs none.
+        # Changing a CSS class restyles every widget, so it is done only on a narrow screen, which needs it.
         self.set_class(shown and self.has_class("-narrow"), "-detail")
 
     def on_descendant_focus(self) -> None:

@@ -112,9 +112,9 @@ class Form(Guarded, ModalScreen[R | None]):
 
         def work() -> Any:
             result: object = self.save(values)
-            return (
-                replace(result, warnings=self.unseen_warnings(result.warnings)) if isinstance(result, Edit) else result
-            )
+            if isinstance(result, Edit):
+                return replace(result, warnings=self.unseen_warnings(result.warnings))
+            return result
 
         self.app.write(work, self.finish, self.show_error)
 
@@ -131,7 +131,7 @@ class Form(Guarded, ModalScreen[R | None]):
             field.set_error(None)
 
     def action_cancel(self) -> None:
-        # A save can't be called back, and its refusal would have no draft to return to.
+        # A save can't be cancelled, and if it is refused the user needs the form to correct it.
         if not self.saving:
             self.dismiss(None)
 

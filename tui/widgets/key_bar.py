@@ -10,7 +10,7 @@ from textual.widget import Widget
 
 from evaltrail.tui.base.guarded import Guarded
 
-# The order in which keys give way on a narrow screen. Those not named go between the two, from the right.
+# A narrow footer drops keys in this order. Keys in neither list are dropped in between, from the right.
 _DROPPED_FIRST = ("q", "space", "left_square_bracket")
 _DROPPED_LAST = ("r", "u", "escape", "question_mark")
 
@@ -77,9 +77,8 @@ class KeyBar(Guarded, Widget):
     def render(self) -> Text:
         line, style = Text(no_wrap=True), self.get_component_rich_style("key-bar--key")
         for key in self._visible_keys():
-            line += Text.assemble(
-                (f" {key.display} ", style), f"{key.description} ", style="" if key.enabled else "dim"
-            )
+            dim = "" if key.enabled else "dim"
+            line += Text.assemble((f" {key.display} ", style), f"{key.description} ", style=dim)
         line.rstrip()
         return line
 

@@ -103,7 +103,7 @@ class PagedTable(Guarded, ScrollView, Generic[T], can_focus=True):
         return index is not None
 
     def chosen(self) -> list[T]:
-        """Return the items that an action applies to: the marked ones that are listed, or else the one at the cursor."""
+        """Return the items that an action applies to: those marked and listed, or else the one at the cursor."""
         listed = [item for key, item in self.marked.items() if self._listing.index_of(key) is not None]
         return listed or ([] if self.current is None else [self.current])
 
@@ -150,9 +150,7 @@ class PagedTable(Guarded, ScrollView, Generic[T], can_focus=True):
             for item in listing.page(number * _PAGE_SIZE, _PAGE_SIZE):
                 cells = [as_line(cell) for cell in listing.cells(item)]
                 # Columns only ever widen, so that they hold still while the rows scroll.
-                self._wanted_widths = [
-                    max(width, cell.cell_len) for width, cell in zip(self._wanted_widths, cells, strict=True)
-                ]
+                self._wanted_widths = list(map(max, self._wanted_widths, (cell.cell_len for cell in cells)))
                 rows.append((item, cells))
                 if (key := listing.key(item)) in self.marked:
                     self.marked[key] = item
@@ -163,14 +161,13 @@ class PagedTable(Guarded, ScrollView, Generic[T], can_focus=True):
         top = self.scroll_offset.y
         for index in range(top, top + self._rows_shown):
             self._row(index)
-        widths = fit_widths(
-            self._listing.columns, self._wanted_widths, self.scrollable_content_region.width - _GUTTER - 1
-        )
+        available = self.scrollable_content_region.width - _GUTTER - 1
+        widths = fit_widths(self._listing.columns, self._wanted_widths, available)
         if widths != self._widths:
             self._widths = widths
             self._line_cache.clear()
             self.refresh()
-        self._row_style = self.rich_style  # worked out anew at each use, from all the ancestors
+        self._row_style = self.rich_style  # Textual recomputes this from all ancestors at each use
         return super().render_lines(crop)
 
     def render_line(self, y: int) -> Strip:
@@ -190,9 +187,8 @@ class PagedTable(Guarded, ScrollView, Generic[T], can_focus=True):
             if index == self.cursor:
                 style = self.get_component_rich_style("table--cursor")
             if (key := (index, gutter, width, style)) not in self._line_cache:
-                self._line_cache[key] = self._strip(
-                    Text(gutter) + align_row(columns, self._widths, row[1]), width, style
-                )
+                line = Text(gutter) + align_row(columns, self._widths, row[1])
+                self._line_cache[key] = self._strip(line, width, style)
             return self._line_cache[key]
         else:
             line = Text()

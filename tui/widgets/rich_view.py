@@ -35,9 +35,8 @@ class RichView(Widget):
     def _draw(self, width: int) -> None:
         options = self.app.console_options.update(width=width, height=None, highlight=False, markup=False)
         self._width = width
-        self._lines = [
-            Strip(line, width) for line in self.app.console.render_lines(self._renderable, options, style=Style())
-        ]
+        lines = self.app.console.render_lines(self._renderable, options, style=Style())
+        self._lines = [Strip(line, width) for line in lines]
 
     def get_content_height(self, container: Size, viewport: Size, width: int) -> int:
         if width and width != self._width:

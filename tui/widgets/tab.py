@@ -14,7 +14,7 @@ from evaltrail.tui.base.guarded import Guarded
 class Tab(Guarded, Vertical):
     """A tab, mounted when first shown. The screen updates `suite` before each `reload`, so don't keep its name."""
 
-    read_only_actions: ClassVar[frozenset[str]] = frozenset()
+    read_only_actions: ClassVar[tuple[str, ...]] = ()
     """The actions that also work when the tab shows the past. All others are refused there."""
 
     @dataclass
