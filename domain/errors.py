@@ -4,13 +4,14 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
 _LISTED = 50
-"""Enough for every kind of evaluator."""
+"""The most names that a hint lists. It is large enough to list every evaluator kind."""
 
 
 class EvaltrailError(Exception):
-    """`field` is the dotted place of the setting at fault (`options.model`), for forms and for files' lines.
+    """An error for the user: a message, and optionally a hint on what to do.
 
-    `tui_hint` stands in for a hint that names a command or an option, where the TUI has a key or a field for it.
+    `field` is the dotted path of the setting at fault, such as `options.model`, so that forms and suite files can point
+    at it. In the TUI, `tui_hint` replaces a hint that names a command-line command or option.
     """
 
     def __init__(
@@ -27,11 +28,11 @@ class EvaltrailError(Exception):
 
 
 class Refused(EvaltrailError):
-    """Bad input. Nothing was written."""
+    """The input was invalid, and nothing was written."""
 
 
 class Conflict(Refused):
-    """Somebody else changed the same thing meanwhile."""
+    """An edit was refused because somebody else changed the same thing in the meantime."""
 
 
 class AmbiguousFormat(Refused):
@@ -44,7 +45,7 @@ class Unfinished(EvaltrailError):
 
 @contextmanager
 def within(place: str = "", field: str = "") -> Iterator[None]:
-    """Say where a refusal raised inside the block happened."""
+    """Prefix `place` to the message, and `field` to the field path, of any Refused that the block raises."""
     try:
         yield
     except Refused as error:

@@ -16,9 +16,9 @@ from evaltrail.domain.values.typed import quoted
 class CaseState:
     suite: Suite
     case: Case | None = None
-    """As it stands, if it does."""
+    """The case as it is now, or None if it doesn't exist."""
     name_taken: bool = False
-    """Another case has the name that the command asks for."""
+    """True if another case already has the name that the command asks for."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,4 +1,4 @@
-"""Descriptive names for cases: what a model is asked, and the name that the content gives by itself."""
+"""Suggests descriptive names for cases, either by asking a model or from the case's own content."""
 
 import json
 import re
@@ -33,7 +33,7 @@ Reply with this JSON alone: {"name": "..."}"""
 
 
 def naming_request(connection: str, model: str, texts: Mapping[str, str]) -> Chat:
-    """As a JSON string, no value can end the data early."""
+    """Build the request that asks a model to name a case. The values go as JSON, so none can pose as a prompt."""
     chosen = _inputs_first(texts)[:_MOST_COLUMNS]
     share = _MOST_SENT // len(chosen)
     sent = json.dumps({column[:_LONGEST_COLUMN]: text[:share] for column, text in chosen}, ensure_ascii=False)
@@ -42,7 +42,7 @@ def naming_request(connection: str, model: str, texts: Mapping[str, str]) -> Cha
 
 
 def clean_proposed_name(text: str) -> str:
-    """Empty if nothing is left of it."""
+    """Reduce a model's proposed name to one short line without quotes. The result may be empty."""
     line = _one_line(text)
     while len(line) > 1 and line[0] + line[-1] in _WRAPPERS and line[0] not in line[1:-1].strip(line[0]):
         line = line[1:-1].strip()
@@ -50,7 +50,7 @@ def clean_proposed_name(text: str) -> str:
 
 
 def name_from_content(texts: Mapping[str, str]) -> str:
-    """The start of the question, or else of the first value that has words. Empty if there is nothing to show."""
+    """Name a case by the start of its question, or else of its first value with letters. The result may be empty."""
     lines = [line for _, text in _inputs_first(texts) if (line := _one_line(text))]
     line = next((line for line in lines if any(map(str.isalpha, line))), " ".join(lines))
     name = _cut(line, _WIDEST_FROM_CONTENT)
@@ -71,7 +71,7 @@ def _one_line(text: str) -> str:
 
 
 def _cut(line: str, width: int) -> str:
-    """Between words, where the script has spaces. A Chinese or Japanese character is two cells wide."""
+    """Shorten a line to `width` terminal cells, between words if possible. A CJK character takes two cells."""
     widths = accumulate(2 if unicodedata.east_asian_width(each) in "WF" else 1 for each in line)
     fitting = sum(total <= width for total in widths)
     return line if fitting == len(line) else re.sub(r" \S{0,15}$", "", line[:fitting])[: fitting - 1] + "…"

@@ -17,7 +17,7 @@ class SuiteCommand:
 
 @dataclass(frozen=True)
 class ReplaceSuite(SuiteCommand):
-    """Creates a suite, or sets all of one at once, as `apply` and `undo` do."""
+    """Creates a suite or replaces all its settings at once, as `apply` and `undo` do."""
 
     suite: Suite
 
@@ -58,7 +58,7 @@ class ConfigurePart(SuiteCommand):
 
 
 def _reads_files(suite: Suite) -> bool:
-    """Whether a suite file, a source, a prompt file or a function will go on calling columns by their old names."""
+    """True if a suite file, a source, a prompt file or a function will keep using a renamed column's old name."""
     by_name = suite.base is not None or any(source.columns is None for source in suite.sources)
     users: list[Target | Evaluator] = [*suite.targets, *suite.evaluators]
     return by_name or any(user.kind == "python" for user in users) or '"$file":' in canonical(suite.settings())
@@ -98,7 +98,7 @@ class RemovePart(SuiteCommand):
 class MovePart(SuiteCommand):
     part: Part
     place: int
-    """Counted from 1."""
+    """The part's new position in its section, counted from 1."""
 
     def apply_to(self, suite: Suite) -> Suite:
         section = section_of(self.part)

@@ -1,4 +1,4 @@
-"""What must hold of a suite's settings and of a case, whichever command led to them."""
+"""Validates a suite's settings and a case, whichever command produced them."""
 
 from collections.abc import Iterator
 
@@ -40,7 +40,7 @@ def check_name(name: str, what: str, limit: int = MAX_NAME) -> None:
 
 
 def check_suite(before: Suite | None, after: Suite) -> None:
-    """Parts that didn't change are not checked against their kinds again, so a stricter release locks nobody out."""
+    """Refuse invalid settings. Unchanged parts skip their kinds' checks, so a stricter release locks nobody out."""
     if before is None or before.name != after.name:
         _check_suite_name(after.name)
     for section in SECTIONS:

@@ -12,16 +12,19 @@ Upcast: TypeAlias = Callable[[dict[str, Json]], dict[str, Json]]
 
 @dataclass(frozen=True, slots=True)
 class Event:
-    """A field is permanent unless `content` or `trace` names it. One that may be null or erased defaults to None."""
+    """The base of all events. A field can be erased only if `content` or `trace` names it.
+
+    A field that may be null or erased defaults to None.
+    """
 
     event_type: ClassVar[str]
     content: ClassVar[tuple[str, ...]] = ()
     trace: ClassVar[tuple[str, ...]] = ()
     upcasts: ClassVar[tuple[Upcast, ...]] = ()
-    """One step for each old version of the type, oldest first. So the present version is their count plus one."""
+    """One upgrade function for each old version of the type, oldest first. The current version is their count + 1."""
 
     stream: str
-    """The id of the operation, suite, case, run or trial that it is about."""
+    """The id of the operation, suite, case, run or trial that the event is about."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,4 +55,4 @@ class CommitsRecorded(Event):
     """The ids of the parts whose files were looked up in git. The suite's id stands for its suite file."""
     commits: list[dict[str, str]] | None = None
     credits: list[dict[str, Json]] | None = None
-    """See `domain/history/credits.py`."""
+    """Which commits made which changes, in the form that `Credits.stored` returns."""

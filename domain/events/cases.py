@@ -1,4 +1,4 @@
-"""Changes to one case. Their stream is the case's id."""
+"""Events that change one case. Their stream is the case's id."""
 
 from dataclasses import dataclass
 
@@ -13,7 +13,7 @@ class CaseEvent(Event):
 
 @dataclass(frozen=True, slots=True)
 class CaseRevised(CaseEvent):
-    """Holds the whole case, so that any revision is read from one event."""
+    """An event that holds a whole case, so that any revision can be read from one event."""
 
     content = ("name", "key", "values")
 
@@ -25,7 +25,7 @@ class CaseRevised(CaseEvent):
 
 
 class CaseAdded(CaseRevised):
-    """A removed case that is added again takes its old place."""
+    """A case was added. If it had been removed earlier, it returns to its old position in the suite."""
 
     event_type = "CaseAdded"
 
@@ -41,7 +41,7 @@ class CaseRemoved(CaseEvent):
 
 @dataclass(frozen=True, slots=True)
 class CaseBaseRecorded(CaseEvent):
-    """What the suite file said of the case, or nothing where it no longer lists it."""
+    """Records what the suite file said about a case. `base` is None if the file no longer lists the case."""
 
     event_type = "CaseBaseRecorded"
     content = ("base",)
@@ -51,12 +51,12 @@ class CaseBaseRecorded(CaseEvent):
 
 @dataclass(frozen=True, slots=True)
 class CaseRedacted(CaseEvent):
-    """Licenses the loss of the content and trace of every earlier event about the case, and bars any later one."""
+    """Records that a case was redacted, so that `verify` accepts its erased text. No later event may name the case."""
 
     event_type = "CaseRedacted"
 
     marks: list[str]
-    """Salted digests of every key, name and set of values that it had, by which it is known under another id."""
+    """Salted hashes of every key, name and set of values that the case had, to recognize it under another id."""
     source: str | None = None
     quotes: list[int] | None = None
-    """The positions of other events, such as an operation's start, whose content went with it."""
+    """The log positions of other events, such as an operation's start, whose content was erased with the case."""

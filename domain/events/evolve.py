@@ -1,4 +1,4 @@
-"""Between a suite's states and its events: `evolve` follows events, and `changes` finds those that lead somewhere."""
+"""Converts between a suite's states and events: `evolve` applies an event, and `changes` derives the events."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -50,7 +50,7 @@ def fold(suite: Suite, history: list[SuiteEvent]) -> Suite:
 
 
 def changes(before: Suite | None, after: Suite) -> Iterator[SuiteEvent]:
-    """The fewest events that turn one state into the other. Equal states need none."""
+    """Yield the fewest events that turn `before` into `after`."""
     id = after.id
     if before is None:
         yield events.SuiteCreated(id, after.name)

@@ -1,4 +1,4 @@
-"""A judge's calls as the log keeps them. A call that is made again refers to what the one before it sent."""
+"""Compresses a judge's calls for the log: a repeated call stores only what differs from the call before it."""
 
 from collections.abc import Sequence
 from itertools import takewhile
@@ -7,7 +7,11 @@ from evaltrail.domain.text.jsontext import Json
 
 
 def message_delta(earlier: Sequence[Json], messages: Sequence[Json]) -> tuple[int, int, list[Json]]:
-    """How many first messages are the same, how many characters of the next one (in whole lines), and the rest."""
+    """Compare `messages` with an earlier request's.
+
+    Return the number of equal leading messages, the number of equal leading characters (whole lines only) of the next
+    message, and the messages that remain.
+    """
     same = 0
     while same < min(len(earlier), len(messages)) and earlier[same] == messages[same]:
         same += 1

@@ -1,4 +1,4 @@
-"""What people made of a run's outputs, and which of them they were asked about."""
+"""Events for human review: labels on a run's outputs, and the random samples drawn for labelling."""
 
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
@@ -10,23 +10,23 @@ Verdict: TypeAlias = Literal["pass", "fail"]
 
 @dataclass(frozen=True, slots=True)
 class TrialLabelled(TrialEvent):
-    """A verdict on one execution, and so on every copy of it. The latest counts."""
+    """A person's verdict on one execution, which also applies to its copies. The latest label counts."""
 
     event_type = "TrialLabelled"
     content = ("reason",)
 
     actor: str
-    """Whose verdict it is. An undo may bring back somebody else's."""
+    """The person who gave the verdict. After an undo, this may differ from the operation's actor."""
     verdict: Verdict | None = None
-    """None takes the label back."""
+    """The verdict, or None if the label was withdrawn."""
     origin: str | None = None
-    """Where the execution is a copy: the one that called the target."""
+    """If the labelled execution is a copy, the id of the execution that called the target."""
     reason: str | None = None
 
 
 @dataclass(frozen=True, slots=True)
 class SampleDrawn(RunEvent):
-    """Cases to label, for this run and its rescorings. A later one has the same seed, and only adds cases."""
+    """The cases drawn for labelling in a run and its rescorings. A later sample keeps the seed and only adds cases."""
 
     event_type = "SampleDrawn"
 

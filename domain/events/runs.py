@@ -1,4 +1,4 @@
-"""A run's lifecycle, in the run's stream, and its results, in one stream for each trial."""
+"""Events for a run's lifecycle, in the run's stream, and for its results, in one stream for each trial."""
 
 from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
@@ -38,7 +38,7 @@ class RunStarted(RunEvent):
     number: int
     suite: str
     position: int
-    """The suite is run as it stood here."""
+    """The log position at which the run reads its suite."""
     time: str
     targets: list[str]
     case_count: int
@@ -46,27 +46,27 @@ class RunStarted(RunEvent):
     concurrency: int
     timeout: float
     cases: list[str] | None = None
-    """Ids, where only some cases were chosen."""
+    """The ids of the chosen cases, or None if the run has all cases."""
     commit: str | None = None
     parent: str | None = None
     tags: dict[str, str] | None = None
     file: str | None = None
-    """The suite file that it was started from."""
+    """The suite file that the run was started from."""
     reads: dict[str, dict[str, str]] | None = None
-    """By target id, the path of each input, so that inputs can be compared without opening the target."""
+    """The path of each input, by target id, so that inputs can be compared without opening the target."""
     reuse: bool | None = None
-    """Whether it takes what earlier runs have. With a `parent`, that is only judges' scores."""
+    """True if the run reuses earlier runs' results. A run with a `parent` reuses only judges' scores this way."""
     left_out: dict[str, int] | None = None
-    """How many of the parent's cases it lacks, by cause."""
+    """How many of the parent run's cases this run lacks, by cause."""
     heirs: dict[str, str] | None = None
-    """For each case that the parent didn't have, the removed case with the same inputs whose outputs it takes."""
+    """Maps each case that the parent run lacked to the removed case with the same inputs, whose outputs it takes."""
     max_cost: float | None = None
     variants: dict[str, dict[str, Json]] | None = None
-    """Targets of this run alone, in the form of `variants.Variants`."""
+    """The targets that exist only in this run, in the form of `variants.Variants`."""
     baseline: str | None = None
-    """The id of the run that it must not be worse than."""
+    """The id of the baseline run, which this run must not be worse than."""
     baseline_targets: dict[str, str] | None = None
-    """By target id, the name of its counterpart in the baseline."""
+    """The name of each target's counterpart in the baseline run, by target id."""
     accept_changes: bool | None = None
     """True if the baseline gate judges by this run's rules and cases alone."""
     passed_over: list[int] | None = None
@@ -74,13 +74,13 @@ class RunStarted(RunEvent):
     targets_removed: int | None = None
     """How many of the baseline's targets the suite no longer has."""
     definitions: dict[str, str] | None = None
-    """By the id of each Python target, a digest of its function and the definitions that the function uses."""
+    """A hash of each Python target's function and the definitions that it uses, by target id."""
     evaluator_reads: dict[str, dict[str, dict[str, str]]] | None = None
-    """By target id and then by the id of each Python evaluator, the path of each parameter."""
+    """The path that each parameter of a Python evaluator reads, by target id and then by evaluator id."""
     evaluator_files: dict[str, list[str]] | None = None
-    """By the id of each Python evaluator, the files that hold its definitions. The function's own file is first."""
+    """The files that hold each Python evaluator's code, by evaluator id. The function's own file is first."""
     target_files: dict[str, list[str]] | None = None
-    """By the id of each target that has code, the files that hold it."""
+    """The files that hold each target's code, by target id."""
     suite_files: list[str] | None = None
     """The suite files that had been applied to the suite."""
     uncommitted: dict[str, str] | None = None
@@ -94,19 +94,19 @@ class RunStopRequested(RunEvent):
 
 @dataclass(frozen=True, slots=True)
 class RunResumed(RunEvent):
-    """The run goes on. Its earlier end, stop request and output no longer count."""
+    """A run was resumed. Its earlier end, stop request and output no longer count."""
 
     event_type = "RunResumed"
 
     time: str
     scored: int
-    """Trials, by then."""
+    """How many trials had been scored when the run was resumed."""
     concurrency: int
     timeout: float
     errors: bool | None = None
-    """The errors so far are retried, also by later resumes, until the run completes."""
+    """True if the trials that erred so far are retried. This also holds for later resumes, until the run completes."""
     max_cost: float | None = None
-    """The limit from here on, for all that the run spends."""
+    """The new limit on the run's total cost, including what it has already spent."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -119,39 +119,39 @@ class RunEnded(RunEvent):
     time: str
     reason: str | None = None
     verdicts: dict[str, dict[str, Json]] | None = None
-    """By target id, how a complete run stood against its baseline. Nothing that befalls the baseline changes them."""
+    """Each target's verdict against the baseline, by target id. Later changes to the baseline run don't affect it."""
     unmet: dict[str, list[str]] | None = None
-    """By target id, a clause for each condition of the baseline's gate that the run did not meet."""
+    """The conditions of the baseline's gate that each target did not meet, as clauses by target id."""
 
 
 @dataclass(frozen=True, slots=True)
 class RunOutputTried(RunEvent):
-    """One attempt at adding the run's trials to its suite's output. The latest counts."""
+    """One attempt to add the run's trials to its suite's output file or table. The latest attempt counts."""
 
     event_type = "RunOutputTried"
     content = ("place", "error")
 
     place: str | None = None
-    """None only where it was erased, with an error that quoted a case."""
+    """Where the trials were written. None only if it was erased along with an error that quoted a case."""
     error: str | None = None
 
 
 @dataclass(frozen=True, slots=True)
 class RunCopied(RunEvent):
-    """Where a run was made. It ends a bundle, and in a project's log it marks the run as imported."""
+    """Records where a run was made. This event ends a bundle, and in a project's log it marks the run as imported."""
 
     event_type = "RunCopied"
     content = ("message",)
 
     log: str
-    """The hash of the origin's first event, which tells one log from another."""
+    """The hash of the original log's first event, which identifies that log."""
     head: str
-    """The origin's head when the run left it."""
+    """The hash of the original log's last event when the run was exported."""
     number: int
-    """The run's number there."""
+    """The run's number in the original log."""
     actor: str
     message: str | None = None
-    """These two are of the operation that started it."""
+    """The message of the operation that started the run. `actor` is that operation's actor."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -161,7 +161,7 @@ class RunDeleted(RunEvent):
 
 @dataclass(frozen=True, slots=True)
 class RunPruned(RunEvent):
-    """Licenses the loss of its earlier trial events' traces and, with `outputs`, of their content."""
+    """Records that a run's traces (and with `outputs`, its content) were pruned, so that `verify` accepts the loss."""
 
     event_type = "RunPruned"
 
@@ -176,12 +176,12 @@ class TrialEvent(Event):
     case: str
     execution: str
     lenders: list[str] | None = field(default=None, kw_only=True)
-    """The other cases whose trials its text was copied from, or rests on. Redacting one of them erases it."""
+    """The ids of other cases whose text this event copies or depends on. Redacting any of them erases its text."""
 
 
 @dataclass(frozen=True, slots=True)
 class TrialExecuted(TrialEvent):
-    """One attempt at calling the target. The latest counts."""
+    """One attempt at calling the target for a trial. The latest attempt counts."""
 
     event_type = "TrialExecuted"
     content = ("output", "error", "inputs_digest")
@@ -203,20 +203,20 @@ class TrialExecuted(TrialEvent):
     inputs_digest: str | None = None
     exchange: dict[str, Json] | None = None
     recipe: str | None = None
-    """A digest of the target's settings and code."""
+    """A hash of the target's settings and code."""
     origin: str | None = None
-    """Where it is a copy: the execution that called the target."""
+    """If this execution is a copy, the id of the execution that called the target."""
     origin_usage: dict[str, Json] | None = None
-    """What that one took. A copy has no `usage`, since nothing was paid for it."""
+    """The usage of the original execution. A copy has no `usage` of its own, since nothing was paid for it."""
     traceless: bool | None = None
-    """It was copied after the trace had been pruned."""
+    """True if this execution was copied from one whose trace had already been pruned."""
     outage: bool | None = None
     """True if the error is one of infrastructure, such as a timeout or a 503, and says nothing about the target."""
 
 
 @dataclass(frozen=True, slots=True)
 class TrialJudged(TrialEvent):
-    """What one evaluator that asked a model made of one execution. It comes before the trial's `TrialScored`."""
+    """One judge's result for one execution. It is logged before the trial's `TrialScored`."""
 
     event_type = "TrialJudged"
     content = ("notes", "error", "inputs_digest")
@@ -230,15 +230,15 @@ class TrialJudged(TrialEvent):
     notes: dict[str, str] | None = None
     error: str | None = None
     inputs_digest: str | None = None
-    """Of its settings, its prompt's version and all that it read."""
+    """A hash of the judge's settings, its prompt's version and all the values that it read."""
     calls: list[Json] | None = None
     origin: str | None = None
-    """Where it is a copy: the execution for which the judge was asked."""
+    """If this result is a copy, the id of the execution for which the judge was asked."""
 
 
 @dataclass(frozen=True, slots=True)
 class TrialScored(TrialEvent):
-    """All that the evaluators made of one execution. Each map is by evaluator id."""
+    """The results of all evaluators for one execution. Each map is keyed by evaluator id."""
 
     event_type = "TrialScored"
     content = ("notes", "errors")
@@ -258,9 +258,9 @@ class TrialScored(TrialEvent):
 
 @dataclass(frozen=True, slots=True)
 class TrialCrossScored(TrialEvent):
-    """What a judge or a Python evaluator gave one output so that the run and its baseline are compared fairly.
+    """An extra score by a judge or a Python evaluator, so that a run and its baseline are compared by the same rules.
 
-    It stands in the stream of the run's own trial, and changes neither run's outcomes.
+    It is stored in the stream of the run's own trial, and changes neither run's outcomes.
     """
 
     event_type = "TrialCrossScored"
@@ -270,16 +270,16 @@ class TrialCrossScored(TrialEvent):
     against: str
     """The id of the baseline's execution that the trial is paired with."""
     rules: Owner
-    """Whose evaluator and expected values were used."""
+    """Which run's evaluator and expected values were used."""
     output: Owner
-    """Whose output was scored."""
+    """Which run's output was scored."""
     evaluator: str
     metrics: dict[str, Metric]
     lapse: Lapse | None = None
     usage: dict[str, Json] | None = None
     prompt_version: int | None = None
     asked: bool | None = None
-    """True if it turned to a model."""
+    """True if the evaluator called a model."""
     notes: dict[str, str] | None = None
     error: str | None = None
     calls: list[Json] | None = None

@@ -1,4 +1,4 @@
-"""Changes to a suite's settings. Their stream is the suite's id."""
+"""Events that change a suite's settings. Their stream is the suite's id."""
 
 from dataclasses import dataclass
 from typing import ClassVar
@@ -72,7 +72,7 @@ class ColumnRetyped(SuiteEvent):
 
 @dataclass(frozen=True, slots=True)
 class PartConfigured(SuiteEvent):
-    """Adds the part, or replaces all its settings."""
+    """A source, connection, target or evaluator was added, or all its settings were replaced."""
 
     content = ("settings",)
     section: ClassVar[Section]
@@ -150,7 +150,7 @@ class OutputSet(SuiteEvent):
 
 @dataclass(frozen=True, slots=True)
 class SuiteBaseRecorded(SuiteEvent):
-    """What the suite file said, against which the next `apply` merges."""
+    """Records what the suite file said, as the base for the next `apply`'s three-way merge."""
 
     event_type = "SuiteBaseRecorded"
     content = ("base",)

@@ -5,14 +5,14 @@ from evaltrail.domain.text.jsontext import Json
 
 
 def fields_added(values: dict[str, Json]) -> dict[str, Json]:
-    """For a version that only added fields that may be absent."""
+    """Upgrade from a version whose successor only added optional fields, so nothing has to change."""
     return values
 
 
 def outage_derived(values: dict[str, Json]) -> dict[str, Json]:
-    """For version 1 of `TrialExecuted`. It tells an outage from the last attempt of a `chat` or `http` call.
+    """Upgrade version 1 of `TrialExecuted`, deriving `outage` from the last attempt of a `chat` or `http` call.
 
-    Where the trace has been erased or is not read, `outage` stays unknown.
+    If the trace was erased or is not loaded, `outage` stays unknown.
     """
     match values:
         case {"erred": True, "exchange": {"calls": [*_, {"status": int(status)} as last]}}:

@@ -1,4 +1,4 @@
-"""The single settings and values that blame tells apart. They are placed by id, so a rename changes only a name."""
+"""Splits suites and cases into the single values that blame tracks. Paths use ids, so they survive a rename."""
 
 from collections.abc import Iterable, Iterator
 from typing import TypeVar
@@ -12,7 +12,7 @@ T = TypeVar("T")
 
 
 def settings_by_owner(settings: dict[str, Json]) -> dict[Place, Json]:
-    """The settings of the suite itself, each part, the gate and the output. A place begins with one of these keys."""
+    """Group settings by their owner: the suite, a part, the gate or the output. Each key starts a setting's path."""
     parts: dict[Place, Json] = {
         (section, id): flatten_source_options(section, settings[section][id])
         for section in SECTIONS
@@ -36,7 +36,7 @@ def changed_places(before: dict[str, Json] | None, after: dict[str, Json]) -> It
 
 
 def values_in(case: Case | None) -> dict[Place, Json]:
-    """As stored."""
+    """Return a case's name, stored values and must-pass flag, keyed by their paths."""
     if case is None:
         return {}
     values: dict[Place, Json] = {("values", id): value for id, value in case.values.items()}
@@ -44,7 +44,7 @@ def values_in(case: Case | None) -> dict[Place, Json]:
 
 
 def last_changes(places: Iterable[Place], steps: Iterable[tuple[T, Case | None, Case]]) -> dict[Place, tuple[T, Json]]:
-    """From a case's steps, newest first: the one that last changed each place, and what it held before."""
+    """For each path, find the step that last changed it and the value before that. `steps` must be newest first."""
     open = list(places)
     found: dict[Place, tuple[T, Json]] = {}
     for step, before, after in steps:

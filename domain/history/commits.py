@@ -11,16 +11,16 @@ NO_GIT = "No git history was recorded, so changes from files are credited to who
 @dataclass(frozen=True)
 class Commit:
     hash: str
-    """The short hash."""
+    """The commit's abbreviated hash."""
     author: str
     subject: str
     time: str
-    """When it was authored, in UTC."""
+    """When the commit was authored, in UTC."""
 
 
 @dataclass(frozen=True)
 class Credit:
-    """The commits behind a change. With none, the change is credited to whoever ran the command."""
+    """The commits behind a change. If there are none, the change is credited to whoever ran the command."""
 
     latest: tuple[Commit, ...] = ()
     """The commit that last changed the value, or the candidates if it could be any of several."""

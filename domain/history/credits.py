@@ -1,4 +1,4 @@
-"""An operation's credits by the place of each change, and the form in which `CommitsRecorded` holds them."""
+"""Maps each change in an operation to the git commits behind it, and converts that to and from `CommitsRecorded`."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import asdict
@@ -14,7 +14,10 @@ def rows_place(source: str | None) -> Place:
 
 
 class Credits:
-    """A setting's place is as in `domain/history/blame.py`. A case's place begins with `cases` and the case's id."""
+    """The git commits behind each change in one operation, keyed by the change's path (its *place*).
+
+    A setting's path is as in `domain/history/blame.py`. A case's path begins with `cases` and the case's id.
+    """
 
     def __init__(self, by_place: Mapping[Place, Credit], otherwise: Credit | None = None) -> None:
         self._by_place, self._otherwise = by_place, otherwise or Credit()
@@ -26,7 +29,7 @@ class Credits:
         return self._by_place.get(place, self._otherwise)
 
     def of_case(self, id: str, source: str | None, place: Place) -> Credit:
-        """`place` must be one that the operation changed. `("name",)` stands for adding or removing the case."""
+        """Return the credit for a case's value that the operation changed. `("name",)` means adding or removing it."""
         wider = ("cases", id, *place), ("cases", id), rows_place(source)
         return next((self._by_place[each] for each in wider if each in self._by_place), self._otherwise)
 
@@ -34,7 +37,7 @@ class Credits:
         return (place for place in self._by_place if place[0] not in ("cases", "rows"))
 
     def stored(self) -> tuple[list[dict[str, str]], list[dict[str, Json]]]:
-        """Return the event's `commits` and `credits`."""
+        """Return the `commits` and `credits` fields of a `CommitsRecorded` event."""
         index = {commit: number for number, commit in enumerate(self.of_operation().commits)}
         places: dict[Credit, list[Json]] = {}
         for place, credit in self._by_place.items():

@@ -1,4 +1,4 @@
-"""An edit in a few words. Summaries are derived from the states around it, and never stored."""
+"""Summarizes an edit in a few words. Summaries are derived from the states before and after, and never stored."""
 
 from collections.abc import Iterator
 
@@ -11,7 +11,7 @@ _NAMED_AT_MOST = 3
 
 
 def summarize_edit(before: Suite | None, after: Suite | None, added: int, edited: int, removed: int) -> str:
-    """The counts are of cases. Where only they changed, neither state is needed."""
+    """Summarize an edit. The three counts are of cases; if only cases changed, both suites may be None."""
     groups: dict[tuple[str, str], list[str]] = {}
     for verb, noun, name in _steps(before, after) if after else ():
         groups.setdefault((verb, noun), []).append(name)

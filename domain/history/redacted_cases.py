@@ -1,4 +1,4 @@
-"""What is left of a redacted case: digests by which it is known when it comes again."""
+"""Hashes (*marks*) that are kept of a redacted case, so that the case is recognized if it is added again."""
 
 from collections.abc import Mapping
 
@@ -9,12 +9,12 @@ PRUNED = "(pruned)"
 
 
 def label_mark(suite: str, label: str) -> str:
-    """Of a name or a key. The suite's id is the salt, so one probe answers for all of a suite's redactions."""
+    """Hash a case's name or key. The suite's id is the salt, so one lookup covers all of a suite's redactions."""
     return digest([suite, "label", label])
 
 
 def values_mark(suite: str, values: Mapping[str, Json] | None) -> str | None:
-    """Whatever the columns are called, and whether a number came as text or not."""
+    """Hash a case's values, ignoring the columns' names and whether a number came as text. None if all are empty."""
     texts = sorted(value if isinstance(value, str) else canonical(value) for value in (values or {}).values())
     filled = [text for text in texts if text]
     return digest([suite, "values", filled]) if filled else None

@@ -1,4 +1,4 @@
-"""What one evaluator made of one output, and the outcomes that follow."""
+"""One evaluator's result for one output, and the outcomes that a trial can have."""
 
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
@@ -9,13 +9,13 @@ from evaltrail.domain.values.typed import Value
 
 Outcome: TypeAlias = Literal["failed", "error", "passed", "unscored"]
 OUTCOMES: tuple[Outcome, ...] = ("failed", "error", "passed", "unscored")
-"""Worst first: the order in which they prevail, and in which trials are listed."""
+"""The outcomes, worst first. A worse outcome wins when outcomes are combined, and its trials are listed first."""
 
 
 @dataclass(slots=True)
 class Evaluation:
     outcome: Outcome = "unscored"
-    """This evaluator's say alone: `unscored` where it was skipped or no objective applies."""
+    """The outcome by this evaluator alone. It is `unscored` if the evaluator was skipped or no objective applies."""
     metrics: dict[str, Metric] = field(default_factory=dict)
     notes: dict[str, str] = field(default_factory=dict)
     missed: list[str] = field(default_factory=list)
@@ -23,13 +23,13 @@ class Evaluation:
     error: str | None = None
     skipped: bool = False
     unusable: bool = False
-    """The output wasn't of the type, or lacked what was asked for. That fails whichever way an objective points."""
+    """True if the output had the wrong type or lacked the mapped field. That fails whatever the objectives say."""
     inputs: dict[str, Value] = field(default_factory=dict)
-    """The mapped values that it read, after `extract`."""
+    """The mapped values that the evaluator read, after `extract`."""
 
 
 def worst(outcomes: Iterable[Outcome]) -> Outcome:
-    """A trial's outcome from its evaluators', and a case's from its iterations'."""
+    """Combine evaluators' outcomes into a trial's, or iterations' outcomes into a case's."""
     seen: Collection[Outcome] = set(outcomes)
     for outcome in OUTCOMES:
         if outcome in seen:

@@ -1,4 +1,4 @@
-"""What target and evaluator kinds share: a pydantic model that drives validation, help, forms and the reference."""
+"""The base class of target and evaluator kinds: a pydantic model that drives validation, help, forms and docs."""
 
 import inspect
 import json

@@ -1,4 +1,4 @@
-"""An evaluator's objectives, applied to its metrics."""
+"""Applies an evaluator's objectives to its metrics to give an outcome."""
 
 from collections.abc import Mapping
 
@@ -22,7 +22,7 @@ class Objectives:
         self._deciding = {name: objective for name, objective in self._explicit.items() if objective.decides}
 
     def check(self) -> None:
-        """Refuse objectives that don't suit the kind's metrics, where those are known beforehand."""
+        """Refuse objectives that don't suit the metrics which the evaluator's kind declares."""
         for name, objective in self._explicit.items() if self.declared else ():
             field = f"objectives.{name}"
             if name not in self.declared:
@@ -44,7 +44,7 @@ class Objectives:
         return Objective(direction=self.declared[metric].direction) if metric in self.declared else None
 
     def apply(self, metrics: Mapping[str, Metric], unusable: bool) -> tuple[Outcome, list[str], str | None]:
-        """The outcome, the metrics that missed, and why an objective could not be applied, if one couldn't."""
+        """Return the outcome, the metrics that missed, and an error message if an objective could not be applied."""
         if unusable:
             return "failed", list(self._deciding or self.declared), None
         if not metrics:

@@ -1,4 +1,4 @@
-"""What a pure evaluator asks of the world. It yields a request, and the engine sends the answer back in."""
+"""The I/O that an evaluator can request. The evaluator yields a request, and the engine sends the answer back."""
 
 import re
 from dataclasses import dataclass
@@ -10,7 +10,7 @@ from evaltrail.domain.values.typed import Value
 
 
 class CallFailed(Exception):
-    """One call to a function or an endpoint went wrong. It costs that trial, and the run goes on."""
+    """One call to a function or an endpoint failed. That trial becomes an error, and the run goes on."""
 
     def __init__(
         self,
@@ -57,7 +57,7 @@ class AbortRun(Unfinished):
 
 @dataclass(frozen=True)
 class CallFunction:
-    """CallResult with the function's return value; a dataclass or model comes back as a dict."""
+    """A request to call the user's function. The answer is its return value, with a dataclass or model as a dict."""
 
     function: str
     python: str | None
@@ -66,25 +66,25 @@ class CallFunction:
 
 @dataclass(frozen=True)
 class Chat:
-    """CallResult with the reply's text."""
+    """A request for a chat completion. The answer is the reply's text."""
 
     connection: str | None
     model: str
     params: dict[str, Json]
     messages: list[dict[str, Json]]
-    """A `content` is text or, where it holds files, a `Content`."""
+    """The chat messages. A message's `content` is text, or a `Content` if it holds files."""
     schema: dict[str, Json]
-    """What the reply should fit. Not every server can hold a model to it, so the messages must ask for it too."""
+    """The JSON Schema for the reply. Not every server enforces it, so the messages must ask for the format too."""
 
 
 def object_schema(**properties: Json) -> dict[str, Json]:
-    """In the form that OpenAI's strict mode wants. Models write the fields in this order."""
+    """Return an object's JSON Schema as OpenAI's strict mode requires it. Models write the fields in this order."""
     return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
 
 
 @dataclass(frozen=True)
 class Embed:
-    """CallResult with one vector for each text."""
+    """A request for embeddings. The answer is one vector for each text."""
 
     connection: str | None
     model: str

@@ -194,7 +194,7 @@ class Scorer:
             return self._invalid_input(invalid, cause, scope, inputs)
 
     def _invalid_input(self, name: str, cause: Exception, scope: Scope, inputs: dict[str, Value]) -> Evaluation:
-        """An invalid output fails the trial. Any other invalid input makes the trial an error."""
+        """Return a failure if the invalid input is the target's output, and otherwise an error."""
         path = self.reads[name]
         why = str(cause) if isinstance(cause, Missing) else f"{path.display(scope.columns)}: {cause}"
         if unmeasured := _UNMEASURED.get(str(path)):

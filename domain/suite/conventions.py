@@ -1,4 +1,4 @@
-"""Which way a column's `03/04/2025` or `1,234` reads. Its other values settle that, or nothing does."""
+"""Decides how to read ambiguous values such as `03/04/2025` or `1,234` from the other values in their column."""
 
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -31,7 +31,7 @@ def declared_convention(column: Column) -> str | None:
 
 
 def needs_convention(column: Column) -> bool:
-    """Whether its values have to settle their convention themselves."""
+    """True if the column holds numbers or dates and its format declares no convention for them."""
     return bool(conventions_of(column.type)) and not declared_convention(column)
 
 
@@ -50,12 +50,12 @@ def _readings(text: str, type: str) -> dict[str, Decimal] | dict[str, datetime]:
 
 
 def ambiguous_texts(stored: Json, type: str) -> list[str]:
-    """The texts in a value that mean one thing under one convention, and another under the other."""
+    """Return the texts in a value that mean different things under different conventions."""
     return [text for text in _texts(stored, type) if len(set(_readings(text, type).values())) > 1]
 
 
 def default_convention(stored: Json, type: str) -> str | None:
-    """With nothing against it, a float such as `1.234` is what every program takes it for."""
+    """Return the convention to assume without evidence. Only floats such as `1.234` have one: the decimal point."""
     plain = base_type(type) == "float" and not any("," in text for text in ambiguous_texts(stored, type))
     return DECIMAL_POINT if plain else None
 
@@ -65,19 +65,19 @@ def entered_text(stored: Json) -> str:
 
 
 def with_convention(stored: Json, convention: str) -> Json:
-    """What to store, so that the value reads this way for good and still has its text."""
+    """Return the JSON that stores a value's text together with the convention for reading it."""
     return {"$text": entered_text(stored), "format": convention}
 
 
 @dataclass
 class Evidence:
-    """What the values of one column show of its convention."""
+    """Collects what one column's values show about its date or decimal convention."""
 
     type: str
     shown: dict[str, str] = field(default_factory=dict)
     """For each convention, the first value that fits no other, with its place."""
     whole: bool = False
-    """An integer such as `1,234` was seen, whose comma can only part thousands."""
+    """True if an integer such as `1,234` was seen, whose comma can only separate thousands."""
 
     def see(self, stored: Json, place: str) -> None:
         stored, convention = split_convention(stored)
@@ -93,7 +93,7 @@ class Evidence:
                 self.whole |= isinstance(number, Decimal) and number != number.to_integral_value()
 
     def convention(self) -> str | None:
-        """Raises Refused where the values disagree."""
+        """Return the convention that the values show, if any. Raises Refused if they disagree."""
         if len(self.shown) > 1:
             both = ", but ".join(f"{value} is {convention}" for convention, value in self.shown.items())
             raise AmbiguousFormat(f"{both}.", f"Write them all one way. {format_hint(self.type)}")

@@ -16,10 +16,10 @@ Place: TypeAlias = tuple[str, ...]
 
 @dataclass(frozen=True)
 class Change:
-    """One setting or value. None stands for a side that has none."""
+    """A change to one setting or case value. `old` or `new` is None if that side lacks it."""
 
     place: Place
-    """Such as `("options", "prompt")`, or `("values", "question")`."""
+    """The path of the changed setting, such as `("options", "prompt")` or `("values", "question")`."""
     old: Json
     new: Json
 
@@ -28,9 +28,9 @@ class Change:
 class Difference:
     verb: Verb
     noun: str
-    """suite, column, source, connection, target, evaluator, gate, output or case."""
+    """What changed: suite, column, source, connection, target, evaluator, gate, output or case."""
     name: str | None
-    """The later one. A rename is among the changes."""
+    """The name after the change. A rename also appears in `changes`."""
     changes: tuple[Change, ...]
 
 
@@ -43,7 +43,7 @@ class Diff:
 
 
 def settings_differences(before: Suite | None, after: Suite | None) -> tuple[Difference, ...]:
-    """Both sides use the later names, so a rename is one change, however much refers to the part."""
+    """Diff two states of a suite. Both sides use the later names, so a rename counts as a single change."""
     old, new = (suite.settings() if suite else {} for suite in (before, after))
     names = (before.names() if before else {}) | (after.names() if after else {})
     pairs: list[tuple[str, Json, Json]] = [("suite", _own(old, new), _own(new, old))]
@@ -59,7 +59,7 @@ def settings_differences(before: Suite | None, after: Suite | None) -> tuple[Dif
 
 
 def case_difference(before: Case | None, after: Case | None, suite: Suite) -> Difference | None:
-    """`suite` names the columns. Values of columns that it lacks are left out."""
+    """Diff two states of a case. Values of columns that `suite` lacks are left out."""
 
     def side(case: Case | None, other: Case | None) -> Json:
         if case is None:
@@ -75,7 +75,7 @@ def case_difference(before: Case | None, after: Case | None, suite: Suite) -> Di
 
 
 def as_compared(stored: Json, other: Json) -> Json:
-    """A settled number or date as it was written. How it reads is said only where nothing else differs."""
+    """Return a stored value as the user wrote it. Its convention is added only if nothing else differs from `other`."""
     written, convention = split_convention(stored)
     if convention and stored != other and written == split_convention(other)[0]:
         return f"{written} ({convention})"
@@ -83,7 +83,7 @@ def as_compared(stored: Json, other: Json) -> Json:
 
 
 def _own(settings: dict[str, Json], other: dict[str, Json]) -> Json:
-    """The suite's own settings. An order counts only among the parts that both sides have."""
+    """Return the suite's name, archived flag and order of parts. Only parts that `other` has too count for order."""
     if not settings:
         return None
     order = {section: [id for id in settings[section] if id in other.get(section, ())] for section in SECTIONS}
@@ -91,7 +91,7 @@ def _own(settings: dict[str, Json], other: dict[str, Json]) -> Json:
 
 
 def leaves(value: Json, place: Place = ()) -> Iterator[tuple[Place, Json]]:
-    """Each single setting, with its place."""
+    """Yield every value in nested dicts that is not itself a dict, with its path of keys."""
     if isinstance(value, dict):
         for key, item in value.items():
             yield from leaves(item, (*place, key))
@@ -109,7 +109,7 @@ def named_value(value: Json, names: Mapping[str, str]) -> Json:
 
 
 def flatten_source_options(section: str, part: dict[str, Json]) -> dict[str, Json]:
-    """Users write a source's options beside its name."""
+    """Move a source's options up beside its name, which is where users write them. Other parts are unchanged."""
     return part | {"options": None} | part["options"] if section == "sources" else part
 
 

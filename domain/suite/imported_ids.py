@@ -1,4 +1,4 @@
-"""The ids of what came in a bundle. The imported run owns them: each is `RUN/ID`, where ID is the origin's."""
+"""Ids for data imported from a bundle. They have the form `RUN/ID`: the imported run's id, then the original id."""
 
 SEPARATOR = "/"
 
@@ -8,7 +8,7 @@ def copy_id(run: str, origin: str) -> str:
 
 
 def origin_id(id: str) -> str:
-    """What a suite, case or trial is called in the log where it was made. A local id is its own."""
+    """Return the id that a suite, case or trial has in the log where it was made. A local id is returned as it is."""
     return id.rpartition(SEPARATOR)[2]
 
 

@@ -1,4 +1,4 @@
-"""What every target has besides its evaluators' metrics, by the names that a gate knows them by."""
+"""The latency and cost figures that every target has, and on which a gate can set thresholds."""
 
 MEASURES = {
     "latency.p50": "the median time of a call, in seconds",
@@ -12,5 +12,5 @@ MEASURES = {
 
 
 def threshold_subject(name: str) -> str:
-    """What a gate's threshold of this name is on."""
+    """Describe what the gate's threshold called `name` limits, such as `latency.p95` or `mean of judge.score`."""
     return name if name in MEASURES else f"mean of {name}"

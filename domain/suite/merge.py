@@ -12,7 +12,7 @@ _DEPTHS = dict.fromkeys(SECTIONS, 3) | {"gate": 2}
 
 @dataclass(frozen=True)
 class Clash:
-    """Both sides changed one thing. None stands for absence."""
+    """A merge conflict: both sides changed one setting. None means that the side lacks the setting."""
 
     place: Place
     ours: Json
@@ -21,14 +21,14 @@ class Clash:
 
 @dataclass
 class Merge:
-    """Carries what changed from `base` to `theirs` over to `ours`. In a clash theirs wins, and the clash is listed."""
+    """Applies the changes from `base` to `theirs` onto `ours`. In a conflict, `theirs` wins and a Clash is recorded."""
 
     clashes: list[Clash] = field(default_factory=list)
     kept: list[Place] = field(default_factory=list)
-    """Where ours alone had changed."""
+    """The paths of the settings that only `ours` had changed."""
 
     def suite(self, base: Json, ours: Json, theirs: Json) -> Json:
-        """Each side is `Suite.settings()`."""
+        """Merge three states of a suite, each in the form of `Suite.settings()`."""
         merged = {
             key: self._merge((key,), base[key], ours[key], theirs[key], _DEPTHS.get(key, 0))
             for key in ours
@@ -38,7 +38,7 @@ class Merge:
         return merged | {"order": orders}
 
     def case(self, id: str, base: Json, ours: Json, theirs: Json) -> Json:
-        """Each side is `Case.settings()`, or None."""
+        """Merge three states of a case, each in the form of `Case.settings()`, or None if the case is absent."""
         return self._merge(("cases", id), base, ours, theirs, 2)
 
     def _merge(self, place: Place, base: Json, ours: Json, theirs: Json, depth: int) -> Json:
@@ -60,17 +60,17 @@ class Merge:
 
 
 def _stays(key: str, base: Json, ours: Json, theirs: Json) -> bool:
-    """A key whose value is null differs from one that is absent, so its presence is merged too."""
+    """True if a key with a null value stays in the merge. Null differs from absent, so presence is merged too."""
     return key in (theirs if (key in base) == (key in ours) else ours)
 
 
 def is_reordered(one: list[str], other: list[str]) -> bool:
-    """Whether the ids that both have stand in different orders."""
+    """True if the ids that both lists have are in different orders."""
     return [id for id in other if id in one] != [id for id in one if id in other]
 
 
 def _order(base: list[str], ours: list[str], theirs: list[str]) -> list[str]:
-    """Theirs decides where it reordered; each newcomer follows what it follows on its own side."""
+    """Merge orders of ids. `theirs` wins if it was reordered, and a new id follows its predecessor on its own side."""
     merged, other = (list(theirs), ours) if is_reordered(base, theirs) else (list(ours), theirs)
     for index, id in enumerate(other):
         if id not in merged:

@@ -17,7 +17,7 @@ class Column:
     type: str = "string"
     format: str | None = None
     field: str | None = None
-    """What files call it, where that isn't its name. A rename sets it, so that sources go on feeding the column."""
+    """The column's name in files, if that differs. A rename sets it, so that sources still fill the column."""
 
     def read(self, stored: Json) -> Value:
         return convert(stored, self.type, self.format)
@@ -28,9 +28,9 @@ class Source:
     id: str
     name: str
     options: dict[str, Json] = field(default_factory=dict)
-    """Where the rows are and which field is their key."""
+    """The settings that say where the rows are and which field is their key."""
     columns: dict[str, Json] | None = None
-    """What feeds each column, by its id. Without it, each field feeds the column of its name."""
+    """Where each column's values come from, by column id. If None, each field fills the column of its name."""
 
 
 @dataclass(frozen=True)
@@ -62,10 +62,10 @@ class Evaluator:
     options: dict[str, Json] = field(default_factory=dict)
     inputs: dict[str, str] = field(default_factory=dict)
     targets: list[str] | None = None
-    """Ids of the targets that it scores; None for all."""
+    """The ids of the targets that the evaluator scores, or None for all targets."""
     when: str | None = None
     per_target: dict[str, dict[str, dict[str, Json]]] = field(default_factory=dict)
-    """By target id: `inputs` and `options` that overrule the evaluator's own."""
+    """The `inputs` and `options` that override the evaluator's own, by target id."""
     extract: dict[str, str] = field(default_factory=dict)
     objectives: dict[str, Json] = field(default_factory=dict)
 
@@ -77,7 +77,7 @@ class Evaluator:
 class Gate:
     min_pass_rate: float | None = None
     metrics: dict[str, Json] = field(default_factory=dict)
-    """Objectives for means, by `<evaluator id>.<metric>`."""
+    """The objectives that metrics' means must meet, keyed by `<evaluator id>.<metric>`."""
 
 
 Part: TypeAlias = Column | Source | Connection | Target | Evaluator
@@ -134,7 +134,7 @@ class Suite:
         return replace(self, **changed)
 
     def with_part(self, part: Part) -> "Suite":
-        """With the part in its old place, or last if it is new."""
+        """Return a copy of the suite in which `part` replaces the part with its id, or is appended if it is new."""
         section = section_of(part)
         return self.with_parts(section, ({old.id: old for old in self.parts(section)} | {part.id: part}).values())
 
@@ -147,11 +147,11 @@ class Suite:
         return {column.id: column for column in self.columns}
 
     def names(self) -> dict[str, str]:
-        """Each part's name, by id."""
+        """Return the name of every part of the suite, by id."""
         return {part.id: part.name for part in self.all_parts()}
 
     def settings(self) -> dict[str, Json]:
-        """Nested maps keyed by id, which is the shape that merges and comparisons walk."""
+        """Return the suite as nested maps keyed by id, which is the form that merges and diffs work on."""
         sections: dict[str, Json] = {
             section: {part.id: settings_of(part) for part in self.parts(section)} for section in SECTIONS
         }
@@ -186,13 +186,13 @@ class Case:
     suite: str
     name: str
     values: dict[str, Json]
-    """As entered, by column id."""
+    """The case's values as the user entered them, by column id."""
     must_pass: bool = False
     source: str | None = None
-    """The id of the source that it comes from, which makes it read-only."""
+    """The id of the source that the case comes from. A case with a source is read-only."""
     key: str | None = None
-    """What identifies its row in the file that it came from."""
+    """The key of the case's row in the file that it came from."""
 
     def settings(self) -> dict[str, Json]:
-        """What an edit can change, in the shape that merges and comparisons walk."""
+        """Return the case's editable fields, in the form that merges and diffs work on."""
         return {"name": self.name, "values": self.values, "must_pass": self.must_pass}

@@ -13,7 +13,7 @@ Metric: TypeAlias = bool | int | float
 Direction: TypeAlias = Literal["maximize", "minimize"]
 
 MAX_METRIC = 1e150
-"""Squares of metrics are summed for their intervals, and must stay finite."""
+"""The bound on a metric's size. Confidence intervals sum the squares of metrics, which must stay finite."""
 
 _WRITTEN = re.compile(r"([^<>=]+)(<=|>=|==?)([^<>=]+)")
 
@@ -45,7 +45,7 @@ class Objective:
 
     @property
     def decides(self) -> bool:
-        """A direction alone passes and fails nothing."""
+        """True if the objective can pass or fail a metric. A direction alone can't."""
         return self.equals is not None or self.at_least is not None or self.at_most is not None
 
     def met(self, value: Metric) -> bool:
@@ -70,7 +70,7 @@ def _ordered(low: float | None, high: float | None) -> bool:
 
 
 def parse_objective(text: str) -> tuple[str, Json]:
-    """The metric and stored objective of `match=false`, `distance<=2`, `score>=4` or `score=maximize`."""
+    """Parse text such as `match=false`, `distance<=2` or `score=maximize` into a metric and a stored objective."""
     if found := _WRITTEN.fullmatch(text.strip()):
         metric, sign, value = found[1].strip(), found[2], found[3].strip().lower()
         if sign[0] == "=" and value in ("true", "false", "maximize", "minimize"):

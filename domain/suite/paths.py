@@ -1,7 +1,7 @@
 """Dotted paths into a case, an output or a trace.
 
-Users write `case.question`. That is *bound* to `case.@<column id>` before it is stored, and *spelled* with the column's
-present name when it is shown, so a rename touches no mapping.
+Users write `case.question`. That is *bound* to `case.@<column id>` before it is stored, and *unbound* to the column's
+current name when it is shown, so renaming a column changes no mapping.
 """
 
 import json
@@ -32,10 +32,10 @@ class Missing(Exception):
 
 @dataclass(slots=True)
 class Scope:
-    """All that one trial's paths can read."""
+    """The data that paths can read in one trial: the case, the output and the trace."""
 
     columns: Mapping[str, Column]
-    """By id."""
+    """The suite's columns, by id."""
     values: Mapping[str, Json]
     """The case's values as stored, by column id."""
     output: Value = None
@@ -62,7 +62,7 @@ class Path:
         return self.root + (f".@{self.column}" if self.column else "") + "".join(map(_step_text, self.steps))
 
     def read(self, scope: Scope) -> Value:
-        """The value, which is None for an empty cell. Raises Missing where a step finds nothing."""
+        """Return the value at this path, or None for an empty cell. Raises Missing if a step finds nothing."""
         if self.column:
             start = scope.value(self.column)
         elif self.root == "case":
@@ -86,7 +86,7 @@ def _step_text(step: str) -> str:
 
 
 def split(text: str) -> tuple[str, ...]:
-    """A dotted path's steps, the first among them."""
+    """Split a dotted path into its root and its steps. Raises Refused for bad syntax."""
     text = text.strip()
     first = re.split(r"[.\[]", text, maxsplit=1)[0]
     steps, at = [first], len(first)
@@ -105,7 +105,6 @@ def split(text: str) -> tuple[str, ...]:
 
 @lru_cache(maxsize=4096)
 def parse_path(bound: str) -> Path:
-    """A stored path, ready to read."""
     root, *steps = split(bound)
     if root == "case" and steps:
         return Path(root, steps[0].removeprefix("@"), tuple(steps[1:]))
@@ -113,7 +112,7 @@ def parse_path(bound: str) -> Path:
 
 
 def bind_path(text: str, columns: Sequence[Column], roots: Collection[str] = ROOTS) -> str:
-    """The stored form of a path that a user wrote. One that can't work is refused."""
+    """Convert a path that a user wrote to its stored form. Raises Refused if the path can't work."""
     root, *steps = split(valid_text(text))
     if root not in roots:
         meant = any(column.name == root for column in columns)
@@ -133,7 +132,7 @@ def bind_path(text: str, columns: Sequence[Column], roots: Collection[str] = ROO
 
 
 def unbind(bound: str, names: Mapping[str, str]) -> str:
-    """A stored path or template as users write it."""
+    """Convert a stored path or template to the form that users write, with column names in place of ids."""
 
     def name(found: re.Match[str]) -> str:
         if found[1] not in names:
@@ -146,12 +145,12 @@ def unbind(bound: str, names: Mapping[str, str]) -> str:
 
 
 def columns_in(bound: str) -> set[str]:
-    """Ids that stored paths or templates mention."""
+    """Return the ids of the columns that a stored path or template mentions."""
     return set(_BOUND.findall(bound))
 
 
 def json_in(text: str) -> Value:
-    """The value of text that is JSON, fenced or not. Raises ValueError otherwise."""
+    """Parse text that is JSON or has JSON in a Markdown code fence. Raises ValueError otherwise."""
     try:
         return decode(loads(text))
     except ValueError:

@@ -61,13 +61,13 @@ def _scan(template: str, columns: Collection[str] = ()) -> list[_Piece]:
 def bind_template(
     template: str, columns: Sequence[Column], roots: Collection[str] = ("case",), extra: Collection[str] = ()
 ) -> str:
-    """The stored form of a template. `extra` names what its caller fills in, such as `env`."""
+    """Convert a template to its stored form. `extra` names the placeholders that the caller fills, such as `env`."""
     ids = {column.name: column.id for column in columns}
 
     def short(path: str, column: str) -> str:
         if "data" in extra:  # a bare name could be renamed to one of the extras, and then read back as that
             return f"case.{path}"
-        # A column that is always spelled with `case` is stored so too, or an export would read back as an edit.
+        # A column that is always shown with `case` is stored so too, or an export would read back as an edit.
         return path if unbind(f"{{@{ids[column]}}}", {ids[column]: column}) == f"{{{column}}}" else f"case.{path}"
 
     def bound(name: str) -> str:
@@ -93,7 +93,7 @@ def bind_template(
 
 
 def doubled_names(template: str, columns: Sequence[Column]) -> list[str]:
-    """Columns written as `{{name}}`: other tools would fill them in, and here they are text."""
+    """Return the columns that are written as `{{name}}`. Other tools would fill those in, but here they are text."""
     names = {spelling for column in columns for spelling in (column.name, f"case.{column.name}")}
     return [name for found in re.findall(r"(?<!\{)\{\{([^{}]+)\}\}", template) if (name := found.strip()) in names]
 
@@ -116,13 +116,13 @@ class Template:
     def expand(
         self, scope: Scope, extra: Mapping[str, Value] | None = None, show: Callable[[Value], str] = as_text
     ) -> str:
-        """Raises Missing where a placeholder has no value: a prompt with a hole in it must not be sent."""
+        """Fill in the placeholders. Raises Missing if one has no value, since an incomplete prompt must not be sent."""
         return "".join(
             text if name is None else show(_filled(name, path, scope, extra or {})) for text, name, path in self.pieces
         )
 
     def content(self, scope: Scope, extra: Mapping[str, Value] | None = None) -> str | Content:
-        """Like `expand`, for a chat message: a file stays a file, in the place where it is named."""
+        """Fill in the placeholders for a chat message. Unlike in `expand`, a file stays a file at its placeholder."""
         return content_of(
             *(text if name is None else _filled(name, path, scope, extra or {}) for text, name, path in self.pieces)
         )
@@ -134,7 +134,7 @@ def parse_template(bound: str) -> Template:
 
 
 def with_paths(bound: str, new: Mapping[Path, Path]) -> str:
-    """A stored template in which some paths are replaced by others."""
+    """Return a stored template with each path that is a key of `new` replaced by its value."""
     pieces = ((piece.written, _path(piece.name)) for piece in _scan(bound))
     return "".join(f"{{{new[path]}}}" if path and path in new else written for written, path in pieces)
 
@@ -157,7 +157,7 @@ def _filled(name: str, path: Path | None, scope: Scope, extra: Mapping[str, Valu
 
 
 def map_texts(structure: Json, change: Callable[[str], Json]) -> Json:
-    """A structure with each of its strings changed. Keys stay."""
+    """Apply `change` to every string in nested lists and dicts, except the keys."""
     if isinstance(structure, str):
         return change(structure)
     if isinstance(structure, list):

@@ -8,11 +8,11 @@ from evaltrail.domain.suite.model import Evaluator, Suite, Target
 from evaltrail.domain.text.jsontext import Json
 
 Variants: TypeAlias = Mapping[str, Mapping[str, Json]]
-"""By id: its `name`, the target that it varies (`of`, an id, and `of_name`), and the `options` that differ."""
+"""Maps a variant's id to its `name`, its base target (`of`, an id, and `of_name`) and its changed `options`."""
 
 
 def with_variants(suite: Suite, variants: Variants | None) -> Suite:
-    """A target's variants take its place, also for the evaluators that name it."""
+    """Return the suite with each varied target replaced by its variants, also in the evaluators that name it."""
     if not variants:
         return suite
     heirs = {target.id: _variants_of(target, variants) or [target] for target in suite.targets}
@@ -25,7 +25,7 @@ def with_variants(suite: Suite, variants: Variants | None) -> Suite:
 
 
 def with_options(target: Target, changed: Mapping[str, Json]) -> Target:
-    """A null leaves the option to its default."""
+    """Return the target with some options changed. A value of None resets that option to its default."""
     options = {**target.options, **changed}
     return replace(target, options={name: value for name, value in options.items() if value is not None})
 

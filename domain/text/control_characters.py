@@ -1,4 +1,4 @@
-"""Characters that act instead of showing."""
+"""Escapes control characters, so that users' text can't send commands to a terminal."""
 
 import re
 
@@ -12,5 +12,5 @@ def _escape(match: re.Match[str]) -> str:
 
 
 def visible(text: str) -> str:
-    """Spells out the characters that a terminal would obey, such as `\\x1b`. Newlines are kept."""
+    """Escape the characters that a terminal would obey, such as `\\x1b`. Newlines are kept."""
     return _HARMFUL.sub(_escape, text.replace("\r\n", "\n")).expandtabs(4)

@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 from pydantic_core import from_json, to_json
 
 Json: TypeAlias = Any
-"""None, a boolean, a finite number, text, or lists and text-keyed dicts of those."""
+"""A JSON value: None, a boolean, a finite number, a string, or a list or string-keyed dict of such values."""
 
 MAX_DEPTH = 100
 
@@ -28,7 +28,7 @@ def canonical(value: Json) -> str:
 
 
 def same(first: Json, second: Json) -> bool:
-    """Equality that, unlike Python's, tells `true` from `1`."""
+    """True if two JSON values are equal. Unlike with `==`, `true` differs from `1`."""
     if first != second:
         return False
     if type(first) is dict and type(second) is dict:
@@ -37,7 +37,7 @@ def same(first: Json, second: Json) -> bool:
 
 
 def digest(value: Json) -> str:
-    # The quick writer spells text as the canonical one does, though not every number.
+    # pydantic's faster serializer gives the same bytes as `canonical` for strings, but not for every number.
     if type(value) is dict and all(type(item) is str for item in value.values()):
         return hashlib.sha256(to_json(dict(sorted(value.items())))).hexdigest()[:32]
     return hashlib.sha256(canonical(value).encode()).hexdigest()[:32]

@@ -1,4 +1,4 @@
-"""Where two texts differ, word by word."""
+"""Finds where two texts differ, word by word."""
 
 import re
 from typing import NamedTuple
@@ -13,15 +13,15 @@ _WORD = re.compile(rf"[^\W{_UNSPACED}]+|\s+|.", re.DOTALL)
 
 class WordDiff(NamedTuple):
     skipped: int
-    """The equal characters before those that are compared."""
+    """How many equal characters come before the part that was compared."""
     stretches: list[tuple[str, str]]
-    """Each as it was and as it is. Where the two are the same, nothing changed."""
+    """Consecutive pieces of the texts as (old, new) pairs. A pair of equal strings is an unchanged piece."""
     rests: tuple[int, int]
-    """The characters of each text after those that are compared."""
+    """How many characters of each text come after the part that was compared."""
 
 
 def diff_words(first: str, second: str, window: int) -> WordDiff:
-    """It compares `window` characters, from a little before the first difference."""
+    """Compare up to `window` characters of two texts, starting shortly before their first difference."""
     start = 0
     if max(len(first), len(second)) > window and first != second:
         start = max(0, Prefix.similarity(first, second) - min(_LEAD, window // 4))
@@ -30,7 +30,7 @@ def diff_words(first: str, second: str, window: int) -> WordDiff:
     steps = LCSseq.opcodes(old, new)
     for index, step in enumerate(steps):
         was, now = "".join(old[step.src_start : step.src_end]), "".join(new[step.dest_start : step.dest_end])
-        # A space that two changed words share would cut one changed phrase into confetti.
+        # A lone space between two changed words counts as changed, so that the phrase stays in one piece.
         if step.tag != "equal" or (was == " " and 0 < index < len(steps) - 1):
             removed, added = removed + was, added + now
         else:

@@ -19,7 +19,7 @@ def byte_size(count: int) -> str:
 
 
 def listed(items: Sequence[object], limit: int = 5) -> str:
-    """`a, b and c`, or the first few and how many more there are."""
+    """Join items as `a, b and c`. Beyond `limit` items, say how many more there are."""
     words = [str(item) for item in items[:limit]]
     if len(items) > limit:
         words.append(f"{len(items) - limit:,} more")

@@ -39,7 +39,7 @@ _TRUTH = {"true": True, "yes": True, "y": True, "t": True, "1": True}
 _TRUTH |= {"false": False, "no": False, "n": False, "f": False, "0": False}
 _MAX_LIST_DEPTH = 8
 EXACT_TYPES: dict[type, str] = {str: "string", bool: "boolean", int: "integer"}
-"""Stored values of these classes are of that column type as they stand."""
+"""Maps each Python class whose stored values need no conversion to its column type."""
 
 
 def _boolean(value: Value, _format: str | None) -> bool:
@@ -142,11 +142,11 @@ _READERS: dict[str, tuple[Callable[[Value, str | None], Value], str]] = {
     "file": (_file, "Write the path of a file in the project."),
 }
 TYPES = (*_READERS, "list[string]", "list[integer]", "list[float]", "list[boolean]", "list[json]", "list[file]")
-"""The types to offer in a list. `list[T]` takes any other T as well."""
+"""The column types that menus offer. `list[T]` also accepts any other T."""
 
 
 def parse_type(text: str) -> str:
-    """A type's name in its one stored spelling."""
+    """Return the canonical spelling of a column type's name. Raises Refused for an unknown type."""
     name = inner = text.lower().replace(" ", "")
     for _ in range(_MAX_LIST_DEPTH):
         inner = item_type(inner) or inner
@@ -167,7 +167,7 @@ def check_format(format: str | None) -> str | None:
 
 
 def base_type(type: str) -> str:
-    """The type itself, or that of a list's innermost items."""
+    """Return the type of a list's innermost items, or the type itself if it is not a list."""
     return type.replace("list[", "").rstrip("]")
 
 
@@ -178,7 +178,7 @@ def format_hint(type: str) -> str:
 
 
 def convert(stored: Json, type: str, format: str | None = None) -> Value:
-    """A stored value as its column's type reads it. Blank text is a missing value in every type but `string`."""
+    """Convert a stored value to a column's type. Blank text is a missing value in every type but `string`."""
     if EXACT_TYPES.get(stored.__class__) == type:
         return stored
     if isinstance(stored, dict | list):
@@ -217,7 +217,7 @@ def _read(value: Value, type: str, format: str | None) -> Value:
 
 
 def as_entered(value: Value, type: str) -> Json:
-    """What to store for a value that came typed, not as text: the string "7" must not turn into 7 in a json column."""
+    """Return the JSON to store for a typed value, such that the string "7" stays a string in a json column."""
     stored = encode(value)
     if type == "json" and isinstance(stored, str) and convert(stored, type) != stored:
         return {"$text": stored}

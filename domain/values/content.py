@@ -12,7 +12,7 @@ class Content:
 
 
 def content_of(*values: Value) -> str | Content:
-    """The values one after another, for a message's `content`. Without a file among them it is plain text."""
+    """Concatenate values into a chat message's `content`. The result is plain text unless a value is a file."""
     pieces: list[str | FileRef] = []
     for value in values:
         if isinstance(value, list) and any(isinstance(item, FileRef) for item in value):

@@ -1,4 +1,4 @@
-"""Numbers and dates as people write them. Some read two ways, and then a *convention* must say which."""
+"""Parses numbers and dates as people write them. For ambiguous text, a *convention* such as day-first decides."""
 
 import re
 from datetime import datetime
@@ -37,14 +37,14 @@ _TYPOGRAPHY = str.maketrans("\u00a0\u202f\u2009\u2019\u2212", "   '-")
 
 
 def convention_in(format: str | None, conventions: tuple[str, ...]) -> str | None:
-    """Which of ORDERS, or of MARKS, a column's format stands for."""
+    """Return which of `conventions` (ORDERS or MARKS) a column's format implies, if any."""
     if format and conventions == ORDERS and "%d" in format and "%m" in format and not format.lower().startswith("%y"):
         return DAY_FIRST if format.index("%d") < format.index("%m") else MONTH_FIRST
     return format if format in conventions else None
 
 
 def parse_numbers(text: str) -> dict[str, Decimal]:
-    """What the text means under each of the MARKS that it fits."""
+    """Return the number that the text means under each decimal convention that can parse it."""
     text, found = text.strip().translate(_TYPOGRAPHY), {}
     for mark, pattern in _NUMBERS.items():
         if len(text) <= 4000 and (match := pattern.fullmatch(text)):
@@ -53,7 +53,7 @@ def parse_numbers(text: str) -> dict[str, Decimal]:
 
 
 def parse_datetimes(text: str) -> dict[str, datetime]:
-    """What the text means under each of the ORDERS that it fits."""
+    """Return the date and time that the text means under each day-month order that can parse it."""
     if len(text) > 100:
         return {}
     text = " ".join(text.lower().split())

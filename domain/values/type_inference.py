@@ -1,4 +1,4 @@
-"""The type for a column that was given none, from the typed values that it is to hold."""
+"""Infers the type of a column that was given none from the values that it will hold."""
 
 import math
 from datetime import date, datetime
@@ -12,7 +12,7 @@ _WIDER = {frozenset({"integer", "float"}): "float", frozenset({"date", "timestam
 
 
 def infer_type(value: Value) -> str | None:
-    """The narrowest type of a typed value. None, and `list[]` for an empty list, leave it to other values."""
+    """Return the narrowest column type for a value. None and `list[]` mean that other values must decide."""
     if value is None:
         return None
     if not isinstance(value, list):
@@ -24,7 +24,7 @@ def infer_type(value: Value) -> str | None:
 
 
 def widen(first: str | None, second: str | None) -> str | None:
-    """The type that holds values of both."""
+    """Return the narrowest column type that holds the values of both types."""
     if not first or not second or first == second:
         return first or second
     if item_type(first) is not None and item_type(second) is not None:
@@ -34,5 +34,5 @@ def widen(first: str | None, second: str | None) -> str | None:
 
 
 def final_type(inferred: str | None) -> str:
-    """The column's type once every value has been seen."""
+    """Turn an inferred type, which may still be undecided, into the column's type once all values have been seen."""
     return "json" if inferred == "list[]" else inferred or "string"

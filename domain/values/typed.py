@@ -1,7 +1,7 @@
 """Typed values, and the JSON that stands for them.
 
-What JSON lacks is written with a tag: `{"$date": "2026-01-05"}`, `{"$timestamp": ...}`, `{"$float": "nan"}`, and the
-references `$object`, `$objects` and `$model`. Text that reads two ways is kept with the way that was settled:
+Types that JSON lacks are written with a tag: `{"$date": "2026-01-05"}`, `{"$timestamp": ...}`, `{"$float": "nan"}`, and
+the references `$object`, `$objects` and `$model`. Ambiguous text is stored with the convention that was chosen for it:
 `{"$text": "03/04/2025", "format": "day-first"}`. `$file` is a tag only in a `file` column, so `decode` leaves it a map.
 """
 
@@ -17,10 +17,10 @@ from evaltrail.domain.text.jsontext import MAX_DEPTH, Json, valid_text
 from evaltrail.domain.values.locale_parsing import MARKS, ORDERS
 
 Value: TypeAlias = Any
-"""JSON, in which dates, timestamps and references may stand as themselves."""
+"""A JSON value that may also contain dates, timestamps and references as Python objects."""
 
 MAX_DIGITS = 4000
-"""Python and the JSON parser both give up on integers a little past this."""
+"""The most digits in an integer. Python and the JSON parser both reject integers that are a little longer."""
 
 _TOO_LARGE = 10**MAX_DIGITS
 _SCALARS = frozenset({str, int, bool, type(None)})
@@ -59,7 +59,7 @@ class ModelRef:
 @dataclass(frozen=True)
 class FileRef:
     path: str
-    """From the project's root."""
+    """The file's path, relative to the project's root."""
     sha256: str | None = None
 
 
@@ -79,28 +79,28 @@ def files_in(value: Value) -> list[FileRef]:
 
 
 def is_stored_file(stored: Json) -> bool:
-    """Whether a `file` or `list[file]` column has stored this."""
+    """True if the value has the form in which a `file` or `list[file]` column stores files."""
     if isinstance(stored, list):
         return any(map(is_stored_file, stored))
     return isinstance(stored, dict) and stored.keys() == {"$file", "sha256"}
 
 
 def stored_paths(stored: Json) -> Json:
-    """The same, with each stored file as its path."""
+    """Return a stored value with each stored file replaced by its path."""
     if isinstance(stored, list):
         return [stored_paths(item) for item in stored]
     return stored["$file"] if is_stored_file(stored) else stored
 
 
 def split_convention(stored: Json) -> tuple[Json, str | None]:
-    """A value as it was entered, and the convention that it was settled under, if any."""
+    """Split a stored value into what the user entered and the convention that was stored with it, if any."""
     if isinstance(stored, dict) and stored.keys() == {"$text", "format"} and stored["format"] in (*ORDERS, *MARKS):
         return stored["$text"], stored["format"]
     return stored, None
 
 
 def encode(value: Value, _depth: int = 0) -> Json:
-    """The JSON to store. Everything from outside passes through here, so the log never meets what it can't hold."""
+    """Convert a value to JSON for storing. All outside data passes through here, so the log can always hold it."""
     if isinstance(value, str):
         return valid_text(value)
     if value is None:
@@ -135,7 +135,7 @@ def encode(value: Value, _depth: int = 0) -> Json:
 
 
 def plain(value: Value) -> Json:
-    """The JSON to show or send: dates become their ISO text, and files their paths."""
+    """Convert a value to JSON for showing or sending: dates become ISO text, and files become their paths."""
     if type(value) in _SCALARS:
         return value
     if isinstance(value, dict):
@@ -152,7 +152,7 @@ def plain(value: Value) -> Json:
 
 
 def as_text(value: Value, indent: int | None = None) -> str:
-    """Text as itself, nothing as empty, and all else as JSON."""
+    """Format a value as text: a string stays as it is, None is empty, and anything else becomes JSON."""
     shown = plain(value)
     if shown is None:
         return ""
@@ -162,7 +162,7 @@ def as_text(value: Value, indent: int | None = None) -> str:
 
 
 def quoted(value: Value, limit: int = 60) -> str:
-    """A value as an error message mentions it."""
+    """Format a value for an error message, as one line of JSON with at most `limit` characters."""
     if type(value) is int:
         text = str(value)
     else:
@@ -205,7 +205,7 @@ _TAGS: dict[str, tuple[set[str], Callable[[dict[str, Any]], Value]]] = {
 
 
 def decode(stored: Json) -> Value:
-    """The value that stored JSON stands for. A map that only resembles a tag stays a map."""
+    """Convert stored JSON back to a typed value. A map that only resembles a tag stays a map."""
     if isinstance(stored, list):
         return [decode(item) for item in stored]
     if not isinstance(stored, dict):

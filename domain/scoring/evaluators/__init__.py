@@ -1,1 +1,1 @@
-"""The kinds of evaluator. Each is one class, listed in `registry`."""
+"""The evaluator kinds. Each is one class, which `registry` finds automatically."""

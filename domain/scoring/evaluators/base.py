@@ -1,4 +1,4 @@
-"""What an evaluator kind is: its parameters as fields, the metrics that it gives, and how it scores."""
+"""The base class of evaluator kinds, which declare their parameters and metrics and score one trial."""
 
 from collections.abc import Callable, Collection, Generator, Iterable, Mapping
 from dataclasses import dataclass
@@ -13,7 +13,7 @@ from evaltrail.domain.suite.objectives import Direction, Metric
 from evaltrail.domain.values.typed import Value
 
 Score: TypeAlias = tuple[dict[str, Metric], str | None]
-"""Metrics, and the reason for them where there is one to give."""
+"""The metrics by name, and an optional explanation of them."""
 
 
 @dataclass(frozen=True)
@@ -24,57 +24,57 @@ class MetricSpec:
     low: float | None = None
     high: float | None = None
     always: bool = True
-    """Otherwise it applies only to some data sets, and a summary lists it only where a trial has it."""
+    """False if the metric applies only to some data sets. A summary then lists it only if some trial has it."""
 
 
 def actual(description: str) -> Any:
-    """The field for what is scored. It needs no mapping, because it has a default path."""
+    """Declare the field that receives the output to score. Users need not map it, because it has a default path."""
     return Field(default=None, description=description)
 
 
 class EvaluatorKind(Kind):
-    """An instance holds one trial's values. Scoring raises Refused where they can't be scored, which is an error."""
+    """The base of evaluator kinds. An instance holds one trial's values; raising Refused makes the trial an error."""
 
     metrics: ClassVar[tuple[MetricSpec, ...] | None] = (MetricSpec("match", boolean=True),)
-    """None where the user's code decides."""
+    """The metrics that the kind gives, or None if the user's code decides them."""
     default_inputs: ClassVar[Mapping[str, str]] = {"actual": "output"}
     default_columns: ClassVar[Mapping[str, tuple[str, ...]]] = {}
-    """A parameter that isn't given is mapped, as the evaluator is saved, to the first of these columns that exists."""
+    """Column names for each parameter. If it isn't given, saving maps it to the first such column that exists."""
     likely_columns: ClassVar[Mapping[str, tuple[str, ...]]] = {}
-    """Leaving such a parameter out changes what is measured, so it draws a warning beside one of these columns."""
+    """Column names for each optional parameter. Omitting the parameter gives a warning if such a column exists."""
     unmappable: ClassVar[tuple[str, ...]] = ()
-    """Parameters that data must not choose."""
+    """The parameters that must be fixed options, because a case or an output must not choose them."""
     shows_diff: ClassVar[bool] = False
     """True if the kind compares `actual` with `expected` as wholes, so that a word diff explains a failure."""
     strict_types: ClassVar[bool] = False
     """True if a text never matches a list. Other kinds parse the text as JSON, or take the list as alternatives."""
     needs_io: ClassVar[bool] = False
-    """Whether it defines `converse` rather than `score`."""
+    """True if the kind implements `converse` rather than `score`."""
     paid: ClassVar[bool] = False
-    """Whether it calls a model. It then has the fixed parameters `connection` and `model`."""
+    """True if the kind calls a model. It then has the fixed parameters `connection` and `model`."""
     embeds: ClassVar[bool] = False
     """True if the kind's `model` is an embedding model rather than a chat model."""
     prompt_version: ClassVar[int | None] = None
-    """Raised with any change to what the model is told, since scores from before and after don't compare."""
+    """The version of a judge's prompt. Increase it with any change, since old and new scores are not comparable."""
     takes_extra: ClassVar[bool] = False
-    """Whether it takes parameters besides its fields. They reach it as `model_extra`."""
+    """True if the kind accepts parameters besides its fields. It finds them in `model_extra`."""
 
     @classmethod
     def unused_parameters(cls, fixed: Mapping[str, Value]) -> Collection[str]:
-        """Parameters that these options have no use for, so that a trial may lack them."""
+        """Return the parameters that are not read, given these options. Each must have a default."""
         return ()
 
     @classmethod
     def check_together(cls, fixed: Mapping[str, Value], mapped: Collection[str]) -> None:
-        """Refuse parameters that fit one by one, but can't work as a whole."""
+        """Refuse a combination of parameters that are each valid but can't work together."""
 
     @classmethod
     def check_cases(cls, values_of: Callable[[str], Iterable[tuple[str, Value]]]) -> None:
-        """Before a run, refuse cases that can't be scored together. It may ask for an input's value in each case."""
+        """Before a run, refuse cases that can't be scored together. `values_of(name)` yields each case's value."""
 
     def score(self) -> Score:
         raise NotImplementedError
 
     def converse(self) -> Generator[Request, Value, Evaluation]:
-        """Returns metrics and notes, or a skip. Objectives are applied afterwards."""
+        """Yield I/O requests, and return the metrics and notes, or a skip. The caller applies the objectives."""
         raise NotImplementedError

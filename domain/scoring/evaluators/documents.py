@@ -1,4 +1,4 @@
-"""Retrieved documents as a table's cell holds them, and the rule that a data set has references throughout or none."""
+"""Parses retrieved documents from a table's cell, and checks that either all rows have a reference or none does."""
 
 import ast
 import json
@@ -19,7 +19,7 @@ _PYTHON_LIST = re.compile(rf"\[\s*+{_QUOTED}(?:\s*+,\s*+{_QUOTED})*+\s*+,?\s*+\]
 
 
 def read_documents(value: Value) -> list[str]:
-    """One text, a list of them, or none. The list may be written out as JSON, or as Python prints it."""
+    """Parse a cell as a list of documents. It may hold nothing, one text, or a list in JSON or Python syntax."""
     items = _items_in(value) if isinstance(value, str) else value
     if isinstance(items, dict) or (isinstance(items, list) and not all(isinstance(item, str) for item in items)):
         raise ValueError(f"{quoted(value)} is not a text or a list of texts")
@@ -40,7 +40,7 @@ def _items_in(text: str) -> Value:
 
 
 def check_references(rows: Iterable[tuple[str, Value]]) -> None:
-    """Each row is its place, such as `row 7`, and its reference."""
+    """Refuse a mix of rows with and without a reference. Each row is a label, such as `row 7`, and its reference."""
     having: list[str] = []
     lacking: list[str] = []
     for place, reference in rows:

@@ -68,7 +68,7 @@ def read_schema(value: Value) -> Any:
 
 
 def schema_violation(document: Json, validator: Any) -> str | None:
-    """Where and how the document misses a schema that `read_schema` has read."""
+    """Describe where and how a document violates a schema from `read_schema`, or return None if it is valid."""
     from jsonschema.exceptions import best_match
 
     try:

@@ -31,7 +31,7 @@ _TRIM = "Ignore whitespace at both ends."
 
 
 def equal(first: Value, second: Value) -> bool:
-    """Equality of any two values. Unlike in Python, `true` is not 1, and a date is its midnight."""
+    """True if two values are equal. Unlike in Python, `true` is not 1, and a date equals its midnight."""
     if type(first) is str:
         return bool(first == second)
     if isinstance(first, bool) or isinstance(second, bool):

@@ -19,7 +19,7 @@ _DECIMAL = re.compile(r"[+-]?(?:\d++\.?\d*+|\.\d++)(?:[eE][+-]?\d++)?", re.ASCII
 
 
 def parse_if_json(value: Value) -> Value:
-    """What text stands for, if it is wholly JSON. All else stays as it is."""
+    """Parse a string that is entirely JSON. Any other value is returned unchanged."""
     if isinstance(value, str):
         try:
             return decode(loads(value))
@@ -102,7 +102,7 @@ def read_list(value: Value, read: Callable[[Value], T]) -> list[T]:
 
 
 def read_texts(value: Value) -> list[str]:
-    """One text or several, and never none."""
+    """Parse one text or a list of texts into a non-empty list."""
     if isinstance(value, str):
         items = parse_if_json(value) if value.lstrip().startswith("[") else None
         if not isinstance(items, list) or not all(isinstance(item, str) for item in items):

@@ -55,7 +55,7 @@ def _too_slow(pattern: str) -> Refused:
 
 
 def find(pattern: str, text: str, *, full: bool = False) -> str | None:
-    """The first match."""
+    """Return the text of the first match, or None. Raises Refused if the search takes too long."""
     compiled = _compiled(pattern)
     try:
         found = (compiled.fullmatch if full else compiled.search)(text, timeout=SECONDS)
@@ -65,7 +65,7 @@ def find(pattern: str, text: str, *, full: bool = False) -> str | None:
 
 
 def extract(pattern: str, value: Value) -> Value:
-    """The last match's first group, or all of that match if there is no group. Raises ValueError if there is none."""
+    """Return the last match's first group, or the whole match if there is no group. Raises ValueError if none."""
     if isinstance(value, list):
         return [extract(pattern, item) for item in value]
     compiled, text, last = _compiled(pattern), read_text(value), None

@@ -19,7 +19,7 @@ from evaltrail.domain.scoring.evaluators.texts import MAX_CHARACTER_PAIRS, check
 MAX_SUMMARY_PAIRS = 25_000_000
 
 _Scores = tuple[float, float, float]
-"""Precision, recall and F-measure."""
+"""A ROUGE result: precision, recall and F-measure."""
 _ASCII_WORD = re.compile(r"[a-z0-9]+")
 _UNSPACED = ("Han", "Hiragana", "Katakana", "Thai", "Lao", "Khmer", "Myanmar", "Tibetan", "Yi", "Javanese", "Balinese")
 

@@ -1,4 +1,4 @@
-"""Kinds that look inside a text."""
+"""Evaluator kinds that search or measure a text: patterns, keywords, edit distance and the last number."""
 
 import math
 import re
@@ -35,7 +35,7 @@ _NUMBER = re.compile(
 
 
 def check_comparable(first: int, second: int, limit: int, unit: str) -> None:
-    """Aligning two texts takes time in proportion to the product of their lengths."""
+    """Refuse texts too long to align. Aligning takes time in proportion to the product of their lengths."""
     if first * second > limit:
         hint = f"The product of the lengths may be {limit:,} at most; narrow them with `extract`."
         raise Refused(f"Texts of {first:,} and {second:,} {unit} are too long to compare.", hint)
@@ -51,7 +51,7 @@ def _read_last_number(value: Value) -> Decimal:
 
 
 def _in_digits(value: Value) -> Value:
-    """A number as an answer would write it: a float column holds 30 as 30.0."""
+    """Format a number as an answer would write it, so that 30.0 from a float column becomes `30`."""
     if type(value) is float and math.isfinite(value):
         return f"{Decimal(str(value)):f}".removesuffix(".0")
     return str(value) if type(value) is int else value

@@ -21,7 +21,7 @@ _TOOL_KEYS = frozenset({"type", "name", "description", "parameters", "strict"})
 class Call:
     name: str
     arguments: Any = None
-    """None in an expected call that takes any."""
+    """The call's arguments. In an expected call, None accepts any arguments."""
 
     def __str__(self) -> str:
         return self.name if self.arguments is None else f"{self.name}({quoted(self.arguments, 120)})"
@@ -71,7 +71,7 @@ def _read_names(value: Value) -> list[str]:
 
 
 def _read_tools(value: Value) -> dict[str, Any]:
-    """The validator of each tool's arguments, by its name."""
+    """Parse tool definitions into a JSON Schema validator for each tool's arguments, by tool name."""
     validators = {}
     for item in _items(value):
         tool = item.get("function", item) if isinstance(item, dict) else None

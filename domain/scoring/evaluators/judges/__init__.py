@@ -1,1 +1,1 @@
-"""The kinds that are judged by a model: what it is told, and how its reply is read."""
+"""The evaluator kinds that ask a model to judge: their prompts, and the parsing of the model's replies."""

@@ -1,4 +1,4 @@
-"""What the kinds that call a model share: their parameters' types, and asking until the reply can be read."""
+"""The base class and parameter types of the kinds that call a model, with one retry for an unreadable reply."""
 
 from collections.abc import Callable, Generator, Mapping, Sequence
 from dataclasses import dataclass
@@ -41,7 +41,7 @@ def read_filled(value: Value) -> Value:
 
 
 def _read_contexts(value: Value) -> tuple[Value, ...]:
-    """Less the blank ones. A document may also be a file, or a map that has its title and source beside its text."""
+    """Parse the retrieved documents and drop blank ones. A document may be a text, a file or a map."""
     items = read_documents(value) if isinstance(value, str) else value if isinstance(value, list) else [value]
     if any(isinstance(item, bool) for item in items):
         raise WrongValue(value, "a text or a list of texts")
@@ -49,7 +49,7 @@ def _read_contexts(value: Value) -> tuple[Value, ...]:
 
 
 def read_messages(value: Value) -> Value:
-    """A line of JSON for each message, so that no message's text can pass for another message."""
+    """Format messages as one line of JSON each, so that no message's text can pass for another message."""
     found = parse_if_json(value)
     if not isinstance(found, list) or not found or not all(isinstance(item, dict) for item in found):
         raise WrongValue(value, "a list of messages")
@@ -85,7 +85,7 @@ class ReplyFormat(Generic[T]):
     wording: str
     schema: dict[str, Json]
     key: str
-    """Tells the answer from other objects in the reply."""
+    """The field that identifies the answer among the JSON objects in a reply."""
     read: Callable[[dict[str, Json]], T]
 
 
@@ -119,7 +119,7 @@ class ModelKind(EvaluatorKind):
     def ask(
         self, task: str, pieces: Sequence[Piece], form: ReplyFormat[T]
     ) -> Generator[Request, Value, tuple[T, dict[str, Json]]]:
-        """The answer, and the object that held it."""
+        """Ask the model, once more if its reply is unreadable. Return the answer and the JSON object that held it."""
         material = Material(pieces)
         # What varies comes last, so that a server can cache the rest.
         system = {"role": "system", "content": f"{task}\n\n{_FAIRNESS}\n\n{material.rules}"}

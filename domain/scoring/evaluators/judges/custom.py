@@ -32,7 +32,7 @@ TEMPLATE = Templated(ROOTS, (*_PARAMETERS, "data"), SAMPLES)
 
 
 def _placeholders(template: str) -> list[str]:
-    """A template that shows nothing of what the target did gets the response at its end."""
+    """Return the template's placeholders, plus `response` if the template shows nothing that the target produced."""
     parsed = parse_template(template)
     shown = {"response", "messages"} & {*parsed.extras} or any(path.root != "case" for path in parsed.paths)
     return parsed.extras if shown else [*parsed.extras, "response"]

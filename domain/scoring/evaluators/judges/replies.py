@@ -1,4 +1,4 @@
-"""From a model's reply to the JSON object that it was asked for. What is in doubt is unreadable, never guessed."""
+"""Extracts the requested JSON object from a model's reply. A doubtful reply is rejected, never guessed at."""
 
 import json
 import re
@@ -20,21 +20,22 @@ _VERDICTS = {"true": True, "yes": True, "false": False, "no": False}
 
 
 class Unreadable(ValueError):
-    """Its text is a clause, such as "it was cut off". It quotes nothing, so it is safe to say back to the model."""
+    """A model's reply can't be used. The message quotes nothing from it, so it is safe to send back to the model."""
 
 
 def read_object(reply: str, key: str, judged: Iterable[str] = ()) -> dict[str, Json]:
-    """The reply's object that has `key`, with its keys in lower case. Raises Unreadable.
+    """Return the reply's JSON object that has `key`, with its keys in lower case. Raises Unreadable.
 
-    It may stand in a fence, among sentences or after the model's thoughts. One that is copied from the `judged` texts
-    is not the model's own, and several must agree."""
+    The object may be in a code fence, among sentences or after the model's reasoning. An object copied from the
+    `judged` texts is ignored, and several objects must agree.
+    """
     return read_answer(reply, key, lambda found: found[key], judged)[1]
 
 
 def read_answer(
     reply: str, key: str, read: Callable[[dict[str, Json]], T], judged: Iterable[str] = ()
 ) -> tuple[T, dict[str, Json]]:
-    """Like `read_object`, with what `read` makes of it. It is in this that several objects must agree."""
+    """Find an object as `read_object` does, and return `read`'s answer and the object. Several answers must agree."""
     objects = _objects(reply)
     if not objects:
         raise Unreadable("it holds no JSON object" if reply.strip() else "it is empty")
@@ -83,7 +84,7 @@ _decode = json.JSONDecoder(object_pairs_hook=_fields, strict=False).raw_decode
 
 
 def _objects(reply: str) -> list[tuple[str, dict[str, Json]]]:
-    """The outermost objects that follow the thoughts, as written and as read. A tag inside a string is text."""
+    """Return the text and value of each top-level object after the model's reasoning. Tags in strings are ignored."""
     objects: list[tuple[str, dict[str, Json]]] = []
     at = 0
     while found := _NEXT.search(reply, at):
@@ -106,7 +107,7 @@ def _objects(reply: str) -> list[tuple[str, dict[str, Json]]]:
 
 
 def _is_quoted(reply: str, start: int, closes: re.Match[str]) -> bool:
-    """Whether the tag seems to stand inside the object that opens at `start`, rather than after a draft of it."""
+    """True if the closing tag seems to be inside the object that opens at `start`, rather than after a draft of it."""
     return reply.count("{", start, closes.start()) > reply.count("}", start, closes.start())
 
 

@@ -1,4 +1,4 @@
-"""What a model is told for each scale of 1 to 5. A change here raises that kind's `prompt_version`."""
+"""The prompts of the judges that score from 1 to 5. After a change here, increase that kind's `prompt_version`."""
 
 from dataclasses import dataclass
 
@@ -7,7 +7,7 @@ from dataclasses import dataclass
 class Rubric:
     task: str
     points: tuple[str, str, str, str, str]
-    """From 1 to 5."""
+    """The descriptions of the scores 1 to 5, in that order."""
 
     def __str__(self) -> str:
         scale = "\n".join(f"{score}: {point}" for score, point in enumerate(self.points, 1))
