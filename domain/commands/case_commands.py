@@ -42,19 +42,15 @@ def decide(state: CaseState, command: CaseCommand) -> list[CaseEvent]:
     check_not_archived(suite)
     if old and old.source and not command.syncing:
         source = suite.names().get(old.source)
-        raise Refused(
-            f"The case {quoted(old.name)} comes from the source {source!r}, so it is read-only.",
-            "Change it there, then sync the source.",
-        )
+        hint = "Change it there, then sync the source."
+        raise Refused(f"The case {quoted(old.name)} comes from the source {source!r}, so it is read-only.", hint)
     if isinstance(command, RemoveCase):
         return [CaseRemoved(old.id, suite.id)] if old else []
     case = command.case
-    if case is old or (
-        old and (old.source, old.key) == (case.source, case.key) and same(old.settings(), case.settings())
-    ):
+    if old and (old.source, old.key) == (case.source, case.key) and same(old.settings(), case.settings()):
         return []
     if state.name_taken:
         raise Refused(f"The case {quoted(case.name)} already exists.", "Choose another name.", field="name")
     check_case(suite, case)
     event = CaseEdited if old else CaseAdded
-    return [event(case.id, suite.id, case.name, case.values, case.must_pass or None, case.source, case.key)]
+    return [event(case.id, suite.id, case.name, case.values, case.must_pass or None, source=case.source, key=case.key)]

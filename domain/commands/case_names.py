@@ -46,14 +46,14 @@ def clean_proposed_name(text: str) -> str:
     line = _one_line(text)
     while len(line) > 1 and line[0] + line[-1] in _WRAPPERS and line[0] not in line[1:-1].strip(line[0]):
         line = line[1:-1].strip()
-    return _cut(line.rstrip(".。 "), _WIDEST_PROPOSED)
+    return _shorten(line.rstrip(".。 "), _WIDEST_PROPOSED)
 
 
 def name_from_content(texts: Mapping[str, str]) -> str:
     """Name a case by the start of its question, or else of its first value with letters. The result may be empty."""
     lines = [line for _, text in _inputs_first(texts) if (line := _one_line(text))]
     line = next((line for line in lines if any(map(str.isalpha, line))), " ".join(lines))
-    name = _cut(line, _WIDEST_FROM_CONTENT)
+    name = _shorten(line, _WIDEST_FROM_CONTENT)
     ends = [end.start() for end in _SENTENCE_END.finditer(name)]
     # Whole sentences read better than a cut, unless they are only a greeting.
     if name != line and ends and ends[-1] > len(name) // 2:
@@ -70,7 +70,7 @@ def _one_line(text: str) -> str:
     return " ".join("".join(kept).split())
 
 
-def _cut(line: str, width: int) -> str:
+def _shorten(line: str, width: int) -> str:
     """Shorten a line to `width` terminal cells, between words if possible. A CJK character takes two cells."""
     widths = accumulate(2 if unicodedata.east_asian_width(each) in "WF" else 1 for each in line)
     fitting = sum(total <= width for total in widths)

@@ -6,6 +6,7 @@ from evaltrail.domain.commands.validation import check_suite
 from evaltrail.domain.errors import Refused
 from evaltrail.domain.events.evolve import changes
 from evaltrail.domain.events.suites import SuiteEvent
+from evaltrail.domain.suite import model
 from evaltrail.domain.suite.model import Column, Connection, Evaluator, Gate, Part, Suite, Target, section_of
 from evaltrail.domain.text.jsontext import Json, canonical
 
@@ -50,18 +51,18 @@ class ConfigurePart(SuiteCommand):
     def apply_to(self, suite: Suite) -> Suite:
         part, old = self.part, suite.part(self.part.id)
         if isinstance(part, Column) and isinstance(old, Column) and old.name != part.name:
-            field = part.field or (old.name if _reads_files(suite) else None)
+            field = part.field or (old.name if _needs_old_column_names(suite) else None)
             part = replace(part, field=None if field == part.name else field)
         if isinstance(old, Connection) and old.name != part.name:
             suite = _with_connection_renamed(suite, old.name, part.name)
         return suite.with_part(part)
 
 
-def _reads_files(suite: Suite) -> bool:
+def _needs_old_column_names(suite: Suite) -> bool:
     """True if a suite file, a source, a prompt file or a function will keep using a renamed column's old name."""
     by_name = suite.base is not None or any(source.columns is None for source in suite.sources)
-    users: list[Target | Evaluator] = [*suite.targets, *suite.evaluators]
-    return by_name or any(user.kind == "python" for user in users) or '"$file":' in canonical(suite.settings())
+    has_function = any(map(model.calls_user_function, suite.targets + suite.evaluators))
+    return by_name or has_function or '"$file":' in canonical(suite.settings())
 
 
 def _with_connection_renamed(suite: Suite, old: str, new: str) -> Suite:
@@ -75,7 +76,7 @@ def _with_connection_renamed(suite: Suite, old: str, new: str) -> Suite:
                 for id, overlay in user.per_target.items()
             }
             user = replace(user, per_target=overlays)
-        if isinstance(user, Target | Evaluator) and user.kind != "python":
+        if isinstance(user, Target | Evaluator) and not model.calls_user_function(user):
             suite = suite.with_part(replace(user, options=renamed(user.options)))
     return suite
 

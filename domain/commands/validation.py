@@ -3,19 +3,9 @@
 from collections.abc import Iterator
 
 from evaltrail.domain.errors import Refused, unknown, within
+from evaltrail.domain.suite import model
 from evaltrail.domain.suite.measures import MEASURES
-from evaltrail.domain.suite.model import (
-    SECTIONS,
-    Case,
-    Column,
-    Evaluator,
-    Part,
-    Source,
-    Suite,
-    Target,
-    section_of,
-    settings_of,
-)
+from evaltrail.domain.suite.model import SECTIONS, Case, Column, Evaluator, Part, Source, Suite, Target, settings_of
 from evaltrail.domain.suite.objectives import Objective
 from evaltrail.domain.suite.paths import columns_in
 from evaltrail.domain.text.jsontext import canonical, same
@@ -27,7 +17,7 @@ SUITE_FILE_ENDINGS = (".yaml", ".yml", ".json")
 
 
 def noun(part: Part) -> str:
-    return section_of(part).removesuffix("s")
+    return model.section_of(part).removesuffix("s")
 
 
 def check_name(name: str, what: str, limit: int = MAX_NAME) -> None:
@@ -49,11 +39,8 @@ def check_suite(before: Suite | None, after: Suite) -> None:
             old = before.part(part.id) if before else None
             with within(field=f"{section}.{part.name}"):
                 if part.name in seen:
-                    raise Refused(
-                        f"The {noun(part)} {part.name!r} already exists.",
-                        "Edit that one, or choose another name.",
-                        field="name",
-                    )
+                    hint = "Edit that one, or choose another name."
+                    raise Refused(f"The {noun(part)} {part.name!r} already exists.", hint, field="name")
                 seen.add(part.name)
                 if old is None or not same(settings_of(old), settings_of(part)):
                     _check_part(part)
@@ -78,25 +65,21 @@ def _check_part(part: Part) -> None:
 
 
 def _check_references(before: Suite | None, suite: Suite, part: Part) -> None:
-    user = f"{noun(part)} {part.name!r}"
+    user, hint = f"{noun(part)} {part.name!r}", f"Change or remove that {noun(part)} first."
     for id in _ids_used(part):
         if suite.part(id) is None and before and (gone := before.part(id)):
-            raise Refused(
-                f"The {noun(gone)} {gone.name!r} is used by {user}.", f"Change or remove that {noun(part)} first."
-            )
+            raise Refused(f"The {noun(gone)} {gone.name!r} is used by {user}.", hint)
         if suite.part(id) is None:
             raise Refused(f"The {user} uses a column or target that has been removed.", "Bring that back first.")
-    if not isinstance(part, Target | Evaluator):
+    if not isinstance(part, Target | Evaluator) or model.calls_user_function(part):
         return
     connections = [connection.name for connection in suite.connections]
     overlays = part.per_target.values() if isinstance(part, Evaluator) else ()
     for options in (part.options, *(overlay.get("options", {}) for overlay in overlays)):
         name = options.get("connection")
-        if part.kind != "python" and isinstance(name, str) and name not in connections:
+        if isinstance(name, str) and name not in connections:
             if before and any(connection.name == name for connection in before.connections):
-                raise Refused(
-                    f"The connection {name!r} is used by {user}.", f"Change or remove that {noun(part)} first."
-                )
+                raise Refused(f"The connection {name!r} is used by {user}.", hint)
             with within(user[0].upper() + user[1:]):
                 error = unknown("connection", name, connections, field="options.connection")
                 if not connections:
@@ -118,9 +101,8 @@ def _ids_used(part: Part) -> Iterator[str]:
 def _check_gate(before: Suite | None, suite: Suite) -> None:
     rate = suite.gate.min_pass_rate
     if rate is not None and not 0 <= rate <= 1:
-        raise Refused(
-            f"A pass rate lies between 0 and 1, not at {rate:g}.", "For 95%, write 0.95.", field="min_pass_rate"
-        )
+        hint = "For 95%, write 0.95."
+        raise Refused(f"A pass rate lies between 0 and 1, not at {rate:g}.", hint, field="min_pass_rate")
     for key, stored in suite.gate.metrics.items():
         from evaltrail.domain.scoring.scorer import metric_names
 
@@ -128,9 +110,8 @@ def _check_gate(before: Suite | None, suite: Suite) -> None:
         if key in MEASURES:
             with within(field=f"metrics.{key}"):
                 if any(each.name == id and metric_names(each) is None for each in suite.evaluators):
-                    raise Refused(
-                        f"{key} could be the target's own, or the evaluator's.", f"Rename the evaluator {id!r}."
-                    )
+                    hint = f"Rename the evaluator {id!r}."
+                    raise Refused(f"{key} could be the target's own, or the evaluator's.", hint)
                 if Objective.from_json(stored).equals is not None or not Objective.from_json(stored).decides:
                     raise Refused(f"{key} needs a threshold.", "Give it at_most or at_least.")
             continue

@@ -1,4 +1,4 @@
-"""What all events share, and the event that begins each operation."""
+"""The base class of all events, and the events that belong to an operation as a whole."""
 
 from collections.abc import Callable
 from dataclasses import dataclass

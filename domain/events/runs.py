@@ -285,5 +285,7 @@ class TrialCrossScored(TrialEvent):
     calls: list[Json] | None = None
 
 
-def lapse_of(made: Evaluation) -> Lapse | None:
-    return "error" if made.error else "skipped" if made.skipped else "unusable" if made.unusable else None
+def lapse_of(evaluation: Evaluation) -> Lapse | None:
+    if evaluation.error:
+        return "error"
+    return "skipped" if evaluation.skipped else "unusable" if evaluation.unusable else None

@@ -45,11 +45,11 @@ def values_in(case: Case | None) -> dict[Place, Json]:
 
 def last_changes(places: Iterable[Place], steps: Iterable[tuple[T, Case | None, Case]]) -> dict[Place, tuple[T, Json]]:
     """For each path, find the step that last changed it and the value before that. `steps` must be newest first."""
-    open = list(places)
+    remaining = list(places)
     found: dict[Place, tuple[T, Json]] = {}
     for step, before, after in steps:
         were, are = values_in(before), values_in(after)
-        found |= {place: (step, were.get(place)) for place in open if not same(were.get(place), are.get(place))}
-        if not (open := [place for place in open if place not in found]):
+        found |= {place: (step, were.get(place)) for place in remaining if not same(were.get(place), are.get(place))}
+        if not (remaining := [place for place in remaining if place not in found]):
             break
     return found

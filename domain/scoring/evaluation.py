@@ -1,6 +1,6 @@
 """One evaluator's result for one output, and the outcomes that a trial can have."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
 
@@ -30,8 +30,4 @@ class Evaluation:
 
 def worst(outcomes: Iterable[Outcome]) -> Outcome:
     """Combine evaluators' outcomes into a trial's, or iterations' outcomes into a case's."""
-    seen: Collection[Outcome] = set(outcomes)
-    for outcome in OUTCOMES:
-        if outcome in seen:
-            return outcome
-    return "unscored"
+    return min(outcomes, key=OUTCOMES.index, default="unscored")

@@ -27,7 +27,7 @@ class WrongValue(ValueError):
     def __init__(self, value: Value, wanted: str, *, needs_text: bool = False) -> None:
         super().__init__("it has no value" if value is None else f"{quoted(value)} is not {wanted}")
         self.is_missing = value is None
-        self.is_number_for_text = needs_text and isinstance(value, int | float)
+        self.needs_text = needs_text
 
 
 @dataclass(frozen=True)
@@ -144,10 +144,10 @@ class Kind(BaseModel):
         except ValidationError as error:
             name, cause = first_problem(error, list(options))
             # A validator of the whole model blames no single option.
-            raise option_refusal([name] if name else list(options), cause) from None
+            raise option_refusal({name: options.get(name)} if name else options, cause) from None
         except Exception as error:
             cause = ValueError(f"validation raised {type(error).__name__}: {error}")
-            raise option_refusal(list(options), cause) from error
+            raise option_refusal(options, cause) from error
 
 
 @cache
@@ -157,9 +157,10 @@ def stand_in(base: type[K], name: str) -> type[K]:
     return type(base.__name__, (base,), {"__module__": __name__, "__doc__": summary, "kind": name, "installed": False})
 
 
-def option_refusal(names: list[str], cause: ValueError) -> Refused:
+def option_refusal(options: Mapping[str, Value], cause: ValueError) -> Refused:
+    names, has_number = list(options), any(isinstance(value, int | float) for value in options.values())
     subject = f"Option{'' if len(names) == 1 else 's'} {listed([repr(name) for name in names])}".strip()
-    hint = "Put it in quotes." if isinstance(cause, WrongValue) and cause.is_number_for_text else None
+    hint = "Put it in quotes." if isinstance(cause, WrongValue) and cause.needs_text and has_number else None
     return Refused(f"{subject}: {str(cause).rstrip('.')}.", hint, field=f"options.{names[0]}" if names else None)
 
 

@@ -13,8 +13,7 @@ _TRUE = Objective.from_json(True)
 
 class Objectives:
     def __init__(self, evaluator: Evaluator) -> None:
-        declared = stored_evaluator_kind(evaluator.kind).metrics
-        self.declared = {metric.name: metric for metric in declared or ()}
+        self.declared = {metric.name: metric for metric in stored_evaluator_kind(evaluator.kind).metrics or ()}
         self._explicit: dict[str, Objective] = {}
         for name, stored in evaluator.objectives.items():
             with within(field=f"objectives.{name}"):
@@ -30,28 +29,27 @@ class Objectives:
             metric = self.declared[name]
             if objective.decides and metric.boolean != (objective.equals is not None):
                 hint = "Use true or false." if metric.boolean else "Use at_least, at_most, maximize or minimize."
-                raise Refused(_wrong_sort(name, metric.boolean, objective), hint, field=field)
+                raise Refused(_type_mismatch(name, metric.boolean, objective), hint, field=field)
             possible = Objective(at_least=metric.low, at_most=metric.high)
             for bound in (objective.at_least, objective.at_most):
                 if bound is not None and not possible.met(bound):
                     raise Refused(f"The threshold {bound} is outside the range of {name!r} ({possible}).", field=field)
 
     def of(self, metric: str, boolean: bool) -> Objective | None:
+        """Return the metric's own objective. The default is `true` for a boolean, and else the kind's direction."""
         if metric in self._explicit:
             return self._explicit[metric]
         if boolean:
             return _TRUE
         return Objective(direction=self.declared[metric].direction) if metric in self.declared else None
 
-    def apply(self, metrics: Mapping[str, Metric], unusable: bool) -> tuple[Outcome, list[str], str | None]:
+    def apply(self, metrics: Mapping[str, Metric], *, unusable: bool) -> tuple[Outcome, list[str], str | None]:
         """Return the outcome, the metrics that missed, and an error message if an objective could not be applied."""
         if unusable:
             return "failed", list(self._deciding or self.declared), None
         if not metrics:
             return "unscored", [], None
-        if len(metrics) == 1 and not self._explicit and type(match := metrics.get("match")) is bool:
-            return ("passed", [], None) if match else ("failed", ["match"], None)
-        missed, decided, fault = [], False, None
+        missed, decided, problem = [], False, None
         for name, value in metrics.items():
             if isinstance(value, bool) and name not in self._explicit:
                 decided = True
@@ -59,15 +57,17 @@ class Objectives:
                     missed.append(name)
         for name, objective in self._deciding.items():
             if name not in metrics:
-                fault = f"There is an objective for {name!r}, but the metrics are: {', '.join(metrics)}."
+                problem = f"There is an objective for {name!r}, but the metrics are: {', '.join(metrics)}."
             elif (boolean := isinstance(metrics[name], bool)) != (objective.equals is not None):
-                fault = _wrong_sort(name, boolean, objective)
+                problem = _type_mismatch(name, boolean, objective)
             elif objective.met(metrics[name]):
                 decided = True
             else:
                 missed.append(name)
-        return "failed" if missed else "error" if fault else "passed" if decided else "unscored", missed, fault
+        if missed or problem:
+            return "failed" if missed else "error", missed, problem
+        return "passed" if decided else "unscored", [], None
 
 
-def _wrong_sort(name: str, boolean: bool, objective: Objective) -> str:
+def _type_mismatch(name: str, boolean: bool, objective: Objective) -> str:
     return f"Metric {name!r} is a {'boolean' if boolean else 'number'}, so its objective can't be {objective}."

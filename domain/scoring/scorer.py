@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
 from contextlib import suppress
+from dataclasses import replace
 from types import MappingProxyType
 
 from pydantic import ValidationError
@@ -53,9 +54,9 @@ def objective_of(evaluator: Evaluator, metric: str, boolean: bool) -> Objective 
     return Objectives(evaluator).of(metric, boolean)
 
 
-def outcome_of(evaluator: Evaluator, metrics: Mapping[str, Metric], unusable: bool) -> tuple[Outcome, list[str]]:
+def outcome_of(evaluator: Evaluator, metrics: Mapping[str, Metric], *, unusable: bool) -> tuple[Outcome, list[str]]:
     """Return the outcome of stored metrics, and the names of the metrics that missed their objectives."""
-    return Objectives(evaluator).apply(metrics, unusable)[:2]
+    return Objectives(evaluator).apply(metrics, unusable=unusable)[:2]
 
 
 def metric_names(evaluator: Evaluator) -> list[str] | None:
@@ -131,9 +132,9 @@ class Scorer:
             built = self._build(scope, inputs)
             if isinstance(built, Evaluation):
                 return built
-            made = yield from built.converse()
-            made.inputs = inputs
-            return self._apply_objectives(made)
+            evaluation = yield from built.converse()
+            evaluation.inputs = inputs
+            return self._apply_objectives(evaluation)
         except AbortRun:
             raise
         except Exception as error:
@@ -160,12 +161,13 @@ class Scorer:
         kept = {name: note for name, note in notes.items() if name != "reason" or not note.startswith(starts)}
         return self._apply_objectives(Evaluation(metrics=metrics, notes=kept))
 
-    def _apply_objectives(self, made: Evaluation) -> Evaluation:
-        made.outcome, made.missed, made.error = self._objectives.apply(made.metrics, unusable=False)
-        if made.missed and not made.notes and "reason" not in made.metrics:
-            made.notes = {"reason": self._shortfall(made.metrics, made.missed)}
-        made.notes = {name: _truncate(note) for name, note in made.notes.items()}
-        return made
+    def _apply_objectives(self, evaluation: Evaluation) -> Evaluation:
+        metrics, notes = evaluation.metrics, evaluation.notes
+        outcome, missed, problem = self._objectives.apply(metrics, unusable=False)
+        if missed and not notes and "reason" not in metrics:
+            notes = {"reason": self._shortfall(metrics, missed)}
+        notes = {name: _truncate(note) for name, note in notes.items()}
+        return replace(evaluation, outcome=outcome, missed=missed, error=problem, notes=notes)
 
     def _build(self, scope: Scope, inputs: dict[str, Value]) -> EvaluatorKind | Evaluation:
         """Return the kind, validated with this trial's values, or the Evaluation of a skip or an invalid value.
@@ -203,7 +205,7 @@ class Scorer:
             what, hint = "fill the template" if name == str(path) else f"read {name!r}", None
             if isinstance(cause, WrongValue) and cause.is_missing:
                 hint = "Fill it in, or skip such cases with `when`."
-            elif isinstance(cause, WrongValue) and cause.is_number_for_text and not path.steps:
+            elif isinstance(cause, WrongValue) and cause.needs_text and not path.steps:
                 hint = "Retype the column as string." if type(inputs[name]) in (int, float) else None
             return _error_evaluation(Refused(f"Can't {what} from {why.removesuffix('.')}.", hint), inputs)
         metrics: dict[str, Metric] = {key: False for key, metric in self._objectives.declared.items() if metric.boolean}

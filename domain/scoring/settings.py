@@ -18,12 +18,12 @@ from evaltrail.domain.values.typed import Value, decode
 USUALLY_MAPPED = ("expected", "question", "contexts", "reference")
 
 
-class _Named(Protocol):
+class _HasName(Protocol):
     @property
     def name(self) -> str: ...
 
 
-C = TypeVar("C", bound=_Named)
+C = TypeVar("C", bound=_HasName)
 
 
 def default_column(names: Sequence[str], columns: Sequence[C]) -> C | None:
@@ -69,7 +69,7 @@ class Settings:
             try:
                 extracted[name] = extract(evaluator.extract[name], options[name])
             except ValueError as error:
-                raise option_refusal([name], error) from None
+                raise option_refusal({name: options[name]}, error) from None
         validated = vars(kind.from_options(extracted, mapped=reads))
         fixed = {
             name: validated[key]

@@ -7,16 +7,9 @@ from decimal import Decimal
 from evaltrail.domain.errors import AmbiguousFormat
 from evaltrail.domain.suite.model import Column
 from evaltrail.domain.text.jsontext import Json, dumps, loads
+from evaltrail.domain.values import locale_parsing
 from evaltrail.domain.values.column_types import base_type, format_hint, item_type
-from evaltrail.domain.values.locale_parsing import (
-    DECIMAL_COMMA,
-    DECIMAL_POINT,
-    MARKS,
-    ORDERS,
-    convention_in,
-    parse_datetimes,
-    parse_numbers,
-)
+from evaltrail.domain.values.locale_parsing import DECIMAL_COMMA, DECIMAL_POINT, MARKS, ORDERS, convention_in
 from evaltrail.domain.values.typed import quoted, split_convention
 
 _CONVENTIONS = {"integer": MARKS, "float": MARKS, "date": ORDERS, "timestamp": ORDERS}
@@ -46,7 +39,7 @@ def _texts(stored: Json, type: str) -> list[str]:
 
 
 def _readings(text: str, type: str) -> dict[str, Decimal] | dict[str, datetime]:
-    return parse_numbers(text) if conventions_of(type) == MARKS else parse_datetimes(text)
+    return locale_parsing.parse_numbers(text) if conventions_of(type) == MARKS else locale_parsing.parse_datetimes(text)
 
 
 def ambiguous_texts(stored: Json, type: str) -> list[str]:
@@ -75,7 +68,7 @@ class Evidence:
 
     type: str
     shown: dict[str, str] = field(default_factory=dict)
-    """For each convention, the first value that fits no other, with its place."""
+    """Maps each convention that was seen to the first value that fits no other, quoted with its location."""
     whole: bool = False
     """True if an integer such as `1,234` was seen, whose comma can only separate thousands."""
 

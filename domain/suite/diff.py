@@ -1,4 +1,4 @@
-"""What differs between two states of a suite or a case. States are compared by id, and described by name."""
+"""Finds the differences between two states of a suite or a case. It compares by id, and describes by name."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
@@ -46,7 +46,7 @@ def settings_differences(before: Suite | None, after: Suite | None) -> tuple[Dif
     """Diff two states of a suite. Both sides use the later names, so a rename counts as a single change."""
     old, new = (suite.settings() if suite else {} for suite in (before, after))
     names = (before.names() if before else {}) | (after.names() if after else {})
-    pairs: list[tuple[str, Json, Json]] = [("suite", _own(old, new), _own(new, old))]
+    pairs: list[tuple[str, Json, Json]] = [("suite", _top_level_settings(old, new), _top_level_settings(new, old))]
     for section in SECTIONS:
         were, are = (
             {id: flatten_source_options(section, part) for id, part in side.get(section, {}).items()}
@@ -54,7 +54,7 @@ def settings_differences(before: Suite | None, after: Suite | None) -> tuple[Dif
         )
         pairs += [(section[:-1], were.get(id), are.get(id)) for id in are | were]
     pairs += [(noun, old.get(noun) or {}, new.get(noun) or {}) for noun in ("gate", "output")]
-    found = (_difference(noun, _named(was, names), _named(now, names)) for noun, was, now in pairs)
+    found = (_difference(noun, _with_names(was, names), _with_names(now, names)) for noun, was, now in pairs)
     return tuple(filter(None, found))
 
 
@@ -82,7 +82,7 @@ def as_compared(stored: Json, other: Json) -> Json:
     return written
 
 
-def _own(settings: dict[str, Json], other: dict[str, Json]) -> Json:
+def _top_level_settings(settings: dict[str, Json], other: dict[str, Json]) -> Json:
     """Return the suite's name, archived flag and order of parts. Only parts that `other` has too count for order."""
     if not settings:
         return None
@@ -113,7 +113,7 @@ def flatten_source_options(section: str, part: dict[str, Json]) -> dict[str, Jso
     return part | {"options": None} | part["options"] if section == "sources" else part
 
 
-def _named(settings: Json, names: Mapping[str, str]) -> dict[Place, Json] | None:
+def _with_names(settings: Json, names: Mapping[str, str]) -> dict[Place, Json] | None:
     if settings is None:
         return None
     return {

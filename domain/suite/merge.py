@@ -34,7 +34,7 @@ class Merge:
             for key in ours
             if key != "order"
         }
-        orders = {key: _order(base["order"][key], ours["order"][key], theirs["order"][key]) for key in SECTIONS}
+        orders = {key: _merge_order(base["order"][key], ours["order"][key], theirs["order"][key]) for key in SECTIONS}
         return merged | {"order": orders}
 
     def case(self, id: str, base: Json, ours: Json, theirs: Json) -> Json:
@@ -50,7 +50,9 @@ class Merge:
                 key: self._merge((*place, key), base.get(key), ours.get(key), theirs.get(key), depth - 1)
                 for key in theirs | ours
             }
-            return {key: value for key, value in merged.items() if value is not None or _stays(key, base, ours, theirs)}
+            return {
+                key: value for key, value in merged.items() if value is not None or _keeps_null(key, base, ours, theirs)
+            }
         if same(base, theirs):
             self.kept.append(place)
             return ours
@@ -59,7 +61,7 @@ class Merge:
         return theirs
 
 
-def _stays(key: str, base: Json, ours: Json, theirs: Json) -> bool:
+def _keeps_null(key: str, base: Json, ours: Json, theirs: Json) -> bool:
     """True if a key with a null value stays in the merge. Null differs from absent, so presence is merged too."""
     return key in (theirs if (key in base) == (key in ours) else ours)
 
@@ -69,7 +71,7 @@ def is_reordered(one: list[str], other: list[str]) -> bool:
     return [id for id in other if id in one] != [id for id in one if id in other]
 
 
-def _order(base: list[str], ours: list[str], theirs: list[str]) -> list[str]:
+def _merge_order(base: list[str], ours: list[str], theirs: list[str]) -> list[str]:
     """Merge orders of ids. `theirs` wins if it was reordered, and a new id follows its predecessor on its own side."""
     merged, other = (list(theirs), ours) if is_reordered(base, theirs) else (list(ours), theirs)
     for index, id in enumerate(other):

@@ -96,6 +96,12 @@ def section_of(part: Part) -> Section:
     return next(section for section, kind in SECTIONS.items() if isinstance(part, kind))
 
 
+def calls_user_function(part: Target | Evaluator) -> bool:
+    """True if the part passes its inputs and options to the user's Python function, by parameter name."""
+    # The name is compared because target kinds are defined above this layer, and a stored kind may not be installed.
+    return part.kind == "python"
+
+
 def named(parts: Sequence[P], name: str, noun: str) -> P:
     for part in parts:
         if part.name == name:
@@ -147,7 +153,7 @@ class Suite:
         return {column.id: column for column in self.columns}
 
     def names(self) -> dict[str, str]:
-        """Return the name of every part of the suite, by id."""
+        """Return each part's name, keyed by the part's id."""
         return {part.id: part.name for part in self.all_parts()}
 
     def settings(self) -> dict[str, Json]:
@@ -170,10 +176,8 @@ class Suite:
         for section, part in SECTIONS.items():
             order = dict.fromkeys([*settings["order"][section], *settings[section]])
             sections[section] = tuple(part(key, **settings[section][key]) for key in order if key in settings[section])
-        gate = Gate(**settings["gate"])
-        return cls(
-            id, settings["name"], settings["archived"], gate=gate, output=settings["output"], base=base, **sections
-        )
+        own = {key: settings[key] for key in ("name", "archived", "output")}
+        return cls(id, gate=Gate(**settings["gate"]), base=base, **own, **sections)
 
 
 def settings_of(part: Part) -> dict[str, Json]:

@@ -1,4 +1,4 @@
-"""What a metric should be: true, false, at least, at most, or only a direction."""
+"""Objectives say what a metric should be: true, false, at least or at most a threshold, or only a direction."""
 
 import math
 import re
@@ -15,7 +15,7 @@ Direction: TypeAlias = Literal["maximize", "minimize"]
 MAX_METRIC = 1e150
 """The bound on a metric's size. Confidence intervals sum the squares of metrics, which must stay finite."""
 
-_WRITTEN = re.compile(r"([^<>=]+)(<=|>=|==?)([^<>=]+)")
+_OBJECTIVE_TEXT = re.compile(r"([^<>=]+)(<=|>=|==?)([^<>=]+)")
 
 
 @dataclass(frozen=True)
@@ -51,18 +51,16 @@ class Objective:
     def met(self, value: Metric) -> bool:
         if self.equals is not None:
             return value == self.equals
-        return _ordered(self.at_least, value) and _ordered(value, self.at_most)
+        return _in_order(self.at_least, value) and _in_order(value, self.at_most)
 
     def __str__(self) -> str:
         if self.equals is not None:
             return str(self.equals).lower()
-        bounds = [
-            f"{sign} {bound}" for sign, bound in ((">=", self.at_least), ("<=", self.at_most)) if bound is not None
-        ]
-        return ", ".join(bounds) or self.direction or ""
+        bounds = {">=": self.at_least, "<=": self.at_most}
+        return ", ".join(f"{sign} {at}" for sign, at in bounds.items() if at is not None) or self.direction or ""
 
 
-def _ordered(low: float | None, high: float | None) -> bool:
+def _in_order(low: float | None, high: float | None) -> bool:
     # Thresholds are inclusive, so rounding must not decide: 1 - 0.9 is at least 0.1.
     if low is None or high is None or low <= high:
         return True
@@ -71,7 +69,7 @@ def _ordered(low: float | None, high: float | None) -> bool:
 
 def parse_objective(text: str) -> tuple[str, Json]:
     """Parse text such as `match=false`, `distance<=2` or `score=maximize` into a metric and a stored objective."""
-    if found := _WRITTEN.fullmatch(text.strip()):
+    if found := _OBJECTIVE_TEXT.fullmatch(text.strip()):
         metric, sign, value = found[1].strip(), found[2], found[3].strip().lower()
         if sign[0] == "=" and value in ("true", "false", "maximize", "minimize"):
             return metric, {"true": True, "false": False}.get(value, value)

@@ -42,13 +42,10 @@ class Scope:
     trace: dict[str, Value] = field(default_factory=dict)
 
     def value(self, column: str) -> Value:
-        stored, of = self.values.get(column), self.columns[column]
-        if type(stored) is str and of.type == "string":
-            return stored
         try:
-            return of.read(stored)
+            return self.columns[column].read(self.values.get(column))
         except Refused as error:
-            raise Missing(f"column {of.name!r}: {error.message}") from None
+            raise Missing(f"column {self.columns[column].name!r}: {error.message}") from None
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,8 +66,6 @@ class Path:
             start = {column.name: scope.value(column.id) for column in scope.columns.values()}
         else:
             start = scope.output if self.root == "output" else scope.trace
-        if not self.steps:
-            return start
         try:
             return walk(start, self.steps)
         except Missing as missing:
@@ -116,9 +111,8 @@ def bind_path(text: str, columns: Sequence[Column], roots: Collection[str] = ROO
     root, *steps = split(valid_text(text))
     if root not in roots:
         meant = any(column.name == root for column in columns)
-        hint = (
-            f"Did you mean {'case.' + text.strip()!r}?" if meant else f"Here a path starts with {' or '.join(roots)}."
-        )
+        full = f"case.{text.strip()}"
+        hint = f"Did you mean {full!r}?" if meant else f"Here a path starts with {' or '.join(roots)}."
         raise Refused(f"{quoted(text)} is not a path that can be read here.", hint)
     if root == "trace" and steps and steps[0] not in TRACE_FIELDS:
         raise unknown("trace field", steps[0], TRACE_FIELDS)
@@ -162,7 +156,7 @@ def json_in(text: str) -> Value:
 
 def walk(value: Value, steps: Sequence[str]) -> Value:
     for index, step in enumerate(steps):
-        value = _opened(value, step)
+        value = _as_container(value, step)
         if isinstance(value, dict) and step in value:
             value = value[step]
         elif isinstance(value, list) and step == "*":
@@ -176,7 +170,7 @@ def walk(value: Value, steps: Sequence[str]) -> Value:
     return value
 
 
-def _opened(value: Value, step: str) -> Value:
+def _as_container(value: Value, step: str) -> Value:
     if isinstance(value, str):
         try:
             value = json_in(value)

@@ -87,9 +87,8 @@ def bind_template(
         error = unknown("column", name, ids)
         raise Refused(error.message, f"{error.hint} For literal braces, write {{{{{name}}}}}.")
 
-    return "".join(
-        piece.written if piece.name is None else f"{{{bound(piece.name)}}}" for piece in _scan(template, ids)
-    )
+    pieces = _scan(template, ids)
+    return "".join(piece.written if piece.name is None else f"{{{bound(piece.name)}}}" for piece in pieces)
 
 
 def doubled_names(template: str, columns: Sequence[Column]) -> list[str]:
@@ -99,8 +98,6 @@ def doubled_names(template: str, columns: Sequence[Column]) -> list[str]:
 
 
 class Template:
-    """A stored template, ready to expand."""
-
     def __init__(self, bound: str) -> None:
         self.pieces = [(piece.text, piece.name, _path(piece.name)) for piece in _scan(bound) if piece.written]
 
@@ -118,13 +115,17 @@ class Template:
     ) -> str:
         """Fill in the placeholders. Raises Missing if one has no value, since an incomplete prompt must not be sent."""
         return "".join(
-            text if name is None else show(_filled(name, path, scope, extra or {})) for text, name, path in self.pieces
+            text if name is None else show(_placeholder_value(name, path, scope, extra or {}))
+            for text, name, path in self.pieces
         )
 
     def content(self, scope: Scope, extra: Mapping[str, Value] | None = None) -> str | Content:
         """Fill in the placeholders for a chat message. Unlike in `expand`, a file stays a file at its placeholder."""
         return content_of(
-            *(text if name is None else _filled(name, path, scope, extra or {}) for text, name, path in self.pieces)
+            *(
+                text if name is None else _placeholder_value(name, path, scope, extra or {})
+                for text, name, path in self.pieces
+            )
         )
 
 
@@ -149,7 +150,7 @@ def _path(name: str | None) -> Path | None:
     return parse_path(name) if split(name)[0] in ROOTS else None
 
 
-def _filled(name: str, path: Path | None, scope: Scope, extra: Mapping[str, Value]) -> Value:
+def _placeholder_value(name: str, path: Path | None, scope: Scope, extra: Mapping[str, Value]) -> Value:
     value = path.read(scope) if path else extra.get(name)
     if value is None:
         raise Missing(f"{path.display(scope.columns) if path else name} has no value")

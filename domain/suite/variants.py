@@ -15,12 +15,12 @@ def with_variants(suite: Suite, variants: Variants | None) -> Suite:
     """Return the suite with each varied target replaced by its variants, also in the evaluators that name it."""
     if not variants:
         return suite
-    heirs = {target.id: _variants_of(target, variants) or [target] for target in suite.targets}
-    ids = {id: [target.id for target in targets] for id, targets in heirs.items()}
+    replacements = {target.id: _variants_of(target, variants) or [target] for target in suite.targets}
+    ids = {id: [target.id for target in targets] for id, targets in replacements.items()}
     return replace(
         suite,
-        targets=tuple(target for targets in heirs.values() for target in targets),
-        evaluators=tuple(_following(evaluator, ids) for evaluator in suite.evaluators),
+        targets=tuple(target for targets in replacements.values() for target in targets),
+        evaluators=tuple(_retarget(evaluator, ids) for evaluator in suite.evaluators),
     )
 
 
@@ -38,9 +38,9 @@ def _variants_of(target: Target, variants: Variants) -> list[Target]:
     ]
 
 
-def _following(evaluator: Evaluator, heirs: Mapping[str, list[str]]) -> Evaluator:
+def _retarget(evaluator: Evaluator, replacements: Mapping[str, list[str]]) -> Evaluator:
     return replace(
         evaluator,
-        targets=evaluator.targets and [heir for id in evaluator.targets for heir in heirs[id]],
-        per_target={heir: overlay for id, overlay in evaluator.per_target.items() for heir in heirs[id]},
+        targets=evaluator.targets and [new_id for id in evaluator.targets for new_id in replacements[id]],
+        per_target={new_id: overlay for id, overlay in evaluator.per_target.items() for new_id in replacements[id]},
     )

@@ -37,9 +37,6 @@ def same(first: Json, second: Json) -> bool:
 
 
 def digest(value: Json) -> str:
-    # pydantic's faster serializer gives the same bytes as `canonical` for strings, but not for every number.
-    if type(value) is dict and all(type(item) is str for item in value.values()):
-        return hashlib.sha256(to_json(dict(sorted(value.items())))).hexdigest()[:32]
     return hashlib.sha256(canonical(value).encode()).hexdigest()[:32]
 
 

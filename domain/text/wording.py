@@ -8,7 +8,7 @@ def counted(count: int, noun: str) -> str:
 
 
 def runs_in_words(numbers: Sequence[int]) -> str:
-    return f"run{'s' * (len(numbers) > 1)} {listed(numbers)}"
+    return f"run{'s' if len(numbers) > 1 else ''} {listed(numbers)}"
 
 
 def byte_size(count: int) -> str:

@@ -10,15 +10,8 @@ from typing import TypeVar
 
 from evaltrail.domain.errors import AmbiguousFormat, Refused, unknown
 from evaltrail.domain.text.jsontext import Json, loads
-from evaltrail.domain.values.locale_parsing import (
-    DECIMAL_COMMA,
-    DECIMAL_POINT,
-    MARKS,
-    ORDERS,
-    convention_in,
-    parse_datetimes,
-    parse_numbers,
-)
+from evaltrail.domain.values import locale_parsing, typed
+from evaltrail.domain.values.locale_parsing import DECIMAL_COMMA, DECIMAL_POINT, MARKS, ORDERS, convention_in
 from evaltrail.domain.values.typed import (
     FileRef,
     ModelRef,
@@ -29,8 +22,6 @@ from evaltrail.domain.values.typed import (
     decode,
     encode,
     quoted,
-    split_convention,
-    stored_paths,
 )
 
 T = TypeVar("T")
@@ -46,15 +37,15 @@ def _boolean(value: Value, _format: str | None) -> bool:
     return _TRUTH[as_text(value).strip().lower()]
 
 
-class _TwoWays(ValueError):
+class _Ambiguous(ValueError):
     pass
 
 
-def _one(readings: Mapping[str, T], convention: str | None) -> T:
+def _choose_reading(readings: Mapping[str, T], convention: str | None) -> T:
     if convention:
         return readings[convention]
     if len(set(readings.values())) > 1:
-        raise _TwoWays
+        raise _Ambiguous
     [only] = set(readings.values())
     return only
 
@@ -64,7 +55,7 @@ def _number(value: Value, format: str | None) -> Decimal:
     mark = convention_in(format, MARKS) if isinstance(value, str) else DECIMAL_POINT
     if mark != DECIMAL_COMMA and len(text) <= 4000 and _NUMBER.fullmatch(text):
         return Decimal(text)
-    return _one(parse_numbers(text), mark)
+    return _choose_reading(locale_parsing.parse_numbers(text), mark)
 
 
 def _integer(value: Value, format: str | None) -> int:
@@ -95,7 +86,7 @@ def _timestamp(value: Value, format: str | None) -> datetime:
     try:
         return datetime.fromisoformat(text)
     except ValueError:
-        return _one(parse_datetimes(text), convention_in(format, ORDERS))
+        return _choose_reading(locale_parsing.parse_datetimes(text), convention_in(format, ORDERS))
 
 
 def _file(value: Value, _format: str | None) -> FileRef:
@@ -113,7 +104,7 @@ def _date(value: Value, format: str | None) -> date:
     return moment.date()
 
 
-def _parsed(value: Value) -> Value:
+def _parse_json(value: Value) -> Value:
     return decode(encode(loads(value))) if isinstance(value, str) else value
 
 
@@ -121,7 +112,7 @@ def _reference(kind: type) -> Callable[[Value, str | None], Value]:
     def read(value: Value, _format: str | None) -> Value:
         if kind is ModelRef and isinstance(value, str) and not value.lstrip().startswith("{"):
             return ModelRef(value.strip())
-        if not isinstance(reference := _parsed(value), kind):
+        if not isinstance(reference := _parse_json(value), kind):
             raise ValueError
         return reference
 
@@ -182,16 +173,16 @@ def convert(stored: Json, type: str, format: str | None = None) -> Value:
     if EXACT_TYPES.get(stored.__class__) == type:
         return stored
     if isinstance(stored, dict | list):
-        stored, convention = split_convention(stored)
+        stored, convention = typed.split_convention(stored)
         format = convention or format
         if base_type(type) == "string":
-            stored = stored_paths(stored)
+            stored = typed.stored_paths(stored)
     if isinstance(stored, str):
         if type == "string":
             return stored
         if type == "json":
             try:
-                return _parsed(stored)
+                return _parse_json(stored)
             except ValueError:
                 return stored if stored.strip() else None
     return _read(decode(stored), type, format)
@@ -205,9 +196,9 @@ def _read(value: Value, type: str, format: str | None) -> Value:
     try:
         if reader:
             return reader(value, format)
-        if not isinstance(items := _parsed(value), list):
+        if not isinstance(items := _parse_json(value), list):
             raise ValueError
-    except _TwoWays:
+    except _Ambiguous:
         raise AmbiguousFormat(f"{quoted(value)} can be read in two ways.", format_hint(type)) from None
     except (KeyError, ValueError):
         if format and type in ("integer", "float", "date", "timestamp"):

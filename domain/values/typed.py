@@ -23,7 +23,6 @@ MAX_DIGITS = 4000
 """The most digits in an integer. Python and the JSON parser both reject integers that are a little longer."""
 
 _TOO_LARGE = 10**MAX_DIGITS
-_SCALARS = frozenset({str, int, bool, type(None)})
 _one_line = json.JSONEncoder(ensure_ascii=False).encode
 
 
@@ -74,7 +73,7 @@ def map_files(value: Value, change: Callable[[FileRef], Value]) -> Value:
 def files_in(value: Value) -> list[FileRef]:
     if isinstance(value, (list, dict)):
         items = value.values() if isinstance(value, dict) else value
-        return [file for item in items if type(item) is not str for file in files_in(item)]
+        return [file for item in items for file in files_in(item)]
     return [value] if isinstance(value, FileRef) else []
 
 
@@ -114,13 +113,7 @@ def encode(value: Value, _depth: int = 0) -> Json:
     if _depth >= MAX_DEPTH:
         raise Refused(f"A value is nested more than {MAX_DEPTH} levels deep.", "Flatten it, or pass it as text.")
     if isinstance(value, dict):
-        # Most names and values are ASCII text, for which a call would cost more than the work.
-        return {
-            key if type(key) is str and key.isascii() else valid_text(str(key)): (
-                item if type(item) is str and item.isascii() else encode(item, _depth + 1)
-            )
-            for key, item in value.items()
-        }
+        return {valid_text(str(key)): encode(item, _depth + 1) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return [encode(item, _depth + 1) for item in value]
     if isinstance(value, date):
@@ -136,8 +129,6 @@ def encode(value: Value, _depth: int = 0) -> Json:
 
 def plain(value: Value) -> Json:
     """Convert a value to JSON for showing or sending: dates become ISO text, and files become their paths."""
-    if type(value) in _SCALARS:
-        return value
     if isinstance(value, dict):
         return {key: plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
@@ -156,17 +147,12 @@ def as_text(value: Value, indent: int | None = None) -> str:
     shown = plain(value)
     if shown is None:
         return ""
-    if type(shown) is int:
-        return str(shown)
     return shown if isinstance(shown, str) else json.dumps(shown, ensure_ascii=False, indent=indent)
 
 
 def quoted(value: Value, limit: int = 60) -> str:
     """Format a value for an error message, as one line of JSON with at most `limit` characters."""
-    if type(value) is int:
-        text = str(value)
-    else:
-        text = valid_text(_one_line(value[:limit] if isinstance(value, str) else plain(value)))
+    text = valid_text(_one_line(value[:limit] if isinstance(value, str) else plain(value)))
     return text if len(text) <= limit else text[: limit - 1] + "…"
 
 
@@ -174,9 +160,8 @@ def _reference(value: ObjectRef | ObjectSet | ModelRef) -> dict[str, Value]:
     if isinstance(value, ModelRef):
         return {"$model": value.name, "params": value.params}
     if isinstance(value, ObjectRef):
-        return {"$object": value.type, "key": value.key} | (
-            {"properties": value.properties} if value.properties else {}
-        )
+        own = {"properties": value.properties} if value.properties else {}
+        return {"$object": value.type, "key": value.key} | own
     properties = [member.properties for member in value.objects]
     keys = [member.key for member in value.objects]
     return {"$objects": value.type, "keys": keys} | ({"properties": properties} if any(properties) else {})

@@ -217,7 +217,7 @@ def _check(
         with suppress(ValueError, Refused):  # The check's note or error already reports the failure.
             inputs[name] = extract(evaluator.extract[name], inputs[name])
     metrics, lapse = scored.metrics.get(id, {}), (scored.lapses or {}).get(id)
-    outcome, missed = outcome_of(evaluator, metrics, lapse == "unusable")
+    outcome, missed = outcome_of(evaluator, metrics, unusable=lapse == "unusable")
     objectives = {name: objective_of(evaluator, name, isinstance(value, bool)) for name, value in metrics.items()}
     calls = judged.calls if judged else None
     return Check(

@@ -53,7 +53,7 @@ def evaluator_outcomes(evaluators: Sequence[tuple[str, Objectives]], scores: str
         if lapse == "error" and id not in metrics:
             said.append("error")
         else:
-            said.append(objectives.apply(metrics.get(id, {}), lapse == "unusable")[0])
+            said.append(objectives.apply(metrics.get(id, {}), unusable=lapse == "unusable")[0])
     return tuple(said)
 
 

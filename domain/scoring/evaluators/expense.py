@@ -1,6 +1,5 @@
 """Kinds that turn what the target's call took into a metric, so that it can carry an objective."""
 
-from collections.abc import Mapping
 from typing import ClassVar
 
 from evaltrail.domain.scoring.evaluators.base import EvaluatorKind, MetricSpec, Score, actual
@@ -12,7 +11,7 @@ class Latency(EvaluatorKind):
 
     kind = "latency"
     metrics = (MetricSpec("seconds", direction="minimize", low=0),)
-    default_inputs: ClassVar[Mapping[str, str]] = {"actual": "trace.latency"}
+    default_inputs: ClassVar = {"actual": "trace.latency"}
     actual: Number = actual("The seconds.")
 
     def score(self) -> Score:
@@ -24,7 +23,7 @@ class Cost(EvaluatorKind):
 
     kind = "cost"
     metrics = (MetricSpec("usd", direction="minimize", low=0),)
-    default_inputs: ClassVar[Mapping[str, str]] = {"actual": "trace.cost"}
+    default_inputs: ClassVar = {"actual": "trace.cost"}
     actual: Number = actual("The US dollars.")
 
     def score(self) -> Score:

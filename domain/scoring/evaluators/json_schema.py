@@ -98,7 +98,7 @@ class JsonSchema(EvaluatorKind):
         try:
             document = loads(self.actual) if isinstance(self.actual, str) else plain(self.actual)
         except ValueError as error:
-            fenced = "; to check what is inside its fence, narrow it with `extract`" * ("```" in self.actual)
-            return {"match": False}, f"not JSON: {error}{fenced}"
+            hint = "; to check what is inside its fence, narrow it with `extract`" if "```" in self.actual else ""
+            return {"match": False}, f"not JSON: {error}{hint}"
         fault = None if self.validator is None else schema_violation(document, self.validator)
         return {"match": fault is None}, fault

@@ -32,8 +32,6 @@ _TRIM = "Ignore whitespace at both ends."
 
 def equal(first: Value, second: Value) -> bool:
     """True if two values are equal. Unlike in Python, `true` is not 1, and a date equals its midnight."""
-    if type(first) is str:
-        return bool(first == second)
     if isinstance(first, bool) or isinstance(second, bool):
         return first is second
     if isinstance(first, date) and isinstance(second, date):
@@ -47,11 +45,11 @@ def equal(first: Value, second: Value) -> bool:
     return bool(first == second)
 
 
-def compared(match: bool, actual: Value, expected: Value) -> Score:
+def _score_match(match: bool, actual: Value, expected: Value) -> Score:
     return {"match": match}, None if match else f"expected {quoted(expected)}, got {quoted(actual)}"
 
 
-def _compared_lists(actual: Sequence[Hashable], expected: Sequence[Hashable], ordered: bool) -> Score:
+def _score_lists(actual: Sequence[Hashable], expected: Sequence[Hashable], ordered: bool) -> Score:
     if actual == expected:
         return {"match": True}, None
     have, want = Counter(actual), Counter(expected)
@@ -61,21 +59,21 @@ def _compared_lists(actual: Sequence[Hashable], expected: Sequence[Hashable], or
     return {"match": False}, "; ".join(f"{word} {quoted([*items.elements()])}" for word, items in differences if items)
 
 
-def _comparable(text: str, case_sensitive: bool, trim: bool) -> str:
+def _normalize(text: str, case_sensitive: bool, trim: bool) -> str:
     text = text.strip() if trim else text
     return text if case_sensitive else text.casefold()
 
 
 def _read_choices(value: Value) -> str | list[str]:
-    if isinstance(value, str) and "[" not in value:
-        return value
     if not isinstance(value, str):
         return read_texts(value)
+    if "[" not in value:
+        return value
     # A cell holding `["a", "b"]` may list two answers, or be the one answer.
     return value if value.strip() == "[]" else list(dict.fromkeys([*read_texts(value), value]))
 
 
-def _named(reference: ObjectRef) -> str:
+def _describe_object(reference: ObjectRef) -> str:
     return f"{reference.type} {quoted(reference.key)}"
 
 
@@ -87,7 +85,7 @@ class BooleanMatch(EvaluatorKind):
     expected: Boolean = Field(description="true or false.")
 
     def score(self) -> Score:
-        return compared(self.actual == self.expected, self.actual, self.expected)
+        return _score_match(self.actual == self.expected, self.actual, self.expected)
 
 
 class StringMatch(EvaluatorKind):
@@ -104,11 +102,9 @@ class StringMatch(EvaluatorKind):
 
     def score(self) -> Score:
         text, expected = self.actual, self.expected
-        if text == expected:
-            return {"match": True}, None
         rules = self.case_sensitive, self.trim
-        choices = [_comparable(choice, *rules) for choice in ([expected] if isinstance(expected, str) else expected)]
-        return compared(_comparable(text, *rules) in choices, text, expected)
+        choices = [_normalize(choice, *rules) for choice in ([expected] if isinstance(expected, str) else expected)]
+        return _score_match(_normalize(text, *rules) in choices, text, expected)
 
 
 class NumberMatch(EvaluatorKind):
@@ -119,7 +115,7 @@ class NumberMatch(EvaluatorKind):
     expected: Number = Field(description="The right number.")
 
     def score(self) -> Score:
-        return compared(self.actual == self.expected, self.actual, self.expected)
+        return _score_match(self.actual == self.expected, self.actual, self.expected)
 
 
 class DatetimeMatch(EvaluatorKind):
@@ -130,7 +126,7 @@ class DatetimeMatch(EvaluatorKind):
     expected: Instant = Field(description="The right date or timestamp.")
 
     def score(self) -> Score:
-        return compared(self.actual == self.expected, self.actual, self.expected)
+        return _score_match(self.actual == self.expected, self.actual, self.expected)
 
 
 class BooleanArrayMatch(EvaluatorKind):
@@ -143,7 +139,7 @@ class BooleanArrayMatch(EvaluatorKind):
     ordered: Boolean = Field(default=True, description=_ORDERED)
 
     def score(self) -> Score:
-        return _compared_lists(self.actual, self.expected, self.ordered)
+        return _score_lists(self.actual, self.expected, self.ordered)
 
 
 class NumberArrayMatch(EvaluatorKind):
@@ -156,7 +152,7 @@ class NumberArrayMatch(EvaluatorKind):
     ordered: Boolean = Field(default=True, description=_ORDERED)
 
     def score(self) -> Score:
-        return _compared_lists(self.actual, self.expected, self.ordered)
+        return _score_lists(self.actual, self.expected, self.ordered)
 
 
 class StringArrayMatch(EvaluatorKind):
@@ -171,11 +167,9 @@ class StringArrayMatch(EvaluatorKind):
     trim: Boolean = Field(default=False, description=_TRIM)
 
     def score(self) -> Score:
-        have, want = (
-            [_comparable(text, self.case_sensitive, self.trim) for text in texts]
-            for texts in (self.actual, self.expected)
-        )
-        return _compared_lists(have, want, self.ordered)
+        have = [_normalize(text, self.case_sensitive, self.trim) for text in self.actual]
+        want = [_normalize(text, self.case_sensitive, self.trim) for text in self.expected]
+        return _score_lists(have, want, self.ordered)
 
 
 class ExactMatch(EvaluatorKind):
@@ -190,7 +184,7 @@ class ExactMatch(EvaluatorKind):
     expected: Present = Field(description="The right value.")
 
     def score(self) -> Score:
-        return compared(equal(self.actual, self.expected), self.actual, self.expected)
+        return _score_match(equal(self.actual, self.expected), self.actual, self.expected)
 
 
 class ObjectMatch(EvaluatorKind):
@@ -203,7 +197,9 @@ class ObjectMatch(EvaluatorKind):
 
     def score(self) -> Score:
         match = self.actual == self.expected
-        return {"match": match}, None if match else f"expected {_named(self.expected)}, got {_named(self.actual)}"
+        return {
+            "match": match
+        }, None if match else f"expected {_describe_object(self.expected)}, got {_describe_object(self.actual)}"
 
 
 class ObjectSetContains(EvaluatorKind):
@@ -217,4 +213,4 @@ class ObjectSetContains(EvaluatorKind):
         if self.actual in self.expected.objects:
             return {"match": True}, None
         keys = [member.key for member in self.expected.objects]
-        return {"match": False}, f"{_named(self.actual)} is not among {self.expected.type} {quoted(keys)}"
+        return {"match": False}, f"{_describe_object(self.actual)} is not among {self.expected.type} {quoted(keys)}"

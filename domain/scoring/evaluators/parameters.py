@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from datetime import UTC, date, datetime, time
 from typing import Annotated, Any, TypeVar
 
@@ -21,10 +22,8 @@ _DECIMAL = re.compile(r"[+-]?(?:\d++\.?\d*+|\.\d++)(?:[eE][+-]?\d++)?", re.ASCII
 def parse_if_json(value: Value) -> Value:
     """Parse a string that is entirely JSON. Any other value is returned unchanged."""
     if isinstance(value, str):
-        try:
+        with suppress(ValueError):
             return decode(loads(value))
-        except ValueError:
-            pass
     return value
 
 
@@ -82,10 +81,8 @@ def at_least(low: int, read: Callable[[Value], float]) -> PlainValidator:
 def read_instant(value: Value) -> datetime:
     moment = value
     if isinstance(value, str):
-        try:
+        with suppress(ValueError):
             moment = datetime.fromisoformat(value.strip())
-        except ValueError:
-            moment = None
     if isinstance(moment, datetime):
         return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
     if isinstance(moment, date):

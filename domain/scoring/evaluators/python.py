@@ -59,7 +59,7 @@ class Python(EvaluatorKind):
     kind = "python"
     path_options: ClassVar = {"function": "function", "python": "program"}
     metrics = None
-    default_inputs: ClassVar[Mapping[str, str]] = {}
+    default_inputs: ClassVar = {}
     needs_io = True
     takes_extra = True
     function: Annotated[str, PlainValidator(_read_function)] = Field(

@@ -11,19 +11,19 @@ from evaltrail.domain.scoring.evaluators.parameters import Count, Instant, Integ
 from evaltrail.domain.values.typed import Value, quoted
 
 
-def _end(side: str) -> Any:
+def _bound_field(side: str) -> Any:
     return Field(default=None, description=f"The {side} that passes. Either end may be left out, but not both.")
 
 
-def _check_ends(low: Value, high: Value) -> None:
+def _check_bounds(low: Value, high: Value) -> None:
     if low is None and high is None:
         raise Refused("The range has no ends.", "Give `min`, `max` or both.", field="options.min")
     if low is not None and high is not None and low > high:
         raise Refused(f"The range is empty: min {quoted(low)} is above max {quoted(high)}.", field="options.min")
 
 
-def _placed(what: str, value: Value, low: Value, high: Value) -> Score:
-    _check_ends(low, high)
+def _score_in_range(what: str, value: Value, low: Value, high: Value) -> Score:
+    _check_bounds(low, high)
     if low is not None and value < low:
         return {"match": False}, f"{what} is {quoted(value)}, below the minimum of {quoted(low)}"
     if high is not None and value > high:
@@ -35,7 +35,7 @@ class _Range(EvaluatorKind):
     @classmethod
     def check_together(cls, fixed: Mapping[str, Value], mapped: Collection[str]) -> None:
         if "min" not in mapped and "max" not in mapped:
-            _check_ends(fixed["min"], fixed["max"])
+            _check_bounds(fixed["min"], fixed["max"])
 
 
 class IntegerRange(_Range):
@@ -43,11 +43,11 @@ class IntegerRange(_Range):
 
     kind = "integer_range"
     actual: Integer = actual("A whole number, or text that is wholly one.")
-    min: Integer | None = _end("lowest value")
-    max: Integer | None = _end("highest value")
+    min: Integer | None = _bound_field("lowest value")
+    max: Integer | None = _bound_field("highest value")
 
     def score(self) -> Score:
-        return _placed("the value", self.actual, self.min, self.max)
+        return _score_in_range("the value", self.actual, self.min, self.max)
 
 
 class FloatRange(_Range):
@@ -55,11 +55,11 @@ class FloatRange(_Range):
 
     kind = "float_range"
     actual: Number = actual("A number, or text that is wholly one.")
-    min: Number | None = _end("lowest value")
-    max: Number | None = _end("highest value")
+    min: Number | None = _bound_field("lowest value")
+    max: Number | None = _bound_field("highest value")
 
     def score(self) -> Score:
-        return _placed("the value", self.actual, self.min, self.max)
+        return _score_in_range("the value", self.actual, self.min, self.max)
 
 
 class DatetimeRange(_Range):
@@ -67,11 +67,11 @@ class DatetimeRange(_Range):
 
     kind = "datetime_range"
     actual: Instant = actual("A date or timestamp, or its ISO 8601 text.")
-    min: Instant | None = _end("earliest instant")
-    max: Instant | None = _end("latest instant")
+    min: Instant | None = _bound_field("earliest instant")
+    max: Instant | None = _bound_field("latest instant")
 
     def score(self) -> Score:
-        return _placed("the time", self.actual, self.min, self.max)
+        return _score_in_range("the time", self.actual, self.min, self.max)
 
 
 class StringLength(_Range):
@@ -79,11 +79,11 @@ class StringLength(_Range):
 
     kind = "string_length"
     actual: Text = actual("The text to measure.")
-    min: Count | None = _end("shortest length")
-    max: Count | None = _end("longest length")
+    min: Count | None = _bound_field("shortest length")
+    max: Count | None = _bound_field("longest length")
 
     def score(self) -> Score:
-        return _placed("the length", len(self.actual), self.min, self.max)
+        return _score_in_range("the length", len(self.actual), self.min, self.max)
 
 
 class ObjectSetSize(_Range):
@@ -91,8 +91,8 @@ class ObjectSetSize(_Range):
 
     kind = "object_set_size"
     actual: Objects = actual("An object set, or a list of objects.")
-    min: Count | None = _end("smallest size")
-    max: Count | None = _end("largest size")
+    min: Count | None = _bound_field("smallest size")
+    max: Count | None = _bound_field("largest size")
 
     def score(self) -> Score:
-        return _placed("the size", len(set(self.actual.objects)), self.min, self.max)
+        return _score_in_range("the size", len(set(self.actual.objects)), self.min, self.max)

@@ -1,6 +1,6 @@
 """Every evaluator kind, by name. Any class in this package that sets `kind` is found automatically."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from importlib import import_module
 from pkgutil import walk_packages
 from typing import ClassVar
@@ -16,7 +16,7 @@ KINDS: dict[str, type[EvaluatorKind]] = {}
 
 class _UnknownEvaluator(EvaluatorKind):
     metrics = None
-    default_inputs: ClassVar[Mapping[str, str]] = {}
+    default_inputs: ClassVar = {}
     takes_extra = True
     needs_io = True  # so that comparisons look for stored scores, as they do for a judge, and never compute one
 

@@ -1,4 +1,4 @@
-"""ROUGE, computed by rouge-score with a Unicode tokenizer, because the library's own drops every non-ASCII letter.
+"""ROUGE, computed by rouge-score with a Unicode tokenizer, because the library's own drops non-ASCII letters.
 
 rouge-score takes 600 ms to import, so it is imported only inside the functions that score.
 """
@@ -96,9 +96,8 @@ class Rouge(EvaluatorKind):
             sizes = len(tokenizer.tokenize(output)), len(tokenizer.tokenize(reference))
             check_comparable(*sizes, MAX_SUMMARY_PAIRS, "words")
             # The library aligns every pair of lines, so lines without words would take time that the limit can't see.
-            output, reference = (
-                "\n".join(filter(tokenizer.tokenize, text.split("\n"))) for text in (output, reference)
-            )
+            texts = output, reference
+            output, reference = ("\n".join(filter(tokenizer.tokenize, text.split("\n"))) for text in texts)
         # When it is given a tokenizer, the library logs nothing. It needs nltk's data only for `split_summaries`.
         scores: dict[str, _Scores] = RougeScorer([self.variant], tokenizer=tokenizer).score(reference, output)
         return scores[self.variant]

@@ -40,7 +40,7 @@ def _call(item: Value) -> Call:
     return Call(name, {} if arguments == "" else plain(parse_if_json(arguments)))
 
 
-def _read_made(value: Value) -> list[Call]:
+def _read_actual_calls(value: Value) -> list[Call]:
     calls = []
     for item in _items(value):
         if not isinstance(item, dict) or "role" not in item:
@@ -82,9 +82,9 @@ def _read_tools(value: Value) -> dict[str, Any]:
     return validators
 
 
-def _subset(want: Value, have: Value) -> bool:
+def _is_subset(want: Value, have: Value) -> bool:
     if isinstance(want, dict) and isinstance(have, dict):
-        return all(key in have and _subset(item, have[key]) for key, item in want.items())
+        return all(key in have and _is_subset(item, have[key]) for key, item in want.items())
     return equal(want, have)
 
 
@@ -99,8 +99,10 @@ class ToolCalls(EvaluatorKind):
     is set or `expected` is an empty list. With `tools`, each call must also fit its tool's definition."""
 
     kind = "tool_calls"
-    default_inputs: ClassVar[Mapping[str, str]] = {"actual": "trace.messages"}
-    actual: Annotated[list[Call], PlainValidator(_read_made)] = actual("OpenAI-style messages, or a list of calls.")
+    default_inputs: ClassVar = {"actual": "trace.messages"}
+    actual: Annotated[list[Call], PlainValidator(_read_actual_calls)] = actual(
+        "OpenAI-style messages, or a list of calls."
+    )
     expected: Annotated[list[Call], PlainValidator(_read_expected), InputHint("structure")] | None = Field(
         default=None, description="A list of names or of {name, arguments}. Each needs a call of its own."
     )
@@ -131,7 +133,7 @@ class ToolCalls(EvaluatorKind):
         expected = self.expected or []
         if banned := [call.name for call in self.actual if call.name in (self.forbidden or ())]:
             fault = f"forbidden: {', '.join(dict.fromkeys(banned))}"
-        elif invalid := self._invalid():
+        elif invalid := self._find_invalid_call():
             fault = invalid
         elif self.expected == [] and self.actual:
             fault = "expected no calls"
@@ -145,7 +147,7 @@ class ToolCalls(EvaluatorKind):
             return {"match": True}, None
         return {"match": False}, f"{fault}; called: {', '.join(map(str, self.actual)) or 'nothing'}"
 
-    def _invalid(self) -> str | None:
+    def _find_invalid_call(self) -> str | None:
         if self.tools is None:
             return None
         for call in self.actual:
@@ -160,7 +162,7 @@ class ToolCalls(EvaluatorKind):
     def _fits(self, want: Call, made: Call) -> bool:
         if want.name != made.name or want.arguments is None:
             return want.name == made.name
-        compare = equal if self.arguments == "exact" else _subset
+        compare = equal if self.arguments == "exact" else _is_subset
         return compare(want.arguments, {} if made.arguments is None else made.arguments)
 
     def _in_order(self, expected: list[Call]) -> bool:

@@ -39,7 +39,7 @@ class Score(NamedTuple):
         # Metrics beside an error mean that an objective didn't fit them, and another one may.
         if self.lapse == "error" and not self.metrics:
             return "error"
-        return rule.objectives.apply(self.metrics, self.lapse == "unusable")[0]
+        return rule.objectives.apply(self.metrics, unusable=self.lapse == "unusable")[0]
 
 
 CrossScores: TypeAlias = dict[tuple[int, int, str], list[Score]]

@@ -69,7 +69,7 @@ def _outcome_and_notes(evaluator: Evaluator, record: TrialRecord) -> tuple[str, 
     lapse = (scored.lapses or {}).get(evaluator.id)
     if lapse == "skipped" or not evaluator.scores(record.executed.target):
         return "skipped", ""
-    outcome, _ = outcome_of(evaluator, scored.metrics.get(evaluator.id, {}), lapse == "unusable")
+    outcome, _ = outcome_of(evaluator, scored.metrics.get(evaluator.id, {}), unusable=lapse == "unusable")
     note = "; ".join((scored.notes or {}).get(evaluator.id, {}).values())
     return "error" if lapse == "error" and outcome != "failed" else outcome, note
 

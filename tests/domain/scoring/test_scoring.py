@@ -150,9 +150,12 @@ def test_objectives_default_to_true_or_to_the_kinds_direction():
     assert objective_of(made, "similarity", False).at_least == 0.5
     assert objective_of(evaluator("python"), "polite", True).equals is True
     assert objective_of(evaluator("python"), "score", False) is None
-    assert outcome_of(made, {"distance": 9, "similarity": 0.4}, False) == ("failed", ["similarity"])
-    assert outcome_of(evaluator("levenshtein"), {"distance": 9, "similarity": 0.4}, False) == ("unscored", [])
-    assert outcome_of(evaluator("keywords", objectives={"match": "maximize"}), {"match": False}, False)[0] == "unscored"
+    assert outcome_of(made, {"distance": 9, "similarity": 0.4}, unusable=False) == ("failed", ["similarity"])
+    assert outcome_of(evaluator("levenshtein"), {"distance": 9, "similarity": 0.4}, unusable=False) == ("unscored", [])
+    assert (
+        outcome_of(evaluator("keywords", objectives={"match": "maximize"}), {"match": False}, unusable=False)[0]
+        == "unscored"
+    )
 
 
 @pytest.mark.parametrize("kind", KINDS.values())

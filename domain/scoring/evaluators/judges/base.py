@@ -82,7 +82,7 @@ def reason_in(found: Mapping[str, Json]) -> str:
 
 @dataclass(frozen=True)
 class ReplyFormat(Generic[T]):
-    wording: str
+    instructions: str
     schema: dict[str, Json]
     key: str
     """The field that identifies the answer among the JSON objects in a reply."""
@@ -123,15 +123,15 @@ class ModelKind(EvaluatorKind):
         material = Material(pieces)
         # What varies comes last, so that a server can cache the rest.
         system = {"role": "system", "content": f"{task}\n\n{_FAIRNESS}\n\n{material.rules}"}
-        ending = form.wording
+        ending = form.instructions
         for _ in range(2):
             user = {"role": "user", "content": material.content(ending)}
             reply = yield Chat(self.connection, self.model, self.params or {}, [system, user], form.schema)
             try:
                 return read_answer(reply, form.key, form.read, material.texts)
             except Unreadable as error:
-                problem = str(error)
+                problem = error
             # The bad reply is not sent back: it may repeat judged text, which would then stand outside its block.
-            ending = f"An earlier reply could not be used, because {problem}. {form.wording}"
-        hint = "Allow it more tokens in `params`." if "cut off" in problem else None
+            ending = f"An earlier reply could not be used, because {problem}. {form.instructions}"
+        hint = "Allow it more tokens in `params`." if problem.cut_off else None
         raise Refused(f"The judge was asked twice, and its reply can't be read: {problem}: {quoted(reply, 200)}.", hint)

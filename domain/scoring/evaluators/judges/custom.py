@@ -44,7 +44,7 @@ class CustomJudge(Scale):
 
     kind = "custom_judge"
     prompt_version = 1
-    default_inputs: ClassVar[Mapping[str, str]] = WITH_MESSAGES
+    default_inputs: ClassVar = WITH_MESSAGES
     unmappable = (*Scale.unmappable, "template")
     template: Annotated[FilledText, TEMPLATE] = Field(
         description="What to rate, and what each score from 1 to 5 means; or sample:NAME."

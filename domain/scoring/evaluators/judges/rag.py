@@ -9,18 +9,8 @@ from pydantic import Field
 from evaltrail.domain.scoring.evaluation import Evaluation
 from evaltrail.domain.scoring.evaluators.base import MetricSpec, actual
 from evaltrail.domain.scoring.evaluators.documents import check_references
-from evaltrail.domain.scoring.evaluators.judges.base import (
-    QUESTION_COLUMNS,
-    REFERENCE_COLUMNS,
-    VERDICT,
-    Documents,
-    ModelKind,
-    Optional,
-    Question,
-    ReplyFormat,
-    question,
-    reason_in,
-)
+from evaltrail.domain.scoring.evaluators.judges import base
+from evaltrail.domain.scoring.evaluators.judges.base import Documents, ModelKind, Optional, Question, question
 from evaltrail.domain.scoring.evaluators.judges.material import blocks
 from evaltrail.domain.scoring.evaluators.judges.replies import Unreadable, read_verdict
 from evaltrail.domain.scoring.evaluators.parameters import Present
@@ -55,13 +45,17 @@ _QUESTIONS = {
     "an answer? An empty response is a yes. A partial or hedged answer is a no.",
 }
 # The questions behind each metric, whose reasons become its note.
-_WITH = {
+_WITH_REFERENCE = {
     "faithfulness": ("supported",),
     "context_precision": ("documents_accurate",),
     "context_recall": ("documents_complete",),
     "satisfaction": ("hallucinated", "accurate", "complete"),
 }
-_WITHOUT = {"faithfulness": ("supported",), "context_relevance": ("documents_relevant",), "credibility": ("declined",)}
+_NO_REFERENCE = {
+    "faithfulness": ("supported",),
+    "context_relevance": ("documents_relevant",),
+    "credibility": ("declined",),
+}
 
 
 def _with_reference(yes: Mapping[str, bool]) -> dict[str, float]:
@@ -91,14 +85,14 @@ def _verdicts(names: list[str], found: dict[str, Json]) -> dict[str, bool]:
     return {name: read_verdict(value, name) for name, value in given.items()}
 
 
-def _reply_format(names: list[str]) -> ReplyFormat[dict[str, bool]]:
+def _reply_format(names: list[str]) -> base.ReplyFormat[dict[str, bool]]:
     listed = ", ".join(f'"{name}"' for name in names)
     wording = (
         f"Reply with one JSON object and nothing else. It has the fields {listed}. Each is an object with two fields, "
         'in this order: "reason", a sentence of your own that names the evidence, and then "verdict", true or false.'
     )
-    schema = object_schema(**dict.fromkeys(names, VERDICT.schema))
-    return ReplyFormat(wording, schema, names[0], partial(_verdicts, names))
+    schema = object_schema(**dict.fromkeys(names, base.VERDICT.schema))
+    return base.ReplyFormat(wording, schema, names[0], partial(_verdicts, names))
 
 
 class Rag(ModelKind):
@@ -109,11 +103,11 @@ class Rag(ModelKind):
     kind = "rag"
     prompt_version = 1
     metrics = tuple(
-        MetricSpec(name, low=0, high=1, always=(name in _WITH) == (name in _WITHOUT))
-        for name in (*(_WITH | _WITHOUT), "overall")
+        MetricSpec(name, low=0, high=1, always=(name in _WITH_REFERENCE) == (name in _NO_REFERENCE))
+        for name in (*(_WITH_REFERENCE | _NO_REFERENCE), "overall")
     )
-    default_columns = QUESTION_COLUMNS
-    likely_columns = REFERENCE_COLUMNS
+    default_columns = base.QUESTION_COLUMNS
+    likely_columns = base.REFERENCE_COLUMNS
     actual: Present = actual("The answer.")
     question: Question = question()
     contexts: Documents = Field(description="The retrieved documents: a text or a list of texts. It may be empty.")
@@ -124,9 +118,10 @@ class Rag(ModelKind):
         check_references(values_of("reference"))
 
     def converse(self) -> Generator[Request, Value, Evaluation]:
-        behind, derive = (_WITHOUT, _without_reference) if self.reference is None else (_WITH, _with_reference)
+        behind = _NO_REFERENCE if self.reference is None else _WITH_REFERENCE
+        derive = _without_reference if self.reference is None else _with_reference
         names = [name for group in behind.values() for name in group]
-        # What no documents hold is known without asking.
+        # With no documents, the answer to every question about them is no.
         asked = [name for name in names if self.contexts or not name.startswith("documents_")]
         shown = "the documents that were retrieved" if self.contexts else "no documents (none was retrieved)"
         task = _TASK.format(
@@ -137,13 +132,13 @@ class Rag(ModelKind):
         verdicts, found = yield from self.ask(task, pieces, _reply_format(asked))
         metrics = derive(dict.fromkeys(names, False) | verdicts)
 
-        def said(name: str) -> str:
+        def explain(name: str) -> str:
             if name not in verdicts:
                 return "No document was retrieved."
-            reason = reason_in(found[name]) if isinstance(found[name], dict) else ""
+            reason = base.reason_in(found[name]) if isinstance(found[name], dict) else ""
             return f"{name.replace('_', ' ').capitalize()}: {'yes' if verdicts[name] else 'no'}. {reason}".strip()
 
-        notes = {metric: " ".join(map(said, group)) for metric, group in behind.items()}
+        notes = {metric: " ".join(map(explain, group)) for metric, group in behind.items()}
         if "credibility" in notes:
-            notes["credibility"] += f" {said('documents_relevant' if verdicts['supported'] else 'supported')}"
+            notes["credibility"] += f" {explain('documents_relevant' if verdicts['supported'] else 'supported')}"
         return Evaluation(metrics={**metrics, "overall": fmean(metrics.values())}, notes=notes)

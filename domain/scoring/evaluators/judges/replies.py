@@ -22,6 +22,10 @@ _VERDICTS = {"true": True, "yes": True, "false": False, "no": False}
 class Unreadable(ValueError):
     """A model's reply can't be used. The message quotes nothing from it, so it is safe to send back to the model."""
 
+    def __init__(self, clause: str, *, cut_off: bool = False) -> None:
+        super().__init__(clause)
+        self.cut_off = cut_off
+
 
 def read_object(reply: str, key: str, judged: Iterable[str] = ()) -> dict[str, Json]:
     """Return the reply's JSON object that has `key`, with its keys in lower case. Raises Unreadable.
@@ -41,8 +45,8 @@ def read_answer(
         raise Unreadable("it holds no JSON object" if reply.strip() else "it is empty")
     if not (keyed := [(written, found) for written, found in objects if key in found]):
         raise Unreadable(f'it has no "{key}"')
-    source = _squeezed("\0".join(judged))
-    if not (own := [found for written, found in keyed if _squeezed(written) not in source]):
+    source = _strip_layout("\0".join(judged))
+    if not (own := [found for written, found in keyed if _strip_layout(written) not in source]):
         raise Unreadable("it only repeats JSON from the text under judgment")
     answers = [read(found) for found in own]
     if any(answer != answers[0] for answer in answers):
@@ -67,7 +71,7 @@ def read_score(value: Json) -> int:
     return score
 
 
-def _squeezed(text: str) -> str:
+def _strip_layout(text: str) -> str:
     return _LAYOUT.sub("", text).casefold()
 
 
@@ -92,7 +96,7 @@ def _objects(reply: str) -> list[tuple[str, dict[str, Json]]]:
             objects, at = [], found.end()
         elif found["opens"]:
             if not (closes := _CLOSES.search(reply, found.end())):
-                raise Unreadable("it was cut off while the model was still thinking")
+                raise Unreadable("it was cut off while the model was still thinking", cut_off=True)
             at = closes.end()
         else:
             try:
@@ -101,7 +105,7 @@ def _objects(reply: str) -> list[tuple[str, dict[str, Json]]]:
             except (ValueError, RecursionError) as error:
                 # Nothing inside a broken object can be trusted: it may be a quotation whose quotes weren't escaped.
                 if not (closes := _CLOSES.search(reply, found.end())) or _is_quoted(reply, found.start(), closes):
-                    raise _broken(error, reply) from None
+                    raise _explain_failure(error, reply) from None
                 at = closes.start()
     return objects
 
@@ -111,9 +115,9 @@ def _is_quoted(reply: str, start: int, closes: re.Match[str]) -> bool:
     return reply.count("{", start, closes.start()) > reply.count("}", start, closes.start())
 
 
-def _broken(error: Exception, reply: str) -> Unreadable:
+def _explain_failure(error: Exception, reply: str) -> Unreadable:
     if isinstance(error, Unreadable):
         return error
     if isinstance(error, json.JSONDecodeError) and ("Unterminated" in error.msg or "}" not in reply[error.pos :]):
-        return Unreadable("it was cut off before its JSON ended")
+        return Unreadable("it was cut off before its JSON ended", cut_off=True)
     return Unreadable("its JSON is malformed")

@@ -8,19 +8,8 @@ from pydantic import Field
 from evaltrail.domain.errors import Refused
 from evaltrail.domain.scoring.evaluation import Evaluation
 from evaltrail.domain.scoring.evaluators.base import MetricSpec, actual
-from evaltrail.domain.scoring.evaluators.judges import rubrics
-from evaltrail.domain.scoring.evaluators.judges.base import (
-    QUESTION_COLUMNS,
-    REFERENCE_COLUMNS,
-    SCORE,
-    Documents,
-    Messages,
-    ModelKind,
-    Optional,
-    Question,
-    question,
-    reason_in,
-)
+from evaltrail.domain.scoring.evaluators.judges import base, rubrics
+from evaltrail.domain.scoring.evaluators.judges.base import Documents, Messages, ModelKind, Optional, Question, question
 from evaltrail.domain.scoring.evaluators.judges.material import Piece, blocks
 from evaltrail.domain.scoring.evaluators.parameters import Present
 from evaltrail.domain.scoring.requests import Request
@@ -31,7 +20,7 @@ WITH_MESSAGES: Mapping[str, str] = {"actual": "output", "messages": "trace.messa
 
 class Scale(ModelKind):
     metrics = (MetricSpec("score", low=1, high=5),)
-    default_columns = QUESTION_COLUMNS
+    default_columns = base.QUESTION_COLUMNS
     actual: Present = actual("The response.")
 
     def prompt(self) -> tuple[rubrics.Rubric | str, Sequence[Piece]]:
@@ -39,8 +28,9 @@ class Scale(ModelKind):
 
     def converse(self) -> Generator[Request, Value, Evaluation]:
         task, shown = self.prompt()
-        score, found = yield from self.ask(str(task), shown, SCORE)
-        return Evaluation(metrics={"score": score}, notes={"reason": reason} if (reason := reason_in(found)) else {})
+        score, found = yield from self.ask(str(task), shown, base.SCORE)
+        reason = base.reason_in(found)
+        return Evaluation(metrics={"score": score}, notes={"reason": reason} if reason else {})
 
 
 class AnswerRelevance(Scale):
@@ -60,7 +50,7 @@ class AnswerCorrectness(Scale):
 
     kind = "answer_correctness"
     prompt_version = 1
-    likely_columns = REFERENCE_COLUMNS
+    likely_columns = base.REFERENCE_COLUMNS
     question: Question = question()
     reference: Optional = Field(default=None, description="An answer that is known to be right.")
 
@@ -92,9 +82,8 @@ class Faithfulness(Scale):
 
     def prompt(self) -> tuple[rubrics.Rubric, Sequence[Piece]]:
         if not self.contexts:
-            raise Refused(
-                "There is no context to be faithful to.", "`contexts` is empty or blank; `when` can skip such cases."
-            )
+            hint = "`contexts` is empty or blank; `when` can skip such cases."
+            raise Refused("There is no context to be faithful to.", hint)
         return rubrics.FAITHFULNESS, blocks(question=self.question, document=self.contexts, response=self.actual)
 
 
@@ -115,7 +104,7 @@ class Trajectory(Scale):
 
     kind = "trajectory"
     prompt_version = 1
-    default_inputs: ClassVar[Mapping[str, str]] = WITH_MESSAGES
+    default_inputs: ClassVar = WITH_MESSAGES
     actual: Optional = actual("The agent's final output, if it has one.")
     question: Question = question("The agent's task.")
     messages: Messages = Field(default=None, description="The steps, as OpenAI-style messages.")

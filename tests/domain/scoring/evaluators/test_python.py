@@ -79,4 +79,4 @@ def test_an_objective_that_cannot_be_applied_never_passes(objectives):
     evaluation = answered(metrics, objectives=objectives)
     assert evaluation.outcome == "error"
     assert repr(*objectives) in evaluation.error
-    assert outcome_of(evaluator("python", objectives=objectives), metrics, False) == ("error", [])
+    assert outcome_of(evaluator("python", objectives=objectives), metrics, unusable=False) == ("error", [])
