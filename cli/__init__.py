@@ -1,1 +1,1 @@
-"""The Typer application: one module per noun, which parses, calls the engine and prints."""
+"""The command line. Each command group has a module that parses arguments, calls the engine and prints."""

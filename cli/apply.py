@@ -1,11 +1,12 @@
-"""`evaltrail apply`."""
+"""The `evaltrail apply` command."""
 
 from dataclasses import asdict
 from typing import Annotated
 
 import typer
 
-from evaltrail.cli.options import AsJson, DryRun, Message, argument, open_workspace, option
+from evaltrail.cli.declarations import argument, option
+from evaltrail.cli.options import AsJson, DryRun, Message, open_workspace
 from evaltrail.cli.printing import print_edit, print_json, say, warn
 from evaltrail.domain.errors import Refused
 
@@ -19,9 +20,9 @@ def apply(
     message: Message = None,
     as_json: AsJson = False,
 ) -> None:
-    """Bring a suite file's changes into its suite, and sync its sources, as one operation.
+    """Apply a suite file's changes to its suite and sync its sources, as one operation.
 
-    The suite is created if need be. What was changed in it by other means stays. A dry run shows a diff.
+    The suite is created if it doesn't exist. Edits made outside the file are kept. A dry run shows a diff.
     """
     if full and not dry_run:
         raise Refused("--full is for a dry run's diff.", "Add --dry-run, or leave --full out.")
@@ -31,8 +32,7 @@ def apply(
         return
     preview = suites.preview_apply(file, force=force, full=full)
     if as_json:
-        for warning in preview.edit.warnings:
-            warn(warning)
+        warn(preview.edit.warnings)
         print_json(asdict(preview.edit) | {"diff": asdict(preview.diff)})
         return
     from evaltrail.presentation.diff_text import diff_text

@@ -1,4 +1,4 @@
-"""`evaltrail case`."""
+"""The `evaltrail case` commands."""
 
 import sys
 from dataclasses import asdict
@@ -7,22 +7,9 @@ from typing import Annotated
 
 import typer
 
-from evaltrail.cli.options import (
-    AsJson,
-    At,
-    DryRun,
-    Message,
-    Name,
-    NewName,
-    SuiteName,
-    argument,
-    limit_option,
-    noun,
-    open_workspace,
-    option,
-    pairs,
-)
-from evaltrail.cli.printing import note, print_edit, print_json, print_json_list, say
+from evaltrail.cli.declarations import argument, command_group, limit_option, option
+from evaltrail.cli.options import AsJson, At, DryRun, Message, Name, NewName, SuiteName, open_workspace, parse_pairs
+from evaltrail.cli.printing import note, note_edit, print_edit, print_json, print_json_list, say
 from evaltrail.cli.reading import Delimiter, Encoding, Header, Key, Query, Rows, Sheet, print_preview
 from evaltrail.cli.tables import print_table
 from evaltrail.domain.errors import Refused
@@ -30,14 +17,12 @@ from evaltrail.domain.values.typed import as_text
 from evaltrail.engine import Layout
 from evaltrail.presentation.literal import literal
 
-app = noun()
+app = command_group()
 
-_ON_A_TERMINAL = 100
+_TERMINAL_LIMIT = 100
 
 Names = Annotated[list[str], argument("NAME", "The cases' names.", completes="part")]
-Values = Annotated[
-    list[str] | None, option("--value COLUMN=VALUE", "A column's value. Write a list as JSON. Repeatable.")
-]
+Values = Annotated[list[str] | None, option("--value COLUMN=VALUE", "Set a column (a list as JSON). Repeatable.")]
 
 
 @app.command()
@@ -50,10 +35,10 @@ def add(
     message: Message = None,
     as_json: AsJson = False,
 ) -> None:
-    """Add a case. A suite with no columns gets those of its first case."""
+    """Add a case. If the suite has no columns yet, they are created from this case's values."""
     if name is None and not values:
         raise Refused("The case has neither a name nor a value.", "Give it values with --value COLUMN=VALUE.")
-    entered = pairs(values, "--value", "COLUMN=VALUE")
+    entered = parse_pairs(values, "--value", "COLUMN=VALUE")
     print_edit(open_workspace(ctx).cases.add(suite, name, entered, must_pass=must_pass, message=message), as_json)
 
 
@@ -71,21 +56,17 @@ def edit(
     message: Message = None,
     as_json: AsJson = False,
 ) -> None:
-    """Change a case. Only what is given changes."""
-    changes = dict.fromkeys(unset or ()) | pairs(values, "--value", "COLUMN=VALUE")
+    """Change a case. Values that you don't give stay as they are."""
+    changes = dict.fromkeys(unset or ()) | parse_pairs(values, "--value", "COLUMN=VALUE")
     cases = open_workspace(ctx).cases
     print_edit(cases.edit(suite, name, changes, new_name=new_name, must_pass=must_pass, message=message), as_json)
 
 
 @app.command()
 def remove(
-    ctx: typer.Context,
-    suite: SuiteName,
-    names: Names,
-    message: Message = None,
-    as_json: AsJson = False,
+    ctx: typer.Context, suite: SuiteName, names: Names, message: Message = None, as_json: AsJson = False
 ) -> None:
-    """Remove cases, all or none. Earlier runs keep them."""
+    """Remove cases. If one can't be removed, none is. Earlier runs keep them."""
     print_edit(open_workspace(ctx).cases.remove(suite, *names, message=message), as_json)
 
 
@@ -93,7 +74,7 @@ def remove(
 def duplicate(
     ctx: typer.Context, suite: SuiteName, names: Names, message: Message = None, as_json: AsJson = False
 ) -> None:
-    """Copy cases. Each copy is named after its original, and can be edited even if that comes from a source."""
+    """Copy cases. A copy is named after its original, and is editable even if the original comes from a source."""
     print_edit(open_workspace(ctx).cases.duplicate(suite, *names, message=message), as_json)
 
 
@@ -110,15 +91,13 @@ def suggest_name(
             completes="connection",
         ),
     ] = None,
-    model: Annotated[
-        str | None, option("--model MODEL", "The model to ask. Default: the one the suite uses on the connection.")
-    ] = None,
+    model: Annotated[str | None, option("--model MODEL", "The model to ask. Default: the suite's.")] = None,
     from_content: Annotated[bool, option("--from-content", "Derive the name without a model.")] = False,
     apply: Annotated[bool, option("--apply", "Also rename the case.")] = False,
     message: Message = None,
     as_json: AsJson = False,
 ) -> None:
-    """Have a model propose a descriptive name. With no connection, it is made from the content."""
+    """Ask a model for a descriptive case name. Without a connection, the name is derived from the case's values."""
     workspace = open_workspace(ctx)
     cases, opened = workspace.cases, workspace.history.latest() or None
     found = cases.suggest_name(suite, name, connection=connection, model=model, from_content=from_content)
@@ -129,7 +108,7 @@ def suggest_name(
     say(found.name)
     note(found.how, "dim")
     if renamed:
-        print_edit(renamed, stderr=True)
+        note_edit(renamed)
 
 
 @app.command("list")
@@ -138,21 +117,21 @@ def list_(
     suite: SuiteName,
     search: Annotated[str, option("--search TEXT", "List only cases that contain this text.")] = "",
     limit: Annotated[
-        int | None, limit_option(f"Only the first N; 0 is all. Default: {_ON_A_TERMINAL} on a terminal, else all.")
+        int | None, limit_option(f"List the first N; 0 is all. Default: {_TERMINAL_LIMIT} on a terminal, else all.")
     ] = None,
     at: At = None,
     as_json: AsJson = False,
 ) -> None:
-    """List a suite's cases, in the order in which they came."""
+    """List a suite's cases in the order in which they were added."""
     workspace = open_workspace(ctx)
-    moment = at if at is not None else workspace.history.latest() or None
+    revision = at if at is not None else workspace.history.latest() or None
     if limit is None and not as_json and sys.stdout.isatty():
-        limit = _ON_A_TERMINAL
-    cases = islice(workspace.cases.list(suite, text=search, at=moment), limit or None)
+        limit = _TERMINAL_LIMIT
+    cases = islice(workspace.cases.list(suite, text=search, at=revision), limit or None)
     if as_json:
         print_json_list(case.as_json() for case in cases)
         return
-    columns = workspace.columns.list(suite, at=moment)
+    columns = workspace.columns.list(suite, at=revision)
     rows = ([case.name, *(as_text(case.values.get(column.name)) for column in columns)] for case in cases)
     print_table(
         ["Case", *(column.name for column in columns)],
@@ -160,7 +139,7 @@ def list_(
         right=[place for place, column in enumerate(columns, 1) if column.type in ("integer", "float")],
         empty=f"No case holds {search!r}." if search else "There are none yet. Try `evaltrail case add` or `import`.",
     )
-    if limit and (count := workspace.cases.count(suite, text=search, at=moment)) > limit:
+    if limit and (count := workspace.cases.count(suite, text=search, at=revision)) > limit:
         note(f"The first {limit:,} of {count:,} cases. --limit 0 lists all.", "dim")
 
 
@@ -172,7 +151,10 @@ def show(ctx: typer.Context, suite: SuiteName, name: Name, at: At = None, as_jso
         print_json(case.as_json())
         return
     title = literal(case.name, "bold")
-    if marks := [*["must pass"] * case.must_pass, *([f"from the source {case.source}"] if case.source else [])]:
+    marks = ["must pass"] if case.must_pass else []
+    if case.source:
+        marks.append(f"from the source {case.source}")
+    if marks:
         title.append_text(literal(f" ({', '.join(marks)})", "not bold"))
     say(title)
     for column, value in case.values.items():
@@ -196,7 +178,7 @@ def import_(
     message: Message = None,
     as_json: AsJson = False,
 ) -> None:
-    """Copy a file's rows in as cases, all or none. The suite and columns are created as needed.
+    """Import a file's rows as cases, creating the suite and columns as needed. One bad row rejects the file.
 
     --dry-run shows the columns, their types and the first rows. With --query, FILE is a SQLite database.
     """

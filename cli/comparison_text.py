@@ -1,4 +1,4 @@
-"""A comparison as it is printed: the verdict, the metrics, then the cases that changed."""
+"""Prints a comparison: the verdict, the metrics, and then the cases that changed."""
 
 import shlex
 import sys
@@ -18,7 +18,7 @@ from evaltrail.presentation.literal import literal, one_line
 from evaltrail.presentation.trial_wording import STYLES
 
 VERDICT_STYLES = {"better": STYLES["passed"], "worse": STYLES["failed"]}
-_LISTED: tuple[CaseChange, ...] = ("regressed", "would_regress", "improved", "flaky")
+_LISTED_CHANGES: tuple[CaseChange, ...] = ("regressed", "would_regress", "improved", "flaky")
 _PAGE = 250
 _PIPE_WIDTH = 120
 _INDENT = 4
@@ -39,7 +39,7 @@ def comparison_json(workspace: Workspace, comparison: Comparison, limit: int | N
         return comparison.as_json()
     cases = [
         vars(case) | {"first": case.first and case.first.as_json(), "second": case.second and case.second.as_json()}
-        for change in _LISTED
+        for change in _LISTED_CHANGES
         for case in _cases(workspace, comparison, change, limit)
         if case.change == change
     ]
@@ -56,12 +56,14 @@ def print_comparison(workspace: Workspace, comparison: Comparison, limit: int) -
     if any(metric.paired for metric in comparison.metrics.values()):
         say()
         _print_metrics(comparison)
-    for change in _LISTED:
+    for change in _LISTED_CHANGES:
         if not (count := comparison.cases.count(change)):
             continue
         say()
         some = f"first {limit:,} of " if 0 < limit < count else ""
-        as_scored = " as scored" * (change in ("regressed", "improved") and wording.differs_as_scored(comparison))
+        as_scored = (
+            " as scored" if change in ("regressed", "improved") and wording.differs_as_scored(comparison) else ""
+        )
         say(f"{wording.CHANGE_WORDS[change].capitalize()}{as_scored} ({some}{count:,})", "bold")
         for case in _cases(workspace, comparison, change, limit):
             say(_case_title(comparison, case), indent=2)
@@ -69,7 +71,8 @@ def print_comparison(workspace: Workspace, comparison: Comparison, limit: int) -
                 say(what_if, STYLES["error"], indent=_INDENT)
             if change in ("regressed", "would_regress") and case.first and case.second:
                 _print_side_by_side(wording.side_names(comparison), case.first, case.second)
-    hints = ["--limit 0 lists them all."] * any(0 < limit < comparison.cases.count(change) for change in _LISTED)
+    truncated = any(0 < limit < comparison.cases.count(change) for change in _LISTED_CHANGES)
+    hints = ["--limit 0 lists them all."] if truncated else []
     if comparison.regressions or comparison.improved or any(comparison.unpaired):
         sides = (f"{run}:{target}" for run, target in zip(comparison.runs, comparison.targets, strict=True))
         hints.append(f"Why it moved:  evaltrail run explain {shlex.join(sides)}")
@@ -103,10 +106,10 @@ def _print_side_by_side(names: tuple[str, str], first: TrialView, second: TrialV
     terminal = console()
     width = max(((terminal.width if sys.stdout.isatty() else _PIPE_WIDTH) - _INDENT - len(_RULE)) // 2, 10)
     outputs = ["" if trial.error else as_text(trial.output) or "(empty)" for trial in (first, second)]
-    # Two long outputs that begin alike are shown from just before they part.
-    alike = next((at for at, (old, new) in enumerate(zip_longest(*outputs)) if old != new), 0)
-    if alike > width * (_OUTPUT_LINES // 2):
-        outputs = [f"…{output[alike - width :]}" for output in outputs]
+    # Two outputs with a long common prefix are shown from just before their first difference.
+    common = next((at for at, (old, new) in enumerate(zip_longest(*outputs)) if old != new), 0)
+    if common > width * (_OUTPUT_LINES // 2):
+        outputs = [f"…{output[common - width :]}" for output in outputs]
 
     def lines(text: str, most: int, style: str = "") -> list[Text]:
         if len(text) > (room := width * most * 4):

@@ -1,37 +1,24 @@
-"""`evaltrail connection`."""
+"""The `evaltrail connection` commands."""
 
 from typing import Annotated
 
 import typer
 
+from evaltrail.cli.declarations import command_group, option
 from evaltrail.cli.exits import FAILED, UNFINISHED
 from evaltrail.cli.listings import print_list
-from evaltrail.cli.options import (
-    AsJson,
-    At,
-    Message,
-    Name,
-    NameToAdd,
-    NewName,
-    SuiteName,
-    noun,
-    open_workspace,
-    option,
-    pairs,
-)
-from evaltrail.cli.printing import print_edit, print_json, say
-from evaltrail.cli.settings import Unset, given, opened_part, updated, without
+from evaltrail.cli.options import AsJson, At, Message, Name, NameToAdd, NewName, SuiteName, open_workspace, parse_pairs
+from evaltrail.cli.printing import print_edit, print_result
+from evaltrail.cli.settings import Unset, drop_none, drop_settings, merge_settings, read_part
 from evaltrail.engine import ConnectionSpec
 from evaltrail.presentation.parse_input import parse_price
 
-app = noun()
+app = command_group()
 
 BaseUrl = Annotated[
     str | None, option("--base-url URL", "An OpenAI-compatible endpoint, such as http://127.0.0.1:8080/v1.")
 ]
-KeyVariable = Annotated[
-    str | None, option("--api-key-env VAR", "The name of the environment variable that holds the key.")
-]
+KeyVariable = Annotated[str | None, option("--api-key-env VAR", "The name of the variable that holds the key.")]
 Prices = Annotated[
     list[str] | None,
     option("--price MODEL=IN,OUT", "The price in USD per million input and output tokens. Repeatable."),
@@ -52,8 +39,8 @@ def add(
     message: Message = None,
     as_json: AsJson = False,
 ) -> None:
-    """Add an endpoint, for chat targets and judges to name."""
-    settings = given(
+    """Add a model endpoint that chat targets and judges can use."""
+    settings = drop_none(
         name=name,
         base_url=base_url,
         api_key_env=api_key_env,
@@ -79,14 +66,14 @@ def edit(
     message: Message = None,
     as_json: AsJson = False,
 ) -> None:
-    """Change a connection. Only what is given changes.
+    """Change a connection. Settings that you don't give stay as they are.
 
     --unset takes a name such as api_key_env, prices or prices.MODEL.
     """
     workspace = open_workspace(ctx)
-    old, opened = opened_part(workspace, workspace.connections, suite, name)
-    settings = updated(
-        without(old.model_dump(), unset),
+    old, opened = read_part(workspace, workspace.connections, suite, name)
+    settings = merge_settings(
+        drop_settings(old.model_dump(), unset),
         name=new_name,
         base_url=base_url,
         api_key_env=api_key_env,
@@ -123,15 +110,12 @@ def test(
     ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Say whether the endpoint, the key and a model work, from one small request."""
+    """Send one small request to check that the endpoint, the key and a model work."""
     report = open_workspace(ctx).connections.test(suite, name, model=model, embedding=embedding)
-    if as_json:
-        print_json(report.as_json())
-    else:
-        say(f"{'✓' if report.works else '✗'} {report}")
+    print_result(report.as_json(), f"{'✓' if report.works else '✗'} {report}", as_json)
     if not report.works:
         raise typer.Exit(UNFINISHED if report.problem in ("unreachable", "unavailable") else FAILED)
 
 
 def _prices(typed: list[str] | None) -> dict[str, dict[str, float]]:
-    return {model: parse_price(model, text) for model, text in pairs(typed, "--price", "MODEL=IN,OUT").items()}
+    return {model: parse_price(model, text) for model, text in parse_pairs(typed, "--price", "MODEL=IN,OUT").items()}

@@ -1,4 +1,4 @@
-"""`evaltrail demo`."""
+"""The `evaltrail demo` command."""
 
 import os
 import shlex
@@ -8,7 +8,8 @@ from typing import Annotated
 
 import typer
 
-from evaltrail.cli.options import AsJson, Message, argument
+from evaltrail.cli.declarations import argument
+from evaltrail.cli.options import AsJson, Message
 from evaltrail.cli.printing import note, print_json
 
 
@@ -18,9 +19,9 @@ def demo(
     message: Message = None,
     as_json: AsJson = False,
 ) -> None:
-    """Make a sample project and run it, with no key or network. On a terminal, then open it.
+    """Create a sample project and run it, with no key or network. On a terminal, the project then opens.
 
-    Where the demo is there already, it is shown as you left it.
+    If the demo already exists, it is shown as you left it.
     """
     from evaltrail.cli.run.summary import print_summary
     from evaltrail.engine.frontend import create_demo, demo_workspace

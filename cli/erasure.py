@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from evaltrail.cli import exits
-from evaltrail.cli.options import AsJson, DryRun, Message, SuiteName, argument, open_workspace, option
+from evaltrail.cli.declarations import argument, option
+from evaltrail.cli.options import AsJson, DryRun, Message, SuiteName, open_workspace
 from evaltrail.cli.printing import print_error, print_json, say
 from evaltrail.domain.errors import Refused
 
@@ -24,7 +25,7 @@ def redact(
     message: Message = None,
     as_json: AsJson = False,
 ) -> None:
-    """Erase cases' text from every revision and run, and from the log's files, for good. Scores stay.
+    """Permanently erase cases' text from every revision and run, and from the log's files. Scores are kept.
 
     Exits with 3 if some of the text is still in a file under .evaltrail/.
     """
@@ -44,7 +45,7 @@ def prune(
     message: Message = None,
     as_json: AsJson = False,
 ) -> None:
-    """Erase old runs' traces to give their space back. Scores stay, and so does what a kept run refers to."""
+    """Erase old runs' traces to free disk space. Scores are kept, and so is anything that a kept run refers to."""
     done = open_workspace(ctx).runs.prune(
         *runs or (), keep=keep, before=before, suite=suite, outputs=outputs, dry_run=dry_run or not yes, message=message
     )

@@ -1,37 +1,16 @@
-"""`evaltrail evaluator`."""
+"""The `evaltrail evaluator` commands."""
 
 from dataclasses import asdict
 from typing import Annotated, Any
 
 import typer
 
-from evaltrail.cli.kinds import KindName, print_kind, print_kinds
+from evaltrail.cli.declarations import argument, command_group, option
+from evaltrail.cli.kinds import Inputs, KindName, OptionFiles, Options, print_kind, print_kinds
 from evaltrail.cli.listings import print_list
-from evaltrail.cli.options import (
-    AsJson,
-    At,
-    Message,
-    Name,
-    NewName,
-    SuiteName,
-    argument,
-    noun,
-    open_workspace,
-    option,
-    pairs,
-)
+from evaltrail.cli.options import AsJson, At, Message, Name, NewName, SuiteName, open_workspace, parse_pairs
 from evaltrail.cli.printing import note, print_edit, print_json
-from evaltrail.cli.settings import (
-    Inputs,
-    OptionFiles,
-    Options,
-    Unset,
-    changing_kind,
-    typed_inputs,
-    typed_options,
-    updated,
-    without,
-)
+from evaltrail.cli.settings import Unset, drop_settings, hinting_at_unset, merge_settings, parse_inputs, parse_options
 from evaltrail.cli.tables import print_table
 from evaltrail.domain.errors import unknown
 from evaltrail.domain.scoring.evaluators.judges.custom import TEMPLATE
@@ -40,7 +19,7 @@ from evaltrail.domain.text.jsontext import Json
 from evaltrail.engine import EvaluatorSpec
 from evaltrail.presentation.parse_input import parse_objectives
 
-app = noun()
+app = command_group()
 
 
 @app.command()
@@ -75,7 +54,7 @@ def configure(
     message: Message = None,
     as_json: AsJson = False,
 ) -> None:
-    """Add an evaluator, or change one. Only what is given changes.
+    """Add an evaluator, or change one. Settings that you don't give stay as they are.
 
     `evaltrail evaluator kinds KIND` lists a kind's parameters. --unset takes a name such as when, targets,
     objectives.distance or per_target.TARGET. For example:
@@ -93,26 +72,26 @@ def configure(
         error.hint = f"{error.hint} To add it, give --kind; `evaltrail evaluator kinds` lists them."
         raise error
     settings: dict[str, Any] = old.model_dump() if old else {"name": name}
-    fixed, mapped = typed_options(workspace, evaluator_kind(kind), options, files), typed_inputs(inputs)
+    fixed, mapped = parse_options(workspace, evaluator_kind(kind), options, files), parse_inputs(inputs)
     if only_for is None:
-        settings = _with_parameters(without(settings, unset), fixed, mapped)
+        settings = _with_parameters(drop_settings(settings, unset), fixed, mapped)
     else:
         workspace.targets.get(suite, only_for, at=opened)
         overlays = settings.get("per_target", {})
-        overlays[only_for] = _with_parameters(without(overlays.get(only_for, {}), unset), fixed, mapped)
+        overlays[only_for] = _with_parameters(drop_settings(overlays.get(only_for, {}), unset), fixed, mapped)
         settings["per_target"] = {target: own for target, own in overlays.items() if any(own.values())}
-    settings = updated(
+    settings = merge_settings(
         settings,
         name=new_name,
         kind=kind,
         targets=targets or None,
         when=when,
-        extract=pairs(extract, "--extract", "PARAM=PATTERN"),
+        extract=parse_pairs(extract, "--extract", "PARAM=PATTERN"),
         objectives=parse_objectives(objectives),
     )
     spec = EvaluatorSpec.parse(settings)
     if old:
-        with changing_kind(old.kind, kind):
+        with hinting_at_unset(old.kind, kind):
             done = workspace.evaluators.edit(suite, name, spec, opened=opened, message=message)
     else:
         done = workspace.evaluators.add(suite, spec, message=message)
@@ -133,7 +112,7 @@ def list_(ctx: typer.Context, suite: SuiteName, at: At = None, as_json: AsJson =
 
 @app.command()
 def kinds(kind: KindName = None, as_json: AsJson = False) -> None:
-    """List the kinds of evaluator, or show one's parameters."""
+    """List the kinds of evaluator, or show the parameters of one kind."""
     if kind is None:
         print_kinds(KINDS.values(), "evaluator", as_json)
     else:
@@ -148,7 +127,10 @@ def samples(
     """List the sample templates for custom_judge, or print one."""
     if name is not None:
         sample = TEMPLATE.sample(name)
-        print_json(asdict(sample)) if as_json else typer.echo(sample.text)
+        if as_json:
+            print_json(asdict(sample))
+        else:
+            typer.echo(sample.text)
     elif as_json:
         print_json([asdict(sample) for sample in TEMPLATE.samples])
     else:
@@ -158,7 +140,7 @@ def samples(
 
 
 def _with_parameters(settings: dict[str, Any], fixed: dict[str, Json], mapped: dict[str, str]) -> dict[str, Any]:
-    """A parameter is either fixed or mapped, so giving it as one replaces the other."""
+    """Add fixed options and mapped inputs to the settings. Giving a parameter as one removes it as the other."""
     options = {name: value for name, value in settings.get("options", {}).items() if name not in mapped}
     inputs = {name: path for name, path in settings.get("inputs", {}).items() if name not in fixed}
     return settings | {"options": options | fixed, "inputs": inputs | mapped}

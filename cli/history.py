@@ -1,12 +1,14 @@
 """`evaltrail history`, `show`, `diff` and `blame`."""
 
+import math
 from dataclasses import asdict
 from typing import Annotated
 
 import typer
 
+from evaltrail.cli.declarations import MAX_COUNT, argument, limit_option, option
 from evaltrail.cli.history_text import print_blame, print_detail, print_git_note, print_heading, print_operations
-from evaltrail.cli.options import MAX_COUNT, AsJson, At, SuiteName, argument, limit_option, open_workspace, option
+from evaltrail.cli.options import AsJson, At, SuiteName, open_workspace
 from evaltrail.cli.printing import note, print_json, print_json_list, say
 from evaltrail.domain.errors import Refused
 from evaltrail.engine import OperationFilter
@@ -14,29 +16,30 @@ from evaltrail.engine.frontend import parse_operation_number
 from evaltrail.presentation.diff_text import diff_text
 
 Full = Annotated[bool, option("--full", "Show long values in full.")]
-_LISTED = 30
-_PAGE = 20
+_LISTED_OPERATIONS = 30
+_PAGE_SIZE = 20
 
 
 def history(
     ctx: typer.Context,
     suite: Annotated[str | None, argument("SUITE", "List only this suite's operations.", completes="suite")] = None,
     case: Annotated[
-        str | None, option("--case NAME", "List only changes to this case, with their diffs.", completes="case")
+        str | None, option("--case NAME", "List this case's changes, with diffs.", completes="case")
     ] = None,
     actor: Annotated[str | None, option("--actor NAME", "Filter by actor or git author.")] = None,
     since: Annotated[str | None, option("--since TIME", "Start at this day or time.")] = None,
     until: Annotated[str | None, option("--until TIME", "End at this day or time, inclusive.")] = None,
     search: Annotated[str, option("--search TEXT", "Search the summaries, messages, actors and commits.")] = "",
     limit: Annotated[
-        int | None, limit_option(f"Only the latest N; 0 is all. Default: {_LISTED}, or all in JSON.")
+        int | None, limit_option(f"List the latest N; 0 is all. Default: {_LISTED_OPERATIONS}, or all in JSON.")
     ] = None,
     at: At = None,
     as_json: AsJson = False,
 ) -> None:
-    """List who changed what, newest first. `show` opens an operation, and --at takes its number."""
-    past, only = open_workspace(ctx).history, OperationFilter(case, actor, since, until, search, at)
-    limit = _LISTED if limit is None and not as_json else limit or None
+    """List who changed what, newest first. Pass an operation's number to `show` or --at to see more."""
+    past = open_workspace(ctx).history
+    only = OperationFilter(case=case, actor=actor, since=since, until=until, text=search, at=at)
+    limit = _LISTED_OPERATIONS if limit is None and not as_json else limit or None
     operations = past.list(suite, only, limit=limit)
     if as_json:
         print_json_list(
@@ -62,26 +65,25 @@ def show(
     ctx: typer.Context,
     operation: Annotated[str, argument("OPERATION", "The operation's number in `evaltrail history`.")],
     page: Annotated[int, option("--page N", "The page of cases to show.", min=1, max=MAX_COUNT)] = 1,
-    limit: Annotated[int | None, limit_option(f"Cases on a page; 0 is all. Default: {_PAGE}, or all in JSON.")] = None,
+    limit: Annotated[
+        int | None, limit_option(f"Show N cases per page; 0 is all. Default: {_PAGE_SIZE}, or all in JSON.")
+    ] = None,
     case: Annotated[str | None, option("--case NAME", "Show only this case's changes.", completes="case")] = None,
     full: Full = False,
     as_json: AsJson = False,
 ) -> None:
-    """Show what one operation did: who, when and why, then its diff, or what it ran."""
+    """Show who made an operation, when and why, followed by its diff or the run that it started."""
     if (number := parse_operation_number(operation)) is None:
-        hint = (
-            "`evaltrail history` lists them. For a suite, a case or a run, try `suite show`, `case show` or `run show`."
-        )
-        raise Refused(f"{operation[:60]!r} is not an operation's number.", hint)
-    size = (_PAGE if limit is None and (page > 1 or not as_json) else limit) or MAX_COUNT
+        others = "For a suite, a case or a run, try `suite show`, `case show` or `run show`."
+        raise Refused(f"{operation[:60]!r} is not an operation's number.", f"`evaltrail history` lists them. {others}")
+    size = (_PAGE_SIZE if limit is None and (page > 1 or not as_json) else limit) or MAX_COUNT
     detail = open_workspace(ctx).history.show(number, offset=(page - 1) * size, limit=size, case=case)
-    pages = max(1, -(-detail.case_count // size))
+    pages = max(1, math.ceil(detail.case_count / size))
     if page > pages:
         raise Refused(f"Operation {number} has no page {page:,}.", f"Its last is {pages:,}.")
     if as_json:
-        print_json(
-            asdict(detail.operation) | {key: value for key, value in asdict(detail).items() if key != "operation"}
-        )
+        fields = asdict(detail)
+        print_json(fields.pop("operation") | fields)
         return
     print_detail(detail, settings=page == 1, full=full)
     if case is not None and not detail.case_count:
@@ -95,10 +97,8 @@ def show(
 def diff(
     ctx: typer.Context,
     suite: SuiteName,
-    first: Annotated[str, argument("OPERATION", "Compare from just after this operation or time.")],
-    second: Annotated[
-        str | None, argument("OPERATION", "Compare up to just after this operation or time. Default: now.")
-    ] = None,
+    first: Annotated[str, argument("OPERATION", "The earlier operation or time.")],
+    second: Annotated[str | None, argument("OPERATION", "The later operation or time. Default: now.")] = None,
     full: Annotated[bool, option("--full", "Show every case, and long values in full.")] = False,
     as_json: AsJson = False,
 ) -> None:
@@ -118,14 +118,12 @@ def blame(
     ctx: typer.Context,
     suite: SuiteName,
     case: Annotated[str | None, argument("CASE", "Blame this case's values instead.", completes="case")] = None,
-    search: Annotated[
-        str, option("--search WORDS", "List only settings whose full name contains all these words.")
-    ] = "",
+    search: Annotated[str, option("--search WORDS", "List only settings named with all these words.")] = "",
     full: Full = False,
     at: At = None,
     as_json: AsJson = False,
 ) -> None:
-    """Say who last changed each setting of a suite, or each value of a case: when, why, and from what."""
+    """Show who last changed each setting of a suite or each value of a case, when, why, and its earlier value."""
     words = search.casefold().split()
     every = open_workspace(ctx).history.blame(suite, case, at=at)
     found = [each for each in every if all(word in f"{each.owner} {each.label}".casefold() for word in words)]

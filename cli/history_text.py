@@ -1,4 +1,4 @@
-"""Operations and blame as they are printed."""
+"""Prints the output of `history`, `show` and `blame`."""
 
 from collections.abc import Iterator, Sequence
 from itertools import groupby
@@ -25,21 +25,21 @@ def print_operations(operations: Sequence[OperationView]) -> None:
             local_time(each.time),
             authors(each.commits) or each.actor,
             *([each.suite or ""] if several else []),
-            _what(each),
+            _describe(each),
         ]
         for each in operations
     )
     print_table(["#", "When", "Who", *(["Suite"] if several else []), "What"], rows, right=[0], whole=[1], wrap=True)
 
 
-def _what(operation: OperationView) -> str:
+def _describe(operation: OperationView) -> str:
     what = f"{operation.summary}: “{operation.message}”" if operation.message else operation.summary
     if not (commits := operation.commits):
         return what
     source = (
         f"commit {commits[0].hash} “{commits[0].subject}”" if len(commits) == 1 else counted(len(commits), "commit")
     )
-    # Without its notes, the row would seem to credit all of the operation to these commits.
+    # The git notes are included, or the row would seem to credit the whole operation to these commits.
     return " ".join([f"{what} ({source}, applied by {operation.actor})", *operation.git_notes])
 
 
@@ -98,13 +98,15 @@ def _run_fields(detail: OperationDetail) -> Iterator[tuple[str, str]]:
 
 
 def print_blame(found: Sequence[Blame], *, full: bool) -> None:
-    """Under the operation and the commits that last changed them, newest first."""
+    """Print settings grouped by the operation and commits that last changed them, newest first."""
     groups: dict[object, list[Blame]] = {}
     for each in found:
         groups.setdefault((each.operation, each.commits, each.git_notes), []).append(each)
-    # What no commit holds yet is newer than any commit.
+    # Uncommitted changes count as newer than any commit.
     ordered = sorted(
-        groups.values(), key=lambda own: (own[0].operation, not own[0].commits, _time(own[0])), reverse=True
+        groups.values(),
+        key=lambda own: (own[0].operation, not own[0].commits, _latest_commit_time(own[0])),
+        reverse=True,
     )
     for lines in ordered:
         print_heading(lines[0], first=lines is ordered[0])
@@ -117,7 +119,7 @@ def print_blame(found: Sequence[Blame], *, full: bool) -> None:
         note(NO_GIT, "dim")
 
 
-def _time(blame: Blame) -> str:
+def _latest_commit_time(blame: Blame) -> str:
     return max((commit.time for commit in blame.commits), default="")
 
 

@@ -1,9 +1,9 @@
-"""`target kinds` and `evaluator kinds`: help that is read from the kinds' own models."""
+"""The options that configure a target's or an evaluator's kind, and the output of the `kinds` commands."""
 
 from collections.abc import Iterable
 from typing import Annotated
 
-from evaltrail.cli.options import argument
+from evaltrail.cli.declarations import argument, option
 from evaltrail.cli.printing import note, print_json, say
 from evaltrail.cli.tables import print_table
 from evaltrail.domain.scoring.kinds import Kind
@@ -12,18 +12,21 @@ from evaltrail.domain.values.typed import as_text
 from evaltrail.engine.frontend import describe_kind
 
 KindName = Annotated[str | None, argument("KIND", "Show this kind's parameters.", completes="kind")]
+Options = Annotated[list[str] | None, option("--option KEY=VALUE", "A fixed setting of the kind. Repeatable.")]
+OptionFiles = Annotated[list[str] | None, option("--option-file KEY=FILE", "An option that runs read from a file.")]
+Inputs = Annotated[list[str] | None, option("--input PARAM=PATH", "Map a parameter to a path like case.question.")]
 
-_SHAPES = {"structure": "JSON", "any": "JSON or text"}
-_ANY_INPUT = "Any that your code reads. A function's parameter defaults to the column of its name."
+_TYPE_NAMES = {"structure": "JSON", "any": "JSON or text"}
+_ANY_INPUT = "Any input that your code reads. A function's parameter defaults to the column of its name."
 
 
-def print_kinds(kinds: Iterable[type[Kind]], noun: str, as_json: bool) -> None:
+def print_kinds(kinds: Iterable[type[Kind]], group: str, as_json: bool) -> None:
     if as_json:
         print_json([describe_kind(kind) for kind in kinds])
         return
     rows = ([kind.kind, kind.summary().partition(". ")[0].rstrip(".") + "."] for kind in kinds)
     print_table(["Kind", "What it does"], rows, whole=[0], wrap=True)
-    note(f"\n`evaltrail {noun} kinds KIND` shows a kind's parameters.", "dim")
+    note(f"\n`evaltrail {group} kinds KIND` shows a kind's parameters.", "dim")
 
 
 def print_kind(kind: type[Kind], as_json: bool) -> None:
@@ -32,18 +35,18 @@ def print_kind(kind: type[Kind], as_json: bool) -> None:
         return
     say(kind.kind, "bold")
     say(kind.summary(), indent=2)
-    for title, rows in sections_of(kind).items():
+    for title, rows in kind_sections(kind).items():
         say(f"\n{title}", "bold")
         print_table(["", "", ""], rows, whole=[0, 1], wrap=True, indent=2)
 
 
-def sections_of(kind: type[Kind]) -> dict[str, list[list[str]]]:
-    """Rows of a name, a type and a meaning, by title. The manual's reference is made from them too."""
+def kind_sections(kind: type[Kind]) -> dict[str, list[list[str]]]:
+    """Return a kind's help as rows of name, type and meaning, by section title. docs/kinds.md uses them too."""
     found = describe_kind(kind)
     inputs = found.get("inputs", {})
     sections = {
         "Options (--option)" if "inputs" in found else "Parameters (--option or --input)": [
-            [each["name"], _shape(each), _help(each)] for each in found["parameters"]
+            [each["name"], _type_name(each), _help(each)] for each in found["parameters"]
         ],
         "Inputs (--input)": [["(any)", "path", _ANY_INPUT]]
         if inputs is None
@@ -53,8 +56,8 @@ def sections_of(kind: type[Kind]) -> dict[str, list[list[str]]]:
     return {title: rows for title, rows in sections.items() if rows}
 
 
-def _shape(parameter: Json) -> str:
-    return "template" if parameter["template"] else _SHAPES.get(parameter["type"], str(parameter["type"]))
+def _type_name(parameter: Json) -> str:
+    return "template" if parameter["template"] else _TYPE_NAMES.get(parameter["type"], str(parameter["type"]))
 
 
 def _help(parameter: Json) -> str:

@@ -1,4 +1,4 @@
-"""How a suite's parts are shown, alike in each noun's `list` and in `suite show`."""
+"""Prints a suite's parts, for `suite show` and for each command group's `list`."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
@@ -46,12 +46,12 @@ def print_parts(parts: Sequence[NamedSpec], indent: int = 0) -> None:
         print_fields(_FIELDS[type(part)](part), indent=indent + 2)
 
 
-def print_list(parts: Sequence[NamedSpec], as_json: bool, adding: str) -> None:
-    """`adding` is the command that would make one."""
+def print_list(parts: Sequence[NamedSpec], as_json: bool, add_command: str) -> None:
+    """Print the parts, or if there are none, a hint that names `add_command`."""
     if as_json:
         print_json_list(part.model_dump() for part in parts)
     elif not parts:
-        note(f"There are none yet. Add one with `evaltrail {adding}`.")
+        note(f"There are none yet. Add one with `evaltrail {add_command}`.")
     elif columns := [part for part in parts if isinstance(part, ColumnSpec)]:
         print_columns(columns)
     else:
@@ -73,22 +73,19 @@ def _labelled(label: str, lines: Sequence[str | None]) -> Fields:
 
 
 def _options(options: Mapping[str, Json]) -> list[str]:
-    return [
-        f"{key} = the text of {value['$file']}"
-        + (f", then: {one_line(as_text(value['text']), _LONGEST_OPTION)}" if "text" in value else "")
-        if is_file(value)
-        else f"{key} = {one_line(as_text(value), _LONGEST_OPTION)}"
-        for key, value in options.items()
-    ]
+    return [f"{key} = {_option_value(value)}" for key, value in options.items()]
 
 
-def _inputs(inputs: Mapping[str, str]) -> list[str]:
-    return [f"{parameter} ← {path}" for parameter, path in inputs.items()]
+def _option_value(value: Json) -> str:
+    if not is_file(value):
+        return one_line(as_text(value), _LONGEST_OPTION)
+    earlier = f", then: {one_line(as_text(value['text']), _LONGEST_OPTION)}" if "text" in value else ""
+    return f"the text of {value['$file']}{earlier}"
 
 
 def _parameters(part: TargetSpec | EvaluatorSpec | Overlay) -> Fields:
     yield from _labelled("options", _options(part.options))
-    yield from _labelled("inputs", _inputs(part.inputs))
+    yield from _labelled("inputs", [f"{parameter} ← {path}" for parameter, path in part.inputs.items()])
 
 
 def _target(target: TargetSpec) -> Fields:

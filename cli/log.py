@@ -9,21 +9,20 @@ from typing import Annotated
 import typer
 
 from evaltrail.cli import exits
-from evaltrail.cli.options import AsJson, argument, open_workspace, option
+from evaltrail.cli.declarations import argument, option
+from evaltrail.cli.options import AsJson, open_workspace
 from evaltrail.cli.printing import console, print_json, say
 from evaltrail.domain.text.wording import counted
 
 
 def verify(
     ctx: typer.Context,
-    head: Annotated[
-        str | None, option("--head HASH", "Also check that the log still contains this earlier head hash.")
-    ] = None,
+    head: Annotated[str | None, option("--head HASH", "Check that this earlier head is in the log.")] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Check the log's hash chain, and that its derived tables follow from its events. Exits with 1 if not.
+    """Check the log's hash chain, and that its derived tables match its events. Exits with 1 if they don't.
 
-    Keep the head that it prints elsewhere: with --head, it also shows that nothing was cut from the log's end.
+    Save the head hash that this prints. Passing it to --head later proves that no events were cut from the end.
     """
     with _progress("Verifying") as advance:
         found = open_workspace(ctx).verify(head, on_progress=advance)
@@ -41,7 +40,7 @@ def verify(
 
 
 def rebuild(ctx: typer.Context, as_json: AsJson = False) -> None:
-    """Make the log's derived tables again from its events. No event is added or changed."""
+    """Rebuild the log's derived tables from its events. No event is added or changed."""
     with _progress("Rebuilding") as advance:
         events = open_workspace(ctx).rebuild(on_progress=advance)
     if as_json:
@@ -57,7 +56,7 @@ def backup(
 ) -> None:
     """Copy the log to one file, even while a run is writing.
 
-    To restore it, move .evaltrail/ away, make that folder anew, and copy the file to .evaltrail/log.db.
+    To restore it, move .evaltrail/ away, create that folder again, and copy the file to .evaltrail/log.db.
     """
     with _progress("Copying") as advance:
         made = open_workspace(ctx).backup(file, on_progress=advance)

@@ -1,4 +1,4 @@
-"""The `evaltrail` command: its table of nouns, and how it starts and ends."""
+"""The `evaltrail` entry point and its table of commands."""
 
 import gc
 import io
@@ -14,34 +14,35 @@ from typer.core import TyperCommand, TyperGroup
 from typer.main import get_command, get_group
 
 from evaltrail.cli import exits, printing
-from evaltrail.cli.options import open_workspace, option
+from evaltrail.cli.declarations import option
+from evaltrail.cli.options import open_workspace
 from evaltrail.cli.typer_internals import fix_zsh_script
 from evaltrail.domain.errors import Refused
 
-# name: (module, attribute, help). The attribute is a Typer for a noun, or a function for a single command.
+# name: (module, attribute, help). The attribute is a Typer for a command group, or a function for a single command.
 COMMANDS = {
     "demo": ("demo", "demo", "Make a sample project and run it, with no key or network."),
     "run": ("run.commands", "app", "Run a suite, and read the results."),
     "review": ("review", "app", "Label outputs, and see whether the evaluators agree."),
     "rag": ("rag", "rag", "Judge a table of RAG answers, and write an Excel report."),
-    "apply": ("apply", "apply", "Bring a suite file's changes into its suite."),
+    "apply": ("apply", "apply", "Apply a suite file's changes to its suite."),
     "suite": ("suite", "app", "Create, show and export suites, and set their gates."),
-    "column": ("column", "app", "The typed fields that a suite's cases have."),
-    "case": ("case", "app", "The examples that a suite tests."),
-    "source": ("source", "app", "Files and queries whose rows are kept in step as cases."),
-    "connection": ("connection", "app", "The endpoints at which models answer."),
-    "target": ("target", "app", "What is under test: a function, a model, or old outputs."),
-    "evaluator": ("evaluator", "app", "How outputs are scored."),
+    "column": ("column", "app", "Manage the typed fields of a suite's cases."),
+    "case": ("case", "app", "Manage the examples that a suite tests."),
+    "source": ("source", "app", "Manage files and queries whose rows are synced as cases."),
+    "connection": ("connection", "app", "Manage the endpoints that serve models."),
+    "target": ("target", "app", "Manage the functions, models or outputs under test."),
+    "evaluator": ("evaluator", "app", "Manage the evaluators that score outputs."),
     "history": ("history", "history", "List who changed what, newest first."),
     "show": ("history", "show", "Show what one operation did."),
     "diff": ("history", "diff", "Show how a suite differs between two points in its history."),
-    "blame": ("history", "blame", "Say who last changed each setting, or each value of a case."),
-    "undo": ("undo", "undo", "Take back your latest edit, or any other."),
-    "redo": ("undo", "redo", "Bring back the edit that you last undid."),
-    "redact": ("erasure", "redact", "Erase cases' text from the whole log, for good."),
-    "verify": ("log", "verify", "Check that the log is as it was written."),
+    "blame": ("history", "blame", "Show who last changed each setting, or each value of a case."),
+    "undo": ("undo", "undo", "Undo your latest edit, or any other."),
+    "redo": ("undo", "redo", "Redo the edit that you last undid."),
+    "redact": ("erasure", "redact", "Permanently erase cases' text from the whole log."),
+    "verify": ("log", "verify", "Check that the log has not been damaged or altered."),
     "backup": ("log", "backup", "Copy the log to one file, even while a run is writing."),
-    "rebuild": ("log", "rebuild", "Make the log's derived tables again from its events."),
+    "rebuild": ("log", "rebuild", "Rebuild the log's derived tables from its events."),
 }
 
 
@@ -59,7 +60,7 @@ def load_command(name: str) -> Any:
 
 
 class _LazyGroup(TyperGroup):
-    """Lists its commands from the table, and imports only the one that is called."""
+    """A command group that lists every command in `COMMANDS` but imports only the one that is called."""
 
     def __init__(self, **settings: Any) -> None:
         super().__init__(**settings)
@@ -137,7 +138,7 @@ def main() -> None:
     try:
         sys.stdout.flush()
     except OSError:
-        # It has been reported. Python would try again as it exits, and complain.
+        # The error has been reported. Python would flush again as it exits, and print a traceback.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-    gc.freeze()  # or Python goes through every object once more as it exits
+    gc.freeze()  # spares a last collection of every object at exit
     sys.exit(code)

@@ -1,4 +1,4 @@
-"""What commands print. Results go to stdout, and messages to stderr. A `str` is always shown literally."""
+"""Prints results to stdout and messages to stderr. A `str` is never read as markup or as terminal codes."""
 
 from __future__ import annotations
 
@@ -41,36 +41,44 @@ def print_json(document: Any) -> None:
     sys.stdout.write(text + "\n")
 
 
+def print_result(document: Any, text: str, as_json: bool) -> None:
+    """Print a command's result: `document` if `--json` was given, and otherwise `text`."""
+    if as_json:
+        print_json(document)
+    else:
+        say(text)
+
+
 def print_json_list(items: Iterable[Any]) -> None:
-    """An array of any length, an item a line. It is gathered on disk first, so an error can't leave half of it."""
+    """Print a JSON array with one item per line. It is buffered first, so an error can't leave half an array."""
     from tempfile import SpooledTemporaryFile
 
-    with SpooledTemporaryFile(4_000_000, "w+", encoding="utf-8") as gathered:
-        before = "[\n  "
+    with SpooledTemporaryFile(4_000_000, "w+", encoding="utf-8") as buffer:
+        separator = "[\n  "
         for item in items:
-            gathered.write(before + _dumps(item, None))
-            before = ",\n  "
-        gathered.write("\n]\n" if gathered.tell() else "[]\n")
-        gathered.seek(0)
+            buffer.write(separator + _dumps(item, None))
+            separator = ",\n  "
+        buffer.write("\n]\n" if buffer.tell() else "[]\n")
+        buffer.seek(0)
         _json_pending.set(False)
-        shutil.copyfileobj(gathered, sys.stdout)
+        shutil.copyfileobj(buffer, sys.stdout)
 
 
 def console(*, stderr: bool = False) -> Console:
-    """For Rich's own renderables. It reads no markup or emoji codes, and has colour only on a terminal."""
+    """Return a Rich console that ignores markup and emoji codes, and uses colour only on a terminal."""
     from rich.console import Console
 
-    class Unguarded(Console):
+    class RaisingConsole(Console):
         def on_broken_pipe(self) -> None:
             # Rich would exit with 1, which here means a failed gate.
             raise BrokenPipeError
 
     stream = sys.stderr if stderr else sys.stdout
-    return Unguarded(file=stream, force_terminal=stream.isatty(), markup=False, emoji=False, highlight=False)
+    return RaisingConsole(file=stream, force_terminal=stream.isatty(), markup=False, emoji=False, highlight=False)
 
 
 def say(text: str | Text = "", style: str = "", *, stderr: bool = False, indent: int = 0) -> None:
-    """On a terminal, it wraps between words. In a pipe, it is plain and unwrapped. Make a `Text` with `literal`."""
+    """Print text: styled and wrapped on a terminal, plain in a pipe. Build a `Text` argument with `literal`."""
     from evaltrail.presentation.literal import literal
 
     shown = literal(text, style) if isinstance(text, str) else text
@@ -99,8 +107,9 @@ def _labelled(label: str, style: str, text: str) -> None:
     note(line)
 
 
-def warn(text: str) -> None:
-    _labelled("Warning", "bold yellow", text)
+def warn(warnings: Iterable[str]) -> None:
+    for warning in warnings:
+        _labelled("Warning", "bold yellow", warning)
 
 
 def print_error(message: str, hint: str | None = None) -> None:
@@ -109,16 +118,24 @@ def print_error(message: str, hint: str | None = None) -> None:
         _labelled("Hint", "bold cyan", hint)
 
 
-def print_edit(edit: Edit, as_json: bool = False, *, stderr: bool = False) -> None:
-    """What a write did, or would do. With `stderr`, it is a message beside another result."""
+def print_edit(edit: Edit, as_json: bool = False) -> None:
     from dataclasses import asdict
 
-    for warning in edit.warnings:
-        warn(warning)
+    warn(edit.warnings)
     if as_json:
         print_json(asdict(edit))
-    elif not edit.changed:
-        say(f"{edit.suite}: nothing to change." if edit.suite else "Nothing to change.", stderr=stderr)
     else:
-        outcome = f"operation {edit.operation}" if edit.operation else "a dry run: nothing was written"
-        say(f"{edit.suite}: {edit.summary} ({outcome}).", stderr=stderr)
+        say(_describe_edit(edit))
+
+
+def note_edit(edit: Edit) -> None:
+    """Report an edit on stderr, for a command whose result is something else."""
+    warn(edit.warnings)
+    note(_describe_edit(edit))
+
+
+def _describe_edit(edit: Edit) -> str:
+    if not edit.changed:
+        return f"{edit.suite}: nothing to change." if edit.suite else "Nothing to change."
+    outcome = f"operation {edit.operation}" if edit.operation else "a dry run: nothing was written"
+    return f"{edit.suite}: {edit.summary} ({outcome})."

@@ -1,4 +1,4 @@
-"""`evaltrail rag`."""
+"""The `evaltrail rag` command."""
 
 import shlex
 from pathlib import Path
@@ -7,9 +7,10 @@ from typing import Annotated
 import typer
 
 from evaltrail.cli import exits
-from evaltrail.cli.options import AsJson, Message, argument, open_workspace, option, pairs
-from evaltrail.cli.printing import print_edit, print_error, print_json, say, warn
-from evaltrail.cli.run.foreground import Concurrency, Tags, Timeout
+from evaltrail.cli.declarations import argument, option
+from evaltrail.cli.options import AsJson, Message, open_workspace, parse_pairs
+from evaltrail.cli.printing import note_edit, print_error, print_json, say, warn
+from evaltrail.cli.run.launch import Concurrency, Tags, Timeout
 from evaltrail.domain.errors import Refused
 
 _USAGE = "Write `evaltrail rag FILE --model MODEL`, or `evaltrail rag --template FILE.xlsx` for a blank table."
@@ -24,13 +25,9 @@ def rag(
     ] = None,
     api_key_env: Annotated[str | None, option("--api-key-env VAR", "The variable that holds the API key.")] = None,
     name: Annotated[str | None, option("--name NAME", "The suite's name. Default: the file's name.")] = None,
-    report: Annotated[
-        str | None, option("-o --output FILE", "The report to write. Default: NAME-run-NUMBER.xlsx")
-    ] = None,
+    report: Annotated[str | None, option("-o --output FILE", "The report. Default: NAME-run-NUMBER.xlsx")] = None,
     template: Annotated[str | None, option("--template FILE.xlsx", "Write a blank table and stop.")] = None,
-    sheet: Annotated[
-        str | None, option("--sheet NAME|N", "The sheet to read. Default: the one that has the columns.")
-    ] = None,
+    sheet: Annotated[str | None, option("--sheet NAME|N", "The sheet to read. Default: detected.")] = None,
     header: Annotated[int | None, option("--header N", "The line that names the columns.")] = None,
     delimiter: Annotated[
         str | None, option("--delimiter TEXT", "The cell separator, such as ; or tab. Default: detected.")
@@ -66,7 +63,7 @@ def rag(
     from evaltrail.engine import Interrupted, RagOptions, RagResult, RunOptions
 
     reading = {"sheet": sheet, "header": header, "delimiter": delimiter, "encoding": encoding}
-    run = RunOptions.parse({"concurrency": concurrency, "timeout": timeout, "tags": pairs(tag, "--tag")})
+    run = RunOptions.parse({"concurrency": concurrency, "timeout": timeout, "tags": parse_pairs(tag, "--tag")})
     options = RagOptions.parse(
         {"model": model, "base_url": base_url, "api_key_env": api_key_env, "name": name, "report": report}
         | {"reading": {key: value for key, value in reading.items() if value is not None}, "run": run.model_dump()}
@@ -74,9 +71,7 @@ def rag(
     workspace = open_workspace(ctx)
     try:
         with showing_progress() as show:
-            result = workspace.rag.evaluate(
-                file, options, message=message, on_edit=lambda edit: print_edit(edit, stderr=True), on_progress=show
-            )
+            result = workspace.rag.evaluate(file, options, message=message, on_edit=note_edit, on_progress=show)
         code = exits.code_for_run(result.run) if result.report else exits.UNFINISHED
     except Interrupted as interrupted:
         result, code = RagResult(interrupted.run, None, "The run was interrupted."), exits.INTERRUPTED
@@ -88,7 +83,6 @@ def rag(
         hint = f"Unless the run is deleted, `evaltrail run export {result.run.run} -o FILE.xlsx` writes what it has."
         print_error(f"No report was written. {result.report_error}", hint)
     else:
-        for warning in result.report.warnings:
-            warn(warning)
+        warn(result.report.warnings)
         say(f"Report: {report or Path(result.report.file).name}", "bold", stderr=as_json)
     raise typer.Exit(code)

@@ -1,8 +1,8 @@
-"""What `source` and `case import` share: the options that say how to read rows, and the look at them in a dry run."""
+"""The options that say how to read a table, and the preview of its rows that a dry run prints."""
 
 from typing import Annotated
 
-from evaltrail.cli.options import option
+from evaltrail.cli.declarations import option
 from evaltrail.cli.printing import print_edit, print_json, say, warn
 from evaltrail.cli.tables import print_table
 from evaltrail.domain.text.wording import counted
@@ -10,7 +10,7 @@ from evaltrail.domain.values.typed import as_text
 from evaltrail.engine import ImportPreview
 from evaltrail.presentation.literal import one_line
 
-_WIDEST = 60
+_CELL_WIDTH = 60
 
 Key = Annotated[str | None, option("--key COLUMN", "The field that identifies a row and names its case.")]
 Query = Annotated[str | None, option("--query SQL", "The query that selects the rows from a database.")]
@@ -23,21 +23,17 @@ Encoding = Annotated[str | None, option("--encoding NAME", "The file's encoding,
 
 def print_preview(preview: ImportPreview, as_json: bool) -> None:
     if as_json:
-        for warning in preview.edit.warnings:
-            warn(warning)
+        warn(preview.edit.warnings)
         print_json(preview.as_json())
         return
-    columns = ([name, type, "new" * (name in preview.new_columns)] for name, type in preview.columns.items())
+    columns = ([name, type, "new" if name in preview.new_columns else ""] for name, type in preview.columns.items())
     print_table(["Column", "Type", ""], columns)
     if shown := len(preview.first_rows):
         say(f"\n{f'The first {shown} of ' if shown < preview.rows else ''}{counted(preview.rows, 'row')}:", "dim")
-        first = zip(preview.first_names, preview.first_rows, strict=True)
-        print_table(
-            ["Case", *preview.columns],
-            (
-                [name, *(one_line(as_text(values.get(column)), _WIDEST) for column in preview.columns)]
-                for name, values in first
-            ),
+        rows = (
+            [name, *(one_line(as_text(values.get(column)), _CELL_WIDTH) for column in preview.columns)]
+            for name, values in zip(preview.first_names, preview.first_rows, strict=True)
         )
+        print_table(["Case", *preview.columns], rows)
     say()
     print_edit(preview.edit)

@@ -1,18 +1,19 @@
-"""`evaltrail review`."""
+"""The `evaltrail review` commands."""
 
 from dataclasses import asdict
 from typing import Annotated
 
 import typer
 
-from evaltrail.cli.options import AsJson, DryRun, Message, Run, argument, noun, open_workspace, option
+from evaltrail.cli.declarations import argument, command_group, option
+from evaltrail.cli.options import AsJson, DryRun, Message, Run, open_workspace
 from evaltrail.cli.printing import note, print_edit, print_json, print_json_list, say, warn
 from evaltrail.cli.reading import Delimiter, Encoding, Header, Rows, Sheet
 from evaltrail.cli.review_text import print_agreement, print_labels
 from evaltrail.domain.errors import Refused
 from evaltrail.engine.frontend import review_wording as wording
 
-app = noun()
+app = command_group()
 
 Case = Annotated[str, argument("CASE", "The name that the case had in the run.", completes="case")]
 Target = Annotated[str | None, option("--target NAME", "The target, if the run has several.", completes="target")]
@@ -29,7 +30,7 @@ def sample(
     message: Message = None,
     as_json: AsJson = False,
 ) -> None:
-    """Draw cases at random to be labelled. A run has one sample, which a larger --size adds to."""
+    """Draw a random sample of cases to label. A run has one sample, and a larger --size extends it."""
     queue = open_workspace(ctx).reviews.draw(run, size, seed=seed, message=message)
     if as_json:
         print_json(queue.as_json())
@@ -51,7 +52,7 @@ def label(
     message: Message = None,
     as_json: AsJson = False,
 ) -> None:
-    """Record your verdict on a trial's output. Its scores stay as they are."""
+    """Label a trial's output as pass or fail. The trial's scores don't change."""
     workspace = open_workspace(ctx)
     id, reviews = workspace.runs.get(run).id, workspace.reviews
     print_edit(reviews.label(id, reviews.find(id, case, target, iteration), verdict, reason, message=message), as_json)
@@ -67,7 +68,7 @@ def unlabel(
     message: Message = None,
     as_json: AsJson = False,
 ) -> None:
-    """Take a trial's label back."""
+    """Remove a trial's label."""
     workspace = open_workspace(ctx)
     id, reviews = workspace.runs.get(run).id, workspace.reviews
     print_edit(reviews.unlabel(id, reviews.find(id, case, target, iteration), message=message), as_json)
@@ -95,7 +96,7 @@ def import_(
     message: Message = None,
     as_json: AsJson = False,
 ) -> None:
-    """Take labels from a table, all or none. A run's export with a column of labels added will do."""
+    """Import labels from a table, such as a run's export with a label column. One bad row rejects the file."""
     done = open_workspace(ctx).reviews.import_file(
         file,
         run,
@@ -109,8 +110,7 @@ def import_(
         delimiter=delimiter,
         encoding=encoding,
     )
-    for warning in done.warnings:
-        warn(warning)
+    warn(done.warnings)
     if as_json:
         print_json(asdict(done))
     else:
@@ -125,7 +125,7 @@ def list_(
     waiting: Annotated[bool, option("--waiting", "List the sample's trials that lack a label.")] = False,
     as_json: AsJson = False,
 ) -> None:
-    """List a run's labels, or the trials that wait for one."""
+    """List a run's labels, or the sampled trials that have no label yet."""
     workspace = open_workspace(ctx)
     found = workspace.runs.get(run)
     queue = workspace.reviews.queue(found.id, target)
@@ -151,7 +151,7 @@ def agreement(
     full: Annotated[bool, option("--full", "List all disagreements, not just the first 10.")] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Set each evaluator against the labels, and correct the pass rate for their bias."""
+    """Compare each evaluator with the labels, and correct the pass rate for the evaluators' bias."""
     workspace = open_workspace(ctx)
     found = workspace.runs.get(run)
     measured = workspace.reviews.agreement(found.id, target)

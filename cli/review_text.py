@@ -1,35 +1,31 @@
-"""Labels and agreement as they are printed."""
-
-from __future__ import annotations
+"""Prints a run's labels, and how well the evaluators agree with them."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from evaltrail.cli.printing import note, say
 from evaltrail.cli.tables import print_table
 from evaltrail.domain.values.typed import as_text
+from evaltrail.engine import Agreement, EvaluatorAgreement, RunView, TrialView
 from evaltrail.engine.frontend import review_wording as wording
 from evaltrail.presentation.literal import one_line
 
-if TYPE_CHECKING:
-    from evaltrail.engine import Agreement, EvaluatorAgreement, RunView, TrialView
-
-_LISTED = 10
-_CELL = 200
+_LISTED_DISAGREEMENTS = 10
+_CELL_WIDTH = 200
 
 
 def _headers(run: RunView) -> list[str]:
-    return ["Case", *["Target"] * (len(run.targets) > 1), *["#"] * (run.iterations > 1)]
+    return ["Case", *(["Target"] if len(run.targets) > 1 else []), *(["#"] if run.iterations > 1 else [])]
 
 
 def _names(run: RunView, trial: TrialView) -> list[str]:
-    return [trial.case, *[trial.target] * (len(run.targets) > 1), *[str(trial.iteration)] * (run.iterations > 1)]
+    cells = {"Case": trial.case, "Target": trial.target, "#": str(trial.iteration)}
+    return [cells[header] for header in _headers(run)]
 
 
 def print_labels(run: RunView, trials: Sequence[TrialView], *, waiting: bool) -> None:
     if waiting:
-        # Without the outcome, which would sway whoever labels them.
-        rows = [[*_names(run, trial), one_line(as_text(trial.output), _CELL)] for trial in trials]
+        # The outcome is left out, because it would bias the person who labels the trials.
+        rows = [[*_names(run, trial), one_line(as_text(trial.output), _CELL_WIDTH)] for trial in trials]
         print_table([*_headers(run), "Output"], rows, wrap=True, empty="No trial waits for a label.")
         return
     rows = [
@@ -60,9 +56,9 @@ def _print_evaluator(run: RunView, found: EvaluatorAgreement, full: bool) -> Non
     say(wording.about_evaluator(found), indent=2)
     if found.confusion.total:
         print_table(wording.MATRIX_HEADERS, wording.matrix_rows(found), right=[1, 2], indent=2)
-    shown = found.disagreements[: None if full else _LISTED]
+    shown = found.disagreements[: None if full else _LISTED_DISAGREEMENTS]
     rows = [
-        [*_names(run, each.trial), each.said, label.verdict, one_line(each.note, _CELL), label.reason or ""]
+        [*_names(run, each.trial), each.said, label.verdict, one_line(each.note, _CELL_WIDTH), label.reason or ""]
         for each in shown
         if (label := each.trial.label)
     ]

@@ -1,10 +1,11 @@
-"""From what is typed to a part's settings: options by their types, and changes that touch only what is given."""
+"""Applies command-line changes to the settings of a suite's part, leaving all other settings as they are."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Annotated, Any, TypeVar
 
-from evaltrail.cli.options import option, pairs
+from evaltrail.cli.declarations import option
+from evaltrail.cli.options import parse_pairs
 from evaltrail.domain.errors import Refused, unknown
 from evaltrail.domain.scoring.kinds import Kind
 from evaltrail.domain.text.jsontext import Json
@@ -15,38 +16,34 @@ from evaltrail.presentation.parse_input import parameter_of
 
 S = TypeVar("S", bound=NamedSpec)
 
-Options = Annotated[list[str] | None, option("--option KEY=VALUE", "A fixed setting of the kind. Repeatable.")]
-OptionFiles = Annotated[
-    list[str] | None, option("--option-file KEY=FILE", "An option whose value each run reads from a file.")
-]
-Inputs = Annotated[
-    list[str] | None, option("--input PARAM=PATH", "Read a parameter from a path, such as case.question.")
-]
 Unset = Annotated[list[str] | None, option("--unset SETTING", "Remove a setting. Name it as in a suite file.")]
 
 
-def typed_options(
+def parse_options(
     workspace: Workspace, kind: type[Kind], options: list[str] | None, files: list[str] | None
 ) -> dict[str, Json]:
-    """Files are typed relative to the current folder, and stored relative to the project."""
-    typed = {key: parameter_of(kind, key).parse(text) for key, text in pairs(options, "--option").items()}
-    for key, file in pairs(files, "--option-file", "KEY=FILE").items():
+    """Parse `--option` and `--option-file` values. File paths are made relative to the project's root."""
+    typed = {key: parameter_of(kind, key).parse(text) for key, text in parse_pairs(options, "--option").items()}
+    for key, file in parse_pairs(files, "--option-file", "KEY=FILE").items():
         if key in typed:
             raise Refused(f"The option {key!r} is given both as a value and as a file.", "Give it once.")
         typed[key] = {"$file": file}
     return rebase_options(kind, typed, workspace.folder, workspace.root)
 
 
-def typed_inputs(inputs: list[str] | None) -> dict[str, str]:
-    return pairs(inputs, "--input", "PARAM=PATH")
+def parse_inputs(inputs: list[str] | None) -> dict[str, str]:
+    return parse_pairs(inputs, "--input", "PARAM=PATH")
 
 
-def given(**settings: Any) -> dict[str, Any]:
+def drop_none(**settings: Any) -> dict[str, Any]:
     return {key: value for key, value in settings.items() if value is not None}
 
 
-def without(settings: Mapping[str, Any], unset: Iterable[str] | None) -> dict[str, Any]:
-    """Less each `when`, `options` or `options.model`; a bare `model` will do where only one section has it."""
+def drop_settings(settings: Mapping[str, Any], unset: Iterable[str] | None) -> dict[str, Any]:
+    """Return the settings without those that `--unset` names, such as `when`, `options` or `options.model`.
+
+    A bare `model` is enough if only one section has that key.
+    """
     places: dict[str, tuple[str, str | None]] = {}
     for section, value in settings.items():
         if section not in ("name", "kind"):
@@ -67,23 +64,23 @@ def without(settings: Mapping[str, Any], unset: Iterable[str] | None) -> dict[st
     return left
 
 
-def updated(settings: Mapping[str, Any], **changes: Any) -> dict[str, Any]:
-    """None changes nothing, and a map is laid over the one that is there."""
+def merge_settings(settings: Mapping[str, Any], **changes: Any) -> dict[str, Any]:
+    """Return the settings with `changes` applied. None is ignored, and a dict is merged into the existing one."""
     return dict(settings) | {
         key: settings.get(key, {}) | value if isinstance(value, dict) else value
-        for key, value in given(**changes).items()
+        for key, value in drop_none(**changes).items()
     }
 
 
-def opened_part(workspace: Workspace, parts: Parts[S], suite: str, name: str) -> tuple[S, int | None]:
-    """A part and the operation at which it was read, so that saving it keeps what others changed meanwhile."""
+def read_part(workspace: Workspace, parts: Parts[S], suite: str, name: str) -> tuple[S, int | None]:
+    """Return a part and the latest operation. Saving against that operation preserves others' concurrent edits."""
     opened = workspace.history.latest() or None
     return parts.get(suite, name, at=opened), opened
 
 
 @contextmanager
-def changing_kind(old: str | None, new: str | None) -> Iterator[None]:
-    """The old kind's settings stay, as all that isn't given does. Where they don't fit, say how to drop them."""
+def hinting_at_unset(old: str | None, new: str | None) -> Iterator[None]:
+    """Suggest `--unset` if an edit is refused because the old kind's settings don't fit the new kind."""
     try:
         yield
     except Refused as error:

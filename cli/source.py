@@ -1,9 +1,10 @@
-"""`evaltrail source`."""
+"""The `evaltrail source` commands."""
 
 from typing import Annotated, Any
 
 import typer
 
+from evaltrail.cli.declarations import argument, command_group, option
 from evaltrail.cli.listings import print_list
 from evaltrail.cli.options import (
     AsJson,
@@ -14,41 +15,26 @@ from evaltrail.cli.options import (
     NameToAdd,
     NewName,
     SuiteName,
-    argument,
-    noun,
     open_workspace,
-    option,
-    pairs,
+    parse_pairs,
 )
 from evaltrail.cli.printing import print_edit
 from evaltrail.cli.reading import Delimiter, Encoding, Header, Key, Query, Rows, Sheet, print_preview
-from evaltrail.cli.settings import Unset, given, opened_part, without
+from evaltrail.cli.settings import Unset, drop_none, drop_settings, read_part
 from evaltrail.cli.source_shorthand import parse_column_mapping, parse_link_setting
 from evaltrail.domain.errors import unknown, within
 from evaltrail.engine import LinkSpec, SourceSpec, Workspace
 from evaltrail.engine.frontend import FILE_SETTINGS, LOCATION_SETTINGS, rebase_path
 
-app = noun()
+app = command_group()
 
 File = Annotated[str | None, option("--path FILE", "A file, or a URL such as s3://bucket/cases.csv.")]
 Database = Annotated[str | None, option("--database FILE", "The SQLite file that --query reads.")]
-DatabaseEnv = Annotated[
-    str | None, option("--database-env VAR", "The variable that holds the SQLAlchemy URL that --query reads.")
-]
-Links = Annotated[
-    list[str] | None,
-    option(
-        "--link NAME.SETTING=VALUE",
-        "Link a table: items.path=items.csv, items.key=sku, items.on=id=order_id, items.many=true. Repeatable.",
-    ),
-]
-Columns = Annotated[
-    list[str] | None,
-    option(
-        "--column COLUMN=FEED",
-        "Fill a column from object, field:NAME, link:NAME, link:NAME.FIELD or value:VALUE. Repeatable.",
-    ),
-]
+DatabaseEnv = Annotated[str | None, option("--database-env VAR", "The variable that holds a SQLAlchemy URL.")]
+_LINK = "Link a table: items.path=items.csv, items.key=sku, items.on=id=order_id, items.many=true. Repeatable."
+_COLUMN = "Fill a column from object, field:NAME, link:NAME, link:NAME.FIELD or value:VALUE. Repeatable."
+Links = Annotated[list[str] | None, option("--link NAME.SETTING=VALUE", _LINK)]
+Columns = Annotated[list[str] | None, option("--column COLUMN=FEED", _COLUMN)]
 
 
 @app.command()
@@ -74,10 +60,10 @@ def add(
 ) -> None:
     """Add a file or a query whose rows become cases, and sync it.
 
-    Without --column, each field fills the column of its name. Missing columns are created.
+    Without --column, each field fills the column of the same name. Missing columns are created.
     """
     workspace = open_workspace(ctx)
-    spec = _changed(workspace, {"name": name}, ctx.params, links, columns)
+    spec = _build_spec(workspace, {"name": name}, ctx.params, links, columns)
     if dry_run:
         print_preview(workspace.sources.preview_add(suite, spec), as_json)
     else:
@@ -107,19 +93,23 @@ def edit(
     message: Message = None,
     as_json: AsJson = False,
 ) -> None:
-    """Change a source, and sync it. Only what is given changes.
+    """Change a source, and sync it. Settings that you don't give stay as they are.
 
     --unset takes a name such as key, links.NAME, columns.NAME or columns.
     """
     workspace = open_workspace(ctx)
-    old, opened = opened_part(workspace, workspace.sources, suite, name)
-    unfilled = [each for each in unset or () if each.startswith("columns.")]
-    settings = without(old.model_dump(), [each for each in unset or () if each not in unfilled]) | given(name=new_name)
-    if old.columns is None and (columns or unfilled):
-        # The other columns must go on being filled, so what was implied is spelled out.
-        unfed = _changed(workspace, settings, ctx.params, links, None)
-        settings["columns"] = {each: feed.written() for each, feed in workspace.sources.feeds(suite, unfed).items()}
-    spec = _changed(workspace, without(settings, unfilled), ctx.params, links, columns)
+    old, opened = read_part(workspace, workspace.sources, suite, name)
+    unmapped = [each for each in unset or () if each.startswith("columns.")]
+    settings = drop_settings(old.model_dump(), [each for each in unset or () if each not in unmapped]) | drop_none(
+        name=new_name
+    )
+    if old.columns is None and (columns or unmapped):
+        # The other columns must still be filled, so their implicit mappings are made explicit.
+        unmapped_spec = _build_spec(workspace, settings, ctx.params, links, None)
+        settings["columns"] = {
+            each: feed.written() for each, feed in workspace.sources.feeds(suite, unmapped_spec).items()
+        }
+    spec = _build_spec(workspace, drop_settings(settings, unmapped), ctx.params, links, columns)
     if dry_run:
         print_preview(workspace.sources.preview(suite, spec, name=name), as_json)
     else:
@@ -154,44 +144,43 @@ def sync(
     message: Message = None,
     as_json: AsJson = False,
 ) -> None:
-    """Read sources again. Only what changed is recorded."""
+    """Read sources again, and record the cases that changed."""
     print_edit(open_workspace(ctx).sources.sync(suite, *names or (), dry_run=dry_run, message=message), as_json)
 
 
-def _changed(
+def _build_spec(
     workspace: Workspace,
     settings: dict[str, Any],
     options: dict[str, Any],
     links: list[str] | None,
     columns: list[str] | None,
 ) -> SourceSpec:
-    table = given(**{name: options[name] for name in (*LOCATION_SETTINGS, "query", "key", *FILE_SETTINGS)})
-    settings = _laid_over(workspace, settings, table)
+    table = drop_none(**{name: options[name] for name in (*LOCATION_SETTINGS, "query", "key", *FILE_SETTINGS)})
+    settings = _merge_table_settings(workspace, settings, table)
     by_link: dict[str, dict[str, Any]] = {}
-    for place, text in pairs(links, "--link", "NAME.SETTING=VALUE").items():
+    for place, text in parse_pairs(links, "--link", "NAME.SETTING=VALUE").items():
         link, _, setting = place.rpartition(".") if "." in place else (place, "", "path")
         with within(f"--link {place}"):
             if setting not in LinkSpec.model_fields:
                 raise unknown("setting", setting, LinkSpec.model_fields)
             by_link.setdefault(link, {})[setting] = parse_link_setting(setting, text)
     old = settings.get("links", {})
-    settings["links"] = old | {link: _laid_over(workspace, old.get(link, {}), new) for link, new in by_link.items()}
-    for column, text in pairs(columns, "--column", "COLUMN=FEED").items():
+    settings["links"] = old | {
+        link: _merge_table_settings(workspace, old.get(link, {}), new) for link, new in by_link.items()
+    }
+    for column, text in parse_pairs(columns, "--column", "COLUMN=FEED").items():
         with within(f"--column {column}"):
-            settings["columns"] = (settings.get("columns") or {}) | {
-                column: parse_column_mapping(text, settings["links"]).written()
-            }
+            mapping = parse_column_mapping(text, settings["links"]).written()
+        settings["columns"] = (settings.get("columns") or {}) | {column: mapping}
     return SourceSpec.parse(settings)
 
 
-def _laid_over(workspace: Workspace, old: dict[str, Any], new: dict[str, Any]) -> dict[str, Any]:
-    """A new place for the rows takes the old one's place, and what only fitted that goes with it."""
+def _merge_table_settings(workspace: Workspace, old: dict[str, Any], new: dict[str, Any]) -> dict[str, Any]:
+    """Merge `new` over `old`. A new file or database also drops the settings that applied only to the old one."""
     files = {
         name: rebase_path(new[name], workspace.folder, workspace.root) for name in ("path", "database") if new.get(name)
     }
-    stale = (
-        (*LOCATION_SETTINGS, *(("query",) if "path" in new else FILE_SETTINGS))
-        if new.keys() & LOCATION_SETTINGS
-        else ()
-    )
+    stale: list[str] = []
+    if new.keys() & LOCATION_SETTINGS:
+        stale = [*LOCATION_SETTINGS, *(["query"] if "path" in new else FILE_SETTINGS)]
     return {name: value for name, value in old.items() if name not in stale} | new | files

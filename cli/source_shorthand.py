@@ -1,4 +1,4 @@
-"""A column's feed and a link's settings, each as one line of text."""
+"""Parses and formats the one-line values of `source --column` and `source --link`."""
 
 from collections.abc import Collection
 from contextlib import suppress
@@ -35,7 +35,7 @@ def format_column_mapping(feed: FeedSpec) -> str:
 
 
 def parse_link_setting(setting: str, text: str) -> Json:
-    """Empty text takes a setting back. `on` reads `id=order_id`, with commas between several pairs."""
+    """Parse a link's setting. Empty text unsets it, and `on` takes comma-separated pairs such as `id=order_id`."""
     if setting == "on":
         pairs = (pair.partition("=") for pair in text.split(",") if pair.strip())
         return {ours.strip(): (theirs or ours).strip() for ours, _, theirs in pairs}
@@ -45,7 +45,7 @@ def parse_link_setting(setting: str, text: str) -> Json:
 
 
 def _constant(text: str) -> Json:
-    """JSON, unless reading it so would change how it is written, as for the version 1.10."""
+    """Parse the text as JSON, unless that would change how it is written, as it would for the version 1.10."""
     with suppress(ValueError):
         if isinstance(value := loads(text), str | list | dict) or as_text(value) == text:
             return value

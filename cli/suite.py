@@ -1,23 +1,14 @@
-"""`evaltrail suite`."""
+"""The `evaltrail suite` commands."""
 
 from typing import Annotated
 
 import typer
 
+from evaltrail.cli.declarations import argument, command_group, option
 from evaltrail.cli.listings import gate_rules, print_columns, print_parts
-from evaltrail.cli.options import (
-    AsJson,
-    At,
-    Message,
-    NewNameArgument,
-    SuiteName,
-    argument,
-    noun,
-    open_workspace,
-    option,
-)
-from evaltrail.cli.printing import print_edit, print_json, print_json_list, say
-from evaltrail.cli.settings import Unset, given, updated, without
+from evaltrail.cli.options import AsJson, At, Message, NewNameArgument, SuiteName, open_workspace
+from evaltrail.cli.printing import print_edit, print_json, print_json_list, print_result, say
+from evaltrail.cli.settings import Unset, drop_none, drop_settings, merge_settings
 from evaltrail.cli.tables import print_table
 from evaltrail.domain.suite.model import SECTIONS
 from evaltrail.domain.text.jsontext import Json
@@ -26,7 +17,7 @@ from evaltrail.engine import GateSpec, OutputSpec, Refused, SuiteView
 from evaltrail.engine.frontend import output_in_words, rebase_spec
 from evaltrail.presentation.parse_input import parse_objectives
 
-app = noun()
+app = command_group()
 
 
 @app.command()
@@ -84,7 +75,7 @@ def print_suite(found: SuiteView, as_json: bool) -> None:
     for section in SECTIONS:
         if parts := getattr(found, section):
             say(f"\n{section.capitalize()}", "bold cyan")
-            (print_columns if section == "columns" else print_parts)(parts, 2)
+            (print_columns if section == "columns" else print_parts)(parts, indent=2)
     say("\nGate", "bold cyan")
     say("\n".join(gate_rules(found.gate)), indent=2)
     if place := output_in_words(found.output):
@@ -94,11 +85,7 @@ def print_suite(found: SuiteView, as_json: bool) -> None:
 
 @app.command()
 def rename(
-    ctx: typer.Context,
-    suite: SuiteName,
-    new_name: NewNameArgument,
-    message: Message = None,
-    as_json: AsJson = False,
+    ctx: typer.Context, suite: SuiteName, new_name: NewNameArgument, message: Message = None, as_json: AsJson = False
 ) -> None:
     """Rename a suite. Its history and runs stay with it."""
     print_edit(open_workspace(ctx).suites.rename(suite, new_name, message=message), as_json)
@@ -112,7 +99,7 @@ def archive(ctx: typer.Context, suite: SuiteName, message: Message = None, as_js
 
 @app.command()
 def restore(ctx: typer.Context, suite: SuiteName, message: Message = None, as_json: AsJson = False) -> None:
-    """Bring an archived suite back."""
+    """Restore an archived suite."""
     print_edit(open_workspace(ctx).suites.restore(suite, message=message), as_json)
 
 
@@ -126,10 +113,7 @@ def export(
 ) -> None:
     """Write a suite as a suite file. Cases that come from a source are left out."""
     open_workspace(ctx).suites.export(suite, file, at=at)
-    if as_json:
-        print_json({"suite": suite, "file": file})
-    else:
-        say(f"{suite}: written to {file}.")
+    print_result({"suite": suite, "file": file}, f"{suite}: written to {file}.", as_json)
 
 
 @app.command()
@@ -138,17 +122,14 @@ def schema(
     file: Annotated[str | None, option("-o --output FILE", "Write to this file instead of stdout.")] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Give the suite file's JSON Schema, with which editors complete and check it."""
+    """Print the JSON Schema of suite files, which editors use for completion and validation."""
     from evaltrail.engine.frontend import suite_schema, write_schema
 
     if file is None:
         print_json(suite_schema())
         return
     write_schema(open_workspace(ctx).folder / file)
-    if as_json:
-        print_json({"file": file})
-    else:
-        say(f"The schema is written to {file}.")
+    print_result({"file": file}, f"The schema is written to {file}.", as_json)
 
 
 @app.command()
@@ -167,21 +148,21 @@ def gate(
     message: Message = None,
     as_json: AsJson = False,
 ) -> None:
-    """Show or change what a run must meet to exit with 0.
+    """Show or change the conditions that a run must meet to exit with 0.
 
-    Only what is given changes. --unset takes min_pass_rate, metrics or one metric's name.
+    Settings that you don't give stay as they are. --unset takes min_pass_rate, metrics or one metric's name.
     """
     workspace = open_workspace(ctx)
     opened = workspace.history.latest() or None
     old = workspace.suites.get(suite, at=opened if at is None else at).gate
     if min_pass_rate is not None or metrics or unset:
         _refuse_past(at)
-        new = updated(without(old.model_dump(), unset), min_pass_rate=min_pass_rate, metrics=parse_objectives(metrics))
+        new = merge_settings(
+            drop_settings(old.model_dump(), unset), min_pass_rate=min_pass_rate, metrics=parse_objectives(metrics)
+        )
         print_edit(workspace.suites.set_gate(suite, GateSpec.parse(new), opened=opened, message=message), as_json)
-    elif as_json:
-        print_json(old.model_dump())
     else:
-        say("\n".join(gate_rules(old)))
+        print_result(old.model_dump(), "\n".join(gate_rules(old)), as_json)
 
 
 @app.command()
@@ -206,18 +187,16 @@ def output(
     workspace = open_workspace(ctx)
     opened = workspace.history.latest() or None
     old = workspace.suites.get(suite, at=opened if at is None else at).output
-    said = given(path=path, database=database, database_env=database_env, table=table)
-    if off and said:
+    changes = drop_none(path=path, database=database, database_env=database_env, table=table)
+    if off and changes:
         raise Refused("--off takes no file or table.", "Give one or the other.")
-    if off or said:
+    if off or changes:
         _refuse_past(at)
-        typed = rebase_spec(OutputSpec.parse(said), workspace.folder, workspace.root)
-        new = old.changed(table=table) if said.keys() == {"table"} else typed
+        typed = rebase_spec(OutputSpec.parse(changes), workspace.folder, workspace.root)
+        new = old.changed(table=table) if changes.keys() == {"table"} else typed
         print_edit(workspace.suites.set_output(suite, new, opened=opened, message=message), as_json)
-    elif as_json:
-        print_json(old.model_dump())
     else:
-        say(output_in_words(old) or f"{suite} has no output.")
+        print_result(old.model_dump(), output_in_words(old) or f"{suite} has no output.", as_json)
 
 
 def _refuse_past(at: str | None) -> None:

@@ -1,4 +1,4 @@
-"""Tables: fitted to a terminal's width, and whole in a pipe, where a row is always one line."""
+"""Prints tables: fitted to the width of a terminal, or untruncated with one line per row in a pipe."""
 
 import sys
 from collections.abc import Collection, Iterable, Sequence
@@ -11,7 +11,7 @@ from evaltrail.cli.printing import console, note
 from evaltrail.presentation.literal import one_line
 
 Cell = str | Text
-GAP = 2
+_GAP = 2
 _MEASURED_ROWS = 1000
 _WIDEST_PADDING = 60
 _NARROWEST = 8
@@ -27,9 +27,10 @@ def print_table(
     empty: str | None = None,
     indent: int = 0,
 ) -> None:
-    """`right` and `whole` are the columns to align right and never to narrow. `empty` is said if there are no rows.
+    """Print rows as they arrive, or the message `empty` if there are none.
 
-    A cell too wide for the terminal ends in `…`, or with `wrap` goes on below. Rows are printed as they come.
+    `right` has the indexes of right-aligned columns, and `whole` those of columns that are never narrowed. A cell
+    that is too wide for the terminal ends in `…`, or continues on the next line if `wrap` is set.
     """
     rest = iter(rows)
     first = list(islice(rest, _MEASURED_ROWS))
@@ -45,13 +46,13 @@ def print_table(
     ]
     if not terminal:
         for row in chain(heading, first, rest):
-            padded = [_padded(one_line(str(cell)), widths[i], i in right) for i, cell in enumerate(row)]
-            sys.stdout.write((" " * indent + (" " * GAP).join(padded)).rstrip() + "\n")
+            padded = [_pad(one_line(str(cell)), widths[i], right=i in right) for i, cell in enumerate(row)]
+            sys.stdout.write((" " * indent + (" " * _GAP).join(padded)).rstrip() + "\n")
         return
-    widths = _fitted(widths, terminal.width - indent, {*right, *whole})
+    widths = _fit_widths(widths, terminal.width - indent, {*right, *whole})
     for row in chain(heading, first, rest):
         cells = [
-            list(_shown(cell, None).wrap(terminal, max(width, 1))) if wrap else [_shown(cell, width)]
+            list(_cell_text(cell, None).wrap(terminal, max(width, 1))) if wrap else [_cell_text(cell, width)]
             for cell, width in zip(row, widths, strict=False)
         ]
         for level in range(max(map(len, cells))):
@@ -60,7 +61,7 @@ def print_table(
                 part = lines[level] if level < len(lines) else Text()
                 part.rstrip()
                 part.align("right" if i in right else "left", widths[i])
-                line.append_text(part).append(" " * GAP)
+                line.append_text(part).append(" " * _GAP)
             line.rstrip()
             terminal.print(line, soft_wrap=True)
     if hidden := headers[len(widths) :]:
@@ -68,29 +69,29 @@ def print_table(
 
 
 def print_fields(fields: Iterable[tuple[str, Cell]], *, indent: int = 0) -> None:
-    """Labels with their values beside them."""
+    """Print each label with its value beside it."""
     print_table(["", ""], [(Text(label, "dim"), value) for label, value in fields], wrap=True, indent=indent)
 
 
-def _padded(text: str, width: int, right: bool) -> str:
+def _pad(text: str, width: int, *, right: bool) -> str:
     padding = " " * (width - cell_len(text))
     return padding + text if right else text + padding
 
 
-def _shown(cell: Cell, width: int | None) -> Text:
+def _cell_text(cell: Cell, width: int | None) -> Text:
     line = one_line(str(cell), width)
     if isinstance(cell, str):
         return Text(line)
     return cell.copy() if line == cell.plain else Text(line, cell.style)
 
 
-def _fitted(wanted: list[int], room: int, whole: Collection[int]) -> list[int]:
-    """The widest columns give way first. Where that isn't enough, the last ones are left out."""
+def _fit_widths(wanted: list[int], room: int, whole: Collection[int]) -> list[int]:
+    """Return column widths that fit in `room`. The widest columns shrink first, then the last ones are dropped."""
 
     def within(cap: int) -> list[int]:
         return [width if i in whole else min(width, cap) for i, width in enumerate(wanted)]
 
     for cap in range(room, _NARROWEST - 1, -1):
-        if sum(widths := within(cap)) + GAP * (len(widths) - 1) <= room:
+        if sum(widths := within(cap)) + _GAP * (len(widths) - 1) <= room:
             return widths
-    return _fitted(wanted[:-1], room, whole) if len(wanted) > 1 else [max(min(wanted[0], room), 1)]
+    return _fit_widths(wanted[:-1], room, whole) if len(wanted) > 1 else [max(min(wanted[0], room), 1)]

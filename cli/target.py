@@ -1,43 +1,29 @@
-"""`evaltrail target`."""
+"""The `evaltrail target` commands."""
 
 from typing import Annotated
 
 import typer
 
 from evaltrail.cli import exits
-from evaltrail.cli.kinds import KindName, print_kind, print_kinds
+from evaltrail.cli.declarations import argument, command_group, option
+from evaltrail.cli.kinds import Inputs, KindName, OptionFiles, Options, print_kind, print_kinds
 from evaltrail.cli.listings import print_list
-from evaltrail.cli.options import (
-    AsJson,
-    At,
-    Message,
-    Name,
-    NameToAdd,
-    NewName,
-    SuiteName,
-    argument,
-    noun,
-    open_workspace,
-    option,
-)
+from evaltrail.cli.options import AsJson, At, Message, Name, NameToAdd, NewName, SuiteName, open_workspace
 from evaltrail.cli.printing import print_edit, print_json
 from evaltrail.cli.settings import (
-    Inputs,
-    OptionFiles,
-    Options,
     Unset,
-    changing_kind,
-    opened_part,
-    typed_inputs,
-    typed_options,
-    updated,
-    without,
+    drop_settings,
+    hinting_at_unset,
+    merge_settings,
+    parse_inputs,
+    parse_options,
+    read_part,
 )
 from evaltrail.domain.values.typed import plain
 from evaltrail.engine import TargetSpec
 from evaltrail.engine.frontend import TARGET_KINDS, target_kind
 
-app = noun()
+app = command_group()
 
 _KIND = option("--kind KIND", f"One of: {', '.join(TARGET_KINDS)}.", completes="kind")
 Messages = Annotated[str | None, option("--messages PATH", "The path to an agent's messages, such as output.steps.")]
@@ -56,7 +42,7 @@ def add(
     message: Message = None,
     as_json: AsJson = False,
 ) -> None:
-    """Add something to test.
+    """Add a target: the function, model or endpoint to test.
 
     `evaltrail target kinds KIND` lists a kind's options. For example:
 
@@ -65,8 +51,8 @@ def add(
         --option function=bot.py:answer --input text=case.question
     """
     workspace = open_workspace(ctx)
-    typed = typed_options(workspace, target_kind(kind), options, files)
-    settings = {"name": name, "kind": kind, "options": typed, "inputs": typed_inputs(inputs), "messages": messages}
+    typed = parse_options(workspace, target_kind(kind), options, files)
+    settings = {"name": name, "kind": kind, "options": typed, "inputs": parse_inputs(inputs), "messages": messages}
     print_edit(workspace.targets.add(suite, TargetSpec.parse(settings), message=message), as_json)
 
 
@@ -85,21 +71,21 @@ def edit(
     message: Message = None,
     as_json: AsJson = False,
 ) -> None:
-    """Change a target. Only what is given changes.
+    """Change a target. Settings that you don't give stay as they are.
 
     --unset takes a name such as options.system, inputs or messages.
     """
     workspace = open_workspace(ctx)
-    old, opened = opened_part(workspace, workspace.targets, suite, name)
-    settings = updated(
-        without(old.model_dump(), unset),
+    old, opened = read_part(workspace, workspace.targets, suite, name)
+    settings = merge_settings(
+        drop_settings(old.model_dump(), unset),
         name=new_name,
         kind=kind,
-        options=typed_options(workspace, target_kind(kind or old.kind), options, files),
-        inputs=typed_inputs(inputs),
+        options=parse_options(workspace, target_kind(kind or old.kind), options, files),
+        inputs=parse_inputs(inputs),
         messages=messages,
     )
-    with changing_kind(old.kind, kind):
+    with hinting_at_unset(old.kind, kind):
         done = workspace.targets.edit(suite, name, TargetSpec.parse(settings), opened=opened, message=message)
     print_edit(done, as_json)
 
@@ -125,7 +111,7 @@ def try_(
     timeout: Annotated[float, option("--timeout SECONDS", "How long a call may take.")] = 120,
     as_json: AsJson = False,
 ) -> None:
-    """Call a target on one case and score it, recording nothing.
+    """Call a target on one case and score its output, without recording anything.
 
     Exits with 1 if the trial fails or errs.
     """
@@ -143,7 +129,7 @@ def try_(
 
 @app.command()
 def kinds(kind: KindName = None, as_json: AsJson = False) -> None:
-    """List the kinds of target, or show one's options."""
+    """List the kinds of target, or show the options of one kind."""
     if kind is None:
         print_kinds(TARGET_KINDS.values(), "target", as_json)
     else:

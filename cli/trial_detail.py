@@ -1,4 +1,4 @@
-"""Trials as they are printed: a line each, or one in full."""
+"""Prints trials, either as one table row each or in full."""
 
 from __future__ import annotations
 
@@ -21,38 +21,35 @@ from evaltrail.presentation.trial_wording import STYLES, exchange_summary, model
 if TYPE_CHECKING:
     from evaltrail.engine import Check, TrialDetail, TrialView
 
-_SHORT = 60
-"""A value up to this long stands beside its label."""
-_CELL = 200
+_INLINE_LENGTH = 60
+"""A value up to this length is printed on the same line as its label."""
+_CELL_WIDTH = 200
 
 
-def trial_title(trial: TrialView, *, target: bool = True, iteration: bool = False) -> Text:
+def trial_title(trial: TrialView, *, with_target: bool, with_iteration: bool) -> Text:
     outcome = trial.outcome or "pending"
-    where = (f" · {one_line(trial.target)}" if target else "") + (
-        f" · iteration {trial.iteration}" if iteration else ""
-    )
-    return Text.assemble((SYMBOLS[outcome], STYLES[outcome]), " ", (one_line(trial.case), "bold"), where)
+    target = f" · {one_line(trial.target)}" if with_target else ""
+    iteration = f" · iteration {trial.iteration}" if with_iteration else ""
+    return Text.assemble((SYMBOLS[outcome], STYLES[outcome]), " ", (one_line(trial.case), "bold"), target, iteration)
 
 
-def print_trials(trials: Iterable[TrialView], *, targets: bool, iterations: bool) -> None:
-    """`targets` and `iterations` say whether the trials differ in those."""
-
+def print_trials(trials: Iterable[TrialView], *, with_target: bool, with_iteration: bool) -> None:
     def row(trial: TrialView) -> list[Cell]:
         outcome = trial.outcome or "pending"
         return [
             Text.assemble((outcome, STYLES[outcome]), f" (label: {trial.label.verdict})" if trial.label else ""),
             trial.case,
-            *([trial.target] if targets else []),
-            *([str(trial.iteration)] if iterations else []),
-            one_line(trial.reason or as_text(trial.output), _CELL),
+            *([trial.target] if with_target else []),
+            *([str(trial.iteration)] if with_iteration else []),
+            one_line(trial.reason or as_text(trial.output), _CELL_WIDTH),
         ]
 
-    headers = ["Outcome", "Case", *(["Target"] if targets else []), *(["#"] if iterations else []), "Reason, or output"]
-    print_table(headers, map(row, trials), whole=[0], wrap=True)
+    optional = [*(["Target"] if with_target else []), *(["#"] if with_iteration else [])]
+    print_table(["Outcome", "Case", *optional, "Reason, or output"], map(row, trials), whole=[0], wrap=True)
 
 
 def trial_json(detail: TrialDetail) -> Json:
-    """The trial's usual keys, and all that `print_trial` shows."""
+    """Return the trial as JSON, with the extra details that `print_trial` shows."""
     checks = [plain(vars(check)) for check in detail.checks]
     more = {"values": plain(detail.case.values), "checks": checks, "trace": detail.trace, "erasure": detail.erasure}
     return detail.trial.as_json() | more
@@ -61,7 +58,8 @@ def trial_json(detail: TrialDetail) -> Json:
 def print_trial(detail: TrialDetail) -> None:
     trial = detail.trial
     outcome = trial.outcome or "pending"
-    say(Text.assemble(trial_title(trial, iteration=trial.iteration > 1), " · ", (outcome, STYLES[outcome])))
+    title = trial_title(trial, with_target=True, with_iteration=trial.iteration > 1)
+    say(Text.assemble(title, " · ", (outcome, STYLES[outcome])))
     if costs := " · ".join(_costs(trial)):
         say(costs, "dim", indent=2)
     if trial.label:
@@ -101,7 +99,7 @@ def _text(value: Value, indent: int | None = None) -> str:
 
 def _field(label: str, value: Value, indent: int) -> None:
     name, text = literal(f"{label}:", "dim"), _text(value)
-    if len(text) <= _SHORT and "\n" not in text:
+    if len(text) <= _INLINE_LENGTH and "\n" not in text:
         say(Text.assemble(name, " ", literal(text)), indent=indent)
     else:
         say(name, indent=indent)
@@ -143,7 +141,7 @@ def _print_check(check: Check, output: Value) -> None:
         say(f"{name} = {measured(value)}{wanted}", STYLES["failed"] if name in check.missed else "", indent=4)
     if check.error:
         say(check.error, STYLES["error"], indent=4)
-    if not model_calls(check):  # which holds all that a judge read
+    if not model_calls(check):  # a judge's calls, printed later, already show its inputs
         _values(other_inputs(check, output), 4)
     _fields(check.notes.items(), 4)
     for call in check.trace.get("calls", ()):
@@ -160,7 +158,7 @@ def _print_trace(trace: Mapping[str, Json], *, failed: bool) -> None:
         if trace.get(key):
             _section(key.capitalize())
             say(trace[key].rstrip(), indent=2)
-    # One call that worked says nothing that the messages haven't.
+    # A single successful call adds nothing to the messages above.
     if (calls := trace.get("calls")) and (failed or len(calls) > 1):
         _section("Calls")
         _field("request", calls[-1].get("request"), 2)

@@ -1,4 +1,4 @@
-"""An agent's messages and a judge's calls as labelled steps, for screens and the command line alike."""
+"""Turns an agent's messages and a judge's model calls into labelled steps for display."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -11,13 +11,13 @@ from evaltrail.domain.values.typed import Value, as_text
 
 Step: TypeAlias = tuple[str, Json]
 
-_PLACED = ("role", "content", "tool_calls", "tool_call_id")
+_KNOWN_KEYS = ("role", "content", "tool_calls", "tool_call_id")
 
 
 def conversation_in(value: Value) -> list[Json] | None:
-    """Its messages, where the value is a list of them, or that list as JSON text."""
+    """Return the chat messages if the value is a list of them or that list as JSON text, and otherwise None."""
     if isinstance(value, str) and value.lstrip().startswith("["):
-        value = _parsed(value)
+        value = _parse_json_or_text(value)
     if not isinstance(value, list) or not all(isinstance(item, dict) for item in value):
         return None
     messages: list[Json] = value
@@ -25,14 +25,14 @@ def conversation_in(value: Value) -> list[Json] | None:
 
 
 def steps(messages: Sequence[Json]) -> Iterator[Step]:
-    """What was said, each tool call and each result. An agent's own messages may have any shape."""
+    """Yield a labelled step for each message, tool call and tool result. Messages of any shape are accepted."""
     tools: dict[str, str] = {}
     for message in messages:
         if not isinstance(message, dict) or "role" not in message:
             yield _part("message", message, tools)
             continue
         role, content, calls = as_text(message["role"]), message.get("content"), message.get("tool_calls") or []
-        rest = {key: value for key, value in message.items() if value and key not in _PLACED}
+        rest = {key: value for key, value in message.items() if value and key not in _KNOWN_KEYS}
         if role == "tool" and (tool := rest.pop("name", None) or tools.get(as_text(message.get("tool_call_id")))):
             yield f"{as_text(tool)} returns", content
         elif isinstance(content, list) and content:
@@ -49,7 +49,7 @@ def steps(messages: Sequence[Json]) -> Iterator[Step]:
 
 
 def _part(role: str, part: Json, tools: dict[str, str]) -> Step:
-    """Calls and results are parts of a message at Anthropic, and items between messages in OpenAI's Responses API."""
+    """Return the step for a content block of Anthropic's API, or for an item of OpenAI's Responses API."""
     match part:
         case {"type": "text" | "input_text" | "output_text", "text": text}:
             return role, text
@@ -73,7 +73,7 @@ def _call(role: str, id: Json, name: Json, arguments: Json, tools: dict[str, str
 
 
 def exchange_steps(calls: Sequence[Json]) -> Iterator[Step]:
-    """Each text stands word for word, and once: a later call shows only what it added."""
+    """Yield the steps of a judge's model calls verbatim. A later call shows only what it added to the one before."""
     before: Json = {}
     for number, call in enumerate(calls, 1):
         request = call["request"]
@@ -106,7 +106,7 @@ def _answer(call: Json) -> Iterator[Step]:
             yield "response", call.get("response")
 
 
-def _parsed(text: str) -> Json:
+def _parse_json_or_text(text: str) -> Json:
     with suppress(ValueError):
         return loads(text)
     return text

@@ -7,16 +7,16 @@ from evaltrail.domain.text.control_characters import visible
 
 
 def editable(text: str) -> str:
-    """As `visible`, for a text area: tabs are kept, or saving would turn them into spaces."""
+    """Escape control characters for a text area. Tabs are kept, or saving would turn them into spaces."""
     return "\t".join(map(visible, text.split("\t")))
 
 
 def one_line(text: str, width: int | None = None) -> str:
-    """Text for a cell or a title: line breaks show as `↵`, and what exceeds `width` cells ends in `…`."""
+    """Fit text on one line: a line break becomes `↵`, and text wider than `width` cells is cut with `…`."""
     if width is not None:
         if width <= 0:
             return ""
-        # A huge value costs no more than a short one. The margin is for characters of no width.
+        # Cut first, so that a huge value costs no more than a short one. The margin allows for zero-width characters.
         text = text[: width * 8 + 8]
     line = visible(text.replace("\t", " ")).replace("\n", "↵")
     if width is None or cell_len(line) <= width:

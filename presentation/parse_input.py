@@ -1,4 +1,4 @@
-"""From what is typed, on a command line or in a form, to a part's settings."""
+"""Parses text from a command line or a form into settings."""
 
 from collections.abc import Iterable
 from contextlib import suppress
@@ -11,12 +11,12 @@ from evaltrail.domain.values.typed import quoted
 
 
 def parameter_of(kind: type[Kind], name: str) -> Parameter:
-    """What a user's own function takes besides its kind's fields is JSON where it is JSON, and otherwise text."""
+    """Return the kind's parameter. An undeclared one, as for a user's function, accepts JSON or plain text."""
     return kind.parameters().get(name) or Parameter(name, "", False, None, "any", (), None, False)
 
 
 def parse_objectives(texts: Iterable[str] | None) -> dict[str, Json]:
-    """A lower and an upper bound for one metric make a range."""
+    """Parse objectives by metric. A lower and an upper bound for the same metric are combined into a range."""
     objectives: dict[str, Json] = {}
     for metric, objective in map(parse_objective, texts or ()):
         earlier = objectives.get(metric, objective)
@@ -36,15 +36,14 @@ def parse_integer(text: str, hint: str | None = None, *, field: str | None = Non
 
 
 def parse_cost_limit(text: str) -> float | None:
-    """US dollars, with or without their sign. Nothing, or `none`, is no limit."""
+    """Parse US dollars, with or without `$`. Return None, meaning no limit, for empty text or `none`."""
     if text.strip().lower() in ("", "none"):
         return None
     with suppress(ValueError):
         if 0 < (amount := float(text.strip().strip("$"))) <= 1e12:
             return amount
-    raise Refused(
-        f"{quoted(text)} is not an amount of US dollars above 0.", "Write it like 5 or 0.50.", field="max_cost"
-    )
+    hint = "Write it like 5 or 0.50."
+    raise Refused(f"{quoted(text)} is not an amount of US dollars above 0.", hint, field="max_cost")
 
 
 def parse_price(model: str, text: str) -> dict[str, float]:

@@ -1,4 +1,4 @@
-"""Times as a terminal shows them: in the reader's own zone."""
+"""Formats times for display."""
 
 from datetime import datetime
 
@@ -6,7 +6,7 @@ from evaltrail.domain.results.figures import DASH
 
 
 def local_time(stamp: str | None) -> str:
-    """One of the log's UTC time stamps, in this machine's time zone."""
+    """Format one of the log's UTC timestamps in this machine's time zone."""
     if stamp is None:
         return DASH
     return datetime.fromisoformat(stamp).astimezone().strftime("%Y-%m-%d %H:%M")

@@ -1,6 +1,4 @@
-"""What a run's results say, on a screen and on the command line alike. It must not import Textual."""
-
-from __future__ import annotations
+"""The styles and wording that the CLI and the TUI both use to show a trial."""
 
 from typing import TYPE_CHECKING
 
@@ -15,17 +13,19 @@ if TYPE_CHECKING:
 STYLES = {"passed": "green", "failed": "red", "error": "yellow", "unscored": "dim", "pending": "dim"}
 
 
-def other_inputs(check: Check, output: Value) -> dict[str, Value]:
-    """All but the output, which is shown already."""
+def other_inputs(check: "Check", output: Value) -> dict[str, Value]:
+    """Return an evaluator's inputs without the trial's output, which is shown elsewhere."""
     return {name: value for name, value in check.inputs.items() if name != "actual" or value != output}
 
 
-def model_calls(check: Check) -> list[Json]:
-    """Its calls to a model, as against those to a function."""
+def model_calls(check: "Check") -> list[Json]:
+    """Return the calls that an evaluator made to a model, leaving out calls to a user's function."""
     return [call for call in check.trace.get("calls", ()) if "request" in call]
 
 
-def exchange_summary(check: Check) -> str:
+def exchange_summary(check: "Check") -> str:
     version = f"prompt version {check.prompt_version}" if check.prompt_version else None
     spending = Spending.of(check.usage)
-    return " · ".join(filter(None, [version, spent(spending) if spending else None, "reused" * check.reused]))
+    return " · ".join(
+        filter(None, [version, spent(spending) if spending else None, "reused" if check.reused else None])
+    )

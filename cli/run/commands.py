@@ -1,4 +1,4 @@
-"""`evaltrail run`."""
+"""`evaltrail run`: registers all its commands, and defines those that read or manage an existing run."""
 
 from itertools import islice
 from typing import TYPE_CHECKING, Annotated, cast
@@ -6,112 +6,34 @@ from typing import TYPE_CHECKING, Annotated, cast
 import typer
 
 from evaltrail.cli import exits
+from evaltrail.cli.declarations import argument, command_group, limit_option, option
 from evaltrail.cli.erasure import prune
-from evaltrail.cli.options import AsJson, At, Message, Run, argument, limit_option, noun, open_workspace, option, pairs
-from evaltrail.cli.printing import note, print_edit, print_json, print_json_list, say
+from evaltrail.cli.options import AsJson, At, Message, Run, open_workspace
+from evaltrail.cli.printing import note, print_edit, print_json, print_json_list, print_result, say
 from evaltrail.cli.run.compare import compare
 from evaltrail.cli.run.explain import explain
-from evaltrail.cli.run.export import export
-from evaltrail.cli.run.foreground import (
-    AcceptChanges,
-    Baseline,
-    Cluster,
-    Concurrency,
-    Tags,
-    Targets,
-    Timeout,
-    conclude,
-    follow,
-    run_json,
-)
-from evaltrail.cli.run.import_bundle import import_bundle
-from evaltrail.cli.run.rescore import rescore
-from evaltrail.cli.run.resume import resume
+from evaltrail.cli.run.files import export, import_bundle
+from evaltrail.cli.run.launch import rescore, resume, run_json, start
+from evaltrail.domain.errors import Refused
 
 if TYPE_CHECKING:
     from evaltrail.domain.scoring.evaluation import Outcome
 
-app = noun()
+app = command_group()
+app.command()(start)
 
 _LISTED_TRIALS = 50
-
-
-@app.command()
-def start(
-    ctx: typer.Context,
-    suite: Annotated[
-        str, argument("SUITE|FILE", "A suite's name, or a suite file to apply first.", completes="suite or file")
-    ],
-    target: Targets = None,
-    case: Annotated[
-        list[str] | None, option("--case NAME", "Run only this case. Repeatable.", completes="case")
-    ] = None,
-    iterations: Annotated[int, option("--iterations N", "Run each case N times.")] = 1,
-    concurrency: Concurrency = 10,
-    timeout: Timeout = 120,
-    tag: Tags = None,
-    cluster: Cluster = None,
-    max_cost: Annotated[
-        str, option("--max-cost USD", "Stop once the run has cost this much. It can be resumed.", show_default=False)
-    ] = "",
-    dry_run: Annotated[bool, option("--dry-run", "Check the run and estimate its cost, but call nothing.")] = False,
-    reuse: Annotated[
-        bool, option("--reuse", "Reuse earlier outputs and judges' scores if their inputs are unchanged.")
-    ] = False,
-    vary: Annotated[
-        list[str] | None, option("--vary OPTION=A,B", "Run each target once per value. Repeat it to run a grid.")
-    ] = None,
-    baseline: Baseline = None,
-    accept_changes: AcceptChanges = False,
-    force: Annotated[bool, option("--force", "In a conflict, use the suite file's value.")] = False,
-    message: Message = None,
-    as_json: AsJson = False,
-) -> None:
-    """Run a suite, and print its summary.
-
-    Exits with 0 if the gate holds, 1 if it fails, 2 if the run is refused and 3 if it could not finish or
-    its trials could not be added to the suite's output.
-    """
-    from evaltrail.engine import RunOptions
-    from evaltrail.presentation.parse_input import parse_cost_limit
-
-    chosen: dict[str, object] = {
-        "targets": target or [],
-        "cases": case or [],
-        "reuse": reuse,
-        "accept_changes": accept_changes,
-        "tags": pairs(tag, "--tag"),
-    }
-    chosen |= {"cluster": cluster, "max_cost": parse_cost_limit(max_cost), "vary": vary or [], "baseline": baseline}
-    options = RunOptions.parse(chosen | {"iterations": iterations, "concurrency": concurrency, "timeout": timeout})
-    workspace = open_workspace(ctx)
-    if dry_run:
-        from evaltrail.cli.run.estimate import print_estimate
-
-        print_estimate(workspace.runs.estimate(suite, options, force=force), as_json)
-        return
-    run, code = follow(
-        lambda show: workspace.runs.start(
-            suite,
-            options,
-            message=message,
-            force=force,
-            on_edit=lambda edit: print_edit(edit, stderr=True),
-            on_progress=show,
-        )
-    )
-    conclude(workspace, run, code, as_json)
 
 
 @app.command("list")
 def list_runs(
     ctx: typer.Context,
     suite: Annotated[str | None, argument("SUITE", "List only this suite's runs.", completes="suite")] = None,
-    limit: Annotated[int | None, limit_option("Only the latest N; 0 is all.")] = None,
+    limit: Annotated[int | None, limit_option("List the latest N; 0 is all.")] = None,
     at: At = None,
     as_json: AsJson = False,
 ) -> None:
-    """List runs, newest first. With --at, those that had begun by then, as they stand now."""
+    """List runs, newest first. With --at, list the runs that had started by then, with their current results."""
     runs = open_workspace(ctx).runs.list(suite, limit=limit or None, at=at)
     if as_json:
         print_json_list(run.as_json() for run in runs)
@@ -131,18 +53,23 @@ def show(
 ) -> None:
     """Print a run's summary: metrics, the gate and the first failures."""
     workspace = open_workspace(ctx)
-    if settings or file is not None:
-        from evaltrail.cli.run.settings import show_settings
-
-        show_settings(workspace, run, settings, file, as_json)
-        return
+    if file is not None and not settings:
+        raise Refused("--output is for a run's settings.", "Add --settings, or write its results with `run export`.")
     found = workspace.runs.get(run)
-    if as_json:
-        print_json(run_json(workspace, found))
-        return
-    from evaltrail.cli.run.summary import print_summary
+    if file is not None:
+        workspace.suites.export_of_run(found.id, file)
+        result = {"run": found.run, "suite": found.suite, "file": file}
+        print_result(result, f"{found.suite}, as run {found.run} saw it: written to {file}.", as_json)
+    elif settings:
+        from evaltrail.cli.suite import print_suite
 
-    print_summary(workspace, found)
+        print_suite(workspace.suites.of_run(found.id), as_json)
+    elif as_json:
+        print_json(run_json(workspace, found))
+    else:
+        from evaltrail.cli.run.summary import print_summary
+
+        print_summary(workspace, found)
 
 
 @app.command()
@@ -153,14 +80,12 @@ def results(
     case: Annotated[str | None, option("--case NAME", "Show this case's trials in full.", completes="case")] = None,
     outcome: Annotated[
         list[str] | None,
-        option(
-            "--outcome OUTCOME", "List only trials that are passed, failed, error or unscored.", completes="outcome"
-        ),
+        option("--outcome OUTCOME", "Filter by passed, failed, error or unscored.", completes="outcome"),
     ] = None,
     search: Annotated[str, option("--search TEXT", "Search case names, outputs, errors and notes.")] = "",
     full: Annotated[bool, option("--full", "Show each trial in full, with its trace.")] = False,
     limit: Annotated[
-        int | None, limit_option(f"At most N; 0 is all. Default: {_LISTED_TRIALS}, or all in JSON.")
+        int | None, limit_option(f"List N trials; 0 is all. Default: {_LISTED_TRIALS}, or all in JSON.")
     ] = None,
     as_json: AsJson = False,
 ) -> None:
@@ -169,9 +94,9 @@ def results(
     from evaltrail.engine import TrialFilter
 
     workspace = open_workspace(ctx)
-    # By its id from here on, since `latest` may move meanwhile.
+    # The run's id is used from here on, because a new run would change what `latest` means.
     found, trials = workspace.runs.get(run), workspace.trials
-    only = TrialFilter(target, case, cast("tuple[Outcome, ...]", tuple(outcome or ())), search)
+    only = TrialFilter(target, case, outcomes=cast("tuple[Outcome, ...]", tuple(outcome or ())), text=search)
     if as_json:
         every = islice(trials.list(found.id, only), limit or None)
         print_json_list(trial_json(trials.get(found.id, each.key)) if full else each.as_json() for each in every)
@@ -187,7 +112,7 @@ def results(
                 say()
             print_trial(trials.get(found.id, trial.key))
     else:
-        print_trials(listed, targets=len(found.targets) > 1 and target is None, iterations=found.iterations > 1)
+        print_trials(listed, with_target=len(found.targets) > 1 and target is None, with_iteration=found.iterations > 1)
     if shown < count:
         note(f"{shown:,} of {count:,} trials. --limit 0 shows all, and --case NAME one case in full.", "dim")
 
@@ -217,7 +142,7 @@ def output(ctx: typer.Context, run: Run = "latest", message: Message = None, as_
 
 @app.command()
 def stop(ctx: typer.Context, run: Run, message: Message = None, as_json: AsJson = False) -> None:
-    """End a run that is going, and keep what it has finished."""
+    """Stop a run that is in progress, and keep the trials that it has finished."""
     runs = open_workspace(ctx).runs
     id = runs.get(run).id
     edit = runs.stop(id, message=message)

@@ -1,4 +1,4 @@
-"""What `run start --dry-run` prints."""
+"""Prints the estimate of `run start --dry-run`."""
 
 from evaltrail.cli.printing import print_json, say, warn
 from evaltrail.cli.tables import Cell, print_table
@@ -8,8 +8,7 @@ from evaltrail.engine import Estimate, Forecast
 
 
 def print_estimate(estimate: Estimate, as_json: bool) -> None:
-    for warning in estimate.warnings:
-        warn(warning)
+    warn(estimate.warnings)
     if as_json:
         print_json(estimate.as_json())
         return

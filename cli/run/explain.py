@@ -1,14 +1,13 @@
-"""`evaltrail run explain`."""
-
-from __future__ import annotations
+"""The `evaltrail run explain` command."""
 
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from evaltrail.cli.options import AsJson, limit_option, open_workspace
+from evaltrail.cli.declarations import limit_option
+from evaltrail.cli.options import AsJson, open_workspace
 from evaltrail.cli.printing import print_json, say
-from evaltrail.cli.run.sides import First, Second, chosen_sides
+from evaltrail.cli.run.compare import First, Second, choose_sides
 
 if TYPE_CHECKING:
     from evaltrail.engine import Cause, Commit, Explanation
@@ -23,22 +22,22 @@ def explain(
     limit: Annotated[int, limit_option("List N cases, operations and commits of each cause; 0 is all.")] = _LISTED,
     as_json: AsJson = False,
 ) -> None:
-    """Split the change in pass rate into its causes, and name who made each.
+    """Split the change in pass rate into its causes, and show who made each change.
 
-    The causes sum to the change exactly. No model and none of your code is called.
+    The causes add up to the change exactly. No model and none of your code is called.
     """
     workspace = open_workspace(ctx)
-    explanations = [each for pair in chosen_sides(workspace, first, second) for each in workspace.runs.explain(*pair)]
+    explanations = [each for pair in choose_sides(workspace, first, second) for each in workspace.runs.explain(*pair)]
     if as_json:
         print_json([each.as_json(limit or None) for each in explanations])
         return
     for place, explanation in enumerate(explanations):
         if place:
             say()
-        _print(explanation, limit or None)
+        _print_explanation(explanation, limit or None)
 
 
-def _print(explanation: Explanation, limit: int | None) -> None:
+def _print_explanation(explanation: "Explanation", limit: int | None) -> None:
     from evaltrail.domain.results.explaining import wording
 
     say(wording.heading(explanation), "bold")
@@ -54,7 +53,7 @@ def _print(explanation: Explanation, limit: int | None) -> None:
         _print_cause(cause, limit, width + 2)
 
 
-def _print_cause(cause: Cause, limit: int | None, indent: int) -> None:
+def _print_cause(cause: "Cause", limit: int | None, indent: int) -> None:
     from evaltrail.domain.results.explaining import wording
     from evaltrail.presentation.times import local_time
 
@@ -77,7 +76,7 @@ def _print_cause(cause: Cause, limit: int | None, indent: int) -> None:
         say(command, "cyan", indent=indent + 2)
 
 
-def _print_commits(commits: tuple[Commit, ...], limit: int | None, indent: int) -> None:
+def _print_commits(commits: "tuple[Commit, ...]", limit: int | None, indent: int) -> None:
     from evaltrail.domain.history.commits import commit_line
 
     for commit in commits[:limit]:

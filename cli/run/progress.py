@@ -1,4 +1,4 @@
-"""A run's progress, on stderr: a bar on a terminal, and a plain line now and then in a pipe."""
+"""Shows a run's progress on stderr: a bar on a terminal, or an occasional plain line in a pipe."""
 
 from __future__ import annotations
 
@@ -18,11 +18,11 @@ _SECONDS_BETWEEN_LINES = 5
 
 
 def showing_progress() -> AbstractContextManager[Callable[[RunView], None]]:
-    """What it gives never fails for want of a reader: a closed terminal must not cost the run its results."""
+    """Provide an `on_progress` callback. It ignores write errors, so that a closed terminal can't fail the run."""
     return _bar() if sys.stderr.isatty() else _lines()
 
 
-def _trouble(run: RunView) -> str:
+def _failure_counts(run: RunView) -> str:
     failed, erred = sum(each.failed for each in run.targets), sum(each.errors for each in run.targets)
     return ", ".join(f"{count:,} {word}" for count, word in ((failed, "failed"), (erred, "erred")) if count)
 
@@ -42,7 +42,7 @@ def _lines() -> Iterator[Callable[[RunView], None]]:
             line += f" Resumed, with {run.kept:,} scored." if run.resumed else ""
         elif time.monotonic() - last >= _SECONDS_BETWEEN_LINES:
             done = f"{run.executed:,} executed and {run.scored:,} scored of {run.trials:,}"
-            line = f"Run {run.run}: {'; '.join(filter(None, [done, _trouble(run), _cost(run)]))}."
+            line = f"Run {run.run}: {'; '.join(filter(None, [done, _failure_counts(run), _cost(run)]))}."
         else:
             return
         last = time.monotonic()
@@ -78,7 +78,7 @@ def _bar() -> Iterator[Callable[[RunView], None]]:
                 progress.add_task(f"Run {run.run}", total=run.trials, completed=run.scored, trouble="", cost="")
                 progress.start()
             progress.update(
-                progress.task_ids[0], completed=run.scored, trouble=_trouble(run), cost=_cost(run), refresh=True
+                progress.task_ids[0], completed=run.scored, trouble=_failure_counts(run), cost=_cost(run), refresh=True
             )
 
     try:

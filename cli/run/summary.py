@@ -1,4 +1,4 @@
-"""A run as it is printed: a metric table and the gate for each target, then the first failures."""
+"""Prints the list of runs, and one run's summary: each target's metrics and gate, then the first failures."""
 
 import shlex
 from collections.abc import Iterable, Iterator, Mapping
@@ -48,11 +48,11 @@ from evaltrail.presentation.times import local_time
 from evaltrail.presentation.trial_wording import STYLES
 
 _FAILURES = 6
-"""They are shared among the targets that have any."""
+"""How many failures a summary lists, divided among the targets that have any."""
 _REASON_WIDTH = 220
 _OUTPUT_WIDTH = 66
 _NAME_WIDTH = 20
-"""What 80 columns leave for a metric's name."""
+"""The width that an 80-column terminal leaves for a metric's name."""
 
 
 def print_runs(runs: Iterable[RunView], *, past: bool) -> None:
@@ -61,7 +61,7 @@ def print_runs(runs: Iterable[RunView], *, past: bool) -> None:
         rates = ", ".join(f"{each.name} {percent(each.pass_rate)}" for each in run.targets)
         rates += f" · cost {cost}" if (cost := total_cost(run.targets)) else ""
         suite = f"{run.suite} (imported)" if run.imported else run.suite
-        rates += " · changes accepted" * run.accepts_changes
+        rates += " · changes accepted" if run.accepts_changes else ""
         return [str(run.run), suite, local_time(run.started), run.status, gate[run.passed], rates]
 
     print_table(
@@ -75,12 +75,9 @@ def print_runs(runs: Iterable[RunView], *, past: bool) -> None:
 
 
 def print_summary(workspace: Workspace, run: RunView, *, command: str = "evaltrail") -> None:
-    """`command` is how the reader reaches this project, for the line that says where to look next."""
-    say(
-        literal(f"Run {run.run} of {run.suite}", "bold").append_text(
-            literal(f" · {' · '.join(_facts(run))}", "not bold")
-        )
-    )
+    """Print a run's summary. Suggested commands start with `command`, which may include `-C DIR`."""
+    facts = literal(f" · {' · '.join(_facts(run))}", "not bold")
+    say(literal(f"Run {run.run} of {run.suite}", "bold").append_text(facts))
     if run.imported:
         say(f"Imported: {one_line(run.imported.words, _REASON_WIDTH)}", "dim")
     if run.parent:
@@ -94,7 +91,7 @@ def print_summary(workspace: Workspace, run: RunView, *, command: str = "evaltra
     for target in run.targets:
         say()
         _print_target(target, judged=run.status == "completed")
-    with suppress(Refused):  # it was deleted while it ran, which hides its trials
+    with suppress(Refused):  # the run was deleted while it ran, which hides its trials
         _print_failures(workspace, run, command)
     if ranking := workspace.runs.rank(run):
         _print_ranking(ranking)
@@ -154,7 +151,7 @@ def _print_target(target: TargetSummary, *, judged: bool) -> None:
 
 
 def _metric_rows(metrics: Mapping[str, MetricSummary]) -> Iterator[list[Cell]]:
-    """A long name is split at its dot, so that an evaluator's name heads its metrics."""
+    """Yield a row per metric. If a name is too long, its evaluator gets a heading row with the metrics under it."""
     crowded = {name.partition(".")[0] for name in metrics if len(name) > _NAME_WIDTH}
     heading = None
     for name, metric in metrics.items():
@@ -175,7 +172,7 @@ def _metric_row(name: str, metric: MetricSummary) -> list[Cell]:
 
 
 def _first_failures(workspace: Workspace, run: RunView, target: TargetSummary, room: int) -> list[TrialView]:
-    """One trial for each case, and an error among them if there is any."""
+    """Return up to `room` failed trials of different cases, including one that erred if there is any."""
 
     def first(only: TrialFilter) -> list[TrialView]:
         by_case: dict[str, TrialView] = {}
@@ -183,23 +180,23 @@ def _first_failures(workspace: Workspace, run: RunView, target: TargetSummary, r
             by_case.setdefault(trial.case, trial)
         return list(by_case.values())
 
-    failed = first(TrialFilter(target.name, outcomes=("failed",)))[: room - bool(target.errors)]
+    failed = first(TrialFilter(target.name, outcomes=("failed",)))[: room - 1 if target.errors else room]
     seen = {trial.case for trial in failed}
     erred = [trial for trial in first(TrialFilter(target.name, outcomes=("error",))) if trial.case not in seen]
     return [*failed, *erred][:room]
 
 
 def _print_failures(workspace: Workspace, run: RunView, command: str) -> None:
-    troubled = [target for target in run.targets if target.failed or target.errors]
-    room = max(_FAILURES // (len(troubled) or 1), 1)
-    trials = [trial for target in troubled for trial in _first_failures(workspace, run, target, room)]
+    failing = [target for target in run.targets if target.failed or target.errors]
+    room = max(_FAILURES // (len(failing) or 1), 1)
+    trials = [trial for target in failing for trial in _first_failures(workspace, run, target, room)]
     if not trials:
         return
-    total = sum(target.failed + target.errors for target in troubled)
+    total = sum(target.failed + target.errors for target in failing)
     say()
     say(f"Failures ({total:,})" if len(trials) == total else f"First failures ({len(trials)} of {total:,})", "bold")
     for trial in trials:
-        say(trial_title(trial, target=len(run.targets) > 1, iteration=run.iterations > 1), indent=2)
+        say(trial_title(trial, with_target=len(run.targets) > 1, with_iteration=run.iterations > 1), indent=2)
         say(one_line(trial.reason, _REASON_WIDTH), indent=4)
         if not trial.error:
             say(f"output: {one_line(as_text(trial.output), _OUTPUT_WIDTH) or '(empty)'}", "dim", indent=4)
@@ -249,7 +246,8 @@ def _print_verdict(run: RunView, command: str) -> None:
         say(run.unscored_sentence, "bold")
         say(f"Read the outputs:  {command} run results {run.run}", "dim")
     elif run.passed:
-        say(f"Passed: the gate holds{', with changes accepted' * run.accepts_changes}.", f"bold {STYLES['passed']}")
+        accepted = ", with changes accepted" if run.accepts_changes else ""
+        say(f"Passed: the gate holds{accepted}.", f"bold {STYLES['passed']}")
     else:
         names = ", ".join(target.name for target in run.targets if target.gate is False)
         say(f"Failed: the gate fails for {names}.", f"bold {STYLES['failed']}")

@@ -1,0 +1,180 @@
+"""`evaltrail run start`, `resume` and `rescore`, which execute a run in this process."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import TYPE_CHECKING, Annotated, NoReturn
+
+import typer
+
+from evaltrail.cli import exits
+from evaltrail.cli.declarations import argument, option
+from evaltrail.cli.options import AsJson, Message, Run, open_workspace, parse_pairs
+from evaltrail.cli.printing import note, note_edit, print_error, print_json
+
+if TYPE_CHECKING:
+    from evaltrail.domain.text.jsontext import Json
+    from evaltrail.engine import RunView, Workspace
+
+Targets = Annotated[list[str] | None, option("--target NAME", "Use only this target. Repeatable.", completes="target")]
+Tags = Annotated[list[str] | None, option("--tag KEY=VALUE", "A label for the run. Repeatable.")]
+Cluster = Annotated[str | None, option("--cluster ADDRESS", "Make the calls on this Dask cluster.")]
+Concurrency = Annotated[int, option("--concurrency N", "Make up to N calls at once.")]
+Timeout = Annotated[float, option("--timeout SECONDS", "How long one call may take.")]
+NewConcurrency = Annotated[int | None, option("--concurrency N", "Make up to N calls at once. Default: as before.")]
+NewTimeout = Annotated[float | None, option("--timeout SECONDS", "How long one call may take. Default: as before.")]
+Baseline = Annotated[
+    str | None, option("--baseline RUN[:TARGET]", "Fail the gate if worse than this run or bundle.", completes="run")
+]
+AcceptChanges = Annotated[
+    bool, option("--accept-changes", "Compare with the baseline using only this run's rules and cases.")
+]
+
+
+def _with_progress(execute: "Callable[..., RunView]") -> "tuple[RunView, int]":
+    """Call `execute` with an `on_progress` that shows progress. Return the ended run and its exit code."""
+    from evaltrail.cli.run.progress import showing_progress
+    from evaltrail.engine import Interrupted
+
+    try:
+        with showing_progress() as show:
+            run = execute(on_progress=show)
+        return run, exits.code_for_run(run)
+    except Interrupted as interrupted:
+        return interrupted.run, exits.INTERRUPTED
+
+
+def run_json(workspace: "Workspace", run: "RunView") -> "Json":
+    ranking = workspace.runs.rank(run)
+    return run.as_json() | ({"ranking": ranking.as_json()} if ranking else {})
+
+
+def _print_and_exit(workspace: "Workspace", run: "RunView", code: int, as_json: bool) -> NoReturn:
+    from evaltrail.cli.run.summary import print_summary
+
+    if as_json:
+        print_json(run_json(workspace, run))
+    else:
+        print_summary(workspace, run)
+    if as_json and run.output and run.output.error:
+        print_error(run.output.sentence, f"`evaltrail run output {run.run}` tries again.")
+    raise typer.Exit(code)
+
+
+def start(
+    ctx: typer.Context,
+    suite: Annotated[
+        str, argument("SUITE|FILE", "A suite's name, or a suite file to apply first.", completes="suite or file")
+    ],
+    target: Targets = None,
+    case: Annotated[list[str] | None, option("--case NAME", "A case to run. Repeatable.", completes="case")] = None,
+    iterations: Annotated[int, option("--iterations N", "Run each case N times.")] = 1,
+    concurrency: Concurrency = 10,
+    timeout: Timeout = 120,
+    tag: Tags = None,
+    cluster: Cluster = None,
+    max_cost: Annotated[
+        str, option("--max-cost USD", "Stop once the run has cost this much. It can be resumed.", show_default=False)
+    ] = "",
+    dry_run: Annotated[bool, option("--dry-run", "Check the run and estimate its cost, but call nothing.")] = False,
+    reuse: Annotated[
+        bool, option("--reuse", "Reuse earlier outputs and judges' scores if their inputs are unchanged.")
+    ] = False,
+    vary: Annotated[
+        list[str] | None, option("--vary OPTION=A,B", "Run each target once per value. Repeat it to run a grid.")
+    ] = None,
+    baseline: Baseline = None,
+    accept_changes: AcceptChanges = False,
+    force: Annotated[bool, option("--force", "In a conflict, use the suite file's value.")] = False,
+    message: Message = None,
+    as_json: AsJson = False,
+) -> None:
+    """Run a suite, and print its summary.
+
+    Exits with 0 if the gate holds, 1 if it fails, 2 if the run is refused and 3 if it could not finish or
+    its trials could not be added to the suite's output.
+    """
+    from evaltrail.engine import RunOptions
+    from evaltrail.presentation.parse_input import parse_cost_limit
+
+    scope = {"targets": target or [], "cases": case or [], "vary": vary or [], "iterations": iterations}
+    calls = {"concurrency": concurrency, "timeout": timeout, "cluster": cluster, "reuse": reuse}
+    gate = {"baseline": baseline, "accept_changes": accept_changes}
+    parsed = {"tags": parse_pairs(tag, "--tag"), "max_cost": parse_cost_limit(max_cost)}
+    options = RunOptions.parse(scope | calls | gate | parsed)
+    workspace = open_workspace(ctx)
+    if dry_run:
+        from evaltrail.cli.run.estimate import print_estimate
+
+        print_estimate(workspace.runs.estimate(suite, options, force=force), as_json)
+        return
+    run, code = _with_progress(
+        partial(workspace.runs.start, suite, options, message=message, force=force, on_edit=note_edit)
+    )
+    _print_and_exit(workspace, run, code, as_json)
+
+
+def resume(
+    ctx: typer.Context,
+    run: Run,
+    errors: Annotated[bool, option("--errors", "Also retry errors, even in a complete run.")] = False,
+    concurrency: NewConcurrency = None,
+    timeout: NewTimeout = None,
+    cluster: Cluster = None,
+    max_cost: Annotated[
+        str | None, option("--max-cost USD", "A new limit for the whole run's cost, or none. Default: as before.")
+    ] = None,
+    message: Message = None,
+    as_json: AsJson = False,
+) -> None:
+    """Finish a run that ended early, without repeating what it has done.
+
+    The exit codes are those of `run start`.
+    """
+    from evaltrail.engine import ResumeOptions
+    from evaltrail.presentation.parse_input import parse_cost_limit
+
+    limit = parse_cost_limit(max_cost or "")
+    calls = {"errors": errors, "concurrency": concurrency, "timeout": timeout, "cluster": cluster}
+    options = ResumeOptions.parse(calls | {"max_cost": limit, "no_max_cost": bool(max_cost) and limit is None})
+    workspace = open_workspace(ctx)
+    before = workspace.runs.get(run)
+    after, code = _with_progress(partial(workspace.runs.resume, before.id, options, message=message))
+    if after == before:
+        left = "has no errors to retry" if errors else "has nothing to resume. --errors retries any errors"
+        note(f"Run {after.run} is complete, and {left}.")
+    elif before.output and before.output.status == "added":
+        note(f"The rows in {before.output.place} stay as they were. `evaltrail run export` writes the new results.")
+    _print_and_exit(workspace, after, code, as_json)
+
+
+def rescore(
+    ctx: typer.Context,
+    run: Run,
+    target: Targets = None,
+    rejudge: Annotated[bool, option("--rejudge", "Call the judges even if nothing changed.")] = False,
+    concurrency: NewConcurrency = None,
+    timeout: NewTimeout = None,
+    max_cost: Annotated[
+        str,
+        option("--max-cost USD", "Stop once the judges have cost this much. It can be resumed.", show_default=False),
+    ] = "",
+    tag: Tags = None,
+    baseline: Baseline = None,
+    accept_changes: AcceptChanges = False,
+    message: Message = None,
+    as_json: AsJson = False,
+) -> None:
+    """Score a run's outputs with the current evaluators and expected values, as a new run. No target is called.
+
+    The exit codes are those of `run start`.
+    """
+    from evaltrail.engine import RescoreOptions
+    from evaltrail.presentation.parse_input import parse_cost_limit
+
+    calls = {"targets": target or [], "rejudge": rejudge, "concurrency": concurrency, "timeout": timeout}
+    gate = {"baseline": baseline, "accept_changes": accept_changes}
+    parsed = {"max_cost": parse_cost_limit(max_cost), "tags": parse_pairs(tag, "--tag")}
+    options = RescoreOptions.parse(calls | gate | parsed)
+    workspace = open_workspace(ctx)
+    rescored, code = _with_progress(partial(workspace.runs.rescore, run, options, message=message, on_edit=note_edit))
+    _print_and_exit(workspace, rescored, code, as_json)
