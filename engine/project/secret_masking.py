@@ -20,7 +20,7 @@ _SHORTEST_SECRET = 4
 _SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASS|_PWD|CREDENTIAL", re.IGNORECASE)
 _VARIABLE_IN_SETTINGS = re.compile(r'(?:\benv\.|_env": ?")(\w+)')
 _URL_PASSWORD = re.compile(r"(://[^\s:/]*:)(\S{1,200})(?=@)")
-_LABELLED_SECRET = re.compile(r"((?:key|token|secret|password)=|\bBearer )[\w.~%+/=$\[\]-]+", re.IGNORECASE)
+_LABELLED_SECRET = re.compile(r"((?:key|token|secret|password)=(?!lambda )|\bBearer )[\w.~%+/=$\[\]-]+", re.IGNORECASE)
 
 
 def secret_masker(project: Project) -> Callable[[str], str]:

@@ -96,7 +96,7 @@ def test_the_only_sheet_with_the_columns_is_read(tmp_path, judge):
     ],
 )
 def test_a_list_of_documents_is_json_or_as_python_prints_it(cell, documents):
-    assert evaluator_kind("rag").reader("contexts")(cell) == documents
+    assert evaluator_kind("rag").from_options({"contexts": cell}).contexts == documents
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 from evaltrail.engine import Workspace
 from evaltrail.tui.widgets.page import Page
+from support.histories import sql
 from support.tui import AWKWARD, AWKWARD_SHOWN, NARROW, open_tui
 
 
@@ -47,6 +48,14 @@ async def test_an_unexpected_error_goes_to_the_fault_log_which_its_toast_names(t
     logged = (tmp_path / ".evaltrail/faults.log").read_text()
     assert logged.count("TUI SuitesScreen > Faulty\n  Traceback") == 3 and "no suite named" not in logged
     assert all(f"{where} {AWKWARD_SHOWN}" in logged for where in ("handler", "worker", "timer"))
+
+
+async def test_a_fault_in_the_first_page_is_shown(tmp_path):
+    workspace = Workspace(tmp_path, search=False)
+    workspace.suites.create("s")
+    sql(workspace, "update suites set settings = '{'")
+    async with open_tui(workspace, errors=True) as tui:
+        await tui.sees("Unexpected error", ".evaltrail/faults.log")
 
 
 async def test_help_and_palette_offer_the_keys_of_the_screen(tmp_path):

@@ -47,7 +47,10 @@ class Page(Guarded, Screen[None]):
         self.query_one("#task", Static).update(f"{running.task} {running.progress}" if running else "")
 
     def on_screen_resume(self) -> None:
-        self.reload()
+        try:
+            self.reload()
+        except Exception as error:  # Textual's own handler must run next, or neither page nor toast is ever painted.
+            self.app.report(error)
 
     def set_breadcrumbs(self, crumbs: Sequence[str], note: str = "") -> None:
         line = Text.assemble(("evaltrail", "bold"))

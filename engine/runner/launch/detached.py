@@ -89,7 +89,7 @@ def spawn(
             command, cwd=project.root, stdin=PIPE, stdout=stdout, stderr=stderr, start_new_session=True
         )
 
-    context = visible(f"detached {title[:200]}")  # an argument can't hold a NUL, or be of any length
+    context = visible(f"detached {title[:200]}")  # a process's arguments are limited in length, and can't hold NUL
     logger = start(fault_log.__name__, f"stderr of {context}", stdout=DEVNULL, stderr=DEVNULL)
     assert logger.stdin
     with logger.stdin:
@@ -154,7 +154,7 @@ def _child_main(root: str, here: str, job: str, context: str) -> None:
     except EvaltrailError as error:
         if run is None:
             _tell_error(error)
-        else:  # nobody else hears of it if the log can't take the run's ending
+        else:  # if the run's ending could not be stored, this is the only record of the error
             fault_log.log_fault(project.root, context, error)
     except Exception as error:
         note = fault_log.log_fault(project.root, context, error)
