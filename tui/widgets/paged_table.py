@@ -65,6 +65,7 @@ class PagedTable(Guarded, ScrollView, Generic[T], can_focus=True):
         self._wanted_widths: list[int] = []
         self._widths: list[int] = []
         self._row_style = Style()
+        # Without this cache a cursor key takes about 15% more CPU. benchmarks/README.md limits a key to 100 ms.
         self._line_cache: LRUCache[tuple[int, str, int, Style], Strip] = LRUCache(_CACHED_LINES)
 
     def show(self, listing: Listing[T], *, keep: bool = True, top_if_missing: bool = False) -> None:
