@@ -1,4 +1,4 @@
-"""Commands on one case."""
+"""The commands that add, edit or remove one case, and `decide`, which turns them into events."""
 
 from dataclasses import dataclass
 from typing import TypeAlias
@@ -16,7 +16,6 @@ from evaltrail.domain.values.typed import quoted
 class CaseState:
     suite: Suite
     case: Case | None = None
-    """The case as it is now, or None if it doesn't exist."""
     name_taken: bool = False
     """True if another case already has the name that the command asks for."""
 

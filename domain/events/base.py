@@ -50,7 +50,7 @@ class CommitsRecorded(Event):
     content = ("commits", "credits")
 
     head: str
-    """The commit that was checked out."""
+    """The hash of the git commit that was checked out during the operation."""
     parts: list[str]
     """The ids of the parts whose files were looked up in git. The suite's id stands for its suite file."""
     commits: list[dict[str, str]] | None = None

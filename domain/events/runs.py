@@ -51,7 +51,6 @@ class RunStarted(RunEvent):
     parent: str | None = None
     tags: dict[str, str] | None = None
     file: str | None = None
-    """The suite file that the run was started from."""
     reads: dict[str, dict[str, str]] | None = None
     """The path of each input, by target id, so that inputs can be compared without opening the target."""
     reuse: bool | None = None
@@ -64,7 +63,6 @@ class RunStarted(RunEvent):
     variants: dict[str, dict[str, Json]] | None = None
     """The targets that exist only in this run, in the form of `variants.Variants`."""
     baseline: str | None = None
-    """The id of the baseline run, which this run must not be worse than."""
     baseline_targets: dict[str, str] | None = None
     """The name of each target's counterpart in the baseline run, by target id."""
     accept_changes: bool | None = None
@@ -72,7 +70,6 @@ class RunStarted(RunEvent):
     passed_over: list[int] | None = None
     """The numbers of the newer runs that `--baseline latest` skipped because they left out cases."""
     targets_removed: int | None = None
-    """How many of the baseline's targets the suite no longer has."""
     definitions: dict[str, str] | None = None
     """A hash of each Python target's function and the definitions that it uses, by target id."""
     evaluator_reads: dict[str, dict[str, dict[str, str]]] | None = None
@@ -80,7 +77,6 @@ class RunStarted(RunEvent):
     evaluator_files: dict[str, list[str]] | None = None
     """The files that hold each Python evaluator's code, by evaluator id. The function's own file is first."""
     target_files: dict[str, list[str]] | None = None
-    """The files that hold each target's code, by target id."""
     suite_files: list[str] | None = None
     """The suite files that had been applied to the suite."""
     uncommitted: dict[str, str] | None = None
@@ -100,7 +96,6 @@ class RunResumed(RunEvent):
 
     time: str
     scored: int
-    """How many trials had been scored when the run was resumed."""
     concurrency: int
     timeout: float
     errors: bool | None = None
@@ -148,7 +143,7 @@ class RunCopied(RunEvent):
     head: str
     """The hash of the original log's last event when the run was exported."""
     number: int
-    """The run's number in the original log."""
+    """The run's number in the log where it was made."""
     actor: str
     message: str | None = None
     """The message of the operation that started the run. `actor` is that operation's actor."""

@@ -11,7 +11,6 @@ NO_GIT = "No git history was recorded, so changes from files are credited to who
 @dataclass(frozen=True)
 class Commit:
     hash: str
-    """The commit's abbreviated hash."""
     author: str
     subject: str
     time: str
@@ -47,15 +46,15 @@ def newest_first(commits: Iterable[Commit]) -> tuple[Commit, ...]:
 
 
 def authors(commits: Sequence[Commit]) -> str:
-    """Return `author-a and author-b`."""
+    """List the commits' distinct authors, as in `author-a and author-b`."""
     return listed(list(dict.fromkeys(commit.author for commit in commits)), 3)
 
 
 def attribution(actor: str, commits: Sequence[Commit]) -> str:
-    """Return `author-a, applied by ci`, or only the actor if there is no commit."""
+    """Say who made a change, as in `author-a, applied by ci`. Without commits, return only the actor."""
     return f"{authors(commits)}, applied by {actor}" if commits else actor
 
 
 def commit_line(commit: Commit) -> str:
-    """Return `commit 1a2b3c4, by author-a: Allow longer answers`."""
+    """Describe a commit in one line, as in `commit 1a2b3c4, by author-a: Allow longer answers`."""
     return f"commit {commit.hash}, by {commit.author}: {commit.subject}"

@@ -77,7 +77,6 @@ class Parameter:
     choices: tuple[str, ...]
     template: Templated | None
     takes_list: bool
-    """True if the parameter also accepts a list."""
     lines: bool = False
     """True if the parameter's text often has several lines."""
 
@@ -193,7 +192,6 @@ def first_problem(error: ValidationError, order: list[str]) -> tuple[str | None,
 
 
 def validation_message(error: ValidationError) -> str:
-    """Return pydantic's first complaint as a lower-case clause."""
     return _as_clause(error.errors()[0]["msg"])
 
 

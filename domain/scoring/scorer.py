@@ -35,7 +35,7 @@ _UNMEASURED = {
 
 
 def check_evaluator(evaluator: Evaluator) -> None:
-    """Refuse settings that can't work, whatever the cases hold."""
+    """Raise Refused if an evaluator's settings can't work, whatever the cases hold."""
     shared = Settings.of(evaluator, None, {})
     # Per-target settings may supply what the shared ones lack. The suite's targets are not known here, so a target
     # that lacks a parameter is refused later, by its Scorer.

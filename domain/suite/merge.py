@@ -67,7 +67,6 @@ def _keeps_null(key: str, base: Json, ours: Json, theirs: Json) -> bool:
 
 
 def is_reordered(one: list[str], other: list[str]) -> bool:
-    """True if the ids that both lists have are in different orders."""
     return [id for id in other if id in one] != [id for id in one if id in other]
 
 

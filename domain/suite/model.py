@@ -193,7 +193,7 @@ class Case:
     """The case's values as the user entered them, by column id."""
     must_pass: bool = False
     source: str | None = None
-    """The id of the source that the case comes from. A case with a source is read-only."""
+    """The id of the source that the case comes from, if any. Such a case is read-only."""
     key: str | None = None
     """The key of the case's row in the file that it came from."""
 

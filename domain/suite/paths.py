@@ -35,7 +35,7 @@ class Scope:
     """The data that paths can read in one trial: the case, the output and the trace."""
 
     columns: Mapping[str, Column]
-    """The suite's columns, by id."""
+    """The suite's columns, keyed by column id."""
     values: Mapping[str, Json]
     """The case's values as stored, by column id."""
     output: Value = None

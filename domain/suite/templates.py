@@ -158,7 +158,7 @@ def _placeholder_value(name: str, path: Path | None, scope: Scope, extra: Mappin
 
 
 def map_texts(structure: Json, change: Callable[[str], Json]) -> Json:
-    """Apply `change` to every string in nested lists and dicts, except the keys."""
+    """Return nested lists and dicts with `change` applied to every string except the keys."""
     if isinstance(structure, str):
         return change(structure)
     if isinstance(structure, list):

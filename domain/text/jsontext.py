@@ -19,7 +19,7 @@ def dumps(value: Json) -> str:
 
 
 def loads(text: str | bytes) -> Json:
-    """Raises ValueError for anything that isn't strict JSON."""
+    """Parse JSON text. Raises ValueError for anything that isn't strict JSON, such as NaN."""
     return from_json(valid_text(text) if isinstance(text, str) else text, allow_inf_nan=False)
 
 

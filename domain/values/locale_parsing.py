@@ -59,15 +59,15 @@ def parse_datetimes(text: str) -> dict[str, datetime]:
     text = " ".join(text.lower().split())
     if match := _YEAR_LAST.fullmatch(text):
         day, month = match["day"], match["month"]
-        found = {DAY_FIRST: _moment(match, day, month), MONTH_FIRST: _moment(match, month, day)}
+        found = {DAY_FIRST: _build_datetime(match, day, month), MONTH_FIRST: _build_datetime(match, month, day)}
     elif match := next(filter(None, (pattern.fullmatch(text) for pattern in _ONE_WAY)), None):
-        found = dict.fromkeys(ORDERS, _moment(match, match["day"], match["month"]))
+        found = dict.fromkeys(ORDERS, _build_datetime(match, match["day"], match["month"]))
     else:
         return {}
     return {order: moment for order, moment in found.items() if moment}
 
 
-def _moment(match: re.Match[str], day: str, month: str) -> datetime | None:
+def _build_datetime(match: re.Match[str], day: str, month: str) -> datetime | None:
     hour = int(match["hour"] or 0)
     if match["half"]:
         if not 1 <= hour <= 12:

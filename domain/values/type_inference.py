@@ -24,7 +24,7 @@ def infer_type(value: Value) -> str | None:
 
 
 def widen(first: str | None, second: str | None) -> str | None:
-    """Return the narrowest column type that holds the values of both types."""
+    """Return the narrowest column type that can hold values of both given types."""
     if not first or not second or first == second:
         return first or second
     if item_type(first) is not None and item_type(second) is not None:

@@ -85,7 +85,6 @@ def is_stored_file(stored: Json) -> bool:
 
 
 def stored_paths(stored: Json) -> Json:
-    """Return a stored value with each stored file replaced by its path."""
     if isinstance(stored, list):
         return [stored_paths(item) for item in stored]
     return stored["$file"] if is_stored_file(stored) else stored

@@ -99,7 +99,6 @@ def read_list(value: Value, read: Callable[[Value], T]) -> list[T]:
 
 
 def read_texts(value: Value) -> list[str]:
-    """Parse one text or a list of texts into a non-empty list."""
     if isinstance(value, str):
         items = parse_if_json(value) if value.lstrip().startswith("[") else None
         if not isinstance(items, list) or not all(isinstance(item, str) for item in items):

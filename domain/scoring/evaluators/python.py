@@ -1,4 +1,4 @@
-"""The kind that calls the user's own function."""
+"""The `python` evaluator kind, which scores an output by calling the user's own function."""
 
 from collections.abc import Collection, Generator, Mapping
 from typing import Annotated, ClassVar

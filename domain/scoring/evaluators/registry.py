@@ -11,7 +11,7 @@ from evaltrail.domain.scoring.evaluators.base import EvaluatorKind
 from evaltrail.domain.scoring.kinds import stand_in
 
 KINDS: dict[str, type[EvaluatorKind]] = {}
-"""The evaluator kinds in alphabetical order, except that kinds which call a model come last."""
+"""The evaluator kinds by name, in alphabetical order except that kinds which call a model come last."""
 
 
 class _UnknownEvaluator(EvaluatorKind):

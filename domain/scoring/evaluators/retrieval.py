@@ -1,4 +1,4 @@
-"""The kind that scores a ranked list of ids."""
+"""The `retrieval` evaluator kind, which scores a ranked list of ids against the relevant ids."""
 
 from typing import Annotated
 

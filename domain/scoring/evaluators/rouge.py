@@ -35,7 +35,6 @@ def _word_pattern() -> Any:
 
 @cache
 def _stemmer() -> Callable[[str], str]:
-    """Return a function that stems one ASCII word as rouge-score does."""
     from rouge_score.tokenizers import DefaultTokenizer
 
     tokenizer = DefaultTokenizer(use_stemmer=True)

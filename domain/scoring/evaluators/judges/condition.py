@@ -1,4 +1,4 @@
-"""The kind that asks a model whether a condition holds."""
+"""The `judge` evaluator kind, which asks a model whether a condition is true of the output."""
 
 from collections.abc import Generator
 from typing import Annotated, Any

@@ -1,4 +1,4 @@
-"""The kind whose rubric is the user's own."""
+"""The `custom_judge` evaluator kind: a model scores the output by a rubric that the user writes."""
 
 from collections.abc import Collection, Mapping, Sequence
 from typing import Annotated, ClassVar

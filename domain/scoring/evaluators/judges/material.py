@@ -32,15 +32,13 @@ Piece: TypeAlias = str | Block
 
 def blocks(**values: Value) -> list[Piece]:
     """Return a Block for each value that is not None. A tuple's items are numbered: `document-1`, `document-2`."""
-    found: list[Block] = []
+    pieces: list[Piece] = []
     for name, value in values.items():
         if isinstance(value, tuple):
-            found += [Block(f"{name}-{number}", item) for number, item in enumerate(value, 1)]
+            for number, item in enumerate(value, 1):
+                pieces += [Block(f"{name}-{number}", item), "\n\n"]
         elif value is not None:
-            found.append(Block(name, value))
-    pieces: list[Piece] = []
-    for block in found:
-        pieces += [block, "\n\n"]
+            pieces += [Block(name, value), "\n\n"]
     return pieces[:-1]
 
 

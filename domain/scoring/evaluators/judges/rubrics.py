@@ -7,7 +7,6 @@ from dataclasses import dataclass
 class Rubric:
     task: str
     points: tuple[str, str, str, str, str]
-    """The descriptions of the scores 1 to 5, in that order."""
 
     def __str__(self) -> str:
         scale = "\n".join(f"{score}: {point}" for score, point in enumerate(self.points, 1))

@@ -1,4 +1,4 @@
-"""The kind that compares two texts' embeddings."""
+"""The `semantic_similarity` evaluator kind, which compares two texts' embeddings."""
 
 import math
 from collections.abc import Generator
