@@ -17,8 +17,6 @@ _OF_RUN = f"""stream in ({_TRIAL_STREAMS} where run = (select number from runs w
 
 
 class EventText(NamedTuple):
-    """An event's stored content and trace, joined into one text for searching."""
-
     position: int
     stream: str
     type: str
@@ -52,7 +50,6 @@ def _parts(pruned: RunPruned) -> tuple[str, ...]:
 
 
 def prunable_bytes(log: Log, pruned: RunPruned) -> int:
-    """Return the number of bytes that `erase_run` would erase."""
     sizes = " + ".join(f"total(length(cast({part} as blob)))" for part in _parts(pruned))
     return int(log.value(f"select {sizes} from events where {_OF_RUN}", dumps(pruned.spared or []), pruned.stream))
 

@@ -10,7 +10,7 @@ from evaltrail.domain.events.base import Event, OperationStarted
 from evaltrail.domain.events.registry import EVENT_TYPES
 from evaltrail.domain.text.jsontext import dumps, loads
 from evaltrail.eventstore import opening, schema, sqlite_errors, vacuum
-from evaltrail.eventstore.codec import GENESIS, Stored, event_columns, to_event, to_rows, type_version
+from evaltrail.eventstore.codec import GENESIS, INSERT, Stored, event_columns, to_event, to_rows, type_version
 from evaltrail.eventstore.projections import registry
 from evaltrail.eventstore.redaction_filter import filter_redacted
 
@@ -26,9 +26,7 @@ def append_rows(db: sqlite3.Connection, events: Sequence[Event], operation: int)
     head = db.execute(_HEAD).fetchone() or (0, GENESIS)
     query = "select json_group_object(value, (select max(version) from events where stream = value)) from json_each(?)"
     (versions,) = db.execute(query, (dumps({event.stream for event in events}),)).fetchone()
-    # With `or fail`, SQLite keeps no journal for undoing one statement: the whole transaction is rolled back anyway.
-    insert = "insert or fail into events values (?,?,?,?,?,?,?,?,?,?,?,?,?,?)"
-    db.executemany(insert, to_rows(events, loads(versions), operation, head))
+    db.executemany(INSERT, to_rows(events, loads(versions), operation, head))
     return head[0] + 1
 
 
@@ -56,7 +54,7 @@ class Log:
 
     @contextmanager
     def bulk_loading(self) -> Iterator[None]:
-        """Bypass the WAL, to write pages only once. The file must be new, private, and discarded on failure."""
+        """Write straight to the file, without a WAL. The file must be new, private, and discarded on failure."""
         self.value("pragma journal_mode = memory")
         yield
         self.value("pragma journal_mode = wal")
@@ -123,14 +121,16 @@ class Log:
 
     @contextmanager
     def writing(
-        self, *, dry_run: bool = False, finish_vacuum: bool = True, timeout: float | None = None
+        self, *, dry_run: bool = False, finish_vacuum: bool = True, timeout: float = sqlite_errors.BUSY_SECONDS
     ) -> Iterator[None]:
         """Run a write transaction, waiting up to `timeout` seconds for other writers. A dry run is rolled back.
 
         After the commit, an interrupted erasure's vacuum is finished, unless `finish_vacuum` is false.
         """
         with self._translating_errors():
-            self._lock(timeout)
+            with opening.busy_timeout(self.db, timeout):
+                # A deferred transaction that reads before it writes fails at once, whatever the busy timeout.
+                self.db.execute("begin immediate")
             try:
                 self._catch_up()
                 yield
@@ -144,16 +144,6 @@ class Log:
             except sqlite3.Error:
                 # The write itself is done. On a full disk, a run must not try again with every commit.
                 self._vacuum_failed = True
-
-    def _lock(self, timeout: float | None) -> None:
-        if timeout is not None:
-            self.db.execute(f"pragma busy_timeout = {round(1000 * timeout)}")
-        try:
-            # A deferred transaction that reads before it writes fails at once, whatever the busy timeout.
-            self.db.execute("begin immediate")
-        finally:
-            if timeout is not None:
-                self.db.execute(f"pragma busy_timeout = {1000 * sqlite_errors.BUSY_SECONDS}")
 
     def vacuum(self) -> bool:
         """Remove erased text from the log's files. Return False if a reader prevents that."""

@@ -6,7 +6,8 @@ Only SQLite may open the file, because closing any other descriptor of it would 
 import os
 import sqlite3
 import time
-from contextlib import closing, suppress
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Literal, TypeAlias
 
@@ -33,6 +34,24 @@ def connect(file: Path | None, mode: Mode) -> sqlite3.Connection:
     return sqlite3.connect(
         name, uri=True, timeout=sqlite_errors.BUSY_SECONDS, isolation_level=None, check_same_thread=False
     )
+
+
+@contextmanager
+def busy_timeout(db: sqlite3.Connection, seconds: float) -> Iterator[None]:
+    db.execute(f"pragma busy_timeout = {round(1000 * seconds)}")
+    try:
+        yield
+    finally:
+        db.execute(f"pragma busy_timeout = {1000 * sqlite_errors.BUSY_SECONDS}")
+
+
+@contextmanager
+def open_folder(folder: Path) -> Iterator[int]:
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        yield descriptor
+    finally:
+        os.close(descriptor)
 
 
 def file_state(file: Path) -> object:

@@ -5,11 +5,11 @@ the next writer knows to finish the job.
 """
 
 import fcntl
-import os
 import sqlite3
+from contextlib import suppress
 from pathlib import Path
 
-from evaltrail.eventstore.sqlite_errors import BUSY_SECONDS
+from evaltrail.eventstore.opening import busy_timeout, open_folder
 
 _CHECKPOINT_SECONDS = 3
 
@@ -27,14 +27,10 @@ def is_pending(db: sqlite3.Connection) -> bool:
 def finish(db: sqlite3.Connection, file: Path, *, wait: bool) -> bool:
     """Run a pending vacuum, outside any transaction. Return False if a reader or another vacuum is in the way."""
     # The folder is locked, since closing a descriptor of the file itself would drop SQLite's own locks.
-    folder = os.open(file.parent, os.O_RDONLY)
-    try:
+    with open_folder(file.parent) as folder, suppress(BlockingIOError):
         fcntl.flock(folder, fcntl.LOCK_EX if wait else fcntl.LOCK_EX | fcntl.LOCK_NB)
         return not is_pending(db) or _vacuum(db, wait=wait)
-    except BlockingIOError:
-        return False
-    finally:
-        os.close(folder)
+    return False
 
 
 def _vacuum(db: sqlite3.Connection, *, wait: bool) -> bool:
@@ -43,11 +39,8 @@ def _vacuum(db: sqlite3.Connection, *, wait: bool) -> bool:
     if not vacuumed:
         db.execute("vacuum")
         db.execute("update unswept set vacuumed = true where erasure <= ?", (last,))
-    db.execute(f"pragma busy_timeout = {1000 * _CHECKPOINT_SECONDS if wait else 0}")
-    try:
+    with busy_timeout(db, _CHECKPOINT_SECONDS if wait else 0):
         [(busy, _, _)] = db.execute("pragma wal_checkpoint(truncate)").fetchall()
-    finally:
-        db.execute(f"pragma busy_timeout = {1000 * BUSY_SECONDS}")
     if busy:
         return False
     db.execute("begin immediate")

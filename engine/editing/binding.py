@@ -66,9 +66,8 @@ def map_options(part: Part, change: Callable[[type[Kind], dict[str, Json]], dict
 class Binder:
     root: Path
     columns: Sequence[Column]
-    targets: Mapping[str, str]
-    evaluators: Mapping[str, str]
-    """The evaluators' ids by name, as `targets` has the targets' ids."""
+    target_ids: Mapping[str, str]
+    evaluator_ids: Mapping[str, str]
     warnings: list[str] = field(default_factory=list)
 
     @classmethod
@@ -118,14 +117,14 @@ class Binder:
                 metrics[key] = objective
                 continue
             # An evaluator's name may hold dots, and so may a metric's.
-            owners = [name for name in self.evaluators if key.startswith(f"{name}.")]
+            owners = [name for name in self.evaluator_ids if key.startswith(f"{name}.")]
             if not owners and key.partition(".")[0] in ("latency", "cost"):
                 raise unknown("metric", key, MEASURES, field=f"metrics.{key}")
             if not owners:
-                error = unknown("evaluator", key.rpartition(".")[0] or key, self.evaluators, field=f"metrics.{key}")
+                error = unknown("evaluator", key.rpartition(".")[0] or key, self.evaluator_ids, field=f"metrics.{key}")
                 raise Refused(error.message, f"{error.hint} Write EVALUATOR.METRIC.", field=error.field)
             owner = max(owners, key=len)
-            metrics[self.evaluators[owner] + key.removeprefix(owner)] = objective
+            metrics[self.evaluator_ids[owner] + key.removeprefix(owner)] = objective
         return Gate(spec.min_pass_rate, metrics)
 
     def _evaluator(self, id: str, spec: specs.EvaluatorSpec) -> Evaluator:
@@ -163,9 +162,9 @@ class Binder:
         return found
 
     def _target(self, name: str, field: str) -> str:
-        if name not in self.targets:
-            raise unknown("target", name, self.targets, field=field)
-        return self.targets[name]
+        if name not in self.target_ids:
+            raise unknown("target", name, self.target_ids, field=field)
+        return self.target_ids[name]
 
     def _path(self, path: str | None, field: str, roots: Collection[str]) -> str | None:
         with within(field=field):

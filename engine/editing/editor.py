@@ -147,13 +147,13 @@ class Editor:
         if self._redacted:
             left_out = counted(len(self._redacted), "redacted case")
             self.warnings.append(f"Left out {left_out}. The text is still in the file or database that was read.")
-        result = replace(self.result, suite=suite.name if suite else None, warnings=tuple(dict.fromkeys(self.warnings)))
+        name, warnings = suite.name if suite else None, tuple(dict.fromkeys(self.warnings))
+        self.result = replace(self.result, suite=name, warnings=warnings)
         if done := self.operation and operations.by_number(self.log, self.operation):
+            counts = {"added": done.added, "edited": done.edited, "removed": done.removed}
             number, summary = None if dry_run else done.number, summary_of(self.log, done)
-            result = replace(result, operation=number, summary=summary, changed=True)
-            result = replace(result, added=done.added, edited=done.edited, removed=done.removed)
-        self.result = result
-        return result
+            self.result = Edit(number, name, summary, changed=True, warnings=warnings, **counts)
+        return self.result
 
     def record_commits(self, project: Project) -> None:
         """Record the git commits behind the changes that came from files. Call this last, while the files are open."""

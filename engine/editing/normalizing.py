@@ -95,12 +95,7 @@ class ValueNormalizer:
 
     def normalize(self, values: Values, old: Values | None = None) -> dict[str, Json]:
         """Return the values to store, or raise Refused. `old` holds the case's current values."""
-        if not self._files and not (self._ambiguous and self._may_read_two_ways(values)):
-            return dict(values)
         return self.with_hashes(self.without_hashes(values, old))
-
-    def _may_read_two_ways(self, values: Values) -> bool:
-        return any(isinstance(values.get(id), (str, list)) for id in self._batch)
 
     def without_hashes(self, values: Values, old: Values | None = None) -> dict[str, Json]:
         normalized = with_files(self._files, values, self._locate)

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from evaltrail.domain.history.edit_summary import summarize_edit
-from evaltrail.domain.text.wording import counted, listed, runs_in_words
+from evaltrail.domain.text.summarize import counted, listed, runs_in_words
 from evaltrail.eventstore import operation_kinds
 from evaltrail.eventstore.log import Log
 from evaltrail.eventstore.queries import labels, prunings, redactions, reversals, reviews, runs, settings, suites
@@ -16,7 +16,6 @@ _RUN_VERBS = {
     operation_kinds.RUN_DELETE: "deleted",
     operation_kinds.RUN_OUTPUT: "tried the output of",
 }
-"""The verb for each kind of operation that acts on an existing run."""
 
 
 def _redaction_summary(log: Log, operation: Operation) -> str:
@@ -50,19 +49,18 @@ def _sample_summary(log: Log, operation: Operation) -> str:
     return f"drew a sample of {counted(drawn.size, 'case')} from run {run}, with seed {drawn.seed}"
 
 
-_WORDING: dict[str, Callable[[Log, Operation], str]] = {
+_SUMMARIES_BY_KIND: dict[str, Callable[[Log, Operation], str]] = {
     operation_kinds.REDACT: _redaction_summary,
     operation_kinds.RUN_PRUNE: _pruning_summary,
     operation_kinds.REVIEW_SAMPLE: _sample_summary,
     **dict.fromkeys(operation_kinds.LABELLING, _labelling_summary),
 }
-"""The summary function for each kind of operation that has wording of its own."""
 
 
 def summary_of(log: Log, operation: Operation) -> str:
     """Return a short description of an operation, or its kind if there is no wording for it."""
-    if wording := _WORDING.get(operation.kind):
-        return wording(log, operation)
+    if summarize := _SUMMARIES_BY_KIND.get(operation.kind):
+        return summarize(log, operation)
     if operation.reverts is not None:
         edit = reversals.original(log, operation)
         verb = "undid" if operation.kind == operation_kinds.UNDO else "redid"

@@ -53,7 +53,6 @@ def _check_table(spec: OutputSpec) -> None:
 
 
 def output_in_words(spec: OutputSpec) -> str:
-    """Describe where an output goes, or return an empty string if none is set."""
     if spec.path:
         return f"the sheet {spec.table!r} of {spec.path}" if spec.table else spec.path
     return f"the table {spec.table!r} in {spec.database or f'${spec.database_env}'}" if spec.table else ""

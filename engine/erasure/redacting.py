@@ -105,7 +105,6 @@ class _CasesToRedact:
 
 
 def _revisions(history: list[CaseEvent]) -> Iterator[tuple[str | None, str | None, dict[str, Json] | None]]:
-    """Yield the name, key and values of each revision in a case's history."""
     for event in history:
         if isinstance(event, CaseRevised):
             yield event.name, event.key, event.values

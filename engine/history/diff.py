@@ -64,7 +64,6 @@ def diff_of(log: Log, operation: Operation, offset: int, limit: int) -> Diff:
 
 
 def diff_of_case(log: Log, operation: Operation, ids: Sequence[str]) -> Diff:
-    """Return an operation's changes to the cases with these ids."""
     if not (suite := operation.suite and suites.by_id(log, operation.suite, operation.last)):
         return Diff()
     were, are = (cases.by_ids(log, suite.id, ids, at) for at in (operation.first, operation.last))

@@ -23,7 +23,6 @@ def locate(root: Path, folder: Path, file: FileRef) -> FileRef:
 
 
 def with_hash(root: Path, file: FileRef) -> FileRef:
-    """Return the reference with the file's current hash."""
     with _open(root, file) as stream:
         return FileRef(file.path, hashlib.file_digest(stream, "sha256").hexdigest())
 

@@ -7,13 +7,12 @@ _TIMEOUT_SECONDS = 10
 
 
 def run_git(folder: Path, *arguments: str, stdin: str = "") -> str | None:
-    """Return what git printed, or None if git is missing, fails or takes too long."""
     printed = git_bytes(folder, *arguments, stdin=stdin)
     return None if printed is None else printed.decode(errors="replace")
 
 
 def git_bytes(folder: Path, *arguments: str, stdin: str = "") -> bytes | None:
-    """Like `run_git`, for output that may not be text."""
+    """Return git's output as bytes, or None if git is missing, fails or takes too long."""
     try:
         done = subprocess.run(
             ["git", "--literal-pathspecs", "--no-optional-locks", *arguments],

@@ -14,6 +14,7 @@ from evaltrail.domain.errors import Refused, Unfinished
 from evaltrail.domain.text.jsontext import valid_text
 from evaltrail.engine.project.git import run_git
 from evaltrail.eventstore.log import Log
+from evaltrail.eventstore.opening import open_folder
 
 FOLDER = ".evaltrail"
 
@@ -81,7 +82,7 @@ class Project:
                     for name in (".gitignore", self.file.name):
                         (staging / name).rename(self.file.parent / name)
                     for folder in (self.file.parent, self.root):
-                        with _open_folder(folder) as descriptor:
+                        with open_folder(folder) as descriptor:
                             os.fsync(descriptor)
         finally:
             self.close()
@@ -121,15 +122,6 @@ class Project:
 @contextmanager
 def locking_folder(folder: Path) -> Iterator[None]:
     """Hold an exclusive lock on a folder, waiting for any other process that holds it."""
-    with _open_folder(folder) as descriptor:
+    with open_folder(folder) as descriptor:
         fcntl.flock(descriptor, fcntl.LOCK_EX)
         yield
-
-
-@contextmanager
-def _open_folder(folder: Path) -> Iterator[int]:
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        yield descriptor
-    finally:
-        os.close(descriptor)

@@ -20,7 +20,6 @@ def has_stream(log: Log, id: str) -> bool:
 
 
 def pinned_cases(log: Log, run: RunStarted) -> Iterator[CaseRevised]:
-    """Yield the revision of each case that the run used, in the run's order."""
     query = f"""select {event_columns()} from cases cross join events on position = valid_from
         where suite = ?1 and valid_from <= ?2 and valid_to > ?2 order by place"""
     chosen = set(run.cases or ())

@@ -7,6 +7,7 @@ from evaltrail.domain.events.runs import RunStarted, TrialCrossScored
 from evaltrail.domain.suite.imported_ids import SEPARATOR, copy_id
 from evaltrail.domain.text.jsontext import Json, dumps, loads
 from evaltrail.eventstore.log import Log
+from evaltrail.eventstore.queries.cases import AS_OF
 
 # With the plus, SQLite sees that the primary key is in this order already, and sorts nothing.
 _SCORED = "run = ?1 and +target = ?2 and scored is not null"
@@ -113,7 +114,6 @@ def cross_scores(log: Log, streams: Sequence[str]) -> list[Json]:
 
 def case_sources(log: Log, run: RunStarted, ids: Sequence[str]) -> dict[str, str | None]:
     """Return each case's source id as the run saw it. Cases that the suite lacked then are omitted."""
-    query = """select cases.id, json_extract(permanent, '$.source') from json_each(?1)
-        cross join cases indexed by cases_by_id on cases.id = json_each.value and valid_from <= ?2 and valid_to > ?2
+    query = f"""select cases.id, json_extract(permanent, '$.source') from {AS_OF}
         cross join events on position = valid_from"""
     return dict(log.rows(query, dumps(ids), run.position))

@@ -9,6 +9,7 @@ from evaltrail.domain.suite.model import Suite
 from evaltrail.domain.text.jsontext import dumps
 from evaltrail.eventstore.log import Log
 from evaltrail.eventstore.projections.suites import to_suite
+from evaltrail.eventstore.queries.cases import AS_OF
 
 Key = tuple[int, int]
 """A trial's place and iteration."""
@@ -70,16 +71,13 @@ def prompt_versions(log: Log, run: RunStarted, target: str, judges: Collection[s
 
 def case_values(log: Log, run: RunStarted, ids: Sequence[str]) -> dict[str, str | None]:
     """Return each case's values as the run saw them, as JSON text, or None if they were erased."""
-    query = """select cases.id, json_extract(content, '$.values') from json_each(?1)
-        cross join cases indexed by cases_by_id on cases.id = json_each.value and valid_from <= ?2 and valid_to > ?2
+    query = f"""select cases.id, json_extract(content, '$.values') from {AS_OF}
         cross join events on position = valid_from"""
     return dict(log.rows(query, dumps(ids), run.position))
 
 
 def case_names(log: Log, run: RunStarted, ids: Sequence[str]) -> dict[str, str | None]:
-    query = """select cases.id, name from json_each(?1)
-        cross join cases indexed by cases_by_id on cases.id = json_each.value and valid_from <= ?2 and valid_to > ?2"""
-    return dict(log.rows(query, dumps(ids), run.position))
+    return dict(log.rows(f"select cases.id, name from {AS_OF}", dumps(ids), run.position))
 
 
 def rescorings(log: Log, suite: str) -> list[str]:

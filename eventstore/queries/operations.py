@@ -51,7 +51,6 @@ def last_by(log: Log, time: str) -> Operation | None:
 
 
 def of_event(log: Log, position: int) -> Operation:
-    """Return the operation that wrote the event at a position."""
     return select(log, "number = (select operation from events where position = ?)", position)[0]
 
 

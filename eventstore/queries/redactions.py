@@ -21,7 +21,6 @@ def among(log: Log, ids: Collection[str]) -> set[str]:
 
 
 def was_redacted(log: Log, suite: str, name: str) -> bool:
-    """True if a case that was redacted from the suite had this name."""
     query = "select 1 from redaction_marks where mark in (select value from json_each(?)) limit 1"
     return bool(log.value(query, dumps(marks_of(suite, name, None, None))))
 

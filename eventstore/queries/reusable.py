@@ -84,8 +84,6 @@ def index_judgements(log: Log, suite: str, at: int) -> DigestIndex:
 
 
 class StoredOutput(NamedTuple):
-    """Describes what remains of one trial's output and trace."""
-
     case: str
     target: int
     inputs_digest: str | None
@@ -101,7 +99,6 @@ def stored_outputs(log: Log, run: RunStarted) -> Iterator[StoredOutput]:
 
 
 def index_run(log: Log, run: RunStarted) -> DigestIndex:
-    """Index a run's executions by `trial_key`."""
     rows = log.db.execute("select case_id, target, iteration, executed from trials where run = ?", (run.number,))
     return DigestIndex(
         (trial_key(case, run.targets[target], iteration), "", at) for case, target, iteration, at in rows

@@ -48,7 +48,6 @@ def edits_after(log: Log, suite: str, number: int) -> list[Operation]:
 
 
 def changes_after(log: Log, stream: str, number: int) -> list[Operation]:
-    """Return the operations after `number` that wrote to a suite's or a case's stream."""
     where = "number in (select operation from events where stream = ? and operation > ?) order by number"
     return select(log, where, stream, number)
 

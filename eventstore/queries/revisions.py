@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from evaltrail.domain.events.cases import CaseAdded, CaseEdited, CaseEvent, CaseRemoved
+from evaltrail.domain.events.cases import CaseEvent
 from evaltrail.domain.suite.model import Case
 from evaltrail.domain.text.jsontext import dumps, valid_text
 from evaltrail.eventstore.codec import event_columns, type_version
@@ -10,28 +10,14 @@ from evaltrail.eventstore.log import Log
 from evaltrail.eventstore.projections.base import NOW
 from evaltrail.eventstore.queries.cases import to_case
 
-_FEW = 10_000
-"""Below this many changes, looking up each changed case is faster than scanning the suite."""
 _PAGE = 200
-
-
-def _of_type(event: type[CaseEvent]) -> str:
-    """Return SQL that selects events of a type. Listing its versions lets the index serve a range of positions."""
-    versions = ", ".join(map(str, range(1, type_version(event) + 1)))
-    return f"events indexed by events_by_type where type = '{event.event_type}' and type_version in ({versions})"
 
 
 def differing(log: Log, suite: str, before: int, after: int) -> list[tuple[str, bool, bool]]:
     """Return each case that was revised between two positions: its id, and whether it existed at each position."""
-    between = " union all ".join(
-        f"select stream from {_of_type(event)} and position > min(?1, ?2) and position <= max(?1, ?2)"
-        for event in (CaseAdded, CaseEdited, CaseRemoved)
-    )
-    few = log.value(f"select count(*) from ({between} limit {_FEW})", before, after) < _FEW
-    revisions = f"cases indexed by cases_by_id where id in ({between}) and" if few else "cases where"
-    query = f"""select id, max(was), max(now) from (
+    query = """select id, max(was), max(now) from (
             select place, id, valid_from <= ?1 and valid_to > ?1 as was, valid_from <= ?2 and valid_to > ?2 as now
-            from {revisions} suite = ?3
+            from cases where suite = ?3
         ) where was != now group by place order by place"""
     return [(id, bool(was), bool(now)) for id, was, now in log.rows(query, before, after, suite)]
 
@@ -40,7 +26,10 @@ def steps(
     log: Log, event: type[CaseEvent], first: int, last: int, offset: int, limit: int
 ) -> list[tuple[Case | None, Case | None]]:
     """Return a page of the events of one type between two positions, each as its case before and after."""
-    page = f"select position from {_of_type(event)} and position between ? and ? limit ? offset ?"
+    # Listing the versions lets the index of types serve a range of positions.
+    versions = ", ".join(map(str, range(1, type_version(event) + 1)))
+    page = f"""select position from events indexed by events_by_type where type = '{event.event_type}'
+        and type_version in ({versions}) and position between ? and ? limit ? offset ?"""
     positions = [position for (position,) in log.rows(page, first, last, limit, offset)]
 
     def side(end: str) -> dict[int, Case]:

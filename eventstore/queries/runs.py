@@ -22,7 +22,6 @@ class RunRecord(NamedTuple):
     copied: RunCopied | None
     """The record of the run's import, or None if the run was made in this project."""
     resumed: RunResumed | None
-    """The run's most recent resume, if any."""
 
 
 _EVENTS = ("started", "ended", "output", "copied", "resumed")

@@ -50,7 +50,6 @@ def of_run(log: Log, run: RunStarted) -> Suite:
 
 
 def name_of(log: Log, id: str) -> str | None:
-    """Return a suite's current name."""
     name: str | None = log.value("select name from suites where id = ? and valid_to > ?", id, NOW)
     return name
 

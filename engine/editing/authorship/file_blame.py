@@ -138,7 +138,7 @@ class _Walk:
         self._found: defaultdict[tuple[Place, bool], set[Version]] = defaultdict(set)
         self._notes: dict[Place, str] = {}
         self._unknown: dict[Place, str] = {}
-        """The reason why a key's last change can't be found, by key."""
+        """For each key whose last change can't be found, a note that gives the reason."""
 
     def credits(self, keys: Collection[Place]) -> dict[Place, Credit]:
         revisions, tip = self._history.revisions, self._history.tip

@@ -15,7 +15,6 @@ class Version(NamedTuple):
     id: str
     path: str
     blob: str | None
-    """The file's blob id, or None if the commit has no such file."""
 
 
 @dataclass(frozen=True)
@@ -36,7 +35,7 @@ class FileHistory:
         self._repository, self._since = repository, since
         self.revisions: dict[Version, Revision] = {}
         self.truncated = False
-        """True if older revisions were left out."""
+        """True if the history was too long, so that older revisions were left out."""
         self.tip = self._read(path, head)
 
     def _read(self, path: str, head: str) -> Version:

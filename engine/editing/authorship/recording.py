@@ -119,7 +119,7 @@ class _Recorder:
             names |= Suite.from_settings(after.id, base).names()
 
         def key(owner: Place, place: Place, *, added: bool, removed: bool) -> Place:
-            """A default is in no file, so it is credited to whoever added its part or case."""
+            """Return a setting's key in the file. A default is in no file, so it gets the key of its owner's name."""
             own = (*owner, *named_place(place, names))
             return (*owner, *_NAME) if removed or (added and current(own) is None) else own
 

@@ -13,7 +13,6 @@ from evaltrail.eventstore.queries import cases, reversals, suites
 from evaltrail.eventstore.queries.operations import Operation
 
 MAX_OBSTACLES = 20
-"""The search for obstacles stops once it has found this many."""
 _SHOWN = 3
 
 
@@ -54,7 +53,6 @@ class Obstacles:
         return value
 
     def raise_if_any(self) -> None:
-        """Raise Conflict if any obstacle has been found."""
         if not self._reasons:
             return
         causes = sorted(filter(self._in_effect, self._causes)) or sorted(self._causes)
