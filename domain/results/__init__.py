@@ -1,1 +1,1 @@
-"""What a run's trials add up to: totals, summaries, rankings, verdicts and explanations."""
+"""Computes results from a run's trials: totals, summaries, rankings, verdicts and explanations."""

@@ -1,4 +1,4 @@
-"""How a run stood against its baseline when it completed."""
+"""The result of comparing a completed run with its baseline."""
 
 from dataclasses import dataclass
 
@@ -11,7 +11,7 @@ from evaltrail.domain.text.jsontext import Json
 
 @dataclass(frozen=True)
 class BaselineVerdict(Grounds):
-    """Of one target. `delta` is its pass rate less the baseline's, over the paired cases as each run scored them."""
+    """One target's verdict. `delta` is its pass rate minus the baseline's, over the paired cases as scored."""
 
     verdict: Verdict
     paired: int
@@ -22,16 +22,16 @@ class BaselineVerdict(Grounds):
     high: float | None = None
     p_value: float | None = None
     unmet: int = 0
-    """How many conditions of the baseline's gate the baseline met and this run did not."""
+    """The number of the baseline's gate conditions that the baseline met and this run did not."""
 
     @classmethod
     def from_json(cls, stored: Json) -> "BaselineVerdict":
-        """Raises ValueError if a field is missing or has the wrong type."""
+        """Parse a stored verdict. Raise ValueError if a field is missing or has the wrong type."""
         return msgspec.convert(stored, cls)
 
     @property
     def fails(self) -> bool:
-        """A comparison of nothing must not pass for one that found nothing."""
+        """True if the verdict fails the gate, which includes having doubts or no paired cases to compare."""
         return self.verdict == "worse" or not self.paired or bool(self.doubts)
 
 
@@ -39,17 +39,17 @@ class BaselineVerdict(Grounds):
 class Baseline:
     id: str
     run: int | None
-    """Its number in this project. None where it was deleted, or where the run came in a bundle without it."""
+    """The baseline run's number, or None if it was deleted or was not imported with this run's bundle."""
     targets: dict[str, str]
-    """By the name of each target that is compared, that of its counterpart in the baseline."""
+    """Maps each compared target's name to the name of its counterpart in the baseline."""
     verdicts: dict[str, BaselineVerdict]
-    """By target name. Empty until the run is complete."""
+    """The verdicts by target name. There are none until the run is complete."""
     accept_changes: bool = False
     """True if the run is judged by its own rules and cases alone."""
     passed_over: tuple[int, ...] = ()
     """The newer runs that `latest` skipped because they left out cases which this run has."""
     targets_removed: int = 0
-    """How many of the baseline's targets the suite no longer has."""
+    """The number of the baseline's targets that the suite no longer has."""
 
     @property
     def title(self) -> str:

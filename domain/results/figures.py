@@ -1,4 +1,4 @@
-"""How numbers, times and outcomes are written, on screens, on the command line and in exports."""
+"""Formats numbers, times, costs and outcomes for the TUI, the CLI and the exports."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ SYMBOLS: dict[str, str] = {"passed": "✓", "failed": "✗", "error": "!", "unsc
 
 
 def percent(rate: float | None) -> str:
-    """A rate between 0 and 1. Only none is 0% and only all is 100%, however the rest would round."""
+    """Format a rate as a percentage. Only exactly 0 shows as 0%, and only exactly 1 as 100%."""
     if rate is None:
         return DASH
     if rate in (0, 1):
@@ -30,7 +30,7 @@ def percent(rate: float | None) -> str:
 
 
 def number(x: float | None) -> str:
-    """Three decimals below 10, and fewer above."""
+    """Format a number with three decimals below 10, and fewer for larger numbers."""
     if x is None:
         return DASH
     size = abs(x)
@@ -61,10 +61,10 @@ def duration(seconds: float | None) -> str:
 
 
 def metric_figures(metric: MetricSummary) -> dict[str, str]:
-    """A row of the metric table, by column."""
+    """Return a metric's row of the metric table, by column name."""
     return {
         "mean": percent(metric.mean) if metric.boolean else number(metric.mean),
-        "95% interval": interval(metric.low, metric.high, metric.boolean),
+        "95% interval": interval(metric.low, metric.high, as_percent=metric.boolean),
         "objective": metric.objective or DASH,
         "scored": f"{metric.scored:,}",
         "erred": f"{metric.errors:,}",
@@ -73,13 +73,13 @@ def metric_figures(metric: MetricSummary) -> dict[str, str]:
 
 
 def case_counts(target: TargetSummary) -> dict[str, str]:
-    """By outcome, for those that any case has."""
+    """Return a text such as `3 passed` for each outcome that at least one case has."""
     counts = {"passed": target.passed, "failed": target.failed, "error": target.errors, "unscored": target.unscored}
     return {name: f"{count:,} {'erred' if name == 'error' else name}" for name, count in counts.items() if count}
 
 
 def dollars(cost: float) -> str:
-    """Cents, or three digits of less than a dollar."""
+    """Format a cost to the cent, or to three significant digits if it is under a dollar."""
     decimals = 2 - math.floor(math.log10(cost)) if 0 < cost < 1 else 2
     whole, _, fraction = f"{cost:,.{decimals}f}".partition(".")
     return f"${whole}.{fraction.rstrip('0'):0<2}"
@@ -103,24 +103,24 @@ def percentiles(latency: Latency) -> str:
 
 
 def spending_of(target: TargetSummary) -> dict[str, str]:
-    """The target's time, then tokens and money by who spent them. What there is none of is left out."""
+    """Return labelled lines for a target's latency, usage, judges' usage and reuse, omitting any that are empty."""
     both = {"target": target.usage, "judges": target.judge_usage}
     time = {"latency": percentiles(target.latency)} if target.latency else {}
-    counts = {"output": target.reused, "judge's score": target.reused_scores}
+    score = "judge's score" if target.reused_scores == 1 else "judges' score"
+    counts = {"output": target.reused, score: target.reused_scores}
     taken = " and ".join(counted(count, noun) for noun, count in counts.items() if count)
-    taken = taken.replace("'s scores", "s' scores")
     reused = {"reused": f"{taken}, at no cost"} if taken else {}
     return time | {who: spent(spending) for who, spending in both.items() if spending} | reused
 
 
 def total_cost(targets: Sequence[TargetSummary], limit: float | None = None) -> str:
-    """Of targets and judges together. Empty where there is neither usage nor a limit."""
+    """Format the total cost of targets and judges. The text is empty if there is neither usage nor a limit."""
     usages = [each for target in targets for each in (target.usage, target.judge_usage) if each]
     if not usages and limit is None:
         return ""
     known = sum(each.known_cost for each in usages)
-    silent = any(each.latency and each.latency.calls > each.reused and not each.usage for each in targets)
-    if silent or any(each.cost is None for each in usages):
+    unreported = any(each.latency and each.latency.calls > each.reused and not each.usage for each in targets)
+    if unreported or any(each.cost is None for each in usages):
         cost = f"at least {dollars(known)}" if known else "unknown"
     else:
         cost = dollars(known)
@@ -128,7 +128,7 @@ def total_cost(targets: Sequence[TargetSummary], limit: float | None = None) -> 
 
 
 def left_out_in_words(left_out: Mapping[str, int]) -> str:
-    """The cases that a run which rescores has no use for, by cause."""
+    """Describe the cases that a rescoring left out, given their counts by cause."""
     causes = {"changed": "with changed inputs", "removed": "no longer in the suite", "erased": "with erased results"}
     return ", ".join(f"{counted(count, 'case')} {causes.get(cause, 'not run')}" for cause, count in left_out.items())
 

@@ -1,4 +1,4 @@
-"""The targets of one run in order, and which of them are really behind the leader."""
+"""Ranks the targets of one run, and tests which of them are significantly behind the leader."""
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
@@ -14,23 +14,23 @@ class Entrant(NamedTuple):
     summary: TargetSummary
     passed: int
     missed: int
-    """These two are sets of cases, with one bit for each. A case is missed if it failed or erred."""
+    """The cases that failed or erred. Like `passed`, this is a bit set with one bit for each case."""
     cost: float | None = None
 
 
 @dataclass(frozen=True)
 class Standing:
     place: int | None
-    """Equal values share a place. None where it has no value."""
+    """The target's rank, counting from 1, or None if it has no value. Equal values share a rank."""
     target: str
     value: float | None
-    """Its pass rate, or the mean of the ranking's metric. `low` and `high` bound the 95% interval."""
+    """The target's pass rate, or its mean of the ranking's metric. `low` and `high` bound the 95% interval."""
     low: float | None
     high: float | None
     cost: float | None
-    """Of its own calls, reused ones included, in US dollars."""
+    """The cost of the target's own calls in US dollars, including calls whose outputs were reused."""
     verdict: Literal["leader", "better", "worse", "inconclusive"] | None = None
-    """Against the leader. None where there was no test."""
+    """The result of testing this target against the leader, or None if there was no test."""
     regressed: int | None = None
     improved: int | None = None
     p_value: float | None = None
@@ -41,16 +41,16 @@ class Standing:
 class Ranking:
     standings: list[Standing]
     metric: str | None = None
-    """What orders them where no target has a pass rate."""
+    """The metric by which the targets are ranked if none has a pass rate."""
     pairs: int = 0
-    """The tests that the p-values are adjusted for."""
+    """The number of pairwise tests that the p-values are adjusted for."""
 
     def as_json(self) -> Json:
         return asdict(self)
 
 
 def holm(p_values: Sequence[float]) -> list[float]:
-    """Adjusted, in the order given. They hold the family-wise error whatever the tests' dependence."""
+    """Return Holm-adjusted p-values in the order given. They bound the family-wise error under any dependence."""
     adjusted, highest = [1.0] * len(p_values), 0.0
     for step, index in enumerate(sorted(range(len(p_values)), key=p_values.__getitem__)):
         adjusted[index] = highest = max(highest, min(1.0, (len(p_values) - step) * p_values[index]))
@@ -58,7 +58,7 @@ def holm(p_values: Sequence[float]) -> list[float]:
 
 
 def rank(entrants: Sequence[Entrant]) -> Ranking:
-    """The leader is picked after the fact, so any pair could have been a test against it, and all pairs count."""
+    """Rank targets by pass rate. The leader is chosen after the fact, so p-values are adjusted for all pairs."""
     rated = sorted((each for each in entrants if each.passed | each.missed), key=lambda e: -(e.summary.pass_rate or 0))
     if not rated:
         return _by_metric(entrants)
@@ -85,11 +85,11 @@ def _disagreements(first: Entrant, second: Entrant) -> tuple[int, int]:
 
 
 def _unplaced(entrant: Entrant) -> Standing:
-    return Standing(None, entrant.summary.name, None, None, None, entrant.cost)
+    return Standing(place=None, target=entrant.summary.name, value=None, low=None, high=None, cost=entrant.cost)
 
 
 def _by_metric(entrants: Sequence[Entrant]) -> Ranking:
-    """By the first metric that has values and a direction."""
+    """Rank targets by the first metric that has both values and a direction."""
     signs = {"maximize": -1, "minimize": 1}
     directed = (
         (name, signs[metric.objective])

@@ -1,4 +1,4 @@
-"""Tokens and money. What a server didn't count, or has no price, is unknown rather than zero."""
+"""Adds up tokens and costs. Whatever a server didn't count, or has no price, is unknown rather than zero."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -11,15 +11,15 @@ class Spending:
     replies: int
     input_tokens: int | None
     output_tokens: int | None
-    """As far as the servers counted them."""
+    """The output tokens that servers reported, or None if none did. The same holds for `input_tokens`."""
     cost: float | None
-    """In US dollars. None unless that of every reply is known."""
+    """The cost in US dollars, or None unless every reply's cost is known."""
     uncounted: int = 0
-    """Replies with no count of tokens."""
+    """The number of replies that came without token counts."""
     unpriced: int = 0
-    """Replies of unknown cost."""
+    """The number of replies whose cost is unknown."""
     cost_at_least: float | None = None
-    """What the others cost, where only some are unpriced."""
+    """The cost of the priced replies, if only some replies are unpriced."""
 
     @property
     def known_cost(self) -> float:
@@ -27,28 +27,28 @@ class Spending:
 
     @classmethod
     def of(cls, usage: Mapping[str, Json]) -> "Spending | None":
-        """None where no model answered."""
+        """Return the spending that a stored usage describes, or None if the usage is empty."""
         if not usage:
             return None
         return cls(usage.get("replies", 1), usage.get("input_tokens"), usage.get("output_tokens"), usage.get("cost"))
 
 
-_SPELLINGS = {"input_tokens": "prompt_tokens", "output_tokens": "completion_tokens"}
+_ALIASES = {"input_tokens": "prompt_tokens", "output_tokens": "completion_tokens"}
 
 
-def reported(output: Json) -> dict[str, Json]:
-    """The usage that an application states under `usage` in its output. What is no count or amount stays unknown."""
+def reported_usage(output: Json) -> dict[str, Json]:
+    """Return the usage that an application reports under `usage` in its output, ignoring invalid values."""
     if not isinstance(output, dict) or not isinstance(stated := output.get("usage"), dict):
         return {}
-    counts = {name: stated.get(name, stated.get(other)) for name, other in _SPELLINGS.items()}
+    counts = {name: stated.get(name, stated.get(other)) for name, other in _ALIASES.items()}
     usage: dict[str, Json] = {name: n for name, n in counts.items() if type(n) is int and 0 <= n < 2**53}
     if type(cost := stated.get("cost")) in (int, float) and 0 <= cost < 2**53:  # type: ignore[operator]
         usage["cost"] = cost
     return usage
 
 
-def summed(usages: Sequence[Mapping[str, Json]]) -> dict[str, Json]:
-    """Several usages as one. A usage that doesn't count its `replies` is that of one."""
+def sum_usages(usages: Sequence[Mapping[str, Json]]) -> dict[str, Json]:
+    """Add up usages. A usage without a `replies` count stands for one reply."""
     if not usages:
         return {}
     total: dict[str, Json] = {"replies": sum(usage.get("replies", 1) for usage in usages)}

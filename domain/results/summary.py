@@ -1,4 +1,4 @@
-"""What a target's tally says: its pass rate, its metrics' means, and whether the gate holds."""
+"""Summarizes a target's tally: its pass rate, its metrics' means, and whether the gate passes."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -18,7 +18,7 @@ from evaltrail.domain.text.wording import counted
 
 @dataclass(frozen=True)
 class MetricSummary:
-    """Counts are of cases. `low` and `high` bound the mean's 95% interval."""
+    """One metric's results for a target. Counts are of cases, and `low` and `high` bound the mean's 95% interval."""
 
     mean: float | None
     low: float | None
@@ -27,7 +27,7 @@ class MetricSummary:
     errors: int
     skipped: int
     unusable: int
-    """The output wasn't of the type that the evaluator reads, so the case failed and has no number here."""
+    """The number of cases that failed without a value, because the output had the wrong type for the evaluator."""
     boolean: bool
     objective: str
     decides: bool
@@ -46,19 +46,19 @@ class TargetSummary:
     high: float | None
     metrics: dict[str, MetricSummary]
     gate: bool | None = None
-    """None where nothing was judged or gated, and nothing erred."""
+    """True if the gate passes, or None if nothing was judged or gated and nothing erred."""
     gate_failures: tuple[str, ...] = ()
     usage: Spending | None = None
     judge_usage: Spending | None = None
-    """What the target's own calls took, and what judging its outputs did. None where no model answered."""
+    """The judges' spending, or None if no model answered. `usage` covers only the target's own calls."""
     latency: Latency | None = None
-    """Of the calls that it answered. None where it made none."""
+    """The latency of the target's successful calls, or None if there were none."""
     reused: int = 0
     reused_scores: int = 0
-    """Outputs, and judges' scores, that came from earlier runs. The usages leave them out; the latency doesn't."""
+    """The number of judges' scores reused from earlier runs. Reused results count in latency, but not in usage."""
 
 
-def summarize(suite: Suite, target: Target, tally: Tally) -> TargetSummary:
+def summarize(suite: Suite, target: Target, tally: Tally, *, calls_model: bool = False) -> TargetSummary:
     passed, failed, errors, unscored = (tally.outcomes.get(key, 0) for key in ("passed", "failed", "error", "unscored"))
     judged = passed + failed + errors
     evaluators = [evaluator for evaluator in suite.evaluators if evaluator.scores(target.id)]
@@ -71,12 +71,12 @@ def summarize(suite: Suite, target: Target, tally: Tally) -> TargetSummary:
         for evaluator in evaluators
         for metric, stored in _gated(suite, evaluator).items()
     }
-    usage, judge_usage = tally.spent(billed=target.kind == "chat"), tally.spent(judging=True)
+    usage, judge_usage = tally.spent(billed=calls_model), tally.spent(judging=True)
     summary = replace(summary, usage=usage, judge_usage=judge_usage, latency=tally.latencies.summary())
     limits = {name: Objective.from_json(stored) for name, stored in suite.gate.metrics.items() if name in MEASURES}
     failures = (
         *_gate_failures(suite, summary, gated, tally.must_pass_missed),
-        *_measure_failures(replace(summary, usage=tally.unreused().spent()), limits, tally.target_errors),
+        *_measure_failures(replace(summary, usage=tally.including_reused().spent()), limits, tally.target_errors),
     )
     gate = not failures if failures or judged or gated or limits else None
     return replace(summary, gate=gate, gate_failures=failures, reused=tally.reused, reused_scores=tally.reused_scores)

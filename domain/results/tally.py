@@ -1,4 +1,4 @@
-"""One target's running totals in one run, kept case by case so that a summary never reads the trials."""
+"""Keeps one target's running totals in one run, so that a summary never has to read the trials."""
 
 import math
 from collections.abc import Sequence
@@ -23,12 +23,12 @@ def _fixed(number: float) -> int:
     return int(math.ldexp(number, _BITS))
 
 
-class Finished(NamedTuple):
-    """What a tally needs of a trial that has an outcome."""
+class FinishedTrial(NamedTuple):
+    """The fields of a scored trial that a tally needs."""
 
     outcome: Outcome
     erred: bool
-    """Its target did."""
+    """True if the target's call failed."""
     metrics: dict[str, dict[str, Metric]]
     lapses: dict[str, Lapse]
 
@@ -54,28 +54,28 @@ class Moments:
 class Tally:
     executed: int = 0
     finished: int = 0
-    """These two count trials. All below but the usages and latencies count cases."""
+    """The number of scored trials. `executed` counts trials too, but outcomes, lapses and metrics count cases."""
     outcomes: dict[str, int] = field(default_factory=dict)
     target_errors: int = 0
     must_pass_missed: int = 0
     lapses: dict[str, dict[str, int]] = field(default_factory=dict)
-    """By evaluator id, then by lapse."""
+    """The number of cases with each kind of lapse (a missing score), by evaluator id."""
     metrics: dict[str, dict[str, Moments]] = field(default_factory=dict)
     usage: dict[str, Moments] = field(default_factory=dict)
-    """Over all attempts, since each was paid for."""
+    """The target's tokens and cost, summed over all attempts because each was paid for."""
     judge_usage: dict[str, Moments] = field(default_factory=dict)
-    """A sum's `count` is of the replies that it covers."""
+    """The judges' tokens and cost. Each sum's `count` is the number of replies that it covers."""
     judgings: dict[str, list[int]] = field(default_factory=dict)
-    """By evaluator id: the trials for which its tokens were counted, and those read and written."""
+    """Each judge's [trials with token counts, input tokens, output tokens], by evaluator id."""
     silent: int = 0
-    """Calls that the target answered without a word of their usage."""
+    """The number of successful calls for which the target reported no usage."""
     latencies: Latencies = field(default_factory=Latencies)
     reused: int = 0
     reused_scores: int = 0
-    """Executions, and judges' scores, that were copied from earlier runs."""
+    """The number of judges' scores that were copied from earlier runs. `reused` counts copied outputs."""
     reused_usage: dict[str, Moments] = field(default_factory=dict)
     reused_silent: int = 0
-    """What those executions took when they were made."""
+    """The number of reused calls that reported no usage. `reused_usage` sums the usage of the others."""
 
     @classmethod
     def from_text(cls, stored: str) -> "Tally":
@@ -85,7 +85,7 @@ class Tally:
         return msgspec.json.encode(self).decode()
 
     def count_call(self, latency: float | None, usage: dict[str, float] | None) -> None:
-        """One of the target's. It has a latency only if it was answered."""
+        """Count one call to the target. `latency` is None if the call failed."""
         if latency is not None:
             self.latencies.add(latency)
             self.silent += not usage
@@ -93,21 +93,20 @@ class Tally:
             self.spend(usage)
 
     def count_copy(self, latency: float | None, usage: dict[str, float] | None) -> None:
-        """As `count_call`, for one that an earlier run paid for."""
-        aside = Tally(usage=self.reused_usage, latencies=self.latencies)
-        aside.count_call(latency, usage)
-        self.reused_silent += aside.silent
+        """Count a call whose output was reused, keeping its usage apart because an earlier run paid for it."""
+        copied = Tally(usage=self.reused_usage, latencies=self.latencies)
+        copied.count_call(latency, usage)
+        self.reused_silent += copied.silent
 
     def count_judging(self, evaluator: str, usage: dict[str, float]) -> None:
         self.spend(usage, judging=True)
         if "input_tokens" in usage:
             more = 1, int(usage["input_tokens"]), int(usage.get("output_tokens", 0))
-            self.judgings[evaluator] = [
-                sum(pair) for pair in zip(self.judgings.get(evaluator, (0, 0, 0)), more, strict=True)
-            ]
+            before = self.judgings.get(evaluator, (0, 0, 0))
+            self.judgings[evaluator] = [sum(pair) for pair in zip(before, more, strict=True)]
 
-    def unreused(self) -> "Tally":
-        """With the target's usage as it would be had nothing been reused, which is what objectives are about."""
+    def including_reused(self) -> "Tally":
+        """Return a tally whose usage includes the reused calls, since objectives on cost apply to all calls."""
         usage = {}
         for name in self.usage.keys() | self.reused_usage.keys():
             paid, spared = self.usage.get(name, Moments()), self.reused_usage.get(name, Moments())
@@ -122,7 +121,7 @@ class Tally:
             sums.total += _fixed(amount)
 
     def spent(self, *, judging: bool = False, billed: bool = False) -> Spending | None:
-        """A target that is `billed` has spent something, even if no reply says what."""
+        """Return the target's or judges' spending. If `billed`, calls without usage count as unknown spending."""
         usage, silent = (self.judge_usage, 0) if judging else (self.usage, self.silent)
         if not usage and not (billed and silent):
             return None
@@ -140,7 +139,7 @@ class Tally:
             cost_at_least=dollars if unpriced else None,
         )
 
-    def count_case(self, trials: Sequence[Finished], must_pass: bool, sign: int = 1) -> None:
+    def count_case(self, trials: Sequence[FinishedTrial], must_pass: bool, sign: int = 1) -> None:
         """Add a case by its finished iterations or, with a sign of -1, take it out again."""
         if not trials:
             return
@@ -153,16 +152,13 @@ class Tally:
         if len(trials) == 1:
             for evaluator, metrics in trials[0].metrics.items():
                 for name, value in metrics.items():
-                    boolean = type(value) is bool
-                    self._count_metric(
-                        evaluator, name, (_ONE if value else 0) if boolean else _fixed(value), boolean, sign
-                    )
+                    self._count_metric(evaluator, name, _fixed(value), sign, boolean=type(value) is bool)
             return
         for (evaluator, name), values in _by_metric(trials).items():
             mean = sum(map(_fixed, values)) // len(values)
-            self._count_metric(evaluator, name, mean, all(isinstance(value, bool) for value in values), sign)
+            self._count_metric(evaluator, name, mean, sign, boolean=all(isinstance(value, bool) for value in values))
 
-    def _count_lapses(self, trials: Sequence[Finished], sign: int) -> None:
+    def _count_lapses(self, trials: Sequence[FinishedTrial], sign: int) -> None:
         if any(trial.erred for trial in trials):
             self.target_errors += sign
             return
@@ -173,18 +169,16 @@ class Tally:
                 counts = self.lapses.setdefault(evaluator, {})
                 counts[lapse] = counts.get(lapse, 0) + sign
 
-    def _count_metric(self, evaluator: str, name: str, value: int, boolean: bool, sign: int) -> None:
-        try:
-            sums = self.metrics[evaluator][name]
-        except KeyError:
-            sums = self.metrics.setdefault(evaluator, {})[name] = Moments()
+    def _count_metric(self, evaluator: str, name: str, value: int, sign: int, *, boolean: bool) -> None:
+        metrics = self.metrics.setdefault(evaluator, {})
+        sums = metrics.get(name) or metrics.setdefault(name, Moments())
         sums.count += sign
         sums.booleans += sign * boolean
         sums.total += sign * value
         sums.squares += sign * value * value
 
 
-def _by_metric(trials: Sequence[Finished]) -> dict[tuple[str, str], list[Metric]]:
+def _by_metric(trials: Sequence[FinishedTrial]) -> dict[tuple[str, str], list[Metric]]:
     values: dict[tuple[str, str], list[Metric]] = {}
     for trial in trials:
         for evaluator, metrics in trial.metrics.items():

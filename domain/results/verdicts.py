@@ -1,7 +1,7 @@
-"""From paired results under each run's rules to one verdict about the target.
+"""Reaches one verdict about a target from paired results under each run's rules.
 
-A result that is not known gives two bounds. A verdict is `worse` only if it is so at best, and `better` only if it
-is so at worst.
+An unknown result gives a best and a worst case. A verdict is `worse` only if it is worse even in the best case, and
+`better` only if it is better even in the worst case.
 """
 
 from collections import Counter
@@ -29,10 +29,10 @@ _WORST_FIRST: tuple[Verdict, ...] = "worse", "inconclusive", "better"
 
 @dataclass(frozen=True)
 class RateComparison:
-    """Both sides' pass rates under one set of rules, over the cases whose outcome is known on both."""
+    """Two runs' pass rates under one set of rules, over the cases whose outcome is known in both."""
 
     verdict: Verdict
-    """It allows for the cases that are left out, so it can be `inconclusive` beside a small p-value."""
+    """The verdict allows for cases that were left out, so it can be `inconclusive` despite a small p-value."""
     paired: int
     regressed: int
     improved: int
@@ -42,12 +42,12 @@ class RateComparison:
     p_value: float
     pass_rates: tuple[float | None, float | None]
     unchecked: int
-    """The cases that both sides have, but that these rules could not score on one of them."""
+    """The number of cases that both runs have, but that these rules could not score in one of them."""
 
 
 @dataclass(frozen=True)
 class SameRules:
-    """Both sides compared under the first run's rules, and under the second run's."""
+    """Two runs compared twice: under the first run's rules, and under the second run's."""
 
     first: RateComparison
     second: RateComparison
@@ -55,48 +55,48 @@ class SameRules:
 
 @dataclass(frozen=True, kw_only=True)
 class Grounds:
-    """What a verdict rests on, apart from the change as scored."""
+    """The evidence behind a verdict, apart from the change in the pass rate as each run scored it."""
 
     same_rules: SameRules | None = None
-    """None where the rules are equal."""
+    """The comparison under each run's rules, or None if both runs have the same rules."""
     basis: RateComparison | None = None
     """The comparison that gave the verdict. It is None only in a verdict from version 1 of `RunEnded`."""
     doubts: tuple[Doubt, ...] = ()
     unchecked: int = 0
-    """The cases that are taken at their worst because the target may have changed."""
+    """The number of cases that count at their worst, because they can't be checked and the target may have changed."""
     unchecked_removed: int = 0
-    """How many of the unchecked cases passed and were then removed."""
+    """The number of unchecked cases that passed and were then removed."""
     target_change: TargetChange | None = None
-    """It is looked for only where some case could not be checked."""
+    """Why the target may have changed. This is determined only if some case could not be checked."""
     removed: int = 0
     added: int = 0
-    """A case whose inputs were edited counts as both removed and added."""
+    """The number of added cases. A case whose inputs were edited counts as both removed and added."""
     left_out: int = 0
-    """The first side's cases that the second lacks although nobody removed them."""
+    """The number of the first run's cases that the second run lacks although nobody removed them."""
     outages: tuple[int, int] = (0, 0)
-    """For each side, the paired cases with an infrastructure error."""
+    """The number of paired cases with an infrastructure error, in each run."""
 
 
 class CaseShift(NamedTuple):
     passed: tuple[bool, bool] | None
-    """Whether it passed on each side. None if it is left out of the figures."""
+    """Whether the case passed in each run, or None if the case is left out of the figures."""
     best: int = 0
     worst: int = 0
-    """Its change lies between these two: -1 is a regression, and 1 an improvement."""
+    """The case's change in the worst case, as `best` is in the best: -1 is a regression, and 1 an improvement."""
     unchecked: bool = False
 
 
-def combined(results: Iterable[Result]) -> Result:
-    """A trial's result from its evaluators', and a case's from its iterations'. One failure settles it."""
+def combine_results(results: Iterable[Result]) -> Result:
+    """Combine evaluators' results into a trial's, or iterations' results into a case's. Any failure wins."""
     seen = set(results)
     return next((result for result in _PRECEDENCE if result in seen), "unscored")
 
 
 @lru_cache(maxsize=4096)
 def shift_of(results: CaseResults) -> CaseShift:
-    """An iteration with an outage on either side is left out."""
+    """Return how a case changed between the runs, ignoring iterations that had an outage in either."""
     kept = [pair for pair in zip(*results, strict=True) if "outage" not in pair]
-    old, new = combined(pair[0] for pair in kept), combined(pair[1] for pair in kept)
+    old, new = combine_results(pair[0] for pair in kept), combine_results(pair[1] for pair in kept)
     if (old, new) == ("passed", "unscored"):
         # An output can turn its evaluators off, through `when` or a function that returns None.
         return CaseShift(None, 0, -1, unchecked=True)
@@ -109,7 +109,7 @@ def shift_of(results: CaseResults) -> CaseShift:
 
 
 class _Bounds(NamedTuple):
-    """Numbers of cases by their change."""
+    """Counts of cases by their change (-1, 0 or 1), in the best case and in the worst."""
 
     best: Counter[int]
     worst: Counter[int]
@@ -129,7 +129,7 @@ def _verdict(changes: Counter[int]) -> Verdict:
 
 
 class RuleSetComparison:
-    """One set of rules applied to both sides. The table counts the paired cases by their results."""
+    """Compares two runs under one set of rules. `table` counts the paired cases by their results."""
 
     def __init__(self, table: Mapping[CaseResults, int], removed_passing: int) -> None:
         plain = _Bounds.of(table.items(), removed_passing)
@@ -141,7 +141,7 @@ class RuleSetComparison:
 
 
 def _outages_as_errors(results: CaseResults) -> CaseResults:
-    """Only the second side's, since an outage on the first side must never become an improvement."""
+    """Turn the second run's outages into errors. An outage in the first run must never become an improvement."""
     return results[0], tuple("error" if result == "outage" else result for result in results[1])
 
 

@@ -1,4 +1,4 @@
-"""Evaluators against labels: how far they agree, and the pass rate once their bias is taken out."""
+"""Measures how well evaluators agree with labels, and corrects a pass rate for the evaluators' bias."""
 
 import heapq
 import math
@@ -15,13 +15,13 @@ from evaltrail.domain.stats.paired import bonett_price
 class Confusion:
     both_pass: int = 0
     false_pass: int = 0
-    """The evaluator passed what the label fails."""
+    """The number of trials that the evaluator passed and the label fails."""
     false_fail: int = 0
     both_fail: int = 0
 
     @classmethod
     def of(cls, pairs: Iterable[tuple[bool, bool]]) -> "Confusion":
-        """Each pair is whether the evaluator passed it, then whether the label does."""
+        """Count pairs of (the evaluator passed the trial, the label passes it)."""
         seen = Counter(pairs)
         return cls(seen[True, True], seen[True, False], seen[False, True], seen[False, False])
 
@@ -35,21 +35,22 @@ class Confusion:
 
     @property
     def kappa(self) -> float | None:
-        """Cohen's. None where chance alone would agree on everything, as when both sides only ever say pass."""
+        """Cohen's kappa, or None if chance alone would give full agreement, as when both sides always say pass."""
         total, passed, labelled = self.total, self.both_pass + self.false_pass, self.both_pass + self.false_fail
         chance = passed * labelled + (total - passed) * (total - labelled)
         return (total * self.agreed - chance) / (total * total - chance) if chance < total * total else None
 
 
 def draw(seed: int, size: int, cases: int) -> list[int]:
-    """Indexes from 0. A hash orders them, so any language repeats the draw, and a larger one starts with this one."""
+    """Draw a sample of case indexes, ordered by a hash so that any language can repeat the draw or extend it."""
     return heapq.nsmallest(size, range(cases), key=lambda place: sha256(f"{seed}:{place}".encode()).digest())
 
 
 def corrected_rate(passed: int, cases: int, sample: Confusion) -> tuple[float, Interval]:
-    """Prediction-powered: the evaluators' rate on all cases, plus their mean error on a random sample of these.
+    """Return a prediction-powered pass rate: the evaluators' rate, corrected by their mean error on a sample.
 
-    The two parts' margins add as if they were independent. Their covariance is never positive, so that errs wide.
+    The two margins are added as if independent. Their covariance is never positive, so the interval errs on the wide
+    side.
     """
     if sample.total == cases:
         labelled = sample.both_pass + sample.false_fail
@@ -62,8 +63,8 @@ def corrected_rate(passed: int, cases: int, sample: Confusion) -> tuple[float, I
     assert of_bias
     low = rate + bias - math.hypot(rate - of_rate.low, bias - of_bias.low)
     high = rate + bias + math.hypot(of_rate.high - rate, of_bias.high - bias)
-    return _share(rate + bias), Interval(_share(low), _share(high))
+    return _clamp(rate + bias), Interval(_clamp(low), _clamp(high))
 
 
-def _share(number: float) -> float:
+def _clamp(number: float) -> float:
     return min(max(number, 0.0), 1.0)

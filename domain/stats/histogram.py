@@ -1,4 +1,4 @@
-"""How a numeric metric's values are spread."""
+"""Builds a histogram of a numeric metric's values."""
 
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -15,7 +15,7 @@ class Histogram(NamedTuple):
 
 
 def histogram(counts: Mapping[float, int]) -> Histogram:
-    """From how often each value occurs."""
+    """Build a histogram from the number of times that each value occurs."""
     low, high = min(counts), max(counts)
     span, bins = high - low, BINS
     if all(value == int(value) for value in counts):

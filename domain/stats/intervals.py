@@ -1,4 +1,4 @@
-"""95% intervals for one rate or one mean."""
+"""Computes 95% confidence intervals for one rate or one mean."""
 
 import math
 from functools import lru_cache
@@ -21,7 +21,7 @@ def wilson(successes: float, count: int) -> Interval | None:
 
 
 def student(mean: float, variance: float, count: int) -> Interval | None:
-    """`variance` is the sample's. One value says nothing about spread, so it has no interval."""
+    """Return Student's t interval for a mean, given the sample variance, or None for fewer than two values."""
     if count < 2:
         return None
     half = t_critical(count - 1) * math.sqrt(variance / count)
@@ -40,7 +40,7 @@ def t_critical(freedom: int) -> float:
 
 
 def t_within(t: float, freedom: int) -> float:
-    """P(|T| <= t), by the finite series that whole degrees of freedom allow."""
+    """Return P(|T| <= t) for Student's t, using the finite series for whole degrees of freedom."""
     angle = math.atan(abs(t) / math.sqrt(freedom))
     cosine, odd = math.cos(angle), freedom % 2
     term, total = cosine if odd else 1.0, 0.0
@@ -51,7 +51,7 @@ def t_within(t: float, freedom: int) -> float:
 
 
 def t_beyond(t: float, freedom: int) -> float:
-    """P(|T| > t): a two-sided p-value."""
+    """Return P(|T| > t) for Student's t, which is a two-sided p-value."""
     if (rest := 1 - t_within(t, freedom)) > 1e-4:
         return rest
     # Subtracting from 1 leaves few digits of a small tail, so it is summed itself, as an incomplete beta function.

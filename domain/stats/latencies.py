@@ -1,4 +1,4 @@
-"""How long a target's calls took, kept in a few hundred numbers however many calls there are."""
+"""Tracks the latency of a target's calls in a few hundred numbers, however many calls there are."""
 
 import math
 from dataclasses import dataclass, field
@@ -8,7 +8,7 @@ _BANDS_PER_LOG = 1 / math.log(1.02)
 
 @dataclass(frozen=True)
 class Latency:
-    """In seconds. A percentile is some call's own time: never below the nearest-rank value, and at most 2% above."""
+    """Latencies in seconds. Each percentile is a real call's time, from 0 to 2% above the nearest-rank value."""
 
     calls: int
     mean: float
@@ -20,11 +20,11 @@ class Latency:
 
 @dataclass(slots=True)
 class Latencies:
-    """Whole microseconds, so that the order of the calls changes no digit."""
+    """A histogram of latencies in whole microseconds, so that the order of the calls can't affect rounding."""
 
     total: int = 0
     bands: dict[str, list[int]] = field(default_factory=dict)
-    """For each band of times 2% wide: how many calls fell in it, and the longest of them."""
+    """The [count, longest time] of the calls in each band of times. A band is 2% wide."""
 
     def add(self, seconds: float) -> None:
         time = round(seconds * 1e6)

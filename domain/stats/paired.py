@@ -1,4 +1,4 @@
-"""Tests and 95% intervals for the difference between two results on the same cases. It is second minus first."""
+"""Tests and 95% intervals for the difference between two results on the same cases, as second minus first."""
 
 import math
 from collections.abc import Sequence
@@ -12,12 +12,12 @@ Verdict: TypeAlias = Literal["better", "worse", "inconclusive"]
 
 SIGNIFICANCE = 0.05
 _Z_POWER = 0.8416212335729143
-"""For four chances in five."""
+"""The z-score for a statistical power of 80%."""
 
 
 @dataclass(frozen=True)
 class Shift:
-    """The mean of the cases' differences."""
+    """The mean of the cases' differences, with its 95% interval and p-value."""
 
     delta: float | None
     low: float | None
@@ -26,7 +26,7 @@ class Shift:
 
 
 def mcnemar(regressed: int, improved: int) -> float:
-    """The exact two-sided p-value: how often a fair coin would split the changed cases at least this unevenly."""
+    """Return McNemar's exact two-sided p-value: how often a fair coin would split the changed cases this unevenly."""
     changed, fewer = regressed + improved, min(regressed, improved)
     if 2 * fewer + 1 >= changed:
         return 1.0
@@ -44,7 +44,7 @@ def mcnemar(regressed: int, improved: int) -> float:
 
 
 def bonett_price(regressed: int, improved: int, paired: int) -> Interval | None:
-    """For the change in a rate: Wald's interval, after adding one case that regressed and one that improved."""
+    """Return an interval for the change in a rate: Wald's, after adding one regressed and one improved case."""
     return _adjusted(improved - regressed, improved + regressed, paired) if paired else None
 
 
@@ -60,7 +60,7 @@ def rate_shift(regressed: int, improved: int, paired: int) -> Shift:
 
 
 def mean_shift(differences: Sequence[float]) -> Shift:
-    """Student's paired interval and test."""
+    """Return Student's paired t interval and test for the mean difference."""
     if not (count := len(differences)):
         return Shift(None, None, None, 1.0)
     mean = math.fsum(differences) / count
@@ -73,7 +73,7 @@ def mean_shift(differences: Sequence[float]) -> Shift:
 
 
 def share_shift(differences: Sequence[float]) -> Shift:
-    """For a boolean metric, where a case's value is the share of its iterations that were true."""
+    """Return the shift in a boolean metric, where a case's value is the share of its iterations that were true."""
     count, fell, rose = len(differences), differences.count(-1), differences.count(1)
     if fell + rose + differences.count(0) == count:
         return rate_shift(fell, rose, count)
@@ -92,11 +92,11 @@ def count_verdict(regressed: int, improved: int) -> Verdict:
     return verdict_of(improved - regressed, mcnemar(regressed, improved))
 
 
-def cases_to_settle(regressed: int, improved: int, paired: int) -> int | None:
-    """How many cases in all would give a verdict four times in five, if cases went on changing at these rates.
+def cases_needed(regressed: int, improved: int, paired: int) -> int | None:
+    """Return the number of cases that would give a verdict with 80% power, if cases kept changing at these rates.
 
-    It is Connor's sample size with a correction for continuity, rounded up to two digits. None where the changes
-    cancel out, since no number of cases shows a difference of nothing.
+    This is Connor's sample size with a continuity correction, rounded up to two digits. It is None if the changes
+    cancel out, since no number of cases can show a difference of zero.
     """
     if regressed == improved:
         return None

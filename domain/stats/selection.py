@@ -1,4 +1,4 @@
-"""Whether the cases that a run kept were chosen by their outcome in an earlier run.
+"""Detects selection bias: cases that were chosen for a run by their outcome in an earlier run.
 
 A target that varies passes some of its earlier failures by chance alone, and fails some of its earlier passes.
 """
@@ -9,12 +9,12 @@ from typing import NamedTuple
 
 from evaltrail.domain.stats.paired import Verdict, count_verdict
 
-_SUSPICION = 0.01
+_BIAS_SIGNIFICANCE = 0.01
 """Cases count as chosen by outcome if a random choice would be this lopsided less often than this."""
 
 
 class Counts(NamedTuple):
-    """Cases by their outcome in the earlier run."""
+    """Numbers of cases, by their outcome in the earlier run."""
 
     passed: int = 0
     failed: int = 0
@@ -24,14 +24,14 @@ class Counts(NamedTuple):
 class Selection:
     kept: Counts
     left_out: Counts
-    """The later run lacks these although nobody removed them."""
+    """The cases that the later run lacks although nobody removed them."""
     removed: Counts
     named: bool
     """True if the later run's options named its cases."""
     later_is_first: bool
 
     def biases(self, verdict: Verdict, regressed: int, improved: int) -> bool:
-        """Whether the choice of cases rules out a verdict on these changes."""
+        """True if the choice of cases could have produced these changes, so that no verdict can be given."""
         if self.later_is_first:
             regressed, improved = improved, regressed
         kept, left_out = self.kept, self.left_out
@@ -53,12 +53,15 @@ def _sum(one: Counts, other: Counts) -> Counts:
 
 
 def _lopsided(kept: Counts, missing: Counts) -> bool:
-    """Fisher's exact test, one-sided: whether the kept cases hold fewer passes than a random choice would."""
+    """True if the kept cases have significantly fewer passes than a random choice would, by Fisher's exact test."""
     passed, failed = _sum(kept, missing)
     size = sum(kept)
     ways = _log_choose(passed + failed, size)
     counts = range(max(0, size - failed), kept.passed + 1)
-    return sum(math.exp(_log_choose(passed, n) + _log_choose(failed, size - n) - ways) for n in counts) < _SUSPICION
+    return (
+        sum(math.exp(_log_choose(passed, n) + _log_choose(failed, size - n) - ways) for n in counts)
+        < _BIAS_SIGNIFICANCE
+    )
 
 
 def _log_choose(total: int, chosen: int) -> float:

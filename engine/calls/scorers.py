@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from evaltrail.domain.results.spending import summed
+from evaltrail.domain.results.spending import sum_usages
 from evaltrail.domain.scoring.evaluation import Evaluation
 from evaltrail.domain.scoring.evaluators.python import Python
 from evaltrail.domain.scoring.evaluators.registry import evaluator_kind
@@ -33,7 +33,7 @@ class ScoreResult:
 
     @property
     def usage(self) -> dict[str, Json]:
-        return summed(self.replies)
+        return sum_usages(self.replies)
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from evaltrail.domain.history.edit_summary import summarize_edit
-from evaltrail.domain.text.summarize import counted, listed, runs_in_words
+from evaltrail.domain.text.wording import counted, listed, runs_in_words
 from evaltrail.eventstore import operation_kinds
 from evaltrail.eventstore.log import Log
 from evaltrail.eventstore.queries import labels, prunings, redactions, reversals, reviews, runs, settings, suites

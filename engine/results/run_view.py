@@ -11,6 +11,7 @@ from evaltrail.domain.results.summary import TargetSummary, summarize
 from evaltrail.domain.suite.model import Suite
 from evaltrail.domain.text.jsontext import Json
 from evaltrail.domain.text.wording import counted
+from evaltrail.engine.calls.targets.registry import stored_target_kind
 from evaltrail.engine.editing.output_setting import output_in_words
 from evaltrail.engine.project.ids import to_seconds
 from evaltrail.engine.project.project import Project
@@ -156,10 +157,10 @@ def view_run(project: Project, record: RunRecord) -> RunView:
         running = is_running(project, started.stream)
     by_id = {target.id: target for target in suite.targets}
     unmet = (ended and ended.unmet) or {}
-    targets = [
-        _with_baseline_gate(summarize(suite, by_id[id], tally), baseline, unmet.get(id))
-        for id, tally in tallies.items()
-    ]
+    targets = []
+    for id, tally in tallies.items():
+        summary = summarize(suite, by_id[id], tally, calls_model=stored_target_kind(by_id[id].kind).calls_model)
+        targets.append(_with_baseline_gate(summary, baseline, unmet.get(id)))
     status: Status = ended.status if ended else "running" if running else "interrupted"
     gates = [target.gate for target in targets if target.gate is not None]
     files = [file for source in suite.sources if (file := source.options.get("path") or source.options.get("database"))]

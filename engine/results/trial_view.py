@@ -11,7 +11,7 @@ from evaltrail.domain.events.exchanges import unpack_calls
 from evaltrail.domain.events.reviews import Verdict
 from evaltrail.domain.events.runs import TrialExecuted, TrialJudged, TrialScored
 from evaltrail.domain.history.redacted_cases import ERASED, PRUNED
-from evaltrail.domain.results.spending import summed
+from evaltrail.domain.results.spending import sum_usages
 from evaltrail.domain.scoring.evaluation import Outcome
 from evaltrail.domain.scoring.evaluators.patterns import extract
 from evaltrail.domain.scoring.scorer import objective_of, outcome_of
@@ -161,7 +161,7 @@ def _view_trial(names: Mapping[str, str], record: TrialRecord) -> TrialView:
         latency=executed.latency,
         usage=executed.usage or {},
         reason=error or " · ".join([*reasons, *(f"{name}: {text}" for name, text in errors.items())]),
-        judge_usage=summed([each.usage for each in record.judged if each.usage]) if record.judged else {},
+        judge_usage=sum_usages([each.usage for each in record.judged if each.usage]) if record.judged else {},
         erased=None if not gone else "redacted" if stand_in == ERASED else "pruned",
         execution=executed.execution,
         origin=executed.origin,

@@ -12,7 +12,7 @@ from evaltrail.domain.events.runs import (
     TrialJudged,
     TrialScored,
 )
-from evaltrail.domain.results.tally import Finished, Tally
+from evaltrail.domain.results.tally import FinishedTrial, Tally
 from evaltrail.domain.scoring.evaluation import OUTCOMES
 from evaltrail.eventstore.codec import Stored, event_columns, to_event
 from evaltrail.eventstore.projections.base import Projection
@@ -21,7 +21,7 @@ UNFINISHED = len(OUTCOMES)
 """The rank of an unscored trial. A scored trial's rank is its index in `OUTCOMES`, so failures sort first."""
 _RANKS = {outcome: rank for rank, outcome in enumerate(OUTCOMES)}
 _PERMANENT = event_columns(content=False)
-_Iterations: TypeAlias = dict[int, Finished | None]
+_Iterations: TypeAlias = dict[int, FinishedTrial | None]
 
 
 class _RunBatch:
@@ -110,7 +110,7 @@ class _RunBatch:
         self._db.executemany("insert or replace into trials values (?,?,?,?,?,?,?,?,?,?)", self._rows.values())
         self._rows.clear()
 
-    def _recount(self, trial: TrialExecuted, finished: Finished | None) -> None:
+    def _recount(self, trial: TrialExecuted, finished: FinishedTrial | None) -> None:
         """Remove the trial's case from the tally and count it again with the new result, since cases count whole."""
         tally, iterations = self._tally(trial), self._iterations(trial)
         tally.count_case(_in_order(iterations), bool(trial.must_pass), -1)
@@ -135,13 +135,13 @@ class _RunBatch:
         return self._cases[case]
 
 
-def _in_order(iterations: _Iterations) -> list[Finished]:
+def _in_order(iterations: _Iterations) -> list[FinishedTrial]:
     """Sort results by iteration, so that the tally's keys have one order however the events were batched."""
     return list(filter(None, map(iterations.get, sorted(iterations))))
 
 
-def _finished(scored: TrialScored, erred: bool) -> Finished:
-    return Finished(scored.outcome, erred, scored.metrics, scored.lapses or {})
+def _finished(scored: TrialScored, erred: bool) -> FinishedTrial:
+    return FinishedTrial(scored.outcome, erred, scored.metrics, scored.lapses or {})
 
 
 def _apply(db: sqlite3.Connection, batch: Sequence[Stored]) -> None:

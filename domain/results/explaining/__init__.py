@@ -1,1 +1,1 @@
-"""Why a pass rate moved: the walk from one run to another, its result, and the words for it."""
+"""Explains why a pass rate changed between two runs, by splitting the change into causes."""

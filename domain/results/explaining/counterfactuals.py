@@ -1,4 +1,4 @@
-"""What one trial's outcome would have been after each step, as far as the two runs' results tell."""
+"""Works out what a trial's outcome would have been after each kind of change, from the two runs' results."""
 
 from collections.abc import Mapping, Sequence
 from typing import Literal, NamedTuple, TypeAlias
@@ -9,64 +9,63 @@ from evaltrail.domain.scoring.outcomes import Objectives
 from evaltrail.domain.text.jsontext import loads
 
 ScoreRequest: TypeAlias = tuple[int, Literal["first", "second"]]
-"""What would this one of the second run's evaluators say of the first run's output, given this run's case?"""
+"""A request to score the first run's output: a second-run evaluator's index, and which run's case to use."""
 
 
 class EvaluatorReads(NamedTuple):
-    """One of the second run's evaluators."""
+    """Describes what one of the second run's evaluators reads besides the output."""
 
     earlier: int | None
-    """Its index among the first run's. None where it is new or has changed."""
+    """The evaluator's index among the first run's evaluators, or None if it is new or has changed."""
     columns: frozenset[str]
     trace: bool
-    """These two are what it reads besides the output."""
 
 
 class TrialFacts(NamedTuple):
-    """One trial in both runs."""
+    """What is known about one trial in both runs."""
 
     first: Outcome
     second: Outcome
     first_erred: bool
-    """Its target did."""
-    were: tuple[Outcome, ...]
-    """What each of the first run's evaluators says under the new objectives."""
-    are: tuple[Outcome, ...]
+    """True if the target's call failed in the first run."""
+    first_outcomes: tuple[Outcome, ...]
+    """The outcome from each of the first run's evaluators, under the second run's objectives."""
+    second_outcomes: tuple[Outcome, ...]
     edited: frozenset[str]
-    """The columns in which its case differs."""
+    """The columns in which the trial's case differs between the runs."""
     inputs_edited: bool
     retargeted: bool
     same_output: bool
     same_trace: bool
-    """These two are false where it can't be told."""
+    """True if the traces are known to be equal. Like `same_output`, it is False if that can't be determined."""
 
 
 def evaluator_outcomes(evaluators: Sequence[tuple[str, Objectives]], scores: str | None) -> tuple[Outcome, ...]:
-    """Each one's outcome, by its id, from a trial's metrics and lapses as JSON. None stands for a target that erred."""
+    """Return each evaluator's outcome, given a trial's metrics and lapses as JSON, or None if its target failed."""
     if scores is None:
         return tuple("error" for _ in evaluators)
     metrics, lapses = loads(scores)
-    said: list[Outcome] = []
+    outcomes: list[Outcome] = []
     for id, objectives in evaluators:
         lapse = lapses and lapses.get(id)
         # Metrics beside an error mean that an objective didn't fit them, and another one may.
         if lapse == "error" and id not in metrics:
-            said.append("error")
+            outcomes.append("error")
         else:
-            said.append(objectives.apply(metrics.get(id, {}), unusable=lapse == "unusable")[0])
-    return tuple(said)
+            outcomes.append(objectives.apply(metrics.get(id, {}), unusable=lapse == "unusable")[0])
+    return tuple(outcomes)
 
 
 def needed_scores(readers: Sequence[EvaluatorReads], facts: TrialFacts) -> tuple[ScoreRequest, ...]:
-    """What neither run answers."""
-    asked: list[ScoreRequest] = []
+    """Return the scores that a trial's counterfactual needs and that neither run has stored."""
+    requests: list[ScoreRequest] = []
     for index, reader in enumerate(() if facts.first_erred else readers):
         differs, edited = _differs(reader, facts), bool(reader.columns & facts.edited)
         if reader.earlier is None and (differs or edited):
-            asked.append((index, "first"))
+            requests.append((index, "first"))
         if differs and edited and not facts.inputs_edited:
-            asked.append((index, "second"))
-    return tuple(asked)
+            requests.append((index, "second"))
+    return tuple(requests)
 
 
 def counterfactual_of(
@@ -74,10 +73,10 @@ def counterfactual_of(
 ) -> Counterfactual:
     steps = [_steps(index, reader, facts, answers) for index, reader in enumerate(readers)]
     evaluators, case_edits, target = (known_worst(each[step] for each in steps) for step in range(3))
-    objectives = worst(facts.were)
+    objectives = worst(facts.first_outcomes)
     if facts.first_erred:
         objectives = evaluators = case_edits = target = "error"
-    # A target that erred left nothing for the evaluators to have a say on.
+    # A target that failed left nothing for the evaluators to score.
     if not facts.same_output:
         if facts.inputs_edited:
             case_edits = None if facts.retargeted else facts.second
@@ -92,17 +91,17 @@ def _differs(reader: EvaluatorReads, facts: TrialFacts) -> bool:
 def _steps(
     index: int, reader: EvaluatorReads, facts: TrialFacts, answers: Mapping[ScoreRequest, Outcome | None]
 ) -> tuple[Outcome | None, ...]:
-    """One evaluator's say after the evaluators changed, after the case did, and after the target did."""
-    differs, edited, last = _differs(reader, facts), reader.columns & facts.edited, facts.are[index]
-    said: Outcome | None
+    """Return one evaluator's outcome after the evaluators changed, after the case did, and after the target did."""
+    differs, edited, last = _differs(reader, facts), reader.columns & facts.edited, facts.second_outcomes[index]
+    rescored: Outcome | None
     if reader.earlier is not None:
-        said = facts.were[reader.earlier]
+        rescored = facts.first_outcomes[reader.earlier]
     else:
-        said = answers.get((index, "first")) if differs or edited else last
+        rescored = answers.get((index, "first")) if differs or edited else last
     if differs and facts.inputs_edited:
         revised = None if facts.retargeted else last
     elif edited:
         revised = answers.get((index, "second")) if differs else last
     else:
-        revised = said
-    return said, revised, last if differs and facts.retargeted else revised
+        revised = rescored
+    return rescored, revised, last if differs and facts.retargeted else revised

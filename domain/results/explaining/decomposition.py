@@ -1,4 +1,4 @@
-"""From the first run's pass rate to the second's, one cause at a time. Rates are fractions, so it sums exactly."""
+"""Splits the change between two pass rates into causes. Rates are fractions, so the parts sum exactly."""
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
@@ -23,7 +23,7 @@ _ORDER: tuple[tuple[CauseName, int], ...] = (
 
 
 class Counterfactual(NamedTuple):
-    """A trial's outcome in the first run, after each step, and in the second. None where stored data can't tell."""
+    """A trial's outcome in the first run, after each step, and in the second run. None means unknown."""
 
     first: Outcome
     objectives: Outcome
@@ -34,7 +34,7 @@ class Counterfactual(NamedTuple):
 
 
 class CaseSteps(NamedTuple):
-    """One case: its outcome over all its iterations in each run that has it, and the iterations that both have."""
+    """One case's overall outcome in each run that has it, and a counterfactual for each iteration in both runs."""
 
     first: Outcome | None
     second: Outcome | None
@@ -46,11 +46,11 @@ class Move(NamedTuple):
     before: Outcome | None
     after: Outcome | None
     phase: int = _BEFORE_TARGET
-    """A change of the rules can come before the target's step or after it. Every other cause has one place."""
+    """Whether a change of rules is applied before or after the target's change. Other causes have a fixed order."""
 
 
 class CaseMoves(NamedTuple):
-    """One case's outcome in each run that has it, and the moves that lead from the one to the other."""
+    """One case's outcome in each run that has it, and the moves that lead from the first outcome to the second."""
 
     first: Outcome | None
     second: Outcome | None
@@ -64,16 +64,16 @@ class CaseMoves(NamedTuple):
         return any(move.cause in causes for move in self.moves)
 
     def is_what_if(self, move: Move) -> bool:
-        """Whether the move begins or ends at an outcome that the case did not have in that run."""
+        """True if the move begins or ends at an outcome that the case did not actually have in that run."""
         return (move.before, move.after) != (self.first, self.second)
 
     def reversed(self, renamed: Mapping[CauseName, CauseName]) -> "CaseMoves":
-        """The same way back, on which the rules change after the target. `renamed` gives some causes other names."""
+        """Return the moves in reverse, so that rules change after the target. `renamed` replaces some causes."""
         back = (Move(renamed.get(cause, cause), after, before) for cause, before, after, _ in self.moves[::-1])
         return CaseMoves(self.second, self.first, _with_phase(back, _REVERSED))
 
     def rules_last(self) -> "CaseMoves":
-        """For a case that the target did not move, so that the target's step meets the first run's outcomes."""
+        """Apply rule changes after the target's step. This is for a case whose outcome the target didn't change."""
         return self._replace(moves=_with_phase(self.moves, _AFTER_TARGET))
 
 
@@ -85,25 +85,28 @@ def _with_phase(moves: Iterable[Move], phase: int) -> tuple[Move, ...]:
 class Decomposition:
     rates: tuple[Fraction | None, Fraction | None]
     shares: dict[CauseName, Fraction]
-    """Empty unless both rates are defined."""
+    """Each cause's part of the change. It is empty unless both rates are defined."""
     merged: frozenset[CauseName] = frozenset()
-    """Steps that began or ended with no case judged. What they did together is in the share of `unattributed`."""
+    """The causes whose step began or ended with no case judged. Their joint effect counts as `unattributed`."""
 
 
 def known_worst(outcomes: Iterable[Outcome | None]) -> Outcome | None:
-    """One failure settles it, whatever is unknown."""
+    """Return the worst outcome, or None if one is unknown and none is a failure."""
     seen = set(outcomes)
     return None if None in seen and "failed" not in seen else worst(filter(None, seen))
 
 
-def case_moves(journey: CaseSteps) -> CaseMoves:
-    return CaseMoves(journey.first, journey.second, moves(journey))
+def case_moves(case_steps: CaseSteps) -> CaseMoves:
+    return CaseMoves(case_steps.first, case_steps.second, moves(case_steps))
 
 
 @lru_cache(maxsize=4096)
-def moves(journey: CaseSteps) -> tuple[Move, ...]:
-    """Steps that can't be told apart make one move, even to the same outcome: they may have cancelled out."""
-    first, second, shared = journey
+def moves(case_steps: CaseSteps) -> tuple[Move, ...]:
+    """Return a case's moves. Steps with an unknown outcome between them merge into one `unattributed` move.
+
+    That move is kept even if it ends where it began, because the steps may have cancelled out.
+    """
+    first, second, shared = case_steps
     if first is None or second is None:
         return (Move("cases_added" if first is None else "cases_removed", first, second),)
     if not shared:
@@ -121,34 +124,34 @@ def moves(journey: CaseSteps) -> tuple[Move, ...]:
 
 
 def decompose(routes: Mapping[CaseMoves, int]) -> Decomposition:
-    """Each route comes with the number of cases that took it."""
-    standing: Counter[Outcome | None] = Counter()
+    """Split the change in the pass rate into causes, given the number of cases that made each sequence of moves."""
+    outcomes: Counter[Outcome | None] = Counter()
     steps: dict[tuple[CauseName, int], Counter[Outcome | None]] = {}
     for route, count in routes.items():
-        standing[route.first] += count
+        outcomes[route.first] += count
         for cause, before, after, phase in route.moves:
             step = steps.setdefault((cause, phase), Counter())
             step[before] -= count
             step[after] += count
-    start = rate = _rate(standing)
+    start = rate = _rate(outcomes)
     shares: dict[CauseName, Fraction] = {}
     merged: set[CauseName] = set()
-    adrift = False
+    was_undefined = False
     for cause, phase in filter(steps.__contains__, _ORDER):
-        standing.update(steps[cause, phase])
-        reached = _rate(standing)
-        if undefined := adrift or reached is None:
+        outcomes.update(steps[cause, phase])
+        reached = _rate(outcomes)
+        if undefined := was_undefined or reached is None:
             merged.add(cause)
         if reached is not None:
             if rate is not None:
                 owner = "unattributed" if undefined else cause
                 shares[owner] = shares.get(owner, Fraction()) + reached - rate
             rate = reached
-        adrift = reached is None
-    end = _rate(standing)
+        was_undefined = reached is None
+    end = _rate(outcomes)
     return Decomposition((start, end), {} if start is None or end is None else shares, frozenset(merged))
 
 
-def _rate(standing: Counter[Outcome | None]) -> Fraction | None:
-    judged = standing["passed"] + standing["failed"] + standing["error"]
-    return Fraction(standing["passed"], judged) if judged > 0 else None
+def _rate(outcomes: Counter[Outcome | None]) -> Fraction | None:
+    judged = outcomes["passed"] + outcomes["failed"] + outcomes["error"]
+    return Fraction(outcomes["passed"], judged) if judged > 0 else None

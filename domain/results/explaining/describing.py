@@ -1,4 +1,4 @@
-"""What changed, in words that follow "from"."""
+"""Describes each cause as a phrase that can follow "from", such as "a looser threshold on close.distance"."""
 
 from collections.abc import Collection, Sequence
 
@@ -8,11 +8,11 @@ from evaltrail.domain.suite.objectives import Objective
 from evaltrail.domain.text.jsontext import Json
 from evaltrail.domain.text.wording import listed
 
-_MOST = 3
+_MAX_LISTED = 3
 
 
 def objectives_in_words(places: Sequence[Place], before: RelevantSettings, after: RelevantSettings) -> str:
-    return listed([f"{_objective(before.get(at), after.get(at))} on {at[1]}.{at[2]}" for at in places], _MOST)
+    return listed([f"{_objective(before.get(at), after.get(at))} on {at[1]}.{at[2]}" for at in places], _MAX_LISTED)
 
 
 def objective_notes(places: Sequence[Place], before: RelevantSettings, after: RelevantSettings) -> list[str]:
@@ -33,17 +33,17 @@ def evaluators_in_words(places: Sequence[Place], before: RelevantSettings, after
         own = [at[2:] if at[0] == "evaluators" else ("objectives",) for at in places if at[1] == name]
         return f"the changed {_settings(own)} of evaluator {name!r}"
 
-    return listed([one(name) for name in dict.fromkeys(at[1] for at in places)], _MOST)
+    return listed([one(name) for name in dict.fromkeys(at[1] for at in places)], _MAX_LISTED)
 
 
 def edits_in_words(columns: Collection[str], retyped: Collection[str]) -> str:
-    """`columns` has all those that differ, the retyped ones among them."""
+    """Describe edits to cases. `columns` holds every column that differs, including the `retyped` ones."""
     kinds = ("the new type of", set(retyped)), ("edits to", set(columns).difference(retyped))
-    return " and ".join(f"{words} {listed(list(map(repr, sorted(own))), _MOST)}" for words, own in kinds if own)
+    return " and ".join(f"{words} {listed(list(map(repr, sorted(own))), _MAX_LISTED)}" for words, own in kinds if own)
 
 
 def target_in_words(places: Sequence[Place], other: tuple[str, str] | None) -> str:
-    """`other` has the two names, where they are two targets rather than one that was edited."""
+    """Describe a target's change. `other` holds both names if two different targets are being compared."""
     settings = _settings([at[1:] for at in places])
     if other:
         return f"target {other[1]!r} in place of {other[0]!r}"
@@ -54,7 +54,7 @@ def _settings(places: Sequence[Place]) -> str:
     if ("kind",) in places:
         return "kind"
     names = (".".join(at[1:]) if at[0] == "options" else at[0] for at in places)
-    return listed(list(dict.fromkeys(names)), _MOST)
+    return listed(list(dict.fromkeys(names)), _MAX_LISTED)
 
 
 def _objective(before: Json, after: Json) -> str:

@@ -1,4 +1,4 @@
-"""The change in a pass rate, split into causes that sum to it."""
+"""The types that describe a change in a pass rate as causes whose effects sum to that change."""
 
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, field
@@ -36,39 +36,39 @@ class CitedOperation:
 
 @dataclass(frozen=True)
 class MovedCase:
-    """Its outcome on either side of one step. None where it isn't there."""
+    """A case's outcome before and after one cause. An outcome is None if the case didn't exist at that point."""
 
     case: str
     before: Outcome | None
     after: Outcome | None
     what_if: bool = False
-    """True if another cause moved it too, so that one of these is not its outcome in that run."""
+    """True if another cause changed the case too, so that `before` or `after` is hypothetical."""
 
 
 @dataclass(frozen=True)
 class Cause:
     cause: CauseName
     share: Fraction
-    """Its part of the change in the pass rate, exactly."""
+    """This cause's exact part of the change in the pass rate."""
     what: str
-    """To follow "from": `a looser threshold on 'close'`."""
+    """A phrase for the cause that can follow "from", such as `a looser threshold on 'close'`."""
     case_count: int
-    """The cases that it added, removed or gave another outcome."""
+    """The number of cases that this cause added, removed or gave another outcome."""
     operations: tuple[CitedOperation, ...] = ()
-    """Oldest first."""
+    """The operations that made this cause's changes, oldest first."""
     notes: tuple[str, ...] = ()
-    """Sentences: why it has no operation, or why stored data can't tell more."""
+    """Sentences that say why the cause has no operation, or why the stored data can't tell more."""
     commands: tuple[str, ...] = ()
-    """What would settle it, to be run in this order."""
+    """The commands that would resolve an uncertain cause, in the order in which to run them."""
     _lister: Callable[[int, int | None], list[MovedCase]] = field(default=lambda *_: [], repr=False, compare=False)
     commits_between: tuple[Commit, ...] = ()
     """The git commits between the runs that no operation applied: changes to code, or since an imported run."""
     effect_under_second: float | None = None
-    """The effect of the target or of variation under the second run's rules, where that is known and differs."""
+    """The effect of the target or of variation under the second run's rules, if it is known and is different."""
 
     @property
     def commits(self) -> tuple[Commit, ...]:
-        """Those of its operations and those between the runs, newest first."""
+        """The commits of this cause's operations, and those between the runs, newest first."""
         applied = (commit for each in reversed(self.operations) for commit in each.commits)
         return newest_first([*self.commits_between, *applied])
 
@@ -77,7 +77,7 @@ class Cause:
         return float(self.share)
 
     def cases(self, offset: int = 0, limit: int | None = None) -> list[MovedCase]:
-        """Those that no longer pass come first. Names are read from the log, so the workspace must be open."""
+        """List the affected cases, regressions first. Names are read from the log, so the workspace must be open."""
         return self._lister(offset, limit)
 
     def as_json(self, limit: int | None = None) -> Json:
@@ -101,11 +101,11 @@ class Explanation:
     runs: tuple[int, int]
     targets: tuple[str, str]
     rates: tuple[Fraction | None, Fraction | None]
-    """Each run's whole pass rate. None where nothing was judged."""
+    """Each run's overall pass rate, or None for a run in which nothing was judged."""
     causes: tuple[Cause, ...]
-    """In the order of `CAUSES`. One that neither moved a case nor changed anything is left out."""
+    """The causes in the order of `CAUSES`, omitting any that changed neither a case's outcome nor a setting."""
     notes: tuple[str, ...] = ()
-    """Sentences about the runs as a whole."""
+    """Remarks about the two runs as a whole."""
 
     @property
     def share(self) -> Fraction | None:
@@ -117,7 +117,7 @@ class Explanation:
         return None if (share := self.share) is None else float(share)
 
     def as_json(self, limit: int | None = None) -> Json:
-        """With at most `limit` cases of each cause."""
+        """Return the explanation as JSON, with at most `limit` cases for each cause."""
         return {
             "targets": list(self.targets),
             "change": self.change,

@@ -1,4 +1,4 @@
-"""The settings that bear on one target's outcomes, and which cause each change to them belongs to."""
+"""Finds the settings that affect one target's outcomes, and assigns each change in them to a cause."""
 
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
@@ -14,12 +14,12 @@ from evaltrail.domain.suite.objectives import Objective
 from evaltrail.domain.text.jsontext import Json, same
 
 RelevantSettings: TypeAlias = dict[Place, Json]
-"""Places begin `objectives, NAME`, `evaluators, NAME`, `columns, NAME` or `target`."""
+"""Settings by place. A place begins with `objectives, NAME`, `evaluators, NAME`, `columns, NAME` or `target`."""
 T = TypeVar("T")
 
 
 def shared_names(second: Suite, *others: Suite) -> dict[str, str]:
-    """By id. A part goes by its name in the second run, so a rename is no change, and two logs' parts meet by name."""
+    """Return parts' names by id, preferring the second run's, so that a rename is no change and logs match by name."""
     names = second.names()
     for other in others:
         for section in SECTIONS:
@@ -29,19 +29,19 @@ def shared_names(second: Suite, *others: Suite) -> dict[str, str]:
     return names
 
 
-def scoring(suite: Suite, target: str) -> list[Evaluator]:
+def evaluators_for(suite: Suite, target: str) -> list[Evaluator]:
     return [evaluator for evaluator in suite.evaluators if evaluator.scores(target)]
 
 
 def scoring_settings(suite: Suite, target: str, names: Mapping[str, str]) -> RelevantSettings:
     found: RelevantSettings = {}
     part = suite.part(target)
-    for evaluator in scoring(suite, target):
+    for evaluator in evaluators_for(suite, target):
         name, (inputs, options) = names.get(evaluator.id, evaluator.name), settings_for_target(evaluator, target)
         own = {"kind": evaluator.kind, "inputs": inputs, "when": evaluator.when, "extract": evaluator.extract}
         if isinstance(part, Target) and any(path.startswith("trace.messages") for path in inputs.values()):
             own["messages"] = part.messages
-        found |= _placed(("evaluators", name), own | {"options": resolved_options(suite, options)}, names)
+        found |= _flatten(("evaluators", name), own | {"options": resolved_options(suite, options)}, names)
         found |= {("objectives", name, metric): stored for metric, stored in evaluator.objectives.items()}
     for column in suite.columns:
         found["columns", names.get(column.id, column.name)] = [column.type, column.format]
@@ -52,7 +52,7 @@ def target_settings(suite: Suite, target: str, names: Mapping[str, str]) -> Rele
     if not isinstance(part := suite.part(target), Target):
         return {}
     own = {"kind": part.kind, "inputs": part.inputs, "options": resolved_options(suite, part.options)}
-    return _placed(("target",), own, names)
+    return _flatten(("target",), own, names)
 
 
 def differing(before: RelevantSettings, after: RelevantSettings) -> list[Place]:
@@ -62,7 +62,7 @@ def differing(before: RelevantSettings, after: RelevantSettings) -> list[Place]:
 def causes_of(
     before: RelevantSettings, after: RelevantSettings, measured: Mapping[str, Collection[str]]
 ) -> dict[Place, CauseName]:
-    """For each setting that differs. `measured` has the metrics that each evaluator gave in the first run."""
+    """Return the cause of each differing setting. `measured` holds each evaluator's metrics in the first run."""
     places = differing(before, after)
     rebuilt = {place[1] for place in places if place[0] == "evaluators" and place[2:] == ("kind",)}
     unmeasured = [place for place in places if place[0] == "objectives" and place[2] not in measured.get(place[1], ())]
@@ -85,20 +85,20 @@ def causes_of(
 def with_new_objectives(
     evaluator: Evaluator, name: str, after: RelevantSettings, causes: Mapping[Place, CauseName]
 ) -> Evaluator:
-    """One of the first run's evaluators, as it stands after the step `objectives`."""
+    """Return one of the first run's evaluators with the changes of the cause `objectives` applied."""
     changed = {at[2]: after.get(at) for at, cause in causes.items() if cause == "objectives" and at[1] == name}
     objectives = {metric: stored for metric, stored in (evaluator.objectives | changed).items() if stored is not None}
     return replace(evaluator, objectives=objectives)
 
 
 def admits(wide: Objective, narrow: Objective) -> bool:
-    """Whether every number within one's thresholds is within the other's."""
+    """True if every number within the thresholds of `narrow` is also within those of `wide`."""
     low = wide.at_least is None or (narrow.at_least is not None and wide.at_least <= narrow.at_least)
     return low and (wide.at_most is None or (narrow.at_most is not None and wide.at_most >= narrow.at_most))
 
 
 def unmoved_outcomes(places: Iterable[Place], before: RelevantSettings, after: RelevantSettings) -> set[Outcome]:
-    """What these changed objectives leave as it is: a pass where all are looser, a failure where all are stricter."""
+    """Return the outcomes that changed objectives can't alter: passes if all are looser, failures if stricter."""
     unmoved = set(OUTCOMES)
     for place in places:
         old, new = (Objective.from_json(side[place]) if place in side else Objective() for side in (before, after))
@@ -109,7 +109,7 @@ def unmoved_outcomes(places: Iterable[Place], before: RelevantSettings, after: R
 
 
 def lasting_steps(start: Json, steps: Iterable[tuple[T, Json]]) -> list[T]:
-    """The steps that led a value to its last. A detour, such as an edit and its undo, drops out."""
+    """Return the steps that led to a value's final state, omitting detours such as an edit and its undo."""
     values: list[Json] = [start]
     taken: list[T] = []
     for step, value in steps:
@@ -123,11 +123,11 @@ def lasting_steps(start: Json, steps: Iterable[tuple[T, Json]]) -> list[T]:
 
 
 def resolved_options(suite: Suite, options: Mapping[str, Json]) -> dict[str, Json]:
-    """With a file's text in place of the file, and the address that is called in place of a connection's name."""
+    """Return options with each file replaced by its text, and a connection's name replaced by its URL."""
     read = {name: value.get("text") if is_file(value) else value for name, value in options.items()}
     urls = (each.base_url for each in suite.connections if each.name == read.get("connection"))
     return read | {"connection": next(urls, None)}
 
 
-def _placed(owner: Place, settings: Json, names: Mapping[str, str]) -> RelevantSettings:
+def _flatten(owner: Place, settings: Json, names: Mapping[str, str]) -> RelevantSettings:
     return {(*owner, *place): named_value(value, names) for place, value in leaves(settings) if value is not None}

@@ -1,4 +1,4 @@
-"""An explanation's sentences, as the CLI, the TUI and the exports show them. They are plain text."""
+"""Formats an explanation as plain text for the CLI, the TUI and the exports."""
 
 import math
 from fractions import Fraction
@@ -7,12 +7,12 @@ from evaltrail.domain.history.commits import authors
 from evaltrail.domain.results.explaining.explanation import Cause, CitedOperation, Explanation, MovedCase
 from evaltrail.domain.text.wording import counted, listed
 
-_MOST_DIGITS = 3
-_MESSAGE = 60
+_MAX_DIGITS = 3
+_MAX_MESSAGE = 60
 
 
 def heading(explanation: Explanation) -> str:
-    """`bot: 60% in run 1, 70% in run 2`."""
+    """Return a heading such as `bot: 60% in run 1, 70% in run 2`."""
     (first, second), runs, digits = explanation.targets, explanation.runs, _digits(explanation)
     was, now = ("no pass rate" if rate is None else f"{float(rate * 100):.{digits}f}%" for rate in explanation.rates)
     if first == second:
@@ -21,32 +21,32 @@ def heading(explanation: Explanation) -> str:
 
 
 def sentence(explanation: Explanation) -> str:
-    """`+10 points: +22 from a looser threshold on 'close' (operation 12, 'too strict'), −12 from ...`."""
+    """Return a summary such as `+10 points: +22 from a looser threshold on 'close' (operation 12), −12 from ...`."""
     if explanation.share is None:
         return "There is no change to explain: a run in which nothing was judged has no pass rate."
     total, *effects = points(explanation)
-    felt = [each for each in zip(effects, explanation.causes, strict=True) if each[1].share or each[1].case_count]
-    felt.sort(key=lambda each: each[1].cause != "target")
-    if not felt:
+    notable = [each for each in zip(effects, explanation.causes, strict=True) if each[1].share or each[1].case_count]
+    notable.sort(key=lambda each: each[1].cause != "target")
+    if not notable:
         return "No change: every case has the same outcome."
-    alone = len(felt) == 1 and explanation.share
-    clauses = [f"{'all' if alone else effect} from {cause.what}{_cited(cause)}" for effect, cause in felt]
-    return f"{total} point{'s' * (total[1:] != '1')}: {', '.join(clauses)}."
+    alone = len(notable) == 1 and explanation.share
+    clauses = [f"{'all' if alone else effect} from {cause.what}{_cited(cause)}" for effect, cause in notable]
+    return f"{total} {'point' if total[1:] == '1' else 'points'}: {', '.join(clauses)}."
 
 
 def points(explanation: Explanation) -> list[str]:
-    """The change in percentage points, then each cause's effect, rounded so that they add up to it as shown."""
+    """Return the change in percentage points, then each cause's effect, rounded so that the effects add up to it."""
     digits = _digits(explanation)
     exact = [cause.share * 100 * 10**digits for cause in explanation.causes]
     total, shown = round(sum(exact)), [math.floor(each) for each in exact]
     by_remainder = sorted(range(len(exact)), key=lambda index: shown[index] - exact[index])
     for index in by_remainder[: total - sum(shown)]:
         shown[index] += 1
-    return [f"{'−' if each < 0 else '+' * (each > 0)}{abs(each) / 10**digits:.{digits}f}" for each in (total, *shown)]
+    return [f"{each / 10**digits:{'+' if each else ''}.{digits}f}".replace("-", "−") for each in (total, *shown)]
 
 
 def cause_line(cause: Cause) -> str:
-    """To stand beside its points: `a looser threshold on close.distance: 3 cases moved`."""
+    """Return a line such as `a looser threshold on close.distance: 3 cases moved`."""
     if cause.cause in ("cases_removed", "cases_added"):
         return cause.what
     cases = counted(cause.case_count, "case") if cause.case_count else "no case"
@@ -54,36 +54,38 @@ def cause_line(cause: Cause) -> str:
 
 
 def operation_line(operation: CitedOperation, when: str) -> str:
-    """`operation 12, by ci at 2026-01-05 09:30: edited evaluator close, 'too strict'`."""
+    """Return a line such as `operation 12, by ci at 2026-01-05 09:30: edited evaluator close, 'too strict'`."""
     message = f", '{operation.message}'" if operation.message else ""
     by = "applied by" if operation.commits else "by"
     return f"operation {operation.operation}, {by} {operation.actor} at {when}: {operation.summary}{message}"
 
 
 def case_line(moved: MovedCase) -> str:
-    """`refund (failed → passed)`, or `refund (failed)` for one that was added or removed."""
-    return f"{moved.case} ({'what-if: ' * moved.what_if}{' → '.join(filter(None, (moved.before, moved.after)))})"
+    """Return a line such as `refund (failed → passed)`, or `refund (failed)` for an added or removed case."""
+    change = " → ".join(filter(None, (moved.before, moved.after)))
+    return f"{moved.case} (what-if: {change})" if moved.what_if else f"{moved.case} ({change})"
 
 
 def _digits(explanation: Explanation) -> int:
-    """None where all are whole points; else one, or as many as keep the largest effect from showing as 0."""
+    """Return the decimals to show: 0 for whole points, or else enough that the largest effect doesn't show as 0."""
     shares = [abs(cause.share) * 100 for cause in explanation.causes if cause.share]
     rates = [rate * 100 for rate in explanation.rates if rate]
     if all(each.denominator == 1 for each in (*shares, *rates)):
         return 0
     most = max(shares, default=Fraction(1))
-    return next((digits for digits in range(1, _MOST_DIGITS) if most * 10**digits >= 1), _MOST_DIGITS)
+    return next((digits for digits in range(1, _MAX_DIGITS) if most * 10**digits >= 1), _MAX_DIGITS)
 
 
 def _cited(cause: Cause) -> str:
     """Return ` (operation 4, commit 1a2b3c4 by author-a, 'too strict')`, or as much of that as there is."""
     operations, commits, parts = cause.operations, cause.commits, []
     if operations:
-        parts.append(f"operation{'s' * (len(operations) > 1)} {listed([each.operation for each in operations], 3)}")
+        noun = "operations" if len(operations) > 1 else "operation"
+        parts.append(f"{noun} {listed([each.operation for each in operations], 3)}")
     if commits:
         named = f"commit {commits[0].hash}" if len(commits) == 1 else counted(len(commits), "commit")
         parts.append(f"{named} by {authors(commits)}")
     reasons = [each.subject for each in commits] + [each.message or "" for each in operations if not each.commits]
     if len(reasons) == 1 and (reason := " ".join(reasons[0].split())):
-        parts.append(f"'{reason if len(reason) <= _MESSAGE else reason[: _MESSAGE - 1] + '…'}'")
+        parts.append(f"'{reason if len(reason) <= _MAX_MESSAGE else reason[: _MAX_MESSAGE - 1] + '…'}'")
     return f" ({', '.join(parts)})" if parts else ""

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, fields, replace
 import msgspec
 
 from evaltrail.domain.results.verdicts import Grounds
-from evaltrail.domain.stats.paired import SIGNIFICANCE, Verdict, cases_to_settle, rate_shift
+from evaltrail.domain.stats.paired import SIGNIFICANCE, Verdict, cases_needed, rate_shift
 from evaltrail.domain.text.jsontext import Json
 from evaltrail.engine.analysis.comparing.case_listing import CaseListing
 from evaltrail.engine.analysis.comparing.metrics import MetricComparison, compare_metrics
@@ -120,7 +120,7 @@ def build_comparison(
         improved=improved,
         **vars(rate_shift(regressed, improved, paired)),
         verdict=basis.verdict,
-        cases_needed=cases_to_settle(basis.regressed, basis.improved, basis.paired) if by_chance else None,
+        cases_needed=cases_needed(basis.regressed, basis.improved, basis.paired) if by_chance else None,
         runs=(first.run.number, second.run.number),
         suites=(first.suite.name, second.suite.name),
         pass_rates=((kept + regressed) / paired, (kept + improved) / paired) if paired else (None, None),

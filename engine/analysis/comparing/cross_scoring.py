@@ -6,7 +6,7 @@ from typing import NamedTuple, TypeAlias
 
 from evaltrail.domain.errors import Refused
 from evaltrail.domain.results.fingerprints import same_code
-from evaltrail.domain.results.verdicts import CaseResults, Result, combined
+from evaltrail.domain.results.verdicts import CaseResults, Result, combine_results
 from evaltrail.domain.suite.paths import Scope
 from evaltrail.engine.analysis.comparing.case_matching import CaseMatching, Pair
 from evaltrail.engine.analysis.comparing.paired_trials import PairedTrial, paired_trials
@@ -100,7 +100,7 @@ class CrossScoring:
         if not self._unmeasured[owner]:
             return known
         old, new = self._apply(trial, self._unmeasured[owner])
-        return combined((old, known[0])), combined((new, known[1]))
+        return combine_results((old, known[0])), combine_results((new, known[1]))
 
     def _apply(self, trial: PairedTrial, rules: Sequence[AppliedRule]) -> tuple[Result, Result]:
         scores = [self.scores(trial, rule) for rule in rules]
@@ -128,7 +128,7 @@ class CrossScoring:
             if trial.stored[side].scores is None:
                 return "outage" if reusable.execution_at(self._log, trial.stored[side].position)[0].outage else "error"
             given = ((rule.own, both[side]) for rule, both in zip(rules, scores, strict=True))
-            return combined(score.result(rule) if score else "unknown" for rule, score in given)
+            return combine_results(score.result(rule) if score else "unknown" for rule, score in given)
 
         return result(0), result(1)
 

@@ -17,7 +17,7 @@ def rank_run(log: Log, run: RunView) -> Ranking | None:
         assert record
         entrants = []
         for summary, (target, tally) in zip(run.targets, runs.tallies(log, record.started).items(), strict=True):
-            usage = tally.unreused().spent()
+            usage = tally.including_reused().spent()
             entrants.append(Entrant(summary, *_case_sets(log, record.started, target), usage.cost if usage else None))
     return rank(entrants)
 

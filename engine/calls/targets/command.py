@@ -13,7 +13,7 @@ from typing import Annotated, ClassVar
 from pydantic import BeforeValidator, Field
 
 from evaltrail.domain.errors import Refused
-from evaltrail.domain.results.spending import reported
+from evaltrail.domain.results.spending import reported_usage
 from evaltrail.domain.scoring.kinds import Templated
 from evaltrail.domain.scoring.requests import CallFailed
 from evaltrail.domain.suite.model import Target
@@ -127,7 +127,7 @@ class _CommandCaller(Caller):
 
 def _reported_usage(stdout: str) -> dict[str, Json]:
     try:
-        return reported(loads(stdout))
+        return reported_usage(loads(stdout))
     except ValueError:
         return {}
 

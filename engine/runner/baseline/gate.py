@@ -10,8 +10,8 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from evaltrail.domain.results.summary import summarize
-from evaltrail.domain.results.tally import Finished, Tally
-from evaltrail.domain.results.verdicts import Result, combined
+from evaltrail.domain.results.tally import FinishedTrial, Tally
+from evaltrail.domain.results.verdicts import Result, combine_results
 from evaltrail.domain.suite.measures import MEASURES
 from evaltrail.domain.suite.model import Gate
 from evaltrail.domain.text.jsontext import Json, loads
@@ -114,18 +114,18 @@ class _WhatIf:
             for at, outcome in enumerate(results.outcomes[index], 1):
                 if outcome:
                     metrics, lapses, *_ = loads(stored[place, at].scores or "[{},{}]")
-                    finished[at] = Finished(outcome, stored[place, at].scores is None, metrics, lapses or {})
-            passed = combined(each.outcome for each in finished.values()) == "passed"
+                    finished[at] = FinishedTrial(outcome, stored[place, at].scores is None, metrics, lapses or {})
+            passed = combine_results(each.outcome for each in finished.values()) == "passed"
             for trial in paired.get(index, ()):
                 result, finished[trial.iteration] = self._rescored(trial, finished[trial.iteration])
                 now.append(result)
-            self._unchecked_passes += passed and combined(now) == "unknown"
-            self._turned_off += passed and bool(now) and combined(now) == "unscored"
+            self._unchecked_passes += passed and combine_results(now) == "unknown"
+            self._turned_off += passed and bool(now) and combine_results(now) == "unscored"
             self.tally.count_case(list(finished.values()), must_pass=False)
 
-    def _rescored(self, trial: PairedTrial, before: Finished) -> tuple[Result, Finished]:
+    def _rescored(self, trial: PairedTrial, before: FinishedTrial) -> tuple[Result, FinishedTrial]:
         if trial.stored[1].scores is None:
-            return "error", Finished("error", erred=True, metrics={}, lapses={})
+            return "error", FinishedTrial("error", erred=True, metrics={}, lapses={})
         rules = self._scoring.rules[0]
         scores = [self._scoring.scores(trial, rule) for rule in rules]
         metrics, lapses = dict(before.metrics), dict(before.lapses)
@@ -137,7 +137,7 @@ class _WhatIf:
                 lapses = {key: lapse for key, lapse in (lapses | {id: score.lapse}).items() if lapse}
         result = self._scoring.results_under(trial, rules, scores)[1]
         outcome = before.outcome if result == "unknown" else "error" if result == "outage" else result
-        return result, Finished(outcome, erred=False, metrics=metrics, lapses=lapses)
+        return result, FinishedTrial(outcome, erred=False, metrics=metrics, lapses=lapses)
 
 
 def _must_pass_failures(log: Log, inputs: VerdictInputs) -> Iterator[str]:
@@ -157,9 +157,9 @@ def _results(inputs: VerdictInputs, indexes: Collection[int]) -> Mapping[int, Re
     scoring, found = inputs.scoring, {}
     rules, outcomes = scoring.rules[0], inputs.matching.pairing.second.outcomes
     for (a, b), trials in scoring.trials([pair for pair in inputs.matching.pairs if pair[0] in indexes]):
-        if not trials[0].stored[1].must_pass or combined(filter(None, outcomes[b])) == "passed":
+        if not trials[0].stored[1].must_pass or combine_results(filter(None, outcomes[b])) == "passed":
             each = (
                 scoring.results_under(trial, rules, [scoring.scores(trial, rule) for rule in rules]) for trial in trials
             )
-            found[a] = combined(result for _, result in each)
+            found[a] = combine_results(result for _, result in each)
     return found

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from evaltrail.domain.errors import Refused
 from evaltrail.domain.events.exchanges import pack_calls
 from evaltrail.domain.events.runs import Owner, RunStarted, TrialCrossScored, lapse_of
-from evaltrail.domain.results.fingerprints import joined, same_code
+from evaltrail.domain.results.fingerprints import join_digests, same_code
 from evaltrail.domain.suite.imported_ids import origin_id
 from evaltrail.domain.suite.paths import Scope
 from evaltrail.engine.analysis.comparing.case_matching import CaseMatching
@@ -105,7 +105,7 @@ class BaselineScoring:
             self._scorers[rule] = asyncio.create_task(self._open(rule, is_baseline=missing.rule.owner == 0))
         if not (scorer := await self._scorers[rule]) or not scorer.fingerprint:
             return scorer
-        code, own = joined(scorer.fingerprint, scorer.definitions), missing.trial.stored[missing.rule.owner]
+        code, own = join_digests(scorer.fingerprint, scorer.definitions), missing.trial.stored[missing.rule.owner]
         score = stored_score(own, rule)
         unchanged = same_code(code, score.fingerprint) if score and score.fingerprint else rule.has_code(code)
         return scorer if unchanged else None

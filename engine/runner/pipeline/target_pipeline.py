@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from evaltrail.domain.errors import within
 from evaltrail.domain.events.exchanges import pack_calls
 from evaltrail.domain.events.runs import Lapse, TrialExecuted, TrialJudged, TrialScored, lapse_of
-from evaltrail.domain.results.fingerprints import joined
-from evaltrail.domain.results.spending import reported
+from evaltrail.domain.results.fingerprints import join_digests
+from evaltrail.domain.results.spending import reported_usage
 from evaltrail.domain.scoring.evaluation import Evaluation, worst
 from evaltrail.domain.scoring.requests import CallFailed
 from evaltrail.domain.scoring.scorer import outcome_of
@@ -71,7 +71,7 @@ class TargetPipeline:
         self._scrub = services.scrub
         self._ids = [opened.scorer.evaluator.id for opened in scorers]
         self._fingerprints = {
-            id: joined(opened.fingerprint, opened.definitions)
+            id: join_digests(opened.fingerprint, opened.definitions)
             for id, opened in zip(self._ids, scorers, strict=True)
             if opened.fingerprint
         }
@@ -120,7 +120,7 @@ class TargetPipeline:
         if reply.usage or not self.calls_out:
             return reply.usage
         if not self._calls_model:
-            return reported(reply.output)
+            return reported_usage(reply.output)
         # A model's reply that is of no use has been paid for all the same, at a cost that is unknown.
         calls = reply.trace.get("calls")
         return {"replies": 1} if erred and calls and 200 <= calls[-1].get("status", 0) < 300 else {}

@@ -5,22 +5,22 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from evaltrail.domain.results.summary import summarize
-from evaltrail.domain.results.tally import Finished, Tally
+from evaltrail.domain.results.tally import FinishedTrial, Tally
 from evaltrail.domain.stats.intervals import Z, student, t_critical, wilson
 from evaltrail.domain.suite.model import Evaluator, Gate, Suite, Target
 
 BOT = Target("t", "bot", "recorded")
 EVALUATORS = Evaluator("m", "same", "string_match"), Evaluator("d", "close", "levenshtein")
-PASSED = Finished("passed", False, {"m": {"match": True}}, {})
-FAILED = Finished("failed", False, {"m": {"match": False}}, {})
-TARGET_ERRED = Finished("error", True, {}, {})
-EVALUATOR_ERRED = Finished("error", False, {}, {"m": "error"})
-SKIPPED = Finished("unscored", False, {}, {"m": "skipped"})
+PASSED = FinishedTrial("passed", False, {"m": {"match": True}}, {})
+FAILED = FinishedTrial("failed", False, {"m": {"match": False}}, {})
+TARGET_ERRED = FinishedTrial("error", True, {}, {})
+EVALUATOR_ERRED = FinishedTrial("error", False, {}, {"m": "error"})
+SKIPPED = FinishedTrial("unscored", False, {}, {"m": "skipped"})
 HALF_MATCH = {"m.match": {"at_least": 0.5}}
 
 
 def distance(value):
-    return Finished("unscored", False, {"d": {"distance": value}}, {})
+    return FinishedTrial("unscored", False, {"d": {"distance": value}}, {})
 
 
 def summary(*cases, rate=None, metrics=None, must_pass=False):

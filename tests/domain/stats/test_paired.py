@@ -4,7 +4,7 @@ import pytest
 
 from evaltrail.domain.stats.paired import (
     bonett_price,
-    cases_to_settle,
+    cases_needed,
     mcnemar,
     mean_shift,
     rate_shift,
@@ -44,7 +44,7 @@ def test_a_boolean_metric_of_whole_cases_is_tested_as_the_pass_rate_is():
 
 @pytest.mark.parametrize(("regressed", "improved", "paired"), [(3, 0, 3), (3, 1, 20), (6, 10, 100), (2, 0, 30)])
 def test_the_cases_said_to_settle_a_verdict_do_so_about_four_times_in_five(regressed, improved, paired):
-    needed = cases_to_settle(regressed, improved, paired)
+    needed = cases_needed(regressed, improved, paired)
     power = sum(
         chance * split
         for changed, chance in binomial(needed, (regressed + improved) / paired)
@@ -55,12 +55,12 @@ def test_the_cases_said_to_settle_a_verdict_do_so_about_four_times_in_five(regre
 
 
 def test_an_inconclusive_verdict_needs_more_cases_than_it_has_unless_the_changes_cancel():
-    assert cases_to_settle(4, 4, 50) is cases_to_settle(0, 0, 0) is None
+    assert cases_needed(4, 4, 50) is cases_needed(0, 0, 0) is None
     for regressed in range(40):
         for improved in range(regressed):
             if mcnemar(regressed, improved) >= 0.05:
                 for paired in (regressed + improved, 100, 5000):
-                    assert cases_to_settle(regressed, improved, paired) > paired
+                    assert cases_needed(regressed, improved, paired) > paired
 
 
 @pytest.mark.parametrize("count", SIZES)

@@ -6,7 +6,7 @@ import textwrap
 
 import pytest
 
-from evaltrail.domain.results.fingerprints import joined, same_code
+from evaltrail.domain.results.fingerprints import join_digests, same_code
 from support.targets import services, write
 
 _EDIT = re.compile("«(.*?)\\|(.*?)»", re.DOTALL)
@@ -238,7 +238,9 @@ def test_a_function_outside_the_project_has_the_digest_of_its_file(tmp_path):
 
 
 def test_code_is_the_same_if_its_files_or_its_definitions_are():
-    assert same_code(joined("f", None), joined("f", "d")) and same_code(joined("f", "d"), joined("g", "d"))
-    assert not same_code(joined("f", None), joined("g", None))
-    assert not same_code(joined("f", "d"), joined("g", None))
-    assert not same_code(joined("f", "d"), joined("g", "e"))
+    assert same_code(join_digests("f", None), join_digests("f", "d")) and same_code(
+        join_digests("f", "d"), join_digests("g", "d")
+    )
+    assert not same_code(join_digests("f", None), join_digests("g", None))
+    assert not same_code(join_digests("f", "d"), join_digests("g", None))
+    assert not same_code(join_digests("f", "d"), join_digests("g", "e"))

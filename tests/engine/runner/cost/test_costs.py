@@ -3,7 +3,7 @@ import random
 
 import pytest
 
-from evaltrail.domain.results.spending import reported
+from evaltrail.domain.results.spending import reported_usage
 from evaltrail.domain.stats.latencies import Latencies
 from evaltrail.engine import Refused, ResumeOptions, RunOptions
 from evaltrail.tui.runs.start import start_run
@@ -92,7 +92,7 @@ def test_the_gate_limits_cost_and_latency_even_where_outputs_are_reused(tmp_path
     ],
 )
 def test_only_counts_and_amounts_are_taken_for_an_applications_usage(stated, usage):
-    assert reported({"usage": stated}) == usage
+    assert reported_usage({"usage": stated}) == usage
 
 
 def test_a_function_that_states_its_cost_is_limited_and_estimated(tmp_path):
