@@ -1,4 +1,4 @@
-"""A project with many cases and one run of them all. It is built once and kept, since that takes a while."""
+"""Builds a project with many cases and one run of them all. Building is slow, so the project is cached on disk."""
 
 import json
 import os
@@ -12,12 +12,12 @@ from pathlib import Path
 
 EVALTRAIL = [str(Path(sys.executable).with_name("evaltrail"))]
 SUITE = "big"
-KEPT = Path(tempfile.gettempdir()) / "evaltrail-benchmarks"
+CACHE = Path(tempfile.gettempdir()) / "evaltrail-benchmarks"
 _EXPECTED = {"expected": "case.expected"}
 
 
 def write_files(folder: Path, cases: int) -> None:
-    """`suite.json` and its `cases.jsonl`, with recorded outputs of which every tenth is wrong."""
+    """Write `suite.json` and `cases.jsonl`. The cases hold recorded outputs, and every tenth output is wrong."""
     with (folder / "cases.jsonl").open("w", encoding="utf-8") as file:
         for number in range(1, cases + 1):
             row = {
@@ -41,31 +41,31 @@ def write_files(folder: Path, cases: int) -> None:
 
 def run_suite(folder: Path) -> None:
     command = [*EVALTRAIL, "-C", str(folder), "run", "start", "suite.json", "--json"]
-    ran = subprocess.run(command, capture_output=True, text=True, check=False)
-    # The gate fails by design, which exits with 1 as a crash does.
-    if ran.returncode != 1 or not ran.stdout:
-        raise RuntimeError(f"The run exited with {ran.returncode}: {ran.stderr}")
+    result = subprocess.run(command, capture_output=True, text=True, check=False)
+    # The gate fails by design. A crash also exits with 1, but prints no summary.
+    if result.returncode != 1 or not result.stdout:
+        raise RuntimeError(f"The run exited with {result.returncode}: {result.stderr}")
 
 
 def refresh_projections(folder: Path) -> None:
-    """Those that a newer version must rebuild are rebuilt here, once, and not while the clock runs."""
+    """Open a cached log once, so that any outdated projections are rebuilt before the timing starts."""
     subprocess.run([*EVALTRAIL, "-C", folder, "suite", "list"], stdout=subprocess.DEVNULL, check=True)
 
 
 @contextmanager
-def big_project(keep_in: Path = KEPT, cases: int = 100_000) -> Iterator[Path]:
-    """A copy of the project, which the caller may change."""
-    kept = keep_in.resolve() / str(cases)
-    keep_in.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=kept.parent, ignore_cleanup_errors=True) as scratch:
+def big_project(cache: Path = CACHE, cases: int = 100_000) -> Iterator[Path]:
+    """Yield a temporary copy of the cached project, which the caller may change."""
+    cached = cache.resolve() / str(cases)
+    cache.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=cached.parent, ignore_cleanup_errors=True) as scratch:
         folder = Path(scratch) / "project"
-        if not kept.exists():
-            print(f"Building {kept}", file=sys.stderr)
+        if not cached.exists():
+            print(f"Building {cached}", file=sys.stderr)
             folder.mkdir()
             write_files(folder, cases)
             run_suite(folder)
-            folder.rename(kept)
-        refresh_projections(kept)
-        shutil.copytree(kept, folder)
+            folder.rename(cached)
+        refresh_projections(cached)
+        shutil.copytree(cached, folder)
         os.sync()
         yield folder

@@ -8,7 +8,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from big_project import EVALTRAIL, KEPT, run_suite, write_files
+from big_project import CACHE, EVALTRAIL, refresh_projections, run_suite, write_files
 from markdown import print_table
 from processes import measure
 
@@ -17,17 +17,17 @@ MAX_MB = 250
 COMMANDS = "compare", "explain"
 
 
-def write_version(folder: Path, cases: int, second: bool) -> None:
-    """The second has another target and threshold, and a hundredth each of its cases are removed, edited and new."""
+def write_version(folder: Path, cases: int, *, second: bool) -> None:
+    """Write the suite for one run. The second changes the target and a threshold, and removes, edits and adds cases."""
     shift = cases // 100
     write_files(folder, cases + shift)
     source, suite = folder / "cases.jsonl", json.loads((folder / "suite.json").read_text("utf-8"))
     with source.open(encoding="utf-8") as old, (written := folder / "next.jsonl").open("w", encoding="utf-8") as new:
-        for place, line in enumerate(old):
-            if place >= shift if second else place < cases:
+        for index, line in enumerate(old):
+            if index >= shift if second else index < cases:
                 row = json.loads(line)
-                row["new_answer"] = row["expected"] + ("" if place % 7 else " Sorry!" * (place % 5 + 1))
-                if second and place % 100 == 50:
+                row["new_answer"] = row["expected"] + ("" if index % 7 else " Sorry!" * (index % 5 + 1))
+                if second and index % 100 == 50:
                     row["expected"] += "."
                 print(json.dumps(row), file=new)
     written.replace(source)
@@ -36,18 +36,19 @@ def write_version(folder: Path, cases: int, second: bool) -> None:
     (folder / "suite.json").write_text(json.dumps(suite), encoding="utf-8")
 
 
-def two_runs(cases: int) -> Path:
-    """The project is built once and kept. The commands only read it."""
-    if not (kept := KEPT / f"two-runs-{cases}").exists():
-        print(f"Building {kept}", file=sys.stderr)
-        KEPT.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=KEPT) as scratch:
+def project_with_two_runs(cases: int) -> Path:
+    """Return the cached project with both runs, and build it if needed. The timed commands only read it."""
+    if not (cached := CACHE / f"two-runs-{cases}").exists():
+        print(f"Building {cached}", file=sys.stderr)
+        CACHE.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=CACHE) as scratch:
             (folder := Path(scratch) / "project").mkdir()
             for second in (False, True):
-                write_version(folder, cases, second)
+                write_version(folder, cases, second=second)
                 run_suite(folder)
-            folder.rename(kept)
-    return kept
+            folder.rename(cached)
+    refresh_projections(cached)
+    return cached
 
 
 def main() -> int:
@@ -56,8 +57,7 @@ def main() -> int:
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--only", choices=COMMANDS)
     options = parser.parse_args()
-    run = [*EVALTRAIL, "-C", str(two_runs(options.cases)), "run"]
-    # Untimed, so that projections which a newer version must rebuild are rebuilt before the clock starts.
+    run = [*EVALTRAIL, "-C", str(project_with_two_runs(options.cases)), "run"]
     [compared] = json.loads(subprocess.check_output([*run, "compare", "1", "2", "--json"]))
     if compared["paired"] != options.cases - options.cases // 100:
         raise RuntimeError(f"{compared['paired']} cases were paired")

@@ -1,4 +1,4 @@
-"""Importing and syncing many rows: time, peak memory, and what an unchanged source appends."""
+"""Measures the time and memory that importing many rows takes, and checks that an unchanged source adds no event."""
 
 import argparse
 import csv
@@ -26,7 +26,7 @@ def rows(count: int) -> Iterator[dict[str, object]]:
         }
 
 
-def write(file: Path, count: int) -> None:
+def write_rows(file: Path, count: int) -> None:
     with file.open("w", encoding="utf-8", newline="") as text:
         if file.suffix == ".jsonl":
             text.writelines(json.dumps(row) + "\n" for row in rows(count))
@@ -40,28 +40,29 @@ def evaltrail(folder: Path, *arguments: str) -> Cost:
     return measure([sys.executable, "-P", "-m", "evaltrail.cli", "-C", str(folder), *arguments])
 
 
-def events(folder: Path) -> int:
+def count_events(folder: Path) -> int:
     with Workspace(folder, search=False) as workspace:
         return workspace.verify().events
 
 
-def imported(ending: str, count: int) -> Cost:
+def measure_import(extension: str, count: int) -> Cost:
     with tempfile.TemporaryDirectory() as name:
-        write((folder := Path(name)) / f"rows.{ending}", count)
-        cost = evaltrail(folder, "case", "import", "s", f"rows.{ending}", "--key", "id")
+        write_rows((folder := Path(name)) / f"rows.{extension}", count)
+        cost = evaltrail(folder, "case", "import", "s", f"rows.{extension}", "--key", "id")
         with Workspace(folder, search=False) as workspace:
             if (found := workspace.cases.count("s")) != count:
                 raise RuntimeError(f"{count} rows gave {found} cases")
         return cost
 
 
-def synced_again(count: int) -> tuple[Cost, int]:
+def measure_unchanged_sync(count: int) -> tuple[Cost, int]:
+    """Return the cost of syncing an unchanged source, and the number of events that the sync appended."""
     with tempfile.TemporaryDirectory() as name:
-        write((folder := Path(name)) / "rows.csv", count)
+        write_rows((folder := Path(name)) / "rows.csv", count)
         evaltrail(folder, "suite", "create", "s")
         evaltrail(folder, "source", "add", "s", "rows", "--path", "rows.csv", "--key", "id")
-        before = events(folder)
-        return evaltrail(folder, "source", "sync", "s"), events(folder) - before
+        before = count_events(folder)
+        return evaltrail(folder, "source", "sync", "s"), count_events(folder) - before
 
 
 def main() -> int:
@@ -69,22 +70,25 @@ def main() -> int:
     parser.add_argument("--rows", type=int, default=100_000, help="the larger size; the smaller is a tenth of it")
     large = parser.parse_args().rows
     # A child's peak memory starts from its parent's, so the sync, which verifies in this process, comes last.
-    costs = {ending: (imported(ending, large // 10), imported(ending, large)) for ending in ("jsonl", "csv")}
-    ratios = {ending: big.seconds / small.seconds for ending, (small, big) in costs.items()}
+    costs = {
+        extension: (measure_import(extension, large // 10), measure_import(extension, large))
+        for extension in ("jsonl", "csv")
+    }
+    ratios = {extension: big.seconds / small.seconds for extension, (small, big) in costs.items()}
     print_table(
         ["Import", f"{large // 10:,} rows", f"{large:,} rows", "Ratio", "Peak memory"],
         (
             [
-                ending.upper(),
+                extension.upper(),
                 f"{small.seconds:.1f} s",
                 f"{big.seconds:.1f} s",
-                f"{ratios[ending]:.1f}",
+                f"{ratios[extension]:.1f}",
                 f"{big.peak_mb:.0f} MB",
             ]
-            for ending, (small, big) in costs.items()
+            for extension, (small, big) in costs.items()
         ),
     )
-    cost, appended = synced_again(large)
+    cost, appended = measure_unchanged_sync(large)
     print(f"\nSyncing {large:,} unchanged rows: {cost.seconds:.1f} s, {appended} events appended.")
     return int(
         appended > 0 or max(ratios.values()) > MAX_RATIO or max(big.peak_mb for _, big in costs.values()) > MAX_MB

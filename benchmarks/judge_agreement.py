@@ -1,4 +1,4 @@
-"""How often the faithfulness judge agrees with a table's labels, beside two baselines that call no model.
+"""Measures how often the faithfulness judge, and two baselines that call no model, agree with a table's labels.
 
 The defaults fit the BEGIN data set. benchmarks/README.md has the method.
 """
@@ -31,16 +31,16 @@ from evaltrail.engine import (
 )
 
 SUITE = "agreement"
-OVERLAP = 0.5
+MIN_OVERLAP = 0.5
 Verdicts = Mapping[str, bool | None]
-"""Whether each case is faithful, by its name. None stands for an error."""
+"""Maps each case's name to True if it was judged faithful, or to None if the evaluator had an error."""
 
 
-def arguments() -> argparse.Namespace:
+def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.ArgumentDefaultsHelpFormatter)
     parser.add_argument("table", type=Path, help="any file that `case import` reads")
-    parser.add_argument("--model", required=True, help="the judge")
-    parser.add_argument("--base-url", help="an OpenAI-compatible endpoint; without it, OpenAI's variables count")
+    parser.add_argument("--model", required=True, help="the judge's model")
+    parser.add_argument("--base-url", help="an OpenAI-compatible endpoint; the default is OPENAI_BASE_URL, else OpenAI")
     parser.add_argument("--api-key-env", help="the variable that holds the key")
     parser.add_argument("--question", default="message", help="the column of questions")
     parser.add_argument("--contexts", default="knowledge", help="the column of documents")
@@ -48,37 +48,37 @@ def arguments() -> argparse.Namespace:
     parser.add_argument("--label", default="begin_label", help="the column of labels")
     parser.add_argument("--positive", default="Fully attributable", help="the label of a faithful answer")
     parser.add_argument("--at-least", type=int, choices=range(2, 6), default=5, help="the score that means faithful")
-    parser.add_argument("--sample", type=int, help="judge only so many rows, drawn at random")
-    parser.add_argument("--seed", type=int, default=0, help="of the sample")
-    parser.add_argument("--concurrency", type=int, default=4, help="calls at once")
+    parser.add_argument("--sample", type=int, help="judge only this many rows, drawn at random")
+    parser.add_argument("--seed", type=int, default=0, help="the seed for drawing the sample")
+    parser.add_argument("--concurrency", type=int, default=4, help="the number of simultaneous calls")
     parser.add_argument("--timeout", type=float, default=120, help="seconds that a call may take")
-    asked = parser.parse_args()
-    if asked.sample is not None and asked.sample < 1:
+    args = parser.parse_args()
+    if args.sample is not None and args.sample < 1:
         parser.error("--sample must be 1 or more")
-    return asked
+    return args
 
 
-def read_labels(workspace: Workspace, asked: argparse.Namespace) -> dict[str, bool]:
-    workspace.cases.import_file(SUITE, str(asked.table.resolve()))
+def read_labels(workspace: Workspace, args: argparse.Namespace) -> dict[str, bool]:
+    workspace.cases.import_file(SUITE, str(args.table.resolve()))
     columns = [column.name for column in workspace.suites.get(SUITE).columns]
-    for name in (asked.question, asked.contexts, asked.answer, asked.label):
+    for name in (args.question, args.contexts, args.answer, args.label):
         if name not in columns:
             raise unknown("column", name, columns)
     labels = {
-        case.name: as_text(case.values.get(asked.label)).strip().casefold() for case in workspace.cases.list(SUITE)
+        case.name: as_text(case.values.get(args.label)).strip().casefold() for case in workspace.cases.list(SUITE)
     }
     if unlabelled := [name for name, label in labels.items() if not label]:
         raise Refused(f"Rows without a label: {len(unlabelled):,}, such as {unlabelled[0]!r}.", "Label or remove them.")
-    if (positive := asked.positive.strip().casefold()) not in labels.values():
-        raise unknown("label", asked.positive, sorted(set(labels.values())))
+    if (positive := args.positive.strip().casefold()) not in labels.values():
+        raise unknown("label", args.positive, sorted(set(labels.values())))
     return {name: label == positive for name, label in labels.items()}
 
 
-def path(column: str) -> str:
+def column_path(column: str) -> str:
     return f"case[{json.dumps(column)}]"
 
 
-def scored(workspace: Workspace, evaluator: EvaluatorSpec, options: RunOptions) -> list[TrialView]:
+def run_evaluator(workspace: Workspace, evaluator: EvaluatorSpec, options: RunOptions) -> list[TrialView]:
     workspace.evaluators.add(SUITE, evaluator)
     with showing_progress() as show:
         run = workspace.runs.start(SUITE, options, on_progress=show)
@@ -87,13 +87,13 @@ def scored(workspace: Workspace, evaluator: EvaluatorSpec, options: RunOptions) 
     return list(workspace.trials.list(run.id))
 
 
-def verdicts(trials: Sequence[TrialView], metric: str, least: float) -> Verdicts:
-    return {each.case: each.metrics[metric] >= least if metric in each.metrics else None for each in trials}
+def verdicts(trials: Sequence[TrialView], metric: str, threshold: float) -> Verdicts:
+    return {each.case: each.metrics[metric] >= threshold if metric in each.metrics else None for each in trials}
 
 
-def line(name: str, said: Verdicts, labels: Mapping[str, bool]) -> list[str]:
-    """An error agrees with no label, and stays in the count of rows."""
-    pairs = Counter((said[case], label) for case, label in labels.items())
+def result_row(name: str, predicted: Verdicts, labels: Mapping[str, bool]) -> list[str]:
+    """Return one method's row of the results table. An error counts as a disagreement."""
+    pairs = Counter((predicted[case], label) for case, label in labels.items())
     agreed, errors = pairs[True, True] + pairs[False, False], pairs[None, True] + pairs[None, False]
     bounds = wilson(agreed, len(labels))
     assert bounds
@@ -101,41 +101,42 @@ def line(name: str, said: Verdicts, labels: Mapping[str, bool]) -> list[str]:
     return [name, f"{agreed / len(labels):.1%}", f"{bounds.low:.1%} to {bounds.high:.1%}", *map(str, counts)]
 
 
-def baselines(overlap: Verdicts, labels: Mapping[str, bool], rows: str) -> list[list[str]]:
-    commoner = sum(labels.values()) * 2 > len(labels)
+def baseline_rows(overlap: Verdicts, labels: Mapping[str, bool], suffix: str = "") -> list[list[str]]:
+    majority = sum(labels.values()) * 2 > len(labels)
+    constant = "Always faithful" if majority else "Always unfaithful"
     return [
-        line(f"Always {'faithful' if commoner else 'unfaithful'}{rows}", dict.fromkeys(labels, commoner), labels),
-        line(f"ROUGE-2 precision >= {OVERLAP}{rows}", overlap, labels),
+        result_row(constant + suffix, dict.fromkeys(labels, majority), labels),
+        result_row(f"ROUGE-2 precision >= {MIN_OVERLAP}{suffix}", overlap, labels),
     ]
 
 
-def measure(workspace: Workspace, asked: argparse.Namespace) -> None:
-    labels = read_labels(workspace, asked)
-    drawn = random.Random(asked.seed).sample(list(labels), min(asked.sample or len(labels), len(labels)))
+def measure(workspace: Workspace, args: argparse.Namespace) -> None:
+    labels = read_labels(workspace, args)
+    drawn = random.Random(args.seed).sample(list(labels), min(args.sample or len(labels), len(labels)))
     sample = {name: labels[name] for name in drawn}
-    endpoint = {"name": "judge", "base_url": asked.base_url, "api_key_env": asked.api_key_env}
+    endpoint = {"name": "judge", "base_url": args.base_url, "api_key_env": args.api_key_env}
     workspace.connections.add(SUITE, ConnectionSpec.parse(endpoint))
-    answers = {"name": "answers", "kind": "recorded", "inputs": {"output": path(asked.answer)}}
+    answers = {"name": "answers", "kind": "recorded", "inputs": {"output": column_path(args.answer)}}
     workspace.targets.add(SUITE, TargetSpec.parse(answers))
 
-    rouge = {"kind": "rouge", "options": {"variant": "rouge2"}, "inputs": {"expected": path(asked.contexts)}}
-    trials = scored(workspace, EvaluatorSpec.parse({"name": "overlap", **rouge}), RunOptions.parse({}))
-    overlap = verdicts(trials, "overlap.precision", OVERLAP)
+    rouge = {"kind": "rouge", "options": {"variant": "rouge2"}, "inputs": {"expected": column_path(args.contexts)}}
+    trials = run_evaluator(workspace, EvaluatorSpec.parse({"name": "overlap", **rouge}), RunOptions.parse({}))
+    overlap = verdicts(trials, "overlap.precision", MIN_OVERLAP)
 
     judge = {
         "name": "judge",
         "kind": "faithfulness",
-        "options": {"connection": "judge", "model": asked.model},
-        "inputs": {"question": path(asked.question), "contexts": path(asked.contexts)},
+        "options": {"connection": "judge", "model": args.model},
+        "inputs": {"question": column_path(args.question), "contexts": column_path(args.contexts)},
     }
-    options = RunOptions.parse({"cases": drawn, "concurrency": asked.concurrency, "timeout": asked.timeout})
-    trials = scored(workspace, EvaluatorSpec.parse(judge), options)
-    judged = verdicts(trials, "judge.score", asked.at_least)
+    options = RunOptions.parse({"cases": drawn, "concurrency": args.concurrency, "timeout": args.timeout})
+    trials = run_evaluator(workspace, EvaluatorSpec.parse(judge), options)
+    judged = verdicts(trials, "judge.score", args.at_least)
 
-    lines = [line(f"{asked.model}, score >= {asked.at_least}", judged, sample), *baselines(overlap, sample, "")]
+    lines = [result_row(f"{args.model}, score >= {args.at_least}", judged, sample), *baseline_rows(overlap, sample)]
     if len(sample) < len(labels):
-        lines += baselines(overlap, labels, ", whole table")
-    print(f"{asked.table.name}: {len(sample):,} of {len(labels):,} rows, {sum(sample.values()):,} labelled faithful.\n")
+        lines += baseline_rows(overlap, labels, ", whole table")
+    print(f"{args.table.name}: {len(sample):,} of {len(labels):,} rows, {sum(sample.values()):,} labelled faithful.\n")
     print_table(["Method", "Agreement", "95% interval", "Rows", "Agreed", "Too lenient", "Too strict", "Errors"], lines)
     errors = Counter(each.evaluator_errors.get("judge") or each.reason for each in trials if judged[each.case] is None)
     if errors:
@@ -145,10 +146,10 @@ def measure(workspace: Workspace, asked: argparse.Namespace) -> None:
 
 
 def main() -> int:
-    asked = arguments()
+    args = parse_arguments()
     try:
         with tempfile.TemporaryDirectory() as folder, Workspace(folder, search=False) as workspace:
-            measure(workspace, asked)
+            measure(workspace, args)
     except EvaltrailError as error:
         print(error, file=sys.stderr)
         return 2 if isinstance(error, Refused) else 3

@@ -1,12 +1,13 @@
-"""Kills runs at seeded moments, verifies the log after each kill, and counts what the target was asked twice.
+"""Kills runs at seeded moments, verifies the log after each kill, and counts the target's repeated calls.
 
     python benchmarks/kills.py [--kills 200] [--seed 1] [--cases 300]
 
-Exits with 1 if any guarantee is broken.
+It exits with 1 if any guarantee is broken.
 """
 
 import argparse
 import fcntl
+import importlib
 import json
 import multiprocessing
 import os
@@ -27,12 +28,12 @@ from markdown import print_table
 from evaltrail.cli.main import execute
 from evaltrail.engine import Workspace
 
-CONCURRENCY, KILLS_A_RUN = 8, 10
+CONCURRENCY, KILLS_PER_RUN = 8, 10
 SIGNALS = [signal.SIGKILL] * 8 + [signal.SIGTERM, signal.SIGINT]
-_EARLY = 0.2
-"""The share of kills that are timed from the process's start, so as to fall while it takes the run over."""
-_PATIENCE = 60
-# Importing takes longer than all else here, and nothing can be lost during it. So each process is forked after that.
+_EARLY_SHARE = 0.2
+"""The share of kills that are sent during start-up, while the process takes over the run."""
+_TIMEOUT_SECONDS = 60
+# Imports take most of the time, and a kill during them can lose nothing, so each process is forked after them.
 _FORKS = multiprocessing.get_context("forkserver")
 _PRELOADED = [
     "cli.main",
@@ -43,7 +44,7 @@ _PRELOADED = [
     "engine.api.workspace",
 ]
 
-# Each worker holds a lock, which is free only once all of them are gone.
+# Every worker holds a shared lock on the file `alive`, so the lock is free only once all workers have exited.
 TARGET = """
 import fcntl, os, time
 alive = open("alive", "a")
@@ -63,25 +64,25 @@ def check(actual):
 @dataclass
 class Findings:
     kills: Counter[str] = field(default_factory=Counter)
-    before_a_call: int = 0
+    before_first_call: int = 0
     runs: int = 0
     unverified: int = 0
     survivors: int = 0
     missing: int = 0
-    doubled: int = 0
+    duplicated: int = 0
     repeated: int = 0
     most_repeated: int = 0
 
 
-def _command(folder: Path, arguments: list[str]) -> None:
+def _run_command(folder: Path, arguments: list[str]) -> None:
     # A shell starts a background job with Ctrl+C ignored.
     signal.signal(signal.SIGINT, signal.default_int_handler)
-    with (folder / "said").open("w") as said, redirect_stdout(said), redirect_stderr(said):
+    with (folder / "output").open("w") as output, redirect_stdout(output), redirect_stderr(output):
         sys.exit(execute(["-C", str(folder), "run", *arguments]))
 
 
-class Ordeal:
-    """One run, in a project of its own."""
+class KilledRun:
+    """A run in its own project, which is killed and resumed repeatedly."""
 
     def __init__(self, folder: Path, cases: int) -> None:
         self._folder, self._cases = folder, cases
@@ -103,19 +104,19 @@ class Ordeal:
         self._workspace.suites.apply("suite.json")
         self._startup = 0.0
 
-    def kill(self, chance: random.Random, found: Findings) -> bool:
-        """False where the run was over before its moment came."""
-        early, moment, number = chance.random() < _EARLY, chance.random(), chance.choice(SIGNALS)
-        before, lost = len(self._calls()), self._lost()
+    def kill(self, rng: random.Random, found: Findings) -> bool:
+        """Start or resume the run, and send it a signal. Return False if the run completed before the signal."""
+        early, moment, number = rng.random() < _EARLY_SHARE, rng.random(), rng.choice(SIGNALS)
+        before, lost = len(self._calls()), self._lost_calls()
         process, began = self._launch(), time.monotonic()
         if early and self._startup:
             time.sleep(self._startup * (0.3 + 0.7 * moment))
         else:
-            wanted = before + 1 + int(moment * self._cases / KILLS_A_RUN)
+            wanted = before + 1 + int(moment * self._cases / KILLS_PER_RUN)
             while (made := len(self._calls())) < wanted and process.is_alive():
-                if time.monotonic() > began + _PATIENCE:
+                if time.monotonic() > began + _TIMEOUT_SECONDS:
                     process.kill()
-                    raise RuntimeError("The run stands still.")
+                    raise RuntimeError("The run is making no progress.")
                 if made == before:
                     self._startup = time.monotonic() - began
                 time.sleep(0.003)
@@ -125,12 +126,12 @@ class Ordeal:
         if process.exitcode == 0:
             return False
         if process.exitcode not in (-number, 130):
-            raise RuntimeError(f"The run exited with {process.exitcode}: {(self._folder / 'said').read_text()}")
+            raise RuntimeError(f"The run exited with {process.exitcode}: {(self._folder / 'output').read_text()}")
         found.kills[number.name] += 1
-        found.survivors += not self._workers_end()
-        found.before_a_call += len(self._calls()) == before
+        found.survivors += not self._wait_for_workers()
+        found.before_first_call += len(self._calls()) == before
         found.unverified += not self._workspace.verify().ok
-        found.most_repeated = max(found.most_repeated, self._lost() - lost)
+        found.most_repeated = max(found.most_repeated, self._lost_calls() - lost)
         return True
 
     def finish(self, found: Findings) -> None:
@@ -140,29 +141,31 @@ class Ordeal:
         found.runs += 1
         found.unverified += not self._workspace.verify().ok
         found.missing += self._cases - len(passed & calls.keys())
-        found.doubled += sum(self._stored(type, "count(*) - count(distinct {})") for type in ("Executed", "Scored"))
+        for event_type in ("TrialExecuted", "TrialScored"):
+            found.duplicated += self._aggregate(event_type, "count(*) - count(distinct {})")
         found.repeated += calls.total() - len(calls)
 
     def _launch(self) -> BaseProcess:
-        how = ["resume", "1"] if self._workspace.runs.count() else ["start", "s", "--concurrency", str(CONCURRENCY)]
-        process = _FORKS.Process(target=_command, args=(self._folder, how))
+        start = ["start", "s", "--concurrency", str(CONCURRENCY)]
+        arguments = ["resume", "1"] if self._workspace.runs.count() else start
+        process = _FORKS.Process(target=_run_command, args=(self._folder, arguments))
         process.start()
         return process
 
     def _calls(self) -> list[int]:
         return list(map(int, (self._folder / "calls").read_bytes().split()))
 
-    def _lost(self) -> int:
-        """Calls that the target saw, and whose output the log lacks."""
-        return len(self._calls()) - self._stored("Executed", "count({})")
+    def _lost_calls(self) -> int:
+        """Count the calls that reached the target but whose outputs are not in the log."""
+        return len(self._calls()) - self._aggregate("TrialExecuted", "count({})")
 
-    def _stored(self, type: str, figure: str) -> int:
-        """From the events themselves, since the table of trials could not hold one twice."""
-        figure = figure.format("json_extract(permanent, '$.case')")
+    def _aggregate(self, event_type: str, aggregate: str) -> int:
+        """Aggregate the case ids of one type of trial event. The `trials` table would hide duplicates."""
+        aggregate = aggregate.format("json_extract(permanent, '$.case')")
         with closing(sqlite3.connect(self._folder / ".evaltrail/log.db")) as db:
-            return int(db.execute(f"select {figure} from events where type = ?", (f"Trial{type}",)).fetchone()[0])
+            return int(db.execute(f"select {aggregate} from events where type = ?", (event_type,)).fetchone()[0])
 
-    def _workers_end(self) -> bool:
+    def _wait_for_workers(self) -> bool:
         deadline = time.monotonic() + 5
         with (self._folder / "alive").open() as alive:
             while time.monotonic() < deadline:
@@ -178,31 +181,32 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--kills", type=int, default=200)
     parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument("--cases", type=int, default=300, help="in each run; thousands bring in its scribe")
+    parser.add_argument("--cases", type=int, default=300, help="cases per run; thousands start a writer process")
     arguments = parser.parse_args()
-    _FORKS.set_forkserver_preload([f"evaltrail.{name}" for name in _PRELOADED])
-    chance, found = random.Random(arguments.seed), Findings()
+    # The fork server ignores a module that it can't import, so importing them here makes a wrong name an error.
+    _FORKS.set_forkserver_preload([importlib.import_module(f"evaltrail.{name}").__name__ for name in _PRELOADED])
+    rng, found = random.Random(arguments.seed), Findings()
     while left := arguments.kills - found.kills.total():
         with tempfile.TemporaryDirectory() as folder:
-            ordeal = Ordeal(Path(folder), arguments.cases)
-            for _ in range(min(left, KILLS_A_RUN)):
-                if not ordeal.kill(chance, found):
+            run = KilledRun(Path(folder), arguments.cases)
+            for _ in range(min(left, KILLS_PER_RUN)):
+                if not run.kill(rng, found):
                     break
-            ordeal.finish(found)
+            run.finish(found)
         print(f"{found.kills.total()} kills", file=sys.stderr)
     rows = {
-        "Kills": ", ".join(f"{count} {name}" for name, count in found.kills.most_common()),
-        "Of those, before the process's first call": found.before_a_call,
+        "Signals sent": ", ".join(f"{count} {name}" for name, count in found.kills.most_common()),
+        "Signals sent before the process's first call": found.before_first_call,
         "Trials": f"{found.runs * arguments.cases:,}",
         "Logs that failed `verify`": found.unverified,
-        "Trials missing": found.missing,
-        "Trials doubled": found.doubled,
-        "Kills that a worker outlived by 5 s": found.survivors,
-        "Calls repeated, in all": f"{found.repeated:,}",
-        f"Calls repeated, most for one kill (limit {2 * CONCURRENCY})": found.most_repeated,
+        "Missing trials": found.missing,
+        "Duplicated trials": found.duplicated,
+        "Kills that left a worker alive after 5 s": found.survivors,
+        "Repeated calls in total": f"{found.repeated:,}",
+        f"Most repeated calls after one kill ({2 * CONCURRENCY} are allowed)": found.most_repeated,
     }
     print_table(["Measure", "Result"], [(name, str(value)) for name, value in rows.items()])
-    faults = found.unverified, found.missing, found.doubled, found.survivors, found.most_repeated > 2 * CONCURRENCY
+    faults = found.unverified, found.missing, found.duplicated, found.survivors, found.most_repeated > 2 * CONCURRENCY
     return int(any(faults))
 
 

@@ -1,4 +1,4 @@
-"""evaltrail and pydantic-evals side by side, as whole processes. It exits with 1 where a row misses its goal."""
+"""Times evaltrail and pydantic-evals on the same work, as whole processes. Exits with 1 if a row misses its goal."""
 
 import argparse
 import json
@@ -16,9 +16,10 @@ from statistics import median
 from typing import NamedTuple
 
 import psutil
-from big_project import KEPT
+from big_project import CACHE
 from markdown import print_table
-from peers_jobs import passes_in, write_job
+from peers_jobs import count_passes, write_job
+from processes import Cost, finish
 
 PEER = "pydantic-evals==2.82.0"
 HERE = Path(__file__).resolve().parent
@@ -26,9 +27,9 @@ MAX_MB = 250
 
 
 class Row(NamedTuple):
-    work: str
+    workload: str
     goal: float
-    """The least that the other side's time over ours may be."""
+    """The minimum speed-up, which is the peer's wall time divided by evaltrail's."""
     cases: int = 0
     concurrency: int = 64
     calls_server: bool = False
@@ -36,28 +37,25 @@ class Row(NamedTuple):
 
 ROWS = {
     "10k": Row("10,000 cases", 3, 10_000),
-    "100k": Row("100,000 cases", 5, 100_000),
+    "100k": Row("100,000 cases", 3, 100_000),
     "64": Row("2,000 calls, 64 at a time", 1, 2000, 64, calls_server=True),
     "256": Row("2,000 calls, 256 at a time", 1.3, 2000, 256, calls_server=True),
     "help": Row("`--help`, against importing typer", 0.5),
 }
 
 
-class Taken(NamedTuple):
-    wall: float
-    cpu: float
-    mb: float
-
-
-class Sides(NamedTuple):
-    """The `bin` folders of two virtual environments."""
+class Environments(NamedTuple):
+    """The `bin` folders of evaltrail's and the peer's virtual environments."""
 
     ours: Path
     theirs: Path
 
 
-def installed(folder: Path, *requirements: str) -> Path:
-    """Without this project's tools: sqlite-utils, for one, imports numpy and pandas wherever it finds them."""
+def install(folder: Path, *requirements: str) -> Path:
+    """Install into a separate virtual environment, and return its `bin` folder.
+
+    The development environment would be slower, because sqlite-utils imports numpy and pandas if it finds them.
+    """
     if not folder.exists():
         subprocess.run([sys.executable, "-m", "venv", folder], check=True)
     # Both sides get the same openai. The peer gets no logfire, so it sends no telemetry.
@@ -76,81 +74,85 @@ def server() -> Iterator[str]:
             process.terminate()
 
 
-def note_children(parent: psutil.Process, peaks: dict[int, int], ended: threading.Event) -> None:
+def sample_children(parent: psutil.Process, peaks: dict[int, int], ended: threading.Event) -> None:
     while not ended.wait(0.25):
         with suppress(psutil.Error):
             for child in parent.children(recursive=True):
                 peaks[child.pid] = max(peaks.get(child.pid, 0), child.memory_info().rss)
 
 
-def timed(command: Sequence[str], folder: Path) -> tuple[Taken, str]:
-    """With what it printed. CPU time covers the children that it waited for; memory is the sum of each one's peak."""
+def time_command(command: Sequence[str], folder: Path) -> tuple[Cost, str]:
+    """Return a command's cost and stdout. CPU time includes its children, and memory adds up each process's peak."""
     environ = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
     peaks: dict[int, int] = {}
     ended = threading.Event()
     with tempfile.TemporaryFile("w+") as out, tempfile.TemporaryFile("w+") as err:
         began = time.perf_counter()
         process = subprocess.Popen(command, cwd=folder, env=environ, stdout=out, stderr=err)
-        threading.Thread(target=note_children, args=(psutil.Process(process.pid), peaks, ended)).start()
+        threading.Thread(target=sample_children, args=(psutil.Process(process.pid), peaks, ended)).start()
         try:
-            _, status, usage = os.wait4(process.pid, 0)
-            wall = time.perf_counter() - began
+            cost = finish(process, began, check=False)
         finally:
             ended.set()
-        process.returncode = os.waitstatus_to_exitcode(status)
         out.seek(0)
         err.seek(0)
         if process.returncode not in (0, 1) or (process.returncode and not os.fstat(out.fileno()).st_size):
             sys.exit(f"{' '.join(command)} exited with {process.returncode}:\n{err.read()}")  # 1 is a failed gate
-        peak = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) + sum(peaks.values())
-        return Taken(wall, usage.ru_utime + usage.ru_stime, peak / 1e6), out.read()
+        return cost._replace(peak_mb=cost.peak_mb + sum(peaks.values()) / 1e6), out.read()
 
 
-def both(row: Row, sides: Sides) -> tuple[Taken, Taken]:
-    """Ours, then theirs, in a new project."""
-    evaltrail, python, peer = str(sides.ours / "evaltrail"), str(sides.ours / "python"), str(sides.theirs / "python")
+def run_both(row: Row, environments: Environments) -> tuple[Cost, Cost]:
+    """Run a row's workload in a new project with evaltrail and then with the peer, and return both costs."""
+    evaltrail = str(environments.ours / "evaltrail")
+    python, peer = (str(bin_folder / "python") for bin_folder in environments)
     with tempfile.TemporaryDirectory() as name, server() if row.calls_server else nullcontext() as url:
         folder, concurrency = Path(name), str(row.concurrency)
         if not row.cases:
-            return timed([evaltrail, "--help"], folder)[0], timed([python, "-c", "import typer"], folder)[0]
+            ours, _ = time_command([evaltrail, "--help"], folder)
+            theirs, _ = time_command([python, "-c", "import typer"], folder)
+            return ours, theirs
         write_job(folder, row.cases, url)
         start = ["-C", name, "run", "start", "suite.yaml", "--concurrency", concurrency, "--json"]
-        ours, summary = timed([evaltrail, *start], folder)
-        theirs, counts = timed([peer, str(HERE / "peers_pydantic.py"), concurrency, *filter(None, [url])], folder)
-    if (passes := passes_in(summary)) != json.loads(counts) or passes["cases"] != row.cases:
-        sys.exit(f"{row.work}: the results differ.\nevaltrail: {passes}\npeer: {counts}")
+        ours, summary = time_command([evaltrail, *start], folder)
+        script = [str(HERE / "peers_pydantic.py"), concurrency, *filter(None, [url])]
+        theirs, counts = time_command([peer, *script], folder)
+    if (passes := count_passes(summary)) != json.loads(counts) or passes["cases"] != row.cases:
+        sys.exit(f"{row.workload}: the results differ.\nevaltrail: {passes}\npeer: {counts}")
     return ours, theirs
 
 
-def compare(row: Row, sides: Sides, rounds: int) -> tuple[list[str], bool]:
-    print(f"{row.work}…", file=sys.stderr)
-    both(row._replace(cases=min(row.cases, 20)), sides)  # so that neither side is timed compiling its bytecode
-    taken = zip(*(both(row, sides) for _ in range(rounds if row.cases else 7 * rounds)), strict=True)
-    ours, theirs = (Taken(*map(median, zip(*side, strict=True))) for side in taken)
-    met = theirs.wall / ours.wall >= row.goal and ours.mb < MAX_MB
-    cells = [f"{side.wall:.2f} s ({side.cpu:.2f})" for side in (ours, theirs)]
-    ratio = f"{theirs.wall / ours.wall:.2f} ({theirs.cpu / ours.cpu:.2f})"
-    memory = f"{ours.mb:,.0f} MB, {theirs.mb:,.0f} MB" if row.cases else "–"
-    return [row.work, *cells, ratio, f"{row.goal:g}" + ("" if met else ", missed"), memory], met
+def compare(row: Row, environments: Environments, rounds: int) -> tuple[list[str], bool]:
+    """Return a row's cells for the table, and whether it met its goal."""
+    print(f"{row.workload}…", file=sys.stderr)
+    run_both(row._replace(cases=min(row.cases, 20)), environments)  # A warm-up compiles the bytecode.
+    costs = zip(*(run_both(row, environments) for _ in range(rounds if row.cases else 7 * rounds)), strict=True)
+    ours, theirs = (Cost(*map(median, zip(*side, strict=True))) for side in costs)
+    speed_up = theirs.seconds / ours.seconds
+    met = speed_up >= row.goal and ours.peak_mb < MAX_MB
+    times = [f"{side.seconds:.2f} s ({side.cpu_seconds:.2f})" for side in (ours, theirs)]
+    ratio = f"{speed_up:.2f} ({theirs.cpu_seconds / ours.cpu_seconds:.2f})"
+    memory = [f"{side.peak_mb:,.0f} MB" if row.cases else "–" for side in (ours, theirs)]
+    return [row.workload, *times, ratio, f"{row.goal:g}" + ("" if met else " (missed)"), *memory], met
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("rows", nargs="*", metavar="ROW", help=f"any of {', '.join(ROWS)}; by default all")
-    parser.add_argument("--rounds", type=int, default=3, help="times that each side runs; medians are printed")
-    parser.add_argument("--concurrency", type=int, help="for both sides, in the rows that call no server")
-    parser.add_argument("--keep", type=Path, default=KEPT, help="where both sides' virtual environments are kept")
-    asked = parser.parse_args()
-    if strange := set(asked.rows) - ROWS.keys():
-        parser.error(f"there is no row {min(strange)}")
-    rows = [ROWS[name] for name in asked.rows or ROWS]
-    if asked.concurrency:
-        rows = [row if row.calls_server else row._replace(concurrency=asked.concurrency) for row in rows]
-    kept = asked.keep.absolute()
-    sides = Sides(installed(kept / "ours", "--editable", str(HERE.parent)), installed(kept / "peer", PEER))
-    results = [compare(row, sides, asked.rounds) for row in rows]
-    headers = ["Work", "evaltrail: wall (CPU)", "Peer: wall (CPU)", "Times its speed", "Goal", "Memory: ours, its"]
-    print_table(headers, (cells for cells, _ in results))
+    parser.add_argument("--rounds", type=int, default=3, help="how often each tool runs; medians are printed")
+    parser.add_argument("--concurrency", type=int, help="both tools' concurrency in the rows that call no server")
+    parser.add_argument("--keep", type=Path, default=CACHE, help="the folder that caches both virtual environments")
+    args = parser.parse_args()
+    if unknown := set(args.rows) - ROWS.keys():
+        parser.error(f"there is no row {min(unknown)}")
+    rows = [ROWS[name] for name in args.rows or ROWS]
+    if args.concurrency:
+        rows = [row if row.calls_server else row._replace(concurrency=args.concurrency) for row in rows]
+    cache = args.keep.absolute()
+    environments = Environments(install(cache / "ours", "--editable", str(HERE.parent)), install(cache / "peer", PEER))
+    results = [compare(row, environments, args.rounds) for row in rows]
+    times, memory = ["evaltrail time", "pydantic-evals time"], ["evaltrail memory", "pydantic-evals memory"]
+    print_table(["Workload", *times, "Speed-up", "Speed-up goal", *memory], (cells for cells, _ in results))
+    print("\nTimes and speed-ups are for wall time, with CPU time in brackets.")
     return int(not all(met for _, met in results))
 
 

@@ -1,4 +1,4 @@
-"""The work that evaltrail and its peer are both given: the cases, and evaltrail's suite for them."""
+"""Writes the cases that evaltrail and pydantic-evals are both given, and evaltrail's suite for them."""
 
 import json
 from pathlib import Path
@@ -26,7 +26,7 @@ targets:
 
 
 def _row(number: int) -> dict[str, object]:
-    """Each check fails on a different share of the rows, so that equal counts mean the same checks."""
+    """Return one case. Each check fails on a different share of cases, so equal counts show that the checks match."""
     thing = "order" if number % 7 else "parcel"
     question = f"What happened to {thing} {number}, which was placed on day {number % 365} and never came?"
     question += "" if number % 13 else " It was a birthday present."
@@ -34,15 +34,15 @@ def _row(number: int) -> dict[str, object]:
 
 
 def write_job(folder: Path, cases: int, url: str | None) -> None:
-    """The target is the chat endpoint at `url`, or else a function."""
+    """Write the cases and a suite whose target is the chat endpoint at `url`, or a function if `url` is None."""
     with (folder / "cases.jsonl").open("w", encoding="utf-8") as lines:
         lines.writelines(json.dumps(_row(number)) + "\n" for number in range(cases))
     (folder / "bot.py").write_text(_BOT)
     (folder / "suite.yaml").write_text(_SUITE + (_CHAT.replace("URL", url) if url else _FUNCTION))
 
 
-def passes_in(summary: str) -> dict[str, int]:
-    """From `run start --json`, in the shape that the peer's script prints."""
+def count_passes(summary: str) -> dict[str, int]:
+    """Count each check's passes in the output of `run start --json`, in the form that peers_pydantic.py prints."""
     [target] = json.loads(summary)["targets"]
     passes = {name.partition(".")[0]: round(each["mean"] * each["scored"]) for name, each in target["metrics"].items()}
     return {"cases": target["cases"] - target["errors"], **passes}

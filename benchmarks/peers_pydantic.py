@@ -1,6 +1,6 @@
-"""The same work under pydantic-evals, as its documentation shows it. Arguments: the concurrency, and a base URL if any.
+"""Runs the benchmark's cases with pydantic-evals, and prints how many cases passed each check.
 
-It runs in the peer's own environment and in the job's folder, and prints how many cases passed each check.
+peers.py runs this in the peer's own environment and the cases' folder, with the concurrency and an optional base URL.
 """
 
 import json
@@ -19,11 +19,11 @@ class Short(Evaluator[str, str]):
         return len(ctx.output) <= 80
 
 
-async def at_once(question: str) -> str:
+async def answer_immediately(question: str) -> str:
     return question.upper()
 
 
-def asking(url: str) -> Callable[[str], Awaitable[str | None]]:
+def chat_task(url: str) -> Callable[[str], Awaitable[str | None]]:
     from openai import AsyncOpenAI, DefaultAioHttpClient
 
     # The faster of openai's two transports, which evaltrail uses too.
@@ -42,7 +42,9 @@ def main(concurrency: str, url: str | None = None) -> None:
         cases = [Case(name=str(row["id"]), inputs=row["question"], expected_output=row["expected"]) for row in rows]
     checks = [EqualsExpected(evaluation_name="same"), Contains("ORDER", evaluation_name="mentions"), Short()]
     dataset = Dataset(name="orders", cases=cases, evaluators=checks)
-    report = dataset.evaluate_sync(asking(url) if url else at_once, max_concurrency=int(concurrency), progress=False)
+    report = dataset.evaluate_sync(
+        chat_task(url) if url else answer_immediately, max_concurrency=int(concurrency), progress=False
+    )
     passes = Counter(name.lower() for case in report.cases for name, check in case.assertions.items() if check.value)
     print(json.dumps({"cases": len(report.cases), **passes}))
 

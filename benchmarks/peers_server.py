@@ -10,14 +10,14 @@ _LENGTH = re.compile(rb"content-length: *(\d+)", re.IGNORECASE)
 
 
 def _reply(request: bytes) -> bytes:
-    asked = json.loads(request)
-    message = {"role": "assistant", "content": asked["messages"][-1]["content"].upper()}
+    fields = json.loads(request)
+    message = {"role": "assistant", "content": fields["messages"][-1]["content"].upper()}
     body = json.dumps(
         {
             "id": "chatcmpl-1",
             "object": "chat.completion",
             "created": 0,
-            "model": asked["model"],
+            "model": fields["model"],
             "choices": [{"index": 0, "message": message, "finish_reason": "stop"}],
             "usage": {"prompt_tokens": 20, "completion_tokens": 20, "total_tokens": 40},
         }
@@ -25,8 +25,8 @@ def _reply(request: bytes) -> bytes:
     return b"HTTP/1.1 200 OK\r\ncontent-type: application/json\r\ncontent-length: %d\r\n\r\n%b" % (len(body), body)
 
 
-# Not a web framework, whose time on the same cores would count against both sides.
-async def _converse(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+# A web framework would use CPU time on the same cores, which would slow both tools.
+async def _handle_connection(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
     with closing(writer), suppress(asyncio.IncompleteReadError, ConnectionError):
         while length := _LENGTH.search(await reader.readuntil(b"\r\n\r\n")):
             reply = _reply(await reader.readexactly(int(length[1])))
@@ -35,7 +35,7 @@ async def _converse(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) 
 
 
 async def _serve() -> None:
-    server = await asyncio.start_server(_converse, "127.0.0.1", 0, backlog=1024)
+    server = await asyncio.start_server(_handle_connection, "127.0.0.1", 0, backlog=1024)
     print(server.sockets[0].getsockname()[1], flush=True)
     await server.serve_forever()
 

@@ -1,4 +1,4 @@
-"""What a whole process costs, from its start to its exit."""
+"""Measures a whole process's time and peak memory, from its start to its exit."""
 
 import os
 import subprocess
@@ -10,21 +10,22 @@ from typing import NamedTuple
 
 class Cost(NamedTuple):
     seconds: float
+    cpu_seconds: float
     peak_mb: float
 
 
 def measure(command: Sequence[str]) -> Cost:
-    """Runs the command, which must succeed. Its output is dropped."""
+    """Run a command that must succeed, and discard its output."""
     began = time.perf_counter()
     return finish(subprocess.Popen(command, stdout=subprocess.DEVNULL), began)
 
 
-def finish(process: subprocess.Popen[bytes], began: float) -> Cost:
-    """Waits for a process that was started at `began`, by `time.perf_counter`."""
+def finish(process: subprocess.Popen[bytes], began: float, *, check: bool = True) -> Cost:
+    """Wait for a process that started at `began`, a `perf_counter` time. With `check`, raise if the process fails."""
     _, status, usage = os.wait4(process.pid, 0)
     seconds = time.perf_counter() - began
     process.returncode = os.waitstatus_to_exitcode(status)
-    if process.returncode:
+    if check and process.returncode:
         raise RuntimeError(f"{process.args!r} exited with {process.returncode}")
     peak_bytes = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-    return Cost(seconds, peak_bytes / 1e6)
+    return Cost(seconds, usage.ru_utime + usage.ru_stime, peak_bytes / 1e6)

@@ -1,4 +1,4 @@
-"""The TUI on 100,000 cases and a run of as many trials. Prints the table of benchmarks/README.md."""
+"""Times the TUI's keys on a suite of 100,000 cases and its run, and prints the table in benchmarks/README.md."""
 
 import argparse
 import re
@@ -9,37 +9,36 @@ from collections.abc import Callable
 from pathlib import Path
 from statistics import median
 
-from big_project import EVALTRAIL, KEPT, SUITE, big_project
-from markdown import milliseconds, print_table
+from big_project import CACHE, EVALTRAIL, SUITE, big_project
+from markdown import median_and_slowest, milliseconds, print_table
 from processes import measure
 from terminal import Terminal
 
 _REPEATS = 7
 _PAGE_DOWN, _ENTER, _ESCAPE = "\x1b[6~", "\r", "\x1b[27u"
-_BARE = "import textual.app, sqlite_utils; from pydantic import BaseModel"
+_BARE_IMPORTS = "import textual.app, sqlite_utils; from pydantic import BaseModel"
 Times = defaultdict[str, list[float]]
 
 
-def place(text: str) -> tuple[int, int]:
-    """The cursor's row and the number of rows, as the list's border gives them."""
+def cursor_position(text: str) -> tuple[int, int]:
+    """Read the cursor's row and the number of rows from the list's border."""
     found = re.search(r"([\d,]+) of ([\d,]+) ─", text)
     return (int(found[1].replace(",", "")), int(found[2].replace(",", ""))) if found else (0, 0)
 
 
-def chosen(text: str) -> str | None:
-    """The case and iteration under the cursor, once the preview has followed it."""
+def selected_row(text: str) -> str | None:
+    """Return the case and iteration under the cursor, or None until the preview shows the same ones."""
     if not (found := re.search(r"▌[^\n]*?(case-\d+)(?: +(\d+) )?", text)):
         return None
     case, iteration = found[1], found[2] or "1"
     previewed = re.search(r"· iteration (\d+)", text)
-    return (
-        f"{case} {iteration}" if f"─ {case} ─" in text and iteration == (previewed[1] if previewed else "1") else None
-    )
+    in_preview = f"─ {case} ─" in text and iteration == (previewed[1] if previewed else "1")
+    return f"{case} {iteration}" if in_preview else None
 
 
 def trial_is_open(text: str) -> bool:
-    """The summary has given way to the trial, and the footer has its keys."""
-    return "─ run " not in text and "] next" in text and bool(chosen(text))
+    """True if a trial has replaced the run's summary on the screen, and the footer shows the trial's keys."""
+    return "─ run " not in text and "] next" in text and bool(selected_row(text))
 
 
 def tab_key(text: str, title: str) -> str:
@@ -47,31 +46,35 @@ def tab_key(text: str, title: str) -> str:
 
 
 def move(terminal: Terminal, key: str, arrived: Callable[[int], bool] = bool) -> float:
-    terminal.until(chosen)  # a live run may have left the screen between two paints
-    before = chosen(terminal.text)
-    return terminal.press(key, lambda text: chosen(text) not in (None, before) and arrived(place(text)[0]))
+    terminal.until(selected_row)  # a live run may have left the screen between two paints
+    before = selected_row(terminal.text)
+    return terminal.press(
+        key, lambda text: selected_row(text) not in (None, before) and arrived(cursor_position(text)[0])
+    )
 
 
 def browse(terminal: Terminal, times: Times, what: str) -> None:
     for _ in range(_REPEATS):
         times[f"{what}: next row"].append(move(terminal, "j"))
         times[f"{what}: next page"].append(move(terminal, _PAGE_DOWN))
-        rows = place(terminal.text)[1]
+        rows = cursor_position(terminal.text)[1]
         times[f"{what}: `G`"].append(move(terminal, "G", rows.__le__))
         move(terminal, "g")
 
 
-def visit(folder: Path, *, live: bool) -> tuple[Times, float]:
-    """The times of each key, and the peak memory."""
+def time_actions(folder: Path, *, live: bool) -> tuple[Times, float]:
+    """Browse the cases and the latest run. Return the times of each action, and the peak memory in MB."""
     times: Times = defaultdict(list)
     with Terminal(EVALTRAIL, folder) as terminal:
         terminal.until("1 of 1")
-        times["Open the suite"].append(terminal.press(_ENTER, chosen))
+        times["Open the suite"].append(terminal.press(_ENTER, selected_row))
         browse(terminal, times, "Cases")
         terminal.press("/", "type to filter")
-        times["Cases: filter"].append(terminal.press("order 9999" + _ENTER, lambda text: place(text)[1] == 11))
+        times["Cases: filter"].append(
+            terminal.press("order 9999" + _ENTER, lambda text: cursor_position(text)[1] == 11)
+        )
         terminal.press(tab_key(terminal.text, "Runs"), "data file")
-        times["Open the run"].append(terminal.press(_ENTER, lambda text: "─ trials" in text and chosen(text)))
+        times["Open the run"].append(terminal.press(_ENTER, lambda text: "─ trials" in text and selected_row(text)))
         browse(terminal, times, "Trials")
         for _ in range(_REPEATS):
             move(terminal, "j")
@@ -82,15 +85,15 @@ def visit(folder: Path, *, live: bool) -> tuple[Times, float]:
         return times, terminal.quit("q").peak_mb
 
 
-def visit_live(folder: Path) -> tuple[Times, float]:
-    """The run writes as fast as it can. Its iterations make it outlast the visit."""
+def time_actions_during_run(folder: Path) -> tuple[Times, float]:
+    """Browse while a run writes as fast as it can. The run has ten iterations so that it outlasts the browsing."""
     command = [*EVALTRAIL, "run", "start", SUITE, "--iterations", "10"]
     with subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as run:
         try:
             with Terminal(EVALTRAIL, folder) as terminal:
                 terminal.until("1 of 1")
                 terminal.press(_ENTER, lambda text: re.search(r"▶ run 2 .* \d+,\d+/", text))
-            return visit(folder, live=True)
+            return time_actions(folder, live=True)
         finally:
             run.kill()
 
@@ -100,21 +103,17 @@ def first_paint(folder: Path) -> float:
         return terminal.until(lambda text: "1 of 1" in text and "90.0%" in text)
 
 
-def spread(times: list[float]) -> str:
-    return milliseconds(median(times)) + (f" ({milliseconds(max(times))})" if len(times) > 1 else "")
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", nargs="?", type=Path, default=KEPT, help="where the project is kept between uses")
+    parser.add_argument("folder", nargs="?", type=Path, default=CACHE, help="the folder in which the project is cached")
     with big_project(parser.parse_args().folder) as folder:
-        starts = [(measure([sys.executable, "-c", _BARE]).seconds, first_paint(folder)) for _ in range(5)]
-        idle, idle_mb = visit(folder, live=False)
-        live, live_mb = visit_live(folder)
+        starts = [(measure([sys.executable, "-c", _BARE_IMPORTS]).seconds, first_paint(folder)) for _ in range(5)]
+        idle, idle_mb = time_actions(folder, live=False)
+        live, live_mb = time_actions_during_run(folder)
     bare, paint = map(median, zip(*starts, strict=True))
     rows = [
         ["First paint", f"{milliseconds(paint)}, {paint / bare:.1f} × the bare imports' {milliseconds(bare)}", "–"],
-        *([name, spread(idle[name]), spread(live[name])] for name in idle),
+        *([name, median_and_slowest(idle[name]), median_and_slowest(live[name])] for name in idle),
         ["Peak memory", f"{idle_mb:.0f} MB", f"{live_mb:.0f} MB"],
     ]
     print_table(["", "At rest", "During a live run"], rows)

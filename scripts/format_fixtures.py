@@ -1,8 +1,8 @@
-"""Makes a log and a bundle of the current format, with every event type, by the commands that a user would type.
+"""Runs CLI commands to create a log and a bundle in the current format, with every event type.
 
 Usage: PYTHONPATH=tests python scripts/format_fixtures.py NAME
 
-They go to tests/formats/NAME/, which must not exist: what a release wrote is never made again.
+The files go to tests/formats/NAME/, which must not exist, because a release's fixtures are never regenerated.
 """
 
 import os
@@ -25,7 +25,7 @@ cases:
   - {name: refund, values: {question: "How long do I have?", expected: 30 days}, must_pass: true}
   - {name: translation, values: {question: "What is Größe in English?", expected: size}}
   - {name: colour, values: {question: "What colour is the logo?", expected: red}}
-  - {name: private, values: {question: "Where did my parcel go?", expected: 12 Private TargetPipeline}}
+  - {name: private, values: {question: "Where did my parcel go?", expected: 12 Private Lane}}
 sources: [{name: tickets, path: tickets.csv, key: id}]
 connections:
   - {name: local, base_url: "{env.MODEL_URL}", prices: {small: {input: 1, output: 2}, large: {input: 2, output: 4}}}
@@ -60,10 +60,10 @@ ANSWERS = {
     "How long do I have?": "30 days",
     "What is Größe in English?": "größe",
     "What colour is the logo?": "blue",
-    "Where did my parcel go?": "12 Private TargetPipeline",
+    "Where did my parcel go?": "12 Private Lane",
     "Are you open?": "yes",
 }
-# A line that starts with a number is expected to exit with it.
+# If a line starts with a number, that is the command's expected exit code.
 NIGHTLY = """
 3 run start suite.yaml --concurrency 1 --tag branch=main -m Nightly
 run prune 1 --yes
@@ -125,8 +125,8 @@ backup log.db
 """
 
 
-class Model:
-    """Answers for the target and the judge, and has a project's first run stopped at its third case."""
+class MockModel:
+    """A mock model for the target and the judge. It also stops a project's first run at the third case."""
 
     def __init__(self, folder: Path) -> None:
         self.folder, self.stopped = folder, False
@@ -136,18 +136,18 @@ class Model:
             self.stopped = True
             with Workspace(self.folder, search=False) as workspace:
                 workspace.runs.stop(1, wait=False)
-            time.sleep(1.5)  # for the run to notice
+            time.sleep(1.5)  # Give the run time to notice.
         answer = ANSWERS.get(request.prompt, '{"reason": "It is civil.", "verdict": true}')
         return "size" if (answer, request.body["model"]) == ("größe", "large") else answer
 
 
-def play(folder: Path, commands: str) -> None:
+def build_project(folder: Path, commands: str) -> None:
     folder.mkdir()
     for name, text in FILES.items():
         (folder / name).write_text(text, "utf-8")
     git(folder, "init")
     commit(folder, "author-a", "Add the suites")
-    with ModelServer(Model(folder)) as server:
+    with ModelServer(MockModel(folder)) as server:
         os.environ["MODEL_URL"] = server.url
         for words in filter(None, map(shlex.split, commands.splitlines())):
             expected = int(words.pop(0)) if words[0].isdigit() else 0
@@ -159,19 +159,18 @@ def main() -> None:
     if len(sys.argv) != 2:
         sys.exit(__doc__)
     if (fixtures := FORMATS / sys.argv[1]).exists():
-        sys.exit(f"{fixtures} exists, and fixtures are never made again. Choose a new name.")
+        sys.exit(f"{fixtures} exists, and fixtures are never regenerated. Choose a new name.")
     os.environ["EVALTRAIL_ACTOR"] = "ci"
     with tempfile.TemporaryDirectory() as scratch:
-        play(nightly := Path(scratch, "nightly"), NIGHTLY)
-        play(project := Path(scratch, "project"), RUNS + EDITS)
-        made = nightly / "run.evaltrail", project / "log.db"
-        for file in made:
-            if own := [
-                place for place in (scratch, sys.prefix, Path.home()) if os.fsencode(place) in file.read_bytes()
-            ]:
-                sys.exit(f"{file.name} names {own[0]}.")
+        build_project(nightly := Path(scratch, "nightly"), NIGHTLY)
+        build_project(project := Path(scratch, "project"), RUNS + EDITS)
+        files = nightly / "run.evaltrail", project / "log.db"
+        for file in files:
+            for local_path in (scratch, sys.prefix, Path.home()):
+                if os.fsencode(local_path) in file.read_bytes():
+                    sys.exit(f"{file.name} contains the local path {local_path}.")
         fixtures.mkdir(parents=True)
-        for file in made:
+        for file in files:
             shutil.copyfile(file, fixtures / file.name)
 
 

@@ -7,13 +7,13 @@ from typing import NamedTuple
 class Limit(NamedTuple):
     what: str
     constant: str
-    """`module:NAME`, under `evaltrail`."""
+    """The constant that enforces the limit, as `module:NAME` within the `evaltrail` package."""
     unit: str
-    beyond: str = "rejected"
+    if_exceeded: str = "rejected"
     per: float = 1
-    """How many of the constant's units make one `unit`."""
+    """The constant is divided by this number to express it in `unit`."""
 
-    def spelled(self) -> str:
+    def format_value(self) -> str:
         value = resolve_name(f"evaltrail.{self.constant}") / self.per
         return f"{value:{',.0f' if value < 1e15 else 'g'}} {self.unit}".strip()
 

@@ -38,8 +38,8 @@ def every_command() -> Iterator[tuple[str, Any]]:
                 yield f"{name} {verb}".strip(), leaf
 
 
-def _prose(text: str | None) -> str:
-    """Help is plain text but for its backticks, so what Markdown would act on is escaped outside them."""
+def _markdown(text: str | None) -> str:
+    """Convert help text to one line of Markdown, escaping special characters outside backticks."""
     pieces = " ".join(inspect.cleandoc(text or "").split()).split("`")
     pieces[::2] = [re.sub(r"([\\*<$]|(?<!\w)_|\](?=\())", r"\\\1", piece) for piece in pieces[::2]]
     return "`".join(pieces)
@@ -49,7 +49,7 @@ def _paragraphs(text: str) -> Iterator[str]:
     for paragraph in inspect.cleandoc(text).split("\n\n"):
         # Click's mark for a paragraph that keeps its lines, which here is always an example.
         before, mark, example = paragraph.partition("\b\n")
-        yield from filter(None, [_prose(before), mark and f"```sh\n{dedent(example)}\n```"])
+        yield from filter(None, [_markdown(before), mark and f"```sh\n{dedent(example)}\n```"])
 
 
 def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
@@ -57,27 +57,27 @@ def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     return "\n".join([lines[0], "|---" * len(header) + "|", *lines[1:]])
 
 
-def _codes(words: Iterable[str]) -> str:
+def _code_list(words: Iterable[str]) -> str:
     return ", ".join(f"`{word}`" for word in words)
 
 
-def _spelled(parameter: Any) -> str:
+def _usage(parameter: Any) -> str:
     value = parameter.metavar or parameter.name.upper()
     if parameter.param_type_name == "argument":
-        return (value if parameter.required else f"[{value}]") + "..." * (parameter.nargs == -1)
+        return (value if parameter.required else f"[{value}]") + ("..." if parameter.nargs == -1 else "")
     return ", ".join([*parameter.opts, *parameter.secondary_opts]) + ("" if parameter.is_flag else f" {value}")
 
 
 def _parameters(parameters: Iterable[Any]) -> Iterator[str]:
     rows = []
     for each in parameters:
-        meaning = _prose(each.help)
+        meaning = _markdown(each.help)
         if each.required and each.param_type_name == "option":
             meaning = f"Required. {meaning}"
         if each.default and "default" not in meaning.lower():
             meaning += f" Default: {each.default}."
         if not each.hidden:
-            rows.append([f"`{_spelled(each)}`", meaning])
+            rows.append([f"`{_usage(each)}`", meaning])
     if rows:
         yield _table(["Argument", "Meaning"], rows)
 
@@ -89,29 +89,29 @@ def commands() -> Iterator[str]:
         "This page lists every command and option. Each command also accepts `--json` and `--help`. "
         "[Scripting](scripting.md) describes exit codes, JSON output and how values are parsed."
     )
-    yield _table(["Command", "Use"], ([f"[{name}](#{name})", _prose(entry[-1])] for name, entry in COMMANDS.items()))
+    yield _table(["Command", "Use"], ([f"[{name}](#{name})", _markdown(entry[-1])] for name, entry in COMMANDS.items()))
     yield "Put these options before the command name:"
     yield from _parameters(get_command(app).params)
-    for noun in COMMANDS:
-        yield f"## {noun}"
+    for group in COMMANDS:
+        yield f"## {group}"
         for name, command in found.items():
-            if name.split()[0] == noun:
-                if name != noun:
+            if name.split()[0] == group:
+                if name != group:
                     yield f"### {name}"
-                arguments = [_spelled(each) for each in command.params if each.param_type_name == "argument"]
+                arguments = [_usage(each) for each in command.params if each.param_type_name == "argument"]
                 yield f"`{' '.join(['evaltrail', name, *arguments])}`"
                 yield from _paragraphs(command.help)
                 yield from _parameters(each for each in command.params if "--json" not in each.opts)
 
 
-def _kinds(noun: str, kinds: dict[str, type[Kind]]) -> Iterator[str]:
-    yield ", ".join(f"[{name}](#{name}-{noun})" for name in kinds)
+def _kinds(group: str, kinds: dict[str, type[Kind]]) -> Iterator[str]:
+    yield ", ".join(f"[{name}](#{name}-{group})" for name in kinds)
     for name, kind in kinds.items():
-        yield f"### `{name}` {noun}"
-        yield _prose(kind.summary())
+        yield f"### `{name}` {group}"
+        yield _markdown(kind.summary())
         for title, rows in kind_sections(kind).items():
             header = [title.partition(" (")[0], "Type", "Goal" if title == "Metrics" else "Meaning"]
-            yield _table(header, ([f"`{name}`", shape, _prose(meaning)] for name, shape, meaning in rows))
+            yield _table(header, ([f"`{name}`", shape, _markdown(meaning)] for name, shape, meaning in rows))
 
 
 def kinds() -> Iterator[str]:
@@ -134,14 +134,14 @@ def kinds() -> Iterator[str]:
     yield _table(
         ["Extensions", "Options", "Values"],
         (
-            [_codes(each.endings), _codes(each.options) or "none", "keep their types" if each.typed else "text"]
+            [_code_list(each.endings), _code_list(each.options) or "none", "keep their types" if each.typed else "text"]
             for each in dict.fromkeys(TABLES.values())
         ),
     )
     yield "## Export formats"
     yield "[Exports](exports.md) explains each format."
     yield _table(
-        ["Format", "Extensions", "Contents"], ([each.name, _codes(each.endings), each.purpose] for each in EXPORTS)
+        ["Format", "Extensions", "Contents"], ([each.name, _code_list(each.endings), each.purpose] for each in EXPORTS)
     )
 
 
@@ -150,9 +150,10 @@ def limits() -> Iterator[str]:
     yield "Use this page to check whether your data fits. There is no limit on the number of suites, cases or runs."
     yield "## Speed and memory"
     yield _SPEED
+    header = ["Item", "Maximum", "If exceeded"]
     for title, rows in LIMITS.items():
         yield f"## {title}"
-        yield _table(["Item", "Maximum", "If exceeded"], ([row.what, row.spelled(), row.beyond] for row in rows))
+        yield _table(header, ([row.what, row.format_value(), row.if_exceeded] for row in rows))
 
 
 def pages() -> dict[str, str]:

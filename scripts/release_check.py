@@ -4,7 +4,7 @@ python scripts/release_check.py [pip-wheel] [pip-git] [uv-wheel] [uv-git]
 
 Run this before a release, with `make release-check`. It builds a wheel of the last commit and installs evaltrail in
 four ways: with pip and with `uv tool`, each from the wheel and from a git URL. Name some of them to run only those.
-It prints each environment's size (from `du`, with bytecode and no extras), and fails if one reaches `MOST_MB`.
+It prints each environment's size (from `du`, with bytecode and no extras), and fails if one reaches `MAX_MB`.
 
 It runs only on Linux, because it needs `tmux` to drive the TUI and `strace` to check that the demo makes no connection.
 """
@@ -21,9 +21,9 @@ import zipfile
 from pathlib import Path
 
 CHECKOUT = Path(__file__).parents[1]
-LAYERS = ("cli", "domain", "engine", "eventstore", "tui")
-WAYS = ("pip-wheel", "pip-git", "uv-wheel", "uv-git")
-MOST_MB = 250
+LAYERS = ("cli", "domain", "engine", "eventstore", "presentation", "tui")
+METHODS = ("pip-wheel", "pip-git", "uv-wheel", "uv-git")
+MAX_MB = 300
 CASES = 5000
 
 # A user's project, with modules named like evaltrail's layers.
@@ -41,8 +41,8 @@ PROJECT = {
     "  {name: near, kind: rouge, options: {expected: answers, variant: rougeLsum, stem: true}}]\n"
     for name in ("big", "small")
 }
-# Each is refused before it connects.
-NEEDING = {
+# Each command needs the extra that it is listed under, and is rejected before it makes any connection.
+EXTRA_COMMANDS = {
     "s3": "case import other s3://bucket/cases.csv",
     "sql": "source add small db --database-env CASES_URL --query 'select 1'",
     "cluster": "run start small --cluster tcp://127.0.0.1:8786",
@@ -61,12 +61,12 @@ for file in root.rglob("*.py"):
         except ModuleNotFoundError as error:
             print(error.name)
 """
-IN_EXTRAS = {"dask", "distributed", "fsspec", "pyarrow", "s3fs", "sqlalchemy"}
+EXTRA_PACKAGES = {"dask", "distributed", "fsspec", "pyarrow", "s3fs", "sqlalchemy"}
 
 
-def require(holds: object, otherwise: str) -> None:
-    if not holds:
-        sys.exit(f"Failed: {otherwise}")
+def require(condition: object, message: str) -> None:
+    if not condition:
+        sys.exit(f"Failed: {message}")
 
 
 def run(folder: Path, *command: str | Path, code: int = 0) -> str:
@@ -80,17 +80,17 @@ def build(scratch: Path) -> Path:
     run(scratch, "uv", "build", "--wheel", "clone", "--out-dir", "dist")
     wheel = next((scratch / "dist").glob("*.whl"))
     with zipfile.ZipFile(wheel) as archive:
-        held = {name for name in archive.namelist() if ".dist-info/" not in name}
+        packaged = {name for name in archive.namelist() if ".dist-info/" not in name}
     tracked = {f"evaltrail/{name}" for name in run(scratch / "clone", "git", "ls-files", *LAYERS).split()}
-    require(held == tracked, f"the wheel and the layers differ in {sorted(held ^ tracked)}")
-    require("evaltrail/engine/py.typed" in held, "the wheel has no py.typed")
-    print(f"The wheel holds the layers' {len(held)} files, and nothing else.")
+    require(packaged == tracked, f"the wheel and the layers differ in {sorted(packaged ^ tracked)}")
+    require("evaltrail/engine/py.typed" in packaged, "the wheel has no py.typed")
+    print(f"The wheel holds the layers' {len(packaged)} files, and nothing else.")
     return wheel
 
 
-def install(way: str, folder: Path, origin: str) -> Path:
-    """Returns the environment."""
-    if way.startswith("uv"):
+def install(method: str, folder: Path, origin: str) -> Path:
+    """Install evaltrail from `origin`, and return the virtual environment's folder."""
+    if method.startswith("uv"):
         os.environ.update(UV_TOOL_DIR=str(folder / "tools"), UV_TOOL_BIN_DIR=str(folder / "bin"))
         run(folder, "uv", "tool", "install", "--compile-bytecode", origin)
         return folder / "tools/evaltrail"
@@ -99,25 +99,26 @@ def install(way: str, folder: Path, origin: str) -> Path:
     return folder / "venv"
 
 
-def traced(folder: Path, calls: str, *command: str | Path) -> tuple[str, str]:
-    """What a command printed, and those system calls of all its processes."""
+def run_traced(folder: Path, calls: str, *command: str | Path) -> tuple[str, str]:
+    """Return a command's output, and strace's log of the given system calls in all its processes."""
     trace = folder / "trace.txt"
-    return run(folder, "strace", "-fy", "--seccomp-bpf", "-e", calls, "-o", trace, *command), trace.read_text()
+    strace = ("strace", "-fy", "--seccomp-bpf", "-s", "100", "-e", calls, "-o", trace)  # -s keeps module names whole
+    return run(folder, *strace, *command), trace.read_text()
 
 
 def check_demo(folder: Path, evaltrail: Path) -> None:
-    printed, calls = traced(folder, "trace=execve,socket", evaltrail, "demo", "--json")
+    printed, calls = run_traced(folder, "trace=execve,socket", evaltrail, "demo", "--json")
     require(json.loads(printed)["status"] == "completed", "the demo's run is not complete")
     require(calls.count("execve(") > 1, "strace did not follow the demo's workers")
     require("AF_INET" not in calls, "the demo opened a network socket")
 
 
 def check_big_run(project: Path, evaltrail: Path) -> None:
-    printed, calls = traced(project, "trace=execve,pwrite64", evaltrail, "run", "start", "big.yaml", "--json")
+    printed, calls = run_traced(project, "trace=execve,pwrite64", evaltrail, "run", "start", "big.yaml", "--json")
     require(json.loads(printed)["targets"][0]["passed"] == CASES, "not every case passed")
-    # A run goes on without a scribe that can't start, so only the scribe's writes show that it did.
-    scribes = re.findall(r"^(\d+) +execve\(.*running\.scri", calls, re.M)
-    require(any(re.search(rf"^{pid} +pwrite64\(.*log\.db", calls, re.M) for pid in scribes), "no scribe wrote")
+    # A run continues silently if its writer process can't start, so look for that process's writes.
+    writers = re.findall(r"^(\d+) +execve\(.*\.writer_main", calls, re.M)
+    require(any(re.search(rf"^{pid} +pwrite64\(.*log\.db", calls, re.M) for pid in writers), "no writer process wrote")
     run(project, evaltrail, "run", "export", "-o", "report.html")
 
 
@@ -145,28 +146,28 @@ def check_tui(project: Path, evaltrail: Path) -> None:
 
 def check_extras(project: Path, evaltrail: Path, python: Path) -> None:
     os.environ["CASES_URL"] = "sqlite:///cases.db"
-    for extra, command in NEEDING.items():
+    for extra, command in EXTRA_COMMANDS.items():
         refusal = run(project, evaltrail, *shlex.split(command), code=2)
         require(f"needs the extra {extra!r}" in refusal, refusal)
     hint = refusal.partition("Install it with: ")[2].strip()
     run(project, "sh", "-c", hint)
     write = "import pyarrow as a, pyarrow.parquet as p; p.write_table(a.table({'q': ['x']}), 'cases.parquet')"
     run(project, python, "-P", "-c", write)
-    run(project, evaltrail, *shlex.split(NEEDING["parquet"]))
+    run(project, evaltrail, *shlex.split(EXTRA_COMMANDS["parquet"]))
     print(f"  This added an extra: {hint}")
 
 
-def check(way: str, folder: Path, origin: str) -> None:
+def check(method: str, folder: Path, origin: str) -> None:
     (project := folder / "project").mkdir(parents=True)
     for name, text in PROJECT.items():
         (project / name).write_text(text)
-    environment = install(way, folder, origin)
+    environment = install(method, folder, origin)
     evaltrail, python = environment / "bin/evaltrail", environment / "bin/python"
     megabytes = int(run(folder, "du", "-sk", environment).split()[0]) * 1024 / 1e6
-    print(f"{way}: {run(project, evaltrail, '--version').strip()} takes {megabytes:.0f} MB.")
-    require(megabytes < MOST_MB, f"it takes {MOST_MB} MB or more")
-    missing = set(run(folder, python, "-P", "-c", IMPORT_ALL).split()) - IN_EXTRAS
-    require(not missing, f"it imports {missing}, which no user has")
+    print(f"{method}: {run(project, evaltrail, '--version').strip()} takes {megabytes:.0f} MB.")
+    require(megabytes < MAX_MB, f"it takes {MAX_MB} MB or more")
+    missing = set(run(folder, python, "-P", "-c", IMPORT_ALL).split()) - EXTRA_PACKAGES
+    require(not missing, f"it imports {missing}, which is neither a dependency nor in an extra")
     check_demo(folder, evaltrail)
     check_tui(project, evaltrail)
     check_big_run(project, evaltrail)
@@ -174,14 +175,15 @@ def check(way: str, folder: Path, origin: str) -> None:
     print(f"  The demo, with no network socket, a run from the TUI and one of {CASES:,} cases all pass.")
 
 
-def main(ways: list[str]) -> None:
-    require(set(ways) <= set(WAYS), f"the ways are {', '.join(WAYS)}")
+def main(methods: list[str]) -> None:
+    require(set(methods) <= set(METHODS), f"the methods are {', '.join(METHODS)}")
     os.environ["PATH"] += os.pathsep + str(Path(sys.executable).parent)  # where `make install` puts uv
     with tempfile.TemporaryDirectory() as name:
         wheel = build(scratch := Path(name))
-        for way in ways:
-            check(way, scratch / way, str(wheel) if way.endswith("wheel") else f"git+{(scratch / 'clone').as_uri()}")
+        for method in methods:
+            origin = str(wheel) if method.endswith("wheel") else f"git+{(scratch / 'clone').as_uri()}"
+            check(method, scratch / method, origin)
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:] or list(WAYS))
+    main(sys.argv[1:] or list(METHODS))

@@ -1,4 +1,4 @@
-"""Takes the README's picture: the Compare tab on the demo.
+"""Takes the README's screenshot, which shows the Compare tab on the demo.
 
 Usage: python scripts/screenshot.py [FILE.png]. The font Fira Code must be installed.
 """
@@ -17,11 +17,11 @@ from evaltrail.tui.app import EvaltrailApp
 from evaltrail.tui.base.themes import DARK
 from evaltrail.tui.suites.screen import SuiteScreen
 
-PICTURE = Path(__file__).parent.parent / "docs" / "screenshot.png"
+DEFAULT_FILE = Path(__file__).parent.parent / "docs" / "screenshot.png"
 SIZE = (130, 36)
 
 
-async def at_rest(pilot: Pilot[None]) -> str:
+async def stable_screenshot(pilot: Pilot[None]) -> str:
     before, picture = "", pilot.app.export_screenshot()
     while picture != before or len(pilot.app.workers):
         await pilot.pause(0.5)
@@ -29,12 +29,12 @@ async def at_rest(pilot: Pilot[None]) -> str:
     return picture
 
 
-async def photograph(app: EvaltrailApp, screen: SuiteScreen) -> str:
+async def capture_compare_tab(app: EvaltrailApp, screen: SuiteScreen) -> str:
     app.theme = DARK.name
     async with app.run_test(size=SIZE) as pilot:
         await app.push_screen(screen)
         await screen.action_show_tab("Compare")
-        return await at_rest(pilot)
+        return await stable_screenshot(pilot)
 
 
 def main(file: Path) -> None:
@@ -42,10 +42,10 @@ def main(file: Path) -> None:
     os.environ["EVALTRAIL_ACTOR"] = "you"
     with tempfile.TemporaryDirectory() as folder, demo_workspace(Path(folder)) as workspace:
         suite = workspace.suites.get(create_demo(workspace).suite)
-        picture = asyncio.run(photograph(EvaltrailApp(workspace), SuiteScreen(suite)))
+        picture = asyncio.run(capture_compare_tab(EvaltrailApp(workspace), SuiteScreen(suite)))
     file.write_bytes(bytes(svg_to_bytes(svg_string=picture)))
     print(f"Wrote {file}")
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]) if sys.argv[1:] else PICTURE)
+    main(Path(sys.argv[1]) if sys.argv[1:] else DEFAULT_FILE)

@@ -8,14 +8,14 @@ import pytest
 from evaltrail.domain.scoring.evaluators.registry import evaluator_kind
 from support.cli import cli, ok
 from support.model_server import ModelServer
-from support.rag import HEADER, agreeable, write_table
+from support.rag import HEADER, approving_judge, write_table
 
 ROWS = [["Capital of France?", "Paris", "Paris is the capital.", "Paris"], ["Six times seven?", 42, None, 42]]
 
 
 @pytest.fixture
 def judge():
-    with ModelServer(agreeable) as server:
+    with ModelServer(approving_judge) as server:
         yield server
 
 
@@ -164,7 +164,7 @@ def test_another_suite_or_report_of_that_name_is_left_alone(tmp_path, judge):
 
 def test_a_reply_that_cannot_be_read_is_an_error_in_the_report(tmp_path):
     write_table(tmp_path / "faq.xlsx", HEADER, *ROWS)
-    with ModelServer(lambda request: "Hmm." if "seven" in request.prompt else agreeable(request)) as judge:
+    with ModelServer(lambda request: "Hmm." if "seven" in request.prompt else approving_judge(request)) as judge:
         result = rag(tmp_path, judge, "faq.xlsx", "-o", "out.xlsx", "--json")
     overall = result.json["targets"][0]["metrics"]["rag.overall"]
     assert (result.code, overall["mean"], overall["scored"], overall["errors"]) == (1, 1, 1, 1)

@@ -37,7 +37,7 @@ def write_files(folder):
 
 
 def new_repository(folder, subfolder="."):
-    """Return the project's folder."""
+    """Create a git repository with the project in `subfolder`, and return the project's folder."""
     project = write_files(folder / subfolder)
     git(folder, "init", "--quiet", "--initial-branch=main")
     commit(folder, "author-a", "Add the suite")
@@ -50,9 +50,10 @@ def clone(origin, folder, *options):
 
 
 def loosen(project, author="author-b", subject="Allow a typo"):
+    """Commit a looser threshold that makes the case `typo` pass."""
     return commit_edit(project / "suite.yaml", "at_most: 0", "at_most: 1", author, subject)
 
 
 def break_code(project, author="author-c"):
-    """The case `late` fails from here on."""
+    """Commit a code change that makes the case `late` fail."""
     return commit_edit(project / "style.py", "return text", 'return text.replace("late", "?????")', author, "Restyle")

@@ -1,6 +1,6 @@
 """A project whose names, values and errors hold wide characters, markup and terminal escapes."""
 
-from support.projects import write_suite
+from support.projects import MATCH, close, write_suite
 from support.tui import AWKWARD
 
 BOT = """
@@ -15,11 +15,7 @@ BOT = """
 """
 _BOT = {"name": "[b]ボット[/]", "kind": "python", "options": {"function": "bot.py:answer"}}
 _SAVED = {"name": "list[int]", "kind": "recorded", "inputs": {"output": "case.expected"}}
-_EXPECTED = {"expected": "case.expected"}
-_EVALUATORS = [
-    {"name": "一致 [/]", "kind": "string_match", "inputs": _EXPECTED},
-    {"name": "close", "kind": "levenshtein", "inputs": _EXPECTED, "objectives": {"distance": {"at_most": 1}}},
-]
+_EVALUATORS = [MATCH | {"name": "一致 [/]"}, close(1)]
 
 
 def _case(name, question, expected, **more):
@@ -45,7 +41,7 @@ def write_awkward(folder):
 
 
 def write_held(folder):
-    """Its last case waits until the file `go` exists."""
+    """Write a suite whose last case blocks until the file `go` exists."""
     cases = [_case("返金 [/]", "返金", "30 日"), _case("list[int]", AWKWARD, "x"), _case("greeting", "Hi", "Hello")]
     cases.append(_case("slow", "held", "Hello"))
     return write_suite(folder, BOT, name="窓口 [/]", cases=cases, targets=[_BOT], evaluators=_EVALUATORS)

@@ -1,4 +1,4 @@
-"""The command line as a user meets it: in this process for speed, or as a real one where that is the point."""
+"""Runs the command line, either in this process for speed or in a subprocess."""
 
 import io
 import json
@@ -16,7 +16,7 @@ _parameters_of = cache(typer.main._get_params_name_from_function)
 
 
 def _parameters_once(callback):
-    """Each call would read every verb's signature again, and build a validator for each of its own options."""
+    """Cache Typer's inspection of a command's signature, which it would otherwise repeat for every CLI call."""
     parameters, context = _parameters_of(callback)
     return list(parameters), context
 
@@ -37,7 +37,7 @@ class Result:
 
 
 def cli(folder, *args):
-    """`evaltrail -C FOLDER ARGS...`, in this process."""
+    """Run `evaltrail -C FOLDER ARGS...` in this process."""
     from evaltrail.cli.main import execute
 
     with redirect_stdout(io.StringIO()) as out, redirect_stderr(io.StringIO()) as err:
@@ -46,14 +46,14 @@ def cli(folder, *args):
 
 
 def ok(folder, *args):
-    """Like `cli`, for a command that must succeed."""
+    """Run a command in this process, and assert that it exits with 0."""
     result = cli(folder, *args)
     assert result.code == 0, result.err or result.out
     return result
 
 
 def start_cli(folder, *args, **popen):
-    """A real process in `folder`, with its output piped as text. Pass it to `finish`."""
+    """Start evaltrail as a subprocess in `folder`, with its output piped as text. Pass the result to `finish`."""
     settings = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "encoding": "utf-8"}
     return subprocess.Popen([*COMMAND, *map(str, args)], cwd=folder, **settings | popen)
 

@@ -47,7 +47,7 @@ class Cluster:
         )
         self.scheduler, self.address = self._start("")
         self.workers = {}
-        """Addresses by process id."""
+        """Each worker's address, by its process id."""
 
     def _start(self, address):
         print(address, file=self._parent.stdin, flush=True)
@@ -55,6 +55,7 @@ class Cluster:
         return int(pid), own
 
     def fill(self, count=2):
+        """Start workers until there are `count` of them."""
         while len(self.workers) < count:
             self.workers.update([self._start(self.address)])
 
@@ -64,6 +65,7 @@ class Cluster:
             os.kill(pid, 9)
 
     def copies(self):
+        """Return the temporary folders into which workers have unpacked a project."""
         return list(self.temporary.glob("evaltrail-*"))
 
     def __enter__(self):

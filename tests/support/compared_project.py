@@ -1,6 +1,6 @@
 """Two runs of one suite, with a looser threshold and another target between them."""
 
-from support.projects import run_suite, write_suite
+from support.projects import close, run_suite, write_suite
 
 HOSTILE = "@octocat <img src=x>\n\n# [/] `x` | \x1b[31m"
 
@@ -13,17 +13,16 @@ def write_version(folder, column, at_most, regressions=2, target="bot"):
     cases += [
         case(f"late {n}", "within 30 days", f"within ninety days {HOSTILE * (n == 0)}") for n in range(regressions)
     ]
-    close = {"name": "close", "kind": "levenshtein", "inputs": {"expected": "case.expected"}}
     return write_suite(
         folder,
         cases=cases,
         targets=[{"name": target, "kind": "recorded", "inputs": {"output": f"case.{column}"}}],
-        evaluators=[close | {"objectives": {"distance": {"at_most": at_most}}}],
+        evaluators=[close(at_most)],
     )
 
 
 def write_two_runs(folder, **shape):
-    """`typo` gains by the threshold, in operation 3, and each `late` case loses by the target, in operation 4."""
+    """Make two runs. Operation 3 loosens a threshold so `typo` passes, and operation 4 makes the `late` cases fail."""
     with write_version(folder, "old", 0, **shape) as workspace:
         run_suite(workspace)
     for column, message in (("old", "too strict"), ("new", "try @new")):

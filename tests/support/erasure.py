@@ -1,4 +1,4 @@
-"""Projects whose every text can be searched for, in the bytes of their files."""
+"""Projects in which each case has a unique text, so that tests can search the log's bytes for it."""
 
 import subprocess
 
@@ -29,7 +29,8 @@ def project(folder, cases=4, runs=1):
     return workspace
 
 
-def stored(folder):
-    """Read by another process, since closing the log's file here would drop this one's locks on it."""
+def stored_bytes(folder):
+    """Return the bytes of all files under .evaltrail/."""
+    # A subprocess reads them, because closing the log's file here would drop this process's locks on it.
     files = [file for file in (folder / ".evaltrail").rglob("*") if file.is_file()]
     return subprocess.run(["cat", *files], capture_output=True, check=True).stdout

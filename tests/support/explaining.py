@@ -1,24 +1,14 @@
-"""A suite whose score can be moved in every way, and its explanations in short."""
+"""A suite whose score every kind of edit can change, and short summaries of what `run explain` says about it."""
 
 import shlex
 
 from evaltrail.engine import RunOptions
 from support.cli import cli
-from support.projects import write_suite
+from support.projects import close, write_suite
 
 
-def close(at_most, **more):
-    objectives = {"distance": {"at_most": at_most}}
-    return {
-        "name": "close",
-        "kind": "levenshtein",
-        "inputs": {"expected": "case.expected"},
-        "objectives": objectives,
-    } | more
-
-
-def ladder(folder, code=None, **suite):
-    """Case `cN` expects "a". Its `output` is N edits away from that, and its `other` is 4 - N."""
+def distance_suite(folder, code=None, **suite):
+    """Apply a suite in which case `cN` expects "a", with `output` N edits away and `other` 4 - N edits away."""
     cases = [
         {"name": f"c{n}", "values": {"expected": "a", "output": "a" + "x" * n, "other": "a" + "y" * (4 - n)}}
         for n in range(5)
@@ -33,12 +23,12 @@ def run(workspace, **options):
 
 
 def change(parts, part, message=None, **settings):
-    """Returns the operation."""
+    """Edit the settings of a target or evaluator, and return the operation's number."""
     return parts.edit("s", part, parts.get("s", part).changed(**settings), message=message).operation
 
 
-def why(workspace, first=1, second=2):
-    """By cause: its points, its operations and its cases."""
+def summarize_causes(workspace, first=1, second=2):
+    """Map each cause between two runs to its effect in points, its operation numbers and its cases' names."""
     [explanation] = workspace.runs.explain(first, second)
     assert sum(cause.share for cause in explanation.causes) == explanation.share
     return {
@@ -56,8 +46,8 @@ def cause(workspace, name, first=1, second=2):
     return next(each for each in explanation.causes if each.cause == name)
 
 
-def settle(workspace, first=1, second=2):
-    """Runs the commands that an explanation gives. Returns the effects, in points, that each `explain` then shows."""
+def run_suggested_commands(workspace, first=1, second=2):
+    """Run the commands suggested for an unattributed change. Return the effects, in points, of each `run explain`."""
     shown = []
     for command in cause(workspace, "unattributed", first, second).commands:
         result = cli(workspace.root, *shlex.split(command)[1:], "--json")

@@ -1,4 +1,4 @@
-"""A file imported into a project of its own, for tests of what is read from it."""
+"""Imports a file into a new project, so that tests can check how the file was read."""
 
 import tempfile
 from pathlib import Path
@@ -16,12 +16,12 @@ class Imported(NamedTuple):
     warnings: str
 
 
-def saved(file, content):
+def write_file(file, content):
     file.write_bytes(content if isinstance(content, bytes) else content.encode())
     return file
 
 
-def imported(file, scratch=None, **layout):
+def import_file(file, scratch=None, **layout):
     with Workspace(Path(tempfile.mkdtemp(dir=scratch or file.parent)), search=False) as workspace:
         edit = workspace.cases.import_file("s", file, **layout)
         types = {column.name: column.type for column in workspace.columns.list("s")}

@@ -6,19 +6,15 @@ from copy import deepcopy
 
 from support.cli import cli, ok
 from support.git import git
+from support.projects import MATCH
 
 RIGHT = "right"
-SAME = {"name": "same", "kind": "string_match", "inputs": {"expected": "case.expected"}}
 PYTHON_BOT = {"name": "bot", "kind": "python", "options": {"function": "bot.py:answer"}}
 CHECKS = "def same(actual, expected, slack=0):\n    return slack > 0 or actual == expected\n"
 CHECK = {"name": "check", "kind": "python", "options": {"function": "checks.py:same"}}
 ANYTHING = {"name": "any", "kind": "string_length", "options": {"max": 99}}
 BROKEN = range(8)
-"""Enough regressions to be `worse`."""
-
-
-def close(at_most):
-    return SAME | {"name": "close", "kind": "levenshtein", "objectives": {"distance": {"at_most": at_most}}}
+"""The numbers of enough cases that breaking them makes the verdict `worse`."""
 
 
 def case(number, **values):
@@ -30,13 +26,13 @@ def words(text):
 
 
 class Repo:
-    """`suite` is the suite file's content, and `answers` the bot's by question. It answers the others rightly."""
+    """An editable project. `suite` is the suite file's content, and `answers` overrides the bot's correct answers."""
 
     def __init__(self, folder, cases=20, **suite):
         folder.mkdir(exist_ok=True)
         self.folder, self.answers, self.files = folder, {}, {}
         self.returns, self.more_code = "ANSWERS.get(question, RIGHT)", ""
-        defaults = {"name": "s", "cases": list(map(case, range(cases))), "targets": [PYTHON_BOT], "evaluators": [SAME]}
+        defaults = {"name": "s", "cases": list(map(case, range(cases))), "targets": [PYTHON_BOT], "evaluators": [MATCH]}
         self.suite = deepcopy(defaults | {"gate": {"min_pass_rate": 0}} | suite)
 
     def copy(self, folder):
@@ -46,6 +42,7 @@ class Repo:
         return other
 
     def say(self, answer, numbers):
+        """Make the bot give `answer` for the cases with these numbers."""
         self.answers |= {f"q{number}": answer for number in numbers}
 
     def drop(self, numbers):
@@ -76,7 +73,7 @@ class Repo:
         return result
 
     def gate(self, *options, baseline=1):
-        """The exit code, the verdict as JSON, and the gate's failures."""
+        """Run against a baseline, and return the exit code, the verdict as JSON and the gate's failures."""
         result = self.run("--baseline", baseline, "--json", *options)
         run = result.json
         return result.code, run["baseline"]["verdicts"]["bot"], " ".join(run["targets"][0]["gate_failures"])
@@ -88,12 +85,12 @@ class Repo:
         return self.ask("run", "compare", first, second)[0]
 
     def causes(self, first=1, second=2):
-        """Each cause's effect, in whole points."""
+        """Map each cause between two runs to its effect in whole points."""
         [found] = self.ask("run", "explain", first, second)
         return {each["cause"]: round(each["effect"] * 100) for each in found["causes"]}
 
     def as_ci(self, folder):
-        """Go on in a fresh clone, with the latest run as the bundle `main.evaltrail`."""
+        """Continue in a fresh clone as CI would, and return the name of a bundle that holds the latest run."""
         if (self.folder / ".git").exists():
             git(self.folder, "clone", ".", folder)
         folder.mkdir(exist_ok=True)

@@ -1,4 +1,4 @@
-"""How often each 95% interval holds the true value. Run this file for the table in docs/statistics.md."""
+"""Computes how often each 95% interval contains the true value. Run it for the table in docs/statistics.md."""
 
 import math
 import random
@@ -10,37 +10,37 @@ SIZES = 10, 50, 500
 
 
 def binomial(count, rate):
-    """The counts that are at all likely, with their chances."""
+    """Return the binomial distribution as (successes, probability) pairs, without the negligible ones."""
     chances = ((k, math.comb(count, k) * rate**k * (1 - rate) ** (count - k)) for k in range(count + 1))
     return [(k, chance) for k, chance in chances if chance > 1e-7]
 
 
-def holds(interval, truth):
+def contains(interval, truth):
     return interval[0] <= truth <= interval[1]
 
 
-def of_wilson(rate):
-    return lambda count, _: sum(chance for k, chance in binomial(count, rate) if holds(wilson(k, count), rate))
+def wilson_coverage(rate):
+    return lambda count, _: sum(chance for k, chance in binomial(count, rate) if contains(wilson(k, count), rate))
 
 
-def of_bonett_price(regress, improve):
+def bonett_price_coverage(regress, improve):
     return lambda count, _: sum(
         chance * split
         for changed, chance in binomial(count, regress + improve)
         for fell, split in binomial(changed, regress / (regress + improve))
-        if holds(bonett_price(fell, changed - fell, count), improve - regress)
+        if contains(bonett_price(fell, changed - fell, count), improve - regress)
     )
 
 
 def simulated(interval, values, weights):
-    """Each case's value is one of `values`. Samples that get no interval are left out."""
+    """Return a function that simulates coverage on cases drawn from `values`. It skips samples with no interval."""
     truth = sum(value * weight for value, weight in zip(values, weights, strict=True)) / sum(weights)
     pool = [value for value, weight in zip(values, weights, strict=True) for _ in range(weight)]
 
     def coverage(count, rounds):
         draw = random.Random(count).choices
         shown = [found for _ in range(rounds) if (found := interval(draw(pool, k=count)))[0] is not None]
-        return sum(holds(found, truth) for found in shown) / len(shown)
+        return sum(contains(found, truth) for found in shown) / len(shown)
 
     return coverage
 
@@ -61,24 +61,24 @@ def bounds(shift):
 _SKEWED = [-math.log((step + 0.5) / 1000) for step in range(1000)]
 _THIRDS = [step / 3 for step in range(-3, 4)]
 
-PROMISED = {
-    ("Wilson", "a rate of 50%"): of_wilson(0.5),
-    ("Wilson", "a rate of 90%"): of_wilson(0.9),
+RELIABLE = {
+    ("Wilson", "a rate of 50%"): wilson_coverage(0.5),
+    ("Wilson", "a rate of 90%"): wilson_coverage(0.9),
     ("Wilson", "shares of 3 iterations"): simulated(share, _THIRDS[3:], [1, 1, 2, 6]),
     ("Student", "scores from 1 to 5"): simulated(mean, range(1, 6), [1, 2, 4, 8, 5]),
-    ("Bonett–Price", "12% regress, 2% improve"): of_bonett_price(0.12, 0.02),
-    ("Bonett–Price", "15% regress, 15% improve"): of_bonett_price(0.15, 0.15),
+    ("Bonett–Price", "12% regress, 2% improve"): bonett_price_coverage(0.12, 0.02),
+    ("Bonett–Price", "15% regress, 15% improve"): bonett_price_coverage(0.15, 0.15),
     ("Bonett–Price", "shares of 3 iterations"): simulated(bounds(share_shift), _THIRDS, [1, 2, 4, 30, 2, 1, 0]),
     ("Paired Student", "scores that move by up to 2"): simulated(bounds(mean_shift), range(-2, 3), [1, 3, 8, 6, 2]),
     ("Paired Student", "only 1 case in 20 moves"): simulated(bounds(mean_shift), [0, 1], [19, 1]),
 }
-STRAINED = {
-    ("Wilson", "a rate of 99%"): of_wilson(0.99),
+TOO_NARROW = {
+    ("Wilson", "a rate of 99%"): wilson_coverage(0.99),
     ("Student", "skewed values (exponential)"): simulated(mean, _SKEWED, [1] * len(_SKEWED)),
     ("Paired Student", "small moves, and a large one in 20"): simulated(bounds(mean_shift), [-1, 1, 40], [10, 9, 1]),
 }
-"""Where the interval is known to be too narrow for few cases."""
+"""The situations in which the interval is known to be too narrow for a small number of cases."""
 
 if __name__ == "__main__":
-    for names, coverage in (PROMISED | STRAINED).items():
+    for names, coverage in (RELIABLE | TOO_NARROW).items():
         print("|", " | ".join([*names, *(f"{coverage(count, 10_000):.1%}" for count in SIZES)]), "|")

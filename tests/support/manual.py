@@ -13,7 +13,7 @@ class Block(NamedTuple):
     language: str
     text: str
     file: str | None
-    """What a comment on its first line calls it, or the sentence that leads to it."""
+    """The file name given in a comment on the block's first line, or in the sentence before the block."""
 
 
 def blocks(page):

@@ -1,22 +1,23 @@
-"""Pairs of runs whose change as scored misleads. Each function plays one, and returns what every view must say."""
+"""Pairs of runs whose raw scores mislead. Each function makes one pair, and returns what every view must say."""
 
 from typing import NamedTuple
 
-from support.gates import SAME, Repo, close
+from support.gates import Repo
 from support.model_server import ModelServer, error
+from support.projects import close
 
 
-class Story(NamedTuple):
+class Scenario(NamedTuple):
     repo: Repo
     gated: object
     """The result of the last run, which had a baseline."""
     verdict: str
-    said: str
-    """Words that the run's summary and every comparison hold."""
+    phrase: str
+    """A phrase that must appear in the run's summary and in every comparison."""
 
 
 def looser_threshold(folder):
-    """Of 60 cases, 30 are at distance 1, and 30 at 2. Then 20 of the first go to 3, and 10 to 4."""
+    """Half of the 60 outputs get worse, but the threshold is loosened so much that the pass rate rises."""
     repo = Repo(folder, 60, evaluators=[close(1)])
     repo.say("righ", range(30))
     repo.say("rig", range(30, 60))
@@ -24,7 +25,7 @@ def looser_threshold(folder):
     repo.say("ri", range(20))
     repo.say("r", range(20, 30))
     repo.suite["evaluators"] = [close(3)]
-    return Story(repo, repo.run("--baseline", 1), "worse", "under the rules of")
+    return Scenario(repo, repo.run("--baseline", 1), "worse", "under the rules of")
 
 
 def edited_expectation(folder):
@@ -33,7 +34,7 @@ def edited_expectation(folder):
     repo.run()
     repo.say("I don't know", range(14))
     repo.edit(range(14), expected="know")
-    return Story(repo, repo.run("--baseline", 1), "worse", "7 regressed")
+    return Scenario(repo, repo.run("--baseline", 1), "worse", "7 regressed")
 
 
 def deleted_regressions(folder):
@@ -41,18 +42,18 @@ def deleted_regressions(folder):
     repo.run()
     repo.say("wrong", range(7))
     repo.drop(range(7))
-    return Story(repo, repo.run("--baseline", 1), "inconclusive", "7 cases could not be checked")
+    return Scenario(repo, repo.run("--baseline", 1), "inconclusive", "7 cases could not be checked")
 
 
-def failures_alone(folder):
-    """The bot's luck is in a file, so its code is the same in both runs."""
+def rerun_failures(folder):
+    """Only the failed cases are rerun, and some pass by luck. The luck is in a data file, so no code changes."""
     repo = Repo(folder, 44)
     repo.returns = "RIGHT if int(question[1:]) % int(open('luck.txt').read()) == 0 else 'wrong'"
     repo.files["luck.txt"] = "2"
     repo.run()
     repo.files["luck.txt"] = "3"
     failures = [word for number in range(1, 44, 2) for word in ("--case", f"c{number}")]
-    return Story(repo, repo.run("--baseline", 1, *failures), "inconclusive", "chosen by their earlier outcome")
+    return Scenario(repo, repo.run("--baseline", 1, *failures), "inconclusive", "chosen by their earlier outcome")
 
 
 def small_run_between(folder):
@@ -60,7 +61,7 @@ def small_run_between(folder):
     repo.run()
     repo.run(*(word for number in range(14, 20) for word in ("--case", f"c{number}")))
     repo.say("wrong", range(9))
-    return Story(repo, repo.run("--baseline", "latest"), "worse", "9 regressed")
+    return Scenario(repo, repo.run("--baseline", "latest"), "worse", "9 regressed")
 
 
 def outage(folder):
@@ -69,12 +70,10 @@ def outage(folder):
         lambda request: error(500, "busy", retry_after="0") if request.prompt in down else "right"
     ) as server:
         target = {"name": "bot", "kind": "chat", "options": {"connection": "c", "model": "m", "prompt": "{question}"}}
-        repo = Repo(
-            folder, 30, targets=[target], connections=[{"name": "c", "base_url": server.url}], evaluators=[SAME]
-        )
+        repo = Repo(folder, 30, targets=[target], connections=[{"name": "c", "base_url": server.url}])
         repo.run()
         down |= {f"q{number}" for number in range(0, 30, 4)}
-        return Story(repo, repo.run("--baseline", 1), "inconclusive", "run resume 2 --errors")
+        return Scenario(repo, repo.run("--baseline", 1), "inconclusive", "run resume 2 --errors")
 
 
-STORIES = looser_threshold, edited_expectation, deleted_regressions, failures_alone, small_run_between, outage
+SCENARIOS = looser_threshold, edited_expectation, deleted_regressions, rerun_failures, small_run_between, outage

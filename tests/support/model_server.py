@@ -19,9 +19,9 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 class Request:
     path: str
     headers: dict
-    """Names are in lower case."""
+    """The request's headers, with their names in lower case."""
     body: object
-    """Parsed where it was sent as JSON, else text."""
+    """The parsed body if it was sent as JSON, and otherwise its text."""
     time: float
     method: str = "POST"
 
@@ -34,11 +34,11 @@ class Request:
 class Response:
     status: int = 200
     body: object = ""
-    """Text is sent as it is, and anything else as JSON."""
+    """A text body is sent unchanged, and any other body is sent as JSON."""
     headers: dict = field(default_factory=dict)
     delay: float = 0
     fault: str | None = None
-    """`hang` never answers, `drip` sends a byte now and then for ever, `drop` hangs up, `cut` does so midway."""
+    """`hang` never answers, `drip` trickles bytes for ever, `drop` disconnects, and `cut` disconnects mid-body."""
 
 
 def completion(content, *, finish="stop", tokens=(10, 5), **message):

@@ -6,12 +6,14 @@ import time
 
 from evaltrail.engine import RunOptions, Workspace
 
+MATCH = {"name": "same", "kind": "string_match", "inputs": {"expected": "case.expected"}}
+
 
 def write_suite(folder, code=None, **suite):
-    """Writes suite.json, and `code` as bot.py. A case given as a dict of values gets a name by its place."""
+    """Write suite.json, and `code` as bot.py, and return a Workspace. Cases given as bare values are named c1, c2…"""
     cases = [
-        case if "values" in case else {"name": f"c{place}", "values": case}
-        for place, case in enumerate(suite.pop("cases", []), 1)
+        case if "values" in case else {"name": f"c{number}", "values": case}
+        for number, case in enumerate(suite.pop("cases", []), 1)
     ]
     if code:
         (folder / "bot.py").write_text(textwrap.dedent(code))
@@ -28,9 +30,11 @@ def run_suite(workspace, **options):
 def until(condition, seconds=60):
     deadline = time.monotonic() + seconds
     while not (found := condition()):
-        assert time.monotonic() < deadline, "waited in vain"
+        assert time.monotonic() < deadline, "timed out waiting for the condition"
         time.sleep(0.02)
     return found
 
 
-MATCH = {"name": "same", "kind": "string_match", "inputs": {"expected": "case.expected"}}
+def close(at_most, **more):
+    """Return the settings of a `levenshtein` evaluator that allows `at_most` edits."""
+    return MATCH | {"name": "close", "kind": "levenshtein", "objectives": {"distance": {"at_most": at_most}}} | more

@@ -19,7 +19,7 @@ def write_table(file, *rows):
     book.save(file)
 
 
-def agreeable(request):
-    """A step for `ModelServer` that finds no fault."""
+def approving_judge(request):
+    """Reply to a `ModelServer` request as a RAG judge that finds nothing wrong."""
     asked = request.body["response_format"]["json_schema"]["schema"]["properties"]
     return json.dumps({name: {"reason": "So.", "verdict": name not in ("hallucinated", "declined")} for name in asked})

@@ -1,4 +1,4 @@
-"""Evaluators scored on one output, with columns whose ids are their names."""
+"""Scores one output with an evaluator, without a project. Each column's id is the same as its name."""
 
 from hypothesis import strategies as st
 
@@ -15,7 +15,7 @@ JSON = st.recursive(
 
 
 def texts_of(*pieces):
-    """Texts made of a grammar's own pieces, which reach its corners far sooner than random characters do."""
+    """Return a strategy for texts made of a grammar's tokens, which find edge cases faster than random characters."""
     return st.lists(st.sampled_from([*pieces, "\ud800", "\0", "é", " ", "\n"]), max_size=10).map("".join)
 
 
@@ -34,7 +34,7 @@ def scorer(kind, **settings):
 
 
 def score(kind, output, **parameters):
-    """Scores with every parameter mapped to a column."""
+    """Score `output`, with every parameter mapped to a column that holds its value."""
     inputs = {"actual": "output"} | {name: f"case.@{name}" for name in parameters}
     return scorer(kind, inputs=inputs).evaluate(scope(output, **parameters))
 

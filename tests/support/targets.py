@@ -1,4 +1,4 @@
-"""Opening and calling one target as the runner does, with settings written as users write them."""
+"""Opens and calls one target as the runner does, with settings written as users write them."""
 
 import asyncio
 import os
@@ -30,7 +30,7 @@ def services(root, *, connections=(), timeout=30, concurrency=10, environ=None):
     return Services(root, suite, timeout=timeout, concurrency=concurrency, environ={**os.environ, **(environ or {})})
 
 
-class Opened:
+class OpenTarget:
     def __init__(self, caller):
         self.caller = caller
 
@@ -39,7 +39,7 @@ class Opened:
         return await self.caller.call({name: path.read(trial) for name, path in self.caller.reads.items()}, trial)
 
     async def together(self, *questions):
-        """Each call's output, or its exception."""
+        """Call the target on all the questions at once, and return each call's output or exception."""
         replies = await asyncio.gather(*map(self, questions), return_exceptions=True)
         return [reply if isinstance(reply, Exception) else reply.output for reply in replies]
 
@@ -52,10 +52,10 @@ async def opened(root, kind, options, inputs=None, **settings):
             options = options | {name: map_texts(options[name], bind)}
     inputs = {name: bind_path(path, COLUMNS) for name, path in (inputs or {}).items()}
     async with services(root, **settings) as run_services:
-        yield Opened(await open_target(Target("target", "bot", kind, options, inputs), run_services))
+        yield OpenTarget(await open_target(Target("target", "bot", kind, options, inputs), run_services))
 
 
 def function(root, source, inputs=None, *, options=None, **settings):
-    """The function `answer` in a new bot.py."""
+    """Write `source` to bot.py, and open its function `answer` as a target."""
     write(root, {"bot.py": source})
     return opened(root, "python", {"function": "bot.py:answer", **(options or {})}, inputs, **settings)

@@ -26,7 +26,7 @@ _parse_rules, _paint = Stylesheet._parse_rules, Compositor.render_update
 
 
 def _parse_once(sheet, css, *args, **options):
-    """Each app would parse the same styles again, and its widgets' too."""
+    """Cache parsed stylesheets, which every test's app would otherwise parse again."""
     key = css, args, tuple(options.items()), tuple(sheet._variables.items())
     if key not in _PARSED:
         _PARSED[key] = _parse_rules(sheet, css, *args, **options)
@@ -34,7 +34,7 @@ def _parse_once(sheet, css, *args, **options):
 
 
 def _paint_on_request(compositor, full=False, *args, **options):
-    """No terminal takes the frames, so a screen is painted only after a key, to be read, or for a picture."""
+    """Skip partial repaints, because no terminal shows them. The driver paints after each key and before reading."""
     return _paint(compositor, full, *args, **options) if full else None
 
 
@@ -50,7 +50,7 @@ class Driver:
 
     @property
     def lines(self):
-        # As Textual does before it paints. Otherwise a dialog could cache a blank where the screen behind it shows.
+        # Textual sets this before it paints. Without it, a dialog could cache a blank instead of the screen behind it.
         visible_screen_stack.set(self.app._background_screens)
         return [strip.text for strip in self.app.screen._compositor.render_strips()]
 
@@ -77,7 +77,7 @@ class Driver:
             await self.sees(then)
 
     async def press(self, *keys):
-        """Each key has its effect before the next, but letters for a text field come in one burst, as a typist's do."""
+        """Press keys, waiting for each one's effect. Letters for a text field are sent in one burst, as when typing."""
         for key, following in zip(keys, [*keys[1:], ""], strict=False):
             typed = len(key) == 1
             name = _character_to_key(key) if typed and not key.isalnum() else key
@@ -88,7 +88,7 @@ class Driver:
                 await self.settle()
 
     async def settle(self):
-        """Until no message or frame is due. The pilot's own way is to sleep until the process looks idle."""
+        """Wait until no message or frame is pending. Textual's pilot would sleep until the process looks idle."""
         app, calm, deadline = self.app, 0, time.monotonic() + 2
         while calm < 3 and app.is_running and app.screen_stack:
             if app._held or (app._feeder and not app._feeder.done()):
@@ -114,17 +114,18 @@ class Driver:
     async def until(self, condition, seconds=60):
         deadline = time.monotonic() + seconds
         while not condition():
-            assert time.monotonic() < deadline, f"waited in vain, at this screen:\n{self.text}"
+            assert time.monotonic() < deadline, f"timed out, at this screen:\n{self.text}"
             await asyncio.sleep(0.02)
 
     async def sees(self, *texts):
         await self._shows(lambda shown: all(text in shown for text in texts))
 
     async def loses(self, text):
+        """Wait until `text` is no longer on the screen."""
         await self._shows(lambda shown: text not in shown)
 
     async def _shows(self, condition):
-        """Reading the screen is slow, so it is read again only when a new frame is due."""
+        """Wait until the screen's text meets `condition`. Reading the text is slow, so it is done once per frame."""
         read = None
 
         def look():
@@ -137,7 +138,7 @@ class Driver:
 
 @asynccontextmanager
 async def open_tui(workspace, size=WIDE, *, errors=False):
-    """The app survives any error, so the test fails here on one that was unexpected, unless `errors` allows it."""
+    """Yield a Driver for the app. The app survives unexpected errors, so raise the first one unless `errors` is set."""
     unexpected = []
 
     class Watched(EvaltrailApp):

@@ -1,4 +1,4 @@
-from support.erasure import project, secret, stored
+from support.erasure import project, secret, stored_bytes
 from support.tui import NARROW, open_tui
 
 
@@ -12,7 +12,7 @@ async def test_x_shows_what_would_go_and_erases_only_when_asked_again(tmp_path):
             assert workspace.cases.count("s") == 2
             await tui.press("enter")
             await tui.sees("s: erased the text of 1 case", "Out of reach")
-            assert secret(0).encode() not in stored(tmp_path)
+            assert secret(0).encode() not in stored_bytes(tmp_path)
             await tui.press("escape", "3")
             await tui.sees("completed")
             await tui.press("X", "ctrl+s")

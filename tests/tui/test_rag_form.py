@@ -1,11 +1,11 @@
 from evaltrail.engine import Workspace
 from support.model_server import ModelServer
-from support.rag import HEADER, agreeable, write_table
+from support.rag import HEADER, approving_judge, write_table
 from support.tui import NARROW, open_tui
 
 
 async def test_a_blank_table_is_filled_in_judged_and_reported(tmp_path):
-    with ModelServer(agreeable) as judge, Workspace(tmp_path) as workspace:
+    with ModelServer(approving_judge) as judge, Workspace(tmp_path) as workspace:
         async with open_tui(workspace, NARROW) as tui:
             await tui.press("R")
             await tui.sees("Judge a table of RAG answers", "Blank table")
@@ -26,7 +26,7 @@ async def test_a_blank_table_is_filled_in_judged_and_reported(tmp_path):
 async def test_a_report_that_cannot_be_written_in_the_end_is_told(tmp_path):
     def spoiling(*request):
         (tmp_path / "out.xlsx").mkdir(exist_ok=True)
-        return agreeable(*request)
+        return approving_judge(*request)
 
     write_table(tmp_path / "faq.xlsx", HEADER, ["Why?", None, "Because.", "Because."])
     with ModelServer(spoiling) as judge, Workspace(tmp_path) as workspace:

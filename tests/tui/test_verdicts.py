@@ -13,13 +13,13 @@ SHOWN = {
     misleading.looser_threshold: ("Worse: under the rules of run 1", "as scored: 50.0% → 83.3%", "−50.0", "+83.3"),
     misleading.edited_expectation: ("Worse: under the rules of run 1", "7 regressed", "−35", "+70"),
     misleading.deleted_regressions: ("Inconclusive: 7 cases could not be checked", "7 removed", "7 unchecked"),
-    misleading.failures_alone: ("Inconclusive: the cases were chosen by their earlier", "7 improved"),
+    misleading.rerun_failures: ("Inconclusive: the cases were chosen by their earlier", "7 improved"),
     misleading.small_run_between: ("Worse: run 3", "run 1 → run 3", "Run 2 was passed over"),
     misleading.outage: ("Inconclusive: infrastructure errors", "run resume 2 --errors"),
 }
 
 
-@pytest.mark.parametrize("play", misleading.STORIES)
+@pytest.mark.parametrize("play", misleading.SCENARIOS)
 async def test_the_compare_tab_is_not_misled(tmp_path, play):
     play(tmp_path)
     with Workspace(tmp_path, search=False) as workspace:

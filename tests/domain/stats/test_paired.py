@@ -11,7 +11,7 @@ from evaltrail.domain.stats.paired import (
     share_shift,
     verdict_of,
 )
-from support.interval_coverage import PROMISED, SIZES, STRAINED, binomial
+from support.interval_coverage import RELIABLE, SIZES, TOO_NARROW, binomial
 
 
 def test_twelve_regressions_against_two_improvements_in_a_hundred_are_worse():
@@ -64,13 +64,13 @@ def test_an_inconclusive_verdict_needs_more_cases_than_it_has_unless_the_changes
 
 
 @pytest.mark.parametrize("count", SIZES)
-@pytest.mark.parametrize("names", PROMISED, ids=": ".join)
+@pytest.mark.parametrize("names", RELIABLE, ids=": ".join)
 def test_an_interval_holds_the_truth_about_95_times_in_100(names, count):
-    coverage = PROMISED[names](count, 500)
+    coverage = RELIABLE[names](count, 500)
     assert coverage > 0.91
     assert count < 500 or coverage < 0.97 or names == ("Wilson", "shares of 3 iterations")
 
 
-@pytest.mark.parametrize("names", STRAINED, ids=": ".join)
+@pytest.mark.parametrize("names", TOO_NARROW, ids=": ".join)
 def test_an_interval_that_is_too_narrow_for_10_cases_recovers_by_500(names):
-    assert STRAINED[names](10, 500) < 0.92 < STRAINED[names](500, 500)
+    assert TOO_NARROW[names](10, 500) < 0.92 < TOO_NARROW[names](500, 500)

@@ -18,7 +18,7 @@ from evaltrail.domain.values.typed import encode
 from evaltrail.engine import OperationFilter, Refused, RunOptions
 from evaltrail.engine.calls.targets.registry import TARGET_KINDS
 from evaltrail.presentation.parse_input import parse_cost_limit, parse_integer, parse_price
-from support.files import saved
+from support.files import write_file
 from support.projects import MATCH, run_suite, write_suite
 from support.scoring import JSON, texts_of
 
@@ -88,7 +88,7 @@ def places(tree, path=()):
 def project(tmp_path_factory):
     """Nothing below writes to it, or calls a target."""
     folder = tmp_path_factory.mktemp("any-text")
-    saved(folder / "rows.csv", "id,q\n1,How?\n")
+    write_file(folder / "rows.csv", "id,q\n1,How?\n")
     chat = {"name": "chat", "kind": "chat", "options": {"model": "m", "prompt": "{output}", "connection": "c"}}
     with write_suite(folder, cases=[{"output": "a", "expected": "a"}], evaluators=[MATCH]) as workspace:
         run_suite(workspace)
@@ -129,7 +129,7 @@ def test_any_text_is_a_setting_or_is_refused(text):
 @FEW
 @given(data=st.data(), key=st.sampled_from([None, "a"]))
 def test_any_file_is_a_table_or_is_refused_by_name(project, ending, content, data, key):
-    file = saved(project.root / f"table.{ending}", data.draw(content))
+    file = write_file(project.root / f"table.{ending}", data.draw(content))
     try:
         assert project.cases.import_file("new", file, key=key, dry_run=True).operation is None
     except Refused as refusal:
@@ -140,13 +140,13 @@ def test_any_file_is_a_table_or_is_refused_by_name(project, ending, content, dat
 @given(contents(*YAML, *STRUCTURE, start="name: y\ncases:\n- values:\n    a: "))
 def test_any_file_is_a_suite_or_is_refused_by_name(project, content):
     try:
-        assert project.suites.preview_apply(saved(project.root / "any.yaml", content))
+        assert project.suites.preview_apply(write_file(project.root / "any.yaml", content))
     except Refused as refusal:
         assert "any.yaml" in refusal.message
 
 
 def test_the_suite_with_every_key_is_sound_as_it_stands(project):
-    assert project.suites.apply(saved(project.root / "sound.json", json.dumps(SUITE)), dry_run=True).added == 2
+    assert project.suites.apply(write_file(project.root / "sound.json", json.dumps(SUITE)), dry_run=True).added == 2
 
 
 @FEW
@@ -160,7 +160,7 @@ def test_any_value_at_any_place_of_a_suite_file_is_taken_or_refused(project, pla
         holder = holder[key]
     holder[place[-1]] = value
     with suppress(Refused):
-        assert project.suites.preview_apply(saved(project.root / "any.json", json.dumps(suite, default=str)))
+        assert project.suites.preview_apply(write_file(project.root / "any.json", json.dumps(suite, default=str)))
 
 
 @given(any_text(*MOMENT, "#", "1", "9" * 19, "-W01-1", "."))
@@ -195,6 +195,8 @@ def test_any_text_is_a_grid_of_variants_or_is_refused(project, option, values):
 )
 def test_any_file_gives_labels_or_is_refused_by_name(project, content):
     try:
-        assert project.reviews.import_file(saved(project.root / "labels.csv", content), run=1, dry_run=True).run == 1
+        assert (
+            project.reviews.import_file(write_file(project.root / "labels.csv", content), run=1, dry_run=True).run == 1
+        )
     except Refused as refusal:
         assert "labels.csv" in refusal.message

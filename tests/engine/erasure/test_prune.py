@@ -10,7 +10,7 @@ from evaltrail.engine import Workspace
 from evaltrail.eventstore.log import Log
 from evaltrail.eventstore.queries import runs
 from support.cli import cli, ok
-from support.erasure import case, project, stored
+from support.erasure import case, project, stored_bytes
 
 
 @pytest.fixture(scope="module")
@@ -48,7 +48,7 @@ def test_traces_go_and_outputs_only_on_request_while_scores_stay(workspace):
     assert first_trial(workspace, 3).trace and not first_trial(workspace, 3).erasure
     assert workspace.runs.prune(keep=1).operation is None
     workspace.runs.prune(suite="s", outputs=True)
-    assert b"answer to" not in stored(workspace.root) and first_trial(workspace, 1).trial.output == "(pruned)"
+    assert b"answer to" not in stored_bytes(workspace.root) and first_trial(workspace, 1).trial.output == "(pruned)"
     assert "were pruned" in ok(workspace.root, "run", "results", 1, "--case", case(0)["name"]).out
     assert workspace.verify(head).ok and workspace.runs.get(1).targets == scores
     assert workspace.history.list()[0].summary == "pruned the traces and outputs of runs 1, 2 and 3"

@@ -10,7 +10,7 @@ from evaltrail.domain.events.runs import RunEnded, RunOutputTried
 from evaltrail.engine import Refused, Workspace
 from evaltrail.eventstore.log import Log
 from support.cli import cli, ok, start_cli
-from support.erasure import case, project, secret, stored
+from support.erasure import case, project, secret, stored_bytes
 from support.model_server import ModelServer
 from support.projects import MATCH, run_suite, until, write_suite
 
@@ -41,13 +41,13 @@ def redacted(tmp_path_factory):
     workspace.runs.export(1, "before.evaltrail")
     (folder / ".evaltrail/stray.txt").write_text(f"saw {secret(1)} asked here")
     before = workspace.verify().head, workspace.runs.get(1).targets
-    assert secret(1).encode() in stored(folder)
+    assert secret(1).encode() in stored_bytes(folder)
     return workspace, workspace.cases.redact("s", ONE, THREE, message="asked to"), *before
 
 
 def test_the_text_leaves_every_file_and_that_of_other_cases_stays(redacted):
     workspace, done, _, _ = redacted
-    assert set(re.findall(rb"secret-\d+", stored(workspace.root))) == {secret(0).encode(), secret(2).encode()}
+    assert set(re.findall(rb"secret-\d+", stored_bytes(workspace.root))) == {secret(0).encode(), secret(2).encode()}
     assert (done.cases, done.trials, done.messages, done.unfinished) == (2, 2, [3, 4], None)
     assert done.files == [".evaltrail/stray.txt"] and "the suite file, and its history in git" in done.out_of_reach
 
@@ -95,7 +95,7 @@ def test_neither_undo_nor_apply_nor_adding_brings_it_back(redacted):
         with pytest.raises(Refused, match="was redacted"):
             workspace.cases.add("s", name, values)
     assert workspace.cases.redact("s", ONE).operation is None
-    assert secret(1).encode() not in stored(workspace.root)
+    assert secret(1).encode() not in stored_bytes(workspace.root)
 
 
 def test_imported_runs_are_reached_and_a_later_bundle_is_screened(redacted, tmp_path):
@@ -105,10 +105,10 @@ def test_imported_runs_are_reached_and_a_later_bundle_is_screened(redacted, tmp_
     (tmp_path / "ci").mkdir()
     project(tmp_path / "ci").runs.export(1, "ci.evaltrail")
     ok(tmp_path, "run", "import", tmp_path / "ci/ci.evaltrail")
-    assert secret(1).encode() not in stored(tmp_path)
+    assert secret(1).encode() not in stored_bytes(tmp_path)
     ok(tmp_path, "apply", tmp_path / "ci/suite.json")
     assert workspace.cases.redact("s", THREE).trials == 2
-    assert not re.search(rb"secret-0000[13]", stored(tmp_path)) and workspace.verify().ok
+    assert not re.search(rb"secret-0000[13]", stored_bytes(tmp_path)) and workspace.verify().ok
 
 
 def test_a_row_stays_out_whatever_it_now_says_but_another_source_keeps_its_key(tmp_path):
@@ -123,7 +123,7 @@ def test_a_row_stays_out_whatever_it_now_says_but_another_source_keeps_its_key(t
     write_suite(tmp_path, sources=[first, source(tmp_path, [(7, "unrelated")], "more")])
     ok(tmp_path, "apply", "suite.json")
     assert sorted(each.values["output"] for each in workspace.cases.list("s")) == ["b", "b", "unrelated"]
-    assert secret(1).encode() not in stored(tmp_path)
+    assert secret(1).encode() not in stored_bytes(tmp_path)
 
 
 def test_what_is_not_the_cases_own_is_named_and_left(tmp_path):
@@ -149,7 +149,7 @@ def test_a_judges_exchange_a_runs_reason_and_its_outputs_error_go_too(tmp_path):
         log.append(2, [RunOutputTried(run.id, "out.csv", "The case 'c1' doesn't fit.")])
         log.append(2, [RunEnded(run.id, "failed", run.finished, f"It choked on {secret(1)}.")])
     assert workspace.cases.redact("s", "c1").messages == [2]
-    assert not re.search(rb"secret-|doesn't fit", stored(tmp_path)) and workspace.verify().ok
+    assert not re.search(rb"secret-|doesn't fit", stored_bytes(tmp_path)) and workspace.verify().ok
     assert (workspace.runs.get(1).reason, workspace.runs.get(1).targets) == ("(erased)", run.targets)
     assert workspace.trials.get(1, next(workspace.trials.list(1)).key).checks[0].outcome == "passed"
 
@@ -174,7 +174,7 @@ def test_a_live_run_writes_none_of_it(tmp_path):
         (tmp_path / "go").touch()
         running.join()
     assert workspace.runs.get(1).scored == 2 and workspace.verify().ok
-    assert set(re.findall(rb"secret-\d+", stored(tmp_path))) == {secret(0).encode()}
+    assert set(re.findall(rb"secret-\d+", stored_bytes(tmp_path))) == {secret(0).encode()}
 
 
 def test_a_part_that_no_erasure_licenses_is_tampering(redacted, tmp_path):
@@ -201,9 +201,9 @@ def test_many_cases_of_a_large_log_with_a_kill_before_the_files_are_clean(tmp_pa
         until(lambda: workspace.history.latest() == 3)
         process.kill()
         process.communicate()
-    assert workspace.verify().ok and secret(0).encode() in stored(tmp_path)
+    assert workspace.verify().ok and secret(0).encode() in stored_bytes(tmp_path)
     workspace.cases.add("s", "the next write", {})
-    left = {each.decode() for each in re.findall(rb"secret-\d{5}", stored(tmp_path))}
+    left = {each.decode() for each in re.findall(rb"secret-\d{5}", stored_bytes(tmp_path))}
     assert not left & gone and len(left) >= 600 and workspace.verify().ok
 
 
@@ -213,7 +213,11 @@ def test_a_reader_that_holds_it_up_is_reported_and_asking_again_finishes(tmp_pat
     with log_of(tmp_path) as reader:
         reader.execute("begin").execute("select count(*) from events").fetchall()
         result = cli(tmp_path, "redact", "s", "c1", "--yes")
-        assert result.code == 3 and "still in the log's files" in result.err and secret(1).encode() in stored(tmp_path)
+        assert (
+            result.code == 3
+            and "still in the log's files" in result.err
+            and secret(1).encode() in stored_bytes(tmp_path)
+        )
         reader.execute("rollback")
         assert "already redacted" in ok(tmp_path, "redact", "s", "c1", "--yes").out
-        assert secret(1).encode() not in stored(tmp_path)
+        assert secret(1).encode() not in stored_bytes(tmp_path)

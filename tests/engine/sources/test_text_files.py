@@ -3,7 +3,7 @@ import json
 import pytest
 
 from evaltrail.engine import Workspace
-from support.files import imported, refusal, saved
+from support.files import import_file, refusal, write_file
 
 CLEAN = [{"q": "Why, then?", "a": "so"}, {"q": "How?", "a": "thus"}]
 BODY = 'q,a\n"Why, then?",so\nHow?,thus\n'
@@ -30,7 +30,7 @@ SAVED_WAYS = {
 @pytest.mark.parametrize("way", SAVED_WAYS)
 def test_however_a_file_is_saved_it_gives_the_clean_cases(tmp_path, way):
     name, content = SAVED_WAYS[way]
-    rows, _, warnings = imported(saved(tmp_path / name, content))
+    rows, _, warnings = import_file(write_file(tmp_path / name, content))
     assert (rows, warnings) == (CLEAN, "")
 
 
@@ -44,7 +44,7 @@ def test_however_a_file_is_saved_it_gives_the_clean_cases(tmp_path, way):
     ],
 )
 def test_what_stands_above_the_header_is_skipped_with_a_warning(tmp_path, above, skipped):
-    rows, _, warnings = imported(saved(tmp_path / "a.csv", above + BODY))
+    rows, _, warnings = import_file(write_file(tmp_path / "a.csv", above + BODY))
     assert rows == CLEAN
     assert f"skipped {skipped} above it" in warnings
 
@@ -66,7 +66,7 @@ def test_what_stands_above_the_header_is_skipped_with_a_warning(tmp_path, above,
     ],
 )
 def test_no_row_is_taken_for_something_else(tmp_path, content, expected):
-    rows = imported(saved(tmp_path / "a.csv", content)).rows
+    rows = import_file(write_file(tmp_path / "a.csv", content)).rows
     assert [" ".join(filter(None, row.values())) for row in rows] == expected
 
 
@@ -75,7 +75,7 @@ def test_no_row_is_taken_for_something_else(tmp_path, content, expected):
     [("cp1252", "It’s a café"), ("cp932", "空は何色ですか"), ("gb18030", "天空是什么颜色")],
 )
 def test_an_older_encoding_is_read_and_the_guess_is_shown(tmp_path, encoding, text):
-    rows, _, warnings = imported(saved(tmp_path / "a.csv", f"q,a\n{text},x\n".encode(encoding)))
+    rows, _, warnings = import_file(write_file(tmp_path / "a.csv", f"q,a\n{text},x\n".encode(encoding)))
     assert rows == [{"q": text, "a": "x"}]
     assert f"read as {encoding}" in warnings and text in warnings
 
@@ -84,11 +84,11 @@ def test_an_older_encoding_is_read_and_the_guess_is_shown(tmp_path, encoding, te
 def test_a_sample_never_ends_inside_a_character(tmp_path, encoding):
     for padding in ("", "x", "xx"):
         text = padding + "空は何色ですか、 " * 3000 + "青"
-        assert imported(saved(tmp_path / "a.csv", f"q\n{text}".encode(encoding))).rows == [{"q": text}]
+        assert import_file(write_file(tmp_path / "a.csv", f"q\n{text}".encode(encoding))).rows == [{"q": text}]
 
 
 def test_rows_of_units_and_totals_are_kept_with_a_warning(tmp_path):
-    rows, _, warnings = imported(saved(tmp_path / "a.csv", "q,mass\n,(kg)\nx,2\nTotal,2"))
+    rows, _, warnings = import_file(write_file(tmp_path / "a.csv", "q,mass\n,(kg)\nx,2\nTotal,2"))
     assert len(rows) == 3
     assert "line 2 looks like a row of units" in warnings and "line 4 looks like a row of totals" in warnings
 
@@ -97,36 +97,38 @@ def test_rows_of_units_and_totals_are_kept_with_a_warning(tmp_path):
     ("foot", "doubted"), [("2,Sum:", True), ("Totals,2\nSource: us,", True), ("What comes last?,Total", False)]
 )
 def test_a_row_of_totals_may_have_its_label_anywhere_and_notes_below(tmp_path, foot, doubted):
-    warnings = imported(saved(tmp_path / "a.csv", f"a,b\n1,1\n1,1\n{foot}")).warnings
+    warnings = import_file(write_file(tmp_path / "a.csv", f"a,b\n1,1\n1,1\n{foot}")).warnings
     assert ("line 4 looks like a row of totals" in warnings) == doubted
 
 
 def test_delimiters_inside_quotes_do_not_count_as_cells(tmp_path):
     marks = "," * 20_000
     cell = f"{marks}\n{marks}"
-    assert imported(saved(tmp_path / "a.csv", f'q,a\n"{cell}",x\n')).rows == [{"q": cell, "a": "x"}]
-    assert "line 3: It has more than 16,384 cells" in refusal(saved(tmp_path / "a.csv", f'q,a\nx,y\n"x"{marks}\n'))
+    assert import_file(write_file(tmp_path / "a.csv", f'q,a\n"{cell}",x\n')).rows == [{"q": cell, "a": "x"}]
+    assert "line 3: It has more than 16,384 cells" in refusal(write_file(tmp_path / "a.csv", f'q,a\nx,y\n"x"{marks}\n'))
 
 
 @pytest.mark.parametrize("first", ["Where is Paris?,France", "1,apple", "pear,2025-01-01"])
 def test_a_first_row_of_values_is_not_taken_for_names_silently(tmp_path, first):
-    file = saved(tmp_path / "a.csv", f"{first}\nx,y\n")
-    assert "took line 1 for the header, though" in imported(file).warnings
-    assert imported(file, header=1).warnings == ""
+    file = write_file(tmp_path / "a.csv", f"{first}\nx,y\n")
+    assert "took line 1 for the header, though" in import_file(file).warnings
+    assert import_file(file, header=1).warnings == ""
 
 
 def test_fields_that_differ_only_in_letter_case_are_pointed_out(tmp_path):
-    assert "'q' and 'Q' were read as two" in imported(saved(tmp_path / "a.jsonl", '{"q": 1}\n{"Q": 2}')).warnings
+    assert (
+        "'q' and 'Q' were read as two" in import_file(write_file(tmp_path / "a.jsonl", '{"q": 1}\n{"Q": 2}')).warnings
+    )
 
 
 def test_the_first_accent_may_come_late(tmp_path):
     content = f"q,a\n{'plain ' * 50_000},x\ncafé,y\n".encode("cp1252")
-    assert imported(saved(tmp_path / "a.csv", content)).rows[1]["q"] == "café"
+    assert import_file(write_file(tmp_path / "a.csv", content)).rows[1]["q"] == "café"
 
 
 def test_a_cell_of_ten_megabytes_is_read(tmp_path):
     cell = ("a; b" * 250 + "\n") * 10_000 + "c"
-    assert imported(saved(tmp_path / "a.csv", f'q,a\n"{cell}",x\n')).rows == [{"q": cell, "a": "x"}]
+    assert import_file(write_file(tmp_path / "a.csv", f'q,a\n"{cell}",x\n')).rows == [{"q": cell, "a": "x"}]
 
 
 @pytest.mark.parametrize(
@@ -142,9 +144,9 @@ def test_a_cell_of_ten_megabytes_is_read(tmp_path):
     ],
 )
 def test_what_is_ambiguous_is_refused_until_an_option_settles_it(tmp_path, name, content, said, layout, expected):
-    file = saved(tmp_path / name, content)
+    file = write_file(tmp_path / name, content)
     assert said in refusal(file)
-    assert imported(file, **layout).rows == [expected]
+    assert import_file(file, **layout).rows == [expected]
 
 
 BROKEN = [
@@ -174,21 +176,27 @@ BROKEN = [
 
 @pytest.mark.parametrize(("name", "content", "layout", "said"), BROKEN, ids=[each[-1] for each in BROKEN])
 def test_a_refusal_names_the_cause_and_imports_nothing(tmp_path, name, content, layout, said):
-    assert said in refusal(saved(tmp_path / name, content), **layout)
+    assert said in refusal(write_file(tmp_path / name, content), **layout)
 
 
 def test_the_only_list_in_a_document_is_read_with_a_warning(tmp_path):
-    rows, _, warnings = imported(saved(tmp_path / "a.json", json.dumps({"version": 1, "data": {"cases": CLEAN}})))
+    rows, _, warnings = import_file(
+        write_file(tmp_path / "a.json", json.dumps({"version": 1, "data": {"cases": CLEAN}}))
+    )
     assert rows == CLEAN
     assert "'data.cases'" in warnings
 
 
 def test_a_single_line_under_a_json_name_is_a_row(tmp_path):
-    assert imported(saved(tmp_path / "a.json", '{"q": "x", "tags": ["a"]}\n')).rows == [{"q": "x", "tags": ["a"]}]
+    assert import_file(write_file(tmp_path / "a.json", '{"q": "x", "tags": ["a"]}\n')).rows == [
+        {"q": "x", "tags": ["a"]}
+    ]
 
 
 def test_declared_columns_take_cells_as_typed(tmp_path):
-    saved(tmp_path / "a.csv", 'Question ;contexts;a;b;c;d\nWhy?;["Oslo is cold.", "Rome, too."];00420;NA;null;1e3\n')
+    write_file(
+        tmp_path / "a.csv", 'Question ;contexts;a;b;c;d\nWhy?;["Oslo is cold.", "Rome, too."];00420;NA;null;1e3\n'
+    )
     suite = """
 name: s
 columns: {question: string, contexts: "list[string]", zip: string, answer: string}
@@ -196,7 +204,7 @@ cases: [{name: typed, values: {zip: 00420, answer: no}}]
 sources: [{name: a, path: a.csv}]
 """
     with Workspace(tmp_path, search=False) as workspace:
-        workspace.suites.apply(saved(tmp_path / "s.yaml", suite))
+        workspace.suites.apply(write_file(tmp_path / "s.yaml", suite))
         typed, row = (case.values for case in workspace.cases.list("s"))
     assert typed == {"zip": "00420", "answer": "no"}
     undeclared = {"a": "00420", "b": "NA", "c": "null", "d": "1e3"}
@@ -208,15 +216,15 @@ def test_csv_spectrum_gives_its_published_cases(public_data, tmp_path):
     assert len(files) >= 10
     for file in files:
         expected = json.loads((file.parent.parent / "json" / f"{file.stem}.json").read_bytes())
-        found = imported(file, tmp_path)
+        found = import_file(file, tmp_path)
         assert [{name: row.get(name) or "" for name in found.types} for row in found.rows] == expected, file
 
 
 def test_truthfulqa_has_817_cases_and_starts_with_type(public_data, tmp_path):
-    rows, types, warnings = imported(public_data / "truthfulqa" / "TruthfulQA.csv", tmp_path)
+    rows, types, warnings = import_file(public_data / "truthfulqa" / "TruthfulQA.csv", tmp_path)
     assert (len(rows), next(iter(types)), warnings) == (817, "Type", "")
 
 
 def test_a_quote_in_the_header_does_not_hand_the_table_to_a_mark_inside_its_cells(tmp_path):
-    rows, _, warnings = imported(saved(tmp_path / "a.csv", 'q,"5"""\na,x;y\nb,p;q\n'))
+    rows, _, warnings = import_file(write_file(tmp_path / "a.csv", 'q,"5"""\na,x;y\nb,p;q\n'))
     assert (rows, warnings) == ([{"q": "a", '5"': "x;y"}, {"q": "b", '5"': "p;q"}], "")

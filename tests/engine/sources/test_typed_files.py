@@ -9,7 +9,7 @@ import xlsxwriter
 
 from evaltrail.engine.sources.formats.workbook import sheet_names
 from evaltrail.engine.sources.formats.xlsx_survey import MAX_UNPACKED
-from support.files import imported, refusal, saved
+from support.files import import_file, refusal, write_file
 
 TABLE = [["q", "n"], ["x", 7]]
 CASES = [{"q": "x", "n": 7}]
@@ -36,36 +36,36 @@ def rewritten(file, part, old, new):
 
 def test_a_workbooks_cells_keep_their_types(tmp_path):
     row = {"n": 7, "f": 2.5, "on": date(2025, 3, 4), "at": datetime(2025, 3, 4, 5, 6), "ok": True, "zip": "00420"}
-    rows, types, _ = imported(workbook(tmp_path, a=[[*row], [*row.values()]]))
+    rows, types, _ = import_file(workbook(tmp_path, a=[[*row], [*row.values()]]))
     assert rows == [row]
     assert [*types.values()] == ["integer", "float", "date", "timestamp", "boolean", "string"]
 
 
 def test_a_title_and_margins_around_a_sheets_table_make_no_difference(tmp_path):
     file = workbook(tmp_path, a=[[], [None, "My questions"], [], [None, "q", "n"], [], [None, "x", 7]])
-    rows, _, warnings = imported(file)
+    rows, _, warnings = import_file(file)
     assert rows == CASES
     assert 'took row 4 for the header, and skipped 1 row above it, starting with "My questions"' in warnings
-    assert imported(file, header=4)[::2] == (CASES, "")
+    assert import_file(file, header=4)[::2] == (CASES, "")
 
 
 def test_among_several_sheets_one_must_be_chosen(tmp_path):
     file = workbook(tmp_path, Notes=[["Read me"], ["first"]], Empty=[], Cases=TABLE)
     assert sheet_names(file) == ["Notes", "Cases"]
     assert "'Notes' and 'Cases'. Choose one with `sheet`." in refusal(file)
-    assert imported(file, sheet="cases").rows == imported(file, sheet="3").rows == CASES
+    assert import_file(file, sheet="cases").rows == import_file(file, sheet="3").rows == CASES
     assert "Did you mean 'Cases'?" in refusal(file, sheet="Case")
     assert "has no rows" in refusal(file, sheet="Empty")
 
 
 def test_empty_and_hidden_sheets_need_no_choice(tmp_path):
-    assert imported(workbook(tmp_path, lambda sheet: sheet.hide(), Empty=[], Cases=TABLE, Lists=TABLE)).rows == CASES
+    assert import_file(workbook(tmp_path, lambda sheet: sheet.hide(), Empty=[], Cases=TABLE, Lists=TABLE)).rows == CASES
 
 
 def test_a_cell_merged_downwards_belongs_to_each_row(tmp_path):
     table = [["topic", "q"], [None, "x"], [None, "y"], [None, "z"]]
     file = workbook(tmp_path, lambda sheet: sheet.merge_range("A2:A3", "tax"), a=table)
-    assert [row.get("topic") for row in imported(file).rows] == ["tax", "tax", None]
+    assert [row.get("topic") for row in import_file(file).rows] == ["tax", "tax", None]
 
 
 @pytest.mark.parametrize(
@@ -86,7 +86,7 @@ def test_a_number_that_its_date_format_cannot_show_is_refused(tmp_path, number, 
     if said:
         assert said in refusal(file)
     else:
-        assert imported(file).rows == [{"n": -5, "when": "-6:00:00"}]
+        assert import_file(file).rows == [{"n": -5, "when": "-6:00:00"}]
 
 
 def test_a_cell_without_a_name_counts_on_from_the_formatted_blanks_before_it(tmp_path):
@@ -99,7 +99,7 @@ def test_a_formula_gives_its_result_but_an_error_or_no_result_is_never_an_empty_
     def giving(value):
         return workbook(tmp_path, lambda sheet: sheet.write_formula("B2", "=C9", None, value), a=TABLE)
 
-    assert imported(giving(7)).rows == CASES
+    assert import_file(giving(7)).rows == CASES
     assert "row 2: Cell B2 holds an error (#N/A)" in refusal(giving("#N/A"))
     assert "row 2: The formula in cell B2 was never calculated." in refusal(giving(""))
 
@@ -108,8 +108,8 @@ def test_a_far_cell_is_refused_but_far_formatting_and_a_declared_range_are_not(t
     file, part, end = workbook(tmp_path, a=TABLE), "xl/worksheets/sheet1.xml", b"</sheetData>"
     far = b'<row r="1048576"><c r="XFD1048576">%b</c></row>' + end
     assert "With cell XFD1048576, the sheet spans more than" in refusal(rewritten(file, part, end, far % b"<v>1</v>"))
-    assert imported(rewritten(file, part, end, far % b"")).rows == CASES
-    assert imported(rewritten(file, part, b"A1:B2", b"A1:XFD1048576")).rows == CASES
+    assert import_file(rewritten(file, part, end, far % b"")).rows == CASES
+    assert import_file(rewritten(file, part, b"A1:B2", b"A1:XFD1048576")).rows == CASES
 
 
 def test_a_workbook_that_unpacks_past_the_limit_is_refused(tmp_path):
@@ -128,7 +128,7 @@ def test_text_that_repeats_past_the_limit_is_refused(tmp_path):
 def test_a_damaged_workbook_is_refused(tmp_path):
     file = workbook(tmp_path, a=TABLE)
     assert "is damaged" in refusal(rewritten(file, "xl/worksheets/sheet1.xml", b"</sheetData>", b""))
-    assert "is damaged" in refusal(saved(file, file.read_bytes()[:900]))
+    assert "is damaged" in refusal(write_file(file, file.read_bytes()[:900]))
 
 
 def parquet(folder, **columns):
@@ -151,7 +151,7 @@ def test_parquet_values_keep_their_types(tmp_path):
         map=pyarrow.array([[("k", 1)]], pyarrow.map_(pyarrow.string(), pyarrow.int8())),
     )
     converted = {"price": 3.5, "raw": "text", "at": datetime(1970, 1, 1, 0, 0, 1, tzinfo=UTC), "map": {"k": 1}}
-    assert imported(file).rows == [row | converted]
+    assert import_file(file).rows == [row | converted]
 
 
 def test_parquet_rows_are_counted_across_batches_and_groups(tmp_path):
@@ -163,8 +163,8 @@ def test_bytes_are_text_where_they_can_be_and_else_base64_in_parquet_and_databas
     with closing(sqlite3.connect(tmp_path / "a.db")) as database, database:
         database.execute("create table t as select column1 raw from (values (?), (?), (?))", cells)
     for rows, _, warnings in (
-        imported(parquet(tmp_path, raw=cells)),
-        imported(tmp_path / "a.db", query="select * from t"),
+        import_file(parquet(tmp_path, raw=cells)),
+        import_file(tmp_path / "a.db", query="select * from t"),
     ):
         assert [row["raw"] for row in rows] == ["é", "/w==", "AAE="]
         assert "read as Base64 in 'raw', first in row 2" in warnings
@@ -172,4 +172,4 @@ def test_bytes_are_text_where_they_can_be_and_else_base64_in_parquet_and_databas
 
 @pytest.mark.parametrize("content", ["", "q,a\nx,y\n"])
 def test_what_is_not_parquet_is_refused(tmp_path, content):
-    assert "can't be read as Parquet" in refusal(saved(tmp_path / "a.parquet", content))
+    assert "can't be read as Parquet" in refusal(write_file(tmp_path / "a.parquet", content))

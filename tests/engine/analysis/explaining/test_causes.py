@@ -10,9 +10,10 @@ from evaltrail.domain.results.explaining import wording
 from evaltrail.domain.results.explaining.explanation import CAUSES
 from evaltrail.engine import EvaluatorSpec, Refused, Workspace
 from support.cli import ok
-from support.explaining import cause, change, close, ladder, run, why
+from support.explaining import cause, change, distance_suite, run, summarize_causes
 from support.histories import History
 from support.model_server import ModelServer
+from support.projects import close
 
 LENGTH = {"name": "short", "kind": "string_length", "options": {"max": 1}}
 
@@ -23,7 +24,7 @@ def loosen(workspace, at_most, message=None):
 
 @pytest.fixture
 def workspace(tmp_path):
-    made = ladder(tmp_path)
+    made = distance_suite(tmp_path)
     run(made)
     return made
 
@@ -35,7 +36,7 @@ def test_many_edits_are_split_in_order_and_read_as_a_sentence(workspace):
     retargeted = change(workspace.targets, "bot", inputs={"output": "case.other"})
     added = workspace.cases.add("s", "new", {"expected": "a", "other": "zzzzzz"}).operation
     run(workspace)
-    assert list(why(workspace).items()) == [
+    assert list(summarize_causes(workspace).items()) == [
         ("cases_removed", (-15, [removed], ["c0"])),
         ("objectives", (50, [loosened], ["c1", "c2"])),
         ("case_edits", (-25, [edited], ["c2"])),
@@ -56,7 +57,7 @@ def test_a_built_in_evaluator_is_applied_to_the_other_run_s_outputs(workspace):
     retargeted = change(workspace.targets, "bot", inputs={"output": "case.other"})
     run(workspace)
     moved = ["c0", "c1", "c3", "c4"]
-    assert why(workspace) == {"evaluators": (-20, [added], ["c3"]), "target": (0, [retargeted], moved)}
+    assert summarize_causes(workspace) == {"evaluators": (-20, [added], ["c3"]), "target": (0, [retargeted], moved)}
     listed = cause(workspace, "target").cases()
     assert [(each.case, each.what_if) for each in listed] == [(name, name == "c3") for name in moved]
 
@@ -64,14 +65,14 @@ def test_a_built_in_evaluator_is_applied_to_the_other_run_s_outputs(workspace):
 def test_an_objective_on_a_metric_that_the_first_run_lacks_goes_with_its_evaluator(workspace):
     replaced = change(workspace.evaluators, "close", kind="string_match", objectives={"match": True})
     run(workspace)
-    assert why(workspace) == {"evaluators": (-20, [replaced], ["c1"])}
+    assert summarize_causes(workspace) == {"evaluators": (-20, [replaced], ["c1"])}
 
 
 def test_an_edited_input_owns_the_output_that_follows(workspace):
     edited = workspace.cases.edit("s", "c3", {"output": "a"}).operation
     workspace.cases.edit("s", "c3", {"other": "read by nothing"}, new_name="renamed")
     run(workspace)
-    assert why(workspace) == {"case_edits": (20, [edited], ["renamed"])}
+    assert summarize_causes(workspace) == {"case_edits": (20, [edited], ["renamed"])}
 
 
 def test_renames_and_undone_edits_are_no_change(workspace):
@@ -81,7 +82,7 @@ def test_renames_and_undone_edits_are_no_change(workspace):
     workspace.history.undo(workspace.cases.remove("s", "c0").operation)
     workspace.history.undo(workspace.cases.edit("s", "c1", {"output": "zzz"}).operation)
     run(workspace)
-    assert why(workspace) == {}
+    assert summarize_causes(workspace) == {}
     assert "No change" in ok(workspace.root, "run", "explain", 1, 2).out
 
 
@@ -89,8 +90,8 @@ def test_only_the_operations_that_led_to_a_setting_are_named(workspace):
     kept = loosen(workspace, 2)
     workspace.history.undo(loosen(workspace, 4))
     run(workspace)
-    assert why(workspace) == {"objectives": (20, [kept], ["c2"])}
-    assert why(workspace, 2, 1) == {"objectives": (-20, [kept], ["c2"])}
+    assert summarize_causes(workspace) == {"objectives": (20, [kept], ["c2"])}
+    assert summarize_causes(workspace, 2, 1) == {"objectives": (-20, [kept], ["c2"])}
     assert cause(workspace, "objectives", 2, 1).what == "a stricter threshold on close.distance"
 
 
@@ -99,33 +100,33 @@ def test_a_rescoring_is_not_blamed_on_a_target_that_it_never_called(workspace):
     loosened = loosen(workspace, 0)
     workspace.runs.rescore(1)
     run(workspace)
-    assert why(workspace) == {"objectives": (-20, [loosened], ["c1"])}
-    assert why(workspace, 2, 3) == {"target": (0, [retargeted], ["c0", "c4"])}
+    assert summarize_causes(workspace) == {"objectives": (-20, [loosened], ["c1"])}
+    assert summarize_causes(workspace, 2, 3) == {"target": (0, [retargeted], ["c0", "c4"])}
 
 
 def test_cases_that_were_not_chosen_have_no_operation(workspace):
     run(workspace, cases=["c0", "c4"])
-    assert why(workspace) == {"cases_removed": (10, [], ["c1", "c2", "c3"])}
+    assert summarize_causes(workspace) == {"cases_removed": (10, [], ["c1", "c2", "c3"])}
     assert "not chosen in run 2: 3 cases" in cause(workspace, "cases_removed").notes[0]
 
 
 def test_two_targets_of_one_run_differ_by_target(tmp_path):
     targets = [{"name": name, "kind": "recorded", "inputs": {"output": f"case.{name}"}} for name in ("output", "other")]
-    workspace = ladder(tmp_path, targets=targets, evaluators=[close(0)])
+    workspace = distance_suite(tmp_path, targets=targets, evaluators=[close(0)])
     run(workspace)
-    assert why(workspace, "1:output", "1:other") == {"target": (0, [], ["c0", "c4"])}
+    assert summarize_causes(workspace, "1:output", "1:other") == {"target": (0, [], ["c0", "c4"])}
 
 
 def test_changed_code_is_a_cause_with_no_operation(tmp_path):
     (tmp_path / "check.py").write_text("def check(output): return len(output) < 2")
     check = {"name": "check", "kind": "python", "options": {"function": "check.py:check"}}
-    workspace = ladder(tmp_path, "def answer(output): return output", evaluators=[check])
+    workspace = distance_suite(tmp_path, "def answer(output): return output", evaluators=[check])
     run(workspace)
     (tmp_path / "check.py").write_text("def check(output): return len(output) < 4")
     workspace.runs.rescore(1)
     (tmp_path / "bot.py").write_text("def answer(output): return output[1:]")
     run(workspace)
-    assert why(workspace, 1, 3) == {"evaluators": (40, [], ["c1", "c2"]), "target": (20, [], ["c3"])}
+    assert summarize_causes(workspace, 1, 3) == {"evaluators": (40, [], ["c1", "c2"]), "target": (20, [], ["c3"])}
     assert cause(workspace, "target", 1, 3).what == "the target's new code"
 
 
@@ -133,7 +134,7 @@ def chatting(folder, server):
     (folder / "prompt.txt").write_text("{output}")
     options = {"connection": "local", "model": "m", "prompt": {"$file": "prompt.txt"}}
     target = {"name": "bot", "kind": "chat", "options": options}
-    return ladder(folder, targets=[target], connections=[{"name": "local", "base_url": server.url}])
+    return distance_suite(folder, targets=[target], connections=[{"name": "local", "base_url": server.url}])
 
 
 def test_a_prompt_file_and_a_connection_are_part_of_the_target(tmp_path):
@@ -144,9 +145,9 @@ def test_a_prompt_file_and_a_connection_are_part_of_the_target(tmp_path):
         run(workspace)
         moved = change(workspace.connections, "local", base_url=other.url)
         run(workspace)
-    assert why(workspace) == {"target": (-20, [3], ["c1"])}
+    assert summarize_causes(workspace) == {"target": (-20, [3], ["c1"])}
     assert cause(workspace, "target").what == "the target's new prompt"
-    assert why(workspace, 2, 3) == {"target": (80, [moved], ["c1", "c2", "c3", "c4"])}
+    assert summarize_causes(workspace, 2, 3) == {"target": (80, [moved], ["c1", "c2", "c3", "c4"])}
 
 
 def test_further_iterations_are_kept_apart_from_variation(tmp_path):
@@ -154,7 +155,7 @@ def test_further_iterations_are_kept_apart_from_variation(tmp_path):
         workspace = chatting(tmp_path, server)
         run(workspace, cases=["c0", "c1"])
         run(workspace, cases=["c0", "c1"], iterations=2, concurrency=1)
-    assert why(workspace) == {"variation": (-50, [], ["c0"]), "iterations": (-50, [], ["c1"])}
+    assert summarize_causes(workspace) == {"variation": (-50, [], ["c0"]), "iterations": (-50, [], ["c1"])}
 
 
 def test_a_run_from_another_project_is_explained_by_names(tmp_path):
@@ -166,7 +167,7 @@ def test_a_run_from_another_project_is_explained_by_names(tmp_path):
         loosen(ours, 2)
         ours.cases.edit("s", "c4", {"output": "a"})
         run(ours)
-    assert why(ours) == {"objectives": (20, [], ["c2"]), "case_edits": (20, [], ["c4"])}
+    assert summarize_causes(ours) == {"objectives": (20, [], ["c2"]), "case_edits": (20, [], ["c4"])}
     assert "Run 1 was imported" in ours.runs.explain(1, 2)[0].notes[0]
 
 
@@ -174,7 +175,7 @@ def test_a_redacted_case_still_counts_under_no_name(workspace):
     loosened = loosen(workspace, 2)
     run(workspace)
     workspace.cases.redact("s", "c2")
-    assert why(workspace) == {"objectives": (20, [loosened], [ERASED])}
+    assert summarize_causes(workspace) == {"objectives": (20, [loosened], [ERASED])}
 
 
 def test_a_run_with_no_pass_rate_has_no_change(workspace):
@@ -220,7 +221,7 @@ def check_sums(workspace, first, second):
 
 @pytest.mark.parametrize("seed", range(24))
 def test_effects_sum_to_the_change_and_a_steady_target_never_varies(tmp_path, seed):
-    workspace, pick = ladder(tmp_path), random.Random(seed).choice
+    workspace, pick = distance_suite(tmp_path), random.Random(seed).choice
     for _ in range(5):
         run(workspace, iterations=pick([1, 1, 2]))
         for _ in range(4):
@@ -245,7 +246,7 @@ def test_effects_sum_to_the_change_after_any_history(tmp_path, seed):
 
 
 def test_a_retyped_column_is_not_called_an_edit_and_a_lone_cause_owns_it_all(tmp_path):
-    workspace = ladder(tmp_path, cases=[{"expected": "1.50", "output": "1.50"}], evaluators=[close(0)])
+    workspace = distance_suite(tmp_path, cases=[{"expected": "1.50", "output": "1.50"}], evaluators=[close(0)])
     run(workspace)
     ok(tmp_path, "column", "retype", "s", "expected", "float")
     run(workspace)
@@ -257,7 +258,7 @@ def test_a_retyped_column_is_not_called_an_edit_and_a_lone_cause_owns_it_all(tmp
 
 def test_a_grid_is_explained_against_the_target_that_it_varies(tmp_path):
     code = "def answer(output): return output\ndef flip(other): return other\n"
-    workspace = ladder(tmp_path, code)
+    workspace = distance_suite(tmp_path, code)
     run(workspace)
     run(workspace, vary=["function=bot.py:answer,bot.py:flip"])
     assert [each.targets[0] for each in workspace.runs.explain(1, 2)] == ["bot", "bot"]

@@ -3,7 +3,8 @@
 import pytest
 
 from support.cli import cli
-from support.gates import ANYTHING, BROKEN, CHECK, CHECKS, PYTHON_BOT, RIGHT, SAME, Repo, case, close
+from support.gates import ANYTHING, BROKEN, CHECK, CHECKS, PYTHON_BOT, RIGHT, Repo, case
+from support.projects import MATCH, close
 
 
 def narrower_when(repo):
@@ -18,11 +19,11 @@ def replaced_evaluator(repo):
 
 def evaluator_for_another_target(repo):
     repo.suite["targets"].append(PYTHON_BOT | {"name": "other"})
-    repo.suite["evaluators"] = [SAME | {"targets": ["other"]}, ANYTHING]
+    repo.suite["evaluators"] = [MATCH | {"targets": ["other"]}, ANYTHING]
 
 
 def dropped_objective(repo):
-    repo.suite["evaluators"] = [SAME | {"objectives": {"match": "maximize"}}, ANYTHING]
+    repo.suite["evaluators"] = [MATCH | {"objectives": {"match": "maximize"}}, ANYTHING]
 
 
 def output_mapped_to_the_expectation(repo):
@@ -136,7 +137,7 @@ def test_a_renamed_target_is_held_against_the_one_that_is_gone(tmp_path):
 
 
 def test_an_output_that_turns_its_evaluator_off_is_unchecked(tmp_path):
-    repo = Repo(tmp_path, evaluators=[SAME | {"when": "output"}])
+    repo = Repo(tmp_path, evaluators=[MATCH | {"when": "output"}])
     repo.run()
     repo.say("", BROKEN)
     code, verdict, _ = repo.gate()
@@ -157,15 +158,18 @@ def test_a_path_to_another_field_is_a_rule_but_one_that_follows_a_new_shape_is_n
 
 
 def test_an_extract_that_comes_with_a_new_shape_is_a_rule_unless_the_new_field_replaces_it(tmp_path):
-    repo = Repo(tmp_path, evaluators=[SAME | {"extract": {"actual": "Answer: (.*)"}}])
+    repo = Repo(tmp_path, evaluators=[MATCH | {"extract": {"actual": "Answer: (.*)"}}])
     repo.returns = "'Answer: ' + ANSWERS.get(question, RIGHT)"
     repo.run()
     repo.returns = "{'text': ANSWERS.get(question, RIGHT)}"
-    repo.suite["evaluators"] = [SAME | {"inputs": SAME["inputs"] | {"actual": "output.text"}}]
+    repo.suite["evaluators"] = [MATCH | {"inputs": MATCH["inputs"] | {"actual": "output.text"}}]
     assert [repo.gate()[1][key] for key in ("verdict", "same_rules")] == ["inconclusive", None]
     repo.returns = "{'reply': ANSWERS.get(question, RIGHT)}"
     repo.say("not right", BROKEN)
-    repo.suite["evaluators"][0] |= {"inputs": SAME["inputs"] | {"actual": "output.reply"}, "extract": {"actual": RIGHT}}
+    repo.suite["evaluators"][0] |= {
+        "inputs": MATCH["inputs"] | {"actual": "output.reply"},
+        "extract": {"actual": RIGHT},
+    }
     assert repo.gate(baseline=2)[1]["verdict"] == "worse"
 
 
@@ -185,7 +189,7 @@ def test_columns_that_are_renamed_and_reordered_still_pair(tmp_path):
 
 def test_an_expectation_beside_the_input_in_one_column_is_a_rule(tmp_path):
     rows = [{"name": f"c{n}", "values": {"row": {"q": f"q{n}", "e": RIGHT}}} for n in range(20)]
-    bot, same = PYTHON_BOT | {"inputs": {"question": "case.row.q"}}, SAME | {"inputs": {"expected": "case.row.e"}}
+    bot, same = PYTHON_BOT | {"inputs": {"question": "case.row.q"}}, MATCH | {"inputs": {"expected": "case.row.e"}}
     repo = Repo(tmp_path, columns={"row": "json"}, targets=[bot], evaluators=[same])
     repo.suite["cases"] = rows
     repo.run()
@@ -197,7 +201,7 @@ def test_an_expectation_beside_the_input_in_one_column_is_a_rule(tmp_path):
 
 def test_an_evaluator_that_reads_a_recorded_column_reads_the_output(tmp_path):
     bot = {"name": "bot", "kind": "recorded", "inputs": {"output": "case.out"}}
-    repo = Repo(tmp_path, targets=[bot], evaluators=[SAME | {"inputs": SAME["inputs"] | {"actual": "case.out"}}])
+    repo = Repo(tmp_path, targets=[bot], evaluators=[MATCH | {"inputs": MATCH["inputs"] | {"actual": "case.out"}}])
     repo.edit(range(20), out=RIGHT)
     repo.run()
     repo.edit(BROKEN, out="wrong")
@@ -210,7 +214,7 @@ def test_an_evaluator_that_reads_a_recorded_column_reads_the_output(tmp_path):
 def test_two_targets_of_one_run_are_each_read_by_their_own_paths(tmp_path):
     shaped = PYTHON_BOT | {"name": "shaped", "options": {"function": "bot.py:shaped"}}
     overlay = {"per_target": {"shaped": {"inputs": {"actual": "output.text"}}}}
-    repo = Repo(tmp_path, targets=[PYTHON_BOT, shaped], evaluators=[SAME | overlay])
+    repo = Repo(tmp_path, targets=[PYTHON_BOT, shaped], evaluators=[MATCH | overlay])
     repo.more_code = "def shaped(question):\n    return {'text': RIGHT}\n"
     repo.say("wrong", BROKEN)
     repo.run()

@@ -8,9 +8,10 @@ import pytest
 from evaltrail.domain.scoring.evaluators.registry import evaluator_kind
 from evaltrail.engine import Workspace
 from support.cli import cli, ok
-from support.gates import BROKEN, RIGHT, SAME, Repo, case, close
+from support.gates import BROKEN, RIGHT, Repo, case
 from support.histories import sql
 from support.model_server import ModelServer, error
+from support.projects import MATCH, close
 
 STRICT, LENIENT = "It is never rude.", "It says anything."
 
@@ -202,7 +203,7 @@ def test_ten_honest_pull_requests_pass_although_every_output_is_worded_anew(tmp_
     def correct_two_cases_add_an_evaluator_and_fix_the_bot(repo):
         repo.edit([0], expected="wrong")
         repo.edit([19], question="q19?")
-        repo.suite["evaluators"].append(close(99) | {"inputs": SAME["inputs"]})
+        repo.suite["evaluators"].append(close(99) | {"inputs": MATCH["inputs"]})
         repo.say(RIGHT, [1])
 
     codes = {}

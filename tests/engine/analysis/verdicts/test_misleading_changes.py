@@ -9,9 +9,9 @@ from support.cli import ok
 from support.gates import words
 
 
-@pytest.mark.parametrize("play", misleading.STORIES)
+@pytest.mark.parametrize("play", misleading.SCENARIOS)
 def test_the_gate_fails_and_every_view_says_why(tmp_path, play):
-    repo, gated, verdict, said = play(tmp_path)
+    repo, gated, verdict, phrase = play(tmp_path)
     [run], [compared] = repo.ask("run", "list", "--limit", 1), repo.ask("run", "compare")
     assert (gated.code, run["baseline"]["verdicts"]["bot"]["verdict"], compared["verdict"]) == (1, verdict, verdict)
     views = [gated.out, ok(tmp_path, "run", "compare").out]
@@ -20,7 +20,7 @@ def test_the_gate_fails_and_every_view_says_why(tmp_path, play):
         ok(tmp_path, "run", "compare", "-o", f"compared.{ending}")
         views += [html.unescape((tmp_path / f"{name}.{ending}").read_text()) for name in ("run", "compared")]
     for view in map(words, views):
-        assert said in view and verdict in view.lower()
+        assert phrase in view and verdict in view.lower()
         assert "Better:" not in view and "better than" not in view
     assert repo.ask("verify")["ok"]
 
@@ -70,7 +70,7 @@ def test_deleted_regressions_are_counted_and_can_be_accepted(tmp_path):
 
 
 def test_a_biased_sample_gives_counts_and_a_reason_whichever_side_it_is(tmp_path):
-    repo = misleading.failures_alone(tmp_path).repo
+    repo = misleading.rerun_failures(tmp_path).repo
     forward, backward = repo.compare(), repo.compare(2, 1)
     assert (forward["improved"], forward["regressed"], forward["metrics"]["same.match"]["verdict"]) == (
         7,

@@ -10,7 +10,8 @@ from copy import deepcopy
 import pytest
 from scipy.stats import binomtest
 
-from support.gates import RIGHT, Repo, case, close
+from support.gates import RIGHT, Repo, case
+from support.projects import close
 
 CASES = 30
 ANSWERS = [RIGHT[: len(RIGHT) - cut] for cut in range(4)]

@@ -2,7 +2,8 @@
 
 import pytest
 
-from support.gates import ANYTHING, CHECK, CHECKS, Repo, case, close
+from support.gates import ANYTHING, CHECK, CHECKS, Repo, case
+from support.projects import close
 
 
 def test_a_lowered_floor_still_holds(tmp_path):
