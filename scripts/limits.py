@@ -19,6 +19,7 @@ class Limit(NamedTuple):
 
 
 _FORMATS = "engine.sources.formats"
+_GIT = "engine.editing.authorship"
 _ERROR = "the trial is an error"
 _MB = 10**6
 
@@ -106,6 +107,27 @@ LIMITS = {
         Limit("A workbook's cell", "engine.export.reports.sheet_cells:MAX_TEXT", "characters", "cut"),
         Limit("A sheet's rows, with the header", "engine.export.reports.sheet_cells:MAX_ROWS", "rows", "another sheet"),
         Limit("A sheet's columns", "engine.export.reports.sheet_cells:MAX_COLUMNS", "columns"),
+        Limit("The width of a sheet's column", "engine.export.reports.sheet_cells:MAX_WIDTH", "characters", "wrapped"),
+    ],
+    "History": [
+        Limit(
+            "The search back through a file's git history",
+            f"{_GIT}.file_history:MAX_COMMITS",
+            "commits",
+            "not credited",
+        ),
+        Limit(
+            "A file's changed cases, when finding their commits",
+            f"{_GIT}.files_read:MAX_CASES",
+            "cases",
+            "candidates are listed",
+        ),
+        Limit(
+            "The search for conflicts with an undo",
+            "engine.history.undo.obstacles:MAX_OBSTACLES",
+            "conflicts",
+            "not reported",
+        ),
     ],
     "Bundles": [
         Limit("A bundle", "eventstore.bundle_file:MAX_EVENTS", "events"),
