@@ -22,12 +22,12 @@ class ModelUse:
         return next((each.prices.get(self.model) for each in suite.connections if each.name == self.connection), None)
 
     @property
-    def unpriced(self) -> str:
+    def no_price_reason(self) -> str:
         where = f"on the connection {self.connection!r}" if self.connection else "without a connection"
         return f"the model {self.model!r} has no price {where}"
 
 
-def use_of(kind: str, options: Mapping[str, Json], *, by_target: bool) -> ModelUse | None:
+def model_use(kind: str, options: Mapping[str, Json], *, by_target: bool) -> ModelUse | None:
     """Return the model that a target or evaluator calls, or None if its kind calls none."""
     calls_model = stored_target_kind(kind).calls_model if by_target else stored_evaluator_kind(kind).paid
     if not calls_model or "model" not in options:
@@ -39,18 +39,18 @@ def use_of(kind: str, options: Mapping[str, Json], *, by_target: bool) -> ModelU
 
 def target_uses(suite: Suite, target: Target) -> list[ModelUse]:
     """Return the models that a target and its evaluators call."""
-    uses = [use_of(target.kind, target.options, by_target=True)]
+    uses = [model_use(target.kind, target.options, by_target=True)]
     for evaluator in suite.evaluators:
         if evaluator.scores(target.id):
             options = evaluator.options | evaluator.per_target.get(target.id, {}).get("options", {})
-            uses.append(use_of(evaluator.kind, options, by_target=False))
+            uses.append(model_use(evaluator.kind, options, by_target=False))
     return [use for use in uses if use]
 
 
 def model_uses(suite: Suite) -> list[ModelUse]:
     """Return the models that a suite calls on named connections, with those of targets first."""
-    uses = [use_of(target.kind, target.options, by_target=True) for target in suite.targets]
+    uses = [model_use(target.kind, target.options, by_target=True) for target in suite.targets]
     for evaluator in suite.evaluators:
         for overlay in [{}, *evaluator.per_target.values()]:
-            uses.append(use_of(evaluator.kind, evaluator.options | overlay.get("options", {}), by_target=False))
+            uses.append(model_use(evaluator.kind, evaluator.options | overlay.get("options", {}), by_target=False))
     return [use for use in uses if use and use.connection]

@@ -31,9 +31,9 @@ def option_warnings(kind: type[Kind], name: str, value: Json, columns: Sequence[
 def connection_warnings(suite: Suite, part: Part) -> Iterator[str]:
     """Warn if a part names none of the suite's connections, which would send the cases to another service."""
     if suite.connections and isinstance(part, Target | Evaluator):
-        from evaltrail.engine.calls.model_uses import use_of
+        from evaltrail.engine.calls.model_uses import model_use
 
-        if (use := use_of(part.kind, part.options, by_target=isinstance(part, Target))) and not use.connection:
+        if (use := model_use(part.kind, part.options, by_target=isinstance(part, Target))) and not use.connection:
             yield (
                 f"{part.name!r} names no connection, so it calls OpenAI, or OPENAI_BASE_URL. "
                 f"To use {suite.connections[0].name!r}, give it as the option `connection`."

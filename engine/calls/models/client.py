@@ -14,9 +14,8 @@ from evaltrail.domain.errors import Refused
 from evaltrail.domain.scoring.requests import CallFailed, Chat, Embed
 from evaltrail.domain.text.jsontext import Json, dumps
 from evaltrail.engine.calls.models.attachments import attach_files, has_files, without_data
-from evaltrail.engine.calls.models.diagnosis import is_bad_key
-from evaltrail.engine.calls.models.endpoint import DEFAULT_LABEL, Endpoint
-from evaltrail.engine.calls.models.formats import json_formats, rejects_format
+from evaltrail.engine.calls.models.diagnosis import is_bad_key, rejects_format
+from evaltrail.engine.calls.models.endpoint import Endpoint
 from evaltrail.engine.calls.models.replies import Message, UnusableReply, parse_body, read_message, read_usage
 from evaltrail.engine.calls.models.retry import (
     CONNECT_SECONDS,
@@ -39,9 +38,7 @@ class _EndpointClient(RetryingClient):
     def __init__(self, endpoint: Endpoint, timeout: float, *, can_abort: bool) -> None:
         throttle = Throttle(endpoint.connection.requests_per_minute, endpoint.connection.tokens_per_minute)
         super().__init__(endpoint.label, throttle, timeout, can_abort=can_abort)
-        self._key_name = endpoint.key_name
-        default = endpoint.label == DEFAULT_LABEL
-        self._how_to_send = "set OPENAI_API_KEY" if default else "name its variable in `api_key_env`"
+        self._endpoint = endpoint
 
     def rejects_key(self, response: Response) -> bool:
         return is_bad_key(response.status, response.body)
@@ -51,8 +48,9 @@ class _EndpointClient(RetryingClient):
 
     def hint(self, response: Response) -> str:
         if self.rejects_key(response):
-            name = self._key_name
-            return f"Check the key in {name}." if name else f"No key was sent: {self._how_to_send}."
+            name = self._endpoint.key_name
+            fix = "name its variable in `api_key_env`" if self._endpoint.connection.name else "set OPENAI_API_KEY"
+            return f"Check the key in {name}." if name else f"No key was sent: {fix}."
         return "Check the base URL and the model's name." if response.status in _WRONG_URL_STATUSES else ""
 
 
@@ -94,7 +92,7 @@ class ModelClient:
         self._timeout = timeout
         self._scrub = scrub
         self._rejected_formats: dict[str, int] = {}
-        """For each model, how many of the `json_formats` the server has rejected."""
+        """For each model, how many of the JSON formats in `ask` the server has rejected."""
         self._sdk = _Sdk(endpoint)
 
     async def close(self) -> None:
@@ -107,7 +105,9 @@ class ModelClient:
     async def ask(self, chat: Chat) -> tuple[str, CallResult]:
         """Ask a judge's question, in the strictest JSON format that the server accepts. Raises CallFailed."""
         request = _without_nulls(chat.params) | {"model": chat.model, "messages": chat.messages}
-        choices = json_formats(chat.schema)
+        strict = {"type": "json_schema", "json_schema": {"name": "reply", "strict": True, "schema": chat.schema}}
+        # Strictest first. With the last choice, only the prompt asks for JSON.
+        choices: list[Json] = [{"response_format": strict}, {"response_format": {"type": "json_object"}}, {}]
         calls: list[Json] = []
         choice = 0
         while True:

@@ -1,9 +1,9 @@
-"""Diagnoses a connection from one response. Services use statuses differently, so their wording counts too."""
+"""Tells what a server's error response means. Services use statuses differently, so their wording counts too."""
 
 import re
 from typing import Literal, TypeAlias
 
-from evaltrail.domain.text.jsontext import Json
+from evaltrail.domain.text.jsontext import Json, dumps
 from evaltrail.engine.calls.models.replies import error_text
 
 Problem: TypeAlias = Literal["unreachable", "unavailable", "not_an_api", "key", "model", "quota", "rejected"]
@@ -15,6 +15,10 @@ _QUOTA = re.compile(r"insufficient_quota|billing|credit balance")
 _RATE = re.compile(r"rate_limit_exceeded|perminute")
 _NO_MODEL = re.compile(r"not[ _]?found|not exist|unknown|invalid model|not a valid model|no such|have access")
 _CUT_OFF = "output limit was reached"
+_FORMAT_STATUSES = (400, 415, 422, 500, 501)
+_ABOUT_FORMAT = re.compile(r"response.?format|json.?(schema|object|mode)|structured.?output|grammar", re.IGNORECASE)
+# A complaint about length may list the schema among what takes up the room.
+_ABOUT_LENGTH = re.compile(r"context.(length|window|size)|too long", re.IGNORECASE)
 
 # These abort a run, so they match only a service's codes and first words: its message may go on to quote a prompt.
 _OUT_OF_QUOTA_CODES = ("insufficient_quota", "billing_hard_limit_reached", "billing_not_active")
@@ -39,6 +43,14 @@ def is_bad_key(status: int, body: Json) -> bool:
 def is_too_large(body: Json) -> bool:
     """True for OpenAI's 429 about a single request that needs more tokens than a whole minute allows."""
     return "request too large" in error_text(body)[:30].lower()
+
+
+def rejects_format(attempt: dict[str, Json]) -> bool:
+    """True if a traced attempt failed because the server doesn't support the request's `response_format`."""
+    if attempt.get("status") not in _FORMAT_STATUSES:
+        return False
+    text = dumps(attempt["response"])
+    return bool(_ABOUT_FORMAT.search(text)) and not _ABOUT_LENGTH.search(text)
 
 
 def _has_code(body: Json, codes: tuple[str, ...]) -> bool:

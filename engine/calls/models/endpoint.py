@@ -12,7 +12,6 @@ DEFAULT_KEY = "OPENAI_API_KEY"
 VARIABLE = re.compile(r"\{\s*env\.(\w+)\s*\}")
 
 _CALL_PATH = re.compile(r"/(chat/completions|embeddings)$")
-DEFAULT_LABEL = "The default connection"
 _OPENAI_URL = "https://api.openai.com/v1"
 _OPENAI_HEADERS = {"OpenAI-Organization": "OPENAI_ORG_ID", "OpenAI-Project": "OPENAI_PROJECT_ID"}
 
@@ -35,7 +34,7 @@ class MissingVariable(Refused):
 def find_endpoint(suite: Suite, name: str | None, environ: Mapping[str, str]) -> Endpoint:
     with within(field="options.connection"):
         if name is None:
-            return _resolve(Connection("", ""), DEFAULT_LABEL, environ)
+            return _resolve(Connection("", ""), "The default connection", environ)
         return _resolve(named(suite.connections, name, "connection"), f"Connection {name!r}", environ)
 
 

@@ -26,17 +26,13 @@ def target_kind(name: str) -> type[TargetKind]:
     return TARGET_KINDS[name]
 
 
-def check_target(target: Target) -> None:
-    """Raise Refused if a target's settings can't work. No file, variable or server is looked at."""
-    _validate(target)
-
-
 async def open_target(target: Target, services: Services) -> Caller:
     """Prepare a target for a run, without calling it. Raises Refused if it can't work."""
-    return await _validate(target).open(target, services)
+    return await check_target(target).open(target, services)
 
 
-def _validate(target: Target) -> TargetKind:
+def check_target(target: Target) -> TargetKind:
+    """Return a target's validated options, or raise Refused. No file, variable or server is looked at."""
     kind = target_kind(target.kind)
     options = option_values(target.options)
     for name in options:

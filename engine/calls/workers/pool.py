@@ -136,7 +136,7 @@ class WorkerPool:
         _, value, seconds, error, trace, outage = result
         if error is not None:
             raise CallFailed(self._scrub(error), self._scrub(trace), outage=outage)
-        return FunctionResult(self._scrub(value), seconds, self._scrub(trace or {}), worker.handshake["fingerprint"])
+        return FunctionResult(self._scrub(value), seconds, self._scrub(trace), worker.handshake["fingerprint"])
 
     async def _start(self, *, concurrent: bool) -> Worker:
         function, field = self._settings.function, "options.function"

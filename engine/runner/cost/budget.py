@@ -24,7 +24,7 @@ def check_priced(suite: Suite, targets: Iterable[Target], *, pinned: bool = Fals
                 hint = "A run keeps the prices that it began with." if pinned else _how_to_price(suite, use)
                 tui_hint = f"Set it in Setup, among the prices of the connection {use.connection!r}."
                 raise Refused(
-                    f"The cost can't be limited: {use.unpriced}.",
+                    f"The cost can't be limited: {use.no_price_reason}.",
                     hint,
                     field="max_cost",
                     tui_hint=tui_hint if use.connection and not pinned else None,

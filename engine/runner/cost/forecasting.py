@@ -16,7 +16,7 @@ from evaltrail.domain.suite.templates import parse_template
 from evaltrail.domain.text.jsontext import Json, dumps
 from evaltrail.domain.text.wording import counted
 from evaltrail.domain.values.typed import as_text
-from evaltrail.engine.calls.model_uses import ModelUse, use_of
+from evaltrail.engine.calls.model_uses import ModelUse, model_use
 from evaltrail.engine.runner.cost.estimate import Forecast
 from evaltrail.engine.runner.pipeline.target_pipeline import TargetPipeline
 
@@ -70,7 +70,7 @@ class Forecaster:
         return then == now
 
     def of_target(self, count: Count) -> Forecast:
-        use = use_of(self._target.kind, self._target.options, by_target=True)
+        use = model_use(self._target.kind, self._target.options, by_target=True)
         mean = _best(self._target_means())
         if not mean and use:
             mean = _by_length(self._prompts(), self._reply_tokens())
@@ -78,7 +78,7 @@ class Forecaster:
 
     def of_judge(self, scorer: Scorer, count: Count, cases: Sequence[Scope] | None = None) -> Forecast:
         """Forecast one judge. For a judge of the baseline, `cases` is a sample of the baseline's cases."""
-        use = use_of(scorer.evaluator.kind, scorer.options, by_target=False)
+        use = model_use(scorer.evaluator.kind, scorer.options, by_target=False)
         written = 0 if use and use.embedding else _VERDICT_TOKENS
         mean = _best(self._judge_means(scorer.evaluator.id)) or _by_length(self._judge_prompts(scorer, cases), written)
         return self._forecast(scorer.evaluator.name, count, use, mean)
@@ -89,7 +89,7 @@ class Forecaster:
             return forecast(input_tokens=0, output_tokens=0, cost=0.0, basis=None, note="")
         cost, note = mean.cost, mean.note
         if use and not (price := use.price(self._suite)):
-            cost, note = None, f"{use.unpriced}; {note}"
+            cost, note = None, f"{use.no_price_reason}; {note}"
         elif use and price and mean.read is not None and mean.written is not None:
             cost = (mean.read * price["input"] + mean.written * price.get("output", 0)) / 1e6
         read, written = (None if each is None else round(each * count.calls) for each in (mean.read, mean.written))

@@ -67,7 +67,8 @@ class _Dependencies:
         for file in project.loaded:
             self._mutations.add(modules.by_file[file])
             # No import names it, so a library or `importlib` loaded it, and there is no telling who uses it.
-            if file not in project.imported and file != own and not _is_package_of(file, own):
+            is_own = file == own or (file.name == "__init__.py" and file.parent in own.parents)
+            if file not in project.imported and not is_own:
                 self._need(Symbol(modules.by_file[file], ANY))
         while self._waiting:
             while self._waiting:
@@ -207,7 +208,3 @@ class _Dependencies:
 def _is_defined(symbol: Symbol) -> bool:
     module, name = symbol
     return module is not None and any(None in each.binds[name] for each in module.binders.get(name, ()))
-
-
-def _is_package_of(file: Path, own: Path) -> bool:
-    return file.name == "__init__.py" and file.parent in own.parents

@@ -40,8 +40,6 @@ class PrintCapture(io.TextIOWrapper):
 
 
 class Call:
-    __slots__ = ("id", "printed", "started")
-
     def __init__(self, id: int) -> None:
         self.id = id
         self.printed = ""
@@ -51,7 +49,7 @@ class Call:
     def returned(self, value: Any) -> list[Any]:
         seconds = perf_counter() - self.started
         try:
-            return [self.id, to_wire(value), seconds, None, self._trace() if self.printed else None, False]
+            return [self.id, to_wire(value), seconds, None, self._trace(), False]
         except Unstorable as what:
             hint = "Return text, numbers, lists, maps, dates, dataclasses or pydantic models."
             return self.failed(f"The function returned {what}, which can't be stored. {hint}")
@@ -104,8 +102,6 @@ class Function:
         for name, hint in self._hints:
             if name in arguments:
                 arguments[name] = as_annotated(arguments[name], hint)
-        if not self._positional:
-            return self._function(**arguments)
         positional = [arguments.pop(parameter.name, parameter.default) for parameter in self._positional]
         return self._function(*positional, **arguments)
 

@@ -93,7 +93,7 @@ def _simplify(value: Any) -> Any:
         return dict(value)
     if isinstance(value, Set):
         # Hash order differs between processes, and equal outputs must be stored alike.
-        return sorted(value, key=lambda item: (0, item) if type(item) in (int, float) else (1, _sort_key(item)))
+        return sorted(value, key=_sort_key)
     if isinstance(value, (list, tuple, deque)):
         return list(value)
     if isinstance(value, str):
@@ -109,8 +109,8 @@ def _simplify(value: Any) -> Any:
     raise Unstorable(f"a value of type {kind.__name__}")
 
 
-def _sort_key(item: Any) -> str:
-    return json.dumps(to_wire(item), ensure_ascii=False)
+def _sort_key(item: Any) -> tuple[int, Any]:
+    return (0, item) if type(item) in (int, float) else (1, json.dumps(to_wire(item), ensure_ascii=False))
 
 
 def _reference(content: dict[str, Any], tagged: dict[str, Any]) -> Reference:
