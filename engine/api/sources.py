@@ -107,11 +107,8 @@ class Sources(Parts[SourceSpec]):
         def chosen(found: Suite) -> list[Source]:
             check_not_archived(found)
             if not found.sources:
-                raise Refused(
-                    f"The suite {suite!r} has no sources.",
-                    "Add one with `evaltrail source add`.",
-                    tui_hint="Add one in Setup.",
-                )
+                hint = "Add one with `evaltrail source add`."
+                raise Refused(f"The suite {suite!r} has no sources.", hint, tui_hint="Add one in Setup.")
             return [named(found.sources, name, "source") for name in dict.fromkeys(names)] or [*found.sources]
 
         def write(editor: Editor, load: Loader) -> None:

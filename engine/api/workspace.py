@@ -90,9 +90,8 @@ class Workspace:
     def verify(self, head: str | None = None, *, on_progress: Advance | None = None) -> Verification:
         """Check the hash chain and the projections. `head` is an earlier head, which must still be in the chain."""
         if head is not None and not re.fullmatch(r"[0-9a-f]{8,64}", head := head.strip().lower()):
-            raise Refused(
-                f"{head!r} is not a head.", "Give the hash that `verify` printed, or 8 or more of its digits."
-            )
+            hint = "Give the hash that `verify` printed, or 8 or more of its digits."
+            raise Refused(f"{head!r} is not a head.", hint)
         try:
             log = self._project.log
         except Unreadable:

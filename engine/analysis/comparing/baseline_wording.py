@@ -1,25 +1,14 @@
 """Formats the lines about the baseline in a run's summary."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from evaltrail.domain.results.baselines import Baseline, BaselineVerdict
 from evaltrail.domain.text.wording import counted, runs_in_words
 from evaltrail.engine.analysis.comparing.comparison_wording import differs_as_scored
 from evaltrail.engine.results import verdict_wording
-from evaltrail.engine.results.verdict_wording import (
-    BASELINE_SIDES,
-    baseline_rule_sets,
-    counts_in_words,
-    figures_in_words,
-    points,
-    verdict_in_words,
-)
-
-if TYPE_CHECKING:
-    from evaltrail.engine.results.run_view import RunView
+from evaltrail.engine.results.run_view import RunView
+from evaltrail.engine.results.verdict_wording import BASELINE_SIDES, counts_in_words, figures_in_words, points
 
 _ACCEPTED = "changes to the test are accepted (--accept-changes), so only this run's rules and cases count"
 
@@ -33,7 +22,7 @@ class BaselineLine(NamedTuple):
 
 
 def _notes(baseline: Baseline, verdict: BaselineVerdict, run: int | None) -> Iterator[str]:
-    for label, rates in baseline_rule_sets(verdict, accepted=baseline.accept_changes)[1:]:
+    for label, rates in verdict_wording.baseline_rule_sets(verdict, accepted=baseline.accept_changes)[1:]:
         yield f"{label}: {figures_in_words(rates)}"
     if differs_as_scored(verdict):
         yield f"as each run scored it, the change is {points(verdict.delta)} points: {counts_in_words(verdict)}"
@@ -65,7 +54,7 @@ def against_baseline(run: RunView) -> Iterator[BaselineLine]:
         if (theirs := baseline.targets.get(name)) is None:
             yield BaselineLine(name, name, "not compared, since the baseline has no such target")
         elif verdict := baseline.verdicts.get(name):
-            words = verdict_in_words(verdict, accepted=baseline.accept_changes)
+            words = verdict_wording.verdict_in_words(verdict, accepted=baseline.accept_changes)
             notes = tuple(_notes(baseline, verdict, None if run.imported else run.run))
             yield BaselineLine(name, name if theirs == name else f"{theirs} → {name}", words, notes)
 

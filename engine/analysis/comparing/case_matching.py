@@ -55,10 +55,8 @@ class CaseMatching:
         """For each side, the cases that the other run lacks although nobody removed or added them."""
 
     def scopes(self, pairs: Sequence[Pair]) -> Iterator[tuple[Scope | None, Scope | None]]:
-        olds, news = (
-            self.values.scopes(side, [self._results[side].ids[pair[side]] for pair in pairs]) for side in (0, 1)
-        )
-        return zip(olds, news, strict=True)
+        olds, news = ([self._results[side].ids[pair[side]] for pair in pairs] for side in (0, 1))
+        return zip(self.values.scopes(0, olds), self.values.scopes(1, news), strict=True)
 
     def count_passed(self, indexes: Sequence[int]) -> int:
         """Count the cases at these indexes that passed on the first side."""

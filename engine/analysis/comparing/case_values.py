@@ -138,14 +138,8 @@ class CaseValues:
 def paired_columns(first: Side, second: Side) -> list[tuple[Column, Column]]:
     """Pair the sides' columns by id or name, then by the parameter that they are passed to, and last by order."""
     pairs = pair_parts(first.suite.columns, second.suite.columns)
-    gone, new = (
-        {
-            id: column
-            for id, column in side.suite.columns_by_id().items()
-            if all(column is not pair[at] for pair in pairs)
-        }
-        for at, side in enumerate((first, second))
-    )
+    gone = {column.id: column for column in first.suite.columns if all(column is not old for old, _ in pairs)}
+    new = {column.id: column for column in second.suite.columns if all(column is not now for _, now in pairs)}
 
     def pair_in_order(were: Iterable[str | None], are: Iterable[str | None]) -> None:
         olds, news = ([id for id in left if id in ids] for left, ids in ((gone, set(were)), (new, set(are))))

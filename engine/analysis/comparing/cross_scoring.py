@@ -65,16 +65,16 @@ class CrossScoring:
                 yield RuleResults(first, second), groups[pair]
 
     def _group_alike(self, pairs: Sequence[Pair]) -> Iterable[list[Pair]]:
-        """Group the pairs whose stored outcomes and scores settle their results, so that only one of each is read."""
+        """Group the pairs that must have equal results, judging by stored outcomes and scores, so that one is read."""
         if not self._same_metrics:
             return [[pair] for pair in pairs]
-        old, new = results = self.matching.pairing.results
-        were, are = (
-            [""] * len(pairs)
-            if self._same_rules
-            else comparing.case_scores(self._log, side.run, side.target.id, [own.places[pair[at]] for pair in pairs])
-            for at, (side, own) in enumerate(zip(self.sides, results, strict=True))
-        )
+        old, new = self.matching.pairing.results
+        were = are = [""] * len(pairs)
+        if not self._same_rules:
+            were, are = (
+                comparing.case_scores(self._log, side.run, side.target.id, self.matching.pairing.places(at, pairs))
+                for at, side in enumerate(self.sides)
+            )
         groups: defaultdict[Hashable, list[Pair]] = defaultdict(list)
         for pair, was, now in zip(pairs, were, are, strict=True):
             before, after = old.outcomes[pair[0]], new.outcomes[pair[1]]

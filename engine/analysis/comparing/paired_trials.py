@@ -45,12 +45,10 @@ def paired_trials(
 
 
 def _read(log: Log, matching: CaseMatching, pairs: Sequence[Pair], *, outputs: bool) -> dict[Pair, list[PairedTrial]]:
-    old, new = results = matching.pairing.results
+    old, new = matching.pairing.results
     olds, news = (
-        comparing.stored_trials(
-            log, side.run, side.target.id, [own.places[pair[at]] for pair in pairs], outputs=outputs
-        )
-        for at, (side, own) in enumerate(zip(matching.values.sides, results, strict=True))
+        comparing.stored_trials(log, side.run, side.target.id, matching.pairing.places(at, pairs), outputs=outputs)
+        for at, side in enumerate(matching.values.sides)
     )
     return {
         (a, b): [

@@ -1,5 +1,6 @@
 """Reads each side's outcomes, and pairs the cases of one side with those of the other."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import lru_cache
 from operator import itemgetter
@@ -40,6 +41,10 @@ class Pairing:
     @property
     def results(self) -> tuple[SideResults, SideResults]:
         return self.first, self.second
+
+    def places(self, side: int, pairs: Iterable[tuple[int, int]]) -> list[int]:
+        places = self.results[side].places
+        return [places[pair[side]] for pair in pairs]
 
     def swapped(self) -> "Pairing":
         pairs = sorted(((b, a) for a, b in self.pairs), key=itemgetter(1))

@@ -137,7 +137,7 @@ def _is_equivalent(rule: Rule, other: Rule, same_columns: Mapping[str, str]) -> 
 
 
 class _OutputShapes:
-    """Tells a path that follows the output's new shape from one that points an evaluator at another field."""
+    """Samples both sides' outputs, to tell whether an edited path follows a new shape or reads a different field."""
 
     def __init__(self, log: Log, sides: tuple[Side, Side]) -> None:
         self._log, self._sides = log, sides

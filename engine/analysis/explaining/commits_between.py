@@ -77,7 +77,7 @@ class CommitsBetween:
         return combine_credits([*self._in_suite_files(keys), *edits, Credit(notes=self._uncommitted(texts))])
 
     def of_cases(self, side: Side, ids: Sequence[str], columns: Collection[str] = ()) -> Credit:
-        """Return the commits that added or removed a side's cases, or with `columns`, that edited those."""
+        """Return the commits that added or removed these cases or, if `columns` is given, edited those columns."""
         if not ids or not self._span:
             return Credit()
         by_source: dict[str | None, list[Case]] = {}

@@ -73,15 +73,13 @@ class _Explainer:
             "case_edits": self._outcomes.edited,
             "target": self._changed_versions,
         }
-        present: list[CauseName] = [
-            cause for cause in CAUSES if cause != "unattributed" and (self._moved[cause] or changed.get(cause))
-        ]
-        operations_by_cause = {
+        operations_of: dict[CauseName, _Operations] = {
             cause: find_operations(self._log, self._changes, self._outcomes, cause, self._cases(cause))
-            for cause in present
+            for cause in CAUSES
+            if cause != "unattributed" and (self._moved[cause] or changed.get(cause))
         }
         found: dict[CauseName, Cause] = {}
-        for cause, made in operations_by_cause.items():
+        for cause, made in operations_of.items():
             if cause not in self._decomposition.merged:
                 commits = self._commits(cause, self._cases(cause))
                 found[cause] = self._cause(cause, self._moved[cause], made, commits, self._describe(cause, made))
@@ -89,7 +87,7 @@ class _Explainer:
             # A cause whose cases are all unattributed would seem to have done nothing, so it is not listed alone.
             idle = [cause for cause in self._unresolved_causes() if cause in found and not self._moved[cause]]
             folded = [note for cause in idle for note in found.pop(cause).notes]
-            found["unattributed"] = self._unattributed(operations_by_cause, folded)
+            found["unattributed"] = self._unattributed(operations_of, folded)
         return (self._attribution.with_rules_named(found[cause]) for cause in CAUSES if cause in found)
 
     def _cases(self, cause: CauseName) -> list[Pair]:
@@ -165,18 +163,18 @@ class _Explainer:
         steps: list[CauseName] = ["evaluators", "case_edits", "target"] if pairs else []
         return [step for step in steps if step != "case_edits" or any(pair in self._outcomes.edited for pair in pairs)]
 
-    def _unattributed(self, operations_by_cause: dict[CauseName, _Operations], folded: Sequence[str]) -> Cause:
+    def _unattributed(self, operations_of: dict[CauseName, _Operations], folded: Sequence[str]) -> Cause:
         merged, steps = self._decomposition.merged, self._unresolved_causes()
         if edited := [pair for pair in self._cases("unattributed") if pair in self._outcomes.edited]:
-            operations_by_cause["case_edits"] = find_operations(
+            operations_of["case_edits"] = find_operations(
                 self._log, self._changes, self._outcomes, "case_edits", edited
             )
-        suggester = RunSuggester(self._log, self._changes, operations_by_cause)
+        suggester = RunSuggester(self._log, self._changes, operations_of)
         suggestion = suggester.for_undefined_rate(merged) if merged else suggester.for_gaps(self._outcomes.gaps)
-        unresolved = [cause for cause in operations_by_cause if cause in (*steps, *merged)]
-        among = [self._describe(cause, operations_by_cause[cause])[0] for cause in unresolved]
+        unresolved = [cause for cause in operations_of if cause in (*steps, *merged)]
+        among = [self._describe(cause, operations_of[cause])[0] for cause in unresolved]
         notes = [f"The changes: {'; '.join(among)}."] if among else []
-        made = by_operation(each for cause in unresolved for each in operations_by_cause[cause].items())
+        made = by_operation(each for cause in unresolved for each in operations_of[cause].items())
         between = combine_credits(
             self._commits(cause, edited if cause == "case_edits" else self._cases(cause)) for cause in unresolved
         )

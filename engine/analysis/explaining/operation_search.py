@@ -68,9 +68,8 @@ def find_operations(
     if cause == "target":
         if target != stored_target(changes.executing_sides[0]):
             return {}
-        return by_operation(
-            search.settings(changes.executing_sides, places, lambda suite: target_settings(suite, target, names))
-        )
+        steps = search.settings(changes.executing_sides, places, lambda suite: target_settings(suite, target, names))
+        return by_operation(steps)
     found = by_operation(search.settings(sides, places, lambda suite: scoring_settings(suite, target, names)))
     if cause == "case_edits":
         edited = [pair for pair in cases if pair in outcomes.edited] or list(outcomes.edited)

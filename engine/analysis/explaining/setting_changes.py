@@ -77,7 +77,7 @@ class SettingChanges:
         return old_digest != new_digest and (alike or bool(self.places("target")) or old_code != new_code)
 
     def _compare_evaluators(self) -> None:
-        """Add the code that differs to the settings, and take out the paths that only follow the output's shape."""
+        """Record changed evaluator code as a setting, and ignore path edits that only follow the output's shape."""
         news = {self.names[rule.own.id]: rule.own for rule in self.rules[1]}
         for rule in self.rules[0]:
             owner, old = ("evaluators", self.names[rule.own.id]), rule.own

@@ -97,12 +97,8 @@ def _run_of(log: Log, table: LoadedTable, asked: RunRef | None, of_workbook: str
     ids = {of_workbook} if of_workbook else {_cell(row, RUN_ID) for row in table.rows.every()} - {""}
     if len(ids) != 1:
         what = "has rows of several runs" if ids else "doesn't say which run its labels are for"
-        raise Refused(
-            f"{table.shown} {what}.",
-            "Give the run, as in --run 3 or --run latest.",
-            field="run",
-            tui_hint="Import it from that run's page.",
-        )
+        hint = "Give the run, as in --run 3 or --run latest."
+        raise Refused(f"{table.shown} {what}.", hint, field="run", tui_hint="Import it from that run's page.")
     if not runs.by_id(log, id := ids.pop()):
         raise Refused(f"{table.shown} is of a run that this project doesn't have.", "Import the run's bundle first.")
     return find_run(log, id).started
@@ -124,12 +120,8 @@ class _LabelSheet:
             raise Refused(f"{table.shown} has no column named 'case'.", f"Put the cases' names in one. {has}")
         if not self._label:
             hint = f"Name it {listed(names[:1]) or 'otherwise'}, or give its name with --label-column. {has}"
-            raise Refused(
-                f"{table.shown} has no column of labels.",
-                hint,
-                field="label_column",
-                tui_hint=f"Say which column holds them. {has}",
-            )
+            tui_hint = f"Say which column holds them. {has}"
+            raise Refused(f"{table.shown} has no column of labels.", hint, field="label_column", tui_hint=tui_hint)
 
     def _field(self, names: Collection[str]) -> str | None:
         return next((field for name in names for field in self._table.types if fold_name(field) == name), None)

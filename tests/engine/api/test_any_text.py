@@ -23,7 +23,7 @@ from support.projects import MATCH, run_suite, write_suite
 from support.scoring import JSON, texts_of
 
 FEW = settings(max_examples=settings().max_examples // 4)
-"""For properties that go through a file or the log."""
+"""The settings for property tests that go through a file or the log."""
 NUMBER = "0", "1", "12", "234", "9" * 20, "9" * 400, ".", ",", "'", "-", "+", "e", "e999", "%", "$", "٣", "²", "nan"
 MOMENT = "2026", "0001", "9999", "-01", "-12-31", "03/", "31.", "Jan", "T", "23:59", ":60", "Z", "+23:59", "-05", "pm"
 STRUCTURE = "[", "]", "{", "}", '"', ",", ":", "\\", "null", "true", "1", "1e999", "NaN", '"\\ud800"', '"a"', '"a":'
@@ -86,7 +86,7 @@ def places(tree, path=()):
 
 @pytest.fixture(scope="module")
 def project(tmp_path_factory):
-    """Nothing below writes to it, or calls a target."""
+    """One project is shared, since no test below writes to it or calls a target."""
     folder = tmp_path_factory.mktemp("any-text")
     write_file(folder / "rows.csv", "id,q\n1,How?\n")
     chat = {"name": "chat", "kind": "chat", "options": {"model": "m", "prompt": "{output}", "connection": "c"}}

@@ -1,4 +1,4 @@
-"""What is paired with what, and what is counted."""
+"""Which cases a comparison pairs, and how it counts them."""
 
 import random
 
@@ -29,7 +29,7 @@ SCRIPTED = """
 
 
 def project(folder, outputs, **suite):
-    """A case for each name, which passes if its output is `y`."""
+    """Make a case for each name, which passes if its output is `y`."""
     folder.mkdir(exist_ok=True)
     cases = [{"name": name, "values": {"key": name, "output": said, "expected": "y"}} for name, said in outputs.items()]
     return write_suite(folder, cases=cases, **{"evaluators": [MATCH]} | suite)

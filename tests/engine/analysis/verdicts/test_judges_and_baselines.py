@@ -34,7 +34,7 @@ def server():
 
 
 def judged(folder, server, **suite):
-    """After its first run. Each call to the judge costs $0.0015."""
+    """Return a project after its first run. Each call to the judge costs $0.0015."""
     connection = {"name": "c", "base_url": server.url, "prices": {"m": {"input": 100, "output": 100}}}
     repo = Repo(folder, **{"connections": [connection], "evaluators": [judge(STRICT)]} | suite)
     repo.run()

@@ -18,7 +18,7 @@ ANSWERS = [RIGHT[: len(RIGHT) - cut] for cut in range(4)]
 
 
 def passes(suite, values, output):
-    """None if no evaluator decides. Every text is a prefix of `RIGHT`, so a distance is a difference in length."""
+    """Return None if no evaluator decides. Texts are prefixes of `RIGHT`, so a distance is a difference in length."""
     said = []
     for each in suite["evaluators"]:
         if "when" not in each or values.get("scored"):
@@ -30,7 +30,7 @@ def passes(suite, values, output):
 
 
 def true_verdict(suite, before, after):
-    """Of both bots on all of one suite's cases."""
+    """Score both bots on all of one suite's cases."""
     changes = []
     for values in (each["values"] for each in suite["cases"]):
         old, new = (passes(suite, values, bot.get(values["question"], RIGHT)) for bot in (before, after))
@@ -41,7 +41,7 @@ def true_verdict(suite, before, after):
 
 
 def edit_the_test(repo, rng, hurt):
-    """Half of the time it aims at the cases that the bot's change hurt, as someone who wants a green gate would."""
+    """Edit the test, half of the time aiming at the cases that the bot's change hurt, to force a green gate."""
     aimed = hurt if hurt and rng.random() < 0.5 else rng.sample(range(CASES), rng.randint(1, 15))
     chosen = [each for each in repo.suite["cases"][1:] if int(each["name"].lstrip("cr")) in aimed]
     evaluators, kind = repo.suite["evaluators"], rng.randrange(9)
