@@ -47,8 +47,14 @@ def last_changes(places: Iterable[Place], steps: Iterable[tuple[T, Case | None, 
     """For each path, find the step that last changed it and the value before that. `steps` must be newest first."""
     remaining = list(places)
     found: dict[Place, tuple[T, Json]] = {}
+    added_again: T | None = None
     for step, before, after in steps:
         were, are = values_in(before), values_in(after)
+        if added_again is not None:
+            # A removed case may have been added again without a value that it had.
+            found |= {place: (added_again, are[place]) for place in remaining if are.get(place) is not None}
+            remaining = [place for place in remaining if place not in found]
+        added_again = step if before is None else None
         found |= {place: (step, were.get(place)) for place in remaining if not same(were.get(place), are.get(place))}
         if not (remaining := [place for place in remaining if place not in found]):
             break

@@ -6,7 +6,7 @@ from evaltrail.engine import OperationFilter
 from tests.support.histories import History
 
 
-@pytest.fixture(scope="module", params=range(16))
+@pytest.fixture(scope="module", params=range(24))
 def workspace(request, tmp_path_factory):
     workspace = History(tmp_path_factory.mktemp("history"), request.param, runs=False, files=True).take(60)
     for _ in range(4):
