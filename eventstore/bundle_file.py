@@ -100,10 +100,8 @@ class BundleFile:
         """Yield the rows in order, checking each row's hash before it is yielded."""
         previous = GENESIS
         with self._translating_errors():
-            for position, stored in enumerate(
-                self._db.execute(f"select {RAW_COLUMNS} from events order by position"), 1
-            ):
-                row = Row(*stored)
+            rows = map(Row._make, self._db.execute(f"select {RAW_COLUMNS} from events order by position"))
+            for position, row in enumerate(rows, 1):
                 if row.position != position:
                     raise damaged(self.shown, f"event {position} has been removed")
                 if not all(map(isinstance, row, _ENVELOPE_TYPES)):

@@ -52,9 +52,8 @@ class ErasureRecords:
         return bool(self._log.value(f"select 1 {_IN_STREAM} and +position > ?", case, "CaseRedacted", row.position))
 
     def _read_prunings(self, run: str) -> list[_Pruning]:
-        query = (
-            f"select position, json_extract(permanent, '$.outputs'), json_extract(permanent, '$.spared') {_IN_STREAM}"
-        )
+        query = f"""select position, json_extract(permanent, '$.outputs'), json_extract(permanent, '$.spared')
+            {_IN_STREAM}"""
         found = self._log.rows(query, run, "RunPruned")
         return [_Pruning(at, bool(outputs), frozenset(loads(spared or "[]"))) for at, outputs, spared in found]
 

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Literal, TypeAlias
 
 from evaltrail.eventstore import sqlite_errors
+from evaltrail.eventstore.sqlite_errors import BUSY_SECONDS
 
 Mode: TypeAlias = Literal["mode=rwc", "mode=rw", "mode=ro", "immutable=1"]
 
@@ -31,9 +32,7 @@ def uri(file: Path, mode: Mode) -> str:
 
 def connect(file: Path | None, mode: Mode) -> sqlite3.Connection:
     name = uri(file, mode) if file else ":memory:"
-    return sqlite3.connect(
-        name, uri=True, timeout=sqlite_errors.BUSY_SECONDS, isolation_level=None, check_same_thread=False
-    )
+    return sqlite3.connect(name, uri=True, timeout=BUSY_SECONDS, isolation_level=None, check_same_thread=False)
 
 
 @contextmanager
@@ -42,7 +41,7 @@ def busy_timeout(db: sqlite3.Connection, seconds: float) -> Iterator[None]:
     try:
         yield
     finally:
-        db.execute(f"pragma busy_timeout = {1000 * sqlite_errors.BUSY_SECONDS}")
+        db.execute(f"pragma busy_timeout = {1000 * BUSY_SECONDS}")
 
 
 @contextmanager

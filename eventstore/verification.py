@@ -24,7 +24,6 @@ class Verification:
     head: str
     problem: str | None = None
     position: int | None = None
-    """The position of the first faulty event."""
 
 
 def verify(log: Log, head: str | None = None, advance: Advance | None = None) -> Verification:

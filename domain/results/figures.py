@@ -61,7 +61,6 @@ def duration(seconds: float | None) -> str:
 
 
 def metric_figures(metric: MetricSummary) -> dict[str, str]:
-    """Return a metric's row of the metric table, by column name."""
     return {
         "mean": percent(metric.mean) if metric.boolean else number(metric.mean),
         "95% interval": interval(metric.low, metric.high, as_percent=metric.boolean),

@@ -15,7 +15,6 @@ class Histogram(NamedTuple):
 
 
 def histogram(counts: Mapping[float, int]) -> Histogram:
-    """Build a histogram from the number of times that each value occurs."""
     low, high = min(counts), max(counts)
     span, bins = high - low, BINS
     if all(value == int(value) for value in counts):

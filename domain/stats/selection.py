@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from evaltrail.domain.stats.paired import Verdict, count_verdict
 
-_BIAS_SIGNIFICANCE = 0.01
+_BIAS_LEVEL = 0.01
 """Cases count as chosen by outcome if a random choice would be this lopsided less often than this."""
 
 
@@ -58,10 +58,7 @@ def _lopsided(kept: Counts, missing: Counts) -> bool:
     size = sum(kept)
     ways = _log_choose(passed + failed, size)
     counts = range(max(0, size - failed), kept.passed + 1)
-    return (
-        sum(math.exp(_log_choose(passed, n) + _log_choose(failed, size - n) - ways) for n in counts)
-        < _BIAS_SIGNIFICANCE
-    )
+    return sum(math.exp(_log_choose(passed, n) + _log_choose(failed, size - n) - ways) for n in counts) < _BIAS_LEVEL
 
 
 def _log_choose(total: int, chosen: int) -> float:

@@ -100,7 +100,7 @@ class Cases:
         With `opened`, the columns go by the names that they had at that operation.
         """
         entered = encode(dict(values))
-        with editing(self._project, "case add", message, refuse_redacted=True) as editor:
+        with editing(self._project, "case add", message) as editor:
             found = editor.suite(suite)
             for column, value in () if found.columns else entered.items():
                 type = final_type(infer_type(decode(value)))
@@ -111,18 +111,18 @@ class Cases:
             case = Case(new_id(), found.id, name, _merged_values(then, {}, entered), must_pass)
             _refuse_lost_values(then, found, {}, case.values)
             normalized = normalize_edited_values(self._project, editor.log, found, case.values, {})
-            editor.save_case(found, replace(case, values=normalized))
+            editor.add_case(found, replace(case, values=normalized))
         return editor.result
 
     def duplicate(self, suite: str, *names: str, message: str | None = None) -> Edit:
         """Copy cases under names such as `refund copy`. A copy of a source's case belongs to the suite itself."""
-        with editing(self._project, "case add", message, refuse_redacted=True) as editor:
+        with editing(self._project, "case add", message) as editor:
             found = editor.suite(suite)
             for name in dict.fromkeys(names):
                 case = cases.named(editor.log, found.id, name)
                 free = next(each for each in _copy_names(case.name) if not cases.by_names(editor.log, found.id, [each]))
                 values = {id: value for id, value in case.values.items() if found.part(id)}
-                editor.save_case(found, Case(new_id(), found.id, free, values, case.must_pass))
+                editor.add_case(found, Case(new_id(), found.id, free, values, case.must_pass))
         return editor.result
 
     def suggest_name(

@@ -48,18 +48,16 @@ def with_old_names(columns: Sequence[Column]) -> list[Column]:
 
 def map_options(part: Part, change: Callable[[type[Kind], dict[str, Json]], dict[str, Json]]) -> Part:
     """Return a part with `change` applied to its options, including its per-target options."""
+    if not isinstance(part, Target | Evaluator):
+        return part
+    kind = stored_kind_of(part)
     if isinstance(part, Evaluator):
         overlays = {
-            id: overlay
-            | ({"options": change(stored_kind_of(part), overlay["options"])} if "options" in overlay else {})
+            id: overlay | ({"options": change(kind, overlay["options"])} if "options" in overlay else {})
             for id, overlay in part.per_target.items()
         }
         part = replace(part, per_target=overlays)
-    return (
-        replace(part, options=change(stored_kind_of(part), part.options))
-        if isinstance(part, Target | Evaluator)
-        else part
-    )
+    return replace(part, options=change(kind, part.options))
 
 
 @dataclass

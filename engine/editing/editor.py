@@ -53,22 +53,9 @@ def decide_change(suite: Suite | None, command: SuiteCommand) -> tuple[Suite, li
 
 
 class Editor:
-    """Writes one operation, which begins with its first event, so a command that changes nothing appends nothing.
+    """Writes one operation, which begins with its first event, so a command that changes nothing appends nothing."""
 
-    Changes to redacted cases are left out with a warning, or refused if `refuse_redacted` is true.
-    """
-
-    def __init__(
-        self,
-        log: Log,
-        kind: str,
-        actor: str,
-        message: str | None,
-        *,
-        reverts: int | None = None,
-        refuse_redacted: bool = False,
-    ) -> None:
-        self._refuse_redacted = refuse_redacted
+    def __init__(self, log: Log, kind: str, actor: str, message: str | None, *, reverts: int | None = None) -> None:
         self.log = log
         self.operation: int | None = None
         self.warnings: list[str] = []
@@ -85,8 +72,6 @@ class Editor:
         allowed = self.log.without_redacted([event for event in events if event.stream not in self._redacted])
         if len(allowed) < len(events):
             self._redacted |= {event.stream for event in events} - {event.stream for event in allowed}
-            if self._refuse_redacted:
-                raise Refused("A case with this name, or with just these values, was redacted.", "It can't come back.")
         if allowed:
             self.operation = self.operation or self.log.begin(self._started)
             self.log.append(self.operation, allowed)
@@ -129,6 +114,12 @@ class Editor:
         state = CaseState(suite, old, name_taken=bool(holder and holder.id != case.id))
         self.append(case_commands.decide(state, SaveCase(case, syncing)))
 
+    def add_case(self, suite: Suite, case: Case) -> None:
+        """Save a case that the user entered. A redacted case is refused, where `save_case` would leave it out."""
+        self.save_case(suite, case)
+        if case.id in self._redacted:
+            raise Refused("A case with this name, or with just these values, was redacted.", "It can't come back.")
+
     def remove_case(self, suite: Suite, case: Case, *, syncing: bool = False) -> None:
         self.append(case_commands.decide(CaseState(suite, case), RemoveCase(syncing)))
 
@@ -167,19 +158,16 @@ class Editor:
 
 def _was_retyped(before: Suite, column: Column) -> bool:
     old = before.part(column.id)
-    return (
-        isinstance(old, Column) and column.type != "string" and (old.type, old.format) != (column.type, column.format)
-    )
+    changed = isinstance(old, Column) and (old.type, old.format) != (column.type, column.format)
+    return changed and column.type != "string"
 
 
 @contextmanager
-def editing(
-    project: Project, kind: str, message: str | None, *, dry_run: bool = False, refuse_redacted: bool = False
-) -> Iterator[Editor]:
+def editing(project: Project, kind: str, message: str | None, *, dry_run: bool = False) -> Iterator[Editor]:
     """Open a write transaction and yield its editor, whose `result` is set when the block ends."""
     actor = project.actor
     with project.writing(dry_run=dry_run) as log:
-        editor = Editor(log, kind, actor, message, refuse_redacted=refuse_redacted)
+        editor = Editor(log, kind, actor, message)
         yield editor
         editor.finish(dry_run=dry_run)
         if not dry_run:

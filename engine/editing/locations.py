@@ -50,24 +50,18 @@ def _rebase_argument(argument: Json, start: Path, end: Path, *, program: bool) -
 
 
 def rebase_spec(spec: S, start: Path, end: Path) -> S:
-    if isinstance(spec, specs.TableSpec):
-        files: dict[str, Json] = {"path": spec.path, "database": spec.database}
-        moved: dict[str, Json] = {name: file and rebase_path(file, start, end) for name, file in files.items()}
-        if isinstance(spec, specs.SourceSpec):
-            moved["links"] = {name: rebase_spec(link, start, end).written() for name, link in spec.links.items()}
-        return spec.changed(**moved)
-    if isinstance(spec, specs.OutputSpec):
+    changes: dict[str, Json] = {}
+    if isinstance(spec, specs.TableSpec | specs.OutputSpec):
         files = {"path": spec.path, "database": spec.database}
-        return spec.changed(**{key: rebase_path(file, start, end) for key, file in files.items() if file})
+        changes |= {key: rebase_path(file, start, end) for key, file in files.items() if file}
+    if isinstance(spec, specs.SourceSpec):
+        changes["links"] = {name: rebase_spec(link, start, end).written() for name, link in spec.links.items()}
+    if isinstance(spec, specs.TargetSpec | specs.EvaluatorSpec):
+        kind = stored_kind_of(spec)
+        changes["options"] = rebase_options(kind, spec.options, start, end)
     if isinstance(spec, specs.EvaluatorSpec):
-        overlays = {
-            name: {
-                "inputs": overlay.inputs,
-                "options": rebase_options(stored_kind_of(spec), overlay.options, start, end),
-            }
+        changes["per_target"] = {
+            name: {"inputs": overlay.inputs, "options": rebase_options(kind, overlay.options, start, end)}
             for name, overlay in spec.per_target.items()
         }
-        return spec.changed(options=rebase_options(stored_kind_of(spec), spec.options, start, end), per_target=overlays)
-    if isinstance(spec, specs.TargetSpec):
-        return spec.changed(options=rebase_options(stored_kind_of(spec), spec.options, start, end))
-    return spec
+    return spec.changed(**changes) if changes else spec

@@ -37,9 +37,8 @@ def to_spec(suite: Suite, part: Part, *, texts: bool = False) -> Any:
 
     settings = settings_of(map_options(part, options))
     if isinstance(part, Source):
-        mappings = part.columns and {
-            each.name: part.columns[each.id] for each in suite.columns if each.id in part.columns
-        }
+        by_id = part.columns
+        mappings = by_id and {each.name: by_id[each.id] for each in suite.columns if each.id in by_id}
         settings = {"name": part.name, **part.options, "columns": mappings}
     if isinstance(part, Target | Evaluator):
         settings["inputs"] = paths(part.inputs)

@@ -8,6 +8,9 @@ from pathlib import Path
 from ahocorasick import Automaton
 
 from evaltrail.domain.errors import Refused
+from evaltrail.domain.events.cases import CaseEvent
+from evaltrail.domain.events.registry import EVENT_TYPES
+from evaltrail.domain.events.runs import RunEvent
 from evaltrail.domain.text.jsontext import Json, dumps
 from evaltrail.domain.text.wording import counted, listed, runs_in_words
 from evaltrail.engine.project import fault_log
@@ -72,11 +75,11 @@ class Quotes:
                 continue
             if event.type in QUOTING_TYPES:
                 messages.append((event, starts))
-            elif event.run or event.type.startswith("Run"):
+            elif event.run or issubclass(EVENT_TYPES[event.type], RunEvent):
                 places["run"][event.run or event.stream] = None
             else:
                 shared |= starts
-                places["case" if event.type.startswith("Case") else "suite"][event.stream] = None
+                places["case" if issubclass(EVENT_TYPES[event.type], CaseEvent) else "suite"][event.stream] = None
         found, kept = Matches(), set[int]()
         for event, starts in messages:
             # An output's attempt without an error holds only the output's place.

@@ -59,12 +59,12 @@ class Redaction:
 def redact(project: Project, suite: str, names: Sequence[str], *, message: str | None, dry_run: bool) -> Redaction:
     actor = project.actor
     with project.writing(dry_run=dry_run, finish_vacuum=False) as log:
-        chosen = _CasesToRedact(log, valid_text(suite), [valid_text(name) for name in names])
+        chosen = _ChosenCases(log, valid_text(suite), [valid_text(name) for name in names])
         done = _redact(project, Editor(log, operation_kinds.REDACT, actor, message), chosen, message, dry_run=dry_run)
     return done if dry_run else replace(done, unfinished=vacuum_log(project) or done.unfinished)
 
 
-class _CasesToRedact:
+class _ChosenCases:
     """Resolves case names to the cases to redact: the suite's own, and their copies in imported runs."""
 
     def __init__(self, log: Log, name: str, names: Sequence[str]) -> None:
@@ -112,9 +112,7 @@ def _revisions(history: list[CaseEvent]) -> Iterator[tuple[str | None, str | Non
             yield event.base["name"], None, event.base["values"]
 
 
-def _redact(
-    project: Project, editor: Editor, chosen: _CasesToRedact, message: str | None, *, dry_run: bool
-) -> Redaction:
+def _redact(project: Project, editor: Editor, chosen: _ChosenCases, message: str | None, *, dry_run: bool) -> Redaction:
     log, ids, beyond = editor.log, list(chosen.histories), list(_out_of_reach(chosen))
     if not ids:
         return Redaction(None, chosen.name, cases=0, trials=0, messages=[], files=[], also_in=[], out_of_reach=beyond)
@@ -145,7 +143,7 @@ def _redact(
     )
 
 
-def _out_of_reach(chosen: _CasesToRedact) -> Iterator[str]:
+def _out_of_reach(chosen: _ChosenCases) -> Iterator[str]:
     yield "exports, outputs, backups and bundles that were already made"
     events = [event for history in chosen.histories.values() for event in history]
     revisions = [event for event in events if isinstance(event, CaseRevised)]

@@ -66,11 +66,8 @@ class Project:
                 staging.mkdir()
                 (staging / ".gitignore").write_text("*\n")
             self.close()
-            with (
-                closing(Log(staging / self.file.name, create=True)) as log,
-                log.bulk_loading(),
-                log.writing(dry_run=dry_run),
-            ):
+            log = Log(staging / self.file.name, create=True)
+            with closing(log), log.bulk_loading(), log.writing(dry_run=dry_run):
                 self._threads.log = log
                 yield log
             if not dry_run:

@@ -12,13 +12,10 @@ from evaltrail.eventstore.projections.base import Projection
 def _apply(db: sqlite3.Connection, batch: Sequence[Stored]) -> None:
     for position, _, event in batch:
         if isinstance(event, CaseRedacted):
-            db.execute(
-                "insert or replace into redactions values (?,?,?,?)",
-                (event.stream, event.suite, event.source, position),
-            )
-            db.executemany(
-                "insert or ignore into redaction_marks values (?, ?)", [(mark, event.stream) for mark in event.marks]
-            )
+            row = event.stream, event.suite, event.source, position
+            db.execute("insert or replace into redactions values (?,?,?,?)", row)
+            marks = [(mark, event.stream) for mark in event.marks]
+            db.executemany("insert or ignore into redaction_marks values (?, ?)", marks)
         elif isinstance(event, RunPruned):
             db.execute(
                 "insert into prunings values (?1, ?2) on conflict do update set outputs = max(outputs, ?2)",

@@ -17,17 +17,9 @@ from evaltrail.eventstore.projections import (
 )
 from evaltrail.eventstore.schema import as_database
 
-PROJECTIONS = (
-    operations.PROJECTION,
-    suites.PROJECTION,
-    settings.PROJECTION,
-    cases.PROJECTION,
-    runs.PROJECTION,
-    trials.PROJECTION,
-    erasures.PROJECTION,
-    references.PROJECTION,
-    labels.PROJECTION,
-)
+PROJECTIONS = [
+    module.PROJECTION for module in (operations, suites, settings, cases, runs, trials, erasures, references, labels)
+]
 TABLES = [table for projection in PROJECTIONS for table in projection.tables]
 
 

@@ -12,7 +12,7 @@ from evaltrail.eventstore.projections.suites import to_suite
 from evaltrail.eventstore.queries.cases import AS_OF
 
 Key = tuple[int, int]
-"""A trial's place and iteration."""
+"""A trial's place and iteration, which identify it for one target of a run."""
 
 _AT_PLACES = """json_each(?3) cross join trials on run = ?1 and place = json_each.value and target = ?2
     and scored is not null"""

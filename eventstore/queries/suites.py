@@ -15,9 +15,8 @@ IS_COPY = f"instr(id, '{SEPARATOR}')"
 
 def _select(log: Log, at: int, where: str, *parameters: object) -> list[Suite]:
     """Select suites, excluding the copies that imported runs own. Those can only be looked up by id."""
-    query = (
-        f"select id, settings, base from suites where valid_to > ? and +valid_from <= ? and not {IS_COPY} and {where}"
-    )
+    query = f"""select id, settings, base from suites
+        where valid_to > ? and +valid_from <= ? and not {IS_COPY} and {where}"""
     return [to_suite(*row) for row in log.rows(query, at, at, *parameters)]
 
 

@@ -131,7 +131,6 @@ def count(log: Log, selection: Selection) -> int:
 
 
 def seconds(log: Log, selection: Selection) -> float:
-    """Return the sum of the selected trials' latencies."""
     source, parameters = selection.sql()
     return float(log.value(f"select total(latency) {source}", *parameters))
 

@@ -54,7 +54,6 @@ def cause_line(cause: Cause) -> str:
 
 
 def operation_line(operation: CitedOperation, when: str) -> str:
-    """Return a line such as `operation 12, by ci at 2026-01-05 09:30: edited evaluator close, 'too strict'`."""
     message = f", '{operation.message}'" if operation.message else ""
     by = "applied by" if operation.commits else "by"
     return f"operation {operation.operation}, {by} {operation.actor} at {when}: {operation.summary}{message}"

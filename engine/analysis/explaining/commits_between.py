@@ -14,10 +14,9 @@ from evaltrail.domain.text.jsontext import Json
 from evaltrail.engine.analysis.comparing.sides import Side
 from evaltrail.engine.analysis.explaining.setting_changes import SettingChanges
 from evaltrail.engine.analysis.explaining.setting_places import evaluator_named, setting_places
-from evaltrail.engine.editing.authorship.file_blame import Blamer
+from evaltrail.engine.editing.authorship.file_blame import Blamer, text_credit
 from evaltrail.engine.editing.authorship.files_read import MAX_CASES, files_of
 from evaltrail.engine.editing.authorship.repository import GitFailed, Repository
-from evaltrail.engine.editing.authorship.texts import text_credit
 from evaltrail.engine.project.project import Project
 from evaltrail.engine.sources.credits import table_credits
 from evaltrail.eventstore.queries import cases, operations

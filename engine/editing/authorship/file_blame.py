@@ -6,6 +6,8 @@ A file is parsed at each commit that changed it, so reformatting or reordering i
 import time
 from collections import defaultdict
 from collections.abc import Callable, Collection
+from contextlib import suppress
+from hashlib import sha256
 from typing import NamedTuple, TypeAlias
 
 from evaltrail.domain.errors import EvaltrailError
@@ -27,6 +29,7 @@ _TOTAL_SECONDS = 10.0
 """The time limit for blaming, which holds the log's write lock. Other writers wait at most 30 seconds."""
 _MAX_BYTES = 20_000_000
 _MAX_LISTED = 20
+_WHOLE = ("content",)
 _UNKNOWN = -1
 """The placeholder for the hash of a value that could not be read. Python's `hash` never returns -1."""
 
@@ -53,9 +56,7 @@ class Blamer:
                 raise GitFailed
             return self._blame(file, keys, since, parse, current)
         except GitFailed:
-            return dict.fromkeys(
-                keys, _credit_with_note(f"Git failed or took too long, so no commit is named for {file}.")
-            )
+            return dict.fromkeys(keys, _note(f"Git failed or took too long, so no commit is named for {file}."))
 
     def _blame(
         self, file: str, keys: Collection[Place], since: str | None, parse: Parser | None, current: Lookup | None
@@ -63,9 +64,7 @@ class Blamer:
         repository, path = self.repository, self.repository.path_of(file)
         blobs = repository.blobs((id, path) for id in (self.head, since) if id) if path else {}
         if not path or not (committed := blobs[self.head, path]):
-            untracked = _credit_with_note(
-                f"{file} was not committed in git, so its changes are credited to whoever applied them."
-            )
+            untracked = _note(f"{file} was not committed in git, so its changes are credited to whoever applied them.")
             return dict.fromkeys(keys, untracked) if self.working else {}
         on_disk = repository.working_blob(path) if self.working else committed
         reader = _Reader(repository, keys, parse)
@@ -83,7 +82,7 @@ class Blamer:
         return found
 
 
-def _credit_with_note(note: str) -> Credit:
+def _note(note: str) -> Credit:
     return Credit(notes=(note,))
 
 
@@ -91,7 +90,7 @@ def _uncommitted(file: str, beneath: Credit | None) -> Credit:
     note = f"{file} had uncommitted changes, which are credited to whoever applied them."
     if beneath and beneath.latest:
         note += f" They were made on top of commit {beneath.latest[0].hash} by {beneath.latest[0].author}."
-    return _credit_with_note(note)
+    return _note(note)
 
 
 class _Reader:
@@ -207,7 +206,7 @@ class _Walk:
 
     def _credit(self, key: Place) -> Credit:
         if key in self._unknown:
-            return _credit_with_note(self._unknown[key])
+            return _note(self._unknown[key])
         revisions, last = self._history.revisions, self._found[key, True]
         latest, earlier = (
             tuple(revisions[each].commit for each in sorted(found, key=lambda each: revisions[each].order))
@@ -215,3 +214,17 @@ class _Walk:
         )
         notes = (self._notes[key],) if key in self._notes else ()
         return Credit(newest_first(latest), newest_first(earlier), notes)
+
+
+def text_credit(blamer: Blamer, file: str, since: str | None) -> Credit | None:
+    """Return the credit for a file that is read whole, such as a prompt, or None if it is unchanged after `since`."""
+    current = None
+    if blamer.working:
+        with suppress(OSError, ValueError):
+            current = _parse_whole((blamer.repository.root / file).expanduser().read_bytes(), file)
+    return blamer.blame(file, [_WHOLE], since, _parse_whole, current).get(_WHOLE)
+
+
+def _parse_whole(content: bytes, _path: str) -> Lookup:
+    digest = sha256(content.replace(b"\r\n", b"\n")).hexdigest()
+    return lambda _key: digest

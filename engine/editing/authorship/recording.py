@@ -15,10 +15,9 @@ from evaltrail.domain.suite.diff import Place, named_place
 from evaltrail.domain.suite.model import SECTIONS, Case, Source, Suite
 from evaltrail.domain.text.jsontext import Json, same
 from evaltrail.domain.values.typed import is_stored_file
-from evaltrail.engine.editing.authorship.file_blame import Blamer
+from evaltrail.engine.editing.authorship.file_blame import Blamer, text_credit
 from evaltrail.engine.editing.authorship.files_read import MAX_CASES, FilesRead, files_of
 from evaltrail.engine.editing.authorship.repository import Repository
-from evaltrail.engine.editing.authorship.texts import text_credit
 from evaltrail.engine.editing.locations import rebase_path
 from evaltrail.engine.project.project import Project
 from evaltrail.eventstore.log import Log

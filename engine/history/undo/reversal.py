@@ -141,9 +141,8 @@ class Reversal:
         """Check the rules that span several cases, or cases and settings, once all changes have been applied."""
         for id, name in reversals.name_conflicts(self._log, self._id, self._start, MAX_OBSTACLES):
             self._obstacles.add(f"Another case is now named {quoted(name)}.", self._changers("cases", id, "name"))
-        for id, name, source in reversals.orphans(
-            self._log, self._id, [each.id for each in suite.sources], MAX_OBSTACLES
-        ):
+        sources = [each.id for each in suite.sources]
+        for id, name, source in reversals.orphans(self._log, self._id, sources, MAX_OBSTACLES):
             causes = self._changers("cases", id) + self._changers("sources", source)
             self._obstacles.add(f"The case {quoted(name)} would be left without its source.", causes)
         reading = {column.id: (column.type, column.format) for column in self._now.columns}
