@@ -48,7 +48,8 @@ def comparison_json(workspace: Workspace, comparison: Comparison, limit: int | N
 
 def print_comparison(workspace: Workspace, comparison: Comparison, limit: int) -> None:
     say(wording.title(comparison), "bold cyan")
-    say(wording.headline(comparison), f"bold {VERDICT_STYLES.get(comparison.verdict, '')}")
+    headline = f"{comparison.verdict.capitalize()}: {wording.verdict_reason(comparison)}"
+    say(headline, f"bold {VERDICT_STYLES.get(comparison.verdict, '')}")
     for sentence in wording.evidence(comparison):
         say(sentence, indent=2)
     for sentence in wording.caveats(comparison):

@@ -165,7 +165,7 @@ class CompareTab(Tab):
         lines = max(len(self.app.console.render_lines(sheet, room)) for sheet in (verdict, why)) if wide else 0
         self._verdict_pane.styles.height = self._why_pane.styles.height = lines + 2 if wide else None
         self._metrics.update(MetricComparisonTable(comparison, with_evidence=view == "metrics"))
-        title = wording.title(comparison).removeprefix(f"{self.suite.name} · ")
+        title = wording.title(comparison, known_suite=self.suite.name)
         self._verdict_pane.border_title = Text(one_line(title, 200), "bold")
         pairs = self._pairs()
         keys = ["f s pick sides", "S swap"]

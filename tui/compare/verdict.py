@@ -35,10 +35,9 @@ class VerdictSummary:
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
         comparison, width = self.comparison, options.max_width
-        word = comparison.verdict.capitalize()  # the headline starts with it
-        mark = change_mark(comparison.verdict, word)
+        mark = change_mark(comparison.verdict, comparison.verdict.capitalize())
         mark.stylize("bold")
-        yield Text.assemble(mark, literal(wording.headline(comparison).removeprefix(word)))
+        yield Text.assemble(mark, literal(f": {wording.verdict_reason(comparison)}"))
         (_, basis), *others = wording.rule_sets(comparison)
         if basis.paired:
             bounds = f"{points(basis.low)} to {points(basis.high)}"

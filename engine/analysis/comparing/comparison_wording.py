@@ -40,11 +40,13 @@ def side_names(comparison: Comparison) -> tuple[str, str]:
     return (old, new) if first == second else (f"{old} in run {first}", f"{new} in run {second}")
 
 
-def title(comparison: Comparison) -> str:
+def title(comparison: Comparison, *, known_suite: str | None = None) -> str:
+    """Return a title that names both sides. It leaves out the suite's name if that is `known_suite`."""
     (first, second), (old, new) = comparison.runs, comparison.targets
     sides = " → ".join(side_names(comparison))
     common = old if old == new else f"run {first}" if first == second else ""
-    return " · ".join(filter(None, [" → ".join(dict.fromkeys(comparison.suites)), common, sides]))
+    suites = "" if set(comparison.suites) == {known_suite} else " → ".join(dict.fromkeys(comparison.suites))
+    return " · ".join(filter(None, [suites, common, sides]))
 
 
 def rule_sets(comparison: Comparison) -> list[LabelledRates]:
@@ -60,26 +62,27 @@ def differs_as_scored(found: Comparison | BaselineVerdict) -> bool:
     )
 
 
-def headline(comparison: Comparison) -> str:
+def verdict_reason(comparison: Comparison) -> str:
+    """Return why the verdict is what it is, worded to follow the verdict and a colon, as in "Worse: …"."""
     (first, second), (label, basis) = side_names(comparison), rule_sets(comparison)[0]
     under, p = f"{label}, " if label else "", p_in_words(basis.p_value)
     if comparison.verdict == "worse":
-        return f"Worse: {under}{second} passes fewer cases than {first}, beyond chance ({p})."
+        return f"{under}{second} passes fewer cases than {first}, beyond chance ({p})."
     if comparison.verdict == "better":
         under = "under the rules of both runs, " if label else ""
-        return f"Better: {under}{second} passes more cases than {first}, beyond chance ({p})."
+        return f"{under}{second} passes more cases than {first}, beyond chance ({p})."
     if not comparison.paired and not basis.paired and "unchecked" not in comparison.doubts:
         why = "no case passed or failed on both sides" if comparison.unscored else "they have no scored case in common"
-        return f"Inconclusive: {why}, so there is no pass rate to compare."
+        return f"{why}, so there is no pass rate to compare."
     if comparison.reason:
-        return f"Inconclusive: {comparison.reason}."
+        return f"{comparison.reason}."
     if not basis.paired:
-        return f"Inconclusive: {under}no case could be compared."
+        return f"{under}no case could be compared."
     if basis.p_value < SIGNIFICANCE:
-        return "Inconclusive: the cases that were removed, erred or have no score could undo the change."
+        return "the cases that were removed, erred or have no score could undo the change."
     if not basis.regressed + basis.improved:
-        return f"Inconclusive: {under}no case regressed or improved."
-    said = f"Inconclusive: {under}chance alone could explain the changes ({p})."
+        return f"{under}no case regressed or improved."
+    said = f"{under}chance alone could explain the changes ({p})."
     one_sided = (basis.low or 0) > 0 or (basis.high or 0) < 0
     return f"{said} The interval leaves out 0, but the p-value alone decides." if one_sided else said
 
@@ -94,7 +97,7 @@ def _changed_cases(rates: RateComparison | Comparison) -> str:
 
 
 def evidence(comparison: Comparison) -> Iterator[str]:
-    """Yield the sentences that follow the headline and give the figures behind it."""
+    """Yield the sentences that follow the verdict and give the figures behind it."""
     found = rule_sets(comparison)
     for label, rates in found:
         if label and rates.paired:

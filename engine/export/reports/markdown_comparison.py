@@ -42,8 +42,8 @@ def _with_names_as_code(comparison: Comparison) -> Comparison:
 def _verdict(found: ExplainedComparison, level: str) -> Iterator[Block]:
     comparison = _with_names_as_code(found.comparison)
     heading = f"{level} {_MARKS[comparison.verdict]} {comparison.verdict.capitalize()}: {wording.title(comparison)}"
-    _, _, rest = wording.headline(comparison).partition(": ")
-    said = rest[0].upper() + rest[1:]
+    reason = wording.verdict_reason(comparison)
+    said = reason[0].upper() + reason[1:]
     lines = [f"- {line}" for line in wording.evidence(comparison)]
     if commits := found.commits:
         lines.append(f"- Git commits: {' → '.join(map(code, commits))}.")
