@@ -1,4 +1,4 @@
-"""The class in docs/extending.md is all that a new evaluator kind takes."""
+"""The class in docs/architecture.md is all that a new evaluator kind takes."""
 
 import json
 import subprocess
@@ -47,7 +47,7 @@ print(json.dumps({
 
 
 def test_a_new_evaluator_kind_is_one_definition(tmp_path):
-    [example] = [block for block in blocks(ROOT / "docs/extending.md") if block.file]
+    [example] = [block for block in blocks(ROOT / "docs/architecture.md") if block.file]
     (module := tmp_path / "added").mkdir()
     (module / "word_limit.py").write_text(example.text)
     script = f"import sys; sys.path += {[str(ROOT / 'tests'), str(ROOT / 'scripts')]}\n{TRIAL}"

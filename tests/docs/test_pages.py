@@ -75,3 +75,13 @@ def test_the_readmes_figures_are_those_of_the_benchmarks():
     figures = re.findall(r"[\d.,]+ (?:s|MB|cases)\b", section)
     assert figures
     assert not [figure for figure in figures if figure not in (ROOT / "benchmarks/README.md").read_text()]
+
+
+def test_the_architecture_page_names_only_code_that_exists():
+    page = prose(ROOT / "docs/architecture.md")
+    paths = re.findall(r"`((?:domain|eventstore|engine|presentation|tui|cli|tests)/[\w/.]*)`", page)
+    assert not [path for path in paths if not (ROOT / path).exists()]
+    for name, path in re.findall(r"`([\w.]+)` in\s`([\w/]+\.py)`", page):
+        assert all(re.search(rf"\b{part}\b", (ROOT / path).read_text()) for part in name.split(".")), name
+    packages = {f"{each.parent.relative_to(ROOT)}/" for each in ROOT.glob("[de]*/*/__init__.py")}
+    assert {each for each in packages if not each.startswith("eventstore")} <= set(paths)
