@@ -82,7 +82,7 @@ def _resumable(project: Project, run: RunRef) -> RunRecord:
     record = find_run(project.log, run)
     number = record.started.number
     if record.copied:
-        raise Refused(f"Run {number} was imported, so it can't be resumed here.", "Resume it position it was made.")
+        raise Refused(f"Run {number} was imported, so it can't be resumed here.", "Resume it where it was made.")
     if is_running(project, record.started.stream):
         raise Refused(
             f"Run {number} is still going.",
