@@ -37,6 +37,29 @@ def test_an_exception_in_a_kind_costs_one_trial_and_abort_run_ends_the_run(tmp_p
     assert "The licence has run out." in aborted.out + aborted.err
 
 
+@pytest.mark.parametrize("ending", ["abort", "unfinished"])
+def test_an_exception_in_a_target_kind_costs_one_trial_unless_it_is_meant_to_end_the_run(tmp_path, monkeypatch, ending):
+    monkeypatch.setenv("OPENAI_API_KEY", "sk-not-for-the-log")
+    *_, run, trial, _, ended = installed(
+        tmp_path,
+        f"""
+        suite create s
+        case add s odd --value 'answer=crash with sk-not-for-the-log'
+        case add s good --value answer=yes
+        target add s bot --kind echo --option 'text={{answer}}'
+        evaluator configure s check --kind lookup
+        run start s
+        run results 1 --case odd --json
+        case add s last --value answer={ending}
+        run start s
+        """,
+    )
+    assert (run.code, "1 passed, 1 erred" in run.out) == (1, True), run
+    assert "The target can't be called (KeyError: 'crash with [$OPENAI_API_KEY]')." in trial.out
+    assert ended.code == 3
+    assert "The licence has run out." in ended.out + ended.err
+
+
 def test_a_target_kinds_validator_refuses_or_transforms_an_option(tmp_path):
     *_, refused, _, _, run = installed(
         tmp_path,

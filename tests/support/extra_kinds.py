@@ -8,6 +8,7 @@ from typing import Annotated
 
 from pydantic import Field, field_validator, model_validator
 
+from evaltrail.domain.errors import Unfinished
 from evaltrail.domain.scoring.evaluation import Evaluation
 from evaltrail.domain.scoring.evaluators.base import EvaluatorKind, MetricSpec, actual
 from evaltrail.domain.scoring.evaluators.parameters import Count, Text
@@ -94,7 +95,12 @@ class _EchoCaller(Caller):
         self._template, self.reads = template, {str(path): path for path in template.paths}
 
     async def call(self, inputs, scope):
-        return Reply(self._template.expand(scope), 0.001)
+        text = self._template.expand(scope)
+        if text.startswith("crash"):
+            raise KeyError(text)
+        if ending := {"abort": AbortRun, "unfinished": Unfinished}.get(text):
+            raise ending("The licence has run out.")
+        return Reply(text, 0.001)
 
 
 EVALUATORS = {kind.kind: kind for kind in (StartsWith, Lookup, AsyncLookup)}

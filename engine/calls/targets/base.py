@@ -44,7 +44,11 @@ class Caller(ABC):
 
     @abstractmethod
     async def call(self, inputs: dict[str, Value], scope: Scope) -> Reply:
-        """Call the target for one trial. `inputs` has a value for each of `reads`. Raises CallFailed or Missing."""
+        """Call the target for one trial. `inputs` has a value for each of `reads`.
+
+        Raise CallFailed or Missing to make the trial an error, or AbortRun to end the run. Any unexpected exception
+        also becomes the trial's error.
+        """
 
 
 class TargetKind(Kind):

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from evaltrail.domain.errors import within
+from evaltrail.domain.errors import Unfinished, within
 from evaltrail.domain.events.exchanges import pack_calls
 from evaltrail.domain.events.runs import Lapse, TrialExecuted, TrialJudged, TrialScored, lapse_of
 from evaltrail.domain.results.fingerprints import join_digests
@@ -94,6 +94,11 @@ class TargetPipeline:
         except CallFailed as failure:
             error, reply = str(failure), Reply(None, 0.0, failure.trace, failure.usage, self.caller.fingerprint)
             outage = failure.outage
+        except Unfinished:  # This includes AbortRun. The run ends, and the trial is left to be done.
+            raise
+        except Exception as fault:
+            error = self._scrub(f"The target can't be called ({type(fault).__name__}: {fault}).")
+            reply = Reply(None, 0.0, fingerprint=self.caller.fingerprint)
         return TrialExecuted(
             stream=trial.stream,
             run=trial.run,
