@@ -74,8 +74,7 @@ def _check_references(before: Suite | None, suite: Suite, part: Part) -> None:
     if not isinstance(part, Target | Evaluator) or model.calls_user_function(part):
         return
     connections = [connection.name for connection in suite.connections]
-    overlays = part.per_target.values() if isinstance(part, Evaluator) else ()
-    for options in (part.options, *(overlay.get("options", {}) for overlay in overlays)):
+    for options in model.option_sets(part):
         name = options.get("connection")
         if isinstance(name, str) and name not in connections:
             if before and any(connection.name == name for connection in before.connections):

@@ -96,10 +96,15 @@ def section_of(part: Part) -> Section:
     return next(section for section, kind in SECTIONS.items() if isinstance(part, kind))
 
 
+def option_sets(part: Target | Evaluator) -> list[dict[str, Json]]:
+    """Return the part's own options, followed by any that an evaluator overrides for single targets."""
+    overlays = part.per_target.values() if isinstance(part, Evaluator) else ()
+    return [part.options, *(overlay.get("options", {}) for overlay in overlays)]
+
+
 def calls_user_function(part: Target | Evaluator) -> bool:
-    """True if the part passes its inputs and options to the user's Python function, by parameter name."""
-    # The name is compared because target kinds are defined above this layer, and a stored kind may not be installed.
-    return part.kind == "python"
+    """True if the part has the option `function`, and so passes its inputs and other options to the user's code."""
+    return any("function" in options for options in option_sets(part))
 
 
 def named(parts: Sequence[P], name: str, noun: str) -> P:
