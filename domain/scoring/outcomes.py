@@ -68,6 +68,15 @@ class Objectives:
             return "failed" if missed else "error", missed, problem
         return "passed" if decided else "unscored", [], None
 
+    def describe_misses(self, metrics: Mapping[str, Metric], missed: list[str]) -> str:
+        """Say how each missed metric falls short, as in `distance is 3, and should be <= 1`."""
+        clauses = []
+        for name in missed:
+            value = metrics[name]
+            shown = str(value).lower() if isinstance(value, int) else f"{value:.6g}"
+            clauses.append(f"{name} is {shown}, and should be {self.of(name, isinstance(value, bool))}")
+        return "; ".join(clauses)
+
 
 def _type_mismatch(name: str, boolean: bool, objective: Objective) -> str:
     return f"Metric {name!r} is a {'boolean' if boolean else 'number'}, so its objective can't be {objective}."

@@ -113,7 +113,7 @@ class Scorer:
             metrics, reason = built.score()
             outcome, missed, problem = self._objectives.apply(metrics, unusable=False)
             if missed:
-                reason = reason or self._shortfall(metrics, missed)
+                reason = reason or self._objectives.describe_misses(metrics, missed)
             elif metrics.get("match"):
                 reason = None
             notes = {"reason": _truncate(reason)} if reason else {}
@@ -154,18 +154,18 @@ class Scorer:
                 return inputs
         return None
 
-    def reapply_objectives(self, metrics: dict[str, Metric], notes: Mapping[str, str]) -> Evaluation:
-        """Apply this evaluator's objectives to a stored result, and rewrite the note about any that are missed."""
-        # The log doesn't record who wrote a note, so one that `_shortfall` wrote is known only by how it begins.
-        starts = tuple(_shortfall_start(name, value) for name, value in metrics.items())
-        kept = {name: note for name, note in notes.items() if name != "reason" or not note.startswith(starts)}
-        return self._apply_objectives(Evaluation(metrics=metrics, notes=kept))
+    def reapply_objectives(self, metrics: dict[str, Metric], notes: dict[str, str], earlier: Objectives) -> Evaluation:
+        """Apply this evaluator's objectives to a result that was stored under the `earlier` objectives."""
+        _, missed, _ = earlier.apply(metrics, unusable=False)
+        if notes == {"reason": _truncate(earlier.describe_misses(metrics, missed))}:
+            notes = {}  # That note was about the earlier objectives, and did not come from the judge.
+        return self._apply_objectives(Evaluation(metrics=metrics, notes=notes))
 
     def _apply_objectives(self, evaluation: Evaluation) -> Evaluation:
         metrics, notes = evaluation.metrics, evaluation.notes
         outcome, missed, problem = self._objectives.apply(metrics, unusable=False)
         if missed and not notes and "reason" not in metrics:
-            notes = {"reason": self._shortfall(metrics, missed)}
+            notes = {"reason": self._objectives.describe_misses(metrics, missed)}
         notes = {name: _truncate(note) for name, note in notes.items()}
         return replace(evaluation, outcome=outcome, missed=missed, error=problem, notes=notes)
 
@@ -211,17 +211,6 @@ class Scorer:
         metrics: dict[str, Metric] = {key: False for key, metric in self._objectives.declared.items() if metric.boolean}
         outcome, missed, _ = self._objectives.apply(metrics, unusable=True)
         return Evaluation(outcome, metrics, {"reason": _truncate(why)}, missed, unusable=True, inputs=inputs)
-
-    def _shortfall(self, metrics: Mapping[str, Metric], missed: list[str]) -> str:
-        def clause(name: str, value: Metric) -> str:
-            return f"{_shortfall_start(name, value)}{self._objectives.of(name, isinstance(value, bool))}"
-
-        return "; ".join(clause(name, metrics[name]) for name in missed)
-
-
-def _shortfall_start(name: str, value: Metric) -> str:
-    shown = str(value).lower() if isinstance(value, int) else f"{value:.6g}"
-    return f"{name} is {shown}, and should be "
 
 
 def _read_placeholder(value: Value) -> Value:

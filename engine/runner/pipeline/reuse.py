@@ -4,11 +4,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from evaltrail.domain.events.runs import RunStarted, TrialEvent, TrialExecuted, TrialJudged, lapse_of
+from evaltrail.domain.scoring.outcomes import Objectives
 from evaltrail.engine.calls.scorers import OpenScorer
 from evaltrail.engine.project.ids import new_id
 from evaltrail.engine.project.project import Project
 from evaltrail.engine.runner.pipeline.target_pipeline import TargetPipeline, Trial
-from evaltrail.eventstore.queries import reusable, runs
+from evaltrail.eventstore.queries import reusable, runs, suites
 from evaltrail.eventstore.queries.reusable import DigestIndex
 
 
@@ -18,6 +19,8 @@ class Reuse:
     def __init__(self, project: Project, run: RunStarted, pipelines: Sequence[TargetPipeline]) -> None:
         """Index the results of the runs that the suite had when this run began."""
         self._project, log = project, project.log
+        self._objectives: dict[str, dict[str, Objectives]] = {}
+        """The objectives of earlier runs, by run id and then by evaluator id."""
         wanted = {(each.recipe, each.caller.fingerprint, each.reads_trace) for each in pipelines if each.recipe}
         with log.reading():
             self._outputs = reusable.index_outputs(log, run.suite, run.position, wanted, run.iterations)
@@ -48,7 +51,7 @@ class Reuse:
         earlier = reusable.judgement_at(self._project.log, position) if position else None
         if not earlier or earlier.inputs_digest is None:
             return None
-        evaluation = judge.scorer.reapply_objectives(earlier.metrics, earlier.notes or {})
+        evaluation = judge.scorer.reapply_objectives(earlier.metrics, earlier.notes or {}, self._objectives_of(earlier))
         return replace(
             earlier,
             stream=executed.stream,
@@ -63,6 +66,15 @@ class Reuse:
             origin=earlier.origin or earlier.execution,
             lenders=_lenders(earlier, executed.case, executed.lenders or ()),
         )
+
+    def _objectives_of(self, judged: TrialJudged) -> Objectives:
+        """Return the objectives that a judgement's evaluator had in the judgement's own run."""
+        if judged.run not in self._objectives:
+            record = runs.by_id(self._project.log, judged.run)
+            assert record
+            evaluators = suites.of_run(self._project.log, record.started).evaluators
+            self._objectives[judged.run] = {each.id: Objectives(each) for each in evaluators}
+        return self._objectives[judged.run][judged.evaluator]
 
 
 def _copied(earlier: TrialExecuted, trial: Trial, *, traceless: bool) -> TrialExecuted:

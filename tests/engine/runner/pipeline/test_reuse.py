@@ -154,6 +154,22 @@ def test_a_judge_is_asked_again_only_after_an_error_a_change_or_on_request(tmp_p
         assert asked(server) == ["judge"]
 
 
+@pytest.mark.parametrize("reason", ["", "score is 2, and should be higher for a reply like this."])
+def test_new_objectives_rewrite_our_note_about_a_miss_but_never_a_judges_reason(tmp_path, reason):
+    def reason_with(at_least):
+        options = {"connection": "local", "model": "judge"}
+        safe = {"name": "safe", "kind": "safety", "options": options, "objectives": {"score": {"at_least": at_least}}}
+        workspace = chat_suite(tmp_path, server.url, evaluators=[safe])
+        [trial] = workspace.trials.list(run_suite(workspace, reuse=True).run)
+        return trial.notes.get("safe.reason", "")
+
+    with ModelServer("hello", f'{{"reason": "{reason}", "score": 2}}') as server:
+        found = [reason_with(at_least) for at_least in (4, 3, 2, 5)]
+        assert asked(server) == ["judge", "small"]
+    ours = ["score is 2, and should be >= 4", "score is 2, and should be >= 3", "", "score is 2, and should be >= 5"]
+    assert found == [reason or note for note in ours]
+
+
 def test_nothing_pruned_deleted_or_imported_is_taken(tmp_path):
     talk = {
         "name": "talk",
