@@ -86,7 +86,10 @@ def run_command(command: Callable[[], None], argv: Sequence[str]) -> int:
 def _report(code: int, message: str, hint: str | None) -> int:
     # If neither stream can be written, the exit code must still be returned.
     with suppress(OSError):
-        printing.print_error(message, hint)
+        try:
+            printing.print_error(message, hint)
+        except Exception:  # the fault may be that the modules which style and escape text can't be imported
+            print(f"Error: {message!a}\nHint: {hint!a}", file=sys.stderr)
     with suppress(OSError):
         if printing.json_is_pending():
             printing.print_json({"error": message, "hint": hint, "exit_code": code})

@@ -58,6 +58,16 @@ def test_a_commands_fault_is_logged_with_its_time_version_command_and_traceback(
     assert first == "  Traceback (most recent call last):"
 
 
+@pytest.mark.parametrize("module", ["presentation.literal", "domain.text.control_characters", "eventstore.log"])
+def test_a_module_that_cannot_be_imported_is_reported_like_any_fault(workspace, monkeypatch, module):
+    (folder := workspace.root / "site").mkdir()
+    (folder / "sitecustomize.py").write_text(f"import sys\nsys.modules['evaltrail.{module}'] = None\n")
+    monkeypatch.setenv("PYTHONPATH", str(folder))
+    result = cli_process(workspace.root, "suite", "list")
+    assert result.code == 3 and module in result.err
+    assert "A fault in evaltrail" in result.err and "Traceback" not in result.err
+
+
 def test_a_refusal_or_a_healthy_detached_run_is_no_fault(workspace):
     assert cli_process(workspace.root, "suite", "show", "missing").code == 2
     workspace.runs.spawn("s")
