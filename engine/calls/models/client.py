@@ -13,10 +13,10 @@ import openai
 from evaltrail.domain.errors import Refused
 from evaltrail.domain.scoring.requests import CallFailed, Chat, Embed
 from evaltrail.domain.text.jsontext import Json, dumps
+from evaltrail.engine.calls.models import replies
 from evaltrail.engine.calls.models.attachments import attach_files, has_files, without_data
 from evaltrail.engine.calls.models.diagnosis import is_bad_key, rejects_format
 from evaltrail.engine.calls.models.endpoint import Endpoint
-from evaltrail.engine.calls.models.replies import Message, UnusableReply, parse_body, read_message, read_usage
 from evaltrail.engine.calls.models.retry import (
     CONNECT_SECONDS,
     CallResult,
@@ -27,7 +27,6 @@ from evaltrail.engine.calls.models.retry import (
 )
 from evaltrail.engine.calls.models.throttle import Throttle
 from evaltrail.engine.calls.models.transport_errors import transport_error
-from evaltrail.engine.calls.models.vectors import read_vectors, without_vectors
 
 _EMBEDDINGS = "/embeddings"
 _BYTES_PER_TOKEN = 4
@@ -98,13 +97,14 @@ class ModelClient:
     async def close(self) -> None:
         await self._sdk.close()
 
-    async def chat(self, request: dict[str, Json]) -> tuple[Message, CallResult]:
+    async def chat(self, request: dict[str, Json]) -> tuple[replies.Message, CallResult]:
         """Request a chat completion. Raises CallFailed unless the reply is complete. Messages may hold files."""
-        return _read(await self._complete(request))
+        result = await self._complete(request)
+        return result.read(replies.read_message), result
 
     async def ask(self, chat: Chat) -> tuple[str, CallResult]:
         """Ask a judge's question, in the strictest JSON format that the server accepts. Raises CallFailed."""
-        request = _without_nulls(chat.params) | {"model": chat.model, "messages": chat.messages}
+        request = chat.params | {"model": chat.model, "messages": chat.messages}
         strict = {"type": "json_schema", "json_schema": {"name": "reply", "strict": True, "schema": chat.schema}}
         # Strictest first. With the last choice, only the prompt asks for JSON.
         choices: list[Json] = [{"response_format": strict}, {"response_format": {"type": "json_object"}}, {}]
@@ -123,19 +123,14 @@ class ModelClient:
                 choice += 1
         # Only now is it sure that the format was at fault: an error about something else may quote the request.
         self._rejected_formats[chat.model] = max(choice, self._rejected_formats.get(chat.model, 0))
-        message, result = _read(replace(result, calls=calls + result.calls))
-        return message.text, result
+        result = replace(result, calls=calls + result.calls)
+        return result.read(replies.read_message).text, result
 
     async def embed(self, embed: Embed) -> tuple[list[list[float]], CallResult]:
         """Return one vector for each text, all of the same length. Raises CallFailed."""
-        result = await self._post(
-            _EMBEDDINGS, _without_nulls(embed.params) | {"model": embed.model, "input": embed.texts}
-        )
-        result.calls[-1]["response"] = without_vectors(result.body)
-        try:
-            return read_vectors(result.body, len(embed.texts)), result
-        except UnusableReply as error:
-            raise result.failure(str(error)) from None
+        result = await self._post(_EMBEDDINGS, embed.params | {"model": embed.model, "input": embed.texts})
+        result.calls[-1]["response"] = replies.without_vectors(result.body)
+        return result.read(partial(replies.read_vectors, count=len(embed.texts))), result
 
     async def _complete(self, request: dict[str, Json]) -> CallResult:
         traced = None
@@ -153,7 +148,7 @@ class ModelClient:
         size = len(dumps(traced) if traced else content) // _BYTES_PER_TOKEN
         result = await self._retrying.call(send, self._scrub(traced or request), size)
         price = self._endpoint.connection.prices.get(request["model"], {})
-        result.usage.update(read_usage(result.body, price, has_output=path != _EMBEDDINGS))
+        result.usage.update(replies.read_usage(result.body, price, has_output=path != _EMBEDDINGS))
         return result
 
     async def post_once(self, path: str, request: dict[str, Json]) -> Outcome:
@@ -170,15 +165,4 @@ class ModelClient:
         except (openai.APIConnectionError, httpx2.HTTPError) as error:
             return transport_error(error, self._scrub)
         text = without_data(response.text) if holds_files else response.text
-        return Response(response.status_code, response.headers, self._scrub(parse_body(text)))
-
-
-def _read(result: CallResult) -> tuple[Message, CallResult]:
-    try:
-        return read_message(result.body), result
-    except UnusableReply as error:
-        raise result.failure(str(error)) from None
-
-
-def _without_nulls(params: dict[str, Json]) -> dict[str, Json]:
-    return {name: value for name, value in params.items() if value is not None}
+        return Response(response.status_code, response.headers, self._scrub(replies.parse_body(text)))

@@ -1,13 +1,17 @@
-"""Reads a model's reply. Even a 200 may hold a web page, an error, a refusal or half a reply."""
+"""Reads a chat or embeddings reply. Even a 200 may hold a web page, an error, a refusal or half a reply."""
 
 import json
+import sys
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 
 from evaltrail.domain.errors import Refused
 from evaltrail.domain.text.jsontext import Json, loads
+from evaltrail.domain.text.wording import counted
 from evaltrail.domain.values.typed import encode, quoted
+
+_LONGEST_TRACED_VECTOR = 8
 
 
 class UnusableReply(Exception):
@@ -43,12 +47,12 @@ def error_text(body: Json) -> str:
 
 def read_usage(body: Json, price: Mapping[str, float], *, has_output: bool = True) -> dict[str, Json]:
     """Return the tokens that the server counted, and their cost. Unknown figures are left out."""
-    counted = body.get("usage") if isinstance(body, dict) else None
-    if not isinstance(counted, dict):
+    reported = body.get("usage") if isinstance(body, dict) else None
+    if not isinstance(reported, dict):
         return {}
-    sides = {"input": counted.get("prompt_tokens")} | (
-        {"output": counted.get("completion_tokens")} if has_output else {}
-    )
+    sides = {"input": reported.get("prompt_tokens")}
+    if has_output:
+        sides["output"] = reported.get("completion_tokens")
     tokens = {side: count for side, count in sides.items() if type(count) is int and 0 <= count < 2**53}
     usage: dict[str, Json] = {f"{side}_tokens": count for side, count in tokens.items()}
     if all(side in tokens and side in price for side in sides):
@@ -105,3 +109,41 @@ def _tool_call(call: Json) -> Json:
         with suppress(ValueError, Refused):
             arguments = encode(loads(arguments))
     return {"name": name, "arguments": arguments}
+
+
+def read_vectors(body: Json, count: int) -> list[list[float]]:
+    """Return the reply's `count` vectors in the order of the texts that were sent. Raises UnusableReply."""
+    match body:
+        case {"data": list(items)} if all(isinstance(item, dict) for item in items):
+            pass
+        case {"error": error} if error:
+            raise UnusableReply(f"The server answered with an error: {error_text(body)}.")
+        case _:
+            shown = error_text(without_vectors(body))
+            raise UnusableReply(f"The reply holds no embeddings: {shown}. Check the connection's base URL.")
+    if len(items) != count:
+        raise UnusableReply(f"The reply holds {counted(len(items), 'embedding')} for {counted(count, 'text')}.")
+    indexes = [place if item.get("index") is None else item["index"] for place, item in enumerate(items)]
+    if not all(index in indexes for index in range(count)):
+        raise UnusableReply("The reply's indexes don't say which embedding belongs to which text.")
+    vectors = [items[indexes.index(index)].get("embedding") for index in range(count)]
+    if not all(isinstance(vector, list) and vector and all(map(_is_finite, vector)) for vector in vectors):
+        raise UnusableReply("An embedding in the reply is not a list of finite numbers.")
+    if len({len(vector) for vector in vectors}) > 1:
+        raise UnusableReply("The embeddings in the reply differ in length.")
+    return [list(map(float, vector)) for vector in vectors]
+
+
+def without_vectors(body: Json) -> Json:
+    """Replace each vector in a reply with its length, since it would take about 30 kB in the trace."""
+    if isinstance(body, dict):
+        return {key: without_vectors(item) for key, item in body.items()}
+    if not isinstance(body, list):
+        return body
+    if len(body) > _LONGEST_TRACED_VECTOR and any(map(_is_finite, body)):
+        return f"[{counted(len(body), 'number')}]"
+    return [without_vectors(item) for item in body]
+
+
+def _is_finite(value: Json) -> bool:
+    return type(value) in (int, float) and abs(value) <= sys.float_info.max

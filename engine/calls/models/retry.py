@@ -12,13 +12,15 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from email.utils import parsedate_to_datetime
 from time import perf_counter, time
-from typing import Literal, TypeAlias
+from typing import Literal, TypeAlias, TypeVar
 
 from evaltrail.domain.scoring.requests import AbortRun, CallFailed, is_outage
 from evaltrail.domain.text.jsontext import Json
 from evaltrail.engine.calls.models.diagnosis import is_out_of_quota, is_too_large
-from evaltrail.engine.calls.models.replies import error_text, total_tokens
+from evaltrail.engine.calls.models.replies import UnusableReply, error_text, total_tokens
 from evaltrail.engine.calls.models.throttle import Throttle
+
+T = TypeVar("T")
 
 CONNECT_SECONDS = 10
 
@@ -82,14 +84,23 @@ class CallResult:
     def failure(self, message: str) -> CallFailed:
         return CallFailed(message, {"calls": self.calls}, self.usage, outage=is_outage(200, self.body))
 
+    def read(self, reader: Callable[[Json], T]) -> T:
+        """Return what `reader` makes of the body. Raises CallFailed if it finds the reply unusable."""
+        try:
+            return reader(self.body)
+        except UnusableReply as error:
+            raise self.failure(str(error)) from None
+
 
 @dataclass(eq=False)
 class _Call:
-    """The state of one call across its attempts. `answers_*` are the client's count of answers at those moments."""
+    """The state of one call across its attempts."""
 
     seconds_left: float
     answers_at_first: int
+    """How many answers the endpoint had given to any call when this call began."""
     answers_before_wait: int
+    """How many answers the endpoint had given when this call last began to wait."""
     rate_limits: int = 0
     attempts: list[Json] = field(default_factory=list)
 

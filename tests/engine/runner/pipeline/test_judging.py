@@ -93,7 +93,7 @@ def test_embeddings_are_priced_by_their_input_and_stay_out_of_the_trace(tmp_path
 
 
 def test_embeddings_are_ordered_by_their_index():
-    from evaltrail.engine.calls.models.vectors import read_vectors
+    from evaltrail.engine.calls.models.replies import read_vectors
 
     assert read_vectors({"data": embeddings([1], [2])["data"][::-1]}, 2) == [[1], [2]]
 
