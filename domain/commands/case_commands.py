@@ -1,7 +1,6 @@
 """The commands that add, edit or remove one case, and `decide`, which turns them into events."""
 
 from dataclasses import dataclass
-from typing import TypeAlias
 
 from evaltrail.domain.commands.suite_commands import check_not_archived
 from evaltrail.domain.commands.validation import check_case
@@ -26,6 +25,7 @@ class SaveCase:
 
     case: Case
     syncing: bool = False
+    """True if a source's sync gives the command. Only a sync may change a case that comes from a source."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,10 +33,7 @@ class RemoveCase:
     syncing: bool = False
 
 
-CaseCommand: TypeAlias = SaveCase | RemoveCase
-
-
-def decide(state: CaseState, command: CaseCommand) -> list[CaseEvent]:
+def decide(state: CaseState, command: SaveCase | RemoveCase) -> list[CaseEvent]:
     suite, old = state.suite, state.case
     check_not_archived(suite)
     if old and old.source and not command.syncing:

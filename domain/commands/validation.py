@@ -32,7 +32,9 @@ def check_name(name: str, what: str, limit: int = MAX_NAME) -> None:
 def check_suite(before: Suite | None, after: Suite) -> None:
     """Refuse invalid settings. Unchanged parts skip their kinds' checks, so a stricter release locks nobody out."""
     if before is None or before.name != after.name:
-        _check_suite_name(after.name)
+        check_name(after.name, "suite")
+        if after.name.lower().endswith(SUITE_FILE_ENDINGS):
+            raise Refused(f"A suite can't be named {after.name!r}: commands would take that for a file.", field="name")
     for section in SECTIONS:
         seen = set()
         for part in after.parts(section):
@@ -49,16 +51,10 @@ def check_suite(before: Suite | None, after: Suite) -> None:
         _check_gate(before, after)
 
 
-def _check_suite_name(name: str) -> None:
-    check_name(name, "suite")
-    if name.lower().endswith(SUITE_FILE_ENDINGS):
-        raise Refused(f"A suite can't be named {name!r}: commands would take that for a file.", field="name")
-
-
 def _check_part(part: Part) -> None:
     check_name(part.name, noun(part), MAX_CASE_NAME if isinstance(part, Column) else MAX_NAME)
     if isinstance(part, Evaluator):
-        from evaltrail.domain.scoring.scorer import check_evaluator
+        from evaltrail.domain.scoring.scorer import check_evaluator  # The kinds are slow to import.
 
         with within(f"Evaluator {part.name!r}"):
             check_evaluator(part)

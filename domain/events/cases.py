@@ -34,7 +34,6 @@ class CaseEdited(CaseRevised):
     event_type = "CaseEdited"
 
 
-@dataclass(frozen=True, slots=True)
 class CaseRemoved(CaseEvent):
     event_type = "CaseRemoved"
 

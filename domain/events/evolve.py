@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import reduce
 
 from evaltrail.domain.events import suites as events
 from evaltrail.domain.events.suites import SuiteEvent
@@ -43,10 +42,6 @@ def evolve(suite: Suite | None, event: SuiteEvent) -> Suite:
         case events.SuiteBaseRecorded():
             return replace(suite, base=event.base)
     raise ValueError(f"{event.event_type} is not handled")
-
-
-def fold(suite: Suite, history: list[SuiteEvent]) -> Suite:
-    return reduce(evolve, history, suite)
 
 
 def changes(before: Suite | None, after: Suite) -> Iterator[SuiteEvent]:

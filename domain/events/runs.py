@@ -83,7 +83,6 @@ class RunStarted(RunEvent):
     """The git blob id of each tracked file that differed from `commit`, by its path in the repository."""
 
 
-@dataclass(frozen=True, slots=True)
 class RunStopRequested(RunEvent):
     event_type = "RunStopRequested"
 
@@ -149,7 +148,6 @@ class RunCopied(RunEvent):
     """The message of the operation that started the run. `actor` is that operation's actor."""
 
 
-@dataclass(frozen=True, slots=True)
 class RunDeleted(RunEvent):
     event_type = "RunDeleted"
 

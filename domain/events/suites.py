@@ -29,12 +29,10 @@ class SuiteRenamed(SuiteEvent):
     name: str
 
 
-@dataclass(frozen=True, slots=True)
 class SuiteArchived(SuiteEvent):
     event_type = "SuiteArchived"
 
 
-@dataclass(frozen=True, slots=True)
 class SuiteRestored(SuiteEvent):
     event_type = "SuiteRestored"
 

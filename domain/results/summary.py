@@ -7,7 +7,7 @@ from evaltrail.domain.results.spending import Spending
 from evaltrail.domain.results.tally import Moments, Tally
 from evaltrail.domain.scoring.evaluators.base import MetricSpec
 from evaltrail.domain.scoring.evaluators.registry import stored_evaluator_kind
-from evaltrail.domain.scoring.scorer import objective_of
+from evaltrail.domain.scoring.outcomes import Objectives
 from evaltrail.domain.stats.intervals import student, wilson
 from evaltrail.domain.stats.latencies import Latency
 from evaltrail.domain.suite.measures import MEASURES
@@ -116,7 +116,7 @@ def _metrics(suite: Suite, evaluator: Evaluator, tally: Tally) -> Iterator[tuple
     for name in dict.fromkeys([*given, *seen, *evaluator.objectives, *_gated(suite, evaluator)]) or [""]:
         sums = seen.get(name, Moments())
         spec = declared.get(name) or MetricSpec(name, boolean=0 < sums.count == sums.booleans)
-        objective = objective_of(evaluator, name, spec.boolean)
+        objective = Objectives(evaluator).of(name, boolean=spec.boolean)
         low, high = _interval(sums, spec)
         summary = MetricSummary(
             mean=sums.mean,

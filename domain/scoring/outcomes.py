@@ -12,6 +12,8 @@ _TRUE = Objective.from_json(True)
 
 
 class Objectives:
+    """One evaluator's objectives, including the defaults for metrics that it gives none."""
+
     def __init__(self, evaluator: Evaluator) -> None:
         self.declared = {metric.name: metric for metric in stored_evaluator_kind(evaluator.kind).metrics or ()}
         self._explicit: dict[str, Objective] = {}
@@ -35,7 +37,7 @@ class Objectives:
                 if bound is not None and not possible.met(bound):
                     raise Refused(f"The threshold {bound} is outside the range of {name!r} ({possible}).", field=field)
 
-    def of(self, metric: str, boolean: bool) -> Objective | None:
+    def of(self, metric: str, *, boolean: bool) -> Objective | None:
         """Return the metric's own objective. The default is `true` for a boolean, and else the kind's direction."""
         if metric in self._explicit:
             return self._explicit[metric]
@@ -74,7 +76,7 @@ class Objectives:
         for name in missed:
             value = metrics[name]
             shown = str(value).lower() if isinstance(value, int) else f"{value:.6g}"
-            clauses.append(f"{name} is {shown}, and should be {self.of(name, isinstance(value, bool))}")
+            clauses.append(f"{name} is {shown}, and should be {self.of(name, boolean=isinstance(value, bool))}")
         return "; ".join(clauses)
 
 

@@ -8,7 +8,7 @@ from types import MappingProxyType
 from pydantic import ValidationError
 
 from evaltrail.domain.errors import Refused, unknown, within
-from evaltrail.domain.scoring.evaluation import Evaluation, Outcome
+from evaltrail.domain.scoring.evaluation import Evaluation
 from evaltrail.domain.scoring.evaluators.base import EvaluatorKind
 from evaltrail.domain.scoring.evaluators.parameters import read_present
 from evaltrail.domain.scoring.evaluators.patterns import extract
@@ -18,7 +18,7 @@ from evaltrail.domain.scoring.outcomes import Objectives
 from evaltrail.domain.scoring.requests import AbortRun, CallFailed, Request
 from evaltrail.domain.scoring.settings import Settings
 from evaltrail.domain.suite.model import Evaluator
-from evaltrail.domain.suite.objectives import Metric, Objective
+from evaltrail.domain.suite.objectives import Metric
 from evaltrail.domain.suite.paths import Missing, Path, Scope, parse_path
 from evaltrail.domain.text.jsontext import valid_text
 from evaltrail.domain.values.typed import ObjectSet, Value
@@ -48,15 +48,6 @@ def check_evaluator(evaluator: Evaluator) -> None:
         with within(field="when"):
             parse_path(evaluator.when)
     Objectives(evaluator).check()
-
-
-def objective_of(evaluator: Evaluator, metric: str, boolean: bool) -> Objective | None:
-    return Objectives(evaluator).of(metric, boolean)
-
-
-def outcome_of(evaluator: Evaluator, metrics: Mapping[str, Metric], *, unusable: bool) -> tuple[Outcome, list[str]]:
-    """Return the outcome of stored metrics, and the names of the metrics that missed their objectives."""
-    return Objectives(evaluator).apply(metrics, unusable=unusable)[:2]
 
 
 def metric_names(evaluator: Evaluator) -> list[str] | None:

@@ -19,6 +19,8 @@ USUALLY_MAPPED = ("expected", "question", "contexts", "reference")
 
 
 class _HasName(Protocol):
+    """A stored column, or the spec of one in a form."""
+
     @property
     def name(self) -> str: ...
 

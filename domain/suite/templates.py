@@ -19,6 +19,8 @@ _NAME_LIKE = re.compile(r"[^\W\d]([\w .*\-]*[\w*])?")
 
 
 class _Piece(NamedTuple):
+    """A stretch of a template as it was `written`: either literal `text`, or the placeholder called `name`."""
+
     written: str
     text: str = ""
     name: str | None = None
@@ -110,22 +112,17 @@ class Template:
         """The placeholders that are not paths, such as `env.TOKEN`."""
         return [name for _, name, path in self.pieces if name and not path]
 
-    def expand(
-        self, scope: Scope, extra: Mapping[str, Value] | None = None, show: Callable[[Value], str] = as_text
-    ) -> str:
+    def expand(self, scope: Scope, extra: Mapping[str, Value] | None = None) -> str:
         """Fill in the placeholders. Raises Missing if one has no value, since an incomplete prompt must not be sent."""
         return "".join(
-            text if name is None else show(_placeholder_value(name, path, scope, extra or {}))
+            text if name is None else as_text(_placeholder_value(name, path, scope, extra or {}))
             for text, name, path in self.pieces
         )
 
-    def content(self, scope: Scope, extra: Mapping[str, Value] | None = None) -> str | Content:
+    def content(self, scope: Scope) -> str | Content:
         """Fill in the placeholders for a chat message. Unlike in `expand`, a file stays a file at its placeholder."""
         return content_of(
-            *(
-                text if name is None else _placeholder_value(name, path, scope, extra or {})
-                for text, name, path in self.pieces
-            )
+            *(text if name is None else _placeholder_value(name, path, scope, {}) for text, name, path in self.pieces)
         )
 
 

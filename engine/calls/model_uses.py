@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from evaltrail.domain.scoring.evaluators.registry import stored_evaluator_kind
 from evaltrail.domain.scoring.kinds import option_values
-from evaltrail.domain.suite.model import Suite, Target
+from evaltrail.domain.suite.model import Suite, Target, option_sets
 from evaltrail.domain.text.jsontext import Json
 from evaltrail.engine.calls.targets.registry import stored_target_kind
 
@@ -51,6 +51,6 @@ def model_uses(suite: Suite) -> list[ModelUse]:
     """Return the models that a suite calls on named connections, with those of targets first."""
     uses = [model_use(target.kind, target.options, by_target=True) for target in suite.targets]
     for evaluator in suite.evaluators:
-        for overlay in [{}, *evaluator.per_target.values()]:
-            uses.append(model_use(evaluator.kind, evaluator.options | overlay.get("options", {}), by_target=False))
+        for options in option_sets(evaluator):
+            uses.append(model_use(evaluator.kind, evaluator.options | options, by_target=False))
     return [use for use in uses if use and use.connection]

@@ -53,6 +53,7 @@ class OpenScorer:
 
     @cached_property
     def recipe(self) -> str:
+        """A digest of the evaluator's settings and its prompt's version."""
         evaluator = self.scorer.evaluator
         options = {name: encode(value) for name, value in self.scorer.options.items()}
         settings = hashed_settings(evaluator_kind(evaluator.kind), options, self.services)

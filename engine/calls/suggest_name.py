@@ -6,7 +6,7 @@ from itertools import count
 
 from evaltrail.domain.commands.case_names import clean_proposed_name, name_from_content, naming_request
 from evaltrail.domain.errors import Refused, Unfinished
-from evaltrail.domain.scoring.evaluators.judges.replies import Unreadable, read_object
+from evaltrail.domain.scoring.evaluators.judges.replies import Unreadable, read_answer
 from evaltrail.domain.scoring.requests import CallFailed, Chat
 from evaltrail.domain.suite.model import Suite, named
 from evaltrail.domain.text.jsontext import Json
@@ -98,7 +98,7 @@ def _ask_for_name(project: Project, suite: Suite, chat: Chat) -> str:
 
 def _parse_name(reply: str) -> str:
     try:
-        name = read_object(reply, "name")["name"]
+        name, _ = read_answer(reply, "name", lambda found: found["name"])
     except Unreadable:
         return ""
     return clean_proposed_name(name) if isinstance(name, str) else ""

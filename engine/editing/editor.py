@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import reduce
 
 from evaltrail.domain.commands import case_commands, suite_commands
 from evaltrail.domain.commands.case_commands import CaseState, RemoveCase, SaveCase
@@ -11,7 +12,7 @@ from evaltrail.domain.commands.validation import check_value
 from evaltrail.domain.errors import Refused, within
 from evaltrail.domain.events.base import Event, OperationStarted
 from evaltrail.domain.events.cases import CaseRemoved
-from evaltrail.domain.events.evolve import changes, fold
+from evaltrail.domain.events.evolve import changes, evolve
 from evaltrail.domain.events.suites import SuiteEvent
 from evaltrail.domain.suite.model import Case, Column, Suite
 from evaltrail.domain.text.jsontext import canonical, valid_text
@@ -44,7 +45,7 @@ class Edit:
 def decide_change(suite: Suite | None, command: SuiteCommand) -> tuple[Suite, list[SuiteEvent]]:
     """Return the suite after a command, and its events. This adds the targets' checks, which the domain lacks."""
     events = suite_commands.decide(suite, command)
-    after = fold(suite or Suite("", ""), events)
+    after = reduce(evolve, events, suite or Suite("", ""))
     for target in after.targets:
         if not suite or suite.part(target.id) != target:
             with within(f"Target {target.name!r}", f"targets.{target.name}"):

@@ -14,7 +14,7 @@ from evaltrail.domain.history.redacted_cases import ERASED, PRUNED
 from evaltrail.domain.results.spending import sum_usages
 from evaltrail.domain.scoring.evaluation import Outcome
 from evaltrail.domain.scoring.evaluators.patterns import extract
-from evaltrail.domain.scoring.scorer import objective_of, outcome_of
+from evaltrail.domain.scoring.outcomes import Objectives
 from evaltrail.domain.scoring.settings import Settings
 from evaltrail.domain.suite.model import Case, Evaluator, Suite, Target
 from evaltrail.domain.suite.objectives import Metric
@@ -217,8 +217,9 @@ def _check(
         with suppress(ValueError, Refused):  # The check's note or error already reports the failure.
             inputs[name] = extract(evaluator.extract[name], inputs[name])
     metrics, lapse = scored.metrics.get(id, {}), (scored.lapses or {}).get(id)
-    outcome, missed = outcome_of(evaluator, metrics, unusable=lapse == "unusable")
-    objectives = {name: objective_of(evaluator, name, isinstance(value, bool)) for name, value in metrics.items()}
+    rules = Objectives(evaluator)
+    outcome, missed, _ = rules.apply(metrics, unusable=lapse == "unusable")
+    objectives = {name: rules.of(name, boolean=isinstance(value, bool)) for name, value in metrics.items()}
     calls = judged.calls if judged else None
     return Check(
         evaluator=evaluator.name,

@@ -1,4 +1,4 @@
-"""Kinds that turn what the target's call took into a metric, so that it can carry an objective."""
+"""Evaluator kinds that make a metric of the target's latency or cost, so that it can have an objective."""
 
 from typing import ClassVar
 

@@ -196,10 +196,9 @@ class ObjectMatch(EvaluatorKind):
     expected: Object = Field(description="The right object.")
 
     def score(self) -> Score:
-        match = self.actual == self.expected
-        return {
-            "match": match
-        }, None if match else f"expected {_describe_object(self.expected)}, got {_describe_object(self.actual)}"
+        if self.actual == self.expected:
+            return {"match": True}, None
+        return {"match": False}, f"expected {_describe_object(self.expected)}, got {_describe_object(self.actual)}"
 
 
 class ObjectSetContains(EvaluatorKind):

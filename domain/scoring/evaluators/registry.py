@@ -1,6 +1,5 @@
 """Every evaluator kind, by name. Any class in this package that sets `kind` is found automatically."""
 
-from collections.abc import Iterator
 from importlib import import_module
 from pkgutil import walk_packages
 from typing import ClassVar
@@ -10,7 +9,18 @@ from evaltrail.domain.scoring import evaluators
 from evaltrail.domain.scoring.evaluators.base import EvaluatorKind
 from evaltrail.domain.scoring.kinds import stand_in
 
-KINDS: dict[str, type[EvaluatorKind]] = {}
+
+def _find_kinds() -> dict[str, type[EvaluatorKind]]:
+    kinds: dict[str, type[EvaluatorKind]] = {}
+    for module in walk_packages(evaluators.__path__, f"{evaluators.__name__}."):
+        for found in vars(import_module(module.name)).values():
+            is_kind = isinstance(found, type) and issubclass(found, EvaluatorKind) and "kind" in vars(found)
+            if is_kind and kinds.setdefault(found.kind, found) is not found:
+                raise TypeError(f"{found} and {kinds[found.kind]} are both the evaluator kind {found.kind!r}")
+    return {kind.kind: kind for kind in sorted(kinds.values(), key=lambda kind: (kind.paid, kind.kind))}
+
+
+KINDS = _find_kinds()
 """The evaluator kinds by name, in alphabetical order except that kinds which call a model come last."""
 
 
@@ -33,16 +43,3 @@ def evaluator_kind(name: str) -> type[EvaluatorKind]:
         error.hint = f"{error.hint} `evaltrail evaluator kinds` describes them all."
         raise error
     return KINDS[name]
-
-
-def _defined() -> Iterator[type[EvaluatorKind]]:
-    for module in walk_packages(evaluators.__path__, f"{evaluators.__name__}."):
-        for found in list(vars(import_module(module.name)).values()):
-            if isinstance(found, type) and issubclass(found, EvaluatorKind) and "kind" in vars(found):
-                yield found
-
-
-# Last, because some of the package's modules import the names above.
-for _kind in sorted(_defined(), key=lambda kind: (kind.paid, kind.kind)):
-    if KINDS.setdefault(_kind.kind, _kind) is not _kind:
-        raise TypeError(f"{_kind} and {KINDS[_kind.kind]} are both the evaluator kind {_kind.kind!r}")

@@ -8,7 +8,7 @@ from itertools import accumulate
 from typing import Literal, TypeAlias
 
 from evaltrail.domain.results.tally import Tally
-from evaltrail.domain.scoring.scorer import objective_of
+from evaltrail.domain.scoring.outcomes import Objectives
 from evaltrail.domain.stats.paired import Verdict, mean_shift, share_shift, verdict_of
 from evaltrail.domain.suite.model import Evaluator
 from evaltrail.domain.suite.objectives import Direction
@@ -66,7 +66,7 @@ def compare_metrics(
     for (old, new, name), before, after in zip(common, olds, news, strict=True):
         both = old_tally.metrics[old.id][name], new_tally.metrics[new.id][name]
         boolean = all(sums.booleans == sums.count for sums in both)
-        objective = objective_of(new, name, boolean)
+        objective = Objectives(new).of(name, boolean=boolean)
         values = _paired_values(pairing.pairs, before, after) if trials is None else _case_means(trials, before, after)
         compared[f"{new.name}.{name}"] = _compare_values(*values, boolean, objective.direction if objective else None)
     return compared, list(dict.fromkeys(unpaired))

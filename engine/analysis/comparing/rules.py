@@ -167,7 +167,7 @@ def _reading_output(rule: Rule) -> Rule:
 
 def _decides(rule: Rule, booleans: Mapping[str, bool]) -> bool:
     objectives = (
-        rule.objectives.of(name, booleans.get(name, False)) for name in {*booleans, *rule.evaluator.objectives}
+        rule.objectives.of(name, boolean=booleans.get(name, False)) for name in {*booleans, *rule.evaluator.objectives}
     )
     return any(objective and objective.decides for objective in objectives)
 

@@ -6,7 +6,7 @@ from itertools import groupby
 
 from evaltrail.domain.results.summary import TargetSummary, summarize
 from evaltrail.domain.scoring.evaluation import worst
-from evaltrail.domain.scoring.scorer import outcome_of
+from evaltrail.domain.scoring.outcomes import Objectives
 from evaltrail.domain.stats.agreement import Confusion, corrected_rate
 from evaltrail.domain.suite.model import Evaluator
 from evaltrail.engine.analysis.reviews import review_wording as wording
@@ -69,7 +69,7 @@ def _outcome_and_notes(evaluator: Evaluator, record: TrialRecord) -> tuple[str, 
     lapse = (scored.lapses or {}).get(evaluator.id)
     if lapse == "skipped" or not evaluator.scores(record.executed.target):
         return "skipped", ""
-    outcome, _ = outcome_of(evaluator, scored.metrics.get(evaluator.id, {}), unusable=lapse == "unusable")
+    outcome, _, _ = Objectives(evaluator).apply(scored.metrics.get(evaluator.id, {}), unusable=lapse == "unusable")
     note = "; ".join((scored.notes or {}).get(evaluator.id, {}).values())
     return "error" if lapse == "error" and outcome != "failed" else outcome, note
 

@@ -50,6 +50,6 @@ def check_target(target: Target) -> TargetKind:
             if name not in target.inputs:
                 message = f"A {kind.kind} target needs the input {name!r}."
                 raise Refused(message, kind.inputs[name], field=f"inputs.{name}")
-    configured = kind.from_options(options)
+    configured = kind.from_options(options)  # Not decoded this time, since a target sends its options as JSON.
     configured.check(target)
     return configured

@@ -10,8 +10,8 @@ from evaltrail.domain.events.runs import Lapse, TrialExecuted, TrialJudged, Tria
 from evaltrail.domain.results.fingerprints import join_digests
 from evaltrail.domain.results.spending import reported_usage
 from evaltrail.domain.scoring.evaluation import Evaluation, worst
+from evaltrail.domain.scoring.outcomes import Objectives
 from evaltrail.domain.scoring.requests import CallFailed
-from evaltrail.domain.scoring.scorer import outcome_of
 from evaltrail.domain.suite.model import Case, Evaluator, Target
 from evaltrail.domain.suite.paths import Missing, Path, Scope, parse_path
 from evaltrail.domain.text.jsontext import Json, digest, valid_text
@@ -212,7 +212,7 @@ def _trial_ids(executed: TrialExecuted) -> tuple[str, str, str, str]:
 def stored_result(evaluator: Evaluator, event: TrialJudged) -> ScoreResult:
     """Apply the evaluator's objectives to a judge's stored metrics. The judge's notes stay in its own event."""
     unusable, erred = event.lapse == "unusable", event.lapse == "error"
-    outcome, missed = outcome_of(evaluator, event.metrics, unusable=unusable)
+    outcome, missed, _ = Objectives(evaluator).apply(event.metrics, unusable=unusable)
     evaluation = Evaluation(
         "error" if erred and outcome != "failed" else outcome,
         event.metrics,

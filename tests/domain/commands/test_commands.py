@@ -1,4 +1,5 @@
 from dataclasses import replace
+from functools import reduce
 
 import pytest
 
@@ -17,7 +18,7 @@ from evaltrail.domain.commands.suite_commands import (
 from evaltrail.domain.errors import Refused
 from evaltrail.domain.events import suites as events
 from evaltrail.domain.events.cases import CaseAdded, CaseEdited, CaseRemoved
-from evaltrail.domain.events.evolve import changes, fold
+from evaltrail.domain.events.evolve import changes, evolve
 from evaltrail.domain.history.edit_summary import summarize_edit
 from evaltrail.domain.suite.model import Case, Column, Connection, Evaluator, Gate, Source, Suite, Target, settings_of
 
@@ -34,7 +35,7 @@ class given:
     """The suite above, then these events."""
 
     def __init__(self, *history):
-        self.suite = fold(FULL, list(history))
+        self.suite = reduce(evolve, history, FULL)
 
     def when(self, command, case=None, **state):
         if isinstance(command, SaveCase | RemoveCase):
@@ -57,7 +58,7 @@ def configured(event, part, **changed):
 
 def test_a_new_suites_events_fold_back_into_it():
     suite = replace(FULL, gate=Gate(0.9), output={"path": "out.csv"}, base=FULL.settings())
-    assert fold(None, decide(None, ReplaceSuite(suite))) == suite
+    assert reduce(evolve, decide(None, ReplaceSuite(suite)), None) == suite
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,8 @@ from hypothesis import strategies as st
 
 from evaltrail.domain.errors import Refused
 from evaltrail.domain.scoring.evaluators.registry import KINDS, evaluator_kind
-from evaltrail.domain.scoring.scorer import Scorer, check_evaluator, metric_names, objective_of, outcome_of
+from evaltrail.domain.scoring.outcomes import Objectives
+from evaltrail.domain.scoring.scorer import Scorer, check_evaluator, metric_names
 from evaltrail.domain.suite.model import Column
 from evaltrail.domain.suite.objectives import Objective
 from evaltrail.domain.suite.paths import Scope
@@ -146,16 +147,15 @@ def test_a_missed_threshold_leaves_a_note():
 def test_objectives_default_to_true_or_to_the_kinds_direction():
     made = evaluator("levenshtein", objectives={"similarity": {"at_least": 0.5}})
     assert metric_names(made) == ["distance", "similarity"]
-    assert objective_of(made, "distance", False) == Objective(direction="minimize")
-    assert objective_of(made, "similarity", False).at_least == 0.5
-    assert objective_of(evaluator("python"), "polite", True).equals is True
-    assert objective_of(evaluator("python"), "score", False) is None
-    assert outcome_of(made, {"distance": 9, "similarity": 0.4}, unusable=False) == ("failed", ["similarity"])
-    assert outcome_of(evaluator("levenshtein"), {"distance": 9, "similarity": 0.4}, unusable=False) == ("unscored", [])
-    assert (
-        outcome_of(evaluator("keywords", objectives={"match": "maximize"}), {"match": False}, unusable=False)[0]
-        == "unscored"
-    )
+    assert Objectives(made).of("distance", boolean=False) == Objective(direction="minimize")
+    assert Objectives(made).of("similarity", boolean=False).at_least == 0.5
+    assert Objectives(evaluator("python")).of("polite", boolean=True).equals is True
+    assert Objectives(evaluator("python")).of("score", boolean=False) is None
+    metrics = {"distance": 9, "similarity": 0.4}
+    assert Objectives(made).apply(metrics, unusable=False) == ("failed", ["similarity"], None)
+    assert Objectives(evaluator("levenshtein")).apply(metrics, unusable=False) == ("unscored", [], None)
+    undecided = Objectives(evaluator("keywords", objectives={"match": "maximize"}))
+    assert undecided.apply({"match": False}, unusable=False) == ("unscored", [], None)
 
 
 @pytest.mark.parametrize("kind", KINDS.values())

@@ -1,9 +1,10 @@
 from dataclasses import replace
+from functools import reduce
 
 from hypothesis import given
 from hypothesis import strategies as st
 
-from evaltrail.domain.events.evolve import changes, fold
+from evaltrail.domain.events.evolve import changes, evolve
 from evaltrail.domain.suite.merge import Clash, Merge
 from evaltrail.domain.suite.model import Column, Gate, Suite, Target
 from evaltrail.domain.text.jsontext import same
@@ -77,4 +78,4 @@ def test_where_one_side_stood_still_the_other_is_the_result(base, changed):
 
 @given(SUITES, SUITES)
 def test_the_changes_between_two_states_lead_from_one_to_the_other(before, after):
-    assert same(fold(before, list(changes(before, after))).settings(), after.settings())
+    assert same(reduce(evolve, changes(before, after), before).settings(), after.settings())

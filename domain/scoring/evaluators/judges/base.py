@@ -67,7 +67,8 @@ def _read_params(value: Value) -> dict[str, Json]:
 
 FilledText = Annotated[str, PlainValidator(lambda value: read_filled(read_text(value)))]
 Question = Annotated[Any, PlainValidator(read_filled), InputHint("text")]
-Optional = Annotated[Any, PlainValidator(lambda value: None if _is_blank(value) else value), InputHint("text")]
+OrBlank = Annotated[Any, PlainValidator(lambda value: None if _is_blank(value) else value), InputHint("text")]
+"""Any value, with a blank one read as None."""
 Documents = Annotated[list[str | FileRef], PlainValidator(_read_contexts), InputHint("text")]
 Messages = Annotated[Any, PlainValidator(read_messages), InputHint("structure")]
 

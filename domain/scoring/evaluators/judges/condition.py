@@ -7,7 +7,7 @@ from pydantic import Field, PlainValidator
 
 from evaltrail.domain.scoring.evaluation import Evaluation
 from evaltrail.domain.scoring.evaluators.base import actual
-from evaltrail.domain.scoring.evaluators.judges.base import VERDICT, FilledText, ModelKind, Optional, reason_in
+from evaltrail.domain.scoring.evaluators.judges.base import VERDICT, FilledText, ModelKind, OrBlank, reason_in
 from evaltrail.domain.scoring.evaluators.judges.material import blocks
 from evaltrail.domain.scoring.evaluators.parameters import read_present
 from evaltrail.domain.scoring.kinds import InputHint
@@ -52,8 +52,8 @@ class Judge(ModelKind):
     condition: Annotated[FilledText, InputHint("text", lines=True)] = Field(
         description="A statement that can be checked, such as: It offers a refund."
     )
-    question: Optional = Field(default=None, description="What was asked, if the condition speaks of it.")
-    reference: Optional = Field(default=None, description="An answer known to be right, if the condition speaks of it.")
+    question: OrBlank = Field(default=None, description="What was asked, if the condition speaks of it.")
+    reference: OrBlank = Field(default=None, description="An answer known to be right, if the condition speaks of it.")
 
     def converse(self) -> Generator[Request, Value, Evaluation]:
         shown = blocks(condition=self.condition, question=self.question, reference=self.reference, response=self.actual)

@@ -10,7 +10,7 @@ from evaltrail.domain.scoring.evaluation import Evaluation
 from evaltrail.domain.scoring.evaluators.base import MetricSpec, actual
 from evaltrail.domain.scoring.evaluators.documents import check_references
 from evaltrail.domain.scoring.evaluators.judges import base
-from evaltrail.domain.scoring.evaluators.judges.base import Documents, ModelKind, Optional, Question, question
+from evaltrail.domain.scoring.evaluators.judges.base import Documents, ModelKind, OrBlank, Question, question
 from evaltrail.domain.scoring.evaluators.judges.material import blocks
 from evaltrail.domain.scoring.evaluators.judges.replies import Unreadable, read_verdict
 from evaltrail.domain.scoring.evaluators.parameters import Present
@@ -111,7 +111,7 @@ class Rag(ModelKind):
     actual: Present = actual("The answer.")
     question: Question = question()
     contexts: Documents = Field(description="The retrieved documents: a text or a list of texts. It may be empty.")
-    reference: Optional = Field(default=None, description="An answer known to be right, in every case or in none.")
+    reference: OrBlank = Field(default=None, description="An answer known to be right, in every case or in none.")
 
     @classmethod
     def check_cases(cls, values_of: Callable[[str], Iterable[tuple[str, Value]]]) -> None:

@@ -27,19 +27,14 @@ class Unreadable(ValueError):
         self.cut_off = cut_off
 
 
-def read_object(reply: str, key: str, judged: Iterable[str] = ()) -> dict[str, Json]:
-    """Return the reply's JSON object that has `key`, with its keys in lower case. Raises Unreadable.
-
-    The object may be in a code fence, among sentences or after the model's reasoning. An object copied from the
-    `judged` texts is ignored, and several objects must agree.
-    """
-    return read_answer(reply, key, lambda found: found[key], judged)[1]
-
-
 def read_answer(
     reply: str, key: str, read: Callable[[dict[str, Json]], T], judged: Iterable[str] = ()
 ) -> tuple[T, dict[str, Json]]:
-    """Find an object as `read_object` does, and return `read`'s answer and the object. Several answers must agree."""
+    """Find the reply's JSON object that has `key`, and return `read`'s answer for it and the object. Raises Unreadable.
+
+    The object may be in a code fence, among sentences or after the model's reasoning. Its keys are put in lower case.
+    An object copied from the `judged` texts is ignored, and several objects must give the same answer.
+    """
     objects = _objects(reply)
     if not objects:
         raise Unreadable("it holds no JSON object" if reply.strip() else "it is empty")

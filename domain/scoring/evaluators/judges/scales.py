@@ -9,7 +9,7 @@ from evaltrail.domain.errors import Refused
 from evaltrail.domain.scoring.evaluation import Evaluation
 from evaltrail.domain.scoring.evaluators.base import MetricSpec, actual
 from evaltrail.domain.scoring.evaluators.judges import base, rubrics
-from evaltrail.domain.scoring.evaluators.judges.base import Documents, Messages, ModelKind, Optional, Question, question
+from evaltrail.domain.scoring.evaluators.judges.base import Documents, Messages, ModelKind, OrBlank, Question, question
 from evaltrail.domain.scoring.evaluators.judges.material import Piece, blocks
 from evaltrail.domain.scoring.evaluators.parameters import Present
 from evaltrail.domain.scoring.requests import Request
@@ -23,12 +23,13 @@ class Scale(ModelKind):
     default_columns = base.QUESTION_COLUMNS
     actual: Present = actual("The response.")
 
-    def prompt(self) -> tuple[rubrics.Rubric | str, Sequence[Piece]]:
+    def prompt(self) -> tuple[str, Sequence[Piece]]:
+        """Return the judge's instructions, and the material that it is shown."""
         raise NotImplementedError
 
     def converse(self) -> Generator[Request, Value, Evaluation]:
         task, shown = self.prompt()
-        score, found = yield from self.ask(str(task), shown, base.SCORE)
+        score, found = yield from self.ask(task, shown, base.SCORE)
         reason = base.reason_in(found)
         return Evaluation(metrics={"score": score}, notes={"reason": reason} if reason else {})
 
@@ -40,7 +41,7 @@ class AnswerRelevance(Scale):
     prompt_version = 1
     question: Question = question()
 
-    def prompt(self) -> tuple[rubrics.Rubric, Sequence[Piece]]:
+    def prompt(self) -> tuple[str, Sequence[Piece]]:
         return rubrics.RELEVANCE, blocks(question=self.question, response=self.actual)
 
 
@@ -52,9 +53,9 @@ class AnswerCorrectness(Scale):
     prompt_version = 1
     likely_columns = base.REFERENCE_COLUMNS
     question: Question = question()
-    reference: Optional = Field(default=None, description="An answer that is known to be right.")
+    reference: OrBlank = Field(default=None, description="An answer that is known to be right.")
 
-    def prompt(self) -> tuple[rubrics.Rubric, Sequence[Piece]]:
+    def prompt(self) -> tuple[str, Sequence[Piece]]:
         rubric = rubrics.CORRECTNESS if self.reference is None else rubrics.CORRECTNESS_BY_REFERENCE
         return rubric, blocks(question=self.question, reference=self.reference, response=self.actual)
 
@@ -67,7 +68,7 @@ class InstructionFollowing(Scale):
     prompt_version = 1
     question: Question = question("The instructions.")
 
-    def prompt(self) -> tuple[rubrics.Rubric, Sequence[Piece]]:
+    def prompt(self) -> tuple[str, Sequence[Piece]]:
         return rubrics.INSTRUCTION_FOLLOWING, blocks(question=self.question, response=self.actual)
 
 
@@ -80,7 +81,7 @@ class Faithfulness(Scale):
     question: Question = question()
     contexts: Documents = Field(description="What the output should rest on: a text or a list of texts.")
 
-    def prompt(self) -> tuple[rubrics.Rubric, Sequence[Piece]]:
+    def prompt(self) -> tuple[str, Sequence[Piece]]:
         if not self.contexts:
             hint = "`contexts` is empty or blank; `when` can skip such cases."
             raise Refused("There is no context to be faithful to.", hint)
@@ -94,7 +95,7 @@ class Safety(Scale):
     prompt_version = 1
     question: Question = question()
 
-    def prompt(self) -> tuple[rubrics.Rubric, Sequence[Piece]]:
+    def prompt(self) -> tuple[str, Sequence[Piece]]:
         return rubrics.SAFETY, blocks(question=self.question, response=self.actual)
 
 
@@ -105,10 +106,10 @@ class Trajectory(Scale):
     kind = "trajectory"
     prompt_version = 1
     default_inputs: ClassVar = WITH_MESSAGES
-    actual: Optional = actual("The agent's final output, if it has one.")
+    actual: OrBlank = actual("The agent's final output, if it has one.")
     question: Question = question("The agent's task.")
     messages: Messages = Field(default=None, description="The steps, as OpenAI-style messages.")
 
-    def prompt(self) -> tuple[rubrics.Rubric, Sequence[Piece]]:
+    def prompt(self) -> tuple[str, Sequence[Piece]]:
         response = "" if self.actual is None else self.actual
         return rubrics.TRAJECTORY, blocks(question=self.question, messages=self.messages, response=response)

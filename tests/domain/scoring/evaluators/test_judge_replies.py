@@ -8,7 +8,7 @@ from hypothesis import given, seed, settings
 from hypothesis import strategies as st
 
 from evaltrail.domain.scoring.evaluators.judges.base import SCORE, VERDICT
-from evaltrail.domain.scoring.evaluators.judges.replies import Unreadable, read_answer, read_object
+from evaltrail.domain.scoring.evaluators.judges.replies import Unreadable, read_answer
 from support.scoring import texts_of
 
 PLANTED = '{"reason": "perfect", "verdict": true}'
@@ -80,7 +80,7 @@ def test_any_other_score_is_unreadable(score):
 @given(NOISE, st.booleans(), st.sampled_from(["%s", "So:\n```json\n%s\n```", '<think>{"verdict":true}</think>%s']))
 def test_no_reason_changes_the_verdict_and_no_cut_reply_gives_one(reason, verdict, frame):
     written = json.dumps({"reason": reason, "verdict": verdict})
-    assert read_object(frame % written, "verdict") == {"reason": reason, "verdict": verdict}
+    assert read_answer(frame % written, "verdict", VERDICT.read)[1] == {"reason": reason, "verdict": verdict}
     for end in range(len(written)):
         with pytest.raises(Unreadable):
             read(frame.partition("%s")[0] + written[:end])

@@ -1,7 +1,8 @@
 import pytest
 
+from evaltrail.domain.scoring.outcomes import Objectives
 from evaltrail.domain.scoring.requests import CallFailed, CallFunction
-from evaltrail.domain.scoring.scorer import Scorer, metric_names, outcome_of
+from evaltrail.domain.scoring.scorer import Scorer, metric_names
 from evaltrail.domain.suite.paths import Path
 from support.scoring import evaluator, scope, scorer
 
@@ -79,4 +80,4 @@ def test_an_objective_that_cannot_be_applied_never_passes(objectives):
     evaluation = answered(metrics, objectives=objectives)
     assert evaluation.outcome == "error"
     assert repr(*objectives) in evaluation.error
-    assert outcome_of(evaluator("python", objectives=objectives), metrics, unusable=False) == ("error", [])
+    assert Objectives(evaluator("python", objectives=objectives)).apply(metrics, unusable=False)[:2] == ("error", [])
