@@ -122,6 +122,20 @@ def test_a_renamed_connection_takes_its_users_along():
     )
 
 
+@pytest.mark.parametrize(
+    ("options", "per_target"),
+    [({"function": "checks.py:polite"}, {}), ({}, {"t1": {"options": {"function": "checks.py:polite"}}})],
+)
+def test_a_functions_argument_named_connection_is_not_a_connection_whatever_the_kind(options, per_target):
+    settings = {"kind": "uninstalled", "options": options | {"connection": "local"}, "per_target": per_target}
+    given(configured(events.EvaluatorConfigured, SAME, **settings)).when(
+        ConfigurePart(replace(LOCAL, name="near"))
+    ).then(
+        configured(events.ConnectionConfigured, LOCAL, name="near"),
+        configured(events.TargetConfigured, BOT, options=BOT.options | {"connection": "near"}),
+    )
+
+
 def test_a_part_that_no_longer_validates_blocks_no_other_edit():
     retired = configured(events.EvaluatorConfigured, SAME, kind="retired")
     given(retired).when(RenameSuite("help")).then(events.SuiteRenamed("s", "help"))
