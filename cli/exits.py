@@ -73,11 +73,13 @@ def run_command(command: Callable[[], None], argv: Sequence[str]) -> int:
     except Exception as error:
         if os.environ.get("EVALTRAIL_DEBUG"):
             raise
+        # `log_fault` adds a note that names the fault log, if it could write there.
+        notes = getattr(error, "__notes__", [])
         if isinstance(error, OSError):
             place = f": {error.filename}" if error.filename else ""
-            return _report(UNFINISHED, f"{error.strerror or error}{place}.", "All that was committed is kept.")
-        # `log_fault` adds a note that names the fault log, if it could write there.
-        notes = getattr(error, "__notes__", ["With EVALTRAIL_DEBUG=1 the command shows where it happened."])
+            hint = " ".join(["All that was committed is kept.", *notes])
+            return _report(UNFINISHED, f"{error.strerror or error}{place}.", hint)
+        notes = notes or ["With EVALTRAIL_DEBUG=1 the command shows where it happened."]
         hint = " ".join(["Please report it, unless `evaltrail verify` finds the log damaged.", *notes])
         return _report(UNFINISHED, f"A fault in evaltrail: {type(error).__name__}: {error}", hint)
     return DONE

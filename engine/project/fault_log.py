@@ -31,8 +31,11 @@ class _Handler(RotatingFileHandler):
         raise
 
 
-def describe_fault(error: BaseException) -> str:
-    return f"A fault in evaltrail: {type(error).__name__}: {str(error).removesuffix('.')}."
+def describe_fault(root: Path, error: BaseException) -> str:
+    """Describe an error in one sentence. Secrets are masked, because a failed run stores this in the log."""
+    from evaltrail.engine.project.secret_masking import secret_masker
+
+    return f"A fault in evaltrail: {type(error).__name__}: {secret_masker(root)(str(error)).removesuffix('.')}."
 
 
 def log_fault(root: Path, context: str, error: BaseException) -> str:
@@ -60,11 +63,10 @@ def _write_entry(root: Path, context: str, text: str) -> None:
     # These are imported late, because the process that waits on a run's stderr seldom has anything to write.
     from importlib.metadata import version
 
-    from evaltrail.engine.project.project import Project, locking_folder
+    from evaltrail.engine.project.project import FOLDER, locking_folder
     from evaltrail.engine.project.secret_masking import secret_masker
 
-    with closing(Project(root, search=False)) as project:
-        mask, folder = secret_masker(project), project.file.parent
+    mask, folder = secret_masker(root), root / FOLDER
     now = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
     heading = f"{now} evaltrail {version('evaltrail')}: {' '.join(visible(mask(context)).split())}"
     # Only headings start at the margin, so no text can pass for another entry.

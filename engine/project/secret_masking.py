@@ -1,4 +1,4 @@
-"""Masks whatever may be a secret in text that is written to the fault log.
+"""Masks whatever may be a secret in the text of an unexpected error, before the text is stored.
 
 This is broader than the masking of a run's outputs: there may be no suite, and masking too much costs little here.
 """
@@ -8,7 +8,8 @@ import json
 import os
 import re
 from collections.abc import Callable, Iterator
-from contextlib import suppress
+from contextlib import closing, suppress
+from pathlib import Path
 from urllib.parse import quote, unquote
 
 from dotenv import dotenv_values
@@ -20,14 +21,15 @@ _SHORTEST_SECRET = 4
 _SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASS|_PWD|CREDENTIAL", re.IGNORECASE)
 _VARIABLE_IN_SETTINGS = re.compile(r'(?:\benv\.|_env": ?")(\w+)')
 _URL_PASSWORD = re.compile(r"(://[^\s:/]*:)(\S{1,200})(?=@)")
-_LABELLED_SECRET = re.compile(r"((?:key|token|secret|password)=(?!lambda )|\bBearer )[\w.~%+/=$\[\]-]+", re.IGNORECASE)
+_LABEL = r"""(?:key|token|secret|password)(?:=(?!lambda )['"]?|['"]: ?['"])|\bBearer |\bAuthorization\W+Basic """
+_LABELLED_SECRET = re.compile(rf"({_LABEL})[\w.~%+/=$\[\]-]+", re.IGNORECASE)
 
 
-def secret_masker(project: Project) -> Callable[[str], str]:
+def secret_masker(root: Path) -> Callable[[str], str]:
     """Return a function that puts `[$NAME]` in place of a secret variable's value, and `***` in place of a password."""
     names = {
         spelling: name
-        for name, value in _secret_variables(project)
+        for name, value in _secret_variables(root)
         for spelling in _spellings(value.strip())
         if len(spelling) >= _SHORTEST_SECRET
     }
@@ -41,14 +43,14 @@ def secret_masker(project: Project) -> Callable[[str], str]:
     return mask
 
 
-def _secret_variables(project: Project) -> Iterator[tuple[str, str]]:
+def _secret_variables(root: Path) -> Iterator[tuple[str, str]]:
     """Yield the name and value of all variables in `.env`, and of those in the environment that may hold a secret."""
     in_file: dict[str, str | None] = {}
     with suppress(OSError):
-        in_file = dotenv_values(stream=io.StringIO((project.root / ".env").read_text("utf-8-sig", "replace")))
+        in_file = dotenv_values(stream=io.StringIO((root / ".env").read_text("utf-8-sig", "replace")))
     yield from ((name, value) for name, value in in_file.items() if value)
     named = set(in_file)
-    with suppress(Exception):  # a damaged log may be the very fault
+    with suppress(Exception), closing(Project(root, search=False)) as project:  # a damaged log may be the very fault
         named.update(*map(_VARIABLE_IN_SETTINGS.findall, suites.settings_ever_stored(project.log)))
     for name, value in os.environ.items():
         if name in named or _SECRET_NAME.search(name) or _URL_PASSWORD.search(value):

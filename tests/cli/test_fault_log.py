@@ -9,7 +9,7 @@ import pytest
 
 from evaltrail.engine import RagOptions, Unfinished
 from evaltrail.engine.project.fault_log import FAULT_NOTE, log_text
-from support.cli import cli_process, ok
+from support.cli import cli_process, finish, ok, start_cli
 from support.histories import sql
 from support.projects import until, write_suite
 
@@ -121,6 +121,22 @@ def test_a_detached_run_that_meets_a_fault_names_the_file_in_its_reason(workspac
     assert len(re.findall(r"^\S", faults(workspace), re.MULTILINE)) == 1
 
 
+def test_a_failed_runs_stored_reason_has_no_secret(workspace, monkeypatch):
+    (workspace.root / ".env").write_text("PLAIN=hidden-1\n")
+    monkeypatch.setenv("LOCAL", "hidden-2")
+    sql(workspace, 'create trigger fault before insert on tallies begin select "hidden-1 hidden-2"(); end')
+    workspace.runs.spawn("s")
+    reason = until(lambda: workspace.runs.get(1).reason)
+    assert "[$PLAIN] [$LOCAL]" in reason and "hidden" not in reason + faults(workspace)
+
+
+def test_an_os_error_names_the_file_too(workspace, monkeypatch):
+    monkeypatch.setenv("PYTHONUNBUFFERED", "1")
+    with open("/dev/full", "w") as full:
+        result = finish(start_cli(workspace.root, "suite", "list", "--json", stdout=full))
+    assert result.code == 3 and FAULT_NOTE in result.err and "No space left" in faults(workspace)
+
+
 def test_a_detached_process_that_crashes_leaves_its_stack(workspace, monkeypatch):
     before_each_detached_run(workspace, monkeypatch, "os.abort()")
     with pytest.raises(Unfinished, match="ended before the run began") as raised:
@@ -137,6 +153,7 @@ def test_a_detached_runs_stderr_is_logged_without_secrets_or_control_characters(
     printed = [
         *(f"hidden-{number}" for number in range(1, 8)),
         *(secrets["my_token"], repr(secrets["my_token"]), "hidden%2F8%20%27%22", "hidden@9"),
+        *("{'api_key': 'hidden-13'}", "Client(token='hidden-14')", "{'Authorization': 'Basic hidden-15'}"),
         *("https://bob:hidden@10@host/?api_key=hidden-11", "Bearer hidden-12", "\x1b[2J\rLisbon"),
     ]
     before_each_detached_run(workspace, monkeypatch, f"os.write(2, {' '.join(printed).encode()!r} + b'\\xff\\n')")

@@ -158,10 +158,11 @@ def _child_main(root: str, here: str, job: str, context: str) -> None:
             fault_log.log_fault(project.root, context, error)
     except Exception as error:
         note = fault_log.log_fault(project.root, context, error)
+        fault = fault_log.describe_fault(project.root, error)
         if run is None:
-            _tell_error(Unfinished(fault_log.describe_fault(error), note or _TRY_IN_FOREGROUND))
+            _tell_error(Unfinished(fault, note or _TRY_IN_FOREGROUND))
         else:
-            _end_as_failed(project, run.id, f"{fault_log.describe_fault(error)} {note}".strip())
+            _end_as_failed(project, run.id, f"{fault} {note}".strip())
 
 
 if __name__ == "__main__":

@@ -103,7 +103,7 @@ class Supervisor:
             reason = str(cause) or repr(cause)
             if isinstance(cause, Exception) and not isinstance(cause, EvaltrailError):
                 note = log_fault(self._project.root, f"run {self._record.started.number}", error)
-                reason = f"{describe_fault(cause)} {note}".strip()
+                reason = f"{describe_fault(self._project.root, cause)} {note}".strip()
             with suppress(EvaltrailError):  # The fault may be a full disk, which takes no more events.
                 self._committer.flush()
             with suppress(EvaltrailError):
