@@ -9,6 +9,7 @@ from evaltrail.cli.declarations import argument, option
 from evaltrail.cli.options import AsJson, DryRun, Message, open_workspace
 from evaltrail.cli.printing import print_edit, print_json, say, warn
 from evaltrail.domain.errors import Refused
+from evaltrail.presentation.diff_text import diff_text
 
 
 def apply(
@@ -35,8 +36,6 @@ def apply(
         warn(preview.edit.warnings)
         print_json(asdict(preview.edit) | {"diff": asdict(preview.diff)})
         return
-    from evaltrail.presentation.diff_text import diff_text
-
     if shown := diff_text(preview.diff, full=full):
         say(shown.append("\n"))
     print_edit(preview.edit)

@@ -11,6 +11,8 @@ import typer
 from evaltrail.cli.declarations import argument
 from evaltrail.cli.options import AsJson, Message
 from evaltrail.cli.printing import note, print_json
+from evaltrail.cli.run.summary import print_summary
+from evaltrail.engine.frontend import create_demo, demo_workspace
 
 
 def demo(
@@ -23,9 +25,6 @@ def demo(
 
     If the demo already exists, it is shown as you left it.
     """
-    from evaltrail.cli.run.summary import print_summary
-    from evaltrail.engine.frontend import create_demo, demo_workspace
-
     with demo_workspace(Path(ctx.obj or ".") / folder) as workspace:
         run = create_demo(workspace, message)
         if as_json:

@@ -5,14 +5,14 @@ import shlex
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import TYPE_CHECKING
 
 import typer
+from typer.core import TyperGroup
 
 from evaltrail.cli import printing
-from evaltrail.cli.typer_internals import NoArgsIsHelpError
-from evaltrail.cli.usage import usage_hint
+from evaltrail.cli.typer_internals import MissingParameter, NoArgsIsHelpError, NoSuchOption
 from evaltrail.domain.errors import EvaltrailError, Refused
 
 if TYPE_CHECKING:
@@ -26,6 +26,16 @@ UNFINISHED = 3
 INTERRUPTED = 130
 PIPE_CLOSED = 141
 """The code that shells report when a program's reader has closed the pipe. 0 would hide a failed gate."""
+
+_OUTCOMES = {
+    "--passed": "passed",
+    "--failed": "failed",
+    "--failures": "failed",
+    "--error": "error",
+    "--errors": "error",
+    "--unscored": "unscored",
+}
+"""Flags that people guess for `run results`, each with the `--outcome` that they mean."""
 
 
 def code_for_run(run: "RunView") -> int:
@@ -65,7 +75,7 @@ def run_command(command: Callable[[], None], argv: Sequence[str]) -> int:
         print(error.format_message(), file=sys.stderr)
         return REFUSED
     except typer.TyperException as error:
-        return _report(REFUSED, error.format_message(), usage_hint(error, argv))
+        return _report(REFUSED, error.format_message(), _usage_hint(error, argv))
     except (KeyboardInterrupt, typer.Abort):
         return _report(INTERRUPTED, "Interrupted.", "All that was committed is kept.")
     except BrokenPipeError:
@@ -93,6 +103,34 @@ def _report(code: int, message: str, hint: str | None) -> int:
         except Exception:  # the fault may be that the modules which style and escape text can't be imported
             print(f"Error: {message!a}\nHint: {hint!a}", file=sys.stderr)
     with suppress(OSError):
-        if printing.json_is_pending():
+        if printing.json_pending.get():
             printing.print_json({"error": message, "hint": hint, "exit_code": code})
     return code
+
+
+def _usage_hint(error: typer.TyperException, argv: Sequence[str]) -> str:
+    if not (ctx := getattr(error, "ctx", None)):
+        return "See `evaltrail --help`."
+    see = f"See `{ctx.command_path} --help`."
+    flags = {flag for parameter in ctx.command.params for flag in parameter.opts}
+    if isinstance(error, NoSuchOption):
+        if "--option" in flags:
+            return f"A kind's own settings are written like --option model=NAME. {see}"
+        if "--outcome" in flags and error.option_name in _OUTCOMES and _OUTCOMES.keys() & argv:
+            fixed = [new for word in argv for new in (("--outcome", _OUTCOMES[word]) if word in _OUTCOMES else (word,))]
+            return f"Write:  evaltrail {shlex.join(fixed)}"
+    elif isinstance(error, MissingParameter) and error.param and "-o" in error.param.opts:
+        return f"Write:  evaltrail {shlex.join(_with_output(argv))}"
+    elif ctx.parent and isinstance(ctx.command, TyperGroup):
+        return f"Choose from: {', '.join(ctx.command.list_commands(ctx))}. {see}"
+    return see
+
+
+def _with_output(argv: Sequence[str]) -> list[str]:
+    """Insert `-o` before the last word that looks like a file name and is not an option's value."""
+    for place in range(len(argv) - 1, 0, -1):
+        before = argv[place - 1]
+        is_value = argv[place].startswith("-") or (before.startswith("-") and before != "--json")
+        if PurePath(argv[place]).suffix[1:].isalpha() and not is_value:
+            return [*argv[:place], "-o", *argv[place:]]
+    return [*argv, "-o", "FILE"]

@@ -11,7 +11,7 @@ import typer
 from evaltrail.cli import exits
 from evaltrail.cli.declarations import argument, option
 from evaltrail.cli.options import AsJson, open_workspace
-from evaltrail.cli.printing import console, print_json, say
+from evaltrail.cli.printing import console, print_json, print_result, say
 from evaltrail.domain.text.wording import counted
 
 
@@ -43,10 +43,8 @@ def rebuild(ctx: typer.Context, as_json: AsJson = False) -> None:
     """Rebuild the log's derived tables from its events. No event is added or changed."""
     with _progress("Rebuilding") as advance:
         events = open_workspace(ctx).rebuild(on_progress=advance)
-    if as_json:
-        print_json({"events": events})
-    else:
-        say(f"Rebuilt from {counted(events, 'event')}." if events else "There is nothing to rebuild.")
+    text = f"Rebuilt from {counted(events, 'event')}." if events else "There is nothing to rebuild."
+    print_result({"events": events}, text, as_json)
 
 
 def backup(
@@ -60,11 +58,8 @@ def backup(
     """
     with _progress("Copying") as advance:
         made = open_workspace(ctx).backup(file, on_progress=advance)
-    if as_json:
-        print_json(asdict(made) | {"file": str(made.file)})
-    else:
-        say(f"Backed up {counted(made.events, 'event')} to {file}.")
-        say(f"Head: {made.head}")
+    text = f"Backed up {counted(made.events, 'event')} to {file}.\nHead: {made.head}"
+    print_result(asdict(made) | {"file": str(made.file)}, text, as_json)
 
 
 @contextmanager

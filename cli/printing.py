@@ -1,4 +1,7 @@
-"""Prints results to stdout and messages to stderr. A `str` is never read as markup or as terminal codes."""
+"""Prints results to stdout and messages to stderr. A `str` is never read as markup or as terminal codes.
+
+Rich is imported inside functions, so that `evaltrail --help` starts without it.
+"""
 
 from __future__ import annotations
 
@@ -8,6 +11,8 @@ import shutil
 import sys
 from collections.abc import Iterable
 from contextvars import ContextVar
+from dataclasses import asdict
+from tempfile import SpooledTemporaryFile
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -18,16 +23,8 @@ if TYPE_CHECKING:
 
 # JSON allows these unescaped, but a terminal would obey them, or UTF-8 can't hold them.
 _UNSAFE = re.compile(r"[\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
-_json_pending = ContextVar("json_pending", default=False)
-
-
-def set_json_pending(pending: bool) -> None:
-    _json_pending.set(pending)
-
-
-def json_is_pending() -> bool:
-    """Return True if `--json` was given and no JSON document has been printed yet."""
-    return _json_pending.get()
+json_pending = ContextVar("json_pending", default=False)
+"""True if `--json` was given and no JSON document has been printed yet."""
 
 
 def _dumps(document: Any, indent: int | None) -> str:
@@ -37,7 +34,7 @@ def _dumps(document: Any, indent: int | None) -> str:
 
 def print_json(document: Any) -> None:
     text = _dumps(document, 2)
-    _json_pending.set(False)
+    json_pending.set(False)
     sys.stdout.write(text + "\n")
 
 
@@ -51,8 +48,6 @@ def print_result(document: Any, text: str, as_json: bool) -> None:
 
 def print_json_list(items: Iterable[Any]) -> None:
     """Print a JSON array with one item per line. It is buffered first, so an error can't leave half an array."""
-    from tempfile import SpooledTemporaryFile
-
     with SpooledTemporaryFile(4_000_000, "w+", encoding="utf-8") as buffer:
         separator = "[\n  "
         for item in items:
@@ -60,7 +55,7 @@ def print_json_list(items: Iterable[Any]) -> None:
             separator = ",\n  "
         buffer.write("\n]\n" if buffer.tell() else "[]\n")
         buffer.seek(0)
-        _json_pending.set(False)
+        json_pending.set(False)
         shutil.copyfileobj(buffer, sys.stdout)
 
 
@@ -119,13 +114,8 @@ def print_error(message: str, hint: str | None = None) -> None:
 
 
 def print_edit(edit: Edit, as_json: bool = False) -> None:
-    from dataclasses import asdict
-
     warn(edit.warnings)
-    if as_json:
-        print_json(asdict(edit))
-    else:
-        say(_describe_edit(edit))
+    print_result(asdict(edit), _describe_edit(edit), as_json)
 
 
 def note_edit(edit: Edit) -> None:

@@ -9,9 +9,14 @@ import typer
 from evaltrail.cli import exits
 from evaltrail.cli.declarations import argument, option
 from evaltrail.cli.options import AsJson, Message, open_workspace, parse_pairs
-from evaltrail.cli.printing import note_edit, print_error, print_json, say, warn
+from evaltrail.cli.printing import note_edit, print_error, print_json, print_result, say, warn
+from evaltrail.cli.reading import Delimiter, Encoding, Header, Sheet
 from evaltrail.cli.run.launch import Concurrency, Tags, Timeout
+from evaltrail.cli.run.progress import showing_progress
+from evaltrail.cli.run.summary import print_summary
+from evaltrail.cli.settings import drop_none
 from evaltrail.domain.errors import Refused
+from evaltrail.engine import Interrupted, RagOptions, RagResult, RunOptions
 
 _USAGE = "Write `evaltrail rag FILE --model MODEL`, or `evaltrail rag --template FILE.xlsx` for a blank table."
 
@@ -27,14 +32,10 @@ def rag(
     name: Annotated[str | None, option("--name NAME", "The suite's name. Default: the file's name.")] = None,
     report: Annotated[str | None, option("-o --output FILE", "The report. Default: NAME-run-NUMBER.xlsx")] = None,
     template: Annotated[str | None, option("--template FILE.xlsx", "Write a blank table and stop.")] = None,
-    sheet: Annotated[str | None, option("--sheet NAME|N", "The sheet to read. Default: detected.")] = None,
-    header: Annotated[int | None, option("--header N", "The line that names the columns.")] = None,
-    delimiter: Annotated[
-        str | None, option("--delimiter TEXT", "The cell separator, such as ; or tab. Default: detected.")
-    ] = None,
-    encoding: Annotated[
-        str | None, option("--encoding NAME", "The file's encoding, such as cp1252. Default: detected.")
-    ] = None,
+    sheet: Sheet = None,
+    header: Header = None,
+    delimiter: Delimiter = None,
+    encoding: Encoding = None,
     concurrency: Concurrency = 10,
     timeout: Timeout = 120,
     tag: Tags = None,
@@ -50,23 +51,17 @@ def rag(
         if file is not None or report is not None:
             raise Refused("--template writes a blank table, and takes no other file.", _USAGE)
         written = open_workspace(ctx).rag.template(template)
-        if as_json:
-            print_json({"template": written})
-        else:
-            say(f"Wrote {template}. Fill it in, then:  evaltrail rag {shlex.quote(template)} --model MODEL")
+        text = f"Wrote {template}. Fill it in, then:  evaltrail rag {shlex.quote(template)} --model MODEL"
+        print_result({"template": written}, text, as_json)
         return
     if file is None or model is None:
         raise Refused("No table is named." if file is None else "--model is missing.", _USAGE)
 
-    from evaltrail.cli.run.progress import showing_progress
-    from evaltrail.cli.run.summary import print_summary
-    from evaltrail.engine import Interrupted, RagOptions, RagResult, RunOptions
-
-    reading = {"sheet": sheet, "header": header, "delimiter": delimiter, "encoding": encoding}
+    reading = drop_none(sheet=sheet, header=header, delimiter=delimiter, encoding=encoding)
     run = RunOptions.parse({"concurrency": concurrency, "timeout": timeout, "tags": parse_pairs(tag, "--tag")})
     options = RagOptions.parse(
         {"model": model, "base_url": base_url, "api_key_env": api_key_env, "name": name, "report": report}
-        | {"reading": {key: value for key, value in reading.items() if value is not None}, "run": run.model_dump()}
+        | {"reading": reading, "run": run.model_dump()}
     )
     workspace = open_workspace(ctx)
     try:

@@ -15,10 +15,10 @@ _CELL_WIDTH = 60
 Key = Annotated[str | None, option("--key COLUMN", "The field that identifies a row and names its case.")]
 Query = Annotated[str | None, option("--query SQL", "The query that selects the rows from a database.")]
 Rows = Annotated[str | None, option("--rows PATH", "The path to the rows in a JSON document, such as data.queries.")]
-Sheet = Annotated[str | None, option("--sheet NAME", "A workbook's sheet, by name or number.")]
+Sheet = Annotated[str | None, option("--sheet NAME", "A workbook's sheet, by name or number. Default: detected.")]
 Header = Annotated[int | None, option("--header LINE", "The line that names the columns.")]
-Delimiter = Annotated[str | None, option("--delimiter TEXT", "The cell separator, such as ; or tab.")]
-Encoding = Annotated[str | None, option("--encoding NAME", "The file's encoding, such as cp1252.")]
+Delimiter = Annotated[str | None, option("--delimiter TEXT", "The cell separator, like ; or tab. Default: detected.")]
+Encoding = Annotated[str | None, option("--encoding NAME", "The file's encoding, such as cp1252. Default: detected.")]
 
 
 def print_preview(preview: ImportPreview, as_json: bool) -> None:

@@ -7,7 +7,7 @@ import typer
 
 from evaltrail.cli.declarations import argument, command_group, option
 from evaltrail.cli.options import AsJson, DryRun, Message, Run, open_workspace
-from evaltrail.cli.printing import note, print_edit, print_json, print_json_list, say, warn
+from evaltrail.cli.printing import note, print_edit, print_json, print_json_list, print_result, say, warn
 from evaltrail.cli.reading import Delimiter, Encoding, Header, Rows, Sheet
 from evaltrail.cli.review_text import print_agreement, print_labels
 from evaltrail.domain.errors import Refused
@@ -111,10 +111,7 @@ def import_(
         encoding=encoding,
     )
     warn(done.warnings)
-    if as_json:
-        print_json(asdict(done))
-    else:
-        say(wording.about_import(done))
+    print_result(asdict(done), wording.about_import(done), as_json)
 
 
 @app.command("list")

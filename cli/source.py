@@ -63,7 +63,7 @@ def add(
     Without --column, each field fills the column of the same name. Missing columns are created.
     """
     workspace = open_workspace(ctx)
-    spec = _build_spec(workspace, {"name": name}, ctx.params, links, columns)
+    spec = _build_spec(workspace, {"name": name}, ctx.params)
     if dry_run:
         print_preview(workspace.sources.preview_add(suite, spec), as_json)
     else:
@@ -100,16 +100,13 @@ def edit(
     workspace = open_workspace(ctx)
     old, opened = read_part(workspace, workspace.sources, suite, name)
     unmapped = [each for each in unset or () if each.startswith("columns.")]
-    settings = drop_settings(old.model_dump(), [each for each in unset or () if each not in unmapped]) | drop_none(
-        name=new_name
-    )
+    other_unset = [each for each in unset or () if each not in unmapped]
+    settings = drop_settings(old.model_dump(), other_unset) | drop_none(name=new_name)
     if old.columns is None and (columns or unmapped):
         # The other columns must still be filled, so their implicit mappings are made explicit.
-        unmapped_spec = _build_spec(workspace, settings, ctx.params, links, None)
-        settings["columns"] = {
-            each: feed.written() for each, feed in workspace.sources.feeds(suite, unmapped_spec).items()
-        }
-    spec = _build_spec(workspace, drop_settings(settings, unmapped), ctx.params, links, columns)
+        implicit = workspace.sources.feeds(suite, _build_spec(workspace, settings, ctx.params | {"columns": None}))
+        settings["columns"] = {column: feed.written() for column, feed in implicit.items()}
+    spec = _build_spec(workspace, drop_settings(settings, unmapped), ctx.params)
     if dry_run:
         print_preview(workspace.sources.preview(suite, spec, name=name), as_json)
     else:
@@ -148,17 +145,12 @@ def sync(
     print_edit(open_workspace(ctx).sources.sync(suite, *names or (), dry_run=dry_run, message=message), as_json)
 
 
-def _build_spec(
-    workspace: Workspace,
-    settings: dict[str, Any],
-    options: dict[str, Any],
-    links: list[str] | None,
-    columns: list[str] | None,
-) -> SourceSpec:
+def _build_spec(workspace: Workspace, settings: dict[str, Any], options: dict[str, Any]) -> SourceSpec:
+    """Apply the command's `options`, which are its parameters by name, to a source's settings."""
     table = drop_none(**{name: options[name] for name in (*LOCATION_SETTINGS, "query", "key", *FILE_SETTINGS)})
     settings = _merge_table_settings(workspace, settings, table)
     by_link: dict[str, dict[str, Any]] = {}
-    for place, text in parse_pairs(links, "--link", "NAME.SETTING=VALUE").items():
+    for place, text in parse_pairs(options["links"], "--link", "NAME.SETTING=VALUE").items():
         link, _, setting = place.rpartition(".") if "." in place else (place, "", "path")
         with within(f"--link {place}"):
             if setting not in LinkSpec.model_fields:
@@ -168,7 +160,7 @@ def _build_spec(
     settings["links"] = old | {
         link: _merge_table_settings(workspace, old.get(link, {}), new) for link, new in by_link.items()
     }
-    for column, text in parse_pairs(columns, "--column", "COLUMN=FEED").items():
+    for column, text in parse_pairs(options["columns"], "--column", "COLUMN=FEED").items():
         with within(f"--column {column}"):
             mapping = parse_column_mapping(text, settings["links"]).written()
         settings["columns"] = (settings.get("columns") or {}) | {column: mapping}

@@ -1,9 +1,6 @@
 """Prints trials, either as one table row each or in full."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator, Mapping
-from typing import TYPE_CHECKING
 
 from rich.text import Text
 
@@ -13,13 +10,11 @@ from evaltrail.domain.results.figures import SYMBOLS, duration, measured, spent
 from evaltrail.domain.results.spending import Spending
 from evaltrail.domain.text.jsontext import Json
 from evaltrail.domain.values.typed import Value, as_text, plain
+from evaltrail.engine import Check, TrialDetail, TrialView
 from evaltrail.engine.frontend import about_label
 from evaltrail.presentation.conversations import conversation_in, exchange_steps, steps
 from evaltrail.presentation.literal import literal, one_line
 from evaltrail.presentation.trial_wording import STYLES, exchange_summary, model_calls, other_inputs
-
-if TYPE_CHECKING:
-    from evaltrail.engine import Check, TrialDetail, TrialView
 
 _INLINE_LENGTH = 60
 """A value up to this length is printed on the same line as its label."""

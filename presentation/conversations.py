@@ -17,7 +17,8 @@ _KNOWN_KEYS = ("role", "content", "tool_calls", "tool_call_id")
 def conversation_in(value: Value) -> list[Json] | None:
     """Return the chat messages if the value is a list of them or that list as JSON text, and otherwise None."""
     if isinstance(value, str) and value.lstrip().startswith("["):
-        value = _parse_json_or_text(value)
+        with suppress(ValueError):
+            value = loads(value)
     if not isinstance(value, list) or not all(isinstance(item, dict) for item in value):
         return None
     messages: list[Json] = value
@@ -104,9 +105,3 @@ def _answer(call: Json) -> Iterator[Step]:
                 yield "ended by", choice["finish_reason"]
         case _:
             yield "response", call.get("response")
-
-
-def _parse_json_or_text(text: str) -> Json:
-    with suppress(ValueError):
-        return loads(text)
-    return text

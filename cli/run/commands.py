@@ -1,7 +1,10 @@
-"""`evaltrail run`: registers all its commands, and defines those that read or manage an existing run."""
+"""`evaltrail run`: registers all its commands, and defines those that read or manage an existing run.
+
+Every `run` command loads this package, so a few slow imports are inside functions. That saves 15% of `run list`.
+"""
 
 from itertools import islice
-from typing import TYPE_CHECKING, Annotated, cast
+from typing import Annotated, cast
 
 import typer
 
@@ -9,20 +12,22 @@ from evaltrail.cli import exits
 from evaltrail.cli.declarations import argument, command_group, limit_option, option
 from evaltrail.cli.erasure import prune
 from evaltrail.cli.options import AsJson, At, Message, Run, open_workspace
-from evaltrail.cli.printing import note, print_edit, print_json, print_json_list, print_result, say
+from evaltrail.cli.printing import note, print_edit, print_json, print_json_list, print_result, say, warn
 from evaltrail.cli.run.compare import compare
 from evaltrail.cli.run.explain import explain
-from evaltrail.cli.run.files import export, import_bundle
 from evaltrail.cli.run.launch import rescore, resume, run_json, start
+from evaltrail.cli.run.summary import print_runs, print_summary
+from evaltrail.cli.trial_detail import print_trial, print_trials, trial_json
 from evaltrail.domain.errors import Refused
-
-if TYPE_CHECKING:
-    from evaltrail.domain.scoring.evaluation import Outcome
+from evaltrail.domain.scoring.evaluation import Outcome
+from evaltrail.engine import TrialFilter
 
 app = command_group()
-app.command()(start)
+app.command()(start)  # Help lists the commands in the order in which they are registered.
 
 _LISTED_TRIALS = 50
+_FILE = "The extension sets the format: .xlsx, .csv, .jsonl, .xml (JUnit), .md, .html or .evaltrail (a bundle)."
+_BASELINE = "The run to compare with in a .md or .html file. Default: the run's own baseline, if it has one."
 
 
 @app.command("list")
@@ -38,8 +43,6 @@ def list_runs(
     if as_json:
         print_json_list(run.as_json() for run in runs)
         return
-    from evaltrail.cli.run.summary import print_runs
-
     print_runs(runs, past=at is not None)
 
 
@@ -67,8 +70,6 @@ def show(
     elif as_json:
         print_json(run_json(workspace, found))
     else:
-        from evaltrail.cli.run.summary import print_summary
-
         print_summary(workspace, found)
 
 
@@ -90,13 +91,10 @@ def results(
     as_json: AsJson = False,
 ) -> None:
     """List a run's trials, failures first, or show some in full."""
-    from evaltrail.cli.trial_detail import print_trial, print_trials, trial_json
-    from evaltrail.engine import TrialFilter
-
     workspace = open_workspace(ctx)
     # The run's id is used from here on, because a new run would change what `latest` means.
     found, trials = workspace.runs.get(run), workspace.trials
-    only = TrialFilter(target, case, outcomes=cast("tuple[Outcome, ...]", tuple(outcome or ())), text=search)
+    only = TrialFilter(target, case, outcomes=cast(tuple[Outcome, ...], tuple(outcome or ())), text=search)
     if as_json:
         every = islice(trials.list(found.id, only), limit or None)
         print_json_list(trial_json(trials.get(found.id, each.key)) if full else each.as_json() for each in every)
@@ -121,9 +119,36 @@ app.command()(resume)
 app.command()(rescore)
 app.command()(compare)
 app.command()(explain)
-app.command()(export)
+
+
+@app.command()
+def export(
+    ctx: typer.Context,
+    file: Annotated[str, option("-o --output FILE", _FILE)],
+    run: Run = "latest",
+    baseline: Annotated[str | None, option("--baseline RUN", _BASELINE, completes="run")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Write a run's results to a file, for colleagues or CI."""
+    done = open_workspace(ctx).runs.export(run, file, baseline=baseline)
+    warn(done.warnings)
+    print_result(done.as_json(), f"Run {done.run}: written to {file} as {done.format}.", as_json)
+
+
 app.command()(prune)
-app.command("import")(import_bundle)
+
+
+@app.command("import")
+def import_(
+    ctx: typer.Context,
+    file: Annotated[str, argument("FILE", "A .evaltrail file that `run export` wrote.")],
+    message: Message = None,
+    as_json: AsJson = False,
+) -> None:
+    """Verify a bundle and add its run to this project. It changes no suite and runs no code."""
+    done = open_workspace(ctx).runs.import_bundle(file, message=message)
+    warn(done.warnings)
+    print_result(done.as_json(), done.summary, as_json)
 
 
 @app.command()
@@ -134,10 +159,8 @@ def output(ctx: typer.Context, run: Run = "latest", message: Message = None, as_
     added = runs.add_to_output(id, message=message)
     after = runs.get(id)
     assert after.output
-    if as_json:
-        print_json({"run": after.run, "place": after.output.place, "added": added})
-    else:
-        say(f"Run {after.run}'s trials {'are added to' if added else 'are already in'} {after.output.place}.")
+    text = f"Run {after.run}'s trials {'are added to' if added else 'are already in'} {after.output.place}."
+    print_result({"run": after.run, "place": after.output.place, "added": added}, text, as_json)
 
 
 @app.command()

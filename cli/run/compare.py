@@ -8,6 +8,7 @@ from evaltrail.cli.declarations import argument, limit_option, option
 from evaltrail.cli.options import AsJson, open_workspace
 from evaltrail.cli.printing import note, print_json, say, warn
 from evaltrail.domain.errors import Refused
+from evaltrail.engine.frontend import passed_over_in_words
 
 if TYPE_CHECKING:
     from evaltrail.engine import SideRef, Workspace
@@ -67,7 +68,5 @@ def choose_sides(workspace: "Workspace", first: str, second: str | None) -> "lis
     what = "its baseline" if is_baseline else "the last comparable run before it"
     note(f"Run {new} is set against run {old}, {what}.", "dim")
     if not is_baseline and (passed_over := workspace.runs.passed_over(new, since=old)):
-        from evaltrail.engine.frontend import passed_over_in_words
-
         note(passed_over_in_words(passed_over), "dim")
     return [*pairs]

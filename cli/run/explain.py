@@ -1,6 +1,6 @@
 """The `evaltrail run explain` command."""
 
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
@@ -8,9 +8,10 @@ from evaltrail.cli.declarations import limit_option
 from evaltrail.cli.options import AsJson, open_workspace
 from evaltrail.cli.printing import print_json, say
 from evaltrail.cli.run.compare import First, Second, choose_sides
-
-if TYPE_CHECKING:
-    from evaltrail.engine import Cause, Commit, Explanation
+from evaltrail.domain.history.commits import commit_line
+from evaltrail.domain.results.explaining import wording
+from evaltrail.engine import Cause, Commit, Explanation
+from evaltrail.presentation.times import local_time
 
 _LISTED = 5
 
@@ -37,9 +38,7 @@ def explain(
         _print_explanation(explanation, limit or None)
 
 
-def _print_explanation(explanation: "Explanation", limit: int | None) -> None:
-    from evaltrail.domain.results.explaining import wording
-
+def _print_explanation(explanation: Explanation, limit: int | None) -> None:
     say(wording.heading(explanation), "bold")
     say(wording.sentence(explanation))
     for note in explanation.notes:
@@ -53,10 +52,7 @@ def _print_explanation(explanation: "Explanation", limit: int | None) -> None:
         _print_cause(cause, limit, width + 2)
 
 
-def _print_cause(cause: "Cause", limit: int | None, indent: int) -> None:
-    from evaltrail.domain.results.explaining import wording
-    from evaltrail.presentation.times import local_time
-
+def _print_cause(cause: Cause, limit: int | None, indent: int) -> None:
     operations, cases = cause.operations[:limit], cause.cases(0, limit)
     for operation in operations:
         say(wording.operation_line(operation, local_time(operation.time)), indent=indent)
@@ -76,9 +72,7 @@ def _print_cause(cause: "Cause", limit: int | None, indent: int) -> None:
         say(command, "cyan", indent=indent + 2)
 
 
-def _print_commits(commits: "tuple[Commit, ...]", limit: int | None, indent: int) -> None:
-    from evaltrail.domain.history.commits import commit_line
-
+def _print_commits(commits: tuple[Commit, ...], limit: int | None, indent: int) -> None:
     for commit in commits[:limit]:
         say(commit_line(commit), indent=indent)
     if more := len(commits) - len(commits[:limit]):

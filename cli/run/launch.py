@@ -2,18 +2,31 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING, Annotated, NoReturn
+from typing import Annotated, NoReturn
 
 import typer
 
 from evaltrail.cli import exits
 from evaltrail.cli.declarations import argument, option
 from evaltrail.cli.options import AsJson, Message, Run, open_workspace, parse_pairs
-from evaltrail.cli.printing import note, note_edit, print_error, print_json
-
-if TYPE_CHECKING:
-    from evaltrail.domain.text.jsontext import Json
-    from evaltrail.engine import RunView, Workspace
+from evaltrail.cli.printing import note, note_edit, print_error, print_json, say, warn
+from evaltrail.cli.run.progress import showing_progress
+from evaltrail.cli.run.summary import print_summary
+from evaltrail.cli.tables import Cell, print_table
+from evaltrail.domain.results.figures import dollars
+from evaltrail.domain.text.jsontext import Json
+from evaltrail.domain.text.wording import counted
+from evaltrail.engine import (
+    Estimate,
+    Forecast,
+    Interrupted,
+    RescoreOptions,
+    ResumeOptions,
+    RunOptions,
+    RunView,
+    Workspace,
+)
+from evaltrail.presentation.parse_input import parse_cost_limit
 
 Targets = Annotated[list[str] | None, option("--target NAME", "Use only this target. Repeatable.", completes="target")]
 Tags = Annotated[list[str] | None, option("--tag KEY=VALUE", "A label for the run. Repeatable.")]
@@ -30,11 +43,8 @@ AcceptChanges = Annotated[
 ]
 
 
-def _with_progress(execute: "Callable[..., RunView]") -> "tuple[RunView, int]":
+def _with_progress(execute: Callable[..., RunView]) -> tuple[RunView, int]:
     """Call `execute` with an `on_progress` that shows progress. Return the ended run and its exit code."""
-    from evaltrail.cli.run.progress import showing_progress
-    from evaltrail.engine import Interrupted
-
     try:
         with showing_progress() as show:
             run = execute(on_progress=show)
@@ -43,14 +53,12 @@ def _with_progress(execute: "Callable[..., RunView]") -> "tuple[RunView, int]":
         return interrupted.run, exits.INTERRUPTED
 
 
-def run_json(workspace: "Workspace", run: "RunView") -> "Json":
+def run_json(workspace: Workspace, run: RunView) -> Json:
     ranking = workspace.runs.rank(run)
     return run.as_json() | ({"ranking": ranking.as_json()} if ranking else {})
 
 
-def _print_and_exit(workspace: "Workspace", run: "RunView", code: int, as_json: bool) -> NoReturn:
-    from evaltrail.cli.run.summary import print_summary
-
+def _print_and_exit(workspace: Workspace, run: RunView, code: int, as_json: bool) -> NoReturn:
     if as_json:
         print_json(run_json(workspace, run))
     else:
@@ -93,9 +101,6 @@ def start(
     Exits with 0 if the gate holds, 1 if it fails, 2 if the run is refused and 3 if it could not finish or
     its trials could not be added to the suite's output.
     """
-    from evaltrail.engine import RunOptions
-    from evaltrail.presentation.parse_input import parse_cost_limit
-
     scope = {"targets": target or [], "cases": case or [], "vary": vary or [], "iterations": iterations}
     calls = {"concurrency": concurrency, "timeout": timeout, "cluster": cluster, "reuse": reuse}
     gate = {"baseline": baseline, "accept_changes": accept_changes}
@@ -103,9 +108,7 @@ def start(
     options = RunOptions.parse(scope | calls | gate | parsed)
     workspace = open_workspace(ctx)
     if dry_run:
-        from evaltrail.cli.run.estimate import print_estimate
-
-        print_estimate(workspace.runs.estimate(suite, options, force=force), as_json)
+        _print_estimate(workspace.runs.estimate(suite, options, force=force), as_json)
         return
     run, code = _with_progress(
         partial(workspace.runs.start, suite, options, message=message, force=force, on_edit=note_edit)
@@ -130,9 +133,6 @@ def resume(
 
     The exit codes are those of `run start`.
     """
-    from evaltrail.engine import ResumeOptions
-    from evaltrail.presentation.parse_input import parse_cost_limit
-
     limit = parse_cost_limit(max_cost or "")
     calls = {"errors": errors, "concurrency": concurrency, "timeout": timeout, "cluster": cluster}
     options = ResumeOptions.parse(calls | {"max_cost": limit, "no_max_cost": bool(max_cost) and limit is None})
@@ -168,9 +168,6 @@ def rescore(
 
     The exit codes are those of `run start`.
     """
-    from evaltrail.engine import RescoreOptions
-    from evaltrail.presentation.parse_input import parse_cost_limit
-
     calls = {"targets": target or [], "rejudge": rejudge, "concurrency": concurrency, "timeout": timeout}
     gate = {"baseline": baseline, "accept_changes": accept_changes}
     parsed = {"max_cost": parse_cost_limit(max_cost), "tags": parse_pairs(tag, "--tag")}
@@ -178,3 +175,24 @@ def rescore(
     workspace = open_workspace(ctx)
     rescored, code = _with_progress(partial(workspace.runs.rescore, run, options, message=message, on_edit=note_edit))
     _print_and_exit(workspace, rescored, code, as_json)
+
+
+def _print_estimate(estimate: Estimate, as_json: bool) -> None:
+    warn(estimate.warnings)
+    if as_json:
+        print_json(estimate.as_json())
+        return
+    say(f"A run of {estimate.suite} would have {counted(estimate.trials, 'trial')}.", "bold")
+    if estimate.forecasts:
+        headings = ["Target or judge", "Calls", "Tokens in", "Tokens out", "Cost"]
+        print_table(headings, map(_forecast_row, estimate.forecasts), right=[1, 2, 3, 4], wrap=True, indent=2)
+    for remark in estimate.notes():
+        say(remark, "dim", indent=2)
+    say(estimate.sentence, "bold")
+    say("Nothing was written or called.", "dim")
+
+
+def _forecast_row(forecast: Forecast) -> list[Cell]:
+    counts = forecast.calls, forecast.input_tokens, forecast.output_tokens
+    cost = "unknown" if forecast.cost is None else dollars(forecast.cost)
+    return [forecast.who, *("unknown" if count is None else f"{count:,}" for count in counts), cost]

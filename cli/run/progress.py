@@ -1,18 +1,13 @@
 """Shows a run's progress on stderr: a bar on a terminal, or an occasional plain line in a pipe."""
 
-from __future__ import annotations
-
 import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
-from typing import TYPE_CHECKING
 
 from evaltrail.cli.printing import console, note
 from evaltrail.domain.text.wording import counted
-
-if TYPE_CHECKING:
-    from evaltrail.engine import RunView
+from evaltrail.engine import RunView
 
 _SECONDS_BETWEEN_LINES = 5
 
