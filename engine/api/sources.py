@@ -29,8 +29,8 @@ from evaltrail.engine.project.specs import FeedSpec, SourceSpec, TableSpec
 from evaltrail.engine.sources.column_mappings import mapping_shape
 from evaltrail.engine.sources.loading import Loader
 from evaltrail.engine.sources.preview import ImportPreview
-from evaltrail.engine.sources.syncing import Sync
 from evaltrail.engine.sources.table import LoadedTable
+from evaltrail.engine.sources.writing import Sync
 from evaltrail.eventstore import operation_kinds
 
 _ATTEMPTS = 10

@@ -32,7 +32,7 @@ class Link(LoadedTable):
         return [self.rows.read_at(offset) for offset in self._offsets.get(self._join_values(row), ())]
 
     def check(self, source: LoadedTable) -> list[str]:
-        """Return warnings of rows that match nothing or one key twice. Refuse several matches unless `many` is set."""
+        """Return warnings about source rows with no match or duplicate matches. Several matches need `many` set."""
         dangling, doubled, linked = [], [], False
         for row in source.rows.every():
             found = len(self._offsets.get(join := self._join_values(row), ()))

@@ -1,9 +1,7 @@
 """The preview of what an import or a source would add to a suite."""
 
-from collections.abc import Collection, Sequence
 from dataclasses import asdict, dataclass
 
-from evaltrail.domain.suite.model import Case, Column
 from evaltrail.domain.text.jsontext import Json
 from evaltrail.domain.values.typed import Value, plain
 from evaltrail.engine.editing.editor import Edit
@@ -21,22 +19,6 @@ class ImportPreview:
     first_names: list[str]
     first_rows: list[dict[str, Value]]
     """The values of the first few cases, by column name, parsed as each column's type."""
-
-    @classmethod
-    def of(
-        cls, edit: Edit, rows: int, filled: Sequence[Column], old_ids: Collection[str], first: Sequence[Case]
-    ) -> "ImportPreview":
-        return cls(
-            edit,
-            rows,
-            {column.name: column.type for column in filled},
-            {column.name: column.type for column in filled if column.id not in old_ids},
-            [case.name for case in first],
-            [
-                {each.name: each.read(case.values[each.id]) for each in filled if each.id in case.values}
-                for case in first
-            ],
-        )
 
     def as_json(self) -> Json:
         first = zip(self.first_names, self.first_rows, strict=True)

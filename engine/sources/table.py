@@ -7,7 +7,6 @@ from pathlib import Path
 
 from evaltrail.domain.errors import Refused, unknown, within
 from evaltrail.domain.text.jsontext import Json
-from evaltrail.domain.values.column_types import EXACT_TYPES
 from evaltrail.domain.values.type_inference import infer_type, widen
 from evaltrail.domain.values.typed import as_text, decode, quoted
 from evaltrail.engine.editing.case_values import content_key
@@ -113,8 +112,6 @@ class LoadedTable(ExitStack):
         types = self.types
         for name, value in record.fields.items():
             known = types.get(name)
-            if known and known == EXACT_TYPES.get(type(value)):
-                continue
             if name not in types and not name.strip():
                 reading.problem(record.line, "A field has no name.", "Name it, or take it out.")
             elif known != "json":
@@ -138,7 +135,7 @@ class LoadedTable(ExitStack):
         return key
 
     def _check_fields(self) -> None:
-        """Refuse a key field that no row has, which is one mistake in the settings and not one in each row."""
+        """Raise Refused if no row has the key field. This reports one wrong setting instead of an error per row."""
         if self.key:
             with within(field="key"):
                 self.field(self.key)

@@ -1,13 +1,15 @@
-"""Saves a source's rows as cases, one chunk at a time. Both syncing and importing use this."""
+"""Saves a source's rows as cases, one chunk at a time. An import uses `RowWriter`, and a sync uses `Sync`."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from pathlib import Path
 
 from evaltrail.domain.commands import case_commands
 from evaltrail.domain.commands.case_commands import CaseState, SaveCase
+from evaltrail.domain.commands.suite_commands import check_not_archived
 from evaltrail.domain.commands.validation import check_case
-from evaltrail.domain.errors import Refused, within
+from evaltrail.domain.errors import Refused
 from evaltrail.domain.events.cases import CaseEvent
 from evaltrail.domain.suite.conventions import needs_convention
 from evaltrail.domain.suite.model import Case, Suite
@@ -15,7 +17,7 @@ from evaltrail.domain.text.jsontext import Json, same
 from evaltrail.domain.values.column_types import as_entered
 from evaltrail.engine.editing.case_values import generate_case_name, keep_equivalent_values
 from evaltrail.engine.editing.editor import Edit, Editor
-from evaltrail.engine.editing.normalizing import ValueNormalizer
+from evaltrail.engine.editing.normalizing import ValueNormalizer, table_folder
 from evaltrail.engine.project.ids import new_id
 from evaltrail.engine.sources.credits import ReadTable
 from evaltrail.engine.sources.loading import LoadedSource
@@ -46,7 +48,7 @@ class RowWriter:
         self._editor.files.tables[self._source] = ReadTable(loaded)
         # The scan finds how numbers and dates are written as text, so fields that are already numbers need none.
         if any(needs_convention(column) and each.type not in ("integer", "float") for column, each in self._mappings):
-            with self._locate_errors(None):
+            with self._locate_errors(loaded.shown):
                 normalizer.scan((f"{loaded.unit} {row.line}", self._values(row)) for row in loaded.rows.every())
         ids = cases.ids_by_key(log, suite, self._source)
         for rows in self._loaded.rows.chunks():
@@ -57,17 +59,18 @@ class RowWriter:
             taken = {name for name, holder in holders.items() if holder.exists}
             events: list[CaseEvent] = []
             for row in rows:
-                if row.key in known:
-                    old = existing[known[row.key]]
-                    self._columns_with_values.update(old.values)
-                    case = self._update_case(normalizer, old, row)
-                    events += self._decide(row, CaseState(self._suite, old), case)
-                else:
-                    id, name = _identify(row, names[row.key], holders, taken)
-                    values = self._normalize(normalizer, row, self._values(row))
-                    case = Case(id, suite, name, values, must_pass=False, source=self._source, key=row.key)
-                    events += self._decide(row, CaseState(self._suite, name_taken=case.name in taken), case)
-                    taken.add(case.name)
+                with self._locate_errors(f"{loaded.shown}, {loaded.unit} {row.line}"):
+                    if row.key in known:
+                        old = existing[known[row.key]]
+                        self._columns_with_values.update(old.values)
+                        case = self._update_case(normalizer, old, row)
+                        events += self._decide(CaseState(self._suite, old), case)
+                    else:
+                        id, name = _identify(row, names[row.key], holders, taken)
+                        values = normalizer.normalize(self._values(row))
+                        case = Case(id, suite, name, values, must_pass=False, source=self._source, key=row.key)
+                        events += self._decide(CaseState(self._suite, name_taken=case.name in taken), case)
+                        taken.add(case.name)
                 if len(self._first) < _ROWS_PREVIEWED:
                     self._first.append(case)
             self._editor.append(events)
@@ -76,28 +79,39 @@ class RowWriter:
     def preview(self, edit: Edit, old_columns: Collection[str]) -> ImportPreview:
         """Summarize what `save` did. `old_columns` has the ids of the columns that the suite had before."""
         filled = [column for column, _ in self._mappings]
-        return ImportPreview.of(edit, len(self._loaded.lines), filled, old_columns, self._first)
+        return ImportPreview(
+            edit,
+            rows=len(self._loaded.lines),
+            columns={column.name: column.type for column in filled},
+            new_columns={column.name: column.type for column in filled if column.id not in old_columns},
+            first_names=[case.name for case in self._first],
+            first_rows=[
+                {each.name: each.read(case.values[each.id]) for each in filled if each.id in case.values}
+                for case in self._first
+            ],
+        )
 
     def warn(self) -> None:
         """Add to the editor's warnings whatever was guessed or skipped in reading the rows."""
-        self._editor.warnings += self._loaded.warnings
-        matched = self._loaded.matched_fields(self._suite.columns) if self._loaded.source.columns is None else []
+        loaded, warnings = self._loaded, self._editor.warnings
+        warnings += loaded.warnings
+        matched = loaded.matched_fields(self._suite.columns) if loaded.source.columns is None else []
         for name, column in matched:
-            if column.name in self._loaded.types and all(column.name != field for field, _ in matched):
-                self._editor.warnings.append(
-                    f"In {self._loaded.shown}, the field {column.name!r} is not read: "
+            if column.name in loaded.types and all(column.name != field for field, _ in matched):
+                warnings.append(
+                    f"In {loaded.shown}, the field {column.name!r} is not read: "
                     f"the column of that name is filled from {name!r}."
                 )
-            if column.type == "json" and name in self._loaded.mixed:
-                self._editor.warnings.append(
-                    f"{self._loaded.shown}, {self._loaded.unit} {self._loaded.mixed[name]}: {name!r} has both text and "
+            if column.type == "json" and name in loaded.mixed:
+                warnings.append(
+                    f"{loaded.shown}, {loaded.unit} {loaded.mixed[name]}: {name!r} has both text and "
                     "numbers, so its type is json. For evaluators that compare text, retype the column as string."
                 )
         filled = {column.id for column, _ in self._mappings}
         for column in self._suite.columns:
             if self._source and matched and column.id in self._columns_with_values and column.id not in filled:
-                self._editor.warnings.append(
-                    f"{self._loaded.shown} no longer has a field for the column {column.name!r}, "
+                warnings.append(
+                    f"{loaded.shown} no longer has a field for the column {column.name!r}, "
                     "so its cases now have no value there."
                 )
 
@@ -120,17 +134,10 @@ class RowWriter:
     def _update_case(self, normalizer: ValueNormalizer, old: Case, row: Row) -> Case:
         new = {id: value for id, value in self._values(row).items() if id in self._overwritten}
         kept = {id: value for id, value in old.values.items() if id not in self._overwritten}
-        normalized = self._normalize(normalizer, row, new, old)
+        normalized = normalizer.normalize(new, old.values)
         if same(kept | normalized, old.values):
             return old
         return replace(old, values=kept | keep_equivalent_values(self._suite, normalized, old.values))
-
-    def _normalize(self, normalizer: ValueNormalizer, row: Row, values: _Values, old: Case | None = None) -> _Values:
-        try:
-            return normalizer.normalize(values, old.values if old else None)
-        except Refused:
-            with self._locate_errors(row):
-                raise
 
     def _values(self, row: Row) -> _Values:
         values = {}
@@ -145,23 +152,42 @@ class RowWriter:
                 values[column.id] = value
         return values
 
-    def _decide(self, row: Row, state: CaseState, case: Case) -> list[CaseEvent]:
-        try:
-            if not (events := case_commands.decide(state, SaveCase(case, syncing=bool(self._source)))):
-                check_case(self._suite, case)  # its column may just have been retyped, and only here is the line known
-        except Refused:
-            with self._locate_errors(row):
-                raise
+    def _decide(self, state: CaseState, case: Case) -> list[CaseEvent]:
+        if not (events := case_commands.decide(state, SaveCase(case, syncing=bool(self._source)))):
+            check_case(self._suite, case)  # its column may just have been retyped, and only here is the line known
         return events
 
     @contextmanager
-    def _locate_errors(self, row: Row | None) -> Iterator[None]:
+    def _locate_errors(self, place: str) -> Iterator[None]:
+        """Prefix a Refused raised in the block with `place`, and clear its field, since no setting is at fault."""
         try:
-            with within(self._loaded.shown + (f", {self._loaded.unit} {row.line}" if row else "")):
-                yield
+            yield
         except Refused as error:
-            error.field = None
+            error.message, error.field = f"{place}: {error.message}", None
             raise
+
+
+class Sync:
+    """Syncs one source. Call `remove_missing` on all syncs before any `save_rows`, as a row may change source."""
+
+    def __init__(self, editor: Editor, suite: Suite, loaded: LoadedSource) -> None:
+        check_not_archived(suite)
+        self._editor, self._suite, self._loaded = editor, suite, loaded
+        self._removed: list[str] = []
+        self.writer = RowWriter(editor, suite, loaded, overwritten=suite.columns_by_id(), source=loaded.source.id)
+
+    def remove_missing(self) -> None:
+        ids = cases.ids_by_key(self._editor.log, self._suite.id, self._loaded.source.id)
+        self._removed = [id for key, id in ids.items() if key not in self._loaded.lines]
+        self._editor.drop_cases(self._suite, self._removed)
+
+    def save_rows(self, root: Path, before: Suite | None) -> None:
+        source = self._loaded.source
+        folder = table_folder(root, source.options)
+        self.writer.save(ValueNormalizer(self._editor.log, self._suite, root, folder, source.id, before))
+        # An unchanged source gave its warnings before, and users stop reading warnings that come with every run.
+        if self.writer.changed or self._removed or not self._loaded.lines or not before or source not in before.sources:
+            self.writer.warn()
 
 
 def _identify(row: Row, names: Sequence[str], holders: Mapping[str, cases.Holder], taken: set[str]) -> tuple[str, str]:

@@ -23,6 +23,8 @@ _MAX_SHOWN = 10
 
 
 class FileChanges:
+    """The merge of a suite file into its suite. Settings are merged on creation, and cases by `merge_cases`."""
+
     def __init__(
         self, project: Project, document: Document, load: Callable[[Source], LoadedSource], *, force: bool
     ) -> None:

@@ -16,6 +16,7 @@ from evaltrail.engine.editing.binding import Binder, map_options
 from evaltrail.engine.editing.locations import rebase_path, rebase_spec
 from evaltrail.engine.editing.to_spec import gate_to_spec, output_to_spec, to_spec
 from evaltrail.engine.project.file_access import atomic_write, output_path
+from evaltrail.engine.project.own_files import refuse_own_files
 from evaltrail.engine.project.project import Project
 from evaltrail.engine.results.case_view import CaseView
 from evaltrail.engine.suitefile.yaml_writing import as_yaml
@@ -24,8 +25,6 @@ from evaltrail.eventstore.queries import cases, suites
 
 
 def export_suite(project: Project, suite: Suite, position: int, named: str) -> None:
-    from evaltrail.engine.project.own_files import refuse_own_files
-
     file = output_path(project.here, named)
     if not file.name.lower().endswith(SUITE_FILE_ENDINGS):
         raise Refused(f"{file.name} is not the name of a suite file.", "End it in .yaml, .yml or .json.")

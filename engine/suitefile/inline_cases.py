@@ -89,6 +89,8 @@ def normalize_cases(log: Log, suite: Suite, listed: list[Case], normalizer: Valu
 
 @dataclass(frozen=True)
 class _MergedCase:
+    """One case in the last applied file (`base`), in the suite (`ours`) and in the file now (`theirs`)."""
+
     id: str
     base: Json
     ours: Case | None
@@ -122,7 +124,7 @@ class CaseMerge:
             self._items.append(_MergedCase(id, base, ours, theirs, merged, f"cases.#{index}"))
 
     def _align_values(self, side: Json, *others: Json) -> Json:
-        """Write each value of `side` as the first of `others` with an equivalent one does, so it is no change."""
+        """Give `side`'s values the spelling of equivalent values in `others`, so that they don't count as changed."""
         values = side["values"]
         for other in filter(None, reversed(others)):
             values = keep_equivalent_values(self._suite, values, other["values"])

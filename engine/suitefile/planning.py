@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import TypeVar
 
 from evaltrail.domain.commands.suite_commands import ReplaceSuite, check_not_archived
 from evaltrail.domain.errors import Conflict, within
@@ -15,12 +15,11 @@ from evaltrail.engine.editing.normalizing import reread_cases
 from evaltrail.engine.project.ids import new_id
 from evaltrail.engine.project.project import Project
 from evaltrail.engine.sources.loading import Loader
-from evaltrail.engine.sources.syncing import Sync
+from evaltrail.engine.sources.writing import Sync
+from evaltrail.engine.suitefile.changes import FileChanges
 from evaltrail.engine.suitefile.credits import ReadSuiteFile
+from evaltrail.engine.suitefile.document import Document
 from evaltrail.eventstore.queries import suites
-
-if TYPE_CHECKING:
-    from evaltrail.engine.suitefile.changes import FileChanges
 
 T = TypeVar("T")
 _MAX_RETRIES = 10
@@ -38,8 +37,10 @@ def retry_if_stale(attempt: Callable[[], T]) -> T:
 
 
 class Plan:
+    """A suite's new settings, with its sources loaded and its prompt files read. `apply` writes them."""
+
     def __init__(
-        self, project: Project, stored: Suite | None, suite: Suite, load: Loader, file: "FileChanges | None" = None
+        self, project: Project, stored: Suite | None, suite: Suite, load: Loader, file: FileChanges | None = None
     ) -> None:
         self._project, self._stored = project, stored
         self._file = file
@@ -96,9 +97,6 @@ def plan_refresh(project: Project, suite: Suite) -> Iterator[Plan]:
 
 @contextmanager
 def plan_file(project: Project, file: Path, *, force: bool = False) -> Iterator[Plan]:
-    from evaltrail.engine.suitefile.changes import FileChanges
-    from evaltrail.engine.suitefile.document import Document
-
     document = Document(file, rebase_path(str(file), project.here, project.here), project.root)
     with Loader(project) as load:
         changes = FileChanges(project, document, load, force=force)

@@ -25,7 +25,7 @@ from evaltrail.eventstore.bundle_file import BundleFile, damaged
 MAX_PARTS = 2_000
 
 _ID = re.compile(r"[0-9A-Za-z_-]{1,64}")
-# Its form tells it from a run's number, and it names the run's lock file.
+# A run's id must be a UUID, so that it can't be taken for a run's number and is safe as its lock file's name.
 _RUN_ID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _HASH = re.compile(r"[0-9a-f]{64}")
 _TIME = re.compile(r"[12]\d{3}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{3}Z")
@@ -42,6 +42,7 @@ ORDER: tuple[tuple[type[Event], ...], ...] = (
     (CaseRedacted,),
     (RunCopied,),
 )
+"""The order of a bundle's events. The types within one tuple may be mixed."""
 _ONCE = OperationStarted, suites.SuiteCreated, RunStarted, RunResumed, RunEnded, RunCopied
 
 

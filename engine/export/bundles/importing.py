@@ -10,15 +10,15 @@ from functools import partial
 
 from evaltrail.domain.errors import Refused
 from evaltrail.domain.events.base import Event, OperationStarted
-from evaltrail.domain.events.runs import RunCopied, RunStarted
-from evaltrail.domain.suite.imported_ids import copy_id
+from evaltrail.domain.events.cases import CaseRedacted
+from evaltrail.domain.events.runs import RunCopied, RunEnded, RunStarted, TrialEvent
+from evaltrail.domain.suite.imported_ids import copy_id, origin_id
 from evaltrail.domain.text.jsontext import Json
 from evaltrail.domain.text.wording import counted
 from evaltrail.engine.editing.editor import Editor, editing
 from evaltrail.engine.export.bundle_ids import map_ids
 from evaltrail.engine.export.bundles.checking import ValidatedBundle
 from evaltrail.engine.export.bundles.decoding import read_events
-from evaltrail.engine.export.bundles.redactions import RedactionScreen
 from evaltrail.engine.export.reports.report import open_report
 from evaltrail.engine.project.chunking import CHUNK
 from evaltrail.engine.project.file_access import read_error
@@ -26,7 +26,9 @@ from evaltrail.engine.project.project import Project
 from evaltrail.engine.results.run_view import view_run
 from evaltrail.engine.results.trials import TrialReader
 from evaltrail.eventstore.bundle_file import BundleFile, damaged, open_bundle
+from evaltrail.eventstore.log import Log
 from evaltrail.eventstore.queries import bundling, runs
+from evaltrail.eventstore.redaction_filter import without_text
 
 _BATCH_BYTES = 4_000_000
 
@@ -87,17 +89,42 @@ def import_in_transaction(project: Project, editor: Editor, path: str) -> str:
 
 def _add(project: Project, editor: Editor, bundle: BundleFile, contents: ValidatedBundle) -> None:
     id = contents.run.stream
-    if not runs.by_id(editor.log, id):
-        if bundling.has_stream(editor.log, id):
-            raise damaged(bundle.shown, "its run has the id of something else in this project")
-        with _errors_as_damage(bundle.shown):
-            _copy(bundle, contents, editor)
-            _read_back(project, id)
+    if runs.by_id(editor.log, id):
+        return
+    if bundling.has_stream(editor.log, id):
+        raise damaged(bundle.shown, "its run has the id of something else in this project")
+    try:
+        _copy(bundle, contents, editor)
+        _read_back(project, id)
+    except (LookupError, ValueError, TypeError, AttributeError, ArithmeticError, sqlite3.IntegrityError) as error:
+        # Options, usage and traces are free JSON, so only using them shows that they are malformed.
+        raise damaged(bundle.shown, "its results don't fit its suite and its run") from error
+
+
+class _RedactionScreen:
+    """Strips redacted cases' text from events, by case id. The log's own filter matches names, keys and values."""
+
+    def __init__(self, log: Log, redacted_in_bundle: set[str]) -> None:
+        self._log, self._redacted_in_bundle = log, redacted_in_bundle
+        self._ids = redacted_in_bundle | {origin_id(redaction.stream) for redaction in bundling.redactions(log)}
+        self.new_redactions: list[CaseRedacted] = []
+        """A redaction record for each case whose text this project left out, so that `verify` accepts the gap."""
+
+    def find_erased_cases(self, run: RunStarted) -> None:
+        """Record which of the run's cases were stored without text. Call this once the cases are in the log."""
+        for case in bundling.pinned_cases(self._log, run):
+            if case.name is None and origin_id(case.stream) not in self._redacted_in_bundle:
+                self.new_redactions.append(CaseRedacted(case.stream, case.suite, [], case.source))
+
+    def apply(self, event: Event) -> Event:
+        case = event.case if isinstance(event, TrialEvent) else event.stream
+        may_quote = bool(self.new_redactions) and isinstance(event, RunEnded | RunCopied)
+        return without_text(event) if may_quote or origin_id(case) in self._ids else event
 
 
 def _copy(bundle: BundleFile, contents: ValidatedBundle, editor: Editor) -> None:
     log, rename = editor.log, partial(copy_id, contents.run.stream)
-    screen = RedactionScreen(log, contents.redacted)
+    screen = _RedactionScreen(log, contents.redacted)
     batch: list[Event] = []
     size, head = 0, b""
     for row, found in read_events(bundle):
@@ -135,12 +162,3 @@ def _read_back(project: Project, id: str) -> None:
         raise ValueError("its totals are not those of its trials")
     if not all(isinstance(file, str) for file in run.data_files):
         raise TypeError("a source's path is not text")
-
-
-@contextmanager
-def _errors_as_damage(path: str) -> Iterator[None]:
-    """Report errors in the block as a damaged bundle. Options, usage and traces are free JSON, checked only by use."""
-    try:
-        yield
-    except (LookupError, ValueError, TypeError, AttributeError, ArithmeticError, sqlite3.IntegrityError) as error:
-        raise damaged(path, "its results don't fit its suite and its run") from error

@@ -2,7 +2,7 @@
 
 import os
 from pathlib import Path
-from typing import Protocol
+from typing import TYPE_CHECKING
 
 from evaltrail.domain.errors import EvaltrailError, Refused, Unfinished
 from evaltrail.domain.events.runs import RunOutputTried
@@ -11,6 +11,8 @@ from evaltrail.domain.text.jsontext import valid_text
 from evaltrail.engine.editing.editor import editing
 from evaltrail.engine.editing.output_setting import SHEET, output_in_words
 from evaltrail.engine.editing.to_spec import output_to_spec
+from evaltrail.engine.export.outputs.delimited import DelimitedFile
+from evaltrail.engine.export.outputs.jsonl import JsonLinesFile
 from evaltrail.engine.export.reports.report import open_report
 from evaltrail.engine.export.reports.rows import Rows, known_names
 from evaltrail.engine.project.file_access import atomic_write
@@ -20,13 +22,8 @@ from evaltrail.engine.project.specs import OutputSpec
 from evaltrail.eventstore import operation_kinds
 from evaltrail.eventstore.queries import suites
 
-
-class _OutputFile(Protocol):
-    """An output file. Creating one reads any existing file, and raises Refused if rows can't be added to it."""
-
-    runs: set[str]
-
-    def write(self, rows: Rows, draft: Path) -> None: ...
+if TYPE_CHECKING:
+    from evaltrail.engine.export.outputs.workbook import WorkbookFile
 
 
 def check_output(project: Project, suite: Suite) -> None:
@@ -72,7 +69,7 @@ def retry_output(project: Project, run: RunRef, message: str | None) -> bool:
 
 
 def _add(project: Project, suite: Suite, rows: Rows | None) -> bool:
-    """Add the rows, and return False if the output already has the run. With None, only check the output."""
+    """Add the rows, and return False if the output already has the run. If `rows` is None, only check the output."""
     output = output_to_spec(suite)
     names = [column.name for column in rows.columns] if rows else known_names(suite)
     if output.database_env and output.table:
@@ -118,16 +115,13 @@ def _writable_path(project: Project, suite: Suite, path: str) -> Path:
     return file
 
 
-def _open_file(file: Path, output: OutputSpec) -> _OutputFile:
+def _open_file(file: Path, output: OutputSpec) -> "WorkbookFile | JsonLinesFile | DelimitedFile":
+    """Read the output file, if it exists, and raise Refused if rows can't be added to it."""
     match Path(output.path or "").suffix.lower():  # `file` may be the target of a symlink, with another extension
         case ".xlsx":
             from evaltrail.engine.export.outputs.workbook import WorkbookFile
 
             return WorkbookFile(file, output.table or SHEET)
         case ".jsonl":
-            from evaltrail.engine.export.outputs.jsonl import JsonLinesFile
-
             return JsonLinesFile(file)
-    from evaltrail.engine.export.outputs.delimited import DelimitedFile
-
     return DelimitedFile(file)

@@ -1,6 +1,6 @@
 """Adds a run's trials to a table in any database that SQLAlchemy supports, in one transaction."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from datetime import datetime
 from decimal import Decimal
 from hashlib import sha256
@@ -24,7 +24,7 @@ _TYPES: dict[str, Any] = {"value": sql.Text, "integer": sql.BigInteger, "number"
 
 
 def add(project: Project, variable: str, table: str, names: Sequence[str], rows: Rows | None) -> bool:
-    """Insert the rows into the columns `names`, and return True if any were new. With None, only check the table."""
+    """Insert a run's rows, and return False if the table has the run already. If `rows` is None, only check."""
     with connect_database(variable, project.environ(), project.root) as db:
         _lock(db, table)
         longest = db.dialect.max_identifier_length
@@ -39,9 +39,9 @@ def add(project: Project, variable: str, table: str, names: Sequence[str], rows:
             db.execute(target.insert().from_select([ids], sql.select(ids).where(sql.false())))  # tries the privilege
         if db.execute(find_run).first() or not rows:
             return False
-        convert = {each.key: _converter(each, type) for each, type in zip(columns, types.values(), strict=True)}
         for chunk in chunks(rows):
-            records = [{key: convert[key](value) for key, value in zip(convert, row, strict=True)} for row in chunk]
+            cells = (zip(row, types.values(), columns, strict=True) for row in chunk)
+            records = [{column.key: _convert(value, type, column) for value, type, column in row} for row in cells]
             db.execute(target.insert(), records)
         db.commit()
         return True
@@ -84,10 +84,9 @@ def _ensure_columns(
     return [sql.Column(*every[index], key=f"c{index}") for index in indexes]
 
 
-def _converter(column: sql.Column[Any], type: ColumnType) -> Callable[[Value], Value]:
-    """Return a function that converts a value to the column's SQL type, which the table's owner may have chosen."""
-
-    def cast(value: Value) -> Value:
+def _convert(value: Value, type: ColumnType, column: sql.Column[Any]) -> Value:
+    """Convert a value to the column's SQL type, which the table's owner may have chosen."""
+    try:
         if (stored := sql_value(value, type)) is None:
             return None
         if isinstance(column.type, sql.String):
@@ -99,17 +98,10 @@ def _converter(column: sql.Column[Any], type: ColumnType) -> Callable[[Value], V
         if isinstance(column.type, sql.Boolean):
             return value
         if isinstance(column.type, sql.Integer):
-            # The database would round it.
             if (number := Decimal(stored)) != int(number):
-                raise ValueError
+                raise ValueError("the database would round it")
             return int(number)
         return stored
-
-    def checked(value: Value) -> Value:
-        try:
-            return cast(value)
-        except (ValueError, ArithmeticError):
-            message = f"Its column {column.name!r} is of the type {column.type}, which can't hold {quoted(value)}."
-            raise Refused(message, "Change the column's type.") from None
-
-    return checked
+    except (ValueError, ArithmeticError):
+        message = f"Its column {column.name!r} is of the type {column.type}, which can't hold {quoted(value)}."
+        raise Refused(message, "Change the column's type.") from None

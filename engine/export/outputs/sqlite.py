@@ -17,7 +17,7 @@ _LOCK_SECONDS = 30
 
 
 def add(file: Path, table: str, names: Sequence[str], rows: Rows | None) -> bool:
-    """Insert the rows into the columns `names`, and return True if any were new. With None, only check the table."""
+    """Insert a run's rows, and return False if the table has the run already. If `rows` is None, only check."""
     try:
         path = file if rows or file.exists() else ":memory:"
         with closing(sqlite3.connect(path, timeout=_LOCK_SECONDS, isolation_level=None)) as connection:

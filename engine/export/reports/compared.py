@@ -66,9 +66,9 @@ class ExplainedComparison:
             yield Regression(case, rows)
 
 
-def regression_quota(regressions: int, among: Sequence[ExplainedComparison]) -> int:
-    """Divide a budget of listed regressions among the comparisons that have any, and return each one's share."""
-    return max(_LEAST_REGRESSIONS, regressions // max(1, sum(bool(each.comparison.regressions) for each in among)))
+def regression_quota(budget: int, among: Sequence[ExplainedComparison]) -> int:
+    """Return how many regressions each comparison may list, if `budget` is shared by those with regressions."""
+    return max(_LEAST_REGRESSIONS, budget // max(1, sum(bool(each.comparison.regressions) for each in among)))
 
 
 def compare_and_explain(project: Project, first: SideRef, second: SideRef) -> list[ExplainedComparison]:

@@ -2,13 +2,12 @@
 
 import os
 from dataclasses import dataclass
-from pathlib import Path
 
 from evaltrail.domain.errors import Refused
 from evaltrail.engine.analysis.comparing.comparison import Comparison
 from evaltrail.engine.analysis.comparing.sides import SideRef
 from evaltrail.engine.export.reports.compared import compare_and_explain
-from evaltrail.engine.export.reports.registry import COMPARISON_FORMATS, ReportFormat
+from evaltrail.engine.export.reports.registry import COMPARISON_FORMATS
 from evaltrail.engine.project.file_access import atomic_write, output_path
 from evaltrail.engine.project.own_files import refuse_own_files
 from evaltrail.engine.project.project import Project
@@ -29,7 +28,9 @@ def export_comparison(
     project: Project, first: SideRef, second: SideRef, path: str, *, replace: bool
 ) -> ComparisonExport:
     file = output_path(project.here, path)
-    format = _format_of(file)
+    format = next((each for each in COMPARISON_FORMATS if file.suffix.lower() in each.endings), None)
+    if format is None:
+        raise Refused(f"A comparison can't be written as {file.name!r}.", "End the name in .md or .html.")
     with project.log.reading():
         found = compare_and_explain(project, first, second)
         for run in found[0].comparison.runs:
@@ -41,10 +42,3 @@ def export_comparison(
             left_out = format.writer().write_comparison(found, draft)
     warnings = [left_out] if left_out else []
     return ComparisonExport([each.comparison for each in found], str(file), format.name, warnings)
-
-
-def _format_of(file: Path) -> ReportFormat:
-    for format in COMPARISON_FORMATS:
-        if file.suffix.lower() in format.endings:
-            return format
-    raise Refused(f"A comparison can't be written as {file.name!r}.", "End the name in .md or .html.")

@@ -28,8 +28,9 @@ class _Fit(NamedTuple):
     """A score for how well a delimiter suits a table. Scores compare field by field, and the greatest wins."""
 
     agreement: float
-    sure: bool
-    height: int
+    """The share of rows that have as many cells as the header."""
+    header_is_sure: bool
+    negated_header_line: int
     no_stray_quotes: bool
 
 

@@ -99,7 +99,7 @@ def _is_label(row: Cells) -> bool:
 
 
 def _names_a_column(above: Sequence[Cells], row: Cells) -> bool:
-    """True if the lone cell at the top is a header: of one column, or of one beside pandas' unnamed index."""
+    """True if the top row's only filled cell is a column's name and not a title, as beside pandas' unnamed index."""
     first = above[0]
     if len(first.filled) > 1 or len(row.filled) > 2 or row.after_gap:
         return False

@@ -4,7 +4,6 @@ import json
 from collections.abc import Iterator
 from contextlib import closing
 from itertools import islice
-from typing import cast
 
 from evaltrail.domain.errors import Refused, unknown, within
 from evaltrail.domain.text.jsontext import MAX_DEPTH, Json
@@ -144,10 +143,10 @@ def _syntax_message(error: json.JSONDecodeError) -> str:
 
 
 def _fields(parsed: Json, hint: str) -> dict[str, Json]:
-    fields = encode(parsed)
+    fields: dict[str, Json] = encode(parsed)
     if not isinstance(parsed, dict):
         raise Refused(f"{quoted(parsed)} is not an object.", hint)
-    return cast(dict[str, Json], fields)
+    return fields
 
 
 JSON = Format("JSON", (".json",), _read_json, typed=True, options=("rows", "encoding"))

@@ -5,9 +5,10 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from datetime import time, timedelta
 from pathlib import Path
-from typing import TYPE_CHECKING
 from xml.parsers.expat import ExpatError
 from zipfile import BadZipFile, ZipFile
+
+from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from evaltrail.domain.errors import Refused, unknown, within
 from evaltrail.domain.text.jsontext import Json
@@ -17,9 +18,6 @@ from evaltrail.engine.project.file_access import read_error
 from evaltrail.engine.sources.formats import grid
 from evaltrail.engine.sources.formats.reading import MAX_LINE, Format, Reading, Record
 from evaltrail.engine.sources.formats.xlsx_survey import Archive, cell_name
-
-if TYPE_CHECKING:
-    from python_calamine import CalamineSheet, CalamineWorkbook
 
 _MAX_EXACT_FLOAT = 2**53
 _FIX_HINT = "Fix or clear the cell in a spreadsheet program, and save the workbook."
@@ -58,9 +56,7 @@ def _read(reading: Reading) -> Iterator[Record]:
 
 
 @contextmanager
-def _open_workbook(file: Path, shown: str) -> Iterator[tuple[Archive, "CalamineWorkbook"]]:
-    from python_calamine import CalamineError, CalamineWorkbook
-
+def _open_workbook(file: Path, shown: str) -> Iterator[tuple[Archive, CalamineWorkbook]]:
     damage = (BadZipFile, zlib.error, EOFError, ExpatError, LookupError, ValueError, RuntimeError, CalamineError)
     with file.open("rb") as stream:
         try:
@@ -74,15 +70,13 @@ def _open_workbook(file: Path, shown: str) -> Iterator[tuple[Archive, "CalamineW
             raise Refused(message, "Open it in a spreadsheet program, and save it as xlsx with no password.") from None
 
 
-def _usable_sheets(archive: Archive, workbook: "CalamineWorkbook") -> list[str]:
-    from python_calamine import SheetTypeEnum, SheetVisibleEnum
-
+def _usable_sheets(archive: Archive, workbook: CalamineWorkbook) -> list[str]:
     usual = (SheetTypeEnum.WorkSheet, SheetVisibleEnum.Visible)
     names = [sheet.name for sheet in workbook.sheets_metadata if (sheet.typ, sheet.visible) == usual]
     return [name for name in names if archive.has_values(name)]
 
 
-def _choose_sheet(archive: Archive, workbook: "CalamineWorkbook", wanted: str | None) -> str | None:
+def _choose_sheet(archive: Archive, workbook: CalamineWorkbook, wanted: str | None) -> str | None:
     if not wanted:
         if len(offered := _usable_sheets(archive, workbook)) > 1:
             message = f"Several sheets hold something: {listed([repr(name) for name in offered], 20)}."
@@ -97,7 +91,7 @@ def _choose_sheet(archive: Archive, workbook: "CalamineWorkbook", wanted: str | 
 
 
 def _rows(
-    reading: Reading, sheet: "CalamineSheet", negatives: Iterable[tuple[int, int]]
+    reading: Reading, sheet: CalamineSheet, negatives: Iterable[tuple[int, int]]
 ) -> Iterator[tuple[int, list[Json]]]:
     if sheet.start is None:
         return
@@ -128,7 +122,7 @@ def _rows(
         yield number, cells
 
 
-def _numbered_rows(reading: Reading, sheet: "CalamineSheet") -> Iterator[tuple[int, list[Value]]]:
+def _numbered_rows(reading: Reading, sheet: CalamineSheet) -> Iterator[tuple[int, list[Value]]]:
     number = 0
     try:
         for number, values in enumerate(sheet.iter_rows(), 1):
