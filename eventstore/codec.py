@@ -1,7 +1,6 @@
 """Converts events to and from stored rows, and computes their hashes. docs/log-format.md specifies both."""
 
 from collections.abc import Sequence
-from dataclasses import fields
 from functools import cache
 from hashlib import sha256
 from os import urandom
@@ -60,7 +59,7 @@ def type_version(kind: type[Event]) -> int:
 @cache
 def _permanent_fields(type: str) -> list[str]:
     kind = EVENT_TYPES[type]
-    return [field.name for field in fields(kind) if field.name not in ("stream", *kind.content, *kind.trace)]
+    return [name for name in kind.__struct_fields__ if name not in ("stream", *kind.content, *kind.trace)]
 
 
 def _encode(event: Event, names: Sequence[str]) -> bytes:

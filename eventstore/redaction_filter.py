@@ -2,7 +2,6 @@
 
 import sqlite3
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 from evaltrail.domain.events.base import Event
@@ -26,7 +25,7 @@ def filter_redacted(db: sqlite3.Connection, events: Sequence[Event]) -> Sequence
 
 def without_text(event: Event) -> Event:
     nothing: dict[str, Any] = dict.fromkeys((*event.content, *event.trace))
-    return replace(event, **nothing)
+    return event.replace(**nothing)
 
 
 def _case_of(event: Event) -> str:

@@ -1,8 +1,9 @@
 """The base class of all events, and the events that belong to an operation as a whole."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import ClassVar, TypeAlias
+from typing import ClassVar, Self, TypeAlias
+
+from msgspec import Struct, structs
 
 from evaltrail.domain.events.upcasts import fields_added
 from evaltrail.domain.text.jsontext import Json
@@ -10,11 +11,11 @@ from evaltrail.domain.text.jsontext import Json
 Upcast: TypeAlias = Callable[[dict[str, Json]], dict[str, Json]]
 
 
-@dataclass(frozen=True, slots=True)
-class Event:
+class Event(Struct, frozen=True):
     """The base of all events. A field can be erased only if `content` or `trace` names it.
 
-    A field that may be null or erased defaults to None.
+    A field that may be null or erased defaults to None. Events are msgspec structs, because a run makes several for
+    each trial and frozen dataclasses are slow to build.
     """
 
     event_type: ClassVar[str]
@@ -26,9 +27,11 @@ class Event:
     stream: str
     """The id of the operation, suite, case, run or trial that the event is about."""
 
+    def replace(self, **changes: object) -> Self:
+        return structs.replace(self, **changes)
 
-@dataclass(frozen=True, slots=True)
-class OperationStarted(Event):
+
+class OperationStarted(Event, frozen=True):
     event_type = "OperationStarted"
     content = ("message", "suite_file")
     upcasts = (fields_added,)
@@ -42,8 +45,7 @@ class OperationStarted(Event):
     """The suite file that the operation applied, as a path from the project's root."""
 
 
-@dataclass(frozen=True, slots=True)
-class CommitsRecorded(Event):
+class CommitsRecorded(Event, frozen=True):
     """Which git commits made the changes that an operation applied from files. It is the operation's last event."""
 
     event_type = "CommitsRecorded"

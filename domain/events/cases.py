@@ -1,18 +1,14 @@
 """Events that change one case. Their stream is the case's id."""
 
-from dataclasses import dataclass
-
 from evaltrail.domain.events.base import Event
 from evaltrail.domain.text.jsontext import Json
 
 
-@dataclass(frozen=True, slots=True)
-class CaseEvent(Event):
+class CaseEvent(Event, frozen=True):
     suite: str
 
 
-@dataclass(frozen=True, slots=True)
-class CaseRevised(CaseEvent):
+class CaseRevised(CaseEvent, frozen=True):
     """An event that holds a whole case, so that any revision can be read from one event."""
 
     content = ("name", "key", "values")
@@ -24,22 +20,21 @@ class CaseRevised(CaseEvent):
     key: str | None = None
 
 
-class CaseAdded(CaseRevised):
+class CaseAdded(CaseRevised, frozen=True):
     """A case was added. If it had been removed earlier, it returns to its old position in the suite."""
 
     event_type = "CaseAdded"
 
 
-class CaseEdited(CaseRevised):
+class CaseEdited(CaseRevised, frozen=True):
     event_type = "CaseEdited"
 
 
-class CaseRemoved(CaseEvent):
+class CaseRemoved(CaseEvent, frozen=True):
     event_type = "CaseRemoved"
 
 
-@dataclass(frozen=True, slots=True)
-class CaseBaseRecorded(CaseEvent):
+class CaseBaseRecorded(CaseEvent, frozen=True):
     """Records what the suite file said about a case. `base` is None if the file no longer lists the case."""
 
     event_type = "CaseBaseRecorded"
@@ -48,8 +43,7 @@ class CaseBaseRecorded(CaseEvent):
     base: dict[str, Json] | None = None
 
 
-@dataclass(frozen=True, slots=True)
-class CaseRedacted(CaseEvent):
+class CaseRedacted(CaseEvent, frozen=True):
     """Records that a case was redacted, so that `verify` accepts its erased text. No later event may name the case."""
 
     event_type = "CaseRedacted"

@@ -1,6 +1,5 @@
 """Events for human review: labels on a run's outputs, and the random samples drawn for labelling."""
 
-from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
 from evaltrail.domain.events.runs import RunEvent, TrialEvent
@@ -8,8 +7,7 @@ from evaltrail.domain.events.runs import RunEvent, TrialEvent
 Verdict: TypeAlias = Literal["pass", "fail"]
 
 
-@dataclass(frozen=True, slots=True)
-class TrialLabelled(TrialEvent):
+class TrialLabelled(TrialEvent, frozen=True):
     """A person's verdict on one execution, which also applies to its copies. The latest label counts."""
 
     event_type = "TrialLabelled"
@@ -24,8 +22,7 @@ class TrialLabelled(TrialEvent):
     reason: str | None = None
 
 
-@dataclass(frozen=True, slots=True)
-class SampleDrawn(RunEvent):
+class SampleDrawn(RunEvent, frozen=True):
     """The cases drawn for labelling in a run and its rescorings. A later sample keeps the seed and only adds cases."""
 
     event_type = "SampleDrawn"

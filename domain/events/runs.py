@@ -1,6 +1,5 @@
 """Events for a run's lifecycle, in the run's stream, and for its results, in one stream for each trial."""
 
-from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
 
 from evaltrail.domain.events.base import Event
@@ -15,13 +14,11 @@ Lapse: TypeAlias = Literal["error", "skipped", "unusable"]
 Owner: TypeAlias = Literal["baseline", "run"]
 
 
-@dataclass(frozen=True, slots=True)
-class RunEvent(Event):
+class RunEvent(Event, frozen=True):
     pass
 
 
-@dataclass(frozen=True, slots=True)
-class RunStarted(RunEvent):
+class RunStarted(RunEvent, frozen=True):
     event_type = "RunStarted"
     content = (
         "tags",
@@ -83,12 +80,11 @@ class RunStarted(RunEvent):
     """The git blob id of each tracked file that differed from `commit`, by its path in the repository."""
 
 
-class RunStopRequested(RunEvent):
+class RunStopRequested(RunEvent, frozen=True):
     event_type = "RunStopRequested"
 
 
-@dataclass(frozen=True, slots=True)
-class RunResumed(RunEvent):
+class RunResumed(RunEvent, frozen=True):
     """A run was resumed. Its earlier end, stop request and output no longer count."""
 
     event_type = "RunResumed"
@@ -103,8 +99,7 @@ class RunResumed(RunEvent):
     """The new limit on the run's total cost, including what it has already spent."""
 
 
-@dataclass(frozen=True, slots=True)
-class RunEnded(RunEvent):
+class RunEnded(RunEvent, frozen=True):
     event_type = "RunEnded"
     content = ("reason", "unmet")
     upcasts = (fields_added,)
@@ -118,8 +113,7 @@ class RunEnded(RunEvent):
     """The conditions of the baseline's gate that each target did not meet, as clauses by target id."""
 
 
-@dataclass(frozen=True, slots=True)
-class RunOutputTried(RunEvent):
+class RunOutputTried(RunEvent, frozen=True):
     """One attempt to add the run's trials to its suite's output file or table. The latest attempt counts."""
 
     event_type = "RunOutputTried"
@@ -130,8 +124,7 @@ class RunOutputTried(RunEvent):
     error: str | None = None
 
 
-@dataclass(frozen=True, slots=True)
-class RunCopied(RunEvent):
+class RunCopied(RunEvent, frozen=True):
     """Records where a run was made. This event ends a bundle, and in a project's log it marks the run as imported."""
 
     event_type = "RunCopied"
@@ -148,12 +141,11 @@ class RunCopied(RunEvent):
     """The message of the operation that started the run. `actor` is that operation's actor."""
 
 
-class RunDeleted(RunEvent):
+class RunDeleted(RunEvent, frozen=True):
     event_type = "RunDeleted"
 
 
-@dataclass(frozen=True, slots=True)
-class RunPruned(RunEvent):
+class RunPruned(RunEvent, frozen=True):
     """Records that a run's traces (and with `outputs`, its content) were pruned, so that `verify` accepts the loss."""
 
     event_type = "RunPruned"
@@ -163,17 +155,20 @@ class RunPruned(RunEvent):
     """The ids of the executions that lost nothing, because something refers to them."""
 
 
-@dataclass(frozen=True, slots=True)
-class TrialEvent(Event):
-    run: str
-    case: str
-    execution: str
-    lenders: list[str] | None = field(default=None, kw_only=True)
+class _WithLenders(Event, kw_only=True, frozen=True):
+    """Holds `lenders` as a keyword-only field, so that required fields can follow it in subclasses."""
+
+    lenders: list[str] | None = None
     """The ids of other cases whose text this event copies or depends on. Redacting any of them erases its text."""
 
 
-@dataclass(frozen=True, slots=True)
-class TrialExecuted(TrialEvent):
+class TrialEvent(_WithLenders, frozen=True):
+    run: str
+    case: str
+    execution: str
+
+
+class TrialExecuted(TrialEvent, frozen=True):
     """One attempt at calling the target for a trial. The latest attempt counts."""
 
     event_type = "TrialExecuted"
@@ -207,8 +202,7 @@ class TrialExecuted(TrialEvent):
     """True if the error is one of infrastructure, such as a timeout or a 503, and says nothing about the target."""
 
 
-@dataclass(frozen=True, slots=True)
-class TrialJudged(TrialEvent):
+class TrialJudged(TrialEvent, frozen=True):
     """One judge's result for one execution. It is logged before the trial's `TrialScored`."""
 
     event_type = "TrialJudged"
@@ -229,8 +223,7 @@ class TrialJudged(TrialEvent):
     """If this result is a copy, the id of the execution for which the judge was asked."""
 
 
-@dataclass(frozen=True, slots=True)
-class TrialScored(TrialEvent):
+class TrialScored(TrialEvent, frozen=True):
     """The results of all evaluators for one execution. Each map is keyed by evaluator id."""
 
     event_type = "TrialScored"
@@ -249,8 +242,7 @@ class TrialScored(TrialEvent):
     """The evaluators whose notes, errors and exchanges are in a `TrialJudged`, and not here."""
 
 
-@dataclass(frozen=True, slots=True)
-class TrialCrossScored(TrialEvent):
+class TrialCrossScored(TrialEvent, frozen=True):
     """An extra score by a judge or a Python evaluator, so that a run and its baseline are compared by the same rules.
 
     It is stored in the stream of the run's own trial, and changes neither run's outcomes.

@@ -1,6 +1,5 @@
 """Events that change a suite's settings. Their stream is the suite's id."""
 
-from dataclasses import dataclass
 from typing import ClassVar
 
 from evaltrail.domain.events.base import Event
@@ -8,37 +7,33 @@ from evaltrail.domain.suite.model import Section
 from evaltrail.domain.text.jsontext import Json
 
 
-@dataclass(frozen=True, slots=True)
-class SuiteEvent(Event):
+class SuiteEvent(Event, frozen=True):
     pass
 
 
-@dataclass(frozen=True, slots=True)
-class SuiteCreated(SuiteEvent):
+class SuiteCreated(SuiteEvent, frozen=True):
     event_type = "SuiteCreated"
     content = ("name",)
 
     name: str
 
 
-@dataclass(frozen=True, slots=True)
-class SuiteRenamed(SuiteEvent):
+class SuiteRenamed(SuiteEvent, frozen=True):
     event_type = "SuiteRenamed"
     content = ("name",)
 
     name: str
 
 
-class SuiteArchived(SuiteEvent):
+class SuiteArchived(SuiteEvent, frozen=True):
     event_type = "SuiteArchived"
 
 
-class SuiteRestored(SuiteEvent):
+class SuiteRestored(SuiteEvent, frozen=True):
     event_type = "SuiteRestored"
 
 
-@dataclass(frozen=True, slots=True)
-class ColumnAdded(SuiteEvent):
+class ColumnAdded(SuiteEvent, frozen=True):
     event_type = "ColumnAdded"
     content = ("name", "field")
 
@@ -49,8 +44,7 @@ class ColumnAdded(SuiteEvent):
     field: str | None = None
 
 
-@dataclass(frozen=True, slots=True)
-class ColumnRenamed(SuiteEvent):
+class ColumnRenamed(SuiteEvent, frozen=True):
     event_type = "ColumnRenamed"
     content = ("name", "field")
 
@@ -59,8 +53,7 @@ class ColumnRenamed(SuiteEvent):
     field: str | None = None
 
 
-@dataclass(frozen=True, slots=True)
-class ColumnRetyped(SuiteEvent):
+class ColumnRetyped(SuiteEvent, frozen=True):
     event_type = "ColumnRetyped"
 
     id: str
@@ -68,8 +61,7 @@ class ColumnRetyped(SuiteEvent):
     format: str | None = None
 
 
-@dataclass(frozen=True, slots=True)
-class PartConfigured(SuiteEvent):
+class PartConfigured(SuiteEvent, frozen=True):
     """A source, connection, target or evaluator was added, or all its settings were replaced."""
 
     content = ("settings",)
@@ -79,75 +71,70 @@ class PartConfigured(SuiteEvent):
     settings: dict[str, Json]
 
 
-class SourceConfigured(PartConfigured):
+class SourceConfigured(PartConfigured, frozen=True):
     event_type, section = "SourceConfigured", "sources"
 
 
-class ConnectionConfigured(PartConfigured):
+class ConnectionConfigured(PartConfigured, frozen=True):
     event_type, section = "ConnectionConfigured", "connections"
 
 
-class TargetConfigured(PartConfigured):
+class TargetConfigured(PartConfigured, frozen=True):
     event_type, section = "TargetConfigured", "targets"
 
 
-class EvaluatorConfigured(PartConfigured):
+class EvaluatorConfigured(PartConfigured, frozen=True):
     event_type, section = "EvaluatorConfigured", "evaluators"
 
 
-@dataclass(frozen=True, slots=True)
-class PartRemoved(SuiteEvent):
+class PartRemoved(SuiteEvent, frozen=True):
     section: ClassVar[Section]
 
     id: str
 
 
-class ColumnRemoved(PartRemoved):
+class ColumnRemoved(PartRemoved, frozen=True):
     event_type, section = "ColumnRemoved", "columns"
 
 
-class SourceRemoved(PartRemoved):
+class SourceRemoved(PartRemoved, frozen=True):
     event_type, section = "SourceRemoved", "sources"
 
 
-class ConnectionRemoved(PartRemoved):
+class ConnectionRemoved(PartRemoved, frozen=True):
     event_type, section = "ConnectionRemoved", "connections"
 
 
-class TargetRemoved(PartRemoved):
+class TargetRemoved(PartRemoved, frozen=True):
     event_type, section = "TargetRemoved", "targets"
 
 
-class EvaluatorRemoved(PartRemoved):
+class EvaluatorRemoved(PartRemoved, frozen=True):
     event_type, section = "EvaluatorRemoved", "evaluators"
 
 
-@dataclass(frozen=True, slots=True)
-class SectionReordered(SuiteEvent):
+class SectionReordered(SuiteEvent, frozen=True):
     event_type = "SectionReordered"
 
     section: Section
     ids: list[str]
 
 
-@dataclass(frozen=True, slots=True)
-class GateSet(SuiteEvent):
+class GateSet(SuiteEvent, frozen=True):
     event_type = "GateSet"
 
     metrics: dict[str, Json]
     min_pass_rate: float | None = None
 
 
-@dataclass(frozen=True, slots=True)
-class OutputSet(SuiteEvent):
+class OutputSet(SuiteEvent, frozen=True):
     event_type = "OutputSet"
     content = ("output",)
 
     output: dict[str, Json] | None = None
 
 
-@dataclass(frozen=True, slots=True)
-class SuiteBaseRecorded(SuiteEvent):
+class SuiteBaseRecorded(SuiteEvent, frozen=True):
     """Records what the suite file said, as the base for the next `apply`'s three-way merge."""
 
     event_type = "SuiteBaseRecorded"

@@ -79,7 +79,7 @@ class Editor:
 
     def set_suite_file(self, suite_file: str) -> None:
         """Record the path of the suite file that the operation applies. Call this before the first event."""
-        self._started = replace(self._started, suite_file=valid_text(suite_file))
+        self._started = self._started.replace(suite_file=valid_text(suite_file))
 
     def suite(self, name: str) -> Suite:
         self._suite = suites.named(self.log, name)

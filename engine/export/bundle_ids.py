@@ -1,7 +1,6 @@
 """Translates between the ids in a bundle, which are those of the original project, and those of an imported run."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from typing import TypeVar
 
 from evaltrail.domain.events.base import Event
@@ -20,4 +19,4 @@ def map_ids(event: E, rename: Callable[[str], str]) -> E:
     for name in _ID_FIELDS if isinstance(event, RunEvent) else ("stream", *_ID_FIELDS):
         if (ids := getattr(event, name, None)) is not None:
             changed[name] = rename(ids) if isinstance(ids, str) else list(map(rename, ids))
-    return replace(event, **changed)
+    return event.replace(**changed)

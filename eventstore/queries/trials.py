@@ -1,7 +1,7 @@
 """Queries for a run's trials."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple, cast
 
 from evaltrail.domain.events.runs import RunStarted, TrialExecuted, TrialJudged, TrialScored
@@ -50,7 +50,7 @@ class TrialRecord(NamedTuple):
             return self
         notes = (scored.notes or {}) | {id: event.notes for id, event in judged.items() if event.notes}
         errors = (scored.errors or {}) | {id: event.error for id, event in judged.items() if event.error}
-        return self._replace(scored=replace(scored, notes=notes, errors=errors), judged=tuple(judged.values()))
+        return self._replace(scored=scored.replace(notes=notes, errors=errors), judged=tuple(judged.values()))
 
 
 @dataclass(frozen=True)

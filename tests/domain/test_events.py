@@ -1,13 +1,11 @@
-from dataclasses import MISSING, FrozenInstanceError, fields
-
 import pytest
+from msgspec.structs import fields
 
 from evaltrail.domain.events.registry import EVENT_TYPES
-from evaltrail.domain.suite.model import Case
 
 
-@pytest.mark.parametrize("record", [*EVENT_TYPES.values(), Case])
-def test_events_and_cases_cannot_be_changed(record):
-    made = record(**{field.name: "x" for field in fields(record) if field.default is MISSING})
-    with pytest.raises(FrozenInstanceError):
-        setattr(made, fields(record)[0].name, "y")
+@pytest.mark.parametrize("kind", EVENT_TYPES.values())
+def test_events_cannot_be_changed(kind):
+    event = kind(**{field.name: "x" for field in fields(kind) if field.required})
+    with pytest.raises(AttributeError, match="immutable"):
+        event.stream = "y"

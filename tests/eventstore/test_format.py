@@ -1,9 +1,9 @@
 import re
 import subprocess
 import sys
-from dataclasses import MISSING, fields
 
 import pytest
+from msgspec.structs import fields
 
 from evaltrail.domain.events.registry import EVENT_TYPES
 from evaltrail.eventstore.projections.registry import TABLES
@@ -60,7 +60,7 @@ def test_every_event_type_is_documented_with_each_field_in_its_part():
     for name, kind in EVENT_TYPES.items():
         for field in fields(kind)[1:]:
             part = 1 if field.name in kind.content else 2 if field.name in kind.trace else 0
-            actual[name][part].add(field.name + ("" if field.default is MISSING else "?"))
+            actual[name][part].add(field.name + ("" if field.required else "?"))
     assert documented == actual
 
 

@@ -1,7 +1,6 @@
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
-from dataclasses import dataclass
 
 import pytest
 
@@ -67,8 +66,7 @@ def test_a_file_that_is_no_whole_log_is_refused_and_untouched(workspace, spoil):
 
 
 def test_an_old_event_goes_through_each_later_upcast_in_turn():
-    @dataclass(frozen=True, slots=True)
-    class Timed(Event):
+    class Timed(Event, frozen=True):
         event_type = "Timed"
         upcasts = (lambda old: {"seconds": old["minutes"] * 60}, lambda old: {"millis": old["seconds"] * 1000})
         millis: int

@@ -1,10 +1,9 @@
 """Decodes a bundle's rows into events. Unlike the project's own log, a bundle has its fields' types validated."""
 
 from collections.abc import Iterator
-from dataclasses import fields
 from functools import cache
 from types import GenericAlias
-from typing import Any, get_type_hints
+from typing import Any, ClassVar, get_origin, get_type_hints
 
 import msgspec
 from pydantic import ConfigDict, TypeAdapter, ValidationError
@@ -64,6 +63,6 @@ def check_fields(instance: Any) -> None:
 
 @cache
 def _field_validator(kind: Any) -> tuple[list[str], TypeAdapter[Any]]:
-    names, hints = [field.name for field in fields(kind)], get_type_hints(kind)
-    shape: Any = GenericAlias(tuple, tuple(hints[name] for name in names))
-    return names, TypeAdapter(shape, config=_EXACT)
+    hints = {name: hint for name, hint in get_type_hints(kind).items() if get_origin(hint) is not ClassVar}
+    shape: Any = GenericAlias(tuple, tuple(hints.values()))
+    return list(hints), TypeAdapter(shape, config=_EXACT)

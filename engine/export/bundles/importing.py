@@ -5,7 +5,7 @@ import sqlite3
 import stat
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from functools import partial
 
 from evaltrail.domain.errors import Refused
@@ -133,7 +133,7 @@ def _copy(bundle: BundleFile, contents: ValidatedBundle, editor: Editor) -> None
             editor.append(batch)
             batch, size = [], 0
         if isinstance(event, RunStarted):
-            event = replace(event, number=runs.next_number(log), position=log.head()[0])
+            event = event.replace(number=runs.next_number(log), position=log.head()[0])
             screen.find_erased_cases(event)
         elif isinstance(event, RunCopied):
             batch += screen.new_redactions

@@ -45,7 +45,7 @@ def _events(report: Report) -> Iterator[Event]:
         yield CaseAdded(case.stream, case.suite, case.name, case.values, case.must_pass, case.source, case.key)
     origin = record.copied or _origin(log, record)
     # The run's variants are among the suite's targets by now.
-    yield replace(started, number=origin.number, position=len(opening) + started.case_count, variants=None)
+    yield started.replace(number=origin.number, position=len(opening) + started.case_count, variants=None)
     yield from bundling.trial_events(log, started)
     yield from filter(None, (record.resumed, record.ended))
     yield from (stored.event for stored in log.stream(started.stream) if isinstance(stored.event, RunPruned))

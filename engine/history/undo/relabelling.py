@@ -1,7 +1,5 @@
 """Reverts an operation that gave or removed review labels."""
 
-from dataclasses import replace
-
 from evaltrail.domain.errors import Conflict
 from evaltrail.engine.editing.editor import Editor
 from evaltrail.engine.project.chunking import chunks
@@ -34,6 +32,6 @@ def relabel(editor: Editor, operation: Operation) -> None:
                 )
             if before and not before.outdated:
                 old = before.event
-                editor.append([replace(after.event, actor=old.actor, verdict=old.verdict, reason=old.reason)])
+                editor.append([after.event.replace(actor=old.actor, verdict=old.verdict, reason=old.reason)])
             else:
-                editor.append([replace(after.event, verdict=None, reason=None)])
+                editor.append([after.event.replace(verdict=None, reason=None)])

@@ -3,7 +3,6 @@
 import re
 import shlex
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
 from evaltrail.domain.errors import Refused, within
 from evaltrail.domain.events.runs import RunStarted
@@ -66,8 +65,7 @@ def with_baseline(log: Log, run: RunStarted, baseline: SideRef | None, *, accept
             if not any(count for outcome, count in tallies[target.id].outcomes.items() if outcome != "unscored"):
                 message = f"No case passed or failed for {target.name!r} in run {number}."
                 raise Refused(message, "The gate compares pass rates. Give a metric a threshold, and rescore that run.")
-    run = replace(
-        run,
+    run = run.replace(
         baseline=first.run.stream,
         baseline_targets={id: found[id].name for id in run.targets if id in found},
         accept_changes=accept_changes or None,

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
-from dataclasses import replace
 
 from evaltrail.domain.errors import Refused
 from evaltrail.domain.events.runs import RunStarted
@@ -64,8 +63,7 @@ def rescore_run(
             concurrency=concurrency,
             timeout=timeout,
         )
-        return replace(
-            run,
+        return run.replace(
             cases=kept.cases if len(kept.cases) < cases.count(project.log, suite.id) else None,
             parent=parent.stream,
             tags=((parent.tags or {}) | options.tags) or None,

@@ -73,7 +73,7 @@ def start_run(
                 with project.writing() as log:
                     kind = operation_kinds.APPLY if is_file or planner else operation_kinds.SOURCE_SYNC
                     applied, edit = apply_plan(project, plan, Editor(log, kind, actor, message))
-                    started = replace(planned_run(project, applied, chosen, pipelines, options, git), file=file)
+                    started = planned_run(project, applied, chosen, pipelines, options, git).replace(file=file)
                     started = with_baseline(log, started, baseline, accept_changes=options.accept_changes)
                     record_start(project, started, Editor(log, "run start", actor, message), held)
             edit = replace(edit, warnings=tuple(dict.fromkeys((*edit.warnings, *chosen.warnings))))
@@ -130,8 +130,7 @@ def planned_run(
         concurrency=options.concurrency,
         timeout=options.timeout,
     )
-    return replace(
-        run,
+    return run.replace(
         cases=case_ids or None,
         tags=options.tags or None,
         reuse=options.reuse or None,

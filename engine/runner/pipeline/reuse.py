@@ -1,7 +1,6 @@
 """Copies earlier outputs and judges' scores into a run's own trials, so that the run doesn't depend on earlier runs."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
 from evaltrail.domain.events.runs import RunStarted, TrialEvent, TrialExecuted, TrialJudged, lapse_of
 from evaltrail.domain.scoring.outcomes import Objectives
@@ -52,8 +51,7 @@ class Reuse:
         if not earlier or earlier.inputs_digest is None:
             return None
         evaluation = judge.scorer.reapply_objectives(earlier.metrics, earlier.notes or {}, self._objectives_of(earlier))
-        return replace(
-            earlier,
+        return earlier.replace(
             stream=executed.stream,
             run=executed.run,
             case=executed.case,
@@ -79,8 +77,7 @@ class Reuse:
 
 def _copied(earlier: TrialExecuted, trial: Trial, *, traceless: bool) -> TrialExecuted:
     """Return an earlier execution as this trial's own. The copy has no usage, since nothing was paid for it."""
-    return replace(
-        earlier,
+    return earlier.replace(
         stream=trial.stream,
         run=trial.run,
         case=trial.case.id,
@@ -115,7 +112,7 @@ def with_parent_outputs(project: Project, run: RunStarted, trials: Iterator[Tria
             found = _copied(earlier, trial, traceless=traceless)
             if not found.erred and (found.inputs_digest is None or (traceless and trial.pipeline.reads_trace)):
                 error = "The output or its trace was erased after the run began."
-                found = replace(found, erred=True, error=error, output=None, latency=None)
+                found = found.replace(erred=True, error=error, output=None, latency=None)
             trial.executed = found
         return trial
 

@@ -5,7 +5,6 @@ fault the process ends. The run then commits for itself, and so meets and report
 """
 
 import asyncio
-import pickle
 import subprocess
 import sys
 import threading
@@ -97,7 +96,7 @@ class WriterProcess(asyncio.Protocol):
                 continue
             self._unconfirmed.append(batch)
             try:
-                self._stdin.write(pickle.dumps(writer_main.to_tuples(batch.events)))
+                self._stdin.write(writer_main.dump_batch(batch.events))
             except Exception:  # If sending went on, the next confirmation would be taken for this batch's.
                 break
         self.ended.set()

@@ -1,7 +1,6 @@
 import shutil
 import sqlite3
 from contextlib import closing
-from dataclasses import replace
 
 import pytest
 
@@ -36,7 +35,7 @@ def start_child(workspace, parent):
     with closing(Log(workspace.root / ".evaltrail/log.db")) as log, log.writing():
         started, number = runs.by_number(log, parent).started, runs.next_number(log)
         operation = log.begin(OperationStarted(f"op{number}", "run start", "ann", started.time))
-        log.append(operation, [replace(started, stream=f"run{number}", number=number, parent=started.stream)])
+        log.append(operation, [started.replace(stream=f"run{number}", number=number, parent=started.stream)])
 
 
 def test_traces_go_and_outputs_only_on_request_while_scores_stay(workspace):

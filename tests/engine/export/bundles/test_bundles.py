@@ -252,7 +252,7 @@ def test_what_is_no_whole_bundle_is_refused(origin, sample, here):
 
 
 def changed(kind, **fields):
-    return lambda event: [replace(event, **fields) if isinstance(event, kind) else event]
+    return lambda event: [event.replace(**fields) if isinstance(event, kind) else event]
 
 
 def followed(kind, make):

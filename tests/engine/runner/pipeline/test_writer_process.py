@@ -3,7 +3,6 @@ import shutil
 import signal
 import threading
 from contextlib import ExitStack, closing, suppress
-from dataclasses import replace
 
 import psutil
 import pytest
@@ -43,7 +42,7 @@ class WriterFixture:
         self.writer.request_commit()
 
     def attempt(self, n, output=None):
-        return replace(self.first.event, attempt=n, execution=f"e{n}", output=output or {"é": [n, 0.5, None]})
+        return self.first.event.replace(attempt=n, execution=f"e{n}", output=output or {"é": [n, 0.5, None]})
 
     def call(self, *events):
         async def made():
