@@ -126,6 +126,8 @@ def _why_missed(scored: TrialScored, evaluator: str, missed: list[str]) -> str:
     notes = "; ".join((scored.notes or {}).get(evaluator, {}).values())
     metrics = scored.metrics.get(evaluator, {})
     numbers = [name for name in missed if not isinstance(metrics.get(name, False), bool)]
+    # The log doesn't record which metrics a note is about, and judges and users' code write notes too. So only the
+    # text can tell. A wrong guess repeats or omits a metric's name here, and never changes an outcome.
     unsaid = [name for name in numbers if f"{name} is " not in notes] if notes else missed
     return "; ".join(filter(None, [f"missed {', '.join(unsaid)}" if unsaid else "", notes]))
 

@@ -87,10 +87,13 @@ class Loader(ExitStack):
         return _cache_key(source) in self._loaded
 
     def __call__(self, source: Source) -> LoadedSource:
+        with within(f"Source {source.name!r}", f"sources.{source.name}"):
+            return self.read(source)
+
+    def read(self, source: Source) -> LoadedSource:
+        """Load a source without naming it in a refusal, for a user who gave a file and knows of no source."""
         if (key := _cache_key(source)) not in self._loaded:
-            with within(f"Source {source.name!r}", f"sources.{source.name}"):
-                loaded = LoadedSource(source, self._project.root, self._project.environ())
-            self._loaded[key] = self.enter_context(loaded)
+            self._loaded[key] = self.enter_context(LoadedSource(source, self._project.root, self._project.environ()))
         self._loaded[key].source = source
         return self._loaded[key]
 

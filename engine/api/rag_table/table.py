@@ -31,19 +31,17 @@ _LIST_HINT = 'Write one text, or a JSON list such as ["first", "second"].'
 def load_table(load: Loader, source: Source, root: Path) -> LoadedSource:
     """Load the table. If a workbook has several sheets and exactly one has the RAG columns, load that one."""
     try:
-        return load(source)
+        return load.read(source)
     except Refused as error:
-        if error.field == f"sources.{source.name}.sheet" and "sheet" not in source.options:
+        if error.field == "sheet" and "sheet" not in source.options:
             fitting = []
             for sheet in sheet_names(root / Path(source.options["path"]).expanduser()):
                 with suppress(Refused):
-                    fields_of(table := load(replace(source, options=source.options | {"sheet": sheet})))
+                    fields_of(table := load.read(replace(source, options=source.options | {"sheet": sheet})))
                     fitting.append(table)
             if len(fitting) == 1:
                 return fitting[0]
-        # The user gave a file, and knows of no source.
-        error.message = error.message.removeprefix(f"Source {source.name!r}: ")
-        error.field = (error.field or "").removeprefix(f"sources.{source.name}").lstrip(".") or "path"
+        error.field = error.field or "path"
         raise
 
 
