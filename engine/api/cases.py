@@ -139,14 +139,9 @@ class Cases:
         from evaltrail.engine.calls.suggest_name import suggest_name
 
         values = self.get(suite, name or "").values if draft is None else draft
+        found, _ = self._suite(suite, None)
         return suggest_name(
-            self._project,
-            self._suite(suite, None)[0],
-            name,
-            values,
-            connection=connection,
-            model=model,
-            from_content=from_content,
+            self._project, found, name, values, connection=connection, model=model, from_content=from_content
         )
 
     def edit(

@@ -49,7 +49,7 @@ class Parts(Generic[S]):
 
     def add(self, suite: str, spec: S, *, message: str | None = None) -> Edit:
         """Add a part to the suite."""
-        with self._editing("add", spec, message) as editor:
+        with self._fields_within(spec), editing(self._project, f"{self._noun} add", message) as editor:
             found = editor.suite(suite)
             editor.change(found, self._configure(editor, found, new_id(), spec))
         return editor.result
@@ -69,7 +69,7 @@ class Parts(Generic[S]):
         With `opened`, changes made since that operation are kept. A change that clashes raises `Conflict`, unless it
         was made by the operation `overrule` or an earlier one.
         """
-        with self._editing("edit", spec, message) as editor:
+        with self._fields_within(spec), editing(self._project, f"{self._noun} edit", message) as editor:
 
             def command(found: Suite) -> SuiteCommand:
                 return self._configure(editor, found, self._named(found, name).id, spec)
@@ -108,10 +108,10 @@ class Parts(Generic[S]):
         return ConfigurePart(part)
 
     @contextmanager
-    def _editing(self, verb: str, spec: S, message: str | None) -> Iterator[Editor]:
+    def _fields_within(self, spec: S) -> Iterator[None]:
+        """Make the `field` of a refusal from the block relative to the spec, rather than to the suite."""
         try:
-            with editing(self._project, f"{self._noun} {verb}", message) as editor:
-                yield editor
+            yield
         except Refused as error:
             error.field = error.field and error.field.removeprefix(f"{self._section}.{spec.name}.")
             raise

@@ -1,4 +1,7 @@
-"""`Workspace.runs`, which starts, reads, compares, exports and erases runs."""
+"""`Workspace.runs`, which starts, reads, compares, exports and erases runs.
+
+The methods import the runner and the analysis code themselves. Importing those here would be 22% of `run list`.
+"""
 
 from __future__ import annotations
 
@@ -19,6 +22,7 @@ from evaltrail.engine.project.revisions import At, operation_at
 from evaltrail.engine.project.run_locks import is_running
 from evaltrail.engine.project.run_refs import RunRef, find_run
 from evaltrail.engine.results.run_view import RunView, view_run
+from evaltrail.engine.runner.launch import detached
 from evaltrail.engine.runner.options import RescoreOptions, ResumeOptions, RunOptions
 from evaltrail.eventstore import operation_kinds
 from evaltrail.eventstore.queries import runs, suites
@@ -75,9 +79,8 @@ class Runs:
 
     def spawn(self, suite: str, options: RunOptions | None = None, *, message: str | None = None) -> int:
         """Start a run in a detached process, and return its number once it has begun."""
-        from evaltrail.engine.runner.launch.detached import spawn_run
-
-        return spawn_run(self._project, suite, options or RunOptions.parse({}), message)
+        request = detached.Request(suite, options.model_dump() if options else {}, message)
+        return detached.spawn(self._project, detached.start_job, request, title=f"run start {suite}")
 
     def resume(
         self,
@@ -95,9 +98,8 @@ class Runs:
 
     def spawn_resume(self, run: RunRef, options: ResumeOptions | None = None, *, message: str | None = None) -> int:
         """Resume a run in a detached process, and return its number once it is running."""
-        from evaltrail.engine.runner.launch.detached import spawn_resume
-
-        return spawn_resume(self._project, str(run), options or ResumeOptions.parse({}), message)
+        request = detached.Request(str(run), options.model_dump() if options else {}, message)
+        return detached.spawn(self._project, detached.resume_job, request, title=f"run resume {run}")
 
     def rescore(
         self,
@@ -116,9 +118,8 @@ class Runs:
 
     def spawn_rescore(self, run: RunRef, options: RescoreOptions | None = None, *, message: str | None = None) -> int:
         """Rescore a run in a detached process, and return the new run's number once it has begun."""
-        from evaltrail.engine.runner.launch.detached import spawn_rescore
-
-        return spawn_rescore(self._project, str(run), options or RescoreOptions.parse({}), message)
+        request = detached.Request(str(run), options.model_dump() if options else {}, message)
+        return detached.spawn(self._project, detached.rescore_job, request, title=f"run rescore {run}")
 
     def count(self, suite: str | None = None) -> int:
         """Count the runs of one suite, or of the whole project."""
@@ -258,9 +259,8 @@ class Runs:
 
         With `outputs`, their outputs, errors and notes are erased too. Check the result's `unfinished`.
         """
-        return prune(
-            self._project, RunSelection(runs, suite, keep, before), outputs=outputs, message=message, dry_run=dry_run
-        )
+        selection = RunSelection(runs, suite, keep, before)
+        return prune(self._project, selection, outputs=outputs, message=message, dry_run=dry_run)
 
     def delete(self, run: RunRef, *, message: str | None = None) -> Edit:
         """Stop a run and hide it. Its events stay in the log."""

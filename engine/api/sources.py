@@ -155,14 +155,11 @@ class Sources(Parts[SourceSpec]):
                 raise Conflict(f"Somebody else removed the source {name!r} meanwhile.", "Add it as a new one.")
             syncs[0].writer.warn()
 
-        try:
+        with self._fields_within(spec):
             with _about(spec):
                 unbound = unbound_source(spec)
             kind = operation_kinds.SOURCE_ADD if name is None else operation_kinds.SOURCE_EDIT
             edit = self._read_and_write([unbound], write, kind, dry_run, message)
-        except Refused as error:
-            error.field = error.field and error.field.removeprefix(f"sources.{spec.name}.")
-            raise
         return syncs[0].writer.preview(edit, before.columns_by_id())
 
     def _read_and_write(

@@ -36,11 +36,8 @@ class CaseMatching:
         absent[0] |= self._edited_since_rescored([index for index in unpaired[0] if index not in absent[0]])
         unmatched = [absent[side] | self._ids(side, [pair[side] for pair in split]) for side in (0, 1)]
         rematched = self.values.pair_by_inputs(*unmatched) if split else []
-        rematched = [
-            (a, b)
-            for a, b in rematched
-            if shared_outcomes(pairing.first.outcomes[a], pairing.second.outcomes[b]).iterations
-        ]
+        olds, news = pairing.first.outcomes, pairing.second.outcomes
+        rematched = [(a, b) for a, b in rematched if shared_outcomes(olds[a], news[b]).iterations]
         self._find_edits(rematched)
         self.pairs = [*(pair for pair in pairing.pairs if pair not in split), *rematched] if split else pairing.pairs
         changed = []

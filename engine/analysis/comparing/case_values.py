@@ -112,11 +112,8 @@ class CaseValues:
         A `recorded` target reads no inputs, so the column that judges take for the question stands in for them.
         """
         if self.recorded:
-            return [
-                _column_paths(pair)
-                for pair in self._compared
-                if pair[1].name.casefold() in QUESTION_COLUMNS["question"]
-            ]
+            names = QUESTION_COLUMNS["question"]
+            return [_column_paths(pair) for pair in self._compared if pair[1].name.casefold() in names]
         reads = []
         for index, side in enumerate(self.sides):
             paths = () if side.recorded_path else map(parse_path, side.reads.values())

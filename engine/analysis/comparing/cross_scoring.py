@@ -171,8 +171,9 @@ class CrossScoring:
         if rule.equivalent and not trial.edited:
             return rule.equivalent
         ours, theirs = trial.cases[rule.owner], trial.cases[1 - rule.owner]
-        for other in rule.equals if ours and theirs else ():
-            assert ours and theirs
+        if not (ours and theirs):
+            return None
+        for other in rule.equals:
             unseen_edit = trial.edited and other.reads_unknown_columns and rule.own.reads_unknown_columns
             same_values = not unseen_edit and other.case_values_read(theirs) == rule.moved.case_values_read(ours)
             if same_values and _same_code(trial, rule, other):

@@ -20,7 +20,6 @@ from evaltrail.eventstore.queries import comparing, runs
 _Column: TypeAlias = list[float | None]
 """One metric's value in each scored trial of a side."""
 _TRIALS_AT_ONCE = 2000
-_NONE: dict[str, float] = {}
 
 
 @dataclass(frozen=True)
@@ -83,7 +82,7 @@ def _columns(log: Log, side: Side, results: SideResults, keys: Sequence[tuple[st
         places = results.places[start : start + step]
         distinct, trials = comparing.metrics(log, side.run, side.target.id, places[0], places[-1])
         for column, (evaluator, name) in zip(columns, keys, strict=True):
-            values = [metrics.get(evaluator, _NONE).get(name) for metrics in distinct]
+            values = [metrics.get(evaluator, {}).get(name) for metrics in distinct]
             column += [values[index] for index in trials]
     return columns
 

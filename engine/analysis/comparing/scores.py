@@ -65,8 +65,9 @@ def cross_scores(log: Log, sides: tuple[Side, Side], streams: Sequence[str]) -> 
     """Return the scores that one side's baseline gate stored against the other, by the two executions' ids."""
     found: defaultdict[tuple[str, str], CrossScores] = defaultdict(dict)
     gated = next((at for at in (1, 0) if sides[at].run.baseline == sides[1 - at].run.stream), None)
-    for fields in comparing.cross_scores(log, streams) if gated is not None else ():
-        assert gated is not None
+    if gated is None:
+        return found
+    for fields in comparing.cross_scores(log, streams):
         # A judge that gave no answer has not scored the output.
         if fields.get("lapse") != "error" or fields["metrics"] or not fields.get("asked"):
             side = {"run": gated, "baseline": 1 - gated}

@@ -62,6 +62,7 @@ class Side:
 class _Choice(NamedTuple):
     sides: list[Side]
     named: bool
+    """True if the reference names a target, and False if it stands for all of a run's targets."""
 
 
 def sides_of(log: Log, record: RunRecord) -> list[Side]:
@@ -98,9 +99,7 @@ def resolve_sides(log: Log, first: SideRef, second: SideRef) -> list[tuple[Side,
         return [(old.sides[0], new.sides[0])]
     if pairs := common_sides(old.sides, new.sides):
         return pairs
-    if pairs := [
-        pair for pair in product(old.sides, new.sides) if _is_variant_of(*pair) or _is_variant_of(*reversed(pair))
-    ]:
+    if pairs := [(a, b) for a, b in product(old.sides, new.sides) if _is_variant_of(a, b) or _is_variant_of(b, a)]:
         return pairs
     if (old.named or new.named) and len(old.sides) == len(new.sides) == 1:
         return [(old.sides[0], new.sides[0])]

@@ -46,10 +46,8 @@ class CounterfactualScorer:
         if (case := self._case(trial, whose)) is None:
             return None
         if not rule.kind.needs_io and rule.scorer:
-            execution = trial.execution
-            if scope := scope_with_output(
-                self._log, case, self._changes.first, execution.position, execution.output, rule
-            ):
+            position, output = trial.execution.position, trial.execution.output
+            if scope := scope_with_output(self._log, case, self._changes.first, position, output, rule):
                 return rule.scorer.evaluate(scope).outcome
         if rule.case_values_read(case) is None:
             return "unscored"

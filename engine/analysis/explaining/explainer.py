@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from fractions import Fraction
 from functools import partial
-from itertools import chain, islice
+from itertools import islice
 
 from evaltrail.domain.history.commits import NO_GIT, Credit, combine_credits, newest_first
 from evaltrail.domain.history.redacted_cases import ERASED
@@ -102,10 +102,8 @@ class _Explainer:
         words: _Description,
         commands: Sequence[str] = (),
     ) -> Cause:
-        share, count = (
-            self._decomposition.shares.get(cause, Fraction()),
-            len(set(chain(*(pairs for _, pairs in moved)))),
-        )
+        share = self._decomposition.shares.get(cause, Fraction())
+        count = len({pair for _, pairs in moved for pair in pairs})
         git_notes = combine_credits([*made.values(), between]).notes
         self._applied_outside_git |= NO_GIT in git_notes
         notes = tuple(dict.fromkeys([*words[1], *(note for note in git_notes if note != NO_GIT)]))

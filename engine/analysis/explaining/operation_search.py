@@ -61,10 +61,8 @@ def find_operations(
     if cause in ("cases_removed", "cases_added"):
         ids = [id for id in outcomes.ids(cause == "cases_added", cases) if id in outcomes.revised]
         return by_operation(search.membership(ids))
-    target, places = (
-        stored_target(changes.executing_sides[1] if cause == "target" else changes.second),
-        changes.places(cause),
-    )
+    target = stored_target(changes.executing_sides[1] if cause == "target" else changes.second)
+    places = changes.places(cause)
     if cause == "target":
         if target != stored_target(changes.executing_sides[0]):
             return {}
@@ -129,7 +127,6 @@ class _Search:
                     continue
                 were, revised = loads(start), [(number, loads(values or "{}")) for _, number, values in steps]
                 for column in columns:
-                    for number in lasting_steps(
-                        were.get(column), ((number, each.get(column)) for number, each in revised)
-                    ):
+                    edits = ((number, each.get(column)) for number, each in revised)
+                    for number in lasting_steps(were.get(column), edits):
                         yield number, self._credits(number).of_case(id, sources.get((id, number)), ("values", column))

@@ -68,10 +68,8 @@ class SettingChanges:
         (old_digest, old_code), (new_digest, new_code) = loads(old), loads(new)
         if self.first.named_reads(self.names) != self.second.named_reads(self.names):
             return True
-        if old_code != new_code and same_definitions(
-            *self.executing_sides
-        ):  # Only an evaluator in its file was edited.
-            return bool(self.places("target"))
+        if old_code != new_code and same_definitions(*self.executing_sides):
+            return bool(self.places("target"))  # Of the code in the target's file, only an evaluator was edited.
         # The digest covers column ids, so the same prompt has another digest in another project.
         alike = self.executing_sides[0].target.options == self.executing_sides[1].target.options
         return old_digest != new_digest and (alike or bool(self.places("target")) or old_code != new_code)

@@ -1,7 +1,7 @@
 """Measures how far a run's evaluators agree with its labels, and corrects the pass rate by the labelled sample."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from itertools import groupby
 
 from evaltrail.domain.results.summary import TargetSummary, summarize
@@ -42,21 +42,14 @@ def agreement_of(log: Log, run: RunRecord, target: int | None) -> Agreement:
                 why = wording.UNFINISHED_RUN if sample else wording.NO_SAMPLE
                 rates.append(CorrectedRate(summary.name, summary.pass_rate, why_not=why))
     shown = started.targets if target is None else [started.targets[target]]
+    evaluators = [each for each in suite.evaluators if any(map(each.scores, shown))]
     return Agreement(
         run=started.number,
         labelled=len(labelled),
         picked=len({trial.key for _, trial in labelled} - {trial.key for trial in sampled}),
         outdated=sum(bool(each.label and each.label.outdated and each.label.event.verdict) for each in records),
-        outcome=_agreement_with_labels(
-            None, ((trial, trial.outcome or "unscored", trial.reason) for _, trial in labelled)
-        ),
-        evaluators=[
-            _agreement_with_labels(
-                each.name, ((trial, *_outcome_and_notes(each, record)) for record, trial in labelled)
-            )
-            for each in suite.evaluators
-            if any(map(each.scores, shown))
-        ],
+        outcome=_agreement_with_labels(None, labelled),
+        evaluators=[_agreement_with_labels(each, labelled) for each in evaluators],
         sample=sample,
         rates=rates,
     )
@@ -78,9 +71,13 @@ def _labelled_pass(trial: TrialView) -> bool:
     return bool(trial.label and trial.label.verdict == "pass")
 
 
-def _agreement_with_labels(name: str | None, verdicts: Iterable[tuple[TrialView, str, str]]) -> EvaluatorAgreement:
+def _agreement_with_labels(
+    evaluator: Evaluator | None, labelled: Sequence[tuple[TrialRecord, TrialView]]
+) -> EvaluatorAgreement:
+    """Compare the labels with one evaluator's outcomes or, if `evaluator` is None, with the trials' own."""
     pairs, others, disagreements = [], Counter[str](), []
-    for trial, said, note in verdicts:
+    for record, trial in labelled:
+        said, note = _outcome_and_notes(evaluator, record) if evaluator else (trial.outcome or "unscored", trial.reason)
         if said not in ("passed", "failed"):
             others[said] += 1
             continue
@@ -88,7 +85,7 @@ def _agreement_with_labels(name: str | None, verdicts: Iterable[tuple[TrialView,
         if passed != _labelled_pass(trial):
             disagreements.append(Disagreement(trial, "passed" if passed else "failed", note))
     left_out = others["error"], others["skipped"], others["unscored"]
-    return EvaluatorAgreement(name, Confusion.of(pairs), *left_out, disagreements)
+    return EvaluatorAgreement(evaluator.name if evaluator else None, Confusion.of(pairs), *left_out, disagreements)
 
 
 def _correct_rate(summary: TargetSummary, sampled: Sequence[TrialView]) -> CorrectedRate:

@@ -12,16 +12,7 @@ from evaltrail.domain.errors import Refused, unknown
 from evaltrail.domain.suite.model import Column, Section, Source, Suite
 from evaltrail.domain.text.jsontext import Json, valid_text
 from evaltrail.engine.api.rag_table.request import RagOptions
-from evaltrail.engine.api.rag_table.table import (
-    ANSWER,
-    COLUMNS,
-    DOCUMENTS,
-    QUESTION,
-    REFERENCE,
-    check_rows,
-    fields_of,
-    load_table,
-)
+from evaltrail.engine.api.rag_table.table import ANSWER, COLUMNS, DOCUMENTS, QUESTION, REFERENCE, load_table
 from evaltrail.engine.editing.binding import Binder
 from evaltrail.engine.editing.locations import rebase_path
 from evaltrail.engine.editing.source_settings import unbound_source
@@ -46,8 +37,7 @@ def plan_table(project: Project, file: str, options: RagOptions) -> Iterator[Pla
     suite, stored = _find_suite(project, path, options.name)
     source = unbound_source(specs.SourceSpec.parse({"name": _SOURCE, "path": path, **options.reading}))
     with Loader(project) as load:
-        table = load_table(load, replace(source, id=_id(suite, "sources", _SOURCE)), project.root)
-        check_rows(table, fields := fields_of(table))
+        table, fields = load_table(load, replace(source, id=_id(suite, "sources", _SOURCE)), project.root)
         suite = _with_columns(suite.with_part(table.source), table, fields)
         yield Plan(project, stored, _with_judge(project, suite, options), load)
 

@@ -28,7 +28,14 @@ _REQUIRED = (QUESTION, DOCUMENTS, ANSWER)
 _LIST_HINT = 'Write one text, or a JSON list such as ["first", "second"].'
 
 
-def load_table(load: Loader, source: Source, root: Path) -> LoadedSource:
+def load_table(load: Loader, source: Source, root: Path) -> tuple[LoadedSource, dict[str, str]]:
+    """Load and validate the table. Return it with the header's name for each RAG column that it has."""
+    table = _load_sheet(load, source, root)
+    _check_rows(table, fields := _fields_of(table))
+    return table, fields
+
+
+def _load_sheet(load: Loader, source: Source, root: Path) -> LoadedSource:
     """Load the table. If a workbook has several sheets and exactly one has the RAG columns, load that one."""
     try:
         return load.read(source)
@@ -37,7 +44,7 @@ def load_table(load: Loader, source: Source, root: Path) -> LoadedSource:
             fitting = []
             for sheet in sheet_names(root / Path(source.options["path"]).expanduser()):
                 with suppress(Refused):
-                    fields_of(table := load.read(replace(source, options=source.options | {"sheet": sheet})))
+                    _fields_of(table := load.read(replace(source, options=source.options | {"sheet": sheet})))
                     fitting.append(table)
             if len(fitting) == 1:
                 return fitting[0]
@@ -45,7 +52,7 @@ def load_table(load: Loader, source: Source, root: Path) -> LoadedSource:
         raise
 
 
-def fields_of(table: LoadedSource) -> dict[str, str]:
+def _fields_of(table: LoadedSource) -> dict[str, str]:
     """Return the header's name for each RAG column that the table has. Refuse a table that lacks a required one."""
     found = {}
     for column, name in _header_names(table).items():
@@ -64,7 +71,7 @@ def fields_of(table: LoadedSource) -> dict[str, str]:
     return found
 
 
-def check_rows(table: LoadedSource, fields: Mapping[str, str]) -> None:
+def _check_rows(table: LoadedSource, fields: Mapping[str, str]) -> None:
     if not table.lines:
         hint = "Fill in a row for each question under the header, and save it."
         raise Refused(f"{table.shown} has no questions.", hint, field="path")

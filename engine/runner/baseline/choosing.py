@@ -12,7 +12,7 @@ from evaltrail.domain.text.wording import listed
 from evaltrail.engine.analysis.comparing.case_values import CaseValues
 from evaltrail.engine.analysis.comparing.narrower_runs import chosen_cases, is_narrower
 from evaltrail.engine.analysis.comparing.pairing import Outcomes, Pairing, SideResults, pair_results, read_results
-from evaltrail.engine.analysis.comparing.sides import Side, SideRef, pair_parts, resolve_sides, sides_of
+from evaltrail.engine.analysis.comparing.sides import Side, SideRef, pair_parts, resolve_side, sides_of
 from evaltrail.engine.editing.editor import Editor
 from evaltrail.engine.project.project import Project
 from evaltrail.eventstore.log import Log
@@ -29,12 +29,9 @@ def resolve_baseline(project: Project, baseline: str | None, dry_run_editor: Edi
     from evaltrail.engine.export.bundles.importing import import_in_transaction, import_run
 
     with within("The baseline", "baseline"):
-        run = (
-            import_in_transaction(project, dry_run_editor, bundle[1])
-            if dry_run_editor
-            else import_run(project, bundle[1], None).run
-        )
-    return run, bundle[2]
+        if dry_run_editor:
+            return import_in_transaction(project, dry_run_editor, bundle[1]), bundle[2]
+        return import_run(project, bundle[1], None).run, bundle[2]
 
 
 def with_baseline(log: Log, run: RunStarted, baseline: SideRef | None, *, accept_changes: bool) -> RunStarted:
@@ -46,7 +43,7 @@ def with_baseline(log: Log, run: RunStarted, baseline: SideRef | None, *, accept
     ours = sides_of(log, _unstarted(run))
     with within("The baseline", "baseline"):
         ref, passed_over = _resolve_latest(log, ours[0], baseline)
-        sides = [side for side, _ in resolve_sides(log, ref, ref)]
+        sides, names_target = resolve_side(log, ref)
         first, number = sides[0], sides[0].run.number
         if not (ended := first.record.ended) or ended.status != "completed":
             raise Refused(
@@ -54,7 +51,7 @@ def with_baseline(log: Log, run: RunStarted, baseline: SideRef | None, *, accept
                 "Choose one that is, from `evaltrail run list`.",
                 tui_hint="Choose one that is, from Runs.",
             )
-        if ref[1] if isinstance(ref, tuple) else len(sides) == 1 and str(ref).endswith(f":{first.target.name}"):
+        if names_target:
             found = {side.target.id: first.target for side in ours}
         else:
             theirs, targets = ([side.target for side in each] for each in (sides, ours))

@@ -1,4 +1,4 @@
-"""The baseline's gate is a rule too: a run must meet each condition and `must_pass` that the baseline met.
+"""Checks that a run meets each condition of its baseline's gate, and each `must_pass`, that the baseline met.
 
 The conditions are checked against the run's outputs under the baseline's rules, on the baseline's cases. So a harder
 test can come with a lower floor. A case that the run lacks, or that can't be scored, keeps the baseline's result,
@@ -63,9 +63,8 @@ def _is_same_test(inputs: VerdictInputs) -> bool:
     """True if both runs have the same cases, gate and rules, so that the run's own gate has checked everything."""
     matching, (baseline, run) = inputs.matching, inputs.scoring.sides
     same_cases = not (matching.removed or matching.added or any(matching.left_out))
-    same_gate = baseline.suite.gate.min_pass_rate == run.suite.gate.min_pass_rate and _named_conditions(
-        baseline
-    ) == _named_conditions(run)
+    same_floor = baseline.suite.gate.min_pass_rate == run.suite.gate.min_pass_rate
+    same_gate = same_floor and _named_conditions(baseline) == _named_conditions(run)
     same_rules = not inputs.scoring.differing and all(
         rule.equivalent and rule.equivalent.evaluator.name == rule.own.evaluator.name
         for rule in inputs.scoring.rules[0]

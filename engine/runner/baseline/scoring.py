@@ -39,14 +39,11 @@ class MissingScore(NamedTuple):
 
 def missing_scores(project: Project, run: RunStarted) -> Iterator[MissingScore]:
     """Yield the scores that the verdict needs, that the log lacks, and that take a model or the user's code."""
-    for baseline, side in baseline_sides(project.log, run):
-        scoring = CrossScoring(
-            project.log, CaseMatching(project.log, project.root, pair_cases(project.log, baseline, side))
-        )
-        owners = (1,) if run.accept_changes else (1, 0)
-        if any(
-            rule.own.kind.needs_io and rule.own.affects_verdict for owner in owners for rule in scoring.rules[owner]
-        ):
+    log, owners = project.log, (1,) if run.accept_changes else (1, 0)
+    for baseline, side in baseline_sides(log, run):
+        scoring = CrossScoring(log, CaseMatching(log, project.root, pair_cases(log, baseline, side)))
+        rules = (rule.own for owner in owners for rule in scoring.rules[owner])
+        if any(rule.kind.needs_io and rule.affects_verdict for rule in rules):
             for _, trials in scoring.trials(scoring.needing_scores()):
                 for trial in trials:
                     yield from _missing_in(scoring, trial, owners)

@@ -105,10 +105,10 @@ class Link:
                 group.create_task(self._collect())
         except Exception as error:  # Dask has many ways to fail, and each means that the worker is lost.
             cause = error.exceptions[0] if isinstance(error, ExceptionGroup) else error
-            timed_out = isinstance(cause, TimeoutError)
-            self.lose(
-                f"it gave no answer for {_TIMEOUT_SECONDS} s" if timed_out else f"{type(cause).__name__}: {cause}"
-            )
+            if isinstance(cause, TimeoutError):
+                self.lose(f"it gave no answer for {_TIMEOUT_SECONDS} s")
+            else:
+                self.lose(f"{type(cause).__name__}: {cause}")
 
     async def _submit(self) -> None:
         while await self._due.wait():

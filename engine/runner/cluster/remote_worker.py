@@ -146,13 +146,9 @@ class RemoteWorker:
         """Open the pipelines, and return a list for each: first its target, then its evaluators."""
         if (packed := self._root / PACKED).exists():
             await asyncio.to_thread(unpack, packed, self._root)
-        self._pipelines = {
-            pipeline.target.id: pipeline for pipeline in await open_pipelines(targets, self._run_loop.services)
-        }
-        return [
-            [_opened_target(pipeline), *map(_opened_evaluator, pipeline.scorers)]
-            for pipeline in self._pipelines.values()
-        ]
+        pipelines = await open_pipelines(targets, self._run_loop.services)
+        self._pipelines = {pipeline.target.id: pipeline for pipeline in pipelines}
+        return [[_opened_target(pipeline), *map(_opened_evaluator, pipeline.scorers)] for pipeline in pipelines]
 
     async def _call(self, target: str, inputs: dict[str, Value], values: dict[str, Json]) -> Reply:
         return await self._pipelines[target].caller.call(inputs, paths.Scope(self._columns, values))

@@ -30,9 +30,8 @@ def baseline_forecasts(project: Project, run: RunStarted, forecasters: Mapping[s
     for baseline, side in baseline_sides(log, run):
         scoring = CrossScoring(log, CaseMatching(log, project.root, planned_pairing(log, baseline, side)))
         rules = scoring.rules[1] if run.accept_changes else [*scoring.rules[1], *scoring.rules[0]]
-        for rule, cases in _cases_to_judge(
-            scoring, [each for each in rules if each.own.kind.paid and each.own.affects_verdict]
-        ).items():
+        judges = [each for each in rules if each.own.kind.paid and each.own.affects_verdict]
+        for rule, cases in _cases_to_judge(scoring, judges).items():
             evaluator = rule.own.evaluator if rule.owner else runnable(rule.own, side.suite)
             scopes = (both[rule.owner] for both in scoring.matching.scopes(scoring.matching.pairs[:_SAMPLE]))
             count = Count(cases * min(run.iterations, baseline.run.iterations), 0)

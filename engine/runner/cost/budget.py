@@ -44,10 +44,9 @@ def _known_cost(targets: Iterable[TargetSummary]) -> float:
 
 def check_left(run: int, targets: Iterable[TargetSummary], limit: float) -> None:
     if _reached(spent := _known_cost(targets), limit):
-        hint = "Give a higher one with --max-cost: what was spent counts."
         raise Refused(
             f"Run {run} has spent {dollars(spent)}, and its limit is {dollars(limit)}.",
-            hint,
+            "Give a higher one with --max-cost: what was spent counts.",
             field="max_cost",
             tui_hint="Give a higher one: what was spent counts.",
         )

@@ -23,6 +23,7 @@ from evaltrail.engine.runner.pipeline.target_pipeline import TargetPipeline
 _BYTES_A_TOKEN = 4
 _REPLY_TOKENS = 300
 _VERDICT_TOKENS = 100
+_SETTINGS = "kind", "options", "inputs", "per_target"
 _ENOUGH_CALLS = 20
 """Among earlier runs with at least this many calls, the newest one is used rather than the largest."""
 
@@ -56,18 +57,12 @@ class Forecaster:
         self._suite, self._pipeline, self._target = suite, pipeline, pipeline.target
         self._scopes = [Scope(suite.columns_by_id(), case.values) for case in sample]
         # A changed prompt or model takes other tokens, so only runs with today's settings are a guide.
-        self._earlier = [
-            each
-            for each in earlier
-            if pipeline.target.id in each.tallies and self._same_settings(each, pipeline.target.id)
-        ]
+        id = self._target.id
+        self._earlier = [each for each in earlier if id in each.tallies and self._same_settings(each, id)]
 
     def _same_settings(self, earlier: EarlierRun, id: str) -> bool:
-        parts = earlier.suite.part(id), self._suite.part(id)
-        then, now = (
-            [getattr(part, name, None) for name in ("kind", "options", "inputs", "per_target")] for part in parts
-        )
-        return then == now
+        then, now = earlier.suite.part(id), self._suite.part(id)
+        return all(getattr(then, name, None) == getattr(now, name, None) for name in _SETTINGS)
 
     def of_target(self, count: Count) -> Forecast:
         use = model_use(self._target.kind, self._target.options, by_target=True)

@@ -14,6 +14,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from subprocess import DEVNULL, PIPE
+from typing import NamedTuple
 
 from evaltrail.domain.errors import EvaltrailError, Refused, Unfinished
 from evaltrail.domain.events.runs import RunEnded
@@ -32,49 +33,41 @@ _LOGGER_SECONDS = 10
 _TRY_IN_FOREGROUND = "Try `evaltrail run start` to see why."
 
 OnProgress = Callable[[RunView], None]
-Job = Callable[[Project, Json, OnProgress], Json]
+Job = Callable[[Project, "Request", OnProgress], Json]
 """A top-level function that the child calls with the request. It must report its run's progress at least once."""
 
 
-def spawn_run(project: Project, suite: str, options: RunOptions, message: str | None) -> int:
-    request = {"suite": suite, "options": options.model_dump(), "message": message}
-    return spawn(project, _start, request, title=f"run start {suite}")
-
-
-def spawn_resume(project: Project, run: str, options: ResumeOptions, message: str | None) -> int:
-    request = {"run": run, "options": options.model_dump(), "message": message}
-    return spawn(project, _resume, request, title=f"run resume {run}")
-
-
-def spawn_rescore(project: Project, run: str, options: RescoreOptions, message: str | None) -> int:
-    request = {"run": run, "options": options.model_dump(), "message": message}
-    return spawn(project, _rescore, request, title=f"run rescore {run}")
+class Request(NamedTuple):
+    subject: str
+    """The suite, the run or the file that the job works on."""
+    options: Json
+    message: str | None
 
 
 # The jobs import the runner themselves, since the parent process doesn't need it.
-def _start(project: Project, request: Json, on_progress: OnProgress) -> None:
+def start_job(project: Project, request: Request, on_progress: OnProgress) -> None:
     from evaltrail.engine.runner.launch.start import start_run
 
-    options = RunOptions.parse(request["options"])
-    on_progress(start_run(project, request["suite"], options, message=request["message"], on_progress=on_progress))
+    options = RunOptions.parse(request.options)
+    on_progress(start_run(project, request.subject, options, message=request.message, on_progress=on_progress))
 
 
-def _resume(project: Project, request: Json, on_progress: OnProgress) -> None:
+def resume_job(project: Project, request: Request, on_progress: OnProgress) -> None:
     from evaltrail.engine.runner.launch.resume import resume_run
 
-    options = ResumeOptions.parse(request["options"])
-    on_progress(resume_run(project, request["run"], options, message=request["message"], on_progress=on_progress))
+    options = ResumeOptions.parse(request.options)
+    on_progress(resume_run(project, request.subject, options, message=request.message, on_progress=on_progress))
 
 
-def _rescore(project: Project, request: Json, on_progress: OnProgress) -> None:
+def rescore_job(project: Project, request: Request, on_progress: OnProgress) -> None:
     from evaltrail.engine.runner.launch.rescore import rescore_run
 
-    options = RescoreOptions.parse(request["options"])
-    on_progress(rescore_run(project, request["run"], options, message=request["message"], on_progress=on_progress))
+    options = RescoreOptions.parse(request.options)
+    on_progress(rescore_run(project, request.subject, options, message=request.message, on_progress=on_progress))
 
 
 def spawn(
-    project: Project, job: Job, request: Json, *, title: str, on_result: Callable[[Json], object] | None = None
+    project: Project, job: Job, request: Request, *, title: str, on_result: Callable[[Json], object] | None = None
 ) -> int:
     """Call `job` in a new process, and return its run's number once the run has begun.
 
@@ -97,7 +90,7 @@ def spawn(
         child = start(__name__, str(project.here), job_name, context, stdout=PIPE, stderr=logger.stdin.fileno())
     assert child.stdin and child.stdout
     with suppress(BrokenPipeError), child.stdin:
-        child.stdin.write(dumps(request | {"actor": project.actor}).encode())
+        child.stdin.write(dumps([project.actor, *request]).encode())
     lines = child.stdout
     answer = loads(lines.readline() or b"{}")
 
@@ -139,8 +132,8 @@ def _end_as_failed(project: Project, run: str, reason: str) -> None:
 
 
 def _child_main(root: str, here: str, job: str, context: str) -> None:
-    request = loads(sys.stdin.buffer.read())
-    project = Project(Path(here), request["actor"], search=here != root)
+    actor, *request = loads(sys.stdin.buffer.read())
+    project = Project(Path(here), actor, search=here != root)
     run: RunView | None = None
 
     def on_progress(view: RunView) -> None:
@@ -150,7 +143,7 @@ def _child_main(root: str, here: str, job: str, context: str) -> None:
             _tell_parent({"run": view.run})
 
     try:
-        _tell_parent(pkgutil.resolve_name(job)(project, request, on_progress))
+        _tell_parent(pkgutil.resolve_name(job)(project, Request(*request), on_progress))
     except EvaltrailError as error:
         if run is None:
             _tell_error(error)

@@ -71,9 +71,9 @@ def _estimate(project: Project, suite: Suite, pipelines: Sequence[TargetPipeline
                     calls[pipeline.target.id, judge, reused] += 1 if reuse else run.iterations
     earlier = list(_earlier(log, suite))
     forecasters = {pipeline.target.id: Forecaster(suite, pipeline, sample, earlier) for pipeline in pipelines}
-    forecasts = [
-        each for pipeline in pipelines for each in _forecasts(forecasters[pipeline.target.id], pipeline, calls)
-    ]
+    forecasts: list[Forecast] = []
+    for pipeline in pipelines:
+        forecasts += _forecasts(forecasters[pipeline.target.id], pipeline, calls)
     forecasts += baseline_forecasts(project, run, forecasters)
     return Estimate(suite.name, total, total * len(pipelines) * run.iterations, forecasts, run.max_cost)
 

@@ -16,8 +16,7 @@ from evaltrail.engine.project.run_locks import holding_run_lock, is_running
 from evaltrail.engine.project.run_refs import RunRef, find_run
 from evaltrail.engine.results.run_view import RunView, view_run
 from evaltrail.engine.runner.cost.budget import check_left, check_priced
-from evaltrail.engine.runner.launch.pipelines import run_pipelines
-from evaltrail.engine.runner.launch.start import planned_trials
+from evaltrail.engine.runner.launch.start import planned_trials, run_pipelines
 from evaltrail.engine.runner.launch.supervisor import Supervisor
 from evaltrail.engine.runner.options import ResumeOptions
 from evaltrail.engine.runner.pipeline.target_pipeline import TargetPipeline, Trial, open_scoring_pipelines
@@ -39,7 +38,8 @@ def resume_run(
     options = ResumeOptions.parse(options.model_dump())
     record = _resumable(project, run)
     started, last = record.started, record.resumed or record.started
-    if _is_complete(record) and not (options.errors and resuming.has_errors(project.log, started)):
+    complete = record.ended and record.ended.status == "completed"
+    if complete and not (options.errors and resuming.has_errors(project.log, started)):
         return _finish_output(project, record, message)
     suite = suites.of_run(project.log, started)
     targets = [next(target for target in suite.targets if target.id == id) for id in started.targets]
@@ -92,10 +92,6 @@ def _resumable(project: Project, run: RunRef) -> RunRecord:
     return record
 
 
-def _is_complete(record: RunRecord) -> bool:
-    return bool(record.ended and record.ended.status == "completed")
-
-
 def _finish_output(project: Project, record: RunRecord, message: str | None) -> RunView:
     """Add a complete run to its suite's output, in case that failed or the process died before it could."""
     started = record.started
@@ -110,10 +106,8 @@ def _finish_output(project: Project, record: RunRecord, message: str | None) -> 
 
 def _check_code(log: Log, run: RunStarted, pipelines: Sequence[TargetPipeline]) -> None:
     for pipeline in pipelines:
-        if (code := pipeline.caller.fingerprint) and resuming.fingerprint(log, run, pipeline.target.id) not in (
-            None,
-            code,
-        ):
+        code = pipeline.caller.fingerprint
+        if code and resuming.fingerprint(log, run, pipeline.target.id) not in (None, code):
             raise Refused(
                 f"The code of the target {pipeline.target.name!r} has changed since run {run.number} called it.",
                 "One run tests one version. Put the code back, or start a new run.",
@@ -154,8 +148,8 @@ def _to_execute(trial: Trial) -> Trial:
     """Return the trial as it is, or with a failed execution if its case was redacted and so has no inputs."""
     if not _is_redacted(trial):
         return trial
-    position = trial.place, trial.pipeline.target.id, trial.iteration, trial.attempt
+    which = trial.place, trial.pipeline.target.id, trial.iteration, trial.attempt
     executed = TrialExecuted(
-        trial.stream, trial.run, trial.case.id, new_id(), *position, erred=True, must_pass=trial.case.must_pass or None
+        trial.stream, trial.run, trial.case.id, new_id(), *which, erred=True, must_pass=trial.case.must_pass or None
     )
     return replace(trial, executed=executed)

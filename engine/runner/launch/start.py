@@ -1,7 +1,7 @@
 """`run start`: checks everything, commits the suite's changes with the run's first event, and runs the trials."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, ExitStack
+from contextlib import AbstractContextManager, ExitStack, nullcontext
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -11,7 +11,7 @@ from evaltrail.domain.events.runs import RunStarted
 from evaltrail.domain.suite.model import Suite, Target, named
 from evaltrail.domain.suite.variants import with_variants
 from evaltrail.domain.text.jsontext import Json
-from evaltrail.engine.calls.run_loop import open_run_loop
+from evaltrail.engine.calls.run_loop import RunLoop, open_run_loop
 from evaltrail.engine.editing.binding import Binder
 from evaltrail.engine.editing.editor import Edit, Editor
 from evaltrail.engine.editing.locations import rebase_path
@@ -21,13 +21,12 @@ from evaltrail.engine.project.project import Project
 from evaltrail.engine.results.run_view import RunView
 from evaltrail.engine.runner.baseline.choosing import resolve_baseline, with_baseline
 from evaltrail.engine.runner.cost.budget import check_priced
-from evaltrail.engine.runner.launch.pipelines import run_pipelines
 from evaltrail.engine.runner.launch.preflight import check_mappings
 from evaltrail.engine.runner.launch.run_started import GitState, apply_plan, new_run, record_start
 from evaltrail.engine.runner.launch.supervisor import Supervisor
 from evaltrail.engine.runner.launch.variants import variant_grid, with_checked_variants
 from evaltrail.engine.runner.options import RunOptions
-from evaltrail.engine.runner.pipeline.target_pipeline import TargetPipeline, Trial
+from evaltrail.engine.runner.pipeline.target_pipeline import TargetPipeline, Trial, open_pipelines
 from evaltrail.engine.suitefile.document import refuse_table
 from evaltrail.engine.suitefile.planning import Plan, plan_file, plan_refresh, retry_if_stale
 from evaltrail.eventstore import operation_kinds
@@ -104,6 +103,17 @@ def choose_targets(project: Project, suite: Suite, options: RunOptions) -> Chose
     if options.max_cost is not None:
         check_priced(suite, targets)
     return ChosenTargets(suite, targets, variants, tuple(binder.warnings))
+
+
+def run_pipelines(
+    project: Project, run_loop: RunLoop, targets: Sequence[Target], cluster: str | None
+) -> AbstractContextManager[list[TargetPipeline]]:
+    """Open pipelines that make their calls on this machine or, if one is named, on a cluster."""
+    if cluster is None:
+        return nullcontext(run_loop.submit(open_pipelines(targets, run_loop.services)).result())
+    from evaltrail.engine.runner.cluster.remote import cluster_pipelines
+
+    return cluster_pipelines(project, run_loop, targets, cluster)
 
 
 def planned_run(

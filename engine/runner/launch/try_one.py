@@ -48,17 +48,16 @@ def try_one(
     found = [cases.named(log, suite.id, case_name)] if case_name else cases.page(log, suite.id, 0, 1)
     if not found:
         raise Refused(f"The suite {suite.name!r} has no case to try it on.", "Add one first.")
-    found = [rehash_files(project.root, suite, found[0])]
+    case = rehash_files(project.root, suite, found[0])
     with open_run_loop(project, suite, timeout=timeout, concurrency=1, can_abort=False) as run_loop:
-        record = run_loop.submit(_trial(run_loop.services, target.name, found[0])).result()
-    return detail_trial(suite, found[0], record)
+        record = run_loop.submit(_trial(run_loop.services, target.name, case)).result()
+    return detail_trial(suite, case, record)
 
 
 def parameters_of(project: Project, suite: str, function: str, python: str | None) -> dict[str, bool]:
     function_location(function)
-    with open_run_loop(
-        project, suites.named(project.log, suite), timeout=RunOptions.parse({}).timeout, concurrency=1
-    ) as run_loop:
+    found, timeout = suites.named(project.log, suite), RunOptions.parse({}).timeout
+    with open_run_loop(project, found, timeout=timeout, concurrency=1) as run_loop:
         return run_loop.submit(run_loop.services.pool(function, python)).result().signature.required
 
 
@@ -80,10 +79,9 @@ def _first_target(suite: Suite, part: Part | None) -> Target:
                 return target
         elif not isinstance(part, Evaluator) or part.scores(target.id):
             return target
-    whose = (
-        f"No target uses the connection {part.name!r}" if isinstance(part, Connection) else "There is no target to try"
-    )
-    raise Refused(f"{whose} yet.", "Add one first.")
+    if isinstance(part, Connection):
+        raise Refused(f"No target uses the connection {part.name!r} yet.", "Add one first.")
+    raise Refused("There is no target to try yet.", "Add one first.")
 
 
 async def _trial(services: Services, target: str, case: Case) -> TrialRecord:
