@@ -20,7 +20,7 @@ from evaltrail.tui.history.maintenance import COMMANDS
 from evaltrail.tui.suites.listing import SuitesScreen
 from evaltrail.tui.suites.screen import SuiteScreen
 from evaltrail.tui.widgets.page import Page
-from evaltrail.tui.widgets.tab import Tab
+from evaltrail.tui.widgets.tabbed_page import Tab
 
 _STYLESHEETS = sorted(Path(__file__).parent.rglob("*.tcss"), key=lambda path: (len(path.parts), path))
 _POLL_SECONDS = 0.2

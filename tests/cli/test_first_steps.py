@@ -5,7 +5,7 @@ import json
 import pytest
 
 from evaltrail.engine import Refused, Workspace
-from evaltrail.tui.base.errors import error_text
+from evaltrail.tui.base.app import error_text
 from support.cli import cli, ok
 
 ROWS = [{"q": "Refund?", "a": "30 days"}, {"q": "Discount?", "a": 10}, {"q": "Discount?", "a": None}]

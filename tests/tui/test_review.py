@@ -6,7 +6,7 @@ import pytest
 from textual import events
 
 from evaltrail.tui.past.page import PastPage
-from evaltrail.tui.review.typeahead_guard import MIN_READ_SECONDS
+from evaltrail.tui.review.labelling import MIN_READ_SECONDS
 from evaltrail.tui.runs.screen import RunScreen
 from support.projects import run_suite, write_suite
 from support.snapshots import walk

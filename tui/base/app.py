@@ -13,7 +13,6 @@ from evaltrail.domain.text.control_characters import visible
 from evaltrail.domain.text.wording import counted
 from evaltrail.engine import Edit, EvaltrailError, Refused, RunView, Workspace
 from evaltrail.engine.frontend import log_fault
-from evaltrail.tui.base.errors import error_text
 from evaltrail.tui.base.key_order import KeysInOrder
 from evaltrail.tui.base.textual_hooks import ErrorReportingApp
 
@@ -150,3 +149,10 @@ class BaseApp(ErrorReportingApp, KeysInOrder):
         symbol = {"information": "", "warning": "! ", "error": "✗ "}[severity]
         text = symbol + visible(message[:_TOAST_LENGTH]) + ("…" if len(message) > _TOAST_LENGTH else "")
         super().notify(text, title=visible(title), severity=severity, timeout=timeout, markup=False)
+
+
+def error_text(error: BaseException) -> str:
+    """Return an error's message and hint. A hint that names a key is preferred to one that names a command."""
+    if isinstance(error, EvaltrailError) and error.tui_hint:
+        return f"{error.message} {error.tui_hint}"
+    return " ".join([str(error), *getattr(error, "__notes__", ())])

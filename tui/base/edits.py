@@ -10,6 +10,6 @@ def current_name(workspace: Workspace, suite: SuiteView) -> str:
     return workspace.suites.by_id(suite.id).name
 
 
-def with_undo_hint(edit: Edit) -> Edit:
-    """Add "u to undo" to the summary of an edit that was made without asking for confirmation."""
-    return replace(edit, summary=f"{edit.summary} · u to undo") if edit.changed else edit
+def with_undo_hint(edit: Edit, hint: str = "u to undo") -> Edit:
+    """Add the key that takes an edit back to its summary. This is for edits made without asking for confirmation."""
+    return replace(edit, summary=f"{edit.summary} · {hint}") if edit.changed else edit

@@ -10,8 +10,8 @@ from textual.widgets import Checkbox, Static
 from evaltrail.domain.values.locale_parsing import DECIMAL_COMMA
 from evaltrail.engine import CaseView, Conflict, Edit, NameSuggestion, Refused, SuiteView
 from evaltrail.engine.frontend import CaseText, value_text
+from evaltrail.tui.base.app import error_text
 from evaltrail.tui.base.edits import current_name
-from evaltrail.tui.base.errors import error_text
 from evaltrail.tui.cases.editor import edit_text
 from evaltrail.tui.cases.value_field import ValueField
 from evaltrail.tui.widgets.background import run_in_background

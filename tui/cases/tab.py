@@ -21,7 +21,7 @@ from evaltrail.tui.columns.screen import ColumnsPage
 from evaltrail.tui.erasure import RedactForm
 from evaltrail.tui.widgets.browser import Browser, Preview
 from evaltrail.tui.widgets.listing import Cell, Column, Listing
-from evaltrail.tui.widgets.tab import Tab
+from evaltrail.tui.widgets.tabbed_page import Tab
 
 _NUMBERS = ("integer", "float")
 _MAX_PREVIEW_LENGTH = 10_000

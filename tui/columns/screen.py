@@ -1,6 +1,5 @@
 """The page that lists a suite's columns, with sample values of each."""
 
-from threading import Lock
 from typing import ClassVar
 
 from rich.text import Text
@@ -42,7 +41,6 @@ class ColumnsPage(Page):
         self.suite = suite
         self._sample: list[CaseView] = []
         self._operation: int | None = None
-        self._move_lock = Lock()
         self._browser = Browser(self._listing, self._preview, title="columns")
 
     def body(self) -> ComposeResult:
@@ -106,16 +104,15 @@ class ColumnsPage(Page):
         def move(name: str) -> None:
             """Move the column without a toast, since the user sees its row move."""
             # Keys can come faster than the list is read again, so each move counts from the one before.
-            with self._move_lock:
-                suite = current_name(workspace, self.suite)
-                columns = workspace.columns.list(suite)
-                position = columns.index(workspace.columns.get(suite, name)) + 1 + by
-                if not 1 <= position <= len(columns):
-                    raise Refused(f"The column {name!r} is {'first' if by < 0 else 'last'} already.")
-                workspace.columns.move(suite, name, position)
+            suite = current_name(workspace, self.suite)
+            columns = workspace.columns.list(suite)
+            position = columns.index(workspace.columns.get(suite, name)) + 1 + by
+            if not 1 <= position <= len(columns):
+                raise Refused(f"The column {name!r} is {'first' if by < 0 else 'last'} already.")
+            workspace.columns.move(suite, name, position)
 
         if column := self._chosen("move"):
-            self.app.write(lambda: move(column.name))
+            self.app.write(lambda: move(column.name), in_order=True)
 
 
 def _type_and_format(column: ColumnSpec) -> str:

@@ -126,15 +126,14 @@ def _search_text(row: CauseRow) -> str:
 
 def _cells(row: CauseRow) -> list[Cell]:
     cause, operation = row.cause, row.operation
-    if operation is None and (commits := cause.commits):
-        by = Text(one_line(authors(commits), 17), "cyan")
-        return [signed_figure(row.points), cause.what, f"{cause.case_count:,}", by, short_time(commits[0].time)]
-    if operation is None:
-        return [signed_figure(row.points), cause.what, f"{cause.case_count:,}", Text(DASH, "dim"), ""]
-    cited = _signed_by(operation), short_time(operation.time)
-    if operation != cause.operations[0]:
-        return ["", Text("  and", "dim"), "", *cited]
-    return [signed_figure(row.points), cause.what, f"{cause.case_count:,}", *cited]
+    change: list[Cell] = [signed_figure(row.points), cause.what, f"{cause.case_count:,}"]
+    if operation:
+        if operation != cause.operations[0]:
+            change = ["", Text("  and", "dim"), ""]
+        return [*change, _signed_by(operation), short_time(operation.time)]
+    if commits := cause.commits:
+        return [*change, Text(one_line(authors(commits), 17), "cyan"), short_time(commits[0].time)]
+    return [*change, Text(DASH, "dim"), ""]
 
 
 def cause_preview(row: CauseRow, explanation: Explanation) -> Preview:

@@ -18,6 +18,7 @@ from evaltrail.tui.widgets.background import BackgroundReader
 from evaltrail.tui.widgets.browser import Browser, Preview
 from evaltrail.tui.widgets.listing import Cell, Column, Listing
 from evaltrail.tui.widgets.page import Page
+from evaltrail.tui.widgets.paged_table import PagedTable
 
 _LOADING = "Reading the runs…"
 _SIDE_NAMES = ("first", "second")
@@ -89,7 +90,7 @@ class SidePicker(Page):
         name, rate = short_names(choice.run, 40)[choice.target.name], percent(choice.target.pass_rate)
         return [str(choice.run.run), name, rate, role, short_time(choice.run.started), choice.about]
 
-    def on_browser_opened(self, event: Browser.Opened) -> None:
+    def on_paged_table_opened(self, event: PagedTable.Opened) -> None:
         event.stop()
         self._on_pick(event.item.side)
         self.dismiss()

@@ -1,6 +1,6 @@
 """The Compare tab: two sides, the verdict on them, why the score moved, and the cases."""
 
-from typing import ClassVar, Literal
+from typing import Any, ClassVar, Literal
 
 from rich.console import Group
 from rich.text import Text
@@ -9,19 +9,20 @@ from textual.binding import Binding, BindingType
 from textual.containers import Horizontal, Vertical
 
 from evaltrail.engine import Comparison, RunView, SuiteView
+from evaltrail.engine.frontend import COMPARISON_FORMATS
 from evaltrail.engine.frontend import comparison_wording as wording
 from evaltrail.presentation.literal import one_line
 from evaltrail.tui.compare.cases import ComparedCases
 from evaltrail.tui.compare.causes import CauseRow, CauseSummary, cause_listing, cause_preview
-from evaltrail.tui.compare.export import ComparisonForm
 from evaltrail.tui.compare.loading import ExplanationResult, load_comparison, load_explanation
 from evaltrail.tui.compare.picker import SidePicker
 from evaltrail.tui.compare.sides import Side, Sides, latest_sides, pairs_of, sides_of_run
 from evaltrail.tui.compare.verdict import MetricComparisonTable, VerdictSummary
+from evaltrail.tui.export_forms import BaseExportForm, ExportResult
 from evaltrail.tui.widgets.background import BackgroundReader
 from evaltrail.tui.widgets.browser import TWO_PANE_WIDTH, Browser, Preview, PreviewPane
 from evaltrail.tui.widgets.rich_view import RichView
-from evaltrail.tui.widgets.tab import Tab
+from evaltrail.tui.widgets.tabbed_page import Tab
 
 _View = Literal["cases", "causes", "metrics"]
 _EMPTY = "Comparing takes two complete runs, or one of two targets.\nPress r to run the suite."
@@ -263,3 +264,15 @@ def _cause_names(why: ExplanationResult | None) -> list[str]:
 
 def _same_sides(one: Comparison | None, other: Comparison | None) -> bool:
     return one is not None and other is not None and (one.runs, one.targets) == (other.runs, other.targets)
+
+
+class ComparisonForm(BaseExportForm):
+    def __init__(self, suite: str, sides: Sides) -> None:
+        first, second = sides
+        stem = f"{first.run} vs {second.run}" if first.run != second.run else f"{first.target} vs {second.target}"
+        super().__init__("Export the comparison", f"{suite} {stem}", COMPARISON_FORMATS)
+        self._sides = sides
+
+    def write(self, file: str, values: dict[str, Any], *, replace: bool) -> ExportResult:
+        done = self.workspace.runs.export_comparison(*self._sides, file, replace=replace)
+        return f"The comparison is written to {done.file}.", done.warnings

@@ -9,9 +9,10 @@ from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 
-from evaltrail.engine import Edit, OperationFilter, OperationView, Refused, SuiteView
+from evaltrail.engine import OperationFilter, OperationView, Refused, SuiteView
 from evaltrail.engine.frontend import UNDO
 from evaltrail.presentation.literal import one_line
+from evaltrail.tui.base.edits import with_undo_hint
 from evaltrail.tui.history import maintenance
 from evaltrail.tui.history.changed_cases import ChangedCasesPage
 from evaltrail.tui.past.page import PastPage
@@ -20,7 +21,7 @@ from evaltrail.tui.rendering.operations import author_of, operation_text, short_
 from evaltrail.tui.runs.screen import RunScreen
 from evaltrail.tui.widgets.browser import TWO_PANE_WIDTH, Browser, Preview
 from evaltrail.tui.widgets.listing import Cell, Column, Listing
-from evaltrail.tui.widgets.tab import Tab
+from evaltrail.tui.widgets.tabbed_page import Tab
 
 _COLUMNS = (
     Column("#", right=True),
@@ -146,15 +147,9 @@ class HistoryTab(Tab):
         return self.browser.table.cursor > 0
 
     def action_revert(self) -> None:
-        if not (operation := self._chosen()):
-            return
-
-        def revert() -> Edit:
-            edit = self.workspace.history.undo(operation.operation)
-            way_back = "u to undo" if operation.kind == UNDO else "U to redo"
-            return replace(edit, summary=f"{edit.summary} · {way_back}") if edit.changed else edit
-
-        self.app.write(revert)
+        if operation := self._chosen():
+            hint = "u to undo" if operation.kind == UNDO else "U to redo"
+            self.app.write(lambda: with_undo_hint(self.workspace.history.undo(operation.operation), hint))
 
     def action_verify(self) -> None:
         maintenance.verify(self.app)

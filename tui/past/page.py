@@ -1,4 +1,4 @@
-"""The read-only page that shows a suite's cases, setup and comparison as they were after an earlier operation."""
+"""The read-only pages that show a suite as it was after an earlier operation, or as an imported run had it."""
 
 from contextlib import suppress
 from typing import ClassVar
@@ -9,7 +9,7 @@ from textual.binding import Binding, BindingType
 from textual.containers import Horizontal
 from textual.widgets import Static
 
-from evaltrail.engine import Refused, SuiteView
+from evaltrail.engine import Refused, RunView, SuiteView
 from evaltrail.presentation.literal import one_line
 from evaltrail.presentation.times import local_time
 from evaltrail.tui.cases.tab import CasesTab
@@ -113,3 +113,29 @@ class PastPage(TabbedPage):
 
     def action_operation(self) -> None:
         self.app.call_later(self.app.show_operation, self.at)
+
+
+class _ImportedSetupTab(SetupTab):
+    def action_blame(self) -> None:
+        self.app.warn("A bundle holds no history. Ask in the project that the run was made in.")
+
+
+class ImportedSetupPage(TabbedPage):
+    """Shows an imported run's setup, which came in its bundle and isn't in this project's history."""
+
+    tabs: ClassVar = {"Setup": TabEntry(2, _ImportedSetupTab)}
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("escape", "dismiss", "back", tooltip="Return to the run")]
+
+    def __init__(self, suite: SuiteView, run: RunView) -> None:
+        super().__init__(suite)
+        self.at, self._run = run.operation, run
+
+    def body(self) -> ComposeResult:
+        origin = one_line(self._run.imported.words) if self._run.imported else ""
+        moment = Text.assemble((f"Read-only: the setup that came with run {self._run.run}\n", "bold"), origin)
+        yield Horizontal(Static(moment, id="moment"), Static("esc returns", id="moment-keys"), id="banner")
+        yield from super().body()
+
+    def reload(self) -> None:
+        self.set_breadcrumbs([self.suite.name, f"run {self._run.run}"])
+        super().reload()

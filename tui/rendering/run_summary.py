@@ -21,12 +21,15 @@ from evaltrail.tui.rendering.metrics import MetricTable, heading
 from evaltrail.tui.rendering.progress import DOT, format_clock, seconds_taken, stage_bars
 from evaltrail.tui.rendering.ranking import RankingTable
 
+Shows = Literal["rates", "metrics", "all"]
+"""How much a summary shows: only pass rates, the metric tables too, or also the run's times and settings."""
+
 
 @dataclass(frozen=True)
 class RunSummary:
     run: RunView
     histograms: Mapping[str, Mapping[str, Histogram]] = field(default_factory=dict)
-    shows: Literal["rates", "metrics", "all"] = "all"
+    shows: Shows = "all"
     now: float = field(default_factory=time.time)
     ranking: Ranking | None = None
 

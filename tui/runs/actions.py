@@ -3,9 +3,8 @@
 from evaltrail.engine import RunView
 from evaltrail.tui.base.guarded import Guarded
 from evaltrail.tui.export_forms import RunExportForm
-from evaltrail.tui.past.imported_setup import ImportedSetupPage
-from evaltrail.tui.past.page import PastPage
-from evaltrail.tui.runs.rerun_forms import RescoreForm, ResumeForm
+from evaltrail.tui.past.page import ImportedSetupPage, PastPage
+from evaltrail.tui.runs.forms import RescoreForm, ResumeForm
 
 
 class RunActions(Guarded):

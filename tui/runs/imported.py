@@ -6,8 +6,8 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 
 from evaltrail.engine import RunView
-from evaltrail.presentation.times import local_time
 from evaltrail.tui.rendering import marks
+from evaltrail.tui.rendering.operations import short_time
 from evaltrail.tui.runs.tab import RunList
 from evaltrail.tui.widgets.listing import Cell, Column
 from evaltrail.tui.widgets.page import Page
@@ -28,7 +28,7 @@ class _ImportedRuns(RunList):
         return self.workspace.runs.endings(imported=True)
 
     def cells(self, run: RunView) -> list[Cell]:
-        started, actor = local_time(run.started).partition("-")[2], run.imported.actor if run.imported else ""
+        started, actor = short_time(run.started).plain, run.imported.actor if run.imported else ""
         return [str(run.run), run.suite, marks.status(run), marks.result(run), started, actor]
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:

@@ -13,7 +13,7 @@ from evaltrail.domain.scoring.evaluation import OUTCOMES, Outcome
 from evaltrail.domain.stats.histogram import Histogram
 from evaltrail.engine import Ranking, Refused, RunView, TrialFilter, TrialKey, TrialView
 from evaltrail.engine.frontend import against_baseline
-from evaltrail.tui.rendering.run_summary import RunSummary
+from evaltrail.tui.rendering.run_summary import RunSummary, Shows
 from evaltrail.tui.rendering.trial import TrialReport
 from evaltrail.tui.review.forms import LabelsForm
 from evaltrail.tui.review.labelling import LabellingPage, label_keys
@@ -60,7 +60,7 @@ class RunScreen(RunActions, LabellingPage):
         Binding("v", "view", "view suite", show=False, tooltip="View the suite as it stood for this run"),
         Binding("escape", "back", "back", tooltip="Return to the list of runs"),
     ]
-    # Undo takes back nothing of a run, and the summary's border names `m`.
+    # `u` can't undo anything on this screen, and `m` is also shown on the summary's border.
     optional_keys = ("u", "m", "L", "t", "slash")
 
     def __init__(self, run: RunView) -> None:
@@ -138,17 +138,14 @@ class RunScreen(RunActions, LabellingPage):
     def _show_summary(self) -> None:
         run, trials, expanded = self.run, self.workspace.trials, self._pane.has_class("-whole")
         fits = _summary_height(run) <= self.size.height * 0.55 and self.size.height >= _MIN_HEIGHT_FOR_METRICS
-        histograms = None
+        histograms = ranking = None
         if expanded or fits:
             histograms = self._histograms.get(run.run, run.scored, lambda: trials.histograms(run.run))
-        summary = RunSummary(run, histograms or {}, "all" if expanded else "metrics" if fits else "rates")
         if run.status == "completed" and len(run.targets) > 1:
             ranking = self._rankings.get(run.run, run.finished, partial(self.workspace.runs.rank, run))
-            summary = replace(summary, ranking=ranking)
-        self._summary.update(summary)
-        hint = "m trials" if expanded else "" if fits else "m metric tables"
-        if hint != (self._pane.border_subtitle or ""):
-            self._pane.border_subtitle = hint
+        shows: Shows = "all" if expanded else "metrics" if fits else "rates"
+        self._summary.update(RunSummary(run, histograms or {}, shows=shows, ranking=ranking))
+        self._pane.border_subtitle = "m trials" if expanded else "" if fits else "m metric tables"
 
     def _listing(self, text: str) -> Listing[TrialView]:
         run, workspace, only = self.run, self.workspace, replace(self._filter, text=text)

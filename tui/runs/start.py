@@ -10,18 +10,29 @@ from textual import on
 from textual.widget import Widget
 from textual.widgets import Checkbox, Input, Select, Static, TextArea
 
+from evaltrail.domain.scoring.evaluators.registry import stored_evaluator_kind
 from evaltrail.domain.text.wording import counted
 from evaltrail.domain.values.typed import quoted
 from evaltrail.engine import Estimate, EvaltrailError, Refused, RunOptions, RunView, SuiteView, Workspace
+from evaltrail.engine.frontend import stored_target_kind
 from evaltrail.presentation.parse_input import parse_cost_limit, parse_integer
 from evaltrail.tui.base.app import BaseApp
-from evaltrail.tui.runs.fields import baseline_fields, baseline_options, cluster_field, limit_field, may_cost
+from evaltrail.tui.runs.forms import baseline_fields, baseline_options, cluster_field, limit_field
 from evaltrail.tui.widgets.background import BackgroundReader
 from evaltrail.tui.widgets.fields import ChecksField, ChoiceField, LinesField, TextField
 from evaltrail.tui.widgets.form import Form
 
 _NUMBERS = ("iterations", "concurrency")
 _AFFECT_ESTIMATE = {"targets", "cases", "iterations", "reuse", "vary", "baseline", "accept_changes"}
+
+
+def _may_cost(suite: SuiteView, last: RunView | None) -> bool:
+    """True if a run of the suite may cost money: it calls a model, or a target reported usage in the last run."""
+    return (
+        any(stored_target_kind(target.kind).calls_model for target in suite.targets)
+        or any(stored_evaluator_kind(evaluator.kind).paid for evaluator in suite.evaluators)
+        or bool(last and any(target.usage for target in last.targets))
+    )
 
 
 class StartForm(Form[int]):
@@ -31,7 +42,7 @@ class StartForm(Form[int]):
         self._suite, self._cases, self._last = suite, list(cases), last
         self._cost = Static(classes="bill", markup=False)
         self._cost_notes = Static(classes="basis", markup=False)
-        self._cost.display = self._cost_notes.display = self._may_cost = may_cost(suite, last)
+        self._cost.display = self._cost_notes.display = self._may_cost = _may_cost(suite, last)
         self._estimates = BackgroundReader[Estimate | str](self, self._estimate)
 
     def fields(self) -> Iterator[Widget]:

@@ -1,6 +1,6 @@
 """The Runs tab: a suite's runs, newest first, with a summary of the one under the cursor."""
 
-from typing import Any, ClassVar
+from typing import ClassVar
 
 from rich.text import Text
 from textual.app import ComposeResult
@@ -15,14 +15,13 @@ from evaltrail.tui.erasure import PruneForm
 from evaltrail.tui.rendering import marks
 from evaltrail.tui.rendering.run_summary import RunSummary
 from evaltrail.tui.runs.actions import RunActions
-from evaltrail.tui.runs.import_form import ImportForm
+from evaltrail.tui.runs.forms import DeleteForm, ImportForm
 from evaltrail.tui.runs.screen import RunScreen
 from evaltrail.tui.widgets.background import BackgroundReader
 from evaltrail.tui.widgets.browser import Browser, Preview
-from evaltrail.tui.widgets.fields import Field
-from evaltrail.tui.widgets.form import Form
 from evaltrail.tui.widgets.listing import Cell, Column, Listing
-from evaltrail.tui.widgets.tab import Tab
+from evaltrail.tui.widgets.paged_table import PagedTable
+from evaltrail.tui.widgets.tabbed_page import Tab
 
 _COLUMNS = (
     Column("run", right=True),
@@ -83,16 +82,15 @@ class RunList(RunActions, Vertical):
         self._browser.table.select(number)
         self.app.push_screen(RunScreen(self.workspace.runs.get(number)))
 
-    def on_browser_opened(self, event: Browser.Opened) -> None:
+    def on_paged_table_opened(self, event: PagedTable.Opened) -> None:
         event.stop()
         self.open_run(event.item.run)
 
     def _listing(self, text: str) -> Listing[RunView]:
         runs = self.workspace.runs
         endings = self.endings()
-        if (
-            data_version := self.app.data_version()
-        ) != self._data_version:  # a redaction may have erased a run's reason
+        # A redaction may have erased the reason that a cached run gives for its failure.
+        if (data_version := self.app.data_version()) != self._data_version:
             self._data_version, self._ended_cache = data_version, {}
 
         def view(number: int) -> RunView:
@@ -138,7 +136,7 @@ class RunList(RunActions, Vertical):
 
     def action_delete(self) -> None:
         if run := self.chosen_run():
-            self.app.push_screen(_DeleteForm(run))
+            self.app.push_screen(DeleteForm(run))
 
 
 class RunsTab(Tab, RunList):
@@ -147,26 +145,6 @@ class RunsTab(Tab, RunList):
 
     def reload(self) -> None:
         self.show_runs()
-
-
-class _DeleteForm(Form[bool]):
-    """Asks for confirmation before a run is deleted, because deleting can't be undone."""
-
-    AUTO_FOCUS = "Button"
-
-    def __init__(self, run: RunView) -> None:
-        super().__init__(f"Delete run {run.run}?", "Delete")
-        self._run = run
-
-    def fields(self) -> list[Field]:
-        return []
-
-    def on_mount(self) -> None:
-        effect = "stopped and hidden" if self._run.status == "running" else "hidden"
-        self.show_status(f"It will be {effect} for good. Its events stay in the log.")
-
-    def save(self, values: dict[str, Any]) -> bool:
-        return self.workspace.runs.delete(self._run.run).changed
 
 
 def _search_text(run: RunView) -> str:

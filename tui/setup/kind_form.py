@@ -11,7 +11,7 @@ from evaltrail.domain.scoring.kinds import Kind, Parameter
 from evaltrail.domain.text.jsontext import Json
 from evaltrail.domain.values.typed import as_text
 from evaltrail.engine import EvaluatorSpec, TargetSpec
-from evaltrail.tui.base.errors import error_text
+from evaltrail.tui.base.app import error_text
 from evaltrail.tui.setup.part_form import FormContext, PartForm
 from evaltrail.tui.setup.setting import Mode, Setting, SettingInput, SettingValue
 from evaltrail.tui.widgets.background import run_in_background

@@ -10,7 +10,7 @@ from textual.binding import Binding, BindingType
 
 from evaltrail.engine import ConnectionSpec, Edit, SourceSpec, SuiteView, TrialDetail
 from evaltrail.tui.blame import BlamePage
-from evaltrail.tui.setup.connection_check import ConnectionTestForm
+from evaltrail.tui.setup.connections import ConnectionTestForm
 from evaltrail.tui.setup.observed_paths import ObservedPaths
 from evaltrail.tui.setup.part_form import FormContext
 from evaltrail.tui.setup.picker import Picker, PickerItem
@@ -19,7 +19,7 @@ from evaltrail.tui.setup.summaries import format_blocks
 from evaltrail.tui.setup.try_screen import Triable, TryScreen
 from evaltrail.tui.widgets.browser import Browser, Preview
 from evaltrail.tui.widgets.listing import Cell, Column, Listing
-from evaltrail.tui.widgets.tab import Tab
+from evaltrail.tui.widgets.tabbed_page import Tab
 
 _COLUMNS = (Column("part"), Column("name", min_width=16), Column("settings"))
 

@@ -17,6 +17,7 @@ from evaltrail.tui.suites.status import COLUMNS, SuiteStatus, SuiteStatusCache, 
 from evaltrail.tui.widgets.browser import Browser
 from evaltrail.tui.widgets.listing import Listing
 from evaltrail.tui.widgets.page import Page
+from evaltrail.tui.widgets.paged_table import PagedTable
 
 _EMPTY = """No suites here yet.
 
@@ -68,7 +69,7 @@ class SuitesScreen(Page):
         empty = _ALL_ARCHIVED if archived else _EMPTY
         return Listing.of(found, COLUMNS, cells, key=lambda status: status.suite.id, empty=empty)
 
-    def on_browser_opened(self, event: Browser.Opened) -> None:
+    def on_paged_table_opened(self, event: PagedTable.Opened) -> None:
         if self.is_current:
             self.app.push_screen(SuiteScreen(event.item.suite))
 

@@ -1,21 +1,24 @@
 """The screen of one suite: its numbered tabs, and a status line for its latest run."""
 
+import time
 from collections.abc import Sequence
 from typing import ClassVar
 
+from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
+from textual.widget import Widget
 
 from evaltrail.engine import RunView, SuiteView
+from evaltrail.tui.base.guarded import Guarded
 from evaltrail.tui.cases.tab import CasesTab
 from evaltrail.tui.compare.tab import CompareTab
 from evaltrail.tui.history.tab import HistoryTab
+from evaltrail.tui.rendering.progress import progress_line
 from evaltrail.tui.runs.start import start_run
-from evaltrail.tui.runs.status import RunStatus
 from evaltrail.tui.runs.tab import RunsTab
 from evaltrail.tui.setup.tab import SetupTab
-from evaltrail.tui.widgets.tab import Tab
-from evaltrail.tui.widgets.tabbed_page import TabbedPage, TabEntry, tab_keys
+from evaltrail.tui.widgets.tabbed_page import Tab, TabbedPage, TabEntry, tab_keys
 
 _ARCHIVED = "archived, so read-only"
 _TABS = {
@@ -25,6 +28,33 @@ _TABS = {
     "Compare": TabEntry(4, CompareTab),
     "History": TabEntry(5, HistoryTab),
 }
+
+
+class RunStatus(Guarded, Widget):
+    """Shows the suite's newest running run, or its newest run if none is running."""
+
+    def __init__(self, suite: SuiteView) -> None:
+        super().__init__()
+        self.suite = suite
+        self.run: RunView | None = None
+        self.display = False
+
+    def on_mount(self) -> None:
+        self.set_interval(1, self.refresh)
+
+    def reload(self) -> None:
+        runs = self.workspace.runs
+        endings = runs.endings(self.suite.name)
+        unended = (runs.get(number) for number, ending in endings.items() if ending is None)
+        going = next((run for run in unended if run.status == "running"), None)
+        self.run = going or (runs.get(next(iter(endings))) if endings else None)
+        self.display = self.run is not None
+        self.refresh()
+
+    def render(self) -> Text:
+        line = progress_line(self.run, time.time(), self.size.width) if self.run else Text()
+        line.truncate(self.size.width, overflow="ellipsis")
+        return line
 
 
 class SuiteScreen(TabbedPage):

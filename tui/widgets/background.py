@@ -8,8 +8,7 @@ from typing import Generic, TypeVar, cast
 from textual.widget import Widget
 
 from evaltrail.engine import EvaltrailError
-from evaltrail.tui.base.app import BaseApp
-from evaltrail.tui.base.errors import error_text
+from evaltrail.tui.base.app import BaseApp, error_text
 
 T = TypeVar("T")
 

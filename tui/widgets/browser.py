@@ -2,14 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import ClassVar, Generic, TypeVar
 
 from rich.console import Console, ConsoleOptions, RenderableType, RenderResult
 from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Horizontal, Vertical, VerticalScroll
-from textual.message import Message
 from textual.timer import Timer
 from textual.widgets import Input, Static
 
@@ -65,9 +64,9 @@ class PreviewPane(Guarded, VerticalScroll):
 class Browser(Guarded, Horizontal, Generic[T]):
     """A list and a preview. `listing` takes the filter's text. Call `reload` at first, and when rows may have changed.
 
-    Enter focuses the preview, which replaces the list on a narrow screen. With `opens`, it posts `Opened` instead. When
-    a long list is filtered, the listing's `count` is first called in a thread, so a listing that caches its search
-    never blocks the UI.
+    Enter focuses the preview, which replaces the list on a narrow screen. With `opens`, the parent handles
+    `PagedTable.Opened` instead. When a long list is filtered, the listing's `count` is first called in a thread, so a
+    listing that caches its search never blocks the UI.
     """
 
     BINDINGS: ClassVar[list[BindingType]] = [
@@ -76,10 +75,6 @@ class Browser(Guarded, Horizontal, Generic[T]):
         Binding("left_square_bracket", "step(-1)", "previous", tooltip="Show the previous row"),
         Binding("escape", "back", "back", tooltip="Return to the list, or clear its filter or marks"),
     ]
-
-    @dataclass
-    class Opened(Message):
-        item: Any
 
     def __init__(
         self,
@@ -103,7 +98,6 @@ class Browser(Guarded, Horizontal, Generic[T]):
         self._body = RichView()
         self._pane = PreviewPane(self._body, classes="pane preview")
         self._previewed_key: object = None
-        self._preview_title = ""
         self._debounce: Timer | None = None
         self._unfiltered_count = 0
         self._typed_text = ""
@@ -154,9 +148,7 @@ class Browser(Guarded, Horizontal, Generic[T]):
         if table.current is None and self._pane.has_focus:
             self._focus_list()
         preview = Preview("", "") if table.current is None else self._preview(table.current)
-        if preview.title != self._preview_title:  # setting it repaints the whole pane
-            self._preview_title = preview.title
-            self._pane.border_title = Text(one_line(preview.title, 200))
+        self._pane.border_title = Text(one_line(preview.title, 200))
         body = preview.body
         self._body.update(body if isinstance(body, Text) else _SafeRenderable(body, self.app.log_fault))
         if table.current_key != self._previewed_key:
@@ -170,14 +162,11 @@ class Browser(Guarded, Horizontal, Generic[T]):
             parts.append(f"{len(table.marked):,} marked")
         if table.count:
             parts.append(f"{table.cursor + 1:,} of {table.count:,}")
-        if (position := " · ".join(parts)) != (self._list.border_subtitle or ""):
-            self._list.border_subtitle = position
+        self._list.border_subtitle = " · ".join(parts)
 
     def on_paged_table_opened(self, event: PagedTable.Opened) -> None:
-        event.stop()
-        if self._opens:
-            self.post_message(self.Opened(event.item))
-        else:
+        if not self._opens:
+            event.stop()
             self.enter_preview()
 
     def enter_preview(self) -> None:

@@ -31,7 +31,7 @@ class Field(Horizontal):
 
     @property
     def value(self) -> Any:
-        raise NotImplementedError
+        return None
 
     @property
     def has_error(self) -> bool:
@@ -105,10 +105,6 @@ class ButtonField(Field):
         self._button = Button(compact=True, action=action)
         self.set_text(text)
         super().__init__(key, label, self._button)
-
-    @property
-    def value(self) -> None:
-        return None
 
     def set_text(self, text: str) -> None:
         self._button.label = Text(one_line(text, 40))

@@ -15,7 +15,7 @@ from textual.widgets import Button, Input, Static
 
 from evaltrail.engine import Edit, EvaltrailError
 from evaltrail.presentation.literal import literal, one_line
-from evaltrail.tui.base.errors import error_text
+from evaltrail.tui.base.app import error_text
 from evaltrail.tui.base.guarded import Guarded
 from evaltrail.tui.widgets.fields import Field
 

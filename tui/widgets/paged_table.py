@@ -8,7 +8,6 @@ from rich.style import Style
 from rich.text import Text
 from textual import events
 from textual.binding import Binding, BindingType
-from textual.cache import LRUCache
 from textual.geometry import Region, Size
 from textual.message import Message
 from textual.scroll_view import ScrollView
@@ -22,7 +21,6 @@ T = TypeVar("T")
 
 _PAGE_SIZE = 64
 _CACHED_PAGES = 8
-_CACHED_LINES = 256
 _GUTTER = 2
 
 
@@ -65,8 +63,6 @@ class PagedTable(Guarded, ScrollView, Generic[T], can_focus=True):
         self._wanted_widths: list[int] = []
         self._widths: list[int] = []
         self._row_style = Style()
-        # Without this cache a cursor key takes about 15% more CPU. benchmarks/README.md limits a key to 100 ms.
-        self._line_cache: LRUCache[tuple[int, str, int, Style], Strip] = LRUCache(_CACHED_LINES)
 
     def show(self, listing: Listing[T], *, keep: bool = True, top_if_missing: bool = False) -> None:
         """Show a listing. Unless `keep` is set, the cursor goes to the top and the marks are cleared.
@@ -86,7 +82,6 @@ class PagedTable(Guarded, ScrollView, Generic[T], can_focus=True):
             elif index is None and top_if_missing:
                 self.cursor = 0
             self._listing, self._pages = listing, {}
-            self._line_cache.clear()
             self.virtual_size = Size(0, self.count + 1)
             if index is not None and index != self.cursor and self.scroll_offset.y:
                 self._scroll(self.scroll_offset.y + index - self.cursor)
@@ -146,7 +141,6 @@ class PagedTable(Guarded, ScrollView, Generic[T], can_focus=True):
         if len(self._pages) >= _CACHED_PAGES:
             del self._pages[max(self._pages, key=lambda kept: abs(kept - number))]
         rows = self._pages[number] = []
-        self._line_cache.clear()
         try:
             for item in listing.page(number * _PAGE_SIZE, _PAGE_SIZE):
                 cells = [as_line(cell) for cell in listing.cells(item)]
@@ -166,7 +160,6 @@ class PagedTable(Guarded, ScrollView, Generic[T], can_focus=True):
         widths = fit_widths(self._listing.columns, self._wanted_widths, available)
         if widths != self._widths:
             self._widths = widths
-            self._line_cache.clear()
             self.refresh()
         self._row_style = self.rich_style  # Textual recomputes this from all ancestors at each use
         return super().render_lines(crop)
@@ -187,15 +180,9 @@ class PagedTable(Guarded, ScrollView, Generic[T], can_focus=True):
             gutter = ("▌" if index == self.cursor else " ") + ("●" if self._listing.key(row[0]) in self.marked else " ")
             if index == self.cursor:
                 style = self.get_component_rich_style("table--cursor")
-            if (key := (index, gutter, width, style)) not in self._line_cache:
-                line = Text(gutter) + align_row(columns, self._widths, row[1])
-                self._line_cache[key] = self._strip(line, width, style)
-            return self._line_cache[key]
+            line = Text(gutter) + align_row(columns, self._widths, row[1])
         else:
             line = Text()
-        return self._strip(line, width, style)
-
-    def _strip(self, line: Text, width: int, style: Style) -> Strip:
         return Strip(line.render(self.app.console)).adjust_cell_length(width, Style()).apply_style(style)
 
     def _empty_line(self, y: int, width: int) -> Text:

@@ -14,7 +14,7 @@ from textual.widgets import Checkbox, Input, Select, Static
 from evaltrail.domain.text.control_characters import visible
 from evaltrail.engine import EvaltrailError
 from evaltrail.presentation.literal import literal
-from evaltrail.tui.base.errors import error_text
+from evaltrail.tui.base.app import error_text
 from evaltrail.tui.widgets.form import Form
 
 R = TypeVar("R")

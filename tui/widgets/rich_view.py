@@ -1,4 +1,4 @@
-"""A widget for a Rich renderable that changes often. It helps a cursor key stay within the limit of 100 ms."""
+"""A widget for a Rich renderable that changes often. With a `Static`, a cursor key takes about 30% more CPU."""
 
 from rich.console import RenderableType
 from rich.style import Style
