@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from typing import NamedTuple, TypeVar
 
 from textual.notifications import SeverityLevel
@@ -156,3 +157,8 @@ def error_text(error: BaseException) -> str:
     if isinstance(error, EvaltrailError) and error.tui_hint:
         return f"{error.message} {error.tui_hint}"
     return " ".join([str(error), *getattr(error, "__notes__", ())])
+
+
+def with_undo_hint(edit: Edit, hint: str = "u to undo") -> Edit:
+    """Add the key that takes an edit back to its summary. This is for edits made without asking for confirmation."""
+    return replace(edit, summary=f"{edit.summary} · {hint}") if edit.changed else edit

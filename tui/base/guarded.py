@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from evaltrail.engine import Workspace
+from evaltrail.engine import SuiteView, Workspace
 from evaltrail.tui.base.app import BaseApp
 from evaltrail.tui.base.textual_hooks import ReportsHandlerErrors
 
@@ -18,3 +18,7 @@ class Guarded(ReportsHandlerErrors):
     @property
     def workspace(self) -> Workspace:
         return self.app.workspace
+
+    def current_name(self, suite: SuiteView) -> str:
+        """Return the name that a suite has now, since another process may have renamed it while it was on screen."""
+        return self.workspace.suites.by_id(suite.id).name

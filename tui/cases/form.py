@@ -11,7 +11,6 @@ from evaltrail.domain.values.locale_parsing import DECIMAL_COMMA
 from evaltrail.engine import CaseView, Conflict, Edit, NameSuggestion, Refused, SuiteView
 from evaltrail.engine.frontend import CaseText, value_text
 from evaltrail.tui.base.app import error_text
-from evaltrail.tui.base.edits import current_name
 from evaltrail.tui.cases.editor import edit_text
 from evaltrail.tui.cases.value_field import ValueField
 from evaltrail.tui.widgets.background import run_in_background
@@ -83,7 +82,7 @@ class CaseForm(Form[Edit]):
     def save(self, values: dict[str, Any]) -> Edit:
         draft, initial, cases = self._draft_from(values), self._initial, self.workspace.cases
         name = draft.name if draft.name == initial.name else draft.name.strip()
-        suite = current_name(self.workspace, self._suite)
+        suite = self.current_name(self._suite)
         if self._case is None or self._case_removed:
             filled = {column: text for column, text in draft.values.items() if text is not None}
             if not name and not filled:
@@ -124,11 +123,11 @@ class CaseForm(Form[Edit]):
     def action_suggest_name(self) -> None:
         if self.saving or self._suggesting:
             return
-        draft, workspace = self._draft_from(self.collect_values()), self.workspace
+        draft = self._draft_from(self.collect_values())
         own_name = self._case.name if self._case else None
 
         def suggest() -> NameSuggestion:
-            return workspace.cases.suggest_name(current_name(workspace, self._suite), own_name, draft=draft.values)
+            return self.workspace.cases.suggest_name(self.current_name(self._suite), own_name, draft=draft.values)
 
         self._suggesting = True
         self.show_status("… finding a name")

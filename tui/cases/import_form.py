@@ -11,7 +11,7 @@ from textual.widget import Widget
 from evaltrail.domain.text.jsontext import Json
 from evaltrail.engine import Edit, ImportPreview, Refused, SourceSpec
 from evaltrail.engine.frontend import rebase_spec
-from evaltrail.tui.base.edits import with_undo_hint
+from evaltrail.tui.base.app import with_undo_hint
 from evaltrail.tui.rendering.import_preview import preview_text
 from evaltrail.tui.widgets.fields import ChoiceField, TextField
 from evaltrail.tui.widgets.file_fields import FileFields, file_settings

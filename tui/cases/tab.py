@@ -13,7 +13,7 @@ from evaltrail.domain.text.wording import listed
 from evaltrail.domain.values.typed import Value, as_text, quoted
 from evaltrail.engine import CaseView, ColumnSpec, Edit, SuiteView
 from evaltrail.presentation.literal import literal, one_line
-from evaltrail.tui.base.edits import with_undo_hint
+from evaltrail.tui.base.app import with_undo_hint
 from evaltrail.tui.blame import BlamePage
 from evaltrail.tui.cases.form import CaseForm
 from evaltrail.tui.cases.import_form import ImportForm

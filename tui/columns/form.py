@@ -7,7 +7,6 @@ from evaltrail.domain.errors import AmbiguousFormat, Conflict, Refused
 from evaltrail.domain.suite.conventions import conventions_of
 from evaltrail.domain.values.column_types import TYPES
 from evaltrail.engine import ColumnSpec, Edit, SuiteView
-from evaltrail.tui.base.edits import current_name
 from evaltrail.tui.widgets.fields import ChoiceField, Field, TextField
 from evaltrail.tui.widgets.form import Form
 
@@ -43,7 +42,7 @@ class ColumnForm(Form[Edit]):
         name = values["name"] if old and values["name"] == old.name else values["name"].strip()
         format = values["format"].strip() if conventions_of(values["type"]) else ""
         entered = {"name": name, "type": values["type"], "format": format or None}
-        suite, self.saved_name = current_name(self.workspace, self._suite), name
+        suite, self.saved_name = self.current_name(self._suite), name
         if old is None:
             return self.workspace.columns.add(suite, ColumnSpec.parse(entered), message=self.message)
         try:

@@ -10,7 +10,7 @@ from evaltrail.domain.results.figures import DASH
 from evaltrail.domain.values.typed import as_text
 from evaltrail.engine import CaseView, ColumnSpec, Edit, Refused, SuiteView
 from evaltrail.presentation.literal import one_line
-from evaltrail.tui.base.edits import current_name, with_undo_hint
+from evaltrail.tui.base.app import with_undo_hint
 from evaltrail.tui.blame import BlamePage
 from evaltrail.tui.columns.form import ColumnForm
 from evaltrail.tui.widgets.browser import Browser, Preview
@@ -92,24 +92,22 @@ class ColumnsPage(Page):
     def action_remove(self) -> None:
         remove = self.workspace.columns.remove
         if column := self._chosen("remove"):
-            self.app.write(lambda: with_undo_hint(remove(current_name(self.workspace, self.suite), column.name)))
+            self.app.write(lambda: with_undo_hint(remove(self.current_name(self.suite), column.name)))
 
     def action_blame(self) -> None:
         if column := self._chosen("blame"):
             self.app.push_screen(BlamePage(self.suite, "column", column.name))
 
     def action_move(self, by: int) -> None:
-        workspace = self.workspace
-
         def move(name: str) -> None:
             """Move the column without a toast, since the user sees its row move."""
             # Keys can come faster than the list is read again, so each move counts from the one before.
-            suite = current_name(workspace, self.suite)
-            columns = workspace.columns.list(suite)
-            position = columns.index(workspace.columns.get(suite, name)) + 1 + by
+            suite = self.current_name(self.suite)
+            columns = self.workspace.columns.list(suite)
+            position = columns.index(self.workspace.columns.get(suite, name)) + 1 + by
             if not 1 <= position <= len(columns):
                 raise Refused(f"The column {name!r} is {'first' if by < 0 else 'last'} already.")
-            workspace.columns.move(suite, name, position)
+            self.workspace.columns.move(suite, name, position)
 
         if column := self._chosen("move"):
             self.app.write(lambda: move(column.name), in_order=True)

@@ -12,7 +12,7 @@ from textual.binding import Binding, BindingType
 from evaltrail.engine import OperationFilter, OperationView, Refused, SuiteView
 from evaltrail.engine.frontend import UNDO
 from evaltrail.presentation.literal import one_line
-from evaltrail.tui.base.edits import with_undo_hint
+from evaltrail.tui.base.app import with_undo_hint
 from evaltrail.tui.history import maintenance
 from evaltrail.tui.history.changed_cases import ChangedCasesPage
 from evaltrail.tui.past.page import PastPage

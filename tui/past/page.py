@@ -81,7 +81,7 @@ class PastPage(TabbedPage):
         self._keys.update(f"{'▶ playing · p pause' if self._playback.playing else '< > step · p play'}\nesc returns")
 
     def _neighbour(self, direction: int) -> int | None:
-        history, name = self.workspace.history, self.workspace.suites.by_id(self.suite.id).name
+        history, name = self.workspace.history, self.current_name(self.suite)
         if (place := history.index_of(self.at, name)) is None or place < direction:
             return None
         beside = history.list(name, offset=place - direction, limit=1)

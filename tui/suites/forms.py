@@ -10,7 +10,6 @@ from evaltrail.domain.commands.validation import SUITE_FILE_ENDINGS
 from evaltrail.engine import ApplyPreview, Edit, EvaltrailError, Refused, SuiteView
 from evaltrail.presentation.diff_text import diff_text
 from evaltrail.presentation.literal import literal
-from evaltrail.tui.base.edits import current_name
 from evaltrail.tui.widgets.fields import ChecksField, Field, TextField
 from evaltrail.tui.widgets.form import Form
 from evaltrail.tui.widgets.path_field import PathField
@@ -35,7 +34,7 @@ class NameForm(Form[Edit]):
     def save(self, values: dict[str, Any]) -> Edit:
         suites, name = self.workspace.suites, values["name"].strip()
         if self._suite:
-            return suites.rename(current_name(self.workspace, self._suite), name, message=self.message)
+            return suites.rename(self.current_name(self._suite), name, message=self.message)
         return suites.create(name, message=self.message)
 
 
@@ -104,5 +103,5 @@ class ExportForm(Form[str]):
             if file != self._file_to_replace and (self.workspace.folder / file).is_file():
                 self._file_to_replace = file
                 raise Refused(f"{file} exists.", "Export again to replace it, or choose another name.")
-            self.workspace.suites.export(current_name(self.workspace, self._suite), file)
+            self.workspace.suites.export(self.current_name(self._suite), file)
         return file

@@ -8,7 +8,7 @@ from textual.binding import Binding, BindingType
 from evaltrail.domain.text.wording import counted
 from evaltrail.engine import Edit, SuiteView
 from evaltrail.engine.frontend import create_demo
-from evaltrail.tui.base.edits import current_name, with_undo_hint
+from evaltrail.tui.base.app import with_undo_hint
 from evaltrail.tui.runs.imported import ImportedRunsScreen
 from evaltrail.tui.suites.forms import ApplyForm, ExportForm, NameForm
 from evaltrail.tui.suites.rag_form import RagForm
@@ -45,7 +45,7 @@ class SuitesScreen(Page):
     def __init__(self) -> None:
         super().__init__()
         self._suites: list[SuiteView] = []
-        self._shows_archived = self._on_archived = False
+        self._shows_archived = False
         self._browser = Browser(self._listing, preview, title="suites", opens=True)
 
     def body(self) -> ComposeResult:
@@ -74,9 +74,7 @@ class SuitesScreen(Page):
             self.app.push_screen(SuiteScreen(event.item.suite))
 
     def on_paged_table_highlighted(self) -> None:
-        if self._on_archived != self._is_on_archived():
-            self._on_archived = not self._on_archived
-            self.refresh_bindings()
+        self.refresh_bindings()  # `d` archives or restores, depending on the row
 
     def _is_on_archived(self) -> bool:
         status = self._browser.table.current
@@ -114,11 +112,11 @@ class SuitesScreen(Page):
 
     def action_archive(self) -> None:
         if suite := self._chosen("archive"):
-            self.app.write(lambda: with_undo_hint(self.workspace.suites.archive(current_name(self.workspace, suite))))
+            self.app.write(lambda: with_undo_hint(self.workspace.suites.archive(self.current_name(suite))))
 
     def action_restore(self) -> None:
         if suite := self._chosen("restore"):
-            self.app.write(lambda: self.workspace.suites.restore(current_name(self.workspace, suite)))
+            self.app.write(lambda: self.workspace.suites.restore(self.current_name(suite)))
 
     def action_toggle_archived(self) -> None:
         if any(suite.archived for suite in self._suites):
@@ -151,7 +149,7 @@ class SuitesScreen(Page):
         if any(worker.group == "writes" for worker in self.app.workers):
             return
         if self._suites:
-            # Undo takes back no files, so a stray key must not scatter them through a real project.
+            # Undo doesn't delete files, so a stray key must not write the demo's files into a real project.
             self.app.warn("This folder has suites. `evaltrail demo` makes the demo in its own.")
         else:
             self.notify("Writing the demo, and running it…")
