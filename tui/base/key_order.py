@@ -39,7 +39,7 @@ class KeysInOrder(App[None]):
 
     async def _feed(self, last: events.Event) -> None:
         while True:
-            # Letters for one field wait in its own queue, in order.
+            # Consecutive letters typed into one field need no wait, because the field's queue keeps their order.
             if not (self._held and self._is_typing(last) and self._is_typing(self._held[0])):
                 await self._settle()
             if not self._held or not self.screen_stack:

@@ -100,7 +100,7 @@ class CasesTab(Tab):
         self.app.push_screen(ColumnsPage(self.suite))
 
     def _open_form(self, name: str | None, start: Literal["form", "editor", "name"] = "form") -> None:
-        # The table may be a moment old, and the draft must be of the very version that the form submits.
+        # The table may be stale, so read the case again at the operation that the form checks conflicts against.
         opened = self.workspace.history.latest()
         suite = self.workspace.suites.get(self.suite.name, at=opened)
         case = None if name is None else self.workspace.cases.get(suite.name, name, at=opened)

@@ -18,6 +18,7 @@ from evaltrail.tui.compare import marks
 from evaltrail.tui.rendering.marks import outcome_mark
 
 LIMITS = (1_500, 8_000, 30_000)
+"""The number of characters shown of a long value: at first, and after each press of `+`."""
 _RULE = " │ "
 _MAX_LABEL_WIDTH = 16
 _MAX_LEAD_LENGTH = 300
@@ -51,7 +52,7 @@ class CaseReport:
         one_sided = None in trials
         common = [row for row in own if row.same or one_sided]
         common.sort(key=lambda row: _text(row.first or row.second, "").plain == case.case)  # the case's name last
-        # The first value tends to be the question. The rest would push the outputs below the fold.
+        # Only the first value, usually the question, goes above the outputs. More would push them off the screen.
         above = common[:1] if common and len(_text(common[0].first or common[0].second, "")) <= _MAX_LEAD_LENGTH else []
         for row in above:
             yield from grid.across(row.label, _text(row.first or row.second, ""))

@@ -13,7 +13,7 @@ from evaltrail.engine.frontend import side_names, what_if
 from evaltrail.presentation.literal import one_line
 from evaltrail.tui.compare import marks
 from evaltrail.tui.compare.case_report import LIMITS, CaseReport
-from evaltrail.tui.compare.causes import kind_of
+from evaltrail.tui.compare.causes import cause_label
 from evaltrail.tui.compare.loading import ExplanationResult
 from evaltrail.tui.rendering.marks import outcome_mark
 from evaltrail.tui.widgets.background import BackgroundReader
@@ -92,7 +92,7 @@ class ComparedCases:
         case = row.case
         outcomes = (outcome_mark(trial.outcome) if trial else Text(DASH, "dim") for trial in (case.first, case.second))
         name = Text.assemble(marks.change_mark(case.change, ""), " ", one_line(case.case, 40))
-        why = ", ".join(map(kind_of, self._causes(case))) or ("flaky" if case.flaky else "")
+        why = ", ".join(map(cause_label, self._causes(case))) or ("flaky" if case.flaky else "")
         return [name, Text.assemble((" → ", "dim")).join(outcomes), Text(one_line(why, 100), "dim")]
 
     def _preview(self, row: CaseRow) -> Preview:

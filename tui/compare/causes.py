@@ -27,8 +27,8 @@ _COLUMNS = (
     Column("operation", min_width=9),
     Column("when", min_width=11),
 )
-# A run may lack a case that nobody removed: it wasn't chosen, or isn't scored yet.
-_KINDS = {"cases_removed": "only in first", "cases_added": "only in second"}
+# These aren't called "removed" and "added", because a run may also lack a case that it skipped or hasn't scored yet.
+_UNPAIRED_LABELS = {"cases_removed": "only in first", "cases_added": "only in second"}
 _BAR_WIDTH = 6
 _MAX_LISTED_CASES = 12
 
@@ -54,8 +54,8 @@ class CauseSummary:
             yield literal(_placeholder(self.why), "dim")
             return
         total, *figures = wording.points(explanation)
-        # The verdict is on the paired cases, so these would not sum to its figure.
-        if any(cause.cause in (*_KINDS, "iterations") for cause in explanation.causes):
+        # These causes include unpaired cases, so they don't sum to the verdict's figure. Show their own total.
+        if any(cause.cause in (*_UNPAIRED_LABELS, "iterations") for cause in explanation.causes):
             yield Text(f"{total} points over all of each side's cases:", "dim")
         ranked = sorted(zip(figures, explanation.causes, strict=True), key=lambda each: -abs(each[1].share))
         shown = ranked if len(ranked) <= self.lines else ranked[: self.lines - 1]
@@ -78,8 +78,8 @@ class CauseSummary:
             yield Text(f"… and {counted(rest, 'smaller cause')}", "dim")
 
 
-def kind_of(cause: Cause) -> str:
-    return _KINDS.get(cause.cause) or cause.cause.replace("_", " ")
+def cause_label(cause: Cause) -> str:
+    return _UNPAIRED_LABELS.get(cause.cause) or cause.cause.replace("_", " ")
 
 
 def _placeholder(why: ExplanationResult | None) -> str:
@@ -155,4 +155,4 @@ def cause_preview(row: CauseRow, explanation: Explanation) -> Preview:
         lines.append(Text(f"… and {rest:,} more", "dim"))
     blocks.append(Text("\n").join(lines) or Text("It moved no case.", "dim"))
     whole = [f"{wording.heading(explanation)}.", *explanation.notes]
-    return Preview(kind_of(cause), Text("\n\n").join([*blocks, literal("\n".join(whole), "dim")]))
+    return Preview(cause_label(cause), Text("\n\n").join([*blocks, literal("\n".join(whole), "dim")]))

@@ -26,12 +26,13 @@ def latest_sides(workspace: Workspace, suite: str, at: int | None) -> Sides | No
     """Return the sides for the latest complete run, preferring a local run: an imported one is often a baseline."""
     complete = _complete(workspace, workspace.runs.endings(suite), at)
     run = min(complete, key=lambda run: bool(run.imported), default=None)
-    return sides_for(workspace, run, complete) if run else None
+    return _pair_run(workspace, run, complete) if run else None
 
 
 def sides_of_run(workspace: Workspace, suite: str, run: RunView) -> Sides | None:
+    """Return the sides for a given run, preferring the nearest earlier run as the other side."""
     nearest = sorted(workspace.runs.endings(suite), key=lambda number: (number > run.run, abs(number - run.run)))
-    return sides_for(workspace, run, _complete(workspace, nearest, None))
+    return _pair_run(workspace, run, _complete(workspace, nearest, None))
 
 
 def _complete(workspace: Workspace, numbers: Iterable[int], at: int | None) -> list[RunView]:
@@ -39,7 +40,7 @@ def _complete(workspace: Workspace, numbers: Iterable[int], at: int | None) -> l
     return list(islice(complete, _MAX_CANDIDATES))
 
 
-def sides_for(workspace: Workspace, run: RunView, others: list[RunView]) -> Sides | None:
+def _pair_run(workspace: Workspace, run: RunView, others: list[RunView]) -> Sides | None:
     """Pair a run with its baseline, else with the first of `others` that shares a target, else with itself.
 
     An earlier run is skipped if it left out cases that `run` has.

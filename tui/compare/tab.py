@@ -29,8 +29,8 @@ _EMPTY = "Comparing takes two complete runs, or one of two targets.\nPress r to 
 _EMPTY_THEN = "There was nothing to compare yet.\nPress > to step on."
 _CAUSES = "causes · c lists its cases · o goes to its operation"
 _TALL_HEIGHT = 26
-_METRICS_FOR_WHY = 5
-_ROWS_BESIDE_METRICS = 27
+_MAX_INLINE_METRICS = 5
+_ROWS_WITHOUT_METRICS = 27
 
 
 class CompareTab(Tab):
@@ -147,7 +147,7 @@ class CompareTab(Tab):
         self._top.display = comparison is not None and not reading
         self._why_pane.display = wide
         self._cases.browser.display, self._causes.display = view == "cases", view == "causes"
-        beside = comparison is not None and 0 < len(comparison.metrics) <= height - _ROWS_BESIDE_METRICS
+        beside = comparison is not None and 0 < len(comparison.metrics) <= height - _ROWS_WITHOUT_METRICS
         self._metric_pane.display = view == "metrics" or (beside and view == "cases" and not reading)
         self._metric_pane.can_focus = view == "metrics"
         self._metric_pane.set_class(view == "metrics", "-whole")
@@ -157,13 +157,13 @@ class CompareTab(Tab):
         why = CauseSummary(self._cases.why, 6 if wide or tall else 3)
         # With no pass rate there is nothing to explain, and the metrics take the explanation's place.
         unrated = comparison.unscored and not comparison.paired and not beside
-        below = MetricComparisonTable(comparison) if unrated and len(comparison.metrics) <= _METRICS_FOR_WHY else why
+        below = MetricComparisonTable(comparison) if unrated and len(comparison.metrics) <= _MAX_INLINE_METRICS else why
         stacked = Group(verdict, Text(), below) if tall else Group(verdict, below)
         self._verdict.update(verdict if wide or view == "metrics" else stacked)
         self._why.update(why)
-        # The two panes end on one line.
+        # Side by side, both panes get the height of the taller one.
         room = self.app.console_options.update(width=width // 2 - 4, height=None)
-        lines = max(len(self.app.console.render_lines(sheet, room)) for sheet in (verdict, why)) if wide else 0
+        lines = max(len(self.app.console.render_lines(part, room)) for part in (verdict, why)) if wide else 0
         self._verdict_pane.styles.height = self._why_pane.styles.height = lines + 2 if wide else None
         self._metrics.update(MetricComparisonTable(comparison, with_evidence=view == "metrics"))
         title = wording.title(comparison, known_suite=self.suite.name)

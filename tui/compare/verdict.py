@@ -17,7 +17,7 @@ from evaltrail.presentation.literal import literal, one_line
 from evaltrail.tui.compare.marks import change_mark, signed_figure, style_of
 
 _RIGHT = ("first", "second", "change", "p", "cases")
-# Widest first.
+# The metric table uses the first of these sets of columns that fits.
 _LAYOUTS = (
     ("metric", "first", "second", "change", "95% interval", "p", "verdict", "cases"),
     ("metric", "first", "second", "change", "95% interval", "p", "verdict"),
@@ -115,7 +115,7 @@ def _interval_chart(comparison: RateComparison, width: int) -> Text:
     low, delta, high = (each or 0 for each in (comparison.low, comparison.delta, comparison.high))
     half = max(4, min(24, (width - len("worse  better")) // 2 - 1))
     scale = (half - 1) / (max(abs(low), abs(high)) or 1)
-    # Rounding must not put an end on the middle.
+    # A value that isn't zero must not be rounded onto the zero mark.
     start, dot, end = (round(each * scale) or (int(copysign(1, each)) if each else 0) for each in (low, delta, high))
     line = Text.assemble(("worse ", "dim"))
     for place in range(-half, half + 1):

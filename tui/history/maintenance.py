@@ -101,7 +101,7 @@ def _run_task(app: BaseApp, task: str, work: Callable[[OnProgress], str]) -> Non
         app.maintenance = Maintenance(task, f"{bar(done, total, 10).plain} {done * 100 // max(total, 1)}%")
 
     def on_progress(done: int, total: int) -> None:
-        # Quitting would otherwise wait for all of a long log. What is given up leaves nothing behind.
+        # Stop when the user quits, instead of finishing a long log. A stopped task leaves no partial result.
         if get_current_worker().is_cancelled:
             raise Unfinished("It was stopped.")
         app.call_later(show, done, total)

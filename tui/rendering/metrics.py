@@ -20,7 +20,7 @@ _LEVELS = "▁▂▃▄▅▆▇█"
 _COUNTS = ("scored", "erred", "skipped")
 _FIGURES = ("mean", *_COUNTS)
 _CORE = ("metric", "mean", "95% interval")
-# Widest first. What a layout has no column for goes on a line of its own.
+# The table uses the first of these sets of columns that fits. Figures without a column go on a line of their own.
 _LAYOUTS = (
     (*_CORE, "objective", *_COUNTS, "spread"),
     (*_CORE, "objective", "spread"),
@@ -94,7 +94,7 @@ def _sparkline(histogram: Histogram) -> Text:
 def heading(target: TargetSummary, width: int) -> Iterator[Text]:
     name = one_line(target.name)
     rate = Text.assemble((name, "bold"), "  ")
-    if cell_len(name) > max(12, width - 36):  # cut short, variants would look alike
+    if cell_len(name) > max(12, width - 36):  # truncated names of variants would look alike
         yield Text(name, "bold", overflow="fold")
         rate = Text()
     if target.pass_rate is None:

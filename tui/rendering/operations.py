@@ -42,7 +42,7 @@ def byline(change: OperationView | Blame | CitedOperation) -> Text:
     lines += [literal(f"“{change.message}”", "italic")] if change.message else []
     notes = () if isinstance(change, CitedOperation) else change.git_notes
     if isinstance(change, OperationView):
-        # In a project without git this would stand under most operations. Blame says it, where the author matters.
+        # In a project without git, most operations would have this note. Only blame shows it.
         notes = tuple(note for note in notes if note != NO_GIT)
     return Text("\n").join([*lines, *map(commit_text, change.commits), *(literal(note, "dim") for note in notes)])
 

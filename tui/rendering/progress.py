@@ -27,7 +27,7 @@ def seconds_taken(run: RunView, now: float) -> float | None:
 
 
 def seconds_left(run: RunView, now: float) -> float | None:
-    """Estimate the seconds left at the pace so far. Return None at first, as the start is known only to a second."""
+    """Estimate the seconds left at the pace so far. Return None in the first 2 seconds, which are too imprecise."""
     taken = seconds_taken(run, now)
     if run.status != "running" or run.scored <= run.kept or taken is None or taken < 2:
         return None

@@ -62,7 +62,7 @@ class RunSummary:
             yield RankingTable(self.ranking)
         if run.baseline:
             yield from _baseline(run, run.baseline, whole=self.shows != "rates")
-        # A ranking has the pass rates, but says nothing of errors.
+        # A ranking shows the pass rates already, so a short summary then adds only the targets that have errors.
         for target in [each for each in run.targets if each.errors or not ranked or self.shows != "rates"]:
             if self.shows == "rates":
                 yield from heading(target, options.max_width)

@@ -54,7 +54,7 @@ class TrialReport:
         if self.detail.erasure:
             yield Text(self.detail.erasure, "italic")
         if trial.reason and not self.blind:
-            # The checks may be below the fold.
+            # The reason is repeated here because the evaluators' results may be scrolled out of view.
             yield Text(one_line(trial.reason, 2 * options.max_width - 12))
         sections = [(title, _limit_rows(rows)) for title, rows in self._sections()]
         width = min(_LABEL_WIDTH, max((Text(label).cell_len for _, rows in sections for label, _ in rows), default=0))
@@ -126,7 +126,7 @@ class TrialReport:
         for name, note in check.notes.items():
             yield name, self._value(note)
         if model_calls(check):
-            return  # it has a section of its own, which holds all that the judge read
+            return  # a judge's inputs and trace are shown in its "Exchange" section
         if check.outcome != "passed" and not check.skipped:
             yield from self._inputs(check)
         yield from self._trace(check.trace)

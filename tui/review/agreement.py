@@ -84,7 +84,7 @@ class AgreementScreen(Page):
         if not (agreement := self._agreement):
             return
         lines, row = [], self._browser.table.current
-        # A narrow screen has no preview beside the list, so the matrix stands here.
+        # A narrow screen has no preview beside the list, so the confusion matrix is shown here.
         if row and self.size.width < TWO_PANE_WIDTH:
             self._pane.border_title = Text(one_line(wording.title(row.evaluator), 60))
             lines.append(_matrix(row.evaluator))

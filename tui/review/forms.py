@@ -40,7 +40,7 @@ class ReasonForm(Form[bool]):
 
     def _label(self, reason: str) -> bool:
         reviews = self.workspace.reviews
-        if self._old_reason and not reason.strip():  # the same verdict again would keep its reason
+        if self._old_reason and not reason.strip():  # labelling with the same verdict would keep the old reason
             reviews.unlabel(self._run.id, self._key)
         reviews.label(self._run.id, self._key, self._verdict, reason)
         return True

@@ -123,7 +123,7 @@ class LabellingPage(Page):
         self.after_label(trial, verdict)
 
     def action_reason(self, verdict: Verdict) -> None:
-        """Open the form for a reason, even for a key typed ahead, since the reason's letters would else act as keys."""
+        """Open the form for a reason, even for a key typed ahead, or the reason's letters would act as shortcuts."""
         if trial := self._trial_to_label():
             form = ReasonForm(self.run, trial, verdict, was_seen=partial(self.typeahead.accepts, trial.key))
             self.app.push_screen(form, lambda saved: self.after_label(trial, verdict) if saved else None)

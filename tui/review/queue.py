@@ -22,7 +22,7 @@ from evaltrail.tui.widgets.browser import PreviewPane
 from evaltrail.tui.widgets.rich_view import RichView
 
 _BAR_WIDTH = 16
-# A verdict is on the whole output, so far more is shown than in a preview.
+# A reviewer judges the whole output, so this limit is much higher than a preview's.
 _VALUE_LIMIT = 50_000
 
 
@@ -87,7 +87,7 @@ class QueueScreen(LabellingPage):
         else:
             try:
                 detail = self.workspace.trials.get(self.run.id, key)
-            except Refused:  # the run was deleted, which its own page says
+            except Refused:  # the run was deleted, and the run's screen below will say so
                 if self.is_active:
                     self.app.pop_screen()
                 return

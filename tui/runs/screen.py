@@ -25,7 +25,7 @@ from evaltrail.tui.widgets.browser import Browser, Preview, PreviewPane
 from evaltrail.tui.widgets.listing import Listing
 from evaltrail.tui.widgets.rich_view import RichView
 
-_OUTCOMES: list[tuple[Outcome, ...]] = [(), *((outcome,) for outcome in OUTCOMES)]
+_OUTCOME_FILTERS: list[tuple[Outcome, ...]] = [(), *((outcome,) for outcome in OUTCOMES)]
 _MIN_HEIGHT_FOR_METRICS = 30
 _REFRESH_SECONDS = 0.4
 _VALUE_LIMITS = (2_000, 10_000, 50_000)
@@ -170,19 +170,19 @@ class RunScreen(RunActions, LabellingPage):
         return TrialReport(self.workspace.trials.get(self.run.run, trial.key), limit)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
-        listing = not isinstance(self.focused, PreviewPane)
+        in_list = not isinstance(self.focused, PreviewPane)
         running = self.run.status == "running"
         allowed = {
             "stop": running,
             "resume": not running and not self.run.imported and (self.run.resumable or self.run.may_retry),
-            "outcome": listing,
-            "target": listing and len(self.run.targets) > 1,
-            "more": not listing and self.focused is not self._pane,
+            "outcome": in_list,
+            "target": in_list and len(self.run.targets) > 1,
+            "more": not in_list and self.focused is not self._pane,
         }
         return allowed.get(action, True)
 
     def action_outcome(self) -> None:
-        following = _OUTCOMES[(_OUTCOMES.index(self._filter.outcomes) + 1) % len(_OUTCOMES)]
+        following = _OUTCOME_FILTERS[(_OUTCOME_FILTERS.index(self._filter.outcomes) + 1) % len(_OUTCOME_FILTERS)]
         self._set_filter(replace(self._filter, outcomes=following))
 
     def action_target(self) -> None:

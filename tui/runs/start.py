@@ -40,8 +40,8 @@ class StartForm(Form[int]):
         what = quoted(cases[0], 30) if len(cases) == 1 else counted(len(cases) or suite.case_count, "case")
         super().__init__(f"Run {what} of {suite.name}", "Start")
         self._suite, self._cases, self._last = suite, list(cases), last
-        self._cost = Static(classes="bill", markup=False)
-        self._cost_notes = Static(classes="basis", markup=False)
+        self._cost = Static(classes="cost", markup=False)
+        self._cost_notes = Static(classes="cost-notes", markup=False)
         self._cost.display = self._cost_notes.display = self._may_cost = _may_cost(suite, last)
         self._estimates = BackgroundReader[Estimate | str](self, self._estimate)
 
@@ -49,7 +49,7 @@ class StartForm(Form[int]):
         if names := [target.name for target in self._suite.targets]:
             hint = "Space ticks and unticks." if len(names) > 1 else ""
             yield ChecksField("targets", "Targets", names, names, hint=hint)
-        # Concurrency belongs to the endpoint, so it is kept. Iterations multiply the bill, so they aren't.
+        # The last run's concurrency is the default, as it suits the endpoint. Its iterations aren't: they cost money.
         start = RunOptions.parse({"concurrency": self._last.concurrency} if self._last else {})
         for key in _NUMBERS:
             hint = RunOptions.model_fields[key].description or ""
@@ -64,7 +64,7 @@ class StartForm(Form[int]):
         yield self._cost_notes
 
     def on_mount(self) -> None:
-        # Beside the button, since on a small screen the fields scroll.
+        # The estimate goes next to the Start button, since on a small screen the fields scroll out of view.
         self.query_one(".closing").mount(self._cost, before=0)
         self._estimate()
 
@@ -77,7 +77,7 @@ class StartForm(Form[int]):
             return
         with suppress(Refused):  # a number that is half typed leaves the last estimate standing
             options = self._options(self.field_values())
-            # These alone change the count, and an estimate reads every source.
+            # An estimate reads every source, so it is redone only when an option changes the number of calls.
             asked = RunOptions.parse(options.model_dump(include=_AFFECT_ESTIMATE))
             found = self._estimates.get(asked.model_dump_json(), None, partial(self._dry_run, self.workspace, asked))
             self._cost_notes.update("\n".join([*found.warnings, *found.notes()]) if isinstance(found, Estimate) else "")

@@ -16,8 +16,8 @@ from evaltrail.tui.setup.part_form import FormContext
 from evaltrail.tui.setup.setting import Mode, Setting, SettingValue
 from evaltrail.tui.widgets.fields import ChecksField, Field
 
-_MAPPED: tuple[Mode, ...] = ("path", "value", "file")
-_FIXED: tuple[Mode, ...] = ("value", "path", "file")
+_PATH_FIRST: tuple[Mode, ...] = ("path", "value", "file")
+_VALUE_FIRST: tuple[Mode, ...] = ("value", "path", "file")
 
 
 class EvaluatorForm(KindForm[EvaluatorSpec]):
@@ -61,7 +61,7 @@ class EvaluatorForm(KindForm[EvaluatorSpec]):
                     ("per_target", target.name, "options", name),
                     parameter_of(kind, name),
                     SettingValue.lookup(name, overlay.options, overlay.inputs),
-                    modes=_MAPPED,
+                    modes=_PATH_FIRST,
                     roots=ROOTS,
                     label=f"{name} for {target.name}",
                     default="as above",
@@ -73,8 +73,8 @@ class EvaluatorForm(KindForm[EvaluatorSpec]):
         initial = SettingValue.lookup(name, self._initial.options, self._initial.inputs)
         if name not in kind.parameters():
             default = "output" if name in OUTPUT_PARAMETERS else self.default_source(name)
-            return self.parameter_field(key_path, parameter, initial, modes=_FIXED, roots=ROOTS, default=default)
-        if kind.takes_extra:  # these choose the code that runs
+            return self.parameter_field(key_path, parameter, initial, modes=_VALUE_FIRST, roots=ROOTS, default=default)
+        if kind.takes_extra:  # its own parameters name the function to run, so they can't vary by case
             return self.parameter_field(key_path, parameter, initial, modes=["value"])
         if name in kind.unmappable:
             fixed: list[Mode] = ["value", "file"] if parameter.template else ["value"]
@@ -82,10 +82,10 @@ class EvaluatorForm(KindForm[EvaluatorSpec]):
         if name in kind.default_columns:
             column = default_column(kind.default_columns[name], self.suite.columns)
             default = f"case.{column.name}" if column else ""
-            return self.parameter_field(key_path, parameter, initial, modes=_MAPPED, roots=ROOTS, default=default)
+            return self.parameter_field(key_path, parameter, initial, modes=_PATH_FIRST, roots=ROOTS, default=default)
         if not self.old and parameter.required and any(column.name == name for column in self.suite.columns):
             initial = SettingValue("path", f"case.{name}")
-        modes = _MAPPED if name in USUALLY_MAPPED or name in kind.default_inputs else _FIXED
+        modes = _PATH_FIRST if name in USUALLY_MAPPED or name in kind.default_inputs else _VALUE_FIRST
         default = kind.default_inputs.get(name, "")
         return self.parameter_field(key_path, parameter, initial, modes=modes, roots=ROOTS, default=default)
 

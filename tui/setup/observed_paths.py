@@ -51,7 +51,7 @@ def _walk(value: Value, steps: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...
             return
     if isinstance(value, dict):
         for key, item in value.items():
-            if not key.startswith("$"):  # a reference's own keys, which no path reads
+            if not key.startswith("$"):  # these keys are internal to references, and no path can read them
                 yield from _walk(item, (*steps, key))
     elif isinstance(value, list) and value and isinstance(value[0], dict):
         yield from islice(_walk(value[0], (*steps, "*")), 1, None)

@@ -48,6 +48,7 @@ class SettingInput:
     text: str
     parse: Callable[[str], Json]
     untouched: SettingValue | None
+    """The field's initial value, if the user has not edited the field."""
 
     def read(self) -> SettingValue | None:
         """Parse the field's text. Return None if the field is empty."""
@@ -157,7 +158,7 @@ class Setting(Guarded, Field):
         self._tag.update(f"{mode} ▾" if self.has_picker else "")
 
     def on_input_changed(self) -> None:
-        # Until the user says which it is, `case.…` is a path. The tag shows how it is taken.
+        # Until the user picks a mode, text such as `case.question` is taken as a path, and the tag shows that.
         if not self._mode_chosen and self._modes[0] == "value" and "path" in self._modes:
             self._set_mode("path" if _PATH.match(self.text) else "value")
 

@@ -122,11 +122,11 @@ class SourceForm(PartForm[SourceSpec]):
             super().action_pick()
             return
 
-        def item(fields: Fields) -> None:
+        def show_picker(fields: Fields) -> None:
             picker = Picker(field.key_path[1], mapping_items(fields), field.text)
             self.app.push_screen(picker, lambda text: field.fill("value", text) if text else None)
 
-        self._read_source(self._fields, item)
+        self._read_source(self._fields, show_picker)
 
     def on_select_changed(self, event: Select.Changed) -> None:
         if event.value in (_BY_NAME, _CHOSEN):

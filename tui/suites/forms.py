@@ -99,7 +99,7 @@ class ExportForm(Form[str]):
         with _errors_at("file"):
             if not file:
                 raise Refused("Name the file to write.")
-            # Undo brings back no file, so this is the one write that asks.
+            # Undo can't restore an overwritten file, so ask for confirmation first.
             if file != self._file_to_replace and (self.workspace.folder / file).is_file():
                 self._file_to_replace = file
                 raise Refused(f"{file} exists.", "Export again to replace it, or choose another name.")

@@ -140,7 +140,7 @@ class Browser(Guarded, Horizontal, Generic[T]):
 
     def on_paged_table_highlighted(self, event: PagedTable.Highlighted) -> None:
         table = self.table
-        # Of the messages that a held key piles up, only the last needs a preview.
+        # A held key piles up these messages, and only the last one needs a preview.
         if event.item is not table.current:
             return
         self._show_position()

@@ -87,7 +87,7 @@ class PreviewForm(Form[R], Generic[R, P]):
         elif not isinstance(outcome, Exception):
             text = self.format_preview(outcome, self._pane.size.width - 2)
             self._preview.update(text)
-            if not self.saving:  # the form is about to close, before this can be read
+            if not self.saving:  # a form that is saving closes before the user can read the warnings
                 self._preview_text = text.plain
         elif not isinstance(outcome, EvaltrailError):
             self.app.report(outcome)

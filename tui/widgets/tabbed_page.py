@@ -16,7 +16,7 @@ from evaltrail.tui.widgets.page import Page
 
 
 class Tab(Guarded, Vertical):
-    """A tab, mounted when first shown. The screen updates `suite` before each `reload`, so don't keep its name."""
+    """A tab, mounted when first shown. Its page sets `suite` before each `reload`, so always read it afresh."""
 
     read_only_actions: ClassVar[tuple[str, ...]] = ()
     """The actions that also work when the tab shows the past. All others are refused there."""
