@@ -1,6 +1,6 @@
 """The form that previews a file's rows, then imports them as cases or links the file as a source."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from itertools import count
 from pathlib import PurePath
 from typing import Any
@@ -9,7 +9,7 @@ from rich.text import Text
 from textual.widget import Widget
 
 from evaltrail.domain.text.jsontext import Json
-from evaltrail.engine import Edit, ImportPreview, Refused, SourceSpec
+from evaltrail.engine import Edit, ImportPreview, Refused, SourceSpec, SuiteView
 from evaltrail.engine.frontend import rebase_spec
 from evaltrail.tui.base.app import with_undo_hint
 from evaltrail.tui.rendering.import_preview import preview_text
@@ -22,13 +22,11 @@ _LINK = "keep the file as a source: the cases follow it"
 
 
 class ImportForm(PreviewForm[Edit, ImportPreview]):
-    """Imports a file into a suite. `suite` is a function, so that a rename while the form is open is followed."""
-
     placeholder = "What the import would do shows here."
     asks_for_message = True
 
-    def __init__(self, suite: Callable[[], str]) -> None:
-        super().__init__(f"Import cases into {suite()}", "Import")
+    def __init__(self, suite: SuiteView) -> None:
+        super().__init__(f"Import cases into {suite.name}", "Import")
         self._suite = suite
 
     def fields(self) -> Iterator[Widget]:
@@ -38,9 +36,10 @@ class ImportForm(PreviewForm[Edit, ImportPreview]):
     def compute_preview(self, values: dict[str, Any]) -> ImportPreview | None:
         if not values["path"]:
             return None
+        suite = self.current_name(self._suite)
         if values["how"] == _LINK:
-            return self.workspace.sources.preview(self._suite(), self._source(values))
-        return self.workspace.cases.preview_import(self._suite(), values["path"], **_settings(values))
+            return self.workspace.sources.preview(suite, self._source(suite, values))
+        return self.workspace.cases.preview_import(suite, values["path"], **_settings(values))
 
     def format_preview(self, outcome: ImportPreview, width: int) -> Text:
         return preview_text(outcome, width)
@@ -48,19 +47,19 @@ class ImportForm(PreviewForm[Edit, ImportPreview]):
     def save(self, values: dict[str, Any]) -> Edit:
         if not values["path"]:
             raise Refused("Name the file to import.", field="path")
+        suite = self.current_name(self._suite)
         if values["how"] == _LINK:
-            edit = self.workspace.sources.add(self._suite(), self._source(values), message=self.message)
+            edit = self.workspace.sources.add(suite, self._source(suite, values), message=self.message)
         else:
-            settings = _settings(values)
-            edit = self.workspace.cases.import_file(self._suite(), values["path"], message=self.message, **settings)
+            edit = self.workspace.cases.import_file(suite, values["path"], message=self.message, **_settings(values))
         return with_undo_hint(edit)
 
-    def _source(self, values: dict[str, Any]) -> SourceSpec:
+    def _source(self, suite: str, values: dict[str, Any]) -> SourceSpec:
         """Return a source for the chosen file, with a unique name that is based on the file's name."""
         workspace, stem = self.workspace, PurePath(values["path"]).stem
         spec = SourceSpec.parse({"name": stem, "path": values["path"], **_settings(values)})
         spec = rebase_spec(spec, workspace.folder, workspace.root)
-        others = workspace.sources.list(self._suite())
+        others = workspace.sources.list(suite)
         for other in others:
             if (other.path, other.sheet, other.rows) == (spec.path, spec.sheet, spec.rows):
                 raise Refused(f"These rows are the source {other.name!r} already.", "Edit or sync it in Setup.")

@@ -90,7 +90,7 @@ class CasesTab(Tab):
 
     def action_import(self) -> None:
         if self._can_change([]):
-            self.app.push_screen(ImportForm(lambda: self.suite.name), self._select_added)
+            self.app.push_screen(ImportForm(self.suite), self._select_added)
 
     def action_blame(self) -> None:
         if self._chosen("blame") and (case := self.browser.table.current):

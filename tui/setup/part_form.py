@@ -109,7 +109,7 @@ class PartForm(SpecForm[N]):
         noun = self.section[:-1]
         super().__init__(f"Edit {noun} {old.name}" if old else f"New {noun}", context, old)
 
-    def name_field(self, about: str = "What results and reports call it.") -> Setting:
+    def name_field(self, about: str) -> Setting:
         return Setting(("name",), "Name", SettingValue.optional(self.old.name if self.old else None), about)
 
     def store(self, draft: N) -> Edit:
