@@ -109,12 +109,9 @@ class HistoryTab(Tab):
             return
         if self.workspace.history.existed(self.suite.id, operation.operation):
             page = PastPage(self.suite, operation.operation)
-            self.app.push_screen(page, lambda _: self._select(page.at))
+            self.app.push_screen(page, lambda _: self.browser.table.select(page.at))
         else:
             self.app.warn("This run was imported before the suite was made. o opens the run.")
-
-    def _select(self, number: int) -> None:
-        self.browser.table.select(number)
 
     def action_open(self) -> None:
         if not (operation := self._chosen()):

@@ -92,11 +92,10 @@ class PagedTable(Guarded, ScrollView, Generic[T], can_focus=True):
     def current_key(self) -> Hashable:
         return None if self.current is None else self._listing.key(self.current)
 
-    def select(self, key: Hashable) -> bool:
-        """Move the cursor to the item with this key. Return False if that item isn't listed."""
+    def select(self, key: Hashable) -> None:
+        """Move the cursor to the item with this key, if that item is listed."""
         if (index := self._listing.index_of(key)) is not None:
             self.move_to(index)
-        return index is not None
 
     def chosen(self) -> list[T]:
         """Return the items that an action applies to: those marked and listed, or else the one at the cursor."""
