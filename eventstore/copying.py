@@ -25,7 +25,7 @@ def copy(log: Log, file: Path, shown: Path, advance: Advance | None = None) -> t
             with closing(sqlite3.connect(file, isolation_level=None)) as target:
                 target.execute("pragma journal_mode = off")
                 log.db.backup(target, pages=_PAGES_PER_STEP, progress=report)
-                # Pages are copied unread, and a damaged copy must not take the place of a sound one.
+                # SQLite copies pages without checking them, and a damaged copy must not replace a good backup.
                 corruption = sqlite_errors.first_corruption(target, "quick_check")
         except sqlite3.OperationalError as error:
             hint = "Check its folder's permissions and the disk's free space."

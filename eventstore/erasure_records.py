@@ -17,7 +17,7 @@ from evaltrail.eventstore.provenance import lender_redacted
 QUOTING_TYPES = ("OperationStarted", "CommitsRecorded", "RunEnded", "RunOutputTried", "RunCopied")
 """The event types that belong to no case, but whose content may be erased because it quotes a case."""
 _CACHED_RUNS = 16
-# The plus keeps SQLite on the index of streams.
+# The unary plus stops SQLite from choosing another index than the one on streams.
 _IN_STREAM = "from events where stream = ? and +type = ? and json_valid(permanent)"
 
 

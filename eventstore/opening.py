@@ -22,7 +22,7 @@ _CHECKPOINT_SECONDS = 1.0
 def mode_for(file: Path) -> Mode:
     if all(os.access(each, os.W_OK, effective_ids=True) for each in (file, file.resolve().parent)):
         return "mode=rw"
-    # Even to read, SQLite would make two files beside the log, and leave them there as read-only as it is.
+    # Unless it is immutable, SQLite would create -wal and -shm files just to read, and leave them behind, read-only.
     return "mode=ro" if _size(_sidecar(file, "wal")) or _sidecar(file, "shm").exists() else "immutable=1"
 
 
@@ -66,7 +66,7 @@ def refuse_if_truncated(file: Path) -> None:
     if not _size(file):
         raise sqlite_errors.damaged(file, "the file is empty")
     deadline = time.monotonic() + _CHECKPOINT_SECONDS
-    # A sound log is short for a moment too, while another process moves pages into it from the `-wal` file.
+    # An intact log also looks truncated for a moment, while another process moves pages into it from the `-wal` file.
     while (before := file_state(file)) and _is_short(file):
         if not _size(_sidecar(file, "wal")) and file_state(file) == before:
             raise sqlite_errors.damaged(file, f"it ends too early, after {_size(file):,} bytes")

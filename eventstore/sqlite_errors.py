@@ -29,7 +29,7 @@ def translate(error: sqlite3.Error, file: object) -> Exception:
         return not_a_log(file)
     if code == sqlite3.SQLITE_CORRUPT or str(error) == "no such table: events":
         return damaged(file, str(error))
-    if str(error).startswith("Could not decode to UTF-8"):  # the rest of the message quotes the text
+    if str(error).startswith("Could not decode to UTF-8"):  # SQLite's message would quote the stored text
         return damaged(file, "it holds text that is not UTF-8")
     return error
 

@@ -108,7 +108,7 @@ def row_fault(row: Row, previous: bytes, was_erased: Callable[[Row, str], bool] 
             return f"has had its {name} altered"
         if part is None and digest is not None and not (was_erased and was_erased(row, name)):
             return f"has lost its {name}"
-        # Were the salt's length free, bytes could move between it and the part unnoticed.
+        # If the salt could have any length, bytes could move between the salt and the part without changing the digest.
         if part is not None and (not salt or len(salt) != SALT_BYTES or salted_digest(salt, part) != digest):
             return f"has had its {name} altered"
     return None

@@ -93,7 +93,7 @@ def _measure(summary: TargetSummary, name: str) -> float | None:
 
 def _measure_failures(summary: TargetSummary, limits: dict[str, Objective], erred: int) -> Iterator[str]:
     for name, objective in limits.items():
-        # A call that timed out has no latency, and leaving it out would flatter the rest.
+        # A call that timed out has no latency, and ignoring it would make the figures look too good.
         if erred:
             yield f"{name} has {counted(erred, 'error')}"
         if (value := _measure(summary, name)) is None:

@@ -13,8 +13,8 @@ from evaltrail.domain.scoring.evaluation import Outcome, worst
 from evaltrail.domain.stats.latencies import Latencies
 from evaltrail.domain.suite.objectives import Metric
 
-# Sums are whole multiples of 2**-100. So they are exact: neither the order in which trials finish, nor taking a case
-# out to put it back with one more iteration, changes a digit.
+# Sums are fixed-point integers in units of 2**-100, so they are exact. The result doesn't depend on the order in which
+# trials finish, or on a case being subtracted and added again with one more iteration.
 _BITS = 100
 _ONE = 1 << _BITS
 

@@ -66,7 +66,7 @@ def mean_shift(differences: Sequence[float]) -> Shift:
     mean = math.fsum(differences) / count
     spread = math.dist(differences, [mean] * count) / math.sqrt(max(count - 1, 1))
     if spread <= abs(mean) * 1e-9:
-        # Every case moved alike, which would give even two cases an interval of no width. Only the signs are evidence.
+        # All differences are equal, so a t interval would have no width even for two cases. Use a sign test instead.
         return Shift(mean, None, None, mcnemar(count, 0) if mean else 1.0)
     low, high = student(mean, spread * spread, count) or (None, None)
     return Shift(mean, low, high, t_beyond(mean / spread * math.sqrt(count), count - 1))

@@ -11,6 +11,10 @@ def runs_in_words(numbers: Sequence[int]) -> str:
     return f"run{'s' if len(numbers) > 1 else ''} {listed(numbers)}"
 
 
+def operations_in_words(operations: Sequence[object], limit: int = 5) -> str:
+    return f"operation{'s' if len(operations) > 1 else ''} {listed(operations, limit)}"
+
+
 def byte_size(count: int) -> str:
     for unit, size in (("GB", 10**9), ("MB", 10**6), ("kB", 10**3)):
         if count >= size:

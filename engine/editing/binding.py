@@ -201,7 +201,7 @@ class Binder:
 
 
 def _check_connection(spec: specs.ConnectionSpec) -> None:
-    # Neither message repeats the value, which may be the very key.
+    # No message repeats the value, because the value may be a secret.
     if spec.api_key_env and not specs.is_variable_name(spec.api_key_env):
         hint = "Give a name such as MY_KEY, and put the key in that variable or in .env."
         raise Refused("`api_key_env` is not the name of a variable.", hint, field="api_key_env")

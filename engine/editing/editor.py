@@ -64,12 +64,12 @@ class Editor:
         self.result = Edit(None, None, "changed nothing", changed=False)
         self._started = OperationStarted(new_id(), kind, actor, now(), reverts, valid_text(message or "") or None)
         self._suite: Suite | None = None
-        self._reads_texts = False
+        self._has_file_options = False
         self._retyped: set[str] = set()
         self._redacted: set[str] = set()
 
     def append(self, events: Sequence[Event]) -> None:
-        # Filtered first, so that a sync whose only news is a redacted row begins no operation.
+        # The events are filtered first, so that a sync that finds only a redacted row starts no operation.
         allowed = self.log.without_redacted([event for event in events if event.stream not in self._redacted])
         if len(allowed) < len(events):
             self._redacted |= {event.stream for event in events} - {event.stream for event in allowed}
@@ -95,9 +95,9 @@ class Editor:
             hint = "It is archived: restore it, or choose another name." if holder.archived else "Choose another name."
             raise Refused(f"The suite {after.name!r} already exists.", hint, field="name")
         self.append(events)
-        self._reads_texts |= bool(events) and '"$file":' in canonical(after.settings())
+        self._has_file_options |= bool(events) and '"$file":' in canonical(after.settings())
         if before:
-            self._retyped |= {column.id for column in after.columns if _was_retyped(before, column)}
+            self._retyped |= {column.id for column in retyped_columns(before, after) if column.type != "string"}
             for source in before.sources:
                 if after.part(source.id) is None:
                     self.drop_cases(after, cases.ids_by_key(self.log, after.id, source.id).values())
@@ -121,8 +121,8 @@ class Editor:
         if case.id in self._redacted:
             raise Refused("A case with this name, or with just these values, was redacted.", "It can't come back.")
 
-    def remove_case(self, suite: Suite, case: Case, *, syncing: bool = False) -> None:
-        self.append(case_commands.decide(CaseState(suite, case), RemoveCase(syncing)))
+    def remove_case(self, suite: Suite, case: Case) -> None:
+        self.append(case_commands.decide(CaseState(suite, case), RemoveCase()))
 
     def drop_cases(self, suite: Suite, ids: Iterable[str]) -> None:
         """Remove existing cases without checks, because their rows have left their source."""
@@ -149,7 +149,7 @@ class Editor:
 
     def record_commits(self, project: Project) -> None:
         """Record the git commits behind the changes that came from files. Call this last, while the files are open."""
-        if self.operation and (self.files.document or self.files.tables or self._reads_texts):
+        if self.operation and (self.files.document or self.files.tables or self._has_file_options):
             from evaltrail.engine.editing.authorship.recording import commits_recorded
 
             done = operations.by_number(self.log, self.operation)
@@ -157,10 +157,10 @@ class Editor:
                 self.log.append(self.operation, [event])
 
 
-def _was_retyped(before: Suite, column: Column) -> bool:
-    old = before.part(column.id)
-    changed = isinstance(old, Column) and (old.type, old.format) != (column.type, column.format)
-    return changed and column.type != "string"
+def retyped_columns(before: Suite, after: Suite) -> list[Column]:
+    """Return the columns of `after` that had another type or format in `before`."""
+    was = {column.id: (column.type, column.format) for column in before.columns}
+    return [each for each in after.columns if each.id in was and was[each.id] != (each.type, each.format)]
 
 
 @contextmanager

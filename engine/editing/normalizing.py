@@ -22,7 +22,7 @@ from evaltrail.domain.text.jsontext import Json, same
 from evaltrail.domain.values.column_types import base_type, format_hint
 from evaltrail.domain.values.locale_parsing import ORDERS
 from evaltrail.domain.values.typed import FileRef, encode, is_stored_file, map_files, quoted, split_convention
-from evaltrail.engine.editing.editor import Editor
+from evaltrail.engine.editing.editor import Editor, retyped_columns
 from evaltrail.engine.project.file_values import locate, with_hash
 from evaltrail.engine.project.project import Project
 from evaltrail.eventstore.log import Log
@@ -87,7 +87,7 @@ class ValueNormalizer:
         for column in self._ambiguous:
             if conventions_of(column.type) == ORDERS:
                 with _within_column(column):
-                    self._batch[column.id].convention()
+                    self._batch[column.id].convention()  # raises Refused if the batch mixes date orders
 
     def observe(self, place: str, values: Values) -> None:
         for id, evidence in self._batch.items():
@@ -122,10 +122,8 @@ class ValueNormalizer:
         if convention := self._in_suite(column).convention():
             return convention
         if not default_convention(value, column.type):
-            text = quoted(ambiguous_texts(value, column.type)[0])
-            raise AmbiguousFormat(
-                f"{text} can be read in two ways, and no other value says which.", format_hint(column.type)
-            )
+            text, hint = quoted(ambiguous_texts(value, column.type)[0]), format_hint(column.type)
+            raise AmbiguousFormat(f"{text} can be read in two ways, and no other value says which.", hint)
         return None
 
     def _earlier(self, column: Column, value: Json, old: Json) -> str | None:
@@ -136,11 +134,9 @@ class ValueNormalizer:
             return None
         if convention in conventions:
             return convention
-        return (
-            declared_convention(was) or default_convention(value, was.type)
-            if was and conventions_of(was.type) == conventions
-            else None
-        )
+        if was and conventions_of(was.type) == conventions:
+            return declared_convention(was) or default_convention(value, was.type)
+        return None
 
     def _in_suite(self, column: Column) -> Evidence:
         """Return the evidence in a column's stored values. Only this source counts, as others may use other locales."""
@@ -175,13 +171,9 @@ def reread_cases(
     `skip` holds the ids of sources that were just synced. No case is read unless a column needs it.
     """
     was = before.columns_by_id() if before else {}
-    retyped = [
-        column
-        for column in suite.columns
-        if (old := was.get(column.id)) and (old.type, old.format) != (column.type, column.format)
-    ]
+    retyped = retyped_columns(before, suite) if before else []
     files = [column for column in file_columns(suite) if rehash or column in retyped]
-    # Values that a format has settled stay so when the column loses it.
+    # If a column loses its format, its ambiguous values keep the convention that the format gave them.
     kept = {
         column.id: convention
         for column in retyped
@@ -192,12 +184,8 @@ def reread_cases(
     if not (files or kept or ambiguous):
         return
     folders = {source.id: table_folder(project.root, source.options) for source in suite.sources}
-    normalizers = {
-        source: ValueNormalizer(
-            editor.log, replace(suite, columns=ambiguous), project.root, project.here, before=before
-        )
-        for source in (None, *folders)
-    }
+    normalizer = partial(ValueNormalizer, editor.log, replace(suite, columns=ambiguous), project.root, project.here)
+    normalizers = {source: normalizer(before=before) for source in (None, *folders)}
     for case in cases.every(editor.log, suite.id) if ambiguous else ():
         normalizers[case.source].observe(f"case {quoted(case.name)}", case.values)
     hash_of = cache(partial(with_hash, project.root))
@@ -215,9 +203,8 @@ def reread_cases(
             try:
                 values = with_files(files, values, hash_of)
             except Refused as error:
-                if not case.source and not all(
-                    is_stored_file(case.values[each.id]) for each in files if each.id in values
-                ):
+                was_text = not all(is_stored_file(case.values[each.id]) for each in files if each.id in values)
+                if was_text and not case.source:
                     error.hint = f"{error.hint or ''} Text becomes a path from the folder that you are in.".strip()
                 raise
         if not same(values, case.values):

@@ -27,14 +27,8 @@ def _pruning_summary(log: Log, operation: Operation) -> str:
     return f"pruned the traces{' and outputs' if any(outputs) else ''} of {runs_in_words(numbers)}"
 
 
-def _run_number(log: Log, operation: Operation) -> int:
-    run = runs.by_id(log, operation.run or "")
-    assert run
-    return run.started.number
-
-
 def _labelling_summary(log: Log, operation: Operation) -> str:
-    counts, run = labels.counts(log, operation.number), _run_number(log, operation)
+    counts, run = labels.counts(log, operation.number), runs.existing(log, operation.run).started.number
     if None in counts:
         return f"took back {counted(counts[None], 'label')} in run {run}"
     verdicts = [f"{counts[each]:,} {each}" if len(counts) > 1 else each for each in ("pass", "fail") if each in counts]
@@ -43,7 +37,7 @@ def _labelling_summary(log: Log, operation: Operation) -> str:
 
 def _sample_summary(log: Log, operation: Operation) -> str:
     draws = dict(reviews.draws(log, operation.run or ""))
-    drawn, run = draws[operation.number], _run_number(log, operation)
+    drawn, run = draws[operation.number], runs.existing(log, operation.run).started.number
     if operation.number > min(draws):
         return f"enlarged the sample of run {run} to {counted(drawn.size, 'case')}"
     return f"drew a sample of {counted(drawn.size, 'case')} from run {run}, with seed {drawn.seed}"

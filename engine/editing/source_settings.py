@@ -32,9 +32,8 @@ def unbound_source(spec: SourceSpec) -> Source:
     for name, mapping in (spec.columns or {}).items():
         with within(f"Column {name!r}", f"columns.{name}"):
             _check_mapping(mapping, spec)
-    return Source(
-        "", spec.name, {key: value for key, value in spec.written().items() if key not in ("name", "columns")}
-    )
+    options = {key: value for key, value in spec.written().items() if key not in ("name", "columns")}
+    return Source("", spec.name, options)
 
 
 def check_table(table: TableSpec) -> None:

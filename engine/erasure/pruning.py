@@ -47,6 +47,7 @@ class Pruning:
     live: list[int]
     """The numbers of the runs that were skipped because they are still running."""
     unfinished: str | None
+    """A message that says why erased text is still in the log's files, or None."""
 
     def as_json(self) -> Json:
         return asdict(self)
@@ -98,9 +99,8 @@ def _chosen(log: Log, choice: RunSelection) -> Iterator[RunRecord]:
     before = parse_time_bound(choice.before, starts=True)
     newer: Counter[str | None] = Counter()
     for id in prunings.run_ids(log):
-        run = runs.by_id(log, id)
-        assert run
-        # By name, so that imported runs count among their suite's.
+        run = runs.existing(log, id)
+        # Runs are grouped by suite name, not id, so that imported runs count with the local suite's runs.
         name = suites.name_of(log, run.started.suite)
         kept = not run.deleted and newer[name] < (choice.keep or 0)
         newer[name] += not run.deleted

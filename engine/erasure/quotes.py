@@ -2,7 +2,6 @@
 
 import mmap
 from collections.abc import Collection, Iterable, Iterator
-from dataclasses import dataclass, field
 from pathlib import Path
 
 from ahocorasick import Automaton
@@ -12,7 +11,7 @@ from evaltrail.domain.events.cases import CaseEvent
 from evaltrail.domain.events.registry import EVENT_TYPES
 from evaltrail.domain.events.runs import RunEvent
 from evaltrail.domain.text.jsontext import Json, dumps
-from evaltrail.domain.text.wording import counted, listed, runs_in_words
+from evaltrail.domain.text.wording import counted, listed, operations_in_words, runs_in_words
 from evaltrail.engine.project import fault_log
 from evaltrail.eventstore import erasing
 from evaltrail.eventstore.erasing import EventText
@@ -41,14 +40,6 @@ def _escaped(text: str) -> str:
     return dumps(text)[1:-1]
 
 
-@dataclass
-class Matches:
-    own: dict[int, int] = field(default_factory=dict)
-    """The messages, reasons and errors to erase with the cases, as a map from position to operation."""
-    others: list[str] = field(default_factory=list)
-    """Descriptions of the other places that contain the text and are not erased."""
-
-
 class Quotes:
     def __init__(self, texts: Collection[str], names: Iterable[str]) -> None:
         self._texts = texts
@@ -65,8 +56,11 @@ class Quotes:
     def quoted_by(self, text: str) -> bool:
         return bool(self._prefixes_in(_escaped(text)))
 
-    def in_log(self, log: Log, ids: Collection[str]) -> Matches:
-        """Search the log in one pass. A message is kept if another case or a setting has the quoted text too."""
+    def in_log(self, log: Log, ids: Collection[str]) -> tuple[dict[int, int], list[str]]:
+        """Return the messages to erase, as {position: operation}, and descriptions of the places that keep the text.
+
+        A message is kept if another case or a setting has the quoted text too.
+        """
         shared: set[str] = set()
         messages: list[tuple[EventText, set[str]]] = []
         places: dict[str, dict[str, None]] = {"case": {}, "run": {}, "suite": {}}
@@ -80,15 +74,14 @@ class Quotes:
             else:
                 shared |= starts
                 places["case" if issubclass(EVENT_TYPES[event.type], CaseEvent) else "suite"][event.stream] = None
-        found, kept = Matches(), set[int]()
+        to_erase, kept = {}, set[int]()
         for event, starts in messages:
-            # An output's attempt without an error holds only the output's place.
+            # Without an error, `RunOutputTried` holds only the output's destination, which is kept.
             if starts - shared and (event.type != "RunOutputTried" or '"error":' in event.text):
-                found.own[event.position] = event.operation
+                to_erase[event.position] = event.operation
             else:
                 kept.add(event.operation)
-        found.others = list(_in_words(log, places, sorted(kept)))
-        return found
+        return to_erase, list(_in_words(log, places, sorted(kept)))
 
     def blank_files(self, log: Path, *, write: bool) -> tuple[list[Path], list[Path]]:
         """Overwrite the texts in the files beside the log. Return those files, and the databases that contain a text.
@@ -138,4 +131,4 @@ def _in_words(log: Log, places: dict[str, dict[str, None]], operations: list[int
     if places["suite"]:
         yield f"the settings, now or earlier, of {listed([repr(suites.name_of(log, id)) for id in places['suite']])}"
     if operations:
-        yield f"what was said of {'operations' if len(operations) > 1 else 'operation'} {listed(operations)}"
+        yield f"what was said of {operations_in_words(operations)}"

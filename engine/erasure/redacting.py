@@ -8,7 +8,7 @@ from evaltrail.domain.events.cases import CaseBaseRecorded, CaseEvent, CaseRedac
 from evaltrail.domain.history.redacted_cases import marks_of
 from evaltrail.domain.suite.imported_ids import copy_id, is_copy, origin_id
 from evaltrail.domain.text.jsontext import Json, valid_text
-from evaltrail.domain.text.wording import counted, listed
+from evaltrail.domain.text.wording import counted, listed, operations_in_words
 from evaltrail.engine.editing.editor import Editor
 from evaltrail.engine.erasure.quotes import Quotes, texts_in
 from evaltrail.engine.erasure.vacuum import vacuum_log
@@ -34,7 +34,7 @@ class Redaction:
     """Other places in the log that have the same text. They are left as they are."""
     out_of_reach: list[str]
     unfinished: str | None = None
-    """Why text is still in the files under `.evaltrail/`, if it is."""
+    """A message that says why text is still in the files under `.evaltrail/`, or None."""
 
     def as_json(self) -> Json:
         return asdict(self)
@@ -48,8 +48,7 @@ class Redaction:
         else:
             yield f"{self.suite}: would erase {what}."
         if self.messages:
-            noun = "operations" if len(self.messages) > 1 else "operation"
-            yield f"With it: what was said of it in {noun} {listed(self.messages)}."
+            yield f"With it: what was said of it in {operations_in_words(self.messages)}."
         if self.files:
             yield f"With it: its text in {listed(self.files)}."
         yield from (f"Some of the same text stays in {place}." for place in self.also_in)
@@ -76,14 +75,14 @@ class _ChosenCases:
             suites.named(log, name)
         origins = {origin_id(id) for each in dict.fromkeys(names) for id in self._ids_named(each)}
         owners = [copy.removesuffix(copy_id("", origin_id(copy))) for copy in self._copies]
-        # The suite's own come last, since an operation is filed under the suite of its last event.
+        # The local cases come last, since an operation is filed under the suite of its last event.
         ids = [copy_id(run, id) for run in owners for id in sorted(origins)] + sorted(origins)
         self.histories = redactions.histories(log, ids)
 
     def _ids_named(self, name: str) -> list[str]:
         log = self._log
         own, copies = (redactions.ids_named(log, each, name) for each in (self._local, self._copies))
-        # Where a copy is of another case of this log, the name has since passed on.
+        # Skip a copy of a local case that no longer has this name, since the name now means another case.
         others = redactions.histories(log, {origin_id(id) for id in copies}) if own else {}
         if found := own + [id for id in copies if origin_id(id) not in others]:
             return found
@@ -101,7 +100,7 @@ class _ChosenCases:
             marks = {mark for revision in _revisions(history) for mark in marks_of(suite, *revision)}
             source = next((event.source for event in reversed(changes) if isinstance(event, CaseRevised)), None)
             yield CaseRedacted(id, suite, sorted(marks), source, quotes or None)
-            quotes = []
+            quotes = []  # only the first event lists the erased messages
 
 
 def _revisions(history: list[CaseEvent]) -> Iterator[tuple[str | None, str | None, dict[str, Json] | None]]:
@@ -120,8 +119,8 @@ def _redact(project: Project, editor: Editor, chosen: _ChosenCases, message: str
     quotes = Quotes(set(texts_in([list(each) for each in revisions])), {name for name, _, _ in revisions if name})
     if message and quotes.quoted_by(valid_text(message)):
         raise Refused("The message quotes the case, and would stay in the history.", "Say why in other words.")
-    found = quotes.in_log(log, ids)
-    messages = found.own | redactions.only_about(log, ids)
+    quoting, also_in = quotes.in_log(log, ids)
+    messages = quoting | redactions.only_about(log, ids)
     # The files come first: once the log has lost the text, nothing could find it in them.
     blanked, left = quotes.blank_files(project.file, write=not dry_run)
     if not dry_run:
@@ -137,7 +136,7 @@ def _redact(project: Project, editor: Editor, chosen: _ChosenCases, message: str
         trials=redactions.trial_count(log, ids),
         messages=sorted(set(messages.values())),
         files=[str(file.relative_to(project.root)) for file in blanked],
-        also_in=found.others,
+        also_in=also_in,
         out_of_reach=beyond,
         unfinished=unfinished if left else None,
     )

@@ -47,7 +47,7 @@ class Blame:
 
 
 def _blame_by(operation: Operation, credit: Credit, value: Json) -> partial[Blame]:
-    # Several commits may each have written a part of a text, but a number is all the work of the last.
+    # Several commits may each have written a part of a text, but only the last commit set a number.
     made_by = credit.commits if isinstance(value, str | list | dict) else credit.latest
     blame = partial(Blame, operation=operation.number, time=to_seconds(operation.time), actor=operation.actor)
     return partial(blame, message=operation.message, commits=made_by, git_notes=credit.notes)
@@ -82,7 +82,7 @@ def blame_case(log: Log, suite: Suite, case: Case, at: int) -> Iterator[Blame]:
     def steps() -> Iterator[tuple[int, Case | None, Case]]:
         for later, earlier in pairwise(chain(revisions.backwards(log, case.id, at), [None])):
             assert later
-            # Where the revisions don't meet, it was removed in between.
+            # A gap between two revisions means that the case was removed in between.
             yield later[0], earlier[2] if earlier and earlier[1] == later[0] else None, later[2]
 
     values, names = values_in(case), suite.names()

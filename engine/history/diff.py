@@ -35,7 +35,7 @@ def diff_between(log: Log, suite: str, before: int, after: int, *, full: bool = 
         found = differences(ids[verb], old if verb == "removed" else new)
         first = list(found if full else islice(found, limit + 1))
         if not full and len(first) > limit:
-            # A case that was edited and edited back doesn't differ, which only reading it shows.
+            # Edited cases must be read to be counted, because a case that was edited back doesn't differ.
             count = len(first) + sum(1 for _ in found) if verb == "edited" else len(ids[verb])
             first, unlisted[verb] = first[:_SAMPLE], count - _SAMPLE
         listed += first
@@ -54,7 +54,7 @@ def diff_of(log: Log, operation: Operation, offset: int, limit: int) -> Diff:
         wanted = max(0, min(count - offset, limit - len(listed)))
         if wanted and (columns := (old if verb == "removed" else new) or new):
             for was, now in revisions.steps(log, event, operation.first, operation.last, offset, wanted):
-                # Its key or source may be all that changed, or its values may have been erased.
+                # A case is listed without details if only its key or source changed, or if its values were erased.
                 bare = Difference(verb, "case", case.name if (case := now or was) else None, ())
                 listed.append(case_difference(was, now, columns) or bare)
         if later := max(0, count - offset) - wanted:

@@ -36,6 +36,6 @@ def _refuse_place(project: Project, file: Path) -> None:
         raise Refused(f"A backup can't be kept in {FOLDER}/, which holds a project's own files.", hint)
     if file.exists() and not file.is_file():
         raise Refused(f"{file} is not a regular file.", hint)
-    # SQLite would take what is in there for the backup's latest pages.
+    # SQLite would apply that WAL's pages to the backup, and corrupt it.
     if (wal := Path(f"{file}-wal")).exists() and wal.stat().st_size:
         raise Refused(f"{file} is a database in use: {wal.name} is beside it.", hint)

@@ -3,7 +3,7 @@
 import re
 import sqlite3
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 from urllib.parse import quote
@@ -52,12 +52,12 @@ def database_url(variable: str, environ: Mapping[str, str], root: Path) -> "URL"
         from sqlalchemy import exc, make_url
     try:
         url = make_url(text)
-        if "@" in (url.host or ""):  # the rest of a password, which errors would then show
+        if "@" in (url.host or ""):  # part of the password was read as the host, which errors show
             raise ValueError
     except (exc.ArgumentError, ValueError):
         hint = f"Write it like {_EXAMPLE}, with %40 for an @ in the password."
         raise Refused(f"{variable} does not hold a database URL.", hint, field="database_env") from None
-    if url.drivername == "postgres":  # as many hosts spell it
+    if url.drivername == "postgres":  # many providers write this, but SQLAlchemy rejects it
         return url.set(drivername="postgresql")
     if url.get_backend_name() == "sqlite" and url.database:
         return url.set(database=str(root / url.database))
@@ -72,16 +72,14 @@ def connect_database(variable: str, environ: Mapping[str, str], root: Path) -> I
 
     field = "database_env"
     try:
-        with ExitStack() as stack:
-            needs_timeout = "psycopg" in url.get_driver_name() and "connect_timeout" not in url.query
-            arguments = {"connect_timeout": _CONNECT_SECONDS} if needs_timeout else {}
-            try:
-                connection = stack.enter_context(
-                    create_engine(url, poolclass=NullPool, connect_args=arguments).connect()
-                )
-            except (TypeError, ValueError) as error:  # a setting in the URL that the driver doesn't take
-                raise exc.ArgumentError(str(error)) from None
-            field = "query"
+        needs_timeout = "psycopg" in url.get_driver_name() and "connect_timeout" not in url.query
+        arguments = {"connect_timeout": _CONNECT_SECONDS} if needs_timeout else {}
+        try:
+            connection = create_engine(url, poolclass=NullPool, connect_args=arguments).connect()
+        except (TypeError, ValueError) as error:  # a setting in the URL that the driver doesn't take
+            raise exc.ArgumentError(str(error)) from None
+        field = "query"
+        with connection:
             yield connection
     except ImportError as error:
         message = f"The database in {variable} needs the driver {error.name!r}."

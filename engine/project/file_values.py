@@ -63,7 +63,7 @@ def _open(root: Path, file: FileRef) -> Iterator[BufferedReader]:
             yield stream
     except FileNotFoundError:
         raise Refused(f"There is no file {shown} in the project.", "Put it there, or correct the path.") from None
-    except (OSError, ValueError, RuntimeError) as error:  # the last two: a NUL in the path, a loop of links
+    except (OSError, ValueError, RuntimeError) as error:  # a NUL or a loop of links raises the last two
         raise read_error(shown, error) from None
 
 

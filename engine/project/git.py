@@ -1,8 +1,10 @@
 """Runs git in a project's folder."""
 
+import re
 import subprocess
 from pathlib import Path
 
+COMMIT_ID = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
 _TIMEOUT_SECONDS = 10
 
 

@@ -9,7 +9,7 @@ from pathlib import Path, PurePosixPath
 from evaltrail.domain.errors import Refused
 from evaltrail.engine.project.extras import requiring_extra
 
-# The S3 library reads the real environment alone, so what .env holds must be handed to it.
+# s3fs reads only the process's environment, so values from .env must be passed to it as options.
 _S3_VARIABLES = {"key": "AWS_ACCESS_KEY_ID", "secret": "AWS_SECRET_ACCESS_KEY", "token": "AWS_SESSION_TOKEN"}
 
 

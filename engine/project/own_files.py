@@ -11,21 +11,21 @@ from evaltrail.engine.project.project import Project
 from evaltrail.eventstore.queries import suites
 
 
-def refuse_own_files(project: Project, pinned: Suite, now: Suite, file: Path) -> None:
+def refuse_own_files(project: Project, at_run: Suite, now: Suite, file: Path) -> None:
     hint = "Choose another file."
-    if is_copy(pinned.id):  # its paths are another project's
-        pinned = now = suites.by_name(project.log, pinned.name) or Suite("", pinned.name)
+    if is_copy(at_run.id):  # an imported run's paths belong to another project
+        at_run = now = suites.by_name(project.log, at_run.name) or Suite("", at_run.name)
     if file.resolve().is_relative_to(project.file.parent.resolve()):
         raise Refused(f"{file} is in the folder of the project's log.", hint)
-    for use, path in _own_files(pinned, now):
+    for use, path in _own_files(at_run, now):
         own = project.root / os.path.expanduser(path)
         if own.resolve() == file.resolve() or (file.exists() and own.exists() and file.samefile(own)):
             raise Refused(f"The suite {now.name!r} {use} {path}.", hint)
 
 
-def _own_files(pinned: Suite, now: Suite) -> Iterator[tuple[str, str]]:
+def _own_files(at_run: Suite, now: Suite) -> Iterator[tuple[str, str]]:
     """Yield (use, path) for each file that the suite reads or writes, now or when the run started."""
-    sources = [source.options for source in (*pinned.sources, *now.sources)]
+    sources = [source.options for source in (*at_run.sources, *now.sources)]
     linked = [link for source in sources for link in source.get("links", {}).values()]
     for use, tables in {"reads its cases from": sources + linked, "adds every run to": [now.output or {}]}.items():
         yield from ((use, path) for table in tables if (path := table.get("path") or table.get("database")))

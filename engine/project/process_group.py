@@ -5,8 +5,8 @@ import signal
 import subprocess
 from contextlib import suppress
 
-# The guard leads the group, and kills it when its stdin closes, as it does however we end. A thread inside a member
-# couldn't: C code that spins never lets it run.
+# This shell leads the group, and kills the group when its stdin closes, which happens however this process ends.
+# A watchdog thread in each member would not do, because C code that holds the GIL never lets the thread run.
 _GUARD = ("/bin/sh", "-c", "read _; kill -9 0")
 
 
@@ -17,7 +17,7 @@ class ProcessGroup:
         self.id = self._guard.pid
 
     def kill(self) -> None:
-        # Once the guard is reaped, its id may be another's.
+        # Once the guard is reaped, its id may belong to another process.
         if self._guard.returncode is None:
             with suppress(ProcessLookupError, PermissionError):
                 os.killpg(self.id, signal.SIGKILL)

@@ -73,7 +73,7 @@ class Project:
             if not dry_run:
                 with self._as_unfinished():
                     self.file.parent.mkdir(exist_ok=True)
-                    # SQLite would take what a deleted log left behind for the new one's latest pages.
+                    # SQLite would apply a deleted log's leftover WAL to the new log, and corrupt it.
                     for leftover in ("-wal", "-shm"):
                         Path(f"{self.file}{leftover}").unlink(missing_ok=True)
                     for name in (".gitignore", self.file.name):

@@ -58,7 +58,7 @@ def _parse_time(moment: str | datetime, *, day_starts: bool = False) -> str:
         if len(text) == 10:
             return stamp(datetime.combine(date.fromisoformat(text), time.min if day_starts else time.max))
         parsed = datetime.fromisoformat(text)
-        # Times are shown to the second, and a time copied from the history must take in its own operation.
+        # The history shows whole seconds, so a time copied from it must include the rest of that second.
         return stamp(parsed if day_starts or "." in text else parsed.replace(microsecond=999_999))
     except (ValueError, OverflowError):
         hint = "Give an operation's number, or a time such as 2026-01-05 or 2026-01-05T09:30:00Z."

@@ -6,9 +6,8 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from evaltrail.engine.project.git import run_git
+from evaltrail.engine.project.git import COMMIT_ID, run_git
 
-_COMMIT = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
 _NO_BLOB = ""
 _MAX_UNCOMMITTED = 1000
 _TOO_MANY = "/"
@@ -38,7 +37,7 @@ def uncommitted_files(root: Path) -> dict[str, str]:
 
 def changed_files(root: Path, first: Tree, second: Tree) -> dict[Path, bool] | None:
     """Map each differing tracked file's absolute path to whether it is new. Return None if a commit is missing."""
-    if not (top := _top(root)) or not all(_COMMIT.fullmatch(tree.commit) for tree in (first, second)):
+    if not (top := _top(root)) or not all(COMMIT_ID.fullmatch(tree.commit) for tree in (first, second)):
         return None
     diff = "" if first.commit == second.commit else run_git(root, *_RAW_DIFF, first.commit, second.commit, "--")
     if diff is None:
@@ -63,7 +62,7 @@ def is_tracked(root: Path, commits: Collection[str], files: Iterable[str]) -> bo
     if top := _top(root):
         # git refuses a path outside the repository.
         local = [str(path) for file in local if (path := absolute(root, file)).is_relative_to(top)]
-    valid = filter(_COMMIT.fullmatch, commits) if local else ()
+    valid = filter(COMMIT_ID.fullmatch, commits) if local else ()
     listings = [found for commit in valid if (found := run_git(root, "ls-tree", commit, "--", *local)) is not None]
     return bool(local) and (not listings or any(listings))
 

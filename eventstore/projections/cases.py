@@ -33,7 +33,7 @@ def _apply(db: sqlite3.Connection, batch: Sequence[Stored]) -> None:
                 unsaved[id] = [event.suite, place, position, OPEN, id, event.source, event.name, event.key]
                 rows.append(unsaved[id])
     db.executemany("insert or fail into cases values (?,?,?,?,?,?,?,?)", rows)
-    # Replay meets these revisions without their content, and must come to the same rows.
+    # A replay sees a redacted case's revisions without their content, and must produce the same rows.
     redacted = [(event.stream,) for _, event in changes if isinstance(event, CaseRedacted)]
     db.executemany("update cases set name = null, key = null where id = ?", redacted)
     db.executemany("delete from case_bases where id = ?", redacted)

@@ -27,18 +27,13 @@ def _apply(db: sqlite3.Connection, batch: Sequence[Stored]) -> None:
             elif isinstance(event, (CaseEvent, SuiteEvent)):
                 suite, last = event.suite if isinstance(event, CaseEvent) else event.stream, position
                 counts[type(event)] += 1
-            elif isinstance(event, RunEvent):
+            elif isinstance(event, (RunEvent, TrialLabelled)):
+                run = event.stream if isinstance(event, RunEvent) else event.run
                 db.execute(
                     """update operations
                     set run = ?1, suite = coalesce(?2, (select suite from operations where run = ?1))
                     where number = ?3 and run is null""",
-                    (event.stream, event.suite if isinstance(event, RunStarted) else None, number),
-                )
-            elif isinstance(event, TrialLabelled):
-                db.execute(
-                    """update operations set run = ?1, suite = (select suite from operations where run = ?1)
-                    where number = ?2 and run is null""",
-                    (event.run, number),
+                    (run, event.suite if isinstance(event, RunStarted) else None, number),
                 )
         if suite:
             db.execute(
@@ -52,7 +47,7 @@ PROJECTION = Projection(
     "operations",
     3,
     {
-        # An edit's events are contiguous, from `first` to `last`. For a run, both are where it started.
+        # An edit's events are contiguous, from `first` to `last`. For a run, both are its first event.
         "operations": """(
             number integer primary key, kind text not null, actor text not null, time text not null, reverts integer,
             first integer not null, last integer not null, suite text, run text,

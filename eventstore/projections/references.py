@@ -12,7 +12,7 @@ from evaltrail.domain.text.jsontext import dumps
 from evaltrail.eventstore.codec import Stored
 from evaltrail.eventstore.projections.base import Projection
 
-# A rescored run refers to all that its parent had executed by then, and to all that the parent refers to.
+# A rescored run refers to its parent's executions so far, and to every execution that the parent refers to.
 _INHERIT = """insert or ignore into execution_references
     select runs.id, json_extract(attempt.permanent, '$.execution'), ?1
     from runs cross join trials on trials.run = runs.number cross join events as latest on latest.position = executed

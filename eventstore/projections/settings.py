@@ -18,7 +18,7 @@ def _apply(db: sqlite3.Connection, batch: Sequence[Stored]) -> None:
             (suite, position),
         ).fetchone()
         before = db.execute("select settings from suites where id = ? and valid_to = ?", (suite, valid_from)).fetchone()
-        # An operation's events can come in several batches, and only where it ends counts.
+        # An operation's events can come in several batches, and only the settings after the last one count.
         db.execute("delete from settings where revision = ?", (valid_from,))
         places = changed_places(before and loads(before[0]), loads(after))
         db.executemany("insert into settings values (?,?,?)", ((suite, dumps(place), valid_from) for place in places))

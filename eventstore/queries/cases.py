@@ -16,12 +16,12 @@ from evaltrail.eventstore.queries import operations
 from evaltrail.eventstore.queries.matching import like_pattern
 
 _PAGE = 250
-_VALID = "valid_from <= ?2 and valid_to > ?2"
+_IN_SUITE = "suite = ?1 and valid_from <= ?2 and valid_to > ?2"
 AS_OF = """json_each(?1) cross join cases indexed by cases_by_id
     on cases.id = json_each.value and valid_from <= ?2 and valid_to > ?2"""
 """SQL for the revisions that were valid at the position `?2`, of the cases whose ids are in the JSON list `?1`."""
 _EVENT = event_columns()
-# Searches values, not the ids that they are stored under.
+# A search covers a case's name and values, but not the column ids that the values are stored under.
 _MATCHES = """(name like ?3 escape '\\' or exists (
     select 1 from events, json_each(content, '$.values') where position = valid_from and value like ?3 escape '\\'))"""
 _last_search: tuple[Hashable, list[int]] = (None, [])
@@ -47,10 +47,6 @@ def _select(log: Log, revisions: str, *parameters: object) -> list[Case]:
     return [to_case(*row) for row in log.rows(query, *parameters)]
 
 
-def _filter(text: str) -> str:
-    return f"suite = ?1 and {_VALID} and {_MATCHES if text else '?3 is not null'}"
-
-
 def _search(log: Log, suite: str, at: int, text: str) -> list[int]:
     """Return the positions of the case revisions that contain the text, in the suite's order.
 
@@ -62,7 +58,7 @@ def _search(log: Log, suite: str, at: int, text: str) -> list[int]:
         at = min(at, log.value("select coalesce(max(last), 0) from operations where suite = ?", suite))
         key = suite, text, log.value("select hash from events where position = ?", at), operations.latest(log)
         if (search := _last_search)[0] != key:
-            query = f"select valid_from from cases where {_filter(text)} order by place"
+            query = f"select valid_from from cases where {_IN_SUITE} and {_MATCHES} order by place"
             # Fetched as one value, because sqlite3 releases the GIL at every row.
             found = log.value(f"select json_group_array(valid_from) from ({query})", suite, at, like_pattern(text))
             search = _last_search = key, loads(found)
@@ -72,45 +68,44 @@ def _search(log: Log, suite: str, at: int, text: str) -> list[int]:
 def count(log: Log, suite: str, at: int = NOW, text: str = "") -> int:
     if text:
         return len(_search(log, suite, at, text))
-    # Every refresh of a suite asks for this. Operations are few, and each knows what it added and removed.
+    # Every refresh of a suite asks for this. Summing the operations' counts is faster than counting the cases.
     query = "select total(added - removed), max(last) from operations where suite = ?1 and first <= ?2"
     [(current, last)] = log.rows(query, suite, at)
     if last is None or last <= at:
         return int(current)
-    return int(log.value(f"select count(*) from cases where {_filter(text)}", suite, at, like_pattern(text)))
+    return int(log.value(f"select count(*) from cases where {_IN_SUITE}", suite, at))
 
 
 def page(log: Log, suite: str, offset: int, limit: int, at: int = NOW, text: str = "") -> list[Case]:
     if text:
         found = _search(log, suite, at, text)[offset : offset + limit]
         return _select(log, "select key as place, value as valid_from from json_each(?)", dumps(found))
-    revisions = f"select place, valid_from from cases where {_filter(text)} order by place {{}} limit ?4 offset ?5"
+    revisions = f"select place, valid_from from cases where {_IN_SUITE} order by place {{}} limit ?3 offset ?4"
     with log.reading():
         # Read from the nearer end. With 100,000 cases that saves 16 ms, a fifth of the TUI's jump to the last row.
         if (rest := count(log, suite, at) - offset) < offset:
             limit = max(0, min(limit, rest))
-            return _select(log, revisions.format("desc"), suite, at, like_pattern(text), limit, rest - limit)
-        return _select(log, revisions.format("asc"), suite, at, like_pattern(text), limit, offset)
+            return _select(log, revisions.format("desc"), suite, at, limit, rest - limit)
+        return _select(log, revisions.format("asc"), suite, at, limit, offset)
 
 
 def index_of(log: Log, suite: str, id: str, at: int = NOW, text: str = "") -> int | None:
     """Return a case's index among the cases that `page` lists, or None if it isn't listed."""
-    query = f"select place, valid_from from cases indexed by cases_by_id where id = ?4 and {_filter(text)}"
-    if not (found := log.rows(query, suite, at, like_pattern(text), id)):
+    query = f"select place, valid_from from cases indexed by cases_by_id where id = ?3 and {_IN_SUITE}"
+    if not (found := log.rows(query, suite, at, id)):
         return None
     [(place, revision)] = found
     if text:
         matches = _search(log, suite, at, text)
         return matches.index(revision) if revision in matches else None
-    query = f"select count(*) from cases where place < ?4 and {_filter(text)}"
-    return int(log.value(query, suite, at, like_pattern(text), place))
+    return int(log.value(f"select count(*) from cases where place < ?3 and {_IN_SUITE}", suite, at, place))
 
 
 def every(log: Log, suite: str, at: int = NOW, text: str = "") -> Iterator[Case]:
     """Yield a suite's cases, read in pages so that neither memory nor a read transaction grows with the suite."""
     at, after = min(at, log.head()[0]), 0
     query = f"""select place, {_EVENT} from cases cross join events on position = valid_from
-        where {_filter(text)} and place > ?4 order by place limit {_PAGE}"""
+        where {_IN_SUITE} and {_MATCHES if text else "true"} and place > ?4 order by place limit {_PAGE}"""
     while rows := log.rows(query, suite, at, like_pattern(text), after):
         yield from [to_case(*row[1:]) for row in rows]
         after = rows[-1][0]
@@ -118,7 +113,7 @@ def every(log: Log, suite: str, at: int = NOW, text: str = "") -> Iterator[Case]
 
 def _by(log: Log, column: str, suite: str, values: Collection[str], at: int) -> list[Case]:
     revisions = f"""select place, valid_from from cases indexed by cases_by_{column}
-        where {column} in (select value from json_each(?3)) and suite = ?1 and {_VALID}"""
+        where {column} in (select value from json_each(?3)) and {_IN_SUITE}"""
     return _select(log, revisions, suite, at, dumps(list(map(valid_text, values)))) if values else []
 
 
@@ -126,8 +121,8 @@ def by_ids(log: Log, suite: str, ids: Collection[str], at: int = NOW) -> dict[st
     return {case.id: case for case in _by(log, "id", suite, ids, at)}
 
 
-def by_names(log: Log, suite: str, names: Collection[str], at: int = NOW) -> dict[str, Case]:
-    return {case.name: case for case in _by(log, "name", suite, names, at)}
+def by_names(log: Log, suite: str, names: Collection[str]) -> dict[str, Case]:
+    return {case.name: case for case in _by(log, "name", suite, names, NOW)}
 
 
 def named(log: Log, suite: str, name: str, at: int = NOW) -> Case:
@@ -142,8 +137,7 @@ def named(log: Log, suite: str, name: str, at: int = NOW) -> Case:
 
 
 def names(log: Log, suite: str, at: int = NOW) -> list[str]:
-    query = f"select name from cases where suite = ?1 and {_VALID} and name is not null"
-    return [name for (name,) in log.rows(query, suite, at)]
+    return [name for (name,) in log.rows(f"select name from cases where {_IN_SUITE} and name is not null", suite, at)]
 
 
 def last_known(log: Log, id: str) -> str:

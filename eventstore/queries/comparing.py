@@ -9,7 +9,7 @@ from evaltrail.domain.text.jsontext import Json, dumps, loads
 from evaltrail.eventstore.log import Log
 from evaltrail.eventstore.queries.cases import AS_OF
 
-# With the plus, SQLite sees that the primary key is in this order already, and sorts nothing.
+# With the unary plus, SQLite reads the rows in primary key order, which is `_ORDER`, and needn't sort them.
 _SCORED = "run = ?1 and +target = ?2 and scored is not null"
 _ORDER = "order by place, target, iteration"
 

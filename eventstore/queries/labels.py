@@ -54,12 +54,12 @@ def latest(
     by_execution: dict[str, list[LabelRecord]] = {}
     for record in _select(log, where, dumps(wanted), at):
         by_execution.setdefault(record.event.origin or record.event.execution, []).append(record)
-    pinned = cache(partial(_pinned, log))
+    start_of = cache(partial(_start_and_columns, log))
 
     def fits(label: TrialLabelled, case: str) -> bool:
         if (label.run, label.case) == (run.stream, case):
             return True
-        (then, columns_then), (now, columns_now) = pinned(label.run), pinned(run.stream)
+        (then, columns_then), (now, columns_now) = start_of(label.run), start_of(run.stream)
         before = cases.by_ids(log, then.suite, [label.case], then.position)[label.case]
         after = cases.by_ids(log, now.suite, [case], now.position)[case]
         return all(same(before.values.get(id), after.values.get(id)) for id in columns_then & columns_now)
@@ -71,7 +71,6 @@ def latest(
     return [newest(by_execution.get(id, []), each.case) for id, each in zip(wanted, executions, strict=True)]
 
 
-def _pinned(log: Log, run: str) -> tuple[RunStarted, set[str]]:
-    record = runs.by_id(log, run)
-    assert record
-    return record.started, {column.id for column in suites.of_run(log, record.started).columns}
+def _start_and_columns(log: Log, run: str) -> tuple[RunStarted, set[str]]:
+    started = runs.existing(log, run).started
+    return started, {column.id for column in suites.of_run(log, started).columns}

@@ -24,6 +24,7 @@ class Operation(NamedTuple):
     reverts: int | None
     first: int
     last: int
+    """The position of the edit's last event. `first` is the position of its `OperationStarted` event."""
     suite: str | None
     run: str | None
     added: int
@@ -38,16 +39,20 @@ def select(log: Log, where: str, *parameters: object) -> list[Operation]:
     return [Operation(*row) for row in log.rows(f"{query} where {where}", *parameters)]
 
 
+def newest(log: Log, where: str, *parameters: object) -> Operation | None:
+    return next(iter(select(log, f"{where} order by number desc limit 1", *parameters)), None)
+
+
 def latest(log: Log) -> int:
     return int(log.value("select coalesce(max(number), 0) from operations"))
 
 
 def by_number(log: Log, number: int) -> Operation | None:
-    return next(iter(select(log, "number = ?", number)), None) if abs(number) < 2**63 else None
+    return newest(log, "number = ?", number) if abs(number) < 2**63 else None
 
 
 def last_by(log: Log, time: str) -> Operation | None:
-    return next(iter(select(log, "time <= ? order by number desc limit 1", time)), None)
+    return newest(log, "time <= ?", time)
 
 
 def of_event(log: Log, position: int) -> Operation:
@@ -64,13 +69,13 @@ def numbers(
     until: str | None = None,
 ) -> list[int]:
     """Return matching operations' numbers, newest first. `actor` matches part of an actor's or git author's name."""
-    # What a suite file says of a case is recorded in its stream too, and changes nothing in it.
+    # `CaseBaseRecorded` is in a case's stream too, but it doesn't change the case.
     touching = f"""number in (select operation from events where stream in (select value from json_each(?))
         and +type != '{CaseBaseRecorded.event_type}')"""
     named = f"""exists (select 1 from (select actor as name union all select json_extract(value, '$.author')
         from {COMMITS_RECORDED} cross join json_each(recorded.content, '$.commits')) where name like ? escape '\\')"""
     tests = {
-        # For one suite, the index gives the order too.
+        # With a single suite, the index on `suite` also gives the order, so SQLite needn't sort.
         "suite = ?": suites[0] if len(suites) == 1 else None,
         "suite in (select value from json_each(?))": dumps(list(suites)) if len(suites) > 1 else None,
         touching: None if cases is None else dumps(list(cases)),

@@ -32,7 +32,7 @@ def lost_outputs(log: Log, run: str) -> bool:
 
 def lost_trace(log: Log, trial: str) -> bool:
     query = "select 1 from events where stream = ? and trace_digest is not null and trace_salt is null"
-    # A trace that was pruned before it was bundled leaves no digest. The same import then wrote a `RunPruned`.
+    # A trace that was pruned before its run was bundled has no digest, so look for the import's `RunPruned` event.
     bundled = """select 1 from events as trial cross join events as pruned
         on pruned.stream = json_extract(trial.permanent, '$.run')
         where trial.stream = ? and +pruned.type = 'RunPruned' and pruned.operation = trial.operation

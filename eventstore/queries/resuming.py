@@ -9,7 +9,7 @@ from evaltrail.eventstore.log import Log
 from evaltrail.eventstore.queries.trials import TrialKey
 
 _PAGE = 1000
-# Only a trial that failed or erred, which are the first two ranks, can hold an evaluator's error.
+# Only a trial that failed or erred (`rank < 2`) can hold an evaluator's error.
 _ERRED_BEFORE = """coalesce(scored < ?2 and (erred or rank < 2 and exists (
     select 1 from events, json_each(permanent, '$.lapses') where position = scored and atom = 'error')), 0)"""
 
@@ -35,7 +35,7 @@ def trial_progress(log: Log, run: RunStarted, retrying: int) -> Iterator[TrialPr
 def has_errors(log: Log, run: RunStarted) -> bool:
     if log.value(f"select 1 from trials where run = ?1 and {_ERRED_BEFORE}", run.number, log.head()[0] + 1):
         return True
-    # A judge gave no answer for the comparison with the baseline, and has not been asked since.
+    # Also look for a judge that failed while scoring for the baseline comparison, and has not been retried.
     query = f"""select 1 from (
             select max(position), json_extract(permanent, '$.lapse') as lapse,
                 json_extract(permanent, '$.asked') as asked

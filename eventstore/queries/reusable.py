@@ -26,7 +26,7 @@ class DigestIndex:
     """Maps keys to log positions. A key can have one position for each owner, and a lookup prefers its own owner's."""
 
     def __init__(self, rows: Iterable[tuple[str, str, int]]) -> None:
-        # It is made in one thread and then read in another.
+        # The index is built in one thread and then read in another.
         self._db = sqlite3.connect("", check_same_thread=False)
         weakref.finalize(self, self._db.close)
         try:
@@ -51,7 +51,7 @@ def index_outputs(
     log: Log, suite: str, at: int, wanted: Collection[tuple[str, str | None, bool]], iterations: int
 ) -> DigestIndex:
     """Index reusable outputs. `wanted` has each target's settings digest, fingerprint and need for a trace."""
-    # One trial of each target tells whether a run is worth reading.
+    # A target's trials share one settings digest, so one trial shows whether its other trials can match.
     probe = f"""select number, target, (
             select json_extract(permanent, '$.recipe') from trials cross join events on position = executed
             where trials.run = number and trials.target = tallies.target limit 1)

@@ -8,7 +8,7 @@ from evaltrail.eventstore.codec import event_columns, to_event
 from evaltrail.eventstore.log import Log
 from evaltrail.eventstore.operation_kinds import LABELLING, REDACT, UNDO
 from evaltrail.eventstore.projections.base import OPEN
-from evaltrail.eventstore.queries.operations import Operation, select
+from evaltrail.eventstore.queries.operations import Operation, newest, select
 
 _PAGE = 500
 _EDIT = f"suite is not null and run is null and kind != '{REDACT}'"
@@ -16,24 +16,20 @@ _REVERSIBLE = f"({_EDIT} or reverts is not null or kind in {LABELLING})"
 _UNREVERTED = "not exists (select 1 from operations as later where later.reverts = operations.number)"
 
 
-def _latest(log: Log, where: str, *parameters: object) -> Operation | None:
-    return next(iter(select(log, f"{where} order by number desc limit 1", *parameters)), None)
-
-
 def undoable(log: Log, actor: str, before: int) -> Operation | None:
     where = f"actor = ? and number < ? and kind != '{UNDO}' and {_REVERSIBLE} and {_UNREVERTED}"
-    return _latest(log, where, actor, before)
+    return newest(log, where, actor, before)
 
 
 def redoable(log: Log, actor: str, before: int) -> Operation | None:
     """Return the actor's latest undo that has not been redone, unless the actor has made a new edit since."""
-    edit = _latest(log, f"actor = ? and reverts is null and {_REVERSIBLE}", actor)
+    edit = newest(log, f"actor = ? and reverts is null and {_REVERSIBLE}", actor)
     where = f"actor = ? and number > ? and number < ? and kind = '{UNDO}' and {_UNREVERTED}"
-    return _latest(log, where, actor, edit.number if edit else 0, before)
+    return newest(log, where, actor, edit.number if edit else 0, before)
 
 
 def reverter(log: Log, number: int) -> Operation | None:
-    return _latest(log, "reverts = ?", number)
+    return newest(log, "reverts = ?", number)
 
 
 def original(log: Log, operation: Operation) -> Operation:
@@ -62,7 +58,7 @@ def cases_touched(log: Log, operation: Operation) -> Iterator[list[str]]:
 
 def case_bases(log: Log, ids: Collection[str], at: int) -> dict[str, dict[str, Json] | None]:
     """Return each case as the suite file last defined it, as of `at`. Cases that it never listed are omitted."""
-    # The plus keeps SQLite on the index of streams.
+    # The unary plus stops SQLite from choosing another index than the one on streams.
     query = f"""select {event_columns()} from events where stream in (select value from json_each(?))
         and +type = ? and +position <= ? order by stream, version"""
     events = (to_event(*row) for row in log.rows(query, dumps(list(ids)), CaseBaseRecorded.event_type, at))

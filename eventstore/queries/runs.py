@@ -51,6 +51,12 @@ def by_id(log: Log, id: str) -> RunRecord | None:
     return next(iter(_select(log, "id = ?", id)), None)
 
 
+def existing(log: Log, id: str | None) -> RunRecord:
+    """Return a run that is known to exist, because its id came from the log."""
+    [record] = _select(log, "id = ?", id)
+    return record
+
+
 def _shown(suite: str | None) -> str:
     """Return the SQL condition for a suite's runs, which include imported runs of a suite with the same name."""
     same_name = f"""suite in (

@@ -26,7 +26,7 @@ _JUDGE_MATCHES = f"""exists (
 
 
 class TrialKey(NamedTuple):
-    """Identifies a trial within its run."""
+    """Identifies a trial within its run. `place` is its case's index, and `target` is its target's index."""
 
     place: int
     target: int
@@ -164,21 +164,20 @@ def index_of(log: Log, selection: Selection, key: TrialKey) -> int | None:
     if not found:
         return None
     source, parameters = selection.sql()
-    compared = f"select count(*) {source} and ({selection.order}) {{}} {tuple(found[0])}"
-    if not log.value(compared.replace("{}", "="), *parameters):
+    at, before, after = (f"{source} and ({selection.order}) {operator} {found[0]}" for operator in "=<>")
+    if not log.value(f"select 1 {at}", *parameters):
         return None
-    if selection.is_tallied:
-        after = f"select count(*) from (select 1 {source} and ({selection.order}) > {tuple(found[0])} limit {_PAGE})"
+    if selection.is_tallied:  # near the end of the list, counting the later trials is faster
         with log.reading():
-            if (later := int(log.value(after, *parameters))) < _PAGE:
+            if (later := int(log.value(f"select count(*) from (select 1 {after} limit {_PAGE})", *parameters))) < _PAGE:
                 return count(log, selection) - 1 - later
-    return int(log.value(compared.replace("{}", "<"), *parameters))
+    return int(log.value(f"select count(*) {before}", *parameters))
 
 
-def every(log: Log, selection: Selection, *, trace: bool = False) -> Iterator[TrialRecord]:
+def every(log: Log, selection: Selection) -> Iterator[TrialRecord]:
     after = TrialKey(-1, 0, 0)
     rest = f"and ({_KEY}) > (?5, ?6, ?7) order by {_KEY} limit {_PAGE}"
-    while records := _select(log, selection, rest, *after, trace=trace):
+    while records := _select(log, selection, rest, *after):
         yield from records
         after = records[-1].key
 

@@ -35,6 +35,7 @@ class TrialFacts(NamedTuple):
     """The columns in which the trial's case differs between the runs."""
     inputs_edited: bool
     retargeted: bool
+    """True if the target differs between the runs."""
     same_output: bool
     same_trace: bool
     """True if the traces are known to be equal. Like `same_output`, it is False if that can't be determined."""
@@ -48,7 +49,7 @@ def evaluator_outcomes(evaluators: Sequence[tuple[str, Objectives]], scores: str
     outcomes: list[Outcome] = []
     for id, objectives in evaluators:
         lapse = lapses and lapses.get(id)
-        # Metrics beside an error mean that an objective didn't fit them, and another one may.
+        # An error with metrics came from an objective that didn't fit them, so other objectives are applied afresh.
         if lapse == "error" and id not in metrics:
             outcomes.append("error")
         else:

@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from fractions import Fraction
-from functools import lru_cache
 from typing import NamedTuple
 
 from evaltrail.domain.results.explaining.explanation import CAUSES, CauseName
@@ -97,20 +96,15 @@ def known_worst(outcomes: Iterable[Outcome | None]) -> Outcome | None:
 
 
 def case_moves(case_steps: CaseSteps) -> CaseMoves:
-    return CaseMoves(case_steps.first, case_steps.second, moves(case_steps))
-
-
-@lru_cache(maxsize=4096)
-def moves(case_steps: CaseSteps) -> tuple[Move, ...]:
     """Return a case's moves. Steps with an unknown outcome between them merge into one `unattributed` move.
 
     That move is kept even if it ends where it began, because the steps may have cancelled out.
     """
     first, second, shared = case_steps
     if first is None or second is None:
-        return (Move("cases_added" if first is None else "cases_removed", first, second),)
+        return CaseMoves(first, second, (Move("cases_added" if first is None else "cases_removed", first, second),))
     if not shared:
-        return (Move("iterations", first, second),) if first != second else ()
+        return CaseMoves(first, second, (Move("iterations", first, second),) if first != second else ())
     start, *states = map(known_worst, zip(*shared, strict=True))
     found, last, lost = [], start, False
     for cause, state in zip(_STEPS, states, strict=True):
@@ -120,7 +114,7 @@ def moves(case_steps: CaseSteps) -> tuple[Move, ...]:
             last = state
         lost = state is None
     found += [Move("iterations", *ends) for ends in ((first, start), (last, second)) if ends[0] != ends[1]]
-    return tuple(found)
+    return CaseMoves(first, second, tuple(found))
 
 
 def decompose(routes: Mapping[CaseMoves, int]) -> Decomposition:

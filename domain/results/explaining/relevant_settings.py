@@ -70,7 +70,7 @@ def causes_of(
     causes: dict[Place, CauseName] = {}
     for place in places:
         if place[0] == "objectives":
-            # An objective that gave way to one on a new metric goes with that one, or nothing would decide in between.
+            # An objective that one on a new metric replaced changes in the same step, so no step lacks an objective.
             later = place[1] in rebuilt or place in unmeasured or (place[1] in replaced and place not in after)
             causes[place] = "evaluators" if later else "objectives"
         elif place[0] == "evaluators":

@@ -5,7 +5,7 @@ from fractions import Fraction
 
 from evaltrail.domain.history.commits import authors
 from evaltrail.domain.results.explaining.explanation import Cause, CitedOperation, Explanation, MovedCase
-from evaltrail.domain.text.wording import counted, listed
+from evaltrail.domain.text.wording import counted, operations_in_words
 
 _MAX_DIGITS = 3
 _MAX_MESSAGE = 60
@@ -79,8 +79,7 @@ def _cited(cause: Cause) -> str:
     """Return ` (operation 4, commit 1a2b3c4 by author-a, 'too strict')`, or as much of that as there is."""
     operations, commits, parts = cause.operations, cause.commits, []
     if operations:
-        noun = "operations" if len(operations) > 1 else "operation"
-        parts.append(f"{noun} {listed([each.operation for each in operations], 3)}")
+        parts.append(operations_in_words([each.operation for each in operations], 3))
     if commits:
         named = f"commit {commits[0].hash}" if len(commits) == 1 else counted(len(commits), "commit")
         parts.append(f"{named} by {authors(commits)}")

@@ -153,7 +153,7 @@ class _Walk:
     def _look_for(self, key: Place, version: Version, *, latest: bool) -> None:
         values = self._reader.values(version)
         at_start = self._reader.values(self._start) if self._start and self._start.blob else None
-        # If the value is as it was at the start, then whatever happened to it before this version was taken back.
+        # If the value is the same as at the start of the range, its earlier changes cancel out and get no credit.
         if not (values and at_start and values[key] == at_start[key]):
             self._enqueue(version, _Search(key, values[key] if values else _UNKNOWN, latest), frozenset())
 

@@ -65,7 +65,7 @@ class FilesRead:
 
 def files_of(source: Source) -> dict[str | None, str]:
     """Return a source's file under the key None and its links' files by name, or {} unless all are local files."""
-    # A bundle's source can hold anything here.
+    # The types are checked because an imported bundle's source options are untrusted.
     links = source.options.get("links")
     tables = {None: source.options, **(links if isinstance(links, dict) else {})}
     files: dict[str | None, Json] = {

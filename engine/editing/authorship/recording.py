@@ -194,7 +194,7 @@ class _Recorder:
         self._found |= {place: found.get(key) or otherwise for place, key in keys.items()}
         moved = isinstance(old, Source) and files_of(old) != files
         if moved or (id and not old and not self._created):
-            # Whoever pointed the suite at this file brought its rows in, whoever wrote them.
+            # The commit that pointed the suite at this file is credited too, since it brought the rows in.
             pointer = self._source_credit(id)
             for place in keys:
                 if place[0] == "cases" and (moved or place[2:] == _NAME):

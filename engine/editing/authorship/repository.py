@@ -8,10 +8,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from evaltrail.domain.history.commits import Commit
-from evaltrail.engine.project.git import git_bytes, run_git
+from evaltrail.engine.project.git import COMMIT_ID, git_bytes, run_git
 from evaltrail.engine.project.ids import stamp, to_seconds
 
-_COMMIT_ID = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
 _LAST_SECOND = 253_402_300_799
 """The end of the year 9999, which caps commit times because a commit can claim any time."""
 _MAX_CHARACTERS = 200
@@ -54,7 +53,7 @@ class Repository:
 
     def has(self, id: str) -> bool:
         """True if `id` is the full id of a commit in this clone. It may come from a bundle, so it can be any text."""
-        return bool(_COMMIT_ID.fullmatch(id)) and run_git(self.top, "cat-file", "-e", f"{id}^{{commit}}") is not None
+        return bool(COMMIT_ID.fullmatch(id)) and run_git(self.top, "cat-file", "-e", f"{id}^{{commit}}") is not None
 
     def merge_base(self, first: str, second: str) -> str | None:
         return (run_git(self.top, "merge-base", first, second) or "").strip() or None

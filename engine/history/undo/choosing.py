@@ -32,7 +32,7 @@ def revert_latest(project: Project, message: str | None, *, dry_run: bool, forwa
             if editor.operation:
                 editor.warnings += skipped
                 return editor.finish(dry_run=dry_run)
-            # Stopping here would block the way to all earlier edits, for ever.
+            # Refusing here would make every earlier edit unreachable for `undo`.
             skipped.append(f"Operation {found.number} was passed over: later edits have already reversed it.")
             before = found.number
         if forward:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from evaltrail.domain.errors import Conflict
 from evaltrail.domain.suite.diff import Place
 from evaltrail.domain.text.jsontext import Json, same
-from evaltrail.domain.text.wording import listed
+from evaltrail.domain.text.wording import operations_in_words
 from evaltrail.engine.editing.operation_summary import summary_of
 from evaltrail.eventstore.log import Log
 from evaltrail.eventstore.operation_kinds import UNDO
@@ -57,9 +57,8 @@ class Obstacles:
             return
         causes = sorted(filter(self._in_effect, self._causes)) or sorted(self._causes)
         named = [f"{each.number} by {each.actor} ({summary_of(self.log, each)})" for each in causes[:5]]
-        named += [""] * (len(causes) - len(named))  # these are only counted
-        noun = "operations" if len(causes) > 1 else "operation"
-        blame = f" It conflicts with {noun} {listed(named)}." if causes else ""
+        named += [""] * (len(causes) - len(named))  # operations past the fifth are counted, but not shown
+        blame = f" It conflicts with {operations_in_words(named)}." if causes else ""
         verb = "redone" if self.reverted.kind == UNDO else "undone"
         reasons = " ".join(self._reasons[:_SHOWN]) + (" There is more." if len(self._reasons) > _SHOWN else "")
         raise Conflict(

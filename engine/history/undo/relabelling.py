@@ -15,13 +15,12 @@ def _verdict_and_reason(record: LabelRecord | None) -> tuple[str | None, str | N
 def relabel(editor: Editor, operation: Operation) -> None:
     """Restore each trial's previous label, under the name of whoever gave that label."""
     log = editor.log
-    run = runs.by_id(log, operation.run or "")
-    assert run
-    editor.set_suite(suites.existing(log, run.started.suite))
+    run = runs.existing(log, operation.run).started
+    editor.set_suite(suites.existing(log, run.suite))
     for written in chunks(labels.written_by(log, operation.number)):
         events = [record.event for record in written]
-        befores = labels.latest(log, run.started, events, operation.first)
-        nows = labels.latest(log, run.started, events)
+        befores = labels.latest(log, run, events, operation.first)
+        nows = labels.latest(log, run, events)
         for after, before, now in zip(written, befores, nows, strict=True):
             if not now or _verdict_and_reason(now) == _verdict_and_reason(before):
                 continue

@@ -133,7 +133,7 @@ class Reversal:
         for id, after in afters.items():
             merge = Merge()
             merged = merge.case(id, after, nows[id], befores.get(id))
-            # Where a later `apply` recorded something else, that is still what the file last said.
+            # On a clash, the base that a later `apply` recorded is kept, since it is what the suite file last said.
             if not merge.clashes and not same(merged, nows[id]):
                 yield CaseBaseRecorded(id, self._id, merged)
 
