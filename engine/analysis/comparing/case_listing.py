@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import Literal, TypeAlias, get_args
 
 from evaltrail.domain.errors import unknown
@@ -47,7 +46,6 @@ def is_flaky(outcomes: Outcomes) -> bool:
     return "passed" in outcomes and ("failed" in outcomes or "error" in outcomes)
 
 
-@lru_cache(maxsize=4096)
 def change_of(first: Outcomes, second: Outcomes) -> CaseChange:
     old, new, _ = shared_outcomes(first, second)
     if "unscored" not in (old, new) and (old == "passed") != (new == "passed"):

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import lru_cache
 from operator import itemgetter
 from typing import NamedTuple, TypeAlias
 
@@ -59,7 +58,6 @@ class SharedOutcomes(NamedTuple):
     iterations: tuple[int, ...]
 
 
-@lru_cache(maxsize=4096)
 def shared_outcomes(first: Outcomes, second: Outcomes) -> SharedOutcomes:
     """Combine only the iterations that both sides scored: a case fails if any does, so more would look worse."""
     both = [(at, old, new) for at, (old, new) in enumerate(zip(first, second, strict=False), 1) if old and new]
@@ -72,13 +70,10 @@ def read_results(log: Log, side: Side) -> SideResults:
     with log.reading():
         places, iterations, ranks = comparing.ranks(log, side.run, side.target.id)
         ids = comparing.case_ids(log, side.run, side.target.id)
-    if side.run.iterations == 1:
-        alone: list[Outcomes] = [(outcome,) for outcome in OUTCOMES]
-        return SideResults(places, ids, [alone[rank] for rank in ranks])
     by_place: dict[int, list[Outcome | None]] = {place: [None] * side.run.iterations for place in dict.fromkeys(places)}
     for place, iteration, rank in zip(places, iterations, ranks, strict=True):
         by_place[place][iteration - 1] = OUTCOMES[rank]
-    distinct: dict[Outcomes, Outcomes] = {}
+    distinct: dict[Outcomes, Outcomes] = {}  # Cases with equal outcomes share one tuple.
     outcomes = [distinct.setdefault(each, each) for each in map(tuple, by_place.values())]
     return SideResults(list(by_place), list(dict.fromkeys(ids)), outcomes)
 

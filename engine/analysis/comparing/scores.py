@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import NamedTuple, TypeAlias
 
 from evaltrail.domain.events.runs import Lapse, lapse_of
@@ -10,7 +10,7 @@ from evaltrail.domain.results.verdicts import Result
 from evaltrail.domain.scoring.evaluation import Evaluation
 from evaltrail.domain.suite.objectives import Metric
 from evaltrail.domain.suite.paths import Scope
-from evaltrail.domain.text.jsontext import Json, loads
+from evaltrail.domain.text.jsontext import loads
 from evaltrail.domain.values.typed import decode
 from evaltrail.engine.analysis.comparing.pairing import read_results
 from evaltrail.engine.analysis.comparing.rules import Rule, rules_of
@@ -46,16 +46,11 @@ CrossScores: TypeAlias = dict[tuple[int, int, str], list[Score]]
 """Scores by the index of the rule's side, the index of the output's side, and the evaluator's id."""
 
 
-@lru_cache(maxsize=1024)
-def _parsed(scores: str) -> list[Json]:
-    return [part or {} for part in loads(scores)]
-
-
 def stored_score(trial: StoredTrial, rule: Rule) -> Score | None:
     """Return the score that a run's own rule gave one of its trials, or None if the target's call failed."""
     if trial.scores is None:
         return None
-    metrics, lapses, fingerprints, judges = _parsed(trial.scores)
+    metrics, lapses, fingerprints, judges = (part or {} for part in loads(trial.scores))
     lapse, id = lapses.get(rule.id), rule.id
     outage = lapse == "error" and id in judges and id not in metrics
     return Score(metrics.get(id, {}), lapse, rule.prompt_version, fingerprints.get(id), outage)
