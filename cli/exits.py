@@ -13,7 +13,7 @@ from typer.core import TyperGroup
 
 from evaltrail.cli import printing
 from evaltrail.cli.typer_internals import MissingParameter, NoArgsIsHelpError, NoSuchOption
-from evaltrail.domain.errors import EvaltrailError, Refused
+from evaltrail.domain.errors import EvaltrailError, Refused, Unfinished
 
 if TYPE_CHECKING:
     from evaltrail.engine import RunView
@@ -46,18 +46,32 @@ def code_for_run(run: "RunView") -> int:
 
 @contextmanager
 def logging_faults(folder: Path | None, argv: Sequence[str]) -> Iterator[None]:
-    """Write an unexpected exception to the fault log and raise it again. `folder` is the value of `-C`."""
+    """Write an unexpected exception to the fault log, and mask secrets in its message. `folder` is `-C`'s value."""
     try:
         yield
     except (EvaltrailError, typer.TyperException, typer.Exit, typer.Abort, BrokenPipeError):
         raise
     except Exception as error:
-        with suppress(Exception):  # the fault may be that the engine can't be imported
+        masked = None
+        with suppress(Exception):  # The fault may be that the engine can't be imported.
             from evaltrail.engine import Workspace
-            from evaltrail.engine.frontend import log_fault
+            from evaltrail.engine.frontend import describe_fault, log_fault
 
-            log_fault(Workspace(folder or ".", search=folder is None).root, shlex.join(["evaltrail", *argv]), error)
-        raise
+            root = Workspace(folder or ".", search=folder is None).root
+            log_fault(root, shlex.join(["evaltrail", *argv]), error)
+            masked = describe_fault(root, error)
+        if not masked or isinstance(error, OSError) or os.environ.get("EVALTRAIL_DEBUG"):
+            raise
+        raise Unfinished(masked, _fault_hint(error)) from None
+
+
+def _fault_hint(error: Exception) -> str:
+    # `log_fault` adds a note that names the fault log, if it could write there.
+    notes = getattr(error, "__notes__", [])
+    if isinstance(error, OSError):
+        return " ".join(["All that was committed is kept.", *notes])
+    notes = notes or ["With EVALTRAIL_DEBUG=1 the command shows where it happened."]
+    return " ".join(["Please report it, unless `evaltrail verify` finds the log damaged.", *notes])
 
 
 def run_command(command: Callable[[], None], argv: Sequence[str]) -> int:
@@ -83,15 +97,10 @@ def run_command(command: Callable[[], None], argv: Sequence[str]) -> int:
     except Exception as error:
         if os.environ.get("EVALTRAIL_DEBUG"):
             raise
-        # `log_fault` adds a note that names the fault log, if it could write there.
-        notes = getattr(error, "__notes__", [])
         if isinstance(error, OSError):
             place = f": {error.filename}" if error.filename else ""
-            hint = " ".join(["All that was committed is kept.", *notes])
-            return _report(UNFINISHED, f"{error.strerror or error}{place}.", hint)
-        notes = notes or ["With EVALTRAIL_DEBUG=1 the command shows where it happened."]
-        hint = " ".join(["Please report it, unless `evaltrail verify` finds the log damaged.", *notes])
-        return _report(UNFINISHED, f"A fault in evaltrail: {type(error).__name__}: {error}", hint)
+            return _report(UNFINISHED, f"{error.strerror or error}{place}.", _fault_hint(error))
+        return _report(UNFINISHED, f"A fault in evaltrail: {type(error).__name__}: {error}", _fault_hint(error))
     return DONE
 
 

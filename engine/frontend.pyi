@@ -35,6 +35,7 @@ from evaltrail.engine.export.reports.plain_text import excerpt as excerpt
 from evaltrail.engine.export.reports.registry import COMPARISON_FORMATS as COMPARISON_FORMATS
 from evaltrail.engine.export.reports.registry import REPORT_FORMATS as REPORT_FORMATS
 from evaltrail.engine.export.reports.registry import ReportFormat as ReportFormat
+from evaltrail.engine.project.fault_log import describe_fault as describe_fault
 from evaltrail.engine.project.fault_log import log_fault as log_fault
 from evaltrail.engine.project.revisions import parse_operation_number as parse_operation_number
 from evaltrail.engine.project.specs import FILE_SETTINGS as FILE_SETTINGS

@@ -1,6 +1,6 @@
 """The commands that add, edit or remove one case, and `decide`, which turns them into events."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from evaltrail.domain.commands.suite_commands import check_not_archived
 from evaltrail.domain.commands.validation import check_case
@@ -11,16 +11,14 @@ from evaltrail.domain.text.jsontext import same
 from evaltrail.domain.values.typed import quoted
 
 
-@dataclass(frozen=True, slots=True)
-class CaseState:
+class CaseState(NamedTuple):
     suite: Suite
     case: Case | None = None
     name_taken: bool = False
     """True if another case already has the name that the command asks for."""
 
 
-@dataclass(frozen=True, slots=True)
-class SaveCase:
+class SaveCase(NamedTuple):
     """Adds the case, or edits the one with its id."""
 
     case: Case
@@ -28,8 +26,7 @@ class SaveCase:
     """True if a source's sync gives the command. Only a sync may change a case that comes from a source."""
 
 
-@dataclass(frozen=True, slots=True)
-class RemoveCase:
+class RemoveCase(NamedTuple):
     syncing: bool = False
 
 

@@ -51,6 +51,9 @@ class Objectives:
             return "failed", list(self._deciding or self.declared), None
         if not metrics:
             return "unscored", [], None
+        # A shortcut for the speed goal on 100,000 cases: most evaluators give only `match`.
+        if len(metrics) == 1 and not self._explicit and isinstance(match := metrics.get("match"), bool):
+            return ("passed", [], None) if match else ("failed", ["match"], None)
         missed, decided, problem = [], False, None
         for name, value in metrics.items():
             if isinstance(value, bool) and name not in self._explicit:

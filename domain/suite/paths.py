@@ -67,7 +67,7 @@ class Path:
         else:
             start = scope.output if self.root == "output" else scope.trace
         try:
-            return walk(start, self.steps)
+            return walk(start, self.steps) if self.steps else start
         except Missing as missing:
             raise Missing(f"{self.display(scope.columns)}: {missing}") from None
 

@@ -37,6 +37,9 @@ def same(first: Json, second: Json) -> bool:
 
 
 def digest(value: Json) -> str:
+    # A shortcut for the speed goal on 100,000 cases: pydantic writes the same bytes for a map of texts.
+    if type(value) is dict and all(type(item) is str for item in value.values()):
+        return hashlib.sha256(to_json(dict(sorted(value.items())))).hexdigest()[:32]
     return hashlib.sha256(canonical(value).encode()).hexdigest()[:32]
 
 

@@ -95,6 +95,9 @@ class ValueNormalizer:
 
     def normalize(self, values: Values, old: Values | None = None) -> dict[str, Json]:
         """Return the values to store, or raise Refused. `old` holds the case's current values."""
+        # A shortcut for the speed goal on 100,000 cases: most rows have no file and no number or date as text.
+        if not self._files and not any(isinstance(values.get(id), str | list) for id in self._batch):
+            return dict(values)
         return self.with_hashes(self.without_hashes(values, old))
 
     def without_hashes(self, values: Values, old: Values | None = None) -> dict[str, Json]:

@@ -32,7 +32,7 @@ class _Handler(RotatingFileHandler):
 
 
 def describe_fault(root: Path, error: BaseException) -> str:
-    """Describe an error in one sentence. Secrets are masked, because a failed run stores this in the log."""
+    """Describe an error in one sentence. Secrets are masked, because the sentence is shown and may be stored."""
     from evaltrail.engine.project.secret_masking import secret_masker
 
     return f"A fault in evaltrail: {type(error).__name__}: {secret_masker(root)(str(error)).removesuffix('.')}."

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from evaltrail.domain.errors import Refused, unknown, within
 from evaltrail.domain.text.jsontext import Json
+from evaltrail.domain.values.column_types import EXACT_TYPES
 from evaltrail.domain.values.type_inference import infer_type, widen
 from evaltrail.domain.values.typed import as_text, decode, quoted
 from evaltrail.engine.editing.case_values import content_key
@@ -112,6 +113,9 @@ class LoadedTable(ExitStack):
         types = self.types
         for name, value in record.fields.items():
             known = types.get(name)
+            # A shortcut for the speed goal on 100,000 cases: most values have the type that is known already.
+            if known and known == EXACT_TYPES.get(type(value)):
+                continue
             if name not in types and not name.strip():
                 reading.problem(record.line, "A field has no name.", "Name it, or take it out.")
             elif known != "json":

@@ -130,6 +130,13 @@ def test_a_failed_runs_stored_reason_has_no_secret(workspace, monkeypatch):
     assert "[$PLAIN] [$LOCAL]" in reason and "hidden" not in reason + faults(workspace)
 
 
+def test_a_commands_fault_message_has_no_secret(workspace, monkeypatch):
+    monkeypatch.setenv("LOCAL", "hidden-2")
+    sql(workspace, 'create trigger fault before insert on tallies begin select "hidden-2"(); end')
+    result = cli_process(workspace.root, "run", "start", "s", "--json")
+    assert result.code == 3 and "[$LOCAL]" in result.json["error"] and "hidden" not in result.err
+
+
 def test_an_os_error_names_the_file_too(workspace, monkeypatch):
     monkeypatch.setenv("PYTHONUNBUFFERED", "1")
     with open("/dev/full", "w") as full:

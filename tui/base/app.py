@@ -13,7 +13,7 @@ from textual.worker import WorkerFailed
 from evaltrail.domain.text.control_characters import visible
 from evaltrail.domain.text.wording import counted
 from evaltrail.engine import Edit, EvaltrailError, Refused, RunView, Workspace
-from evaltrail.engine.frontend import log_fault
+from evaltrail.engine.frontend import describe_fault, log_fault
 from evaltrail.tui.base.key_order import KeysInOrder
 from evaltrail.tui.base.textual_hooks import ErrorReportingApp
 
@@ -122,7 +122,7 @@ class BaseApp(ErrorReportingApp, KeysInOrder):
         if isinstance(error, WorkerFailed):
             error = error.error
         expected = isinstance(error, EvaltrailError)
-        text = error_text(error) if expected else f"{type(error).__name__}: {error}"[:_FAULT_LENGTH]
+        text = error_text(error) if expected else describe_fault(self.workspace.root, error)[:_FAULT_LENGTH]
         now = time.monotonic()
         self._reported_at = {seen: when for seen, when in self._reported_at.items() if now - when < _ERROR_SECONDS}
         if text not in self._reported_at:

@@ -49,7 +49,7 @@ class TrialRunner:
                     if not trial.execution_logged:
                         events.append(executed)
                     if executed.erred or not pipeline.needs_io:
-                        events.append(pipeline.score_without_io(trial.case, executed))
+                        events.append(await pipeline.score(trial.case, executed, judged={}))
                         continue
                 # Judges and Python evaluators take time, so they get a task of their own and the next call can begin.
                 await self._scoring_slots.acquire()
