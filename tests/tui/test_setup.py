@@ -39,7 +39,9 @@ async def setup(workspace, size=WIDE):
 
 
 async def open_form(tui, section, name=""):
-    assert tui.app.screen.query_one(SetupTab).browser.table.select((section, name))
+    table = tui.app.screen.query_one(SetupTab).browser.table
+    table.select((section, name))
+    assert table.current_key == (section, name)
     await tui.press("e")
     await tui.sees("Save ^s")
 

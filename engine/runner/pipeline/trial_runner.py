@@ -1,13 +1,13 @@
 """The life of a trial: call the target, ask the judges, score the output, and commit each result.
 
-Each step holds a permit from the outbox, and adds its events to the list that comes with the permit. When the step
-ends, the outbox queues those events and the `Committer` appends them to the log.
+Each step holds a permit from the outbox, and appends its events to `to_commit`. Leaving the `async with` block hands
+them to the `Committer`, which appends them to the log in its next transaction and then releases the permit.
 """
 
 import asyncio
 from collections.abc import Iterator
 
-from evaltrail.domain.events.runs import TrialExecuted, TrialJudged
+from evaltrail.domain.to_commit.runs import TrialExecuted, TrialJudged
 from evaltrail.engine.calls.scorers import OpenScorer, ScoreResult
 from evaltrail.engine.runner.pipeline.outbox import Outbox, Work
 from evaltrail.engine.runner.pipeline.reuse import Reuse
@@ -34,57 +34,59 @@ class TrialRunner:
     async def run(self) -> None:
         async with asyncio.TaskGroup() as tasks:
             for _ in range(self._concurrency):
-                tasks.create_task(self._call_targets(tasks))
+                tasks.create_task(self._run_trials(tasks))
 
-    async def _call_targets(self, tasks: asyncio.TaskGroup) -> None:
+    async def _run_trials(self, tasks: asyncio.TaskGroup) -> None:
+        """Take trials until none is left. Call each one's target, and score it here unless its evaluators do I/O."""
         with self._stop.catching_abort():
             for trial in self._trials:
-                pipeline = trial.pipeline
-                executed = trial.executed or (self._reuse and self._reuse.execution(trial))
+                pipeline, executed = trial.pipeline, trial.executed
+                if self._reuse and not executed:
+                    executed = self._reuse.execution(trial)
                 work = Work.COSTLY if pipeline.calls_out and not executed else Work.FREE
-                async with self._outbox.permit(work) as events:
+                async with self._outbox.permit(work) as to_commit:
                     if self._stop.requested:
                         return
                     executed = executed or await pipeline.execute(trial)
                     if not trial.execution_logged:
-                        events.append(executed)
+                        to_commit.append(executed)
                     if executed.erred or not pipeline.needs_io:
-                        events.append(await pipeline.score(trial.case, executed, judged={}))
+                        to_commit.append(await pipeline.score(trial.case, executed, judged={}))
                         continue
                 # Judges and Python evaluators take time, so they get a task of their own and the next call can begin.
                 await self._scoring_slots.acquire()
-                scoring = tasks.create_task(self._score(trial, executed))
+                scoring = tasks.create_task(self._judge_and_score(trial, executed))
                 scoring.add_done_callback(lambda _: self._scoring_slots.release())
 
-    async def _score(self, trial: Trial, executed: TrialExecuted) -> None:
+    async def _judge_and_score(self, trial: Trial, executed: TrialExecuted) -> None:
         pipeline, judged = trial.pipeline, {}
         with self._stop.catching_abort():
             for judge in pipeline.judges:
                 if not (result := await self._judge(judge, trial, executed)):
                     return
                 judged[judge.scorer.evaluator.id] = result
-            async with self._outbox.permit(Work.COSTLY if pipeline.calls_functions else Work.FREE) as events:
-                events.append(await pipeline.score(trial.case, executed, judged))
+            async with self._outbox.permit(Work.COSTLY if pipeline.calls_functions else Work.FREE) as to_commit:
+                to_commit.append(await pipeline.score(trial.case, executed, judged))
 
     async def _judge(self, judge: OpenScorer, trial: Trial, executed: TrialExecuted) -> ScoreResult | None:
         """Return the judge's result, or None if the run is stopping and the judge would have to be asked."""
         if earlier := await self._earlier_judgement(judge, trial, executed):
             return stored_result(judge.scorer.evaluator, earlier)
-        async with self._outbox.permit(Work.COSTLY) as events:
+        async with self._outbox.permit(Work.COSTLY) as to_commit:
             if self._stop.requested:
                 return None
             result, event = await trial.pipeline.judge(judge, trial.case, executed)
             if event:
-                events.append(event)
+                to_commit.append(event)
             return result
 
     async def _earlier_judgement(self, judge: OpenScorer, trial: Trial, executed: TrialExecuted) -> TrialJudged | None:
-        """Return what the judge said before this run was resumed, or else commit a copy from an earlier run."""
+        """Return the judgement that this run logged before a resume, or commit and return one from an earlier run."""
         for logged in trial.judged:
             if logged.evaluator == judge.scorer.evaluator.id:
                 return logged
         if not self._reuse or not (copy := self._reuse.judgement(judge, trial, executed)):
             return None
-        async with self._outbox.permit(Work.FREE) as events:
-            events.append(copy)
+        async with self._outbox.permit(Work.FREE) as to_commit:
+            to_commit.append(copy)
         return copy
