@@ -16,7 +16,7 @@ _NEEDS_NO_QUOTES = re.compile(r"\w[\w.@/+-]*")
 
 
 def suggestions(what: str, ctx: typer.Context, prefix: str) -> list[str]:
-    """Return the names that start with `prefix`. `what` is a value of `declarations.Completion`."""
+    """Return shell completions that start with `prefix`. `what` says which names to list, such as "suite" or "run"."""
     folder = ctx.find_root().params["folder"]
     if what in ("part", "kind"):
         assert ctx.parent

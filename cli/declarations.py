@@ -10,7 +10,7 @@ MAX_COUNT = 10**9
 Completion = Literal[
     "suite", "suite or file", "run", "case", "target", "connection", "outcome", "sample", "part", "kind"
 ]
-"""The names that Tab offers for a parameter. `part` and `kind` depend on the command group, such as `target`."""
+"""Which names a shell completes for a parameter. Under `evaltrail target`, `part` means the names of targets."""
 
 
 def option(usage: str, help: str, *, completes: Completion | None = None, **settings: Any) -> Any:
@@ -42,5 +42,5 @@ def limit_option(help: str) -> Any:
 
 
 def command_group() -> typer.Typer:
-    """Create a group of commands. Its help is plain text, so brackets survive and Rich is not imported."""
+    """Create a Typer command group with plain-text help, which keeps [brackets] and avoids importing Rich."""
     return typer.Typer(no_args_is_help=True, add_completion=False, rich_markup_mode=None)

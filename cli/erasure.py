@@ -45,7 +45,7 @@ def prune(
     message: Message = None,
     as_json: AsJson = False,
 ) -> None:
-    """Erase old runs' traces to free disk space. Scores are kept, and so is anything that a kept run refers to."""
+    """Erase old runs' traces to free disk space. Scores are kept, and so is any data that an unpruned run uses."""
     done = open_workspace(ctx).runs.prune(
         *runs or (), keep=keep, before=before, suite=suite, outputs=outputs, dry_run=dry_run or not yes, message=message
     )

@@ -140,7 +140,7 @@ def samples(
 
 
 def _with_parameters(settings: dict[str, Any], fixed: dict[str, Json], mapped: dict[str, str]) -> dict[str, Any]:
-    """Add fixed options and mapped inputs to the settings. Giving a parameter as one removes it as the other."""
+    """Add options (`fixed`) and inputs (`mapped`) to an evaluator's settings, replacing any of the same name."""
     options = {name: value for name, value in settings.get("options", {}).items() if name not in mapped}
     inputs = {name: path for name, path in settings.get("inputs", {}).items() if name not in fixed}
     return settings | {"options": options | fixed, "inputs": inputs | mapped}

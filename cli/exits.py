@@ -25,7 +25,7 @@ REFUSED = 2
 UNFINISHED = 3
 INTERRUPTED = 130
 PIPE_CLOSED = 141
-"""The code that shells report when a program's reader has closed the pipe. 0 would hide a failed gate."""
+"""The exit code when stdout's reader closes the pipe, as shells report it. Exiting with 0 could hide a failed gate."""
 
 _OUTCOMES = {
     "--passed": "passed",
@@ -35,7 +35,7 @@ _OUTCOMES = {
     "--errors": "error",
     "--unscored": "unscored",
 }
-"""Flags that people guess for `run results`, each with the `--outcome` that they mean."""
+"""Maps flags that `run results` lacks but users may try to the `--outcome` value that the error message suggests."""
 
 
 def code_for_run(run: "RunView") -> int:
@@ -46,7 +46,7 @@ def code_for_run(run: "RunView") -> int:
 
 @contextmanager
 def logging_faults(folder: Path | None, argv: Sequence[str]) -> Iterator[None]:
-    """Write an unexpected exception to the fault log, and mask secrets in its message. `folder` is `-C`'s value."""
+    """Log an unexpected exception in the project at `folder`, then re-raise it, normally with its secrets masked."""
     try:
         yield
     except (EvaltrailError, typer.TyperException, typer.Exit, typer.Abort, BrokenPipeError):
@@ -136,7 +136,7 @@ def _usage_hint(error: typer.TyperException, argv: Sequence[str]) -> str:
 
 
 def _with_output(argv: Sequence[str]) -> list[str]:
-    """Insert `-o` before the last word that looks like a file name and is not an option's value."""
+    """Suggest a fix for a command line that lacks `-o`: insert it before the last argument that looks like a file."""
     for place in range(len(argv) - 1, 0, -1):
         before = argv[place - 1]
         is_value = argv[place].startswith("-") or (before.startswith("-") and before != "--json")

@@ -1,4 +1,4 @@
-"""Prints a suite's parts, for `suite show` and for each command group's `list`."""
+"""Prints a suite's columns, targets, evaluators and other named items, for `suite show` and the `list` commands."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
@@ -47,7 +47,7 @@ def print_parts(parts: Sequence[NamedSpec], indent: int = 0) -> None:
 
 
 def print_list(parts: Sequence[NamedSpec], as_json: bool, add_command: str) -> None:
-    """Print the parts, or if there are none, a hint that names `add_command`."""
+    """Print a suite's columns, targets or other named items. If there are none, suggest `add_command`."""
     if as_json:
         print_json_list(part.model_dump() for part in parts)
     elif not parts:

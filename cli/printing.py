@@ -119,7 +119,7 @@ def print_edit(edit: Edit, as_json: bool = False) -> None:
 
 
 def note_edit(edit: Edit) -> None:
-    """Report an edit on stderr, for a command whose result is something else."""
+    """Print an edit's summary and warnings on stderr, which leaves stdout for the command's main result."""
     warn(edit.warnings)
     note(_describe_edit(edit))
 

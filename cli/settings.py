@@ -1,4 +1,4 @@
-"""Applies command-line changes to the settings of a suite's part, leaving all other settings as they are."""
+"""Applies command-line changes to a target, evaluator, connection or source, keeping its other settings."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -65,7 +65,7 @@ def drop_settings(settings: Mapping[str, Any], unset: Iterable[str] | None) -> d
 
 
 def merge_settings(settings: Mapping[str, Any], **changes: Any) -> dict[str, Any]:
-    """Return the settings with `changes` applied. None is ignored, and a dict is merged into the existing one."""
+    """Return the settings with `changes` applied. A change of None is ignored, and a dict is merged key by key."""
     return dict(settings) | {
         key: settings.get(key, {}) | value if isinstance(value, dict) else value
         for key, value in drop_none(**changes).items()
@@ -73,14 +73,14 @@ def merge_settings(settings: Mapping[str, Any], **changes: Any) -> dict[str, Any
 
 
 def read_part(workspace: Workspace, parts: Parts[S], suite: str, name: str) -> tuple[S, int | None]:
-    """Return a part and the latest operation. Saving against that operation preserves others' concurrent edits."""
+    """Return a named item, such as a target, and the latest operation's number, used to detect concurrent edits."""
     opened = workspace.history.latest() or None
     return parts.get(suite, name, at=opened), opened
 
 
 @contextmanager
 def hinting_at_unset(old: str | None, new: str | None) -> Iterator[None]:
-    """Suggest `--unset` if an edit is refused because the old kind's settings don't fit the new kind."""
+    """Add an `--unset` hint if changing a target's or evaluator's kind is refused because old settings don't fit."""
     try:
         yield
     except Refused as error:

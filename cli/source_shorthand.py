@@ -35,7 +35,7 @@ def format_column_mapping(feed: FeedSpec) -> str:
 
 
 def parse_link_setting(setting: str, text: str) -> Json:
-    """Parse a link's setting. Empty text unsets it, and `on` takes comma-separated pairs such as `id=order_id`."""
+    """Parse VALUE in `--link NAME.SETTING=VALUE`. Empty text unsets it, and `on` takes pairs such as `id=order_id`."""
     if setting == "on":
         pairs = (pair.partition("=") for pair in text.split(",") if pair.strip())
         return {ours.strip(): (theirs or ours).strip() for ours, _, theirs in pairs}
@@ -45,7 +45,7 @@ def parse_link_setting(setting: str, text: str) -> Json:
 
 
 def _constant(text: str) -> Json:
-    """Parse the text as JSON, unless that would change how it is written, as it would for the version 1.10."""
+    """Parse a column's constant value as JSON, but keep it as text if parsing would alter it, as with 1.10."""
     with suppress(ValueError):
         if isinstance(value := loads(text), str | list | dict) or as_text(value) == text:
             return value

@@ -7,7 +7,7 @@ __all__ = ["MissingParameter", "NoArgsIsHelpError", "NoSuchOption", "fix_zsh_scr
 
 
 def fix_zsh_script() -> None:
-    """Make the first Tab work in zsh, which loads Typer's script then: it defines a function without calling it."""
+    """Patch Typer's zsh completion script so that the first Tab works: it defines its function but never calls it."""
     from typer import _completion_shared as scripts
 
     call = "[[ $funcstack[1] != _%(prog_name)s ]] || %(complete_func)s"

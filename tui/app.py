@@ -85,7 +85,7 @@ class EvaltrailApp(BaseApp):
         default_namespace: DOMNode | None = None,
         namespaces: Mapping[str, DOMNode] | None = None,
     ) -> bool:
-        """Run an action, or explain that it is refused because the suite is being viewed in the past."""
+        """Run a Textual action. While an earlier state of a suite is shown, allow only the read-only actions."""
         if isinstance(action, str) and self.in_past:
             name, node = action.partition("(")[0], default_namespace
             if node.is_blocked(name) if isinstance(node, Tab) else not self.check_action(name, ()):

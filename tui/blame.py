@@ -26,7 +26,7 @@ _COLUMNS = (
 
 
 class BlamePage(Page):
-    """Lists the last changes to one thing in a suite, given by `noun` (such as "case" or "target") and `name`."""
+    """Shows who last changed each value of one item in a suite. `noun` is its type, such as "case" or "target"."""
 
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("o", "operation", "operation", tooltip="Go to the operation that made this change"),

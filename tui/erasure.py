@@ -17,7 +17,7 @@ _ERASE_OUTPUTS = {"traces": False, "traces, outputs, errors and notes": True}
 
 
 class _ErasureForm(Form[Redaction | Pruning]):
-    """A form whose first submit is a dry run, and whose second erases what that showed. The result then stays open."""
+    """A form that erases data. The first submit previews the erasure, and the second does it and shows the result."""
 
     asks_for_message = True
     AUTO_FOCUS = "Field *, Input"

@@ -18,7 +18,7 @@ ExportResult = tuple[str, list[str]]
 
 
 class BaseExportForm(Form[ExportResult]):
-    """Exports in the format of the file's extension, and keeps the format choice and the extension in step."""
+    """The base class of forms that export to a file. It keeps the chosen format and the file's extension matching."""
 
     def __init__(self, title: str, stem: str, formats: Sequence[ReportFormat]) -> None:
         super().__init__(title, "Export")

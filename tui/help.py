@@ -29,7 +29,7 @@ class Shortcut:
 
 
 def shortcuts(screen: Screen[Any]) -> list[Shortcut]:
-    """Return the keys that work on a screen. A binding's `tooltip` describes it, and one without is left out."""
+    """Return a screen's active keyboard shortcuts, each described by its binding's `tooltip`. Skip those with none."""
     by_action: dict[tuple[DOMNode, str], list[ActiveBinding]] = {}
     for active in screen.active_bindings.values():
         if active.binding.tooltip and isinstance(active.node, Guarded | BaseApp):

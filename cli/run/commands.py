@@ -153,7 +153,7 @@ def import_(
 
 @app.command()
 def output(ctx: typer.Context, run: Run = "latest", message: Message = None, as_json: AsJson = False) -> None:
-    """Add a complete run's trials to its suite's output, unless they are there already."""
+    """Append a complete run's trials to the suite's output file or table, unless they are there already."""
     runs = open_workspace(ctx).runs
     id = runs.get(run).id
     added = runs.add_to_output(id, message=message)

@@ -23,7 +23,7 @@ def explain(
     limit: Annotated[int, limit_option("List N cases, operations and commits of each cause; 0 is all.")] = _LISTED,
     as_json: AsJson = False,
 ) -> None:
-    """Split the change in pass rate into its causes, and show who made each change.
+    """Explain why the pass rate changed between two runs, and show who made each change.
 
     The causes add up to the change exactly. No model and none of your code is called.
     """

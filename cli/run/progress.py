@@ -13,7 +13,7 @@ _SECONDS_BETWEEN_LINES = 5
 
 
 def showing_progress() -> AbstractContextManager[Callable[[RunView], None]]:
-    """Provide an `on_progress` callback. It ignores write errors, so that a closed terminal can't fail the run."""
+    """Provide a callback that shows a run's progress. It ignores write errors, so a closed terminal is harmless."""
     return _bar() if sys.stderr.isatty() else _lines()
 
 

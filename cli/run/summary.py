@@ -151,7 +151,7 @@ def _print_target(target: TargetSummary, *, judged: bool) -> None:
 
 
 def _metric_rows(metrics: Mapping[str, MetricSummary]) -> Iterator[list[Cell]]:
-    """Yield a row per metric. If a name is too long, its evaluator gets a heading row with the metrics under it."""
+    """Yield a table row per metric. If a metric's name is too long, group its evaluator's metrics under a heading."""
     crowded = {name.partition(".")[0] for name in metrics if len(name) > _NAME_WIDTH}
     heading = None
     for name, metric in metrics.items():

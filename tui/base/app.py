@@ -42,7 +42,7 @@ class BaseApp(ErrorReportingApp, KeysInOrder):
         self.workspace = workspace
         self.rebuilds = 0
         self.serial_executor = ThreadPoolExecutor(1)
-        """A single thread for work that must run in key order, and must finish even if the next key quits."""
+        """One thread for writes that must run in the order of the key presses, and finish even if the user quits."""
         self._reported_at: dict[str, float] = {}
 
     def on_unmount(self) -> None:
@@ -84,7 +84,7 @@ class BaseApp(ErrorReportingApp, KeysInOrder):
         title_with_suite: bool = False,
         in_order: bool = False,
     ) -> None:
-        """Call `work` in a thread, then `on_done` or `on_error` on the UI thread. A view of the past refuses it.
+        """Run the write `work` in a thread, then `on_done` or `on_error` on the UI thread. Read-only pages refuse.
 
         A returned `Edit` is announced in a toast. Without `on_error`, an error is shown in a toast too.
         """
@@ -118,7 +118,7 @@ class BaseApp(ErrorReportingApp, KeysInOrder):
             self.notify("\n! ".join(warnings), title=count, severity="warning", timeout=_ERROR_SECONDS)
 
     def report(self, error: BaseException) -> None:
-        """Show an error in a toast, and log it if it is unexpected. A repeat is skipped while that toast is visible."""
+        """Show an error in a toast, and log it if it is unexpected. Do nothing if a toast already shows this error."""
         if isinstance(error, WorkerFailed):
             error = error.error
         expected = isinstance(error, EvaltrailError)
@@ -153,12 +153,12 @@ class BaseApp(ErrorReportingApp, KeysInOrder):
 
 
 def error_text(error: BaseException) -> str:
-    """Return an error's message and hint. A hint that names a key is preferred to one that names a command."""
+    """Return an error's message and hint as one text. Its TUI hint, if any, replaces its command-line hint."""
     if isinstance(error, EvaltrailError) and error.tui_hint:
         return f"{error.message} {error.tui_hint}"
     return " ".join([str(error), *getattr(error, "__notes__", ())])
 
 
 def with_undo_hint(edit: Edit, hint: str = "u to undo") -> Edit:
-    """Add the key that takes an edit back to its summary. This is for edits made without asking for confirmation."""
+    """Append a hint such as "u to undo" to an edit's summary. Use it for edits that ask for no confirmation."""
     return replace(edit, summary=f"{edit.summary} · {hint}") if edit.changed else edit

@@ -1,4 +1,4 @@
-"""The mixin that every widget or screen with its own message handlers lists as its first base class."""
+"""The `Guarded` mixin, which keeps a widget working if a handler raises. List it as the first base class."""
 
 from typing import TYPE_CHECKING
 

@@ -1,4 +1,4 @@
-"""Makes a burst of keys do what the same keys do when typed slowly."""
+"""Queues key presses, so that typing fast has the same effect as typing slowly."""
 
 import asyncio
 from collections import deque
@@ -12,7 +12,7 @@ _CLOSE_CHECK_SECONDS = 0.02
 
 
 class KeysInOrder(App[None]):
-    """An app that holds each key back until the previous key has had its effect.
+    """An app that delays each key press until the previous one has had its effect.
 
     Textual passes a key to the focused widget at once, but runs its binding only after it has bubbled up to the app. By
     then the keys after a Tab have gone to the old field, and those after a Backspace are already typed.

@@ -1,4 +1,4 @@
-"""Overrides of Textual's private methods, which keep the app running after an exception. No other module has any.
+"""All of the TUI's overrides of Textual's private methods. They keep the app running after an exception.
 
 Textual exits at the first unhandled exception, and has no public hook to prevent that. tests/tui/test_textual_hooks.py
 fails if these methods change, and pyproject.toml pins Textual's minor version.

@@ -34,7 +34,7 @@ LIGHT = Theme(
 
 
 def ansi_palette(theme: Theme) -> TerminalTheme:
-    """Return the colours for colour names in Rich text. Textual's default red is almost black under NO_COLOR."""
+    """Map ANSI colour names, such as red, to a theme's colours. Textual's own red is almost black under NO_COLOR."""
     magenta, cyan = ("#c79bf2", "#63c5cf") if theme.dark else ("#8239b3", "#0f7580")
     colours = (theme.background, theme.error, theme.success, theme.warning, theme.primary, magenta, cyan)
     named = [Color.parse(str(colour)).rgb for colour in (*colours, theme.foreground)]

@@ -115,7 +115,7 @@ class CasesTab(Tab):
         return chosen
 
     def _can_change(self, cases: list[CaseView]) -> bool:
-        """True if the cases are editable. Otherwise warn now, instead of after the user has filled in a form."""
+        """True if the cases are editable. If they aren't, show a warning that says why, before any form is opened."""
         if self.suite.archived:
             why = f"The suite {self.suite.name!r} is archived. Restore it first."
         elif case := next((case for case in cases if case.source), None):
@@ -167,7 +167,7 @@ class CasesTab(Tab):
 
 
 def _column(column: ColumnSpec) -> Column:
-    """Return the table column for a suite's column. It is wide, since the preview shows the columns that don't fit."""
+    """Return the Cases table's column for a suite's column. It stays wide: the preview shows those that don't fit."""
     note = "" if column.type == "string" else column.type
     return Column(column.name, note, right=column.type in _NUMBERS, min_width=26)
 

@@ -79,7 +79,7 @@ class ValueField(Field):
 
 
 def _restore_control_characters(text: str, original: str) -> str:
-    """Turn the escapes shown for control characters in `original` back into those characters, and restore CRLF."""
+    """Undo display escaping in edited `text`: restore the control characters and CRLF line ends of `original`."""
     unix = original.replace("\r\n", "\n")
     for character in set(unix) - {"\t"}:
         if (escaped := visible(character)) != character and escaped not in original:

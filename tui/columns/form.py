@@ -14,7 +14,7 @@ _FORMATS = "Optional. Dates: day-first, month-first or %d/%m/%y. Numbers: decima
 
 
 class ColumnForm(Form[Edit]):
-    """Edits `column`, read at the operation `opened`, or adds a column. `saved_name` holds the name after saving."""
+    """The form that edits `column`, or adds one if that is None. After saving, `saved_name` is the column's name."""
 
     asks_for_message = True
 

@@ -1,4 +1,4 @@
-"""Renders one case of a comparison: what moved it, then the values, outputs and scores of both sides."""
+"""Renders one case of a comparison: why its result changed, then both sides' values, outputs and scores."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -29,7 +29,7 @@ class CaseReport:
     case: ComparedCase
     names: tuple[str, str]
     values: Sequence[Mapping[str, Value]]
-    """The case's values in the first run and in the second."""
+    """The case's column values on each of the two sides of the comparison."""
     causes: Sequence[str]
     limit: int
     what_if: str | None = None
@@ -88,7 +88,7 @@ class CaseReport:
         return name
 
     def _sides(self, row: Row) -> tuple[Text, Text]:
-        """Return a row's two texts, with differing words underlined and in the colour of their side's outcome."""
+        """Style both sides' texts in one report row. Words that differ are underlined, and coloured by outcome."""
         trials = self.case.first, self.case.second
         old, new = (STYLES[trial.outcome or "pending"] if trial else "" for trial in trials)
         return _text(row.first, old), _text(row.second, new)

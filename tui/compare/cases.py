@@ -30,13 +30,13 @@ class CaseRow(NamedTuple):
 
 
 class ComparedCases:
-    """Supplies the rows and previews of `browser`. The Compare tab sets the public attributes, then reloads it."""
+    """Builds the Compare tab's case list, `browser`. The tab sets the public attributes, then reloads the list."""
 
     def __init__(self, owner: Widget, workspace: Workspace) -> None:
         self.comparison: Comparison | None = None
         self.why: ExplanationResult | None = None
         self.cause: int | None = None
-        """The index of a cause. If set, only the cases that this cause moved are listed."""
+        """The index of one cause of the score's change. If set, only the cases that it affected are listed."""
         self.empty = ""
         self.browser = Browser(self._listing, self._preview, placeholder="part of a name, or flaky, erred…", id="cases")
         self._workspace = workspace
@@ -110,7 +110,7 @@ class ComparedCases:
         return Preview(case.case, report)
 
     def show_more(self) -> bool:
-        """Show more of the selected case's long values. Return False if the limit can't be raised further."""
+        """Show more characters of the selected case's truncated values. Return False if no more can be shown."""
         row = self.browser.table.current
         if row is None or (step := self._limit_steps.get(row.position, 0) + 1) == len(LIMITS):
             return False

@@ -26,7 +26,7 @@ def style_of(kind: str) -> str:
 
 
 def change_mark(kind: str, words: str | None = None) -> Text:
-    """Return a coloured symbol and its words for `kind`, which is a verdict or a case's change."""
+    """Return a coloured symbol and caption for `kind`: a comparison's verdict, or the way one case's result changed."""
     symbol, style = _MARKS[kind]
     known: dict[str, str] = {str(change): word for change, word in CHANGE_WORDS.items()}
     return Text.assemble((f"{symbol} {known.get(kind, kind) if words is None else words}".rstrip(), style))

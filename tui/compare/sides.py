@@ -23,14 +23,14 @@ def runs_among(workspace: Workspace, numbers: Iterable[int], at: int | None) -> 
 
 
 def latest_sides(workspace: Workspace, suite: str, at: int | None) -> Sides | None:
-    """Return the sides for the latest complete run, preferring a local run: an imported one is often a baseline."""
+    """Choose the two sides that compare a suite's latest complete run. Imported runs, often baselines, come last."""
     complete = _complete(workspace, workspace.runs.endings(suite), at)
     run = min(complete, key=lambda run: bool(run.imported), default=None)
     return _pair_run(workspace, run, complete) if run else None
 
 
 def sides_of_run(workspace: Workspace, suite: str, run: RunView) -> Sides | None:
-    """Return the sides for a given run, preferring the nearest earlier run as the other side."""
+    """Choose the two sides that compare `run` with its baseline, or else the nearest run, preferring an earlier one."""
     nearest = sorted(workspace.runs.endings(suite), key=lambda number: (number > run.run, abs(number - run.run)))
     return _pair_run(workspace, run, _complete(workspace, nearest, None))
 
@@ -41,7 +41,7 @@ def _complete(workspace: Workspace, numbers: Iterable[int], at: int | None) -> l
 
 
 def _pair_run(workspace: Workspace, run: RunView, others: list[RunView]) -> Sides | None:
-    """Pair a run with its baseline, else with the first of `others` that shares a target, else with itself.
+    """Choose sides for `run`: against its baseline, else the first of `others` that shares a target, else itself.
 
     An earlier run is skipped if it left out cases that `run` has.
     """
@@ -63,7 +63,7 @@ def _pair_run(workspace: Workspace, run: RunView, others: list[RunView]) -> Side
 
 
 def pairs_of(first: RunView, second: RunView, against: str | None = None) -> list[Sides]:
-    """Return a pair of sides for each shared target. In one run, or if none is shared, pair each with `against`."""
+    """Pair the targets that two runs share. Within one run, or if none is shared, pair each with target `against`."""
     names = [target.name for target in first.targets]
     if first.run == second.run:
         against = against or names[0]

@@ -55,10 +55,10 @@ class CompareTab(Tab):
         super().__init__(suite)
         self._sides: Sides | None = None
         self._picked = False
-        """True once the user has picked the sides. Until then they follow the latest runs."""
+        """True once the user has chosen what to compare. Until then, the tab compares the latest runs."""
         self._runs: list[RunView] = []
         self._passed_over: list[int] = []
-        """The numbers of the runs between the two sides that were skipped because they left out cases."""
+        """The numbers of the runs between the two compared runs that weren't chosen because they lack some cases."""
         self._state: object = None
         self._view: _View = "cases"
         self._comparing: BackgroundReader[Comparison | str] = BackgroundReader(self, self._show)
@@ -138,7 +138,7 @@ class CompareTab(Tab):
         self.refresh_bindings()
 
     def _arrange(self) -> None:
-        """Fit the panes to the screen's size. What doesn't fit is shown only after pressing `w` or `m`."""
+        """Show the Compare tab's panes that fit the screen. The user opens a hidden one by pressing `w` or `m`."""
         if not self.display:
             return
         comparison, view, (width, height) = self._cases.comparison, self._view, self.size

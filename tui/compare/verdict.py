@@ -68,7 +68,7 @@ def _rates(rates: RateComparison | Comparison, style: str = "") -> Text:
 
 
 def _wrap_parts(parts: list[Text], width: int) -> Iterator[Text]:
-    """Join parts into lines of at most `width` cells, without breaking inside a part."""
+    """Join pieces of text with " · " into lines of at most `width` characters, never breaking inside a piece."""
     line = parts[0]
     for part in parts[1:]:
         if (longer := Text.assemble(line, (" · ", "dim"), part)).cell_len > width:
@@ -130,7 +130,7 @@ def _interval_chart(comparison: RateComparison, width: int) -> Text:
 class MetricComparisonTable:
     comparison: Comparison
     with_evidence: bool = False
-    """True if the evidence and all caveats are listed below the table."""
+    """True to list the statistics behind the comparison's verdict, and all its caveats, below the table."""
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
         comparison = self.comparison

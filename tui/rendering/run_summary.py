@@ -78,7 +78,7 @@ class RunSummary:
 
 
 def _baseline(run: RunView, baseline: Baseline, *, whole: bool) -> Iterator[Text]:
-    """Yield the verdicts against the baseline. Unless `whole`, show only counts and the first target that fails."""
+    """Yield each target's verdict against the baseline. Unless `whole`, yield only counts and the first failure."""
     lines = {each.target: each for each in against_baseline(run)}
     counts = ""
     if not whole and len(lines) > 1:

@@ -30,7 +30,7 @@ _Row = tuple[str, Text]
 class TrialReport:
     detail: TrialDetail
     limit: int = 4000
-    """The maximum number of characters shown of one value. A note counts the rest."""
+    """The maximum number of characters shown of one value. The report says how many more were cut off."""
     blind: bool = False
     """True to hide the evaluators' results, so that they don't influence a reviewer."""
 

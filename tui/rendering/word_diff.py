@@ -6,7 +6,7 @@ from evaltrail.domain.text.control_characters import visible
 from evaltrail.domain.text.word_diff import diff_words
 
 WINDOW = 4000
-"""The number of characters that are compared, starting a little before the first difference."""
+"""The most characters of each text that the word diff compares, starting a little before the first difference."""
 
 
 def word_diff(expected: str, actual: str, window: int = WINDOW) -> Text:

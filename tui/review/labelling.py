@@ -36,7 +36,7 @@ class TypeaheadGuard:
             self._since = Message().time  # the clock that keys are stamped by
 
     def accepts(self, key: TrialKey) -> bool:
-        """True if the key press being handled was made after the trial `key` had been on screen long enough."""
+        """True if the trial identified by `key` was on screen for `MIN_READ_SECONDS` before the current key press."""
         pressed = self._page.app.pressed_at
         if key == self._key and pressed >= self._since + MIN_READ_SECONDS:
             return True
@@ -71,10 +71,10 @@ class LabellingPage(Page):
         raise NotImplementedError
 
     def after_label(self, trial: TrialView, verdict: Verdict | None) -> None:
-        """React to a label as soon as the user gives it. The label may not have been saved yet."""
+        """A hook for subclasses, called as soon as the user labels a trial. The label may not have been saved yet."""
 
     def after_failed_save(self, trial: TrialView) -> None:
-        """React to a label that could not be saved. The user has already seen the error."""
+        """A hook for subclasses, called when a trial's label could not be saved. The error is already shown."""
 
     def warn_too_quick(self) -> None:
         if not self._warned:  # a key that is held down would fill the screen
@@ -123,7 +123,7 @@ class LabellingPage(Page):
         self.after_label(trial, verdict)
 
     def action_reason(self, verdict: Verdict) -> None:
-        """Open the form for a reason, even for a key typed ahead, or the reason's letters would act as shortcuts."""
+        """Ask for a label's reason. The form opens even on type-ahead, or the reason's letters would run shortcuts."""
         if trial := self._trial_to_label():
             form = ReasonForm(self.run, trial, verdict, was_seen=partial(self.typeahead.accepts, trial.key))
             self.app.push_screen(form, lambda saved: self.after_label(trial, verdict) if saved else None)

@@ -89,7 +89,7 @@ class RunScreen(RunActions, LabellingPage):
     def on_mount(self) -> None:
         self._show_breadcrumbs()
         self.set_interval(1, self._tick)
-        self.watch(self, "focused", self._follow_focus, init=False)
+        self.watch(self, "focused", self._follow_focus, init=False)  # unlike a focus message, runs before the repaint
 
     def _show_breadcrumbs(self) -> None:
         self.set_breadcrumbs([self.run.suite, f"run {self.run.run}"])
@@ -126,7 +126,7 @@ class RunScreen(RunActions, LabellingPage):
         self._show_summary()
 
     def _follow_focus(self) -> None:
-        """Expand or hide the summary as the focus moves. A watcher runs before the repaint, unlike a focus message."""
+        """Expand the run's summary when it has the focus, and hide it when a trial's preview has the focus."""
         expanded = self.focused is self._pane
         # A CSS class on the screen would restyle every widget, so the panes are changed directly.
         self._pane.display = expanded or not isinstance(self.focused, PreviewPane)

@@ -94,7 +94,7 @@ class RunList(RunActions, Vertical):
             self._data_version, self._ended_cache = data_version, {}
 
         def view(number: int) -> RunView:
-            """Return a run, from the cache if it has ended. A live run reloads this list five times a second."""
+            """Return a run, cached if it has ended, because the list reloads five times a second during a run."""
             if (ending := endings[number]) is None:
                 return runs.get(number)
             if (number, ending) not in self._ended_cache:

@@ -1,4 +1,4 @@
-"""Parses and formats what a source puts in a column: `row`, `row.note`, a link's `items.title`, or `= 50`."""
+"""Parses and formats column mappings, which say what a source puts in a column, such as `row.title` or `= 50`."""
 
 import json
 from collections.abc import Collection, Mapping
@@ -12,7 +12,7 @@ MAPPING_HELP = "row is the object, row.FIELD a property; LINK and LINK.FIELD lik
 
 
 def parse_mapping(text: str, links: Collection[str]) -> dict[str, Json]:
-    """Parse a column's mapping. The suite file's JSON form is accepted too, for what the short form can't express."""
+    """Parse text that says what a source puts in a column: `row.FIELD`, `LINK.FIELD`, `= VALUE` or a JSON object."""
     text = text.strip()
     if text.startswith("="):
         return {"value": _json_or_text(text[1:].strip())}
@@ -38,7 +38,7 @@ def format_mapping(mapping: Mapping[str, Json], links: Collection[str]) -> str:
 
 
 def mapping_items(fields: Mapping[str | None, Collection[str]]) -> list[PickerItem[str]]:
-    """Return the mappings to pick from. `fields` has field names by link, and the source's own under None."""
+    """List what a source can put in a column. `fields` maps a linked table (None for the source) to its field names."""
     links = [name for name in fields if name]
     items = []
     for link, names in fields.items():

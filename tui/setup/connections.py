@@ -75,7 +75,7 @@ def _limit(text: str) -> int:
 
 
 class ConnectionTestForm(Form[None]):
-    """Tests `draft`, and stays open so that another model can be tried. `saved` is the connection's saved name."""
+    """The dialog that tests the connection `draft`, one model at a time. `saved` is its name in the suite, if any."""
 
     def __init__(self, suite: str, saved: str | None, draft: ConnectionSpec) -> None:
         super().__init__(f"Test connection {draft.name}", "Test")

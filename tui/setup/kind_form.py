@@ -30,7 +30,7 @@ class KindForm(PartForm[K]):
         if self.kind not in self.kinds:
             raise Refused(f"The kind {self.kind!r} is not installed here, so this can't be edited.")
         self.signature: dict[str, bool] = {}
-        """Maps each parameter of the user's function to whether it is required."""
+        """For a target or evaluator that is a Python function, maps each parameter to whether it is required."""
         self._signature_request: tuple[str, str | None] | None = None
         self._typed: dict[str, SettingInput] = {}
 
@@ -82,7 +82,7 @@ class KindForm(PartForm[K]):
         )
 
     def settings(self, values: dict[str, Any]) -> dict[str, Json]:
-        """Nest the fields' values into a spec's settings. A parameter given as a path goes under `inputs`."""
+        """Build a target's or evaluator's settings from the form's values. One given as a path goes under `inputs`."""
         settings: dict[str, Json] = {"name": self.kind, "kind": self.kind}
         for entry in values.values():
             if isinstance(entry, SettingInput) and (setting := entry.read()):
@@ -119,7 +119,7 @@ class KindForm(PartForm[K]):
             self._load_signature()
 
     async def refresh_fields(self, *, new_kind: bool = False) -> None:
-        """Add and remove fields to match the draft. Text that the user typed survives a change of kind."""
+        """Add and remove fields to match the selected kind of target or evaluator, keeping what the user typed."""
         holder = self.query_one(".fields")
         _, before, *shown = holder.query_children(Field)
         wanted = list(self.kind_fields())
@@ -158,7 +158,7 @@ class KindForm(PartForm[K]):
             await self.refresh_fields()
 
     def default_source(self, name: str) -> str:
-        """Return the placeholder that says what a parameter of the user's function gets if its field is left empty."""
+        """Return the placeholder of a function parameter's field: `case.NAME` if a column matches, "required" or ""."""
         if any(name in (column.name, column.field) for column in self.suite.columns):
             return f"case.{name}"
         return "required" if self.signature.get(name) else ""

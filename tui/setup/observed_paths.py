@@ -1,4 +1,4 @@
-"""Collects the paths that a form can offer, such as `case.question` or those seen inside a tried target's output."""
+"""Collects the paths that forms suggest, such as `case.question` or those found in an output when trying a target."""
 
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
@@ -22,7 +22,7 @@ class ObservedPaths:
             self.outputs |= _samples("output", detail.trial.output)
 
     def paths(self, workspace: Workspace, suite: SuiteView, roots: Collection[str]) -> dict[str, str]:
-        """Return the known paths under `roots`, each with a sample value or a short description."""
+        """Return the paths to suggest that start with one of `roots`, such as "case", each with a sample or a hint."""
         found: dict[str, str] = {}
         if "case" in roots:
             values = next((case.values for case in workspace.cases.page(suite.name, 0, 1)), {})

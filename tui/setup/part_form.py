@@ -1,4 +1,4 @@
-"""The base classes of the Setup tab's forms, which add help for each field, a picker, and trying before saving."""
+"""The base classes of the Setup tab's forms. They add field help, a list of suggested values, and a Try button."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -22,19 +22,19 @@ S = TypeVar("S", bound=Spec)
 N = TypeVar("N", bound=NamedSpec)
 
 _RESERVED_ROWS = 12
-"""The rows not available to fields: the rest of the dialog, and margins that keep the header and tabs visible."""
+"""The terminal rows that a setup form keeps free of fields, for the rest of the dialog, the header and the tabs."""
 
 
 @dataclass(frozen=True)
 class FormContext:
     suite: SuiteView
     operation: int | None
-    """The operation at which `suite` was read, so that saving can keep changes that others made since."""
+    """The latest operation's number when `suite` was read. Saving uses it to keep other people's later edits."""
     observed: ObservedPaths
 
 
 class SpecForm(Form[Edit | None], Generic[S]):
-    """Edits the spec `old`, or adds one if that is None. A subclass implements `fields`, `draft` and `store`."""
+    """A form that edits `old`, such as a target, or adds one. Subclasses define `fields`, `draft` and `store`."""
 
     BINDINGS: ClassVar[list[BindingType]] = [Binding("ctrl+o", "pick", "pick", priority=True)]
     asks_for_message = True
@@ -43,7 +43,7 @@ class SpecForm(Form[Edit | None], Generic[S]):
         super().__init__(title)
         self.suite, self.opened, self.observed, self.old = context.suite, context.operation, context.observed, old
         self.overrule: int | None = None
-        """The latest operation when the user was told of a conflict. Saving again overwrites changes up to it."""
+        """The latest operation's number when a save hit someone else's edit. Saving again overwrites edits up to it."""
         self.saved: S | None = None
         self._about = Static(classes="about")
 
@@ -128,7 +128,7 @@ class PartForm(SpecForm[N]):
         self.query_one(".pick").can_focus = False  # the button acts on the field that has the focus
 
     def checked_draft(self) -> N | None:
-        """Return the draft, or None while saving or if the draft is invalid, in which case the form shows the error."""
+        """Build the unsaved target, evaluator, connection or source. Return None if it is invalid or being saved."""
         if self.saving:
             return None
         try:
@@ -153,4 +153,4 @@ class PartForm(SpecForm[N]):
             self.app.push_screen(TryScreen(self.suite, draft, self.old.name if self.old else None, self.observed), back)
 
     async def after_try(self, detail: TrialDetail) -> None:
-        """React to a trial of the draft. A subclass may add fields for what the trial revealed."""
+        """A hook called with the trial from trying the form's unsaved settings. A subclass may add fields from it."""

@@ -1,4 +1,4 @@
-"""The sections of the Setup tab in order, each with its form and the functions that summarize its parts."""
+"""Defines the Setup tab's sections (targets, evaluators and so on), each with its form and its summary functions."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -18,14 +18,14 @@ from evaltrail.tui.setup.targets import TargetForm
 @dataclass(frozen=True, kw_only=True)
 class Section:
     name: str
-    """The attribute of `SuiteView` and `Workspace` that holds the section's parts."""
+    """The attribute of `SuiteView` and `Workspace` that holds this Setup section's items, such as `targets`."""
     noun: str
     about: str
     line: Callable[[Any], str]
     blocks: Callable[[SuiteView, Any], summaries.Blocks]
     form: Callable[[FormContext, Any], SpecForm[Any]]
     single: bool = False
-    """True if a suite always has exactly one such part, as it has one gate."""
+    """True if this Setup section always has exactly one item, as the gate's section does."""
 
     def parts(self, suite: SuiteView) -> Sequence[Any]:
         found = getattr(suite, self.name)

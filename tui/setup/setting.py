@@ -64,7 +64,7 @@ class SettingInput:
 
 
 class Setting(Guarded, Field):
-    """A field whose value goes at `key_path` in the spec. If it isn't edited, the initial value is saved unchanged."""
+    """A form field for the setting at `key_path`, such as ("options", "model"). Unedited, it keeps its old value."""
 
     def __init__(
         self,
@@ -117,7 +117,7 @@ class Setting(Guarded, Field):
         return bool(self.roots or self._choices or len(self._modes) > 1)
 
     def picker_items(self, paths: Mapping[str, str]) -> list[PickerItem[Pick]]:
-        """Return the picker's items. An item's value is a mode and a text, where None leaves the user to type it."""
+        """Return this field's suggestions. Each holds a mode (value, path or file) and text, or None to type it in."""
         items: list[PickerItem[Pick]] = [PickerItem(choice, "", ("value", choice)) for choice in self._choices]
         if not self.text.strip():  # a sample would replace what is written
             items += [PickerItem(f"sample:{each.name}", each.about, ("value", each.text)) for each in self._samples]

@@ -1,4 +1,4 @@
-"""The fields that say where the rows of a source or a link are, and the form that edits a link."""
+"""The form fields that locate a source's rows in a file or database, and the form that links another table to it."""
 
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -50,7 +50,7 @@ class TableFields(Guarded, Vertical):
 
 
 def table_settings(values: Mapping[str, Any], root: Path) -> dict[str, Json]:
-    """Return a table's settings from the values of a form that has `TableFields` and a `key` field."""
+    """Return the settings that say which file or query a source or linked table reads, from a form's values."""
     place = _PLACES[values["place"]]
     if not (where := values[place].strip()):
         raise Refused("Say where the rows are.", field=place)
@@ -64,7 +64,7 @@ def format_join(pairs: Mapping[str, str]) -> str:
 
 
 class LinkForm(Form[dict[str, LinkSpec]]):
-    """Adds, edits or removes one link of a source's draft, and is dismissed with all of the source's links."""
+    """Adds, edits or removes one table linked to the source being edited. Its result is all of the source's links."""
 
     def __init__(self, links: Mapping[str, LinkSpec], name: str | None) -> None:
         super().__init__(f"Edit link {name}" if name else "New link", "Keep")

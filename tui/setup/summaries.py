@@ -1,4 +1,4 @@
-"""Summarizes each part of a suite's setup: one line for the Setup tab's list, and blocks of text for its preview."""
+"""Summarizes targets, evaluators and the Setup tab's other items: one line for its list, and more for its preview."""
 
 from collections.abc import Iterator, Mapping
 

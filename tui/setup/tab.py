@@ -28,7 +28,7 @@ _COLUMNS = (Column("part"), Column("name", min_width=16), Column("settings"))
 class Row:
     section: Section
     part: Any
-    """The part's spec, or None for the placeholder row of an empty section."""
+    """The target, evaluator or other item in this Setup row, or None for the placeholder of an empty section."""
 
     @property
     def name(self) -> str:

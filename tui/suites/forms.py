@@ -73,7 +73,7 @@ class ApplyForm(PreviewForm[Edit, ApplyPreview]):
 
 @contextmanager
 def _errors_at(field: str | None) -> Iterator[None]:
-    """Show errors at the form's `field`. An error's own `field` is a path in the suite file, which the form lacks."""
+    """Make errors raised in this block show beside the form field `field`, instead of at their suite file path."""
     try:
         yield
     except EvaltrailError as error:

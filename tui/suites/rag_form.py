@@ -54,7 +54,7 @@ class RagForm(Form[int]):
         yield Button("Blank table ^b", compact=True, action="screen.template")
 
     def action_template(self) -> None:
-        """Write a blank table, under the name in the File field or else a default name."""
+        """Write a blank table for RAG answers to the file that the form names, or else to a default file."""
         file = self.collect_values()["path"] or _TEMPLATE
 
         def write() -> str:

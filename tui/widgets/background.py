@@ -13,11 +13,11 @@ from evaltrail.tui.base.app import BaseApp, error_text
 T = TypeVar("T")
 
 _COOLDOWN_FACTOR = 4
-"""Before the same key is read again, the reader waits this many times as long as the last read took."""
+"""Before `BackgroundReader` refreshes a cached result, it waits this many times as long as the last read took."""
 
 
 class BackgroundReader(Generic[T]):
-    """Runs one read at a time in a thread, caches its result and calls `on_result`. Only the newest request waits."""
+    """Loads data in a thread, caches the last result and calls `on_result`. A new request replaces a waiting one."""
 
     def __init__(self, owner: Widget, on_result: Callable[[], object]) -> None:
         self._owner, self._on_result = owner, on_result
@@ -27,7 +27,7 @@ class BackgroundReader(Generic[T]):
         self._cooldown_ends = 0.0
 
     def get(self, key: Hashable, version: Hashable, read: Callable[[], T]) -> T | None:
-        """Return the cached result for `key`, or None. Start `read` if the result is missing or of another version."""
+        """Return the cached result for `key`, or None. Run `read` in a thread unless it is cached for `version`."""
         self._request = key, version, read
         self._start()
         return self._cached[2] if self._cached and self._cached[0] == key else None
@@ -63,7 +63,7 @@ class BackgroundReader(Generic[T]):
 
 
 def run_in_background(owner: Widget, work: Callable[[], T], on_done: Callable[[T | Exception], object]) -> None:
-    """Run user code, which may hang, in a thread that doesn't delay quitting. A closed `owner` gets no result."""
+    """Run `work`, which may hang, in a daemon thread. If `owner` is still open, `on_done` gets the result or error."""
     app = cast(BaseApp, owner.app)
 
     def attempt() -> None:

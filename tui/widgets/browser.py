@@ -62,7 +62,7 @@ class PreviewPane(Guarded, VerticalScroll):
 
 
 class Browser(Guarded, Horizontal, Generic[T]):
-    """A list and a preview. `listing` takes the filter's text. Call `reload` at first, and when rows may have changed.
+    """A filterable list beside a preview. `listing` maps the filter's text to rows, and `reload` loads them.
 
     Enter focuses the preview, which replaces the list on a narrow screen. With `opens`, the parent handles
     `PagedTable.Opened` instead. When a long list is filtered, the listing's `count` is first called in a thread, so a
@@ -193,7 +193,7 @@ class Browser(Guarded, Horizontal, Generic[T]):
         self._filter_when_ready()
 
     def _filter_when_ready(self) -> None:
-        """Apply the typed filter once its search is done. Until then the old rows stay."""
+        """Filter the list by the typed text. A long list keeps its old rows until the background search finishes."""
         if (text := self._typed_text) != self.text:
             slow = text and self._unfiltered_count > _BACKGROUND_SEARCH_ROWS
             if not slow or self._search.get(text, None, self._listing(text).count) is not None:

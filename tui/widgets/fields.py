@@ -15,7 +15,7 @@ from evaltrail.presentation.literal import editable, literal, one_line
 
 
 class Field(Horizontal):
-    """The base class of fields. `key` names the field's value, and matches the `field` of errors to show beside it."""
+    """The base class of form fields. `key` names the value, and an error whose `field` matches it is shown here."""
 
     def __init__(self, key: str, label: str, control: Widget, hint: str = "") -> None:
         super().__init__()
@@ -59,7 +59,7 @@ class TextField(Field):
 
     @property
     def value(self) -> str:
-        """The entered text. Unedited text is returned as it was given, without the escapes for control characters."""
+        """The field's text. If unedited, this is the initial text, without the escapes shown for control characters."""
         return self._original if self.is_unchanged else self._input.value
 
     def fill(self, value: str) -> None:

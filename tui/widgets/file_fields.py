@@ -36,7 +36,7 @@ class FileFields(Guarded, Vertical):
     DEFAULT_CSS = "FileFields { height: auto; }"
 
     def __init__(self, folder: Path, initial: Mapping[str, Json], *common: Field) -> None:
-        """Create the fields. The form's own `common` fields are placed before the rarely needed settings."""
+        """Create the fields for a file's path and how to read it. The caller's `common` fields precede rare ones."""
         self._folder, self._common = folder, common
         hint, endings = "such as cases.csv; → completes", tuple(TABLE_FORMATS)
         self._path = PathField("path", "File", folder, initial.get("path", ""), endings=endings, placeholder=hint)

@@ -39,9 +39,9 @@ class Listing(Generic[T]):
     page: Callable[[int, int], Sequence[T]]
     """A function that returns the rows for an offset and a limit."""
     index_of: Callable[[Any], int | None]
-    """A function that returns the index of the row with a key, or None if that row isn't listed."""
+    """A function that takes a row's unique key and returns the row's index, or None if that row isn't listed."""
     empty: str = _EMPTY
-    """The text shown when there are no rows. It should name the key that fills the list."""
+    """The text shown when there are no rows. It should say which keyboard shortcut adds one."""
     pending: bool = False
     """True while the rows are still loading, so that an empty list isn't reported as "nothing matches"."""
 

@@ -19,7 +19,7 @@ from evaltrail.tui.widgets.key_bar import KeyBar
 class Page(Guarded, Screen[None]):
     AUTO_FOCUS = "PagedTable"
     at: int | None = None
-    """The past operation at which the page shows the suite, or None for the present. A past page blocks all writes."""
+    """The operation as of which the page shows its suite, or None for the present. If set, all writes are refused."""
     optional_keys: ClassVar[tuple[str, ...]] = ()
     """The keys that a narrow footer drops before the page's other keys, in this order."""
 

@@ -25,7 +25,7 @@ _GUTTER = 2
 
 
 class PagedTable(Guarded, ScrollView, Generic[T], can_focus=True):
-    """A table that shows a `Listing`. Call `show` again whenever rows may have changed: the cursor keeps its item."""
+    """A table that fetches a `Listing` page by page. Call `show` to refresh it: the cursor stays on the same item."""
 
     COMPONENT_CLASSES: ClassVar[set[str]] = {"table--cursor", "table--header"}
     ALLOW_SELECT = False
@@ -56,7 +56,7 @@ class PagedTable(Guarded, ScrollView, Generic[T], can_focus=True):
         self.count = 0
         self.current: T | None = None
         self.marked: dict[Hashable, T] = {}
-        """The marked items by key. A filter hides marked rows without unmarking them."""
+        """The items that the user marked with Space, by row key. They stay marked while a filter hides them."""
         self._markable = markable
         self._listing: Listing[T] = Listing.of([], [], lambda _: (), key=lambda _: None, empty="")
         self._pages: dict[int, list[tuple[T, list[Text]]]] = {}

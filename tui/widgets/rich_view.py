@@ -1,4 +1,4 @@
-"""A widget for a Rich renderable that changes often. With a `Static`, a cursor key takes about 30% more CPU."""
+"""A widget for Rich content that changes often. Textual's `Static` needs about 30% more CPU per cursor move."""
 
 from rich.console import RenderableType
 from rich.style import Style

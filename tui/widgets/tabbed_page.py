@@ -16,10 +16,10 @@ from evaltrail.tui.widgets.page import Page
 
 
 class Tab(Guarded, Vertical):
-    """A tab, mounted when first shown. Its page sets `suite` before each `reload`, so always read it afresh."""
+    """The base class of a suite's tabs, mounted when first shown. Don't cache `suite`: each reload replaces it."""
 
     read_only_actions: ClassVar[tuple[str, ...]] = ()
-    """The actions that also work when the tab shows the past. All others are refused there."""
+    """The names of the actions that stay allowed while the tab shows an earlier, read-only state of the suite."""
 
     @dataclass
     class RunRequested(Message):
@@ -73,7 +73,7 @@ class TabLabel(Static):
 
 
 class TabbedPage(Page):
-    """A page of tabs. A subclass sets `tabs`, binds their `tab_keys`, and updates `suite` before it calls `reload`."""
+    """A page that shows a suite in tabs. Subclasses set `tabs`, bind `tab_keys`, and update `suite` before `reload`."""
 
     AUTO_FOCUS = ""
     tabs: ClassVar[Mapping[str, TabEntry]]
