@@ -46,10 +46,7 @@ class Layout(TypedDict, total=False):
 
 
 class Cases:
-    """Reads and edits a suite's cases. `text` selects the cases whose name or values contain it.
-
-    Values may be given as text or already typed.
-    """
+    """Reads and edits a suite's cases. Values may be strings or typed. A `text` argument searches names and values."""
 
     def __init__(self, project: Project) -> None:
         self._project = project
@@ -97,7 +94,7 @@ class Cases:
     ) -> Edit:
         """Add a case, and generate its name if `name` is None. A suite with no columns gets those of this case.
 
-        With `opened`, the columns go by the names that they had at that operation.
+        If `opened` is an operation's number, the keys of `values` are the column names as of that operation.
         """
         entered = encode(dict(values))
         with editing(self._project, "case add", message) as editor:
@@ -135,7 +132,7 @@ class Cases:
         model: str | None = None,
         from_content: bool = False,
     ) -> NameSuggestion:
-        """Suggest a name that no other case has, without writing anything. `draft` replaces the saved values."""
+        """Suggest an unused name for a case, from its saved values or the unsaved `draft`. Nothing is written."""
         from evaltrail.engine.calls.suggest_name import suggest_name
 
         values = self.get(suite, name or "").values if draft is None else draft
@@ -156,10 +153,10 @@ class Cases:
         overrule: int | None = None,
         message: str | None = None,
     ) -> Edit:
-        """Change the given parts of a case. A value of None clears that column.
+        """Change a case's values, name or `must_pass` flag. A value of None clears that column.
 
-        With `opened`, changes made since that operation are kept. A change that clashes raises `Conflict`, unless it
-        was made by the operation `overrule` or an earlier one.
+        `opened` is the latest operation when the user began editing. Later changes are kept, and one that clashes with
+        this edit raises `Conflict`, unless it was made by the operation `overrule` or an earlier one.
         """
         with editing(self._project, "case edit", message) as editor:
             found, position = editor.suite(suite), position_at(editor.log, opened)
@@ -194,7 +191,7 @@ class Cases:
         return editor.result
 
     def redact(self, suite: str, *names: str, dry_run: bool = False, message: str | None = None) -> Redaction:
-        """Erase the text of cases, even removed ones, from the whole log for good. Check the result's `unfinished`."""
+        """Permanently erase the text of current or removed cases. The result's `unfinished` says if any remains."""
         from evaltrail.engine.erasure.redacting import redact
 
         return redact(self._project, suite, names, message=message, dry_run=dry_run)

@@ -40,7 +40,7 @@ class OperationFilter:
     text: str = ""
     """Text to find in the summary, the message or the actor, or in a commit's hash, author or subject."""
     at: At = None
-    """An operation or a time, after which later operations are left out."""
+    """An operation's number or a time. Operations after it are excluded."""
 
 
 @dataclass(frozen=True)
@@ -75,7 +75,7 @@ class OperationDetail:
 
     operation: OperationView
     diff: Diff
-    """All the changed settings, and one page of the changed cases. `diff.unlisted` counts later pages' cases."""
+    """The operation's changes to all settings and to one page of cases. `diff.unlisted` counts later pages' cases."""
     case_count: int
     reverted_by: int | None
     run: RunView | None
@@ -94,13 +94,13 @@ class History:
         self._summaries: dict[tuple[int, str], str] = {}
 
     def latest(self) -> int:
-        """Return the number of the latest operation, or 0. Pass it as `opened` when you save an edit later."""
+        """Return the latest operation's number, or 0. Edit methods take it as `opened`, to detect concurrent edits."""
         return operations.latest(self._project.log)
 
     def list(
         self, suite: str | None = None, only: OperationFilter = _EVERY, *, offset: int = 0, limit: int | None = None
     ) -> builtins.list[OperationView]:
-        """Return operations, newest first. A suite's include those on imported runs of a suite with its name."""
+        """Return operations, newest first. With `suite`, only its own and those on runs imported under its name."""
         with (log := self._project.log).reading():
             page = self._numbers(log, suite, only)[offset:][:limit]
             return [OperationView.of(log, found) for found in operations.by_numbers(log, page)]

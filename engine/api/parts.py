@@ -37,18 +37,18 @@ class Parts(Generic[S]):
         self._noun = section[:-1]
 
     def list(self, suite: str, *, at: At = None, texts: bool = False) -> builtins.list[S]:
-        """Return the section's specs. With `texts`, an option that names a file includes the text last read from it."""
+        """Return each target, column, etc. as a spec. With `texts`, `$file` options include their stored text."""
         found = self._suite(suite, at)
         return [to_spec(found, part, texts=texts) for part in found.parts(self._section)]
 
     def get(self, suite: str, name: str, *, at: At = None) -> S:
-        """Return the spec with this name."""
+        """Return the spec of the suite's column, source, connection, target or evaluator with this name."""
         found = self._suite(suite, at)
         spec: S = to_spec(found, self._named(found, name))
         return spec
 
     def add(self, suite: str, spec: S, *, message: str | None = None) -> Edit:
-        """Add a part to the suite."""
+        """Add a column, source, connection, target or evaluator to the suite."""
         with self._fields_within(spec), editing(self._project, f"{self._noun} add", message) as editor:
             found = editor.suite(suite)
             editor.change(found, self._configure(editor, found, new_id(), spec))
@@ -64,10 +64,10 @@ class Parts(Generic[S]):
         overrule: int | None = None,
         message: str | None = None,
     ) -> Edit:
-        """Replace all of a part's settings, including its name.
+        """Replace all settings of a column, connection, target or evaluator, including its name.
 
-        With `opened`, changes made since that operation are kept. A change that clashes raises `Conflict`, unless it
-        was made by the operation `overrule` or an earlier one.
+        `opened` is the latest operation when the user began editing. Later changes are kept, and one that clashes with
+        this edit raises `Conflict`, unless it was made by the operation `overrule` or an earlier one.
         """
         with self._fields_within(spec), editing(self._project, f"{self._noun} edit", message) as editor:
 
@@ -80,14 +80,14 @@ class Parts(Generic[S]):
         return editor.result
 
     def move(self, suite: str, name: str, place: int, *, message: str | None = None) -> Edit:
-        """Move a part to another place in its section, counting from 1."""
+        """Move a target, column, etc. to position `place` in the suite's list of them, counting from 1."""
         with editing(self._project, f"{self._noun} move", message) as editor:
             found = editor.suite(suite)
             editor.change(found, MovePart(self._named(found, name), place))
         return editor.result
 
     def remove(self, suite: str, name: str, *, message: str | None = None) -> Edit:
-        """Remove a part from the suite."""
+        """Remove a column, source, connection, target or evaluator from the suite."""
         with editing(self._project, f"{self._noun} remove", message) as editor:
             found = editor.suite(suite)
             editor.change(found, RemovePart(self._named(found, name).id))

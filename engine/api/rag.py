@@ -81,7 +81,7 @@ class Rag:
         return spawn(self._project, _evaluate_detached, request, title=f"rag {os.fspath(file)}", on_result=on_result)
 
     def template(self, file: str | PathLike[str]) -> str:
-        """Write a blank table, and return its absolute path. An existing file is never replaced."""
+        """Write a blank RAG table to fill in, and return its absolute path. An existing file is never replaced."""
         from evaltrail.engine.api.rag_table.template import write_template
 
         write_template(place := output_path(self._project.here, os.fspath(file)))

@@ -26,7 +26,7 @@ class Reviews:
         self._project = project
 
     def find(self, run: RunRef, case: str, target: str | None = None, iteration: int | None = None) -> TrialKey:
-        """Return a trial's key. The target or the iteration may be left out if the run has only one."""
+        """Return the key that identifies a trial. `target` and `iteration` are optional if the run has only one."""
         log = self._project.log
         finder = TrialFinder(log, started := find_run(log, run).started)
         trial = finder.trial(case, target, iteration)
@@ -68,7 +68,7 @@ class Reviews:
         message: str | None = None,
         **settings: Json,
     ) -> LabelImport:
-        """Import labels from a table, read with a source's `settings`. An exported file needs no `run`."""
+        """Import labels from a table, read with `settings` as a source is. A file from `run export` needs no `run`."""
         from evaltrail.engine.analysis.reviews.importing import import_labels
 
         columns = label_column, reason_column
@@ -87,7 +87,7 @@ class Reviews:
         return queue
 
     def queue(self, run: RunRef, target: str | None = None) -> Queue | None:
-        """Return the sample's trials and which of them still need a label, or None if no sample was drawn."""
+        """Return the trials sampled for labelling and which still need a label, or None if no sample was drawn."""
         with (log := self._project.log).reading():
             started = find_run(log, run).started
             index, view = self._target(started, target), trial_viewer(suites.of_run(log, started))

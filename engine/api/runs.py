@@ -72,7 +72,7 @@ class Runs:
     def estimate(
         self, suite: str | PathLike[str], options: RunOptions | None = None, *, force: bool = False
     ) -> Estimate:
-        """Make the checks that `start` would, and count and price the calls. Nothing is written or called."""
+        """Validate a run without starting it, and estimate its calls and their cost. Nothing is written or called."""
         from evaltrail.engine.runner.launch.dry_run import estimate_run
 
         return estimate_run(self._project, str(suite), options or RunOptions.parse({}), force=force)
@@ -90,7 +90,7 @@ class Runs:
         message: str | None = None,
         on_progress: Callable[[RunView], None] | None = None,
     ) -> RunView:
-        """Finish a run's missing trials in this process, ending as `start` does. A complete run is left as it is."""
+        """Execute a run's missing trials in this process, and return when it ends. A complete run is left as it is."""
         from evaltrail.engine.runner.launch.resume import resume_run
 
         options = options or ResumeOptions.parse({})
@@ -135,7 +135,7 @@ class Runs:
         return [view_run(self._project, record) for record in found]
 
     def endings(self, suite: str | None = None, *, imported: bool = False) -> dict[int, int | None]:
-        """Map each run's number, newest first, to a token that changes whenever an ended run's results do."""
+        """Map run numbers, newest first, to a cache key that changes when the run ends or tries to write its output."""
         return runs.endings(self._project.log, self._suite_id(suite), imported=imported)
 
     def _suite_id(self, name: str | None) -> str | None:
@@ -146,13 +146,13 @@ class Runs:
         return view_run(self._project, find_run(self._project.log, run))
 
     def compare(self, first: SideRef, second: SideRef) -> builtins.list[Comparison]:
-        """Compare the two named targets, or each target in common. A side is `RUN`, `RUN:TARGET` or (run, target)."""
+        """Compare two targets, or all that two runs share. Each side is `RUN`, `RUN:TARGET` or (run, target)."""
         from evaltrail.engine.analysis.comparing.comparison import compare
 
         return compare(self._project, first, second)
 
     def default_sides(self, side: SideRef = "latest") -> builtins.list[tuple[RunAndTarget, RunAndTarget]]:
-        """Return arguments for `compare` or `explain`: the baseline of `side` or the complete run before, and `side`.
+        """Return (earlier side, `side`) pairs to compare, using the run's baseline or else the previous complete run.
 
         There are several pairs only if the baseline's targets have other names.
         """
@@ -161,7 +161,7 @@ class Runs:
         return default_sides(self._project, side)
 
     def passed_over(self, run: RunRef, since: int = 0) -> builtins.list[int]:
-        """Return the runs between `since` and `run` that left out some of its cases, and so are no default side."""
+        """Return the runs between `since` and `run` that a default comparison skips, as they lack cases of `run`."""
         from evaltrail.engine.analysis.comparing.narrower_runs import narrower_runs
 
         return narrower_runs(self._project.log, find_run(self._project.log, run).started, since)
@@ -181,7 +181,7 @@ class Runs:
         return rank_run(self._project.log, run if isinstance(run, RunView) else self.get(run))
 
     def explain(self, first: SideRef, second: SideRef) -> builtins.list[Explanation]:
-        """Split the change in pass rate into causes, for the sides that `compare` pairs. No model or user code runs."""
+        """Split the change in pass rate between two runs or targets into causes. No model or user code runs."""
         from evaltrail.engine.analysis.explaining.explainer import explain
 
         return explain(self._project, first, second)
@@ -189,7 +189,7 @@ class Runs:
     def find_compared(
         self, comparison: Comparison, text: str = "", among: Collection[str] | None = None
     ) -> builtins.list[int]:
-        """Return the indexes of compared cases whose name contains `text` or whose change is `text`, out of `among`."""
+        """Search a comparison's cases by name or kind of change, and return indexes. `among` limits the case names."""
         from evaltrail.engine.analysis.comparing.case_listing import find_places
 
         return find_places(self._project.log, comparison.cases, text, among)
@@ -234,7 +234,7 @@ class Runs:
         return retry_output(self._project, run, message)
 
     def stop(self, run: RunRef, *, wait: bool = True, message: str | None = None) -> Edit:
-        """Ask a running run to stop. Calls in flight get a few seconds to finish. Any other run is left as it is."""
+        """Ask a run to stop, if it is running. Calls in flight get a few seconds to finish."""
         id = find_run(self._project.log, run).started.stream
         with editing(self._project, operation_kinds.RUN_STOP, message) as editor:
             record = find_run(editor.log, id)
@@ -257,7 +257,7 @@ class Runs:
     ) -> Pruning:
         """Erase the traces of the runs that meet every given condition. `keep` spares each suite's newest runs.
 
-        With `outputs`, their outputs, errors and notes are erased too. Check the result's `unfinished`.
+        With `outputs`, erase their outputs, errors and notes too. The result's `unfinished` says if any text remains.
         """
         selection = RunSelection(runs, suite, keep, before)
         return prune(self._project, selection, outputs=outputs, message=message, dry_run=dry_run)

@@ -68,12 +68,12 @@ class Sources(Parts[SourceSpec]):
         return self._save(suite, name, spec, opened=opened, overrule=overrule, dry_run=dry_run, message=message).edit
 
     def preview(self, suite: str, spec: SourceSpec, *, name: str | None = None) -> ImportPreview:
-        """Preview an edit of the source `name`, or of the one with the spec's name, or else the adding of the spec."""
+        """Preview saving a source: as an edit if `name` is given or the spec's name exists, and otherwise as new."""
         exists = any(source.name == spec.name for source in self._suite(suite, None).sources)
         return self._save(suite, name or (spec.name if exists else None), spec, dry_run=True)
 
     def preview_add(self, suite: str, spec: SourceSpec) -> ImportPreview:
-        """Preview `add`, which refuses a name that is taken."""
+        """Return the columns and first cases that adding this source would create. A taken name is refused."""
         return self._save(suite, None, spec, dry_run=True)
 
     def remove(self, suite: str, name: str, *, dry_run: bool = False, message: str | None = None) -> Edit:
@@ -84,7 +84,7 @@ class Sources(Parts[SourceSpec]):
         return editor.result
 
     def feeds(self, suite: str, source: str | SourceSpec) -> dict[str, FeedSpec]:
-        """Return what fills each column, by column name. If the source lists no columns, its rows are read."""
+        """Return a source's column mappings by column name. If it lists none, they are inferred from its rows."""
         spec = self.get(suite, source) if isinstance(source, str) else source
         if spec.columns is not None:
             return dict(spec.columns)
@@ -195,7 +195,7 @@ def _with_columns(editor: Editor, suite: Suite, types: dict[str, str]) -> Suite:
 
 
 def _retyped(suite: Suite, source: Source, spec: SourceSpec, types: dict[str, str]) -> Suite:
-    """Retype each column whose mapping now gives another shape, such as an object in place of a property."""
+    """Change the type of each column whose mapping switched between objects and values, or between one and many."""
     if not (old := suite.part(source.id)):
         return suite
     was: SourceSpec = to_spec(suite, old)

@@ -18,10 +18,9 @@ class Trials(TrialReader):
         replacing: str | None = None,
         timeout: float = 120,
     ) -> TrialDetail:
-        """Call a target on one case and score it, recording nothing.
+        """Call a target on one case and score it, recording nothing. Both default to the first that fits.
 
-        The defaults are the first target and case that fit. `draft` is a part that isn't saved yet, and `replacing` is
-        its saved name if it has one.
+        `draft` is an unsaved target, evaluator or connection to use, and `replacing` names the saved one it replaces.
         """
         from evaltrail.engine.runner.launch.try_one import try_one
 

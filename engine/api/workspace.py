@@ -79,7 +79,7 @@ class Workspace:
         self._project.close()
 
     def stamp(self) -> object:
-        """Return a value that changes whenever anyone writes. It is cheap to poll, always from the same thread."""
+        """Return a value that changes on any write to the log. Polling is cheap, but must stay on one thread."""
         log = self._project.log
         return log.file, log.stamp()
 
@@ -88,7 +88,7 @@ class Workspace:
         return self._project.log.reading()
 
     def verify(self, head: str | None = None, *, on_progress: Advance | None = None) -> Verification:
-        """Check the hash chain and the projections. `head` is an earlier head, which must still be in the chain."""
+        """Check the log's hash chain and the tables derived from it. An earlier `head` must still be in the chain."""
         if head is not None and not re.fullmatch(r"[0-9a-f]{8,64}", head := head.strip().lower()):
             hint = "Give the hash that `verify` printed, or 8 or more of its digits."
             raise Refused(f"{head!r} is not a head.", hint)

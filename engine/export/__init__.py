@@ -1,1 +1,1 @@
-"""Writes runs out: `reports/` has the formats of `run export`, `outputs/` a suite's output, `bundles/` importing."""
+"""Exports runs (`reports/`), appends them to a suite's output (`outputs/`), and imports bundles (`bundles/`)."""

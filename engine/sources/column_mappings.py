@@ -23,7 +23,7 @@ class ColumnMapping(NamedTuple):
 
 
 def build_mapping(spec: FeedSpec, source_name: str, table: LoadedTable, links: Mapping[str, Link]) -> ColumnMapping:
-    """Map a column to the whole row, a field, linked rows, their field, or a constant, as `spec` says."""
+    """Build the mapping that gives a column a whole row, a field, linked rows, their field, or a constant."""
     if spec.object:
         return ColumnMapping("object", lambda row: encode(_to_object(source_name, table, row)))
     if spec.link:
@@ -35,7 +35,7 @@ def build_mapping(spec: FeedSpec, source_name: str, table: LoadedTable, links: M
 
 
 def mapping_shape(spec: FeedSpec, source: SourceSpec) -> str:
-    """Say if a mapping gives objects or values, and one or many. Different shapes need different column types."""
+    """Return "object", "objects", "value" or "values": what a mapping gives a column, which limits its type."""
     many = bool(spec.link and source.links[spec.link].many)
     if spec.object or (spec.link and not spec.field):
         return "objects" if many else "object"

@@ -21,7 +21,7 @@ from evaltrail.engine.sources.loading import LoadedSource
 
 @dataclass(frozen=True)
 class ReadTable:
-    """Implements the `TableRead` protocol, through which the editor credits a loaded table's changes to commits."""
+    """A loaded table, wrapped as a `TableRead` so that the editor can find the git commits that changed its rows."""
 
     loaded: LoadedSource
 
@@ -51,7 +51,10 @@ def table_credits(
     since: str | None,
     loaded: LoadedSource | None = None,
 ) -> dict[Place, Credit]:
-    """Return the commits after `since` that changed each key. If `columns` is None, no file version is parsed."""
+    """Return the git commits after commit `since` that changed each of `keys`: a row, a cell or a column's type.
+
+    If `columns` is None, no version of the source's files is parsed.
+    """
 
     def parse(link: str | None, content: bytes, path: str) -> Lookup:
         with TemporaryDirectory() as folder:

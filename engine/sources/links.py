@@ -32,7 +32,7 @@ class Link(LoadedTable):
         return [self.rows.read_at(offset) for offset in self._offsets.get(self._join_values(row), ())]
 
     def check(self, source: LoadedTable) -> list[str]:
-        """Return warnings about source rows with no match or duplicate matches. Several matches need `many` set."""
+        """Warn of source rows that match no linked row, or a repeated one. Refuse several matches without `many`."""
         dangling, doubled, linked = [], [], False
         for row in source.rows.every():
             found = len(self._offsets.get(join := self._join_values(row), ()))

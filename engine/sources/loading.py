@@ -31,7 +31,7 @@ class LoadedSource(LoadedTable):
             raise
 
     def matched_fields(self, columns: Sequence[Column]) -> list[tuple[str, Column]]:
-        """Pair each column with the field of the same name, if any. This serves a source that lists no mappings."""
+        """Pair each column with the table's field of the same name, if any: the default if no mappings are listed."""
         exact = {
             column.id: name for column in columns for name in (column.name, column.field) if name and name in self.types
         }
@@ -91,7 +91,7 @@ class Loader(ExitStack):
             return self.read(source)
 
     def read(self, source: Source) -> LoadedSource:
-        """Load a source without naming it in a refusal, for a user who gave a file and knows of no source."""
+        """Load a source, or return it from the cache. Unlike `__call__`, don't prefix errors with its name."""
         if (key := _cache_key(source)) not in self._loaded:
             self._loaded[key] = self.enter_context(LoadedSource(source, self._project.root, self._project.environ()))
         self._loaded[key].source = source

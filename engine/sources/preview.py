@@ -10,7 +10,6 @@ from evaltrail.engine.editing.editor import Edit
 @dataclass(frozen=True)
 class ImportPreview:
     edit: Edit
-    """The result of the dry run that made this preview."""
     rows: int
     columns: dict[str, str]
     """The type of each column that the rows fill, by name."""

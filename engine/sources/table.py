@@ -55,7 +55,7 @@ class LoadedTable(ExitStack):
         return found or name
 
     def key_value(self, row: Row) -> Json:
-        """Return the row's key for an object reference: an integer if the key field holds one, and otherwise text."""
+        """Return the value that identifies a row: its key field if that is an integer, and otherwise `row.key`."""
         value = self.key and row.fields.get(match_field(self.key, row.fields) or self.key)
         return value if type(value) is int else row.key
 

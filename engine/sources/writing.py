@@ -30,7 +30,7 @@ _Values = dict[str, Json]
 
 
 class RowWriter:
-    """Saves rows as cases of the source with id `source`, if any. Old cases change only in `overwritten` columns."""
+    """Saves a table's rows as a suite's cases. An existing case changes only in the `overwritten` columns."""
 
     def __init__(
         self, editor: Editor, suite: Suite, loaded: LoadedSource, *, overwritten: Collection[str], source: str | None
@@ -77,7 +77,7 @@ class RowWriter:
             self.changed |= bool(events)
 
     def preview(self, edit: Edit, old_columns: Collection[str]) -> ImportPreview:
-        """Summarize what `save` did. `old_columns` has the ids of the columns that the suite had before."""
+        """Summarize the saved rows and their columns. `old_columns` has the ids of the suite's earlier columns."""
         filled = [column for column, _ in self._mappings]
         return ImportPreview(
             edit,
@@ -116,7 +116,6 @@ class RowWriter:
                 )
 
     def _candidate_names(self, row: Row) -> list[str]:
-        """Return the names that a row's new case may take, in order of preference."""
         prefix = self._loaded.source.name
         if self._loaded.key:
             return [row.key, f"{prefix}/{row.key}"]
@@ -125,7 +124,7 @@ class RowWriter:
         return [name, f"{prefix}/{name}", f"{prefix}/{name.rpartition('#')[0]}#{row.key}"]
 
     def _adopt_cases(self, names: Mapping[str, Sequence[str]], holders: Mapping[str, cases.Holder]) -> dict[str, str]:
-        """Return, by row key, the id of the hand-entered case that has the row's name. Only an import adopts cases."""
+        """For an import, map row keys to the ids of hand-entered cases with the rows' names. A sync gets {}."""
         if self._source:
             return {}
         found = ((key, holders.get(each[0])) for key, each in names.items())
@@ -159,7 +158,7 @@ class RowWriter:
 
     @contextmanager
     def _locate_errors(self, place: str) -> Iterator[None]:
-        """Prefix a Refused raised in the block with `place`, and clear its field, since no setting is at fault."""
+        """Prefix a Refused from the block with `place`, a location in the file. Clear `field`: no setting is wrong."""
         try:
             yield
         except Refused as error:
@@ -168,7 +167,10 @@ class RowWriter:
 
 
 class Sync:
-    """Syncs one source. Call `remove_missing` on all syncs before any `save_rows`, as a row may change source."""
+    """Updates a source's cases to match its rows.
+
+    Call every source's `remove_missing` before any `save_rows`, since a row may have moved between sources.
+    """
 
     def __init__(self, editor: Editor, suite: Suite, loaded: LoadedSource) -> None:
         check_not_archived(suite)
@@ -191,7 +193,7 @@ class Sync:
 
 
 def _identify(row: Row, names: Sequence[str], holders: Mapping[str, cases.Holder], taken: set[str]) -> tuple[str, str]:
-    """Choose a new case's id and name. A row that returns gets its old id, so that older runs still pair with it."""
+    """Choose a new case's id and name. A row that was removed and re-added gets its old id, to match older runs."""
     earlier = (holders[name] for name in reversed(names) if name in holders)
     id = next((holder.id for holder in earlier if holder.key == row.key and not holder.exists), None) or new_id()
     return id, next((name for name in names if name not in taken), names[-1])

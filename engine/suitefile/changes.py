@@ -1,4 +1,4 @@
-"""Works out what a suite file changes in its suite, which outside edits it keeps, and where the two conflict."""
+"""Works out what a suite file changes in its suite, which CLI or TUI edits are kept, and where the two conflict."""
 
 from collections.abc import Callable, Mapping, Sequence
 

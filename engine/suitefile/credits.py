@@ -19,7 +19,7 @@ from evaltrail.engine.suitefile.yaml_tree import as_written
 
 @dataclass(frozen=True)
 class ReadSuiteFile:
-    """Implements the `SuiteFileRead` protocol, through which the editor credits a file's changes to commits."""
+    """A parsed suite file, wrapped as a `SuiteFileRead` so that the editor can find the git commits that changed it."""
 
     document: Document
 
@@ -47,7 +47,10 @@ def suite_file_credits(
 
 
 def lookup_in(document: Document) -> Lookup:
-    """Return a function that gives the file's value at a key. `("order", SECTION, *NAMES)` gives those parts' order."""
+    """Return a function from a setting's path to its value in the suite file.
+
+    The path `("order", SECTION, *NAMES)` gives NAMES in the file's order.
+    """
     tree: dict[str, Json] = {
         section: {spec.name: plain(decode(spec.written())) for spec in specs}
         for section, specs in document.parts.items()

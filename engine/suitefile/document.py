@@ -136,7 +136,7 @@ def _parse_spec(spec: type[S], item: Json, overrides: dict[str, Json] | None = N
 
 
 def _read_field(annotation: Any, holder: Map, key: str) -> Json:
-    """Read `holder[key]` for a field of this type. A number in a text field stays text, and nested specs are parsed."""
+    """Parse `holder[key]` as a field of type `annotation`, with any nested specs. Text fields keep numbers as text."""
     value = holder[key]
     expected = get_args(annotation)[0] if get_origin(annotation) in (Union, UnionType) else annotation
     if value is None or expected in (str, list[str]):

@@ -38,7 +38,7 @@ def export_suite(project: Project, suite: Suite, position: int, named: str) -> N
 
 
 def _inline_changed_files(root: Path, suite: Suite) -> Suite:
-    """Inline the stored text of each `$file` option whose file has changed or gone since that version."""
+    """Replace `$file` options with their stored text, in each target or evaluator whose files changed or are gone."""
     binder = Binder.of(root, suite)
 
     def files_unchanged(part: Part) -> bool:
@@ -80,6 +80,6 @@ def _case_entry(suite: Suite, case: CaseView, root: Path, folder: Path) -> Json:
 
 
 def _as_json(written: Json) -> str:
-    """Dump JSON with the characters that YAML forbids or takes for line ends escaped, as it is read back as YAML."""
+    """Serialize as JSON that the YAML parser can read back, by escaping what YAML forbids or treats as a line end."""
     text = json.dumps(written, ensure_ascii=False, indent=2)
     return re.sub("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]", lambda found: f"\\u{ord(found[0]):04x}", text) + "\n"

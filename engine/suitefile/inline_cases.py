@@ -124,7 +124,7 @@ class CaseMerge:
             self._items.append(_MergedCase(id, base, ours, theirs, merged, f"cases.#{index}"))
 
     def _align_values(self, side: Json, *others: Json) -> Json:
-        """Give `side`'s values the spelling of equivalent values in `others`, so that they don't count as changed."""
+        """Return the case `side` with each value written as in `others` if equivalent, so that it isn't a change."""
         values = side["values"]
         for other in filter(None, reversed(others)):
             values = keep_equivalent_values(self._suite, values, other["values"])
@@ -142,7 +142,7 @@ class CaseMerge:
         }
 
         def exported() -> Iterator[tuple[str, str]]:
-            """Yield the name and id of each case that took over another's name and that the file describes exactly."""
+            """Yield (name, id) of stored cases that equal the file's and took another's name after the last apply."""
             for case in listed:
                 if not (ours := in_suite.get(case.name)) or in_base.get(case.name) in (None, ours.id):
                     continue

@@ -1,4 +1,4 @@
-"""Merges a suite file's settings into its suite's. The file only names parts, so each is first matched to an id."""
+"""Merges a suite file's settings into the stored suite, first matching the file's names to the suite's ids."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -20,9 +20,8 @@ from evaltrail.engine.suitefile.document import Document
 @dataclass(frozen=True)
 class MergedSettings:
     suite: Suite
-    """The merged suite, with the file's settings as its new base. Its `$file` options are not read yet."""
+    """The merged suite. It stores the file's settings as the next merge's base. `$file` options are not read yet."""
     from_file: Suite
-    """The suite as the file alone describes it."""
     merge: Merge
     warnings: list[str]
 
@@ -89,7 +88,7 @@ def _bind_file(
     ids = {section: _assign_ids(section, [spec.name for spec in parts[section]], name_sources) for section in SECTIONS}
 
     def unlisted(section: Section) -> dict[str, str]:
-        """Return the ids, by name, of parts that were added outside the file. The file may still refer to them."""
+        """Map name to id for the targets, columns, etc. added outside the suite file, which may still refer to them."""
         return {part.name: part.id for part in ours.parts(section) if base.part(part.id) is None}
 
     binder = Binder(root, [], unlisted("targets") | ids["targets"], unlisted("evaluators") | ids["evaluators"])
@@ -107,7 +106,7 @@ def _bind_file(
 
 
 def _merge_base(document: Document, base: Suite, ours: Suite, theirs: Suite, inferred: Mapping[str, str]) -> Suite:
-    """Return the base for the merge. On a first apply, the file wins for what it names and removes nothing."""
+    """Return the three-way merge's common ancestor. On a first apply, it lets the file win but remove nothing."""
     if ours.base is None:
         for part in ours.all_parts():
             base = base.with_part(part) if theirs.part(part.id) else base

@@ -19,7 +19,7 @@ _PLAIN_IN_BRACKETS = re.compile(rf" [^{_BREAKS}\t:#,?\[\]{{}}]+(?<! )(?= \w)")
 
 
 class RunReader(Reader):
-    """A reader that skips many characters at once. The input must be a string, so that it is all in the buffer."""
+    """A YAML reader that can advance many characters at once. Its input must be a string, so that all is buffered."""
 
     def forward(self, length: int = 1) -> None:
         if length < 8 or _NOT_A_COLUMN.search(self.buffer, self.pointer, self.pointer + length):

@@ -39,7 +39,7 @@ class Seq(list[Json]):
 
 
 def as_written(holder: Map | Seq, key: Any) -> Json:
-    """Return an item with unquoted values, such as `1.50` or `true`, as their text, in lists too. Null stays None."""
+    """Return `holder[key]`, with unquoted scalars such as `1.50` as their source text, even in lists. Null is None."""
     value = holder[key]
     if isinstance(value, Seq):
         return [as_written(value, index) for index in range(len(value))]
@@ -57,7 +57,7 @@ def _too_deep(line: int) -> BadYaml:
 
 
 class _Scanner(RunScanner):
-    """Rejects deeply nested brackets, which ruamel would scan in quadratic time before `_Builder` saw the first."""
+    """A YAML scanner that rejects deeply nested brackets early, since ruamel takes quadratic time to scan them."""
 
     def fetch_flow_collection_start(self, TokenClass: Any, to_push: str) -> None:
         if self.flow_level > MAX_DEPTH:

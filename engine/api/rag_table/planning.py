@@ -1,4 +1,4 @@
-"""Plans the suite for a RAG table. Evaluating the table again changes only what it and the judge's options specify."""
+"""Plans the suite for a RAG table. Re-evaluating keeps any setting that the table and judge options don't specify."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -48,7 +48,7 @@ def _own_source(suite: Suite) -> Source | None:
 
 
 def _find_suite(project: Project, path: str, name: str | None) -> tuple[Suite, Suite | None]:
-    """Return the suite to build on, and its stored version, which is None for a new suite."""
+    """Return the RAG table's suite, existing or new, paired with the stored suite, which is None if it is new."""
     if name is not None:
         stored = suites.by_name(project.log, name := valid_text(name))
         if stored and not _own_source(stored):
@@ -73,7 +73,7 @@ def _id(suite: Suite, section: Section, name: str) -> str:
 
 
 def _with_columns(suite: Suite, table: LoadedSource, fields: Mapping[str, str]) -> Suite:
-    """Add the four RAG columns as text. Other columns take their types from the table, so that it can change freely."""
+    """Add the four RAG columns to the suite as text, and update its other columns' types to match the table."""
     for name in COLUMNS:
         field = fields.get(name)
         suite = suite.with_part(Column(_id(suite, "columns", name), name, field=None if field == name else field))
@@ -85,7 +85,7 @@ def _with_columns(suite: Suite, table: LoadedSource, fields: Mapping[str, str]) 
 
 
 def _with_judge(project: Project, suite: Suite, options: RagOptions) -> Suite:
-    """Add the connection, the target and the evaluator. Prices, objectives and other settings by the user are kept."""
+    """Add the RAG judge, its connection and a `recorded` target to the suite, keeping the user's other settings."""
     endpoint = {"name": _CONNECTION, "base_url": options.base_url or None, "api_key_env": options.api_key_env or None}
     judge = {"connection": _CONNECTION, "model": options.model.strip()}
     inputs = {"question": f"case.{QUESTION}", "contexts": f"case.{DOCUMENTS}", "reference": f"case.{REFERENCE}"}

@@ -94,7 +94,7 @@ def _check_rows(table: LoadedSource, fields: Mapping[str, str]) -> None:
 
 
 def _header_names(table: LoadedSource) -> dict[str, str]:
-    """Return the first set of column names whose required names are all in the header, or else our own."""
+    """Map each RAG column to its name in the header's naming scheme: evaltrail's (the default), Ragas or DeepEval."""
     present = set(map(_letters, table.types))
     sets = [dict(zip(COLUMNS, header, strict=True)) for header in (COLUMNS, *_OTHER_HEADERS)]
     return next((names for names in sets if all(_letters(names[column]) in present for column in _REQUIRED)), sets[0])

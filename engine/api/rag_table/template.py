@@ -1,4 +1,4 @@
-"""Writes a blank RAG table. Guidance appears as tooltips, so there is no sample row to be judged by mistake."""
+"""Writes a blank RAG table. Guidance appears as tooltips, since a sample row might be evaluated by mistake."""
 
 from io import BytesIO
 from pathlib import Path

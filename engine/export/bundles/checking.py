@@ -155,7 +155,7 @@ class ValidatedBundle:
             raise InvalidEvent("has a malformed verdict") from None
 
     def _check_trial_event(self, event: TrialEvent) -> None:
-        """Validate a trial's event. Any type but `TrialExecuted` need only belong to the latest executed trial."""
+        """Validate that a `TrialExecuted` is in order, and that any other event is of the trial executed last."""
         run, trial = self.run, self._trial
         _require(event.run == run.stream, "is of another run")
         _require(not isinstance(event, TrialLabelled), "is a label, which no bundle holds")

@@ -102,13 +102,13 @@ def _add(project: Project, editor: Editor, bundle: BundleFile, contents: Validat
 
 
 class _RedactionScreen:
-    """Strips redacted cases' text from events, by case id. The log's own filter matches names, keys and values."""
+    """Strips the text of redacted cases from a bundle's events by case id, which the log's own filter doesn't match."""
 
     def __init__(self, log: Log, redacted_in_bundle: set[str]) -> None:
         self._log, self._redacted_in_bundle = log, redacted_in_bundle
         self._ids = redacted_in_bundle | {origin_id(redaction.stream) for redaction in bundling.redactions(log)}
         self.new_redactions: list[CaseRedacted] = []
-        """A redaction record for each case whose text this project left out, so that `verify` accepts the gap."""
+        """A redaction event for each imported case that was stored without its text, so that `verify` accepts it."""
 
     def find_erased_cases(self, run: RunStarted) -> None:
         """Record which of the run's cases were stored without text. Call this once the cases are in the log."""
@@ -148,7 +148,7 @@ def _copy(bundle: BundleFile, contents: ValidatedBundle, editor: Editor) -> None
 
 
 def _read_back(project: Project, id: str) -> None:
-    """Read the imported run before the commit. A run that can't be shown would break every run list for good."""
+    """Check that the imported run can be read, before committing it: an unreadable run would break every run list."""
     trials, targets, scored = TrialReader(project), set(), 0
     with open_report(project, id) as report:
         for trial, _ in report.entries():

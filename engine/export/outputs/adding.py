@@ -69,7 +69,7 @@ def retry_output(project: Project, run: RunRef, message: str | None) -> bool:
 
 
 def _add(project: Project, suite: Suite, rows: Rows | None) -> bool:
-    """Add the rows, and return False if the output already has the run. If `rows` is None, only check the output."""
+    """Add a run's rows to the suite's output, or return False if it has them. With no `rows`, only validate it."""
     output = output_to_spec(suite)
     names = [column.name for column in rows.columns] if rows else known_names(suite)
     if output.database_env and output.table:

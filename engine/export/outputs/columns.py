@@ -26,7 +26,7 @@ def run_id_index(header: Sequence[str]) -> int | None:
 
 
 def header_index(top: Sequence[Sequence[str]]) -> int | None:
-    """Return the header's index among the top rows: the row with the run id column, or else the first non-title."""
+    """Return the header's index in a file's top rows: the row with the run id column, else the first after titles."""
     filled = [sum(bool(cell.strip()) for cell in row) for row in top]
     ours = [index for index, row in enumerate(top) if run_id_index(row) is not None]
     fitting = [index for least in (2, 1) for index, count in enumerate(filled) if count >= least]
@@ -34,7 +34,7 @@ def header_index(top: Sequence[Sequence[str]]) -> int | None:
 
 
 def check_required(required: Iterable[str], filled: Sequence[str]) -> None:
-    """Refuse a required column that trials don't fill. A dotted name passes, as it may be a metric's or a note's."""
+    """Refuse an output table's required column that trials don't fill, unless a dot suggests a metric or a note."""
     if unfilled := [name for name in match_columns(filled, required)[1] if "." not in name]:
         raise Refused(f"Its column {unfilled[0]!r} needs a value, and trials have none.", "Give it a default.")
 

@@ -24,7 +24,7 @@ _TYPES: dict[str, Any] = {"value": sql.Text, "integer": sql.BigInteger, "number"
 
 
 def add(project: Project, variable: str, table: str, names: Sequence[str], rows: Rows | None) -> bool:
-    """Insert a run's rows, and return False if the table has the run already. If `rows` is None, only check."""
+    """Insert a run's rows, or return False if the table has them. With no `rows`, only check that it is writable."""
     with connect_database(variable, project.environ(), project.root) as db:
         _lock(db, table)
         longest = db.dialect.max_identifier_length

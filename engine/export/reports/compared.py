@@ -35,11 +35,11 @@ class ExplainedComparison:
     comparison: Comparison
     explanation: Explanation | None
     refusal: str = ""
-    """The reason why `explanation` is None."""
+    """Why the comparison could not be explained, if `explanation` is None."""
 
     @property
     def causes(self) -> list[tuple[str, Cause]]:
-        """Each cause of the change, paired with its effect in percentage points as formatted text."""
+        """Each cause of the change in pass rate, paired with its effect in percentage points as formatted text."""
         if not self.explanation or not self.explanation.causes:
             return []
         return list(zip(points(self.explanation)[1:], self.explanation.causes, strict=True))
@@ -67,7 +67,7 @@ class ExplainedComparison:
 
 
 def regression_quota(budget: int, among: Sequence[ExplainedComparison]) -> int:
-    """Return how many regressions each comparison may list, if `budget` is shared by those with regressions."""
+    """Return how many regressions each comparison may list: `budget` split among the comparisons that have any."""
     return max(_LEAST_REGRESSIONS, budget // max(1, sum(bool(each.comparison.regressions) for each in among)))
 
 
@@ -83,7 +83,7 @@ def compare_and_explain(project: Project, first: SideRef, second: SideRef) -> li
 
 
 def compare_with_baseline(report: Report) -> list[ExplainedComparison]:
-    """Compare the run with the baseline that the report names, or else with its own if this project has it."""
+    """Compare the report's run with `report.baseline`, or else with the run's own baseline if it is in this project."""
     project, run = report.project, report.run
     if report.baseline is not None:
         try:

@@ -21,7 +21,6 @@ class ComparisonExport:
     file: str
     format: str
     warnings: list[str]
-    """Sentences that say what the file leaves out."""
 
 
 def export_comparison(

@@ -52,7 +52,7 @@ def list_trials(report: Report) -> Listing:
 
 
 def _shares(counts: dict[Outcome, int]) -> dict[Outcome, int]:
-    """Decide how many trials of each outcome to list: some of every outcome, and the rest from the worst ones."""
+    """Decide how many trials of each outcome the page lists: a few of each, then fill it with the worst outcomes."""
     shares = {outcome: min(count, _MIN_PER_OUTCOME) for outcome, count in counts.items()}
     for outcome, count in counts.items():
         shares[outcome] = min(count, shares[outcome] + MOST_TRIALS - sum(shares.values()))

@@ -22,7 +22,7 @@ _MARKS = {"better": "🟢", "worse": "🔴", "inconclusive": "⚪", "changed": "
 
 
 def comparison_blocks(found: Sequence[ExplainedComparison], level: int) -> Iterator[Block]:
-    """Yield the comparisons' blocks. Regressions come last, so that one target's can't displace another's verdict."""
+    """Yield the comparisons as Markdown, with regressions last so that a size limit cuts them before any verdict."""
     for each in found:
         yield from _verdict(each, "#" * level)
         yield from _causes(each)
@@ -121,7 +121,7 @@ def _row(row: Row) -> str:
 
 
 def _cell(spans: list[Span], changed: str) -> str:
-    """Render spans as HTML on one line, since GitHub would resume parsing Markdown after an empty line."""
+    """Render a table cell as one line of HTML, since GitHub would resume parsing Markdown after an empty line."""
     tags, parts = {"plain": "", "changed": changed, "note": "i"}, []
     for span in spans:
         text, tag = html.escape(span.text, quote=False).replace("\n", "<br>"), tags[span.kind]

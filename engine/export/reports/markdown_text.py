@@ -13,11 +13,11 @@ _LONG_RUN = re.compile("`{40,}")
 
 
 class Block(NamedTuple):
-    """Markdown that is shown whole or not at all. A block with no text counts `times` items as left out."""
+    """A piece of a Markdown report, shown whole or not at all. One with no text stands for `times` omitted items."""
 
     text: str
     noun: str = ""
-    """The word for this block in the closing note that lists what was left out."""
+    """What to call this block, such as "metric table", in the report's closing count of what didn't fit."""
     times: int = 1
 
 
@@ -29,7 +29,7 @@ def code(text: str, limit: int = 200) -> str:
 
 
 def prose(text: str, limit: int = 200) -> str:
-    """Return a sentence that may quote the user, formatted as code unless nothing in it can be markup or a link."""
+    """Make text safe for Markdown: return it as it is if it can't form markup or a link, and otherwise as code."""
     is_safe = len(text) <= limit and re.fullmatch(r"(?:[A-Za-z0-9 ']|[,.:;](?= |\Z))+", text)
     return text if is_safe else code(text, limit)
 

@@ -21,7 +21,7 @@ class Verdict(NamedTuple):
     outcome: Outcome
     word: str
     sentence: str
-    """The verdict in a sentence. It contains no text from the user, so it needs no escaping."""
+    """A sentence on whether the run passed its gate. It contains no text from the user, so it needs no escaping."""
 
 
 def verdict_on(run: RunView) -> Verdict:
@@ -46,7 +46,7 @@ def gate_of(run: RunView, target: TargetSummary) -> bool | None:
 
 
 def baseline_notes(run: RunView) -> Iterator[tuple[str, str]]:
-    """Yield (target name, remark) for each remark about the baseline that is not already a gate failure."""
+    """Yield (target name, remark) on how each target compares with the baseline, without repeating gate failures."""
     failures = {target.name: target.gate_failures for target in run.targets}
     for name, _, words, notes in against_baseline(run):
         yield from ((name, each) for each in (words, *notes) if each not in failures[name])

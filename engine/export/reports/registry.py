@@ -22,7 +22,7 @@ class ReportFormat:
     """True if the format can show a comparison. Its module then defines `write_comparison` too."""
 
     def writer(self) -> ModuleType:
-        """Import the format's module. This waits until it is needed, as some writers load slow libraries."""
+        """Import the format's module on demand, since some formats load slow libraries."""
         return import_module(f"{__package__}.{self.module}")
 
 

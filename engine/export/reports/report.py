@@ -50,7 +50,6 @@ class Report:
             yield from (Entry(view(each), viewed[each.executed.case]) for each in chunk)
 
     def count(self, target: str | None = None, outcomes: tuple[Outcome, ...] = ()) -> int:
-        """Return the number of trials that `entries` yields for the same arguments."""
         return trials.count(self.project.log, self._select(target, outcomes))
 
     def seconds(self, target: str | None = None) -> float:

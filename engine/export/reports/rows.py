@@ -41,7 +41,7 @@ class Rows:
 
 
 def known_names(suite: Suite) -> list[str]:
-    """Return the names that the columns of any run of the suite may have, leaving out metrics and notes."""
+    """Return the column names that an export of any run of the suite may have, except those of metrics and notes."""
     values = [name for column in suite.columns for name in (column.name, f"case.{column.name}")]
     return [*_BUILT_IN, *values]
 

@@ -30,7 +30,7 @@ def sheet_value(value: Value) -> SheetValue:
 
 
 def line_widths(value: SheetValue) -> list[int]:
-    """Return the width of each of the value's lines, in digits. Only the start of a long text is measured."""
+    """Return the display width of each line of a cell, in characters. Only the start of a long text is measured."""
     text = f"{value:.3f}" if isinstance(value, float) else "" if value is None else str(value)
     return [
         len(line) + (0 if line.isascii() else sum(unicodedata.east_asian_width(each) in "WF" for each in line))

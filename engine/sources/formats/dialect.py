@@ -1,4 +1,4 @@
-"""Detects a text file's delimiter, by trying each candidate and judging the shape of the table that it gives."""
+"""Detects a text file's delimiter, by trying each candidate and scoring the shape of the table that it gives."""
 
 import csv
 import re

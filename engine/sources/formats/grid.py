@@ -39,7 +39,7 @@ class Cells(NamedTuple):
 class Header(NamedTuple):
     row_index: int
     sure: bool = True
-    """False if the table's first row could just as well be the header."""
+    """False if the header row is a guess, because the table's first row could also be the header."""
 
 
 def is_filled(cell: Json) -> bool:
@@ -82,7 +82,7 @@ def _are_names(row: Cells) -> bool:
 
 
 def _groups_columns(rows: Sequence[Cells]) -> bool:
-    """True if the first row has a few names spread over a full row of names, as in a header of two rows."""
+    """True if the table seems to have a two-row header: a few group titles above a full row of column names."""
     if len(rows) < 3 or not _are_names(rows[1]) or _are_names(rows[2]):
         return False
     return 1 < len(rows[0].filled) < len(rows[1].filled) - 1
@@ -93,13 +93,13 @@ def _is_comment(row: Cells) -> bool:
 
 
 def _is_label(row: Cells) -> bool:
-    """True if the row is a title, or a note such as `Exported: | 2026-01-05`, and not two column names."""
+    """True if the row looks like a title or a remark (`Exported: | 2026-01-05`) rather than column names."""
     first, *others = map(str, row.filled)
     return not others or first.endswith(":") or any(character.isdigit() for character in others[0])
 
 
 def _names_a_column(above: Sequence[Cells], row: Cells) -> bool:
-    """True if the top row's only filled cell is a column's name and not a title, as beside pandas' unnamed index."""
+    """True if the top row's only filled cell is a column name rather than a title, as in pandas' header `,text`."""
     first = above[0]
     if len(first.filled) > 1 or len(row.filled) > 2 or row.after_gap:
         return False

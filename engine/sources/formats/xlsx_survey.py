@@ -109,7 +109,7 @@ class Survey:
         self.faults: dict[int, str] = {}
         """By row number, a message about the row's first cell that has no usable value."""
         self.negatives: dict[str, tuple[int, int]] = {}
-        """The row and column of the first negative number in each cell style. The style may make it a date."""
+        """The (row, column) of each cell style's first negative number. In a date style, it is a date before 1900."""
         self._first_row = first_row
         self._text_sizes, self._text_size = text_sizes, 0
         self._row = self._column = self._last_row = self._last_column = 0
