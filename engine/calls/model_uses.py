@@ -13,7 +13,7 @@ from evaltrail.engine.calls.targets.registry import stored_target_kind
 @dataclass(frozen=True)
 class ModelUse:
     connection: str
-    """The connection's name, or "" for the default connection that OpenAI's variables define."""
+    """The connection's name, or "" for the default connection, which the OPENAI_* environment variables define."""
     model: str
     embedding: bool
     by_target: bool

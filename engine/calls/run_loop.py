@@ -28,7 +28,7 @@ class RunLoop:
 def open_run_loop(
     project: Project, suite: Suite, *, timeout: float, concurrency: int, can_abort: bool = True
 ) -> Iterator[RunLoop]:
-    """Start the loop's thread. Leaving the context cancels all submitted work and ends every worker process."""
+    """Start a run's event loop in a new thread. On exit, cancel all submitted work and end every worker process."""
     root, environ = project.root.absolute(), project.environ()
     services = Services(root, suite, timeout=timeout, concurrency=concurrency, environ=environ, can_abort=can_abort)
     ready: Future[tuple[asyncio.AbstractEventLoop, asyncio.Event]] = Future()

@@ -1,4 +1,4 @@
-"""Runs evaluators. The domain's scorers only yield requests; this module makes the model and function calls."""
+"""Runs evaluators on a trial, making the calls to models and to users' functions that they ask for."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -25,7 +25,7 @@ OUTPUT_PARAMETERS = ("actual", "output")
 class ScoreResult:
     evaluation: Evaluation
     calls: list[Json] = field(default_factory=list)
-    """The calls to record in the trace. A call to a function is listed only if it printed or failed."""
+    """The evaluator's calls, for the trace. A call to a Python function is listed only if it printed or failed."""
     asked: bool = False
     """True if the evaluator called a model."""
     replies: list[dict[str, Json]] = field(default_factory=list)
@@ -53,14 +53,14 @@ class OpenScorer:
 
     @cached_property
     def recipe(self) -> str:
-        """A digest of the evaluator's settings and its prompt's version."""
+        """A digest of the evaluator's settings and prompt version, used to find earlier results to reuse."""
         evaluator = self.scorer.evaluator
         options = {name: encode(value) for name, value in self.scorer.options.items()}
         settings = hashed_settings(evaluator_kind(evaluator.kind), options, self.services)
         return digest([settings, self.prompt_version, evaluator.extract])
 
     def inputs_digest(self, inputs: Mapping[str, Value]) -> str:
-        """Return a digest of all that a judge's reply depends on, which excludes its name and objectives."""
+        """Return the cache key of a judge's reply: a digest of its settings and inputs, not its name or objectives."""
         return digest([self.recipe, {name: encode(value) for name, value in inputs.items()}])
 
     async def score(self, scope: Scope) -> ScoreResult:

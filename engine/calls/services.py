@@ -33,7 +33,7 @@ class Services:
     concurrency: int
     environ: Mapping[str, str]
     can_abort: bool = True
-    """True if a fault that every call would meet raises AbortRun. If False, as outside a run, it raises CallFailed."""
+    """True if a fault that would fail every call, such as a bad key, raises AbortRun rather than CallFailed."""
 
     def __post_init__(self) -> None:
         self._secrets = _secrets(self.suite, self.environ)
@@ -74,7 +74,7 @@ class Services:
         return self._pools[key]
 
     def client(self, connection: str | None) -> "ModelClient":
-        """Return the named connection's client. None means the one that OpenAI's variables define. Raises Refused."""
+        """Return the model client of a connection, or for None of the OPENAI_* variables' endpoint. Raises Refused."""
         if connection not in self._clients:
             endpoint = find_endpoint(self.suite, connection, self.environ)
             from evaltrail.engine.calls.models.client import ModelClient  # openai is slow to import

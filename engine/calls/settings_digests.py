@@ -1,4 +1,4 @@
-"""Digests of the settings that determine a reply, so that it can be reused. Names, keys and prices are left out."""
+"""Hashes the settings that determine a target's or judge's reply, for reuse. Names, API keys and prices don't count."""
 
 from collections.abc import Mapping
 from urllib.parse import urlsplit
@@ -12,7 +12,7 @@ from evaltrail.engine.calls.targets.registry import target_kind
 
 
 def target_recipe(target: Target, fingerprint: str | None, services: Services) -> str:
-    """Return a digest of a target's settings and code. Mappings are left out: inputs have a digest of their own."""
+    """Return a digest of a target's settings and code, to find outputs to reuse. Its inputs are hashed separately."""
     settings = hashed_settings(target_kind(target.kind), option_values(target.options), services)
     return digest([settings, fingerprint])[:16]
 

@@ -18,7 +18,7 @@ from evaltrail.engine.project.project import Project
 from evaltrail.eventstore.queries import cases
 
 _TIMEOUT = 180
-"""The request's timeout in seconds. It is long because a local server may have to load its model first."""
+"""Seconds to wait for a model to suggest a name. It is long because a local server may first have to load the model."""
 _CLI_HINT = "`case suggest-name --from-content` needs no model."
 _TUI_HINT = "Try again, or type a name."
 

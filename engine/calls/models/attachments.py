@@ -23,7 +23,7 @@ def has_files(request: dict[str, Json]) -> bool:
 
 
 def attach_files(root: Path, request: dict[str, Json]) -> tuple[dict[str, Json], dict[str, Json]]:
-    """Return the request with its files' contents, and a copy without them for the trace. Raises Refused."""
+    """Return a chat request with its files' contents embedded, and one without them for the trace. Raises Refused."""
     sent, traced, bytes_left = [], [], MAX_SENT_MB * 10**6
     for message in request["messages"]:
         if not isinstance(content := message.get("content"), Content):
@@ -71,7 +71,7 @@ def _media_part(media: str, name: str, url: str) -> Json:
 
 
 def _join(parts: list[Json]) -> Json:
-    """Join a message's parts. Plain text stays one string, which every server accepts; some reject blank parts."""
+    """Join a message's text and files into its content. Text alone stays one string, which every server accepts."""
     if all(isinstance(part, str) for part in parts):
         return "".join(parts)
     joined: list[Json] = []

@@ -1,4 +1,4 @@
-"""Calls one model endpoint through the openai package, with our own deadline and the policy in `retry`."""
+"""Calls one model endpoint through the openai package, but with evaltrail's own timeout and retry policy."""
 
 import asyncio
 from collections.abc import Callable
@@ -54,7 +54,7 @@ class _EndpointClient(RetryingClient):
 
 
 class _Sdk(openai.AsyncOpenAI):
-    """An openai client without the default headers from OPENAI_* variables, which would go to any server."""
+    """An openai client that ignores the headers set by OPENAI_* variables, so they don't leak to other servers."""
 
     def __init__(self, endpoint: Endpoint) -> None:
         self._endpoint_headers = endpoint.headers
@@ -91,7 +91,7 @@ class ModelClient:
         self._timeout = timeout
         self._scrub = scrub
         self._rejected_formats: dict[str, int] = {}
-        """For each model, how many of the JSON formats in `ask` the server has rejected."""
+        """For each model, how many `response_format` choices the server has rejected, counting from the strictest."""
         self._sdk = _Sdk(endpoint)
 
     async def close(self) -> None:
@@ -152,7 +152,7 @@ class ModelClient:
         return result
 
     async def post_once(self, path: str, request: dict[str, Json]) -> Outcome:
-        """Send one request and return its outcome, with no throttling and no retry."""
+        """Send one request and return the response or the transport error, with no throttling and no retry."""
         return await attempt(partial(self._send, path, dumps(request).encode()), self._timeout, self._timeout)
 
     async def _send(self, path: str, content: bytes, *, holds_files: bool = False) -> Outcome:

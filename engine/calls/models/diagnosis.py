@@ -1,4 +1,4 @@
-"""Tells what a server's error response means. Services use statuses differently, so their wording counts too."""
+"""Classifies a model server's error response by its status and its text, since services use statuses differently."""
 
 import re
 from typing import Literal, TypeAlias

@@ -46,7 +46,7 @@ def error_text(body: Json) -> str:
 
 
 def read_usage(body: Json, price: Mapping[str, float], *, has_output: bool = True) -> dict[str, Json]:
-    """Return the tokens that the server counted, and their cost. Unknown figures are left out."""
+    """Return the token counts in a model's reply, and their cost. Unknown figures are omitted."""
     reported = body.get("usage") if isinstance(body, dict) else None
     if not isinstance(reported, dict):
         return {}

@@ -27,7 +27,7 @@ CONNECT_SECONDS = 10
 _ATTEMPTS = 4
 _ATTEMPTS_WHEN_RATE_LIMITED = 14
 _ATTEMPTS_WHEN_RESTARTING = 7
-"""The attempts at reaching a server that has answered before, and so may be restarting."""
+"""How often a call tries an unreachable server that has answered before, and so may be restarting."""
 
 _FIRST_BACKOFF = 0.25
 _MAX_BACKOFF = 20.0
@@ -58,11 +58,11 @@ class Response:
 
 @dataclass(frozen=True, slots=True)
 class TransportError:
-    """The outcome of an attempt that got no readable response."""
+    """The result of an HTTP request that got no readable response, as after a timeout or a broken connection."""
 
     cause: Literal["unreachable", "broken", "timeout", "unreadable"]
     problem: str
-    """What went wrong, with secrets masked, worded to follow the endpoint's name: "timed out after 5 s"."""
+    """What went wrong, as a phrase such as "timed out after 5 s", with secrets masked."""
 
     def traced(self) -> dict[str, Json]:
         return {"error": self.problem}
@@ -85,7 +85,7 @@ class CallResult:
         return CallFailed(message, {"calls": self.calls}, self.usage, outage=is_outage(200, self.body))
 
     def read(self, reader: Callable[[Json], T]) -> T:
-        """Return what `reader` makes of the body. Raises CallFailed if it finds the reply unusable."""
+        """Return the response's body as parsed by `reader`. Raises CallFailed if that raises UnusableReply."""
         try:
             return reader(self.body)
         except UnusableReply as error:
@@ -94,13 +94,11 @@ class CallResult:
 
 @dataclass(eq=False)
 class _Call:
-    """The state of one call across its attempts."""
-
     seconds_left: float
     answers_at_first: int
-    """How many answers the endpoint had given to any call when this call began."""
+    """How many responses the endpoint had given in total when this call began."""
     answers_before_wait: int
-    """How many answers the endpoint had given when this call last began to wait."""
+    """How many responses the endpoint had given in total when this call last began to wait for a retry."""
     rate_limits: int = 0
     attempts: list[Json] = field(default_factory=list)
 
@@ -109,7 +107,7 @@ class _Call:
 
 
 async def attempt(send: Send, seconds: float, timeout: float) -> Outcome:
-    """Send once, within the `seconds` left of `timeout`. Libraries only time each read, which a slow drip evades."""
+    """Send one request within `seconds`, the rest of the call's `timeout`. HTTP libraries only time each read."""
     try:
         async with asyncio.timeout(seconds):
             return await send()
@@ -118,6 +116,8 @@ async def attempt(send: Send, seconds: float, timeout: float) -> Outcome:
 
 
 class RetryingClient(ABC):
+    """The base of HTTP clients. It throttles and retries calls, and aborts the run if the endpoint is unusable."""
+
     def __init__(self, label: str, throttle: Throttle, timeout: float, *, can_abort: bool) -> None:
         self._label = label
         self._throttle = throttle
@@ -208,7 +208,7 @@ class RetryingClient(ABC):
         return _ATTEMPTS if result.cause in ("unreachable", "broken") else 1
 
     def _rate_limit_wait(self, response: Response, call: _Call) -> float:
-        """Return the seconds to wait after a 429, which don't count against the timeout. Raises if it won't lift."""
+        """Return the seconds to wait after a 429, outside the call's timeout. Raises if the rate limit persists."""
         wait, now = _backoff(call.rate_limits, response.headers), perf_counter()
         self._limited_since = self._limited_since or now
         exhausted = call.rate_limits >= _ATTEMPTS_WHEN_RATE_LIMITED
@@ -243,7 +243,7 @@ class RetryingClient(ABC):
         return CallFailed(message, {"calls": call.attempts}, outage=_is_outage(result))
 
     def _fatal(self, problem: str, hint: str, last: Outcome, call: _Call) -> Exception:
-        """Return the exception for a fault that every call would meet. In a run, no further request is sent."""
+        """Return the exception for a fault that would fail every call, such as a bad key. In a run, stop all calls."""
         if not self._can_abort:
             return CallFailed(f"{self._label} {problem}. {hint}", {"calls": call.attempts}, outage=_is_outage(last))
         self._abort_reason = self._abort_reason or (f"{self._label} {problem}.", hint)

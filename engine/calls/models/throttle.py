@@ -5,14 +5,14 @@ import math
 from collections import deque
 
 _MINUTE = 60.5
-"""Seconds in a rate limit's minute, padded because requests don't reach the server as evenly as they leave."""
+"""The seconds that count as a minute for rate limits. The extra half second allows for network jitter."""
 _SLOTS_PER_SUCCESS = 0.5
-"""Concurrency that a success adds, while a 429 removes one slot. Halving would slow a run badly under stray 429s."""
+"""How much a success raises the concurrency limit. A 429 lowers it by one: halving would slow a run too much."""
 _FIRST_REPLY_TOKENS = 500
 
 
 class Throttle:
-    """Admits requests in order of arrival. Each `acquire` must be followed by one `release`."""
+    """Delays requests to keep within rate limits, first come first served. Each `acquire` needs one `release`."""
 
     def __init__(self, requests_per_minute: int | None = None, tokens_per_minute: int | None = None) -> None:
         self.active = 0

@@ -25,7 +25,7 @@ class Reply:
     trace: dict[str, Json] = field(default_factory=dict)
     """What the call did: any of `messages`, `tool_calls`, `calls` (each request and response) and `printed`."""
     usage: dict[str, Json] = field(default_factory=dict)
-    """The call's `input_tokens`, `output_tokens` and `cost`. Unknown figures are left out."""
+    """The call's `input_tokens`, `output_tokens` and `cost`. Unknown figures are omitted."""
     fingerprint: str | None = None
     """A digest of the user's code that made this output."""
 
@@ -60,7 +60,7 @@ class TargetKind(Kind):
     """True if the inputs are the parameters of the user's function, which default to the columns of the same names."""
     required_inputs: ClassVar[tuple[str, ...]] = ()
     calls_out: ClassVar[bool] = True
-    """True if the target makes a call. If False, repeating a trial costs nothing."""
+    """True if the target calls a model, service or program. If False, repeating a trial costs nothing."""
     calls_model: ClassVar[bool] = False
     """True if the target calls a model itself. The kind then has the options `connection` and `model`."""
     needs_project_files: ClassVar[bool] = False

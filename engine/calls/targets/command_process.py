@@ -30,7 +30,7 @@ class CommandProcess(asyncio.SubprocessProtocol):
 
     @property
     def stderr(self) -> str:
-        """The end of stderr. If it was truncated, its start is dropped too, since half a secret can't be masked."""
+        """The end of the program's stderr. If truncated, more is dropped, since a half-cut secret can't be masked."""
         text = self._stderr.decode(errors="replace")
         return text[len(text) // 4 :] if len(self._stderr) == _KEPT_STDERR else text
 

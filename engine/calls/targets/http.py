@@ -23,7 +23,7 @@ _Method = Annotated[
 
 
 def _body(value: Json) -> Json:
-    """Parse a body given as text if it starts like a JSON map or list, so that a typo in it is refused."""
+    """Parse the `body` option as JSON if it is text that starts like a map or list, so that a typo is refused."""
     return parse_structure(value) if isinstance(value, str) and re.match(r'\s*(\{\s*["}]|\[)', value) else value
 
 

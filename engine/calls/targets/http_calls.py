@@ -26,7 +26,7 @@ class _ServiceClient(RetryingClient):
         self._scrub = services.scrub
 
     def rejects_key(self, response: Response) -> bool:
-        """True for a 401, unless cases fill in the headers: a 401 may then be exactly what a case tests."""
+        """True for a 401 response, unless the headers depend on the case, which may be testing for exactly that."""
         return response.status == 401 and self._builder.fixed_headers
 
     def hint(self, response: Response) -> str:
@@ -83,7 +83,7 @@ class HttpCaller(Caller):
 
 
 def _connector(*, secure: bool) -> aiohttp.TCPConnector:
-    """Return a connector that trusts the same certificates as model clients. Only the run limits its sockets."""
+    """Return a connector with no limit on sockets, which trusts the same certificates as model clients do."""
     if not secure:
         return aiohttp.TCPConnector(limit=0)
     import httpx2

@@ -35,7 +35,7 @@ class RequestBuilder:
     def __init__(
         self, method: str | None, url: str, headers: Mapping[str, str], body: Value, environ: Mapping[str, str]
     ) -> None:
-        """Raises Refused if an environment variable is missing or unusable, or the options conflict."""
+        """Parse a request's templates. Raises Refused for conflicting options or a bad environment variable."""
         self.method = method or ("GET" if body is None else "POST")
         self._body = plain(body)
         self._url = parse_template(url.strip())
@@ -71,7 +71,7 @@ class RequestBuilder:
         return URL(str(self._url_pieces[0]))
 
     def build(self, scope: Scope) -> Request:
-        """Build one case's request. Raises Missing if a value is absent, or is not allowed in its place."""
+        """Build one case's request. Raises Missing if a value is absent, or can't be put in the URL or a header."""
         body = map_texts(self._body, lambda text: _fill(parse_template(text), scope))
         headers, traced_headers = dict(self._default_headers), {}
         for name, template in self._headers.items():
@@ -115,7 +115,7 @@ def _variables(template: Template, environ: Mapping[str, str], user: str) -> dic
 
 
 def _url_pieces(template: Template, variables: Mapping[str, str]) -> _Pieces:
-    """Split a URL into its origin, encoded text and paths to values. Variables are fully escaped only in the query."""
+    """Split a URL template into its origin, then percent-encoded text alternating with its placeholders' paths."""
     pieces: _Pieces = [""]
     in_query = False
     for text, name, path in template.pieces:

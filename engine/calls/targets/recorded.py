@@ -10,7 +10,7 @@ from evaltrail.engine.calls.targets.base import Caller, Reply, TargetKind
 
 
 class Recorded(TargetKind):
-    """Calls nothing: the output is already in a column."""
+    """Takes each case's output from a column, and calls nothing."""
 
     kind = "recorded"
     inputs: ClassVar[dict[str, str] | None] = {"output": "Where the output is, such as case.old_answer."}

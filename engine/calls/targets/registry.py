@@ -16,7 +16,7 @@ TARGET_KINDS: dict[str, type[TargetKind]] = {kind.kind: kind for kind in (Python
 
 
 def stored_target_kind(name: str) -> type[TargetKind]:
-    """Return the kind for reading stored data: a stand-in if it is unknown here, as after a plug-in was removed."""
+    """Return the target kind with this name, or a placeholder if it is unknown, as after a plug-in was removed."""
     return TARGET_KINDS.get(name) or stand_in(TargetKind, name)
 
 

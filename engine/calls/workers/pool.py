@@ -19,7 +19,7 @@ from evaltrail.engine.project.file_values import checked_path
 
 _MIN_IMPORT_SECONDS = 60
 _MAX_SOLO_WORKERS = 16
-"""The most processes at a time for calls that are retried alone, since each imports all of the user's packages."""
+"""The most processes at once for retrying calls one per process after a crash or hang. Each repeats all imports."""
 
 
 class FunctionResult(NamedTuple):

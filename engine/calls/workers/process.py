@@ -34,12 +34,12 @@ class WorkerSettings:
 
 
 class WorkerLost(Exception):
-    """Raised if a worker hangs, crashes or can't start. The message is worded to follow the function's name."""
+    """Raised if a worker process hangs, crashes or can't start. The message is a phrase: "timed out after 5 s"."""
 
     def __init__(self, what: str, *, shared: bool = False, stderr: str = "", timed_out: bool = False) -> None:
         super().__init__(what)
         self.shared = shared
-        """True if another call ran in the same process meanwhile, and so may be the one at fault."""
+        """True if another call ran in the lost worker at the same time, and so may have caused the crash or hang."""
         self.stderr = stderr
         self.timed_out = timed_out
 
@@ -125,7 +125,7 @@ class Worker(asyncio.SubprocessProtocol):
             self._stdin.write(dumps(batch).encode() + b"\n")
 
     def _expire(self) -> None:
-        """Fail the calls that are past their deadline. After that the worker only finishes the calls that it has."""
+        """Fail the calls that are past their deadline. A worker in which a call timed out takes no new calls."""
         self._timer = None
         for id, (_, deadline, _) in list(self._pending.items()):
             if deadline > self._loop.time():

@@ -27,7 +27,7 @@ class Signature:
     def implied_inputs(
         self, given: Collection[str], columns: Sequence[Column], outputs: Collection[str] = ()
     ) -> dict[str, Path]:
-        """Map each parameter that isn't `given` to the output if it is in `outputs`, else to the column of its name."""
+        """Return paths for the parameters not in `given`: the output for those in `outputs`, else their columns."""
         self.check_accepts(given, "inputs")
         ids = {column.field: column.id for column in columns if column.field}  # names from before a rename
         ids |= {column.name: column.id for column in columns}

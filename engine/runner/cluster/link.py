@@ -1,4 +1,4 @@
-"""The starting process's connection to one `RemoteWorker`. It sends steps in chunks and collects their answers."""
+"""Connects a run's main process to one Dask worker. It sends the calls in chunks and collects their results."""
 
 import asyncio
 import itertools
@@ -18,7 +18,7 @@ _PIECE_BYTES = 4 * 2**20
 
 
 class WorkerLost(Exception):
-    """The worker was lost, and with it the answers that were still to come."""
+    """Raised for calls to a Dask worker that has died or can't be reached, so their results will never arrive."""
 
 
 def _task() -> Callable[[bytes], bytes]:
@@ -36,7 +36,7 @@ class Link:
         self.address = address
         self.ready = False
         self.lost: str | None = None
-        """The reason why the worker was given up, or None while it is in use."""
+        """Why the run stopped using this worker, or None while it is in use."""
         self._client = client
         self._name = uuid.uuid4().hex
         self._ids = itertools.count()
@@ -89,7 +89,7 @@ class Link:
                 answer.set_exception(WorkerLost(self.lost))
 
     async def close(self) -> None:
-        """Tell the worker to clean up. If the message doesn't reach it, it cleans up when its lease ends."""
+        """Tell the worker to clean up after the run. If the message is lost, it does so after LEASE_SECONDS."""
         for copy in self._copies.values():
             copy.cancel()
         self.lose("the run ended")

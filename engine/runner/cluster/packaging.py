@@ -28,7 +28,7 @@ def runs_code(suite: Suite, targets: Sequence[Target]) -> bool:
 
 
 def may_send(root: Path, name: str) -> bool:
-    """True for a file inside the project, unless its name, or that of the file it links to, suggests keys."""
+    """True if a file may be sent to a cluster: it is inside the project, and its name doesn't suggest secrets."""
     named = root / name
     if not os.path.isfile(named):
         return False

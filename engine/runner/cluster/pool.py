@@ -24,7 +24,7 @@ _CONNECT_SECONDS = 5
 _VERSION_SECONDS = 30
 _POLL_SECONDS = 0.25
 _MOST_ATTEMPTS = 5
-"""A call is tried on at most this many workers, so that one which crashes them isn't paid for without end."""
+"""The most workers on which one call is tried, so that a call that crashes workers isn't paid for endlessly."""
 _RESUME = "Resume the run once the cluster is back."
 PATIENCE_SECONDS = 10
 """How long a run waits while the cluster has no worker for it."""
@@ -42,7 +42,7 @@ class ClusterPool:
         self._client: Any = None
         self._links: dict[str, Link] = {}
         self._max_workers: int | None = None
-        """This is set if a connection has rate limits. Each of this many workers then gets an equal share of them."""
+        """The most workers to use, each with an equal share of the connections' rate limits. None without limits."""
         self._opened: list[list[OpenedPart]] | None = None
         self._rejected: set[str] = set()
         self._last_problem = ""
@@ -72,7 +72,7 @@ class ClusterPool:
         return self._opened
 
     async def ask(self, method: Method, *arguments: object, files: Sequence[FileRef], retry: bool = True) -> Any:
-        """Run a method on the least busy worker. If that is lost, try another, or without `retry` raise WorkerLost."""
+        """Run a method on the least busy worker. If the worker is lost, try another if `retry`, or raise WorkerLost."""
         for _ in range(_MOST_ATTEMPTS):
             link, asked = await self._least_busy(), False
             link.load += 1
@@ -156,7 +156,7 @@ class ClusterPool:
             self._last_problem = f"The worker {link.address} was lost: {lost}."
 
     async def _check_version(self, address: str) -> None:
-        """Refuse a worker with another version. The check itself needs only the standard library there."""
+        """Raise Refused unless the worker has the same version of evaltrail as this process."""
         asking = self._client.run(version, "evaltrail", workers=[address], on_error="return")
         try:
             theirs = (await asyncio.wait_for(asking, _VERSION_SECONDS))[address]

@@ -1,4 +1,4 @@
-"""Opens pipelines whose caller and scorers send their work to a cluster."""
+"""Opens pipelines that call their targets and evaluators on the workers of a Dask cluster."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
@@ -71,7 +71,7 @@ def _files(paths: Iterable[Path], scope: Scope) -> list[FileRef]:
 def cluster_pipelines(
     project: Project, run_loop: RunLoop, targets: Sequence[Target], address: str
 ) -> Iterator[list[TargetPipeline]]:
-    """Yield the pipelines, and clean up every worker afterwards. Raise Refused if the cluster can't do the work."""
+    """Yield a pipeline for each target that runs on a Dask cluster, then clean up the workers. Raises Refused."""
     with requiring_extra("cluster", "Running on a cluster"):
         import distributed  # noqa: F401
     services = run_loop.services

@@ -55,12 +55,12 @@ class Answer(NamedTuple):
 
 
 class OpenedPart(NamedTuple):
-    """What the starting process must know of a target or an evaluator that it doesn't open itself."""
+    """A worker's description of a target or evaluator that it opened: the paths that it reads, and its digests."""
 
     reads: dict[str, paths.Path]
     fingerprint: str | None
     recipe: str | None
-    """The digest of the part's settings. It covers URLs, which come from the worker's environment."""
+    """The digest of the target's or evaluator's settings, including URLs from the worker's environment."""
     definitions: str | None
     definition_files: Sequence[str]
 
@@ -105,7 +105,7 @@ class RemoteWorker:
             self._run_loop.submit(self._answer(step))
 
     def collect(self) -> list[Answer]:
-        """Wait briefly for an answer, and return all that are ready."""
+        """Wait briefly for a call on this worker to finish, and return the results of all that have finished."""
         self._heard.set()
         answers = []
         with suppress(queue.Empty):
@@ -143,7 +143,7 @@ class RemoteWorker:
                 stream.write(data)
 
     async def _open(self, targets: Sequence[Target]) -> list[list[OpenedPart]]:
-        """Open the pipelines, and return a list for each: first its target, then its evaluators."""
+        """Open the targets on this worker. Return a list for each, describing the target and then its evaluators."""
         if (packed := self._root / PACKED).exists():
             await asyncio.to_thread(unpack, packed, self._root)
         pipelines = await open_pipelines(targets, self._run_loop.services)

@@ -34,12 +34,12 @@ _TRY_IN_FOREGROUND = "Try `evaltrail run start` to see why."
 
 OnProgress = Callable[[RunView], None]
 Job = Callable[[Project, "Request", OnProgress], Json]
-"""A top-level function that the child calls with the request. It must report its run's progress at least once."""
+"""The work of a background run: a top-level function that the child process calls. It must report progress."""
 
 
 class Request(NamedTuple):
     subject: str
-    """The suite, the run or the file that the job works on."""
+    """The name of the suite, run or suite file that the background process is to work on."""
     options: Json
     message: str | None
 
@@ -124,7 +124,7 @@ def _tell_error(error: EvaltrailError) -> None:
 
 
 def _end_as_failed(project: Project, run: str, reason: str) -> None:
-    """Record why the run failed, unless it has an ending already or another process has resumed it."""
+    """Record that the run failed and why, unless it has ended already or another process has resumed it."""
     with suppress(EvaltrailError), project.writing() as log:
         record = find_run(log, run)
         if not record.ended and not is_running(project, run):

@@ -28,7 +28,7 @@ from evaltrail.eventstore.log import Log
 from evaltrail.eventstore.queries import cases, runs, suites
 
 _SAMPLE = 200
-"""The estimate measures the prompts of this many cases, spread evenly over the suite."""
+"""How many cases' prompts a dry run measures to estimate the cost. They are spread evenly over the suite."""
 _EARLIER_RUNS = 20
 
 
@@ -79,7 +79,7 @@ def _estimate(project: Project, suite: Suite, pipelines: Sequence[TargetPipeline
 
 
 def _calls(trial: Trial, scope: Scope, reuse: Reuse | None) -> Iterator[tuple[str | None, bool]]:
-    """Yield each call of a trial: the judge's id or None for the target, and whether an earlier result replaces it."""
+    """Yield a pair for each call that a trial needs: the judge's id (None for the target), and True if it is reused."""
     pipeline, executed = trial.pipeline, None
     if pipeline.calls_out:
         executed = reuse.execution(trial) if reuse else None
@@ -96,7 +96,7 @@ def _calls(trial: Trial, scope: Scope, reuse: Reuse | None) -> Iterator[tuple[st
 
 
 def _recorded(trial: Trial) -> TrialExecuted:
-    """Execute a target that makes no call. Its coroutine never waits, so it needs no event loop."""
+    """Execute a trial whose target makes no call, such as `recorded`. It never waits, so it needs no event loop."""
     try:
         trial.pipeline.execute(trial).send(None)
     except StopIteration as done:

@@ -18,7 +18,7 @@ def check_mappings(suite: Suite, pipelines: Sequence[TargetPipeline], cases: Cal
 
 
 def _check_paths(suite: Suite, pipelines: Sequence[TargetPipeline], cases: Iterable[Case]) -> None:
-    """Refuse a path that no case has, since it is a typing mistake and would make every trial an error."""
+    """Refuse a path that finds a value in none of the cases, since that typo would make every trial an error."""
     users: dict[Path, str] = {}
     for pipeline in pipelines:
         users |= dict.fromkeys(pipeline.caller.reads.values(), f"Target {pipeline.target.name!r}")

@@ -1,4 +1,4 @@
-"""Finds which of today's cases can be rescored, because an earlier run has outputs for their inputs."""
+"""Finds which of a suite's current cases can be rescored, because an earlier run has outputs for their inputs."""
 
 from collections import Counter, defaultdict, deque
 from collections.abc import Mapping, Sequence
@@ -23,7 +23,7 @@ class RescoredCases:
     heirs: dict[str, str] = field(default_factory=dict)
     """Maps a new case's id to the id of the removed case with the same inputs, whose outputs it takes."""
     left_out: Counter[str] = field(default_factory=Counter)
-    """Counts the earlier run's other cases by reason: `changed`, `removed`, `erased` or `unfinished`."""
+    """How many of the earlier run's cases can't be rescored, by reason: changed, removed, erased or unfinished."""
 
 
 def rescored_cases(log: Log, parent: RunStarted, suite: Suite, pipelines: Sequence[TargetPipeline]) -> RescoredCases:
@@ -65,7 +65,7 @@ def rescored_cases(log: Log, parent: RunStarted, suite: Suite, pipelines: Sequen
 def _earlier_inputs(
     log: Log, parent: RunStarted, pipelines: Sequence[TargetPipeline], left_out: Counter[str]
 ) -> dict[str, _Inputs]:
-    """Return the inputs of each case whose outputs are all in the parent run, and count the others in `left_out`."""
+    """Return the input digests of each case with all its outputs in `parent`. Count the other cases in `left_out`."""
     by_index = {parent.targets.index(pipeline.target.id): pipeline for pipeline in pipelines}
     usable: dict[str, _Inputs] = {}
     for id, group in groupby(reusable.stored_outputs(log, parent), lambda held: held.case):

@@ -93,7 +93,7 @@ def _resumable(project: Project, run: RunRef) -> RunRecord:
 
 
 def _finish_output(project: Project, record: RunRecord, message: str | None) -> RunView:
-    """Add a complete run to its suite's output, in case that failed or the process died before it could."""
+    """Append a complete run to its suite's output file or table, if the earlier attempt failed or never happened."""
     started = record.started
     suite = suites.of_run(project.log, started)
     if suite.output and (not record.output or record.output.error):
@@ -115,7 +115,7 @@ def _check_code(log: Log, run: RunStarted, pipelines: Sequence[TargetPipeline]) 
 
 
 def _remaining(project: Project, record: RunRecord, pipelines: Sequence[TargetPipeline]) -> Iterator[Trial]:
-    """Yield the trials with steps left, by merging the planned and the logged trials, which share one order."""
+    """Yield a resumed run's unfinished trials, by merging the planned and the logged trials, which sort alike."""
     log, started, retrying = project.log, record.started, record.retrying or 0
     logged = resuming.trial_progress(log, started, retrying)
     progress = next(logged, None)
@@ -130,7 +130,7 @@ def _remaining(project: Project, record: RunRecord, pipelines: Sequence[TargetPi
 
 
 def _continued(trial: Trial, found: ResumableExecution, *, scored: bool) -> Iterator[Trial]:
-    """Yield the trial to score or to call again. Yield nothing if it has scores and a retry would need erased text."""
+    """Yield an already executed trial, set up for scoring or for a retry, unless erased data rules out the retry."""
     executed = found.executed
     trial = replace(trial, stream=executed.stream, attempt=executed.attempt)
     lost = _is_redacted(trial) or found.lost_content or (found.lost_trace and trial.pipeline.reads_trace)
@@ -145,7 +145,7 @@ def _is_redacted(trial: Trial) -> bool:
 
 
 def _to_execute(trial: Trial) -> Trial:
-    """Return the trial as it is, or with a failed execution if its case was redacted and so has no inputs."""
+    """Prepare a trial for calling its target. If its case was redacted, give it a failed execution instead."""
     if not _is_redacted(trial):
         return trial
     which = trial.place, trial.pipeline.target.id, trial.iteration, trial.attempt

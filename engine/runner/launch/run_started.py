@@ -24,12 +24,12 @@ class GitState(NamedTuple):
 
     @classmethod
     def read(cls, project: Project) -> Self:
-        """Ask git. Call this before taking the log's write lock, since git can be slow."""
+        """Read the current commit and uncommitted files. Git can be slow, so call this before locking the log."""
         return cls(project.git("rev-parse", "--verify", "--quiet", "HEAD"), uncommitted_files(project.root))
 
 
 def apply_plan(project: Project, plan: Plan, editor: Editor) -> tuple[Suite, Edit]:
-    """Bring the suite up to date with its file and sources, as an operation of its own before the run's."""
+    """Apply the planned changes from a suite's file and sources, as a separate operation before the run starts."""
     suite = plan.apply(editor)
     edit = editor.finish()
     editor.record_commits(project)
@@ -81,7 +81,7 @@ def new_run(
 
 
 def record_start(project: Project, started: RunStarted, editor: Editor, held: ExitStack) -> None:
-    """Append the run's first event, and hold the run's lock until `held` closes."""
+    """Append `RunStarted` to the log, and take the lock that marks the run as alive until `held` closes."""
     editor.append([started])
     # The lock is taken before the commit, so that no reader ever sees the new run as interrupted.
     held.enter_context(holding_run_lock(project, started.stream))

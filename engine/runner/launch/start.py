@@ -39,7 +39,6 @@ class ChosenTargets(NamedTuple):
     targets: list[Target]
     variants: dict[str, dict[str, Json]] | None
     warnings: tuple[str, ...]
-    """Warnings about the options that the variants set."""
 
 
 def start_run(
@@ -53,7 +52,7 @@ def start_run(
     force: bool = False,
     planner: Callable[[], AbstractContextManager[Plan]] | None = None,
 ) -> RunView:
-    """Run a suite, given by name or file, to its end. With a `planner`, that makes the suite and `suite` is empty."""
+    """Run a suite, given by name or file, to its end. If `planner` is given, it supplies the suite instead."""
     is_file = suite.lower().endswith(SUITE_FILE_ENDINGS)
     file = rebase_path(suite, project.here, project.root) if is_file else None
     options = RunOptions.parse(options.model_dump())
@@ -124,7 +123,7 @@ def planned_run(
     options: RunOptions,
     git: GitState,
 ) -> RunStarted:
-    """Check the cases of the suite as it was just applied, and return the run's first event without a baseline."""
+    """Check that the suite's cases can be run, and return the `RunStarted` event. The caller adds any baseline."""
     log, suite = project.log, with_variants(applied, chosen.variants)
     case_ids = list(dict.fromkeys(cases.named(log, suite.id, name).id for name in options.cases))
     if not (count := len(case_ids) or cases.count(log, suite.id)):

@@ -1,4 +1,4 @@
-"""Runs in the starting thread while a run goes: commits results, reports progress, and records how the run ended."""
+"""Supervises a run from the thread that started it: commits results, reports progress, and records how it ended."""
 
 import math
 import signal
@@ -44,7 +44,7 @@ class Supervisor:
         on_progress: Callable[[RunView], None] | None,
         operation: int | None = None,
     ) -> None:
-        """Results are appended under `operation`, which defaults to the operation that started the run."""
+        """Prepare to supervise a run. Its events join `operation`, by default the one that started the run."""
         self._project, self._run, self._run_loop, self._on_progress = project, run, run_loop, on_progress
         self._record = find_run(project.log, run)
         self._signals = 0
@@ -62,7 +62,7 @@ class Supervisor:
         )
 
     def run(self, pipelines: Sequence[TargetPipeline], trials: Iterator[Trial]) -> RunView:
-        """Run the trials, then the scores that a baseline needs, and end the run. Raise Interrupted after a signal."""
+        """Run the trials, do any scoring that a baseline needs, and end the run. Raise Interrupted after a signal."""
         started, services = self._record.started, self._run_loop.services
         if started.parent:
             trials = with_parent_outputs(self._project, started, trials)
@@ -91,7 +91,7 @@ class Supervisor:
         return self._user_ending or (("stopped", self._stop.reason) if self._stop.reason else None)
 
     def _supervise(self, coroutine: Coroutine[Any, Any, None]) -> None:
-        """Run the coroutine on the calls' event loop until it ends or is given up, and commit all that it produced."""
+        """Run the coroutine on the run's event loop until it ends or the user aborts it, and commit its events."""
         work = self._run_loop.submit(coroutine)
         work.add_done_callback(lambda _: self._outbox.due.set())
         try:

@@ -30,7 +30,7 @@ class _Axis:
     option: str
     values: list[Json]
     as_text: bool
-    """True if the values are still text, which each kind of target parses by the option's type."""
+    """True if the values given to `--vary` are unparsed text, to be converted to the option's type for each target."""
 
     @property
     def path(self) -> list[str]:
@@ -51,7 +51,7 @@ class _Axis:
 def variant_grid(
     binder: Binder, suite: Suite, targets: Sequence[Target], typed: Sequence[str]
 ) -> dict[str, dict[str, Json]]:
-    """Return the variants by id. A target varies only in the options that its kind has, so it may get no variant."""
+    """Return, by id, a variant of each target for every combination of the `--vary` values that its kind accepts."""
     with within(field="vary"):
         axes = [_axis(text) for text in typed]
         _check_axes(axes, targets)

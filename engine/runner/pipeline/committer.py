@@ -14,9 +14,9 @@ from evaltrail.eventstore.sqlite_errors import Locked
 
 _COMMIT_SECONDS = 0.05
 _WRITER_AFTER_SECONDS = 0.05
-"""The writer process starts once commits have used this much CPU time. A shorter run would be over too soon."""
+"""The CPU time that a run spends on commits before it starts a writer process, which short runs don't need."""
 _LAST_WAIT_SECONDS = 1
-"""How long a commit still waits for the log's lock after the user has given up. An ordinary write ends sooner."""
+"""How long a commit still waits for the log's lock after a second Ctrl+C. That is enough for an ordinary write."""
 
 
 class Committer:
@@ -26,7 +26,7 @@ class Committer:
         self._project, self._outbox = project, outbox
         self._run, self._operation, self._user_gave_up = run, operation, user_gave_up
         self._uncommitted: list[Batch] = []
-        """Batches whose commit failed stay first in line, so that no score is ever stored without its execution."""
+        """Batches that failed to commit. They are retried first, so that no score is stored without its execution."""
         self._writer: WriterProcess | None = None
         self._seconds_until_writer = _WRITER_AFTER_SECONDS
         self._lock_deadline = math.inf
@@ -51,12 +51,12 @@ class Committer:
                 self._writer = WriterProcess(self._project.log, self._run, self._operation, self._outbox)
 
     def flush(self) -> None:
-        """Return only when every event that the outbox has held is in the log."""
+        """Commit all of the run's queued events, and return once they are in the log."""
         self._stop_writer()
         self._commit_outbox()
 
     def commit(self, events: Sequence[Event]) -> None:
-        """Append events to the log, waiting for its lock until the user gives up."""
+        """Append events to the log, waiting for its write lock until the user aborts with a second Ctrl+C."""
         while events:
             self._check_log_exists()
             log = self._project.log

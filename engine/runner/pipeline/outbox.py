@@ -1,4 +1,4 @@
-"""The queue of events that wait to be committed. Its permits bound how much work a crash can lose."""
+"""Queues a run's events until they are committed, and limits uncommitted work so that a crash loses little."""
 
 import asyncio
 import threading
@@ -17,7 +17,7 @@ class Work(IntEnum):
     COSTLY = auto()
     """The step calls a target, a model or the user's code, so repeating it after a crash has a cost."""
     FREE = auto()
-    """The step costs nothing to repeat, so it may run further ahead of the log."""
+    """The step costs nothing to repeat after a crash, so many more such steps may be waiting for a commit."""
 
 
 class Batch(NamedTuple):
@@ -26,7 +26,7 @@ class Batch(NamedTuple):
 
 
 class Outbox:
-    """Each step of a trial takes a permit before it starts. The permit is released once its events are committed."""
+    """A queue of uncommitted events. Each step of a trial holds one of its limited permits until it is committed."""
 
     def __init__(
         self,
@@ -42,13 +42,13 @@ class Outbox:
         self._since_commit_request: Counter[Work] = Counter()
         self._queued: deque[tuple[Work, list[Event]]] = deque()
         self.due = threading.Event()
-        """This event is set when waiting for the next regular commit would hold up the calls."""
+        """Set to ask for an early commit, when waiting for the next regular one would hold up the run's calls."""
         self.due_on_loop = asyncio.Event()
-        """This event is set along with `due`, for a writer that waits on the event loop."""
+        """Set to ask for an early commit. It is the asyncio twin of `due`, for code on the event loop."""
 
     @asynccontextmanager
     async def permit(self, work: Work) -> AsyncIterator[list[Event]]:
-        """Wait for a permit, and yield a list for the step's events. They are queued when the block ends."""
+        """Wait until a trial's step may start, and yield a list for its events, which are queued on exit."""
         permits = self._permits[work]
         if permits.locked() and self._queued:
             self._request_commit()
@@ -66,13 +66,13 @@ class Outbox:
                 self._request_commit()
 
     def take(self) -> Batch:
-        """Remove and return all queued events. The writer may call this from any thread."""
+        """Remove and return all queued events. This may be called from any thread."""
         self.due.clear()
         taken = [self._queued.popleft() for _ in range(len(self._queued))]
         return Batch([event for _, events in taken for event in events], [work for work, _ in taken])
 
     def release(self, batch: Batch) -> None:
-        """Release the permits of a batch that has been committed. Call this on the event loop."""
+        """Let new steps start in place of those whose events have been committed. Call this on the event loop."""
         for work in batch.permits:
             self._permits[work].release()
 

@@ -42,7 +42,7 @@ class Reuse:
         return _copied(earlier, trial, traceless=traceless)
 
     def judgement(self, judge: OpenScorer, trial: Trial, executed: TrialExecuted) -> TrialJudged | None:
-        """Return a copy of an earlier judgement of the same inputs, with today's objectives applied."""
+        """Return a judge's earlier result for the same inputs, if any, with the current objectives applied."""
         inputs = judge.scorer.read(trial.pipeline.scope(trial.case, executed))
         if inputs is None:
             return None
@@ -66,7 +66,7 @@ class Reuse:
         )
 
     def _objectives_of(self, judged: TrialJudged) -> Objectives:
-        """Return the objectives that a judgement's evaluator had in the judgement's own run."""
+        """Return the objectives that a judge had in the earlier run in which it gave this result."""
         if judged.run not in self._objectives:
             record = runs.by_id(self._project.log, judged.run)
             assert record
@@ -76,7 +76,7 @@ class Reuse:
 
 
 def _copied(earlier: TrialExecuted, trial: Trial, *, traceless: bool) -> TrialExecuted:
-    """Return an earlier execution as this trial's own. The copy has no usage, since nothing was paid for it."""
+    """Return an earlier execution with this trial's ids, for reuse. It has no token usage, since it cost nothing."""
     return earlier.replace(
         stream=trial.stream,
         run=trial.run,
@@ -95,12 +95,12 @@ def _copied(earlier: TrialExecuted, trial: Trial, *, traceless: bool) -> TrialEx
 
 
 def _lenders(earlier: TrialEvent, case: str, more: Sequence[str] = ()) -> list[str] | None:
-    """Return the other cases whose text a copy rests on, so that redacting one of them erases the copy too."""
+    """Return the other cases that a reused result came from, so that redacting one of them erases the result too."""
     return sorted({earlier.case, *(earlier.lenders or ()), *more} - {case}) or None
 
 
 def with_parent_outputs(project: Project, run: RunStarted, trials: Iterator[Trial]) -> Iterator[Trial]:
-    """Give each trial of a run that rescores a copy of its execution in the parent run."""
+    """For a rescore, give each trial the execution that it had in the original run, so that no target is called."""
     parent = runs.by_id(project.log, run.parent or "")
     assert parent
     index, heirs = reusable.index_run(project.log, parent.started), run.heirs or {}

@@ -10,7 +10,7 @@ class StopSignal:
     def __init__(self) -> None:
         self.requested = False
         self.reason: str | None = None
-        """The first reason that was given, as sentences for the user."""
+        """Why the run was asked to stop, as a message for the user. Only the first reason given is kept."""
 
     def request(self, reason: str | None = None) -> None:
         self.reason = self.reason or reason

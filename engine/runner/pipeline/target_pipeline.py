@@ -42,7 +42,7 @@ class Trial:
     execution_logged: bool = False
     """True if `executed` is in this run's log already, as it is when a run is resumed."""
     judged: tuple[TrialJudged, ...] = ()
-    """The judgements of `executed` that are in the log already. Those judges are not asked again."""
+    """The judges' results that are already in the log for this trial. Those judges are not asked again."""
 
 
 class TargetPipeline:
@@ -134,7 +134,7 @@ class TargetPipeline:
     async def judge(
         self, judge: OpenScorer, case: Case, executed: TrialExecuted
     ) -> tuple[ScoreResult, TrialJudged | None]:
-        """Ask one judge about an output. The event is None if the result needed no model, as after a skip."""
+        """Ask one judge about an output. Return its result and the event to log, or no event if no model was asked."""
         result = await judge.score(self.scope(case, executed))
         if not result.asked:
             return result, None
@@ -190,7 +190,7 @@ class TargetPipeline:
     def _scored_event(
         self, executed: TrialExecuted, evaluations: Sequence[Evaluation], exchanges: dict[str, Json], judges: list[str]
     ) -> TrialScored:
-        """Combine the evaluations. The notes and errors of `judges` are left out, since their own events hold them."""
+        """Build a trial's `TrialScored` event. It omits judges' notes and errors, which `TrialJudged` holds."""
         metrics, missed, notes, errors = {}, {}, {}, {}
         lapses: dict[str, Lapse] = {}
         for id, each in zip(self._ids, evaluations, strict=True):
@@ -220,12 +220,11 @@ class TargetPipeline:
 
 
 def _trial_ids(executed: TrialExecuted) -> tuple[str, str, str, str]:
-    """Return the four ids with which every event of a trial begins."""
     return executed.stream, executed.run, executed.case, executed.execution
 
 
 def stored_result(evaluator: Evaluator, event: TrialJudged) -> ScoreResult:
-    """Apply the evaluator's objectives to a judge's stored metrics. The judge's notes stay in its own event."""
+    """Rebuild a judge's result from its logged event, applying the evaluator's objectives. Notes are omitted."""
     unusable, erred = event.lapse == "unusable", event.lapse == "error"
     outcome, missed, _ = Objectives(evaluator).apply(event.metrics, unusable=unusable)
     evaluation = Evaluation(

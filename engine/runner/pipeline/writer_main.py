@@ -15,11 +15,11 @@ from evaltrail.eventstore.queries import resuming
 
 READY = b"ready"
 _LOCK_WAIT_SECONDS = 5
-"""After waiting this long for the lock, the process ends. The run then waits itself, where Ctrl+C can end the wait."""
+"""How long the writer process waits for the log's lock before it exits. The run then waits, where Ctrl+C works."""
 
 
 def dump_batch(events: Sequence[Event]) -> bytes:
-    """Pickle a trial's events as tuples of their fields, which takes a seventh of the time that the events would."""
+    """Pickle trial events for the writer process. Tuples of fields pickle seven times faster than the events do."""
     return pickle.dumps([(type(event), astuple(event)) for event in events])
 
 

@@ -17,20 +17,19 @@ from evaltrail.eventstore.log import Log
 from evaltrail.eventstore.queries import resuming
 
 _BATCHES_IN_FLIGHT = 2
-"""With two batches in flight, the writer finds the next one waiting. If it falls behind, batches grow."""
+"""The most unconfirmed batches of events sent to the writer process. With two, it always has the next one waiting."""
 
 
 class WriterProcess(asyncio.Protocol):
-    """The committer's thread starts and stops the process, but batches and replies pass on the calls' event loop.
+    """A handle on the child process that commits a run's events. The committer's thread starts and stops it.
 
-    A thread in between would wait for the GIL at every batch, and the calls would wait for those commits.
+    Its pipes are served on the run's event loop, since a thread would wait for the GIL at every batch and delay calls.
     """
 
     def __init__(self, log: Log, run: str, operation: int, outbox: Outbox) -> None:
-        """Start the process, or raise OSError."""
         self._log, self._operation, self._outbox, self._loop = log, operation, outbox, outbox.loop
         self._head = 0
-        """The operation's events after this position are those of the unconfirmed batches."""
+        """The log's position after the last commit known to have succeeded. Later events are not yet confirmed."""
         self._unconfirmed: deque[Batch] = deque()
         self._slots = asyncio.Semaphore(_BATCHES_IN_FLIGHT)
         self._sending: asyncio.Task[None] | None = None
@@ -54,7 +53,7 @@ class WriterProcess(asyncio.Protocol):
         asyncio.run_coroutine_threadsafe(self._connect(), self._loop).result()
 
     def request_commit(self) -> None:
-        """Have the ready process commit the outbox's events. From now until `stop`, nobody else may take them."""
+        """Have the writer process commit the queued events. Until `stop`, nothing else may take from the outbox."""
         if not self._head:  # After the first request, only the event loop changes this position.
             self._head = self._log.head()[0]
         self._loop.call_soon_threadsafe(self._wake_sender)

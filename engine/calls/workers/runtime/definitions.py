@@ -21,11 +21,14 @@ from .statements import Reference, Statement
 
 _READS_DOCSTRINGS = {"__doc__", "getdoc", "getsource"}
 _ENVIRONMENT = [Symbol(None, "os"), Symbol(None, INSTALLED)]
-"""Installed packages read and set environment variables, so code that uses `os` or a package depends on both."""
+"""The symbols that share environment variables. Code that uses `os` or an installed package depends on both."""
 
 
 def digest_definitions(module: ModuleType, name: str, project: Project, fingerprint: str) -> tuple[str, list[str]]:
-    """Return the digest and the files of a function's definitions. Code that can't be analysed gets `fingerprint`."""
+    """Return a digest of a function and the project code that it uses, and the files that hold that code.
+
+    If the code can't be analysed, the digest is cut from `fingerprint`, which covers whole files.
+    """
     own = Path(getattr(module, "__file__", None) or "")
     # Collecting garbage among the growing syntax trees adds 25% to a worker's start in a project of 400 files.
     collecting = gc.isenabled()
@@ -54,7 +57,7 @@ class _Dependencies:
         self._symbols: set[Symbol] = set()
         self._waiting: list[tuple[Module, Statement]] = []
         self._passed: set[Symbol] = set()
-        """The symbols whose values are handed to other code."""
+        """The global names whose values the function's code passes on to other code, as in a call's arguments."""
         self._reads_docstrings = False
         self._uses_packages = False
 
@@ -137,7 +140,7 @@ class _Dependencies:
         self._reads_docstrings |= not _READS_DOCSTRINGS.isdisjoint(names.attributes)
 
     def _include_imports_of(self, patching: set[Module]) -> set[Statement]:
-        """Include the imports of modules that change objects outside themselves, since their order matters."""
+        """Add to the digest, and return, the imports that load a module which patches others, as order matters."""
         imports = [
             (module, statement, set(self._modules.loaded_by(module, imported)))
             for module in (self._mutations.imported if patching else ())
@@ -163,7 +166,7 @@ class _Dependencies:
         return hashlib.sha256(ascii([self._name, sorted(texts.items())]).encode()).hexdigest()[:16]
 
     def _lines(self, module: Module) -> Iterator[str]:
-        """Yield the used statements as text: first in file order, then, sorted, those whose position can't matter."""
+        """Yield the text to hash for a module's used statements: in file order, or sorted where order can't matter."""
         movable: set[str] = set()
         imports = set() if self._imports_are_ordered else movable
         for statement in module.statements:

@@ -16,7 +16,7 @@ from .statements import Import, Reference, Statement, statements_in
 ANY = "*"
 """The wildcard that stands for every name in a module."""
 INSTALLED = "installed packages"
-"""The one symbol name for all installed packages, since one package often holds the settings of another."""
+"""The name that stands for all installed packages together, since one package often holds another's settings."""
 
 
 class Module:
@@ -53,7 +53,7 @@ class Symbol(NamedTuple):
 
 
 class Resolved(NamedTuple):
-    """A symbol that a reference passes through or ends at."""
+    """A global name that a reference such as `a.b.c` leads to, and the attributes that are then read from it."""
 
     symbol: Symbol
     attributes: tuple[str, ...] = ()
@@ -178,7 +178,7 @@ class Modules:
             yield Resolved(EVERYTHING)
 
     def _starts(self, module: Module, imported: Import) -> tuple[list[Module], tuple[str, ...]]:
-        """Return the project's modules that an import may start from, and the rest of its path."""
+        """Return the project's modules in which an import's lookup may begin, and the rest of its dotted name."""
         if imported.level:
             folders = list(module.file.parents)[imported.level - 1 : imported.level]
             return [self.by_file.get(each / "__init__.py") or self._namespaces[each] for each in folders], imported.path

@@ -1,6 +1,6 @@
 """Finds the statements that may change an object, or rebind a name, while the project is being imported.
 
-Later calls need no such search. A worker hosts one function, so they are all made by code that the function uses.
+Changes after the import need no search: a worker hosts one function, so only code that it uses can make them.
 """
 
 from __future__ import annotations
@@ -31,7 +31,7 @@ class _Code(NamedTuple):
     module: Module
     statement: Statement
     on_import: bool
-    """True if only the part of the statement that runs on import is meant. False if its function bodies run too."""
+    """True to analyse only what the statement runs on import. False to analyse its function bodies too."""
 
 
 class Mutations:
@@ -106,7 +106,7 @@ class Mutations:
                         waiting.append(callee)
 
     def _use(self, code: _Code, reference: Reference, found: Resolved) -> Iterator[_Code]:
-        """Record what one reference may change, and yield the code that it may run or whose objects it may reach."""
+        """Record which global name a reference may modify, and yield the statements to analyse next because of it."""
         (module, name), use = found.symbol, reference.use
         if module is None:
             # A bot's calculator tool evaluates what a model wrote, and handing the tool to an agent changes nothing.
@@ -142,7 +142,7 @@ class Mutations:
         self._writers.setdefault(symbol, set()).add(code)
 
     def _cannot_change(self, module: Module, found: Resolved, use: Use, *, only_reads: bool) -> bool:
-        """True if the imported value shows that this use can't change it. None of the user's code is run."""
+        """True if a global's actual value is immutable enough to be safe from this kind of use. Runs no user code."""
         name = found.symbol.name
         if len(module.binders[name]) > 1 or len(module.binders[name][0].binds[name]) > 1:
             return False  # It may have held another value before.
@@ -183,7 +183,7 @@ def _mutable_depth(value: Any) -> int:
 
 
 def _changes_outside(found: Resolved, use: Use) -> bool:
-    """True if a use changes a library's state, as `random.seed(1)` does and `client = OpenAI()` doesn't."""
+    """True if using a library's name changes its state, as `random.seed(1)` does and `client = OpenAI()` doesn't."""
     if found.symbol == EVERYTHING or use == "store":
         return True
     if found.symbol.name == "builtins":
@@ -194,7 +194,7 @@ def _changes_outside(found: Resolved, use: Use) -> bool:
 
 
 def _keeps_no_state(statement: Statement, found: Resolved, use: Use) -> bool:
-    """True if the statement defines a function or class that this use leaves unchanged."""
+    """True if the statement defines a function or class with no state that the given kind of use could change."""
     node = statement.node
     if not isinstance(node, ast.ClassDef):
         return statement.is_plain_function and not found.attributes

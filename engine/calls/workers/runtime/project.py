@@ -129,7 +129,7 @@ class Project:
 
 
 def _imports_in(file: Path, source: bytes, searched: list[Path]) -> Iterator[tuple[Path, str]]:
-    """Yield each dotted name that a file imports, with each folder that the name could start from."""
+    """Yield a (folder, dotted name) pair for each name that a file imports and each folder that may contain it."""
     try:
         tree = ast.parse(source)
     except (SyntaxError, ValueError):

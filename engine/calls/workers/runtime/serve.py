@@ -23,7 +23,7 @@ _encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 
 
 class Pipes:
-    """The protocol's pipes, moved off the standard streams so that the user's code can't read or write them."""
+    """A worker's pipes to its parent, moved off stdin and stdout so that the user's code can't read or write them."""
 
     def __init__(self) -> None:
         self.requests = os.fdopen(os.dup(0), "rb")
@@ -126,7 +126,7 @@ def _load(spec: str, project: Project, *, analyse: bool) -> tuple[Function | Non
 
 
 def main(spec: str, mode: str, analysis: str, preloaded: Collection[str]) -> None:
-    """Serve the function. Only a pool's first worker analyses its definitions, since each call may start a worker."""
+    """Load the user's function and answer calls. If `analysis` is "analyse", also hash the code that it uses."""
     pipes = Pipes()
     faulthandler.enable(all_threads=False)
     sys.argv[:] = [spec.rpartition(":")[0]]

@@ -29,13 +29,12 @@ _READS_OPERANDS = (ast.BinOp, ast.Compare, ast.FormattedValue, ast.Starred, ast.
 
 class Import(NamedTuple):
     level: int
-    """The number of leading dots in a relative import."""
     path: tuple[str, ...]
 
 
 class Reference(NamedTuple):
     path: tuple[str, ...]
-    """A global name and the attributes that follow it, or only the attributes if `imported` is set."""
+    """The dotted name that the code refers to, split at its dots. If `imported` is set, only the attributes."""
     use: Use
     on_import: bool
     """True if the reference is evaluated when the module is imported, rather than in a function's body."""
@@ -215,7 +214,7 @@ class Names:
         self._block([item.optional_vars for item in node.items if item.optional_vars], node.body)
 
     def _block(self, targets: list[ast.expr], body: list[ast.stmt]) -> None:
-        """Visit a `for` or `with` block. Module-level blocks that reuse a variable's name stay independent."""
+        """Visit a `for` or `with` block. At module level, reading its own variable is no dependency on other code."""
         self._visit_all(targets)
         start = len(self.references)
         self._visit_all(body)
@@ -264,7 +263,7 @@ class Names:
         self._leave()
 
     def _definition(self, node: ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef, bases: list[ast.expr]) -> None:
-        """Visit a definition's header. A base class counts as called, since it may register its subclasses."""
+        """Record what a `def` or `class` header uses. A base class counts as called: it may register subclasses."""
         self._bind(node.name)
         for called in [*node.decorator_list, *bases]:
             self._runs()
@@ -298,7 +297,7 @@ class Statement:
 
     @property
     def binds(self) -> dict[str, list[Import | None]]:
-        """The names that the statement binds. A plain function's body is skipped, since most turn out to be unused."""
+        """The global names that the statement binds. For a plain `def`, this avoids analysing the body."""
         return {self.node.name: [None]} if self.is_plain_function else self.names.binds  # type: ignore[attr-defined]
 
 

@@ -1,4 +1,4 @@
-"""Converts users' values to and from the tagged JSON of `domain.values.typed`, which a worker can't import."""
+"""Converts users' values to and from JSON with tags such as `$date`. A worker can't import `domain.values.typed`."""
 
 from __future__ import annotations
 
@@ -29,7 +29,7 @@ class Unstorable(Exception):
 
 
 class Reference(dict[str, Any]):
-    """An object or model reference, as the dict that a function receives. If returned, it is stored as `tagged`."""
+    """An object or model reference, passed to a user's function as a dict. `tagged` keeps its stored JSON form."""
 
     tagged: Any
 
@@ -125,7 +125,7 @@ def _object(type: str, key: Any, properties: dict[str, Any] | None) -> Reference
 
 
 def from_wire(found: dict[str, Any]) -> Any:
-    """Decode one JSON object, as an `object_hook`. A map that only resembles a tagged value stays a map."""
+    """Decode a tagged JSON object, such as `{"$date": ...}`, into its Python value. Other objects pass unchanged."""
     tag = next(iter(found), "")
     if tag[:1] != "$" or not isinstance(found[tag], str):
         return found
