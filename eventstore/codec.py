@@ -71,7 +71,7 @@ def salted_digest(salt: bytes, part: bytes) -> bytes:
 
 
 def link(previous: bytes, envelope: tuple[object, ...], permanent: bytes, content: _Digest, trace: _Digest) -> bytes:
-    """Return an event's chained hash. The parts' digests are hashed as hex, so that no field contains a line feed."""
+    """Hash an event with the previous event's hash. Digests go in as hex, since line feeds separate the fields."""
     position, stream, version, type, type_version, operation = envelope
     header = f"{previous.hex()}\n{position}\n{stream}\n{version}\n{type}\n{type_version}\n{operation}\n"
     digests = f"\n{content.hex() if content else ''}\n{trace.hex() if trace else ''}"
@@ -81,7 +81,7 @@ def link(previous: bytes, envelope: tuple[object, ...], permanent: bytes, conten
 def to_rows(
     events: Sequence[Event], versions: dict[str, int | None], operation: int, head: tuple[int, bytes]
 ) -> list[tuple[object, ...]]:
-    """Return `INSERT` parameters for events after `head`. `versions` has each stream's last version, and is updated."""
+    """Encode events that follow `head` as `INSERT` parameters, updating each stream's last version in `versions`."""
     (position, hash), rows = head, list[tuple[object, ...]]()
     for event in events:
         position += 1
@@ -97,7 +97,7 @@ def to_rows(
 
 
 def _erasable_part(event: Event, names: Sequence[str]) -> tuple[str, bytearray, bytearray]:
-    """Return the JSON text, salt and digest of the named fields. All three are empty if all those fields are null."""
+    """Return the JSON, salt and digest of an event's content or trace fields, or empty values if all are null."""
     if not names or (part := _encode(event, names)) == b"{}":
         return _NO_PART
     salt = urandom(SALT_BYTES)
@@ -105,7 +105,7 @@ def _erasable_part(event: Event, names: Sequence[str]) -> tuple[str, bytearray, 
 
 
 def event_columns(table: str = "events", *, content: bool = True, trace: bool = False) -> str:
-    """Return the SQL columns that `to_event` takes. A part that isn't asked for reads as if it were erased."""
+    """Return the SQL columns that `to_event` takes. Content or a trace that isn't asked for is selected as null."""
     parts = [f"{table}.content" if content else "null", f"{table}.trace" if trace else "null"]
     return ", ".join([*(f"{table}.{name}" for name in ("stream", "type", "type_version", "permanent")), *parts])
 

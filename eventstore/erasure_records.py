@@ -1,4 +1,4 @@
-"""Decides whether a later `CaseRedacted` or `RunPruned` event accounts for a missing content or trace.
+"""Decides whether an event's missing content or trace was erased on purpose, by a later redaction or pruning.
 
 This reads only events, which the hash chain protects, and never projections, which it doesn't.
 """
@@ -28,7 +28,7 @@ class _Pruning(NamedTuple):
 
 
 class ErasureRecords:
-    """Looks up erasures in the log on demand, so that memory doesn't grow with their number."""
+    """Tells whether an event's missing text was redacted or pruned. It queries on demand, to keep memory flat."""
 
     def __init__(self, log: Log) -> None:
         self._log = log

@@ -32,7 +32,7 @@ def append_rows(db: sqlite3.Connection, events: Sequence[Event], operation: int)
 
 class Log:
     def __init__(self, file: Path | None, *, create: bool = False, unchecked: bool = False) -> None:
-        """Open a log, or an empty one in memory if `file` is None. `unchecked` skips the check of event types."""
+        """Open a log, or an empty one in memory if `file` is None. With `unchecked`, allow unknown event types."""
         self.file = file
         self._checked_version: int | None = None
         self._vacuum_failed = False
@@ -54,7 +54,7 @@ class Log:
 
     @contextmanager
     def bulk_loading(self) -> Iterator[None]:
-        """Write straight to the file, without a WAL. The file must be new, private, and discarded on failure."""
+        """Turn off SQLite's WAL for the block, for speed. The file must be new, private, and discarded on failure."""
         self.value("pragma journal_mode = memory")
         yield
         self.value("pragma journal_mode = wal")
@@ -84,7 +84,7 @@ class Log:
         return self.value("pragma user_version") < schema.FORMAT or not registry.up_to_date(self.db)
 
     def _catch_up(self) -> None:
-        """Migrate and rebuild if another release has written since the last check. Requires the write lock."""
+        """Migrate the schema and rebuild the projections if they are out of date. Requires the write lock."""
         if (seen := self.value("pragma data_version")) == self._checked_version:
             return
         if self.value("pragma user_version"):
@@ -146,7 +146,7 @@ class Log:
                 self._vacuum_failed = True
 
     def vacuum(self) -> bool:
-        """Remove erased text from the log's files. Return False if a reader prevents that."""
+        """Remove erased text from the log's files. Return False if another process's read prevents that."""
         with self._translating_errors():
             return not self.file or vacuum.finish(self.db, self.file, wait=True)
 
@@ -174,7 +174,6 @@ class Log:
         return found[0][0] if found else None
 
     def head(self) -> tuple[int, bytes]:
-        """Return the last event's position and hash."""
         return next(iter(self.rows(_HEAD)), (0, GENESIS))
 
     def stamp(self) -> object:

@@ -1,4 +1,4 @@
-"""The operation kinds that code branches on. They are stored in the log, so their values never change.
+"""Names for the kinds of operation that get special handling. They are stored in the log, so they never change.
 
 An operation's kind is the command that made it. Any kind that is not named here is only displayed.
 """

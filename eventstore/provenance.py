@@ -11,11 +11,11 @@ from evaltrail.domain.text.jsontext import dumps
 REUSED_FROM = """(instr(permanent, '"lenders"') and exists (
     select 1 from json_each(permanent, '$.lenders') as lender, json_each(?1) as id
     where lender.value = substr(id.value, instr(id.value, '/') + 1)))"""
-"""SQL: true if an event reused text of a case in the list `?1`. `lenders` holds original ids, also after an import."""
+"""SQL: true if an event reused text from a case in the id list `?1`. Imported cases match by their original ids."""
 
 
 def lender_redacted(db: sqlite3.Connection, lenders: Collection[str], after: int = 0) -> bool:
-    """True if one of the cases was redacted after a position. This reads only events, so `verify` can trust it."""
+    """True if a case in `lenders` was redacted after the position `after`. It reads only events, for `verify`."""
     query = """select 1 from events where type = 'CaseRedacted' and position > ?
         and substr(stream, instr(stream, '/') + 1) in (select value from json_each(?))"""
     return bool(db.execute(query, (after, dumps(list(lenders)))).fetchone())

@@ -16,7 +16,7 @@ from evaltrail.eventstore.provenance import lender_redacted
 
 
 def filter_redacted(db: sqlite3.Connection, events: Sequence[Event]) -> Sequence[Event]:
-    """Drop a redacted case's own events, and strip the text from its trials and from a bundle's copy of the case."""
+    """Return events without redacted cases' text. Edits of those cases are dropped, and their trials are blanked."""
     if not db.execute("select 1 from redactions").fetchone():
         return events
     event_filter = _Filter(db, events)
@@ -77,7 +77,7 @@ class _Filter:
         )
 
     def _salts_of(self, suite: str) -> list[str]:
-        """Return the ids of the suites whose redactions apply, which salt their marks. Bundles match by name."""
+        """Return the ids of the suites whose redactions apply to `suite`. Each id salts its redacted cases' hashes."""
         if suite not in self._salts:
             query = f"""select id from suites where valid_to = {OPEN}
                 and (id = ?3 or name = coalesce(?1, (select name from suites where id = ?2 and valid_to = {OPEN})))
@@ -87,7 +87,7 @@ class _Filter:
         return self._salts[suite]
 
     def _two_sources(self, suite: str, source: str | None, earlier: str | None) -> bool:
-        """True if two cases come from different sources that both still exist, so that equal keys mean nothing."""
+        """True if two sources differ and `earlier` still exists, so a shared row key doesn't mean the same case."""
         if not source or not earlier or source == earlier:
             return False
         query = f"select 1 from suites where id = ? and valid_to = {OPEN} and instr(settings, ?)"

@@ -11,14 +11,14 @@ APPLICATION_ID = int.from_bytes(b"evtr")
 
 
 def as_database(connection: sqlite3.Connection) -> "Database":
-    """Wrap a connection for sqlite-utils. Its import takes 240 ms, so ordinary reads and edits must not call this."""
+    """Wrap a connection for sqlite-utils. That takes 240 ms to import, so ordinary reads and edits must avoid this."""
     from sqlite_utils import Database
 
     return Database(connection, execute_plugins=False)
 
 
 def create_events_table(database: "Database") -> None:
-    """Create the table that logs and bundles share. Its columns are the fields of `codec.Row`."""
+    """Create the events table, in a log or in a bundle. Its columns are the fields of `codec.Row`."""
     required = {"stream": str, "version": int, "type": str, "type_version": int, "operation": int, "permanent": str}
     digests = dict.fromkeys(("content_salt", "content_digest", "trace_salt", "trace_digest", "hash"), bytes)
     columns = {"position": int, **required, **digests, "content": str, "trace": str}

@@ -15,7 +15,7 @@ _CHECKPOINT_SECONDS = 3
 
 
 def mark_pending(db: sqlite3.Connection) -> None:
-    """Record that a vacuum is needed. Call this in the transaction that erases."""
+    """Record that erased text must still be vacuumed from the log's files. Call this in the erasing transaction."""
     db.execute("create table if not exists unswept (erasure integer primary key, vacuumed integer not null)")
     db.execute("insert into unswept (vacuumed) values (false)")
 

@@ -48,7 +48,7 @@ def verify(log: Log, head: str | None = None, advance: Advance | None = None) ->
 
 
 def verify_unreadable(file: Path, advance: Advance | None = None) -> Verification | None:
-    """Find the first altered event in a log that won't open, since an altered type looks like a newer release's."""
+    """Check the hashes of a log that won't open, to tell tampering from a newer release. Return None if they match."""
     log = Log(file, unchecked=True)
     try:
         with log.reading(), _tolerating_bad_utf8(log):
@@ -72,7 +72,10 @@ def _tolerating_bad_utf8(log: Log) -> Iterator[None]:
 def _check_chain(
     log: Log, head: str | None, advance: Advance | None, *, unknown_events: bool = False
 ) -> tuple[int | None, str | None]:
-    """Return the first fault's position and message. With `unknown_events`, any missing part may be an erasure."""
+    """Check every event's hash, and return the first problem's position and message, or (None, None).
+
+    With `unknown_events`, missing content or traces are accepted, since their erasure can't be looked up.
+    """
     last, _ = log.head()
     was_erased = (lambda row, part: True) if unknown_events else ErasureRecords(log).account_for
     previous, seen = GENESIS, head is None or GENESIS.hex().startswith(head)
@@ -95,7 +98,7 @@ def _check_chain(
 
 
 def row_fault(row: Row, previous: bytes, was_erased: Callable[[Row, str], bool] | None = None) -> str | None:
-    """Describe what is wrong with a row, if anything. A part may be missing only if `was_erased` says so."""
+    """Describe how an event's row fails its hash checks, or return None. Text may be missing only if `was_erased`."""
     if link(previous, row[:_ENVELOPE], row.permanent, row.content_digest, row.trace_digest) != row.hash:
         return "has been altered, or moved from another place"
     parts = {
@@ -115,7 +118,7 @@ def row_fault(row: Row, previous: bytes, was_erased: Callable[[Row, str], bool] 
 
 
 def _last_projected(log: Log) -> int:
-    """Return the last position that projections refer to. It exposes a truncated log, which a rebuild would hide."""
+    """Return the highest event position in the projections. If it is past the log's end, events were removed."""
     latest = """select max(last) as position from operations union all select max(ended) from runs
         union all select max(coalesce(scored, executed)) from trials"""
     with suppress(sqlite3.OperationalError):  # a table that has lost a column is named by the next check

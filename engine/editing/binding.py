@@ -1,4 +1,4 @@
-"""Converts a part as users write it to its stored form: names become ids, and prompt files are read."""
+"""Converts a target, evaluator, column, etc. from the form users write to the stored form, with ids and file texts."""
 
 import os
 import re
@@ -33,7 +33,7 @@ def kind_of(part: _Owner) -> type[Kind]:
 
 
 def stored_kind_of(part: _Owner) -> type[Kind]:
-    """Return the part's kind, or a stand-in without parameters if the kind is unknown here."""
+    """Return a target's or evaluator's kind, or a placeholder without parameters if that kind isn't installed."""
     try:
         return kind_of(part)
     except Refused:
@@ -41,13 +41,13 @@ def stored_kind_of(part: _Owner) -> type[Kind]:
 
 
 def with_old_names(columns: Sequence[Column]) -> list[Column]:
-    """Return the columns, plus an alias for each renamed column under the name that files still use."""
+    """Return the columns, plus an alias for each renamed column under the old name that data files still use."""
     names = {column.name for column in columns}
     return [*columns, *(replace(each, name=each.field) for each in columns if each.field and each.field not in names)]
 
 
 def map_options(part: Part, change: Callable[[type[Kind], dict[str, Json]], dict[str, Json]]) -> Part:
-    """Return a part with `change` applied to its options, including its per-target options."""
+    """Apply `change` to a target's or evaluator's options, per-target ones too. Anything else is returned as it is."""
     if not isinstance(part, Target | Evaluator):
         return part
     kind = stored_kind_of(part)
@@ -74,7 +74,7 @@ class Binder:
         return cls(root, with_old_names(suite.columns), targets, evaluators)
 
     def part(self, id: str, spec: specs.NamedSpec) -> Part:
-        """Convert a spec to a stored part. Files that its options name are not read until `with_files` is called."""
+        """Convert the spec of a target, column, etc. to stored form. `with_files` reads its `$file` options later."""
         spec = spec.parse(spec.model_dump())
         match spec:
             case specs.ColumnSpec():
@@ -93,7 +93,7 @@ class Binder:
         raise TypeError(spec)
 
     def with_files(self, part: Part) -> Part:
-        """Return the part with the current text of each file that its options name."""
+        """Return a target or evaluator with the current text of each file that its `$file` options name."""
 
         def read(_: type[Kind], options: dict[str, Json]) -> dict[str, Json]:
             assert isinstance(part, Target | Evaluator)
@@ -148,7 +148,7 @@ class Binder:
         )
 
     def _default_columns(self, spec: specs.EvaluatorSpec) -> dict[str, str]:
-        """Map unset inputs to their default columns. The mapping is stored by id, so it survives a column's rename."""
+        """Map an evaluator's unset inputs to their default columns, by column id so that a rename breaks nothing."""
         from evaltrail.domain.scoring.evaluators.registry import evaluator_kind
         from evaltrail.domain.scoring.settings import default_column
 

@@ -31,12 +31,12 @@ def _equivalent(column: Column, first: Json, second: Json) -> bool:
 
 
 def content_key(fields: Mapping[str, Json]) -> str:
-    """Return a hash that identifies a row without a key, whatever the order of its fields."""
+    """Hash a row's non-empty fields, in any order, to identify a row whose table has no key column."""
     return digest({name: value for name, value in fields.items() if value is not None and value != ""})[:20]
 
 
 def generate_case_name(fields: Mapping[str, Json], key: str) -> str:
-    """Name a case by the start of its first text and a prefix of its key, keeping a duplicate's suffix such as `-2`."""
+    """Generate a case's name from its first text value and its row key, such as `Where is my order? #3fa9c1`."""
     text = next((value for value in fields.values() if isinstance(value, str) and value.strip()), "case")
     words = " ".join(text[: 4 * _NAME_WIDTH].split())
     if len(words) > _NAME_WIDTH:

@@ -1,4 +1,4 @@
-"""Merges an edit that was drafted against an earlier state with the changes since, or refuses it."""
+"""Merges an edit of a suite with the changes that others saved while it was being drafted, or refuses a conflict."""
 
 from collections.abc import Callable, Mapping, Sequence
 
@@ -18,7 +18,7 @@ from evaltrail.eventstore.queries import suites
 
 
 def place_in_words(place: Place, names: Mapping[str, str]) -> str:
-    """Describe a setting's place for a message, such as `evaluator 'close' objectives.distance`."""
+    """Describe the path of a setting for a message, such as `evaluator 'close' objectives.distance`."""
     section, *steps = place
     owner = f"{section[:-1]} {names.get(steps.pop(0), '')!r}" if steps and section != "gate" else f"the {section}"
     dotted = ".".join(names.get(piece, piece) for step in steps for piece in step.split("."))
@@ -44,7 +44,10 @@ def change_draft(
     opened: int | None,
     overrule: int | None = None,
 ) -> None:
-    """Apply a command drafted at operation `opened`. The draft wins conflicts with operations up to `overrule`."""
+    """Apply a suite edit that was drafted at the operation `opened`, merging it with the operations after that.
+
+    The draft wins conflicts with operations up to `overrule`. Later conflicts are refused.
+    """
     ours = editor.suite(name)
 
     def after(operation: int | None) -> Suite | None:

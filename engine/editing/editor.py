@@ -43,7 +43,7 @@ class Edit:
 
 
 def decide_change(suite: Suite | None, command: SuiteCommand) -> tuple[Suite, list[SuiteEvent]]:
-    """Return the suite after a command, and its events. This adds the targets' checks, which the domain lacks."""
+    """Validate a command, including the targets that it changes, and return the new suite and the events to append."""
     events = suite_commands.decide(suite, command)
     after = reduce(evolve, events, suite or Suite("", ""))
     for target in after.targets:
@@ -54,7 +54,7 @@ def decide_change(suite: Suite | None, command: SuiteCommand) -> tuple[Suite, li
 
 
 class Editor:
-    """Writes one operation, which begins with its first event, so a command that changes nothing appends nothing."""
+    """Appends the events of one operation to the log. If there are no events, no operation is recorded."""
 
     def __init__(self, log: Log, kind: str, actor: str, message: str | None, *, reverts: int | None = None) -> None:
         self.log = log
@@ -86,7 +86,7 @@ class Editor:
         return self._suite
 
     def set_suite(self, suite: Suite) -> None:
-        """Name the suite for the result of an operation that doesn't change the suite."""
+        """Set the suite that `result` names, for an operation such as labelling that never loads or changes one."""
         self._suite = suite
 
     def change(self, before: Suite | None, command: SuiteCommand) -> Suite:
@@ -116,7 +116,7 @@ class Editor:
         self.append(case_commands.decide(state, SaveCase(case, syncing)))
 
     def add_case(self, suite: Suite, case: Case) -> None:
-        """Save a case that the user entered. A redacted case is refused, where `save_case` would leave it out."""
+        """Save a case that the user entered. Raise Refused if it matches a redacted case, which `save_case` skips."""
         self.save_case(suite, case)
         if case.id in self._redacted:
             raise Refused("A case with this name, or with just these values, was redacted.", "It can't come back.")
@@ -130,7 +130,7 @@ class Editor:
             self.append([CaseRemoved(id, suite.id) for id in chunk])
 
     def finish(self, *, dry_run: bool = False) -> Edit:
-        """Return the result. Values are checked against retyped columns only now, as the operation may replace them."""
+        """Check cases against columns whose type changed, now that all edits are in, and return what was changed."""
         suite = self._suite
         if suite and (retyped := [column for column in suite.columns if column.id in self._retyped]):
             for case in cases.every(self.log, suite.id):

@@ -1,4 +1,4 @@
-"""Converts file paths in settings between the user's folder and the project's root, from which they are stored."""
+"""Converts file paths in settings between relative to the user's folder (as typed) and to the project (as stored)."""
 
 import os
 from collections.abc import Mapping
@@ -39,7 +39,7 @@ def rebase_options(kind: type[Kind], options: Mapping[str, Json], start: Path, e
 
 
 def _rebase_argument(argument: Json, start: Path, end: Path, *, program: bool) -> Json:
-    """Rebase a command's argument if it names an existing file. A program without a slash is left for PATH."""
+    """Make a file argument relative to `end` instead of `start`. Non-files and bare program names are unchanged."""
     if not isinstance(argument, str) or (program and "/" not in argument):
         return argument
     flag, equals, path = argument.partition("=") if argument.startswith("-") else ("", "", argument)

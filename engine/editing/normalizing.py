@@ -81,7 +81,7 @@ class ValueNormalizer:
         self.has_ambiguous_columns = bool(self._ambiguous)
 
     def scan(self, rows: Iterable[tuple[str, Values]]) -> None:
-        """Collect evidence of date and number conventions from (location, values) pairs, if any column needs it."""
+        """Learn each column's date order or decimal mark from `rows`, which are (location for errors, values) pairs."""
         for place, values in rows if self._ambiguous else ():
             self.observe(place, values)
         for column in self._ambiguous:
@@ -94,7 +94,7 @@ class ValueNormalizer:
             evidence.see(values.get(id), place)
 
     def normalize(self, values: Values, old: Values | None = None) -> dict[str, Json]:
-        """Return the values to store, or raise Refused. `old` holds the case's current values."""
+        """Return a case's values with files hashed and ambiguous dates and numbers resolved, or raise Refused."""
         # A shortcut for the speed goal on 100,000 cases: most rows have no file and no number or date as text.
         if not self._files and not any(isinstance(values.get(id), str | list) for id in self._batch):
             return dict(values)
@@ -130,7 +130,7 @@ class ValueNormalizer:
         return None
 
     def _earlier(self, column: Column, value: Json, old: Json) -> str | None:
-        """Return the convention by which the case has read this same text until now, if any."""
+        """Return the date order or decimal mark that the stored value `old` was read with, if `value` has its text."""
         text, convention = split_convention(old)
         was, conventions = self._before.get(column.id), conventions_of(column.type)
         if entered_text(text) != entered_text(value):
@@ -142,7 +142,7 @@ class ValueNormalizer:
         return None
 
     def _in_suite(self, column: Column) -> Evidence:
-        """Return the evidence in a column's stored values. Only this source counts, as others may use other locales."""
+        """Return what stored cases show of a column's date order or decimal mark. Other sources' cases are ignored."""
         if not self._stored:
             self._stored = {each.id: Evidence(each.type) for each in self._ambiguous}
             for case in cases.every(self._log, self._suite.id):
@@ -169,7 +169,7 @@ def table_folder(start: Path, options: Mapping[str, Json]) -> Path:
 def reread_cases(
     project: Project, editor: Editor, before: Suite | None, suite: Suite, *, rehash: bool, skip: Collection[str] = ()
 ) -> None:
-    """Update stored values for retyped columns and, with `rehash`, for files whose content changed.
+    """Update cases' stored values in columns whose type or format changed and, with `rehash`, their files' hashes.
 
     `skip` holds the ids of sources that were just synced. No case is read unless a column needs it.
     """

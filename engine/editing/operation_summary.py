@@ -1,5 +1,3 @@
-"""Summarizes an operation in a few words, for the history and for command output."""
-
 from collections.abc import Callable
 
 from evaltrail.domain.history.edit_summary import summarize_edit
@@ -52,7 +50,7 @@ _SUMMARIES_BY_KIND: dict[str, Callable[[Log, Operation], str]] = {
 
 
 def summary_of(log: Log, operation: Operation) -> str:
-    """Return a short description of an operation, or its kind if there is no wording for it."""
+    """Describe an operation in a few words, such as `stopped run 3`. The fallback is the name of its command."""
     if summarize := _SUMMARIES_BY_KIND.get(operation.kind):
         return summarize(log, operation)
     if operation.reverts is not None:

@@ -1,4 +1,4 @@
-"""Converts a stored part to the form that users write, with current names in place of ids."""
+"""Converts a stored target, evaluator, column, etc. to the form that users write, with names in place of ids."""
 
 from typing import Any
 
@@ -20,7 +20,7 @@ SPECS: dict[Section, type[specs.NamedSpec]] = {
 
 
 def to_spec(suite: Suite, part: Part, *, texts: bool = False) -> Any:
-    """Return a part's spec. With `texts`, an option that names a file includes the `text` last read from it."""
+    """Return a target, column, etc. as users write it. With `texts`, `$file` options include their stored text."""
     names = suite.names()
 
     def options(kind: type[Kind], stored: dict[str, Json]) -> dict[str, Json]:

@@ -29,7 +29,7 @@ def option_warnings(kind: type[Kind], name: str, value: Json, columns: Sequence[
 
 
 def connection_warnings(suite: Suite, part: Part) -> Iterator[str]:
-    """Warn if a part names none of the suite's connections, which would send the cases to another service."""
+    """Warn if a target or judge uses none of the suite's connections, since it would then call OpenAI by default."""
     if suite.connections and isinstance(part, Target | Evaluator):
         from evaltrail.engine.calls.model_uses import model_use
 

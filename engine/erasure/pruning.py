@@ -43,7 +43,7 @@ class Pruning:
     freed: int | None
     """The number of bytes by which the log's files shrank, or None in a dry run or if the vacuum didn't finish."""
     spared: int
-    """The number of executions that were spared because a kept run or a label refers to them."""
+    """The number of executions that were not erased because a retained run, a label or a review sample needs them."""
     live: list[int]
     """The numbers of the runs that were skipped because they are still running."""
     unfinished: str | None

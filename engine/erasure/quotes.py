@@ -57,9 +57,9 @@ class Quotes:
         return bool(self._prefixes_in(_escaped(text)))
 
     def in_log(self, log: Log, ids: Collection[str]) -> tuple[dict[int, int], list[str]]:
-        """Return the messages to erase, as {position: operation}, and descriptions of the places that keep the text.
+        """Search the log for quotes of the cases `ids`. Return the messages to erase, and where else the text remains.
 
-        A message is kept if another case or a setting has the quoted text too.
+        Messages are {position: operation}. One is not erased if another case or a setting has the quoted text too.
         """
         shared: set[str] = set()
         messages: list[tuple[EventText, set[str]]] = []
@@ -84,7 +84,7 @@ class Quotes:
         return to_erase, list(_in_words(log, places, sorted(kept)))
 
     def blank_files(self, log: Path, *, write: bool) -> tuple[list[Path], list[Path]]:
-        """Overwrite the texts in the files beside the log. Return those files, and the databases that contain a text.
+        """Overwrite redacted text in the files beside the log. Return those files, and other databases that hold it.
 
         A database is left alone: overwriting would damage it, and would still miss text that is split across pages.
         """

@@ -27,14 +27,14 @@ class Redaction:
     cases: int
     trials: int
     messages: list[int]
-    """The numbers of the operations whose message, or whose run's reason or error, is erased too."""
+    """The numbers of the operations whose message, git commits or run error is erased along with the cases."""
     files: list[str]
-    """The files under `.evaltrail/` in which the text is overwritten."""
+    """The files under `.evaltrail/` that are overwritten or deleted to remove the redacted cases' text."""
     also_in: list[str]
-    """Other places in the log that have the same text. They are left as they are."""
+    """Descriptions of other cases, runs, settings and messages that contain the redacted text and are not erased."""
     out_of_reach: list[str]
     unfinished: str | None = None
-    """A message that says why text is still in the files under `.evaltrail/`, or None."""
+    """A message that says why redacted text is still in the files under `.evaltrail/`, or None if it is all gone."""
 
     def as_json(self) -> Json:
         return asdict(self)

@@ -1,4 +1,4 @@
-"""Runs the vacuum that ends an erasure, and explains to the user if it can't finish."""
+"""Removes erased text from the log's files after a redaction or pruning, and tells the user if that can't finish."""
 
 from evaltrail.domain.errors import EvaltrailError
 from evaltrail.engine.project.project import Project

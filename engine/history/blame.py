@@ -22,10 +22,10 @@ class Blame:
     """A setting or case value, and the operation that last changed it. `value` or `before` is None if it was unset."""
 
     noun: str
-    """The type of the owner: suite, column, source, connection, target, evaluator, gate, output or case."""
+    """What the value belongs to: suite, column, source, connection, target, evaluator, gate, output or case."""
     name: str | None
     place: Place
-    """The path within the owner, such as `("objectives", "distance", "max")` or `("values", "question")`."""
+    """The value's path within its evaluator, case, etc., such as `("objectives", "distance", "max")`."""
     value: Json
     before: Json
     operation: int
@@ -54,7 +54,7 @@ def _blame_by(operation: Operation, credit: Credit, value: Json) -> partial[Blam
 
 
 def blame_settings(log: Log, suite: Suite, at: int) -> Iterator[Blame]:
-    """Blame each setting, including those dropped from an existing part, since dropping a limit is a change too."""
+    """Yield who last changed each of a suite's settings, including removed ones, such as a deleted threshold."""
 
     @cache
     def earlier(revision: int) -> tuple[Operation, dict[Place, Json], dict[str, str]]:

@@ -43,7 +43,7 @@ def diff_between(log: Log, suite: str, before: int, after: int, *, full: bool = 
 
 
 def diff_of(log: Log, operation: Operation, offset: int, limit: int) -> Diff:
-    """Return an operation's changes to the settings and to one page of cases: edited, then removed, then added."""
+    """Return what an operation changed: all the settings, and one page of its edited, removed and added cases."""
     if (suite := operation.suite) is None or operation.run:
         return Diff()
     old, new = suites.by_id(log, suite, operation.first), suites.by_id(log, suite, operation.last)

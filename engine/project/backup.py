@@ -1,4 +1,4 @@
-"""Backs up the whole log to one file, which can later be copied back in its place."""
+"""Backs up the whole log to one file. Copying that file over the log restores it."""
 
 from dataclasses import dataclass
 from pathlib import Path

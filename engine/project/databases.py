@@ -21,7 +21,7 @@ _CONNECT_SECONDS = 10
 
 
 def check_database(database: str | None, variable: str | None) -> None:
-    """Refuse database settings that would put a URL in the log. The messages never repeat the value."""
+    """Refuse a URL given as a database's file or variable name, as it would be logged. Errors never quote the value."""
     hint = "Put the URL in a variable or in .env, and give that variable's name as `database_env`."
     if database and "://" in database:
         raise Refused("`database` is a SQLite file, not a URL.", hint, field="database")

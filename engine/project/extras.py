@@ -37,14 +37,17 @@ def install_command(extra: str, installed: "Distribution", environment: Path) ->
 
 
 def _with_pip(extra: str, installed: "Distribution") -> list[str]:
-    """Return a pip command for the extra's libraries, so our wheel isn't needed. sqlite-utils always brings pip."""
+    """Return a pip command that installs an extra's libraries directly. pip is present, as sqlite-utils requires it."""
     listed = (each.partition(";") for each in installed.requires or ())
     libraries = [library.strip() for library, _, marker in listed if marker.strip() == f'extra == "{extra}"']
     return [sys.executable, "-m", "pip", "install", *libraries]
 
 
 def _as_uv_tool(extra: str, installed: "Distribution", environment: Path) -> list[str] | None:
-    """Return a command that reinstalls the uv tool with one more extra, since upgrades drop unrecorded packages."""
+    """Return a `uv tool install` command that adds an extra, or None if evaltrail can't be reinstalled that way.
+
+    The extra must be in uv's record of the tool, or the next upgrade would remove its packages.
+    """
     receipt, recorded = environment / "uv-receipt.toml", installed.read_text("direct_url.json")
     if not (receipt.is_file() and recorded):
         return None

@@ -27,7 +27,7 @@ _PAUSE_SECONDS = 0.5
 
 class _Handler(RotatingFileHandler):
     def handleError(self, record: logging.LogRecord) -> None:
-        """Raise the error, where logging would print it and let the caller believe that the entry was written."""
+        """Re-raise a failed write. By default, `logging` would only print it, and the caller would assume success."""
         raise
 
 
@@ -39,7 +39,7 @@ def describe_fault(root: Path, error: BaseException) -> str:
 
 
 def log_fault(root: Path, context: str, error: BaseException) -> str:
-    """Write the error's traceback. Return a sentence that names the file, or "" if it could not be written.
+    """Append a traceback to faults.log. Return a sentence that points the user there, or "" if writing failed.
 
     The sentence is also added to the error's notes, so that an error that several layers catch is written once.
     """
@@ -51,7 +51,7 @@ def log_fault(root: Path, context: str, error: BaseException) -> str:
 
 
 def log_text(root: Path, context: str, text: str) -> str:
-    """Write one entry. Return a sentence that names the file, or "" if it could not be written."""
+    """Append text to faults.log. Return a sentence that points the user there, or "" if writing failed."""
     try:
         _write_entry(root, context, text)
     except Exception:  # the fault that is being reported matters more than this one
@@ -80,7 +80,7 @@ def _write_entry(root: Path, context: str, text: str) -> None:
 
 
 def _shortened(entry: str) -> str:
-    """Cut the middle out of a long entry. Mask it first, since half a secret would not be recognised."""
+    """Cut the middle out of a long faults.log entry. Mask secrets first, as half a secret wouldn't be recognised."""
     if len(entry) <= _ENTRY_CHARACTERS:
         return entry
     half = _ENTRY_CHARACTERS // 2
@@ -88,7 +88,7 @@ def _shortened(entry: str) -> str:
 
 
 def _bursts(descriptor: int) -> Iterator[bytes]:
-    """Yield what was read whenever the writer pauses. A line is never split, so neither is a secret."""
+    """Read a pipe, and yield its lines whenever input pauses. Lines stay whole, so that secrets can be masked."""
     pending = b""
     while chunk := os.read(descriptor, _FILE_BYTES):
         pending += chunk

@@ -9,7 +9,7 @@ from evaltrail.domain.errors import Refused, Unfinished
 
 
 def output_path(folder: Path, named: str) -> Path:
-    """Return the path of a file to write, given the name that the user typed in `folder`."""
+    """Return the path of an output file that the user named relative to `folder`. Refuse a URL or unusable path."""
     if "://" in named:
         raise Refused(f"{named} is a URL, and only a local file can be written.", "Write the file, then upload it.")
     file = folder / os.path.expanduser(named)

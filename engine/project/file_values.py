@@ -1,4 +1,4 @@
-"""Locates, hashes and reads the files that `file` values name. Each open checks that the file is in the project."""
+"""Locates, hashes and reads the files in cases' `file` columns, refusing any file outside the project."""
 
 import hashlib
 import os
@@ -15,7 +15,7 @@ MAX_FILE_MB = 500
 
 
 def locate(root: Path, folder: Path, file: FileRef) -> FileRef:
-    """Rewrite a path relative to `folder` as relative to the project's root. A hashed file's path already is."""
+    """Make a file's path relative to the project's root. It is taken from `folder`, unless the file has a hash."""
     whole = os.path.normpath((root if file.sha256 else folder) / file.path.replace("\\", "/"))
     if "://" in file.path or not Path(whole).is_relative_to(root):
         raise _outside(file.path)

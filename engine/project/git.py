@@ -1,5 +1,3 @@
-"""Runs git in a project's folder."""
-
 import re
 import subprocess
 from pathlib import Path

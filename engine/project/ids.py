@@ -1,5 +1,3 @@
-"""Generates ids and timestamps."""
-
 import os
 import time
 from datetime import UTC, datetime
@@ -9,7 +7,7 @@ _counter = count(int.from_bytes(os.urandom(7)))
 
 
 def new_id() -> str:
-    """Return 26 hex digits: the millisecond, then a counter from a random start. Rising ids keep indexes compact."""
+    """Return a new id of 26 hex digits: the time in ms, then a counter. Increasing ids keep indexes compact."""
     return (time.time_ns() // 1_000_000 << 60 | next(_counter)).to_bytes(13).hex()
 
 

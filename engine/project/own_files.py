@@ -1,4 +1,4 @@
-"""Refuses an export that would overwrite the log, or a file that the suite reads or adds to."""
+"""Refuses an export that would overwrite the log, a source's file, or the file that the suite's runs append to."""
 
 import os
 from collections.abc import Iterator
@@ -24,7 +24,7 @@ def refuse_own_files(project: Project, at_run: Suite, now: Suite, file: Path) ->
 
 
 def _own_files(at_run: Suite, now: Suite) -> Iterator[tuple[str, str]]:
-    """Yield (use, path) for each file that the suite reads or writes, now or when the run started."""
+    """Yield (phrase for an error, path) for a suite's output file and its source files, now or at a run's start."""
     sources = [source.options for source in (*at_run.sources, *now.sources)]
     linked = [link for source in sources for link in source.get("links", {}).values()]
     for use, tables in {"reads its cases from": sources + linked, "adds every run to": [now.output or {}]}.items():

@@ -93,7 +93,7 @@ class Project:
             raise Unfinished(f"{self.file.parent} could not be created: {error.strerror}.") from None
 
     def environ(self) -> dict[str, str]:
-        """Return the environment with `.env` added. It is never cached, so an open TUI sees a newly added key."""
+        """Return the environment variables plus those in `.env`, read afresh so that an open TUI sees a new API key."""
         if not (file := self.root / ".env").is_file():
             return dict(os.environ)
         from dotenv import dotenv_values

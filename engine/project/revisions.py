@@ -12,7 +12,7 @@ from evaltrail.eventstore.queries import operations
 from evaltrail.eventstore.queries.operations import Operation
 
 At: TypeAlias = int | str | datetime | None
-"""An operation's number, a time, or None for now. A time without a zone is local, and a date means its end."""
+"""A point in history: an operation's number, a time (local by default), a date (its end), or None for now."""
 
 
 def operation_numbered(log: Log, number: int) -> Operation:
@@ -36,7 +36,7 @@ def position_at(log: Log, at: At) -> int:
 
 
 def operation_at(log: Log, at: int | str | datetime) -> Operation | None:
-    """Return the operation with a number, or the last one before a time. Return None if there was none by then."""
+    """Return the operation that `at` numbers or, if `at` is a time, the last operation up to that time, if any."""
     if isinstance(at, str) and (number := parse_operation_number(at)) is not None:
         at = number
     return operation_numbered(log, at) if isinstance(at, int) else operations.last_by(log, _parse_time(at))

@@ -1,5 +1,3 @@
-"""Finds the run that a user refers to."""
-
 from typing import TypeAlias
 
 from evaltrail.domain.errors import Refused

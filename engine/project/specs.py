@@ -1,4 +1,4 @@
-"""Models of a suite's parts as users write them, with names in place of ids. They are the suite file's schema too."""
+"""Pydantic models of a suite's columns, targets and so on as users write them. They are the suite file's schema too."""
 
 import re
 from collections.abc import Mapping
@@ -68,7 +68,7 @@ class CaseSpec(Spec):
 
 
 class TableSpec(Spec):
-    """Where rows are, and how to read them: a file, or a query on a database."""
+    """A table to read rows from: a file, or a query on a database."""
 
     path: str | None = Field(default=None, description="A file, or its URL in object storage: s3://bucket/cases.csv")
     database: str | None = Field(default=None, description="A SQLite file.")
@@ -90,7 +90,7 @@ class LinkSpec(TableSpec):
 
 
 class FeedSpec(Spec):
-    """What fills a column."""
+    """Where a source gets one column's value: a field of the row, the whole row, a linked row or a constant."""
 
     object: bool = Field(default=False, description="The row's object itself.")
     link: str | None = Field(default=None, description="The linked object or set; with `field`, a property of those.")
@@ -106,7 +106,7 @@ class SourceSpec(TableSpec, NamedSpec):
 
 
 class OutputSpec(Spec):
-    """Where each run's trials are added."""
+    """The file or database table that each run's trials are appended to."""
 
     path: str | None = Field(default=None, description="A file: .csv, .tsv, .jsonl or .xlsx.")
     database: str | None = Field(default=None, description="A SQLite file.")

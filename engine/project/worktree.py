@@ -11,12 +11,12 @@ from evaltrail.engine.project.git import COMMIT_ID, run_git
 _NO_BLOB = ""
 _MAX_UNCOMMITTED = 1000
 _TOO_MANY = "/"
-"""A path that no file has. It represents the uncommitted files past the limit, and always counts as changed."""
+"""A placeholder path for uncommitted files that were too many or couldn't be hashed. It always counts as changed."""
 _RAW_DIFF = "diff", "--raw", "-z", "--no-abbrev", "--no-renames", "--no-relative", "--ignore-submodules=untracked"
 
 
 class Tree(NamedTuple):
-    """The tracked files at the start of a run."""
+    """The git working tree at the start of a run: its commit, and the blob ids of files with uncommitted changes."""
 
     commit: str
     uncommitted: Mapping[str, str]
@@ -36,7 +36,7 @@ def uncommitted_files(root: Path) -> dict[str, str]:
 
 
 def changed_files(root: Path, first: Tree, second: Tree) -> dict[Path, bool] | None:
-    """Map each differing tracked file's absolute path to whether it is new. Return None if a commit is missing."""
+    """Map each tracked file that differs between two trees to whether it is new. Return None if git lacks a commit."""
     if not (top := _top(root)) or not all(COMMIT_ID.fullmatch(tree.commit) for tree in (first, second)):
         return None
     diff = "" if first.commit == second.commit else run_git(root, *_RAW_DIFF, first.commit, second.commit, "--")
@@ -53,7 +53,7 @@ def changed_files(root: Path, first: Tree, second: Tree) -> dict[Path, bool] | N
 
 
 def is_tracked(root: Path, commits: Collection[str], files: Iterable[str]) -> bool:
-    """True if git tracks any of the files, or did at any of the commits, or if it can read none of the commits."""
+    """True if git tracks any of the files now, or did at one of `commits`. Also true if no commit can be read."""
     if not commits or not (local := [file for file in files if "://" not in file]):
         return False
     # The file's own folder may be a submodule, whose files the project's commits don't list.
@@ -94,7 +94,7 @@ def _top(root: Path) -> Path | None:
 
 
 def _entries(diff: str) -> Iterator[tuple[str, str, str]]:
-    """Yield each path of a raw diff with its old and its new blob id."""
+    """Parse the output of `git diff --raw -z`, and yield (path, old blob id, new blob id) for each file."""
     fields = diff.split("\0")
     for status, path in zip(fields[::2], fields[1::2], strict=False):
         old, new = (blob if blob.strip("0") else _NO_BLOB for blob in status.split()[2:4])

@@ -1,4 +1,4 @@
-"""The `Projection` type, and the special positions that projections and queries share."""
+"""The `Projection` type, for tables derived from events, and the sentinel log positions `OPEN` and `NOW`."""
 
 import sqlite3
 from collections.abc import Callable, Sequence
@@ -17,7 +17,7 @@ NOW = OPEN - 1
 class Projection:
     name: str
     version: int
-    """Raise the version with any change to the tables or to `apply`, so that logs rebuild when they are opened."""
+    """The projection's version. Increase it when `tables` or `apply` changes, so that logs rebuild when opened."""
     tables: dict[str, str]  # as SQL, because sqlite-utils can't declare `without rowid` or partial indexes
     indexes: tuple[str, ...]
     apply: Callable[[sqlite3.Connection, Sequence[Stored]], None]

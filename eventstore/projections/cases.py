@@ -1,4 +1,4 @@
-"""Projects every revision of every case. A revision's values stay in its event, at the position `valid_from`."""
+"""Maintains the table of all revisions of all cases. A revision's values are read from its event, at `valid_from`."""
 
 import sqlite3
 from collections.abc import Sequence

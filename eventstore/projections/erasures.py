@@ -1,4 +1,4 @@
-"""Projects which cases are redacted and which runs are pruned."""
+"""Maintains the tables of redacted cases and pruned runs."""
 
 import sqlite3
 from collections.abc import Sequence

@@ -1,4 +1,4 @@
-"""Projects every label that was given or removed, keyed by the execution that called the target."""
+"""Maintains the table of labels given or removed, keyed by the execution that first produced the labelled output."""
 
 import sqlite3
 from collections.abc import Sequence

@@ -1,4 +1,4 @@
-"""Projects one row for each operation: where its events are, and what they touched."""
+"""Maintains the table of operations: each one's range of log positions, and the suite or run that it changed."""
 
 import sqlite3
 from collections import Counter

@@ -1,4 +1,4 @@
-"""Projects which runs and reviews refer to which executions, so that `run prune` can spare those still needed.
+"""Maintains the table of executions that rescored runs, labels and review samples need, so that pruning spares them.
 
 An event type that refers to executions needs a branch in `_apply`. A review's references are always kept.
 """

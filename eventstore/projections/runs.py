@@ -1,4 +1,4 @@
-"""Projects each run's state, as the positions of the events that set that state."""
+"""Maintains the table of runs, which holds the log positions of the events that started, ended or changed each run."""
 
 import sqlite3
 from collections.abc import Sequence

@@ -1,4 +1,4 @@
-"""Projects the revisions at which each setting changed. It reads the `suites` table, so it is applied later."""
+"""Maintains the table of when each setting of a suite changed. It must run after the `suites` projection."""
 
 import sqlite3
 from collections.abc import Sequence

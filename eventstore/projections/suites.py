@@ -1,4 +1,4 @@
-"""Projects each suite's settings as they were after each operation that changed them."""
+"""Maintains the table of suites, with a snapshot of a suite's settings after each operation that changed them."""
 
 import sqlite3
 from collections.abc import Sequence

@@ -1,4 +1,4 @@
-"""Projects one row for each trial, pointing at its latest events, and one tally for each target of a run."""
+"""Maintains the table of trials, which points at their latest events, and each run's running totals for each target."""
 
 import sqlite3
 from collections.abc import Sequence
@@ -18,14 +18,14 @@ from evaltrail.eventstore.codec import Stored, event_columns, to_event
 from evaltrail.eventstore.projections.base import Projection
 
 UNFINISHED = len(OUTCOMES)
-"""The rank of an unscored trial. A scored trial's rank is its index in `OUTCOMES`, so failures sort first."""
+"""The sort rank of a trial that is not yet scored. Other trials rank by their outcome's index in `OUTCOMES`."""
 _RANKS = {outcome: rank for rank, outcome in enumerate(OUTCOMES)}
 _PERMANENT = event_columns(content=False)
 _Iterations: TypeAlias = dict[int, FinishedTrial | None]
 
 
 class _RunBatch:
-    """Applies one run's events in a batch. Rows are buffered, so a trial executed and scored in it is written once."""
+    """Applies a batch of one run's events to the trial tables. Rows are buffered, so that each is written once."""
 
     def __init__(self, db: sqlite3.Connection, id: str) -> None:
         self._db = db
@@ -111,7 +111,7 @@ class _RunBatch:
         self._rows.clear()
 
     def _recount(self, trial: TrialExecuted, finished: FinishedTrial | None) -> None:
-        """Remove the trial's case from the tally and count it again with the new result, since cases count whole."""
+        """Update the run's totals for a trial's new result. They count cases, so the trial's case is recounted."""
         tally, iterations = self._tally(trial), self._iterations(trial)
         tally.count_case(_in_order(iterations), bool(trial.must_pass), -1)
         iterations[trial.iteration] = finished
@@ -136,7 +136,7 @@ class _RunBatch:
 
 
 def _in_order(iterations: _Iterations) -> list[FinishedTrial]:
-    """Sort results by iteration, so that the tally's keys have one order however the events were batched."""
+    """Return a case's finished trials by iteration, so that the stored totals don't depend on event batching."""
     return list(filter(None, map(iterations.get, sorted(iterations))))
 
 

@@ -90,7 +90,7 @@ def page(log: Log, suite: str, offset: int, limit: int, at: int = NOW, text: str
 
 
 def index_of(log: Log, suite: str, id: str, at: int = NOW, text: str = "") -> int | None:
-    """Return a case's index among the cases that `page` lists, or None if it isn't listed."""
+    """Return a case's index among the suite's cases that contain `text`, or None if it isn't one of them."""
     query = f"select place, valid_from from cases indexed by cases_by_id where id = ?3 and {_IN_SUITE}"
     if not (found := log.rows(query, suite, at, id)):
         return None
@@ -162,7 +162,7 @@ def holders(log: Log, suite: str, names: Collection[str]) -> dict[str, Holder]:
 
 
 def ids_by_key(log: Log, suite: str, source: str | None) -> dict[str, str]:
-    """Return the ids of a source's cases by key. If `source` is None, return those of the imported cases."""
+    """Map the row key of each of a source's cases to its id. With `source` None, do so for cases from `case import`."""
     query = "select key, id from cases where suite = ? and valid_to = ? and source is ? and key is not null"
     return dict(log.rows(query, suite, OPEN, source))
 

@@ -26,7 +26,7 @@ def credits_of(log: Log, operation: Operation) -> Credits:
 
 
 def last_head(log: Log, suite: str, part: str) -> str | None:
-    """Return the commit that was checked out when a part's file was last applied, ignoring undone operations."""
+    """Return git's HEAD when a suite, source or prompt file was last read for `part`, ignoring undone operations."""
     query = f"""select json_extract(recorded.permanent, '$.head') from operations cross join {COMMITS_RECORDED}
         where suite = ? and run is null and ? in (select value from json_each(recorded.permanent, '$.parts'))
         and not exists (select 1 from operations as undo where undo.reverts = operations.number
@@ -37,7 +37,7 @@ def last_head(log: Log, suite: str, part: str) -> str | None:
 
 
 def changed_cases(log: Log, operation: Operation, most: int) -> dict[str | None, list[str] | None]:
-    """Return the ids of the cases that an operation changed, by source. None stands for more than `most`."""
+    """Map each source to the ids of its cases that an operation changed, or to None if there are more than `most`."""
     query = """select source, iif(count(distinct id) > ?4, null, json_group_array(distinct id)) from cases
         where suite = ?1 and (valid_from between ?2 and ?3 or valid_to between ?2 and ?3) group by source"""
     found = log.rows(query, operation.suite, operation.first, operation.last, most)
@@ -45,7 +45,7 @@ def changed_cases(log: Log, operation: Operation, most: int) -> dict[str | None,
 
 
 def positions(log: Log, numbers: Collection[int]) -> dict[int, int]:
-    """Map the position of each `CommitsRecorded` event that lists commits to its operation, among `numbers`."""
+    """Return {event position: operation number} for the git commits that the operations `numbers` recorded."""
     query = f"""select recorded.position, number from operations cross join {COMMITS_RECORDED}
         where number in (select value from json_each(?)) and json_array_length(recorded.content, '$.commits')"""
     return dict(log.rows(query, dumps(list(numbers))))

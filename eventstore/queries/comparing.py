@@ -15,7 +15,7 @@ _ORDER = "order by place, target, iteration"
 
 
 def ranks(log: Log, run: RunStarted, target: str) -> list[list[int]]:
-    """Return three parallel lists for the scored trials: place, iteration, and the outcome's index in `OUTCOMES`."""
+    """Return three parallel lists for a target's scored trials: case index, iteration, and index in `OUTCOMES`."""
     # Fetched as three values, because sqlite3 releases the GIL at every row.
     query = f"""select group_concat(place), group_concat(iteration), group_concat(rank)
         from (select place, iteration, rank from trials where {_SCORED} {_ORDER})"""
@@ -30,7 +30,7 @@ def case_ids(log: Log, run: RunStarted, target: str) -> list[str]:
 
 
 def case_names(log: Log, run: RunStarted) -> dict[str, str]:
-    """Return case names as the run saw them, keyed by the ids that `case_ids` gives. Redacted cases are omitted."""
+    """Map each case's original id to its name when the run started. Redacted cases are omitted."""
     query = f"""select json_group_object(substr(id, instr(id, '{SEPARATOR}') + 1), name) from cases
         where suite = ?1 and valid_from <= ?2 and valid_to > ?2 and name is not null"""
     names: dict[str, str] = loads(log.value(query, run.suite, run.position))
@@ -38,7 +38,7 @@ def case_names(log: Log, run: RunStarted) -> dict[str, str]:
 
 
 def metrics(log: Log, run: RunStarted, target: str, first: int, last: int) -> tuple[list[Json], list[int]]:
-    """Return the distinct metrics of the scored trials at places `first` to `last`, and each trial's index in them."""
+    """Return the distinct metric dicts for case indexes `first` to `last`, and each trial's index into that list."""
     query = f"""select group_concat(metrics, char(10)) from (select json_extract(permanent, '$.metrics') as metrics
         from trials cross join events on position = scored where {_SCORED} and place between ?3 and ?4 {_ORDER})"""
     texts = log.value(query, run.number, run.targets.index(target), first, last).split("\n")
@@ -55,7 +55,10 @@ class StoredTrial(NamedTuple):
     """The id of the execution that called the target. It differs from `execution` if the output was reused."""
     must_pass: bool
     scores: str | None
-    """A JSON array of the trial's metrics, lapses, fingerprints and judges, or None if the target failed."""
+    """A JSON array of the trial's metrics, reasons for missing metrics, evaluator fingerprints and judges.
+
+    It is None if the target's call failed.
+    """
     output: str | None
     """A JSON array of the trial's output and error, or None if they were erased or not asked for."""
 
@@ -63,7 +66,7 @@ class StoredTrial(NamedTuple):
 def stored_trials(
     log: Log, run: RunStarted, target: str, places: Sequence[int], *, outputs: bool
 ) -> dict[tuple[int, int], StoredTrial]:
-    """Return the scored trials at these places, keyed by place and iteration."""
+    """Return a target's scored trials for the case indexes `places`, keyed by (case index, iteration)."""
     output = "json_extract(first.content, '$.output', '$.error')" if outputs else "null"
     query = f"""select place, iteration, executed, first.stream, json_extract(first.permanent, '$.execution'),
             coalesce(json_extract(first.permanent, '$.origin'), json_extract(first.permanent, '$.execution')),
@@ -77,7 +80,7 @@ def stored_trials(
 
 
 def case_scores(log: Log, run: RunStarted, target: str, places: Sequence[int]) -> list[str]:
-    """Return a text for the case at each place. Two cases' texts are equal if their metrics and lapses are."""
+    """Return a comparable string for each case index in `places`: its metrics, and why any metrics are missing."""
     query = """select group_concat((
             select group_concat(json_extract(permanent, '$.metrics', '$.lapses')) from trials cross join events
             on position = scored where run = ?1 and place = json_each.value and target = ?2
@@ -99,14 +102,14 @@ def must_pass_places(log: Log, run: RunStarted, target: str) -> list[int]:
 
 
 def sample_executions(log: Log, run: RunStarted, target: str, limit: int) -> list[int]:
-    """Return the positions of the first `limit` executions that have an output."""
+    """Return the log positions of a target's first `limit` executions in a run that have an output."""
     query = f"""select executed from trials cross join events on position = executed
         where {_SCORED} and not erred and content is not null {_ORDER} limit ?3"""
     return [position for (position,) in log.rows(query, run.number, run.targets.index(target), limit)]
 
 
 def cross_scores(log: Log, streams: Sequence[str]) -> list[Json]:
-    """Return the permanent fields of each `TrialCrossScored` event in these trials' streams, oldest first."""
+    """Return, as dicts, the scores that these trials got under another run's rules, oldest first and without text."""
     query = f"""select permanent from json_each(?) cross join events on stream = json_each.value
         where +events.type = '{TrialCrossScored.event_type}' order by position"""
     return [loads(fields) for (fields,) in log.rows(query, dumps(streams))]

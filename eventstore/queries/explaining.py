@@ -1,4 +1,4 @@
-"""Queries for explaining a change. They return a few fields of many trials, without decoding events."""
+"""Queries for explaining why two runs' results differ. They read a few fields of many trials, and decode no events."""
 
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
@@ -12,7 +12,7 @@ from evaltrail.eventstore.projections.suites import to_suite
 from evaltrail.eventstore.queries.cases import AS_OF
 
 Key = tuple[int, int]
-"""A trial's place and iteration, which identify it for one target of a run."""
+"""(index of the case in the run's order, iteration), which identifies a trial among those of one target."""
 
 _AT_PLACES = """json_each(?3) cross join trials on run = ?1 and place = json_each.value and target = ?2
     and scored is not null"""
@@ -44,7 +44,7 @@ def executions(log: Log, run: RunStarted, target: str, places: Sequence[int]) ->
 
 
 def scores(log: Log, run: RunStarted, target: str, places: Sequence[int]) -> dict[Key, str | None]:
-    """Return each trial's metrics and lapses as a JSON array, or None if its target failed."""
+    """Return each trial's metrics, and why any are missing, as a JSON array, or None if the target's call failed."""
     query = f"""select place, iteration, iif(erred, null, json_extract(permanent, '$.metrics', '$.lapses'))
         from {_AT_PLACES} cross join events on position = scored"""
     found = log.rows(query, run.number, run.targets.index(target), dumps(places))
@@ -52,7 +52,7 @@ def scores(log: Log, run: RunStarted, target: str, places: Sequence[int]) -> dic
 
 
 def target_version(log: Log, run: RunStarted, target: str) -> str:
-    """Return the `Execution.target_version` of one of a target's executions, preferring a successful one."""
+    """Return a target's settings digest and fingerprint in a run, as JSON. A successful execution is preferred."""
     query = f"""select {_TARGET_VERSION} from trials cross join events on position = executed
         where run = ? and target = ? and erred <= ? limit 1"""
     found = (log.value(query, run.number, run.targets.index(target), erred) for erred in (0, 1))
@@ -103,7 +103,7 @@ def membership_operations(log: Log, ids: Sequence[str], after: int, until: int) 
 
 
 def case_revisions(log: Log, ids: Sequence[str], after: int, until: int) -> list[tuple[str, int, str | None]]:
-    """Return (id, operation, values) for each case's revisions, starting with the one that was valid at `after`."""
+    """Return (case id, operation, values as JSON) for each revision in effect between two log positions."""
     query = """select cases.id, operation, json_extract(content, '$.values') from json_each(?1)
         cross join cases indexed by cases_by_id on cases.id = json_each.value and valid_from <= ?3 and valid_to > ?2
         cross join events on position = valid_from order by cases.id, valid_from"""

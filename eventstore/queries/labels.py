@@ -39,7 +39,7 @@ def written_by(log: Log, operation: int) -> list[LabelRecord]:
 
 
 def counts(log: Log, operation: int) -> dict[str | None, int]:
-    """Count the labels that an operation wrote, by verdict. The key None counts removed labels."""
+    """Count the "pass" and "fail" labels that an operation wrote. The key None counts removed labels."""
     query = """select json_extract(permanent, '$.verdict'), count(*) from labels cross join events using (position)
         where labels.operation = ? group by 1"""
     return dict(log.rows(query, operation))

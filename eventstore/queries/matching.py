@@ -1,5 +1,3 @@
-"""Turns a user's search text into a SQL pattern."""
-
 import re
 
 from evaltrail.domain.text.jsontext import valid_text

@@ -13,7 +13,7 @@ from evaltrail.eventstore.queries.matching import like_pattern
 
 COMMITS_RECORDED = f"""events as started cross join events as recorded on started.position = operations.first
     and recorded.stream = started.stream and +recorded.type = '{CommitsRecorded.event_type}'"""
-"""SQL that joins `operations` to their `CommitsRecorded` events. The plus keeps SQLite on the index of streams."""
+"""SQL that joins `operations` to their `CommitsRecorded` events. The unary `+` makes SQLite use the stream index."""
 
 
 class Operation(NamedTuple):
@@ -24,7 +24,7 @@ class Operation(NamedTuple):
     reverts: int | None
     first: int
     last: int
-    """The position of the edit's last event. `first` is the position of its `OperationStarted` event."""
+    """The log position of an edit's last event. For an operation that edits no suite, it equals `first`."""
     suite: str | None
     run: str | None
     added: int
@@ -90,7 +90,6 @@ def numbers(
 
 
 def by_numbers(log: Log, wanted: Collection[int]) -> list[Operation]:
-    """Return the operations with these numbers, newest first."""
     return select(log, "number in (select value from json_each(?)) order by number desc", dumps(list(wanted)))
 
 

@@ -12,7 +12,7 @@ def run_ids(log: Log) -> list[str]:
 
 
 def referred_to(log: Log, run: str, being_pruned: Collection[str], *, outputs: bool) -> list[str]:
-    """Return the run's executions that are still referred to, other than by deleted or equally pruned runs."""
+    """Return the run's executions that pruning must spare, since a label, review sample or retained run needs them."""
     query = """select distinct execution from execution_references where run = ?1 and referrer not in (
         select value from json_each(?2) union select id from runs where deleted is not null
         union select run from prunings where outputs >= ?3)"""

@@ -53,7 +53,7 @@ class ResumableExecution(NamedTuple):
 
 
 def execution(log: Log, position: int, retrying: int) -> ResumableExecution:
-    """Return the execution at a position with each judge's latest result, omitting errors from before `retrying`."""
+    """Load an execution and its judges' latest results, except judge errors logged before the position `retrying`."""
     query = f"""select content is null and content_digest is not null, trace is null and trace_digest is not null,
         {event_columns(trace=True)} from events where position = ?"""
     [(lost_content, lost_trace, *stored)] = log.rows(query, position)

@@ -23,7 +23,7 @@ TRACELESS = (
 
 
 class DigestIndex:
-    """Maps keys to log positions. A key can have one position for each owner, and a lookup prefers its own owner's."""
+    """A temporary index from a digest to a log position. A lookup prefers the entry from its own case or execution."""
 
     def __init__(self, rows: Iterable[tuple[str, str, int]]) -> None:
         # The index is built in one thread and then read in another.
@@ -50,7 +50,7 @@ def output_key(settings_digest: str, iteration: int, inputs_digest: str, traced:
 def index_outputs(
     log: Log, suite: str, at: int, wanted: Collection[tuple[str, str | None, bool]], iterations: int
 ) -> DigestIndex:
-    """Index reusable outputs. `wanted` has each target's settings digest, fingerprint and need for a trace."""
+    """Index earlier outputs that a run can reuse. `wanted` has (settings digest, fingerprint, needs trace) tuples."""
     # A target's trials share one settings digest, so one trial shows whether its other trials can match.
     probe = f"""select number, target, (
             select json_extract(permanent, '$.recipe') from trials cross join events on position = executed
@@ -72,7 +72,7 @@ def index_outputs(
 
 
 def index_judgements(log: Log, suite: str, at: int) -> DigestIndex:
-    """Index judges' results by input digest. An entry's owner is the execution that produced the judged output."""
+    """Index earlier judges' results by the digest of their inputs, and then by the execution that was judged."""
     query = f"""select {_DIGEST}, (
             select coalesce(json_extract(permanent, '$.origin'), json_extract(permanent, '$.execution'))
             from events where stream = judged.stream and version < judged.version and +type = 'TrialExecuted'
@@ -92,7 +92,7 @@ class StoredOutput(NamedTuple):
 
 
 def stored_outputs(log: Log, run: RunStarted) -> Iterator[StoredOutput]:
-    """Yield what remains of each trial, case by case. A failed call needs no trace, so it is never `traceless`."""
+    """Yield whether each trial of a run still has its output and trace. A failed call never counts as `traceless`."""
     query = f"""select case_id, target, {_DIGEST}, content is null, not erred and {TRACELESS}
         from trials cross join events on position = executed where run = ? order by place, target, iteration"""
     return map(StoredOutput._make, log.db.execute(query, (run.number,)))

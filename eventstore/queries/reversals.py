@@ -57,7 +57,7 @@ def cases_touched(log: Log, operation: Operation) -> Iterator[list[str]]:
 
 
 def case_bases(log: Log, ids: Collection[str], at: int) -> dict[str, dict[str, Json] | None]:
-    """Return each case as the suite file last defined it, as of `at`. Cases that it never listed are omitted."""
+    """Return each case as the suite file last defined it, as of `at`. Cases that were never in the file are omitted."""
     # The unary plus stops SQLite from choosing another index than the one on streams.
     query = f"""select {event_columns()} from events where stream in (select value from json_each(?))
         and +type = ? and +position <= ? order by stream, version"""

@@ -1,4 +1,4 @@
-"""Queries for runs and their tallies."""
+"""Queries for runs, and for their running totals of outcomes, metrics and usage."""
 
 from typing import Any, NamedTuple
 
@@ -15,7 +15,7 @@ class RunRecord(NamedTuple):
     stop_requested: bool
     deleted: bool
     retrying: int | None
-    """If the run is retrying errors, the position before which an error is retried."""
+    """The log position at which a retry of the run's errors began, or None. Only earlier errors are retried."""
     started: RunStarted
     ended: RunEnded | None
     output: RunOutputTried | None
@@ -85,7 +85,7 @@ def endings(log: Log, suite: str | None, *, imported: bool = False) -> dict[int,
 
 
 def tallies(log: Log, run: RunStarted) -> dict[str, Tally]:
-    """Return a run's tally for each target, by target id."""
+    """Return a run's totals of outcomes, metrics and usage for each target, by target id."""
     stored = dict(log.rows("select target, tally from tallies where run = ?", run.number))
     return {
         target: Tally.from_text(stored[index]) if index in stored else Tally()

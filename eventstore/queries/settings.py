@@ -6,7 +6,7 @@ from evaltrail.eventstore.log import Log
 
 
 def last_changed(log: Log, suite: str, at: int) -> dict[Place, int]:
-    """Return the position of the revision that last set or dropped each setting, at two index probes per setting."""
+    """Map the path of each of a suite's settings to the log position at which it was last set or removed."""
     query = """with recursive places (place) as (
             select min(place) from settings where suite = ?1
             union all
@@ -19,7 +19,7 @@ def last_changed(log: Log, suite: str, at: int) -> dict[Place, int]:
 
 
 def replaced_by(log: Log, suite: str, revision: int) -> dict[str, Json] | None:
-    """Return the settings that a revision replaced, or None if it is the suite's first revision."""
+    """Return a suite's settings just before the log position `revision` changed them, or None if it was new then."""
     found = log.value("select settings from suites where id = ? and valid_to = ?", suite, revision)
     return loads(found) if found else None
 

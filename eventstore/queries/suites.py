@@ -14,7 +14,7 @@ IS_COPY = f"instr(id, '{SEPARATOR}')"
 
 
 def _select(log: Log, at: int, where: str, *parameters: object) -> list[Suite]:
-    """Select suites, excluding the copies that imported runs own. Those can only be looked up by id."""
+    """Select this project's own suites, without the suite snapshots that came with imported runs."""
     query = f"""select id, settings, base from suites
         where valid_to > ? and +valid_from <= ? and not {IS_COPY} and {where}"""
     return [to_suite(*row) for row in log.rows(query, at, at, *parameters)]
@@ -66,7 +66,7 @@ def by_name(log: Log, name: str, at: int = NOW) -> Suite | None:
 
 
 def named(log: Log, name: str, at: int = NOW) -> Suite:
-    """Return a suite as it was at a position, found by its current name or its name then. Raise Refused if unknown."""
+    """Return a suite as it was at the position `at`, by its current name or its name at `at`, or raise Refused."""
     today = by_name(log, name)
     suite = today if at == NOW else (today and by_id(log, today.id, at)) or by_name(log, name, at)
     if suite is None:
@@ -75,6 +75,6 @@ def named(log: Log, name: str, at: int = NOW) -> Suite:
 
 
 def id_for_runs(log: Log, name: str) -> str:
-    """Return the id of the named suite, or else of an imported run's copy of it. Raise Refused if neither exists."""
+    """Return the id of the named suite, or else of an imported run's suite of that name, or raise Refused."""
     query = f"select id from suites where valid_to > ? and name = ? order by {IS_COPY} limit 1"
     return log.value(query, NOW, valid_text(name)) or named(log, name).id

@@ -44,7 +44,7 @@ class TrialRecord(NamedTuple):
     label: LabelRecord | None = None
 
     def with_judged(self, events: Sequence[TrialJudged]) -> "TrialRecord":
-        """Return a copy with the judges' results attached, and their notes and errors merged into `scored`."""
+        """Return this trial record with its judges' results attached, and their notes and errors in `scored`."""
         judged = {event.evaluator: event for event in events if event.execution == self.executed.execution}
         if not judged or not (scored := self.scored):
             return self
@@ -69,11 +69,11 @@ class Selection:
 
     @property
     def is_tallied(self) -> bool:
-        """True if the run's tallies give the number of selected trials, so that no trial need be read."""
+        """True if no filter but the target is set, so that the run's stored totals give the number of trials."""
         return not (self.outcomes or self.case or self.text)
 
     def sql(self) -> tuple[str, list[Json]]:
-        """Return the `from` and `where` clauses, and the values of the query's first four parameters."""
+        """Return the SQL `from` and `where` clauses that select these trials, and the values of `?1` to `?4`."""
         # SQLite would walk the primary key and sort, which takes as long for one page as for all.
         index = "indexed by trials_by_rank" if self.failures_first and not self.case and not self.text else ""
         clauses = ["run = ?1", "case_id = ?3" if self.case else "?3 is null", "?4 is not null"]
@@ -158,7 +158,7 @@ def by_keys(log: Log, run: RunStarted, wanted: Sequence[TrialKey]) -> list[Trial
 
 
 def index_of(log: Log, selection: Selection, key: TrialKey) -> int | None:
-    """Return a trial's index among the trials that `page` lists, or None if it isn't listed."""
+    """Return a trial's index in the filtered and sorted `selection`, or None if the selection excludes it."""
     source, parameters = Selection(selection.run).sql()
     found = log.rows(f"select {selection.order} {source} and ({_KEY}) = (?5, ?6, ?7)", *parameters, *key)
     if not found:

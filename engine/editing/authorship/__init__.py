@@ -1,1 +1,1 @@
-"""Finds the git commits that made the changes which were applied from files."""
+"""Finds the git commits behind the changes that a suite took from its suite file, sources and prompt files."""

@@ -1,6 +1,6 @@
 """Like `git blame`, but for the values in a file instead of its lines.
 
-A file is parsed at each commit that changed it, so reformatting or reordering it takes nobody's credit.
+A file is parsed at each commit that changed it, so a commit that only reformats or reorders it is never blamed.
 """
 
 import time
@@ -26,7 +26,7 @@ _Values: TypeAlias = dict[Place, int | None]
 
 _PARSING_SECONDS = 2.0
 _TOTAL_SECONDS = 10.0
-"""The time limit for blaming, which holds the log's write lock. Other writers wait at most 30 seconds."""
+"""The time limit for searching git history, which holds the log's write lock. Other writers give up after 30 s."""
 _MAX_BYTES = 20_000_000
 _MAX_LISTED = 20
 _WHOLE = ("content",)
@@ -35,7 +35,7 @@ _UNKNOWN = -1
 
 
 class Blamer:
-    """Credits values to commits up to `head`. With `working`, it compares the files on disk with `head` too."""
+    """Finds the git commits, up to `head`, that changed values in files. `working` also checks uncommitted edits."""
 
     def __init__(self, repository: Repository, head: str, *, working: bool) -> None:
         self.repository, self.head, self.working = repository, head, working
@@ -44,10 +44,10 @@ class Blamer:
     def blame(
         self, file: str, keys: Collection[Place], since: str | None, parse: Parser | None, current: Lookup | None = None
     ) -> dict[Place, Credit]:
-        """Return a credit for each key that a commit after `since`, or an uncommitted edit, changed.
+        """Map each key in a file whose value changed after the commit `since` to the git commits that changed it.
 
         `file` is a path from the project's root, and `current` reads it as it is on disk. Without `parse`, every
-        commit that changed the file is a candidate for every key.
+        commit that changed the file is listed for every key. An uncommitted edit gets an explanation instead.
         """
         if not keys:
             return {}
@@ -94,7 +94,7 @@ def _uncommitted(file: str, beneath: Credit | None) -> Credit:
 
 
 class _Reader:
-    """Parses and caches the versions of a file, until `_PARSING_SECONDS` have passed."""
+    """Parses and caches a file's versions from git. After `_PARSING_SECONDS`, new versions count as unreadable."""
 
     def __init__(self, repository: Repository, keys: Collection[Place], parse: Parser | None) -> None:
         self._repository, self._keys, self._parse = repository, keys, parse
@@ -119,25 +119,25 @@ class _Reader:
 
 
 class _Search(NamedTuple):
-    """The search for the commit that gave a key a value."""
+    """One pending search through a file's git history, for the commit that set `key` to the hashed `value`."""
 
     key: Place
     value: int | None
     latest: bool
-    """False once the key's last change has been found, and the search is for the changes before it."""
+    """True if this search is for the last commit that changed the key, and False if it is for an earlier one."""
 
 
 class _Walk:
-    """Walks back through history, following parents with the same value. A commit with no such parent set the value."""
+    """Walks a file's git history back to the commit that set each value: the one whose parents all have another."""
 
     def __init__(self, file: str, history: FileHistory, reader: _Reader, start: Version | None) -> None:
         self._file, self._history, self._reader, self._start = file, history, reader, start
         self._waiting: defaultdict[Version, dict[_Search, frozenset[Version]]] = defaultdict(dict)
-        """The searches waiting at each version, with their candidates so far: commits whose parents were unreadable."""
+        """The searches still to run at each version of the file, each with the commits that may have set its value."""
         self._found: defaultdict[tuple[Place, bool], set[Version]] = defaultdict(set)
         self._notes: dict[Place, str] = {}
         self._unknown: dict[Place, str] = {}
-        """For each key whose last change can't be found, a note that gives the reason."""
+        """For each key in the file whose last commit can't be found, a sentence that tells the user why."""
 
     def credits(self, keys: Collection[Place]) -> dict[Place, Credit]:
         revisions, tip = self._history.revisions, self._history.tip
@@ -217,7 +217,7 @@ class _Walk:
 
 
 def text_credit(blamer: Blamer, file: str, since: str | None) -> Credit | None:
-    """Return the credit for a file that is read whole, such as a prompt, or None if it is unchanged after `since`."""
+    """Return the git commits that changed a whole file, such as a prompt, after the commit `since`, or None."""
     current = None
     if blamer.working:
         with suppress(OSError, ValueError):

@@ -35,11 +35,11 @@ class FileHistory:
         self._repository, self._since = repository, since
         self.revisions: dict[Version, Revision] = {}
         self.truncated = False
-        """True if the history was too long, so that older revisions were left out."""
+        """True if the file has more than `MAX_COMMITS` commits, so that `revisions` lacks the oldest."""
         self.tip = self._read(path, head)
 
     def _read(self, path: str, head: str) -> Version:
-        """Add the revisions under one path. Return the latest, or the version at `head` if there is none."""
+        """Load the commits that changed `path`. Return the file's newest version among them, or else at `head`."""
         repository, room = self._repository, max(MAX_COMMITS - len(self.revisions), 0)
         listed = repository.commits([path], head, self._since, room + 1)
         self.truncated |= len(listed) > room

@@ -1,4 +1,4 @@
-"""The files that an operation has read, so that its changes can be credited to git commits.
+"""The files that an operation has read, so that its changes can be traced to the git commits that made them.
 
 Reading suite files and tables belongs to higher packages, which implement the two protocols here.
 """
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from evaltrail.engine.editing.authorship.file_blame import Blamer, Lookup
 
 MAX_CASES = 5_000
-"""If more cases of one file changed, versions aren't compared, and every commit to the file is a candidate."""
+"""The most changed cases per file to trace to commits one by one. Above it, all the file's new commits are listed."""
 
 
 class SuiteFileRead(Protocol):
@@ -26,12 +26,12 @@ class SuiteFileRead(Protocol):
     def path(self) -> str: ...
 
     def lookup(self) -> Lookup:
-        """Return a function that gives the value at a key in the file as it was read."""
+        """Return a function that looks up a setting or case value, by its path, in the suite file that was read."""
 
     def credits(
         self, blamer: Blamer, keys: Collection[Place], since: str | None, current: Lookup
     ) -> dict[Place, Credit]:
-        """Return the commits after `since` that changed the value at each key."""
+        """Map each key in the suite file to the git commits, after the commit `since`, that changed its value."""
 
 
 class TableRead(Protocol):
@@ -49,22 +49,22 @@ class TableRead(Protocol):
         keys: Collection[Place],
         since: str | None,
     ) -> dict[Place, Credit]:
-        """Return the commits after `since` that changed the value at each key."""
+        """Map each key, which names a row, cell or column, to the git commits after `since` that changed it."""
 
 
 @dataclass
 class FilesRead:
-    """The suite file and tables that an operation read. Files of `$file` options are found from the settings."""
+    """The suite file and tables that an operation read, kept so that their git commits can be looked up."""
 
     document: SuiteFileRead | None = None
     case_names: dict[str, str] = field(default_factory=dict)
-    """The name of each case that the suite file lists or has just dropped, by case id."""
+    """The name of each case that is in the suite file, or that this operation found removed from it, by case id."""
     tables: dict[str | None, TableRead] = field(default_factory=dict)
     """The tables that were read, by source id. An imported file is under the key None."""
 
 
 def files_of(source: Source) -> dict[str | None, str]:
-    """Return a source's file under the key None and its links' files by name, or {} unless all are local files."""
+    """Map None to a source's file and each link's name to its file. Return {} unless all of them are local files."""
     # The types are checked because an imported bundle's source options are untrusted.
     links = source.options.get("links")
     tables = {None: source.options, **(links if isinstance(links, dict) else {})}

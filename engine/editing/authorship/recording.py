@@ -1,4 +1,4 @@
-"""Credits each change that an operation applied from a file to the git commits that made it."""
+"""Records which git commits made each change that an operation applied from a file."""
 
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping
@@ -30,7 +30,7 @@ _NAME: Place = ("name",)
 def commits_recorded(
     project: Project, log: Log, operation: Operation, stream: str, read: FilesRead
 ) -> CommitsRecorded | None:
-    """Return the event that credits a finished operation's changes to commits, or None if it read no file in git."""
+    """Build the event that lists the git commits behind an operation's changes, or None if it read no file in git."""
     if not (repository := Repository.containing(project.root)):
         return None
     recorder = _Recorder(project, log, operation, read, repository)
@@ -46,7 +46,7 @@ class _CaseChange(NamedTuple):
     case: Case
     """The case after the change, or before it if the case was removed."""
     places: list[Place]
-    """The fields that changed. A removed case lists only its name."""
+    """The paths of the case's fields that changed. For a removed case, this is only the path of its name."""
 
 
 def _no_new_commit(file: str) -> Credit:
@@ -69,11 +69,11 @@ class _Recorder:
             source: None if ids is None else [each for each in self._case_changes(ids) if each.case.source == source]
             for source, ids in commits.changed_cases(log, operation, MAX_CASES).items()
         }
-        """The changed cases by source id. None means that there are too many to credit one by one."""
+        """The changed cases by source id, or None for a source with too many to trace to commits one by one."""
         self._found: dict[Place, Credit] = {}
         self._since = cache(self._last_head)
         self.parts: set[str] = set()
-        """The ids of the parts whose files have been looked up."""
+        """The ids of the suite, sources, targets and evaluators whose files were looked up in git."""
 
     def credits(self) -> dict[Place, Credit]:
         # The suite file comes first, since a change to it can be the reason why a text or a row changed.
@@ -100,7 +100,7 @@ class _Recorder:
             yield _CaseChange(olds.get(id), news.get(id), case, places)
 
     def _last_head(self, part: str) -> str | None:
-        """Return the commit at which a part's files were last read. No commit up to that one made a new change."""
+        """Return git's HEAD at the last read of the files of `part`: a suite, source, target or evaluator id."""
         suite = self._after.id
         if part != suite and not self._before.part(part):
             return None
@@ -118,7 +118,7 @@ class _Recorder:
             names |= Suite.from_settings(after.id, base).names()
 
         def key(owner: Place, place: Place, *, added: bool, removed: bool) -> Place:
-            """Return a setting's key in the file. A default is in no file, so it gets the key of its owner's name."""
+            """Return the path of a setting in the suite file. If the file lacks it, use the path of `owner`'s name."""
             own = (*owner, *named_place(place, names))
             return (*owner, *_NAME) if removed or (added and current(own) is None) else own
 
@@ -149,7 +149,7 @@ class _Recorder:
             self._found[rows_place(None)] = whole.get(_NAME) or _no_new_commit(document.path)
 
     def _credit_text(self, place: Place) -> None:
-        """Credit the text of a `$file` option, if that is what the place holds."""
+        """If the setting at the path `place` is a `$file` option's text, record the git commits that changed it."""
         old, new = _option_at(self._before, place), _option_at(self._after, place)
         if place[-1] != "text" or not is_file(new):
             return
@@ -209,7 +209,7 @@ class _Recorder:
         return replace(imported, options=imported.options | paths)
 
     def _credit_attachments(self, source: str | None, changes: list[_CaseChange]) -> None:
-        """Credit each `file` value whose path is unchanged to the commits that changed the file's content."""
+        """Record the git commits that changed the content of cases' `file` values whose paths stayed the same."""
 
         @cache
         def credit(file: str) -> Credit:
@@ -222,7 +222,7 @@ class _Recorder:
                     self._found["cases", case.id, *place] = combine_credits(map(credit, replaced))
 
     def _compress(self, source: str | None, changes: list[_CaseChange]) -> None:
-        """Keep one entry for a case whose changes share a credit, and one for all cases with the commonest credit."""
+        """Shrink the record of git commits by storing defaults for the source and each case, and only exceptions."""
         if rows_place(source) in self._found:
             return
         whole: dict[Place, Credit] = {}
@@ -236,7 +236,7 @@ class _Recorder:
 
 
 def _option_at(suite: Suite, place: Place) -> Json:
-    """Return the setting that contains a place: the value at the place without its last step."""
+    """Return the value that encloses the setting at the path `place`, such as the `$file` option around a `text`."""
     part = suite.part(place[1])
     value: Json = part and getattr(part, place[2], None)
     for step in place[3:-1]:

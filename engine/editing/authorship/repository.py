@@ -24,7 +24,7 @@ class GitFailed(Exception):
 class ListedCommit(NamedTuple):
     id: str
     parents: list[str]
-    """The nearest ancestors that changed the same files, or that lie outside the range."""
+    """The commit's nearest ancestors that changed the listed files, or that are in the history of `since`."""
     commit: Commit
 
 
@@ -43,7 +43,7 @@ class Repository:
         return cls(root, Path(top).resolve(), head, shallow=shallow == "true")
 
     def path_of(self, file: str) -> str | None:
-        """Turn a path from the project's root into one from the top. Return None if git can't know the file."""
+        """Make a path from the project's root relative to the repository's, or return None if git can't track it."""
         try:
             real = Path(os.path.realpath(self.root / os.path.expanduser(file)))
         except (OSError, ValueError):
@@ -96,7 +96,7 @@ class Repository:
         return data
 
     def former_path(self, path: str, parent: str, id: str) -> str | None:
-        """Return the file's path in `parent`, if it was renamed between there and the commit `id`."""
+        """Return a file's old path if it was renamed between the commits `parent` and `id`, or else None."""
         fields = self._git("diff-tree", "-r", "-z", "-M", "--name-status", "--diff-filter=R", parent, id).split("\0")
         renamed = dict(zip(fields[2::3], fields[1::3], strict=False))
         return renamed[path] if path in renamed and "\n" not in renamed[path] else None
@@ -107,7 +107,7 @@ class Repository:
         return not re.search(r"^(@@@|Binary files)", patch, re.MULTILINE)
 
     def lacks_parents(self, id: str) -> bool:
-        """True if a commit that git lists without parents has parents that this shallow clone left out."""
+        """True if a commit only seems to have no parents, because this shallow clone didn't fetch them."""
         return self.shallow and "\nparent " in self._git("cat-file", "commit", id).partition("\n\n")[0]
 
     def _git(self, *arguments: str, stdin: str = "") -> str:

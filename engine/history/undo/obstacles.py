@@ -32,7 +32,7 @@ class Obstacles:
             self.raise_if_any()
 
     def changers(self, place: Place, suite: str | None = None) -> list[Operation]:
-        """Return the later operations that changed a place in a suite's settings, or a place under `("cases", id)`."""
+        """Return the operations after the one being undone that changed the setting or case value at a path."""
         suite = suite or self.suite
         stream = place[1] if place[:1] == ("cases",) else suite
         return [
@@ -67,7 +67,7 @@ class Obstacles:
         )
 
     def _in_effect(self, operation: Operation) -> bool:
-        """False for a later edit that was undone and for its undo, which cancel out and aren't worth naming."""
+        """True unless an operation was undone, or itself undoes an edit made after the one being reverted."""
         if reversals.reverter(self.log, operation.number):
             return False
         return operation.kind != UNDO or reversals.original(self.log, operation).number < self.reverted.number

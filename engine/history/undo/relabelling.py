@@ -13,7 +13,7 @@ def _verdict_and_reason(record: LabelRecord | None) -> tuple[str | None, str | N
 
 
 def relabel(editor: Editor, operation: Operation) -> None:
-    """Restore each trial's previous label, under the name of whoever gave that label."""
+    """Undo a labelling operation by restoring each trial's previous label, under its original author's name."""
     log = editor.log
     run = runs.existing(log, operation.run).started
     editor.set_suite(suites.existing(log, run.suite))

@@ -1,4 +1,4 @@
-"""Reverts an edit by a three-way merge of the states after it, before it, and now."""
+"""Reverts an edit while keeping later changes, by a three-way merge of the suite before it, after it, and now."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -97,7 +97,7 @@ class Reversal:
         return now if merge.clashes else merged
 
     def _first_to_break(self, before: Suite) -> list[Operation]:
-        """Return the later operation, if any, that made the reverted settings invalid."""
+        """Return the later operation that makes undoing this edit yield invalid settings, as a list of one or none."""
         for later in reversed(reversals.changes_after(self._log, self._id, self._operation.number)):
             then, merge = suites.existing(self._log, self._id, later.first), Merge()
             merged = merge.suite(self._after.settings(), then.settings(), before.settings())
@@ -138,7 +138,7 @@ class Reversal:
                 yield CaseBaseRecorded(id, self._id, merged)
 
     def _check_cases(self, suite: Suite) -> None:
-        """Check the rules that span several cases, or cases and settings, once all changes have been applied."""
+        """Record what would block the undo: duplicate case names, missing sources, and invalid or lost values."""
         for id, name in reversals.name_conflicts(self._log, self._id, self._start, MAX_OBSTACLES):
             self._obstacles.add(f"Another case is now named {quoted(name)}.", self._changers("cases", id, "name"))
         sources = [each.id for each in suite.sources]
@@ -166,7 +166,7 @@ class Reversal:
                 self._obstacles.add(error.message, causes)
 
     def _cases_changed_since(self) -> Iterator[tuple[str, Case | None, Case | None]]:
-        """Yield (id, then, now) for each case that changed between the reverted operation and this reversal's start."""
+        """Yield (id, case after the edit being undone, case before this undo) for each case where the two differ."""
         for later in reversals.edits_after(self._log, self._id, self._operation.number):
             for ids in self._touched(later) if later.last <= self._start else ():
                 thens = cases.by_ids(self._log, self._id, ids, self._operation.last)
