@@ -1,10 +1,10 @@
-"""The errors that users see: a sentence naming the cause and place, then a hint."""
+"""The errors that users see. Each has a message that says what went wrong and where, and may have a hint."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
 _LISTED = 50
-"""The most names that a hint lists. It is large enough to list every evaluator kind."""
+"""The most valid names that an unknown-name error lists. It is large enough to list every evaluator kind."""
 
 
 class EvaltrailError(Exception):
@@ -40,12 +40,12 @@ class AmbiguousFormat(Refused):
 
 
 class Unfinished(EvaltrailError):
-    """The work could not be finished. All that was committed is kept."""
+    """An error for work that stopped partway. Whatever it had already written to the log is kept."""
 
 
 @contextmanager
 def within(place: str = "", field: str = "") -> Iterator[None]:
-    """Prefix `place` to the message, and `field` to the field path, of any Refused that the block raises."""
+    """Add context to any `Refused` raised in the block: prefix `place` to its message and `field` to its field path."""
     try:
         yield
     except Refused as error:

@@ -19,11 +19,11 @@ class CaseState(NamedTuple):
 
 
 class SaveCase(NamedTuple):
-    """Adds the case, or edits the one with its id."""
+    """A command that adds `case` to a suite, or edits the existing case with the same id."""
 
     case: Case
     syncing: bool = False
-    """True if a source's sync gives the command. Only a sync may change a case that comes from a source."""
+    """True if the case is saved by a sync of its source. Nothing else may change a case that comes from a source."""
 
 
 class RemoveCase(NamedTuple):

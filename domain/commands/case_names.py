@@ -33,7 +33,7 @@ Reply with this JSON alone: {"name": "..."}"""
 
 
 def naming_request(connection: str, model: str, texts: Mapping[str, str]) -> Chat:
-    """Build the request that asks a model to name a case. The values go as JSON, so none can pose as a prompt."""
+    """Build the request that asks a model to name a case. Its values are sent as JSON, to resist prompt injection."""
     chosen = _inputs_first(texts)[:_MOST_COLUMNS]
     share = _MOST_SENT // len(chosen)
     sent = json.dumps({column[:_LONGEST_COLUMN]: text[:share] for column, text in chosen}, ensure_ascii=False)

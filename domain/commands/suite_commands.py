@@ -1,4 +1,4 @@
-"""Commands on a suite's settings. Each says what the suite should become; `decide` checks that and finds the events."""
+"""The commands that change a suite's settings, and `decide`, which validates a command and returns its events."""
 
 from dataclasses import dataclass, replace
 
@@ -44,7 +44,7 @@ class ArchiveSuite(SuiteCommand):
 
 @dataclass(frozen=True)
 class ConfigurePart(SuiteCommand):
-    """Adds a column, source, connection, target or evaluator, or replaces the one with its id."""
+    """Adds a column, source, connection, target or evaluator to a suite, or replaces the one with the same id."""
 
     part: Part
 
@@ -59,7 +59,7 @@ class ConfigurePart(SuiteCommand):
 
 
 def _needs_old_column_names(suite: Suite) -> bool:
-    """True if a suite file, a source, a prompt file or a function will keep using a renamed column's old name."""
+    """True if a suite file, source, prompt file or function may keep using a column's old name after a rename."""
     by_name = suite.base is not None or any(source.columns is None for source in suite.sources)
     has_function = any(map(model.calls_user_function, suite.targets + suite.evaluators))
     return by_name or has_function or '"$file":' in canonical(suite.settings())
@@ -99,7 +99,7 @@ class RemovePart(SuiteCommand):
 class MovePart(SuiteCommand):
     part: Part
     place: int
-    """The part's new position in its section, counted from 1."""
+    """The new position, counted from 1, of the column, target or the like among the suite's others of its type."""
 
     def apply_to(self, suite: Suite) -> Suite:
         section = section_of(self.part)

@@ -1,1 +1,1 @@
-"""Everything that the log can hold. These shapes are a stored format: see docs/log-format.md before changing one."""
+"""The event types that the log can hold. They are a stored format: see docs/log-format.md before changing one."""

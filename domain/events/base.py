@@ -12,7 +12,7 @@ Upcast: TypeAlias = Callable[[dict[str, Json]], dict[str, Json]]
 
 
 class Event(Struct, frozen=True):
-    """The base of all events. A field can be erased only if `content` or `trace` names it.
+    """The base class of the log's events. Only fields listed in a class's `content` or `trace` can later be erased.
 
     A field that may be null or erased defaults to None. Events are msgspec structs, because a run makes several for
     each trial and frozen dataclasses are slow to build.
@@ -54,7 +54,7 @@ class CommitsRecorded(Event, frozen=True):
     head: str
     """The hash of the git commit that was checked out during the operation."""
     parts: list[str]
-    """The ids of the parts whose files were looked up in git. The suite's id stands for its suite file."""
+    """The ids of the sources, targets and so on whose files were looked up in git. A suite's id means its own file."""
     commits: list[dict[str, str]] | None = None
     credits: list[dict[str, Json]] | None = None
     """Which commits made which changes, in the form that `Credits.stored` returns."""

@@ -52,4 +52,4 @@ class CaseRedacted(CaseEvent, frozen=True):
     """Salted hashes of every key, name and set of values that the case had, to recognize it under another id."""
     source: str | None = None
     quotes: list[int] | None = None
-    """The log positions of other events, such as an operation's start, whose content was erased with the case."""
+    """The log positions of other events that quoted the case, and whose text was therefore erased with it."""

@@ -45,7 +45,7 @@ def evolve(suite: Suite | None, event: SuiteEvent) -> Suite:
 
 
 def changes(before: Suite | None, after: Suite) -> Iterator[SuiteEvent]:
-    """Yield the fewest events that turn `before` into `after`."""
+    """Yield the fewest events that turn the suite `before` into the suite `after`."""
     id = after.id
     if before is None:
         yield events.SuiteCreated(id, after.name)

@@ -7,7 +7,7 @@ from evaltrail.domain.text.jsontext import Json
 
 
 def message_delta(earlier: Sequence[Json], messages: Sequence[Json]) -> tuple[int, int, list[Json]]:
-    """Compare `messages` with an earlier request's.
+    """Return a chat request's `messages` as a difference from the `earlier` request's, to save space in the log.
 
     Return the number of equal leading messages, the number of equal leading characters (whole lines only) of the next
     message, and the messages that remain.

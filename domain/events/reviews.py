@@ -8,27 +8,27 @@ Verdict: TypeAlias = Literal["pass", "fail"]
 
 
 class TrialLabelled(TrialEvent, frozen=True):
-    """A person's verdict on one execution, which also applies to its copies. The latest label counts."""
+    """A person labelled an execution's output as pass or fail. The latest label counts, also in runs that reuse it."""
 
     event_type = "TrialLabelled"
     content = ("reason",)
 
     actor: str
-    """The person who gave the verdict. After an undo, this may differ from the operation's actor."""
+    """The person who gave the label. After an undo, this may differ from the operation's actor."""
     verdict: Verdict | None = None
-    """The verdict, or None if the label was withdrawn."""
+    """The label, `pass` or `fail`, or None if the label was withdrawn."""
     origin: str | None = None
-    """If the labelled execution is a copy, the id of the execution that called the target."""
+    """If the labelled output was reused from an earlier run, the id of the execution that first produced it."""
     reason: str | None = None
 
 
 class SampleDrawn(RunEvent, frozen=True):
-    """The cases drawn for labelling in a run and its rescorings. A later sample keeps the seed and only adds cases."""
+    """Cases were drawn at random for labelling a run and its rescorings. A later draw only extends the sample."""
 
     event_type = "SampleDrawn"
 
     seed: int
     size: int
     places: list[int]
-    """The cases' indexes in the run, in the order in which they were drawn."""
+    """The sampled cases' indexes in the run's order of cases, listed in the order in which they were drawn."""
     seed_given: bool | None = None

@@ -10,7 +10,7 @@ from evaltrail.domain.text.jsontext import Json
 
 Ending: TypeAlias = Literal["completed", "stopped", "interrupted", "failed"]
 Lapse: TypeAlias = Literal["error", "skipped", "unusable"]
-"""Why an evaluator gave a trial fewer metrics than usual."""
+"""Why an evaluator's metrics are missing for a trial: it erred, it was skipped, or it couldn't use the output."""
 Owner: TypeAlias = Literal["baseline", "run"]
 
 
@@ -49,13 +49,13 @@ class RunStarted(RunEvent, frozen=True):
     tags: dict[str, str] | None = None
     file: str | None = None
     reads: dict[str, dict[str, str]] | None = None
-    """The path of each input, by target id, so that inputs can be compared without opening the target."""
+    """The path, such as `case.question`, that each target input reads, by target id, so no code has to be loaded."""
     reuse: bool | None = None
-    """True if the run reuses earlier runs' results. A run with a `parent` reuses only judges' scores this way."""
+    """True if the run reuses earlier runs' results. For a rescoring, this affects only judges' scores."""
     left_out: dict[str, int] | None = None
-    """How many of the parent run's cases this run lacks, by cause."""
+    """For a rescoring, how many of the original run's cases it omits, by reason, such as `changed` or `removed`."""
     heirs: dict[str, str] | None = None
-    """Maps each case that the parent run lacked to the removed case with the same inputs, whose outputs it takes."""
+    """For a rescoring, maps each new case to the removed case with the same inputs, whose outputs it reuses."""
     max_cost: float | None = None
     variants: dict[str, dict[str, Json]] | None = None
     """The targets that exist only in this run, in the form of `variants.Variants`."""
@@ -63,9 +63,9 @@ class RunStarted(RunEvent, frozen=True):
     baseline_targets: dict[str, str] | None = None
     """The name of each target's counterpart in the baseline run, by target id."""
     accept_changes: bool | None = None
-    """True if the baseline gate judges by this run's rules and cases alone."""
+    """True if `--accept-changes` was given, so the baseline's rules, gate and since-removed cases don't count."""
     passed_over: list[int] | None = None
-    """The numbers of the newer runs that `--baseline latest` skipped because they left out cases."""
+    """The numbers of newer runs that `--baseline latest` skipped, because they lack cases that this run has."""
     targets_removed: int | None = None
     definitions: dict[str, str] | None = None
     """A hash of each Python target's function and the definitions that it uses, by target id."""
@@ -85,7 +85,7 @@ class RunStopRequested(RunEvent, frozen=True):
 
 
 class RunResumed(RunEvent, frozen=True):
-    """A run was resumed. Its earlier end, stop request and output no longer count."""
+    """A run was resumed. Any earlier `RunEnded`, `RunStopRequested` or `RunOutputTried` of the run no longer counts."""
 
     event_type = "RunResumed"
 
@@ -110,7 +110,7 @@ class RunEnded(RunEvent, frozen=True):
     verdicts: dict[str, dict[str, Json]] | None = None
     """Each target's verdict against the baseline, by target id. Later changes to the baseline run don't affect it."""
     unmet: dict[str, list[str]] | None = None
-    """The conditions of the baseline's gate that each target did not meet, as clauses by target id."""
+    """A description of each condition of the baseline's gate that a target did not meet, by target id."""
 
 
 class RunOutputTried(RunEvent, frozen=True):
@@ -120,18 +120,18 @@ class RunOutputTried(RunEvent, frozen=True):
     content = ("place", "error")
 
     place: str | None = None
-    """Where the trials were written. None only if it was erased along with an error that quoted a case."""
+    """The file or table to write the trials to. It is None only if it was erased with an error that quoted a case."""
     error: str | None = None
 
 
 class RunCopied(RunEvent, frozen=True):
-    """Records where a run was made. This event ends a bundle, and in a project's log it marks the run as imported."""
+    """Records which project's log a run came from. It is a bundle's last event, and marks an imported run as such."""
 
     event_type = "RunCopied"
     content = ("message",)
 
     log: str
-    """The hash of the original log's first event, which identifies that log."""
+    """Identifies the log in which the exported run was made, by the hash of that log's first event."""
     head: str
     """The hash of the original log's last event when the run was exported."""
     number: int
@@ -146,17 +146,17 @@ class RunDeleted(RunEvent, frozen=True):
 
 
 class RunPruned(RunEvent, frozen=True):
-    """Records that a run's traces (and with `outputs`, its content) were pruned, so that `verify` accepts the loss."""
+    """Records that a run's traces, and its outputs if `outputs` is set, were erased, so that `verify` accepts that."""
 
     event_type = "RunPruned"
 
     outputs: bool
     spared: list[str] | None = None
-    """The ids of the executions that lost nothing, because something refers to them."""
+    """The ids of the executions that were not pruned, because a label or a run that was not pruned refers to them."""
 
 
 class _WithLenders(Event, kw_only=True, frozen=True):
-    """Holds `lenders` as a keyword-only field, so that required fields can follow it in subclasses."""
+    """A base that adds `lenders` (cases whose text an event uses) as keyword-only, so required fields can follow."""
 
     lenders: list[str] | None = None
     """The ids of other cases whose text this event copies or depends on. Redacting any of them erases its text."""
@@ -193,11 +193,11 @@ class TrialExecuted(TrialEvent, frozen=True):
     recipe: str | None = None
     """A hash of the target's settings and code."""
     origin: str | None = None
-    """If this execution is a copy, the id of the execution that called the target."""
+    """If the output was reused from an earlier run, the id of the execution that first produced it."""
     origin_usage: dict[str, Json] | None = None
-    """The usage of the original execution. A copy has no `usage` of its own, since nothing was paid for it."""
+    """For a reused output, the tokens and cost of the original call. `usage` is then unset, as nothing was paid."""
     traceless: bool | None = None
-    """True if this execution was copied from one whose trace had already been pruned."""
+    """True if the output was reused from an execution whose trace had already been pruned."""
     outage: bool | None = None
     """True if the error is one of infrastructure, such as a timeout or a 503, and says nothing about the target."""
 
@@ -220,7 +220,7 @@ class TrialJudged(TrialEvent, frozen=True):
     """A hash of the judge's settings, its prompt's version and all the values that it read."""
     calls: list[Json] | None = None
     origin: str | None = None
-    """If this result is a copy, the id of the execution for which the judge was asked."""
+    """If the judge's result was reused, the id of the execution that the judge originally scored."""
 
 
 class TrialScored(TrialEvent, frozen=True):
@@ -239,7 +239,7 @@ class TrialScored(TrialEvent, frozen=True):
     errors: dict[str, str] | None = None
     exchanges: dict[str, dict[str, Json]] | None = None
     judges: list[str] | None = None
-    """The evaluators whose notes, errors and exchanges are in a `TrialJudged`, and not here."""
+    """The ids of the judges, whose notes, errors and model calls are stored in `TrialJudged` events instead of here."""
 
 
 class TrialCrossScored(TrialEvent, frozen=True):
@@ -255,9 +255,9 @@ class TrialCrossScored(TrialEvent, frozen=True):
     against: str
     """The id of the baseline's execution that the trial is paired with."""
     rules: Owner
-    """Which run's evaluator and expected values were used."""
+    """Whose evaluator and expected values gave this score: the baseline's or the new run's."""
     output: Owner
-    """Which run's output was scored."""
+    """Whose output was scored: the baseline's or the new run's."""
     evaluator: str
     metrics: dict[str, Metric]
     lapse: Lapse | None = None

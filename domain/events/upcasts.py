@@ -5,7 +5,7 @@ from evaltrail.domain.text.jsontext import Json
 
 
 def fields_added(values: dict[str, Json]) -> dict[str, Json]:
-    """Upgrade from a version whose successor only added optional fields, so nothing has to change."""
+    """Upgrade a stored event by one version, unchanged, where the newer version only added optional fields."""
     return values
 
 

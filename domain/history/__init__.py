@@ -1,1 +1,1 @@
-"""The values behind history and blame: edit summaries, git commits, and what a redaction leaves."""
+"""Types and functions for history and blame: edit summaries, git commits, and the hashes kept of redacted cases."""

@@ -12,7 +12,7 @@ T = TypeVar("T")
 
 
 def settings_by_owner(settings: dict[str, Json]) -> dict[Place, Json]:
-    """Group settings by their owner: the suite, a part, the gate or the output. Each key starts a setting's path."""
+    """Group a suite's settings by what they configure, under keys such as `("targets", ID)` or `("gate", "")`."""
     parts: dict[Place, Json] = {
         (section, id): flatten_source_options(section, settings[section][id])
         for section in SECTIONS
@@ -44,7 +44,7 @@ def values_in(case: Case | None) -> dict[Place, Json]:
 
 
 def last_changes(places: Iterable[Place], steps: Iterable[tuple[T, Case | None, Case]]) -> dict[Place, tuple[T, Json]]:
-    """For each path, find the step that last changed it and the value before that. `steps` must be newest first."""
+    """Map each path in a case to its last edit and prior value. `steps` are (edit, before, after), newest first."""
     remaining = list(places)
     found: dict[Place, tuple[T, Json]] = {}
     added_again: T | None = None

@@ -1,4 +1,4 @@
-"""Git commits, and which of them a change is credited to."""
+"""Represents git commits, and which commits made a given change to a suite or a case."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -24,9 +24,9 @@ class Credit:
     latest: tuple[Commit, ...] = ()
     """The commit that last changed the value, or the candidates if it could be any of several."""
     earlier: tuple[Commit, ...] = ()
-    """Other commits that changed the same value since it was last applied."""
+    """Older commits that also changed the value since its file was last applied to the suite."""
     notes: tuple[str, ...] = ()
-    """Sentences that say why no commit is named, or why several are."""
+    """Remarks for the user on why a change could not be traced to any git commit, or to just one."""
 
     @property
     def commits(self) -> tuple[Commit, ...]:
@@ -34,7 +34,7 @@ class Credit:
 
 
 def combine_credits(credits: Iterable[Credit]) -> Credit:
-    """Return one credit for several changes, with each commit and note once."""
+    """Merge the git commits and remarks behind several changes into one `Credit`, without duplicates."""
     distinct = list(dict.fromkeys(credits))
     latest = newest_first(commit for each in distinct for commit in each.latest)
     earlier = newest_first(commit for each in distinct for commit in each.earlier if commit not in latest)

@@ -9,7 +9,7 @@ PRUNED = "(pruned)"
 
 
 def label_mark(suite: str, label: str) -> str:
-    """Hash a case's name or key. The suite's id is the salt, so one lookup covers all of a suite's redactions."""
+    """Hash a case's name or key to recognize it after redaction. Salting by suite id lets one lookup check a suite."""
     return digest([suite, "label", label])
 
 

@@ -11,7 +11,7 @@ from evaltrail.domain.text.jsontext import Json
 
 @dataclass(frozen=True)
 class BaselineVerdict(Grounds):
-    """One target's verdict. `delta` is its pass rate minus the baseline's, over the paired cases as scored."""
+    """A target's verdict against the baseline run. `delta` is its change in pass rate, on cases that both have."""
 
     verdict: Verdict
     paired: int
@@ -31,7 +31,7 @@ class BaselineVerdict(Grounds):
 
     @property
     def fails(self) -> bool:
-        """True if the verdict fails the gate, which includes having doubts or no paired cases to compare."""
+        """True if the gate fails: the verdict is `worse` or can't be trusted (`doubts`), or no case was compared."""
         return self.verdict == "worse" or not self.paired or bool(self.doubts)
 
 
@@ -45,9 +45,9 @@ class Baseline:
     verdicts: dict[str, BaselineVerdict]
     """The verdicts by target name. There are none until the run is complete."""
     accept_changes: bool = False
-    """True if the run is judged by its own rules and cases alone."""
+    """True if `--accept-changes` was given, so the baseline's rules, gate and since-removed cases don't count."""
     passed_over: tuple[int, ...] = ()
-    """The newer runs that `latest` skipped because they left out cases which this run has."""
+    """The numbers of newer runs that `--baseline latest` skipped, because they lack cases that this run has."""
     targets_removed: int = 0
     """The number of the baseline's targets that the suite no longer has."""
 

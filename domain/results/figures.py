@@ -127,7 +127,7 @@ def total_cost(targets: Sequence[TargetSummary], limit: float | None = None) -> 
 
 
 def left_out_in_words(left_out: Mapping[str, int]) -> str:
-    """Describe the cases that a rescoring left out, given their counts by cause."""
+    """Describe the cases that a rescoring omitted, as in `2 cases with changed inputs`, from their counts by reason."""
     causes = {"changed": "with changed inputs", "removed": "no longer in the suite", "erased": "with erased results"}
     return ", ".join(f"{counted(count, 'case')} {causes.get(cause, 'not run')}" for cause, count in left_out.items())
 

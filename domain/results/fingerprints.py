@@ -1,4 +1,4 @@
-"""A fingerprint of a user's code joins two digests: one of whole files, and one of the definitions that it uses."""
+"""Builds and compares code fingerprints. Each joins a hash of whole files and a hash of only the definitions used."""
 
 
 def join_digests(files: str, definitions: str | None) -> str:
@@ -6,7 +6,7 @@ def join_digests(files: str, definitions: str | None) -> str:
 
 
 def same_code(first: str, second: str) -> bool:
-    """True if two fingerprints share either digest. One from an earlier release has only the digest of the files."""
+    """True if two code fingerprints have the same hash of whole files, or the same hash of the definitions used."""
     first_files, _, first_definitions = first.partition(".")
     second_files, _, second_definitions = second.partition(".")
     return first_files == second_files or (bool(first_definitions) and first_definitions == second_definitions)

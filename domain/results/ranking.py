@@ -14,14 +14,14 @@ class Entrant(NamedTuple):
     summary: TargetSummary
     passed: int
     missed: int
-    """The cases that failed or erred. Like `passed`, this is a bit set with one bit for each case."""
+    """The cases that the target failed or erred on, as a bit set with one bit for each case, like `passed`."""
     cost: float | None = None
 
 
 @dataclass(frozen=True)
 class Standing:
     place: int | None
-    """The target's rank, counting from 1, or None if it has no value. Equal values share a rank."""
+    """The target's rank, counting from 1, or None if it has no pass rate or mean to rank by. Ties share a rank."""
     target: str
     value: float | None
     """The target's pass rate, or its mean of the ranking's metric. `low` and `high` bound the 95% interval."""
@@ -30,7 +30,7 @@ class Standing:
     cost: float | None
     """The cost of the target's own calls in US dollars, including calls whose outputs were reused."""
     verdict: Literal["leader", "better", "worse", "inconclusive"] | None = None
-    """The result of testing this target against the leader, or None if there was no test."""
+    """How this target compares with the top-ranked one, or None if no significance test was made."""
     regressed: int | None = None
     improved: int | None = None
     p_value: float | None = None

@@ -1,4 +1,4 @@
-"""Adds up tokens and costs. Whatever a server didn't count, or has no price, is unknown rather than zero."""
+"""Adds up tokens and costs. A missing token count or price makes the amount unknown rather than zero."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -19,7 +19,7 @@ class Spending:
     unpriced: int = 0
     """The number of replies whose cost is unknown."""
     cost_at_least: float | None = None
-    """The cost of the priced replies, if only some replies are unpriced."""
+    """A lower bound in US dollars: the sum of the known costs. It is set only if some replies' costs are unknown."""
 
     @property
     def known_cost(self) -> float:
@@ -27,7 +27,6 @@ class Spending:
 
     @classmethod
     def of(cls, usage: Mapping[str, Json]) -> "Spending | None":
-        """Return the spending that a stored usage describes, or None if the usage is empty."""
         if not usage:
             return None
         return cls(usage.get("replies", 1), usage.get("input_tokens"), usage.get("output_tokens"), usage.get("cost"))
@@ -37,7 +36,7 @@ _ALIASES = {"input_tokens": "prompt_tokens", "output_tokens": "completion_tokens
 
 
 def reported_usage(output: Json) -> dict[str, Json]:
-    """Return the usage that an application reports under `usage` in its output, ignoring invalid values."""
+    """Return the token counts and cost under the `usage` key of a target's output, ignoring invalid values."""
     if not isinstance(output, dict) or not isinstance(stated := output.get("usage"), dict):
         return {}
     counts = {name: stated.get(name, stated.get(other)) for name, other in _ALIASES.items()}
@@ -48,7 +47,7 @@ def reported_usage(output: Json) -> dict[str, Json]:
 
 
 def sum_usages(usages: Sequence[Mapping[str, Json]]) -> dict[str, Json]:
-    """Add up usages. A usage without a `replies` count stands for one reply."""
+    """Add up dicts of token counts and cost. The total has a cost only if each does, and `replies` defaults to 1."""
     if not usages:
         return {}
     total: dict[str, Json] = {"replies": sum(usage.get("replies", 1) for usage in usages)}

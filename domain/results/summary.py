@@ -1,4 +1,4 @@
-"""Summarizes a target's tally: its pass rate, its metrics' means, and whether the gate passes."""
+"""Summarizes a target's results in a run: its pass rate, its metrics' means, and whether the gate passes."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -46,11 +46,11 @@ class TargetSummary:
     high: float | None
     metrics: dict[str, MetricSummary]
     gate: bool | None = None
-    """True if the gate passes, or None if nothing was judged or gated and nothing erred."""
+    """Whether the gate passes. None if no case passed, failed or erred and the gate has no conditions to check."""
     gate_failures: tuple[str, ...] = ()
     usage: Spending | None = None
     judge_usage: Spending | None = None
-    """The judges' spending, or None if no model answered. `usage` covers only the target's own calls."""
+    """The judges' tokens and cost, or None if no model answered. `usage` covers only the target's own calls."""
     latency: Latency | None = None
     """The latency of the target's successful calls, or None if there were none."""
     reused: int = 0

@@ -24,7 +24,7 @@ def _fixed(number: float) -> int:
 
 
 class FinishedTrial(NamedTuple):
-    """The fields of a scored trial that a tally needs."""
+    """The fields of a scored trial that are needed to update a target's running totals."""
 
     outcome: Outcome
     erred: bool
@@ -54,12 +54,12 @@ class Moments:
 class Tally:
     executed: int = 0
     finished: int = 0
-    """The number of scored trials. `executed` counts trials too, but outcomes, lapses and metrics count cases."""
+    """The number of trials that have been scored. `outcomes`, `lapses` and `metrics` count cases instead."""
     outcomes: dict[str, int] = field(default_factory=dict)
     target_errors: int = 0
     must_pass_missed: int = 0
     lapses: dict[str, dict[str, int]] = field(default_factory=dict)
-    """The number of cases with each kind of lapse (a missing score), by evaluator id."""
+    """How many cases each evaluator erred on, skipped or found unusable, by evaluator id and then by reason."""
     metrics: dict[str, dict[str, Moments]] = field(default_factory=dict)
     usage: dict[str, Moments] = field(default_factory=dict)
     """The target's tokens and cost, summed over all attempts because each was paid for."""
@@ -68,14 +68,14 @@ class Tally:
     judgings: dict[str, list[int]] = field(default_factory=dict)
     """Each judge's [trials with token counts, input tokens, output tokens], by evaluator id."""
     silent: int = 0
-    """The number of successful calls for which the target reported no usage."""
+    """The number of successful calls for which the target reported neither tokens nor cost."""
     latencies: Latencies = field(default_factory=Latencies)
     reused: int = 0
     reused_scores: int = 0
     """The number of judges' scores that were copied from earlier runs. `reused` counts copied outputs."""
     reused_usage: dict[str, Moments] = field(default_factory=dict)
     reused_silent: int = 0
-    """The number of reused calls that reported no usage. `reused_usage` sums the usage of the others."""
+    """The number of reused calls to the target that reported neither tokens nor cost."""
 
     @classmethod
     def from_text(cls, stored: str) -> "Tally":
@@ -93,7 +93,7 @@ class Tally:
             self.spend(usage)
 
     def count_copy(self, latency: float | None, usage: dict[str, float] | None) -> None:
-        """Count a call whose output was reused, keeping its usage apart because an earlier run paid for it."""
+        """Count a call whose output came from an earlier run. That run paid, so the usage goes to `reused_usage`."""
         copied = Tally(usage=self.reused_usage, latencies=self.latencies)
         copied.count_call(latency, usage)
         self.reused_silent += copied.silent
@@ -106,7 +106,7 @@ class Tally:
             self.judgings[evaluator] = [sum(pair) for pair in zip(before, more, strict=True)]
 
     def including_reused(self) -> "Tally":
-        """Return a tally whose usage includes the reused calls, since objectives on cost apply to all calls."""
+        """Return these totals with reused calls' tokens and cost added, since the gate's cost limits cover them too."""
         usage = {}
         for name in self.usage.keys() | self.reused_usage.keys():
             paid, spared = self.usage.get(name, Moments()), self.reused_usage.get(name, Moments())
@@ -121,7 +121,7 @@ class Tally:
             sums.total += _fixed(amount)
 
     def spent(self, *, judging: bool = False, billed: bool = False) -> Spending | None:
-        """Return the target's or judges' spending. If `billed`, calls without usage count as unknown spending."""
+        """Return the target's or judges' tokens and cost. If `billed`, a call that reported none has unknown cost."""
         usage, silent = (self.judge_usage, 0) if judging else (self.usage, self.silent)
         if not usage and not (billed and silent):
             return None
@@ -140,7 +140,7 @@ class Tally:
         )
 
     def count_case(self, trials: Sequence[FinishedTrial], must_pass: bool, sign: int = 1) -> None:
-        """Add a case by its finished iterations or, with a sign of -1, take it out again."""
+        """Add one case's finished trials to the totals or, if `sign` is -1, subtract them."""
         if not trials:
             return
         outcome = trials[0].outcome if len(trials) == 1 else worst(trial.outcome for trial in trials)

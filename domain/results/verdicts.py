@@ -1,7 +1,7 @@
-"""Reaches one verdict about a target from paired results under each run's rules.
+"""Decides whether a target got better or worse between two runs, comparing the same cases under each run's rules.
 
-An unknown result gives a best and a worst case. A verdict is `worse` only if it is worse even in the best case, and
-`better` only if it is better even in the worst case.
+Unknown outcomes are tried both optimistically and pessimistically. A verdict is `worse` only if it is worse even
+optimistically, and `better` only if it is better even pessimistically.
 """
 
 from collections import Counter
@@ -15,13 +15,13 @@ from evaltrail.domain.stats.paired import Verdict, count_verdict, rate_shift
 from evaltrail.domain.stats.selection import Selection
 
 Result: TypeAlias = Outcome | Literal["outage", "unknown"]
-"""A trial's outcome under one set of rules. An `outage` is an infrastructure error, and `unknown` has no score."""
+"""A trial's outcome under one run's rules, or `outage` (an infrastructure error), or `unknown` (no score exists)."""
 CaseResults: TypeAlias = tuple[tuple[Result, ...], tuple[Result, ...]]
-"""One case's results on the first side and on the second, for each iteration that both sides have."""
+"""One case's outcomes on each side of a comparison, with one entry for each iteration that both sides have."""
 Doubt: TypeAlias = Literal["biased", "outage", "unchecked", "incomparable"]
 """A reason why a baseline gate does not pass although the verdict is not `worse`."""
 TargetChange: TypeAlias = Literal["settings", "code", "outputs", "files", "unknown"]
-"""Why two sides may have different targets. With `unknown`, git lacks one of the runs' commits."""
+"""Why the target may differ between two compared runs. `unknown` means that git lacks one of the runs' commits."""
 
 _PRECEDENCE: tuple[Result, ...] = "failed", "error", "outage", "unknown", "passed", "unscored"
 _WORST_FIRST: tuple[Verdict, ...] = "worse", "inconclusive", "better"
@@ -32,7 +32,7 @@ class RateComparison:
     """Two runs' pass rates under one set of rules, over the cases whose outcome is known in both."""
 
     verdict: Verdict
-    """The verdict allows for cases that were left out, so it can be `inconclusive` despite a small p-value."""
+    """The verdict. It allows for unknown outcomes, so it can be `inconclusive` despite a small p-value."""
     paired: int
     regressed: int
     improved: int
@@ -42,7 +42,7 @@ class RateComparison:
     p_value: float
     pass_rates: tuple[float | None, float | None]
     unchecked: int
-    """The number of cases that both runs have, but that these rules could not score in one of them."""
+    """The number of cases that both runs have, but that have no score in one run under the rules being compared by."""
 
 
 @dataclass(frozen=True)
@@ -58,43 +58,43 @@ class Grounds:
     """The evidence behind a verdict, apart from the change in the pass rate as each run scored it."""
 
     same_rules: SameRules | None = None
-    """The comparison under each run's rules, or None if both runs have the same rules."""
+    """The two runs compared under the first's rules and under the second's, or None if their rules are the same."""
     basis: RateComparison | None = None
-    """The comparison that gave the verdict. It is None only in a verdict from version 1 of `RunEnded`."""
+    """The comparison of pass rates that decided the verdict. It is None only if read from a version 1 `RunEnded`."""
     doubts: tuple[Doubt, ...] = ()
     unchecked: int = 0
-    """The number of cases that count at their worst, because they can't be checked and the target may have changed."""
+    """The number of removed or unscorable cases that are assumed to have done badly, as the target may have changed."""
     unchecked_removed: int = 0
-    """The number of unchecked cases that passed and were then removed."""
+    """How many of the `unchecked` cases passed in the first run and were then removed from the suite."""
     target_change: TargetChange | None = None
-    """Why the target may have changed. This is determined only if some case could not be checked."""
+    """Why the target may differ between the runs. It is worked out only if some cases could not be compared."""
     removed: int = 0
     added: int = 0
-    """The number of added cases. A case whose inputs were edited counts as both removed and added."""
+    """The number of cases added between the runs. A case whose inputs were edited counts as both removed and added."""
     left_out: int = 0
     """The number of the first run's cases that the second run lacks although nobody removed them."""
     outages: tuple[int, int] = (0, 0)
-    """The number of paired cases with an infrastructure error, in each run."""
+    """For each of the two runs, how many of their shared cases had an infrastructure error, such as a timeout."""
 
 
 class CaseShift(NamedTuple):
     passed: tuple[bool, bool] | None
-    """Whether the case passed in each run, or None if the case is left out of the figures."""
+    """Whether the case passed in each of the two runs, or None if it has no known pass or fail in one of them."""
     best: int = 0
     worst: int = 0
-    """The case's change in the worst case, as `best` is in the best: -1 is a regression, and 1 an improvement."""
+    """The case's change if unknown outcomes are taken pessimistically: -1 regressed, 0 unchanged, 1 improved."""
     unchecked: bool = False
 
 
 def combine_results(results: Iterable[Result]) -> Result:
-    """Combine evaluators' results into a trial's, or iterations' results into a case's. Any failure wins."""
+    """Return the worst of several outcomes, such as those of a trial's evaluators or of a case's iterations."""
     seen = set(results)
     return next((result for result in _PRECEDENCE if result in seen), "unscored")
 
 
 @lru_cache(maxsize=4096)
 def shift_of(results: CaseResults) -> CaseShift:
-    """Return how a case changed between the runs, ignoring iterations that had an outage in either."""
+    """Return whether a case regressed or improved between two runs, ignoring iterations with infrastructure errors."""
     kept = [pair for pair in zip(*results, strict=True) if "outage" not in pair]
     old, new = combine_results(pair[0] for pair in kept), combine_results(pair[1] for pair in kept)
     if (old, new) == ("passed", "unscored"):
@@ -109,7 +109,7 @@ def shift_of(results: CaseResults) -> CaseShift:
 
 
 class _Bounds(NamedTuple):
-    """Counts of cases by their change (-1, 0 or 1), in the best case and in the worst."""
+    """Counts of regressed (-1), unchanged (0) and improved (1) cases, if unknown outcomes turn out best or worst."""
 
     best: Counter[int]
     worst: Counter[int]
@@ -141,7 +141,7 @@ class RuleSetComparison:
 
 
 def _outages_as_errors(results: CaseResults) -> CaseResults:
-    """Turn the second run's outages into errors. An outage in the first run must never become an improvement."""
+    """Count infrastructure errors as errors in the second run only. In the first, they would fake an improvement."""
     return results[0], tuple("error" if result == "outage" else result for result in results[1])
 
 
@@ -165,9 +165,9 @@ def _rates(table: Mapping[CaseResults, int], verdict: Verdict) -> RateComparison
 def decide(
     deciding: Sequence[RuleSetComparison], selection: Selection, *, at_worst: bool
 ) -> tuple[RateComparison, tuple[Doubt, ...]]:
-    """Return the least favourable comparison, with the verdict, and the doubts that keep a gate from passing.
+    """Return the comparison with the worst verdict, and any other reasons why the baseline gate must not pass.
 
-    `at_worst` says whether unchecked cases can fail the gate, which they can't where only the test was edited.
+    `at_worst` lets cases that could not be compared fail the gate. It is False if the target is known to be unchanged.
     """
     basis = min((each.rates for each in deciding), key=lambda each: (_WORST_FIRST.index(each.verdict), each.delta or 0))
     if selection.biases(basis.verdict, basis.regressed, basis.improved):

@@ -1,1 +1,1 @@
-"""Statistical methods: confidence intervals, paired tests, histograms and agreement."""
+"""Statistical methods: confidence intervals, paired tests, histograms, and agreement between evaluators and labels."""

@@ -15,13 +15,13 @@ from evaltrail.domain.stats.paired import bonett_price
 class Confusion:
     both_pass: int = 0
     false_pass: int = 0
-    """The number of trials that the evaluator passed and the label fails."""
+    """The number of trials that the evaluator passed but a person labelled as failing."""
     false_fail: int = 0
     both_fail: int = 0
 
     @classmethod
     def of(cls, pairs: Iterable[tuple[bool, bool]]) -> "Confusion":
-        """Count pairs of (the evaluator passed the trial, the label passes it)."""
+        """Build the confusion matrix from one (evaluator says pass, label says pass) pair for each trial."""
         seen = Counter(pairs)
         return cls(seen[True, True], seen[True, False], seen[False, True], seen[False, False])
 
@@ -42,15 +42,15 @@ class Confusion:
 
 
 def draw(seed: int, size: int, cases: int) -> list[int]:
-    """Draw a sample of case indexes, ordered by a hash so that any language can repeat the draw or extend it."""
+    """Pick `size` random case indexes, by a hash of `seed` and the index, so that any program can repeat the draw."""
     return heapq.nsmallest(size, range(cases), key=lambda place: sha256(f"{seed}:{place}".encode()).digest())
 
 
 def corrected_rate(passed: int, cases: int, sample: Confusion) -> tuple[float, Interval]:
-    """Return a prediction-powered pass rate: the evaluators' rate, corrected by their mean error on a sample.
+    """Return the pass rate and its interval, corrected by the evaluators' mean error on a labelled sample.
 
-    The two margins are added as if independent. Their covariance is never positive, so the interval errs on the wide
-    side.
+    This is prediction-powered inference. The margins of the rate and of the error are added as if independent. Their
+    covariance is never positive, so the interval errs on the wide side.
     """
     if sample.total == cases:
         labelled = sample.both_pass + sample.false_fail

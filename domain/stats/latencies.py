@@ -8,7 +8,7 @@ _BANDS_PER_LOG = 1 / math.log(1.02)
 
 @dataclass(frozen=True)
 class Latency:
-    """Latencies in seconds. Each percentile is a real call's time, from 0 to 2% above the nearest-rank value."""
+    """The count, mean and percentiles of call times, in seconds. A percentile may be up to 2% above the exact one."""
 
     calls: int
     mean: float
@@ -24,7 +24,7 @@ class Latencies:
 
     total: int = 0
     bands: dict[str, list[int]] = field(default_factory=dict)
-    """The [count, longest time] of the calls in each band of times. A band is 2% wide."""
+    """The histogram's buckets, each 2% wide, as [number of calls, longest time in microseconds] by bucket number."""
 
     def add(self, seconds: float) -> None:
         time = round(seconds * 1e6)

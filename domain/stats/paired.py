@@ -17,7 +17,7 @@ _Z_POWER = 0.8416212335729143
 
 @dataclass(frozen=True)
 class Shift:
-    """The mean of the cases' differences, with its 95% interval and p-value."""
+    """The mean per-case difference between two sides of a comparison, with its 95% interval and p-value."""
 
     delta: float | None
     low: float | None
@@ -44,7 +44,7 @@ def mcnemar(regressed: int, improved: int) -> float:
 
 
 def bonett_price(regressed: int, improved: int, paired: int) -> Interval | None:
-    """Return an interval for the change in a rate: Wald's, after adding one regressed and one improved case."""
+    """Return the 95% Bonett-Price interval for the change in a pass rate that is measured twice on the same cases."""
     return _adjusted(improved - regressed, improved + regressed, paired) if paired else None
 
 
@@ -73,7 +73,7 @@ def mean_shift(differences: Sequence[float]) -> Shift:
 
 
 def share_shift(differences: Sequence[float]) -> Shift:
-    """Return the shift in a boolean metric, where a case's value is the share of its iterations that were true."""
+    """Return a boolean metric's mean change, interval and p-value, from each case's change in how often it is true."""
     count, fell, rose = len(differences), differences.count(-1), differences.count(1)
     if fell + rose + differences.count(0) == count:
         return rate_shift(fell, rose, count)

@@ -10,11 +10,11 @@ from typing import NamedTuple
 from evaltrail.domain.stats.paired import Verdict, count_verdict
 
 _BIAS_LEVEL = 0.01
-"""Cases count as chosen by outcome if a random choice would be this lopsided less often than this."""
+"""The p-value below which a run's cases count as chosen by their earlier outcomes, rather than at random."""
 
 
 class Counts(NamedTuple):
-    """Numbers of cases, by their outcome in the earlier run."""
+    """How many cases of a group passed, and how many failed, in the earlier of two compared runs."""
 
     passed: int = 0
     failed: int = 0
@@ -24,14 +24,14 @@ class Counts(NamedTuple):
 class Selection:
     kept: Counts
     left_out: Counts
-    """The cases that the later run lacks although nobody removed them."""
+    """The earlier run's passes and failures among the cases that the later run omitted although nobody removed them."""
     removed: Counts
     named: bool
-    """True if the later run's options named its cases."""
+    """True if the later run was limited to a chosen list of cases."""
     later_is_first: bool
 
     def biases(self, verdict: Verdict, regressed: int, improved: int) -> bool:
-        """True if the choice of cases could have produced these changes, so that no verdict can be given."""
+        """True if the later run's choice of cases could by itself explain the regressions or improvements."""
         if self.later_is_first:
             regressed, improved = improved, regressed
         kept, left_out = self.kept, self.left_out
@@ -53,7 +53,7 @@ def _sum(one: Counts, other: Counts) -> Counts:
 
 
 def _lopsided(kept: Counts, missing: Counts) -> bool:
-    """True if the kept cases have significantly fewer passes than a random choice would, by Fisher's exact test."""
+    """True if the rerun cases (`kept`) had passed significantly less often than the rest, by Fisher's exact test."""
     passed, failed = _sum(kept, missing)
     size = sum(kept)
     ways = _log_choose(passed + failed, size)

@@ -1,4 +1,4 @@
-"""Works out what a trial's outcome would have been after each kind of change, from the two runs' results."""
+"""Works out what a trial's outcome would have been if only some of the changes between two runs had been made."""
 
 from collections.abc import Mapping, Sequence
 from typing import Literal, NamedTuple, TypeAlias
@@ -9,11 +9,11 @@ from evaltrail.domain.scoring.outcomes import Objectives
 from evaltrail.domain.text.jsontext import loads
 
 ScoreRequest: TypeAlias = tuple[int, Literal["first", "second"]]
-"""A request to score the first run's output: a second-run evaluator's index, and which run's case to use."""
+"""A request to rescore a first-run output, as (index of a second-run evaluator, which run's case values to use)."""
 
 
 class EvaluatorReads(NamedTuple):
-    """Describes what one of the second run's evaluators reads besides the output."""
+    """Which case columns an evaluator of the second of two compared runs reads, and whether it reads the trace."""
 
     earlier: int | None
     """The evaluator's index among the first run's evaluators, or None if it is new or has changed."""
@@ -22,7 +22,7 @@ class EvaluatorReads(NamedTuple):
 
 
 class TrialFacts(NamedTuple):
-    """What is known about one trial in both runs."""
+    """One trial's outcomes in two compared runs, and whether its case, target, output and trace differ between them."""
 
     first: Outcome
     second: Outcome
@@ -42,7 +42,7 @@ class TrialFacts(NamedTuple):
 
 
 def evaluator_outcomes(evaluators: Sequence[tuple[str, Objectives]], scores: str | None) -> tuple[Outcome, ...]:
-    """Return each evaluator's outcome, given a trial's metrics and lapses as JSON, or None if its target failed."""
+    """Return each evaluator's outcome for a trial, from its stored `scores` as JSON (None if the target failed)."""
     if scores is None:
         return tuple("error" for _ in evaluators)
     metrics, lapses = loads(scores)
@@ -58,7 +58,7 @@ def evaluator_outcomes(evaluators: Sequence[tuple[str, Objectives]], scores: str
 
 
 def needed_scores(readers: Sequence[EvaluatorReads], facts: TrialFacts) -> tuple[ScoreRequest, ...]:
-    """Return the scores that a trial's counterfactual needs and that neither run has stored."""
+    """Return the rescorings needed to tell which change altered a trial's outcome, where stored scores can't tell."""
     requests: list[ScoreRequest] = []
     for index, reader in enumerate(() if facts.first_erred else readers):
         differs, edited = _differs(reader, facts), bool(reader.columns & facts.edited)
@@ -92,7 +92,7 @@ def _differs(reader: EvaluatorReads, facts: TrialFacts) -> bool:
 def _steps(
     index: int, reader: EvaluatorReads, facts: TrialFacts, answers: Mapping[ScoreRequest, Outcome | None]
 ) -> tuple[Outcome | None, ...]:
-    """Return one evaluator's outcome after the evaluators changed, after the case did, and after the target did."""
+    """Return an evaluator's outcomes for a trial as the changes to evaluators, case and target are applied in turn."""
     differs, edited, last = _differs(reader, facts), reader.columns & facts.edited, facts.second_outcomes[index]
     rescored: Outcome | None
     if reader.earlier is not None:

@@ -22,7 +22,7 @@ _ORDER: tuple[tuple[CauseName, int], ...] = (
 
 
 class Counterfactual(NamedTuple):
-    """A trial's outcome in the first run, after each step, and in the second run. None means unknown."""
+    """A trial's outcome in one run, as each change is applied in turn, and in a second run. None means unknown."""
 
     first: Outcome
     objectives: Outcome
@@ -33,7 +33,7 @@ class Counterfactual(NamedTuple):
 
 
 class CaseSteps(NamedTuple):
-    """One case's overall outcome in each run that has it, and a counterfactual for each iteration in both runs."""
+    """A case's outcome in each of two runs (None if absent), and each shared iteration's outcomes change by change."""
 
     first: Outcome | None
     second: Outcome | None
@@ -45,11 +45,11 @@ class Move(NamedTuple):
     before: Outcome | None
     after: Outcome | None
     phase: int = _BEFORE_TARGET
-    """Whether a change of rules is applied before or after the target's change. Other causes have a fixed order."""
+    """Where this change of outcome is ordered, if changed rules caused it: before or after the target's change."""
 
 
 class CaseMoves(NamedTuple):
-    """One case's outcome in each run that has it, and the moves that lead from the first outcome to the second."""
+    """A case's outcome in each of two runs, and the changes of outcome (*moves*) between them, each with its cause."""
 
     first: Outcome | None
     second: Outcome | None
@@ -63,16 +63,16 @@ class CaseMoves(NamedTuple):
         return any(move.cause in causes for move in self.moves)
 
     def is_what_if(self, move: Move) -> bool:
-        """True if the move begins or ends at an outcome that the case did not actually have in that run."""
+        """True if `move` is only a step of the case's change between two runs, so one of its ends is hypothetical."""
         return (move.before, move.after) != (self.first, self.second)
 
     def reversed(self, renamed: Mapping[CauseName, CauseName]) -> "CaseMoves":
-        """Return the moves in reverse, so that rules change after the target. `renamed` replaces some causes."""
+        """Return this case's outcome changes with the two runs swapped. `renamed` maps causes to their new names."""
         back = (Move(renamed.get(cause, cause), after, before) for cause, before, after, _ in self.moves[::-1])
         return CaseMoves(self.second, self.first, _with_phase(back, _REVERSED))
 
     def rules_last(self) -> "CaseMoves":
-        """Apply rule changes after the target's step. This is for a case whose outcome the target didn't change."""
+        """Return a copy in which outcome changes that the rules caused are counted after those the target caused."""
         return self._replace(moves=_with_phase(self.moves, _AFTER_TARGET))
 
 
@@ -84,21 +84,22 @@ def _with_phase(moves: Iterable[Move], phase: int) -> tuple[Move, ...]:
 class Decomposition:
     rates: tuple[Fraction | None, Fraction | None]
     shares: dict[CauseName, Fraction]
-    """Each cause's part of the change. It is empty unless both rates are defined."""
+    """How much of the change in the pass rate each cause accounts for. Empty if either run has no pass rate."""
     merged: frozenset[CauseName] = frozenset()
-    """The causes whose step began or ended with no case judged. Their joint effect counts as `unattributed`."""
+    """The causes counted as `unattributed`, because the pass rate is undefined just before or after applying them."""
 
 
 def known_worst(outcomes: Iterable[Outcome | None]) -> Outcome | None:
-    """Return the worst outcome, or None if one is unknown and none is a failure."""
+    """Return the worst of the outcomes, where None means unknown. It is None if any is unknown and none is `failed`."""
     seen = set(outcomes)
     return None if None in seen and "failed" not in seen else worst(filter(None, seen))
 
 
 def case_moves(case_steps: CaseSteps) -> CaseMoves:
-    """Return a case's moves. Steps with an unknown outcome between them merge into one `unattributed` move.
+    """Return each change in a case's outcome between two runs, with its cause.
 
-    That move is kept even if it ends where it began, because the steps may have cancelled out.
+    Causes with an unknown outcome between them merge into one `unattributed` move. That move is kept even if it ends
+    where it began, because the causes may have cancelled out.
     """
     first, second, shared = case_steps
     if first is None or second is None:
@@ -118,7 +119,7 @@ def case_moves(case_steps: CaseSteps) -> CaseMoves:
 
 
 def decompose(routes: Mapping[CaseMoves, int]) -> Decomposition:
-    """Split the change in the pass rate into causes, given the number of cases that made each sequence of moves."""
+    """Split a change in the pass rate into causes. `routes` counts the cases by how and why their outcome changed."""
     outcomes: Counter[Outcome | None] = Counter()
     steps: dict[tuple[CauseName, int], Counter[Outcome | None]] = {}
     for route, count in routes.items():

@@ -1,4 +1,4 @@
-"""Describes each cause as a phrase that can follow "from", such as "a looser threshold on close.distance"."""
+"""Describes why a pass rate changed, in phrases such as "a looser threshold on close.distance"."""
 
 from collections.abc import Collection, Sequence
 
@@ -37,13 +37,13 @@ def evaluators_in_words(places: Sequence[Place], before: RelevantSettings, after
 
 
 def edits_in_words(columns: Collection[str], retyped: Collection[str]) -> str:
-    """Describe edits to cases. `columns` holds every column that differs, including the `retyped` ones."""
+    """Return a phrase such as `edits to 'answer'` for the changed `columns`. Those in `retyped` changed their type."""
     kinds = ("the new type of", set(retyped)), ("edits to", set(columns).difference(retyped))
     return " and ".join(f"{words} {listed(list(map(repr, sorted(own))), _MAX_LISTED)}" for words, own in kinds if own)
 
 
 def target_in_words(places: Sequence[Place], other: tuple[str, str] | None) -> str:
-    """Describe a target's change. `other` holds both names if two different targets are being compared."""
+    """Return a phrase that names a target's changed settings (`places`), or else the two targets in `other`."""
     settings = _settings([at[1:] for at in places])
     if other:
         return f"target {other[1]!r} in place of {other[0]!r}"

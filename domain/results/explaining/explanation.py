@@ -31,12 +31,12 @@ class CitedOperation:
     message: str | None
     summary: str
     commits: tuple[Commit, ...] = ()
-    """The git commits that made this cause's changes, if `actor` only applied them from files. Newest first."""
+    """The git commits, newest first, that made the changes which this operation only applied from files."""
 
 
 @dataclass(frozen=True)
 class MovedCase:
-    """A case's outcome before and after one cause. An outcome is None if the case didn't exist at that point."""
+    """A case's outcome before and after one cause of a pass rate's change. None means that the case didn't exist."""
 
     case: str
     before: Outcome | None
@@ -51,24 +51,24 @@ class Cause:
     share: Fraction
     """This cause's exact part of the change in the pass rate."""
     what: str
-    """A phrase for the cause that can follow "from", such as `a looser threshold on 'close'`."""
+    """The cause in words, such as `a looser threshold on 'close'`."""
     case_count: int
     """The number of cases that this cause added, removed or gave another outcome."""
     operations: tuple[CitedOperation, ...] = ()
     """The operations that made this cause's changes, oldest first."""
     notes: tuple[str, ...] = ()
-    """Sentences that say why the cause has no operation, or why the stored data can't tell more."""
+    """Remarks for the user on why no operation is cited for this cause, or why it can't be narrowed down."""
     commands: tuple[str, ...] = ()
-    """The commands that would resolve an uncertain cause, in the order in which to run them."""
+    """The command lines that the user can run, in order, to find out more about an uncertain cause."""
     _lister: Callable[[int, int | None], list[MovedCase]] = field(default=lambda *_: [], repr=False, compare=False)
     commits_between: tuple[Commit, ...] = ()
-    """The git commits between the runs that no operation applied: changes to code, or since an imported run."""
+    """The git commits between the two runs that no operation in the log accounts for, such as changes to code."""
     effect_under_second: float | None = None
-    """The effect of the target or of variation under the second run's rules, if it is known and is different."""
+    """A `target` or `variation` cause's effect on the pass rate by the second run's rules, if known and different."""
 
     @property
     def commits(self) -> tuple[Commit, ...]:
-        """The commits of this cause's operations, and those between the runs, newest first."""
+        """All git commits behind this cause, newest first: those of its operations, and `commits_between`."""
         applied = (commit for each in reversed(self.operations) for commit in each.commits)
         return newest_first([*self.commits_between, *applied])
 
@@ -101,11 +101,11 @@ class Explanation:
     runs: tuple[int, int]
     targets: tuple[str, str]
     rates: tuple[Fraction | None, Fraction | None]
-    """Each run's overall pass rate, or None for a run in which nothing was judged."""
+    """Each run's overall pass rate, or None for a run in which no case passed, failed or erred."""
     causes: tuple[Cause, ...]
-    """The causes in the order of `CAUSES`, omitting any that changed neither a case's outcome nor a setting."""
+    """The causes of the pass rate's change, in `CAUSES` order. Each changed at least one case's outcome or setting."""
     notes: tuple[str, ...] = ()
-    """Remarks about the two runs as a whole."""
+    """Remarks for the user that concern the two compared runs as a whole, rather than one cause."""
 
     @property
     def share(self) -> Fraction | None:

@@ -1,4 +1,4 @@
-"""Finds the settings that affect one target's outcomes, and assigns each change in them to a cause."""
+"""Finds the settings that affect a target's outcomes, and classifies their changes as causes of a pass rate change."""
 
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
@@ -14,12 +14,12 @@ from evaltrail.domain.suite.objectives import Objective
 from evaltrail.domain.text.jsontext import Json, same
 
 RelevantSettings: TypeAlias = dict[Place, Json]
-"""Settings by place. A place begins with `objectives, NAME`, `evaluators, NAME`, `columns, NAME` or `target`."""
+"""The settings that affect a target's outcomes, keyed by paths such as `("evaluators", NAME, "kind")`."""
 T = TypeVar("T")
 
 
 def shared_names(second: Suite, *others: Suite) -> dict[str, str]:
-    """Return parts' names by id, preferring the second run's, so that a rename is no change and logs match by name."""
+    """Map the ids of columns, evaluators and so on to names. Those in `second` win, so that renames are ignored."""
     names = second.names()
     for other in others:
         for section in SECTIONS:
@@ -62,7 +62,7 @@ def differing(before: RelevantSettings, after: RelevantSettings) -> list[Place]:
 def causes_of(
     before: RelevantSettings, after: RelevantSettings, measured: Mapping[str, Collection[str]]
 ) -> dict[Place, CauseName]:
-    """Return the cause of each differing setting. `measured` holds each evaluator's metrics in the first run."""
+    """Classify each changed setting as a cause, such as `target`. `measured` has each evaluator's first-run metrics."""
     places = differing(before, after)
     rebuilt = {place[1] for place in places if place[0] == "evaluators" and place[2:] == ("kind",)}
     unmeasured = [place for place in places if place[0] == "objectives" and place[2] not in measured.get(place[1], ())]
@@ -85,7 +85,7 @@ def causes_of(
 def with_new_objectives(
     evaluator: Evaluator, name: str, after: RelevantSettings, causes: Mapping[Place, CauseName]
 ) -> Evaluator:
-    """Return one of the first run's evaluators with the changes of the cause `objectives` applied."""
+    """Return `evaluator` with its objectives updated from `after`, but only where `causes` says `objectives`."""
     changed = {at[2]: after.get(at) for at, cause in causes.items() if cause == "objectives" and at[1] == name}
     objectives = {metric: stored for metric, stored in (evaluator.objectives | changed).items() if stored is not None}
     return replace(evaluator, objectives=objectives)
@@ -98,7 +98,7 @@ def admits(wide: Objective, narrow: Objective) -> bool:
 
 
 def unmoved_outcomes(places: Iterable[Place], before: RelevantSettings, after: RelevantSettings) -> set[Outcome]:
-    """Return the outcomes that changed objectives can't alter: passes if all are looser, failures if stricter."""
+    """Return the outcomes that edited objectives can't change: `passed` if all are looser, `failed` if stricter."""
     unmoved = set(OUTCOMES)
     for place in places:
         old, new = (Objective.from_json(side[place]) if place in side else Objective() for side in (before, after))
@@ -109,7 +109,7 @@ def unmoved_outcomes(places: Iterable[Place], before: RelevantSettings, after: R
 
 
 def lasting_steps(start: Json, steps: Iterable[tuple[T, Json]]) -> list[T]:
-    """Return the steps that led to a value's final state, omitting detours such as an edit and its undo."""
+    """Given (edit, new value) pairs, return the edits that led to the final value, omitting any that were reverted."""
     values: list[Json] = [start]
     taken: list[T] = []
     for step, value in steps:

@@ -1,4 +1,4 @@
-"""Formats an explanation as plain text for the CLI, the TUI and the exports."""
+"""Formats the explanation of a change in a pass rate as plain text, for the CLI, the TUI and the exports."""
 
 import math
 from fractions import Fraction
@@ -66,7 +66,7 @@ def case_line(moved: MovedCase) -> str:
 
 
 def _digits(explanation: Explanation) -> int:
-    """Return the decimals to show: 0 for whole points, or else enough that the largest effect doesn't show as 0."""
+    """Return how many decimals to show for percentage points: 0 if all are whole, else enough to show the largest."""
     shares = [abs(cause.share) * 100 for cause in explanation.causes if cause.share]
     rates = [rate * 100 for rate in explanation.rates if rate]
     if all(each.denominator == 1 for each in (*shares, *rates)):
@@ -76,7 +76,7 @@ def _digits(explanation: Explanation) -> int:
 
 
 def _cited(cause: Cause) -> str:
-    """Return ` (operation 4, commit 1a2b3c4 by author-a, 'too strict')`, or as much of that as there is."""
+    """Cite where a cause came from, as in ` (operation 4, commit 1a2b3c4 by author-a, 'too strict')`."""
     operations, commits, parts = cause.operations, cause.commits, []
     if operations:
         parts.append(operations_in_words([each.operation for each in operations], 3))
