@@ -7,7 +7,7 @@ them to the `Committer`, which appends them to the log in its next transaction a
 import asyncio
 from collections.abc import Iterator
 
-from evaltrail.domain.to_commit.runs import TrialExecuted, TrialJudged
+from evaltrail.domain.events.runs import TrialExecuted, TrialJudged
 from evaltrail.engine.calls.scorers import OpenScorer, ScoreResult
 from evaltrail.engine.runner.pipeline.outbox import Outbox, Work
 from evaltrail.engine.runner.pipeline.reuse import Reuse
