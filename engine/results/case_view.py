@@ -23,7 +23,6 @@ class CaseView:
 
     @classmethod
     def of(cls, suite: Suite, case: Case) -> CaseView:
-        """Build the view of a stored case."""
         read = {each.name: _read(each, case.values[each.id]) for each in suite.columns if each.id in case.values}
         values = {name: value for name, value in read.items() if value is not None}
         source = next((source.name for source in suite.sources if source.id == case.source), None)
@@ -34,7 +33,7 @@ class CaseView:
 
 
 def _read(column: Column, stored: Json) -> Value:
-    """Parse a stored value. One that doesn't fit its column is an error in a run, but is shown here as entered."""
+    """Parse a stored value to its column's type. If it doesn't fit, return it as entered, so it can be shown."""
     try:
         return column.read(stored)
     except Refused:

@@ -11,7 +11,7 @@ _CONTROLS = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
 
 def fold_name(name: str) -> str:
-    """Normalize a column name. As in SQLite, names that differ only in case or outer spaces are the same column."""
+    """Normalize a column name, so that names differing only in letter case (as in SQLite) or padding are equal."""
     return name.strip().casefold()
 
 

@@ -1,4 +1,4 @@
-"""Builds `RunView`, the summary of a run that the API returns, from the run's record and tallies."""
+"""Builds `RunView`, the summary of a run that the API returns, from the run's stored state and running totals."""
 
 from dataclasses import asdict, dataclass, field, replace
 from typing import Literal, TypeAlias
@@ -47,7 +47,7 @@ class RunOrigin:
     message: str | None
     run: int
     log: str
-    """Identifies the log that the run came from. `head` is that log's head hash at the time of the export."""
+    """The hash that identifies the log that the run was exported from. `head` is that log's head at the time."""
     head: str
     every_case: bool
     """False if only some of the suite's cases were chosen for the run."""
@@ -59,7 +59,7 @@ class RunOrigin:
 
 @dataclass(frozen=True)
 class RunView:
-    """A run's status and results. `executed` and `scored` count its progress out of `trials`."""
+    """A run's status and results. Of its `trials`, `executed` have been executed and `scored` have been scored."""
 
     run: int
     suite: str
@@ -69,7 +69,7 @@ class RunView:
     started: str
     finished: str | None
     passed: bool | None
-    """Whether the gate passed. None if the run is incomplete, or if nothing was judged, gated or in error."""
+    """Whether the gate passed. None if the run is incomplete, or had no pass, failure, error or condition."""
     targets: list[TargetSummary]
     trials: int
     executed: int
@@ -79,17 +79,17 @@ class RunView:
     reason: str | None
     """Why the run ended early, if it did."""
     operation: int
-    """The operation that started the run. Pass it as `at` to read the suite as the run saw it."""
+    """The number of the operation that started the run. Pass it as `at=` to read the suite as the run saw it."""
     commit: str | None
     tags: dict[str, str]
     data_files: list[str]
     """The files of the suite's sources, or else the suite file that the run was started from."""
     output: RunOutput | None = None
-    """The state of the suite's output, or None if the run is incomplete or the suite has no output."""
+    """Whether the trials were appended to the suite's output. None if it has none or the run is incomplete."""
     imported: RunOrigin | None = None
     reuse: bool = False
     left_out: dict[str, int] = field(default_factory=dict)
-    """How many of its parent's cases a rescoring lacks, by cause: `changed`, `removed`, `erased` or `unfinished`."""
+    """How many of the original run's cases a rescoring lacks, by `changed`, `removed`, `erased` or `unfinished`."""
     resumed: str | None = None
     kept: int = 0
     """The number of trials that were already scored when the run was last resumed, at the time in `resumed`."""
@@ -134,7 +134,7 @@ class RunView:
 
 
 class Interrupted(KeyboardInterrupt):
-    """Raised when Ctrl+C or SIGTERM ends a run. The finished trials are kept, and `run` is the run's view."""
+    """Raised when Ctrl+C or SIGTERM ends a run. The finished trials are kept, and `run` holds the results so far."""
 
     def __init__(self, run: RunView) -> None:
         super().__init__()

@@ -1,4 +1,4 @@
-"""Builds `TrialView`, a trial's row in a list, and `TrialDetail`, which adds its checks and its trace."""
+"""Builds `TrialView`, a trial's row in a list, and `TrialDetail`, which adds each evaluator's result and the trace."""
 
 from collections.abc import Callable, Mapping
 from contextlib import suppress
@@ -36,7 +36,7 @@ _ERASURES = {
 
 @dataclass(frozen=True)
 class Label:
-    """A person's verdict on an output."""
+    """A person's own pass or fail for an output, with who gave it, when and why."""
 
     verdict: Verdict
     reason: str | None
@@ -44,7 +44,7 @@ class Label:
     time: str
     operation: int
     run: int
-    """The number of the run in which the label was given. That may be another run with the same execution."""
+    """The number of the run in which the label was given, which may be another run that shares this output."""
 
 
 @dataclass(frozen=True)
@@ -92,7 +92,7 @@ class Check:
     outcome: Outcome
     skipped: bool
     inputs: dict[str, Value]
-    """The values that the evaluator read, and a fixed `expected` option, after `extract` was applied."""
+    """The values that the evaluator read, plus any `expected` option, as cut down by its `extract` patterns."""
     metrics: dict[str, Metric]
     objectives: dict[str, str]
     missed: list[str]
@@ -122,7 +122,7 @@ def trial_viewer(suite: Suite) -> Callable[[TrialRecord], TrialView]:
 
 
 def _why_missed(scored: TrialScored, evaluator: str, missed: list[str]) -> str:
-    """Return an evaluator's notes, and name the missed metrics that the notes don't mention."""
+    """Say why an evaluator failed a trial: its notes, and any metric that missed its objective but isn't in them."""
     notes = "; ".join((scored.notes or {}).get(evaluator, {}).values())
     metrics = scored.metrics.get(evaluator, {})
     numbers = [name for name in missed if not isinstance(metrics.get(name, False), bool)]
@@ -179,7 +179,7 @@ def _label(record: LabelRecord) -> Label | None:
 
 
 def fill_scope(scope: Scope, target: Target, executed: TrialExecuted) -> Scope:
-    """Put an execution's output and trace into the scope, in the form in which evaluators read them."""
+    """Add an execution's output and trace to `scope`, the values that evaluators read through paths."""
     scope.output = decode(executed.output)
     scope.trace = {**(executed.exchange or {}), **(executed.usage or executed.origin_usage or {})}
     if executed.latency is not None:

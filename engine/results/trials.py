@@ -65,7 +65,7 @@ class TrialReader:
             yield from self.page(run, offset, min(_PAGE, limit - offset), only)
 
     def keys(self, run: RunRef, only: TrialFilter = _ALL) -> tuple[TrialKey, ...]:
-        """Return the matching trials' keys in the order of `page`. Pass slices to `at` to avoid repeating a search."""
+        """Return the matching trials' keys, failures first. Pass slices to `at` to page without searching again."""
         return tuple(trials.keys(self._project.log, self._select(run, only)[1]))
 
     def at(self, run: RunRef, keys: Sequence[TrialKey]) -> tuple[TrialView, ...]:
@@ -74,11 +74,11 @@ class TrialReader:
         return tuple(map(trial_viewer(suite), trials.by_keys(self._project.log, selection.run, keys)))
 
     def index_of(self, run: RunRef, key: TrialKey, only: TrialFilter = _ALL) -> int | None:
-        """Return a trial's index in the order of `page`, or None if it doesn't match the filter."""
+        """Return a trial's index among those that match the filter, failures first, or None if it doesn't match."""
         return trials.index_of(self._project.log, self._select(run, only)[1], key)
 
     def get(self, run: RunRef, key: TrialKey) -> TrialDetail:
-        """Return one trial in full, with its case, its checks and its trace."""
+        """Return one trial in full, with its case, each evaluator's result and its trace."""
         log, (suite, selection) = self._project.log, self._select(run, _ALL)
         if not (record := trials.one(log, selection.run, key)):
             raise Refused(f"Run {selection.run.number} has no such trial.")

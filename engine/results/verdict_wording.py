@@ -1,4 +1,4 @@
-"""Formats the grounds of a verdict, for comparisons and run summaries. The results hold none of the user's text."""
+"""Formats the evidence for a verdict for comparisons and run summaries, without quoting any of the user's data."""
 
 from collections.abc import Iterator
 from operator import attrgetter
@@ -22,12 +22,12 @@ BASELINE_SIDES = "the baseline", "this run"
 
 class LabelledRates(NamedTuple):
     label: str
-    """A phrase such as `under the rules of run 1`. It is empty if both sides have the same rules."""
+    """Whose rules gave the rates, such as `under the rules of run 1`. Empty if both sides have the same rules."""
     rates: RateComparison
 
 
 def rule_sets(grounds: Grounds, names: tuple[str, str]) -> list[LabelledRates]:
-    """Return the comparison under each side's rules, starting with the one that gave the verdict."""
+    """Return the pass rates compared under each side's rules, starting with the rules that gave the verdict."""
     basis, both = grounds.basis, grounds.same_rules
     if basis is None or both is None:
         return [LabelledRates("", basis)] if basis else []
@@ -41,7 +41,7 @@ def rule_sets(grounds: Grounds, names: tuple[str, str]) -> list[LabelledRates]:
 
 
 def doubt_in_words(grounds: Grounds) -> str | None:
-    """Return a clause that says why there is no verdict, or None if the only reason is chance."""
+    """Return a clause that says why the verdict is inconclusive, or None if nothing but chance is in doubt."""
     said: dict[Doubt, str] = {
         "biased": "the cases were chosen by their earlier outcome, and a rerun changes such cases by chance alone",
         "outage": "infrastructure errors could account for the drop",
@@ -52,7 +52,7 @@ def doubt_in_words(grounds: Grounds) -> str | None:
 
 
 def membership_in_words(grounds: Grounds) -> str | None:
-    """Return a clause such as `7 cases were removed and 2 were added`, or None if there were none."""
+    """Return a clause such as `7 cases were removed and 2 were added`, or None if no case was removed or added."""
     changes = [(count, verb) for count, verb in ((grounds.removed, "removed"), (grounds.added, "added")) if count]
     clauses = [
         f"{counted(count, 'case') if not place else f'{count:,}'} {'was' if count == 1 else 'were'} {verb}"

@@ -1,6 +1,6 @@
 """Compares two sides case by case, for `run compare` and baseline gates. A side is one target in one run.
 
-In this package a side's index is 0 for the first and 1 for the second, and a rule is an evaluator as one side ran it.
+In this package a side's index is 0 for the first and 1 for the second, and a `Rule` is an evaluator as one side ran it.
 `comparison.compare` takes these steps:
 
 1. `sides` resolves the two references, and `default_sides` picks the first if the user named only one.

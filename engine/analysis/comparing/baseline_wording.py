@@ -40,14 +40,14 @@ def _notes(baseline: Baseline, verdict: BaselineVerdict, run: int | None) -> Ite
 
 
 def _needs_accepting(verdict: BaselineVerdict) -> bool:
-    """True if the run fails only by the baseline's rules, cases or gate, and not by its own."""
+    """True if the target fails only under the baseline's rules, cases or gate, so `--accept-changes` may help."""
     if verdict.verdict == "worse":
         return bool(verdict.same_rules and verdict.same_rules.second.verdict != "worse")
     return bool(verdict.unmet or {"unchecked", "incomparable"} & set(verdict.doubts))
 
 
 def against_baseline(run: RunView) -> Iterator[BaselineLine]:
-    """Yield a line for each target that has a verdict, or that the baseline lacks."""
+    """Yield a summary line for each target: its verdict against the baseline, or that the baseline lacks it."""
     if not (baseline := run.baseline):
         return
     for name in (target.name for target in run.targets):
@@ -60,7 +60,7 @@ def against_baseline(run: RunView) -> Iterator[BaselineLine]:
 
 
 def baseline_remarks(baseline: Baseline) -> Iterator[str]:
-    """Yield the sentences that concern the whole baseline rather than one target."""
+    """Yield a run summary's sentences on its baseline: skipped runs, removed targets and `--accept-changes`."""
     if baseline.passed_over:
         yield passed_over_in_words(baseline.passed_over)
     if baseline.targets_removed:

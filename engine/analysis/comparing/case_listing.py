@@ -17,7 +17,7 @@ CaseChange: TypeAlias = Literal[
     "regressed", "would_regress", "improved", "flaky", "erred", "unchanged", "unscored", "only_first", "only_second"
 ]
 CASE_CHANGES: tuple[CaseChange, ...] = get_args(CaseChange)
-"""The changes in the order in which cases are listed. A case has the first change that fits.
+"""The ways in which a case can change between two sides, in listing order. A case gets the first that fits.
 
 A case that `would_regress` did not regress as scored, but does when both outputs are scored by the same rules.
 """
@@ -27,19 +27,19 @@ _OWNERS: tuple[Literal["first"], Literal["second"]] = "first", "second"
 
 @dataclass(frozen=True)
 class ComparedCase:
-    """One case on both sides. `first` and `second` are the trials that decided its outcome, or None if absent."""
+    """One case in a comparison. `first` and `second` are the trials that decided each side's outcome, if any."""
 
     case: str
     change: CaseChange
     flaky: bool
-    """True if the case's iterations disagree on either side, whatever its `change`."""
+    """True if, on either side, the case passed in one iteration and failed or erred in another."""
     first: TrialView | None
     second: TrialView | None
     first_outcomes: Outcomes
     second_outcomes: Outcomes
-    """Both lists of outcomes cover every iteration, even those that the other side lacks."""
+    """The case's outcome in each of the second side's iterations, even those that the first side lacks."""
     regresses_under: Literal["first", "second"] | None = None
-    """The side under whose rules the case regresses when they score both outputs, or None."""
+    """The side whose rules, applied to both sides' outputs, make the case regress. None if neither's do."""
 
 
 def is_flaky(outcomes: Outcomes) -> bool:
@@ -56,10 +56,10 @@ def change_of(first: Outcomes, second: Outcomes) -> CaseChange:
 
 
 class CaseListing:
-    """Counts a comparison's cases. It keeps no text, so `Runs.compared_cases` shows later erasures."""
+    """A comparison's cases, grouped by change of outcome. It holds no text, so text erased later is never shown."""
 
     def __init__(self, first: Side, second: Side, pairing: Pairing, regressions: Mapping[tuple[int, int], int]) -> None:
-        """`regressions` maps each pair that regresses to the index of the first side under whose rules it does."""
+        """Group the cases. `regressions` maps a regressed case to the side (0 or 1) whose rules show it."""
         self._sides, self._pairing, self._regressions = (first, second), pairing, regressions
         olds, news = pairing.first.outcomes, pairing.second.outcomes
         groups: dict[CaseChange, list[_Indexes]] = {change: [] for change in CASE_CHANGES}
@@ -68,7 +68,7 @@ class CaseListing:
         groups["only_first"] = [(index, None) for index in pairing.only_first]
         groups["only_second"] = [(None, index) for index in pairing.only_second]
         self.counts = {change: len(group) for change, group in groups.items()}
-        """The number of cases with each change. Every case is counted once."""
+        """The number of cases for each kind of change, such as `regressed`. Every case is counted once."""
         self._all = [pair for group in groups.values() for pair in group]
         if max(first.run.iterations, second.run.iterations) > 1:
             groups["flaky"] = [(a, b) for a, b in pairing.pairs if is_flaky(olds[a]) or is_flaky(news[b])]
@@ -84,7 +84,7 @@ class CaseListing:
         return self._all if only is None else self._groups[only]
 
     def count(self, only: CaseChange | None = None) -> int:
-        """Count all cases, or those with one change. `flaky` includes flaky cases that regressed or improved."""
+        """Count the cases, or only those with the change `only`. `flaky` counts every flaky case, even regressed."""
         return len(self._chosen(only))
 
 
@@ -96,13 +96,13 @@ def read_page(
 
 
 def read_at(log: Log, listing: CaseListing, places: Sequence[int]) -> tuple[ComparedCase, ...]:
-    """Read the cases at these indexes in the whole listing."""
+    """Read from the log the compared cases whose indexes in the unfiltered listing are `places`."""
     with log.reading():
         return tuple(_read_case(log, listing, *listing._all[place]) for place in places)
 
 
 def find_places(log: Log, listing: CaseListing, text: str, among: Collection[str] | None) -> list[int]:
-    """Return the indexes of the cases whose name contains `text`, or whose change is `text`. `among` limits names."""
+    """Search a listing by part of a case's name or by a change, and return indexes. `among` lists allowed names."""
     olds, news = (comparing.case_names(log, side.run) for side in listing._sides)
     first, second, text = listing._pairing.first.ids, listing._pairing.second.ids, text.casefold()
     changed = {pair for change, group in listing._groups.items() if change == text for pair in group}

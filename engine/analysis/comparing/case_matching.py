@@ -1,4 +1,4 @@
-"""Decides which cases a verdict counts as the same on both sides, and which as removed, added or left out."""
+"""Sorts two sides' cases for the verdict: in both runs, removed from or added to the suite, or just not run."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -21,7 +21,7 @@ Pair: TypeAlias = tuple[int, int]
 
 
 class CaseMatching:
-    """Refines a `Pairing` for the verdict: a case whose inputs were edited counts as both removed and added."""
+    """Decides which cases of two sides count as the same. One whose inputs were edited is removed and added."""
 
     def __init__(self, log: Log, root: Path, pairing: Pairing) -> None:
         self._log, self._root, self.pairing, self.values = log, root, pairing, pairing.values
@@ -29,7 +29,7 @@ class CaseMatching:
         self.edited: set[Pair] = set()
         """The pairs of cases that have the same inputs but differ in another value."""
         self.outputs_edited = False
-        """True if a `recorded` target's column was edited."""
+        """True if both targets read recorded outputs from a column, and one of those outputs was edited."""
         split = self._find_edits(pairing.pairs)
         unpaired = pairing.only_first, pairing.only_second
         absent = [self.values.absent(side, self._ids(side, unpaired[side])) for side in (0, 1)]
@@ -60,7 +60,7 @@ class CaseMatching:
         return _counts(self.pairing.first, indexes).passed
 
     def selection(self) -> Selection:
-        """Count the earlier run's outcomes among the cases that the later run kept, left out and removed."""
+        """Count the earlier run's passes and failures among the cases that the later run has, skipped and removed."""
         first, second = self.values.sides
         earlier = int((first.run.time, first.run.number) > (second.run.time, second.run.number))
         later, results = self.values.sides[1 - earlier].run, self._results[earlier]
@@ -79,7 +79,7 @@ class CaseMatching:
         return sorted(set(range(count)).difference(changed, (pair[side] for pair in self.pairs)))
 
     def _find_edits(self, pairs: Sequence[Pair]) -> set[Pair]:
-        """Record edits in `edited` and `outputs_edited`, and return the pairs whose inputs differ."""
+        """Record which paired cases were edited between the runs, and return those whose inputs differ."""
         olds, news, revised = self.pairing.first.ids, self.pairing.second.ids, self.values.revised
         if revised is not None:
             pairs = [(a, b) for a, b in pairs if news[b] in revised or olds[a] != news[b]] if revised else []
@@ -92,7 +92,7 @@ class CaseMatching:
         return split
 
     def _edited_since_rescored(self, indexes: Sequence[int]) -> dict[int, str]:
-        """Return the cases that a rescoring left out because their inputs were edited. They count as removed."""
+        """Return the ids, by index, of the cases that the second run, a rescoring, skipped for edited inputs."""
         revised = self.values.revised
         if not self.values.sides[1].run.parent or not revised:
             return {}
@@ -102,7 +102,7 @@ class CaseMatching:
         return dict(case for case, old, new in scopes if old and new and not self.values.same_inputs(old, new))
 
     def _from_live_sources(self, cases: Mapping[int, str]) -> set[int]:
-        """Return the first side's cases whose source has unchanged settings and is not tracked by git."""
+        """Return the indexes of the first side's `cases` from a source that git doesn't track and nobody edited."""
         own = self.values.sides[0]
         pairs = pair_parts(*(each.suite.sources for each in self.values.sides)) if cases else []
         live = {pair[0].id for pair in pairs if self._is_live(*pair)}

@@ -23,7 +23,7 @@ _Paths: TypeAlias = list[tuple[Path, Path]]
 
 
 class CaseValues:
-    """Compares the values of two sides' cases. Case ids are those of the log in which each run was made."""
+    """Compares the values of two sides' cases. An imported run's cases go by their ids in its original log."""
 
     def __init__(self, log: Log, first: Side, second: Side) -> None:
         self._log, self.sides = log, (first, second)
@@ -50,14 +50,14 @@ class CaseValues:
         return CaseValues(self._log, self.sides[1], self.sides[0])
 
     def scopes(self, side: int, ids: Sequence[str]) -> Iterator[Scope | None]:
-        """Yield each case's values as that side saw them, or None for a case that was redacted."""
+        """Yield the values that these cases had in the run of `side` (0 or 1), or None for a redacted case."""
         for chunk in chunks(ids):
             stored = self.sides[side].stored_ids(chunk)
             for text in map(explaining.case_values(self._log, self.sides[side].run, stored).get, stored):
                 yield None if text is None else Scope(self._by_id[side], loads(text))
 
     def absent(self, side: int, cases: Mapping[int, str]) -> dict[int, str]:
-        """Return the `cases` (ids by index) that are missing from the other side's suite, not only from its run."""
+        """Return those of one side's `cases` (ids by index) that the other side's suite lacks, not just its run."""
         own, other = self.sides[side], self.sides[1 - side]
         if not cases or (other.record.copied and other.run.cases):  # A bundle holds only the cases that were chosen.
             return {}
@@ -76,14 +76,14 @@ class CaseValues:
         )
 
     def same_recorded_output(self, old: Scope, new: Scope) -> bool:
-        """True if the two cases hold the same recorded output, or the targets are not `recorded` ones."""
+        """True if a case's recorded output is equal on both sides. Always true unless both targets are `recorded`."""
         return _read(self._outputs, 0, old) == _read(self._outputs, 1, new)
 
     def same_inputs(self, old: Scope, new: Scope) -> bool:
         return not self._no_common_input and _read(self._inputs, 0, old) == _read(self._inputs, 1, new)
 
     def pair_by_inputs(self, olds: Mapping[int, str], news: Mapping[int, str]) -> list[tuple[int, int]]:
-        """Pair the cases (ids by index) whose inputs are equal, preferring cases that are equal in every column."""
+        """Pair first-side with second-side cases that have equal inputs, preferring those equal in every column."""
         inputs = self._likely_inputs() if self.recorded and not self._inputs else self._inputs
         if not (inputs and olds and news):
             return []
@@ -107,7 +107,7 @@ class CaseValues:
         return [(waiting[key].popleft(), index) for index, key in keyed(1, news if olds else {}) if waiting.get(key)]
 
     def _input_paths(self) -> _Paths:
-        """Return the paths that both targets read or, if there are none, the paths that either reads.
+        """Return the paths of a case's inputs: those that both targets read or, if none, that either reads.
 
         A `recorded` target reads no inputs, so the column that judges take for the question stands in for them.
         """
@@ -125,7 +125,7 @@ class CaseValues:
         return [(replace(path, column=old.id), replace(path, column=new.id)) for old, new in columns]
 
     def _likely_inputs(self) -> _Paths:
-        """Return the columns that hold neither an expected value nor an output."""
+        """Guess the paths of a case's inputs: the columns that hold neither an expected value nor an output."""
         paths = [path for side in self.sides for role, path in _parameter_paths(side).items() if role[-1] != "question"]
         paths += [path for side in self.sides for target in side.suite.targets for path in _recorded_paths(target)]
         others = {path.column for path in paths}

@@ -23,12 +23,12 @@ _GROUNDS = {each.name for each in fields(Grounds)}
 class Comparison(Grounds):
     """The result of comparing two sides. Counts are of cases, pairs are (first, second), `delta` is second minus first.
 
-    The figures are as each run scored its own outputs. The verdict is about the target, and rests on `basis`.
+    The figures use each run's own scores. The verdict uses the field `basis`, where the same rules score both sides.
     """
 
     targets: tuple[str, str]
     paired: int
-    """The number of cases that passed, failed or erred on both sides. The pass rates and their test cover these."""
+    """The number of cases that passed, failed or erred on both sides. The pass rates and p-value cover these."""
     regressed: int
     improved: int
     delta: float | None
@@ -37,14 +37,14 @@ class Comparison(Grounds):
     p_value: float
     verdict: Verdict
     cases_needed: int | None
-    """Roughly how many cases in all would settle an inconclusive verdict. None if the changes cancel out."""
+    """Roughly how many cases in all would settle a verdict that chance leaves inconclusive, or else None."""
     runs: tuple[int, int]
     suites: tuple[str, str]
     pass_rates: tuple[float | None, float | None]
     unpaired: tuple[int, int]
     """For each side, the number of cases that only that side scored."""
     unscored: int
-    """The number of shared cases that are left out because no objective applied on one side."""
+    """The number of shared cases that the pass rates omit, because no objective applied on one side or both."""
     errors: tuple[int, int]
     """For each side, the number of shared cases that erred."""
     flaky: int
@@ -67,7 +67,7 @@ class Comparison(Grounds):
 
     @property
     def regressions(self) -> int:
-        """Count the cases that regressed as scored or under the same rules. They come first in `cases`."""
+        """Count the cases that regressed, either as each run scored them or with one side's rules for both."""
         return self.regressed + self.cases.count("would_regress")
 
     def as_json(self) -> Json:

@@ -50,12 +50,12 @@ def title(comparison: Comparison, *, known_suite: str | None = None) -> str:
 
 
 def rule_sets(comparison: Comparison) -> list[LabelledRates]:
-    """Return the comparison under each side's rules, starting with the one that gave the verdict."""
+    """Return the pass rates compared under each side's rules, starting with the rules that gave the verdict."""
     return verdict_wording.rule_sets(comparison, side_names(comparison))
 
 
 def differs_as_scored(found: Comparison | BaselineVerdict) -> bool:
-    """True if the change as each run scored it should be shown beside the comparisons that gave the verdict."""
+    """True if the change by each run's own scores is worth showing beside the figures that gave the verdict."""
     basis, scored = found.basis, (found.paired, found.regressed, found.improved)
     return bool(
         basis and found.paired and (found.same_rules or scored != (basis.paired, basis.regressed, basis.improved))
@@ -117,7 +117,7 @@ def evidence(comparison: Comparison) -> Iterator[str]:
 
 
 def verdict_notes(comparison: Comparison) -> Iterator[str]:
-    """Yield the caveats that are always shown beside the verdict."""
+    """Yield the caveats always shown beside a verdict, such as on removed cases, missing scores and outages."""
     names = side_names(comparison)
     if changes := verdict_wording.membership_in_words(comparison):
         edited = comparison.removed > comparison.unpaired[0]
@@ -139,7 +139,7 @@ def verdict_notes(comparison: Comparison) -> Iterator[str]:
 
 
 def what_if(comparison: Comparison, case: ComparedCase) -> str | None:
-    """Return a sentence if the verdict counts this case differently than its two outcomes suggest."""
+    """Explain a case that regresses for the verdict but not by its own outcomes, or the reverse. Else None."""
     first, second = side_names(comparison)
     if case.change == "regressed" and not case.regresses_under:
         return "This is no regression for the verdict: the rules or the inputs changed, or the error is an outage."

@@ -18,7 +18,7 @@ from evaltrail.eventstore.log import Log
 from evaltrail.eventstore.queries import comparing, reusable
 
 Scores: TypeAlias = tuple[Score | None, Score | None]
-"""One rule's scores of the first side's output and of the second's. A missing score is None."""
+"""One evaluator's scores of the first side's output and of the second's. A missing score is None."""
 _GROUPED_AT_ONCE = 10_000
 _NO_METRICS = Score({})
 _SKIPPED = Score({}, "skipped")
@@ -32,7 +32,7 @@ class RuleResults(NamedTuple):
 
 
 class CrossScoring:
-    """Finds what each side's rules say of both outputs of every paired case."""
+    """Scores both sides' outputs of every paired case, under the first side's rules and under the second's."""
 
     def __init__(self, log: Log, matching: CaseMatching) -> None:
         self._log, self.matching, self.sides = log, matching, matching.values.sides
@@ -44,20 +44,20 @@ class CrossScoring:
         self._unmeasured = [[each for each in rules if each not in measured] for rules in self.rules]
         self._by_scores: dict[Hashable, tuple[Result, Result]] = {}
         self._same_metrics = not any(self._unmeasured)
-        """True if both sides measured every unedited case in the same way."""
+        """True if both runs' evaluators compute the same metrics for every unedited case. Objectives may differ."""
         self._same_rules = self._same_metrics and all(
             each.equivalent and each.equivalent.has_objectives_of(each.own) for each in every
         )
         self._rescorings = [Rescorings(log, side) for side in self.sides]
         self.differing: set[AppliedRule] = set()
-        """The rules that differ from the other side's. Iterating `results` fills this set and the next two."""
+        """The evaluators that have no identical one on the other side. Iterating `results` fills this set."""
         self.remeasured: set[AppliedRule] = set()
-        """The differing rules that may give other metrics, rather than only having other objectives."""
+        """The evaluators whose metrics, not just objectives, may differ between the sides. `results` fills this."""
         self.lacking: set[AppliedRule] = set()
-        """The rules that had no score for some output."""
+        """The evaluators whose missing score left an output's result unknown. Iterating `results` fills this."""
 
     def results(self) -> Iterator[tuple[RuleResults, list[Pair]]]:
-        """Yield every pair of cases, in groups that have the same results."""
+        """Yield each result of scoring both outputs under both sides' rules, with the paired cases that have it."""
         for chunk in chunks(self.matching.pairs, _GROUPED_AT_ONCE):
             groups = {pairs[0]: pairs for pairs in self._group_alike(chunk)}
             for pair, trials in self.trials(list(groups)):
@@ -65,7 +65,7 @@ class CrossScoring:
                 yield RuleResults(first, second), groups[pair]
 
     def _group_alike(self, pairs: Sequence[Pair]) -> Iterable[list[Pair]]:
-        """Group the pairs that must have equal results, judging by stored outcomes and scores, so that one is read."""
+        """Group the paired cases whose stored outcomes and scores are equal, so only one per group is scored."""
         # Grouping is worth 31% of `run compare` on 50,000 cases.
         if not self._same_metrics:
             return [[pair] for pair in pairs]
@@ -112,7 +112,7 @@ class CrossScoring:
         return results
 
     def needing_scores(self) -> list[Pair]:
-        """Return the pairs in which an output may lack a score under the other side's rules."""
+        """Return the paired cases in which an output may lack a score under the other side's rules."""
         pairs = self.matching.pairs
         return [pair for pair in pairs if pair in self.matching.edited] if self._same_metrics else pairs
 
@@ -123,7 +123,7 @@ class CrossScoring:
     def results_under(
         self, trial: PairedTrial, rules: Sequence[AppliedRule], scores: Sequence[Scores]
     ) -> tuple[Result, Result]:
-        """Combine the rules' `scores` into a result for the first side's output and one for the second's."""
+        """Combine the evaluators' `scores` into a result for the first side's output and one for the second's."""
 
         def result(side: int) -> Result:
             if trial.stored[side].scores is None:
@@ -134,7 +134,7 @@ class CrossScoring:
         return result(0), result(1)
 
     def scores(self, trial: PairedTrial, rule: AppliedRule) -> Scores:
-        """Return the rule's score of each side's output. A judge's two scores come from the same prompt version."""
+        """Return one evaluator's score of each side's output. A judge's two scores share a prompt version."""
         found = self.candidates(trial, rule)
         versions = {score.prompt_version for score in found[0]} & {score.prompt_version for score in found[1]}
         if found[0] and found[1]:
@@ -146,7 +146,7 @@ class CrossScoring:
         return (_NO_METRICS, _NO_METRICS) if lacking and not rule.own.affects_verdict else (first, second)
 
     def candidates(self, trial: PairedTrial, rule: AppliedRule) -> list[list[Score]]:
-        """Return, for each side's output, every score that the rule is known to give it, the run's own first."""
+        """Return, for each side's output, every known score that one evaluator gives it, the run's own first."""
         own, other, case = rule.owner, 1 - rule.owner, trial.cases[rule.owner]
         equivalent = self.equivalent(trial, rule)
         if not equivalent and case and rule.own.case_values_read(case) is None:
@@ -168,7 +168,7 @@ class CrossScoring:
         return found
 
     def equivalent(self, trial: PairedTrial, rule: AppliedRule) -> Rule | None:
-        """Return the other side's rule that measured the same thing for this case with the same code, if any."""
+        """Return the other side's evaluator that has the same code and measures the same for this case, if any."""
         if rule.equivalent and not trial.edited:
             return rule.equivalent
         ours, theirs = trial.cases[rule.owner], trial.cases[1 - rule.owner]
@@ -182,19 +182,19 @@ class CrossScoring:
         return None
 
     def scope(self, trial: PairedTrial, rule: AppliedRule, side: int) -> Scope | None:
-        """Return the rule's own case values with one side's output, or None if something that it reads was erased."""
+        """Return what an evaluator needs to score `side`'s output: its own run's case, and that output if unerased."""
         case, stored = trial.cases[rule.owner], trial.stored[side]
         return case and scope_with_output(
             self._log, case, self.sides[side], stored.position, stored.output, rule.for_side(side)
         )
 
     def lenders(self, trial: PairedTrial) -> set[str]:
-        """Return the ids of the other cases that either output was copied from."""
+        """Return the ids of any other cases whose results were reused for either side's output of this trial."""
         executions = (reusable.execution_at(self._log, stored.position)[0] for stored in trial.stored)
         return {id for executed in executions for id in executed.lenders or ()}
 
     def _same_output(self, trial: PairedTrial, rule: AppliedRule) -> bool:
-        """True if the two outputs are equal in every part that the rule reads."""
+        """True if the two sides' outputs are known to be equal in everything that the evaluator reads."""
         old, new = trial.stored
         if old.scores is None or new.scores is None:
             return False
@@ -213,7 +213,7 @@ class CrossScoring:
         return len(read) == 2 and read[0] == read[1]
 
     def _further_scores(self, trial: PairedTrial, rule: AppliedRule, other: Rule | None, side: int) -> Iterator[Score]:
-        """Yield a built-in evaluator's fresh score, or else the scores that a baseline gate or a rescoring stored."""
+        """Yield scores that the trial lacks: computed by a built-in, or stored by a baseline gate or rescoring."""
         applied, case = rule.for_side(side), trial.cases[rule.owner]
         if not applied.kind.needs_io:
             if applied.scorer and (scope := self.scope(trial, rule, side)):

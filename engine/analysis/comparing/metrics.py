@@ -35,7 +35,7 @@ class MetricComparison:
     high: float | None
     p_value: float
     verdict: Verdict | Literal["changed"]
-    """The verdict is `changed` if a real difference has no direction, or the sides measured it differently."""
+    """The metric's verdict. A real difference is `changed` if no direction is better or the evaluators differ."""
     direction: Direction | None
     boolean: bool
 
@@ -43,7 +43,7 @@ class MetricComparison:
 def compare_metrics(
     log: Log, first: Side, second: Side, pairing: Pairing
 ) -> tuple[dict[str, MetricComparison], list[str]]:
-    """Return the comparisons by the second side's metric names, and the names of metrics that only one side has."""
+    """Compare each shared metric, keyed by its name on the second side. Also list the metrics only one side has."""
     old_tally, new_tally = (runs.tallies(log, side.run)[side.target.id] for side in (first, second))
     common = [
         (old, new, name)
@@ -89,7 +89,7 @@ def _columns(log: Log, side: Side, results: SideResults, keys: Sequence[tuple[st
 
 
 def _shared_trials(pairing: Pairing) -> list[list[tuple[int, int]]]:
-    """Return, for each pair of cases, the index of each shared iteration in the two sides' metric columns."""
+    """For each paired case, locate each iteration that both sides scored in each side's list of scored trials."""
     olds, news = pairing.first.outcomes, pairing.second.outcomes
     old_starts, new_starts = ([0, *accumulate(len(each) - each.count(None) for each in side)] for side in (olds, news))
     return [

@@ -14,7 +14,7 @@ def chosen_cases(log: Log, run: RunStarted) -> dict[str, str]:
 
 
 def is_narrower(log: Log, other: RunRecord, run: RunStarted) -> bool:
-    """True if `other` left out a case that `run` has. A case added to the suite since then doesn't count."""
+    """True if the run `other` skipped a case that `run` has. Cases added to the suite after `other` don't count."""
     if not other.started.cases:
         return False
     ours, theirs = chosen_cases(log, run), chosen_cases(log, other.started)
@@ -25,6 +25,6 @@ def is_narrower(log: Log, other: RunRecord, run: RunStarted) -> bool:
 
 
 def narrower_runs(log: Log, run: RunStarted, since: int) -> list[int]:
-    """Return the numbers of the suite's narrower runs between run `since` and `run`, newest first."""
+    """List the suite's runs, between number `since` and `run`, that skipped a case that `run` has. Newest first."""
     between = (runs.by_number(log, number) for number in runs.endings(log, run.suite) if since < number < run.number)
     return [other.started.number for other in between if other and is_narrower(log, other, run)]

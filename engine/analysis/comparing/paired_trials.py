@@ -31,9 +31,9 @@ class PairedTrial:
 def paired_trials(
     log: Log, matching: CaseMatching, pairs: Sequence[Pair], *, all_in_full: bool
 ) -> Iterator[tuple[Pair, list[PairedTrial]]]:
-    """Yield each pair with the iterations that both sides scored.
+    """Yield each paired case with both sides' trials, for the iterations that both sides scored.
 
-    Outputs, case values and cross scores are read for the edited cases, or with `all_in_full` for every case.
+    Outputs, case values and a baseline gate's scores are read for edited cases, or with `all_in_full` for every case.
     """
     iterations = max(side.run.iterations for side in matching.values.sides)
     for chunk in chunks(pairs, max(_TRIALS_AT_ONCE // iterations, 1)):

@@ -21,7 +21,7 @@ class SideResults:
 
     places: list[int]
     ids: list[str]
-    """The cases' ids in the log where the run was made."""
+    """The cases' ids. For an imported run, these are the ids in the log that it was exported from."""
     outcomes: list[Outcomes]
 
 
@@ -32,7 +32,7 @@ class Pairing:
     first: SideResults
     second: SideResults
     pairs: list[tuple[int, int]]
-    """The pairs that have an iteration which both sides scored, in the second side's order."""
+    """The two indexes of each case that both sides scored in the same iteration, in the second side's order."""
     only_first: list[int]
     only_second: list[int]
     values: CaseValues
@@ -59,7 +59,7 @@ class SharedOutcomes(NamedTuple):
 
 
 def shared_outcomes(first: Outcomes, second: Outcomes) -> SharedOutcomes:
-    """Combine only the iterations that both sides scored: a case fails if any does, so more would look worse."""
+    """Return a case's worst outcome on each side, in only the iterations both scored, as more would look worse."""
     both = [(at, old, new) for at, (old, new) in enumerate(zip(first, second, strict=False), 1) if old and new]
     return SharedOutcomes(
         worst(each[1] for each in both), worst(each[2] for each in both), tuple(each[0] for each in both)
@@ -84,7 +84,7 @@ def pair_cases(log: Log, first: Side, second: Side) -> Pairing:
 
 
 def pair_results(log: Log, values: CaseValues, old: SideResults, new: SideResults) -> Pairing:
-    """Pair cases by id, then by name if the suites differ, and last pair removed with added cases by their inputs."""
+    """Pair two sides' cases by id, then by name if the suites differ, and then removed with added ones by inputs."""
     first, second = values.sides
     left = dict(zip(old.ids, range(len(old.ids)), strict=True))
     partners = [left.pop(id, None) for id in new.ids]

@@ -9,7 +9,7 @@ from evaltrail.eventstore.queries import comparing, runs
 
 
 def rank_run(log: Log, run: RunView) -> Ranking | None:
-    """Rank a run's targets. Return None if it has only one, or is incomplete, since faster targets are then ahead."""
+    """Rank a run's targets. Return None for one target, or for an incomplete run, whose targets' progress differs."""
     if run.status != "completed" or len(run.targets) < 2:
         return None
     with log.reading():
@@ -23,7 +23,7 @@ def rank_run(log: Log, run: RunView) -> Ranking | None:
 
 
 def _case_sets(log: Log, run: RunStarted, target: str) -> tuple[int, int]:
-    """Return two bit sets of case places: the cases that passed, and those that failed or erred in any iteration."""
+    """Return two bit sets, indexed in run order: the cases that passed, and those that ever failed or erred."""
     places, _, ranks = comparing.ranks(log, run, target)
 
     def having(*outcomes: Outcome) -> int:

@@ -1,4 +1,4 @@
-"""Formats a ranking of targets as a table and a note, for the CLI, the TUI and exports."""
+"""Formats a ranking of targets as a table with a caption, for the CLI, the TUI and exports."""
 
 from evaltrail.domain.results.figures import DASH, dollars, interval, number, percent
 from evaltrail.domain.results.ranking import Ranking, Standing
@@ -13,7 +13,7 @@ def ranking_title(ranking: Ranking) -> str:
 
 
 def ranking_columns(ranking: Ranking) -> dict[str, list[str]]:
-    """Return the cells by column heading, leaving out empty columns. Only `Target` holds the user's text."""
+    """Return the ranking table's cells by heading, without empty columns. Only `Target` cells need escaping."""
     rows = [_cells(standing, is_rate=not ranking.metric) for standing in ranking.standings]
     columns = {heading: [row[heading] for row in rows] for heading in rows[0]}
     return {heading: cells for heading, cells in columns.items() if heading == "Target" or set(cells) != {DASH}}
@@ -33,7 +33,7 @@ def _cells(standing: Standing, *, is_rate: bool) -> dict[str, str]:
 
 
 def ranking_note(ranking: Ranking) -> str:
-    """Return a sentence on what the ranking does and doesn't show. It holds none of the user's text."""
+    """Return a sentence on what the ranking does and doesn't show. It quotes no names, so it needs no escaping."""
     if ranking.metric:
         return "No case passed or failed, so this order of means is not tested. `run compare` tests two targets."
     if ranking.standings[0].place is None:

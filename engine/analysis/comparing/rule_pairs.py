@@ -1,4 +1,4 @@
-"""Adapts each side's rules to the other side's outputs, and finds their equivalents among the other side's rules."""
+"""Adapts each side's evaluators to the other side's outputs, and finds their equivalents on the other side."""
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -18,24 +18,24 @@ from evaltrail.eventstore.log import Log
 from evaltrail.eventstore.queries import comparing, reusable
 
 _SHAPE_SAMPLE = 200
-"""How many outputs of each side are read to learn whether their shape changed."""
+"""How many outputs of each side are read to learn whether the outputs' structure differs between the sides."""
 _Moves: TypeAlias = dict[str, Path]
-"""The path at which the other side's outputs hold each parameter's value, by parameter name."""
+"""For each evaluator parameter whose value moved, its path in the other side's outputs."""
 
 
 @dataclass(frozen=True, eq=False)
 class AppliedRule:
-    """One side's rule, prepared for scoring the outputs of both sides."""
+    """One side's evaluator, prepared for scoring the outputs of both sides."""
 
     owner: int
-    """The index of the side that the rule belongs to."""
+    """The side that the evaluator belongs to: 0 for the first, and 1 for the second."""
     own: Rule
     moved: Rule
-    """The same rule, with its paths moved to fit the shape of the other side's outputs."""
+    """The evaluator with its paths adapted to the structure of the other side's outputs."""
     equals: list[Rule]
-    """The other side's rules that have the same signature, with the best match first."""
+    """The other side's evaluators with the same kind, options and output paths as `moved`, best match first."""
     equivalent: Rule | None
-    """The rule in `equals` that also reads the same columns and has the same code, if there is one."""
+    """The other side's evaluator with the same kind, options, paths and code, if any. Objectives may differ."""
 
     def for_side(self, side: int) -> Rule:
         return self.own if side == self.owner else self.moved
@@ -44,7 +44,7 @@ class AppliedRule:
 def applied_rules(
     log: Log, sides: tuple[Side, Side], columns: Sequence[tuple[Column, Column]]
 ) -> tuple[list[AppliedRule], list[AppliedRule]]:
-    """Return the first side's rules and the second's. `columns` pairs the two suites' columns."""
+    """Return each side's evaluators, prepared to score both sides' outputs. `columns` pairs the suites' columns."""
     olds, news = (rules_of(log, side) for side in sides)
     pairs = [(_with_implied(old, new), _with_implied(new, old)) for old, new in _counterparts(olds, news)]
     shapes, found = _OutputShapes(log, sides), []
@@ -73,7 +73,7 @@ def _replaced(rules: Sequence[Rule], by: Sequence[Rule]) -> list[Rule]:
 
 
 def _counterparts(olds: Sequence[Rule], news: Sequence[Rule]) -> list[tuple[Rule, Rule]]:
-    """Pair rules by id or name, and the rest by kind, in case an evaluator was renamed in a suite file."""
+    """Pair two sides' evaluators by id or name, and the rest by kind, in case one was renamed in a suite file."""
     left_old, left_new = ({rule.id: rule for rule in rules} for rules in (olds, news))
     named = pair_parts([rule.evaluator for rule in olds], [rule.evaluator for rule in news])
     pairs = [(left_old.pop(old.id), left_new.pop(new.id)) for old, new in named]
@@ -84,7 +84,7 @@ def _counterparts(olds: Sequence[Rule], news: Sequence[Rule]) -> list[tuple[Rule
 
 
 def _with_implied(rule: Rule, other: Rule) -> Rule:
-    """Give a Python evaluator whose parameters were not recorded those of its counterpart, matched by name."""
+    """If the log lacks a Python evaluator's inputs, infer them from `other`, its match on the other side."""
     if not (rule.kind.installed and rule.reads_unknown_columns) or other.kind is not rule.kind:
         return rule
     implied = {column.name: str(Path("case", column.id)) for column in rule.side.suite.columns}
@@ -95,7 +95,7 @@ def _with_implied(rule: Rule, other: Rule) -> Rule:
 
 
 def _per_target(rule: Rule, other: Rule) -> Rule | None:
-    """If one evaluator scores both targets, return the rule with the other target's own mappings."""
+    """If one evaluator scores both compared targets, return it with its inputs for the other target. Else None."""
     definition = rule.side.suite.part(rule.id)
     if definition != other.side.suite.part(other.id) or rule.side.target.id == other.side.target.id:
         return None
@@ -106,7 +106,7 @@ def _per_target(rule: Rule, other: Rule) -> Rule | None:
 
 
 def _common_moves(rule: Rule, peers: Sequence[Rule], moves: Mapping[str, _Moves]) -> _Moves:
-    """Move the paths of a rule that has no counterpart, wherever all the rules that read a path agree on its move."""
+    """Adapt an evaluator that only one side has: return the new output paths that all its `peers` agree on."""
     found = {}
     for name, path in rule.output_paths.items():
         new = {
@@ -137,14 +137,14 @@ def _is_equivalent(rule: Rule, other: Rule, same_columns: Mapping[str, str]) -> 
 
 
 class _OutputShapes:
-    """Samples both sides' outputs, to tell whether an edited path follows a new shape or reads a different field."""
+    """Samples both sides' outputs, to tell if an evaluator's path was edited because the value it reads moved."""
 
     def __init__(self, log: Log, sides: tuple[Side, Side]) -> None:
         self._log, self._sides = log, sides
         self._outputs, self._finds = cache(self._read_outputs), cache(self._find)
 
     def moves(self, old: Rule, new: Rule, *, towards: int) -> _Moves:
-        """Return the paths that moved: each side's outputs have its own path, and one side's never have the other's."""
+        """Return side `towards`'s path for each evaluator input whose value moved between the sides' outputs."""
         found = {}
         for name in old.output_paths.keys() & new.output_paths.keys():
             paths = old.output_paths[name], new.output_paths[name]
@@ -154,7 +154,7 @@ class _OutputShapes:
         return found
 
     def moved(self, rule: Rule, moves: _Moves, other: Rule, owner: int) -> Rule:
-        """Return the rule as it must read the other side's outputs.
+        """Return the evaluator with the paths in `moves`, so that it can read the other side's outputs.
 
         An `extract` pattern stays, unless the second side dropped it for a field that holds the bare value.
         """

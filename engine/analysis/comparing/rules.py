@@ -1,4 +1,4 @@
-"""Turns a side's evaluators into rules, which can be compared with the rules of another run."""
+"""Defines `Rule`: an evaluator as one side ran it, in a form that can be compared with another run's evaluators."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
@@ -33,7 +33,7 @@ class Rule:
         self.objectives = Objectives(evaluator)
         self.when = parse_path(evaluator.when) if evaluator.when else None
         self.paths = {name: parse_path(path) for name, path in sorted(evaluator.inputs.items())}
-        """The paths that the rule reads, by parameter. A template's paths have keys such as `prompt 0`."""
+        """The paths that the evaluator reads, by parameter. A template's paths have keys such as `prompt 0`."""
         for name, template in self.templates.items():
             self.paths |= {f"{name} {at}": path for at, path in enumerate(parse_template(template).paths)}
         self.output_paths = {name: path for name, path in self.paths.items() if path.root != "case"}
@@ -43,17 +43,17 @@ class Rule:
         """The hash of each version of a Python evaluator's code that scored the side."""
         self.prompt_version = self.kind.prompt_version
         self.affects_verdict = True
-        """False if the rule can't decide a case or the gate, so that no judge is paid for a missing score."""
+        """False if the evaluator can't decide a case or the gate. No judge is then paid for a missing score."""
 
     def with_evaluator(self, evaluator: Evaluator) -> "Rule":
-        """Return a copy of the rule with other settings and the same code."""
+        """Return a new `Rule` with the settings of `evaluator`, and this one's fingerprints and prompt version."""
         rule = Rule(self.side, evaluator)
         rule.fingerprints, rule.prompt_version = self.fingerprints, self.prompt_version
         rule.affects_verdict = self.affects_verdict
         return rule
 
     def with_paths(self, paths: Mapping[str, Path]) -> "Rule":
-        """Return a copy of the rule that reads these paths. The keys are those of `self.paths`, or `when`."""
+        """Return this evaluator changed to read `paths`, which is keyed like `self.paths`, or by `when`."""
         evaluator, options = self.evaluator, dict(self.evaluator.options)
         for name, template in self.templates.items():
             own = {self.paths[key]: path for key, path in paths.items() if key.startswith(f"{name} ")}
@@ -71,7 +71,7 @@ class Rule:
 
     @cached_property
     def signature(self) -> str:
-        """Serialize all that the rule's metrics depend on, apart from its code and the values that it reads."""
+        """Serialize the evaluator's kind, options and output paths, to find one that measures the same thing."""
         options = resolved_options(self.side.suite, self.evaluator.options)
         for name, template in self.templates.items():
             options[name] = [text if path is None else None for text, _, path in parse_template(template).pieces]
@@ -80,7 +80,7 @@ class Rule:
 
     @cached_property
     def scorer(self) -> Scorer | None:
-        """Return a scorer for the rule, or None if its settings are invalid, as those from a bundle may be."""
+        """Return a `Scorer` that runs this evaluator, or None if its settings are invalid, as a bundle's may be."""
         try:
             return Scorer(self.evaluator, self.side.target.id)
         except Refused:
@@ -103,7 +103,7 @@ class Rule:
         return any(key.startswith(f"{self.id}.") for key in self.side.suite.gate.metrics)
 
     def has_code(self, fingerprint: str | None) -> bool:
-        """True if the rule ran the code with this fingerprint. Unknown code counts as equal."""
+        """True if the evaluator ran code with this fingerprint, or if either fingerprint is unknown."""
         return (
             not fingerprint or not self.fingerprints or any(same_code(fingerprint, each) for each in self.fingerprints)
         )
@@ -112,7 +112,7 @@ class Rule:
         return all(same_code(ours, theirs) for ours in self.fingerprints for theirs in other.fingerprints)
 
     def has_objectives_of(self, other: "Rule") -> bool:
-        """True if the rules have the same objectives. An objective of `true` is the default, and is ignored."""
+        """True if both evaluators have the same objectives, ignoring any that is `true`, which is the default."""
         ours, theirs = (
             {name: stored for name, stored in rule.evaluator.objectives.items() if stored is not True}
             for rule in (self, other)
@@ -120,7 +120,7 @@ class Rule:
         return ours == theirs
 
     def case_values_read(self, scope: Scope) -> str | None:
-        """Return the values that the rule reads from a case, as JSON, or None if its `when` skips the case."""
+        """Return the values that the evaluator reads from a case, as JSON, or None if its `when` skips the case."""
         with suppress(Refused):
             if self.when and self.when.root == "case" and not applies(self.when, scope):
                 return None
@@ -157,7 +157,7 @@ def rules_of(log: Log, side: Side) -> list[Rule]:
 
 
 def _reading_output(rule: Rule) -> Rule:
-    """Turn paths into a `recorded` target's column into output paths, since that column is not an expected value."""
+    """Make an evaluator that reads a `recorded` target's column read `output`, as that is no expected value."""
     if not (recorded := rule.side.recorded_path):
         return rule
     depth, paths = len(recorded.steps), rule.paths | ({"when": rule.when} if rule.when else {})

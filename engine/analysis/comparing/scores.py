@@ -43,11 +43,11 @@ class Score(NamedTuple):
 
 
 CrossScores: TypeAlias = dict[tuple[int, int, str], list[Score]]
-"""Scores by the index of the rule's side, the index of the output's side, and the evaluator's id."""
+"""Scores that a baseline gate stored, keyed by (evaluator's side, output's side, evaluator's id). A side is 0 or 1."""
 
 
 def stored_score(trial: StoredTrial, rule: Rule) -> Score | None:
-    """Return the score that a run's own rule gave one of its trials, or None if the target's call failed."""
+    """Return the score that an evaluator gave a trial of its own run, or None if the target's call failed."""
     if trial.scores is None:
         return None
     metrics, lapses, fingerprints, judges = (part or {} for part in loads(trial.scores))
@@ -57,7 +57,7 @@ def stored_score(trial: StoredTrial, rule: Rule) -> Score | None:
 
 
 def cross_scores(log: Log, sides: tuple[Side, Side], streams: Sequence[str]) -> dict[tuple[str, str], CrossScores]:
-    """Return the scores that one side's baseline gate stored against the other, by the two executions' ids."""
+    """Return the scores that each side's evaluators gave for a baseline gate, keyed by the two executions' ids."""
     found: defaultdict[tuple[str, str], CrossScores] = defaultdict(dict)
     gated = next((at for at in (1, 0) if sides[at].run.baseline == sides[1 - at].run.stream), None)
     if gated is None:
@@ -74,7 +74,7 @@ def cross_scores(log: Log, sides: tuple[Side, Side], streams: Sequence[str]) -> 
 
 
 def scope_with_output(log: Log, case: Scope, side: Side, position: int, output: str | None, rule: Rule) -> Scope | None:
-    """Add an execution's stored `output` and trace to a case's values. Return None if the rule needs erased text."""
+    """Return a case's values plus a stored output and trace, or None if text the evaluator reads was erased."""
     if output is None:
         return None
     scope = Scope(case.columns, case.values)
@@ -104,7 +104,7 @@ class Rescorings:
         return found
 
     def scores(self, rule: Rule, values: Scope, case: str, iteration: int, origin: str) -> Iterator[Score]:
-        """Yield, newest first, the scores that an equal rule gave the execution `origin` for the same case values."""
+        """Yield, newest first, other runs' scores of execution `origin` by the same evaluator and case values."""
         for run in self._runs:
             yield from run.scores(rule, values, case, iteration, origin)
 

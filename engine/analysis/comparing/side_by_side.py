@@ -12,18 +12,18 @@ from evaltrail.engine.results.trial_view import TrialView
 
 _MOST_FIELDS = 20
 _LEAST_SHARED = 0.3
-"""Two texts that share less than this fraction get no marks, since the marks would cover everything."""
+"""If two texts share less than this fraction, their differences aren't highlighted, as that would be everything."""
 
 
 class Span(NamedTuple):
-    """A piece of text with its control characters made visible. A `note` is our own remark on what is left out."""
+    """A piece of displayed text, with control characters made visible. Kind `note` is a remark such as `(empty)`."""
 
     text: str
     kind: Literal["plain", "changed", "note"] = "plain"
 
 
 class Row(NamedTuple):
-    """One field's text on both sides. A side that lacks the field has no spans."""
+    """One row of a side-by-side view: a field's text on each side. A side that lacks the field has an empty list."""
 
     label: str
     first: list[Span]
@@ -32,7 +32,7 @@ class Row(NamedTuple):
 
 
 def output_rows(first: TrialView | None, second: TrialView | None, limit: int) -> list[Row]:
-    """Return the rows for two outputs, with a row for each key if both are maps. A target's error gets no row."""
+    """Lay out two trials' outputs side by side, with a row for each key if both are maps. An error gets no row."""
     outputs = [[trial.output] if trial and not trial.error else [] for trial in (first, second)]
     old, new = ([output for output in side if isinstance(output, dict) and output] for side in outputs)
     if [len(old), len(new)] == [len(side) for side in outputs]:
@@ -42,7 +42,7 @@ def output_rows(first: TrialView | None, second: TrialView | None, limit: int) -
 
 
 def value_rows(first: Mapping[str, Value], second: Mapping[str, Value], limit: int) -> list[Row]:
-    """Return a row for each field, cut to `limit` characters. If there are too many, differing fields come first."""
+    """Lay out two maps side by side, each text cut to `limit`. With too many fields, differing ones come first."""
     names = list({**first, **second})
     if (rest := len(names) - _MOST_FIELDS) > 0:
         names.sort(key=lambda name: first.get(name) == second.get(name))

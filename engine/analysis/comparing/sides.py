@@ -45,7 +45,7 @@ class Side:
         return (self.run.reads or {}).get(self.target.id, self.target.inputs)
 
     def named_reads(self, names: Mapping[str, str]) -> dict[str, str]:
-        """Return `reads` with column names in place of ids, so that two suites' inputs can be compared."""
+        """Return the target's input paths with column names in place of ids, so two suites' can be compared."""
         return {unbind(name, names): unbind(path, names) for name, path in self.reads.items()}
 
     @property
@@ -55,7 +55,7 @@ class Side:
         return None if calls else next(map(parse_path, self.target.inputs.values()), None)
 
     def stored_ids(self, ids: Iterable[str]) -> list[str]:
-        """Translate case ids of the log where the run was made into the ids that the cases have in this log."""
+        """Return the ids that the run's cases have in this log, which differ from `ids` if the run was imported."""
         return [copy_id(self.run.stream, id) for id in ids] if self.record.copied else list(ids)
 
 
@@ -71,7 +71,7 @@ def sides_of(log: Log, record: RunRecord) -> list[Side]:
 
 
 def executing_side(log: Log, side: Side) -> Side:
-    """Return the side whose run called the target. A rescoring's target settings may be newer than its outputs."""
+    """Return the side that produced the outputs: for a rescoring, whose settings may be newer, the original run."""
     while side.run.parent and (parent := runs.by_id(log, side.run.parent)):
         if not (found := [each for each in sides_of(log, parent) if each.target.id == side.target.id]):
             break
@@ -80,7 +80,7 @@ def executing_side(log: Log, side: Side) -> Side:
 
 
 def pair_parts(first: Sequence[P], second: Sequence[P]) -> list[tuple[P, P]]:
-    """Pair two suites' parts by id, which survives a rename, and the rest by name, in the order of `second`."""
+    """Pair two suites' targets, evaluators, columns or sources by id, or else by name, in the order of `second`."""
     by_id, kept = {part.id: part for part in first}, {part.id for part in second}
     by_name = {part.name: part for part in first if part.id not in kept}
     return [(old, new) for new in second if (old := by_id.get(new.id) or by_name.get(new.name))]
@@ -93,7 +93,7 @@ def common_sides(first: Sequence[Side], second: Sequence[Side]) -> list[tuple[Si
 
 
 def resolve_sides(log: Log, first: SideRef, second: SideRef) -> list[tuple[Side, Side]]:
-    """Pair the two named targets, or else the targets in common, or else each variant with its original."""
+    """Return the sides to compare: two named targets, or else those in common, or else variants with originals."""
     old, new = resolve_side(log, first), resolve_side(log, second)
     if old.named and new.named:
         return [(old.sides[0], new.sides[0])]
@@ -114,7 +114,7 @@ def _is_variant_of(side: Side, origin: Side) -> bool:
 
 
 def resolve_side(log: Log, ref: SideRef) -> _Choice:
-    """Resolve one reference. A name may contain colons, so every way to split run from target is tried."""
+    """Resolve `RUN[:TARGET]` to its sides. A name may contain colons, so every possible split is tried."""
     refusals = []
     for run, target in [ref] if isinstance(ref, tuple) else _possible_splits(str(ref)):
         try:

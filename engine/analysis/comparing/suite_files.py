@@ -16,7 +16,7 @@ def source_files(source: Source) -> list[str]:
 
 
 def files_of_test(log: Log, side: Side) -> Iterator[str]:
-    """Yield the files of the suite's sources and output, of its evaluators' `$file` options, and of its cases."""
+    """Yield the data files that a suite names in its sources, its output, its evaluators' options and its cases."""
     suite, run = side.suite, side.run
     yield from (file for source in suite.sources for file in source_files(source))
     yield from _files_of(suite.output or {})

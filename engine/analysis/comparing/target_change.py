@@ -1,4 +1,4 @@
-"""Tells whether the target may differ between two sides, or only the test was edited."""
+"""Tells whether the target may differ between two sides, or only the cases and their scoring were edited."""
 
 from collections.abc import Collection, Mapping
 from pathlib import Path
@@ -20,7 +20,7 @@ _BUNDLE_ENDING = ".evaltrail"
 
 
 def target_change(project: Project, scoring: CrossScoring) -> TargetChange | None:
-    """Return how the target may have changed, or None if its settings, its code and the files around it did not."""
+    """Return why the two sides' targets may differ, or None if settings, code and git all show no change to them."""
     log, matching = project.log, scoring.matching
     first, second = (executing_side(log, side) for side in scoring.sides)
     if _settings_differ(first, second, matching):
@@ -38,7 +38,7 @@ def target_change(project: Project, scoring: CrossScoring) -> TargetChange | Non
 
 
 def _test_only_files(project: Project, scoring: CrossScoring, changed: Mapping[Path, bool]) -> set[Path]:
-    """Return the changed files that belong only to the test. `changed` maps each file to whether it is new."""
+    """Return the `changed` files that affect only cases or scoring, not the target. A new file maps to True."""
     root, own = project.root, {file for file in changed if file.suffix == _BUNDLE_ENDING}
     for side in scoring.sides:
         own |= {absolute(root, file) for file in (side.run.file, *(side.run.suite_files or ())) if file}
@@ -76,7 +76,7 @@ def same_definitions(first: Side, second: Side) -> bool:
 def _evaluator_files(root: Path, scoring: CrossScoring, at: int, changed: Collection[Path]) -> set[Path]:
     """Return the files of one side's evaluators whose changes can't have reached the target.
 
-    An evaluator may import the application, so a module is the test's only if the evaluator changed with it.
+    An evaluator may import the application, so a module counts only if the evaluator's fingerprint changed too.
     """
     side, theirs = scoring.sides[at], [rule.own for rule in scoring.rules[1 - at] if rule.own.fingerprints]
     files = {each.id: [absolute(root, file) for file in code_files(side.run, each)] for each in side.suite.evaluators}

@@ -28,7 +28,7 @@ class VerdictInputs:
         self.scoring = CrossScoring(project.log, self.matching)
         self._table: Counter[RuleResults] = Counter()
         self.regressions: dict[Pair, int] = {}
-        """Maps each case that regressed to the index of the first side under whose rules it did."""
+        """Maps each case that regressed to the side (0 or 1) whose rules show it, or to 0 if both sides' do."""
         for results, pairs in self.scoring.results():
             self._table[results] += len(pairs)
             if owners := [owner for owner in (0, 1) if shift_of(results[owner]).best < 0]:
@@ -39,7 +39,7 @@ class VerdictInputs:
         return target_change(self._project, self.scoring)
 
     def grounds(self, *, accept_changes: bool = False) -> Grounds:
-        """Decide the verdict. With `accept_changes`, only the second side's rules and cases count."""
+        """Return the evidence and verdict. With `accept_changes`, only the second side's rules and cases count."""
         matching, owners = self.matching, (1,) if accept_changes else (0, 1)
         removed = 0 if accept_changes else matching.count_passed(matching.removed)
         first, second = comparisons = [RuleSetComparison(self._results_under(owner), removed) for owner in (0, 1)]

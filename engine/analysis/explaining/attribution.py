@@ -24,7 +24,7 @@ class Attribution:
         self.cases_by_moves: defaultdict[CaseMoves, list[Pair]] = defaultdict(list)
         self.target_versions = set(forward.target_versions)
         self._fallbacks = 0
-        """The number of cases whose target step can be measured only under the second side's rules."""
+        """The number of cases for which the target's effect can be measured only under the second side's rules."""
         expected_edited = any(
             not (forward.has_edited_inputs(pair) and columns <= changes.inputs)
             for pair, columns in forward.edited.items()
@@ -40,7 +40,7 @@ class Attribution:
                 self.cases_by_moves[chosen] += own
 
     def with_rules_named(self, cause: Cause) -> Cause:
-        """Add a note on whose rules measured the target's or variation's share, and on its size under the other's."""
+        """Add a remark on which run's rules measured the effect of the target or of chance, if the rules differ."""
         if not self._rules_differ or cause.cause not in OUTPUT_CAUSES:
             return cause
         first, second = self._changes.first.run.number, self._changes.second.run.number
@@ -65,7 +65,7 @@ class Attribution:
         return found.shares.get(cause, Fraction())
 
     def _backward(self, log: Log, forward: StepOutcomes) -> tuple[list[CaseMoves], dict[Pair, int]]:
-        """Return the moves found by going from the second side to the first, and each case's index among them.
+        """Attribute outcome changes from the second side to the first. Also map each case to its index in them.
 
         A case whose inputs were edited has no index, since its new output is attributed to the edit.
         """

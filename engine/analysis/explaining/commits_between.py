@@ -1,4 +1,4 @@
-"""Finds the git commits between two runs for changes that no operation made: code, and an imported run's suite."""
+"""Finds the git commits between two runs, for changes that the log doesn't record: code, or an imported suite."""
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import cached_property
@@ -29,16 +29,16 @@ class _Unrelated(Exception):
 
 
 class CommitsBetween:
-    """Looks up commits on demand. Either run may come from a bundle, so its paths are looked up but never opened."""
+    """Finds the git commits between two runs. A run's paths may come from a bundle, so they are never opened."""
 
     def __init__(self, project: Project, changes: SettingChanges, sides: tuple[Side, Side]) -> None:
         self._project, self._changes, self._sides = project, changes, sides
         self._runs = sides[0].run, sides[1].run
         self.notes: list[str] = []
-        """Sentences about the two runs as a whole, such as why no commit can be named."""
+        """Caveats on the git history between the two runs, such as why no commit can be named."""
 
     def of_code(self, files: Collection[str]) -> Credit:
-        """Return the commits that touched any of these files."""
+        """Return the git commits between the two runs that touched any of these files."""
         if not self._span:
             return Credit()
         paths = filter(None, map(self._span[0].repository.path_of, dict.fromkeys(files)))
@@ -140,7 +140,7 @@ class CommitsBetween:
 
     @cached_property
     def _span(self) -> tuple[Blamer, str] | None:
-        """Return a `Blamer` at the later run's commit and the earlier commit, or None if git can't compare them."""
+        """Return a git reader at the newer commit, and the runs' merge base. None if git can't relate the runs."""
         try:
             repository, base = self._common_history()
         except _Unrelated as reason:

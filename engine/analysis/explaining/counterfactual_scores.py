@@ -24,7 +24,7 @@ class TrialToScore(NamedTuple):
     partner: Execution
     """The second run's execution for the same case and iteration."""
     values: tuple[str | None, str | None]
-    """The case's values in each run as JSON, or None if they were erased."""
+    """The case's values in the first run and in the second, each as JSON, or None where they were erased."""
     edited: frozenset[str]
 
 
@@ -40,7 +40,7 @@ class CounterfactualScorer:
             self._columns["first"][new] = replace(earlier[old], id=new, name=name)
 
     def outcome(self, trial: TrialToScore, request: ScoreRequest) -> Outcome | None:
-        """Return the requested evaluator's outcome for the trial, or None if stored data can't give it."""
+        """Return the outcome that a second-run evaluator gives a first-run trial, or None if it can't be known."""
         index, whose = request
         rule = self._changes.rules[1][index].moved
         if (case := self._case(trial, whose)) is None:
@@ -68,7 +68,7 @@ class CounterfactualScorer:
         return Scope(self._columns[whose], values)
 
     def _stored(self, trial: TrialToScore, rule: Rule, case: Scope, as_in_second: bool) -> Iterator[Score]:
-        """Yield the rule's stored scores of the trial: first a baseline gate's, and then those of rescorings."""
+        """Yield a second-run evaluator's stored scores of a first-run trial: a baseline gate's, then rescorings'."""
         old, new, sides = trial.execution, trial.partner, (self._changes.first, self._changes.second)
         crossed = cross_scores(self._log, sides, [old.stream, new.stream]) if as_in_second else {}
         found = [

@@ -1,4 +1,4 @@
-"""Builds an `Explanation`: each cause with its share, its cases, its operations and its description."""
+"""Builds the `Explanation` of a change in pass rate: each cause with its effect, cases, operations and description."""
 
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
@@ -25,11 +25,11 @@ from evaltrail.engine.project.project import Project
 from evaltrail.eventstore.queries import explaining, runs
 
 _Moved = list[tuple[MovedCase, list[Pair]]]
-"""Each change of outcome, as a `MovedCase` without a name, with the cases that changed in that way."""
+"""The cases that one cause changed, in groups. A nameless `MovedCase` holds a group's outcomes before and after."""
 _Description = tuple[str, list[str]]
-"""A phrase that says what changed, and the notes that go with it."""
+"""A phrase that describes one cause of a change in pass rate, and further sentences to show with it."""
 _Operations = dict[int, Credit]
-"""A cause's operations by number, each with the git commits that it applied for that cause."""
+"""The operations behind one cause of a change in pass rate. Each one's number maps to the git commits it applied."""
 
 
 def explain(project: Project, first: SideRef, second: SideRef) -> list[Explanation]:
@@ -52,7 +52,7 @@ class _Explainer:
         self._changed_versions = [
             (loads(old), loads(new)) for old, new in versions if self._changes.retargeted(old, new)
         ]
-        """The [settings digest, code hash] of each pair of executions whose targets differ."""
+        """The target's [hash of settings, hash of code] in both runs, for each pair of versions that differ."""
         self._scoring_commits = CommitsBetween(project, self._changes, self._sides)
         # A rescoring has a commit of its own, but its outputs are from the commit of the run that called the target.
         self._target_commits = self._scoring_commits
@@ -116,7 +116,7 @@ class _Explainer:
         )
 
     def _commits(self, cause: CauseName, pairs: Sequence[Pair]) -> Credit:
-        """Return the commits behind the changes of a cause that no operation in this log made."""
+        """Return the git commits behind a cause, for changes the log doesn't record: code, or an imported suite."""
         changes, outcomes, found = self._changes, self._outcomes, []
         sides = changes.executing_sides if cause == "target" else self._sides
         commits = self._target_commits if cause == "target" else self._scoring_commits
@@ -140,7 +140,7 @@ class _Explainer:
         return combine_credits(found)
 
     def _other_target(self) -> bool:
-        """True if the sides are two targets, and not one target that was edited."""
+        """True if the sides are two different targets, rather than two versions of one target."""
         first, second = self._changes.executing_sides
         return first.target.id != second.target.id and self._sides[0].target.name != self._sides[1].target.name
 
@@ -156,7 +156,7 @@ class _Explainer:
         return {at[1] for at in code if isinstance(before.get(at), str) and isinstance(after.get(at), str)}
 
     def _unresolved_causes(self) -> list[CauseName]:
-        """Return the causes that may lie behind the unattributed cases."""
+        """Return the possible causes for the cases whose change of outcome could not be assigned to one cause."""
         pairs = self._cases("unattributed")
         steps: list[CauseName] = ["evaluators", "case_edits", "target"] if pairs else []
         return [step for step in steps if step != "case_edits" or any(pair in self._outcomes.edited for pair in pairs)]

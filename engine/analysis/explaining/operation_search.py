@@ -27,7 +27,7 @@ from evaltrail.eventstore.log import Log
 from evaltrail.eventstore.queries import commits, explaining, operations, suites
 
 _Step = tuple[int, Credit]
-"""An operation's number, and the credit for one change that it made."""
+"""An operation's number, and the git commits behind one change that it made."""
 
 
 def cite_operations(log: Log, credits: Mapping[int, Credit]) -> tuple[CitedOperation, ...]:
@@ -54,7 +54,7 @@ def by_operation(steps: Iterable[_Step]) -> dict[int, Credit]:
 def find_operations(
     log: Log, changes: SettingChanges, outcomes: StepOutcomes, cause: CauseName, cases: Sequence[Pair]
 ) -> dict[int, Credit]:
-    """Return the operations behind a cause, each with its git credit. `cases` are the cases that the cause moved."""
+    """Map the number of each operation behind `cause` to its git commits. `cases` are those the cause changed."""
     if outcomes.revised is None:
         return {}
     search, sides, names = _Search(log, changes), (changes.first, changes.second), changes.names

@@ -1,4 +1,4 @@
-"""Finds how two sides' settings and code differ, and which cause each difference belongs to."""
+"""Finds how two sides' settings and code differ, and files each difference under a cause such as `objectives`."""
 
 from collections.abc import Collection, Iterable, Sequence
 from functools import cache
@@ -27,7 +27,7 @@ from evaltrail.eventstore.queries import explaining, runs
 
 
 class SettingChanges:
-    """The differences between two sides' settings. `names` gives each part one name that both sides share."""
+    """How two sides' settings differ. `names` maps ids of targets, evaluators and columns to names both sides use."""
 
     def __init__(self, log: Log, first: Side, second: Side) -> None:
         self.first, self.second = first, second
@@ -52,20 +52,20 @@ class SettingChanges:
         read = self.inputs.union(*(self._reads_of(each.own, None).columns for each in self.rules[0]))
         olds, news = ({names[column.id]: column.id for column in side.suite.columns} for side in (first, second))
         self.columns = {name: (olds[name], news[name]) for name in read if name in olds and name in news}
-        """Each side's id for the columns that the first run read, by name. Only edits to these can be a cause."""
+        """Maps the name of each column that the first run read to its id on each side. Other columns are ignored."""
         self.causes = {at: cause for at, cause in self.causes.items() if at[0] != "columns" or at[1] in self.columns}
         self.retyped = frozenset(place[1] for place in self.places("case_edits"))
         # This cache is worth 29% of `run explain` on 50,000 cases, if an evaluator was added.
         self.retargeted = cache(self._retargeted)
         old, new = (explaining.target_version(log, side.run, side.target.id) for side in (first, second))
         self.sample_versions = old, new
-        """The target's settings digest and code hash, as JSON, from one execution on each side."""
+        """For each side, the hashes of the target's settings and code, as JSON, taken from one execution."""
 
     def places(self, cause: CauseName) -> list[Place]:
         return [place for place, its in self.causes.items() if its == cause]
 
     def _retargeted(self, old: str, new: str) -> bool:
-        """True if the target differs between two executions, each given as its JSON [settings digest, code hash]."""
+        """True if the target differs between two executions, each given as JSON hashes of its settings and code."""
         (old_digest, old_code), (new_digest, new_code) = loads(old), loads(new)
         if self.first.named_reads(self.names) != self.second.named_reads(self.names):
             return True
@@ -76,7 +76,7 @@ class SettingChanges:
         return old_digest != new_digest and (alike or bool(self.places("target")) or old_code != new_code)
 
     def _compare_evaluators(self) -> None:
-        """Record changed evaluator code as a setting, and ignore path edits that only follow the output's shape."""
+        """Add evaluators' code changes to `before` and `after`. Drop path edits that only follow a moved value."""
         news = {self.names[rule.own.id]: rule.own for rule in self.rules[1]}
         for rule in self.rules[0]:
             owner, old = ("evaluators", self.names[rule.own.id]), rule.own

@@ -1,4 +1,4 @@
-"""Maps a difference between two runs to the places in a suite's settings that can have caused it."""
+"""Maps a difference between two runs to the paths of the suite's settings that can have caused it."""
 
 from collections.abc import Mapping
 
@@ -19,7 +19,7 @@ def evaluator_named(side: Side, name: str, names: Mapping[str, str]) -> Evaluato
 
 
 def setting_places(place: Place, side: Side, names: Mapping[str, str]) -> list[Place]:
-    """Turn a key of `RelevantSettings` into places in the suite's settings. Each covers the settings below it."""
+    """Return the paths of the suite's settings that can cause the difference at `place`. Each is a path prefix."""
     target = names.get(stored_target(side), side.target.name)
     if place[0] == "objectives":
         return [("evaluators", place[1], "objectives", place[2])]

@@ -1,4 +1,4 @@
-"""Finds each case's outcome after each step from one side to the other: objectives, evaluators, edits, target."""
+"""Finds each case's outcome as two runs' differences are applied in turn: objectives, evaluators, cases, target."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
@@ -30,7 +30,7 @@ from evaltrail.eventstore.queries import explaining
 Pair: TypeAlias = tuple[int, int]
 """A case's index in each side's results, or `ABSENT` on a side that lacks the case."""
 Gap: TypeAlias = Literal["unscored", "erased", "evaluator and case", "case and target"]
-"""What stored data lacks: a score of the first run's output, that output, or a run with just one of two changes."""
+"""Why a change has no single cause: an old output lacks a score or was erased, or two things changed at once."""
 ABSENT = -1
 _TRIALS_AT_ONCE = 1000
 _OutcomeReader: TypeAlias = Callable[[str | None], tuple[Outcome, ...]]
@@ -38,7 +38,7 @@ _Values: TypeAlias = tuple[str | None, str | None]
 
 
 class StepOutcomes:
-    """Groups the cases by their outcomes after each step. Trials are read only where the outcomes can't tell."""
+    """Groups cases by their outcomes as the two runs' differences are applied in turn. Trials are read if needed."""
 
     def __init__(self, log: Log, changes: SettingChanges, pairing: Pairing | None = None) -> None:
         self._log, self._changes, self._scorer = log, changes, CounterfactualScorer(log, changes)
@@ -47,10 +47,10 @@ class StepOutcomes:
         self.cases_by_steps: defaultdict[CaseSteps, list[Pair]] = defaultdict(list)
         self.edited: dict[Pair, frozenset[str]] = {}
         self._same_inputs: set[Pair] = set()
-        """The cases in which an input column was edited, but not in the part that the target reads."""
+        """The cases in which an input column was edited, but the values that the target reads from it are equal."""
         self.gaps: set[Gap] = set()
         self.target_versions: set[tuple[str, str]] = set()
-        """The targets' [settings digest, code hash], as JSON, for each pair of executions that was read."""
+        """Each pair of target versions seen in the two runs. A version is the JSON hashes of settings and code."""
         self.revised = pairing.values.revised
         self._were, self._are = _outcome_reader(changes.interim), _outcome_reader(second.evaluators)
         # This cache is worth 24% of `run explain` on 50,000 cases, if an evaluator was added.
@@ -93,7 +93,7 @@ class StepOutcomes:
             self._add_from_trials(undecided, values)
 
     def _under_new_objectives(self, pairs: Sequence[Pair]) -> dict[Pair, Outcomes]:
-        """Return the first run's outcomes under the new objectives, for the cases where they may differ."""
+        """Return the first run's outcomes under the second run's objectives, for the cases where they may differ."""
         old, found = self.pairing.first, {}
         # Not reading the scores of the other cases is worth 17% of `run explain` on 50,000 cases.
         pairs = [pair for pair in pairs if not self._unmoved.issuperset(old.outcomes[pair[0]])]
@@ -198,7 +198,7 @@ def _case_outcome(outcomes: Outcomes) -> Outcome:
 
 @lru_cache(maxsize=4096)  # This cache is worth 24% of `run explain` on 100,000 cases.
 def _steps_from_outcomes(were: Outcomes, interim: Outcomes, are: Outcomes, all_by_target: bool) -> CaseSteps | None:
-    """Derive an unedited case's steps from its outcomes alone, or return None if its trials must be read."""
+    """Infer an unedited case's outcome after each change between the runs, or None if its trials must be read."""
     trials = [(was, then, now) for was, then, now in zip(were, interim, are, strict=False) if was and then and now]
     if not all_by_target and any(then != now for _, then, now in trials):
         return None

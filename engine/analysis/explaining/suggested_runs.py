@@ -22,13 +22,12 @@ class Suggestion(NamedTuple):
 
 class RunSuggester:
     def __init__(self, log: Log, changes: SettingChanges, made_by: Mapping[CauseName, Collection[int]]) -> None:
-        """`made_by` holds the numbers of each cause's operations."""
         self._log, self._changes, self._made_by = log, changes, made_by
         self._first, self._second = changes.first, changes.second
         self._next = runs.next_number(log)
 
     def for_gaps(self, gaps: Collection[Gap]) -> Suggestion:
-        """Suggest runs for the gap that is hardest to close. Explaining again then names any gap that is left."""
+        """Suggest runs that supply the hardest-to-get data in `gaps`. A later `run explain` names any other gap."""
         first, second = self._first.run.number, self._second.run.number
         if "case and target" in gaps:
             why = "Their inputs were edited and the target changed, and no run has one change without the other."
@@ -69,7 +68,7 @@ class RunSuggester:
         return Suggestion((why, how), (self._start(), *self._explain_halves(self._second)))
 
     def _halfway(self, why: str, what: str, causes: tuple[CauseName, ...], command: str, like: Side) -> Suggestion:
-        """Suggest a run between the two, made with the changes of `causes` taken back."""
+        """Suggest a run like the second but without the changes in `causes`, to separate those from the rest."""
         numbers = {number for cause in causes for number in self._made_by.get(cause, ())}
         others = {number for cause, own in self._made_by.items() if cause not in causes for number in own}
         found = operations.by_numbers(self._log, numbers)

@@ -20,7 +20,7 @@ from evaltrail.eventstore.queries.trials import TrialRecord
 
 
 def needs_label(trial: TrialView) -> bool:
-    """True if the trial has a label or an output to judge. A target's error and a redacted trial have no output."""
+    """True if the trial is labelled or has an output to label. A failed call and a redacted trial have no output."""
     return bool(trial.label) or not (trial.error or trial.erased == "redacted")
 
 
@@ -74,7 +74,7 @@ def _labelled_pass(trial: TrialView) -> bool:
 def _agreement_with_labels(
     evaluator: Evaluator | None, labelled: Sequence[tuple[TrialRecord, TrialView]]
 ) -> EvaluatorAgreement:
-    """Compare the labels with one evaluator's outcomes or, if `evaluator` is None, with the trials' own."""
+    """Compare the labels with one evaluator's outcomes or, if `evaluator` is None, with the trials' outcomes."""
     pairs, others, disagreements = [], Counter[str](), []
     for record, trial in labelled:
         said, note = _outcome_and_notes(evaluator, record) if evaluator else (trial.outcome or "unscored", trial.reason)
@@ -89,7 +89,7 @@ def _agreement_with_labels(
 
 
 def _correct_rate(summary: TargetSummary, sampled: Sequence[TrialView]) -> CorrectedRate:
-    """Correct a target's pass rate. A case passes if every iteration does, and unscored cases are left out."""
+    """Estimate a target's true pass rate from the sample's labels. A case passes only if every iteration does."""
     name, rate, asked = summary.name, summary.pass_rate, [trial for trial in sampled if needs_label(trial)]
     if waiting := sum(not trial.label for trial in asked):
         return CorrectedRate(name, rate, why_not=wording.unfinished_sample(waiting, len(asked)))

@@ -52,7 +52,7 @@ def import_labels(
     dry_run: bool,
     message: str | None,
 ) -> LabelImport:
-    """Import a file's labels. `columns` names the label column and the reason column, or has None for a default."""
+    """Import labels from a table file. `columns` names the label and reason columns, with None for a default."""
     actor, of_workbook = project.actor, _run_of_workbook(project.here / file)
     if of_workbook and not settings.get("sheet"):
         settings = {**settings, "sheet": "Trials"}
@@ -88,7 +88,7 @@ def _run_of_workbook(file: Path) -> str | None:
 
 
 def _run_of(log: Log, table: LoadedTable, asked: RunRef | None, of_workbook: str | None) -> RunStarted:
-    """Return the run that the user or the export names. It is never guessed, since a label is about one output."""
+    """Return the run that imported labels are for, as named by the user or the file. It is never guessed."""
     if asked is not None:
         started = find_run(log, asked).started
         if of_workbook not in (None, started.stream):

@@ -33,7 +33,7 @@ def read_reason(text: str | None) -> str | None:
 
 
 def label_events(record: TrialRecord, actor: str, verdict: Verdict | None, reason: str | None) -> list[TrialLabelled]:
-    """Return the event for a label, or none if nothing changes. The same verdict without a reason keeps the old one."""
+    """Return the event that labels a trial, or no event if it has this label already and no new reason is given."""
     now = record.label.event if record.label and not record.label.outdated else None
     if (now and now.verdict) == verdict and (not now or reason in (None, now.reason)):
         return []
@@ -43,7 +43,7 @@ def label_events(record: TrialRecord, actor: str, verdict: Verdict | None, reaso
 
 
 class TrialFinder:
-    """Finds a run's trials by name. The target or the iteration may be left out if the run has only one."""
+    """Finds a run's trial by case name, target and iteration. The last two are optional if the run has only one."""
 
     def __init__(self, log: Log, run: RunStarted) -> None:
         self._log, self._run = log, run
@@ -57,7 +57,7 @@ class TrialFinder:
         return self._run.targets.index(named(self._targets, name, f"target in run {self._run.number}").id)
 
     def trial(self, case: str, target: str | None, iteration: int | None) -> tuple[str, int, int]:
-        """Validate a trial's names, and return its case's id, its target's index and its iteration."""
+        """Check that the run has this case, target and iteration, and return (case id, target index, iteration)."""
         run = self._run
         if case not in self.cases:
             raise unknown(f"case in run {run.number}", case, self.cases, field="case")

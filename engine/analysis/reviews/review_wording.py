@@ -40,7 +40,7 @@ def progress(queue: Queue) -> str:
 
 
 def shown(agreement: Agreement) -> list[EvaluatorAgreement]:
-    """Return the agreements to show. The overall outcome is left out if it would repeat the only evaluator."""
+    """Return each evaluator's agreement with the labels, preceded by the overall one unless there is just one."""
     return agreement.evaluators if len(agreement.evaluators) == 1 else [agreement.outcome, *agreement.evaluators]
 
 
@@ -81,7 +81,7 @@ def about_rate(rate: CorrectedRate) -> str:
 
 
 def overview(agreement: Agreement) -> Iterator[str]:
-    """Yield the sentences that say which labels the figures rest on, with any caveats."""
+    """Yield the opening sentences of an agreement report: the number of labels, the sample, and any caveats."""
     sample = agreement.sample
     yield f"Run {agreement.run} has {counted(agreement.labelled, 'labelled trial')}."
     if sample:

@@ -1,4 +1,4 @@
-"""Draws and reads the random sample. A run and its rescorings share one, which can grow but is never redrawn."""
+"""Draws and reads the random sample of cases to label. It is shared with rescorings, and is never redrawn."""
 
 import secrets
 
@@ -27,7 +27,7 @@ def sample_of(log: Log, run: RunStarted) -> Sample | None:
 
 
 def sampled_trials(log: Log, run: RunStarted) -> list[TrialRecord]:
-    """Return the sample's trials in the order of the draw. A rescoring has only those of the cases that it kept."""
+    """Return a run's trials of the cases sampled for labelling, in the order drawn. A rescoring may lack some."""
     first, *rescorings = reviews.lineage(log, run)
     if not (draws := reviews.draws(log, first.stream)):
         return []

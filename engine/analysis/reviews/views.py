@@ -11,7 +11,7 @@ from evaltrail.eventstore.queries.trials import TrialKey
 
 @dataclass(frozen=True)
 class Sample:
-    """A random sample of `size` cases, drawn from run number `run` and shared by its rescorings."""
+    """A random sample of `size` cases to label, drawn from run number `run` and shared by its rescorings."""
 
     run: int
     seed: int
@@ -23,7 +23,7 @@ class Sample:
 
 @dataclass(frozen=True)
 class Queue:
-    """The sample's trials that have an output to judge, in the order drawn. Those in `waiting` have no label yet."""
+    """The sampled trials that can be labelled, in the order drawn. Those in `waiting` have no label yet."""
 
     run: int
     sample: Sample
@@ -32,7 +32,6 @@ class Queue:
 
     @property
     def labelled(self) -> int:
-        """Count the trials that have a label."""
         return len(self.keys) - len(self.waiting)
 
     def as_json(self) -> Json:
@@ -55,7 +54,7 @@ class Disagreement:
 
 @dataclass(frozen=True)
 class EvaluatorAgreement:
-    """How far one evaluator agrees with the labels. Trials on which it gave no verdict are outside `confusion`."""
+    """How far one evaluator agrees with the labels. `confusion` counts only the trials that it passed or failed."""
 
     name: str | None
     """The evaluator's name, or None for the trials' outcome, which all evaluators decide together."""
@@ -84,7 +83,7 @@ class CorrectedRate:
     high: float | None = None
     sampled: int = 0
     redacted: int = 0
-    """The number of sampled cases that are left out because they were erased before being labelled."""
+    """The number of sampled cases that the corrected rate omits, because they were redacted before labelling."""
     why_not: str | None = None
     """A sentence that says why there is no corrected rate, if there is none."""
 
@@ -96,7 +95,7 @@ class Agreement:
     run: int
     labelled: int
     picked: int
-    """The number of labelled trials that are outside the sample."""
+    """The number of labelled trials that are not in the random sample, and so don't affect the corrected rate."""
     outdated: int
     """The number of labels that don't count, because their case had other values when they were given."""
     outcome: EvaluatorAgreement
@@ -118,7 +117,7 @@ class LabelImport:
     """What a label import did. The counts are of rows, and `erred` counts rows whose target gave no output."""
 
     operation: int | None
-    """The operation's number, or None in a dry run or if every label was there already."""
+    """The number of the import's operation, or None in a dry run or if no label changed."""
     run: int
     labelled: int
     unchanged: int

@@ -23,7 +23,7 @@ _BUNDLE = re.compile(r"(.+?\.evaltrail)(?::(.+))?", re.IGNORECASE | re.DOTALL)
 
 
 def resolve_baseline(project: Project, baseline: str | None, dry_run_editor: Editor | None = None) -> SideRef | None:
-    """Return a reference to the baseline, importing it first if it is a bundle. A dry run passes its own editor."""
+    """Resolve `--baseline` to a reference to a run. A bundle is imported first, through `dry_run_editor` if given."""
     if baseline is None or not (bundle := _BUNDLE.fullmatch(baseline.strip())):
         return baseline
     from evaltrail.engine.export.bundles.importing import import_in_transaction, import_run
@@ -35,7 +35,7 @@ def resolve_baseline(project: Project, baseline: str | None, dry_run_editor: Edi
 
 
 def with_baseline(log: Log, run: RunStarted, baseline: SideRef | None, *, accept_changes: bool) -> RunStarted:
-    """Add the baseline to a run that is about to begin. If it names a target, every target is compared with that."""
+    """Add the baseline to a run's start event. If `baseline` names a target, every target is compared with it."""
     if baseline is None:
         if accept_changes:
             raise Refused("There is no baseline to accept changes against.", "Name a baseline.", field="accept_changes")
@@ -76,7 +76,7 @@ def with_baseline(log: Log, run: RunStarted, baseline: SideRef | None, *, accept
 
 
 def baseline_sides(log: Log, run: RunStarted) -> Iterator[tuple[Side, Side]]:
-    """Yield the baseline's side and the run's side for each compared target, even if the baseline was deleted since."""
+    """Yield (baseline's side, run's side) for each compared target, even if the baseline run has been deleted."""
     if baseline := run.baseline and runs.by_id(log, run.baseline):
         theirs = {side.target.name: side for side in sides_of(log, baseline)}
         for side in sides_of(log, runs.by_id(log, run.stream) or _unstarted(run)):
@@ -131,7 +131,7 @@ def _removed_targets(theirs: Sequence[Side], ours: Sequence[Side], found: dict[s
 
 
 def _renamed(theirs: Sequence[Side], ours: Sequence[Side], found: dict[str, Target]) -> dict[str, Target]:
-    """Pair each new target with a removed one, since renaming a target in a suite file looks just like that."""
+    """Map each new target's id to a baseline target that was removed, as a rename in a suite file looks like both."""
     known = {new.id for _, new in pair_parts(theirs[0].suite.targets, ours[0].suite.targets)}
     lost = _removed_targets(theirs, ours, found)
     new = [side.target for side in ours if side.target.id not in known] if lost else []
@@ -139,7 +139,7 @@ def _renamed(theirs: Sequence[Side], ours: Sequence[Side], found: dict[str, Targ
 
 
 def _paired(run: str, theirs: Sequence[Target], ours: Sequence[Target], variants: Variants) -> dict[str, Target]:
-    """Map each target's id to the baseline's same target. A new variant gets the target that it varies."""
+    """Map each target's id to the matching target of the baseline. A new variant maps to its original's match."""
     found = {new.id: old for old, new in pair_parts(theirs, ours)}
     for target in ours:
         if target.id not in found and (variant := variants.get(target.id)):

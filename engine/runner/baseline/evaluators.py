@@ -1,7 +1,7 @@
-"""Decides which of a baseline's judges and Python evaluators today's suite may run.
+"""Decides which of a baseline's judges and Python evaluators the current suite may run.
 
 A baseline may come from a bundle, so nothing that only the baseline names is ever called. A judge is asked through
-today's connection, and a function is called only if today's suite calls it too.
+the current suite's connection, and a function is called only if the current suite calls it too.
 """
 
 from collections.abc import Iterator
@@ -19,7 +19,7 @@ from evaltrail.engine.calls.model_uses import target_uses
 
 
 def runnable(rule: Rule, today: Suite) -> Evaluator | None:
-    """Return the baseline's evaluator in a form that today's suite can run, or None if it can't."""
+    """Return the baseline's evaluator in a form that the current suite, `today`, can run, or None if it can't."""
     evaluator = rule.evaluator
     if not rule.kind.installed:
         return None

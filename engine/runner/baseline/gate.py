@@ -1,8 +1,8 @@
-"""Checks that a run meets each condition of its baseline's gate, and each `must_pass`, that the baseline met.
+"""Checks that a run still meets the gate conditions and `must_pass` cases that its baseline met.
 
 The conditions are checked against the run's outputs under the baseline's rules, on the baseline's cases. So a harder
-test can come with a lower floor. A case that the run lacks, or that can't be scored, keeps the baseline's result,
-except that a stated floor takes the unchecked ones as failed.
+suite may set a lower `min_pass_rate`. A case that the run lacks, or that can't be scored, keeps the baseline's result.
+If the target may have changed, a `min_pass_rate` is also checked with removed and unscorable cases counted as failed.
 """
 
 from collections import Counter
@@ -25,7 +25,7 @@ from evaltrail.eventstore.queries import comparing, runs
 
 
 def unmet_conditions(log: Log, inputs: VerdictInputs, unchecked: int) -> list[str]:
-    """Return a clause for each unmet condition of the baseline's gate that the run's own gate doesn't report."""
+    """Describe each gate condition that the baseline met and the run misses, unless the run's own gate reports it."""
     baseline, run = inputs.scoring.sides
     theirs, ours = (runs.tallies(log, side.run)[side.target.id] for side in (baseline, run))
     met = [gate for gate in _single_conditions(baseline.suite.gate) if not _failures(baseline, gate, theirs)]
@@ -53,7 +53,7 @@ def _failures(side: Side, gate: Gate, tally: Tally) -> tuple[str, ...]:
 
 
 def _per_call(gate: Gate, trials: int) -> Gate:
-    """Turn a limit on the total cost into a limit for each call, since a run with more cases costs more."""
+    """Turn a gate's limit on total cost into one on mean cost per trial, since a run with more cases costs more."""
     if not isinstance(total := gate.metrics.get("cost.total"), dict):
         return gate
     return Gate(metrics={"cost.mean": {bound: limit / trials for bound, limit in total.items()}})
@@ -78,7 +78,7 @@ def _named_conditions(side: Side) -> dict[tuple[str, str], Json]:
 
 
 class _WhatIf:
-    """Tallies this run's outputs under the baseline's cases and rules, with this run's latency and cost."""
+    """Totals a run's results as if it had its baseline's cases and rules. Latency and cost stay the run's own."""
 
     def __init__(self, log: Log, inputs: VerdictInputs, ours: Tally) -> None:
         self._scoring, self._baseline = inputs.scoring, inputs.scoring.sides[0]
@@ -86,9 +86,9 @@ class _WhatIf:
         self._unscored: Counter[str] = Counter()
         """The number of trials that each evaluator could not score, by evaluator id."""
         self._unchecked_passes = inputs.matching.count_passed(inputs.matching.removed)
-        """The number of unchecked cases that the tally counts as passed."""
+        """The number of cases counted as passed only because the baseline passed them: removed, or with no score."""
         self._turned_off = 0
-        """The number of cases that passed in the baseline, and that the tally counts as unscored."""
+        """The number of cases that passed in the baseline, but to whose new output no baseline objective applies."""
         partners = dict(inputs.matching.pairs)
         for chunk in chunks(range(len(inputs.matching.pairing.first.ids))):
             self._count(log, chunk, partners)
@@ -152,7 +152,7 @@ def _must_pass_failures(log: Log, inputs: VerdictInputs) -> Iterator[str]:
 
 
 def _results(inputs: VerdictInputs, indexes: Collection[int]) -> Mapping[int, Result]:
-    """Return the run's result for these baseline cases under the baseline's rules, except failed must-pass cases."""
+    """Score the run's outputs for these cases by the baseline's rules. Skip must-pass cases its own gate reports."""
     scoring, found = inputs.scoring, {}
     rules, outcomes = scoring.rules[0], inputs.matching.pairing.second.outcomes
     for (a, b), trials in scoring.trials([pair for pair in inputs.matching.pairs if pair[0] in indexes]):

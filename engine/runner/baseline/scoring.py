@@ -38,7 +38,7 @@ class MissingScore(NamedTuple):
 
 
 def missing_scores(project: Project, run: RunStarted) -> Iterator[MissingScore]:
-    """Yield the scores that the verdict needs, that the log lacks, and that take a model or the user's code."""
+    """Yield each score that the baseline verdict still lacks and that needs a call to a judge or the user's code."""
     log, owners = project.log, (1,) if run.accept_changes else (1, 0)
     for baseline, side in baseline_sides(log, run):
         scoring = CrossScoring(log, CaseMatching(log, project.root, pair_cases(log, baseline, side)))
@@ -69,14 +69,14 @@ def _missing_in(scoring: CrossScoring, trial: PairedTrial, owners: tuple[int, ..
 
 
 class BaselineScoring:
-    """Gets and commits the missing scores, once all of the run's own trials are scored."""
+    """Runs judges and Python evaluators for the scores that a baseline verdict lacks, after the run's own trials."""
 
     def __init__(self, project: Project, run: RunStarted, services: Services, outbox: Outbox, stop: StopSignal) -> None:
         self._run, self._services, self._outbox, self._stop = run, services, outbox, stop
         self._missing = missing_scores(project, run)
         self._scorers: dict[Rule, asyncio.Task[OpenScorer | None]] = {}
         self.finished = False
-        """True once every score that could be had is in the outbox."""
+        """True once every obtainable score has been queued for writing to the log."""
 
     async def run(self) -> None:
         async with asyncio.TaskGroup() as tasks:
@@ -84,7 +84,7 @@ class BaselineScoring:
         self.finished = all(worker.result() for worker in workers)
 
     async def _score_missing(self) -> bool:
-        """Take missing scores until none is left. Return False if the run stopped first."""
+        """Compute missing scores one at a time until none is left. Return False if the run stopped first."""
         with self._stop.catching_abort():
             for missing in self._missing:
                 if scorer := await self._scorer_for(missing):
@@ -96,7 +96,7 @@ class BaselineScoring:
         return False
 
     async def _scorer_for(self, missing: MissingScore) -> OpenScorer | None:
-        """Return None if today's suite can't run the rule, or if its code changed since it scored its own side."""
+        """Return the scorer for a missing score, or None if the evaluator can't be run or its code has changed."""
         rule = missing.rule.for_side(missing.side)
         if rule not in self._scorers:
             self._scorers[rule] = asyncio.create_task(self._open(rule, is_baseline=missing.rule.owner == 0))

@@ -25,7 +25,7 @@ _AT_MOST = "at most, since an output that equals the baseline's needs no call"
 
 
 def baseline_forecasts(project: Project, run: RunStarted, forecasters: Mapping[str, Forecaster]) -> Iterator[Forecast]:
-    """Yield the forecasts for a run that has not begun. `forecasters` is keyed by target id."""
+    """Estimate the judge calls that a planned run's baseline comparison needs. `forecasters` is by target id."""
     log = project.log
     for baseline, side in baseline_sides(log, run):
         scoring = CrossScoring(log, CaseMatching(log, project.root, planned_pairing(log, baseline, side)))

@@ -17,7 +17,7 @@ from evaltrail.engine.runner.pipeline.stop_signal import StopSignal
 
 
 def check_priced(suite: Suite, targets: Iterable[Target], *, pinned: bool = False, rescoring: bool = False) -> None:
-    """Refuse a limit if a model has no price. `pinned` means that the run has begun, so its prices can't change."""
+    """Refuse `--max-cost` if a model has no price. `pinned` means that the run has begun, so prices can't change."""
     for target in targets:
         for use in target_uses(suite, target):
             if use.price(suite) is None and not (rescoring and use.by_target):
@@ -57,7 +57,7 @@ def _reached(spent: float, limit: float) -> bool:
 
 
 class Budget:
-    """Adds up each result's cost before the next call begins, so only calls in flight can overshoot the limit."""
+    """Stops a run at its cost limit. Costs are added before the next call, so only calls in flight can overshoot."""
 
     def __init__(self, limit: float, run: RunView, suite: Suite, stop: StopSignal) -> None:
         self._limit, self._spent, self._run, self._stop = limit, _known_cost(run.targets), run.run, stop

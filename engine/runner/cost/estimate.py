@@ -17,7 +17,7 @@ class Forecast:
     judge: str | None
     calls: int
     reused: int
-    """The number of calls that earlier results replace. They are not counted in `calls`."""
+    """The number of calls saved by reusing earlier runs' results. They are not counted in `calls`."""
     input_tokens: int | None
     output_tokens: int | None
     cost: float | None
@@ -25,7 +25,7 @@ class Forecast:
     note: str
     """A clause that says how the figures were estimated, or why there are none."""
     for_baseline: Literal["own judge", "baseline's judge"] | None = None
-    """This is set if the calls are for the comparison with the baseline. `calls` is then an upper bound."""
+    """Whose judge this is, if the calls are for the baseline comparison. `calls` is then an upper bound."""
 
     @property
     def who(self) -> str:
@@ -75,7 +75,7 @@ class Estimate:
         return text
 
     def notes(self) -> Iterator[str]:
-        """Yield each forecast's note once, prefixed with the targets and judges that it applies to."""
+        """Yield each distinct remark on how costs were estimated, prefixed with the targets and judges it covers."""
         whose: dict[str, list[str]] = {}
         for each in self.forecasts:
             if each.note:

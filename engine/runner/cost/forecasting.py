@@ -1,4 +1,4 @@
-"""Estimates the tokens and cost of a pipeline's calls, from earlier runs or else from the length of the prompts."""
+"""Estimates the tokens and cost of a target and its judges, from earlier runs or else from the prompts' length."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -25,7 +25,7 @@ _REPLY_TOKENS = 300
 _VERDICT_TOKENS = 100
 _SETTINGS = "kind", "options", "inputs", "per_target"
 _ENOUGH_CALLS = 20
-"""Among earlier runs with at least this many calls, the newest one is used rather than the largest."""
+"""Cost is estimated from the newest run with at least this many calls, or else from the run with the most calls."""
 
 
 class EarlierRun(NamedTuple):
@@ -72,7 +72,7 @@ class Forecaster:
         return self._forecast(None, count, use, mean or _Mean(None, None, note="no earlier run says what it spends"))
 
     def of_judge(self, scorer: Scorer, count: Count, cases: Sequence[Scope] | None = None) -> Forecast:
-        """Forecast one judge. For a judge of the baseline, `cases` is a sample of the baseline's cases."""
+        """Estimate one judge's tokens and cost. For a baseline's judge, `cases` samples the baseline's cases."""
         use = model_use(scorer.evaluator.kind, scorer.options, by_target=False)
         written = 0 if use and use.embedding else _VERDICT_TOKENS
         mean = _best(self._judge_means(scorer.evaluator.id)) or _by_length(self._judge_prompts(scorer, cases), written)
@@ -140,7 +140,7 @@ class Forecaster:
 
 
 def _best(means: Iterator[_Mean]) -> _Mean | None:
-    """Choose the best mean to forecast from. `means` must be ordered from the newest run to the oldest."""
+    """Pick the mean usage of the newest run with enough calls, or else of the largest. `means` is newest first."""
     best = max(means, key=lambda mean: min(mean.calls, _ENOUGH_CALLS), default=None)
     return best and best._replace(note=f"from the usage of {counted(best.calls, 'call')} in run {best.run}")
 
