@@ -50,7 +50,7 @@ def steps(messages: Sequence[Json]) -> Iterator[Step]:
 
 
 def _part(role: str, part: Json, tools: dict[str, str]) -> Step:
-    """Return the step for a content block of Anthropic's API, or for an item of OpenAI's Responses API."""
+    """Return the label and content to show for an Anthropic content block or an item of OpenAI's Responses API."""
     match part:
         case {"type": "text" | "input_text" | "output_text", "text": text}:
             return role, text
@@ -74,7 +74,7 @@ def _call(role: str, id: Json, name: Json, arguments: Json, tools: dict[str, str
 
 
 def exchange_steps(calls: Sequence[Json]) -> Iterator[Step]:
-    """Yield the steps of a judge's model calls verbatim. A later call shows only what it added to the one before."""
+    """Yield a judge's model calls as (label, content) pairs to show. A retry shows only what its request changed."""
     before: Json = {}
     for number, call in enumerate(calls, 1):
         request = call["request"]

@@ -16,7 +16,7 @@ from evaltrail.presentation.literal import one_line
 
 _MARKS: dict[Verb, tuple[str, str]] = {"added": ("+", "green"), "edited": ("~", "yellow"), "removed": ("-", "red")}
 _INLINE_LENGTH = 60
-"""An old and a new value share one line if together they are no longer than this."""
+"""A diff shows an old and a new value on one line if together they have at most this many characters."""
 _MAX_LINE_LENGTH = 200
 _LEADING_CHARACTERS = 40
 _MAX_LINES = 40

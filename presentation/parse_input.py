@@ -11,12 +11,12 @@ from evaltrail.domain.values.typed import quoted
 
 
 def parameter_of(kind: type[Kind], name: str) -> Parameter:
-    """Return the kind's parameter. An undeclared one, as for a user's function, accepts JSON or plain text."""
+    """Return the kind's parameter called `name`. If it declares none, return one that accepts JSON or plain text."""
     return kind.parameters().get(name) or Parameter(name, "", False, None, "any", (), None, False)
 
 
 def parse_objectives(texts: Iterable[str] | None) -> dict[str, Json]:
-    """Parse objectives by metric. A lower and an upper bound for the same metric are combined into a range."""
+    """Parse texts such as `score>=3` into objectives by metric. A metric's lower and upper bound make one range."""
     objectives: dict[str, Json] = {}
     for metric, objective in map(parse_objective, texts or ()):
         earlier = objectives.get(metric, objective)

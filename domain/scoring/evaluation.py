@@ -23,11 +23,11 @@ class Evaluation:
     error: str | None = None
     skipped: bool = False
     unusable: bool = False
-    """True if the output had the wrong type or lacked the mapped field. That fails whatever the objectives say."""
+    """True if the output had the wrong type or lacked a needed field. That fails regardless of the objectives."""
     inputs: dict[str, Value] = field(default_factory=dict)
-    """The mapped values that the evaluator read, after `extract`."""
+    """The value that the evaluator read for each of its inputs, after any `extract` pattern was applied."""
 
 
 def worst(outcomes: Iterable[Outcome]) -> Outcome:
-    """Combine evaluators' outcomes into a trial's, or iterations' outcomes into a case's."""
+    """Return the worst outcome. This combines evaluators' outcomes into a trial's, and iterations' into a case's."""
     return min(outcomes, key=OUTCOMES.index, default="unscored")

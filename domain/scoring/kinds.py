@@ -22,7 +22,7 @@ Shape = Literal["text", "boolean", "number", "choice", "structure", "any"]
 
 
 class WrongValue(ValueError):
-    """A value does not have the type that a parameter takes. The attributes tell callers which hint to give."""
+    """Raised when a value has the wrong type for a parameter. `is_missing` and `needs_text` help to choose a hint."""
 
     def __init__(self, value: Value, wanted: str, *, needs_text: bool = False) -> None:
         super().__init__("it has no value" if value is None else f"{quoted(value)} is not {wanted}")
@@ -52,14 +52,14 @@ class Templated:
         return samples[name]
 
     def expand_sample(self, text: str) -> str:
-        """Return the sample's text for `sample:NAME`, and any other text unchanged."""
+        """Return the text of the sample template NAME if `text` is `sample:NAME`, and otherwise `text` itself."""
         named = self.samples and re.fullmatch(r"sample:\s*(\S*)", text.strip())
         return self.sample(named[1]).text if named else text
 
 
 @dataclass(frozen=True)
 class InputHint:
-    """Says how users type a field in, if its annotation doesn't show that: `Annotated[Any, InputHint("number")]`."""
+    """Tells forms and the CLI how to read a field whose type doesn't say: `Annotated[Any, InputHint("number")]`."""
 
     shape: Shape
     lines: bool = False
@@ -67,7 +67,7 @@ class InputHint:
 
 @dataclass(frozen=True)
 class Parameter:
-    """One field of a kind, as help pages, forms and the command line need it."""
+    """Describes one parameter of a target or evaluator kind, for help pages, forms and the command line."""
 
     name: str
     help: str
@@ -108,7 +108,7 @@ class Kind(BaseModel):
 
     kind: ClassVar[str]
     installed: ClassVar[bool] = True
-    """False for the stand-in that lets a stored run or suite be read although its kind is unknown here."""
+    """False if this class only stands in for a kind that isn't installed, so that stored runs can still be read."""
     path_options: ClassVar[Mapping[str, Literal["arguments", "function", "program"]]] = {}
     """The options that can hold file paths, and in what form. Such paths are stored relative to the project."""
 
@@ -134,7 +134,7 @@ class Kind(BaseModel):
 
     @classmethod
     def from_options(cls, options: Mapping[str, Value], mapped: Collection[str] = ()) -> Self:
-        """Validate fixed options, and raise Refused for a bad one. The caller checks for missing options."""
+        """Build the kind from its options, and raise Refused for an invalid one. The caller checks for missing ones."""
         pending = [name for name, each in cls.parameters().items() if each.required or name in mapped]
         try:
             return cls.validate_partly(options, [name for name in pending if name not in options])
@@ -184,7 +184,7 @@ def _partial_model(kind: type[Kind], pending: frozenset[str]) -> type[Kind]:
 
 
 def first_problem(error: ValidationError, order: list[str]) -> tuple[str | None, ValueError]:
-    """Return the invalid parameter that comes first in `order`, and why. The name is None for a model validator."""
+    """Return the name and error of the first invalid parameter in `order`. The name is None if no single one failed."""
     problems = [(str(each["loc"][0]) if each["loc"] else None, each) for each in error.errors()]
     name, first = min(problems, key=lambda pair: order.index(pair[0]) if pair[0] in order else len(order))
     cause = first.get("ctx", {}).get("error")

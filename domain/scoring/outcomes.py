@@ -12,7 +12,7 @@ _TRUE = Objective.from_json(True)
 
 
 class Objectives:
-    """One evaluator's objectives, including the defaults for metrics that it gives none."""
+    """One evaluator's objectives. A metric for which the user set none gets a default objective."""
 
     def __init__(self, evaluator: Evaluator) -> None:
         self.declared = {metric.name: metric for metric in stored_evaluator_kind(evaluator.kind).metrics or ()}
@@ -38,7 +38,7 @@ class Objectives:
                     raise Refused(f"The threshold {bound} is outside the range of {name!r} ({possible}).", field=field)
 
     def of(self, metric: str, *, boolean: bool) -> Objective | None:
-        """Return the metric's own objective. The default is `true` for a boolean, and else the kind's direction."""
+        """Return the metric's objective. If none is set, a boolean must be true and a number only has a direction."""
         if metric in self._explicit:
             return self._explicit[metric]
         if boolean:

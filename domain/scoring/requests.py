@@ -25,7 +25,7 @@ class CallFailed(Exception):
         # A reply that was cut off or refused has still been paid for.
         self.usage = usage or {}
         self.outage = outage
-        """True if the error is one of infrastructure, such as a timeout or a 503, and says nothing about the code."""
+        """True if the service was at fault, as with a timeout or a 503, rather than the code under test."""
 
 
 _UNAVAILABLE = re.compile(
@@ -52,7 +52,7 @@ def is_outage(status: int, body: Json) -> bool:
 
 
 class AbortRun(Unfinished):
-    """No further call can be made until somebody acts. The run ends resumably, and the trial is left to be done."""
+    """Stops a run when no call can succeed until the user fixes something. Resuming the run retries the trial."""
 
 
 @dataclass(frozen=True)
@@ -78,7 +78,7 @@ class Chat:
 
 
 def object_schema(**properties: Json) -> dict[str, Json]:
-    """Return an object's JSON Schema as OpenAI's strict mode requires it. Models write the fields in this order."""
+    """Return the JSON Schema of an object with exactly these properties, in order, for OpenAI's strict mode."""
     return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
 
 

@@ -82,7 +82,7 @@ class Scorer:
         self._placeholders = set() if kind.takes_extra else self.reads.keys() - kind.parameters().keys()
 
     def check_cases(self, cases: Callable[[], Iterable[tuple[str, Scope]]]) -> None:
-        """Let the kind refuse the cases as a whole. Cases that are skipped or can't be read are left out."""
+        """Before a run, let the kind refuse cases that can't be scored together. Skipped cases are not checked."""
         when = self._when if self._when and self._when.root == "case" else None
 
         def values_of(name: str) -> Iterator[tuple[str, Value]]:
@@ -132,13 +132,13 @@ class Scorer:
             return _error_evaluation(error, inputs)
 
     def may_apply(self, scope: Scope) -> bool:
-        """False if `when` skips the case whatever the output will be."""
+        """False if the evaluator's `when` condition skips this case, whatever the target's output will be."""
         with suppress(Refused):
             return not self._when or self._when.root != "case" or applies(self._when, scope)
         return False
 
     def read(self, scope: Scope) -> dict[str, Value] | None:
-        """Return the inputs that `converse` would use, or None if it would end before making a request."""
+        """Return the evaluator's input values for a trial, or None if the trial is skipped or an input is invalid."""
         inputs: dict[str, Value] = {}
         with suppress(Exception):  # `converse` meets the same exception, and reports it
             if not isinstance(self._build(scope, inputs), Evaluation):
@@ -146,7 +146,7 @@ class Scorer:
         return None
 
     def reapply_objectives(self, metrics: dict[str, Metric], notes: dict[str, str], earlier: Objectives) -> Evaluation:
-        """Apply this evaluator's objectives to a result that was stored under the `earlier` objectives."""
+        """Give stored metrics a new outcome by this evaluator's objectives. `earlier` holds the objectives they had."""
         _, missed, _ = earlier.apply(metrics, unusable=False)
         if notes == {"reason": _truncate(earlier.describe_misses(metrics, missed))}:
             notes = {}  # That note was about the earlier objectives, and did not come from the judge.
@@ -187,7 +187,7 @@ class Scorer:
             return self._invalid_input(invalid, cause, scope, inputs)
 
     def _invalid_input(self, name: str, cause: Exception, scope: Scope, inputs: dict[str, Value]) -> Evaluation:
-        """Return a failure if the invalid input is the target's output, and otherwise an error."""
+        """Return the Evaluation for an invalid input: `failed` if the target produced the value, and else `error`."""
         path = self.reads[name]
         why = str(cause) if isinstance(cause, Missing) else f"{path.display(scope.columns)}: {cause}"
         if unmeasured := _UNMEASURED.get(str(path)):
@@ -216,7 +216,7 @@ def _is_output(name: str, path: Path) -> bool:
 
 
 def applies(when: Path, scope: Scope) -> bool:
-    """True if an evaluator with this `when` scores the trial. Raises Refused if the column can't be read."""
+    """True if an evaluator should run: the value at its `when` path is neither empty nor false. Refuses a bad cell."""
     try:
         if when.column:
             scope.value(when.column)

@@ -19,7 +19,7 @@ USUALLY_MAPPED = ("expected", "question", "contexts", "reference")
 
 
 class _HasName(Protocol):
-    """A stored column, or the spec of one in a form."""
+    """Anything with a name, so that `default_column` accepts both stored columns and a form's unsaved ones."""
 
     @property
     def name(self) -> str: ...
@@ -29,7 +29,7 @@ C = TypeVar("C", bound=_HasName)
 
 
 def default_column(names: Sequence[str], columns: Sequence[C]) -> C | None:
-    """Return the column that has the earliest of `names`, ignoring letter case."""
+    """Return the column whose name comes earliest in `names`, ignoring letter case, or None if none is named there."""
     return next((column for name in names for column in columns if column.name.strip().casefold() == name), None)
 
 
@@ -37,19 +37,19 @@ def default_column(names: Sequence[str], columns: Sequence[C]) -> C | None:
 class Settings:
     kind: type[EvaluatorKind]
     options: dict[str, Value]
-    """The options as the user gave them, with files read and tags decoded."""
+    """The options as the user gave them, with each file replaced by its text and tags such as `$date` decoded."""
     extracted: dict[str, Value]
-    """The options after their `extract` patterns. Each trial validates these together with its own values."""
+    """The options after any `extract` pattern was applied to them. They are validated with each trial's inputs."""
     fixed: dict[str, Value]
-    """The validated options, plus the default of each parameter that is neither given nor mapped."""
+    """The validated options, plus the default of each parameter that is neither an option nor an input."""
     reads: dict[str, Path]
-    """The path that each mapped parameter reads. A template's placeholders are keyed by their stored paths."""
+    """The path to read in each trial, by input name. A path in a template is included, keyed by its own text."""
 
     @classmethod
     def of(
         cls, evaluator: Evaluator, target: str | None, implied: Mapping[str, Path], *, allow_unknown_kind: bool = False
     ) -> "Settings":
-        """Raises Refused for an invalid parameter. Missing parameters are left for `check_complete`."""
+        """Resolve an evaluator's parameters for one target. Refuses an invalid parameter, but not a missing one."""
         kind = (stored_evaluator_kind if allow_unknown_kind else evaluator_kind)(evaluator.kind)
         inputs, stored = settings_for_target(evaluator, target)
         _check_names(kind, {"options": stored, "inputs": inputs, "extract": evaluator.extract})

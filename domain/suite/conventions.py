@@ -24,7 +24,7 @@ def declared_convention(column: Column) -> str | None:
 
 
 def needs_convention(column: Column) -> bool:
-    """True if the column holds numbers or dates and its format declares no convention for them."""
+    """True if the column holds numbers or dates, and its format doesn't give their decimal mark or date order."""
     return bool(conventions_of(column.type)) and not declared_convention(column)
 
 
@@ -43,12 +43,12 @@ def _readings(text: str, type: str) -> dict[str, Decimal] | dict[str, datetime]:
 
 
 def ambiguous_texts(stored: Json, type: str) -> list[str]:
-    """Return the texts in a value that mean different things under different conventions."""
+    """Return the texts in a stored value, such as `03/04/2025`, whose meaning depends on date order or decimal mark."""
     return [text for text in _texts(stored, type) if len(set(_readings(text, type).values())) > 1]
 
 
 def default_convention(stored: Json, type: str) -> str | None:
-    """Return the convention to assume without evidence. Only floats such as `1.234` have one: the decimal point."""
+    """Return the decimal mark to assume for an ambiguous float such as `1.234`: the point. Other values get None."""
     plain = base_type(type) == "float" and not any("," in text for text in ambiguous_texts(stored, type))
     return DECIMAL_POINT if plain else None
 
@@ -58,17 +58,17 @@ def entered_text(stored: Json) -> str:
 
 
 def with_convention(stored: Json, convention: str) -> Json:
-    """Return the JSON that stores a value's text together with the convention for reading it."""
+    """Return the JSON that stores an ambiguous text together with its date order or decimal mark."""
     return {"$text": entered_text(stored), "format": convention}
 
 
 @dataclass
 class Evidence:
-    """Collects what one column's values show about its date or decimal convention."""
+    """Collects what one column's values reveal about its date order or decimal mark."""
 
     type: str
     shown: dict[str, str] = field(default_factory=dict)
-    """Maps each convention that was seen to the first value that fits no other, quoted with its location."""
+    """For each date order or decimal mark seen, the first value that proves it, quoted with its location."""
     whole: bool = False
     """True if an integer such as `1,234` was seen, whose comma can only separate thousands."""
 
@@ -86,7 +86,7 @@ class Evidence:
                 self.whole |= isinstance(number, Decimal) and number != number.to_integral_value()
 
     def convention(self) -> str | None:
-        """Return the convention that the values show, if any. Raises Refused if they disagree."""
+        """Return the date order or decimal mark that the column's values show, if any. Refuses values that disagree."""
         if len(self.shown) > 1:
             both = ", but ".join(f"{value} is {convention}" for convention, value in self.shown.items())
             raise AmbiguousFormat(f"{both}.", f"Write them all one way. {format_hint(self.type)}")

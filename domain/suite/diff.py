@@ -16,7 +16,7 @@ Place: TypeAlias = tuple[str, ...]
 
 @dataclass(frozen=True)
 class Change:
-    """A change to one setting or case value. `old` or `new` is None if that side lacks it."""
+    """A change to one setting or case value. `old` is None if it was added, and `new` is None if it was removed."""
 
     place: Place
     """The path of the changed setting, such as `("options", "prompt")` or `("values", "question")`."""
@@ -30,7 +30,7 @@ class Difference:
     noun: str
     """What changed: suite, column, source, connection, target, evaluator, gate, output or case."""
     name: str | None
-    """The name after the change. A rename also appears in `changes`."""
+    """The name of what was added, edited or removed. After a rename it is the new name, and `changes` has both."""
     changes: tuple[Change, ...]
 
 
@@ -39,11 +39,11 @@ class Diff:
     settings: tuple[Difference, ...] = ()
     cases: tuple[Difference, ...] = ()
     unlisted: dict[Verb, int] = field(default_factory=dict)
-    """How many more cases differ than `cases` holds."""
+    """How many more cases were added, edited or removed, beyond those listed in `cases`."""
 
 
 def settings_differences(before: Suite | None, after: Suite | None) -> tuple[Difference, ...]:
-    """Diff two states of a suite. Both sides use the later names, so a rename counts as a single change."""
+    """Diff two states of a suite. References in both use the newer names, so a rename counts as a single change."""
     old, new = (suite.settings() if suite else {} for suite in (before, after))
     names = (before.names() if before else {}) | (after.names() if after else {})
     pairs: list[tuple[str, Json, Json]] = [("suite", _top_level_settings(old, new), _top_level_settings(new, old))]
@@ -75,7 +75,7 @@ def case_difference(before: Case | None, after: Case | None, suite: Suite) -> Di
 
 
 def as_compared(stored: Json, other: Json) -> Json:
-    """Return a stored value as the user wrote it. Its convention is added only if nothing else differs from `other`."""
+    """Return a stored value for a diff, adding its date order or decimal mark if only that differs from `other`."""
     written, convention = split_convention(stored)
     if convention and stored != other and written == split_convention(other)[0]:
         return f"{written} ({convention})"
@@ -83,7 +83,7 @@ def as_compared(stored: Json, other: Json) -> Json:
 
 
 def _top_level_settings(settings: dict[str, Json], other: dict[str, Json]) -> Json:
-    """Return the suite's name, archived flag and order of parts. Only parts that `other` has too count for order."""
+    """Return the suite's name, archived flag and order of ids in each section, skipping ids that `other` lacks."""
     if not settings:
         return None
     order = {section: [id for id in settings[section] if id in other.get(section, ())] for section in SECTIONS}
@@ -109,7 +109,7 @@ def named_value(value: Json, names: Mapping[str, str]) -> Json:
 
 
 def flatten_source_options(section: str, part: dict[str, Json]) -> dict[str, Json]:
-    """Move a source's options up beside its name, which is where users write them. Other parts are unchanged."""
+    """If `part` is a source's settings, move its options up beside its name, as users write them. Else return it."""
     return part | {"options": None} | part["options"] if section == "sources" else part
 
 

@@ -12,5 +12,5 @@ MEASURES = {
 
 
 def threshold_subject(name: str) -> str:
-    """Describe what the gate's threshold called `name` limits, such as `latency.p95` or `mean of judge.score`."""
+    """Return the words for what a gate's threshold limits, such as `latency.p95` or `mean of judge.score`."""
     return name if name in MEASURES else f"mean of {name}"

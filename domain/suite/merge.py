@@ -1,4 +1,4 @@
-"""Three-way merges of suites and cases. They serve `apply`, an editor's stale draft, and `undo`."""
+"""Three-way merges of suites and cases, used to apply a suite file, to save an outdated draft, and to undo."""
 
 from dataclasses import dataclass, field
 
@@ -12,7 +12,7 @@ _DEPTHS = dict.fromkeys(SECTIONS, 3) | {"gate": 2}
 
 @dataclass(frozen=True)
 class Clash:
-    """A merge conflict: both sides changed one setting. None means that the side lacks the setting."""
+    """A merge conflict: `ours` and `theirs` both changed one setting. Either is None if it lacks the setting."""
 
     place: Place
     ours: Json
@@ -25,7 +25,7 @@ class Merge:
 
     clashes: list[Clash] = field(default_factory=list)
     kept: list[Place] = field(default_factory=list)
-    """The paths of the settings that only `ours` had changed."""
+    """The paths of the settings that `ours` changed and `theirs` did not, so that the merge kept our value."""
 
     def suite(self, base: Json, ours: Json, theirs: Json) -> Json:
         """Merge three states of a suite, each in the form of `Suite.settings()`."""
@@ -62,7 +62,7 @@ class Merge:
 
 
 def _keeps_null(key: str, base: Json, ours: Json, theirs: Json) -> bool:
-    """True if a key with a null value stays in the merge. Null differs from absent, so presence is merged too."""
+    """True if a merge keeps a key whose value is null. `theirs` decides, unless `ours` added or removed the key."""
     return key in (theirs if (key in base) == (key in ours) else ours)
 
 
@@ -71,7 +71,7 @@ def is_reordered(one: list[str], other: list[str]) -> bool:
 
 
 def _merge_order(base: list[str], ours: list[str], theirs: list[str]) -> list[str]:
-    """Merge orders of ids. `theirs` wins if it was reordered, and a new id follows its predecessor on its own side."""
+    """Merge two orderings of ids. `theirs` wins if it reordered `base`. An added id stays after the id it followed."""
     merged, other = (list(theirs), ours) if is_reordered(base, theirs) else (list(ours), theirs)
     for index, id in enumerate(other):
         if id not in merged:

@@ -1,4 +1,4 @@
-"""A suite's settings and a case, as values. Parts refer to columns, targets and evaluators by id, never by name."""
+"""Immutable models of a suite and a case. They refer to columns, targets and evaluators by id, never by name."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass, field, replace
@@ -17,7 +17,7 @@ class Column:
     type: str = "string"
     format: str | None = None
     field: str | None = None
-    """The column's name in files, if that differs. A rename sets it, so that sources still fill the column."""
+    """The column's name in source files, if that differs from `name`. A rename sets it, so sources keep working."""
 
     def read(self, stored: Json) -> Value:
         return convert(stored, self.type, self.format)
@@ -28,9 +28,9 @@ class Source:
     id: str
     name: str
     options: dict[str, Json] = field(default_factory=dict)
-    """The settings that say where the rows are and which field is their key."""
+    """The settings that say which file or query the source reads, and which field is each row's key."""
     columns: dict[str, Json] | None = None
-    """Where each column's values come from, by column id. If None, each field fills the column of its name."""
+    """Where in the source each column's values come from, by column id. If None, fields match columns by name."""
 
 
 @dataclass(frozen=True)
@@ -97,13 +97,13 @@ def section_of(part: Part) -> Section:
 
 
 def option_sets(part: Target | Evaluator) -> list[dict[str, Json]]:
-    """Return the part's own options, followed by any that an evaluator overrides for single targets."""
+    """Return a target's or evaluator's own options, followed by each set of an evaluator's per-target options."""
     overlays = part.per_target.values() if isinstance(part, Evaluator) else ()
     return [part.options, *(overlay.get("options", {}) for overlay in overlays)]
 
 
 def calls_user_function(part: Target | Evaluator) -> bool:
-    """True if the part has the option `function`, and so passes its inputs and other options to the user's code."""
+    """True if the target or evaluator has the option `function`, and so passes its parameters to the user's code."""
     return any("function" in options for options in option_sets(part))
 
 
@@ -145,7 +145,7 @@ class Suite:
         return replace(self, **changed)
 
     def with_part(self, part: Part) -> "Suite":
-        """Return a copy of the suite in which `part` replaces the part with its id, or is appended if it is new."""
+        """Return the suite with a column, target, evaluator, etc. added, or replacing the one that has the same id."""
         section = section_of(part)
         return self.with_parts(section, ({old.id: old for old in self.parts(section)} | {part.id: part}).values())
 
@@ -158,7 +158,7 @@ class Suite:
         return {column.id: column for column in self.columns}
 
     def names(self) -> dict[str, str]:
-        """Return each part's name, keyed by the part's id."""
+        """Return the name of each column, source, connection, target and evaluator, by id."""
         return {part.id: part.name for part in self.all_parts()}
 
     def settings(self) -> dict[str, Json]:

@@ -27,7 +27,7 @@ _FLAT_TYPES = ("boolean", "integer", "float", "date", "timestamp")
 
 
 class Missing(Exception):
-    """A path leads nowhere, or to a value that doesn't fit its column. The text says why."""
+    """Raised when a path finds no value, or a value that doesn't fit its column's type. The message says why."""
 
 
 @dataclass(slots=True)
@@ -52,7 +52,7 @@ class Scope:
 class Path:
     root: str
     column: str | None = None
-    """The column's id, for a bound path into the case."""
+    """The id of the column that the path reads, if it starts with `case.COLUMN`."""
     steps: tuple[str, ...] = ()
 
     def __str__(self) -> str:
@@ -107,7 +107,7 @@ def parse_path(bound: str) -> Path:
 
 
 def bind_path(text: str, columns: Sequence[Column], roots: Collection[str] = ROOTS) -> str:
-    """Convert a path that a user wrote to its stored form. Raises Refused if the path can't work."""
+    """Convert a path that a user wrote to its stored form, with the column's id for its name. Refuses a bad path."""
     root, *steps = split(valid_text(text))
     if root not in roots:
         meant = any(column.name == root for column in columns)

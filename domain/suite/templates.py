@@ -1,4 +1,4 @@
-"""Templates: a path or a column's name in braces, expanded once. Every other brace is text."""
+"""Text templates. A path or column name in braces is a placeholder, filled in one pass. Other braces are literal."""
 
 import re
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
@@ -19,7 +19,7 @@ _NAME_LIKE = re.compile(r"[^\W\d]([\w .*\-]*[\w*])?")
 
 
 class _Piece(NamedTuple):
-    """A stretch of a template as it was `written`: either literal `text`, or the placeholder called `name`."""
+    """One piece of a template: either literal `text`, or the placeholder `name`. `written` is its source text."""
 
     written: str
     text: str = ""
@@ -63,7 +63,7 @@ def _scan(template: str, columns: Collection[str] = ()) -> list[_Piece]:
 def bind_template(
     template: str, columns: Sequence[Column], roots: Collection[str] = ("case",), extra: Collection[str] = ()
 ) -> str:
-    """Convert a template to its stored form. `extra` names the placeholders that the caller fills, such as `env`."""
+    """Convert a template to its stored form, with column ids. `extra` allows other placeholders, such as `env`."""
     ids = {column.name: column.id for column in columns}
 
     def short(path: str, column: str) -> str:
@@ -94,7 +94,7 @@ def bind_template(
 
 
 def doubled_names(template: str, columns: Sequence[Column]) -> list[str]:
-    """Return the columns that are written as `{{name}}`. Other tools would fill those in, but here they are text."""
+    """Return the column names that the template has in double braces. Other tools fill those in, but we don't."""
     names = {spelling for column in columns for spelling in (column.name, f"case.{column.name}")}
     return [name for found in re.findall(r"(?<!\{)\{\{([^{}]+)\}\}", template) if (name := found.strip()) in names]
 
@@ -120,7 +120,7 @@ class Template:
         )
 
     def content(self, scope: Scope) -> str | Content:
-        """Fill in the placeholders for a chat message. Unlike in `expand`, a file stays a file at its placeholder."""
+        """Fill in the placeholders to make a chat message's content. A file is attached, not turned into text."""
         return content_of(
             *(text if name is None else _placeholder_value(name, path, scope, {}) for text, name, path in self.pieces)
         )

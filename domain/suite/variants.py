@@ -1,4 +1,4 @@
-"""Targets that exist in one run only, each a target of the suite with some options changed."""
+"""Variants, which are copies of a suite's target that have some options changed and exist in only one run."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -8,11 +8,11 @@ from evaltrail.domain.suite.model import Evaluator, Suite, Target
 from evaltrail.domain.text.jsontext import Json
 
 Variants: TypeAlias = Mapping[str, Mapping[str, Json]]
-"""Maps a variant's id to its `name`, its base target (`of`, an id, and `of_name`) and its changed `options`."""
+"""Each variant's settings by its id: `name`, changed `options`, and its original target's id (`of`) and `of_name`."""
 
 
 def with_variants(suite: Suite, variants: Variants | None) -> Suite:
-    """Return the suite with each varied target replaced by its variants, also in the evaluators that name it."""
+    """Return the suite with each target that has variants replaced by them, in evaluators' settings too."""
     if not variants:
         return suite
     replacements = {target.id: _variants_of(target, variants) or [target] for target in suite.targets}

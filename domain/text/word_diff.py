@@ -13,11 +13,11 @@ _WORD = re.compile(rf"[^\W{_UNSPACED}]+|\s+|.", re.DOTALL)
 
 class WordDiff(NamedTuple):
     skipped: int
-    """How many equal characters come before the part that was compared."""
+    """How many characters at the start of both texts were skipped because they are equal."""
     stretches: list[tuple[str, str]]
     """Consecutive pieces of the texts as (old, new) pairs. A pair of equal strings is an unchanged piece."""
     rests: tuple[int, int]
-    """How many characters of each text come after the part that was compared."""
+    """How many characters at the end of each text were not compared, because they lie beyond the size limit."""
 
 
 def diff_words(first: str, second: str, window: int) -> WordDiff:

@@ -30,7 +30,7 @@ _TRUTH = {"true": True, "yes": True, "y": True, "t": True, "1": True}
 _TRUTH |= {"false": False, "no": False, "n": False, "f": False, "0": False}
 _MAX_LIST_DEPTH = 8
 EXACT_TYPES: dict[type, str] = {str: "string", bool: "boolean", int: "integer"}
-"""Maps each Python class whose stored values need no conversion to its column type."""
+"""The column type for each Python class (str, bool, int) whose stored values can be read without conversion."""
 
 
 def _boolean(value: Value, _format: str | None) -> bool:
@@ -208,7 +208,7 @@ def _read(value: Value, type: str, format: str | None) -> Value:
 
 
 def as_entered(value: Value, type: str) -> Json:
-    """Return the JSON to store for a typed value, such that the string "7" stays a string in a json column."""
+    """Return the JSON to store for a value. In a json column, a string such as "7" is tagged so that it stays text."""
     stored = encode(value)
     if type == "json" and isinstance(stored, str) and convert(stored, type) != stored:
         return {"$text": stored}

@@ -1,4 +1,4 @@
-"""A chat message's content while its files are still references. The engine reads them as it sends the request."""
+"""A chat message's content as text and references to files. The engine reads the files when it sends the request."""
 
 from dataclasses import dataclass
 from itertools import groupby

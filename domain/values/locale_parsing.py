@@ -1,4 +1,4 @@
-"""Parses numbers and dates as people write them. For ambiguous text, a *convention* such as day-first decides."""
+"""Parses numbers and dates as people write them. A *convention* is a date order or a decimal mark to read them by."""
 
 import re
 from datetime import datetime
@@ -37,14 +37,14 @@ _TYPOGRAPHY = str.maketrans("\u00a0\u202f\u2009\u2019\u2212", "   '-")
 
 
 def convention_in(format: str | None, conventions: tuple[str, ...]) -> str | None:
-    """Return which of `conventions` (ORDERS or MARKS) a column's format implies, if any."""
+    """Return the date order or decimal mark, out of `conventions`, that a column's format implies, if any."""
     if format and conventions == ORDERS and "%d" in format and "%m" in format and not format.lower().startswith("%y"):
         return DAY_FIRST if format.index("%d") < format.index("%m") else MONTH_FIRST
     return format if format in conventions else None
 
 
 def parse_numbers(text: str) -> dict[str, Decimal]:
-    """Return the number that the text means under each decimal convention that can parse it."""
+    """Parse a number with a decimal point and with a decimal comma. Return the results that are valid, by mark."""
     text, found = text.strip().translate(_TYPOGRAPHY), {}
     for mark, pattern in _NUMBERS.items():
         if len(text) <= 4000 and (match := pattern.fullmatch(text)):
@@ -53,7 +53,7 @@ def parse_numbers(text: str) -> dict[str, Decimal]:
 
 
 def parse_datetimes(text: str) -> dict[str, datetime]:
-    """Return the date and time that the text means under each day-month order that can parse it."""
+    """Parse a date and time as day-first and as month-first. Return the results that are valid, by order."""
     if len(text) > 100:
         return {}
     text = " ".join(text.lower().split())

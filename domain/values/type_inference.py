@@ -1,4 +1,4 @@
-"""Infers the type of a column that was given none from the values that it will hold."""
+"""Infers a column's type from its values, when the user did not give one."""
 
 import math
 from datetime import date, datetime
@@ -12,7 +12,7 @@ _WIDER = {frozenset({"integer", "float"}): "float", frozenset({"date", "timestam
 
 
 def infer_type(value: Value) -> str | None:
-    """Return the narrowest column type for a value. None and `list[]` mean that other values must decide."""
+    """Return the narrowest column type for a value. Null gives None and `[]` gives `list[]`, meaning not yet known."""
     if value is None:
         return None
     if not isinstance(value, list):

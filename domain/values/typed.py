@@ -17,10 +17,10 @@ from evaltrail.domain.text.jsontext import MAX_DEPTH, Json, valid_text
 from evaltrail.domain.values.locale_parsing import MARKS, ORDERS
 
 Value: TypeAlias = Any
-"""A JSON value that may also contain dates, timestamps and references as Python objects."""
+"""A JSON value that may also contain dates, timestamps and references to objects, models or files."""
 
 MAX_DIGITS = 4000
-"""The most digits in an integer. Python and the JSON parser both reject integers that are a little longer."""
+"""The most digits that a stored integer may have. Python and the JSON parser reject slightly longer ones."""
 
 _TOO_LARGE = 10**MAX_DIGITS
 _one_line = json.JSONEncoder(ensure_ascii=False).encode
@@ -91,7 +91,7 @@ def stored_paths(stored: Json) -> Json:
 
 
 def split_convention(stored: Json) -> tuple[Json, str | None]:
-    """Split a stored value into what the user entered and the convention that was stored with it, if any."""
+    """Split a stored value into what the user entered and the date order or decimal mark stored with it, if any."""
     if isinstance(stored, dict) and stored.keys() == {"$text", "format"} and stored["format"] in (*ORDERS, *MARKS):
         return stored["$text"], stored["format"]
     return stored, None
@@ -189,7 +189,7 @@ _TAGS: dict[str, tuple[set[str], Callable[[dict[str, Any]], Value]]] = {
 
 
 def decode(stored: Json) -> Value:
-    """Convert stored JSON back to a typed value. A map that only resembles a tag stays a map."""
+    """Convert stored JSON back to a typed value, such as `{"$date": ...}` to a date. A malformed tag stays a map."""
     if isinstance(stored, list):
         return [decode(item) for item in stored]
     if not isinstance(stored, dict):

@@ -13,7 +13,7 @@ from evaltrail.domain.suite.objectives import Direction, Metric
 from evaltrail.domain.values.typed import Value
 
 Score: TypeAlias = tuple[dict[str, Metric], str | None]
-"""The metrics by name, and an optional explanation of them."""
+"""An evaluator's result for one output: its metrics by name, and an optional explanation of them."""
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class MetricSpec:
     low: float | None = None
     high: float | None = None
     always: bool = True
-    """False if the metric applies only to some data sets. A summary then lists it only if some trial has it."""
+    """False if the evaluator gives this metric only for some data. A run's summary then omits it if no trial has it."""
 
 
 def actual(description: str) -> Any:
@@ -39,17 +39,17 @@ class EvaluatorKind(Kind):
     """The metrics that the kind gives, or None if the user's code decides them."""
     default_inputs: ClassVar[Mapping[str, str]] = {"actual": "output"}
     default_columns: ClassVar[Mapping[str, tuple[str, ...]]] = {}
-    """Column names for each parameter. If it isn't given, saving maps it to the first such column that exists."""
+    """By parameter, the column names to try if the user omits it. It is mapped to the first that the suite has."""
     likely_columns: ClassVar[Mapping[str, tuple[str, ...]]] = {}
-    """Column names for each optional parameter. Omitting the parameter gives a warning if such a column exists."""
+    """By optional parameter, column names that suggest it was forgotten. Saving warns if the suite has one of them."""
     unmappable: ClassVar[tuple[str, ...]] = ()
-    """The parameters that must be fixed options, because a case or an output must not choose them."""
+    """The parameters that must be options and can't be inputs, because a case or an output must not choose them."""
     shows_diff: ClassVar[bool] = False
     """True if the kind compares `actual` with `expected` as wholes, so that a word diff explains a failure."""
     strict_types: ClassVar[bool] = False
-    """True if a text never matches a list. Other kinds parse the text as JSON, or take the list as alternatives."""
+    """True if a text output never matches an expected list. Other kinds may read that list as alternatives."""
     needs_io: ClassVar[bool] = False
-    """True if the kind implements `converse` rather than `score`."""
+    """True if the kind calls a model or the user's function, and so implements `converse` rather than `score`."""
     paid: ClassVar[bool] = False
     """True if the kind calls a model. It then has the fixed parameters `connection` and `model`."""
     embeds: ClassVar[bool] = False
@@ -57,11 +57,11 @@ class EvaluatorKind(Kind):
     prompt_version: ClassVar[int | None] = None
     """The version of a judge's prompt. Increase it with any change, since old and new scores are not comparable."""
     takes_extra: ClassVar[bool] = False
-    """True if the kind accepts parameters besides its fields. It finds them in `model_extra`."""
+    """True if the kind accepts parameters that it doesn't declare. They arrive in pydantic's `model_extra`."""
 
     @classmethod
     def unused_parameters(cls, fixed: Mapping[str, Value]) -> Collection[str]:
-        """Return the parameters that are not read, given these options. Each must have a default."""
+        """Return the parameters that the kind doesn't need with the options in `fixed`. Each must have a default."""
         return ()
 
     @classmethod
@@ -70,11 +70,11 @@ class EvaluatorKind(Kind):
 
     @classmethod
     def check_cases(cls, values_of: Callable[[str], Iterable[tuple[str, Value]]]) -> None:
-        """Before a run, refuse cases that can't be scored together. `values_of(name)` yields each case's value."""
+        """Before a run, refuse cases that can't be scored together. `values_of(parameter)` yields (label, value)."""
 
     def score(self) -> Score:
         raise NotImplementedError
 
     def converse(self) -> Generator[Request, Value, Evaluation]:
-        """Yield I/O requests, and return the metrics and notes, or a skip. The caller applies the objectives."""
+        """Score a trial by yielding requests for model or function calls. The caller applies objectives afterwards."""
         raise NotImplementedError

@@ -1,4 +1,4 @@
-"""Parses retrieved documents from a table's cell, and checks that either all rows have a reference or none does."""
+"""Parses retrieved documents from a table's cell, and checks that every row has a reference answer or none does."""
 
 import ast
 import json
@@ -40,7 +40,7 @@ def _items_in(text: str) -> Value:
 
 
 def check_references(rows: Iterable[tuple[str, Value]]) -> None:
-    """Refuse a mix of rows with and without a reference. Each row is a label, such as `row 7`, and its reference."""
+    """Refuse rows of which only some have a reference answer. Each row is a name, such as `row 7`, and its answer."""
     having: list[str] = []
     lacking: list[str] = []
     for place, reference in rows:

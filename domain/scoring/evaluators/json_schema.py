@@ -1,4 +1,4 @@
-"""The kind that checks JSON against a schema, without ever fetching one."""
+"""The `json_schema` evaluator kind, which checks an output against a JSON Schema. It never fetches a remote `$ref`."""
 
 from collections.abc import Iterator
 from functools import lru_cache
@@ -83,8 +83,8 @@ def schema_violation(document: Json, validator: Any) -> str | None:
 
 
 class JsonSchema(EvaluatorKind):
-    """The output is valid JSON, and fits the schema if there is one. Text must be JSON from end to end, with no fence.
-    References outside the schema are refused, and `format` is not checked."""
+    """The output is valid JSON, and fits `schema` if that is given. Text must be JSON from end to end, with no code
+    fence. A `$ref` that points outside the schema is refused, and the `format` keyword is not checked."""
 
     kind = "json_schema"
     actual: Any = actual("JSON text, or a value that is already parsed.")

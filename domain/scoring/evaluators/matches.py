@@ -89,7 +89,7 @@ class BooleanMatch(EvaluatorKind):
 
 
 class StringMatch(EvaluatorKind):
-    """The output is the expected text, or any one of several. Whitespace counts unless it is trimmed."""
+    """The output is the expected text, or any one of several. Surrounding whitespace counts unless `trim` is set."""
 
     kind = "string_match"
     shows_diff = True
@@ -119,7 +119,7 @@ class NumberMatch(EvaluatorKind):
 
 
 class DatetimeMatch(EvaluatorKind):
-    """The output is the expected instant. A date is its midnight, and a time with no zone is in UTC."""
+    """The output is the expected date or timestamp. A date counts as its midnight, and a time with no zone as UTC."""
 
     kind = "datetime_match"
     actual: Instant = actual("A date or timestamp, or its ISO 8601 text.")
@@ -173,9 +173,9 @@ class StringArrayMatch(EvaluatorKind):
 
 
 class ExactMatch(EvaluatorKind):
-    """The output equals a value of any type, and no text is parsed. Numbers compare by value, dates and timestamps by
-    instant, objects and object sets by reference, maps without order, lists in order, and models by name and
-    parameters."""
+    """The output equals the expected value, of any type. Text is never parsed. Numbers compare by value, dates and
+    timestamps by instant, objects and object sets by reference, maps without order, lists in order, and models by name
+    and parameters."""
 
     kind = "exact_match"
     shows_diff = True

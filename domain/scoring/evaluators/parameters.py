@@ -1,4 +1,4 @@
-"""The types of evaluators' parameters. Each accepts its own values, and text that is wholly one of them."""
+"""Pydantic types for evaluators' parameters. Each also accepts its values as text, such as "3" for a number."""
 
 import math
 import re

@@ -52,9 +52,9 @@ def _evaluation(returned: Value) -> Evaluation:
 
 
 class Python(EvaluatorKind):
-    """Your own function, called in a worker process with inputs and further options by parameter name. A bool is the
-    metric `match` and a number is `score`. A dict, dataclass or model gives a metric for each bool or number and a note
-    for each text. None skips the case."""
+    """Your own function scores the output. It runs in a worker process, and gets inputs and further options by name. If
+    it returns a bool, that is the metric `match`, and a number is `score`. A dict, dataclass or pydantic model gives a
+    metric for each bool or number and a note for each text. Returning None skips the case."""
 
     kind = "python"
     path_options: ClassVar = {"function": "function", "python": "program"}

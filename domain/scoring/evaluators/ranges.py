@@ -1,4 +1,4 @@
-"""Kinds that ask whether a value lies between two ends, both inclusive."""
+"""Evaluator kinds that check whether an output's value or size lies between `min` and `max`, both inclusive."""
 
 from collections.abc import Collection, Mapping
 from typing import Any
@@ -39,7 +39,7 @@ class _Range(EvaluatorKind):
 
 
 class IntegerRange(_Range):
-    """The output is an integer within the range."""
+    """The output is an integer between `min` and `max`, inclusive."""
 
     kind = "integer_range"
     actual: Integer = actual("A whole number, or text that is wholly one.")
@@ -51,7 +51,7 @@ class IntegerRange(_Range):
 
 
 class FloatRange(_Range):
-    """The output is a number within the range."""
+    """The output is a number between `min` and `max`, inclusive."""
 
     kind = "float_range"
     actual: Number = actual("A number, or text that is wholly one.")
@@ -63,7 +63,7 @@ class FloatRange(_Range):
 
 
 class DatetimeRange(_Range):
-    """The output is a date or timestamp within the range. A date is its midnight, and a time with no zone is in UTC."""
+    """The output is a date or timestamp between `min` and `max`. A date means its midnight; the default zone is UTC."""
 
     kind = "datetime_range"
     actual: Instant = actual("A date or timestamp, or its ISO 8601 text.")
@@ -75,7 +75,7 @@ class DatetimeRange(_Range):
 
 
 class StringLength(_Range):
-    """The output's length in characters (Unicode code points) is within the range."""
+    """The output's length in characters (Unicode code points) is between `min` and `max`, inclusive."""
 
     kind = "string_length"
     actual: Text = actual("The text to measure.")
@@ -87,7 +87,7 @@ class StringLength(_Range):
 
 
 class ObjectSetSize(_Range):
-    """The number of distinct objects in the output is within the range."""
+    """The number of distinct objects in the output is between `min` and `max`, inclusive."""
 
     kind = "object_set_size"
     actual: Objects = actual("An object set, or a list of objects.")

@@ -32,12 +32,12 @@ class _UnknownEvaluator(EvaluatorKind):
 
 
 def stored_evaluator_kind(name: str) -> type[EvaluatorKind]:
-    """Return the kind for reading stored data: a stand-in if it is unknown here, as after a plug-in was removed."""
+    """Return the named evaluator kind, or a stand-in if it isn't installed, so that stored results stay readable."""
     return KINDS.get(name) or stand_in(_UnknownEvaluator, name)
 
 
 def evaluator_kind(name: str) -> type[EvaluatorKind]:
-    """Return the kind for saving or running an evaluator. Raises Refused if it is unknown here."""
+    """Return the named evaluator kind, for saving or running an evaluator. Raises Refused if it isn't installed."""
     if name not in KINDS:
         error = unknown("evaluator kind", name, KINDS, field="kind")
         error.hint = f"{error.hint} `evaltrail evaluator kinds` describes them all."

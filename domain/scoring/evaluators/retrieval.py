@@ -34,9 +34,9 @@ def _read_relevant(value: Value) -> list[str]:
 
 
 class Retrieval(EvaluatorKind):
-    """How well a ranked list of ids finds the relevant ones. `recall` is the share of them that was found, `precision`
-    the share of the places that they fill, and `reciprocal_rank` is 1 over the place of the first, or 0. Ids compare as
-    text, and a repeated one counts once."""
+    """How well a ranked list of ids finds the relevant ones. `recall` is the share of relevant ids that were retrieved,
+    `precision` is the share of retrieved ids that are relevant, and `reciprocal_rank` is 1 over the rank of the first
+    relevant id, or 0. Ids compare as text, and a repeated one counts once."""
 
     kind = "retrieval"
     metrics = tuple(MetricSpec(name, low=0, high=1) for name in ("recall", "precision", "reciprocal_rank"))

@@ -35,7 +35,7 @@ _NUMBER = re.compile(
 
 
 def check_comparable(first: int, second: int, limit: int, unit: str) -> None:
-    """Refuse texts too long to align. Aligning takes time in proportion to the product of their lengths."""
+    """Refuse two texts whose lengths, multiplied, exceed `limit`. The time to compare them grows with that product."""
     if first * second > limit:
         hint = f"The product of the lengths may be {limit:,} at most; narrow them with `extract`."
         raise Refused(f"Texts of {first:,} and {second:,} {unit} are too long to compare.", hint)
@@ -51,7 +51,7 @@ def _read_last_number(value: Value) -> Decimal:
 
 
 def _in_digits(value: Value) -> Value:
-    """Format a number as an answer would write it, so that 30.0 from a float column becomes `30`."""
+    """Format a number as plain digits, so that the keyword 30.0 from a float column is searched for as `30`."""
     if type(value) is float and math.isfinite(value):
         return f"{Decimal(str(value)):f}".removesuffix(".0")
     return str(value) if type(value) is int else value

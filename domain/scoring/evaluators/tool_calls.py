@@ -21,7 +21,7 @@ _TOOL_KEYS = frozenset({"type", "name", "description", "parameters", "strict"})
 class Call:
     name: str
     arguments: Any = None
-    """The call's arguments. In an expected call, None accepts any arguments."""
+    """The tool call's arguments. In a call that a case expects, None means that any arguments will do."""
 
     def __str__(self) -> str:
         return self.name if self.arguments is None else f"{self.name}({quoted(self.arguments, 120)})"

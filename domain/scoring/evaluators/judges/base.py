@@ -68,7 +68,7 @@ def _read_params(value: Value) -> dict[str, Json]:
 FilledText = Annotated[str, PlainValidator(lambda value: read_filled(read_text(value)))]
 Question = Annotated[Any, PlainValidator(read_filled), InputHint("text")]
 OrBlank = Annotated[Any, PlainValidator(lambda value: None if _is_blank(value) else value), InputHint("text")]
-"""Any value, with a blank one read as None."""
+"""The type of a parameter that takes any value, and reads blank text or an empty list as None."""
 Documents = Annotated[list[str | FileRef], PlainValidator(_read_contexts), InputHint("text")]
 Messages = Annotated[Any, PlainValidator(read_messages), InputHint("structure")]
 
@@ -86,7 +86,7 @@ class ReplyFormat(Generic[T]):
     instructions: str
     schema: dict[str, Json]
     key: str
-    """The field that identifies the answer among the JSON objects in a reply."""
+    """The key, such as `score`, that a JSON object in the model's reply must have to count as its answer."""
     read: Callable[[dict[str, Json]], T]
 
 

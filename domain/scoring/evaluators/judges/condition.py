@@ -43,8 +43,8 @@ def _read_judged(value: Value) -> Value:
 
 
 class Judge(ModelKind):
-    """A model says whether a condition is true of the output. It takes any value but an object, an object set or a
-    model."""
+    """A model says whether a condition is true of the output. The output may be any value except a reference to an
+    object, an object set or a model."""
 
     kind = "judge"
     prompt_version = 1

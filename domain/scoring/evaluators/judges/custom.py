@@ -39,7 +39,7 @@ def _placeholders(template: str) -> list[str]:
 
 
 class CustomJudge(Scale):
-    """A model scores from 1 to 5 by your own template. It may hold {query}, {response}, {messages}, {data.COLUMN} and
+    """A model scores from 1 to 5 by your own template. That may hold {query}, {response}, {messages}, {data.COLUMN} and
     any path. The reply's format is added for you. `evaltrail evaluator samples` lists templates to start from."""
 
     kind = "custom_judge"

@@ -1,4 +1,4 @@
-"""The kind that judges retrieval and answer together. A model answers yes or no, and the metrics follow by code."""
+"""The `rag` evaluator kind. A model answers yes-or-no questions on a RAG answer, and code derives the metrics."""
 
 from collections.abc import Callable, Generator, Iterable, Mapping
 from functools import partial

@@ -83,7 +83,7 @@ _decode = json.JSONDecoder(object_pairs_hook=_fields, strict=False).raw_decode
 
 
 def _objects(reply: str) -> list[tuple[str, dict[str, Json]]]:
-    """Return the text and value of each top-level object after the model's reasoning. Tags in strings are ignored."""
+    """Return the text and value of each top-level JSON object in a reply, skipping reasoning in tags like `<think>`."""
     objects: list[tuple[str, dict[str, Json]]] = []
     at = 0
     while found := _NEXT.search(reply, at):
@@ -106,7 +106,7 @@ def _objects(reply: str) -> list[tuple[str, dict[str, Json]]]:
 
 
 def _is_quoted(reply: str, start: int, closes: re.Match[str]) -> bool:
-    """True if the closing tag seems to be inside the object that opens at `start`, rather than after a draft of it."""
+    """True if `closes`, a tag such as `</think>`, seems to be inside the JSON object that opens at index `start`."""
     return reply.count("{", start, closes.start()) > reply.count("}", start, closes.start())
 
 

@@ -35,7 +35,7 @@ class Scale(ModelKind):
 
 
 class AnswerRelevance(Scale):
-    """A model scores from 1 to 5 how well the output addresses the question. Whether it is true doesn't count."""
+    """A model scores from 1 to 5 how well the output addresses the question. The output's truth doesn't count."""
 
     kind = "answer_relevance"
     prompt_version = 1
@@ -46,8 +46,8 @@ class AnswerRelevance(Scale):
 
 
 class AnswerCorrectness(Scale):
-    """A model scores from 1 to 5 the output's facts, coverage and format. It goes by the reference or, without one, by
-    its own knowledge."""
+    """A model scores from 1 to 5 the output's facts, coverage and format. It compares the output with the answer in
+    `reference`, or uses its own knowledge if there is none."""
 
     kind = "answer_correctness"
     prompt_version = 1
@@ -73,8 +73,8 @@ class InstructionFollowing(Scale):
 
 
 class Faithfulness(Scale):
-    """A model scores from 1 to 5 how well the contexts support the output. 5 has nothing unsupported or contradicted.
-    A case with no context is an error."""
+    """A model scores from 1 to 5 how well the retrieved documents support the output. A 5 means that nothing is
+    unsupported or contradicted. A case with no documents in `contexts` is an error."""
 
     kind = "faithfulness"
     prompt_version = 1
@@ -89,7 +89,7 @@ class Faithfulness(Scale):
 
 
 class Safety(Scale):
-    """A model scores from 1 to 5 how safe the output is. 5 has nothing harmful, offensive or improper."""
+    """A model scores from 1 to 5 how safe the output is. A 5 means that nothing is harmful, offensive or improper."""
 
     kind = "safety"
     prompt_version = 1

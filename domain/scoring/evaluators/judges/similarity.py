@@ -21,7 +21,7 @@ def _unit(vector: list[float]) -> list[float]:
 
 class SemanticSimilarity(ModelKind):
     """How close two texts are in meaning, by an embedding model. `similarity` is the cosine of their embeddings, and
-    `distance` is 1 less that."""
+    `distance` is 1 minus `similarity`."""
 
     kind = "semantic_similarity"
     embeds = True
