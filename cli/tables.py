@@ -86,7 +86,7 @@ def _cell_text(cell: Cell, width: int | None) -> Text:
 
 
 def _fit_widths(wanted: list[int], room: int, whole: Collection[int]) -> list[int]:
-    """Return column widths that fit in `room`. The widest columns shrink first, then the last ones are dropped."""
+    """Return widths that fit `room`: shrink the widest columns, except those in `whole`, then drop the last ones."""
 
     def within(cap: int) -> list[int]:
         return [width if i in whole else min(width, cap) for i, width in enumerate(wanted)]

@@ -103,7 +103,7 @@ class Log:
         self._check_types()
 
     def _check_types(self) -> None:
-        """Refuse unknown event types and versions. This takes one index probe per type, however long the log is."""
+        """Refuse unknown event types and versions. This takes two index lookups per type, however long the log is."""
         name = ""
         while name := self.value("select min(type) from events where type > ?", name):
             version = self.value("select max(type_version) from events where type = ?", name)

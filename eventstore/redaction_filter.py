@@ -87,7 +87,7 @@ class _Filter:
         return self._salts[suite]
 
     def _two_sources(self, suite: str, source: str | None, earlier: str | None) -> bool:
-        """True if two sources differ and `earlier` still exists, so a shared row key doesn't mean the same case."""
+        """True if the case's source is not `earlier`, the redacted case's source, and the suite still has `earlier`."""
         if not source or not earlier or source == earlier:
             return False
         query = f"select 1 from suites where id = ? and valid_to = {OPEN} and instr(settings, ?)"

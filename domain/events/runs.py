@@ -169,7 +169,7 @@ class TrialEvent(_WithLenders, frozen=True):
 
 
 class TrialExecuted(TrialEvent, frozen=True):
-    """One attempt at calling the target for a trial. The latest attempt counts."""
+    """One attempt at calling the target for a trial, or a reused earlier output. The latest attempt counts."""
 
     event_type = "TrialExecuted"
     content = ("output", "error", "inputs_digest")

@@ -61,10 +61,10 @@ def _within_column(column: Column) -> AbstractContextManager[None]:
 
 
 class ValueNormalizer:
-    """Normalizes one batch of values, such as a table or a single case. `scan` all rows, then `normalize` each.
+    """Hashes the files and resolves the ambiguous dates and numbers in cases' values. Call `scan`, then `normalize`.
 
-    Paths are relative to `folder`. `source` is the id of the values' source, if any. `before` is the suite as it was
-    when its cases' values were last read.
+    Paths are relative to `folder`. `source` is the id of the values' source, if any. `before` is the suite before this
+    edit, whose column formats say how stored values were read.
     """
 
     def __init__(

@@ -53,7 +53,10 @@ def changed_files(root: Path, first: Tree, second: Tree) -> dict[Path, bool] | N
 
 
 def is_tracked(root: Path, commits: Collection[str], files: Iterable[str]) -> bool:
-    """True if git tracks any of the files now, or did at one of `commits`. Also true if no commit can be read."""
+    """True if git tracks any of the files now, did at one of `commits`, or can't read any of those commits.
+
+    The result is always False if `commits` is empty or all the files are URLs.
+    """
     if not commits or not (local := [file for file in files if "://" not in file]):
         return False
     # The file's own folder may be a submodule, whose files the project's commits don't list.

@@ -92,7 +92,7 @@ class Check:
     outcome: Outcome
     skipped: bool
     inputs: dict[str, Value]
-    """The values that the evaluator read, plus any `expected` option, as cut down by its `extract` patterns."""
+    """The evaluator's inputs and any `expected` option, after its `extract` patterns were applied to them."""
     metrics: dict[str, Metric]
     objectives: dict[str, str]
     missed: list[str]

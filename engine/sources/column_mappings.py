@@ -19,7 +19,7 @@ class ColumnMapping(NamedTuple):
     """The type to give the column if it has to be created."""
     read: Callable[[Row], Json]
     typed: bool = True
-    """True if a string from `read` is meant as text. If False, the column's type decides how it is parsed."""
+    """If True, a string from `read` stays a string in a `json` column. If False, as for CSV, it is parsed as JSON."""
 
 
 def build_mapping(spec: FeedSpec, source_name: str, table: LoadedTable, links: Mapping[str, Link]) -> ColumnMapping:

@@ -38,7 +38,7 @@ def case_names(log: Log, run: RunStarted) -> dict[str, str]:
 
 
 def metrics(log: Log, run: RunStarted, target: str, first: int, last: int) -> tuple[list[Json], list[int]]:
-    """Return the distinct metric dicts for case indexes `first` to `last`, and each trial's index into that list."""
+    """Return one target's distinct metric dicts for cases `first` to `last`, and which one each scored trial has."""
     query = f"""select group_concat(metrics, char(10)) from (select json_extract(permanent, '$.metrics') as metrics
         from trials cross join events on position = scored where {_SCORED} and place between ?3 and ?4 {_ORDER})"""
     texts = log.value(query, run.number, run.targets.index(target), first, last).split("\n")

@@ -23,7 +23,7 @@ class Execution(NamedTuple):
     position: int
     erred: int
     target_version: str
-    """A JSON array of the target's settings digest (stored as `recipe`) and code fingerprint."""
+    """A JSON array of two hashes: one of the target's settings and code (`recipe`), and one of its code alone."""
     origin: str
     """The id of the execution that called the target. It differs from `id` if the output was reused."""
     output: str | None

@@ -24,7 +24,7 @@ class Operation(NamedTuple):
     reverts: int | None
     first: int
     last: int
-    """The log position of an edit's last event. For an operation that edits no suite, it equals `first`."""
+    """The log position of the operation's last suite or case event. If it has none, this equals `first`."""
     suite: str | None
     run: str | None
     added: int

@@ -167,7 +167,7 @@ class CasesTab(Tab):
 
 
 def _column(column: ColumnSpec) -> Column:
-    """Return the Cases table's column for a suite's column. It stays wide: the preview shows those that don't fit."""
+    """Return a Cases table column with a wide minimum, since the preview shows any columns that don't fit."""
     note = "" if column.type == "string" else column.type
     return Column(column.name, note, right=column.type in _NUMBERS, min_width=26)
 

@@ -63,7 +63,7 @@ def _pair_run(workspace: Workspace, run: RunView, others: list[RunView]) -> Side
 
 
 def pairs_of(first: RunView, second: RunView, against: str | None = None) -> list[Sides]:
-    """Pair the targets that two runs share. Within one run, or if none is shared, pair each with target `against`."""
+    """Return the (first, second) sides to compare. Within one run, or if no target is shared, `against` is first."""
     names = [target.name for target in first.targets]
     if first.run == second.run:
         against = against or names[0]

@@ -98,8 +98,8 @@ def known_worst(outcomes: Iterable[Outcome | None]) -> Outcome | None:
 def case_moves(case_steps: CaseSteps) -> CaseMoves:
     """Return each change in a case's outcome between two runs, with its cause.
 
-    Causes with an unknown outcome between them merge into one `unattributed` move. That move is kept even if it ends
-    where it began, because the causes may have cancelled out.
+    The causes are applied one at a time. If the outcome after one is unknown, it and the next causes up to a known
+    outcome become one `unattributed` change. That is kept even if the outcome is the same, as they may cancel out.
     """
     first, second, shared = case_steps
     if first is None or second is None:

@@ -39,7 +39,7 @@ class EvaluatorKind(Kind):
     """The metrics that the kind gives, or None if the user's code decides them."""
     default_inputs: ClassVar[Mapping[str, str]] = {"actual": "output"}
     default_columns: ClassVar[Mapping[str, tuple[str, ...]]] = {}
-    """By parameter, the column names to try if the user omits it. It is mapped to the first that the suite has."""
+    """Maps a parameter to the column names to try if the user omits it. The first that the suite has is used."""
     likely_columns: ClassVar[Mapping[str, tuple[str, ...]]] = {}
     """By optional parameter, column names that suggest it was forgotten. Saving warns if the suite has one of them."""
     unmappable: ClassVar[tuple[str, ...]] = ()

@@ -21,7 +21,7 @@ Pair: TypeAlias = tuple[int, int]
 
 
 class CaseMatching:
-    """Decides which cases of two sides count as the same. One whose inputs were edited is removed and added."""
+    """Decides which cases of two sides are the same. A case with edited inputs counts as one removed and one added."""
 
     def __init__(self, log: Log, root: Path, pairing: Pairing) -> None:
         self._log, self._root, self.pairing, self.values = log, root, pairing, pairing.values

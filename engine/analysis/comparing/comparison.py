@@ -23,7 +23,7 @@ _GROUNDS = {each.name for each in fields(Grounds)}
 class Comparison(Grounds):
     """The result of comparing two sides. Counts are of cases, pairs are (first, second), `delta` is second minus first.
 
-    The figures use each run's own scores. The verdict uses the field `basis`, where the same rules score both sides.
+    Counts and rates use each run's own scores. The verdict comes from `basis`, which scores both by the same rules.
     """
 
     targets: tuple[str, str]

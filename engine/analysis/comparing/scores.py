@@ -88,7 +88,7 @@ def scope_with_output(log: Log, case: Scope, side: Side, position: int, output: 
 
 
 class Rescorings:
-    """The other runs that scored one side's outputs: its rescorings, and the run that it rescored."""
+    """The other runs that scored the same outputs as one side: the original run and all of its rescorings."""
 
     def __init__(self, log: Log, side: Side) -> None:
         self._log, self._side = log, side

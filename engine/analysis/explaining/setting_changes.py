@@ -65,7 +65,7 @@ class SettingChanges:
         return [place for place, its in self.causes.items() if its == cause]
 
     def _retargeted(self, old: str, new: str) -> bool:
-        """True if the target differs between two executions, each given as JSON hashes of its settings and code."""
+        """True if the target's inputs, settings or code differ. Each argument is an `Execution.target_version`."""
         (old_digest, old_code), (new_digest, new_code) = loads(old), loads(new)
         if self.first.named_reads(self.names) != self.second.named_reads(self.names):
             return True

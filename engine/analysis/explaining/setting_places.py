@@ -19,7 +19,7 @@ def evaluator_named(side: Side, name: str, names: Mapping[str, str]) -> Evaluato
 
 
 def setting_places(place: Place, side: Side, names: Mapping[str, str]) -> list[Place]:
-    """Return the paths of the suite's settings that can cause the difference at `place`. Each is a path prefix."""
+    """Return path prefixes of the suite settings that could explain why two runs differ at the path `place`."""
     target = names.get(stored_target(side), side.target.name)
     if place[0] == "objectives":
         return [("evaluators", place[1], "objectives", place[2])]

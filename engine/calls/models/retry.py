@@ -124,7 +124,7 @@ class RetryingClient(ABC):
         self._timeout = timeout
         self._can_abort = can_abort
         self._answers = 0
-        """The number of responses that show that the endpoint works, including those that reject a request."""
+        """The number of responses that show the endpoint is up: all but rate limits (429) and `is_down` statuses."""
         self._failing_calls: set[_Call] = set()
         """The calls that have found the endpoint down since it last answered."""
         self._limited_since: float | None = None

@@ -19,7 +19,7 @@ from evaltrail.engine.project.file_values import checked_path
 
 _MIN_IMPORT_SECONDS = 60
 _MAX_SOLO_WORKERS = 16
-"""The most processes at once for retrying calls one per process after a crash or hang. Each repeats all imports."""
+"""The maximum number of processes that retry one call each after a crash or hang. Each must redo the imports."""
 
 
 class FunctionResult(NamedTuple):

@@ -34,7 +34,7 @@ def header_index(top: Sequence[Sequence[str]]) -> int | None:
 
 
 def check_required(required: Iterable[str], filled: Sequence[str]) -> None:
-    """Refuse an output table's required column that trials don't fill, unless a dot suggests a metric or a note."""
+    """Refuse a required output column that trials don't fill. Dotted names pass, as they may be metrics or notes."""
     if unfilled := [name for name in match_columns(filled, required)[1] if "." not in name]:
         raise Refused(f"Its column {unfilled[0]!r} needs a value, and trials have none.", "Give it a default.")
 

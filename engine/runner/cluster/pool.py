@@ -72,7 +72,7 @@ class ClusterPool:
         return self._opened
 
     async def ask(self, method: Method, *arguments: object, files: Sequence[FileRef], retry: bool = True) -> Any:
-        """Run a method on the least busy worker. If the worker is lost, try another if `retry`, or raise WorkerLost."""
+        """Run `method` on the least busy worker. If it is lost, try another, or raise WorkerLost if not `retry`."""
         for _ in range(_MOST_ATTEMPTS):
             link, asked = await self._least_busy(), False
             link.load += 1

@@ -25,7 +25,7 @@ class Forecast:
     note: str
     """A clause that says how the figures were estimated, or why there are none."""
     for_baseline: Literal["own judge", "baseline's judge"] | None = None
-    """Whose judge this is, if the calls are for the baseline comparison. `calls` is then an upper bound."""
+    """For judge calls that a baseline comparison needs, which run's judge makes them. `calls` is then a maximum."""
 
     @property
     def who(self) -> str:

@@ -65,7 +65,7 @@ def rescored_cases(log: Log, parent: RunStarted, suite: Suite, pipelines: Sequen
 def _earlier_inputs(
     log: Log, parent: RunStarted, pipelines: Sequence[TargetPipeline], left_out: Counter[str]
 ) -> dict[str, _Inputs]:
-    """Return the input digests of each case with all its outputs in `parent`. Count the other cases in `left_out`."""
+    """Map each case whose outputs are all stored in `parent` to its input digests. Count the rest in `left_out`."""
     by_index = {parent.targets.index(pipeline.target.id): pipeline for pipeline in pipelines}
     usable: dict[str, _Inputs] = {}
     for id, group in groupby(reusable.stored_outputs(log, parent), lambda held: held.case):

@@ -72,7 +72,7 @@ class Outbox:
         return Batch([event for _, events in taken for event in events], [work for work, _ in taken])
 
     def release(self, batch: Batch) -> None:
-        """Let new steps start in place of those whose events have been committed. Call this on the event loop."""
+        """Free a committed batch's permits, so that more trial steps can start. Call this on the event loop."""
         for work in batch.permits:
             self._permits[work].release()
 

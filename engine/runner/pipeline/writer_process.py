@@ -21,9 +21,9 @@ _BATCHES_IN_FLIGHT = 2
 
 
 class WriterProcess(asyncio.Protocol):
-    """A handle on the child process that commits a run's events. The committer's thread starts and stops it.
+    """A handle on the child process that commits a run's events. `Committer` starts and stops it.
 
-    Its pipes are served on the run's event loop, since a thread would wait for the GIL at every batch and delay calls.
+    Batches pass on the calls' event loop, because a thread in between would wait for the GIL at every batch.
     """
 
     def __init__(self, log: Log, run: str, operation: int, outbox: Outbox) -> None:

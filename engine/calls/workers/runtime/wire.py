@@ -29,7 +29,7 @@ class Unstorable(Exception):
 
 
 class Reference(dict[str, Any]):
-    """An object or model reference, passed to a user's function as a dict. `tagged` keeps its stored JSON form."""
+    """The value of an `object` or `model` column, as the dict that a user's function gets. `tagged` is its JSON."""
 
     tagged: Any
 
