@@ -85,7 +85,7 @@ class EvaltrailApp(BaseApp):
         default_namespace: DOMNode | None = None,
         namespaces: Mapping[str, DOMNode] | None = None,
     ) -> bool:
-        """Run a Textual action. While an earlier state of a suite is shown, allow only the read-only actions."""
+        """Run a Textual action. While a suite's past is shown, refuse undo, redo and the tabs' actions that write."""
         if isinstance(action, str) and self.in_past:
             name, node = action.partition("(")[0], default_namespace
             if node.is_blocked(name) if isinstance(node, Tab) else not self.check_action(name, ()):

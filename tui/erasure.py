@@ -17,7 +17,7 @@ _ERASE_OUTPUTS = {"traces": False, "traces, outputs, errors and notes": True}
 
 
 class _ErasureForm(Form[Redaction | Pruning]):
-    """A form that erases data. The first submit previews the erasure, and the second does it and shows the result."""
+    """A form that erases data. The first submit shows a preview, and a second with the same values erases."""
 
     asks_for_message = True
     AUTO_FOCUS = "Field *, Input"

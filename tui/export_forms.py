@@ -1,4 +1,4 @@
-"""The form that exports a run to a file, and its base class, which the form for a comparison also uses."""
+"""The form that exports a run to a file, and the base class of the run and comparison export forms."""
 
 import os
 import re
@@ -18,7 +18,7 @@ ExportResult = tuple[str, list[str]]
 
 
 class BaseExportForm(Form[ExportResult]):
-    """The base class of forms that export to a file. It keeps the chosen format and the file's extension matching."""
+    """The base class of the run and comparison export forms. It keeps the format and the file's extension in sync."""
 
     def __init__(self, title: str, stem: str, formats: Sequence[ReportFormat]) -> None:
         super().__init__(title, "Export")

@@ -66,7 +66,7 @@ class BaseApp(ErrorReportingApp, KeysInOrder):
         raise NotImplementedError
 
     def data_version(self) -> tuple[int, int]:
-        """Return a value that changes whenever cases or operations may have changed. A run's trials don't change it."""
+        """Return a cache key that changes with each new operation or rebuild, but not as a run records trials."""
         return self.workspace.history.latest(), self.rebuilds
 
     def action_refuse_in_past(self) -> None:
@@ -84,7 +84,7 @@ class BaseApp(ErrorReportingApp, KeysInOrder):
         title_with_suite: bool = False,
         in_order: bool = False,
     ) -> None:
-        """Run the write `work` in a thread, then `on_done` or `on_error` on the UI thread. Read-only pages refuse.
+        """Run `work` in a thread, then `on_done` or `on_error` on the UI thread. Refuse if a past state is shown.
 
         A returned `Edit` is announced in a toast. Without `on_error`, an error is shown in a toast too.
         """
@@ -160,5 +160,5 @@ def error_text(error: BaseException) -> str:
 
 
 def with_undo_hint(edit: Edit, hint: str = "u to undo") -> Edit:
-    """Append a hint such as "u to undo" to an edit's summary. Use it for edits that ask for no confirmation."""
+    """Return the edit with a hint such as "u to undo" added to its summary, unless it changed nothing."""
     return replace(edit, summary=f"{edit.summary} · {hint}") if edit.changed else edit

@@ -1,4 +1,4 @@
-"""The `Guarded` mixin, which keeps a widget working if a handler raises. List it as the first base class."""
+"""The `Guarded` mixin, which keeps a widget working if a handler raises. List it before Textual's base classes."""
 
 from typing import TYPE_CHECKING
 

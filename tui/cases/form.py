@@ -23,7 +23,7 @@ _UNCHANGED = "The editor changed nothing. One that opens a window must be told t
 
 
 class CaseForm(Form[Edit]):
-    """Edits a case, or adds one if `case` is None. `opened` is the latest operation's number when `case` was read."""
+    """The form that edits or adds a case. Edits made after operation number `opened` are checked for conflicts."""
 
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("ctrl+o", "edit_value", "value in $EDITOR", priority=True, tooltip="Edit this value in $EDITOR"),

@@ -133,7 +133,7 @@ class CasesTab(Tab):
         self.app.write(lambda: with_undo_hint(work()), done)
 
     def _select_added(self, edit: Edit | None) -> None:
-        """Move the cursor to the first case that an edit added. New cases are at the end of the list."""
+        """Move the cursor to the first case that an edit added, unless the list is filtered."""
         if edit and edit.added:
             self.reload()
             if not self.browser.text:
@@ -167,7 +167,7 @@ class CasesTab(Tab):
 
 
 def _column(column: ColumnSpec) -> Column:
-    """Return a Cases table column with a wide minimum, since the preview shows any columns that don't fit."""
+    # The minimum width is large, since the preview shows any columns that don't fit.
     note = "" if column.type == "string" else column.type
     return Column(column.name, note, right=column.type in _NUMBERS, min_width=26)
 

@@ -1,1 +1,1 @@
-"""The Compare tab: whether a score really moved, and why."""
+"""The Compare tab, which shows whether two runs or targets really score differently, and why."""

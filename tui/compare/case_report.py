@@ -88,7 +88,7 @@ class CaseReport:
         return name
 
     def _sides(self, row: Row) -> tuple[Text, Text]:
-        """Style both sides' texts in one report row. Words that differ are underlined, and coloured by outcome."""
+        """Return one row's text for each side of a comparison, with the words that differ highlighted."""
         trials = self.case.first, self.case.second
         old, new = (STYLES[trial.outcome or "pending"] if trial else "" for trial in trials)
         return _text(row.first, old), _text(row.second, new)

@@ -36,7 +36,7 @@ class ComparedCases:
         self.comparison: Comparison | None = None
         self.why: ExplanationResult | None = None
         self.cause: int | None = None
-        """The index of one cause of the score's change. If set, only the cases that it affected are listed."""
+        """An index into the causes of the change in score. If set, only that cause's cases are listed."""
         self.empty = ""
         self.browser = Browser(self._listing, self._preview, placeholder="part of a name, or flaky, erred…", id="cases")
         self._workspace = workspace
@@ -110,7 +110,7 @@ class ComparedCases:
         return Preview(case.case, report)
 
     def show_more(self) -> bool:
-        """Show more characters of the selected case's truncated values. Return False if no more can be shown."""
+        """Raise the limit on how much of the selected case's values is shown. Return False if it is at its maximum."""
         row = self.browser.table.current
         if row is None or (step := self._limit_steps.get(row.position, 0) + 1) == len(LIMITS):
             return False

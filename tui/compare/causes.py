@@ -34,7 +34,7 @@ _MAX_LISTED_CASES = 12
 
 
 class CauseRow(NamedTuple):
-    """A row in the list of reasons why a score changed. A cause gets one row per operation, so each can be opened."""
+    """A row in the list of causes of a change in score. A cause with several operations gets a row for each."""
 
     position: int
     cause: Cause
@@ -89,7 +89,7 @@ def _placeholder(why: ExplanationResult | None) -> str:
 
 
 def _citation(cause: Cause) -> Text:
-    """Return the author and message of the latest operation or git commit behind one cause of a change in score."""
+    """Return the author and message of the latest operation behind a change in score, or else of a git commit."""
     if cause.operations:
         latest = cause.operations[-1]
         signed_by, why = _signed_by(latest), reason(latest)

@@ -11,7 +11,7 @@ class ExplanationResult:
     explanation: Explanation | None = None
     refusal: str = ""
     moves: dict[str, list[int]] = field(default_factory=dict)
-    """Maps a case's name to the indexes, in the explanation's list of causes, of those that changed its result."""
+    """Maps a case's name to the causes that changed its result, as indexes into `explanation.causes`."""
 
 
 def load_comparison(workspace: Workspace, sides: Sides) -> Comparison | str:

@@ -23,14 +23,14 @@ def runs_among(workspace: Workspace, numbers: Iterable[int], at: int | None) -> 
 
 
 def latest_sides(workspace: Workspace, suite: str, at: int | None) -> Sides | None:
-    """Choose the two sides that compare a suite's latest complete run. Imported runs, often baselines, come last."""
+    """Choose the two sides for comparing a suite's latest complete run. Prefer a local run to an imported one."""
     complete = _complete(workspace, workspace.runs.endings(suite), at)
     run = min(complete, key=lambda run: bool(run.imported), default=None)
     return _pair_run(workspace, run, complete) if run else None
 
 
 def sides_of_run(workspace: Workspace, suite: str, run: RunView) -> Sides | None:
-    """Choose the two sides that compare `run` with its baseline, or else the nearest run, preferring an earlier one."""
+    """Choose the two sides for comparing `run`, preferring its baseline and then the nearest earlier run."""
     nearest = sorted(workspace.runs.endings(suite), key=lambda number: (number > run.run, abs(number - run.run)))
     return _pair_run(workspace, run, _complete(workspace, nearest, None))
 
@@ -41,9 +41,9 @@ def _complete(workspace: Workspace, numbers: Iterable[int], at: int | None) -> l
 
 
 def _pair_run(workspace: Workspace, run: RunView, others: list[RunView]) -> Sides | None:
-    """Choose sides for `run`: against its baseline, else the first of `others` that shares a target, else itself.
+    """Choose what to compare `run` with: its baseline, or else the first of `others` that shares a target.
 
-    An earlier run is skipped if it left out cases that `run` has.
+    Failing that, use two of its own targets, or any of `others`. Skip earlier runs that left out some of its cases.
     """
     oldest = min((other.run for other in others), default=run.run)
     skipped = {run.run, *workspace.runs.passed_over(run.run, since=oldest - 1)}
@@ -63,7 +63,7 @@ def _pair_run(workspace: Workspace, run: RunView, others: list[RunView]) -> Side
 
 
 def pairs_of(first: RunView, second: RunView, against: str | None = None) -> list[Sides]:
-    """Return the (first, second) sides to compare. Within one run, or if no target is shared, `against` is first."""
+    """Pair up two runs' matching targets. Within one run, or if none match, pair the target `against` with the rest."""
     names = [target.name for target in first.targets]
     if first.run == second.run:
         against = against or names[0]

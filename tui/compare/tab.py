@@ -1,4 +1,4 @@
-"""The Compare tab: two sides, the verdict on them, why the score moved, and the cases."""
+"""The Compare tab, which compares two runs or targets: it shows the verdict, its causes and the cases."""
 
 from typing import Any, ClassVar, Literal
 
@@ -58,7 +58,7 @@ class CompareTab(Tab):
         """True once the user has chosen what to compare. Until then, the tab compares the latest runs."""
         self._runs: list[RunView] = []
         self._passed_over: list[int] = []
-        """The numbers of the runs between the two compared runs that weren't chosen because they lack some cases."""
+        """The numbers of the runs between the two compared runs that lack some of the second run's cases."""
         self._state: object = None
         self._view: _View = "cases"
         self._comparing: BackgroundReader[Comparison | str] = BackgroundReader(self, self._show)

@@ -63,7 +63,7 @@ class PastPage(TabbedPage):
         await self._select_change()
 
     async def _select_change(self) -> None:
-        """Move the cursor to the first case or setting that the shown operation changed."""
+        """Move the cursor to a case, or else a Setup item, that was changed by the operation being viewed."""
         workspace = self.workspace
         diff = workspace.history.show(self.at, limit=1).diff
         sections = {section.noun: section.name for section in SECTIONS}

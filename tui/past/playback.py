@@ -9,7 +9,7 @@ _STEP_SECONDS = 1.0
 
 
 class Playback:
-    """Plays a history back by calling `step` on a timer until it returns False. Starts and pauses call `on_toggle`."""
+    """Calls `step` once a second until it returns False. `on_toggle` is called when playback starts or pauses."""
 
     def __init__(self, owner: Widget, step: Callable[[], bool], on_toggle: Callable[[], object]) -> None:
         self._owner, self._step, self._on_toggle = owner, step, on_toggle

@@ -22,7 +22,7 @@ def outcome_mark(outcome: str | None, words: str = "") -> Text:
 
 
 def label_mark(label: Label | None) -> Text:
-    """Return the mark for a reviewer's label. It differs from an outcome's mark, since both appear side by side."""
+    # A label's mark differs from an outcome's, since both appear side by side.
     return Text.assemble((f"◆ labelled {label.verdict}", "magenta")) if label else Text()
 
 
@@ -32,7 +32,7 @@ def status(run: RunView) -> Text:
 
 
 def pass_rate(run: RunView) -> float | None:
-    """Return the pass rate over all of a run's targets, or None if no trial has an outcome."""
+    """Return the pass rate over all of a run's targets, or None if nothing has passed, failed or erred."""
     judged = sum(target.passed + target.failed + target.errors for target in run.targets)
     return sum(target.passed for target in run.targets) / judged if judged else None
 

@@ -19,7 +19,7 @@ def bar(done: float, total: float, width: int) -> Text:
 
 
 def seconds_taken(run: RunView, now: float) -> float | None:
-    """Return the seconds since a run started or was last resumed, or None if its process was killed."""
+    """Return how many seconds a run has run since its start or last resume, or None if its process was killed."""
     if not run.finished and run.status != "running":
         return None
     end = datetime.fromisoformat(run.finished).timestamp() if run.finished else now
@@ -27,7 +27,7 @@ def seconds_taken(run: RunView, now: float) -> float | None:
 
 
 def seconds_left(run: RunView, now: float) -> float | None:
-    """Estimate the seconds left at the pace so far. Return None in the first 2 seconds, which are too imprecise."""
+    """Estimate a running run's remaining seconds from its pace so far. Return None if it is too early to tell."""
     taken = seconds_taken(run, now)
     if run.status != "running" or run.scored <= run.kept or taken is None or taken < 2:
         return None

@@ -13,7 +13,7 @@ from evaltrail.presentation.literal import literal, one_line
 
 _STYLES = {"leader": "bold green", "worse": "red"}
 _OPTIONAL_COLUMNS = ("Adjusted p", "95% interval")
-"""The columns that are dropped, in this order, when the table is too wide."""
+"""The columns that are dropped, in this order, when the table that ranks a run's targets is too wide."""
 _NAME_WIDTH = 24
 
 

@@ -78,7 +78,7 @@ class RunSummary:
 
 
 def _baseline(run: RunView, baseline: Baseline, *, whole: bool) -> Iterator[Text]:
-    """Yield each target's verdict against the baseline. Unless `whole`, yield only counts and the first failure."""
+    """Yield lines that compare each of a run's targets with its baseline, in full if `whole` or else in brief."""
     lines = {each.target: each for each in against_baseline(run)}
     counts = ""
     if not whole and len(lines) > 1:

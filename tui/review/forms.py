@@ -19,7 +19,7 @@ from evaltrail.tui.widgets.preview_form import PreviewForm
 
 
 class ReasonForm(Form[bool]):
-    """Labels a trial with a reason. It saves only if `was_seen` says that the user had time to read the trial."""
+    """The form that labels a trial with a reason. It saves only once `was_seen` says that the trial could be read."""
 
     def __init__(self, run: RunView, trial: TrialView, verdict: Verdict, *, was_seen: Callable[[], bool]) -> None:
         super().__init__(f"{verdict.capitalize()} {one_line(trial.case, 50)}", verdict.capitalize())

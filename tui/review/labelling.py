@@ -57,7 +57,7 @@ def label_keys(*, show: bool) -> list[Binding]:
 
 
 class LabellingPage(Page):
-    """A page on which trials can be labelled. A subclass implements `trial`, and calls `typeahead.show` for each."""
+    """A page for labelling trials. A subclass implements `trial`, and calls `typeahead.show` when it shows a trial."""
 
     def __init__(self, run: RunView) -> None:
         super().__init__()
@@ -71,7 +71,7 @@ class LabellingPage(Page):
         raise NotImplementedError
 
     def after_label(self, trial: TrialView, verdict: Verdict | None) -> None:
-        """A hook for subclasses, called as soon as the user labels a trial. The label may not have been saved yet."""
+        """A hook called as soon as the user labels or unlabels a trial, possibly before the change is saved."""
 
     def after_failed_save(self, trial: TrialView) -> None:
         """A hook for subclasses, called when a trial's label could not be saved. The error is already shown."""
@@ -123,7 +123,7 @@ class LabellingPage(Page):
         self.after_label(trial, verdict)
 
     def action_reason(self, verdict: Verdict) -> None:
-        """Ask for a label's reason. The form opens even on type-ahead, or the reason's letters would run shortcuts."""
+        # The form opens even for a key that was typed ahead. Otherwise the reason's letters would run shortcuts.
         if trial := self._trial_to_label():
             form = ReasonForm(self.run, trial, verdict, was_seen=partial(self.typeahead.accepts, trial.key))
             self.app.push_screen(form, lambda saved: self.after_label(trial, verdict) if saved else None)

@@ -1,4 +1,4 @@
-"""The review queue, which shows a random sample one trial at a time and hides the scores until it is labelled."""
+"""The review queue, which shows a random sample of trials one by one, hiding each one's scores until it is labelled."""
 
 import asyncio
 from typing import ClassVar

@@ -1,4 +1,4 @@
-"""The key actions that the list of runs and a run's own screen share."""
+"""The actions, such as stop and export, that the list of runs and a run's own screen share."""
 
 from evaltrail.engine import RunView
 from evaltrail.tui.base.guarded import Guarded
@@ -8,7 +8,7 @@ from evaltrail.tui.runs.forms import RescoreForm, ResumeForm
 
 
 class RunActions(Guarded):
-    """A mixin with the actions that act on one run. A subclass binds keys to them, and says which run is meant."""
+    """A mixin with the actions on one run. A subclass binds keys to them and implements `chosen_run` and `open_run`."""
 
     def chosen_run(self) -> RunView | None:
         """Return the run to act on. If there is none, tell the user and return None."""

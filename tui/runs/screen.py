@@ -95,7 +95,7 @@ class RunScreen(RunActions, LabellingPage):
         self.set_breadcrumbs([self.run.suite, f"run {self.run.run}"])
 
     def _tick(self) -> None:
-        """Redraw the summary, so that the elapsed time advances while a slow call writes nothing to the log."""
+        """Redraw a running run's summary, so that the elapsed time advances even while nothing is being written."""
         if self.run.status == "running" and time.monotonic() - self._refreshed_at > 1:
             self._show_summary()
 

@@ -27,7 +27,7 @@ _AFFECT_ESTIMATE = {"targets", "cases", "iterations", "reuse", "vary", "baseline
 
 
 def _may_cost(suite: SuiteView, last: RunView | None) -> bool:
-    """True if a run of the suite may cost money: it calls a model, or a target reported usage in the last run."""
+    """True if a run may cost money: a target or evaluator calls a model, or a target reported usage in the last run."""
     return (
         any(stored_target_kind(target.kind).calls_model for target in suite.targets)
         or any(stored_evaluator_kind(evaluator.kind).paid for evaluator in suite.evaluators)

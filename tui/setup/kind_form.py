@@ -82,7 +82,7 @@ class KindForm(PartForm[K]):
         )
 
     def settings(self, values: dict[str, Any]) -> dict[str, Json]:
-        """Build a target's or evaluator's settings from the form's values. One given as a path goes under `inputs`."""
+        """Build a target's or evaluator's settings from the form. A parameter given as a path goes under `inputs`."""
         settings: dict[str, Json] = {"name": self.kind, "kind": self.kind}
         for entry in values.values():
             if isinstance(entry, SettingInput) and (setting := entry.read()):
@@ -158,7 +158,7 @@ class KindForm(PartForm[K]):
             await self.refresh_fields()
 
     def default_source(self, name: str) -> str:
-        """Return the placeholder of a function parameter's field: `case.NAME` if a column matches, "required" or ""."""
+        """Return the placeholder text for a function's parameter: `case.NAME` if a column matches, or "required"."""
         if any(name in (column.name, column.field) for column in self.suite.columns):
             return f"case.{name}"
         return "required" if self.signature.get(name) else ""

@@ -22,7 +22,7 @@ class ObservedPaths:
             self.outputs |= _samples("output", detail.trial.output)
 
     def paths(self, workspace: Workspace, suite: SuiteView, roots: Collection[str]) -> dict[str, str]:
-        """Map each path to suggest under `roots`, such as "case", to a sample, a hint or an empty string."""
+        """Return the paths to suggest that start with one of `roots`, such as "case", each with any sample value."""
         found: dict[str, str] = {}
         if "case" in roots:
             values = next((case.values for case in workspace.cases.page(suite.name, 0, 1)), {})

@@ -22,19 +22,19 @@ S = TypeVar("S", bound=Spec)
 N = TypeVar("N", bound=NamedSpec)
 
 _RESERVED_ROWS = 12
-"""The terminal rows that a setup form keeps free of fields, for the rest of the dialog, the header and the tabs."""
+"""The number of terminal rows that a setup form leaves for everything but its fields, such as its buttons."""
 
 
 @dataclass(frozen=True)
 class FormContext:
     suite: SuiteView
     operation: int | None
-    """The latest operation's number when `suite` was read. Saving uses it to keep other people's later edits."""
+    """The latest operation's number when `suite` was read. Saving checks any later edits for conflicts."""
     observed: ObservedPaths
 
 
 class SpecForm(Form[Edit | None], Generic[S]):
-    """A form that edits `old`, such as a target, or adds one. Subclasses define `fields`, `draft` and `store`."""
+    """The base class of setup forms. `old` is the item being edited, such as a target, or None when adding one."""
 
     BINDINGS: ClassVar[list[BindingType]] = [Binding("ctrl+o", "pick", "pick", priority=True)]
     asks_for_message = True
@@ -43,7 +43,7 @@ class SpecForm(Form[Edit | None], Generic[S]):
         super().__init__(title)
         self.suite, self.opened, self.observed, self.old = context.suite, context.operation, context.observed, old
         self.overrule: int | None = None
-        """The latest operation's number when a save hit someone else's edit. Saving again overwrites edits up to it."""
+        """Set after a conflict: the next save overwrites other people's edits up to this operation number."""
         self.saved: S | None = None
         self._about = Static(classes="about")
 
@@ -153,4 +153,4 @@ class PartForm(SpecForm[N]):
             self.app.push_screen(TryScreen(self.suite, draft, self.old.name if self.old else None, self.observed), back)
 
     async def after_try(self, detail: TrialDetail) -> None:
-        """A hook called with the trial from trying the form's unsaved settings. A subclass may add fields from it."""
+        """A hook called with the resulting trial after the user tries the form's unsaved settings on a case."""

@@ -51,7 +51,7 @@ class SettingInput:
     """The field's initial value, if the user has not edited the field."""
 
     def read(self) -> SettingValue | None:
-        """Parse the field's text. Return None if the field is empty."""
+        """Return the field's parsed value, or None if it is empty. An unedited field returns its initial value."""
         if self.untouched or not self.text.strip():
             return self.untouched
         if self.mode == "value":
@@ -117,7 +117,7 @@ class Setting(Guarded, Field):
         return bool(self.roots or self._choices or len(self._modes) > 1)
 
     def picker_items(self, paths: Mapping[str, str]) -> list[PickerItem[Pick]]:
-        """Return this field's suggestions. Each holds a mode (value, path or file) and text, or None to type it in."""
+        """Return the choices in this field's picker, such as fixed values, sample texts and `paths`."""
         items: list[PickerItem[Pick]] = [PickerItem(choice, "", ("value", choice)) for choice in self._choices]
         if not self.text.strip():  # a sample would replace what is written
             items += [PickerItem(f"sample:{each.name}", each.about, ("value", each.text)) for each in self._samples]

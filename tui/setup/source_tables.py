@@ -64,7 +64,7 @@ def format_join(pairs: Mapping[str, str]) -> str:
 
 
 class LinkForm(Form[dict[str, LinkSpec]]):
-    """Adds, edits or removes one table linked to the source being edited. Its result is all of the source's links."""
+    """The form that adds, edits or removes a table linked to a source. Its result is all of the source's links."""
 
     def __init__(self, links: Mapping[str, LinkSpec], name: str | None) -> None:
         super().__init__(f"Edit link {name}" if name else "New link", "Keep")

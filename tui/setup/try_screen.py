@@ -21,7 +21,7 @@ Triable: TypeAlias = TargetSpec | EvaluatorSpec | ConnectionSpec
 
 
 class TryScreen(Guarded, ModalScreen[TrialDetail | Exception | None]):
-    """Tries an unsaved target, evaluator or connection on a case. Its result is the last trial, or an error."""
+    """A dialog that tries a target, evaluator or connection on a case. Its result is the last trial, or an error."""
 
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("escape", "back", "back"),

@@ -73,7 +73,7 @@ class ApplyForm(PreviewForm[Edit, ApplyPreview]):
 
 @contextmanager
 def _errors_at(field: str | None) -> Iterator[None]:
-    """Make errors raised in this block show beside the form field `field`, instead of at their suite file path."""
+    """Show this block's errors beside the form field `field`, or beside no field if it is None."""
     try:
         yield
     except EvaltrailError as error:

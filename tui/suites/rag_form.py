@@ -25,7 +25,7 @@ _ERROR_TOAST_SECONDS = 60.0
 
 
 class RagForm(Form[int]):
-    """Starts a run and is dismissed with its number. The run's own process writes the report, so quitting is safe."""
+    """Starts a run that judges RAG answers. The run's own process writes the report, so the user can safely quit."""
 
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("ctrl+b", "template", "blank table", priority=True, tooltip="Write a blank table to fill in")
@@ -75,7 +75,7 @@ class RagForm(Form[int]):
 
 
 def _announce_report(app: App[None], file: str | None, error: str | None) -> None:
-    """Show a toast about the finished report. This runs in another thread, long after the form has closed."""
+    """Show a toast that says whether a RAG run's report was written. This is called off the UI thread."""
     if not app.is_running:
         return
     if file:

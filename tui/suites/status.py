@@ -33,7 +33,7 @@ class SuiteStatus:
     suite: SuiteView
     last: RunView | None
     full_runs: list[RunView]
-    """The recent runs that completed every case, oldest first. Partial runs would distort the trend."""
+    """The recent complete runs that covered every case, oldest first. Partial runs would distort the trend."""
 
     def rates(self, target: str) -> list[float]:
         named = [summary for run in self.full_runs for summary in run.targets if summary.name == target]

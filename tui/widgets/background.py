@@ -13,11 +13,11 @@ from evaltrail.tui.base.app import BaseApp, error_text
 T = TypeVar("T")
 
 _COOLDOWN_FACTOR = 4
-"""Before `BackgroundReader` refreshes a cached result, it waits this many times as long as the last read took."""
+"""`BackgroundReader` waits this multiple of the last read's duration before it refreshes a cached result."""
 
 
 class BackgroundReader(Generic[T]):
-    """Loads data in a thread, caches the last result and calls `on_result`. A new request replaces a waiting one."""
+    """Loads data in a thread, caches the latest result, and calls `on_result` when a result arrives."""
 
     def __init__(self, owner: Widget, on_result: Callable[[], object]) -> None:
         self._owner, self._on_result = owner, on_result
@@ -27,7 +27,7 @@ class BackgroundReader(Generic[T]):
         self._cooldown_ends = 0.0
 
     def get(self, key: Hashable, version: Hashable, read: Callable[[], T]) -> T | None:
-        """Return the cached result for `key`, or None. Run `read` in a thread unless it is cached for `version`."""
+        """Return the cached result for `key`, or None. If it is missing or `version` changed, schedule `read`."""
         self._request = key, version, read
         self._start()
         return self._cached[2] if self._cached and self._cached[0] == key else None

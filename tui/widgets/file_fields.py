@@ -1,4 +1,4 @@
-"""The fields that name a file of rows and say how to read it. Only settings that its format uses are shown."""
+"""The form fields that name a file of rows and say how to read it, such as its sheet or delimiter."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
@@ -36,7 +36,7 @@ class FileFields(Guarded, Vertical):
     DEFAULT_CSS = "FileFields { height: auto; }"
 
     def __init__(self, folder: Path, initial: Mapping[str, Json], *common: Field) -> None:
-        """Create the fields for a file's path and how to read it. The caller's `common` fields precede rare ones."""
+        """Create the fields for a file's path and how to read it. `common` are extra fields to show among them."""
         self._folder, self._common = folder, common
         hint, endings = "such as cases.csv; → completes", tuple(TABLE_FORMATS)
         self._path = PathField("path", "File", folder, initial.get("path", ""), endings=endings, placeholder=hint)

@@ -25,7 +25,7 @@ _MAX_LABEL_WIDTH = 20
 
 
 class _MessageRow(Horizontal):
-    """The input for an edit's message in the history. It isn't a `Field`, so it affects no form's values or preview."""
+    """The input for the optional message that is saved with an edit. It isn't a `Field`, so it is not a form value."""
 
     def __init__(self) -> None:
         self.input = Input(placeholder="optional: a message for the history", compact=True)
@@ -42,7 +42,7 @@ class Form(Guarded, ModalScreen[R | None]):
     asks_for_message: ClassVar[bool] = False
     """True if the form asks for a history message. Its `save` must then pass `message` to the engine."""
     field_prefix: ClassVar[str] = ""
-    """A prefix, such as `gate.`, to strip from an error's setting path to find the form field that shows the error."""
+    """A prefix, such as `gate.`, that is removed from an error's path before it is matched to a form field."""
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("ctrl+s", "submit", "save", priority=True),
         Binding("escape", "cancel", "cancel"),

@@ -27,7 +27,7 @@ class Column:
     """A note that is shown dimmed after the column's title, if there is room."""
     right: bool = False
     min_width: int = 10
-    """The narrowest that the column may get. Columns that still don't fit are dropped, from the right."""
+    """The width below which a table column isn't shrunk. Columns that still don't fit are dropped, from the right."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,11 +37,11 @@ class Listing(Generic[T]):
     key: Callable[[T], Hashable]
     count: Callable[[], int]
     page: Callable[[int, int], Sequence[T]]
-    """A function that returns the rows for an offset and a limit."""
+    """A function that returns one page of the table's rows, given an offset and a limit."""
     index_of: Callable[[Any], int | None]
     """A function that takes a row's unique key and returns the row's index, or None if that row isn't listed."""
     empty: str = _EMPTY
-    """The text shown when there are no rows. It should say which keyboard shortcut adds one."""
+    """The text that a table shows when it has no rows. It should tell the user how to add one."""
     pending: bool = False
     """True while the rows are still loading, so that an empty list isn't reported as "nothing matches"."""
 

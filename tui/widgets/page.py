@@ -19,9 +19,9 @@ from evaltrail.tui.widgets.key_bar import KeyBar
 class Page(Guarded, Screen[None]):
     AUTO_FOCUS = "PagedTable"
     at: int | None = None
-    """The operation as of which the page shows its suite, or None for the present. If set, all writes are refused."""
+    """The operation after which the page shows its suite, or None for the present. If set, the page is read-only."""
     optional_keys: ClassVar[tuple[str, ...]] = ()
-    """The keys that a narrow footer drops before the page's other keys, in this order."""
+    """The page's least important keyboard shortcuts, which a narrow footer drops in this order."""
 
     def compose(self) -> ComposeResult:
         with Horizontal(id="header"):

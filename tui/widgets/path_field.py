@@ -24,7 +24,7 @@ def parse_path(typed: str, folder: Path) -> str:
 
 
 def complete_path(typed: str, folder: Path, endings: tuple[str, ...] = ()) -> str | None:
-    """Return the first completion of a path, files before folders. If `endings` is given, skip other files."""
+    """Return the first completion of a path, preferring files. If `endings` is given, a file must have one of them."""
     start = typed.rpartition("/")[2]
     parent = typed.removesuffix(start)
     try:

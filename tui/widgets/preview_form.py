@@ -69,7 +69,7 @@ class PreviewForm(Form[R], Generic[R, P]):
         self._debounce = self.set_timer(_DEBOUNCE_SECONDS, self._start_preview)
 
     def _start_preview(self) -> None:
-        """Compute the form's preview in a thread, unless one is under way: each is a dry run that locks the log."""
+        """Compute the form's preview in a thread, unless a preview or a save is running, since each locks the log."""
         if not self._previewing and not self.saving:
             self._previewing = True
             show = partial(self._show_preview, values := self.field_values())
