@@ -48,7 +48,7 @@ def target_uses(suite: Suite, target: Target) -> list[ModelUse]:
 
 
 def model_uses(suite: Suite) -> list[ModelUse]:
-    """Return the models that a suite calls on named connections, with those of targets first."""
+    """Return the models that a suite calls on named connections. Targets' models come before evaluators'."""
     uses = [model_use(target.kind, target.options, by_target=True) for target in suite.targets]
     for evaluator in suite.evaluators:
         for options in option_sets(evaluator):

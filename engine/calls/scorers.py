@@ -43,9 +43,9 @@ class OpenScorer:
     """A digest of the files of a Python evaluator's code, or None for other evaluators."""
     services: Services
     definitions: str | None = None
-    """A digest of a Python function and of the project's definitions that it uses."""
+    """A digest of a Python evaluator's function and of the project code that it uses. None for other evaluators."""
     definition_files: Sequence[str] = ()
-    """The files of the function and of the definitions that it uses, relative to the project's root."""
+    """The files of the project code that a Python evaluator uses, relative to the project's root."""
 
     @property
     def prompt_version(self) -> int | None:
@@ -60,11 +60,11 @@ class OpenScorer:
         return digest([settings, self.prompt_version, evaluator.extract])
 
     def inputs_digest(self, inputs: Mapping[str, Value]) -> str:
-        """Return the cache key of a judge's reply: a digest of its settings and inputs, not its name or objectives."""
+        """Return the cache key of a judge's reply: a digest of the judge's settings and of these inputs."""
         return digest([self.recipe, {name: encode(value) for name, value in inputs.items()}])
 
     async def score(self, scope: Scope) -> ScoreResult:
-        """Score one trial. A failed call is not raised, but becomes the evaluation's error."""
+        """Score one trial. If a call to a model or function fails, the evaluation holds the error."""
         scored = ScoreResult(Evaluation())
         conversation = self.scorer.converse(scope)
         try:

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from evaltrail.engine.calls.models.client import ModelClient
 
 _SHORTEST_SECRET = 6
-"""Shorter secrets are not masked: they are ports or placeholders such as `none`, and masking would garble outputs."""
+"""Secrets shorter than this are not masked, as masking a port or a placeholder like `none` would garble outputs."""
 
 
 @dataclass(eq=False, repr=False)
@@ -74,7 +74,7 @@ class Services:
         return self._pools[key]
 
     def client(self, connection: str | None) -> "ModelClient":
-        """Return the model client of a connection, or for None of the OPENAI_* variables' endpoint. Raises Refused."""
+        """Return a connection's model client. None means the endpoint in the OPENAI_* variables. Raises Refused."""
         if connection not in self._clients:
             endpoint = find_endpoint(self.suite, connection, self.environ)
             from evaltrail.engine.calls.models.client import ModelClient  # openai is slow to import
@@ -86,7 +86,7 @@ class Services:
 
 
 def _secrets(suite: Suite, environ: Mapping[str, str]) -> dict[str, str]:
-    """Map the value of each secret variable, as is and escaped for JSON and URLs, to the variable's name."""
+    """Map each secret's value, and its JSON-escaped and URL-escaped forms, to its environment variable's name."""
     settings = [[target.options for target in suite.targets], [each.base_url for each in suite.connections]]
     names = [name for text in texts_in(settings) for name in VARIABLE.findall(text)]
     names += [DEFAULT_KEY, *(each.api_key_env for each in suite.connections if each.api_key_env)]

@@ -18,7 +18,7 @@ def target_recipe(target: Target, fingerprint: str | None, services: Services) -
 
 
 def hashed_settings(kind: type[Kind], options: Mapping[str, Json], services: Services) -> Json:
-    """Return the settings of a target or evaluator to hash, with the URL in place of the connection's name."""
+    """Return the settings to hash for a target or evaluator. A connection counts by its URL, not by its name."""
     urls = []
     if "connection" in kind.parameters():
         name = options.get("connection")

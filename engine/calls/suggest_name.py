@@ -62,7 +62,7 @@ def suggest_name(
 
 
 def _choose_model(suite: Suite, connection: str | None, model: str | None) -> tuple[str, str] | None:
-    """Return the connection and model to ask, if any. Judges come first, since targets may be specialized."""
+    """Choose the connection and model to ask for a case's name. A judge's model is preferred to a target's."""
     uses = sorted((use for use in model_uses(suite) if not use.embedding), key=lambda use: use.by_target)
     if connection:
         named(suite.connections, connection, "connection")

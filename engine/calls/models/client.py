@@ -98,12 +98,12 @@ class ModelClient:
         await self._sdk.close()
 
     async def chat(self, request: dict[str, Json]) -> tuple[replies.Message, CallResult]:
-        """Request a chat completion. Raises CallFailed unless the reply is complete. Messages may hold files."""
+        """Request a chat completion, with any files attached. Raises CallFailed unless the reply is complete."""
         result = await self._complete(request)
         return result.read(replies.read_message), result
 
     async def ask(self, chat: Chat) -> tuple[str, CallResult]:
-        """Ask a judge's question, in the strictest JSON format that the server accepts. Raises CallFailed."""
+        """Ask a model for a JSON reply, in the strictest format that the server accepts. Raises CallFailed."""
         request = chat.params | {"model": chat.model, "messages": chat.messages}
         strict = {"type": "json_schema", "json_schema": {"name": "reply", "strict": True, "schema": chat.schema}}
         # Strictest first. With the last choice, only the prompt asks for JSON.
@@ -127,7 +127,7 @@ class ModelClient:
         return result.read(replies.read_message).text, result
 
     async def embed(self, embed: Embed) -> tuple[list[list[float]], CallResult]:
-        """Return one vector for each text, all of the same length. Raises CallFailed."""
+        """Request an embedding vector for each text. The vectors have equal lengths. Raises CallFailed."""
         result = await self._post(_EMBEDDINGS, embed.params | {"model": embed.model, "input": embed.texts})
         result.calls[-1]["response"] = replies.without_vectors(result.body)
         return result.read(partial(replies.read_vectors, count=len(embed.texts))), result
@@ -142,7 +142,7 @@ class ModelClient:
         return await self._post("/chat/completions", request, traced)
 
     async def _post(self, path: str, request: dict[str, Json], traced: dict[str, Json] | None = None) -> CallResult:
-        """Return a successful response, with secrets masked but not validated. Raises CallFailed or AbortRun."""
+        """Send a request with retries, and return the response with its token usage. Raises CallFailed or AbortRun."""
         content = dumps(request).encode()
         send = partial(self._send, path, content, holds_files=bool(traced))
         size = len(dumps(traced) if traced else content) // _BYTES_PER_TOKEN

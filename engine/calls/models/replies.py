@@ -135,7 +135,7 @@ def read_vectors(body: Json, count: int) -> list[list[float]]:
 
 
 def without_vectors(body: Json) -> Json:
-    """Replace each vector in a reply with its length, since it would take about 30 kB in the trace."""
+    """Replace each embedding vector in a reply with its length, since one vector takes about 30 kB in the trace."""
     if isinstance(body, dict):
         return {key: without_vectors(item) for key, item in body.items()}
     if not isinstance(body, list):

@@ -27,13 +27,13 @@ CONNECT_SECONDS = 10
 _ATTEMPTS = 4
 _ATTEMPTS_WHEN_RATE_LIMITED = 14
 _ATTEMPTS_WHEN_RESTARTING = 7
-"""How often a call tries an unreachable server that has answered before, and so may be restarting."""
+"""The most attempts of a call to an unreachable server that has answered before, and so may be restarting."""
 
 _FIRST_BACKOFF = 0.25
 _MAX_BACKOFF = 20.0
 _MIN_FAILURES_FOR_OUTAGE = 8
 _MAX_RATE_LIMIT_SECONDS = 120
-"""A rate limit that lasts longer than this is treated as an exhausted quota."""
+"""If an endpoint's 429 responses would last longer than this with no other answer, the run is aborted."""
 _GATEWAY = (502, 503, 504)
 
 
@@ -42,7 +42,7 @@ class Response:
     status: int
     headers: Mapping[str, str]
     body: Json
-    """The body with secrets masked, parsed if it is JSON."""
+    """The response's body with secrets masked, parsed if it is JSON."""
 
     @property
     def summary(self) -> str:
@@ -96,9 +96,9 @@ class CallResult:
 class _Call:
     seconds_left: float
     answers_at_first: int
-    """How many responses the endpoint had given in total when this call began."""
+    """The client's count of answers from the endpoint when this call began. A rise shows that it is up."""
     answers_before_wait: int
-    """How many responses the endpoint had given in total when this call last began to wait for a retry."""
+    """The client's count of answers from the endpoint when this call last began to wait for a retry."""
     rate_limits: int = 0
     attempts: list[Json] = field(default_factory=list)
 
@@ -107,7 +107,7 @@ class _Call:
 
 
 async def attempt(send: Send, seconds: float, timeout: float) -> Outcome:
-    """Send one request within `seconds`, the rest of the call's `timeout`. HTTP libraries only time each read."""
+    """Send one request, and give up after `seconds` in total, not per read. `timeout` is only for the error message."""
     try:
         async with asyncio.timeout(seconds):
             return await send()
@@ -208,7 +208,7 @@ class RetryingClient(ABC):
         return _ATTEMPTS if result.cause in ("unreachable", "broken") else 1
 
     def _rate_limit_wait(self, response: Response, call: _Call) -> float:
-        """Return the seconds to wait after a 429, outside the call's timeout. Raises if the rate limit persists."""
+        """Return the seconds to wait after a 429 response. Raises CallFailed or AbortRun if the limit persists."""
         wait, now = _backoff(call.rate_limits, response.headers), perf_counter()
         self._limited_since = self._limited_since or now
         exhausted = call.rate_limits >= _ATTEMPTS_WHEN_RATE_LIMITED
@@ -243,7 +243,7 @@ class RetryingClient(ABC):
         return CallFailed(message, {"calls": call.attempts}, outage=_is_outage(result))
 
     def _fatal(self, problem: str, hint: str, last: Outcome, call: _Call) -> Exception:
-        """Return the exception for a fault that would fail every call, such as a bad key. In a run, stop all calls."""
+        """Return the exception for a fault that would fail every call, and stop all calls if `can_abort` is set."""
         if not self._can_abort:
             return CallFailed(f"{self._label} {problem}. {hint}", {"calls": call.attempts}, outage=_is_outage(last))
         self._abort_reason = self._abort_reason or (f"{self._label} {problem}.", hint)

@@ -7,7 +7,7 @@ from collections import deque
 _MINUTE = 60.5
 """The seconds that count as a minute for rate limits. The extra half second allows for network jitter."""
 _SLOTS_PER_SUCCESS = 0.5
-"""How much a success raises the concurrency limit. A 429 lowers it by one: halving would slow a run too much."""
+"""How much a success raises the limit on concurrent requests. A 429 lowers it by one, as halving would be too slow."""
 _FIRST_REPLY_TOKENS = 500
 
 
@@ -57,7 +57,7 @@ class Throttle:
         self._slots = max(slots, 1)
 
     def disable(self) -> None:
-        """Remove all limits, so that the waiting calls wake up and see that the run was aborted."""
+        """Remove all limits when a run is aborted, so that no call is left waiting for its turn."""
         self._slots = math.inf
         self._per_request = self._per_token = self._next_request = self._next_tokens = 0.0
         self._admit()

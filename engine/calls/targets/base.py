@@ -23,7 +23,7 @@ class Reply:
     latency: float
     """Seconds that the call itself took, without queueing and back-off."""
     trace: dict[str, Json] = field(default_factory=dict)
-    """What the call did: any of `messages`, `tool_calls`, `calls` (each request and response) and `printed`."""
+    """The call's details: any of `messages`, `tool_calls`, `calls` (each request and response) and `printed`."""
     usage: dict[str, Json] = field(default_factory=dict)
     """The call's `input_tokens`, `output_tokens` and `cost`. Unknown figures are omitted."""
     fingerprint: str | None = None
@@ -34,11 +34,11 @@ class Caller(ABC):
     """A target that is ready to be called. Its calls may run concurrently."""
 
     reads: dict[str, Path]
-    """The path of each value that the target reads from a case, by parameter or placeholder."""
+    """Maps each of the target's inputs and template placeholders to the path that it reads from a case."""
     fingerprint: str | None = None
-    """A digest of the user's code when the target was opened, or None if the target runs no such code."""
+    """A digest of the target's code files, taken when the target was opened. None if it has no such files."""
     definitions: str | None = None
-    """A digest of a Python function and of the project's definitions that it uses."""
+    """A digest of a `python` target's function and of the project code that it uses. None for other kinds."""
     definition_files: Sequence[str] = ()
     """The files that hold the target's code, relative to the project's root."""
 
@@ -55,12 +55,12 @@ class TargetKind(Kind):
     inputs: ClassVar[dict[str, str] | None] = {}
     """The help text of each input that the kind takes, or None if the user's code decides the inputs."""
     input_help: ClassVar[str] = ""
-    """The help text for every input, if `inputs` is None."""
+    """The help text shared by all inputs of a kind whose input names are decided by the user's code."""
     inputs_from_signature: ClassVar[bool] = False
     """True if the inputs are the parameters of the user's function, which default to the columns of the same names."""
     required_inputs: ClassVar[tuple[str, ...]] = ()
     calls_out: ClassVar[bool] = True
-    """True if the target calls a model, service or program. If False, repeating a trial costs nothing."""
+    """True if the target calls a model, service, program or function. If False, repeating a trial costs nothing."""
     calls_model: ClassVar[bool] = False
     """True if the target calls a model itself. The kind then has the options `connection` and `model`."""
     needs_project_files: ClassVar[bool] = False

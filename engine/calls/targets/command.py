@@ -154,7 +154,7 @@ class _CodeFiles:
         self._hashes: dict[tuple[str, int, int], str] = {}
 
     def fingerprint(self) -> str | None:
-        """Return a digest of the files as they are now, since each call reads them anew. None if there are no files."""
+        """Return a digest of the current contents of the command's files, or None if it names no files."""
         hashes = {}
         for name, file in self._files.items():
             with suppress(OSError):

@@ -10,7 +10,7 @@ from evaltrail.engine.project.process_group import ProcessGroup
 
 _KEPT_STDERR = 100_000
 _GRACE = 0.25
-"""Seconds to wait for the pipes to close after the exit. A leftover child process could hold them open for ever."""
+"""Seconds to wait for a command's pipes to close after it exits, since a child process could hold them for ever."""
 
 
 class CommandProcess(asyncio.SubprocessProtocol):
@@ -30,7 +30,7 @@ class CommandProcess(asyncio.SubprocessProtocol):
 
     @property
     def stderr(self) -> str:
-        """The end of the program's stderr. If truncated, more is dropped, since a half-cut secret can't be masked."""
+        """The last part of the program's stderr. After a cut, the start is dropped too: it may hold half a secret."""
         text = self._stderr.decode(errors="replace")
         return text[len(text) // 4 :] if len(self._stderr) == _KEPT_STDERR else text
 

@@ -26,7 +26,7 @@ class _ServiceClient(RetryingClient):
         self._scrub = services.scrub
 
     def rejects_key(self, response: Response) -> bool:
-        """True for a 401 response, unless the headers depend on the case, which may be testing for exactly that."""
+        """True for a 401 response, unless the headers come from the case, which may use a bad key on purpose."""
         return response.status == 401 and self._builder.fixed_headers
 
     def hint(self, response: Response) -> str:

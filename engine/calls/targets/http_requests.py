@@ -115,7 +115,7 @@ def _variables(template: Template, environ: Mapping[str, str], user: str) -> dic
 
 
 def _url_pieces(template: Template, variables: Mapping[str, str]) -> _Pieces:
-    """Split a URL template into its origin, then percent-encoded text alternating with its placeholders' paths."""
+    """Split a URL template into a list: the origin, then percent-encoded texts and placeholders' paths in turn."""
     pieces: _Pieces = [""]
     in_query = False
     for text, name, path in template.pieces:

@@ -14,7 +14,7 @@ def parse_structure(value: Json) -> Json:
 
 
 def _integers_to_text(value: Json) -> Json:
-    """Turn integer items into text, as in YAML's `[sleep, 5]`. Floats are left to be refused: 1.10 would become 1.1."""
+    """Turn the integers in a list or map into text. Floats are not converted, because 1.10 would become "1.1"."""
     structure = parse_structure(value)
     if isinstance(structure, dict):
         return {key: str(item) if type(item) is int else item for key, item in structure.items()}

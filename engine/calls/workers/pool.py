@@ -1,6 +1,6 @@
 """The worker processes of one function.
 
-Calls share one process. If it hangs or crashes, each call in it is retried alone, to find the one at fault.
+Unless isolated, calls share a process. If it hangs or crashes, overlapping calls are retried alone to find the culprit.
 """
 
 import asyncio
@@ -19,7 +19,7 @@ from evaltrail.engine.project.file_values import checked_path
 
 _MIN_IMPORT_SECONDS = 60
 _MAX_SOLO_WORKERS = 16
-"""The maximum number of processes that retry one call each after a crash or hang. Each must redo the imports."""
+"""The most processes that retry calls, one each, after a shared worker is lost. Each must redo the imports."""
 
 
 class FunctionResult(NamedTuple):
@@ -33,9 +33,9 @@ class WorkerPool:
     signature: Signature
     fingerprint: str
     definitions: str
-    """A digest of the function and of the project's definitions that it uses."""
+    """A digest of the user's function and of the project code that it uses."""
     definition_files: list[str]
-    """The files of the function and its definitions, relative to the project's root, with its own file first."""
+    """The files of the project code that the function uses, relative to the root. The function's own comes first."""
 
     def __init__(
         self, settings: WorkerSettings, scrub: Callable[[Json], Json], *, concurrency: int, isolated: bool

@@ -88,7 +88,7 @@ class Worker(asyncio.SubprocessProtocol):
             raise WorkerLost(f"{what} while it was being imported", stderr=self._stderr_tail())
 
     def call(self, arguments: Json) -> asyncio.Future[list[Json]]:
-        """Send a call, and return a future that gives the worker's answer or raises WorkerLost."""
+        """Send a call to the worker. Return a future that gives the answer or raises WorkerLost."""
         answer: asyncio.Future[list[Json]] = self._loop.create_future()
         if not self.usable:
             answer.set_exception(WorkerLost("lost its process before it was called", stderr=self._stderr_tail()))

@@ -27,7 +27,7 @@ class Signature:
     def implied_inputs(
         self, given: Collection[str], columns: Sequence[Column], outputs: Collection[str] = ()
     ) -> dict[str, Path]:
-        """Return paths for the parameters not in `given`: the output for those in `outputs`, else their columns."""
+        """Map each parameter not in `given` to the output if it is in `outputs`, else to the column of its name."""
         self.check_accepts(given, "inputs")
         ids = {column.field: column.id for column in columns if column.field}  # names from before a rename
         ids |= {column.name: column.id for column in columns}
@@ -67,7 +67,7 @@ def check_file(root: FilePath, function: str) -> None:
 
 
 def find_interpreter(root: FilePath, python: str | None, environ: Mapping[str, str]) -> str:
-    """Return the path of the Python to run. Symbolic links stay unresolved, since a virtual environment's is one."""
+    """Return the path of the Python to run. Symlinks are kept, since resolving one would leave its virtualenv."""
     if python is None:
         return shutil.which(root / ".venv/bin/python") or sys.executable
     given = root / os.path.expanduser(python)

@@ -42,7 +42,7 @@ class ClusterPool:
         self._client: Any = None
         self._links: dict[str, Link] = {}
         self._max_workers: int | None = None
-        """The most workers to use, each with an equal share of the connections' rate limits. None without limits."""
+        """The most workers to use, or None if no connection has a rate limit. The workers share each limit equally."""
         self._opened: list[list[OpenedPart]] | None = None
         self._rejected: set[str] = set()
         self._last_problem = ""
@@ -72,7 +72,7 @@ class ClusterPool:
         return self._opened
 
     async def ask(self, method: Method, *arguments: object, files: Sequence[FileRef], retry: bool = True) -> Any:
-        """Run `method` on the least busy worker. If it is lost, try another, or raise WorkerLost if not `retry`."""
+        """Run `method` on the least busy worker. If that worker is lost and `retry` is set, try another."""
         for _ in range(_MOST_ATTEMPTS):
             link, asked = await self._least_busy(), False
             link.load += 1

@@ -71,7 +71,7 @@ def _files(paths: Iterable[Path], scope: Scope) -> list[FileRef]:
 def cluster_pipelines(
     project: Project, run_loop: RunLoop, targets: Sequence[Target], address: str
 ) -> Iterator[list[TargetPipeline]]:
-    """Yield a pipeline for each target that runs on a Dask cluster, then clean up the workers. Raises Refused."""
+    """Yield pipelines that call the targets on a Dask cluster, and clean up its workers on exit. Raises Refused."""
     with requiring_extra("cluster", "Running on a cluster"):
         import distributed  # noqa: F401
     services = run_loop.services

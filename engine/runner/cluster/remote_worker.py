@@ -26,7 +26,7 @@ from evaltrail.engine.runner.cluster.packaging import unpack
 from evaltrail.engine.runner.pipeline.target_pipeline import TargetPipeline, open_pipelines
 
 LEASE_SECONDS = 30
-"""A worker that hears nothing for this long cleans up after itself, because the run's process must be gone."""
+"""A Dask worker that is not polled for this long assumes that the run has died, and deletes its copy of the project."""
 _POLL_SECONDS = 1
 # This command removes the folder when its stdin closes, as it does however the Dask worker ends.
 _CLEANUP_COMMAND = ("/bin/sh", "-c", 'trap "" INT TERM HUP; read _; rm -rf "$0" || { sleep 2; rm -rf "$0"; }')
@@ -168,7 +168,7 @@ _workers: dict[str, RemoteWorker] = {}
 
 
 def serve(message: bytes) -> bytes:
-    """Handle one message from the starting process, as a Dask task. Raise KeyError if the run was cleaned up."""
+    """Handle one message from the run's main process, as a Dask task. Raise KeyError if the run was cleaned up."""
     from distributed import secede
 
     name, command, *arguments = pickle.loads(message)

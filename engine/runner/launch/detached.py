@@ -34,7 +34,7 @@ _TRY_IN_FOREGROUND = "Try `evaltrail run start` to see why."
 
 OnProgress = Callable[[RunView], None]
 Job = Callable[[Project, "Request", OnProgress], Json]
-"""The work of a background run: a top-level function that the child process calls. It must report progress."""
+"""The top-level function that a background process calls to do a run. Its first progress report unblocks `spawn`."""
 
 
 class Request(NamedTuple):

@@ -28,7 +28,7 @@ from evaltrail.eventstore.log import Log
 from evaltrail.eventstore.queries import cases, runs, suites
 
 _SAMPLE = 200
-"""How many cases' prompts a dry run measures to estimate the cost. They are spread evenly over the suite."""
+"""The most cases whose prompts a dry run measures to estimate the cost. They are spread evenly over its cases."""
 _EARLIER_RUNS = 20
 
 

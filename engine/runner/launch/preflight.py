@@ -18,7 +18,7 @@ def check_mappings(suite: Suite, pipelines: Sequence[TargetPipeline], cases: Cal
 
 
 def _check_paths(suite: Suite, pipelines: Sequence[TargetPipeline], cases: Iterable[Case]) -> None:
-    """Refuse a path that finds a value in none of the cases, since that typo would make every trial an error."""
+    """Refuse a path into a column, such as `case.data.key`, that no case has a value for. It is probably a typo."""
     users: dict[Path, str] = {}
     for pipeline in pipelines:
         users |= dict.fromkeys(pipeline.caller.reads.values(), f"Target {pipeline.target.name!r}")

@@ -14,7 +14,7 @@ from evaltrail.eventstore.log import Log
 from evaltrail.eventstore.queries import cases, reusable
 
 _Inputs: TypeAlias = tuple[str | None, ...]
-"""The digest of a case's inputs, for each target."""
+"""One case's input digests, with one digest for each target."""
 
 
 @dataclass
@@ -65,7 +65,7 @@ def rescored_cases(log: Log, parent: RunStarted, suite: Suite, pipelines: Sequen
 def _earlier_inputs(
     log: Log, parent: RunStarted, pipelines: Sequence[TargetPipeline], left_out: Counter[str]
 ) -> dict[str, _Inputs]:
-    """Map each case whose outputs are all stored in `parent` to its input digests. Count the rest in `left_out`."""
+    """Return the input digests of each case that has all its outputs in the run `parent`. `left_out` counts others."""
     by_index = {parent.targets.index(pipeline.target.id): pipeline for pipeline in pipelines}
     usable: dict[str, _Inputs] = {}
     for id, group in groupby(reusable.stored_outputs(log, parent), lambda held: held.case):

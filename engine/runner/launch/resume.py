@@ -1,4 +1,4 @@
-"""`run resume`: continues a run on the suite as it was at the start, doing only the steps that each trial lacks."""
+"""`run resume`: finishes a run's remaining calls and scoring, using the suite as it was when the run started."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
@@ -93,7 +93,7 @@ def _resumable(project: Project, run: RunRef) -> RunRecord:
 
 
 def _finish_output(project: Project, record: RunRecord, message: str | None) -> RunView:
-    """Append a complete run to its suite's output file or table, if the earlier attempt failed or never happened."""
+    """Append a completed run to its suite's output file or table, unless it was appended successfully before."""
     started = record.started
     suite = suites.of_run(project.log, started)
     if suite.output and (not record.output or record.output.error):
@@ -115,7 +115,7 @@ def _check_code(log: Log, run: RunStarted, pipelines: Sequence[TargetPipeline]) 
 
 
 def _remaining(project: Project, record: RunRecord, pipelines: Sequence[TargetPipeline]) -> Iterator[Trial]:
-    """Yield a resumed run's unfinished trials, by merging the planned and the logged trials, which sort alike."""
+    """Yield the trials of a resumed run that are unfinished or are to be retried, in the run's order."""
     log, started, retrying = project.log, record.started, record.retrying or 0
     logged = resuming.trial_progress(log, started, retrying)
     progress = next(logged, None)
@@ -130,7 +130,7 @@ def _remaining(project: Project, record: RunRecord, pipelines: Sequence[TargetPi
 
 
 def _continued(trial: Trial, found: ResumableExecution, *, scored: bool) -> Iterator[Trial]:
-    """Yield an already executed trial, set up for scoring or for a retry, unless erased data rules out the retry."""
+    """Yield an already executed trial, to be scored or called again. Yield nothing if erased data prevents a retry."""
     executed = found.executed
     trial = replace(trial, stream=executed.stream, attempt=executed.attempt)
     lost = _is_redacted(trial) or found.lost_content or (found.lost_trace and trial.pipeline.reads_trace)
@@ -145,7 +145,7 @@ def _is_redacted(trial: Trial) -> bool:
 
 
 def _to_execute(trial: Trial) -> Trial:
-    """Prepare a trial for calling its target. If its case was redacted, give it a failed execution instead."""
+    """Return the trial unchanged or, if its case was redacted, with a failed execution so that no call is made."""
     if not _is_redacted(trial):
         return trial
     which = trial.place, trial.pipeline.target.id, trial.iteration, trial.attempt

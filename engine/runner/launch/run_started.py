@@ -47,7 +47,7 @@ def new_run(
     concurrency: int,
     timeout: float,
 ) -> RunStarted:
-    """Return the first event of a run at the log's current position. The caller adds the run's other options."""
+    """Build the `RunStarted` event for the suite as it is now. The caller adds options such as tags."""
     callers = {each.target.id: each.caller for each in pipelines}
     functions = {each.target.id: [opened for opened in each.scorers if opened.fingerprint] for each in pipelines}
     evaluator_files = {

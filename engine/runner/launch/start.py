@@ -84,7 +84,7 @@ def start_run(
 
 
 def plan_run(project: Project, suite: str, *, force: bool) -> AbstractContextManager[Plan]:
-    """Plan the changes that bring a suite, given by name or file, up to date with its file and sources."""
+    """Plan the changes that a suite needs before a run: syncing its sources, and applying its file if one is given."""
     if suite.lower().endswith(SUITE_FILE_ENDINGS):
         return plan_file(project, project.here / suite, force=force)
     if not suites.by_name(project.log, suite):
@@ -107,7 +107,7 @@ def choose_targets(project: Project, suite: Suite, options: RunOptions) -> Chose
 def run_pipelines(
     project: Project, run_loop: RunLoop, targets: Sequence[Target], cluster: str | None
 ) -> AbstractContextManager[list[TargetPipeline]]:
-    """Open pipelines that make their calls on this machine or, if one is named, on a cluster."""
+    """Open a pipeline for each target. They make their calls on the Dask cluster if one is given, else locally."""
     if cluster is None:
         return nullcontext(run_loop.submit(open_pipelines(targets, run_loop.services)).result())
     from evaltrail.engine.runner.cluster.remote import cluster_pipelines

@@ -44,7 +44,7 @@ class Supervisor:
         on_progress: Callable[[RunView], None] | None,
         operation: int | None = None,
     ) -> None:
-        """Prepare to supervise a run. Its events join `operation`, by default the one that started the run."""
+        """Prepare to supervise a run. Its events are logged under `operation`, by default the one that started it."""
         self._project, self._run, self._run_loop, self._on_progress = project, run, run_loop, on_progress
         self._record = find_run(project.log, run)
         self._signals = 0
@@ -128,7 +128,7 @@ class Supervisor:
             work.result()
 
     def _poll(self) -> None:
-        """Notice a request to stop from another process, and report progress."""
+        """Check the log for whether the run was deleted or asked to stop, and report its progress."""
         self._record = runs.by_id(self._project.log, self._run) or self._record
         if self._record.deleted:
             self._end_for_user("stopped", "It was deleted.")

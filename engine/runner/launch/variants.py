@@ -51,7 +51,7 @@ class _Axis:
 def variant_grid(
     binder: Binder, suite: Suite, targets: Sequence[Target], typed: Sequence[str]
 ) -> dict[str, dict[str, Json]]:
-    """Return, by id, a variant of each target for every combination of the `--vary` values that its kind accepts."""
+    """Return the variants by id: for each target, one for each combination of the `--vary` options that it has."""
     with within(field="vary"):
         axes = [_axis(text) for text in typed]
         _check_axes(axes, targets)
@@ -130,7 +130,7 @@ def _variants(binder: Binder, suite: Suite, target: Target, axes: Sequence[_Axis
 
 
 def _put(held: Json, path: Sequence[str], value: Json, option: str) -> Json:
-    """Return a copy of a structure with the value set at the path. A null value removes the field."""
+    """Return a copy of the nested dict `held` with `value` set at `path`. A value of None removes the field."""
     if not path:
         return value
     with suppress(ValueError):
@@ -152,5 +152,5 @@ def _cut(text: str, limit: int) -> str:
 
 
 def _with_hash(start: str, whole: str) -> str:
-    """Append a hash of the whole text, so that values which start alike get distinct and stable names."""
+    """Return `start` plus a hash of `whole`, so that texts cut to the same prefix still get distinct names."""
     return f"{start}~{digest(whole)[:6]}"

@@ -16,7 +16,7 @@ _COMMIT_SECONDS = 0.05
 _WRITER_AFTER_SECONDS = 0.05
 """The CPU time that a run spends on commits before it starts a writer process, which short runs don't need."""
 _LAST_WAIT_SECONDS = 1
-"""How long a commit still waits for the log's lock after a second Ctrl+C. That is enough for an ordinary write."""
+"""How long a commit keeps waiting for the log's lock after a second Ctrl+C, so that another write can finish."""
 
 
 class Committer:

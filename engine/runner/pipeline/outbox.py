@@ -15,9 +15,9 @@ _FREE_PERMITS = 600
 
 class Work(IntEnum):
     COSTLY = auto()
-    """The step calls a target, a model or the user's code, so repeating it after a crash has a cost."""
+    """Work that calls a target, a model or the user's code, so that repeating it after a crash has a cost."""
     FREE = auto()
-    """The step costs nothing to repeat after a crash, so many more such steps may be waiting for a commit."""
+    """Work that costs nothing to repeat after a crash, so that much more of it may be left uncommitted."""
 
 
 class Batch(NamedTuple):
@@ -26,7 +26,7 @@ class Batch(NamedTuple):
 
 
 class Outbox:
-    """A queue of uncommitted events. Each step of a trial holds one of its limited permits until it is committed."""
+    """A queue of a run's uncommitted events. Its permits limit how many calls and scorings may be uncommitted."""
 
     def __init__(
         self,
@@ -34,7 +34,7 @@ class Outbox:
         concurrency: int,
         on_events: Callable[[Sequence[Event]], None] | None = None,
     ) -> None:
-        """`on_events` is called on the event loop with each step's events, before the next step can begin."""
+        """`on_events` is called on the event loop with the events of each call or scoring, as they are queued."""
         self.loop = loop
         self._on_events = on_events
         self._limits = {Work.COSTLY: 2 * concurrency, Work.FREE: _FREE_PERMITS}
@@ -44,11 +44,11 @@ class Outbox:
         self.due = threading.Event()
         """Set to ask for an early commit, when waiting for the next regular one would hold up the run's calls."""
         self.due_on_loop = asyncio.Event()
-        """Set to ask for an early commit. It is the asyncio twin of `due`, for code on the event loop."""
+        """Set to ask the writer process for a commit. It mirrors `due`, for code that waits on the event loop."""
 
     @asynccontextmanager
     async def permit(self, work: Work) -> AsyncIterator[list[Event]]:
-        """Wait until a trial's step may start, and yield a list for its events, which are queued on exit."""
+        """Wait until a call or scoring may start, and yield a list for its events, which are queued on exit."""
         permits = self._permits[work]
         if permits.locked() and self._queued:
             self._request_commit()
@@ -72,7 +72,7 @@ class Outbox:
         return Batch([event for _, events in taken for event in events], [work for work, _ in taken])
 
     def release(self, batch: Batch) -> None:
-        """Free a committed batch's permits, so that more trial steps can start. Call this on the event loop."""
+        """Free a committed batch's permits, so that more calls and scorings can start. Call this on the event loop."""
         for work in batch.permits:
             self._permits[work].release()
 

@@ -76,7 +76,7 @@ class Reuse:
 
 
 def _copied(earlier: TrialExecuted, trial: Trial, *, traceless: bool) -> TrialExecuted:
-    """Return an earlier execution with this trial's ids, for reuse. It has no token usage, since it cost nothing."""
+    """Return a copy of an earlier execution with this trial's ids. Its `usage` is empty, since reuse is free."""
     return earlier.replace(
         stream=trial.stream,
         run=trial.run,

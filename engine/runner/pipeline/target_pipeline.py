@@ -1,4 +1,4 @@
-"""A target and its evaluators, opened for a run. Each step of a trial is a method here that returns one event."""
+"""A target and its evaluators, opened for a run, with methods that execute, judge and score one trial."""
 
 import asyncio
 from collections.abc import Mapping, Sequence
@@ -46,7 +46,7 @@ class Trial:
 
 
 class TargetPipeline:
-    """Calls one target and scores its outputs. A call that fails becomes an error in the event, and isn't raised."""
+    """Calls one target and scores its outputs. A failed call is recorded as the trial's error, and isn't raised."""
 
     def __init__(
         self,
@@ -78,7 +78,7 @@ class TargetPipeline:
         }
 
     def inputs_digest(self, case: Case) -> str | None:
-        """Return the digest that `execute` would log for the inputs that this case gives the target."""
+        """Return the digest of the inputs that this case gives the target, or None if one can't be read."""
         return digest_inputs(self.caller.reads, Scope(self._columns, case.values))
 
     def scope(self, case: Case, executed: TrialExecuted) -> Scope:
@@ -168,7 +168,7 @@ class TargetPipeline:
         return self._scored_event(executed, [each.evaluation for each in results.values()], exchanges, judges)
 
     async def _score_in_batch(self, scope: Scope, executed: TrialExecuted) -> TrialScored:
-        """Score a trial together with all that finish in this turn of the event loop, one evaluator at a time.
+        """Score a trial in a batch with the others that finish in this turn of the event loop, evaluator by evaluator.
 
         Python runs short loops faster than one long one. This saves 10% of a run of 100,000 fast calls, and is kept
         for the speed goal in benchmarks/README.md.

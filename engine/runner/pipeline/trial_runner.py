@@ -16,9 +16,9 @@ from evaltrail.engine.runner.pipeline.target_pipeline import Trial, stored_resul
 
 
 class TrialRunner:
-    """Runs the steps that each trial still lacks, with `concurrency` calls and as many scorings at once.
+    """Executes, judges and scores a run's trials, with up to `concurrency` target calls and as many scorings at once.
 
-    After a stop is requested no new call begins. Calls in flight finish, and their results are committed.
+    After a stop is requested, no target or judge is called. Calls in flight finish, and their results are committed.
     """
 
     def __init__(
@@ -37,7 +37,7 @@ class TrialRunner:
                 tasks.create_task(self._run_trials(tasks))
 
     async def _run_trials(self, tasks: asyncio.TaskGroup) -> None:
-        """Take trials until none is left. Call each one's target, and score it here unless its evaluators do I/O."""
+        """Execute trials until none is left or the run stops. Scoring that needs I/O is handed to a new task."""
         with self._stop.catching_abort():
             for trial in self._trials:
                 pipeline, executed = trial.pipeline, trial.executed
@@ -81,7 +81,7 @@ class TrialRunner:
             return result
 
     async def _earlier_judgement(self, judge: OpenScorer, trial: Trial, executed: TrialExecuted) -> TrialJudged | None:
-        """Return the judgement that this run logged before a resume, or commit and return one from an earlier run."""
+        """Return a judge's result logged before a resume, or else one reused from an earlier run, or None."""
         for logged in trial.judged:
             if logged.evaluator == judge.scorer.evaluator.id:
                 return logged

@@ -15,7 +15,7 @@ from evaltrail.eventstore.queries import resuming
 
 READY = b"ready"
 _LOCK_WAIT_SECONDS = 5
-"""How long the writer process waits for the log's lock before it exits. The run then waits, where Ctrl+C works."""
+"""How long the writer process waits for the log's lock. It then exits, and the run's main process commits instead."""
 
 
 def dump_batch(events: Sequence[Event]) -> bytes:

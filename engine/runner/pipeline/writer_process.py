@@ -23,7 +23,7 @@ _BATCHES_IN_FLIGHT = 2
 class WriterProcess(asyncio.Protocol):
     """A handle on the child process that commits a run's events. `Committer` starts and stops it.
 
-    Batches pass on the calls' event loop, because a thread in between would wait for the GIL at every batch.
+    Batches are sent from the run's event loop, because a separate thread would wait for the GIL at every batch.
     """
 
     def __init__(self, log: Log, run: str, operation: int, outbox: Outbox) -> None:

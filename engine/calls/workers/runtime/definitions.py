@@ -21,13 +21,13 @@ from .statements import Reference, Statement
 
 _READS_DOCSTRINGS = {"__doc__", "getdoc", "getsource"}
 _ENVIRONMENT = [Symbol(None, "os"), Symbol(None, INSTALLED)]
-"""The symbols that share environment variables. Code that uses `os` or an installed package depends on both."""
+"""`os` and the installed packages. They share environment variables, so code that uses one depends on both."""
 
 
 def digest_definitions(module: ModuleType, name: str, project: Project, fingerprint: str) -> tuple[str, list[str]]:
     """Return a digest of a function and the project code that it uses, and the files that hold that code.
 
-    If the code can't be analysed, the digest is cut from `fingerprint`, which covers whole files.
+    If the code can't be analysed, the digest is a prefix of `fingerprint`, which covers whole files.
     """
     own = Path(getattr(module, "__file__", None) or "")
     # Collecting garbage among the growing syntax trees adds 25% to a worker's start in a project of 400 files.
@@ -57,7 +57,7 @@ class _Dependencies:
         self._symbols: set[Symbol] = set()
         self._waiting: list[tuple[Module, Statement]] = []
         self._passed: set[Symbol] = set()
-        """The global names whose values the function's code passes on to other code, as in a call's arguments."""
+        """The global names whose values the analysed code hands to other code, for example as arguments."""
         self._reads_docstrings = False
         self._uses_packages = False
 
@@ -140,7 +140,7 @@ class _Dependencies:
         self._reads_docstrings |= not _READS_DOCSTRINGS.isdisjoint(names.attributes)
 
     def _include_imports_of(self, patching: set[Module]) -> set[Statement]:
-        """Add to the digest, and return, the imports that load a module which patches others, as order matters."""
+        """Include and return the imports that load a `patching` module, which changes other modules on import."""
         imports = [
             (module, statement, set(self._modules.loaded_by(module, imported)))
             for module in (self._mutations.imported if patching else ())
@@ -166,7 +166,7 @@ class _Dependencies:
         return hashlib.sha256(ascii([self._name, sorted(texts.items())]).encode()).hexdigest()[:16]
 
     def _lines(self, module: Module) -> Iterator[str]:
-        """Yield the text to hash for a module's used statements: in file order, or sorted where order can't matter."""
+        """Yield a module's needed statements as text to hash. Those whose order can't matter are sorted."""
         movable: set[str] = set()
         imports = set() if self._imports_are_ordered else movable
         for statement in module.statements:

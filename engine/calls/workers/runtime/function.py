@@ -28,7 +28,7 @@ def _shorten(text: str) -> str:
 
 
 class PrintCapture(io.TextIOWrapper):
-    """Replaces stdout and stderr, and records what is printed with the call that printed it."""
+    """A replacement for stdout or stderr that stores printed text on the call that printed it."""
 
     def write(self, text: str) -> int:
         call = _current.get()
@@ -63,7 +63,7 @@ class Call:
 
 
 def describe_error(error: BaseException, project: Project) -> tuple[str, str]:
-    """Return a one-line summary of an exception, and its traceback without the worker's own frames."""
+    """Return an exception's summary, and its traceback from the first frame that is not the worker's own."""
     frames = error.__traceback__
     while frames and os.path.dirname(frames.tb_frame.f_code.co_filename) == os.path.dirname(__file__):
         frames = frames.tb_next
@@ -106,7 +106,7 @@ class Function:
         return self._function(*positional, **arguments)
 
     def call(self, id: int, arguments: dict[str, Any], wait: Callable[[Any], Any]) -> list[Any]:
-        """Call a sync function. If it returns an awaitable, as a decorator's wrapper often does, `wait` awaits it."""
+        """Call the user's function and block until it ends. If it returns an awaitable, `wait` runs that."""
         call = Call(id)
         try:
             value = self._invoke(arguments)

@@ -48,7 +48,7 @@ class Module:
 
 class Symbol(NamedTuple):
     module: Module | None
-    """The symbol's module. None means outside the project: `name` is then a standard module, INSTALLED or ANY."""
+    """The module that holds the name, or None if `name` is a standard library module, INSTALLED or ANY."""
     name: str
 
 

@@ -106,7 +106,7 @@ class Mutations:
                         waiting.append(callee)
 
     def _use(self, code: _Code, reference: Reference, found: Resolved) -> Iterator[_Code]:
-        """Record which global name a reference may modify, and yield the statements to analyse next because of it."""
+        """Record the global that a reference may modify, and yield the statements that the reference may run."""
         (module, name), use = found.symbol, reference.use
         if module is None:
             # A bot's calculator tool evaluates what a model wrote, and handing the tool to an agent changes nothing.
@@ -142,7 +142,7 @@ class Mutations:
         self._writers.setdefault(symbol, set()).add(code)
 
     def _cannot_change(self, module: Module, found: Resolved, use: Use, *, only_reads: bool) -> bool:
-        """True if a global's actual value is immutable enough to be safe from this kind of use. Runs no user code."""
+        """True if this use of a global can't mutate it, as shown by inspecting its value. No user code is run."""
         name = found.symbol.name
         if len(module.binders[name]) > 1 or len(module.binders[name][0].binds[name]) > 1:
             return False  # It may have held another value before.
@@ -183,7 +183,7 @@ def _mutable_depth(value: Any) -> int:
 
 
 def _changes_outside(found: Resolved, use: Use) -> bool:
-    """True if using a library's name changes its state, as `random.seed(1)` does and `client = OpenAI()` doesn't."""
+    """True if using a library's name may change its state, as `random.seed(1)` does and `x = OpenAI()` doesn't."""
     if found.symbol == EVERYTHING or use == "store":
         return True
     if found.symbol.name == "builtins":

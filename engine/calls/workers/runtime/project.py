@@ -39,7 +39,7 @@ class Project:
         self.sources: dict[Path, bytes] = {}
         """The source of each loaded module and of each module that those may import later. `fingerprint` sets it."""
         self.imported: set[Path] = set()
-        """The project's files that are named by an import in another of its files."""
+        """The project's files that its own import statements may load."""
 
     @cached_property
     def standard_modules(self) -> set[str]:
@@ -103,7 +103,7 @@ class Project:
         SourceFileLoader.get_code = get_code  # type: ignore[method-assign, assignment]
 
     def fingerprint(self, module: ModuleType) -> str:
-        """Return a digest of the project's code. It covers imports inside functions, so no call can change it."""
+        """Return a digest of the project's files that were loaded, and of those that they may import later."""
         sources = self.sources = dict(self.loaded)
         waiting = list(sources)
         searched = [Path(entry) for entry in sys.path if self.owns(os.path.join(entry, "module"))]

@@ -34,7 +34,7 @@ class Import(NamedTuple):
 
 class Reference(NamedTuple):
     path: tuple[str, ...]
-    """The dotted name that the code refers to, split at its dots. If `imported` is set, only the attributes."""
+    """The dotted name, split at its dots. If `imported` is set, the imported name at its start is omitted."""
     use: Use
     on_import: bool
     """True if the reference is evaluated when the module is imported, rather than in a function's body."""
@@ -58,7 +58,7 @@ class Names:
         self._on_import = True
         self._has_lambda = False
         self.binds = self._module.binds
-        """Each global name that the statement binds, with what each binding imports. A star import binds `*`."""
+        """Maps each global name that the statement binds to an Import for each binding, or None for a non-import."""
         self.references = self._module.references
         self.loop_variables: set[str] = set()
         self.imports: list[tuple[Import, bool]] = []
@@ -214,7 +214,7 @@ class Names:
         self._block([item.optional_vars for item in node.items if item.optional_vars], node.body)
 
     def _block(self, targets: list[ast.expr], body: list[ast.stmt]) -> None:
-        """Visit a `for` or `with` block. At module level, reading its own variable is no dependency on other code."""
+        """Visit a `for` or `with` block. At module level, drop the references to the block's own variables."""
         self._visit_all(targets)
         start = len(self.references)
         self._visit_all(body)
@@ -263,7 +263,7 @@ class Names:
         self._leave()
 
     def _definition(self, node: ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef, bases: list[ast.expr]) -> None:
-        """Record what a `def` or `class` header uses. A base class counts as called: it may register subclasses."""
+        """Record a `def` or `class` name, and count its decorators and base classes as calls, since they run code."""
         self._bind(node.name)
         for called in [*node.decorator_list, *bases]:
             self._runs()
@@ -289,7 +289,7 @@ class Statement:
                 each is None or isinstance(each, ast.Constant) for each in node.args.defaults + node.args.kw_defaults
             )
         )
-        """True for a `def` that runs nothing when the module is imported, and that keeps no state between calls."""
+        """True for a `def` with no decorators and only constant defaults, so that defining it runs no code."""
 
     @cached_property
     def names(self) -> Names:
@@ -302,7 +302,7 @@ class Statement:
 
 
 def statements_in(body: Iterable[ast.stmt]) -> Iterator[Statement]:
-    """Yield a module's statements, one for each imported name, and without the `__main__` block, which never runs."""
+    """Yield a module's top-level statements, except the `__main__` block. `import a, b` is split in two."""
     for node in body:
         if isinstance(node, ast.Import):
             yield from (Statement(ast.Import([alias])) for alias in node.names)

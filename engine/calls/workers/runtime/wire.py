@@ -1,4 +1,4 @@
-"""Converts users' values to and from JSON with tags such as `$date`. A worker can't import `domain.values.typed`."""
+"""Converts users' values to and from JSON, tagging types like `$date`. Worker processes can't use evaltrail's codec."""
 
 from __future__ import annotations
 
@@ -29,7 +29,7 @@ class Unstorable(Exception):
 
 
 class Reference(dict[str, Any]):
-    """The value of an `object` or `model` column, as the dict that a user's function gets. `tagged` is its JSON."""
+    """The dict that a user's function gets for an `object` or `model` value. `tagged` keeps the original JSON."""
 
     tagged: Any
 
@@ -68,7 +68,7 @@ def _key(key: Any) -> str:
 
 
 def _simplify(value: Any) -> Any:
-    """Convert a value one step closer to JSON. Raises Unstorable for an unsupported type."""
+    """Convert a value such as an enum or a dataclass to plainer types, one level deep. Raises Unstorable."""
     kind = type(value)
     if isinstance(value, (Reference, References)):
         return value.tagged
