@@ -10,11 +10,11 @@ from evaltrail.domain.text.jsontext import Json
 E = TypeVar("E", bound=Event)
 
 _ID_FIELDS = "suite", "case", "cases"
-"""The fields, in any type of event, that hold the ids of other streams."""
+"""The names of the event fields that hold the id of a suite, or the ids of cases."""
 
 
 def map_ids(event: E, rename: Callable[[str], str]) -> E:
-    """Return the event with `rename` applied to each stream id in it, except the id of the run itself."""
+    """Return the event with `rename` applied to its suite, case and trial ids. The run's id is left as it is."""
     changed: dict[str, Json] = {}
     for name in _ID_FIELDS if isinstance(event, RunEvent) else ("stream", *_ID_FIELDS):
         if (ids := getattr(event, name, None)) is not None:

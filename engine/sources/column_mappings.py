@@ -23,7 +23,7 @@ class ColumnMapping(NamedTuple):
 
 
 def build_mapping(spec: FeedSpec, source_name: str, table: LoadedTable, links: Mapping[str, Link]) -> ColumnMapping:
-    """Build the mapping that gives a column a whole row, a field, linked rows, their field, or a constant."""
+    """Build a column's mapping. It reads the whole row, one field, linked rows, a field of those, or a constant."""
     if spec.object:
         return ColumnMapping("object", lambda row: encode(_to_object(source_name, table, row)))
     if spec.link:
@@ -35,7 +35,7 @@ def build_mapping(spec: FeedSpec, source_name: str, table: LoadedTable, links: M
 
 
 def mapping_shape(spec: FeedSpec, source: SourceSpec) -> str:
-    """Return "object", "objects", "value" or "values": what a mapping gives a column, which limits its type."""
+    """Return what a mapping gives its column for each row: "object", "objects", "value" or "values"."""
     many = bool(spec.link and source.links[spec.link].many)
     if spec.object or (spec.link and not spec.field):
         return "objects" if many else "object"

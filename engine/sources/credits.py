@@ -1,7 +1,7 @@
 """Finds the git commits that changed the rows of a source or an imported file.
 
-The key `("row", KEY)` changes when a row is added or removed, and `("row", KEY, COLUMN_ID)` when the row's value for
-that column changes. The key `("column", COLUMN_ID)` gives the type that the rows imply for a column.
+Commits are looked up by key. `("row", KEY)` stands for a row being added or removed, `("row", KEY, COLUMN_ID)` for
+one of its values, and `("column", COLUMN_ID)` for the type that the rows imply for a column.
 """
 
 from collections.abc import Collection, Sequence
@@ -21,7 +21,7 @@ from evaltrail.engine.sources.loading import LoadedSource
 
 @dataclass(frozen=True)
 class ReadTable:
-    """A loaded table, wrapped as a `TableRead` so that the editor can find the git commits that changed its rows."""
+    """A loaded source that can find the git commits that changed its rows. It implements `TableRead`."""
 
     loaded: LoadedSource
 
@@ -53,7 +53,7 @@ def table_credits(
 ) -> dict[Place, Credit]:
     """Return the git commits after commit `since` that changed each of `keys`: a row, a cell or a column's type.
 
-    If `columns` is None, no version of the source's files is parsed.
+    If `columns` is None, every commit that changed one of the source's files is listed for every key.
     """
 
     def parse(link: str | None, content: bytes, path: str) -> Lookup:

@@ -24,7 +24,7 @@ from evaltrail.eventstore.queries import suites
 def import_file(
     project: Project, suite_name: str, file: str, settings: Mapping[str, Json], *, dry_run: bool, message: str | None
 ) -> ImportPreview:
-    """Import a file's rows as cases. Existing cases' values are overwritten only if `settings` names a key field."""
+    """Import a file's rows as cases. Existing values are overwritten only if `settings` has a `key` to match by."""
     file_setting = "database" if settings.get("query") else "path"
     spec = SourceSpec.parse({"name": PurePath(file).stem, file_setting: file, **settings})
     with LoadedSource(unbound_source(spec), project.here, project.environ()) as loaded:

@@ -16,7 +16,7 @@ JoinValues = tuple[str, ...]
 
 
 class Link(LoadedTable):
-    """A table that is joined to a source. Its rows may share a key, as one product does in several orders."""
+    """A table that is joined to a source. Its rows may share a key, as when one product is in several orders."""
 
     def __init__(
         self, name: str, spec: LinkSpec, source: LoadedTable, folder: Path, environ: Mapping[str, str]
@@ -32,7 +32,7 @@ class Link(LoadedTable):
         return [self.rows.read_at(offset) for offset in self._offsets.get(self._join_values(row), ())]
 
     def check(self, source: LoadedTable) -> list[str]:
-        """Warn of source rows that match no linked row, or a repeated one. Refuse several matches without `many`."""
+        """Return warnings about the join to `source`. Raise Refused if a row has several matches and `many` is off."""
         dangling, doubled, linked = [], [], False
         for row in source.rows.every():
             found = len(self._offsets.get(join := self._join_values(row), ()))

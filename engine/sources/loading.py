@@ -31,7 +31,7 @@ class LoadedSource(LoadedTable):
             raise
 
     def matched_fields(self, columns: Sequence[Column]) -> list[tuple[str, Column]]:
-        """Pair each column with the table's field of the same name, if any: the default if no mappings are listed."""
+        """Return (field name, column) for each column whose name or `field` setting matches a field of this table."""
         exact = {
             column.id: name for column in columns for name in (column.name, column.field) if name and name in self.types
         }
@@ -56,11 +56,11 @@ class LoadedSource(LoadedTable):
             ]
 
     def column_types(self, specs: Mapping[str, FeedSpec]) -> dict[str, str]:
-        """Return, by column name, the type that a new column with each mapping would get."""
+        """Map each column name in `specs` to the type that is inferred from the values that its mapping reads."""
         return {name: self._mapping(name, spec).type for name, spec in specs.items()}
 
     def missing_columns(self, columns: Sequence[Column]) -> dict[str, str]:
-        """Return the name and inferred type of each field that needs a column and has none in `columns`."""
+        """Return the name and inferred type of each field with no column, or {} if the source lists its mappings."""
         if self.source.columns is not None:
             return {}
         known = {name for name, _ in self.matched_fields(columns)} | {column.name for column in columns}
@@ -76,7 +76,7 @@ class LoadedSource(LoadedTable):
 
 
 class Loader(ExitStack):
-    """A cache of loaded sources, so that each is read only once. Leaving the `with` block deletes their rows."""
+    """A cache of loaded sources, so that each is read only once. On exit it deletes their temporary files."""
 
     def __init__(self, project: Project) -> None:
         super().__init__()
@@ -91,7 +91,7 @@ class Loader(ExitStack):
             return self.read(source)
 
     def read(self, source: Source) -> LoadedSource:
-        """Load a source, or return it from the cache. Unlike `__call__`, don't prefix errors with its name."""
+        """Load a source, or return it from the cache. Unlike `__call__`, this doesn't name the source in errors."""
         if (key := _cache_key(source)) not in self._loaded:
             self._loaded[key] = self.enter_context(LoadedSource(source, self._project.root, self._project.environ()))
         self._loaded[key].source = source

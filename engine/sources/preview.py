@@ -12,9 +12,9 @@ class ImportPreview:
     edit: Edit
     rows: int
     columns: dict[str, str]
-    """The type of each column that the rows fill, by name."""
+    """Maps the name of each column that the imported rows fill to its type."""
     new_columns: dict[str, str]
-    """The type of each column that would be created, by name."""
+    """Maps the name of each column that the import would create to its type."""
     first_names: list[str]
     first_rows: list[dict[str, Value]]
     """The values of the first few cases, by column name, parsed as each column's type."""

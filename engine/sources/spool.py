@@ -17,7 +17,7 @@ _CHUNK_BYTES = 1 << 20
 class Row(NamedTuple):
     line: int
     key: str
-    """The text of the row's key field or, if the table has no key, a hash of the row's content."""
+    """The row's identity: the text of its key field or, if the table has no key, a hash of its content."""
     fields: dict[str, Json]
 
 

@@ -22,7 +22,7 @@ MAX_FIELDS = 2000
 
 
 class LoadedTable(ExitStack):
-    """A table's validated rows, kept in a temporary file until `close`. Only their keys stay in memory."""
+    """The validated rows of a file or query. They are kept in a temporary file, not in memory, until `close`."""
 
     def __init__(self, table: TableSpec, folder: Path, environ: Mapping[str, str]) -> None:
         super().__init__()
@@ -31,7 +31,7 @@ class LoadedTable(ExitStack):
         self.unit = "line"
         self.key = table.key or None
         self.lines: dict[str, int] = {}
-        """The line on which each row starts, by the row's key."""
+        """Maps each row's key to the line on which the row starts."""
         self.types: dict[str, str | None] = {}
         """The inferred type of each field, in the file's order. None means that the field has no values."""
         self.mixed: dict[str, int] = {}
@@ -48,14 +48,14 @@ class LoadedTable(ExitStack):
             raise
 
     def field(self, name: str) -> str:
-        """Return a field's name in the table's own letter case. An empty table with no header accepts any name."""
+        """Return a field's name as the table spells it. An unknown name raises Refused, unless no fields are known."""
         if not (found := match_field(name, self.types)) and self.types:
             with within(self.shown):
                 raise unknown("field", name, self.types)
         return found or name
 
     def key_value(self, row: Row) -> Json:
-        """Return the value that identifies a row: its key field if that is an integer, and otherwise `row.key`."""
+        """Return a row's key: as an int if its key field holds one, and otherwise as the text `row.key`."""
         value = self.key and row.fields.get(match_field(self.key, row.fields) or self.key)
         return value if type(value) is int else row.key
 
@@ -139,7 +139,7 @@ class LoadedTable(ExitStack):
         return key
 
     def _check_fields(self) -> None:
-        """Raise Refused if no row has the key field. This reports one wrong setting instead of an error per row."""
+        """Raise Refused if the `key` setting names a field that the table doesn't have."""
         if self.key:
             with within(field="key"):
                 self.field(self.key)

@@ -40,7 +40,7 @@ class RowWriter:
         self._mappings = loaded.mappings(suite.columns)
         self._first: list[Case] = []
         self._columns_with_values: set[str] = set()
-        """The ids of the columns in which existing cases had a value before they were updated."""
+        """The ids of the columns in which any existing case had a value before this import or sync updated it."""
         self.changed = False
 
     def save(self, normalizer: ValueNormalizer) -> None:
@@ -77,7 +77,7 @@ class RowWriter:
             self.changed |= bool(events)
 
     def preview(self, edit: Edit, old_columns: Collection[str]) -> ImportPreview:
-        """Summarize the saved rows and their columns. `old_columns` has the ids of the suite's earlier columns."""
+        """Summarize the saved rows and their columns. A column whose id is not in `old_columns` is reported as new."""
         filled = [column for column, _ in self._mappings]
         return ImportPreview(
             edit,
@@ -92,7 +92,7 @@ class RowWriter:
         )
 
     def warn(self) -> None:
-        """Add to the editor's warnings whatever was guessed or skipped in reading the rows."""
+        """Add to the command's warnings whatever was guessed or skipped while the table was read."""
         loaded, warnings = self._loaded, self._editor.warnings
         warnings += loaded.warnings
         matched = loaded.matched_fields(self._suite.columns) if loaded.source.columns is None else []
@@ -124,7 +124,7 @@ class RowWriter:
         return [name, f"{prefix}/{name}", f"{prefix}/{name.rpartition('#')[0]}#{row.key}"]
 
     def _adopt_cases(self, names: Mapping[str, Sequence[str]], holders: Mapping[str, cases.Holder]) -> dict[str, str]:
-        """For an import, map row keys to the ids of hand-entered cases with the rows' names. A sync gets {}."""
+        """Map an imported row's key to the id of the hand-entered case with its name, if any. A sync matches none."""
         if self._source:
             return {}
         found = ((key, holders.get(each[0])) for key, each in names.items())
@@ -158,7 +158,7 @@ class RowWriter:
 
     @contextmanager
     def _locate_errors(self, place: str) -> Iterator[None]:
-        """Prefix a Refused from the block with `place`, a location in the file. Clear `field`: no setting is wrong."""
+        """Prefix a Refused raised in the block with `place`, such as "cases.csv, line 7", and clear its `field`."""
         try:
             yield
         except Refused as error:
@@ -193,7 +193,7 @@ class Sync:
 
 
 def _identify(row: Row, names: Sequence[str], holders: Mapping[str, cases.Holder], taken: set[str]) -> tuple[str, str]:
-    """Choose a new case's id and name. A row that was removed and re-added gets its old id, to match older runs."""
+    """Choose a new case's id and name. A row that was removed and re-added gets its old id, so older runs match it."""
     earlier = (holders[name] for name in reversed(names) if name in holders)
     id = next((holder.id for holder in earlier if holder.key == row.key and not holder.exists), None) or new_id()
     return id, next((name for name in names if name not in taken), names[-1])

@@ -30,7 +30,7 @@ def apply_file(project: Project, file: Path, *, force: bool, dry_run: bool, mess
 
 
 def preview_file(project: Project, file: Path, *, force: bool, full: bool) -> ApplyPreview:
-    """Return what `apply` would change. The file is applied and rolled back, so the preview can't differ."""
+    """Return what `apply` would change, by applying the file in a transaction that is then rolled back."""
 
     def attempt() -> ApplyPreview:
         with (

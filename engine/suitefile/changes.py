@@ -23,7 +23,7 @@ _MAX_SHOWN = 10
 
 
 class FileChanges:
-    """The merge of a suite file into its suite. Settings are merged on creation, and cases by `merge_cases`."""
+    """The merge of a suite file into its suite. `__init__` merges the settings, and `merge_cases` the cases."""
 
     def __init__(
         self, project: Project, document: Document, load: Callable[[Source], LoadedSource], *, force: bool
@@ -42,7 +42,7 @@ class FileChanges:
             self.merge_cases(project.log, self.suite)  # raises Conflict, listing the cases' clashes too
 
     def merge_cases(self, log: Log, suite: Suite) -> CaseMerge:
-        """Merge the file's cases. Unless forced, raise Conflict if the file and the suite changed the same thing."""
+        """Merge the file's cases with the suite's. Unless forced, raise Conflict if edits in the two clash."""
         merge = Merge([*self._settings.merge.clashes], [*self._settings.merge.kept])
         normalizer = ValueNormalizer(log, suite, self._root, self.document.folder, before=self.stored)
         with self.document.locate_errors():

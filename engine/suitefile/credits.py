@@ -1,7 +1,7 @@
 """Finds the git commits that changed the settings and cases in a suite file.
 
-A key is the path to a setting, such as `("evaluators", "close", "objectives")`, or to a part of a case, such as
-`("cases", "refund", "values", "question")`. The `name` key of a part or case changes when it is added or removed.
+Commits are looked up by a path such as `("evaluators", "close", "objectives")` or `("cases", "refund", "values",
+"question")`. A path that ends in `name` also stands for that evaluator, case, etc. being added or removed.
 """
 
 from collections.abc import Collection
@@ -19,7 +19,7 @@ from evaltrail.engine.suitefile.yaml_tree import as_written
 
 @dataclass(frozen=True)
 class ReadSuiteFile:
-    """A parsed suite file, wrapped as a `SuiteFileRead` so that the editor can find the git commits that changed it."""
+    """A parsed suite file that can find the git commits that changed it. It implements `SuiteFileRead`."""
 
     document: Document
 

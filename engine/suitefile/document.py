@@ -23,7 +23,7 @@ S = TypeVar("S", bound=specs.Spec)
 
 
 def refuse_table(shown: str) -> None:
-    """Raise Refused if a data file, such as a CSV, is given as a suite file. A .json file may be either."""
+    """Raise Refused if a supposed suite file has a data file's extension, such as .csv. A .json file is allowed."""
     if Path(shown).suffix.lower() in TABLE_FORMATS.keys() - {".json"}:
         raise _not_a_suite(shown, "a table, not a suite file")
 
@@ -117,7 +117,7 @@ class Document:
             yield f"{section}.#{index}", spec
 
     def _cases(self) -> Iterator[tuple[specs.CaseSpec, Map]]:
-        """Yield each case with its values as the file has them, since only a column's type says how to parse them."""
+        """Yield each case's spec with its raw YAML values, which can't be parsed until the column types are known."""
         for index, item in enumerate(self._list_at("cases")):
             with within(field=f"cases.#{index}"):
                 spec = _parse_spec(specs.CaseSpec, item)
@@ -125,7 +125,7 @@ class Document:
 
 
 def _parse_spec(spec: type[S], item: Json, overrides: dict[str, Json] | None = None) -> S:
-    """Parse a YAML item as a spec, with `overrides` in place of its own keys. A key with no value counts as absent."""
+    """Validate a YAML item as the model `spec`. `overrides` replace the item's values, and null counts as absent."""
     if not isinstance(item, Map):
         return spec.parse(item)
     given, fields = dict(item) | (overrides or {}), spec.model_fields
@@ -136,7 +136,7 @@ def _parse_spec(spec: type[S], item: Json, overrides: dict[str, Json] | None = N
 
 
 def _read_field(annotation: Any, holder: Map, key: str) -> Json:
-    """Parse `holder[key]` as a field of type `annotation`, with any nested specs. Text fields keep numbers as text."""
+    """Return `holder[key]` for a field of type `annotation`. If that type is text, `1.50` stays the text "1.50"."""
     value = holder[key]
     expected = get_args(annotation)[0] if get_origin(annotation) in (Union, UnionType) else annotation
     if value is None or expected in (str, list[str]):
@@ -172,7 +172,7 @@ def _with_text_options(spec: specs.TargetSpec | specs.EvaluatorSpec, item: Map) 
 
 
 def _line_of(tree: Json, field: str) -> int | None:
-    """Return the line of a dotted field path, or of as much of it as exists. List items go by name or `#index`."""
+    """Return the line of a dotted path such as `cases.#0.values`, or of the longest prefix of it that exists."""
     line = None
     while field and isinstance(tree, Map | Seq):
         steps: dict[str, Any] = {key: key for key in tree} if isinstance(tree, Map) else {}

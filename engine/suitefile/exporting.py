@@ -80,6 +80,6 @@ def _case_entry(suite: Suite, case: CaseView, root: Path, folder: Path) -> Json:
 
 
 def _as_json(written: Json) -> str:
-    """Serialize as JSON that the YAML parser can read back, by escaping what YAML forbids or treats as a line end."""
+    """Serialize as JSON that is also valid YAML, by escaping characters that YAML forbids or takes for newlines."""
     text = json.dumps(written, ensure_ascii=False, indent=2)
     return re.sub("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]", lambda found: f"\\u{ord(found[0]):04x}", text) + "\n"

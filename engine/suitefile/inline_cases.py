@@ -58,7 +58,7 @@ def case_names(document: Document) -> Iterator[str]:
 
 
 def listed_cases(document: Document, from_file: Suite, suite: Suite) -> list[Case]:
-    """Return the file's cases, without ids. Column names are looked up in `from_file`, and types in `suite`."""
+    """Return the file's cases, with empty ids. `from_file` gives their columns' ids, and `suite` gives the types."""
     ids, columns = {column.name: column.id for column in with_old_names(from_file.columns)}, suite.columns_by_id()
     listed: dict[str, Case] = {}
     for index, (name, (spec, written)) in enumerate(zip(case_names(document), document.cases, strict=True)):
@@ -75,7 +75,7 @@ def listed_cases(document: Document, from_file: Suite, suite: Suite) -> list[Cas
 
 
 def normalize_cases(log: Log, suite: Suite, listed: list[Case], normalizer: ValueNormalizer) -> list[Case]:
-    """Return the cases with file paths relative to the project's root, and numbers and dates normalized."""
+    """Return the cases with file paths relative to the project's root, and ambiguous numbers and dates resolved."""
     with within(field="cases"):
         normalizer.scan((f"case {quoted(case.name)}", case.values) for case in listed)
     existing = cases.by_names(log, suite.id, [case.name for case in listed]) if normalizer.has_ambiguous_columns else {}
@@ -124,7 +124,7 @@ class CaseMerge:
             self._items.append(_MergedCase(id, base, ours, theirs, merged, f"cases.#{index}"))
 
     def _align_values(self, side: Json, *others: Json) -> Json:
-        """Return the case `side` with each value written as in `others` if equivalent, so that it isn't a change."""
+        """Return the case `side`, spelling each value as the cases in `others` do if equivalent, such as 7 for "7"."""
         values = side["values"]
         for other in filter(None, reversed(others)):
             values = keep_equivalent_values(self._suite, values, other["values"])
@@ -142,7 +142,7 @@ class CaseMerge:
         }
 
         def exported() -> Iterator[tuple[str, str]]:
-            """Yield (name, id) of stored cases that equal the file's and took another's name after the last apply."""
+            """Yield (name, id) of each case that equals the file's, though the last apply gave its name to another."""
             for case in listed:
                 if not (ours := in_suite.get(case.name)) or in_base.get(case.name) in (None, ours.id):
                     continue

@@ -1,4 +1,4 @@
-"""Plans everything that `apply` or a sync will do, before the log is locked. Planning writes nothing."""
+"""Prepares an `apply` or a sync by reading its files before the log is locked. `Plan.apply` then writes it."""
 
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
@@ -37,7 +37,7 @@ def retry_if_stale(attempt: Callable[[], T]) -> T:
 
 
 class Plan:
-    """A suite's new settings, with its sources loaded and its prompt files read. `apply` writes them."""
+    """A suite's new settings, with its sources loaded and its prompt files read, ready to be written by `apply`."""
 
     def __init__(
         self, project: Project, stored: Suite | None, suite: Suite, load: Loader, file: FileChanges | None = None

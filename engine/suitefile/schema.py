@@ -1,4 +1,4 @@
-"""Builds the suite file's JSON Schema from the specs' and kinds' models, widened to the forms that a file may use."""
+"""Builds the suite file's JSON Schema from the models of its settings and of each target and evaluator kind."""
 
 import json
 import re
@@ -78,7 +78,7 @@ def suite_schema() -> dict[str, Json]:
 
 
 def write_schema(file: Path) -> None:
-    """Write the schema to `file`. Only an earlier schema is replaced, in case a suite file is named by mistake."""
+    """Write the suite file's JSON Schema to `file`. Raise Refused if the file holds anything but a schema."""
     with atomic_write(file) as draft:
         old = read_text(file, file.name) if file.is_file() else ""
         if old.strip() and not re.match(r'\s*{\s*"\$schema": "https?://json-schema.org/', old):
@@ -92,7 +92,7 @@ def _ref(name: str) -> Json:
 
 
 def _loosen(setting: dict[str, Json], *, optional: bool = False) -> None:
-    """Widen a setting's schema in place: text may look like a number, and an optional setting may be null."""
+    """Widen a setting's schema in place: a string may also be a number or boolean, and an optional setting null."""
     setting.pop("title", None)
     if "$ref" in setting and optional:
         setting["anyOf"] = [{"$ref": setting.pop("$ref")}, {"type": "null"}]

@@ -20,7 +20,7 @@ from evaltrail.engine.suitefile.document import Document
 @dataclass(frozen=True)
 class MergedSettings:
     suite: Suite
-    """The merged suite. It stores the file's settings as the next merge's base. `$file` options are not read yet."""
+    """The merged suite, whose `base` holds the file's settings for the next merge. `$file` options have no text yet."""
     from_file: Suite
     merge: Merge
     warnings: list[str]
@@ -57,7 +57,7 @@ def _is_unchanged(part: Part, suite: Suite) -> bool:
 
 
 def _without_texts(suite: Suite) -> Suite:
-    """Strip the text from `$file` options. That text is not in the suite file, so it must not be merged."""
+    """Drop the loaded text from `$file` options, leaving only the paths, so that they compare with the suite file's."""
 
     def strip_text(_kind: object, options: dict[str, Json]) -> dict[str, Json]:
         return {name: {"$file": value["$file"]} if is_file(value) else value for name, value in options.items()}
@@ -88,7 +88,7 @@ def _bind_file(
     ids = {section: _assign_ids(section, [spec.name for spec in parts[section]], name_sources) for section in SECTIONS}
 
     def unlisted(section: Section) -> dict[str, str]:
-        """Map name to id for the targets, columns, etc. added outside the suite file, which may still refer to them."""
+        """Map name to id for the suite's targets, columns or evaluators that the last applied file didn't list."""
         return {part.name: part.id for part in ours.parts(section) if base.part(part.id) is None}
 
     binder = Binder(root, [], unlisted("targets") | ids["targets"], unlisted("evaluators") | ids["evaluators"])
@@ -106,7 +106,7 @@ def _bind_file(
 
 
 def _merge_base(document: Document, base: Suite, ours: Suite, theirs: Suite, inferred: Mapping[str, str]) -> Suite:
-    """Return the three-way merge's common ancestor. On a first apply, it lets the file win but remove nothing."""
+    """Return the three-way merge's common ancestor. On a first apply, it is built so that the file's settings win."""
     if ours.base is None:
         for part in ours.all_parts():
             base = base.with_part(part) if theirs.part(part.id) else base

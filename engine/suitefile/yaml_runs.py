@@ -19,7 +19,7 @@ _PLAIN_IN_BRACKETS = re.compile(rf" [^{_BREAKS}\t:#,?\[\]{{}}]+(?<! )(?= \w)")
 
 
 class RunReader(Reader):
-    """A YAML reader that can advance many characters at once. Its input must be a string, so that all is buffered."""
+    """A YAML reader that can advance many characters at once. Its input must be a string, not a stream."""
 
     def forward(self, length: int = 1) -> None:
         if length < 8 or _NOT_A_COLUMN.search(self.buffer, self.pointer, self.pointer + length):

@@ -13,7 +13,7 @@ from evaltrail.domain.values.typed import MAX_DIGITS
 from evaltrail.engine.suitefile.yaml_runs import RunReader, RunScanner
 
 MAX_REPEATED = 200_000_000
-"""The most characters that aliases may add to a file when they are expanded."""
+"""The most characters that expanding YAML aliases may add to a file. Each item counts as `_ITEM_WEIGHT` more."""
 
 # An item costs far more than its text once it is copied, so each counts as this many characters.
 _ITEM_WEIGHT = 200
@@ -39,7 +39,7 @@ class Seq(list[Json]):
 
 
 def as_written(holder: Map | Seq, key: Any) -> Json:
-    """Return `holder[key]`, with unquoted scalars such as `1.50` as their source text, even in lists. Null is None."""
+    """Return `holder[key]`, but with unquoted scalars other than null, such as `1.50`, as their source text."""
     value = holder[key]
     if isinstance(value, Seq):
         return [as_written(value, index) for index in range(len(value))]
@@ -93,7 +93,7 @@ def _parse_scalar(text: str) -> Json:
 
 
 class _Builder:
-    """Builds the tree from the parser's events, so that a file over a limit is rejected before the rest is read."""
+    """Builds `Map`s and `Seq`s from YAML parser events, and rejects a file as soon as it exceeds a limit."""
 
     def __init__(self, stream: Iterator[Any]) -> None:
         self._stream = stream

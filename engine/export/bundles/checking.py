@@ -42,12 +42,12 @@ ORDER: tuple[tuple[type[Event], ...], ...] = (
     (CaseRedacted,),
     (RunCopied,),
 )
-"""The order of a bundle's events. The types within one tuple may be mixed."""
+"""The order in which event types must appear in a bundle. Types within one inner tuple may come in any order."""
 _ONCE = OperationStarted, suites.SuiteCreated, RunStarted, RunResumed, RunEnded, RunCopied
 
 
 class ValidatedBundle:
-    """A bundle's validated contents. Creating it reads every event, keeps only ids, and may raise Refused."""
+    """A bundle's suite, run and case ids. Creating it validates every event, and raises Refused at a bad one."""
 
     def __init__(self, bundle: BundleFile) -> None:
         self._step = -1
@@ -155,7 +155,7 @@ class ValidatedBundle:
             raise InvalidEvent("has a malformed verdict") from None
 
     def _check_trial_event(self, event: TrialEvent) -> None:
-        """Validate that a `TrialExecuted` is in order, and that any other event is of the trial executed last."""
+        """Validate that a bundle's trials are in order, and that a trial's other events follow its `TrialExecuted`."""
         run, trial = self.run, self._trial
         _require(event.run == run.stream, "is of another run")
         _require(not isinstance(event, TrialLabelled), "is a label, which no bundle holds")

@@ -1,4 +1,4 @@
-"""Decodes a bundle's rows into events. Unlike the project's own log, a bundle has its fields' types validated."""
+"""Decodes a bundle's rows into events, and validates their fields' types, since a bundle is untrusted input."""
 
 from collections.abc import Iterator
 from functools import cache
@@ -19,7 +19,7 @@ _EXACT = ConfigDict(strict=True, allow_inf_nan=False)
 
 
 class InvalidEvent(Exception):
-    """Raised for a bad event. The message completes a sentence such as "event 7 (CaseAdded) ..."."""
+    """Raised for a bad event in a bundle. The message completes a sentence such as "event 7 (CaseAdded) ..."."""
 
 
 def read_events(bundle: BundleFile) -> Iterator[tuple[Row, Event]]:
@@ -48,7 +48,7 @@ def _decode_event(kind: type[Event], row: Row) -> Event:
 
 
 def _parse_fields(part: bytes) -> Json:
-    """Parse JSON twice: `loads` limits nesting, and msgspec rejects 1e999, which the log would store as null."""
+    """Parse an event's JSON twice: `loads` limits nesting, and msgspec rejects numbers that overflow, such as 1e999."""
     loads(part)
     return msgspec.json.decode(part)
 

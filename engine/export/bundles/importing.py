@@ -102,16 +102,16 @@ def _add(project: Project, editor: Editor, bundle: BundleFile, contents: Validat
 
 
 class _RedactionScreen:
-    """Strips the text of redacted cases from a bundle's events by case id, which the log's own filter doesn't match."""
+    """Strips text from a bundle's events if their case was redacted, either in this project or in the bundle."""
 
     def __init__(self, log: Log, redacted_in_bundle: set[str]) -> None:
         self._log, self._redacted_in_bundle = log, redacted_in_bundle
         self._ids = redacted_in_bundle | {origin_id(redaction.stream) for redaction in bundling.redactions(log)}
         self.new_redactions: list[CaseRedacted] = []
-        """A redaction event for each imported case that was stored without its text, so that `verify` accepts it."""
+        """A redaction event for each imported case whose text was dropped, so that `verify` accepts its absence."""
 
     def find_erased_cases(self, run: RunStarted) -> None:
-        """Record which of the run's cases were stored without text. Call this once the cases are in the log."""
+        """Add to `new_redactions` the run's cases whose text the log dropped. Call this once they are in the log."""
         for case in bundling.pinned_cases(self._log, run):
             if case.name is None and origin_id(case.stream) not in self._redacted_in_bundle:
                 self.new_redactions.append(CaseRedacted(case.stream, case.suite, [], case.source))

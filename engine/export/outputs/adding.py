@@ -37,7 +37,7 @@ def check_output(project: Project, suite: Suite) -> None:
 
 
 def add_to_output(project: Project, run: str, suite: Suite) -> tuple[RunOutputTried, bool]:
-    """Add a run's trials to the suite's output. Return the event that records this, and True if rows were added."""
+    """Add a run's trials to the suite's output. Return (an event recording success or failure, True if added)."""
     place = output_in_words(output_to_spec(suite))
     try:
         with open_report(project, run) as report:
@@ -69,7 +69,7 @@ def retry_output(project: Project, run: RunRef, message: str | None) -> bool:
 
 
 def _add(project: Project, suite: Suite, rows: Rows | None) -> bool:
-    """Add a run's rows to the suite's output, or return False if it has them. With no `rows`, only validate it."""
+    """Add a run's rows to the suite's output, unless it has them. If `rows` is None, just check that it is writable."""
     output = output_to_spec(suite)
     names = [column.name for column in rows.columns] if rows else known_names(suite)
     if output.database_env and output.table:
@@ -116,7 +116,7 @@ def _writable_path(project: Project, suite: Suite, path: str) -> Path:
 
 
 def _open_file(file: Path, output: OutputSpec) -> "WorkbookFile | JsonLinesFile | DelimitedFile":
-    """Read the output file, if it exists, and raise Refused if rows can't be added to it."""
+    """Return an appender for the output file's format. Raise Refused if the file exists and can't take more rows."""
     match Path(output.path or "").suffix.lower():  # `file` may be the target of a symlink, with another extension
         case ".xlsx":
             from evaltrail.engine.export.outputs.workbook import WorkbookFile

@@ -1,4 +1,4 @@
-"""Adds trials to a CSV or TSV file. The file keeps its separator, and its old rows are copied as they are."""
+"""Adds trials to a CSV or TSV file. The file keeps its separator, and old rows are only padded for new columns."""
 
 import codecs
 import csv
@@ -91,7 +91,7 @@ class DelimitedFile:
 
 
 class _LineEndWriter:
-    """Writes rows with the file's line end. Setting `lineterminator` would leave a lone CR or LF in a cell unquoted."""
+    """Replaces each CSV row's CRLF with `line_end`. Setting `lineterminator` could leave a cell's CR or LF unquoted."""
 
     def __init__(self, stream: TextIO, line_end: str) -> None:
         self._stream, self._line_end = stream, line_end

@@ -24,7 +24,7 @@ _TYPES: dict[str, Any] = {"value": sql.Text, "integer": sql.BigInteger, "number"
 
 
 def add(project: Project, variable: str, table: str, names: Sequence[str], rows: Rows | None) -> bool:
-    """Insert a run's rows, or return False if the table has them. With no `rows`, only check that it is writable."""
+    """Insert a run's rows, and return False if already there. If `rows` is None, just test for write access."""
     with connect_database(variable, project.environ(), project.root) as db:
         _lock(db, table)
         longest = db.dialect.max_identifier_length
@@ -48,7 +48,7 @@ def add(project: Project, variable: str, table: str, names: Sequence[str], rows:
 
 
 def _lock(db: sql.Connection, table: str) -> None:
-    """Lock the table's name until the transaction ends, so that two runs don't both create the table or a column."""
+    """In PostgreSQL or SQLite, take a lock until commit, so that two runs don't both create a table or column."""
     if db.dialect.name == "postgresql":
         db.exec_driver_sql("set local lock_timeout = '60s'")
         key = int.from_bytes(sha256(table.encode()).digest()[:7])
@@ -58,7 +58,7 @@ def _lock(db: sql.Connection, table: str) -> None:
 
 
 def _shorten(name: str, longest: int) -> str:
-    """Shorten a long name, ending it in a hash. PostgreSQL would cut it silently, and two names might collide."""
+    """Cut a column name that is over `longest` bytes, and end it in a hash so that two cut names don't collide."""
     if len(encoded := name.encode()) <= longest:
         return name
     return f"{encoded[: longest - 9].decode(errors='ignore')}_{sha256(encoded).hexdigest()[:8]}"
@@ -85,7 +85,7 @@ def _ensure_columns(
 
 
 def _convert(value: Value, type: ColumnType, column: sql.Column[Any]) -> Value:
-    """Convert a value to the column's SQL type, which the table's owner may have chosen."""
+    """Convert a value to the SQL type of an output table's column. Raise Refused if the conversion fails."""
     try:
         if (stored := sql_value(value, type)) is None:
             return None

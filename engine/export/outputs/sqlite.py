@@ -17,7 +17,7 @@ _LOCK_SECONDS = 30
 
 
 def add(file: Path, table: str, names: Sequence[str], rows: Rows | None) -> bool:
-    """Insert a run's rows, or return False if the table has them. With no `rows`, only check that it is writable."""
+    """Insert a run's rows, and return False if already there. If `rows` is None, just test for write access."""
     try:
         path = file if rows or file.exists() else ":memory:"
         with closing(sqlite3.connect(path, timeout=_LOCK_SECONDS, isolation_level=None)) as connection:

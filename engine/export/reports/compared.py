@@ -26,7 +26,7 @@ _LEAST_REGRESSIONS = 3
 class Regression(NamedTuple):
     case: ComparedCase
     rows: list[Row]
-    """The side-by-side rows to show: the case's values, the outputs, and the reason for not passing."""
+    """The rows that show a regressed case side by side: its values, its outputs, and why it didn't pass."""
 
 
 @dataclass(frozen=True)
@@ -67,7 +67,7 @@ class ExplainedComparison:
 
 
 def regression_quota(budget: int, among: Sequence[ExplainedComparison]) -> int:
-    """Return how many regressions each comparison may list: `budget` split among the comparisons that have any."""
+    """Return how many regressions each comparison may list: an equal share of `budget`, but never fewer than three."""
     return max(_LEAST_REGRESSIONS, budget // max(1, sum(bool(each.comparison.regressions) for each in among)))
 
 

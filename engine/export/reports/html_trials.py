@@ -26,7 +26,7 @@ class Row:
     gist: str
     latency: str
     metrics: list[tuple[str, str, bool]]
-    """The name and formatted value of each metric, and whether it missed its objective."""
+    """The name and formatted value of each of the trial's metrics, and whether the metric missed its objective."""
     results: list[tuple[str, str]]
     values: list[tuple[str, str]]
 
@@ -52,7 +52,7 @@ def list_trials(report: Report) -> Listing:
 
 
 def _shares(counts: dict[Outcome, int]) -> dict[Outcome, int]:
-    """Decide how many trials of each outcome the page lists: a few of each, then fill it with the worst outcomes."""
+    """Decide how many trials of each outcome the page lists: a minimum of each, then failures before the rest."""
     shares = {outcome: min(count, _MIN_PER_OUTCOME) for outcome, count in counts.items()}
     for outcome, count in counts.items():
         shares[outcome] = min(count, shares[outcome] + MOST_TRIALS - sum(shares.values()))

@@ -1,4 +1,4 @@
-"""Exports a run's trials as JSON Lines, with every value exact."""
+"""Exports a run's trials as JSON Lines, one object for each trial. Values are not cut or rounded."""
 
 import json
 import re

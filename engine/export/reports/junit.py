@@ -81,7 +81,7 @@ def _trial_test(report: Report, entry: Entry) -> Element:
 
 
 def _gate_tests(report: Report) -> Iterator[Element]:
-    """Yield tests for the gate. Even if every trial passes, a mean can miss its objective or the run end early."""
+    """Yield JUnit tests for the gate, which can fail though no trial does. An unfinished run gets one error instead."""
     run, gate = report.run, report.suite.gate
     group = f"{run.suite} gate"
     if run.status != "completed":

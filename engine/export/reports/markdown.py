@@ -16,7 +16,7 @@ from evaltrail.engine.export.reports.markdown_text import Block, code, collapsib
 from evaltrail.engine.export.reports.report import Entry, Report
 
 _MAX_BYTES = 60_000
-"""The most bytes to write. GitHub allows 65,536 characters, and whoever posts the comment may add some."""
+"""The size limit of a Markdown report. It leaves room under GitHub's limit of 65,536 characters in a comment."""
 _FAILURES = 20
 _MAX_VALUE_LENGTH = 600
 _MAX_TRIAL_LENGTH = 4_000
@@ -109,7 +109,7 @@ def _metrics(report: Report) -> Iterator[Block]:
 
 
 def _first_failures(report: Report) -> list[Entry]:
-    """Return the failures and errors to show, taken from each target and outcome in turn so that all appear."""
+    """Return the first few failed and erred trials, taking turns among targets and between the two outcomes."""
     kinds = [
         report.entries(target.name, (outcome,)) for outcome in ("failed", "error") for target in report.run.targets
     ]

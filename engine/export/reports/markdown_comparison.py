@@ -32,7 +32,7 @@ def comparison_blocks(found: Sequence[ExplainedComparison], level: int) -> Itera
 
 
 def _with_names_as_code(comparison: Comparison) -> Comparison:
-    """Return the comparison with users' names formatted as code, so that any sentence about it is safe Markdown."""
+    """Return the comparison with its suite and target names, and the names in its caveats, as Markdown code spans."""
     (old, new), (was, now) = comparison.targets, comparison.suites
     lone = list(map(code, comparison.unpaired_metrics))
     comparison = replace(comparison, lacking_scores=list(map(code, comparison.lacking_scores)))

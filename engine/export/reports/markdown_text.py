@@ -1,4 +1,4 @@
-"""Puts users' text into GitHub Markdown as code, the only form in which it makes no link, emoji or @mention."""
+"""Formats users' text for GitHub Markdown, mostly as code, so that it can't form a link, an emoji or an @mention."""
 
 import html
 import re
@@ -35,7 +35,7 @@ def prose(text: str, limit: int = 200) -> str:
 
 
 def with_code(sentence: str, names: Collection[str]) -> str:
-    """Return the sentence with each of the user's `names` in it formatted as code."""
+    """Return the sentence with each of `names` that stands in it as a separate word formatted as Markdown code."""
     if not (found := sorted((name for name in names if name in sentence), key=len, reverse=True)):
         return sentence
     return re.sub(rf"(?<!\S)({'|'.join(map(re.escape, found))})(?!\S)", lambda name: code(name[0]), sentence)

@@ -41,7 +41,7 @@ def verdict_on(run: RunView) -> Verdict:
 
 
 def gate_of(run: RunView, target: TargetSummary) -> bool | None:
-    """Return whether the target's gate holds, or None if the run is incomplete and so proves nothing."""
+    """Return whether the target passed the gate, or None if the run is incomplete or the gate had nothing to check."""
     return target.gate if run.status == "completed" else None
 
 
@@ -65,7 +65,7 @@ def describe_change(explanation: Explanation) -> str:
 
 
 def facts(run: RunView) -> Iterator[tuple[str, str]]:
-    """Yield (label, text) pairs that say what ran, when, and on which data."""
+    """Yield (label, text) pairs for a report's header: the run's start time, size, commit, data, cost and so on."""
     yield "Started", utc_time(run.started)
     yield "Trials", f"{run.trials:,}"
     if run.iterations > 1:
@@ -97,7 +97,7 @@ def trial_name(run: RunView, trial: TrialView) -> str:
 
 
 def excerpt(value: Value, limit: int) -> str:
-    """Format a value with its control characters made visible, and cut to `limit` characters with a note if longer."""
+    """Format a value with control characters made visible. Past `limit` characters, it says how many were cut."""
     text = as_text(value, indent=2)
     rest = f"… ({counted(len(text) - limit, 'more character')} left out)" if len(text) > limit else ""
     return visible(text[:limit]) + rest

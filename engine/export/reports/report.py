@@ -41,7 +41,7 @@ class Report:
     """A run to compare this one with, in place of its own baseline."""
 
     def entries(self, target: str | None = None, outcomes: tuple[Outcome, ...] = ()) -> Iterator[Entry]:
-        """Yield the executed trials in case order, reading them lazily. Each call starts from the first."""
+        """Lazily yield the run's executed trials in case order, optionally filtered by target and outcome."""
         log, view = self.project.log, trial_viewer(self.suite)
         records = trials.every(log, self._select(target, outcomes))
         for chunk in chunks(records, _CHUNK):
@@ -53,7 +53,7 @@ class Report:
         return trials.count(self.project.log, self._select(target, outcomes))
 
     def seconds(self, target: str | None = None) -> float:
-        """Return the total latency of the calls to one target, or to all."""
+        """Return the summed latency of the run's trials on `target`, or on all targets if that is None."""
         return trials.seconds(self.project.log, self._select(target, ()))
 
     def histograms(self) -> dict[str, dict[str, Histogram]]:

@@ -30,7 +30,7 @@ class Column:
 
 
 class Rows:
-    """A run's table. Creating it reads all trials once, to find the names of custom metrics and of notes."""
+    """A run as a table with a row for each trial. Creating it reads all trials once, to find the columns."""
 
     def __init__(self, report: Report) -> None:
         self.report = report
@@ -41,7 +41,7 @@ class Rows:
 
 
 def known_names(suite: Suite) -> list[str]:
-    """Return the column names that an export of any run of the suite may have, except those of metrics and notes."""
+    """Return the export's column names that are known before a run: the built-in ones, and those of case values."""
     values = [name for column in suite.columns for name in (column.name, f"case.{column.name}")]
     return [*_BUILT_IN, *values]
 

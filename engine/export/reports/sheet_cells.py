@@ -9,7 +9,7 @@ from evaltrail.engine.results.cells import cell_text
 MAX_ROWS = 1_048_576
 MAX_COLUMNS = 16_384
 MAX_TEXT = 32_767
-"""The most UTF-16 code units in a cell, so an emoji counts twice."""
+"""The most text that an Excel cell holds, in UTF-16 code units, so an emoji counts twice."""
 MAX_WIDTH = 60
 _EXACT = 10**15
 
@@ -17,7 +17,7 @@ SheetValue = str | bool | int | float | None
 
 
 def sheet_value(value: Value) -> SheetValue:
-    """Convert a value for a cell. Long text is cut, and an integer whose digits Excel would round becomes text."""
+    """Convert a value for an Excel cell. Long text is cut, and an integer that Excel would round becomes text."""
     if value is None or (isinstance(value, int) and abs(value) < _EXACT):
         return value
     if isinstance(value, float) and math.isfinite(value):

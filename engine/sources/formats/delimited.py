@@ -72,13 +72,13 @@ def _split(reading: Reading, dialect: Dialect, *, unquoted: bool) -> Iterator[tu
 
 
 def _lines(reading: Reading, dialect: Dialect) -> Iterator[str]:
-    """Yield the file's lines, with those above the header blanked so that a stray quote there has no effect."""
+    """Yield the file's lines, blanking a `sep=` line and all lines above a header row that the user set."""
     first = reading.table.header or 1 + dialect.declared
     return (line if number >= first else "\n" for number, line in enumerate(reading.lines(newline=""), 1))
 
 
 def _is_unquoted(reading: Reading, dialect: Dialect) -> bool:
-    """True if a TSV file's quotes are plain text. Spreadsheets quote cells, but most programs just join with tabs."""
+    """True if a TSV file's quotes are plain text: they don't parse as quoting, and its lines have equal tab counts."""
     try:
         deque(_split(reading, dialect, unquoted=False), maxlen=0)
     except _QuotingError:

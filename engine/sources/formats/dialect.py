@@ -35,7 +35,7 @@ class _Fit(NamedTuple):
 
 
 def detect_dialect(reading: Reading, default: str) -> Dialect:
-    """Return the file's dialect. `default` is the delimiter that the file's extension suggests."""
+    """Work out how a CSV or TSV file separates its cells. `default` is the delimiter that its extension suggests."""
     lines, whole = _sample(reading)
     declared = _DECLARATION.fullmatch(lines[0]) if lines else None
     if declared:

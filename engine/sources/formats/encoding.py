@@ -23,7 +23,7 @@ def validate_encoding(name: str) -> str:
 
 
 def detect_encoding(file: Path) -> tuple[str, str]:
-    """Return the file's encoding and, as evidence, a decoded sample of its first non-ASCII text ("" if none)."""
+    """Return the file's encoding, and a decoded sample that holds its first non-ASCII text ("" if there is none)."""
     with file.open("rb") as stream:
         while (sample := stream.read(_BLOCK)) and sample.isascii():
             pass

@@ -55,7 +55,7 @@ def nonblank_rows(rows: Iterable[tuple[int, Sequence[Json]]]) -> Iterator[Cells]
 
 
 def find_header(rows: Sequence[Cells]) -> Header:
-    """Choose the header: the first row, unless a wider row of names follows what can only be a title or notes."""
+    """Choose the header row: the first row, or a later one if the rows above that look like a title or remarks."""
     found = Header(0)
     for index in range(1, min(len(rows), _MAX_ROWS_ABOVE_HEADER + 1)):
         above, row, body = rows[:index], rows[index], rows[index + 1 :]
@@ -160,7 +160,7 @@ def _value_in_header(header: Cells) -> str | None:
 
 
 def _warn_of_units_and_totals(reading: Reading, first: Cells, last_rows: Iterable[Cells]) -> None:
-    """Warn of a first row of units or a last row of totals. Such rows are kept, since only the user can tell."""
+    """Warn if the first data row looks like units, or one of the last few like totals. Such rows are still read."""
     for row, kind, doubtful in (
         (first, "units", all(_UNIT.fullmatch(str(cell).strip()) for cell in first.filled)),
         *((row, "totals", _is_total(row)) for row in last_rows),
@@ -171,7 +171,7 @@ def _warn_of_units_and_totals(reading: Reading, first: Cells, last_rows: Iterabl
 
 
 def _is_total(row: Cells) -> bool:
-    """True if a word such as "Total" is the row's first cell or its only cell with letters."""
+    """True if a word such as "Total" is the row's first filled cell or its only cell with letters."""
     texts = [str(cell).strip() for cell in row.filled]
     words = [text for text in texts if any(map(str.isalpha, text))]
     return bool(words and _TOTAL.fullmatch(words[0]) and (words[0] == texts[0] or len(words) == 1))

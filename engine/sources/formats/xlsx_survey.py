@@ -1,6 +1,6 @@
-"""Checks a workbook's XML before calamine loads it. This adds about 40% to the CPU time of an import.
+"""Checks a workbook's XML before the calamine library loads it. This adds about 40% to the CPU time of an import.
 
-It holds the size limits, since calamine builds a sheet's whole rectangle in memory: one stray cell at CV1000000 took 3
+It enforces size limits, since calamine builds a sheet's whole rectangle in memory: one stray cell at CV1000000 took 3
 GB. It also prevents wrong values: calamine reads an error or an uncalculated formula as an empty cell, and a date
 before 1900 as a time of day.
 """
@@ -17,7 +17,7 @@ from evaltrail.domain.errors import Refused
 from evaltrail.engine.sources.formats.grid import MAX_CELLS_IN_ROW
 
 MAX_UNPACKED = 300_000_000
-"""The most bytes that a workbook may unpack to, and the most characters in a sheet once shared text is expanded."""
+"""The limit on a workbook's unzipped bytes, media aside, and on the characters in a sheet's shared-string cells."""
 MAX_CELLS = 10_000_000
 _TOO_LARGE_HINT = "Save the sheet as CSV, which can be of any size."
 _REFERENCE = re.compile(r"([A-Za-z]{1,3})(\d+)")
@@ -103,13 +103,13 @@ class Archive:
 
 
 class Survey:
-    """Parser callbacks that check one sheet. Rows and columns count from 1. Bad cells above `first_row` are ignored."""
+    """XML parser callbacks that check one sheet's size, and collect its bad cells from row `first_row` down."""
 
     def __init__(self, text_sizes: "array[int]", first_row: int) -> None:
         self.faults: dict[int, str] = {}
-        """By row number, a message about the row's first cell that has no usable value."""
+        """Maps a row number to a message about that row's first cell with an error or an uncalculated formula."""
         self.negatives: dict[str, tuple[int, int]] = {}
-        """The (row, column) of each cell style's first negative number. In a date style, it is a date before 1900."""
+        """Maps a cell style to the (row, column) of its first negative number, which may be a date before 1900."""
         self._first_row = first_row
         self._text_sizes, self._text_size = text_sizes, 0
         self._row = self._column = self._last_row = self._last_column = 0
