@@ -74,7 +74,7 @@ class BundleFile:
             raise too_new(self.shown, f"format {format}")
 
     def _check_table(self) -> None:
-        """Refuse a view, virtual table or generated column, which would make SQLite run the file's own SQL."""
+        """Refuse a bundle whose `events` is not a plain table. A view or generated column could run untrusted SQL."""
         kinds = self._db.execute("select type, rootpage > 0 from sqlite_master where lower(name) = 'events'").fetchall()
         if kinds == [("table", 1)]:
             columns = self._db.execute("pragma table_xinfo(events)").fetchall()

@@ -71,7 +71,7 @@ def salted_digest(salt: bytes, part: bytes) -> bytes:
 
 
 def link(previous: bytes, envelope: tuple[object, ...], permanent: bytes, content: _Digest, trace: _Digest) -> bytes:
-    """Hash an event with the previous event's hash. Digests go in as hex, since line feeds separate the fields."""
+    """Return an event's hash, which covers the event's fields and the previous event's hash."""
     position, stream, version, type, type_version, operation = envelope
     header = f"{previous.hex()}\n{position}\n{stream}\n{version}\n{type}\n{type_version}\n{operation}\n"
     digests = f"\n{content.hex() if content else ''}\n{trace.hex() if trace else ''}"
@@ -81,7 +81,7 @@ def link(previous: bytes, envelope: tuple[object, ...], permanent: bytes, conten
 def to_rows(
     events: Sequence[Event], versions: dict[str, int | None], operation: int, head: tuple[int, bytes]
 ) -> list[tuple[object, ...]]:
-    """Encode events that follow `head` as `INSERT` parameters, updating each stream's last version in `versions`."""
+    """Encode events as `INSERT` parameters that continue the hash chain from `head`. `versions` is updated in place."""
     (position, hash), rows = head, list[tuple[object, ...]]()
     for event in events:
         position += 1

@@ -12,7 +12,7 @@ _PAGES_PER_STEP = 1024
 
 
 def copy(log: Log, file: Path, shown: Path, advance: Advance | None = None) -> tuple[int, bytes]:
-    """Copy the log to `file`, which errors call `shown`. Return the position and hash of the last event copied."""
+    """Copy the log to `file`, and return the position and hash of its last event. Errors name the file as `shown`."""
 
     def report(_: int, left: int, total: int) -> None:
         if advance:

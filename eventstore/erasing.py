@@ -38,7 +38,7 @@ def erase_cases(log: Log, ids: Collection[str], quotes: Collection[int]) -> None
 
 
 def other_texts(log: Log, ids: Collection[str]) -> Iterator[EventText]:
-    """Yield the content and trace text of every event, except those of the cases `ids` and of their trials."""
+    """Yield the content and trace of the events that would keep their text if the cases `ids` were redacted."""
     query = f"""select position, stream, type, operation, json_extract(permanent, '$.run'),
         coalesce(content, '') || coalesce(trace, '') from events
         where (content_salt is not null or trace_salt is not null) and not {_OF_CASES}"""

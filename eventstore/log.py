@@ -1,4 +1,4 @@
-"""The event log: one SQLite connection, its transactions, and the only way to append events."""
+"""The event log: one SQLite connection, its transactions, and the appending and replaying of events."""
 
 import sqlite3
 from collections.abc import Callable, Iterator, Sequence
@@ -60,7 +60,7 @@ class Log:
         self.value("pragma journal_mode = wal")
 
     def is_stale(self) -> bool:
-        """True if a read-only log has changed on disk. Its connection can't see that, and must be reopened."""
+        """True if a log that was opened as immutable has since changed on disk, so that it must be reopened."""
         return bool(self.file and self._file_state and opening.file_state(self.file) != self._file_state)
 
     def _open(self, *, create: bool, unchecked: bool) -> None:
@@ -103,7 +103,7 @@ class Log:
         self._check_types()
 
     def _check_types(self) -> None:
-        """Refuse unknown event types and versions. This takes two index lookups per type, however long the log is."""
+        """Refuse a log that holds an unknown event type or version. This takes only two index lookups per type."""
         name = ""
         while name := self.value("select min(type) from events where type > ?", name):
             version = self.value("select max(type_version) from events where type = ?", name)

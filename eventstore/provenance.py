@@ -15,7 +15,7 @@ REUSED_FROM = """(instr(permanent, '"lenders"') and exists (
 
 
 def lender_redacted(db: sqlite3.Connection, lenders: Collection[str], after: int = 0) -> bool:
-    """True if any case id in `lenders` was redacted after position `after`. `verify` needs it to read only events."""
+    """True if the log has a `CaseRedacted` event, after the position `after`, for any case id in `lenders`."""
     query = """select 1 from events where type = 'CaseRedacted' and position > ?
         and substr(stream, instr(stream, '/') + 1) in (select value from json_each(?))"""
     return bool(db.execute(query, (after, dumps(list(lenders)))).fetchone())

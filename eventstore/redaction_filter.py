@@ -56,7 +56,7 @@ class _Filter:
         return without_text(event) if is_copy(event.stream) else None
 
     def _redacted_during(self, run: str) -> bool:
-        """True if a case was redacted after the run started, in which case the run's failure message may quote it."""
+        """True if a case of the run's suite was redacted after the run started, so the run's error may quote it."""
         query = "select 1 from runs join redactions using (suite) where id = ? and position > started"
         return bool(self._db.execute(query, (run,)).fetchone())
 
@@ -77,7 +77,7 @@ class _Filter:
         )
 
     def _salts_of(self, suite: str) -> list[str]:
-        """Return the ids of the suites whose redactions apply to `suite`. Each id salts its redacted cases' hashes."""
+        """Return the ids of the suites whose redactions apply to `suite`. The ids salt redacted cases' hashes."""
         if suite not in self._salts:
             query = f"""select id from suites where valid_to = {OPEN}
                 and (id = ?3 or name = coalesce(?1, (select name from suites where id = ?2 and valid_to = {OPEN})))
@@ -87,7 +87,7 @@ class _Filter:
         return self._salts[suite]
 
     def _two_sources(self, suite: str, source: str | None, earlier: str | None) -> bool:
-        """True if the case's source is not `earlier`, the redacted case's source, and the suite still has `earlier`."""
+        """True if a redacted case's source, `earlier`, is still in the suite and differs from a new case's `source`."""
         if not source or not earlier or source == earlier:
             return False
         query = f"select 1 from suites where id = ? and valid_to = {OPEN} and instr(settings, ?)"

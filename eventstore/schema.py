@@ -11,7 +11,7 @@ APPLICATION_ID = int.from_bytes(b"evtr")
 
 
 def as_database(connection: sqlite3.Connection) -> "Database":
-    """Wrap a connection for sqlite-utils. That takes 240 ms to import, so ordinary reads and edits must avoid this."""
+    """Wrap a connection for sqlite-utils. Importing that takes 240 ms, so ordinary commands must not call this."""
     from sqlite_utils import Database
 
     return Database(connection, execute_plugins=False)

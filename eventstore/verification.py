@@ -48,7 +48,7 @@ def verify(log: Log, head: str | None = None, advance: Advance | None = None) ->
 
 
 def verify_unreadable(file: Path, advance: Advance | None = None) -> Verification | None:
-    """Check the hashes of a log that won't open, to tell tampering from a newer release. Return None if they match."""
+    """Check the hashes of a log that won't open. Return the failure if it was altered, or None if it seems intact."""
     log = Log(file, unchecked=True)
     try:
         with log.reading(), _tolerating_bad_utf8(log):
@@ -98,7 +98,7 @@ def _check_chain(
 
 
 def row_fault(row: Row, previous: bytes, was_erased: Callable[[Row, str], bool] | None = None) -> str | None:
-    """Describe how an event's row fails its hash checks, or return None. Text may be missing only if `was_erased`."""
+    """Describe how an event's row fails its hash checks, or return None. `was_erased` can excuse missing text."""
     if link(previous, row[:_ENVELOPE], row.permanent, row.content_digest, row.trace_digest) != row.hash:
         return "has been altered, or moved from another place"
     parts = {
@@ -118,7 +118,7 @@ def row_fault(row: Row, previous: bytes, was_erased: Callable[[Row, str], bool] 
 
 
 def _last_projected(log: Log) -> int:
-    """Return the highest event position in the projections. If it is past the log's end, events were removed."""
+    """Return the latest event position that the operations, runs and trials tables record, to detect removed events."""
     latest = """select max(last) as position from operations union all select max(ended) from runs
         union all select max(coalesce(scored, executed)) from trials"""
     with suppress(sqlite3.OperationalError):  # a table that has lost a column is named by the next check

@@ -35,11 +35,11 @@ class RunSelection:
 @dataclass(frozen=True)
 class Pruning:
     operation: int | None
-    """The operation's number, or None in a dry run or if there was nothing to prune."""
+    """The number of the operation that pruned the runs, or None in a dry run or if there was nothing to prune."""
     runs: list[int]
     outputs: bool
     erased: int
-    """The number of bytes of text that were erased."""
+    """The number of bytes of text that were erased, or that would be erased in a dry run."""
     freed: int | None
     """The number of bytes by which the log's files shrank, or None in a dry run or if the vacuum didn't finish."""
     spared: int

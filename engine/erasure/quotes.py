@@ -1,4 +1,4 @@
-"""Finds quotes of redacted cases' text in other events and in other files under `.evaltrail/`."""
+"""Finds a redacted case's text in other events, and finds and overwrites it in other files under `.evaltrail/`."""
 
 import mmap
 from collections.abc import Collection, Iterable, Iterator
@@ -22,7 +22,7 @@ from evaltrail.eventstore.queries import cases, runs, suites
 _MIN_LENGTH = 8
 """The minimum length of a text to search for. A shorter one, such as `yes`, occurs everywhere by chance."""
 _PREFIX_LENGTH = 40
-"""Only this many leading characters of a text are searched for, because messages truncate what they quote."""
+"""The log is searched for only this many of a text's first characters, because messages truncate what they quote."""
 _SQLITE = b"SQLite format 3\0"
 
 
@@ -84,7 +84,7 @@ class Quotes:
         return to_erase, list(_in_words(log, places, sorted(kept)))
 
     def blank_files(self, log: Path, *, write: bool) -> tuple[list[Path], list[Path]]:
-        """Overwrite redacted text in the files beside the log. Return those files, and other databases that hold it.
+        """Return the files and the databases beside the log that hold redacted text. With `write`, clean the files.
 
         A database is left alone: overwriting would damage it, and would still miss text that is split across pages.
         """

@@ -1,4 +1,4 @@
-"""Implements `redact`, which permanently erases cases' text from the log, their trials and the files beside it."""
+"""Implements `redact`, which permanently erases the text of cases and their trials from the log and `.evaltrail/`."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
@@ -22,7 +22,7 @@ from evaltrail.eventstore.queries import cases, redactions, suites
 @dataclass(frozen=True)
 class Redaction:
     operation: int | None
-    """The operation's number, or None in a dry run or if every case was already redacted."""
+    """The number of the operation that redacted the cases, or None in a dry run or if all were already redacted."""
     suite: str
     cases: int
     trials: int

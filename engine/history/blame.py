@@ -19,7 +19,7 @@ from evaltrail.eventstore.queries.operations import Operation
 
 @dataclass(frozen=True)
 class Blame:
-    """A setting or case value, and the operation that last changed it. `value` or `before` is None if it was unset."""
+    """A setting or case value, with its previous value and the operation that last changed it. None means unset."""
 
     noun: str
     """What the value belongs to: suite, column, source, connection, target, evaluator, gate, output or case."""
@@ -33,9 +33,9 @@ class Blame:
     actor: str
     message: str | None
     commits: tuple[Commit, ...] = ()
-    """The git commits that made this change, if `actor` only applied it from a file. The latest is first."""
+    """The git commits behind this change, latest first, if the change was applied from a file."""
     git_notes: tuple[str, ...] = ()
-    """Sentences that say why a change from a file has no commit, or several."""
+    """Sentences that say why a change from a file couldn't be traced to exactly one git commit."""
 
     @property
     def owner(self) -> str:

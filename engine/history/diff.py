@@ -43,7 +43,7 @@ def diff_between(log: Log, suite: str, before: int, after: int, *, full: bool = 
 
 
 def diff_of(log: Log, operation: Operation, offset: int, limit: int) -> Diff:
-    """Return what an operation changed: all the settings, and one page of its edited, removed and added cases."""
+    """Return the settings that an operation changed, and one page of the cases that it edited, removed or added."""
     if (suite := operation.suite) is None or operation.run:
         return Diff()
     old, new = suites.by_id(log, suite, operation.first), suites.by_id(log, suite, operation.last)

@@ -1,4 +1,4 @@
-"""Maintains the table of labels given or removed, keyed by the execution that first produced the labelled output."""
+"""Maintains the table of labels given or removed. Trials that share a reused output share its labels."""
 
 import sqlite3
 from collections.abc import Sequence

@@ -1,6 +1,6 @@
 """Maintains the table of executions that rescored runs, labels and review samples need, so that pruning spares them.
 
-An event type that refers to executions needs a branch in `_apply`. A review's references are always kept.
+A new event type that refers to executions needs a branch in `_apply`.
 """
 
 import sqlite3

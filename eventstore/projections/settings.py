@@ -1,4 +1,4 @@
-"""Maintains the table of when each setting of a suite changed. It must run after the `suites` projection."""
+"""Maintains the table of when each suite setting changed. This projection must run after the `suites` projection."""
 
 import sqlite3
 from collections.abc import Sequence

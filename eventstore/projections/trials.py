@@ -1,4 +1,4 @@
-"""Maintains the table of trials, which points at their latest events, and each run's running totals for each target."""
+"""Maintains two tables: the positions of each trial's latest events, and each run's totals for each target."""
 
 import sqlite3
 from collections.abc import Sequence
@@ -25,7 +25,7 @@ _Iterations: TypeAlias = dict[int, FinishedTrial | None]
 
 
 class _RunBatch:
-    """Applies a batch of one run's events to the trial tables. Rows are buffered, so that each is written once."""
+    """Applies a batch of one run's events to the `trials` and `tallies` tables, buffering rows to save writes."""
 
     def __init__(self, db: sqlite3.Connection, id: str) -> None:
         self._db = db
@@ -111,14 +111,14 @@ class _RunBatch:
         self._rows.clear()
 
     def _recount(self, trial: TrialExecuted, finished: FinishedTrial | None) -> None:
-        """Update the run's totals for a trial's new result. They count cases, so the trial's case is recounted."""
+        """Update the run's totals for a trial's new result, by subtracting its whole case and adding it again."""
         tally, iterations = self._tally(trial), self._iterations(trial)
         tally.count_case(_in_order(iterations), bool(trial.must_pass), -1)
         iterations[trial.iteration] = finished
         tally.count_case(_in_order(iterations), bool(trial.must_pass))
 
     def _iterations(self, trial: TrialExecuted) -> _Iterations:
-        """Return the results of all iterations of a trial's case and target, cached for the batch."""
+        """Return the results of the scored iterations of a trial's case on its target, cached for the batch."""
         case = trial.place, trial.target
         if case not in self._cases:
             if self._started.iterations == 1:  # only then can a buffered row have been counted

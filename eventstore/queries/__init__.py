@@ -1,1 +1,1 @@
-"""Queries over the projections. A parameter `at` is a position, and asks for the state just after that event."""
+"""Queries over the projections and events. A parameter `at` asks for the state just after that log position."""

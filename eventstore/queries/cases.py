@@ -148,7 +148,7 @@ def last_known(log: Log, id: str) -> str:
 
 
 def holders(log: Log, suite: str, names: Collection[str]) -> dict[str, Holder]:
-    """Return, by name, the current case with that name, or else a case that had the name when it was removed."""
+    """Map each of `names` to the case that has it now, or else to a case that had it when the case was removed."""
     found = log.rows(
         f"""select name, id, key, valid_to = {OPEN} from cases as revision indexed by cases_by_name
         where name in (select value from json_each(?)) and suite = ? and not exists (
@@ -162,7 +162,7 @@ def holders(log: Log, suite: str, names: Collection[str]) -> dict[str, Holder]:
 
 
 def ids_by_key(log: Log, suite: str, source: str | None) -> dict[str, str]:
-    """Map the row key of each of a source's cases to its id. With `source` None, do so for cases from `case import`."""
+    """Map row keys to case ids for a source's cases or, if `source` is None, for the cases from `case import`."""
     query = "select key, id from cases where suite = ? and valid_to = ? and source is ? and key is not null"
     return dict(log.rows(query, suite, OPEN, source))
 

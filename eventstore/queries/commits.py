@@ -26,7 +26,7 @@ def credits_of(log: Log, operation: Operation) -> Credits:
 
 
 def last_head(log: Log, suite: str, part: str) -> str | None:
-    """Return git's HEAD when a suite, source or prompt file was last read for `part`, ignoring undone operations."""
+    """Return git's HEAD when the files of `part`, a suite's or part's id, were last read. Undone reads don't count."""
     query = f"""select json_extract(recorded.permanent, '$.head') from operations cross join {COMMITS_RECORDED}
         where suite = ? and run is null and ? in (select value from json_each(recorded.permanent, '$.parts'))
         and not exists (select 1 from operations as undo where undo.reverts = operations.number

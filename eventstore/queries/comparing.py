@@ -23,7 +23,7 @@ def ranks(log: Log, run: RunStarted, target: str) -> list[list[int]]:
 
 
 def case_ids(log: Log, run: RunStarted, target: str) -> list[str]:
-    """Return the case id of each scored trial, in order. An imported run gives the ids from its original log."""
+    """Return the case id of each of a target's scored trials. An imported run gives the ids from its original log."""
     query = f"select json_group_array(case_id) from (select case_id from trials where {_SCORED} {_ORDER})"
     ids: list[str] = loads(log.value(query, run.number, run.targets.index(target)).replace(copy_id(run.stream, ""), ""))
     return ids
@@ -80,7 +80,7 @@ def stored_trials(
 
 
 def case_scores(log: Log, run: RunStarted, target: str, places: Sequence[int]) -> list[str]:
-    """Return a comparable string for each case index in `places`: its metrics, and why any metrics are missing."""
+    """Return one string for each case index in `places`, which holds the case's metrics and why any are missing."""
     query = """select group_concat((
             select group_concat(json_extract(permanent, '$.metrics', '$.lapses')) from trials cross join events
             on position = scored where run = ?1 and place = json_each.value and target = ?2
@@ -102,21 +102,21 @@ def must_pass_places(log: Log, run: RunStarted, target: str) -> list[int]:
 
 
 def sample_executions(log: Log, run: RunStarted, target: str, limit: int) -> list[int]:
-    """Return the log positions of a target's first `limit` executions in a run that have an output."""
+    """Return the log positions of the executions of a target's first `limit` scored trials that have an output."""
     query = f"""select executed from trials cross join events on position = executed
         where {_SCORED} and not erred and content is not null {_ORDER} limit ?3"""
     return [position for (position,) in log.rows(query, run.number, run.targets.index(target), limit)]
 
 
 def cross_scores(log: Log, streams: Sequence[str]) -> list[Json]:
-    """Return, as dicts, the scores that these trials got under another run's rules, oldest first and without text."""
+    """Return the scores that the trials `streams` got under another run's rules, as dicts, oldest first."""
     query = f"""select permanent from json_each(?) cross join events on stream = json_each.value
         where +events.type = '{TrialCrossScored.event_type}' order by position"""
     return [loads(fields) for (fields,) in log.rows(query, dumps(streams))]
 
 
 def case_sources(log: Log, run: RunStarted, ids: Sequence[str]) -> dict[str, str | None]:
-    """Return each case's source id as the run saw it. Cases that the suite lacked then are omitted."""
+    """Map case ids to their source ids when the run started. Cases that were not in the suite then are omitted."""
     query = f"""select cases.id, json_extract(permanent, '$.source') from {AS_OF}
         cross join events on position = valid_from"""
     return dict(log.rows(query, dumps(ids), run.position))

@@ -44,7 +44,7 @@ def executions(log: Log, run: RunStarted, target: str, places: Sequence[int]) ->
 
 
 def scores(log: Log, run: RunStarted, target: str, places: Sequence[int]) -> dict[Key, str | None]:
-    """Return each trial's metrics, and why any are missing, as a JSON array, or None if the target's call failed."""
+    """Map each scored trial to a JSON array of its metrics and why any are missing, or to None if its call failed."""
     query = f"""select place, iteration, iif(erred, null, json_extract(permanent, '$.metrics', '$.lapses'))
         from {_AT_PLACES} cross join events on position = scored"""
     found = log.rows(query, run.number, run.targets.index(target), dumps(places))
@@ -52,7 +52,7 @@ def scores(log: Log, run: RunStarted, target: str, places: Sequence[int]) -> dic
 
 
 def target_version(log: Log, run: RunStarted, target: str) -> str:
-    """Return a target's settings digest and fingerprint in a run, as JSON. A successful execution is preferred."""
+    """Return the hashes of a target's settings and code, as JSON, from one trial. A successful one is preferred."""
     query = f"""select {_TARGET_VERSION} from trials cross join events on position = executed
         where run = ? and target = ? and erred <= ? limit 1"""
     found = (log.value(query, run.number, run.targets.index(target), erred) for erred in (0, 1))
@@ -81,7 +81,7 @@ def case_names(log: Log, run: RunStarted, ids: Sequence[str]) -> dict[str, str |
 
 
 def rescorings(log: Log, suite: str) -> list[str]:
-    """Return the ids of a suite's runs that rescored another run, newest first."""
+    """Return the ids of a suite's runs that rescored another run, newest first. Deleted runs are omitted."""
     query = """select id from runs cross join events on position = started
         where suite = ? and deleted is null and json_extract(permanent, '$.parent') is not null order by number desc"""
     return [id for (id,) in log.rows(query, suite)]

@@ -48,7 +48,7 @@ def counts(log: Log, operation: int) -> dict[str | None, int]:
 def latest(
     log: Log, run: RunStarted, executions: Sequence[TrialExecuted | TrialLabelled], at: int = NOW
 ) -> list[LabelRecord | None]:
-    """Return the latest label record for each of a run's executions. A record may be the removal of a label."""
+    """Return each execution's latest label or label removal, preferring those made for the same case values."""
     wanted = [each.origin or each.execution for each in executions]
     where = "execution in (select value from json_each(?)) and position <= ? order by position desc"
     by_execution: dict[str, list[LabelRecord]] = {}

@@ -24,7 +24,7 @@ class Operation(NamedTuple):
     reverts: int | None
     first: int
     last: int
-    """The log position of the operation's last suite or case event. If it has none, this equals `first`."""
+    """The log position of the operation's last suite or case event, or of its first event if it has neither."""
     suite: str | None
     run: str | None
     added: int

@@ -36,7 +36,7 @@ def ids_named(log: Log, suites: Collection[str], name: str) -> list[str]:
 
 
 def imported_copies(log: Log, name: str, local: str | None) -> list[str]:
-    """Return the ids of the suite snapshots that came with imported runs and have this name or the id `local`."""
+    """Return the ids of imported runs' suite snapshots that have this name, or that are copies of the suite `local`."""
     query = f"select id from suites where valid_to = {OPEN} and {IS_COPY} and (name = ? or id like '%/' || ?)"
     return [id for (id,) in log.rows(query, name, local)]
 
@@ -48,7 +48,7 @@ def histories(log: Log, ids: Collection[str]) -> dict[str, list[CaseEvent]]:
 
 
 def only_about(log: Log, ids: Collection[str]) -> dict[int, int]:
-    """Return {position: operation} for the messages and git commits of operations that touched only the cases `ids`."""
+    """Find the messages and git commits of operations that touched only the cases `ids`, as {position: operation}."""
     query = """select first, number, json_extract(content, '$.message') is not null
         from operations cross join events on position = first
         where run is null and (number, last - first) in (

@@ -23,7 +23,7 @@ class TrialProgress(NamedTuple):
 
 
 def trial_progress(log: Log, run: RunStarted, retrying: int) -> Iterator[TrialProgress]:
-    """Yield each trial's progress in the run's order. Errors before the position `retrying` are marked for retry."""
+    """Yield each trial's progress in the run's order. A trial is retried if it erred before the position `retrying`."""
     query = f"""select place, target, iteration, executed, scored, {_ERRED_BEFORE} from trials
         where run = ?1 and (place, target, iteration) > (?3, ?4, ?5) order by place, target, iteration limit {_PAGE}"""
     after = -1, 0, 0
@@ -69,7 +69,7 @@ def execution(log: Log, position: int, retrying: int) -> ResumableExecution:
 
 
 def fingerprint(log: Log, run: RunStarted, target: str) -> str | None:
-    """Return the code fingerprint that the target's first trials recorded."""
+    """Return the first code fingerprint that a target's trials recorded in a run, or None if none has one."""
     query = """select json_extract(permanent, '$.fingerprint') as code
         from trials cross join events on position = executed
         where run = ? and target = ? and code is not null order by place limit 1"""

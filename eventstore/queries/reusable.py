@@ -23,7 +23,7 @@ TRACELESS = (
 
 
 class DigestIndex:
-    """A temporary index from a digest to a log position. A lookup prefers the entry from its own case or execution."""
+    """A temporary index from a key to a log position. Entries with one key are told apart by case or execution id."""
 
     def __init__(self, rows: Iterable[tuple[str, str, int]]) -> None:
         # The index is built in one thread and then read in another.
@@ -50,7 +50,7 @@ def output_key(settings_digest: str, iteration: int, inputs_digest: str, traced:
 def index_outputs(
     log: Log, suite: str, at: int, wanted: Collection[tuple[str, str | None, bool]], iterations: int
 ) -> DigestIndex:
-    """Index earlier outputs that a run can reuse. `wanted` has (settings digest, fingerprint, needs trace) tuples."""
+    """Index reusable outputs of earlier runs, for each (settings hash, fingerprint, needs trace) in `wanted`."""
     # A target's trials share one settings digest, so one trial shows whether its other trials can match.
     probe = f"""select number, target, (
             select json_extract(permanent, '$.recipe') from trials cross join events on position = executed
@@ -92,7 +92,7 @@ class StoredOutput(NamedTuple):
 
 
 def stored_outputs(log: Log, run: RunStarted) -> Iterator[StoredOutput]:
-    """Yield whether each trial of a run still has its output and trace. A failed call never counts as `traceless`."""
+    """Yield, for each trial of a run, the digest of its inputs and whether its output or its trace was erased."""
     query = f"""select case_id, target, {_DIGEST}, content is null, not erred and {TRACELESS}
         from trials cross join events on position = executed where run = ? order by place, target, iteration"""
     return map(StoredOutput._make, log.db.execute(query, (run.number,)))

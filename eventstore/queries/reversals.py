@@ -66,7 +66,7 @@ def case_bases(log: Log, ids: Collection[str], at: int) -> dict[str, dict[str, J
 
 
 def name_conflicts(log: Log, suite: str, since: int, limit: int) -> list[tuple[str, str]]:
-    """Return the id and name of each current case whose name another case took after the position `since`."""
+    """Return the id and name of current cases whose name is also held by a case revised after the position `since`."""
     query = """select other.id, other.name from cases as revised
         cross join cases as other indexed by cases_by_name on other.name = revised.name
         where revised.suite = ?1 and revised.valid_to = ?2 and revised.valid_from > ?3

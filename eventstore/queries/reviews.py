@@ -13,7 +13,7 @@ from evaltrail.eventstore.queries.trials import TrialKey
 
 
 def lineage(log: Log, run: RunStarted) -> list[RunStarted]:
-    """Return the chain of runs from the one that called the targets, through each rescoring, to `run`."""
+    """Return `run` and the runs that it was rescored from, directly or not, oldest first."""
     line = [run]
     while line[0].parent and (parent := runs.by_id(log, line[0].parent)):
         line.insert(0, parent.started)

@@ -25,7 +25,7 @@ def differing(log: Log, suite: str, before: int, after: int) -> list[tuple[str, 
 def steps(
     log: Log, event: type[CaseEvent], first: int, last: int, offset: int, limit: int
 ) -> list[tuple[Case | None, Case | None]]:
-    """Return (case before, case after) for one page of the events of type `event` between two log positions."""
+    """Return (case before, case after) for a page of the case additions, edits or removals between two positions."""
     # Listing the versions lets the index of types serve a range of positions.
     versions = ", ".join(map(str, range(1, type_version(event) + 1)))
     page = f"""select position from events indexed by events_by_type where type = '{event.event_type}'

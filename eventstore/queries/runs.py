@@ -58,7 +58,7 @@ def existing(log: Log, id: str | None) -> RunRecord:
 
 
 def _shown(suite: str | None) -> str:
-    """Return the SQL condition for a suite's runs, which include imported runs of a suite with the same name."""
+    """Return the SQL condition for undeleted runs: of all suites, or of `suite` and imported suites with its name."""
     same_name = f"""suite in (
         select id from suites join (select id as asked, name from suites where id = ? and valid_to = {OPEN})
         using (name) where valid_to = {OPEN} and (id = asked or {IS_COPY}))"""
@@ -78,7 +78,7 @@ def newest_first(
 
 
 def endings(log: Log, suite: str | None, *, imported: bool = False) -> dict[int, int | None]:
-    """Map each run's number to the position at which it ended or last tried to write its output, newest first."""
+    """Map run numbers, newest first, to a log position that changes when the run ends or tries to write its output."""
     where = _shown(suite) + (" and copied is not null" if imported else "")
     query = f"select number, coalesce(output, copied, ended) from runs where {where} order by number desc"
     return dict(log.rows(query, suite))

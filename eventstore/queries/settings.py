@@ -19,7 +19,7 @@ def last_changed(log: Log, suite: str, at: int) -> dict[Place, int]:
 
 
 def replaced_by(log: Log, suite: str, revision: int) -> dict[str, Json] | None:
-    """Return a suite's settings just before the log position `revision` changed them, or None if it was new then."""
+    """Return a suite's settings before the change at the position `revision`, or None if it created the suite."""
     found = log.value("select settings from suites where id = ? and valid_to = ?", suite, revision)
     return loads(found) if found else None
 

@@ -44,7 +44,7 @@ def existing(log: Log, id: str, at: int = NOW) -> Suite:
 
 
 def of_run(log: Log, run: RunStarted) -> Suite:
-    """Return the suite as it was when a run started, with the run's variants in place of the varied targets."""
+    """Return the suite as it was when a run started, with each target that has variants replaced by those variants."""
     return with_variants(existing(log, run.suite, run.position), run.variants)
 
 
@@ -75,6 +75,6 @@ def named(log: Log, name: str, at: int = NOW) -> Suite:
 
 
 def id_for_runs(log: Log, name: str) -> str:
-    """Return the id of the named suite, or else of an imported run's suite of that name, or raise Refused."""
+    """Return the id of the suite with this name, falling back to imported runs' suites, or raise Refused."""
     query = f"select id from suites where valid_to > ? and name = ? order by {IS_COPY} limit 1"
     return log.value(query, NOW, valid_text(name)) or named(log, name).id

@@ -44,7 +44,7 @@ class TrialRecord(NamedTuple):
     label: LabelRecord | None = None
 
     def with_judged(self, events: Sequence[TrialJudged]) -> "TrialRecord":
-        """Return this trial record with its judges' results attached, and their notes and errors in `scored`."""
+        """Return a copy that holds the judges' results, with their notes and errors merged into the trial's scores."""
         judged = {event.evaluator: event for event in events if event.execution == self.executed.execution}
         if not judged or not (scored := self.scored):
             return self

@@ -67,7 +67,7 @@ class Obstacles:
         )
 
     def _in_effect(self, operation: Operation) -> bool:
-        """True unless an operation was undone, or itself undoes an edit made after the one being reverted."""
+        """True if an operation still stands. An undo counts only if it undid an edit older than `self.reverted`."""
         if reversals.reverter(self.log, operation.number):
             return False
         return operation.kind != UNDO or reversals.original(self.log, operation).number < self.reverted.number

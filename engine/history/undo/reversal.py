@@ -1,4 +1,4 @@
-"""Reverts an edit while keeping later changes, by a three-way merge of the suite before it, after it, and now."""
+"""Reverts an edit but keeps later changes, by merging three states of its suite: before the edit, after it, and now."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -21,7 +21,7 @@ from evaltrail.eventstore.queries.operations import Operation
 
 
 class Reversal:
-    """Reverts one edit. Events are appended in pages and checked afterwards, and a refusal rolls them back."""
+    """Reverts one edit of a suite. It appends events before its last checks, so a conflict must roll them back."""
 
     def __init__(self, editor: Editor, operation: Operation) -> None:
         assert operation.suite
@@ -166,7 +166,7 @@ class Reversal:
                 self._obstacles.add(error.message, causes)
 
     def _cases_changed_since(self) -> Iterator[tuple[str, Case | None, Case | None]]:
-        """Yield (id, case after the edit being undone, case before this undo) for each case where the two differ."""
+        """Yield (id, old case, new case) for each case that has changed since the edit that is being undone."""
         for later in reversals.edits_after(self._log, self._id, self._operation.number):
             for ids in self._touched(later) if later.last <= self._start else ():
                 thens = cases.by_ids(self._log, self._id, ids, self._operation.last)
