@@ -1,4 +1,4 @@
-"""Turns an agent's messages and a judge's model calls into labelled steps for display."""
+"""Turns an agent's messages and a judge's model calls into (label, content) pairs for display."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -15,7 +15,7 @@ _KNOWN_KEYS = ("role", "content", "tool_calls", "tool_call_id")
 
 
 def conversation_in(value: Value) -> list[Json] | None:
-    """Return the chat messages if the value is a list of them or that list as JSON text, and otherwise None."""
+    """Return `value` as a list of chat messages, parsing it if it is JSON text. Return None if it is no such list."""
     if isinstance(value, str) and value.lstrip().startswith("["):
         with suppress(ValueError):
             value = loads(value)
@@ -26,7 +26,7 @@ def conversation_in(value: Value) -> list[Json] | None:
 
 
 def steps(messages: Sequence[Json]) -> Iterator[Step]:
-    """Yield a labelled step for each message, tool call and tool result. Messages of any shape are accepted."""
+    """Yield a (label, content) pair to show for each message, tool call and tool result, in any provider's format."""
     tools: dict[str, str] = {}
     for message in messages:
         if not isinstance(message, dict) or "role" not in message:

@@ -26,7 +26,7 @@ _LONGEST_MATCHED_HUNK = 1000
 
 
 def diff_text(diff: Diff, *, full: bool = False) -> Text:
-    """Render a diff. Unless `full` is set, long values are cut to the part that differs."""
+    """Render the diff of a suite's settings and cases. Unless `full` is set, long values are shortened."""
     lines = [line for each in diff.settings for line in difference_lines(each, full=full)]
     for verb, (mark, colour) in _MARKS.items():
         lines += [line for each in diff.cases if each.verb == verb for line in difference_lines(each, full=full)]

@@ -11,7 +11,7 @@ from evaltrail.domain.values.typed import quoted
 
 
 def parameter_of(kind: type[Kind], name: str) -> Parameter:
-    """Return the kind's parameter called `name`. If it declares none, return one that accepts JSON or plain text."""
+    """Return the parameter `name` of a target or evaluator kind. An undeclared one accepts JSON or plain text."""
     return kind.parameters().get(name) or Parameter(name, "", False, None, "any", (), None, False)
 
 

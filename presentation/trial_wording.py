@@ -10,7 +10,7 @@ STYLES = {"passed": "green", "failed": "red", "error": "yellow", "unscored": "di
 
 
 def other_inputs(check: Check, output: Value) -> dict[str, Value]:
-    """Return an evaluator's inputs without the trial's output, which is shown elsewhere."""
+    """Return an evaluator's inputs, omitting `actual` if it only repeats the trial's output."""
     return {name: value for name, value in check.inputs.items() if name != "actual" or value != output}
 
 

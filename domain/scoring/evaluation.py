@@ -15,7 +15,7 @@ OUTCOMES: tuple[Outcome, ...] = ("failed", "error", "passed", "unscored")
 @dataclass(slots=True)
 class Evaluation:
     outcome: Outcome = "unscored"
-    """The outcome by this evaluator alone. It is `unscored` if the evaluator was skipped or no objective applies."""
+    """The outcome by this evaluator alone. It is `unscored` if it was skipped or no objective can pass or fail."""
     metrics: dict[str, Metric] = field(default_factory=dict)
     notes: dict[str, str] = field(default_factory=dict)
     missed: list[str] = field(default_factory=list)
@@ -23,7 +23,7 @@ class Evaluation:
     error: str | None = None
     skipped: bool = False
     unusable: bool = False
-    """True if the output had the wrong type or lacked a needed field. That fails regardless of the objectives."""
+    """True if the output had the wrong type or lacked a needed field. The trial then fails, whatever the objectives."""
     inputs: dict[str, Value] = field(default_factory=dict)
     """The value that the evaluator read for each of its inputs, after any `extract` pattern was applied."""
 

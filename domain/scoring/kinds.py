@@ -22,7 +22,7 @@ Shape = Literal["text", "boolean", "number", "choice", "structure", "any"]
 
 
 class WrongValue(ValueError):
-    """Raised when a value has the wrong type for a parameter. `is_missing` and `needs_text` help to choose a hint."""
+    """Raised when a parameter's value is missing or invalid. The message says what was wanted instead."""
 
     def __init__(self, value: Value, wanted: str, *, needs_text: bool = False) -> None:
         super().__init__("it has no value" if value is None else f"{quoted(value)} is not {wanted}")
@@ -94,7 +94,7 @@ class Parameter:
             return text
 
     def format(self, value: Json) -> str:
-        """Return text that `parse` turns back into the value. A string such as `7` gets quotes if it needs them."""
+        """Format a parameter's value as a user would type it. A string such as `7` gets quotes if it needs them."""
         if isinstance(value, str) and (self.shape == "text" or self.parse(value) == value):
             return value
         return json.dumps(value, ensure_ascii=False)
@@ -110,7 +110,7 @@ class Kind(BaseModel):
     installed: ClassVar[bool] = True
     """False if this class only stands in for a kind that isn't installed, so that stored runs can still be read."""
     path_options: ClassVar[Mapping[str, Literal["arguments", "function", "program"]]] = {}
-    """The options that can hold file paths, and in what form. Such paths are stored relative to the project."""
+    """Maps each option that can hold file paths to what it holds: command arguments, a function or a program."""
 
     @classmethod
     def summary(cls) -> str:
@@ -134,7 +134,7 @@ class Kind(BaseModel):
 
     @classmethod
     def from_options(cls, options: Mapping[str, Value], mapped: Collection[str] = ()) -> Self:
-        """Build the kind from its options, and raise Refused for an invalid one. The caller checks for missing ones."""
+        """Build a target or evaluator kind from its options. Refuses an invalid option, but not a missing one."""
         pending = [name for name, each in cls.parameters().items() if each.required or name in mapped]
         try:
             return cls.validate_partly(options, [name for name in pending if name not in options])
@@ -184,7 +184,7 @@ def _partial_model(kind: type[Kind], pending: frozenset[str]) -> type[Kind]:
 
 
 def first_problem(error: ValidationError, order: list[str]) -> tuple[str | None, ValueError]:
-    """Return the name and error of the first invalid parameter in `order`. The name is None if no single one failed."""
+    """Return the name and error of the invalid parameter earliest in `order`. A whole-model error has the name None."""
     problems = [(str(each["loc"][0]) if each["loc"] else None, each) for each in error.errors()]
     name, first = min(problems, key=lambda pair: order.index(pair[0]) if pair[0] in order else len(order))
     cause = first.get("ctx", {}).get("error")

@@ -38,7 +38,7 @@ class Objectives:
                     raise Refused(f"The threshold {bound} is outside the range of {name!r} ({possible}).", field=field)
 
     def of(self, metric: str, *, boolean: bool) -> Objective | None:
-        """Return the metric's objective. If none is set, a boolean must be true and a number only has a direction."""
+        """Return the metric's objective. By default a boolean must be true, and a number has its declared direction."""
         if metric in self._explicit:
             return self._explicit[metric]
         if boolean:

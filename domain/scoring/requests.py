@@ -10,7 +10,7 @@ from evaltrail.domain.values.typed import Value
 
 
 class CallFailed(Exception):
-    """One call to a function or an endpoint failed. That trial becomes an error, and the run goes on."""
+    """Raised when one call to a function or an endpoint fails. It affects only that trial, and the run goes on."""
 
     def __init__(
         self,

@@ -51,7 +51,7 @@ def check_evaluator(evaluator: Evaluator) -> None:
 
 
 def metric_names(evaluator: Evaluator) -> list[str] | None:
-    """Return the metrics that the evaluator's kind declares, or None if they are not known before a run."""
+    """Return the names of the metrics that the evaluator's kind declares, or None if they aren't known before a run."""
     metrics = stored_evaluator_kind(evaluator.kind).metrics
     return None if metrics is None else [metric.name for metric in metrics]
 
@@ -82,7 +82,7 @@ class Scorer:
         self._placeholders = set() if kind.takes_extra else self.reads.keys() - kind.parameters().keys()
 
     def check_cases(self, cases: Callable[[], Iterable[tuple[str, Scope]]]) -> None:
-        """Before a run, let the kind refuse cases that can't be scored together. Skipped cases are not checked."""
+        """Before a run, raise Refused if the cases that this evaluator applies to can't be scored together."""
         when = self._when if self._when and self._when.root == "case" else None
 
         def values_of(name: str) -> Iterator[tuple[str, Value]]:
@@ -95,7 +95,7 @@ class Scorer:
         self._kind.check_cases(values_of)
 
     def evaluate(self, scope: Scope) -> Evaluation:
-        """Score one trial with a kind that needs no I/O."""
+        """Score one trial with an evaluator that calls no model and no user's function."""
         inputs: dict[str, Value] = {}
         try:
             built = self._build(scope, inputs)
@@ -115,7 +115,7 @@ class Scorer:
         return Evaluation(outcome, metrics, notes, missed, problem, inputs=inputs)
 
     def converse(self, scope: Scope) -> Generator[Request, Value, Evaluation]:
-        """Score one trial with any kind. The caller answers each yielded request with `send`, or throws CallFailed."""
+        """Score one trial, yielding a request for each model or function call. Send its answer, or throw CallFailed."""
         if not self.needs_io:
             return self.evaluate(scope)
         inputs: dict[str, Value] = {}
@@ -132,7 +132,7 @@ class Scorer:
             return _error_evaluation(error, inputs)
 
     def may_apply(self, scope: Scope) -> bool:
-        """False if the evaluator's `when` condition skips this case, whatever the target's output will be."""
+        """False if the evaluator's `when` condition reads a value of the case that is empty, false or invalid."""
         with suppress(Refused):
             return not self._when or self._when.root != "case" or applies(self._when, scope)
         return False
@@ -146,7 +146,7 @@ class Scorer:
         return None
 
     def reapply_objectives(self, metrics: dict[str, Metric], notes: dict[str, str], earlier: Objectives) -> Evaluation:
-        """Give stored metrics a new outcome by this evaluator's objectives. `earlier` holds the objectives they had."""
+        """Apply this evaluator's objectives to stored metrics, which were first scored under the `earlier` ones."""
         _, missed, _ = earlier.apply(metrics, unusable=False)
         if notes == {"reason": _truncate(earlier.describe_misses(metrics, missed))}:
             notes = {}  # That note was about the earlier objectives, and did not come from the judge.
@@ -187,7 +187,7 @@ class Scorer:
             return self._invalid_input(invalid, cause, scope, inputs)
 
     def _invalid_input(self, name: str, cause: Exception, scope: Scope, inputs: dict[str, Value]) -> Evaluation:
-        """Return the Evaluation for an invalid input: `failed` if the target produced the value, and else `error`."""
+        """Return the Evaluation for an invalid input. A bad output fails; a bad case or missing measurement errors."""
         path = self.reads[name]
         why = str(cause) if isinstance(cause, Missing) else f"{path.display(scope.columns)}: {cause}"
         if unmeasured := _UNMEASURED.get(str(path)):
@@ -216,7 +216,7 @@ def _is_output(name: str, path: Path) -> bool:
 
 
 def applies(when: Path, scope: Scope) -> bool:
-    """True if an evaluator should run: the value at its `when` path is neither empty nor false. Refuses a bad cell."""
+    """True if an evaluator should run, because the value at its `when` path exists and is neither empty nor false."""
     try:
         if when.column:
             scope.value(when.column)

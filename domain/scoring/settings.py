@@ -29,7 +29,7 @@ C = TypeVar("C", bound=_HasName)
 
 
 def default_column(names: Sequence[str], columns: Sequence[C]) -> C | None:
-    """Return the column whose name comes earliest in `names`, ignoring letter case, or None if none is named there."""
+    """Return the column that has one of `names`, ignoring letter case, or None. An earlier name is preferred."""
     return next((column for name in names for column in columns if column.name.strip().casefold() == name), None)
 
 
@@ -37,9 +37,9 @@ def default_column(names: Sequence[str], columns: Sequence[C]) -> C | None:
 class Settings:
     kind: type[EvaluatorKind]
     options: dict[str, Value]
-    """The options as the user gave them, with each file replaced by its text and tags such as `$date` decoded."""
+    """An evaluator's options as the user gave them, with files replaced by their text and tags like `$date` decoded."""
     extracted: dict[str, Value]
-    """The options after any `extract` pattern was applied to them. They are validated with each trial's inputs."""
+    """An evaluator's options, each narrowed to the match of its `extract` pattern if it has one."""
     fixed: dict[str, Value]
     """The validated options, plus the default of each parameter that is neither an option nor an input."""
     reads: dict[str, Path]

@@ -1,1 +1,1 @@
-"""The state of a suite and a case, paths and templates that read it, and diffs and merges of it."""
+"""Models of suites and cases, with their diffs and merges, and the paths and templates that read a trial's values."""

@@ -48,7 +48,7 @@ def ambiguous_texts(stored: Json, type: str) -> list[str]:
 
 
 def default_convention(stored: Json, type: str) -> str | None:
-    """Return the decimal mark to assume for an ambiguous float such as `1.234`: the point. Other values get None."""
+    """Return the decimal mark to assume: the point for a float with no ambiguous comma, and otherwise None."""
     plain = base_type(type) == "float" and not any("," in text for text in ambiguous_texts(stored, type))
     return DECIMAL_POINT if plain else None
 
@@ -68,7 +68,7 @@ class Evidence:
 
     type: str
     shown: dict[str, str] = field(default_factory=dict)
-    """For each date order or decimal mark seen, the first value that proves it, quoted with its location."""
+    """Maps each date order or decimal mark found in a column to the first value that proves it, with its location."""
     whole: bool = False
     """True if an integer such as `1,234` was seen, whose comma can only separate thousands."""
 

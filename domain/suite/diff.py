@@ -43,7 +43,7 @@ class Diff:
 
 
 def settings_differences(before: Suite | None, after: Suite | None) -> tuple[Difference, ...]:
-    """Diff two states of a suite. References in both use the newer names, so a rename counts as a single change."""
+    """Diff two states of a suite's settings. A rename counts once, and not again in each setting that refers to it."""
     old, new = (suite.settings() if suite else {} for suite in (before, after))
     names = (before.names() if before else {}) | (after.names() if after else {})
     pairs: list[tuple[str, Json, Json]] = [("suite", _top_level_settings(old, new), _top_level_settings(new, old))]
@@ -75,7 +75,7 @@ def case_difference(before: Case | None, after: Case | None, suite: Suite) -> Di
 
 
 def as_compared(stored: Json, other: Json) -> Json:
-    """Return a stored value for a diff, adding its date order or decimal mark if only that differs from `other`."""
+    """Return a value as the user entered it. Appends its date order or decimal mark if only that differs in `other`."""
     written, convention = split_convention(stored)
     if convention and stored != other and written == split_convention(other)[0]:
         return f"{written} ({convention})"
@@ -83,7 +83,7 @@ def as_compared(stored: Json, other: Json) -> Json:
 
 
 def _top_level_settings(settings: dict[str, Json], other: dict[str, Json]) -> Json:
-    """Return the suite's name, archived flag and order of ids in each section, skipping ids that `other` lacks."""
+    """Return a suite's name, its archived flag and the order of its columns, targets, etc. that `other` also has."""
     if not settings:
         return None
     order = {section: [id for id in settings[section] if id in other.get(section, ())] for section in SECTIONS}
@@ -109,7 +109,7 @@ def named_value(value: Json, names: Mapping[str, str]) -> Json:
 
 
 def flatten_source_options(section: str, part: dict[str, Json]) -> dict[str, Json]:
-    """If `part` is a source's settings, move its options up beside its name, as users write them. Else return it."""
+    """Return a source's settings with its options moved to the top level. Other sections' settings are unchanged."""
     return part | {"options": None} | part["options"] if section == "sources" else part
 
 

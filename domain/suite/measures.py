@@ -12,5 +12,5 @@ MEASURES = {
 
 
 def threshold_subject(name: str) -> str:
-    """Return the words for what a gate's threshold limits, such as `latency.p95` or `mean of judge.score`."""
+    """Return the label of a gate's threshold: `mean of NAME` for a metric, or just the name for latency and cost."""
     return name if name in MEASURES else f"mean of {name}"

@@ -62,7 +62,7 @@ class Merge:
 
 
 def _keeps_null(key: str, base: Json, ours: Json, theirs: Json) -> bool:
-    """True if a merge keeps a key whose value is null. `theirs` decides, unless `ours` added or removed the key."""
+    """True if a merge keeps a null-valued key. It follows `ours` if that added or removed the key, else `theirs`."""
     return key in (theirs if (key in base) == (key in ours) else ours)
 
 

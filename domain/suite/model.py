@@ -17,7 +17,7 @@ class Column:
     type: str = "string"
     format: str | None = None
     field: str | None = None
-    """The column's name in source files, if that differs from `name`. A rename sets it, so sources keep working."""
+    """The column's name in data files, if that differs from `name`. It keeps sources working after a rename."""
 
     def read(self, stored: Json) -> Value:
         return convert(stored, self.type, self.format)
@@ -145,7 +145,7 @@ class Suite:
         return replace(self, **changed)
 
     def with_part(self, part: Part) -> "Suite":
-        """Return the suite with a column, target, evaluator, etc. added, or replacing the one that has the same id."""
+        """Return the suite with a column, target, evaluator, etc. added. It replaces any that has the same id."""
         section = section_of(part)
         return self.with_parts(section, ({old.id: old for old in self.parts(section)} | {part.id: part}).values())
 
@@ -200,7 +200,7 @@ class Case:
     source: str | None = None
     """The id of the source that the case comes from, if any. Such a case is read-only."""
     key: str | None = None
-    """The key of the case's row in the file that it came from."""
+    """The key that identifies the case's row in the file or query that it came from."""
 
     def settings(self) -> dict[str, Json]:
         """Return the case's editable fields, in the form that merges and diffs work on."""

@@ -13,7 +13,7 @@ Metric: TypeAlias = bool | int | float
 Direction: TypeAlias = Literal["maximize", "minimize"]
 
 MAX_METRIC = 1e150
-"""The bound on a metric's size. Confidence intervals sum the squares of metrics, which must stay finite."""
+"""The limit on a metric's absolute value. Confidence intervals sum metrics' squares, and the sum must stay finite."""
 
 _OBJECTIVE_TEXT = re.compile(r"([^<>=]+)(<=|>=|==?)([^<>=]+)")
 

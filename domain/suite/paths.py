@@ -59,7 +59,7 @@ class Path:
         return self.root + (f".@{self.column}" if self.column else "") + "".join(map(_step_text, self.steps))
 
     def read(self, scope: Scope) -> Value:
-        """Return the value at this path, or None for an empty cell. Raises Missing if a step finds nothing."""
+        """Return the value at this path, or None for an empty cell. Raises Missing for an absent key or a bad cell."""
         if self.column:
             start = scope.value(self.column)
         elif self.root == "case":
@@ -81,7 +81,7 @@ def _step_text(step: str) -> str:
 
 
 def split(text: str) -> tuple[str, ...]:
-    """Split a dotted path into its root and its steps. Raises Refused for bad syntax."""
+    """Split a path such as `output.docs[0]` into `("output", "docs", "0")`. Raises Refused for bad syntax."""
     text = text.strip()
     first = re.split(r"[.\[]", text, maxsplit=1)[0]
     steps, at = [first], len(first)
@@ -107,7 +107,7 @@ def parse_path(bound: str) -> Path:
 
 
 def bind_path(text: str, columns: Sequence[Column], roots: Collection[str] = ROOTS) -> str:
-    """Convert a path that a user wrote to its stored form, with the column's id for its name. Refuses a bad path."""
+    """Convert a user's path to its stored form, which has the column's id in place of its name. Refuses a bad path."""
     root, *steps = split(valid_text(text))
     if root not in roots:
         meant = any(column.name == root for column in columns)

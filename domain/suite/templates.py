@@ -1,4 +1,4 @@
-"""Text templates. A path or column name in braces is a placeholder, filled in one pass. Other braces are literal."""
+"""Text templates, in which a path or column name in braces is a placeholder. Doubled braces stand for literal ones."""
 
 import re
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
@@ -94,7 +94,7 @@ def bind_template(
 
 
 def doubled_names(template: str, columns: Sequence[Column]) -> list[str]:
-    """Return the column names that the template has in double braces. Other tools fill those in, but we don't."""
+    """Return the column names that a template writes as `{{name}}`, which is literal text and not a placeholder."""
     names = {spelling for column in columns for spelling in (column.name, f"case.{column.name}")}
     return [name for found in re.findall(r"(?<!\{)\{\{([^{}]+)\}\}", template) if (name := found.strip()) in names]
 
@@ -132,7 +132,7 @@ def parse_template(bound: str) -> Template:
 
 
 def with_paths(bound: str, new: Mapping[Path, Path]) -> str:
-    """Return a stored template with each path that is a key of `new` replaced by its value."""
+    """Return a stored template with its placeholders' paths replaced. `new` maps each old path to its replacement."""
     pieces = ((piece.written, _path(piece.name)) for piece in _scan(bound))
     return "".join(f"{{{new[path]}}}" if path and path in new else written for written, path in pieces)
 
@@ -155,7 +155,7 @@ def _placeholder_value(name: str, path: Path | None, scope: Scope, extra: Mappin
 
 
 def map_texts(structure: Json, change: Callable[[str], Json]) -> Json:
-    """Return nested lists and dicts with `change` applied to every string except the keys."""
+    """Return a copy of a JSON value with `change` applied to every string in it, except dict keys."""
     if isinstance(structure, str):
         return change(structure)
     if isinstance(structure, list):

@@ -8,11 +8,11 @@ from evaltrail.domain.suite.model import Evaluator, Suite, Target
 from evaltrail.domain.text.jsontext import Json
 
 Variants: TypeAlias = Mapping[str, Mapping[str, Json]]
-"""Each variant's settings by its id: `name`, changed `options`, and its original target's id (`of`) and `of_name`."""
+"""Maps a variant's id to its `name`, its changed `options`, and its original target's id and name (`of`, `of_name`)."""
 
 
 def with_variants(suite: Suite, variants: Variants | None) -> Suite:
-    """Return the suite with each target that has variants replaced by them, in evaluators' settings too."""
+    """Return the suite with variants in place of their original targets. Evaluators then refer to the variants."""
     if not variants:
         return suite
     replacements = {target.id: _variants_of(target, variants) or [target] for target in suite.targets}

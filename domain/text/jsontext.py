@@ -44,5 +44,5 @@ def digest(value: Json) -> str:
 
 
 def valid_text(text: str) -> str:
-    """Replace lone surrogates, which neither SQLite nor JSON can hold."""
+    """Replace lone Unicode surrogates with U+FFFD, because UTF-8 can't encode them."""
     return text if text.isascii() else text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")

@@ -17,11 +17,11 @@ class WordDiff(NamedTuple):
     stretches: list[tuple[str, str]]
     """Consecutive pieces of the texts as (old, new) pairs. A pair of equal strings is an unchanged piece."""
     rests: tuple[int, int]
-    """How many characters at the end of each text were not compared, because they lie beyond the size limit."""
+    """How many characters at the end of each text were not compared, because they lie beyond `diff_words`'s window."""
 
 
 def diff_words(first: str, second: str, window: int) -> WordDiff:
-    """Compare up to `window` characters of two texts, starting shortly before their first difference."""
+    """Diff two texts word by word. Of long texts, only `window` characters near the first difference are compared."""
     start = 0
     if max(len(first), len(second)) > window and first != second:
         start = max(0, Prefix.similarity(first, second) - min(_LEAD, window // 4))

@@ -1,4 +1,4 @@
-"""Column types. Values are stored as entered and converted here on read, so a retype loses nothing."""
+"""Column types. A value is stored as entered and converted when read, so changing a column's type loses nothing."""
 
 import math
 import re
@@ -30,7 +30,7 @@ _TRUTH = {"true": True, "yes": True, "y": True, "t": True, "1": True}
 _TRUTH |= {"false": False, "no": False, "n": False, "f": False, "0": False}
 _MAX_LIST_DEPTH = 8
 EXACT_TYPES: dict[type, str] = {str: "string", bool: "boolean", int: "integer"}
-"""The column type for each Python class (str, bool, int) whose stored values can be read without conversion."""
+"""Maps a Python class to the column type that reads stored values of that class without converting them."""
 
 
 def _boolean(value: Value, _format: str | None) -> bool:
@@ -133,7 +133,7 @@ _READERS: dict[str, tuple[Callable[[Value, str | None], Value], str]] = {
     "file": (_file, "Write the path of a file in the project."),
 }
 TYPES = (*_READERS, "list[string]", "list[integer]", "list[float]", "list[boolean]", "list[json]", "list[file]")
-"""The column types that menus offer. `list[T]` also accepts any other T."""
+"""The column types that menus offer. Lists of the other types, such as `list[date]`, are valid too."""
 
 
 def parse_type(text: str) -> str:

@@ -12,7 +12,7 @@ class Content:
 
 
 def content_of(*values: Value) -> str | Content:
-    """Concatenate values into a chat message's `content`. The result is plain text unless a value is a file."""
+    """Concatenate values into a chat message's `content`. The result is plain text unless there are files to attach."""
     pieces: list[str | FileRef] = []
     for value in values:
         if isinstance(value, list) and any(isinstance(item, FileRef) for item in value):

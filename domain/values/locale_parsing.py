@@ -44,7 +44,7 @@ def convention_in(format: str | None, conventions: tuple[str, ...]) -> str | Non
 
 
 def parse_numbers(text: str) -> dict[str, Decimal]:
-    """Parse a number with a decimal point and with a decimal comma. Return the results that are valid, by mark."""
+    """Return the number that the text means under each decimal mark, point or comma, with which it is valid."""
     text, found = text.strip().translate(_TYPOGRAPHY), {}
     for mark, pattern in _NUMBERS.items():
         if len(text) <= 4000 and (match := pattern.fullmatch(text)):
@@ -53,7 +53,7 @@ def parse_numbers(text: str) -> dict[str, Decimal]:
 
 
 def parse_datetimes(text: str) -> dict[str, datetime]:
-    """Parse a date and time as day-first and as month-first. Return the results that are valid, by order."""
+    """Return the datetime that the text means under each date order, day-first or month-first, in which it is valid."""
     if len(text) > 100:
         return {}
     text = " ".join(text.lower().split())

@@ -12,7 +12,7 @@ _WIDER = {frozenset({"integer", "float"}): "float", frozenset({"date", "timestam
 
 
 def infer_type(value: Value) -> str | None:
-    """Return the narrowest column type for a value. Null gives None and `[]` gives `list[]`, meaning not yet known."""
+    """Return the narrowest column type for a value. Null gives None, and `[]` gives `list[]`, with no item type yet."""
     if value is None:
         return None
     if not isinstance(value, list):
@@ -34,5 +34,5 @@ def widen(first: str | None, second: str | None) -> str | None:
 
 
 def final_type(inferred: str | None) -> str:
-    """Turn an inferred type, which may still be undecided, into the column's type once all values have been seen."""
+    """Return a column's type from the one inferred: None becomes `string`, and `list[]` (no items) becomes `json`."""
     return "json" if inferred == "list[]" else inferred or "string"

@@ -98,7 +98,7 @@ def split_convention(stored: Json) -> tuple[Json, str | None]:
 
 
 def encode(value: Value, _depth: int = 0) -> Json:
-    """Convert a value to JSON for storing. All outside data passes through here, so the log can always hold it."""
+    """Convert a value to JSON for storing, with tags such as `$date`. Raises Refused if the log can't hold it."""
     if isinstance(value, str):
         return valid_text(value)
     if value is None:
@@ -142,7 +142,7 @@ def plain(value: Value) -> Json:
 
 
 def as_text(value: Value, indent: int | None = None) -> str:
-    """Format a value as text: a string stays as it is, None is empty, and anything else becomes JSON."""
+    """Format a value as text. None is empty, a string, date or file's path has no quotes, and the rest is JSON."""
     shown = plain(value)
     if shown is None:
         return ""

@@ -41,7 +41,7 @@ class EvaluatorKind(Kind):
     default_columns: ClassVar[Mapping[str, tuple[str, ...]]] = {}
     """Maps a parameter to the column names to try if the user omits it. The first that the suite has is used."""
     likely_columns: ClassVar[Mapping[str, tuple[str, ...]]] = {}
-    """By optional parameter, column names that suggest it was forgotten. Saving warns if the suite has one of them."""
+    """Maps an optional parameter to column names. If it is unset and the suite has such a column, saving warns."""
     unmappable: ClassVar[tuple[str, ...]] = ()
     """The parameters that must be options and can't be inputs, because a case or an output must not choose them."""
     shows_diff: ClassVar[bool] = False
@@ -51,7 +51,7 @@ class EvaluatorKind(Kind):
     needs_io: ClassVar[bool] = False
     """True if the kind calls a model or the user's function, and so implements `converse` rather than `score`."""
     paid: ClassVar[bool] = False
-    """True if the kind calls a model. It then has the fixed parameters `connection` and `model`."""
+    """True if the evaluator kind calls a model. It then has the options `connection` and `model`."""
     embeds: ClassVar[bool] = False
     """True if the kind's `model` is an embedding model rather than a chat model."""
     prompt_version: ClassVar[int | None] = None
@@ -70,7 +70,7 @@ class EvaluatorKind(Kind):
 
     @classmethod
     def check_cases(cls, values_of: Callable[[str], Iterable[tuple[str, Value]]]) -> None:
-        """Before a run, refuse cases that can't be scored together. `values_of(parameter)` yields (label, value)."""
+        """Refuse cases that can't be scored together. `values_of(input)` yields (case's label, input's value) pairs."""
 
     def score(self) -> Score:
         raise NotImplementedError

@@ -40,7 +40,7 @@ def _items_in(text: str) -> Value:
 
 
 def check_references(rows: Iterable[tuple[str, Value]]) -> None:
-    """Refuse rows of which only some have a reference answer. Each row is a name, such as `row 7`, and its answer."""
+    """Raise Refused if some rows have a reference answer and others don't. A row is a pair of a label and an answer."""
     having: list[str] = []
     lacking: list[str] = []
     for place, reference in rows:

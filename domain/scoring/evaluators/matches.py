@@ -1,4 +1,4 @@
-"""Kinds that ask whether the output equals what was expected."""
+"""Evaluator kinds that check whether the output equals an expected value, or one of several."""
 
 from collections import Counter
 from collections.abc import Hashable, Sequence

@@ -20,7 +20,7 @@ _DECIMAL = re.compile(r"[+-]?(?:\d++\.?\d*+|\.\d++)(?:[eE][+-]?\d++)?", re.ASCII
 
 
 def parse_if_json(value: Value) -> Value:
-    """Parse a string that is entirely JSON. Any other value is returned unchanged."""
+    """Return the parsed value if `value` is a string of valid JSON, and otherwise `value` itself."""
     if isinstance(value, str):
         with suppress(ValueError):
             return decode(loads(value))

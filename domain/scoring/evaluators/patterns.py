@@ -65,7 +65,7 @@ def find(pattern: str, text: str, *, full: bool = False) -> str | None:
 
 
 def extract(pattern: str, value: Value) -> Value:
-    """Return the pattern's last match in `value`, or that match's first group if any. Raises ValueError if no match."""
+    """Return the pattern's last match, or that match's first group, in a text or in each text of a list."""
     if isinstance(value, list):
         return [extract(pattern, item) for item in value]
     compiled, text, last = _compiled(pattern), read_text(value), None

@@ -1,4 +1,4 @@
-"""The kind that checks which tools an agent called."""
+"""The `tool_calls` evaluator kind, which checks which tools an agent called, and with what arguments."""
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass

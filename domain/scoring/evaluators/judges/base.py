@@ -1,4 +1,4 @@
-"""The base class and parameter types of the kinds that call a model, with one retry for an unreadable reply."""
+"""The base class and parameter types of the evaluator kinds that call a model."""
 
 from collections.abc import Callable, Generator, Mapping, Sequence
 from dataclasses import dataclass
@@ -120,7 +120,7 @@ class ModelKind(EvaluatorKind):
     def ask(
         self, task: str, pieces: Sequence[Piece], form: ReplyFormat[T]
     ) -> Generator[Request, Value, tuple[T, dict[str, Json]]]:
-        """Ask the model, once more if its reply is unreadable. Return the answer and the JSON object that held it."""
+        """Return the judge's parsed answer and the JSON object that held it. An unreadable reply is retried once."""
         material = Material(pieces)
         # What varies comes last, so that a server can cache the rest.
         system = {"role": "system", "content": f"{task}\n\n{_FAIRNESS}\n\n{material.rules}"}

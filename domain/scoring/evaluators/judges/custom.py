@@ -32,7 +32,7 @@ TEMPLATE = Templated(ROOTS, (*_PARAMETERS, "data"), SAMPLES)
 
 
 def _placeholders(template: str) -> list[str]:
-    """Return the template's placeholders, plus `response` if the template shows nothing that the target produced."""
+    """Return the template's placeholders that aren't paths. Adds `response` if it shows nothing the target produced."""
     parsed = parse_template(template)
     shown = {"response", "messages"} & {*parsed.extras} or any(path.root != "case" for path in parsed.paths)
     return parsed.extras if shown else [*parsed.extras, "response"]

@@ -27,11 +27,11 @@ class Block:
 
 
 Piece: TypeAlias = str | Block
-"""A piece of a judge's prompt: our own text as a string, or untrusted data in a Block."""
+"""A piece of a judge's prompt: instructions as a string, or untrusted data in a Block."""
 
 
 def blocks(**values: Value) -> list[Piece]:
-    """Return a Block for each value that is not None. A tuple's items are numbered: `document-1`, `document-2`."""
+    """Wrap each keyword's value in a Block of that name, skipping None. A tuple gets a numbered Block per item."""
     pieces: list[Piece] = []
     for name, value in values.items():
         if isinstance(value, tuple):

@@ -1,4 +1,4 @@
-"""The prompts of the judges that score from 1 to 5. After a change here, increase that kind's `prompt_version`."""
+"""The built-in rubrics for scores from 1 to 5. After editing one, increase its evaluator kind's `prompt_version`."""
 
 
 def _rubric(task: str, points: tuple[str, str, str, str, str]) -> str:

@@ -1,4 +1,4 @@
-"""Templates for `custom_judge` to start from. An evaluator stores its own copy of the text."""
+"""Sample templates for the `custom_judge` evaluator kind. An evaluator that uses one stores its own copy."""
 
 from evaltrail.domain.scoring.kinds import Sample
 
