@@ -40,14 +40,14 @@ def _notes(baseline: Baseline, verdict: BaselineVerdict, run: int | None) -> Ite
 
 
 def _needs_accepting(verdict: BaselineVerdict) -> bool:
-    """True if the target fails only under the baseline's rules, cases or gate, so `--accept-changes` may help."""
+    """True if `--accept-changes` may help, as the baseline's own rules, cases or gate may be what fails the run."""
     if verdict.verdict == "worse":
         return bool(verdict.same_rules and verdict.same_rules.second.verdict != "worse")
     return bool(verdict.unmet or {"unchecked", "incomparable"} & set(verdict.doubts))
 
 
 def against_baseline(run: RunView) -> Iterator[BaselineLine]:
-    """Yield a summary line for each target: its verdict against the baseline, or that the baseline lacks it."""
+    """Yield each target's verdict against the baseline, if it has one yet, or that the baseline lacks the target."""
     if not (baseline := run.baseline):
         return
     for name in (target.name for target in run.targets):
@@ -60,7 +60,7 @@ def against_baseline(run: RunView) -> Iterator[BaselineLine]:
 
 
 def baseline_remarks(baseline: Baseline) -> Iterator[str]:
-    """Yield a run summary's sentences on its baseline: skipped runs, removed targets and `--accept-changes`."""
+    """Yield remarks on a run's baseline: newer runs not chosen as it, targets since removed, and `--accept-changes`."""
     if baseline.passed_over:
         yield passed_over_in_words(baseline.passed_over)
     if baseline.targets_removed:

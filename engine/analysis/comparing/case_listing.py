@@ -39,7 +39,7 @@ class ComparedCase:
     second_outcomes: Outcomes
     """The case's outcome in each of the second side's iterations, even those that the first side lacks."""
     regresses_under: Literal["first", "second"] | None = None
-    """The side whose rules, applied to both sides' outputs, make the case regress. None if neither's do."""
+    """The side whose rules, applied to both sides' outputs, make the case regress. `first` if both sides' do."""
 
 
 def is_flaky(outcomes: Outcomes) -> bool:
@@ -84,7 +84,7 @@ class CaseListing:
         return self._all if only is None else self._groups[only]
 
     def count(self, only: CaseChange | None = None) -> int:
-        """Count the cases, or only those with the change `only`. `flaky` counts every flaky case, even regressed."""
+        """Count all cases, or those with one kind of change. A flaky case counts as `flaky` even if it regressed."""
         return len(self._chosen(only))
 
 
@@ -102,7 +102,7 @@ def read_at(log: Log, listing: CaseListing, places: Sequence[int]) -> tuple[Comp
 
 
 def find_places(log: Log, listing: CaseListing, text: str, among: Collection[str] | None) -> list[int]:
-    """Search a listing by part of a case's name or by a change, and return indexes. `among` lists allowed names."""
+    """Return the indexes of cases whose name contains `text` or whose change is `text`. `among` limits the names."""
     olds, news = (comparing.case_names(log, side.run) for side in listing._sides)
     first, second, text = listing._pairing.first.ids, listing._pairing.second.ids, text.casefold()
     changed = {pair for change, group in listing._groups.items() if change == text for pair in group}

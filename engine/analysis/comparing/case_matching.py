@@ -1,4 +1,4 @@
-"""Sorts two sides' cases for the verdict: in both runs, removed from or added to the suite, or just not run."""
+"""Classifies two sides' cases for the verdict: in both runs, removed from or added to the suite, or just not run."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -29,7 +29,7 @@ class CaseMatching:
         self.edited: set[Pair] = set()
         """The pairs of cases that have the same inputs but differ in another value."""
         self.outputs_edited = False
-        """True if both targets read recorded outputs from a column, and one of those outputs was edited."""
+        """True if both targets read recorded outputs from a column, and a case's output was edited or replaced."""
         split = self._find_edits(pairing.pairs)
         unpaired = pairing.only_first, pairing.only_second
         absent = [self.values.absent(side, self._ids(side, unpaired[side])) for side in (0, 1)]
@@ -60,7 +60,7 @@ class CaseMatching:
         return _counts(self.pairing.first, indexes).passed
 
     def selection(self) -> Selection:
-        """Count the earlier run's passes and failures among the cases that the later run has, skipped and removed."""
+        """Count the earlier run's passes and failures in three groups of cases: run again, skipped and removed."""
         first, second = self.values.sides
         earlier = int((first.run.time, first.run.number) > (second.run.time, second.run.number))
         later, results = self.values.sides[1 - earlier].run, self._results[earlier]
@@ -79,7 +79,7 @@ class CaseMatching:
         return sorted(set(range(count)).difference(changed, (pair[side] for pair in self.pairs)))
 
     def _find_edits(self, pairs: Sequence[Pair]) -> set[Pair]:
-        """Record which paired cases were edited between the runs, and return those whose inputs differ."""
+        """Add the pairs with an edit but equal inputs to `edited`, and return the pairs whose inputs were edited."""
         olds, news, revised = self.pairing.first.ids, self.pairing.second.ids, self.values.revised
         if revised is not None:
             pairs = [(a, b) for a, b in pairs if news[b] in revised or olds[a] != news[b]] if revised else []
@@ -92,7 +92,7 @@ class CaseMatching:
         return split
 
     def _edited_since_rescored(self, indexes: Sequence[int]) -> dict[int, str]:
-        """Return the ids, by index, of the cases that the second run, a rescoring, skipped for edited inputs."""
+        """If the second run is a rescoring, return the cases (ids by index) it skipped as their inputs were edited."""
         revised = self.values.revised
         if not self.values.sides[1].run.parent or not revised:
             return {}
@@ -102,7 +102,7 @@ class CaseMatching:
         return dict(case for case, old, new in scopes if old and new and not self.values.same_inputs(old, new))
 
     def _from_live_sources(self, cases: Mapping[int, str]) -> set[int]:
-        """Return the indexes of the first side's `cases` from a source that git doesn't track and nobody edited."""
+        """Return the indexes of the first side's `cases` whose source has unchanged settings and is not in git."""
         own = self.values.sides[0]
         pairs = pair_parts(*(each.suite.sources for each in self.values.sides)) if cases else []
         live = {pair[0].id for pair in pairs if self._is_live(*pair)}

@@ -23,7 +23,7 @@ _Paths: TypeAlias = list[tuple[Path, Path]]
 
 
 class CaseValues:
-    """Compares the values of two sides' cases. An imported run's cases go by their ids in its original log."""
+    """Reads the values that cases had in two sides' runs, and compares them across the sides' paired columns."""
 
     def __init__(self, log: Log, first: Side, second: Side) -> None:
         self._log, self.sides = log, (first, second)
@@ -70,13 +70,13 @@ class CaseValues:
         return {index: id for index, id in cases.items() if id not in theirs and ours.get(id) not in names}
 
     def edited(self, old: Scope, new: Scope) -> bool:
-        """True if the cases differ in a column that both suites have, other than a column of recorded outputs."""
+        """True if a case's values differ between the sides, recorded outputs aside, or the targets share no input."""
         return self._no_common_input or not all(
             same(old.values.get(a.id), new.values.get(b.id)) for a, b in self._compared
         )
 
     def same_recorded_output(self, old: Scope, new: Scope) -> bool:
-        """True if a case's recorded output is equal on both sides. Always true unless both targets are `recorded`."""
+        """False only if both targets read their outputs from columns, and the case's output differs between them."""
         return _read(self._outputs, 0, old) == _read(self._outputs, 1, new)
 
     def same_inputs(self, old: Scope, new: Scope) -> bool:
@@ -153,7 +153,7 @@ def paired_columns(first: Side, second: Side) -> list[tuple[Column, Column]]:
 
 
 def _parameter_paths(side: Side) -> dict[tuple[str, ...], Path]:
-    """Return the path that each parameter of the target and of its evaluators is read from."""
+    """Map each parameter of the side's target and evaluators to the path that it is read from."""
     roles: dict[tuple[str, ...], str] = {(name,): path for name, path in side.reads.items()}
     for evaluator in side.evaluators:
         implied = (side.run.evaluator_reads or {}).get(side.target.id, {}).get(evaluator.id, {})

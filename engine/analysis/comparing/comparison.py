@@ -37,12 +37,12 @@ class Comparison(Grounds):
     p_value: float
     verdict: Verdict
     cases_needed: int | None
-    """Roughly how many cases in all would settle a verdict that chance leaves inconclusive, or else None."""
+    """Roughly how many cases in all would give a clear verdict. It is set only if chance could explain the change."""
     runs: tuple[int, int]
     suites: tuple[str, str]
     pass_rates: tuple[float | None, float | None]
     unpaired: tuple[int, int]
-    """For each side, the number of cases that only that side scored."""
+    """For each side, the number of its scored cases that could not be paired with a case of the other side."""
     unscored: int
     """The number of shared cases that the pass rates omit, because no objective applied on one side or both."""
     errors: tuple[int, int]
@@ -56,13 +56,13 @@ class Comparison(Grounds):
     unpaired_metrics: list[str]
     cases: CaseListing = field(repr=False, compare=False)
     accept_changes: bool = False
-    """True if the second run was gated on the first with `--accept-changes`, which this verdict ignores."""
+    """True if the second run had the first as its baseline, with `--accept-changes`. The verdict here ignores that."""
     lacking_scores: list[str] = field(default_factory=list)
-    """The evaluators, of either side, that have no score for some of the other side's outputs."""
+    """The names of the evaluators whose missing score left the result of an output unknown."""
 
     @property
     def reason(self) -> str | None:
-        """Return why the verdict is `inconclusive`, or None if the only reason is chance."""
+        """Return any reason other than chance for which the verdict is `inconclusive`, or None."""
         return doubt_in_words(self)
 
     @property

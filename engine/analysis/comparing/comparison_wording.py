@@ -50,12 +50,12 @@ def title(comparison: Comparison, *, known_suite: str | None = None) -> str:
 
 
 def rule_sets(comparison: Comparison) -> list[LabelledRates]:
-    """Return the pass rates compared under each side's rules, starting with the rules that gave the verdict."""
+    """Return the compared pass rates that gave the verdict, then any that differ under the other side's rules."""
     return verdict_wording.rule_sets(comparison, side_names(comparison))
 
 
 def differs_as_scored(found: Comparison | BaselineVerdict) -> bool:
-    """True if the change by each run's own scores is worth showing beside the figures that gave the verdict."""
+    """True if each run's own scores give other figures than the verdict used, or the two runs' rules differ."""
     basis, scored = found.basis, (found.paired, found.regressed, found.improved)
     return bool(
         basis and found.paired and (found.same_rules or scored != (basis.paired, basis.regressed, basis.improved))
@@ -139,7 +139,7 @@ def verdict_notes(comparison: Comparison) -> Iterator[str]:
 
 
 def what_if(comparison: Comparison, case: ComparedCase) -> str | None:
-    """Explain a case that regresses for the verdict but not by its own outcomes, or the reverse. Else None."""
+    """Return a sentence for a case whose own outcomes and the verdict disagree on whether it regressed, else None."""
     first, second = side_names(comparison)
     if case.change == "regressed" and not case.regresses_under:
         return "This is no regression for the verdict: the rules or the inputs changed, or the error is an outage."
@@ -152,7 +152,7 @@ def what_if(comparison: Comparison, case: ComparedCase) -> str | None:
 
 
 def caveats(comparison: Comparison) -> Iterator[str]:
-    """Yield a sentence for everything that the comparison left out or that weakens its verdict."""
+    """Yield a sentence for each caveat of a comparison, such as unfinished trials, unpaired cases and errors."""
     names = side_names(comparison)
 
     def by_side(counts: tuple[int, int], noun: str, word: str) -> str:

@@ -57,7 +57,7 @@ class CrossScoring:
         """The evaluators whose missing score left an output's result unknown. Iterating `results` fills this."""
 
     def results(self) -> Iterator[tuple[RuleResults, list[Pair]]]:
-        """Yield each result of scoring both outputs under both sides' rules, with the paired cases that have it."""
+        """Yield each group of paired cases that score alike, as (results under each side's rules, the cases)."""
         for chunk in chunks(self.matching.pairs, _GROUPED_AT_ONCE):
             groups = {pairs[0]: pairs for pairs in self._group_alike(chunk)}
             for pair, trials in self.trials(list(groups)):
@@ -65,7 +65,7 @@ class CrossScoring:
                 yield RuleResults(first, second), groups[pair]
 
     def _group_alike(self, pairs: Sequence[Pair]) -> Iterable[list[Pair]]:
-        """Group the paired cases whose stored outcomes and scores are equal, so only one per group is scored."""
+        """Group the paired cases that are sure to have the same results, so that only one per group is scored."""
         # Grouping is worth 31% of `run compare` on 50,000 cases.
         if not self._same_metrics:
             return [[pair] for pair in pairs]
@@ -134,7 +134,7 @@ class CrossScoring:
         return result(0), result(1)
 
     def scores(self, trial: PairedTrial, rule: AppliedRule) -> Scores:
-        """Return one evaluator's score of each side's output. A judge's two scores share a prompt version."""
+        """Return one evaluator's score of each side's output. Scores from different judge prompts are never paired."""
         found = self.candidates(trial, rule)
         versions = {score.prompt_version for score in found[0]} & {score.prompt_version for score in found[1]}
         if found[0] and found[1]:
@@ -146,7 +146,7 @@ class CrossScoring:
         return (_NO_METRICS, _NO_METRICS) if lacking and not rule.own.affects_verdict else (first, second)
 
     def candidates(self, trial: PairedTrial, rule: AppliedRule) -> list[list[Score]]:
-        """Return, for each side's output, every known score that one evaluator gives it, the run's own first."""
+        """Return, for each side's output, the usable scores that one evaluator gives it, the preferred one first."""
         own, other, case = rule.owner, 1 - rule.owner, trial.cases[rule.owner]
         equivalent = self.equivalent(trial, rule)
         if not equivalent and case and rule.own.case_values_read(case) is None:
@@ -182,7 +182,7 @@ class CrossScoring:
         return None
 
     def scope(self, trial: PairedTrial, rule: AppliedRule, side: int) -> Scope | None:
-        """Return what an evaluator needs to score `side`'s output: its own run's case, and that output if unerased."""
+        """Return `side`'s output with the case's values from the evaluator's own run, or None if either is missing."""
         case, stored = trial.cases[rule.owner], trial.stored[side]
         return case and scope_with_output(
             self._log, case, self.sides[side], stored.position, stored.output, rule.for_side(side)
@@ -213,7 +213,7 @@ class CrossScoring:
         return len(read) == 2 and read[0] == read[1]
 
     def _further_scores(self, trial: PairedTrial, rule: AppliedRule, other: Rule | None, side: int) -> Iterator[Score]:
-        """Yield scores that the trial lacks: computed by a built-in, or stored by a baseline gate or rescoring."""
+        """Yield an evaluator's scores of one output: computed if built in, else from baseline gates or rescorings."""
         applied, case = rule.for_side(side), trial.cases[rule.owner]
         if not applied.kind.needs_io:
             if applied.scorer and (scope := self.scope(trial, rule, side)):

@@ -14,7 +14,7 @@ RunAndTarget = tuple[int, str | None]
 
 
 def default_sides(project: Project, ref: SideRef) -> list[tuple[RunAndTarget, RunAndTarget]]:
-    """Pair the side `ref` with its baseline, or else with the latest earlier complete run that has all its cases."""
+    """Pair `ref` with its baseline, or else with the latest earlier complete run that skipped none of its cases."""
     sides, named = resolve_side(project.log, ref)
     number, names = sides[0].run.number, [side.target.name for side in sides]
     baseline = view_run(project, sides[0].record).baseline

@@ -35,7 +35,7 @@ class MetricComparison:
     high: float | None
     p_value: float
     verdict: Verdict | Literal["changed"]
-    """The metric's verdict. A real difference is `changed` if no direction is better or the evaluators differ."""
+    """The metric's verdict. It is `changed` if a significant change has no good direction or its evaluator changed."""
     direction: Direction | None
     boolean: bool
 
@@ -89,7 +89,7 @@ def _columns(log: Log, side: Side, results: SideResults, keys: Sequence[tuple[st
 
 
 def _shared_trials(pairing: Pairing) -> list[list[tuple[int, int]]]:
-    """For each paired case, locate each iteration that both sides scored in each side's list of scored trials."""
+    """For each paired case, return a (first side, second side) pair of trial indexes per iteration that both scored."""
     olds, news = pairing.first.outcomes, pairing.second.outcomes
     old_starts, new_starts = ([0, *accumulate(len(each) - each.count(None) for each in side)] for side in (olds, news))
     return [

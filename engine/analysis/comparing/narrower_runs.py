@@ -1,4 +1,4 @@
-"""Finds runs that left out cases which another run has. As default baselines they would hide regressions."""
+"""Finds runs that skipped cases which another run has. Used as its default baseline, they could hide regressions."""
 
 from evaltrail.domain.events.runs import RunStarted
 from evaltrail.domain.suite.imported_ids import origin_id

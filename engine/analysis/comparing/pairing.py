@@ -59,7 +59,7 @@ class SharedOutcomes(NamedTuple):
 
 
 def shared_outcomes(first: Outcomes, second: Outcomes) -> SharedOutcomes:
-    """Return a case's worst outcome on each side, in only the iterations both scored, as more would look worse."""
+    """Return a case's worst outcome on each side. For fairness, only the iterations that both sides scored count."""
     both = [(at, old, new) for at, (old, new) in enumerate(zip(first, second, strict=False), 1) if old and new]
     return SharedOutcomes(
         worst(each[1] for each in both), worst(each[2] for each in both), tuple(each[0] for each in both)
@@ -84,7 +84,7 @@ def pair_cases(log: Log, first: Side, second: Side) -> Pairing:
 
 
 def pair_results(log: Log, values: CaseValues, old: SideResults, new: SideResults) -> Pairing:
-    """Pair two sides' cases by id, then by name if the suites differ, and then removed with added ones by inputs."""
+    """Pair two sides' cases by id, then by name if the suites differ. Removed and added cases pair by equal inputs."""
     first, second = values.sides
     left = dict(zip(old.ids, range(len(old.ids)), strict=True))
     partners = [left.pop(id, None) for id in new.ids]

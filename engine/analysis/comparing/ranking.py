@@ -9,7 +9,7 @@ from evaltrail.eventstore.queries import comparing, runs
 
 
 def rank_run(log: Log, run: RunView) -> Ranking | None:
-    """Rank a run's targets. Return None for one target, or for an incomplete run, whose targets' progress differs."""
+    """Rank a run's targets. Return None if the run is not complete or has only one target."""
     if run.status != "completed" or len(run.targets) < 2:
         return None
     with log.reading():

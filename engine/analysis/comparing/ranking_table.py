@@ -33,7 +33,7 @@ def _cells(standing: Standing, *, is_rate: bool) -> dict[str, str]:
 
 
 def ranking_note(ranking: Ranking) -> str:
-    """Return a sentence on what the ranking does and doesn't show. It quotes no names, so it needs no escaping."""
+    """Return the caption that says what a ranking shows. It contains no target names, so it needs no escaping."""
     if ranking.metric:
         return "No case passed or failed, so this order of means is not tested. `run compare` tests two targets."
     if ranking.standings[0].place is None:

@@ -20,7 +20,7 @@ from evaltrail.eventstore.queries import comparing, reusable
 _SHAPE_SAMPLE = 200
 """How many outputs of each side are read to learn whether the outputs' structure differs between the sides."""
 _Moves: TypeAlias = dict[str, Path]
-"""For each evaluator parameter whose value moved, its path in the other side's outputs."""
+"""Maps an evaluator's parameter to its path in the other side's outputs, where those have another structure."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,7 +95,7 @@ def _with_implied(rule: Rule, other: Rule) -> Rule:
 
 
 def _per_target(rule: Rule, other: Rule) -> Rule | None:
-    """If one evaluator scores both compared targets, return it with its inputs for the other target. Else None."""
+    """If the sides are two targets that share this evaluator, return it with the other target's inputs, else None."""
     definition = rule.side.suite.part(rule.id)
     if definition != other.side.suite.part(other.id) or rule.side.target.id == other.side.target.id:
         return None
@@ -106,7 +106,7 @@ def _per_target(rule: Rule, other: Rule) -> Rule | None:
 
 
 def _common_moves(rule: Rule, peers: Sequence[Rule], moves: Mapping[str, _Moves]) -> _Moves:
-    """Adapt an evaluator that only one side has: return the new output paths that all its `peers` agree on."""
+    """Return the paths at which `rule` should read the other side's outputs, where its side's evaluators all agree."""
     found = {}
     for name, path in rule.output_paths.items():
         new = {
@@ -137,14 +137,14 @@ def _is_equivalent(rule: Rule, other: Rule, same_columns: Mapping[str, str]) -> 
 
 
 class _OutputShapes:
-    """Samples both sides' outputs, to tell if an evaluator's path was edited because the value it reads moved."""
+    """Samples both sides' outputs, to tell if an evaluator's path was edited because the outputs' structure changed."""
 
     def __init__(self, log: Log, sides: tuple[Side, Side]) -> None:
         self._log, self._sides = log, sides
         self._outputs, self._finds = cache(self._read_outputs), cache(self._find)
 
     def moves(self, old: Rule, new: Rule, *, towards: int) -> _Moves:
-        """Return side `towards`'s path for each evaluator input whose value moved between the sides' outputs."""
+        """Map each evaluator input that sits at different paths in the two sides' outputs to its path on `towards`."""
         found = {}
         for name in old.output_paths.keys() & new.output_paths.keys():
             paths = old.output_paths[name], new.output_paths[name]

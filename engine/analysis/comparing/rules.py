@@ -43,7 +43,7 @@ class Rule:
         """The hash of each version of a Python evaluator's code that scored the side."""
         self.prompt_version = self.kind.prompt_version
         self.affects_verdict = True
-        """False if the evaluator can't decide a case or the gate. No judge is then paid for a missing score."""
+        """False if the evaluator affects no outcome and no gate condition, so its missing scores are not fetched."""
 
     def with_evaluator(self, evaluator: Evaluator) -> "Rule":
         """Return a new `Rule` with the settings of `evaluator`, and this one's fingerprints and prompt version."""
@@ -53,7 +53,7 @@ class Rule:
         return rule
 
     def with_paths(self, paths: Mapping[str, Path]) -> "Rule":
-        """Return this evaluator changed to read `paths`, which is keyed like `self.paths`, or by `when`."""
+        """Return a copy of this evaluator that reads `paths`. Its keys are those of `self.paths`, or `when`."""
         evaluator, options = self.evaluator, dict(self.evaluator.options)
         for name, template in self.templates.items():
             own = {self.paths[key]: path for key, path in paths.items() if key.startswith(f"{name} ")}
@@ -103,7 +103,7 @@ class Rule:
         return any(key.startswith(f"{self.id}.") for key in self.side.suite.gate.metrics)
 
     def has_code(self, fingerprint: str | None) -> bool:
-        """True if the evaluator ran code with this fingerprint, or if either fingerprint is unknown."""
+        """True if the evaluator ran code with this fingerprint, or if its code or `fingerprint` is unknown."""
         return (
             not fingerprint or not self.fingerprints or any(same_code(fingerprint, each) for each in self.fingerprints)
         )
@@ -157,7 +157,7 @@ def rules_of(log: Log, side: Side) -> list[Rule]:
 
 
 def _reading_output(rule: Rule) -> Rule:
-    """Make an evaluator that reads a `recorded` target's column read `output`, as that is no expected value."""
+    """If an evaluator reads the column that holds a `recorded` target's outputs, make it read `output` instead."""
     if not (recorded := rule.side.recorded_path):
         return rule
     depth, paths = len(recorded.steps), rule.paths | ({"when": rule.when} if rule.when else {})

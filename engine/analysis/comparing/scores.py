@@ -74,7 +74,7 @@ def cross_scores(log: Log, sides: tuple[Side, Side], streams: Sequence[str]) -> 
 
 
 def scope_with_output(log: Log, case: Scope, side: Side, position: int, output: str | None, rule: Rule) -> Scope | None:
-    """Return a case's values plus a stored output and trace, or None if text the evaluator reads was erased."""
+    """Return a case's values plus a stored output and trace, or None if what the evaluator reads was erased."""
     if output is None:
         return None
     scope = Scope(case.columns, case.values)
@@ -104,7 +104,7 @@ class Rescorings:
         return found
 
     def scores(self, rule: Rule, values: Scope, case: str, iteration: int, origin: str) -> Iterator[Score]:
-        """Yield, newest first, other runs' scores of execution `origin` by the same evaluator and case values."""
+        """Yield the scores that other runs gave one output with the same evaluator and case values, newest first."""
         for run in self._runs:
             yield from run.scores(rule, values, case, iteration, origin)
 

@@ -12,7 +12,7 @@ from evaltrail.engine.results.trial_view import TrialView
 
 _MOST_FIELDS = 20
 _LEAST_SHARED = 0.3
-"""If two texts share less than this fraction, their differences aren't highlighted, as that would be everything."""
+"""Differences between two long texts are highlighted only if they share at least this fraction of the shorter."""
 
 
 class Span(NamedTuple):
@@ -42,7 +42,7 @@ def output_rows(first: TrialView | None, second: TrialView | None, limit: int) -
 
 
 def value_rows(first: Mapping[str, Value], second: Mapping[str, Value], limit: int) -> list[Row]:
-    """Lay out two maps side by side, each text cut to `limit`. With too many fields, differing ones come first."""
+    """Return a row for each key of two maps, with texts cut to `limit`. If too many, differing ones are kept first."""
     names = list({**first, **second})
     if (rest := len(names) - _MOST_FIELDS) > 0:
         names.sort(key=lambda name: first.get(name) == second.get(name))

@@ -45,7 +45,7 @@ class Side:
         return (self.run.reads or {}).get(self.target.id, self.target.inputs)
 
     def named_reads(self, names: Mapping[str, str]) -> dict[str, str]:
-        """Return the target's input paths with column names in place of ids, so two suites' can be compared."""
+        """Return the target's input paths with column names in place of ids, for comparing across suites."""
         return {unbind(name, names): unbind(path, names) for name, path in self.reads.items()}
 
     @property
@@ -55,7 +55,7 @@ class Side:
         return None if calls else next(map(parse_path, self.target.inputs.values()), None)
 
     def stored_ids(self, ids: Iterable[str]) -> list[str]:
-        """Return the ids that the run's cases have in this log, which differ from `ids` if the run was imported."""
+        """Translate case ids from the log where the run was made to this log. They differ only for an imported run."""
         return [copy_id(self.run.stream, id) for id in ids] if self.record.copied else list(ids)
 
 
@@ -71,7 +71,7 @@ def sides_of(log: Log, record: RunRecord) -> list[Side]:
 
 
 def executing_side(log: Log, side: Side) -> Side:
-    """Return the side that produced the outputs: for a rescoring, whose settings may be newer, the original run."""
+    """Return the side that called the target: `side` itself or, for a rescoring, its target in the original run."""
     while side.run.parent and (parent := runs.by_id(log, side.run.parent)):
         if not (found := [each for each in sides_of(log, parent) if each.target.id == side.target.id]):
             break
@@ -93,7 +93,7 @@ def common_sides(first: Sequence[Side], second: Sequence[Side]) -> list[tuple[Si
 
 
 def resolve_sides(log: Log, first: SideRef, second: SideRef) -> list[tuple[Side, Side]]:
-    """Return the sides to compare: two named targets, or else those in common, or else variants with originals."""
+    """Pair the sides to compare: two named targets, or else common targets, or else variants with their originals."""
     old, new = resolve_side(log, first), resolve_side(log, second)
     if old.named and new.named:
         return [(old.sides[0], new.sides[0])]

@@ -38,7 +38,7 @@ def target_change(project: Project, scoring: CrossScoring) -> TargetChange | Non
 
 
 def _test_only_files(project: Project, scoring: CrossScoring, changed: Mapping[Path, bool]) -> set[Path]:
-    """Return the `changed` files that affect only cases or scoring, not the target. A new file maps to True."""
+    """Return the changed files that affect only cases or scoring. `changed` maps each file to whether it is new."""
     root, own = project.root, {file for file in changed if file.suffix == _BUNDLE_ENDING}
     for side in scoring.sides:
         own |= {absolute(root, file) for file in (side.run.file, *(side.run.suite_files or ())) if file}

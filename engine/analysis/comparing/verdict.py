@@ -39,7 +39,7 @@ class VerdictInputs:
         return target_change(self._project, self.scoring)
 
     def grounds(self, *, accept_changes: bool = False) -> Grounds:
-        """Return the evidence and verdict. With `accept_changes`, only the second side's rules and cases count."""
+        """Decide the verdict and return it with its evidence. `accept_changes` ignores the first side's rules."""
         matching, owners = self.matching, (1,) if accept_changes else (0, 1)
         removed = 0 if accept_changes else matching.count_passed(matching.removed)
         first, second = comparisons = [RuleSetComparison(self._results_under(owner), removed) for owner in (0, 1)]

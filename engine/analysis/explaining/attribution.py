@@ -40,7 +40,7 @@ class Attribution:
                 self.cases_by_moves[chosen] += own
 
     def with_rules_named(self, cause: Cause) -> Cause:
-        """Add a remark on which run's rules measured the effect of the target or of chance, if the rules differ."""
+        """If the two runs' rules differ, note on a `target` or `variation` cause whose rules measured its effect."""
         if not self._rules_differ or cause.cause not in OUTPUT_CAUSES:
             return cause
         first, second = self._changes.first.run.number, self._changes.second.run.number

@@ -38,7 +38,7 @@ class CommitsBetween:
         """Caveats on the git history between the two runs, such as why no commit can be named."""
 
     def of_code(self, files: Collection[str]) -> Credit:
-        """Return the git commits between the two runs that touched any of these files."""
+        """Return the latest git commits between the two runs that changed any of these files."""
         if not self._span:
             return Credit()
         paths = filter(None, map(self._span[0].repository.path_of, dict.fromkeys(files)))
@@ -140,7 +140,7 @@ class CommitsBetween:
 
     @cached_property
     def _span(self) -> tuple[Blamer, str] | None:
-        """Return a git reader at the newer commit, and the runs' merge base. None if git can't relate the runs."""
+        """Return a git reader at the newer run's commit and the runs' merge base, or None if they can't be found."""
         try:
             repository, base = self._common_history()
         except _Unrelated as reason:

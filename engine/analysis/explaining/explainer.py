@@ -25,11 +25,11 @@ from evaltrail.engine.project.project import Project
 from evaltrail.eventstore.queries import explaining, runs
 
 _Moved = list[tuple[MovedCase, list[Pair]]]
-"""The cases that one cause changed, in groups. A nameless `MovedCase` holds a group's outcomes before and after."""
+"""The cases that one cause changed, grouped by their outcomes before and after, which the `MovedCase` holds."""
 _Description = tuple[str, list[str]]
 """A phrase that describes one cause of a change in pass rate, and further sentences to show with it."""
 _Operations = dict[int, Credit]
-"""The operations behind one cause of a change in pass rate. Each one's number maps to the git commits it applied."""
+"""Maps the number of each operation behind one cause of a pass rate change to the git commits that it applied."""
 
 
 def explain(project: Project, first: SideRef, second: SideRef) -> list[Explanation]:
@@ -52,7 +52,7 @@ class _Explainer:
         self._changed_versions = [
             (loads(old), loads(new)) for old, new in versions if self._changes.retargeted(old, new)
         ]
-        """The target's [hash of settings, hash of code] in both runs, for each pair of versions that differ."""
+        """The (first run, second run) pairs of target versions that differ. A version is [settings hash, code hash]."""
         self._scoring_commits = CommitsBetween(project, self._changes, self._sides)
         # A rescoring has a commit of its own, but its outputs are from the commit of the run that called the target.
         self._target_commits = self._scoring_commits
@@ -150,7 +150,7 @@ class _Explainer:
         return recoded and all(at[2:] not in (("function",), ("command",)) for at in self._changes.places("target"))
 
     def _recoded_evaluators(self) -> set[str]:
-        """Return the names of the Python evaluators that both runs have, with different code."""
+        """Return the names of the Python evaluators whose code differs between the two runs."""
         before, after = self._changes.before, self._changes.after
         code = (place for place in self._changes.places("evaluators") if place[2:] == ("code",))
         return {at[1] for at in code if isinstance(before.get(at), str) and isinstance(after.get(at), str)}

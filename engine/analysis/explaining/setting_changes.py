@@ -27,7 +27,7 @@ from evaltrail.eventstore.queries import explaining, runs
 
 
 class SettingChanges:
-    """How two sides' settings differ. `names` maps ids of targets, evaluators and columns to names both sides use."""
+    """The differences between two sides' settings and code, each filed under a cause such as `objectives`."""
 
     def __init__(self, log: Log, first: Side, second: Side) -> None:
         self.first, self.second = first, second
@@ -44,7 +44,7 @@ class SettingChanges:
         measured = {names[each.id]: _metrics(each, tally.metrics.get(each.id, ())) for each in first.evaluators}
         self.causes = causes_of(self.before, self.after, measured)
         self.interim = [with_new_objectives(each, names[each.id], self.after, self.causes) for each in first.evaluators]
-        """The first side's evaluators with the second side's objectives."""
+        """The first side's evaluators, with the changes that the second side made to their objectives."""
         changed = {place[1] for place in self.places("evaluators")}
         earlier = {names[each.id]: at for at, each in enumerate(first.evaluators) if names[each.id] not in changed}
         self.evaluator_reads = [self._reads_of(each.own, earlier.get(names[each.own.id])) for each in self.rules[1]]
@@ -52,7 +52,7 @@ class SettingChanges:
         read = self.inputs.union(*(self._reads_of(each.own, None).columns for each in self.rules[0]))
         olds, news = ({names[column.id]: column.id for column in side.suite.columns} for side in (first, second))
         self.columns = {name: (olds[name], news[name]) for name in read if name in olds and name in news}
-        """Maps the name of each column that the first run read to its id on each side. Other columns are ignored."""
+        """Maps the name of each column that the first run read, and both suites have, to its id on each side."""
         self.causes = {at: cause for at, cause in self.causes.items() if at[0] != "columns" or at[1] in self.columns}
         self.retyped = frozenset(place[1] for place in self.places("case_edits"))
         # This cache is worth 29% of `run explain` on 50,000 cases, if an evaluator was added.
@@ -76,7 +76,7 @@ class SettingChanges:
         return old_digest != new_digest and (alike or bool(self.places("target")) or old_code != new_code)
 
     def _compare_evaluators(self) -> None:
-        """Add evaluators' code changes to `before` and `after`. Drop path edits that only follow a moved value."""
+        """Record evaluators' code changes, and ignore path edits that only follow the outputs' new structure."""
         news = {self.names[rule.own.id]: rule.own for rule in self.rules[1]}
         for rule in self.rules[0]:
             owner, old = ("evaluators", self.names[rule.own.id]), rule.own

@@ -30,7 +30,7 @@ from evaltrail.eventstore.queries import explaining
 Pair: TypeAlias = tuple[int, int]
 """A case's index in each side's results, or `ABSENT` on a side that lacks the case."""
 Gap: TypeAlias = Literal["unscored", "erased", "evaluator and case", "case and target"]
-"""Why a change has no single cause: an old output lacks a score or was erased, or two things changed at once."""
+"""Why a changed outcome can't be given one cause: an old output lacks a score or was erased, or two things changed."""
 ABSENT = -1
 _TRIALS_AT_ONCE = 1000
 _OutcomeReader: TypeAlias = Callable[[str | None], tuple[Outcome, ...]]
@@ -38,7 +38,7 @@ _Values: TypeAlias = tuple[str | None, str | None]
 
 
 class StepOutcomes:
-    """Groups cases by their outcomes as the two runs' differences are applied in turn. Trials are read if needed."""
+    """Applies two runs' differences one at a time, and groups the cases by their outcome after each."""
 
     def __init__(self, log: Log, changes: SettingChanges, pairing: Pairing | None = None) -> None:
         self._log, self._changes, self._scorer = log, changes, CounterfactualScorer(log, changes)
@@ -50,7 +50,7 @@ class StepOutcomes:
         """The cases in which an input column was edited, but the values that the target reads from it are equal."""
         self.gaps: set[Gap] = set()
         self.target_versions: set[tuple[str, str]] = set()
-        """Each pair of target versions seen in the two runs. A version is the JSON hashes of settings and code."""
+        """The (first run, second run) pairs of the target's settings and code hashes, in the trials that were read."""
         self.revised = pairing.values.revised
         self._were, self._are = _outcome_reader(changes.interim), _outcome_reader(second.evaluators)
         # This cache is worth 24% of `run explain` on 50,000 cases, if an evaluator was added.

@@ -27,7 +27,7 @@ class RunSuggester:
         self._next = runs.next_number(log)
 
     def for_gaps(self, gaps: Collection[Gap]) -> Suggestion:
-        """Suggest runs that supply the hardest-to-get data in `gaps`. A later `run explain` names any other gap."""
+        """Suggest runs that would attribute the unattributed cases. Only the hardest of the `gaps` is addressed."""
         first, second = self._first.run.number, self._second.run.number
         if "case and target" in gaps:
             why = "Their inputs were edited and the target changed, and no run has one change without the other."
@@ -68,7 +68,7 @@ class RunSuggester:
         return Suggestion((why, how), (self._start(), *self._explain_halves(self._second)))
 
     def _halfway(self, why: str, what: str, causes: tuple[CauseName, ...], command: str, like: Side) -> Suggestion:
-        """Suggest a run like the second but without the changes in `causes`, to separate those from the rest."""
+        """Suggest a run with all the changes between the two runs except `causes`, so their effect can be isolated."""
         numbers = {number for cause in causes for number in self._made_by.get(cause, ())}
         others = {number for cause, own in self._made_by.items() if cause not in causes for number in own}
         found = operations.by_numbers(self._log, numbers)

@@ -56,7 +56,7 @@ def agreement_of(log: Log, run: RunRecord, target: int | None) -> Agreement:
 
 
 def _outcome_and_notes(evaluator: Evaluator, record: TrialRecord) -> tuple[str, str]:
-    """Return the evaluator's outcome for the trial, or `skipped`, together with its notes."""
+    """Return one evaluator's outcome for a trial (`skipped` if it didn't apply), and its notes joined as one text."""
     if not (scored := record.scored):
         return "unscored", ""
     lapse = (scored.lapses or {}).get(evaluator.id)

@@ -52,7 +52,7 @@ def import_labels(
     dry_run: bool,
     message: str | None,
 ) -> LabelImport:
-    """Import labels from a table file. `columns` names the label and reason columns, with None for a default."""
+    """Import labels from a table file. `columns` is (label column, reason column), where None means the usual name."""
     actor, of_workbook = project.actor, _run_of_workbook(project.here / file)
     if of_workbook and not settings.get("sheet"):
         settings = {**settings, "sheet": "Trials"}

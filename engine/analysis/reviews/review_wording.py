@@ -40,7 +40,7 @@ def progress(queue: Queue) -> str:
 
 
 def shown(agreement: Agreement) -> list[EvaluatorAgreement]:
-    """Return each evaluator's agreement with the labels, preceded by the overall one unless there is just one."""
+    """Return the agreement figures to display: overall and then per evaluator, or only those of a sole evaluator."""
     return agreement.evaluators if len(agreement.evaluators) == 1 else [agreement.outcome, *agreement.evaluators]
 
 

@@ -1,4 +1,4 @@
-"""Draws and reads the random sample of cases to label. It is shared with rescorings, and is never redrawn."""
+"""Draws and reads a run's random sample of cases to label. A sample can be enlarged, but never redrawn."""
 
 import secrets
 

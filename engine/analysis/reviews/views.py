@@ -114,7 +114,7 @@ class Agreement:
 
 @dataclass(frozen=True)
 class LabelImport:
-    """What a label import did. The counts are of rows, and `erred` counts rows whose target gave no output."""
+    """What a label import did, in counts of rows. `erred` counts those skipped because the target's call failed."""
 
     operation: int | None
     """The number of the import's operation, or None in a dry run or if no label changed."""

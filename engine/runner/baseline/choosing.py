@@ -23,7 +23,7 @@ _BUNDLE = re.compile(r"(.+?\.evaltrail)(?::(.+))?", re.IGNORECASE | re.DOTALL)
 
 
 def resolve_baseline(project: Project, baseline: str | None, dry_run_editor: Editor | None = None) -> SideRef | None:
-    """Resolve `--baseline` to a reference to a run. A bundle is imported first, through `dry_run_editor` if given."""
+    """Return the run reference for `--baseline`, first importing it if it is a bundle. A dry run passes its editor."""
     if baseline is None or not (bundle := _BUNDLE.fullmatch(baseline.strip())):
         return baseline
     from evaltrail.engine.export.bundles.importing import import_in_transaction, import_run
@@ -85,7 +85,7 @@ def baseline_sides(log: Log, run: RunStarted) -> Iterator[tuple[Side, Side]]:
 
 
 def planned_pairing(log: Log, baseline: Side, side: Side) -> Pairing:
-    """Return how the cases would pair with the baseline's, for a run that has not begun."""
+    """Return how the cases of `side`, whose run has not begun, would pair with the baseline's."""
     ids = list(chosen_cases(log, side.run))
     outcomes: Outcomes = tuple("unscored" for _ in range(side.run.iterations))
     planned = SideResults(list(range(len(ids))), ids, [outcomes] * len(ids))
@@ -107,7 +107,7 @@ def _unstarted(run: RunStarted) -> RunRecord:
 
 
 def _resolve_latest(log: Log, ours: Side, baseline: SideRef) -> tuple[SideRef, list[int]]:
-    """Resolve `latest` to the suite's newest run that has all of this run's cases, and list the newer runs skipped."""
+    """Resolve `latest` to the suite's newest run that skipped none of this run's cases. Also list runs passed over."""
     run, _, target = baseline.strip().partition(":") if isinstance(baseline, str) else ("", "", "")
     if run not in ("latest", f"{ours.suite.name}@latest"):
         return baseline, []
@@ -131,7 +131,7 @@ def _removed_targets(theirs: Sequence[Side], ours: Sequence[Side], found: dict[s
 
 
 def _renamed(theirs: Sequence[Side], ours: Sequence[Side], found: dict[str, Target]) -> dict[str, Target]:
-    """Map each new target's id to a baseline target that was removed, as a rename in a suite file looks like both."""
+    """Match each new target, by id, with a removed baseline target, since the suite file may only have renamed it."""
     known = {new.id for _, new in pair_parts(theirs[0].suite.targets, ours[0].suite.targets)}
     lost = _removed_targets(theirs, ours, found)
     new = [side.target for side in ours if side.target.id not in known] if lost else []

@@ -86,7 +86,7 @@ class _WhatIf:
         self._unscored: Counter[str] = Counter()
         """The number of trials that each evaluator could not score, by evaluator id."""
         self._unchecked_passes = inputs.matching.count_passed(inputs.matching.removed)
-        """The number of cases counted as passed only because the baseline passed them: removed, or with no score."""
+        """The number of removed or unscorable cases that count as passed only because the baseline passed them."""
         self._turned_off = 0
         """The number of cases that passed in the baseline, but to whose new output no baseline objective applies."""
         partners = dict(inputs.matching.pairs)
@@ -152,7 +152,7 @@ def _must_pass_failures(log: Log, inputs: VerdictInputs) -> Iterator[str]:
 
 
 def _results(inputs: VerdictInputs, indexes: Collection[int]) -> Mapping[int, Result]:
-    """Score the run's outputs for these cases by the baseline's rules. Skip must-pass cases its own gate reports."""
+    """Score the run's outputs for these cases by the baseline's rules, except its own failed `must_pass` cases."""
     scoring, found = inputs.scoring, {}
     rules, outcomes = scoring.rules[0], inputs.matching.pairing.second.outcomes
     for (a, b), trials in scoring.trials([pair for pair in inputs.matching.pairs if pair[0] in indexes]):

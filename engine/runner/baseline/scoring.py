@@ -1,4 +1,4 @@
-"""The last step before a run's verdict: each side's judges and Python evaluators score the other side's outputs."""
+"""Has the judges and Python evaluators of a run and of its baseline score each other's outputs, for the verdict."""
 
 import asyncio
 from collections.abc import Iterator

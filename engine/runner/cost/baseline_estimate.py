@@ -25,7 +25,7 @@ _AT_MOST = "at most, since an output that equals the baseline's needs no call"
 
 
 def baseline_forecasts(project: Project, run: RunStarted, forecasters: Mapping[str, Forecaster]) -> Iterator[Forecast]:
-    """Estimate the judge calls that a planned run's baseline comparison needs. `forecasters` is by target id."""
+    """Estimate the judge calls that comparing a planned run with its baseline would need at most."""
     log = project.log
     for baseline, side in baseline_sides(log, run):
         scoring = CrossScoring(log, CaseMatching(log, project.root, planned_pairing(log, baseline, side)))

@@ -17,7 +17,7 @@ from evaltrail.engine.runner.pipeline.stop_signal import StopSignal
 
 
 def check_priced(suite: Suite, targets: Iterable[Target], *, pinned: bool = False, rescoring: bool = False) -> None:
-    """Refuse `--max-cost` if a model has no price. `pinned` means that the run has begun, so prices can't change."""
+    """Refuse `--max-cost` if a model that the run calls has no price. `pinned` is true if the run has already begun."""
     for target in targets:
         for use in target_uses(suite, target):
             if use.price(suite) is None and not (rescoring and use.by_target):
@@ -57,7 +57,7 @@ def _reached(spent: float, limit: float) -> bool:
 
 
 class Budget:
-    """Stops a run at its cost limit. Costs are added before the next call, so only calls in flight can overshoot."""
+    """Adds up a run's costs and stops the run at its limit. Calls already in flight can still overshoot the limit."""
 
     def __init__(self, limit: float, run: RunView, suite: Suite, stop: StopSignal) -> None:
         self._limit, self._spent, self._run, self._stop = limit, _known_cost(run.targets), run.run, stop

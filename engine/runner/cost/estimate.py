@@ -25,7 +25,7 @@ class Forecast:
     note: str
     """A clause that says how the figures were estimated, or why there are none."""
     for_baseline: Literal["own judge", "baseline's judge"] | None = None
-    """For judge calls that a baseline comparison needs, which run's judge makes them. `calls` is then a maximum."""
+    """Whose judge makes these calls, if they are for a baseline comparison. `calls` is then a maximum."""
 
     @property
     def who(self) -> str:

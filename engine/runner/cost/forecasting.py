@@ -72,7 +72,7 @@ class Forecaster:
         return self._forecast(None, count, use, mean or _Mean(None, None, note="no earlier run says what it spends"))
 
     def of_judge(self, scorer: Scorer, count: Count, cases: Sequence[Scope] | None = None) -> Forecast:
-        """Estimate one judge's tokens and cost. For a baseline's judge, `cases` samples the baseline's cases."""
+        """Estimate one judge's tokens and cost. For a baseline's judge, `cases` is a sample of the baseline's cases."""
         use = model_use(scorer.evaluator.kind, scorer.options, by_target=False)
         written = 0 if use and use.embedding else _VERDICT_TOKENS
         mean = _best(self._judge_means(scorer.evaluator.id)) or _by_length(self._judge_prompts(scorer, cases), written)
@@ -140,7 +140,7 @@ class Forecaster:
 
 
 def _best(means: Iterator[_Mean]) -> _Mean | None:
-    """Pick the mean usage of the newest run with enough calls, or else of the largest. `means` is newest first."""
+    """Pick the usage of the newest run with enough calls, or else of the run with the most. `means` is newest first."""
     best = max(means, key=lambda mean: min(mean.calls, _ENOUGH_CALLS), default=None)
     return best and best._replace(note=f"from the usage of {counted(best.calls, 'call')} in run {best.run}")
 
