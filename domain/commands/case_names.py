@@ -50,7 +50,7 @@ def clean_proposed_name(text: str) -> str:
 
 
 def name_from_content(texts: Mapping[str, str]) -> str:
-    """Name a case by the start of its question, or else of its first value with letters. The result may be empty."""
+    """Name a case by the start of its first value that has letters, trying columns such as `question` first."""
     lines = [line for _, text in _inputs_first(texts) if (line := _one_line(text))]
     line = next((line for line in lines if any(map(str.isalpha, line))), " ".join(lines))
     name = _shorten(line, _WIDEST_FROM_CONTENT)

@@ -99,7 +99,7 @@ class RemovePart(SuiteCommand):
 class MovePart(SuiteCommand):
     part: Part
     place: int
-    """The new position, counted from 1, of the column, target or the like among the suite's others of its type."""
+    """The index, counted from 1, to move the part to: for example, 1 makes a target the suite's first target."""
 
     def apply_to(self, suite: Suite) -> Suite:
         section = section_of(self.part)

@@ -30,7 +30,7 @@ def check_name(name: str, what: str, limit: int = MAX_NAME) -> None:
 
 
 def check_suite(before: Suite | None, after: Suite) -> None:
-    """Refuse invalid suite settings. Only changed items are checked in full, so stricter releases accept old suites."""
+    """Refuse invalid suite settings. Unchanged parts get fewer checks, so a stricter release accepts old suites."""
     if before is None or before.name != after.name:
         check_name(after.name, "suite")
         if after.name.lower().endswith(SUITE_FILE_ENDINGS):

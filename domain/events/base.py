@@ -22,7 +22,7 @@ class Event(Struct, frozen=True):
     content: ClassVar[tuple[str, ...]] = ()
     trace: ClassVar[tuple[str, ...]] = ()
     upcasts: ClassVar[tuple[Upcast, ...]] = ()
-    """One upgrade function for each old version of the type, oldest first. The current version is their count + 1."""
+    """The functions that upgrade each old version of this event type, oldest first. The first upgrades version 1."""
 
     stream: str
     """The id of the operation, suite, case, run or trial that the event is about."""
@@ -54,7 +54,7 @@ class CommitsRecorded(Event, frozen=True):
     head: str
     """The hash of the git commit that was checked out during the operation."""
     parts: list[str]
-    """The ids of the sources, targets and so on whose files were looked up in git. A suite's id means its own file."""
+    """The ids of the suite, sources, targets and so on whose files' history was looked up in git."""
     commits: list[dict[str, str]] | None = None
     credits: list[dict[str, Json]] | None = None
     """Which commits made which changes, in the form that `Credits.stored` returns."""

@@ -8,7 +8,7 @@ Verdict: TypeAlias = Literal["pass", "fail"]
 
 
 class TrialLabelled(TrialEvent, frozen=True):
-    """A person labelled an execution's output as pass or fail. The latest label counts, also in runs that reuse it."""
+    """A person labelled an output as pass or fail. Its latest label applies in every run that has the output."""
 
     event_type = "TrialLabelled"
     content = ("reason",)

@@ -49,21 +49,21 @@ class RunStarted(RunEvent, frozen=True):
     tags: dict[str, str] | None = None
     file: str | None = None
     reads: dict[str, dict[str, str]] | None = None
-    """The path, such as `case.question`, that each target input reads, by target id, so no code has to be loaded."""
+    """Maps each target's id to the paths that its inputs read, such as `case.question`. It saves loading the code."""
     reuse: bool | None = None
-    """True if the run reuses earlier runs' results. For a rescoring, this affects only judges' scores."""
+    """True if the run may reuse earlier runs' results. For a rescoring, this affects only judges' scores."""
     left_out: dict[str, int] | None = None
     """For a rescoring, how many of the original run's cases it omits, by reason, such as `changed` or `removed`."""
     heirs: dict[str, str] | None = None
     """For a rescoring, maps each new case to the removed case with the same inputs, whose outputs it reuses."""
     max_cost: float | None = None
     variants: dict[str, dict[str, Json]] | None = None
-    """The targets that exist only in this run, in the form of `variants.Variants`."""
+    """The run's variants (copies of a target with other options), in the form of `variants.Variants`."""
     baseline: str | None = None
     baseline_targets: dict[str, str] | None = None
     """The name of each target's counterpart in the baseline run, by target id."""
     accept_changes: bool | None = None
-    """True if `--accept-changes` was given, so the baseline's rules, gate and since-removed cases don't count."""
+    """True if `--accept-changes` was given: the baseline's rules and gate are ignored, and so are removed cases."""
     passed_over: list[int] | None = None
     """The numbers of newer runs that `--baseline latest` skipped, because they lack cases that this run has."""
     targets_removed: int | None = None
@@ -75,7 +75,7 @@ class RunStarted(RunEvent, frozen=True):
     """The files that hold each Python evaluator's code, by evaluator id. The function's own file is first."""
     target_files: dict[str, list[str]] | None = None
     suite_files: list[str] | None = None
-    """The suite files that had been applied to the suite."""
+    """The paths of the suite files that had been applied to the suite before the run started."""
     uncommitted: dict[str, str] | None = None
     """The git blob id of each tracked file that differed from `commit`, by its path in the repository."""
 
@@ -108,7 +108,7 @@ class RunEnded(RunEvent, frozen=True):
     time: str
     reason: str | None = None
     verdicts: dict[str, dict[str, Json]] | None = None
-    """Each target's verdict against the baseline, by target id. Later changes to the baseline run don't affect it."""
+    """Each target's verdict against the baseline, by target id. It is stored so that it outlives the baseline run."""
     unmet: dict[str, list[str]] | None = None
     """A description of each condition of the baseline's gate that a target did not meet, by target id."""
 
@@ -120,7 +120,7 @@ class RunOutputTried(RunEvent, frozen=True):
     content = ("place", "error")
 
     place: str | None = None
-    """The file or table to write the trials to. It is None only if it was erased with an error that quoted a case."""
+    """The file or table that the trials were to be added to, or None if a redaction erased this event's text."""
     error: str | None = None
 
 
@@ -146,20 +146,20 @@ class RunDeleted(RunEvent, frozen=True):
 
 
 class RunPruned(RunEvent, frozen=True):
-    """Records that a run's traces, and its outputs if `outputs` is set, were erased, so that `verify` accepts that."""
+    """Records that a run's traces (and outputs, if `outputs`) were erased, so that `verify` accepts their absence."""
 
     event_type = "RunPruned"
 
     outputs: bool
     spared: list[str] | None = None
-    """The ids of the executions that were not pruned, because a label or a run that was not pruned refers to them."""
+    """The ids of the executions that were not pruned, because a label, a review sample or a retained run needs them."""
 
 
 class _WithLenders(Event, kw_only=True, frozen=True):
-    """A base that adds `lenders` (cases whose text an event uses) as keyword-only, so required fields can follow."""
+    """A base class that makes the optional `lenders` field keyword-only, so subclasses can add required fields."""
 
     lenders: list[str] | None = None
-    """The ids of other cases whose text this event copies or depends on. Redacting any of them erases its text."""
+    """The ids of other cases that this event's text was derived from. Redacting one of them erases that text too."""
 
 
 class TrialEvent(_WithLenders, frozen=True):
@@ -177,7 +177,7 @@ class TrialExecuted(TrialEvent, frozen=True):
     upcasts = (outage_derived,)
 
     place: int
-    """The case's index in the run's order."""
+    """The index of the trial's case among the run's cases."""
     target: str
     iteration: int
     attempt: int

@@ -1,11 +1,11 @@
-"""The steps that turn the fields of an old version of an event type into those of the next version."""
+"""Functions that upgrade a stored event's fields from one version of its type to the next."""
 
 from evaltrail.domain.scoring.requests import is_outage
 from evaltrail.domain.text.jsontext import Json
 
 
 def fields_added(values: dict[str, Json]) -> dict[str, Json]:
-    """Upgrade a stored event by one version, unchanged, where the newer version only added optional fields."""
+    """Return a stored event's fields unchanged. It is the upgrade to a version that only added optional fields."""
     return values
 
 

@@ -44,7 +44,7 @@ def values_in(case: Case | None) -> dict[Place, Json]:
 
 
 def last_changes(places: Iterable[Place], steps: Iterable[tuple[T, Case | None, Case]]) -> dict[Place, tuple[T, Json]]:
-    """Map each path in a case to its last edit and prior value. `steps` are (edit, before, after), newest first."""
+    """Find the last edit of each of a case's values, and what it replaced. `steps` are the edits, newest first."""
     remaining = list(places)
     found: dict[Place, tuple[T, Json]] = {}
     added_again: T | None = None

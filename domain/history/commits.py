@@ -26,7 +26,7 @@ class Credit:
     earlier: tuple[Commit, ...] = ()
     """Older commits that also changed the value since its file was last applied to the suite."""
     notes: tuple[str, ...] = ()
-    """Remarks for the user on why a change could not be traced to any git commit, or to just one."""
+    """Remarks for the user on why a change could not be traced to exactly one git commit."""
 
     @property
     def commits(self) -> tuple[Commit, ...]:

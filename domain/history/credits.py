@@ -9,7 +9,7 @@ from evaltrail.domain.text.jsontext import Json
 
 
 def rows_place(source: str | None) -> Place:
-    """Return the `Credits` key that covers all of a source's changed cases that have no key of their own."""
+    """Return the `Credits` key for all of a source's changed rows. It serves cases that have no key of their own."""
     return "rows", source or ""
 
 
@@ -29,7 +29,7 @@ class Credits:
         return self._by_place.get(place, self._otherwise)
 
     def of_case(self, id: str, source: str | None, place: Place) -> Credit:
-        """Return the git commits that changed a case's value at path `place`. `("name",)` covers adding or removal."""
+        """Return the git commits that changed one value of a case. Pass `("name",)` for its addition or removal."""
         wider = ("cases", id, *place), ("cases", id), rows_place(source)
         return next((self._by_place[each] for each in wider if each in self._by_place), self._otherwise)
 

@@ -11,7 +11,7 @@ _NAMED_AT_MOST = 3
 
 
 def summarize_edit(before: Suite | None, after: Suite | None, added: int, edited: int, removed: int) -> str:
-    """Summarize an edit to a suite in a few words. Counts are of cases; if only cases changed, suites may be None."""
+    """Summarize an edit to a suite in a few words. `added`, `edited` and `removed` are numbers of cases."""
     groups: dict[tuple[str, str], list[str]] = {}
     for verb, noun, name in _steps(before, after) if after else ():
         groups.setdefault((verb, noun), []).append(name)

@@ -9,7 +9,7 @@ PRUNED = "(pruned)"
 
 
 def label_mark(suite: str, label: str) -> str:
-    """Hash a case's name or key to recognize it after redaction. Salting by suite id lets one lookup check a suite."""
+    """Hash a case's name or key, salted with the suite's id, so that the case can be recognized after redaction."""
     return digest([suite, "label", label])
 
 

@@ -11,7 +11,7 @@ from evaltrail.domain.text.jsontext import Json
 
 @dataclass(frozen=True)
 class BaselineVerdict(Grounds):
-    """A target's verdict against the baseline run. `delta` is its change in pass rate, on cases that both have."""
+    """A target's verdict against the baseline run. `delta` is the change in its pass rate on the runs' shared cases."""
 
     verdict: Verdict
     paired: int
@@ -22,7 +22,7 @@ class BaselineVerdict(Grounds):
     high: float | None = None
     p_value: float | None = None
     unmet: int = 0
-    """The number of the baseline's gate conditions that the baseline met and this run did not."""
+    """The number of ways in which this run fails the baseline's gate, apart from those that its own gate reports."""
 
     @classmethod
     def from_json(cls, stored: Json) -> "BaselineVerdict":
@@ -31,7 +31,7 @@ class BaselineVerdict(Grounds):
 
     @property
     def fails(self) -> bool:
-        """True if the gate fails: the verdict is `worse` or can't be trusted (`doubts`), or no case was compared."""
+        """True if this verdict fails the gate: it is `worse`, it has `doubts` against it, or no case was compared."""
         return self.verdict == "worse" or not self.paired or bool(self.doubts)
 
 
@@ -45,7 +45,7 @@ class Baseline:
     verdicts: dict[str, BaselineVerdict]
     """The verdicts by target name. There are none until the run is complete."""
     accept_changes: bool = False
-    """True if `--accept-changes` was given, so the baseline's rules, gate and since-removed cases don't count."""
+    """True if `--accept-changes` was given: the baseline's rules and gate are ignored, and so are removed cases."""
     passed_over: tuple[int, ...] = ()
     """The numbers of newer runs that `--baseline latest` skipped, because they lack cases that this run has."""
     targets_removed: int = 0

@@ -30,7 +30,7 @@ def percent(rate: float | None) -> str:
 
 
 def number(x: float | None) -> str:
-    """Format a number with three decimals below 10, and fewer for larger numbers."""
+    """Format a number for display, with fewer decimals the larger it is, and none if it is whole."""
     if x is None:
         return DASH
     size = abs(x)
@@ -102,7 +102,7 @@ def percentiles(latency: Latency) -> str:
 
 
 def spending_of(target: TargetSummary) -> dict[str, str]:
-    """Return labelled lines for a target's latency, usage, judges' usage and reuse, omitting any that are empty."""
+    """Return lines of text on a target's latency, tokens, costs and reused results, keyed by their headings."""
     both = {"target": target.usage, "judges": target.judge_usage}
     time = {"latency": percentiles(target.latency)} if target.latency else {}
     score = "judge's score" if target.reused_scores == 1 else "judges' score"

@@ -1,4 +1,4 @@
-"""Builds and compares code fingerprints. Each joins a hash of whole files and a hash of only the definitions used."""
+"""Builds and compares code fingerprints: a hash of whole files, plus an optional hash of just the definitions used."""
 
 
 def join_digests(files: str, definitions: str | None) -> str:

@@ -14,7 +14,7 @@ class Entrant(NamedTuple):
     summary: TargetSummary
     passed: int
     missed: int
-    """The cases that the target failed or erred on, as a bit set with one bit for each case, like `passed`."""
+    """A bit set of the cases that the target failed or erred on. `passed` is a bit set of those that it passed."""
     cost: float | None = None
 
 
@@ -43,7 +43,7 @@ class Ranking:
     metric: str | None = None
     """The metric by which the targets are ranked if none has a pass rate."""
     pairs: int = 0
-    """The number of pairwise tests that the p-values are adjusted for."""
+    """The number of pairs of targets that were tested. The adjusted p-values correct for this many tests."""
 
     def as_json(self) -> Json:
         return asdict(self)
@@ -58,7 +58,7 @@ def holm(p_values: Sequence[float]) -> list[float]:
 
 
 def rank(entrants: Sequence[Entrant]) -> Ranking:
-    """Rank targets by pass rate. The leader is chosen after the fact, so p-values are adjusted for all pairs."""
+    """Rank targets by pass rate, or by a metric if none has a pass rate. P-values are Holm-adjusted for all pairs."""
     rated = sorted((each for each in entrants if each.passed | each.missed), key=lambda e: -(e.summary.pass_rate or 0))
     if not rated:
         return _by_metric(entrants)
@@ -89,7 +89,7 @@ def _unplaced(entrant: Entrant) -> Standing:
 
 
 def _by_metric(entrants: Sequence[Entrant]) -> Ranking:
-    """Rank targets by the first metric that has both values and a direction."""
+    """Rank targets by the first metric that has values and whose objective is `maximize` or `minimize`."""
     signs = {"maximize": -1, "minimize": 1}
     directed = (
         (name, signs[metric.objective])

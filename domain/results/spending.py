@@ -1,4 +1,4 @@
-"""Adds up tokens and costs. A missing token count or price makes the amount unknown rather than zero."""
+"""Adds up tokens and costs. If a reply's cost is missing, the total cost is unknown rather than too low."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -19,7 +19,7 @@ class Spending:
     unpriced: int = 0
     """The number of replies whose cost is unknown."""
     cost_at_least: float | None = None
-    """A lower bound in US dollars: the sum of the known costs. It is set only if some replies' costs are unknown."""
+    """The sum of the known costs in US dollars. It is None unless some replies' costs are known and others not."""
 
     @property
     def known_cost(self) -> float:
@@ -47,7 +47,7 @@ def reported_usage(output: Json) -> dict[str, Json]:
 
 
 def sum_usages(usages: Sequence[Mapping[str, Json]]) -> dict[str, Json]:
-    """Add up dicts of token counts and cost. The total has a cost only if each does, and `replies` defaults to 1."""
+    """Add up dicts of token counts and cost. The total has a cost only if every dict has one."""
     if not usages:
         return {}
     total: dict[str, Json] = {"replies": sum(usage.get("replies", 1) for usage in usages)}

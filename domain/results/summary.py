@@ -27,7 +27,7 @@ class MetricSummary:
     errors: int
     skipped: int
     unusable: int
-    """The number of cases that failed without a value, because the output had the wrong type for the evaluator."""
+    """The number of cases that got no value because the evaluator couldn't use the output. 0 for a boolean metric."""
     boolean: bool
     objective: str
     decides: bool
@@ -55,7 +55,7 @@ class TargetSummary:
     """The latency of the target's successful calls, or None if there were none."""
     reused: int = 0
     reused_scores: int = 0
-    """The number of judges' scores reused from earlier runs. Reused results count in latency, but not in usage."""
+    """The number of judges' scores that were reused from earlier runs. They are not counted in `judge_usage`."""
 
 
 def summarize(suite: Suite, target: Target, tally: Tally, *, calls_model: bool = False) -> TargetSummary:

@@ -66,7 +66,7 @@ class Tally:
     judge_usage: dict[str, Moments] = field(default_factory=dict)
     """The judges' tokens and cost. Each sum's `count` is the number of replies that it covers."""
     judgings: dict[str, list[int]] = field(default_factory=dict)
-    """Each judge's [trials with token counts, input tokens, output tokens], by evaluator id."""
+    """Maps each judge's id to its totals: [number of trials with token counts, input tokens, output tokens]."""
     silent: int = 0
     """The number of successful calls for which the target reported neither tokens nor cost."""
     latencies: Latencies = field(default_factory=Latencies)
@@ -121,7 +121,7 @@ class Tally:
             sums.total += _fixed(amount)
 
     def spent(self, *, judging: bool = False, billed: bool = False) -> Spending | None:
-        """Return the target's or judges' tokens and cost. If `billed`, a call that reported none has unknown cost."""
+        """Return the target's tokens and cost, or the judges' if `judging`. `billed` means that no call is free."""
         usage, silent = (self.judge_usage, 0) if judging else (self.usage, self.silent)
         if not usage and not (billed and silent):
             return None

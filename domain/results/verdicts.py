@@ -19,7 +19,7 @@ Result: TypeAlias = Outcome | Literal["outage", "unknown"]
 CaseResults: TypeAlias = tuple[tuple[Result, ...], tuple[Result, ...]]
 """One case's outcomes on each side of a comparison, with one entry for each iteration that both sides have."""
 Doubt: TypeAlias = Literal["biased", "outage", "unchecked", "incomparable"]
-"""A reason why a baseline gate does not pass although the verdict is not `worse`."""
+"""A reason why a verdict can't be trusted, which fails a baseline gate although the verdict is not `worse`."""
 TargetChange: TypeAlias = Literal["settings", "code", "outputs", "files", "unknown"]
 """Why the target may differ between two compared runs. `unknown` means that git lacks one of the runs' commits."""
 
@@ -42,7 +42,7 @@ class RateComparison:
     p_value: float
     pass_rates: tuple[float | None, float | None]
     unchecked: int
-    """The number of cases that both runs have, but that have no score in one run under the rules being compared by."""
+    """The number of cases that both runs have, but that can't be compared because a score is missing."""
 
 
 @dataclass(frozen=True)
@@ -55,17 +55,17 @@ class SameRules:
 
 @dataclass(frozen=True, kw_only=True)
 class Grounds:
-    """The evidence behind a verdict, apart from the change in the pass rate as each run scored it."""
+    """The evidence for a verdict between two runs: their pass rates under equal rules, and any reasons for doubt."""
 
     same_rules: SameRules | None = None
     """The two runs compared under the first's rules and under the second's, or None if their rules are the same."""
     basis: RateComparison | None = None
-    """The comparison of pass rates that decided the verdict. It is None only if read from a version 1 `RunEnded`."""
+    """The comparison of pass rates that decided the verdict. It is None for verdicts that older releases stored."""
     doubts: tuple[Doubt, ...] = ()
     unchecked: int = 0
-    """The number of removed or unscorable cases that are assumed to have done badly, as the target may have changed."""
+    """How many cases could not be compared, being removed after a pass or lacking a score. 0 if no `target_change`."""
     unchecked_removed: int = 0
-    """How many of the `unchecked` cases passed in the first run and were then removed from the suite."""
+    """How many of the `unchecked` cases passed in the first run, and were then removed or given other inputs."""
     target_change: TargetChange | None = None
     """Why the target may differ between the runs. It is worked out only if some cases could not be compared."""
     removed: int = 0
@@ -109,7 +109,7 @@ def shift_of(results: CaseResults) -> CaseShift:
 
 
 class _Bounds(NamedTuple):
-    """Counts of regressed (-1), unchanged (0) and improved (1) cases, if unknown outcomes turn out best or worst."""
+    """Counts of cases by change (-1 regressed, 0 same, 1 improved), in the best and worst case for unknown outcomes."""
 
     best: Counter[int]
     worst: Counter[int]
@@ -129,7 +129,7 @@ def _verdict(changes: Counter[int]) -> Verdict:
 
 
 class RuleSetComparison:
-    """Compares two runs under one set of rules. `table` counts the paired cases by their results."""
+    """Compares two runs under one set of rules. `table` maps a case's outcomes in both to the number of such cases."""
 
     def __init__(self, table: Mapping[CaseResults, int], removed_passing: int) -> None:
         plain = _Bounds.of(table.items(), removed_passing)
@@ -141,7 +141,7 @@ class RuleSetComparison:
 
 
 def _outages_as_errors(results: CaseResults) -> CaseResults:
-    """Count infrastructure errors as errors in the second run only. In the first, they would fake an improvement."""
+    """Turn the second run's `outage` results into `error`. Doing so in the first run would fake an improvement."""
     return results[0], tuple("error" if result == "outage" else result for result in results[1])
 
 

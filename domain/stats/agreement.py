@@ -35,7 +35,7 @@ class Confusion:
 
     @property
     def kappa(self) -> float | None:
-        """Cohen's kappa, or None if chance alone would give full agreement, as when both sides always say pass."""
+        """Cohen's kappa, or None if it is undefined, as when the evaluator and the labels both always say pass."""
         total, passed, labelled = self.total, self.both_pass + self.false_pass, self.both_pass + self.false_fail
         chance = passed * labelled + (total - passed) * (total - labelled)
         return (total * self.agreed - chance) / (total * total - chance) if chance < total * total else None

@@ -20,11 +20,11 @@ class Latency:
 
 @dataclass(slots=True)
 class Latencies:
-    """A histogram of latencies in whole microseconds, so that the order of the calls can't affect rounding."""
+    """A histogram of call times. It stores whole microseconds, so its sum doesn't depend on the calls' order."""
 
     total: int = 0
     bands: dict[str, list[int]] = field(default_factory=dict)
-    """The histogram's buckets, each 2% wide, as [number of calls, longest time in microseconds] by bucket number."""
+    """Maps each bucket's number to [number of calls, longest time in microseconds]. Each bucket is 2% wide."""
 
     def add(self, seconds: float) -> None:
         time = round(seconds * 1e6)

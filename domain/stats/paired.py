@@ -60,7 +60,7 @@ def rate_shift(regressed: int, improved: int, paired: int) -> Shift:
 
 
 def mean_shift(differences: Sequence[float]) -> Shift:
-    """Return Student's paired t interval and test for the mean difference."""
+    """Return the mean of paired differences, with its t interval and p-value. If all are equal, use a sign test."""
     if not (count := len(differences)):
         return Shift(None, None, None, 1.0)
     mean = math.fsum(differences) / count
@@ -73,7 +73,7 @@ def mean_shift(differences: Sequence[float]) -> Shift:
 
 
 def share_shift(differences: Sequence[float]) -> Shift:
-    """Return a boolean metric's mean change, interval and p-value, from each case's change in how often it is true."""
+    """Return the mean change in a boolean metric, with interval and p-value. Each case's difference is -1 to 1."""
     count, fell, rose = len(differences), differences.count(-1), differences.count(1)
     if fell + rose + differences.count(0) == count:
         return rate_shift(fell, rose, count)

@@ -24,7 +24,7 @@ class Counts(NamedTuple):
 class Selection:
     kept: Counts
     left_out: Counts
-    """The earlier run's passes and failures among the cases that the later run omitted although nobody removed them."""
+    """The earlier run's passes and failures among the cases that are still in the suite but were not run again."""
     removed: Counts
     named: bool
     """True if the later run was limited to a chosen list of cases."""

@@ -11,7 +11,7 @@ _CONTROLS = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
 
 def fold_name(name: str) -> str:
-    """Normalize a column name, so that names differing only in letter case (as in SQLite) or padding are equal."""
+    """Strip and case-fold a column name, so that names which differ only in letter case or outer spaces are equal."""
     return name.strip().casefold()
 
 

@@ -47,7 +47,7 @@ class RunOrigin:
     message: str | None
     run: int
     log: str
-    """The hash that identifies the log that the run was exported from. `head` is that log's head at the time."""
+    """The hash that identifies the log in which the imported run was made."""
     head: str
     every_case: bool
     """False if only some of the suite's cases were chosen for the run."""
@@ -59,7 +59,7 @@ class RunOrigin:
 
 @dataclass(frozen=True)
 class RunView:
-    """A run's status and results. Of its `trials`, `executed` have been executed and `scored` have been scored."""
+    """A run's status and results. `trials` is the planned number of trials; `executed` and `scored` count progress."""
 
     run: int
     suite: str
@@ -69,7 +69,7 @@ class RunView:
     started: str
     finished: str | None
     passed: bool | None
-    """Whether the gate passed. None if the run is incomplete, or had no pass, failure, error or condition."""
+    """Whether the gate passed. None if the run is incomplete, or if the gate had nothing to check."""
     targets: list[TargetSummary]
     trials: int
     executed: int
@@ -85,11 +85,11 @@ class RunView:
     data_files: list[str]
     """The files of the suite's sources, or else the suite file that the run was started from."""
     output: RunOutput | None = None
-    """Whether the trials were appended to the suite's output. None if it has none or the run is incomplete."""
+    """Whether the trials were appended to the suite's output. None if the suite has none or the run is incomplete."""
     imported: RunOrigin | None = None
     reuse: bool = False
     left_out: dict[str, int] = field(default_factory=dict)
-    """How many of the original run's cases a rescoring lacks, by `changed`, `removed`, `erased` or `unfinished`."""
+    """How many of the original run's cases a rescoring omits, by reason, such as `changed` or `removed`."""
     resumed: str | None = None
     kept: int = 0
     """The number of trials that were already scored when the run was last resumed, at the time in `resumed`."""
@@ -105,7 +105,7 @@ class RunView:
 
     @property
     def spent(self) -> str:
-        """Describe the total cost of the run's targets and judges, and its limit. Empty if neither is known."""
+        """Describe the run's total cost and its cost limit. The text is empty if it has neither usage nor a limit."""
         return total_cost(self.targets, self.max_cost)
 
     @property
@@ -125,7 +125,7 @@ class RunView:
 
     @property
     def may_retry(self) -> bool:
-        """True if the run has errors, or lacks scores for its baseline gate that a judge may have failed to give."""
+        """True if a retry may help: the run has errors, or scores are missing from its comparison with the baseline."""
         verdicts = self.baseline.verdicts.values() if self.baseline else ()
         return self.has_errors or any(each.unchecked > each.unchecked_removed for each in verdicts)
 

@@ -70,7 +70,7 @@ class TrialView:
     judge_usage: dict[str, Json] = field(default_factory=dict)
     """The total usage of the trial's judges. `usage` covers only the target."""
     erased: Literal["redacted", "pruned"] | None = None
-    """Why the trial's text is gone, if it is. Its output or error then reads `(erased)` or `(pruned)`."""
+    """Why the trial's text was erased, if it was. Its output or error then reads `(erased)` or `(pruned)`."""
     execution: str = ""
     origin: str | None = None
     """If the output was reused from an earlier run, the id of the execution that called the target."""
@@ -112,7 +112,7 @@ class TrialDetail:
     case: CaseView
     checks: list[Check]
     trace: dict[str, Json]
-    """The target's trace: any of `messages`, `tool_calls`, `calls` (exact exchanges), `printed`, `traceback`."""
+    """The target's trace, with keys such as `messages`, `tool_calls`, `calls` (requests and replies) and `printed`."""
     erasure: str | None = None
     """A sentence that says which parts of the trial were redacted or pruned, if any were."""
 
@@ -122,7 +122,7 @@ def trial_viewer(suite: Suite) -> Callable[[TrialRecord], TrialView]:
 
 
 def _why_missed(scored: TrialScored, evaluator: str, missed: list[str]) -> str:
-    """Say why an evaluator failed a trial: its notes, and any metric that missed its objective but isn't in them."""
+    """Say why an evaluator failed a trial, using its notes and the names of metrics that missed their objectives."""
     notes = "; ".join((scored.notes or {}).get(evaluator, {}).values())
     metrics = scored.metrics.get(evaluator, {})
     numbers = [name for name in missed if not isinstance(metrics.get(name, False), bool)]

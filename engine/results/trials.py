@@ -65,7 +65,7 @@ class TrialReader:
             yield from self.page(run, offset, min(_PAGE, limit - offset), only)
 
     def keys(self, run: RunRef, only: TrialFilter = _ALL) -> tuple[TrialKey, ...]:
-        """Return the matching trials' keys, failures first. Pass slices to `at` to page without searching again."""
+        """Return the keys of the trials that match the filter, failures first. The `at` method reads trials by key."""
         return tuple(trials.keys(self._project.log, self._select(run, only)[1]))
 
     def at(self, run: RunRef, keys: Sequence[TrialKey]) -> tuple[TrialView, ...]:

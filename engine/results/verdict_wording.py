@@ -1,4 +1,4 @@
-"""Formats the evidence for a verdict for comparisons and run summaries, without quoting any of the user's data."""
+"""Puts the evidence for a verdict into words, for comparisons and run summaries. It quotes none of the user's data."""
 
 from collections.abc import Iterator
 from operator import attrgetter
@@ -41,7 +41,7 @@ def rule_sets(grounds: Grounds, names: tuple[str, str]) -> list[LabelledRates]:
 
 
 def doubt_in_words(grounds: Grounds) -> str | None:
-    """Return a clause that says why the verdict is inconclusive, or None if nothing but chance is in doubt."""
+    """Return a clause that says why a verdict can't be trusted, or None if `grounds` lists no doubts."""
     said: dict[Doubt, str] = {
         "biased": "the cases were chosen by their earlier outcome, and a rerun changes such cases by chance alone",
         "outage": "infrastructure errors could account for the drop",
@@ -72,7 +72,7 @@ def unchecked_clauses(grounds: Grounds) -> Iterator[str]:
 
 
 def outage_clauses(grounds: Grounds, names: tuple[str, str], runs: tuple[int | None, int | None]) -> Iterator[str]:
-    """Yield a clause for each side with infrastructure errors. `runs` has None for a run that can't be resumed."""
+    """Yield a clause for each side that had infrastructure errors. `runs` has each side's run number, if resumable."""
     for side, (count, name, run) in enumerate(zip(grounds.outages, names, runs, strict=True)):
         if count:
             effect = "regressions" if side else "improvements"

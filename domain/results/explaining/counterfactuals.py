@@ -9,11 +9,11 @@ from evaltrail.domain.scoring.outcomes import Objectives
 from evaltrail.domain.text.jsontext import loads
 
 ScoreRequest: TypeAlias = tuple[int, Literal["first", "second"]]
-"""A request to rescore a first-run output, as (index of a second-run evaluator, which run's case values to use)."""
+"""A request to score a first-run output again: (index of a second-run evaluator, which run's case values it reads)."""
 
 
 class EvaluatorReads(NamedTuple):
-    """Which case columns an evaluator of the second of two compared runs reads, and whether it reads the trace."""
+    """What one evaluator of the second compared run reads: which case columns, and whether it reads the trace."""
 
     earlier: int | None
     """The evaluator's index among the first run's evaluators, or None if it is new or has changed."""
@@ -29,7 +29,7 @@ class TrialFacts(NamedTuple):
     first_erred: bool
     """True if the target's call failed in the first run."""
     first_outcomes: tuple[Outcome, ...]
-    """The outcome from each of the first run's evaluators, under the second run's objectives."""
+    """The trial's first-run outcome from each evaluator, after applying the second run's objectives to its metrics."""
     second_outcomes: tuple[Outcome, ...]
     edited: frozenset[str]
     """The columns in which the trial's case differs between the runs."""
@@ -38,11 +38,11 @@ class TrialFacts(NamedTuple):
     """True if the target differs between the runs."""
     same_output: bool
     same_trace: bool
-    """True if the traces are known to be equal. Like `same_output`, it is False if that can't be determined."""
+    """True if the trial is known to have the same trace in both runs. It is False if that can't be determined."""
 
 
 def evaluator_outcomes(evaluators: Sequence[tuple[str, Objectives]], scores: str | None) -> tuple[Outcome, ...]:
-    """Return each evaluator's outcome for a trial, from its stored `scores` as JSON (None if the target failed)."""
+    """Return each evaluator's outcome for a trial, given the JSON of its scores. All are `error` if that is None."""
     if scores is None:
         return tuple("error" for _ in evaluators)
     metrics, lapses = loads(scores)
@@ -58,7 +58,7 @@ def evaluator_outcomes(evaluators: Sequence[tuple[str, Objectives]], scores: str
 
 
 def needed_scores(readers: Sequence[EvaluatorReads], facts: TrialFacts) -> tuple[ScoreRequest, ...]:
-    """Return the rescorings needed to tell which change altered a trial's outcome, where stored scores can't tell."""
+    """Return the scores still to be computed before a trial's change of outcome can be traced to a cause."""
     requests: list[ScoreRequest] = []
     for index, reader in enumerate(() if facts.first_erred else readers):
         differs, edited = _differs(reader, facts), bool(reader.columns & facts.edited)
@@ -92,7 +92,7 @@ def _differs(reader: EvaluatorReads, facts: TrialFacts) -> bool:
 def _steps(
     index: int, reader: EvaluatorReads, facts: TrialFacts, answers: Mapping[ScoreRequest, Outcome | None]
 ) -> tuple[Outcome | None, ...]:
-    """Return an evaluator's outcomes for a trial as the changes to evaluators, case and target are applied in turn."""
+    """Return one evaluator's outcomes for a trial after the evaluators change, then the case, then the target."""
     differs, edited, last = _differs(reader, facts), reader.columns & facts.edited, facts.second_outcomes[index]
     rescored: Outcome | None
     if reader.earlier is not None:

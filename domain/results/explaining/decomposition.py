@@ -22,7 +22,7 @@ _ORDER: tuple[tuple[CauseName, int], ...] = (
 
 
 class Counterfactual(NamedTuple):
-    """A trial's outcome in one run, as each change is applied in turn, and in a second run. None means unknown."""
+    """A trial's outcome in two runs, and after each kind of change between the runs in turn. None means unknown."""
 
     first: Outcome
     objectives: Outcome
@@ -33,7 +33,7 @@ class Counterfactual(NamedTuple):
 
 
 class CaseSteps(NamedTuple):
-    """A case's outcome in each of two runs (None if absent), and each shared iteration's outcomes change by change."""
+    """A case's outcome in each of two runs (None if absent), and a `Counterfactual` for each iteration in both."""
 
     first: Outcome | None
     second: Outcome | None
@@ -45,7 +45,7 @@ class Move(NamedTuple):
     before: Outcome | None
     after: Outcome | None
     phase: int = _BEFORE_TARGET
-    """Where this change of outcome is ordered, if changed rules caused it: before or after the target's change."""
+    """Orders an outcome change that the rules caused, relative to the outcome changes that the target caused."""
 
 
 class CaseMoves(NamedTuple):
@@ -63,7 +63,7 @@ class CaseMoves(NamedTuple):
         return any(move.cause in causes for move in self.moves)
 
     def is_what_if(self, move: Move) -> bool:
-        """True if `move` is only a step of the case's change between two runs, so one of its ends is hypothetical."""
+        """True if `move` is only part of the case's change between two runs, so one of its outcomes is hypothetical."""
         return (move.before, move.after) != (self.first, self.second)
 
     def reversed(self, renamed: Mapping[CauseName, CauseName]) -> "CaseMoves":
@@ -72,7 +72,7 @@ class CaseMoves(NamedTuple):
         return CaseMoves(self.second, self.first, _with_phase(back, _REVERSED))
 
     def rules_last(self) -> "CaseMoves":
-        """Return a copy in which outcome changes that the rules caused are counted after those the target caused."""
+        """Return a copy in which the outcome changes caused by the rules count after those caused by the target."""
         return self._replace(moves=_with_phase(self.moves, _AFTER_TARGET))
 
 
@@ -90,7 +90,7 @@ class Decomposition:
 
 
 def known_worst(outcomes: Iterable[Outcome | None]) -> Outcome | None:
-    """Return the worst of the outcomes, where None means unknown. It is None if any is unknown and none is `failed`."""
+    """Return the worst outcome, or None (unknown) if one of them is None and none of them is `failed`."""
     seen = set(outcomes)
     return None if None in seen and "failed" not in seen else worst(filter(None, seen))
 
@@ -119,7 +119,7 @@ def case_moves(case_steps: CaseSteps) -> CaseMoves:
 
 
 def decompose(routes: Mapping[CaseMoves, int]) -> Decomposition:
-    """Split a change in the pass rate into causes. `routes` counts the cases by how and why their outcome changed."""
+    """Split a change in the pass rate into causes. `routes` maps each series of outcome changes to its case count."""
     outcomes: Counter[Outcome | None] = Counter()
     steps: dict[tuple[CauseName, int], Counter[Outcome | None]] = {}
     for route, count in routes.items():

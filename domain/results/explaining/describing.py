@@ -43,7 +43,7 @@ def edits_in_words(columns: Collection[str], retyped: Collection[str]) -> str:
 
 
 def target_in_words(places: Sequence[Place], other: tuple[str, str] | None) -> str:
-    """Return a phrase that names a target's changed settings (`places`), or else the two targets in `other`."""
+    """Describe how a target changed: by its changed settings (`places`), or as a swap of the two names in `other`."""
     settings = _settings([at[1:] for at in places])
     if other:
         return f"target {other[1]!r} in place of {other[0]!r}"

@@ -31,12 +31,12 @@ class CitedOperation:
     message: str | None
     summary: str
     commits: tuple[Commit, ...] = ()
-    """The git commits, newest first, that made the changes which this operation only applied from files."""
+    """The git commits behind the file changes that this operation applied to the suite, newest first."""
 
 
 @dataclass(frozen=True)
 class MovedCase:
-    """A case's outcome before and after one cause of a pass rate's change. None means that the case didn't exist."""
+    """A case's outcome before and after one cause, such as a new target, is applied. None if the case is absent."""
 
     case: str
     before: Outcome | None
@@ -51,20 +51,20 @@ class Cause:
     share: Fraction
     """This cause's exact part of the change in the pass rate."""
     what: str
-    """The cause in words, such as `a looser threshold on 'close'`."""
+    """The cause in words, such as `a looser threshold on close.distance`."""
     case_count: int
-    """The number of cases that this cause added, removed or gave another outcome."""
+    """The number of cases that this cause added, removed or gave another outcome (or may have, if `unattributed`)."""
     operations: tuple[CitedOperation, ...] = ()
     """The operations that made this cause's changes, oldest first."""
     notes: tuple[str, ...] = ()
-    """Remarks for the user on why no operation is cited for this cause, or why it can't be narrowed down."""
+    """Remarks for the user about this cause, such as an objective's old and new values or how to retry errors."""
     commands: tuple[str, ...] = ()
     """The command lines that the user can run, in order, to find out more about an uncertain cause."""
     _lister: Callable[[int, int | None], list[MovedCase]] = field(default=lambda *_: [], repr=False, compare=False)
     commits_between: tuple[Commit, ...] = ()
     """The git commits between the two runs that no operation in the log accounts for, such as changes to code."""
     effect_under_second: float | None = None
-    """A `target` or `variation` cause's effect on the pass rate by the second run's rules, if known and different."""
+    """The effect of a `target` or `variation` cause under the second run's rules. None if unknown or the same."""
 
     @property
     def commits(self) -> tuple[Commit, ...]:
@@ -103,7 +103,7 @@ class Explanation:
     rates: tuple[Fraction | None, Fraction | None]
     """Each run's overall pass rate, or None for a run in which no case passed, failed or erred."""
     causes: tuple[Cause, ...]
-    """The causes of the pass rate's change, in `CAUSES` order. Each changed at least one case's outcome or setting."""
+    """The causes of the change in the pass rate, in `CAUSES` order. Empty if either run has no pass rate."""
     notes: tuple[str, ...] = ()
     """Remarks for the user that concern the two compared runs as a whole, rather than one cause."""
 

@@ -19,7 +19,7 @@ T = TypeVar("T")
 
 
 def shared_names(second: Suite, *others: Suite) -> dict[str, str]:
-    """Map the ids of columns, evaluators and so on to names. Those in `second` win, so that renames are ignored."""
+    """Map the id of each column, evaluator and so on in these suites to one name, preferring its name in `second`."""
     names = second.names()
     for other in others:
         for section in SECTIONS:
@@ -62,7 +62,7 @@ def differing(before: RelevantSettings, after: RelevantSettings) -> list[Place]:
 def causes_of(
     before: RelevantSettings, after: RelevantSettings, measured: Mapping[str, Collection[str]]
 ) -> dict[Place, CauseName]:
-    """Classify each changed setting as a cause, such as `target`. `measured` has each evaluator's first-run metrics."""
+    """Map each changed setting to a cause, such as `target`. `measured` lists each evaluator's first-run metrics."""
     places = differing(before, after)
     rebuilt = {place[1] for place in places if place[0] == "evaluators" and place[2:] == ("kind",)}
     unmeasured = [place for place in places if place[0] == "objectives" and place[2] not in measured.get(place[1], ())]
@@ -85,7 +85,7 @@ def causes_of(
 def with_new_objectives(
     evaluator: Evaluator, name: str, after: RelevantSettings, causes: Mapping[Place, CauseName]
 ) -> Evaluator:
-    """Return `evaluator` with its objectives updated from `after`, but only where `causes` says `objectives`."""
+    """Return `evaluator` with the objectives in `after`, taking only the changes whose cause is `objectives`."""
     changed = {at[2]: after.get(at) for at, cause in causes.items() if cause == "objectives" and at[1] == name}
     objectives = {metric: stored for metric, stored in (evaluator.objectives | changed).items() if stored is not None}
     return replace(evaluator, objectives=objectives)
@@ -98,7 +98,7 @@ def admits(wide: Objective, narrow: Objective) -> bool:
 
 
 def unmoved_outcomes(places: Iterable[Place], before: RelevantSettings, after: RelevantSettings) -> set[Outcome]:
-    """Return the outcomes that edited objectives can't change: `passed` if all are looser, `failed` if stricter."""
+    """Return the outcomes that the edits to objectives can't change, such as `passed` if all thresholds got looser."""
     unmoved = set(OUTCOMES)
     for place in places:
         old, new = (Objective.from_json(side[place]) if place in side else Objective() for side in (before, after))

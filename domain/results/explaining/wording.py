@@ -21,7 +21,7 @@ def heading(explanation: Explanation) -> str:
 
 
 def sentence(explanation: Explanation) -> str:
-    """Return a summary such as `+10 points: +22 from a looser threshold on 'close' (operation 12), −12 from ...`."""
+    """Return a summary such as `+10 points: all from a looser threshold on close.distance (operation 12).`"""
     if explanation.share is None:
         return "There is no change to explain: a run in which nothing was judged has no pass rate."
     total, *effects = points(explanation)
@@ -35,7 +35,7 @@ def sentence(explanation: Explanation) -> str:
 
 
 def points(explanation: Explanation) -> list[str]:
-    """Return the change in percentage points, then each cause's effect, rounded so that the effects add up to it."""
+    """Return the pass rate's change and then each cause's effect, in percentage points rounded so that they add up."""
     digits = _digits(explanation)
     exact = [cause.share * 100 * 10**digits for cause in explanation.causes]
     total, shown = round(sum(exact)), [math.floor(each) for each in exact]
@@ -66,7 +66,7 @@ def case_line(moved: MovedCase) -> str:
 
 
 def _digits(explanation: Explanation) -> int:
-    """Return how many decimals to show for percentage points: 0 if all are whole, else enough to show the largest."""
+    """Return the decimals to show: 0 if all percentages are whole, else 1 to 3, so that the largest effect shows."""
     shares = [abs(cause.share) * 100 for cause in explanation.causes if cause.share]
     rates = [rate * 100 for rate in explanation.rates if rate]
     if all(each.denominator == 1 for each in (*shares, *rates)):
