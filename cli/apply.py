@@ -23,7 +23,7 @@ def apply(
 ) -> None:
     """Apply a suite file's changes to its suite and sync its sources, as one operation.
 
-    The suite is created if it doesn't exist. Edits made outside the file are kept. A dry run shows a diff.
+    A missing suite is created. Edits made outside the file are kept, unless they conflict and you give --force.
     """
     if full and not dry_run:
         raise Refused("--full is for a dry run's diff.", "Add --dry-run, or leave --full out.")

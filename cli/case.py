@@ -66,7 +66,7 @@ def edit(
 def remove(
     ctx: typer.Context, suite: SuiteName, names: Names, message: Message = None, as_json: AsJson = False
 ) -> None:
-    """Remove cases from a suite, either all of those named or none. Earlier runs keep their results."""
+    """Remove cases from a suite. If one can't be removed, none is. Earlier runs keep their results."""
     print_edit(open_workspace(ctx).cases.remove(suite, *names, message=message), as_json)
 
 

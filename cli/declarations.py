@@ -10,7 +10,7 @@ MAX_COUNT = 10**9
 Completion = Literal[
     "suite", "suite or file", "run", "case", "target", "connection", "outcome", "sample", "part", "kind"
 ]
-"""Which names a shell completes for a parameter. Under `evaltrail target`, `part` means the names of targets."""
+"""The category of names that Tab offers for a parameter. Under `evaltrail target`, `part` offers targets' names."""
 
 
 def option(usage: str, help: str, *, completes: Completion | None = None, **settings: Any) -> Any:

@@ -20,12 +20,12 @@ if TYPE_CHECKING:
 
 DONE = 0
 FAILED = 1
-"""The command finished, but a gate or a verification failed."""
+"""The exit code when a command finished, but a gate, verification, connection test or single trial failed."""
 REFUSED = 2
 UNFINISHED = 3
 INTERRUPTED = 130
 PIPE_CLOSED = 141
-"""The exit code when stdout's reader closes the pipe, as shells report it. Exiting with 0 could hide a failed gate."""
+"""The exit code when stdout's reader closes the pipe. It is not 0, since that could hide a failed gate."""
 
 _OUTCOMES = {
     "--passed": "passed",
@@ -35,7 +35,7 @@ _OUTCOMES = {
     "--errors": "error",
     "--unscored": "unscored",
 }
-"""Maps flags that `run results` lacks but users may try to the `--outcome` value that the error message suggests."""
+"""Maps mistaken flags of `run results`, such as `--failed`, to the `--outcome` value to suggest instead."""
 
 
 def code_for_run(run: "RunView") -> int:
@@ -46,7 +46,7 @@ def code_for_run(run: "RunView") -> int:
 
 @contextmanager
 def logging_faults(folder: Path | None, argv: Sequence[str]) -> Iterator[None]:
-    """Log an unexpected exception in the project at `folder`, then re-raise it, normally with its secrets masked."""
+    """Write an unexpected exception to the project's faults.log, then re-raise it, normally with secrets masked."""
     try:
         yield
     except (EvaltrailError, typer.TyperException, typer.Exit, typer.Abort, BrokenPipeError):

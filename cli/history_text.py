@@ -44,7 +44,7 @@ def _describe(operation: OperationView) -> str:
 
 
 def print_git_note(operations: Sequence[OperationView]) -> None:
-    """Print why git commits are missing from a list of operations, for the newest operation that has such a reason."""
+    """Print why no git commit is shown for an operation. Only the newest operation with such a reason is covered."""
     if noted := next((each for each in operations if each.git_notes and not each.commits), None):
         text = noted.git_notes[0]
         note(text if text == NO_GIT else f"#{noted.operation}: {text}", "dim")

@@ -41,7 +41,7 @@ def print_kind(kind: type[Kind], as_json: bool) -> None:
 
 
 def kind_sections(kind: type[Kind]) -> dict[str, list[list[str]]]:
-    """Return a kind's help as rows of name, type and meaning, by section title. docs/kinds.md uses them too."""
+    """Return the help tables for a kind of target or evaluator, by title. Each row is a name, type and meaning."""
     found = describe_kind(kind)
     inputs = found.get("inputs", {})
     sections = {

@@ -34,7 +34,7 @@ def open_workspace(ctx: typer.Context) -> "Workspace":
 
 
 def parse_pairs(given: Iterable[str] | None, flag: str, form: str = "KEY=VALUE") -> dict[str, str]:
-    """Split each value of a repeated option at its first `=`. `flag` and `form` are used in error messages."""
+    """Parse the `KEY=VALUE` values of a repeated option into a dict. `flag` and `form` appear in error messages."""
     found: dict[str, str] = {}
     for pair in given or ():
         key, equals, value = pair.partition("=")

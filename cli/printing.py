@@ -119,7 +119,7 @@ def print_edit(edit: Edit, as_json: bool = False) -> None:
 
 
 def note_edit(edit: Edit) -> None:
-    """Print an edit's summary and warnings on stderr, which leaves stdout for the command's main result."""
+    """Print an edit's summary and warnings on stderr, so that stdout holds only the command's main result."""
     warn(edit.warnings)
     note(_describe_edit(edit))
 

@@ -73,7 +73,7 @@ def merge_settings(settings: Mapping[str, Any], **changes: Any) -> dict[str, Any
 
 
 def read_part(workspace: Workspace, parts: Parts[S], suite: str, name: str) -> tuple[S, int | None]:
-    """Return a named item, such as a target, and the latest operation's number, used to detect concurrent edits."""
+    """Return the spec of a target, column, etc., and the latest operation's number for detecting concurrent edits."""
     opened = workspace.history.latest() or None
     return parts.get(suite, name, at=opened), opened
 

@@ -146,7 +146,7 @@ def sync(
 
 
 def _build_spec(workspace: Workspace, settings: dict[str, Any], options: dict[str, Any]) -> SourceSpec:
-    """Build a source from its existing `settings` and the command line's `options`, keyed by parameter name."""
+    """Build a source's spec by applying the command line's `options` to the source's existing `settings`."""
     table = drop_none(**{name: options[name] for name in (*LOCATION_SETTINGS, "query", "key", *FILE_SETTINGS)})
     settings = _merge_table_settings(workspace, settings, table)
     by_link: dict[str, dict[str, Any]] = {}
@@ -168,7 +168,7 @@ def _build_spec(workspace: Workspace, settings: dict[str, Any], options: dict[st
 
 
 def _merge_table_settings(workspace: Workspace, old: dict[str, Any], new: dict[str, Any]) -> dict[str, Any]:
-    """Merge a source's or link's `new` settings over `old`. A new file or database drops those that no longer apply."""
+    """Merge a source's or link's `new` settings over `old`, dropping old ones that don't fit a new file or database."""
     files = {
         name: rebase_path(new[name], workspace.folder, workspace.root) for name in ("path", "database") if new.get(name)
     }

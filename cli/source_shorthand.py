@@ -35,7 +35,7 @@ def format_column_mapping(feed: FeedSpec) -> str:
 
 
 def parse_link_setting(setting: str, text: str) -> Json:
-    """Parse VALUE in `--link NAME.SETTING=VALUE`. Empty text unsets it, and `on` takes pairs such as `id=order_id`."""
+    """Parse the VALUE of `--link NAME.SETTING=VALUE` into the type that `setting` takes."""
     if setting == "on":
         pairs = (pair.partition("=") for pair in text.split(",") if pair.strip())
         return {ours.strip(): (theirs or ours).strip() for ours, _, theirs in pairs}

@@ -63,7 +63,7 @@ def list_(
 
 @app.command()
 def show(ctx: typer.Context, suite: SuiteName, at: At = None, as_json: AsJson = False) -> None:
-    """Show a suite's columns, targets, evaluators, gate and output."""
+    """Show a suite's columns, sources, connections, targets, evaluators, gate and output."""
     print_suite(open_workspace(ctx).suites.get(suite, at=at, texts=at is not None), as_json)
 
 

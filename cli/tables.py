@@ -27,9 +27,9 @@ def print_table(
     empty: str | None = None,
     indent: int = 0,
 ) -> None:
-    """Print rows as they arrive, or the message `empty` if there are none.
+    """Print a table, streaming any rows after the first 1,000. If there are no rows, print the message `empty`.
 
-    `right` has the indexes of right-aligned columns, and `whole` those of columns that are never narrowed. A cell
+    `right` has the indexes of right-aligned columns, and `whole` those of columns to keep at full width. A cell
     that is too wide for the terminal ends in `…`, or continues on the next line if `wrap` is set.
     """
     rest = iter(rows)
@@ -86,7 +86,7 @@ def _cell_text(cell: Cell, width: int | None) -> Text:
 
 
 def _fit_widths(wanted: list[int], room: int, whole: Collection[int]) -> list[int]:
-    """Return widths that fit `room`: shrink the widest columns, except those in `whole`, then drop the last ones."""
+    """Fit column widths into `room` characters: shrink the widest that aren't in `whole`, then drop the last ones."""
 
     def within(cap: int) -> list[int]:
         return [width if i in whole else min(width, cap) for i, width in enumerate(wanted)]

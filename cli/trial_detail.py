@@ -17,7 +17,7 @@ from evaltrail.presentation.literal import literal, one_line
 from evaltrail.presentation.trial_wording import STYLES, exchange_summary, model_calls, other_inputs
 
 _INLINE_LENGTH = 60
-"""A value up to this length is printed on the same line as its label."""
+"""The longest single-line value, in characters, that is printed beside its field name instead of below it."""
 _CELL_WIDTH = 200
 
 
@@ -44,7 +44,7 @@ def print_trials(trials: Iterable[TrialView], *, with_target: bool, with_iterati
 
 
 def trial_json(detail: TrialDetail) -> Json:
-    """Return the trial as JSON, with the extra details that `print_trial` shows."""
+    """Return a trial as JSON, including its case's values, each evaluator's result and its trace."""
     checks = [plain(vars(check)) for check in detail.checks]
     more = {"values": plain(detail.case.values), "checks": checks, "trace": detail.trace, "erasure": detail.erasure}
     return detail.trial.as_json() | more

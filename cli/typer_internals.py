@@ -1,4 +1,4 @@
-"""All that evaltrail takes from Typer's private modules. pyproject.toml pins Typer's minor version because of it."""
+"""Holds every import from Typer's private modules. They are why pyproject.toml pins Typer's minor version."""
 
 # Typer exports only the base class of its usage errors.
 from typer._click.exceptions import MissingParameter, NoArgsIsHelpError, NoSuchOption
@@ -7,7 +7,7 @@ __all__ = ["MissingParameter", "NoArgsIsHelpError", "NoSuchOption", "fix_zsh_scr
 
 
 def fix_zsh_script() -> None:
-    """Patch Typer's zsh completion script so that the first Tab works: it defines its function but never calls it."""
+    """Patch Typer's zsh completion script to call the function that it defines, so that the first Tab works."""
     from typer import _completion_shared as scripts
 
     call = "[[ $funcstack[1] != _%(prog_name)s ]] || %(complete_func)s"

@@ -1,6 +1,6 @@
 """`evaltrail run`: registers all its commands, and defines those that read or manage an existing run.
 
-Every `run` command loads this package, so a few slow imports are inside functions. That saves 15% of `run list`.
+Slow imports are inside functions, because every `run` command loads this package. `run list` is 15% faster for it.
 """
 
 from itertools import islice
@@ -38,7 +38,7 @@ def list_runs(
     at: At = None,
     as_json: AsJson = False,
 ) -> None:
-    """List runs, newest first. With --at, list the runs that had started by then, with their current results."""
+    """List runs, newest first. With --at, list only those started by that operation or time, with current results."""
     runs = open_workspace(ctx).runs.list(suite, limit=limit or None, at=at)
     if as_json:
         print_json_list(run.as_json() for run in runs)

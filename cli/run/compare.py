@@ -58,7 +58,7 @@ def compare(
 
 
 def choose_sides(workspace: "Workspace", first: str, second: str | None) -> "list[tuple[SideRef, SideRef]]":
-    """Return the pairs of sides to compare. Without `second`, use the baseline or the previous comparable run."""
+    """Return the runs or targets to compare. `first` alone is paired with its baseline, or else an earlier run."""
     if second is not None:
         return [(first, second)]
     pairs = workspace.runs.default_sides(first)

@@ -44,7 +44,7 @@ AcceptChanges = Annotated[
 
 
 def _with_progress(execute: Callable[..., RunView]) -> tuple[RunView, int]:
-    """Call `execute` with an `on_progress` that shows progress. Return the ended run and its exit code."""
+    """Call `execute`, which performs a run, while showing its progress. Return the run and its exit code."""
     try:
         with showing_progress() as show:
             run = execute(on_progress=show)

@@ -48,7 +48,7 @@ from evaltrail.presentation.times import local_time
 from evaltrail.presentation.trial_wording import STYLES
 
 _FAILURES = 6
-"""How many failures a summary lists, divided among the targets that have any."""
+"""How many failed trials a run's summary aims to list. Failing targets share them, but each gets at least one."""
 _REASON_WIDTH = 220
 _OUTPUT_WIDTH = 66
 _NAME_WIDTH = 20
@@ -172,7 +172,7 @@ def _metric_row(name: str, metric: MetricSummary) -> list[Cell]:
 
 
 def _first_failures(workspace: Workspace, run: RunView, target: TargetSummary, room: int) -> list[TrialView]:
-    """Return up to `room` failed trials of different cases, including one that erred if there is any."""
+    """Return up to `room` of a target's trials that failed or erred, at most one per case."""
 
     def first(only: TrialFilter) -> list[TrialView]:
         by_case: dict[str, TrialView] = {}

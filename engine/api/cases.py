@@ -46,7 +46,7 @@ class Layout(TypedDict, total=False):
 
 
 class Cases:
-    """Reads and edits a suite's cases. Values may be strings or typed. A `text` argument searches names and values."""
+    """Reads and edits a suite's cases. In methods that take `text`, it filters cases by their names and values."""
 
     def __init__(self, project: Project) -> None:
         self._project = project
@@ -112,7 +112,7 @@ class Cases:
         return editor.result
 
     def duplicate(self, suite: str, *names: str, message: str | None = None) -> Edit:
-        """Copy cases under names such as `refund copy`. A copy of a source's case belongs to the suite itself."""
+        """Copy cases under names such as `refund copy`. The copies belong to no source, so they can be edited."""
         with editing(self._project, "case add", message) as editor:
             found = editor.suite(suite)
             for name in dict.fromkeys(names):

@@ -61,7 +61,7 @@ class Connections(Parts[ConnectionSpec]):
         draft: ConnectionSpec | None = None,
         timeout: float = 30,
     ) -> ConnectionReport:
-        """Send one small request to a connection, and record nothing. `draft` replaces the saved settings."""
+        """Test a connection with one small request, recording nothing. `draft` gives unsaved settings to test."""
         from evaltrail.engine.calls.run_loop import open_run_loop
         from evaltrail.engine.runner.launch.try_one import with_draft
         from evaltrail.engine.runner.options import RunOptions

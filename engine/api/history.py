@@ -32,9 +32,9 @@ class OperationFilter:
     """Selects operations. `since` and `until` are inclusive, and a date stands for its whole day."""
 
     case: str | None = None
-    """The name that a case has, or last had. The case is followed through renames and removal."""
+    """Select operations that changed the case with this current or last name, even under an earlier name."""
     actor: str | None = None
-    """Any part of the name of the actor or of a commit's author, in upper or lower case."""
+    """Select operations whose actor or git commit author contains this text, ignoring upper and lower case."""
     since: str | datetime | None = None
     until: str | datetime | None = None
     text: str = ""
@@ -58,7 +58,7 @@ class OperationView:
     commits: tuple[Commit, ...] = ()
     """The git commits whose changes the operation applied from files. `actor` is who ran the operation."""
     git_notes: tuple[str, ...] = ()
-    """Sentences that say why some change from a file has no commit, or several."""
+    """Sentences that explain why a change from a file could not be traced to exactly one git commit."""
 
     @classmethod
     def of(cls, log: Log, found: Operation) -> OperationView:
@@ -71,7 +71,7 @@ class OperationView:
 
 @dataclass(frozen=True)
 class OperationDetail:
-    """What one operation changed. `case_count` counts the changed cases on all pages."""
+    """One operation with its diff. `case_count` counts all the cases that it changed, even those not in `diff`."""
 
     operation: OperationView
     diff: Diff
@@ -100,7 +100,7 @@ class History:
     def list(
         self, suite: str | None = None, only: OperationFilter = _EVERY, *, offset: int = 0, limit: int | None = None
     ) -> builtins.list[OperationView]:
-        """Return operations, newest first. With `suite`, only its own and those on runs imported under its name."""
+        """Return operations, newest first. `suite` selects one suite's operations, including its imported runs'."""
         with (log := self._project.log).reading():
             page = self._numbers(log, suite, only)[offset:][:limit]
             return [OperationView.of(log, found) for found in operations.by_numbers(log, page)]
@@ -117,7 +117,7 @@ class History:
         return numbers.index(operation) if operation in numbers else None
 
     def existed(self, suite_id: str, operation: int) -> bool:
-        """True if the suite existed just after this operation. Its history may begin earlier, with an imported run."""
+        """True if the suite existed just after this operation."""
         with (log := self._project.log).reading():
             return suites.by_id(log, suite_id, position_at(log, operation)) is not None
 
@@ -149,7 +149,7 @@ class History:
         return "\n".join([self._summaries[key], found.message or "", found.actor, *lines])
 
     def show(self, operation: int, *, offset: int = 0, limit: int = 20, case: str | None = None) -> OperationDetail:
-        """Return what an operation did. `offset` and `limit` page through its cases, and `case` selects one."""
+        """Return what an operation did. `offset` and `limit` page through the changed cases, or `case` selects one."""
         with (log := self._project.log).reading():
             found = operation_numbered(log, operation)
             if case is None:
@@ -169,7 +169,7 @@ class History:
         return OperationDetail(view, diff, count, reverter.number if reverter else None, run, deleted)
 
     def diff(self, suite: str, first: At, second: At = None, *, full: bool = False) -> Diff:
-        """Return how a suite changed from one operation or time to another, which may be the earlier one.
+        """Return how a suite differs between two operations or times. `second` may be earlier than `first`.
 
         If very many cases changed, a few are listed and the rest are counted, unless `full` is set.
         """

@@ -89,7 +89,7 @@ class Rag:
 
 
 def _unused_name(project: Project, suite: str, run: int) -> str:
-    """Return a report name that no file has yet, so that a file which the user didn't name is never replaced."""
+    """Return an unused file name for a RAG report, so that a default name never overwrites a file."""
     stem = re.sub(r"\W+", "-", f"{suite[:_STEM_LENGTH]} run {run}").lstrip("-")
     names = (f"{stem}-{copy}.xlsx" if copy > 1 else f"{stem}.xlsx" for copy in count(1))
     return next(name for name in names if not (project.here / name).exists())

@@ -26,7 +26,7 @@ class Reviews:
         self._project = project
 
     def find(self, run: RunRef, case: str, target: str | None = None, iteration: int | None = None) -> TrialKey:
-        """Return the key that identifies a trial. `target` and `iteration` are optional if the run has only one."""
+        """Return a trial's key. `target` can be omitted if the run has only one target, and likewise `iteration`."""
         log = self._project.log
         finder = TrialFinder(log, started := find_run(log, run).started)
         trial = finder.trial(case, target, iteration)
@@ -68,7 +68,7 @@ class Reviews:
         message: str | None = None,
         **settings: Json,
     ) -> LabelImport:
-        """Import labels from a table, read with `settings` as a source is. A file from `run export` needs no `run`."""
+        """Import labels from a table. `settings` are `TableSpec` fields. A file from `run export` needs no `run`."""
         from evaltrail.engine.analysis.reviews.importing import import_labels
 
         columns = label_column, reason_column
@@ -87,7 +87,7 @@ class Reviews:
         return queue
 
     def queue(self, run: RunRef, target: str | None = None) -> Queue | None:
-        """Return the trials sampled for labelling and which still need a label, or None if no sample was drawn."""
+        """Return the trials sampled for labelling, noting which still lack a label, or None if no sample was drawn."""
         with (log := self._project.log).reading():
             started = find_run(log, run).started
             index, view = self._target(started, target), trial_viewer(suites.of_run(log, started))
@@ -107,7 +107,7 @@ class Reviews:
             return tuple(trial for trial in map(view, trials.by_keys(log, started, keys)) if trial.label)
 
     def agreement(self, run: RunRef, target: str | None = None) -> Agreement:
-        """Measure how far each evaluator agrees with the labels, and correct each target's pass rate by them."""
+        """Measure how well each evaluator agrees with the labels, and correct pass rates for the evaluators' bias."""
         with (log := self._project.log).reading():
             record = find_run(log, run)
             return agreement_of(log, record, self._target(record.started, target))

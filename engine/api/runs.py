@@ -1,6 +1,6 @@
 """`Workspace.runs`, which starts, reads, compares, exports and erases runs.
 
-The methods import the runner and the analysis code themselves. Importing those here would be 22% of `run list`.
+The runner and the analysis code are imported inside methods. Importing them here would take 22% of `run list`'s time.
 """
 
 from __future__ import annotations
@@ -90,7 +90,7 @@ class Runs:
         message: str | None = None,
         on_progress: Callable[[RunView], None] | None = None,
     ) -> RunView:
-        """Execute a run's missing trials in this process, and return when it ends. A complete run is left as it is."""
+        """Finish an incomplete run in this process. `options.errors` also retries errors, even in a complete run."""
         from evaltrail.engine.runner.launch.resume import resume_run
 
         options = options or ResumeOptions.parse({})
@@ -146,13 +146,13 @@ class Runs:
         return view_run(self._project, find_run(self._project.log, run))
 
     def compare(self, first: SideRef, second: SideRef) -> builtins.list[Comparison]:
-        """Compare two targets, or all that two runs share. Each side is `RUN`, `RUN:TARGET` or (run, target)."""
+        """Compare two runs or targets, each given as `RUN`, `RUN:TARGET` or (run, target). Runs pair shared targets."""
         from evaltrail.engine.analysis.comparing.comparison import compare
 
         return compare(self._project, first, second)
 
     def default_sides(self, side: SideRef = "latest") -> builtins.list[tuple[RunAndTarget, RunAndTarget]]:
-        """Return (earlier side, `side`) pairs to compare, using the run's baseline or else the previous complete run.
+        """Return pairs that compare a run or target with its baseline, or else with the last comparable earlier run.
 
         There are several pairs only if the baseline's targets have other names.
         """
@@ -161,7 +161,7 @@ class Runs:
         return default_sides(self._project, side)
 
     def passed_over(self, run: RunRef, since: int = 0) -> builtins.list[int]:
-        """Return the runs between `since` and `run` that a default comparison skips, as they lack cases of `run`."""
+        """Return the numbers of the suite's runs, between run `since` and `run`, that skipped a case that `run` has."""
         from evaltrail.engine.analysis.comparing.narrower_runs import narrower_runs
 
         return narrower_runs(self._project.log, find_run(self._project.log, run).started, since)
@@ -175,7 +175,7 @@ class Runs:
         return read_page(self._project.log, comparison.cases, offset, limit, only)
 
     def rank(self, run: RunRef | RunView) -> Ranking | None:
-        """Rank a complete run's targets, and test each against the best. Return None unless it has several targets."""
+        """Rank a run's targets, and test each against the best. Return None if it is incomplete or has one target."""
         from evaltrail.engine.analysis.comparing.ranking import rank_run
 
         return rank_run(self._project.log, run if isinstance(run, RunView) else self.get(run))
@@ -189,7 +189,7 @@ class Runs:
     def find_compared(
         self, comparison: Comparison, text: str = "", among: Collection[str] | None = None
     ) -> builtins.list[int]:
-        """Search a comparison's cases by name or kind of change, and return indexes. `among` limits the case names."""
+        """Return the indexes of compared cases whose name or change matches `text`. `among` lists allowed names."""
         from evaltrail.engine.analysis.comparing.case_listing import find_places
 
         return find_places(self._project.log, comparison.cases, text, among)

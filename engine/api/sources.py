@@ -37,7 +37,7 @@ _ATTEMPTS = 10
 
 
 class _SourceChanged(Exception):
-    """A source was changed after its rows were read, so they must be read again outside the write lock."""
+    """A source's settings changed after its rows were read, so the rows must be read again outside the write lock."""
 
     def __init__(self, source: Source) -> None:
         self.source = source
@@ -68,7 +68,7 @@ class Sources(Parts[SourceSpec]):
         return self._save(suite, name, spec, opened=opened, overrule=overrule, dry_run=dry_run, message=message).edit
 
     def preview(self, suite: str, spec: SourceSpec, *, name: str | None = None) -> ImportPreview:
-        """Preview saving a source: as an edit if `name` is given or the spec's name exists, and otherwise as new."""
+        """Preview the columns and cases of a source without saving it. `name` or `spec.name` may name one to edit."""
         exists = any(source.name == spec.name for source in self._suite(suite, None).sources)
         return self._save(suite, name or (spec.name if exists else None), spec, dry_run=True)
 
@@ -170,7 +170,7 @@ class Sources(Parts[SourceSpec]):
         dry_run: bool,
         message: str | None,
     ) -> Edit:
-        """Read the sources outside the write lock, then call `write`. Retry if a source changed in between."""
+        """Read sources outside the write lock, then call `write`. Retry if a source's settings changed in between."""
         with Loader(self._project) as load:
             for _ in range(_ATTEMPTS):
                 for source in sources:
@@ -195,7 +195,7 @@ def _with_columns(editor: Editor, suite: Suite, types: dict[str, str]) -> Suite:
 
 
 def _retyped(suite: Suite, source: Source, spec: SourceSpec, types: dict[str, str]) -> Suite:
-    """Change the type of each column whose mapping switched between objects and values, or between one and many."""
+    """Retype each column that a source now fills with another shape of value, such as a list instead of one item."""
     if not (old := suite.part(source.id)):
         return suite
     was: SourceSpec = to_spec(suite, old)

@@ -71,7 +71,7 @@ class Suites:
             return self._view(suites.named(log, name, position), position, texts=texts)
 
     def of_run(self, run: RunRef) -> SuiteView:
-        """Return the suite as a run saw it, with the texts of its files."""
+        """Return the suite as it was when a run started, including the text of the files that its options name."""
         with (log := self._project.log).reading():
             started = find_run(log, run).started
             return self._view(suites.of_run(log, started), started.position, texts=True)
@@ -141,7 +141,7 @@ class Suites:
         overrule: int | None = None,
         message: str | None = None,
     ) -> Edit:
-        """Set where completed runs add their trials. Paths are relative to the project. An empty spec means nowhere."""
+        """Set the file or table that runs append to, with paths relative to the project. An empty spec turns it off."""
         with editing(self._project, "suite output", message) as editor:
             change_draft(editor, name, lambda _: SetOutput(stored_output(output)), opened, overrule)
         return editor.result
@@ -176,7 +176,7 @@ class Suites:
             export_suite(self._project, suites.named(log, name, position), position, fspath(file))
 
     def export_of_run(self, run: RunRef, file: str | PathLike[str]) -> None:
-        """Write a suite file that holds the suite as a run saw it."""
+        """Write a suite file of the suite as it was when a run started. Cases that come from a source are left out."""
         from evaltrail.engine.suitefile.exporting import export_suite
 
         with (log := self._project.log).reading():

@@ -18,7 +18,7 @@ class Trials(TrialReader):
         replacing: str | None = None,
         timeout: float = 120,
     ) -> TrialDetail:
-        """Call a target on one case and score it, recording nothing. Both default to the first that fits.
+        """Call a target on one case and score it, recording nothing. The default is the first suitable target and case.
 
         `draft` is an unsaved target, evaluator or connection to use, and `replacing` names the saved one it replaces.
         """
@@ -29,7 +29,7 @@ class Trials(TrialReader):
         )
 
     def parameters_of(self, suite: str, function: str, python: str | None = None) -> dict[str, bool]:
-        """Map each parameter of a function to whether it is required. A worker imports it without calling it."""
+        """Map each parameter of a Python function, such as `bot.py:answer`, to whether it is required."""
         from evaltrail.engine.runner.launch.try_one import parameters_of
 
         return parameters_of(self._project, suite, function, python)

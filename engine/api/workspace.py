@@ -1,4 +1,4 @@
-"""The Python API's one entry point. The CLI and the TUI do everything through it."""
+"""Defines `Workspace`, the entry point of the Python API, which the CLI and the TUI also use."""
 
 from __future__ import annotations
 
@@ -75,11 +75,11 @@ class Workspace:
         self.close()
 
     def close(self) -> None:
-        """Close the project's database connections."""
+        """Close this thread's connection to the log. Other threads' connections close when those threads end."""
         self._project.close()
 
     def stamp(self) -> object:
-        """Return a value that changes on any write to the log. Polling is cheap, but must stay on one thread."""
+        """Return a value that changes on any write to the log. Compare only values from the same thread."""
         log = self._project.log
         return log.file, log.stamp()
 
@@ -88,7 +88,7 @@ class Workspace:
         return self._project.log.reading()
 
     def verify(self, head: str | None = None, *, on_progress: Advance | None = None) -> Verification:
-        """Check the log's hash chain and the tables derived from it. An earlier `head` must still be in the chain."""
+        """Check the log's hash chain and derived tables. If given, the hash `head` must be in the chain."""
         if head is not None and not re.fullmatch(r"[0-9a-f]{8,64}", head := head.strip().lower()):
             hint = "Give the hash that `verify` printed, or 8 or more of its digits."
             raise Refused(f"{head!r} is not a head.", hint)

@@ -1,4 +1,4 @@
-"""Converts a target, evaluator, column, etc. from the form users write to the stored form, with ids and file texts."""
+"""Converts a target, column, etc. as users write it to its stored form, which has ids and the text of its files."""
 
 import os
 import re

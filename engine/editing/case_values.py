@@ -13,7 +13,7 @@ _NAME_WIDTH = 48
 
 
 def keep_equivalent_values(suite: Suite, new: Mapping[str, Json], old: Mapping[str, Json]) -> dict[str, Json]:
-    """Return `new`, but keep each old value that the new one only writes differently, such as "7" for 7."""
+    """Return a case's `new` values, but keep the `old` value wherever the two mean the same, such as "7" and 7."""
     columns = suite.columns_by_id()
     return {
         id: old[id] if id in old and id in columns and _equivalent(columns[id], value, old[id]) else value

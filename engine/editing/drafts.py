@@ -46,7 +46,7 @@ def change_draft(
 ) -> None:
     """Apply a suite edit that was drafted at the operation `opened`, merging it with the operations after that.
 
-    The draft wins conflicts with operations up to `overrule`. Later conflicts are refused.
+    The edit overrides conflicting changes made up to the operation `overrule`. Any later one raises Conflict.
     """
     ours = editor.suite(name)
 

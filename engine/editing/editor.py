@@ -86,7 +86,7 @@ class Editor:
         return self._suite
 
     def set_suite(self, suite: Suite) -> None:
-        """Set the suite that `result` names, for an operation such as labelling that never loads or changes one."""
+        """Set the suite that the resulting `Edit` names, for an operation that loads no suite, such as labelling."""
         self._suite = suite
 
     def change(self, before: Suite | None, command: SuiteCommand) -> Suite:
@@ -105,7 +105,7 @@ class Editor:
         return after
 
     def restore(self, now: Suite, wanted: Suite) -> None:
-        """Set a suite's settings without validation. Undo uses this, and does its own checks and case changes."""
+        """Change a suite's settings from `now` to `wanted` without validation. Undo calls this after its own checks."""
         self.append(list(changes(now, wanted)))
         self._suite = wanted
 
@@ -116,7 +116,7 @@ class Editor:
         self.append(case_commands.decide(state, SaveCase(case, syncing)))
 
     def add_case(self, suite: Suite, case: Case) -> None:
-        """Save a case that the user entered. Raise Refused if it matches a redacted case, which `save_case` skips."""
+        """Save a case that the user entered, raising Refused if it matches a redacted case."""
         self.save_case(suite, case)
         if case.id in self._redacted:
             raise Refused("A case with this name, or with just these values, was redacted.", "It can't come back.")
@@ -125,12 +125,12 @@ class Editor:
         self.append(case_commands.decide(CaseState(suite, case), RemoveCase()))
 
     def drop_cases(self, suite: Suite, ids: Iterable[str]) -> None:
-        """Remove existing cases without checks, because their rows have left their source."""
+        """Remove cases without validation. This is for cases whose row or whole source is gone."""
         for chunk in chunks(ids):
             self.append([CaseRemoved(id, suite.id) for id in chunk])
 
     def finish(self, *, dry_run: bool = False) -> Edit:
-        """Check cases against columns whose type changed, now that all edits are in, and return what was changed."""
+        """Return the operation's result, after validating every case against any column whose type changed."""
         suite = self._suite
         if suite and (retyped := [column for column in suite.columns if column.id in self._retyped]):
             for case in cases.every(self.log, suite.id):

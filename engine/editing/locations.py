@@ -1,4 +1,4 @@
-"""Converts file paths in settings between relative to the user's folder (as typed) and to the project (as stored)."""
+"""Converts the file paths in settings, which users type relative to their folder, to and from project-relative ones."""
 
 import os
 from collections.abc import Mapping
@@ -39,7 +39,7 @@ def rebase_options(kind: type[Kind], options: Mapping[str, Json], start: Path, e
 
 
 def _rebase_argument(argument: Json, start: Path, end: Path, *, program: bool) -> Json:
-    """Make a file argument relative to `end` instead of `start`. Non-files and bare program names are unchanged."""
+    """If a command-line argument names a file, make its path relative to `end` instead of `start`."""
     if not isinstance(argument, str) or (program and "/" not in argument):
         return argument
     flag, equals, path = argument.partition("=") if argument.startswith("-") else ("", "", argument)

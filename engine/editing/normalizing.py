@@ -81,7 +81,7 @@ class ValueNormalizer:
         self.has_ambiguous_columns = bool(self._ambiguous)
 
     def scan(self, rows: Iterable[tuple[str, Values]]) -> None:
-        """Learn each column's date order or decimal mark from `rows`, which are (location for errors, values) pairs."""
+        """Learn each column's date order or decimal mark. Each row is (its location for error messages, its values)."""
         for place, values in rows if self._ambiguous else ():
             self.observe(place, values)
         for column in self._ambiguous:
@@ -130,7 +130,7 @@ class ValueNormalizer:
         return None
 
     def _earlier(self, column: Column, value: Json, old: Json) -> str | None:
-        """Return the date order or decimal mark that the stored value `old` was read with, if `value` has its text."""
+        """If `value` has the same text as the stored `old`, return the date order or decimal mark of `old`."""
         text, convention = split_convention(old)
         was, conventions = self._before.get(column.id), conventions_of(column.type)
         if entered_text(text) != entered_text(value):
@@ -142,7 +142,7 @@ class ValueNormalizer:
         return None
 
     def _in_suite(self, column: Column) -> Evidence:
-        """Return what stored cases show of a column's date order or decimal mark. Other sources' cases are ignored."""
+        """Return stored cases' evidence of a column's date order or decimal mark. A source sees only its own cases."""
         if not self._stored:
             self._stored = {each.id: Evidence(each.type) for each in self._ambiguous}
             for case in cases.every(self._log, self._suite.id):
@@ -161,7 +161,7 @@ def normalize_edited_values(project: Project, log: Log, suite: Suite, values: Va
 
 
 def table_folder(start: Path, options: Mapping[str, Json]) -> Path:
-    """Return the folder that a table's paths are relative to: that of its file or SQLite database, or else `start`."""
+    """Return the folder that file paths in a table's cells start from: the table file's folder, or else `start`."""
     place = options.get("path") or options.get("database")
     return (start / Path(place).expanduser()).parent.resolve() if place and "://" not in place else start
 
@@ -169,7 +169,7 @@ def table_folder(start: Path, options: Mapping[str, Json]) -> Path:
 def reread_cases(
     project: Project, editor: Editor, before: Suite | None, suite: Suite, *, rehash: bool, skip: Collection[str] = ()
 ) -> None:
-    """Update cases' stored values in columns whose type or format changed and, with `rehash`, their files' hashes.
+    """Normalize stored cases again in columns whose type or format changed. With `rehash`, rehash their files too.
 
     `skip` holds the ids of sources that were just synced. No case is read unless a column needs it.
     """
@@ -215,6 +215,6 @@ def reread_cases(
 
 
 def rehash_files(root: Path, suite: Suite, case: Case) -> Case:
-    """Return a case with its files' current hashes, for a trial that is not recorded."""
+    """Return a copy of a case with the current hashes of its files. Nothing is saved."""
     with within(f"Case {quoted(case.name)}"):
         return replace(case, values=with_files(file_columns(suite), case.values, partial(with_hash, root)))

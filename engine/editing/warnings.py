@@ -29,7 +29,7 @@ def option_warnings(kind: type[Kind], name: str, value: Json, columns: Sequence[
 
 
 def connection_warnings(suite: Suite, part: Part) -> Iterator[str]:
-    """Warn if a target or judge uses none of the suite's connections, since it would then call OpenAI by default."""
+    """Warn if a suite has connections but a model target or evaluator names none, and so would call OpenAI."""
     if suite.connections and isinstance(part, Target | Evaluator):
         from evaltrail.engine.calls.model_uses import model_use
 

@@ -21,7 +21,7 @@ _CONNECT_SECONDS = 10
 
 
 def check_database(database: str | None, variable: str | None) -> None:
-    """Refuse a URL given as a database's file or variable name, as it would be logged. Errors never quote the value."""
+    """Raise Refused if `database` is a URL or `variable` isn't a variable name, so that no password gets logged."""
     hint = "Put the URL in a variable or in .env, and give that variable's name as `database_env`."
     if database and "://" in database:
         raise Refused("`database` is a SQLite file, not a URL.", hint, field="database")
@@ -66,7 +66,7 @@ def database_url(variable: str, environ: Mapping[str, str], root: Path) -> "URL"
 
 @contextmanager
 def connect_database(variable: str, environ: Mapping[str, str], root: Path) -> Iterator["Connection"]:
-    """Connect to the database URL in a variable. Uncommitted work is rolled back, and errors become Refused."""
+    """Connect to the database whose URL is in an environment variable. Database errors are raised as Refused."""
     url = database_url(variable, environ, root)
     from sqlalchemy import NullPool, create_engine, exc
 

@@ -1,6 +1,6 @@
 """Tells the user how to install a missing optional dependency.
 
-No suggested command asks a registry for `evaltrail`, since a package of that name there would not be this one.
+No suggested command installs `evaltrail` from PyPI, since a package of that name there would be another project.
 """
 
 import json
@@ -37,7 +37,7 @@ def install_command(extra: str, installed: "Distribution", environment: Path) ->
 
 
 def _with_pip(extra: str, installed: "Distribution") -> list[str]:
-    """Return a pip command that installs an extra's libraries directly. pip is present, as sqlite-utils requires it."""
+    """Return a pip command that installs an extra's libraries. pip is available because sqlite-utils requires it."""
     listed = (each.partition(";") for each in installed.requires or ())
     libraries = [library.strip() for library, _, marker in listed if marker.strip() == f'extra == "{extra}"']
     return [sys.executable, "-m", "pip", "install", *libraries]

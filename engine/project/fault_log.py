@@ -80,7 +80,7 @@ def _write_entry(root: Path, context: str, text: str) -> None:
 
 
 def _shortened(entry: str) -> str:
-    """Cut the middle out of a long faults.log entry. Mask secrets first, as half a secret wouldn't be recognised."""
+    """Cut the middle out of a long faults.log entry. Callers mask secrets first, since a cut could split one."""
     if len(entry) <= _ENTRY_CHARACTERS:
         return entry
     half = _ENTRY_CHARACTERS // 2
@@ -88,7 +88,7 @@ def _shortened(entry: str) -> str:
 
 
 def _bursts(descriptor: int) -> Iterator[bytes]:
-    """Read a pipe, and yield its lines whenever input pauses. Lines stay whole, so that secrets can be masked."""
+    """Read a pipe, and yield batches of whole lines, so that no secret is split before it is masked."""
     pending = b""
     while chunk := os.read(descriptor, _FILE_BYTES):
         pending += chunk

@@ -15,7 +15,7 @@ MAX_FILE_MB = 500
 
 
 def locate(root: Path, folder: Path, file: FileRef) -> FileRef:
-    """Make a file's path relative to the project's root. It is taken from `folder`, unless the file has a hash."""
+    """Make a file's path relative to `root`. It starts out relative to `folder`, or to `root` if it has a hash."""
     whole = os.path.normpath((root if file.sha256 else folder) / file.path.replace("\\", "/"))
     if "://" in file.path or not Path(whole).is_relative_to(root):
         raise _outside(file.path)

@@ -24,7 +24,7 @@ def refuse_own_files(project: Project, at_run: Suite, now: Suite, file: Path) ->
 
 
 def _own_files(at_run: Suite, now: Suite) -> Iterator[tuple[str, str]]:
-    """Yield (phrase for an error, path) for a suite's output file and its source files, now or at a run's start."""
+    """Yield (how the suite uses it, path) for a suite's output file and its sources' files, in `now` or `at_run`."""
     sources = [source.options for source in (*at_run.sources, *now.sources)]
     linked = [link for source in sources for link in source.get("links", {}).values()]
     for use, tables in {"reads its cases from": sources + linked, "adds every run to": [now.output or {}]}.items():

@@ -58,7 +58,7 @@ class Project:
             yield self.log
 
     def _first_write(self, *, dry_run: bool) -> Iterator[Log]:
-        """Create the log in a staging folder and move it into place, so that nobody sees a partial or refused log."""
+        """Create the log in a staging folder, and move it into place only if its first transaction commits."""
         staging = self.root / f"{FOLDER}.new"
         shutil.rmtree(staging, ignore_errors=True)
         try:

@@ -12,7 +12,7 @@ from evaltrail.eventstore.queries import operations
 from evaltrail.eventstore.queries.operations import Operation
 
 At: TypeAlias = int | str | datetime | None
-"""A point in history: an operation's number, a time (local by default), a date (its end), or None for now."""
+"""A point in history: an operation's number, a time, a date (meaning the end of that day), or None for now."""
 
 
 def operation_numbered(log: Log, number: int) -> Operation:
@@ -36,7 +36,7 @@ def position_at(log: Log, at: At) -> int:
 
 
 def operation_at(log: Log, at: int | str | datetime) -> Operation | None:
-    """Return the operation that `at` numbers or, if `at` is a time, the last operation up to that time, if any."""
+    """Return the operation with the number `at`. If `at` is a time, return the last operation by then, or None."""
     if isinstance(at, str) and (number := parse_operation_number(at)) is not None:
         at = number
     return operation_numbered(log, at) if isinstance(at, int) else operations.last_by(log, _parse_time(at))

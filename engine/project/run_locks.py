@@ -1,4 +1,4 @@
-"""Tells whether a run is live. Its process holds a file lock, which the OS releases however the process ends."""
+"""Tells whether a run is in progress, by a file lock that its process holds and the OS releases on any exit."""
 
 import fcntl
 from collections.abc import Iterator

@@ -58,7 +58,7 @@ def _secret_variables(root: Path) -> Iterator[tuple[str, str]]:
 
 
 def _spellings(value: str) -> Iterator[str]:
-    """Yield the strings to mask for a secret: the ways an error may quote it, its lines, or its URL's password."""
+    """Yield every form of a secret to mask: its whole value, each line and any URL password, both raw and escaped."""
     passwords = [password for _, password in _URL_PASSWORD.findall(value)]
     for part in (value, *map(str.strip, value.splitlines()), *passwords, *map(unquote, passwords)):
         in_json = json.dumps(part)[1:-1]

@@ -12,7 +12,7 @@ from evaltrail.domain.text.jsontext import Json
 from evaltrail.domain.values.typed import encode
 
 LOCATION_SETTINGS = ("path", "database", "database_env")
-"""The settings that say where a source's rows are, or where an output's rows go."""
+"""The settings that name the file or database of a source, or of a suite's output."""
 FILE_SETTINGS = ("rows", "sheet", "header", "delimiter", "encoding")
 
 
@@ -25,7 +25,7 @@ class Spec(BaseModel):
 
     @classmethod
     def parse(cls, data: Json) -> Self:
-        """Validate data into a spec, or raise Refused with the `field` at fault."""
+        """Build a spec from a dict. Invalid data raises Refused, whose `field` names the bad setting."""
         if not isinstance(data, Mapping):
             raise Refused("Expected a map of settings here.", f"Its keys are: {', '.join(cls.model_fields)}.")
         for key in data:

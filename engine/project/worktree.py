@@ -11,7 +11,7 @@ from evaltrail.engine.project.git import COMMIT_ID, run_git
 _NO_BLOB = ""
 _MAX_UNCOMMITTED = 1000
 _TOO_MANY = "/"
-"""A placeholder path for uncommitted files that were too many or couldn't be hashed. It always counts as changed."""
+"""A fake path that stands for uncommitted files that weren't hashed, so that git trees with it never compare equal."""
 _RAW_DIFF = "diff", "--raw", "-z", "--no-abbrev", "--no-renames", "--no-relative", "--ignore-submodules=untracked"
 
 
@@ -23,7 +23,7 @@ class Tree(NamedTuple):
 
 
 def uncommitted_files(root: Path) -> dict[str, str]:
-    """Return the blob id of each tracked file that differs from HEAD, by its path in the repository."""
+    """Map the path of each tracked file that differs from HEAD, up to `_MAX_UNCOMMITTED` of them, to its blob id."""
     paths = [path for path, _, _ in _entries(run_git(root, *_RAW_DIFF, "HEAD", "--") or "")]
     if not paths or not (top := _top(root)):
         return {}
@@ -36,7 +36,7 @@ def uncommitted_files(root: Path) -> dict[str, str]:
 
 
 def changed_files(root: Path, first: Tree, second: Tree) -> dict[Path, bool] | None:
-    """Map each tracked file that differs between two trees to whether it is new. Return None if git lacks a commit."""
+    """Map each file that differs between two git trees to True if it was added. Return None if git can't compare."""
     if not (top := _top(root)) or not all(COMMIT_ID.fullmatch(tree.commit) for tree in (first, second)):
         return None
     diff = "" if first.commit == second.commit else run_git(root, *_RAW_DIFF, first.commit, second.commit, "--")
@@ -53,7 +53,7 @@ def changed_files(root: Path, first: Tree, second: Tree) -> dict[Path, bool] | N
 
 
 def is_tracked(root: Path, commits: Collection[str], files: Iterable[str]) -> bool:
-    """True if git tracks any of the files now, did at one of `commits`, or can't read any of those commits.
+    """True if git tracks any of `files`, now or at one of `commits`, or if none of those commits can be read.
 
     The result is always False if `commits` is empty or all the files are URLs.
     """
@@ -71,7 +71,7 @@ def is_tracked(root: Path, commits: Collection[str], files: Iterable[str]) -> bo
 
 
 def mentioned_in(root: Path, files: Collection[Path], code: Collection[str]) -> set[Path]:
-    """Return the files whose name occurs in one of the `code` files."""
+    """Return those of `files` whose file name appears in the text of one of the `code` files."""
     names = "".join(f"{file.name}\n" for file in files)
     found = run_git(root, "grep", "-h", "-o", "-F", "-f", "-", "--", *code, stdin=names) if files and code else None
     return {file for file in files if file.name in (found or "").splitlines()}

@@ -42,7 +42,7 @@ _CHANGES = (
 
 
 def demo_workspace(folder: Path) -> Workspace:
-    """Open `folder` as a project of its own, even inside another. A folder created here is hidden from git."""
+    """Open `folder` as a project of its own, even inside another. If missing, it is created and hidden from git."""
     if not folder.is_dir():
         try:
             folder.mkdir(parents=True)

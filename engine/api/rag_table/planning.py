@@ -1,4 +1,4 @@
-"""Plans the suite for a RAG table. Re-evaluating keeps any setting that the table and judge options don't specify."""
+"""Builds the suite for a RAG table, or updates the suite from an earlier evaluation of that table."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -48,7 +48,7 @@ def _own_source(suite: Suite) -> Source | None:
 
 
 def _find_suite(project: Project, path: str, name: str | None) -> tuple[Suite, Suite | None]:
-    """Return the RAG table's suite, existing or new, paired with the stored suite, which is None if it is new."""
+    """Find or make the suite for a RAG table. Return (suite, suite) if it exists, and (new suite, None) if not."""
     if name is not None:
         stored = suites.by_name(project.log, name := valid_text(name))
         if stored and not _own_source(stored):

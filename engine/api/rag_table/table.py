@@ -29,14 +29,14 @@ _LIST_HINT = 'Write one text, or a JSON list such as ["first", "second"].'
 
 
 def load_table(load: Loader, source: Source, root: Path) -> tuple[LoadedSource, dict[str, str]]:
-    """Load and validate the table. Return it with the header's name for each RAG column that it has."""
+    """Load and validate a RAG table. Return it with a map from each RAG column to its name in the table's header."""
     table = _load_sheet(load, source, root)
     _check_rows(table, fields := _fields_of(table))
     return table, fields
 
 
 def _load_sheet(load: Loader, source: Source, root: Path) -> LoadedSource:
-    """Load the table. If a workbook has several sheets and exactly one has the RAG columns, load that one."""
+    """Load a RAG table. If a workbook's sheet is ambiguous, pick the only sheet that has the RAG columns."""
     try:
         return load.read(source)
     except Refused as error:
@@ -53,7 +53,7 @@ def _load_sheet(load: Loader, source: Source, root: Path) -> LoadedSource:
 
 
 def _fields_of(table: LoadedSource) -> dict[str, str]:
-    """Return the header's name for each RAG column that the table has. Refuse a table that lacks a required one."""
+    """Map each RAG column to its name in the table's header. Raise Refused if a required column is missing."""
     found = {}
     for column, name in _header_names(table).items():
         fields = [field for field in table.types if _letters(field) == _letters(name)]
@@ -94,7 +94,7 @@ def _check_rows(table: LoadedSource, fields: Mapping[str, str]) -> None:
 
 
 def _header_names(table: LoadedSource) -> dict[str, str]:
-    """Map each RAG column to its name in the header's naming scheme: evaltrail's (the default), Ragas or DeepEval."""
+    """Detect whether a table uses evaltrail's, Ragas's or DeepEval's column names, and map each RAG column to those."""
     present = set(map(_letters, table.types))
     sets = [dict(zip(COLUMNS, header, strict=True)) for header in (COLUMNS, *_OTHER_HEADERS)]
     return next((names for names in sets if all(_letters(names[column]) in present for column in _REQUIRED)), sets[0])

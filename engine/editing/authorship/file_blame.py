@@ -1,6 +1,6 @@
 """Like `git blame`, but for the values in a file instead of its lines.
 
-A file is parsed at each commit that changed it, so a commit that only reformats or reorders it is never blamed.
+A file is parsed at each commit that changed it, so that a commit that only reformats or reorders it isn't blamed.
 """
 
 import time
@@ -20,13 +20,13 @@ from evaltrail.engine.editing.authorship.repository import GitFailed, Repository
 Lookup: TypeAlias = Callable[[Place], Json]
 """A function that returns a key's value in one version of a file, or None if the key is absent."""
 Parser: TypeAlias = Callable[[bytes, str], Lookup]
-"""A function that parses a file's content, given its repository path too. It raises Refused on invalid content."""
+"""A function that parses a file, given its content and repository path. Invalid content raises Refused."""
 _Values: TypeAlias = dict[Place, int | None]
 """The hash of each key's value in one version of a file."""
 
 _PARSING_SECONDS = 2.0
 _TOTAL_SECONDS = 10.0
-"""The time limit for searching git history, which holds the log's write lock. Other writers give up after 30 s."""
+"""The time after which no more files are traced through git. Other writers wait meanwhile, and give up after 30 s."""
 _MAX_BYTES = 20_000_000
 _MAX_LISTED = 20
 _WHOLE = ("content",)
@@ -35,7 +35,7 @@ _UNKNOWN = -1
 
 
 class Blamer:
-    """Finds the git commits, up to `head`, that changed values in files. `working` also checks uncommitted edits."""
+    """Finds the git commits, up to `head`, that changed values in files. With `working`, it notes uncommitted edits."""
 
     def __init__(self, repository: Repository, head: str, *, working: bool) -> None:
         self.repository, self.head, self.working = repository, head, working
@@ -119,7 +119,7 @@ class _Reader:
 
 
 class _Search(NamedTuple):
-    """One pending search through a file's git history, for the commit that set `key` to the hashed `value`."""
+    """A pending search through a file's git history for the commit that gave `key` a value with the hash `value`."""
 
     key: Place
     value: int | None
@@ -128,12 +128,12 @@ class _Search(NamedTuple):
 
 
 class _Walk:
-    """Walks a file's git history back to the commit that set each value: the one whose parents all have another."""
+    """Walks back through a file's git history to find the commits that changed each key's value."""
 
     def __init__(self, file: str, history: FileHistory, reader: _Reader, start: Version | None) -> None:
         self._file, self._history, self._reader, self._start = file, history, reader, start
         self._waiting: defaultdict[Version, dict[_Search, frozenset[Version]]] = defaultdict(dict)
-        """The searches still to run at each version of the file, each with the commits that may have set its value."""
+        """Maps each version of the file to its pending searches, and each search to its candidate commits."""
         self._found: defaultdict[tuple[Place, bool], set[Version]] = defaultdict(set)
         self._notes: dict[Place, str] = {}
         self._unknown: dict[Place, str] = {}
@@ -217,7 +217,7 @@ class _Walk:
 
 
 def text_credit(blamer: Blamer, file: str, since: str | None) -> Credit | None:
-    """Return the git commits that changed a whole file, such as a prompt, after the commit `since`, or None."""
+    """Return the git commits after `since` that changed a whole file, such as a prompt, or None if there are none."""
     current = None
     if blamer.working:
         with suppress(OSError, ValueError):

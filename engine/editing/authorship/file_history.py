@@ -22,7 +22,7 @@ class Revision:
     commit: Commit
     parents: list[Version]
     order: int
-    """A sort key that puts a revision before its parents, except across a rename."""
+    """A sort key that puts a file's commit before its parent commits, except across a rename."""
     shallow_boundary: bool
     """True if the clone lacks the commit's parents, so that the commit seems to have added the whole file."""
     clean_merge: bool

@@ -58,13 +58,13 @@ class FilesRead:
 
     document: SuiteFileRead | None = None
     case_names: dict[str, str] = field(default_factory=dict)
-    """The name of each case that is in the suite file, or that this operation found removed from it, by case id."""
+    """Case names by case id, for the cases that are in the suite file or were just removed from it."""
     tables: dict[str | None, TableRead] = field(default_factory=dict)
     """The tables that were read, by source id. An imported file is under the key None."""
 
 
 def files_of(source: Source) -> dict[str | None, str]:
-    """Map None to a source's file and each link's name to its file. Return {} unless all of them are local files."""
+    """Return a source's file under the key None, and its links' files by link name. Return {} if any isn't local."""
     # The types are checked because an imported bundle's source options are untrusted.
     links = source.options.get("links")
     tables = {None: source.options, **(links if isinstance(links, dict) else {})}

@@ -69,7 +69,7 @@ class _Recorder:
             source: None if ids is None else [each for each in self._case_changes(ids) if each.case.source == source]
             for source, ids in commits.changed_cases(log, operation, MAX_CASES).items()
         }
-        """The changed cases by source id, or None for a source with too many to trace to commits one by one."""
+        """The changed cases, by source id. A source with more than `MAX_CASES` changed cases maps to None."""
         self._found: dict[Place, Credit] = {}
         self._since = cache(self._last_head)
         self.parts: set[str] = set()
@@ -100,7 +100,7 @@ class _Recorder:
             yield _CaseChange(olds.get(id), news.get(id), case, places)
 
     def _last_head(self, part: str) -> str | None:
-        """Return git's HEAD at the last read of the files of `part`: a suite, source, target or evaluator id."""
+        """Return git's HEAD when the files of the suite, source, target or evaluator with id `part` were last read."""
         suite = self._after.id
         if part != suite and not self._before.part(part):
             return None
@@ -118,7 +118,7 @@ class _Recorder:
             names |= Suite.from_settings(after.id, base).names()
 
         def key(owner: Place, place: Place, *, added: bool, removed: bool) -> Place:
-            """Return the path of a setting in the suite file. If the file lacks it, use the path of `owner`'s name."""
+            """Return a setting's path in the suite file, or the path of its owner's name if the file lacks it."""
             own = (*owner, *named_place(place, names))
             return (*owner, *_NAME) if removed or (added and current(own) is None) else own
 
@@ -209,7 +209,7 @@ class _Recorder:
         return replace(imported, options=imported.options | paths)
 
     def _credit_attachments(self, source: str | None, changes: list[_CaseChange]) -> None:
-        """Record the git commits that changed the content of cases' `file` values whose paths stayed the same."""
+        """Record the git commits that edited the files in cases' `file` columns, where the path stayed the same."""
 
         @cache
         def credit(file: str) -> Credit:
@@ -222,7 +222,7 @@ class _Recorder:
                     self._found["cases", case.id, *place] = combine_credits(map(credit, replaced))
 
     def _compress(self, source: str | None, changes: list[_CaseChange]) -> None:
-        """Shrink the record of git commits by storing defaults for the source and each case, and only exceptions."""
+        """Store a source's most common git commits once, and list only the cases and values whose commits differ."""
         if rows_place(source) in self._found:
             return
         whole: dict[Place, Credit] = {}
@@ -236,7 +236,7 @@ class _Recorder:
 
 
 def _option_at(suite: Suite, place: Place) -> Json:
-    """Return the value that encloses the setting at the path `place`, such as the `$file` option around a `text`."""
+    """Return the value that contains the setting at the path `place`, such as a `$file` option for its `text`."""
     part = suite.part(place[1])
     value: Json = part and getattr(part, place[2], None)
     for step in place[3:-1]:

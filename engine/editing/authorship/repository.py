@@ -24,7 +24,7 @@ class GitFailed(Exception):
 class ListedCommit(NamedTuple):
     id: str
     parents: list[str]
-    """The commit's nearest ancestors that changed the listed files, or that are in the history of `since`."""
+    """The commit's parents as `git rev-list` rewrites them, skipping commits that didn't change the queried files."""
     commit: Commit
 
 
@@ -43,7 +43,7 @@ class Repository:
         return cls(root, Path(top).resolve(), head, shallow=shallow == "true")
 
     def path_of(self, file: str) -> str | None:
-        """Make a path from the project's root relative to the repository's, or return None if git can't track it."""
+        """Convert a project-relative path to a repository-relative one, or return None if git can't track the file."""
         try:
             real = Path(os.path.realpath(self.root / os.path.expanduser(file)))
         except (OSError, ValueError):
@@ -52,14 +52,14 @@ class Repository:
         return real.relative_to(self.top).as_posix() if inside and not {"\n", "\r"} & set(str(real)) else None
 
     def has(self, id: str) -> bool:
-        """True if `id` is the full id of a commit in this clone. It may come from a bundle, so it can be any text."""
+        """True if `id` is the full id of a commit in this clone. `id` may be untrusted text from a bundle."""
         return bool(COMMIT_ID.fullmatch(id)) and run_git(self.top, "cat-file", "-e", f"{id}^{{commit}}") is not None
 
     def merge_base(self, first: str, second: str) -> str | None:
         return (run_git(self.top, "merge-base", first, second) or "").strip() or None
 
     def commits(self, paths: Sequence[str], head: str, since: str | None, limit: int) -> list[ListedCommit]:
-        """List the commits that changed these files and that `head` has but `since` lacks, children first."""
+        """List up to `limit` commits in the range `since..head` that changed `paths`, children before parents."""
         layout = "--parents", "--topo-order", "--encoding=UTF-8", "--format=%h%x00%aN%x00%at%x00%s"
         span = [head, f"^{since}"] if since else [head]
         lines = self._git("rev-list", *layout, f"--max-count={limit}", *span, "--", *paths).split("\n")
