@@ -77,7 +77,7 @@ class _Filter:
         )
 
     def _salts_of(self, suite: str) -> list[str]:
-        """Return the ids of the suites whose redactions apply to `suite`. The ids salt redacted cases' hashes."""
+        """Return the ids of the suites whose redactions apply to `suite`. Each id is the salt of its suite's hashes."""
         if suite not in self._salts:
             query = f"""select id from suites where valid_to = {OPEN}
                 and (id = ?3 or name = coalesce(?1, (select name from suites where id = ?2 and valid_to = {OPEN})))

@@ -189,7 +189,7 @@ class Runs:
     def find_compared(
         self, comparison: Comparison, text: str = "", among: Collection[str] | None = None
     ) -> builtins.list[int]:
-        """Return the indexes of compared cases whose name or change matches `text`. `among` lists allowed names."""
+        """Return indexes of cases whose name has `text` or whose change of result is `text`. `among` limits names."""
         from evaltrail.engine.analysis.comparing.case_listing import find_places
 
         return find_places(self._project.log, comparison.cases, text, among)

@@ -57,9 +57,9 @@ class Quotes:
         return bool(self._prefixes_in(_escaped(text)))
 
     def in_log(self, log: Log, ids: Collection[str]) -> tuple[dict[int, int], list[str]]:
-        """Search the log for quotes of the cases `ids`. Return the messages to erase, and where else the text remains.
+        """Find quotes of cases `ids`. Return {position: operation} of messages to erase, and where quotes remain.
 
-        Messages are {position: operation}. One is not erased if another case or a setting has the quoted text too.
+        A message, such as a run's error, is kept if another case or a setting has the quoted text too.
         """
         shared: set[str] = set()
         messages: list[tuple[EventText, set[str]]] = []

@@ -124,7 +124,7 @@ class RowWriter:
         return [name, f"{prefix}/{name}", f"{prefix}/{name.rpartition('#')[0]}#{row.key}"]
 
     def _adopt_cases(self, names: Mapping[str, Sequence[str]], holders: Mapping[str, cases.Holder]) -> dict[str, str]:
-        """Map an imported row's key to the id of the hand-entered case with its name, if any. A sync matches none."""
+        """Map each row's key to the id of the hand-entered case with the same name. Return {} when syncing a source."""
         if self._source:
             return {}
         found = ((key, holders.get(each[0])) for key, each in names.items())

@@ -19,7 +19,7 @@ from evaltrail.tui.widgets.key_bar import KeyBar
 class Page(Guarded, Screen[None]):
     AUTO_FOCUS = "PagedTable"
     at: int | None = None
-    """The operation after which the page shows its suite, or None for the present. If set, the page is read-only."""
+    """The number of a past operation. If set, the page is read-only and shows the suite as of that operation."""
     optional_keys: ClassVar[tuple[str, ...]] = ()
     """The page's least important keyboard shortcuts, which a narrow footer drops in this order."""
 

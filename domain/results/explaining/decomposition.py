@@ -45,7 +45,7 @@ class Move(NamedTuple):
     before: Outcome | None
     after: Outcome | None
     phase: int = _BEFORE_TARGET
-    """Orders an outcome change that the rules caused, relative to the outcome changes that the target caused."""
+    """For a change caused by the rules, whether `decompose` applies it before or after the target's changes."""
 
 
 class CaseMoves(NamedTuple):

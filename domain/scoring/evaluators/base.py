@@ -70,7 +70,7 @@ class EvaluatorKind(Kind):
 
     @classmethod
     def check_cases(cls, values_of: Callable[[str], Iterable[tuple[str, Value]]]) -> None:
-        """Refuse cases that can't be scored together. `values_of(input)` yields (case's label, input's value) pairs."""
+        """Refuse cases that can't be scored together. `values_of(input)` yields (case's name in errors, value)."""
 
     def score(self) -> Score:
         raise NotImplementedError

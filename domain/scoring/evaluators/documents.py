@@ -40,7 +40,7 @@ def _items_in(text: str) -> Value:
 
 
 def check_references(rows: Iterable[tuple[str, Value]]) -> None:
-    """Raise Refused if some rows have a reference answer and others don't. A row is a pair of a label and an answer."""
+    """Raise Refused if only some rows have a reference answer. Each row is (its name in errors, its reference)."""
     having: list[str] = []
     lacking: list[str] = []
     for place, reference in rows:

@@ -1,4 +1,4 @@
-"""Finds runs that skipped cases which another run has. Used as its default baseline, they could hide regressions."""
+"""Finds runs that skipped some of a given run's cases. As that run's baseline, they could hide regressions."""
 
 from evaltrail.domain.events.runs import RunStarted
 from evaltrail.domain.suite.imported_ids import origin_id

@@ -20,7 +20,7 @@ from evaltrail.eventstore.queries.trials import TrialRecord
 
 
 def needs_label(trial: TrialView) -> bool:
-    """True if the trial is labelled or has an output to label. A failed call and a redacted trial have no output."""
+    """True if the trial counts in a review sample: it has a label, or its call succeeded and it isn't redacted."""
     return bool(trial.label) or not (trial.error or trial.erased == "redacted")
 
 

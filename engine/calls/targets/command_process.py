@@ -30,7 +30,7 @@ class CommandProcess(asyncio.SubprocessProtocol):
 
     @property
     def stderr(self) -> str:
-        """The last part of the program's stderr. After a cut, the start is dropped too: it may hold half a secret."""
+        """The end of the program's stderr. If truncated, the first quarter is cut, as it may hold a partial secret."""
         text = self._stderr.decode(errors="replace")
         return text[len(text) // 4 :] if len(self._stderr) == _KEPT_STDERR else text
 

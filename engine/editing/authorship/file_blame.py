@@ -26,7 +26,7 @@ _Values: TypeAlias = dict[Place, int | None]
 
 _PARSING_SECONDS = 2.0
 _TOTAL_SECONDS = 10.0
-"""The time after which no more files are traced through git. Other writers wait meanwhile, and give up after 30 s."""
+"""The time limit for starting git blame on more files. It is short because the log is locked meanwhile."""
 _MAX_BYTES = 20_000_000
 _MAX_LISTED = 20
 _WHOLE = ("content",)

@@ -131,7 +131,7 @@ def _removed_targets(theirs: Sequence[Side], ours: Sequence[Side], found: dict[s
 
 
 def _renamed(theirs: Sequence[Side], ours: Sequence[Side], found: dict[str, Target]) -> dict[str, Target]:
-    """Match each new target, by id, with a removed baseline target, since the suite file may only have renamed it."""
+    """Map each new target's id to a removed baseline target that it may be a rename of, preferring equal options."""
     known = {new.id for _, new in pair_parts(theirs[0].suite.targets, ours[0].suite.targets)}
     lost = _removed_targets(theirs, ours, found)
     new = [side.target for side in ours if side.target.id not in known] if lost else []

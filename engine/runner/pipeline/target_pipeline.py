@@ -168,10 +168,10 @@ class TargetPipeline:
         return self._scored_event(executed, [each.evaluation for each in results.values()], exchanges, judges)
 
     async def _score_in_batch(self, scope: Scope, executed: TrialExecuted) -> TrialScored:
-        """Score a trial in a batch with the others that finish in this turn of the event loop, evaluator by evaluator.
+        """Score a trial in a batch with the others that finish in this turn of the event loop.
 
-        Python runs short loops faster than one long one. This saves 10% of a run of 100,000 fast calls, and is kept
-        for the speed goal in benchmarks/README.md.
+        Running each evaluator over a whole batch is faster than scoring trial by trial. It saves 10% of a run of
+        100,000 fast calls, and is kept for the speed goal in benchmarks/README.md.
         """
         if not self._batch:
             self._batch_task = asyncio.create_task(self._score_batch())

@@ -53,7 +53,7 @@ class WriterProcess(asyncio.Protocol):
         asyncio.run_coroutine_threadsafe(self._connect(), self._loop).result()
 
     def request_commit(self) -> None:
-        """Have the writer process commit the queued events. Until `stop`, nothing else may take from the outbox."""
+        """Have the writer process commit the queued events. Only this object may take from that queue until `stop`."""
         if not self._head:  # After the first request, only the event loop changes this position.
             self._head = self._log.head()[0]
         self._loop.call_soon_threadsafe(self._wake_sender)

@@ -194,7 +194,7 @@ def _changes_outside(found: Resolved, use: Use) -> bool:
 
 
 def _keeps_no_state(statement: Statement, found: Resolved, use: Use) -> bool:
-    """True if the statement defines a function or class with no state that the given kind of use could change."""
+    """True if the statement defines a function or class whose state can't change through `use`, such as a call."""
     node = statement.node
     if not isinstance(node, ast.ClassDef):
         return statement.is_plain_function and not found.attributes
