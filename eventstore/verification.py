@@ -54,7 +54,9 @@ def verify_unreadable(file: Path, advance: Advance | None = None) -> Verificatio
         with log.reading(), _tolerating_bad_utf8(log):
             position, problem = _check_chain(log, None, advance, unknown_events=True)
             count = log.value("select count(*) from events")
-            return Verification(False, count, log.head()[1].hex(), problem, position) if problem else None
+            if not problem:
+                return None
+            return Verification(ok=False, events=count, head=log.head()[1].hex(), problem=problem, position=position)
     finally:
         opening.close_untouched(log.db, file)
 

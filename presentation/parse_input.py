@@ -12,7 +12,8 @@ from evaltrail.domain.values.typed import quoted
 
 def parameter_of(kind: type[Kind], name: str) -> Parameter:
     """Return the parameter `name` of a target or evaluator kind. An undeclared one accepts JSON or plain text."""
-    return kind.parameters().get(name) or Parameter(name, "", False, None, "any", (), None, False)
+    extra = Parameter(name, "", required=False, default=None, shape="any", choices=(), template=None, takes_list=False)
+    return kind.parameters().get(name) or extra
 
 
 def parse_objectives(texts: Iterable[str] | None) -> dict[str, Json]:

@@ -65,7 +65,18 @@ def summarize(suite: Suite, target: Target, tally: Tally, *, calls_model: bool =
     metrics = dict(row for evaluator in evaluators for row in _metrics(suite, evaluator, tally))
     low, high = wilson(passed, judged) or (None, None)
     rate = passed / judged if judged else None
-    summary = TargetSummary(target.name, judged + unscored, passed, failed, errors, unscored, rate, low, high, metrics)
+    summary = TargetSummary(
+        name=target.name,
+        cases=judged + unscored,
+        passed=passed,
+        failed=failed,
+        errors=errors,
+        unscored=unscored,
+        pass_rate=rate,
+        low=low,
+        high=high,
+        metrics=metrics,
+    )
     gated = {
         f"{evaluator.name}.{metric}": Objective.from_json(stored)
         for evaluator in evaluators

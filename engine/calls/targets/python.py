@@ -26,7 +26,9 @@ class Python(TargetKind):
 
     function: str = Field(description="The function, as file.py:name or module:name.")
     python: str | None = Field(None, description="The interpreter. Default: the project's .venv, else evaltrail's.")
-    isolated: bool = Field(False, description="Give each call a new process, and never repeat one after a crash.")
+    isolated: bool = Field(
+        default=False, description="Give each call a new process, and never repeat one after a crash."
+    )
 
     def check(self, target: Target) -> None:
         function_location(self.function)
