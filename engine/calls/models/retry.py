@@ -31,6 +31,8 @@ _ATTEMPTS_WHEN_RESTARTING = 7
 
 _FIRST_BACKOFF = 0.25
 _MAX_BACKOFF = 20.0
+_MIN_RETRY_SECONDS = 0.1
+"""A retry with less time left than this isn't made, since it would time out and hide the real cause."""
 _MIN_FAILURES_FOR_OUTAGE = 8
 _MAX_RATE_LIMIT_SECONDS = 120
 """If an endpoint's 429 responses would last longer than this with no other answer, the run is aborted."""
@@ -184,7 +186,7 @@ class RetryingClient(ABC):
         failures = len(call.attempts) - call.rate_limits
         wait = _backoff(failures, result.headers if isinstance(result, Response) else {})
         call.seconds_left -= wait
-        if failures >= self._max_attempts(result) or call.seconds_left <= 0:
+        if failures >= self._max_attempts(result) or call.seconds_left < _MIN_RETRY_SECONDS:
             raise self._final_error(result, call)
         return wait
 
