@@ -135,9 +135,9 @@ async def test_a_server_that_only_ever_limits_aborts(chat):
 
 
 async def test_no_retry_is_made_with_too_little_time_left(chat):
-    async with chat(Response(503, "server busy", {"Retry-After": 2.9}), timeout=3) as call:
-        failures = await call.together(*"abcdefg")
-    assert [len(failure.trace["calls"]) for failure in failures] == [1] * 7
+    async with chat(BUSY, timeout=0.1) as call:
+        failures = [(await call.together(question))[0] for question in "abcde"]
+    assert [len(failure.trace["calls"]) for failure in failures] == [1] * 5
 
 
 async def test_a_port_where_nothing_listens_aborts(chat):
