@@ -8,7 +8,7 @@ from evaltrail.domain.scoring.evaluators.registry import stored_evaluator_kind
 from evaltrail.domain.suite.model import Evaluator
 from evaltrail.domain.suite.objectives import Metric, Objective
 
-_TRUE = Objective(equals=True)
+_TRUE = Objective(equals=True, direction="maximize")
 
 
 class Objectives:

@@ -196,3 +196,8 @@ def test_importing_the_kinds_loads_no_heavy_library():
     code = "import sys, evaltrail.domain.scoring.scorer; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
     assert not {"rouge_score", "nltk", "jsonschema", "regex", "rapidfuzz"} & set(loaded)
+
+
+def test_a_boolean_without_an_objective_should_be_true_and_more_of_it_is_better():
+    objective = Objectives(evaluator("python")).of("plain", boolean=True)
+    assert (objective.equals, objective.direction) == (True, "maximize")
