@@ -74,7 +74,7 @@ class Scorer:
         for name in evaluator.extract:
             if name not in self.reads and name not in self.options:
                 raise unknown("input", name, self.reads, field=f"extract.{name}")
-        self._objectives = Objectives(evaluator)
+        self.objectives = Objectives(evaluator)
         self._when = parse_path(evaluator.when) if evaluator.when else None
         self._fixed = settings.extracted
         # Expected values come first, so that a bad output doesn't hide a broken case.
@@ -102,9 +102,9 @@ class Scorer:
             if isinstance(built, Evaluation):
                 return built
             metrics, reason = built.score()
-            outcome, missed, problem = self._objectives.apply(metrics, unusable=False)
+            outcome, missed, problem = self.objectives.apply(metrics, unusable=False)
             if missed:
-                reason = reason or self._objectives.describe_misses(metrics, missed)
+                reason = reason or self.objectives.describe_misses(metrics, missed)
             elif metrics.get("match"):
                 reason = None
             notes = {"reason": _truncate(reason)} if reason else {}
@@ -154,9 +154,9 @@ class Scorer:
 
     def _apply_objectives(self, evaluation: Evaluation) -> Evaluation:
         metrics, notes = evaluation.metrics, evaluation.notes
-        outcome, missed, problem = self._objectives.apply(metrics, unusable=False)
+        outcome, missed, problem = self.objectives.apply(metrics, unusable=False)
         if missed and not notes and "reason" not in metrics:
-            notes = {"reason": self._objectives.describe_misses(metrics, missed)}
+            notes = {"reason": self.objectives.describe_misses(metrics, missed)}
         notes = {name: _truncate(note) for name, note in notes.items()}
         return replace(evaluation, outcome=outcome, missed=missed, error=problem, notes=notes)
 
@@ -199,8 +199,8 @@ class Scorer:
             elif isinstance(cause, WrongValue) and cause.needs_text and not path.steps:
                 hint = "Retype the column as string." if type(inputs[name]) in (int, float) else None
             return _error_evaluation(Refused(f"Can't {what} from {why.removesuffix('.')}.", hint), inputs)
-        metrics: dict[str, Metric] = {key: False for key, metric in self._objectives.declared.items() if metric.boolean}
-        outcome, missed, _ = self._objectives.apply(metrics, unusable=True)
+        metrics: dict[str, Metric] = {key: False for key, metric in self.objectives.declared.items() if metric.boolean}
+        outcome, missed, _ = self.objectives.apply(metrics, unusable=True)
         return Evaluation(outcome, metrics, {"reason": _truncate(why)}, missed, unusable=True, inputs=inputs)
 
 

@@ -1,1 +1,1 @@
-"""Text handling that everything else shares: JSON, control characters, plurals and word diffs."""
+"""Text handling that everything else shares: JSON, control characters, secrets, plurals and word diffs."""

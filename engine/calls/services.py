@@ -1,17 +1,15 @@
 """The worker pools and model clients of one run, which are closed when the run ends."""
 
-import json
-import re
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import AsyncExitStack
 from dataclasses import KW_ONLY, dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
-from urllib.parse import quote
 
 from evaltrail.domain.suite.model import Suite
 from evaltrail.domain.suite.templates import texts_in
 from evaltrail.domain.text.jsontext import Json
+from evaltrail.domain.text.secrets import escaped_forms, secret_replacer
 from evaltrail.engine.calls.models.endpoint import DEFAULT_KEY, VARIABLE, find_endpoint
 from evaltrail.engine.calls.workers.pool import WorkerPool
 from evaltrail.engine.calls.workers.process import WorkerSettings
@@ -37,7 +35,7 @@ class Services:
 
     def __post_init__(self) -> None:
         self._secrets = _secrets(self.suite, self.environ)
-        self._secret_pattern = re.compile("|".join(map(re.escape, sorted(self._secrets, key=len, reverse=True))))
+        self._replace_secrets = secret_replacer(self._secrets)
         self._pools: dict[tuple[str, str | None, bool], WorkerPool] = {}
         self._clients: dict[str | None, ModelClient] = {}
         self._cleanups = AsyncExitStack()
@@ -56,7 +54,7 @@ class Services:
         if not self._secrets:
             return value
         if isinstance(value, str):
-            return self._secret_pattern.sub(lambda found: f"[${self._secrets[found[0]]}]", value)
+            return self._replace_secrets(value)
         if isinstance(value, dict):
             return {self.scrub(key): self.scrub(item) for key, item in value.items()}
         return [self.scrub(item) for item in value] if isinstance(value, list) else value
@@ -93,7 +91,5 @@ def _secrets(suite: Suite, environ: Mapping[str, str]) -> dict[str, str]:
     secrets: dict[str, str] = {}
     for name in names:
         if len(value := environ.get(name, "").strip()) >= _SHORTEST_SECRET:
-            escaped = json.dumps(value)[1:-1]
-            in_url = quote(value, safe="", errors="replace")
-            secrets |= dict.fromkeys([value, escaped, escaped.replace("/", "\\/"), in_url], name)
+            secrets |= dict.fromkeys(escaped_forms(value), name)
     return secrets

@@ -4,16 +4,16 @@ This is broader than the masking of a run's outputs: there may be no suite, and 
 """
 
 import io
-import json
 import os
 import re
 from collections.abc import Callable, Iterator
 from contextlib import closing, suppress
 from pathlib import Path
-from urllib.parse import quote, unquote
+from urllib.parse import unquote
 
 from dotenv import dotenv_values
 
+from evaltrail.domain.text.secrets import escaped_forms, secret_replacer
 from evaltrail.engine.project.project import Project
 from evaltrail.eventstore.queries import suites
 
@@ -33,12 +33,10 @@ def secret_masker(root: Path) -> Callable[[str], str]:
         for spelling in _spellings(value.strip())
         if len(spelling) >= _SHORTEST_SECRET
     }
-    values = re.compile("|".join(map(re.escape, sorted(names, key=len, reverse=True))))
+    replace_values = secret_replacer(names)
 
     def mask(text: str) -> str:
-        if names:
-            text = values.sub(lambda found: f"[${names[found[0]]}]", text)
-        return _LABELLED_SECRET.sub(r"\1***", _URL_PASSWORD.sub(r"\1***", text))
+        return _LABELLED_SECRET.sub(r"\1***", _URL_PASSWORD.sub(r"\1***", replace_values(text)))
 
     return mask
 
@@ -61,6 +59,4 @@ def _spellings(value: str) -> Iterator[str]:
     """Yield every form of a secret to mask: its whole value, each line and any URL password, both raw and escaped."""
     passwords = [password for _, password in _URL_PASSWORD.findall(value)]
     for part in (value, *map(str.strip, value.splitlines()), *passwords, *map(unquote, passwords)):
-        in_json = json.dumps(part)[1:-1]
-        yield from (part, repr(part)[1:-1], in_json, in_json.replace("/", "\\/"))
-        yield quote(part, safe="", errors="replace")
+        yield from (*escaped_forms(part), repr(part)[1:-1])

@@ -8,8 +8,7 @@ from pathlib import Path
 from typing import IO
 
 from evaltrail.domain.errors import Refused
-from evaltrail.domain.scoring.evaluators.registry import evaluator_kind
-from evaltrail.domain.suite.model import Suite, Target
+from evaltrail.domain.suite.model import Suite, Target, calls_user_function
 from evaltrail.engine.calls.targets.registry import target_kind
 from evaltrail.engine.project.file_access import read_error
 from evaltrail.engine.project.project import Project
@@ -22,8 +21,8 @@ _INSTALLED = ("__pycache__", "node_modules")
 
 def runs_code(suite: Suite, targets: Sequence[Target]) -> bool:
     """True if one of the targets, or one of their evaluators, runs code from the project's folder."""
-    kinds = [evaluator_kind(each.kind) for each in suite.evaluators if any(each.scores(one.id) for one in targets)]
-    calls_function = any(kind.needs_io and not kind.paid for kind in kinds)
+    evaluators = [each for each in suite.evaluators if any(each.scores(target.id) for target in targets)]
+    calls_function = any(map(calls_user_function, evaluators))
     return calls_function or any(target_kind(target.kind).needs_project_files for target in targets)
 
 

@@ -12,7 +12,7 @@ from evaltrail.domain.results.spending import reported_usage
 from evaltrail.domain.scoring.evaluation import Evaluation, worst
 from evaltrail.domain.scoring.outcomes import Objectives
 from evaltrail.domain.scoring.requests import CallFailed
-from evaltrail.domain.suite.model import Case, Evaluator, Target
+from evaltrail.domain.suite.model import Case, Target
 from evaltrail.domain.suite.paths import Missing, Path, Scope, parse_path
 from evaltrail.domain.text.jsontext import Json, digest, valid_text
 from evaltrail.domain.values.typed import Value, encode
@@ -223,10 +223,10 @@ def _trial_ids(executed: TrialExecuted) -> tuple[str, str, str, str]:
     return executed.stream, executed.run, executed.case, executed.execution
 
 
-def stored_result(evaluator: Evaluator, event: TrialJudged) -> ScoreResult:
+def stored_result(objectives: Objectives, event: TrialJudged) -> ScoreResult:
     """Rebuild a judge's result from its logged event, applying the evaluator's objectives. Notes are omitted."""
     unusable, erred = event.lapse == "unusable", event.lapse == "error"
-    outcome, missed, _ = Objectives(evaluator).apply(event.metrics, unusable=unusable)
+    outcome, missed, _ = objectives.apply(event.metrics, unusable=unusable)
     evaluation = Evaluation(
         "error" if erred and outcome != "failed" else outcome,
         event.metrics,

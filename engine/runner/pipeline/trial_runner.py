@@ -71,7 +71,7 @@ class TrialRunner:
     async def _judge(self, judge: OpenScorer, trial: Trial, executed: TrialExecuted) -> ScoreResult | None:
         """Return the judge's result, or None if the run is stopping and the judge would have to be asked."""
         if earlier := await self._earlier_judgement(judge, trial, executed):
-            return stored_result(judge.scorer.evaluator, earlier)
+            return stored_result(judge.scorer.objectives, earlier)
         async with self._outbox.permit(Work.COSTLY) as to_commit:
             if self._stop.requested:
                 return None
