@@ -39,9 +39,7 @@ def _vacuum(db: sqlite3.Connection, *, wait: bool) -> bool:
     if not vacuumed:
         db.execute("vacuum")
         db.execute("update unswept set vacuumed = true where erasure <= ?", (last,))
-    with busy_timeout(db, _CHECKPOINT_SECONDS if wait else 0):
-        [(busy, _, _)] = db.execute("pragma wal_checkpoint(truncate)").fetchall()
-    if busy:
+    if not _empty_wal(db, seconds=_CHECKPOINT_SECONDS if wait else 0):
         return False
     db.execute("begin immediate")
     try:
@@ -50,4 +48,14 @@ def _vacuum(db: sqlite3.Connection, *, wait: bool) -> bool:
         db.execute("commit")
     finally:
         db.rollback()
+    # That commit wrote to the WAL again, which `run prune` would count against the space that it freed. Those pages
+    # hold no erased text, so it doesn't matter if a reader keeps them there.
+    _empty_wal(db, seconds=0)
     return True
+
+
+def _empty_wal(db: sqlite3.Connection, *, seconds: int) -> bool:
+    """Move the WAL's pages into the log and truncate it. Return False if the log is still busy after `seconds`."""
+    with busy_timeout(db, seconds):
+        [(busy, _, _)] = db.execute("pragma wal_checkpoint(truncate)").fetchall()
+    return not busy

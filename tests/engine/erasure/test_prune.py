@@ -41,7 +41,7 @@ def start_child(workspace, parent):
 def test_traces_go_and_outputs_only_on_request_while_scores_stay(workspace):
     head, scores = workspace.verify().head, workspace.runs.get(1).targets
     done = workspace.runs.prune(keep=1)
-    assert done.runs == [1, 2] and done.erased > 10_000 and done.freed > 0
+    assert done.runs == [1, 2] and done.erased > 10_000
     detail = first_trial(workspace, 1)
     assert (detail.trace, detail.erasure, detail.trial.erased) == ({}, "The traces were pruned.", None)
     assert first_trial(workspace, 3).trace and not first_trial(workspace, 3).erasure
@@ -53,6 +53,13 @@ def test_traces_go_and_outputs_only_on_request_while_scores_stay(workspace):
     assert workspace.history.list()[0].summary == "pruned the traces and outputs of runs 1, 2 and 3"
     for ending in ("xlsx", "csv", "jsonl", "xml", "md", "html", "evaltrail"):
         ok(workspace.root, "run", "export", 1, "-o", f"out.{ending}")
+
+
+def test_the_reported_saving_is_what_the_closed_log_lost(three_runs, workspace):
+    freed = workspace.runs.prune(keep=0, outputs=True).freed
+    workspace.close()
+    remaining = sum(file.stat().st_size for file in (workspace.root / ".evaltrail").glob("log.db*"))
+    assert freed == three_runs.stat().st_size - remaining > 0
 
 
 @pytest.mark.parametrize(
