@@ -147,7 +147,11 @@ class _Explainer:
     def _target_recoded(self) -> bool:
         """True if the target's code was edited, rather than replaced by another function or command."""
         recoded = any(old[1] != new[1] and None not in (old[1], new[1]) for old, new in self._changed_versions)
-        return recoded and all(at[2:] not in (("function",), ("command",)) for at in self._changes.places("target"))
+        options = {at[2:] for at in self._changes.places("target")}
+        # A command's code is the files that its arguments name, so naming other files changes its hash without an edit.
+        before, after = ((side.run.target_files or {}).get(side.target.id) for side in self._changes.executing_sides)
+        other_files = ("argv",) in options and before and after and before != after
+        return recoded and ("function",) not in options and not other_files
 
     def _recoded_evaluators(self) -> set[str]:
         """Return the names of the Python evaluators whose code differs between the two runs."""

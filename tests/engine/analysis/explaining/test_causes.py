@@ -1,6 +1,7 @@
 """Each kind of edit is its own cause. Of `ladder`'s five cases, c0 and c1 pass at first."""
 
 import random
+import sys
 from fractions import Fraction
 
 import pytest
@@ -128,6 +129,23 @@ def test_changed_code_is_a_cause_with_no_operation(tmp_path):
     run(workspace)
     assert summarize_causes(workspace, 1, 3) == {"evaluators": (40, [], ["c1", "c2"]), "target": (20, [], ["c3"])}
     assert cause(workspace, "target", 1, 3).what == "the target's new code"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "what"),
+    [(["other.py"], "the target's new argv"), (["app.py", "--fast"], "the target's new argv and code")],
+)
+def test_a_command_has_new_code_only_if_it_still_runs_the_same_files(tmp_path, arguments, what):
+    def command(*arguments):
+        return {"argv": [sys.executable, "-BS", *arguments]}
+
+    (tmp_path / "app.py").write_text("print('')")
+    workspace = distance_suite(tmp_path, targets=[{"name": "bot", "kind": "command", "options": command("app.py")}])
+    run(workspace)
+    (tmp_path / arguments[0]).write_text("print('far from expected')")
+    change(workspace.targets, "bot", options=command(*arguments))
+    run(workspace)
+    assert cause(workspace, "target").what == what
 
 
 def chatting(folder, server):
