@@ -18,14 +18,14 @@ from evaltrail.engine.runner.cost.baseline_estimate import baseline_forecasts
 from evaltrail.engine.runner.cost.estimate import Estimate, Forecast
 from evaltrail.engine.runner.cost.forecasting import Count, EarlierRun, Forecaster
 from evaltrail.engine.runner.launch.run_started import GitState
-from evaltrail.engine.runner.launch.start import choose_targets, plan_run, planned_run
+from evaltrail.engine.runner.launch.start import choose_targets, plan_run, planned_cases, planned_run
 from evaltrail.engine.runner.options import RunOptions
 from evaltrail.engine.runner.pipeline.reuse import Reuse
 from evaltrail.engine.runner.pipeline.target_pipeline import TargetPipeline, Trial, open_pipelines
 from evaltrail.engine.suitefile.planning import retry_if_stale
 from evaltrail.eventstore import operation_kinds
 from evaltrail.eventstore.log import Log
-from evaltrail.eventstore.queries import cases, runs, suites
+from evaltrail.eventstore.queries import runs, suites
 
 _SAMPLE = 200
 """The most cases whose prompts a dry run measures to estimate the cost. They are spread evenly over its cases."""
@@ -55,13 +55,12 @@ def estimate_run(project: Project, suite: str, options: RunOptions, *, force: bo
 
 
 def _estimate(project: Project, suite: Suite, pipelines: Sequence[TargetPipeline], run: RunStarted) -> Estimate:
-    log, chosen, total = project.log, run.cases, run.case_count
+    log, total = project.log, run.case_count
     sample: list[Case] = []
     calls: Counter[tuple[str, str | None, bool]] = Counter()
     reuse = Reuse(project, run, pipelines) if run.reuse else None
     columns, step = suite.columns_by_id(), math.ceil(total / _SAMPLE)
-    every = cases.by_ids(log, suite.id, chosen).values() if chosen else cases.every(log, suite.id)
-    for place, case in enumerate(every):
+    for place, case in enumerate(planned_cases(log, run)):
         if place % step == 0:
             sample.append(case)
         for pipeline in pipelines:

@@ -1,6 +1,6 @@
 """`run start`: checks everything, commits the suite's changes with the run's first event, and runs the trials."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, nullcontext
 from dataclasses import replace
 from typing import NamedTuple
@@ -8,7 +8,7 @@ from typing import NamedTuple
 from evaltrail.domain.commands.validation import SUITE_FILE_ENDINGS
 from evaltrail.domain.errors import Refused
 from evaltrail.domain.events.runs import RunStarted
-from evaltrail.domain.suite.model import Suite, Target, named
+from evaltrail.domain.suite.model import Case, Suite, Target, named
 from evaltrail.domain.suite.variants import with_variants
 from evaltrail.domain.text.jsontext import Json
 from evaltrail.engine.calls.run_loop import RunLoop, open_run_loop
@@ -30,6 +30,7 @@ from evaltrail.engine.runner.pipeline.target_pipeline import TargetPipeline, Tri
 from evaltrail.engine.suitefile.document import refuse_table
 from evaltrail.engine.suitefile.planning import Plan, plan_file, plan_refresh, retry_if_stale
 from evaltrail.eventstore import operation_kinds
+from evaltrail.eventstore.log import Log
 from evaltrail.eventstore.queries import cases, suites
 
 
@@ -156,11 +157,15 @@ def _named_targets(suite: Suite, names: Sequence[str]) -> list[Target]:
     return [target for target in suite.targets if not chosen or target.id in chosen]
 
 
+def planned_cases(log: Log, run: RunStarted) -> Iterable[Case]:
+    """Return the run's cases in order, as they were at its position in the log."""
+    chosen = run.cases and cases.by_ids(log, run.suite, run.cases, run.position).values()
+    return chosen or cases.every(log, run.suite, run.position)
+
+
 def planned_trials(project: Project, run: RunStarted, pipelines: Sequence[TargetPipeline]) -> Iterator[Trial]:
     """Yield the run's trials in order. The log is read lazily, through the connection of the thread that iterates."""
-    log = project.log
-    chosen = run.cases and cases.by_ids(log, run.suite, run.cases, run.position).values()
-    for place, case in enumerate(chosen or cases.every(log, run.suite, run.position)):
+    for place, case in enumerate(planned_cases(project.log, run)):
         for pipeline in pipelines:
             for iteration in range(1, run.iterations + 1):
                 yield Trial(run.stream, new_id(), place, case, pipeline, iteration)
