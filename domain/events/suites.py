@@ -3,6 +3,7 @@
 from typing import ClassVar
 
 from evaltrail.domain.events.base import Event
+from evaltrail.domain.events.upcasts import connections_completed, fields_added
 from evaltrail.domain.suite.model import Section
 from evaltrail.domain.text.jsontext import Json
 
@@ -77,6 +78,7 @@ class SourceConfigured(PartConfigured, frozen=True):
 
 class ConnectionConfigured(PartConfigured, frozen=True):
     event_type, section = "ConnectionConfigured", "connections"
+    upcasts = (fields_added,)
 
 
 class TargetConfigured(PartConfigured, frozen=True):
@@ -139,5 +141,6 @@ class SuiteBaseRecorded(SuiteEvent, frozen=True):
 
     event_type = "SuiteBaseRecorded"
     content = ("base",)
+    upcasts = (connections_completed,)
 
     base: dict[str, Json] | None = None

@@ -23,3 +23,11 @@ def outage_derived(values: dict[str, Json]) -> dict[str, Json]:
         case _:
             outage = False
     return values | {"outage": True} if outage else values
+
+
+def connections_completed(values: dict[str, Json]) -> dict[str, Json]:
+    """Upgrade version 1 of `SuiteBaseRecorded`, so that applying the same file again still changes nothing."""
+    if not (base := values.get("base")):
+        return values
+    added: dict[str, Json] = {"api": None, "headers": {}, "params": {}}
+    return values | {"base": base | {"connections": {id: each | added for id, each in base["connections"].items()}}}

@@ -42,6 +42,11 @@ class Connection:
     prices: dict[str, dict[str, float]] = field(default_factory=dict)
     requests_per_minute: int | None = None
     tokens_per_minute: int | None = None
+    api: str | None = None
+    """The API for chat requests: "chat" or "responses". None means chat, unless the URL ends in /responses."""
+    headers: dict[str, str] = field(default_factory=dict)
+    params: dict[str, Json] = field(default_factory=dict)
+    """The default fields of each request, which a target's or judge's own `params` override."""
 
 
 @dataclass(frozen=True)

@@ -83,7 +83,8 @@ class Binder:
                 return bind_source(id, spec, self.columns)
             case specs.ConnectionSpec():
                 _check_connection(spec)
-                return Connection(id, **spec.model_dump())
+                prices = {model: price.model_dump(exclude_none=True) for model, price in spec.prices.items()}
+                return Connection(id, **spec.model_dump() | {"prices": prices})
             case specs.TargetSpec():
                 messages = self._path(spec.messages, "messages", ("output",))
                 inputs = self._inputs(spec.inputs, ("case",))

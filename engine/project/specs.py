@@ -117,6 +117,9 @@ class OutputSpec(Spec):
 class Price(Spec):
     input: Annotated[float, Field(ge=0)] = Field(description="USD a million input tokens.")
     output: Annotated[float, Field(ge=0)] = Field(default=0.0, description="USD a million output tokens.")
+    cached_input: Annotated[float, Field(ge=0)] | None = Field(
+        default=None, description="USD a million input tokens that the provider had cached. Default: as `input`."
+    )
 
 
 class ConnectionSpec(NamedSpec):
@@ -125,6 +128,13 @@ class ConnectionSpec(NamedSpec):
     )
     api_key_env: str | None = Field(
         default=None, description="The name of the variable that holds the key; never the key."
+    )
+    api: Literal["chat", "responses"] | None = Field(
+        default=None, description="Whether models are called at /chat/completions or /responses. Default: chat."
+    )
+    headers: dict[str, str] = Field(default_factory=dict, description="More HTTP headers. {env.NAME} reads a variable.")
+    params: dict[str, Any] = Field(
+        default_factory=dict, description="Default fields of each request, which a target's or judge's own override."
     )
     prices: dict[str, Price] = Field(default_factory=dict, description="By model.")
     requests_per_minute: Annotated[int, Field(gt=0)] | None = Field(default=None, description="The endpoint's limit.")

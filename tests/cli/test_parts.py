@@ -118,7 +118,10 @@ def test_editing_a_connection_changes_only_what_is_given(do):
             "name": "local",
             "base_url": "http://127.0.0.1:8080/v1",
             "api_key_env": None,
-            "prices": {"small": {"input": 0.1, "output": 0.4}},
+            "api": None,
+            "headers": {},
+            "params": {},
+            "prices": {"small": {"input": 0.1, "output": 0.4, "cached_input": None}},
             "requests_per_minute": 60,
             "tokens_per_minute": None,
         }
