@@ -84,7 +84,7 @@ class Binder:
             case specs.ConnectionSpec():
                 _check_connection(spec)
                 prices = {model: price.model_dump(exclude_none=True) for model, price in spec.prices.items()}
-                return Connection(id, **spec.model_dump() | {"prices": prices})
+                return Connection(id, prices=prices, **spec.model_dump(exclude={"prices"}))
             case specs.TargetSpec():
                 messages = self._path(spec.messages, "messages", ("output",))
                 inputs = self._inputs(spec.inputs, ("case",))
