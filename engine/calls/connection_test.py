@@ -32,11 +32,16 @@ async def probe_connection(services: Services, connection: str, model: str, *, e
         result = await _chat(client, model)
     seconds = perf_counter() - started
     if isinstance(result, TransportError):
-        hint = "Check the base URL, and that the server is running."
+        hint = result.hint or "Check the base URL, and that the server is running."
         return ProbeResult("unreachable", f"{endpoint.label} {result.problem}.", hint, seconds)
     status, body = result.status, result.body
+    if status == 407:
+        message = f"{endpoint.label} is behind a proxy that answered 407."
+        return ProbeResult("unreachable", message, client.route.proxy_login_hint, seconds)
     if problem := diagnose(status, body, embedding=embedding):
         fault, hint = _describe(problem, endpoint, model)
+        if not isinstance(body, dict | list):  # A proxy may have answered in the server's place.
+            hint = f"{hint} {client.route.proxy_hint}".rstrip()
         if 300 <= status < 400:
             detail = "a redirect, which is not followed"
         else:

@@ -76,8 +76,10 @@ class Services:
         if connection not in self._clients:
             endpoint = find_endpoint(self.suite, connection, self.environ)
             from evaltrail.engine.calls.models.client import ModelClient  # openai is slow to import
+            from evaltrail.engine.calls.models.network import find_route
 
-            client = ModelClient(endpoint, self.timeout, self.scrub, self.root, can_abort=self.can_abort)
+            route = find_route(endpoint.base_url, self.environ, self.root)
+            client = ModelClient(endpoint, route, self.timeout, self.scrub, self.root, can_abort=self.can_abort)
             self._clients[connection] = client
             self.at_end(client.close)
         return self._clients[connection]

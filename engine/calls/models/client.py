@@ -17,6 +17,7 @@ from evaltrail.engine.calls.models import replies
 from evaltrail.engine.calls.models.attachments import attach_files, has_files, without_data
 from evaltrail.engine.calls.models.diagnosis import is_bad_key, rejects_format
 from evaltrail.engine.calls.models.endpoint import Endpoint
+from evaltrail.engine.calls.models.network import Route
 from evaltrail.engine.calls.models.retry import (
     CONNECT_SECONDS,
     CallResult,
@@ -34,9 +35,9 @@ _WRONG_URL_STATUSES = (301, 302, 307, 308, 404)
 
 
 class _EndpointClient(RetryingClient):
-    def __init__(self, endpoint: Endpoint, timeout: float, *, can_abort: bool) -> None:
+    def __init__(self, endpoint: Endpoint, route: Route, timeout: float, *, can_abort: bool) -> None:
         throttle = Throttle(endpoint.connection.requests_per_minute, endpoint.connection.tokens_per_minute)
-        super().__init__(endpoint.label, throttle, timeout, can_abort=can_abort)
+        super().__init__(endpoint.label, route, throttle, timeout, can_abort=can_abort)
         self._endpoint = endpoint
 
     def rejects_key(self, response: Response) -> bool:
@@ -56,15 +57,16 @@ class _EndpointClient(RetryingClient):
 class _Sdk(openai.AsyncOpenAI):
     """An openai client that ignores the headers set by OPENAI_* variables, so they don't leak to other servers."""
 
-    def __init__(self, endpoint: Endpoint) -> None:
+    def __init__(self, endpoint: Endpoint, route: Route) -> None:
         self._endpoint_headers = endpoint.headers
         url, _, query = endpoint.base_url.partition("?")
         http_client = openai.DefaultAioHttpClient(
             follow_redirects=False,
             # To aiohttp, 0 means no limit. A wait for a free socket would count as latency.
             limits=httpx2.Limits(max_connections=0),
-            # openai 2 is built on httpx, which would trust other certificates than httpx2 does.
-            verify=httpx2.create_ssl_context(),
+            trust_env=False,  # The route has read the variables, with those in `.env`.
+            proxy=route.proxy,
+            verify=route.tls,
         )
         super().__init__(
             base_url=url,
@@ -83,16 +85,24 @@ class _Sdk(openai.AsyncOpenAI):
 
 class ModelClient:
     def __init__(
-        self, endpoint: Endpoint, timeout: float, scrub: Callable[[Json], Json], root: Path, *, can_abort: bool
+        self,
+        endpoint: Endpoint,
+        route: Route,
+        timeout: float,
+        scrub: Callable[[Json], Json],
+        root: Path,
+        *,
+        can_abort: bool,
     ) -> None:
-        self._retrying = _EndpointClient(endpoint, timeout, can_abort=can_abort)
+        self._retrying = _EndpointClient(endpoint, route, timeout, can_abort=can_abort)
+        self.route = route
         self._endpoint = endpoint
         self._root = root
         self._timeout = timeout
         self._scrub = scrub
         self._rejected_formats: dict[str, int] = {}
         """For each model, how many `response_format` choices the server has rejected, counting from the strictest."""
-        self._sdk = _Sdk(endpoint)
+        self._sdk = _Sdk(endpoint, route)
 
     async def close(self) -> None:
         await self._sdk.close()
@@ -163,6 +173,6 @@ class ModelClient:
         except openai.APIStatusError as error:
             response = error.response
         except (openai.APIConnectionError, httpx2.HTTPError) as error:
-            return transport_error(error, self._scrub)
+            return transport_error(error, self._scrub, self.route)
         text = without_data(response.text) if holds_files else response.text
         return Response(response.status_code, response.headers, self._scrub(replies.parse_body(text)))

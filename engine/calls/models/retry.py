@@ -17,6 +17,7 @@ from typing import Literal, TypeAlias, TypeVar
 from evaltrail.domain.scoring.requests import AbortRun, CallFailed, is_outage
 from evaltrail.domain.text.jsontext import Json
 from evaltrail.engine.calls.models.diagnosis import is_out_of_quota, is_too_large
+from evaltrail.engine.calls.models.network import Route
 from evaltrail.engine.calls.models.replies import UnusableReply, error_text, total_tokens
 from evaltrail.engine.calls.models.throttle import Throttle
 
@@ -62,9 +63,11 @@ class Response:
 class TransportError:
     """The result of an HTTP request that got no readable response, as after a timeout or a broken connection."""
 
-    cause: Literal["unreachable", "broken", "timeout", "unreadable"]
+    cause: Literal["unreachable", "broken", "timeout", "unreadable", "blocked"]
+    """`blocked` means that a certificate or a proxy stops every request."""
     problem: str
     """What went wrong, as a phrase such as "timed out after 5 s", with secrets masked."""
+    hint: str = ""
 
     def traced(self) -> dict[str, Json]:
         return {"error": self.problem}
@@ -120,8 +123,9 @@ async def attempt(send: Send, seconds: float, timeout: float) -> Outcome:
 class RetryingClient(ABC):
     """The base of HTTP clients. It throttles and retries calls, and aborts the run if the endpoint is unusable."""
 
-    def __init__(self, label: str, throttle: Throttle, timeout: float, *, can_abort: bool) -> None:
+    def __init__(self, label: str, route: Route, throttle: Throttle, timeout: float, *, can_abort: bool) -> None:
         self._label = label
+        self._route = route
         self._throttle = throttle
         self._timeout = timeout
         self._can_abort = can_abort
@@ -173,7 +177,11 @@ class RetryingClient(ABC):
 
     def _decide_retry(self, result: Outcome, call: _Call, reserved: float) -> float:
         """Return the seconds to wait before retrying a failed attempt. Raises CallFailed or AbortRun to give up."""
+        if isinstance(result, TransportError) and result.cause == "blocked":
+            raise self._fatal(result.problem, result.hint, result, call)
         if isinstance(result, Response):
+            if result.status == 407:
+                raise self._fatal("is behind a proxy that answered 407", self._route.proxy_login_hint, result, call)
             if is_out_of_quota(result.status, result.body):
                 raise self._fatal(f"has no quota left ({result.summary})", "Check the account's billing.", result, call)
             if self.rejects_key(result):
@@ -225,7 +233,8 @@ class RetryingClient(ABC):
         return wait
 
     def _final_error(self, result: Outcome, call: _Call) -> Exception:
-        hint = "Check its URL, and that the server is running."
+        hint = result.hint if isinstance(result, TransportError) else self._route.proxy_hint
+        hint = hint or "Check its URL, and that the server is running."
         none_answered = self._answers == call.answers_before_wait
         if isinstance(result, TransportError) and result.cause == "unreachable" and none_answered:
             return self._fatal(call.with_attempt_count(result.problem), hint, result, call)
@@ -240,7 +249,7 @@ class RetryingClient(ABC):
         return self._failure(result, call)
 
     def _failure(self, result: Outcome, call: _Call) -> CallFailed:
-        hint = self.hint(result) if isinstance(result, Response) else ""
+        hint = self.hint(result) if isinstance(result, Response) else result.hint
         message = f"{self._label} {call.with_attempt_count(result.problem)}. {hint}".rstrip()
         return CallFailed(message, {"calls": call.attempts}, outage=_is_outage(result))
 

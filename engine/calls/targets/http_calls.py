@@ -1,13 +1,13 @@
 """Sends the requests of an `http` target, and reads the responses."""
 
 from functools import partial
-from urllib.request import getproxies, proxy_bypass
 
 import aiohttp
 
 from evaltrail.domain.suite.paths import Scope
 from evaltrail.domain.text.jsontext import valid_text
 from evaltrail.domain.values.typed import Value, quoted
+from evaltrail.engine.calls.models.network import Route, find_route
 from evaltrail.engine.calls.models.replies import parse_body
 from evaltrail.engine.calls.models.retry import CONNECT_SECONDS, Outcome, Response, RetryingClient, TransportError
 from evaltrail.engine.calls.models.throttle import Throttle
@@ -20,8 +20,8 @@ _KEPT_OF_FAILURE = 20_000
 
 
 class _ServiceClient(RetryingClient):
-    def __init__(self, name: str, builder: RequestBuilder, services: Services) -> None:
-        super().__init__(f"Target {name!r}", Throttle(), services.timeout, can_abort=services.can_abort)
+    def __init__(self, name: str, builder: RequestBuilder, route: Route, services: Services) -> None:
+        super().__init__(f"Target {name!r}", route, Throttle(), services.timeout, can_abort=services.can_abort)
         self._builder = builder
         self._scrub = services.scrub
 
@@ -43,15 +43,13 @@ class HttpCaller(Caller):
         self._builder = builder
         self.reads = builder.reads
         self._scrub = services.scrub
-        self._client = _ServiceClient(name, builder, services)
-        origin = builder.origin
-        # aiohttp's `trust_env` would look this up for every call, and send what ~/.netrc holds.
-        proxy = None if proxy_bypass(origin.host or "") else getproxies().get(origin.scheme)
+        self._route = find_route(str(builder.origin), services.environ, services.root)
+        self._client = _ServiceClient(name, builder, self._route, services)
         self._session = aiohttp.ClientSession(
-            connector=_connector(secure=origin.scheme == "https"),
+            connector=aiohttp.TCPConnector(limit=0, ssl=self._route.tls),
             cookie_jar=aiohttp.DummyCookieJar(),  # no trial may depend on another
             timeout=aiohttp.ClientTimeout(sock_connect=CONNECT_SECONDS),
-            proxy=proxy if not proxy or "://" in proxy else f"http://{proxy}",
+            proxy=self._route.proxy,
         )
         services.at_end(self._session.close)
 
@@ -72,7 +70,7 @@ class HttpCaller(Caller):
                     if len(data) > MAX_OUTPUT_MB * 10**6:
                         return TransportError("unreadable", f"sent a reply of more than {MAX_OUTPUT_MB} MB")
         except aiohttp.ClientError as error:
-            return transport_error(error, self._scrub)
+            return transport_error(error, self._scrub, self._route)
         try:
             text = valid_text(data.decode(response.charset or "utf-8", "replace")).removeprefix("\ufeff")
         except (LookupError, UnicodeError):
@@ -80,12 +78,3 @@ class HttpCaller(Caller):
         if response.status >= 300 and len(text) > _KEPT_OF_FAILURE:
             return Response(response.status, response.headers, self._scrub(text)[:_KEPT_OF_FAILURE])
         return Response(response.status, response.headers, self._scrub(parse_body(text)))
-
-
-def _connector(*, secure: bool) -> aiohttp.TCPConnector:
-    """Return a connector with no limit on sockets, which trusts the same certificates as model clients do."""
-    if not secure:
-        return aiohttp.TCPConnector(limit=0)
-    import httpx2
-
-    return aiohttp.TCPConnector(limit=0, ssl=httpx2.create_ssl_context())
