@@ -10,7 +10,7 @@ from evaltrail.cli import exits
 from evaltrail.cli.declarations import argument, option
 from evaltrail.cli.options import AsJson, Message, open_workspace, parse_pairs
 from evaltrail.cli.printing import note_edit, print_error, print_json, print_result, say, warn
-from evaltrail.cli.reading import Delimiter, Encoding, Header, Sheet
+from evaltrail.cli.reading import Delimiter, Encoding, Header, Rows, Sheet
 from evaltrail.cli.run.launch import Concurrency, Tags, Timeout
 from evaltrail.cli.run.progress import showing_progress
 from evaltrail.cli.run.summary import print_summary
@@ -23,7 +23,7 @@ _USAGE = "Write `evaltrail rag FILE --model MODEL`, or `evaltrail rag --template
 
 def rag(
     ctx: typer.Context,
-    file: Annotated[str | None, argument("FILE", "An Excel or CSV table.")] = None,
+    file: Annotated[str | None, argument("FILE", "A table in Excel, CSV, JSON or any other input format.")] = None,
     model: Annotated[str | None, option("--model MODEL", "The model that judges.")] = None,
     base_url: Annotated[
         str | None, option("--base-url URL", "An OpenAI-compatible endpoint. Default: $OPENAI_BASE_URL, or OpenAI.")
@@ -32,6 +32,7 @@ def rag(
     name: Annotated[str | None, option("--name NAME", "The suite's name. Default: the file's name.")] = None,
     report: Annotated[str | None, option("-o --output FILE", "The report. Default: NAME-run-NUMBER.xlsx")] = None,
     template: Annotated[str | None, option("--template FILE.xlsx", "Write a blank table and stop.")] = None,
+    rows: Rows = None,
     sheet: Sheet = None,
     header: Header = None,
     delimiter: Delimiter = None,
@@ -57,7 +58,7 @@ def rag(
     if file is None or model is None:
         raise Refused("No table is named." if file is None else "--model is missing.", _USAGE)
 
-    reading = drop_none(sheet=sheet, header=header, delimiter=delimiter, encoding=encoding)
+    reading = drop_none(rows=rows, sheet=sheet, header=header, delimiter=delimiter, encoding=encoding)
     run = RunOptions.parse({"concurrency": concurrency, "timeout": timeout, "tags": parse_pairs(tag, "--tag")})
     options = RagOptions.parse(
         {"model": model, "base_url": base_url, "api_key_env": api_key_env, "name": name, "report": report}

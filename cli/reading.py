@@ -14,7 +14,7 @@ _CELL_WIDTH = 60
 
 Key = Annotated[str | None, option("--key COLUMN", "The field that identifies a row and names its case.")]
 Query = Annotated[str | None, option("--query SQL", "The query that selects the rows from a database.")]
-Rows = Annotated[str | None, option("--rows PATH", "The path to the rows in a JSON document, such as data.queries.")]
+Rows = Annotated[str | None, option("--rows PATH", "The path to the rows in JSON or YAML, such as data.queries.")]
 Sheet = Annotated[str | None, option("--sheet NAME", "A workbook's sheet, by name or number. Default: detected.")]
 Header = Annotated[int | None, option("--header LINE", "The line that names the columns.")]
 Delimiter = Annotated[str | None, option("--delimiter TEXT", "The cell separator, like ; or tab. Default: detected.")]

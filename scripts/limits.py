@@ -36,7 +36,7 @@ LIMITS = {
         Limit("The file of a `file` value", "engine.project.file_values:MAX_FILE_MB", "MB"),
         Limit(
             "Text repeated by YAML aliases, counting 200 extra characters per item",
-            "engine.suitefile.yaml_tree:MAX_REPEATED",
+            "engine.sources.formats.yaml_tree:MAX_REPEATED",
             "characters",
         ),
         Limit("A label's reason", "engine.analysis.reviews.labelling:MAX_REASON", "characters"),
@@ -46,12 +46,14 @@ LIMITS = {
         Limit("Distinct fields in a file", "engine.sources.table:MAX_FIELDS", "fields"),
         Limit("A row, including empty cells", f"{_FORMATS}.grid:MAX_CELLS_IN_ROW", "cells"),
         Limit("A JSON document", f"{_FORMATS}.json_rows:MAX_DOCUMENT", "MB", per=_MB),
+        Limit("A YAML file of rows", f"{_FORMATS}.yaml_rows:MAX_YAML", "MB", per=_MB),
         Limit("A workbook once unpacked, without its pictures", f"{_FORMATS}.xlsx_survey:MAX_UNPACKED", "MB", per=_MB),
         Limit("The text of a sheet", f"{_FORMATS}.xlsx_survey:MAX_UNPACKED", "characters"),
         Limit("A sheet, from A1 to its last value", f"{_FORMATS}.xlsx_survey:MAX_CELLS", "cells"),
         Limit("The average row of a Parquet row group", f"{_FORMATS}.reading:MAX_LINE", "MB", per=_MB / 4),
     ],
     "Runs and targets": [
+        Limit("`--iterations`", "engine.runner.options:MAX_ITERATIONS", "iterations"),
         Limit("A `--vary` grid", "engine.runner.launch.variants:MAX_VARIANTS", "variants"),
         Limit("A project that is sent to a cluster", "engine.runner.cluster.packaging:MAX_PROJECT_MB", "MB"),
         Limit(

@@ -24,7 +24,7 @@ _SPEED = """\
 evaltrail is [benchmarked](../benchmarks/README.md) with 100,000 cases and with a log of a million events. At those
 sizes it uses a few hundred megabytes of memory at most. To keep a large suite fast:
 
-- Store cases as CSV, TSV, JSON Lines or Parquet, which are streamed. JSON documents and sheets are loaded whole.
+- Store cases as CSV, TSV, JSON Lines or Parquet, which are streamed. JSON, YAML and sheets are loaded whole.
 - Raise `--concurrency` for a fast target. A higher concurrency also lets evaltrail commit results in larger batches.
 - Expect `run compare` and `run explain` to take several times longer if an evaluator changed between the runs.
 - Expect filters and histograms in the TUI to take a moment, because they read every row. Keys still work meanwhile."""

@@ -75,7 +75,7 @@ class TableSpec(Spec):
     database_env: str | None = Field(default=None, description="The name of the variable that holds a SQLAlchemy URL.")
     query: str | None = Field(default=None, description="The SQL that selects the rows from the database.")
     key: str | None = Field(default=None, description="The field that identifies a row, and names its case.")
-    rows: str | None = Field(default=None, description="Where the list of rows is in a JSON document: data.queries")
+    rows: str | None = Field(default=None, description="Where the rows are in JSON or YAML: data.queries")
     sheet: str | None = Field(default=None, description="A workbook's sheet, by name or number.")
     header: Annotated[int, Field(gt=0)] | None = Field(default=None, description="The line that names the columns.")
     delimiter: str | None = Field(

@@ -6,7 +6,10 @@ from pydantic import Field
 
 from evaltrail.engine.project.specs import Spec
 
+MAX_ITERATIONS = 10_000
+
 Concurrency = Annotated[int, Field(ge=1, le=4096)]
+Iterations = Annotated[int, Field(ge=1, le=MAX_ITERATIONS)]
 Dollars = Annotated[float, Field(gt=0, le=1e12)]
 Timeout = Annotated[float, Field(gt=0, le=1_000_000)]
 _BASELINE = "RUN, RUN:TARGET or a .evaltrail file. The gate fails if this run is worse."
@@ -28,7 +31,7 @@ class ResumeOptions(Spec):
 class RunOptions(Spec):
     targets: list[str] = Field(default_factory=list, description="The targets to run. Default: all.")
     cases: list[str] = Field(default_factory=list, description="The cases to run. Default: all.")
-    iterations: Annotated[int, Field(ge=1, le=10_000)] = Field(default=1, description="Times that each case is tried.")
+    iterations: Iterations = Field(default=1, description="Times that each case is tried.")
     concurrency: Concurrency = Field(default=10, description="Calls at once.")
     timeout: Timeout = Field(default=120.0, description="Seconds that a call may take.")
     reuse: bool = Field(default=False, description="Take earlier outputs and judges' scores where nothing has changed.")

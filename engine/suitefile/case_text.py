@@ -8,7 +8,7 @@ from evaltrail.domain.errors import Refused, unknown, within
 from evaltrail.domain.text.jsontext import Json, loads, same
 from evaltrail.domain.values.column_types import convert
 from evaltrail.domain.values.typed import Value, as_text, decode, encode
-from evaltrail.engine.suitefile.yaml_tree import BadYaml, Map, Seq, as_written, parse_yaml
+from evaltrail.engine.sources.formats.yaml_tree import BadYaml, Map, Seq, as_written, parse_yaml
 from evaltrail.engine.suitefile.yaml_writing import as_yaml
 
 _KEYS = ("name", "values", "must_pass")

@@ -8,6 +8,7 @@ from pathlib import Path
 from types import UnionType
 from typing import Any, TypeVar, Union, get_args, get_origin
 
+from evaltrail.domain.commands.validation import SUITE_FILE_ENDINGS
 from evaltrail.domain.errors import Refused, unknown, within
 from evaltrail.domain.suite.model import SECTIONS, Section
 from evaltrail.domain.text.jsontext import Json
@@ -17,14 +18,14 @@ from evaltrail.engine.editing.to_spec import SPECS
 from evaltrail.engine.project import specs
 from evaltrail.engine.project.file_access import read_text
 from evaltrail.engine.sources.formats.registry import TABLE_FORMATS
-from evaltrail.engine.suitefile.yaml_tree import BadYaml, Map, Seq, as_written, parse_yaml
+from evaltrail.engine.sources.formats.yaml_tree import BadYaml, Map, Seq, as_written, parse_yaml
 
 S = TypeVar("S", bound=specs.Spec)
 
 
 def refuse_table(shown: str) -> None:
-    """Raise Refused if a supposed suite file has a data file's extension, such as .csv. A .json file is allowed."""
-    if Path(shown).suffix.lower() in TABLE_FORMATS.keys() - {".json"}:
+    """Raise Refused if a supposed suite file has an extension that only data files have, such as .csv."""
+    if Path(shown).suffix.lower() in TABLE_FORMATS.keys() - set(SUITE_FILE_ENDINGS):
         raise _not_a_suite(shown, "a table, not a suite file")
 
 

@@ -18,8 +18,8 @@ from evaltrail.engine.editing.case_values import content_key, generate_case_name
 from evaltrail.engine.editing.editor import Editor
 from evaltrail.engine.editing.normalizing import ValueNormalizer, without_file_hashes
 from evaltrail.engine.project.ids import new_id
+from evaltrail.engine.sources.formats.yaml_tree import Map, as_written
 from evaltrail.engine.suitefile.document import Document
-from evaltrail.engine.suitefile.yaml_tree import Map, as_written
 from evaltrail.eventstore.log import Log
 from evaltrail.eventstore.queries import cases
 

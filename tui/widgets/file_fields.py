@@ -23,7 +23,7 @@ from evaltrail.tui.widgets.path_field import PathField
 
 _SETTINGS = {
     "sheet": "a name or a number",
-    "rows": "where the list is, such as data.queries",
+    "rows": "where the rows are, such as data.queries",
     "header": "detected; or the number of the line that names the columns",
     "delimiter": "detected; or such as ; or tab",
     "encoding": "detected; or such as cp1252",

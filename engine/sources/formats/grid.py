@@ -10,17 +10,17 @@ from evaltrail.domain.errors import Refused
 from evaltrail.domain.text.jsontext import Json
 from evaltrail.domain.text.wording import counted, listed
 from evaltrail.domain.values.typed import as_text, decode, quoted
+from evaltrail.engine.sources.formats import odd_rows
 from evaltrail.engine.sources.formats.reading import Reading, Record
 
 MAX_CELLS_IN_ROW = 16_384
 """The most cells in a row. This is Excel's column limit, since a spreadsheet may pad rows that far."""
 SAMPLED_ROWS = 100
 _MAX_ROWS_ABOVE_HEADER = 20
+_FIRST_ROWS_CHECKED = 20
 _LAST_ROWS_CHECKED = 3
 _NAME = re.compile(r"(?=.*[^\W\d])[^{\[].{0,79}(?<![.?!])|#", re.DOTALL)
-_TOTAL = re.compile(r"(grand |sub-?)?totals?:?|sum:?", re.IGNORECASE)
 _VALUE = re.compile(r"-?\d[\d.,:/ T-]*|.{80,}|.* .* .*[.?!]|.*[。？]", re.DOTALL)
-_UNIT = re.compile(r"-|[(\[][^\d\"]{1,8}[)\]]")
 _IDENTIFIER = re.compile(r"[a-z_][a-z0-9_.]*")
 
 
@@ -34,6 +34,10 @@ class Cells(NamedTuple):
     @property
     def filled(self) -> list[Json]:
         return [cell for cell in self.cells if is_filled(cell)]
+
+    @property
+    def texts(self) -> list[str]:
+        return [as_text(decode(cell)).strip() for cell in self.cells]
 
 
 class Header(NamedTuple):
@@ -118,7 +122,7 @@ def records(reading: Reading, rows: Iterator[Cells], ragged_hint: str | None = N
     header, rows = _split_header(reading, rows)
     if header is None:
         return
-    names = [as_text(decode(cell)).strip() for cell in header.cells]
+    names = header.texts
     reading.set_header(header.line, names)
     if not reading.table.header and (value := _value_in_header(header)):
         reading.warnings.append(
@@ -128,9 +132,11 @@ def records(reading: Reading, rows: Iterator[Cells], ragged_hint: str | None = N
     named = max(index for index, name in enumerate(names, 1) if name)
     unnamed = [index for index, name in enumerate(names) if not name]
     generated_names: dict[int, str] = {}
-    first, last_rows = None, deque[Cells](maxlen=_LAST_ROWS_CHECKED)
+    first_rows, last_rows = list[Cells](), deque[Cells](maxlen=_LAST_ROWS_CHECKED)
     for row in rows:
-        first, (line, cells, _) = first or row, row
+        line, cells, _ = row
+        if len(first_rows) < _FIRST_ROWS_CHECKED:
+            first_rows.append(row)
         last_rows.append(row)
         if not named <= len(cells) <= len(names):
             message = f"It has {counted(len(cells), 'cell')}, but the header on line {header.line} has {len(names)}."
@@ -149,32 +155,26 @@ def records(reading: Reading, rows: Iterator[Cells], ragged_hint: str | None = N
     if generated_names:
         given = listed([repr(name) for name in generated_names.values()])
         reading.warnings.append(f"{reading.shown}: values under no name were read as {given}.")
-    if first:
-        _warn_of_units_and_totals(reading, first, last_rows)
+    if first_rows:
+        _warn_of_odd_rows(reading, header, first_rows, last_rows)
 
 
 def _value_in_header(header: Cells) -> str | None:
     """Return a header cell that looks like a value, which suggests that the file has no header."""
-    names = (as_text(decode(cell)).strip() for cell in header.filled)
-    return next((name for name in names if _VALUE.fullmatch(name)), None)
+    return next((name for name in header.texts if _VALUE.fullmatch(name)), None)
 
 
-def _warn_of_units_and_totals(reading: Reading, first: Cells, last_rows: Iterable[Cells]) -> None:
-    """Warn if the first data row looks like units, or one of the last few like totals. Such rows are still read."""
-    for row, kind, doubtful in (
-        (first, "units", all(_UNIT.fullmatch(str(cell).strip()) for cell in first.filled)),
-        *((row, "totals", _is_total(row)) for row in last_rows),
-    ):
-        if doubtful:
-            where = f"{reading.shown}, {reading.unit} {row.line}"
-            reading.warnings.append(f"{where} looks like a row of {kind}, but was read like the others.")
-
-
-def _is_total(row: Cells) -> bool:
-    """True if a word such as "Total" is the row's first filled cell or its only cell with letters."""
-    texts = [str(cell).strip() for cell in row.filled]
-    words = [text for text in texts if any(map(str.isalpha, text))]
-    return bool(words and _TOTAL.fullmatch(words[0]) and (words[0] == texts[0] or len(words) == 1))
+def _warn_of_odd_rows(reading: Reading, header: Cells, first_rows: Sequence[Cells], last_rows: Iterable[Cells]) -> None:
+    """Warn if the first data row looks like units or names, or a last one like totals. Such rows are still read."""
+    names, first, *body = (row.texts for row in (header, *first_rows))
+    odd = [(row, "totals") for row in last_rows if odd_rows.is_total(row.texts)]
+    if _are_names(first_rows[0]) and odd_rows.continues_header(names, first):
+        odd.insert(0, (first_rows[0], "column names"))
+    elif odd_rows.is_units(first, body):
+        odd.insert(0, (first_rows[0], "units"))
+    for row, kind in odd:
+        where = f"{reading.shown}, {reading.unit} {row.line}"
+        reading.warnings.append(f"{where} looks like a row of {kind}, but was read like the others.")
 
 
 def _split_header(reading: Reading, rows: Iterator[Cells]) -> tuple[Cells | None, Iterator[Cells]]:

@@ -8,8 +8,10 @@ from evaltrail.engine.sources.formats.json_rows import JSON, JSONL
 from evaltrail.engine.sources.formats.parquet import PARQUET
 from evaltrail.engine.sources.formats.reading import Format
 from evaltrail.engine.sources.formats.workbook import WORKBOOK
+from evaltrail.engine.sources.formats.yaml_rows import YAML
 
-TABLE_FORMATS = {ending: format for format in (CSV, TSV, JSON, JSONL, WORKBOOK, PARQUET) for ending in format.endings}
+_FORMATS = CSV, TSV, JSON, JSONL, YAML, WORKBOOK, PARQUET
+TABLE_FORMATS = {ending: format for format in _FORMATS for ending in format.endings}
 
 
 def format_of(path: str) -> Format:

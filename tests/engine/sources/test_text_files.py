@@ -167,7 +167,7 @@ BROKEN = [
     ("a.json", '{"a": 1}\n{"a": 2}', {"rows": "a"}, "which is JSON Lines"),
     ("a.json", '[\n{"a": 1},\n{"a" 2}]', {}, "line 3: It is not valid JSON"),
     ("a.json", '[{"a": 1}, 7]', {}, "item 2: 7 is not an object"),
-    ("a.json", '{"q": ["x", "y"], "a": [1, 2]}', {}, "no list of objects"),
+    ("a.json", '{"cases": []}', {}, "no list of objects"),
     ("a.json", '{"queries": [{"q": 1}]}', {"rows": "querys"}, "Did you mean 'queries'?"),
     ("a.json", '{"a": {"b": [{"q": 1}]}}', {"rows": "a"}, "Choose from: a.b"),
     ("a.json", "[" * 100_000, {}, "nested"),

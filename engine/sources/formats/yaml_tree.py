@@ -10,7 +10,7 @@ from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from evaltrail.domain.errors import Refused
 from evaltrail.domain.text.jsontext import MAX_DEPTH, Json, valid_text
 from evaltrail.domain.values.typed import MAX_DIGITS
-from evaltrail.engine.suitefile.yaml_runs import RunReader, RunScanner
+from evaltrail.engine.sources.formats.yaml_runs import RunReader, RunScanner
 
 MAX_REPEATED = 200_000_000
 """The most characters that expanding YAML aliases may add to a file. Each item counts as `_ITEM_WEIGHT` more."""
@@ -44,6 +44,17 @@ def as_written(holder: Map | Seq, key: Any) -> Json:
     if isinstance(value, Seq):
         return [as_written(value, index) for index in range(len(value))]
     return value if value is None else holder.unquoted.get(key, value)
+
+
+def all_as_written(node: Json) -> Json:
+    """Return a copy of a node in which every unquoted scalar other than null, at any depth, is its source text."""
+    if not isinstance(node, Map | Seq):
+        return node
+
+    def item(key: Any) -> Json:
+        return all_as_written(node[key]) if isinstance(node[key], Map | Seq) else as_written(node, key)
+
+    return {key: item(key) for key in node} if isinstance(node, Map) else list(map(item, range(len(node))))
 
 
 class BadYaml(Refused):
@@ -106,7 +117,7 @@ class _Builder:
             if isinstance(event, events.NodeEvent) and (value := self._node(event, 0)[0]) is not None:
                 found.append(value)
                 if len(found) > 1:
-                    raise BadYaml(_line(event), "A second document begins here.", "Keep one suite in a file.")
+                    raise BadYaml(_line(event), "A second document begins here.", "Keep one document in a file.")
         return found[0] if found else None
 
     def _node(self, event: Any, depth: int) -> tuple[Json, str | None]:
