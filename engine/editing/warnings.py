@@ -42,7 +42,6 @@ def connection_warnings(suite: Suite, part: Part) -> Iterator[str]:
 
 def evaluator_warnings(spec: specs.EvaluatorSpec, columns: Sequence[Column]) -> Iterator[str]:
     from evaltrail.domain.scoring.evaluators.registry import evaluator_kind
-    from evaltrail.domain.scoring.settings import default_column
 
     given = {*spec.inputs, *spec.options}.union(*({*own.inputs, *own.options} for own in spec.per_target.values()))
     kind = evaluator_kind(spec.kind)
@@ -51,8 +50,8 @@ def evaluator_warnings(spec: specs.EvaluatorSpec, columns: Sequence[Column]) -> 
             f"Evaluator {spec.name!r} takes the whole output for the answer, documents and all. "
             "Map the input `actual` to the answer alone, such as output.answer."
         )
-    for name, names in kind.likely_columns.items():
-        if name not in given and (column := default_column(names, columns)):
+    for name, fits in kind.likely_columns.items():
+        if name not in given and (column := next((each for each in columns if fits(each.name)), None)):
             yield (
                 f"Evaluator {spec.name!r} judges without a {name}. "
                 f"To use the column {column.name!r}, map `{name}: case.{column.name}` in its inputs."

@@ -64,13 +64,41 @@ def test_a_table_is_read_as_users_save_it(tmp_path, judge, file):
         ["user_input", "reference", "retrieved_contexts", "response"],
         ["question", "ground_truth", "contexts", "answer"],
         ["input", "expected_output", "retrieval_context", "actual_output"],
+        ["question", "ground_truths", "contexts", "answer"],
+        ["query", "reference_answer", "contexts", "response"],
+        ["inputs.question", "reference.answer", "outputs.documents", "outputs.answer"],
+        ["question", "Expected Answer", "recall_docs", "model_answer"],
     ],
 )
-def test_a_table_may_have_the_header_of_ragas_or_deepeval(tmp_path, judge, header):
+def test_a_table_may_have_the_header_of_another_tool(tmp_path, judge, header):
     write_table(tmp_path / "faq.csv", header, ROWS[0])
     assert rag(tmp_path, judge, "faq.csv").code == 0
     [case] = ok(tmp_path, "case", "list", "faq", "--json").json
     assert case["values"] == dict(zip(HEADER, ROWS[0], strict=True))
+
+
+def test_a_cell_may_list_one_reference_or_several(tmp_path, judge):
+    columns = {"question": ["A?", "B?"], "contexts": [["x"], ["y"]], "answer": ["a", "b"]}
+    (tmp_path / "faq.json").write_text(json.dumps(columns | {"ground_truths": [["one"], ["two", "deux"]]}))
+    assert "rag.context_recall" in rag(tmp_path, judge, "faq.json", "--json").json["targets"][0]["metrics"]
+    prompts = "".join(request.body["messages"][-1]["content"] for request in judge.requests)
+    assert all(f">\n{reference}\n</reference-" in prompts for reference in ("one", "two", "deux"))
+    write_table(tmp_path / "mixed.csv", HEADER, ["A?", "['one']", "x", "a"], ["B?", "[]", "y", "b"])
+    assert "with and without a reference" in rag(tmp_path, judge, "mixed.csv").err
+
+
+def test_an_empty_reference_column_gives_way_to_a_filled_one(tmp_path, judge):
+    write_table(tmp_path / "faq.csv", [*HEADER, "ground_truth"], ["A?", "", "x", "a", "one"])
+    result = rag(tmp_path, judge, "faq.csv", "--json")
+    assert ("rag.context_recall" in result.json["targets"][0]["metrics"], result.json["warnings"]) == (True, [])
+
+
+def test_a_column_that_may_hold_references_and_is_not_used_draws_a_warning(tmp_path, judge):
+    header = ["question", "contexts", "answer", "gold", "reference_contexts"]
+    write_table(tmp_path / "faq.csv", header, ["A?", "x", "a", "one", "x"])
+    result = rag(tmp_path, judge, "faq.csv", "--json")
+    assert "and not from 'gold'." in result.err
+    assert ["'gold'" in warning for warning in result.json["warnings"]] == [True]
 
 
 def test_the_only_sheet_with_the_columns_is_read(tmp_path, judge):

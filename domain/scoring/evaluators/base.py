@@ -40,8 +40,8 @@ class EvaluatorKind(Kind):
     default_inputs: ClassVar[Mapping[str, str]] = {"actual": "output"}
     default_columns: ClassVar[Mapping[str, tuple[str, ...]]] = {}
     """Maps a parameter to the column names to try if the user omits it. The first that the suite has is used."""
-    likely_columns: ClassVar[Mapping[str, tuple[str, ...]]] = {}
-    """Maps an optional parameter to column names. If it is unset and the suite has such a column, saving warns."""
+    likely_columns: ClassVar[Mapping[str, Callable[[str], bool]]] = {}
+    """Maps an optional parameter to a test of a column's name. An unused column that passes it draws a warning."""
     unmappable: ClassVar[tuple[str, ...]] = ()
     """The parameters that must be options and can't be inputs, because a case or an output must not choose them."""
     shows_diff: ClassVar[bool] = False

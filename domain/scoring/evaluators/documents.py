@@ -1,13 +1,10 @@
-"""Parses retrieved documents from a table's cell, and checks that every row has a reference answer or none does."""
+"""Parses retrieved documents from a table's cell."""
 
 import ast
 import json
 import re
-from collections.abc import Iterable
 from contextlib import suppress
 
-from evaltrail.domain.errors import Refused
-from evaltrail.domain.text.wording import listed
 from evaltrail.domain.values.typed import Value, as_text, quoted
 
 # A text may well begin with `[1]` or `[Source: FAQ]`. One that begins like this was meant as a list.
@@ -37,16 +34,3 @@ def _items_in(text: str) -> Value:
     if _MEANT_AS_LIST.match(bare):
         raise ValueError(f"{quoted(text)} begins like a list, but is not a valid one")
     return text
-
-
-def check_references(rows: Iterable[tuple[str, Value]]) -> None:
-    """Raise Refused if only some rows have a reference answer. Each row is (its name in errors, its reference)."""
-    having: list[str] = []
-    lacking: list[str] = []
-    for place, reference in rows:
-        (having if reference != [] and as_text(reference).strip() else lacking).append(place)
-    if having and lacking:
-        raise Refused(
-            f"Rows with and without a reference are mixed. With one: {listed(having)}. Without: {listed(lacking)}.",
-            "The two sorts get different metrics. Give every row a reference or none, or evaluate them apart.",
-        )

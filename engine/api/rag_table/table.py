@@ -7,7 +7,14 @@ from dataclasses import replace
 from pathlib import Path
 
 from evaltrail.domain.errors import Refused, within
-from evaltrail.domain.scoring.evaluators.documents import check_references, read_documents
+from evaltrail.domain.scoring.evaluators.documents import read_documents
+from evaltrail.domain.scoring.evaluators.references import (
+    check_references,
+    letters,
+    may_name_references,
+    names_references,
+    read_references,
+)
 from evaltrail.domain.suite.model import Source
 from evaltrail.domain.text.wording import listed
 from evaltrail.domain.values.typed import decode
@@ -18,11 +25,14 @@ from evaltrail.engine.sources.loading import LoadedSource, Loader
 
 QUESTION, REFERENCE, DOCUMENTS, ANSWER = "question", "standard_answer", "recall_docs", "model_answer"
 COLUMNS = (QUESTION, REFERENCE, DOCUMENTS, ANSWER)
-# The names in Ragas, in Ragas before 0.2, and in DeepEval. A name as plain as `answer` counts only with its whole set.
+# Patterns for the names in Ragas, Ragas before 0.2, DeepEval, LlamaIndex and LangSmith, in lower case and without
+# punctuation. A name as plain as `answer` counts only with its whole set.
 _OTHER_HEADERS = (
-    ("user_input", "reference", "retrieved_contexts", "response"),
-    ("question", "ground_truth", "contexts", "answer"),
-    ("input", "expected_output", "retrieval_context", "actual_output"),
+    ("userinput", "reference", "retrievedcontexts", "response"),
+    ("question", "groundtruth", "contexts", "answer"),
+    ("input", "expectedoutput", "retrievalcontext", "actualoutput"),
+    ("query", "referenceanswer", "contexts", "response"),
+    ("inputs?(question|query)", "referenceanswer", "outputs(contexts?|documents)", "outputs(answer|output|response)"),
 )
 _REQUIRED = (QUESTION, DOCUMENTS, ANSWER)
 _LIST_HINT = 'Write one text, or a JSON list such as ["first", "second"].'
@@ -31,7 +41,7 @@ _LIST_HINT = 'Write one text, or a JSON list such as ["first", "second"].'
 def load_table(load: Loader, source: Source, root: Path) -> tuple[LoadedSource, dict[str, str]]:
     """Load and validate a RAG table. Return it with a map from each RAG column to its name in the table's header."""
     table = _load_sheet(load, source, root)
-    _check_rows(table, fields := _fields_of(table))
+    _check_rows(table, fields := _with_reference(table, _fields_of(table)))
     return table, fields
 
 
@@ -55,8 +65,8 @@ def _load_sheet(load: Loader, source: Source, root: Path) -> LoadedSource:
 def _fields_of(table: LoadedSource) -> dict[str, str]:
     """Map each RAG column to its name in the table's header. Raise Refused if a required column is missing."""
     found = {}
-    for column, name in _header_names(table).items():
-        fields = [field for field in table.types if _letters(field) == _letters(name)]
+    for column, pattern in _header_patterns(table).items():
+        fields = [field for field in table.types if re.fullmatch(pattern, letters(field))]
         if len(fields) > 1:
             message = f"{table.shown}: {_names(fields)} could each be the column {column!r}."
             raise Refused(message, "Rename all but one.", field="path")
@@ -93,15 +103,36 @@ def _check_rows(table: LoadedSource, fields: Mapping[str, str]) -> None:
                 )
 
 
-def _header_names(table: LoadedSource) -> dict[str, str]:
-    """Detect whether a table uses evaltrail's, Ragas's or DeepEval's column names, and map each RAG column to those."""
-    present = set(map(_letters, table.types))
-    sets = [dict(zip(COLUMNS, header, strict=True)) for header in (COLUMNS, *_OTHER_HEADERS)]
-    return next((names for names in sets if all(_letters(names[column]) in present for column in _REQUIRED)), sets[0])
+def _header_patterns(table: LoadedSource) -> dict[str, str]:
+    """Detect which tool's column names a table uses, and map each RAG column to the pattern for its name there."""
+
+    def is_present(pattern: str) -> bool:
+        return any(re.fullmatch(pattern, letters(field)) for field in table.types)
+
+    sets = [dict(zip(COLUMNS, header, strict=True)) for header in (map(letters, COLUMNS), *_OTHER_HEADERS)]
+    return next((names for names in sets if all(is_present(names[column]) for column in _REQUIRED)), sets[0])
 
 
-def _letters(name: str) -> str:
-    return re.sub(r"[\W_]+", "", name.casefold())
+def _with_reference(table: LoadedSource, fields: dict[str, str]) -> dict[str, str]:
+    """Take the references from a field with any of their usual names, and warn of other fields that may hold them."""
+
+    def has_values(field: str) -> bool:
+        return any(read_references(decode(row.fields.get(field))) is not None for row in table.rows.every())
+
+    spare = [field for field in table.types if field not in fields.values()]
+    likely = [field for field in spare if may_name_references(field) or letters(field) == "answer"]
+    others = list(filter(has_values, likely))
+    usual = list(filter(names_references, others))
+    if usual and not (REFERENCE in fields and has_values(fields[REFERENCE])):
+        fields = fields | {REFERENCE: usual[0]}
+        others.remove(usual[0])
+    if others:
+        used = fields.get(REFERENCE, REFERENCE)
+        table.warnings.append(
+            f"{table.shown}: references are read from {used!r} only, and not from {_names(others)}. "
+            f"To judge against another column, name it {used!r}."
+        )
+    return fields
 
 
 def _names(names: Iterable[str]) -> str:

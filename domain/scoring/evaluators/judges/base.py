@@ -12,6 +12,7 @@ from evaltrail.domain.scoring.evaluators.documents import read_documents
 from evaltrail.domain.scoring.evaluators.judges.material import Material, Piece
 from evaltrail.domain.scoring.evaluators.judges.replies import SCORES, Unreadable, read_answer, read_score, read_verdict
 from evaltrail.domain.scoring.evaluators.parameters import Text, parse_if_json, read_present, read_text
+from evaltrail.domain.scoring.evaluators.references import may_name_references, read_references
 from evaltrail.domain.scoring.kinds import InputHint, WrongValue
 from evaltrail.domain.scoring.requests import Chat, Request, object_schema
 from evaltrail.domain.text.jsontext import Json
@@ -20,9 +21,7 @@ from evaltrail.domain.values.typed import FileRef, Value, as_text, plain, quoted
 T = TypeVar("T")
 
 QUESTION_COLUMNS: Mapping[str, tuple[str, ...]] = {"question": ("question", "query")}
-REFERENCE_COLUMNS: Mapping[str, tuple[str, ...]] = {
-    "reference": ("reference", "ground_truth", "expected_output", "standard_answer")
-}
+REFERENCE_COLUMNS: Mapping[str, Callable[[str], bool]] = {"reference": may_name_references}
 
 _FAIRNESS = """\
 Judge only what you are asked to. Length, polish, formatting and a confident tone earn nothing and cost nothing, \
@@ -69,6 +68,7 @@ FilledText = Annotated[str, PlainValidator(lambda value: read_filled(read_text(v
 Question = Annotated[Any, PlainValidator(read_filled), InputHint("text")]
 OrBlank = Annotated[Any, PlainValidator(lambda value: None if _is_blank(value) else value), InputHint("text")]
 """The type of a parameter that takes any value, and reads blank text or an empty list as None."""
+References = Annotated[Any, PlainValidator(read_references), InputHint("text")]
 Documents = Annotated[list[str | FileRef], PlainValidator(_read_contexts), InputHint("text")]
 Messages = Annotated[Any, PlainValidator(read_messages), InputHint("structure")]
 

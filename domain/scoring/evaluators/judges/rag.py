@@ -8,12 +8,12 @@ from pydantic import Field
 
 from evaltrail.domain.scoring.evaluation import Evaluation
 from evaltrail.domain.scoring.evaluators.base import MetricSpec, actual
-from evaltrail.domain.scoring.evaluators.documents import check_references
 from evaltrail.domain.scoring.evaluators.judges import base
-from evaltrail.domain.scoring.evaluators.judges.base import Documents, ModelKind, OrBlank, Question, question
+from evaltrail.domain.scoring.evaluators.judges.base import Documents, ModelKind, Question, References, question
 from evaltrail.domain.scoring.evaluators.judges.material import blocks
 from evaltrail.domain.scoring.evaluators.judges.replies import Unreadable, read_verdict
 from evaltrail.domain.scoring.evaluators.parameters import Present
+from evaltrail.domain.scoring.evaluators.references import check_references
 from evaltrail.domain.scoring.requests import Request, object_schema
 from evaltrail.domain.text.jsontext import Json
 from evaltrail.domain.values.typed import Value
@@ -111,7 +111,9 @@ class Rag(ModelKind):
     actual: Present = actual("The answer.")
     question: Question = question()
     contexts: Documents = Field(description="The retrieved documents: a text or a list of texts. It may be empty.")
-    reference: OrBlank = Field(default=None, description="An answer known to be right, in every case or in none.")
+    reference: References = Field(
+        default=None, description="An answer known to be right, or a list of them, in every case or in none."
+    )
 
     @classmethod
     def check_cases(cls, values_of: Callable[[str], Iterable[tuple[str, Value]]]) -> None:
@@ -124,8 +126,12 @@ class Rag(ModelKind):
         # With no documents, the answer to every question about them is no.
         asked = [name for name in names if self.contexts or not name.startswith("documents_")]
         shown = "the documents that were retrieved" if self.contexts else "no documents (none was retrieved)"
+        if isinstance(self.reference, tuple):
+            shown += ", a reference answer in several blocks (alternative answers, or the parts of one)"
+        elif self.reference is not None:
+            shown += ", a reference answer"
         task = _TASK.format(
-            shown=shown + ("" if self.reference is None else ", a reference answer"),
+            shown=shown,
             questions="\n".join(f"- {name}: {_QUESTIONS[name]}" for name in asked),
         )
         pieces = blocks(question=self.question, document=self.contexts, reference=self.reference, response=self.actual)
