@@ -7,7 +7,7 @@ from datetime import datetime
 
 from rich.text import Text
 
-from evaltrail.cli.printing import say
+from evaltrail.cli.printing import say, warn
 from evaltrail.cli.tables import Cell, print_table
 from evaltrail.cli.trial_detail import trial_title
 from evaltrail.domain.results.figures import (
@@ -98,6 +98,7 @@ def print_summary(workspace: Workspace, run: RunView, *, command: str = "evaltra
     if run.baseline:
         _print_baseline(workspace, run, run.baseline, command)
     say()
+    warn(run.warnings)
     _print_verdict(run, command)
     if run.output and run.output.error:
         say(run.output.sentence, f"bold {STYLES['error']}")

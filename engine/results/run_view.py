@@ -17,6 +17,7 @@ from evaltrail.engine.project.ids import to_seconds
 from evaltrail.engine.project.project import Project
 from evaltrail.engine.project.run_locks import is_running
 from evaltrail.engine.project.specs import OutputSpec
+from evaltrail.engine.results.run_warnings import run_warnings
 from evaltrail.engine.results.verdict_wording import verdict_in_words
 from evaltrail.eventstore.log import Log
 from evaltrail.eventstore.queries import runs, suites
@@ -97,6 +98,8 @@ class RunView:
     """True if the run ended early, and is neither imported nor deleted."""
     max_cost: float | None = None
     baseline: Baseline | None = None
+    warnings: list[str] = field(default_factory=list)
+    """Signs that the results don't measure what was meant, such as a misspelled column. Empty while the run goes on."""
 
     @property
     def accepts_changes(self) -> bool:
@@ -162,6 +165,8 @@ def view_run(project: Project, record: RunRecord) -> RunView:
         summary = summarize(suite, by_id[id], tally, calls_model=stored_target_kind(by_id[id].kind).calls_model)
         targets.append(_with_baseline_gate(summary, baseline, unmet.get(id)))
     status: Status = ended.status if ended else "running" if running else "interrupted"
+    complete = status == "completed"
+    warnings = [] if status == "running" else run_warnings(log, suite, started, tallies, complete=complete)
     gates = [target.gate for target in targets if target.gate is not None]
     files = [file for source in suite.sources if (file := source.options.get("path") or source.options.get("database"))]
     return RunView(
@@ -172,7 +177,7 @@ def view_run(project: Project, record: RunRecord) -> RunView:
         parent=parent.started.number if parent else None,
         started=to_seconds(started.time),
         finished=to_seconds(ended.time) if ended else None,
-        passed=all(gates) if gates and status == "completed" else None,
+        passed=all(gates) if gates and complete else None,
         targets=targets,
         trials=started.case_count * len(started.targets) * started.iterations,
         executed=sum(tally.executed for tally in tallies.values()),
@@ -184,7 +189,7 @@ def view_run(project: Project, record: RunRecord) -> RunView:
         commit=started.commit,
         tags=started.tags or {},
         data_files=files or ([started.file] if started.file else []),
-        output=_output(record, suite, running) if status == "completed" else None,
+        output=_output(record, suite, running) if complete else None,
         imported=_origin(record),
         reuse=bool(started.reuse),
         left_out=started.left_out or {},
@@ -193,6 +198,7 @@ def view_run(project: Project, record: RunRecord) -> RunView:
         max_cost=(record.resumed or started).max_cost,
         kept=record.resumed.scored if record.resumed else 0,
         baseline=baseline,
+        warnings=warnings,
     )
 
 

@@ -23,6 +23,7 @@ from evaltrail.tui.rendering.ranking import RankingTable
 
 Shows = Literal["rates", "metrics", "all"]
 """How much a summary shows: only pass rates, the metric tables too, or also the run's times and settings."""
+_WARNINGS_IN_BRIEF = 2
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,8 @@ class RunSummary:
         yield DOT.join(head)
         if run.left_out:
             yield Text(f"Left out: {left_out_in_words(run.left_out)}.", "yellow")
+        for warning in run.warnings[: None if self.shows == "all" else _WARNINGS_IN_BRIEF]:
+            yield literal(f"Warning: {warning[:1000]}", "yellow")
         if run.reason:
             yield literal(run.reason[:1000])
         if run.resumable:

@@ -60,6 +60,8 @@ def _verdict(report: Report) -> Iterator[Block]:
             yield Block(f"- {code(target.name)}: {why}.", "gate failure")
     for name, words in plain_text.baseline_notes(run):
         yield Block(f"- {code(name)}: {words}.", "baseline verdict")
+    for warning in run.warnings:
+        yield Block(f"{_MARKS['error']} {code(warning, 1000)}", "warning")
 
 
 def _targets(report: Report) -> Iterator[Block]:

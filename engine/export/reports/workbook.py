@@ -100,6 +100,7 @@ def _facts(run: RunView) -> Iterator[Line]:
         ("Status", run.status, "plain" if run.status == "completed" else "error"),
         ("Reason", run.reason, "plain"),
         ("Gate", *_GATES[run.passed]),
+        *(("Warning", warning, "plain") for warning in run.warnings),
         ("Started", run.started, "time"),
         ("Finished", run.finished, "time"),
         ("Data file", ", ".join(run.data_files), "plain"),

@@ -44,7 +44,7 @@ class Estimate:
     forecasts: list[Forecast]
     max_cost: float | None = None
     warnings: tuple[str, ...] = ()
-    """The warnings that the run would print as it starts."""
+    """The warnings that the run would print, as far as they are known before it starts."""
 
     @property
     def calls(self) -> int:

@@ -13,6 +13,7 @@ from evaltrail.domain.suite.variants import with_variants
 from evaltrail.engine.calls.run_loop import open_run_loop
 from evaltrail.engine.editing.editor import Editor
 from evaltrail.engine.project.project import Project
+from evaltrail.engine.results.unread_columns import unread_column_warnings
 from evaltrail.engine.runner.baseline.choosing import resolve_baseline, with_baseline
 from evaltrail.engine.runner.cost.baseline_estimate import baseline_forecasts
 from evaltrail.engine.runner.cost.estimate import Estimate, Forecast
@@ -48,8 +49,9 @@ def estimate_run(project: Project, suite: str, options: RunOptions, *, force: bo
                     warnings = tuple(dict.fromkeys((*editor.finish().warnings, *chosen.warnings)))
                     run = planned_run(project, applied, chosen, pipelines, options, GitState(None, {}))
                     run = with_baseline(log, run, baseline, accept_changes=options.accept_changes)
-                    estimate = _estimate(project, with_variants(applied, chosen.variants), pipelines, run)
-                    return replace(estimate, warnings=warnings)
+                    varied = with_variants(applied, chosen.variants)
+                    warnings += tuple(unread_column_warnings(log, varied, run))
+                    return replace(_estimate(project, varied, pipelines, run), warnings=warnings)
 
     return retry_if_stale(attempt)
 

@@ -1,0 +1,110 @@
+"""Warnings that a run's results probably don't measure what was meant.
+
+They are worked out when the run is read, from its totals and a few of its cases and outputs. So they take the same time
+for a run of any size, and never repeat text that has been erased.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from difflib import SequenceMatcher
+from itertools import islice
+
+from evaltrail.domain.errors import Refused
+from evaltrail.domain.events.runs import RunStarted
+from evaltrail.domain.results.tally import Tally
+from evaltrail.domain.scoring.settings import Settings
+from evaltrail.domain.suite.model import Evaluator, Suite, Target
+from evaltrail.domain.suite.paths import Missing, Path, Scope, json_in, parse_path
+from evaltrail.domain.text.wording import listed
+from evaltrail.domain.values.typed import Value, decode
+from evaltrail.engine.results.unread_columns import unread_column_warnings
+from evaltrail.eventstore.log import Log
+from evaltrail.eventstore.queries import trials
+from evaltrail.eventstore.queries.trials import Selection
+
+_SAMPLED_OUTPUTS = 10
+_PATHS_PER_OUTPUT = 200
+_PATHS_SHOWN = 8
+_LONGEST_PATH_SHOWN = 100
+
+
+def run_warnings(log: Log, suite: Suite, run: RunStarted, tallies: Mapping[str, Tally], *, complete: bool) -> list[str]:
+    """Return the warnings about a run that has ended. `tallies` has each target's totals, by its id."""
+    warnings = list(unread_column_warnings(log, suite, run))
+    targets = [target for target in suite.targets if target.id in tallies]
+    for evaluator in suite.evaluators:
+        scored = [target for target in targets if evaluator.scores(target.id)]
+        skipping = [each.name for each in scored if _always(tallies[each.id], evaluator, "skipped")]
+        if complete and skipping and evaluator.when:
+            where = "" if len(skipping) == len(scored) else f" of {listed([*map(repr, skipping)])}"
+            warnings.append(
+                f"Evaluator {evaluator.name!r} skipped every case{where}, so it checked nothing. Its `when`, "
+                f"{parse_path(evaluator.when).display(suite.columns_by_id())}, was always missing, empty or false."
+            )
+        for target in scored:
+            if _always(tallies[target.id], evaluator, "skipped", "unusable", "error"):
+                warnings += _absent_paths(log, run, evaluator, target, tallies[target.id])
+    return list(dict.fromkeys(warnings))
+
+
+def _always(tally: Tally, evaluator: Evaluator, *lapses: str) -> bool:
+    """True if the target gave outputs, and the evaluator had one of these lapses in every case with an output."""
+    counts = tally.lapses.get(evaluator.id, {})
+    return 0 < sum(counts.get(lapse, 0) for lapse in lapses) == sum(tally.outcomes.values()) - tally.target_errors
+
+
+def _absent_paths(log: Log, run: RunStarted, evaluator: Evaluator, target: Target, tally: Tally) -> Iterator[str]:
+    """Warn of each path into the output that the evaluator reads, and that none of the target's first outputs has."""
+    if not (paths := _output_paths(evaluator, target, skipped_all=_always(tally, evaluator, "skipped"))):
+        return
+    records = trials.page(log, Selection(run, target.id, ("failed", "passed", "unscored")), 0, _SAMPLED_OUTPUTS)
+    # Only an erased execution has no digest of its inputs.
+    outputs = [decode(record.executed.output) for record in records if record.executed.inputs_digest]
+    which = "no output" if len(records) < _SAMPLED_OUTPUTS else f"none of the first {len(records)} outputs"
+    for path in paths if outputs else ():
+        if not any(_has(output, path) for output in outputs):
+            absent = f"Evaluator {evaluator.name!r} reads {path}, which {which} of {target.name!r} has."
+            yield f"{absent} {_describe_paths(outputs, path)}"
+
+
+def _output_paths(evaluator: Evaluator, target: Target, *, skipped_all: bool) -> list[Path]:
+    """Return the paths into the output that the evaluator read: its `when` if it skipped all, or else its inputs."""
+    paths = [parse_path(evaluator.when)] if skipped_all and evaluator.when else []
+    if not skipped_all:
+        with suppress(Refused):  # An imported run's settings may not suit the kinds that are installed here.
+            paths += Settings.of(evaluator, target.id, {}, allow_unknown_kind=True).reads.values()
+    if target.messages and any(path.root == "trace" and path.steps[:1] == ("messages",) for path in paths):
+        paths.append(parse_path(target.messages))
+    return [path for path in paths if path.root == "output" and path.steps]
+
+
+def _has(output: Value, path: Path) -> bool:
+    try:
+        path.read(Scope({}, {}, output))
+    except Missing:
+        return False
+    return True
+
+
+def _describe_paths(outputs: Sequence[Value], wanted: Path) -> str:
+    """Return a sentence that lists the paths in the outputs, starting with those most like `wanted`."""
+    found = {steps for output in outputs for steps in islice(_steps_in(output), _PATHS_PER_OUTPUT)}
+    paths = sorted(text for steps in found if len(text := str(Path("output", None, steps))) <= _LONGEST_PATH_SHOWN)
+    if not paths:
+        return "The outputs have nothing inside them, so read `output` itself."
+    paths.sort(key=lambda text: -SequenceMatcher(None, text, str(wanted)).ratio())
+    return f"The outputs have {listed(paths, _PATHS_SHOWN)}."
+
+
+def _steps_in(output: Value) -> Iterator[tuple[str, ...]]:
+    """Yield the steps of each path into a value, shortest first. A list is represented by its first item."""
+    queue: list[tuple[tuple[str, ...], Value]] = [((), output)]
+    for steps, value in queue:
+        if isinstance(value, str):
+            with suppress(ValueError):
+                value = json_in(value)
+        if isinstance(value, list) and value:
+            value = {"0": value[0]}
+        for step, item in value.items() if isinstance(value, dict) else ():
+            queue.append(((*steps, step), item))
+            yield (*steps, step)
