@@ -59,11 +59,14 @@ LIMITS = {
         Limit(
             "An `http` target's reply, or a command's stdout", "engine.calls.targets.base:MAX_OUTPUT_MB", "MB", _ERROR
         ),
+        Limit("What a function returns or yields", "engine.calls.workers.runtime.results:MAX_OUTPUT_MB", "MB", _ERROR),
         Limit("The files in one request to a model", "engine.calls.models.attachments:MAX_SENT_MB", "MB", _ERROR),
-        Limit("Nesting in a function's return value", "engine.calls.workers.runtime.wire:MAX_DEPTH", "levels", _ERROR),
         Limit(
-            "A function's printed text in a trace",
-            "engine.calls.workers.runtime.function:_MAX_TEXT",
+            "Nesting in a function's return value", "engine.calls.workers.runtime.results:MAX_DEPTH", "levels", _ERROR
+        ),
+        Limit(
+            "A function's printed text, error or traceback",
+            "engine.calls.workers.runtime.prints:_MAX_TEXT",
             "characters",
             "cut",
         ),

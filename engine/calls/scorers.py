@@ -101,7 +101,7 @@ class OpenScorer:
     async def _call_function(self, request: CallFunction, scored: ScoreResult) -> Value:
         pool = await self.services.pool(request.function, request.python)
         try:
-            returned = await pool.call(request.arguments)
+            returned = await pool.call(request.arguments, scoring=True)
         except CallFailed as failure:
             scored.calls.append({"function": request.function, "error": str(failure), **failure.trace})
             raise

@@ -11,8 +11,9 @@ from evaltrail.domain.suite.paths import Path, Scope
 from evaltrail.domain.text.jsontext import Json
 from evaltrail.domain.values.typed import Value
 from evaltrail.engine.calls.services import Services
+from evaltrail.engine.calls.workers.runtime import results
 
-MAX_OUTPUT_MB = 10
+MAX_OUTPUT_MB = results.MAX_OUTPUT_MB
 """The largest reply of an `http` target, and the largest stdout of a `command` target."""
 
 

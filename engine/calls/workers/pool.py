@@ -72,21 +72,21 @@ class WorkerPool:
             else:
                 self._idle.append(worker)
 
-    async def call(self, arguments: dict[str, Value]) -> FunctionResult:
-        """Call the function in a worker. Raises CallFailed."""
+    async def call(self, arguments: dict[str, Value], *, scoring: bool = False) -> FunctionResult:
+        """Call the function in a worker, as an evaluator if `scoring` is True. Raises CallFailed."""
         try:
             if files_in(arguments):
                 arguments = await asyncio.to_thread(map_files, arguments, partial(checked_path, self._settings.root))
             encoded = {name: encode(value) for name, value in arguments.items()}
             if not self._shares_worker:
-                return await self._call_alone(encoded)
+                return await self._call_alone(encoded, scoring)
             worker = self._shared if self._shared and self._shared.usable else await self._replace_shared()
             try:
-                return self._unpack(await worker.call(encoded), worker)
+                return self._unpack(await worker.call(encoded, scoring), worker)
             except WorkerLost as lost:
                 if not lost.shared:
                     raise
-            return await self._call_alone(encoded)
+            return await self._call_alone(encoded, scoring)
         except WorkerLost as lost:
             trace = {"printed": lost.stderr} if lost.stderr else {}
             raise CallFailed(f"{self._settings.function} {lost}.", self._scrub(trace), outage=lost.timed_out) from None
@@ -111,19 +111,20 @@ class WorkerPool:
                 self._shared = await self._start(concurrent=True)
             return self._shared
 
-    async def _call_alone(self, encoded: Json) -> FunctionResult:
+    async def _call_alone(self, encoded: Json, scoring: bool) -> FunctionResult:
         self._calls_alone += 1
         try:
             async with self._solo_slots:
                 self._idle = [worker for worker in self._idle if worker.usable]
                 worker = self._idle.pop() if self._idle else await self._start(concurrent=False)
                 try:
-                    result = await worker.call(encoded)
+                    result = await worker.call(encoded, scoring)
                 except asyncio.CancelledError:
                     worker.kill()
                     raise
                 if self._isolated:
                     worker.stop()
+                    await asyncio.wait([worker.ended])  # Until then it holds pipes, and any locks of the user's.
                 else:
                     self._idle.append(worker)
                 return self._unpack(result, worker)

@@ -58,7 +58,7 @@ class Worker(asyncio.SubprocessProtocol):
         # For each call's id, in order of deadline: its answer, its deadline, and whether others were running.
         self._pending: dict[int, tuple[asyncio.Future[list[Json]], float, bool]] = {}
         self._last_id = 0
-        self._unsent: list[tuple[int, Json]] = []
+        self._unsent: list[tuple[int, Json, bool]] = []
         self._unread = bytearray()
         self._stderr = b""
         self._timer: asyncio.TimerHandle | None = None
@@ -87,7 +87,7 @@ class Worker(asyncio.SubprocessProtocol):
             what = self._exit_description() if self.ended.done() else f"took more than {timeout:g} s"
             raise WorkerLost(f"{what} while it was being imported", stderr=self._stderr_tail())
 
-    def call(self, arguments: Json) -> asyncio.Future[list[Json]]:
+    def call(self, arguments: Json, scoring: bool) -> asyncio.Future[list[Json]]:
         """Send a call to the worker. Return a future that gives the answer or raises WorkerLost."""
         answer: asyncio.Future[list[Json]] = self._loop.create_future()
         if not self.usable:
@@ -97,7 +97,7 @@ class Worker(asyncio.SubprocessProtocol):
         self._pending[self._last_id] = answer, self._loop.time() + self._settings.timeout, bool(self._pending)
         if not self._unsent:
             self._loop.call_soon(self._flush)
-        self._unsent.append((self._last_id, arguments))
+        self._unsent.append((self._last_id, arguments, scoring))
         if self._timer is None:
             self._timer = self._loop.call_later(self._settings.timeout, self._expire)
         return answer

@@ -2,64 +2,56 @@
 
 from __future__ import annotations
 
+import asyncio
 import inspect
-import io
 import os
+import sys
 import traceback
-from collections.abc import Awaitable, Callable
-from contextvars import ContextVar
+from collections.abc import AsyncIterable, Awaitable, Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
 from time import perf_counter
 from typing import Any
 
+from .arguments import as_annotated, resolve_hints
 from .outages import is_outage
+from .prints import Printed, shorten
 from .project import Project
-from .wire import Unstorable, as_annotated, resolve_hints, to_wire, valid_text
+from .results import Converter, Unstorable, valid_text
+from .streams import TextStream
+from .threads import ensure_event_loop, thread_hint
 
-_MAX_TEXT = 20_000
 _UNCHANGED = (str, int, float, bool, dict, list, Any)
-_current: ContextVar[Call | None] = ContextVar("call", default=None)
-
-
-def _shorten(text: str) -> str:
-    """Shorten long text, cutting between words because half a secret could not be masked."""
-    if len(text) > _MAX_TEXT:
-        text = "".join(text[:_MAX_TEXT].rsplit(None, 1)[:-1]) + " [cut]"
-    return valid_text(text)
-
-
-class PrintCapture(io.TextIOWrapper):
-    """A replacement for stdout or stderr that stores printed text on the call that printed it."""
-
-    def write(self, text: str) -> int:
-        call = _current.get()
-        if call is None:
-            return super().write(text)
-        if len(call.printed) <= _MAX_TEXT:
-            call.printed += text
-        return len(text)
+_STREAM_THREADS = ThreadPoolExecutor(max_workers=sys.maxsize)
 
 
 class Call:
-    def __init__(self, id: int) -> None:
-        self.id = id
-        self.printed = ""
-        self.started = perf_counter()
-        _current.set(self)
+    """One request from the parent. `scoring` is True if the function is called as an evaluator."""
+
+    def __init__(self, id: int, scoring: bool) -> None:
+        self._id, self._scoring = id, scoring
+        self._printed = Printed()
+        self.stream = TextStream()
+        self._started = perf_counter()
 
     def returned(self, value: Any) -> list[Any]:
-        seconds = perf_counter() - self.started
-        try:
-            return [self.id, to_wire(value), seconds, None, self._trace(), False]
-        except Unstorable as what:
-            hint = "Return text, numbers, lists, maps, dates, dataclasses or pydantic models."
-            return self.failed(f"The function returned {what}, which can't be stored. {hint}")
+        seconds = perf_counter() - self._started
+        converted = Converter(scoring=self._scoring).convert(value)
+        trace = self._trace()
+        if self.stream.first_at is not None:
+            trace["first_token"] = round(self.stream.first_at - self._started, 6)
+        return [self._id, converted, seconds, None, trace, False]
 
-    def failed(self, error: str, stack: str | None = None, *, outage: bool = False) -> list[Any]:
-        trace = {**self._trace(), **({"traceback": stack} if stack else {})}
-        return [self.id, None, perf_counter() - self.started, error, trace, outage]
+    def raised(self, error: BaseException, project: Project) -> list[Any]:
+        seconds, trace = perf_counter() - self._started, self._trace()
+        if isinstance(error, Unstorable):
+            return [self._id, None, seconds, shorten(str(error)), trace, False]
+        text, trace["traceback"] = describe_error(error, project)
+        text += thread_hint(trace["traceback"], scoring=self._scoring)
+        return [self._id, None, seconds, text, trace, is_outage(error)]
 
-    def _trace(self) -> dict[str, str]:
-        return {"printed": _shorten(self.printed)} if self.printed else {}
+    def _trace(self) -> dict[str, Any]:
+        return {"printed": printed} if (printed := self._printed.read()) else {}
 
 
 def describe_error(error: BaseException, project: Project) -> tuple[str, str]:
@@ -76,11 +68,11 @@ def describe_error(error: BaseException, project: Project) -> tuple[str, str]:
         message = error.msg
         places.append((error.filename, error.lineno))
     own = [f" ({os.path.relpath(file)}:{line})" for file, line in places if project.owns(file)]
-    text = _shorten(type(error).__name__ + (f": {message}" if message else "")) + valid_text("".join(own[-1:]))
+    text = shorten(type(error).__name__ + (f": {message}" if message else "")) + valid_text("".join(own[-1:]))
     try:
         stack = "".join(traceback.format_exception(type(error), error, frames))
         # A log is shared, and the place of the project on this disk means nothing elsewhere.
-        return text, _shorten(stack.replace(f'File "{project.root}{os.sep}', 'File "'))
+        return text, shorten(stack.replace(f'File "{project.root}{os.sep}', 'File "'))
     except Exception:  # Formatting imports modules late, and may be handed the user's in their place.
         return text, text
 
@@ -90,10 +82,11 @@ class Function:
         self._function = function
         self._project = project
         body = function if inspect.isroutine(function) else type(function).__call__
-        self.is_async = inspect.iscoroutinefunction(function) or inspect.iscoroutinefunction(body)
+        self.is_async = _is_async(function) or _is_async(body)
         found = inspect.signature(function).parameters.values()
         self.required = {p.name: p.default is p.empty for p in found if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)}
         self.takes_any = any(p.kind is p.VAR_KEYWORD for p in found)
+        self.hides_parameters = any(p.kind in (p.VAR_POSITIONAL, p.VAR_KEYWORD) for p in found)
         self._positional = [p for p in found if p.kind is p.POSITIONAL_ONLY]
         annotated = resolve_hints(inspect.unwrap(body)).items()
         self._hints = [(name, hint) for name, hint in annotated if name in self.required and hint not in _UNCHANGED]
@@ -105,23 +98,48 @@ class Function:
         positional = [arguments.pop(parameter.name, parameter.default) for parameter in self._positional]
         return self._function(*positional, **arguments)
 
-    def call(self, id: int, arguments: dict[str, Any], wait: Callable[[Any], Any]) -> list[Any]:
-        """Call the user's function and block until it ends. If it returns an awaitable, `wait` runs that."""
-        call = Call(id)
+    def call(self, id: int, arguments: dict[str, Any], scoring: bool, wait: Callable[[Any], Any]) -> list[Any]:
+        """Call the user's function and block until it ends. If it returns something asynchronous, `wait` runs that."""
+        ensure_event_loop()
+        call = Call(id, scoring)
         try:
             value = self._invoke(arguments)
-            return call.returned(wait(_awaited(value)) if isinstance(value, Awaitable) else value)
+            if type(value) is not str:
+                if isinstance(value, Awaitable) or _is_async_stream(value):
+                    value = wait(_resolve(value, call))
+                if isinstance(value, Iterator):
+                    value = call.stream.join(value)
+            return call.returned(value)
         except BaseException as error:
-            return call.failed(*describe_error(error, self._project), outage=is_outage(error))
+            return call.raised(error, self._project)
 
-    async def call_async(self, id: int, arguments: dict[str, Any], answer: Callable[[list[Any]], None]) -> None:
-        call = Call(id)
+    async def call_async(
+        self, id: int, arguments: dict[str, Any], scoring: bool, answer: Callable[[list[Any]], None]
+    ) -> None:
+        call = Call(id, scoring)
         try:
-            result = call.returned(await self._invoke(arguments))
+            value = await _resolve(self._invoke(arguments), call)
+            if type(value) is not str and isinstance(value, Iterator):
+                # Waiting for its pieces on the event loop would delay the other calls.
+                loop, join = asyncio.get_running_loop(), call.stream.join
+                value = await loop.run_in_executor(_STREAM_THREADS, copy_context().run, join, value)
+            result = call.returned(value)
         except BaseException as error:
-            result = call.failed(*describe_error(error, self._project), outage=is_outage(error))
+            result = call.raised(error, self._project)
         answer(result)
 
 
-async def _awaited(awaitable: Awaitable[Any]) -> Any:
-    return await awaitable
+def _is_async(function: Callable[..., Any]) -> bool:
+    return inspect.iscoroutinefunction(function) or inspect.isasyncgenfunction(function)
+
+
+def _is_async_stream(value: Any) -> bool:
+    """True if the value can only be iterated asynchronously. Some clients' streams allow both ways."""
+    return isinstance(value, AsyncIterable) and not isinstance(value, Iterator)
+
+
+async def _resolve(value: Any, call: Call) -> Any:
+    """Await the value if it is awaitable, and join the result's text if that is an asynchronous stream."""
+    if isinstance(value, Awaitable):
+        value = await value
+    return await call.stream.join_async(value) if isinstance(value, AsyncIterable) else value

@@ -10,13 +10,16 @@ import sys
 import threading
 from collections import deque
 from collections.abc import Collection
+from contextvars import copy_context
 from queue import SimpleQueue
 from typing import Any
 
+from .arguments import from_wire
 from .definitions import digest_definitions
-from .function import Function, PrintCapture, describe_error
+from .function import Function, describe_error
+from .prints import capture_streams, check_streams
 from .project import Project
-from .wire import from_wire
+from .threads import own_event_loop
 
 _decode = json.JSONDecoder(object_hook=from_wire).decode
 _encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
@@ -30,10 +33,7 @@ class Pipes:
         self._answers = os.fdopen(os.dup(1), "wb")
         os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
         os.dup2(2, 1)
-        sys.stdout, sys.stderr = (
-            PrintCapture(os.fdopen(fd, "wb", closefd=False), "utf-8", "backslashreplace", line_buffering=True)
-            for fd in (1, 2)
-        )
+        capture_streams()
         self._answers.write(b"\n")
 
     def send(self, message: Any) -> None:
@@ -51,7 +51,7 @@ class ConcurrentServer:
         self._flush_due = False
         self._soon = loop.call_soon if function.is_async else loop.call_soon_threadsafe
         self._tasks: dict[int, asyncio.Task[None]] = {}
-        self._jobs: SimpleQueue[tuple[int, dict[str, Any]]] = SimpleQueue()
+        self._jobs: SimpleQueue[tuple[int, dict[str, Any], bool]] = SimpleQueue()
         self._threads = self._unanswered = 0
 
     def serve(self) -> None:
@@ -66,18 +66,19 @@ class ConcurrentServer:
         if b"\n" in data:
             *lines, self._unread = self._unread.split(b"\n")
             for line in lines:
-                for id, arguments in _decode(line.decode()):
-                    self._start(id, arguments)
+                for request in _decode(line.decode()):
+                    self._start(*request)
 
-    def _start(self, id: int, arguments: dict[str, Any]) -> None:
+    def _start(self, id: int, arguments: dict[str, Any], scoring: bool) -> None:
         self._unanswered += 1
         if self._function.is_async:
-            self._tasks[id] = self._loop.create_task(self._function.call_async(id, arguments, self._answer))
+            self._tasks[id] = self._loop.create_task(self._function.call_async(id, arguments, scoring, self._answer))
             return
-        self._jobs.put((id, arguments))
+        self._jobs.put((id, arguments, scoring))
         if self._threads < self._unanswered:
             self._threads += 1
-            threading.Thread(target=self._work, daemon=True).start()
+            # The copy keeps the context variables that were set at import, such as the precision of `decimal`.
+            threading.Thread(target=copy_context().run, args=[self._work], daemon=True).start()
 
     def _work(self) -> None:
         while True:
@@ -120,6 +121,7 @@ def _load(spec: str, project: Project, *, analyse: bool) -> tuple[Function | Non
         missing_module = type(error) is ModuleNotFoundError
         return None, {"error": describe_error(error, project)[0], "missing_module": missing_module}
     handshake = {"required": function.required, "takes_any": function.takes_any, "fingerprint": fingerprint}
+    handshake["hides_parameters"] = function.hides_parameters
     if analyse:
         handshake["definitions"], handshake["definition_files"] = digest_definitions(module, name, project, fingerprint)
     return function, handshake
@@ -130,14 +132,14 @@ def main(spec: str, mode: str, analysis: str, preloaded: Collection[str]) -> Non
     pipes = Pipes()
     faulthandler.enable(all_threads=False)
     sys.argv[:] = [spec.rpartition(":")[0]]
-    loop = asyncio.new_event_loop()
-    asyncio.set_event_loop(loop)
+    asyncio.set_event_loop(own_event_loop())
     function, handshake = _load(spec, Project(preloaded), analyse=analysis == "analyse")
+    check_streams()
     pipes.send(handshake)
     if function and mode == "concurrent":
-        ConcurrentServer(function, pipes, loop).serve()
+        ConcurrentServer(function, pipes, own_event_loop()).serve()
     elif function:
         # On the main thread, where signal handlers and objects made at import (a SQLite connection) work.
         for line in pipes.requests:
-            for id, arguments in _decode(line.decode()):
-                pipes.send([function.call(id, arguments, loop.run_until_complete)])
+            for id, arguments, scoring in _decode(line.decode()):
+                pipes.send([function.call(id, arguments, scoring, own_event_loop().run_until_complete)])

@@ -1,31 +1,18 @@
-"""Converts users' values to and from JSON, tagging types like `$date`. Worker processes can't use evaltrail's codec."""
+"""Converts JSON to the arguments of a user's function. Worker processes can't use evaltrail's codec."""
 
 from __future__ import annotations
 
 import dataclasses
-import json
-import math
-import os
 import types
 import typing
-from collections import deque
-from collections.abc import Mapping, Set
-from datetime import date, datetime, time, timedelta
+from datetime import date, datetime
 from decimal import Decimal
 from enum import Enum
 from functools import cache
-from numbers import Real
 from pathlib import PurePath
 from typing import Any
-from uuid import UUID
 
-MAX_DEPTH = 100
-_MAX_BITS = 14_000  # Python refuses to print an integer of more than 4,300 digits.
 _UNIONS = (typing.Union, getattr(types, "UnionType", typing.Union))
-
-
-class Unstorable(Exception):
-    """Raised for a value that JSON can't hold. The message describes the value."""
 
 
 class Reference(dict[str, Any]):
@@ -36,81 +23,6 @@ class Reference(dict[str, Any]):
 
 class References(list[Reference]):
     tagged: Any
-
-
-def valid_text(text: str) -> str:
-    return text if text.isascii() else text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
-
-
-def to_wire(value: Any, depth: int = 0) -> Any:
-    kind = type(value)
-    if kind is str:
-        return valid_text(value)
-    if value is None or kind is bool:
-        return value
-    if kind is int:
-        if value.bit_length() > _MAX_BITS:
-            raise Unstorable("an integer of more than 4,200 digits")
-        return value
-    if kind is float:
-        return value if math.isfinite(value) else {"$float": str(value)}
-    if depth >= MAX_DEPTH:
-        raise Unstorable(f"a value that holds itself, or is nested more than {MAX_DEPTH} levels deep")
-    if kind is dict:
-        return {_key(key): to_wire(item, depth + 1) for key, item in value.items()}
-    if kind is list:
-        return [to_wire(item, depth + 1) for item in value]
-    return to_wire(_simplify(value), depth)
-
-
-def _key(key: Any) -> str:
-    return valid_text(str(key.value if isinstance(key, Enum) else key))
-
-
-def _simplify(value: Any) -> Any:
-    """Convert a value such as an enum or a dataclass to plainer types, one level deep. Raises Unstorable."""
-    kind = type(value)
-    if isinstance(value, (Reference, References)):
-        return value.tagged
-    if isinstance(value, Enum):
-        return value.value
-    if isinstance(value, date):
-        return {"$timestamp" if isinstance(value, datetime) else "$date": value.isoformat()}
-    if dataclasses.is_dataclass(kind):
-        return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
-    if kind.__module__ == "numpy" and hasattr(kind, "tolist"):
-        # At their full precision these come out as a bare count of nanoseconds, or as themselves.
-        dtype = str(value.dtype)
-        if dtype.endswith("64[ns]") or value.dtype.kind == "f":
-            value = value.astype(float if value.dtype.kind == "f" else dtype.replace("[ns]", "[us]"))
-        return value.tolist()
-    for method in ("model_dump", "_asdict", "tolist"):
-        if hasattr(kind, method):
-            return getattr(value, method)()
-    if hasattr(kind, "__fields__") and hasattr(kind, "dict"):  # pydantic 1
-        return value.dict()
-    if isinstance(value, Mapping):
-        return dict(value)
-    if isinstance(value, Set):
-        # Hash order differs between processes, and equal outputs must be stored alike.
-        return sorted(value, key=_sort_key)
-    if isinstance(value, (list, tuple, deque)):
-        return list(value)
-    if isinstance(value, str):
-        return str.__str__(value)
-    if isinstance(value, int) or (isinstance(value, Decimal) and value.is_finite() and value == int(value)):
-        return int(value)
-    if isinstance(value, (Real, Decimal)):
-        return float(value)
-    if isinstance(value, timedelta):
-        return value.total_seconds()
-    if isinstance(value, (time, UUID, os.PathLike)):
-        return str(value)
-    raise Unstorable(f"a value of type {kind.__name__}")
-
-
-def _sort_key(item: Any) -> tuple[int, Any]:
-    return (0, item) if type(item) in (int, float) else (1, json.dumps(to_wire(item), ensure_ascii=False))
 
 
 def _reference(content: dict[str, Any], tagged: dict[str, Any]) -> Reference:
