@@ -18,7 +18,7 @@ def _apply(db: sqlite3.Connection, batch: Sequence[Stored]) -> None:
             db.executemany("insert or ignore into redaction_marks values (?, ?)", marks)
         elif isinstance(event, RunPruned):
             db.execute(
-                "insert into prunings values (?1, ?2) on conflict do update set outputs = max(outputs, ?2)",
+                "insert into prunings values (?1, ?2) on conflict (run) do update set outputs = max(outputs, ?2)",
                 (event.stream, event.outputs),
             )
 

@@ -33,8 +33,8 @@ def _apply(db: sqlite3.Connection, batch: Sequence[Stored]) -> None:
             )
         elif isinstance(event, RunResumed):
             db.execute(
-                """update runs set resumed = ?1, retrying = iif(?2, ?1, retrying), ended = null, stop_requested = null,
-                output = null where id = ?3""",
+                """update runs set resumed = ?1, retrying = case when ?2 then ?1 else retrying end, ended = null,
+                stop_requested = null, output = null where id = ?3""",
                 (position, event.errors, event.stream),
             )
         elif type(event) in _COLUMNS:

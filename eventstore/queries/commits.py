@@ -38,7 +38,7 @@ def last_head(log: Log, suite: str, part: str) -> str | None:
 
 def changed_cases(log: Log, operation: Operation, most: int) -> dict[str | None, list[str] | None]:
     """Map each source to the ids of its cases that an operation changed, or to None if there are more than `most`."""
-    query = """select source, iif(count(distinct id) > ?4, null, json_group_array(distinct id)) from cases
+    query = """select source, case when count(distinct id) <= ?4 then json_group_array(distinct id) end from cases
         where suite = ?1 and (valid_from between ?2 and ?3 or valid_to between ?2 and ?3) group by source"""
     found = log.rows(query, operation.suite, operation.first, operation.last, most)
     return {source: ids and loads(ids) for source, ids in found}

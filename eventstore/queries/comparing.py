@@ -71,7 +71,8 @@ def stored_trials(
     query = f"""select place, iteration, executed, first.stream, json_extract(first.permanent, '$.execution'),
             coalesce(json_extract(first.permanent, '$.origin'), json_extract(first.permanent, '$.execution')),
             json_extract(first.permanent, '$.must_pass') is 1,
-            iif(erred, null, json_extract(last.permanent, '$.metrics', '$.lapses', '$.fingerprints', '$.judges')),
+            case when erred then null
+                else json_extract(last.permanent, '$.metrics', '$.lapses', '$.fingerprints', '$.judges') end,
             {output}
         from json_each(?3) cross join trials on run = ?1 and place = json_each.value and target = ?2
         cross join events as first on first.position = executed cross join events as last on last.position = scored"""

@@ -45,7 +45,8 @@ def executions(log: Log, run: RunStarted, target: str, places: Sequence[int]) ->
 
 def scores(log: Log, run: RunStarted, target: str, places: Sequence[int]) -> dict[Key, str | None]:
     """Map each scored trial to a JSON array of its metrics and why any are missing, or to None if its call failed."""
-    query = f"""select place, iteration, iif(erred, null, json_extract(permanent, '$.metrics', '$.lapses'))
+    query = f"""select place, iteration,
+            case when erred then null else json_extract(permanent, '$.metrics', '$.lapses') end
         from {_AT_PLACES} cross join events on position = scored"""
     found = log.rows(query, run.number, run.targets.index(target), dumps(places))
     return {(place, iteration): text for place, iteration, text in found}

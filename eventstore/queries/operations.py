@@ -34,7 +34,8 @@ class Operation(NamedTuple):
 
 
 def select(log: Log, where: str, *parameters: object) -> list[Operation]:
-    message = f"iif(content is null and content_digest is not null, '{ERASED}', json_extract(content, '$.message'))"
+    message = f"""case when content is null and content_digest is not null then '{ERASED}'
+        else json_extract(content, '$.message') end"""
     query = f"select operations.*, {message} from operations join events on position = first"
     return [Operation(*row) for row in log.rows(f"{query} where {where}", *parameters)]
 

@@ -31,9 +31,8 @@ class DigestIndex:
         weakref.finalize(self, self._db.close)
         try:
             self._db.execute("create table found (key, owner, position, primary key (key, owner)) without rowid")
-            self._db.executemany(
-                "insert into found values (?1, ?2, ?3) on conflict do update set position = max(position, ?3)", rows
-            )
+            keep_latest = "on conflict (key, owner) do update set position = max(position, ?3)"
+            self._db.executemany(f"insert into found values (?1, ?2, ?3) {keep_latest}", rows)
         except sqlite3.Error as error:
             raise sqlite_errors.translate(error, None) from None
 
