@@ -6,9 +6,10 @@ from decimal import Decimal
 
 from evaltrail.domain.errors import AmbiguousFormat
 from evaltrail.domain.suite.model import Column
-from evaltrail.domain.text.jsontext import Json, dumps, loads
+from evaltrail.domain.text.jsontext import Json, dumps
 from evaltrail.domain.values import locale_parsing
 from evaltrail.domain.values.column_types import base_type, format_hint, item_type
+from evaltrail.domain.values.lists import parse_list
 from evaltrail.domain.values.locale_parsing import DECIMAL_COMMA, DECIMAL_POINT, MARKS, ORDERS, convention_in
 from evaltrail.domain.values.typed import quoted, split_convention
 
@@ -32,7 +33,7 @@ def _texts(stored: Json, type: str) -> list[str]:
     if (inner := item_type(type)) is None:
         return [stored] if isinstance(stored, str) else []
     try:
-        items = loads(stored) if isinstance(stored, str) else stored
+        items = parse_list(stored) if isinstance(stored, str) else stored
     except ValueError:
         return []
     return [text for item in items for text in _texts(item, inner)] if isinstance(items, list) else []

@@ -11,6 +11,7 @@ from typing import TypeVar
 from evaltrail.domain.errors import AmbiguousFormat, Refused, unknown
 from evaltrail.domain.text.jsontext import Json, loads
 from evaltrail.domain.values import locale_parsing, typed
+from evaltrail.domain.values.lists import parse_list
 from evaltrail.domain.values.locale_parsing import DECIMAL_COMMA, DECIMAL_POINT, MARKS, ORDERS, convention_in
 from evaltrail.domain.values.typed import (
     FileRef,
@@ -191,20 +192,28 @@ def convert(stored: Json, type: str, format: str | None = None) -> Value:
 def _read(value: Value, type: str, format: str | None) -> Value:
     if value is None or (type not in ("string", "json") and isinstance(value, str) and not value.strip()):
         return None
-    inner = item_type(type)
-    reader, hint = _READERS[type] if inner is None else (None, 'Write a JSON list, such as ["a", "b"].')
+    if inner := item_type(type):
+        return [_read(item, inner, format) for item in _items(value, type)]
+    reader, hint = _READERS[type]
     try:
-        if reader:
-            return reader(value, format)
-        if not isinstance(items := _parse_json(value), list):
-            raise ValueError
+        return reader(value, format)
     except _Ambiguous:
         raise AmbiguousFormat(f"{quoted(value)} can be read in two ways.", format_hint(type)) from None
     except (KeyError, ValueError):
         if format and type in ("integer", "float", "date", "timestamp"):
             hint = f"The column's format is {format}. {hint.replace('3.5', '3,5') if format == DECIMAL_COMMA else hint}"
         raise Refused(f"{quoted(value)} is not a valid {type}.", hint) from None
-    return [_read(item, inner or type, format) for item in items]
+
+
+def _items(value: Value, type: str) -> list[Value]:
+    hint = 'Write a JSON list, such as ["a", "b"].'
+    try:
+        items = parse_list(value) if isinstance(value, str) else value
+    except ValueError as error:
+        raise Refused(f"{error}.", hint) from None
+    if not isinstance(items, list):
+        raise Refused(f"{quoted(value)} is not a valid {type}.", hint)
+    return items
 
 
 def as_entered(value: Value, type: str) -> Json:

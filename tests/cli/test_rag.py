@@ -119,6 +119,7 @@ def test_the_only_sheet_with_the_columns_is_read(tmp_path, judge):
         ('["one", "two"]', ("one", "two")),
         (str(["it's", "a\nb"]), ("it's", "a\nb")),
         ('["a\nb"]', ("a\nb",)),
+        ("['Sky is blue.'\n 'Grass is green.']", ("Sky is blue.", "Grass is green.")),
         ("[1] See the FAQ", ("[1] See the FAQ",)),
         (" [] ", ()),
     ],
@@ -137,7 +138,7 @@ def test_a_list_of_documents_is_json_or_as_python_prints_it(cell, documents):
         ([HEADER, *ROWS, ["q", " ", "b", "c"]], "With one: row 2 and row 3. Without: row 4."),
         *(
             ([HEADER, ["q", "a", broken, "c"]], "row 2: In 'recall_docs', ")
-            for broken in ('["one", "tw', "['one' 'two']", "[“one”]", "[Document(page_content='one')]")
+            for broken in ('["one", "tw', "['one' ... 'two']", "[“one”]", "[Document(page_content='one')]")
         ),
     ],
 )

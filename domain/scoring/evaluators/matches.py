@@ -7,6 +7,7 @@ from typing import Annotated, Any
 
 from pydantic import Field, PlainValidator
 
+from evaltrail.domain.errors import Refused
 from evaltrail.domain.scoring.evaluators.base import EvaluatorKind, Score, actual
 from evaltrail.domain.scoring.evaluators.parameters import (
     Boolean,
@@ -23,6 +24,8 @@ from evaltrail.domain.scoring.evaluators.parameters import (
     read_texts,
 )
 from evaltrail.domain.scoring.kinds import InputHint
+from evaltrail.domain.text.lookalikes import composed
+from evaltrail.domain.values.lists import parse_list
 from evaltrail.domain.values.typed import ModelRef, ObjectRef, Value, quoted
 
 _ORDERED = "Whether order counts. Duplicates count either way."
@@ -60,17 +63,20 @@ def _score_lists(actual: Sequence[Hashable], expected: Sequence[Hashable], order
 
 
 def _normalize(text: str, case_sensitive: bool, trim: bool) -> str:
-    text = text.strip() if trim else text
-    return text if case_sensitive else text.casefold()
+    return composed(text.strip() if trim else text, case_sensitive=case_sensitive)
 
 
 def _read_choices(value: Value) -> str | list[str]:
-    if not isinstance(value, str):
-        return read_texts(value)
-    if "[" not in value:
-        return value
-    # A cell holding `["a", "b"]` may list two answers, or be the one answer.
-    return value if value.strip() == "[]" else list(dict.fromkeys([*read_texts(value), value]))
+    return value if isinstance(value, str) else read_texts(value)
+
+
+def _listed_choices(expected: str) -> list[str]:
+    """Return the texts in an expected text that is written as a list of texts, and otherwise an empty list."""
+    try:
+        items = parse_list(expected) or []
+    except ValueError as error:
+        raise Refused(f"The expected text {error}.", 'Write it like ["a", "b"].') from None
+    return items if all(isinstance(item, str) for item in items) else []
 
 
 def _describe_object(reference: ObjectRef) -> str:
@@ -101,10 +107,15 @@ class StringMatch(EvaluatorKind):
     trim: Boolean = Field(default=False, description=_TRIM)
 
     def score(self) -> Score:
-        text, expected = self.actual, self.expected
         rules = self.case_sensitive, self.trim
-        choices = [_normalize(choice, *rules) for choice in ([expected] if isinstance(expected, str) else expected)]
-        return _score_match(_normalize(text, *rules) in choices, text, expected)
+        text, expected = _normalize(self.actual, *rules), self.expected
+        # A cell holding `["a", "b"]` may be the one answer, or list two answers.
+        if isinstance(expected, str):
+            if text == _normalize(expected, *rules):
+                return {"match": True}, None
+            expected = _listed_choices(expected) or expected
+        match = isinstance(expected, list) and any(text == _normalize(choice, *rules) for choice in expected)
+        return _score_match(match, self.actual, expected)
 
 
 class NumberMatch(EvaluatorKind):

@@ -11,6 +11,7 @@ from pydantic import PlainValidator
 
 from evaltrail.domain.scoring.kinds import InputHint, WrongValue
 from evaltrail.domain.text.jsontext import loads
+from evaltrail.domain.values.lists import parse_list
 from evaltrail.domain.values.typed import ObjectRef, ObjectSet, Value, decode, quoted
 
 T = TypeVar("T")
@@ -25,6 +26,12 @@ def parse_if_json(value: Value) -> Value:
         with suppress(ValueError):
             return decode(loads(value))
     return value
+
+
+def parse_if_structure(value: Value) -> Value:
+    """Like `parse_if_json`, but also parse a list as Python prints it. Raises ValueError for a malformed list."""
+    items = parse_list(value) if isinstance(value, str) else None
+    return parse_if_json(value) if items is None else items
 
 
 def read_present(value: Value) -> Value:
@@ -91,7 +98,7 @@ def read_instant(value: Value) -> datetime:
 
 
 def read_list(value: Value, read: Callable[[Value], T]) -> list[T]:
-    if not isinstance(items := parse_if_json(value), list):
+    if not isinstance(items := parse_list(value) if isinstance(value, str) else value, list):
         raise WrongValue(value, "a list")
     if None in items:
         raise WrongValue(value, "a list without nulls")
@@ -100,9 +107,11 @@ def read_list(value: Value, read: Callable[[Value], T]) -> list[T]:
 
 def read_texts(value: Value) -> list[str]:
     if isinstance(value, str):
-        items = parse_if_json(value) if value.lstrip().startswith("[") else None
-        if not isinstance(items, list) or not all(isinstance(item, str) for item in items):
+        items = parse_list(value)
+        # Text such as `[1]` or `(3, 4)` holds no texts, so it is one text itself.
+        if items is None or (items and not any(isinstance(item, str) for item in items)):
             return [value]
+        value = items
     elif not isinstance(value, list):
         raise WrongValue(value, "text or a list of texts", needs_text=True)
     if not (texts := read_list(value, read_text)):
@@ -124,7 +133,7 @@ def _read_object(value: Value) -> ObjectRef:
 
 
 def _read_object_set(value: Value) -> ObjectSet:
-    found = parse_if_json(value)
+    found = parse_if_structure(value)
     if isinstance(found, ObjectSet):
         return found
     if isinstance(found, list) and all(isinstance(item, ObjectRef) for item in found):

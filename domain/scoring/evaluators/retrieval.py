@@ -5,7 +5,7 @@ from typing import Annotated
 from pydantic import Field, PlainValidator
 
 from evaltrail.domain.scoring.evaluators.base import EvaluatorKind, MetricSpec, Score, actual
-from evaltrail.domain.scoring.evaluators.parameters import at_least, parse_if_json, read_integer, read_list
+from evaltrail.domain.scoring.evaluators.parameters import at_least, parse_if_structure, read_integer, read_list
 from evaltrail.domain.scoring.kinds import InputHint, WrongValue
 from evaltrail.domain.suite.objectives import Metric
 from evaltrail.domain.values.typed import ObjectRef, ObjectSet, Value, quoted
@@ -25,7 +25,7 @@ def _read_ids(value: Value) -> list[str]:
 
 
 def _read_relevant(value: Value) -> list[str]:
-    several = isinstance(parse_if_json(value), list | ObjectSet) or (
+    several = isinstance(parse_if_structure(value), list | ObjectSet) or (
         isinstance(value, str) and value.lstrip().startswith("[")
     )
     if not (ids := _read_ids(value) if several else [_read_id(value)]):

@@ -1,9 +1,8 @@
 """Evaluator kinds that search or measure a text: patterns, keywords, edit distance and the last number."""
 
-import math
 import re
 from decimal import Decimal
-from typing import Annotated, Literal
+from typing import Annotated
 
 from pydantic import Field, PlainValidator
 
@@ -13,8 +12,6 @@ from evaltrail.domain.scoring.evaluators.parameters import (
     Boolean,
     Text,
     at_least,
-    parse_if_json,
-    read_filled_texts,
     read_number,
 )
 from evaltrail.domain.scoring.evaluators.patterns import find, read_pattern
@@ -50,22 +47,6 @@ def _read_last_number(value: Value) -> Decimal:
     return Decimal(("-" if sign else "") + digits.replace(",", "") + exponent)
 
 
-def _in_digits(value: Value) -> Value:
-    """Format a number as plain digits, so that the keyword 30.0 from a float column is searched for as `30`."""
-    if type(value) is float and math.isfinite(value):
-        return f"{Decimal(str(value)):f}".removesuffix(".0")
-    return str(value) if type(value) is int else value
-
-
-def _read_keywords(value: Value) -> list[str]:
-    # Text such as `[1]` is more likely a citation to look for than a list of one number.
-    if isinstance(value, str) and value.lstrip().startswith("[") and isinstance(items := parse_if_json(value), list):
-        words = [_in_digits(item) for item in items]
-        if len(words) > 1 and all(isinstance(word, str) for word in words):
-            value = words
-    return read_filled_texts([_in_digits(item) for item in value] if isinstance(value, list) else _in_digits(value))
-
-
 _LastNumber = Annotated[Decimal, PlainValidator(_read_last_number), InputHint("text")]
 
 
@@ -83,29 +64,6 @@ class RegexMatch(EvaluatorKind):
         if (found := find(self.pattern, self.actual, full=self.full)) is None:
             return {"match": False}, f"{quoted(self.pattern)} doesn't match {quoted(self.actual)}"
         return {"match": True}, f"found {found[:60]!r}"
-
-
-class Keywords(EvaluatorKind):
-    """The output contains all, any or none of some keywords. A keyword also counts inside a longer word."""
-
-    kind = "keywords"
-    actual: Text = actual("The text to search.")
-    keywords: Annotated[list[str], PlainValidator(_read_keywords), InputHint("text")] = Field(
-        description="A list of words, phrases or numbers, or a single one. A number is sought as its plain digits."
-    )
-    require: Literal["all", "any", "none"] = Field(default="all", description="How many of them must be there.")
-    case_sensitive: Boolean = Field(default=True, description="Whether upper and lower case differ.")
-
-    def score(self) -> Score:
-        keywords, require = self.keywords, self.require
-        fold = str if self.case_sensitive else str.casefold
-        text = fold(self.actual)
-        missing = [keyword for keyword in keywords if fold(keyword) not in text]
-        if require == "none":
-            found = [keyword for keyword in keywords if keyword not in missing]
-            return {"match": not found}, f"found {quoted(found, 500)}" if found else None
-        match = not missing if require == "all" else len(missing) < len(keywords)
-        return {"match": match}, None if match else f"missing {quoted(missing, 500)}"
 
 
 class Levenshtein(EvaluatorKind):

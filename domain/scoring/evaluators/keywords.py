@@ -1,0 +1,79 @@
+"""The `keywords` evaluator kind, which looks for words and phrases in the output."""
+
+import math
+import re
+from decimal import Decimal
+from typing import Annotated, Literal
+
+from pydantic import Field, PlainValidator
+
+from evaltrail.domain.errors import Refused
+from evaltrail.domain.scoring.evaluators.base import EvaluatorKind, Score, actual
+from evaltrail.domain.scoring.evaluators.parameters import Boolean, Text, read_filled_texts
+from evaltrail.domain.scoring.kinds import InputHint
+from evaltrail.domain.text.lookalikes import composed, with_plain_typography
+from evaltrail.domain.values.lists import parse_list
+from evaltrail.domain.values.typed import Value, quoted
+
+# These are more likely things to look for than lists: the citation `[1]`, the point `(3, 4)`, a matrix and `set()`.
+_NOTATION = re.compile(r"""\[\d+\]|(?:[({]|\[\s*\[)[^"']*|\w+\(\)""")
+# These lack the quotes or the brackets of a list: `[red, blue]`, `{red,blue}` and `"red", "blue"`.
+_INCOMPLETE_LIST = re.compile(
+    r"""\[[^\[\],;]++[,;][^\[\]]++\]?|\{[^{}:,]++,[^{}:]++\}|(["'])[^"']++\1(?:\s*+,\s*+(["'])[^"']++\2)++"""
+)
+
+
+def _in_digits(value: Value) -> Value:
+    """Format a number as plain digits, so that the keyword 30.0 from a float column is searched for as `30`."""
+    if type(value) is float and math.isfinite(value):
+        return f"{Decimal(str(value)):f}".removesuffix(".0")
+    return str(value) if type(value) is int else value
+
+
+def _parse_keywords(text: str) -> list[Value]:
+    items = parse_list(text)
+    if items is None and _INCOMPLETE_LIST.fullmatch(text.strip()):
+        raise ValueError(f'{quoted(text)} looks like a list; write it like ["a", "b"], or like ["a, b"] if it is one')
+    return [text] if items is None or _NOTATION.fullmatch(text.strip()) else items
+
+
+def _read_keywords(value: Value) -> list[str]:
+    items = _parse_keywords(value) if isinstance(value, str) else value
+    return read_filled_texts([_in_digits(item) for item in items] if isinstance(items, list) else _in_digits(items))
+
+
+class Keywords(EvaluatorKind):
+    """The output contains all, any or none of some keywords. A keyword also counts inside a longer word. Typographic
+    spaces, quotes and hyphens equal the plain ones."""
+
+    kind = "keywords"
+    actual: Text = actual("The text to search.")
+    keywords: Annotated[list[str], PlainValidator(_read_keywords), InputHint("text")] = Field(
+        description="A list of words, phrases or numbers, or a single one. A number is sought as its plain digits."
+    )
+    require: Literal["all", "any", "none"] = Field(default="all", description="How many of them must be there.")
+    case_sensitive: Boolean = Field(default=True, description="Whether upper and lower case differ.")
+
+    def score(self) -> Score:
+        keywords, require, missing = self.keywords, self.require, self._missing()
+        if require == "none":
+            found = [keyword for keyword in keywords if keyword not in missing]
+            if not found and len(keywords) == 1 and re.search(r"\w.*\n", keywords[0]):
+                hint = 'Write a list such as ["a", "b"]. To forbid a text with a line break, use `regex_match`.'
+                raise Refused(f"The lines of {quoted(keywords[0])} are one keyword, not one each.", hint)
+            return {"match": not found}, f"found {quoted(found, 500)}" if found else None
+        match = not missing if require == "all" else len(missing) < len(keywords)
+        return {"match": match}, None if match else f"missing {quoted(missing, 500)}"
+
+    def _missing(self) -> list[str]:
+        text = composed(self.actual, case_sensitive=self.case_sensitive)
+        plain_text = with_plain_typography(text)
+
+        def is_there(keyword: str) -> bool:
+            keyword = composed(keyword, case_sensitive=self.case_sensitive)
+            if keyword in text:
+                return True
+            # A keyword such as `’` or `–` asks about that very character.
+            return any(map(str.isalnum, keyword)) and with_plain_typography(keyword) in plain_text
+
+        return [keyword for keyword in self.keywords if not is_there(keyword)]
