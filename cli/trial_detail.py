@@ -118,6 +118,8 @@ def _values(values: Mapping[str, Value], indent: int) -> None:
 def _costs(trial: TrialView) -> Iterator[str]:
     if trial.latency is not None:
         yield duration(trial.latency)
+    if trial.first_token is not None:
+        yield f"first token {duration(trial.first_token)}"
     if trial.origin:
         yield "reused"
     for who, usage in (("target", trial.usage), ("judges", trial.judge_usage)):

@@ -11,6 +11,8 @@ from evaltrail.domain.text.jsontext import Json
 Ending: TypeAlias = Literal["completed", "stopped", "interrupted", "failed"]
 Lapse: TypeAlias = Literal["error", "skipped", "unusable"]
 """Why an evaluator's metrics are missing for a trial: it erred, it was skipped, or it couldn't use the output."""
+ReplyForm: TypeAlias = Literal["data", "text", "page", "frames"]
+"""What a service replied with: JSON or declared plain text, other text, a web page, or a stream that wasn't joined."""
 Owner: TypeAlias = Literal["baseline", "run"]
 
 
@@ -172,7 +174,7 @@ class TrialExecuted(TrialEvent, frozen=True):
     """One attempt at calling the target for a trial, or a reused earlier output. The latest attempt counts."""
 
     event_type = "TrialExecuted"
-    content = ("output", "error", "inputs_digest")
+    content = ("output", "error", "inputs_digest", "output_text")
     trace = ("exchange",)
     upcasts = (outage_derived,)
 
@@ -200,6 +202,11 @@ class TrialExecuted(TrialEvent, frozen=True):
     """True if the output was reused from an execution whose trace had already been pruned."""
     outage: bool | None = None
     """True if the error is one of infrastructure, such as a timeout or a 503, and says nothing about the target."""
+    first_token: float | None = None
+    """The seconds until the first piece of a streamed output arrived."""
+    form: ReplyForm | None = None
+    output_text: str | None = None
+    """The reply as it was sent, if it was plain text that parsing changed, as with `42.50` or `true`."""
 
 
 class TrialJudged(TrialEvent, frozen=True):

@@ -28,10 +28,15 @@ MAX_NOTE = 4000
 # A missing measurement says nothing about the output, so it makes the trial an error rather than a failure.
 _UNMEASURED = {
     "trace.latency": "The latency is unknown: the target made no call.",
+    "trace.first_token": "The time to the first token is unknown: the target streamed no text.",
     "trace.cost": "The cost is unknown: the model has no price on its connection, or the reply states no usage.",
     "trace.input_tokens": "The input tokens are unknown: the reply does not count them.",
     "trace.output_tokens": "The output tokens are unknown: the reply does not count them.",
 }
+_FRAMES = (
+    "The output is a stream's frames, and not its text.",
+    "Give the target the option `stream`, such as {text: choices.0.delta.content}.",
+)
 
 
 def check_evaluator(evaluator: Evaluator) -> None:
@@ -165,13 +170,21 @@ class Scorer:
 
         The values that were read are added to `inputs`.
         """
+        # A condition on the output would find nothing in frames, and so would skip the trial.
+        is_frames = scope.is_frames and not self._kind.reads_raw_output
+        if is_frames and self._when and self._when.root == "output":
+            raise Refused(*_FRAMES)
         if self._when and not applies(self._when, scope):
             return Evaluation(skipped=True)
+        if is_frames and any(map(_is_from_reply, self.reads.values())):
+            raise Refused(*_FRAMES)
         values = self._fixed.copy()
         try:
             for name in self._read_order:
                 try:
                     inputs[name] = self.reads[name].read(scope)
+                    if scope.output_text is not None and self._reads_as_text(name):
+                        inputs[name] = scope.output_text
                     if pattern := self.evaluator.extract.get(name):
                         inputs[name] = extract(pattern, inputs[name])
                     values[name] = _read_placeholder(inputs[name]) if name in self._placeholders else inputs[name]
@@ -185,6 +198,11 @@ class Scorer:
             if invalid is None or invalid not in self.reads:
                 raise Refused(f"The values can't be scored: {cause}.") from None
             return self._invalid_input(invalid, cause, scope, inputs)
+
+    def _reads_as_text(self, name: str) -> bool:
+        """True if an input is the whole output, and takes text. Most kinds parse that text if they need a value."""
+        takes_text = not (self._kind.strict_types or self._kind.reads_raw_output) or name in self.evaluator.extract
+        return takes_text and self.reads[name] == Path("output")
 
     def _invalid_input(self, name: str, cause: Exception, scope: Scope, inputs: dict[str, Value]) -> Evaluation:
         """Return the Evaluation for an invalid input. A bad output fails; a bad case or missing measurement errors."""
@@ -209,6 +227,10 @@ def _read_placeholder(value: Value) -> Value:
     if isinstance(value, str) and not value.strip():
         raise ValueError("it is empty")
     return read_present(value)
+
+
+def _is_from_reply(path: Path) -> bool:
+    return path.root == "output" or (path.root == "trace" and path.steps[:1] in [("messages",), ("tool_calls",)])
 
 
 def _is_output(name: str, path: Path) -> bool:

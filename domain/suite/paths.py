@@ -17,7 +17,7 @@ from evaltrail.domain.text.jsontext import MAX_DEPTH, Json, loads, valid_text
 from evaltrail.domain.values.typed import ModelRef, ObjectRef, ObjectSet, Value, decode, quoted
 
 ROOTS = ("case", "output", "trace")
-TRACE_FIELDS = ("latency", "messages", "tool_calls", "input_tokens", "output_tokens", "cost")
+TRACE_FIELDS = ("latency", "first_token", "messages", "tool_calls", "input_tokens", "output_tokens", "cost")
 
 _STEP = re.compile(r"""\.([^.\[\]]+)|\[("(?:[^"\\]|\\.)*")\]|\['([^']*)'\]|\[(-?\d+|\*)\]""")
 _INDEX = re.compile(r"-?\d{1,9}", re.ASCII)
@@ -40,6 +40,10 @@ class Scope:
     """The case's values as stored, by column id."""
     output: Value = None
     trace: dict[str, Value] = field(default_factory=dict)
+    output_text: str | None = None
+    """The reply as it was sent, if it was plain text that parsing changed, as with `42.50` or `true`."""
+    is_frames: bool = False
+    """True if the output is the frames of a stream that wasn't joined."""
 
     def value(self, column: str) -> Value:
         try:

@@ -19,6 +19,7 @@ from evaltrail.domain.scoring.settings import Settings
 from evaltrail.domain.suite.model import Case, Evaluator, Suite, Target
 from evaltrail.domain.suite.objectives import Metric
 from evaltrail.domain.suite.paths import Missing, Scope, parse_path
+from evaltrail.domain.text.frames import is_json_lines, is_sse
 from evaltrail.domain.text.jsontext import Json
 from evaltrail.domain.values.typed import Value, decode, plain
 from evaltrail.engine.project.ids import to_seconds
@@ -77,6 +78,8 @@ class TrialView:
     reused_scores: list[str] = field(default_factory=list)
     """The names of the judges whose scores were reused from an earlier run."""
     label: Label | None = None
+    first_token: float | None = None
+    """The seconds until the first piece of the output arrived, if the target streamed it."""
 
     def as_json(self) -> Json:
         fields = vars(self) | {"label": self.label and asdict(self.label)}
@@ -169,6 +172,7 @@ def _view_trial(names: Mapping[str, str], record: TrialRecord) -> TrialView:
         origin=executed.origin,
         reused_scores=[names[each.evaluator] for each in record.judged if each.origin],
         label=record.label and _label(record.label),
+        first_token=executed.first_token,
     )
 
 
@@ -184,10 +188,23 @@ def fill_scope(scope: Scope, target: Target, executed: TrialExecuted) -> Scope:
     scope.trace = {**(executed.exchange or {}), **(executed.usage or executed.origin_usage or {})}
     if executed.latency is not None:
         scope.trace["latency"] = executed.latency
+    if executed.first_token is not None:
+        scope.trace["first_token"] = executed.first_token
+    scope.output_text = executed.output_text
+    scope.is_frames = executed.form == "frames" if executed.form else _looks_like_frames(target, executed.output)
     if target.messages:
         with suppress(Missing):  # An evaluator that reads the messages will report that they are missing.
             scope.trace["messages"] = parse_path(target.messages).read(scope)
     return scope
+
+
+def _looks_like_frames(target: Target, output: Json) -> bool:
+    """Tell from an output's text whether it is a stream's frames, since older logs don't record a reply's form."""
+    if not (isinstance(output, str) and ":" in output and (is_sse(output) or is_json_lines(output))):
+        return False
+    from evaltrail.engine.calls.targets.registry import stored_target_kind
+
+    return stored_target_kind(target.kind).has_reply_forms
 
 
 def detail_trial(suite: Suite, case: Case, record: TrialRecord, *, lost_trace: bool = False) -> TrialDetail:
@@ -197,14 +214,14 @@ def detail_trial(suite: Suite, case: Case, record: TrialRecord, *, lost_trace: b
     evaluators = [evaluator for evaluator in suite.evaluators if evaluator.scores(target.id) and not executed.erred]
     judged = {event.evaluator: event for event in record.judged}
     checks = [_check(each, target, scope, scored, judged.get(each.id)) for each in evaluators] if scored else []
-    messages = {"messages": plain(scope.trace["messages"])} if "messages" in scope.trace else {}
+    derived = {name: plain(scope.trace[name]) for name in ("messages", "first_token") if name in scope.trace}
     trial = trial_viewer(suite)(record)
     if trial.erased:
         checks = [replace(check, inputs={}, error=trial.evaluator_errors.get(check.evaluator)) for check in checks]
     erasure = _ERASURES[trial.erased] if trial.erased or lost_trace or executed.traceless else None
     if trial.erased == "redacted" and case.name != ERASED:
         erasure = "It reused results of another case, which was redacted: only its scores are left."
-    return TrialDetail(trial, CaseView.of(suite, case), checks, (executed.exchange or {}) | messages, erasure)
+    return TrialDetail(trial, CaseView.of(suite, case), checks, (executed.exchange or {}) | derived, erasure)
 
 
 def _check(

@@ -82,6 +82,21 @@ def index_judgements(log: Log, suite: str, at: int) -> DigestIndex:
     return DigestIndex(log.db.execute(query, (suite, at)))
 
 
+def page_positions(log: Log, run: RunStarted, target: str) -> list[int]:
+    """Return the positions of a target's executions in a run whose output is a web page."""
+    query = """select position from trials cross join events on position = executed
+        where run = ? and target = ? and json_extract(permanent, '$.form') = 'page'"""
+    return [position for (position,) in log.rows(query, run.number, run.targets.index(target))]
+
+
+def has_sent_data(log: Log, suite: str, recipe: str) -> bool:
+    """True if a target with these settings has replied with JSON or plain text in any run of the suite."""
+    query = """select 1 from trials cross join events on position = executed
+        where run in (select number from runs where suite = ? and deleted is null)
+        and json_extract(permanent, '$.form') = 'data' and json_extract(permanent, '$.recipe') = ? limit 1"""
+    return bool(log.value(query, suite, recipe))
+
+
 class StoredOutput(NamedTuple):
     case: str
     target: int

@@ -34,7 +34,7 @@ class Request:
 class Response:
     status: int = 200
     body: object = ""
-    """A text body is sent unchanged, and any other body is sent as JSON."""
+    """A text body is sent unchanged, a tuple of bytes is streamed in chunks, and any other body is sent as JSON."""
     headers: dict = field(default_factory=dict)
     delay: float = 0
     fault: str | None = None
@@ -77,7 +77,24 @@ class _Handler(BaseHTTPRequestHandler):
 
     do_GET = do_PUT = do_PATCH = do_DELETE = do_POST
 
+    def _stream(self, response):
+        """Send each piece of the body as a chunk. A number among them is a pause in seconds."""
+        self.send_response(response.status)
+        for name, value in {"Transfer-Encoding": "chunked", **response.headers}.items():
+            self.send_header(name, value)
+        self.end_headers()
+        for piece in response.body:
+            if isinstance(piece, bytes):
+                self.wfile.write(b"%x\r\n%s\r\n" % (len(piece), piece))
+            else:
+                time.sleep(piece)
+        if not response.fault:
+            self.wfile.write(b"0\r\n\r\n")
+
     def _send(self, response):
+        if isinstance(response.body, tuple):
+            self._stream(response)
+            return
         is_text = isinstance(response.body, str)
         data = (response.body if is_text else json.dumps(response.body)).encode()
         self.send_response(response.status)

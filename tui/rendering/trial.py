@@ -43,6 +43,8 @@ class TrialReport:
             facts.append(Text(f"iteration {trial.iteration}"))
         if trial.latency is not None:
             facts.append(Text(duration(trial.latency)))
+        if trial.first_token is not None:
+            facts.append(Text(f"first token {duration(trial.first_token)}"))
         if trial.origin:
             facts.append(Text("reused"))
         if self.detail.case.must_pass:
@@ -145,6 +147,8 @@ class TrialReport:
 
     def _trace(self, trace: Mapping[str, Json]) -> Iterator[_Row]:
         for name, part in trace.items():
+            if name == "first_token":  # It is shown beside the latency.
+                continue
             if name == "messages" and (messages := part if isinstance(part, list) else conversation_in(part)):
                 yield from self._messages(messages)
             elif name == "calls" and isinstance(part, list):

@@ -56,6 +56,8 @@ class EvaluatorKind(Kind):
     """True if the kind's `model` is an embedding model rather than a chat model."""
     prompt_version: ClassVar[int | None] = None
     """The version of a judge's prompt. Increase it with any change, since old and new scores are not comparable."""
+    reads_raw_output: ClassVar[bool] = False
+    """True if the kind gets every output as it is stored, even a stream's frames, because the user's code reads it."""
     takes_extra: ClassVar[bool] = False
     """True if the kind accepts parameters that it doesn't declare. They arrive in pydantic's `model_extra`."""
 

@@ -61,6 +61,7 @@ class Python(EvaluatorKind):
     metrics = None
     default_inputs: ClassVar = {}
     needs_io = True
+    reads_raw_output = True
     takes_extra = True
     function: Annotated[str, PlainValidator(_read_function)] = Field(
         description="file.py:name or module:name, sync or async."

@@ -15,6 +15,7 @@ from evaltrail.domain.values.typed import decode
 from evaltrail.engine.analysis.comparing.pairing import read_results
 from evaltrail.engine.analysis.comparing.rules import Rule, rules_of
 from evaltrail.engine.analysis.comparing.sides import Side, executing_side, sides_of
+from evaltrail.engine.calls.targets.registry import stored_target_kind
 from evaltrail.engine.results.trial_view import fill_scope
 from evaltrail.eventstore.log import Log
 from evaltrail.eventstore.queries import comparing, explaining, reusable, runs
@@ -78,7 +79,7 @@ def scope_with_output(log: Log, case: Scope, side: Side, position: int, output: 
     if output is None:
         return None
     scope = Scope(case.columns, case.values)
-    if not rule.reads_trace:
+    if not rule.reads_trace and not stored_target_kind(side.target.kind).has_reply_forms:
         scope.output = decode(loads(output)[0])
         return scope
     executed, traceless = reusable.execution_at(log, position)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import ClassVar
 
+from evaltrail.domain.events.runs import ReplyForm
 from evaltrail.domain.scoring.kinds import Kind
 from evaltrail.domain.suite.model import Target
 from evaltrail.domain.suite.paths import Path, Scope
@@ -29,6 +30,10 @@ class Reply:
     """The call's `input_tokens`, `output_tokens` and `cost`. Unknown figures are omitted."""
     fingerprint: str | None = None
     """A digest of the user's code that made this output."""
+    form: ReplyForm | None = None
+    """What the service replied with. Only a kind with `has_reply_forms` sets it."""
+    output_text: str | None = None
+    """The reply as it was sent, if it was plain text that parsing changed, as with `42.50` or `true`."""
 
 
 class Caller(ABC):
@@ -68,6 +73,8 @@ class TargetKind(Kind):
     """True if the target runs code from the project's folder, which a cluster's workers then need a copy of."""
     runs_unseen_code: ClassVar[bool] = True
     """True if a call may run project code that the target's fingerprint doesn't cover."""
+    has_reply_forms: ClassVar[bool] = False
+    """True if a reply may be a web page or a stream's frames in place of an answer, and so records its `form`."""
 
     def check(self, target: Target) -> None:
         """Raise Refused if the options and inputs can't work together. This must have no side effects."""

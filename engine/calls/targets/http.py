@@ -12,7 +12,8 @@ from evaltrail.domain.suite.templates import parse_template
 from evaltrail.domain.text.jsontext import Json
 from evaltrail.engine.calls.services import Services
 from evaltrail.engine.calls.targets.base import Caller, TargetKind
-from evaltrail.engine.calls.targets.structures import TextItems, parse_structure
+from evaltrail.engine.calls.targets.stream_option import Stream
+from evaltrail.engine.calls.targets.structures import ParsedStructure, TextItems, parse_structure
 
 _WITH_VARIABLES = Templated(extra=("env",))
 _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
@@ -31,6 +32,7 @@ class Http(TargetKind):
     """Sends a request to your service. The output is the reply's parsed JSON, else its text."""
 
     kind = "http"
+    has_reply_forms = True
 
     url: Annotated[str, _WITH_VARIABLES] = Field(description="Such as http://127.0.0.1:8000/ask?q={question}")
     method: _Method | None = Field(None, description="Default: POST with a body, else GET.")
@@ -39,6 +41,9 @@ class Http(TargetKind):
     )
     body: Annotated[Any, BeforeValidator(_body), Templated(), InputHint("structure", lines=True)] = Field(
         None, description='A structure whose strings are templates, such as {"q": "{question}"}.'
+    )
+    stream: Annotated[Stream | None, ParsedStructure] = Field(
+        None, description='Joins a field of a stream\'s events, such as {"text": "choices.0.delta.content"}.'
     )
 
     def check(self, target: Target) -> None:
@@ -58,7 +63,11 @@ class Http(TargetKind):
         from evaltrail.engine.calls.targets.http_requests import RequestBuilder
 
         builder = RequestBuilder(self.method, self.url, self.headers or {}, self.body, services.environ)
-        return HttpCaller(builder, target.name, services)
+        if not self.stream:
+            return HttpCaller(builder, None, target.name, services)
+        from evaltrail.engine.calls.targets.stream_text import StreamReader  # Its SSE library is slow to import.
+
+        return HttpCaller(builder, StreamReader(self.stream, services.scrub), target.name, services)
 
 
 def _check_url(url: str) -> None:

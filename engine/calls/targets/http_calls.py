@@ -1,22 +1,39 @@
 """Sends the requests of an `http` target, and reads the responses."""
 
+import asyncio
 from functools import partial
+from time import perf_counter
+from typing import TYPE_CHECKING
 
 import aiohttp
 
+from evaltrail.domain.scoring.requests import CallFailed
 from evaltrail.domain.suite.paths import Scope
 from evaltrail.domain.text.jsontext import valid_text
 from evaltrail.domain.values.typed import Value, quoted
 from evaltrail.engine.calls.models.network import Route, find_route
 from evaltrail.engine.calls.models.replies import parse_body
-from evaltrail.engine.calls.models.retry import CONNECT_SECONDS, Outcome, Response, RetryingClient, TransportError
+from evaltrail.engine.calls.models.retry import (
+    CONNECT_SECONDS,
+    CallResult,
+    Outcome,
+    Response,
+    RetryingClient,
+    TransportError,
+)
 from evaltrail.engine.calls.models.throttle import Throttle
 from evaltrail.engine.calls.models.transport_errors import transport_error
 from evaltrail.engine.calls.services import Services
 from evaltrail.engine.calls.targets.base import MAX_OUTPUT_MB, Caller, Reply
+from evaltrail.engine.calls.targets.http_replies import Chunk, Received, is_broken_json, read_body
 from evaltrail.engine.calls.targets.http_requests import Request, RequestBuilder
 
+if TYPE_CHECKING:
+    from evaltrail.engine.calls.targets.stream_text import StreamReader
+
 _KEPT_OF_FAILURE = 20_000
+_PARSED_IN_THREAD = 50_000
+"""A reply of more characters is read in a thread, so that it doesn't hold up the other calls that are being timed."""
 
 
 class _ServiceClient(RetryingClient):
@@ -39,8 +56,9 @@ class _ServiceClient(RetryingClient):
 
 
 class HttpCaller(Caller):
-    def __init__(self, builder: RequestBuilder, name: str, services: Services) -> None:
+    def __init__(self, builder: RequestBuilder, stream: "StreamReader | None", name: str, services: Services) -> None:
         self._builder = builder
+        self._stream = stream
         self.reads = builder.reads
         self._scrub = services.scrub
         self._route = find_route(str(builder.origin), services.environ, services.root)
@@ -54,27 +72,57 @@ class HttpCaller(Caller):
         services.at_end(self._session.close)
 
     async def call(self, inputs: dict[str, Value], scope: Scope) -> Reply:
-        request = self._builder.build(scope)
-        result = await self._client.call(partial(self._send, request), self._scrub(request.traced))
-        del result.calls[-1]["response"]  # it is the output
-        return Reply(result.body, result.seconds, {"calls": result.calls})
+        request, received = self._builder.build(scope), Received()
+        result = await self._client.call(partial(self._send, request, received), self._scrub(request.traced))
+        del result.calls[-1]["response"]  # The output takes its place.
+        read = partial(self._read_stream, self._stream) if self._stream else self._read_whole
+        if len(result.body) > _PARSED_IN_THREAD:
+            return await asyncio.to_thread(read, result, received)
+        return read(result, received)
 
-    async def _send(self, request: Request) -> Outcome:
-        data = bytearray()
+    def _read_whole(self, result: CallResult, received: Received) -> Reply:
+        text = result.body
+        output, form, as_sent = read_body(text, received)
+        is_unparsed_json = form == "data" and output is text and "json" in received.media_type
+        if is_unparsed_json and received.status == 200 and is_broken_json(text):
+            ending = f"It ends with {quoted(self._scrub(text)[-60:], 200)}." if text.strip() else "It is empty."
+            raise CallFailed(f"The reply's JSON is cut short or broken. {ending}", {"calls": result.calls})
+        if form == "page" and self._builder.wants_pages:
+            form = "text"
+        return Reply(self._scrub(output), result.seconds, {"calls": result.calls}, form=form, output_text=as_sent)
+
+    def _read_stream(self, reader: "StreamReader", result: CallResult, received: Received) -> Reply:
+        trace = {"calls": result.calls}
+        try:
+            joined = reader.join(result.body, received)
+        except CallFailed as failure:
+            raise CallFailed(self._scrub(str(failure)), trace, outage=failure.outage) from None
+        return Reply(
+            self._scrub(joined.output), result.seconds, trace | self._scrub(joined.trace), joined.usage, form="text"
+        )
+
+    async def _send(self, request: Request, received: Received) -> Outcome:
+        """Send one request. A 2xx reply is returned as text, since parsing it must not count as latency."""
+        received.chunks, size, started = [], 0, perf_counter()
         try:
             async with self._session.request(
                 self._builder.method, request.url, headers=request.headers, data=request.content, allow_redirects=False
             ) as response:
-                async for chunk in response.content.iter_any():
-                    data += chunk
-                    if len(data) > MAX_OUTPUT_MB * 10**6:
+                async for data in response.content.iter_any():
+                    received.chunks.append(Chunk(data, perf_counter() - started))
+                    if (size := size + len(data)) > MAX_OUTPUT_MB * 10**6:
                         return TransportError("unreadable", f"sent a reply of more than {MAX_OUTPUT_MB} MB")
         except aiohttp.ClientError as error:
             return transport_error(error, self._scrub, self._route)
         try:
+            data = b"".join(chunk.data for chunk in received.chunks)
             text = valid_text(data.decode(response.charset or "utf-8", "replace")).removeprefix("\ufeff")
         except (LookupError, UnicodeError):
             return TransportError("unreadable", f"sent a reply in the unknown encoding {quoted(response.charset)}")
-        if response.status >= 300 and len(text) > _KEPT_OF_FAILURE:
+        if response.status < 300:
+            received.status, received.media_type = response.status, response.content_type.lower()
+            received.has_length = response.content_length is not None
+            return Response(response.status, response.headers, text)
+        if len(text) > _KEPT_OF_FAILURE:
             return Response(response.status, response.headers, self._scrub(text)[:_KEPT_OF_FAILURE])
         return Response(response.status, response.headers, self._scrub(parse_body(text)))

@@ -63,6 +63,7 @@ class RequestBuilder:
         self._unexpanded = {name: f"{{{name}}}" for each in self._templates() for name in each.extras}
         self.reads = {str(path): path for template in self._templates() for path in template.paths}
         self.fixed_headers = not any(template.paths for template in self._headers.values())
+        self.wants_pages = "text/html" in lowercased.get("accept", "").lower()
         self.variable_names = [name.removeprefix("env.") for name in self._variables]
         """The names of the environment variables that the headers use."""
 

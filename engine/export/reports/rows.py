@@ -79,6 +79,8 @@ def _columns(report: Report) -> list[Column]:
     scores = [unique(_dict_column("metrics", name, type), "metric") for name, type in metrics.items()]
     scores += [unique(_dict_column("notes", name, "value"), "note") for name in notes]
     spent = [_dict_column("usage", name, type) for name, type in _USAGE.items() if name in usage]
+    if "first_token" in usage:
+        after.append(unique(Column("first_token", "number", lambda entry: entry.trial.first_token), "trace"))
     values = [unique(_case_value(column.name), "case") for column in report.suite.columns]
     return [*first, *values, output, *scores, *after, *spent, *last]
 
@@ -98,7 +100,7 @@ def _scan_trials(report: Report) -> tuple[dict[str, ColumnType], list[str], set[
             boolean = isinstance(value, bool) and metrics.get(name) != "number"
             metrics[name] = "boolean" if boolean else "number"
         notes.update(trial.notes)
-        usage.update(trial.usage)
+        usage.update(trial.usage, () if trial.first_token is None else ["first_token"])
     return metrics, sorted(notes), usage
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from evaltrail.domain.scoring.requests import CallFailed
 from evaltrail.domain.scoring.scorer import Scorer
@@ -54,7 +54,7 @@ class _RemoteScorer(OpenScorer):
         return self.opened.recipe or ""
 
     async def score(self, scope: Scope) -> ScoreResult:
-        step = self.target, self.scorer.evaluator.id, scope.values, scope.output, scope.trace
+        step = self.target, self.scorer.evaluator.id, replace(scope, columns={})
         scored: ScoreResult = await self.pool.ask("score", *step, files=_files(self.scorer.reads.values(), scope))
         return scored
 

@@ -8,7 +8,7 @@ import tempfile
 import threading
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
@@ -153,11 +153,9 @@ class RemoteWorker:
     async def _call(self, target: str, inputs: dict[str, Value], values: dict[str, Json]) -> Reply:
         return await self._pipelines[target].caller.call(inputs, paths.Scope(self._columns, values))
 
-    async def _score(
-        self, target: str, evaluator: str, values: dict[str, Json], output: Value, trace: dict[str, Value]
-    ) -> ScoreResult:
+    async def _score(self, target: str, evaluator: str, scope: paths.Scope) -> ScoreResult:
         opened = next(each for each in self._pipelines[target].scorers if each.scorer.evaluator.id == evaluator)
-        scored = await opened.score(paths.Scope(self._columns, values, output, trace))
+        scored = await opened.score(replace(scope, columns=self._columns))
         # Secrets are masked here, because only this machine knows its own keys.
         evaluation, scrub = scored.evaluation, self._run_loop.services.scrub
         evaluation.notes, evaluation.error = scrub(evaluation.notes), scrub(evaluation.error)

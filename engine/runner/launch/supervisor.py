@@ -25,6 +25,7 @@ from evaltrail.engine.runner.pipeline.committer import Committer
 from evaltrail.engine.runner.pipeline.outbox import Outbox
 from evaltrail.engine.runner.pipeline.reuse import Reuse, with_parent_outputs
 from evaltrail.engine.runner.pipeline.stop_signal import StopSignal
+from evaltrail.engine.runner.pipeline.stray_pages import page_errors
 from evaltrail.engine.runner.pipeline.target_pipeline import TargetPipeline, Trial
 from evaltrail.engine.runner.pipeline.trial_runner import TrialRunner
 from evaltrail.eventstore.queries import runs, suites
@@ -70,6 +71,8 @@ class Supervisor:
         runner = TrialRunner(trials, self._outbox, self._stop, concurrency=services.concurrency, reuse=reuse)
         with self._catching_signals(), self._hinting_at_resume():
             self._supervise(runner.run())
+            for errors in page_errors(self._project.log, started, pipelines):
+                self._committer.commit(errors)
             view = self._view()
             unfinished = view.scored < view.trials or bool(self._record.retrying)
             if started.baseline and not (self._ending() and unfinished):

@@ -1,6 +1,7 @@
 """Copies earlier outputs and judges' scores into a run's own trials, so that the run doesn't depend on earlier runs."""
 
 from collections.abc import Iterator, Sequence
+from functools import cache, partial
 
 from evaltrail.domain.events.runs import RunStarted, TrialEvent, TrialExecuted, TrialJudged, lapse_of
 from evaltrail.domain.scoring.outcomes import Objectives
@@ -21,6 +22,7 @@ class Reuse:
         self._objectives: dict[str, dict[str, Objectives]] = {}
         """The objectives of earlier runs, by run id and then by evaluator id."""
         wanted = {(each.recipe, each.caller.fingerprint, each.reads_trace) for each in pipelines if each.recipe}
+        self._has_sent_data = cache(partial(reusable.has_sent_data, log, run.suite))
         with log.reading():
             self._outputs = reusable.index_outputs(log, run.suite, run.position, wanted, run.iterations)
             self._judgements = DigestIndex(())
@@ -39,7 +41,16 @@ class Reuse:
         # The execution may have been erased since the index was built.
         if earlier.inputs_digest is None or (traceless and pipeline.reads_trace):
             return None
+        if pipeline.has_reply_forms and self._may_be_no_answer(earlier, pipeline.recipe):
+            return None
         return _copied(earlier, trial, traceless=traceless)
+
+    def _may_be_no_answer(self, earlier: TrialExecuted, recipe: str) -> bool:
+        """True for a web page from a target that also sends data, and for what may be a page or half a JSON value."""
+        if earlier.form:
+            return earlier.form == "page" and self._has_sent_data(recipe)
+        # Older logs don't record a reply's form.
+        return isinstance(earlier.output, str) and earlier.output.lstrip().startswith(("<", "{", "[", '"'))
 
     def judgement(self, judge: OpenScorer, trial: Trial, executed: TrialExecuted) -> TrialJudged | None:
         """Return a judge's earlier result for the same inputs, if any, with the current objectives applied."""

@@ -63,6 +63,7 @@ class TargetPipeline:
         """The digest of the target's settings and code. If it is None, the outputs are never reused."""
         self.reads_trace = any(_reads_trace(opened, target) for opened in scorers)
         self.calls_out = target_kind(target.kind).calls_out
+        self.has_reply_forms = target_kind(target.kind).has_reply_forms
         self.needs_io = any(opened.scorer.needs_io for opened in scorers)
         self.judges = [opened for opened in scorers if opened.scorer.paid]
         self.calls_functions = any(opened.scorer.needs_io and not opened.scorer.paid for opened in scorers)
@@ -100,6 +101,8 @@ class TargetPipeline:
         except Exception as fault:
             error = self._scrub(f"The target can't be called ({type(fault).__name__}: {fault}).")
             reply = Reply(None, 0.0, fingerprint=self.caller.fingerprint)
+        # This figure leaves the trace for a field of its own, which pruning keeps as it keeps the latency.
+        first_token = reply.trace.pop("first_token", None)
         return TrialExecuted(
             stream=trial.stream,
             run=trial.run,
@@ -120,6 +123,9 @@ class TargetPipeline:
             exchange=reply.trace or None,
             recipe=self.recipe,
             outage=outage or None,
+            first_token=round(first_token, 6) if first_token is not None and error is None else None,
+            form=reply.form,
+            output_text=reply.output_text and self._scrub(reply.output_text),
         )
 
     def _usage(self, reply: Reply, *, erred: bool) -> dict[str, Json]:

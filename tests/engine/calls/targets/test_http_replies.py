@@ -1,0 +1,149 @@
+import pytest
+
+from evaltrail.domain.scoring.requests import CallFailed
+from support.cli import cli, ok
+from support.model_server import ModelServer, Response
+from support.projects import run_suite, write_suite
+from support.targets import opened
+
+PAGE = Response(body="<!DOCTYPE html>\n<html><body><form>Sign in</form></body></html>")
+FRAMES = "data: Pa\n\ndata: ris\n\n"
+LINES = '{"t": "Pa"}\n{"t": "ris"}\n'
+BAN = {"name": "ban", "kind": "keywords", "options": {"keywords": ["Paris"], "require": "none"}}
+
+
+def typed(body, media_type):
+    return Response(body=body, headers={"Content-Type": media_type})
+
+
+ANSWER = typed('"Lyon"', "application/json")
+
+
+@pytest.fixture(scope="module")
+def server():
+    with ModelServer() as running:
+        yield running
+
+
+@pytest.fixture
+def suite(tmp_path, server):
+    def write(*script, evaluators=(BAN,), **options):
+        server.script, server.requests = list(script), []
+        target = {"name": "api", "kind": "http", "options": {"url": server.url + "?q={q}", **options}}
+        cases = [{"q": str(number)} for number in range(len(script))]
+        return write_suite(tmp_path, cases=cases, targets=[target], evaluators=list(evaluators))
+
+    return write
+
+
+def trials(workspace, run):
+    return sorted(workspace.trials.list(run), key=lambda trial: trial.case)
+
+
+def outcomes(workspace, **options):
+    return [trial.outcome for trial in trials(workspace, run_suite(workspace, concurrency=1, **options).run)]
+
+
+@pytest.mark.parametrize(
+    ("reply", "form"),
+    [
+        (typed(FRAMES, "text/event-stream"), "frames"),
+        (typed(": hi\n\nevent: a\r\ndata: Pa\r\n\r\ndat", "text/plain"), "frames"),
+        (typed(LINES, "application/x-ndjson"), "frames"),
+        (typed(LINES, "application/json"), "frames"),
+        (Response(body=(LINES.encode(),), headers={"Content-Type": "text/plain"}), "frames"),
+        (typed(LINES, "text/plain"), "data"),
+        (typed("data: 5 rows\n\nThat is all.\n", "text/plain"), "data"),
+        (typed("Paris", "text/event-stream"), "text"),
+        (typed("[1] says Paris", "application/json"), "data"),
+        (typed("<html>", "text/plain"), "data"),
+        (typed("Paris", "text/html"), "text"),
+        (typed("<h1>Sign in</h1>", "text/html; charset=utf-8"), "page"),
+        (typed(PAGE.body, "application/json"), "page"),
+    ],
+)
+async def test_a_replys_form_follows_from_its_type_and_its_text(tmp_path, server, reply, form):
+    server.script = [reply]
+    async with opened(tmp_path, "http", {"url": server.url}) as call:
+        assert (await call()).form == form
+
+
+@pytest.mark.parametrize("body", ['{"answer": "Pa', '"Pa', "[{", ""])
+async def test_json_that_is_cut_short_is_an_error(tmp_path, server, body):
+    server.script = [typed(body, "application/problem+json")]
+    async with opened(tmp_path, "http", {"url": server.url}) as call:
+        with pytest.raises(CallFailed, match="cut short"):
+            await call()
+
+
+def test_only_python_evaluators_score_frames_also_in_a_reuse_and_a_rescore(tmp_path, suite, server):
+    (tmp_path / "own.py").write_text("def check(actual):\n    return actual.startswith('data: Pa')\n")
+    own = {"name": "own", "kind": "python", "options": {"function": "own.py:check"}}
+    judge = {"name": "judge", "kind": "judge", "options": {"model": "m", "condition": "It is polite."}}
+    skipping = BAN | {"name": "skipping", "when": "output.answer"}
+    workspace = suite(typed(FRAMES, "text/event-stream"), evaluators=[BAN, own, judge, skipping])
+    (tmp_path / ".env").write_text("OPENAI_BASE_URL=" + server.url)
+    run_suite(workspace)
+    run_suite(workspace, reuse=True)
+    cli(tmp_path, "run", "rescore", "1")
+    for run in (1, 2, 3):
+        [trial] = trials(workspace, run)
+        assert trial.outcome == "error" and list(trial.metrics.values()) == [True]
+        assert [name for name, text in trial.evaluator_errors.items() if "`stream`" in text] == [
+            "ban",
+            "judge",
+            "skipping",
+        ]
+
+
+def test_a_comparison_does_not_pass_frames_under_a_new_evaluator(tmp_path, suite):
+    frames = typed(FRAMES, "text/event-stream")
+    run_suite(suite(frames, evaluators=[]))
+    run_suite(suite(frames, stream={"text": "."}))
+    [comparison] = cli(tmp_path, "run", "compare", "1", "2", "--json").json
+    assert comparison["same_rules"]["second"]["pass_rates"] == [0, 0]
+
+
+@pytest.mark.parametrize("place", [0, 2])
+def test_a_page_among_json_replies_is_an_error_in_any_order_and_is_never_reused(tmp_path, suite, server, place):
+    workspace = suite(*(PAGE if at == place else ANSWER for at in range(3)))
+    assert outcomes(workspace) == ["error" if at == place else "passed" for at in range(3)]
+    assert "web page" in trials(workspace, 1)[place].error
+    server.script, server.requests = [ANSWER], []
+    assert outcomes(workspace, reuse=True) == ["passed"] * 3 and len(server.requests) == 1
+    ok(tmp_path, "verify")
+
+
+def test_pages_alone_are_errors_if_the_same_target_sent_json_before(suite):
+    run_suite(suite(ANSWER))
+    assert outcomes(suite(PAGE)) == ["error"]
+
+
+def test_a_service_that_always_sends_html_is_scored_and_reused(suite, server):
+    workspace = suite(PAGE, Response(body="Lyon"))
+    assert outcomes(workspace) == outcomes(workspace, reuse=True) == ["passed"] * 2
+    assert len(server.requests) == 2
+
+
+def test_a_page_that_once_passed_is_not_reused_after_the_target_has_sent_json(suite, server):
+    run_suite(suite(PAGE))
+    workspace = suite(ANSWER, ANSWER)
+    run_suite(workspace, cases=["c2"])
+    assert outcomes(workspace, reuse=True) == ["passed"] * 2 and len(server.requests) == 2
+
+
+def test_a_request_that_accepts_html_may_get_pages_and_json(suite):
+    assert outcomes(suite(PAGE, ANSWER, headers={"Accept": "text/html, */*"})) == ["passed"] * 2
+
+
+def test_a_text_check_sees_plain_text_as_it_was_sent_and_the_output_stays_parsed(tmp_path, suite):
+    texts = ["42.50", "1e3", "true", "null", "-0", "42"]
+    check = {"name": "as_sent", "kind": "regex_match", "options": {"pattern": f"^({'|'.join(texts)})$"}}
+    exact = {"name": "exact", "kind": "exact_match", "options": {"expected": 42.5}}
+    workspace = suite(*(typed(text, "text/plain") for text in texts), evaluators=[check, exact])
+    run_suite(workspace, concurrency=1)
+    cli(tmp_path, "run", "rescore", "1")
+    for run in (1, 2):
+        found = trials(workspace, run)
+        assert [trial.output for trial in found] == [42.5, 1000, True, None, 0, 42]
+        assert all(trial.metrics["as_sent.match"] for trial in found) and found[0].outcome == "passed"
