@@ -77,10 +77,19 @@ class Runs:
 
         return estimate_run(self._project, str(suite), options or RunOptions.parse({}), force=force)
 
-    def spawn(self, suite: str, options: RunOptions | None = None, *, message: str | None = None) -> int:
+    def spawn(
+        self,
+        suite: str,
+        options: RunOptions | None = None,
+        *,
+        message: str | None = None,
+        on_warnings: detached.OnWarnings | None = None,
+    ) -> int:
         """Start a run in a detached process, and return its number once it has begun."""
         request = detached.Request(suite, options.model_dump() if options else {}, message)
-        return detached.spawn(self._project, detached.start_job, request, title=f"run start {suite}")
+        return detached.spawn(
+            self._project, detached.start_job, request, title=f"run start {suite}", on_warnings=on_warnings
+        )
 
     def resume(
         self,
@@ -116,10 +125,19 @@ class Runs:
         options = options or RescoreOptions.parse({})
         return rescore_run(self._project, run, options, message=message, on_edit=on_edit, on_progress=on_progress)
 
-    def spawn_rescore(self, run: RunRef, options: RescoreOptions | None = None, *, message: str | None = None) -> int:
+    def spawn_rescore(
+        self,
+        run: RunRef,
+        options: RescoreOptions | None = None,
+        *,
+        message: str | None = None,
+        on_warnings: detached.OnWarnings | None = None,
+    ) -> int:
         """Rescore a run in a detached process, and return the new run's number once it has begun."""
         request = detached.Request(str(run), options.model_dump() if options else {}, message)
-        return detached.spawn(self._project, detached.rescore_job, request, title=f"run rescore {run}")
+        return detached.spawn(
+            self._project, detached.rescore_job, request, title=f"run rescore {run}", on_warnings=on_warnings
+        )
 
     def count(self, suite: str | None = None) -> int:
         """Count the runs of one suite, or of the whole project."""

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from evaltrail.domain.suite.model import Suite
+from evaltrail.engine.calls.open_files import fit_concurrency
 from evaltrail.engine.calls.services import Services
 from evaltrail.engine.project.project import Project
 
@@ -28,7 +29,11 @@ class RunLoop:
 def open_run_loop(
     project: Project, suite: Suite, *, timeout: float, concurrency: int, can_abort: bool = True
 ) -> Iterator[RunLoop]:
-    """Start a run's event loop in a new thread. On exit, cancel all submitted work and end every worker process."""
+    """Start a run's event loop in a new thread. On exit, cancel all submitted work and end every worker process.
+
+    The services have a lower concurrency than was asked for if the system doesn't allow enough open files.
+    """
+    concurrency = fit_concurrency(suite, concurrency)
     root, environ = project.root.absolute(), project.environ()
     services = Services(root, suite, timeout=timeout, concurrency=concurrency, environ=environ, can_abort=can_abort)
     ready: Future[tuple[asyncio.AbstractEventLoop, asyncio.Event]] = Future()

@@ -46,6 +46,8 @@ class OpenScorer:
     """A digest of a Python evaluator's function and of the project code that it uses. None for other evaluators."""
     definition_files: Sequence[str] = ()
     """The files of the project code that a Python evaluator uses, relative to the project's root."""
+    hides_parameters: bool = False
+    """True for a Python evaluator whose function has *args or **kwargs."""
 
     @property
     def prompt_version(self) -> int | None:
@@ -130,4 +132,5 @@ async def open_scorer(
     columns = services.suite.columns if columns is None else columns
     implied_inputs = pool.signature.implied_inputs([*settings.reads, *fixed], columns, OUTPUT_PARAMETERS)
     scorer = Scorer(evaluator, target_id, implied_inputs)
-    return OpenScorer(scorer, pool.fingerprint, services, pool.definitions, pool.definition_files)
+    code = pool.definitions, pool.definition_files, pool.signature.hides_parameters
+    return OpenScorer(scorer, pool.fingerprint, services, *code)

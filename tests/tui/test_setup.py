@@ -20,6 +20,9 @@ def answer(text, tone="dry"):
 
 def grade(output):
     return {"stars": 3}
+
+def keywords(**given):
+    return given
 """
 CASES = [{"question": "hi", "expected": "HI"}, {"question": "yo", "expected": "no"}]
 OLD = {"name": "old", "kind": "recorded", "inputs": {"output": "case.question"}}
@@ -114,6 +117,25 @@ async def test_a_function_is_mapped_from_its_signature_tried_and_then_scored_on_
         await save(tui)
     assert workspace.evaluators.list("s")[0].inputs == {"actual": "output.answer", "expected": "case.expected"}
     assert not workspace.runs.list()
+
+
+async def test_a_function_that_takes_only_keywords_is_warned_of_and_is_offered_the_columns(tmp_path):
+    workspace = project(
+        tmp_path, targets=[{"name": "bot", "kind": "python", "options": {"function": "bot.py:keywords"}}]
+    )
+    async with setup(workspace) as tui:
+        await open_form(tui, "targets", "bot")
+        await tui.sees("not passed")
+        await tui.press("escape", "r")
+        await tui.sees("Start")
+        await tui.press("ctrl+s")
+        await tui.sees("Target 'bot' gets nothing")
+        await tui.until(lambda: workspace.runs.list()[0].status == "completed")
+    async with setup(workspace) as tui:
+        await open_form(tui, "targets", "bot")
+        await fill(tui, "inputs.question", "case.question")
+        await save(tui)
+    assert workspace.targets.get("s", "bot").inputs == {"question": "case.question"}
 
 
 async def test_what_is_not_touched_is_saved_as_it_was(tmp_path):

@@ -113,6 +113,10 @@ class BaseApp(ErrorReportingApp, KeysInOrder):
     def announce(self, summary: str, warnings: Sequence[str], *, title: str = "") -> None:
         """Show a summary in one toast and all warnings in a second, since more toasts would cover a small screen."""
         self.notify(summary, title=title)
+        self.warn_all(warnings)
+
+    def warn_all(self, warnings: Sequence[str]) -> None:
+        """Show warnings in one toast. Any thread may call this."""
         if warnings:
             count = counted(len(warnings), "warning") if len(warnings) > 1 else ""
             self.notify("\n! ".join(warnings), title=count, severity="warning", timeout=_ERROR_SECONDS)

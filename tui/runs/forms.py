@@ -73,7 +73,7 @@ class RescoreForm(Form[int]):
         concurrency = parse_integer(values["concurrency"], field="concurrency")
         chosen = {"rejudge": _REJUDGE[values["rejudge"]], "max_cost": parse_cost_limit(values["max_cost"])}
         options = RescoreOptions.parse(chosen | {"concurrency": concurrency} | baseline_options(values))
-        return self.workspace.runs.spawn_rescore(self._run.id, options)
+        return self.workspace.runs.spawn_rescore(self._run.id, options, on_warnings=self.app.warn_all)
 
 
 class ImportForm(Form[Import]):

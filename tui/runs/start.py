@@ -105,7 +105,7 @@ class StartForm(Form[int]):
         return RunOptions.parse(values | numbers | rest | {"cluster": values["cluster"].strip() or None})
 
     def save(self, values: dict[str, Any]) -> int:
-        return self.workspace.runs.spawn(self._suite.name, self._options(values))
+        return self.workspace.runs.spawn(self._suite.name, self._options(values), on_warnings=self.app.warn_all)
 
 
 async def start_run(app: BaseApp, suite_name: str, cases: Sequence[str] = ()) -> int | None:

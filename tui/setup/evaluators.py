@@ -33,7 +33,8 @@ class EvaluatorForm(KindForm[EvaluatorSpec]):
     def kind_fields(self) -> Iterator[Field]:
         kind, start = KINDS[self.kind], self._initial
         saved = [*start.inputs, *start.options] if self.old_of_kind else []
-        extra = [*self.signature, *saved] if kind.takes_extra else []
+        keywords = ["actual", *(column.name for column in self.suite.columns)] if self.names_no_parameter else []
+        extra = [*self.signature, *saved, *keywords] if kind.takes_extra else []
         names = list(dict.fromkeys([*kind.parameters(), *extra]))
         yield from map(self._parameter, names)
         yield from self._objectives()
@@ -72,8 +73,10 @@ class EvaluatorForm(KindForm[EvaluatorSpec]):
         key_path, parameter = ("options", name), parameter_of(kind, name)
         initial = SettingValue.lookup(name, self._initial.options, self._initial.inputs)
         if name not in kind.parameters():
-            default = "output" if name in OUTPUT_PARAMETERS else self.default_source(name)
-            return self.parameter_field(key_path, parameter, initial, modes=_VALUE_FIRST, roots=ROOTS, default=default)
+            implied = name in OUTPUT_PARAMETERS and not self.names_no_parameter
+            default = "output" if implied else self.default_source(name)
+            order = _PATH_FIRST if self.names_no_parameter else _VALUE_FIRST
+            return self.parameter_field(key_path, parameter, initial, modes=order, roots=ROOTS, default=default)
         if kind.takes_extra:  # its own parameters name the function to run, so they can't vary by case
             return self.parameter_field(key_path, parameter, initial, modes=["value"])
         if name in kind.unmappable:

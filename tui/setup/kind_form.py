@@ -31,6 +31,8 @@ class KindForm(PartForm[K]):
             raise Refused(f"The kind {self.kind!r} is not installed here, so this can't be edited.")
         self.signature: dict[str, bool] = {}
         """For a target or evaluator that is a Python function, maps each parameter to whether it is required."""
+        self.names_no_parameter = False
+        """True if the function was loaded and names no parameter, as with `**kwargs`. Its inputs must all be mapped."""
         self._signature_request: tuple[str, str | None] | None = None
         self._typed: dict[str, SettingInput] = {}
 
@@ -114,6 +116,7 @@ class KindForm(PartForm[K]):
     async def on_select_changed(self, event: Select.Changed) -> None:
         if event.value != self.kind:
             self.kind, self.signature, self._signature_request = str(event.value), {}, None
+            self.names_no_parameter = False
             await self.refresh_fields(new_kind=True)
             self.show_about()
             self._load_signature()
@@ -154,11 +157,13 @@ class KindForm(PartForm[K]):
             return
         field.set_error(error_text(found) if isinstance(found, Exception) else None)
         if not isinstance(found, Exception):
-            self.signature = found
+            self.signature, self.names_no_parameter = found, not found
             await self.refresh_fields()
 
     def default_source(self, name: str) -> str:
         """Return the placeholder text for a function's parameter: `case.NAME` if a column matches, or "required"."""
+        if self.names_no_parameter:
+            return "not passed"
         if any(name in (column.name, column.field) for column in self.suite.columns):
             return f"case.{name}"
         return "required" if self.signature.get(name) else ""

@@ -27,8 +27,11 @@ class TargetForm(KindForm[TargetSpec]):
         if input_help is None:
             saved = list(self.old_of_kind.inputs) if self.old_of_kind else []
             columns = [column.name for column in self.suite.columns]
-            names = [*self.signature, *saved] if kind.inputs_from_signature else saved + columns
-            input_help = dict.fromkeys(names, kind.input_help)
+            if self.names_no_parameter:
+                input_help = dict.fromkeys(saved + columns, "A keyword argument. Left empty, it is not passed.")
+            else:
+                names = [*self.signature, *saved] if kind.inputs_from_signature else saved + columns
+                input_help = dict.fromkeys(names, kind.input_help)
         for name, about in input_help.items():
             if kind.inputs_from_signature:
                 default = self.default_source(name)

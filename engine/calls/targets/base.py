@@ -47,6 +47,8 @@ class Caller(ABC):
     """A digest of a `python` target's function and of the project code that it uses. None for other kinds."""
     definition_files: Sequence[str] = ()
     """The files that hold the target's code, relative to the project's root."""
+    hides_parameters: bool = False
+    """True for a `python` target whose function has *args or **kwargs."""
 
     @abstractmethod
     async def call(self, inputs: dict[str, Value], scope: Scope) -> Reply:

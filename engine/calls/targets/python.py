@@ -46,6 +46,7 @@ class _FunctionCaller(Caller):
         self.fingerprint = pool.fingerprint
         self.definitions = pool.definitions
         self.definition_files = pool.definition_files
+        self.hides_parameters = pool.signature.hides_parameters
 
     async def call(self, inputs: dict[str, Value], scope: Scope) -> Reply:
         value, seconds, trace, fingerprint = await self._pool.call(inputs)

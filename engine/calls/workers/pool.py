@@ -62,7 +62,9 @@ class WorkerPool:
                 return
             worker = await self._start(concurrent=self._shares_worker)
             handshake = worker.handshake
-            self.signature = Signature(self._settings.function, handshake["required"], handshake["takes_any"])
+            self.signature = Signature(
+                self._settings.function, handshake["required"], handshake["takes_any"], handshake["hides_parameters"]
+            )
             self.fingerprint = handshake["fingerprint"]
             self.definitions = handshake["definitions"]
             self.definition_files = handshake["definition_files"]

@@ -18,6 +18,9 @@ class Signature:
     required: dict[str, bool]
     """Maps each parameter's name to True if the parameter has no default."""
     takes_any: bool
+    """True if the function has **kwargs."""
+    hides_parameters: bool
+    """True if the function has *args or **kwargs, so that it may need more than the parameters that it names."""
 
     def check_accepts(self, names: Collection[str], section: str) -> None:
         for name in names:

@@ -30,6 +30,7 @@ class _RemoteCaller(Caller):
         self.fingerprint = opened.fingerprint
         self.definitions = opened.definitions
         self.definition_files = opened.definition_files
+        self.hides_parameters = opened.hides_parameters
         self._target = target.id
         self._retry = not target.options.get("isolated")
         self._pool = pool
@@ -99,5 +100,5 @@ def _scorer(evaluator: Evaluator, opened: OpenedPart, target: str, pool: Cluster
     scorer = Scorer(evaluator, target, {name: path for name, path in opened.reads.items() if name not in mapped})
     if not scorer.needs_io:  # Scoring here takes less time than a round trip to a worker.
         return OpenScorer(scorer, None, services)
-    code = opened.definitions, opened.definition_files
+    code = opened.definitions, opened.definition_files, opened.hides_parameters
     return _RemoteScorer(scorer, opened.fingerprint, services, *code, target=target, opened=opened, pool=pool)

@@ -63,18 +63,19 @@ class OpenedPart(NamedTuple):
     """The digest of the target's or evaluator's settings, including URLs from the worker's environment."""
     definitions: str | None
     definition_files: Sequence[str]
+    hides_parameters: bool
 
 
 def _opened_target(pipeline: TargetPipeline) -> OpenedPart:
     caller = pipeline.caller
-    return OpenedPart(caller.reads, caller.fingerprint, pipeline.recipe, caller.definitions, caller.definition_files)
+    code = caller.definitions, caller.definition_files, caller.hides_parameters
+    return OpenedPart(caller.reads, caller.fingerprint, pipeline.recipe, *code)
 
 
 def _opened_evaluator(opened: OpenScorer) -> OpenedPart:
     recipe = opened.recipe if opened.scorer.paid else None
-    return OpenedPart(
-        dict(opened.scorer.reads), opened.fingerprint, recipe, opened.definitions, opened.definition_files
-    )
+    code = opened.definitions, opened.definition_files, opened.hides_parameters
+    return OpenedPart(dict(opened.scorer.reads), opened.fingerprint, recipe, *code)
 
 
 class RemoteWorker:

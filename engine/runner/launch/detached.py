@@ -14,7 +14,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from subprocess import DEVNULL, PIPE
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from evaltrail.domain.errors import EvaltrailError, Refused, Unfinished
 from evaltrail.domain.events.runs import RunEnded
@@ -28,11 +28,15 @@ from evaltrail.engine.project.run_refs import find_run
 from evaltrail.engine.results.run_view import RunView
 from evaltrail.engine.runner.options import RescoreOptions, ResumeOptions, RunOptions
 
+if TYPE_CHECKING:
+    from evaltrail.engine.editing.editor import Edit
+
 _LOGGER_SECONDS = 10
 """How long to wait for a crashed child's stderr to reach the fault log."""
 _TRY_IN_FOREGROUND = "Try `evaltrail run start` to see why."
 
 OnProgress = Callable[[RunView], None]
+OnWarnings = Callable[[list[str]], object]
 Job = Callable[[Project, "Request", OnProgress], Json]
 """The top-level function that a background process calls to do a run. Its first progress report unblocks `spawn`."""
 
@@ -49,7 +53,9 @@ def start_job(project: Project, request: Request, on_progress: OnProgress) -> No
     from evaltrail.engine.runner.launch.start import start_run
 
     options = RunOptions.parse(request.options)
-    on_progress(start_run(project, request.subject, options, message=request.message, on_progress=on_progress))
+    on_progress(
+        start_run(project, request.subject, options, message=request.message, on_edit=_warn, on_progress=on_progress)
+    )
 
 
 def resume_job(project: Project, request: Request, on_progress: OnProgress) -> None:
@@ -63,16 +69,24 @@ def rescore_job(project: Project, request: Request, on_progress: OnProgress) -> 
     from evaltrail.engine.runner.launch.rescore import rescore_run
 
     options = RescoreOptions.parse(request.options)
-    on_progress(rescore_run(project, request.subject, options, message=request.message, on_progress=on_progress))
+    on_progress(
+        rescore_run(project, request.subject, options, message=request.message, on_edit=_warn, on_progress=on_progress)
+    )
 
 
 def spawn(
-    project: Project, job: Job, request: Request, *, title: str, on_result: Callable[[Json], object] | None = None
+    project: Project,
+    job: Job,
+    request: Request,
+    *,
+    title: str,
+    on_warnings: OnWarnings | None = None,
+    on_result: Callable[[Json], object] | None = None,
 ) -> int:
     """Call `job` in a new process, and return its run's number once the run has begun.
 
-    `title` names the job in the fault log. `on_result` is called later, in another thread, with what the job
-    returned, or with None if the job failed.
+    `title` names the job in the fault log. `on_warnings` is called if the run starts with warnings. `on_result` is
+    called later, in another thread, with what the job returned, or with None if the job failed.
     """
 
     def start(module: str, *arguments: str, stdout: int, stderr: int) -> subprocess.Popen[bytes]:
@@ -92,7 +106,9 @@ def spawn(
     with suppress(BrokenPipeError), child.stdin:
         child.stdin.write(dumps([project.actor, *request]).encode())
     lines = child.stdout
-    answer = loads(lines.readline() or b"{}")
+    while "warnings" in (answer := loads(lines.readline() or b"{}")):
+        if on_warnings:
+            on_warnings(answer["warnings"])
 
     def wait_for_child() -> None:
         with lines:
@@ -116,6 +132,11 @@ def spawn(
 def _tell_parent(answer: Json) -> None:
     with suppress(BrokenPipeError):  # the parent may have quit already
         os.write(sys.stdout.fileno(), dumps(answer).encode() + b"\n")
+
+
+def _warn(edit: "Edit") -> None:
+    if edit.warnings:
+        _tell_parent({"warnings": list(map(valid_text, edit.warnings))})
 
 
 def _tell_error(error: EvaltrailError) -> None:

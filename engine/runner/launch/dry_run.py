@@ -18,6 +18,7 @@ from evaltrail.engine.runner.baseline.choosing import resolve_baseline, with_bas
 from evaltrail.engine.runner.cost.baseline_estimate import baseline_forecasts
 from evaltrail.engine.runner.cost.estimate import Estimate, Forecast
 from evaltrail.engine.runner.cost.forecasting import Count, EarlierRun, Forecaster
+from evaltrail.engine.runner.launch.preflight import start_warnings
 from evaltrail.engine.runner.launch.run_started import GitState
 from evaltrail.engine.runner.launch.start import choose_targets, plan_run, planned_cases, planned_run
 from evaltrail.engine.runner.options import RunOptions
@@ -39,14 +40,16 @@ def estimate_run(project: Project, suite: str, options: RunOptions, *, force: bo
     def attempt() -> Estimate:
         with plan_run(project, suite, force=force) as plan:
             chosen = choose_targets(project, plan.suite, options)
-            with open_run_loop(project, chosen.suite, timeout=options.timeout, concurrency=1) as run_loop:
+            timeout, concurrency = options.timeout, options.concurrency
+            with open_run_loop(project, chosen.suite, timeout=timeout, concurrency=concurrency) as run_loop:
                 pipelines = run_loop.submit(open_pipelines(chosen.targets, run_loop.services)).result()
                 with project.writing(dry_run=True) as log:
                     importer = Editor(log, "run import", project.actor, None)
                     baseline = resolve_baseline(project, options.baseline, importer)
                     editor = Editor(log, operation_kinds.APPLY, project.actor, None)
                     applied = plan.apply(editor)
-                    warnings = tuple(dict.fromkeys((*editor.finish().warnings, *chosen.warnings)))
+                    at_start = start_warnings(pipelines, run_loop.services, concurrency)
+                    warnings = tuple(dict.fromkeys((*editor.finish().warnings, *chosen.warnings, *at_start)))
                     run = planned_run(project, applied, chosen, pipelines, options, GitState(None, {}))
                     run = with_baseline(log, run, baseline, accept_changes=options.accept_changes)
                     varied = with_variants(applied, chosen.variants)

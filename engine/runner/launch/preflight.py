@@ -1,11 +1,12 @@
 """The last checks before a run, which look at what targets and evaluators would read from the cases."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from evaltrail.domain.errors import Refused, within
 from evaltrail.domain.suite.model import Case, Suite
 from evaltrail.domain.suite.paths import Missing, Path, Scope
 from evaltrail.domain.values.typed import quoted
+from evaltrail.engine.calls.services import Services
 from evaltrail.engine.runner.pipeline.target_pipeline import TargetPipeline
 
 
@@ -15,6 +16,28 @@ def check_mappings(suite: Suite, pipelines: Sequence[TargetPipeline], cases: Cal
     for scorer in (opened.scorer for pipeline in pipelines for opened in pipeline.scorers):
         with within(f"Evaluator {scorer.evaluator.name!r}"):
             scorer.check_cases(lambda: ((f"case {quoted(case.name)}", Scope(columns, case.values)) for case in cases()))
+
+
+def start_warnings(pipelines: Sequence[TargetPipeline], services: Services, concurrency: int) -> Iterator[str]:
+    """Warn of functions that would be called without what they need, and of a concurrency that had to be lowered."""
+    or_else = "or name its parameters. If it has a decorator, use `functools.wraps` there."
+    for pipeline in pipelines:
+        if pipeline.caller.hides_parameters and not pipeline.caller.reads:
+            yield (
+                f"Target {pipeline.target.name!r} gets nothing from the cases, because *args and **kwargs take no "
+                f"column by name. Map its inputs, such as `question: case.question`, {or_else}"
+            )
+        for opened in pipeline.scorers:
+            if opened.hides_parameters and all(path.root == "case" for path in opened.scorer.reads.values()):
+                yield (
+                    f"Evaluator {opened.scorer.evaluator.name!r} doesn't get the output, because *args and **kwargs "
+                    f"take nothing by name. Map its inputs, such as `actual: output`, {or_else}"
+                )
+    if services.concurrency < concurrency:
+        yield (
+            f"The concurrency is lowered from {concurrency} to {services.concurrency}, because the system allows too "
+            "few open files. `ulimit -Hn` shows the limit."
+        )
 
 
 def _check_paths(suite: Suite, pipelines: Sequence[TargetPipeline], cases: Iterable[Case]) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 
 from evaltrail.domain.errors import Refused
 from evaltrail.domain.events.runs import RunStarted
@@ -17,7 +18,7 @@ from evaltrail.engine.project.run_refs import RunRef, find_run
 from evaltrail.engine.results.run_view import RunView
 from evaltrail.engine.runner.baseline.choosing import resolve_baseline, with_baseline
 from evaltrail.engine.runner.cost.budget import check_priced
-from evaltrail.engine.runner.launch.preflight import check_mappings
+from evaltrail.engine.runner.launch.preflight import check_mappings, start_warnings
 from evaltrail.engine.runner.launch.rescored_cases import rescored_cases
 from evaltrail.engine.runner.launch.run_started import GitState, apply_plan, new_run, record_start
 from evaltrail.engine.runner.launch.start import planned_trials
@@ -91,6 +92,8 @@ def rescore_run(
                     started = planned_run(with_variants(synced, parent.variants), pipelines)
                     started = with_baseline(log, started, baseline, accept_changes=options.accept_changes)
                     record_start(project, started, Editor(log, "run rescore", actor, message), held)
+            warnings = start_warnings(pipelines, run_loop.services, concurrency)
+            edit = replace(edit, warnings=tuple(dict.fromkeys((*edit.warnings, *warnings))))
             if on_edit and (edit.changed or edit.warnings):
                 on_edit(edit)
             supervisor = Supervisor(project, started.stream, run_loop, on_progress=on_progress)

@@ -21,7 +21,7 @@ from evaltrail.engine.project.project import Project
 from evaltrail.engine.results.run_view import RunView
 from evaltrail.engine.runner.baseline.choosing import resolve_baseline, with_baseline
 from evaltrail.engine.runner.cost.budget import check_priced
-from evaltrail.engine.runner.launch.preflight import check_mappings
+from evaltrail.engine.runner.launch.preflight import check_mappings, start_warnings
 from evaltrail.engine.runner.launch.run_started import GitState, apply_plan, new_run, record_start
 from evaltrail.engine.runner.launch.supervisor import Supervisor
 from evaltrail.engine.runner.launch.variants import variant_grid, with_checked_variants
@@ -75,7 +75,8 @@ def start_run(
                     started = planned_run(project, applied, chosen, pipelines, options, git).replace(file=file)
                     started = with_baseline(log, started, baseline, accept_changes=options.accept_changes)
                     record_start(project, started, Editor(log, "run start", actor, message), held)
-            edit = replace(edit, warnings=tuple(dict.fromkeys((*edit.warnings, *chosen.warnings))))
+            warnings = start_warnings(pipelines, run_loop.services, options.concurrency)
+            edit = replace(edit, warnings=tuple(dict.fromkeys((*edit.warnings, *chosen.warnings, *warnings))))
             if on_edit and (edit.changed or edit.warnings):
                 on_edit(edit)
             supervisor = Supervisor(project, started.stream, run_loop, on_progress=on_progress)
