@@ -71,6 +71,12 @@ LIMITS = {
             "cut",
         ),
         Limit("A command's stderr, in the trace", "engine.calls.targets.command:_KEPT_IN_TRACE", "characters", "cut"),
+        Limit(
+            "Waiting for a server that is down, by default",
+            "engine.calls.shared_retries:OUTAGE_WAIT_SECONDS",
+            "s",
+            "errors, or exit code 3",
+        ),
         Limit("Waiting for another writer of the log", "eventstore.sqlite_errors:BUSY_SECONDS", "s", "exit code 3"),
     ],
     "Evaluators": [

@@ -58,6 +58,7 @@ def _own_environment(monkeypatch):
     for name in [name for name in os.environ if name.startswith("OPENAI_")]:
         monkeypatch.delenv(name)
     monkeypatch.setenv("EVALTRAIL_ACTOR", "tester")
+    monkeypatch.setenv("EVALTRAIL_OUTAGE_WAIT", "0")  # Otherwise a server that fails on purpose is waited for.
 
 
 @pytest.fixture

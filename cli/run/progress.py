@@ -29,18 +29,20 @@ def _cost(run: RunView) -> str:
 @contextmanager
 def _lines() -> Iterator[Callable[[RunView], None]]:
     last: float | None = None
+    was_waiting = False
 
     def show(run: RunView) -> None:
-        nonlocal last
+        nonlocal last, was_waiting
         if last is None:
             line = f"Run {run.run} of {run.suite}: {counted(run.trials, 'trial')}, {run.concurrency} at a time."
             line += f" Resumed, with {run.kept:,} scored." if run.resumed else ""
-        elif time.monotonic() - last >= _SECONDS_BETWEEN_LINES:
+        elif time.monotonic() - last >= _SECONDS_BETWEEN_LINES or (run.waiting and not was_waiting):
             done = f"{run.executed:,} executed and {run.scored:,} scored of {run.trials:,}"
             line = f"Run {run.run}: {'; '.join(filter(None, [done, _failure_counts(run), _cost(run)]))}."
+            line += f" {run.waiting}" if run.waiting else ""
         else:
             return
-        last = time.monotonic()
+        last, was_waiting = time.monotonic(), bool(run.waiting)
         with suppress(OSError):
             note(line)
 
@@ -49,9 +51,19 @@ def _lines() -> Iterator[Callable[[RunView], None]]:
 
 @contextmanager
 def _bar() -> Iterator[Callable[[RunView], None]]:
+    from rich.console import RenderableType
     from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn, TimeRemainingColumn
+    from rich.text import Text
 
-    progress = Progress(
+    waiting = Text(style="yellow")
+
+    class WithNotice(Progress):
+        def get_renderables(self) -> Iterator[RenderableType]:
+            yield from super().get_renderables()
+            if waiting:
+                yield waiting
+
+    progress = WithNotice(
         TextColumn("{task.description}", markup=False),
         BarColumn(24),
         TextColumn("{task.completed:,.0f}/{task.total:,.0f}", markup=False),
@@ -68,6 +80,7 @@ def _bar() -> Iterator[Callable[[RunView], None]]:
     )
 
     def show(run: RunView) -> None:
+        waiting.plain = run.waiting or ""
         with suppress(OSError):
             if not progress.task_ids:
                 progress.add_task(f"Run {run.run}", total=run.trials, completed=run.scored, trouble="", cost="")

@@ -236,7 +236,7 @@ def _print_baseline(workspace: Workspace, run: RunView, baseline: Baseline, comm
 
 def _print_verdict(run: RunView, command: str) -> None:
     if run.status == "running":
-        say("The run is still going, so the gate has no verdict yet.", "bold")
+        say(f"The run is still going, so the gate has no verdict yet. {run.waiting or ''}".rstrip(), "bold")
     elif run.status != "completed":
         reason = run.reason or "Its process is gone."
         say(f"The run did not finish, so the gate has no verdict. {reason}", f"bold {STYLES['error']}")

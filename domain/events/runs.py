@@ -113,6 +113,8 @@ class RunEnded(RunEvent, frozen=True):
     """Each target's verdict against the baseline, by target id. It is stored so that it outlives the baseline run."""
     unmet: dict[str, list[str]] | None = None
     """A description of each condition of the baseline's gate that a target did not meet, by target id."""
+    retry_errors: bool | None = None
+    """True if the run stopped because calls kept failing, so that resuming it also retries its errors."""
 
 
 class RunOutputTried(RunEvent, frozen=True):

@@ -55,6 +55,10 @@ class AbortRun(Unfinished):
     """Stops a run when no call can succeed until the user fixes something. Resuming the run retries the trial."""
 
 
+class RepeatedFailure(AbortRun):
+    """Stops a run after many calls in a row failed. The first of them became errors, so resuming retries errors."""
+
+
 @dataclass(frozen=True)
 class CallFunction:
     """A request to call the user's function. The answer is its return value, with a dataclass or model as a dict."""

@@ -3,15 +3,21 @@
 from dataclasses import dataclass
 from time import perf_counter
 
+from evaltrail.domain.scoring.kinds import option_values
+from evaltrail.domain.suite.model import Suite
+from evaltrail.domain.text.jsontext import Json
 from evaltrail.domain.values.typed import quoted
+from evaltrail.engine.calls.model_uses import model_use
 from evaltrail.engine.calls.models.client import ModelClient
-from evaltrail.engine.calls.models.diagnosis import Problem, diagnose
+from evaltrail.engine.calls.models.diagnosis import RESPONSES_HINT, Problem, diagnose, points_to_responses
 from evaltrail.engine.calls.models.endpoint import Endpoint, find_endpoint
 from evaltrail.engine.calls.models.replies import error_text
 from evaltrail.engine.calls.models.retry import Outcome, Response, TransportError
 from evaltrail.engine.calls.services import Services
+from evaltrail.engine.calls.targets.structures import parse_structure
 
 _MOST_TOKENS = 16
+_TOOL = {"type": "function", "function": {"name": "test", "parameters": {"type": "object", "properties": {}}}}
 
 
 @dataclass(frozen=True)
@@ -31,6 +37,13 @@ async def probe_connection(services: Services, connection: str, model: str, *, e
     else:
         result = await _chat(client, model)
     seconds = perf_counter() - started
+    uses_chat_api = not embedding and endpoint.connection.api != "responses"
+    if (
+        uses_chat_api
+        and isinstance(result, Response)
+        and diagnose(result.status, result.body, (), embedding=False) is None
+    ):
+        result = await _refusal_of_tools(client, services.suite, connection, model) or result
     if isinstance(result, TransportError):
         hint = result.hint or "Check the base URL, and that the server is running."
         return ProbeResult("unreachable", f"{endpoint.label} {result.problem}.", hint, seconds)
@@ -38,8 +51,10 @@ async def probe_connection(services: Services, connection: str, model: str, *, e
     if status == 407:
         message = f"{endpoint.label} is behind a proxy that answered 407."
         return ProbeResult("unreachable", message, client.route.proxy_login_hint, seconds)
-    if problem := diagnose(status, body, embedding=embedding):
+    if problem := diagnose(status, body, result.headers, embedding=embedding):
         fault, hint = _describe(problem, endpoint, model)
+        if uses_chat_api and points_to_responses(status, body):
+            hint = RESPONSES_HINT
         if not isinstance(body, dict | list):  # A proxy may have answered in the server's place.
             hint = f"{hint} {client.route.proxy_hint}".rstrip()
         if 300 <= status < 400:
@@ -56,8 +71,23 @@ async def probe_connection(services: Services, connection: str, model: str, *, e
     return ProbeResult(None, message, None, seconds)
 
 
-async def _chat(client: ModelClient, model: str) -> Outcome:
-    request = {"model": model, "messages": [{"role": "user", "content": "Say OK."}]}
+async def _refusal_of_tools(client: ModelClient, suite: Suite, connection: str, model: str) -> Response | None:
+    """If a target gives the model tools, try a tool, and return the response if it asks for the Responses API."""
+    for target in suite.targets:
+        use, options = model_use(target.kind, target.options, by_target=True), option_values(target.options)
+        if not use or (use.connection, use.model) != (connection, model):
+            continue
+        params = parse_structure(options.get("params")) or {}
+        if options.get("tools") or params.get("tools"):
+            # Whether OpenAI takes tools in a chat completion depends on this parameter.
+            effort = {"reasoning_effort": params["reasoning_effort"]} if "reasoning_effort" in params else {}
+            result = await _chat(client, model, tools=[_TOOL], **effort)
+            return result if isinstance(result, Response) and points_to_responses(result.status, result.body) else None
+    return None
+
+
+async def _chat(client: ModelClient, model: str, **fields: Json) -> Outcome:
+    request = {"model": model, "messages": [{"role": "user", "content": "Say OK."}], **fields}
     result = await client.post_once("/chat/completions", request | {"max_tokens": _MOST_TOKENS})
     # OpenAI's reasoning models take only the newer name, which some other servers ignore.
     if isinstance(result, Response) and result.status == 400 and "max_completion_tokens" in str(result.body):

@@ -27,7 +27,7 @@ class RunLoop:
 
 @contextmanager
 def open_run_loop(
-    project: Project, suite: Suite, *, timeout: float, concurrency: int, can_abort: bool = True
+    project: Project, suite: Suite, *, timeout: float, concurrency: int, can_abort: bool = True, earlier_errors: int = 0
 ) -> Iterator[RunLoop]:
     """Start a run's event loop in a new thread. On exit, cancel all submitted work and end every worker process.
 
@@ -35,7 +35,15 @@ def open_run_loop(
     """
     concurrency = fit_concurrency(suite, concurrency)
     root, environ = project.root.absolute(), project.environ()
-    services = Services(root, suite, timeout=timeout, concurrency=concurrency, environ=environ, can_abort=can_abort)
+    services = Services(
+        root,
+        suite,
+        timeout=timeout,
+        concurrency=concurrency,
+        environ=environ,
+        can_abort=can_abort,
+        earlier_errors=earlier_errors,
+    )
     ready: Future[tuple[asyncio.AbstractEventLoop, asyncio.Event]] = Future()
 
     async def serve() -> None:

@@ -11,6 +11,7 @@ from evaltrail.domain.suite.templates import texts_in
 from evaltrail.domain.text.jsontext import Json
 from evaltrail.domain.text.secrets import escaped_forms, secret_replacer
 from evaltrail.engine.calls.models.endpoint import DEFAULT_KEY, VARIABLE, find_endpoint
+from evaltrail.engine.calls.shared_retries import SharedRetries
 from evaltrail.engine.calls.workers.pool import WorkerPool
 from evaltrail.engine.calls.workers.process import WorkerSettings
 from evaltrail.engine.calls.workers.signature import check_file, find_interpreter
@@ -32,8 +33,11 @@ class Services:
     environ: Mapping[str, str]
     can_abort: bool = True
     """True if a fault that would fail every call, such as a bad key, raises AbortRun rather than CallFailed."""
+    earlier_errors: int = 0
+    """How many calls failed before the run was resumed, if it is retrying errors."""
 
     def __post_init__(self) -> None:
+        self.retries = SharedRetries(self.environ, can_abort=self.can_abort, earlier_errors=self.earlier_errors)
         self._secrets = _secrets(self.suite, self.environ)
         self._replace_secrets = secret_replacer(self._secrets)
         self._pools: dict[tuple[str, str | None, bool], WorkerPool] = {}
@@ -79,7 +83,7 @@ class Services:
             from evaltrail.engine.calls.models.network import find_route
 
             route = find_route(endpoint.base_url, self.environ, self.root)
-            client = ModelClient(endpoint, route, self.timeout, self.scrub, self.root, can_abort=self.can_abort)
+            client = ModelClient(endpoint, route, self.timeout, self.scrub, self.root, retries=self.retries)
             self._clients[connection] = client
             self.at_end(client.close)
         return self._clients[connection]

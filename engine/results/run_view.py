@@ -15,7 +15,7 @@ from evaltrail.engine.calls.targets.registry import stored_target_kind
 from evaltrail.engine.editing.output_setting import output_in_words
 from evaltrail.engine.project.ids import to_seconds
 from evaltrail.engine.project.project import Project
-from evaltrail.engine.project.run_locks import is_running
+from evaltrail.engine.project.run_locks import is_running, read_notice
 from evaltrail.engine.project.specs import OutputSpec
 from evaltrail.engine.results.run_warnings import run_warnings
 from evaltrail.engine.results.verdict_wording import verdict_in_words
@@ -98,6 +98,8 @@ class RunView:
     """True if the run ended early, and is neither imported nor deleted."""
     max_cost: float | None = None
     baseline: Baseline | None = None
+    waiting: str | None = None
+    """A sentence that says which server a running run is waiting for, and for how long."""
     warnings: list[str] = field(default_factory=list)
     """Signs that the results don't measure what was meant, such as a misspelled column. Empty while the run goes on."""
 
@@ -198,6 +200,7 @@ def view_run(project: Project, record: RunRecord) -> RunView:
         max_cost=(record.resumed or started).max_cost,
         kept=record.resumed.scored if record.resumed else 0,
         baseline=baseline,
+        waiting=read_notice(project, started.stream) if status == "running" else None,
         warnings=warnings,
     )
 

@@ -45,6 +45,15 @@ def has_errors(log: Log, run: RunStarted) -> bool:
     return bool(run.baseline and log.value(query, run.stream))
 
 
+def failed_calls(log: Log, run: RunStarted) -> int:
+    """Count the errors of a run's targets and judges, including those that have been retried since."""
+    query = f"""select count(*) from events
+        where position > ? and +type in ('TrialExecuted', 'TrialJudged', '{TrialCrossScored.event_type}')
+        and json_extract(permanent, '$.run') = ?
+        and (json_extract(permanent, '$.erred') or json_extract(permanent, '$.lapse') = 'error')"""
+    return int(log.value(query, run.position, run.stream))
+
+
 class ResumableExecution(NamedTuple):
     executed: TrialExecuted
     judged: tuple[TrialJudged, ...]

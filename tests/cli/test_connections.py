@@ -64,6 +64,10 @@ def test_one_line_says_that_the_suites_model_works(ask):
         (error(503, "Loading model"), "unavailable", 3),
         (error(429, "Slow down, or see /account/billing.", "rate_limit_exceeded", Retry_After=20), "unavailable", 3),
         (error(429, "Check your plan and billing details.", "insufficient_quota"), "quota", 1),
+        (error(429, "Allocated quota exceeded. See /error-code#token-limit", "insufficient_quota"), "unavailable", 3),
+        (error(402, "Too much is in flight.", Retry_After=2), "unavailable", 3),
+        ({"error": {"code": 429, "message": "Provider returned error"}}, "unavailable", 3),
+        (Response(400, {"message": "The security token included in the request is expired"}), "key", 1),
         (error(400, "Your credit balance is too low."), "quota", 1),
         (Response(200, "<html>Welcome</html>"), "not_an_api", 1),
         (Response(404, "404 page not found"), "not_an_api", 1),
@@ -86,6 +90,17 @@ def test_each_fault_is_told_apart_from_one_request(ask, reply, problem, code):
     assert bool(result.json["hint"]) == bool(problem)
     assert "\n" not in result.json["message"]
     assert len(requests) == 1
+
+
+def test_a_model_or_tools_that_need_the_responses_api_are_named(ask, tmp_path):
+    result, _ = ask([error(404, "This model is only supported in v1/responses.")], "c", "--json")
+    assert (result.json["problem"], "`api: responses`" in result.json["hint"]) == ("rejected", True)
+    refusal = error(400, "Tools with reasoning_effort are not supported here. Please use /v1/responses instead.")
+    with ModelServer(lambda request: refusal if {"tools", "reasoning_effort"} <= set(request.body) else "OK") as server:
+        options = CHAT["options"] | {"tools": [{"name": "find"}], "params": {"reasoning_effort": "low"}}
+        connections = [{"name": "c", "base_url": server.url}]
+        write_suite(tmp_path, connections=connections, targets=[CHAT | {"options": options}]).suites.apply("suite.json")
+        assert "`api: responses`" in cli(tmp_path, "connection", "test", "s", "c", "--json").json["hint"]
 
 
 def test_a_connection_without_a_key_is_sent_nobody_elses(ask):

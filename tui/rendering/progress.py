@@ -68,6 +68,8 @@ def progress_line(run: RunView, now: float, width: int) -> Text:
     count = f"{run.scored:,}/{run.trials:,}"
     if run.status != "running":
         return Text.assemble(head, "  ", DOT.join(filter(None, [marks.status(run) + f" at {count}", tail])))
+    if run.waiting:
+        return Text.assemble(("▶ ", "cyan"), head, f"  {count}  ", (run.waiting, "yellow"))
     # The room for the figures is fixed, so that the bar keeps its length as they change.
     length = max(4, min(24, width - 58 - len(f"{run.trials:,}") * 2))
     return Text.assemble(("▶ ", "cyan"), head, "  ", bar(run.scored, run.trials, length), f" {count}  ", tail)

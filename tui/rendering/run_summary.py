@@ -54,6 +54,8 @@ class RunSummary:
             yield literal(f"Warning: {warning[:1000]}", "yellow")
         if run.reason:
             yield literal(run.reason[:1000])
+        if run.waiting:
+            yield Text(run.waiting, "yellow")
         if run.resumable:
             yield Text("Press c to resume it, under the settings that it began with.", "dim")
         if run.output and run.output.error:

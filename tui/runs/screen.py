@@ -95,9 +95,9 @@ class RunScreen(RunActions, LabellingPage):
         self.set_breadcrumbs([self.run.suite, f"run {self.run.run}"])
 
     def _tick(self) -> None:
-        """Redraw a running run's summary, so that the elapsed time advances even while nothing is being written."""
+        """Refresh a running run, so that its elapsed time and its wait advance even while nothing is being logged."""
         if self.run.status == "running" and time.monotonic() - self._refreshed_at > 1:
-            self._show_summary()
+            self.reload()
 
     def reload(self) -> None:
         # A live run writes without pause. Throttling the refreshes leaves time for handling keys.

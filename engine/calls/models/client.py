@@ -15,43 +15,22 @@ from evaltrail.domain.scoring.requests import CallFailed, Chat, Embed
 from evaltrail.domain.text.jsontext import Json, dumps
 from evaltrail.engine.calls.models import replies
 from evaltrail.engine.calls.models.attachments import attach_files, has_files, without_data
-from evaltrail.engine.calls.models.diagnosis import is_bad_key, rejects_format
+from evaltrail.engine.calls.models.diagnosis import rejects_format
 from evaltrail.engine.calls.models.endpoint import Endpoint
+from evaltrail.engine.calls.models.endpoint_client import EndpointClient
 from evaltrail.engine.calls.models.network import Route
 from evaltrail.engine.calls.models.retry import (
     CONNECT_SECONDS,
     CallResult,
     Outcome,
     Response,
-    RetryingClient,
     attempt,
 )
-from evaltrail.engine.calls.models.throttle import Throttle
 from evaltrail.engine.calls.models.transport_errors import transport_error
+from evaltrail.engine.calls.shared_retries import SharedRetries
 
 _EMBEDDINGS = "/embeddings"
 _BYTES_PER_TOKEN = 4
-_WRONG_URL_STATUSES = (301, 302, 307, 308, 404)
-
-
-class _EndpointClient(RetryingClient):
-    def __init__(self, endpoint: Endpoint, route: Route, timeout: float, *, can_abort: bool) -> None:
-        throttle = Throttle(endpoint.connection.requests_per_minute, endpoint.connection.tokens_per_minute)
-        super().__init__(endpoint.label, route, throttle, timeout, can_abort=can_abort)
-        self._endpoint = endpoint
-
-    def rejects_key(self, response: Response) -> bool:
-        return is_bad_key(response.status, response.body)
-
-    def is_down(self, status: int) -> bool:
-        return status in _WRONG_URL_STATUSES or super().is_down(status)
-
-    def hint(self, response: Response) -> str:
-        if self.rejects_key(response):
-            name = self._endpoint.key_name
-            fix = "name its variable in `api_key_env`" if self._endpoint.connection.name else "set OPENAI_API_KEY"
-            return f"Check the key in {name}." if name else f"No key was sent: {fix}."
-        return "Check the base URL and the model's name." if response.status in _WRONG_URL_STATUSES else ""
 
 
 class _Sdk(openai.AsyncOpenAI):
@@ -91,10 +70,9 @@ class ModelClient:
         timeout: float,
         scrub: Callable[[Json], Json],
         root: Path,
-        *,
-        can_abort: bool,
+        retries: SharedRetries,
     ) -> None:
-        self._retrying = _EndpointClient(endpoint, route, timeout, can_abort=can_abort)
+        self._retrying = EndpointClient(endpoint, route, timeout, retries)
         self.route = route
         self._endpoint = endpoint
         self._root = root
@@ -109,11 +87,17 @@ class ModelClient:
 
     async def chat(self, request: dict[str, Json]) -> tuple[replies.Message, CallResult]:
         """Request a chat completion, with any files attached. Raises CallFailed unless the reply is complete."""
-        result = await self._complete(request)
-        return result.read(replies.read_message), result
+        with self._retrying.counting_errors(request["model"]):
+            result = await self._complete(request)
+            return result.read(replies.read_message), result
 
     async def ask(self, chat: Chat) -> tuple[str, CallResult]:
         """Ask a model for a JSON reply, in the strictest format that the server accepts. Raises CallFailed."""
+        # A format that is rejected in favour of the next one is no error, so all of them count as one call.
+        with self._retrying.counting_errors(chat.model):
+            return await self._ask(chat)
+
+    async def _ask(self, chat: Chat) -> tuple[str, CallResult]:
         request = chat.params | {"model": chat.model, "messages": chat.messages}
         strict = {"type": "json_schema", "json_schema": {"name": "reply", "strict": True, "schema": chat.schema}}
         # Strictest first. With the last choice, only the prompt asks for JSON.
@@ -129,7 +113,7 @@ class ModelClient:
                 attempts: Json = failure.trace.get("calls", [])
                 calls += attempts
                 if not (choices[choice] and attempts and rejects_format(attempts[-1])):
-                    raise CallFailed(str(failure), {"calls": calls}, outage=failure.outage) from None
+                    raise CallFailed(str(failure), {"calls": calls}, failure.usage, outage=failure.outage) from None
                 choice += 1
         # Only now is it sure that the format was at fault: an error about something else may quote the request.
         self._rejected_formats[chat.model] = max(choice, self._rejected_formats.get(chat.model, 0))
@@ -138,9 +122,10 @@ class ModelClient:
 
     async def embed(self, embed: Embed) -> tuple[list[list[float]], CallResult]:
         """Request an embedding vector for each text. The vectors have equal lengths. Raises CallFailed."""
-        result = await self._post(_EMBEDDINGS, embed.params | {"model": embed.model, "input": embed.texts})
-        result.calls[-1]["response"] = replies.without_vectors(result.body)
-        return result.read(partial(replies.read_vectors, count=len(embed.texts))), result
+        with self._retrying.counting_errors(embed.model):
+            result = await self._post(_EMBEDDINGS, embed.params | {"model": embed.model, "input": embed.texts})
+            result.calls[-1]["response"] = replies.without_vectors(result.body)
+            return result.read(partial(replies.read_vectors, count=len(embed.texts))), result
 
     async def _complete(self, request: dict[str, Json]) -> CallResult:
         traced = None
@@ -156,9 +141,14 @@ class ModelClient:
         content = dumps(request).encode()
         send = partial(self._send, path, content, holds_files=bool(traced))
         size = len(dumps(traced) if traced else content) // _BYTES_PER_TOKEN
-        result = await self._retrying.call(send, self._scrub(traced or request), size)
         price = self._endpoint.connection.prices.get(request["model"], {})
-        result.usage.update(replies.read_usage(result.body, price, has_output=path != _EMBEDDINGS))
+        read_usage = partial(replies.read_usage, price=price, has_output=path != _EMBEDDINGS)
+        try:
+            result = await self._retrying.call(send, self._scrub(traced or request), size, request["model"])
+        except CallFailed as failure:
+            failure.usage = _total_usage(failure.trace["calls"], read_usage)
+            raise
+        result.usage.update(_total_usage(result.calls, read_usage))
         return result
 
     async def post_once(self, path: str, request: dict[str, Json]) -> Outcome:
@@ -175,4 +165,12 @@ class ModelClient:
         except (openai.APIConnectionError, httpx2.HTTPError) as error:
             return transport_error(error, self._scrub, self.route)
         text = without_data(response.text) if holds_files else response.text
-        return Response(response.status_code, response.headers, self._scrub(replies.parse_body(text)))
+        return Response(response.status_code, response.headers, self._scrub(replies.parse_body(text))).as_stated()
+
+
+def _total_usage(attempts: Json, read_usage: Callable[[Json], dict[str, Json]]) -> dict[str, Json]:
+    """Add up the usage of a call's attempts, since a reply that broke off with an error may be charged for too."""
+    *earlier, total = (read_usage(attempt.get("response")) for attempt in attempts)
+    for usage in filter(None, earlier):
+        total = {name: count + usage.get(name, 0) for name, count in total.items()} or usage
+    return total

@@ -39,7 +39,13 @@ def error_text(body: Json) -> str:
     """Return the server's own error message from a response's body, quoted and shortened."""
     if isinstance(body, list) and body:
         body = body[0]
-    for key in ("error", "detail", "message"):
+    match body:
+        case {"choices": [{"error": error}, *_]} if error:
+            return error_text({"error": error})
+        # OpenRouter's own message is only "Provider returned error".
+        case {"error": {"message": str(message), "metadata": {"raw": cause}}} if cause:
+            body = f"{message}: {cause}"
+    for key in ("error", "detail", "message", "Message"):
         if isinstance(body, dict) and body.get(key):
             body = body[key]
     return quoted(" ".join(body.split()) if isinstance(body, str) else body, 400)

@@ -12,6 +12,7 @@ from evaltrail.domain.suite.paths import Scope
 from evaltrail.domain.text.jsontext import valid_text
 from evaltrail.domain.values.typed import Value, quoted
 from evaltrail.engine.calls.models.network import Route, find_route
+from evaltrail.engine.calls.models.provider_errors import OF_ANY_SERVICE, Meaning, meaning_of
 from evaltrail.engine.calls.models.replies import parse_body
 from evaltrail.engine.calls.models.retry import (
     CONNECT_SECONDS,
@@ -38,16 +39,18 @@ _PARSED_IN_THREAD = 50_000
 
 class _ServiceClient(RetryingClient):
     def __init__(self, name: str, builder: RequestBuilder, route: Route, services: Services) -> None:
-        super().__init__(f"Target {name!r}", route, Throttle(), services.timeout, can_abort=services.can_abort)
+        super().__init__(f"Target {name!r}", route, Throttle(), services.timeout, services.retries)
         self._builder = builder
         self._scrub = services.scrub
 
-    def rejects_key(self, response: Response) -> bool:
-        """True for a 401 response, unless the headers come from the case, which may use a bad key on purpose."""
-        return response.status == 401 and self._builder.fixed_headers
+    def meaning(self, response: Response) -> Meaning | None:
+        # Headers that come from the case may hold a bad key on purpose.
+        if response.status == 401 and self._builder.fixed_headers:
+            return "key"
+        return meaning_of(response.status, response.body, response.headers, OF_ANY_SERVICE)
 
     def hint(self, response: Response) -> str:
-        if self.rejects_key(response):
+        if self.meaning(response) == "key":
             names = ", ".join(self._builder.variable_names)
             return f"Check the value of {names}." if names else "Check its `headers`."
         if 300 <= response.status < 400 and (place := response.headers.get("location")):

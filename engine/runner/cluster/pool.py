@@ -87,7 +87,7 @@ class ClusterPool:
                     raise
                 why = str(lost)
             except AbortRun as abort:
-                raise AbortRun(f"On the worker {link.address}: {abort.message}", abort.hint) from None
+                raise type(abort)(f"On the worker {link.address}: {abort.message}", abort.hint) from None
             finally:
                 link.load -= 1
         raise AbortRun(

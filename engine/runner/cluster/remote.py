@@ -78,7 +78,7 @@ def cluster_pipelines(
     services = run_loop.services
     with ExitStack() as held:
         packed = held.enter_context(pack(project)) if runs_code(services.suite, targets) else None
-        config = WorkerConfig(services.suite, services.timeout, services.concurrency)
+        config = WorkerConfig(services.suite, services.timeout, services.concurrency, services.earlier_errors)
         pool = ClusterPool(address, config, targets, project.root, packed)
         held.callback(lambda: run_loop.submit(pool.close()).result())
         opened = run_loop.submit(pool.open()).result()

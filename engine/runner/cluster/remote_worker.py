@@ -40,6 +40,7 @@ class WorkerConfig:
     suite: Suite
     timeout: float
     concurrency: int
+    earlier_errors: int
 
 
 class Step(NamedTuple):
@@ -95,7 +96,13 @@ class RemoteWorker:
             self._root.mkdir()
             project = Project(self._root, search=False)
             self._run_loop = held.enter_context(
-                open_run_loop(project, config.suite, timeout=config.timeout, concurrency=config.concurrency)
+                open_run_loop(
+                    project,
+                    config.suite,
+                    timeout=config.timeout,
+                    concurrency=config.concurrency,
+                    earlier_errors=config.earlier_errors,
+                )
             )
             self._held = held.pop_all()
         _workers[name] = self

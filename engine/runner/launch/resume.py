@@ -49,8 +49,12 @@ def resume_run(
         check_priced(suite, targets, pinned=True, rescoring=bool(started.parent))
         check_left(started.number, view_run(project, record).targets, limit)
     actor = project.actor
+    retry_errors = options.errors or (record.ended and record.ended.retry_errors)
+    earlier_errors = resuming.failed_calls(project.log, started) if retry_errors or record.retrying else 0
     with ExitStack() as held:
-        run_loop = held.enter_context(open_run_loop(project, suite, timeout=timeout, concurrency=concurrency))
+        run_loop = held.enter_context(
+            open_run_loop(project, suite, timeout=timeout, concurrency=concurrency, earlier_errors=earlier_errors)
+        )
         if started.parent and options.cluster is not None:
             raise Refused(f"Run {started.number} is a rescoring, which runs on this machine alone.", field="cluster")
         if started.parent:
@@ -69,7 +73,7 @@ def resume_run(
                 scored=scored,
                 concurrency=concurrency,
                 timeout=timeout,
-                errors=options.errors or None,
+                errors=retry_errors or None,
                 max_cost=limit,
             )
             editor.append([resumed])

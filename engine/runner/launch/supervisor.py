@@ -16,6 +16,7 @@ from evaltrail.engine.export.outputs.adding import add_to_output
 from evaltrail.engine.project.fault_log import describe_fault, log_fault
 from evaltrail.engine.project.ids import now
 from evaltrail.engine.project.project import Project
+from evaltrail.engine.project.run_locks import write_notice
 from evaltrail.engine.project.run_refs import find_run
 from evaltrail.engine.results.run_view import Interrupted, RunView, view_run
 from evaltrail.engine.runner.baseline.scoring import BaselineScoring
@@ -49,8 +50,9 @@ class Supervisor:
         self._project, self._run, self._run_loop, self._on_progress = project, run, run_loop, on_progress
         self._record = find_run(project.log, run)
         self._signals = 0
+        self._notice: str | None = None
         self._user_ending: tuple[Ending, str] | None = None
-        self._stop = StopSignal()
+        self._stop = StopSignal(lambda: run_loop.loop.call_soon_threadsafe(run_loop.services.retries.end))
         view, services = self._view(), run_loop.services
         budget = None if view.max_cost is None else Budget(view.max_cost, view, services.suite, self._stop)
         self._outbox = Outbox(run_loop.loop, services.concurrency, on_events=budget.count if budget else None)
@@ -80,7 +82,8 @@ class Supervisor:
                 self._supervise(scoring.run())
                 unfinished = not scoring.finished
             if unfinished and (ending := self._ending()):
-                self._committer.commit([RunEnded(self._run, ending[0], now(), ending[1])])
+                retry_errors = self._stop.retry_errors or None
+                self._committer.commit([RunEnded(self._run, ending[0], now(), ending[1], retry_errors=retry_errors)])
             else:
                 self._committer.commit([completed_event(self._project, started)])
                 if (suite := suites.of_run(self._project.log, started)).output:
@@ -137,6 +140,9 @@ class Supervisor:
             self._end_for_user("stopped", "It was deleted.")
         elif self._record.stop_requested:
             self._end_for_user("stopped", "It was told to stop.")
+        if (notice := self._run_loop.services.retries.notice()) != self._notice:
+            self._notice = notice
+            write_notice(self._project, self._run, notice)
         if self._on_progress:
             self._on_progress(self._view())
 

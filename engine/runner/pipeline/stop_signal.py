@@ -1,13 +1,16 @@
 """The flag that tells a run's calls to stop, shared by the run's threads."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from evaltrail.domain.scoring.requests import AbortRun
+from evaltrail.domain.scoring.requests import AbortRun, RepeatedFailure
 
 
 class StopSignal:
-    def __init__(self) -> None:
+    def __init__(self, on_request: Callable[[], object]) -> None:
+        self._on_request = on_request
+        self.retry_errors = False
+        """True if the run is stopping because calls kept failing, so that its errors may not be the cases' own."""
         self.requested = False
         self.reason: str | None = None
         """Why the run was asked to stop, as a message for the user. Only the first reason given is kept."""
@@ -15,6 +18,7 @@ class StopSignal:
     def request(self, reason: str | None = None) -> None:
         self.reason = self.reason or reason
         self.requested = True
+        self._on_request()
 
     @contextmanager
     def catching_abort(self) -> Iterator[None]:
@@ -22,4 +26,5 @@ class StopSignal:
         try:
             yield
         except AbortRun as abort:
+            self.retry_errors |= isinstance(abort, RepeatedFailure)
             self.request(str(abort))

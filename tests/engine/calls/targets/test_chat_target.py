@@ -74,7 +74,7 @@ async def test_under_a_schema_the_output_is_parsed_or_an_error(chat, server):
     ("step", "said"),
     [
         (Response(body="<html>Sign in</html>"), "not a chat completion"),
-        ({"error": {"message": "overloaded"}}, "overloaded"),
+        ({"error": {"message": "no such tool"}}, "no such tool"),
         ({"choices": []}, "not a chat completion"),
         (completion(None), "neither text nor a tool call"),
         (completion(None, refusal="No."), "refused"),

@@ -37,7 +37,7 @@ FOR_ANY_SERVICE = {
 }
 FOR_CHAT = {
     "overloaded": ({"error": {"type": "overloaded_error", "message": "Try later"}}, True),
-    "limited": ({"error": {"code": 429, "message": "Slow down"}}, True),
+    "limited": (error(200, "Slow down", 429, Retry_After="0"), True),
     "rejected": ({"error": {"code": 400, "message": "Model unavailable for this input"}}, False),
     "broken off": (broken_off(502), True),
     "malformed": (broken_off("MALFORMED_FUNCTION_CALL"), False),

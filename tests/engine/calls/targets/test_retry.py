@@ -156,7 +156,7 @@ async def test_an_endpoint_that_fails_every_call_aborts(chat, step):
             await call("q")
 
 
-@pytest.mark.parametrize("step", [error(403, "Flagged"), error(500, "Bug", retry_after=0)])
+@pytest.mark.parametrize("step", [error(403, "Flagged"), error(413, "Big")])
 async def test_requests_that_are_refused_one_by_one_never_abort(chat, step):
     async with chat(step) as call:
         assert Counter(map(type, await call.together(*"abcdefghijkl"))) == {CallFailed: 12}
