@@ -1,6 +1,8 @@
 """The `json_schema` evaluator kind, which checks an output against a JSON Schema. It never fetches a remote `$ref`."""
 
-from collections.abc import Iterator
+import math
+from collections.abc import Collection, Iterator
+from difflib import get_close_matches
 from functools import lru_cache
 from typing import Annotated, Any
 
@@ -8,11 +10,15 @@ from pydantic import Field, PlainValidator
 
 from evaltrail.domain.errors import Refused
 from evaltrail.domain.scoring.evaluators.base import EvaluatorKind, Score, actual
-from evaltrail.domain.scoring.evaluators.parameters import parse_if_json
+from evaltrail.domain.scoring.evaluators.parameters import parse_if_json, read_present
 from evaltrail.domain.scoring.evaluators.patterns import find
 from evaltrail.domain.scoring.kinds import InputHint, WrongValue
 from evaltrail.domain.text.jsontext import Json, canonical, loads
-from evaltrail.domain.values.typed import Value, plain, quoted
+from evaltrail.domain.values.typed import FileRef, Value, plain, quoted
+
+_ANNOTATIONS = {"$schema", "$id", "$comment", "title", "description", "default", "examples"}
+# These keywords only change what another one checks, so the library has no validator for them.
+_MODIFIERS = {"then", "else", "minContains", "maxContains", "exclusiveMinimum", "exclusiveMaximum"}
 
 
 def _timed_pattern(_validator: Any, pattern: str, instance: Json, _schema: Json) -> Iterator[Exception]:
@@ -35,6 +41,19 @@ def _check_references(resource: Any, resolver: Any) -> None:
         _check_references(inner, resolver.in_subresource(inner))
 
 
+def _check_keywords(resource: Any, known: Collection[str]) -> None:
+    """Reject a misspelt keyword. A validator ignores keywords that it doesn't know, so any output would pass."""
+    for keyword in resource.contents if isinstance(resource.contents, dict) else ():
+        if keyword in known or not keyword[:1].isalpha():
+            continue
+        by_lower_case = {name.lower(): name for name in known}
+        if close := get_close_matches(keyword.lower(), by_lower_case, n=1, cutoff=0.85):
+            meant = by_lower_case[close[0]]
+            raise ValueError(f"{quoted(keyword)} is no keyword, and checks nothing; did you mean {quoted(meant)}?")
+    for inner in resource.subresources():
+        _check_keywords(inner, known)
+
+
 @lru_cache(maxsize=1024)
 def _validator(text: str) -> Any:
     from jsonschema import Draft202012Validator, SchemaError, validators
@@ -52,6 +71,10 @@ def _validator(text: str) -> Any:
     registry: Registry[Any] = Registry()
     resource = Resource.from_contents(schema, default_specification=DRAFT202012)
     _check_references(resource, registry.resolver_with_root(resource))
+    if not schema.keys() & draft.VALIDATORS.keys() and (unknown := sorted(schema.keys() - _ANNOTATIONS)):
+        hint = "give the part under `schema` alone" if "schema" in schema else "it needs `type` or `properties`"
+        raise ValueError(f"it would pass any JSON, since {quoted(unknown)} are no keywords that check; {hint}")
+    _check_keywords(resource, draft.VALIDATORS.keys() | _MODIFIERS)
     # Where it meets `$schema`, the library goes back to its own validator, whose patterns have no time limit.
     schema.pop("$schema", None)
     extend: Any = validators.extend
@@ -82,19 +105,31 @@ def schema_violation(document: Json, validator: Any) -> str | None:
     return None if fault is None else f"at {fault.json_path}: {fault.message}"
 
 
+def _read_document(value: Value) -> Value:
+    """Reject an output that `plain` would turn into valid JSON although it is none."""
+    pending = [read_present(value)]
+    while pending:
+        item = pending.pop()
+        if isinstance(item, list | dict):
+            pending += item.values() if isinstance(item, dict) else item
+        elif isinstance(item, float) and not math.isfinite(item):
+            raise ValueError(f"it holds {item}, which JSON can't express")
+    if isinstance(value, FileRef):
+        raise ValueError(f"{quoted(value)} is a file, whose content is not read")
+    return value
+
+
 class JsonSchema(EvaluatorKind):
     """The output is valid JSON, and fits `schema` if that is given. Text must be JSON from end to end, with no code
     fence. A `$ref` that points outside the schema is refused, and the `format` keyword is not checked."""
 
     kind = "json_schema"
-    actual: Any = actual("JSON text, or a value that is already parsed.")
+    actual: Annotated[Any, PlainValidator(_read_document)] = actual("JSON text, or a value that is already parsed.")
     validator: Annotated[Any, PlainValidator(read_schema), InputHint("structure")] = Field(
         default=None, alias="schema", description="A JSON Schema: draft 2020-12, unless its $schema names another."
     )
 
     def score(self) -> Score:
-        if self.actual is None:
-            return {"match": False}, "there is no output"
         try:
             document = loads(self.actual) if isinstance(self.actual, str) else plain(self.actual)
         except ValueError as error:

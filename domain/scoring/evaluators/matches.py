@@ -9,6 +9,7 @@ from pydantic import Field, PlainValidator
 
 from evaltrail.domain.errors import Refused
 from evaltrail.domain.scoring.evaluators.base import EvaluatorKind, Score, actual
+from evaltrail.domain.scoring.evaluators.differences import hidden_difference
 from evaltrail.domain.scoring.evaluators.parameters import (
     Boolean,
     Booleans,
@@ -49,7 +50,9 @@ def equal(first: Value, second: Value) -> bool:
 
 
 def _score_match(match: bool, actual: Value, expected: Value) -> Score:
-    return {"match": match}, None if match else f"expected {quoted(expected)}, got {quoted(actual)}"
+    if match:
+        return {"match": True}, None
+    return {"match": False}, f"expected {quoted(expected)}, got {quoted(actual)}{hidden_difference(expected, actual)}"
 
 
 def _score_lists(actual: Sequence[Hashable], expected: Sequence[Hashable], ordered: bool) -> Score:
@@ -58,8 +61,10 @@ def _score_lists(actual: Sequence[Hashable], expected: Sequence[Hashable], order
     have, want = Counter(actual), Counter(expected)
     if have == want:
         return {"match": not ordered}, f"the right items in another order: {quoted(actual)}"
-    differences = (("missing", want - have), ("unexpected", have - want))
-    return {"match": False}, "; ".join(f"{word} {quoted([*items.elements()])}" for word, items in differences if items)
+    missing, unexpected = list((want - have).elements()), list((have - want).elements())
+    differences = (("missing", missing), ("unexpected", unexpected))
+    reason = "; ".join(f"{word} {quoted(items)}" for word, items in differences if items)
+    return {"match": False}, reason + (hidden_difference(missing[0], unexpected[0]) if missing and unexpected else "")
 
 
 def _normalize(text: str, case_sensitive: bool, trim: bool) -> str:
@@ -95,7 +100,8 @@ class BooleanMatch(EvaluatorKind):
 
 
 class StringMatch(EvaluatorKind):
-    """The output is the expected text, or any one of several. Surrounding whitespace counts unless `trim` is set."""
+    """The output is the expected text, or any one of several. Surrounding whitespace counts unless `trim` is set.
+    An accented letter equals the same letter with a combining accent."""
 
     kind = "string_match"
     shows_diff = True
@@ -114,8 +120,11 @@ class StringMatch(EvaluatorKind):
             if text == _normalize(expected, *rules):
                 return {"match": True}, None
             expected = _listed_choices(expected) or expected
-        match = isinstance(expected, list) and any(text == _normalize(choice, *rules) for choice in expected)
-        return _score_match(match, self.actual, expected)
+        choices = [_normalize(choice, *rules) for choice in ([expected] if isinstance(expected, str) else expected)]
+        if text in choices:
+            return {"match": True}, None
+        hidden = next(filter(None, (hidden_difference(choice, text) for choice in choices)), "")
+        return {"match": False}, f"expected {quoted(expected)}, got {quoted(self.actual)}{hidden}"
 
 
 class NumberMatch(EvaluatorKind):
@@ -145,7 +154,7 @@ class BooleanArrayMatch(EvaluatorKind):
 
     kind = "boolean_array_match"
     shows_diff = True
-    actual: Booleans = actual("A list of booleans, or its JSON.")
+    actual: Booleans = actual("A list of booleans, or text that spells one.")
     expected: Booleans = Field(description="The right list.")
     ordered: Boolean = Field(default=True, description=_ORDERED)
 
@@ -158,7 +167,7 @@ class NumberArrayMatch(EvaluatorKind):
 
     kind = "number_array_match"
     shows_diff = True
-    actual: Numbers = actual("A list of numbers, or its JSON.")
+    actual: Numbers = actual("A list of numbers, or text that spells one.")
     expected: Numbers = Field(description="The right list.")
     ordered: Boolean = Field(default=True, description=_ORDERED)
 
@@ -171,7 +180,7 @@ class StringArrayMatch(EvaluatorKind):
 
     kind = "string_array_match"
     shows_diff = True
-    actual: Strings = actual("A list of texts, or its JSON.")
+    actual: Strings = actual("A list of texts, or text that spells one.")
     expected: Strings = Field(description="The right list.")
     ordered: Boolean = Field(default=True, description=_ORDERED)
     case_sensitive: Boolean = Field(default=True, description=_CASE)

@@ -46,6 +46,8 @@ def _compiled(pattern: str) -> Any:
 def read_pattern(value: Value) -> str:
     if not (pattern := read_text(value)):
         raise ValueError("the pattern is empty")
+    if "\b" in pattern:
+        raise ValueError(r"it holds a backspace, which is what \b becomes in double quotes; use single quotes or \\b")
     _compiled(pattern)
     return pattern
 

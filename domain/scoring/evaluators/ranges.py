@@ -7,7 +7,9 @@ from pydantic import Field
 
 from evaltrail.domain.errors import Refused
 from evaltrail.domain.scoring.evaluators.base import EvaluatorKind, Score, actual
+from evaltrail.domain.scoring.evaluators.differences import easily_missed_characters
 from evaltrail.domain.scoring.evaluators.parameters import Count, Instant, Integer, Number, Objects, Text
+from evaltrail.domain.text.lookalikes import composed, with_plain_typography
 from evaltrail.domain.values.typed import Value, quoted
 
 
@@ -83,7 +85,12 @@ class StringLength(_Range):
     max: Count | None = _bound_field("longest length")
 
     def score(self) -> Score:
-        return _score_in_range("the length", len(self.actual), self.min, self.max)
+        metrics, reason = _score_in_range("the length", len(self.actual), self.min, self.max)
+        if reason and not self.actual.isascii() and self.max is not None:
+            seen = with_plain_typography(composed(self.actual))
+            if len(seen) <= self.max < len(self.actual):
+                reason += f"; it counts {easily_missed_characters(self.actual)}"
+        return metrics, reason
 
 
 class ObjectSetSize(_Range):

@@ -1,34 +1,24 @@
-"""Evaluator kinds that search or measure a text: patterns, keywords, edit distance and the last number."""
+"""Evaluator kinds that search a text for a pattern, or measure its edit distance from another."""
 
 import re
-from decimal import Decimal
+from contextlib import suppress
 from typing import Annotated
 
 from pydantic import Field, PlainValidator
 
 from evaltrail.domain.errors import Refused
 from evaltrail.domain.scoring.evaluators.base import EvaluatorKind, MetricSpec, Score, actual
+from evaltrail.domain.scoring.evaluators.differences import easily_missed_characters
 from evaltrail.domain.scoring.evaluators.parameters import (
     Boolean,
     Text,
-    at_least,
-    read_number,
 )
 from evaltrail.domain.scoring.evaluators.patterns import find, read_pattern
-from evaltrail.domain.scoring.kinds import InputHint
+from evaltrail.domain.text.lookalikes import composed, with_plain_typography
+from evaltrail.domain.values.lists import parse_list
 from evaltrail.domain.values.typed import Value, quoted
 
 MAX_CHARACTER_PAIRS = 10**10
-
-_NUMBER = re.compile(
-    r"""
-    (?=[-−–.\d])
-    (?: (?<![A-Za-z\d)%\-]) ([-−–]) [$€£¥₹]? )?      # a dash that joins two things, as in 16-3, is no sign
-    ( (?: \d{1,3} (?:,\d{3}(?!\d))+ | \d+ ) (?:\.\d+)? | (?<![\w.]) \.\d+ )
-    ( [eE][+-]?\d{1,3} (?![A-Za-z\d]) )?
-    """,
-    re.VERBOSE,
-)
 
 
 def check_comparable(first: int, second: int, limit: int, unit: str) -> None:
@@ -38,16 +28,14 @@ def check_comparable(first: int, second: int, limit: int, unit: str) -> None:
         raise Refused(f"Texts of {first:,} and {second:,} {unit} are too long to compare.", hint)
 
 
-def _read_last_number(value: Value) -> Decimal:
-    if not isinstance(value, str):
-        return Decimal(str(read_number(value)))
-    if not (numbers := _NUMBER.findall(value)):
-        raise ValueError(f"there is no number in {quoted(value)}")
-    sign, digits, exponent = numbers[-1]
-    return Decimal(("-" if sign else "") + digits.replace(",", "") + exponent)
-
-
-_LastNumber = Annotated[Decimal, PlainValidator(_read_last_number), InputHint("text")]
+def _read_one_pattern(value: Value) -> str:
+    """Read a pattern. A list such as `['yes', 'no']` is rejected, since it would match any one of its characters."""
+    pattern, items = read_pattern(value), None
+    with suppress(ValueError):
+        items = parse_list(pattern) if pattern.startswith("[") else None
+    if any(isinstance(item, str) and re.search(r"\w\w", item) for item in items or ()):
+        raise ValueError(f"{quoted(pattern)} is a list, not one pattern; join its items with |")
+    return pattern
 
 
 class RegexMatch(EvaluatorKind):
@@ -55,15 +43,29 @@ class RegexMatch(EvaluatorKind):
 
     kind = "regex_match"
     actual: Text = actual("The text to search.")
-    pattern: Annotated[str, PlainValidator(read_pattern)] = Field(
+    pattern: Annotated[str, PlainValidator(_read_one_pattern)] = Field(
         description="In Python's syntax. Start it with (?i) to ignore case."
     )
     full: Boolean = Field(default=False, description="Whether it must match the whole text, not only a part.")
 
     def score(self) -> Score:
-        if (found := find(self.pattern, self.actual, full=self.full)) is None:
-            return {"match": False}, f"{quoted(self.pattern)} doesn't match {quoted(self.actual)}"
-        return {"match": True}, f"found {found[:60]!r}"
+        pattern, text = self.pattern, self.actual
+        if (found := find(pattern, text, full=self.full)) is not None:
+            return {"match": True}, f"found {found[:60]!r}"
+        # A file or a YAML block adds a line break, with which a pattern that forbids something would pass.
+        if pattern.endswith("\n") and self._would_match(pattern.rstrip("\r\n"), text):
+            hint = "Remove it, as `|-` does in YAML. If it is meant, write it as \\n."
+            raise Refused(f"Only the line break at the end of {quoted(pattern)} keeps it from matching.", hint)
+        reason = f"{quoted(pattern)} doesn't match {quoted(text)}"
+        if not (pattern.isascii() and text.isascii()) and (characters := easily_missed_characters(pattern + text)):
+            plain_pattern, plain_text = (with_plain_typography(composed(each)) for each in (pattern, text))
+            reason += f", but only because of {characters}" if self._would_match(plain_pattern, plain_text) else ""
+        return {"match": False}, reason
+
+    def _would_match(self, pattern: str, text: str) -> bool:
+        with suppress(ValueError, Refused):
+            return bool(find(pattern, text, full=self.full))
+        return False
 
 
 class Levenshtein(EvaluatorKind):
@@ -84,20 +86,3 @@ class Levenshtein(EvaluatorKind):
         distance = rapidfuzz.distance.Levenshtein.distance(text, expected)
         longer = max(len(text), len(expected), 1)
         return {"distance": distance, "similarity": (longer - distance) / longer}, None
-
-
-class LastNumber(EvaluatorKind):
-    """The last number in the output equals the last number in the expected text, by value. A sign, thousands commas,
-    a decimal point and an exponent are understood."""
-
-    kind = "last_number"
-    actual: _LastNumber = actual("A text that holds a number, or a number.")
-    expected: _LastNumber = Field(description="The right number, or a text whose last number it is.")
-    tolerance: Annotated[float, at_least(0, read_number)] = Field(
-        default=0, description="The largest absolute difference that still matches."
-    )
-
-    def score(self) -> Score:
-        if self.actual == self.expected or abs(self.actual - self.expected) <= Decimal(str(self.tolerance)):
-            return {"match": True}, None
-        return {"match": False}, f"expected {self.expected}, but the last number is {self.actual}"
