@@ -12,7 +12,7 @@ from evaltrail.domain.text.jsontext import Json
 from evaltrail.domain.values.typed import Value, as_text, plain
 from evaltrail.engine import Check, TrialDetail, TrialView
 from evaltrail.engine.frontend import about_label
-from evaltrail.presentation.conversations import conversation_in, exchange_steps, steps
+from evaltrail.presentation.conversations import conversation_in, exchange_steps, messages_of, steps
 from evaltrail.presentation.literal import literal, one_line
 from evaltrail.presentation.trial_wording import STYLES, exchange_summary, model_calls, other_inputs
 
@@ -150,7 +150,7 @@ def _print_check(check: Check, output: Value) -> None:
 def _print_trace(trace: Mapping[str, Json], *, failed: bool) -> None:
     if messages := trace.get("messages"):
         _section("Messages")
-        _fields(steps(messages if isinstance(messages, list) else conversation_in(messages) or [messages]), 2)
+        _fields(steps(messages_of(messages)), 2)
     for key in ("printed", "traceback"):
         if trace.get(key):
             _section(key.capitalize())

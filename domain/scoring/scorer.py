@@ -19,7 +19,7 @@ from evaltrail.domain.scoring.requests import AbortRun, CallFailed, Request
 from evaltrail.domain.scoring.settings import Settings
 from evaltrail.domain.suite.model import Evaluator
 from evaltrail.domain.suite.objectives import Metric
-from evaltrail.domain.suite.paths import Missing, Path, Scope, parse_path
+from evaltrail.domain.suite.paths import Missing, NotUnderstood, Path, Scope, parse_path
 from evaltrail.domain.text.jsontext import valid_text
 from evaltrail.domain.values.typed import ObjectSet, Value
 
@@ -208,6 +208,8 @@ class Scorer:
         """Return the Evaluation for an invalid input. A bad output fails; a bad case or missing measurement errors."""
         path = self.reads[name]
         why = str(cause) if isinstance(cause, Missing) else f"{path.display(scope.columns)}: {cause}"
+        if isinstance(cause, NotUnderstood):
+            return _error_evaluation(Refused(str(cause)), inputs)
         if unmeasured := _UNMEASURED.get(str(path)):
             return _error_evaluation(Refused(unmeasured), inputs)
         if not _is_output(name, path):
@@ -246,6 +248,8 @@ def applies(when: Path, scope: Scope) -> bool:
         raise Refused(f"Can't read `when` from {missing}") from None
     try:
         value = when.read(scope)
+    except NotUnderstood as error:
+        raise Refused(str(error)) from None
     except Missing:
         return False
     if isinstance(value, str):

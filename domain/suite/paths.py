@@ -12,8 +12,11 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 
 from evaltrail.domain.errors import Refused, unknown, within
+from evaltrail.domain.messages.model import check_understood, known_calls
+from evaltrail.domain.messages.reading import read_messages
 from evaltrail.domain.suite.model import Column, named
 from evaltrail.domain.text.jsontext import MAX_DEPTH, Json, loads, valid_text
+from evaltrail.domain.text.thoughts import split_thought
 from evaltrail.domain.values.typed import ModelRef, ObjectRef, ObjectSet, Value, decode, quoted
 
 ROOTS = ("case", "output", "trace")
@@ -28,6 +31,10 @@ _FLAT_TYPES = ("boolean", "integer", "float", "date", "timestamp")
 
 class Missing(Exception):
     """Raised when a path finds no value, or a value that doesn't fit its column's type. The message says why."""
+
+
+class NotUnderstood(Missing):
+    """Raised when a path's value may be there but can't be read, so that an evaluator must neither fail nor skip."""
 
 
 @dataclass(slots=True)
@@ -68,8 +75,10 @@ class Path:
             start = scope.value(self.column)
         elif self.root == "case":
             start = {column.name: scope.value(column.id) for column in scope.columns.values()}
+        elif self.root == "output":
+            start = scope.output
         else:
-            start = scope.output if self.root == "output" else scope.trace
+            start = _trace_with(self.steps[0], scope.trace) if self.steps else scope.trace
         try:
             return walk(start, self.steps) if self.steps else start
         except Missing as missing:
@@ -77,6 +86,31 @@ class Path:
 
     def display(self, columns: Mapping[str, Column]) -> str:
         return unbind(str(self), {id: column.name for id, column in columns.items()})
+
+
+def _trace_with(name: str, trace: dict[str, Value]) -> dict[str, Value]:
+    """Return a trace from which the field `name` can be read. The tool calls are worked out only when asked for."""
+    if name not in ("messages", "tool_calls"):
+        return trace
+    if name not in trace and "messages" not in trace:
+        raise Missing(
+            f"trace.{name}: the trial has no messages. Set the target's `messages` to the place in its output that "
+            "holds them, such as `output` or `output.steps`"
+        )
+    if name == "messages":
+        return trace
+    if (messages := read_messages(trace.get("messages", []))) is None:
+        raise Missing(f"trace.tool_calls: {quoted(trace['messages'])} is not a list of messages")
+    if name in trace:  # A chat target lists the calls of its reply, which is its last message.
+        messages = messages[-1:]
+    try:
+        check_understood(messages)
+    except Refused as error:
+        raise NotUnderstood(str(error)) from None
+    calls = known_calls(messages)
+    if unparsed := next((call for call in calls if call.as_text), None):
+        raise NotUnderstood(f"The call of {unparsed.name} is written as text. Turn on the server's tool call parser.")
+    return {name: [{"name": call.name, "arguments": call.arguments or {}} for call in calls]} | trace
 
 
 def _step_text(step: str) -> str:
@@ -148,11 +182,14 @@ def columns_in(bound: str) -> set[str]:
 
 
 def json_in(text: str) -> Value:
-    """Parse text that is JSON or has JSON in a Markdown code fence. Raises ValueError otherwise."""
-    try:
+    """Parse text that is JSON or has JSON in a Markdown fence, after any leading thought. Raises ValueError if not."""
+    with suppress(ValueError):
         return decode(loads(text))
+    answer = split_thought(text).answer or ""
+    try:
+        return decode(loads(answer))
     except ValueError:
-        for fenced in _FENCED.finditer(text):
+        for fenced in _FENCED.finditer(answer):
             with suppress(ValueError):
                 return decode(loads(fenced[1]))
         raise
@@ -179,7 +216,8 @@ def _as_container(value: Value, step: str) -> Value:
         try:
             value = json_in(value)
         except ValueError:
-            raise Missing(f"there is no {step!r} in {quoted(value)}, which is not JSON") from None
+            problem = "is not JSON" if split_thought(value).thought is None else "has no JSON after its thought"
+            raise Missing(f"there is no {step!r} in {quoted(value)}, which {problem}") from None
     if isinstance(value, ObjectRef):
         return {"key": value.key} | value.properties
     if isinstance(value, ObjectSet):

@@ -44,6 +44,12 @@ def split_thought(text: str) -> SplitReply:
     return SplitReply(_joined(thoughts), text[at:].lstrip())
 
 
+def mentions_thought_tag(pattern: str) -> bool:
+    """True if a regular expression spells out a tag that opens or closes a thought."""
+    bare = pattern.replace("\\", "").lower()
+    return any(opening in bare or closing in bare for opening, closing in _CLOSING_TAGS.items())
+
+
 def _joined(thoughts: list[str]) -> str:
     return "\n\n".join(filter(None, map(str.strip, thoughts)))
 

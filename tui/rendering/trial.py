@@ -7,6 +7,7 @@ from itertools import islice
 from rich.console import Console, ConsoleOptions, RenderResult
 from rich.text import Text
 
+from evaltrail.domain.messages.model import Message
 from evaltrail.domain.results.figures import duration, measured, spent
 from evaltrail.domain.results.spending import Spending
 from evaltrail.domain.scoring.evaluators.registry import KINDS
@@ -14,7 +15,7 @@ from evaltrail.domain.text.jsontext import Json
 from evaltrail.domain.text.wording import counted
 from evaltrail.domain.values.typed import Value, as_text
 from evaltrail.engine import Check, TrialDetail
-from evaltrail.presentation.conversations import Step, conversation_in, exchange_steps, steps
+from evaltrail.presentation.conversations import Step, conversation_in, exchange_steps, messages_of, steps
 from evaltrail.presentation.literal import literal, one_line
 from evaltrail.presentation.trial_wording import exchange_summary, model_calls, other_inputs
 from evaltrail.tui.rendering.marks import label_mark, outcome_mark, with_math_signs
@@ -101,7 +102,7 @@ class TrialReport:
     def _steps(self, labelled: Iterable[Step]) -> Iterator[_Row]:
         return ((label, self._value(text)) for label, text in labelled)
 
-    def _messages(self, messages: list[Json]) -> Iterator[_Row]:
+    def _messages(self, messages: list[Message]) -> Iterator[_Row]:
         yield from self._steps(steps(messages[:_MAX_ROWS]))
         if len(messages) > _MAX_ROWS:
             yield "", Text(f"… {len(messages) - _MAX_ROWS:,} more messages", "dim")
@@ -149,8 +150,8 @@ class TrialReport:
         for name, part in trace.items():
             if name == "first_token":  # It is shown beside the latency.
                 continue
-            if name == "messages" and (messages := part if isinstance(part, list) else conversation_in(part)):
-                yield from self._messages(messages)
+            if name == "messages" and part:
+                yield from self._messages(messages_of(part))
             elif name == "calls" and isinstance(part, list):
                 for call in part:
                     yield from ((key, self._value(value)) for key, value in call.items())

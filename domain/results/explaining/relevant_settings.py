@@ -39,7 +39,8 @@ def scoring_settings(suite: Suite, target: str, names: Mapping[str, str]) -> Rel
     for evaluator in evaluators_for(suite, target):
         name, (inputs, options) = names.get(evaluator.id, evaluator.name), settings_for_target(evaluator, target)
         own = {"kind": evaluator.kind, "inputs": inputs, "when": evaluator.when, "extract": evaluator.extract}
-        if isinstance(part, Target) and any(path.startswith("trace.messages") for path in inputs.values()):
+        reads_messages = any(path.startswith(("trace.messages", "trace.tool_calls")) for path in inputs.values())
+        if isinstance(part, Target) and reads_messages:
             own["messages"] = part.messages
         found |= _flatten(("evaluators", name), own | {"options": resolved_options(suite, options)}, names)
         found |= {("objectives", name, metric): stored for metric, stored in evaluator.objectives.items()}

@@ -14,6 +14,7 @@ from evaltrail.domain.scoring.evaluators.parameters import parse_if_json, read_p
 from evaltrail.domain.scoring.evaluators.patterns import find
 from evaltrail.domain.scoring.kinds import InputHint, WrongValue
 from evaltrail.domain.text.jsontext import Json, canonical, loads
+from evaltrail.domain.text.thoughts import split_thought
 from evaltrail.domain.values.typed import FileRef, Value, plain, quoted
 
 _ANNOTATIONS = {"$schema", "$id", "$comment", "title", "description", "default", "examples"}
@@ -134,6 +135,8 @@ class JsonSchema(EvaluatorKind):
             document = loads(self.actual) if isinstance(self.actual, str) else plain(self.actual)
         except ValueError as error:
             hint = "; to check what is inside its fence, narrow it with `extract`" if "```" in self.actual else ""
+            if split_thought(self.actual).thought is not None:
+                hint = "; it starts with a thought, and `extract` with `(?s).+` keeps only the answer"
             return {"match": False}, f"not JSON: {error}{hint}"
         fault = None if self.validator is None else schema_violation(document, self.validator)
         return {"match": fault is None}, fault

@@ -7,6 +7,7 @@ from typing import Any
 from evaltrail.domain.errors import Refused
 from evaltrail.domain.scoring.evaluators.parameters import read_text
 from evaltrail.domain.scoring.kinds import WrongValue
+from evaltrail.domain.text.thoughts import mentions_thought_tag, split_thought
 from evaltrail.domain.values.typed import Value, quoted
 
 SECONDS = 1.0
@@ -67,10 +68,18 @@ def find(pattern: str, text: str, *, full: bool = False) -> str | None:
 
 
 def extract(pattern: str, value: Value) -> Value:
-    """Return the pattern's last match, or that match's first group, in a text or in each text of a list."""
+    """Return the pattern's last match, or that match's first group, in a text or in each text of a list.
+
+    A leading thought is not searched, unless the pattern asks for it by naming its tag.
+    """
     if isinstance(value, list):
         return [extract(pattern, item) for item in value]
     compiled, text, last = _compiled(pattern), read_text(value), None
+    thought, answer = split_thought(text)
+    if thought is not None and not mentions_thought_tag(pattern):
+        if answer is None:
+            raise ValueError(f"{quoted(text)} is a thought that never ends, so it has no answer")
+        text = answer
     try:
         for found in compiled.finditer(text, timeout=SECONDS):
             # `(.*)` also matches the nothing that follows its real match.

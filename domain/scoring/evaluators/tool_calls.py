@@ -1,12 +1,15 @@
 """The `tool_calls` evaluator kind, which checks which tools an agent called, and with what arguments."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from functools import cached_property
 from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import Field, PlainValidator
 
 from evaltrail.domain.errors import Refused
+from evaltrail.domain.messages.calls import read_call
+from evaltrail.domain.messages.model import Message, ToolCall, check_understood, known_calls
+from evaltrail.domain.messages.reading import read_messages
 from evaltrail.domain.scoring.evaluators.base import EvaluatorKind, Score, actual
 from evaltrail.domain.scoring.evaluators.json_schema import read_schema, schema_violation
 from evaltrail.domain.scoring.evaluators.matches import equal
@@ -17,49 +20,30 @@ from evaltrail.domain.values.typed import Value, plain, quoted
 _TOOL_KEYS = frozenset({"type", "name", "description", "parameters", "strict"})
 
 
-@dataclass(frozen=True)
-class Call:
-    name: str
-    arguments: Any = None
-    """The tool call's arguments. In a call that a case expects, None means that any arguments will do."""
-
-    def __str__(self) -> str:
-        return self.name if self.arguments is None else f"{self.name}({quoted(self.arguments, 120)})"
-
-
 def _items(value: Value) -> list[Value]:
     found = parse_if_json(value)
     return [found] if isinstance(found, dict) else read_list(value, lambda item: item)
 
 
-def _call(item: Value) -> Call:
-    inner = item.get("function", item) if isinstance(item, dict) else {"name": item}
-    if not isinstance(inner, dict) or not isinstance(name := inner.get("name"), str) or not name.strip():
-        raise WrongValue(item, "a tool's name or {name, arguments}")
-    arguments = inner.get("arguments")
-    return Call(name, {} if arguments == "" else plain(parse_if_json(arguments)))
+def _read_actual(value: Value) -> list[Message]:
+    if (messages := read_messages(value)) is None:
+        raise WrongValue(value, "a list of messages or of calls")
+    return messages
 
 
-def _read_actual_calls(value: Value) -> list[Call]:
-    calls = []
-    for item in _items(value):
-        if not isinstance(item, dict) or "role" not in item:
-            calls.append(item)
-        elif item["role"] == "assistant":
-            calls += _items(item.get("tool_calls") or item.get("function_call") or [])
-    return [_call(call) for call in calls]
-
-
-def _read_expected(value: Value) -> list[Call]:
+def _read_expected(value: Value) -> list[ToolCall]:
+    """Parse the calls that a case expects. One whose arguments are None accepts any arguments."""
     one_name = isinstance(value, str) and not value.lstrip().startswith(("[", "{"))
     calls = []
     for item in [value.strip()] if one_name else _items(value):
-        calls.append(call := _call(item))
+        call = read_call(plain(item) if isinstance(item, dict) else {"name": item})
         # A misspelt `arguments` would otherwise let any arguments pass.
-        if isinstance(item, dict) and item.keys() - {"name", "arguments", "function", "type", "id"}:
+        misspelt = isinstance(item, dict) and item.keys() - {"name", "arguments", "function", "type", "id"}
+        if misspelt or not isinstance(call, ToolCall):
             raise WrongValue(item, "a tool's name or {name, arguments}")
         if not isinstance(call.arguments, dict | None):
             raise WrongValue(call.arguments, "a map of arguments")
+        calls.append(call)
     return calls
 
 
@@ -88,7 +72,7 @@ def _is_subset(want: Value, have: Value) -> bool:
     return equal(want, have)
 
 
-def _check_something_asked(expected: list[Call] | None, forbidden: list[str] | None, tools: object) -> None:
+def _check_something_asked(expected: list[ToolCall] | None, forbidden: list[str] | None, tools: object) -> None:
     if expected is None and not forbidden and tools is None:
         hint = "Give `expected`, `forbidden` or `tools`."
         raise Refused("There is nothing to check.", hint, field="inputs.expected")
@@ -100,10 +84,10 @@ class ToolCalls(EvaluatorKind):
 
     kind = "tool_calls"
     default_inputs: ClassVar = {"actual": "trace.messages"}
-    actual: Annotated[list[Call], PlainValidator(_read_actual_calls)] = actual(
-        "OpenAI-style messages, or a list of calls."
+    actual: Annotated[list[Message], PlainValidator(_read_actual)] = actual(
+        "A provider's or framework's messages, or a list of calls."
     )
-    expected: Annotated[list[Call], PlainValidator(_read_expected), InputHint("structure")] | None = Field(
+    expected: Annotated[list[ToolCall], PlainValidator(_read_expected), InputHint("structure")] | None = Field(
         default=None, description="A list of names or of {name, arguments}. Each needs a call of its own."
     )
     ordered: Boolean = Field(default=False, description="Whether the expected calls must come in that order.")
@@ -130,27 +114,36 @@ class ToolCalls(EvaluatorKind):
 
     def score(self) -> Score:
         _check_something_asked(self.expected, self.forbidden, self.tools)
-        expected = self.expected or []
-        if banned := [call.name for call in self.actual if call.name in (self.forbidden or ())]:
+        expected, made = self.expected or [], self._made
+        banned = [call.name for call in made if call.name in (self.forbidden or ())]
+        if not banned:  # No unknown part could undo a forbidden call.
+            check_understood(self.actual)
+        if banned:
             fault = f"forbidden: {', '.join(dict.fromkeys(banned))}"
         elif invalid := self._find_invalid_call():
             fault = invalid
-        elif self.expected == [] and self.actual:
+        elif self.expected == [] and made:
             fault = "expected no calls"
         elif missing := self._unmatched(expected):
             fault = f"missing: {', '.join(map(str, missing))}"
-        elif self.only and self.expected and len(self.actual) > len(expected):
+        elif self.only and self.expected and len(made) > len(expected):
             fault = "there were calls besides the expected ones"
         elif self.ordered and not self._in_order(expected):
             fault = "the expected calls came in another order"
         else:
             return {"match": True}, None
-        return {"match": False}, f"{fault}; called: {', '.join(map(str, self.actual)) or 'nothing'}"
+        return {"match": False}, f"{fault}; called: {', '.join(map(str, made)) or 'nothing'}"
+
+    @cached_property
+    def _made(self) -> list[ToolCall]:
+        return known_calls(self.actual)
 
     def _find_invalid_call(self) -> str | None:
         if self.tools is None:
             return None
-        for call in self.actual:
+        for call in self._made:
+            if call.as_text:
+                return f"the call of {call.name} was not parsed"
             if call.name not in self.tools:
                 return f"there is no tool named {quoted(call.name)}"
             if not isinstance(call.arguments, dict | None):
@@ -159,22 +152,24 @@ class ToolCalls(EvaluatorKind):
                 return f"the arguments of {call.name} don't fit, {fault}"
         return None
 
-    def _fits(self, want: Call, made: Call) -> bool:
+    def _fits(self, want: ToolCall, made: ToolCall) -> bool:
+        if made.as_text:
+            return False
         if want.name != made.name or want.arguments is None:
             return want.name == made.name
         compare = equal if self.arguments == "exact" else _is_subset
         return compare(want.arguments, {} if made.arguments is None else made.arguments)
 
-    def _in_order(self, expected: list[Call]) -> bool:
-        remaining = iter(self.actual)
+    def _in_order(self, expected: list[ToolCall]) -> bool:
+        remaining = iter(self._made)
         return all(any(self._fits(want, made) for made in remaining) for want in expected)
 
-    def _unmatched(self, expected: list[Call]) -> list[Call]:
+    def _unmatched(self, expected: list[ToolCall]) -> list[ToolCall]:
         # A bipartite matching: first come, first served would let a loose expectation take a strict one's only call.
-        holders: dict[int, Call] = {}
+        holders: dict[int, ToolCall] = {}
 
-        def place(want: Call, tried: set[int]) -> bool:
-            fitting = [index for index, made in enumerate(self.actual) if self._fits(want, made)]
+        def place(want: ToolCall, tried: set[int]) -> bool:
+            fitting = [index for index, made in enumerate(self._made) if self._fits(want, made)]
             for index in sorted(fitting, key=holders.__contains__):
                 if index not in tried:
                     tried.add(index)

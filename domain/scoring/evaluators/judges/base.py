@@ -7,6 +7,8 @@ from typing import Annotated, Any, ClassVar, Generic, TypeVar
 from pydantic import Field, PlainValidator
 
 from evaltrail.domain.errors import Refused
+from evaltrail.domain.messages.model import Unknown
+from evaltrail.domain.messages.reading import read_messages
 from evaltrail.domain.scoring.evaluators.base import EvaluatorKind
 from evaltrail.domain.scoring.evaluators.documents import read_documents
 from evaltrail.domain.scoring.evaluators.judges.material import Material, Piece
@@ -47,11 +49,15 @@ def _read_contexts(value: Value) -> tuple[Value, ...]:
     return tuple(item for item in items if not _is_blank(item))
 
 
-def read_messages(value: Value) -> Value:
+def _message_lines(value: Value) -> Value:
     """Format messages as one line of JSON each, so that no message's text can pass for another message."""
     found = parse_if_json(value)
-    if not isinstance(found, list) or not found or not all(isinstance(item, dict) for item in found):
-        raise WrongValue(value, "a list of messages")
+    # A judge can read a list of maps in any format, so it gets those as they are.
+    if not (found and isinstance(found, list) and all(isinstance(item, dict) for item in found)):
+        messages = read_messages(found)
+        if not messages or any(isinstance(part, Unknown) for message in messages for part in message.parts):
+            raise WrongValue(value, "a list of messages")
+        found = [message.as_json() for message in messages]
     return "\n".join(map(as_text, found))
 
 
@@ -70,7 +76,7 @@ OrBlank = Annotated[Any, PlainValidator(lambda value: None if _is_blank(value) e
 """The type of a parameter that takes any value, and reads blank text or an empty list as None."""
 References = Annotated[Any, PlainValidator(read_references), InputHint("text")]
 Documents = Annotated[list[str | FileRef], PlainValidator(_read_contexts), InputHint("text")]
-Messages = Annotated[Any, PlainValidator(read_messages), InputHint("structure")]
+Messages = Annotated[Any, PlainValidator(_message_lines), InputHint("structure")]
 
 
 def question(description: str = "What was asked.") -> Any:

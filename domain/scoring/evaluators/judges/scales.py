@@ -108,7 +108,7 @@ class Trajectory(Scale):
     default_inputs: ClassVar = WITH_MESSAGES
     actual: OrBlank = actual("The agent's final output, if it has one.")
     question: Question = question("The agent's task.")
-    messages: Messages = Field(default=None, description="The steps, as OpenAI-style messages.")
+    messages: Messages = Field(default=None, description="The steps, as a provider's or framework's messages.")
 
     def prompt(self) -> tuple[str, Sequence[Piece]]:
         response = "" if self.actual is None else self.actual
