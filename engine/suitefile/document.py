@@ -21,6 +21,7 @@ from evaltrail.engine.sources.formats.registry import TABLE_FORMATS
 from evaltrail.engine.sources.formats.yaml_tree import BadYaml, Map, Seq, as_written, parse_yaml
 
 S = TypeVar("S", bound=specs.Spec)
+_CASES_HINT = "Write each case like `- values: {question: Why?}`, or keep the rows in a file that `sources` names."
 
 
 def refuse_table(shown: str) -> None:
@@ -119,8 +120,12 @@ class Document:
 
     def _cases(self) -> Iterator[tuple[specs.CaseSpec, Map]]:
         """Yield each case's spec with its raw YAML values, which can't be parsed until the column types are known."""
+        if isinstance(self._tree.get("cases"), Map | str):
+            raise Refused("`cases` should be a list.", _CASES_HINT, field="cases")
         for index, item in enumerate(self._list_at("cases")):
             with within(field=f"cases.#{index}"):
+                if isinstance(item, Map) and len(item) > 1 and item.keys().isdisjoint(specs.CaseSpec.model_fields):
+                    raise Refused("This case has its values outside `values`.", _CASES_HINT)
                 spec = _parse_spec(specs.CaseSpec, item)
             yield spec, item.get("values") or Map()
 

@@ -34,7 +34,10 @@ def find_rows(reading: Reading, document: Json, *, one_line: bool = False) -> li
     lists = dict(_object_lists(document))
     if len(lists) > 1:
         message = f"It holds several lists of objects: {listed([*lists], 10)}."
-        raise Refused(message, "Choose one with `rows`.", field="rows")
+        hint = "Choose one with `rows`."
+        if all(isinstance(value, dict) for value in document.values()):
+            hint += f" If they are cells, set it to {_ENTRIES!r} for a map of rows or {_COLUMNS!r} for one of columns."
+        raise Refused(message, hint, field="rows")
     for path, rows in lists.items():
         reading.warnings.append(f"{reading.shown}: only the list at {path!r} was read. Set `rows` to say so.")
         return rows

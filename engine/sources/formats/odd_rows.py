@@ -36,9 +36,8 @@ def continues_header(header: Sequence[str], row: Sequence[str]) -> bool:
     pairs = list(zip_longest(header, row, fillvalue=""))
     if all(name == text for name, text in pairs if text):
         return True
-    # A title that spans several columns leaves a gap in the header, and a name that spans both rows leaves one below.
-    under_title = any(text and not name and any(header[:index]) for index, (name, text) in enumerate(pairs))
-    return under_title and any(name and text in ("", name) for name, text in pairs)
+    # A title that spans several columns leaves gaps to its right, under which the lower row has names.
+    return any(text and not name and any(header[:index]) for index, (name, text) in enumerate(pairs))
 
 
 def _is_label(text: str) -> bool:

@@ -70,6 +70,12 @@ def test_a_guess_or_an_omission_draws_a_warning(tmp_path, content, rows, warning
     [
         ({"x": {"y": 1}}, "could name rows, columns or tables", "*", [{"id": "x", "y": 1}]),
         ({"x": {"y": 1}}, "'*.*' for columns", "*.*", [{"id": "y", "x": 1}]),
+        (
+            {"x": {"turns": TURNS}, "y": {"turns": TURNS}},
+            "'*' for a map of rows",
+            "*",
+            [{"id": id, "turns": TURNS} for id in "xy"],
+        ),
         ({"train": COLUMNS, "test": COLUMNS}, "the path of one table", "test", ROWS),
         ({"version": 1} | COLUMNS, "If it is one row", "*.*", ROWS),
         ({"queries": {"q1": "a"}, "corpus": {"d1": "b"}}, "different ids", "queries", [{"id": "q1", "queries": "a"}]),
@@ -114,6 +120,9 @@ def test_a_suite_file_takes_a_yaml_source_but_is_not_one(tmp_path):
     ok(tmp_path, "apply", "suite.yaml")
     assert [case["values"] for case in ok(tmp_path, "case", "list", "s", "--json").json] == ROWS
     assert "case import" in cli(tmp_path, "apply", "rows.yaml").err
+    for cases in (ROWS, COLUMNS, "rows.yaml"):
+        file = document(tmp_path, {"name": "s", "cases": cases})
+        assert "a file that `sources` names" in cli(tmp_path, "apply", file).err
 
 
 @pytest.mark.parametrize(
@@ -156,6 +165,7 @@ def test_a_second_row_that_describes_the_columns_draws_a_warning(tmp_path, secon
     ("rows", "merged", "warning"),
     [
         ([["question", "mass"], [None, "kg"], ["Why?", 2]], [], "units"),
+        ([[None, "in", "out"], [None, "question", "city", "land"], [0, "Where?", "Oslo", "Norway"]], [], "column"),
         (
             [["question", "expected"], [None, "city", "land"], ["Where?", "Oslo", "Norway"]],
             ["A1:A2", "B1:C1"],
