@@ -50,8 +50,11 @@ class RunSummary:
         yield DOT.join(head)
         if run.left_out:
             yield Text(f"Left out: {left_out_in_words(run.left_out)}.", "yellow")
-        for warning in run.warnings[: None if self.shows == "all" else _WARNINGS_IN_BRIEF]:
+        warnings = run.warnings[:_WARNINGS_IN_BRIEF] if self.shows == "rates" else run.warnings
+        for warning in warnings:
             yield literal(f"Warning: {warning[:1000]}", "yellow")
+        if hidden := len(run.warnings) - len(warnings):
+            yield Text(f"The metric tables come with {counted(hidden, 'more warning')}.", "yellow")
         if run.reason:
             yield literal(run.reason[:1000])
         if run.waiting:
