@@ -10,8 +10,9 @@ from evaltrail.cli.listings import print_list
 from evaltrail.cli.options import AsJson, At, Message, Name, NameToAdd, NewName, SuiteName, open_workspace, parse_pairs
 from evaltrail.cli.printing import print_edit, print_result
 from evaltrail.cli.settings import Unset, drop_none, drop_settings, merge_settings, read_part
+from evaltrail.domain.text.jsontext import Json
 from evaltrail.engine import ConnectionSpec
-from evaltrail.presentation.parse_input import parse_price
+from evaltrail.presentation.parse_input import parse_headers, parse_param, parse_price
 
 app = command_group()
 
@@ -19,9 +20,16 @@ BaseUrl = Annotated[
     str | None, option("--base-url URL", "An OpenAI-compatible endpoint, such as http://127.0.0.1:8080/v1.")
 ]
 KeyVariable = Annotated[str | None, option("--api-key-env VAR", "The name of the variable that holds the key.")]
+Api = Annotated[str | None, option("--api chat|responses", "The API that chat targets and judges call. Default: chat.")]
+Headers = Annotated[
+    list[str] | None, option("--header NAME=VALUE", "An HTTP header. {env.NAME} reads a variable. Repeatable.")
+]
+Params = Annotated[
+    list[str] | None, option("--param KEY=VALUE", "A default field of each request, such as temperature=0. Repeatable.")
+]
 Prices = Annotated[
     list[str] | None,
-    option("--price MODEL=IN,OUT", "The price in USD per million input and output tokens. Repeatable."),
+    option("--price MODEL=IN,OUT", "USD per million input and output tokens, then optionally cached ones. Repeatable."),
 ]
 Limit = Annotated[int | None, option("N", "The endpoint's rate limit. Calls are paced to stay under it.")]
 
@@ -33,6 +41,9 @@ def add(
     name: NameToAdd,
     base_url: BaseUrl = None,
     api_key_env: KeyVariable = None,
+    api: Api = None,
+    headers: Headers = None,
+    params: Params = None,
     prices: Prices = None,
     requests_per_minute: Limit = None,
     tokens_per_minute: Limit = None,
@@ -44,6 +55,9 @@ def add(
         name=name,
         base_url=base_url,
         api_key_env=api_key_env,
+        api=api,
+        headers=parse_headers(headers or ()),
+        params=_params(params),
         prices=_prices(prices),
         requests_per_minute=requests_per_minute,
         tokens_per_minute=tokens_per_minute,
@@ -58,6 +72,9 @@ def edit(
     name: Name,
     base_url: BaseUrl = None,
     api_key_env: KeyVariable = None,
+    api: Api = None,
+    headers: Headers = None,
+    params: Params = None,
     prices: Prices = None,
     requests_per_minute: Limit = None,
     tokens_per_minute: Limit = None,
@@ -68,7 +85,7 @@ def edit(
 ) -> None:
     """Change a connection. Settings that you don't give stay as they are.
 
-    --unset takes a name such as api_key_env, prices or prices.MODEL.
+    --unset takes a name such as api_key_env, headers.NAME, params.KEY or prices.MODEL.
     """
     workspace = open_workspace(ctx)
     old, opened = read_part(workspace, workspace.connections, suite, name)
@@ -77,6 +94,9 @@ def edit(
         name=new_name,
         base_url=base_url,
         api_key_env=api_key_env,
+        api=api,
+        headers=parse_headers(headers or ()),
+        params=_params(params),
         prices=_prices(prices),
         requests_per_minute=requests_per_minute,
         tokens_per_minute=tokens_per_minute,
@@ -119,3 +139,7 @@ def test(
 
 def _prices(typed: list[str] | None) -> dict[str, dict[str, float]]:
     return {model: parse_price(model, text) for model, text in parse_pairs(typed, "--price", "MODEL=IN,OUT").items()}
+
+
+def _params(typed: list[str] | None) -> dict[str, Json]:
+    return {key: parse_param(text) for key, text in parse_pairs(typed, "--param").items()}

@@ -18,6 +18,7 @@ from evaltrail.engine import (
     EvaluatorSpec,
     GateSpec,
     Overlay,
+    Price,
     SourceSpec,
     TableSpec,
     TargetSpec,
@@ -106,13 +107,17 @@ def _evaluator(evaluator: EvaluatorSpec) -> Fields:
 def _connection(connection: ConnectionSpec) -> Fields:
     yield "base URL", connection.base_url or "OpenAI's"
     yield from _labelled("key in", [connection.api_key_env])
-    prices = [
-        f"{model}: ${price.input:g} in, ${price.output:g} out, a million tokens"
-        for model, price in connection.prices.items()
-    ]
-    yield from _labelled("prices", prices)
+    yield from _labelled("API", [connection.api])
+    yield from _labelled("headers", _options(connection.headers))
+    yield from _labelled("params", _options(connection.params))
+    yield from _labelled("prices", [_price(*each) for each in connection.prices.items()])
     limits = {"requests": connection.requests_per_minute, "tokens": connection.tokens_per_minute}
     yield from _labelled("limits", [f"{limit:,} {unit} a minute" for unit, limit in limits.items() if limit])
+
+
+def _price(model: str, price: Price) -> str:
+    cached = "" if price.cached_input is None else f" (${price.cached_input:g} if cached)"
+    return f"{model}: ${price.input:g} in{cached}, ${price.output:g} out, a million tokens"
 
 
 def _source(source: SourceSpec) -> Fields:

@@ -53,7 +53,7 @@ def steps(messages: Sequence[Message]) -> Iterator[Step]:
 def exchange_steps(calls: Sequence[Json]) -> Iterator[Step]:
     """Yield a judge's model calls as (label, content) pairs to show. A retry shows only what its request changed."""
     before: Json = {}
-    for number, call in enumerate(calls, 1):
+    for number, call in enumerate(map(_as_chat_call, calls), 1):
         request = call["request"]
         answer = f"status {call['status']}" if call.get("status") else "no answer"
         form = request.get("response_format")
@@ -72,6 +72,18 @@ def exchange_steps(calls: Sequence[Json]) -> Iterator[Step]:
         before = request
 
 
+def _as_chat_call(call: Json) -> Json:
+    """Return a call to the Responses API with its prompt and format where a chat completion has them."""
+    match call["request"]:
+        case {"input": [dict(), *_] as messages, **request}:
+            match request.get("text"):
+                case {"format": form, **rest}:
+                    del request["text"]
+                    request |= {"response_format": form} | ({"text": rest} if rest else {})
+            call = call | {"request": request | {"messages": messages}}
+    return call
+
+
 def _answer(call: Json) -> Iterator[Step]:
     match call:
         case {"error": error}:
@@ -80,5 +92,9 @@ def _answer(call: Json) -> Iterator[Step]:
             yield from steps(messages_of([message | {"role": "reply"}]))
             if choice.get("finish_reason") not in ("stop", None):
                 yield "ended by", choice["finish_reason"]
+        case {"response": {"status": "completed", "output": [_, *_] as items}} if all(
+            isinstance(each, dict) for each in items
+        ):
+            yield from steps([item | {"role": "reply"} if "role" in item else item for item in items])
         case _:
             yield "response", call.get("response")

@@ -1,5 +1,6 @@
 """Parses text from a command line or a form into settings."""
 
+import re
 from collections.abc import Iterable
 from contextlib import suppress
 
@@ -12,8 +13,11 @@ from evaltrail.domain.values.typed import quoted
 
 def parameter_of(kind: type[Kind], name: str) -> Parameter:
     """Return the parameter `name` of a target or evaluator kind. An undeclared one accepts JSON or plain text."""
-    extra = Parameter(name, "", required=False, default=None, shape="any", choices=(), template=None, takes_list=False)
-    return kind.parameters().get(name) or extra
+    return kind.parameters().get(name) or _any_parameter(name)
+
+
+def _any_parameter(name: str) -> Parameter:
+    return Parameter(name, "", required=False, default=None, shape="any", choices=(), template=None, takes_list=False)
 
 
 def parse_objectives(texts: Iterable[str] | None) -> dict[str, Json]:
@@ -48,8 +52,26 @@ def parse_cost_limit(text: str) -> float | None:
 
 
 def parse_price(model: str, text: str) -> dict[str, float]:
-    try:
-        return dict(zip(("input", "output"), map(float, text.split(",")), strict=True))
-    except ValueError:
-        hint = f"Write it like {model}=0.15,0.60, in USD a million input and output tokens."
-        raise Refused(f"The price {text!r} is not two numbers.", hint) from None
+    """Parse `IN,OUT` or `IN,OUT,CACHED`."""
+    with suppress(ValueError):
+        if len(amounts := list(map(float, text.split(",")))) in (2, 3):
+            return dict(zip(("input", "output", "cached_input"), amounts, strict=False))
+    hint = f"Write it like {model}=0.15,0.60, in USD a million input and output tokens. A third is for cached input."
+    raise Refused(f"The price {text!r} is not two numbers.", hint)
+
+
+def parse_param(text: str) -> Json:
+    """Parse the value of a request's field as JSON, or else take it as text."""
+    return _any_parameter("params").parse(text)
+
+
+def parse_headers(lines: Iterable[str]) -> dict[str, str]:
+    """Parse HTTP headers, each written as `NAME=VALUE` or `NAME: VALUE`."""
+    headers: dict[str, str] = {}
+    for line in lines:
+        name, *value = (piece.strip() for piece in re.split("[=:]", line, maxsplit=1))
+        if not value:  # The line is not quoted, because it may be a key.
+            raise Refused("A header is not NAME=VALUE.", "Write it like X-Team=support.")
+        if headers.setdefault(name, value[0]) != value[0]:
+            raise Refused(f"The header {name!r} is given twice.", "Give it once.")
+    return headers

@@ -60,6 +60,7 @@ LIMITS = {
             "An `http` target's reply, or a command's stdout", "engine.calls.targets.base:MAX_OUTPUT_MB", "MB", _ERROR
         ),
         Limit("What a function returns or yields", "engine.calls.workers.runtime.results:MAX_OUTPUT_MB", "MB", _ERROR),
+        Limit("A model's reply", "engine.calls.models.sdk:MAX_REPLY_MB", "MB", _ERROR),
         Limit("The files in one request to a model", "engine.calls.models.attachments:MAX_SENT_MB", "MB", _ERROR),
         Limit(
             "Nesting in a function's return value", "engine.calls.workers.runtime.results:MAX_DEPTH", "levels", _ERROR

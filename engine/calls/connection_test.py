@@ -33,7 +33,7 @@ async def probe_connection(services: Services, connection: str, model: str, *, e
     client = services.client(connection)
     started = perf_counter()
     if embedding:
-        result = await client.post_once("/embeddings", {"model": model, "input": ["test"]})
+        result = await client.probe({"model": model, "input": ["test"]})
     else:
         result = await _chat(client, model)
     seconds = perf_counter() - started
@@ -88,10 +88,10 @@ async def _refusal_of_tools(client: ModelClient, suite: Suite, connection: str, 
 
 async def _chat(client: ModelClient, model: str, **fields: Json) -> Outcome:
     request = {"model": model, "messages": [{"role": "user", "content": "Say OK."}], **fields}
-    result = await client.post_once("/chat/completions", request | {"max_tokens": _MOST_TOKENS})
+    result = await client.probe(request | {"max_tokens": _MOST_TOKENS})
     # OpenAI's reasoning models take only the newer name, which some other servers ignore.
     if isinstance(result, Response) and result.status == 400 and "max_completion_tokens" in str(result.body):
-        return await client.post_once("/chat/completions", request | {"max_completion_tokens": _MOST_TOKENS})
+        return await client.probe(request | {"max_completion_tokens": _MOST_TOKENS})
     return result
 
 

@@ -3,8 +3,10 @@
 from collections.abc import Mapping
 from urllib.parse import urlsplit
 
+from evaltrail.domain.scoring.evaluators.base import EvaluatorKind
 from evaltrail.domain.scoring.kinds import Kind, option_values
 from evaltrail.domain.suite.model import Target
+from evaltrail.domain.suite.request_params import inherited_settings
 from evaltrail.domain.text.jsontext import Json, digest
 from evaltrail.engine.calls.models.endpoint import VARIABLE, find_endpoint
 from evaltrail.engine.calls.services import Services
@@ -25,6 +27,8 @@ def hashed_settings(kind: type[Kind], options: Mapping[str, Json], services: Ser
         written = next((each.base_url for each in services.suite.connections if each.name == name), None) or ""
         endpoint = find_endpoint(services.suite, name, services.environ)
         urls += [_public_url(endpoint.base_url), written.partition("?")[2]]
+        embedding = issubclass(kind, EvaluatorKind) and kind.embeds
+        options = {**options, **inherited_settings(endpoint.connection, options, embedding=embedding)}
     elif isinstance(url := options.get("url"), str):
         urls.append(_public_url(VARIABLE.sub(lambda found: services.environ.get(found[1], "").strip(), url)))
     return [kind.kind, urls, {name: value for name, value in options.items() if name != "connection"}]

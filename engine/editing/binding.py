@@ -15,6 +15,7 @@ from evaltrail.domain.suite.templates import bind_template, doubled_names, map_t
 from evaltrail.domain.text.jsontext import Json
 from evaltrail.domain.values.column_types import check_format, parse_type
 from evaltrail.domain.values.typed import encode
+from evaltrail.engine.calls.models.endpoint import check_header_name
 from evaltrail.engine.calls.targets.registry import target_kind
 from evaltrail.engine.editing import warnings
 from evaltrail.engine.editing.source_settings import bind_source
@@ -211,3 +212,12 @@ def _check_connection(spec: specs.ConnectionSpec) -> None:
     if spec.base_url and re.match(r"[^/]*//[^/@:]*:[^/@{]+@", spec.base_url):
         hint = "Write {env.NAME} in its place, so that it stays out of the log."
         raise Refused("The base URL holds a password.", hint, field="base_url")
+    for name, value in spec.headers.items():
+        check_header_name(name, "headers")
+        if not (value.strip().isascii() and value.strip().isprintable()):
+            raise Refused(f"The header {name!r} has a character that no header can.", "Use ASCII.", field="headers")
+        if sum(other.lower() == name.lower() for other in spec.headers) > 1:
+            raise Refused(f"The header {name!r} is given twice.", "Keep one spelling.", field="headers")
+    for name in spec.params.keys() & {"model", "messages", "input", "stream"}:
+        hint = "Replies are read whole." if name == "stream" else "Each target or judge sets it."
+        raise Refused(f"`params` can't hold {name!r}.", hint, field="params")

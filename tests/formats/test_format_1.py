@@ -11,6 +11,7 @@ from evaltrail.domain.events.registry import EVENT_TYPES
 from evaltrail.domain.events.reviews import TrialLabelled
 from evaltrail.engine import Workspace
 from evaltrail.engine.export.bundles.checking import ORDER
+from evaltrail.eventstore.queries import suites
 from support.cli import cli, ok
 from support.formats import FIRST_BUNDLE, FORMATS, first_log
 
@@ -135,3 +136,8 @@ def test_the_bundle_imports_with_its_results(tmp_path):
         traced = {trial.case: bool(workspace.trials.get(1, trial.key).trace) for trial in trials}
         assert (traced["refund"], traced["t1"]) == (False, True), "it was pruned before it was resumed"
         assert workspace.rebuild() and workspace.verify().ok
+
+
+def test_a_suite_file_s_stored_base_has_today_s_settings(project):
+    suite = next(each for each in suites.every(project._project.log) if each.name == "support")
+    assert suite.base["connections"] == suite.settings()["connections"]

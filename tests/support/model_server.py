@@ -34,7 +34,7 @@ class Request:
 class Response:
     status: int = 200
     body: object = ""
-    """A text body is sent unchanged, a tuple of bytes is streamed in chunks, and any other body is sent as JSON."""
+    """Text or bytes are sent unchanged, a tuple of bytes is streamed in chunks, and any other body is sent as JSON."""
     headers: dict = field(default_factory=dict)
     delay: float = 0
     fault: str | None = None
@@ -45,6 +45,18 @@ def completion(content, *, finish="stop", tokens=(10, 5), **message):
     choice = {"index": 0, "finish_reason": finish, "message": {"role": "assistant", "content": content, **message}}
     usage = {"usage": {"prompt_tokens": tokens[0], "completion_tokens": tokens[1]}} if tokens else {}
     return {"id": "reply", "object": "chat.completion", "choices": [choice], **usage}
+
+
+def response(*items, status="completed", tokens=(10, 5), **fields):
+    """Return a reply of the Responses API. An item that is text becomes a message."""
+    output = [
+        {"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": item}]}
+        if isinstance(item, str)
+        else item
+        for item in items
+    ]
+    usage = {"input_tokens": tokens[0], "output_tokens": tokens[1], "total_tokens": sum(tokens)}
+    return {"id": "resp_a", "object": "response", "status": status, "output": output, "usage": usage, **fields}
 
 
 def embeddings(*vectors, tokens=8):
@@ -96,7 +108,8 @@ class _Handler(BaseHTTPRequestHandler):
             self._stream(response)
             return
         is_text = isinstance(response.body, str)
-        data = (response.body if is_text else json.dumps(response.body)).encode()
+        data = response.body
+        data = data if isinstance(data, bytes) else (data if is_text else json.dumps(data)).encode()
         self.send_response(response.status)
         kind = "text/html" if is_text else "application/json"
         length = 10**6 if response.fault else len(data)

@@ -215,13 +215,16 @@ async def test_a_connection_is_tried_as_drafted_and_keeps_what_another_changed_m
         async with setup(workspace) as tui:
             await open_form(tui, "connections", "c")
             workspace.connections.edit("s", "c", workspace.connections.get("s", "c").changed(tokens_per_minute=9))
-            await fill(tui, "prices", "m = 1, 2")
+            await fill(tui, "prices", "m = 1, 2, 0.5")
+            await fill(tui, "headers", "X-Team: support")
+            await fill(tui, "params", '{"seed": 7}')
             await tui.press("ctrl+r")
             await tui.sees("pong", "$0.00002")
             await tui.press("escape")
             await save(tui)
     saved = workspace.connections.get("s", "c")
-    assert (saved.tokens_per_minute, saved.prices["m"].output) == (9, 2)
+    assert (saved.tokens_per_minute, saved.prices["m"].output, saved.prices["m"].cached_input) == (9, 2, 0.5)
+    assert (server.requests[0].headers["x-team"], server.requests[0].body["seed"]) == ("support", 7)
 
 
 async def test_saving_again_overrules_only_the_clash_that_was_shown(tmp_path):

@@ -10,7 +10,7 @@ from textual.widgets import Button
 from evaltrail.domain.text.jsontext import Json
 from evaltrail.domain.values.typed import quoted
 from evaltrail.engine import ConnectionReport, ConnectionSpec, Refused
-from evaltrail.presentation.parse_input import parse_integer, parse_price
+from evaltrail.presentation.parse_input import parse_headers, parse_integer, parse_param, parse_price
 from evaltrail.tui.setup.part_form import PartForm
 from evaltrail.tui.setup.setting import Setting, SettingValue
 from evaltrail.tui.widgets.background import run_in_background
@@ -36,7 +36,12 @@ class ConnectionForm(PartForm[ConnectionSpec]):
         yield self.name_field("What targets and judges call it.")
         yield field("base_url", "Base URL")
         yield field("api_key_env", "Key's variable")
-        about = "A line for each model, in USD a million input and output tokens: small=0.15,0.60"
+        yield field("api", "API", choices=("chat", "responses"), default="chat")
+        about = "A line for each HTTP header: X-Api-Key={env.MY_KEY}"
+        yield field("headers", "Headers", about, parse=_headers, format=_format_headers, lines=True)
+        about = "Default fields of each request, which a target's or judge's own override: {\"temperature\": 0}"
+        yield field("params", "Params", about, parse=parse_param)
+        about = "A line for each model, in USD a million input, output and (optionally) cached tokens: small=0.15,0.60"
         yield field("prices", "Prices", about, parse=_prices, format=format_prices, lines=True)
         yield field("requests_per_minute", "Requests a minute", parse=_limit, default="no limit")
         yield field("tokens_per_minute", "Tokens a minute", parse=_limit, default="no limit")
@@ -55,7 +60,19 @@ class ConnectionForm(PartForm[ConnectionSpec]):
 
 
 def format_prices(prices: Json) -> str:
-    return "\n".join(f"{model}={price['input']},{price.get('output', 0)}" for model, price in prices.items())
+    lines = []
+    for model, price in prices.items():
+        cached = f",{price['cached_input']}" if "cached_input" in price else ""
+        lines.append(f"{model}={price['input']},{price.get('output', 0)}{cached}")
+    return "\n".join(lines)
+
+
+def _format_headers(headers: Json) -> str:
+    return "\n".join(f"{name}={value}" for name, value in headers.items())
+
+
+def _headers(text: str) -> Json:
+    return parse_headers(filter(str.strip, text.splitlines()))
 
 
 def _prices(text: str) -> Json:

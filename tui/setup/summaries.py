@@ -98,7 +98,8 @@ def connection_blocks(suite: SuiteView, connection: ConnectionSpec) -> Blocks:
     settings = connection.written()
     prices = settings.pop("prices", {})
     yield "Settings", _parameters(settings, {})
-    yield "USD a million tokens, in and out", format_prices(prices).splitlines()
+    sides = "in, out and cached" if any("cached_input" in price for price in prices.values()) else "in and out"
+    yield f"USD a million tokens, {sides}", format_prices(prices).splitlines()
     parts: list[TargetSpec | EvaluatorSpec] = [*suite.targets, *suite.evaluators]
     yield "Used by", [part.name for part in parts if part.options.get("connection") == connection.name] or ["Nothing."]
 

@@ -6,11 +6,13 @@ from typing import TypeAlias, TypeVar
 
 from evaltrail.domain.results.explaining.explanation import CauseName
 from evaltrail.domain.scoring.evaluation import OUTCOMES, Outcome
+from evaltrail.domain.scoring.evaluators.registry import stored_evaluator_kind
 from evaltrail.domain.scoring.kinds import is_file
 from evaltrail.domain.scoring.settings import settings_for_target
 from evaltrail.domain.suite.diff import Place, leaves, named_value
 from evaltrail.domain.suite.model import SECTIONS, Evaluator, Suite, Target
 from evaltrail.domain.suite.objectives import Objective
+from evaltrail.domain.suite.request_params import inherited_settings
 from evaltrail.domain.text.jsontext import Json, same
 
 RelevantSettings: TypeAlias = dict[Place, Json]
@@ -42,7 +44,8 @@ def scoring_settings(suite: Suite, target: str, names: Mapping[str, str]) -> Rel
         reads_messages = any(path.startswith(("trace.messages", "trace.tool_calls")) for path in inputs.values())
         if isinstance(part, Target) and reads_messages:
             own["messages"] = part.messages
-        found |= _flatten(("evaluators", name), own | {"options": resolved_options(suite, options)}, names)
+        own["options"] = resolved_options(suite, options, embedding=stored_evaluator_kind(evaluator.kind).embeds)
+        found |= _flatten(("evaluators", name), own, names)
         found |= {("objectives", name, metric): stored for metric, stored in evaluator.objectives.items()}
     for column in suite.columns:
         found["columns", names.get(column.id, column.name)] = [column.type, column.format]
@@ -123,11 +126,13 @@ def lasting_steps(start: Json, steps: Iterable[tuple[T, Json]]) -> list[T]:
     return taken
 
 
-def resolved_options(suite: Suite, options: Mapping[str, Json]) -> dict[str, Json]:
-    """Return options with each file replaced by its text, and a connection's name replaced by its URL."""
+def resolved_options(suite: Suite, options: Mapping[str, Json], *, embedding: bool = False) -> dict[str, Json]:
+    """Return options with each file replaced by its text, and a connection's name by its URL and request settings."""
     read = {name: value.get("text") if is_file(value) else value for name, value in options.items()}
-    urls = (each.base_url for each in suite.connections if each.name == read.get("connection"))
-    return read | {"connection": next(urls, None)}
+    if not (connection := next((each for each in suite.connections if each.name == read.get("connection")), None)):
+        return read | {"connection": None}
+    inherited = inherited_settings(connection, read, embedding=embedding)
+    return read | inherited | {"connection": connection.base_url}
 
 
 def _flatten(owner: Place, settings: Json, names: Mapping[str, str]) -> RelevantSettings:

@@ -72,7 +72,7 @@ class Rule:
     @cached_property
     def signature(self) -> str:
         """Serialize the evaluator's kind, options and output paths, to find one that measures the same thing."""
-        options = resolved_options(self.side.suite, self.evaluator.options)
+        options = resolved_options(self.side.suite, self.evaluator.options, embedding=self.kind.embeds)
         for name, template in self.templates.items():
             options[name] = [text if path is None else None for text, _, path in parse_template(template).pieces]
         paths = {name: str(path) for name, path in self.output_paths.items()}

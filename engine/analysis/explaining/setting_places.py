@@ -36,6 +36,11 @@ def setting_places(place: Place, side: Side, names: Mapping[str, str]) -> list[P
             return [("targets", target, "messages")]
         found = [(*owner, *setting), (*owner, "per_target", target, *setting)]
         options = settings_for_target(evaluator, side.target.id)[1]
-    if place[-2:] == ("options", "connection") and isinstance(connection := options.get("connection"), str):
-        found.append(("connections", connection, "base_url"))
+    within = place[1:] if place[0] == "target" else place[2:]
+    if within[0] == "options" and isinstance(connection := options.get("connection"), str):
+        if within[1] == "connection":
+            found.append(("connections", connection, "base_url"))
+        elif within[1] in ("api", "headers", "params"):
+            found.append(("connections", connection, *within[1:3]))
+            found += [(*each[:-1], "connection") for each in found if each[-2] == "options"]
     return found

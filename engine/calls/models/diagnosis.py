@@ -18,7 +18,9 @@ _RATE = re.compile(r"rate_limit_exceeded|perminute")
 _NO_MODEL = re.compile(r"not[ _]?found|not exist|unknown|invalid model|not a valid model|no such|have access")
 _CUT_OFF = "output limit was reached"
 _FORMAT_STATUSES = (400, 415, 422, 500, 501)
-_ABOUT_FORMAT = re.compile(r"response.?format|json.?(schema|object|mode)|structured.?output|grammar", re.IGNORECASE)
+_ABOUT_FORMAT = re.compile(
+    r"(response|text|output(_config)?).?format|json.?(schema|object|mode)|structured.?output|grammar", re.IGNORECASE
+)
 # A complaint about length may list the schema among what takes up the room.
 _ABOUT_LENGTH = re.compile(r"context.(length|window|size)|too long", re.IGNORECASE)
 
@@ -77,5 +79,7 @@ def _is_answer(body: Json, *, embedding: bool) -> bool:
         case {"choices": [{"message": dict()} as choice, *_]}:
             return not embedding and choice.get("finish_reason") != "error"
         case {"choices": [{"finish_reason": "length"}, *_]}:
+            return not embedding
+        case {"output": list(), "status": "completed" | "incomplete"}:
             return not embedding
     return False

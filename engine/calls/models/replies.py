@@ -10,8 +10,12 @@ from evaltrail.domain.errors import Refused
 from evaltrail.domain.text.jsontext import Json, loads
 from evaltrail.domain.text.wording import counted
 from evaltrail.domain.values.typed import encode, quoted
+from evaltrail.engine.calls.models.providers import count_tokens, ending_of, is_ollama
+
+ONLY_A_THOUGHT = "The reply is only a thought, with no answer after it. The model may need more tokens in `params`."
 
 _LONGEST_TRACED_VECTOR = 8
+_THOUGHT_FIELDS = ("reasoning_content", "reasoning", "thinking", "reasoning_details")
 
 
 class UnusableReply(Exception):
@@ -21,10 +25,19 @@ class UnusableReply(Exception):
 @dataclass(frozen=True, slots=True)
 class Message:
     text: str
+    thought: str
+    """The reasoning that the server sent apart from the text, or ""."""
     tool_calls: list[Json]
     """The model's tool calls as `{name, arguments}`. Arguments that are valid JSON are parsed."""
-    turn: dict[str, Json]
-    """The reply as an assistant message, to be appended to the conversation."""
+    sent_calls: list[Json]
+    """The same calls in the form of a chat completion."""
+
+    @property
+    def turn(self) -> dict[str, Json]:
+        """The reply as an assistant message, to be appended to the conversation."""
+        turn = {"role": "assistant", "content": (self.text or None) if self.sent_calls else self.text}
+        more = {"reasoning": self.thought, "tool_calls": self.sent_calls}
+        return turn | {key: value for key, value in more.items() if value}
 
 
 def parse_body(text: str) -> Json:
@@ -53,16 +66,13 @@ def error_text(body: Json) -> str:
 
 def read_usage(body: Json, price: Mapping[str, float], *, has_output: bool = True) -> dict[str, Json]:
     """Return the token counts in a model's reply, and their cost. Unknown figures are omitted."""
-    reported = body.get("usage") if isinstance(body, dict) else None
-    if not isinstance(reported, dict):
-        return {}
-    sides = {"input": reported.get("prompt_tokens")}
-    if has_output:
-        sides["output"] = reported.get("completion_tokens")
-    tokens = {side: count for side, count in sides.items() if type(count) is int and 0 <= count < 2**53}
-    usage: dict[str, Json] = {f"{side}_tokens": count for side, count in tokens.items()}
-    if all(side in tokens and side in price for side in sides):
-        usage["cost"] = sum(count * price[side] for side, count in tokens.items()) / 1e6
+    tokens = count_tokens(body)
+    sides = {"input": tokens.input, "output": tokens.output} if has_output else {"input": tokens.input}
+    known = {side: count for side, count in sides.items() if count is not None}
+    usage: dict[str, Json] = {f"{side}_tokens": count for side, count in known.items()}
+    if all(side in known and side in price for side in sides):
+        saved = tokens.cached * (price["input"] - price.get("cached_input", price["input"]))
+        usage["cost"] = (sum(count * price[side] for side, count in known.items()) - saved) / 1e6
     return usage
 
 
@@ -72,8 +82,9 @@ def total_tokens(body: Json) -> int | None:
 
 
 def read_message(body: Json) -> Message:
+    """Read a chat completion. Raises UnusableReply unless the model finished its reply."""
     match body:
-        case {"choices": [{"message": dict(message)} as choice, *_]}:
+        case {"choices": [dict(choice), *_]} if isinstance(choice.get("message"), dict) or choice.get("finish_reason"):
             pass
         case {"error": error} if error:
             raise UnusableReply(f"The server answered with an error: {error_text(body)}.")
@@ -81,25 +92,66 @@ def read_message(body: Json) -> Message:
             raise UnusableReply(
                 f"The reply is not a chat completion: {error_text(body)}. Check the connection's base URL."
             )
-    finish = choice.get("finish_reason")
+    message = choice["message"] if isinstance(choice.get("message"), dict) else {}
     if message.get("refusal"):
         raise UnusableReply(f"The model refused: {quoted(message['refusal'], 400)}.")
-    if finish == "length":
-        raise UnusableReply(
-            "The reply was cut off at the token limit. Raise the limit in `params`, or shorten the prompt."
-        )
-    if finish == "content_filter":
-        raise UnusableReply("The reply was withheld by the server's content filter.")
-    if finish == "error":
-        raise UnusableReply(f"The server broke off its reply: {error_text(choice)}.")
+    reason = choice.get("finish_reason")
+    match choice:
+        # OpenRouter and LiteLLM report some failures as "stop", and keep the provider's own reason beside it.
+        case {"native_finish_reason": native} | {"provider_specific_fields": {"native_finish_reason": native}}:
+            reason = reason if ending_of(native) in ("finished", None) else native
+    if choice.get("error") or (not reason and is_ollama(body)):  # Ollama gives no reason if its model stopped running.
+        reason = "error"
+    check_ending(reason, choice if choice.get("error") else reason)
+    return read_turn(message)
+
+
+def check_ending(reason: Json, detail: Json) -> None:
+    """Raise UnusableReply unless the model is known to have finished, or the server gives no reason at all."""
+    match ending_of(reason):
+        case "cut":
+            hint = "Raise the limit in `params`, or shorten the prompt."
+            raise UnusableReply(f"The reply was cut off at the token limit. {hint}")
+        case "filtered":
+            raise UnusableReply("The reply was withheld by the server's content filter.")
+        case "broken":
+            raise UnusableReply(f"The server broke off its reply: {error_text(detail)}.")
+        case None if reason:
+            raise UnusableReply(f"The reply ended for the unknown reason {quoted(reason)}, so it may be incomplete.")
+
+
+def read_turn(message: dict[str, Json]) -> Message:
+    """Read an assistant message's text, thoughts and tool calls. Raises UnusableReply."""
     content, calls = message.get("content"), message.get("tool_calls") or []
+    if not calls and message.get("function_call"):
+        calls = [{"type": "function", "function": message["function_call"]}]
+    thoughts = [next((text for key in _THOUGHT_FIELDS if (text := _text_in(message.get(key)))), "")]
     if isinstance(content, list):
-        parts = [part["text"] for part in content if isinstance(part, dict) and isinstance(part.get("text"), str)]
-        content = "".join(parts) if parts else None
+        texts = []
+        for part in content:
+            match part:
+                case {"type": "thinking" | "reasoning" | "reasoning_text" | "redacted_thinking"} | {"thought": True}:
+                    thoughts.append(_text_in([part.get(key) for key in ("text", "summary", *_THOUGHT_FIELDS)]))
+                case {"type": "refusal"}:
+                    raise UnusableReply(f"The model refused: {quoted(part.get('refusal'), 400)}.")
+                case {"type": "tool_use"} if not message.get("tool_calls"):
+                    function = {"name": part.get("name"), "arguments": part.get("input")}
+                    calls = [*calls, {"id": part.get("id"), "type": "function", "function": function}]
+                case {"text": str(text)}:
+                    texts.append(text)
+        content = "".join(texts) if texts else None
+    thought = _text_in(thoughts)
     if not isinstance(calls, list) or not (isinstance(content, str) or (content is None and calls)):
-        raise UnusableReply("The reply holds neither text nor a tool call.")
-    turn = {"role": "assistant", "content": content} | ({"tool_calls": calls} if calls else {})
-    return Message(content or "", [_tool_call(call) for call in calls], turn)
+        raise UnusableReply(ONLY_A_THOUGHT if thought else "The reply holds neither text nor a tool call.")
+    return Message(content or "", thought, [_tool_call(call) for call in calls], calls)
+
+
+def _text_in(thought: Json) -> str:
+    """Return the text of a thought, which may be text, a part with `text`, or a list of those."""
+    if isinstance(thought, list):
+        return "\n\n".join(filter(None, map(_text_in, thought)))
+    text = thought.get("text") if isinstance(thought, dict) else thought
+    return text.strip() if isinstance(text, str) else ""
 
 
 def _tool_call(call: Json) -> Json:

@@ -1,6 +1,7 @@
 """The `chat` target, which sends a prompt to a model."""
 
 from contextlib import suppress
+from dataclasses import replace
 from typing import Annotated, Any, ClassVar
 
 from pydantic import Field
@@ -11,7 +12,9 @@ from evaltrail.domain.suite.model import Target
 from evaltrail.domain.suite.paths import Missing, Scope, json_in, parse_path
 from evaltrail.domain.suite.templates import parse_template
 from evaltrail.domain.text.jsontext import Json
+from evaltrail.domain.text.thoughts import split_thought
 from evaltrail.domain.values.typed import Value, encode, plain, quoted
+from evaltrail.engine.calls.models.replies import ONLY_A_THOUGHT
 from evaltrail.engine.calls.services import Services
 from evaltrail.engine.calls.targets.base import Caller, Reply, TargetKind
 from evaltrail.engine.calls.targets.structures import ParsedStructure
@@ -38,6 +41,7 @@ class Chat(TargetKind):
     json_schema: Annotated[dict[str, Any] | None, ParsedStructure] = Field(
         None, description="A JSON Schema for the reply. The output is then the parsed JSON."
     )
+    keep_thought: bool = Field(False, description="Leave a leading <think> block in the output. Default: trace only.")
 
     def check(self, target: Target) -> None:
         if not self.prompt and "history" not in target.inputs:
@@ -49,8 +53,7 @@ class Chat(TargetKind):
                 raise Refused(f"`params` can't hold {name!r}.", hint, field=f"options.params.{name}")
 
     async def open(self, target: Target, services: Services) -> Caller:
-        params = {name: value for name, value in (self.params or {}).items() if value is not None}
-        return _ChatCaller(self, self._own_fields() | params, target, services)
+        return _ChatCaller(self, self._own_fields() | (self.params or {}), target, services)
 
     def _own_fields(self) -> dict[str, Json]:
         fields: dict[str, Json] = {"model": self.model}
@@ -69,6 +72,7 @@ class _ChatCaller(Caller):
     def __init__(self, options: Chat, fields: dict[str, Json], target: Target, services: Services) -> None:
         self._fields = fields
         self._parses_json = options.json_schema is not None
+        self._keeps_thought = options.keep_thought
         self._client = services.client(options.connection)
         self._system = parse_template(options.system) if options.system else None
         self._prompt = parse_template(options.prompt) if options.prompt else None
@@ -83,7 +87,12 @@ class _ChatCaller(Caller):
             raise Missing(f"{self.reads['history'].display(scope.columns)} has no messages, and there is no prompt")
         if self._system:
             turns.insert(0, {"role": "system", "content": self._system.content(scope)})
-        message, result = await self._client.chat(self._fields | {"messages": turns})
+        message, sent, result = await self._client.chat(self._fields | {"messages": turns})
+        thought, answer = (None, message.text) if self._keeps_thought else split_thought(message.text)
+        if thought is not None:
+            message = replace(message, text=answer or "", thought=f"{message.thought}\n\n{thought}".strip())
+        if (message.thought or thought is not None) and not (message.text.strip() or message.tool_calls):
+            raise result.failure(ONLY_A_THOUGHT)
         output: Json = message.text
         if self._parses_json and (message.text or not message.tool_calls):
             try:
@@ -91,8 +100,7 @@ class _ChatCaller(Caller):
             except (ValueError, Refused):
                 problem = f"The reply is not the JSON that `json_schema` asks for: {quoted(message.text, 200)}."
                 raise result.failure(problem) from None
-        messages = [*result.calls[-1]["request"]["messages"], message.turn]
-        trace = {"messages": messages, "tool_calls": message.tool_calls, "calls": result.calls}
+        trace = {"messages": [*sent, message.turn], "tool_calls": message.tool_calls, "calls": result.calls}
         return Reply(output, result.seconds, trace, result.usage)
 
     def _history(self, value: Value, scope: Scope) -> list[Json]:

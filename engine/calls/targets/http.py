@@ -10,13 +10,13 @@ from evaltrail.domain.scoring.kinds import InputHint, Templated
 from evaltrail.domain.suite.model import Target
 from evaltrail.domain.suite.templates import parse_template
 from evaltrail.domain.text.jsontext import Json
+from evaltrail.engine.calls.models.endpoint import check_header_name
 from evaltrail.engine.calls.services import Services
 from evaltrail.engine.calls.targets.base import Caller, TargetKind
 from evaltrail.engine.calls.targets.stream_option import Stream
 from evaltrail.engine.calls.targets.structures import ParsedStructure, TextItems, parse_structure
 
 _WITH_VARIABLES = Templated(extra=("env",))
-_HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 _Method = Annotated[
     Literal["GET", "POST", "PUT", "PATCH", "DELETE"],
     BeforeValidator(lambda value: value.upper() if isinstance(value, str) else value),
@@ -51,10 +51,7 @@ class Http(TargetKind):
         for name, value in (self.headers or {}).items():
             field = "options.headers"
             _check_variables(value, field)
-            if not _HEADER_NAME.fullmatch(name):
-                raise Refused(f"{name!r} is not a header's name.", "It has no space or colon.", field=field)
-            if name.lower() in ("content-length", "transfer-encoding"):
-                raise Refused(f"The header {name!r} can't be set.", "It follows from the body.", field=field)
+            check_header_name(name, field)
             if name.lower() in ("host", "content-type") and parse_template(value).paths:
                 raise Refused(f"The header {name!r} can't come from a case.", "Write it out.", field=field)
 

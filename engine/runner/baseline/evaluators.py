@@ -13,7 +13,8 @@ from evaltrail.domain.scoring.evaluators.registry import stored_evaluator_kind
 from evaltrail.domain.scoring.kinds import option_values
 from evaltrail.domain.scoring.settings import settings_for_target
 from evaltrail.domain.suite.model import Evaluator, Suite
-from evaltrail.domain.text.jsontext import Json
+from evaltrail.domain.suite.request_params import params_in
+from evaltrail.domain.text.jsontext import Json, same
 from evaltrail.engine.analysis.comparing.rules import Rule
 from evaltrail.engine.calls.model_uses import target_uses
 
@@ -25,11 +26,16 @@ def runnable(rule: Rule, today: Suite) -> Evaluator | None:
         return None
     if rule.kind is Python:
         return evaluator if _function(evaluator.options) in _functions(today) else None
-    wanted = resolved_options(rule.side.suite, evaluator.options)
+    wanted = resolved_options(rule.side.suite, evaluator.options, embedding=rule.kind.embeds)
     for use in (use for target in today.targets for use in target_uses(today, target)):
         named = {"connection": use.connection} if use.connection else {}
-        if (resolved_options(today, named)["connection"], use.model) == (wanted["connection"], wanted.get("model")):
+        now = resolved_options(today, evaluator.options | {"connection": use.connection}, embedding=rule.kind.embeds)
+        if (now["connection"], use.model) == (wanted["connection"], wanted.get("model")):
             options = {name: value for name, value in evaluator.options.items() if name != "connection"}
+            if not same(wanted.get("params"), now.get("params")):
+                # The connection's defaults have changed, so the judge overrides them with what it sent then.
+                own, old, new = (params_in(each) for each in (option_values(options), wanted, now))
+                options["params"] = own | {key: old.get(key) for key in old | new if old.get(key) != new.get(key)}
             return replace(evaluator, options=options | named)
     return None
 

@@ -10,8 +10,9 @@ from evaltrail.domain.results.tally import Tally
 from evaltrail.domain.scoring.kinds import option_values
 from evaltrail.domain.scoring.requests import Chat, Embed
 from evaltrail.domain.scoring.scorer import Scorer
-from evaltrail.domain.suite.model import Case, Suite
+from evaltrail.domain.suite.model import Case, Part, Suite
 from evaltrail.domain.suite.paths import Missing, Scope
+from evaltrail.domain.suite.request_params import TOKEN_LIMITS, params_in, request_params
 from evaltrail.domain.suite.templates import parse_template
 from evaltrail.domain.text.jsontext import Json, dumps
 from evaltrail.domain.text.wording import counted
@@ -62,7 +63,8 @@ class Forecaster:
 
     def _same_settings(self, earlier: EarlierRun, id: str) -> bool:
         then, now = earlier.suite.part(id), self._suite.part(id)
-        return all(getattr(then, name, None) == getattr(now, name, None) for name in _SETTINGS)
+        unchanged = all(getattr(then, name, None) == getattr(now, name, None) for name in _SETTINGS)
+        return unchanged and _params(earlier.suite, then) == _params(self._suite, now)
 
     def of_target(self, count: Count) -> Forecast:
         use = model_use(self._target.kind, self._target.options, by_target=True)
@@ -111,8 +113,7 @@ class Forecaster:
                 yield _Mean(read / trials, written / trials, None, earlier.run, calls=trials)
 
     def _reply_tokens(self) -> int:
-        params = option_values(self._target.options).get("params")
-        limits = map(params.get, ("max_tokens", "max_completion_tokens")) if isinstance(params, dict) else ()
+        limits = map(_params(self._suite, self._target).get, TOKEN_LIMITS)
         return min([_REPLY_TOKENS, *(limit for limit in limits if type(limit) is int)])
 
     def _prompts(self) -> Iterator[list[Json]]:
@@ -137,6 +138,13 @@ class Forecaster:
                         yield [dumps(schema), *(message["content"] for message in messages)]
                     case Embed(texts=texts):
                         yield list(texts)
+
+
+def _params(suite: Suite, part: Part | None) -> dict[str, Json]:
+    """Return the fields that a target or judge adds to its requests, with its connection's defaults."""
+    options = option_values(getattr(part, "options", {}))
+    defaults = next((each.params for each in suite.connections if each.name == options.get("connection")), {})
+    return request_params(defaults, params_in(options))
 
 
 def _best(means: Iterator[_Mean]) -> _Mean | None:

@@ -67,7 +67,7 @@ def _read_params(value: Value) -> dict[str, Json]:
     for name in ("model", "messages", "input", "stream", "response_format"):
         if name in params:
             raise ValueError(f"it can't hold {name!r}, which the evaluator sets itself")
-    return {name: plain(item) for name, item in params.items() if item is not None}
+    return {name: plain(item) for name, item in params.items()}
 
 
 FilledText = Annotated[str, PlainValidator(lambda value: read_filled(read_text(value)))]
