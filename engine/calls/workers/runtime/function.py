@@ -47,7 +47,8 @@ class Call:
         if isinstance(error, Unstorable):
             return [self._id, None, seconds, shorten(str(error)), trace, False]
         text, trace["traceback"] = describe_error(error, project)
-        text += thread_hint(trace["traceback"], scoring=self._scoring)
+        # The hint comes first, because a run's summary shows only the start of an error.
+        text = thread_hint(trace["traceback"], scoring=self._scoring) + text
         return [self._id, None, seconds, text, trace, is_outage(error)]
 
     def _trace(self) -> dict[str, Any]:

@@ -108,5 +108,5 @@ async def test_an_evaluator_gets_only_the_hint_that_works_for_it(tmp_path):
             ready = await open_scorer(Evaluator("id", "x", "python", {"function": "checks.py:answer"}), "bot", running)
             return (await ready.score(scope("", question=NEED_THE_MAIN_THREAD[0]))).evaluation
 
-    assert "threads; `--concurrency 1` runs" in (await evaluate(2)).error
+    assert (await evaluate(2)).error.startswith("Try `--concurrency 1`, which runs")
     assert (await evaluate(1)).outcome == "passed"
