@@ -23,7 +23,7 @@ from evaltrail.engine.calls.scorers import OpenScorer, ScoreResult
 from evaltrail.engine.calls.targets.base import Reply
 from evaltrail.engine.project.project import Project
 from evaltrail.engine.runner.cluster.packaging import unpack
-from evaltrail.engine.runner.pipeline.target_pipeline import TargetPipeline, open_pipelines
+from evaltrail.engine.runner.pipeline.target_pipeline import TargetPipeline, open_pipelines, uncallable
 
 LEASE_SECONDS = 30
 """A Dask worker that is not polled for this long assumes that the run has died, and deletes its copy of the project."""
@@ -159,7 +159,13 @@ class RemoteWorker:
         return [[_opened_target(pipeline), *map(_opened_evaluator, pipeline.scorers)] for pipeline in pipelines]
 
     async def _call(self, target: str, inputs: dict[str, Value], values: dict[str, Json]) -> Reply:
-        return await self._pipelines[target].caller.call(inputs, paths.Scope(self._columns, values))
+        caller = self._pipelines[target].caller
+        try:
+            return await caller.call(inputs, paths.Scope(self._columns, values))
+        except (CallFailed, paths.Missing, Unfinished):
+            raise
+        except Exception as fault:  # As on one machine, this is the trial's error and the run goes on.
+            raise CallFailed(self._run_loop.services.scrub(uncallable(fault))) from None
 
     async def _score(self, target: str, evaluator: str, scope: paths.Scope) -> ScoreResult:
         opened = next(each for each in self._pipelines[target].scorers if each.scorer.evaluator.id == evaluator)

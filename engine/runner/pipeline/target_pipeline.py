@@ -45,6 +45,11 @@ class Trial:
     """The judges' results that are already in the log for this trial. Those judges are not asked again."""
 
 
+def uncallable(fault: Exception) -> str:
+    """Return a trial's error for an exception that its target's kind did not expect."""
+    return f"The target can't be called ({type(fault).__name__}: {fault})."
+
+
 class TargetPipeline:
     """Calls one target and scores its outputs. A failed call is recorded as the trial's error, and isn't raised."""
 
@@ -99,7 +104,7 @@ class TargetPipeline:
         except Unfinished:  # This includes AbortRun. The run ends, and the trial is left to be done.
             raise
         except Exception as fault:
-            error = self._scrub(f"The target can't be called ({type(fault).__name__}: {fault}).")
+            error = self._scrub(uncallable(fault))
             reply = Reply(None, 0.0, fingerprint=self.caller.fingerprint)
         # This figure leaves the trace for a field of its own, which pruning keeps as it keeps the latency.
         first_token = reply.trace.pop("first_token", None)
