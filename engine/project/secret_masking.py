@@ -48,8 +48,10 @@ def _secret_variables(root: Path) -> Iterator[tuple[str, str]]:
         in_file = dotenv_values(stream=io.StringIO((root / ".env").read_text("utf-8-sig", "replace")))
     yield from ((name, value) for name, value in in_file.items() if value)
     named = set(in_file)
-    with suppress(Exception), closing(Project(root, search=False)) as project:  # a damaged log may be the very fault
-        named.update(*map(_VARIABLE_IN_SETTINGS.findall, suites.settings_ever_stored(project.log)))
+    # A damaged log may be the very fault, so both places that hold the settings are tried.
+    for read in (suites.settings_ever_stored, suites.settings_in_events):
+        with suppress(Exception), closing(Project(root, search=False)) as project:
+            named.update(*map(_VARIABLE_IN_SETTINGS.findall, read(project.log)))
     for name, value in os.environ.items():
         if name in named or _SECRET_NAME.search(name) or _URL_PASSWORD.search(value):
             yield name, value

@@ -1,11 +1,13 @@
 """Queries for suites' settings, now or at an earlier position."""
 
 from evaltrail.domain.errors import unknown
+from evaltrail.domain.events.registry import EVENT_TYPES
 from evaltrail.domain.events.runs import RunStarted
+from evaltrail.domain.events.suites import SuiteEvent
 from evaltrail.domain.suite.imported_ids import SEPARATOR
 from evaltrail.domain.suite.model import Suite
 from evaltrail.domain.suite.variants import with_variants
-from evaltrail.domain.text.jsontext import valid_text
+from evaltrail.domain.text.jsontext import dumps, valid_text
 from evaltrail.eventstore.log import Log
 from evaltrail.eventstore.projections.base import NOW
 from evaltrail.eventstore.projections.suites import to_suite
@@ -27,6 +29,13 @@ def every(log: Log, at: int = NOW) -> list[Suite]:
 def settings_ever_stored(log: Log) -> list[str]:
     """Return the JSON text of every version of every suite's settings."""
     return [settings for (settings,) in log.rows("select settings from suites")]
+
+
+def settings_in_events(log: Log) -> list[str]:
+    """Return the JSON text of every event that changed a suite's settings. This reads no projection."""
+    types = [name for name, event in EVENT_TYPES.items() if issubclass(event, SuiteEvent)]
+    query = "select permanent || coalesce(content, '') from events where type in (select value from json_each(?))"
+    return [text for (text,) in log.rows(query, dumps(types))]
 
 
 def by_id(log: Log, id: str, at: int = NOW) -> Suite | None:
