@@ -142,6 +142,8 @@ class Editor:
         name, warnings = suite.name if suite else None, tuple(dict.fromkeys(self.warnings))
         self.result = replace(self.result, suite=name, warnings=warnings)
         if done := self.operation and operations.by_number(self.log, self.operation):
+            if not name and done.suite:  # An operation on a run, such as deleting it, loads no suite.
+                name = suites.existing(self.log, done.suite).name
             counts = {"added": done.added, "edited": done.edited, "removed": done.removed}
             number, summary = None if dry_run else done.number, summary_of(self.log, done)
             self.result = Edit(number, name, summary, changed=True, warnings=warnings, **counts)
