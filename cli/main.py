@@ -135,10 +135,10 @@ def main() -> None:
         elif isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     code = execute(sys.argv[1:])
-    try:
-        sys.stdout.flush()
-    except OSError:
-        # The error has been reported. Python would flush again as it exits, and print a traceback.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    for stream in (sys.stdout, sys.stderr):
+        try:
+            stream.flush()
+        except OSError:  # The error has been reported, if it could be.
+            printing.discard(stream)
     gc.freeze()  # spares a last collection of every object at exit
     sys.exit(code)

@@ -6,6 +6,7 @@ Rich is imported inside functions, so that `evaltrail --help` starts without it.
 from __future__ import annotations
 
 import json
+import os
 import re
 import shutil
 import sys
@@ -13,7 +14,7 @@ from collections.abc import Iterable
 from contextvars import ContextVar
 from dataclasses import asdict
 from tempfile import SpooledTemporaryFile
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TextIO
 
 if TYPE_CHECKING:
     from rich.console import Console
@@ -113,6 +114,11 @@ def print_error(message: str, hint: str | None = None) -> None:
         _labelled("Hint", "bold cyan", hint)
 
 
+def discard(stream: TextIO) -> None:
+    """Send the rest of an unwritable stream nowhere. Python would flush it again as it exits, and exit with 120."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+
+
 def print_edit(edit: Edit, as_json: bool = False) -> None:
     warn(edit.warnings)
     print_result(asdict(edit), _describe_edit(edit), as_json)
@@ -128,4 +134,4 @@ def _describe_edit(edit: Edit) -> str:
     if not edit.changed:
         return f"{edit.suite}: nothing to change." if edit.suite else "Nothing to change."
     outcome = f"operation {edit.operation}" if edit.operation else "a dry run: nothing was written"
-    return f"{edit.suite}: {edit.summary} ({outcome})."
+    return f"{edit.suite}: {edit.summary} ({outcome})." if edit.suite else f"{edit.summary} ({outcome})."

@@ -1,5 +1,6 @@
 """`evaltrail run start`, `resume` and `rescore`, which execute a run in this process."""
 
+import sys
 from collections.abc import Callable
 from functools import partial
 from typing import Annotated, NoReturn
@@ -9,7 +10,7 @@ import typer
 from evaltrail.cli import exits
 from evaltrail.cli.declarations import argument, option
 from evaltrail.cli.options import AsJson, Message, Run, open_workspace, parse_pairs
-from evaltrail.cli.printing import note, note_edit, print_error, print_json, say, warn
+from evaltrail.cli.printing import discard, note, note_edit, print_error, print_json, say, warn
 from evaltrail.cli.run.progress import showing_progress
 from evaltrail.cli.run.summary import print_summary
 from evaltrail.cli.tables import Cell, print_table
@@ -59,10 +60,16 @@ def run_json(workspace: Workspace, run: RunView) -> Json:
 
 
 def _print_and_exit(workspace: Workspace, run: RunView, code: int, as_json: bool) -> NoReturn:
-    if as_json:
-        print_json(run_json(workspace, run))
-    else:
-        print_summary(workspace, run)
+    try:
+        if as_json:
+            print_json(run_json(workspace, run))
+        else:
+            print_summary(workspace, run)
+        sys.stdout.flush()
+    except OSError:
+        if code != exits.INTERRUPTED:
+            raise
+        discard(sys.stdout)  # What interrupted the run may have closed its terminal, or the reader of its pipe.
     if as_json and run.output and run.output.error:
         print_error(run.output.sentence, f"`evaltrail run output {run.run}` tries again.")
     raise typer.Exit(code)
