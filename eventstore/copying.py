@@ -30,8 +30,7 @@ def copy(log: Log, file: Path, shown: Path, advance: Advance | None = None) -> t
         except sqlite3.OperationalError as error:
             hint = "Check its folder's permissions and the disk's free space."
             raise Unfinished(f"{shown} could not be written: {error}.", hint) from None
-    if log.is_stale():
-        raise sqlite_errors.changed_while_read(log.file)
+    log.refuse_if_stale()
     if corruption:
         raise sqlite_errors.damaged(log.file, corruption)
     return head

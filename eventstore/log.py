@@ -1,6 +1,8 @@
 """The event log: one SQLite connection, its transactions, and the appending and replaying of events."""
 
 import sqlite3
+import time
+import weakref
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,6 +13,8 @@ from evaltrail.domain.events.registry import EVENT_TYPES
 from evaltrail.domain.text.jsontext import dumps, loads
 from evaltrail.eventstore import opening, schema, sqlite_errors, vacuum
 from evaltrail.eventstore.codec import GENESIS, INSERT, Stored, event_columns, to_event, to_rows, type_version
+from evaltrail.eventstore.held_files import HeldFiles, refuse_if_partly_replaced
+from evaltrail.eventstore.locking import refuse_if_no_locks
 from evaltrail.eventstore.projections import registry
 from evaltrail.eventstore.redaction_filter import filter_redacted
 
@@ -36,20 +40,28 @@ class Log:
         self.file = file
         self._checked_version: int | None = None
         self._vacuum_failed = False
+        self._held: HeldFiles | None = None
+        self._release: Callable[[], object] = lambda: None
+        self._opened_at = time.monotonic_ns()
         self.mode: opening.Mode = "mode=rwc" if create or not file else opening.mode_for(file)
         self._file_state = opening.file_state(file) if file and self.mode == "immutable=1" else None
         with self._translating_errors():
             if file and not create:
+                refuse_if_partly_replaced(file)
                 opening.refuse_if_truncated(file)
             self.db = opening.connect(file, self.mode)
         try:
             with self._translating_errors():
                 self._open(create=create or file is None, unchecked=unchecked)
-        except BaseException:
+        except BaseException as error:
             opening.close_untouched(self.db, file)
+            self.close()
+            if file and isinstance(error, sqlite_errors.Locked):
+                refuse_if_no_locks(file.parent)
             raise
 
     def close(self) -> None:
+        self._release()
         self.db.close()
 
     @contextmanager
@@ -60,20 +72,35 @@ class Log:
         self.value("pragma journal_mode = wal")
 
     def is_stale(self) -> bool:
-        """True if a log that was opened as immutable has since changed on disk, so that it must be reopened."""
-        return bool(self.file and self._file_state and opening.file_state(self.file) != self._file_state)
+        """True if the log must be reopened, because its files were replaced, or it is immutable and has changed."""
+        changed = self.file and self._file_state and opening.file_state(self.file) != self._file_state
+        return bool(changed) or self.is_replaced()
+
+    def is_replaced(self) -> bool:
+        """True if one of the files that this connection has open was replaced, moved or deleted."""
+        return bool(self._held and self._held.are_replaced())
+
+    def refuse_if_stale(self) -> None:
+        """Raise Unfinished if what this connection reads and writes is no longer the log on disk."""
+        if self.file and self.is_stale():
+            error = sqlite_errors.replaced if self.is_replaced() else sqlite_errors.changed_while_read
+            raise error(self.file) from None
 
     def _open(self, *, create: bool, unchecked: bool) -> None:
         if not create:
             if self.value("pragma application_id") != schema.APPLICATION_ID:
                 raise sqlite_errors.not_a_log(self.file)
+            if self.file and self.mode != "immutable=1":
+                self._held = HeldFiles(self.db, self.file)
+                # A thread or process that ends leaves its connection unclosed, and the same care is needed then.
+                self._release = weakref.finalize(self, self._held.release)
             if unchecked and self.value("pragma user_version") == schema.FORMAT:
                 return
             self._refuse_newer()
         self.db.execute("pragma synchronous = full")
         self.db.execute("pragma cache_size = -16000")
-        if create:
-            self.db.execute("pragma journal_mode = wal")
+        if create and self.value("pragma journal_mode = wal") != "wal" and self.file:
+            raise sqlite_errors.no_wal(self.file)
         if self._outdated():
             if self.mode in ("mode=ro", "immutable=1"):
                 raise sqlite_errors.outdated_and_read_only(self.file)
@@ -117,6 +144,7 @@ class Log:
         try:
             yield
         except sqlite3.Error as error:
+            self.refuse_if_stale()
             raise sqlite_errors.translate(error, self.file) from None
 
     @contextmanager
@@ -132,10 +160,15 @@ class Log:
                 # A deferred transaction that reads before it writes fails at once, whatever the busy timeout.
                 self.db.execute("begin immediate")
             try:
+                self.refuse_if_stale()
                 self._catch_up()
                 yield
                 if not dry_run:
+                    # The first check protects the files that took the log's place. The second one keeps a commit
+                    # that went to a lost file from being reported as done.
+                    self.refuse_if_stale()
                     self.db.execute("commit")
+                    self.refuse_if_stale()
             finally:
                 self.db.rollback()
         if not dry_run and finish_vacuum and self.file and not self._vacuum_failed and vacuum.is_pending(self.db):
@@ -148,7 +181,9 @@ class Log:
     def vacuum(self) -> bool:
         """Remove erased text from the log's files. Return False if another process's read prevents that."""
         with self._translating_errors():
-            return not self.file or vacuum.finish(self.db, self.file, wait=True)
+            finished = not self.file or vacuum.finish(self.db, self.file, wait=True)
+        self.refuse_if_stale()
+        return finished
 
     @contextmanager
     def reading(self) -> Iterator[None]:
@@ -167,6 +202,7 @@ class Log:
         try:
             return self.db.execute(sql, parameters).fetchall()
         except sqlite3.Error as error:
+            self.refuse_if_stale()
             raise sqlite_errors.translate(error, self.file) from None
 
     def value(self, sql: str, *parameters: object) -> Any:
@@ -177,8 +213,8 @@ class Log:
         return next(iter(self.rows(_HEAD)), (0, GENESIS))
 
     def stamp(self) -> object:
-        """Return a value that changes after any commit, by this connection or another."""
-        return self.value("pragma data_version"), self.db.total_changes, self._file_state
+        """Return a value that changes after any commit, by this connection or another, and if the log is reopened."""
+        return self.value("pragma data_version"), self.db.total_changes, self._file_state, self._opened_at
 
     def begin(self, started: OperationStarted) -> int:
         """Start an operation, and return its number."""

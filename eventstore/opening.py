@@ -17,13 +17,14 @@ from evaltrail.eventstore.sqlite_errors import BUSY_SECONDS
 Mode: TypeAlias = Literal["mode=rwc", "mode=rw", "mode=ro", "immutable=1"]
 
 _CHECKPOINT_SECONDS = 1.0
+_OLDEST_SQLITE = (3, 31)
 
 
 def mode_for(file: Path) -> Mode:
     if all(os.access(each, os.W_OK, effective_ids=True) for each in (file, file.resolve().parent)):
         return "mode=rw"
     # Unless it is immutable, SQLite would create -wal and -shm files just to read, and leave them behind, read-only.
-    return "mode=ro" if _size(_sidecar(file, "wal")) or _sidecar(file, "shm").exists() else "immutable=1"
+    return "mode=ro" if _size(sidecar(file, "wal")) or sidecar(file, "shm").exists() else "immutable=1"
 
 
 def uri(file: Path, mode: Mode) -> str:
@@ -31,6 +32,8 @@ def uri(file: Path, mode: Mode) -> str:
 
 
 def connect(file: Path | None, mode: Mode) -> sqlite3.Connection:
+    if sqlite3.sqlite_version_info < _OLDEST_SQLITE:
+        raise sqlite_errors.unfit_sqlite("is older than {}.{}".format(*_OLDEST_SQLITE))
     name = uri(file, mode) if file else ":memory:"
     return sqlite3.connect(name, uri=True, timeout=BUSY_SECONDS, isolation_level=None, check_same_thread=False)
 
@@ -42,15 +45,6 @@ def busy_timeout(db: sqlite3.Connection, seconds: float) -> Iterator[None]:
         yield
     finally:
         db.execute(f"pragma busy_timeout = {1000 * BUSY_SECONDS}")
-
-
-@contextmanager
-def open_folder(folder: Path) -> Iterator[int]:
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        yield descriptor
-    finally:
-        os.close(descriptor)
 
 
 def file_state(file: Path) -> object:
@@ -68,7 +62,7 @@ def refuse_if_truncated(file: Path) -> None:
     deadline = time.monotonic() + _CHECKPOINT_SECONDS
     # An intact log also looks truncated for a moment, while another process moves pages into it from the `-wal` file.
     while (before := file_state(file)) and _is_short(file):
-        if not _size(_sidecar(file, "wal")) and file_state(file) == before:
+        if not _size(sidecar(file, "wal")) and file_state(file) == before:
             raise sqlite_errors.damaged(file, f"it ends too early, after {_size(file):,} bytes")
         if time.monotonic() > deadline:
             with closing(connect(file, "mode=ro")) as db:
@@ -81,7 +75,7 @@ def refuse_if_truncated(file: Path) -> None:
 def close_untouched(db: sqlite3.Connection, file: Path | None) -> None:
     """Close a connection without merging the WAL into the log, by letting a read-only connection close last."""
     with closing(db), suppress(sqlite3.Error):
-        if file and _size(_sidecar(file, "wal")):
+        if file and _size(sidecar(file, "wal")):
             with closing(connect(file, "mode=ro")) as last:
                 last.execute("pragma user_version")
                 db.close()
@@ -98,7 +92,7 @@ def _is_short(file: Path) -> bool:
         return bool(_size(file) % db.execute("pragma page_size").fetchone()[0])
 
 
-def _sidecar(file: Path, ending: str) -> Path:
+def sidecar(file: Path, ending: str) -> Path:
     return Path(f"{file.resolve()}-{ending}")
 
 

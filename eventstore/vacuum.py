@@ -4,12 +4,12 @@ An erasure creates the table `unswept`, which is dropped once the files are clea
 the next writer knows to finish the job.
 """
 
-import fcntl
 import sqlite3
 from contextlib import suppress
 from pathlib import Path
 
-from evaltrail.eventstore.opening import busy_timeout, open_folder
+from evaltrail.eventstore.locking import lock_exclusively, open_folder
+from evaltrail.eventstore.opening import busy_timeout
 
 _CHECKPOINT_SECONDS = 3
 
@@ -28,7 +28,7 @@ def finish(db: sqlite3.Connection, file: Path, *, wait: bool) -> bool:
     """Run a pending vacuum, outside any transaction. Return False if a reader or another vacuum is in the way."""
     # The folder is locked, since closing a descriptor of the file itself would drop SQLite's own locks.
     with open_folder(file.parent) as folder, suppress(BlockingIOError):
-        fcntl.flock(folder, fcntl.LOCK_EX if wait else fcntl.LOCK_EX | fcntl.LOCK_NB)
+        lock_exclusively(folder, file.parent, wait=wait)
         return not is_pending(db) or _vacuum(db, wait=wait)
     return False
 

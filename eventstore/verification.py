@@ -42,8 +42,7 @@ def verify(log: Log, head: str | None = None, advance: Advance | None = None) ->
         count = log.value("select count(*) from events") if problem else last
     if advance and last:
         advance(5 * last, 5 * last)
-    if log.is_stale():
-        raise sqlite_errors.changed_while_read(log.file)
+    log.refuse_if_stale()
     return Verification(not problem, count, stored_head.hex(), problem, position)
 
 

@@ -1,6 +1,5 @@
 """A project's folder: its log, its environment, and who is working in it."""
 
-import fcntl
 import getpass
 import os
 import shutil
@@ -13,8 +12,8 @@ from pathlib import Path
 from evaltrail.domain.errors import Refused, Unfinished
 from evaltrail.domain.text.jsontext import valid_text
 from evaltrail.engine.project.git import run_git
+from evaltrail.eventstore.locking import lock_exclusively, open_folder
 from evaltrail.eventstore.log import Log
-from evaltrail.eventstore.opening import open_folder
 
 FOLDER = ".evaltrail"
 
@@ -34,12 +33,26 @@ class Project:
     def log(self) -> Log:
         """This thread's connection to the log. Until the project's first write, it is an empty log in memory."""
         log: Log | None = getattr(self._threads, "log", None)
-        if log and log.is_stale() and not log.db.in_transaction:
-            log = self._threads.log = None  # not closed, since a list may still be reading from it
+        if log and log is not getattr(self._threads, "kept", None) and not log.db.in_transaction and log.is_stale():
+            if log.is_replaced():
+                log.close()
+            log = self._threads.log = None  # Any other stays open, since a list may still be reading from it.
         if log is None or (log.file is None and self.file.exists()):
             self.close()
             log = self._threads.log = Log(self.file if self.file.exists() else None)
         return log
+
+    @contextmanager
+    def keeping_log(self) -> Iterator[None]:
+        """Keep this thread on its connection even if the log's files are replaced, so that its next write fails.
+
+        Work that takes many transactions must not go on in another copy of the log, which may lack the earlier ones.
+        """
+        before, self._threads.kept = getattr(self._threads, "kept", None), self._threads.log
+        try:
+            yield
+        finally:
+            self._threads.kept = before
 
     def close(self) -> None:
         """Close this thread's connection. Other threads' connections close when those threads end."""
@@ -49,13 +62,13 @@ class Project:
     @contextmanager
     def writing(self, *, dry_run: bool = False, finish_vacuum: bool = True) -> Iterator[Log]:
         """Run one write transaction, creating the log if it doesn't exist. A dry run is rolled back."""
-        if not self.file.exists():
+        if not self.file.exists() and not self.log.file:
             with locking_folder(self.root):
                 if not self.file.exists():
                     yield from self._first_write(dry_run=dry_run)
                     return
-        with self.log.writing(dry_run=dry_run, finish_vacuum=finish_vacuum):
-            yield self.log
+        with (log := self.log).writing(dry_run=dry_run, finish_vacuum=finish_vacuum):
+            yield log
 
     def _first_write(self, *, dry_run: bool) -> Iterator[Log]:
         """Create the log in a staging folder, and move it into place only if its first transaction commits."""
@@ -120,5 +133,5 @@ class Project:
 def locking_folder(folder: Path) -> Iterator[None]:
     """Hold an exclusive lock on a folder, waiting for any other process that holds it."""
     with open_folder(folder) as descriptor:
-        fcntl.flock(descriptor, fcntl.LOCK_EX)
+        lock_exclusively(descriptor, folder)
         yield

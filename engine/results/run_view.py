@@ -15,7 +15,7 @@ from evaltrail.engine.calls.targets.registry import stored_target_kind
 from evaltrail.engine.editing.output_setting import output_in_words
 from evaltrail.engine.project.ids import to_seconds
 from evaltrail.engine.project.project import Project
-from evaltrail.engine.project.run_locks import is_running, read_notice
+from evaltrail.engine.project.run_locks import is_running, read_notice, unlogged_failure
 from evaltrail.engine.project.specs import OutputSpec
 from evaltrail.engine.results.run_warnings import run_warnings
 from evaltrail.engine.results.verdict_wording import verdict_in_words
@@ -166,7 +166,8 @@ def view_run(project: Project, record: RunRecord) -> RunView:
     for id, tally in tallies.items():
         summary = summarize(suite, by_id[id], tally, calls_model=stored_target_kind(by_id[id].kind).calls_model)
         targets.append(_with_baseline_gate(summary, baseline, unmet.get(id)))
-    status: Status = ended.status if ended else "running" if running else "interrupted"
+    failure = None if ended or running else unlogged_failure(project, started.stream)
+    status: Status = ended.status if ended else "running" if running else "failed" if failure else "interrupted"
     complete = status == "completed"
     warnings = [] if status == "running" else run_warnings(log, suite, started, tallies, complete=complete)
     gates = [target.gate for target in targets if target.gate is not None]
@@ -186,7 +187,7 @@ def view_run(project: Project, record: RunRecord) -> RunView:
         scored=sum(tally.finished for tally in tallies.values()),
         iterations=started.iterations,
         concurrency=(record.resumed or started).concurrency,
-        reason=ended.reason or (ERASED if status == "failed" else None) if ended else None,
+        reason=ended.reason or (ERASED if status == "failed" else None) if ended else failure,
         operation=record.operation,
         commit=started.commit,
         tags=started.tags or {},

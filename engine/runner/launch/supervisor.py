@@ -16,7 +16,7 @@ from evaltrail.engine.export.outputs.adding import add_to_output
 from evaltrail.engine.project.fault_log import describe_fault, log_fault
 from evaltrail.engine.project.ids import now
 from evaltrail.engine.project.project import Project
-from evaltrail.engine.project.run_locks import write_notice
+from evaltrail.engine.project.run_locks import keep_unlogged_failure, write_notice
 from evaltrail.engine.project.run_refs import find_run
 from evaltrail.engine.results.run_view import Interrupted, RunView, view_run
 from evaltrail.engine.runner.baseline.scoring import BaselineScoring
@@ -30,6 +30,7 @@ from evaltrail.engine.runner.pipeline.stray_pages import page_errors
 from evaltrail.engine.runner.pipeline.target_pipeline import TargetPipeline, Trial
 from evaltrail.engine.runner.pipeline.trial_runner import TrialRunner
 from evaltrail.eventstore.queries import runs, suites
+from evaltrail.eventstore.sqlite_errors import replaced
 
 _POLL_SECONDS = 0.2
 GRACE_SECONDS = 5
@@ -57,7 +58,7 @@ class Supervisor:
         budget = None if view.max_cost is None else Budget(view.max_cost, view, services.suite, self._stop)
         self._outbox = Outbox(run_loop.loop, services.concurrency, on_events=budget.count if budget else None)
         self._committer = Committer(
-            project,
+            project.log,
             self._outbox,
             run=run,
             operation=operation or self._record.operation,
@@ -71,26 +72,36 @@ class Supervisor:
             trials = with_parent_outputs(self._project, started, trials)
         reuse = Reuse(self._project, started, pipelines) if started.reuse else None
         runner = TrialRunner(trials, self._outbox, self._stop, concurrency=services.concurrency, reuse=reuse)
-        with self._catching_signals(), self._hinting_at_resume():
-            self._supervise(runner.run())
-            for errors in page_errors(self._project.log, started, pipelines):
-                self._committer.commit(errors)
+        with self._project.keeping_log(), self._catching_signals(), self._hinting_at_resume():
+            with self._recording_failure():
+                self._committer.commit([ended := self._run_to_end(runner, pipelines)])
+            if ended.status == "completed" and (suite := suites.of_run(self._project.log, started)).output:
+                self._committer.commit([add_to_output(self._project, self._run, suite)[0]])
             view = self._view()
-            unfinished = view.scored < view.trials or bool(self._record.retrying)
-            if started.baseline and not (self._ending() and unfinished):
-                scoring = BaselineScoring(self._project, started, services, self._outbox, self._stop)
-                self._supervise(scoring.run())
-                unfinished = not scoring.finished
-            if unfinished and (ending := self._ending()):
-                retry_errors = self._stop.retry_errors or None
-                self._committer.commit([RunEnded(self._run, ending[0], now(), ending[1], retry_errors=retry_errors)])
-            else:
-                self._committer.commit([completed_event(self._project, started)])
-                if (suite := suites.of_run(self._project.log, started)).output:
-                    self._committer.commit([add_to_output(self._project, self._run, suite)[0]])
         if self._signals:
-            raise Interrupted(self._view())
-        return self._view()
+            raise Interrupted(view)
+        return view
+
+    def _run_to_end(self, runner: TrialRunner, pipelines: Sequence[TargetPipeline]) -> RunEnded:
+        """Do the run's work and commit its results. Return the event that says how it ended."""
+        started = self._record.started
+        self._supervise(runner.run())
+        for errors in page_errors(self._project.log, started, pipelines):
+            self._committer.commit(errors)
+        view = self._view()
+        if view.scored < view.trials and not self._ending():
+            raise Unfinished(
+                f"The log holds only {view.scored:,} of the run's {view.trials:,} trials, though all were done.",
+                "If its files were overwritten meanwhile, check them with `evaltrail verify`.",
+            )
+        unfinished = view.scored < view.trials or bool(self._record.retrying)
+        if started.baseline and not (self._ending() and unfinished):
+            scoring = BaselineScoring(self._project, started, self._run_loop.services, self._outbox, self._stop)
+            self._supervise(scoring.run())
+            unfinished = not scoring.finished
+        if unfinished and (ending := self._ending()):
+            return RunEnded(self._run, ending[0], now(), ending[1], retry_errors=self._stop.retry_errors or None)
+        return completed_event(self._project, started)
 
     def _ending(self) -> tuple[Ending, str] | None:
         """Return the status and the reason with which the run should end early, or None if it shouldn't."""
@@ -102,23 +113,35 @@ class Supervisor:
         work.add_done_callback(lambda _: self._outbox.due.set())
         try:
             self._commit_until_done(work)
-        except BaseException as error:
+        except BaseException:
             self._stop.request()
+            raise
+        finally:
             work.cancel()
+        self._committer.flush()
+
+    @contextmanager
+    def _recording_failure(self) -> Iterator[None]:
+        """End the run as failed if the block raises, after committing what can still be committed."""
+        try:
+            yield
+        except BaseException as error:
             cause = error.exceptions[0] if isinstance(error, BaseExceptionGroup) else error
+            if self._project.log.is_replaced():  # Any other error only follows from this one.
+                cause = replaced(self._project.file)
             reason = str(cause) or repr(cause)
             if isinstance(cause, Exception) and not isinstance(cause, EvaltrailError):
                 note = log_fault(self._project.root, f"run {self._record.started.number}", error)
                 reason = f"{describe_fault(self._project.root, cause)} {note}".strip()
-            with suppress(EvaltrailError):  # The fault may be a full disk, which takes no more events.
+            with suppress(Exception):  # The fault may be in these very events, or be a full disk.
                 self._committer.flush()
-            with suppress(EvaltrailError):
+            try:
                 self._committer.commit([RunEnded(self._run, "failed", now(), reason)])
+            except EvaltrailError as unwritable:
+                keep_unlogged_failure(self._project, self._run, str(unwritable))
             if isinstance(cause, EvaltrailError):
                 raise Unfinished(cause.message, cause.hint) from None
             raise
-        work.cancel()
-        self._committer.flush()
 
     def _commit_until_done(self, work: Future[None]) -> None:
         self._poll()  # Even a run that is over by now reports its progress once.
@@ -171,7 +194,8 @@ class Supervisor:
         """
 
         def handle(number: int, _frame: object) -> None:
-            self._signals += 1
+            # Closing a terminal sends SIGHUP twice, from the shell and from the kernel.
+            self._signals = max(self._signals, 1) if number == signal.SIGHUP else self._signals + 1
             cause = "Ctrl+C" if number == signal.SIGINT else signal.Signals(number).name
             self._end_for_user("interrupted", f"It was interrupted by {cause}.")
 

@@ -7,9 +7,9 @@ from contextlib import suppress
 
 from evaltrail.domain.errors import Unfinished
 from evaltrail.domain.events.base import Event
-from evaltrail.engine.project.project import Project
 from evaltrail.engine.runner.pipeline.outbox import Batch, Outbox
 from evaltrail.engine.runner.pipeline.writer_process import WriterProcess
+from evaltrail.eventstore.log import Log
 from evaltrail.eventstore.sqlite_errors import Locked
 
 _COMMIT_SECONDS = 0.05
@@ -20,10 +20,8 @@ _LAST_WAIT_SECONDS = 1
 
 
 class Committer:
-    def __init__(
-        self, project: Project, outbox: Outbox, *, run: str, operation: int, user_gave_up: Callable[[], bool]
-    ) -> None:
-        self._project, self._outbox = project, outbox
+    def __init__(self, log: Log, outbox: Outbox, *, run: str, operation: int, user_gave_up: Callable[[], bool]) -> None:
+        self._log, self._outbox = log, outbox
         self._run, self._operation, self._user_gave_up = run, operation, user_gave_up
         self._uncommitted: list[Batch] = []
         """Batches that failed to commit. They are retried first, so that no score is stored without its execution."""
@@ -34,21 +32,21 @@ class Committer:
     def commit_when_due(self) -> None:
         """Wait until a commit is due, then commit the outbox's events or have the writer process do so."""
         if (writer := self._writer) and writer.ready and not writer.ended.is_set():
-            self._check_log_exists()
+            self._log.refuse_if_stale()
             writer.request_commit()
             writer.ended.wait(_COMMIT_SECONDS)
             return
         if writer and writer.ended.is_set():
             self._stop_writer()
         self._outbox.due.wait(_COMMIT_SECONDS)
-        self._check_log_exists()
+        self._log.refuse_if_stale()  # Even with nothing to commit, more calls would be paid for in vain.
         began = time.thread_time()
         self._commit_outbox()
         self._seconds_until_writer -= time.thread_time() - began
         if self._seconds_until_writer < 0:
             self._seconds_until_writer = math.inf
             with suppress(OSError):  # The run is only slower without a writer process.
-                self._writer = WriterProcess(self._project.log, self._run, self._operation, self._outbox)
+                self._writer = WriterProcess(self._log, self._run, self._operation, self._outbox)
 
     def flush(self) -> None:
         """Commit all of the run's queued events, and return once they are in the log."""
@@ -58,12 +56,10 @@ class Committer:
     def commit(self, events: Sequence[Event]) -> None:
         """Append events to the log, waiting for its write lock until the user aborts with a second Ctrl+C."""
         while events:
-            self._check_log_exists()
-            log = self._project.log
             try:
                 # Waits are short because Python handles no signal inside SQLite, and two there count as one.
-                with log.writing(timeout=_COMMIT_SECONDS):
-                    log.append(self._operation, events)
+                with self._log.writing(timeout=_COMMIT_SECONDS):
+                    self._log.append(self._operation, events)
                 self._lock_deadline = math.inf
                 return
             except Locked:
@@ -71,13 +67,8 @@ class Committer:
                     self._lock_deadline = min(self._lock_deadline, time.monotonic() + _LAST_WAIT_SECONDS)
                 if time.monotonic() > self._lock_deadline:
                     raise Unfinished(
-                        f"The log {log.file} is locked by another process, so the run's last steps are not in it."
+                        f"The log {self._log.file} is locked by another process, so the run's last steps are not in it."
                     ) from None
-
-    def _check_log_exists(self) -> None:
-        # SQLite would go on writing to a deleted file, and the calls would be paid for in vain.
-        if not self._project.file.exists():
-            raise Unfinished(f"The log {self._project.file} was deleted or moved while the run was going.")
 
     def _stop_writer(self) -> None:
         if self._writer:
