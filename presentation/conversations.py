@@ -95,6 +95,6 @@ def _answer(call: Json) -> Iterator[Step]:
         case {"response": {"status": "completed", "output": [_, *_] as items}} if all(
             isinstance(each, dict) for each in items
         ):
-            yield from steps([item | {"role": "reply"} if "role" in item else item for item in items])
+            yield from steps(messages_of([item | {"role": "reply"} if "role" in item else item for item in items]))
         case _:
             yield "response", call.get("response")
