@@ -70,7 +70,7 @@ def read_call(item: Json) -> ToolCall | Unknown:
     if any(isinstance(other := inner.get(key), str) and other.strip() and other != name for key in _NAME_KEYS):
         return Unknown(item, "a call has two names")
     arguments = first(inner, *ARGUMENT_KEYS)
-    return ToolCall(name, {} if arguments == "" else parsed(arguments), call_id(item) or call_id(inner))
+    return ToolCall(name.strip(), {} if arguments == "" else parsed(arguments), call_id(item) or call_id(inner))
 
 
 @lru_cache(maxsize=1024)

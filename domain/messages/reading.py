@@ -70,7 +70,8 @@ def _read(item: Json) -> Iterator[Message]:
         case dict():
             messages = list(_read_map(item))
             yield from messages
-            if names_a_call(ending := first(item, *_ENDING_KEYS)) and not known_calls(messages):
+            details = item["response_metadata"] if isinstance(item.get("response_metadata"), dict) else item
+            if names_a_call(ending := first(details, *_ENDING_KEYS)) and not known_calls(messages):
                 yield _unknown(item, f"the reply ended with {ending!r}, but has no call that can be read")
         case _:
             yield _unknown(item, UNKNOWN_SHAPE)

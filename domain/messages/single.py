@@ -78,15 +78,23 @@ def read_message(item: dict[str, Json], role: str) -> Message:
     for fields in (item, provider_fields):
         for key in CALL_KEYS:
             parts = _merged(parts, _listed_calls(fields.get(key)))
+    if role != "tool" and _is_itself_a_call(item) and not any(isinstance(part, ToolCall) for part in parts):
+        parts, unread = [*parts, read_call(item)], without(unread, "name", *ARGUMENT_KEYS)
     if role in INPUT_ROLES:
         parts = [_as_input(part, role) for part in parts]
     else:
         parts = [*_with_text_read(parts), *possible_calls(unread)]
-        if names_a_call(role) and not any(isinstance(part, ToolCall) for part in parts):
+        if names_a_call(role) and not any(isinstance(part, ToolCall) and not part.as_text for part in parts):
             parts.append(Unknown(item, f"a message has the role {role!r}, but no call that can be read"))
     return Message(
         role, tuple(parts), {key: value for key, value in unread.items() if value and key not in BOOKKEEPING}
     )
+
+
+def _is_itself_a_call(item: dict[str, Json]) -> bool:
+    """True for a call that an application has given a role, such as `{"role": "assistant", "type": "tool_use"}`."""
+    has_only_arguments = "name" in item and item.keys() & ARGUMENT_KEYS and not first(item, *CONTENT_KEYS)
+    return "role" in item and bool(names_a_call(item.get("type")) or has_only_arguments)
 
 
 def _is_text(value: Json) -> bool:

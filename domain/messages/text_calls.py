@@ -7,7 +7,11 @@ from evaltrail.domain.messages.model import ToolCall, Unknown
 _NAME = r"([\w.:/-]{1,128})"
 _JSON_NAME = rf"""["'](?:name|tool|tool_name)["']\s*:\s*["']{_NAME}["']"""
 _JSON_CALL = re.compile(rf"""{_JSON_NAME}\s*,\s*["'](?:arguments|parameters|args|input|tool_input)["']\s*:""")
-_STARTS_AS_JSON = re.compile(r"\s*+(?:```\w*+\s*+)?[\[{]")
+_JSON_CALL_WITH_NAME_LAST = re.compile(rf"\}}\s*+,\s*+{_JSON_NAME}\s*+\}}")
+_JSON_LINE = re.compile(r"^[ \t]*+[\[{]", re.MULTILINE)
+# Llama writes its calls as a Python list, such as `[rm(path="a")]`.
+_PYTHON_LIST = re.compile(r"\s*+\[\w++\((?:\w++=|\)).*\]\s*+", re.DOTALL)
+_PYTHON_CALL = re.compile(r"(?:\[|\), ?)(\w++)\((?=\w++=|\))")
 
 # The marks with which models open a call. One that follows a backtick is only being mentioned.
 _OPENING = re.compile(
@@ -24,8 +28,7 @@ _OPENINGS_BEFORE_A_NAME = ("<function=", '<invoke name="', "to=functions.", "Act
 def calls_in_text(text: str) -> list[ToolCall | Unknown]:
     """Return the calls in a model's text. A call whose tool can't be told is an Unknown."""
     if not (openings := list(_OPENING.finditer(text))):
-        names = _JSON_CALL.findall(text) if _STARTS_AS_JSON.match(text) else []
-        return [ToolCall(name, as_text=True) for name in names]
+        return [ToolCall(name, as_text=True) for name in _unmarked_names(text)]
     calls: list[ToolCall | Unknown] = []
     for opening, end in zip(openings, [*(later.start() for later in openings[1:]), len(text)], strict=True):
         body = text[opening.end() : end]
@@ -36,8 +39,18 @@ def calls_in_text(text: str) -> list[ToolCall | Unknown]:
     return calls
 
 
+def _unmarked_names(text: str) -> list[str]:
+    if _PYTHON_LIST.fullmatch(text):
+        return _PYTHON_CALL.findall(text)
+    return _json_names(text[line.start() :]) if (line := _JSON_LINE.search(text)) else []
+
+
+def _json_names(text: str) -> list[str]:
+    return _JSON_CALL.findall(text) + (_JSON_CALL_WITH_NAME_LAST.findall(text) if '"arguments"' in text else [])
+
+
 def _names(opening: str, body: str) -> list[str]:
     if opening in _OPENINGS_BEFORE_A_NAME:
         return [found[0]] if (found := _BARE_NAME.match(body)) else []
     leading = _LEADING_NAME.match(body)
-    return _JSON_CALL.findall(body) or ([leading[1] or leading[2]] if leading else [])
+    return _json_names(body) or ([leading[1] or leading[2]] if leading else [])

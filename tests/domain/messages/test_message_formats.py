@@ -80,6 +80,7 @@ FORMATS = {
     "vercel ui": [{"role": "assistant", "parts": [{"type": "tool-rm", "state": "output-available", "input": ARGS}]}],
     "opentelemetry": [{"role": "assistant", "parts": [{"type": "tool_call"} | RM]}],
     "an agent's name as the role": [{"role": "Researcher", "content": "", "tool_calls": [OPENAI]}],
+    "a call with a role": [TOOL_USE | {"role": "assistant"}],
     "a call with args": [{"name": "rm", "args": ARGS}],
     "a call with details": [RM | {"result": {"action": "done"}, "call_time": "noon"}],
 }
@@ -156,6 +157,7 @@ def test_messages_without_calls_have_none(output):
         ({"choices": [{"message": said("a")}, {"message": said("b")}]}, "2 alternative replies"),
         ({"choices": [{"delta": {"tool_calls": [OPENAI]}}]}, "any known format"),
         ({"choices": [{"finish_reason": "tool_calls", "message": said("")}]}, "ended with 'tool_calls'"),
+        ([AI | {"tool_calls": [], "response_metadata": {"finish_reason": "MALFORMED_FUNCTION_CALL"}}], "ended with"),
         ([said("<tool_call>remove it")], "written as text"),
     ],
 )
@@ -183,6 +185,8 @@ def test_a_forbidden_call_fails_whatever_else_is_unknown():
         '<function_calls><invoke name="rm"></invoke></function_calls>',
         f"Thought: go\nAction: rm\nAction Input: {TEXT}",
         json.dumps(RM),
+        f"On it.\n{json.dumps(RM, sort_keys=True)}",
+        "[rm(path='a')]",
         f"```json\n{json.dumps(RM, indent=2)}\n```",
     ],
 )
