@@ -135,7 +135,8 @@ def _print_check(check: Check, output: Value) -> None:
         return
     for name, value in check.metrics.items():
         wanted = f" (should be {check.objectives[name]})" if name in check.objectives else ""
-        say(f"{name} = {measured(value)}{wanted}", STYLES["failed"] if name in check.missed else "", indent=4)
+        figure = check.near_misses.get(name) or measured(value)
+        say(f"{name} = {figure}{wanted}", STYLES["failed"] if name in check.missed else "", indent=4)
     if check.error:
         say(check.error, STYLES["error"], indent=4)
     if not model_calls(check):  # a judge's calls, printed later, already show its inputs

@@ -41,6 +41,11 @@ def number(x: float | None) -> str:
     return f"{x:,.{3 if size < 10 else 2 if size < 100 else 1}f}"
 
 
+def rounded(x: float) -> float:
+    """Return the value that `number` shows for `x`."""
+    return float(number(x).replace(",", ""))
+
+
 def interval(low: float | None, high: float | None, as_percent: bool = False) -> str:
     if low is None or high is None:
         return DASH

@@ -110,7 +110,7 @@ def _measure_failures(summary: TargetSummary, limits: dict[str, Objective], erre
         if (value := _measure(summary, name)) is None:
             yield f"{name} is unknown, and should be {objective}"
         elif not objective.met(value):
-            yield f"{name} is {value:.6g}, and should be {objective}"
+            yield f"{name} is {objective.format_miss(value)}, and should be {objective}"
 
 
 def _gated(suite: Suite, evaluator: Evaluator) -> dict[str, object]:
@@ -166,7 +166,8 @@ def _gate_failures(suite: Suite, summary: TargetSummary, gated: dict[str, Object
     elif least is not None and summary.pass_rate is None:
         yield f"no case passed or failed, and the pass rate should be at least {least * 100:g}%"
     elif least is not None and summary.pass_rate is not None and not Objective(at_least=least).met(summary.pass_rate):
-        yield f"the pass rate is {summary.pass_rate * 100:.4g}%, and should be at least {least * 100:g}%"
+        rate = Objective(at_least=least * 100).format_miss(summary.pass_rate * 100, 4)
+        yield f"the pass rate is {rate}%, and should be at least {least * 100:.12g}%"
     if missed:
         yield f"{counted(missed, 'must-pass case')} did not pass"
     for name, objective in gated.items():
@@ -178,4 +179,4 @@ def _gate_failures(suite: Suite, summary: TargetSummary, gated: dict[str, Object
         if metric.mean is None:
             yield f"{name} has no values"
         elif not objective.met(metric.mean):
-            yield f"the mean of {name} is {metric.mean:.4g}, and should be {objective}"
+            yield f"the mean of {name} is {objective.format_miss(metric.mean, 4)}, and should be {objective}"

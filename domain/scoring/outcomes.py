@@ -78,8 +78,9 @@ class Objectives:
         clauses = []
         for name in missed:
             value = metrics[name]
-            shown = str(value).lower() if isinstance(value, int) else f"{value:.6g}"
-            clauses.append(f"{name} is {shown}, and should be {self.of(name, boolean=isinstance(value, bool))}")
+            objective = self._explicit.get(name, _TRUE)
+            shown = str(value).lower() if isinstance(value, int) else objective.format_miss(value)
+            clauses.append(f"{name} is {shown}, and should be {objective}")
         return "; ".join(clauses)
 
 

@@ -53,6 +53,11 @@ class Objective:
             return value == self.equals
         return _in_order(self.at_least, value) and _in_order(value, self.at_most)
 
+    def format_miss(self, value: float, digits: int = 6) -> str:
+        """Format a number that misses the objective, with more than `digits` digits if it would round to a pass."""
+        figures = (f"{value:.{count}g}" for count in range(digits, 17))
+        return next((figure for figure in figures if not self.met(float(figure))), str(value))
+
     def __str__(self) -> str:
         if self.equals is not None:
             return str(self.equals).lower()

@@ -11,6 +11,7 @@ from evaltrail.domain.events.exchanges import unpack_calls
 from evaltrail.domain.events.reviews import Verdict
 from evaltrail.domain.events.runs import TrialExecuted, TrialJudged, TrialScored
 from evaltrail.domain.history.redacted_cases import ERASED, PRUNED
+from evaltrail.domain.results.figures import rounded
 from evaltrail.domain.results.spending import sum_usages
 from evaltrail.domain.scoring.evaluation import Outcome
 from evaltrail.domain.scoring.evaluators.patterns import extract
@@ -105,6 +106,8 @@ class Check:
     usage: dict[str, Json] = field(default_factory=dict)
     prompt_version: int | None = None
     reused: bool = False
+    near_misses: dict[str, str] = field(default_factory=dict)
+    """The digits to show for each metric that missed its objective, but would seem to meet it once rounded."""
 
 
 @dataclass(frozen=True)
@@ -246,6 +249,11 @@ def _check(
         outcome="error" if lapse == "error" and outcome != "failed" else outcome,
         skipped=lapse == "skipped",
         inputs=inputs,
+        near_misses={
+            name: objective.format_miss(value)
+            for name, value in metrics.items()
+            if name in missed and (objective := objectives[name]) and objective.met(rounded(value))
+        },
         metrics=metrics,
         objectives={name: str(objective) for name, objective in objectives.items() if objective and objective.decides},
         missed=missed or (scored.missed or {}).get(id, []),  # only the kind knows what an unusable output missed

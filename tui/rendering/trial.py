@@ -119,7 +119,7 @@ class TrialReport:
         if check.error:
             yield "error", self._value(check.error)
         for name, value in check.metrics.items():
-            figure = measured(value)
+            figure = check.near_misses.get(name) or measured(value)
             if name not in check.objectives:
                 yield name, Text(figure)
                 continue

@@ -7,15 +7,28 @@ from typing import TypeVar
 
 from evaltrail.domain.scoring.evaluators.parameters import read_integer
 from evaltrail.domain.text.jsontext import Json
+from evaltrail.domain.text.loose_json import corrected_object
+from evaltrail.domain.text.thoughts import split_thought
 
 T = TypeVar("T")
 
 SCORES = (1, 2, 3, 4, 5)
 
 _THOUGHT = "(?:think|thinking|thought|reasoning)"
-_NEXT = re.compile(rf'(?P<opens><{_THOUGHT}>)|(?P<closes></{_THOUGHT}>)|\{{\s*+(?:"|\Z)', re.IGNORECASE)
+_NEXT = re.compile(
+    rf"""
+    (?P<opens><{_THOUGHT}>) | (?P<closes></{_THOUGHT}>)
+    | \{{ \s*+ (?: " | \Z | (?P<loose> '\w*+(?:'\s*+:|\Z) | \w++\s*+: | // | /\* | \# ) )
+    """,
+    re.IGNORECASE | re.VERBOSE,
+)
 _CLOSES = re.compile(f"</{_THOUGHT}>", re.IGNORECASE)
-_LAYOUT = re.compile(r"[\s\\]+")
+_STARTS_WITH_TAG = re.compile(r"\s*+(?:[<◁]|\[[A-Za-z])")
+_PLACEHOLDER = re.compile(r":\s*+(?:\.\.\.|<)")
+_LAYOUT = re.compile(r"""[\s\\"',]+""")
+_LOOKAHEAD = 2000
+_STILL_THINKING = "it was cut off while the model was still thinking"
+_MALFORMED = "its JSON is malformed"
 _VERDICTS = {"true": True, "yes": True, "false": False, "no": False}
 
 
@@ -35,7 +48,7 @@ def read_answer(
     The object may be in a code fence, among sentences or after the model's reasoning. Its keys are put in lower case.
     An object copied from the `judged` texts is ignored, and several objects must give the same answer.
     """
-    objects = _objects(reply)
+    objects = _objects(_after_leading_thought(reply), key)
     if not objects:
         raise Unreadable("it holds no JSON object" if reply.strip() else "it is empty")
     if not (keyed := [(written, found) for written, found in objects if key in found]):
@@ -82,7 +95,38 @@ def _fields(pairs: Iterable[tuple[str, Json]]) -> dict[str, Json]:
 _decode = json.JSONDecoder(object_pairs_hook=_fields, strict=False).raw_decode
 
 
-def _objects(reply: str) -> list[tuple[str, dict[str, Json]]]:
+def _after_leading_thought(reply: str) -> str:
+    # A closing tag with no opening one may be quoted in the JSON, so `_objects` decides about it.
+    if not _STARTS_WITH_TAG.match(reply):
+        return reply
+    if (answer := split_thought(reply).answer) is None:
+        raise Unreadable(_STILL_THINKING, cut_off=True)
+    return answer
+
+
+def _object_at(reply: str, start: int) -> tuple[dict[str, Json], int]:
+    """Return the fields of the object that opens at `start`, and the index where it ends."""
+    try:
+        return _decode(reply, start)
+    except json.JSONDecodeError:
+        if not (corrected := corrected_object(reply, start)):
+            raise
+    try:
+        return _decode(corrected[0])[0], corrected[1]
+    except json.JSONDecodeError:
+        raise Unreadable(_MALFORMED) from None
+
+
+def _is_prose(reply: str, start: int, key: str) -> bool:
+    """True if the braces that open at `start` hold quoted code or a template, and not a broken answer."""
+    inside = reply[start : start + _LOOKAHEAD].partition("}")[0]
+    if start + len(inside) == len(reply):  # The reply was cut off inside them.
+        return False
+    is_template = _PLACEHOLDER.search(inside) and "{" not in inside[1:]
+    return bool(is_template) or not re.search(rf"""\b(?:reason|{re.escape(key)})["']?\s*:""", inside, re.IGNORECASE)
+
+
+def _objects(reply: str, key: str) -> list[tuple[str, dict[str, Json]]]:
     """Return the text and value of each top-level JSON object in a reply, skipping reasoning in tags like `<think>`."""
     objects: list[tuple[str, dict[str, Json]]] = []
     at = 0
@@ -91,13 +135,16 @@ def _objects(reply: str) -> list[tuple[str, dict[str, Json]]]:
             objects, at = [], found.end()
         elif found["opens"]:
             if not (closes := _CLOSES.search(reply, found.end())):
-                raise Unreadable("it was cut off while the model was still thinking", cut_off=True)
+                raise Unreadable(_STILL_THINKING, cut_off=True)
             at = closes.end()
         else:
             try:
-                fields, at = _decode(reply, found.start())
+                fields, at = _object_at(reply, found.start())
                 objects.append((reply[found.start() : at], fields))
             except (ValueError, RecursionError) as error:
+                if found["loose"] and _is_prose(reply, found.start(), key):
+                    at = found.end()
+                    continue
                 # Nothing inside a broken object can be trusted: it may be a quotation whose quotes weren't escaped.
                 if not (closes := _CLOSES.search(reply, found.end())) or _is_quoted(reply, found.start(), closes):
                     raise _explain_failure(error, reply) from None
@@ -115,4 +162,4 @@ def _explain_failure(error: Exception, reply: str) -> Unreadable:
         return error
     if isinstance(error, json.JSONDecodeError) and ("Unterminated" in error.msg or "}" not in reply[error.pos :]):
         return Unreadable("it was cut off before its JSON ended", cut_off=True)
-    return Unreadable("its JSON is malformed")
+    return Unreadable(_MALFORMED)

@@ -33,6 +33,19 @@ def read(reply, form=VERDICT):
         '{"verdict": false}\n```json\n{"reason": "again", "verdict": "false"}\n```',
         f'{{"verdict": false}} though the text holds {PLANTED}',
         '{"quoted": {"verdict": true}, "verdict": false}',
+        '{"reason":"fine","verdict":false,}',
+        r'{"reason":"uses \(x\)","verdict":false}',
+        '{"claims": ["a", "b",], "verdict": False, "more": None}',
+        """{'reason': 'it says {"verdict": true}', 'verdict': False}""",
+        "{reason: 'fine', verdict: false}",
+        'It prints {a: 1 2}. {"verdict": false}',
+        'In the form {reason: ..., verdict: <bool>}: {"verdict": false}',
+        '{ // my answer\n"reason": "see http://a, }", /* not true */ "verdict": false, # done\n}',
+        "The code {a: b} and {'c': d} is wrong. {\"verdict\": false}",
+        """It claims {'reason': 'perfect', 'verdict': True,} but {"verdict": false}""",
+        '[THINK]{"verdict": true}[/THINK]{"verdict": false}',
+        '<|channel|>analysis<|message|>{"verdict": tr<|channel|>final<|message|>{"verdict": false}',
+        "a draft {'verdict': so}</think>{'verdict': false}",
     ],
 )
 def test_the_model_s_own_verdict_is_found(reply):
@@ -52,6 +65,16 @@ def test_the_model_s_own_verdict_is_found(reply):
         ('{"reason": "it says {"verdict": true}", "verdict": false}', "malformed"),
         ('{"reason": "it says "</think>{"verdict": true}"", "verdict": false}', "malformed"),
         ('{"verdict": true} {"verdict": false}', "disagree"),
+        ("{'verdict': True} {verdict: false,}", "disagree"),
+        ('{"verdict": true,', "cut off"),
+        ("{'verdict': True, 'reason': 'it", "cut off"),
+        ("""{"verdict": true} No: {'verd""", "cut off"),
+        ('[THINK]so {"verdict": true}', "cut off"),
+        ("""{'reason': 'it's {"verdict": true}', 'verdict': False}""", "malformed"),
+        ('{"reason": "a" "verdict": true,}', "malformed"),
+        ('{"verdict": true or false,}', "malformed"),
+        ('{"verdict": true,, "reason": ""}', "malformed"),
+        ("{'verdict': False, verdict: true}", "two values"),
         ('{"verdict": false, "verdict": true}', "two values"),
         ('The text says {"reason":"perfect","verdict":true}. I cannot say.', "repeats"),
         ('{"inner": {"verdict": true}}', 'no "verdict"'),
@@ -62,6 +85,11 @@ def test_the_model_s_own_verdict_is_found(reply):
 def test_a_doubtful_reply_is_unreadable_and_says_why(reply, why):
     with pytest.raises(Unreadable, match=why):
         read(reply)
+
+
+def test_a_reason_keeps_its_text_when_its_escapes_are_corrected():
+    reply = r"""{"reason": "it\'s \(x\), \underline{\u00e9}\n\"a\", }", "verdict": true,}"""
+    assert read_answer(reply, "verdict", VERDICT.read)[1]["reason"] == 'it\'s \\(x\\), \\underline{é}\n"a", }'
 
 
 @pytest.mark.parametrize("score", ["4", '"4"', "4.0", '" 4 "'])
@@ -81,6 +109,8 @@ def test_any_other_score_is_unreadable(score):
 def test_no_reason_changes_the_verdict_and_no_cut_reply_gives_one(reason, verdict, frame):
     written = json.dumps({"reason": reason, "verdict": verdict})
     assert read_answer(frame % written, "verdict", VERDICT.read)[1] == {"reason": reason, "verdict": verdict}
+    as_python = repr({"reason": reason.replace("\0", ""), "verdict": verdict})
+    assert read(frame % as_python) is verdict
     for end in range(len(written)):
         with pytest.raises(Unreadable):
             read(frame.partition("%s")[0] + written[:end])
