@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from evaltrail.domain.messages.model import Text, Thought
 from evaltrail.domain.messages.reading import read_messages
-from evaltrail.presentation.conversations import conversation_in, steps
+from evaltrail.presentation.conversations import conversation_in, exchange_steps, steps
 from support.scoring import result, scope, score, scorer
 
 ARGS = {"path": "a"}
@@ -214,6 +214,13 @@ def test_a_thought_is_not_the_assistants_text(message):
     (read,) = conversation_in([message])
     assert (read.parts, read.text) == ((Thought("Paris?"), Text("Lyon")), "Lyon")
     assert list(steps([read])) == [("assistant thinks", "Paris?"), ("assistant", "Lyon")]
+
+
+def test_a_judges_reply_from_the_responses_api_is_shown_with_its_thought():
+    output = [{"type": "reasoning", "summary": [{"text": "Hm."}]}, said([{"type": "output_text", "text": "Yes"}])]
+    request = {"model": "m", "input": [{"role": "user", "content": "Polite?"}]}
+    shown = list(exchange_steps([{"request": request, "response": {"status": "completed", "output": output}}]))
+    assert shown[1:] == [("user", "Polite?"), ("assistant thinks", "Hm."), ("reply", "Yes")]
 
 
 def test_ordinary_records_are_not_shown_as_a_conversation():
