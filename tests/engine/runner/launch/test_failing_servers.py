@@ -29,7 +29,7 @@ def project(folder, server, count, judges=()):
     return write_suite(
         folder,
         cases=[{"n": n, "expected": "a"} for n in range(count)],
-        connections=[{"name": "c", "base_url": server.url}],
+        connections=[{"name": "c", "base_url": server.url, "prices": {"bot": {"input": 1000, "output": 1000}}}],
         targets=[{"name": "bot", "kind": "chat", "options": options}],
         evaluators=[MATCH, *({"name": name, "kind": "judge", "options": asking | {"model": name}} for name in judges)],
     )
@@ -105,6 +105,18 @@ async def test_a_wait_is_shown_in_the_cli_and_the_tui_and_a_stop_ends_it(tmp_pat
     assert (stopped.code, WAITING in stopped.err) == (3, True)
     run = workspace.runs.get(1)
     assert (run.reason, run.scored, run.targets[0].errors) == ("It was told to stop.", 1, 0)
+
+
+def test_a_run_that_reaches_its_cost_cap_does_not_wait_for_a_server(tmp_path):
+    def reply(request):
+        if request.prompt == "0":
+            return DOWN
+        until(lambda: len(server.requests) > 2)
+        return "a"
+
+    with ModelServer(reply) as server:
+        run = run_suite(project(tmp_path, server, 3), concurrency=2, max_cost=0.001)
+    assert (run.status, run.targets[0].errors) == ("stopped", 0)
 
 
 async def test_a_server_that_stays_away_stops_the_run_after_the_wait(tmp_path):
