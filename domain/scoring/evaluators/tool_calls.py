@@ -15,6 +15,7 @@ from evaltrail.domain.scoring.evaluators.json_schema import read_schema, schema_
 from evaltrail.domain.scoring.evaluators.matches import equal
 from evaltrail.domain.scoring.evaluators.parameters import Boolean, parse_if_json, read_list
 from evaltrail.domain.scoring.kinds import InputHint, WrongValue
+from evaltrail.domain.values.lists import parse_list
 from evaltrail.domain.values.typed import Value, plain, quoted
 
 _TOOL_KEYS = frozenset({"type", "name", "description", "parameters", "strict"})
@@ -33,7 +34,7 @@ def _read_actual(value: Value) -> list[Message]:
 
 def _read_expected(value: Value) -> list[ToolCall]:
     """Parse the calls that a case expects. One whose arguments are None accepts any arguments."""
-    one_name = isinstance(value, str) and not value.lstrip().startswith(("[", "{"))
+    one_name = isinstance(value, str) and not value.lstrip().startswith(("[", "{")) and parse_list(value) is None
     calls = []
     for item in [value.strip()] if one_name else _items(value):
         call = read_call(plain(item) if isinstance(item, dict) else {"name": item})

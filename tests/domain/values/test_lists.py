@@ -58,6 +58,7 @@ def test_every_column_and_parameter_reads_a_list_alike(cell):
     assert score("string_array_match", cell, expected=["red", "blue"]).outcome == "passed"
     assert score("string_array_match", ["red", "blue"], expected=cell).outcome == "passed"
     assert score("retrieval", ["red"], expected=cell).metrics["recall"] == 0.5
+    assert score("tool_calls", [{"name": "blue"}], forbidden=cell).metrics == {"match": False}
     assert score("rouge", "blue", expected=cell).metrics["f_measure"] == 1
 
 
@@ -66,6 +67,7 @@ def test_a_list_that_cannot_be_read_is_never_one_text(cell):
     with pytest.raises(Refused, match="shortened" if "..." in cell else "begins like a list"):
         convert(cell, "list[string]")
     assert score("keywords", "red", keywords=cell, require="none").outcome == "error"
+    assert score("tool_calls", [], forbidden=cell).outcome == "error"
     for kind in ("string_match", "string_array_match", "retrieval", "rouge"):
         assert score(kind, "red", expected=cell).outcome == "error"
 

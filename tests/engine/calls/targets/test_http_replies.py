@@ -139,11 +139,13 @@ def test_a_request_that_accepts_html_may_get_pages_and_json(suite):
 def test_a_text_check_sees_plain_text_as_it_was_sent_and_the_output_stays_parsed(tmp_path, suite):
     texts = ["42.50", "1e3", "true", "null", "-0", "42"]
     check = {"name": "as_sent", "kind": "regex_match", "options": {"pattern": f"^({'|'.join(texts)})$"}}
+    keyword = {"name": "has", "kind": "keywords", "options": {"keywords": [42, "1e3", "true"], "require": "any"}}
     exact = {"name": "exact", "kind": "exact_match", "options": {"expected": 42.5}}
-    workspace = suite(*(typed(text, "text/plain") for text in texts), evaluators=[check, exact])
+    workspace = suite(*(typed(text, "text/plain") for text in texts), evaluators=[check, exact, keyword])
     run_suite(workspace, concurrency=1)
     cli(tmp_path, "run", "rescore", "1")
     for run in (1, 2):
         found = trials(workspace, run)
         assert [trial.output for trial in found] == [42.5, 1000, True, None, 0, 42]
         assert all(trial.metrics["as_sent.match"] for trial in found) and found[0].outcome == "passed"
+        assert [trial.metrics["has.match"] for trial in found] == [True, True, True, False, False, True]
