@@ -112,7 +112,7 @@ undo
 redo
 source add typed rows --path tickets.csv --key id
 source remove typed rows
-connection add typed spare --base-url {env.MODEL_URL}
+connection add typed spare --base-url {env.MODEL_URL} --api responses --header X-Team=a --param seed=7 --price m=2,8,1
 connection remove typed spare
 target add typed old --kind recorded --input output=case.any
 evaluator configure typed seven --kind string_match --option expected=7

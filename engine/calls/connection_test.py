@@ -66,7 +66,7 @@ async def probe_connection(services: Services, connection: str, model: str, *, e
     served = body.get("model") if isinstance(body, dict) else None
     alias = f" as {quoted(served)}" if served and served != model else ""
     done = "gave an embedding" if embedding else "answered"
-    key = f"the key in {endpoint.key_name}" if endpoint.key_name else "no key"
+    key = f"the key in {endpoint.key_name}" if endpoint.key_name else "its headers" if endpoint.headers else "no key"
     message = f"{endpoint.label} works: {quoted(model)} {done}{alias} in {seconds:.2f} s, with {key}."
     return ProbeResult(None, message, None, seconds)
 
@@ -99,12 +99,16 @@ def _describe(problem: Problem, endpoint: Endpoint, model: str) -> tuple[str, st
     match problem:
         case "key" if endpoint.key_name:
             return f"rejects the key in {endpoint.key_name}", "Check that it is a current key for this service."
+        case "key" if endpoint.connection.headers:
+            return "denies access", "Check the key in its `headers`, or name the key's variable in `api_key_env`."
         case "key":
             return "needs a key", "Put it in a variable, and name that in `api_key_env`."
         case "model":
             return f"has no model {quoted(model)}", "Use the name that the service lists; on Azure, the deployment's."
         case "quota":
             return "has no quota left", "Check the account's plan and billing."
+        case "not_an_api" if endpoint.uses_responses:
+            return "has no Responses API", "Check the base URL. If the server has only chat completions, unset `api`."
         case "not_an_api":
             return "is not an OpenAI-compatible API", "Check the base URL. Most end in /v1."
         case "unavailable":

@@ -30,6 +30,8 @@ class EndpointClient(RetryingClient):
     def hint(self, response: Response) -> str:
         if self.meaning(response) == "key":
             name = self._endpoint.key_name
+            if not name and self._endpoint.connection.headers:
+                return "Check the key in the connection's `headers`."
             fix = "name its variable in `api_key_env`" if self._endpoint.connection.name else "set OPENAI_API_KEY"
             return f"Check the key in {name}." if name else f"No key was sent: {fix}."
         if self._endpoint.connection.api != "responses" and points_to_responses(response.status, response.body):

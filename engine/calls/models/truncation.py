@@ -13,8 +13,13 @@ from evaltrail.domain.text.thoughts import split_thought
 from evaltrail.engine.calls.models.providers import count_tokens, is_ollama
 from evaltrail.engine.calls.models.replies import UnusableReply
 
-# A mark before a letter, spaces and the repeats of a mark may be part of another token, so they don't count.
-_PIECE = re.compile(r"[\u3040-\u9fff\uac00-\ud7af]{1,3}|[^\W\d_]{1,16}|\d{1,4}|[^\w\s]++(?!\w)")
+_MARKS = r"!-&(-/:-@\[-`{-~，。、"
+_PIECE = re.compile(
+    r"[\u4e00-\u9fff]{1,3}(?![\u3040-\u30ff])"  # Chinese, which has no spaces
+    rf"|(?=[^\W\d])[^\s\d{_MARKS}]{{1,16}}"  # a word, with its apostrophes and combining marks
+    r"|\d{1,4}"
+    rf"|[{_MARKS}]++(?!\w)"  # Punctuation may share a token with the word after it, and with more punctuation.
+)
 _ALLOW_CUTS = ("truncation", "truncate", "truncate_prompt_tokens", "transforms")
 _CONTEXT_STEP = 512
 _SHORTEST_CONTEXT = 1024

@@ -53,6 +53,9 @@ IMAGE = {"type": "image_url", "image_url": {"url": "data:image/png;base64," + "A
         pytest.param(read(0), {"question": LONG}, id="not counted"),
         pytest.param(read(2048), {"question": ("=" * 80 + " " * 80 + "\n") * 600}, id="rules and spaces"),
         pytest.param(read(2048), {"question": " internationalization" * 1020}, id="long words"),
+        pytest.param(read(1400), {"question": "भारत एक विशाल देश है और यहाँ की संस्कृति पुरानी है। " * 100}, id="Hindi"),
+        pytest.param(read(1024), {"question": "ありがとうございます。よろしくお願いします。" * 200}, id="Japanese"),
+        pytest.param(read(1024), {"question": "I don't think it’s what you're after. " * 120}, id="apostrophes"),
         pytest.param(read(1024), {"history": [{"role": "user", "content": [IMAGE]}]}, id="an image"),
         pytest.param(
             read(30) | OLLAMA,
