@@ -27,6 +27,9 @@ def test_the_log_keeps_its_verdicts_and_its_commits(project):
     assert (verdict.verdict, verdict.regressed, verdict.same_rules.second.regressed) == ("inconclusive", 2, 1)
     [commit] = project.history.show(1).operation.commits
     assert (commit.author, commit.subject) == ("author-a", "Add the suites")
+    added = next(each.operation for each in project.history.list() if "added connection spare" in each.summary)
+    spare = project.connections.get("types", "spare", at=added)
+    assert (spare.api, spare.headers, spare.params) == ("responses", {"X-Team": "a"}, {"seed": 7})
 
 
 def test_the_bundle_imports_with_its_verdict_and_all_that_its_judges_took(tmp_path):
