@@ -58,7 +58,7 @@ class Keywords(EvaluatorKind):
         keywords, require, missing = self.keywords, self.require, self._missing()
         if require == "none":
             found = [keyword for keyword in keywords if keyword not in missing]
-            if not found and len(keywords) == 1 and re.search(r"\w.*\n", keywords[0]):
+            if not found and len(keywords) == 1 and re.search(r"\w", keywords[0].rpartition("\n")[0]):
                 hint = 'Write a list such as ["a", "b"]. To forbid a text with a line break, use `regex_match`.'
                 raise Refused(f"The lines of {quoted(keywords[0])} are one keyword, not one each.", hint)
             return {"match": not found}, f"found {quoted(found, 500)}" if found else None

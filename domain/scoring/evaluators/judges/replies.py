@@ -119,8 +119,8 @@ def _object_at(reply: str, start: int) -> tuple[dict[str, Json], int]:
 
 def _is_prose(reply: str, start: int, key: str) -> bool:
     """True if the braces that open at `start` hold quoted code or a template, and not a broken answer."""
-    inside = reply[start : start + _LOOKAHEAD].partition("}")[0]
-    if start + len(inside) == len(reply):  # The reply was cut off inside them.
+    inside, closing, _ = reply[start : start + _LOOKAHEAD].partition("}")
+    if not closing:  # The reply may have been cut off inside them.
         return False
     is_template = _PLACEHOLDER.search(inside) and "{" not in inside[1:]
     return bool(is_template) or not re.search(rf"""\b(?:reason|{re.escape(key)})["']?\s*:""", inside, re.IGNORECASE)
