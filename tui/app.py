@@ -1,5 +1,7 @@
 """The TUI's entry point: the first screen, the global keys, navigation, and polling the log for changes."""
 
+import os
+import signal
 import time
 from collections.abc import Iterable, Mapping
 from functools import partial
@@ -56,6 +58,8 @@ class EvaltrailApp(BaseApp):
 
     def on_mount(self) -> None:
         self.set_interval(_POLL_SECONDS, self._poll)
+        if not self.is_headless:
+            self.set_interval(_POLL_SECONDS, _end_if_terminal_closed)
 
     def _poll(self) -> None:
         if (started := time.monotonic()) < self._next_poll:
@@ -125,6 +129,13 @@ class EvaltrailApp(BaseApp):
 
     def action_toggle_theme(self) -> None:
         self.theme = (LIGHT if self.current_theme.dark else DARK).name
+
+
+def _end_if_terminal_closed() -> None:
+    """End the process as SIGHUP would. Where that signal doesn't arrive, Textual would poll the terminal for ever."""
+    if not os.isatty(0):
+        signal.signal(signal.SIGHUP, signal.SIG_DFL)
+        signal.raise_signal(signal.SIGHUP)
 
 
 def run_tui(workspace: Workspace) -> None:
