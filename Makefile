@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 LAYERS := domain eventstore engine presentation tui cli
 
-.PHONY: install demo docs test lint release-check
+.PHONY: install demo docs test test-old-sqlite lint release-check
 
 install: .venv/installed
 
@@ -21,6 +21,12 @@ docs: install
 
 test: install
 	$(BIN)/pytest --quiet --numprocesses auto
+
+# A quick sample. Its temporary folder is its own, since `make test` may be running too and cleans the usual one.
+OLD_SQLITE_TESTS ?= tests/eventstore/test_format.py tests/cli/test_demo.py tests/engine/erasure/test_prune.py
+test-old-sqlite: install
+	folder=$$(mktemp -d) && trap 'rm -rf "$$folder"' EXIT && \
+	.ci/with-old-sqlite $(BIN)/pytest --quiet -p no:cacheprovider --basetemp "$$folder" $(OLD_SQLITE_TESTS)
 
 # Type checkers can't follow an editable install's mapping, so they read the layers through links.
 lint: install
