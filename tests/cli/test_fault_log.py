@@ -121,6 +121,13 @@ def test_a_detached_run_that_meets_a_fault_names_the_file_in_its_reason(workspac
     assert len(re.findall(r"^\S", faults(workspace), re.MULTILINE)) == 1
 
 
+def test_a_variable_that_a_suite_names_is_masked_even_if_the_suites_table_is_unreadable(workspace, monkeypatch):
+    monkeypatch.setenv("TENANT", "hidden-2")
+    sql(workspace, "alter table suites rename column settings to lost")
+    log_text(workspace.root, "test", "It is hidden-2.")
+    assert "It is [$TENANT]." in faults(workspace)
+
+
 def test_a_failed_runs_stored_reason_has_no_secret(workspace, monkeypatch):
     (workspace.root / ".env").write_text("PLAIN=hidden-1\n")
     monkeypatch.setenv("LOCAL", "hidden-2")

@@ -1,8 +1,10 @@
 import csv
 import resource
 import signal
+import sqlite3
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import closing
 
 import pytest
 
@@ -99,10 +101,22 @@ def test_a_full_disk_ends_the_run_in_a_sentence_and_it_can_be_resumed(tmp_path):
 
     result = cli_process(tmp_path, "run", "start", "s", "--iterations", 8, "--concurrency", 4, preexec_fn=limit)
     assert (result.code, "free space" in result.err, "run resume 1" in result.err) == (3, True, True), result.err
-    assert 0 < workspace.runs.get(1).scored < 400
+    run = workspace.runs.get(1)
+    assert (0 < run.scored < 400, run.status, "free space" in run.reason) == (True, "failed", True)
     assert workspace.runs.resume(1).scored == workspace.trials.count(1) == 400
     assert 400 <= calls(tmp_path).total() <= 408
     assert workspace.verify().ok
+
+
+def test_a_fault_in_the_last_commit_of_trials_fails_the_run(tmp_path):
+    workspace = write_suite(tmp_path, cases=[{"output": "a"}])
+    workspace.suites.apply("suite.json")
+    with closing(sqlite3.connect(tmp_path / ".evaltrail/log.db")) as db:
+        db.execute("create trigger fault before insert on trials begin select raise(abort, 'no more'); end")
+    with pytest.raises(sqlite3.IntegrityError):
+        workspace.runs.start("s")
+    run = workspace.runs.get(1)
+    assert (run.status, "no more" in run.reason) == ("failed", True)
 
 
 def test_changed_code_is_refused_until_it_is_put_back(tmp_path):
