@@ -176,7 +176,7 @@ class TrialExecuted(TrialEvent, frozen=True):
     """One attempt at calling the target for a trial, or a reused earlier output. The latest attempt counts."""
 
     event_type = "TrialExecuted"
-    content = ("output", "error", "inputs_digest", "output_text")
+    content = ("output", "error", "inputs_digest", "output_text", "masked")
     trace = ("exchange",)
     upcasts = (outage_derived,)
 
@@ -209,6 +209,11 @@ class TrialExecuted(TrialEvent, frozen=True):
     form: ReplyForm | None = None
     output_text: str | None = None
     """The reply as it was sent, if it was plain text that parsing changed, as with `42.50` or `true`."""
+    masked: dict[str, str | None] | None = None
+    """The `secret_digest` of each secret that was masked in the output or the messages, by name.
+
+    The digests are None if putting the secrets back would not give exactly what the target said.
+    """
 
 
 class TrialJudged(TrialEvent, frozen=True):

@@ -20,8 +20,9 @@ from evaltrail.domain.scoring.settings import Settings
 from evaltrail.domain.suite.model import Evaluator
 from evaltrail.domain.suite.objectives import Metric
 from evaltrail.domain.suite.paths import Missing, NotUnderstood, Path, Scope, parse_path
-from evaltrail.domain.text.jsontext import valid_text
-from evaltrail.domain.values.typed import ObjectSet, Value
+from evaltrail.domain.text.jsontext import dumps, valid_text
+from evaltrail.domain.text.secrets import marker
+from evaltrail.domain.values.typed import ObjectSet, Value, encode
 
 MAX_NOTE = 4000
 
@@ -142,6 +143,22 @@ class Scorer:
             return not self._when or self._when.root != "case" or applies(self._when, scope)
         return False
 
+    def masked_input(self, scope: Scope) -> str | None:
+        """Return the name of a masked secret that this evaluator needs to see. A judge never needs one."""
+        if self.paid or not self.may_apply(scope):
+            return None
+        for path in [*self.reads.values(), *filter(None, [self._when])]:
+            if path.root == "case":
+                continue
+            try:
+                value = path.read(scope)
+            except Missing:  # Masking may have changed a key, or broken the JSON that the path leads into.
+                value = Path(path.root).read(scope)
+            text = dumps(encode(value))
+            if name := next((name for name in scope.masked if marker(name) in text), None):
+                return name
+        return None
+
     def read(self, scope: Scope) -> dict[str, Value] | None:
         """Return the evaluator's input values for a trial, or None if the trial is skipped or an input is invalid."""
         inputs: dict[str, Value] = {}
@@ -174,6 +191,9 @@ class Scorer:
         is_frames = scope.is_frames and not self._kind.reads_raw_output
         if is_frames and self._when and self._when.root == "output":
             raise Refused(*_FRAMES)
+        if scope.masked and (name := self.masked_input(scope)):
+            message = f"The stored output has {marker(name)} in place of a value that can't be restored."
+            raise Refused(message, "Give the variable the value that it had in that run, or start a new run.")
         if self._when and not applies(self._when, scope):
             return Evaluation(skipped=True)
         if is_frames and any(map(_is_from_reply, self.reads.values())):

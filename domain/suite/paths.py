@@ -51,6 +51,8 @@ class Scope:
     """The reply as it was sent, if it was plain text that parsing changed, as with `42.50` or `true`."""
     is_frames: bool = False
     """True if the output is the frames of a stream that wasn't joined."""
+    masked: Sequence[str] = ()
+    """The names of the secrets that are masked in the output or the trace."""
 
     def value(self, column: str) -> Value:
         try:

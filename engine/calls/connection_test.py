@@ -47,7 +47,7 @@ async def probe_connection(services: Services, connection: str, model: str, *, e
     if isinstance(result, TransportError):
         hint = result.hint or "Check the base URL, and that the server is running."
         return ProbeResult("unreachable", f"{endpoint.label} {result.problem}.", hint, seconds)
-    status, body = result.status, result.body
+    status, body = result.status, services.scrub(result.body)
     if status == 407:
         message = f"{endpoint.label} is behind a proxy that answered 407."
         return ProbeResult("unreachable", message, client.route.proxy_login_hint, seconds)

@@ -1,7 +1,7 @@
 """Runs evaluators on a trial, making the calls to models and to users' functions that they ask for."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from evaltrail.domain.results.spending import sum_usages
@@ -14,7 +14,9 @@ from evaltrail.domain.scoring.settings import Settings
 from evaltrail.domain.suite.model import Column, Evaluator
 from evaltrail.domain.suite.paths import Scope
 from evaltrail.domain.text.jsontext import Json, digest
+from evaltrail.domain.text.secrets import Secrets
 from evaltrail.domain.values.typed import Value, decode, encode
+from evaltrail.engine.calls.masking import masked_request
 from evaltrail.engine.calls.services import Services
 from evaltrail.engine.calls.settings_digests import hashed_settings
 
@@ -34,6 +36,15 @@ class ScoreResult:
     @property
     def usage(self) -> dict[str, Json]:
         return sum_usages(self.replies)
+
+    def masked(self, secrets: Secrets) -> "ScoreResult":
+        made = self.evaluation
+        # A Python evaluator may name a metric after a part of the output.
+        metrics, missed = secrets.mask([made.metrics, made.missed])
+        calls = secrets.mask(self.calls) if self.asked else secrets.mask_message(self.calls)
+        notes, error = secrets.mask_message([made.notes, made.error])
+        evaluation = replace(made, metrics=metrics, missed=missed, notes=notes, error=error)
+        return replace(self, evaluation=evaluation, calls=calls)
 
 
 @dataclass(frozen=True)
@@ -66,7 +77,7 @@ class OpenScorer:
         return digest([self.recipe, {name: encode(value) for name, value in inputs.items()}])
 
     async def score(self, scope: Scope) -> ScoreResult:
-        """Score one trial. If a call to a model or function fails, the evaluation holds the error."""
+        """Score one trial, and mask the secrets in the result. If a call fails, the evaluation holds the error."""
         scored = ScoreResult(Evaluation())
         conversation = self.scorer.converse(scope)
         try:
@@ -76,6 +87,8 @@ class OpenScorer:
                     if isinstance(request, CallFunction):
                         answer = await self._call_function(request, scored)
                     else:
+                        # Beside a masked output, a reference or a condition must be masked too, or they would differ.
+                        request = masked_request(request, self.services.secrets) if scope.masked else request
                         answer = await self._call_model(request, scored)
                 except CallFailed as failure:
                     request = conversation.throw(failure)
@@ -83,7 +96,7 @@ class OpenScorer:
                     request = conversation.send(answer)
         except StopIteration as end:
             scored.evaluation = end.value
-        return scored
+        return scored.masked(self.services.secrets)
 
     async def _call_model(self, request: Chat | Embed, scored: ScoreResult) -> Value:
         client = self.services.client(request.connection)

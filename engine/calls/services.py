@@ -9,18 +9,16 @@ from typing import TYPE_CHECKING, Self
 from evaltrail.domain.suite.model import Suite
 from evaltrail.domain.suite.templates import texts_in
 from evaltrail.domain.text.jsontext import Json
-from evaltrail.domain.text.secrets import escaped_forms, secret_replacer
+from evaltrail.domain.text.secrets import Secrets, secret_parts
 from evaltrail.engine.calls.models.endpoint import DEFAULT_KEY, VARIABLE, find_endpoint
 from evaltrail.engine.calls.shared_retries import SharedRetries
 from evaltrail.engine.calls.workers.pool import WorkerPool
 from evaltrail.engine.calls.workers.process import WorkerSettings
 from evaltrail.engine.calls.workers.signature import check_file, find_interpreter
+from evaltrail.engine.project.variables import secret_values
 
 if TYPE_CHECKING:
     from evaltrail.engine.calls.models.client import ModelClient
-
-_SHORTEST_SECRET = 6
-"""Secrets shorter than this are not masked, as masking a port or a placeholder like `none` would garble outputs."""
 
 
 @dataclass(eq=False, repr=False)
@@ -38,8 +36,10 @@ class Services:
 
     def __post_init__(self) -> None:
         self.retries = SharedRetries(self.environ, can_abort=self.can_abort, earlier_errors=self.earlier_errors)
-        self._secrets = _secrets(self.suite, self.environ)
-        self._replace_secrets = secret_replacer(self._secrets)
+        self.used_variables = _used_variables(self.suite)
+        self.secrets = Secrets(secret_values(self.environ, self.used_variables))
+        # Only the parts of this URL are secret, as no suite names the variable.
+        self.secrets.add(dict(secret_parts("OPENAI_BASE_URL", self.environ.get("OPENAI_BASE_URL", ""))))
         self._pools: dict[tuple[str, str | None, bool], WorkerPool] = {}
         self._clients: dict[str | None, ModelClient] = {}
         self._cleanups = AsyncExitStack()
@@ -55,13 +55,7 @@ class Services:
 
     def scrub(self, value: Json) -> Json:
         """Return the JSON with the value of each secret variable replaced by `[$NAME]`."""
-        if not self._secrets:
-            return value
-        if isinstance(value, str):
-            return self._replace_secrets(value)
-        if isinstance(value, dict):
-            return {self.scrub(key): self.scrub(item) for key, item in value.items()}
-        return [self.scrub(item) for item in value] if isinstance(value, list) else value
+        return self.secrets.mask(value)
 
     async def pool(self, function: str, python: str | None, *, isolated: bool = False) -> WorkerPool:
         """Return a function's worker pool, starting it on first use. Raises Refused if the import fails."""
@@ -89,13 +83,9 @@ class Services:
         return self._clients[connection]
 
 
-def _secrets(suite: Suite, environ: Mapping[str, str]) -> dict[str, str]:
-    """Map each secret's value, and its JSON-escaped and URL-escaped forms, to its environment variable's name."""
-    settings = [[target.options for target in suite.targets], [each.base_url for each in suite.connections]]
+def _used_variables(suite: Suite) -> list[str]:
+    """Return the names of the environment variables that a suite's targets and connections read."""
+    settings = [[each.base_url, each.headers, each.params] for each in suite.connections]
+    settings += [[target.options] for target in suite.targets]
     names = [name for text in texts_in(settings) for name in VARIABLE.findall(text)]
-    names += [DEFAULT_KEY, *(each.api_key_env for each in suite.connections if each.api_key_env)]
-    secrets: dict[str, str] = {}
-    for name in names:
-        if len(value := environ.get(name, "").strip()) >= _SHORTEST_SECRET:
-            secrets |= dict.fromkeys(escaped_forms(value), name)
-    return secrets
+    return [*(each.api_key_env for each in suite.connections if each.api_key_env), DEFAULT_KEY, *names]

@@ -187,7 +187,7 @@ def _label(record: LabelRecord) -> Label | None:
 
 def fill_scope(scope: Scope, target: Target, executed: TrialExecuted) -> Scope:
     """Add an execution's output and trace to `scope`, the values that evaluators read through paths."""
-    scope.output = decode(executed.output)
+    scope.output, scope.masked = decode(executed.output), tuple(executed.masked or ())
     scope.trace = {**(executed.exchange or {}), **(executed.usage or executed.origin_usage or {})}
     if executed.latency is not None:
         scope.trace["latency"] = executed.latency

@@ -11,11 +11,14 @@ from evaltrail.domain.scoring.evaluation import Evaluation
 from evaltrail.domain.suite.objectives import Metric
 from evaltrail.domain.suite.paths import Scope
 from evaltrail.domain.text.jsontext import loads
+from evaltrail.domain.text.secrets import may_be_masked
 from evaltrail.domain.values.typed import decode
 from evaltrail.engine.analysis.comparing.pairing import read_results
 from evaltrail.engine.analysis.comparing.rules import Rule, rules_of
 from evaltrail.engine.analysis.comparing.sides import Side, executing_side, sides_of
 from evaltrail.engine.calls.targets.registry import stored_target_kind
+from evaltrail.engine.project.project import Project
+from evaltrail.engine.project.variables import restore_secrets
 from evaltrail.engine.results.trial_view import fill_scope
 from evaltrail.eventstore.log import Log
 from evaltrail.eventstore.queries import comparing, explaining, reusable, runs
@@ -75,15 +78,22 @@ def cross_scores(log: Log, sides: tuple[Side, Side], streams: Sequence[str]) -> 
 
 
 def scope_with_output(log: Log, case: Scope, side: Side, position: int, output: str | None, rule: Rule) -> Scope | None:
-    """Return a case's values plus a stored output and trace, or None if what the evaluator reads was erased."""
+    """Return a case's values plus a stored output and trace, or None if what the evaluator reads is lost.
+
+    It is lost if it was erased, or if it holds a masked secret that the evaluator needs and that can't be restored.
+    """
     if output is None:
         return None
     scope = Scope(case.columns, case.values)
-    if not rule.reads_trace and not stored_target_kind(side.target.kind).has_reply_forms:
+    if not (rule.reads_trace or stored_target_kind(side.target.kind).has_reply_forms or may_be_masked(output)):
         scope.output = decode(loads(output)[0])
         return scope
     executed, traceless = reusable.execution_at(log, position)
+    if executed.masked and log.file and not rule.kind.paid:
+        executed = restore_secrets(executed, Project(log.file.parents[1], search=False).environ())
     fill_scope(scope, side.target, executed)
+    if scope.masked and (not rule.scorer or rule.scorer.masked_input(scope)):
+        return None
     fields = ("".join(path.steps[:1]) for path in rule.output_paths.values() if path.root == "trace")
     return scope if not traceless or all(field in scope.trace for field in fields) else None
 

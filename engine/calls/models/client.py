@@ -135,7 +135,7 @@ class ModelClient:
             message = result.read(partial(read_response, token_limit=sent.get("max_output_tokens")))
         else:
             message = result.read(replies.read_message)
-        return message, self._scrub((traced or request)["messages"]), result
+        return message, (traced or request)["messages"], result
 
     def _for_api(self, request: dict[str, Json]) -> tuple[str, dict[str, Json]]:
         """Return the path and the body with which the connection's API takes a chat request."""
@@ -151,7 +151,7 @@ class ModelClient:
         price = self._endpoint.connection.prices.get(request["model"], {})
         read_usage = partial(replies.read_usage, price=price, has_output=path != _EMBEDDINGS)
         try:
-            result = await self._retrying.call(send, self._scrub(traced or request), size, request["model"])
+            result = await self._retrying.call(send, traced or request, size, request["model"])
         except CallFailed as failure:
             failure.usage = _total_usage(failure.trace["calls"], read_usage)
             raise
@@ -172,7 +172,8 @@ class ModelClient:
                 return TransportError("unreadable", str(cause))
             return transport_error(error, self._scrub, self.route)
         text = without_data(response.text) if holds_files else response.text
-        return Response(response.status_code, response.headers, self._scrub(replies.parse_body(text))).as_stated()
+        result = Response(response.status_code, response.headers, replies.parse_body(text)).as_stated()
+        return result if result.status < 300 else replace(result, body=self._scrub(result.body))
 
 
 def _total_usage(attempts: Json, read_usage: Callable[[Json], dict[str, Json]]) -> dict[str, Json]:

@@ -50,7 +50,7 @@ class Response:
     status: int
     headers: Mapping[str, str]
     body: Json
-    """The response's body with secrets masked, parsed if it is JSON."""
+    """The body, parsed if it is JSON. An error's has its secrets masked, before a message can quote a part of one."""
     sent_status: int | None = None
     """The 2xx status that the server really sent, if `status` comes from an error in the body."""
 

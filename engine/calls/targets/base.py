@@ -21,7 +21,7 @@ MAX_OUTPUT_MB = results.MAX_OUTPUT_MB
 @dataclass(slots=True)
 class Reply:
     output: Json
-    """The target's output, in the form that the log stores (`values.encode`)."""
+    """The target's output, in the form that the log stores (`values.encode`). The pipeline masks its secrets."""
     latency: float
     """Seconds that the call itself took, without queueing and back-off."""
     trace: dict[str, Json] = field(default_factory=dict)
@@ -34,6 +34,8 @@ class Reply:
     """What the service replied with. Only a kind with `has_reply_forms` sets it."""
     output_text: str | None = None
     """The reply as it was sent, if it was plain text that parsing changed, as with `42.50` or `true`."""
+    secrets: dict[str, str] | None = None
+    """The secrets in the output and the trace, by name, if another machine made the call and only it knows them."""
 
 
 class Caller(ABC):

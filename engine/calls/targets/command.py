@@ -114,13 +114,13 @@ class _CommandCaller(Caller):
             self._running.discard(process)
         stderr = services.scrub(process.stderr)[-_KEPT_IN_TRACE:]
         trace = {"printed": stderr} if stderr else {}
-        stdout = "" if process.oversized else services.scrub(process.stdout.decode(errors="replace"))
+        stdout = "" if process.oversized else process.stdout.decode(errors="replace")
         if not (problem := _problem(process, services.timeout)):
             # As in a shell's $(...), the line break that ends the last line is no part of the output.
             return Reply(stdout.removesuffix("\n"), process.seconds, trace, _reported_usage(stdout), fingerprint)
         tail = " ".join(stderr.split())
         tail = tail if len(tail) <= _KEPT_IN_ERROR else "…" + tail[-_KEPT_IN_ERROR:]
-        trace = trace or ({"printed": stdout[-_KEPT_IN_TRACE:]} if stdout else {})
+        trace = trace or ({"printed": services.scrub(stdout)[-_KEPT_IN_TRACE:]} if stdout else {})
         message = f"The command {problem}: {tail}" if tail else f"The command {problem}."
         raise CallFailed(message, trace, outage=process.exit_code is None and not process.oversized)
 

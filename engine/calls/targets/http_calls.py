@@ -76,7 +76,7 @@ class HttpCaller(Caller):
 
     async def call(self, inputs: dict[str, Value], scope: Scope) -> Reply:
         request, received = self._builder.build(scope), Received()
-        result = await self._client.call(partial(self._send, request, received), self._scrub(request.traced))
+        result = await self._client.call(partial(self._send, request, received), request.traced)
         del result.calls[-1]["response"]  # The output takes its place.
         read = partial(self._read_stream, self._stream) if self._stream else self._read_whole
         if len(result.body) > _PARSED_IN_THREAD:
@@ -92,17 +92,15 @@ class HttpCaller(Caller):
             raise CallFailed(f"The reply's JSON is cut short or broken. {ending}", {"calls": result.calls})
         if form == "page" and self._builder.wants_pages:
             form = "text"
-        return Reply(self._scrub(output), result.seconds, {"calls": result.calls}, form=form, output_text=as_sent)
+        return Reply(output, result.seconds, {"calls": result.calls}, form=form, output_text=as_sent)
 
     def _read_stream(self, reader: "StreamReader", result: CallResult, received: Received) -> Reply:
         trace = {"calls": result.calls}
         try:
             joined = reader.join(result.body, received)
         except CallFailed as failure:
-            raise CallFailed(self._scrub(str(failure)), trace, outage=failure.outage) from None
-        return Reply(
-            self._scrub(joined.output), result.seconds, trace | self._scrub(joined.trace), joined.usage, form="text"
-        )
+            raise CallFailed(str(failure), trace, outage=failure.outage) from None
+        return Reply(joined.output, result.seconds, trace | joined.trace, joined.usage, form="text")
 
     async def _send(self, request: Request, received: Received) -> Outcome:
         """Send one request. A 2xx reply is returned as text, since parsing it must not count as latency."""

@@ -18,15 +18,14 @@ class Recorded(TargetKind):
     calls_out = False
 
     async def open(self, target: Target, services: Services) -> Caller:
-        return _ColumnCaller(target, services)
+        return _ColumnCaller(target)
 
 
 class _ColumnCaller(Caller):
-    def __init__(self, target: Target, services: Services) -> None:
+    def __init__(self, target: Target) -> None:
         self.reads = {"output": parse_path(target.inputs["output"])}
-        self._scrub = services.scrub
 
     async def call(self, inputs: dict[str, Value], scope: Scope) -> Reply:
         if inputs["output"] is None:
             raise Missing(f"{self.reads['output'].display(scope.columns)} has no value")
-        return Reply(self._scrub(encode(map_files(inputs["output"], lambda file: file.path))), 0.0)
+        return Reply(encode(map_files(inputs["output"], lambda file: file.path)), 0.0)

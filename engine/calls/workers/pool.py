@@ -91,7 +91,7 @@ class WorkerPool:
             return await self._call_alone(encoded, scoring)
         except WorkerLost as lost:
             trace = {"printed": lost.stderr} if lost.stderr else {}
-            raise CallFailed(f"{self._settings.function} {lost}.", self._scrub(trace), outage=lost.timed_out) from None
+            raise CallFailed(f"{self._settings.function} {lost}.", trace, outage=lost.timed_out) from None
         except Refused as error:
             raise CallFailed(str(error)) from None
 
@@ -138,8 +138,8 @@ class WorkerPool:
     def _unpack(self, result: list[Json], worker: Worker) -> FunctionResult:
         _, value, seconds, error, trace, outage = result
         if error is not None:
-            raise CallFailed(self._scrub(error), self._scrub(trace), outage=outage)
-        return FunctionResult(self._scrub(value), seconds, self._scrub(trace), worker.handshake["fingerprint"])
+            raise CallFailed(error, trace, outage=outage)
+        return FunctionResult(value, seconds, trace, worker.handshake["fingerprint"])
 
     async def _start(self, *, concurrent: bool) -> Worker:
         function, field = self._settings.function, "options.function"

@@ -118,7 +118,7 @@ class BaselineScoring:
 
     async def _score(self, scorer: OpenScorer, missing: MissingScore) -> TrialCrossScored:
         scoring, trial, rule, side, scope = missing
-        scored, scrub = await scorer.score(scope), self._services.scrub
+        scored = await scorer.score(scope)
         evaluation, (theirs, ours), pairing = scored.evaluation, trial.stored, scoring.matching.pairing
         case = pairing.second.ids[trial.pair[1]]
         lenders = {pairing.first.ids[trial.pair[0]], *scoring.lenders(trial)} - {origin_id(case)}
@@ -136,8 +136,8 @@ class BaselineScoring:
             usage=scored.usage or None,
             prompt_version=scorer.prompt_version,
             asked=scored.asked or None,
-            notes=scrub(evaluation.notes) or None,
-            error=scrub(evaluation.error),
+            notes=evaluation.notes or None,
+            error=evaluation.error,
             calls=(pack_calls(scored.calls) if scored.asked else scored.calls) or None,
             lenders=sorted(lenders) or None,
         )

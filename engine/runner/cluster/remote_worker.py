@@ -137,10 +137,20 @@ class RemoteWorker:
         try:
             self._answers.put(Answer(step.id, await getattr(self, f"_{step.method}")(*step.arguments), None))
         except (CallFailed, paths.Missing, EvaltrailError) as error:
-            self._answers.put(Answer(step.id, None, error))
+            self._answers.put(Answer(step.id, None, self._masked(error)))
         except Exception as error:  # Without an answer, as after a full disk, the run would wait for ever.
             text = self._run_loop.services.scrub(f"{type(error).__name__}: {error}")
             self._answers.put(Answer(step.id, None, Unfinished(f"A Dask worker could not go on: {text}.")))
+
+    def _masked(self, error: Exception) -> Exception:
+        """Mask the secrets in an error's texts here, because only this machine knows its own keys."""
+        mask = self._run_loop.services.secrets.mask_message
+        error.args = tuple(mask(text) if isinstance(text, str) else text for text in error.args)
+        if isinstance(error, CallFailed):
+            error.trace = mask(error.trace)
+        elif isinstance(error, EvaltrailError):
+            error.message, error.hint = mask([error.message, error.hint])
+        return error
 
     async def _write(self, name: str, offset: int, data: bytes) -> None:
         file = self._root / name
@@ -161,19 +171,18 @@ class RemoteWorker:
     async def _call(self, target: str, inputs: dict[str, Value], values: dict[str, Json]) -> Reply:
         caller = self._pipelines[target].caller
         try:
-            return await caller.call(inputs, paths.Scope(self._columns, values))
+            reply = await caller.call(inputs, paths.Scope(self._columns, values))
         except (CallFailed, paths.Missing, Unfinished):
             raise
         except Exception as fault:  # As on one machine, this is the trial's error and the run goes on.
-            raise CallFailed(self._run_loop.services.scrub(uncallable(fault))) from None
+            raise CallFailed(uncallable(fault)) from None
+        secrets, found = self._run_loop.services.secrets, set[str]()
+        secrets.mask([reply.output, reply.trace], found)
+        return replace(reply, secrets={name: secrets.values[name] for name in found})
 
     async def _score(self, target: str, evaluator: str, scope: paths.Scope) -> ScoreResult:
         opened = next(each for each in self._pipelines[target].scorers if each.scorer.evaluator.id == evaluator)
-        scored = await opened.score(replace(scope, columns=self._columns))
-        # Secrets are masked here, because only this machine knows its own keys.
-        evaluation, scrub = scored.evaluation, self._run_loop.services.scrub
-        evaluation.notes, evaluation.error = scrub(evaluation.notes), scrub(evaluation.error)
-        return scored
+        return await opened.score(replace(scope, columns=self._columns))
 
 
 _workers: dict[str, RemoteWorker] = {}

@@ -105,7 +105,8 @@ class Supervisor:
 
     def _ending(self) -> tuple[Ending, str] | None:
         """Return the status and the reason with which the run should end early, or None if it shouldn't."""
-        return self._user_ending or (("stopped", self._stop.reason) if self._stop.reason else None)
+        reason = self._run_loop.services.secrets.mask_message(self._stop.reason)
+        return self._user_ending or (("stopped", reason) if reason else None)
 
     def _supervise(self, coroutine: Coroutine[Any, Any, None]) -> None:
         """Run the coroutine on the run's event loop until it ends or the user aborts it, and commit its events."""

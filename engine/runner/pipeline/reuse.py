@@ -8,6 +8,7 @@ from evaltrail.domain.scoring.outcomes import Objectives
 from evaltrail.engine.calls.scorers import OpenScorer
 from evaltrail.engine.project.ids import new_id
 from evaltrail.engine.project.project import Project
+from evaltrail.engine.runner.pipeline.kept_scores import KeptScores
 from evaltrail.engine.runner.pipeline.target_pipeline import TargetPipeline, Trial
 from evaltrail.eventstore.queries import reusable, runs, suites
 from evaltrail.eventstore.queries.reusable import DigestIndex
@@ -42,6 +43,9 @@ class Reuse:
         if earlier.inputs_digest is None or (traceless and pipeline.reads_trace):
             return None
         if pipeline.has_reply_forms and self._may_be_no_answer(earlier, pipeline.recipe):
+            return None
+        # Evaluators must see what the target said, so an output with a secret that can't be restored is made anew.
+        if pipeline.restore(earlier).masked:
             return None
         return _copied(earlier, trial, traceless=traceless)
 
@@ -115,6 +119,7 @@ def with_parent_outputs(project: Project, run: RunStarted, trials: Iterator[Tria
     parent = runs.by_id(project.log, run.parent or "")
     assert parent
     index, heirs = reusable.index_run(project.log, parent.started), run.heirs or {}
+    kept_scores = KeptScores(project, run)
 
     def with_output(trial: Trial) -> Trial:
         if not trial.executed:
@@ -125,6 +130,9 @@ def with_parent_outputs(project: Project, run: RunStarted, trials: Iterator[Tria
                 error = "The output or its trace was erased after the run began."
                 found = found.replace(erred=True, error=error, output=None, latency=None)
             trial.executed = found
+        trial.unmasked = trial.pipeline.restore(trial.executed)
+        if trial.unmasked.masked:
+            trial.kept = kept_scores.of(trial, trial.unmasked)
         return trial
 
     return map(with_output, trials)

@@ -16,6 +16,7 @@ from evaltrail.domain.suite.model import Case, Target
 from evaltrail.domain.suite.paths import Missing, Path, Scope, parse_path
 from evaltrail.domain.text.jsontext import Json, digest, valid_text
 from evaltrail.domain.values.typed import Value, encode
+from evaltrail.engine.calls.masking import mask_execution, restore_execution
 from evaltrail.engine.calls.scorers import OpenScorer, ScoreResult, open_scorer
 from evaltrail.engine.calls.services import Services
 from evaltrail.engine.calls.settings_digests import target_recipe
@@ -43,6 +44,10 @@ class Trial:
     """True if `executed` is in this run's log already, as it is when a run is resumed."""
     judged: tuple[TrialJudged, ...] = ()
     """The judges' results that are already in the log for this trial. Those judges are not asked again."""
+    unmasked: TrialExecuted | None = None
+    """The execution with its secrets in place, which local evaluators read. It is never stored."""
+    kept: Mapping[str, Evaluation] | None = None
+    """Earlier results of the evaluators that can't score the output again because of a masked secret, by id."""
 
 
 def uncallable(fault: Exception) -> str:
@@ -74,7 +79,8 @@ class TargetPipeline:
         self.calls_functions = any(opened.scorer.needs_io and not opened.scorer.paid for opened in scorers)
         self._calls_model = target_kind(target.kind).calls_model
         self._columns = services.suite.columns_by_id()
-        self._scrub = services.scrub
+        self._services = services
+        self._secrets = services.secrets
         self._batch: list[tuple[Scope, TrialExecuted]] = []
         self._ids = [opened.scorer.evaluator.id for opened in scorers]
         self._fingerprints = {
@@ -90,21 +96,31 @@ class TargetPipeline:
     def scope(self, case: Case, executed: TrialExecuted) -> Scope:
         return fill_scope(Scope(self._columns, case.values), self.target, executed)
 
+    def restore(self, executed: TrialExecuted) -> TrialExecuted:
+        return restore_execution(executed, self._services)
+
     async def execute(self, trial: Trial) -> TrialExecuted:
+        """Call the target, and return the event to store, in which secrets are masked."""
+        stored, trial.unmasked = await mask_execution(await self._call(trial), self._secrets)
+        return stored
+
+    async def _call(self, trial: Trial) -> TrialExecuted:
         scope, inputs_digest, error, outage = Scope(self._columns, trial.case.values), None, None, False
         try:
             inputs = {name: path.read(scope) for name, path in self.caller.reads.items()}
             inputs_digest = digest(encode(inputs))
             reply = await self.caller.call(inputs, scope)
+            if reply.secrets:
+                self._secrets.add(reply.secrets)
         except Missing as missing:
-            error, reply = f"The input can't be read: {self._scrub(str(missing)).removesuffix('.')}.", Reply(None, 0.0)
+            error, reply = f"The input can't be read: {str(missing).removesuffix('.')}.", Reply(None, 0.0)
         except CallFailed as failure:
             error, reply = str(failure), Reply(None, 0.0, failure.trace, failure.usage, self.caller.fingerprint)
             outage = failure.outage
         except Unfinished:  # This includes AbortRun. The run ends, and the trial is left to be done.
             raise
         except Exception as fault:
-            error = self._scrub(uncallable(fault))
+            error = uncallable(fault)
             reply = Reply(None, 0.0, fingerprint=self.caller.fingerprint)
         # This figure leaves the trace for a field of its own, which pruning keeps as it keeps the latency.
         first_token = reply.trace.pop("first_token", None)
@@ -130,7 +146,7 @@ class TargetPipeline:
             outage=outage or None,
             first_token=round(first_token, 6) if first_token is not None and error is None else None,
             form=reply.form,
-            output_text=reply.output_text and self._scrub(reply.output_text),
+            output_text=reply.output_text,
         )
 
     def _usage(self, reply: Reply, *, erred: bool) -> dict[str, Json]:
@@ -157,22 +173,24 @@ class TargetPipeline:
             lapse=lapse_of(evaluation),
             usage=result.usage or None,
             prompt_version=judge.prompt_version,
-            notes=self._scrub(evaluation.notes) or None,
-            error=self._scrub(evaluation.error),
+            notes=evaluation.notes or None,
+            error=evaluation.error,
             inputs_digest=judge.inputs_digest(evaluation.inputs),
             calls=pack_calls(result.calls) or None,
             lenders=executed.lenders,
         )
 
-    async def score(self, case: Case, executed: TrialExecuted, judged: Mapping[str, ScoreResult]) -> TrialScored:
+    async def score(self, trial: Trial, executed: TrialExecuted, judged: Mapping[str, ScoreResult]) -> TrialScored:
         """Score a trial with every evaluator. `judged` holds the judges' results, by evaluator id."""
         if executed.erred:
             return TrialScored(*_trial_ids(executed), outcome="error", metrics={})
-        scope = self.scope(case, executed)
-        if not self.needs_io:
+        unmasked = trial.unmasked or self.restore(executed)
+        scope = self.scope(trial.case, unmasked)
+        if not self.needs_io and unmasked is executed:
             return await self._score_in_batch(scope, executed)
+        known = {id: ScoreResult(evaluation) for id, evaluation in (trial.kept or {}).items()} | dict(judged)
         results = {
-            id: judged.get(id) or await opened.score(scope) for id, opened in zip(self._ids, self.scorers, strict=True)
+            id: known.get(id) or await opened.score(scope) for id, opened in zip(self._ids, self.scorers, strict=True)
         }
         exchanges = {id: {"calls": each.calls} for id, each in results.items() if each.calls and not each.asked}
         judges = [id for id, each in judged.items() if each.asked]
@@ -222,8 +240,8 @@ class TargetPipeline:
             missed=missed or None,
             lapses=lapses or None,
             fingerprints=self._fingerprints or None,
-            notes=self._scrub(notes) or None,
-            errors=self._scrub(errors) or None,
+            notes=self._secrets.mask(notes) if notes else None,
+            errors=self._secrets.mask(errors) if errors else None,
             exchanges=exchanges or None,
             judges=judges or None,
             lenders=executed.lenders,

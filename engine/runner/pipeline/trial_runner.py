@@ -51,7 +51,7 @@ class TrialRunner:
                     if not trial.execution_logged:
                         to_commit.append(executed)
                     if executed.erred or not pipeline.needs_io:
-                        to_commit.append(await pipeline.score(trial.case, executed, judged={}))
+                        to_commit.append(await pipeline.score(trial, executed, judged={}))
                         continue
                 # Judges and Python evaluators take time, so they get a task of their own and the next call can begin.
                 await self._scoring_slots.acquire()
@@ -66,7 +66,7 @@ class TrialRunner:
                     return
                 judged[judge.scorer.evaluator.id] = result
             async with self._outbox.permit(Work.COSTLY if pipeline.calls_functions else Work.FREE) as to_commit:
-                to_commit.append(await pipeline.score(trial.case, executed, judged))
+                to_commit.append(await pipeline.score(trial, executed, judged))
 
     async def _judge(self, judge: OpenScorer, trial: Trial, executed: TrialExecuted) -> ScoreResult | None:
         """Return the judge's result, or None if the run is stopping and the judge would have to be asked."""

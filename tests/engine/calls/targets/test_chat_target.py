@@ -143,7 +143,7 @@ async def test_without_a_connection_openais_variables_are_used(chat, server):
     assert server.requests[0].headers["authorization"] == "Bearer sk-usual"
 
 
-async def test_secrets_are_sent_but_never_returned(chat, server):
+async def test_secrets_are_sent_but_no_error_quotes_them(chat, server):
     environ = {"KEY": "sk-local\n", "TENANT": "tenant-7"}
     script = ("it is sk-local", error(400, "sk-local of tenant-7 is wrong"))
     async with chat(*script, url=server.url + "?tenant={env.TENANT}", key="KEY", environ=environ) as call:
@@ -151,9 +151,9 @@ async def test_secrets_are_sent_but_never_returned(chat, server):
         [failure] = await call.together("q")
     assert server.requests[0].headers["authorization"] == "Bearer sk-local"
     assert server.requests[0].path == "/v1/chat/completions?tenant=tenant-7"
-    assert reply.output == "it is [$KEY]"
+    assert reply.output == "it is sk-local"  # It is masked after the evaluators have read it.
     assert "[$KEY] of [$TENANT] is wrong" in str(failure)
-    assert "sk-local" not in f"{reply} {failure.trace}"
+    assert "sk-local" not in str(failure.trace)
 
 
 @pytest.mark.parametrize(

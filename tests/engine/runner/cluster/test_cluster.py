@@ -134,6 +134,25 @@ def test_every_kind_of_call_gives_what_a_local_run_gives_and_is_reused_by_one(cl
         assert len(server.requests) == before
 
 
+def test_a_key_that_only_the_workers_have_is_scored_as_it_is_and_stored_masked(cluster, tmp_path):
+    code = """
+        import os
+        def answer(n):
+            return os.environ["WORKERS_KEY"] if n else int(os.environ["WORKERS_KEY"])
+        def check(actual):
+            return {"match": actual.startswith("sk-"), "reason": actual}
+    """
+    evaluators = [
+        {"name": "says", "kind": "keywords", "options": {"keywords": ["sk-only"], "require": "none"}},
+        {"name": "mine", "kind": "python", "options": {"function": "bot.py:check"}},
+    ]
+    workspace = write_suite(tmp_path, code, cases=[{"n": 1}, {"n": 0}], evaluators=evaluators)
+    said, raised = workspace.trials.list(run_suite(workspace, cluster=cluster.address).run)
+    assert (said.output, said.metrics["says.match"], said.metrics["mine.match"]) == ("[$WORKERS_KEY]", False, True)
+    assert "[$WORKERS_KEY]" in raised.error
+    assert not any(KEY.encode() in file.read_bytes() for file in (tmp_path / ".evaltrail").glob("log.db*"))
+
+
 def test_a_worker_that_is_killed_midway_loses_and_doubles_no_trial(cluster, tmp_path):
     workspace, victim = gated(tmp_path, 40, gate=20), next(iter(cluster.workers))
     once_held(tmp_path, 24, lambda: (cluster.kill(victim), (tmp_path / ".open").touch()))

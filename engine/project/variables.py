@@ -1,0 +1,42 @@
+"""Finds the secrets among a project's environment variables, and restores those that a stored output had masked."""
+
+import re
+from collections.abc import Iterable, Mapping
+
+from evaltrail.domain.events.runs import TrialExecuted
+from evaltrail.domain.text.secrets import is_secret_name, secret_digest, secret_parts, unmask
+
+_URL_WITH_PASSWORD = re.compile(r"://[^\s/@]*:[^\s/@]+@")
+
+
+def secret_values(environ: Mapping[str, str], used: Iterable[str]) -> dict[str, str]:
+    """Return the values to mask, by name: the variables in `used`, those named as secrets, and their secret parts."""
+    values: dict[str, str] = {}
+    # If two variables have one value, the name that the suite uses stands for it.
+    for name in dict.fromkeys([*used, *filter(is_secret_name, environ)]):
+        values[name] = environ.get(name, "").strip()
+        values.update(secret_parts(name, values[name]))
+    for name, value in environ.items():
+        if name not in values and _URL_WITH_PASSWORD.search(value):
+            values.update(secret_parts(name, value.strip()))
+    return values
+
+
+def restore_secrets(executed: TrialExecuted, environ: Mapping[str, str]) -> TrialExecuted:
+    """Return a copy of an execution with its masked secrets put back, which must never be stored.
+
+    A secret whose variable no longer has the same value stays masked, and stays in `masked`.
+    """
+    values, digests = {}, executed.masked or {}
+    for name, digest in digests.items():
+        variable = name.partition(".")[0]
+        whole = environ.get(variable, "").strip()
+        value = {variable: whole, **dict(secret_parts(variable, whole))}.get(name)
+        if value and digest and secret_digest(name, value) == digest:
+            values[name] = value
+    return executed.replace(
+        output=unmask(executed.output, values),
+        output_text=unmask(executed.output_text, values),
+        exchange=unmask(executed.exchange, values),
+        masked={name: digest for name, digest in digests.items() if name not in values} or None,
+    )
