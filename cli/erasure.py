@@ -1,5 +1,7 @@
-"""`evaltrail redact` and `evaltrail run prune`."""
+"""`evaltrail redact`, `evaltrail redact-text` and `evaltrail run prune`."""
 
+import getpass
+import sys
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -11,7 +13,7 @@ from evaltrail.cli.printing import print_error, print_json, say
 from evaltrail.domain.errors import Refused
 
 if TYPE_CHECKING:
-    from evaltrail.engine import Pruning, Redaction
+    from evaltrail.engine import Pruning, Redaction, TextRedaction
 
 Yes = Annotated[bool, option("--yes", "Confirm the erasure, which can't be undone.")]
 
@@ -33,6 +35,34 @@ def redact(
     _report(done, as_json, confirmed=yes or dry_run)
 
 
+def redact_text(
+    ctx: typer.Context,
+    variable: Annotated[
+        str | None, option("--env NAME", "Take the text from this variable, in the environment or in .env.")
+    ] = None,
+    yes: Yes = False,
+    dry_run: DryRun = False,
+    message: Message = None,
+    as_json: AsJson = False,
+) -> None:
+    """Permanently erase a text, such as a key, from all settings, cases, runs and messages, and from the log's files.
+
+    The text is read from stdin, or at a prompt that hides it, so that it stays out of your shell's history. Exits with
+    3 if it is still in a file under .evaltrail/.
+    """
+    history = open_workspace(ctx).history
+    text = _read_secret() if variable is None else None
+    done = history.redact_text(text, variable=variable, dry_run=dry_run or not yes, message=message)
+    _report(done, as_json, confirmed=yes or dry_run)
+
+
+def _read_secret() -> str:
+    try:
+        return getpass.getpass("Text to erase: ") if sys.stdin.isatty() else sys.stdin.read()
+    except (EOFError, UnicodeError):
+        raise Refused("No text could be read from stdin.", "Pipe it in as UTF-8, or use --env NAME.") from None
+
+
 def prune(
     ctx: typer.Context,
     runs: Annotated[list[str] | None, argument("RUN", "Prune only these runs.", completes="run")] = None,
@@ -52,7 +82,7 @@ def prune(
     _report(done, as_json, confirmed=yes or dry_run)
 
 
-def _report(done: "Redaction | Pruning", as_json: bool, *, confirmed: bool) -> None:
+def _report(done: "Redaction | TextRedaction | Pruning", as_json: bool, *, confirmed: bool) -> None:
     if not as_json or not confirmed:
         for sentence in done.sentences():
             say(sentence, stderr=not confirmed)

@@ -40,6 +40,7 @@ COMMANDS = {
     "undo": ("undo", "undo", "Undo your latest edit, or any other."),
     "redo": ("undo", "redo", "Redo the edit that you last undid."),
     "redact": ("erasure", "redact", "Permanently erase cases' text from the whole log."),
+    "redact-text": ("erasure", "redact_text", "Permanently erase a text, such as a key, from the whole log."),
     "verify": ("log", "verify", "Check that the log has not been damaged or altered."),
     "backup": ("log", "backup", "Copy the log to one file, even while a run is writing."),
     "rebuild": ("log", "rebuild", "Rebuild the log's derived tables from its events."),

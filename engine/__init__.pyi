@@ -63,6 +63,7 @@ from evaltrail.engine.calls.suggest_name import NameSuggestion as NameSuggestion
 from evaltrail.engine.editing.editor import Edit as Edit
 from evaltrail.engine.erasure.pruning import Pruning as Pruning
 from evaltrail.engine.erasure.redacting import Redaction as Redaction
+from evaltrail.engine.erasure.text_redacting import TextRedaction as TextRedaction
 from evaltrail.engine.export.bundles.importing import Import as Import
 from evaltrail.engine.export.reports.comparison_file import ComparisonExport as ComparisonExport
 from evaltrail.engine.export.reports.exporting import Export as Export

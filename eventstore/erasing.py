@@ -1,4 +1,4 @@
-"""Erases the content and trace of events, with their salts. These are the only updates to the events table."""
+"""Erases the content and trace of events, with their salts. Only `rewriting` also updates the events table."""
 
 from collections.abc import Collection, Iterator
 from typing import NamedTuple

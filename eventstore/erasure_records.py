@@ -33,6 +33,7 @@ class ErasureRecords:
     def __init__(self, log: Log) -> None:
         self._log = log
         self._prunings = lru_cache(_CACHED_RUNS)(self._read_prunings)
+        self._digests = lru_cache(_CACHED_RUNS)(self._read_digests)
 
     def account_for(self, row: Row, part: str) -> bool:
         """True if a later erasure explains why a row lacks its `content` or `trace`. Check the row's hash first."""
@@ -50,6 +51,24 @@ class ErasureRecords:
             return True
         case = row.stream if issubclass(kind, CaseEvent) else fields.get("case")
         return bool(self._log.value(f"select 1 {_IN_STREAM} and +position > ?", case, "CaseRedacted", row.position))
+
+    def new_digest(self, row: Row, part: str) -> str | None:
+        """Return the hex digest of a row's `content` or `trace` after a text was last redacted in it, if one was."""
+        key = f"{row.position}.{part}"
+        for position, first, last in self._text_redactions:
+            if first <= row.position <= last < position and key in (digests := self._digests(position)):
+                return digests[key]
+        return None
+
+    @cached_property
+    def _text_redactions(self) -> list[tuple[int, int, int]]:
+        query = """select position, json_extract(permanent, '$.first') + 0, json_extract(permanent, '$.last') + 0
+            from events where type = 'TextRedacted' and json_valid(permanent) order by position desc"""
+        return [found for found in self._log.rows(query) if None not in found]
+
+    def _read_digests(self, position: int) -> dict[str, str]:
+        query = "select key, value from events, json_each(permanent, '$.digests') where position = ?"
+        return dict(self._log.rows(query, position))
 
     def _read_prunings(self, run: str) -> list[_Pruning]:
         query = f"""select position, json_extract(permanent, '$.outputs'), json_extract(permanent, '$.spared')

@@ -78,7 +78,8 @@ def _check_chain(
     With `unknown_events`, missing content or traces are accepted, since their erasure can't be looked up.
     """
     last, _ = log.head()
-    was_erased = (lambda row, part: True) if unknown_events else ErasureRecords(log).account_for
+    records = ErasureRecords(log)
+    was_erased = (lambda row, part: True) if unknown_events else records.account_for
     previous, seen = GENESIS, head is None or GENESIS.hex().startswith(head)
     for expected, stored in enumerate(log.db.execute(f"select {RAW_COLUMNS} from events order by position"), 1):
         row = Row(*stored)
@@ -86,7 +87,7 @@ def _check_chain(
             return row.position, f"Event {row.position} stands before the start of the chain."
         if row.position > expected:
             return expected, f"Event {expected} has been removed."
-        if fault := row_fault(row, previous, was_erased):
+        if fault := row_fault(row, previous, was_erased, records.new_digest):
             return expected, f"Event {expected} ({row.type}, operation {row.operation}) {fault}."
         previous = row.hash
         seen = seen or previous.hex().startswith(head or "")
@@ -98,8 +99,16 @@ def _check_chain(
     return None, None
 
 
-def row_fault(row: Row, previous: bytes, was_erased: Callable[[Row, str], bool] | None = None) -> str | None:
-    """Describe how an event's row fails its hash checks, or return None. `was_erased` can excuse missing text."""
+def row_fault(
+    row: Row,
+    previous: bytes,
+    was_erased: Callable[[Row, str], bool] | None = None,
+    new_digest: Callable[[Row, str], str | None] | None = None,
+) -> str | None:
+    """Describe how an event's row fails its hash checks, or return None.
+
+    `was_erased` can excuse missing text, and `new_digest` gives the hex digest of a part in which a text was redacted.
+    """
     if link(previous, row[:_ENVELOPE], row.permanent, row.content_digest, row.trace_digest) != row.hash:
         return "has been altered, or moved from another place"
     parts = {
@@ -112,8 +121,12 @@ def row_fault(row: Row, previous: bytes, was_erased: Callable[[Row, str], bool] 
             return f"has had its {name} altered"
         if part is None and digest is not None and not (was_erased and was_erased(row, name)):
             return f"has lost its {name}"
+        if part is None:
+            continue
         # If the salt could have any length, bytes could move between the salt and the part without changing the digest.
-        if part is not None and (not salt or len(salt) != SALT_BYTES or salted_digest(salt, part) != digest):
+        if not salt or len(salt) != SALT_BYTES:
+            return f"has had its {name} altered"
+        if (found := salted_digest(salt, part)) != digest and not (new_digest and new_digest(row, name) == found.hex()):
             return f"has had its {name} altered"
     return None
 

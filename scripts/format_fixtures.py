@@ -121,6 +121,7 @@ target remove typed old
 suite rename typed types
 suite archive types
 suite restore types
+redact-text --env ERASED_TEXT --yes
 backup log.db
 """
 
@@ -160,7 +161,7 @@ def main() -> None:
         sys.exit(__doc__)
     if (fixtures := FORMATS / sys.argv[1]).exists():
         sys.exit(f"{fixtures} exists, and fixtures are never regenerated. Choose a new name.")
-    os.environ["EVALTRAIL_ACTOR"] = "ci"
+    os.environ |= {"EVALTRAIL_ACTOR": "ci", "ERASED_TEXT": "A larger model"}
     with tempfile.TemporaryDirectory() as scratch:
         build_project(nightly := Path(scratch, "nightly"), NIGHTLY)
         build_project(project := Path(scratch, "project"), RUNS + EDITS)

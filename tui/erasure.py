@@ -1,22 +1,23 @@
-"""The forms that ask for confirmation before text is erased permanently: redacting cases and pruning runs."""
+"""The forms that ask for confirmation before text is erased permanently: redacting cases or a text, and pruning."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any, ClassVar
+from typing import Any, ClassVar, TypeAlias
 
 from textual.widget import Widget
 from textual.widgets import Button, Static
 
 from evaltrail.domain.text.wording import counted
 from evaltrail.domain.values.typed import quoted
-from evaltrail.engine import Pruning, Redaction, RunView
+from evaltrail.engine import Pruning, Redaction, RunView, TextRedaction
 from evaltrail.presentation.literal import literal
-from evaltrail.tui.widgets.fields import ChoiceField
+from evaltrail.tui.widgets.fields import ChoiceField, TextField
 from evaltrail.tui.widgets.form import Form
 
+_Erasure: TypeAlias = Redaction | TextRedaction | Pruning
 _ERASE_OUTPUTS = {"traces": False, "traces, outputs, errors and notes": True}
 
 
-class _ErasureForm(Form[Redaction | Pruning]):
+class _ErasureForm(Form[_Erasure]):
     """A form that erases data. The first submit shows a preview, and a second with the same values erases."""
 
     asks_for_message = True
@@ -26,17 +27,17 @@ class _ErasureForm(Form[Redaction | Pruning]):
     def __init__(self, title: str, verb: str) -> None:
         super().__init__(title, verb)
         self._previewed: dict[str, Any] | None = None
-        self._result: Redaction | Pruning | None = None
+        self._result: _Erasure | None = None
         self._erased = False
         self._summary = Static(literal(f"{self.warning} You will see what goes before anything does."))
 
     def fields(self) -> Iterator[Widget]:
         yield self._summary
 
-    def erase(self, values: dict[str, Any], *, dry_run: bool) -> Redaction | Pruning:
+    def erase(self, values: dict[str, Any], *, dry_run: bool) -> _Erasure:
         raise NotImplementedError
 
-    def save(self, values: dict[str, Any]) -> Redaction | Pruning:
+    def save(self, values: dict[str, Any]) -> _Erasure:
         confirmed = values == self._previewed
         result = self.erase(values, dry_run=not confirmed)
         self._previewed, self._erased = values, confirmed
@@ -48,7 +49,7 @@ class _ErasureForm(Form[Redaction | Pruning]):
         else:
             super().action_submit()
 
-    def finish(self, result: Redaction | Pruning) -> None:
+    def finish(self, result: _Erasure) -> None:
         self.saving = False
         self._summary.update(literal("\n".join(result.sentences())))
         if self._erased:
@@ -71,6 +72,22 @@ class RedactForm(_ErasureForm):
 
     def erase(self, values: dict[str, Any], *, dry_run: bool) -> Redaction:
         return self.workspace.cases.redact(self._suite, *self._names, dry_run=dry_run, message=self.message)
+
+
+class RedactTextForm(_ErasureForm):
+    warning = "A text, such as a key, is erased from the settings, cases, runs and messages of every suite."
+
+    def __init__(self) -> None:
+        super().__init__("Redact a text?", "Redact")
+
+    def fields(self) -> Iterator[Widget]:
+        yield from super().fields()
+        yield TextField("text", "Text", hidden=True)
+        yield TextField("variable", "Or variable", hint="The name of a variable that holds it, which may be in .env.")
+
+    def erase(self, values: dict[str, Any], *, dry_run: bool) -> TextRedaction:
+        text, variable = values["text"] or None, values["variable"].strip() or None
+        return self.workspace.history.redact_text(text, variable=variable, dry_run=dry_run, message=self.message)
 
 
 class PruneForm(_ErasureForm):

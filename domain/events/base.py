@@ -58,3 +58,15 @@ class CommitsRecorded(Event, frozen=True):
     commits: list[dict[str, str]] | None = None
     credits: list[dict[str, Json]] | None = None
     """Which commits made which changes, in the form that `Credits.stored` returns."""
+
+
+class TextRedacted(Event, frozen=True):
+    """Records that a text was replaced in earlier events, so that `verify` accepts their new content and traces."""
+
+    event_type = "TextRedacted"
+
+    first: int
+    last: int
+    """The events that changed lie from the position `first` to this one."""
+    digests: dict[str, str]
+    """The salted digest of each part that changed, in hex, by a key such as `17.content` or `17.trace`."""

@@ -92,7 +92,12 @@ def _any_escape(character: str) -> str:
     forms = {json.dumps(character)[1:-1], f"\\u{code:04x}", f"&#{code};", f"&#x{code:x};"}
     forms |= {f"&{_HTML_NAMES[character]};"} if character in _HTML_NAMES else set()
     forms |= {"+", " ", "%20"} if character in "+ " else set()
-    return f"(?:(?i:{'|'.join([in_url, *map(re.escape, sorted(forms))])})|\\\\{{0,3}}{re.escape(character)})"
+    return f"\\\\{{0,7}}(?:(?i:{'|'.join([in_url, *map(re.escape, sorted(forms))])})|{re.escape(character)})"
+
+
+def escaped_pattern(text: str) -> str:
+    """Return a regular expression for a text, each of whose characters may be escaped."""
+    return "".join(map(_any_escape, text))
 
 
 @dataclass(frozen=True)
@@ -107,7 +112,7 @@ class _Secret:
 
     @cached_property
     def pattern(self) -> str:
-        return "".join(map(_any_escape, self.value))
+        return escaped_pattern(self.value)
 
     @cached_property
     def _fragments(self) -> set[str]:

@@ -24,6 +24,7 @@ from evaltrail.eventstore.queries import cases, commits, operations, redactions,
 from evaltrail.eventstore.queries.operations import Operation
 
 if TYPE_CHECKING:
+    from evaltrail.engine.erasure.text_redacting import TextRedaction
     from evaltrail.engine.results.run_view import RunView
 
 
@@ -201,6 +202,20 @@ class History:
     def redo(self, *, dry_run: bool = False, message: str | None = None) -> Edit:
         """Reverse the actor's latest undo, unless the actor has made a new edit since."""
         return revert_latest(self._project, message, dry_run=dry_run, forward=True)
+
+    def redact_text(
+        self, text: str | None = None, *, variable: str | None = None, dry_run: bool = False, message: str | None = None
+    ) -> TextRedaction:
+        """Permanently erase a text from the whole log. Give it, or the name of a `variable` that holds it."""
+        from evaltrail.engine.erasure.text_redacting import redact_text
+
+        if (text is None) == (variable is None):
+            raise Refused("Give either the text or the name of a variable that holds it.", field="text")
+        if variable is not None and not (text := self._project.environ().get(variable)):
+            # The message doesn't repeat the name, which may be the secret itself, given by mistake.
+            raise Refused("No variable of that name is set.", "Give its name, and not its value.", field="variable")
+        self._summaries.clear()
+        return redact_text(self._project, text or "", message=message, dry_run=dry_run)
 
 
 def _cases_named(log: Log, suite: str | None, name: str) -> list[str]:

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
+from evaltrail.domain.history.redacted_cases import refuse_erased_text
 from evaltrail.domain.results.spending import sum_usages
 from evaltrail.domain.scoring.evaluation import Evaluation
 from evaltrail.domain.scoring.evaluators.python import Python
@@ -132,6 +133,7 @@ async def open_scorer(
 
     A Python function's parameters are matched by name with `columns`, which default to the suite's.
     """
+    refuse_erased_text([evaluator.options, evaluator.extract, evaluator.per_target.get(target_id)])
     if not issubclass(evaluator_kind(evaluator.kind), Python):
         scorer = Scorer(evaluator, target_id)
         if scorer.paid:

@@ -76,7 +76,11 @@ class Binder:
 
     def part(self, id: str, spec: specs.NamedSpec) -> Part:
         """Convert the spec of a target, column, etc. to stored form. `with_files` reads its `$file` options later."""
-        spec = spec.parse(spec.model_dump())
+        part = self._part(id, spec.parse(spec.model_dump()))
+        self.warnings += warnings.key_warnings(part)
+        return part
+
+    def _part(self, id: str, spec: specs.NamedSpec) -> Part:
         match spec:
             case specs.ColumnSpec():
                 return Column(id, spec.name, parse_type(spec.type), check_format(spec.format), spec.field)
@@ -108,7 +112,9 @@ class Binder:
                         filled[name] = value | {"text": self._template(part, name, encode(text))}
             return filled
 
-        return map_options(part, read)
+        complete = map_options(part, read)
+        self.warnings += [warning for warning in warnings.key_warnings(complete) if warning not in self.warnings]
+        return complete
 
     def gate(self, spec: specs.GateSpec) -> Gate:
         metrics = {}

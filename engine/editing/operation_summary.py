@@ -1,6 +1,8 @@
 from collections.abc import Callable
 
 from evaltrail.domain.history.edit_summary import summarize_edit
+from evaltrail.domain.history.redacted_cases import erased_text_name
+from evaltrail.domain.text.secrets import marker
 from evaltrail.domain.text.wording import counted, listed, runs_in_words
 from evaltrail.eventstore import operation_kinds
 from evaltrail.eventstore.log import Log
@@ -18,6 +20,10 @@ _RUN_VERBS = {
 
 def _redaction_summary(log: Log, operation: Operation) -> str:
     return f"redacted {counted(redactions.redacted_between(log, operation.first, operation.last), 'case')}"
+
+
+def _text_redaction_summary(_: Log, operation: Operation) -> str:
+    return f"replaced a text with {marker(erased_text_name(operation.number))} in the whole log"
 
 
 def _pruning_summary(log: Log, operation: Operation) -> str:
@@ -43,6 +49,7 @@ def _sample_summary(log: Log, operation: Operation) -> str:
 
 _SUMMARIES_BY_KIND: dict[str, Callable[[Log, Operation], str]] = {
     operation_kinds.REDACT: _redaction_summary,
+    operation_kinds.REDACT_TEXT: _text_redaction_summary,
     operation_kinds.RUN_PRUNE: _pruning_summary,
     operation_kinds.REVIEW_SAMPLE: _sample_summary,
     **dict.fromkeys(operation_kinds.LABELLING, _labelling_summary),

@@ -3,9 +3,11 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from evaltrail.domain.scoring.kinds import Kind
-from evaltrail.domain.suite.model import Column, Evaluator, Part, Suite, Target
+from evaltrail.domain.scoring.evaluators.parameters import parse_if_json
+from evaltrail.domain.scoring.kinds import Kind, is_file
+from evaltrail.domain.suite.model import Column, Connection, Evaluator, Part, Suite, Target
 from evaltrail.domain.suite.templates import texts_in
+from evaltrail.domain.text.credentials import literal_keys
 from evaltrail.domain.text.jsontext import Json
 from evaltrail.engine.project import specs
 
@@ -26,6 +28,26 @@ def option_warnings(kind: type[Kind], name: str, value: Json, columns: Sequence[
         for found in (found for text in texts_in(value) for found in _BRACED.finditer(text)):
             if found[1].strip() in names:
                 yield f"{found[0]} stays as it is: that option is no template, and reads no column."
+
+
+def key_warnings(part: Part) -> Iterator[str]:
+    """Warn of each key that is written out in a target's or connection's settings. No warning repeats the key."""
+    if isinstance(part, Target):
+        noun, settings = "target", part.options
+    elif isinstance(part, Connection):
+        noun, settings = "connection", {"base_url": part.base_url, "headers": part.headers, "params": part.params}
+    else:
+        return
+    for setting, value in settings.items():
+        value = value.get("text") if is_file(value) else value
+        takes_variables = noun == "connection" or setting in ("url", "headers")
+        advice = ", and write {env.NAME} in its place" if takes_variables else ""
+        for name in dict.fromkeys(literal_keys(setting, parse_if_json(value))):
+            place = repr(setting) if name == setting else f"{name!r} in {setting!r}"
+            yield (
+                f"{place} of the {noun} {part.name!r} seems to hold a key, which the log and its bundles would keep. "
+                f"Put it in .env{advice}. `evaltrail redact-text` erases it from the log."
+            )
 
 
 def connection_warnings(suite: Suite, part: Part) -> Iterator[str]:

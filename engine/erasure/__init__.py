@@ -1,1 +1,1 @@
-"""Implements `redact` and `run prune`, the only two commands that remove text from the log."""
+"""Implements `redact`, `redact-text` and `run prune`, the only commands that remove text from the log."""

@@ -1,18 +1,15 @@
-"""Finds a redacted case's text in other events, and finds and overwrites it in other files under `.evaltrail/`."""
+"""Finds a redacted case's text in other events, and in other files under `.evaltrail/`."""
 
 import mmap
 from collections.abc import Collection, Iterable, Iterator
-from pathlib import Path
 
 from ahocorasick import Automaton
 
-from evaltrail.domain.errors import Refused
 from evaltrail.domain.events.cases import CaseEvent
 from evaltrail.domain.events.registry import EVENT_TYPES
 from evaltrail.domain.events.runs import RunEvent
 from evaltrail.domain.text.jsontext import Json, dumps
 from evaltrail.domain.text.wording import counted, listed, operations_in_words, runs_in_words
-from evaltrail.engine.project import fault_log
 from evaltrail.eventstore import erasing
 from evaltrail.eventstore.erasing import EventText
 from evaltrail.eventstore.erasure_records import QUOTING_TYPES
@@ -23,7 +20,6 @@ _MIN_LENGTH = 8
 """The minimum length of a text to search for. A shorter one, such as `yes`, occurs everywhere by chance."""
 _PREFIX_LENGTH = 40
 """The log is searched for only this many of a text's first characters, because messages truncate what they quote."""
-_SQLITE = b"SQLite format 3\0"
 
 
 def texts_in(value: Json) -> Iterator[str]:
@@ -83,43 +79,9 @@ class Quotes:
                 kept.add(event.operation)
         return to_erase, list(_in_words(log, places, sorted(kept)))
 
-    def blank_files(self, log: Path, *, write: bool) -> tuple[list[Path], list[Path]]:
-        """Return the files and the databases beside the log that hold redacted text. With `write`, clean the files.
-
-        A database is left alone: overwriting would damage it, and would still miss text that is split across pages.
-        """
-        blanked, left = list[Path](), list[Path]()
-        own = {Path(f"{log}{ending}") for ending in ("", "-wal", "-shm")}
+    def in_file(self, data: mmap.mmap) -> list[bytes]:
         encodings = {each.encode() for text in self._texts for each in (text, _escaped(text))}
-        for file in sorted(set(log.parent.rglob("*")) - own):
-            try:
-                if file.is_symlink() or not file.is_file() or not file.stat().st_size:
-                    continue
-                if file.match(f"{fault_log.FILE_NAME}*"):
-                    # A traceback may quote the text cut short or escaped, where no search would find it.
-                    blanked.append(file)
-                    if write:
-                        file.unlink()
-                    continue
-                with file.open("rb") as opened, mmap.mmap(opened.fileno(), 0, access=mmap.ACCESS_READ) as data:
-                    present = [text for text in encodings if data.find(text) >= 0]
-                    is_database = data[: len(_SQLITE)] == _SQLITE
-                if present:
-                    (left if is_database else blanked).append(file)
-                if present and write and not is_database:
-                    _blank(file, present)
-            except OSError as error:
-                raise Refused(f"{file} can't be cleaned: {error.strerror}.", "Delete it, or move it away.") from None
-        return blanked, left
-
-
-def _blank(file: Path, texts: list[bytes]) -> None:
-    with file.open("r+b") as opened, mmap.mmap(opened.fileno(), 0) as data:
-        for text in sorted(texts, key=len, reverse=True):
-            at = -1
-            while (at := data.find(text, at + 1)) >= 0:
-                data[at : at + len(text)] = b"*" * len(text)
-        data.flush()
+        return [text for text in encodings if data.find(text) >= 0]
 
 
 def _in_words(log: Log, places: dict[str, dict[str, None]], operations: list[int]) -> Iterator[str]:

@@ -10,6 +10,7 @@ from evaltrail.domain.suite.imported_ids import copy_id, is_copy, origin_id
 from evaltrail.domain.text.jsontext import Json, valid_text
 from evaltrail.domain.text.wording import counted, listed, operations_in_words
 from evaltrail.engine.editing.editor import Editor
+from evaltrail.engine.erasure.other_files import blank_files, still_in_databases
 from evaltrail.engine.erasure.quotes import Quotes, texts_in
 from evaltrail.engine.erasure.vacuum import vacuum_log
 from evaltrail.engine.project.chunking import chunks
@@ -122,13 +123,11 @@ def _redact(project: Project, editor: Editor, chosen: _ChosenCases, message: str
     quoting, also_in = quotes.in_log(log, ids)
     messages = quoting | redactions.only_about(log, ids)
     # The files come first: once the log has lost the text, nothing could find it in them.
-    blanked, left = quotes.blank_files(project.file, write=not dry_run)
+    blanked, left = blank_files(project.file, quotes.in_file, write=not dry_run)
     if not dry_run:
         for chunk in chunks(chosen.events(sorted(messages))):
             editor.append(chunk)
         erasing.erase_cases(log, ids, messages)
-    paths = listed([file.relative_to(project.root) for file in left])
-    unfinished = f"The text is still in {counted(len(left), 'other database')}: {paths}. Delete what you don't need."
     return Redaction(
         operation=editor.operation,
         suite=chosen.name,
@@ -138,7 +137,7 @@ def _redact(project: Project, editor: Editor, chosen: _ChosenCases, message: str
         files=[str(file.relative_to(project.root)) for file in blanked],
         also_in=also_in,
         out_of_reach=beyond,
-        unfinished=unfinished if left else None,
+        unfinished=still_in_databases(project, left),
     )
 
 

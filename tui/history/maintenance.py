@@ -1,4 +1,4 @@
-"""The commands that verify, rebuild and back up the log. They run in the background, with progress in the header."""
+"""The commands that act on the whole log. Verifying, rebuilding and backing up show their progress in the header."""
 
 from collections.abc import Callable, Iterable
 from datetime import date
@@ -10,6 +10,7 @@ from textual.worker import get_current_worker
 from evaltrail.domain.text.wording import counted
 from evaltrail.engine import Refused, Unfinished
 from evaltrail.tui.base.app import BaseApp, Maintenance
+from evaltrail.tui.erasure import RedactTextForm
 from evaltrail.tui.rendering.progress import bar
 from evaltrail.tui.widgets.fields import Field, TextField
 from evaltrail.tui.widgets.form import Form
@@ -20,6 +21,7 @@ OnProgress: TypeAlias = Callable[[int, int], None]
 VERIFY = "Verify the log's hash chain and tables"
 REBUILD = "Rebuild the log's tables from its events"
 BACK_UP = "Back up the log to a file"
+REDACT_TEXT = "Erase a text, such as a key, from the whole log"
 _RESULT_TOAST_SECONDS = 30.0
 
 
@@ -85,7 +87,11 @@ def back_up(app: BaseApp) -> None:
     app.push_screen(_BackupForm(), lambda file: _run_task(app, "copying", partial(work, file)) if file else None)
 
 
-COMMANDS = {VERIFY: verify, REBUILD: rebuild, BACK_UP: back_up}
+def redact_text(app: BaseApp) -> None:
+    app.push_screen(RedactTextForm())
+
+
+COMMANDS = {VERIFY: verify, REBUILD: rebuild, BACK_UP: back_up, REDACT_TEXT: redact_text}
 
 
 def _head(head: str) -> str:

@@ -43,6 +43,7 @@ class HistoryTab(Tab):
         Binding("greater_than_sign", "step(1)", "later", show=False, tooltip="Step to the operation after"),
         Binding("V", "verify", "verify", show=False, tooltip=maintenance.VERIFY),
         Binding("B", "back_up", "back up", show=False, tooltip=maintenance.BACK_UP),
+        Binding("X", "redact_text", "redact text", show=False, tooltip=maintenance.REDACT_TEXT),
     ]
 
     def __init__(self, suite: SuiteView) -> None:
@@ -150,6 +151,9 @@ class HistoryTab(Tab):
 
     def action_verify(self) -> None:
         maintenance.verify(self.app)
+
+    def action_redact_text(self) -> None:
+        maintenance.redact_text(self.app)
 
     def action_back_up(self) -> None:
         maintenance.back_up(self.app)

@@ -52,9 +52,11 @@ class Field(Horizontal):
 
 
 class TextField(Field):
-    def __init__(self, key: str, label: str, value: str = "", *, hint: str = "", placeholder: str = "") -> None:
+    def __init__(
+        self, key: str, label: str, value: str = "", *, hint: str = "", placeholder: str = "", hidden: bool = False
+    ) -> None:
         self._original, self._shown = value, one_line(value)
-        self._input = Input(self._shown, one_line(placeholder), compact=True)
+        self._input = Input(self._shown, one_line(placeholder), password=hidden, compact=True)
         super().__init__(key, label, self._input, hint)
 
     @property

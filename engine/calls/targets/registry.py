@@ -1,6 +1,7 @@
 """Looks up target kinds by name, and validates and opens targets."""
 
 from evaltrail.domain.errors import Refused, unknown
+from evaltrail.domain.history.redacted_cases import refuse_erased_text
 from evaltrail.domain.scoring.kinds import option_values, stand_in
 from evaltrail.domain.suite.model import Target
 from evaltrail.domain.values.typed import decode
@@ -28,6 +29,7 @@ def target_kind(name: str) -> type[TargetKind]:
 
 async def open_target(target: Target, services: Services) -> Caller:
     """Prepare a target for a run, without calling it. Raises Refused if it can't work."""
+    refuse_erased_text(target.options)
     return await check_target(target).open(target, services)
 
 

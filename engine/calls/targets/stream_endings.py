@@ -4,12 +4,12 @@ import re
 from collections.abc import Sequence
 
 from evaltrail.domain.text.jsontext import Json
+from evaltrail.engine.calls.models.providers import ending_of
 from evaltrail.engine.calls.targets.stream_events import StreamEvent
 
 DONE = "[DONE]"
 
 _ERROR_NAME = re.compile(r"(?!tool)(?:.*[._-])?(?:error|exception)|(?:response\.|run[._])?(?:failed|abort)", re.I)
-_GOOD_REASONS = {"stop", "end_turn", "stop_sequence", "eos", "eos_token", "tool_calls", "tool_use", "function_call"}
 _LAST_EVENTS = {
     "content_block_delta": "message_stop",  # Anthropic
     "response.output_text.delta": "response.completed",  # OpenAI's Responses API
@@ -57,7 +57,7 @@ def _finish_reason(event: StreamEvent) -> str | None:
 def ending_problem(events: Sequence[StreamEvent], end: str | None) -> str | None:
     """Say why a stream is not whole, or return None. `end` is the name or data of an event that it must have."""
     reasons = [reason for event in events if (reason := _finish_reason(event)) is not None]
-    if bad := next((reason for reason in reasons if reason and reason.lower() not in _GOOD_REASONS), None):
+    if bad := next((reason for reason in reasons if reason and ending_of(reason) != "finished"), None):
         return f"the model stopped for the reason {bad!r}"
     if not (events[-1].closed or isinstance(events[-1].value, dict) or events[-1].data in (DONE, end)):
         return "it ends in the middle of an event"

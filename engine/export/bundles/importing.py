@@ -16,6 +16,7 @@ from evaltrail.domain.suite.imported_ids import copy_id, origin_id
 from evaltrail.domain.text.jsontext import Json
 from evaltrail.domain.text.wording import counted
 from evaltrail.engine.editing.editor import Editor, editing
+from evaltrail.engine.editing.warnings import key_warnings
 from evaltrail.engine.export.bundle_ids import map_ids
 from evaltrail.engine.export.bundles.checking import ValidatedBundle
 from evaltrail.engine.export.bundles.decoding import read_events
@@ -96,6 +97,8 @@ def _add(project: Project, editor: Editor, bundle: BundleFile, contents: Validat
     try:
         _copy(bundle, contents, editor)
         _read_back(project, id)
+        for parts in (contents.suite.connections, contents.suite.targets):
+            editor.warnings += [warning for part in parts for warning in key_warnings(part)]
     except (LookupError, ValueError, TypeError, AttributeError, ArithmeticError, sqlite3.IntegrityError) as error:
         # Options, usage and traces are free JSON, so only using them shows that they are malformed.
         raise damaged(bundle.shown, "its results don't fit its suite and its run") from error

@@ -45,7 +45,7 @@ def revert_latest(project: Project, message: str | None, *, dry_run: bool, forwa
 
 
 def _last_link(log: Log, asked: Operation) -> Operation:
-    if asked.kind in (kinds.REDACT, kinds.RUN_PRUNE):
+    if asked.kind in (kinds.REDACT, kinds.REDACT_TEXT, kinds.RUN_PRUNE):
         raise Refused(f"Operation {asked.number} ({asked.kind}) can't be undone: what it erased is gone for good.")
     if asked.kind == kinds.REVIEW_SAMPLE:
         raise Refused(f"Operation {asked.number} drew a sample, which stays: another draw could be chosen to please.")

@@ -40,7 +40,7 @@ def files_holding(workspace, folder, run, *texts):
 
 
 def each_target(server, said):
-    """Return a target of each kind that makes a call. `said` is the Python expression that the local ones reply with."""
+    """Return a target of each kind that makes a call. The local ones reply with the Python expression `said`."""
     script = f"import os; print({said})"
     return [
         {"name": "python", "kind": "python", "options": {"function": "bot.py:answer"}},

@@ -1,0 +1,87 @@
+"""Replaces a text in the fields of one stored event, and refuses where that would make the event unreadable."""
+
+import re
+
+from evaltrail.domain.errors import Refused
+from evaltrail.domain.events.exchanges import pack_calls, unpack_calls
+from evaltrail.domain.events.registry import EVENT_TYPES
+from evaltrail.domain.events.runs import TrialExecuted
+from evaltrail.domain.events.suites import SuiteEvent
+from evaltrail.domain.text.jsontext import Json, dumps, loads
+from evaltrail.domain.text.secrets import Secrets, escaped_pattern, marker
+from evaltrail.eventstore.rewriting import StoredParts
+
+_MESSAGES = ("error", "errors", "notes", "reason")
+"""The fields that may quote a text cut short, or only the part of it that a pattern matched."""
+_HAS_MESSAGE = re.compile("|".join(f'"{name}":' for name in _MESSAGES))
+_FIELD_NAME = re.compile(r"\$?[a-z_]+")
+_PATH = re.compile(r"(?:case\.@|output[.\[]|trace\.)\S+")
+
+
+class TextReplacer:
+    def __init__(self, text: str, name: str) -> None:
+        """Prepare to put `[$name]` in place of the text, however it is escaped."""
+        self._text, self._name = text, name
+        self._pattern = re.compile(escaped_pattern(text))
+        self._secrets = Secrets({name: text})
+
+    def is_in(self, text: str) -> bool:
+        return bool(self._pattern.search(text))
+
+    def replace(self, text: str) -> str:
+        return self._pattern.sub(marker(self._name), text)
+
+    def changed_parts(self, event: StoredParts) -> dict[str, str]:
+        """Return the new JSON of the event's content and trace, by name, if they change. Raises Refused."""
+        if self.is_in(event.permanent):
+            raise _not_erasable(event, "a part that the hash chain covers, such as an id, an actor or a metric's name")
+        kind, changed = EVENT_TYPES[event.type], {}
+        for part, stored in (("content", event.content), ("trace", event.trace)):
+            if stored and (self.is_in(stored) or (part == "content" and _HAS_MESSAGE.search(stored))):
+                before = loads(stored)
+                after = {name: self._field(name, value, event) for name, value in before.items()}
+                if self._text in dumps(after):
+                    raise _not_erasable(event, "the syntax or the field names of the log")
+                if after != before:
+                    changed[part] = after
+        if changed and kind is TrialExecuted and event.content:
+            # Like a secret that can't be restored, the marker keeps the output from being reused or scored anew.
+            content = changed.get("content") or loads(event.content)
+            if any(marker(self._name) in dumps(said) for said in _said(content, changed.get("trace", {}))):
+                changed["content"] = content | {"masked": content.get("masked", {}) | {self._name: None}}
+        return {part: dumps(fields) for part, fields in changed.items()}
+
+    def _field(self, name: str, value: Json, event: StoredParts) -> Json:
+        if name == "calls" and any("repeats" in call for call in value):
+            # A packed call counts the characters that it shares with the one before, and the marker changes that count.
+            calls = unpack_calls(value)
+            replaced = self._value(calls, event)
+            return value if replaced == calls else pack_calls(replaced)
+        replaced = self._value(value, event)
+        return self._secrets.mask_message(replaced) if name in _MESSAGES else replaced
+
+    def _value(self, value: Json, event: StoredParts, key: str = "") -> Json:
+        if isinstance(value, list):
+            return [self._value(item, event) for item in value]
+        if isinstance(value, dict):
+            if any(_FIELD_NAME.fullmatch(name) and self.is_in(name) for name in value):
+                raise _not_erasable(event, "the name of a field")
+            return {self._value(name, event): self._value(item, event, name) for name, item in value.items()}
+        if not self.is_in(text := value if isinstance(value, str) else dumps(value)):
+            return value
+        if issubclass(EVENT_TYPES[event.type], SuiteEvent) and (
+            key == "kind" or not isinstance(value, str) or _PATH.fullmatch(value)
+        ):
+            raise _not_erasable(event, "a kind, a number or a path in a suite's settings")
+        return self.replace(text)
+
+
+def _said(content: dict[str, Json], trace: dict[str, Json]) -> list[Json]:
+    """Return the parts of an execution that evaluators read. Its request may have held a key without changing them."""
+    exchange = trace.get("exchange", {})
+    return [content.get("output"), exchange.get("messages"), exchange.get("tool_calls")]
+
+
+def _not_erasable(event: StoredParts, place: str) -> Refused:
+    message = f"The text can't be erased: event {event.position} ({event.type}) has it in {place}."
+    return Refused(message, "Give a longer text, which occurs only where you mean it.", field="text")
