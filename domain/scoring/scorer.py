@@ -28,8 +28,8 @@ MAX_NOTE = 4000
 
 # A missing measurement says nothing about the output, so it makes the trial an error rather than a failure.
 _UNMEASURED = {
-    "trace.latency": "The latency is unknown: the target made no call.",
-    "trace.first_token": "The time to the first token is unknown: the target streamed no text.",
+    "trace.latency": "The latency is unknown: the target made no call, or the machine slept during it.",
+    "trace.first_token": "The time to the first token is unknown: no text was streamed, or the machine slept.",
     "trace.cost": "The cost is unknown: the model has no price on its connection, or the reply states no usage.",
     "trace.input_tokens": "The input tokens are unknown: the reply does not count them.",
     "trace.output_tokens": "The output tokens are unknown: the reply does not count them.",
@@ -77,6 +77,7 @@ class Scorer:
         self.reads = settings.reads
         self.needs_io = kind.needs_io
         self.paid = kind.paid
+        self.may_be_slow = not kind.needs_io and (kind.may_be_slow or bool(evaluator.extract))
         for name in evaluator.extract:
             if name not in self.reads and name not in self.options:
                 raise unknown("input", name, self.reads, field=f"extract.{name}")

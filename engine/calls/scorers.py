@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 from evaltrail.domain.history.redacted_cases import refuse_erased_text
 from evaltrail.domain.results.spending import sum_usages
@@ -17,6 +17,7 @@ from evaltrail.domain.suite.paths import Scope
 from evaltrail.domain.text.jsontext import Json, digest
 from evaltrail.domain.text.secrets import Secrets
 from evaltrail.domain.values.typed import Value, decode, encode
+from evaltrail.engine.calls.awake_clock import awake_clock
 from evaltrail.engine.calls.masking import masked_request
 from evaltrail.engine.calls.services import Services
 from evaltrail.engine.calls.settings_digests import hashed_settings
@@ -86,11 +87,12 @@ class OpenScorer:
             while True:
                 try:
                     if isinstance(request, CallFunction):
-                        answer = await self._call_function(request, scored)
+                        call = partial(self._call_function, request, scored)
                     else:
                         # Beside a masked output, a reference or a condition must be masked too, or they would differ.
                         request = masked_request(request, self.services.secrets) if scope.masked else request
-                        answer = await self._call_model(request, scored)
+                        call = partial(self._call_model, request, scored)
+                    answer = await awake_clock().repeat_after_sleep(call)
                 except CallFailed as failure:
                     request = conversation.throw(failure)
                 else:

@@ -50,6 +50,8 @@ class EvaluatorKind(Kind):
     """True if a text output never matches an expected list. Other kinds may read that list as alternatives."""
     needs_io: ClassVar[bool] = False
     """True if the kind calls a model or the user's function, and so implements `converse` rather than `score`."""
+    may_be_slow: ClassVar[bool] = False
+    """True if `score` can take milliseconds on a short text. It then runs apart from the calls that are being timed."""
     paid: ClassVar[bool] = False
     """True if the evaluator kind calls a model. It then has the options `connection` and `model`."""
     embeds: ClassVar[bool] = False

@@ -42,7 +42,7 @@ def _stemmer() -> Callable[[str], str]:
 
 
 @dataclass(frozen=True)
-class _UnicodeTokenizer:
+class UnicodeTokenizer:
     stem: bool
 
     def tokenize(self, text: str) -> list[str]:
@@ -71,6 +71,7 @@ class Rouge(EvaluatorKind):
     Japanese and Thai, are compared by character. On ASCII text the scores equal those of rouge-score."""
 
     kind = "rouge"
+    may_be_slow = True
     shows_diff = True
     metrics = tuple(MetricSpec(name, low=0, high=1) for name in ("precision", "recall", "f_measure"))
     actual: Text = actual("The text to compare.")
@@ -86,7 +87,7 @@ class Rouge(EvaluatorKind):
         return {"precision": float(precision), "recall": float(recall), "f_measure": float(f_measure)}, None
 
     def _against(self, reference: str) -> _Scores:
-        output, tokenizer = self.actual, _UnicodeTokenizer(self.stem)
+        output, tokenizer = self.actual, UnicodeTokenizer(self.stem)
         if self.variant == "rougeL":
             return _rouge_l(tokenizer.tokenize(output), tokenizer.tokenize(reference))
         from rouge_score.rouge_scorer import RougeScorer

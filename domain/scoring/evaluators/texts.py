@@ -42,6 +42,7 @@ class RegexMatch(EvaluatorKind):
     """A regular expression matches the output. A search that takes more than a second is an error."""
 
     kind = "regex_match"
+    may_be_slow = True
     actual: Text = actual("The text to search.")
     pattern: Annotated[str, PlainValidator(_read_one_pattern)] = Field(
         description="In Python's syntax. Start it with (?i) to ignore case."
@@ -73,6 +74,7 @@ class Levenshtein(EvaluatorKind):
     text. `similarity` is 1 minus that distance over the longer text's length."""
 
     kind = "levenshtein"
+    may_be_slow = True
     shows_diff = True
     metrics = (MetricSpec("distance", direction="minimize", low=0), MetricSpec("similarity", low=0, high=1))
     actual: Text = actual("The text to compare.")

@@ -3,7 +3,6 @@
 Users' functions are not retried here: `workers.pool` repeats only a call whose shared process hung or crashed.
 """
 
-import asyncio
 import math
 import random
 from abc import ABC, abstractmethod
@@ -18,6 +17,7 @@ from typing import Literal, TypeAlias, TypeVar
 
 from evaltrail.domain.scoring.requests import AbortRun, CallFailed, RepeatedFailure, is_outage
 from evaltrail.domain.text.jsontext import Json
+from evaltrail.engine.calls.awake_clock import awake_clock
 from evaltrail.engine.calls.models.health import Health
 from evaltrail.engine.calls.models.network import Route
 from evaltrail.engine.calls.models.provider_errors import Meaning, stated_status
@@ -131,7 +131,7 @@ class _Call:
 async def attempt(send: Send, seconds: float, timeout: float) -> Outcome:
     """Send one request, and give up after `seconds` in total, not per read. `timeout` is only for the error message."""
     try:
-        async with asyncio.timeout(seconds):
+        async with awake_clock().timeout(seconds):
             return await send()
     except TimeoutError:
         return TransportError("timeout", f"timed out after {timeout:g} s")
@@ -176,7 +176,7 @@ class RetryingClient(ABC):
                     raise copy(self._abort)
                 if not call.attempts:
                     call.model_answers_at_first = call.health.answers
-                answers_at_start, started = call.health.answers, perf_counter()
+                answers_at_start, started, awake_at_start = call.health.answers, perf_counter(), awake_clock().now()
                 result = await attempt(send, call.seconds_left, self._timeout)
                 seconds = round(perf_counter() - started, 6)
                 call.attempts.append({"request": request, "seconds": seconds} | result.traced())
@@ -184,7 +184,7 @@ class RetryingClient(ABC):
                 if isinstance(result, Response) and 200 <= result.status < 300:
                     self._throttle.record_success(size, reserved, total_tokens(result.body))
                     return CallResult(result.body, seconds, call.attempts)
-                call.seconds_left -= seconds
+                call.seconds_left -= awake_clock().now() - awake_at_start
                 wait = self._decide_retry(result, call, reserved)
             finally:
                 self._throttle.release()

@@ -71,6 +71,8 @@ class TargetKind(Kind):
     required_inputs: ClassVar[tuple[str, ...]] = ()
     calls_out: ClassVar[bool] = True
     """True if the target calls a model, service, program or function. If False, repeating a trial costs nothing."""
+    times_itself: ClassVar[bool] = False
+    """True if the latency is measured in another process, so that work on the run's event loop can't enter it."""
     calls_model: ClassVar[bool] = False
     """True if the target calls a model itself. The kind then has the options `connection` and `model`."""
     needs_project_files: ClassVar[bool] = False

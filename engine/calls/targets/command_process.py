@@ -6,6 +6,7 @@ from pathlib import Path
 from time import perf_counter
 from typing import cast
 
+from evaltrail.engine.calls.awake_clock import awake_clock
 from evaltrail.engine.project.process_group import ProcessGroup
 
 _KEPT_STDERR = 100_000
@@ -20,6 +21,7 @@ class CommandProcess(asyncio.SubprocessProtocol):
         self.exit_code: int | None = None
         """The program's exit code, or None if it timed out."""
         self.seconds = 0.0
+        self._exited_at: float | None = None
         self._max_stdout = max_stdout
         self._stderr = b""
         self._loop = asyncio.get_running_loop()
@@ -45,10 +47,10 @@ class CommandProcess(asyncio.SubprocessProtocol):
             pipe = cast(asyncio.WriteTransport, transport.get_pipe_transport(0))
             pipe.write(stdin)
             pipe.close()
-            await asyncio.wait([self._exited], timeout=timeout)
-            self.seconds, self.exit_code = perf_counter() - started, transport.get_returncode()
+            await awake_clock().wait(timeout, self._exited)
+            self.seconds, self.exit_code = (self._exited_at or perf_counter()) - started, transport.get_returncode()
             if self.exit_code is not None:
-                await asyncio.wait([self._closed], timeout=_GRACE)
+                await awake_clock().wait(_GRACE, self._closed)
         finally:
             await self.end()
 
@@ -73,6 +75,7 @@ class CommandProcess(asyncio.SubprocessProtocol):
             self._group.kill()
 
     def process_exited(self) -> None:
+        self._exited_at = perf_counter()
         self._exited.set_result(None)
 
     def connection_lost(self, exc: Exception | None) -> None:

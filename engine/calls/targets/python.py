@@ -18,6 +18,7 @@ class Python(TargetKind):
 
     kind = "python"
     needs_project_files = True
+    times_itself = True
     path_options: ClassVar = {"function": "function", "python": "program"}
     inputs: ClassVar[dict[str, str] | None] = None
     input_help = "A parameter of the function. Left empty, it takes the column of its name."

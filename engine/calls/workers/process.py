@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import cast
 
 from evaltrail.domain.text.jsontext import Json, dumps, loads
+from evaltrail.engine.calls.awake_clock import awake_clock
 from evaltrail.engine.project.process_group import ProcessGroup
 
 # `-c` puts the project first on the path, where its `json.py` would be taken for the standard library's.
@@ -51,6 +52,7 @@ class Worker(asyncio.SubprocessProtocol):
         self.handshake: dict[str, Json] = {}
         self._settings = settings
         self._loop = asyncio.get_running_loop()
+        self._clock = awake_clock()
         self.ended: asyncio.Future[None] = self._loop.create_future()
         self._handshake_done: asyncio.Future[None] = self._loop.create_future()
         self._group: ProcessGroup | None = None
@@ -77,7 +79,7 @@ class Worker(asyncio.SubprocessProtocol):
                 env=settings.environ,
                 process_group=self._group.id,
             )
-            await asyncio.wait([self._handshake_done, self.ended], timeout=timeout, return_when=asyncio.FIRST_COMPLETED)
+            await self._clock.wait(timeout, self._handshake_done, self.ended)
         except OSError as error:
             raise WorkerLost(f"could not be started with {settings.interpreter}: {error.strerror}") from None
         finally:
@@ -94,7 +96,7 @@ class Worker(asyncio.SubprocessProtocol):
             answer.set_exception(WorkerLost("lost its process before it was called", stderr=self._stderr_tail()))
             return answer
         self._last_id += 1
-        self._pending[self._last_id] = answer, self._loop.time() + self._settings.timeout, bool(self._pending)
+        self._pending[self._last_id] = answer, self._clock.now() + self._settings.timeout, bool(self._pending)
         if not self._unsent:
             self._loop.call_soon(self._flush)
         self._unsent.append((self._last_id, arguments, scoring))
@@ -128,8 +130,8 @@ class Worker(asyncio.SubprocessProtocol):
         """Fail the calls that are past their deadline. A worker in which a call timed out takes no new calls."""
         self._timer = None
         for id, (_, deadline, _) in list(self._pending.items()):
-            if deadline > self._loop.time():
-                self._timer = self._loop.call_at(deadline, self._expire)
+            if (left := deadline - self._clock.now()) > 0:
+                self._timer = self._loop.call_later(left, self._expire)
                 return
             self.usable = False
             self._fail(id, f"timed out after {self._settings.timeout:g} s", timed_out=True)

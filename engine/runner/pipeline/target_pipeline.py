@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 from evaltrail.domain.errors import Unfinished, within
 from evaltrail.domain.events.exchanges import pack_calls
@@ -14,8 +15,9 @@ from evaltrail.domain.scoring.outcomes import Objectives
 from evaltrail.domain.scoring.requests import CallFailed
 from evaltrail.domain.suite.model import Case, Target
 from evaltrail.domain.suite.paths import Missing, Path, Scope, parse_path
-from evaltrail.domain.text.jsontext import Json, digest, valid_text
+from evaltrail.domain.text.jsontext import Json, digest, dumps, valid_text
 from evaltrail.domain.values.typed import Value, encode
+from evaltrail.engine.calls.awake_clock import awake_clock
 from evaltrail.engine.calls.masking import mask_execution, restore_execution
 from evaltrail.engine.calls.scorers import OpenScorer, ScoreResult, open_scorer
 from evaltrail.engine.calls.services import Services
@@ -24,6 +26,10 @@ from evaltrail.engine.calls.targets.base import Caller, Reply
 from evaltrail.engine.calls.targets.registry import open_target, target_kind
 from evaltrail.engine.project.ids import new_id
 from evaltrail.engine.results.trial_view import fill_scope
+from evaltrail.engine.runner.pipeline.scoring_process import ScoringProcess
+
+_LONG_OUTPUT = 50_000
+"""Any evaluator may be slow on an output of more characters than this."""
 
 
 @dataclass(slots=True)
@@ -77,6 +83,10 @@ class TargetPipeline:
         self.needs_io = any(opened.scorer.needs_io for opened in scorers)
         self.judges = [opened for opened in scorers if opened.scorer.paid]
         self.calls_functions = any(opened.scorer.needs_io and not opened.scorer.paid for opened in scorers)
+        self.scoring_process: ScoringProcess | None = None
+        """Where slow built-in evaluators run, if the run times any calls on its event loop."""
+        self._has_slow_evaluator = any(opened.scorer.may_be_slow for opened in scorers)
+        self._may_repeat = not target.options.get("isolated")
         self._calls_model = target_kind(target.kind).calls_model
         self._columns = services.suite.columns_by_id()
         self._services = services
@@ -106,10 +116,12 @@ class TargetPipeline:
 
     async def _call(self, trial: Trial) -> TrialExecuted:
         scope, inputs_digest, error, outage = Scope(self._columns, trial.case.values), None, None, False
+        sleeps = (clock := awake_clock()).sleeps
         try:
             inputs = {name: path.read(scope) for name, path in self.caller.reads.items()}
             inputs_digest = digest(encode(inputs))
-            reply = await self.caller.call(inputs, scope)
+            call = partial(self.caller.call, inputs, scope)
+            reply = await (clock.repeat_after_sleep(call) if self._may_repeat else call())
             if reply.secrets:
                 self._secrets.add(reply.secrets)
         except Missing as missing:
@@ -124,6 +136,7 @@ class TargetPipeline:
             reply = Reply(None, 0.0, fingerprint=self.caller.fingerprint)
         # This figure leaves the trace for a field of its own, which pruning keeps as it keeps the latency.
         first_token = reply.trace.pop("first_token", None)
+        is_timed = self.calls_out and error is None and clock.sleeps == sleeps
         return TrialExecuted(
             stream=trial.stream,
             run=trial.run,
@@ -135,7 +148,7 @@ class TargetPipeline:
             attempt=trial.attempt,
             erred=error is not None,
             must_pass=trial.case.must_pass or None,
-            latency=round(reply.latency, 6) if error is None and self.calls_out else None,
+            latency=round(reply.latency, 6) if is_timed else None,
             usage=self._usage(reply, erred=error is not None) or None,
             fingerprint=reply.fingerprint,
             output=reply.output,
@@ -144,7 +157,7 @@ class TargetPipeline:
             exchange=reply.trace or None,
             recipe=self.recipe,
             outage=outage or None,
-            first_token=round(first_token, 6) if first_token is not None and error is None else None,
+            first_token=round(first_token, 6) if first_token is not None and is_timed else None,
             form=reply.form,
             output_text=reply.output_text,
         )
@@ -186,15 +199,26 @@ class TargetPipeline:
             return TrialScored(*_trial_ids(executed), outcome="error", metrics={})
         unmasked = trial.unmasked or self.restore(executed)
         scope = self.scope(trial.case, unmasked)
-        if not self.needs_io and unmasked is executed:
+        process = self.scoring_process
+        if process and not (self._has_slow_evaluator or len(dumps(executed.output)) > _LONG_OUTPUT):
+            process = None
+        if not (self.needs_io or process) and unmasked is executed:
             return await self._score_in_batch(scope, executed)
-        known = {id: ScoreResult(evaluation) for id, evaluation in (trial.kept or {}).items()} | dict(judged)
+        known = await self._score_apart(process, scope) if process else {}
+        known |= {id: ScoreResult(evaluation) for id, evaluation in (trial.kept or {}).items()} | dict(judged)
         results = {
             id: known.get(id) or await opened.score(scope) for id, opened in zip(self._ids, self.scorers, strict=True)
         }
         exchanges = {id: {"calls": each.calls} for id, each in results.items() if each.calls and not each.asked}
         judges = [id for id, each in judged.items() if each.asked]
         return self._scored_event(executed, [each.evaluation for each in results.values()], exchanges, judges)
+
+    async def _score_apart(self, process: ScoringProcess, scope: Scope) -> dict[str, ScoreResult]:
+        """Return the built-in evaluators' results from the scoring process, by evaluator id."""
+        evaluators = [opened.scorer.evaluator for opened in self.scorers if not opened.scorer.needs_io]
+        evaluations = await process.evaluate(evaluators, self.target.id, scope) if evaluators else []
+        pairs = zip(evaluators, evaluations, strict=True)
+        return {evaluator.id: ScoreResult(evaluation).masked(self._secrets) for evaluator, evaluation in pairs}
 
     async def _score_in_batch(self, scope: Scope, executed: TrialExecuted) -> TrialScored:
         """Score a trial in a batch with the others that finish in this turn of the event loop.
@@ -291,6 +315,12 @@ async def open_pipelines(targets: Sequence[Target], services: Services) -> list[
         if isinstance(pipeline, BaseException):
             raise pipeline
         pipelines.append(pipeline)
+    # With one call at a time, only scoring that waits for I/O overlaps the next call.
+    overlaps = services.concurrency > 1 or any(pipeline.needs_io for pipeline in pipelines)
+    if overlaps and any(each.calls_out and not target_kind(each.target.kind).times_itself for each in pipelines):
+        services.at_end((process := ScoringProcess()).close)
+        for pipeline in pipelines:
+            pipeline.scoring_process = process
     return pipelines
 
 
