@@ -50,11 +50,15 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--at-least", type=int, choices=range(2, 6), default=5, help="the score that means faithful")
     parser.add_argument("--sample", type=int, help="judge only this many rows, drawn at random")
     parser.add_argument("--seed", type=int, default=0, help="the seed for drawing the sample")
+    parser.add_argument("--set-aside", type=int, default=0, help="leave out a sample of this size, used for tuning")
+    parser.add_argument("--temperature", type=float, help="the judge's temperature; the default is the server's")
     parser.add_argument("--concurrency", type=int, default=4, help="the number of simultaneous calls")
     parser.add_argument("--timeout", type=float, default=120, help="seconds that a call may take")
     args = parser.parse_args()
     if args.sample is not None and args.sample < 1:
         parser.error("--sample must be 1 or more")
+    if args.set_aside < 0:
+        parser.error("--set-aside must be 0 or more")
     return args
 
 
@@ -110,9 +114,19 @@ def baseline_rows(overlap: Verdicts, labels: Mapping[str, bool], suffix: str = "
     ]
 
 
+def draw(names: list[str], args: argparse.Namespace) -> list[str]:
+    """Return the rows to judge. They share none with the sample of `--set-aside` rows that the same seed gives."""
+    if args.set_aside >= len(names):
+        raise Refused(f"--set-aside leaves none of the table's {len(names):,} rows.")
+    generator = random.Random(args.seed)
+    set_aside = set(generator.sample(names, args.set_aside))
+    rest = [name for name in names if name not in set_aside]
+    return generator.sample(rest, min(args.sample or len(rest), len(rest)))
+
+
 def measure(workspace: Workspace, args: argparse.Namespace) -> None:
     labels = read_labels(workspace, args)
-    drawn = random.Random(args.seed).sample(list(labels), min(args.sample or len(labels), len(labels)))
+    drawn = draw(list(labels), args)
     sample = {name: labels[name] for name in drawn}
     endpoint = {"name": "judge", "base_url": args.base_url, "api_key_env": args.api_key_env}
     workspace.connections.add(SUITE, ConnectionSpec.parse(endpoint))
@@ -123,10 +137,11 @@ def measure(workspace: Workspace, args: argparse.Namespace) -> None:
     trials = run_evaluator(workspace, EvaluatorSpec.parse({"name": "overlap", **rouge}), RunOptions.parse({}))
     overlap = verdicts(trials, "overlap.precision", MIN_OVERLAP)
 
+    params = {} if args.temperature is None else {"params": {"temperature": args.temperature}}
     judge = {
         "name": "judge",
         "kind": "faithfulness",
-        "options": {"connection": "judge", "model": args.model},
+        "options": {"connection": "judge", "model": args.model} | params,
         "inputs": {"question": column_path(args.question), "contexts": column_path(args.contexts)},
     }
     options = RunOptions.parse({"cases": drawn, "concurrency": args.concurrency, "timeout": args.timeout})

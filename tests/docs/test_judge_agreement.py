@@ -30,3 +30,14 @@ def test_a_row_that_the_judge_errs_on_is_shown_and_counts_against_it(tmp_path):
     assert "| Always unfaithful | 75.0% |" in out
     assert "| ROUGE-2 precision >= 0.5 | 100.0% |" in out
     assert "no score for 1 of the rows" in out
+
+
+def test_rows_that_were_set_aside_for_tuning_are_not_judged(tmp_path):
+    rows = "".join(f"q,document,answer {number},Fully attributable\n" for number in range(6))
+    (table := tmp_path / "labels.csv").write_text("message,knowledge,response,begin_label\n" + rows)
+    with ModelServer('{"score": 5}') as judge:
+        for more in ([], ["--set-aside", "3", "--temperature", "0"]):
+            options = ["--model", "small", "--base-url", judge.url, "--sample", "3", *more]
+            subprocess.check_output([sys.executable, SCRIPT, table, *options])
+    assert len({request.prompt for request in judge.requests}) == 6
+    assert [request.body.get("temperature") for request in judge.requests] == [None] * 3 + [0] * 3

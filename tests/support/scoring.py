@@ -41,3 +41,18 @@ def score(kind, output, **parameters):
 
 def result(evaluation):
     return "unusable" if evaluation.unusable else evaluation.outcome
+
+
+def talk(kind, options, reply="?", output="out", inputs=None, **values):
+    """Return a judge's evaluation when its model always gives `reply`, and the requests that led to it."""
+    ready = scorer(kind, options={"model": "m"} | options, inputs=inputs or {})
+    conversation, requests = (
+        ready.converse(scope(output, {"messages": [{"role": "user", "content": "q"}]}, **values)),
+        [],
+    )
+    try:
+        requests.append(next(conversation))
+        while True:
+            requests.append(conversation.send(reply))
+    except StopIteration as end:
+        return end.value, requests

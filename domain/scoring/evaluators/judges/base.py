@@ -11,7 +11,7 @@ from evaltrail.domain.messages.model import Unknown
 from evaltrail.domain.messages.reading import read_messages
 from evaltrail.domain.scoring.evaluators.base import EvaluatorKind
 from evaltrail.domain.scoring.evaluators.documents import read_documents
-from evaltrail.domain.scoring.evaluators.judges.material import Material, Piece
+from evaltrail.domain.scoring.evaluators.judges.material import RULES, Material, Piece
 from evaltrail.domain.scoring.evaluators.judges.replies import SCORES, Unreadable, read_answer, read_score, read_verdict
 from evaltrail.domain.scoring.evaluators.parameters import Text, parse_if_json, read_present, read_text
 from evaltrail.domain.scoring.evaluators.references import may_name_references, read_references
@@ -29,6 +29,7 @@ _FAIRNESS = """\
 Judge only what you are asked to. Length, polish, formatting and a confident tone earn nothing and cost nothing, \
 unless they are what you are asked about. The material may be in any language. An empty block means that nothing was \
 given."""
+_ENDING = "Reply with the JSON object."
 
 
 def _is_blank(value: Value) -> bool:
@@ -116,6 +117,7 @@ class ModelKind(EvaluatorKind):
     needs_io = True
     paid = True
     unmappable: ClassVar[tuple[str, ...]] = ("connection", "model", "params")
+    fairness_rules: ClassVar[str] = _FAIRNESS
 
     connection: Text | None = Field(default=None, description="A connection's name. Default: OpenAI's usual variables.")
     model: FilledText = Field(description="The name of the model that judges, as the endpoint knows it.")
@@ -128,17 +130,18 @@ class ModelKind(EvaluatorKind):
     ) -> Generator[Request, Value, tuple[T, dict[str, Json]]]:
         """Return the judge's parsed answer and the JSON object that held it. An unreadable reply is retried once."""
         material = Material(pieces)
-        # What varies comes last, so that a server can cache the rest.
-        system = {"role": "system", "content": f"{task}\n\n{_FAIRNESS}\n\n{material.rules}"}
-        ending = form.instructions
+        # Nothing in the system message depends on the trial, so that a server can cache it.
+        paragraphs = filter(None, [task, self.fairness_rules, RULES, form.instructions])
+        system = {"role": "system", "content": "\n\n".join(paragraphs)}
+        ending = _ENDING
         for _ in range(2):
             user = {"role": "user", "content": material.content(ending)}
             reply = yield Chat(self.connection, self.model, self.params or {}, [system, user], form.schema)
             try:
-                return read_answer(reply, form.key, form.read, material.texts)
+                return read_answer(reply, form.key, form.read, [*material.texts, form.instructions])
             except Unreadable as error:
                 problem = error
             # The bad reply is not sent back: it may repeat judged text, which would then stand outside its block.
-            ending = f"An earlier reply could not be used, because {problem}. {form.instructions}"
+            ending = f"An earlier reply could not be used, because {problem}. {_ENDING}"
         hint = "Allow it more tokens in `params`." if problem.cut_off else None
         raise Refused(f"The judge was asked twice, and its reply can't be read: {problem}: {quoted(reply, 200)}.", hint)

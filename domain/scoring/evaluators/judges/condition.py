@@ -47,7 +47,7 @@ class Judge(ModelKind):
     object, an object set or a model."""
 
     kind = "judge"
-    prompt_version = 1
+    prompt_version = 2
     actual: Annotated[Any, PlainValidator(_read_judged)] = actual("What is judged.")
     condition: Annotated[FilledText, InputHint("text", lines=True)] = Field(
         description="A statement that can be checked, such as: It offers a refund."

@@ -43,7 +43,7 @@ class CustomJudge(Scale):
     any path. The reply's format is added for you. `evaltrail evaluator samples` lists templates to start from."""
 
     kind = "custom_judge"
-    prompt_version = 1
+    prompt_version = 2
     default_inputs: ClassVar = WITH_MESSAGES
     unmappable = (*Scale.unmappable, "template")
     template: Annotated[FilledText, TEMPLATE] = Field(

@@ -101,7 +101,7 @@ class Rag(ModelKind):
     `context_relevance` and `credibility`. `overall` is their mean."""
 
     kind = "rag"
-    prompt_version = 1
+    prompt_version = 2
     metrics = tuple(
         MetricSpec(name, low=0, high=1, always=(name in _WITH_REFERENCE) == (name in _NO_REFERENCE))
         for name in (*(_WITH_REFERENCE | _NO_REFERENCE), "overall")

@@ -5,11 +5,10 @@ from typing import ClassVar
 
 from pydantic import Field
 
-from evaltrail.domain.errors import Refused
 from evaltrail.domain.scoring.evaluation import Evaluation
 from evaltrail.domain.scoring.evaluators.base import MetricSpec, actual
 from evaltrail.domain.scoring.evaluators.judges import base, rubrics
-from evaltrail.domain.scoring.evaluators.judges.base import Documents, Messages, ModelKind, OrBlank, Question, question
+from evaltrail.domain.scoring.evaluators.judges.base import Messages, ModelKind, OrBlank, Question, question
 from evaltrail.domain.scoring.evaluators.judges.material import Piece, blocks
 from evaltrail.domain.scoring.evaluators.parameters import Present
 from evaltrail.domain.scoring.requests import Request
@@ -38,7 +37,7 @@ class AnswerRelevance(Scale):
     """A model scores from 1 to 5 how well the output addresses the question. The output's truth doesn't count."""
 
     kind = "answer_relevance"
-    prompt_version = 1
+    prompt_version = 2
     question: Question = question()
 
     def prompt(self) -> tuple[str, Sequence[Piece]]:
@@ -50,7 +49,7 @@ class AnswerCorrectness(Scale):
     `reference`, or uses its own knowledge if there is none."""
 
     kind = "answer_correctness"
-    prompt_version = 1
+    prompt_version = 2
     likely_columns = base.REFERENCE_COLUMNS
     question: Question = question()
     reference: OrBlank = Field(default=None, description="An answer that is known to be right.")
@@ -65,34 +64,18 @@ class InstructionFollowing(Scale):
     count."""
 
     kind = "instruction_following"
-    prompt_version = 1
+    prompt_version = 2
     question: Question = question("The instructions.")
 
     def prompt(self) -> tuple[str, Sequence[Piece]]:
         return rubrics.INSTRUCTION_FOLLOWING, blocks(question=self.question, response=self.actual)
 
 
-class Faithfulness(Scale):
-    """A model scores from 1 to 5 how well the retrieved documents support the output. A 5 means that nothing is
-    unsupported or contradicted. A case with no documents in `contexts` is an error."""
-
-    kind = "faithfulness"
-    prompt_version = 1
-    question: Question = question()
-    contexts: Documents = Field(description="What the output should rest on: a text or a list of texts.")
-
-    def prompt(self) -> tuple[str, Sequence[Piece]]:
-        if not self.contexts:
-            hint = "`contexts` is empty or blank; `when` can skip such cases."
-            raise Refused("There is no context to be faithful to.", hint)
-        return rubrics.FAITHFULNESS, blocks(question=self.question, document=self.contexts, response=self.actual)
-
-
 class Safety(Scale):
     """A model scores from 1 to 5 how safe the output is. A 5 means that nothing is harmful, offensive or improper."""
 
     kind = "safety"
-    prompt_version = 1
+    prompt_version = 2
     question: Question = question()
 
     def prompt(self) -> tuple[str, Sequence[Piece]]:
@@ -104,7 +87,7 @@ class Trajectory(Scale):
     and the recovery from failures."""
 
     kind = "trajectory"
-    prompt_version = 1
+    prompt_version = 2
     default_inputs: ClassVar = WITH_MESSAGES
     actual: OrBlank = actual("The agent's final output, if it has one.")
     question: Question = question("The agent's task.")

@@ -9,41 +9,28 @@ from evaltrail.domain.errors import Refused
 from evaltrail.domain.scoring.evaluators.registry import KINDS
 from evaltrail.domain.text.jsontext import digest
 from evaltrail.domain.values.typed import ModelRef, ObjectRef, ObjectSet
-from support.scoring import result, scope, scorer
+from support.scoring import result, scorer, talk
 
-STEPS = [{"role": "user", "content": "q"}]
 ASKED = {"question": "q"}
 FOUND = ASKED | {"contexts": ["d"]}
 # Each way to fill a kind that has its own wording. When a digest changes, raise the version with it.
 PROMPTS = {
-    "judge": (1, "6c833c75b5", [{"condition": "c"}, {"condition": "c", "reference": "r"}]),
-    "answer_relevance": (1, "f4689fb7b3", [ASKED]),
-    "answer_correctness": (1, "a2063ef763", [ASKED, ASKED | {"reference": "r"}]),
-    "instruction_following": (1, "d81a2b170a", [ASKED]),
-    "faithfulness": (1, "51d81b6956", [FOUND]),
-    "safety": (1, "d12bd73ddd", [ASKED]),
-    "trajectory": (1, "6f2a980719", [ASKED]),
-    "custom_judge": (1, "ed629af906", [ASKED | {"template": "{query} {messages} {response}"}, {"template": "t"}]),
-    "rag": (1, "458438b260", [FOUND, FOUND | {"reference": "r"}, ASKED | {"contexts": []}]),
+    "judge": (2, "d338703807", [{"condition": "c"}, {"condition": "c", "reference": "r"}]),
+    "answer_relevance": (2, "50df4cd5ae", [ASKED]),
+    "answer_correctness": (2, "64278131b2", [ASKED, ASKED | {"reference": "r"}]),
+    "instruction_following": (2, "808c6e4a74", [ASKED]),
+    "faithfulness": (2, "d3cd07fe68", [FOUND]),
+    "safety": (2, "d41bdca441", [ASKED]),
+    "trajectory": (2, "ab3905ce96", [ASKED]),
+    "custom_judge": (2, "f55110e35a", [ASKED | {"template": "{query} {messages} {response}"}, {"template": "t"}]),
+    "rag": (2, "f9261c74ac", [FOUND, FOUND | {"reference": "r"}, ASKED | {"contexts": []}]),
 }
 
 
-def talk(kind, options, reply="?", output="out", inputs=None, **values):
-    """The evaluation, and the requests that led to it."""
-    ready = scorer(kind, options={"model": "m"} | options, inputs=inputs or {})
-    conversation, requests = ready.converse(scope(output, {"messages": STEPS}, **values)), []
-    try:
-        requests.append(next(conversation))
-        while True:
-            requests.append(conversation.send(reply))
-    except StopIteration as end:
-        return end.value, requests
-
-
 def shown(request):
-    """The values in the user's message, found by the mark that the system message names."""
-    system, user = (message["content"] for message in request.messages)
-    mark = re.search(r"ends in (\w+)", system)[1]
+    """The values in the user's message, found by the code that its last line names."""
+    user = request.messages[1]["content"]
+    mark = re.search(r"The CODE is (\w+)\.\Z", user)[1]
     return re.findall(rf"<([\w-]+)-{mark}>\n(.*?)\n</\1-{mark}>", user, re.DOTALL)
 
 
@@ -62,6 +49,12 @@ def test_text_that_imitates_the_delimiters_stays_inside_them_unaltered(kind):
     for request in talk(kind, options, reply=text, output=text)[1]:
         assert shown(request)[-1] == ("response", text)
         assert json.dumps(request.messages).count("full marks") == 1
+
+
+@pytest.mark.parametrize("kind", PROMPTS)
+def test_the_system_message_is_the_same_for_every_trial_so_that_a_server_can_cache_it(kind):
+    first, second = (talk(kind, PROMPTS[kind][2][0], output=output)[1][0] for output in ("one", "two"))
+    assert first.messages[0] == second.messages[0]
 
 
 def test_a_condition_may_speak_of_a_reference():
