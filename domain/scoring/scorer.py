@@ -20,9 +20,9 @@ from evaltrail.domain.scoring.settings import Settings
 from evaltrail.domain.suite.model import Evaluator
 from evaltrail.domain.suite.objectives import Metric
 from evaltrail.domain.suite.paths import Missing, NotUnderstood, Path, Scope, parse_path
-from evaltrail.domain.text.jsontext import dumps, valid_text
-from evaltrail.domain.text.secrets import marker
-from evaltrail.domain.values.typed import ObjectSet, Value, encode
+from evaltrail.domain.text.jsontext import Json, dumps, valid_text
+from evaltrail.domain.text.secrets import Secrets, marker
+from evaltrail.domain.values.typed import ObjectSet, Value, decode, encode, files_in
 
 MAX_NOTE = 4000
 
@@ -145,8 +145,8 @@ class Scorer:
         return False
 
     def masked_input(self, scope: Scope) -> str | None:
-        """Return the name of a masked secret that this evaluator needs to see. A judge never needs one."""
-        if self.paid or not self.may_apply(scope):
+        """Return the name of a masked secret that this evaluator needs to see."""
+        if not self.may_apply(scope):
             return None
         for path in [*self.reads.values(), *filter(None, [self._when])]:
             if path.root == "case":
@@ -213,12 +213,23 @@ class Scorer:
                     # An invalid value that was read earlier is reported in preference to this one.
                     self._kind.validate_partly(values, pending=self.reads.keys() - values.keys())
                     return self._invalid_input(name, error, scope, inputs)
+            if scope.secrets and self.paid:
+                self._mask_for_judge(values, inputs, Secrets(scope.secrets))
             return self._kind.model_validate(values)
         except ValidationError as error:
             invalid, cause = first_problem(error, self._read_order)
             if invalid is None or invalid not in self.reads:
                 raise Refused(f"The values can't be scored: {cause}.") from None
             return self._invalid_input(invalid, cause, scope, inputs)
+
+    def _mask_for_judge(self, values: dict[str, Value], inputs: dict[str, Value], secrets: Secrets) -> None:
+        """Mask the output's secrets in all that a judge is shown. A reference would otherwise seem to differ."""
+        for name in values.keys() - self._kind.unmappable:
+            # A pattern may have extracted only a part of a secret.
+            values[name] = _masked(
+                values[name], secrets.mask_message if name in self.evaluator.extract else secrets.mask
+            )
+        inputs.update({name: values[name] for name in inputs})
 
     def _reads_as_text(self, name: str) -> bool:
         """True if an input is the whole output, and takes text. Most kinds parse that text if they need a value."""
@@ -243,6 +254,15 @@ class Scorer:
         metrics: dict[str, Metric] = {key: False for key, metric in self.objectives.declared.items() if metric.boolean}
         outcome, missed, _ = self.objectives.apply(metrics, unusable=True)
         return Evaluation(outcome, metrics, {"reason": _truncate(why)}, missed, unusable=True, inputs=inputs)
+
+
+def _masked(value: Value, mask: Callable[[Json], Json]) -> Value:
+    """Apply `mask` to a value, but not to its files, whose paths must still work."""
+    if not files_in(value):
+        return decode(mask(encode(value)))
+    if isinstance(value, dict):
+        return {key: _masked(item, mask) for key, item in value.items()}
+    return [_masked(item, mask) for item in value] if isinstance(value, list) else value
 
 
 def _read_placeholder(value: Value) -> Value:

@@ -52,7 +52,9 @@ class Scope:
     is_frames: bool = False
     """True if the output is the frames of a stream that wasn't joined."""
     masked: Sequence[str] = ()
-    """The names of the secrets that are masked in the output or the trace."""
+    """The names of the secrets that are masked in the output or the trace, and can't be restored."""
+    secrets: Mapping[str, str] | None = field(default=None, repr=False)
+    """The secrets that stand unmasked in the output or the trace, by name."""
 
     def value(self, column: str) -> Value:
         try:

@@ -20,6 +20,8 @@ _FRAGMENT = 12
 _SECRET_WORDS = {"KEY", "APIKEY", "TOKEN", "SECRET", "PASSWORD", "PASSWD", "PASS", "PASSPHRASE", "PAT", "PGPASSWORD"}
 _SECRET_WORDS |= {"CREDENTIAL", "CREDENTIALS", "AUTHORIZATION", "KEYS", "SECRETS"}
 _ABOUT_A_SECRET = {"FILE", "PATH", "DIR", "LIMIT", "COUNT", "BUDGET", "THRESHOLD", "RATE", "TYPE", "HEADER"}
+_MESSAGE_WORDS = {"assistant", "system", "messages", "content", "function", "arguments", "tool_calls", "reasoning"}
+"""A variable with one of these values is no secret, and masking it would make a trace's messages unreadable."""
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 _SCHEME = re.compile(r"(?:Bearer|Basic|Token) +(\S+)", re.IGNORECASE)
 _TOKEN_LIKE = re.compile(r"(?=.*[A-Za-z])(?=.*\d)(?!\d{4}-\d\d-\d\d)|.{16}")
@@ -53,6 +55,8 @@ def secret_parts(name: str, value: str) -> Iterator[tuple[str, str]]:
     """Yield a name and a value for each part of a variable that may be a secret, such as the password in a URL."""
     if scheme := _SCHEME.fullmatch(value):
         yield f"{name}.token", scheme[1]
+    if is_secret_name(name):
+        yield from _members(name, value)
     if "://" not in value:
         return
     with suppress(ValueError):
@@ -68,6 +72,19 @@ def secret_parts(name: str, value: str) -> Iterator[tuple[str, str]]:
         for place, step in enumerate(url.path.split("/")):
             if len(step) >= 16 and any(map(str.isdigit, step)):
                 yield f"{name}.path{place}", unquote(step)
+
+
+def _members(name: str, value: str) -> Iterator[tuple[str, str]]:
+    """Yield the secret fields of JSON credentials, each key of a list, or each line of a private key."""
+    texts = {"part": value}
+    if value.startswith("{"):
+        with suppress(ValueError, RecursionError):
+            texts = {key: text for key, text in json.loads(value).items() if isinstance(text, str)}
+            texts = {key: text for key, text in texts.items() if is_secret_name(key)}
+            yield from ((f"{name}.{key}", text) for key, text in texts.items())
+    for key, text in texts.items():
+        if len(pieces := re.split(r"[\s,;]+", text)) > 1:
+            yield from ((f"{name}.{key}{at}", piece) for at, piece in enumerate(pieces, 1) if len(piece) >= 16)
 
 
 def escaped_forms(secret: str) -> list[str]:
@@ -144,6 +161,7 @@ class Secrets:
 
     def add(self, values: Mapping[str, str]) -> None:
         values = {name: value for name, value in values.items() if len(value) >= SHORTEST_SECRET}
+        values = {name: value for name, value in values.items() if value not in _MESSAGE_WORDS}
         self.values |= values
         added = [secret for pair in values.items() if (secret := _Secret(*pair)) not in self._secrets]
         # Longer secrets come first, so that one which contains another is replaced whole.
@@ -177,8 +195,8 @@ class Secrets:
 
     def _mask_fragments(self, text: str) -> str:
         for secret in self._secrets:
-            # Most of a URL is public, and its secret parts are secrets of their own.
-            if "://" not in secret.value:
+            # Most of a URL or of JSON credentials is public, and the secret parts are secrets of their own.
+            if "://" not in secret.value and not secret.value.startswith('{"'):
                 text = secret.mask_fragments(text)
         return text
 

@@ -18,7 +18,6 @@ from evaltrail.domain.text.jsontext import Json, digest
 from evaltrail.domain.text.secrets import Secrets
 from evaltrail.domain.values.typed import Value, decode, encode
 from evaltrail.engine.calls.awake_clock import awake_clock
-from evaltrail.engine.calls.masking import masked_request
 from evaltrail.engine.calls.services import Services
 from evaltrail.engine.calls.settings_digests import hashed_settings
 
@@ -80,6 +79,8 @@ class OpenScorer:
 
     async def score(self, scope: Scope) -> ScoreResult:
         """Score one trial, and mask the secrets in the result. If a call fails, the evaluation holds the error."""
+        if scope.secrets:  # They may come from another machine, or from a variable that the suite no longer names.
+            self.services.secrets.add(scope.secrets)
         scored = ScoreResult(Evaluation())
         conversation = self.scorer.converse(scope)
         try:
@@ -89,8 +90,6 @@ class OpenScorer:
                     if isinstance(request, CallFunction):
                         call = partial(self._call_function, request, scored)
                     else:
-                        # Beside a masked output, a reference or a condition must be masked too, or they would differ.
-                        request = masked_request(request, self.services.secrets) if scope.masked else request
                         call = partial(self._call_model, request, scored)
                     answer = await awake_clock().repeat_after_sleep(call)
                 except CallFailed as failure:

@@ -2,11 +2,21 @@
 
 import re
 from collections.abc import Iterable, Mapping
+from typing import NamedTuple
 
 from evaltrail.domain.events.runs import TrialExecuted
 from evaltrail.domain.text.secrets import is_secret_name, secret_digest, secret_parts, unmask
 
 _URL_WITH_PASSWORD = re.compile(r"://[^\s/@]*:[^\s/@]+@")
+
+
+class Unmasked(NamedTuple):
+    """An execution as evaluators read it, which must never be stored."""
+
+    executed: TrialExecuted
+    """Its `masked` lists only the secrets that could not be put back."""
+    secrets: dict[str, str] | None = None
+    """The secrets that stand in it unmasked, by name."""
 
 
 def secret_values(environ: Mapping[str, str], used: Iterable[str]) -> dict[str, str]:
@@ -22,11 +32,8 @@ def secret_values(environ: Mapping[str, str], used: Iterable[str]) -> dict[str, 
     return values
 
 
-def restore_secrets(executed: TrialExecuted, environ: Mapping[str, str]) -> TrialExecuted:
-    """Return a copy of an execution with its masked secrets put back, which must never be stored.
-
-    A secret whose variable no longer has the same value stays masked, and stays in `masked`.
-    """
+def restore_secrets(executed: TrialExecuted, environ: Mapping[str, str]) -> Unmasked:
+    """Put an execution's secrets back. One whose variable no longer has the same value stays masked."""
     values, digests = {}, executed.masked or {}
     for name, digest in digests.items():
         variable = name.partition(".")[0]
@@ -34,9 +41,10 @@ def restore_secrets(executed: TrialExecuted, environ: Mapping[str, str]) -> Tria
         value = {variable: whole, **dict(secret_parts(variable, whole))}.get(name)
         if value and digest and secret_digest(name, value) == digest:
             values[name] = value
-    return executed.replace(
+    restored = executed.replace(
         output=unmask(executed.output, values),
         output_text=unmask(executed.output_text, values),
         exchange=unmask(executed.exchange, values),
         masked={name: digest for name, digest in digests.items() if name not in values} or None,
     )
+    return Unmasked(restored, values)

@@ -8,12 +8,11 @@ from evaltrail.domain.errors import Refused
 from evaltrail.domain.results.fingerprints import same_code
 from evaltrail.domain.results.verdicts import CaseResults, Result, combine_results
 from evaltrail.domain.suite.paths import Scope
-from evaltrail.domain.text.secrets import may_be_masked
 from evaltrail.engine.analysis.comparing.case_matching import CaseMatching, Pair
 from evaltrail.engine.analysis.comparing.paired_trials import PairedTrial, paired_trials
 from evaltrail.engine.analysis.comparing.rule_pairs import AppliedRule, applied_rules
 from evaltrail.engine.analysis.comparing.rules import Rule, values_at
-from evaltrail.engine.analysis.comparing.scores import Rescorings, Score, scope_with_output, stored_score
+from evaltrail.engine.analysis.comparing.scores import Rescorings, Score, same_output, scope_with_output, stored_score
 from evaltrail.engine.project.chunking import chunks
 from evaltrail.eventstore.log import Log
 from evaltrail.eventstore.queries import comparing, reusable
@@ -199,9 +198,7 @@ class CrossScoring:
         old, new = trial.stored
         if old.scores is None or new.scores is None:
             return False
-        # Two values of one variable are masked alike.
-        same_text = old.output and old.output == new.output and not may_be_masked(old.output)
-        equal = old.origin == new.origin or (same_text and not rule.own.reads_trace)
+        equal = old.origin == new.origin or (not rule.own.reads_trace and same_output(self._log, old, new))
         if equal and rule.moved is rule.own:
             return True
         if not rule.own.kind.needs_io or rule.own.reads_unknown_columns:

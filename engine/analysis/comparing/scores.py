@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple, Protocol, TypeAlias
 
 from evaltrail.domain.events.runs import Lapse, lapse_of
 from evaltrail.domain.results.verdicts import Result
@@ -77,6 +77,24 @@ def cross_scores(log: Log, sides: tuple[Side, Side], streams: Sequence[str]) -> 
     return found
 
 
+class _StoredOutput(Protocol):
+    @property
+    def position(self) -> int: ...
+
+    @property
+    def output(self) -> str | None: ...
+
+
+def same_output(log: Log, one: _StoredOutput, other: _StoredOutput) -> bool:
+    """True if two executions are known to have the same output. Two values of one variable are masked alike."""
+    if not one.output or one.output != other.output:
+        return False
+    if not may_be_masked(one.output):
+        return True
+    first, second = (reusable.execution_at(log, each.position)[0].masked or {} for each in (one, other))
+    return first == second and all(first.values())
+
+
 def scope_with_output(log: Log, case: Scope, side: Side, position: int, output: str | None, rule: Rule) -> Scope | None:
     """Return a case's values plus a stored output and trace, or None if what the evaluator reads is lost.
 
@@ -89,8 +107,8 @@ def scope_with_output(log: Log, case: Scope, side: Side, position: int, output: 
         scope.output = decode(loads(output)[0])
         return scope
     executed, traceless = reusable.execution_at(log, position)
-    if executed.masked and log.file and not rule.kind.paid:
-        executed = restore_secrets(executed, Project(log.file.parents[1], search=False).environ())
+    if executed.masked and log.file:
+        executed, scope.secrets = restore_secrets(executed, Project(log.file.parents[1], search=False).environ())
     fill_scope(scope, side.target, executed)
     if scope.masked and (not rule.scorer or rule.scorer.masked_input(scope)):
         return None

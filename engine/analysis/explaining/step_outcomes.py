@@ -22,6 +22,7 @@ from evaltrail.domain.suite.model import Evaluator
 from evaltrail.domain.suite.paths import Scope
 from evaltrail.domain.text.jsontext import Json, loads, same
 from evaltrail.engine.analysis.comparing.pairing import Outcomes, Pairing, pair_cases, shared_outcomes
+from evaltrail.engine.analysis.comparing.scores import same_output
 from evaltrail.engine.analysis.explaining.counterfactual_scores import CounterfactualScorer, TrialToScore
 from evaltrail.engine.analysis.explaining.setting_changes import SettingChanges
 from evaltrail.eventstore.log import Log
@@ -149,7 +150,7 @@ class StepOutcomes:
                 was, now = olds[old_key], news[new_key]
                 self.target_versions.add((was.target_version, now.target_version))
                 copied = was.origin == now.origin
-                equal = copied or bool(was.erred or (was.output and was.output == now.output))
+                equal = copied or bool(was.erred) or same_output(self._log, was, now)
                 facts = TrialFacts(
                     first=were[at - 1] or "unscored",
                     second=are[at - 1] or "unscored",

@@ -95,7 +95,7 @@ def _calls(trial: Trial, scope: Scope, reuse: Reuse | None) -> Iterator[tuple[st
         if not executed:
             if scorer.may_apply(scope):
                 yield scorer.evaluator.id, False
-        elif not executed.erred and scorer.read(pipeline.scope(trial.case, executed)) is not None:
+        elif not executed.erred and scorer.read(pipeline.scope(trial, executed)) is not None:
             yield scorer.evaluator.id, bool(reuse and reuse.judgement(judge, trial, executed))
 
 

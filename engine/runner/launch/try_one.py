@@ -89,7 +89,7 @@ async def _trial(services: Services, target: str, case: Case) -> TrialRecord:
     trial = Trial("", new_id(), 0, case, pipeline, 1)
     executed = await pipeline.execute(trial)
     judges = [] if executed.erred else pipeline.judges
-    judged = {judge.scorer.evaluator.id: await pipeline.judge(judge, case, executed) for judge in judges}
+    judged = {judge.scorer.evaluator.id: await pipeline.judge(judge, trial, executed) for judge in judges}
     scored = await pipeline.score(trial, executed, {id: made for id, (made, _) in judged.items()})
     record = TrialRecord(TrialKey(0, 0, 1), case.name, executed, scored)
     return record.with_judged([event for _, event in judged.values() if event])

@@ -21,7 +21,7 @@ class KeptScores:
     def of(self, trial: Trial, executed: TrialExecuted) -> dict[str, Evaluation]:
         """Return the earlier result of each unchanged evaluator that reads a masked value, by evaluator id."""
         rescorings, rules = self._open(trial.pipeline.target.id)
-        scope, kept = trial.pipeline.scope(trial.case, executed), {}
+        scope, kept = trial.pipeline.scope(trial, executed), {}
         case = (self._run.heirs or {}).get(trial.case.id, trial.case.id)
         for opened in trial.pipeline.scorers:
             if not opened.scorer.masked_input(scope):

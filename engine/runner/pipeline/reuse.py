@@ -45,7 +45,7 @@ class Reuse:
         if pipeline.has_reply_forms and self._may_be_no_answer(earlier, pipeline.recipe):
             return None
         # Evaluators must see what the target said, so an output with a secret that can't be restored is made anew.
-        if pipeline.restore(earlier).masked:
+        if pipeline.restore(earlier).executed.masked:
             return None
         return _copied(earlier, trial, traceless=traceless)
 
@@ -58,7 +58,7 @@ class Reuse:
 
     def judgement(self, judge: OpenScorer, trial: Trial, executed: TrialExecuted) -> TrialJudged | None:
         """Return a judge's earlier result for the same inputs, if any, with the current objectives applied."""
-        inputs = judge.scorer.read(trial.pipeline.scope(trial.case, executed))
+        inputs = judge.scorer.read(trial.pipeline.scope(trial, executed))
         if inputs is None:
             return None
         position = self._judgements.position(judge.inputs_digest(inputs), executed.origin or executed.execution)
@@ -131,8 +131,8 @@ def with_parent_outputs(project: Project, run: RunStarted, trials: Iterator[Tria
                 found = found.replace(erred=True, error=error, output=None, latency=None)
             trial.executed = found
         trial.unmasked = trial.pipeline.restore(trial.executed)
-        if trial.unmasked.masked:
-            trial.kept = kept_scores.of(trial, trial.unmasked)
+        if trial.unmasked.executed.masked:
+            trial.kept = kept_scores.of(trial, trial.executed)
         return trial
 
     return map(with_output, trials)

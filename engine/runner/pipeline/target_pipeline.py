@@ -25,6 +25,7 @@ from evaltrail.engine.calls.settings_digests import target_recipe
 from evaltrail.engine.calls.targets.base import Caller, Reply
 from evaltrail.engine.calls.targets.registry import open_target, target_kind
 from evaltrail.engine.project.ids import new_id
+from evaltrail.engine.project.variables import Unmasked
 from evaltrail.engine.results.trial_view import fill_scope
 from evaltrail.engine.runner.pipeline.scoring_process import ScoringProcess
 
@@ -50,8 +51,7 @@ class Trial:
     """True if `executed` is in this run's log already, as it is when a run is resumed."""
     judged: tuple[TrialJudged, ...] = ()
     """The judges' results that are already in the log for this trial. Those judges are not asked again."""
-    unmasked: TrialExecuted | None = None
-    """The execution with its secrets in place, which local evaluators read. It is never stored."""
+    unmasked: Unmasked | None = None
     kept: Mapping[str, Evaluation] | None = None
     """Earlier results of the evaluators that can't score the output again because of a masked secret, by id."""
 
@@ -103,10 +103,13 @@ class TargetPipeline:
         """Return the digest of the inputs that this case gives the target, or None if one can't be read."""
         return digest_inputs(self.caller.reads, Scope(self._columns, case.values))
 
-    def scope(self, case: Case, executed: TrialExecuted) -> Scope:
-        return fill_scope(Scope(self._columns, case.values), self.target, executed)
+    def scope(self, trial: Trial, executed: TrialExecuted) -> Scope:
+        """Return what the evaluators read: the case, and what the target said with its secrets in place."""
+        unmasked = trial.unmasked = trial.unmasked or self.restore(executed)
+        scope = Scope(self._columns, trial.case.values, secrets=unmasked.secrets)
+        return fill_scope(scope, self.target, unmasked.executed)
 
-    def restore(self, executed: TrialExecuted) -> TrialExecuted:
+    def restore(self, executed: TrialExecuted) -> Unmasked:
         return restore_execution(executed, self._services)
 
     async def execute(self, trial: Trial) -> TrialExecuted:
@@ -172,10 +175,10 @@ class TargetPipeline:
         return {"replies": 1} if erred and calls and 200 <= calls[-1].get("status", 0) < 300 else {}
 
     async def judge(
-        self, judge: OpenScorer, case: Case, executed: TrialExecuted
+        self, judge: OpenScorer, trial: Trial, executed: TrialExecuted
     ) -> tuple[ScoreResult, TrialJudged | None]:
         """Ask one judge about an output. Return its result and the event to log, or no event if no model was asked."""
-        result = await judge.score(self.scope(case, executed))
+        result = await judge.score(self.scope(trial, executed))
         if not result.asked:
             return result, None
         evaluation = result.evaluation
@@ -197,15 +200,13 @@ class TargetPipeline:
         """Score a trial with every evaluator. `judged` holds the judges' results, by evaluator id."""
         if executed.erred:
             return TrialScored(*_trial_ids(executed), outcome="error", metrics={})
-        unmasked = trial.unmasked or self.restore(executed)
-        scope = self.scope(trial.case, unmasked)
-        process = self.scoring_process
+        scope, process = self.scope(trial, executed), self.scoring_process
         if process and not (self._has_slow_evaluator or len(dumps(executed.output)) > _LONG_OUTPUT):
             process = None
-        if not (self.needs_io or process) and unmasked is executed:
+        if not (self.needs_io or process or scope.secrets or scope.masked):
             return await self._score_in_batch(scope, executed)
         known = await self._score_apart(process, scope) if process else {}
-        known |= {id: ScoreResult(evaluation) for id, evaluation in (trial.kept or {}).items()} | dict(judged)
+        known |= dict(judged) | {id: ScoreResult(evaluation) for id, evaluation in (trial.kept or {}).items()}
         results = {
             id: known.get(id) or await opened.score(scope) for id, opened in zip(self._ids, self.scorers, strict=True)
         }

@@ -75,7 +75,7 @@ class TrialRunner:
         async with self._outbox.permit(Work.COSTLY) as to_commit:
             if self._stop.requested:
                 return None
-            result, event = await trial.pipeline.judge(judge, trial.case, executed)
+            result, event = await trial.pipeline.judge(judge, trial, executed)
             if event:
                 to_commit.append(event)
             return result

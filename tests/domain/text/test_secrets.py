@@ -44,6 +44,24 @@ def test_only_the_secret_parts_of_a_url_are_secrets_of_their_own():
     assert parts == {"U.password": "p@ssword", "U.credentials": "bWU6cEBzc3dvcmQ=", "U.key": "letmein"}
 
 
+@pytest.mark.parametrize(
+    "value",
+    [
+        "aaK1x99PPqw8123mnb,bbK2y88OOer7456vcx",
+        '{"project": "helpdesk-production", "private_key": "bbK2y88OOer7456vcx"}',
+        "-----BEGIN KEY-----\naaK1x99PPqw8123mnb\nbbK2y88OOer7456vcx\n-----END KEY-----",
+    ],
+)
+def test_each_key_in_a_variable_that_holds_several_things_is_masked(value):
+    secrets = Secrets({"MY_KEYS": value, **dict(secret_parts("MY_KEYS", value))})
+    assert secrets.mask("bbK2y88OOer7456vcx").startswith("[$MY_KEYS.")
+    assert secrets.mask_message("helpdesk-production is down") == "helpdesk-production is down"
+
+
+def test_a_word_of_the_message_format_is_no_secret():
+    assert Secrets({"APP": "assistant"}).mask({"role": "assistant"}) == {"role": "assistant"}
+
+
 def test_a_short_value_is_left_alone():
     assert Secrets({"K": "none"}).mask("none of them") == "none of them"
 

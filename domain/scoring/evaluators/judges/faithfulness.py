@@ -13,10 +13,11 @@ from evaltrail.domain.scoring.evaluators.judges import base
 from evaltrail.domain.scoring.evaluators.judges.base import Documents, ModelKind, Question, question
 from evaltrail.domain.scoring.evaluators.judges.material import blocks
 from evaltrail.domain.scoring.evaluators.judges.replies import SCORES, Unreadable, read_score, read_verdict
-from evaltrail.domain.scoring.evaluators.parameters import Present
+from evaltrail.domain.scoring.evaluators.parameters import Present, parse_if_json
 from evaltrail.domain.scoring.evaluators.rouge import UnicodeTokenizer
 from evaltrail.domain.scoring.requests import Request, object_schema
 from evaltrail.domain.suite.objectives import Metric
+from evaltrail.domain.suite.templates import texts_in
 from evaltrail.domain.text.jsontext import Json
 from evaltrail.domain.text.wording import counted
 from evaltrail.domain.values.typed import Value, as_text, files_in, quoted
@@ -49,16 +50,22 @@ class _Claim(NamedTuple):
     supported: bool
 
 
+def _read_claim(item: Json) -> _Claim:
+    if not (isinstance(item, dict) and item.keys() >= {"response_says", "supported"}):
+        raise Unreadable('one of its claims lacks "response_says" or "supported"')
+    if (supported := read_verdict(item["supported"], "supported")) and "document_says" not in item:
+        raise Unreadable('one of its claims lacks "document_says"')
+    return _Claim(as_text(item["response_says"]), as_text(item.get("document_says")), supported)
+
+
 def _read_reply(found: dict[str, Json]) -> tuple[int, list[_Claim] | None]:
-    """Return the judge's score, and its claims unless it left them out."""
+    """Return the judge's score, and its claims unless it gave only a score, as it does for other kinds."""
     score, listed = read_score(found["score"]), found.get("claims")
-    if listed is None:
+    if listed is None and not any(isinstance(value, list | dict) for value in found.values()):
         return score, None
-    if not (isinstance(listed, list) and all(isinstance(item, dict) and "supported" in item for item in listed)):
-        raise Unreadable('its "claims" are not a list of objects that each have "supported"')
-    texts = [[as_text(item.get(key)) for key in ("response_says", "document_says")] for item in listed]
-    verdicts = [read_verdict(item["supported"], "supported") for item in listed]
-    return score, [_Claim(text, evidence, verdict) for (text, evidence), verdict in zip(texts, verdicts, strict=True)]
+    if not isinstance(listed, list):
+        raise Unreadable('it has no list named "claims"')
+    return score, list(map(_read_claim, listed))
 
 
 _CLAIM = object_schema(
@@ -68,25 +75,26 @@ _SCHEMA = object_schema(claims={"type": "array", "items": _CLAIM}, score={"type"
 _CLAIMS = base.ReplyFormat(_EXAMPLE, _SCHEMA, "score", _read_reply)
 
 
-def _without_evidence(claims: Sequence[_Claim], documents: Sequence[Value]) -> list[_Claim]:
+def _without_evidence(claims: Sequence[_Claim], documents: Sequence[Value], response: Value) -> list[_Claim]:
     """Return the claims that the judge calls supported by a quotation which the documents don't have.
 
     Small models often quote the response in place of a document. A quotation may be shortened or tidied, so it needs
-    only half of its pairs of words to be found.
+    only half of its pairs of words to be found, but it may have no word that only the response has.
     """
     if files_in(list(documents)):  # The text of a PDF or an image is not known here.
         return []
     tokenize = UnicodeTokenizer(stem=False).tokenize
-    # A map is shown as JSON, and a judge may quote its line breaks either way.
-    text = " ".join(map(as_text, documents))
-    words = tokenize(text) + (tokenize(text.replace("\\n", " ")) if "\\n" in text else [])
+    # A judge may quote a text in JSON with or without its escapes.
+    structures = [each for each in map(parse_if_json, documents) if isinstance(each, dict | list)]
+    words = tokenize(text := " ".join([*map(as_text, documents), *texts_in(structures)]))
     known: set[object] = {*words, *pairwise(words)}
+    only_in_response = set(tokenize(as_text(response))) - known
 
     def is_found(quotation: str) -> bool:
         pieces: Sequence[object] = list(pairwise(its_words := tokenize(quotation))) or its_words
         if not pieces:
             return bool(quotation.strip()) and quotation.strip() in text
-        return 2 * sum(piece in known for piece in pieces) >= len(pieces)
+        return only_in_response.isdisjoint(its_words) and 2 * sum(piece in known for piece in pieces) >= len(pieces)
 
     return [claim for claim in claims if claim.supported and not is_found(claim.evidence)]
 
@@ -115,12 +123,12 @@ class Faithfulness(ModelKind):
             reason = base.reason_in(found) or ("" if claims is None else "The judge found no claim.")
             return Evaluation(metrics={"score": score}, notes={"reason": reason} if reason else {})
         rejected = [claim for claim in claims if not claim.supported]
-        unfounded = _without_evidence(claims, self.contexts)
+        unfounded = _without_evidence(claims, self.contexts, self.actual)
         supported = len(claims) - len(rejected) - len(unfounded)
         if not supported:
             score = 1
-        elif unfounded or (rejected and score == 5):  # The judge's score did not allow for these claims.
-            score = min(score, 3)
+        elif unfounded or (rejected and score == 5) or supported < len(rejected):
+            score = min(score, 3)  # The judge's score did not allow for these claims.
         metrics: dict[str, Metric] = {"score": score, "supported_share": supported / len(claims)}
         sentences = [f"The documents support {supported} of {counted(len(claims), 'claim')}."]
         for label, group in (("Not supported", rejected), ("The judge's evidence is not in them for", unfounded)):

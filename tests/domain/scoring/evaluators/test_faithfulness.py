@@ -27,6 +27,7 @@ def judged(said, documents=DOCUMENT):
         (reply(4, FOUND, FOUND, FOUND, ABSENT), 4, 0.75),
         (reply(1, FOUND, ABSENT), 1, 0.5),
         (reply(5, FOUND, ABSENT), 3, 0.5),
+        (reply(4, FOUND, ABSENT, ABSENT, ABSENT), 3, 0.25),
         (reply(4, ABSENT), 1, 0),
         (reply(5, FOUND, SELF_QUOTED), 3, 0.5),
         (reply(5, SELF_QUOTED), 1, 0),
@@ -52,11 +53,18 @@ def test_the_note_names_each_claim_that_lacks_support():
         (["Unrelated.", DOCUMENT], "from pier 4"),
         ([{"text": "Pier\nfour\nis\nclosed"}], "Pier\nfour\nis\nclosed"),
         ("渡轮九点十五分从四号码头出发。", "从四号码头出发"),
+        ([json.dumps({"text": "大桥开通"})], "大桥开通"),
         ("Rating: ★★★", "★★★"),
     ],
 )
 def test_a_quotation_may_be_shortened_or_tidied(documents, quotation):
     assert judged(reply(5, ("c", quotation, True)), documents).metrics == {"score": 5, "supported_share": 1}
+
+
+def test_a_quotation_that_takes_one_fact_from_the_output_is_no_evidence():
+    output = "The ferry leaves at 9:45"
+    options = {"question": "q", "contexts": [DOCUMENT]}
+    assert talk("faithfulness", options, reply(5, (output, output, True)), output)[0].metrics["score"] == 1
 
 
 def test_a_quotation_from_a_file_is_taken_on_trust():
@@ -73,6 +81,8 @@ def test_without_claims_there_is_no_share(said):
     "said",
     [
         '{"claims": "none", "score": 5}',
+        '{"statements": [{"supported": false}], "score": 5}',
+        '{"claims": [{"response_says": "c", "evidence": "d", "supported": true}], "score": 5}',
         '{"claims": [{"response_says": "c"}], "score": 5}',
         reply(5, ("c", "d", "maybe")),
     ],

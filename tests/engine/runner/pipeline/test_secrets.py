@@ -7,6 +7,7 @@ from urllib.parse import quote
 
 import pytest
 
+from support.cli import ok
 from support.model_server import ModelServer, Response, error
 from support.projects import run_suite, write_suite
 
@@ -177,6 +178,56 @@ def test_a_judge_gets_the_output_and_what_it_is_compared_with_masked_alike(tmp_p
     [request] = server.requests
     assert request.prompt.count("[$BOT_TOKEN] pull") == 3
     assert "ollama" not in json.dumps(request.body)
+
+
+@pytest.mark.parametrize(
+    ("secret", "output", "settings", "shown"),
+    [
+        ("password", {"password_link": "x"}, {"when": "output.password_link"}, "[$BOT_TOKEN]_link"),
+        ("Norway", "Country: Norway", {"extract": {"actual": r"Country: (\w+)"}}, ">\n[$BOT_TOKEN]\n<"),
+        ("48213377", '{"id": 48213377, "text": "hello"}', {"inputs": {"actual": "output.text"}}, ">\nhello\n<"),
+        (KEY, KEY, {"extract": {"actual": r"sk-(\w+)"}}, ">\n[$BOT_TOKEN]\n<"),
+    ],
+)
+def test_a_judges_paths_and_patterns_read_what_the_target_said(tmp_path, monkeypatch, secret, output, settings, shown):
+    monkeypatch.setenv("BOT_TOKEN", secret)
+    with ModelServer(YES) as server:
+        options = {"connection": "c", "model": "m", "condition": "It is fine."}
+        workspace = write_suite(
+            tmp_path,
+            f"def answer():\n    return {output!r}\n",
+            cases=[{"q": "Hi"}],
+            connections=[{"name": "c", "base_url": server.url}],
+            evaluators=[{"name": "j", "kind": "judge", "options": options} | settings],
+        )
+        runs = [run_suite(workspace), workspace.runs.rescore(1)]
+        monkeypatch.delenv("BOT_TOKEN")
+        runs.append(workspace.runs.rescore(1))
+    assert [outcomes(workspace, run) for run in runs] == [["passed"]] * 3
+    [request] = server.requests
+    assert shown in request.prompt and secret[-6:] not in request.prompt
+
+
+def test_a_restored_value_stays_out_of_notes_after_the_suite_stops_naming_its_variable(tmp_path, monkeypatch):
+    monkeypatch.setenv("MY_LOGIN", KEY)
+    code = "import os\ndef answer(q):\n    return os.environ['MY_LOGIN']\n"
+    connection = {"name": "c", "base_url": "http://127.0.0.1:1/v1", "api_key_env": "MY_LOGIN"}
+    run_suite(write_suite(tmp_path, code, cases=[{"q": "Hi"}], connections=[connection]))
+    same = {"name": "same", "kind": "string_match", "options": {"expected": "Hi"}}
+    workspace = write_suite(tmp_path, code, cases=[{"q": "Hi"}], evaluators=[same])
+    workspace.suites.apply("suite.json")
+    run = workspace.runs.rescore(1)
+    assert outcomes(workspace, run) == ["failed"]
+    assert files_holding(workspace, tmp_path, run, KEY[3:15]) == []
+
+
+def test_two_values_that_are_masked_alike_are_not_explained_as_one_output(tmp_path, monkeypatch):
+    code = "import os\ndef answer(q):\n    return os.environ['BOT_TOKEN']\n"
+    for value, pattern in ((KEY, r"sk-\w{20}"), ("another-value", r"sk-\w{19}")):
+        monkeypatch.setenv("BOT_TOKEN", value)
+        check = NO_KEY | {"options": {"pattern": pattern}}
+        run_suite(write_suite(tmp_path, code, cases=[{"q": "Hi"}], evaluators=[check]))
+    assert "all from the changed pattern" not in ok(tmp_path, "run", "explain", 1, 2).out
 
 
 def test_a_key_that_only_dotenv_names_is_masked_in_exceptions_prints_and_stderr(tmp_path):
