@@ -11,8 +11,9 @@ from evaltrail.domain.text.jsontext import Json
 Ending: TypeAlias = Literal["completed", "stopped", "interrupted", "failed"]
 Lapse: TypeAlias = Literal["error", "skipped", "unusable"]
 """Why an evaluator's metrics are missing for a trial: it erred, it was skipped, or it couldn't use the output."""
-ReplyForm: TypeAlias = Literal["data", "text", "page", "frames"]
-"""What a service replied with: JSON or declared plain text, other text, a web page, or a stream that wasn't joined."""
+ReplyForm: TypeAlias = Literal["json", "data", "text", "page", "plain_page", "frames"]
+"""What a service replied with: declared JSON, other JSON or declared plain text, other text, a web page or an error
+notice, a sign-in page that was declared as plain text, or binary data or a stream that wasn't joined."""
 Owner: TypeAlias = Literal["baseline", "run"]
 
 

@@ -20,7 +20,7 @@ from evaltrail.domain.scoring.settings import Settings
 from evaltrail.domain.suite.model import Case, Evaluator, Suite, Target
 from evaltrail.domain.suite.objectives import Metric
 from evaltrail.domain.suite.paths import Missing, Scope, parse_path
-from evaltrail.domain.text.frames import is_json_lines, is_sse
+from evaltrail.domain.text.frames import is_data_stream, is_json_lines, is_sse
 from evaltrail.domain.text.jsontext import Json
 from evaltrail.domain.values.typed import Value, decode, plain
 from evaltrail.engine.project.ids import to_seconds
@@ -203,7 +203,9 @@ def fill_scope(scope: Scope, target: Target, executed: TrialExecuted) -> Scope:
 
 def _looks_like_frames(target: Target, output: Json) -> bool:
     """Tell from an output's text whether it is a stream's frames, since older logs don't record a reply's form."""
-    if not (isinstance(output, str) and ":" in output and (is_sse(output) or is_json_lines(output))):
+    if not (isinstance(output, str) and ":" in output):
+        return False
+    if not (is_sse(output) or is_json_lines(output) or is_data_stream(output)):
         return False
     from evaltrail.engine.calls.targets.registry import stored_target_kind
 

@@ -82,19 +82,19 @@ def index_judgements(log: Log, suite: str, at: int) -> DigestIndex:
     return DigestIndex(log.db.execute(query, (suite, at)))
 
 
-def page_positions(log: Log, run: RunStarted, target: str) -> list[int]:
-    """Return the positions of a target's executions in a run whose output is a web page."""
+def form_positions(log: Log, run: RunStarted, target: str, form: str) -> list[int]:
+    """Return the positions of a target's executions in a run whose reply has a form."""
     query = """select position from trials cross join events on position = executed
-        where run = ? and target = ? and json_extract(permanent, '$.form') = 'page'"""
-    return [position for (position,) in log.rows(query, run.number, run.targets.index(target))]
+        where run = ? and target = ? and json_extract(permanent, '$.form') = ?"""
+    return [position for (position,) in log.rows(query, run.number, run.targets.index(target), form)]
 
 
-def has_sent_data(log: Log, suite: str, recipe: str) -> bool:
-    """True if a target with these settings has replied with JSON or plain text in any run of the suite."""
+def has_sent(log: Log, suite: str, recipe: str, form: str) -> bool:
+    """True if a target with these settings has sent a reply of a form in any run of the suite."""
     query = """select 1 from trials cross join events on position = executed
         where run in (select number from runs where suite = ? and deleted is null)
-        and json_extract(permanent, '$.form') = 'data' and json_extract(permanent, '$.recipe') = ? limit 1"""
-    return bool(log.value(query, suite, recipe))
+        and json_extract(permanent, '$.form') = ? and json_extract(permanent, '$.recipe') = ? limit 1"""
+    return bool(log.value(query, suite, form, recipe))
 
 
 class StoredOutput(NamedTuple):

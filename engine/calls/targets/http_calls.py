@@ -90,7 +90,7 @@ class HttpCaller(Caller):
         if is_unparsed_json and received.status == 200 and is_broken_json(text):
             ending = f"It ends with {quoted(self._scrub(text)[-60:], 200)}." if text.strip() else "It is empty."
             raise CallFailed(f"The reply's JSON is cut short or broken. {ending}", {"calls": result.calls})
-        if form == "page" and self._builder.wants_pages:
+        if form in ("page", "plain_page") and self._builder.wants_pages:
             form = "text"
         return Reply(output, result.seconds, {"calls": result.calls}, form=form, output_text=as_sent)
 

@@ -9,6 +9,7 @@ from evaltrail.engine.calls.scorers import OpenScorer
 from evaltrail.engine.project.ids import new_id
 from evaltrail.engine.project.project import Project
 from evaltrail.engine.runner.pipeline.kept_scores import KeptScores
+from evaltrail.engine.runner.pipeline.stray_pages import is_stray
 from evaltrail.engine.runner.pipeline.target_pipeline import TargetPipeline, Trial
 from evaltrail.eventstore.queries import reusable, runs, suites
 from evaltrail.eventstore.queries.reusable import DigestIndex
@@ -23,7 +24,7 @@ class Reuse:
         self._objectives: dict[str, dict[str, Objectives]] = {}
         """The objectives of earlier runs, by run id and then by evaluator id."""
         wanted = {(each.recipe, each.caller.fingerprint, each.reads_trace) for each in pipelines if each.recipe}
-        self._has_sent_data = cache(partial(reusable.has_sent_data, log, run.suite))
+        self._is_stray = cache(partial(is_stray, log, run.suite))
         with log.reading():
             self._outputs = reusable.index_outputs(log, run.suite, run.position, wanted, run.iterations)
             self._judgements = DigestIndex(())
@@ -52,7 +53,7 @@ class Reuse:
     def _may_be_no_answer(self, earlier: TrialExecuted, recipe: str) -> bool:
         """True for a web page from a target that also sends data, and for what may be a page or half a JSON value."""
         if earlier.form:
-            return earlier.form == "page" and self._has_sent_data(recipe)
+            return self._is_stray(recipe, earlier.form)
         # Older logs don't record a reply's form.
         return isinstance(earlier.output, str) and earlier.output.lstrip().startswith(("<", "{", "[", '"'))
 

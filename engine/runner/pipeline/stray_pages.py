@@ -5,6 +5,7 @@ replaced once the run's calls are over, so that the order of the replies makes n
 """
 
 from collections.abc import Iterator, Sequence
+from itertools import product
 
 from evaltrail.domain.events.runs import RunStarted, TrialEvent, TrialExecuted, TrialScored
 from evaltrail.domain.values.typed import quoted
@@ -15,20 +16,28 @@ from evaltrail.eventstore.log import Log
 from evaltrail.eventstore.queries import reusable
 
 _HINT = "Check that the request is signed in. If pages are answers too, add the header `Accept: text/html`."
+_STRAY_AMONG = {"page": ("json", "data"), "plain_page": ("json",)}
+"""Maps each form of page to the forms of reply that show it to be no answer. Plain text may be a model's own HTML."""
+
+
+def is_stray(log: Log, suite: str, recipe: str, form: str) -> bool:
+    """True if replies of a form are pages, and the target with this recipe has shown that it answers otherwise."""
+    return any(reusable.has_sent(log, suite, recipe, usual) for usual in _STRAY_AMONG.get(form, ()))
 
 
 def page_errors(log: Log, run: RunStarted, pipelines: Sequence[TargetPipeline]) -> Iterator[list[TrialEvent]]:
     """Yield batches of events that record a further attempt, which is an error, for each trial with a stray page."""
-    for pipeline in pipelines:
+    for pipeline, form in product(pipelines, _STRAY_AMONG):
         if pipeline.recipe and pipeline.has_reply_forms:
-            pages = reusable.page_positions(log, run, pipeline.target.id)
-            if pages and reusable.has_sent_data(log, run.suite, pipeline.recipe):
+            pages = reusable.form_positions(log, run, pipeline.target.id, form)
+            if pages and is_stray(log, run.suite, pipeline.recipe, form):
                 for positions in chunks(pages):
                     yield [event for at in positions for event in _as_error(reusable.execution_at(log, at)[0])]
 
 
 def _as_error(page: TrialExecuted) -> tuple[TrialExecuted, TrialScored]:
-    start = quoted(" ".join(str(page.output).split()), 200)
+    text = " ".join(str(page.output).split())
+    what = f"a web page or an error notice, {quoted(text, 200)}" if text else "empty"
     erred = TrialExecuted(
         page.stream,
         page.run,
@@ -40,7 +49,7 @@ def _as_error(page: TrialExecuted) -> tuple[TrialExecuted, TrialScored]:
         attempt=page.attempt + 1,
         erred=True,
         must_pass=page.must_pass,
-        error=f"The reply is a web page, but the target's other replies are JSON or plain text: {start}. {_HINT}",
+        error=f"The reply is {what}, but the target's other replies are JSON or plain text. {_HINT}",
         inputs_digest=page.inputs_digest,
         exchange=page.exchange,
         recipe=page.recipe,

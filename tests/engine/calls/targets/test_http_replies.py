@@ -9,6 +9,7 @@ from support.targets import opened
 PAGE = Response(body="<!DOCTYPE html>\n<html><body><form>Sign in</form></body></html>")
 FRAMES = "data: Pa\n\ndata: ris\n\n"
 LINES = '{"t": "Pa"}\n{"t": "ris"}\n'
+PARTS = 'f:{"messageId":"1"}\n0:"Pa"\n0:"ris"\nd:{"finishReason":"stop"}\n'
 BAN = {"name": "ban", "kind": "keywords", "options": {"keywords": ["Paris"], "require": "none"}}
 
 
@@ -60,6 +61,22 @@ def outcomes(workspace, **options):
         (typed("Paris", "text/html"), "text"),
         (typed("<h1>Sign in</h1>", "text/html; charset=utf-8"), "page"),
         (typed(PAGE.body, "application/json"), "page"),
+        (typed(PARTS, "text/plain"), "frames"),
+        (typed('0:"Pa"\n0:"ri', "text/plain"), "frames"),
+        (typed('0:"Lyon"\n1:"Nice"\n', "text/plain"), "data"),
+        (typed(LINES.replace("\n", ""), "text/plain"), "frames"),
+        (typed(LINES.replace("\n", ""), "application/json"), "frames"),
+        (typed('{\n "t": "Pa"\n}\n{\n "t": "ris"\n}', "application/json"), "frames"),
+        (typed('{"t": "Pa"} is JSON', "text/plain"), "data"),
+        (typed((b'\0\0\0P:event-type{"t":"Pa"}',), "application/vnd.amazon.eventstream"), "frames"),
+        (typed((b"\x1f\x8b\xff",), "application/octet-stream"), "frames"),
+        (typed(("Paris".encode("utf-16"),), "text/plain"), "frames"),
+        (typed((b"caf\xe9",), "text/plain"), "data"),
+        (typed("caf\ufffd", "application/octet-stream"), "text"),
+        (typed("401 Unauthorized\n", "text/html"), "page"),
+        (typed('Redirecting to <a href="/users/sign_in">this page</a>', "text/html"), "page"),
+        (typed("<s:Envelope><s:Body><s:Fault/></s:Body></s:Envelope>", "text/xml"), "page"),
+        (Response(204, "", {"Content-Type": "text/html"}), "text"),
     ],
 )
 async def test_a_replys_form_follows_from_its_type_and_its_text(tmp_path, server, reply, form):
@@ -112,6 +129,46 @@ def test_a_page_among_json_replies_is_an_error_in_any_order_and_is_never_reused(
     server.script, server.requests = [ANSWER], []
     assert outcomes(workspace, reuse=True) == ["passed"] * 3 and len(server.requests) == 1
     ok(tmp_path, "verify")
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        typed('Please <a href="/login">sign in</a>', "text/html"),
+        typed("Unauthorized", "text/html"),
+        typed("", "text/html"),
+        typed('<?xml version="1.0"?><Error>AccessDenied</Error>', "application/xml"),
+        typed(PAGE.body, "text/plain"),
+    ],
+)
+def test_a_gateways_notice_among_json_replies_is_an_error_and_is_never_reused(suite, server, reply):
+    workspace = suite(reply, ANSWER)
+    assert outcomes(workspace) == ["error", "passed"]
+    server.script, server.requests = [ANSWER], []
+    assert outcomes(workspace, reuse=True) == ["passed"] * 2 and len(server.requests) == 1
+
+
+def test_a_service_may_answer_with_json_and_with_text_of_any_type(suite):
+    texts = ["Lyon", "Unauthorized use is banned.", 'See <a href="/blog-in-french">the <b>blog</b></a>.']
+    source = typed("<!DOCTYPE html><html><h1>Lyon</h1><a>Log in</a></html>", "text/plain")
+    xml = typed("<city><error/>Lyon</city>", "application/xml")
+    assert outcomes(suite(ANSWER, source, xml, *(typed(text, "text/html") for text in texts))) == ["passed"] * 6
+
+
+def test_a_service_that_sends_plain_text_may_write_a_sign_in_page(suite):
+    assert outcomes(suite(*(typed(text, "text/plain") for text in (PAGE.body, "Lyon", "[1]")))) == ["passed"] * 3
+
+
+def test_a_list_or_map_in_plain_text_is_text_to_a_text_check_and_json_to_the_others(suite):
+    has = {"name": "has", "kind": "keywords", "options": {"keywords": ["rm"]}}
+    path = has | {"name": "path", "inputs": {"actual": "output.0.name"}}
+    calls = {"name": "calls", "kind": "tool_calls", "inputs": {"actual": "output"}, "options": {"expected": ["rm"]}}
+    reply = typed('[{"name": "rm", "arguments": {}}]', "text/plain")
+    assert outcomes(suite(reply, evaluators=[has, path, calls, {"name": "json", "kind": "json_schema"}])) == ["passed"]
+
+
+def test_a_banned_word_does_not_pass_behind_json_escapes(suite):
+    assert outcomes(suite(typed("[1]", "text/plain"), typed(r'["P\u0061ris"]', "text/plain"))) == ["passed", "failed"]
 
 
 def test_pages_alone_are_errors_if_the_same_target_sent_json_before(suite):
