@@ -18,11 +18,14 @@ _FINISH_REASONS: dict[Ending, tuple[str, ...]] = {
         "length",  # OpenAI
         "max_output_tokens",  # the Responses API
         "model_length",  # Mistral
+        "limit",  # llama.cpp
+        "error_limit",  # Cohere
         *("max_tokens", "model_context_window_exceeded"),  # Anthropic, Cohere and Gemini, behind a gateway
     ),
     "filtered": (
         "content_filter",  # OpenAI and Azure. Gemini appends the cause, as in "content_filter: RECITATION".
         "sensitive",  # Z.ai
+        "error_toxic",  # Cohere
         *("refusal", "guardrail_intervened", "content_filtered"),  # Anthropic and Bedrock, behind a gateway
         *("safety", "recitation", "prohibited_content"),  # Gemini, behind a gateway
     ),
@@ -32,6 +35,7 @@ _FINISH_REASONS: dict[Ending, tuple[str, ...]] = {
         *("abort", "repetition"),  # vLLM
         *("insufficient_system_resource", "aborted"),  # DeepSeek
         "network_error",  # Z.ai
+        "user_cancel",  # Cohere
         *("malformed_function_call", "malformed_response"),  # Gemini, behind a gateway
         *("unexpected_tool_call", "too_many_tool_calls"),  # the same
     ),

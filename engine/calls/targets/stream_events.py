@@ -1,13 +1,17 @@
-"""Splits a streamed reply, which is server-sent events or JSON lines, into events with their times of arrival."""
+"""Splits a streamed reply, such as server-sent events or JSON lines, into events with their times of arrival."""
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import httpx2
 
+from evaltrail.domain.text.frames import is_data_stream, is_unbroken_json_lines, split_objects
 from evaltrail.domain.text.jsontext import Json, dumps
 from evaltrail.engine.calls.models.replies import parse_body
 from evaltrail.engine.calls.targets.http_replies import Chunk, Received
+
+_PART_NAMES = {"0": "text", "3": "error", "9": "tool-call", "d": "finish", "g": "reasoning"}
+"""Names the parts of a data stream of Vercel's AI SDK 4 by their codes."""
 
 
 class StreamEvent(NamedTuple):
@@ -20,6 +24,8 @@ class StreamEvent(NamedTuple):
     """The time from sending the request until the event arrived, or None if that isn't known."""
     closed: bool = True
     """False if the reply ended in the event's last line, so that only its content can show whether it is whole."""
+    may_be_answer: bool = True
+    """False if the stream's protocol says that the event holds something else."""
 
     @property
     def is_json(self) -> bool:
@@ -30,7 +36,9 @@ def split_events(text: str, received: Received, *, plain: bool) -> list[StreamEv
     """Return a reply's events. With `plain`, a reply that has no frames is one event, timed by its first piece."""
     if received.is_sse(text):
         return list(_sse_events(received.chunks))
-    if plain and text and "json" not in received.media_type:
+    if is_data_stream(text):
+        return list(_data_stream_events(received.chunks))
+    if plain and text and "json" not in received.media_type and not is_unbroken_json_lines(text):
         return [StreamEvent("", text, text, received.chunks[0].seconds)]
     return list(_json_events(received.chunks, text))
 
@@ -66,15 +74,32 @@ def _json_events(chunks: Sequence[Chunk], text: str) -> Iterator[StreamEvent]:
     if isinstance(whole, list) or (isinstance(whole, dict) and "\n" in text.strip()):
         yield from (_event("", dumps(item), None) for item in (whole if isinstance(whole, list) else [whole]))
         return
+    for line, seconds, closed in _lines(chunks):
+        if is_unbroken_json_lines(line):  # The time at which a line ends says nothing about its first object.
+            yield from (_event("", data, None, closed=closed) for data in split_objects(line))
+        else:
+            yield _event("", line, seconds, closed=closed)
+
+
+def _data_stream_events(chunks: Sequence[Chunk]) -> Iterator[StreamEvent]:
+    for line, seconds, closed in _lines(chunks):
+        code, _, data = line.partition(":")
+        if len(code) > 1:  # A line that is no part, such as a traceback, is reported as an error.
+            code, data = "3", line
+        yield _event(_PART_NAMES.get(code, code), data, seconds, closed=closed)._replace(may_be_answer=code == "0")
+
+
+def _lines(chunks: Sequence[Chunk]) -> Iterator[tuple[str, float, bool]]:
+    """Yield each line, its time of arrival, and whether a line break ends it."""
     pending: list[bytes] = []
     for chunk in chunks:
         *ends, rest = chunk.data.split(b"\n")
         for end in ends:
-            yield _event("", _line([*pending, end]), chunk.seconds)
+            yield _line([*pending, end]), chunk.seconds, True
             pending = []
         pending.append(rest)
     if line := _line(pending):
-        yield _event("", line, chunks[-1].seconds, closed=False)
+        yield line, chunks[-1].seconds, False
 
 
 def _line(pieces: list[bytes]) -> str:

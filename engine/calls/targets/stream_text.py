@@ -22,6 +22,8 @@ from evaltrail.engine.calls.targets.stream_option import Stream
 _SIGNAL = re.compile(r"\[?(?:ping|keep.?alive|heartbeat|done|end|close)\]?", re.IGNORECASE)
 _NOT_THE_ANSWER = re.compile(r"reasoning|think|thought|tool|_call|refusal|audio", re.IGNORECASE)
 """Matches the names of events that carry thoughts or a tool's arguments, often in the same field as the answer."""
+_THOUGHT = re.compile(r"reasoning(?!_tokens)|think|thought", re.IGNORECASE)
+_TOOL_CALL = re.compile(r"(?:tool|function)[_-]?(?:call|use|input)", re.IGNORECASE)
 
 
 class Joined(NamedTuple):
@@ -42,11 +44,13 @@ class StreamReader:
         if is_page(reply, received.media_type):
             start = quoted(" ".join(self._scrub(reply).split()), 200)
             raise CallFailed(f"The reply is a web page, and not a stream: {start}.")
+        if received.is_binary(reply):
+            raise CallFailed(f"The reply is binary data of the type {received.media_type}, which `stream` can't read.")
         events = split_events(reply, received, plain=not self._steps)
         if not (events := [event for event in events if event.data or event.name]):
             raise CallFailed("The stream ended without any event.")
         for event in events:
-            if error := reported_error(event):
+            if error := reported_error(event, self._steps):
                 said = error_text(self._scrub(error))
                 raise CallFailed(f"The stream reported an error: {said}.", outage=is_outage(200, error))
         if problem := ending_problem(events, self._option.end):
@@ -60,10 +64,14 @@ class StreamReader:
                 f"The stream has text in several kinds of event: {listed(names)}. "
                 "Name those that hold the answer in `stream.event`."
             )
+        if self._mixes_choices(events, [event for event, text in pieces if text]):
+            raise CallFailed("The stream mixes the text of several choices. Ask for only one, as with `n: 1`.")
         whole = "".join(text for _, text in pieces)
         thought, answer = split_thought(whole)
         if answer is None:
             raise CallFailed("The stream ended in the middle of the model's thought.")
+        if not answer.strip() and (thought is not None or _holds(events, _THOUGHT)) and not _holds(events, _TOOL_CALL):
+            raise CallFailed("The stream is only a thought, with no answer after it. The model may need more tokens.")
         ends = zip(accumulate(len(text) for _, text in pieces), pieces, strict=True)
         first = next((event.seconds for end, (event, _) in ends if end > len(whole) - len(answer)), None)
         trace = {"first_token": first, "reasoning": thought or None}
@@ -74,7 +82,19 @@ class StreamReader:
             return False
         if self._names:
             return (event.name or "message") in self._names
-        return not (_SIGNAL.fullmatch(event.name) or _NOT_THE_ANSWER.search(event.name))
+        return event.may_be_answer and not (_SIGNAL.fullmatch(event.name) or _NOT_THE_ANSWER.search(event.name))
+
+    def _mixes_choices(self, events: Sequence[StreamEvent], with_text: Sequence[StreamEvent]) -> bool:
+        """True if the text is from several choices. An `index` that only rises may just count the pieces of one."""
+        if self._steps[:1] not in (("choices",), ("candidates",)):
+            return False
+
+        def found(among: Sequence[StreamEvent], field: str) -> list[str]:
+            return [text for event in among for text in _texts_at(event.value, (*self._steps[:2], field)) if text]
+
+        indexes = [int(index) for index in found(with_text, "index") if index.isdecimal()]
+        endings = found(events, "finish_reason") + found(events, "finishReason")
+        return len(set(indexes)) > 1 and (indexes != sorted(indexes) or len(endings) > 1)
 
     def _fields(self, events: Sequence[StreamEvent]) -> Iterator[tuple[StreamEvent, str]]:
         for event in events:
@@ -98,9 +118,24 @@ class StreamReader:
     def _no_text(self, events: Sequence[StreamEvent]) -> CallFailed:
         paths = dict.fromkeys(path for event in events for path in _text_paths(event.value))
         found = f" They have text at {', '.join(list(paths)[:20])}." if paths else ""
+        if any(not event.may_be_answer for event in events) and self._steps:
+            found = " For a data stream of Vercel's AI SDK 4, set it to a dot."
         if self._names:
             found += f" Their names are {listed(sorted({event.name or 'message' for event in events}))}."
         return CallFailed(f"No event of the stream has text at `stream.text`, {self._option.text!r}.{found}")
+
+
+def _holds(events: Sequence[StreamEvent], what: re.Pattern[str]) -> bool:
+    """True if a pattern matches the name of an event, or the name of a field that isn't empty."""
+    return any(what.search(name) for event in events for name in (event.name, *_field_names(event.value)))
+
+
+def _field_names(value: Json) -> Iterator[str]:
+    if isinstance(value, dict):
+        yield from (name for name, item in value.items() if item)
+    if isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _field_names(item)
 
 
 def _is_keep_alive(data: str) -> bool:
@@ -110,6 +145,8 @@ def _is_keep_alive(data: str) -> bool:
 def _texts_at(value: Json, steps: Sequence[str]) -> Iterator[str]:
     """Yield the texts at a path. Unlike in an evaluator's path, `*` skips the items that lack the field."""
     if isinstance(value, dict) and value.get("thought") is True:  # This is how Gemini marks a thought.
+        return
+    if isinstance(value, dict) and value.get("special") is True and "logprob" in value:  # TGI marks `</s>` so.
         return
     if not steps:
         # A token such as 42 may be sent as a number.

@@ -29,6 +29,19 @@ def chat(content=None, finish=None, **delta):
     return {"choices": [{"index": 0, "delta": {"content": content, **delta}, "finish_reason": finish}]}
 
 
+def choice(index, content, finish=None):
+    return {"choices": [{"index": index, "delta": {"content": content}, "finish_reason": finish}]}
+
+
+def tgi(text, special=False, **more):
+    return {"token": {"text": text, "logprob": 0, "special": special}, "generated_text": None, "details": None, **more}
+
+
+def cohere(reason):
+    pieces = [{"type": "content-delta", "delta": {"message": {"content": {"text": text}}}} for text in ("Pa", "ris é")]
+    return [{"type": "message-start"}, *pieces, {"type": "message-end", "delta": {"finish_reason": reason}}]
+
+
 def gemini(*parts, **more):
     return {"candidates": [{"content": {"parts": list(parts)}, **more}]}
 
@@ -49,6 +62,9 @@ GEMINI = [
 ]
 OLLAMA = [{"message": {"content": text}, "done": False} for text in ("Pa", "ris é")]
 RESPONSES = [said("Lyon?", "reasoning_summary_text"), said("{}", "function_call_arguments"), said("Pa"), said("ris é")]
+LLAMA = [{"content": text, "stop": False} for text in ("Pa", "ris é")]
+PARTS = 'f:{"messageId":"1"}\ng:"Lyon?"\n0:"Pa"\n2:["Nice"]\n0:"ris é"\n'
+COHERE, PLAIN = "delta.message.content.text", {"Content-Type": "text/plain"}
 OWN = [{"type": "token", "t": "Pa"}, {"type": "token", "t": "ris é"}, {"type": "final", "t": "Paris é"}]
 
 
@@ -89,11 +105,29 @@ def stream(tmp_path, server):
         ({"text": "t", "event": "token", "end": "final"}, sse(*OWN), SSE),
         (".", sse("Pa", "ris", " é", "[DONE]") + "event: end\ndata: bye\n\n", SSE),
         (".", sse('"Pa"', '"ris é"'), SSE),
-        (".", "Paris é", {"Content-Type": "text/plain"}),
+        (".", "Paris é", PLAIN),
+        (".", PARTS + 'e:{"finishReason":"stop"}\nd:{"finishReason":"tool-calls"}\n', PLAIN),
+        ("t", lines(*OWN[:2]).replace("\n", ""), PLAIN),
+        (COHERE, sse(*cohere("COMPLETE"), named=True), SSE),
+        ("token.text", sse(tgi("Pa"), tgi("ris é"), tgi("</s>", True, generated_text="Paris é")), SSE),
+        ("content", sse(*LLAMA, {"content": "", "stop": True, "stop_type": "word"}), SSE),
+        (CHAT, sse(choice(0, "Pa"), choice(1, "ris"), choice(2, " é", "stop")), SSE),
+        ("t", sse(*OWN[:2], {"type": "status", "detail": "Searching"}, {"finish_reason": "all done"}), SSE),
+        ("detail", sse({"detail": "Pa"}, {"detail": "ris é"}), SSE),
     ],
 )
 async def test_a_streams_text_is_joined_without_thoughts_or_signals(stream, option, body, headers):
     assert (await stream(option, body, headers)).output == "Paris é"
+
+
+async def test_a_thought_and_a_tool_call_give_an_empty_output(stream):
+    body = sse(chat("", reasoning_content="Paris"), chat(tool_calls=[{"index": 0}], finish="tool_calls"))
+    assert (await stream(CHAT, body)).output == ""
+
+
+async def test_a_binary_stream_is_an_error(stream):
+    with pytest.raises(CallFailed, match="binary"):
+        await stream(".", "\0\0Pa\0ris", {"Content-Type": "application/vnd.amazon.eventstream"})
 
 
 async def test_plain_events_are_never_parsed(stream):
@@ -130,6 +164,31 @@ async def test_plain_events_are_never_parsed(stream):
         ({"text": "t", "end": "[DONE]"}, sse(*OWN[:2]), "has no"),
         (".", "data: Pa\n\ndata: r", "middle of an event"),
         (".", "data: Pa\n\nevent: error\ndata: boom\n\n", "boom"),
+        (CHAT, sse(chat("", reasoning_content="Paris"), chat(finish="stop")), "only a thought"),
+        (CHAT, sse(chat("<think>Paris</think>\n", "stop")), "only a thought"),
+        ("message.content", lines({"message": {"content": "", "thinking": "Paris"}, "done": True}), "only a thought"),
+        (CHAT, sse(chat("", refusal="no"), chat(finish="stop")), "refused: no"),
+        (CHAT, sse(*PIECES, {"detail": "Internal error"}, "[DONE]"), "Internal error"),
+        (CHAT, sse(*PIECES, {"message": "boom", "statusCode": 500}, "[DONE]"), "boom"),
+        (CHAT, sse(choice(0, "Pa"), choice(1, "Ly"), choice(0, "ris", "stop"), "[DONE]"), "several choices"),
+        (CHAT, sse(choice(0, "Paris", "stop"), choice(1, "Lyon", "stop")), "several choices"),
+        (COHERE, sse(*cohere("MAX_TOKENS")), "MAX_TOKENS"),
+        (COHERE, sse(*cohere("COMPLETE")[:-1]), "cut short"),
+        ("text", lines({"text": "Pa"}, {"event_type": "stream-end", "finish_reason": "ERROR_TOXIC"}), "ERROR_TOXIC"),
+        ("token.text", sse(tgi("Pa", generated_text="Pa", details={"finish_reason": "length"})), "'length'"),
+        ("token.text", sse(tgi("Pa")), "cut short"),
+        ("content", sse(*LLAMA, {"stop": True, "stop_type": "limit"}), "'limit'"),
+        ("content", sse(*LLAMA, {"content": "", "stop": True, "stopped_limit": True}), "'limit'"),
+        ("content", sse(*LLAMA), "cut short"),
+        ("t", sse(*OWN[:2], {"stopReason": "max_tokens"}), "max_tokens"),
+        ("t", '{"t":"Pa"}{"t":"ri', "middle of an event"),
+        (".", '{"t":"Pa"}{"t":"ris"}', "No event"),
+        (".", PARTS, "'finish'"),
+        (".", '0:"Pa"\n0:"r"\nTraceback: boom\n', "Traceback: boom"),
+        (".", PARTS + 'd:{"finishReason":"content-filter"}\n', "content_filter"),
+        (".", PARTS + '3:"boom"\n', "boom"),
+        (".", '0:"Pa"\n0:"ri', "middle of an event"),
+        ("text", PARTS + 'd:{"finishReason":"stop"}\n', "a dot"),
     ],
 )
 async def test_a_stream_that_is_not_a_whole_answer_is_an_error(stream, option, body, error):
@@ -180,4 +239,4 @@ def test_a_first_token_that_was_not_measured_is_an_error(tmp_path):
     check = {"name": "r", "kind": "float_range", "inputs": {"actual": "trace.first_token"}, "options": {"max": 9}}
     run_suite(write_suite(tmp_path, cases=[{"output": "a"}], evaluators=[check]))
     [trial] = ok(tmp_path, "run", "results", "1", "--json").json
-    assert trial["outcome"] == "error" and "streamed no text" in trial["reason"]
+    assert trial["outcome"] == "error" and "first token is unknown" in trial["reason"]
