@@ -18,7 +18,7 @@ from .outages import is_outage
 from .prints import Printed, shorten
 from .project import Project
 from .results import Converter, Unstorable, valid_text
-from .streams import TextStream
+from .streams import TextStream, consume
 from .threads import ensure_event_loop, thread_hint
 
 _UNCHANGED = (str, int, float, bool, dict, list, Any)
@@ -109,7 +109,7 @@ class Function:
                 if isinstance(value, Awaitable) or _is_async_stream(value):
                     value = wait(_resolve(value, call))
                 if isinstance(value, Iterator):
-                    value = call.stream.join(value)
+                    value = consume(value, call.stream)
             return call.returned(value)
         except BaseException as error:
             return call.raised(error, self._project)
@@ -122,8 +122,8 @@ class Function:
             value = await _resolve(self._invoke(arguments), call)
             if type(value) is not str and isinstance(value, Iterator):
                 # Waiting for its pieces on the event loop would delay the other calls.
-                loop, join = asyncio.get_running_loop(), call.stream.join
-                value = await loop.run_in_executor(_STREAM_THREADS, copy_context().run, join, value)
+                loop = asyncio.get_running_loop()
+                value = await loop.run_in_executor(_STREAM_THREADS, copy_context().run, consume, value, call.stream)
             result = call.returned(value)
         except BaseException as error:
             result = call.raised(error, self._project)

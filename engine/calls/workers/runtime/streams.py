@@ -1,4 +1,4 @@
-"""Joins the pieces of text that a user's function yields."""
+"""Joins the text that a user's function yields, and lists the items of an iterator that is no stream."""
 
 from __future__ import annotations
 
@@ -7,6 +7,23 @@ from time import perf_counter
 from typing import Any
 
 from .results import MAX_OUTPUT_MB, Unstorable
+
+_COLLECTION_MODULES = ("builtins", "itertools", "collections", "_collections")
+# `iter(queue.get, None)` is a callable_iterator.
+_BUILT_IN_STREAMS = ("generator", "callable_iterator")
+
+
+def consume(items: Iterator[Any], stream: TextStream) -> str | list[Any]:
+    """Return the items of an iterator such as `map` or `zip` as a list, and the text of any other one joined."""
+    if type(items).__module__ not in _COLLECTION_MODULES or type(items).__name__ in _BUILT_IN_STREAMS:
+        return stream.join(items)
+    found, size = [], 0
+    for item in items:
+        size += 2 + (len(item) if isinstance(item, (str, bytes, list, tuple, dict)) else 0)
+        if size > MAX_OUTPUT_MB * 10**6:  # The iterator may never end.
+            raise Unstorable.too_large()
+        found.append(item)
+    return found
 
 
 class TextStream:

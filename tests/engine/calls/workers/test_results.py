@@ -103,6 +103,10 @@ async def test_an_evaluator_meets_a_threshold_with_a_narrow_float_and_never_pass
 
 STREAMS = """
     import asyncio, functools
+    class Stream:
+        def __init__(self, pieces): self.pieces = pieces
+        def __iter__(self): return self
+        def __next__(self): return next(self.pieces)
     def pieces(question):
         for piece in eval(question):
             print("piece")
@@ -111,7 +115,7 @@ STREAMS = """
         for piece in pieces(question):
             await asyncio.sleep(0)
             yield piece
-    def returns_iterator(question): return map(lambda piece: piece, pieces(question))
+    def returns_iterator(question): return Stream(pieces(question))
     def returns_async(question): return pieces_async(question)
     async def awaits_generator(question): return pieces(question)
     async def awaits_async(question): return pieces_async(question)
@@ -141,6 +145,22 @@ async def test_yielded_text_is_joined_and_a_broken_stream_is_an_error(tmp_path, 
         assert 0 <= reply.trace["first_token"] <= round(reply.latency, 6)
         for expression, error in (await outputs(call, errors)).items():
             assert errors[expression] in error
+
+
+@pytest.mark.parametrize("prefix", ["", "async "])
+async def test_an_iterator_over_a_collection_is_a_list(tmp_path, prefix):
+    lists = {
+        "map(str, [1, 2])": ["1", "2"],
+        "filter(None, ['', 'a'])": ["a"],
+        "zip('a', [1])": [["a", 1]],
+        "iter([])": [],
+        "reversed(['a', 'b'])": ["b", "a"],
+        "itertools.chain(['a'], ['b'])": ["a", "b"],
+    }
+    async with function(tmp_path, f"import itertools\n{prefix}def answer(question): return eval(question)") as call:
+        assert await outputs(call, lists) == lists
+        with pytest.raises(CallFailed, match="more than 10 MB"):
+            await call("itertools.repeat('x' * 1000)")
 
 
 async def test_the_first_token_is_the_first_piece_that_is_not_empty(tmp_path):
