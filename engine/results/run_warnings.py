@@ -15,6 +15,7 @@ from evaltrail.domain.results.tally import Tally
 from evaltrail.domain.scoring.settings import Settings
 from evaltrail.domain.suite.model import Evaluator, Suite, Target
 from evaltrail.domain.suite.paths import Missing, Path, Scope, json_in, parse_path
+from evaltrail.domain.text.thoughts import mentions_thought_tag, split_thought
 from evaltrail.domain.text.wording import listed
 from evaltrail.domain.values.typed import Value, decode
 from evaltrail.engine.results.unread_columns import unread_column_warnings
@@ -44,7 +45,36 @@ def run_warnings(log: Log, suite: Suite, run: RunStarted, tallies: Mapping[str, 
         for target in scored:
             if _always(tallies[target.id], evaluator, "skipped", "unusable", "error"):
                 warnings += _absent_paths(log, run, evaluator, target, tallies[target.id])
+    for target in targets:
+        warnings += _scored_thoughts(log, run, target, suite.evaluators)
     return list(dict.fromkeys(warnings))
+
+
+def _scored_thoughts(log: Log, run: RunStarted, target: Target, evaluators: Sequence[Evaluator]) -> Iterator[str]:
+    """Warn if one of the target's first outputs begins with a thought, and evaluators read that as the answer."""
+    if target.options.get("keep_thought"):
+        return
+    records = trials.page(log, Selection(run, target.id), 0, _SAMPLED_OUTPUTS)
+    outputs = [record.executed.output for record in records]
+    if not any(isinstance(output, str) and split_thought(output).thought for output in outputs):
+        return
+    if names := [repr(each.name) for each in evaluators if each.scores(target.id) and _reads_thought(each, target)]:
+        yield (
+            f"Outputs of {target.name!r} begin with a model's thought, which counts as part of the answer for "
+            f"{listed(names)}. To score only what follows it, set `extract` to `(?s).+` for the output's parameter."
+        )
+
+
+def _reads_thought(evaluator: Evaluator, target: Target) -> bool:
+    """True if the evaluator reads the whole output, and its options don't show that it expects a thought."""
+    try:
+        settings = Settings.of(evaluator, target.id, {}, allow_unknown_kind=True)
+    except Refused:
+        return False
+    if evaluator.kind == "last_number" or mentions_thought_tag(str(settings.options)):
+        return False
+    reads = (path for name, path in settings.reads.items() if name not in evaluator.extract)
+    return any(path.root == "output" and not path.steps for path in reads)
 
 
 def _always(tally: Tally, evaluator: Evaluator, *lapses: str) -> bool:

@@ -91,3 +91,24 @@ def test_a_warning_repeats_nothing_of_a_redacted_case(tmp_path):
     assert "output.private" in warnings_of(tmp_path, [{"output": {"private": 1}, "expected": "a"}], same)[0]
     ok(tmp_path, "redact", "s", "c1", "--yes")
     assert ok(tmp_path, "run", "show", 1, "--json").json["warnings"] == []
+
+
+THINKS = [{"output": "Lyon"}, {"output": "<think>Paris?</think>Lyon 1"}]
+SAYS = {"name": "says", "kind": "keywords", "options": {"keywords": "Paris"}}
+
+
+def test_a_thought_that_is_scored_as_the_answer_draws_a_warning(tmp_path):
+    [warning] = warnings_of(tmp_path, THINKS, SAYS)
+    assert all(part in warning for part in ("'bot' begin with a model's thought", "'says'", "`extract`"))
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"extract": {"actual": "(?s).+"}},
+        {"options": {"keywords": "<think>", "require": "none"}},
+        {"kind": "last_number", "options": {"expected": 1}},
+    ],
+)
+def test_a_thought_that_is_skipped_or_looked_for_draws_no_warning(tmp_path, change):
+    assert warnings_of(tmp_path, THINKS, SAYS | change) == []
