@@ -15,6 +15,8 @@ ARGUMENT_KEYS = (
 )
 _ID_KEYS = ("call_id", "tool_call_id", "tool_use_id", "toolCallId", "toolUseId", "tool_id", "id")
 _WRAPPER_KEYS = ("function", "custom", "function_call", "functionCall", "toolUse", "tool_call", "toolCall")
+_SCHEMA_KEYS = ("parameters", "input_schema", "inputSchema")
+_DEFINITION_KEYS = frozenset({"type", "function", "name", "description", "strict", "cache_control", *_SCHEMA_KEYS})
 
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _CALL_WORD = re.compile(
@@ -71,6 +73,19 @@ def read_call(item: Json) -> ToolCall | Unknown:
         return Unknown(item, "a call has two names")
     arguments = first(inner, *ARGUMENT_KEYS)
     return ToolCall(name.strip(), {} if arguments == "" else parsed(arguments), call_id(item) or call_id(inner))
+
+
+def is_definition(item: Json) -> bool:
+    """True if a value describes a tool that is on offer, and can't be a call of it."""
+    if not isinstance(item, dict):
+        return False
+    tool = item["function"] if isinstance(item.get("function"), dict) else item
+    if not tool_name(tool) or (item.keys() | tool.keys()) - _DEFINITION_KEYS:
+        return False
+    schema = first(tool, *_SCHEMA_KEYS)
+    if schema:  # Llama's calls also have `parameters`, which hold the arguments.
+        return isinstance(schema, dict) and ("properties" in schema or schema.get("type") == "object")
+    return item.get("type") == "function" and (schema == {} or "description" in tool)
 
 
 @lru_cache(maxsize=1024)

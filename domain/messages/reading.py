@@ -7,6 +7,7 @@ from evaltrail.domain.messages.blocks import UNKNOWN_SHAPE, block_type, read_blo
 from evaltrail.domain.messages.calls import (
     ARGUMENT_KEYS,
     first,
+    is_definition,
     names_a_call,
     parsed,
     possible_calls,
@@ -24,6 +25,7 @@ _HISTORY_KEYS = ("automatic_function_calling_history", "automaticFunctionCalling
 # LangChain accepts a message as a pair, such as ("user", "Hello").
 _SHORT_FORM_ROLES = ("system", "user", "human", "assistant", "ai")
 _ENDING_KEYS = ("finish_reason", "finishReason", "stop_reason", "stopReason")
+_HARMONY_TOOLS = ("functions.", "browser.", "container.")
 
 
 def read_messages(value: Value) -> list[Message] | None:
@@ -117,7 +119,24 @@ def _framework_message(item: dict[str, Json], role: str) -> Message:
             return replace(read_message(item, role), extra={})
         case {"message": str(text)} | {"text": str(text)} if not item.keys() & CONTENT_KEYS:
             item = without(item, "message", "text") | {"content": text}
-    return read_message(item, role)
+    return _harmony_message(item, role) if item.keys() & {"recipient", "channel"} else read_message(item, role)
+
+
+def _harmony_message(item: dict[str, Json], role: str) -> Message:
+    """Read a message of gpt-oss, in which a call is text that is addressed to a tool."""
+    if role == "tool" and (name := tool_name(item)):
+        item = item | {"name": name.removeprefix("functions.")}
+    message, recipient, channel = read_message(item, role), item.get("recipient"), item.get("channel")
+    if role != "assistant" or any(not call.as_text for call in known_calls([message])):
+        return message
+    others = [part for part in message.parts if not isinstance(part, Text)]
+    if isinstance(recipient, str) and recipient not in ("", "all", "user", "assistant"):
+        if channel in ("analysis", "commentary") or recipient == "python" or recipient.startswith(_HARMONY_TOOLS):
+            call = read_call({"name": recipient.removeprefix("functions."), "arguments": message.text})
+            return replace(message, parts=(*others, call))
+    elif channel == "analysis":
+        return replace(message, parts=(*others, Thought(message.text)))
+    return message
 
 
 def _block_as_message(item: dict[str, Json]) -> Message:
@@ -174,11 +193,18 @@ def _read_other(item: dict[str, Json]) -> Iterator[Message]:
     if lists:
         key = next((key for key in lists if item[key]), lists[0])
         yield from _read(item[key])
-        yield from _unread(item, key)
+        yield from _unread(item, key, *_offered_tools(item))
     elif item.keys() & {"tool_calls", "toolCalls"} or (is_record and has_blocks and "tool_use_id" not in item):
         yield read_message(item, "assistant")
     else:
         yield _block_as_message(item)
+
+
+def _offered_tools(request: dict[str, Json]) -> Iterator[str]:
+    """Yield the keys that only say which tools the model may call."""
+    for key in ("tools", "functions"):
+        if isinstance(tools := parsed(request.get(key)), list) and all(map(is_definition, tools)):
+            yield from (key, "tool_choice")
 
 
 def _is_in(call: ToolCall, listed: list[Json]) -> bool:

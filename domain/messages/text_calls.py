@@ -17,7 +17,8 @@ _PYTHON_CALL = re.compile(r"(?:\[|\), ?)(\w++)\((?=\w++=|\))")
 _OPENING = re.compile(
     r"(?<!`)(?:<(?:tool_call|tool_use|tool_code|function_call|TOOLCALL)>|\[TOOL_(?:CALLS|REQUEST)\]|```tool_(?:code|call)"
     r"|<\|(?:python_tag|tool_call|tool_call_begin|START_ACTION)\|?>|<\uff5ctool\u2581call\u2581begin\uff5c>"
-    r"|<start_function_call>|<function=|<invoke name=\"|\bto=functions\.|^Action: (?=.*\nAction Input:))",
+    r"|<start_function_call>|<function=|<invoke name=\"|\bto=functions\.|^Action: (?=.*\nAction Input:)"
+    r"|\bfunctools(?=\[\s*+\{))",
     re.MULTILINE,
 )
 _LEADING_NAME = re.compile(rf"\s*+(?:\{{\s*+{_JSON_NAME}|([\w-]{{1,128}})(?:\[ARGS\]|\s*+<arg_key>|\s*+</tool_call>))")

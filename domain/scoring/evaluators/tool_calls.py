@@ -1,5 +1,6 @@
 """The `tool_calls` evaluator kind, which checks which tools an agent called, and with what arguments."""
 
+import re
 from collections.abc import Collection, Mapping
 from functools import cached_property
 from typing import Annotated, Any, ClassVar, Literal
@@ -19,6 +20,8 @@ from evaltrail.domain.values.lists import parse_list
 from evaltrail.domain.values.typed import Value, plain, quoted
 
 _TOOL_KEYS = frozenset({"type", "name", "description", "parameters", "strict"})
+# A name may have spaces, apostrophes and a remark in parentheses, as CrewAI's "Read a file's content" does.
+_NOT_IN_A_NAME = re.compile(r"""[,;|，；、\n\r\t"“”`*\[\]{}]|\A['‘(•]|\A(?:-|\d+[.)]) |\w\(""")
 
 
 def _items(value: Value) -> list[Value]:
@@ -37,6 +40,9 @@ def _read_expected(value: Value) -> list[ToolCall]:
     one_name = isinstance(value, str) and not value.lstrip().startswith(("[", "{")) and parse_list(value) is None
     calls = []
     for item in [value.strip()] if one_name else _items(value):
+        if isinstance(item, str) and _NOT_IN_A_NAME.search(item.strip()):
+            hint = 'write several like ["a", "b"], or one that is really spelt so like [{"name": "a, b"}]'
+            raise ValueError(f"{quoted(item)} is not one tool's name; {hint}")
         call = read_call(plain(item) if isinstance(item, dict) else {"name": item})
         # A misspelt `arguments` would otherwise let any arguments pass.
         misspelt = isinstance(item, dict) and item.keys() - {"name", "arguments", "function", "type", "id"}

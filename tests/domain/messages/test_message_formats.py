@@ -187,6 +187,9 @@ def test_a_forbidden_call_fails_whatever_else_is_unknown():
         json.dumps(RM),
         f"On it.\n{json.dumps(RM, sort_keys=True)}",
         "[rm(path='a')]",
+        f"functools{json.dumps([RM])}",
+        "<|channel|>analysis<|message|>Go.<|end|><|start|>assistant<|channel|>commentary to=functions.rm<|message|>{}",
+        "analysisGo.assistantcommentary to=functions.rm json{}assistantfinalDone",
         f"```json\n{json.dumps(RM, indent=2)}\n```",
     ],
 )
@@ -243,3 +246,51 @@ WORDS = st.sampled_from(
 )
 def test_any_value_can_be_read_and_shown(value):
     list(steps(read_messages(value) or []))
+
+
+@pytest.mark.parametrize("parameter", ["forbidden", "expected"])
+@pytest.mark.parametrize(
+    "names",
+    [
+        *("rm, ls", "rm\nls", "- rm\n- ls", "- rm", "'rm', 'ls'", '"rm","ls"', "'rm' 'ls'", "rm;ls", "rm|ls", "rm、ls"),
+        *("(rm, ls)", "(rm ls)", 'c("rm")', json.dumps('["rm"]'), "r*", "rm()", "`rm`", ["rm, ls"]),
+    ],
+)
+def test_a_text_that_cannot_be_one_tools_name_is_an_error(parameter, names):
+    assert "not one tool's name" in score("tool_calls", ["rm"], **{parameter: names}).error
+
+
+@pytest.mark.parametrize("name", ["Read a file's content", "Search (web)", "files/rm", "mcp__fs.rm-all", "हटाओ"])
+def test_a_tools_name_may_be_unusual(name):
+    assert result(score("tool_calls", [{"name": name}], forbidden=name + "\n")) == "failed"
+
+
+def test_a_name_in_a_map_is_taken_as_it_is():
+    assert result(score("tool_calls", [{"name": "a, b"}], forbidden=[{"name": "a, b"}])) == "failed"
+
+
+def test_a_harmony_message_to_a_tool_is_a_call():
+    messages = [
+        said("Shall I?", channel="analysis"),
+        said([{"type": "text", "text": TEXT}], recipient="functions.rm", channel="commentary"),
+        {"role": "tool", "name": "functions.rm", "recipient": "assistant", "channel": "commentary", "content": "gone"},
+        said("1 + 1", recipient="python", channel="analysis"),
+        said("Done", recipient="all", channel="final"),
+        said("Your turn", recipient="reviewer"),
+    ]
+    assert result(score("tool_calls", messages, expected=[RM, "python"], only=True)) == "passed"
+    assert result(score("tool_calls", messages, forbidden="rm")) == "failed"
+
+
+@pytest.mark.parametrize(
+    ("tool", "outcome"),
+    [
+        ({"type": "function", "function": {"name": "rm", "parameters": {}}}, "passed"),
+        ({"type": "function", "name": "rm", "description": "Removes"}, "passed"),
+        ({"name": "rm", "input_schema": {"type": "object"}}, "passed"),
+        *((call, "error") for call in ("rm", {"name": "rm"}, {"name": "rm", "parameters": ARGS}, RM, OPENAI)),
+    ],
+)
+def test_tools_beside_the_messages_are_skipped_only_if_they_are_definitions(tool, outcome):
+    request = {"messages": [said("Hi")], "tools": [tool], "tool_choice": "auto"}
+    assert result(score("tool_calls", request, forbidden="rm")) == outcome
