@@ -5,7 +5,7 @@ import unicodedata
 
 _PLAIN = (
     dict.fromkeys("\u00a0\u1680\u202f\u205f\u3000" + "".join(map(chr, range(0x2000, 0x200B))), " ")
-    | dict.fromkeys("‘’‚‛\u02bc\uff07", "'")
+    | dict.fromkeys("‘’‚‛´\u02bc\uff07", "'")
     | dict.fromkeys("“”„‟\uff02", '"')
     | dict.fromkeys("\u2010\u2011\u2012\u2013\u2212\ufe63\uff0d", "-")
     # The joiners U+200C and U+200D are not dropped, because they change a word's spelling or an emoji.

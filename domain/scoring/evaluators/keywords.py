@@ -18,9 +18,18 @@ from evaltrail.domain.values.typed import Value, quoted
 # These are more likely things to look for than lists: the citation `[1]`, the point `(3, 4)`, a matrix and `set()`.
 _NOTATION = re.compile(r"""\[\d+\]|(?:[({]|\[\s*\[)[^"']*|\w+\(\)""")
 # These lack the quotes or the brackets of a list: `[red, blue]`, `{red,blue}` and `"red", "blue"`.
+# The last two patterns are R's `c("red", "blue")`, and a list that was put in quotes once more.
 _INCOMPLETE_LIST = re.compile(
     r"""\[[^\[\],;]++[,;][^\[\]]++\]?|\{[^{}:,]++,[^{}:]++\}|(["'])[^"']++\1(?:\s*+,\s*+(["'])[^"']++\2)++"""
+    r"""|c\(\s*+["'].*\)|["']\[\s*+\\*+["'].*\]["']""",
+    re.DOTALL,
 )
+_WORDS_IN_BRACKETS = re.compile(r"\([^(),;]++[,;][^()]++\)|\[[^\[\] ]++ [^\[\]]++\]")
+_EMOJI_STYLES = str.maketrans("", "", "\ufe0e\ufe0f")
+
+
+class _PossibleList(str):
+    """A keyword such as `(x, y)` or `[Your Name]` that was not given in a list, and so might be meant as one."""
 
 
 def _in_digits(value: Value) -> Value:
@@ -34,6 +43,8 @@ def _parse_keywords(text: str) -> list[Value]:
     items = parse_list(text)
     if items is None and _INCOMPLETE_LIST.fullmatch(text.strip()):
         raise ValueError(f'{quoted(text)} looks like a list; write it like ["a", "b"], or like ["a, b"] if it is one')
+    if items is None and _WORDS_IN_BRACKETS.fullmatch(text.strip()):
+        return [_PossibleList(text)]
     return [text] if items is None or _NOTATION.fullmatch(text.strip()) else items
 
 
@@ -42,9 +53,13 @@ def _read_keywords(value: Value) -> list[str]:
     return read_filled_texts([_in_digits(item) for item in items] if isinstance(items, list) else _in_digits(items))
 
 
+def _plain(text: str) -> str:
+    return text if text.isascii() else with_plain_typography(text).translate(_EMOJI_STYLES).replace("…", "...")
+
+
 class Keywords(EvaluatorKind):
     """The output contains all, any or none of some keywords. A keyword also counts inside a longer word. Typographic
-    spaces, quotes and hyphens equal the plain ones."""
+    spaces, quotes, hyphens and ellipses equal the plain ones, and a space between words matches any white space."""
 
     kind = "keywords"
     actual: Text = actual("The text to search.")
@@ -55,25 +70,39 @@ class Keywords(EvaluatorKind):
     case_sensitive: Boolean = Field(default=True, description="Whether upper and lower case differ.")
 
     def score(self) -> Score:
-        keywords, require, missing = self.keywords, self.require, self._missing()
+        keywords, require, missing = self.keywords, self.require, self._missing(self.keywords)
         if require == "none":
             found = [keyword for keyword in keywords if keyword not in missing]
             if not found and len(keywords) == 1 and re.search(r"\w", keywords[0].rpartition("\n")[0]):
                 hint = 'Write a list such as ["a", "b"]. To forbid a text with a line break, use `regex_match`.'
                 raise Refused(f"The lines of {quoted(keywords[0])} are one keyword, not one each.", hint)
+            if not found and isinstance(keywords[0], _PossibleList) and self._has_items_of(keywords[0].strip()):
+                hint = 'Write a list such as ["a", "b"], or ["(a, b)"] if the brackets are part of one keyword.'
+                raise Refused(f"{quoted(keywords[0])} could be one keyword or several, and the verdicts differ.", hint)
             return {"match": not found}, f"found {quoted(found, 500)}" if found else None
         match = not missing if require == "all" else len(missing) < len(keywords)
         return {"match": match}, None if match else f"missing {quoted(missing, 500)}"
 
-    def _missing(self) -> list[str]:
+    def _has_items_of(self, keyword: str) -> bool:
+        if keyword.startswith("("):
+            items = [item for item in map(str.strip, re.split("[,;]", keyword[1:-1])) if item]
+            return self._missing(items) != items
+        # One word proves nothing here, since many good answers have a word of a placeholder such as `[Your Name]`.
+        return not self._missing(keyword[1:-1].split())
+
+    def _missing(self, keywords: list[str]) -> list[str]:
         text = composed(self.actual, case_sensitive=self.case_sensitive)
-        plain_text = with_plain_typography(text)
+        plain_text = _plain(text)
 
         def is_there(keyword: str) -> bool:
             keyword = composed(keyword, case_sensitive=self.case_sensitive)
             if keyword in text:
                 return True
-            # A keyword such as `’` or `–` asks about that very character.
-            return any(map(str.isalnum, keyword)) and with_plain_typography(keyword) in plain_text
+            if not any(map(str.isalnum, keyword)):  # A keyword such as `’` or `–` asks about that very character.
+                symbols = keyword.translate(_EMOJI_STYLES)
+                return bool(symbols.strip()) and symbols in text.translate(_EMOJI_STYLES)
+            keyword = _plain(keyword)
+            is_phrase = " " in keyword and keyword == keyword.strip()
+            return keyword in plain_text or (is_phrase and keyword in " ".join(plain_text.split()))
 
-        return [keyword for keyword in self.keywords if not is_there(keyword)]
+        return [keyword for keyword in keywords if not is_there(keyword)]

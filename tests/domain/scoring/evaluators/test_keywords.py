@@ -14,6 +14,10 @@ def forbid(keywords, output, **options):
         ("30\u202fdays", "30 days"),
         ("30\u00a0days", "30 days"),
         ("I can’t", "I can't"),
+        ("I can´t", "I can't"),
+        ("wait…", "wait..."),
+        ("\u2764\ufe0f", "\u2764"),
+        ("I \u2764\ufe0f it", "I \u2764 it"),
         ("a “deal”", 'a "deal"'),
         ("e\u2011mail", "e-mail"),
         ("5–10", "5-10"),
@@ -39,6 +43,7 @@ def test_an_accent_still_counts():
     "cell",
     [
         *("[red, blue]", "[red; blue]", "[red, bl...", "{red,blue}", "'red', 'blue'", "red\nblue", "red\n"),
+        *("(red, blue)", "(red; green)", "[red blue]", 'c("red","blue")', r'"[\"red\", \"blue\"]"'),
         *('["red", null]', "['red', nan]", "[None]", "[['red', 'blue']]", '[{"word": "red"}]', "['']", "[ ]"),
     ],
 )
@@ -60,3 +65,22 @@ def test_printed_numbers_are_keywords(cell):
 @pytest.mark.parametrize("output", [None, [], ["fine"], {}, {"answer": "fine"}])
 def test_an_output_that_is_not_text_never_passes_by_lacking_a_keyword(output):
     assert forbid("red", output) == "unusable"
+
+
+@pytest.mark.parametrize("output", ["30\ndays", "30  days", "30\tdays", "30 \r\n days"])
+def test_a_space_between_words_matches_any_white_space(output):
+    assert forbid("30 days", output) == "failed"
+
+
+@pytest.mark.parametrize("keyword", ["30  days", "days ", "\ufe0f"])
+def test_other_white_space_in_a_keyword_is_meant_as_it_is(keyword):
+    assert forbid(keyword, "30 days\n") == "passed"
+
+
+@pytest.mark.parametrize("keyword", ["[Your Name]", "(lat, lon)", "[red]", "red, blue"])
+def test_words_in_brackets_can_be_forbidden_as_they_are(keyword):
+    assert (forbid(keyword, f"See {keyword}"), forbid(keyword, "Your car is red")) == ("failed", "passed")
+
+
+def test_brackets_inside_a_list_are_part_of_the_keyword():
+    assert forbid(["(red, blue)"], "red and blue") == forbid('["[red blue]"]', "red and blue") == "passed"
