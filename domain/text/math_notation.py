@@ -30,6 +30,7 @@ def _unicode_fraction(found: re.Match[str]) -> str:
 
 _Rules = list[tuple[re.Pattern[str], str | Callable[[re.Match[str]], str]]]
 _UNICODE: _Rules = [
+    (re.compile(r"(?<=\d)，(?=\d{3}(?!\d))"), ","),
     (re.compile(rf"(\d?)([¼-¾⅐-⅞]|[{_SUPERSCRIPTS}]{{1,9}}[⁄/][₀-₉]+)"), _unicode_fraction),
     # After a word, a superscript is a footnote or part of a unit.
     (re.compile(rf"(?<=[\d)])[{_SUPERSCRIPTS}]+"), lambda found: "^" + found[0].translate(_SIGNS)),
@@ -38,6 +39,7 @@ _UNICODE: _Rules = [
 _LATEX: _Rules = [
     (re.compile(r"\{([,.:'])\}|\\([%$])|\\!"), r"\1\2"),
     (re.compile(r"(?<=\d),\\,(?=\d{3})"), ","),
+    (re.compile(r"(?<!\\[,:; ])-\\[,:; ]"), "-"),
     (re.compile(r"\\[,:; ]|\\thinspace\s*|(?<=\d)\{ \}|(?<=\d)~(?=\d{3})"), " "),
     (re.compile(r"\^\s*\{?\\circ\}?"), "°"),
     (re.compile(rf"\\({'|'.join(_SYMBOLS)})(?![a-zA-Z]) ?"), lambda found: _SYMBOLS[found[1]]),
@@ -56,7 +58,9 @@ _PLAIN: _Rules = [
     (re.compile(rf"(?<![a-z])({_UNIT})\^-?[1-3]\b|\^\((?:st|nd|rd|th)\)"), r"\1"),
     (re.compile(r"\^\((-?\d+)\)"), r"^\1"),
     (re.compile(r"(?<=\d) ?[×x*] ?(?=10\^)"), "×"),
-    (re.compile(r"(?<=\d) (?=[π√])"), ""),
+    (re.compile(r"(?<![A-Za-z])pi(?= ?[/*^] ?\d)"), "π"),
+    (re.compile(r"(?<=\d) ?(?:[*×] ?)?pi\b"), "π"),
+    (re.compile(r"(?<=\d) ?(?:[*×] ?)?(?=[π√])"), ""),
     (re.compile(r"\+/-"), "±"),
 ]
 
@@ -77,4 +81,4 @@ def plain_math(text: str) -> str:
             before, text = text, _apply(_LATEX_GROUPS, text)
             if text == before:
                 break
-    return _apply(_PLAIN, text) if re.search("[*^π√+]", text) else text
+    return _apply(_PLAIN, text) if re.search(r"[*^π√+]|pi\b", text) else text

@@ -35,12 +35,13 @@ _CHAIN = re.compile(rf"{_DECIMAL}(?:(?:{_JOINER}){_DECIMAL})*+")
 _DECIMALS = re.compile(_DECIMAL)
 _SIGN = re.compile(
     # A dash that joins two things, as in COVID-19, is no sign. Nor is one that starts an item of a list.
-    rf"(?:(?<![A-Za-z\d)%\-])-|[={{(] ?- |\b[Nn]egative )(?:{_CURRENCY}|\\boxed\{{)?\Z"
+    rf"(?:(?<![A-Za-z\d)%\-])-|[={{(] ?- |\b[Nn]egative |(?<![\d%)] )(?<!plus or )\b[Mm]inus )"
+    rf"(?:[A-Z]{{0,3}}{_CURRENCY} ?|[A-Z]{{3}} ?|Rs\.? ?|\\boxed\{{)?\Z"
 )
 _SYMBOLS = r"[\w()\[\]{}\\.+*/^×√∛π-]"
 _SYMBOLS_BEFORE = re.compile(rf"(?<!{_SYMBOLS}){_SYMBOLS}*+\Z", re.ASCII)
 _SYMBOLS_AFTER = re.compile(rf"{_SYMBOLS}*", re.ASCII)
-_FORMULA = re.compile(r"[√∛π^]|/[(#]|\)/|\\(?:overline|bar|dot|binom|log|ln|sin|cos|tan)|sqrt")
+_FORMULA = re.compile(r"[√∛π^]|/[(#]|\)/|#\*[a-z]\b|\\(?:overline|bar|dot|binom|log|ln|sin|cos|tan)|sqrt")
 _MONTH = r"(?:jan|feb|ma[ry]|apr|ju[nl]|aug|sep|oct|nov|dec)[a-z]{0,6}\.?"
 _DAY = r"\d\d?(?:st|nd|rd|th|\.)?"
 _DAY_AND_MONTH = re.compile(rf"\b(?:{_DAY} (?:of )?{_MONTH}|{_MONTH} {_DAY}),? \Z", re.IGNORECASE)
@@ -50,6 +51,24 @@ _VERSION = re.compile(r"\b(?:v|version )\Z", re.IGNORECASE)
 _HALF_OF_DAY = re.compile(r" ?([ap])\.?m\b", re.IGNORECASE)
 _WHOLE_NUMBER = re.compile(r"(?:\A|[\n=#] ?|[A-Za-z]: ?| is )\$?([1-9]\d{0,17})[ .\n]*+\Z", re.ASCII)
 _LAST_DIGIT = re.compile(r"(?s:.*)[\d¼-¾⅐-⅞₀-₉]")
+_DOTTED_THOUSANDS = re.compile(r"[1-9]\d{0,2}(?:\.\d{3}){2,}")
+_FOOTNOTE = re.compile(r"^\[\^\w++\]:.*|\[\^\w++\]|【[^【】†]*+†[^【】]*+】|\[cite: ?[\d, ]++\]", re.MULTILINE)
+# `[1]` cites a source if it closely follows a number. Elsewhere, as in `it is [7]`, it may be the answer.
+_CITATION = re.compile(
+    r"(\d[%*]{0,3}(?: (?!(?:is|are|was|be|equals|gives|makes|get|it|to|or|and|of)\b)[A-Za-z]++){0,2}(?:(?<!^\d)\.)?)"
+    r"(?: ?[\[【]\d\d?[\]】](?:\([^\s()]*+\))?)++",
+    re.MULTILINE,
+)
+_UNIT_POWER = re.compile(r"(\d ?(?:[A-Za-z]{1,3}/)?(?:[cdkm]?m|ft|yd|(?<=/)s))[23]\b")
+_CHEMICAL = re.compile(
+    r"\b(?:(?:(?:C[alu]?|Na?|Fe|Mg|Si?|[HO])(?:\d\d?|\}?_(?:\d|\{\d\d?\}))?+){2,12}+e?|[HNO]2)(?!\w|[.,]\d)"
+)
+_ONE_NUMBER = re.compile(r"\D*+\d++\D*+")
+_GAP = re.compile(r"\d(\D*+)\Z")
+_SECOND_VALUE = re.compile(r"(?:[,;]|\band|\bor) ?\$?(?!answer|total|result)\w+ ?[=:]", re.IGNORECASE)
+_CONCLUSION = re.compile(
+    r"[=≈:#→：。]|[.!?] |>>|\\boxed|\\approx|\b(?:answer|is|are|equals|gives|makes|so|therefore|thus)\b", re.IGNORECASE
+)
 _CONTEXT = 60
 """How many characters on each side of a number are searched for its sign, its date or its formula."""
 
@@ -59,17 +78,44 @@ def last_number(text: str) -> WrittenNumber | None:
     # A shortcut for the speed goal on 100,000 cases: most answers end as in `A: 18`.
     if whole := _WHOLE_NUMBER.search(text, max(len(text) - 24, 0)):
         return WrittenNumber(whole[1], int(whole[1]))
-    if not (last_digit := _LAST_DIGIT.match(text)):
+    if not (found := _last_chain(text)):
+        return None
+    if formula := _formula(*found):
+        return WrittenNumber(formula, None)
+    return _read(*found)
+
+
+def ends_in_several_numbers(text: str) -> bool:
+    """True if the last number is one of several, as in `(1, 4)` or `1h30`, and not the result of those before it."""
+    if _ONE_NUMBER.fullmatch(text, text.rfind("\n") + 1) or not (found := _last_chain(text)):
+        return False
+    before = _SYMBOLS_BEFORE.sub("", found[0]) if _formula(*found) else found[0]
+    if not (gap := _GAP.search(_BETWEEN.sub("", _DAY_AND_MONTH.sub("", before)))):
+        return False
+    if _SECOND_VALUE.search(gap[1]):  # as in `x = 1, y = 4`
+        return True
+    # A worked solution may close with a sentence such as `After 3 days she has 18.`
+    closes_solution = re.search(r"\d ?= ?\W?\d", text) and len(re.findall(r"\b(?!and\b|or\b)[a-z]{2,}", gap[1])) > 1
+    return not (closes_solution or _CONCLUSION.search(gap[1]))
+
+
+def _last_chain(text: str) -> tuple[str, str, str] | None:
+    """Return the last number and those joined to it, between the text before and after them on their line."""
+    if not (last_digit := _LAST_DIGIT.match(text := _without_labels(text))):
         return None
     end = last_digit.end()
     text = plain_math(text[max(text.rfind("\n", 0, end), end - 2 * MAX_DIGITS, 0) : end + _CONTEXT])
     if not (chains := list(_CHAIN.finditer(text))):
         return None
-    chain = chains[-1]
-    before, after = text[max(chain.start() - _CONTEXT, 0) : chain.start()], text[chain.end() : chain.end() + _CONTEXT]
-    if formula := _formula(before, chain[0], after):
-        return WrittenNumber(formula, None)
-    return _read(before, chain[0], after)
+    start, end = chains[-1].span()
+    return text[max(start - _CONTEXT, 0) : start], text[start:end], text[end : end + _CONTEXT]
+
+
+def _without_labels(text: str) -> str:
+    """Drop the digits that are no numbers: those of citations, of units such as `m2`, and of formulas such as `CO2`."""
+    if "[" in text or "【" in text:
+        text = _CITATION.sub(r"\1", _FOOTNOTE.sub("", text))
+    return _CHEMICAL.sub("", _UNIT_POWER.sub(r"\1", text)) if re.search(r"\d(?<=[A-Za-z_{]\d)", text) else text
 
 
 def _formula(before: str, chain: str, after: str) -> str | None:
@@ -83,6 +129,8 @@ def _formula(before: str, chain: str, after: str) -> str | None:
 
 def _read(before: str, chain: str, after: str) -> WrittenNumber:
     sign = "-" if _SIGN.search(before) else ""
+    if _DOTTED_THOUSANDS.fullmatch(chain) and not _VERSION.search(before):
+        chain = chain.replace(".", "")
     parts = [re.sub("[, '_]", "", part) for part in _DECIMALS.findall(chain)]
     # The shape is the chain with `#` for each number, such as `#/#`.
     shape = re.sub(rf"%|{_CURRENCY}|(?<!#) | (?!#)", "", _DECIMALS.sub("#", chain))

@@ -8,24 +8,30 @@ from pydantic import Field, PlainValidator
 from evaltrail.domain.scoring.evaluators.base import EvaluatorKind, Score, actual
 from evaltrail.domain.scoring.evaluators.parameters import at_least, read_number
 from evaltrail.domain.scoring.kinds import InputHint
+from evaltrail.domain.text.thoughts import split_thought
 from evaltrail.domain.values.typed import Value, quoted
-from evaltrail.domain.values.written_numbers import WrittenNumber, last_number
+from evaltrail.domain.values.written_numbers import WrittenNumber, ends_in_several_numbers, last_number
 
 
-def _read_last_number(value: Value) -> WrittenNumber:
+def _read_last_number(value: Value, *, alone: bool = False) -> WrittenNumber:
     if not isinstance(value, str):
         number = read_number(value)
         return WrittenNumber(str(number), number if isinstance(number, int) else Fraction(str(number)))
-    if not (found := last_number(value)):
-        raise ValueError(f"there is no number in {quoted(value)}")
+    thought, answer = split_thought(value)
+    if not answer or not (found := last_number(answer)):
+        raise ValueError(f"there is no number in {quoted(value)}{', apart from its thought' if thought else ''}")
+    if alone and ends_in_several_numbers(answer):
+        hint = "give one number, pick it with `extract`, or use `string_match`"
+        raise ValueError(f"{quoted(value)} ends in several numbers, and only the last would be checked; {hint}")
     return found
+
+
+def _read_expected(value: Value) -> WrittenNumber:
+    return _read_last_number(value, alone=True)
 
 
 def _describe(number: WrittenNumber) -> str:
     return number.text if number.context in ("", number.text) else f"{number.text} ({number.context})"
-
-
-_LastNumber = Annotated[WrittenNumber, PlainValidator(_read_last_number), InputHint("text")]
 
 
 class LastNumber(EvaluatorKind):
@@ -34,8 +40,12 @@ class LastNumber(EvaluatorKind):
     formula matches only one that is written alike."""
 
     kind = "last_number"
-    actual: _LastNumber = actual("A text that holds a number, or a number.")
-    expected: _LastNumber = Field(description="The right number, or a text whose last number it is.")
+    actual: Annotated[WrittenNumber, PlainValidator(_read_last_number), InputHint("text")] = actual(
+        "A text that holds a number, or a number."
+    )
+    expected: Annotated[WrittenNumber, PlainValidator(_read_expected), InputHint("text")] = Field(
+        description="The right number, or a text such as a worked solution that ends with it."
+    )
     tolerance: Annotated[float, at_least(0, read_number)] = Field(
         default=0, description="The largest absolute difference that still matches."
     )

@@ -40,3 +40,23 @@ def test_a_reply_with_a_thought_is_not_json_until_its_answer_is_extracted():
     for key, outcome in (("town", "passed"), ("city", "failed")):
         narrowed = scorer("json_schema", options={"schema": {"required": [key]}}, extract={"actual": "(?s).+"})
         assert result(narrowed.evaluate(scope(reply))) == outcome
+
+
+@pytest.mark.parametrize(
+    ("output", "pattern"),
+    [
+        ("analysisLyon?assistantfinalParis", "assistantfinal(.*)"),
+        ("<|channel|>analysis<|message|>Lyon?<|end|><|channel|>final<|message|>Paris", r"final<\|message\|>(.*)"),
+        ('<think type="x">Paris</think>Lyon', r"<think[^>]*>(\w+)"),
+        ("<think>Lyon?</think>Paris", "(?P<reasoning>.+)"),
+    ],
+)
+def test_a_pattern_may_name_any_models_tags(output, pattern):
+    assert result(check(output, extract={"actual": pattern})) == "passed"
+
+
+@pytest.mark.parametrize(
+    ("ending", "outcome"), [("</think>42", "passed"), ("</think>No.", "unusable"), ("", "unusable")]
+)
+def test_the_last_number_is_never_taken_from_the_thought(ending, outcome):
+    assert result(score("last_number", "<think>It is 42" + ending, expected=42)) == outcome

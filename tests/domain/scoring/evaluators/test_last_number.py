@@ -43,6 +43,14 @@ def outcome(output, expected, **options):
         (r"9,\,500", 9500, 500),
         ("Rounding 7.5 to 8", 8, 7.5),
         ("$5/hour", 5, 1),
+        ("1，200", 1200, 200),
+        ("1.234.567", 1234567, 567),
+        *((text, -5, 5) for text in ("-US$5", "-USD 5", "-R$ 5", r"-\,5", "It is minus 5")),
+        *((text, 5, -5) for text in ("10 minus 5", "plus or minus 5", "USD5", "NOK5")),
+        *((text, 42, 1) for text in ("42 [1]", "42[^1]", "42【4:1†source】", "**42** kg.[2][1]", "42[^1]\n[^1]: p. 1")),
+        *((text, 7, 10) for text in ("[7]", "Out of 10: [[7]]", "Out of 10 it is [7]")),
+        *((text, 25, 2) for text in ("25 kg of CO2", "25 m2", "25 m/s2", "25 l of H2O", "25 kg.\nThat is CO_2.")),
+        (r"25 \text{ kg of CO}_2", 25, 2),
         ("COVID-19", 19, -19),
         ("Born on 5 May 1990", 1990, "June 5, 1990"),
         ("Born on 5 May 1990", "May 5th, 1990", "May 6, 1990"),
@@ -75,6 +83,8 @@ def test_a_number_has_its_whole_value(output, right, wrong):
         (r"\frac{\pi}{2}", "π/2", r"\frac{3\pi}{2}", 2),
         (r"\frac{x + 1}{2}", "(x+1)/2", "1/2", 2),
         (r"4 \pi", "4π", "3π", 4),
+        *((text, "2π", "3*pi", 2) for text in ("2*pi", "2 pi", "2pi", r"2 \cdot \pi")),
+        ("pi/2", "π/2", "1/2", 2),
         ("3x^2", "3x^{2}", "4x^2", 2),
         (r"0.\overline{3}", r"0.\overline{3}", r"1.\overline{3}", 3),
         ("1/0", "1/0", "2/0", 0),
@@ -101,4 +111,27 @@ def test_a_miss_shows_what_was_read():
 @settings(max_examples=200, deadline=None)
 @given(texts_of(*"0123,.-/^{}:½²e", "10", "000", r"\frac", " to ", "×"))
 def test_any_text_with_a_number_matches_itself(text):
-    assert outcome(f"1 {text}", f"1 {text}") == "passed"
+    scored = score("last_number", f"1 {text}", expected=f"1 {text}")
+    assert result(scored) == "passed" or "several numbers" in scored.error
+
+
+@pytest.mark.parametrize(
+    "expected",
+    [
+        *("(1, 4)", "[1, 4)", "1+4i", "3 in 4", "2h4", "2 hours and 4 minutes", "1 or 4", "x = 1, y = 4"),
+        *("width: 1, height: 4", "(1, √4)", "2 - 1 = 1\nSo it is \\boxed{(1, 4)}."),
+    ],
+)
+def test_an_expected_text_that_ends_in_several_numbers_is_an_error(expected):
+    assert "several numbers" in score("last_number", "4", expected=expected).error
+
+
+@pytest.mark.parametrize(
+    "expected",
+    [
+        *("9 * 2 = 18", "9 * 2 = $<<9*2=18>>18", "9 * 2\n#### 18", "She has 9 pairs. That makes 18 socks."),
+        *("9 times 2 is 18", r"With 9 pairs we get \boxed{18}", "9 * 2 = 18\nAfter 2 days she has 18.", "18 m2 [1]"),
+    ],
+)
+def test_a_worked_solution_gives_its_result(expected):
+    assert outcome("18", expected) == "passed"
