@@ -35,8 +35,8 @@ _UNMEASURED = {
     "trace.output_tokens": "The output tokens are unknown: the reply does not count them.",
 }
 _FRAMES = (
-    "The output is a stream's frames, and not its text.",
-    "Give the target the option `stream`, such as {text: choices.0.delta.content}.",
+    "The output is a stream's frames or binary data, and not text.",
+    "If it is a stream, give the target the option `stream`, such as {text: choices.0.delta.content}.",
 )
 
 

@@ -73,6 +73,7 @@ OF_MODEL_PROVIDERS = (
     KnownError("key", (400, 403), codes=("invalid_api_key",), starts=_KEY_WORDS),  # Gemini, xAI
     KnownError("key", (400,), starts=r"(api key not found\. )?please pass a valid api key"),  # Gemini
     KnownError("key", (400, 403), starts=rf"{_TOKEN_WORDS}|authentication failed: please make sure"),  # Bedrock
+    KnownError("key", (400,), codes=("no_db_connection",)),  # LiteLLM without a database, for any but its master key
     KnownError("input", (413,)),  # Anthropic, Groq
     KnownError("input", holds=_TOO_LONG),
     KnownError("input", holds=r"range of input length|tokens \+ `max_new_tokens`"),  # DashScope, Together
