@@ -58,6 +58,7 @@ def verify_unreadable(file: Path, advance: Advance | None = None) -> Verificatio
             return Verification(ok=False, events=count, head=log.head()[1].hex(), problem=problem, position=position)
     finally:
         opening.close_untouched(log.db, file)
+        log.close()
 
 
 @contextmanager

@@ -102,7 +102,7 @@ def _calls(trial: Trial, scope: Scope, reuse: Reuse | None) -> Iterator[tuple[st
 def _recorded(trial: Trial) -> TrialExecuted:
     """Execute a trial whose target makes no call, such as `recorded`. It never waits, so it needs no event loop."""
     try:
-        trial.pipeline.execute(trial).send(None)
+        trial.pipeline.call(trial).send(None)
     except StopIteration as done:
         return cast(TrialExecuted, done.value)
     raise AssertionError("A target that makes no call has waited.")

@@ -114,17 +114,19 @@ class TargetPipeline:
 
     async def execute(self, trial: Trial) -> TrialExecuted:
         """Call the target, and return the event to store, in which secrets are masked."""
-        stored, trial.unmasked = await mask_execution(await self._call(trial), self._secrets)
+        stored, trial.unmasked = await mask_execution(await self.call(trial), self._secrets)
         return stored
 
-    async def _call(self, trial: Trial) -> TrialExecuted:
+    async def call(self, trial: Trial) -> TrialExecuted:
+        """Call the target, and return what it said, which must not be stored before its secrets are masked."""
         scope, inputs_digest, error, outage = Scope(self._columns, trial.case.values), None, None, False
-        sleeps = (clock := awake_clock()).sleeps
+        clock = awake_clock() if self.calls_out else None
+        sleeps = clock and clock.sleeps
         try:
             inputs = {name: path.read(scope) for name, path in self.caller.reads.items()}
             inputs_digest = digest(encode(inputs))
             call = partial(self.caller.call, inputs, scope)
-            reply = await (clock.repeat_after_sleep(call) if self._may_repeat else call())
+            reply = await (clock.repeat_after_sleep(call) if clock and self._may_repeat else call())
             if reply.secrets:
                 self._secrets.add(reply.secrets)
         except Missing as missing:
@@ -139,7 +141,7 @@ class TargetPipeline:
             reply = Reply(None, 0.0, fingerprint=self.caller.fingerprint)
         # This figure leaves the trace for a field of its own, which pruning keeps as it keeps the latency.
         first_token = reply.trace.pop("first_token", None)
-        is_timed = self.calls_out and error is None and clock.sleeps == sleeps
+        is_timed = clock and error is None and clock.sleeps == sleeps
         return TrialExecuted(
             stream=trial.stream,
             run=trial.run,

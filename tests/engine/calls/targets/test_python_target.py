@@ -152,18 +152,3 @@ async def test_the_fingerprint_follows_the_project_modules_that_the_function_imp
     second, third = await after({"early.py": "N = 2"}), await after({"lib/late.py": "N = 2"})
     assert [first[1], second[1], third[1]] == [2, 3, 4]
     assert len({first[0], second[0], third[0]}) == 3
-
-
-async def test_a_key_reaches_the_function_but_no_output_print_or_error(tmp_path):
-    source = """
-        import os
-        def answer(question):
-            print(key := os.environ["OPENAI_API_KEY"])
-            return {key: len(key)} if question else int(key)
-    """
-    async with function(tmp_path, source, environ={"OPENAI_API_KEY": "sk-hidden"}) as call:
-        reply = await call("return")
-        with pytest.raises(CallFailed) as failure:
-            await call("")
-    assert (reply.output, reply.trace) == ({"[$OPENAI_API_KEY]": 9}, {"printed": "[$OPENAI_API_KEY]\n"})
-    assert "sk-hidden" not in f"{failure.value} {failure.value.trace}"

@@ -4,7 +4,7 @@ FIRST = {"name": "first", "kind": "latency", "inputs": {"actual": "trace.first_t
 
 
 def test_a_function_that_yields_has_a_first_token_and_one_that_returns_has_none(tmp_path):
-    code = "def answer(stream): return iter('ok') if stream else 'ok'"
+    code = "def answer(stream): return (piece for piece in 'ok') if stream else 'ok'"
     evaluator = FIRST | {"objectives": {"seconds": {"at_most": 1000}}}
     workspace = write_suite(tmp_path, code, cases=[{"stream": True}, {"stream": False}], evaluators=[evaluator])
     trials = {trial.case: trial for trial in workspace.trials.list(run_suite(workspace).run)}
