@@ -23,7 +23,8 @@ from evaltrail.engine.calls.scorers import OpenScorer, ScoreResult
 from evaltrail.engine.calls.targets.base import Reply
 from evaltrail.engine.project.project import Project
 from evaltrail.engine.runner.cluster.packaging import unpack
-from evaltrail.engine.runner.pipeline.target_pipeline import TargetPipeline, open_pipelines, uncallable
+from evaltrail.engine.runner.pipeline.opening import open_pipelines
+from evaltrail.engine.runner.pipeline.target_pipeline import TargetPipeline, uncallable
 
 LEASE_SECONDS = 30
 """A Dask worker that is not polled for this long assumes that the run has died, and deletes its copy of the project."""

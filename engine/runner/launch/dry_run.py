@@ -22,8 +22,9 @@ from evaltrail.engine.runner.launch.preflight import start_warnings
 from evaltrail.engine.runner.launch.run_started import GitState
 from evaltrail.engine.runner.launch.start import choose_targets, plan_run, planned_cases, planned_run
 from evaltrail.engine.runner.options import RunOptions
+from evaltrail.engine.runner.pipeline.opening import open_pipelines
 from evaltrail.engine.runner.pipeline.reuse import Reuse
-from evaltrail.engine.runner.pipeline.target_pipeline import TargetPipeline, Trial, open_pipelines
+from evaltrail.engine.runner.pipeline.target_pipeline import TargetPipeline, Trial
 from evaltrail.engine.suitefile.planning import retry_if_stale
 from evaltrail.eventstore import operation_kinds
 from evaltrail.eventstore.log import Log

@@ -25,7 +25,8 @@ from evaltrail.engine.runner.launch.start import planned_trials
 from evaltrail.engine.runner.launch.supervisor import Supervisor
 from evaltrail.engine.runner.launch.variants import with_checked_variants
 from evaltrail.engine.runner.options import RescoreOptions
-from evaltrail.engine.runner.pipeline.target_pipeline import TargetPipeline, open_scoring_pipelines
+from evaltrail.engine.runner.pipeline.opening import open_scoring_pipelines
+from evaltrail.engine.runner.pipeline.target_pipeline import TargetPipeline
 from evaltrail.engine.suitefile.planning import plan_refresh, retry_if_stale
 from evaltrail.eventstore import operation_kinds
 from evaltrail.eventstore.queries import cases, suites

@@ -19,7 +19,8 @@ from evaltrail.engine.runner.cost.budget import check_left, check_priced
 from evaltrail.engine.runner.launch.start import planned_trials, run_pipelines
 from evaltrail.engine.runner.launch.supervisor import Supervisor
 from evaltrail.engine.runner.options import ResumeOptions
-from evaltrail.engine.runner.pipeline.target_pipeline import TargetPipeline, Trial, open_scoring_pipelines
+from evaltrail.engine.runner.pipeline.opening import open_scoring_pipelines
+from evaltrail.engine.runner.pipeline.target_pipeline import TargetPipeline, Trial
 from evaltrail.eventstore import operation_kinds
 from evaltrail.eventstore.log import Log
 from evaltrail.eventstore.queries import resuming, runs, suites

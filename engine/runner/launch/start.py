@@ -26,7 +26,8 @@ from evaltrail.engine.runner.launch.run_started import GitState, apply_plan, new
 from evaltrail.engine.runner.launch.supervisor import Supervisor
 from evaltrail.engine.runner.launch.variants import variant_grid, with_checked_variants
 from evaltrail.engine.runner.options import RunOptions
-from evaltrail.engine.runner.pipeline.target_pipeline import TargetPipeline, Trial, open_pipelines
+from evaltrail.engine.runner.pipeline.opening import open_pipelines
+from evaltrail.engine.runner.pipeline.target_pipeline import TargetPipeline, Trial
 from evaltrail.engine.suitefile.document import refuse_table
 from evaltrail.engine.suitefile.planning import Plan, plan_file, plan_refresh, retry_if_stale
 from evaltrail.eventstore import operation_kinds

@@ -17,7 +17,8 @@ from evaltrail.engine.project.project import Project
 from evaltrail.engine.project.specs import NamedSpec
 from evaltrail.engine.results.trial_view import TrialDetail, detail_trial
 from evaltrail.engine.runner.options import RunOptions
-from evaltrail.engine.runner.pipeline.target_pipeline import Trial, open_pipelines
+from evaltrail.engine.runner.pipeline.opening import open_pipelines
+from evaltrail.engine.runner.pipeline.target_pipeline import Trial
 from evaltrail.eventstore.queries import cases, suites
 from evaltrail.eventstore.queries.trials import TrialKey, TrialRecord
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from evaltrail.domain.errors import Unfinished, within
+from evaltrail.domain.errors import Unfinished
 from evaltrail.domain.events.exchanges import pack_calls
 from evaltrail.domain.events.runs import Lapse, TrialExecuted, TrialJudged, TrialScored, lapse_of
 from evaltrail.domain.results.fingerprints import join_digests
@@ -16,14 +16,13 @@ from evaltrail.domain.scoring.requests import CallFailed
 from evaltrail.domain.suite.model import Case, Target
 from evaltrail.domain.suite.paths import Missing, Path, Scope, parse_path
 from evaltrail.domain.text.jsontext import Json, digest, dumps, valid_text
-from evaltrail.domain.values.typed import Value, encode
+from evaltrail.domain.values.typed import encode
 from evaltrail.engine.calls.awake_clock import awake_clock
 from evaltrail.engine.calls.masking import mask_execution, restore_execution
-from evaltrail.engine.calls.scorers import OpenScorer, ScoreResult, open_scorer
+from evaltrail.engine.calls.scorers import OpenScorer, ScoreResult
 from evaltrail.engine.calls.services import Services
-from evaltrail.engine.calls.settings_digests import target_recipe
 from evaltrail.engine.calls.targets.base import Caller, Reply
-from evaltrail.engine.calls.targets.registry import open_target, target_kind
+from evaltrail.engine.calls.targets.registry import target_kind
 from evaltrail.engine.project.ids import new_id
 from evaltrail.engine.project.variables import Unmasked
 from evaltrail.engine.results.trial_view import fill_scope
@@ -308,53 +307,3 @@ def _reads_trace(opened: OpenScorer, target: Target) -> bool:
     paths = [*opened.scorer.reads.values(), *([parse_path(when)] if when else [])]
     erasable = [(), ("tool_calls",), *([] if target.messages else [("messages",)])]
     return any(path.root == "trace" and path.steps[:1] in erasable for path in paths)
-
-
-async def open_pipelines(targets: Sequence[Target], services: Services) -> list[TargetPipeline]:
-    """Open the targets and their evaluators without calling them. Raise Refused if one can't work."""
-    opened = await asyncio.gather(*(_open_pipeline(target, services) for target in targets), return_exceptions=True)
-    pipelines = []
-    for pipeline in opened:
-        if isinstance(pipeline, BaseException):
-            raise pipeline
-        pipelines.append(pipeline)
-    # With one call at a time, only scoring that waits for I/O overlaps the next call.
-    overlaps = services.concurrency > 1 or any(pipeline.needs_io for pipeline in pipelines)
-    if overlaps and any(each.calls_out and not target_kind(each.target.kind).times_itself for each in pipelines):
-        services.at_end((process := ScoringProcess()).close)
-        for pipeline in pipelines:
-            pipeline.scoring_process = process
-    return pipelines
-
-
-class _NeverCalled(Caller):
-    """Stands in for the target in a run that rescores, where every trial has its output already."""
-
-    def __init__(self) -> None:
-        self.reads = {}
-
-    async def call(self, inputs: dict[str, Value], scope: Scope) -> Reply:
-        raise CallFailed("A run that rescores calls no target.")
-
-
-async def open_scoring_pipelines(targets: Sequence[Target], services: Services) -> list[TargetPipeline]:
-    """Open only the evaluators, so that rescoring needs neither the targets' code nor their keys."""
-    return [
-        TargetPipeline(target, _NeverCalled(), await _open_scorers(target, services), services) for target in targets
-    ]
-
-
-async def _open_pipeline(target: Target, services: Services) -> TargetPipeline:
-    with within(f"Target {target.name!r}", f"targets.{target.name}"):
-        caller = await open_target(target, services)
-    recipe = target_recipe(target, caller.fingerprint, services) if target_kind(target.kind).calls_out else None
-    return TargetPipeline(target, caller, await _open_scorers(target, services), services, recipe)
-
-
-async def _open_scorers(target: Target, services: Services) -> list[OpenScorer]:
-    scorers = []
-    for evaluator in services.suite.evaluators:
-        if evaluator.scores(target.id):
-            with within(f"Evaluator {evaluator.name!r} on target {target.name!r}", f"evaluators.{evaluator.name}"):
-                scorers.append(await open_scorer(evaluator, target.id, services))
-    return scorers

@@ -1,0 +1,67 @@
+"""Opens a run's targets and evaluators, so that whatever can't work is refused before the first call."""
+
+import asyncio
+from collections.abc import Sequence
+
+from evaltrail.domain.errors import within
+from evaltrail.domain.scoring.requests import CallFailed
+from evaltrail.domain.suite.model import Target
+from evaltrail.domain.suite.paths import Scope
+from evaltrail.domain.values.typed import Value
+from evaltrail.engine.calls.scorers import OpenScorer, open_scorer
+from evaltrail.engine.calls.services import Services
+from evaltrail.engine.calls.settings_digests import target_recipe
+from evaltrail.engine.calls.targets.base import Caller, Reply
+from evaltrail.engine.calls.targets.registry import open_target, target_kind
+from evaltrail.engine.runner.pipeline.scoring_process import ScoringProcess
+from evaltrail.engine.runner.pipeline.target_pipeline import TargetPipeline
+
+
+async def open_pipelines(targets: Sequence[Target], services: Services) -> list[TargetPipeline]:
+    """Open the targets and their evaluators without calling them. Raise Refused if one can't work."""
+    opened = await asyncio.gather(*(_open_pipeline(target, services) for target in targets), return_exceptions=True)
+    pipelines = []
+    for pipeline in opened:
+        if isinstance(pipeline, BaseException):
+            raise pipeline
+        pipelines.append(pipeline)
+    # With one call at a time, only scoring that waits for I/O overlaps the next call.
+    overlaps = services.concurrency > 1 or any(pipeline.needs_io for pipeline in pipelines)
+    if overlaps and any(each.calls_out and not target_kind(each.target.kind).times_itself for each in pipelines):
+        services.at_end((process := ScoringProcess()).close)
+        for pipeline in pipelines:
+            pipeline.scoring_process = process
+    return pipelines
+
+
+class _NeverCalled(Caller):
+    """Stands in for the target in a run that rescores, where every trial has its output already."""
+
+    def __init__(self) -> None:
+        self.reads = {}
+
+    async def call(self, inputs: dict[str, Value], scope: Scope) -> Reply:
+        raise CallFailed("A run that rescores calls no target.")
+
+
+async def open_scoring_pipelines(targets: Sequence[Target], services: Services) -> list[TargetPipeline]:
+    """Open only the evaluators, so that rescoring needs neither the targets' code nor their keys."""
+    return [
+        TargetPipeline(target, _NeverCalled(), await _open_scorers(target, services), services) for target in targets
+    ]
+
+
+async def _open_pipeline(target: Target, services: Services) -> TargetPipeline:
+    with within(f"Target {target.name!r}", f"targets.{target.name}"):
+        caller = await open_target(target, services)
+    recipe = target_recipe(target, caller.fingerprint, services) if target_kind(target.kind).calls_out else None
+    return TargetPipeline(target, caller, await _open_scorers(target, services), services, recipe)
+
+
+async def _open_scorers(target: Target, services: Services) -> list[OpenScorer]:
+    scorers = []
+    for evaluator in services.suite.evaluators:
+        if evaluator.scores(target.id):
+            with within(f"Evaluator {evaluator.name!r} on target {target.name!r}", f"evaluators.{evaluator.name}"):
+                scorers.append(await open_scorer(evaluator, target.id, services))
+    return scorers
