@@ -12,6 +12,7 @@ from evaltrail.engine.sources.formats.dialect import DELIMITERS, Dialect, detect
 from evaltrail.engine.sources.formats.reading import MAX_LINE, Format, Reading, Record
 
 _OPTIONS = ("header", "delimiter", "encoding")
+_MAYBE_THOUSANDS = re.compile(r"\s*-?[1-9][0-9]{0,2}\.[0-9]{3}\s*")
 
 
 class _QuotingError(Exception):
@@ -24,8 +25,21 @@ def _read(default_delimiter: str, reading: Reading) -> Iterator[Record]:
     dialect = detect_dialect(reading, default_delimiter)
     mark = DELIMITERS.get(dialect.delimiter, repr(dialect.delimiter))
     quoting = f'Put a cell that holds a {mark}, a quote or a line break in quotes, and write a quote inside it as "".'
-    rows = grid.nonblank_rows(_rows(reading, dialect, mark, quoting))
+    cells = _rows(reading, dialect, mark, quoting)
+    rows = grid.nonblank_rows(_warning_of_points(reading, cells) if dialect.delimiter == ";" else cells)
     yield from grid.records(reading, rows, f"{quoting} If the table was misjudged, set `header` or `delimiter`.")
+
+
+def _warning_of_points(reading: Reading, rows: Iterator[tuple[int, list[str]]]) -> Iterator[tuple[int, list[str]]]:
+    """Yield the rows, and warn of the first cell like `9.500`. Where semicolons are used, that is often 9500."""
+    for line, cells in rows:
+        yield line, cells
+        if found := next(filter(_MAYBE_THOUSANDS.fullmatch, cells), None):
+            reading.warnings.append(
+                f"{reading.shown}, line {line} has {found}, whose point may separate thousands. If it does, its column "
+                "needs a number's type, with the format `decimal-comma`."
+            )
+            yield from rows
 
 
 def _rows(reading: Reading, dialect: Dialect, mark: str, hint: str) -> Iterator[tuple[int, list[str]]]:

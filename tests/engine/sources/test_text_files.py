@@ -87,6 +87,12 @@ def test_a_sample_never_ends_inside_a_character(tmp_path, encoding):
         assert import_file(write_file(tmp_path / "a.csv", f"q\n{text}".encode(encoding))).rows == [{"q": text}]
 
 
+def test_a_point_that_may_separate_thousands_draws_a_warning_beside_semicolons(tmp_path):
+    rows, _, warnings = import_file(write_file(tmp_path / "a.csv", "q;a\nx;12\ny;9.500\nz;1.250"))
+    assert len(rows) == 3 and "line 3 has 9.500" in warnings and "1.250" not in warnings
+    assert not import_file(write_file(tmp_path / "b.csv", "q,a\nx,12\ny,9.500")).warnings
+
+
 def test_rows_of_units_and_totals_are_kept_with_a_warning(tmp_path):
     rows, _, warnings = import_file(write_file(tmp_path / "a.csv", "q,mass\n,(kg)\nx,2\nTotal,2"))
     assert len(rows) == 3
