@@ -73,6 +73,15 @@ def mentions_thought_tag(pattern: str) -> bool:
     return bool(_NAMES_A_TAG.search(pattern.replace("\\", "")))
 
 
+def asks_for_block(prompt: str, reply: str) -> bool:
+    """True if a reply opens with a tag such as `<reasoning>` that the prompt spells out as a part of its format.
+
+    Models write `<think>` whatever the prompt says.
+    """
+    name = (((opening := _OPENS.match(reply)) and opening["name"]) or "").lower()
+    return bool(name) and not name.endswith("think") and f"<{name}" in prompt.lower()
+
+
 def _ending(opening: re.Match[str]) -> str:
     if opening["name"]:
         return f"</{opening['name']}>"

@@ -66,9 +66,10 @@ _CHEMICAL = re.compile(
 _ONE_NUMBER = re.compile(r"\D*+\d++\D*+")
 _GAP = re.compile(r"\d(\D*+)\Z")
 _SECOND_VALUE = re.compile(r"(?:[,;]|\band|\bor) ?\$?(?!answer|total|result)\w+ ?[=:]", re.IGNORECASE)
-_CONCLUSION = re.compile(
-    r"[=≈:#→：。]|[.!?] |>>|\\boxed|\\approx|\b(?:answer|is|are|equals|gives|makes|so|therefore|thus)\b", re.IGNORECASE
+_JOINING_WORD = re.compile(
+    r"and|or|in|by|(?:year|month|week|day|hour|hr|minute|min|lb|pound|dollar)s?|f(?:oo|ee)?t", re.IGNORECASE
 )
+_CONCLUSION = re.compile(r"[=≈:#→：。]|[.!?] |>>|->")
 _CONTEXT = 60
 """How many characters on each side of a number are searched for its sign, its date or its formula."""
 
@@ -94,9 +95,9 @@ def ends_in_several_numbers(text: str) -> bool:
         return False
     if _SECOND_VALUE.search(gap[1]):  # as in `x = 1, y = 4`
         return True
-    # A worked solution may close with a sentence such as `After 3 days she has 18.`
-    closes_solution = re.search(r"\d ?= ?\W?\d", text) and len(re.findall(r"\b(?!and\b|or\b)[a-z]{2,}", gap[1])) > 1
-    return not (closes_solution or _CONCLUSION.search(gap[1]))
+    # Any other word makes a sentence, such as `After 3 days she has 18.`
+    words = re.findall(r"[^\W\d_]{2,}", gap[1])
+    return all(map(_JOINING_WORD.fullmatch, words)) and not _CONCLUSION.search(gap[1])
 
 
 def _last_chain(text: str) -> tuple[str, str, str] | None:

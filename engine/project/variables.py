@@ -1,13 +1,15 @@
 """Finds the secrets among a project's environment variables, and restores those that a stored output had masked."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from evaltrail.domain.events.runs import TrialExecuted
 from evaltrail.domain.text.secrets import is_secret_name, secret_digest, secret_parts, unmask
 
 _URL_WITH_PASSWORD = re.compile(r"://[^\s/@]*:[^\s/@]+@")
+_PLACEHOLDERS = {"password", "secret", "changeme", "postgres", "development", "example", "default", "testing"}
+"""Development setups give these as passwords. Masking them would hide nothing, and garble ordinary answers."""
 
 
 class Unmasked(NamedTuple):
@@ -19,7 +21,7 @@ class Unmasked(NamedTuple):
     """The secrets that stand in it unmasked, by name."""
 
 
-def secret_values(environ: Mapping[str, str], used: Iterable[str]) -> dict[str, str]:
+def secret_values(environ: Mapping[str, str], used: Sequence[str]) -> dict[str, str]:
     """Return the values to mask, by name: the variables in `used`, those named as secrets, and their secret parts."""
     values: dict[str, str] = {}
     # If two variables have one value, the name that the suite uses stands for it.
@@ -29,7 +31,7 @@ def secret_values(environ: Mapping[str, str], used: Iterable[str]) -> dict[str, 
     for name, value in environ.items():
         if name not in values and _URL_WITH_PASSWORD.search(value):
             values.update(secret_parts(name, value.strip()))
-    return values
+    return {name: value for name, value in values.items() if name in used or value.lower() not in _PLACEHOLDERS}
 
 
 def restore_secrets(executed: TrialExecuted, environ: Mapping[str, str]) -> Unmasked:

@@ -10,11 +10,12 @@ from difflib import SequenceMatcher
 from itertools import islice
 
 from evaltrail.domain.errors import Refused
-from evaltrail.domain.events.runs import RunStarted
+from evaltrail.domain.events.runs import RunStarted, TrialExecuted
 from evaltrail.domain.results.tally import Tally
 from evaltrail.domain.scoring.settings import Settings
 from evaltrail.domain.suite.model import Evaluator, Suite, Target
 from evaltrail.domain.suite.paths import Missing, Path, Scope, json_in, parse_path
+from evaltrail.domain.text.secrets import marker
 from evaltrail.domain.text.thoughts import mentions_thought_tag, split_thought
 from evaltrail.domain.text.wording import listed
 from evaltrail.domain.values.typed import Value, decode
@@ -46,16 +47,30 @@ def run_warnings(log: Log, suite: Suite, run: RunStarted, tallies: Mapping[str, 
             if _always(tallies[target.id], evaluator, "skipped", "unusable", "error"):
                 warnings += _absent_paths(log, run, evaluator, target, tallies[target.id])
     for target in targets:
-        warnings += _scored_thoughts(log, run, target, suite.evaluators)
+        records = trials.page(log, Selection(run, target.id), 0, _SAMPLED_OUTPUTS)
+        executions = [record.executed for record in records]
+        warnings += _scored_thoughts(executions, target, suite.evaluators)
+        warnings += _masked_for_judges(
+            [record.executed for record in records if record.scored and record.scored.judges], target
+        )
     return list(dict.fromkeys(warnings))
 
 
-def _scored_thoughts(log: Log, run: RunStarted, target: Target, evaluators: Sequence[Evaluator]) -> Iterator[str]:
+def _masked_for_judges(judged: Sequence[TrialExecuted], target: Target) -> Iterator[str]:
+    if names := sorted({name for executed in judged for name in executed.masked or ()}):
+        yield (
+            f"Outputs of {target.name!r} hold the value of a secret, so the judges saw "
+            f"{listed([*map(marker, names)])} in its place. That may have changed their scores."
+        )
+
+
+def _scored_thoughts(
+    executions: Sequence[TrialExecuted], target: Target, evaluators: Sequence[Evaluator]
+) -> Iterator[str]:
     """Warn if one of the target's first outputs begins with a thought, and evaluators read that as the answer."""
     if target.options.get("keep_thought"):
         return
-    records = trials.page(log, Selection(run, target.id), 0, _SAMPLED_OUTPUTS)
-    outputs = [record.executed.output for record in records]
+    outputs = [executed.output for executed in executions]
     if not any(isinstance(output, str) and split_thought(output).thought for output in outputs):
         return
     if names := [repr(each.name) for each in evaluators if each.scores(target.id) and _reads_thought(each, target)]:

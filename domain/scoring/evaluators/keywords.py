@@ -17,14 +17,14 @@ from evaltrail.domain.values.typed import Value, quoted
 
 # These are more likely things to look for than lists: the citation `[1]`, the point `(3, 4)`, a matrix and `set()`.
 _NOTATION = re.compile(r"""\[\d+\]|(?:[({]|\[\s*\[)[^"']*|\w+\(\)""")
-# These lack the quotes or the brackets of a list: `[red, blue]`, `{red,blue}` and `"red", "blue"`.
+# These lack the quotes or the brackets of a list: `[red, blue`, `{red,blue}` and `"red", "blue"`.
 # The last two patterns are R's `c("red", "blue")`, and a list that was put in quotes once more.
 _INCOMPLETE_LIST = re.compile(
-    r"""\[[^\[\],;]++[,;][^\[\]]++\]?|\{[^{}:,]++,[^{}:]++\}|(["'])[^"']++\1(?:\s*+,\s*+(["'])[^"']++\2)++"""
+    r"""\[[^\[\],;]++[,;][^\[\]]++(?<!\))|\{[^{}:,]++,[^{}:]++\}|(["'])[^"']++\1(?:\s*+,\s*+(["'])[^"']++\2)++"""
     r"""|c\(\s*+["'].*\)|["']\[\s*+\\*+["'].*\]["']""",
     re.DOTALL,
 )
-_WORDS_IN_BRACKETS = re.compile(r"\([^(),;]++[,;][^()]++\)|\[[^\[\] ]++ [^\[\]]++\]")
+_WORDS_IN_BRACKETS = re.compile(r"\([^(),;]++[,;][^()]++\)|\[[^\[\] ,;]++[ ,;][^\[\]]++\]")
 _EMOJI_STYLES = str.maketrans("", "", "\ufe0e\ufe0f")
 
 
@@ -71,24 +71,27 @@ class Keywords(EvaluatorKind):
 
     def score(self) -> Score:
         keywords, require, missing = self.keywords, self.require, self._missing(self.keywords)
+        if missing and isinstance(keywords[0], _PossibleList) and self._differs_as_list(keywords[0].strip()):
+            hint = 'Write a list such as ["a", "b"], or ["(a, b)"] if the brackets are part of one keyword.'
+            raise Refused(f"{quoted(keywords[0])} could be one keyword or several, and the verdicts differ.", hint)
         if require == "none":
             found = [keyword for keyword in keywords if keyword not in missing]
             if not found and len(keywords) == 1 and re.search(r"\w", keywords[0].rpartition("\n")[0]):
                 hint = 'Write a list such as ["a", "b"]. To forbid a text with a line break, use `regex_match`.'
                 raise Refused(f"The lines of {quoted(keywords[0])} are one keyword, not one each.", hint)
-            if not found and isinstance(keywords[0], _PossibleList) and self._has_items_of(keywords[0].strip()):
-                hint = 'Write a list such as ["a", "b"], or ["(a, b)"] if the brackets are part of one keyword.'
-                raise Refused(f"{quoted(keywords[0])} could be one keyword or several, and the verdicts differ.", hint)
             return {"match": not found}, f"found {quoted(found, 500)}" if found else None
         match = not missing if require == "all" else len(missing) < len(keywords)
         return {"match": match}, None if match else f"missing {quoted(missing, 500)}"
 
-    def _has_items_of(self, keyword: str) -> bool:
-        if keyword.startswith("("):
-            items = [item for item in map(str.strip, re.split("[,;]", keyword[1:-1])) if item]
-            return self._missing(items) != items
-        # One word proves nothing here, since many good answers have a word of a placeholder such as `[Your Name]`.
-        return not self._missing(keyword[1:-1].split())
+    def _differs_as_list(self, keyword: str) -> bool:
+        """True if a keyword in brackets, which the output lacks, would give another verdict as a list."""
+        items = [item for part in re.split("[,;]", keyword[1:-1]) if (item := part.strip(" \n'\""))]
+        if self.require != "none" and (keyword.startswith("(") or len(items) < 2):
+            return False  # A point such as `(3, 4)` or a placeholder is simply missing.
+        if len(items) < 2:
+            # One word proves nothing here, since many good answers have a word of a placeholder such as `[Your Name]`.
+            return not self._missing(keyword[1:-1].split())
+        return not self._missing(items) if self.require == "all" else self._missing(items) != items
 
     def _missing(self, keywords: list[str]) -> list[str]:
         text = composed(self.actual, case_sensitive=self.case_sensitive)

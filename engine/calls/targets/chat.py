@@ -12,7 +12,7 @@ from evaltrail.domain.suite.model import Target
 from evaltrail.domain.suite.paths import Missing, Scope, json_in, parse_path
 from evaltrail.domain.suite.templates import parse_template
 from evaltrail.domain.text.jsontext import Json
-from evaltrail.domain.text.thoughts import split_thought
+from evaltrail.domain.text.thoughts import asks_for_block, split_thought
 from evaltrail.domain.values.typed import Value, encode, plain, quoted
 from evaltrail.engine.calls.models.replies import ONLY_A_THOUGHT
 from evaltrail.engine.calls.services import Services
@@ -73,6 +73,7 @@ class _ChatCaller(Caller):
         self._fields = fields
         self._parses_json = options.json_schema is not None
         self._keeps_thought = options.keep_thought
+        self._templates = f"{options.system or ''}{options.prompt or ''}"
         self._client = services.client(options.connection)
         self._system = parse_template(options.system) if options.system else None
         self._prompt = parse_template(options.prompt) if options.prompt else None
@@ -88,7 +89,8 @@ class _ChatCaller(Caller):
         if self._system:
             turns.insert(0, {"role": "system", "content": self._system.content(scope)})
         message, sent, result = await self._client.chat(self._fields | {"messages": turns})
-        thought, answer = (None, message.text) if self._keeps_thought else split_thought(message.text)
+        keeps_thought = self._keeps_thought or asks_for_block(self._templates, message.text)
+        thought, answer = (None, message.text) if keeps_thought else split_thought(message.text)
         if thought is not None:
             message = replace(message, text=answer or "", thought=f"{message.thought}\n\n{thought}".strip())
         if (message.thought or thought is not None) and not (message.text.strip() or message.tool_calls):

@@ -84,3 +84,18 @@ def test_words_in_brackets_can_be_forbidden_as_they_are(keyword):
 
 def test_brackets_inside_a_list_are_part_of_the_keyword():
     assert forbid(["(red, blue)"], "red and blue") == forbid('["[red blue]"]', "red and blue") == "passed"
+
+
+@pytest.mark.parametrize(
+    ("keyword", "output", "require", "outcome"),
+    [
+        ("[Doe, 2020]", "As shown [Doe, 2020].", "all", "passed"),
+        ("[Doe, 2020]", "As Doe shows.", "all", "failed"),
+        ("[Doe, 2020]", "As Doe showed in 2020.", "all", "error"),
+        ("[Doe, 2020]", "As shown.", "none", "passed"),
+        ("[red, 'blue']", "blue", "none", "error"),
+        ("[0, 1)", "It lies in [0, 1).", "all", "passed"),
+    ],
+)
+def test_words_in_square_brackets_err_only_if_a_list_would_give_another_verdict(keyword, output, require, outcome):
+    assert result(score("keywords", output, keywords=keyword, require=require)) == outcome

@@ -131,6 +131,8 @@ def test_an_expected_text_that_ends_in_several_numbers_is_an_error(expected):
     [
         *("9 * 2 = 18", "9 * 2 = $<<9*2=18>>18", "9 * 2\n#### 18", "She has 9 pairs. That makes 18 socks."),
         *("9 times 2 is 18", r"With 9 pairs we get \boxed{18}", "9 * 2 = 18\nAfter 2 days she has 18.", "18 m2 [1]"),
+        *("Q3 revenue was $18 million", "In 2020 there were 18 stores.", "The iPhone 15 lasts 18 hours"),
+        *("She sells 9 eggs for $18.", "After 3 years he will be 18", "9 + 9 -> 18", "9只鸡有18条腿"),
     ],
 )
 def test_a_worked_solution_gives_its_result(expected):

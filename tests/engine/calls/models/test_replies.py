@@ -112,6 +112,15 @@ async def test_a_thought_stays_in_the_output_if_the_target_keeps_it(ask):
     assert (await ask("<think>Hm.</think> Lyon", options={"keep_thought": True})).output == "<think>Hm.</think> Lyon"
 
 
+@pytest.mark.parametrize(
+    ("tag", "system", "kept"),
+    [("reasoning", "Use <reasoning>.", True), ("reasoning", "Hi", False), ("think", "<think>", False)],
+)
+async def test_a_block_that_the_prompt_asks_for_is_part_of_the_output(ask, tag, system, kept):
+    reply = f"<{tag}>Hm.</{tag}> Lyon"
+    assert (await ask(reply, options={"system": system})).output == (reply if kept else "Lyon")
+
+
 async def test_json_in_a_thought_is_not_the_answer(ask):
     reply = await ask('<think>```json\n{"a": 1}\n```</think>{"a": 2}', options={"json_schema": {"type": "object"}})
     assert reply.output == {"a": 2}

@@ -174,7 +174,8 @@ def test_a_judge_gets_the_output_and_what_it_is_compared_with_masked_alike(tmp_p
             connections=[{"name": "c", "base_url": server.url}],
             evaluators=[{"name": "j", "kind": "judge", "options": options, "inputs": {"reference": "case.right"}}],
         )
-        assert outcomes(workspace, run_suite(workspace)) == ["passed"]
+        assert outcomes(workspace, run := run_suite(workspace)) == ["passed"]
+    assert "the judges saw [$BOT_TOKEN] in its place" in run.warnings[-1]
     [request] = server.requests
     assert request.prompt.count("[$BOT_TOKEN] pull") == 3
     assert "ollama" not in json.dumps(request.body)
@@ -183,7 +184,7 @@ def test_a_judge_gets_the_output_and_what_it_is_compared_with_masked_alike(tmp_p
 @pytest.mark.parametrize(
     ("secret", "output", "settings", "shown"),
     [
-        ("password", {"password_link": "x"}, {"when": "output.password_link"}, "[$BOT_TOKEN]_link"),
+        ("unlock", {"unlock_link": "x"}, {"when": "output.unlock_link"}, "[$BOT_TOKEN]_link"),
         ("Norway", "Country: Norway", {"extract": {"actual": r"Country: (\w+)"}}, ">\n[$BOT_TOKEN]\n<"),
         ("48213377", '{"id": 48213377, "text": "hello"}', {"inputs": {"actual": "output.text"}}, ">\nhello\n<"),
         (KEY, KEY, {"extract": {"actual": r"sk-(\w+)"}}, ">\n[$BOT_TOKEN]\n<"),
@@ -228,6 +229,12 @@ def test_two_values_that_are_masked_alike_are_not_explained_as_one_output(tmp_pa
         check = NO_KEY | {"options": {"pattern": pattern}}
         run_suite(write_suite(tmp_path, code, cases=[{"q": "Hi"}], evaluators=[check]))
     assert "all from the changed pattern" not in ok(tmp_path, "run", "explain", 1, 2).out
+
+
+def test_a_stock_password_of_a_development_setup_is_not_masked(tmp_path, monkeypatch):
+    monkeypatch.setenv("POSTGRES_PASSWORD", "postgres")
+    workspace = write_suite(tmp_path, cases=[{"output": "Use postgres"}])
+    assert [trial.output for trial in workspace.trials.list(run_suite(workspace).run)] == ["Use postgres"]
 
 
 def test_a_key_that_only_dotenv_names_is_masked_in_exceptions_prints_and_stderr(tmp_path):
