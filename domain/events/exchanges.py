@@ -1,4 +1,4 @@
-"""Compresses a judge's calls for the log: a repeated call stores only what differs from the call before it."""
+"""Handles a trace's calls. In the log, a judge's repeated call stores only what differs from the call before it."""
 
 from collections.abc import Sequence
 from itertools import takewhile
@@ -54,3 +54,8 @@ def unpack_calls(kept: Sequence[Json]) -> list[Json]:
         calls.append({"request": request} | {key: call[key] for key in call if key not in ("request", "repeats")})
         before = request
     return calls
+
+
+def without_calls(trace: dict[str, Json]) -> dict[str, Json]:
+    """Return what the target said in a trace. The record of its calls is left out, since it holds the keys we sent."""
+    return {name: part for name, part in trace.items() if name != "calls"}

@@ -2,6 +2,7 @@
 
 import asyncio
 
+from evaltrail.domain.events.exchanges import without_calls
 from evaltrail.domain.events.runs import TrialExecuted
 from evaltrail.domain.text.jsontext import Json, dumps, same
 from evaltrail.domain.text.secrets import Secrets, marker, secret_digest, unmask
@@ -22,7 +23,7 @@ async def mask_execution(raw: TrialExecuted, secrets: Secrets) -> tuple[TrialExe
         return raw, Unmasked(raw)
     # The record of requests holds the keys that we sent. It is for people to read, and so is never restored.
     diagnostics = {"calls": secrets.mask(trace["calls"])} if "calls" in trace else {}
-    said: Json = [raw.output, raw.output_text, {name: part for name, part in trace.items() if name not in diagnostics}]
+    said: Json = [raw.output, raw.output_text, without_calls(trace)]
     found: set[str] = set()
     output, text, rest = masked = secrets.mask(said, found)
     digests: dict[str, str | None] = dict.fromkeys(sorted(found))

@@ -3,7 +3,7 @@
 import re
 
 from evaltrail.domain.errors import Refused
-from evaltrail.domain.events.exchanges import pack_calls, unpack_calls
+from evaltrail.domain.events.exchanges import pack_calls, unpack_calls, without_calls
 from evaltrail.domain.events.registry import EVENT_TYPES
 from evaltrail.domain.events.runs import TrialExecuted
 from evaltrail.domain.events.suites import SuiteEvent
@@ -47,7 +47,8 @@ class TextReplacer:
         if changed and kind is TrialExecuted and event.content:
             # Like a secret that can't be restored, the marker keeps the output from being reused or scored anew.
             content = changed.get("content") or loads(event.content)
-            if any(marker(self._name) in dumps(said) for said in _said(content, changed.get("trace", {}))):
+            said = [content.get("output"), without_calls(changed.get("trace", {}).get("exchange", {}))]
+            if marker(self._name) in dumps(said):
                 changed["content"] = content | {"masked": content.get("masked", {}) | {self._name: None}}
         return {part: dumps(fields) for part, fields in changed.items()}
 
@@ -74,12 +75,6 @@ class TextReplacer:
         ):
             raise _not_erasable(event, "a kind, a number or a path in a suite's settings")
         return self.replace(text)
-
-
-def _said(content: dict[str, Json], trace: dict[str, Json]) -> list[Json]:
-    """Return the parts of an execution that evaluators read. Its request may have held a key without changing them."""
-    exchange = trace.get("exchange", {})
-    return [content.get("output"), exchange.get("messages"), exchange.get("tool_calls")]
 
 
 def _not_erasable(event: StoredParts, place: str) -> Refused:

@@ -11,7 +11,7 @@ from evaltrail.engine import Refused
 from evaltrail.engine.project.run_locks import holding_run_lock
 from support.cli import cli, ok
 from support.erasure import stored_bytes
-from support.model_server import ModelServer
+from support.model_server import ModelServer, Response
 from support.projects import MATCH, run_suite, write_suite
 
 KEY = 'sk-Zq81/x+Wv"7é-Kd40PmTr55uLLs'
@@ -80,6 +80,30 @@ def test_an_output_that_lost_a_text_never_passes_in_a_rescore_or_a_reuse(tmp_pat
         cli(tmp_path, "run", "rescore", "1")
         run_suite(workspace, reuse=True)
         assert [trial.outcome for run in (2, 3) for trial in workspace.trials.list(run)] == ["failed", "failed"]
+
+
+@pytest.mark.parametrize("part", ["printed", "reasoning"])
+def test_a_part_of_the_trace_that_lost_a_text_never_passes_in_a_rescore(tmp_path, part):
+    code = f"""
+        def answer(q):
+            print("sk" + "-Zq81xWv7")
+            return "ok"
+        def check(actual):
+            return "sk-" not in actual[{part!r}]
+    """
+    events = Response(body='{"t": "<think>sk-Zq81xWv7</think>"}\n{"t": "ok"}\n')
+    with ModelServer(events) as server:
+        targets = {
+            "printed": {"name": "bot", "kind": "python", "options": {"function": "bot.py:answer"}},
+            "reasoning": {"name": "bot", "kind": "http", "options": {"url": server.url, "stream": {"text": "t"}}},
+        }
+        check = {"name": "leak", "kind": "python", "options": {"function": "bot.py:check"}}
+        check |= {"inputs": {"actual": "trace"}}
+        with write_suite(tmp_path, code, cases=[{"q": "a"}], targets=[targets[part]], evaluators=[check]) as workspace:
+            run_suite(workspace)
+            workspace.history.redact_text("sk-Zq81xWv7")
+            workspace.runs.rescore(1)
+            assert [trial.outcome for run in (1, 2) for trial in workspace.trials.list(run)] == ["failed", "failed"]
 
 
 def test_verify_still_notices_a_change_to_an_event_that_lost_a_text(tmp_path):
