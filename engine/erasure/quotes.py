@@ -38,7 +38,7 @@ def _escaped(text: str) -> str:
 
 class Quotes:
     def __init__(self, texts: Collection[str], names: Iterable[str]) -> None:
-        self._texts = texts
+        self._encodings = {each.encode() for text in texts for each in (text, _escaped(text))}
         self._automaton = Automaton()
         # A short name counts only in quotation marks, which is how errors give it.
         short = [f"{mark}{name}{mark}" for name in names if len(name) < _MIN_LENGTH for mark in "'\""]
@@ -80,8 +80,7 @@ class Quotes:
         return to_erase, list(_in_words(log, places, sorted(kept)))
 
     def in_file(self, data: mmap.mmap) -> list[bytes]:
-        encodings = {each.encode() for text in self._texts for each in (text, _escaped(text))}
-        return [text for text in encodings if data.find(text) >= 0]
+        return [text for text in self._encodings if data.find(text) >= 0]
 
 
 def _in_words(log: Log, places: dict[str, dict[str, None]], operations: list[int]) -> Iterator[str]:

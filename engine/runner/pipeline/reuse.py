@@ -45,10 +45,12 @@ class Reuse:
             return None
         if pipeline.has_reply_forms and self._may_be_no_answer(earlier, pipeline.recipe):
             return None
+        copied = _copied(earlier, trial, traceless=traceless)
         # Evaluators must see what the target said, so an output with a secret that can't be restored is made anew.
-        if pipeline.restore(earlier).executed.masked:
+        if (unmasked := pipeline.restore(copied)).executed.masked:
             return None
-        return _copied(earlier, trial, traceless=traceless)
+        trial.unmasked = unmasked
+        return copied
 
     def _may_be_no_answer(self, earlier: TrialExecuted, recipe: str) -> bool:
         """True for a web page from a target that also sends data, and for what may be a page or half a JSON value."""
