@@ -1,10 +1,8 @@
 """Hashes (*marks*) that are kept of a redacted case, so that the case is recognized if it is added again."""
 
-import re
 from collections.abc import Mapping
 
-from evaltrail.domain.errors import Refused
-from evaltrail.domain.text.jsontext import Json, canonical, digest, dumps
+from evaltrail.domain.text.jsontext import Json, canonical, digest
 
 ERASED = "(erased)"
 PRUNED = "(pruned)"
@@ -25,14 +23,3 @@ def values_mark(suite: str, values: Mapping[str, Json] | None) -> str | None:
 def marks_of(suite: str, name: str | None, key: str | None, values: Mapping[str, Json] | None) -> set[str]:
     labels = {label_mark(suite, label) for label in (name, key) if label is not None}
     return labels | {mark} if (mark := values_mark(suite, values)) else labels
-
-
-def erased_text_name(operation: int) -> str:
-    """Return the name in the marker, such as `[$ERASED_12]`, that an operation puts in place of a text."""
-    return f"ERASED_{operation}"
-
-
-def refuse_erased_text(options: Json) -> None:
-    """Raise Refused if options have lost a text. An evaluator would otherwise look for the marker, and might pass."""
-    if found := re.search(r"\[\$ERASED_\d+\]", dumps(options)):
-        raise Refused(f"Its options have {found[0]} in place of a text that was erased.", "Edit them.", field="options")

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from urllib.parse import quote, unquote, urlsplit
+from urllib.parse import unquote, urlsplit
 
 from evaltrail.domain.text.jsontext import Json, dumps
 
@@ -85,19 +85,6 @@ def _members(name: str, value: str) -> Iterator[tuple[str, str]]:
     for key, text in texts.items():
         if len(pieces := re.split(r"[\s,;]+", text)) > 1:
             yield from ((f"{name}.{key}{at}", piece) for at, piece in enumerate(pieces, 1) if len(piece) >= 16)
-
-
-def escaped_forms(secret: str) -> list[str]:
-    """Return a secret as it is, and as it appears inside JSON and inside a URL."""
-    in_json = json.dumps(secret)[1:-1]
-    return [secret, in_json, in_json.replace("/", "\\/"), quote(secret, safe="", errors="replace")]
-
-
-def secret_replacer(names: Mapping[str, str]) -> Callable[[str], str]:
-    """Return a function that puts `[$NAME]` in place of each secret. `names` maps a secret to its variable's name."""
-    # Longer secrets come first, so that one which contains another is replaced whole.
-    pattern = re.compile("|".join(map(re.escape, sorted(names, key=len, reverse=True))))
-    return lambda text: pattern.sub(lambda found: f"[${names[found[0]]}]", text) if names else text
 
 
 def _any_escape(character: str) -> str:

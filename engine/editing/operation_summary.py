@@ -1,7 +1,7 @@
 from collections.abc import Callable
 
 from evaltrail.domain.history.edit_summary import summarize_edit
-from evaltrail.domain.history.redacted_cases import erased_text_name
+from evaltrail.domain.history.erased_text import erased_text_name
 from evaltrail.domain.text.secrets import marker
 from evaltrail.domain.text.wording import counted, listed, runs_in_words
 from evaltrail.eventstore import operation_kinds

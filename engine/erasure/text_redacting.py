@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import asdict, dataclass, replace
 
 from evaltrail.domain.errors import Refused
-from evaltrail.domain.history.redacted_cases import erased_text_name
+from evaltrail.domain.history.erased_text import erased_text_name
 from evaltrail.domain.text.jsontext import Json, dumps, valid_text
 from evaltrail.domain.text.secrets import SHORTEST_SECRET, escaped_pattern, marker
 from evaltrail.domain.text.wording import counted, listed, runs_in_words

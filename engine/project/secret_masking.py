@@ -4,16 +4,17 @@ This is broader than the masking of a run's outputs: there may be no suite, and 
 """
 
 import io
+import json
 import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, suppress
 from pathlib import Path
-from urllib.parse import unquote
+from urllib.parse import quote, unquote
 
 from dotenv import dotenv_values
 
-from evaltrail.domain.text.secrets import escaped_forms, secret_replacer
+from evaltrail.domain.text.secrets import marker
 from evaltrail.engine.project.project import Project
 from evaltrail.eventstore.queries import suites
 
@@ -33,7 +34,7 @@ def secret_masker(root: Path) -> Callable[[str], str]:
         for spelling in _spellings(value.strip())
         if len(spelling) >= _SHORTEST_SECRET
     }
-    replace_values = secret_replacer(names)
+    replace_values = _secret_replacer(names)
 
     def mask(text: str) -> str:
         return _LABELLED_SECRET.sub(r"\1***", _URL_PASSWORD.sub(r"\1***", replace_values(text)))
@@ -61,4 +62,17 @@ def _spellings(value: str) -> Iterator[str]:
     """Yield every form of a secret to mask: its whole value, each line and any URL password, both raw and escaped."""
     passwords = [password for _, password in _URL_PASSWORD.findall(value)]
     for part in (value, *map(str.strip, value.splitlines()), *passwords, *map(unquote, passwords)):
-        yield from (*escaped_forms(part), repr(part)[1:-1])
+        yield from (*_escaped_forms(part), repr(part)[1:-1])
+
+
+def _escaped_forms(secret: str) -> list[str]:
+    """Return a secret as it is, and as it appears inside JSON and inside a URL."""
+    in_json = json.dumps(secret)[1:-1]
+    return [secret, in_json, in_json.replace("/", "\\/"), quote(secret, safe="", errors="replace")]
+
+
+def _secret_replacer(names: Mapping[str, str]) -> Callable[[str], str]:
+    """Return a function that puts `[$NAME]` in place of each secret. `names` maps a secret to its variable's name."""
+    # Longer secrets come first, so that one which contains another is replaced whole.
+    pattern = re.compile("|".join(map(re.escape, sorted(names, key=len, reverse=True))))
+    return lambda text: pattern.sub(lambda found: marker(names[found[0]]), text) if names else text

@@ -1,7 +1,7 @@
 """Looks up target kinds by name, and validates and opens targets."""
 
 from evaltrail.domain.errors import Refused, unknown
-from evaltrail.domain.history.redacted_cases import refuse_erased_text
+from evaltrail.domain.history.erased_text import refuse_erased_text
 from evaltrail.domain.scoring.kinds import option_values, stand_in
 from evaltrail.domain.suite.model import Target
 from evaltrail.domain.values.typed import decode
