@@ -1,6 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
-LAYERS := domain eventstore engine presentation tui cli
+LAYERS := domain eventstore engine presentation tui cli pytest_plugin
 
 .PHONY: install demo docs test test-old-sqlite lint release-check
 
@@ -32,6 +32,7 @@ test-old-sqlite: install
 lint: install
 	mkdir -p .dev/evaltrail
 	for layer in $(LAYERS); do ln -sfn ../../$$layer .dev/evaltrail/$$layer; done
+	for file in toplevel/*.py toplevel/*.pyi; do ln -sf ../../$$file .dev/evaltrail/; done
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy

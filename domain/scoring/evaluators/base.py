@@ -64,6 +64,12 @@ class EvaluatorKind(Kind):
     """True if the kind accepts parameters that it doesn't declare. They arrive in pydantic's `model_extra`."""
 
     @classmethod
+    def main_parameter(cls) -> str | None:
+        """Return the parameter that a check written as `KIND: VALUE` sets, or None if the kind has no such one."""
+        required = (name for name, each in cls.parameters().items() if each.required)
+        return next((name for name in required if name != "model" and name not in cls.default_columns), None)
+
+    @classmethod
     def unused_parameters(cls, fixed: Mapping[str, Value]) -> Collection[str]:
         """Return the parameters that the kind doesn't need with the options in `fixed`. Each must have a default."""
         return ()

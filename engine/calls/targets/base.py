@@ -51,6 +51,8 @@ class Caller(ABC):
     """The files that hold the target's code, relative to the project's root."""
     hides_parameters: bool = False
     """True for a `python` target whose function has *args or **kwargs."""
+    reusable: bool = True
+    """False if the target depends on something that its fingerprint doesn't cover, so that no output is reused."""
 
     @abstractmethod
     async def call(self, inputs: dict[str, Value], scope: Scope) -> Reply:

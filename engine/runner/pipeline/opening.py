@@ -54,7 +54,8 @@ async def open_scoring_pipelines(targets: Sequence[Target], services: Services) 
 async def _open_pipeline(target: Target, services: Services) -> TargetPipeline:
     with within(f"Target {target.name!r}", f"targets.{target.name}"):
         caller = await open_target(target, services)
-    recipe = target_recipe(target, caller.fingerprint, services) if target_kind(target.kind).calls_out else None
+    may_reuse = target_kind(target.kind).calls_out and caller.reusable
+    recipe = target_recipe(target, caller.fingerprint, services) if may_reuse else None
     return TargetPipeline(target, caller, await _open_scorers(target, services), services, recipe)
 
 

@@ -1,0 +1,1 @@
+from evaltrail.engine import *  # noqa: F403
