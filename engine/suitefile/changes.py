@@ -15,6 +15,7 @@ from evaltrail.engine.project.project import Project
 from evaltrail.engine.sources.loading import LoadedSource
 from evaltrail.engine.suitefile.document import Document
 from evaltrail.engine.suitefile.inline_cases import CaseMerge, listed_cases, normalize_cases, undeclared_types
+from evaltrail.engine.suitefile.python_data import DataDocument
 from evaltrail.engine.suitefile.settings import merge_settings
 from evaltrail.eventstore.log import Log
 from evaltrail.eventstore.queries import suites
@@ -34,7 +35,7 @@ class FileChanges:
         with document.locate_errors():
             if self.stored:
                 check_not_archived(self.stored)
-            inferred = _infer_column_types(document, load)
+            inferred = _infer_column_types(document, load, self.stored)
             self._settings = merge_settings(project.root, document, inferred, self.stored)
         self.suite = self._settings.suite
         self.warnings = self._settings.warnings
@@ -48,13 +49,16 @@ class FileChanges:
         with self.document.locate_errors():
             listed_in_file = listed_cases(self.document, self._settings.from_file, suite)
             file_cases = normalize_cases(log, suite, listed_in_file, normalizer)
+        if isinstance(self.document, DataDocument):
+            file_cases += list(self.document.kept_cases(log, suite, file_cases))
         merged = CaseMerge(log, suite, file_cases, merge, normalizer, first=not (self.stored and self.stored.base))
         names = self._names(suite) | merged.names
         if merge.clashes and not self._force:
-            raise _conflict(self.document.shown, merge.clashes, names)
+            raise _conflict(self.document, merge.clashes, names)
         if merge.clashes:
             overruled = [clash.place for clash in merge.clashes]
-            self.warnings.append(f"The file overruled {_describe_places(overruled, names)}.")
+            winner = "The file" if self.document.path else self.document.shown
+            self.warnings.append(f"{winner} overruled {_describe_places(overruled, names)}.")
         columns = suite.columns_by_id()
         kept = [place for place in merge.kept if place[2:3] != ("values",) or place[-1] in columns]
         added = [f"{counted(merged.unlisted, 'case')} that it doesn't list"] if merged.unlisted else []
@@ -74,8 +78,10 @@ def _find_suite(log: Log, name: str) -> Suite | None:
     return suites.by_name(log, name) or next(renamed, None)
 
 
-def _infer_column_types(document: Document, load: Callable[[Source], LoadedSource]) -> dict[str, str]:
-    inferred = undeclared_types(document)
+def _infer_column_types(
+    document: Document, load: Callable[[Source], LoadedSource], stored: Suite | None
+) -> dict[str, str]:
+    inferred = document.column_types(stored) if isinstance(document, DataDocument) else undeclared_types(document)
     declared = [Column(spec.name, spec.name, field=spec.field) for spec in document.parts["columns"]]
     for spec in document.parts["sources"]:
         known = [*declared, *(Column(name, name) for name in inferred)]
@@ -93,13 +99,16 @@ def _describe_places(places: Sequence[Place], names: Mapping[str, str]) -> str:
     return listed([place_in_words(place, names) for place in places], _MAX_SHOWN)
 
 
-def _conflict(file: str, clashes: Sequence[Clash], names: Mapping[str, str]) -> Conflict:
+def _conflict(document: Document, clashes: Sequence[Clash], names: Mapping[str, str]) -> Conflict:
+    file, side = document.shown, "file" if document.path else "code"
     lines = [f"Since {file} was last applied, it and the suite have both changed {counted(len(clashes), 'thing')}:"]
     for clash in clashes[:_MAX_SHOWN]:
         lines.append(f"  {place_in_words(clash.place, names)}")
         lines.append(f"    suite: {value_in_words(as_compared(clash.ours, clash.theirs), names)}")
-        lines.append(f"    file:  {value_in_words(as_compared(clash.theirs, clash.ours), names)}")
+        lines.append(f"    {side}:  {value_in_words(as_compared(clash.theirs, clash.ours), names)}")
     if len(clashes) > _MAX_SHOWN:
         lines.append(f"  and {len(clashes) - _MAX_SHOWN} more")
+    if isinstance(document, DataDocument):
+        return Conflict("\n".join(lines), document.force_hint)
     hint = "Make them agree, or let the file win with `evaltrail apply --force`."
     return Conflict("\n".join(lines), hint, tui_hint="Make them agree, or tick “let the file win”.")

@@ -1,9 +1,9 @@
 """Prepares an `apply` or a sync by reading its files before the log is locked. `Plan.apply` then writes it."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from evaltrail.domain.commands.suite_commands import ReplaceSuite, check_not_archived
 from evaltrail.domain.errors import Conflict, within
@@ -19,6 +19,7 @@ from evaltrail.engine.sources.writing import Sync
 from evaltrail.engine.suitefile.changes import FileChanges
 from evaltrail.engine.suitefile.credits import ReadSuiteFile
 from evaltrail.engine.suitefile.document import Document
+from evaltrail.engine.suitefile.python_data import DataDocument
 from evaltrail.eventstore.queries import suites
 
 T = TypeVar("T")
@@ -65,7 +66,7 @@ class Plan:
         if stored != (suites.by_id(log, stored.id) if stored else suites.by_name(log, self.suite.name)):
             raise StalePlan(f"The suite {self.suite.name!r} keeps changing meanwhile.", "Try again.")
         listed = self._file and self._file.merge_cases(log, self.suite)
-        if self._file and listed:
+        if self._file and listed and self._file.document.path:
             editor.set_suite_file(self._file.document.path)
             editor.files.document, editor.files.case_names = ReadSuiteFile(self._file.document), listed.names
         with self._locate_errors():
@@ -95,9 +96,31 @@ def plan_refresh(project: Project, suite: Suite) -> Iterator[Plan]:
         yield Plan(project, suite, suite, load)
 
 
-@contextmanager
-def plan_file(project: Project, file: Path, *, force: bool = False) -> Iterator[Plan]:
+def plan_file(project: Project, file: Path, *, force: bool = False) -> AbstractContextManager[Plan]:
     document = Document(file, rebase_path(str(file), project.here, project.here), project.root)
+    return _plan_document(project, document, force=force)
+
+
+def plan_data(
+    project: Project,
+    data: Mapping[str, Any],
+    *,
+    shown: str,
+    keep: Callable[[str], bool] | None = None,
+    force: bool = False,
+    force_hint: str = "Make them agree.",
+) -> AbstractContextManager[Plan]:
+    """Plan to apply a suite that is given as Python data, in the shape of a suite file. `shown` names it in messages.
+
+    A case that the last such data listed, and this doesn't, is removed unless `keep` is true of its name. With `keep`,
+    the columns of earlier data stay too. `force_hint` is the hint of a conflict with an edit that was made elsewhere.
+    """
+    document = DataDocument(data, shown, project.here, project.root, keep=keep, force_hint=force_hint)
+    return _plan_document(project, document, force=force)
+
+
+@contextmanager
+def _plan_document(project: Project, document: Document, *, force: bool) -> Iterator[Plan]:
     with Loader(project) as load:
         changes = FileChanges(project, document, load, force=force)
         yield Plan(project, changes.stored, changes.suite, load, changes)

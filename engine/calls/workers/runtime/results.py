@@ -30,10 +30,15 @@ _KEEP_LABELS = "Make the labels unique, or return the values alone, as `.tolist(
 class Unstorable(Exception):
     """Raised for a result that can't be stored. The message is the trial's error."""
 
+    what = "too much"
+    """The value in words, for a message about something other than a function's result."""
+
     @classmethod
     def value(cls, what: str, hint: str | None = None) -> Unstorable:
         hint = hint or "Return text, numbers, lists, maps, dates, dataclasses or pydantic models."
-        return cls(f"The function returned {what}, which can't be stored. {hint}")
+        error = cls(f"The function returned {what}, which can't be stored. {hint}")
+        error.what = what
+        return error
 
     @classmethod
     def too_large(cls) -> Unstorable:
@@ -47,9 +52,9 @@ def valid_text(text: str) -> str:
 class Converter:
     """Converts one result. It counts the bytes as it goes, so that a huge result is never copied whole."""
 
-    def __init__(self, *, scoring: bool = False) -> None:
+    def __init__(self, *, scoring: bool = False, limited: bool = True) -> None:
         self._scoring = scoring
-        self._bytes_left = MAX_OUTPUT_MB * 10**6 + len('""')
+        self._bytes_left = MAX_OUTPUT_MB * 10**6 + len('""') if limited else math.inf
         self._floats: FloatFormat | None = None
         self._in_table = False
 

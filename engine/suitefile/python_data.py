@@ -1,0 +1,118 @@
+"""Reads a suite that is given as Python data in the shape of a suite file, so that it can be applied like one."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from evaltrail.domain.errors import Refused, within
+from evaltrail.domain.suite.model import Case, Suite
+from evaltrail.domain.text.jsontext import Json, dumps, valid_text
+from evaltrail.domain.values.column_types import EXACT_TYPES, as_entered
+from evaltrail.domain.values.type_inference import final_type, infer_type
+from evaltrail.domain.values.typed import Value, decode, encode, quoted
+from evaltrail.engine.calls.workers.runtime.results import Converter, Unstorable
+from evaltrail.engine.sources.formats.yaml_tree import Map, Seq
+from evaltrail.engine.suitefile.document import Document
+from evaltrail.eventstore.log import Log
+from evaltrail.eventstore.queries import cases
+
+_STORABLE = "Use text, numbers, dates, lists, dicts, dataclasses or pydantic models."
+
+
+def stored_value(value: Any) -> Json:
+    """Convert a Python value to JSON for the log, as a function's result is converted. Raises Refused."""
+    try:
+        return Converter(limited=False).convert(value)
+    except Unstorable as error:
+        raise Refused(f"It holds {error.what}, which can't be stored.", _STORABLE) from None
+
+
+class DataDocument(Document):
+    """A suite that Python code describes. `shown` names that code in messages, and paths start at `folder`."""
+
+    def __init__(
+        self,
+        data: Mapping[str, Any],
+        shown: str,
+        folder: Path,
+        root: Path,
+        *,
+        keep: Callable[[str], bool] | None,
+        force_hint: str,
+    ) -> None:
+        settings = {key: value for key, value in data.items() if key != "cases"}
+        super().__init__(folder / "data", "data", root, dumps(encode(settings)))
+        self.shown, self.path, self.force_hint, self._keep = shown, "", force_hint, keep
+        self._tree["cases"] = _as_tree([_stored_case(case, at) for at, case in enumerate(data.get("cases") or (), 1)])
+        self.cases = list(self._cases())
+
+    @contextmanager
+    def locate_errors(self) -> Iterator[None]:
+        yield
+
+    def column_types(self, stored: Suite | None) -> dict[str, str]:
+        """Infer the undeclared columns' types. Values of mixed types make a json column, so that none is converted."""
+        types: dict[str, str | None] = {}
+        if self._keep and stored and stored.base:
+            types = {column.name: column.type for column in Suite.from_settings(stored.id, stored.base).columns}
+        for spec, _ in self.cases:
+            for name, value in spec.values.items():
+                known = types.get(name)
+                if known != "json" and not (known and known == EXACT_TYPES.get(type(value))):
+                    types[name] = _common_type(known, _exact_type(decode(value)))
+        declared = {name for column in self.parts["columns"] for name in (column.name, column.field)}
+        return {name: final_type(type) for name, type in types.items() if name not in declared}
+
+    def kept_cases(self, log: Log, suite: Suite, listed: Iterable[Case]) -> Iterator[Case]:
+        """Yield the cases that were listed last time and are not now, but are to stay, as they were listed then."""
+        names, columns = {case.name for case in listed}, suite.columns_by_id()
+        for base in cases.bases(log, suite.id).values() if self._keep else ():
+            if self._keep and base["name"] not in names and self._keep(base["name"]):
+                # The listed cases may have turned a column of text into json, in which the text "7" needs a tag.
+                values = {
+                    id: as_entered(value, columns[id].type) if id in columns else value
+                    for id, value in base["values"].items()
+                }
+                yield Case("", suite.id, **(base | {"values": values}))
+
+
+def _stored_case(case: Mapping[str, Any], number: int) -> dict[str, Json]:
+    values = {}
+    for column, value in case.get("values", {}).items():
+        try:
+            if not isinstance(column, str):
+                raise Refused("A column's name must be text.")
+            values[valid_text(column)] = stored_value(value)
+        except Refused:
+            with within(f"Case {quoted(case['name']) if case.get('name') else number}, column {column!r}"):
+                raise
+    rest: dict[str, Json] = encode({key: value for key, value in case.items() if key != "values"})
+    return rest | {"values": values}
+
+
+def _as_tree(data: Json) -> Json:
+    """Return JSON in the form that the YAML parser gives, without any line numbers."""
+    if isinstance(data, dict):
+        entries = Map()
+        entries.update((key, _as_tree(item)) for key, item in data.items())
+        return entries
+    if isinstance(data, list):
+        items = Seq()
+        items.extend(map(_as_tree, data))
+        return items
+    return data
+
+
+def _exact_type(value: Value) -> str | None:
+    if isinstance(value, list) and len({type(item) for item in value if item is not None}) > 1:
+        return "json"
+    return infer_type(value)
+
+
+def _common_type(first: str | None, second: str | None) -> str | None:
+    if not first or not second or first == second:
+        return first or second
+    if "list[]" in (first, second) and first.startswith("list[") and second.startswith("list["):
+        return max(first, second, key=len)
+    return "json"
