@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -74,7 +75,7 @@ class DataDocument(Document):
                     id: as_entered(value, columns[id].type) if id in columns else value
                     for id, value in base["values"].items()
                 }
-                yield Case("", suite.id, **(base | {"values": values}))
+                yield replace(Case("", suite.id, **base), values=values)
 
 
 def _stored_case(case: Mapping[str, Any], number: int) -> dict[str, Json]:
