@@ -35,9 +35,17 @@ def print_kind(kind: type[Kind], as_json: bool) -> None:
         return
     say(kind.kind, "bold")
     say(kind.summary(), indent=2)
+    if sentence := check_shorthand(kind):
+        say(sentence, indent=2)
     for title, rows in kind_sections(kind).items():
         say(f"\n{title}", "bold")
         print_table(["", "", ""], rows, whole=[0, 1], wrap=True, indent=2)
+
+
+def check_shorthand(kind: type[Kind]) -> str | None:
+    """Return a sentence that names an evaluator kind's main parameter, or None if the kind has none."""
+    main = describe_kind(kind).get("main_parameter")
+    return f"As a check on a case, `{kind.kind}: VALUE` sets `{main}`." if main else None
 
 
 def kind_sections(kind: type[Kind]) -> dict[str, list[list[str]]]:

@@ -97,6 +97,9 @@ LIMITS = {
             _ERROR,
         ),
         Limit("The same for `rougeLsum`, in words", "domain.scoring.evaluators.rouge:MAX_SUMMARY_PAIRS", "", _ERROR),
+        Limit(
+            "A text for `bleu` or `chrf`", "domain.scoring.evaluators.translation:MAX_CHARACTERS", "characters", _ERROR
+        ),
         Limit("A metric's absolute value (exclusive)", "domain.suite.objectives:MAX_METRIC", "", _ERROR),
         Limit("A `python` evaluator's result", "domain.scoring.evaluators.python:MAX_ENTRIES", "entries", _ERROR),
         Limit("The name of an entry in that result", "domain.scoring.evaluators.python:MAX_NAME", "characters", _ERROR),

@@ -10,7 +10,7 @@ from typing import Any
 from limits import LIMITS
 from typer.main import get_command
 
-from evaltrail.cli.kinds import kind_sections
+from evaltrail.cli.kinds import check_shorthand, kind_sections
 from evaltrail.cli.main import COMMANDS, app, load_command
 from evaltrail.domain.scoring.evaluators.registry import KINDS as EVALUATORS
 from evaltrail.domain.scoring.kinds import Kind
@@ -109,6 +109,7 @@ def _kinds(group: str, kinds: dict[str, type[Kind]]) -> Iterator[str]:
     for name, kind in kinds.items():
         yield f"### `{name}` {group}"
         yield _markdown(kind.summary())
+        yield from filter(None, [check_shorthand(kind)])
         for title, rows in kind_sections(kind).items():
             header = [title.partition(" (")[0], "Type", "Goal" if title == "Metrics" else "Meaning"]
             yield _table(header, ([f"`{name}`", shape, _markdown(meaning)] for name, shape, meaning in rows))

@@ -34,6 +34,9 @@ PROJECT = {
     "big.csv": "question,expected\n" + "".join(f"q{number},yes\n" for number in range(CASES)),
     "small.csv": "question,expected\nq,yes\n",
     "cases.parquet": "PAR1",
+    "translation.yaml": "name: translation\ncases: [{name: one, values: {said: a cat}}]\n"
+    "targets: [{name: old, kind: recorded, inputs: {output: case.said}}]\n"
+    "evaluators: [{name: near, kind: bleu, options: {expected: a cat}}]\n",
 } | {
     f"{name}.yaml": f"name: {name}\nsources: [{{name: rows, path: {name}.csv}}]\n"
     "targets: [{name: bot, kind: python, options: {function: 'cli.py:answer'}}]\n"
@@ -43,6 +46,7 @@ PROJECT = {
 }
 # Each command needs the extra that it is listed under, and is rejected before it makes any connection.
 EXTRA_COMMANDS = {
+    "bleu": "run start translation.yaml",
     "s3": "case import other s3://bucket/cases.csv",
     "sql": "source add small db --database-env CASES_URL --query 'select 1'",
     "cluster": "run start small --cluster tcp://127.0.0.1:8786",

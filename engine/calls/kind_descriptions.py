@@ -23,6 +23,7 @@ def describe_kind(kind: type[Kind]) -> Json:
                 each["required"] = False
             if each["name"] in kind.unmappable:
                 each["help"] += " It can't be mapped."
+        found["main_parameter"] = kind.main_parameter()
         found["metrics"] = kind.metrics and [
             {
                 "name": metric.name,

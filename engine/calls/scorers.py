@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
+from importlib import import_module
 
 from evaltrail.domain.history.erased_text import refuse_erased_text
 from evaltrail.domain.results.spending import sum_usages
@@ -20,6 +21,7 @@ from evaltrail.domain.values.typed import Value, decode, encode
 from evaltrail.engine.calls.awake_clock import awake_clock
 from evaltrail.engine.calls.services import Services
 from evaltrail.engine.calls.settings_digests import hashed_settings
+from evaltrail.engine.project.extras import requiring_extra
 
 OUTPUT_PARAMETERS = ("actual", "output")
 
@@ -127,6 +129,13 @@ class OpenScorer:
         return decode(returned.value)
 
 
+def check_extra(kind: str) -> None:
+    """Raise Refused if an evaluator kind needs an optional dependency that is not installed."""
+    if extra := evaluator_kind(kind).needs_extra:
+        with requiring_extra(extra.name, f"The {kind} evaluator"):
+            import_module(extra.module)
+
+
 async def open_scorer(
     evaluator: Evaluator, target_id: str, services: Services, *, columns: Sequence[Column] | None = None
 ) -> OpenScorer:
@@ -135,6 +144,7 @@ async def open_scorer(
     A Python function's parameters are matched by name with `columns`, which default to the suite's.
     """
     refuse_erased_text([evaluator.options, evaluator.extract, evaluator.per_target.get(target_id)])
+    check_extra(evaluator.kind)
     if not issubclass(evaluator_kind(evaluator.kind), Python):
         scorer = Scorer(evaluator, target_id)
         if scorer.paid:

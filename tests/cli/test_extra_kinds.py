@@ -83,12 +83,12 @@ case add s odd --value 'answer=b: no' --value prefix=a
 case add s hidden --value answer=secret --value prefix=a
 case add s blank --value 'answer=a: yes' --value 'prefix= '
 target add s bot --kind echo --option 'text={{answer}}'
-evaluator configure s check --kind starts_with --input prefix=case.prefix
+evaluator configure s check --kind has_label --input prefix=case.prefix
 suite gate s --min-pass-rate 0.5
 run start s
 target edit s bot --option 'text=No. {{answer}}'
 run start s
-evaluator configure s check --kind starts_with --option prefix=No
+evaluator configure s check --kind has_label --option prefix=No
 run start s
 review label 1 odd pass
 run export 1 -o one.evaltrail
@@ -167,7 +167,7 @@ def test_a_comparison_that_would_have_to_rescore_is_unchecked(made, project):
         ("review label 1 hidden fail", "labelled"),
         ("review sample 1 --size 3", "3"),
         ("review list 1", "odd"),
-        ("evaluator list s", "starts_with"),
+        ("evaluator list s", "has_label"),
         ("target list s", "echo"),
         ("blame s", "prefix"),
         ("diff s 14", "prefix"),
@@ -200,7 +200,7 @@ def test_a_run_is_refused_for_each_unknown_kind_and_never_passes_a_baseline_unch
     ok(project, "target", "remove", "s", "bot")
     ok(project, "target", "add", "s", "bot", "--kind", "recorded", "--input", "output=case.prefix")
     refusal = cli(project, "run", "start", "s")
-    assert (refusal.code, "There is no evaluator kind named 'starts_with'" in refusal.err) == (2, True), refusal
+    assert (refusal.code, "There is no evaluator kind named 'has_label'" in refusal.err) == (2, True), refusal
     ok(project, "evaluator", "remove", "s", "check")
     ok(project, "evaluator", "configure", "s", "short", "--kind", "string_length", "--option", "max=99")
     gated = cli(project, "run", "start", "s", "--baseline", 1)
@@ -210,7 +210,7 @@ def test_a_run_is_refused_for_each_unknown_kind_and_never_passes_a_baseline_unch
 async def test_the_tui_shows_runs_without_their_kinds(project):
     with Workspace(project, search=False) as workspace:
         async with open_tui(workspace) as tui:
-            await walk(tui, "<1 of 1> enter <answer> 2 <not installed> down <The kind 'starts_with'>")
+            await walk(tui, "<1 of 1> enter <answer> 2 <not installed> down <The kind 'has_label'>")
             await walk(tui, "3 <72.7%> end enter <check.match> <unknown> down enter <output: it is secret>")
             await walk(tui, "escape escape 4 <Inconclusive> 5 <labelled> r <Run 11 cases>")
 

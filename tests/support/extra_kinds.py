@@ -21,8 +21,8 @@ from evaltrail.engine.calls.targets.registry import TARGET_KINDS
 from support.cli import Result, cli
 
 
-class StartsWith(EvaluatorKind):
-    kind = "starts_with"
+class HasLabel(EvaluatorKind):
+    kind = "has_label"
     metrics = (MetricSpec("match", boolean=True), MetricSpec("length", direction="minimize", low=0))
     actual: Text = actual("The text.")
     prefix: Text = Field(description="What it starts with, before a colon.")
@@ -103,7 +103,7 @@ class _EchoCaller(Caller):
         return Reply(text, 0.001)
 
 
-EVALUATORS = {kind.kind: kind for kind in (StartsWith, Lookup, AsyncLookup)}
+EVALUATORS = {kind.kind: kind for kind in (HasLabel, Lookup, AsyncLookup)}
 
 
 def with_extra_kinds(folder, *commands):

@@ -27,6 +27,14 @@ class MetricSpec:
     """False if the evaluator gives this metric only for some data. A run's summary then omits it if no trial has it."""
 
 
+@dataclass(frozen=True)
+class Extra:
+    """One of evaltrail's optional dependencies: the extra's name, and the module that it installs."""
+
+    name: str
+    module: str
+
+
 def actual(description: str) -> Any:
     """Declare the field that receives the output to score. Users need not map it, because it has a default path."""
     return Field(default=None, description=description)
@@ -60,12 +68,18 @@ class EvaluatorKind(Kind):
     """The version of a judge's prompt. Increase it with any change, since old and new scores are not comparable."""
     reads_raw_output: ClassVar[bool] = False
     """True if the kind gets every output as it is stored, even a stream's frames, because the user's code reads it."""
+    needs_extra: ClassVar[Extra | None] = None
+    """The optional dependency that `score` imports. A run is refused if it is missing."""
+    shorthand: ClassVar[str | None] = None
+    """The parameter that a check written as `KIND: VALUE` sets. By default it is the first required one."""
     takes_extra: ClassVar[bool] = False
     """True if the kind accepts parameters that it doesn't declare. They arrive in pydantic's `model_extra`."""
 
     @classmethod
     def main_parameter(cls) -> str | None:
         """Return the parameter that a check written as `KIND: VALUE` sets, or None if the kind has no such one."""
+        if cls.shorthand:
+            return cls.shorthand
         required = (name for name, each in cls.parameters().items() if each.required)
         return next((name for name in required if name != "model" and name not in cls.default_columns), None)
 

@@ -125,6 +125,7 @@ class JsonSchema(EvaluatorKind):
     fence. A `$ref` that points outside the schema is refused, and the `format` keyword is not checked."""
 
     kind = "json_schema"
+    shorthand = "schema"
     may_be_slow = True
     actual: Annotated[Any, PlainValidator(_read_document)] = actual("JSON text, or a value that is already parsed.")
     validator: Annotated[Any, PlainValidator(read_schema), InputHint("structure")] = Field(

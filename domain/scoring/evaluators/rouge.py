@@ -21,16 +21,17 @@ MAX_SUMMARY_PAIRS = 25_000_000
 _Scores = tuple[float, float, float]
 """A ROUGE result: precision, recall and F-measure."""
 _ASCII_WORD = re.compile(r"[a-z0-9]+")
-_UNSPACED = ("Han", "Hiragana", "Katakana", "Thai", "Lao", "Khmer", "Myanmar", "Tibetan", "Yi", "Javanese", "Balinese")
+_SCRIPTS = ("Han", "Hiragana", "Katakana", "Thai", "Lao", "Khmer", "Myanmar", "Tibetan", "Yi", "Javanese", "Balinese")
+UNSPACED = "[ー" + "".join(rf"\p{{Script={script}}}" for script in _SCRIPTS) + "]"
+"""A pattern of the `regex` package for one character of a script that is written without spaces."""
 
 
 @cache
 def _word_pattern() -> Any:
     import regex
 
-    unspaced = "[ー" + "".join(rf"\p{{Script={script}}}" for script in _UNSPACED) + "]"
-    letter = rf"[[\p{{L}}\p{{N}}]--{unspaced}]"
-    return regex.compile(rf"[\p{{L}}&&{unspaced}]\p{{M}}*|[\p{{N}}&&{unspaced}]|{letter}[{letter}\p{{M}}]*", regex.V1)
+    letter = rf"[[\p{{L}}\p{{N}}]--{UNSPACED}]"
+    return regex.compile(rf"[\p{{L}}&&{UNSPACED}]\p{{M}}*|[\p{{N}}&&{UNSPACED}]|{letter}[{letter}\p{{M}}]*", regex.V1)
 
 
 @cache

@@ -90,6 +90,7 @@ class ToolCalls(EvaluatorKind):
     is set or `expected` is an empty list. With `tools`, each call must also fit its tool's definition."""
 
     kind = "tool_calls"
+    shorthand = "expected"
     default_inputs: ClassVar = {"actual": "trace.messages"}
     actual: Annotated[list[Message], PlainValidator(_read_actual)] = actual(
         "A provider's or framework's messages, or a list of calls."

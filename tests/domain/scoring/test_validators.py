@@ -34,14 +34,14 @@ def conversed(kind, output):
 )
 def test_a_validator_refuses_a_fixed_option_by_name(options, message, field):
     with pytest.raises(Refused) as refusal:
-        scorer("starts_with", options=options)
+        scorer("has_label", options=options)
     assert (str(refusal.value), refusal.value.field) == (message, field)
 
 
 def test_a_validator_transforms_a_fixed_or_mapped_value_exactly_once():
-    assert scorer("starts_with", options={"prefix": "a"}).evaluate(scope("a: yes")).outcome == "passed"
-    assert score("starts_with", "a: yes", prefix="a").outcome == "passed"
-    assert score("starts_with", "a yes", prefix="a").outcome == "failed"
+    assert scorer("has_label", options={"prefix": "a"}).evaluate(scope("a: yes")).outcome == "passed"
+    assert score("has_label", "a: yes", prefix="a").outcome == "passed"
+    assert score("has_label", "a yes", prefix="a").outcome == "failed"
 
 
 @pytest.mark.parametrize(
@@ -56,13 +56,13 @@ def test_a_validator_transforms_a_fixed_or_mapped_value_exactly_once():
     ],
 )
 def test_a_value_that_a_validator_rejects_in_a_trial_never_passes(output, values, outcome, text):
-    evaluation = score("starts_with", output, **values)
+    evaluation = score("has_label", output, **values)
     assert (result(evaluation), evaluation.error or evaluation.notes["reason"]) == (outcome, text)
 
 
 @pytest.mark.parametrize(("prefix", "outcome"), [("a", "unusable"), (" ", "error")])
 def test_a_model_validator_is_not_shown_an_output_that_is_missing(prefix, outcome):
-    check = scorer("starts_with", inputs={"actual": "output.text", "prefix": "case.@prefix"})
+    check = scorer("has_label", inputs={"actual": "output.text", "prefix": "case.@prefix"})
     assert result(check.evaluate(scope({}, prefix=prefix))) == outcome
 
 

@@ -49,6 +49,7 @@ class AnswerCorrectness(Scale):
     `reference`, or uses its own knowledge if there is none."""
 
     kind = "answer_correctness"
+    shorthand = "reference"
     prompt_version = 2
     likely_columns = base.REFERENCE_COLUMNS
     question: Question = question()
