@@ -21,7 +21,7 @@ import zipfile
 from pathlib import Path
 
 CHECKOUT = Path(__file__).parents[1]
-LAYERS = ("cli", "domain", "engine", "eventstore", "presentation", "tui")
+LAYERS = ("cli", "domain", "engine", "eventstore", "presentation", "pytest_plugin", "toplevel", "tui")
 METHODS = ("pip-wheel", "pip-git", "uv-wheel", "uv-git")
 MAX_MB = 300
 CASES = 5000
@@ -54,7 +54,7 @@ EXTRA_COMMANDS = {
 }
 IMPORT_ALL = """
 import importlib, pathlib, evaltrail
-from evaltrail.engine import Refused
+from evaltrail import Refused
 root = pathlib.Path(evaltrail.__path__[0])
 for file in root.rglob("*.py"):
     if file.stem != "__main__" and "demo/project" not in str(file):
@@ -65,7 +65,7 @@ for file in root.rglob("*.py"):
         except ModuleNotFoundError as error:
             print(error.name)
 """
-EXTRA_PACKAGES = {"dask", "distributed", "fsspec", "pyarrow", "s3fs", "sqlalchemy"}
+EXTRA_PACKAGES = {"dask", "distributed", "fsspec", "pyarrow", "s3fs", "sqlalchemy", "pytest", "_pytest"}
 
 
 def require(condition: object, message: str) -> None:
@@ -85,9 +85,10 @@ def build(scratch: Path) -> Path:
     wheel = next((scratch / "dist").glob("*.whl"))
     with zipfile.ZipFile(wheel) as archive:
         packaged = {name for name in archive.namelist() if ".dist-info/" not in name}
-    tracked = {f"evaltrail/{name}" for name in run(scratch / "clone", "git", "ls-files", *LAYERS).split()}
+    files = run(scratch / "clone", "git", "ls-files", *LAYERS).split()
+    tracked = {f"evaltrail/{name.removeprefix('toplevel/')}" for name in files}
     require(packaged == tracked, f"the wheel and the layers differ in {sorted(packaged ^ tracked)}")
-    require("evaltrail/engine/py.typed" in packaged, "the wheel has no py.typed")
+    require("evaltrail/py.typed" in packaged, "the wheel has no py.typed")
     print(f"The wheel holds the layers' {len(packaged)} files, and nothing else.")
     return wheel
 
