@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from evaltrail.domain.commands.suite_commands import check_not_archived
-from evaltrail.domain.commands.validation import check_case
+from evaltrail.domain.commands.validation import check_case, check_checks
 from evaltrail.domain.errors import Refused
 from evaltrail.domain.events.cases import CaseAdded, CaseEdited, CaseEvent, CaseRemoved
 from evaltrail.domain.suite.model import Case, Suite
@@ -45,5 +45,6 @@ def decide(state: CaseState, command: SaveCase | RemoveCase) -> list[CaseEvent]:
     if state.name_taken:
         raise Refused(f"The case {quoted(case.name)} already exists.", "Choose another name.", field="name")
     check_case(suite, case)
-    event = CaseEdited if old else CaseAdded
-    return [event(case.id, suite.id, case.name, case.values, case.must_pass or None, source=case.source, key=case.key)]
+    if not (old and same(old.checks, case.checks)):
+        check_checks(suite, case)
+    return [(CaseEdited if old else CaseAdded).of(case)]

@@ -78,7 +78,7 @@ def _with_connection_renamed(suite: Suite, old: str, new: str) -> Suite:
             user = replace(user, per_target=overlays)
         if isinstance(user, Target | Evaluator) and not model.calls_user_function(user):
             suite = suite.with_part(replace(user, options=renamed(user.options)))
-    return suite
+    return replace(suite, judge=suite.judge and renamed(suite.judge))
 
 
 @dataclass(frozen=True)
@@ -123,6 +123,14 @@ class SetOutput(SuiteCommand):
 
     def apply_to(self, suite: Suite) -> Suite:
         return replace(suite, output=self.output)
+
+
+@dataclass(frozen=True)
+class SetJudge(SuiteCommand):
+    judge: dict[str, Json] | None
+
+    def apply_to(self, suite: Suite) -> Suite:
+        return replace(suite, judge=self.judge)
 
 
 def decide(suite: Suite | None, command: SuiteCommand) -> list[SuiteEvent]:

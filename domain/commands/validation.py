@@ -1,14 +1,15 @@
 """Validates a suite's settings and a case, whichever command produced them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from evaltrail.domain.errors import Refused, unknown, within
 from evaltrail.domain.suite import model
+from evaltrail.domain.suite.checks import as_evaluator
 from evaltrail.domain.suite.measures import MEASURES
 from evaltrail.domain.suite.model import SECTIONS, Case, Column, Evaluator, Part, Source, Suite, Target, settings_of
 from evaltrail.domain.suite.objectives import Objective
 from evaltrail.domain.suite.paths import columns_in
-from evaltrail.domain.text.jsontext import canonical, same
+from evaltrail.domain.text.jsontext import Json, canonical, same
 from evaltrail.domain.values.typed import quoted
 
 MAX_NAME = 200
@@ -44,49 +45,73 @@ def check_suite(before: Suite | None, after: Suite) -> None:
                     hint = "Edit that one, or choose another name."
                     raise Refused(f"The {noun(part)} {part.name!r} already exists.", hint, field="name")
                 seen.add(part.name)
-                if old is None or not same(settings_of(old), settings_of(part)):
-                    _check_part(part)
-                _check_references(before, after, part)
+                rejudged = isinstance(part, Evaluator) and before and not same(before.judge, after.judge)
+                if old is None or rejudged or not same(settings_of(old), settings_of(part)):
+                    _check_part(after, part)
+                _check_references(before, after, part, noun(part))
+    _check_judge(before, after)
     with within("The gate", "gate"):
         _check_gate(before, after)
 
 
-def _check_part(part: Part) -> None:
+def _check_part(suite: Suite, part: Part) -> None:
     check_name(part.name, noun(part), MAX_CASE_NAME if isinstance(part, Column) else MAX_NAME)
     if isinstance(part, Evaluator):
-        from evaltrail.domain.scoring.scorer import check_evaluator  # The kinds are slow to import.
-
         with within(f"Evaluator {part.name!r}"):
-            check_evaluator(part)
+            _check_evaluator(suite, part)
 
 
-def _check_references(before: Suite | None, suite: Suite, part: Part) -> None:
-    user, hint = f"{noun(part)} {part.name!r}", f"Change or remove that {noun(part)} first."
-    for id in _ids_used(part):
+def _check_evaluator(suite: Suite, evaluator: Evaluator) -> None:
+    # The kinds are slow to import.
+    from evaltrail.domain.scoring.defaults import with_judge
+    from evaltrail.domain.scoring.scorer import check_evaluator
+
+    check_evaluator(with_judge(suite, evaluator))
+
+
+def _check_judge(before: Suite | None, suite: Suite) -> None:
+    if not suite.judge:
+        return
+    _check_connection(before, suite, suite.judge, "the default judge", "Change that first.", "judge.connection")
+    if not (before and same(before.judge, suite.judge)):
+        with within("The default judge", "judge"):
+            _check_evaluator(suite, Evaluator("", "", "judge", {"condition": "any", "model": "any"} | suite.judge))
+
+
+def _check_references(before: Suite | None, suite: Suite, part: Part, what: str) -> None:
+    user, hint = f"{what} {part.name!r}", f"Change or remove that {what} first."
+    for id in _ids_used(suite, part):
         if suite.part(id) is None and before and (gone := before.part(id)):
             raise Refused(f"The {noun(gone)} {gone.name!r} is used by {user}.", hint)
         if suite.part(id) is None:
             raise Refused(f"The {user} uses a column or target that has been removed.", "Bring that back first.")
     if not isinstance(part, Target | Evaluator) or model.calls_user_function(part):
         return
-    connections = [connection.name for connection in suite.connections]
     for options in model.option_sets(part):
-        name = options.get("connection")
-        if isinstance(name, str) and name not in connections:
-            if before and any(connection.name == name for connection in before.connections):
-                raise Refused(f"The connection {name!r} is used by {user}.", hint)
-            with within(user[0].upper() + user[1:]):
-                error = unknown("connection", name, connections, field="options.connection")
-                if not connections:
-                    error.hint = "Add it first, with `evaltrail connection add` or under `connections` in a suite file."
-                    error.tui_hint = "Save without it, add the connection in Setup, then name it here."
-                raise error
+        _check_connection(before, suite, options, user, hint, "options.connection")
 
 
-def _ids_used(part: Part) -> Iterator[str]:
+def _check_connection(
+    before: Suite | None, suite: Suite, options: Mapping[str, Json], user: str, hint: str, field: str
+) -> None:
+    """Refuse options that name a connection which the suite lacks. `hint` applies if it was just removed."""
+    name, connections = options.get("connection"), [connection.name for connection in suite.connections]
+    if not isinstance(name, str) or name in connections:
+        return
+    if before and any(connection.name == name for connection in before.connections):
+        raise Refused(f"The connection {name!r} is used by {user}.", hint)
+    with within(user[0].upper() + user[1:]):
+        error = unknown("connection", name, connections, field=field)
+        if not connections:
+            error.hint = "Add it first, with `evaltrail connection add` or under `connections` in a suite file."
+            error.tui_hint = "Save without it, add the connection in Setup, then name it here."
+        raise error
+
+
+def _ids_used(suite: Suite, part: Part) -> Iterator[str]:
     if isinstance(part, Target | Evaluator):
         # Fixed options can hold text such as `{@home}`, which has no id's length.
-        yield from (id for id in columns_in(canonical(settings_of(part))) if len(id) == len(part.id))
+        yield from (id for id in columns_in(canonical(settings_of(part))) if len(id) == len(suite.id))
     if isinstance(part, Evaluator):
         yield from (*(part.targets or ()), *part.per_target)
     if isinstance(part, Source):
@@ -125,6 +150,17 @@ def check_case(suite: Suite, case: Case) -> None:
     check_name(case.name, "case", MAX_CASE_NAME)
     for column in suite.columns:
         check_value(column, case)
+
+
+def check_checks(suite: Suite, case: Case, before: Suite | None = None) -> None:
+    """Refuse a case's checks if one is invalid, or uses a column or connection that `before` had and `suite` lacks."""
+    for index, check in enumerate(map(as_evaluator, case.checks)):
+        with within(f"Case {quoted(case.name)}, check {index + 1}", f"checks.#{index}"):
+            check_name(check.name, "check")
+            if "#" in check.name:
+                raise Refused("A check's name can't hold #, which numbers the checks of one name.", field="name")
+            _check_evaluator(suite, check)
+            _check_references(before, suite, check, "check")
 
 
 def check_value(column: Column, case: Case) -> None:

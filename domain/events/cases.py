@@ -1,6 +1,10 @@
 """Events that change one case. Their stream is the case's id."""
 
+from typing import Self
+
 from evaltrail.domain.events.base import Event
+from evaltrail.domain.events.upcasts import checks_added, fields_added
+from evaltrail.domain.suite.model import Case
 from evaltrail.domain.text.jsontext import Json
 
 
@@ -11,13 +15,20 @@ class CaseEvent(Event, frozen=True):
 class CaseRevised(CaseEvent, frozen=True):
     """An event that holds a whole case, so that any revision can be read from one event."""
 
-    content = ("name", "key", "values")
+    content = ("name", "key", "values", "checks")
+    upcasts = (fields_added,)
 
     name: str | None = None
     values: dict[str, Json] | None = None
     must_pass: bool | None = None
     source: str | None = None
     key: str | None = None
+    checks: list[dict[str, Json]] | None = None
+
+    @classmethod
+    def of(cls, case: Case) -> Self:
+        own = case.name, case.values, case.must_pass or None, case.source, case.key, case.checks or None
+        return cls(case.id, case.suite, *own)
 
 
 class CaseAdded(CaseRevised, frozen=True):
@@ -39,6 +50,7 @@ class CaseBaseRecorded(CaseEvent, frozen=True):
 
     event_type = "CaseBaseRecorded"
     content = ("base",)
+    upcasts = (checks_added,)
 
     base: dict[str, Json] | None = None
 

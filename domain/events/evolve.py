@@ -39,6 +39,8 @@ def evolve(suite: Suite | None, event: SuiteEvent) -> Suite:
             return replace(suite, gate=Gate(event.min_pass_rate, event.metrics))
         case events.OutputSet():
             return replace(suite, output=event.output)
+        case events.JudgeSet():
+            return replace(suite, judge=event.judge)
         case events.SuiteBaseRecorded():
             return replace(suite, base=event.base)
     raise ValueError(f"{event.event_type} is not handled")
@@ -60,6 +62,8 @@ def changes(before: Suite | None, after: Suite) -> Iterator[SuiteEvent]:
         yield events.GateSet(id, after.gate.metrics, after.gate.min_pass_rate)
     if not same(before.output, after.output):
         yield events.OutputSet(id, after.output)
+    if not same(before.judge, after.judge):
+        yield events.JudgeSet(id, after.judge)
     if not same(before.base, after.base):
         yield events.SuiteBaseRecorded(id, after.base)
 

@@ -32,8 +32,10 @@ class RunStarted(RunEvent, frozen=True):
         "suite_files",
         "evaluator_files",
         "target_files",
+        "check_groups",
+        "check_reads",
     )
-    upcasts = (fields_added,)
+    upcasts = (fields_added, fields_added)
 
     number: int
     suite: str
@@ -81,6 +83,10 @@ class RunStarted(RunEvent, frozen=True):
     """The paths of the suite files that had been applied to the suite before the run started."""
     uncommitted: dict[str, str] | None = None
     """The git blob id of each tracked file that differed from `commit`, by its path in the repository."""
+    check_groups: list[dict[str, Json]] | None = None
+    """The fields of each `CheckGroup` among the checks of the run's cases."""
+    check_reads: dict[str, dict[str, dict[str, Json]]] | None = None
+    """The path that each unmapped parameter of a Python check reads, by target id and then by function."""
 
 
 class RunStopRequested(RunEvent, frozen=True):
@@ -239,11 +245,12 @@ class TrialJudged(TrialEvent, frozen=True):
 
 
 class TrialScored(TrialEvent, frozen=True):
-    """The results of all evaluators for one execution. Each map is keyed by evaluator id."""
+    """The results of all evaluators for one execution. Each map is keyed by evaluator id or check id."""
 
     event_type = "TrialScored"
     content = ("notes", "errors")
     trace = ("exchanges",)
+    upcasts = (fields_added,)
 
     outcome: Outcome
     metrics: dict[str, dict[str, Metric]]
@@ -255,6 +262,8 @@ class TrialScored(TrialEvent, frozen=True):
     exchanges: dict[str, dict[str, Json]] | None = None
     judges: list[str] | None = None
     """The ids of the judges, whose notes, errors and model calls are stored in `TrialJudged` events instead of here."""
+    by_checks: Outcome | None = None
+    """The outcome by the case's checks alone, if it has any. It outlasts a redaction of the checks' objectives."""
 
 
 class TrialCrossScored(TrialEvent, frozen=True):

@@ -3,7 +3,7 @@
 from typing import ClassVar
 
 from evaltrail.domain.events.base import Event
-from evaltrail.domain.events.upcasts import connections_completed, fields_added
+from evaltrail.domain.events.upcasts import connections_completed, defaults_added, fields_added
 from evaltrail.domain.suite.model import Section
 from evaltrail.domain.text.jsontext import Json
 
@@ -83,6 +83,7 @@ class ConnectionConfigured(PartConfigured, frozen=True):
 
 class TargetConfigured(PartConfigured, frozen=True):
     event_type, section = "TargetConfigured", "targets"
+    upcasts = (fields_added,)
 
 
 class EvaluatorConfigured(PartConfigured, frozen=True):
@@ -136,11 +137,20 @@ class OutputSet(SuiteEvent, frozen=True):
     output: dict[str, Json] | None = None
 
 
+class JudgeSet(SuiteEvent, frozen=True):
+    """The suite's default judge was set, or removed if `judge` is None."""
+
+    event_type = "JudgeSet"
+    content = ("judge",)
+
+    judge: dict[str, Json] | None = None
+
+
 class SuiteBaseRecorded(SuiteEvent, frozen=True):
     """Records what the suite file said, as the base for the next `apply`'s three-way merge."""
 
     event_type = "SuiteBaseRecorded"
     content = ("base",)
-    upcasts = (connections_completed,)
+    upcasts = (connections_completed, defaults_added)
 
     base: dict[str, Json] | None = None

@@ -31,3 +31,16 @@ def connections_completed(values: dict[str, Json]) -> dict[str, Json]:
         return values
     added: dict[str, Json] = {"api": None, "headers": {}, "params": {}}
     return values | {"base": base | {"connections": {id: each | added for id, each in base["connections"].items()}}}
+
+
+def defaults_added(values: dict[str, Json]) -> dict[str, Json]:
+    """Upgrade version 2 of `SuiteBaseRecorded`, which had no default judge and no target's `answer`."""
+    if not (base := values.get("base")):
+        return values
+    targets = {id: each | {"answer": None} for id, each in base["targets"].items()}
+    return values | {"base": base | {"targets": targets, "judge": None}}
+
+
+def checks_added(values: dict[str, Json]) -> dict[str, Json]:
+    """Upgrade version 1 of `CaseBaseRecorded`, so that applying the same file again still changes nothing."""
+    return values | {"base": values["base"] | {"checks": []}} if values.get("base") else values

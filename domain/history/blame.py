@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from typing import TypeVar
 
-from evaltrail.domain.suite.diff import Place, flatten_source_options, leaves
+from evaltrail.domain.suite.diff import Place, check_settings, flatten_source_options, leaves
 from evaltrail.domain.suite.model import SECTIONS, Case
 from evaltrail.domain.text.jsontext import Json, same
 from evaltrail.domain.values.typed import decode, plain
@@ -20,7 +20,7 @@ def settings_by_owner(settings: dict[str, Json]) -> dict[Place, Json]:
         if id in settings[section]
     }
     own = {"name": settings["name"], "archived": settings["archived"] or None}
-    return {("suite", ""): own, **parts, ("gate", ""): settings["gate"], ("output", ""): settings["output"]}
+    return {("suite", ""): own, **parts, **{(key, ""): settings[key] for key in ("gate", "output", "judge")}}
 
 
 def settings_in(owner: Json) -> dict[Place, Json]:
@@ -36,11 +36,11 @@ def changed_places(before: dict[str, Json] | None, after: dict[str, Json]) -> It
 
 
 def values_in(case: Case | None) -> dict[Place, Json]:
-    """Return a case's name, stored values and must-pass flag, keyed by their paths."""
+    """Return a case's name, stored values, must-pass flag and the settings of its checks, keyed by their paths."""
     if case is None:
         return {}
     values: dict[Place, Json] = {("values", id): value for id, value in case.values.items()}
-    return {("name",): case.name, **values, ("must_pass",): case.must_pass}
+    return {("name",): case.name, **values, ("must_pass",): case.must_pass, **check_settings(case)}
 
 
 def last_changes(places: Iterable[Place], steps: Iterable[tuple[T, Case | None, Case]]) -> dict[Place, tuple[T, Json]]:

@@ -57,3 +57,5 @@ def _steps(before: Suite | None, after: Suite) -> Iterator[tuple[str, str, str]]
                 yield "changed", "the gate", ""
             case events.OutputSet():
                 yield "changed", "the output", ""
+            case events.JudgeSet():
+                yield "changed", "the default judge", ""

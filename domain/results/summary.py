@@ -11,7 +11,7 @@ from evaltrail.domain.scoring.outcomes import Objectives
 from evaltrail.domain.stats.intervals import student, wilson
 from evaltrail.domain.stats.latencies import Latency
 from evaltrail.domain.suite.measures import MEASURES
-from evaltrail.domain.suite.model import Evaluator, Suite, Target
+from evaltrail.domain.suite.model import CheckGroup, Evaluator, Suite, Target
 from evaltrail.domain.suite.objectives import Objective
 from evaltrail.domain.text.wording import counted
 
@@ -63,6 +63,7 @@ def summarize(suite: Suite, target: Target, tally: Tally, *, calls_model: bool =
     judged = passed + failed + errors
     evaluators = [evaluator for evaluator in suite.evaluators if evaluator.scores(target.id)]
     metrics = dict(row for evaluator in evaluators for row in _metrics(suite, evaluator, tally))
+    metrics |= dict(row for group in suite.check_groups for row in _check_metrics(suite, group, tally))
     low, high = wilson(passed, judged) or (None, None)
     rate = passed / judged if judged else None
     summary = TargetSummary(
@@ -142,6 +143,18 @@ def _metrics(suite: Suite, evaluator: Evaluator, tally: Tally) -> Iterator[tuple
             decides=bool(objective and objective.decides),
         )
         yield f"{evaluator.name}.{name}" if name else evaluator.name, summary
+
+
+def _check_metrics(suite: Suite, group: CheckGroup, tally: Tally) -> Iterator[tuple[str, MetricSummary]]:
+    """Yield the metrics of a group of checks. Its checks may be of several kinds, and have different objectives."""
+    rows: dict[str, MetricSummary] = {}
+    for evaluator in group.evaluators():
+        declared = {f"{group.name}.{spec.name}" for spec in stored_evaluator_kind(evaluator.kind).metrics or ()}
+        own = _metrics(suite, evaluator, replace(tally, target_errors=0))
+        rows |= {name: summary for name, summary in own if name in declared or name not in rows}
+    for name, summary in rows.items():
+        if name != group.name or len(rows) == 1:
+            yield name, replace(summary, objective="by case", decides=True) if group.objectives is None else summary
 
 
 def _interval(sums: Moments, spec: MetricSpec) -> tuple[float | None, float | None]:

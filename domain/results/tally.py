@@ -11,6 +11,7 @@ from evaltrail.domain.events.runs import Lapse
 from evaltrail.domain.results.spending import Spending
 from evaltrail.domain.scoring.evaluation import Outcome, worst
 from evaltrail.domain.stats.latencies import Latencies
+from evaltrail.domain.suite.checks import group_of
 from evaltrail.domain.suite.objectives import Metric
 
 # Sums are fixed-point integers in units of 2**-100, so they are exact. The result doesn't depend on the order in which
@@ -102,8 +103,8 @@ class Tally:
         self.spend(usage, judging=True)
         if "input_tokens" in usage:
             more = 1, int(usage["input_tokens"]), int(usage.get("output_tokens", 0))
-            before = self.judgings.get(evaluator, (0, 0, 0))
-            self.judgings[evaluator] = [sum(pair) for pair in zip(before, more, strict=True)]
+            before = self.judgings.get(group := group_of(evaluator), (0, 0, 0))
+            self.judgings[group] = [sum(pair) for pair in zip(before, more, strict=True)]
 
     def including_reused(self) -> "Tally":
         """Return these totals with reused calls' tokens and cost added, since the gate's cost limits cover them too."""
@@ -149,7 +150,7 @@ class Tally:
         self.must_pass_missed += sign * (must_pass and outcome != "passed")
         if len(trials) > 1 or trials[0].erred or trials[0].lapses:
             self._count_lapses(trials, sign)
-        if len(trials) == 1:
+        if len(trials) == 1 and "#" not in "".join(trials[0].metrics):
             for evaluator, metrics in trials[0].metrics.items():
                 for name, value in metrics.items():
                     self._count_metric(evaluator, name, _fixed(value), sign, boolean=type(value) is bool)
@@ -161,11 +162,16 @@ class Tally:
     def _count_lapses(self, trials: Sequence[FinishedTrial], sign: int) -> None:
         if any(trial.erred for trial in trials):
             self.target_errors += sign
-            return
-        for evaluator in dict.fromkeys(evaluator for trial in trials for evaluator in trial.lapses):
-            seen = {trial.lapses.get(evaluator) for trial in trials}
+            # An evaluator's errors include all of these. A group of checks has only those of its own cases.
+            trials = [trial for trial in trials if trial.erred]
+        lapses: dict[str, set[Lapse]] = {}
+        for trial in trials:
+            for id, lapse in trial.lapses.items():
+                lapses.setdefault(group_of(id), set()).add(lapse)
+        scored = {group_of(id) for trial in trials for id in trial.metrics}
+        for evaluator, seen in lapses.items():
             lapse = "error" if "error" in seen else "unusable" if "unusable" in seen else "skipped"
-            if lapse != "skipped" or None not in seen:
+            if lapse != "skipped" or evaluator not in scored:
                 counts = self.lapses.setdefault(evaluator, {})
                 counts[lapse] = counts.get(lapse, 0) + sign
 
@@ -179,9 +185,10 @@ class Tally:
 
 
 def _by_metric(trials: Sequence[FinishedTrial]) -> dict[tuple[str, str], list[Metric]]:
+    """Return a case's values of each metric. Several checks of one group count as several iterations do."""
     values: dict[tuple[str, str], list[Metric]] = {}
     for trial in trials:
         for evaluator, metrics in trial.metrics.items():
             for name, value in metrics.items():
-                values.setdefault((evaluator, name), []).append(value)
+                values.setdefault((group_of(evaluator), name), []).append(value)
     return values

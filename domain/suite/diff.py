@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
 
+from evaltrail.domain.suite.checks import check_name
 from evaltrail.domain.suite.model import SECTIONS, Case, Suite
 from evaltrail.domain.suite.paths import unbind
 from evaltrail.domain.suite.templates import map_texts
@@ -28,7 +29,7 @@ class Change:
 class Difference:
     verb: Verb
     noun: str
-    """What changed: suite, column, source, connection, target, evaluator, gate, output or case."""
+    """What changed: suite, column, source, connection, target, evaluator, gate, output, judge or case."""
     name: str | None
     """The name of what was added, edited or removed. After a rename it is the new name, and `changes` has both."""
     changes: tuple[Change, ...]
@@ -53,13 +54,14 @@ def settings_differences(before: Suite | None, after: Suite | None) -> tuple[Dif
             for side in (old, new)
         )
         pairs += [(section[:-1], were.get(id), are.get(id)) for id in are | were]
-    pairs += [(noun, old.get(noun) or {}, new.get(noun) or {}) for noun in ("gate", "output")]
+    pairs += [(noun, old.get(noun) or {}, new.get(noun) or {}) for noun in ("gate", "output", "judge")]
     found = (_difference(noun, _with_names(was, names), _with_names(now, names)) for noun, was, now in pairs)
     return tuple(filter(None, found))
 
 
 def case_difference(before: Case | None, after: Case | None, suite: Suite) -> Difference | None:
     """Diff two states of a case. Values of columns that `suite` lacks are left out."""
+    names = suite.names()
 
     def side(case: Case | None, other: Case | None) -> Json:
         if case is None:
@@ -69,9 +71,22 @@ def case_difference(before: Case | None, after: Case | None, suite: Suite) -> Di
             ("values", each.name): plain(decode(as_compared(case.values.get(each.id), theirs.get(each.id))))
             for each in suite.columns
         }
-        return {("name",): case.name, **values, ("must_pass",): case.must_pass or None}
+        checks = {named_place(at, names): named_value(value, names) for at, value in check_settings(case).items()}
+        return {("name",): case.name, **values, ("must_pass",): case.must_pass or None, **checks}
 
     return _difference("case", side(before, after), side(after, before))
+
+
+def check_settings(case: Case) -> dict[Place, Json]:
+    """Return each setting of a case's checks, by a path such as `("checks", "judge#2", "options", "condition")`."""
+    found: dict[Place, Json] = {}
+    for check in case.checks:
+        name = check_name(check)
+        # The path already says the kind of a check that has no name, unless it has no other setting to show.
+        implied = ("id", "name") if "name" in check or len(check) == 2 else ("id", "kind")
+        own = {key: value for key, value in check.items() if key not in implied}
+        found |= dict(leaves(plain(decode(own)), ("checks", name)))
+    return found
 
 
 def as_compared(stored: Json, other: Json) -> Json:

@@ -7,7 +7,7 @@ from evaltrail.domain.suite.model import SECTIONS
 from evaltrail.domain.text.jsontext import Json, same
 
 # How far down two changes still count as separate: each option, input, objective and value is one thing.
-_DEPTHS = dict.fromkeys(SECTIONS, 3) | {"gate": 2}
+_DEPTHS = dict.fromkeys(SECTIONS, 3) | {"gate": 2, "judge": 1}
 
 
 @dataclass(frozen=True)

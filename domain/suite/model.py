@@ -57,6 +57,8 @@ class Target:
     options: dict[str, Json] = field(default_factory=dict)
     inputs: dict[str, str] = field(default_factory=dict)
     messages: str | None = None
+    answer: str | None = None
+    """The path that evaluators read for `actual` unless they say otherwise, or None for the whole output."""
 
 
 @dataclass(frozen=True)
@@ -76,6 +78,23 @@ class Evaluator:
 
     def scores(self, target: str) -> bool:
         return self.targets is None or target in self.targets
+
+
+@dataclass(frozen=True)
+class CheckGroup:
+    """The checks that share a name, or have none and share a kind, among all the cases of one run."""
+
+    id: str
+    name: str
+    uses: list[dict[str, Json]]
+    """Each distinct `kind` among the checks, with its `prompt_version` and the `options` that say what it calls."""
+    objectives: dict[str, Json] | None
+    """The objectives that all the checks have, or None if they differ."""
+
+    def evaluators(self) -> list[Evaluator]:
+        """Return an evaluator for each entry of `uses`. It lacks the options that are particular to one case."""
+        objectives = self.objectives or {}
+        return [Evaluator(self.id, self.name, use["kind"], use["options"], objectives=objectives) for use in self.uses]
 
 
 @dataclass(frozen=True)
@@ -133,6 +152,14 @@ class Suite:
     output: dict[str, Json] | None = None
     base: dict[str, Json] | None = None
     """What the suite file said when it was last applied, in the form of `settings()`."""
+    judge: dict[str, Json] | None = None
+    """The default `connection`, `model` and `params` of the evaluators and checks that ask a chat model."""
+    check_groups: tuple[CheckGroup, ...] = ()
+    """The groups of the cases' checks. They are no setting, and only the suite of a run has them."""
+
+    def evaluators_and_checks(self) -> list[Evaluator]:
+        """Return the suite's evaluators, then those that stand for a run's checks, to tell what the run calls."""
+        return [*self.evaluators, *(each for group in self.check_groups for each in group.evaluators())]
 
     def parts(self, section: Section) -> tuple[Part, ...]:
         parts: tuple[Part, ...] = getattr(self, section)
@@ -163,8 +190,8 @@ class Suite:
         return {column.id: column for column in self.columns}
 
     def names(self) -> dict[str, str]:
-        """Return the name of each column, source, connection, target and evaluator, by id."""
-        return {part.id: part.name for part in self.all_parts()}
+        """Return the name of each column, source, connection, target, evaluator and group of checks, by id."""
+        return {part.id: part.name for part in self.all_parts()} | {each.id: each.name for each in self.check_groups}
 
     def settings(self) -> dict[str, Json]:
         """Return the suite as nested maps keyed by id, which is the form that merges and diffs work on."""
@@ -178,6 +205,7 @@ class Suite:
             "order": {section: list(parts) for section, parts in sections.items()},
             "gate": asdict(self.gate),
             "output": self.output,
+            "judge": self.judge,
         }
 
     @classmethod
@@ -186,7 +214,7 @@ class Suite:
         for section, part in SECTIONS.items():
             order = dict.fromkeys([*settings["order"][section], *settings[section]])
             sections[section] = tuple(part(key, **settings[section][key]) for key in order if key in settings[section])
-        own = {key: settings[key] for key in ("name", "archived", "output")}
+        own = {key: settings[key] for key in ("name", "archived", "output", "judge")}
         return cls(id, gate=Gate(**settings["gate"]), base=base, **own, **sections)
 
 
@@ -206,7 +234,9 @@ class Case:
     """The id of the source that the case comes from, if any. Such a case is read-only."""
     key: str | None = None
     """The key that identifies the case's row in the file or query that it came from."""
+    checks: list[dict[str, Json]] = field(default_factory=list)
+    """The evaluators that only this case has, as `checks.with_ids` stores them."""
 
     def settings(self) -> dict[str, Json]:
         """Return the case's editable fields, in the form that merges and diffs work on."""
-        return {"name": self.name, "values": self.values, "must_pass": self.must_pass}
+        return {"name": self.name, "values": self.values, "must_pass": self.must_pass, "checks": self.checks}

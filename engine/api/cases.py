@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import builtins
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import count
 from os import PathLike
@@ -17,9 +17,10 @@ from evaltrail.domain.suite.model import Case, Column, Suite, named
 from evaltrail.domain.text.jsontext import Json, same, valid_text
 from evaltrail.domain.values.type_inference import final_type, infer_type
 from evaltrail.domain.values.typed import Value, decode, encode, quoted
+from evaltrail.engine.editing.binding import Binder
 from evaltrail.engine.editing.case_values import content_key, generate_case_name, keep_equivalent_values
 from evaltrail.engine.editing.drafts import refuse_stale
-from evaltrail.engine.editing.editor import Edit, editing
+from evaltrail.engine.editing.editor import Edit, Editor, editing
 from evaltrail.engine.editing.normalizing import normalize_edited_values
 from evaltrail.engine.project.ids import new_id
 from evaltrail.engine.project.project import Project
@@ -89,11 +90,13 @@ class Cases:
         values: Mapping[str, Value],
         *,
         must_pass: bool = False,
+        checks: Sequence[Json] = (),
         opened: int | None = None,
         message: str | None = None,
     ) -> Edit:
         """Add a case, and generate its name if `name` is None. A suite with no columns gets those of this case.
 
+        Each of `checks` is written as in a suite file, such as `{"keywords": ["30 days"]}`.
         If `opened` is an operation's number, the keys of `values` are the column names as of that operation.
         """
         entered = encode(dict(values))
@@ -108,8 +111,18 @@ class Cases:
             case = Case(new_id(), found.id, name, _merged_values(then, {}, entered), must_pass)
             _refuse_lost_values(then, found, {}, case.values)
             normalized = normalize_edited_values(self._project, editor.log, found, case.values, {})
-            editor.add_case(found, replace(case, values=normalized))
+            editor.add_case(found, replace(case, values=normalized, checks=self._bound(editor, then, checks)))
         return editor.result
+
+    def _bound(self, editor: Editor, suite: Suite, checks: Sequence[Json]) -> builtins.list[dict[str, Json]]:
+        if not checks:
+            return []
+        from evaltrail.engine.editing.checks import bind_checks  # The kinds are slow to import.
+
+        binder = Binder.of(self._project.root, suite)
+        bound = bind_checks(binder, checks)
+        editor.warnings += binder.warnings
+        return bound
 
     def duplicate(self, suite: str, *names: str, message: str | None = None) -> Edit:
         """Copy cases under names such as `refund copy`. The copies belong to no source, so they can be edited."""
@@ -119,7 +132,7 @@ class Cases:
                 case = cases.named(editor.log, found.id, name)
                 free = next(each for each in _copy_names(case.name) if not cases.by_names(editor.log, found.id, [each]))
                 values = {id: value for id, value in case.values.items() if found.part(id)}
-                editor.add_case(found, Case(new_id(), found.id, free, values, case.must_pass))
+                editor.add_case(found, Case(new_id(), found.id, free, values, case.must_pass, checks=case.checks))
         return editor.result
 
     def suggest_name(
@@ -149,11 +162,12 @@ class Cases:
         *,
         new_name: str | None = None,
         must_pass: bool | None = None,
+        checks: Sequence[Json] | None = None,
         opened: int | None = None,
         overrule: int | None = None,
         message: str | None = None,
     ) -> Edit:
-        """Change a case's values, name or `must_pass` flag. A value of None clears that column.
+        """Change a case's values, name or `must_pass` flag, or replace its checks. A value of None clears that column.
 
         `opened` is the latest operation when the user began editing. Later changes are kept, and one that clashes with
         this edit raises `Conflict`, unless it was made by the operation `overrule` or an earlier one.
@@ -170,6 +184,7 @@ class Cases:
                 name=base.name if new_name is None else valid_text(new_name),
                 values=_merged_values(then, base.values, encode(dict(values or {}))),
                 must_pass=base.must_pass if must_pass is None else must_pass,
+                checks=base.checks if checks is None else self._bound(editor, then, checks),
             )
             if not (ours := cases.by_ids(editor.log, found.id, [base.id]).get(base.id)):
                 raise Conflict(f"Somebody else removed the case {quoted(name)} meanwhile.", "Add it as a new one.")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import builtins
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from os import PathLike, fspath
 from os.path import expanduser
 from typing import TYPE_CHECKING, Any
@@ -13,6 +13,7 @@ from evaltrail.domain.commands.suite_commands import (
     RenameSuite,
     ReplaceSuite,
     SetGate,
+    SetJudge,
     SetOutput,
     SuiteCommand,
 )
@@ -23,7 +24,7 @@ from evaltrail.engine.editing.binding import Binder
 from evaltrail.engine.editing.drafts import change_draft
 from evaltrail.engine.editing.editor import Edit, editing
 from evaltrail.engine.editing.output_setting import stored_output
-from evaltrail.engine.editing.to_spec import gate_to_spec, output_to_spec, to_spec
+from evaltrail.engine.editing.to_spec import gate_to_spec, judge_to_spec, output_to_spec, to_spec
 from evaltrail.engine.project import specs
 from evaltrail.engine.project.ids import new_id
 from evaltrail.engine.project.project import Project
@@ -50,6 +51,7 @@ class SuiteView:
     evaluators: list[specs.EvaluatorSpec]
     gate: specs.GateSpec
     output: specs.OutputSpec
+    judge: specs.JudgeSpec = field(default_factory=lambda: specs.JudgeSpec.parse({}))
 
 
 class Suites:
@@ -87,7 +89,7 @@ class Suites:
             section: [to_spec(suite, part, texts=texts) for part in suite.parts(section)] for section in SECTIONS
         }
         count = cases.count(self._project.log, suite.id, position)
-        parts |= {"gate": gate_to_spec(suite), "output": output_to_spec(suite)}
+        parts |= {"gate": gate_to_spec(suite), "output": output_to_spec(suite), "judge": judge_to_spec(suite)}
         return SuiteView(suite.id, suite.name, suite.archived, count, **parts)
 
     def create(self, name: str, *, message: str | None = None) -> Edit:
@@ -144,6 +146,21 @@ class Suites:
         """Set the file or table that runs append to, with paths relative to the project. An empty spec turns it off."""
         with editing(self._project, "suite output", message) as editor:
             change_draft(editor, name, lambda _: SetOutput(stored_output(output)), opened, overrule)
+        return editor.result
+
+    def set_judge(
+        self,
+        name: str,
+        judge: specs.JudgeSpec,
+        *,
+        opened: int | None = None,
+        overrule: int | None = None,
+        message: str | None = None,
+    ) -> Edit:
+        """Set the defaults of the evaluators and checks that ask a chat model. An empty spec removes them."""
+        stored = specs.JudgeSpec.parse(judge.model_dump()).written() or None
+        with editing(self._project, "suite judge", message) as editor:
+            change_draft(editor, name, lambda _: SetJudge(stored), opened, overrule)
         return editor.result
 
     def apply(

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from evaltrail.domain.scoring.defaults import as_run
 from evaltrail.domain.scoring.evaluators.registry import stored_evaluator_kind
 from evaltrail.domain.scoring.kinds import option_values
 from evaltrail.domain.suite.model import Suite, Target, option_sets
@@ -38,9 +39,9 @@ def model_use(kind: str, options: Mapping[str, Json], *, by_target: bool) -> Mod
 
 
 def target_uses(suite: Suite, target: Target) -> list[ModelUse]:
-    """Return the models that a target and its evaluators call."""
+    """Return the models that a target, its evaluators and a run's checks call."""
     uses = [model_use(target.kind, target.options, by_target=True)]
-    for evaluator in suite.evaluators:
+    for evaluator in suite.evaluators_and_checks():
         if evaluator.scores(target.id):
             options = evaluator.options | evaluator.per_target.get(target.id, {}).get("options", {})
             uses.append(model_use(evaluator.kind, options, by_target=False))
@@ -50,7 +51,8 @@ def target_uses(suite: Suite, target: Target) -> list[ModelUse]:
 def model_uses(suite: Suite) -> list[ModelUse]:
     """Return the models that a suite calls on named connections. Targets' models come before evaluators'."""
     uses = [model_use(target.kind, target.options, by_target=True) for target in suite.targets]
-    for evaluator in suite.evaluators:
+    for evaluator in as_run(suite).evaluators:
         for options in option_sets(evaluator):
             uses.append(model_use(evaluator.kind, evaluator.options | options, by_target=False))
+    uses.append(model_use("judge", suite.judge or {}, by_target=False))
     return [use for use in uses if use and use.connection]

@@ -19,11 +19,12 @@ _MACOS_OPEN_MAX = 10_240
 def fit_concurrency(suite: Suite, concurrency: int) -> int:
     """Raise this process's soft limit to suit the concurrency, and return the concurrency that the limit allows."""
     targets = [stored_target_kind(target.kind) for target in suite.targets]
-    evaluators = [stored_evaluator_kind(evaluator.kind) for evaluator in suite.evaluators]
+    evaluators = [stored_evaluator_kind(evaluator.kind) for evaluator in suite.evaluators_and_checks()]
     programs = sum(kind.needs_project_files for kind in targets)
     functions = sum(kind.needs_io and not kind.paid for kind in evaluators)
     # Each service keeps its sockets open between calls, while all targets share one number of processes.
     services = sum(kind.calls_out for kind in targets) - programs + sum(kind.paid for kind in evaluators)
+    services += bool(suite.judge)  # A new run's checks aren't known yet, and most that call out ask this judge.
     per_call = services + _PER_PROCESS * (bool(programs) + bool(functions))
     if not per_call:
         return concurrency

@@ -68,11 +68,14 @@ class Binder:
     target_ids: Mapping[str, str]
     evaluator_ids: Mapping[str, str]
     warnings: list[str] = field(default_factory=list)
+    has_answers: bool = False
+    """True if a target says where its output has the answer."""
 
     @classmethod
     def of(cls, root: Path, suite: Suite) -> "Binder":
         targets, evaluators = ({part.name: part.id for part in parts} for parts in (suite.targets, suite.evaluators))
-        return cls(root, with_old_names(suite.columns), targets, evaluators)
+        has_answers = any(target.answer for target in suite.targets)
+        return cls(root, with_old_names(suite.columns), targets, evaluators, has_answers=has_answers)
 
     def part(self, id: str, spec: specs.NamedSpec) -> Part:
         """Convert the spec of a target, column, etc. to stored form. `with_files` reads its `$file` options later."""
@@ -93,7 +96,9 @@ class Binder:
             case specs.TargetSpec():
                 messages = self._path(spec.messages, "messages", ("output",))
                 inputs = self._inputs(spec.inputs, ("case",))
-                return Target(id, spec.name, spec.kind, self._options(spec, spec.options), inputs, messages)
+                answer = self._path(spec.answer, "answer", ("output",))
+                self.has_answers |= bool(answer)
+                return Target(id, spec.name, spec.kind, self._options(spec, spec.options), inputs, messages, answer)
             case specs.EvaluatorSpec():
                 return self._evaluator(id, spec)
         raise TypeError(spec)
@@ -141,7 +146,7 @@ class Binder:
             overlays[self._target(name, "per_target")] = {key: values for key, values in own.items() if values}
         if spec.targets == []:
             raise Refused("It scores no target.", "Name a target, or leave `targets` out for all.", field="targets")
-        self.warnings += warnings.evaluator_warnings(spec, self.columns)
+        self.warnings += warnings.evaluator_warnings(spec, self.columns, has_answers=self.has_answers)
         return Evaluator(
             id,
             spec.name,

@@ -20,7 +20,8 @@ from evaltrail.eventstore.queries import suites
 def place_in_words(place: Place, names: Mapping[str, str]) -> str:
     """Describe the path of a setting for a message, such as `evaluator 'close' objectives.distance`."""
     section, *steps = place
-    owner = f"{section[:-1]} {names.get(steps.pop(0), '')!r}" if steps and section != "gate" else f"the {section}"
+    is_named = steps and section not in ("gate", "judge")
+    owner = f"{section[:-1]} {names.get(steps.pop(0), '')!r}" if is_named else f"the {section}"
     dotted = ".".join(names.get(piece, piece) for step in steps for piece in step.split("."))
     return f"{owner} {dotted}".strip()
 

@@ -8,7 +8,7 @@ from functools import reduce
 from evaltrail.domain.commands import case_commands, suite_commands
 from evaltrail.domain.commands.case_commands import CaseState, RemoveCase, SaveCase
 from evaltrail.domain.commands.suite_commands import SuiteCommand
-from evaltrail.domain.commands.validation import check_value
+from evaltrail.domain.commands.validation import check_checks, check_value
 from evaltrail.domain.errors import Refused, within
 from evaltrail.domain.events.base import Event, OperationStarted
 from evaltrail.domain.events.cases import CaseRemoved
@@ -66,6 +66,8 @@ class Editor:
         self._suite: Suite | None = None
         self._has_file_options = False
         self._retyped: set[str] = set()
+        self._checked_under: Suite | None = None
+        """The suite as it was before the operation took away something that a check may use."""
         self._redacted: set[str] = set()
 
     def append(self, events: Sequence[Event]) -> None:
@@ -101,6 +103,8 @@ class Editor:
             for source in before.sources:
                 if after.part(source.id) is None:
                     self.drop_cases(after, cases.ids_by_key(self.log, after.id, source.id).values())
+            if _may_break_checks(before, after):
+                self._checked_under = self._checked_under or before
         self._suite = after
         return after
 
@@ -130,12 +134,15 @@ class Editor:
             self.append([CaseRemoved(id, suite.id) for id in chunk])
 
     def finish(self, *, dry_run: bool = False) -> Edit:
-        """Return the operation's result, after validating every case against any column whose type changed."""
+        """Return the operation's result, after validating every case against the settings that changed."""
         suite = self._suite
         if suite and (retyped := [column for column in suite.columns if column.id in self._retyped]):
             for case in cases.every(self.log, suite.id):
                 for column in retyped:
                     check_value(column, case)
+        if suite and self._checked_under:
+            for case in cases.with_checks(self.log, suite.id):
+                check_checks(suite, case, self._checked_under)
         if self._redacted:
             left_out = counted(len(self._redacted), "redacted case")
             self.warnings.append(f"Left out {left_out}. The text is still in the file or database that was read.")
@@ -157,6 +164,15 @@ class Editor:
             done = operations.by_number(self.log, self.operation)
             if done and (event := commits_recorded(project, self.log, done, self._started.stream, self.files)):
                 self.log.append(self.operation, [event])
+
+
+def _may_break_checks(before: Suite, after: Suite) -> bool:
+    """True if a column, a connection's name or a setting of the default judge is gone."""
+
+    def usable(suite: Suite) -> set[str]:
+        return {*suite.columns_by_id(), *(each.name for each in suite.connections), *(suite.judge or ())}
+
+    return not usable(before) <= usable(after)
 
 
 def retyped_columns(before: Suite, after: Suite) -> list[Column]:

@@ -62,3 +62,7 @@ def gate_to_spec(suite: Suite) -> specs.GateSpec:
         id, _, metric = key.partition(".")
         metrics[f"{names.get(id, id)}.{metric}"] = objective
     return specs.GateSpec(min_pass_rate=suite.gate.min_pass_rate, metrics=metrics)
+
+
+def judge_to_spec(suite: Suite) -> specs.JudgeSpec:
+    return specs.JudgeSpec.model_validate(suite.judge or {})

@@ -53,21 +53,24 @@ def key_warnings(part: Part) -> Iterator[str]:
 def connection_warnings(suite: Suite, part: Part) -> Iterator[str]:
     """Warn if a suite has connections but a model target or evaluator names none, and so would call OpenAI."""
     if suite.connections and isinstance(part, Target | Evaluator):
+        from evaltrail.domain.scoring.defaults import with_judge
         from evaltrail.engine.calls.model_uses import model_use
 
-        if (use := model_use(part.kind, part.options, by_target=isinstance(part, Target))) and not use.connection:
+        options = part.options if isinstance(part, Target) else with_judge(suite, part).options
+        if (use := model_use(part.kind, options, by_target=isinstance(part, Target))) and not use.connection:
             yield (
                 f"{part.name!r} names no connection, so it calls OpenAI, or OPENAI_BASE_URL. "
                 f"To use {suite.connections[0].name!r}, give it as the option `connection`."
             )
 
 
-def evaluator_warnings(spec: specs.EvaluatorSpec, columns: Sequence[Column]) -> Iterator[str]:
+def evaluator_warnings(spec: specs.EvaluatorSpec, columns: Sequence[Column], *, has_answers: bool) -> Iterator[str]:
     from evaltrail.domain.scoring.evaluators.registry import evaluator_kind
 
     given = {*spec.inputs, *spec.options}.union(*({*own.inputs, *own.options} for own in spec.per_target.values()))
     kind = evaluator_kind(spec.kind)
-    if "actual" in kind.default_inputs.keys() - given and spec.inputs.get("contexts", "").startswith("output."):
+    reads_whole = "actual" in kind.default_inputs.keys() - given and not has_answers
+    if reads_whole and spec.inputs.get("contexts", "").startswith("output."):
         yield (
             f"Evaluator {spec.name!r} takes the whole output for the answer, documents and all. "
             "Map the input `actual` to the answer alone, such as output.answer."

@@ -7,7 +7,7 @@ from itertools import chain, pairwise
 
 from evaltrail.domain.history.blame import last_changes, settings_by_owner, settings_in, values_in
 from evaltrail.domain.history.commits import Commit, Credit
-from evaltrail.domain.suite.diff import Place, as_compared, named_place, named_value
+from evaltrail.domain.suite.diff import Place, as_compared, check_settings, named_place, named_value
 from evaltrail.domain.suite.model import Case, Suite
 from evaltrail.domain.text.jsontext import Json
 from evaltrail.domain.values.typed import decode, plain
@@ -22,7 +22,7 @@ class Blame:
     """A setting or case value, with its previous value and the operation that last changed it. None means unset."""
 
     noun: str
-    """What the value belongs to: suite, column, source, connection, target, evaluator, gate, output or case."""
+    """What the value belongs to: suite, column, source, connection, target, evaluator, gate, output, judge or case."""
     name: str | None
     place: Place
     """The value's path within its evaluator, case, etc., such as `("objectives", "distance", "max")`."""
@@ -87,12 +87,17 @@ def blame_case(log: Log, suite: Suite, case: Case, at: int) -> Iterator[Blame]:
 
     values, names = values_in(case), suite.names()
     places: list[Place] = [("name",), *(("values", column.id) for column in suite.columns), ("must_pass",)]
+    # A check that was removed is listed too, as a removed threshold is among the suite's settings.
+    revised = (revision for _, _, revision in revisions.backwards(log, case.id, at))
+    places += dict.fromkeys(place for revision in revised for place in check_settings(revision))
     changes, credits = last_changes(places, steps()), cache(partial(commits.credits_of, log))
     sources = commits.case_sources(log, [case.id])
     for place in places:
         if place in changes:
             (position, before), value = changes[place], values.get(place)
             value, before = (plain(decode(as_compared(*pair))) for pair in ((value, before), (before, value)))
+            if place[0] == "checks":
+                value, before = named_value(value, names), named_value(before, names)
             operation = operations.of_event(log, position)
             source = sources.get((case.id, operation.number))
             blame = _blame_by(operation, credits(operation).of_case(case.id, source, place), value)

@@ -14,6 +14,12 @@ from evaltrail.domain.values.typed import encode
 LOCATION_SETTINGS = ("path", "database", "database_env")
 """The settings that name the file or database of a source, or of a suite's output."""
 FILE_SETTINGS = ("rows", "sheet", "header", "delimiter", "encoding")
+# Evaluators and checks share these settings.
+_WHEN = "A path. The evaluator is skipped where it is null, empty or false."
+_OPTIONS = "Parameters with a fixed value."
+_INPUTS = "Parameters read from a path."
+_EXTRACT = "By input: a pattern whose group narrows it."
+_OBJECTIVES = "By metric: true, false, maximize, minimize, {at_least: x} or {at_most: x}."
 
 
 def is_variable_name(text: str) -> bool:
@@ -61,10 +67,23 @@ class ColumnSpec(NamedSpec):
     field: str | None = Field(default=None, description="What files call it, where that isn't its name.")
 
 
+class CheckSpec(Spec):
+    """An evaluator that belongs to one case."""
+
+    name: str | None = Field(default=None, description="Summaries group checks by it. Default: the kind.")
+    kind: str = Field(description="How it scores.")
+    when: str | None = Field(default=None, description=_WHEN)
+    options: dict[str, Any] = Field(default_factory=dict, description=_OPTIONS)
+    inputs: dict[str, str] = Field(default_factory=dict, description=_INPUTS)
+    extract: dict[str, str] = Field(default_factory=dict, description=_EXTRACT)
+    objectives: dict[str, Any] = Field(default_factory=dict, description=_OBJECTIVES)
+
+
 class CaseSpec(Spec):
     name: str | None = Field(default=None, description="Default: made up from the values.")
     values: dict[str, Any] = Field(default_factory=dict, description="By column.")
     must_pass: bool = Field(default=False, description="The gate fails unless this case passes.")
+    checks: list[Any] = Field(default_factory=list, description="Evaluators for this case alone: `keywords: [yes]`")
 
 
 class TableSpec(Spec):
@@ -103,6 +122,7 @@ class SourceSpec(TableSpec, NamedSpec):
     columns: dict[str, FeedSpec] | None = Field(
         default=None, description="Default: each field feeds the column of its name."
     )
+    checks: str | None = Field(default=None, description="The field that holds each row's checks, as a list.")
 
 
 class OutputSpec(Spec):
@@ -146,6 +166,7 @@ class TargetSpec(NamedSpec):
     options: dict[str, Any] = Field(default_factory=dict, description="The kind's settings.")
     inputs: dict[str, str] = Field(default_factory=dict, description="A path for each parameter: case.question")
     messages: str | None = Field(default=None, description="Where the output holds an agent's messages: output.steps")
+    answer: str | None = Field(default=None, description="What evaluators read as `actual` by default: output.answer")
 
 
 class Overlay(Spec):
@@ -156,21 +177,25 @@ class Overlay(Spec):
 class EvaluatorSpec(NamedSpec):
     kind: str = Field(description="How it scores.")
     targets: list[str] | None = Field(default=None, description="The targets that it scores. Default: all.")
-    when: str | None = Field(
-        default=None, description="A path. The evaluator is skipped where it is null, empty or false."
-    )
-    options: dict[str, Any] = Field(default_factory=dict, description="Parameters with a fixed value.")
-    inputs: dict[str, str] = Field(default_factory=dict, description="Parameters read from a path.")
+    when: str | None = Field(default=None, description=_WHEN)
+    options: dict[str, Any] = Field(default_factory=dict, description=_OPTIONS)
+    inputs: dict[str, str] = Field(default_factory=dict, description=_INPUTS)
     per_target: dict[str, Overlay] = Field(default_factory=dict, description="Other inputs or options, by target.")
-    extract: dict[str, str] = Field(default_factory=dict, description="By input: a pattern whose group narrows it.")
-    objectives: dict[str, Any] = Field(
-        default_factory=dict, description="By metric: true, false, maximize, minimize, {at_least: x} or {at_most: x}."
-    )
+    extract: dict[str, str] = Field(default_factory=dict, description=_EXTRACT)
+    objectives: dict[str, Any] = Field(default_factory=dict, description=_OBJECTIVES)
 
 
 class GateSpec(Spec):
     min_pass_rate: float | None = Field(default=None, description="From 0 to 1. Default: no case fails or errs.")
     metrics: dict[str, Any] = Field(default_factory=dict, description="Thresholds for means, by evaluator.metric.")
+
+
+class JudgeSpec(Spec):
+    """The defaults of the evaluators and checks that ask a chat model."""
+
+    connection: str | None = Field(default=None, description="The connection to ask. Default: OpenAI.")
+    model: str | None = Field(default=None, description="The model to ask.")
+    params: dict[str, Any] = Field(default_factory=dict, description="More fields of each request: {temperature: 0}")
 
 
 class SuiteSpec(Spec):
@@ -182,6 +207,7 @@ class SuiteSpec(Spec):
     cases: list[CaseSpec] = Field(default_factory=list)
     sources: list[SourceSpec] = Field(default_factory=list)
     connections: list[ConnectionSpec] = Field(default_factory=list)
+    judge: JudgeSpec = Field(default_factory=lambda: JudgeSpec.parse({}))
     targets: list[TargetSpec] = Field(default_factory=list)
     evaluators: list[EvaluatorSpec] = Field(default_factory=list)
     gate: GateSpec = Field(default_factory=lambda: GateSpec.parse({}))

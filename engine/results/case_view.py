@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from evaltrail.domain.errors import Refused
 from evaltrail.domain.suite.model import Case, Column, Suite
@@ -20,16 +20,27 @@ class CaseView:
     must_pass: bool
     source: str | None
     """The name of the source that the case comes from, if any. Such a case is read-only."""
+    checks: list[Json] = field(default_factory=list)
+    """The case's own evaluators, as they are written in a suite file."""
 
     @classmethod
     def of(cls, suite: Suite, case: Case) -> CaseView:
         read = {each.name: _read(each, case.values[each.id]) for each in suite.columns if each.id in case.values}
         values = {name: value for name, value in read.items() if value is not None}
         source = next((source.name for source in suite.sources if source.id == case.source), None)
-        return cls(case.id, case.name, values, case.must_pass, source)
+        return cls(case.id, case.name, values, case.must_pass, source, _checks(suite, case))
 
     def as_json(self) -> Json:
-        return {"name": self.name, "values": plain(self.values), "must_pass": self.must_pass, "source": self.source}
+        own = {"name": self.name, "values": plain(self.values), "must_pass": self.must_pass, "source": self.source}
+        return own | {"checks": self.checks}
+
+
+def _checks(suite: Suite, case: Case) -> list[Json]:
+    if not case.checks:
+        return []
+    from evaltrail.engine.editing.checks import written_checks  # The kinds are slow to import.
+
+    return written_checks(suite, case.checks)
 
 
 def _read(column: Column, stored: Json) -> Value:

@@ -13,10 +13,12 @@ from evaltrail.domain.events.runs import TrialExecuted, TrialJudged, TrialScored
 from evaltrail.domain.history.redacted_cases import ERASED, PRUNED
 from evaltrail.domain.results.figures import rounded
 from evaltrail.domain.results.spending import sum_usages
+from evaltrail.domain.scoring.checks import check_evaluators
 from evaltrail.domain.scoring.evaluation import Outcome
 from evaltrail.domain.scoring.evaluators.patterns import extract
 from evaltrail.domain.scoring.outcomes import Objectives
 from evaltrail.domain.scoring.settings import Settings
+from evaltrail.domain.suite.checks import evaluator_name, is_check
 from evaltrail.domain.suite.model import Case, Evaluator, Suite, Target
 from evaltrail.domain.suite.objectives import Metric
 from evaltrail.domain.suite.paths import Missing, Scope, parse_path
@@ -96,7 +98,7 @@ class Check:
     outcome: Outcome
     skipped: bool
     inputs: dict[str, Value]
-    """The evaluator's inputs and any `expected` option, after its `extract` patterns were applied to them."""
+    """The evaluator's inputs and any `expected` option or check's main option, as `extract` patterns left them."""
     metrics: dict[str, Metric]
     objectives: dict[str, str]
     missed: list[str]
@@ -139,21 +141,23 @@ def _why_missed(scored: TrialScored, evaluator: str, missed: list[str]) -> str:
 
 
 def _view_trial(names: Mapping[str, str], record: TrialRecord) -> TrialView:
-    executed, scored = record.executed, record.scored
+    executed, scored, name_of = record.executed, record.scored, partial(evaluator_name, names)
 
     def flat(by_evaluator: Mapping[str, Mapping[str, T]] | None) -> dict[str, T]:
-        return {f"{names[id]}.{name}": value for id, own in (by_evaluator or {}).items() for name, value in own.items()}
+        return {
+            f"{name_of(id)}.{name}": value for id, own in (by_evaluator or {}).items() for name, value in own.items()
+        }
 
-    errors = {names[id]: text for id, text in (scored.errors or {}).items()} if scored else {}
+    errors = {name_of(id): text for id, text in (scored.errors or {}).items()} if scored else {}
     # An execution whose content was not erased has at least one of these fields.
     gone = executed.inputs_digest is None and executed.error is None and executed.output is None
     stand_in = ERASED if record.case_name == ERASED or record.lender_redacted else PRUNED
-    if gone and scored:
-        errors = {names[id]: stand_in for id, lapse in (scored.lapses or {}).items() if lapse == "error"}
+    if gone and scored and not executed.erred:
+        errors = {name_of(id): stand_in for id, lapse in (scored.lapses or {}).items() if lapse == "error"}
     error = executed.error or (stand_in if executed.erred else None)
     missed = (scored.missed or {}) if scored else {}
     notes = (scored.notes or {}) if scored else {}
-    reasons = [f"{names[id]}: {_why_missed(scored, id, own)}" for id, own in missed.items()] if scored else []
+    reasons = [f"{name_of(id)}: {_why_missed(scored, id, own)}" for id, own in missed.items()] if scored else []
     return TrialView(
         key=record.key,
         case=record.case_name,
@@ -165,7 +169,7 @@ def _view_trial(names: Mapping[str, str], record: TrialRecord) -> TrialView:
         evaluator_errors=errors,
         metrics=flat(scored.metrics) if scored else {},
         notes=flat(notes),
-        missed=[f"{names[id]}.{metric}" for id, own in missed.items() for metric in own],
+        missed=[f"{name_of(id)}.{metric}" for id, own in missed.items() for metric in own],
         latency=executed.latency,
         usage=executed.usage or {},
         reason=error or " · ".join([*reasons, *(f"{name}: {text}" for name, text in errors.items())]),
@@ -173,7 +177,7 @@ def _view_trial(names: Mapping[str, str], record: TrialRecord) -> TrialView:
         erased=None if not gone else "redacted" if stand_in == ERASED else "pruned",
         execution=executed.execution,
         origin=executed.origin,
-        reused_scores=[names[each.evaluator] for each in record.judged if each.origin],
+        reused_scores=[name_of(each.evaluator) for each in record.judged if each.origin],
         label=record.label and _label(record.label),
         first_token=executed.first_token,
     )
@@ -216,9 +220,11 @@ def detail_trial(suite: Suite, case: Case, record: TrialRecord, *, lost_trace: b
     executed, scored = record.executed, record.scored
     target = next(target for target in suite.targets if target.id == executed.target)
     scope = fill_scope(Scope(suite.columns_by_id(), case.values), target, executed)
-    evaluators = [evaluator for evaluator in suite.evaluators if evaluator.scores(target.id) and not executed.erred]
-    judged = {event.evaluator: event for event in record.judged}
-    checks = [_check(each, target, scope, scored, judged.get(each.id)) for each in evaluators] if scored else []
+    evaluators = [evaluator for evaluator in suite.evaluators if evaluator.scores(target.id)]
+    evaluators += check_evaluators(suite, case.checks)
+    judged, checks = {event.evaluator: event for event in record.judged}, []
+    if scored and not executed.erred:
+        checks = [_check(each, target, scope, scored, judged.get(each.id)) for each in evaluators]
     derived = {name: plain(scope.trace[name]) for name in ("messages", "first_token") if name in scope.trace}
     trial = trial_viewer(suite)(record)
     if trial.erased:
@@ -233,7 +239,9 @@ def _check(
     evaluator: Evaluator, target: Target, scope: Scope, scored: TrialScored, judged: TrialJudged | None
 ) -> Check:
     id, settings = evaluator.id, Settings.of(evaluator, target.id, {}, allow_unknown_kind=True)
-    inputs = {name: value for name, value in settings.options.items() if name == "expected"}
+    # Nothing else in a trial says what one of its case's checks asks for.
+    shown = ("expected", settings.kind.main_parameter() if is_check(id) else None)
+    inputs = {name: value for name, value in settings.options.items() if name in shown}
     for name, path in settings.reads.items():
         with suppress(Missing):
             inputs[path.display(scope.columns) if name == str(path) and path.column else name] = path.read(scope)

@@ -8,10 +8,12 @@ from collections.abc import Collection
 from dataclasses import dataclass
 
 from evaltrail.domain.history.commits import Credit
+from evaltrail.domain.suite.checks import check_name, with_ids
 from evaltrail.domain.suite.diff import Place
 from evaltrail.domain.text.jsontext import Json
 from evaltrail.domain.values.typed import decode, plain
 from evaltrail.engine.editing.authorship.file_blame import Blamer, Lookup
+from evaltrail.engine.editing.checks import parse_check
 from evaltrail.engine.sources.formats.yaml_tree import as_written
 from evaltrail.engine.suitefile.document import Document
 from evaltrail.engine.suitefile.inline_cases import case_names, undeclared_types
@@ -57,6 +59,7 @@ def lookup_in(document: Document) -> Lookup:
     }
     tree["columns"] |= {name: {"name": name, "type": type} for name, type in undeclared_types(document).items()}
     own = {"suite": {"name": document.head.name}, "gate": document.head.gate.written()}
+    own["judge"] = document.head.judge.written()
     tree |= {owner: {"": settings} for owner, settings in (own | {"output": document.output.written()}).items()}
     columns = {spec.field: spec.name for spec in document.parts["columns"] if spec.field}
     tree["cases"] = {
@@ -65,6 +68,7 @@ def lookup_in(document: Document) -> Lookup:
             # Keep the text as written, since 1.50 and 1.5 differ in a column of text.
             "values": {columns.get(field, field): as_written(written, field) for field in spec.values},
             "must_pass": spec.must_pass or None,
+            "checks": _checks_by_name(spec.checks),
         }
         for name, (spec, written) in zip(case_names(document), document.cases, strict=True)
     }
@@ -78,3 +82,8 @@ def lookup_in(document: Document) -> Lookup:
         return value
 
     return lookup
+
+
+def _checks_by_name(written: list[Json]) -> dict[str, Json]:
+    checks = with_ids(plain(decode(parse_check(each).written())) for each in written)
+    return {check_name(check): check for check in checks}

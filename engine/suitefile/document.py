@@ -18,6 +18,7 @@ from evaltrail.engine.editing.to_spec import SPECS
 from evaltrail.engine.project import specs
 from evaltrail.engine.project.file_access import read_text
 from evaltrail.engine.sources.formats.registry import TABLE_FORMATS
+from evaltrail.engine.sources.formats.yaml_settings import read_checks, read_options
 from evaltrail.engine.sources.formats.yaml_tree import BadYaml, Map, Seq, as_written, parse_yaml
 
 S = TypeVar("S", bound=specs.Spec)
@@ -45,6 +46,8 @@ class Document:
         self.shown, self.folder = shown, file.parent.resolve()
         self.path = os.path.relpath(self.folder / file.name, root)
         """The file's path from the project's root."""
+        self.warnings: list[str] = []
+        """What seems mistaken in the cases' checks. It is found once the suite's columns are known."""
         try:
             self._tree = parse_yaml(read_text(file, shown) if text is None else text)
         except BadYaml as error:
@@ -126,7 +129,11 @@ class Document:
             with within(field=f"cases.#{index}"):
                 if isinstance(item, Map) and len(item) > 1 and item.keys().isdisjoint(specs.CaseSpec.model_fields):
                     raise Refused("This case has its values outside `values`.", _CASES_HINT)
+                if isinstance(item, Map) and isinstance(item.get("checks"), Map | str):
+                    raise Refused("`checks` should be a list.", "Begin each check with `- `.", field="checks")
                 spec = _parse_spec(specs.CaseSpec, item)
+                if spec.checks:
+                    spec = spec.changed(checks=read_checks(item["checks"]))
             yield spec, item.get("values") or Map()
 
 
@@ -159,15 +166,8 @@ def _read_field(annotation: Any, holder: Map, key: str) -> Json:
 
 
 def _with_text_options(spec: specs.TargetSpec | specs.EvaluatorSpec, item: Map) -> specs.NamedSpec:
-    texts = {name for name, parameter in kind_of(spec).parameters().items() if parameter.shape == "text"}
-
     def options(holder: Map) -> dict[str, Json]:
-        given = holder.get("options") or Map()
-        for name in texts & given.keys():
-            if isinstance(given[name], Map) and list(given[name].values()) == [None]:
-                hint = "Put text that begins with { in quotes."
-                raise Refused(f"Option {name!r} reads as a map.", hint, field=f"options.{name}")
-        return {name: as_written(given, name) if name in texts else given[name] for name in given}
+        return read_options(kind_of(spec), holder.get("options") or Map())
 
     changes: dict[str, Json] = {"options": options(item)}
     if isinstance(spec, specs.EvaluatorSpec) and (overlays := spec.per_target.items()):

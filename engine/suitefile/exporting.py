@@ -14,7 +14,7 @@ from evaltrail.domain.text.jsontext import Json
 from evaltrail.domain.values.typed import encode, map_files, plain
 from evaltrail.engine.editing.binding import Binder, map_options
 from evaltrail.engine.editing.locations import rebase_path, rebase_spec
-from evaltrail.engine.editing.to_spec import gate_to_spec, output_to_spec, to_spec
+from evaltrail.engine.editing.to_spec import gate_to_spec, judge_to_spec, output_to_spec, to_spec
 from evaltrail.engine.project.file_access import atomic_write, output_path
 from evaltrail.engine.project.own_files import refuse_own_files
 from evaltrail.engine.project.project import Project
@@ -67,7 +67,8 @@ def _to_document(project: Project, suite: Suite, position: int, folder: Path) ->
     listed = [_case_entry(suite, CaseView.of(suite, case), project.root, folder) for case in own]
     output = rebase_spec(output_to_spec(suite), project.root, folder).written()
     # The cases come last, since there may be thousands.
-    whole = parts | {"columns": columns, "gate": gate_to_spec(suite).written(), "output": output, "cases": listed}
+    whole = {"judge": judge_to_spec(suite).written()} | parts
+    whole |= {"columns": columns, "gate": gate_to_spec(suite).written(), "output": output, "cases": listed}
     return {"name": suite.name} | {key: value for key, value in whole.items() if value}
 
 
@@ -76,7 +77,8 @@ def _case_entry(suite: Suite, case: CaseView, root: Path, folder: Path) -> Json:
     # Only a json column needs tags, to tell a date from its text.
     tagged = {column.name for column in suite.columns if "json" in column.type}
     values = {name: encode(value) if name in tagged else plain(value) for name, value in read.items()}
-    return {"name": case.name, "values": values} | ({"must_pass": True} if case.must_pass else {})
+    optional = {"must_pass": case.must_pass, "checks": case.checks}
+    return {"name": case.name, "values": values} | {key: value for key, value in optional.items() if value}
 
 
 def _as_json(written: Json) -> str:

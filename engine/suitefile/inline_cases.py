@@ -13,8 +13,9 @@ from evaltrail.domain.text.jsontext import Json, same
 from evaltrail.domain.values.column_types import as_entered, base_type, convert
 from evaltrail.domain.values.type_inference import final_type, infer_type, widen
 from evaltrail.domain.values.typed import decode, encode, quoted
-from evaltrail.engine.editing.binding import with_old_names
+from evaltrail.engine.editing.binding import Binder, with_old_names
 from evaltrail.engine.editing.case_values import content_key, generate_case_name, keep_equivalent_values
+from evaltrail.engine.editing.checks import bind_checks
 from evaltrail.engine.editing.editor import Editor
 from evaltrail.engine.editing.normalizing import ValueNormalizer, without_file_hashes
 from evaltrail.engine.project.ids import new_id
@@ -60,6 +61,9 @@ def case_names(document: Document) -> Iterator[str]:
 def listed_cases(document: Document, from_file: Suite, suite: Suite) -> list[Case]:
     """Return the file's cases, with empty ids. `from_file` gives their columns' ids, and `suite` gives the types."""
     ids, columns = {column.name: column.id for column in with_old_names(from_file.columns)}, suite.columns_by_id()
+    # The file goes on calling a column by its old name after a rename.
+    binder = replace(Binder.of(document.folder, suite), warnings=document.warnings)
+    binder.columns = [*with_old_names(from_file.columns), *binder.columns]
     listed: dict[str, Case] = {}
     for index, (name, (spec, written)) in enumerate(zip(case_names(document), document.cases, strict=True)):
         values = {}
@@ -70,7 +74,9 @@ def listed_cases(document: Document, from_file: Suite, suite: Suite) -> list[Cas
         if name in listed:
             raise Refused(f"Two cases are named {quoted(name)}.", "Rename one.", field=f"cases.#{index}")
         filled = {id: value for id, value in values.items() if value is not None}
-        listed[name] = Case("", suite.id, name, encode(filled), spec.must_pass)
+        with within(f"Case {quoted(name)}", f"cases.#{index}"):
+            checks = bind_checks(binder, spec.checks)
+        listed[name] = Case("", suite.id, name, encode(filled), spec.must_pass, checks=checks)
     return list(listed.values())
 
 

@@ -100,7 +100,7 @@ def _bind_file(
         if section == "columns":
             others = unlisted("columns").keys() - ids["columns"].keys()
             binder.columns = with_old_names([*suite.columns, *(each for each in ours.columns if each.name in others)])
-    suite = replace(suite, output=stored_output(document.output))
+    suite = replace(suite, output=stored_output(document.output), judge=document.head.judge.written() or None)
     with within("The gate", "gate"):
         return replace(suite, gate=binder.gate(document.head.gate)), binder.warnings
 
@@ -112,6 +112,7 @@ def _merge_base(document: Document, base: Suite, ours: Suite, theirs: Suite, inf
             base = base.with_part(part) if theirs.part(part.id) else base
         base = replace(base, gate=ours.gate) if document.mentions("gate") else base
         base = replace(base, output=ours.output) if document.mentions("output") else base
+        base = replace(base, judge=ours.judge) if document.mentions("judge") else base
     for column in theirs.columns:
         mine, old = ours.part(column.id), base.part(column.id)
         # A type that somebody chose outranks one that was only inferred.

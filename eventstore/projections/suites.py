@@ -38,7 +38,7 @@ def _apply(db: sqlite3.Connection, batch: Sequence[Stored]) -> None:
 
 PROJECTION = Projection(
     "suites",
-    2,
+    3,
     {
         "suites": """(
             valid_from integer primary key, valid_to integer not null, id text not null, operation integer not null,

@@ -21,9 +21,11 @@ AS_OF = """json_each(?1) cross join cases indexed by cases_by_id
     on cases.id = json_each.value and valid_from <= ?2 and valid_to > ?2"""
 """SQL for the revisions that were valid at the position `?2`, of the cases whose ids are in the JSON list `?1`."""
 _EVENT = event_columns()
-# A search covers a case's name and values, but not the column ids that the values are stored under.
+# A search covers a case's name, values and checks, but not the ids and keys that these are stored under.
 _MATCHES = """(name like ?3 escape '\\' or exists (
-    select 1 from events, json_each(content, '$.values') where position = valid_from and value like ?3 escape '\\'))"""
+    select 1 from events, json_each(content, '$.values') where position = valid_from and value like ?3 escape '\\')
+    or exists (select 1 from events, json_tree(content, '$.checks') as setting
+        where position = valid_from and setting.key is not 'id' and atom like ?3 escape '\\'))"""
 _last_search: tuple[Hashable, list[int]] = (None, [])
 
 
@@ -39,7 +41,8 @@ def to_case(*stored: Json) -> Case:
     event = to_event(*stored)
     assert isinstance(event, CaseRevised)
     name = ERASED if event.name is None else event.name
-    return Case(event.stream, event.suite, name, event.values or {}, bool(event.must_pass), event.source, event.key)
+    own = event.values or {}, bool(event.must_pass), event.source, event.key, event.checks or []
+    return Case(event.stream, event.suite, name, *own)
 
 
 def _select(log: Log, revisions: str, *parameters: object) -> list[Case]:
@@ -103,9 +106,18 @@ def index_of(log: Log, suite: str, id: str, at: int = NOW, text: str = "") -> in
 
 def every(log: Log, suite: str, at: int = NOW, text: str = "") -> Iterator[Case]:
     """Yield a suite's cases, read in pages so that neither memory nor a read transaction grows with the suite."""
+    return _paged(log, suite, at, _MATCHES if text else "true", text)
+
+
+def with_checks(log: Log, suite: str, at: int = NOW) -> Iterator[Case]:
+    """Yield those of a suite's cases that have checks."""
+    return _paged(log, suite, at, "json_type(content, '$.checks') is not null", "")
+
+
+def _paged(log: Log, suite: str, at: int, condition: str, text: str) -> Iterator[Case]:
     at, after = min(at, log.head()[0]), 0
     query = f"""select place, {_EVENT} from cases cross join events on position = valid_from
-        where {_IN_SUITE} and {_MATCHES if text else "true"} and place > ?4 order by place limit {_PAGE}"""
+        where {_IN_SUITE} and {condition} and place > ?4 order by place limit {_PAGE}"""
     while rows := log.rows(query, suite, at, like_pattern(text), after):
         yield from [to_case(*row[1:]) for row in rows]
         after = rows[-1][0]

@@ -1,12 +1,13 @@
 """Queries for suites' settings, now or at an earlier position."""
 
+from dataclasses import replace
+
 from evaltrail.domain.errors import unknown
 from evaltrail.domain.events.registry import EVENT_TYPES
 from evaltrail.domain.events.runs import RunStarted
 from evaltrail.domain.events.suites import SuiteEvent
 from evaltrail.domain.suite.imported_ids import SEPARATOR
-from evaltrail.domain.suite.model import Suite
-from evaltrail.domain.suite.variants import with_variants
+from evaltrail.domain.suite.model import CheckGroup, Suite
 from evaltrail.domain.text.jsontext import dumps, valid_text
 from evaltrail.eventstore.log import Log
 from evaltrail.eventstore.projections.base import NOW
@@ -53,8 +54,11 @@ def existing(log: Log, id: str, at: int = NOW) -> Suite:
 
 
 def of_run(log: Log, run: RunStarted) -> Suite:
-    """Return the suite as it was when a run started, with each target that has variants replaced by those variants."""
-    return with_variants(existing(log, run.suite, run.position), run.variants)
+    """Return the suite as it was when a run started, with its variants, its defaults and its groups of checks."""
+    from evaltrail.domain.scoring.defaults import as_run  # The kinds are slow to import.
+
+    groups = tuple(CheckGroup(**group) for group in run.check_groups or ())
+    return replace(as_run(existing(log, run.suite, run.position), run.variants), check_groups=groups)
 
 
 def name_of(log: Log, id: str) -> str | None:

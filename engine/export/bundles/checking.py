@@ -32,7 +32,7 @@ _TIME = re.compile(r"[12]\d{3}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{3}Z")
 ORDER: tuple[tuple[type[Event], ...], ...] = (
     (OperationStarted,),
     (suites.SuiteCreated,),
-    (suites.ColumnAdded, suites.PartConfigured, suites.GateSet),
+    (suites.ColumnAdded, suites.PartConfigured, suites.GateSet, suites.JudgeSet),
     (CaseAdded,),
     (RunStarted,),
     (TrialEvent,),

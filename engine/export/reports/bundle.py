@@ -42,7 +42,8 @@ def _events(report: Report) -> Iterator[Event]:
         if case.stream in redacted:
             # Leave out the redaction's marks, from which the case's name could be guessed.
             redactions.append(CaseRedacted(case.stream, case.suite, [], case.source))
-        yield CaseAdded(case.stream, case.suite, case.name, case.values, case.must_pass, case.source, case.key)
+        own = case.name, case.values, case.must_pass, case.source, case.key, case.checks
+        yield CaseAdded(case.stream, case.suite, *own)
     origin = record.copied or _origin(log, record)
     # The run's variants are among the suite's targets by now.
     yield started.replace(number=origin.number, position=len(opening) + started.case_count, variants=None)

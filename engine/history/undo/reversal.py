@@ -122,8 +122,7 @@ class Reversal:
                 continue
             case = Case(id, self._id, **merged)
             self._check_values(case, typed)
-            event = CaseEdited if now else CaseAdded
-            yield event(id, self._id, case.name, case.values, case.must_pass or None, case.source, case.key)
+            yield (CaseEdited if now else CaseAdded).of(case)
 
     def _base_events(self, ids: list[str]) -> Iterator[CaseEvent]:
         if not (afters := reversals.case_bases(self._log, ids, self._operation.last)):

@@ -2,14 +2,16 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import cast
 
 from evaltrail.domain.events.runs import RunStarted, TrialExecuted
+from evaltrail.domain.scoring.scorer import Scorer
+from evaltrail.domain.suite.checks import group_of, is_check
 from evaltrail.domain.suite.model import Case, Suite
 from evaltrail.domain.suite.paths import Scope
-from evaltrail.domain.suite.variants import with_variants
+from evaltrail.domain.text.jsontext import dumps
 from evaltrail.engine.calls.run_loop import open_run_loop
 from evaltrail.engine.editing.editor import Editor
 from evaltrail.engine.project.project import Project
@@ -18,6 +20,7 @@ from evaltrail.engine.runner.baseline.choosing import resolve_baseline, with_bas
 from evaltrail.engine.runner.cost.baseline_estimate import baseline_forecasts
 from evaltrail.engine.runner.cost.estimate import Estimate, Forecast
 from evaltrail.engine.runner.cost.forecasting import Count, EarlierRun, Forecaster
+from evaltrail.engine.runner.launch.checks import with_checks
 from evaltrail.engine.runner.launch.preflight import start_warnings
 from evaltrail.engine.runner.launch.run_started import GitState
 from evaltrail.engine.runner.launch.start import choose_targets, plan_run, planned_cases, planned_run
@@ -52,8 +55,9 @@ def estimate_run(project: Project, suite: str, options: RunOptions, *, force: bo
                     at_start = start_warnings(pipelines, run_loop.services, concurrency)
                     warnings = tuple(dict.fromkeys((*editor.finish().warnings, *chosen.warnings, *at_start)))
                     run = planned_run(project, applied, chosen, pipelines, options, GitState(None, {}))
+                    run = with_checks(log, run, run_loop, pipelines)
                     run = with_baseline(log, run, baseline, accept_changes=options.accept_changes)
-                    varied = with_variants(applied, chosen.variants)
+                    varied = suites.of_run(log, run)
                     warnings += tuple(unread_column_warnings(log, varied, run))
                     return replace(_estimate(project, varied, pipelines, run), warnings=warnings)
 
@@ -64,27 +68,32 @@ def _estimate(project: Project, suite: Suite, pipelines: Sequence[TargetPipeline
     log, total = project.log, run.case_count
     sample: list[Case] = []
     calls: Counter[tuple[str, str | None, bool]] = Counter()
+    checks: dict[tuple[str, str], tuple[Scorer, Scope]] = {}
+    """The first check that asks each model in each group, with its case, by target id and `_judge_key`."""
     reuse = Reuse(project, run, pipelines) if run.reuse else None
     columns, step = suite.columns_by_id(), math.ceil(total / _SAMPLE)
     for place, case in enumerate(planned_cases(log, run)):
         if place % step == 0:
             sample.append(case)
-        for pipeline in pipelines:
+        for pipeline in (each.for_case(case) for each in pipelines):
             for iteration in range(1, run.iterations + 1) if reuse else (1,):
-                trial = Trial("", "", place, case, pipeline, iteration)
-                for judge, reused in _calls(trial, Scope(columns, case.values), reuse):
-                    calls[pipeline.target.id, judge, reused] += 1 if reuse else run.iterations
+                trial, scope = Trial("", "", place, case, pipeline, iteration), Scope(columns, case.values)
+                for judge, reused in _calls(trial, scope, reuse):
+                    key = _judge_key(judge) if judge else None
+                    if judge and key and is_check(judge.evaluator.id):
+                        checks.setdefault((pipeline.target.id, key), (judge, scope))
+                    calls[pipeline.target.id, key, reused] += 1 if reuse else run.iterations
     earlier = list(_earlier(log, suite))
     forecasters = {pipeline.target.id: Forecaster(suite, pipeline, sample, earlier) for pipeline in pipelines}
     forecasts: list[Forecast] = []
     for pipeline in pipelines:
-        forecasts += _forecasts(forecasters[pipeline.target.id], pipeline, calls)
+        forecasts += _forecasts(forecasters[pipeline.target.id], pipeline, calls, checks)
     forecasts += baseline_forecasts(project, run, forecasters)
     return Estimate(suite.name, total, total * len(pipelines) * run.iterations, forecasts, run.max_cost)
 
 
-def _calls(trial: Trial, scope: Scope, reuse: Reuse | None) -> Iterator[tuple[str | None, bool]]:
-    """Yield a pair for each call that a trial needs: the judge's id (None for the target), and True if it is reused."""
+def _calls(trial: Trial, scope: Scope, reuse: Reuse | None) -> Iterator[tuple[Scorer | None, bool]]:
+    """Yield a pair for each call that a trial needs: the judge (None for the target), and True if it is reused."""
     pipeline, executed = trial.pipeline, None
     if pipeline.calls_out:
         executed = reuse.execution(trial) if reuse else None
@@ -95,9 +104,14 @@ def _calls(trial: Trial, scope: Scope, reuse: Reuse | None) -> Iterator[tuple[st
         scorer = judge.scorer
         if not executed:
             if scorer.may_apply(scope):
-                yield scorer.evaluator.id, False
+                yield scorer, False
         elif not executed.erred and scorer.read(pipeline.scope(trial, executed)) is not None:
-            yield scorer.evaluator.id, bool(reuse and reuse.judgement(judge, trial, executed))
+            yield scorer, bool(reuse and reuse.judgement(judge, trial, executed))
+
+
+def _judge_key(judge: Scorer) -> str:
+    """Return the key under which a judge's calls are counted. The checks of one group may ask different models."""
+    return dumps([group_of(judge.evaluator.id), judge.options.get("connection"), judge.options.get("model")])
 
 
 def _recorded(trial: Trial) -> TrialExecuted:
@@ -110,7 +124,10 @@ def _recorded(trial: Trial) -> TrialExecuted:
 
 
 def _forecasts(
-    forecaster: Forecaster, pipeline: TargetPipeline, calls: Counter[tuple[str, str | None, bool]]
+    forecaster: Forecaster,
+    pipeline: TargetPipeline,
+    calls: Counter[tuple[str, str | None, bool]],
+    checks: Mapping[tuple[str, str], tuple[Scorer, Scope]],
 ) -> Iterable[Forecast]:
     def count(judge: str | None) -> Count:
         return Count(calls[pipeline.target.id, judge, False], calls[pipeline.target.id, judge, True])
@@ -118,7 +135,10 @@ def _forecasts(
     if pipeline.calls_out:
         yield forecaster.of_target(count(None))
     for judge in pipeline.judges:
-        yield forecaster.of_judge(judge.scorer, count(judge.scorer.evaluator.id))
+        yield forecaster.of_judge(judge.scorer, count(_judge_key(judge.scorer)))
+    for (target, key), (check, case) in checks.items():
+        if target == pipeline.target.id:
+            yield forecaster.of_judge(check, count(key), [case])
 
 
 def _earlier(log: Log, suite: Suite) -> Iterator[EarlierRun]:

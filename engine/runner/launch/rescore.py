@@ -18,6 +18,7 @@ from evaltrail.engine.project.run_refs import RunRef, find_run
 from evaltrail.engine.results.run_view import RunView
 from evaltrail.engine.runner.baseline.choosing import resolve_baseline, with_baseline
 from evaltrail.engine.runner.cost.budget import check_priced
+from evaltrail.engine.runner.launch.checks import with_checks
 from evaltrail.engine.runner.launch.preflight import check_mappings, start_warnings
 from evaltrail.engine.runner.launch.rescored_cases import rescored_cases
 from evaltrail.engine.runner.launch.run_started import GitState, apply_plan, new_run, record_start
@@ -91,6 +92,7 @@ def rescore_run(
                 with project.writing() as log:
                     synced, edit = apply_plan(project, plan, Editor(log, operation_kinds.SOURCE_SYNC, actor, message))
                     started = planned_run(with_variants(synced, parent.variants), pipelines)
+                    started = with_checks(log, started, run_loop, pipelines)
                     started = with_baseline(log, started, baseline, accept_changes=options.accept_changes)
                     record_start(project, started, Editor(log, "run rescore", actor, message), held)
             warnings = start_warnings(pipelines, run_loop.services, concurrency)

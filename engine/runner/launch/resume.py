@@ -16,6 +16,7 @@ from evaltrail.engine.project.run_locks import holding_run_lock, is_running
 from evaltrail.engine.project.run_refs import RunRef, find_run
 from evaltrail.engine.results.run_view import RunView, view_run
 from evaltrail.engine.runner.cost.budget import check_left, check_priced
+from evaltrail.engine.runner.launch.checks import checked_cases, open_checks
 from evaltrail.engine.runner.launch.start import planned_trials, run_pipelines
 from evaltrail.engine.runner.launch.supervisor import Supervisor
 from evaltrail.engine.runner.options import ResumeOptions
@@ -62,6 +63,8 @@ def resume_run(
             pipelines = run_loop.submit(open_scoring_pipelines(targets, run_loop.services)).result()
         else:
             pipelines = held.enter_context(run_pipelines(project, run_loop, targets, options.cluster))
+        if started.check_groups:
+            open_checks(checked_cases(project.log, started), run_loop, pipelines)
         # A run changes hands only under the log's write lock, so of two resumes at once, one is refused.
         with project.writing() as log:
             _resumable(project, started.stream)

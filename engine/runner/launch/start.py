@@ -21,6 +21,7 @@ from evaltrail.engine.project.project import Project
 from evaltrail.engine.results.run_view import RunView
 from evaltrail.engine.runner.baseline.choosing import resolve_baseline, with_baseline
 from evaltrail.engine.runner.cost.budget import check_priced
+from evaltrail.engine.runner.launch.checks import with_checks
 from evaltrail.engine.runner.launch.preflight import check_mappings, start_warnings
 from evaltrail.engine.runner.launch.run_started import GitState, apply_plan, new_run, record_start
 from evaltrail.engine.runner.launch.supervisor import Supervisor
@@ -74,6 +75,7 @@ def start_run(
                     kind = operation_kinds.APPLY if is_file or planner else operation_kinds.SOURCE_SYNC
                     applied, edit = apply_plan(project, plan, Editor(log, kind, actor, message))
                     started = planned_run(project, applied, chosen, pipelines, options, git).replace(file=file)
+                    started = with_checks(log, started, run_loop, pipelines)
                     started = with_baseline(log, started, baseline, accept_changes=options.accept_changes)
                     record_start(project, started, Editor(log, "run start", actor, message), held)
             warnings = start_warnings(pipelines, run_loop.services, options.concurrency)
@@ -168,6 +170,6 @@ def planned_cases(log: Log, run: RunStarted) -> Iterable[Case]:
 def planned_trials(project: Project, run: RunStarted, pipelines: Sequence[TargetPipeline]) -> Iterator[Trial]:
     """Yield the run's trials in order. The log is read lazily, through the connection of the thread that iterates."""
     for place, case in enumerate(planned_cases(project.log, run)):
-        for pipeline in pipelines:
+        for pipeline in [each.for_case(case) for each in pipelines]:
             for iteration in range(1, run.iterations + 1):
                 yield Trial(run.stream, new_id(), place, case, pipeline, iteration)

@@ -4,9 +4,9 @@ from dataclasses import replace
 
 from evaltrail.domain.commands.suite_commands import ConfigurePart
 from evaltrail.domain.errors import Refused
+from evaltrail.domain.scoring.defaults import as_run
 from evaltrail.domain.suite.model import Case, Connection, Evaluator, Part, Suite, Target, named
 from evaltrail.engine.calls.run_loop import open_run_loop
-from evaltrail.engine.calls.services import Services
 from evaltrail.engine.calls.workers.signature import function_location
 from evaltrail.engine.editing.binding import Binder
 from evaltrail.engine.editing.editor import decide_change
@@ -16,9 +16,10 @@ from evaltrail.engine.project.ids import new_id
 from evaltrail.engine.project.project import Project
 from evaltrail.engine.project.specs import NamedSpec
 from evaltrail.engine.results.trial_view import TrialDetail, detail_trial
+from evaltrail.engine.runner.launch.checks import open_checks
 from evaltrail.engine.runner.options import RunOptions
 from evaltrail.engine.runner.pipeline.opening import open_pipelines
-from evaltrail.engine.runner.pipeline.target_pipeline import Trial
+from evaltrail.engine.runner.pipeline.target_pipeline import TargetPipeline, Trial
 from evaltrail.eventstore.queries import cases, suites
 from evaltrail.eventstore.queries.trials import TrialKey, TrialRecord
 
@@ -50,8 +51,12 @@ def try_one(
     if not found:
         raise Refused(f"The suite {suite.name!r} has no case to try it on.", "Add one first.")
     case = rehash_files(project.root, suite, found[0])
+    suite, case = as_run(suite), replace(case, checks=[]) if isinstance(part, Evaluator) else case
     with open_run_loop(project, suite, timeout=timeout, concurrency=1, can_abort=False) as run_loop:
-        record = run_loop.submit(_trial(run_loop.services, target.name, case)).result()
+        chosen = named(suite.targets, target.name, "target")
+        pipelines = run_loop.submit(open_pipelines([chosen], run_loop.services)).result()
+        suite = replace(suite, check_groups=open_checks([case], run_loop, pipelines))
+        record = run_loop.submit(_trial(pipelines[0].for_case(case), case)).result()
     return detail_trial(suite, case, record)
 
 
@@ -75,8 +80,8 @@ def _first_target(suite: Suite, part: Part | None) -> Target:
         return part
     for target in suite.targets:
         if isinstance(part, Connection):
-            users: list[Target | Evaluator] = [target, *(each for each in suite.evaluators if each.scores(target.id))]
-            if any(user.options.get("connection") == part.name for user in users):
+            users = [target.options, *(each.options for each in suite.evaluators if each.scores(target.id))]
+            if any(options.get("connection") == part.name for options in (*users, suite.judge or {})):
                 return target
         elif not isinstance(part, Evaluator) or part.scores(target.id):
             return target
@@ -85,8 +90,7 @@ def _first_target(suite: Suite, part: Part | None) -> Target:
     raise Refused("There is no target to try yet.", "Add one first.")
 
 
-async def _trial(services: Services, target: str, case: Case) -> TrialRecord:
-    (pipeline,) = await open_pipelines([named(services.suite.targets, target, "target")], services)
+async def _trial(pipeline: TargetPipeline, case: Case) -> TrialRecord:
     trial = Trial("", new_id(), 0, case, pipeline, 1)
     executed = await pipeline.execute(trial)
     judges = [] if executed.erred else pipeline.judges

@@ -9,6 +9,7 @@ from itertools import combinations, product
 
 from evaltrail.domain.commands.validation import MAX_NAME, check_suite
 from evaltrail.domain.errors import Refused, unknown, within
+from evaltrail.domain.scoring.defaults import as_run
 from evaltrail.domain.scoring.kinds import is_file, option_values
 from evaltrail.domain.suite.model import Suite, Target
 from evaltrail.domain.suite.variants import with_options, with_variants
@@ -63,12 +64,11 @@ def variant_grid(
 
 
 def with_checked_variants(suite: Suite, variants: dict[str, dict[str, Json]] | None) -> Suite:
-    """Return the suite with the variants added, after validating them as if they were its own targets."""
-    after = with_variants(suite, variants)
+    """Return the suite as a run uses it, after validating the variants as if they were its own targets."""
     if variants:
         with within(field="vary"):
-            check_suite(suite, after)
-    return after
+            check_suite(suite, with_variants(suite, variants))
+    return as_run(suite, variants)
 
 
 def _axis(text: str) -> _Axis:

@@ -24,9 +24,9 @@ class KeptScores:
         scope, kept = trial.pipeline.scope(trial, executed), {}
         case = (self._run.heirs or {}).get(trial.case.id, trial.case.id)
         for opened in trial.pipeline.scorers:
-            if not opened.scorer.masked_input(scope):
+            # A check has no rule here. If it needs the masked value, it gives an error.
+            if not (rule := rules.get(opened.scorer.evaluator.id)) or not opened.scorer.masked_input(scope):
                 continue
-            rule = rules[opened.scorer.evaluator.id]
             code = opened.fingerprint and join_digests(opened.fingerprint, opened.definitions)
             for score in rescorings.scores(rule, scope, case, trial.iteration, executed.origin or ""):
                 same = not code or (score.fingerprint and same_code(code, score.fingerprint))

@@ -5,13 +5,14 @@ from functools import cache, partial
 
 from evaltrail.domain.events.runs import RunStarted, TrialEvent, TrialExecuted, TrialJudged, lapse_of
 from evaltrail.domain.scoring.outcomes import Objectives
+from evaltrail.domain.suite.checks import as_evaluator, is_check
 from evaltrail.engine.calls.scorers import OpenScorer
 from evaltrail.engine.project.ids import new_id
 from evaltrail.engine.project.project import Project
 from evaltrail.engine.runner.pipeline.kept_scores import KeptScores
 from evaltrail.engine.runner.pipeline.stray_pages import is_stray
 from evaltrail.engine.runner.pipeline.target_pipeline import TargetPipeline, Trial
-from evaltrail.eventstore.queries import reusable, runs, suites
+from evaltrail.eventstore.queries import cases, reusable, runs, suites
 from evaltrail.eventstore.queries.reusable import DigestIndex
 
 
@@ -23,12 +24,17 @@ class Reuse:
         self._project, log = project, project.log
         self._objectives: dict[str, dict[str, Objectives]] = {}
         """The objectives of earlier runs, by run id and then by evaluator id."""
-        wanted = {(each.recipe, each.caller.fingerprint, each.reads_trace) for each in pipelines if each.recipe}
+        wanted = {
+            (each.recipe, each.caller.fingerprint, reads_trace)
+            for each in pipelines
+            if each.recipe
+            for reads_trace in (each.reads_trace, each.reads_trace or bool(run.check_groups))
+        }
         self._is_stray = cache(partial(is_stray, log, run.suite))
         with log.reading():
             self._outputs = reusable.index_outputs(log, run.suite, run.position, wanted, run.iterations)
             self._judgements = DigestIndex(())
-            if any(each.judges for each in pipelines):
+            if run.check_groups or any(each.judges for each in pipelines):
                 self._judgements = reusable.index_judgements(log, run.suite, run.position)
 
     def execution(self, trial: Trial) -> TrialExecuted | None:
@@ -85,10 +91,13 @@ class Reuse:
 
     def _objectives_of(self, judged: TrialJudged) -> Objectives:
         """Return the objectives that a judge had in the earlier run in which it gave this result."""
+        log = self._project.log
+        if is_check(judged.evaluator):
+            started = runs.existing(log, judged.run).started
+            case = cases.by_ids(log, started.suite, [judged.case], started.position)[judged.case]
+            return next(Objectives(as_evaluator(each)) for each in case.checks if each["id"] == judged.evaluator)
         if judged.run not in self._objectives:
-            record = runs.by_id(self._project.log, judged.run)
-            assert record
-            evaluators = suites.of_run(self._project.log, record.started).evaluators
+            evaluators = suites.of_run(log, runs.existing(log, judged.run).started).evaluators
             self._objectives[judged.run] = {each.id: Objectives(each) for each in evaluators}
         return self._objectives[judged.run][judged.evaluator]
 

@@ -12,7 +12,8 @@ def _serve(connection: Connection) -> None:
     while True:  # The loop ends when the process is killed or the connection closes.
         evaluators, target, scope = connection.recv()
         for evaluator in evaluators:
-            if (evaluator.id, target) not in scorers:
+            # The checks of different cases share their ids.
+            if not (known := scorers.get((evaluator.id, target))) or repr(known.evaluator) != repr(evaluator):
                 scorers[evaluator.id, target] = Scorer(evaluator, target)
         connection.send([replace(scorers[each.id, target].evaluate(scope), inputs={}) for each in evaluators])
 

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Mapping, Sequence
+from copy import copy
 from dataclasses import dataclass
 from functools import partial
 
@@ -10,9 +11,11 @@ from evaltrail.domain.events.exchanges import pack_calls
 from evaltrail.domain.events.runs import Lapse, TrialExecuted, TrialJudged, TrialScored, lapse_of
 from evaltrail.domain.results.fingerprints import join_digests
 from evaltrail.domain.results.spending import reported_usage
+from evaltrail.domain.scoring.checks import check_evaluators
 from evaltrail.domain.scoring.evaluation import Evaluation, worst
 from evaltrail.domain.scoring.outcomes import Objectives
 from evaltrail.domain.scoring.requests import CallFailed
+from evaltrail.domain.suite.checks import is_check
 from evaltrail.domain.suite.model import Case, Target
 from evaltrail.domain.suite.paths import Missing, Path, Scope, parse_path
 from evaltrail.domain.text.jsontext import Json, digest, dumps, valid_text
@@ -26,6 +29,7 @@ from evaltrail.engine.calls.targets.registry import target_kind
 from evaltrail.engine.project.ids import new_id
 from evaltrail.engine.project.variables import Unmasked
 from evaltrail.engine.results.trial_view import fill_scope
+from evaltrail.engine.runner.pipeline.checks import CheckScorers
 from evaltrail.engine.runner.pipeline.scoring_process import ScoringProcess
 
 _LONG_OUTPUT = 50_000
@@ -73,25 +77,39 @@ class TargetPipeline:
     ) -> None:
         self.target = target
         self.caller = caller
-        self.scorers = scorers
+        self.checks = CheckScorers(target.id, services)
         self.recipe = recipe
         """The digest of the target's settings and code. If it is None, the outputs are never reused."""
-        self.reads_trace = any(_reads_trace(opened, target) for opened in scorers)
         self.calls_out = target_kind(target.kind).calls_out
         self.has_reply_forms = target_kind(target.kind).has_reply_forms
-        self.needs_io = any(opened.scorer.needs_io for opened in scorers)
-        self.judges = [opened for opened in scorers if opened.scorer.paid]
-        self.calls_functions = any(opened.scorer.needs_io and not opened.scorer.paid for opened in scorers)
         self.scoring_process: ScoringProcess | None = None
         """Where slow built-in evaluators run, if the run times any calls on its event loop."""
-        self._has_slow_evaluator = any(opened.scorer.may_be_slow for opened in scorers)
         self._may_repeat = not target.options.get("isolated")
         self._calls_model = target_kind(target.kind).calls_model
         self._columns = services.suite.columns_by_id()
         self._services = services
         self._secrets = services.secrets
+        self._set_scorers(scorers)
+
+    def for_case(self, case: Case) -> "TargetPipeline":
+        """Return the pipeline of one case's trials: this one, or a copy that also has the case's checks."""
+        if not case.checks:
+            return self
+        checks = map(self.checks.scorer, check_evaluators(self._services.suite, case.checks))
+        pipeline = copy(self)
+        pipeline._set_scorers([*self.scorers, *checks])
+        return pipeline
+
+    def _set_scorers(self, scorers: Sequence[OpenScorer]) -> None:
+        self.scorers = scorers
+        self.reads_trace = any(_reads_trace(opened, self.target) for opened in scorers)
+        self.needs_io = any(opened.scorer.needs_io for opened in scorers)
+        self.judges = [opened for opened in scorers if opened.scorer.paid]
+        self.calls_functions = any(opened.scorer.needs_io and not opened.scorer.paid for opened in scorers)
+        self._has_slow_evaluator = any(opened.scorer.may_be_slow for opened in scorers)
         self._batch: list[tuple[Scope, TrialExecuted]] = []
         self._ids = [opened.scorer.evaluator.id for opened in scorers]
+        self._check_ids = list(filter(is_check, self._ids))
         self._fingerprints = {
             id: join_digests(opened.fingerprint, opened.definitions)
             for id, opened in zip(self._ids, scorers, strict=True)
@@ -200,7 +218,9 @@ class TargetPipeline:
     async def score(self, trial: Trial, executed: TrialExecuted, judged: Mapping[str, ScoreResult]) -> TrialScored:
         """Score a trial with every evaluator. `judged` holds the judges' results, by evaluator id."""
         if executed.erred:
-            return TrialScored(*_trial_ids(executed), outcome="error", metrics={})
+            # A run's totals can't see the case, so the event says which checks went without an output.
+            lapses: dict[str, Lapse] = dict.fromkeys(self._check_ids, "error")
+            return TrialScored(*_trial_ids(executed), outcome="error", metrics={}, lapses=lapses or None)
         scope, process = self.scope(trial, executed), self.scoring_process
         if process and not (self._has_slow_evaluator or len(dumps(executed.output)) > _LONG_OUTPUT):
             process = None
@@ -270,6 +290,7 @@ class TargetPipeline:
             errors=self._secrets.mask(errors) if errors else None,
             exchanges=exchanges or None,
             judges=judges or None,
+            by_checks=worst(each.outcome for each in evaluations[-len(self._check_ids) :]) if self._check_ids else None,
             lenders=executed.lenders,
         )
 

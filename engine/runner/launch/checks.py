@@ -1,0 +1,59 @@
+"""Prepares a run for its cases' checks, and refuses one that can't work before the first call."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, replace
+
+from evaltrail.domain.commands.validation import check_checks
+from evaltrail.domain.errors import within
+from evaltrail.domain.events.runs import RunStarted
+from evaltrail.domain.history.erased_text import refuse_erased_text
+from evaltrail.domain.scoring.checks import CheckGroups, check_evaluators
+from evaltrail.domain.suite.model import Case, CheckGroup
+from evaltrail.domain.text.jsontext import Json
+from evaltrail.domain.values.typed import quoted
+from evaltrail.engine.calls.run_loop import RunLoop
+from evaltrail.engine.runner.cost.budget import check_priced
+from evaltrail.engine.runner.pipeline.target_pipeline import TargetPipeline
+from evaltrail.eventstore.log import Log
+from evaltrail.eventstore.queries import cases
+
+
+def with_checks(log: Log, run: RunStarted, run_loop: RunLoop, pipelines: Sequence[TargetPipeline]) -> RunStarted:
+    """Open the checks of a new run's cases, and return its event with what summaries and comparisons need of them."""
+    groups = open_checks(checked_cases(log, run), run_loop, pipelines)
+    suite = run_loop.services.suite = replace(run_loop.services.suite, check_groups=groups)
+    if not suite.check_groups:
+        return run
+    if run.max_cost is not None:
+        check_priced(suite, (pipeline.target for pipeline in pipelines), rescoring=bool(run.parent))
+    functions: dict[str, dict[str, dict[str, Json]]] = {}
+    for pipeline in pipelines:
+        for opened in (each for each in pipeline.checks.opened() if each.fingerprint):
+            scorer = opened.scorer
+            own = functions.setdefault(pipeline.target.id, {}).setdefault(scorer.options.get("function", ""), {})
+            own |= {name: str(path) for name, path in scorer.reads.items() if name not in scorer.evaluator.inputs}
+    return run.replace(check_groups=list(map(asdict, suite.check_groups)), check_reads=functions or None)
+
+
+def checked_cases(log: Log, run: RunStarted) -> Iterable[Case]:
+    """Return those of a run's cases that have checks."""
+    chosen = set(run.cases or ())
+    return (case for case in cases.with_checks(log, run.suite, run.position) if not chosen or case.id in chosen)
+
+
+def open_checks(
+    checked: Iterable[Case], run_loop: RunLoop, pipelines: Sequence[TargetPipeline]
+) -> tuple[CheckGroup, ...]:
+    """Make the pipelines ready for these cases' checks, and return the checks' groups."""
+    suite = run_loop.services.suite
+    groups = CheckGroups(suite)
+    for case in checked:
+        # The default judge, a connection or a plug-in may have gone since the case was saved.
+        check_checks(suite, case)
+        groups.add(checks := check_evaluators(suite, case.checks))
+        for check in checks:
+            with within(f"Case {quoted(case.name)}, check {check.name!r}"):
+                refuse_erased_text([check.options, check.extract])
+                for pipeline in (each for each in pipelines if not each.checks.is_open(check)):
+                    run_loop.submit(pipeline.checks.open(check)).result()
+    return groups.all()

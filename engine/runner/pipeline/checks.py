@@ -1,0 +1,44 @@
+"""Opens the checks of a run's cases, so that each trial can have scorers for its own case's checks."""
+
+from collections.abc import Hashable, Iterable
+from dataclasses import replace
+
+from evaltrail.domain.scoring.checks import CALL_OPTIONS
+from evaltrail.domain.scoring.scorer import Scorer
+from evaltrail.domain.suite.model import Evaluator
+from evaltrail.engine.calls.scorers import OpenScorer, open_scorer
+from evaltrail.engine.calls.services import Services
+
+
+class CheckScorers:
+    """Makes scorers for checks on one target.
+
+    Opening a scorer may import a function or look for a key, so one check of each sort is opened before the run. The
+    others differ from it only in their parameters' values, and are made as their trials come.
+    """
+
+    def __init__(self, target: str, services: Services) -> None:
+        self._target, self._services = target, services
+        self._opened: dict[Hashable, OpenScorer] = {}
+
+    def is_open(self, check: Evaluator) -> bool:
+        return _sort_of(check) in self._opened
+
+    async def open(self, check: Evaluator) -> None:
+        """Prepare for checks like this one. Raises Refused if it can't work."""
+        self._opened[_sort_of(check)] = await open_scorer(check, self._target, self._services)
+
+    def opened(self) -> Iterable[OpenScorer]:
+        return self._opened.values()
+
+    def scorer(self, check: Evaluator) -> OpenScorer:
+        first = self._opened[_sort_of(check)]
+        # A function's parameters may read the output or a column without being mapped.
+        implied = first.scorer.reads if first.fingerprint else {}
+        return replace(first, scorer=Scorer(check, self._target, implied))
+
+
+def _sort_of(check: Evaluator) -> Hashable:
+    """Return what two checks must share to be opened alike: their kind, what they call, and their parameters' names."""
+    calls = tuple(str(check.options.get(name)) for name in CALL_OPTIONS)
+    return check.kind, calls, frozenset(check.options), frozenset(check.inputs)
