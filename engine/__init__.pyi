@@ -71,11 +71,13 @@ from evaltrail.engine.history.blame import Blame as Blame
 from evaltrail.engine.project.backup import Backup as Backup
 from evaltrail.engine.project.revisions import At as At
 from evaltrail.engine.project.run_refs import RunRef as RunRef
+from evaltrail.engine.project.specs import CheckSpec as CheckSpec
 from evaltrail.engine.project.specs import ColumnSpec as ColumnSpec
 from evaltrail.engine.project.specs import ConnectionSpec as ConnectionSpec
 from evaltrail.engine.project.specs import EvaluatorSpec as EvaluatorSpec
 from evaltrail.engine.project.specs import FeedSpec as FeedSpec
 from evaltrail.engine.project.specs import GateSpec as GateSpec
+from evaltrail.engine.project.specs import JudgeSpec as JudgeSpec
 from evaltrail.engine.project.specs import LinkSpec as LinkSpec
 from evaltrail.engine.project.specs import OutputSpec as OutputSpec
 from evaltrail.engine.project.specs import Overlay as Overlay

@@ -14,7 +14,7 @@ from evaltrail.domain.values.column_types import TYPES
 from evaltrail.engine.calls.targets.base import TargetKind
 from evaltrail.engine.calls.targets.registry import TARGET_KINDS as TARGETS
 from evaltrail.engine.project.file_access import atomic_write, read_text
-from evaltrail.engine.project.specs import SuiteSpec
+from evaltrail.engine.project.specs import CheckSpec, SuiteSpec
 
 # In a setting that takes text, `2026` and `true` are read as text.
 _TEXT = ["string", "number", "boolean"]
@@ -44,7 +44,7 @@ _FILE = {
 def suite_schema() -> dict[str, Json]:
     """Return the JSON Schema of a suite file, in draft 7, which editors support best."""
     schema: dict[str, Json] = SuiteSpec.model_json_schema(ref_template="#/definitions/{model}")
-    models = schema.pop("$defs")
+    models = schema.pop("$defs") | {"CheckSpec": CheckSpec.model_json_schema()}
     for model in (schema, *models.values()):
         for name, setting in model["properties"].items():
             _loosen(setting, optional=name not in model.get("required", ()))
@@ -62,8 +62,12 @@ def suite_schema() -> dict[str, Json]:
     }
     settings("GateSpec")["min_pass_rate"] |= {"minimum": 0, "maximum": 1}
     settings("GateSpec")["metrics"]["additionalProperties"] = _ref("Objective")
-    settings("EvaluatorSpec")["objectives"]["additionalProperties"] = _ref("Objective")
-    for model, kinds in (("TargetSpec", TARGETS), ("EvaluatorSpec", EVALUATORS)):
+    for model in ("EvaluatorSpec", "CheckSpec"):
+        settings(model)["objectives"]["additionalProperties"] = _ref("Objective")
+    settings("CaseSpec")["checks"]["items"] = {
+        "anyOf": [_ref("CheckSpec"), _short_check(settings("CheckSpec")), {"enum": list(EVALUATORS)}]
+    }
+    for model, kinds in (("TargetSpec", TARGETS), ("EvaluatorSpec", EVALUATORS), ("CheckSpec", EVALUATORS)):
         summaries = [kind.summary() for kind in kinds.values()]
         settings(model)["kind"] |= {"enum": list(kinds), "enumDescriptions": summaries}
         models[model]["allOf"] = [
@@ -118,6 +122,18 @@ def _option_schema(parameter: Parameter) -> Json:
     also_allowed = {"array": parameter.takes_list, "null": not parameter.required}
     others = [{"type": type} for type, allowed in also_allowed.items() if allowed]
     return described | {"anyOf": [own, _ref("File"), *others]}
+
+
+def _short_check(settings: Mapping[str, Json]) -> Json:
+    """Return the schema of a check that is written as `KIND: VALUE`, given the schemas of a check's other settings."""
+    kinds = {}
+    for name, kind in EVALUATORS.items():
+        main = kind.main_parameter()
+        own = _option_schema(kind.parameters()[main]) if main else {"type": ["object", "null"]}
+        kinds[name] = {"anyOf": [own, {"type": "null"}], "description": kind.summary()}
+    others = {key: schema for key, schema in settings.items() if key != "kind"}
+    one_kind = [{"required": [name]} for name in kinds]
+    return {"type": "object", **_object(kinds | others, closed=True), "oneOf": one_kind}
 
 
 def _kind_schema(kind: type[Kind]) -> Json:
