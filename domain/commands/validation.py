@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 
 from evaltrail.domain.errors import Refused, unknown, within
 from evaltrail.domain.suite import model
-from evaltrail.domain.suite.checks import as_evaluator
+from evaltrail.domain.suite.checks import as_evaluator, is_check
 from evaltrail.domain.suite.measures import MEASURES
 from evaltrail.domain.suite.model import SECTIONS, Case, Column, Evaluator, Part, Source, Suite, Target, settings_of
 from evaltrail.domain.suite.objectives import Objective
@@ -111,7 +111,8 @@ def _check_connection(
 def _ids_used(suite: Suite, part: Part) -> Iterator[str]:
     if isinstance(part, Target | Evaluator):
         # Fixed options can hold text such as `{@home}`, which has no id's length.
-        yield from (id for id in columns_in(canonical(settings_of(part))) if len(id) == len(suite.id))
+        length = len(suite.id if is_check(part.id) else part.id)
+        yield from (id for id in columns_in(canonical(settings_of(part))) if len(id) == length)
     if isinstance(part, Evaluator):
         yield from (*(part.targets or ()), *part.per_target)
     if isinstance(part, Source):
