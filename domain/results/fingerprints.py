@@ -1,5 +1,13 @@
 """Builds and compares code fingerprints: a hash of whole files, plus an optional hash of just the definitions used."""
 
+import re
+from typing import Literal, TypeAlias
+
+CodeDifference: TypeAlias = Literal["code", "values", "unseen"]
+"""How two fingerprints differ. Only those of a callable that was given to `evaluate` can differ in the last two ways:
+in the values that it uses, or in nothing that can be seen, while it uses state that can't be."""
+_OF_CALLABLE = re.compile(r"(?P<code>[0-9a-f]{16})-(?P<values>[0-9a-f]{24})(-[0-9a-f]+)?")
+
 
 def join_digests(files: str, definitions: str | None) -> str:
     return f"{files}.{definitions}" if definitions else files
@@ -10,3 +18,18 @@ def same_code(first: str, second: str) -> bool:
     first_files, _, first_definitions = first.partition(".")
     second_files, _, second_definitions = second.partition(".")
     return first_files == second_files or (bool(first_definitions) and first_definitions == second_definitions)
+
+
+def callable_fingerprint(code: str, values: str, unique: str | None) -> str:
+    """Join a callable's hashes. If some of its state can't be seen, `unique` makes the fingerprint equal no other."""
+    return "-".join(filter(None, [code[:16], values[:24], unique]))
+
+
+def code_difference(first: str, second: str) -> CodeDifference | None:
+    """Say how two fingerprints differ, or return None if they are equal."""
+    if first == second:
+        return None
+    old, new = _OF_CALLABLE.fullmatch(first), _OF_CALLABLE.fullmatch(second)
+    if not (old and new) or old["code"] != new["code"]:
+        return "code"
+    return "values" if old["values"] != new["values"] else "unseen"

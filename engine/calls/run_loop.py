@@ -6,12 +6,15 @@ from collections.abc import Coroutine, Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from evaltrail.domain.suite.model import Suite
 from evaltrail.engine.calls.open_files import fit_concurrency
 from evaltrail.engine.calls.services import Services
 from evaltrail.engine.project.project import Project
+
+if TYPE_CHECKING:
+    from evaltrail.engine.calls.callables.host import Host
 
 T = TypeVar("T")
 
@@ -27,7 +30,14 @@ class RunLoop:
 
 @contextmanager
 def open_run_loop(
-    project: Project, suite: Suite, *, timeout: float, concurrency: int, can_abort: bool = True, earlier_errors: int = 0
+    project: Project,
+    suite: Suite,
+    *,
+    timeout: float,
+    concurrency: int,
+    can_abort: bool = True,
+    earlier_errors: int = 0,
+    host: "Host | None" = None,
 ) -> Iterator[RunLoop]:
     """Start a run's event loop in a new thread. On exit, cancel all submitted work and end every worker process.
 
@@ -43,6 +53,7 @@ def open_run_loop(
         environ=environ,
         can_abort=can_abort,
         earlier_errors=earlier_errors,
+        host=host,
     )
     ready: Future[tuple[asyncio.AbstractEventLoop, asyncio.Event]] = Future()
 

@@ -6,18 +6,20 @@ from dataclasses import KW_ONLY, dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
+from evaltrail.domain.errors import Refused
 from evaltrail.domain.suite.model import Suite
 from evaltrail.domain.suite.templates import texts_in
 from evaltrail.domain.text.jsontext import Json
 from evaltrail.domain.text.secrets import Secrets, secret_parts
 from evaltrail.engine.calls.models.endpoint import DEFAULT_KEY, VARIABLE, find_endpoint
 from evaltrail.engine.calls.shared_retries import SharedRetries
-from evaltrail.engine.calls.workers.pool import WorkerPool
+from evaltrail.engine.calls.workers.pool import FunctionPool, WorkerPool
 from evaltrail.engine.calls.workers.process import WorkerSettings
-from evaltrail.engine.calls.workers.signature import check_file, find_interpreter
+from evaltrail.engine.calls.workers.signature import NeedsCaller, check_file, find_interpreter, is_callers
 from evaltrail.engine.project.variables import secret_values
 
 if TYPE_CHECKING:
+    from evaltrail.engine.calls.callables.host import Host
     from evaltrail.engine.calls.models.client import ModelClient
 
 
@@ -33,6 +35,8 @@ class Services:
     """True if a fault that would fail every call, such as a bad key, raises AbortRun rather than CallFailed."""
     earlier_errors: int = 0
     """How many calls failed before the run was resumed, if it is retrying errors."""
+    host: "Host | None" = None
+    """The callables of the `evaluate` that began the run, if one did."""
 
     def __post_init__(self) -> None:
         self.retries = SharedRetries(self.environ, can_abort=self.can_abort, earlier_errors=self.earlier_errors)
@@ -41,6 +45,7 @@ class Services:
         # Only the parts of this URL are secret, as no suite names the variable.
         self.secrets.add(dict(secret_parts("OPENAI_BASE_URL", self.environ.get("OPENAI_BASE_URL", ""))))
         self._pools: dict[tuple[str, str | None, bool], WorkerPool] = {}
+        self._callables: dict[str, FunctionPool] = {}
         self._clients: dict[str | None, ModelClient] = {}
         self._cleanups = AsyncExitStack()
 
@@ -57,8 +62,10 @@ class Services:
         """Return the JSON with the value of each secret variable replaced by `[$NAME]`."""
         return self.secrets.mask(value)
 
-    async def pool(self, function: str, python: str | None, *, isolated: bool = False) -> WorkerPool:
+    async def pool(self, function: str, python: str | None, *, isolated: bool = False) -> FunctionPool:
         """Return a function's worker pool, starting it on first use. Raises Refused if the import fails."""
+        if is_callers(function):
+            return self._callable(function, in_worker=bool(python) or isolated)
         key = function, python, isolated
         if key not in self._pools:
             check_file(self.root, function)
@@ -68,6 +75,20 @@ class Services:
             self.at_end(self._pools[key].close)
         await self._pools[key].open()
         return self._pools[key]
+
+    def _callable(self, function: str, *, in_worker: bool) -> FunctionPool:
+        if not self.host or function not in self.host.callables:
+            raise NeedsCaller
+        if in_worker:
+            message = "A callable runs in the process that calls evaluate(), so it takes no `python` or `isolated`."
+            raise Refused(message, "Name a function in a file instead, such as bot.py:answer.", field="options")
+        if function not in self._callables:
+            from evaltrail.engine.calls.callables.pool import CallablePool
+
+            pool = CallablePool(self.host, function, self.root, timeout=self.timeout, concurrency=self.concurrency)
+            self._callables[function] = pool
+            self.at_end(pool.close)
+        return self._callables[function]
 
     def client(self, connection: str | None) -> "ModelClient":
         """Return a connection's model client. None means the endpoint in the OPENAI_* variables. Raises Refused."""

@@ -49,6 +49,7 @@ class FileChanges:
         with self.document.locate_errors():
             listed_in_file = listed_cases(self.document, self._settings.from_file, suite)
             file_cases = normalize_cases(log, suite, listed_in_file, normalizer)
+        self.warnings += dict.fromkeys(self.document.warnings)
         if isinstance(self.document, DataDocument):
             file_cases += list(self.document.kept_cases(log, suite, file_cases))
         merged = CaseMerge(log, suite, file_cases, merge, normalizer, first=not (self.stored and self.stored.base))

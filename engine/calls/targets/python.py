@@ -9,7 +9,7 @@ from evaltrail.domain.suite.paths import Path, Scope, parse_path
 from evaltrail.domain.values.typed import Value
 from evaltrail.engine.calls.services import Services
 from evaltrail.engine.calls.targets.base import Caller, Reply, TargetKind
-from evaltrail.engine.calls.workers.pool import WorkerPool
+from evaltrail.engine.calls.workers.pool import FunctionPool
 from evaltrail.engine.calls.workers.signature import function_location
 
 
@@ -41,7 +41,7 @@ class Python(TargetKind):
 
 
 class _FunctionCaller(Caller):
-    def __init__(self, pool: WorkerPool, reads: dict[str, Path]) -> None:
+    def __init__(self, pool: FunctionPool, reads: dict[str, Path]) -> None:
         self._pool = pool
         self.reads = reads
         self.fingerprint = pool.fingerprint

@@ -4,6 +4,7 @@ Unless isolated, calls share a process. If it hangs or crashes, overlapping call
 """
 
 import asyncio
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -29,14 +30,32 @@ class FunctionResult(NamedTuple):
     fingerprint: str
 
 
-class WorkerPool:
+async def with_checked_files(root: Path, arguments: dict[str, Value]) -> dict[str, Value]:
+    """Replace each file in a function's arguments with its path. Raises CallFailed if the file has changed."""
+    if not files_in(arguments):
+        return arguments
+    try:
+        return dict(await asyncio.to_thread(map_files, arguments, partial(checked_path, root)))
+    except Refused as error:
+        raise CallFailed(str(error)) from None
+
+
+class FunctionPool(ABC):
+    """A user's function that is ready to be called, in worker processes or in the process of `evaluate`."""
+
     signature: Signature
     fingerprint: str
-    definitions: str
+    definitions: str | None
     """A digest of the user's function and of the project code that it uses."""
     definition_files: list[str]
     """The files of the project code that the function uses, relative to the root. The function's own comes first."""
 
+    @abstractmethod
+    async def call(self, arguments: dict[str, Value], *, scoring: bool = False) -> FunctionResult:
+        """Call the function, as an evaluator if `scoring` is True. Raises CallFailed."""
+
+
+class WorkerPool(FunctionPool):
     def __init__(
         self, settings: WorkerSettings, scrub: Callable[[Json], Json], *, concurrency: int, isolated: bool
     ) -> None:
@@ -75,10 +94,8 @@ class WorkerPool:
                 self._idle.append(worker)
 
     async def call(self, arguments: dict[str, Value], *, scoring: bool = False) -> FunctionResult:
-        """Call the function in a worker, as an evaluator if `scoring` is True. Raises CallFailed."""
+        arguments = await with_checked_files(self._settings.root, arguments)
         try:
-            if files_in(arguments):
-                arguments = await asyncio.to_thread(map_files, arguments, partial(checked_path, self._settings.root))
             encoded = {name: encode(value) for name, value in arguments.items()}
             if not self._shares_worker:
                 return await self._call_alone(encoded, scoring)

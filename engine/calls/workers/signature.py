@@ -3,13 +3,41 @@
 import os
 import shutil
 import sys
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path as FilePath
 
 from evaltrail.domain.errors import Refused, unknown
 from evaltrail.domain.suite.model import Column
 from evaltrail.domain.suite.paths import Path
+
+CALLER = "__caller__"
+"""Stands in a `function` where the module would, for a callable that was given to `evaluate`."""
+_OR_A_FILE = "To run it from here, set its `function` to one in a file, such as bot.py:answer."
+
+
+class NeedsCaller(Refused):
+    """Raised for a callable that only the code which gave it to `evaluate` has."""
+
+    def __init__(self) -> None:
+        message = "It is a callable that was given to evaluate(), so only that script or notebook can call it."
+        super().__init__(message, f"Call evaluate() there again. {_OR_A_FILE}", field="options.function")
+
+
+def is_callers(function: object) -> bool:
+    """True if the value of a `function` option stands for a callable that was given to `evaluate`."""
+    return isinstance(function, str) and function.startswith(f"{CALLER}:")
+
+
+@contextmanager
+def advising_callers(arguments: str) -> Iterator[None]:
+    """Make a `NeedsCaller` from the block say which further arguments of `evaluate` do the same job."""
+    try:
+        yield
+    except NeedsCaller as error:
+        error.hint = f"Repeat that call of evaluate() with `{arguments}` added."
+        raise
 
 
 @dataclass(frozen=True)
@@ -26,6 +54,9 @@ class Signature:
         for name in names:
             if name not in self.required and not self.takes_any:
                 raise unknown(f"parameter of {self.function}", name, self.required, field=f"{section}.{name}")
+
+    def how_to_map(self, name: str) -> str:
+        return f"Map it with the input {name}=case.COLUMN."
 
     def implied_inputs(
         self, given: Collection[str], columns: Sequence[Column], outputs: Collection[str] = ()
@@ -46,7 +77,7 @@ class Signature:
                 raise Refused(
                     f"Nothing feeds the parameter {name!r} of {self.function}: it has no mapping, no column of its "
                     "name and no default.",
-                    f"Map it with the input {name}=case.COLUMN. {unknown('column', name, ids).hint}",
+                    f"{self.how_to_map(name)} {unknown('column', name, ids).hint}",
                     field=f"inputs.{name}",
                 )
         return paths

@@ -1,8 +1,9 @@
 """`run rescore`: starts a new run that scores an earlier run's outputs. No target is opened or called."""
 
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack
+from contextlib import AbstractContextManager, ExitStack
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from evaltrail.domain.errors import Refused
 from evaltrail.domain.events.runs import RunStarted
@@ -10,6 +11,7 @@ from evaltrail.domain.results.figures import left_out_in_words
 from evaltrail.domain.suite.model import Suite, Target, named
 from evaltrail.domain.suite.variants import with_variants
 from evaltrail.engine.calls.run_loop import open_run_loop
+from evaltrail.engine.calls.workers.signature import advising_callers
 from evaltrail.engine.editing.editor import Edit, Editor
 from evaltrail.engine.export.outputs.adding import check_output
 from evaltrail.engine.project.project import Project
@@ -28,9 +30,12 @@ from evaltrail.engine.runner.launch.variants import with_checked_variants
 from evaltrail.engine.runner.options import RescoreOptions
 from evaltrail.engine.runner.pipeline.opening import open_scoring_pipelines
 from evaltrail.engine.runner.pipeline.target_pipeline import TargetPipeline
-from evaltrail.engine.suitefile.planning import plan_refresh, retry_if_stale
+from evaltrail.engine.suitefile.planning import Plan, plan_refresh, retry_if_stale
 from evaltrail.eventstore import operation_kinds
 from evaltrail.eventstore.queries import cases, suites
+
+if TYPE_CHECKING:
+    from evaltrail.engine.calls.callables.host import Host
 
 
 def rescore_run(
@@ -41,7 +46,10 @@ def rescore_run(
     message: str | None,
     on_edit: Callable[[Edit], None] | None = None,
     on_progress: Callable[[RunView], None] | None = None,
+    planner: Callable[[], AbstractContextManager[Plan]] | None = None,
+    host: "Host | None" = None,
 ) -> RunView:
+    """Score a run's outputs as a new run. If `planner` is given, it supplies the changes to the run's suite."""
     options, parent = RescoreOptions.parse(options.model_dump()), _parent(project, run)
     concurrency, timeout = options.concurrency or parent.concurrency, options.timeout or parent.timeout
     baseline = resolve_baseline(project, options.baseline)
@@ -80,17 +88,20 @@ def rescore_run(
         )
 
     def attempt() -> RunView:
-        with ExitStack() as held:
-            with plan_refresh(project, suites.existing(project.log, parent.suite)) as plan:
+        with ExitStack() as held, advising_callers(f"rescore={parent.number}"):
+            with planner() if planner else plan_refresh(project, suites.existing(project.log, parent.suite)) as plan:
                 suite = with_checked_variants(plan.suite, parent.variants)
                 targets = _targets(suite, parent, options.targets)
                 check_output(project, suite)
                 if options.max_cost is not None:
                     check_priced(suite, targets, rescoring=True)
-                run_loop = held.enter_context(open_run_loop(project, suite, timeout=timeout, concurrency=concurrency))
+                run_loop = held.enter_context(
+                    open_run_loop(project, suite, timeout=timeout, concurrency=concurrency, host=host)
+                )
                 pipelines = run_loop.submit(open_scoring_pipelines(targets, run_loop.services)).result()
                 with project.writing() as log:
-                    synced, edit = apply_plan(project, plan, Editor(log, operation_kinds.SOURCE_SYNC, actor, message))
+                    kind = operation_kinds.APPLY if planner else operation_kinds.SOURCE_SYNC
+                    synced, edit = apply_plan(project, plan, Editor(log, kind, actor, message))
                     started = planned_run(with_variants(synced, parent.variants), pipelines)
                     started = with_checks(log, started, run_loop, pipelines)
                     started = with_baseline(log, started, baseline, accept_changes=options.accept_changes)

@@ -3,11 +3,14 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from evaltrail.domain.errors import Refused
 from evaltrail.domain.events.runs import RunResumed, RunStarted, TrialExecuted
 from evaltrail.domain.history.redacted_cases import ERASED
+from evaltrail.domain.results.fingerprints import code_difference
 from evaltrail.engine.calls.run_loop import open_run_loop
+from evaltrail.engine.calls.workers.signature import advising_callers
 from evaltrail.engine.editing.editor import Editor, editing
 from evaltrail.engine.export.outputs.adding import add_to_output
 from evaltrail.engine.project.ids import new_id, now
@@ -28,6 +31,9 @@ from evaltrail.eventstore.queries import resuming, runs, suites
 from evaltrail.eventstore.queries.resuming import ResumableExecution
 from evaltrail.eventstore.queries.runs import RunRecord
 
+if TYPE_CHECKING:
+    from evaltrail.engine.calls.callables.host import Host
+
 
 def resume_run(
     project: Project,
@@ -36,6 +42,7 @@ def resume_run(
     *,
     message: str | None,
     on_progress: Callable[[RunView], None] | None,
+    host: "Host | None" = None,
 ) -> RunView:
     options = ResumeOptions.parse(options.model_dump())
     record = _resumable(project, run)
@@ -53,9 +60,11 @@ def resume_run(
     actor = project.actor
     retry_errors = options.errors or (record.ended and record.ended.retry_errors)
     earlier_errors = resuming.failed_calls(project.log, started) if retry_errors or record.retrying else 0
-    with ExitStack() as held:
+    with ExitStack() as held, advising_callers(f"resume={started.number}{', errors=True' if options.errors else ''}"):
         run_loop = held.enter_context(
-            open_run_loop(project, suite, timeout=timeout, concurrency=concurrency, earlier_errors=earlier_errors)
+            open_run_loop(
+                project, suite, timeout=timeout, concurrency=concurrency, earlier_errors=earlier_errors, host=host
+            )
         )
         if started.parent and options.cluster is not None:
             raise Refused(f"Run {started.number} is a rescoring, which runs on this machine alone.", field="cluster")
@@ -114,11 +123,19 @@ def _finish_output(project: Project, record: RunRecord, message: str | None) -> 
 
 def _check_code(log: Log, run: RunStarted, pipelines: Sequence[TargetPipeline]) -> None:
     for pipeline in pipelines:
-        code = pipeline.caller.fingerprint
-        if code and resuming.fingerprint(log, run, pipeline.target.id) not in (None, code):
+        code, name = pipeline.caller.fingerprint, pipeline.target.name
+        earlier = code and resuming.fingerprint(log, run, pipeline.target.id)
+        # Whoever resumes a callable vouches for its unseen state, as they do for a service's.
+        difference = code_difference(earlier, code) if code and earlier else None
+        if difference == "code":
             raise Refused(
-                f"The code of the target {pipeline.target.name!r} has changed since run {run.number} called it.",
+                f"The code of the target {name!r} has changed since run {run.number} called it.",
                 "One run tests one version. Put the code back, or start a new run.",
+            )
+        if difference == "values":
+            raise Refused(
+                f"A value that the target {name!r} uses has changed since run {run.number} began.",
+                "One run tests one version. Set its variables and objects up as they were, or start a new run.",
             )
 
 

@@ -3,15 +3,16 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, nullcontext
 from dataclasses import replace
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-from evaltrail.domain.commands.validation import SUITE_FILE_ENDINGS
+from evaltrail.domain.commands.validation import SUITE_FILE_ENDINGS, noun
 from evaltrail.domain.errors import Refused
 from evaltrail.domain.events.runs import RunStarted
-from evaltrail.domain.suite.model import Case, Suite, Target, named
+from evaltrail.domain.suite.model import Case, Evaluator, Suite, Target, named, option_sets
 from evaltrail.domain.suite.variants import with_variants
 from evaltrail.domain.text.jsontext import Json
 from evaltrail.engine.calls.run_loop import RunLoop, open_run_loop
+from evaltrail.engine.calls.workers.signature import is_callers
 from evaltrail.engine.editing.binding import Binder
 from evaltrail.engine.editing.editor import Edit, Editor
 from evaltrail.engine.editing.locations import rebase_path
@@ -35,6 +36,9 @@ from evaltrail.eventstore import operation_kinds
 from evaltrail.eventstore.log import Log
 from evaltrail.eventstore.queries import cases, suites
 
+if TYPE_CHECKING:
+    from evaltrail.engine.calls.callables.host import Host
+
 
 class ChosenTargets(NamedTuple):
     suite: Suite
@@ -54,6 +58,7 @@ def start_run(
     on_progress: Callable[[RunView], None] | None = None,
     force: bool = False,
     planner: Callable[[], AbstractContextManager[Plan]] | None = None,
+    host: "Host | None" = None,
 ) -> RunView:
     """Run a suite, given by name or file, to its end. If `planner` is given, it supplies the suite instead."""
     is_file = suite.lower().endswith(SUITE_FILE_ENDINGS)
@@ -67,7 +72,9 @@ def start_run(
             with planner() if planner else plan_run(project, suite, force=force) as plan:
                 chosen = choose_targets(project, plan.suite, options)
                 run_loop = held.enter_context(
-                    open_run_loop(project, chosen.suite, timeout=options.timeout, concurrency=options.concurrency)
+                    open_run_loop(
+                        project, chosen.suite, timeout=options.timeout, concurrency=options.concurrency, host=host
+                    )
                 )
                 pipelines = held.enter_context(run_pipelines(project, run_loop, chosen.targets, options.cluster))
                 # A refusal anywhere in this transaction writes nothing, not even the suite's changes.
@@ -115,9 +122,22 @@ def run_pipelines(
     """Open a pipeline for each target. They make their calls on the Dask cluster if one is given, else locally."""
     if cluster is None:
         return nullcontext(run_loop.submit(open_pipelines(targets, run_loop.services)).result())
+    _refuse_callables(run_loop.services.suite, targets)
     from evaltrail.engine.runner.cluster.remote import cluster_pipelines
 
     return cluster_pipelines(project, run_loop, targets, cluster)
+
+
+def _refuse_callables(suite: Suite, targets: Sequence[Target]) -> None:
+    evaluators = (each for each in suite.evaluators if any(each.scores(target.id) for target in targets))
+    parts: list[Target | Evaluator] = [*targets, *evaluators]
+    for part in parts:
+        if any(is_callers(options.get("function")) for options in option_sets(part)):
+            raise Refused(
+                f"The {noun(part)} {part.name!r} is a callable given to evaluate(), so no cluster can call it.",
+                "Run it without a cluster, or set its `function` to one in a file, such as bot.py:answer.",
+                field="cluster",
+            )
 
 
 def planned_run(

@@ -62,7 +62,7 @@ class Supervisor:
             self._outbox,
             run=run,
             operation=operation or self._record.operation,
-            user_gave_up=lambda: self._signals > 1,
+            user_gave_up=self._user_gave_up,
         )
 
     def run(self, pipelines: Sequence[TargetPipeline], trials: Iterator[Trial]) -> RunView:
@@ -110,6 +110,7 @@ class Supervisor:
 
     def _supervise(self, coroutine: Coroutine[Any, Any, None]) -> None:
         """Run the coroutine on the run's event loop until it ends or the user aborts it, and commit its events."""
+        self._count_interrupts()
         work = self._run_loop.submit(coroutine)
         work.add_done_callback(lambda _: self._outbox.due.set())
         try:
@@ -154,6 +155,8 @@ class Supervisor:
             if self._user_ending:
                 deadline = min(deadline, time.monotonic() + GRACE_SECONDS)
             self._committer.commit_when_due()
+            self._count_interrupts()
+        self._count_interrupts()
         if work.done():
             work.result()
 
@@ -169,6 +172,16 @@ class Supervisor:
             write_notice(self._project, self._run, notice)
         if self._on_progress:
             self._on_progress(self._view())
+
+    def _count_interrupts(self) -> None:
+        """Act on a Ctrl+C that `evaluate` caught, since its run is not on the main thread and so gets no signals."""
+        if (host := self._run_loop.services.host) and host.interrupts > self._signals:
+            self._signals = host.interrupts
+            self._end_for_user("interrupted", "It was interrupted by Ctrl+C.")
+
+    def _user_gave_up(self) -> bool:
+        self._count_interrupts()
+        return self._signals > 1
 
     def _end_for_user(self, status: Ending, reason: str) -> None:
         self._user_ending = self._user_ending or (status, reason)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import json
 import types
 import typing
 from datetime import date, datetime
@@ -36,7 +37,7 @@ def _object(type: str, key: Any, properties: dict[str, Any] | None) -> Reference
     return _reference({"key": key, **(properties or {})}, tagged)
 
 
-def from_wire(found: dict[str, Any]) -> Any:
+def _from_wire(found: dict[str, Any]) -> Any:
     """Decode a tagged JSON object, such as `{"$date": ...}`, into its Python value. Other objects pass unchanged."""
     tag = next(iter(found), "")
     if tag[:1] != "$" or not isinstance(found[tag], str):
@@ -63,6 +64,9 @@ def from_wire(found: dict[str, Any]) -> Any:
     return found
 
 
+decode_arguments = json.JSONDecoder(object_hook=_from_wire).decode
+
+
 def resolve_hints(annotated: Any) -> dict[str, Any]:
     """Return a function's type hints, skipping any that can't be resolved, such as TYPE_CHECKING imports."""
     resolved: dict[str, Any] = {}
@@ -76,7 +80,7 @@ def resolve_hints(annotated: Any) -> dict[str, Any]:
 
 
 @cache
-def _field_hints(kind: type) -> dict[str, Any]:
+def field_hints(kind: type) -> dict[str, Any]:
     try:
         return typing.get_type_hints(kind)
     except Exception:
@@ -109,7 +113,7 @@ def as_annotated(value: Any, hint: Any) -> Any:
         return kind.parse_obj(value)
     if dataclasses.is_dataclass(kind):
         names = [field.name for field in dataclasses.fields(kind) if field.init and field.name in value]
-        return kind(**{name: as_annotated(value[name], _field_hints(kind).get(name)) for name in names})
+        return kind(**{name: as_annotated(value[name], field_hints(kind).get(name)) for name in names})
     if kind is dict and len(inner) == 2 and type(value) is dict:
         return {key: as_annotated(item, inner[1]) for key, item in value.items()}
     return value

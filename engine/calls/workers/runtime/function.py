@@ -10,6 +10,7 @@ import traceback
 from collections.abc import AsyncIterable, Awaitable, Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
+from functools import partial
 from time import perf_counter
 from typing import Any
 
@@ -19,7 +20,7 @@ from .prints import Printed, shorten
 from .project import Project
 from .results import Converter, Unstorable, valid_text
 from .streams import TextStream, consume
-from .threads import ensure_event_loop, thread_hint
+from .threads import thread_hint
 
 _UNCHANGED = (str, int, float, bool, dict, list, Any)
 _STREAM_THREADS = ThreadPoolExecutor(max_workers=sys.maxsize)
@@ -42,13 +43,13 @@ class Call:
             trace["first_token"] = round(self.stream.first_at - self._started, 6)
         return [self._id, converted, seconds, None, trace, False]
 
-    def raised(self, error: BaseException, project: Project) -> list[Any]:
+    def raised(self, error: BaseException, function: Function) -> list[Any]:
         seconds, trace = perf_counter() - self._started, self._trace()
         if isinstance(error, Unstorable):
             return [self._id, None, seconds, shorten(str(error)), trace, False]
-        text, trace["traceback"] = describe_error(error, project)
+        text, trace["traceback"] = describe_error(error, function.project)
         # The hint comes first, because a run's summary shows only the start of an error.
-        text = thread_hint(trace["traceback"], scoring=self._scoring) + text
+        text = function.hint(trace["traceback"], scoring=self._scoring) + text
         return [self._id, None, seconds, text, trace, is_outage(error)]
 
     def _trace(self) -> dict[str, Any]:
@@ -79,10 +80,14 @@ def describe_error(error: BaseException, project: Project) -> tuple[str, str]:
 
 
 class Function:
+    interruptions: tuple[type[BaseException], ...] = ()
+    """The exceptions that end the run, and so are not a call's error."""
+
     def __init__(self, function: Callable[..., Any], project: Project) -> None:
         self._function = function
-        self._project = project
-        body = function if inspect.isroutine(function) else type(function).__call__
+        self.project = project
+        inner = function.func if isinstance(function, partial) else function
+        body = inner if inspect.isroutine(inner) else type(inner).__call__
         self.is_async = _is_async(function) or _is_async(body)
         found = inspect.signature(function).parameters.values()
         self.required = {p.name: p.default is p.empty for p in found if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)}
@@ -90,10 +95,14 @@ class Function:
         self.hides_parameters = any(p.kind in (p.VAR_POSITIONAL, p.VAR_KEYWORD) for p in found)
         self._positional = [p for p in found if p.kind is p.POSITIONAL_ONLY]
         annotated = resolve_hints(inspect.unwrap(body)).items()
-        self._hints = [(name, hint) for name, hint in annotated if name in self.required and hint not in _UNCHANGED]
+        self.hints = {name: hint for name, hint in annotated if name in self.required and hint not in _UNCHANGED}
+
+    def hint(self, stack: str, *, scoring: bool) -> str:
+        """Return advice to put before the error that has this traceback, or ""."""
+        return thread_hint(stack, scoring=scoring)
 
     def _invoke(self, arguments: dict[str, Any]) -> Any:
-        for name, hint in self._hints:
+        for name, hint in self.hints.items():
             if name in arguments:
                 arguments[name] = as_annotated(arguments[name], hint)
         positional = [arguments.pop(parameter.name, parameter.default) for parameter in self._positional]
@@ -101,7 +110,6 @@ class Function:
 
     def call(self, id: int, arguments: dict[str, Any], scoring: bool, wait: Callable[[Any], Any]) -> list[Any]:
         """Call the user's function and block until it ends. If it returns something asynchronous, `wait` runs that."""
-        ensure_event_loop()
         call = Call(id, scoring)
         try:
             value = self._invoke(arguments)
@@ -111,8 +119,10 @@ class Function:
                 if isinstance(value, Iterator):
                     value = consume(value, call.stream)
             return call.returned(value)
+        except self.interruptions:
+            raise
         except BaseException as error:
-            return call.raised(error, self._project)
+            return call.raised(error, self)
 
     async def call_async(
         self, id: int, arguments: dict[str, Any], scoring: bool, answer: Callable[[list[Any]], None]
@@ -125,8 +135,10 @@ class Function:
                 loop = asyncio.get_running_loop()
                 value = await loop.run_in_executor(_STREAM_THREADS, copy_context().run, consume, value, call.stream)
             result = call.returned(value)
+        except self.interruptions:
+            raise
         except BaseException as error:
-            result = call.raised(error, self._project)
+            result = call.raised(error, self)
         answer(result)
 
 

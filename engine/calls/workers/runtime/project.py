@@ -28,10 +28,10 @@ def _named_in_call(node: ast.AST) -> str | None:
 
 
 class Project:
-    def __init__(self, preloaded: Collection[str]) -> None:
+    def __init__(self, preloaded: Collection[str], root: Path | None = None) -> None:
         """`preloaded` names the modules that the interpreter had before the worker imported anything."""
         self._preloaded = preloaded
-        self.root = Path.cwd()
+        self.root = root or Path.cwd()
         self._folders = [self.root]
         self._excluded_folders = [Path(sysconfig.get_path("stdlib")), Path(__file__).parent]
         self.loaded: dict[Path, bytes] = {}
@@ -112,7 +112,7 @@ class Project:
             file = waiting.pop()
             imports = set(_imports_in(file, sources[file], searched)) - tried
             tried |= imports
-            for found in _candidate_files(imports):
+            for found in candidate_files(imports):
                 if found not in sources and found.is_file():
                     sources[found] = found.read_bytes()
                     waiting.append(found)
@@ -147,7 +147,7 @@ def _imports_in(file: Path, source: bytes, searched: list[Path]) -> Iterator[tup
         yield from ((start, name) for start in starts for name in names)
 
 
-def _candidate_files(imports: Collection[tuple[Path, str]]) -> Iterator[Path]:
+def candidate_files(imports: Collection[tuple[Path, str]]) -> Iterator[Path]:
     """Yield every file that any of the imports could refer to."""
     for folder, name in imports:
         for part in name.split("."):

@@ -14,14 +14,13 @@ from contextvars import copy_context
 from queue import SimpleQueue
 from typing import Any
 
-from .arguments import from_wire
+from .arguments import decode_arguments
 from .definitions import digest_definitions
 from .function import Function, describe_error
 from .prints import capture_streams, check_streams
 from .project import Project
-from .threads import own_event_loop
+from .threads import ensure_event_loop, own_event_loop
 
-_decode = json.JSONDecoder(object_hook=from_wire).decode
 _encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 
 
@@ -66,7 +65,7 @@ class ConcurrentServer:
         if b"\n" in data:
             *lines, self._unread = self._unread.split(b"\n")
             for line in lines:
-                for request in _decode(line.decode()):
+                for request in decode_arguments(line.decode()):
                     self._start(*request)
 
     def _start(self, id: int, arguments: dict[str, Any], scoring: bool) -> None:
@@ -82,7 +81,9 @@ class ConcurrentServer:
 
     def _work(self) -> None:
         while True:
-            self._answer(self._function.call(*self._jobs.get(), self._wait))
+            job = self._jobs.get()
+            ensure_event_loop()
+            self._answer(self._function.call(*job, self._wait))
 
     def _wait(self, coroutine: Any) -> Any:
         return asyncio.run_coroutine_threadsafe(coroutine, self._loop).result()
@@ -141,5 +142,6 @@ def main(spec: str, mode: str, analysis: str, preloaded: Collection[str]) -> Non
     elif function:
         # On the main thread, where signal handlers and objects made at import (a SQLite connection) work.
         for line in pipes.requests:
-            for id, arguments, scoring in _decode(line.decode()):
+            for id, arguments, scoring in decode_arguments(line.decode()):
+                ensure_event_loop()
                 pipes.send([function.call(id, arguments, scoring, own_event_loop().run_until_complete)])

@@ -32,13 +32,16 @@ def own_event_loop() -> asyncio.AbstractEventLoop:
     return loop
 
 
-def thread_hint(stack: str, *, scoring: bool) -> str:
-    """Return a hint if a traceback says that the call needs the main thread and it ran in another, or else ""."""
-    if threading.current_thread() is threading.main_thread():
-        return ""
+def is_thread_bound(stack: str) -> bool:
+    """True if a traceback says that the call needs another thread or another event loop."""
     # Source lines are indented. So are the messages in an exception group, behind a bar.
     messages = (line for line in stack.splitlines() if not line.startswith("  ") or re.match(r" +\| \S", line))
-    if not any(map(_THREAD_BOUND.search, messages)):
+    return any(map(_THREAD_BOUND.search, messages))
+
+
+def thread_hint(stack: str, *, scoring: bool) -> str:
+    """Return a hint if a traceback says that the call needs the main thread and it ran in another, or else ""."""
+    if threading.current_thread() is threading.main_thread() or not is_thread_bound(stack):
         return ""
     ways = "`--concurrency 1`" if scoring else "`--concurrency 1` or the target's option `isolated`"
     return f"Try {ways}, which runs calls on the main thread. "

@@ -1,0 +1,1 @@
+"""`evaluate` and `aevaluate`, which make a suite from Python objects and run it."""

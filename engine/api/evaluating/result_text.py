@@ -1,0 +1,122 @@
+"""Summarizes a run and its first failures as plain text, and as HTML for a notebook."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from html import escape
+
+from evaltrail.domain.results.figures import SYMBOLS, case_counts, interval, left_out_in_words, metric_figures, percent
+from evaltrail.domain.results.summary import TargetSummary
+from evaltrail.domain.text.control_characters import visible
+from evaltrail.domain.text.wording import counted
+from evaltrail.domain.values import typed
+from evaltrail.engine.export.reports.plain_text import baseline_notes, gate_of, one_line, trial_name, verdict_on
+from evaltrail.engine.results.run_view import RunView
+from evaltrail.engine.results.trial_view import TrialView
+from evaltrail.engine.results.verdict_wording import sentence
+
+_WIDTH = 200
+
+
+def as_text(run: RunView, failures: Sequence[TrialView], total: int) -> str:
+    lines = [_heading(run), *_notes(run)]
+    for target in run.targets:
+        lines.append(_rate(target))
+        for name, metric in target.metrics.items():
+            figures = metric_figures(metric)
+            spread = f" ({figures['95% interval']})" if metric.low is not None else ""
+            lines.append(
+                f"  {name}: {figures['mean']}{spread}" + (f", {metric.errors:,} erred" if metric.errors else "")
+            )
+        lines += [f"  {each}" for each in _target_notes(run, target)]
+    for trial in failures:
+        lines.append(f"{SYMBOLS[trial.outcome or 'pending']} {_title(run, trial)}: {one_line(trial.reason, _WIDTH)}")
+        if not trial.error:
+            lines.append(f"    output: {_output(trial) or '(empty)'}")
+    return visible("\n".join([*lines, *_more(run, failures, total)]))
+
+
+def as_html(run: RunView, failures: Sequence[TrialView], total: int) -> str:
+    parts = [f"<p><strong>{_text(_heading(run))}</strong></p>", *map(_paragraph, _notes(run))]
+    for target in run.targets:
+        parts.append(_paragraph(_rate(target)))
+        if figures := {name: metric_figures(metric) for name, metric in target.metrics.items()}:
+            headings = ["metric", *next(iter(figures.values()))]
+            parts.append(_table(headings, ([name, *own.values()] for name, own in figures.items())))
+        parts += map(_paragraph, _target_notes(run, target))
+    if failures:
+        rows = (
+            [_title(run, each), each.outcome or "", one_line(each.reason, _WIDTH), _output(each)] for each in failures
+        )
+        parts.append(_table(["case", "outcome", "reason", "output"], rows))
+    parts += map(_paragraph, _more(run, failures, total))
+    # These classes keep Jupyter from typesetting the text between two dollar signs as mathematics.
+    return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
+
+
+def _heading(run: RunView) -> str:
+    verdict = verdict_on(run)
+    return f"Run {run.run} of {run.suite}: {verdict.word.lower()}. {verdict.sentence}"
+
+
+def _notes(run: RunView) -> Iterator[str]:
+    if run.reason:
+        yield run.reason
+    if run.resumable:
+        yield f"To finish it, repeat the call with `resume={run.run}` added."
+    if run.status == "completed" and run.passed is None:
+        yield 'A number needs a threshold, such as {"function": f, "objectives": {"score": {"at_least": 0.8}}}.'
+    if run.left_out:
+        yield f"Left out: {left_out_in_words(run.left_out)}."
+    if run.output and run.output.error:
+        yield run.output.sentence
+    if run.spent:
+        yield f"Cost: {run.spent}"
+
+
+def _rate(target: TargetSummary) -> str:
+    counts = ", ".join(case_counts(target).values())
+    cases = ": ".join(filter(None, [counted(target.cases, "case"), counts]))
+    if target.pass_rate is None:
+        return f"{target.name}: no pass rate. {cases}"
+    spread = interval(target.low, target.high, as_percent=True)
+    return f"{target.name}: {percent(target.pass_rate)} passed (95% interval {spread}). {cases}"
+
+
+def _target_notes(run: RunView, target: TargetSummary) -> Iterator[str]:
+    idle = [name for name, metric in target.metrics.items() if metric.scored and not metric.decides]
+    if idle and run.passed is not None:
+        yield f"Without a threshold, these decide no case: {', '.join(idle)}."
+    if target.reused:
+        yield f"Reused: {counted(target.reused, 'output')}."
+    yield from (sentence(note) for name, note in baseline_notes(run) if name == target.name)
+    if gate_of(run, target) is False:
+        yield f"The gate fails: {'; '.join(target.gate_failures)}."
+
+
+def _title(run: RunView, trial: TrialView) -> str:
+    return one_line(trial_name(run, trial), _WIDTH) + (f" on {trial.target}" if len(run.targets) > 1 else "")
+
+
+def _output(trial: TrialView) -> str:
+    return "" if trial.error else one_line(typed.as_text(trial.output), _WIDTH)
+
+
+def _more(run: RunView, failures: Sequence[TrialView], total: int) -> Iterator[str]:
+    if total > len(failures):
+        yield f"{total - len(failures):,} more did not pass. `evaltrail run results {run.run}` lists every trial."
+
+
+def _text(text: str) -> str:
+    return escape(visible(text))
+
+
+def _paragraph(text: str) -> str:
+    return f"<p>{_text(text)}</p>"
+
+
+def _table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    def row(tag: str, cells: Sequence[str]) -> str:
+        return "<tr>" + "".join(f'<{tag} style="text-align:left">{_text(cell)}</{tag}>' for cell in cells) + "</tr>"
+
+    return (
+        f"<table><thead>{row('th', headings)}</thead><tbody>{''.join(row('td', each) for each in rows)}</tbody></table>"
+    )

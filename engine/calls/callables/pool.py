@@ -1,0 +1,169 @@
+"""Calls one callable for a run: in threads, on the calling thread or on an event loop, and with a timeout."""
+
+import asyncio
+from collections import deque
+from collections.abc import Callable, Coroutine
+from concurrent.futures import Future
+from contextlib import suppress
+from functools import partial
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+from evaltrail.domain.scoring.requests import AbortRun, CallFailed
+from evaltrail.domain.text.jsontext import Json, dumps
+from evaltrail.domain.values.typed import Value, encode
+from evaltrail.engine.calls.awake_clock import awake_clock
+from evaltrail.engine.calls.callables.host import INTERRUPTIONS, Host
+from evaltrail.engine.calls.workers.pool import FunctionPool, FunctionResult, with_checked_files
+from evaltrail.engine.calls.workers.runtime.arguments import decode_arguments
+
+_IMMUTABLE = {str, int, float, bool, type(None)}
+
+
+class _Mailbox:
+    """Runs jobs from other threads on an event loop, and wakes that loop only once for all that are waiting."""
+
+    def __init__(self, loop: asyncio.AbstractEventLoop) -> None:
+        self._loop = loop
+        self._jobs: deque[Callable[[], object]] = deque()
+        self._woken = False
+
+    def post(self, job: Callable[[], object]) -> None:
+        self._jobs.append(job)
+        if not self._woken:
+            self._woken = True
+            with suppress(RuntimeError):  # A call that timed out may end long after its run's loop was closed.
+                self._loop.call_soon_threadsafe(self._run)
+
+    def _run(self) -> None:
+        self._woken = False  # Before draining, so that a thread that posts meanwhile wakes the loop again.
+        for _ in range(len(self._jobs)):
+            self._jobs.popleft()()
+
+
+class CallablePool(FunctionPool):
+    """A thread can't be killed, so a sync call that times out is left to run on. An async one is cancelled."""
+
+    def __init__(self, host: Host, reference: str, root: Path, *, timeout: float, concurrency: int) -> None:
+        self._function, self.signature, found = host.callables[reference]
+        self.fingerprint, self.definitions, self.definition_files = found.text, None, found.files
+        self._host, self._root, self._timeout = host, root, timeout
+        self._on_calling_thread = host.on_calling_thread if concurrency == 1 and not self._function.is_async else None
+        self._loop, self._clock, self._ids = asyncio.get_running_loop(), awake_clock(), count()
+        self._answers = _Mailbox(self._loop)
+        self._pending: dict[int, tuple[asyncio.Future[list[Json]], float]] = {}
+        """Each unanswered call's future and deadline by its id, in order of deadline."""
+        self._timer: asyncio.TimerHandle | None = None
+        self._requests = _Mailbox(host.loop) if self._function.is_async else None
+        self._tasks: dict[int, asyncio.Task[None]] = {}
+        self._awaited: set[Future[Any]] = set()
+
+    async def call(self, arguments: dict[str, Value], *, scoring: bool = False) -> FunctionResult:
+        if _IMMUTABLE.issuperset(map(type, arguments.values())):
+            arguments = dict(arguments)
+        else:  # The function gets what it would in a worker, and a copy that it may change.
+            checked = await with_checked_files(self._root, arguments)
+            arguments = decode_arguments(dumps({name: encode(value) for name, value in checked.items()}))
+        id, answer = next(self._ids), self._loop.create_future()
+        self._pending[id] = answer, self._clock.now() + self._timeout
+        self._start(id, arguments, scoring)
+        _, value, seconds, error, trace, outage = await answer
+        if self._on_calling_thread and seconds > self._timeout:
+            raise self._timed_out()
+        if error is not None:
+            raise CallFailed(error, trace, outage=outage)
+        return FunctionResult(value, seconds, trace, self.fingerprint)
+
+    async def close(self) -> None:
+        if self._timer:
+            self._timer.cancel()
+        for id in list(self._pending):
+            self._abandon(id).cancel()
+        for awaited in list(self._awaited):
+            awaited.cancel()
+
+    def _start(self, id: int, arguments: dict[str, Any], scoring: bool) -> None:
+        if self._on_calling_thread:
+            self._on_calling_thread(partial(self._call_sync, id, arguments, scoring))
+            return
+        self._timer = self._timer or self._loop.call_later(self._timeout, self._expire)
+        if self._requests:
+            self._requests.post(partial(self._create_task, id, arguments, scoring))
+        else:
+            self._host.threads.submit(partial(self._call_sync, id, arguments, scoring))
+
+    def _call_sync(self, id: int, arguments: dict[str, Any], scoring: bool) -> None:
+        result = None
+        try:
+            if id in self._pending and not (self._on_calling_thread and self._host.interrupts):
+                result = self._host.context.copy().run(self._function.call, id, arguments, scoring, self._wait)
+        except INTERRUPTIONS:
+            self._host.interrupts += 1
+        finally:
+            self._answers.post(partial(self._finish, id, result))
+
+    def _wait(self, coroutine: Coroutine[Any, Any, Any]) -> Any:
+        """Run what a sync callable returned, as `lambda question: bot.ask_async(question)` does, on the event loop."""
+        self._awaited.add(awaited := asyncio.run_coroutine_threadsafe(_catching_exits(coroutine), self._host.loop))
+        try:
+            value, exit = awaited.result(self._timeout)
+        finally:
+            awaited.cancel()
+            self._awaited.discard(awaited)
+        if exit:
+            raise exit
+        return value
+
+    def _create_task(self, id: int, arguments: dict[str, Any], scoring: bool) -> None:
+        call = self._call_async(id, arguments, scoring)
+        self._tasks[id] = asyncio.create_task(call, context=self._host.context.copy())
+
+    async def _call_async(self, id: int, arguments: dict[str, Any], scoring: bool) -> None:
+        results: list[list[Json]] = []
+        try:
+            await self._function.call_async(id, arguments, scoring, results.append)
+        except INTERRUPTIONS:
+            self._host.interrupts += 1
+        finally:
+            self._tasks.pop(id, None)
+            self._answers.post(partial(self._finish, id, results[0] if results else None))
+
+    def _cancel_task(self, id: int) -> None:
+        if task := self._tasks.pop(id, None):
+            task.cancel()
+
+    def _finish(self, id: int, result: list[Json] | None) -> None:
+        """Answer a call. `result` is None if the user interrupted it, which leaves its trial to be done."""
+        if not (self._requests or self._on_calling_thread):
+            self._host.threads.finished()
+        if (waiting := self._pending.pop(id, None)) and not (answer := waiting[0]).done():
+            if result:
+                answer.set_result(result)
+            else:
+                answer.set_exception(AbortRun("It was interrupted by Ctrl+C."))
+
+    def _expire(self) -> None:
+        self._timer = None
+        for id, (_, deadline) in list(self._pending.items()):
+            if (left := deadline - self._clock.now()) > 0:
+                self._timer = self._loop.call_later(left, self._expire)
+                return
+            if not (answer := self._abandon(id)).done():
+                answer.set_exception(self._timed_out())
+
+    def _abandon(self, id: int) -> asyncio.Future[list[Json]]:
+        if self._requests:
+            self._requests.post(partial(self._cancel_task, id))
+        return self._pending.pop(id)[0]
+
+    def _timed_out(self) -> CallFailed:
+        return CallFailed(f"The callable timed out after {self._timeout:g} s.", outage=True)
+
+
+async def _catching_exits(coroutine: Coroutine[Any, Any, Any]) -> tuple[Any, BaseException | None]:
+    """Return a coroutine's value, or the exception with which it would have stopped its event loop."""
+    try:
+        return await coroutine, None
+    except (KeyboardInterrupt, SystemExit) as exit:
+        return None, exit
