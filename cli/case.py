@@ -10,7 +10,7 @@ import typer
 from evaltrail.cli.declarations import argument, command_group, limit_option, option
 from evaltrail.cli.options import AsJson, At, DryRun, Message, Name, NewName, SuiteName, open_workspace, parse_pairs
 from evaltrail.cli.printing import note, note_edit, print_edit, print_json, print_json_list, say
-from evaltrail.cli.reading import Delimiter, Encoding, Header, Key, Query, Rows, Sheet, print_preview
+from evaltrail.cli.reading import ChecksColumn, Delimiter, Encoding, Header, Key, Query, Rows, Sheet, print_preview
 from evaltrail.cli.tables import print_table
 from evaltrail.domain.errors import Refused
 from evaltrail.domain.values.typed import as_text
@@ -168,6 +168,7 @@ def import_(
     suite: SuiteName,
     file: Annotated[str, argument("FILE", "A table with a case in each row, or its URL.")],
     key: Key = None,
+    checks: ChecksColumn = None,
     rows: Rows = None,
     sheet: Sheet = None,
     header: Header = None,
@@ -184,6 +185,7 @@ def import_(
     """
     cases = open_workspace(ctx).cases
     layout = Layout(key=key, rows=rows, sheet=sheet, header=header, delimiter=delimiter, encoding=encoding, query=query)
+    layout["checks"] = checks
     if dry_run:
         print_preview(cases.preview_import(suite, file, **layout), as_json)
     else:

@@ -8,11 +8,13 @@ from evaltrail.cli.tables import print_table
 from evaltrail.domain.text.wording import counted
 from evaltrail.domain.values.typed import as_text
 from evaltrail.engine import ImportPreview
+from evaltrail.engine.frontend import checks_in_brief
 from evaltrail.presentation.literal import one_line
 
 _CELL_WIDTH = 60
 
 Key = Annotated[str | None, option("--key COLUMN", "The field that identifies a row and names its case.")]
+ChecksColumn = Annotated[str | None, option("--checks COLUMN", "The field that holds each row's checks.")]
 Query = Annotated[str | None, option("--query SQL", "The query that selects the rows from a database.")]
 Rows = Annotated[str | None, option("--rows PATH", "The path to the rows in JSON or YAML, such as data.queries.")]
 Sheet = Annotated[str | None, option("--sheet NAME", "A workbook's sheet, by name or number. Default: detected.")]
@@ -30,10 +32,13 @@ def print_preview(preview: ImportPreview, as_json: bool) -> None:
     print_table(["Column", "Type", ""], columns)
     if shown := len(preview.first_rows):
         say(f"\n{f'The first {shown} of ' if shown < preview.rows else ''}{counted(preview.rows, 'row')}:", "dim")
-        rows = (
+        rows = [
             [name, *(one_line(as_text(values.get(column)), _CELL_WIDTH) for column in preview.columns)]
             for name, values in zip(preview.first_names, preview.first_rows, strict=True)
-        )
-        print_table(["Case", *preview.columns], rows)
+        ]
+        if has_checks := any(preview.first_checks):
+            for row, checks in zip(rows, preview.first_checks, strict=True):
+                row.append(one_line(checks_in_brief(checks), _CELL_WIDTH))
+        print_table(["Case", *preview.columns, *(["Checks"] if has_checks else [])], rows)
     say()
     print_edit(preview.edit)

@@ -19,7 +19,7 @@ from evaltrail.cli.options import (
     parse_pairs,
 )
 from evaltrail.cli.printing import print_edit
-from evaltrail.cli.reading import Delimiter, Encoding, Header, Key, Query, Rows, Sheet, print_preview
+from evaltrail.cli.reading import ChecksColumn, Delimiter, Encoding, Header, Key, Query, Rows, Sheet, print_preview
 from evaltrail.cli.settings import Unset, drop_none, drop_settings, read_part
 from evaltrail.cli.source_shorthand import parse_column_mapping, parse_link_setting
 from evaltrail.domain.errors import unknown, within
@@ -47,6 +47,7 @@ def add(
     database_env: DatabaseEnv = None,
     query: Query = None,
     key: Key = None,
+    checks: ChecksColumn = None,
     rows: Rows = None,
     sheet: Sheet = None,
     header: Header = None,
@@ -80,6 +81,7 @@ def edit(
     database_env: DatabaseEnv = None,
     query: Query = None,
     key: Key = None,
+    checks: ChecksColumn = None,
     rows: Rows = None,
     sheet: Sheet = None,
     header: Header = None,
@@ -95,7 +97,7 @@ def edit(
 ) -> None:
     """Change a source, and sync it. Settings that you don't give stay as they are.
 
-    --unset takes a name such as key, links.NAME, columns.NAME or columns.
+    --unset takes a name such as key, checks, links.NAME, columns.NAME or columns.
     """
     workspace = open_workspace(ctx)
     old, opened = read_part(workspace, workspace.sources, suite, name)
@@ -147,7 +149,9 @@ def sync(
 
 def _build_spec(workspace: Workspace, settings: dict[str, Any], options: dict[str, Any]) -> SourceSpec:
     """Build a source's spec by applying the command line's `options` to the source's existing `settings`."""
-    table = drop_none(**{name: options[name] for name in (*LOCATION_SETTINGS, "query", "key", *FILE_SETTINGS)})
+    table = drop_none(
+        **{name: options[name] for name in (*LOCATION_SETTINGS, "query", "key", "checks", *FILE_SETTINGS)}
+    )
     settings = _merge_table_settings(workspace, settings, table)
     by_link: dict[str, dict[str, Any]] = {}
     for place, text in parse_pairs(options["links"], "--link", "NAME.SETTING=VALUE").items():

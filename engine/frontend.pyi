@@ -49,6 +49,11 @@ from evaltrail.engine.sources.formats.registry import TABLE_FORMATS as TABLE_FOR
 from evaltrail.engine.sources.formats.workbook import sheet_names as sheet_names
 from evaltrail.engine.suitefile.case_text import CaseText as CaseText
 from evaltrail.engine.suitefile.case_text import value_text as value_text
+from evaltrail.engine.suitefile.check_text import check_line as check_line
+from evaltrail.engine.suitefile.check_text import checks_in_brief as checks_in_brief
+from evaltrail.engine.suitefile.check_text import checks_text as checks_text
+from evaltrail.engine.suitefile.check_text import parse_check_option as parse_check_option
+from evaltrail.engine.suitefile.check_text import parse_checks as parse_checks
 from evaltrail.engine.suitefile.schema import suite_schema as suite_schema
 from evaltrail.engine.suitefile.schema import write_schema as write_schema
 from evaltrail.eventstore.operation_kinds import UNDO as UNDO

@@ -38,6 +38,7 @@ class Layout(TypedDict, total=False):
     """The settings for reading a file, as in `TableSpec`. With a `query`, the file is a SQLite database."""
 
     key: str | None
+    checks: str | None
     rows: str | None
     sheet: str | None
     header: int | None

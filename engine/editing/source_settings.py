@@ -27,6 +27,8 @@ def unbound_source(spec: SourceSpec) -> Source:
             check_table(link)
             if not link.on:
                 raise Refused("`on` names no fields.", "Give the source's field and the linked rows' one.", field="on")
+    if spec.checks and spec.checks.casefold() == (spec.key or "").casefold():
+        raise Refused(f"The field {spec.key!r} can't hold both the key and the checks.", field="checks")
     if spec.columns == {}:
         raise Refused("It fills no column.", "Name a column, or leave `columns` out for every field.", field="columns")
     for name, mapping in (spec.columns or {}).items():
@@ -58,5 +60,7 @@ def _check_mapping(mapping: FeedSpec, source: SourceSpec) -> None:
     if mapping.object + bool(mapping.link or mapping.field) + (mapping.value is not None) != 1:
         hint = "Give it one of: `object`, `field`, `link`, `link` with `field`, or `value`."
         raise Refused("It must say what fills it, in one way.", hint)
+    if mapping.field and not mapping.link and mapping.field == source.checks:
+        raise Refused(f"The field {source.checks!r} holds the checks, so it fills no column.", field="field")
     if mapping.link and mapping.link not in source.links:
         raise unknown("link", mapping.link, source.links, field="link")

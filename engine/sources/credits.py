@@ -1,7 +1,8 @@
 """Finds the git commits that changed the rows of a source or an imported file.
 
 Commits are looked up by key. `("row", KEY)` stands for a row being added or removed, `("row", KEY, COLUMN_ID)` for
-one of its values, and `("column", COLUMN_ID)` for the type that the rows imply for a column.
+one of its values, `("row", KEY, CHECK, *SETTING)` for a setting of one of its checks, and `("column", COLUMN_ID)` for
+the type that the rows imply for a column.
 """
 
 from collections.abc import Collection, Sequence
@@ -11,6 +12,7 @@ from pathlib import Path, PurePath
 from tempfile import TemporaryDirectory
 
 from evaltrail.domain.history.commits import Credit, combine_credits
+from evaltrail.domain.suite.checks import check_name, with_ids
 from evaltrail.domain.suite.diff import Place
 from evaltrail.domain.suite.model import Column, Source
 from evaltrail.domain.text.jsontext import Json
@@ -59,7 +61,7 @@ def table_credits(
     def parse(link: str | None, content: bytes, path: str) -> Lookup:
         with TemporaryDirectory() as folder:
             (copy := Path(folder) / PurePath(path).name).write_bytes(content)
-            with LoadedSource(_with_file(source, link, copy), blamer.repository.root) as version:
+            with LoadedSource(_with_file(source, link, copy), blamer.repository.root, from_git=True) as version:
                 return _lookup_in(version, columns or (), keys)
 
     current = _lookup_in(loaded, columns, keys) if loaded and columns is not None else None
@@ -95,8 +97,20 @@ def _lookup_in(loaded: LoadedSource, columns: Sequence[Column], keys: Collection
     mappings = {column.id: mapping for column, mapping in loaded.mappings(columns)}
     values: dict[Place, Json] = {("column", id): mapping.type for id, mapping in mappings.items()}
     wanted = {key[1] for key in keys if key[0] == "row"}
+    checks: dict[Place, Json] = {}
     for row in loaded.rows.every() if wanted else ():
         if row.key in wanted:
             values["row", row.key] = True
             values |= {("row", row.key, id): mapping.read(row) for id, mapping in mappings.items()}
-    return values.get
+            checks |= {("row", row.key, check_name(each)): each for each in with_ids(row.checks or ())}
+
+    def lookup(key: Place) -> Json:
+        if (check := checks.get(key[:3])) is None:
+            return values.get(key)
+        setting = check
+        for step in key[3:]:
+            setting = setting.get(step) if isinstance(setting, dict) else None
+        # A setting that the row leaves out, such as an input with a default column, came with its check.
+        return [check["kind"], setting]
+
+    return lookup

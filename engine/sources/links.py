@@ -8,9 +8,9 @@ from evaltrail.domain.text.jsontext import Json
 from evaltrail.domain.text.wording import counted, listed
 from evaltrail.domain.values.typed import as_text, decode, quoted
 from evaltrail.engine.project.specs import LinkSpec
-from evaltrail.engine.sources.formats.reading import Reading
+from evaltrail.engine.sources.formats.reading import Reading, match_field
 from evaltrail.engine.sources.spool import Row
-from evaltrail.engine.sources.table import LoadedTable, match_field
+from evaltrail.engine.sources.table import LoadedTable
 
 JoinValues = tuple[str, ...]
 

@@ -1,27 +1,42 @@
 """Loads a source with its links, and works out which columns its rows fill."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
 from evaltrail.domain.commands.validation import MAX_CASE_NAME, check_name
-from evaltrail.domain.errors import within
+from evaltrail.domain.errors import Refused, unknown, within
 from evaltrail.domain.suite.model import Column, Source
-from evaltrail.domain.text.jsontext import canonical
+from evaltrail.domain.text.jsontext import Json, canonical
 from evaltrail.engine.project.project import Project
 from evaltrail.engine.project.specs import FeedSpec, SourceSpec
 from evaltrail.engine.sources.column_mappings import ColumnMapping, build_mapping
+from evaltrail.engine.sources.formats.reading import Reading, Record, match_field
 from evaltrail.engine.sources.links import Link
-from evaltrail.engine.sources.table import LoadedTable, match_field
+from evaltrail.engine.sources.table import LoadedTable
 
 
 class LoadedSource(LoadedTable):
-    def __init__(self, source: Source, folder: Path, environ: Mapping[str, str] | None = None) -> None:
+    def __init__(
+        self, source: Source, folder: Path, environ: Mapping[str, str] | None = None, *, from_git: bool = False
+    ) -> None:
+        """Read a source's rows. A version `from_git` may be older than the field that holds the checks."""
         self.source = source
         spec = SourceSpec.parse({"name": source.name, **source.options})
+        self.checks = spec.checks or None
+        """The name of the field that holds the rows' checks, if there is one."""
+        self._found_checks = from_git
+        self._read_checks: Callable[[Json], list[Json]] | None = None
+        if self.checks:
+            from evaltrail.engine.sources.row_checks import CheckReader  # The kinds are slow to import.
+
+            self._read_checks = CheckReader()
         super().__init__(spec, folder, environ or {})
         self._links: dict[str, Link] = {}
         try:
+            if self.checks and self.lines and not self._found_checks:
+                with within(self.shown):
+                    raise unknown("field", self.checks, self.types, field="checks")
             for name, linked in spec.links.items():
                 with within(f"Link {name!r}", f"links.{name}"):
                     link = self._links[name] = self.enter_context(Link(name, linked, self, folder, environ or {}))
@@ -29,6 +44,16 @@ class LoadedSource(LoadedTable):
         except BaseException:
             self.close()
             raise
+
+    def _take_checks(self, reading: Reading, record: Record) -> list[Json] | None:
+        # The field goes before a row without a key is hashed, so that editing its checks leaves it the same case.
+        if self._read_checks and (name := reading.checks_field(record.fields)):
+            self._found_checks = True
+            try:
+                return self._read_checks(record.fields.pop(name))
+            except Refused as error:
+                reading.problem(record.line, error.message, error.hint)
+        return None
 
     def matched_fields(self, columns: Sequence[Column]) -> list[tuple[str, Column]]:
         """Return (field name, column) for each column whose name or `field` setting matches a field of this table."""

@@ -1,6 +1,6 @@
 """The preview of what an import or a source would add to a suite."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 
 from evaltrail.domain.text.jsontext import Json
 from evaltrail.domain.values.typed import Value, plain
@@ -18,13 +18,18 @@ class ImportPreview:
     first_names: list[str]
     first_rows: list[dict[str, Value]]
     """The values of the first few cases, by column name, parsed as each column's type."""
+    first_checks: list[list[Json]] = field(default_factory=list)
+    """The checks of the same cases, as they are written in a suite file."""
 
     def as_json(self) -> Json:
-        first = zip(self.first_names, self.first_rows, strict=True)
+        first = zip(self.first_names, self.first_rows, self.first_checks, strict=True)
         return asdict(self.edit) | {
             "rows": self.rows,
             "columns": [
                 {"name": name, "type": type, "new": name in self.new_columns} for name, type in self.columns.items()
             ],
-            "first_rows": [{"name": name, "values": plain(values)} for name, values in first],
+            "first_rows": [
+                {"name": name, "values": plain(values)} | ({"checks": checks} if checks else {})
+                for name, values, checks in first
+            ],
         }

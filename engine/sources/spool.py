@@ -19,6 +19,8 @@ class Row(NamedTuple):
     key: str
     """The row's identity: the text of its key field or, if the table has no key, a hash of its content."""
     fields: dict[str, Json]
+    checks: list[Json] | None = None
+    """The row's checks, each written in full. Their field is not among `fields`."""
 
 
 class Spool:

@@ -1,7 +1,7 @@
 """Reads and validates all rows of a file or a query up front, so that the log is locked only while writing."""
 
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
@@ -14,7 +14,7 @@ from evaltrail.engine.editing.case_values import content_key
 from evaltrail.engine.project.file_access import read_error
 from evaltrail.engine.project.object_storage import download, is_url
 from evaltrail.engine.project.specs import TableSpec
-from evaltrail.engine.sources.formats.reading import Reading, Record
+from evaltrail.engine.sources.formats.reading import Reading, Record, match_field
 from evaltrail.engine.sources.formats.registry import format_of
 from evaltrail.engine.sources.spool import Row, Spool
 
@@ -80,9 +80,10 @@ class LoadedTable(ExitStack):
         try:
             with self._open(folder, environ) as (reading, records):
                 for record in records:
+                    checks = self._take_checks(reading, record)
                     self._infer_types(reading, record)
                     if key := self._key_of(reading, record):
-                        self._keep(reading, Row(record.line, key, record.fields))
+                        self._keep(reading, Row(record.line, key, record.fields, checks))
         except UnicodeError:
             raise Refused(f"{self.shown} is not UTF-8 text.", "Save it as UTF-8.", field="path") from None
         except (OSError, ValueError, RuntimeError) as error:  # the last two: a NUL in the path, an unknown ~user
@@ -92,7 +93,9 @@ class LoadedTable(ExitStack):
             self._check_fields()
             raise
         self.unit = reading.unit
-        self.types = self.types or dict.fromkeys(reading.header)
+        self.types = self.types or {
+            name: None for name in reading.header if name != reading.checks_field(reading.header)
+        }
         self._check_fields()
         reading.refuse_problems()
         self.warnings += reading.warnings if self.lines else [f"{self.shown} has no rows."]
@@ -100,6 +103,10 @@ class LoadedTable(ExitStack):
         for name in self.types:
             if (first := by_folded_name.setdefault(name.strip().casefold(), name)) != name:
                 self.warnings.append(f"{self.shown}: {first!r} and {name!r} were read as two fields.")
+
+    def _take_checks(self, reading: Reading, record: Record) -> list[Json] | None:
+        """Remove the field that holds a row's checks, and return them. Only a source's own table has that field."""
+        return None
 
     def _keep(self, reading: Reading, row: Row) -> None:
         if row.key in self.lines:
@@ -143,11 +150,3 @@ class LoadedTable(ExitStack):
         if self.key:
             with within(field="key"):
                 self.field(self.key)
-
-
-def match_field(name: str, fields: Collection[str]) -> str | None:
-    """Return the field called `name`, or else the only field that differs from `name` just in letter case."""
-    if name in fields:
-        return name
-    alike = [field for field in fields if field.casefold() == name.casefold()]
-    return alike[0] if len(alike) == 1 else None

@@ -1,6 +1,6 @@
 """Saves a source's rows as cases, one chunk at a time. An import uses `RowWriter`, and a sync uses `Sync`."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -15,10 +15,12 @@ from evaltrail.domain.suite.conventions import needs_convention
 from evaltrail.domain.suite.model import Case, Suite
 from evaltrail.domain.text.jsontext import Json, same
 from evaltrail.domain.values.column_types import as_entered
+from evaltrail.engine.editing.binding import Binder
 from evaltrail.engine.editing.case_values import generate_case_name, keep_equivalent_values
 from evaltrail.engine.editing.editor import Edit, Editor
 from evaltrail.engine.editing.normalizing import ValueNormalizer, table_folder
 from evaltrail.engine.project.ids import new_id
+from evaltrail.engine.results.case_view import CaseView
 from evaltrail.engine.sources.credits import ReadTable
 from evaltrail.engine.sources.loading import LoadedSource
 from evaltrail.engine.sources.preview import ImportPreview
@@ -30,7 +32,10 @@ _Values = dict[str, Json]
 
 
 class RowWriter:
-    """Saves a table's rows as a suite's cases. An existing case changes only in the `overwritten` columns."""
+    """Saves a table's rows as a suite's cases.
+
+    An existing case changes only in the `overwritten` columns, and in its checks if the table has a field for them.
+    """
 
     def __init__(
         self, editor: Editor, suite: Suite, loaded: LoadedSource, *, overwritten: Collection[str], source: str | None
@@ -42,6 +47,13 @@ class RowWriter:
         self._columns_with_values: set[str] = set()
         """The ids of the columns in which any existing case had a value before this import or sync updated it."""
         self.changed = False
+        # A check reads no file, so its binder needs no folder.
+        self._binder = Binder.of(Path(), suite)
+        self._bind_checks: Callable[[list[Json]], list[dict[str, Json]]] | None = None
+        if loaded.checks:
+            from evaltrail.engine.sources.row_checks import CheckBinder  # The kinds are slow to import.
+
+            self._bind_checks = CheckBinder(self._binder)
 
     def save(self, normalizer: ValueNormalizer) -> None:
         log, suite, loaded = self._editor.log, self._suite.id, self._loaded
@@ -68,7 +80,7 @@ class RowWriter:
                     else:
                         id, name = _identify(row, names[row.key], holders, taken)
                         values = normalizer.normalize(self._values(row))
-                        case = Case(id, suite, name, values, must_pass=False, source=self._source, key=row.key)
+                        case = Case(id, suite, name, values, source=self._source, key=row.key, checks=self._checks(row))
                         events += self._decide(CaseState(self._suite, name_taken=case.name in taken), case)
                         taken.add(case.name)
                 if len(self._first) < _ROWS_PREVIEWED:
@@ -89,12 +101,13 @@ class RowWriter:
                 {each.name: each.read(case.values[each.id]) for each in filled if each.id in case.values}
                 for case in self._first
             ],
+            first_checks=[CaseView.of(self._suite, case).checks for case in self._first],
         )
 
     def warn(self) -> None:
         """Add to the command's warnings whatever was guessed or skipped while the table was read."""
         loaded, warnings = self._loaded, self._editor.warnings
-        warnings += loaded.warnings
+        warnings += [*loaded.warnings, *self._binder.warnings]
         matched = loaded.matched_fields(self._suite.columns) if loaded.source.columns is None else []
         for name, column in matched:
             if column.name in loaded.types and all(column.name != field for field, _ in matched):
@@ -110,10 +123,10 @@ class RowWriter:
         filled = {column.id for column, _ in self._mappings}
         for column in self._suite.columns:
             if self._source and matched and column.id in self._columns_with_values and column.id not in filled:
-                warnings.append(
-                    f"{loaded.shown} no longer has a field for the column {column.name!r}, "
-                    "so its cases now have no value there."
-                )
+                cause = f"{loaded.shown} no longer has a field for the column {column.name!r}"
+                if loaded.checks in (column.name, column.field or column.name):
+                    cause = f"{loaded.shown} now gives checks instead of the column {column.name!r}"
+                warnings.append(f"{cause}, so its cases now have no value there.")
 
     def _candidate_names(self, row: Row) -> list[str]:
         prefix = self._loaded.source.name
@@ -134,9 +147,15 @@ class RowWriter:
         new = {id: value for id, value in self._values(row).items() if id in self._overwritten}
         kept = {id: value for id, value in old.values.items() if id not in self._overwritten}
         normalized = normalizer.normalize(new, old.values)
+        # Where the table has no checks, an import keeps the case's own, and a source's cases have none.
+        if (row.checks or old.checks) and (self._source or self._loaded.checks):
+            old = replace(old, checks=self._checks(row))
         if same(kept | normalized, old.values):
             return old
         return replace(old, values=kept | keep_equivalent_values(self._suite, normalized, old.values))
+
+    def _checks(self, row: Row) -> list[dict[str, Json]]:
+        return self._bind_checks(row.checks) if row.checks and self._bind_checks else []
 
     def _values(self, row: Row) -> _Values:
         values = {}

@@ -31,7 +31,8 @@ class ImportForm(PreviewForm[Edit, ImportPreview]):
 
     def fields(self) -> Iterator[Widget]:
         key = TextField("key", "Key column", placeholder="none; one names each case, so that a changed row updates it")
-        yield FileFields(self.workspace.folder, {}, key, ChoiceField("how", "How", [_COPY, _LINK]))
+        checks = TextField("checks", "Checks column", placeholder="none; one holds each row's own checks")
+        yield FileFields(self.workspace.folder, {}, key, checks, ChoiceField("how", "How", [_COPY, _LINK]))
 
     def compute_preview(self, values: dict[str, Any]) -> ImportPreview | None:
         if not values["path"]:
@@ -68,4 +69,4 @@ class ImportForm(PreviewForm[Edit, ImportPreview]):
 
 
 def _settings(values: dict[str, Any]) -> dict[str, Json]:
-    return file_settings(values) | {"key": values["key"].strip() or None}
+    return file_settings(values) | {name: values[name].strip() or None for name in ("key", "checks")}

@@ -51,6 +51,7 @@ class SourceForm(PartForm[SourceSpec]):
         yield self.name_field("What cases call their origin. It is also the type of its objects.")
         yield TableFields(self.workspace.root, initial)
         yield TextField("key", "Key", initial.get("key", ""), placeholder="none: names are made up")
+        yield TextField("checks", "Checks", initial.get("checks", ""), placeholder="none: rows have no checks")
         yield self._links_field
         yield ChoiceField("columns", "Columns", [_BY_NAME, _CHOSEN], _CHOSEN if mappings else _BY_NAME)
         settings = [self._mapping_field(column.name, mappings.get(column.name)) for column in self.suite.columns]
@@ -76,6 +77,7 @@ class SourceForm(PartForm[SourceSpec]):
 
     def draft(self, values: dict[str, Any]) -> SourceSpec:
         settings = table_settings(values, self.workspace.root) | {"name": values["name"].value() or ""}
+        settings["checks"] = values["checks"].strip() or None
         if values["columns"] == _CHOSEN:
             entries = [entry for key, entry in values.items() if key.startswith("columns.")]
             settings["columns"] = {entry.key_path[1]: mapping for entry in entries if (mapping := entry.value())}
@@ -110,7 +112,8 @@ class SourceForm(PartForm[SourceSpec]):
     def _fields(self, values: dict[str, Any]) -> Fields:
         sources = self.workspace.sources
         table = TableSpec.parse(table_settings(values | {"key": ""}, self.workspace.root))
-        fields: Fields = {None: sources.fields(table)}
+        checks = values["checks"].strip().casefold()
+        fields: Fields = {None: [name for name in sources.fields(table) if name.casefold() != checks]}
         for name, link in self._links.items():
             with within(f"Link {name!r}", "links"):
                 fields[name] = sources.fields(link)

@@ -128,6 +128,8 @@ def source_blocks(suite: SuiteView, source: SourceSpec) -> Blocks:
     columns = source.columns or {}
     mappings = [f"{name} ← {format_mapping(mapping.written(), source.links)}" for name, mapping in columns.items()]
     yield "Columns", mappings or ["Each field feeds the column of its name."]
+    if source.checks:
+        yield "Checks", [f"Each row's own, from the field {source.checks}."]
     yield "Cases", ["They follow the rows, so they are read-only. s reads the rows again, as every run does."]
 
 

@@ -20,10 +20,10 @@ from evaltrail.engine.project.project import Project
 from evaltrail.engine.project.run_refs import RunRef, find_run
 from evaltrail.engine.project.specs import TableSpec
 from evaltrail.engine.results.cells import RUN_ID, cell_text, escape_formula, fold_name
-from evaltrail.engine.sources.formats.reading import Reading
+from evaltrail.engine.sources.formats.reading import Reading, match_field
 from evaltrail.engine.sources.formats.workbook import sheet_names, value_beside
 from evaltrail.engine.sources.spool import Row
-from evaltrail.engine.sources.table import LoadedTable, match_field
+from evaltrail.engine.sources.table import LoadedTable
 from evaltrail.eventstore import operation_kinds
 from evaltrail.eventstore.log import Log
 from evaltrail.eventstore.queries import runs, suites, trials

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Collection, Generator, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -11,7 +11,7 @@ from typing import Literal, NamedTuple
 from evaltrail.domain.errors import Refused
 from evaltrail.domain.text.jsontext import Json
 from evaltrail.domain.values.typed import quoted
-from evaltrail.engine.project.specs import FILE_SETTINGS, TableSpec
+from evaltrail.engine.project.specs import FILE_SETTINGS, SourceSpec, TableSpec
 from evaltrail.engine.sources.formats.encoding import ENCODING_HINT, detect_encoding, validate_encoding
 
 MAX_LINE = 50_000_000
@@ -43,6 +43,11 @@ class Reading:
     unit: str = "line"
     """The word that messages use for a position in the file: line, row or item."""
     _problems: list[Refused] = field(default_factory=list)
+
+    def checks_field(self, fields: Collection[str]) -> str | None:
+        """Return the one of a row's fields that holds its checks, if the table has such a field."""
+        name = self.table.checks if isinstance(self.table, SourceSpec) else None
+        return match_field(name, fields) if name else None
 
     def problem(self, line: int, message: str, hint: str | None) -> None:
         if len(self._problems) == _MAX_PROBLEMS:
@@ -93,6 +98,14 @@ class Reading:
         """Record a problem that makes further reading pointless, and raise Refused with all problems so far."""
         self.problem(line, message, hint)
         self.refuse_problems()
+
+
+def match_field(name: str, fields: Collection[str]) -> str | None:
+    """Return the field called `name`, or else the only field that differs from `name` just in letter case."""
+    if name in fields:
+        return name
+    alike = [field for field in fields if field.casefold() == name.casefold()]
+    return alike[0] if len(alike) == 1 else None
 
 
 @dataclass(frozen=True)

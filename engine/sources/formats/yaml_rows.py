@@ -24,7 +24,11 @@ def _read(reading: Reading) -> Iterator[Record]:
     with within(reading.shown):
         rows = document_rows.find_rows(reading, document)
         written = document_rows.find_rows(Reading(reading.file, reading.shown, reading.table), all_as_written(document))
-    yield from document_rows.records(reading, _with_text_fields(rows, written))
+    for record in document_rows.records(reading, _with_text_fields(rows, written)):
+        if name := reading.checks_field(record.fields):
+            # Only the parsed tree knows how each value in a check was written.
+            record.fields[name] = rows[record.line - 1][name]
+        yield record
 
 
 def _with_text_fields(rows: list[Json], written: list[Json]) -> list[Json]:

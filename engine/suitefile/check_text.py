@@ -1,0 +1,74 @@
+"""A case's checks as people read and type them: one check on a line, such as `keywords: [30 days]`."""
+
+import json
+import re
+from collections.abc import Sequence
+
+from evaltrail.domain.errors import Refused
+from evaltrail.domain.text.jsontext import Json
+
+_PLAIN = re.compile(r"(\d+ )?[^\W\d_]([\w .'!()/-]*[\w.!)])?")
+_PLAIN_OUTSIDE_BRACKETS = re.compile(r"(\d+ )?[^\W\d_]([\w .,'?!()/-]*[\w.?!)])?")
+_KEYWORDS = ("true", "false", "null")
+_KIND_EQUALS = re.compile(r"\s*([\w.-]+)=(.*)", re.DOTALL)
+
+
+def check_line(written: Json) -> str:
+    """Return a check, as `CaseView.checks` has it, as one line of YAML that reads back as the same check."""
+    if len(written) > 1:
+        return _flow(written)
+    [(key, value)] = written.items()
+    if key == "kind":
+        return _flow(value)
+    return f"{_flow(key)}: {value if _is_plain(value, _PLAIN_OUTSIDE_BRACKETS) else _flow(value)}"
+
+
+def checks_text(checks: Sequence[Json]) -> str:
+    """Return a case's checks as a YAML list with one check on each line."""
+    return "\n".join(f"- {check_line(check)}" for check in checks)
+
+
+def checks_in_brief(checks: Sequence[Json]) -> str:
+    """Return all of a case's checks on one line, for a table's cell."""
+    return "; ".join(map(check_line, checks))
+
+
+def _flow(value: Json) -> str:
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{_flow(key)}: {_flow(item)}" for key, item in value.items()) + "}"
+    if isinstance(value, list):
+        return f"[{', '.join(map(_flow, value))}]"
+    if _is_plain(value, _PLAIN):
+        return str(value)
+    # JSON leaves some characters as they are that YAML forbids, or takes for the end of a line.
+    text = json.dumps(value, ensure_ascii=False)
+    return re.sub("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]", lambda found: f"\\u{ord(found[0]):04x}", text)
+
+
+def _is_plain(value: Json, pattern: re.Pattern[str]) -> bool:
+    """True if the value is text that needs no quotes."""
+    return isinstance(value, str) and value.lower() not in _KEYWORDS and bool(pattern.fullmatch(value))
+
+
+def parse_checks(text: str) -> list[Json]:
+    """Parse a YAML or JSON list of checks, or a single check. Blank text holds none."""
+    from evaltrail.engine.sources.formats.check_cells import read_cell  # YAML is slow to import.
+
+    return read_cell(text)
+
+
+def parse_check_option(text: str) -> list[Json]:
+    """Parse the value of `--check`. It is YAML, or `KIND=VALUE`, whose value is read like that of `--set`."""
+    from evaltrail.domain.scoring.evaluators.registry import evaluator_kind  # The kinds are slow to import.
+
+    if found := _KIND_EQUALS.fullmatch(text):
+        kind = evaluator_kind(found[1])
+        main = kind.main_parameter()
+        parameter = kind.parameters().get(main or "")
+        # Brackets hold a list or a map in either form, so that `keywords=[a, b]` isn't taken for one keyword.
+        if parameter and not (found[2].lstrip().startswith(("[", "{")) and parameter.takes_list):
+            return [{found[1]: parameter.parse(found[2])}]
+        text = f"{found[1]}: {found[2]}"
+    if not (checks := parse_checks(text)):
+        raise Refused("The check is empty.", "Write it like `keywords: [30 days]`.")
+    return checks
