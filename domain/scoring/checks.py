@@ -8,7 +8,8 @@ from evaltrail.domain.scoring.defaults import completed
 from evaltrail.domain.scoring.evaluators.registry import stored_evaluator_kind
 from evaltrail.domain.suite.checks import as_evaluator, evaluator_name, group_of
 from evaltrail.domain.suite.model import CheckGroup, Evaluator, Suite
-from evaltrail.domain.text.jsontext import Json, same
+from evaltrail.domain.suite.paths import columns_in
+from evaltrail.domain.text.jsontext import Json, canonical, same
 
 MAX_GROUPS = 200
 CALL_OPTIONS = ("connection", "model", "function", "python")
@@ -30,6 +31,7 @@ class CheckGroups:
 
     def __init__(self, suite: Suite) -> None:
         self._taken = {evaluator.name for evaluator in suite.evaluators}
+        self._columns = suite.columns_by_id().keys()
         self._groups: dict[str, CheckGroup] = {}
 
     def add(self, checks: Iterable[Evaluator]) -> None:
@@ -38,6 +40,8 @@ class CheckGroups:
             group = self._groups.get(id := group_of(check.id)) or self._new_group(check)
             if (use := _use(check)) not in group.uses:
                 group.uses.append(use)
+            named = columns_in(canonical([check.options, check.inputs, check.when])) & self._columns
+            group.columns.extend(sorted(named.difference(group.columns)))
             self._groups[id] = group if same(group.objectives, check.objectives) else replace(group, objectives=None)
 
     def _new_group(self, first: Evaluator) -> CheckGroup:
@@ -48,7 +52,7 @@ class CheckGroups:
         while name in self._taken:
             name += " (check)"
         self._taken.add(name)
-        return CheckGroup(first.id, name, [], first.objectives)
+        return CheckGroup(first.id, name, [], first.objectives, [])
 
     def all(self) -> tuple[CheckGroup, ...]:
         return tuple(self._groups.values())

@@ -90,6 +90,8 @@ class CheckGroup:
     """Each distinct `kind` among the checks, with its `prompt_version` and the `options` that say what it calls."""
     objectives: dict[str, Json] | None
     """The objectives that all the checks have, or None if they differ."""
+    columns: list[str]
+    """The ids of the columns that any of the checks names."""
 
     def evaluators(self) -> list[Evaluator]:
         """Return an evaluator for each entry of `uses`. It lacks the options that are particular to one case."""

@@ -55,7 +55,7 @@ class StoredTrial(NamedTuple):
     """The id of the execution that called the target. It differs from `execution` if the output was reused."""
     must_pass: bool
     scores: str | None
-    """A JSON array of the trial's metrics, reasons for missing metrics, evaluator fingerprints and judges.
+    """A JSON array of the trial's `metrics`, `lapses`, `fingerprints`, `judges` and `by_checks`.
 
     It is None if the target's call failed.
     """
@@ -71,8 +71,9 @@ def stored_trials(
     query = f"""select place, iteration, executed, first.stream, json_extract(first.permanent, '$.execution'),
             coalesce(json_extract(first.permanent, '$.origin'), json_extract(first.permanent, '$.execution')),
             json_extract(first.permanent, '$.must_pass') is 1,
-            case when erred then null
-                else json_extract(last.permanent, '$.metrics', '$.lapses', '$.fingerprints', '$.judges') end,
+            case when not erred
+                then json_extract(last.permanent, '$.metrics', '$.lapses', '$.fingerprints', '$.judges', '$.by_checks')
+            end,
             {output}
         from json_each(?3) cross join trials on run = ?1 and place = json_each.value and target = ?2
         cross join events as first on first.position = executed cross join events as last on last.position = scored"""
@@ -81,10 +82,11 @@ def stored_trials(
 
 
 def case_scores(log: Log, run: RunStarted, target: str, places: Sequence[int]) -> list[str]:
-    """Return one string for each case index in `places`, which holds the case's metrics and why any are missing."""
+    """Return one string for each case index in `places`, which holds its `metrics`, `lapses` and `by_checks`."""
     query = """select group_concat((
-            select group_concat(json_extract(permanent, '$.metrics', '$.lapses')) from trials cross join events
-            on position = scored where run = ?1 and place = json_each.value and target = ?2
+            select group_concat(json_extract(permanent, '$.metrics', '$.lapses', '$.by_checks'))
+            from trials cross join events on position = scored
+            where run = ?1 and place = json_each.value and target = ?2
         ), char(10)) from json_each(?3)"""
     return str(log.value(query, run.number, run.targets.index(target), dumps(places))).split("\n")
 

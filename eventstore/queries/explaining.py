@@ -6,7 +6,7 @@ from typing import NamedTuple
 from evaltrail.domain.events.cases import CaseAdded, CaseRemoved
 from evaltrail.domain.events.runs import RunStarted, TrialJudged
 from evaltrail.domain.suite.model import Suite
-from evaltrail.domain.text.jsontext import dumps
+from evaltrail.domain.text.jsontext import Json, dumps, loads
 from evaltrail.eventstore.log import Log
 from evaltrail.eventstore.projections.suites import to_suite
 from evaltrail.eventstore.queries.cases import AS_OF
@@ -44,9 +44,9 @@ def executions(log: Log, run: RunStarted, target: str, places: Sequence[int]) ->
 
 
 def scores(log: Log, run: RunStarted, target: str, places: Sequence[int]) -> dict[Key, str | None]:
-    """Map each scored trial to a JSON array of its metrics and why any are missing, or to None if its call failed."""
+    """Map each scored trial to a JSON array of its `metrics`, `lapses` and `by_checks`, or None if its call failed."""
     query = f"""select place, iteration,
-            case when erred then null else json_extract(permanent, '$.metrics', '$.lapses') end
+            case when erred then null else json_extract(permanent, '$.metrics', '$.lapses', '$.by_checks') end
         from {_AT_PLACES} cross join events on position = scored"""
     found = log.rows(query, run.number, run.targets.index(target), dumps(places))
     return {(place, iteration): text for place, iteration, text in found}
@@ -77,6 +77,14 @@ def case_values(log: Log, run: RunStarted, ids: Sequence[str]) -> dict[str, str 
     return dict(log.rows(query, dumps(ids), run.position))
 
 
+def case_checks(log: Log, run: RunStarted, ids: Sequence[str]) -> dict[str, list[Json]]:
+    """Return the checks that these cases had in the run. A case that had none is omitted."""
+    query = f"""select cases.id, json_extract(content, '$.checks') from {AS_OF}
+        cross join events on position = valid_from"""
+    found = log.rows(query, dumps(ids), run.position) if run.check_groups else ()
+    return {id: loads(checks) for id, checks in found if checks}
+
+
 def case_names(log: Log, run: RunStarted, ids: Sequence[str]) -> dict[str, str | None]:
     return dict(log.rows(f"select cases.id, name from {AS_OF}", dumps(ids), run.position))
 
@@ -104,8 +112,8 @@ def membership_operations(log: Log, ids: Sequence[str], after: int, until: int) 
 
 
 def case_revisions(log: Log, ids: Sequence[str], after: int, until: int) -> list[tuple[str, int, str | None]]:
-    """Return (case id, operation, values as JSON) for each revision in effect between two log positions."""
-    query = """select cases.id, operation, json_extract(content, '$.values') from json_each(?1)
+    """Return (case id, operation, [values, checks] as JSON) for each revision in effect between two log positions."""
+    query = """select cases.id, operation, json_extract(content, '$.values', '$.checks') from json_each(?1)
         cross join cases indexed by cases_by_id on cases.id = json_each.value and valid_from <= ?3 and valid_to > ?2
         cross join events on position = valid_from order by cases.id, valid_from"""
     return log.rows(query, dumps(ids), after, until)

@@ -42,10 +42,13 @@ class TrialFacts(NamedTuple):
 
 
 def evaluator_outcomes(evaluators: Sequence[tuple[str, Objectives]], scores: str | None) -> tuple[Outcome, ...]:
-    """Return each evaluator's outcome for a trial, given the JSON of its scores. All are `error` if that is None."""
+    """Return each evaluator's outcome for a trial and then that of its checks, given the JSON of its scores.
+
+    All are `error` if that is None.
+    """
     if scores is None:
-        return tuple("error" for _ in evaluators)
-    metrics, lapses = loads(scores)
+        return tuple("error" for _ in range(len(evaluators) + 1))
+    metrics, lapses, by_checks = loads(scores)
     outcomes: list[Outcome] = []
     for id, objectives in evaluators:
         lapse = lapses and lapses.get(id)
@@ -54,7 +57,7 @@ def evaluator_outcomes(evaluators: Sequence[tuple[str, Objectives]], scores: str
             outcomes.append("error")
         else:
             outcomes.append(objectives.apply(metrics.get(id, {}), unusable=lapse == "unusable")[0])
-    return tuple(outcomes)
+    return (*outcomes, by_checks or "unscored")
 
 
 def needed_scores(readers: Sequence[EvaluatorReads], facts: TrialFacts) -> tuple[ScoreRequest, ...]:

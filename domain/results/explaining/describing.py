@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Sequence
 
-from evaltrail.domain.results.explaining.relevant_settings import RelevantSettings, admits
+from evaltrail.domain.results.explaining.relevant_settings import CHECKS, RelevantSettings, admits
 from evaltrail.domain.suite.diff import Place
 from evaltrail.domain.suite.objectives import Objective
 from evaltrail.domain.text.jsontext import Json
@@ -26,6 +26,8 @@ def objective_notes(places: Sequence[Place], before: RelevantSettings, after: Re
 
 def evaluators_in_words(places: Sequence[Place], before: RelevantSettings, after: RelevantSettings) -> str:
     def one(name: str) -> str:
+        if name == CHECKS:
+            return f"the changed {_settings([at[2:] for at in places if at[1] == name])} of the cases' checks"
         if ("evaluators", name, "kind") not in before:
             return f"the new evaluator {name!r}"
         if ("evaluators", name, "kind") not in after:
@@ -38,8 +40,9 @@ def evaluators_in_words(places: Sequence[Place], before: RelevantSettings, after
 
 def edits_in_words(columns: Collection[str], retyped: Collection[str]) -> str:
     """Return a phrase such as `edits to 'answer'` for the changed `columns`. Those in `retyped` changed their type."""
-    kinds = ("the new type of", set(retyped)), ("edits to", set(columns).difference(retyped))
-    return " and ".join(f"{words} {listed(list(map(repr, sorted(own))), _MAX_LISTED)}" for words, own in kinds if own)
+    kinds = ("the new type of", set(retyped)), ("edits to", set(columns).difference(retyped, [CHECKS]))
+    phrases = [f"{words} {listed(list(map(repr, sorted(own))), _MAX_LISTED)}" for words, own in kinds if own]
+    return " and ".join([*phrases, *(["edits to the cases' checks"] if CHECKS in columns else [])])
 
 
 def target_in_words(places: Sequence[Place], other: tuple[str, str] | None) -> str:

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import TypeAlias, TypeVar
 
 from evaltrail.domain.results.explaining.explanation import CauseName
+from evaltrail.domain.scoring.defaults import completed
 from evaltrail.domain.scoring.evaluation import OUTCOMES, Outcome
 from evaltrail.domain.scoring.evaluators.registry import stored_evaluator_kind
 from evaltrail.domain.scoring.kinds import is_file
@@ -18,6 +19,8 @@ from evaltrail.domain.text.jsontext import Json, same
 RelevantSettings: TypeAlias = dict[Place, Json]
 """The settings that affect a target's outcomes, keyed by paths such as `("evaluators", NAME, "kind")`."""
 T = TypeVar("T")
+CHECKS = ""
+"""Stands for a case's checks among the names of evaluators or columns, none of which can be empty."""
 
 
 def shared_names(second: Suite, *others: Suite) -> dict[str, str]:
@@ -38,7 +41,7 @@ def evaluators_for(suite: Suite, target: str) -> list[Evaluator]:
 def scoring_settings(suite: Suite, target: str, names: Mapping[str, str]) -> RelevantSettings:
     found: RelevantSettings = {}
     part = suite.part(target)
-    for evaluator in evaluators_for(suite, target):
+    for evaluator in (completed(suite, each) for each in evaluators_for(suite, target)):
         name, (inputs, options) = names.get(evaluator.id, evaluator.name), settings_for_target(evaluator, target)
         own = {"kind": evaluator.kind, "inputs": inputs, "when": evaluator.when, "extract": evaluator.extract}
         reads_messages = any(path.startswith(("trace.messages", "trace.tool_calls")) for path in inputs.values())
@@ -50,6 +53,17 @@ def scoring_settings(suite: Suite, target: str, names: Mapping[str, str]) -> Rel
     for column in suite.columns:
         found["columns", names.get(column.id, column.name)] = [column.type, column.format]
     return found
+
+
+def check_defaults(suite: Suite, target: str) -> RelevantSettings:
+    """Return the suite's settings that the cases' checks may depend on."""
+    part = suite.part(target)
+    own = {
+        "answer": (part.answer if isinstance(part, Target) else None) or "output",
+        "options": resolved_options(suite, suite.judge or {}),
+        "connection": {each.name: resolved_options(suite, {"connection": each.name}) for each in suite.connections},
+    }
+    return _flatten(("evaluators", CHECKS), own, {})
 
 
 def target_settings(suite: Suite, target: str, names: Mapping[str, str]) -> RelevantSettings:

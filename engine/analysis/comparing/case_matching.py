@@ -7,7 +7,7 @@ from typing import TypeAlias
 from evaltrail.domain.scoring.evaluation import worst
 from evaltrail.domain.stats.selection import Counts, Selection
 from evaltrail.domain.suite.model import Source
-from evaltrail.domain.suite.paths import Scope
+from evaltrail.engine.analysis.comparing.case_values import CaseScope
 from evaltrail.engine.analysis.comparing.pairing import Pairing, SideResults, shared_outcomes
 from evaltrail.engine.analysis.comparing.sides import pair_parts
 from evaltrail.engine.analysis.comparing.suite_files import source_files
@@ -27,7 +27,7 @@ class CaseMatching:
         self._log, self._root, self.pairing, self.values = log, root, pairing, pairing.values
         self._results = pairing.results
         self.edited: set[Pair] = set()
-        """The pairs of cases that have the same inputs but differ in another value."""
+        """The pairs of cases that have the same inputs but differ in another value or in their checks."""
         self.outputs_edited = False
         """True if both targets read recorded outputs from a column, and a case's output was edited or replaced."""
         split = self._find_edits(pairing.pairs)
@@ -51,7 +51,7 @@ class CaseMatching:
         self.left_out = [self._left_out(side, changed[side]) for side in (0, 1)]
         """For each side, the cases that the other run lacks although nobody removed or added them."""
 
-    def scopes(self, pairs: Sequence[Pair]) -> Iterator[tuple[Scope | None, Scope | None]]:
+    def scopes(self, pairs: Sequence[Pair]) -> Iterator[tuple[CaseScope | None, CaseScope | None]]:
         olds, news = ([self._results[side].ids[pair[side]] for pair in pairs] for side in (0, 1))
         return zip(self.values.scopes(0, olds), self.values.scopes(1, news), strict=True)
 

@@ -2,15 +2,15 @@
 
 from collections import defaultdict, deque
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TypeAlias
 
 from evaltrail.domain.scoring.evaluators.judges.base import QUESTION_COLUMNS
 from evaltrail.domain.scoring.settings import settings_for_target
 from evaltrail.domain.suite.model import Column, Target
-from evaltrail.domain.suite.paths import Missing, Path, Scope, parse_path
-from evaltrail.domain.text.jsontext import Json, digest, loads, same
+from evaltrail.domain.suite.paths import Missing, Path, Scope, parse_path, unbind
+from evaltrail.domain.text.jsontext import Json, canonical, digest, loads, same
 from evaltrail.domain.values.typed import as_text, encode
 from evaltrail.engine.analysis.comparing.sides import Side, pair_parts
 from evaltrail.engine.calls.targets.registry import stored_target_kind
@@ -20,6 +20,13 @@ from evaltrail.eventstore.queries import comparing, explaining, revisions
 
 _Paths: TypeAlias = list[tuple[Path, Path]]
 """Pairs of paths that lead to the same value, on the first side and on the second."""
+
+
+@dataclass(slots=True)
+class CaseScope(Scope):
+    """A case's values and checks, as one run saw them."""
+
+    checks: Sequence[dict[str, Json]] = ()
 
 
 class CaseValues:
@@ -49,12 +56,15 @@ class CaseValues:
     def swapped(self) -> "CaseValues":
         return CaseValues(self._log, self.sides[1], self.sides[0])
 
-    def scopes(self, side: int, ids: Sequence[str]) -> Iterator[Scope | None]:
+    def scopes(self, side: int, ids: Sequence[str]) -> Iterator[CaseScope | None]:
         """Yield the values that these cases had in the run of `side` (0 or 1), or None for a redacted case."""
         for chunk in chunks(ids):
             stored = self.sides[side].stored_ids(chunk)
-            for text in map(explaining.case_values(self._log, self.sides[side].run, stored).get, stored):
-                yield None if text is None else Scope(self._by_id[side], loads(text))
+            at = self._log, self.sides[side].run, stored
+            values, checks = explaining.case_values(*at), explaining.case_checks(*at)
+            for id in stored:
+                text = values.get(id)
+                yield None if text is None else CaseScope(self._by_id[side], loads(text), checks=checks.get(id, ()))
 
     def absent(self, side: int, cases: Mapping[int, str]) -> dict[int, str]:
         """Return those of one side's `cases` (ids by index) that the other side's suite lacks, not just its run."""
@@ -69,11 +79,17 @@ class CaseValues:
         names = set(theirs.values())
         return {index: id for index, id in cases.items() if id not in theirs and ours.get(id) not in names}
 
-    def edited(self, old: Scope, new: Scope) -> bool:
-        """True if a case's values differ between the sides, recorded outputs aside, or the targets share no input."""
-        return self._no_common_input or not all(
-            same(old.values.get(a.id), new.values.get(b.id)) for a, b in self._compared
-        )
+    def edited(self, old: CaseScope, new: CaseScope) -> bool:
+        """True if a case's values or checks differ, recorded outputs aside, or the targets share no input."""
+        same_values = all(same(old.values.get(a.id), new.values.get(b.id)) for a, b in self._compared)
+        return self._no_common_input or not (same_values and self.same_checks(old.checks, new.checks))
+
+    def same_checks(self, old: Sequence[Json], new: Sequence[Json]) -> bool:
+        """True if a case has the same checks on both sides, where a column may have another id on each."""
+        if not (old and new):
+            return not (old or new)
+        names = {column.id: pair[1].name for pair in self.columns for column in pair}
+        return unbind(canonical(old), names) == unbind(canonical(new), names)
 
     def same_recorded_output(self, old: Scope, new: Scope) -> bool:
         """False only if both targets read their outputs from columns, and the case's output differs between them."""

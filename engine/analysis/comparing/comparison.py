@@ -86,7 +86,7 @@ def _compare_sides(project: Project, first: Side, second: Side) -> Comparison:
     inputs = VerdictInputs(project, pair_cases(project.log, first, second))
     grounds = inputs.grounds()
     metrics, unpaired_metrics = compare_metrics(project.log, first, second, inputs.matching.pairing)
-    remeasured = {rule.own.evaluator.name for rule in inputs.scoring.remeasured if rule.owner == 1}
+    remeasured = inputs.scoring.remeasured
     for name, metric in metrics.items():
         if "biased" in grounds.doubts:
             metrics[name] = replace(metric, verdict="inconclusive")
@@ -134,6 +134,6 @@ def build_comparison(
         unpaired_metrics=unpaired_metrics,
         cases=cases,
         accept_changes=bool(second.run.accept_changes) and second.run.baseline == first.run.stream,
-        lacking_scores=sorted({rule.own.evaluator.name for rule in inputs.scoring.lacking}),
+        lacking_scores=sorted(inputs.scoring.lacking),
         **vars(grounds),
     )

@@ -7,12 +7,21 @@ from typing import NamedTuple, TypeAlias
 from evaltrail.domain.errors import Refused
 from evaltrail.domain.results.fingerprints import same_code
 from evaltrail.domain.results.verdicts import CaseResults, Result, combine_results
+from evaltrail.domain.suite.checks import is_check
 from evaltrail.domain.suite.paths import Scope
 from evaltrail.engine.analysis.comparing.case_matching import CaseMatching, Pair
+from evaltrail.engine.analysis.comparing.check_rules import CheckRules
 from evaltrail.engine.analysis.comparing.paired_trials import PairedTrial, paired_trials
-from evaltrail.engine.analysis.comparing.rule_pairs import AppliedRule, applied_rules
+from evaltrail.engine.analysis.comparing.rule_pairs import AppliedRule, applied_rules, read_alike
 from evaltrail.engine.analysis.comparing.rules import Rule, values_at
-from evaltrail.engine.analysis.comparing.scores import Rescorings, Score, same_output, scope_with_output, stored_score
+from evaltrail.engine.analysis.comparing.scores import (
+    Rescorings,
+    Score,
+    same_output,
+    scope_with_output,
+    stored_check_result,
+    stored_score,
+)
 from evaltrail.engine.project.chunking import chunks
 from evaltrail.eventstore.log import Log
 from evaltrail.eventstore.queries import comparing, reusable
@@ -43,18 +52,23 @@ class CrossScoring:
         self._measured = [[each for each in rules if each in measured] for rules in self.rules]
         self._unmeasured = [[each for each in rules if each not in measured] for rules in self.rules]
         self._by_scores: dict[Hashable, tuple[Result, Result]] = {}
-        self._same_metrics = not any(self._unmeasured)
+        self._checks = CheckRules(log, self.sides)
+        self._has_checks = any(side.suite.check_groups for side in self.sides)
+        retyped = self._has_checks and not all(read_alike(*pair) for pair in matching.values.columns)
+        self._same_checks = not (retyped or any(self._checks.changed_settings()))
+        """True if the checks of an unedited case are the same rules on both sides, so their stored results stand."""
+        self._same_metrics = self._same_checks and not any(self._unmeasured)
         """True if both runs' evaluators compute the same metrics for every unedited case. Objectives may differ."""
         self._same_rules = self._same_metrics and all(
             each.equivalent and each.equivalent.has_objectives_of(each.own) for each in every
         )
         self._rescorings = [Rescorings(log, side) for side in self.sides]
-        self.differing: set[AppliedRule] = set()
-        """The evaluators that have no identical one on the other side. Iterating `results` fills this set."""
-        self.remeasured: set[AppliedRule] = set()
-        """The evaluators whose metrics, not just objectives, may differ between the sides. `results` fills this."""
-        self.lacking: set[AppliedRule] = set()
-        """The evaluators whose missing score left an output's result unknown. Iterating `results` fills this."""
+        self.differing = False
+        """True if an evaluator or a check has no identical one on the other side. Iterating `results` sets it."""
+        self.remeasured: set[str] = set()
+        """The names of the second side's evaluators whose metrics, not just objectives, may differ from the first's."""
+        self.lacking: set[str] = set()
+        """The names of the evaluators whose missing score left a result unknown. `results` fills both sets."""
 
     def results(self) -> Iterator[tuple[RuleResults, list[Pair]]]:
         """Yield each group of paired cases that score alike, as (results under each side's rules, the cases)."""
@@ -90,26 +104,50 @@ class CrossScoring:
 
     def _trial_results(self, trial: PairedTrial, owner: int) -> tuple[Result, Result]:
         key = owner, trial.stored[0].scores, trial.stored[1].scores
-        if trial.edited or None in key:
-            return self._apply(trial, self.rules[owner])
+        if trial.edited or None in key or not self._same_checks:
+            return self.apply(trial, self.rules_for(trial, owner))
         # The measured rules' results depend only on the stored scores, which many trials share.
         # This cache is worth 27% of `run compare` on 100,000 cases.
         if not (known := self._by_scores.get(key)):
             if len(self._by_scores) > _GROUPED_AT_ONCE:
                 self._by_scores.clear()
-            known = self._by_scores[key] = self._apply(trial, self._measured[owner])
+            known = self._by_scores[key] = self.apply(trial, self._measured[owner])
         if not self._unmeasured[owner]:
             return known
-        old, new = self._apply(trial, self._unmeasured[owner])
+        old, new = self.apply(trial, self._unmeasured[owner])
         return combine_results((old, known[0])), combine_results((new, known[1]))
 
-    def _apply(self, trial: PairedTrial, rules: Sequence[AppliedRule]) -> tuple[Result, Result]:
+    def apply(self, trial: PairedTrial, rules: Sequence[AppliedRule]) -> tuple[Result, Result]:
+        """Return the result of the first side's output and of the second's, under some of one side's rules."""
         scores = [self.scores(trial, rule) for rule in rules]
         results = self.results_under(trial, rules, scores)
         for side in (0, 1):
             if results[side] == "unknown":
-                self.lacking |= {rule for rule, both in zip(rules, scores, strict=True) if both[side] is None}
+                self.lacking |= {rule.own.name for rule, both in zip(rules, scores, strict=True) if both[side] is None}
         return results
+
+    def rules_for(self, trial: PairedTrial, owner: int) -> list[AppliedRule]:
+        """Return one side's evaluators, and its checks of the trial's case if those may differ between the sides."""
+        return [*self.rules[owner], *self.checks_for(trial, owner)]
+
+    def checks_for(self, trial: PairedTrial, owner: int) -> list[AppliedRule]:
+        old, new = trial.cases
+        if not (self._may_differ(trial) and old and new):
+            return []
+        trial.checks = trial.checks or self._checks.of((old, new))
+        return trial.checks[owner]
+
+    def _may_differ(self, trial: PairedTrial) -> bool:
+        """True if the checks of a trial's case may be other rules on one side than on the other."""
+        return self._has_checks and (trial.edited or not self._same_checks)
+
+    def _unapplied_checks(self, trial: PairedTrial, side: int) -> Result:
+        """Return an output's result by the checks that `rules_for` leaves out."""
+        if not self._may_differ(trial):
+            return stored_check_result(trial.stored[side]) if self._has_checks else "unscored"
+        # The checks of a redacted case can't be applied again.
+        is_lost = not all(trial.cases) and any(stored_check_result(each) != "unscored" for each in trial.stored)
+        return "unknown" if is_lost else "unscored"
 
     def needing_scores(self) -> list[Pair]:
         """Return the paired cases in which an output may lack a score under the other side's rules."""
@@ -129,7 +167,8 @@ class CrossScoring:
             if trial.stored[side].scores is None:
                 return "outage" if reusable.execution_at(self._log, trial.stored[side].position)[0].outage else "error"
             given = ((rule.own, both[side]) for rule, both in zip(rules, scores, strict=True))
-            return combine_results(score.result(rule) if score else "unknown" for rule, score in given)
+            results = [score.result(rule) if score else "unknown" for rule, score in given]
+            return combine_results([*results, self._unapplied_checks(trial, side)])
 
         return result(0), result(1)
 
@@ -152,9 +191,11 @@ class CrossScoring:
         if not equivalent and case and rule.own.case_values_read(case) is None:
             return [[_SKIPPED], [_SKIPPED]]
         if not equivalent or not equivalent.has_objectives_of(rule.own):
-            self.differing.add(rule)
-        if not equivalent or equivalent.prompt_version != rule.own.prompt_version:
-            self.remeasured.add(rule)
+            self.differing = True
+        # Taking a check away changes its group's metrics too.
+        counts = rule.owner == 1 or is_check(rule.own.id)
+        if counts and (not equivalent or equivalent.prompt_version != rule.own.prompt_version):
+            self.remeasured.add(rule.own.name)
         found: list[list[Score]] = [[], []]
         found[own] += filter(None, [stored_score(trial.stored[own], rule.own)])
         found[other] += filter(None, [stored_score(trial.stored[other], equivalent)] if equivalent else [])

@@ -10,6 +10,7 @@ from typing import Literal, TypeAlias
 from evaltrail.domain.results.tally import Tally
 from evaltrail.domain.scoring.outcomes import Objectives
 from evaltrail.domain.stats.paired import Verdict, mean_shift, share_shift, verdict_of
+from evaltrail.domain.suite.checks import group_of, is_check
 from evaltrail.domain.suite.model import Evaluator
 from evaltrail.domain.suite.objectives import Direction
 from evaltrail.engine.analysis.comparing.pairing import Pairing, SideResults, shared_outcomes
@@ -47,7 +48,7 @@ def compare_metrics(
     old_tally, new_tally = (runs.tallies(log, side.run)[side.target.id] for side in (first, second))
     common = [
         (old, new, name)
-        for old, new in pair_parts(first.evaluators, second.evaluators)
+        for old, new in pair_parts(_scorers(first), _scorers(second))
         for name in _metric_names(new_tally, new)
         if name in _metric_names(old_tally, old)
     ]
@@ -55,7 +56,7 @@ def compare_metrics(
     unpaired = [
         f"{evaluator.name}.{name}"
         for side, tally, keys in ((first, old_tally, old_keys), (second, new_tally, new_keys))
-        for evaluator in side.evaluators
+        for evaluator in _scorers(side)
         for name in _metric_names(tally, evaluator)
         if (evaluator.id, name) not in keys
     ]
@@ -72,6 +73,11 @@ def compare_metrics(
     return compared, list(dict.fromkeys(unpaired))
 
 
+def _scorers(side: Side) -> list[Evaluator]:
+    """Return the side's evaluators, and one that stands for each group of checks."""
+    return [*side.evaluators, *(group.evaluators()[0] for group in side.suite.check_groups)]
+
+
 def _metric_names(tally: Tally, evaluator: Evaluator) -> list[str]:
     return [name for name, sums in tally.metrics.get(evaluator.id, {}).items() if sums.count]
 
@@ -83,9 +89,17 @@ def _columns(log: Log, side: Side, results: SideResults, keys: Sequence[tuple[st
         places = results.places[start : start + step]
         distinct, trials = comparing.metrics(log, side.run, side.target.id, places[0], places[-1])
         for column, (evaluator, name) in zip(columns, keys, strict=True):
-            values = [metrics.get(evaluator, {}).get(name) for metrics in distinct]
+            values = [_value(metrics, evaluator, name) for metrics in distinct]
             column += [values[index] for index in trials]
     return columns
+
+
+def _value(metrics: dict[str, dict[str, float]], evaluator: str, name: str) -> float | None:
+    """Return a trial's value of a metric. For a group of checks, that is the mean of the case's checks in it."""
+    if not is_check(evaluator):
+        return metrics.get(evaluator, {}).get(name)
+    values = [own[name] for id, own in metrics.items() if group_of(id) == evaluator and name in own]
+    return math.fsum(values) / len(values) if values else None
 
 
 def _shared_trials(pairing: Pairing) -> list[list[tuple[int, int]]]:

@@ -3,9 +3,10 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
-from evaltrail.domain.suite.paths import Scope
 from evaltrail.engine.analysis.comparing.case_matching import CaseMatching, Pair
+from evaltrail.engine.analysis.comparing.case_values import CaseScope
 from evaltrail.engine.analysis.comparing.pairing import shared_outcomes
+from evaltrail.engine.analysis.comparing.rule_pairs import AppliedRule
 from evaltrail.engine.analysis.comparing.scores import CrossScores, cross_scores
 from evaltrail.engine.project.chunking import chunks
 from evaltrail.eventstore.log import Log
@@ -23,9 +24,11 @@ class PairedTrial:
     iteration: int
     stored: tuple[StoredTrial, StoredTrial]
     edited: bool
-    cases: tuple[Scope | None, Scope | None] = (None, None)
+    cases: tuple[CaseScope | None, CaseScope | None] = (None, None)
     """The case's values on each side, or None if the case was redacted or its values were not read."""
     crossed: CrossScores = field(default_factory=dict)
+    checks: tuple[list[AppliedRule], list[AppliedRule]] | None = None
+    """Each side's checks of the case, once `CrossScoring` has needed them."""
 
 
 def paired_trials(

@@ -47,12 +47,12 @@ def applied_rules(
     """Return each side's evaluators, prepared to score both sides' outputs. `columns` pairs the suites' columns."""
     olds, news = (rules_of(log, side) for side in sides)
     pairs = [(_with_implied(old, new), _with_implied(new, old)) for old, new in _counterparts(olds, news)]
-    shapes, found = _OutputShapes(log, sides), []
+    shapes, found = OutputShapes(log, sides), []
     rules = [_replaced(olds, [old for old, _ in pairs]), _replaced(news, [new for _, new in pairs])]
     for owner in (0, 1):
         theirs = {pair[owner].id: pair[1 - owner] for pair in pairs}
         moves = {pair[owner].id: shapes.moves(*pair, towards=1 - owner) for pair in pairs}
-        same_columns = {pair[owner].id: pair[1 - owner].id for pair in columns if _read_alike(*pair)}
+        same_columns = {pair[owner].id: pair[1 - owner].id for pair in columns if read_alike(*pair)}
         applied = []
         for rule in rules[owner]:
             if counterpart := theirs.get(rule.id):
@@ -120,7 +120,7 @@ def _common_moves(rule: Rule, peers: Sequence[Rule], moves: Mapping[str, _Moves]
     return found
 
 
-def _read_alike(old: Column, new: Column) -> bool:
+def read_alike(old: Column, new: Column) -> bool:
     return (old.type, old.format) == (new.type, new.format)
 
 
@@ -136,7 +136,7 @@ def _is_equivalent(rule: Rule, other: Rule, same_columns: Mapping[str, str]) -> 
     return rule.has_only_code_of(other) and all(same_path(*pair) for pair in paths)
 
 
-class _OutputShapes:
+class OutputShapes:
     """Samples both sides' outputs, to tell if an evaluator's path was edited because the outputs' structure changed."""
 
     def __init__(self, log: Log, sides: tuple[Side, Side]) -> None:
@@ -148,10 +148,14 @@ class _OutputShapes:
         found = {}
         for name in old.output_paths.keys() & new.output_paths.keys():
             paths = old.output_paths[name], new.output_paths[name]
-            own = paths[0] != paths[1] and self._finds(0, paths[0]) and self._finds(1, paths[1])
-            if own and not (self._finds(0, paths[1]) and self._finds(1, paths[0])):
+            if self.is_move(*paths):
                 found[name] = paths[towards]
         return found
+
+    def is_move(self, old: Path, new: Path) -> bool:
+        """True if the first side's outputs have `old` and the second's have `new`, and they don't both have both."""
+        own = old != new and self._finds(0, old) and self._finds(1, new)
+        return own and not (self._finds(0, new) and self._finds(1, old))
 
     def moved(self, rule: Rule, moves: _Moves, other: Rule, owner: int) -> Rule:
         """Return the evaluator with the paths in `moves`, so that it can read the other side's outputs.

@@ -14,6 +14,7 @@ from evaltrail.domain.scoring.kinds import option_values
 from evaltrail.domain.scoring.outcomes import Objectives
 from evaltrail.domain.scoring.scorer import Scorer, applies
 from evaltrail.domain.scoring.settings import settings_for_target
+from evaltrail.domain.suite.checks import is_check
 from evaltrail.domain.suite.model import Evaluator
 from evaltrail.domain.suite.paths import Missing, Path, Scope, parse_path
 from evaltrail.domain.suite.templates import parse_template, with_paths
@@ -96,7 +97,12 @@ class Rule:
         if not self.kind.installed:
             return True  # only the kind knows its templates and default inputs
         # Version 1 of `RunStarted` doesn't record a Python evaluator's parameters.
-        return self.kind is Python and self.side.run.evaluator_reads is None
+        return self.kind is Python and self.side.run.evaluator_reads is None and not is_check(self.id)
+
+    @property
+    def name(self) -> str:
+        """The name that summaries give the evaluator. For a check, that is the name of its group."""
+        return self.evaluator.name.partition("#")[0] if is_check(self.id) else self.evaluator.name
 
     @property
     def gated(self) -> bool:
@@ -139,7 +145,7 @@ def values_at(paths: Iterator[Path], scope: Scope) -> str:
 
 
 def rules_of(log: Log, side: Side) -> list[Rule]:
-    rules = [_reading_output(Rule(side, _with_defaults(side, evaluator))) for evaluator in side.evaluators]
+    rules = [rule_of(side, evaluator) for evaluator in side.evaluators]
     if not any(rule.kind.needs_io for rule in rules):
         return rules
     at = log, side.run, side.target.id
@@ -152,8 +158,12 @@ def rules_of(log: Log, side: Side) -> list[Rule]:
         rule.prompt_version = versions.get(rule.id, rule.prompt_version)
         booleans = {metric.name: metric.boolean for metric in rule.kind.metrics or ()}
         booleans |= {name: bool(sums.booleans) for name, sums in tally.metrics.get(rule.id, {}).items()}
-        rule.affects_verdict = rule.gated or not booleans or not rule.kind.installed or _decides(rule, booleans)
+        rule.affects_verdict = rule.gated or not booleans or not rule.kind.installed or decides(rule, booleans)
     return rules
+
+
+def rule_of(side: Side, evaluator: Evaluator) -> Rule:
+    return _reading_output(Rule(side, _with_defaults(side, evaluator)))
 
 
 def _reading_output(rule: Rule) -> Rule:
@@ -165,7 +175,8 @@ def _reading_output(rule: Rule) -> Rule:
     return rule.with_paths({name: Path("output", None, path.steps[depth:]) for name, path in own.items()})
 
 
-def _decides(rule: Rule, booleans: Mapping[str, bool]) -> bool:
+def decides(rule: Rule, booleans: Mapping[str, bool]) -> bool:
+    """True if an evaluator can fail a trial. `booleans` says of each of its metrics whether it is a boolean."""
     objectives = (
         rule.objectives.of(name, boolean=booleans.get(name, False)) for name in {*booleans, *rule.evaluator.objectives}
     )
@@ -175,6 +186,8 @@ def _decides(rule: Rule, booleans: Mapping[str, bool]) -> bool:
 def _with_defaults(side: Side, evaluator: Evaluator) -> Evaluator:
     inputs, options = settings_for_target(evaluator, side.target.id)
     implied = (side.run.evaluator_reads or {}).get(side.target.id, {}).get(evaluator.id, {})
+    if is_check(evaluator.id):
+        implied = (side.run.check_reads or {}).get(side.target.id, {}).get(str(options.get("function", "")), {})
     defaults = {**stored_evaluator_kind(evaluator.kind).default_inputs, **implied}
     inputs = {name: path for name, path in defaults.items() if name not in options} | inputs
     return replace(evaluator, inputs=inputs, options=options, targets=None, per_target={})

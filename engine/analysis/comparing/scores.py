@@ -3,11 +3,12 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from typing import NamedTuple, Protocol, TypeAlias
+from typing import NamedTuple, Protocol, TypeAlias, cast
 
 from evaltrail.domain.events.runs import Lapse, lapse_of
 from evaltrail.domain.results.verdicts import Result
 from evaltrail.domain.scoring.evaluation import Evaluation
+from evaltrail.domain.suite.checks import is_check
 from evaltrail.domain.suite.objectives import Metric
 from evaltrail.domain.suite.paths import Scope
 from evaltrail.domain.text.jsontext import loads
@@ -54,10 +55,19 @@ def stored_score(trial: StoredTrial, rule: Rule) -> Score | None:
     """Return the score that an evaluator gave a trial of its own run, or None if the target's call failed."""
     if trial.scores is None:
         return None
-    metrics, lapses, fingerprints, judges = (part or {} for part in loads(trial.scores))
+    metrics, lapses, fingerprints, judges, _ = (part or {} for part in loads(trial.scores))
     lapse, id = lapses.get(rule.id), rule.id
     outage = lapse == "error" and id in judges and id not in metrics
     return Score(metrics.get(id, {}), lapse, rule.prompt_version, fingerprints.get(id), outage)
+
+
+def stored_check_result(trial: StoredTrial) -> Result:
+    """Return a trial's result by its case's checks alone, as its own run scored them."""
+    metrics, lapses, _, judges, outcome = loads(trial.scores or "[{},{},{},{},null]")
+    erred = [id for id, lapse in (lapses or {}).items() if lapse == "error" and is_check(id)]
+    if outcome == "error" and all(id in (judges or ()) and id not in metrics for id in erred):
+        return "outage"
+    return cast(Result, outcome or "unscored")
 
 
 def cross_scores(log: Log, sides: tuple[Side, Side], streams: Sequence[str]) -> dict[tuple[str, str], CrossScores]:

@@ -6,6 +6,7 @@ from itertools import takewhile
 
 from evaltrail.domain.events.runs import RunStarted
 from evaltrail.domain.history.commits import Commit, Credit, combine_credits, newest_first
+from evaltrail.domain.results.explaining.relevant_settings import CHECKS
 from evaltrail.domain.scoring.kinds import is_file
 from evaltrail.domain.scoring.settings import settings_for_target
 from evaltrail.domain.suite.diff import Place
@@ -82,7 +83,7 @@ class CommitsBetween:
         by_source: dict[str | None, list[Case]] = {}
         for case in cases.by_ids(self._project.log, side.suite.id, ids[:MAX_CASES], side.run.position).values():
             by_source.setdefault(case.source, []).append(case)
-        steps: list[Place] = [("values", name) for name in columns] or [("name",)]
+        steps: list[Place] = [("checks",) if name == CHECKS else ("values", name) for name in columns] or [("name",)]
         keys = {("cases", case.name, *step) for case in by_source.pop(None, ()) for step in steps}
         found: list[Credit] = []
         for source in side.suite.sources:

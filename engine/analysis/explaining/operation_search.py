@@ -4,18 +4,20 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cache
 from itertools import groupby
 
+from evaltrail.domain.history.blame import values_in
 from evaltrail.domain.history.commits import Credit, combine_credits, newest_first
 from evaltrail.domain.history.credits import Credits
 from evaltrail.domain.results.explaining.explanation import CauseName, CitedOperation
 from evaltrail.domain.results.explaining.relevant_settings import (
     RelevantSettings,
+    check_defaults,
     lasting_steps,
     scoring_settings,
     target_settings,
 )
 from evaltrail.domain.suite.diff import Place, named_place
-from evaltrail.domain.suite.model import Suite
-from evaltrail.domain.text.jsontext import loads
+from evaltrail.domain.suite.model import Case, Suite
+from evaltrail.domain.text.jsontext import Json, loads
 from evaltrail.engine.analysis.comparing.sides import Side
 from evaltrail.engine.analysis.explaining.setting_changes import SettingChanges
 from evaltrail.engine.analysis.explaining.setting_places import setting_places, stored_target
@@ -68,7 +70,10 @@ def find_operations(
             return {}
         steps = search.settings(changes.executing_sides, places, lambda suite: target_settings(suite, target, names))
         return by_operation(steps)
-    found = by_operation(search.settings(sides, places, lambda suite: scoring_settings(suite, target, names)))
+    steps = search.settings(
+        sides, places, lambda suite: scoring_settings(suite, target, names) | check_defaults(suite, target)
+    )
+    found = by_operation(steps)
     if cause == "case_edits":
         edited = [pair for pair in cases if pair in outcomes.edited] or list(outcomes.edited)
         olds, news = outcomes.ids(0, edited), outcomes.ids(1, edited)
@@ -125,8 +130,15 @@ class _Search:
                 if start is None:  # The case was redacted, so any of its edits may be the cause.
                     yield from ((number, Credit()) for _, number, _ in steps)
                     continue
-                were, revised = loads(start), [(number, loads(values or "{}")) for _, number, values in steps]
-                for column in columns:
-                    edits = ((number, each.get(column)) for number, each in revised)
-                    for number in lasting_steps(were.get(column), edits):
-                        yield number, self._credits(number).of_case(id, sources.get((id, number)), ("values", column))
+                were, revised = _by_place(id, start), [(number, _by_place(id, case)) for _, number, case in steps]
+                every = dict.fromkeys(place for case in (were, *(each for _, each in revised)) for place in case)
+                for place in (place for place in every if place[0] == "checks" or place[-1] in columns):
+                    edits = ((number, each.get(place)) for number, each in revised)
+                    for number in lasting_steps(were.get(place), edits):
+                        yield number, self._credits(number).of_case(id, sources.get((id, number)), place)
+
+
+def _by_place(id: str, revision: str | None) -> dict[Place, Json]:
+    """Return the values and checks in one revision of a case, by the paths that blame gives them."""
+    values, checks = loads(revision or "[{}, []]")
+    return values_in(Case(id, "", "", values or {}, checks=checks or []))

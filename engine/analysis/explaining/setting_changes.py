@@ -6,6 +6,7 @@ from functools import cache
 from evaltrail.domain.results.explaining.counterfactuals import EvaluatorReads
 from evaltrail.domain.results.explaining.explanation import CauseName
 from evaltrail.domain.results.explaining.relevant_settings import (
+    CHECKS,
     causes_of,
     scoring_settings,
     shared_names,
@@ -18,6 +19,7 @@ from evaltrail.domain.suite.model import Evaluator
 from evaltrail.domain.suite.paths import Path, parse_path
 from evaltrail.domain.text.jsontext import loads
 from evaltrail.engine.analysis.comparing.case_values import paired_columns
+from evaltrail.engine.analysis.comparing.check_rules import CheckRules
 from evaltrail.engine.analysis.comparing.rule_pairs import AppliedRule, applied_rules
 from evaltrail.engine.analysis.comparing.rules import Rule
 from evaltrail.engine.analysis.comparing.sides import Side, executing_side
@@ -38,6 +40,9 @@ class SettingChanges:
         _follow_renames(names, self.rules[0], second)
         self.before, self.after = (scoring_settings(side.suite, side.target.id, names) for side in (first, second))
         self._compare_evaluators()
+        old_defaults, new_defaults = CheckRules(log, (first, second)).changed_settings()
+        self.before |= old_defaults
+        self.after |= new_defaults
         self.before |= target_settings(self.executing_sides[0].suite, first.target.id, names)
         self.after |= target_settings(self.executing_sides[1].suite, second.target.id, names)
         tally = runs.tallies(log, first.run)[first.target.id]
@@ -48,8 +53,15 @@ class SettingChanges:
         changed = {place[1] for place in self.places("evaluators")}
         earlier = {names[each.id]: at for at, each in enumerate(first.evaluators) if names[each.id] not in changed}
         self.evaluator_reads = [self._reads_of(each.own, earlier.get(names[each.own.id])) for each in self.rules[1]]
+        self.check_reads: EvaluatorReads | None = None
+        """What the cases' checks read, if either side has any. Together they count as one more evaluator."""
+        if first.suite.check_groups or second.suite.check_groups:
+            read = self._check_columns(first) | self._check_columns(second) | {CHECKS}
+            self.check_reads = EvaluatorReads(None if CHECKS in changed else len(self.interim), read, trace=False)
         self.inputs = self._columns(first, map(parse_path, first.reads.values()))
-        read = self.inputs.union(*(self._reads_of(each.own, None).columns for each in self.rules[0]))
+        read = self.inputs.union(
+            self._check_columns(first), *(self._reads_of(each.own, None).columns for each in self.rules[0])
+        )
         olds, news = ({names[column.id]: column.id for column in side.suite.columns} for side in (first, second))
         self.columns = {name: (olds[name], news[name]) for name in read if name in olds and name in news}
         """Maps the name of each column that the first run read, and both suites have, to its id on each side."""
@@ -94,6 +106,11 @@ class SettingChanges:
     def _reads_of(self, rule: Rule, earlier: int | None) -> EvaluatorReads:
         paths = [*rule.paths.values(), *filter(None, [rule.when, Path("case") if rule.reads_unknown_columns else None])]
         return EvaluatorReads(earlier, self._columns(rule.side, paths), rule.reads_trace)
+
+    def _check_columns(self, side: Side) -> frozenset[str]:
+        functions = (side.run.check_reads or {}).get(side.target.id, {}).values()
+        named = (Path("case", id) for group in side.suite.check_groups for id in group.columns)
+        return self._columns(side, [*named, *(parse_path(path) for reads in functions for path in reads.values())])
 
     def _columns(self, side: Side, paths: Iterable[Path]) -> frozenset[str]:
         ids = {path.column for path in paths if path.root == "case"}

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+from evaltrail.domain.results.explaining.relevant_settings import CHECKS
 from evaltrail.domain.scoring.settings import settings_for_target
 from evaltrail.domain.suite.diff import Place
 from evaltrail.domain.suite.model import Evaluator
@@ -25,6 +26,13 @@ def setting_places(place: Place, side: Side, names: Mapping[str, str]) -> list[P
         return [("evaluators", place[1], "objectives", place[2])]
     if place[0] == "columns":
         return [(*place, "type"), (*place, "format")]
+    if place[:2] == ("evaluators", CHECKS):
+        by_setting = {
+            "answer": ("targets", target, "answer"),
+            "options": ("judge", ""),
+            "connection": ("connections", *place[3:4]),
+        }
+        return [by_setting[place[2]]] if place[2] in by_setting else []
     if place[0] == "target":
         found, options = [("targets", target, *place[1:3])], side.target.options
     else:
@@ -35,6 +43,10 @@ def setting_places(place: Place, side: Side, names: Mapping[str, str]) -> list[P
         if setting == ("messages",):
             return [("targets", target, "messages")]
         found = [(*owner, *setting), (*owner, "per_target", target, *setting)]
+        if setting == ("inputs", "actual"):
+            found.append(("targets", target, "answer"))
+        elif setting[:1] == ("options",) and setting[1] in (side.suite.judge or ()):
+            found.append(("judge", "", setting[1]))
         options = settings_for_target(evaluator, side.target.id)[1]
     within = place[1:] if place[0] == "target" else place[2:]
     if within[0] == "options" and isinstance(connection := options.get("connection"), str):

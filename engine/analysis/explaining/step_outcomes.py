@@ -7,6 +7,7 @@ from typing import Literal, TypeAlias
 
 from evaltrail.domain.events.runs import RunStarted
 from evaltrail.domain.results.explaining.counterfactuals import (
+    EvaluatorReads,
     ScoreRequest,
     TrialFacts,
     counterfactual_of,
@@ -14,14 +15,16 @@ from evaltrail.domain.results.explaining.counterfactuals import (
     needed_scores,
 )
 from evaltrail.domain.results.explaining.decomposition import CaseSteps, Counterfactual
-from evaltrail.domain.results.explaining.relevant_settings import unmoved_outcomes
+from evaltrail.domain.results.explaining.relevant_settings import CHECKS, unmoved_outcomes
 from evaltrail.domain.scoring.evaluation import Outcome, worst
 from evaltrail.domain.scoring.evaluators.registry import stored_evaluator_kind
 from evaltrail.domain.scoring.outcomes import Objectives
+from evaltrail.domain.suite.checks import as_evaluator
 from evaltrail.domain.suite.model import Evaluator
 from evaltrail.domain.suite.paths import Scope
 from evaltrail.domain.text.jsontext import Json, loads, same
 from evaltrail.engine.analysis.comparing.pairing import Outcomes, Pairing, pair_cases, shared_outcomes
+from evaltrail.engine.analysis.comparing.rules import rule_of
 from evaltrail.engine.analysis.comparing.scores import same_output
 from evaltrail.engine.analysis.explaining.counterfactual_scores import CounterfactualScorer, TrialToScore
 from evaltrail.engine.analysis.explaining.setting_changes import SettingChanges
@@ -42,9 +45,10 @@ class StepOutcomes:
     """Applies two runs' differences one at a time, and groups the cases by their outcome after each."""
 
     def __init__(self, log: Log, changes: SettingChanges, pairing: Pairing | None = None) -> None:
-        self._log, self._changes, self._scorer = log, changes, CounterfactualScorer(log, changes)
+        self._log, self._changes = log, changes
         first, second = self._sides = changes.first, changes.second
         self.pairing = pairing = pairing or pair_cases(log, first, second)
+        self._scorer = CounterfactualScorer(log, changes, pairing)
         self.cases_by_steps: defaultdict[CaseSteps, list[Pair]] = defaultdict(list)
         self.edited: dict[Pair, frozenset[str]] = {}
         self._same_inputs: set[Pair] = set()
@@ -55,10 +59,11 @@ class StepOutcomes:
         self.revised = pairing.values.revised
         self._were, self._are = _outcome_reader(changes.interim), _outcome_reader(second.evaluators)
         # This cache is worth 24% of `run explain` on 50,000 cases, if an evaluator was added.
-        self._counterfactual = cache(self._make_counterfactual)
+        self._counterfactual = cache(_counterfactual)
         self._unmoved = {None, *unmoved_outcomes(changes.places("objectives"), changes.before, changes.after)}
+        scorers = [each for each in second.suite.evaluators_and_checks() if each.scores(second.target.id)]
         # Built-in evaluators are deterministic, so if the target changed, it caused every other change of outcome.
-        deterministic = not any(stored_evaluator_kind(each.kind).needs_io for each in second.evaluators)
+        deterministic = not any(stored_evaluator_kind(each.kind).needs_io for each in scorers)
         self._all_by_target = deterministic and changes.retargeted(*changes.sample_versions)
         for index in pairing.only_first:
             self.cases_by_steps[CaseSteps(_case_outcome(pairing.first.outcomes[index]), None)].append((index, ABSENT))
@@ -119,19 +124,39 @@ class StepOutcomes:
         if self.revised is not None:
             pairs = [pair for pair in pairs if ids[pair[1]] in self.revised] if self.revised else []
         values = self._values(pairs) if pairs else {}
+        checks = self._checks(pairs)
         for pair, (old, new) in values.items():
             if old is None or new is None:  # The case was redacted, so only its revisions show an edit.
                 edited = frozenset(() if self.revised is None else columns)
             elif old == new:
-                continue
+                edited = frozenset()
             else:
                 were, are = loads(old), loads(new)
                 edited = frozenset([name for name, (a, b) in columns.items() if not same(were.get(a), are.get(b))])
                 if edited & self._changes.inputs and not retyped and self._reads_the_same(were, are):
                     self._same_inputs.add(pair)
+            if pair in checks and None not in (old, new) and not self.pairing.values.same_checks(*checks[pair]):
+                edited |= {CHECKS}
             if edited:
                 self.edited[pair] = edited | retyped
         return values
+
+    def _checks(self, pairs: Sequence[Pair]) -> dict[Pair, tuple[list[Json], list[Json]]]:
+        """Return each case's checks on both sides, or nothing if neither run has any."""
+        if not self._changes.check_reads:
+            return {}
+
+        def read(side: int) -> Iterator[list[Json]]:
+            found = explaining.case_checks(self._log, self._sides[side].run, ids := self.ids(side, pairs))
+            return (found.get(id, []) for id in ids)
+
+        return dict(zip(pairs, zip(read(0), read(1), strict=True), strict=True))
+
+    def _readers(self, checks: Sequence[Json]) -> tuple[EvaluatorReads, ...]:
+        """Return what each evaluator of the second run reads, and then what these checks of one case read."""
+        reads, own = self._changes.evaluator_reads, self._changes.check_reads
+        rules = (rule_of(self._sides[1], check) for check in map(as_evaluator, checks))
+        return (*reads, own._replace(trace=any(rule.reads_trace for rule in rules))) if own else tuple(reads)
 
     def _reads_the_same(self, were: dict[str, Json], are: dict[str, Json]) -> bool:
         values = self.pairing.values
@@ -142,7 +167,9 @@ class StepOutcomes:
         changes, old, new, none = self._changes, self.pairing.first, self.pairing.second, frozenset[str]()
         olds, news = (explaining.executions(*self._query_args(side, pairs)) for side in (0, 1))
         old_scores, new_scores = (explaining.scores(*self._query_args(side, pairs)) for side in (0, 1))
+        checks, without_checks = self._checks(pairs), self._readers(())
         for pair in pairs:
+            readers = self._readers(checks[pair][1]) if checks else without_checks
             were, are, edited = old.outcomes[pair[0]], new.outcomes[pair[1]], self.edited.get(pair, none)
             trial_steps = []
             for at in shared_outcomes(were, are).iterations:
@@ -164,28 +191,39 @@ class StepOutcomes:
                     same_trace=copied,
                 )
                 answers: tuple[Outcome | None, ...] = ()
-                if requests := needed_scores(changes.evaluator_reads, facts):
+                if requests := needed_scores(readers, facts):
                     if pair not in values:
                         values |= self._values(pairs)
-                    trial = TrialToScore(old.ids[pair[0]], at, was, now, values[pair], edited)
+                    trial = TrialToScore(pair, old.ids[pair[0]], at, was, now, values[pair], edited)
                     answers = tuple([self._scorer.outcome(trial, request) for request in requests])
-                trial_steps.append(found := self._counterfactual(facts, answers))
+                trial_steps.append(found := self._counterfactual(readers, facts, answers))
                 if None in found:
-                    self._note_gaps(facts, dict(zip(requests, answers, strict=True)), erased=was.output is None)
+                    self._note_gaps(
+                        readers, facts, dict(zip(requests, answers, strict=True)), erased=was.output is None
+                    )
             self.cases_by_steps[CaseSteps(_case_outcome(were), _case_outcome(are), tuple(trial_steps))].append(pair)
 
-    def _make_counterfactual(self, facts: TrialFacts, answers: tuple[Outcome | None, ...]) -> Counterfactual:
-        reads = self._changes.evaluator_reads
-        return counterfactual_of(reads, facts, dict(zip(needed_scores(reads, facts), answers, strict=True)))
-
-    def _note_gaps(self, facts: TrialFacts, answers: dict[ScoreRequest, Outcome | None], *, erased: bool) -> None:
+    def _note_gaps(
+        self,
+        readers: Sequence[EvaluatorReads],
+        facts: TrialFacts,
+        answers: dict[ScoreRequest, Outcome | None],
+        *,
+        erased: bool,
+    ) -> None:
         if facts.inputs_edited and facts.retargeted:
             self.gaps.add("case and target")
         for (index, whose), answer in answers.items():
             if answer is None:
-                read = self._changes.evaluator_reads[index].columns | self._changes.inputs
+                read = readers[index].columns | self._changes.inputs
                 edited = whose == "first" and facts.edited & read
                 self.gaps.add("erased" if erased else "evaluator and case" if edited else "unscored")
+
+
+def _counterfactual(
+    readers: tuple[EvaluatorReads, ...], facts: TrialFacts, answers: tuple[Outcome | None, ...]
+) -> Counterfactual:
+    return counterfactual_of(readers, facts, dict(zip(needed_scores(readers, facts), answers, strict=True)))
 
 
 def _outcome_reader(evaluators: Sequence[Evaluator]) -> _OutcomeReader:

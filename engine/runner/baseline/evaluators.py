@@ -16,7 +16,7 @@ from evaltrail.domain.suite.model import Evaluator, Suite
 from evaltrail.domain.suite.request_params import params_in
 from evaltrail.domain.text.jsontext import Json, same
 from evaltrail.engine.analysis.comparing.rules import Rule
-from evaltrail.engine.calls.model_uses import target_uses
+from evaltrail.engine.calls.model_uses import model_use, target_uses
 
 
 def runnable(rule: Rule, today: Suite) -> Evaluator | None:
@@ -27,7 +27,8 @@ def runnable(rule: Rule, today: Suite) -> Evaluator | None:
     if rule.kind is Python:
         return evaluator if _function(evaluator.options) in _functions(today) else None
     wanted = resolved_options(rule.side.suite, evaluator.options, embedding=rule.kind.embeds)
-    for use in (use for target in today.targets for use in target_uses(today, target)):
+    uses = [use for target in today.targets for use in target_uses(today, target)]
+    for use in filter(None, [*uses, model_use("judge", today.judge or {}, by_target=False)]):
         named = {"connection": use.connection} if use.connection else {}
         now = resolved_options(today, evaluator.options | {"connection": use.connection}, embedding=rule.kind.embeds)
         if (now["connection"], use.model) == (wanted["connection"], wanted.get("model")):
@@ -46,7 +47,7 @@ def _function(options: dict[str, Json]) -> tuple[Json, Json]:
 
 
 def _functions(suite: Suite) -> Iterator[tuple[Json, Json]]:
-    for evaluator in (each for each in suite.evaluators if stored_evaluator_kind(each.kind) is Python):
+    for evaluator in (each for each in suite.evaluators_and_checks() if stored_evaluator_kind(each.kind) is Python):
         yield from (
             _function(settings_for_target(evaluator, each.id)[1]) for each in suite.targets if evaluator.scores(each.id)
         )

@@ -125,7 +125,7 @@ class _WhatIf:
     def _rescored(self, trial: PairedTrial, before: FinishedTrial) -> tuple[Result, FinishedTrial]:
         if trial.stored[1].scores is None:
             return "error", FinishedTrial("error", erred=True, metrics={}, lapses={})
-        rules = self._scoring.rules[0]
+        rules = self._scoring.rules_for(trial, 0)
         scores = [self._scoring.scores(trial, rule) for rule in rules]
         metrics, lapses = dict(before.metrics), dict(before.lapses)
         for id, (_, score) in zip((rule.own.id for rule in rules), scores, strict=True):
@@ -154,11 +154,8 @@ def _must_pass_failures(log: Log, inputs: VerdictInputs) -> Iterator[str]:
 def _results(inputs: VerdictInputs, indexes: Collection[int]) -> Mapping[int, Result]:
     """Score the run's outputs for these cases by the baseline's rules, except its own failed `must_pass` cases."""
     scoring, found = inputs.scoring, {}
-    rules, outcomes = scoring.rules[0], inputs.matching.pairing.second.outcomes
+    outcomes = inputs.matching.pairing.second.outcomes
     for (a, b), trials in scoring.trials([pair for pair in inputs.matching.pairs if pair[0] in indexes]):
         if not trials[0].stored[1].must_pass or combine_results(filter(None, outcomes[b])) == "passed":
-            each = (
-                scoring.results_under(trial, rules, [scoring.scores(trial, rule) for rule in rules]) for trial in trials
-            )
-            found[a] = combine_results(result for _, result in each)
+            found[a] = combine_results(scoring.apply(trial, scoring.rules_for(trial, 0))[1] for trial in trials)
     return found

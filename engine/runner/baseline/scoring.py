@@ -8,6 +8,7 @@ from evaltrail.domain.errors import Refused
 from evaltrail.domain.events.exchanges import pack_calls
 from evaltrail.domain.events.runs import Owner, RunStarted, TrialCrossScored, lapse_of
 from evaltrail.domain.results.fingerprints import join_digests, same_code
+from evaltrail.domain.suite.checks import is_check
 from evaltrail.domain.suite.imported_ids import origin_id
 from evaltrail.domain.suite.paths import Scope
 from evaltrail.engine.analysis.comparing.case_matching import CaseMatching
@@ -43,7 +44,8 @@ def missing_scores(project: Project, run: RunStarted) -> Iterator[MissingScore]:
     for baseline, side in baseline_sides(log, run):
         scoring = CrossScoring(log, CaseMatching(log, project.root, pair_cases(log, baseline, side)))
         rules = (rule.own for owner in owners for rule in scoring.rules[owner])
-        if any(rule.kind.needs_io and rule.affects_verdict for rule in rules):
+        has_checks = baseline.suite.check_groups or side.suite.check_groups
+        if has_checks or any(rule.kind.needs_io and rule.affects_verdict for rule in rules):
             for _, trials in scoring.trials(scoring.needing_scores()):
                 for trial in trials:
                     yield from _missing_in(scoring, trial, owners)
@@ -51,7 +53,7 @@ def missing_scores(project: Project, run: RunStarted) -> Iterator[MissingScore]:
 
 def _missing_in(scoring: CrossScoring, trial: PairedTrial, owners: tuple[int, ...]) -> Iterator[MissingScore]:
     asked: set[tuple[Rule, int]] = set()
-    for rules in (scoring.rules[owner] for owner in owners):
+    for rules in (scoring.rules_for(trial, owner) for owner in owners):
         scores = [scoring.scores(trial, rule) for rule in rules]
         results = scoring.results_under(trial, rules, scores)
         for rule, both in zip(rules, scores, strict=True):
@@ -98,9 +100,10 @@ class BaselineScoring:
     async def _scorer_for(self, missing: MissingScore) -> OpenScorer | None:
         """Return the scorer for a missing score, or None if the evaluator can't be run or its code has changed."""
         rule = missing.rule.for_side(missing.side)
-        if rule not in self._scorers:
-            self._scorers[rule] = asyncio.create_task(self._open(rule, is_baseline=missing.rule.owner == 0))
-        if not (scorer := await self._scorers[rule]) or not scorer.fingerprint:
+        opening = self._scorers.get(rule) or asyncio.create_task(self._open(rule, is_baseline=missing.rule.owner == 0))
+        if not is_check(rule.id):  # A check is one case's, so keeping its scorer would only use up memory.
+            self._scorers[rule] = opening
+        if not (scorer := await opening) or not scorer.fingerprint:
             return scorer
         code, own = join_digests(scorer.fingerprint, scorer.definitions), missing.trial.stored[missing.rule.owner]
         score = stored_score(own, rule)

@@ -10,7 +10,8 @@ from evaltrail.domain.results.tally import Tally
 from evaltrail.domain.scoring.kinds import option_values
 from evaltrail.domain.scoring.requests import Chat, Embed
 from evaltrail.domain.scoring.scorer import Scorer
-from evaltrail.domain.suite.model import Case, Part, Suite
+from evaltrail.domain.suite.checks import group_of
+from evaltrail.domain.suite.model import Case, Evaluator, Part, Suite
 from evaltrail.domain.suite.paths import Missing, Scope
 from evaltrail.domain.suite.request_params import TOKEN_LIMITS, params_in, request_params
 from evaltrail.domain.suite.templates import parse_template
@@ -77,8 +78,10 @@ class Forecaster:
         """Estimate one judge's tokens and cost. For a baseline's judge, `cases` is a sample of the baseline's cases."""
         use = model_use(scorer.evaluator.kind, scorer.options, by_target=False)
         written = 0 if use and use.embedding else _VERDICT_TOKENS
-        mean = _best(self._judge_means(scorer.evaluator.id)) or _by_length(self._judge_prompts(scorer, cases), written)
-        return self._forecast(scorer.evaluator.name, count, use, mean)
+        id = group_of(scorer.evaluator.id)
+        mean = _best(self._judge_means(id)) or _by_length(self._judge_prompts(scorer, cases), written)
+        name = scorer.evaluator.name.removesuffix(scorer.evaluator.id.removeprefix(id))
+        return self._forecast(name, count, use, mean)
 
     def _forecast(self, judge: str | None, count: Count, use: ModelUse | None, mean: _Mean) -> Forecast:
         forecast = partial(Forecast, self._target.name, judge, count.calls, count.reused)
@@ -138,6 +141,11 @@ class Forecaster:
                         yield [dumps(schema), *(message["content"] for message in messages)]
                     case Embed(texts=texts):
                         yield list(texts)
+
+
+def judge_key(judge: Evaluator) -> str:
+    """Return the key under which a judge's calls are counted. The checks of one group may ask different models."""
+    return dumps([group_of(judge.id), judge.options.get("connection"), judge.options.get("model")])
 
 
 def _params(suite: Suite, part: Part | None) -> dict[str, Json]:

@@ -8,10 +8,9 @@ from typing import cast
 
 from evaltrail.domain.events.runs import RunStarted, TrialExecuted
 from evaltrail.domain.scoring.scorer import Scorer
-from evaltrail.domain.suite.checks import group_of, is_check
+from evaltrail.domain.suite.checks import is_check
 from evaltrail.domain.suite.model import Case, Suite
 from evaltrail.domain.suite.paths import Scope
-from evaltrail.domain.text.jsontext import dumps
 from evaltrail.engine.calls.run_loop import open_run_loop
 from evaltrail.engine.editing.editor import Editor
 from evaltrail.engine.project.project import Project
@@ -19,7 +18,7 @@ from evaltrail.engine.results.unread_columns import unread_column_warnings
 from evaltrail.engine.runner.baseline.choosing import resolve_baseline, with_baseline
 from evaltrail.engine.runner.cost.baseline_estimate import baseline_forecasts
 from evaltrail.engine.runner.cost.estimate import Estimate, Forecast
-from evaltrail.engine.runner.cost.forecasting import Count, EarlierRun, Forecaster
+from evaltrail.engine.runner.cost.forecasting import Count, EarlierRun, Forecaster, judge_key
 from evaltrail.engine.runner.launch.checks import with_checks
 from evaltrail.engine.runner.launch.preflight import start_warnings
 from evaltrail.engine.runner.launch.run_started import GitState
@@ -69,7 +68,7 @@ def _estimate(project: Project, suite: Suite, pipelines: Sequence[TargetPipeline
     sample: list[Case] = []
     calls: Counter[tuple[str, str | None, bool]] = Counter()
     checks: dict[tuple[str, str], tuple[Scorer, Scope]] = {}
-    """The first check that asks each model in each group, with its case, by target id and `_judge_key`."""
+    """The first check that asks each model in each group, with its case, by target id and `judge_key`."""
     reuse = Reuse(project, run, pipelines) if run.reuse else None
     columns, step = suite.columns_by_id(), math.ceil(total / _SAMPLE)
     for place, case in enumerate(planned_cases(log, run)):
@@ -79,7 +78,7 @@ def _estimate(project: Project, suite: Suite, pipelines: Sequence[TargetPipeline
             for iteration in range(1, run.iterations + 1) if reuse else (1,):
                 trial, scope = Trial("", "", place, case, pipeline, iteration), Scope(columns, case.values)
                 for judge, reused in _calls(trial, scope, reuse):
-                    key = _judge_key(judge) if judge else None
+                    key = judge_key(judge.evaluator) if judge else None
                     if judge and key and is_check(judge.evaluator.id):
                         checks.setdefault((pipeline.target.id, key), (judge, scope))
                     calls[pipeline.target.id, key, reused] += 1 if reuse else run.iterations
@@ -109,11 +108,6 @@ def _calls(trial: Trial, scope: Scope, reuse: Reuse | None) -> Iterator[tuple[Sc
             yield scorer, bool(reuse and reuse.judgement(judge, trial, executed))
 
 
-def _judge_key(judge: Scorer) -> str:
-    """Return the key under which a judge's calls are counted. The checks of one group may ask different models."""
-    return dumps([group_of(judge.evaluator.id), judge.options.get("connection"), judge.options.get("model")])
-
-
 def _recorded(trial: Trial) -> TrialExecuted:
     """Execute a trial whose target makes no call, such as `recorded`. It never waits, so it needs no event loop."""
     try:
@@ -135,7 +129,7 @@ def _forecasts(
     if pipeline.calls_out:
         yield forecaster.of_target(count(None))
     for judge in pipeline.judges:
-        yield forecaster.of_judge(judge.scorer, count(_judge_key(judge.scorer)))
+        yield forecaster.of_judge(judge.scorer, count(judge_key(judge.scorer.evaluator)))
     for (target, key), (check, case) in checks.items():
         if target == pipeline.target.id:
             yield forecaster.of_judge(check, count(key), [case])
