@@ -49,7 +49,18 @@ cases:
   - {name: settles the order, values: {day: 25/12/2025}}
   - {name: two ways, values: {day: 03/04/2025}}
 """
+CHECKED = """
+name: checked
+judge: {connection: local, model: small}
+connections: [{name: local, base_url: "{env.MODEL_URL}"}]
+targets: [{name: old, kind: recorded, inputs: {output: case.reply}, answer: output.answer}]
+cases:
+  - name: refund
+    values: {reply: {answer: 30 days}}
+    checks: [keywords: [30 days], keywords: [euros], judge: It is polite., python: "checks.py:length"]
+"""
 FILES = {
+    "checked.yaml": CHECKED,
     "suite.yaml": SUITE,
     "typed.yaml": TYPED,
     "prompt.txt": "{question}",
@@ -74,6 +85,8 @@ case edit support colour --value expected=blue
 run start support --baseline 1
 redact support private --yes
 run export 2 -o run.evaltrail
+1 run start checked.yaml
+run export 3 -o checked.evaltrail
 """
 RUNS = """
 3 run start suite.yaml --concurrency 1 -m "The first run"
@@ -121,6 +134,8 @@ target remove typed old
 suite rename typed types
 suite archive types
 suite restore types
+apply checked.yaml
+1 run start checked
 redact-text --env ERASED_TEXT --yes
 backup log.db
 """
@@ -165,7 +180,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         build_project(nightly := Path(scratch, "nightly"), NIGHTLY)
         build_project(project := Path(scratch, "project"), RUNS + EDITS)
-        files = nightly / "run.evaltrail", project / "log.db"
+        files = nightly / "run.evaltrail", nightly / "checked.evaltrail", project / "log.db"
         for file in files:
             for local_path in (scratch, sys.prefix, Path.home()):
                 if os.fsencode(local_path) in file.read_bytes():

@@ -44,7 +44,7 @@ def test_every_event_type_is_in_a_stored_log(tmp_path):
 
 def test_every_event_type_that_a_bundle_may_hold_is_in_a_stored_bundle(tmp_path):
     admitted = {name for name, kind in EVENT_TYPES.items() if issubclass(kind, ORDER) and kind is not TrialLabelled}
-    assert types_in("*/run.evaltrail", tmp_path) == admitted
+    assert types_in("*/*.evaltrail", tmp_path) == admitted
 
 
 def test_the_log_verifies_and_tells_its_history(project):

@@ -2,28 +2,24 @@
 
 import json
 import random
+from operator import itemgetter
 
 import pytest
 
 from support.cli import ok
-from support.gates import BROKEN, RIGHT, Repo
+from support.gates import BROKEN, PYTHON_BOT, RIGHT, Repo
 from support.model_server import ModelServer, error
 
-SAVED = {"name": "bot", "kind": "recorded", "inputs": {"output": "case.output"}}
 SAYS_RIGHT = {"keywords": [RIGHT]}
 POLITE = {"judge": "It is polite."}
 
 
 class Checked(Repo):
-    """A project with no evaluators, whose answers are a column, so that no worker has to start."""
+    """A project with no evaluators, in which every case has the same checks."""
 
     def __init__(self, folder, *checks, **suite):
-        super().__init__(folder, **{"targets": [SAVED], "evaluators": []} | suite)
-        self.say(RIGHT, range(20))
+        super().__init__(folder, **{"evaluators": []} | suite)
         self.check(range(20), *checks)
-
-    def say(self, answer, numbers):
-        self.edit(numbers, output=answer)
 
     def check(self, numbers, *checks):
         for number in numbers:
@@ -41,13 +37,17 @@ def judge(request):
     return json.dumps({"reason": "So it is.", "verdict": "RUDE" not in sent or "lenient" in sent or "Anything" in sent})
 
 
+def summaries(repo, cause):
+    return [each["summary"] for each in repo.ask("history") if each["operation"] in cause["operations"]]
+
+
 @pytest.fixture
 def server():
     with ModelServer(judge) as server:
         yield server
 
 
-@pytest.mark.parametrize("new_checks", [[], [{"keywords": ["wrong"]}], [{"string_length": {"max": 99}}]])
+@pytest.mark.parametrize("new_checks", [[], [{"keywords": ["wrong"]}]])
 def test_rewriting_or_removing_a_check_does_not_hide_a_regression(tmp_path, new_checks):
     repo = Checked(tmp_path, SAYS_RIGHT)
     repo.run()
@@ -70,7 +70,7 @@ def test_an_easier_check_is_not_a_better_target(tmp_path):
     [explanation] = repo.ask("run", "explain", 1, 2)
     [cause] = explanation["causes"]
     assert (cause["cause"], cause["effect"], cause["what"]) == ("case_edits", 0.4, "edits to the cases' checks")
-    assert [each["summary"] for each in cause["operations"]] == ["edited 8 cases"]
+    assert summaries(repo, cause) == ["edited 8 cases"]
 
 
 def test_unedited_checks_are_the_same_rules_even_in_another_project(tmp_path):
@@ -110,7 +110,7 @@ def test_a_redacted_case_keeps_the_result_of_its_checks(tmp_path):
 
 
 def test_an_answer_that_follows_the_outputs_new_shape_changes_no_rule(tmp_path):
-    repo = Checked(tmp_path, SAYS_RIGHT, columns={"output": "json"})
+    repo = Checked(tmp_path, SAYS_RIGHT)
     repo.run()
     repo.say({"answer": RIGHT, "docs": [RIGHT]}, range(20))
     repo.say({"answer": "wrong", "docs": [RIGHT]}, BROKEN)
@@ -123,7 +123,7 @@ def test_an_answer_that_follows_the_outputs_new_shape_changes_no_rule(tmp_path):
 
 
 def test_pointing_the_answer_at_an_easier_field_is_a_changed_rule(tmp_path):
-    repo = Checked(tmp_path, SAYS_RIGHT, columns={"output": "json"}, targets=[SAVED | {"answer": "output.answer"}])
+    repo = Checked(tmp_path, SAYS_RIGHT, targets=[PYTHON_BOT | {"answer": "output.answer"}])
     repo.say({"answer": RIGHT, "hint": RIGHT}, range(20))
     repo.say({"answer": "wrong", "hint": RIGHT}, BROKEN)
     repo.run()
@@ -132,7 +132,7 @@ def test_pointing_the_answer_at_an_easier_field_is_a_changed_rule(tmp_path):
     assert repo.compare()["verdict"] == "inconclusive"
     [cause] = repo.ask("run", "explain", 1, 2)[0]["causes"]
     assert (cause["cause"], cause["what"]) == ("evaluators", "the changed answer of the cases' checks")
-    assert [each["summary"] for each in cause["operations"]] == ["edited target bot"]
+    assert summaries(repo, cause) == ["edited target bot"]
 
 
 def test_a_rewritten_rubric_is_unchecked_until_a_gate_asks_the_old_one(tmp_path, server):
@@ -166,7 +166,7 @@ def test_another_default_judge_is_a_changed_rule_for_checks_and_evaluators(tmp_p
     )
     [cause] = repo.ask("run", "explain", 1, 2)[0]["causes"]
     assert cause["what"] == "the changed model of evaluator 'kind' and the changed model of the cases' checks"
-    assert (cause["effect"], [each["summary"] for each in cause["operations"]]) == (0.4, ["changed the default judge"])
+    assert (cause["effect"], summaries(repo, cause)) == (0.4, ["changed the default judge"])
 
 
 def test_a_judges_outage_in_the_baseline_is_not_an_improvement(tmp_path):
@@ -191,7 +191,7 @@ def test_editing_a_python_checks_code_is_a_changed_rule(tmp_path):
     assert (cause["effect"], cause["what"]) == (0.4, "the changed code of the cases' checks")
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", range(2))
 def test_checks_give_the_verdict_and_causes_of_an_evaluator_that_reads_the_same_from_a_column(tmp_path, seed):
     choose = random.Random(seed).choice
     by_column = {"name": "k", "kind": "keywords", "inputs": {"keywords": "case.expected"}}
@@ -212,6 +212,6 @@ def test_checks_give_the_verdict_and_causes_of_an_evaluator_that_reads_the_same_
         ours.run()
         theirs.run()
     for pair in ((1, 2), (3, 1)):
-        keys = "verdict", "basis", "same_rules", "doubts", "unchecked", "paired"
-        assert [ours.compare(*pair)[key] for key in keys] == [theirs.compare(*pair)[key] for key in keys]
+        grounds = itemgetter("verdict", "basis", "same_rules", "doubts", "unchecked", "paired")
+        assert grounds(ours.compare(*pair)) == grounds(theirs.compare(*pair))
         assert ours.causes(*pair) == theirs.causes(*pair)

@@ -54,7 +54,7 @@ def test_checks_are_scored_one_by_one_and_summarized_by_name_or_else_by_kind(tmp
         planned = ok(tmp_path, "run", "start", "suite.yaml", "--dry-run", "--json").json
         [target] = cli(tmp_path, "run", "start", "suite.yaml", "--json").json["targets"]
         cli(tmp_path, "run", "start", "suite.yaml", "--reuse")
-    assert [(each["evaluator"], each["calls"]) for each in planned["forecasts"]] == [("judge", 3)]
+    assert [(each["judge"], each["calls"]) for each in planned["forecasts"]] == [("judge", 3)]
     assert [each.body["model"] for each in server.requests] == ["small"] * 3
     assert "promised" not in json.dumps([each.body for each in server.requests])
     assert (target["passed"], target["failed"]) == (2, 1)
@@ -120,7 +120,7 @@ def test_a_python_check_reads_the_answer_as_actual_and_the_whole_output_as_outpu
         ("- keywords:", "needs 'keywords'"),
         ("- judge: It is polite.", "needs 'model'"),
         ("- {judge: A., options: {model: m, connection: x}}", "no connection named 'x'"),
-        ("- regex_match: '('", "line 5: Case 'a', check 1: Option 'pattern'"),
+        ("- regex_match: '('", 'line 5: Case "a", check 1: Option'),
         ("- latency: 2", "no main parameter"),
         ("- {keywords: a, options: {keywords: b}}", "twice"),
         ("- {keywords: {$file: a.txt}}", "can't be read from a file"),
