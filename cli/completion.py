@@ -9,6 +9,7 @@ from typing import Any, get_args
 import typer
 
 from evaltrail.engine import EvaltrailError, Outcome, Workspace
+from evaltrail.presentation.logged_warnings import showing_logged_warnings
 
 _SUGGESTIONS = 200
 # Typer's scripts put a suggestion on the command line unquoted, and the zsh script evaluates it.
@@ -25,7 +26,10 @@ def suggestions(what: str, ctx: typer.Context, prefix: str) -> list[str]:
     arguments = (each.name for each in ctx.command.params if not each.opts[-1].startswith("-"))
     given = ctx.params | dict(zip(arguments, ctx.args, strict=False))
     try:
-        with Workspace(Path(folder or ".").expanduser(), search=folder is None) as workspace:
+        with (
+            showing_logged_warnings(lambda _: None),  # A warning would be printed into the line that is being typed.
+            Workspace(Path(folder or ".").expanduser(), search=folder is None) as workspace,
+        ):
             names = _names(workspace, what, given, prefix)
             matching = (name for name in names if name.startswith(prefix) and _NEEDS_NO_QUOTES.fullmatch(name))
             return list(dict.fromkeys(islice(matching, _SUGGESTIONS)))

@@ -24,7 +24,7 @@ def print_kinds(kinds: Iterable[type[Kind]], group: str, as_json: bool) -> None:
     if as_json:
         print_json([describe_kind(kind) for kind in kinds])
         return
-    rows = ([kind.kind, kind.summary().partition(". ")[0].rstrip(".") + "."] for kind in kinds)
+    rows = ([kind.kind, _first_sentence(kind.summary()) + _origin(kind)] for kind in kinds)
     print_table(["Kind", "What it does"], rows, whole=[0], wrap=True)
     note(f"\n`evaltrail {group} kinds KIND` shows a kind's parameters.", "dim")
 
@@ -34,12 +34,20 @@ def print_kind(kind: type[Kind], as_json: bool) -> None:
         print_json(describe_kind(kind))
         return
     say(kind.kind, "bold")
-    say(kind.summary(), indent=2)
+    say((kind.summary() + _origin(kind)).strip(), indent=2)
     if sentence := check_shorthand(kind):
         say(sentence, indent=2)
     for title, rows in kind_sections(kind).items():
         say(f"\n{title}", "bold")
         print_table(["", "", ""], rows, whole=[0, 1], wrap=True, indent=2)
+
+
+def _first_sentence(text: str) -> str:
+    return text and text.partition(". ")[0].rstrip(".") + "."
+
+
+def _origin(kind: type[Kind]) -> str:
+    return f" From the plug-in {kind.plugin.package} {kind.plugin.version}." if kind.plugin else ""
 
 
 def check_shorthand(kind: type[Kind]) -> str | None:

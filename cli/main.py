@@ -107,6 +107,10 @@ def _root(
         from evaltrail.tui.app import run_tui
 
         run_tui(open_workspace(ctx))
+    else:
+        from evaltrail.presentation.logged_warnings import showing_logged_warnings
+
+        ctx.with_resource(showing_logged_warnings(lambda text: printing.warn([text])))
 
 
 def _dispatch(argv: Sequence[str]) -> None:

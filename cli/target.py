@@ -25,7 +25,7 @@ from evaltrail.engine.frontend import TARGET_KINDS, target_kind
 
 app = command_group()
 
-_KIND = option("--kind KIND", f"One of: {', '.join(TARGET_KINDS)}.", completes="kind")
+_KIND = option("--kind KIND", f"One of: {', '.join(TARGET_KINDS.built_in)}, or a plug-in's.", completes="kind")
 Messages = Annotated[str | None, option("--messages PATH", "The path to an agent's messages, such as output.steps.")]
 
 

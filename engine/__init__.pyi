@@ -17,6 +17,15 @@ from evaltrail.domain.results.summary import TargetSummary as TargetSummary
 from evaltrail.domain.results.verdicts import RateComparison as RateComparison
 from evaltrail.domain.results.verdicts import SameRules as SameRules
 from evaltrail.domain.scoring.evaluation import Outcome as Outcome
+from evaltrail.domain.scoring.evaluators.base import EvaluatorKind as EvaluatorKind
+from evaltrail.domain.scoring.evaluators.base import MetricSpec as MetricSpec
+from evaltrail.domain.scoring.evaluators.base import Score as Score
+from evaltrail.domain.scoring.evaluators.parameters import Boolean as Boolean
+from evaltrail.domain.scoring.evaluators.parameters import Integer as Integer
+from evaltrail.domain.scoring.evaluators.parameters import Number as Number
+from evaltrail.domain.scoring.evaluators.parameters import Strings as Strings
+from evaltrail.domain.scoring.evaluators.parameters import Text as Text
+from evaltrail.domain.scoring.requests import CallFailed as CallFailed
 from evaltrail.domain.stats.agreement import Confusion as Confusion
 from evaltrail.domain.stats.histogram import Histogram as Histogram
 from evaltrail.domain.stats.latencies import Latency as Latency
@@ -60,6 +69,8 @@ from evaltrail.engine.api.targets import Targets as Targets
 from evaltrail.engine.api.trials import Trials as Trials
 from evaltrail.engine.api.workspace import Workspace as Workspace
 from evaltrail.engine.calls.suggest_name import NameSuggestion as NameSuggestion
+from evaltrail.engine.calls.targets.base import TargetContext as TargetContext
+from evaltrail.engine.calls.targets.base import TargetKind as TargetKind
 from evaltrail.engine.editing.editor import Edit as Edit
 from evaltrail.engine.erasure.pruning import Pruning as Pruning
 from evaltrail.engine.erasure.redacting import Redaction as Redaction

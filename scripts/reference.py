@@ -119,17 +119,18 @@ def kinds() -> Iterator[str]:
     yield "# Kinds and formats"
     yield (
         "Use this page to look up the parameters of a target or an evaluator, or a supported file format. "
-        "`evaltrail target kinds` and `evaltrail evaluator kinds` print the same parameters."
+        "`evaltrail target kinds` and `evaltrail evaluator kinds` print the same parameters, and those of "
+        "installed [plug-ins](plugins.md)."
     )
     yield "## Targets"
     yield "[Targets](targets.md) explains how each kind is called."
-    yield from _kinds("target", {**TARGETS})
+    yield from _kinds("target", {**TARGETS.built_in})
     yield "## Evaluators"
     yield (
         "Set each parameter as [an option or an input](evaluators.md#inputs-and-options). "
         "[Judges](judges.md) explains the kinds that call a model."
     )
-    yield from _kinds("evaluator", {**EVALUATORS})
+    yield from _kinds("evaluator", {**EVALUATORS.built_in})
     yield "## Input formats"
     yield "[Sources](sources.md#file-formats) explains each format. Text values are parsed by the column's type."
     yield _table(

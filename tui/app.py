@@ -15,6 +15,7 @@ from textual.dom import DOMNode
 from textual.screen import Screen
 
 from evaltrail.engine import RunView, Workspace
+from evaltrail.presentation.logged_warnings import showing_logged_warnings
 from evaltrail.tui.base.app import BaseApp
 from evaltrail.tui.base.themes import DARK, LIGHT, ansi_palette, prefers_light
 from evaltrail.tui.help import HelpScreen, shortcuts
@@ -26,6 +27,7 @@ from evaltrail.tui.widgets.tabbed_page import Tab
 
 _STYLESHEETS = sorted(Path(__file__).parent.rglob("*.tcss"), key=lambda path: (len(path.parts), path))
 _POLL_SECONDS = 0.2
+_WARNING_SECONDS = 15
 # A run whose process is killed writes nothing, yet its status changes.
 _FORCED_RELOAD_SECONDS = 5.0
 
@@ -139,4 +141,6 @@ def _end_if_terminal_closed() -> None:
 
 
 def run_tui(workspace: Workspace) -> None:
-    EvaltrailApp(workspace).run()
+    app = EvaltrailApp(workspace)
+    with showing_logged_warnings(partial(app.notify, severity="warning", timeout=_WARNING_SECONDS)):
+        app.run()

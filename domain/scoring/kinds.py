@@ -13,6 +13,7 @@ from typing import Annotated, Any, ClassVar, Literal, Self, TypeVar
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from evaltrail.domain.errors import EvaltrailError, Refused, unknown
+from evaltrail.domain.scoring.plugins import Plugin
 from evaltrail.domain.text.jsontext import Json, loads
 from evaltrail.domain.text.wording import listed
 from evaltrail.domain.values.typed import Value, encode, quoted
@@ -109,6 +110,8 @@ class Kind(BaseModel):
     kind: ClassVar[str]
     installed: ClassVar[bool] = True
     """False if this class only stands in for a kind that isn't installed, so that stored runs can still be read."""
+    plugin: ClassVar[Plugin | None] = None
+    """The package that the kind was loaded from, or None for a built-in kind."""
     path_options: ClassVar[Mapping[str, Literal["arguments", "function", "program"]]] = {}
     """Maps each option that can hold file paths to what it holds: command arguments, a function or a program."""
 

@@ -15,6 +15,7 @@ from evaltrail.domain.scoring.evaluators.patterns import extract
 from evaltrail.domain.scoring.evaluators.registry import stored_evaluator_kind
 from evaltrail.domain.scoring.kinds import WrongValue, first_problem
 from evaltrail.domain.scoring.outcomes import Objectives
+from evaltrail.domain.scoring.plugin_scores import checked_score
 from evaltrail.domain.scoring.requests import AbortRun, CallFailed, Request
 from evaltrail.domain.scoring.settings import Settings
 from evaltrail.domain.suite.model import Evaluator
@@ -108,7 +109,7 @@ class Scorer:
             built = self._build(scope, inputs)
             if isinstance(built, Evaluation):
                 return built
-            metrics, reason = built.score()
+            metrics, reason = checked_score(built) if self._kind.plugin else built.score()
             outcome, missed, problem = self.objectives.apply(metrics, unusable=False)
             if missed:
                 reason = reason or self.objectives.describe_misses(metrics, missed)

@@ -7,7 +7,7 @@ from typing import Protocol, TypeVar
 from evaltrail.domain.errors import Refused, unknown
 from evaltrail.domain.scoring.evaluators.base import EvaluatorKind
 from evaltrail.domain.scoring.evaluators.patterns import extract, read_pattern
-from evaltrail.domain.scoring.evaluators.registry import evaluator_kind, stored_evaluator_kind
+from evaltrail.domain.scoring.evaluators.registry import evaluator_kind, stored_evaluator_kind, unknown_evaluator_kind
 from evaltrail.domain.scoring.kinds import option_refusal, option_values
 from evaltrail.domain.suite.model import Evaluator
 from evaltrail.domain.suite.paths import Path, parse_path
@@ -51,6 +51,17 @@ class Settings:
     ) -> "Settings":
         """Resolve an evaluator's parameters for one target. Refuses an invalid parameter, but not a missing one."""
         kind = (stored_evaluator_kind if allow_unknown_kind else evaluator_kind)(evaluator.kind)
+        if allow_unknown_kind and kind.plugin:
+            try:
+                return cls._resolve(kind, evaluator, target, implied)
+            except Refused:  # The settings were saved under another version of the plug-in, and must still be read.
+                kind = unknown_evaluator_kind(evaluator.kind)
+        return cls._resolve(kind, evaluator, target, implied)
+
+    @classmethod
+    def _resolve(
+        cls, kind: type[EvaluatorKind], evaluator: Evaluator, target: str | None, implied: Mapping[str, Path]
+    ) -> "Settings":
         inputs, stored = settings_for_target(evaluator, target)
         _check_names(kind, {"options": stored, "inputs": inputs, "extract": evaluator.extract})
         for name in kind.unmappable:

@@ -11,6 +11,7 @@ def describe_kind(kind: type[Kind]) -> Json:
     paths = kind.default_inputs if issubclass(kind, EvaluatorKind) else {}
     parameters = [_parameter(each, paths.get(name)) for name, each in kind.parameters().items()]
     found: Json = {"kind": kind.kind, "summary": kind.summary(), "parameters": parameters}
+    found["plugin"] = kind.plugin and {"package": kind.plugin.package, "version": kind.plugin.version}
     if issubclass(kind, TargetKind):
         inputs = [
             {"name": name, "help": help, "required": name in kind.required_inputs}
@@ -19,7 +20,7 @@ def describe_kind(kind: type[Kind]) -> Json:
         found["inputs"] = None if kind.inputs is None else inputs
     if issubclass(kind, EvaluatorKind):
         for each in parameters:
-            if each["name"] in kind.default_columns:
+            if each["name"] in kind.default_columns or each["name"] in paths:
                 each["required"] = False
             if each["name"] in kind.unmappable:
                 each["help"] += " It can't be mapped."

@@ -13,8 +13,8 @@ from evaltrail.domain.scoring.evaluators.registry import evaluator_kind
 from evaltrail.domain.scoring.requests import CallFailed, CallFunction, Chat, Embed
 from evaltrail.domain.scoring.scorer import Scorer
 from evaltrail.domain.scoring.settings import Settings
-from evaltrail.domain.suite.model import Column, Evaluator
-from evaltrail.domain.suite.paths import Scope
+from evaltrail.domain.suite.model import Column, Evaluator, Target
+from evaltrail.domain.suite.paths import Scope, parse_path
 from evaltrail.domain.text.jsontext import Json, digest
 from evaltrail.domain.text.secrets import Secrets
 from evaltrail.domain.values.typed import Value, decode, encode
@@ -54,7 +54,7 @@ class ScoreResult:
 class OpenScorer:
     scorer: Scorer
     fingerprint: str | None
-    """A digest of the files of a Python evaluator's code, or None for other evaluators."""
+    """A digest of the files of a Python evaluator's code, or of a plug-in's package. None for built-in kinds."""
     services: Services
     definitions: str | None = None
     """A digest of a Python evaluator's function and of the project code that it uses. None for other evaluators."""
@@ -136,6 +136,10 @@ def check_extra(kind: str) -> None:
             import_module(extra.module)
 
 
+def plugin_fingerprint(kind: str) -> str | None:
+    return plugin.fingerprint if (plugin := evaluator_kind(kind).plugin) else None
+
+
 async def open_scorer(
     evaluator: Evaluator, target_id: str, services: Services, *, columns: Sequence[Column] | None = None
 ) -> OpenScorer:
@@ -149,7 +153,7 @@ async def open_scorer(
         scorer = Scorer(evaluator, target_id)
         if scorer.paid:
             services.client(scorer.options.get("connection"))
-        return OpenScorer(scorer, None, services)
+        return OpenScorer(scorer, plugin_fingerprint(evaluator.kind), services)
     settings = Settings.of(evaluator, target_id, {})
     settings.check_complete()
     pool = await services.pool(settings.options["function"], settings.options.get("python"))
@@ -157,6 +161,8 @@ async def open_scorer(
     pool.signature.check_accepts(fixed, "options")
     columns = services.suite.columns if columns is None else columns
     implied_inputs = pool.signature.implied_inputs([*settings.reads, *fixed], columns, OUTPUT_PARAMETERS)
+    if "actual" in implied_inputs and isinstance(target := services.suite.part(target_id), Target) and target.answer:
+        implied_inputs["actual"] = parse_path(target.answer)
     scorer = Scorer(evaluator, target_id, implied_inputs)
     code = pool.definitions, pool.definition_files, pool.signature.hides_parameters
     return OpenScorer(scorer, pool.fingerprint, services, *code)

@@ -55,7 +55,7 @@ def test_every_example_of_a_suite_file_fits_the_schema(tmp_path):
         (page.name, suite)
         for page in PAGES
         for block in blocks(page)
-        if block.language == "yaml"
+        if block.language == "yaml" and page.name != "plugins.md"  # That page's suite runs with its plug-in installed.
         for suite in suites_in(block.text)
     ]
     assert len(examples) > 15

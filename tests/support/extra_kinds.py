@@ -115,6 +115,6 @@ def with_extra_kinds(folder, *commands):
 
 
 if __name__ == "__main__":
-    KINDS.update(EVALUATORS)
-    TARGET_KINDS[Echo.kind] = Echo
+    KINDS.built_in.update(EVALUATORS)
+    TARGET_KINDS.built_in[Echo.kind] = Echo
     print(json.dumps([list(vars(cli(sys.argv[1], *command)).values()) for command in json.loads(sys.argv[2])]))

@@ -1,13 +1,14 @@
 """The base class of the target and evaluator forms, whose fields are generated from the chosen kind's model."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Any, ClassVar, TypeVar
 
 from textual.widgets import Select
 
 from evaltrail.domain.errors import Refused
-from evaltrail.domain.scoring.kinds import Kind, Parameter
+from evaltrail.domain.scoring.kind_registry import KindRegistry
+from evaltrail.domain.scoring.kinds import Parameter
 from evaltrail.domain.text.jsontext import Json
 from evaltrail.domain.values.typed import as_text
 from evaltrail.engine import EvaluatorSpec, TargetSpec
@@ -21,14 +22,15 @@ K = TypeVar("K", bound=TargetSpec | EvaluatorSpec)
 
 
 class KindForm(PartForm[K]):
-    kinds: ClassVar[Mapping[str, type[Kind]]]
+    kinds: ClassVar[KindRegistry[Any]]
     first_kind: ClassVar[str]
 
     def __init__(self, context: FormContext, old: K | None) -> None:
         super().__init__(context, old)
         self.kind = old.kind if old else self.first_kind
-        if self.kind not in self.kinds:
+        if not self.kinds.is_declared(self.kind):
             raise Refused(f"The kind {self.kind!r} is not installed here, so this can't be edited.")
+        self.kinds.require(self.kind)  # This names the cause if the kind's plug-in is broken.
         self.signature: dict[str, bool] = {}
         """For a target or evaluator that is a Python function, maps each parameter to whether it is required."""
         self.names_no_parameter = False

@@ -80,8 +80,9 @@ class EvaluatorKind(Kind):
         """Return the parameter that a check written as `KIND: VALUE` sets, or None if the kind has no such one."""
         if cls.shorthand:
             return cls.shorthand
+        implied = {"model", *cls.default_inputs, *cls.default_columns}
         required = (name for name, each in cls.parameters().items() if each.required)
-        return next((name for name in required if name != "model" and name not in cls.default_columns), None)
+        return next((name for name in required if name not in implied), None)
 
     @classmethod
     def unused_parameters(cls, fixed: Mapping[str, Value]) -> Collection[str]:

@@ -75,7 +75,8 @@ class JsonMatch(EvaluatorKind):
                     yield f"{Path('$', None, (*steps, key))} is missing"
         elif isinstance(want, list) and isinstance(have, list):
             if len(want) != len(have):
-                yield f"{Path('$', None, steps)}: expected {counted(len(want), 'item')}, got {len(have)}: {quoted(have)}"
+                lengths = f"expected {counted(len(want), 'item')}, got {len(have)}"
+                yield f"{Path('$', None, steps)}: {lengths}: {quoted(have)}"
                 return
             for index, (item, theirs) in enumerate(zip(want, have, strict=True)):
                 yield from self._differences(item, theirs, (*steps, str(index)))

@@ -1,8 +1,9 @@
 """The base classes of targets. A new kind is one subclass of TargetKind, listed in `registry`."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path as FilePath
 from typing import ClassVar
 
 from evaltrail.domain.events.runs import ReplyForm
@@ -63,7 +64,23 @@ class Caller(ABC):
         """
 
 
+@dataclass(frozen=True)
+class TargetContext:
+    """What the `setup` method of a plug-in's target kind is told about a run."""
+
+    root: FilePath
+    """The project's folder, which need not be the working directory."""
+    environ: Mapping[str, str] = field(repr=False)
+    """The environment variables, with those of the project's `.env` file."""
+
+
 class TargetKind(Kind):
+    """The base of target kinds, whose fields are their options.
+
+    A plug-in's kind defines `call`, which takes the inputs by name and returns the output. It may also define
+    `setup(context)` and `teardown()`. Each can be sync or async. A built-in kind defines `open` instead.
+    """
+
     inputs: ClassVar[dict[str, str] | None] = {}
     """The help text of each input that the kind takes, or None if the user's code decides the inputs."""
     input_help: ClassVar[str] = ""
@@ -87,6 +104,6 @@ class TargetKind(Kind):
     def check(self, target: Target) -> None:
         """Raise Refused if the options and inputs can't work together. This must have no side effects."""
 
-    @abstractmethod
     async def open(self, target: Target, services: Services) -> Caller:
         """Prepare the target for a run, without calling it. Raises Refused if it can't work."""
+        raise NotImplementedError

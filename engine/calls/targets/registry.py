@@ -2,6 +2,7 @@
 
 from evaltrail.domain.errors import Refused, unknown
 from evaltrail.domain.history.erased_text import refuse_erased_text
+from evaltrail.domain.scoring.kind_registry import KindRegistry
 from evaltrail.domain.scoring.kinds import option_values, stand_in
 from evaltrail.domain.suite.model import Target
 from evaltrail.domain.values.typed import decode
@@ -10,10 +11,11 @@ from evaltrail.engine.calls.targets.base import Caller, TargetKind
 from evaltrail.engine.calls.targets.chat import Chat
 from evaltrail.engine.calls.targets.command import Command
 from evaltrail.engine.calls.targets.http import Http
+from evaltrail.engine.calls.targets.plugin import open_plugin_target
 from evaltrail.engine.calls.targets.python import Python
 from evaltrail.engine.calls.targets.recorded import Recorded
 
-TARGET_KINDS: dict[str, type[TargetKind]] = {kind.kind: kind for kind in (Python, Chat, Http, Command, Recorded)}
+TARGET_KINDS: KindRegistry[TargetKind] = KindRegistry("target", (Python, Chat, Http, Command, Recorded))
 
 
 def stored_target_kind(name: str) -> type[TargetKind]:
@@ -22,15 +24,15 @@ def stored_target_kind(name: str) -> type[TargetKind]:
 
 
 def target_kind(name: str) -> type[TargetKind]:
-    if name not in TARGET_KINDS:
-        raise unknown("target kind", name, TARGET_KINDS, field="kind")
-    return TARGET_KINDS[name]
+    return TARGET_KINDS.require(name)
 
 
 async def open_target(target: Target, services: Services) -> Caller:
     """Prepare a target for a run, without calling it. Raises Refused if it can't work."""
     refuse_erased_text(target.options)
-    return await check_target(target).open(target, services)
+    if (configured := check_target(target)).plugin:
+        return await open_plugin_target(configured, target, services)
+    return await configured.open(target, services)
 
 
 def check_target(target: Target) -> TargetKind:
@@ -40,7 +42,7 @@ def check_target(target: Target) -> TargetKind:
     for name in options:
         if name not in kind.parameters():
             raise unknown(f"{kind.kind} option", name, kind.parameters(), field=f"options.{name}")
-    kind.from_options({name: decode(value) for name, value in options.items()})
+    decoded = kind.from_options({name: decode(value) for name, value in options.items()})
     for name, parameter in kind.parameters().items():
         if parameter.required and name not in options:
             raise Refused(f"A {kind.kind} target needs the option {name!r}.", parameter.help, field=f"options.{name}")
@@ -52,6 +54,7 @@ def check_target(target: Target) -> TargetKind:
             if name not in target.inputs:
                 message = f"A {kind.kind} target needs the input {name!r}."
                 raise Refused(message, kind.inputs[name], field=f"inputs.{name}")
-    configured = kind.from_options(options)  # Not decoded this time, since a target sends its options as JSON.
+    # A built-in target sends its options as JSON, so they are not decoded.
+    configured = decoded if kind.plugin else kind.from_options(options)
     configured.check(target)
     return configured

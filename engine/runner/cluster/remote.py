@@ -11,7 +11,7 @@ from evaltrail.domain.suite.model import Evaluator, Target
 from evaltrail.domain.suite.paths import Missing, Path, Scope
 from evaltrail.domain.values.typed import FileRef, Value, files_in
 from evaltrail.engine.calls.run_loop import RunLoop
-from evaltrail.engine.calls.scorers import OpenScorer, ScoreResult, check_extra
+from evaltrail.engine.calls.scorers import OpenScorer, ScoreResult, check_extra, plugin_fingerprint
 from evaltrail.engine.calls.services import Services
 from evaltrail.engine.calls.targets.base import Caller, Reply
 from evaltrail.engine.calls.targets.registry import open_target, target_kind
@@ -101,6 +101,6 @@ def _scorer(evaluator: Evaluator, opened: OpenedPart, target: str, pool: Cluster
     scorer = Scorer(evaluator, target, {name: path for name, path in opened.reads.items() if name not in mapped})
     if not scorer.needs_io:  # Scoring here takes less time than a round trip to a worker.
         check_extra(evaluator.kind)
-        return OpenScorer(scorer, None, services)
+        return OpenScorer(scorer, plugin_fingerprint(evaluator.kind), services)
     code = opened.definitions, opened.definition_files, opened.hides_parameters
     return _RemoteScorer(scorer, opened.fingerprint, services, *code, target=target, opened=opened, pool=pool)

@@ -12,6 +12,7 @@ import sys
 import threading
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from subprocess import DEVNULL, PIPE
 from typing import TYPE_CHECKING, NamedTuple
@@ -129,9 +130,17 @@ def spawn(
     raise error_type(answer["message"], answer["hint"], field=answer["field"], tui_hint=answer["tui_hint"])
 
 
+@cache
+def _pipe_to_parent() -> int:
+    """Return the child's original stdout, and discard what is printed from now on, as by a plug-in."""
+    pipe = os.dup(sys.stdout.fileno())
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    return pipe
+
+
 def _tell_parent(answer: Json) -> None:
     with suppress(BrokenPipeError):  # the parent may have quit already
-        os.write(sys.stdout.fileno(), dumps(answer).encode() + b"\n")
+        os.write(_pipe_to_parent(), dumps(answer).encode() + b"\n")
 
 
 def _warn(edit: "Edit") -> None:
@@ -153,6 +162,7 @@ def _end_as_failed(project: Project, run: str, reason: str) -> None:
 
 
 def _child_main(root: str, here: str, job: str, context: str) -> None:
+    _pipe_to_parent()
     actor, *request = loads(sys.stdin.buffer.read())
     project = Project(Path(here), actor, search=here != root)
     run: RunView | None = None

@@ -11,10 +11,10 @@ from support.scoring import result, scope, score, scorer
 
 @pytest.fixture(autouse=True)
 def installed_kinds():
-    KINDS.update(EVALUATORS)
+    KINDS.built_in.update(EVALUATORS)
     yield
     for name in EVALUATORS:
-        del KINDS[name]
+        del KINDS.built_in[name]
 
 
 def conversed(kind, output):

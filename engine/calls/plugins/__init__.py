@@ -1,0 +1,1 @@
+"""Finds, imports and checks the kinds that installed packages add."""
