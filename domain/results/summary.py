@@ -127,7 +127,9 @@ def _metrics(suite: Suite, evaluator: Evaluator, tally: Tally) -> Iterator[tuple
     # User code that never gave a metric still gets a row, under the evaluator's name, so that its errors show.
     for name in dict.fromkeys([*given, *seen, *evaluator.objectives, *_gated(suite, evaluator)]) or [""]:
         sums = seen.get(name, Moments())
-        spec = declared.get(name) or MetricSpec(name, boolean=0 < sums.count == sums.booleans)
+        spec = declared.get(name)
+        if not spec or (kind.plugin and not _fits(sums, spec)):
+            spec = MetricSpec(name, boolean=0 < sums.count == sums.booleans)
         objective = Objectives(evaluator).of(name, boolean=spec.boolean)
         low, high = _interval(sums, spec)
         summary = MetricSummary(
@@ -155,6 +157,15 @@ def _check_metrics(suite: Suite, group: CheckGroup, tally: Tally) -> Iterator[tu
     for name, summary in rows.items():
         if name != group.name or len(rows) == 1:
             yield name, replace(summary, objective="by case", decides=True) if group.objectives is None else summary
+
+
+def _fits(sums: Moments, spec: MetricSpec) -> bool:
+    """False if a metric's values aren't of its declared type or range, as after an upgrade of its plug-in."""
+    if sums.mean is None:
+        return True
+    return spec.boolean == (sums.booleans == sums.count) and Objective(at_least=spec.low, at_most=spec.high).met(
+        sums.mean
+    )
 
 
 def _interval(sums: Moments, spec: MetricSpec) -> tuple[float | None, float | None]:

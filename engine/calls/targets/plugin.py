@@ -6,7 +6,6 @@ import logging
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
-from copy import deepcopy
 from functools import partial
 from time import perf_counter
 from types import MappingProxyType
@@ -16,12 +15,14 @@ from evaltrail.domain.errors import Refused
 from evaltrail.domain.scoring.requests import CallFailed
 from evaltrail.domain.suite.model import Target
 from evaltrail.domain.suite.paths import Scope, parse_path
-from evaltrail.domain.values.typed import Value, files_in, map_files
+from evaltrail.domain.text.jsontext import dumps
+from evaltrail.domain.values.typed import Value, encode
 from evaltrail.engine.calls.awake_clock import awake_clock
 from evaltrail.engine.calls.services import Services
 from evaltrail.engine.calls.targets.base import Caller, Reply, TargetContext, TargetKind
+from evaltrail.engine.calls.workers.pool import with_checked_files
+from evaltrail.engine.calls.workers.runtime.arguments import decode_arguments
 from evaltrail.engine.calls.workers.runtime.results import Converter, Unstorable
-from evaltrail.engine.project.file_values import checked_path
 
 _logger = logging.getLogger("evaltrail.plugins")
 
@@ -45,10 +46,9 @@ class _PluginCaller(Caller):
         self.fingerprint = configured.plugin.fingerprint
 
     async def call(self, inputs: dict[str, Value], scope: Scope) -> Reply:
-        if files_in(inputs):
-            inputs = await asyncio.to_thread(map_files, inputs, partial(checked_path, self._services.root))
-        # The copy keeps a plug-in that changes its input from changing what the evaluators read.
-        arguments = deepcopy(inputs)
+        checked = await with_checked_files(self._services.root, inputs)
+        # The plug-in gets the values that a `python` target would, as copies that it may change.
+        arguments = decode_arguments(dumps({name: encode(value) for name, value in checked.items()}))
         started = perf_counter()
         returned = await self.invoke("call", **arguments)
         seconds = perf_counter() - started
