@@ -1,5 +1,6 @@
 """Looks up evaluator or target kinds by name: first among the built-in ones, and then among the plug-ins."""
 
+from collections import ChainMap
 from collections.abc import Iterable, Iterator, Mapping
 from typing import TypeVar
 
@@ -15,11 +16,13 @@ class KindRegistry(Mapping[str, type[K]]):
 
     def __init__(self, noun: str, built_in: Iterable[type[K]]) -> None:
         self._noun = noun
-        self.built_in = {kind.kind: kind for kind in built_in}
+        kinds = list(built_in)
+        self.built_in = {kind.kind: kind for kind in kinds if kind.listed}
+        self._own = ChainMap(self.built_in, {kind.kind: kind for kind in kinds if not kind.listed})
 
     def __getitem__(self, name: str) -> type[K]:
-        if name in self.built_in:
-            return self.built_in[name]
+        if name in self._own:
+            return self._own[name]
         if (kind := self._offered()[name].load_or_warn()) is None:
             raise KeyError(name)
         return kind
@@ -32,12 +35,12 @@ class KindRegistry(Mapping[str, type[K]]):
 
     def is_declared(self, name: str) -> bool:
         """True if the kind is built in, or an installed plug-in has it, even a broken one."""
-        return name in self.built_in or name in self._offered()
+        return name in self._own or name in self._offered()
 
     def require(self, name: str) -> type[K]:
         """Return the named kind, for saving or running. Raises Refused if there is none, or its plug-in is broken."""
-        if name in self.built_in:
-            return self.built_in[name]
+        if name in self._own:
+            return self._own[name]
         if name in (offered := self._offered()):
             return offered[name].load()
         error = unknown(f"{self._noun} kind", name, self.built_in | dict.fromkeys(offered), field="kind")
@@ -45,4 +48,4 @@ class KindRegistry(Mapping[str, type[K]]):
         raise error
 
     def _offered(self) -> Mapping[str, OfferedKind]:
-        return offered_kinds(self._noun, self.built_in)
+        return offered_kinds(self._noun, self._own)

@@ -110,6 +110,8 @@ class Kind(BaseModel):
     kind: ClassVar[str]
     installed: ClassVar[bool] = True
     """False if this class only stands in for a kind that isn't installed, so that stored runs can still be read."""
+    listed: ClassVar[bool] = True
+    """False if only evaltrail itself puts the kind in a suite, so that no menu, help page or schema offers it."""
     plugin: ClassVar[Plugin | None] = None
     """The package that the kind was loaded from, or None for a built-in kind."""
     path_options: ClassVar[Mapping[str, Literal["arguments", "function", "program"]]] = {}

@@ -21,6 +21,8 @@ from evaltrail.domain.values.typed import ModelRef, ObjectRef, ObjectSet, Value,
 
 ROOTS = ("case", "output", "trace")
 TRACE_FIELDS = ("latency", "first_token", "messages", "tool_calls", "input_tokens", "output_tokens", "cost")
+COMPUTED = "computed"
+"""The field of a pytest test's trace that holds the arguments which the test computed for its checks."""
 
 _STEP = re.compile(r"""\.([^.\[\]]+)|\[("(?:[^"\\]|\\.)*")\]|\['([^']*)'\]|\[(-?\d+|\*)\]""")
 _INDEX = re.compile(r"-?\d{1,9}", re.ASCII)
@@ -156,7 +158,7 @@ def bind_path(text: str, columns: Sequence[Column], roots: Collection[str] = ROO
         full = f"case.{text.strip()}"
         hint = f"Did you mean {full!r}?" if meant else f"Here a path starts with {' or '.join(roots)}."
         raise Refused(f"{quoted(text)} is not a path that can be read here.", hint)
-    if root == "trace" and steps and steps[0] not in TRACE_FIELDS:
+    if root == "trace" and steps and steps[0] not in (*TRACE_FIELDS, COMPUTED):
         raise unknown("trace field", steps[0], TRACE_FIELDS)
     if root != "case" or not steps:
         return str(Path(root, None, tuple(steps)))

@@ -5,9 +5,10 @@ from collections.abc import Sequence
 from evaltrail.domain.results.explaining.relevant_settings import CHECKS, RelevantSettings, check_defaults, differing
 from evaltrail.domain.results.fingerprints import same_code
 from evaltrail.domain.scoring.checks import check_evaluators
+from evaltrail.domain.scoring.evaluators.assertions import Assertions
 from evaltrail.domain.scoring.evaluators.registry import stored_evaluator_kind
 from evaltrail.domain.suite.checks import is_check
-from evaltrail.domain.suite.paths import parse_path
+from evaltrail.domain.suite.paths import Path, parse_path
 from evaltrail.domain.text.jsontext import Json
 from evaltrail.engine.analysis.comparing.case_values import CaseScope
 from evaltrail.engine.analysis.comparing.rule_pairs import AppliedRule, OutputShapes
@@ -69,15 +70,19 @@ class CheckRules:
     def _rules(self, index: int, checks: Sequence[dict[str, Json]]) -> list[Rule]:
         side = self._sides[index]
         rules = [rule_of(side, check) for check in check_evaluators(side.suite, checks)]
+        code = next((rule.evaluator.options.get("code") for rule in rules if rule.kind is Assertions), None)
         for rule in rules:
+            rule.test_code = code
             rule.prompt_version = self._versions[index].get(rule.evaluator.kind)
             booleans = {metric.name: metric.boolean for metric in rule.kind.metrics or ()}
             rule.affects_verdict = not booleans or decides(rule, booleans)
         return rules
 
     def _applied(self, owner: int, rule: Rule, theirs: Sequence[Rule]) -> AppliedRule:
-        moves = {}
-        if self._answer_moved and rule.paths.get("actual") == self._answers[owner] != self._answers[1 - owner]:
+        moves: dict[str, Path] = {}
+        if rule.test_code:
+            pass  # It scores no other output than its own test's.
+        elif self._answer_moved and rule.paths.get("actual") == self._answers[owner] != self._answers[1 - owner]:
             moves["actual"] = self._answers[1 - owner]
         elif other := next((each for each in theirs if each.id == rule.id and each.kind is rule.kind), None):
             moves = self._shapes.moves(*((other, rule) if owner else (rule, other)), towards=1 - owner)

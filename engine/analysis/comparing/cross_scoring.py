@@ -199,7 +199,7 @@ class CrossScoring:
         found: list[list[Score]] = [[], []]
         found[own] += filter(None, [stored_score(trial.stored[own], rule.own)])
         found[other] += filter(None, [stored_score(trial.stored[other], equivalent)] if equivalent else [])
-        if equivalent and equivalent.prompt_version == rule.own.prompt_version:
+        if rule.own.test_code or (equivalent and equivalent.prompt_version == rule.own.prompt_version):
             return found
         if self._same_output(trial, rule):
             return [found[0] + found[1], found[1] + found[0]]

@@ -8,6 +8,7 @@ from functools import cached_property
 from evaltrail.domain.errors import Refused
 from evaltrail.domain.results.explaining.relevant_settings import resolved_options
 from evaltrail.domain.results.fingerprints import same_code
+from evaltrail.domain.scoring.evaluators.assertions import Assertions
 from evaltrail.domain.scoring.evaluators.python import Python
 from evaltrail.domain.scoring.evaluators.registry import stored_evaluator_kind
 from evaltrail.domain.scoring.kinds import option_values
@@ -45,6 +46,11 @@ class Rule:
         self.prompt_version = self.kind.prompt_version
         self.affects_verdict = True
         """False if the evaluator affects no outcome and no gate condition, so its missing scores are not fetched."""
+        self.test_code: str | None = None
+        """For a check of a pytest test, the digest of that test's code.
+
+        The code also decides what the application is asked, so the check can't score another run's output.
+        """
 
     def with_evaluator(self, evaluator: Evaluator) -> "Rule":
         """Return a new `Rule` with the settings of `evaluator`, and this one's fingerprints and prompt version."""
@@ -77,7 +83,9 @@ class Rule:
         for name, template in self.templates.items():
             options[name] = [text if path is None else None for text, _, path in parse_template(template).pieces]
         paths = {name: str(path) for name, path in self.output_paths.items()}
-        return canonical([self.evaluator.kind, options, list(self.paths), paths, self.evaluator.extract])
+        return canonical(
+            [self.evaluator.kind, options, list(self.paths), paths, self.evaluator.extract, self.test_code]
+        )
 
     @cached_property
     def scorer(self) -> Scorer | None:
@@ -89,7 +97,9 @@ class Rule:
 
     @property
     def reads_trace(self) -> bool:
-        return not self.kind.installed or any(path.root == "trace" for path in self.output_paths.values())
+        if not self.kind.installed or self.kind is Assertions:  # A test's assertions can look at anything.
+            return True
+        return any(path.root == "trace" for path in self.output_paths.values())
 
     @property
     def reads_unknown_columns(self) -> bool:

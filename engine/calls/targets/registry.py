@@ -12,10 +12,11 @@ from evaltrail.engine.calls.targets.chat import Chat
 from evaltrail.engine.calls.targets.command import Command
 from evaltrail.engine.calls.targets.http import Http
 from evaltrail.engine.calls.targets.plugin import open_plugin_target
+from evaltrail.engine.calls.targets.pytest_tests import Pytest
 from evaltrail.engine.calls.targets.python import Python
 from evaltrail.engine.calls.targets.recorded import Recorded
 
-TARGET_KINDS: KindRegistry[TargetKind] = KindRegistry("target", (Python, Chat, Http, Command, Recorded))
+TARGET_KINDS: KindRegistry[TargetKind] = KindRegistry("target", (Python, Chat, Http, Command, Recorded, Pytest))
 
 
 def stored_target_kind(name: str) -> type[TargetKind]:

@@ -59,7 +59,7 @@ def _missing_in(scoring: CrossScoring, trial: PairedTrial, owners: tuple[int, ..
         for rule, both in zip(rules, scores, strict=True):
             # Once an output has failed, only a mean in the baseline's gate still needs its other scores.
             wanted = [side for side in (0, 1) if results[side] == "unknown" or (rule.own.gated and not rule.owner)]
-            if not rule.own.kind.needs_io or all(both[side] for side in wanted):
+            if not rule.own.kind.needs_io or rule.own.test_code or all(both[side] for side in wanted):
                 continue
             equivalent, found = scoring.equivalent(trial, rule), scoring.candidates(trial, rule)
             for side in (0, 1):

@@ -53,6 +53,7 @@ class Supervisor:
         self._signals = 0
         self._notice: str | None = None
         self._user_ending: tuple[Ending, str] | None = None
+        self._given_ending: tuple[Ending, str] | None = None
         self._stop = StopSignal(lambda: run_loop.loop.call_soon_threadsafe(run_loop.services.retries.end))
         view, services = self._view(), run_loop.services
         budget = None if view.max_cost is None else Budget(view.max_cost, view, services.suite, self._stop)
@@ -65,8 +66,14 @@ class Supervisor:
             user_gave_up=self._user_gave_up,
         )
 
-    def run(self, pipelines: Sequence[TargetPipeline], trials: Iterator[Trial]) -> RunView:
-        """Run the trials, do any scoring that a baseline needs, and end the run. Raise Interrupted after a signal."""
+    def run(
+        self, pipelines: Sequence[TargetPipeline], trials: Iterator[Trial], *, ending: tuple[Ending, str] | None = None
+    ) -> RunView:
+        """Run the trials, do any scoring that a baseline needs, and end the run. Raise Interrupted after a signal.
+
+        If the trials are known not to be all that there should be, `ending` is the run's status and its reason.
+        """
+        self._given_ending = ending
         started, services = self._record.started, self._run_loop.services
         if started.parent:
             trials = with_parent_outputs(self._project, started, trials)
@@ -94,7 +101,7 @@ class Supervisor:
                 f"The log holds only {view.scored:,} of the run's {view.trials:,} trials, though all were done.",
                 "If its files were overwritten meanwhile, check them with `evaltrail verify`.",
             )
-        unfinished = view.scored < view.trials or bool(self._record.retrying)
+        unfinished = view.scored < view.trials or bool(self._record.retrying or self._given_ending)
         if started.baseline and not (self._ending() and unfinished):
             scoring = BaselineScoring(self._project, started, self._run_loop.services, self._outbox, self._stop)
             self._supervise(scoring.run())
@@ -106,7 +113,7 @@ class Supervisor:
     def _ending(self) -> tuple[Ending, str] | None:
         """Return the status and the reason with which the run should end early, or None if it shouldn't."""
         reason = self._run_loop.services.secrets.mask_message(self._stop.reason)
-        return self._user_ending or (("stopped", reason) if reason else None)
+        return self._user_ending or (("stopped", reason) if reason else self._given_ending)
 
     def _supervise(self, coroutine: Coroutine[Any, Any, None]) -> None:
         """Run the coroutine on the run's event loop until it ends or the user aborts it, and commit its events."""

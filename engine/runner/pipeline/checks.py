@@ -4,6 +4,7 @@ from collections.abc import Hashable, Iterable
 from dataclasses import replace
 
 from evaltrail.domain.scoring.checks import CALL_OPTIONS
+from evaltrail.domain.scoring.evaluators.assertions import Assertions, NeedsPytest
 from evaltrail.domain.scoring.scorer import Scorer
 from evaltrail.domain.suite.model import Evaluator
 from evaltrail.engine.calls.scorers import OpenScorer, open_scorer
@@ -26,6 +27,8 @@ class CheckScorers:
 
     async def open(self, check: Evaluator) -> None:
         """Prepare for checks like this one. Raises Refused if it can't work."""
+        if check.kind == Assertions.kind:
+            raise NeedsPytest
         self._opened[_sort_of(check)] = await open_scorer(check, self._target, self._services)
 
     def opened(self) -> Iterable[OpenScorer]:

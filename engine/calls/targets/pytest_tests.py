@@ -1,0 +1,17 @@
+"""The `pytest` target, which stands for whatever a suite's marked tests call."""
+
+from evaltrail.domain.suite.model import Target
+from evaltrail.engine.calls.services import Services
+from evaltrail.engine.calls.targets.base import Caller, TargetKind
+
+
+class Pytest(TargetKind):
+    """Stands for whatever marked pytest tests call. The pytest plug-in adds this target, and only pytest can run it."""
+
+    kind = "pytest"
+    listed = False
+
+    async def open(self, target: Target, services: Services) -> Caller:
+        from evaltrail.domain.scoring.evaluators.assertions import NeedsPytest  # The kinds are slow to import.
+
+        raise NeedsPytest
