@@ -1,4 +1,7 @@
-PYTHON ?= python3
+# The system's Python is preferred if it will do. Distributions build theirs with profile-guided optimization, so the
+# tests take about a quarter less CPU time on it than on one that pyenv built.
+PYTHON ?= $(shell /usr/bin/python3 -c 'import ensurepip, sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null \
+	&& echo /usr/bin/python3 || echo python3)
 BIN := .venv/bin
 LAYERS := domain eventstore engine presentation tui cli pytest_plugin
 
@@ -6,9 +9,9 @@ LAYERS := domain eventstore engine presentation tui cli pytest_plugin
 
 install: .venv/installed
 
-# uv takes seconds where pip takes minutes.
+# uv takes seconds where pip takes minutes. An existing environment keeps its Python, since venv would mix the two.
 .venv/installed: pyproject.toml
-	$(PYTHON) -m venv .venv
+	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet uv
 	$(BIN)/uv pip install --quiet --python $(BIN)/python --editable '.[dev]'
 	touch $@
