@@ -221,7 +221,8 @@ class Suite:
 
 
 def settings_of(part: Part) -> dict[str, Json]:
-    return {key: value for key, value in asdict(part).items() if key != "id"}
+    """Return a part's fields apart from its id. The values are the part's own, so don't change them."""
+    return {key: value for key, value in vars(part).items() if key != "id"}
 
 
 @dataclass(frozen=True, slots=True)
