@@ -1,5 +1,6 @@
 import gc
 import os
+import signal
 from pathlib import Path
 
 import pytest
@@ -50,6 +51,15 @@ def _failed_if_skipped(report):
             report.outcome = "failed"
             report.longrepr = f"Skipped while EVALTRAIL_TEST_FAIL_ON_SKIP is set: {reason}"
     return report
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _signals_as_in_a_terminal():
+    """Under `nohup` or `&` these signals are ignored, also by the processes that tests start and then signal."""
+    if signal.getsignal(signal.SIGINT) == signal.SIG_IGN:
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+    if signal.getsignal(signal.SIGHUP) == signal.SIG_IGN:
+        signal.signal(signal.SIGHUP, lambda *_: None)  # Unlike SIG_IGN, a handler is not inherited.
 
 
 @pytest.fixture(autouse=True)
