@@ -3,13 +3,16 @@
 import asyncio
 import time
 from contextlib import asynccontextmanager
+from functools import cache
 
 from textual import events, screen
 from textual._compositor import Compositor
 from textual._context import visible_screen_stack
 from textual._wait import wait_for_idle
+from textual.css.model import RuleSet
 from textual.css.stylesheet import Stylesheet
 from textual.keys import _character_to_key
+from textual.message_pump import MessagePump
 from textual.widgets import Input, TextArea
 
 from evaltrail.engine import EvaltrailError
@@ -23,6 +26,7 @@ AWKWARD_SHOWN = "[/] list[int] \\x1b[31mred 日本語"
 _KEY_CHARACTERS = {"space": " ", "enter": "\r", "tab": "\t"}
 _PARSED = {}
 _parse_rules, _paint = Stylesheet._parse_rules, Compositor.render_update
+_replace_rules, _find_handlers = Stylesheet.replace_rules, MessagePump._get_dispatch_methods
 
 
 def _parse_once(sheet, css, *args, **options):
@@ -38,7 +42,31 @@ def _paint_on_request(compositor, full=False, *args, **options):
     return _paint(compositor, full, *args, **options) if full else None
 
 
+def _replace_changed_rules(node, rules, animate=False):
+    """Skip setting each of a widget's styles to the value that it has, which Textual does whenever a screen resumes."""
+    if animate or node.styles.base._rules != rules:
+        _replace_rules(node, rules, animate)
+    else:
+        node.notify_style_update()
+
+
+@cache
+def _has_handler(pump_type, name, message_type):
+    return any(
+        name in members or f"_{name}" in members or members.get("_decorated_handlers", {}).keys() & message_type.__mro__
+        for members in map(vars, pump_type.__mro__)
+    )
+
+
+def _find_handlers_if_any(pump, name, message):
+    """Most messages have no handler, and Textual would search all the classes of a widget for one every time."""
+    return _find_handlers(pump, name, message) if _has_handler(type(pump), name, type(message)) else ()
+
+
+RuleSet.__hash__ = object.__hash__  # Textual's own hashes by identity too, but in Python, which is slow.
 Stylesheet._parse_rules = _parse_once
+Stylesheet.replace_rules = staticmethod(_replace_changed_rules)
+MessagePump._get_dispatch_methods = _find_handlers_if_any
 Compositor.render_update = _paint_on_request
 screen.UPDATE_PERIOD = 1 / 15
 Input.cursor_blink._default = TextArea.cursor_blink._default = False
