@@ -82,6 +82,16 @@ cases: [{name: one, values: {n: 1}}]
 targets: [{name: bot, kind: noisy}]
 evaluators: [{name: brief, kind: word_limit, options: {limit: 1}}]
 """
+REFUND = """
+name: {name}
+cases: [{{name: refund, must_pass: true, values: {{question: "Can I return it?"}}, checks: {checks}}}]
+targets: [{{name: faq, kind: faq, options: {{file: faq.json}}, inputs: {{question: case.question}}}}]
+evaluators: {evaluators}
+"""
+RULES = {
+    "by_check": {"checks": "[word_limit: 5]", "evaluators": "[]"},
+    "by_evaluator": {"checks": "[]", "evaluators": "[{name: brief, kind: word_limit, options: {limit: 5}}]"},
+}
 READS = {
     "show": "run show 1 --json",
     "results": "run results 1 --json",
@@ -124,6 +134,7 @@ def stages(tmp_path_factory):
         wheel(wheels, pyproject("rival", {"twice": "rival:Twice"}), {}),
     )
     files = {"suite.yaml": EXAMPLE["suite.yaml"], "moods.yaml": MOODS, "noisy.yaml": NOISY}
+    files |= {f"{name}.yaml": REFUND.format(name=name, **rules) for name, rules in RULES.items()}
     for name, text in (files | {".env": "MOODY_API_KEY=sk-not-for-the-log"}).items():
         (folder / name).write_text(text)
     answer(folder, "Within 30 days.")
@@ -135,6 +146,7 @@ def stages(tmp_path_factory):
         imported=":imported",
         run="run start suite.yaml",
         reuse="run start suite.yaml --reuse --json",
+        **{name: f"run start {name}.yaml" for name in RULES},
         **READS,
         used="evaluator configure own words --kind exits",
         kinds="evaluator kinds --json",
@@ -155,8 +167,10 @@ def stages(tmp_path_factory):
     )
     installed["closed"] = (folder / "closed").exists()
 
-    # The new version counts words differently, and no longer accepts the limit that the suite `noisy` ran with.
+    # The new version counts words differently, makes `words` a boolean, and no
+    # longer accepts the limit that the suite `noisy` ran with.
     changed = code.replace("len(self.actual.split())", "len(self.actual.split()) // 3").replace("ge=0", "ge=2")
+    changed = changed.replace('direction="minimize", low=0', "boolean=True").replace('"words": words', '"words": True')
     install(site, wheel(wheels, EXAMPLE["pyproject.toml"].replace("1.0", "2.0"), {"helpdesk_evals.py": changed}))
     answer(folder, "You have 30 days, if you have kept the receipt.")
     upgraded = with_plugins(
@@ -165,9 +179,9 @@ def stages(tmp_path_factory):
         rebuild="rebuild",
         imported=":imported",
         **READS,
-        run="run start suite.yaml --reuse --baseline 1 --json",
-        across="run compare 1 latest --json",
-        why="run explain 1 latest",
+        run="run start suite.yaml --reuse --json",
+        **{name: f"run start {name} --baseline {name}@latest" for name in RULES},
+        why="run explain 4 by_evaluator@latest",
         outdated="run results noisy@latest --case one",
     )
 
@@ -246,6 +260,19 @@ def test_outputs_are_reused_only_from_the_same_version(stages):
     assert [
         stage[step].json["targets"][0]["reused"] for stage, step in zip(stages, ["reuse", "run"], strict=False)
     ] == [2, 0]
+
+
+@pytest.mark.parametrize("suite", RULES)
+def test_a_new_version_never_scores_in_place_of_the_old_one(stages, suite):
+    before, now = stages[0][suite], stages[1][suite]
+    assert (before.code, now.code) == (0, 1), now
+    assert "1 passed" in now.out
+    assert "no score under one run's rules" in now.out
+
+
+def test_explain_names_the_new_versions(stages):
+    assert "the target's new code" in stages[1]["why"].out
+    assert "the changed code of evaluator 'brief'" in stages[1]["why"].out
 
 
 def test_a_trial_reads_although_the_new_version_rejects_its_options(stages):

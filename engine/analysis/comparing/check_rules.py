@@ -1,6 +1,7 @@
 """Prepares one case's checks to score both sides' outputs, and tells whether unedited checks are the same rules."""
 
 from collections.abc import Sequence
+from functools import cached_property
 
 from evaltrail.domain.results.explaining.relevant_settings import CHECKS, RelevantSettings, check_defaults, differing
 from evaltrail.domain.results.fingerprints import same_code
@@ -61,6 +62,15 @@ class CheckRules:
         found = comparing.fingerprints(self._log, side.run, side.target.id)
         return sorted({code for each in found for id, code in each.items() if is_check(id)})
 
+    @cached_property
+    def _code_by_check(self) -> list[dict[str, list[str]]]:
+        """For each side, the distinct fingerprints of the code that scored it, by check id."""
+        sides = (comparing.fingerprints(self._log, side.run, side.target.id) for side in self._sides)
+        return [
+            {id: sorted({each[id] for each in found if id in each}) for id in set[str]().union(*found)}
+            for found in sides
+        ]
+
     def of(self, cases: tuple[CaseScope, CaseScope]) -> tuple[list[AppliedRule], list[AppliedRule]]:
         """Return each side's checks of one case, prepared to score both sides' outputs."""
         rules = [self._rules(side, cases[side].checks) for side in (0, 1)]
@@ -74,6 +84,8 @@ class CheckRules:
         for rule in rules:
             rule.test_code = code
             rule.prompt_version = self._versions[index].get(rule.evaluator.kind)
+            if rule.may_be_plugin:
+                rule.fingerprints = self._code_by_check[index].get(rule.id, [])
             booleans = {metric.name: metric.boolean for metric in rule.kind.metrics or ()}
             rule.affects_verdict = not booleans or decides(rule, booleans)
         return rules

@@ -22,6 +22,7 @@ from evaltrail.domain.suite.templates import parse_template, with_paths
 from evaltrail.domain.text.jsontext import Json, canonical
 from evaltrail.domain.values.typed import encode
 from evaltrail.engine.analysis.comparing.sides import Side
+from evaltrail.engine.calls.scorers import check_extra
 from evaltrail.eventstore.log import Log
 from evaltrail.eventstore.queries import comparing, explaining, runs
 
@@ -42,7 +43,7 @@ class Rule:
         if self.when and self.when.root != "case":
             self.output_paths["when"] = self.when
         self.fingerprints: list[str] = []
-        """The hash of each version of a Python evaluator's code that scored the side."""
+        """The hash of each version of a Python evaluator's or a plug-in's code that scored the side."""
         self.prompt_version = self.kind.prompt_version
         self.affects_verdict = True
         """False if the evaluator affects no outcome and no gate condition, so its missing scores are not fetched."""
@@ -89,11 +90,21 @@ class Rule:
 
     @cached_property
     def scorer(self) -> Scorer | None:
-        """Return a `Scorer` that runs this evaluator, or None if its settings are invalid, as a bundle's may be."""
+        """Return a `Scorer` that runs this evaluator, or None if it can't be run here as it was then.
+
+        Its settings may be invalid, as a bundle's may be, its extra may be missing, or its plug-in may have changed.
+        """
+        if (plugin := self.kind.plugin) and any(each != plugin.fingerprint for each in self.fingerprints):
+            return None
         try:
+            check_extra(self.evaluator.kind)
             return Scorer(self.evaluator, self.side.target.id)
         except Refused:
             return None
+
+    @property
+    def may_be_plugin(self) -> bool:
+        return self.kind.plugin is not None or not self.kind.installed
 
     @property
     def reads_trace(self) -> bool:
@@ -156,12 +167,12 @@ def values_at(paths: Iterator[Path], scope: Scope) -> str:
 
 def rules_of(log: Log, side: Side) -> list[Rule]:
     rules = [rule_of(side, evaluator) for evaluator in side.evaluators]
-    if not any(rule.kind.needs_io for rule in rules):
+    if not any(rule.kind.needs_io or rule.may_be_plugin for rule in rules):
         return rules
     at = log, side.run, side.target.id
     judges = [rule.id for rule in rules if rule.prompt_version is not None or not rule.kind.installed]
     versions = explaining.prompt_versions(*at, judges)
-    code = comparing.fingerprints(*at) if any(rule.kind is Python for rule in rules) else []
+    code = comparing.fingerprints(*at) if any(rule.kind is Python or rule.may_be_plugin for rule in rules) else []
     tally = runs.tallies(log, side.run)[side.target.id]
     for rule in rules:
         rule.fingerprints = [each[rule.id] for each in code if rule.id in each]

@@ -82,3 +82,17 @@ def test_without_the_extra_a_run_is_refused_before_it_starts(tmp_path, monkeypat
     assert "needs the extra 'bleu'" in " ".join(refused.err.split())
     assert "sacrebleu" in refused.err
     assert cli(tmp_path, "run", "list", "--json").json == []
+
+
+def test_without_the_extra_a_comparison_that_needs_new_scores_is_unchecked(tmp_path, monkeypatch):
+    for said, expected in [("a black cat", "a black cat"), ("a black cat sat", "a black cat sat")]:
+        (file := tmp_path / "suite.yaml").write_text(
+            f"name: translation\ncases: [{{name: one, values: {{said: {said}}}}}]\n"
+            "targets: [{name: old, kind: recorded, inputs: {output: case.said}}]\n"
+            f"evaluators: [{{name: near, kind: chrf, options: {{expected: {expected}}},\n"
+            "  objectives: {score: {at_least: 0.5}}}]\n"
+        )
+        assert cli(tmp_path, "run", "start", file).code == 0
+    assert cli(tmp_path, "run", "compare", 1, 2, "--json").json[0]["unchecked"] == 0
+    monkeypatch.setitem(sys.modules, "sacrebleu", None)
+    assert cli(tmp_path, "run", "compare", 1, 2, "--json").json[0]["unchecked"] == 1
