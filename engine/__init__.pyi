@@ -51,6 +51,9 @@ from evaltrail.engine.api.cases import Cases as Cases
 from evaltrail.engine.api.cases import Layout as Layout
 from evaltrail.engine.api.connections import ConnectionReport as ConnectionReport
 from evaltrail.engine.api.connections import Connections as Connections
+from evaltrail.engine.api.evaluating.entry import aevaluate as aevaluate
+from evaltrail.engine.api.evaluating.entry import evaluate as evaluate
+from evaltrail.engine.api.evaluating.result import RunResult as RunResult
 from evaltrail.engine.api.evaluators import Evaluators as Evaluators
 from evaltrail.engine.api.history import History as History
 from evaltrail.engine.api.history import OperationDetail as OperationDetail

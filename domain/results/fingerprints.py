@@ -1,7 +1,8 @@
 """Builds and compares code fingerprints: a hash of whole files, plus an optional hash of just the definitions used."""
 
 import re
-from typing import Literal, TypeAlias
+from collections.abc import Iterable
+from typing import Literal, TypeAlias, get_args
 
 CodeDifference: TypeAlias = Literal["code", "values", "unseen"]
 """How two fingerprints differ. Only those of a callable that was given to `evaluate` can differ in the last two ways:
@@ -33,3 +34,8 @@ def code_difference(first: str, second: str) -> CodeDifference | None:
     if not (old and new) or old["code"] != new["code"]:
         return "code"
     return "values" if old["values"] != new["values"] else "unseen"
+
+
+def greatest_difference(pairs: Iterable[tuple[str, str]]) -> CodeDifference | None:
+    found = {code_difference(*pair) for pair in pairs}
+    return next((each for each in get_args(CodeDifference) if each in found), None)

@@ -20,7 +20,7 @@ CaseResults: TypeAlias = tuple[tuple[Result, ...], tuple[Result, ...]]
 """One case's outcomes on each side of a comparison, with one entry for each iteration that both sides have."""
 Doubt: TypeAlias = Literal["biased", "outage", "unchecked", "incomparable"]
 """A reason why a verdict can't be trusted, which fails a baseline gate although the verdict is not `worse`."""
-TargetChange: TypeAlias = Literal["settings", "code", "outputs", "files", "unknown"]
+TargetChange: TypeAlias = Literal["settings", "code", "values", "unseen", "outputs", "files", "unknown"]
 """Why the target may differ between two compared runs. `unknown` means that git lacks one of the runs' commits."""
 
 _PRECEDENCE: tuple[Result, ...] = "failed", "error", "outage", "unknown", "passed", "unscored"

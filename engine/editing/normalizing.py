@@ -95,10 +95,12 @@ class ValueNormalizer:
 
     def normalize(self, values: Values, old: Values | None = None) -> dict[str, Json]:
         """Return a case's values with files hashed and ambiguous dates and numbers resolved, or raise Refused."""
-        # A shortcut for the speed goal on 100,000 cases: most rows have no file and no number or date as text.
-        if not self._files and not any(isinstance(values.get(id), str | list) for id in self._batch):
-            return dict(values)
-        return self.with_hashes(self.without_hashes(values, old))
+        return dict(values) if self.is_normal(values) else self.with_hashes(self.without_hashes(values, old))
+
+    def is_normal(self, values: Values) -> bool:
+        """True if the values hold no file and no number or date as text, so that there is nothing to do."""
+        # A shortcut for the speed goal on 100,000 cases, since this is true of most rows.
+        return not self._files and not any(isinstance(values.get(id), (str, list)) for id in self._batch)
 
     def without_hashes(self, values: Values, old: Values | None = None) -> dict[str, Json]:
         normalized = with_files(self._files, values, self._locate)

@@ -12,6 +12,8 @@ from evaltrail.domain.text.wording import counted, listed
 _TARGET_CHANGES: dict[TargetChange, str] = {
     "settings": "the target's settings changed",
     "code": "the target's code changed",
+    "values": "a value that the target's code reads changed",
+    "unseen": "the target uses state that can't be seen, and so may have changed",
     "outputs": "the recorded outputs changed",
     "files": "git shows changes outside the test's own files",
     "unknown": "git lacks a commit of these runs, as in a shallow clone, so the target may have changed",

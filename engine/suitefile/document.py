@@ -46,15 +46,19 @@ class Document:
         self.shown, self.folder = shown, file.parent.resolve()
         self.path = os.path.relpath(self.folder / file.name, root)
         """The file's path from the project's root."""
-        self.warnings: list[str] = []
-        """What seems mistaken in the cases' checks. It is found once the suite's columns are known."""
         try:
-            self._tree = parse_yaml(read_text(file, shown) if text is None else text)
+            tree = parse_yaml(read_text(file, shown) if text is None else text)
         except BadYaml as error:
             raise Refused(f"{shown}, line {error.line}: {error.message}", error.hint) from None
-        if not isinstance(self._tree, Map):
-            what = "empty" if self._tree is None else "not a suite file"
+        if not isinstance(tree, Map):
+            what = "empty" if tree is None else "not a suite file"
             raise _not_a_suite(shown, what, "A suite file is a map with at least a `name`. ")
+        self._read(tree, root)
+
+    def _read(self, tree: Map, root: Path) -> None:
+        self._tree = tree
+        self.warnings: list[str] = []
+        """What seems mistaken in the cases' checks. It is found once the suite's columns are known."""
         with self.locate_errors():
             self._check_keys()
             self.head = _parse_spec(specs.SuiteSpec, self._tree, dict.fromkeys([*SECTIONS, "cases"]))
@@ -127,14 +131,19 @@ class Document:
             raise Refused("`cases` should be a list.", _CASES_HINT, field="cases")
         for index, item in enumerate(self._list_at("cases")):
             with within(field=f"cases.#{index}"):
-                if isinstance(item, Map) and len(item) > 1 and item.keys().isdisjoint(specs.CaseSpec.model_fields):
-                    raise Refused("This case has its values outside `values`.", _CASES_HINT)
-                if isinstance(item, Map) and isinstance(item.get("checks"), Map | str):
-                    raise Refused("`checks` should be a list.", "Begin each check with `- `.", field="checks")
-                spec = _parse_spec(specs.CaseSpec, item)
-                if spec.checks:
-                    spec = spec.changed(checks=read_checks(item["checks"]))
+                spec = parse_case(item)
             yield spec, item.get("values") or Map()
+
+
+def parse_case(item: Json) -> specs.CaseSpec:
+    if isinstance(item, Map) and len(item) > 1 and item.keys().isdisjoint(specs.CaseSpec.model_fields):
+        raise Refused("This case has its values outside `values`.", _CASES_HINT)
+    if isinstance(item, Map) and isinstance(item.get("checks"), Map | str):
+        raise Refused("`checks` should be a list.", "Begin each check with `- `.", field="checks")
+    spec = _parse_spec(specs.CaseSpec, item)
+    if spec.checks:
+        spec = spec.changed(checks=read_checks(item["checks"]))
+    return spec
 
 
 def _parse_spec(spec: type[S], item: Json, overrides: dict[str, Json] | None = None) -> S:

@@ -2,22 +2,27 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import replace
+from typing import NamedTuple
 
+from evaltrail.domain.commands import case_commands
+from evaltrail.domain.commands.case_commands import CaseState, SaveCase
 from evaltrail.domain.errors import Refused, within
-from evaltrail.domain.events.cases import CaseBaseRecorded
+from evaltrail.domain.events.cases import CaseBaseRecorded, CaseEvent
 from evaltrail.domain.suite.merge import Merge
 from evaltrail.domain.suite.model import Case, Suite
 from evaltrail.domain.text.jsontext import Json, same
 from evaltrail.domain.values.column_types import as_entered, base_type, convert
 from evaltrail.domain.values.type_inference import final_type, infer_type, widen
-from evaltrail.domain.values.typed import decode, encode, quoted
+from evaltrail.domain.values.typed import decode, quoted
 from evaltrail.engine.editing.binding import Binder, with_old_names
 from evaltrail.engine.editing.case_values import content_key, generate_case_name, keep_equivalent_values
 from evaltrail.engine.editing.checks import bind_checks
 from evaltrail.engine.editing.editor import Editor
 from evaltrail.engine.editing.normalizing import ValueNormalizer, without_file_hashes
+from evaltrail.engine.project.chunking import chunks
 from evaltrail.engine.project.ids import new_id
 from evaltrail.engine.sources.formats.yaml_tree import Map, as_written
 from evaltrail.engine.suitefile.document import Document
@@ -64,37 +69,47 @@ def listed_cases(document: Document, from_file: Suite, suite: Suite) -> list[Cas
     # The file goes on calling a column by its old name after a rename.
     binder = replace(Binder.of(document.folder, suite), warnings=document.warnings)
     binder.columns = [*with_old_names(from_file.columns), *binder.columns]
+    types = {field: columns[id].type if id in columns else "json" for field, id in ids.items()}
+    texts = {field for field, type in types.items() if base_type(type) in ("string", "file")}
     listed: dict[str, Case] = {}
     for index, (name, (spec, written)) in enumerate(zip(case_names(document), document.cases, strict=True)):
-        values = {}
-        for field, value in spec.values.items():
-            type = columns[ids[field]].type if ids[field] in columns else "json"
-            typed = as_written(written, field) if base_type(type) in ("string", "file") else value
-            values[ids[field]] = as_entered(typed, type)
+        values = {
+            ids[field]: as_entered(as_written(written, field) if field in texts else value, types[field])
+            for field, value in spec.values.items()
+            if value is not None
+        }
         if name in listed:
             raise Refused(f"Two cases are named {quoted(name)}.", "Rename one.", field=f"cases.#{index}")
-        filled = {id: value for id, value in values.items() if value is not None}
-        with within(f"Case {quoted(name)}", f"cases.#{index}"):
-            checks = bind_checks(binder, spec.checks)
-        listed[name] = Case("", suite.id, name, encode(filled), spec.must_pass, checks=checks)
+        checks = []
+        if spec.checks:
+            with _within_case(name, index):
+                checks = bind_checks(binder, spec.checks)
+        listed[name] = Case("", suite.id, name, values, spec.must_pass, checks=checks)
     return list(listed.values())
+
+
+def _within_case(name: str, index: int | None) -> AbstractContextManager[None]:
+    return within(f"Case {quoted(name)}", f"cases.#{index}")
 
 
 def normalize_cases(log: Log, suite: Suite, listed: list[Case], normalizer: ValueNormalizer) -> list[Case]:
     """Return the cases with file paths relative to the project's root, and ambiguous numbers and dates resolved."""
+    unsettled = {index: case for index, case in enumerate(listed) if not normalizer.is_normal(case.values)}
     with within(field="cases"):
         normalizer.scan((f"case {quoted(case.name)}", case.values) for case in listed)
-    existing = cases.by_names(log, suite.id, [case.name for case in listed]) if normalizer.has_ambiguous_columns else {}
-    normalized = []
-    for index, case in enumerate(listed):
-        with within(f"Case {quoted(case.name)}", f"cases.#{index}"):
+    names = [case.name for case in unsettled.values()]
+    existing = cases.by_names(log, suite.id, names) if normalizer.has_ambiguous_columns else {}
+    normalized = list(listed)
+    for index, case in unsettled.items():
+        with _within_case(case.name, index):
             old = existing.get(case.name)
-            normalized.append(replace(case, values=normalizer.without_hashes(case.values, old.values if old else None)))
+            normalized[index] = replace(
+                case, values=normalizer.without_hashes(case.values, old.values if old else None)
+            )
     return normalized
 
 
-@dataclass(frozen=True)
-class _MergedCase:
+class _MergedCase(NamedTuple):
     """One case in the last applied file (`base`), in the suite (`ours`) and in the file now (`theirs`)."""
 
     id: str
@@ -102,7 +117,8 @@ class _MergedCase:
     ours: Case | None
     theirs: Json
     merged: Json
-    field: str
+    number: int | None
+    """The case's index in the file, if the file lists it."""
 
 
 class CaseMerge:
@@ -124,10 +140,13 @@ class CaseMerge:
             index, case = by_id.get(id, (None, None))
             base, ours = bases.get(id), existing.get(id)
             mine = ours and ours.settings()
-            start = mine if first else base
-            theirs = case and self._align_values(case.settings(), mine, start)
-            merged = merge.case(id, start and self._align_values(start, mine), mine, theirs)
-            self._items.append(_MergedCase(id, base, ours, theirs, merged, f"cases.#{index}"))
+            theirs = merged = case and case.settings()
+            # A shortcut for the speed goal on 10,000 cases: most cases are new, or the same everywhere.
+            if (mine or base) and not (same(mine, theirs) and same(base, theirs)):
+                start = mine if first else base
+                theirs = theirs and self._align_values(theirs, mine, start)
+                merged = merge.case(id, start and self._align_values(start, mine), mine, theirs)
+            self._items.append(_MergedCase(id, base, ours, theirs, merged, index))
 
     def _align_values(self, side: Json, *others: Json) -> Json:
         """Return the case `side`, spelling each value as the cases in `others` do if equivalent, such as 7 for "7"."""
@@ -168,14 +187,30 @@ class CaseMerge:
         editor.drop_cases(self._suite, (item.id for item in self._items if item.ours and item.merged is None))
 
     def save(self, editor: Editor) -> None:
-        suite, recorded = self._suite, []
-        for item in self._items:
-            if item.merged and not (item.ours and same(item.ours.settings(), item.merged)):
-                case = replace(item.ours or Case(item.id, suite.id, "", {}), **item.merged)
-                with within(f"Case {quoted(case.name)}", item.field):
+        items = self._items
+        changed = (
+            each for each in items if each.merged and not (each.ours and same(each.ours.settings(), each.merged))
+        )
+        for chunk in chunks(changed):
+            editor.append(list(self._decide(editor.log, chunk)))
+        for chunk in chunks(each for each in items if not same(each.base, each.theirs)):
+            editor.append([CaseBaseRecorded(each.id, self._suite.id, each.theirs) for each in chunk])
+
+    def _decide(self, log: Log, items: Sequence[_MergedCase]) -> Iterator[CaseEvent]:
+        suite = self._suite
+        olds = cases.by_ids(log, suite.id, [item.id for item in items])
+        named = cases.by_names(log, suite.id, [item.merged["name"] for item in items])
+        holders = {name: case.id for name, case in named.items()}
+        for item in items:
+            case = replace(item.ours, **item.merged) if item.ours else Case(item.id, suite.id, **item.merged)
+            if not self._normalizer.is_normal(case.values):
+                with _within_case(case.name, item.number):
                     case = replace(case, values=self._normalizer.with_hashes(case.values))
-                with within(field=item.field):
-                    editor.save_case(suite, case)
-            if not same(item.base, item.theirs):
-                recorded.append(CaseBaseRecorded(item.id, suite.id, item.theirs))
-        editor.append(recorded)
+            if (old := olds.get(case.id)) and holders.get(old.name) == old.id:
+                del holders[old.name]
+            state = CaseState(suite, old, name_taken=holders.setdefault(case.name, case.id) != case.id)
+            try:
+                yield from case_commands.decide(state, SaveCase(case))
+            except Refused:
+                with within(field=f"cases.#{item.number}"):
+                    raise

@@ -8,13 +8,14 @@ from typing import Any
 
 from evaltrail.domain.errors import Refused, within
 from evaltrail.domain.suite.model import Case, Suite
-from evaltrail.domain.text.jsontext import Json, dumps, valid_text
+from evaltrail.domain.text.jsontext import Json, valid_text
 from evaltrail.domain.values.column_types import EXACT_TYPES, as_entered
 from evaltrail.domain.values.type_inference import final_type, infer_type
 from evaltrail.domain.values.typed import Value, decode, encode, quoted
 from evaltrail.engine.calls.workers.runtime.results import Converter, Unstorable
+from evaltrail.engine.project.specs import CaseSpec
 from evaltrail.engine.sources.formats.yaml_tree import Map, Seq
-from evaltrail.engine.suitefile.document import Document
+from evaltrail.engine.suitefile.document import Document, parse_case
 from evaltrail.eventstore.log import Log
 from evaltrail.eventstore.queries import cases
 
@@ -42,11 +43,10 @@ class DataDocument(Document):
         keep: Callable[[str], bool] | None,
         force_hint: str,
     ) -> None:
-        settings = {key: value for key, value in data.items() if key != "cases"}
-        super().__init__(folder / "data", "data", root, dumps(encode(settings)))
-        self.shown, self.path, self.force_hint, self._keep = shown, "", force_hint, keep
-        self._tree["cases"] = _as_tree([_stored_case(case, at) for at, case in enumerate(data.get("cases") or (), 1)])
-        self.cases = list(self._cases())
+        self.shown, self.folder, self.path = shown, folder, ""
+        self.force_hint, self._keep = force_hint, keep
+        self._read(_as_tree(encode({key: value for key, value in data.items() if key != "cases"})), root)
+        self.cases = [_read_case(case, number) for number, case in enumerate(data.get("cases") or (), 1)]
 
     @contextmanager
     def locate_errors(self) -> Iterator[None]:
@@ -78,18 +78,23 @@ class DataDocument(Document):
                 yield replace(Case("", suite.id, **base), values=values)
 
 
-def _stored_case(case: Mapping[str, Any], number: int) -> dict[str, Json]:
-    values = {}
-    for column, value in case.get("values", {}).items():
-        try:
+def _read_case(case: Mapping[str, Any], number: int) -> tuple[CaseSpec, Map]:
+    values, name, place = Map(), case.get("name"), ""
+    try:
+        for column, value in case.get("values", {}).items():
+            place = column
             if not isinstance(column, str):
                 raise Refused("A column's name must be text.")
-            values[valid_text(column)] = stored_value(value)
-        except Refused:
-            with within(f"Case {quoted(case['name']) if case.get('name') else number}, column {column!r}"):
-                raise
-    rest: dict[str, Json] = encode({key: value for key, value in case.items() if key != "values"})
-    return rest | {"values": values}
+            values[valid_text(column)] = valid_text(value) if type(value) is str else stored_value(value)
+        place = ""
+        # A shortcut for the speed goal on 10,000 cases, most of which have only a name and values.
+        if case.keys() <= {"name", "values"} and (name is None or type(name) is str):
+            return CaseSpec(name=name and valid_text(name), values=values), values
+        spec = parse_case(_as_tree(encode({key: value for key, value in case.items() if key != "values"})))
+        return spec.model_copy(update={"values": values}), values
+    except Refused:
+        with within(f"Case {quoted(name) if name else number}" + (f", column {place!r}" if place != "" else "")):
+            raise
 
 
 def _as_tree(data: Json) -> Json:

@@ -17,12 +17,11 @@ def _apply(db: sqlite3.Connection, batch: Sequence[Stored]) -> None:
     places = dict(db.execute("select id, place from cases where id in (select value from json_each(?))", (ids,)))
     rows: list[list[object]] = []
     unsaved: dict[str, list[object]] = {}
+    bases: dict[str, tuple[str, str, int] | None] = {}
     for position, event in changes:
         id = event.stream
         if isinstance(event, CaseBaseRecorded):
-            db.execute("delete from case_bases where id = ?", (id,))
-            if event.base:
-                db.execute("insert into case_bases values (?, ?, ?)", (id, event.suite, position))
+            bases[id] = (id, event.suite, position) if event.base else None
         elif isinstance(event, (CaseRevised, CaseRemoved)):
             if id in unsaved:
                 unsaved.pop(id)[_VALID_TO] = position
@@ -33,6 +32,8 @@ def _apply(db: sqlite3.Connection, batch: Sequence[Stored]) -> None:
                 unsaved[id] = [event.suite, place, position, OPEN, id, event.source, event.name, event.key]
                 rows.append(unsaved[id])
     db.executemany("insert or fail into cases values (?,?,?,?,?,?,?,?)", rows)
+    db.executemany("delete from case_bases where id = ?", [(id,) for id, row in bases.items() if not row])
+    db.executemany("insert or replace into case_bases values (?, ?, ?)", filter(None, bases.values()))
     # A replay sees a redacted case's revisions without their content, and must produce the same rows.
     redacted = [(event.stream,) for _, event in changes if isinstance(event, CaseRedacted)]
     db.executemany("update cases set name = null, key = null where id = ?", redacted)

@@ -1,14 +1,20 @@
 """Describes why a pass rate changed, in phrases such as "a looser threshold on close.distance"."""
 
 from collections.abc import Collection, Sequence
+from itertools import product
 
 from evaltrail.domain.results.explaining.relevant_settings import CHECKS, RelevantSettings, admits
+from evaltrail.domain.results.fingerprints import CodeDifference, greatest_difference
 from evaltrail.domain.suite.diff import Place
 from evaltrail.domain.suite.objectives import Objective
 from evaltrail.domain.text.jsontext import Json
 from evaltrail.domain.text.wording import listed
 
 _MAX_LISTED = 3
+STATE_NOTES: dict[CodeDifference, str] = {
+    "values": "The code is the same, but a constant, an attribute or another value that it reads is not.",
+    "unseen": "The code is the same, but it uses something whose state can't be seen, and that may have changed.",
+}
 
 
 def objectives_in_words(places: Sequence[Place], before: RelevantSettings, after: RelevantSettings) -> str:
@@ -26,6 +32,12 @@ def objective_notes(places: Sequence[Place], before: RelevantSettings, after: Re
 
 def evaluators_in_words(places: Sequence[Place], before: RelevantSettings, after: RelevantSettings) -> str:
     def one(name: str) -> str:
+        difference = evaluator_difference(name, before, after)
+        if difference in ("values", "unseen") and sum(at[1] == name for at in places) == 1:
+            whose = "the cases' checks" if name == CHECKS else f"evaluator {name!r}"
+            return (
+                f"new values in the variables of {whose}" if difference == "values" else f"the unseen state of {whose}"
+            )
         if name == CHECKS:
             return f"the changed {_settings([at[2:] for at in places if at[1] == name])} of the cases' checks"
         if ("evaluators", name, "kind") not in before:
@@ -36,6 +48,14 @@ def evaluators_in_words(places: Sequence[Place], before: RelevantSettings, after
         return f"the changed {_settings(own)} of evaluator {name!r}"
 
     return listed([one(name) for name in dict.fromkeys(at[1] for at in places)], _MAX_LISTED)
+
+
+def evaluator_difference(name: str, before: RelevantSettings, after: RelevantSettings) -> CodeDifference | None:
+    """Say how a Python evaluator's fingerprints differ between two sides, if they do."""
+    old, new = (settings.get(("evaluators", name, "code")) for settings in (before, after))
+    if not (isinstance(old, str) and isinstance(new, str)):  # For a judge, this is the version of its prompt.
+        return None
+    return greatest_difference(product(old.split(), new.split()))
 
 
 def edits_in_words(columns: Collection[str], retyped: Collection[str]) -> str:
@@ -51,6 +71,15 @@ def target_in_words(places: Sequence[Place], other: tuple[str, str] | None) -> s
     if other:
         return f"target {other[1]!r} in place of {other[0]!r}"
     return f"the target's new {settings}" if settings else "a changed target"
+
+
+def target_state_in_words(places: Sequence[Place], difference: CodeDifference) -> str:
+    """Describe a target whose code is the same, while its variables differ or its state can't be seen."""
+    if difference == "values":
+        state = "new values in the target's variables"
+    else:
+        state = "the target's unseen state" if places else "the target's unseen state, or variation between runs"
+    return f"{target_in_words(places, None)} and {state}" if places else state
 
 
 def _settings(places: Sequence[Place]) -> str:

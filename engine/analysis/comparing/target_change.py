@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping
 from pathlib import Path
 
 from evaltrail.domain.results.explaining.relevant_settings import differing, target_settings
+from evaltrail.domain.results.fingerprints import code_difference
 from evaltrail.domain.results.verdicts import TargetChange
 from evaltrail.domain.text.jsontext import loads
 from evaltrail.engine.analysis.comparing.case_matching import CaseMatching
@@ -62,7 +63,7 @@ def _code_change(log: Log, first: Side, second: Side) -> TargetChange | None:
         loads(explaining.target_version(log, side.run, side.target.id)) for side in (first, second)
     )
     if old_code != new_code:
-        return None if same_definitions(first, second) else "code"
+        return None if same_definitions(first, second) else code_difference(old_code or "", new_code or "") or "code"
     # The digest covers the URL that a variable held, but also column ids, which differ between two logs.
     return "settings" if old_digest != new_digest and first.target.options == second.target.options else None
 

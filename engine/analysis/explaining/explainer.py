@@ -11,6 +11,7 @@ from evaltrail.domain.history.redacted_cases import ERASED
 from evaltrail.domain.results.explaining import describing
 from evaltrail.domain.results.explaining.decomposition import OUTPUT_CAUSES, decompose
 from evaltrail.domain.results.explaining.explanation import CAUSES, Cause, CauseName, Explanation, MovedCase
+from evaltrail.domain.results.fingerprints import CodeDifference, greatest_difference
 from evaltrail.domain.text.jsontext import loads
 from evaltrail.domain.text.wording import counted
 from evaltrail.engine.analysis.comparing.sides import Side, SideRef, resolve_sides
@@ -122,7 +123,7 @@ class _Explainer:
         commits = self._target_commits if cause == "target" else self._scoring_commits
         if cause == "target" and self._other_target():
             return Credit()
-        if cause == "target" and self._target_recoded():
+        if cause == "target" and self._target_difference() in ("code", "values"):
             found.append(commits.of_code([file for side in sides for file in code_files(side.run, side.target)]))
         if cause == "evaluators" and (names := self._recoded_evaluators()):
             own = [(side.run, each) for side in sides for each in side.evaluators if changes.names[each.id] in names]
@@ -144,20 +145,24 @@ class _Explainer:
         first, second = self._changes.executing_sides
         return first.target.id != second.target.id and self._sides[0].target.name != self._sides[1].target.name
 
-    def _target_recoded(self) -> bool:
-        """True if the target's code was edited, rather than replaced by another function or command."""
-        recoded = any(old[1] != new[1] and None not in (old[1], new[1]) for old, new in self._changed_versions)
+    def _target_difference(self) -> CodeDifference | None:
+        """Say how the target's code differs, or return None if it doesn't or is another function or command."""
+        found = greatest_difference((old[1], new[1]) for old, new in self._changed_versions if old[1] and new[1])
         options = {at[2:] for at in self._changes.places("target")}
         # A command's code is the files that its arguments name, so naming other files changes its hash without an edit.
         before, after = ((side.run.target_files or {}).get(side.target.id) for side in self._changes.executing_sides)
         other_files = ("argv",) in options and before and after and before != after
-        return recoded and ("function",) not in options and not other_files
+        return None if ("function",) in options or other_files else found
 
     def _recoded_evaluators(self) -> set[str]:
         """Return the names of the Python evaluators whose code differs between the two runs."""
-        before, after = self._changes.before, self._changes.after
-        code = (place for place in self._changes.places("evaluators") if place[2:] == ("code",))
-        return {at[1] for at in code if isinstance(before.get(at), str) and isinstance(after.get(at), str)}
+        return {name for name, difference in self._evaluator_differences().items() if difference != "unseen"}
+
+    def _evaluator_differences(self) -> dict[str, CodeDifference]:
+        changes = self._changes
+        names = (place[1] for place in changes.places("evaluators") if place[2:] == ("code",))
+        found = ((name, describing.evaluator_difference(name, changes.before, changes.after)) for name in names)
+        return {name: difference for name, difference in found if difference}
 
     def _unresolved_causes(self) -> list[CauseName]:
         """Return the possible causes for the cases whose change of outcome could not be assigned to one cause."""
@@ -190,8 +195,8 @@ class _Explainer:
         if cause == "objectives":
             return describing.objectives_in_words(*settings), describing.objective_notes(*settings)
         if cause == "evaluators":
-            code = any(isinstance(changes.after.get(place), str) for place in settings[0] if place[2:] == ("code",))
-            return describing.evaluators_in_words(*settings), [_code_note(first, second)] if code else []
+            differences = dict.fromkeys(self._evaluator_differences().values())
+            return describing.evaluators_in_words(*settings), [_code_note(each, first, second) for each in differences]
         if cause == "target":
             return self._describe_target(numbers)
         if cause == "case_edits":
@@ -222,8 +227,11 @@ class _Explainer:
         (first, second), places = self._changes.executing_sides, self._changes.places("target")
         if self._other_target():
             return describing.target_in_words(places, (self._sides[0].target.name, self._sides[1].target.name)), []
-        if self._target_recoded():
-            return describing.target_in_words([*places, ("target", "code")], None), [_code_note(first, second)]
+        if difference := self._target_difference():
+            notes = [_code_note(difference, first, second)]
+            if difference != "code":
+                return describing.target_state_in_words(places, difference), notes
+            return describing.target_in_words([*places, ("target", "code")], None), notes
         note = "Its settings are the same. The address that it called or the columns that it read are not."
         return describing.target_in_words(places, None), [] if places or numbers else [note]
 
@@ -263,7 +271,9 @@ class _Explainer:
         return [replace(move, case=names[pair] or ERASED) for move, pair in page]
 
 
-def _code_note(first: Side, second: Side) -> str:
+def _code_note(difference: CodeDifference, first: Side, second: Side) -> str:
+    if difference != "code":
+        return describing.STATE_NOTES[difference]
     old, new = first.run.commit, second.run.commit
     if not (old and new):
         return "No operation records a change to code."

@@ -8,6 +8,7 @@ from evaltrail.domain.errors import Refused, unknown, within
 from evaltrail.domain.text.jsontext import Json
 from evaltrail.domain.values.typed import as_text, decode, quoted
 from evaltrail.engine.calls.workers.runtime.tables import is_missing, table_columns
+from evaltrail.engine.sources.formats.check_cells import read_cell
 from evaltrail.engine.suitefile.python_data import stored_value
 
 _WHAT = "Give a list of dicts, a DataFrame or the path of a file."
@@ -31,7 +32,7 @@ def listed_cases(
                     raise Refused(f"The key {quoted(name)} is in row {numbers[name]} too.", "Give each row its own.")
             if checks is not None:
                 case["values"] = {name: value for name, value in row.items() if name != checks}
-                case["checks"] = [to_check(each) for each in _checks(row.get(checks), checks)]
+                case["checks"] = [to_check(each) for each in _checks(row.get(checks))]
         except Refused:
             with within(f"Row {number}", "cases"):
                 raise
@@ -75,9 +76,10 @@ def _name(value: Any, key: str) -> str:
     return name
 
 
-def _checks(value: Any, field: str) -> Iterable[Any]:
-    if _is_empty(value):
+def _checks(cell: Any) -> Iterable[Any]:
+    """Return the checks in a row's field, which holds a list of them, a single one, or text as a file's cell does."""
+    if _is_empty(cell):
         return ()
-    if isinstance(value, str | Mapping) or not isinstance(value, Iterable):
-        raise Refused(f"{field!r} should be a list of checks.", 'Write it like [{"keywords": ["30 days"]}].')
-    return value
+    if isinstance(cell, str):
+        return read_cell(cell)
+    return [cell] if isinstance(cell, Mapping) or not isinstance(cell, Iterable) else cell

@@ -97,10 +97,10 @@ def _with_reference(part: object, name: str | None, host: Host) -> dict[str, Any
 
 
 def _check(check: object, host: Host) -> Json:
-    if isinstance(check, str):
+    if not (callable(check) or isinstance(check, Mapping | Spec)):
         return check
     name = getattr(check, "__name__", "") if callable(check) else ""
-    return ({"name": name} if name.isidentifier() else {}) | _with_reference(check, None, host)
+    return _plain(({"name": name} if name.isidentifier() else {}) | _with_reference(check, None, host))
 
 
 def _gate(given: Arguments) -> Mapping[str, Any] | None:

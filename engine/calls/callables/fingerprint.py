@@ -30,7 +30,7 @@ from evaltrail.engine.calls.callables.libraries import is_own_file, is_own_modul
 from evaltrail.engine.calls.workers.runtime.project import candidate_files
 from evaltrail.engine.project.ids import new_id
 
-MAX_OBJECTS = 200_000
+_MOST_OBJECTS = 200_000
 """The most lists, dicts and other objects that are read for one callable. Any more count as unseen."""
 _CONSTANTS = {type(None), type(...), type(NotImplemented), bool, int, float, complex, str, bytes, bytearray, range}
 _CONSTANTS |= {date, datetime, time, timedelta, timezone, Decimal, Fraction, UUID}
@@ -72,7 +72,7 @@ class _Walk:
 
     def read(self, start: object) -> None:
         waiting = deque([("", start)])
-        while waiting and len(self._numbers) <= MAX_OBJECTS:
+        while waiting and len(self._numbers) <= _MOST_OBJECTS:
             self._name, value = waiting.popleft()
             try:
                 for name, part in self._parts(value):

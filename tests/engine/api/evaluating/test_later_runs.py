@@ -1,0 +1,106 @@
+"""What reuse, baselines, explain and the other front ends make of callables."""
+
+import threading
+
+import pytest
+
+from evaltrail import Refused, Workspace, evaluate
+from support.cli import cli
+
+ROWS = [{"n": number} for number in range(8)]
+
+
+class Hidden(threading.local):
+    """Its attributes are kept where no fingerprint looks."""
+
+
+def run(target, evaluator=lambda actual: actual >= 0, **more):
+    return evaluate("s", **{"cases": ROWS, "key": "n", "target": target, "evaluators": {"ok": evaluator}} | more)
+
+
+def adding(offset):
+    return lambda n: n + offset
+
+
+def causes(first, second):
+    return [each.what for each in Workspace().runs.explain(first, second)[0].causes]
+
+
+def test_outputs_are_reused_until_the_code_or_a_value_changes_and_explain_names_which():
+    runs = [run(target, reuse=True) for target in (adding(0), adding(0), adding(-9), lambda n: n)]
+    assert [each.targets[0].reused for each in runs] == [0, 8, 0, 0]
+    assert causes(1, 2) == []
+    assert causes(2, 3) == ["new values in the target's variables"]
+    assert causes(3, 4) == ["the target's new code"]
+
+
+def test_a_target_with_unseen_state_is_neither_reused_nor_called_unchanged():
+    state = Hidden()
+
+    def target(n):
+        return n + state.offset
+
+    state.offset = 0
+    run(target, concurrency=1)
+    state.offset = -7
+    second = run(target, concurrency=1, reuse=True)
+    assert (second.targets[0].reused, second.targets[0].failed) == (0, 7)
+    assert "uses `state`, whose state can't be seen" in second.warnings[0]
+    assert causes(1, 2) == ["the target's unseen state, or variation between runs"]
+    # Dropping the cases that it now fails would pass, if the target were known to be the same.
+    gated = run(target, concurrency=1, cases=ROWS[7:], baseline=1)
+    assert (gated.passed, gated.baseline.verdicts["target"].target_change) == (False, "unseen")
+
+
+def test_dropping_cases_passes_if_the_target_is_known_to_be_the_same():
+    run(adding(0), cases=ROWS[7:], baseline=run(adding(0))).assert_passed()
+
+
+def test_a_new_callable_scores_the_baselines_outputs_too():
+    first = run(adding(0))
+    both = {"ok": lambda actual: actual >= 0, "small": lambda actual: actual < 50}
+    verdict = run(adding(100), evaluators=both, baseline=first).baseline.verdicts["target"]
+    assert (verdict.verdict, verdict.same_rules.second.regressed, verdict.unchecked) == ("worse", 8, 0)
+
+
+def test_a_looser_evaluator_cannot_hide_a_regression_even_if_its_change_is_unseen():
+    state = Hidden()
+
+    def evaluator(actual):
+        return actual >= state.least
+
+    state.least = 0
+    first = run(adding(0), evaluator, concurrency=1)
+    state.least = -100
+    second = run(adding(-50), evaluator, concurrency=1, baseline=first)
+    assert (second.targets[0].passed, second.passed) == (8, False)
+    assert second.baseline.verdicts["target"].doubts == ("unchecked",)
+    assert "accept_changes=True" in second.warnings[0]
+    run(adding(0), evaluator, concurrency=1)
+    assert causes(1, 3) == ["the unseen state of evaluator 'ok'"]
+    assert run(adding(-50), lambda actual: True, baseline=first).passed is False
+
+
+def test_rescoring_calls_no_target_and_resuming_needs_the_same_one():
+    run(lambda n: 1 / n)
+    assert run(lambda: 1 / 0, lambda actual: actual < 0.3, rescore="latest").targets[0].passed == 4
+    with pytest.raises(Refused, match="has changed since run 1"):
+        run(lambda n: 1, resume=1, errors=True)
+    with pytest.raises(Refused, match="not a run of the suite 'other'"):
+        evaluate("other", target=adding(0), resume=1)
+
+
+@pytest.mark.parametrize(
+    ("command", "advice"),
+    [
+        ("run start s", "Call evaluate() there again"),
+        ("run start s --dry-run", "Call evaluate() there again"),
+        ("target try s", "Call evaluate() there again"),
+        ("run rescore 1", "with `rescore=1` added"),
+        ("run resume 1 --errors", "with `resume=1, errors=True` added"),
+    ],
+)
+def test_a_command_that_needs_the_callable_says_how_to_go_on(tmp_path, command, advice):
+    run(lambda n: 1 / n)
+    refused = cli(tmp_path, *command.split())
+    assert (refused.code, advice in " ".join(refused.err.split())) == (2, True), refused.err
