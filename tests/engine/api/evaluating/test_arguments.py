@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+import runpy
 import subprocess
 import sys
 from datetime import date, datetime
@@ -12,6 +13,7 @@ import pandas
 import pytest
 
 from evaltrail import Conflict, Refused, RunView, Workspace, evaluate
+from support.manual import ROOT, blocks
 from support.model_server import ModelServer, completion
 
 ROWS = [
@@ -182,3 +184,10 @@ assert evaltrail.Refused is evaltrail.engine.Refused and sorted(evaltrail.engine
 assert "pydantic" not in sys.modules and not hasattr(evaltrail, "nothing")
 """
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_the_manuals_example_prints_what_the_manual_says(tmp_path, capsys):
+    script, printed, *_ = blocks(ROOT / "docs/python.md")
+    (tmp_path / script.file).write_text(script.text)
+    runpy.run_path(script.file)
+    assert capsys.readouterr().out == printed.text
